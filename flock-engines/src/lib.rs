@@ -1,0 +1,1 @@
+//! The engines that run agents declared without a body.

@@ -1,0 +1,1 @@
+//! Typed LLM agents on a blackboard.
