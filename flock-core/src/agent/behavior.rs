@@ -1,0 +1,146 @@
+//! The user's code in an agent: its body, predicates and join keys. `#[agent]` assembles it.
+//!
+//! Nothing here asks for `FlockType`, so a type without the attribute gives its one error in the agent's spec.
+
+use std::any::{TypeId, type_name};
+use std::sync::Arc;
+
+use futures_util::future::BoxFuture;
+use serde::Serialize;
+use smallvec::SmallVec;
+
+use crate::board::JoinKey;
+use crate::engine::{DynEngine, Engine};
+use crate::types::{Payload, Value, Values, typed};
+use crate::{BoxError, Ctx};
+
+/// What a fn returned: each value with the position of its type in the agent's outputs.
+#[derive(Debug, Default)]
+pub struct Returned(pub(crate) SmallVec<[(usize, Box<Payload>); 1]>);
+
+impl Returned {
+    /// Adds a value of the agent's `output`-th published type.
+    pub fn push<T: Send + Sync + 'static>(&mut self, output: usize, value: T) {
+        self.0.push((output, Box::new(value)));
+    }
+}
+
+/// Calls an agent's fn with the inputs of a run.
+pub type Body = for<'a> fn(&'a Ctx) -> BoxFuture<'a, Result<Returned, BoxError>>;
+
+type Predicate = Box<dyn Fn(&Payload) -> bool + Send + Sync>;
+type KeyFn = Box<dyn Fn(&Payload) -> serde_json::Result<JoinKey> + Send + Sync>;
+type ScoreFn = Box<dyn Fn(Vec<Value>) -> Option<f64> + Send + Sync>;
+
+pub(crate) struct Filter {
+    pub(crate) gate: usize,
+    pub(crate) slot: usize,
+    /// The predicate as the user wrote it, for `explain`.
+    pub(crate) source: &'static str,
+    pub(crate) passes: Predicate,
+}
+
+pub(crate) struct Key {
+    pub(crate) gate: usize,
+    pub(crate) slot: usize,
+    pub(crate) of: KeyFn,
+}
+
+pub(crate) struct BestOf {
+    pub(crate) candidates: usize,
+    pub(crate) score: ScoreFn,
+}
+
+/// The parts of an agent that are code.
+#[derive(Default)]
+pub struct Behavior {
+    /// `None` for a unit struct, which an engine runs.
+    pub(crate) body: Option<Body>,
+    pub(crate) takes_ctx: bool,
+    pub(crate) states: Vec<(TypeId, &'static str)>,
+    pub(crate) filters: Vec<Filter>,
+    pub(crate) keys: Vec<Key>,
+    pub(crate) output_filters: Vec<(usize, Predicate)>,
+    pub(crate) best_of: Option<BestOf>,
+    pub(crate) engine: Option<Arc<dyn DynEngine>>,
+    pub(crate) fallback_engine: Option<Arc<dyn DynEngine>>,
+}
+
+/// The engine for an agent that names a model in a flock that has none. The facade supplies it.
+#[derive(Default)]
+pub struct ModelEngine(Option<Arc<dyn DynEngine>>);
+
+impl ModelEngine {
+    /// Wraps the engine that serves the model.
+    pub fn new(engine: impl Engine) -> Self {
+        Self(Some(Arc::new(engine)))
+    }
+}
+
+/// Core has no model code; the facade shadows this fn.
+pub fn model_engine(_model: &'static str) -> ModelEngine {
+    ModelEngine::default()
+}
+
+/// Writes the value that a `join` pairs on.
+pub fn join_key<K: Serialize + ?Sized>(key: &K) -> serde_json::Result<JoinKey> {
+    serde_json::to_vec(key).map(JoinKey::from)
+}
+
+impl Behavior {
+    /// Sets the fn that runs the agent.
+    pub fn body(self, body: Body) -> Self {
+        Self { body: Some(body), ..self }
+    }
+
+    /// Notes that the fn takes `Ctx`, and so may ask an engine.
+    pub fn takes_ctx(self) -> Self {
+        Self { takes_ctx: true, ..self }
+    }
+
+    /// Notes that the fn takes `State<T>`.
+    pub fn state<T: 'static>(mut self) -> Self {
+        self.states.push((TypeId::of::<T>(), type_name::<T>()));
+        self
+    }
+
+    /// Adds a `where` of `consumes(..)`.
+    pub fn filter<T: 'static>(
+        mut self,
+        gate: usize,
+        slot: usize,
+        source: &'static str,
+        passes: fn(&T) -> bool,
+    ) -> Self {
+        self.filters.push(Filter { gate, slot, source, passes: Box::new(move |payload| passes(typed(payload))) });
+        self
+    }
+
+    /// Adds the `by` of a `join` for one of its types.
+    pub fn key<T: 'static>(mut self, gate: usize, slot: usize, of: fn(&T) -> serde_json::Result<JoinKey>) -> Self {
+        self.keys.push(Key { gate, slot, of: Box::new(move |payload| of(typed(payload))) });
+        self
+    }
+
+    /// Adds a `where` of `publishes(..)`.
+    pub fn output_filter<T: 'static>(mut self, output: usize, passes: fn(&T) -> bool) -> Self {
+        self.output_filters.push((output, Box::new(move |payload| passes(typed(payload)))));
+        self
+    }
+
+    /// Sets `best_of`, where `O` is the agent's typed output.
+    pub fn best_of<O: Values + 'static>(self, candidates: usize, score: fn(&O) -> f64) -> Self {
+        let score = Box::new(move |values: Vec<Value>| O::take(&mut values.into()).map(|output| score(&output)));
+        Self { best_of: Some(BestOf { candidates, score }), ..self }
+    }
+
+    /// Sets `engine = ..`.
+    pub fn engine(self, engine: impl Engine) -> Self {
+        Self { engine: Some(Arc::new(engine)), ..self }
+    }
+
+    /// Sets the engine that `model = ..` falls back on.
+    pub fn model_engine(self, engine: ModelEngine) -> Self {
+        Self { fallback_engine: engine.0, ..self }
+    }
+}

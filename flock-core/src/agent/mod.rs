@@ -1,0 +1,145 @@
+//! What `#[agent]` implements: a `const` description, the user's code, and the traits that find both from a name.
+
+pub(crate) mod behavior;
+pub(crate) mod spec;
+
+use std::fmt;
+use std::marker::PhantomData;
+use std::pin::Pin;
+use std::sync::Arc;
+use std::task::{Context, Poll};
+
+use self::behavior::Behavior;
+use self::spec::AgentSpec;
+
+/// Implemented by `#[agent]` for a unit struct, or for the hidden marker type of a fn.
+pub trait Declared: 'static {
+    /// What the attribute says.
+    const SPEC: &'static AgentSpec<'static>;
+
+    /// The code in the attribute and the fn.
+    fn behavior() -> Behavior;
+}
+
+/// The typed input and output of `invoke`. They are parameters, not associated types, so that a public agent may
+/// use private types.
+pub trait Signature<Input, Output>: Declared {}
+
+/// An agent: a unit struct or an async fn with `#[agent]`.
+///
+/// `Kind` only keeps the implementations apart, and is always inferred.
+#[diagnostic::on_unimplemented(
+    message = "this is not an agent",
+    label = "this lacks `#[agent(..)]`",
+    note = "put `#[agent(consumes(..), publishes(..))]` on an async fn or a unit struct"
+)]
+pub trait IntoAgent<Kind>: Sized {
+    #[doc(hidden)]
+    type Declared: Declared;
+
+    #[doc(hidden)]
+    fn into_name(self) -> Arc<str> {
+        Self::Declared::SPEC.name.into()
+    }
+
+    /// A copy of this agent under another name, to register the same agent several times.
+    fn named(self, name: impl Into<String>) -> Named<Self::Declared> {
+        Named { name: name.into().into(), declared: PhantomData }
+    }
+}
+
+#[diagnostic::do_not_recommend]
+impl<D: Declared> IntoAgent<()> for D {
+    type Declared = D;
+}
+
+macro_rules! agent_for_fn {
+    ($($parameter:ident)*) => {
+        #[diagnostic::do_not_recommend]
+        impl<F, D, Fut, $($parameter),*> IntoAgent<fn(D, Fut, $($parameter),*)> for F
+        where
+            F: Fn($($parameter),*) -> AgentFuture<D, Fut>,
+            D: Declared,
+        {
+            type Declared = D;
+        }
+    };
+}
+
+for_each_arity!(agent_for_fn);
+
+/// An agent under another name, from [`IntoAgent::named`].
+pub struct Named<D> {
+    name: Arc<str>,
+    declared: PhantomData<fn() -> D>,
+}
+
+#[diagnostic::do_not_recommend]
+impl<D: Declared> IntoAgent<Named<()>> for Named<D> {
+    type Declared = D;
+
+    fn into_name(self) -> Arc<str> {
+        self.name
+    }
+}
+
+impl<D> Clone for Named<D> {
+    fn clone(&self) -> Self {
+        Self { name: self.name.clone(), declared: PhantomData }
+    }
+}
+
+impl<D> fmt::Debug for Named<D> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Named").field(&self.name).finish()
+    }
+}
+
+/// The description of an agent, found from its name in a `const`.
+pub const fn spec_of<A: IntoAgent<Kind>, Kind>(_agent: &A) -> &'static AgentSpec<'static> {
+    A::Declared::SPEC
+}
+
+pin_project_lite::pin_project! {
+    /// What an agent fn returns: its own future, tagged with the type that describes the agent.
+    #[must_use = "futures do nothing unless you `.await` or poll them"]
+    pub struct AgentFuture<D, Fut> {
+        #[pin]
+        future: Fut,
+        declared: PhantomData<fn() -> D>,
+    }
+}
+
+impl<D, Fut> AgentFuture<D, Fut> {
+    /// Tags `future`.
+    pub fn new(future: Fut) -> Self {
+        Self { future, declared: PhantomData }
+    }
+}
+
+impl<D, Fut: Future> Future for AgentFuture<D, Fut> {
+    type Output = Fut::Output;
+
+    fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
+        self.project().future.poll(context)
+    }
+}
+
+/// An agent with its Rust type erased.
+pub struct Agent {
+    pub(crate) name: Arc<str>,
+    pub(crate) declared: &'static AgentSpec<'static>,
+    pub(crate) behavior: Behavior,
+}
+
+impl Agent {
+    /// Erases `agent`.
+    pub fn new<A: IntoAgent<Kind>, Kind>(agent: A) -> Self {
+        Self { name: agent.into_name(), declared: A::Declared::SPEC, behavior: A::Declared::behavior() }
+    }
+
+    /// The description under the name that this copy has.
+    pub(crate) fn spec(&self) -> AgentSpec<'_> {
+        AgentSpec { name: &self.name, ..*self.declared }
+    }
+}

@@ -1,0 +1,154 @@
+//! An agent's declaration as plain `const` data, which the wiring checks read during `cargo build`.
+//!
+//! `#[agent]` writes these as struct literals, so the fields are public. They are not part of the API.
+#![allow(missing_docs)]
+
+use std::time::Duration;
+
+use crate::types::TypeInfo;
+
+/// The producer of every artifact that was published from outside.
+pub(crate) const EXTERNAL: &str = "external";
+
+#[derive(Clone, Copy, Debug)]
+pub struct AgentSpec<'a> {
+    /// Borrowed, because a copy made by `named` has its name only at run time.
+    pub name: &'a str,
+    pub doc: &'static str,
+    pub gates: &'static [GateSpec],
+    /// One for each published type, in declared order.
+    pub outputs: &'static [OutputSpec],
+    pub labels: &'static [&'static str],
+    pub tenancy: Tenancy,
+    pub model: Option<&'static str>,
+    pub retries: u32,
+    pub timeout: Option<Duration>,
+    pub max_concurrency: Option<usize>,
+    pub prevent_self_trigger: bool,
+    /// Stands in for an agent whose attribute had an error, so that no second error follows from it.
+    pub broken: bool,
+}
+
+impl AgentSpec<'static> {
+    pub const DEFAULT: Self = Self {
+        name: "",
+        doc: "",
+        gates: &[],
+        outputs: &[],
+        labels: &[],
+        tenancy: Tenancy::None,
+        model: None,
+        retries: 0,
+        timeout: None,
+        max_concurrency: None,
+        prevent_self_trigger: true,
+        broken: false,
+    };
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Tenancy {
+    None,
+    One(&'static str),
+    /// `per_tenant`
+    Each,
+}
+
+/// One `consumes(..)` clause.
+#[derive(Clone, Copy, Debug)]
+pub struct GateSpec {
+    /// One for each distinct type, in order of first mention. At least one is not `all(..)`.
+    pub slots: &'static [SlotSpec],
+    /// Agent names or `external`. Empty takes any producer.
+    pub from: &'static [&'static str],
+    /// Empty takes any artifact.
+    pub tags: &'static [&'static str],
+    pub pairing: Pairing,
+    pub batch: Option<BatchSpec>,
+}
+
+impl GateSpec {
+    pub const DEFAULT: Self = Self { slots: &[], from: &[], tags: &[], pairing: Pairing::Cascade, batch: None };
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct SlotSpec {
+    pub info: &'static TypeInfo,
+    pub take: Take,
+    /// Whether a `where` applies to this type.
+    pub filtered: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Take {
+    /// `A` is 1, and `A, A, A` is 3.
+    Count(usize),
+    /// `all(A)` or `all(A, partial)`
+    All { partial: bool },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Pairing {
+    Cascade,
+    /// `scope = global`
+    Global,
+    Join(Window),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Window {
+    Unbounded,
+    Time(Duration),
+    Count(u64),
+}
+
+/// At least one of the two is set.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct BatchSpec {
+    pub size: Option<usize>,
+    pub timeout: Option<Duration>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct OutputSpec {
+    pub info: &'static TypeInfo,
+    pub amount: Amount,
+    /// Whether a `where` may drop items.
+    pub filtered: bool,
+    /// The clause's own, else the agent's default.
+    pub visibility: VisibilitySpec,
+    pub tags: &'static [&'static str],
+    pub topic: Option<&'static str>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Amount {
+    One,
+    /// A fn that may decline: its return type has an `Option`, or hides behind an alias that might.
+    Optional,
+    /// Both ends are included; an open range ends at `usize::MAX`.
+    FanOut {
+        min: usize,
+        max: usize,
+    },
+}
+
+impl Amount {
+    pub(crate) const fn bounds(self) -> (usize, usize) {
+        match self {
+            Self::One => (1, 1),
+            Self::Optional => (0, 1),
+            Self::FanOut { min, max } => (min, max),
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum VisibilitySpec {
+    Public,
+    Private(&'static [&'static str]),
+    Tenant(&'static str),
+    Labelled(&'static [&'static str]),
+    After(Duration, &'static VisibilitySpec),
+    Inherit,
+}

@@ -1,0 +1,54 @@
+//! Wall-clock time that follows tokio's clock, so that a paused test can move it.
+
+use std::time::{Duration, SystemTime};
+
+use tokio::time::Instant;
+
+/// Microseconds since the Unix epoch.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Time(u64);
+
+impl Time {
+    /// The end of the year 9999, the last moment that RFC 3339 can write.
+    const MAX: Self = Self(253_402_300_799_000_000);
+
+    pub(crate) fn after(self, delay: Duration) -> Self {
+        Self(self.0.saturating_add(u64::try_from(delay.as_micros()).unwrap_or(u64::MAX))).min(Self::MAX)
+    }
+
+    pub(crate) fn since(self, earlier: Self) -> Duration {
+        Duration::from_micros(self.0.saturating_sub(earlier.0))
+    }
+
+    pub(crate) fn unix_millis(self) -> u64 {
+        self.0 / 1000
+    }
+}
+
+impl From<SystemTime> for Time {
+    fn from(time: SystemTime) -> Self {
+        Self(0).after(time.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default())
+    }
+}
+
+impl From<Time> for SystemTime {
+    fn from(time: Time) -> Self {
+        Self::UNIX_EPOCH + Duration::from_micros(time.0)
+    }
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Clock {
+    started: Instant,
+    started_at: Time,
+}
+
+impl Clock {
+    pub(crate) fn start() -> Self {
+        Self { started: Instant::now(), started_at: SystemTime::now().into() }
+    }
+
+    pub(crate) fn now(&self) -> Time {
+        self.started_at.after(self.started.elapsed())
+    }
+}

@@ -1,0 +1,62 @@
+//! What `#[flock_type]` implements, and the checks that every value passes on its way to the board.
+
+pub(crate) mod rules;
+mod validate;
+mod value;
+
+use std::any::{Any, TypeId};
+
+use schemars::JsonSchema;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+pub use self::validate::ValidationError;
+pub(crate) use self::value::typed;
+pub use self::value::{Value, Values};
+use crate::wiring::hash_name;
+
+/// A type that can stand on the blackboard. Implement it with `#[flock_type]`.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not a Flock type",
+    label = "this type lacks `#[flock_type]`",
+    note = "put `#[flock_type]` on the definition of `{Self}`, or wrap it in a struct that has it"
+)]
+pub trait FlockType: Sized + Send + Sync + 'static {
+    /// The name under which the type is stored and shown.
+    const NAME: &'static str;
+
+    /// Not a supertrait's job: a type without the attribute would then give an error for each trait that it lacks.
+    #[doc(hidden)]
+    const INFO: &'static TypeInfo;
+}
+
+pub(crate) type Payload = dyn Any + Send + Sync;
+
+/// Everything that can be done with a Flock type once its Rust type is erased.
+#[derive(Debug)]
+pub struct TypeInfo {
+    pub(crate) name: &'static str,
+    pub(crate) name_hash: u64,
+    /// Where the type is defined, which tells two types of one name apart at compile time.
+    pub(crate) path: &'static str,
+    pub(crate) type_id: TypeId,
+    pub(crate) schema: fn() -> serde_json::Value,
+    pub(crate) methods: value::Methods,
+}
+
+impl TypeInfo {
+    /// Describes `T`, which is stored as `name` and defined at `path`.
+    pub const fn new<T>(name: &'static str, path: &'static str) -> Self
+    where
+        T: FlockType + Clone + Serialize + DeserializeOwned + JsonSchema,
+    {
+        Self {
+            name,
+            name_hash: hash_name(name),
+            path,
+            type_id: TypeId::of::<T>(),
+            schema: || schemars::schema_for!(T).to_value(),
+            methods: value::Methods::of::<T>(),
+        }
+    }
+}

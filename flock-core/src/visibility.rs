@@ -1,0 +1,175 @@
+//! Who may see an artifact.
+
+use std::fmt;
+use std::time::{Duration, SystemTime};
+
+use crate::AnyArtifact;
+use crate::agent::spec::{AgentSpec, Tenancy, VisibilitySpec};
+use crate::clock::Time;
+
+/// Decides which agents an artifact triggers, and who can read it. The holder of the `Flock` sees everything.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Visibility {
+    /// Everyone.
+    #[default]
+    Public,
+    /// Only the agents of these names.
+    Private(Vec<String>),
+    /// Only the agents of this tenant, and `per_tenant` agents.
+    Tenant(String),
+    /// Only agents that have all these labels.
+    Labelled(Vec<String>),
+    /// Nobody for a while, and then as the second part says. It is stored with [`NotBefore`](Self::NotBefore).
+    After(Duration, Box<Visibility>),
+    /// Only those who may see every input of the run. It is stored as what that comes to.
+    Inherit,
+    /// Nobody before this moment.
+    NotBefore(SystemTime),
+    /// Only those whom every part admits.
+    All(Vec<Visibility>),
+}
+
+fn strings(items: impl IntoIterator<Item = impl Into<String>>) -> Vec<String> {
+    items.into_iter().map(Into::into).collect()
+}
+
+impl Visibility {
+    /// Only the agents of these names.
+    pub fn private(agents: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        Self::Private(strings(agents))
+    }
+
+    /// Only the agents of this tenant, and `per_tenant` agents.
+    pub fn tenant(tenant: impl Into<String>) -> Self {
+        Self::Tenant(tenant.into())
+    }
+
+    /// Only agents that have all these labels.
+    pub fn labelled(labels: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        Self::Labelled(strings(labels))
+    }
+
+    /// Nobody until `delay` has passed, and then as `then` says.
+    pub fn after(delay: Duration, then: Self) -> Self {
+        Self::After(delay, Box::new(then))
+    }
+
+    /// The parts that must all admit a viewer. A resolved visibility nests no deeper.
+    fn parts(&self) -> &[Self] {
+        match self {
+            Self::All(parts) => parts,
+            one => std::slice::from_ref(one),
+        }
+    }
+
+    /// Flattens this into what is stored: no `After`, no `Inherit`, and no part twice.
+    pub(crate) fn resolve(&self, now: Time, inputs: &[AnyArtifact]) -> Self {
+        let (mut parts, mut embargo) = (Vec::new(), None);
+        self.collect_parts(now, inputs, &mut parts, &mut embargo);
+        parts.extend(embargo.map(Self::NotBefore));
+        if parts.len() > 1 { Self::All(parts) } else { parts.pop().unwrap_or_default() }
+    }
+
+    fn collect_parts(
+        &self,
+        now: Time,
+        inputs: &[AnyArtifact],
+        parts: &mut Vec<Self>,
+        embargo: &mut Option<SystemTime>,
+    ) {
+        match self {
+            Self::Public => {}
+            Self::NotBefore(end) => *embargo = (*embargo).max(Some(*end)),
+            Self::After(delay, then) => {
+                let end = now.after(*delay);
+                *embargo = (*embargo).max(Some(end.into()));
+                then.collect_parts(end, inputs, parts, embargo);
+            }
+            Self::Inherit => inputs.iter().for_each(|input| input.visibility().collect_parts(now, &[], parts, embargo)),
+            Self::All(all) => all.iter().for_each(|part| part.collect_parts(now, inputs, parts, embargo)),
+            part if parts.contains(part) => {}
+            part => parts.push(part.clone()),
+        }
+    }
+
+    /// Why an outside publish cannot have this visibility.
+    pub(crate) fn unfit_for_publish(&self) -> Option<&'static str> {
+        match self {
+            Self::Inherit => Some("`Visibility::Inherit` needs inputs to inherit from, and a publish has none"),
+            Self::Labelled(labels) if labels.is_empty() => {
+                Some("`Visibility::labelled` has no label, so everyone would see it: give one, or use `Public`")
+            }
+            Self::After(_, then) => then.unfit_for_publish(),
+            Self::All(parts) => parts.iter().find_map(Self::unfit_for_publish),
+            _ => None,
+        }
+    }
+
+    pub(crate) fn owner(&self) -> Option<&str> {
+        self.parts().iter().find_map(|part| if let Self::Tenant(tenant) = part { Some(&**tenant) } else { None })
+    }
+
+    pub(crate) fn embargo(&self) -> Option<Time> {
+        self.parts().iter().find_map(|part| if let Self::NotBefore(end) = part { Some((*end).into()) } else { None })
+    }
+
+    /// Whether `viewer` may see the artifact once any embargo has ended.
+    pub(crate) fn admits(&self, viewer: &Viewer<'_>) -> bool {
+        self.parts().iter().all(|part| match part {
+            Self::Public | Self::NotBefore(_) => true,
+            Self::Private(agents) => agents.iter().any(|agent| agent == viewer.name),
+            Self::Tenant(tenant) => viewer.tenant == Some(tenant),
+            Self::Labelled(labels) => labels.iter().all(|label| viewer.labels.contains(&label.as_str())),
+            Self::After(..) | Self::Inherit | Self::All(_) => false,
+        })
+    }
+}
+
+/// An agent as visibility sees it.
+pub(crate) struct Viewer<'a> {
+    name: &'a str,
+    labels: &'a [&'a str],
+    tenant: Option<&'a str>,
+}
+
+impl<'a> Viewer<'a> {
+    /// `serving` is the tenant that a `per_tenant` agent works for at this moment.
+    pub(crate) fn new(agent: AgentSpec<'a>, serving: Option<&'a str>) -> Self {
+        let tenant = match agent.tenancy {
+            Tenancy::None => None,
+            Tenancy::One(tenant) => Some(tenant),
+            Tenancy::Each => serving,
+        };
+        Self { name: agent.name, labels: agent.labels, tenant }
+    }
+}
+
+impl From<VisibilitySpec> for Visibility {
+    fn from(spec: VisibilitySpec) -> Self {
+        match spec {
+            VisibilitySpec::Public => Self::Public,
+            VisibilitySpec::Private(agents) => Self::private(agents.iter().copied()),
+            VisibilitySpec::Tenant(tenant) => Self::tenant(tenant),
+            VisibilitySpec::Labelled(labels) => Self::labelled(labels.iter().copied()),
+            VisibilitySpec::After(delay, then) => Self::after(delay, (*then).into()),
+            VisibilitySpec::Inherit => Self::Inherit,
+        }
+    }
+}
+
+impl fmt::Display for Visibility {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Public => f.write_str("public"),
+            Self::Private(agents) if agents.is_empty() => f.write_str("hidden from every agent"),
+            Self::Private(agents) => write!(f, "private to {}", agents.join(", ")),
+            Self::Tenant(tenant) => write!(f, "for tenant {tenant}"),
+            Self::Labelled(labels) => write!(f, "labelled {}", labels.join(", ")),
+            Self::After(delay, then) => write!(f, "embargoed for {delay:?}, then {then}"),
+            Self::Inherit => f.write_str("as visible as its inputs"),
+            Self::NotBefore(_) => f.write_str("embargoed"),
+            Self::All(parts) => f.write_str(&parts.iter().map(Self::to_string).collect::<Vec<_>>().join(" and ")),
+        }
+    }
+}
