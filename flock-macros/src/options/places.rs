@@ -1,0 +1,72 @@
+//! Every list of options, in one table, so that an error can say where a misplaced option belongs.
+
+/// A list in which options stand.
+pub(crate) struct Place {
+    /// How errors name it.
+    pub(super) name: &'static str,
+    pub(super) once: &'static [&'static str],
+    pub(super) repeatable: &'static [&'static str],
+    /// Options that are planned and not built.
+    pub(super) unavailable: &'static [&'static str],
+}
+
+impl Place {
+    const fn new(name: &'static str, once: &'static [&'static str]) -> Self {
+        Self { name, once, repeatable: &[], unavailable: &[] }
+    }
+
+    pub(super) fn options(&self) -> impl Iterator<Item = &'static str> {
+        self.repeatable.iter().chain(self.once).copied()
+    }
+
+    pub(super) fn has(&self, option: &str) -> bool {
+        self.options().any(|known| known == option)
+    }
+}
+
+pub(crate) const FLOCK_TYPE: Place = Place::new("`#[flock_type(..)]`", &["name", "no_derive", "crate"]);
+pub(crate) const FIELD: Place = Place {
+    repeatable: &["validate"],
+    ..Place::new("`#[flock(..)]` on a field", &["range", "length", "pattern", "opaque"])
+};
+pub(crate) const RANGE: Place = Place::new("`range(..)`", &["min", "max"]);
+pub(crate) const LENGTH: Place = Place::new("`length(..)`", &["min", "max"]);
+
+pub(crate) const AGENT: Place = Place {
+    name: "`#[agent(..)]`",
+    repeatable: &["consumes", "publishes"],
+    once: &[
+        "name",
+        "visibility",
+        "labels",
+        "tenant",
+        "per_tenant",
+        "model",
+        "engine",
+        "best_of",
+        "retries",
+        "timeout",
+        "max_concurrency",
+        "prevent_self_trigger",
+        "crate",
+    ],
+    unavailable: &["decides", "hand_off", "schedule", "context", "tools", "mcp", "components"],
+};
+pub(crate) const CONSUMES: Place = Place {
+    name: "`consumes(..)`",
+    repeatable: &["all", "where"],
+    once: &["from", "tags", "join", "batch", "scope"],
+    unavailable: &["watch", "when", "semantic_match", "semantic_threshold"],
+};
+pub(crate) const PUBLISHES: Place =
+    Place { repeatable: &["where"], ..Place::new("`publishes(..)`", &["fan_out", "visibility", "tags", "topic"]) };
+pub(crate) const ALL: Place = Place::new("`all(..)`", &["partial"]);
+pub(crate) const JOIN: Place = Place { repeatable: &["by"], ..Place::new("`join(..)`", &["within"]) };
+pub(crate) const BATCH: Place = Place::new("`batch(..)`", &["size", "timeout"]);
+pub(crate) const BEST_OF: Place = Place::new("`best_of(..)`", &["score"]);
+pub(crate) const AFTER: Place = Place::new("`After(..)`", &["then"]);
+
+pub(crate) const WORKFLOW: Place = Place::new("`#[workflow(..)]`", &["inputs", "agents", "outputs", "crate"]);
+
+pub(super) const EVERY: &[Place] =
+    &[AGENT, CONSUMES, PUBLISHES, ALL, JOIN, BATCH, BEST_OF, AFTER, FLOCK_TYPE, FIELD, RANGE, LENGTH, WORKFLOW];
