@@ -7,4 +7,5 @@ pub use crate::agent::behavior::{Behavior, Body, ModelEngine, Returned, join_key
 pub use crate::agent::spec::*;
 pub use crate::agent::{Agent, AgentFuture, Declared, Signature, spec_of};
 pub use crate::types::{TypeInfo, Value, Values};
-pub use crate::workflow::WorkflowSpec;
+pub use crate::wiring::{Verdict, scratch_len};
+pub use crate::workflow::{Member, NoInput, WorkflowSpec};

@@ -1,6 +1,9 @@
 //! What `#[workflow]` implements.
 
-use crate::agent::Agent;
+use crate::agent::behavior::Behavior;
+use crate::agent::spec::AgentSpec;
+use crate::agent::{Agent, Declared, IntoAgent};
+use crate::graph::Graph;
 use crate::types::TypeInfo;
 
 /// A set of agents with declared inputs and outputs, checked by `cargo build`. Implement it with `#[workflow]`.
@@ -9,7 +12,36 @@ pub trait Workflow: Sized + 'static {
     const SPEC: &'static WorkflowSpec;
 
     #[doc(hidden)]
-    fn agents() -> Vec<Agent>;
+    const MEMBERS: &'static [Member];
+
+    #[doc(hidden)]
+    fn agents() -> Vec<Agent> {
+        Self::MEMBERS.iter().map(Member::agent).collect()
+    }
+
+    /// How the workflow is wired, to draw with Mermaid or Graphviz.
+    fn graph() -> Graph {
+        let agents: Vec<_> = Self::MEMBERS.iter().map(|member| *member.spec).collect();
+        Graph::new(&agents, Some(Self::SPEC))
+    }
+}
+
+/// One of `agents(..)`. It serves the checks and the runtime alike, so what is not an agent gives only one error.
+#[derive(Debug)]
+pub struct Member {
+    pub(crate) spec: &'static AgentSpec<'static>,
+    behavior: fn() -> Behavior,
+}
+
+impl Member {
+    /// Describes the agent of this name.
+    pub const fn of<A: IntoAgent<Kind>, Kind>(_agent: &A) -> Self {
+        Self { spec: A::Declared::SPEC, behavior: A::Declared::behavior }
+    }
+
+    fn agent(&self) -> Agent {
+        Agent { name: self.spec.name.into(), declared: self.spec, behavior: (self.behavior)() }
+    }
 }
 
 /// What a workflow declares beside its agents.
@@ -37,3 +69,7 @@ pub trait Accepts<T> {}
 
 #[diagnostic::do_not_recommend]
 impl<T> Accepts<T> for Untyped {}
+
+/// Every workflow accepts this too. With a single impl, rustc would infer `T` from it and say "mismatched types".
+#[derive(Debug)]
+pub enum NoInput {}

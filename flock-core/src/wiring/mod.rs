@@ -1,30 +1,102 @@
 //! The checks on a whole workflow, as `const fn`s: `#[workflow]` runs them in `cargo build`, and `build()` at run time.
+//!
+//! The compiler interprets this code, about a thousand times slower than it runs. So every check is linear in the
+//! size of the workflow, and only the wording of a problem that was already found may scan.
 
-use crate::agent::spec::{AgentSpec, GateSpec, OutputSpec, SlotSpec};
+#[macro_use]
+mod loops;
+
+mod collect;
+mod cycles;
+mod feed;
+#[cfg(test)]
+pub(crate) mod fixtures;
+mod links;
+mod names;
+mod reach;
+mod report;
+mod scratch;
+mod supply;
+#[cfg(test)]
+mod tests;
+mod text;
+mod verdict;
+
+use std::collections::{HashMap, HashSet};
+
+pub(crate) use self::feed::can_feed;
+use self::links::{Channel, End, Links};
+use self::names::{Names, TypeUse};
+use self::report::Report;
+use self::scratch::{Arena, Scratch};
+pub(crate) use self::text::hash_name;
+pub use self::verdict::{Verdict, scratch_len};
+use crate::agent::spec::AgentSpec;
 use crate::workflow::WorkflowSpec;
 
-/// FNV-1a, which is short enough to run in a `const` and the same in every build.
-pub(crate) const fn hash_name(name: &str) -> u64 {
-    let (bytes, mut hash, mut at) = (name.as_bytes(), 0xcbf2_9ce4_8422_2325_u64, 0);
-    while at < bytes.len() {
-        hash = (hash ^ bytes[at] as u64).wrapping_mul(0x0100_0000_01b3);
-        at += 1;
-    }
-    hash
-}
+/// Runs every check, causes before their effects, so that the first problem is the one to fix first.
+const fn check(
+    agents: &[AgentSpec<'_>],
+    workflow: Option<&WorkflowSpec>,
+    scratch: Scratch<'_>,
+    report: &mut Report<'_>,
+) {
+    let Scratch { types, ends, channels, mut arena } = scratch;
+    let mut names = Names::new(agents, workflow, types, &mut arena);
+    names.check_agents(report);
+    let types_are_distinct = names.check_types(report);
+    names.check_references(report);
 
-/// Whether an artifact from `output` of `producer` can ever be accepted by `slot` of `gate` of `consumer`.
-pub(crate) const fn can_feed(
-    _producer: &AgentSpec<'_>,
-    output: &OutputSpec,
-    _consumer: &AgentSpec<'_>,
-    _gate: &GateSpec,
-    slot: &SlotSpec,
-) -> bool {
-    output.info.name_hash == slot.info.name_hash
+    let mut links = Links::new(agents, ends, channels, &mut arena);
+    let given = supply::check_gates(&mut names, &mut links, &mut arena, report);
+    supply::check_inputs_and_outputs(&names, report);
+    reach::check(&mut links, given, workflow.is_some(), &mut arena, report);
+    // Two types that pass for one would show cycles that are not there.
+    if types_are_distinct && !report.is_closed() {
+        cycles::check_endless(&mut links, &mut arena, report);
+        collect::check(&mut links, &mut arena, report);
+    }
 }
 
 /// Every wiring mistake, as sentences. Without a workflow, any type may be published from outside.
-pub(crate) fn problems(_agents: &[AgentSpec<'_>], _workflow: Option<&WorkflowSpec>) -> Vec<String> {
-    Vec::new()
+pub(crate) fn problems(agents: &[AgentSpec<'_>], workflow: Option<&WorkflowSpec>) -> Vec<String> {
+    let len = scratch::len(agents, workflow);
+    let mut text = vec![0; 4096];
+    loop {
+        let mut cells = vec![0; len * Arena::ROWS];
+        let scratch = Scratch {
+            types: &mut vec![TypeUse::VACANT; len],
+            ends: &mut vec![End::VACANT; len],
+            channels: &mut vec![Channel::VACANT; len],
+            arena: Arena::new(&mut cells),
+        };
+        let mut report = Report::of_all(&mut text);
+        check(agents, workflow, scratch, &mut report);
+        match report.sentences() {
+            Ok(sentences) => return [twins(agents, workflow), sentences].concat(),
+            Err(needed) => text.resize(needed, 0),
+        }
+    }
+}
+
+/// Finds the types that share their path as well as their name, which only a `TypeId` tells apart. A `const` cannot
+/// compare those.
+fn twins(agents: &[AgentSpec<'_>], workflow: Option<&WorkflowSpec>) -> Vec<String> {
+    let declared = workflow.into_iter().flat_map(|workflow| workflow.inputs.iter().chain(workflow.outputs)).copied();
+    let consumed = agents.iter().flat_map(|agent| agent.gates).flat_map(|gate| gate.slots).map(|slot| slot.info);
+    let published = agents.iter().flat_map(|agent| agent.outputs).map(|output| output.info);
+    let (mut ids, mut reported) = (HashMap::new(), HashSet::new());
+    declared
+        .chain(consumed)
+        .chain(published)
+        .filter(|info| *ids.entry((info.name, info.path)).or_insert(info.type_id) != info.type_id)
+        .filter(|info| reported.insert(info.name))
+        .map(|info| {
+            format!(
+                "two different types are named `{}`, both defined at `{}`; depend on one version of their crate, or \
+                 give one another name with `#[flock_type(name = \"..\")]`",
+                info.name, info.path
+            )
+        })
+        .collect()
 }

@@ -1,0 +1,48 @@
+//! Writes a graph in the DOT language of Graphviz.
+
+use std::fmt::{self, Display, Formatter, Write};
+
+use super::{Edge, Graph, Kind};
+
+pub(super) struct Dot<'a>(pub(super) &'a Graph);
+
+impl Display for Dot<'_> {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        writeln!(f, "digraph {} {{\n    rankdir=LR", Quoted(self.0.name))?;
+        for (id, node) in self.0.nodes.iter().enumerate() {
+            let shape = match node.kind {
+                Kind::Agent => "shape=box",
+                Kind::Type => "shape=ellipse",
+                Kind::Boundary => "shape=ellipse, penwidth=3",
+            };
+            writeln!(f, "    n{id} [label={}, {shape}]", Quoted(&node.lines.join("\n")))?;
+        }
+        for Edge { from, to, lines, dashed } in &self.0.edges {
+            write!(f, "    n{from} -> n{to}")?;
+            if !lines.is_empty() {
+                write!(f, " [label={}{}]", Quoted(&lines.join("\n")), if *dashed { ", style=dashed" } else { "" })?;
+            }
+            writeln!(f)?;
+        }
+        writeln!(f, "}}")
+    }
+}
+
+struct Quoted<'a>(&'a str);
+
+impl Display for Quoted<'_> {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        f.write_char('"')?;
+        for character in self.0.chars() {
+            match character {
+                '"' | '\\' => write!(f, "\\{character}")?,
+                '\n' => f.write_str("\\n")?,
+                // Graphviz reads HTML entities even in a plain label.
+                '&' => f.write_str("&amp;")?,
+                _ if character.is_control() => f.write_char(char::REPLACEMENT_CHARACTER)?,
+                _ => f.write_char(character)?,
+            }
+        }
+        f.write_char('"')
+    }
+}

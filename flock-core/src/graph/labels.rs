@@ -1,0 +1,81 @@
+//! The words on the nodes and edges of a graph, one line for each option.
+
+use crate::Visibility;
+use crate::agent::spec::{
+    AgentSpec, Amount, BatchSpec, GateSpec, OutputSpec, Pairing, SlotSpec, Take, Tenancy, VisibilitySpec, Window,
+};
+use humantime::format_duration;
+
+pub(super) fn of_agent(agent: &AgentSpec<'_>) -> Vec<String> {
+    let tenancy = match agent.tenancy {
+        Tenancy::None => None,
+        Tenancy::One(tenant) => Some(format!("tenant {tenant}")),
+        Tenancy::Each => Some("per tenant".to_owned()),
+    };
+    [Some(agent.name.to_owned()), listed("labels", agent.labels, ", "), tenancy].into_iter().flatten().collect()
+}
+
+/// `number` tells the gates of an agent apart, if it has several.
+pub(super) fn of_slot(number: Option<usize>, gate: &GateSpec, slot: &SlotSpec) -> Vec<String> {
+    let take = match slot.take {
+        Take::Count(1) => None,
+        Take::Count(count) => Some(format!("{count} at a time")),
+        Take::All { partial: false } => Some("all".to_owned()),
+        Take::All { partial: true } => Some("all, even after a failure".to_owned()),
+    };
+    let pairing = match gate.pairing {
+        Pairing::Cascade => None,
+        Pairing::Global => Some("across cascades".to_owned()),
+        Pairing::Join(Window::Unbounded) => Some("join".to_owned()),
+        Pairing::Join(Window::Time(time)) => Some(format!("join within {}", format_duration(time))),
+        Pairing::Join(Window::Count(count)) => Some(format!("join within {count} artifacts")),
+    };
+    let others: Vec<_> =
+        gate.slots.iter().map(|other| other.info.name).filter(|name| *name != slot.info.name).collect();
+    let lines = [
+        number.map(|number| format!("gate {number}")),
+        take,
+        listed("with", &others, ", "),
+        pairing,
+        gate.batch.map(batch),
+        slot.filtered.then(|| "filtered".to_owned()),
+        listed("from", gate.from, " or "),
+        listed("tagged", gate.tags, " or "),
+    ];
+    lines.into_iter().flatten().collect()
+}
+
+pub(super) fn of_output(output: &OutputSpec) -> Vec<String> {
+    let amount = match output.amount {
+        Amount::One => None,
+        Amount::Optional => Some("optional".to_owned()),
+        Amount::FanOut { min, max } if min == max => Some(format!("fan out {min}")),
+        Amount::FanOut { min, max: usize::MAX } => Some(format!("fan out {min} or more")),
+        Amount::FanOut { min, max } => Some(format!("fan out {min} to {max}")),
+    };
+    let lines = [
+        amount,
+        output.filtered.then(|| "filtered".to_owned()),
+        (!matches!(output.visibility, VisibilitySpec::Public)).then(|| visibility(output.visibility)),
+        listed("tagged", output.tags, ", "),
+        output.topic.map(|topic| format!("topic {topic}")),
+    ];
+    lines.into_iter().flatten().collect()
+}
+
+fn visibility(spec: VisibilitySpec) -> String {
+    match spec {
+        VisibilitySpec::After(delay, then) => format!("after {}, {}", format_duration(delay), visibility(*then)),
+        _ => Visibility::from(spec).to_string(),
+    }
+}
+
+fn batch(batch: BatchSpec) -> String {
+    let size = batch.size.map(|size| format!("of {size}"));
+    let timeout = batch.timeout.map(|timeout| format!("after {}", format_duration(timeout)));
+    format!("batch {}", size.into_iter().chain(timeout).collect::<Vec<_>>().join(" or "))
+}
+
+fn listed(prefix: &str, names: &[&str], separator: &str) -> Option<String> {
+    (!names.is_empty()).then(|| format!("{prefix} {}", names.join(separator)))
+}

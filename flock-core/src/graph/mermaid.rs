@@ -1,0 +1,57 @@
+//! Writes a graph as a Mermaid flowchart.
+
+use std::fmt::{self, Display, Formatter, Write};
+
+use super::{Edge, Graph, Kind};
+
+pub(super) struct Mermaid<'a>(pub(super) &'a Graph);
+
+impl Display for Mermaid<'_> {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        writeln!(f, "flowchart LR")?;
+        for (id, node) in self.0.nodes.iter().enumerate() {
+            let label = Quoted(&node.lines);
+            match node.kind {
+                Kind::Agent => writeln!(f, "    n{id}[{label}]")?,
+                Kind::Type => writeln!(f, "    n{id}([{label}])")?,
+                Kind::Boundary => writeln!(f, "    n{id}([{label}]):::boundary")?,
+            }
+        }
+        for Edge { from, to, lines, dashed } in &self.0.edges {
+            write!(f, "    n{from} {}", if *dashed { "-.->" } else { "-->" })?;
+            if !lines.is_empty() {
+                write!(f, "|{}|", Quoted(lines))?;
+            }
+            writeln!(f, " n{to}")?;
+        }
+        writeln!(f, "    classDef boundary stroke-width:3px")
+    }
+}
+
+struct Quoted<'a>(&'a [String]);
+
+impl Display for Quoted<'_> {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        f.write_char('"')?;
+        for (nth, line) in self.0.iter().enumerate() {
+            f.write_str(if nth == 0 { "" } else { "<br>" })?;
+            escape(line, f)?;
+        }
+        f.write_char('"')
+    }
+}
+
+/// Mermaid reads HTML, Markdown, icons and formulas in a label, so all but the plainest text becomes entity codes.
+fn escape(text: &str, f: &mut Formatter<'_>) -> fmt::Result {
+    for (at, character) in text.char_indices() {
+        let before = &text[..at];
+        let plain = match character {
+            // Mermaid takes any line with `direction LR` in it for that statement, quoted or not.
+            ' ' => !before.is_empty() && !before.ends_with("direction"),
+            '_' | '-' => before.ends_with(char::is_alphanumeric),
+            _ => character.is_alphanumeric() || character == ',',
+        };
+        if plain { f.write_char(character)? } else { write!(f, "#{};", u32::from(character))? }
+    }
+    Ok(())
+}

@@ -1,0 +1,92 @@
+//! Writes the impls of a workflow, and the `const` that fails the build if it is wired wrongly.
+
+use proc_macro2::{Ident, Literal, Span, TokenStream};
+use quote::{ToTokens, quote, quote_spanned};
+use syn::ext::IdentExt;
+use syn::{ItemStruct, Path};
+
+use super::parse::Options;
+use crate::crate_path;
+
+pub(super) fn checked(item: &ItemStruct, options: &Options) -> TokenStream {
+    let (flock, workflow) = (crate_path::resolve(options.crate_path.clone()), &item.ident);
+    let Options { inputs, agents, outputs, .. } = options;
+    let implementation = implement(item, options, &flock);
+    let count = agents.len();
+    let blames = blames("input", inputs).chain(blames("agent", agents)).chain(blames("output", outputs));
+    quote! {
+        #implementation
+
+        #(
+            #[diagnostic::do_not_recommend]
+            impl #flock::Accepts<#inputs> for #workflow {}
+        )*
+
+        #[diagnostic::do_not_recommend]
+        impl #flock::Accepts<#flock::__private::NoInput> for #workflow {}
+
+        const _: () = {
+            const __FLOCK_VERDICT: &#flock::__private::Verdict = &#flock::__private::Verdict::of::<
+                #workflow,
+                #count,
+                { #flock::__private::scratch_len::<#workflow, #count>() },
+            >();
+            #(#blames;)*
+        };
+    }
+}
+
+/// A workflow with no agents that takes any input, so that its uses add no error to the one in its attribute.
+pub(super) fn stand_in(item: &ItemStruct, options: &Options) -> TokenStream {
+    let (flock, workflow) = (crate_path::resolve(options.crate_path.clone()), &item.ident);
+    if !item.generics.params.is_empty() {
+        return TokenStream::new();
+    }
+    let implementation = implement(item, &Options::default(), &flock);
+    quote! {
+        #implementation
+        impl<__Input> #flock::Accepts<__Input> for #workflow {}
+    }
+}
+
+fn implement(item: &ItemStruct, options: &Options, flock: &Path) -> TokenStream {
+    let (workflow, name) = (&item.ident, item.ident.unraw().to_string());
+    let Options { inputs, agents, outputs, .. } = options;
+    let members = agents.iter().map(|agent| {
+        let (first, last) = ends(agent);
+        let borrowed = quote_spanned!(first=> &#agent);
+        let arguments = quote_spanned!(last=> (#borrowed));
+        quote_spanned!(first=> __FlockMember::of #arguments)
+    });
+    quote! {
+        #[automatically_derived]
+        impl #flock::Workflow for #workflow {
+            const SPEC: &'static #flock::__private::WorkflowSpec = &#flock::__private::WorkflowSpec {
+                name: #name,
+                inputs: &[#(<#inputs as #flock::FlockType>::INFO),*],
+                outputs: &[#(<#outputs as #flock::FlockType>::INFO),*],
+            };
+            const MEMBERS: &'static [#flock::__private::Member] = {
+                use #flock::__private::Member as __FlockMember;
+                &[#(#members),*]
+            };
+        }
+    }
+}
+
+/// For each item, a call that spans exactly its tokens and panics if it is the one at fault.
+fn blames<T: ToTokens>(method: &str, items: &[T]) -> impl Iterator<Item = TokenStream> {
+    items.iter().enumerate().map(move |(position, item)| {
+        let (first, last) = ends(item);
+        let (method, position) = (Ident::new(method, first), Literal::usize_unsuffixed(position));
+        let arguments = quote_spanned!(last=> (#position));
+        quote_spanned!(first=> __FLOCK_VERDICT.#method #arguments)
+    })
+}
+
+/// The spans of the first and last token. A stable compiler does not let a macro join them.
+fn ends(item: &impl ToTokens) -> (Span, Span) {
+    let mut spans = item.to_token_stream().into_iter().map(|token| token.span());
+    let first = spans.next().unwrap_or_else(Span::call_site);
+    (first, spans.last().unwrap_or(first))
+}
