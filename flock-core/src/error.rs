@@ -1,18 +1,98 @@
-use crate::ValidationError;
-/// Any error.
+//! What can go wrong in a call to a flock.
+
+use std::fmt;
+use std::time::Duration;
+
+use crate::{ArtifactId, CorrelationId, Failure, RunsFailed, ValidationError};
+
+/// Any error that an agent or an engine may return.
 pub type BoxError = Box<dyn std::error::Error + Send + Sync>;
-/// A result.
+
+/// A result whose error is [`Error`] unless another is named.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
-/// An error.
-#[derive(Debug, thiserror::Error)]
-#[allow(missing_docs)]
+
+/// An error from a call to a flock.
+#[derive(thiserror::Error)]
+#[non_exhaustive]
 pub enum Error {
+    /// `build()` found these problems.
+    #[error("the flock cannot be built:{}", .0.iter().map(|problem| format!("\n  - {problem}")).collect::<String>())]
+    Build(Vec<String>),
+    /// A value broke a field rule.
     #[error(transparent)]
     Invalid(#[from] ValidationError),
+    /// A publish had a type or an option that this flock does not take.
+    #[error("{0}")]
+    Refused(String),
+    /// `publish_many` stopped at one of its values.
+    #[error("value {index} was refused, with {published} published before it: {cause}")]
+    #[non_exhaustive]
+    Item {
+        /// The position of the value, from 0.
+        index: usize,
+        /// How many values were published. It is 0 if a value is invalid, since all are checked first.
+        published: usize,
+        /// Why it was refused.
+        cause: Box<Error>,
+    },
+    /// Runs failed.
+    #[error(transparent)]
+    RunsFailed(#[from] RunsFailed),
+    /// The run of an `invoke` failed.
+    #[error(transparent)]
+    Invoke(Failure),
+    /// An engine asked for an input that the run does not have.
     #[error("{agent} has no input of type {type_name}")]
-    MissingInput { agent: String, type_name: &'static str },
-    #[error("shut down")]
+    #[non_exhaustive]
+    MissingInput {
+        /// The agent that ran.
+        agent: String,
+        /// The type that was asked for.
+        type_name: &'static str,
+    },
+    /// No agent has this name.
+    #[error("this flock has no agent named `{0}`")]
+    UnknownAgent(String),
+    /// No artifact has this id.
+    #[error("the blackboard has no artifact with the id `{0}`")]
+    UnknownArtifact(ArtifactId),
+    /// No cascade has this id.
+    #[error("the blackboard has no cascade with the id `{0}`")]
+    UnknownCascade(CorrelationId),
+    /// The cascade was cancelled, and takes no more artifacts.
+    #[error("the cascade `{0}` was cancelled; publish with another correlation id")]
+    Cancelled(CorrelationId),
+    /// The condition of `run_until` did not come true in time.
+    #[error("the condition was not met within {0:?}")]
+    TimedOut(Duration),
+    /// The flock has shut down.
+    #[error("the flock has shut down")]
     ShutDown,
+    /// The store failed.
+    #[error("the store failed: {0}")]
+    Store(BoxError),
+    /// Any other error.
     #[error(transparent)]
     Other(#[from] BoxError),
+}
+
+impl From<std::io::Error> for Error {
+    fn from(error: std::io::Error) -> Self {
+        Self::Other(error.into())
+    }
+}
+
+/// `main` and `unwrap` print this, so it is the sentence and not the structure.
+impl fmt::Debug for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&with_causes(self))
+    }
+}
+
+/// An error's message, followed by those of its causes that it does not already repeat.
+pub(crate) fn with_causes(error: &(dyn std::error::Error + 'static)) -> String {
+    std::iter::successors(error.source(), |cause| cause.source()).fold(error.to_string(), |text, cause| {
+        let cause = cause.to_string();
+        if text.contains(&cause) { text } else { format!("{text}: {cause}") }
+    })
 }

@@ -146,6 +146,10 @@ id_type! {
 }
 
 impl ArtifactId {
+    pub(crate) fn text_len(&self) -> usize {
+        self.0.with_text(str::len)
+    }
+
     pub(crate) fn generate(now: Time) -> Self {
         Self(Id::generate(now))
     }
@@ -160,6 +164,10 @@ impl ArtifactId {
 }
 
 impl CorrelationId {
+    pub(crate) fn text_len(&self) -> usize {
+        self.0.with_text(str::len)
+    }
+
     pub(crate) fn generate(now: Time) -> Self {
         Self(Id::generate(now))
     }

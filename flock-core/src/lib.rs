@@ -1,5 +1,11 @@
 //! The centre of Flock: every other crate depends on this one, and it has no HTTP, SQL or model code.
-#![allow(dead_code)]
+//!
+//! Programs depend on `flock-agents`, which re-exports it. A library of types and agents may depend on this crate
+//! alone. Data goes one way through its modules:
+//!
+//! ```text
+//! flock::publish -> types::validate -> runtime::matching -> store -> board -> runtime::scheduler -> engine -> ..
+//! ```
 
 #[macro_use]
 mod arity;
@@ -11,8 +17,14 @@ mod clock;
 mod ctx;
 mod engine;
 mod error;
+mod events;
+mod flock;
 mod graph;
 mod id;
+mod report;
+mod retention;
+mod runtime;
+pub mod store;
 mod types;
 mod visibility;
 mod wiring;
@@ -24,11 +36,17 @@ pub mod __private;
 
 pub use crate::agent::{IntoAgent, Named};
 pub use crate::artifact::{AnyArtifact, Artifact};
-pub use crate::ctx::{Ctx, State};
+pub use crate::ctx::{Ctx, EngineInput, State};
 pub use crate::engine::{Contract, Engine, EngineReply, EngineRequest, ExpectedOutput};
 pub use crate::error::{BoxError, Error, Result};
+pub use crate::events::{Event, Events};
+pub use crate::flock::{
+    CascadeState, CascadeStatus, Explanation, Flock, FlockBuilder, Invoke, Publish, PublishMany, Reason, Until,
+};
 pub use crate::graph::Graph;
 pub use crate::id::{ArtifactId, CorrelationId, RunId};
+pub use crate::report::{Expired, ExpiryReason, Failure, FailureKind, Report, RunsFailed, Waiting, WorkflowError};
+pub use crate::retention::Retention;
 pub use crate::types::{FlockType, ValidationError};
 pub use crate::visibility::Visibility;
 pub use crate::workflow::{Accepts, Untyped, Workflow};

@@ -143,6 +143,10 @@ impl<'a> Viewer<'a> {
         };
         Self { name: agent.name, labels: agent.labels, tenant }
     }
+
+    pub(crate) fn tenant(&self) -> Option<&'a str> {
+        self.tenant
+    }
 }
 
 impl From<VisibilitySpec> for Visibility {

@@ -3,6 +3,7 @@
 pub(crate) mod behavior;
 pub(crate) mod spec;
 
+use std::any::TypeId;
 use std::fmt;
 use std::marker::PhantomData;
 use std::pin::Pin;
@@ -128,6 +129,8 @@ impl<D, Fut: Future> Future for AgentFuture<D, Fut> {
 /// An agent with its Rust type erased.
 pub struct Agent {
     pub(crate) name: Arc<str>,
+    /// Of the type that `#[agent]` describes it with.
+    pub(crate) type_id: TypeId,
     pub(crate) declared: &'static AgentSpec<'static>,
     pub(crate) behavior: Behavior,
 }
@@ -135,7 +138,16 @@ pub struct Agent {
 impl Agent {
     /// Erases `agent`.
     pub fn new<A: IntoAgent<Kind>, Kind>(agent: A) -> Self {
-        Self { name: agent.into_name(), declared: A::Declared::SPEC, behavior: A::Declared::behavior() }
+        Self {
+            name: agent.into_name(),
+            type_id: TypeId::of::<A::Declared>(),
+            declared: A::Declared::SPEC,
+            behavior: A::Declared::behavior(),
+        }
+    }
+
+    pub(crate) fn uses_engine(&self) -> bool {
+        self.behavior.body.is_none() || self.behavior.takes_ctx
     }
 
     /// The description under the name that this copy has.

@@ -1,15 +1,293 @@
+//! The gate rules, as a pure state machine: no I/O, no clock, no task, no user code.
+//!
+//! Verdicts, completions, cancellations and the time go in. [`Effect`]s and the next deadline come out. An accepted
+//! input passes through up to three stages: `pairing` finds its partners, `batch` or `gather` may hold the group
+//! back, and `runs` starts it. `holding` keeps the books on whatever waits in between.
+
+mod batch;
+mod cascade;
+mod gather;
+mod holding;
+mod line;
+mod pairing;
+mod plan;
+mod runs;
+mod stalls;
+mod trail;
+
+use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
-pub(crate) struct Trail {
-    pub(crate) cascade: crate::CorrelationId,
+
+use foldhash::HashMap;
+use slotmap::SlotMap;
+use smallvec::SmallVec;
+
+use self::batch::Batch;
+use self::cascade::{Cascade, Parked};
+use self::holding::{Group, GroupKey, Held, HeldKey, Place};
+pub use self::pairing::JoinKey;
+use self::pairing::{CountWindow, Pool, Scope};
+pub(crate) use self::plan::{AgentId, GateId, Limits, Plan};
+use self::runs::Running;
+pub(crate) use self::runs::{Doom, RunKey, Start};
+pub(crate) use self::stalls::{Obstacle, Stall};
+pub(crate) use self::trail::Trail;
+use crate::agent::spec::Take;
+use crate::clock::Time;
+use crate::{CorrelationId, ExpiryReason};
+
+/// The order in which the board learned of things. It is never reused.
+type Seq = u64;
+
+/// All that the board knows of an artifact.
+pub(crate) trait Token: Clone {
+    fn trail(&self) -> &Arc<Trail>;
+
+    /// Tells this artifact from others, the same way in every process.
+    fn fingerprint(&self) -> u64;
 }
-/// A join key.
-pub struct JoinKey(Vec<u8>);
-impl From<Vec<u8>> for JoinKey {
-    fn from(bytes: Vec<u8>) -> Self {
-        Self(bytes)
+
+/// An artifact, with what matching found out about it.
+pub(crate) struct Arrival<T> {
+    pub(crate) token: T,
+    /// An outside publish that named no cascade.
+    pub(crate) plain: bool,
+    pub(crate) embargo: Option<Time>,
+    pub(crate) verdicts: SmallVec<[Verdict; 2]>,
+}
+
+/// One gate's interest in an artifact.
+#[derive(Clone, Debug)]
+pub(crate) struct Verdict {
+    pub(crate) gate: GateId,
+    pub(crate) slot: usize,
+    /// Set only for a `per_tenant` agent.
+    pub(crate) tenant: Option<Arc<str>>,
+    pub(crate) finding: Finding,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) enum Finding {
+    Accepted,
+    Keyed(JoinKey),
+    /// A predicate or a join key gave no answer.
+    Faulted(Box<str>),
+}
+
+/// What the driver of the board must do.
+pub(crate) enum Effect<T> {
+    Start(Start<T>),
+    /// The board has forgotten this run, and must not hear of it again.
+    Abort(RunKey),
+    Expired {
+        agent: AgentId,
+        token: T,
+        reason: ExpiryReason,
+    },
+    /// Nothing more happens in this cascade unless something is published.
+    Settled(CorrelationId),
+}
+
+/// An artifact on its way through one gate.
+struct Input<T> {
+    token: T,
+    seq: Seq,
+    plain: bool,
+    verdict: Verdict,
+}
+
+type Inputs<T> = SmallVec<[Input<T>; 2]>;
+
+type TimerKey = (Time, Seq);
+
+enum Timer {
+    EmbargoEnd(HeldKey),
+    WindowEnd(HeldKey),
+    BatchTimeout(batch::BatchKey),
+    Retention(CorrelationId),
+}
+
+pub(crate) struct Board<T> {
+    plan: Arc<Plan>,
+    now: Time,
+    last_seq: Seq,
+    cascades: HashMap<CorrelationId, Cascade<T>>,
+    running: SlotMap<RunKey, Running>,
+    held: SlotMap<HeldKey, Held<T>>,
+    groups: SlotMap<GroupKey, Group>,
+    pools: HashMap<(GateId, Scope), Pool>,
+    /// How many inputs wait in all the pools of each gate, by slot.
+    pooled: Vec<Vec<usize>>,
+    count_windows: HashMap<GateId, CountWindow>,
+    batches: HashMap<batch::BatchKey, Batch>,
+    timers: BTreeMap<TimerKey, Timer>,
+    parked: Parked,
+    /// Armed `all` gates to look at, once everything that this step starts is known.
+    to_recheck: VecDeque<GroupKey>,
+    to_settle: Vec<CorrelationId>,
+    effects: VecDeque<Effect<T>>,
+}
+
+impl<T: Token> Board<T> {
+    pub(crate) fn new(plan: Arc<Plan>) -> Self {
+        Self {
+            pooled: plan.gates.iter().map(|gate| vec![0; gate.spec.slots.len()]).collect(),
+            plan,
+            now: Time::default(),
+            last_seq: 0,
+            cascades: HashMap::default(),
+            running: SlotMap::default(),
+            held: SlotMap::default(),
+            groups: SlotMap::default(),
+            pools: HashMap::default(),
+            count_windows: HashMap::default(),
+            batches: HashMap::default(),
+            timers: BTreeMap::new(),
+            parked: Parked::default(),
+            to_recheck: VecDeque::new(),
+            to_settle: Vec::new(),
+            effects: VecDeque::new(),
+        }
+    }
+
+    pub(crate) fn publish(&mut self, now: Time, arrival: Arrival<T>) {
+        self.step(now, |board| board.arrive(arrival));
+    }
+
+    /// Lands the outputs of a run and ends it, as one step.
+    pub(crate) fn finish(
+        &mut self,
+        now: Time,
+        run: RunKey,
+        failed: bool,
+        outputs: impl IntoIterator<Item = Arrival<T>>,
+    ) {
+        self.step(now, |board| {
+            outputs.into_iter().for_each(|output| board.arrive(output));
+            board.end_run(run, failed);
+        });
+    }
+
+    pub(crate) fn cancel(&mut self, now: Time, cascade: &CorrelationId) {
+        self.step(now, |board| board.cancel_cascade(cascade));
+    }
+
+    /// Starts the partial batches of one agent that no other partial batch feeds. False if there were none.
+    pub(crate) fn flush(&mut self, now: Time) -> bool {
+        self.step(now, Self::flush_most_upstream)
+    }
+
+    pub(crate) fn tick(&mut self, now: Time) {
+        self.step(now, |_| ());
+    }
+
+    pub(crate) fn next_deadline(&self) -> Option<Time> {
+        self.timers.first_key_value().map(|((at, _), _)| *at)
+    }
+
+    pub(crate) fn next_effect(&mut self) -> Option<Effect<T>> {
+        self.effects.pop_front()
+    }
+
+    /// Fires what is due first, so that a late timer task changes no outcome.
+    fn step<R>(&mut self, now: Time, change: impl FnOnce(&mut Self) -> R) -> R {
+        while let Some(due) = self.timers.first_entry().filter(|timer| timer.key().0 <= now) {
+            let ((at, _), timer) = due.remove_entry();
+            self.now = self.now.max(at);
+            self.fire(timer);
+            self.conclude();
+        }
+        self.now = self.now.max(now);
+        let result = change(self);
+        self.conclude();
+        result
+    }
+
+    fn conclude(&mut self) {
+        loop {
+            if let Some(group) = self.to_recheck.pop_front() {
+                self.recheck(group);
+            } else if let Some(cascade) = self.to_settle.pop() {
+                self.settle(cascade);
+            } else if !self.expire_one_beyond_retention() {
+                return;
+            }
+        }
+    }
+
+    fn fire(&mut self, timer: Timer) {
+        match timer {
+            Timer::EmbargoEnd(held) => {
+                if let Some(input) = self.release(held) {
+                    self.deliver(input);
+                }
+            }
+            Timer::WindowEnd(held) => self.expire(held, ExpiryReason::JoinWindow),
+            Timer::BatchTimeout(batch) => self.start_batch(&batch),
+            Timer::Retention(cascade) => while self.expire_oldest_of(&cascade) {},
+        }
+    }
+
+    fn arrive(&mut self, Arrival { token, plain, embargo, verdicts }: Arrival<T>) {
+        let seq = self.next_seq();
+        let embargo = embargo.filter(|end| *end > self.now);
+        for verdict in verdicts {
+            let input = Input { token: token.clone(), seq, plain, verdict };
+            match embargo {
+                Some(end) => {
+                    let source = self.add_source(input.upstream(), input.token.trail());
+                    let held = self.hold(input, Place::Embargo { source, end });
+                    self.set_held_timer(held, end, Timer::EmbargoEnd(held));
+                }
+                None => self.deliver(input),
+            }
+        }
+    }
+
+    fn deliver(&mut self, input: Input<T>) {
+        let gate = &self.plan.gates[input.verdict.gate];
+        if let Finding::Faulted(message) = &input.verdict.finding {
+            let doom = Doom::Fault(message.clone());
+            self.start_doomed(input, doom);
+        } else if matches!(gate.spec.slots[input.verdict.slot].take, Take::All { .. }) {
+            self.add_collectable(input);
+        } else if gate.group_size == 1 {
+            self.grouped(Inputs::from_iter([input]));
+        } else if let Some(group) = self.pair(input) {
+            self.grouped(group);
+        }
+    }
+
+    fn grouped(&mut self, group: Inputs<T>) {
+        let gate = &self.plan.gates[group[0].verdict.gate];
+        if let Some(batch) = gate.spec.batch {
+            self.add_to_batch(group, batch);
+        } else if gate.gathers {
+            self.arm(group);
+        } else {
+            self.start(group);
+        }
+    }
+
+    fn next_seq(&mut self) -> Seq {
+        self.last_seq += 1;
+        self.last_seq
+    }
+
+    fn set_timer(&mut self, at: Time, timer: Timer) -> TimerKey {
+        let key = (at, self.next_seq());
+        self.timers.insert(key, timer);
+        key
+    }
+
+    fn clear_timer(&mut self, key: Option<TimerKey>) {
+        if let Some(key) = key {
+            self.timers.remove(&key);
+        }
     }
 }
-pub(crate) trait Token {
-    fn trail(&self) -> &Arc<Trail>;
-    fn fingerprint(&self) -> u64;
+
+/// The tenant of a group, whose members have that one or none.
+fn tenant_of<T>(inputs: &[Input<T>]) -> Option<Arc<str>> {
+    inputs.iter().find_map(|input| input.verdict.tenant.clone())
 }

@@ -1,0 +1,222 @@
+//! What is unfinished in each cascade: its status, its cancellation, and when it is forgotten.
+
+use std::collections::{BTreeMap, VecDeque};
+
+use foldhash::{HashMap, HashSet};
+use smallvec::SmallVec;
+
+use super::gather::Gather;
+use super::holding::HeldKey;
+use super::{AgentId, Board, Effect, GateId, RunKey, Seq, Timer, TimerKey, Token, Trail};
+use crate::{CorrelationId, ExpiryReason};
+
+/// How many keys of finished work a cascade's lists may carry before they are swept.
+const SLACK: usize = 8;
+
+pub(super) struct Cascade<T> {
+    active: usize,
+    waiting: usize,
+    /// The part of `waiting` that time alone will move on.
+    timed: usize,
+    /// These two lists may name work that has ended; a stale key finds nothing.
+    runs: SmallVec<[RunKey; 2]>,
+    pub(super) held: VecDeque<HeldKey>,
+    cancelled: bool,
+    awaits_settling: bool,
+    rare: Option<Box<Rare<T>>>,
+}
+
+/// What most cascades never need.
+pub(super) struct Rare<T> {
+    pub(super) gathers: HashMap<GateId, Gather<T>>,
+    pub(super) fired: HashSet<(AgentId, SmallVec<[Seq; 2]>)>,
+    /// By entry into a cycle.
+    pub(super) iterations: HashMap<(u64, AgentId), u32>,
+    parking: Option<Parking>,
+}
+
+/// The cascades that only a publish can move, oldest first. Only these are subject to retention.
+#[derive(Default)]
+pub(super) struct Parked {
+    cascades: BTreeMap<Seq, CorrelationId>,
+    weight: usize,
+}
+
+struct Parking {
+    seq: Seq,
+    weight: usize,
+    timer: Option<TimerKey>,
+}
+
+impl<T> Default for Cascade<T> {
+    fn default() -> Self {
+        let (runs, held) = Default::default();
+        Self { active: 0, waiting: 0, timed: 0, runs, held, cancelled: false, awaits_settling: false, rare: None }
+    }
+}
+
+impl<T> Cascade<T> {
+    pub(super) fn rare(&mut self) -> &mut Rare<T> {
+        self.rare.get_or_insert_with(|| {
+            let (gathers, fired, iterations) = Default::default();
+            Box::new(Rare { gathers, fired, iterations, parking: None })
+        })
+    }
+
+    /// A failure must go on blocking an `all` gate whose other input is published later.
+    fn remembers_a_failure(&self) -> bool {
+        !self.cancelled
+            && self.rare.iter().flat_map(|rare| rare.gathers.values()).any(|gather| !gather.failures.is_empty())
+    }
+
+    fn note_change(&mut self, id: &CorrelationId, to_settle: &mut Vec<CorrelationId>) {
+        let parked = self.rare.as_ref().is_some_and(|rare| rare.parking.is_some());
+        if (self.active == 0 || parked) && !self.awaits_settling {
+            self.awaits_settling = true;
+            to_settle.push(id.clone());
+        }
+    }
+}
+
+impl<T: Token> Board<T> {
+    pub(crate) fn active_runs(&self, id: &CorrelationId) -> usize {
+        self.cascades.get(id).map_or(0, |cascade| cascade.active)
+    }
+
+    pub(crate) fn is_settled(&self, id: &CorrelationId) -> bool {
+        self.cascades.get(id).is_none_or(|cascade| cascade.active + cascade.timed == 0)
+    }
+
+    pub(crate) fn is_unfinished(&self, id: &CorrelationId) -> bool {
+        self.cascades.contains_key(id)
+    }
+
+    /// The runs of a cascade, among which some may have ended.
+    pub(crate) fn runs_of(&self, id: &CorrelationId) -> &[RunKey] {
+        self.cascades.get(id).map_or(&[], |cascade| &cascade.runs)
+    }
+
+    pub(super) fn cascade_mut(&mut self, id: &CorrelationId) -> &mut Cascade<T> {
+        let cascade = self.cascades.entry(id.clone()).or_default();
+        cascade.note_change(id, &mut self.to_settle);
+        cascade
+    }
+
+    pub(super) fn note_started(&mut self, trail: &Trail, run: RunKey) {
+        for id in trail.cascades() {
+            let cascade = self.cascades.entry(id.clone()).or_default();
+            if cascade.runs.len() > 2 * cascade.active + SLACK || cascade.runs.len() == cascade.runs.inline_size() {
+                cascade.runs.retain(|run| self.running.contains_key(*run));
+            }
+            cascade.runs.push(run);
+            cascade.active += 1;
+            cascade.note_change(id, &mut self.to_settle);
+        }
+    }
+
+    pub(super) fn note_held(&mut self, trail: &Trail, held: HeldKey, timed: bool) {
+        for id in trail.cascades() {
+            let cascade = self.cascades.entry(id.clone()).or_default();
+            if cascade.held.len() > 2 * cascade.waiting + SLACK {
+                cascade.held.retain(|held| self.held.contains_key(*held));
+            }
+            cascade.held.push_back(held);
+            cascade.waiting += 1;
+            cascade.timed += usize::from(timed);
+            cascade.note_change(id, &mut self.to_settle);
+        }
+    }
+
+    pub(super) fn note_ended(&mut self, trail: &Trail) {
+        self.update(trail, |cascade| cascade.active -= 1);
+    }
+
+    pub(super) fn note_released(&mut self, trail: &Trail, timed: bool) {
+        self.update(trail, |cascade| {
+            cascade.waiting -= 1;
+            cascade.timed -= usize::from(timed);
+        });
+    }
+
+    fn update(&mut self, trail: &Trail, change: impl Fn(&mut Cascade<T>)) {
+        for id in trail.cascades() {
+            if let Some(cascade) = self.cascades.get_mut(id) {
+                change(cascade);
+                cascade.note_change(id, &mut self.to_settle);
+            }
+        }
+    }
+
+    pub(super) fn is_cancelled(&self, trail: &Trail) -> bool {
+        trail.cascades().all(|id| self.cascades.get(id).is_some_and(|cascade| cascade.cancelled))
+    }
+
+    pub(super) fn cancel_cascade(&mut self, id: &CorrelationId) {
+        let cascade = self.cascade_mut(id);
+        cascade.cancelled = true;
+        let (runs, held) = (cascade.runs.clone(), cascade.held.clone());
+        for key in held {
+            if self.held.get(key).is_some_and(|held| self.is_cancelled(held.input.token.trail())) {
+                self.evict(key);
+            }
+        }
+        for run in runs {
+            if self.running.get(run).is_some_and(|running| self.is_cancelled(&running.trail)) {
+                self.end_run(run, false);
+                self.effects.push_back(Effect::Abort(run));
+            }
+        }
+    }
+
+    /// Runs at the end of a step, when a moment without runs is no longer just the gap between two.
+    pub(super) fn settle(&mut self, id: CorrelationId) {
+        let Some(cascade) = self.cascades.get_mut(&id) else { return };
+        cascade.awaits_settling = false;
+        let (settled, weight) =
+            (cascade.active + cascade.timed == 0, cascade.waiting.max(cascade.remembers_a_failure().into()));
+        if let Some(parking) = cascade.rare.as_mut().and_then(|rare| rare.parking.take()) {
+            self.parked.cascades.remove(&parking.seq);
+            self.parked.weight -= parking.weight;
+            self.clear_timer(parking.timer);
+        }
+        if !settled {
+            return;
+        }
+        if weight == 0 {
+            self.cascades.remove(&id);
+        } else if self.plan.limits.max_waiting.is_some() {
+            self.park(&id, weight);
+        }
+        self.effects.push_back(Effect::Settled(id));
+    }
+
+    fn park(&mut self, id: &CorrelationId, weight: usize) {
+        let seq = self.next_seq();
+        let timer =
+            self.plan.limits.max_wait.map(|age| self.set_timer(self.now.after(age), Timer::Retention(id.clone())));
+        self.parked.cascades.insert(seq, id.clone());
+        self.parked.weight += weight;
+        self.cascades.entry(id.clone()).or_default().rare().parking = Some(Parking { seq, weight, timer });
+    }
+
+    /// False if no more is waiting than retention allows.
+    pub(super) fn expire_one_beyond_retention(&mut self) -> bool {
+        let excess = self.plan.limits.max_waiting.is_some_and(|limit| self.parked.weight > limit);
+        let Some(oldest) = self.parked.cascades.values().next().filter(|_| excess).cloned() else { return false };
+        self.expire_oldest_of(&oldest);
+        true
+    }
+
+    /// False if the cascade holds no input. It then forgets its failures, which lets it leave the board.
+    pub(super) fn expire_oldest_of(&mut self, id: &CorrelationId) -> bool {
+        let cascade = self.cascade_mut(id);
+        let Some(oldest) = cascade.held.pop_front() else {
+            if cascade.active == 0 {
+                cascade.rare().gathers.clear();
+            }
+            return false;
+        };
+        self.expire(oldest, ExpiryReason::Retention);
+        true
+    }
+}

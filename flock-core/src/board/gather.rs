@@ -1,0 +1,162 @@
+//! `all(T)`: fires once nothing in flight can still yield a `T` for the group that waits.
+//!
+//! Whatever could is a *source*: an upstream run, an embargoed input, or an armed `all` gate upstream. An armed group
+//! watches one source that fits its branch, and looks for another when that one ends.
+
+use std::sync::Arc;
+
+use super::holding::{GroupKey, GroupState, HeldKey, Place};
+use super::line::{Entry, Fit, Line};
+use super::plan::{Bond, Feed, Plan};
+use super::{AgentId, Board, GateId, Input, Inputs, Seq, Token, Trail, Verdict};
+
+/// The state of one `all` gate in one cascade.
+pub(super) struct Gather<T> {
+    /// By slot. They stay after a firing, since one `T` may belong to several groups.
+    collectable: Vec<Line<(T, HeldKey)>>,
+    /// Each with the armed groups that watch it.
+    sources: Line<Vec<GroupKey>>,
+    pub(super) failures: Line<AgentId>,
+}
+
+/// Says which `all` gates some work feeds.
+#[derive(Clone, Copy)]
+pub(super) enum Upstream {
+    Run(GateId),
+    Armed(GateId),
+    /// An input that has yet to reach this slot.
+    Input(GateId, usize),
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Source {
+    seq: Seq,
+    upstream: Upstream,
+}
+
+impl<T> Input<T> {
+    pub(super) fn upstream(&self) -> Upstream {
+        Upstream::Input(self.verdict.gate, self.verdict.slot)
+    }
+}
+
+impl Upstream {
+    fn gate(self) -> GateId {
+        let (Self::Run(gate) | Self::Armed(gate) | Self::Input(gate, _)) = self;
+        gate
+    }
+
+    fn feeds(self, plan: &Plan) -> impl Iterator<Item = Feed> {
+        let gate = &plan.gates[self.gate()];
+        let own = if let Self::Input(_, slot) = self { Bond::of(gate.spec.slots[slot].take) } else { None };
+        // Two armed gates that each waited for the other's failure would wait for ever.
+        let counts = move |feed: &Feed| feed.bond != Bond::ThroughFailure || !matches!(self, Self::Armed(_));
+        let downstream = plan.agents[gate.agent].feeds.iter().copied().filter(counts);
+        downstream.chain(own.map(|bond| Feed { gate: self.gate(), bond }))
+    }
+}
+
+impl<T> Gather<T> {
+    fn new(slots: usize) -> Self {
+        let collectable = (0..slots).map(|_| Line::default()).collect();
+        Self { collectable, sources: Line::default(), failures: Line::default() }
+    }
+}
+
+impl<T: Token> Board<T> {
+    fn gather(&mut self, gate: GateId, trail: &Trail) -> &mut Gather<T> {
+        let slots = self.plan.gates[gate].spec.slots.len();
+        self.cascade_mut(&trail.cascade).rare().gathers.entry(gate).or_insert_with(|| Gather::new(slots))
+    }
+
+    fn feeds_of(&self, upstream: Upstream) -> Vec<Feed> {
+        upstream.feeds(&self.plan).collect()
+    }
+
+    pub(super) fn add_source(&mut self, upstream: Upstream, trail: &Arc<Trail>) -> Source {
+        let seq = self.next_seq();
+        for Feed { gate, .. } in self.feeds_of(upstream) {
+            let branch = (!self.plan.gates[gate].awaits_every_branch).then(|| trail.clone());
+            self.gather(gate, trail).sources.insert(Entry { seq, trail: branch, tenant: None, value: Vec::new() });
+        }
+        Source { seq, upstream }
+    }
+
+    pub(super) fn remove_source(&mut self, Source { seq, upstream }: Source, trail: &Trail, failed: bool) {
+        let agent = self.plan.gates[upstream.gate()].agent;
+        self.end_source(seq, upstream, trail, failed.then_some(agent));
+    }
+
+    fn end_source(&mut self, seq: Seq, upstream: Upstream, trail: &Trail, failed: Option<AgentId>) {
+        for Feed { gate, bond } in self.feeds_of(upstream) {
+            let gather = self.gather(gate, trail);
+            let Some(source) = gather.sources.remove(seq) else { continue };
+            if let Some(agent) = failed.filter(|_| bond == Bond::Required) {
+                gather.failures.insert(Entry { seq, trail: source.trail, tenant: None, value: agent });
+            }
+            self.to_recheck.extend(source.value);
+        }
+    }
+
+    pub(super) fn add_collectable(&mut self, input: Input<T>) {
+        let (token, seq, Verdict { gate, slot, tenant, .. }) = (input.token.clone(), input.seq, input.verdict.clone());
+        let (trail, held) = (token.trail().clone(), self.hold(input, Place::Collectable));
+        self.gather(gate, &trail).collectable[slot].insert(Entry {
+            seq,
+            trail: Some(trail.clone()),
+            tenant,
+            value: (token, held),
+        });
+    }
+
+    pub(super) fn remove_collectable(&mut self, input: &Input<T>) {
+        self.gather(input.verdict.gate, input.token.trail()).collectable[input.verdict.slot].remove(input.seq);
+    }
+
+    pub(super) fn arm(&mut self, inputs: Inputs<T>) {
+        let trail = Self::merged_trail(&inputs, &[]);
+        let source = self.add_source(Upstream::Armed(inputs[0].verdict.gate), &trail);
+        let group = self.hold_group(inputs, GroupState::Armed { trail, source });
+        self.to_recheck.push_back(group);
+    }
+
+    pub(super) fn recheck(&mut self, key: GroupKey) {
+        let Some(group) = self.groups.get(key) else { return };
+        let GroupState::Armed { trail, source } = &group.state else { return };
+        let (gate, trail, source, tenant) = (group.gate, trail.clone(), *source, group.tenant.clone());
+        let (gather, fit) = (self.gather(gate, &trail), Fit::beside(&trail, tenant.as_deref()));
+
+        if let Some(awaited) = gather.sources.newest_fitting(&fit).map(|source| source.seq) {
+            gather.sources.get_mut(awaited).into_iter().for_each(|watchers| watchers.push(key));
+        } else if let Some(agent) = gather.failures.newest_fitting(&fit).map(|failure| failure.value) {
+            self.groups[key].state = GroupState::Blocked(agent);
+            self.end_source(source.seq, source.upstream, &trail, Some(agent));
+        } else {
+            let mut collected = Vec::new();
+            for (slot, line) in gather.collectable.iter().enumerate() {
+                collected.extend(line.fitting(&fit, 0).map(|Entry { seq, tenant, value: (token, held), .. }| {
+                    let verdict = Verdict { gate, slot, tenant: tenant.clone(), finding: super::Finding::Accepted };
+                    (*held, Input { token: token.clone(), seq: *seq, plain: false, verdict })
+                }));
+            }
+            collected.iter().for_each(|(held, _)| drop(self.release(*held)));
+            let paired = self.release_group(key);
+            self.start_for_each_tenant(&paired, &collected.into_iter().map(|(_, input)| input).collect::<Vec<_>>());
+        }
+    }
+
+    /// A group with no tenant may have collected from several, and a run serves only one.
+    fn start_for_each_tenant(&mut self, paired: &[Input<T>], collected: &[Input<T>]) {
+        let mut by_tenant = std::collections::BTreeMap::<_, Vec<_>>::new();
+        collected.iter().for_each(|input| by_tenant.entry(input.verdict.tenant.as_deref()).or_default().push(input));
+        let shared = by_tenant.remove(&None).unwrap_or_default();
+        if by_tenant.is_empty() {
+            by_tenant.insert(None, Vec::new());
+        }
+        for mut own in by_tenant.into_values() {
+            own.extend(&shared);
+            own.sort_by_key(|input| (input.verdict.slot, input.seq));
+            self.start_with_collected(paired, &own);
+        }
+    }
+}

@@ -1,0 +1,131 @@
+//! The books on inputs that wait. Each is held in exactly one place, and leaves by `release`, `expire` or `evict`.
+
+use std::sync::Arc;
+
+use smallvec::SmallVec;
+
+use super::gather::Source;
+use super::pairing::Scope;
+use super::{AgentId, Board, Effect, GateId, Input, Inputs, Seq, Timer, TimerKey, Token, Trail, tenant_of};
+use crate::ExpiryReason;
+use crate::clock::Time;
+
+slotmap::new_key_type! {
+    pub(super) struct HeldKey;
+    pub(super) struct GroupKey;
+}
+
+pub(super) struct Held<T> {
+    pub(super) input: Input<T>,
+    pub(super) place: Place,
+    timer: Option<TimerKey>,
+}
+
+pub(super) enum Place {
+    Embargo {
+        source: Source,
+        end: Time,
+    },
+    /// It lacks partners.
+    Pool(Scope),
+    /// It has its partners, and they wait together.
+    Group(GroupKey),
+    /// An `all(..)` has accepted it, and no firing has had it yet.
+    Collectable,
+}
+
+/// Paired inputs that wait in a batch, or at an armed `all` gate.
+pub(super) struct Group {
+    pub(super) members: SmallVec<[HeldKey; 2]>,
+    pub(super) gate: GateId,
+    pub(super) tenant: Option<Arc<str>>,
+    pub(super) state: GroupState,
+}
+
+pub(super) enum GroupState {
+    Batched(Seq),
+    Armed {
+        trail: Arc<Trail>,
+        source: Source,
+    },
+    /// It will never fire, because this agent failed upstream.
+    Blocked(AgentId),
+}
+
+impl<T: Token> Board<T> {
+    pub(super) fn hold(&mut self, input: Input<T>, place: Place) -> HeldKey {
+        let timed = self.leaves_by_itself(&input, &place);
+        let trail = input.token.trail().clone();
+        let key = self.held.insert(Held { input, place, timer: None });
+        self.note_held(&trail, key, timed);
+        key
+    }
+
+    pub(super) fn set_held_timer(&mut self, held: HeldKey, at: Time, timer: Timer) {
+        self.held[held].timer = Some(self.set_timer(at, timer));
+    }
+
+    pub(super) fn hold_group(&mut self, inputs: Inputs<T>, state: GroupState) -> GroupKey {
+        let group = Group { members: SmallVec::new(), gate: inputs[0].verdict.gate, tenant: tenant_of(&inputs), state };
+        let group = self.groups.insert(group);
+        self.groups[group].members = inputs.into_iter().map(|input| self.hold(input, Place::Group(group))).collect();
+        group
+    }
+
+    /// Takes an input out to use it. `None` if it has already left.
+    pub(super) fn release(&mut self, key: HeldKey) -> Option<Input<T>> {
+        let Held { input, place, timer } = self.held.remove(key)?;
+        self.clear_timer(timer);
+        self.note_released(input.token.trail(), self.leaves_by_itself(&input, &place));
+        match place {
+            Place::Embargo { source, .. } => self.remove_source(source, input.token.trail(), false),
+            Place::Pool(scope) => self.leave_pool(input.verdict.gate, input.verdict.slot, input.seq, scope),
+            Place::Group(_) | Place::Collectable => {}
+        }
+        Some(input)
+    }
+
+    pub(super) fn release_group(&mut self, key: GroupKey) -> Inputs<T> {
+        let Some(group) = self.groups.remove(key) else { return Inputs::new() };
+        match group.state {
+            GroupState::Batched(seq) => self.leave_batch(&(group.gate, group.tenant), seq),
+            GroupState::Armed { trail, source } => self.remove_source(source, &trail, false),
+            GroupState::Blocked(_) => {}
+        }
+        group.members.into_iter().filter_map(|member| self.release(member)).collect()
+    }
+
+    /// Takes an input out for good. Its partners, if it had any, look for new ones unless they are cancelled too.
+    pub(super) fn evict(&mut self, key: HeldKey) -> Option<Input<T>> {
+        let place = &self.held.get(key)?.place;
+        let (group, collectable) =
+            (if let Place::Group(group) = place { Some(*group) } else { None }, matches!(place, Place::Collectable));
+        let input = self.release(key)?;
+        if collectable {
+            self.remove_collectable(&input);
+        }
+        for partner in group.map(|group| self.release_group(group)).unwrap_or_default() {
+            if !self.is_cancelled(partner.token.trail()) {
+                self.deliver(partner);
+            }
+        }
+        Some(input)
+    }
+
+    pub(super) fn expire(&mut self, key: HeldKey, reason: ExpiryReason) {
+        if let Some(Input { token, verdict, .. }) = self.evict(key) {
+            self.effects.push_back(Effect::Expired { agent: self.plan.gates[verdict.gate].agent, token, reason });
+        }
+    }
+
+    /// Whether time alone will move this input on, so that `wait` waits for it.
+    fn leaves_by_itself(&self, input: &Input<T>, place: &Place) -> bool {
+        match place {
+            Place::Embargo { .. } => true,
+            Place::Group(_) => {
+                self.plan.gates[input.verdict.gate].spec.batch.is_some_and(|batch| batch.timeout.is_some())
+            }
+            Place::Pool(_) | Place::Collectable => false,
+        }
+    }
+}

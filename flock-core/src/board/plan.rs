@@ -1,0 +1,214 @@
+//! What the board needs to know of the workflow, worked out once.
+
+use std::ops::Range;
+use std::time::Duration;
+
+use foldhash::{HashMap, HashSet};
+
+use crate::agent::spec::{AgentSpec, GateSpec, Pairing, Take};
+use crate::wiring::{can_feed, hash_name};
+use crate::{FlockType, WorkflowError};
+
+pub(crate) type AgentId = usize;
+pub(crate) type GateId = usize;
+
+#[derive(Clone, Copy)]
+pub(crate) struct Limits {
+    pub(crate) max_agent_iterations: u32,
+    pub(crate) max_waiting: Option<usize>,
+    pub(crate) max_wait: Option<Duration>,
+}
+
+pub(crate) struct Plan {
+    pub(crate) gates: Vec<GatePlan>,
+    pub(crate) agents: Vec<AgentPlan>,
+    pub(super) limits: Limits,
+}
+
+pub(crate) struct GatePlan {
+    pub(crate) agent: AgentId,
+    pub(crate) spec: &'static GateSpec,
+    /// How many artifacts pair into one group.
+    pub(super) group_size: usize,
+    /// It has an `all(..)`.
+    pub(super) gathers: bool,
+    /// No agent publishes any of its types, so plain publishes pair with each other.
+    pub(super) open: bool,
+    /// A count gate upstream merges branches, so work on any branch may still yield what it collects.
+    pub(super) awaits_every_branch: bool,
+}
+
+pub(crate) struct AgentPlan {
+    pub(crate) gates: Range<GateId>,
+    pub(super) name_hash: u64,
+    pub(super) cycle: Option<u64>,
+    /// An agent has a higher rank than those upstream of it, unless they share a cycle.
+    pub(super) rank: usize,
+    pub(super) feeds: Vec<Feed>,
+}
+
+/// An `all` gate that must wait for some work.
+#[derive(Clone, Copy)]
+pub(super) struct Feed {
+    pub(super) gate: GateId,
+    pub(super) bond: Bond,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Bond {
+    /// The work leads there only by failing, through a handler of `WorkflowError`.
+    ThroughFailure,
+    Partial,
+    /// If the work fails, the gate does not fire.
+    Required,
+}
+
+impl Bond {
+    pub(super) fn of(take: Take) -> Option<Self> {
+        match take {
+            Take::Count(_) => None,
+            Take::All { partial: true } => Some(Self::Partial),
+            Take::All { partial: false } => Some(Self::Required),
+        }
+    }
+}
+
+impl Plan {
+    pub(crate) fn new(specs: &[AgentSpec<'_>], limits: Limits) -> Self {
+        let mut publishers = HashMap::<u64, Vec<_>>::default();
+        for (agent, spec) in specs.iter().enumerate() {
+            spec.outputs
+                .iter()
+                .for_each(|output| publishers.entry(output.info.name_hash).or_default().push((agent, output)));
+        }
+        let mut plan = Self { gates: Vec::new(), agents: Vec::new(), limits };
+        // For each gate and slot, the agents that can fill it.
+        let mut fillers: Vec<Vec<Vec<AgentId>>> = Vec::new();
+        let mut upstream = vec![Vec::new(); specs.len()];
+        for (agent, spec) in specs.iter().enumerate() {
+            let first = plan.gates.len();
+            for gate in spec.gates {
+                let by_slot = gate.slots.iter().map(|slot| {
+                    let candidates = publishers.get(&slot.info.name_hash).into_iter().flatten();
+                    let able =
+                        candidates.filter(|(producer, output)| can_feed(&specs[*producer], output, spec, gate, slot));
+                    able.map(|(producer, _)| *producer).collect::<Vec<_>>()
+                });
+                fillers.push(by_slot.collect());
+                upstream[agent].extend(fillers[plan.gates.len()].iter().flatten());
+                let published =
+                    |type_hash| type_hash == WorkflowError::INFO.name_hash || publishers.contains_key(&type_hash);
+                plan.gates.push(GatePlan::new(
+                    agent,
+                    gate,
+                    gate.slots.iter().any(|slot| published(slot.info.name_hash)),
+                ));
+            }
+            let gates = first..plan.gates.len();
+            plan.agents.push(AgentPlan {
+                gates,
+                name_hash: hash_name(spec.name),
+                cycle: None,
+                rank: 0,
+                feeds: Vec::new(),
+            });
+        }
+        plan.find_cycles(&upstream);
+        for (gate, fillers) in fillers.iter().enumerate() {
+            plan.find_feeds(gate, fillers, &upstream, specs);
+        }
+        plan
+    }
+
+    /// Kosaraju's algorithm, which finds the strongly connected components with upstream ones first.
+    fn find_cycles(&mut self, upstream: &[Vec<AgentId>]) {
+        let mut downstream = vec![Vec::new(); upstream.len()];
+        for (agent, producers) in upstream.iter().enumerate() {
+            producers.iter().for_each(|&producer| downstream[producer].push(agent));
+        }
+        let mut seen = HashSet::default();
+        let finished = post_order(0..upstream.len(), &downstream, &mut seen);
+        seen.clear();
+        for (rank, &root) in finished.iter().rev().enumerate() {
+            let members = post_order([root], upstream, &mut seen);
+            let is_cycle = members.len() > 1 || upstream[root].contains(&root);
+            let cycle = members.iter().map(|&agent| self.agents[agent].name_hash).min().filter(|_| is_cycle);
+            for agent in members {
+                (self.agents[agent].cycle, self.agents[agent].rank) = (cycle, rank);
+            }
+        }
+    }
+
+    fn find_feeds(
+        &mut self,
+        gate: GateId,
+        fillers: &[Vec<AgentId>],
+        upstream: &[Vec<AgentId>],
+        specs: &[AgentSpec<'_>],
+    ) {
+        let is_error = |type_hash| type_hash == WorkflowError::INFO.name_hash;
+        let mut bonds = HashMap::<AgentId, Bond>::default();
+        for (slot, fillers) in self.gates[gate].spec.slots.iter().zip(fillers) {
+            let Some(bond) = Bond::of(slot.take) else { continue };
+            let mut fed_by_failures = is_error(slot.info.name_hash);
+            for agent in post_order(fillers.iter().copied(), upstream, &mut HashSet::default()) {
+                bonds.entry(agent).and_modify(|known| *known = bond.max(*known)).or_insert(bond);
+                for slot in specs[agent].gates.iter().flat_map(|gate| gate.slots) {
+                    fed_by_failures |= is_error(slot.info.name_hash);
+                    self.gates[gate].awaits_every_branch |= matches!(slot.take, Take::Count(2..));
+                }
+            }
+            for agent in (0..specs.len()).filter(|&agent| fed_by_failures && agent != self.gates[gate].agent) {
+                bonds.entry(agent).or_insert(Bond::ThroughFailure);
+            }
+        }
+        for (agent, bond) in bonds {
+            self.agents[agent].feeds.push(Feed { gate, bond });
+        }
+    }
+}
+
+impl GatePlan {
+    fn new(agent: AgentId, spec: &'static GateSpec, has_publisher: bool) -> Self {
+        let gathers = spec.slots.iter().any(|slot| matches!(slot.take, Take::All { .. }));
+        Self {
+            agent,
+            spec,
+            group_size: spec.slots.iter().map(|slot| slot.take.paired()).sum(),
+            gathers,
+            open: spec.pairing == Pairing::Cascade && !gathers && !has_publisher,
+            awaits_every_branch: false,
+        }
+    }
+}
+
+impl Take {
+    /// How many artifacts of this slot pair into one group.
+    pub(super) fn paired(self) -> usize {
+        if let Self::Count(count) = self { count } else { 0 }
+    }
+}
+
+/// The agents not yet `seen` that `roots` lead to, each after those that it leads to. A long chain needs no deep stack.
+fn post_order(
+    roots: impl IntoIterator<Item = AgentId>,
+    edges: &[Vec<AgentId>],
+    seen: &mut HashSet<AgentId>,
+) -> Vec<AgentId> {
+    let (mut order, mut path) = (Vec::new(), Vec::new());
+    for root in roots {
+        if seen.insert(root) {
+            path.push((root, edges[root].iter()));
+        }
+        while let Some((agent, next)) = path.last_mut() {
+            match next.find(|next| seen.insert(**next)) {
+                Some(&next) => path.push((next, edges[next].iter())),
+                None => {
+                    order.push(*agent);
+                    path.pop();
+                }
+            }
+        }
+    }
+    order
+}

@@ -1,0 +1,125 @@
+//! Says what waits at which gate, and for what.
+
+use foldhash::HashMap;
+
+use super::holding::{GroupKey, GroupState, Held, Place};
+use super::pairing::Scope;
+use super::{AgentId, Board, GateId, Token};
+use crate::CorrelationId;
+use crate::clock::Time;
+
+/// Inputs of one cascade that wait at one gate for the same thing.
+pub(crate) struct Stall<T> {
+    pub(crate) agent: AgentId,
+    pub(crate) cascade: CorrelationId,
+    pub(crate) tokens: Vec<T>,
+    /// By type name. Where a pool spans cascades, this counts the whole pool.
+    pub(crate) holds: Vec<(&'static str, usize)>,
+    pub(crate) obstacle: Obstacle,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) enum Obstacle {
+    Lacks {
+        types: Vec<(&'static str, usize)>,
+        in_another_cascade: bool,
+    },
+    /// Every type is there, but from different branches or tenants.
+    Unrelated,
+    /// An `all(..)` holds them, and its other inputs have not come, or came before.
+    Uncollected(Vec<(&'static str, usize)>),
+    Batch {
+        groups: usize,
+        size: Option<usize>,
+    },
+    UpstreamWork,
+    UpstreamFailure(AgentId),
+    Embargo(Time),
+}
+
+/// What the inputs of one stall have in common, beside gate and cascade.
+#[derive(PartialEq, Eq, Hash)]
+enum Cause<'a> {
+    Pool(&'a Scope),
+    Batch(Option<&'a str>),
+    Group(GroupKey),
+    Collectable,
+    Embargo(u64),
+}
+
+impl<T: Token> Board<T> {
+    /// Oldest first, for one cascade or for all.
+    pub(crate) fn stalls(&self, of: Option<&CorrelationId>) -> Vec<Stall<T>> {
+        let mut waiting: Vec<&Held<T>> = match of {
+            Some(id) => self
+                .cascades
+                .get(id)
+                .into_iter()
+                .flat_map(|it| &it.held)
+                .filter_map(|key| self.held.get(*key))
+                .collect(),
+            None => self.held.values().collect(),
+        };
+        waiting.sort_by_key(|held| (held.input.seq, held.input.verdict.gate));
+
+        let (mut places, mut stalls) = (HashMap::default(), Vec::<Vec<&Held<T>>>::new());
+        for held in waiting {
+            let key = (held.input.verdict.gate, &held.input.token.trail().cascade, self.cause(held));
+            let place = *places.entry(key).or_insert(stalls.len());
+            stalls.resize_with(stalls.len().max(place + 1), Vec::new);
+            stalls[place].push(held);
+        }
+        stalls.iter().map(|members| self.describe(members)).collect()
+    }
+
+    fn cause<'a>(&'a self, held: &'a Held<T>) -> Cause<'a> {
+        match &held.place {
+            Place::Embargo { .. } => Cause::Embargo(held.input.seq),
+            Place::Pool(scope) => Cause::Pool(scope),
+            Place::Collectable => Cause::Collectable,
+            Place::Group(key) => match self.groups[*key].state {
+                GroupState::Batched(_) => Cause::Batch(self.groups[*key].tenant.as_deref()),
+                _ => Cause::Group(*key),
+            },
+        }
+    }
+
+    fn describe(&self, members: &[&Held<T>]) -> Stall<T> {
+        let (first, gate) = (members[0], members[0].input.verdict.gate);
+        let spec = self.plan.gates[gate].spec;
+        let mut counts = vec![0; spec.slots.len()];
+        members.iter().for_each(|held| counts[held.input.verdict.slot] += 1);
+        let obstacle = match &first.place {
+            Place::Embargo { end, .. } => Obstacle::Embargo(*end),
+            Place::Pool(scope) => {
+                counts = self.pools[&(gate, scope.clone())].iter().map(|line| line.len()).collect();
+                let lacks = |slot: usize| spec.slots[slot].take.paired().saturating_sub(counts[slot]);
+                let elsewhere = |slot| lacks(slot) > 0 && self.pooled[gate][slot] > counts[slot];
+                let in_another_cascade = !matches!(scope, Scope::Key(_)) && (0..counts.len()).any(elsewhere);
+                let types = self.by_type(gate, lacks);
+                if types.is_empty() { Obstacle::Unrelated } else { Obstacle::Lacks { types, in_another_cascade } }
+            }
+            Place::Collectable => Obstacle::Uncollected(self.by_type(gate, |slot| spec.slots[slot].take.paired())),
+            Place::Group(key) => match self.groups[*key].state {
+                GroupState::Batched(_) => Obstacle::Batch {
+                    groups: self.batches[&(gate, self.groups[*key].tenant.clone())].groups.len(),
+                    size: spec.batch.and_then(|batch| batch.size),
+                },
+                GroupState::Armed { .. } => Obstacle::UpstreamWork,
+                GroupState::Blocked(agent) => Obstacle::UpstreamFailure(agent),
+            },
+        };
+        Stall {
+            agent: self.plan.gates[gate].agent,
+            cascade: first.input.token.trail().cascade.clone(),
+            tokens: members.iter().map(|held| held.input.token.clone()).collect(),
+            holds: self.by_type(gate, |slot| counts[slot]),
+            obstacle,
+        }
+    }
+
+    fn by_type(&self, gate: GateId, count: impl Fn(usize) -> usize) -> Vec<(&'static str, usize)> {
+        let slots = self.plan.gates[gate].spec.slots.iter().enumerate();
+        slots.map(|(slot, spec)| (spec.info.name, count(slot))).filter(|(_, count)| *count > 0).collect()
+    }
+}

@@ -1,0 +1,136 @@
+//! Why an agent did or did not fire on an artifact.
+
+use std::fmt;
+
+use super::Flock;
+use crate::agent::spec::GateSpec;
+use crate::runtime::Refusal;
+use crate::store::RunRecord;
+use crate::{AnyArtifact, ArtifactId, Error, Expired, Result, RunId, Visibility, Waiting};
+
+/// What became of one artifact at one agent. It prints one sentence a line.
+#[derive(Clone, Debug)]
+pub struct Explanation {
+    agent: String,
+    artifact: AnyArtifact,
+    reasons: Vec<Reason>,
+}
+
+/// One thing that became of an artifact at an agent.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub enum Reason {
+    /// No gate of the agent names its type.
+    NotConsumed,
+    /// The agent may not see it.
+    Hidden(Visibility),
+    /// The agent made it, and does not trigger on its own output.
+    OwnOutput,
+    /// It did not pass this filter of a gate: a `from(..)`, `tags(..)` or `where`, as it was written.
+    Filtered(String),
+    /// A gate holds it.
+    Waiting(Waiting),
+    /// A run on it is queued or executing.
+    Running(RunId),
+    /// A run on it has ended, well or badly.
+    Ran(RunRecord),
+    /// A gate let it go.
+    Expired(Expired),
+    /// Its cascade was cancelled before a run on it had ended.
+    Cancelled,
+    /// A gate accepted it, but the flock has shut down, or retention has dropped the record of what followed.
+    Unrecorded,
+}
+
+impl Explanation {
+    /// Whether a run on the artifact has started.
+    pub fn fired(&self) -> bool {
+        self.reasons.iter().any(|reason| matches!(reason, Reason::Running(_) | Reason::Ran(_)))
+    }
+
+    /// At least one. An agent with several gates may have several.
+    pub fn reasons(&self) -> &[Reason] {
+        &self.reasons
+    }
+}
+
+impl<W> Flock<W> {
+    /// Says why the agent of this name did or did not fire on an artifact. It asks the gate's predicates again.
+    pub async fn explain(&self, agent: &str, artifact: impl Into<ArtifactId>) -> Result<Explanation> {
+        let runtime = self.runtime();
+        runtime.member(agent).ok_or_else(|| Error::UnknownAgent(agent.to_owned()))?;
+        let artifact = self.artifact(artifact.into()).await?;
+        let (id, cascade) = (artifact.id(), artifact.correlation_id());
+
+        let (waiting, mut running) = runtime.locked(|locked| (locked.waiting(Some(cascade)), locked.runs_of(cascade)));
+        let history = runtime.settings.store.history(cascade).await?;
+        let ran: Vec<_> =
+            history.runs.into_iter().filter(|run| run.agent() == agent && run.inputs().contains(id)).collect();
+        running.retain(|run| **run.member.name() == *agent && run.inputs.iter().any(|input| input.id() == id));
+        let running = running.iter().map(|run| run.origin().run_id());
+
+        let mut reasons: Vec<_> =
+            running.filter(|id| ran.iter().all(|run| run.id() != *id)).map(Reason::Running).collect();
+        reasons.extend(ran.into_iter().map(Reason::Ran));
+        reasons.extend(
+            waiting.into_iter().filter(|it| it.agent() == agent && it.artifacts().contains(id)).map(Reason::Waiting),
+        );
+        reasons.extend(
+            history.expired.into_iter().filter(|it| it.agent() == agent && it.artifact() == id).map(Reason::Expired),
+        );
+
+        let gates =
+            runtime.routes.subscriptions(artifact.header().info).iter().filter(|it| **it.member.name() == *agent);
+        let (mut accepted, mut refusals) = (false, Vec::new());
+        for gate in gates {
+            match gate.judge(&artifact) {
+                Ok(_) => accepted = true,
+                Err(refusal) => refusals.push(Reason::of(refusal, gate.spec, &artifact)),
+            }
+        }
+        // These two hold for the agent, so each of its gates gives them.
+        refusals.dedup_by(|reason, _| matches!(reason, Reason::Hidden(_) | Reason::OwnOutput));
+        if reasons.is_empty() && accepted {
+            reasons.push(if history.cancelled { Reason::Cancelled } else { Reason::Unrecorded });
+        }
+        reasons.extend(refusals);
+        if reasons.is_empty() {
+            reasons.push(Reason::NotConsumed);
+        }
+        Ok(Explanation { agent: agent.to_owned(), artifact, reasons })
+    }
+}
+
+impl Reason {
+    fn of(refusal: Refusal, gate: &GateSpec, artifact: &AnyArtifact) -> Self {
+        match refusal {
+            Refusal::Hidden => Self::Hidden(artifact.visibility().clone()),
+            Refusal::OwnOutput => Self::OwnOutput,
+            Refusal::Producer => Self::Filtered(format!("from({})", gate.from.join(", "))),
+            Refusal::Tags => Self::Filtered(format!("tags(\"{}\")", gate.tags.join("\", \""))),
+            Refusal::Filter(source) => Self::Filtered(format!("where = {source}")),
+        }
+    }
+}
+
+impl fmt::Display for Explanation {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (agent, name) = (&self.agent, self.artifact.type_name());
+        let sentence = |reason: &Reason| match reason {
+            Reason::NotConsumed => format!("{agent} does not consume {name}"),
+            Reason::Hidden(visibility) => format!("{agent} may not see this {name}, which is {visibility}"),
+            Reason::OwnOutput => format!("{agent} made this {name}, and does not trigger on its own output"),
+            Reason::Filtered(filter) => format!("{agent} left this {name} alone, because it does not pass `{filter}`"),
+            Reason::Waiting(waiting) => waiting.to_string(),
+            Reason::Running(_) => format!("{agent} fired on this {name}, and the run has not ended"),
+            Reason::Ran(run) => match run.failure() {
+                Some(failure) => format!("{agent} fired on this {name}, and failed: {}", failure.message()),
+                None => format!("{agent} fired on this {name}, and succeeded"),
+            },
+            Reason::Expired(expired) => expired.to_string(),
+            Reason::Cancelled => format!("{agent} accepted this {name}, but its cascade was cancelled"),
+            Reason::Unrecorded => format!("{agent} accepted this {name}, but what followed is not on record"),
+        };
+        f.write_str(&self.reasons.iter().map(sentence).collect::<Vec<_>>().join("\n"))
+    }
+}

@@ -1,0 +1,104 @@
+//! Runs one agent directly, without its gates.
+
+use std::marker::PhantomData;
+use std::sync::Arc;
+
+use futures_util::future::BoxFuture;
+use tracing::Instrument;
+
+use super::{Flock, namesake};
+use crate::agent::{Agent, Signature};
+use crate::artifact::{Header, Origin};
+use crate::board::{RunKey, Start, Trail};
+use crate::clock::Time;
+use crate::runtime::{Member, Run, Runtime, execute};
+use crate::store::{Change, ChangeKind};
+use crate::types::{Value, Values};
+use crate::{AnyArtifact, ArtifactId, CorrelationId, Ctx, Error, Failure, IntoAgent, Result};
+
+impl<W> Flock<W> {
+    /// Runs an agent once when awaited, and gives its typed output. `input` is a value, or a tuple in declared order.
+    ///
+    /// The agent need not be in the flock, whose engine and states it uses. Its retries, timeout and `best_of`
+    /// apply; its gates and the limits on concurrency do not. Nothing is published unless you ask.
+    pub fn invoke<A, Kind, Input, Output>(&self, agent: A, input: Input) -> Invoke<'_, Output>
+    where
+        A: IntoAgent<Kind>,
+        A::Declared: Signature<Input, Output>,
+        Input: Values,
+    {
+        let (runtime, agent, mut inputs) = (self.runtime(), Agent::new(agent), Vec::new());
+        input.put(&mut inputs);
+        // The flock's own copy may have been given another engine.
+        let registered = runtime.member(&agent.name).filter(|member| member.agent.type_id == agent.type_id).cloned();
+        let member = registered.unwrap_or_else(|| Arc::new(Member::new(agent, runtime.settings.engine.as_ref())));
+        Invoke { runtime, member, inputs, publish_outputs: false, output: PhantomData }
+    }
+}
+
+/// A run that happens when it is awaited.
+#[must_use = "the agent does not run until this is awaited"]
+pub struct Invoke<'a, Output> {
+    runtime: &'a Arc<Runtime>,
+    member: Arc<Member>,
+    inputs: Vec<Value>,
+    publish_outputs: bool,
+    output: PhantomData<fn() -> Output>,
+}
+
+impl<Output> Invoke<'_, Output> {
+    /// Also publishes the outputs, in a new cascade, where they trigger other agents. The inputs are never published.
+    pub fn publish_outputs(self, publish_outputs: bool) -> Self {
+        Self { publish_outputs, ..self }
+    }
+
+    async fn run(self) -> Result<Vec<Value>> {
+        let Self { runtime, member, inputs, publish_outputs, .. } = self;
+        let mut problems = member.unmet_needs(&runtime.settings.states);
+        let clashes =
+            member.agent.declared.outputs.iter().filter(|it| publish_outputs && runtime.routes.has_namesake(it.info));
+        problems.extend(clashes.map(|output| namesake(output.info.name)));
+        if !problems.is_empty() {
+            return Err(Error::Refused(problems.join("; ")));
+        }
+        let now = runtime.clock.now();
+        let trail = Arc::new(Trail::new(CorrelationId::generate(now)));
+        let inputs = inputs.into_iter().map(|value| unpublished(value, &trail, now)).collect::<Result<_>>()?;
+        let run = Run::new(member, Start { key: RunKey::default(), agent: 0, inputs, trail, tenant: None, doom: None });
+
+        let mut ctx = Ctx::new(runtime.clone(), run.clone());
+        let span = ctx.span();
+        let outcome = execute(&mut ctx).instrument(span).await;
+        let failed = |fault| Error::Invoke(Failure::new(Arc::new(run.origin()), run.trail.clone(), ctx.attempt, fault));
+        let outputs = outcome.map_err(failed)?;
+        let values = outputs.values();
+        if publish_outputs {
+            let origin = Arc::new(Origin { agent: run.member.name().clone(), inputs: [].into_iter().collect() });
+            let artifacts = outputs.into_artifacts(&run, &origin, runtime.clock.now());
+            let arrivals = artifacts.map(|artifact| runtime.routes.arrival(artifact, false)).collect();
+            let change = Change { arrivals, kind: ChangeKind::Publish { chose_id: false, chose_cascade: false } };
+            runtime.with_room(|locked| locked.submit(change)).await?.redeem().await?;
+        }
+        Ok(values)
+    }
+}
+
+impl<'a, Output: Values + 'a> IntoFuture for Invoke<'a, Output> {
+    type Output = Result<Output>;
+    type IntoFuture = BoxFuture<'a, Self::Output>;
+
+    fn into_future(self) -> Self::IntoFuture {
+        Box::pin(async move {
+            let agent = self.member.name().clone();
+            let nothing = || Error::Other(format!("{agent} declined, or its `where` dropped an output").into());
+            Output::take(&mut self.run().await?.into()).ok_or_else(nothing)
+        })
+    }
+}
+
+/// Validates a value and wraps it for an agent or an engine, without putting it on the blackboard.
+pub(crate) fn unpublished(value: Value, trail: &Arc<Trail>, now: Time) -> Result<AnyArtifact> {
+    value.validate()?;
+    let (info, id) = (value.info, ArtifactId::generate(now));
+    Ok(value.into_artifact(Header { info, id, created_at: now, trail: trail.clone(), origin: None, markings: None }))
+}

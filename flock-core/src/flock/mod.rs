@@ -1,0 +1,134 @@
+//! The handle that users hold.
+
+mod builder;
+mod explain;
+mod invoke;
+mod lineage;
+mod publish;
+mod status;
+mod until;
+
+use std::fmt;
+use std::marker::PhantomData;
+use std::sync::Arc;
+
+pub use self::builder::{FlockBuilder, workflow_builder};
+pub use self::explain::{Explanation, Reason};
+pub use self::invoke::Invoke;
+pub(crate) use self::invoke::unpublished;
+pub(crate) use self::lineage::Ancestry;
+pub use self::publish::{Publish, PublishMany};
+pub use self::status::{CascadeState, CascadeStatus};
+pub use self::until::Until;
+use crate::runtime::Runtime;
+use crate::store::Query;
+use crate::{
+    AnyArtifact, Artifact, CorrelationId, Error, Events, FlockType, Report, Result, RunsFailed, Untyped, Workflow,
+};
+
+/// A blackboard and its agents.
+///
+/// Agents run as soon as their inputs are there, on the tokio runtime on which the flock was built. The handle is
+/// cheap to clone, and sees every artifact whatever its visibility. Dropping the last one ends every task of the
+/// flock; [`shutdown`](Self::shutdown) lets them finish first.
+pub struct Flock<W = Untyped> {
+    owner: Arc<Owner>,
+    workflow: PhantomData<fn() -> W>,
+}
+
+/// Tasks hold the runtime, and only handles hold this.
+struct Owner(Arc<Runtime>);
+
+impl Drop for Owner {
+    fn drop(&mut self) {
+        self.0.close();
+    }
+}
+
+impl<W> Flock<W> {
+    fn runtime(&self) -> &Arc<Runtime> {
+        &self.owner.0
+    }
+
+    /// Waits until nothing runs or can run now. Batch timeouts and embargoes stay armed, and are not waited for.
+    ///
+    /// It fails if a run has failed that no report has shown yet. The other runs went on regardless.
+    pub async fn run_until_idle(&self) -> Result<Report, RunsFailed> {
+        self.runtime().idle(false).await.into_result()
+    }
+
+    /// Like [`run_until_idle`](Self::run_until_idle), but partial batches run too.
+    pub async fn drain(&self) -> Result<Report, RunsFailed> {
+        self.runtime().idle(true).await.into_result()
+    }
+
+    /// Waits until nothing more happens in one cascade unless something is published. That includes its batch
+    /// timeouts and embargoes.
+    ///
+    /// The report covers this cascade alone, and it fails if a run of this cascade has.
+    pub async fn wait(&self, cascade: impl Into<CorrelationId>) -> Result<Report, RunsFailed> {
+        self.runtime().settled(&cascade.into()).await.into_result()
+    }
+
+    /// Drops the running futures and waiting inputs of a cascade, and refuses further publishes into it.
+    ///
+    /// A run that also serves a cascade that is not cancelled goes on. A cascade that has finished stays as it is.
+    pub async fn cancel(&self, cascade: impl Into<CorrelationId>) -> Result<()> {
+        let cascade = cascade.into();
+        if !self.runtime().cancel(&cascade).await? {
+            self.status(cascade).await?;
+        }
+        Ok(())
+    }
+
+    /// Refuses further publishes, [drains](Self::drain), and ends every task. The blackboard can still be read.
+    ///
+    /// To bound the wait, put it in `tokio::time::timeout` and drop the flock.
+    pub async fn shutdown(&self) -> Result<Report, RunsFailed> {
+        self.runtime().refuse_publishes();
+        let report = self.drain().await;
+        self.runtime().close();
+        report
+    }
+
+    /// Every artifact of type `T`, oldest first.
+    pub async fn get_by_type<T: FlockType>(&self) -> Result<Vec<Artifact<T>>> {
+        let typed = |artifact: AnyArtifact| artifact.typed().ok_or_else(|| Error::Refused(namesake(T::NAME)));
+        self.query(Query::new().of::<T>()).await?.into_iter().map(typed).collect()
+    }
+
+    /// The artifacts that match, oldest first.
+    pub async fn query(&self, query: Query) -> Result<Vec<AnyArtifact>> {
+        self.runtime().settings.store.artifacts(&query).await
+    }
+
+    /// What happens from now on. A reader that falls more than 4,096 events behind gets
+    /// [`Event::Lagged`](crate::Event::Lagged) in place of those that it missed, and never slows the flock.
+    pub fn events(&self) -> Events {
+        self.runtime().locked(|locked| locked.state.events.subscribe())
+    }
+}
+
+fn namesake(name: &str) -> String {
+    format!("this flock knows another type by the name `{name}`: rename one with `#[flock_type(name = \"..\")]`")
+}
+
+impl<W> Clone for Flock<W> {
+    fn clone(&self) -> Self {
+        Self { owner: self.owner.clone(), workflow: PhantomData }
+    }
+}
+
+/// The untyped flock still refuses what is not an input of the workflow, but at run time.
+impl<W: Workflow> From<Flock<W>> for Flock {
+    fn from(flock: Flock<W>) -> Self {
+        Self { owner: flock.owner, workflow: PhantomData }
+    }
+}
+
+impl<W> fmt::Debug for Flock<W> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let agents: Vec<_> = self.runtime().members.iter().map(|member| member.name()).collect();
+        f.debug_struct("Flock").field("agents", &agents).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,247 @@
+//! Puts values on the blackboard from outside.
+
+use std::sync::Arc;
+
+use futures_util::future::BoxFuture;
+use tracing::Instrument;
+
+use super::{Flock, namesake};
+use crate::artifact::{Header, Markings};
+use crate::board::Trail;
+use crate::runtime::{Runtime, Ticket};
+use crate::store::{Change, ChangeKind, Receipt};
+use crate::types::TypeInfo;
+use crate::{Accepts, AnyArtifact, Artifact, ArtifactId, CorrelationId, Error, FlockType, Result, Visibility};
+
+/// The longest id, tag or topic.
+const MAX_TEXT_BYTES: usize = 512;
+const MAX_TAGS: usize = 256;
+/// How many values of a `publish_many` go to the board under one lock, and to the store in one commit.
+const CHUNK: usize = 256;
+
+impl<W> Flock<W> {
+    /// Publishes a value when awaited, and gives its artifact. It starts a cascade unless it names one.
+    ///
+    /// It waits while `max_pending` runs are queued, and never for the runs that it starts.
+    pub fn publish<T: FlockType>(&self, value: T) -> Publish<'_, T>
+    where
+        W: Accepts<T>,
+    {
+        Publish { runtime: self.runtime(), value, id: None, options: Options::default() }
+    }
+
+    /// Publishes values in order, each as [`publish`](Self::publish) would. If one is invalid, none is published.
+    pub fn publish_many<T: FlockType>(&self, values: impl IntoIterator<Item = T>) -> PublishMany<'_, T>
+    where
+        W: Accepts<T>,
+    {
+        PublishMany { runtime: self.runtime(), values: values.into_iter().collect(), options: Options::default() }
+    }
+}
+
+/// A publish that happens when it is awaited.
+#[must_use = "nothing is published until this is awaited"]
+pub struct Publish<'a, T> {
+    runtime: &'a Arc<Runtime>,
+    value: T,
+    id: Option<ArtifactId>,
+    options: Options,
+}
+
+/// Several publishes that happen when this is awaited.
+#[must_use = "nothing is published until this is awaited"]
+pub struct PublishMany<'a, T> {
+    runtime: &'a Arc<Runtime>,
+    values: Vec<T>,
+    options: Options,
+}
+
+#[derive(Default)]
+struct Options {
+    cascade: Option<CorrelationId>,
+    markings: Markings,
+}
+
+macro_rules! option_methods {
+    () => {
+        /// Publishes into this cascade, which need not exist yet. It is any text of 1 to 512 bytes.
+        pub fn correlation_id(mut self, id: impl Into<CorrelationId>) -> Self {
+            self.options.cascade = Some(id.into());
+            self
+        }
+
+        /// Sets who may see it. The default is everyone.
+        pub fn visibility(mut self, visibility: Visibility) -> Self {
+            self.options.markings.visibility = visibility;
+            self
+        }
+
+        /// Adds tags: at most 256, of 1 to 512 bytes each.
+        pub fn tags(mut self, tags: impl IntoIterator<Item = impl Into<String>>) -> Self {
+            self.options.markings.tags.extend(tags.into_iter().map(Into::into));
+            self
+        }
+
+        /// Sets a topic of 1 to 512 bytes.
+        pub fn topic(mut self, topic: impl Into<String>) -> Self {
+            self.options.markings.topic = Some(topic.into());
+            self
+        }
+    };
+}
+
+impl<T> Publish<'_, T> {
+    option_methods!();
+
+    /// Sets the artifact's id, any text of 1 to 512 bytes. Publishing an id again changes nothing, and gives the
+    /// artifact that has it.
+    pub fn id(mut self, id: impl Into<ArtifactId>) -> Self {
+        self.id = Some(id.into());
+        self
+    }
+}
+
+impl<T> PublishMany<'_, T> {
+    option_methods!();
+}
+
+impl<'a, T: FlockType> IntoFuture for Publish<'a, T> {
+    type Output = Result<Artifact<T>>;
+    type IntoFuture = BoxFuture<'a, Self::Output>;
+
+    fn into_future(self) -> Self::IntoFuture {
+        let Self { runtime, value, id, options } = self;
+        let span = tracing::info_span!(
+            "publish",
+            r#type = T::NAME,
+            id = tracing::field::Empty,
+            correlation_id = tracing::field::Empty
+        );
+        let publish = async move {
+            let template = Template::new(runtime, T::INFO, options)?;
+            id.iter().try_for_each(|id| check_text("an id", id.text_len()))?;
+            (T::INFO.methods.validate)(&value)?;
+            let (artifact, change) = template.change(value, id);
+            let span = tracing::Span::current();
+            span.record("id", tracing::field::display(artifact.id()));
+            span.record("correlation_id", tracing::field::display(artifact.correlation_id()));
+            // A loop of publishes must let other tasks run, although none of them ever has to wait.
+            tokio::task::coop::consume_budget().await;
+            let ticket = runtime.with_room(|locked| locked.submit(change)).await?;
+            redeem(artifact, ticket).await
+        };
+        Box::pin(publish.instrument(span))
+    }
+}
+
+impl<'a, T: FlockType> IntoFuture for PublishMany<'a, T> {
+    type Output = Result<Vec<Artifact<T>>>;
+    type IntoFuture = BoxFuture<'a, Self::Output>;
+
+    fn into_future(self) -> Self::IntoFuture {
+        let Self { runtime, values, options } = self;
+        let span = tracing::info_span!("publish", r#type = T::NAME, count = values.len());
+        let publish = async move {
+            let template = Template::new(runtime, T::INFO, options)?;
+            for (index, value) in values.iter().enumerate() {
+                let invalid = |error| Error::Item { index, published: 0, cause: Box::new(Error::Invalid(error)) };
+                (T::INFO.methods.validate)(value).map_err(invalid)?;
+            }
+            let mut published = Vec::with_capacity(values.len());
+            match template.publish_all(values, &mut published).await {
+                Ok(()) => Ok(published),
+                Err(cause) => {
+                    Err(Error::Item { index: published.len(), published: published.len(), cause: Box::new(cause) })
+                }
+            }
+        };
+        Box::pin(publish.instrument(span))
+    }
+}
+
+/// What the artifacts of one call have in common.
+struct Template<'a> {
+    runtime: &'a Arc<Runtime>,
+    cascade: Option<CorrelationId>,
+    markings: Option<Arc<Markings>>,
+}
+
+impl<'a> Template<'a> {
+    fn new(runtime: &'a Arc<Runtime>, info: &TypeInfo, Options { cascade, mut markings }: Options) -> Result<Self> {
+        if runtime.routes.has_namesake(info) {
+            return Err(Error::Refused(namesake(info.name)));
+        }
+        if let Some(workflow) = runtime.settings.workflow
+            && !workflow.inputs.iter().any(|input| input.type_id == info.type_id)
+        {
+            return Err(Error::Refused(format!("`{}` is not an input of the workflow `{}`", info.name, workflow.name)));
+        }
+        if let Some(reason) = markings.visibility.unfit_for_publish() {
+            return Err(Error::Refused(reason.to_owned()));
+        }
+        if markings.tags.len() > MAX_TAGS {
+            return Err(Error::Refused(format!(
+                "an artifact may have {MAX_TAGS} tags, and this has {}",
+                markings.tags.len()
+            )));
+        }
+        cascade.iter().try_for_each(|id| check_text("a correlation id", id.text_len()))?;
+        markings.tags.iter().try_for_each(|tag| check_text("a tag", tag.len()))?;
+        markings.topic.iter().try_for_each(|topic| check_text("a topic", topic.len()))?;
+        if markings.visibility != Visibility::Public {
+            markings.visibility = markings.visibility.resolve(runtime.clock.now(), &[]);
+        }
+        Ok(Self { runtime, cascade, markings: markings.shared() })
+    }
+
+    fn change<T: FlockType>(&self, value: T, id: Option<ArtifactId>) -> (AnyArtifact, Change) {
+        let (now, chose_id, chose_cascade) = (self.runtime.clock.now(), id.is_some(), self.cascade.is_some());
+        let id = id.unwrap_or_else(|| ArtifactId::generate(now));
+        let cascade = self.cascade.clone().unwrap_or_else(|| CorrelationId::generate(now));
+        let trail = Arc::new(Trail::of_publish(cascade, T::INFO.name_hash, id.fingerprint()));
+        let header =
+            Header { info: T::INFO, id, created_at: now, trail, origin: None, markings: self.markings.clone() };
+        let artifact = AnyArtifact::new(header, value);
+        let arrivals = [self.runtime.routes.arrival(artifact.clone(), !chose_cascade)].into();
+        (artifact, Change { arrivals, kind: ChangeKind::Publish { chose_id, chose_cascade } })
+    }
+
+    async fn publish_all<T: FlockType>(&self, values: Vec<T>, published: &mut Vec<Artifact<T>>) -> Result<()> {
+        let (mut values, mut chunk) = (values.into_iter(), std::collections::VecDeque::new());
+        loop {
+            chunk.extend(values.by_ref().take(CHUNK - chunk.len()).map(|value| self.change(value, None)));
+            if chunk.is_empty() {
+                return Ok(());
+            }
+            tokio::task::coop::consume_budget().await;
+            let submitted = self.runtime.with_room(|locked| {
+                let mut tickets = Vec::with_capacity(chunk.len());
+                while let Some((artifact, change)) = chunk.pop_front_if(|_| matches!(locked.has_room(), Ok(true))) {
+                    tickets.push((artifact, locked.submit(change)));
+                }
+                tickets
+            });
+            for (artifact, ticket) in submitted.await? {
+                published.push(redeem(artifact, ticket).await?);
+            }
+        }
+    }
+}
+
+async fn redeem<T: FlockType>(artifact: AnyArtifact, ticket: Ticket) -> Result<Artifact<T>> {
+    let stored = match ticket.redeem().await? {
+        Receipt::Committed => artifact,
+        Receipt::Duplicate(existing) => existing,
+        Receipt::Cancelled => return Err(Error::Cancelled(artifact.correlation_id().clone())),
+    };
+    let taken =
+        || format!("the id `{}` belongs to a {}, and cannot be a {} too", stored.id(), stored.type_name(), T::NAME);
+    stored.downcast().ok_or_else(|| Error::Refused(taken()))
+}
+
+fn check_text(what: &str, bytes: usize) -> Result<()> {
+    if (1..=MAX_TEXT_BYTES).contains(&bytes) {
+        return Ok(());
+    }
+    Err(Error::Refused(format!("{what} must have 1 to {MAX_TEXT_BYTES} bytes, and this has {bytes}")))
+}

@@ -1,0 +1,82 @@
+//! Where one cascade stands.
+
+use super::Flock;
+use crate::store::{Query, RunRecord};
+use crate::{CorrelationId, Error, Failure, Result, Waiting};
+
+/// Where a cascade stands. The first that applies is its state.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum CascadeState {
+    /// It was cancelled.
+    Cancelled,
+    /// A run is queued or executing.
+    Active,
+    /// A run failed, whether or not an agent handled the error.
+    Failed,
+    /// A gate holds one of its artifacts.
+    Waiting,
+    /// Nothing is left to do. Publishing into it reopens it.
+    Completed,
+}
+
+/// A cascade at one moment.
+#[derive(Clone, Debug)]
+pub struct CascadeStatus {
+    state: CascadeState,
+    active_runs: usize,
+    waiting: Vec<Waiting>,
+    runs: Vec<RunRecord>,
+}
+
+impl CascadeStatus {
+    /// Where it stands.
+    pub fn state(&self) -> CascadeState {
+        self.state
+    }
+
+    /// How many of its runs are queued or executing.
+    pub fn active_runs(&self) -> usize {
+        self.active_runs
+    }
+
+    /// Its inputs that wait at a gate.
+    pub fn waiting(&self) -> &[Waiting] {
+        &self.waiting
+    }
+
+    /// Its runs that have ended.
+    pub fn runs(&self) -> &[RunRecord] {
+        &self.runs
+    }
+
+    /// The failures among them.
+    pub fn failures(&self) -> impl Iterator<Item = &Failure> {
+        self.runs.iter().filter_map(RunRecord::failure)
+    }
+}
+
+impl<W> Flock<W> {
+    /// Where one cascade stands. It fails for an id that the blackboard does not know.
+    pub async fn status(&self, cascade: impl Into<CorrelationId>) -> Result<CascadeStatus> {
+        let (id, runtime) = (cascade.into(), self.runtime());
+        // The board first: whatever has left it by then is in the store.
+        let (active_runs, waiting) =
+            runtime.locked(|locked| (locked.state.board.active_runs(&id), locked.waiting(Some(&id))));
+        let history = runtime.settings.store.history(&id).await?;
+        let state = if history.cancelled {
+            CascadeState::Cancelled
+        } else if active_runs > 0 {
+            CascadeState::Active
+        } else if history.runs.iter().any(|run| run.failure().is_some()) {
+            CascadeState::Failed
+        } else if !waiting.is_empty() {
+            CascadeState::Waiting
+        } else if history.runs.is_empty() && self.query(Query::new().correlation_id(&id)).await?.is_empty() {
+            return Err(Error::UnknownCascade(id));
+        } else {
+            CascadeState::Completed
+        };
+        Ok(CascadeStatus { state, active_runs, waiting, runs: history.runs })
+    }
+}

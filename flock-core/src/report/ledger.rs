@@ -1,0 +1,86 @@
+//! Keeps failures or expiries until they are reported.
+
+use std::collections::VecDeque;
+use std::collections::hash_map::Entry as MapEntry;
+use std::sync::Arc;
+
+use foldhash::HashMap;
+
+use crate::CorrelationId;
+use crate::board::Trail;
+
+/// Items that were read stay for a while, so that one caller's report cannot hide a failure from another's `wait`.
+const KEPT_AFTER_READING: usize = 10_000;
+
+pub(crate) struct Ledger<T> {
+    entries: VecDeque<Entry<T>>,
+    /// The number of the front entry.
+    first: usize,
+    /// Every entry before this number has been read.
+    unread_from: usize,
+    by_cascade: HashMap<CorrelationId, VecDeque<usize>>,
+    limit: usize,
+    dropped_unread: usize,
+}
+
+struct Entry<T> {
+    item: T,
+    trail: Arc<Trail>,
+    read: bool,
+}
+
+impl<T: Clone> Ledger<T> {
+    pub(crate) fn new(limit: usize) -> Self {
+        Self {
+            entries: VecDeque::new(),
+            first: 0,
+            unread_from: 0,
+            by_cascade: HashMap::default(),
+            limit,
+            dropped_unread: 0,
+        }
+    }
+
+    pub(crate) fn push(&mut self, item: T, trail: Arc<Trail>) {
+        let number = self.first + self.entries.len();
+        trail.cascades().for_each(|id| self.by_cascade.entry(id.clone()).or_default().push_back(number));
+        self.entries.push_back(Entry { item, trail, read: false });
+        while self.entries.len() > self.limit || (self.entries.len() > KEPT_AFTER_READING && self.entries[0].read) {
+            self.drop_oldest();
+        }
+    }
+
+    fn drop_oldest(&mut self) {
+        let Some(oldest) = self.entries.pop_front() else { return };
+        self.first += 1;
+        self.dropped_unread += usize::from(!oldest.read);
+        for id in oldest.trail.cascades() {
+            if let MapEntry::Occupied(mut numbers) = self.by_cascade.entry(id.clone()) {
+                numbers.get_mut().pop_front();
+                if numbers.get().is_empty() {
+                    numbers.remove();
+                }
+            }
+        }
+    }
+
+    /// What has not been read, and how much more was dropped unread.
+    pub(crate) fn take_unread(&mut self) -> (Vec<T>, usize) {
+        let start = self.unread_from.saturating_sub(self.first);
+        self.unread_from = self.first + self.entries.len();
+        let unread = self.entries.range_mut(start..).filter(|entry| !entry.read).map(Entry::read).collect();
+        (unread, std::mem::take(&mut self.dropped_unread))
+    }
+
+    /// All that is kept of one cascade, read before or not.
+    pub(crate) fn read_cascade(&mut self, id: &CorrelationId) -> Vec<T> {
+        self.by_cascade.get(id).into_iter().flatten().map(|number| self.entries[number - self.first].read()).collect()
+    }
+}
+
+impl<T: Clone> Entry<T> {
+    fn read(&mut self) -> T {
+        self.read = true;
+        self.item.clone()
+    }
+}

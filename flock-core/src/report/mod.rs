@@ -1,0 +1,105 @@
+//! What a flock says when it comes to rest: what failed, what waits and what expired.
+
+mod failure;
+mod ledger;
+mod waiting;
+
+use std::fmt;
+
+pub use self::failure::{Failure, FailureKind, WorkflowError};
+pub(crate) use self::failure::{Fault, panic_message};
+pub(crate) use self::ledger::Ledger;
+pub use self::waiting::{Expired, ExpiryReason, Waiting};
+
+/// How many items of each kind a report prints.
+const PRINTED: usize = 10;
+
+/// Everything that did not simply succeed. It prints one sentence a line.
+#[derive(Clone, Debug, Default)]
+pub struct Report {
+    pub(crate) failures: Vec<Failure>,
+    pub(crate) waiting: Vec<Waiting>,
+    pub(crate) expired: Vec<Expired>,
+    pub(crate) omitted: usize,
+    pub(crate) forgotten: usize,
+}
+
+impl Report {
+    /// The runs that failed since the last report.
+    pub fn failures(&self) -> &[Failure] {
+        &self.failures
+    }
+
+    /// The inputs that wait at a gate now.
+    pub fn waiting(&self) -> &[Waiting] {
+        &self.waiting
+    }
+
+    /// The inputs that expired since the last report.
+    pub fn expired(&self) -> &[Expired] {
+        &self.expired
+    }
+
+    /// How many older failures and expiries are left out, because [`Retention`](crate::Retention) dropped them unread.
+    pub fn omitted(&self) -> usize {
+        self.omitted
+    }
+
+    /// How many artifacts [`Retention`](crate::Retention) removed from the store since the last report.
+    pub fn forgotten(&self) -> usize {
+        self.forgotten
+    }
+
+    pub(crate) fn into_result(self) -> Result<Self, RunsFailed> {
+        if self.failures.is_empty() { Ok(self) } else { Err(RunsFailed(Box::new(self))) }
+    }
+}
+
+fn lines<T: fmt::Display>(items: &[T], kind: &str) -> impl Iterator<Item = String> {
+    let rest = (items.len() > PRINTED).then(|| format!("and {} more {kind}", items.len() - PRINTED));
+    items.iter().take(PRINTED).map(T::to_string).chain(rest)
+}
+
+impl fmt::Display for Report {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let lines: Vec<_> = lines(&self.failures, "failed")
+            .chain(lines(&self.waiting, "waiting"))
+            .chain(lines(&self.expired, "expired"))
+            .chain(
+                (self.omitted > 0).then(|| format!("retention dropped {} older failures and expiries", self.omitted)),
+            )
+            .collect();
+        if lines.is_empty() { f.write_str("nothing failed, waits or expired") } else { f.write_str(&lines.join("\n")) }
+    }
+}
+
+/// At least one run failed. The rest of the work went on.
+#[derive(Clone)]
+pub struct RunsFailed(Box<Report>);
+
+impl RunsFailed {
+    /// The whole report.
+    pub fn report(&self) -> &Report {
+        &self.0
+    }
+}
+
+impl fmt::Display for RunsFailed {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.0.failures() {
+            [only] => only.fmt(f),
+            all => {
+                write!(f, "{} runs failed:", all.len())?;
+                lines(all, "failed").try_for_each(|line| write!(f, "\n  {line}"))
+            }
+        }
+    }
+}
+
+impl fmt::Debug for RunsFailed {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}
+
+impl std::error::Error for RunsFailed {}

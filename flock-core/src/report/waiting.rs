@@ -1,0 +1,150 @@
+//! Inputs that a gate accepted and no run has had: those that still wait, and those that expired.
+
+use std::fmt;
+use std::sync::Arc;
+use std::time::Duration;
+
+use crate::board::{Obstacle, Stall, Token, Trail};
+use crate::clock::Time;
+use crate::{AnyArtifact, ArtifactId, CorrelationId};
+
+/// Inputs of one cascade that wait at one gate. It prints as a sentence that says what for.
+#[derive(Clone)]
+pub struct Waiting {
+    agent: Arc<str>,
+    correlation_id: CorrelationId,
+    artifacts: Vec<ArtifactId>,
+    sentence: String,
+}
+
+impl Waiting {
+    pub(crate) fn new(stall: Stall<AnyArtifact>, name_of: impl Fn(usize) -> Arc<str>, now: Time) -> Self {
+        let agent = name_of(stall.agent);
+        let obstacle = match stall.obstacle {
+            Obstacle::Lacks { types, in_another_cascade: false } => format!(" and lacks {}", list(&types)),
+            Obstacle::Lacks { types, in_another_cascade: true } => format!(
+                " and lacks {}, which waits in another cascade; to pair them, publish with one `correlation_id`, or \
+                 give the gate a `join` or `scope = global`",
+                list(&types)
+            ),
+            Obstacle::Unrelated => ", which belong to different items of a fan-out, or to different tenants".to_owned(),
+            Obstacle::Uncollected(types) => {
+                format!(" and lacks {}; if the gate has fired already, this came too late for it", list(&types))
+            }
+            Obstacle::Batch { groups, size: Some(size) } => format!(" in a batch that has {groups} of {size}"),
+            Obstacle::Batch { size: None, .. } => " in a batch that waits for its timeout".to_owned(),
+            Obstacle::UpstreamWork => " and waits for upstream work that may add to its `all(..)`".to_owned(),
+            Obstacle::UpstreamFailure(failed) => format!(
+                " and will not fire, because {} failed upstream; `all(.., partial)` would fire without it",
+                name_of(failed)
+            ),
+            Obstacle::Embargo(end) => {
+                format!(
+                    ", whose embargo ends in {:?}",
+                    Duration::from_millis(end.unix_millis().saturating_sub(now.unix_millis()))
+                )
+            }
+        };
+        Self {
+            sentence: format!("{agent} holds {}{obstacle}", list(&stall.holds)),
+            artifacts: stall.tokens.iter().map(|token| token.id().clone()).collect(),
+            correlation_id: stall.cascade,
+            agent,
+        }
+    }
+
+    /// The agent whose gate holds the inputs.
+    pub fn agent(&self) -> &str {
+        &self.agent
+    }
+
+    /// The cascade of the inputs.
+    pub fn correlation_id(&self) -> &CorrelationId {
+        &self.correlation_id
+    }
+
+    /// The inputs, oldest first.
+    pub fn artifacts(&self) -> &[ArtifactId] {
+        &self.artifacts
+    }
+}
+
+fn list(types: &[(&str, usize)]) -> String {
+    let counted = |&(name, count): &(&str, usize)| if count == 1 { name.to_owned() } else { format!("{count} {name}") };
+    types.iter().map(counted).collect::<Vec<_>>().join(", ")
+}
+
+impl fmt::Display for Waiting {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.sentence)
+    }
+}
+
+impl fmt::Debug for Waiting {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{self} (cascade {})", self.correlation_id)
+    }
+}
+
+/// Why a gate let go of an input.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum ExpiryReason {
+    /// No partner came inside the `within` of a `join`.
+    JoinWindow,
+    /// More inputs waited, or for longer, than [`Retention`](crate::Retention) allows.
+    Retention,
+}
+
+/// An input that a gate let go of without running.
+#[derive(Clone)]
+pub struct Expired {
+    agent: Arc<str>,
+    artifact: ArtifactId,
+    type_name: &'static str,
+    pub(crate) trail: Arc<Trail>,
+    reason: ExpiryReason,
+}
+
+impl Expired {
+    pub(crate) fn new(agent: Arc<str>, artifact: &AnyArtifact, reason: ExpiryReason) -> Self {
+        let (type_name, trail) = (artifact.header().info.name, artifact.trail().clone());
+        Self { agent, artifact: artifact.id().clone(), type_name, trail, reason }
+    }
+
+    /// The agent whose gate held the input.
+    pub fn agent(&self) -> &str {
+        &self.agent
+    }
+
+    /// The cascade of the input.
+    pub fn correlation_id(&self) -> &CorrelationId {
+        &self.trail.cascade
+    }
+
+    /// The input.
+    pub fn artifact(&self) -> &ArtifactId {
+        &self.artifact
+    }
+
+    /// Why it expired.
+    pub fn reason(&self) -> ExpiryReason {
+        self.reason
+    }
+}
+
+impl fmt::Display for Expired {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let cause = match self.reason {
+            ExpiryReason::JoinWindow => "no partner came inside the join's window",
+            ExpiryReason::Retention => "it waited beyond what retention allows",
+        };
+        write!(f, "{} let {} {} expire: {cause}", self.agent, self.type_name, self.artifact)
+    }
+}
+
+impl fmt::Debug for Expired {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{self} (cascade {})", self.correlation_id())
+    }
+}

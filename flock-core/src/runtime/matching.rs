@@ -1,0 +1,130 @@
+//! Decides which gates accept an artifact. This runs the user's predicates, so it happens before the board.
+
+use std::any::TypeId;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
+
+use foldhash::HashMap;
+
+use super::Member;
+use crate::AnyArtifact;
+use crate::agent::spec::{GateSpec, Tenancy};
+use crate::board::{Arrival, Finding, GateId, Plan, Verdict};
+use crate::report::panic_message;
+use crate::types::TypeInfo;
+use crate::visibility::Viewer;
+
+/// The gates that consume each type, by the hash of its name.
+pub(crate) struct Routes(HashMap<u64, Route>);
+
+struct Route {
+    type_id: TypeId,
+    subscriptions: Vec<Subscription>,
+}
+
+/// One type of one gate.
+pub(crate) struct Subscription {
+    pub(crate) member: Arc<Member>,
+    pub(crate) spec: &'static GateSpec,
+    gate: GateId,
+    slot: usize,
+    /// Positions in the agent's behavior.
+    filters: Vec<usize>,
+    key: Option<usize>,
+}
+
+/// Why a gate did not accept an artifact of its type.
+pub(crate) enum Refusal {
+    Hidden,
+    OwnOutput,
+    Producer,
+    Tags,
+    Filter(&'static str),
+}
+
+impl Routes {
+    pub(crate) fn new(members: &[Arc<Member>], plan: &Plan) -> Self {
+        let mut routes = Self(HashMap::default());
+        for (member, planned) in members.iter().zip(&plan.agents) {
+            let (declared, behavior) = (member.agent.declared, &member.agent.behavior);
+            declared.outputs.iter().for_each(|output| _ = routes.of(output.info));
+            for ((nth, spec), gate) in declared.gates.iter().enumerate().zip(planned.gates.clone()) {
+                for (slot, info) in spec.slots.iter().map(|slot| slot.info).enumerate() {
+                    let filters =
+                        behavior.filters.iter().enumerate().filter(|(_, it)| (it.gate, it.slot) == (nth, slot));
+                    let filters = filters.map(|(position, _)| position).collect();
+                    let key = behavior.keys.iter().position(|it| (it.gate, it.slot) == (nth, slot));
+                    routes.of(info).subscriptions.push(Subscription {
+                        member: member.clone(),
+                        spec,
+                        gate,
+                        slot,
+                        filters,
+                        key,
+                    });
+                }
+            }
+        }
+        routes
+    }
+
+    fn of(&mut self, info: &TypeInfo) -> &mut Route {
+        self.0.entry(info.name_hash).or_insert_with(|| Route { type_id: info.type_id, subscriptions: Vec::new() })
+    }
+
+    /// Whether the agents know another Rust type by this name.
+    pub(crate) fn has_namesake(&self, info: &TypeInfo) -> bool {
+        self.0.get(&info.name_hash).is_some_and(|route| route.type_id != info.type_id)
+    }
+
+    pub(crate) fn subscriptions(&self, info: &TypeInfo) -> &[Subscription] {
+        let route = self.0.get(&info.name_hash).filter(|route| route.type_id == info.type_id);
+        route.map_or(&[], |route| &route.subscriptions)
+    }
+
+    pub(crate) fn arrival(&self, artifact: AnyArtifact, plain: bool) -> Arrival<AnyArtifact> {
+        let subscriptions = self.subscriptions(artifact.header().info).iter();
+        let verdicts = subscriptions.filter_map(|subscription| subscription.judge(&artifact).ok()).collect();
+        Arrival { embargo: artifact.visibility().embargo(), token: artifact, plain, verdicts }
+    }
+}
+
+impl Subscription {
+    /// Visibility comes first, so that a predicate never sees what its agent may not.
+    pub(crate) fn judge(&self, artifact: &AnyArtifact) -> Result<Verdict, Refusal> {
+        let (agent, producer, visibility) = (self.member.agent.spec(), artifact.produced_by(), artifact.visibility());
+        let tenant = visibility.owner().filter(|_| matches!(agent.tenancy, Tenancy::Each));
+        if !visibility.admits(&Viewer::new(agent, tenant)) {
+            return Err(Refusal::Hidden);
+        }
+        if agent.prevent_self_trigger && producer == agent.name {
+            return Err(Refusal::OwnOutput);
+        }
+        if !self.spec.from.is_empty() && !self.spec.from.contains(&producer) {
+            return Err(Refusal::Producer);
+        }
+        if !self.spec.tags.is_empty() && !artifact.tags().iter().any(|tag| self.spec.tags.contains(&tag.as_str())) {
+            return Err(Refusal::Tags);
+        }
+        let finding = catch_unwind(AssertUnwindSafe(|| self.ask_user_code(artifact))).unwrap_or_else(|panic| {
+            let message = format!("its gate panicked on a {}: {}", artifact.type_name(), panic_message(&*panic));
+            Ok(Finding::Faulted(message.into()))
+        })?;
+        Ok(Verdict { gate: self.gate, slot: self.slot, tenant: tenant.map(Into::into), finding })
+    }
+
+    fn ask_user_code(&self, artifact: &AnyArtifact) -> Result<Finding, Refusal> {
+        let behavior = &self.member.agent.behavior;
+        let mut filters = self.filters.iter().map(|&position| &behavior.filters[position]);
+        if let Some(failed) = filters.find(|filter| !(filter.passes)(artifact.payload())) {
+            return Err(Refusal::Filter(failed.source));
+        }
+        Ok(match self.key.map(|position| (behavior.keys[position].of)(artifact.payload())) {
+            None => Finding::Accepted,
+            Some(Ok(key)) => Finding::Keyed(key),
+            Some(Err(error)) => {
+                Finding::Faulted(format!("the join key of a {} is not JSON: {error}", artifact.type_name()).into())
+            }
+        })
+    }
+}

@@ -1,0 +1,141 @@
+//! Drives the board on tokio: match, commit, apply, schedule, execute, and round again.
+//!
+//! There is no central task. Whoever has a change, a publisher or a run that ended, takes one lock, moves the board,
+//! and spawns what that starts. No user code runs under the lock, so an agent that never yields holds up only itself.
+
+mod attempt;
+mod matching;
+mod member;
+mod outputs;
+mod rest;
+mod run;
+mod scheduler;
+mod state;
+mod writer;
+
+use std::any::{Any, TypeId};
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Duration;
+
+use foldhash::HashMap;
+use smallvec::SmallVec;
+use tokio::sync::Notify;
+
+pub(crate) use self::attempt::{Backoff, execute};
+pub(crate) use self::matching::{Refusal, Routes};
+pub(crate) use self::member::Member;
+pub(crate) use self::run::Run;
+use self::state::State;
+pub(crate) use self::state::{Locked, Ticket};
+use crate::board::{AgentId, Limits, Plan};
+use crate::clock::Clock;
+use crate::engine::DynEngine;
+use crate::store::DynStore;
+use crate::workflow::WorkflowSpec;
+use crate::{Event, Retention};
+
+pub(crate) type States = HashMap<TypeId, Arc<dyn Any + Send + Sync>>;
+
+/// What the builder decides, beside the agents.
+pub(crate) struct Settings {
+    pub(crate) workflow: Option<&'static WorkflowSpec>,
+    pub(crate) store: Box<dyn DynStore>,
+    pub(crate) engine: Option<Arc<dyn DynEngine>>,
+    pub(crate) states: States,
+    pub(crate) max_concurrency: usize,
+    pub(crate) max_pending: usize,
+    pub(crate) max_agent_iterations: u32,
+    pub(crate) backoff: Backoff,
+    pub(crate) retention: Option<Retention>,
+}
+
+pub(crate) struct Runtime {
+    pub(crate) settings: Settings,
+    pub(crate) members: Vec<Arc<Member>>,
+    by_name: HashMap<Arc<str>, AgentId>,
+    pub(crate) routes: Routes,
+    pub(crate) clock: Clock,
+    tokio: tokio::runtime::Handle,
+    state: Mutex<State>,
+    /// Rung when the flock may have become idle, or an aborted run has ended.
+    rested: Notify,
+    /// Rung when the queue has room again.
+    room: Notify,
+}
+
+impl Runtime {
+    pub(crate) fn new(members: Vec<Arc<Member>>, settings: Settings, tokio: tokio::runtime::Handle) -> Arc<Self> {
+        let limits = Limits {
+            max_agent_iterations: settings.max_agent_iterations,
+            max_waiting: settings.retention.map(|retention| retention.waiting),
+            max_wait: settings.retention.and_then(|retention| retention.waiting_for),
+        };
+        let plan = Plan::new(&members.iter().map(|member| member.agent.spec()).collect::<Vec<_>>(), limits);
+        Arc::new(Self {
+            by_name: members.iter().enumerate().map(|(id, member)| (member.name().clone(), id)).collect(),
+            routes: Routes::new(&members, &plan),
+            state: Mutex::new(State::new(plan, &members, &settings)),
+            clock: Clock::start(),
+            rested: Notify::new(),
+            room: Notify::new(),
+            members,
+            settings,
+            tokio,
+        })
+    }
+
+    pub(crate) fn member(&self, name: &str) -> Option<&Arc<Member>> {
+        self.by_name.get(name).map(|&id| &self.members[id])
+    }
+
+    /// Runs `step` under the lock, and then spawns the runs that it made possible.
+    pub(crate) fn locked<R>(self: &Arc<Self>, step: impl FnOnce(&mut Locked<'_>) -> R) -> R {
+        let mut runs = SmallVec::<[Arc<Run>; 4]>::new();
+        let result = {
+            let mut state = self.state.lock().unwrap_or_else(PoisonError::into_inner);
+            let mut locked = Locked { runtime: self, state: &mut state };
+            let result = step(&mut locked);
+            locked.dispatch(&mut runs);
+            result
+        };
+        for run in runs {
+            self.tokio.spawn(run::drive(self.clone(), run));
+        }
+        result
+    }
+
+    pub(crate) fn emit(self: &Arc<Self>, event: impl FnOnce() -> Event) {
+        self.locked(|locked| locked.state.events.emit(event));
+    }
+
+    /// Takes `step` until it gives an answer, and again each time that `bell` rings.
+    async fn until<R>(self: &Arc<Self>, bell: &Notify, mut step: impl FnMut(&mut Locked<'_>) -> Option<R>) -> R {
+        if let Some(answer) = self.locked(&mut step) {
+            return answer;
+        }
+        loop {
+            // Created first, so that a ring between the step and the wait is not missed.
+            let rung = bell.notified();
+            if let Some(answer) = self.locked(&mut step) {
+                return answer;
+            }
+            rung.await;
+        }
+    }
+
+    /// Takes `step` once the queue has room for outside publishes.
+    pub(crate) async fn with_room<R>(self: &Arc<Self>, step: impl FnOnce(&mut Locked<'_>) -> R) -> crate::Result<R> {
+        let mut step = Some(step);
+        self.until(&self.room, |locked| match locked.has_room() {
+            Ok(true) => step.take().map(|step| Ok(step(locked))),
+            Ok(false) => None,
+            Err(error) => Some(Err(error)),
+        })
+        .await
+    }
+
+    async fn ring_alarm(self: Arc<Self>, delay: Duration) {
+        tokio::time::sleep(delay).await;
+        self.locked(|locked| locked.alarm_rang());
+    }
+}

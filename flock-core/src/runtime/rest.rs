@@ -1,0 +1,110 @@
+//! Waiting for work to come to rest, and bringing it to rest.
+
+use std::sync::Arc;
+
+use tokio::sync::oneshot;
+
+use super::state::Phase;
+use super::{Locked, Run, Runtime};
+use crate::store::{Change, ChangeKind};
+use crate::{CorrelationId, Error, Report, Result, Waiting};
+
+impl Runtime {
+    /// With `flush`, partial batches run too, until none is left.
+    pub(crate) async fn idle(self: &Arc<Self>, flush: bool) -> Report {
+        self.until(&self.rested, |locked| {
+            locked.tick();
+            while flush
+                && locked.state.phase != Phase::Closed
+                && locked.state.is_idle()
+                && locked.state.board.flush(self.clock.now())
+            {
+                locked.take_effects();
+            }
+            locked.state.awaits_rest |= !locked.state.is_idle();
+            locked.state.is_idle().then(|| locked.report())
+        })
+        .await
+    }
+
+    pub(crate) async fn settled(self: &Arc<Self>, id: &CorrelationId) -> Report {
+        loop {
+            match self.locked(|locked| locked.report_or_watch(id)) {
+                Ok(report) => return report,
+                Err(watch) => _ = watch.await,
+            }
+        }
+    }
+
+    /// False if the cascade has nothing unfinished.
+    pub(crate) async fn cancel(self: &Arc<Self>, id: &CorrelationId) -> Result<bool> {
+        let submitted = self.locked(|locked| {
+            if locked.state.phase == Phase::Closed {
+                return Err(Error::ShutDown);
+            }
+            let unfinished = locked.state.board.is_unfinished(id);
+            Ok(unfinished.then(|| (locked.runs_of(id), locked.submit(Change::bare(ChangeKind::Cancel(id.clone()))))))
+        })?;
+        let Some((mut runs, ticket)) = submitted else { return Ok(false) };
+        ticket.redeem().await?;
+        self.until(&self.rested, |_| {
+            while runs.pop_if(|run| !run.is_aborted() || run.has_ended()).is_some() {}
+            runs.is_empty().then_some(true)
+        })
+        .await;
+        Ok(true)
+    }
+
+    pub(crate) fn refuse_publishes(self: &Arc<Self>) {
+        self.locked(|locked| {
+            if locked.state.phase == Phase::Open {
+                locked.state.phase = Phase::Closing;
+            }
+        });
+    }
+
+    /// Ends every task.
+    pub(crate) fn close(self: &Arc<Self>) {
+        self.locked(|locked| {
+            locked.state.phase = Phase::Closed;
+            locked.state.scheduler.keys().into_iter().for_each(|key| locked.abort(key));
+            locked.state.alarm.take().into_iter().for_each(|(_, task)| task.abort());
+            locked.state.writer.stop();
+            locked.state.watchers.clear();
+            locked.state.events.close();
+        });
+    }
+}
+
+impl Locked<'_> {
+    /// The runs of a cascade that are queued, executing or committing.
+    pub(crate) fn runs_of(&self, id: &CorrelationId) -> Vec<Arc<Run>> {
+        self.state.board.runs_of(id).iter().filter_map(|&key| self.state.scheduler.get(key)).cloned().collect()
+    }
+
+    pub(crate) fn waiting(&self, of: Option<&CorrelationId>) -> Vec<Waiting> {
+        let (now, name_of) = (self.runtime.clock.now(), |agent: usize| self.runtime.members[agent].name().clone());
+        self.state.board.stalls(of).into_iter().map(|stall| Waiting::new(stall, name_of, now)).collect()
+    }
+
+    fn report(&mut self) -> Report {
+        self.trim_store(true);
+        let (failures, omitted_failures) = self.state.failures.take_unread();
+        let (expired, omitted_expiries) = self.state.expiries.take_unread();
+        let (omitted, forgotten) = (omitted_failures + omitted_expiries, std::mem::take(&mut self.state.forgotten));
+        Report { failures, waiting: self.waiting(None), expired, omitted, forgotten }
+    }
+
+    fn report_or_watch(&mut self, id: &CorrelationId) -> Result<Report, oneshot::Receiver<()>> {
+        self.tick();
+        if self.state.phase == Phase::Closed || self.state.board.is_settled(id) {
+            let (failures, expired) = (self.state.failures.read_cascade(id), self.state.expiries.read_cascade(id));
+            return Ok(Report { failures, waiting: self.waiting(Some(id)), expired, ..Report::default() });
+        }
+        let (wake, watch) = oneshot::channel();
+        let watchers = self.state.watchers.entry(id.clone()).or_default();
+        watchers.retain(|watcher| !watcher.is_closed());
+        watchers.push(wake);
+        Err(watch)
+    }
+}

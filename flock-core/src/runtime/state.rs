@@ -1,0 +1,230 @@
+//! What the lock guards, and how a change moves it.
+
+use std::sync::Arc;
+
+use foldhash::HashMap;
+use smallvec::SmallVec;
+use tokio::sync::oneshot;
+use tokio::task::AbortHandle;
+
+use super::scheduler::Scheduler;
+use super::writer::Writer;
+use super::{Member, Run, Runtime, Settings};
+use crate::board::{Board, Effect, Plan, RunKey};
+use crate::clock::Time;
+use crate::events::Broadcaster;
+use crate::report::Ledger;
+use crate::store::{Change, ChangeKind, Receipt, Trim};
+use crate::{AnyArtifact, CorrelationId, Error, Event, Expired, Failure, Result};
+
+pub(crate) struct State {
+    pub(crate) board: Board<AnyArtifact>,
+    pub(crate) events: Broadcaster,
+    pub(super) scheduler: Scheduler,
+    pub(super) writer: Writer,
+    pub(super) phase: Phase,
+    pub(super) failures: Ledger<Failure>,
+    pub(super) expiries: Ledger<Expired>,
+    pub(super) forgotten: usize,
+    /// Callers of `wait`, who are woken by dropping their sender.
+    pub(super) watchers: HashMap<CorrelationId, Vec<oneshot::Sender<()>>>,
+    pub(super) alarm: Option<(Time, AbortHandle)>,
+    /// Whether anyone waits on the runtime's bell of that name, since ringing is not free.
+    pub(super) awaits_rest: bool,
+    awaits_room: bool,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Phase {
+    Open,
+    /// Work goes on, but outside publishes are refused.
+    Closing,
+    Closed,
+}
+
+impl State {
+    pub(super) fn new(plan: Plan, members: &[Arc<Member>], settings: &Settings) -> Self {
+        let reports = settings.retention.map_or(usize::MAX, |retention| retention.reports.max(1));
+        let agent_limits = members.iter().map(|member| member.agent.declared.max_concurrency);
+        Self {
+            board: Board::new(Arc::new(plan)),
+            events: Broadcaster::default(),
+            scheduler: Scheduler::new(settings.max_concurrency, agent_limits),
+            writer: Writer::default(),
+            phase: Phase::Open,
+            failures: Ledger::new(reports),
+            expiries: Ledger::new(reports),
+            forgotten: 0,
+            watchers: HashMap::default(),
+            alarm: None,
+            awaits_rest: false,
+            awaits_room: false,
+        }
+    }
+
+    pub(super) fn is_idle(&self) -> bool {
+        self.phase == Phase::Closed || (self.scheduler.is_idle() && self.writer.in_flight() == 0)
+    }
+
+    fn pending(&self) -> usize {
+        self.scheduler.queued() + self.writer.in_flight()
+    }
+}
+
+/// The store's answer to a change, or the promise of one.
+pub(crate) enum Ticket {
+    Ready(Receipt),
+    Promised(oneshot::Receiver<Result<Receipt>>),
+}
+
+impl Ticket {
+    pub(crate) async fn redeem(self) -> Result<Receipt> {
+        match self {
+            Self::Ready(receipt) => Ok(receipt),
+            Self::Promised(answer) => answer.await.unwrap_or(Err(Error::ShutDown)),
+        }
+    }
+}
+
+pub(crate) struct Locked<'a> {
+    pub(super) runtime: &'a Arc<Runtime>,
+    pub(crate) state: &'a mut State,
+}
+
+impl Locked<'_> {
+    pub(crate) fn has_room(&mut self) -> Result<bool> {
+        if self.state.phase != Phase::Open {
+            return Err(Error::ShutDown);
+        }
+        let has_room = self.state.pending() < self.runtime.settings.max_pending;
+        self.state.awaits_room |= !has_room;
+        Ok(has_room)
+    }
+
+    /// Commits and applies a change at once if the store can, and otherwise queues it for the writer.
+    pub(crate) fn submit(&mut self, change: Change) -> Ticket {
+        match self.runtime.settings.store.commit_now(&change) {
+            Some(receipt) => {
+                self.apply(change, &receipt);
+                Ticket::Ready(receipt)
+            }
+            None => Ticket::Promised(self.state.writer.push(self.runtime, change)),
+        }
+    }
+
+    pub(super) fn end_task(&mut self, run: &Run, change: Option<Change>) {
+        self.state.scheduler.vacate(run.agent);
+        match change {
+            Some(change) if !run.is_aborted() => _ = self.submit(change),
+            _ => self.runtime.rested.notify_waiters(),
+        }
+    }
+
+    pub(super) fn apply(&mut self, Change { arrivals, kind }: Change, receipt: &Receipt) {
+        if !matches!(receipt, Receipt::Committed) {
+            return;
+        }
+        let state = &mut *self.state;
+        arrivals.iter().for_each(|arrival| state.events.emit(|| Event::Published(arrival.token.clone())));
+        match kind {
+            ChangeKind::Publish { .. } => {
+                for arrival in arrivals {
+                    state.board.publish(arrival.token.header().created_at, arrival);
+                }
+            }
+            ChangeKind::Finish(key, record) => {
+                state.scheduler.remove(key);
+                state.board.finish(record.finished_at, key, record.failure.is_some(), arrivals);
+                if let Some(failure) = &record.failure {
+                    state.failures.push(failure.clone(), record.trail.clone());
+                }
+                state.events.emit(|| Event::RunFinished(record));
+            }
+            ChangeKind::Expire(_) => return,
+            ChangeKind::Cancel(id) => {
+                state.board.cancel(self.runtime.clock.now(), &id);
+                state.events.emit(|| Event::Cancelled(id));
+            }
+        }
+        self.take_effects();
+        self.trim_store(false);
+    }
+
+    pub(super) fn take_effects(&mut self) {
+        while let Some(effect) = self.state.board.next_effect() {
+            match effect {
+                Effect::Start(start) => {
+                    let member = self.runtime.members[start.agent].clone();
+                    self.state.scheduler.enqueue(Run::new(member, start));
+                }
+                Effect::Abort(key) => self.abort(key),
+                Effect::Expired { agent, token, reason } => {
+                    let expired = Expired::new(self.runtime.members[agent].name().clone(), &token, reason);
+                    self.state.expiries.push(expired.clone(), expired.trail.clone());
+                    self.state.events.emit(|| Event::Expired(expired.clone()));
+                    self.submit(Change::bare(ChangeKind::Expire(expired)));
+                }
+                Effect::Settled(id) => {
+                    self.state.watchers.remove(&id);
+                    self.state.events.emit(|| Event::Settled(id));
+                }
+            }
+        }
+    }
+
+    pub(super) fn abort(&mut self, key: RunKey) {
+        if let Some(run) = self.state.scheduler.remove(key) {
+            run.abort();
+        }
+    }
+
+    pub(super) fn trim_store(&mut self, thorough: bool) {
+        if let Some(retention) = self.runtime.settings.retention {
+            let is_unfinished = &|id: &CorrelationId| self.state.board.is_unfinished(id);
+            self.state.forgotten +=
+                self.runtime.settings.store.trim(&Trim { limit: retention.artifacts, thorough, is_unfinished });
+        }
+    }
+
+    /// Fires the timers that are due.
+    pub(super) fn tick(&mut self) {
+        if self.state.phase != Phase::Closed && self.state.board.next_deadline().is_some() {
+            self.state.board.tick(self.runtime.clock.now());
+            self.take_effects();
+        }
+    }
+
+    pub(super) fn alarm_rang(&mut self) {
+        // An alarm that was replaced may ring all the same, and must not leave its successor behind.
+        if let Some((_, task)) = self.state.alarm.take() {
+            task.abort();
+        }
+        self.tick();
+    }
+
+    /// Ends every step: takes the runs that may start, sets the alarm, and wakes whoever can go on.
+    pub(super) fn dispatch(&mut self, runs: &mut SmallVec<[Arc<Run>; 4]>) {
+        let (runtime, state) = (self.runtime, &mut *self.state);
+        while let Some(run) = state.scheduler.next() {
+            state.events.emit(|| Event::run_started(&run));
+            runs.push(run);
+        }
+        if let Some(due) = state.board.next_deadline()
+            && state.phase != Phase::Closed
+            && state.alarm.as_ref().is_none_or(|(set_for, _)| due < *set_for)
+        {
+            let task = runtime.tokio.spawn(runtime.clone().ring_alarm(due.since(runtime.clock.now())));
+            if let Some((_, replaced)) = state.alarm.replace((due, task.abort_handle())) {
+                replaced.abort();
+            }
+        }
+        if state.awaits_rest && state.is_idle() {
+            state.awaits_rest = false;
+            runtime.rested.notify_waiters();
+        }
+        if state.awaits_room && (state.pending() < runtime.settings.max_pending || state.phase != Phase::Open) {
+            state.awaits_room = false;
+            runtime.room.notify_waiters();
+        }
+    }
+}
