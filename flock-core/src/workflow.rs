@@ -1,5 +1,7 @@
 //! What `#[workflow]` implements.
 
+use std::any::TypeId;
+
 use crate::agent::behavior::Behavior;
 use crate::agent::spec::AgentSpec;
 use crate::agent::{Agent, Declared, IntoAgent};
@@ -30,17 +32,18 @@ pub trait Workflow: Sized + 'static {
 #[derive(Debug)]
 pub struct Member {
     pub(crate) spec: &'static AgentSpec<'static>,
+    type_id: TypeId,
     behavior: fn() -> Behavior,
 }
 
 impl Member {
     /// Describes the agent of this name.
     pub const fn of<A: IntoAgent<Kind>, Kind>(_agent: &A) -> Self {
-        Self { spec: A::Declared::SPEC, behavior: A::Declared::behavior }
+        Self { spec: A::Declared::SPEC, type_id: TypeId::of::<A::Declared>(), behavior: A::Declared::behavior }
     }
 
     fn agent(&self) -> Agent {
-        Agent { name: self.spec.name.into(), declared: self.spec, behavior: (self.behavior)() }
+        Agent { name: self.spec.name.into(), type_id: self.type_id, declared: self.spec, behavior: (self.behavior)() }
     }
 }
 
