@@ -5,6 +5,7 @@ pub use flock_core::*;
 /// What most programs need: `use flock::prelude::*`.
 pub mod prelude {
     pub use flock_core::{
-        Artifact, Ctx, EngineReply, EngineRequest, FlockType, IntoAgent, State, Visibility, Workflow, workflow,
+        Artifact, CascadeState, Ctx, EngineReply, EngineRequest, Flock, FlockType, IntoAgent, State, Visibility,
+        Workflow, agent, flock_type, workflow,
     };
 }

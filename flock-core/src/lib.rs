@@ -7,6 +7,9 @@
 //! flock::publish -> types::validate -> runtime::matching -> store -> board -> runtime::scheduler -> engine -> ..
 //! ```
 
+// The macros name this crate `flock_core`, in its own tests too.
+extern crate self as flock_core;
+
 #[macro_use]
 mod arity;
 
@@ -34,6 +37,8 @@ mod workflow;
 #[path = "private.rs"]
 pub mod __private;
 
+pub use flock_macros::{agent, flock_type, workflow};
+
 pub use crate::agent::{IntoAgent, Named};
 pub use crate::artifact::{AnyArtifact, Artifact};
 pub use crate::ctx::{Ctx, EngineInput, State};
@@ -50,4 +55,3 @@ pub use crate::retention::Retention;
 pub use crate::types::{FlockType, ValidationError};
 pub use crate::visibility::Visibility;
 pub use crate::workflow::{Accepts, Untyped, Workflow};
-pub use flock_macros::workflow;

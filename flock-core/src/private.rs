@@ -1,13 +1,21 @@
 //! What generated code calls. None of it is public API.
 
+pub use flock_macros::SerializeWithRules;
 pub use schemars;
 pub use serde;
+pub use serde_json;
 
 pub use crate::agent::behavior::{Behavior, Body, ModelEngine, Returned, join_key, model_engine};
+pub use crate::agent::closures::{call, same_key};
+pub use crate::agent::params::*;
+pub use crate::agent::returns::*;
 pub use crate::agent::spec::*;
 pub use crate::agent::{Agent, AgentFuture, Declared, Signature, spec_of};
 pub use crate::board::JoinKey;
 pub use crate::flock::workflow_builder;
-pub use crate::types::{TypeInfo, Value, Values};
+pub use crate::types::number::Numeric;
+pub use crate::types::rules::{Judgement, Length, Pattern, Range, at, custom};
+pub use crate::types::validate::enforce;
+pub use crate::types::{Concrete, FlockType, TypeInfo, Value, Values};
 pub use crate::wiring::{Verdict, scratch_len};
 pub use crate::workflow::{Member, NoInput, WorkflowSpec};

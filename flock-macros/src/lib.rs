@@ -1,11 +1,77 @@
 //! The attribute macros of Flock. Use them through `flock::prelude` or `flock_core`.
-#![allow(dead_code)]
 
+mod agent;
 mod crate_path;
+mod flock_type;
 mod options;
+mod type_syntax;
 mod workflow;
 
 use proc_macro::TokenStream;
+
+/// Makes a struct or an enum a type that can stand on the blackboard.
+///
+/// It derives `Debug`, `Clone`, `Serialize`, `Deserialize` and `JsonSchema`, so it goes above any `#[derive(..)]`.
+/// Doc comments become descriptions in the schema, and `#[serde(..)]` works as usual.
+///
+/// | Option | Meaning |
+/// |---|---|
+/// | `name = "shop.Order"` | The stored name. The default is the bare identifier |
+/// | `no_derive(Debug, ..)` | Leaves these traits for you to implement |
+/// | `crate = path` | Where Flock is, if the manifest does not say |
+///
+/// | In `#[flock(..)]` on a field | Meaning |
+/// |---|---|
+/// | `range(min = 0.0, max = 1.0)` | Bounds a number, or each number of a list |
+/// | `length(min = 1, max = 80)` | Bounds the characters of a string, or the items of a list, set or map |
+/// | `pattern = "^[A-Z]"` | A regular expression for a string, or for each string of a list |
+/// | `validate = path` | Calls a `fn(&Field) -> Result<(), impl Display>` |
+/// | `opaque` | The field's type has no `JsonSchema`, and its schema allows any value |
+#[proc_macro_attribute]
+pub fn flock_type(args: TokenStream, item: TokenStream) -> TokenStream {
+    flock_type::expand(args.into(), item.into()).into()
+}
+
+/// Declares an agent: an async fn, whose body does the work, or a unit struct, which an engine runs.
+///
+/// | In `consumes(..)` | The agent fires |
+/// |---|---|
+/// | `A` / `A, B` / `A, A, A` | on each A / once both are there / once three are there |
+/// | a second `consumes(..)` | on either gate |
+/// | `Brief, all(Article)` | once the cascade can make no more Articles; `all(Article, partial)` also after a failure |
+/// | `where = \|a\| ..`, or `\|b: &B\| ..` with several types | only for artifacts that pass |
+/// | `from(agent, external)`, `tags("a", "b")` | only for these producers; for any of these tags |
+/// | `join(by = order_id, within = "24h")` | on equal keys. `by` may be a closure, or one for each type; `within` a count |
+/// | `batch(size = 25, timeout = "30s")` | on whichever comes first |
+/// | `scope = global` | on artifacts of any cascade, oldest first |
+///
+/// | In `publishes(A, B, ..)` | Meaning |
+/// |---|---|
+/// | `fan_out = 3`, `5..=20` or `0..` | How many of each type |
+/// | `where = \|a\| ..` | Drops the outputs that do not pass |
+/// | `visibility = ..`, `tags("a")`, `topic = "a.b"` | Marks the outputs of this clause |
+///
+/// | Option | Meaning |
+/// |---|---|
+/// | `name = ".."` | The default is the identifier in snake case |
+/// | `visibility = ..` | The default for its outputs: `Public`, `Private(agent, ..)`, `Tenant("acme")`, `Labelled("a", ..)`, `After("24h", then = Public)` or `Inherit` |
+/// | `labels("a", ..)`, `tenant = ".."`, `per_tenant` | What it may see |
+/// | `model = ".."`, `engine = path` | What runs a unit struct, or answers `ctx.generate` |
+/// | `best_of(5, score = \|out\| ..)` | Runs it several times, and keeps the output with the highest score |
+/// | `retries = 2`, `timeout = "30s"`, `max_concurrency = 4` | Limits on its runs |
+/// | `prevent_self_trigger = false` | Lets it consume its own outputs |
+/// | `crate = path` | Where Flock is, if the manifest does not say |
+///
+/// A fn takes each consumed type once, in order of first mention, as `&T`, `T` or `Artifact<T>`. A repeated type is
+/// a `[T; N]`. A batch, `all(T)`, or a type that gates take in different numbers is a `Vec<T>`. A type that some gate
+/// lacks is an `Option`, which is `None` when the run has none of it. `Ctx` and `State<T>` may stand anywhere.
+///
+/// It returns `C`, `Option<C>` if it may decline, `Vec<C>` with `fan_out`, a tuple of these in the order of
+/// `publishes(..)`, or `()`. Any of them may be in a `Result` whose error converts into `BoxError`.
+#[proc_macro_attribute]
+pub fn agent(args: TokenStream, item: TokenStream) -> TokenStream {
+    agent::expand(args.into(), item.into()).into()
+}
 
 /// Declares a workflow on a unit struct, and has `cargo build` check how it is wired.
 ///
@@ -20,4 +86,11 @@ use proc_macro::TokenStream;
 #[proc_macro_attribute]
 pub fn workflow(attribute: TokenStream, item: TokenStream) -> TokenStream {
     workflow::expand(attribute.into(), item.into()).into()
+}
+
+/// What `#[flock_type]` derives in place of `Serialize` for a type with rules.
+#[doc(hidden)]
+#[proc_macro_derive(SerializeWithRules, attributes(flock, serde))]
+pub fn serialize_with_rules(item: TokenStream) -> TokenStream {
+    syn::parse(item).and_then(flock_type::derive_serialize).unwrap_or_else(syn::Error::into_compile_error).into()
 }

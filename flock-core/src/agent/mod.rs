@@ -1,6 +1,9 @@
 //! What `#[agent]` implements: a `const` description, the user's code, and the traits that find both from a name.
 
 pub(crate) mod behavior;
+pub(crate) mod closures;
+pub(crate) mod params;
+pub(crate) mod returns;
 pub(crate) mod spec;
 
 use std::any::TypeId;

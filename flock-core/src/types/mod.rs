@@ -1,8 +1,11 @@
 //! What `#[flock_type]` implements, and the checks that every value passes on its way to the board.
 
+mod fields;
+pub(crate) mod number;
 pub(crate) mod rules;
-mod validate;
+pub(crate) mod validate;
 mod value;
+mod walker;
 
 use std::any::{Any, TypeId};
 
@@ -27,6 +30,17 @@ pub trait FlockType: Sized + Send + Sync + 'static {
 
     /// Not a supertrait's job: a type without the attribute would then give an error for each trait that it lacks.
     #[doc(hidden)]
+    const INFO: &'static TypeInfo;
+}
+
+/// Nothing implements this. A generic `#[flock_type]` asks for it, so that using one as an artifact says why not.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is generic, so it can be a field but not an artifact",
+    label = "an artifact is stored under the name of one concrete type",
+    note = "wrap it: `#[flock_type] struct MyArtifact({Self});`"
+)]
+pub trait Concrete: Sized + Send + Sync + 'static {
+    /// Stands in for [`FlockType::INFO`].
     const INFO: &'static TypeInfo;
 }
 

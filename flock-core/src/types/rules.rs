@@ -1,1 +1,156 @@
-//! The field rules of `#[flock(..)]`.
+//! The field rules of `#[flock(..)]`. Each checks a field, and as a `Transform` writes itself into the schema.
+
+use std::cmp::Ordering;
+use std::fmt::Display;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::OnceLock;
+
+use regex::Regex;
+use schemars::Schema;
+use schemars::transform::Transform;
+use serde_json::Value;
+
+use super::fields::{Measured, Numbers, Strings};
+use super::number::Number;
+use super::validate::{Verdict, Violation};
+
+/// `range(min = .., max = ..)`, with both ends included.
+#[derive(Debug)]
+pub struct Range(pub Option<Number>, pub Option<Number>);
+
+impl Range {
+    /// Checks every number in `field`.
+    pub fn check<F: Numbers>(&self, field: &F) -> Verdict {
+        let Self(min, max) = *self;
+        field.each(&|number| {
+            let keeps = |bound: Option<Number>, side: fn(Ordering) -> bool| {
+                bound.is_none_or(|bound| number.compare(bound).is_some_and(side))
+            };
+            if keeps(min, Ordering::is_ge) && keeps(max, Ordering::is_le) {
+                return Ok(());
+            }
+            Err(Violation::new(format_args!("must be {}", bounds(min, max))))
+        })
+    }
+}
+
+impl Transform for Range {
+    fn transform(&mut self, schema: &mut Schema) {
+        for_each_leaf(schema, &mut |leaf| {
+            for (keyword, bound) in [("minimum", self.0), ("maximum", self.1)] {
+                if let Some(bound) = bound.and_then(Number::to_json) {
+                    leaf.insert(keyword.into(), bound.into());
+                }
+            }
+        });
+    }
+}
+
+/// `length(min = .., max = ..)`, with both ends included.
+#[derive(Debug)]
+pub struct Length(pub Option<usize>, pub Option<usize>);
+
+impl Length {
+    /// Checks the length of `field`.
+    pub fn check<F: Measured>(&self, field: &F) -> Verdict {
+        let Self(min, max) = *self;
+        if field.length().is_none_or(|length| (min.unwrap_or(0)..=max.unwrap_or(usize::MAX)).contains(&length)) {
+            return Ok(());
+        }
+        let plural = if max.or(min) == Some(1) { "" } else { "s" };
+        Err(Violation::new(format_args!("must have {} {}{plural}", bounds(min, max), F::UNIT)))
+    }
+}
+
+impl Transform for Length {
+    fn transform(&mut self, schema: &mut Schema) {
+        for (json_type, unit) in [("string", "Length"), ("array", "Items"), ("object", "Properties")] {
+            let applies = match schema.get("type") {
+                Some(Value::Array(types)) => types.iter().any(|one| one == json_type),
+                Some(one) => one == json_type,
+                None => true,
+            };
+            for (end, bound) in [("min", self.0), ("max", self.1)] {
+                if let Some(bound) = bound.filter(|_| applies) {
+                    schema.insert(format!("{end}{unit}"), bound.into());
+                }
+            }
+        }
+    }
+}
+
+/// `pattern = ".."`, which as in JSON Schema may match anywhere in the string.
+#[derive(Debug)]
+pub struct Pattern {
+    source: &'static str,
+    regex: OnceLock<Regex>,
+}
+
+impl Pattern {
+    /// Takes a pattern that the macro has checked.
+    pub const fn new(source: &'static str) -> Self {
+        Self { source, regex: OnceLock::new() }
+    }
+
+    /// Checks every string in `field`.
+    pub fn check<F: Strings>(&self, field: &F) -> Verdict {
+        let regex = self.regex.get_or_init(|| Regex::new(self.source).expect("the macro compiled this pattern"));
+        field.each(&|text| {
+            if regex.is_match(text) {
+                return Ok(());
+            }
+            Err(Violation::new(format_args!("must match the pattern `{}`", self.source)))
+        })
+    }
+}
+
+impl Transform for Pattern {
+    fn transform(&mut self, schema: &mut Schema) {
+        for_each_leaf(schema, &mut |leaf| drop(leaf.insert("pattern".into(), self.source.into())));
+    }
+}
+
+/// What a `validate` fn returns.
+#[diagnostic::on_unimplemented(
+    message = "a `validate` fn must return `Result<(), E>` with an error that prints, and this returns `{Self}`",
+    note = "return `Ok(())` for a valid field, and otherwise something like `Err(\"must be even\")`"
+)]
+pub trait Judgement {
+    /// Makes the error the rule that was broken.
+    fn verdict(self) -> Verdict;
+}
+
+#[diagnostic::do_not_recommend]
+impl<E: Display> Judgement for Result<(), E> {
+    fn verdict(self) -> Verdict {
+        self.map_err(Violation::new)
+    }
+}
+
+/// Runs the call to a `validate = ..` fn.
+pub fn custom(call: impl FnOnce() -> Verdict) -> Verdict {
+    catch_unwind(AssertUnwindSafe(call)).unwrap_or_else(|_| Err(Violation::new("its `validate` fn panicked")))
+}
+
+/// Places what a rule found in the field at `path`.
+#[inline]
+pub fn at(path: &str, verdict: Verdict) -> Verdict {
+    verdict.map_err(|broken| Violation::in_field(broken, path))
+}
+
+fn bounds<N: Display>(min: Option<N>, max: Option<N>) -> String {
+    match (min.map(|min| min.to_string()), max.map(|max| max.to_string())) {
+        (Some(min), Some(max)) if min == max => format!("exactly {min}"),
+        (Some(min), Some(max)) => format!("between {min} and {max}"),
+        (Some(min), None) => format!("at least {min}"),
+        (None, max) => format!("at most {}", max.unwrap_or_default()),
+    }
+}
+
+/// Visits the schema of the items of a list, however deep, or else `schema` itself.
+fn for_each_leaf(schema: &mut Schema, visit: &mut dyn FnMut(&mut Schema)) {
+    match schema.get_mut("items").and_then(|items| items.try_into().ok()) {
+        Some(items) => for_each_leaf(items, visit),
+        None => visit(schema),
+    }
+}

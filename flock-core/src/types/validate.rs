@@ -1,6 +1,15 @@
-//! Walks a value's `Serialize` to find what breaks a field rule or cannot be JSON.
+//! Finds what in a value breaks a field rule or cannot be JSON.
+//!
+//! [`Walker`] goes through the value's `Serialize`, which reaches into any container. A type with rules has a
+//! `Serialize` that starts with [`enforce`], and that does nothing unless a walk is under way on this thread.
 
+use std::cell::Cell;
 use std::fmt;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+use serde::{Serialize, ser};
+
+use super::walker::Walker;
 
 /// A value broke a field rule, or is not of the shape that its type declares.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -44,7 +53,78 @@ impl fmt::Display for ValidationError {
 
 impl std::error::Error for ValidationError {}
 
-pub(crate) fn validate<T: serde::Serialize>(type_name: &'static str, value: &T) -> Result<(), ValidationError> {
-    serde_json::to_writer(std::io::sink(), value)
-        .map_err(|error| ValidationError::new(type_name, String::new(), error.to_string()))
+/// What a rule found.
+pub(crate) type Verdict = Result<(), Violation>;
+
+/// A broken rule on its way out of a value, gathering its path. It is boxed to keep a passing verdict small.
+#[derive(Debug)]
+pub struct Violation(Box<Finding>);
+
+#[derive(Debug)]
+struct Finding {
+    path: String,
+    rule: String,
+}
+
+impl Violation {
+    #[cold]
+    pub(super) fn new(rule: impl fmt::Display) -> Self {
+        Self(Box::new(Finding { path: String::new(), rule: rule.to_string() }))
+    }
+
+    #[cold]
+    pub(super) fn in_field(mut self, field: &str) -> Self {
+        let inner = &self.0.path;
+        let dot = if field.is_empty() || inner.is_empty() || inner.starts_with('[') { "" } else { "." };
+        self.0.path = format!("{field}{dot}{inner}");
+        self
+    }
+
+    #[cold]
+    pub(super) fn in_item(self, index: usize) -> Self {
+        self.in_field(&format!("[{index}]"))
+    }
+}
+
+impl fmt::Display for Violation {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "`{}`: {}", self.0.path, self.0.rule)
+    }
+}
+
+impl std::error::Error for Violation {}
+
+impl ser::Error for Violation {
+    /// A `Serialize` impl can hand its serializer only text, so this reads back what `Display` wrote.
+    fn custom<T: fmt::Display>(message: T) -> Self {
+        let message = message.to_string();
+        match message.strip_prefix('`').and_then(|rest| rest.split_once("`: ")) {
+            Some((path, rule)) => Self::new(rule).in_field(path),
+            None => Self::new(message),
+        }
+    }
+}
+
+thread_local! {
+    static WALKING: Cell<bool> = const { Cell::new(false) };
+}
+
+/// Checks a type's own rules, if it is being serialized in order to validate it.
+#[inline]
+pub fn enforce<E: ser::Error>(rules: impl FnOnce() -> Verdict) -> Result<(), E> {
+    // Off meanwhile, because a `validate` fn may serialize for ends of its own.
+    if !WALKING.replace(false) {
+        return Ok(());
+    }
+    let verdict = rules();
+    WALKING.set(true);
+    verdict.map_err(E::custom)
+}
+
+pub(crate) fn validate<T: Serialize>(type_name: &'static str, value: &T) -> Result<(), ValidationError> {
+    let outer = WALKING.replace(true);
+    let verdict = catch_unwind(AssertUnwindSafe(|| value.serialize(Walker::ROOT)));
+    WALKING.set(outer);
+    let verdict = verdict.unwrap_or_else(|_| Err(Violation::new("its `Serialize` panicked")));
+    verdict.map_err(|Violation(finding)| ValidationError::new(type_name, finding.path, finding.rule))
 }

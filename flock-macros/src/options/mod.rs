@@ -1,6 +1,7 @@
 //! The one parser of option lists: `name`, `name = value` and `name(..)`, with types or values between them.
 
 pub(crate) mod places;
+pub(crate) mod values;
 
 use std::fmt::Display;
 
@@ -17,7 +18,11 @@ pub(crate) struct Entry<'a> {
     input: ParseStream<'a>,
 }
 
-impl Entry<'_> {
+impl<'a> Entry<'a> {
+    pub(crate) fn new(ident: Ident, input: ParseStream<'a>) -> Self {
+        Self { name: ident.to_string(), ident, input }
+    }
+
     pub(crate) fn name(&self) -> &str {
         &self.name
     }
@@ -34,9 +39,12 @@ impl Entry<'_> {
         if at_end(self.input) {
             return Err(self.error(expected()));
         }
+        let start = self.input.cursor();
         self.input.parse().map_err(|error| match error.to_string() {
             // The value is of another kind altogether. Any other error is more exact than ours.
-            message if message.starts_with("expected") => Error::new(error.span(), expected()),
+            message if message.starts_with("expected") && self.input.cursor() == start => {
+                Error::new(error.span(), expected())
+            }
             _ => error,
         })
     }

@@ -1,0 +1,257 @@
+//! A serializer that writes nothing, and refuses what JSON cannot hold.
+
+use std::fmt::Display;
+
+use serde::ser::{self, Serialize, Serializer};
+
+use super::validate::{Verdict, Violation};
+
+/// serde_json reads 128 levels. The rest is left for the envelopes that stores and servers put around a value.
+const MAX_DEPTH: u32 = 100;
+
+/// How much of a map's key a path shows.
+const MAX_KEY_CHARS: usize = 60;
+
+/// A position in the value.
+#[derive(Clone, Copy)]
+pub(super) struct Walker {
+    depth: u32,
+    is_key: bool,
+}
+
+impl Walker {
+    pub(super) const ROOT: Self = Self { depth: 0, is_key: false };
+
+    /// Passes what may be a value and not a key.
+    #[inline]
+    fn value(self) -> Verdict {
+        require(!self.is_key, "must have keys that are strings, numbers or plain enum variants")
+    }
+
+    #[inline]
+    fn integer(self, fits: bool) -> Verdict {
+        require(fits || self.is_key, "must fit in 64 bits")
+    }
+
+    /// Enters an array or object. The content of a variant lies one level further down.
+    #[inline]
+    fn enter(self, variant: Option<&'static str>) -> Result<Members, Violation> {
+        self.value()?;
+        let walker = self.deeper(1 + u32::from(variant.is_some()))?;
+        Ok(Members { walker, variant: variant.unwrap_or_default(), index: 0 })
+    }
+
+    #[inline]
+    fn deeper(self, levels: u32) -> Result<Self, Violation> {
+        let depth = self.depth + levels;
+        require(depth <= MAX_DEPTH, format_args!("must not be nested more than {MAX_DEPTH} levels deep"))?;
+        Ok(Self { depth, ..self })
+    }
+}
+
+#[inline]
+fn require(holds: bool, rule: impl Display) -> Verdict {
+    if holds { Ok(()) } else { Err(Violation::new(rule)) }
+}
+
+macro_rules! always_valid {
+    ($($method:ident($value:ty))*) => {$(
+        #[inline]
+        fn $method(self, _: $value) -> Verdict {
+            Ok(())
+        }
+    )*};
+}
+
+impl Serializer for Walker {
+    type Ok = ();
+    type Error = Violation;
+    type SerializeSeq = Members;
+    type SerializeTuple = Members;
+    type SerializeTupleStruct = Members;
+    type SerializeTupleVariant = Members;
+    type SerializeMap = Members;
+    type SerializeStruct = Members;
+    type SerializeStructVariant = Members;
+
+    always_valid! {
+        serialize_bool(bool) serialize_char(char) serialize_str(&str)
+        serialize_i8(i8) serialize_i16(i16) serialize_i32(i32) serialize_i64(i64)
+        serialize_u8(u8) serialize_u16(u16) serialize_u32(u32) serialize_u64(u64)
+    }
+
+    fn serialize_i128(self, value: i128) -> Verdict {
+        self.integer(i64::try_from(value).is_ok() || u64::try_from(value).is_ok())
+    }
+
+    fn serialize_u128(self, value: u128) -> Verdict {
+        self.integer(u64::try_from(value).is_ok())
+    }
+
+    #[inline]
+    fn serialize_f32(self, value: f32) -> Verdict {
+        self.serialize_f64(value.into())
+    }
+
+    #[inline]
+    fn serialize_f64(self, value: f64) -> Verdict {
+        require(value.is_finite(), "must be a finite number")
+    }
+
+    fn collect_str<T: Display + ?Sized>(self, _: &T) -> Verdict {
+        Ok(())
+    }
+
+    fn serialize_bytes(self, _: &[u8]) -> Verdict {
+        self.enter(None).map(drop)
+    }
+
+    #[inline]
+    fn serialize_none(self) -> Verdict {
+        self.value()
+    }
+
+    fn serialize_some<T: Serialize + ?Sized>(self, value: &T) -> Verdict {
+        self.value()?;
+        value.serialize(self)
+    }
+
+    fn serialize_unit(self) -> Verdict {
+        self.value()
+    }
+
+    fn serialize_unit_struct(self, _: &'static str) -> Verdict {
+        self.value()
+    }
+
+    #[inline]
+    fn serialize_unit_variant(self, _: &'static str, _: u32, _: &'static str) -> Verdict {
+        Ok(())
+    }
+
+    fn serialize_newtype_struct<T: Serialize + ?Sized>(self, _: &'static str, value: &T) -> Verdict {
+        value.serialize(self)
+    }
+
+    fn serialize_newtype_variant<T>(self, _: &'static str, _: u32, variant: &'static str, value: &T) -> Verdict
+    where
+        T: Serialize + ?Sized,
+    {
+        self.enter(None)?.field(variant, value)
+    }
+
+    #[inline]
+    fn serialize_seq(self, _: Option<usize>) -> Result<Members, Violation> {
+        self.enter(None)
+    }
+
+    #[inline]
+    fn serialize_tuple(self, _: usize) -> Result<Members, Violation> {
+        self.enter(None)
+    }
+
+    #[inline]
+    fn serialize_tuple_struct(self, _: &'static str, _: usize) -> Result<Members, Violation> {
+        self.enter(None)
+    }
+
+    #[inline]
+    fn serialize_tuple_variant(self, _: &str, _: u32, variant: &'static str, _: usize) -> Result<Members, Violation> {
+        self.enter(Some(variant))
+    }
+
+    #[inline]
+    fn serialize_map(self, _: Option<usize>) -> Result<Members, Violation> {
+        self.enter(None)
+    }
+
+    #[inline]
+    fn serialize_struct(self, _: &'static str, _: usize) -> Result<Members, Violation> {
+        self.enter(None)
+    }
+
+    #[inline]
+    fn serialize_struct_variant(self, _: &str, _: u32, variant: &'static str, _: usize) -> Result<Members, Violation> {
+        self.enter(Some(variant))
+    }
+}
+
+/// The inside of an array or object.
+pub(super) struct Members {
+    walker: Walker,
+    /// Empty outside an enum.
+    variant: &'static str,
+    index: usize,
+}
+
+impl Members {
+    fn item<T: Serialize + ?Sized>(&mut self, value: &T) -> Verdict {
+        let index = self.index;
+        self.index += 1;
+        value.serialize(self.walker).map_err(|broken| broken.in_item(index).in_field(self.variant))
+    }
+
+    fn field<T: Serialize + ?Sized>(&mut self, name: &str, value: &T) -> Verdict {
+        value.serialize(self.walker).map_err(|broken| broken.in_field(name).in_field(self.variant))
+    }
+}
+
+macro_rules! members {
+    ($($trait:ident::$method:ident($($name:ident)?) => $walk:ident,)*) => {$(
+        impl ser::$trait for Members {
+            type Ok = ();
+            type Error = Violation;
+
+            fn $method<T: Serialize + ?Sized>(&mut self, $($name: &'static str,)? value: &T) -> Verdict {
+                self.$walk($($name,)? value)
+            }
+
+            #[inline]
+            fn end(self) -> Verdict {
+                Ok(())
+            }
+        }
+    )*};
+}
+
+members! {
+    SerializeSeq::serialize_element() => item,
+    SerializeTuple::serialize_element() => item,
+    SerializeTupleStruct::serialize_field() => item,
+    SerializeTupleVariant::serialize_field() => item,
+    SerializeStruct::serialize_field(name) => field,
+    SerializeStructVariant::serialize_field(name) => field,
+}
+
+impl ser::SerializeMap for Members {
+    type Ok = ();
+    type Error = Violation;
+
+    fn serialize_key<T: Serialize + ?Sized>(&mut self, key: &T) -> Verdict {
+        key.serialize(Walker { is_key: true, ..self.walker })
+    }
+
+    /// The key has gone by, so the path shows the entry's position.
+    fn serialize_value<T: Serialize + ?Sized>(&mut self, value: &T) -> Verdict {
+        self.item(value)
+    }
+
+    fn serialize_entry<K: Serialize + ?Sized, V: Serialize + ?Sized>(&mut self, key: &K, value: &V) -> Verdict {
+        self.serialize_key(key)?;
+        value.serialize(self.walker).map_err(|broken| broken.in_field(&key_text(serde_json::to_value(key))))
+    }
+
+    #[inline]
+    fn end(self) -> Verdict {
+        Ok(())
+    }
+}
+
+#[cold]
+fn key_text(key: serde_json::Result<serde_json::Value>) -> String {
+    match key {
+        Ok(serde_json::Value::String(text)) => text.chars().take(MAX_KEY_CHARS).flat_map(char::escape_debug).collect(),
+        Ok(number) => number.to_string(),
+        Err(_) => "?".to_owned(),
+    }
+}

@@ -1,0 +1,132 @@
+//! The `const` description of an agent.
+
+use proc_macro2::TokenStream;
+use quote::quote;
+use syn::{Attribute, Expr, ExprLit, Lit, Meta, Type};
+
+use super::Aliases;
+use crate::agent::Agent;
+use crate::agent::parse::{Gate, Output, Pairing, Take, Visibility, Window};
+use crate::options::values::optional;
+use crate::type_syntax::spelling;
+
+pub(super) fn spec(agent: &Agent<'_>, aliases: &Aliases<'_>) -> TokenStream {
+    let options = agent.options;
+    let (name, doc) = (options.name_of(agent.ident), doc(agent.attrs));
+    let gates = options.gates.iter().map(|it| gate(it, aliases));
+    let outputs = options.outputs.iter().enumerate().map(|(index, it)| output(agent, index, it, aliases));
+    let labels = &options.labels;
+    let tenant = options.tenant.as_ref().map(|tenant| quote!(One(#tenant)));
+    let tenancy = tenant.or(options.per_tenant.as_ref().map(|_| quote!(Each))).into_iter();
+    let model = options.model.iter().map(|model| optional(Some(&model.value)));
+    let retries = options.retries.iter();
+    let timeout = options.timeout.iter().map(|timeout| optional(Some(timeout)));
+    let max_concurrency = options.max_concurrency.iter().map(|limit| optional(Some(limit)));
+    let prevent_self_trigger = options.prevent_self_trigger.iter();
+    quote! {
+        __flock::AgentSpec {
+            name: #name,
+            doc: #doc,
+            gates: &[#(#gates),*],
+            outputs: &[#(#outputs),*],
+            labels: &[#(#labels),*],
+            #(tenancy: __flock::Tenancy::#tenancy,)*
+            #(model: #model,)*
+            #(retries: #retries,)*
+            #(timeout: #timeout,)*
+            #(max_concurrency: #max_concurrency,)*
+            #(prevent_self_trigger: #prevent_self_trigger,)*
+            ..__flock::AgentSpec::DEFAULT
+        }
+    }
+}
+
+/// The doc comment as one string. A line may be a macro, as in `#[doc = include_str!("prompt.md")]`.
+fn doc(attrs: &[Attribute]) -> TokenStream {
+    let lines = attrs.iter().filter_map(|attr| match &attr.meta {
+        Meta::NameValue(doc) if doc.path.is_ident("doc") => Some(match &doc.value {
+            Expr::Lit(ExprLit { lit: Lit::Str(line), .. }) => {
+                let line = line.value();
+                let line = line.strip_prefix(' ').unwrap_or(&line);
+                quote!(#line)
+            }
+            computed => quote!(#computed),
+        }),
+        _ => None,
+    });
+    match &lines.collect::<Vec<_>>()[..] {
+        [] => quote!(""),
+        lines => quote!(::core::concat!(#(#lines, "\n"),*).trim_ascii()),
+    }
+}
+
+fn info(ty: &Type, aliases: &Aliases<'_>) -> TokenStream {
+    let alias = aliases.of(ty);
+    quote!(<#alias as __flock::FlockType>::INFO)
+}
+
+fn gate(gate: &Gate, aliases: &Aliases<'_>) -> TokenStream {
+    let slots = gate.slots.iter().map(|slot| {
+        let (info, filtered) = (info(&slot.ty, aliases), !slot.filters.is_empty());
+        let take = match slot.take {
+            Take::Count(count) => quote!(Count(#count)),
+            Take::All { partial } => quote!(All { partial: #partial }),
+        };
+        quote!(__flock::SlotSpec { info: #info, take: __flock::Take::#take, filtered: #filtered })
+    });
+    let pairing = match gate.pairing {
+        Pairing::Cascade => quote!(Cascade),
+        Pairing::Global => quote!(Global),
+        Pairing::Join(_, Window::Unbounded) => quote!(Join(__flock::Window::Unbounded)),
+        Pairing::Join(_, Window::Time(period)) => quote!(Join(__flock::Window::Time(#period))),
+        Pairing::Join(_, Window::Count(count)) => {
+            let count = count.0 as u64;
+            quote!(Join(__flock::Window::Count(#count)))
+        }
+    };
+    let batch = gate.batch.iter().map(|batch| {
+        let (size, timeout) = (optional(batch.size), optional(batch.timeout));
+        optional(Some(quote!(__flock::BatchSpec { size: #size, timeout: #timeout })))
+    });
+    let Gate { from, tags, .. } = gate;
+    quote! {
+        __flock::GateSpec {
+            slots: &[#(#slots),*],
+            from: &[#(#from),*],
+            tags: &[#(#tags),*],
+            pairing: __flock::Pairing::#pairing,
+            #(batch: #batch,)*
+            ..__flock::GateSpec::DEFAULT
+        }
+    }
+}
+
+fn output(agent: &Agent<'_>, index: usize, output: &Output, aliases: &Aliases<'_>) -> TokenStream {
+    let (info, filtered, clause) = (info(&output.ty, aliases), !output.filters.is_empty(), &output.clause);
+    let always_one = agent.function.as_ref().is_none_or(|function| {
+        let members = function.members(agent.options.outputs.len());
+        members.is_some_and(|members| spelling(members[index]) == spelling(&output.ty))
+    });
+    let amount = match clause.fan_out {
+        Some(fan_out) => {
+            let (min, max) =
+                (fan_out.min, fan_out.max.map_or(quote!(::core::primitive::usize::MAX), |max| quote!(#max)));
+            quote!(FanOut { min: #min, max: #max })
+        }
+        None if always_one => quote!(One),
+        None => quote!(Optional),
+    };
+    let default = agent.options.visibility.as_ref().map_or(&Visibility::Public, |default| &default.value);
+    let (visibility, tags) = (clause.visibility.as_ref().unwrap_or(default), &clause.tags);
+    let topic = optional(clause.topic.as_ref());
+    quote! {
+        __flock::OutputSpec {
+            info: #info,
+            amount: __flock::Amount::#amount,
+            filtered: #filtered,
+            visibility: #visibility,
+            tags: &[#(#tags),*],
+            topic: #topic,
+        }
+    }
+}

@@ -1,0 +1,132 @@
+//! Reads the options of `#[agent(..)]`. Each clause checks what can be checked inside it.
+
+mod closure;
+mod function;
+mod gate;
+mod join;
+mod output;
+mod visibility;
+
+use syn::parse::ParseStream;
+use syn::{Error, Expr, ExprLit, Ident, Lit, LitBool, LitInt, Path, Result, Type};
+
+pub(super) use self::closure::Predicate;
+pub(super) use self::function::{Function, Parameter};
+pub(super) use self::gate::{Gate, Input, Pairing, Shape, Take};
+pub(super) use self::join::{Key, Window};
+pub(super) use self::output::Output;
+pub(super) use self::visibility::Visibility;
+use crate::options::values::{AgentName, Count, Period, Text, whole_number};
+use crate::options::{self, Entry, places};
+use crate::type_syntax::{bare, inside, referent, spelling};
+
+/// A value with the name of its option, at which errors about it point.
+pub(super) struct Given<T> {
+    pub(super) option: Ident,
+    pub(super) value: T,
+}
+
+impl<T> Given<T> {
+    fn new(entry: &Entry<'_>, value: T) -> Option<Self> {
+        Some(Self { option: entry.ident.clone(), value })
+    }
+
+    pub(super) fn error(&self, message: impl std::fmt::Display) -> Error {
+        Error::new(self.option.span(), message)
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Options {
+    pub(super) gates: Vec<Gate>,
+    pub(super) outputs: Vec<Output>,
+    pub(super) name: Option<Text>,
+    pub(super) visibility: Option<Given<Visibility>>,
+    pub(super) labels: Vec<Text>,
+    pub(super) tenant: Option<Text>,
+    pub(super) per_tenant: Option<Given<()>>,
+    pub(super) model: Option<Given<Expr>>,
+    pub(super) engine: Option<Given<Expr>>,
+    pub(super) best_of: Option<Given<(Count, Expr)>>,
+    pub(super) retries: Option<u32>,
+    pub(super) timeout: Option<Period>,
+    pub(super) max_concurrency: Option<Count>,
+    pub(super) prevent_self_trigger: Option<LitBool>,
+    pub(super) krate: Option<Path>,
+}
+
+impl Options {
+    /// Keeps what it has read before an error, which the stub then uses.
+    pub(super) fn read(&mut self, input: ParseStream<'_>) -> Result<()> {
+        options::parse(input, &places::AGENT, |entry| {
+            match entry.name() {
+                "consumes" => self.gates.push(Gate::read(&entry)?),
+                "publishes" => self.outputs.extend(Output::read(&entry)?),
+                "name" => self.name = Some(entry.value("\"reviewer\"")?),
+                "visibility" => self.visibility = Given::new(&entry, Visibility::read(&entry)?),
+                "labels" => self.labels = entry.list("\"clearance:secret\"")?,
+                "tenant" => self.tenant = Some(entry.value("\"acme\"")?),
+                "per_tenant" => self.per_tenant = Given::new(&entry, entry.flag()?),
+                "model" => self.model = Given::new(&entry, model(&entry)?),
+                "engine" => self.engine = Given::new(&entry, entry.value("path::to::engine")?),
+                "best_of" => self.best_of = Given::new(&entry, best_of(&entry)?),
+                "retries" => self.retries = Some(whole_number(&entry.value::<LitInt>("2")?)?),
+                "timeout" => self.timeout = Some(entry.value("\"30s\"")?),
+                "max_concurrency" => self.max_concurrency = Some(entry.value("4")?),
+                "prevent_self_trigger" => self.prevent_self_trigger = Some(entry.value("false")?),
+                _ => self.krate = Some(entry.value("path::to::flock")?),
+            }
+            Ok(())
+        })
+    }
+
+    pub(super) fn name_of(&self, ident: &Ident) -> String {
+        self.name.as_ref().map_or_else(|| AgentName::of(ident).0, |name| name.0.value())
+    }
+
+    /// Each consumed type once, in order of first mention.
+    pub(super) fn inputs(&self) -> Vec<Input<'_>> {
+        Input::of(&self.gates)
+    }
+}
+
+/// A string, or a constant that holds one.
+fn model(entry: &Entry<'_>) -> Result<Expr> {
+    match entry.value("\"openai/gpt-4.1\"")? {
+        Expr::Lit(ExprLit { lit: Lit::Str(name), .. }) if name.value().trim().is_empty() => {
+            Err(Error::new(name.span(), "the model has no name: write one, as in \"openai/gpt-4.1\""))
+        }
+        model => Ok(model),
+    }
+}
+
+fn best_of(entry: &Entry<'_>) -> Result<(Count, Expr)> {
+    const EXAMPLE: &str = "5, score = |out| out.confidence";
+    let incomplete = || entry.error(format!("`best_of` takes one count and a score, as in `best_of({EXAMPLE})`"));
+    let (mut candidates, mut score) = (None, None);
+    entry.nested(EXAMPLE, |input| {
+        let count = |input: ParseStream<'_>| {
+            if !input.peek(LitInt) || candidates.is_some() {
+                return Err(incomplete());
+            }
+            input.parse().map(|count| candidates = Some(count))
+        };
+        options::parse_mixed(input, &places::BEST_OF, count, |entry| {
+            closure::read(&entry, "|out| out.confidence").map(|closure| score = Some(closure))
+        })
+    })?;
+    candidates.zip(score).ok_or_else(incomplete)
+}
+
+/// Reads a type of `consumes(..)` or `publishes(..)`. `for_a_list` says what to write in place of a `Vec`.
+fn artifact_type(input: ParseStream<'_>, for_a_list: &str) -> Result<Type> {
+    let ty: Type = input.parse().map_err(|error| Error::new(error.span(), "expected a type or an option"))?;
+    let wrapped = referent(&ty).or_else(|| inside(&ty, "Option")).or_else(|| inside(&ty, "Artifact"));
+    let message = match (wrapped, inside(&ty, "Vec"), bare(&ty)) {
+        (Some(inner), ..) => format!("name the type alone here: `{}`", spelling(inner)),
+        (_, Some(item), _) => format!("name the type alone here, `{}`, and {for_a_list}", spelling(item)),
+        (_, _, Type::Path(_) | Type::Macro(_)) => return Ok(ty),
+        _ => "expected the name of a `#[flock_type]`: list several with commas between them".to_owned(),
+    };
+    Err(Error::new_spanned(ty, message))
+}

@@ -1,0 +1,98 @@
+//! One `publishes(..)` clause.
+
+use std::rc::Rc;
+
+use syn::parse::{Parse, ParseStream};
+use syn::{Error, Expr, ExprLit, Lit, RangeLimits, Result, Type};
+
+use super::closure::{self, Predicate};
+use super::{Visibility, artifact_type};
+use crate::options::values::{Text, whole_number};
+use crate::options::{self, Entry, places};
+
+/// A published type.
+pub(in crate::agent) struct Output {
+    pub(in crate::agent) ty: Type,
+    pub(in crate::agent) filters: Vec<Predicate>,
+    pub(in crate::agent) clause: Rc<Clause>,
+}
+
+/// What the types of one clause share.
+#[derive(Default)]
+pub(in crate::agent) struct Clause {
+    pub(in crate::agent) fan_out: Option<FanOut>,
+    pub(in crate::agent) visibility: Option<Visibility>,
+    pub(in crate::agent) tags: Vec<Text>,
+    pub(in crate::agent) topic: Option<Text>,
+}
+
+/// Both ends are included.
+#[derive(Clone, Copy)]
+pub(in crate::agent) struct FanOut {
+    pub(in crate::agent) min: usize,
+    pub(in crate::agent) max: Option<usize>,
+}
+
+impl Output {
+    pub(super) fn read(entry: &Entry<'_>) -> Result<Vec<Self>> {
+        let (mut types, mut filters, mut clause) = (Vec::new(), Vec::new(), Clause::default());
+        entry.nested("Review", |input| {
+            let ty = |input: ParseStream<'_>| artifact_type(input, "add `fan_out = 0..`").map(|ty| types.push(ty));
+            options::parse_mixed(input, &places::PUBLISHES, ty, |entry| {
+                match entry.name() {
+                    "where" => filters.push(Predicate::read(&entry)?),
+                    "fan_out" => clause.fan_out = Some(entry.value("3")?),
+                    "visibility" => clause.visibility = Some(Visibility::read(&entry)?),
+                    "tags" => clause.tags = entry.list("\"draft\"")?,
+                    _ => clause.topic = Some(entry.value("\"review.done\"")?),
+                }
+                Ok(())
+            })
+        })?;
+        if types.is_empty() {
+            return Err(entry.error("`publishes(..)` names no type: start with one, as in `publishes(Review, ..)`"));
+        }
+        let clause = Rc::new(clause);
+        let output = |ty: &Type| Self { ty: ty.clone(), filters: Vec::new(), clause: clause.clone() };
+        let mut outputs: Vec<_> = types.iter().map(output).collect();
+        for filter in filters {
+            outputs[closure::target(&filter.function, "where", &Vec::from_iter(&types))?].filters.push(filter);
+        }
+        Ok(outputs)
+    }
+}
+
+impl Parse for FanOut {
+    fn parse(input: ParseStream<'_>) -> Result<Self> {
+        Self::of(&input.parse()?)
+    }
+}
+
+impl FanOut {
+    fn of(written: &Expr) -> Result<Self> {
+        let (min, end) = match written {
+            Expr::Group(group) => return Self::of(&group.expr),
+            Expr::Range(range) => {
+                let included = usize::from(matches!(range.limits, RangeLimits::Closed(_)));
+                let end = range.end.as_deref().map(number).transpose()?;
+                (range.start.as_deref().map_or(Ok(0), number)?, end.map(|end| end + included))
+            }
+            exact => number(exact).map(|count| (count, Some(count + 1)))?,
+        };
+        match end {
+            Some(end) if end <= min => {
+                Err(Error::new_spanned(written, "this range is empty: put the smaller number first, as in `3..=5`"))
+            }
+            Some(1) => Err(Error::new_spanned(written, "this would never publish anything: allow at least 1")),
+            _ => Ok(Self { min, max: end.map(|end| end - 1) }),
+        }
+    }
+}
+
+fn number(written: &Expr) -> Result<usize> {
+    match written {
+        Expr::Group(group) => number(&group.expr),
+        Expr::Lit(ExprLit { lit: Lit::Int(literal), .. }) => Ok(whole_number(literal)? as usize),
+        _ => Err(Error::new_spanned(written, "`fan_out` takes a number or a range of numbers: `3`, `5..=20` or `0..`")),
+    }
+}

@@ -1,0 +1,161 @@
+//! The checks that need more than one clause, or the item. Those that need types are left to the traits in core.
+
+use proc_macro2::{Span, TokenStream};
+use quote::ToTokens;
+use syn::{Error, Fields, FnArg, Item, Result, Safety, Signature, Type};
+
+use super::Agent;
+use super::parse::{Function, Input, Options, Output};
+use crate::type_syntax::{bare, inside, referent, spelling};
+
+/// Core implements its traits for fns and tuples up to this size.
+const MAX_ARITY: usize = 16;
+
+pub(super) fn item(item: &Item) -> Result<()> {
+    match item {
+        Item::Struct(item) if !matches!(item.fields, Fields::Unit) => Err(Error::new_spanned(
+            &item.fields,
+            format!("an agent has no fields: write `struct {};`, or an async fn that takes `State<T>`", item.ident),
+        )),
+        Item::Fn(item) => signature(&item.sig),
+        _ => Ok(()),
+    }
+}
+
+fn signature(signature: &Signature) -> Result<()> {
+    let refuse = |tokens: &dyn ToTokens, message: &str| Err(Error::new_spanned(tokens, message));
+    if signature.asyncness.is_none() {
+        return refuse(&signature.fn_token, "an agent's fn must be async: write `async fn`");
+    }
+    if let Safety::Unsafe(keyword) = &signature.safety {
+        return refuse(keyword, "an agent's fn cannot be unsafe, because the flock calls it: remove `unsafe`");
+    }
+    if !signature.generics.params.is_empty() {
+        return refuse(&signature.generics, "an agent cannot be generic: name concrete types, and elide lifetimes");
+    }
+    for parameter in &signature.inputs {
+        let FnArg::Typed(parameter) = parameter else { continue };
+        if let Type::ImplTrait(ty) = bare(referent(&parameter.ty).unwrap_or(&parameter.ty)) {
+            return refuse(ty, "an agent cannot be generic: name a concrete type");
+        }
+    }
+    match signature.inputs.iter().nth(MAX_ARITY) {
+        Some(extra) => refuse(extra, &format!("an agent's fn takes at most {MAX_ARITY} parameters: split the agent")),
+        None => Ok(()),
+    }
+}
+
+pub(super) fn agent(agent: &Agent<'_>) -> Result<()> {
+    let Agent { options, ident, .. } = *agent;
+    if options.gates.is_empty() {
+        return Err(Error::new(Span::call_site(), "nothing would ever start this agent: add `consumes(..)`"));
+    }
+    if options.name_of(ident) == "external" {
+        let message = "`external` stands for publishes from outside the flock: give the agent another name";
+        return Err(Error::new(options.name.as_ref().map_or(ident.span(), |name| name.0.span()), message));
+    }
+    if let (Some(_), Some(per_tenant)) = (&options.tenant, &options.per_tenant) {
+        return Err(per_tenant.error("`per_tenant` serves every tenant, and `tenant` serves one: remove one of them"));
+    }
+    let inputs = options.inputs();
+    let (consumed, published) = (inputs.iter().map(|it| it.ty), options.outputs.iter().map(|it| &it.ty));
+    if let Some(extra) = { consumed }.nth(MAX_ARITY).or({ published }.nth(MAX_ARITY)) {
+        let message = format!("an agent consumes and publishes at most {MAX_ARITY} types each: split the agent");
+        return Err(Error::new_spanned(extra, message));
+    }
+    outputs(options)?;
+    let Some(function) = &agent.function else { return Ok(()) };
+    if let Some(given) = options.model.as_ref().or(options.engine.as_ref()).filter(|_| !function.takes_ctx()) {
+        return Err(given.error(format!(
+            "this fn cannot use its `{}`: take `ctx: Ctx` and call `ctx.generate(..)`, or remove the option",
+            given.option
+        )));
+    }
+    parameters(function, &inputs)?;
+    returns(function, &options.outputs)
+}
+
+fn outputs(options: &Options) -> Result<()> {
+    let names: Vec<_> = options.outputs.iter().map(|output| spelling(&output.ty)).collect();
+    if let Some(second) = (0..names.len()).find(|&at| names[..at].contains(&names[at])) {
+        let message =
+            format!("`{0}` is published twice: for several, write `publishes({0}, fan_out = 2)`", names[second]);
+        return Err(Error::new_spanned(&options.outputs[second].ty, message));
+    }
+    let about_outputs =
+        options.best_of.as_ref().map(|it| &it.option).or(options.visibility.as_ref().map(|it| &it.option));
+    match about_outputs.filter(|_| names.is_empty()) {
+        Some(option) => Err(Error::new(
+            option.span(),
+            format!("`{option}` applies to outputs, and this agent has none: add `publishes(..)`, or remove it"),
+        )),
+        None => Ok(()),
+    }
+}
+
+fn parameters(function: &Function<'_>, inputs: &[Input<'_>]) -> Result<()> {
+    let taken = function.inputs();
+    let consumed: Vec<_> = inputs.iter().map(|input| spelling(input.ty)).collect();
+    let fix = format!("take `({})`", inputs.iter().map(Input::suggestion).collect::<Vec<_>>().join(", "));
+    let names: Vec<_> = taken.iter().map(|ty| artifact_in(ty)).collect();
+    if taken.len() > inputs.len() {
+        let Some(stranger) = names.iter().position(|name| !consumed.contains(name)) else {
+            return Err(Error::new_spanned(taken[inputs.len()], format!("each consumed type is one parameter: {fix}")));
+        };
+        let name = &names[stranger];
+        let message =
+            format!("the agent does not consume `{name}`: add it to `consumes(..)`, or take a `State<{name}>`");
+        return Err(Error::new_spanned(taken[stranger], message));
+    }
+    if taken.len() < inputs.len() {
+        let missing = consumed.iter().find(|name| !names.contains(name)).unwrap_or(&consumed[taken.len()]);
+        let message = format!("the agent consumes `{missing}`, and the fn has no parameter for it: {fix}");
+        return Err(Error::new(function.signature.paren_token.span.join(), message));
+    }
+    match out_of_order(&names, &consumed) {
+        Some(at) => Err(Error::new_spanned(taken[at], format!("parameters follow the order of `consumes(..)`: {fix}"))),
+        None => Ok(()),
+    }
+}
+
+fn returns(function: &Function<'_>, outputs: &[Output]) -> Result<()> {
+    let Some(members) = function.tuple() else { return Ok(()) };
+    let published: Vec<_> = outputs.iter().map(|output| spelling(&output.ty)).collect();
+    let suggestion = |(output, name): (&Output, &String)| match output.clause.fan_out {
+        Some(_) => format!("Vec<{name}>"),
+        None => name.clone(),
+    };
+    let expected = outputs.iter().zip(&published).map(suggestion).collect::<Vec<_>>().join(", ");
+    let fix = if outputs.len() == 1 { format!("return `{expected}`") } else { format!("return `({expected})`") };
+    let written: TokenStream =
+        function.success.map_or(function.signature.ident.to_token_stream(), Type::to_token_stream);
+    let message = match (members.len(), outputs.len()) {
+        (0, 0) => return Ok(()),
+        (0, _) => format!("this returns nothing, but the agent has `publishes(..)`: {fix}"),
+        (_, 0) => "this returns a tuple, but the agent publishes nothing: add `publishes(..)`".to_owned(),
+        (1, 1) => format!("an agent that publishes one type returns no tuple: {fix}"),
+        (returned, count) if returned != count => {
+            format!("this returns {returned} values, but `publishes(..)` names {count}: {fix}")
+        }
+        _ => match out_of_order(&members.iter().map(|ty| artifact_in(ty)).collect::<Vec<_>>(), &published) {
+            Some(_) => format!("the tuple follows the order of `publishes(..)`: {fix}"),
+            None => return Ok(()),
+        },
+    };
+    Err(Error::new_spanned(written, message))
+}
+
+/// The first misplaced name, if `written` has the right ones in another order. Traits would give an error for each.
+fn out_of_order(written: &[String], declared: &[String]) -> Option<usize> {
+    let complete = declared.iter().all(|name| written.contains(name));
+    written.iter().zip(declared).position(|(written, declared)| written != declared).filter(|_| complete)
+}
+
+/// The spelling of the type inside references, arrays, `Option`, `Vec` and `Artifact`.
+fn artifact_in(ty: &Type) -> String {
+    let inner = match bare(ty) {
+        Type::Array(array) => Some(&*array.elem),
+        _ => referent(ty).or_else(|| ["Option", "Vec", "Artifact"].iter().find_map(|wrapper| inside(ty, wrapper))),
+    };
+    inner.map_or_else(|| spelling(ty), artifact_in)
+}

@@ -1,0 +1,1 @@
+//! Types and agents for the UI tests to use from another crate.
