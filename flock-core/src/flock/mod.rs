@@ -23,7 +23,8 @@ pub use self::until::Until;
 use crate::runtime::Runtime;
 use crate::store::Query;
 use crate::{
-    AnyArtifact, Artifact, CorrelationId, Error, Events, FlockType, Report, Result, RunsFailed, Untyped, Workflow,
+    AnyArtifact, Artifact, CorrelationId, Error, Events, FlockType, Graph, Report, Result, RunsFailed, Untyped,
+    Workflow,
 };
 
 /// A blackboard and its agents.
@@ -106,6 +107,13 @@ impl<W> Flock<W> {
     /// [`Event::Lagged`](crate::Event::Lagged) in place of those that it missed, and never slows the flock.
     pub fn events(&self) -> Events {
         self.runtime().locked(|locked| locked.state.events.subscribe())
+    }
+
+    /// How the flock's agents are wired, to draw with Mermaid or Graphviz.
+    pub fn graph(&self) -> Graph {
+        let runtime = self.runtime();
+        let agents: Vec<_> = runtime.members.iter().map(|member| member.agent.spec()).collect();
+        Graph::new(&agents, runtime.settings.workflow)
     }
 }
 

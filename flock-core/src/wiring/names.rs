@@ -7,9 +7,10 @@ use super::text::{contains, hash_name, same};
 use crate::agent::spec::{AgentSpec, EXTERNAL, VisibilitySpec};
 use crate::types::TypeInfo;
 use crate::workflow::WorkflowSpec;
+use crate::{FlockType, WorkflowError};
 
-/// The hashed name of the one type that the runtime publishes by itself.
-pub(super) const WORKFLOW_ERROR: u64 = hash_name("WorkflowError");
+/// The one type that the runtime publishes by itself.
+pub(super) const WORKFLOW_ERROR: &TypeInfo = WorkflowError::INFO;
 
 /// What the workflow does with the type of one name.
 #[derive(Clone, Copy)]
@@ -122,6 +123,7 @@ impl<'a> Names<'a> {
             Some(workflow) => (workflow.inputs, workflow.outputs),
             None => (&[], &[]),
         };
+        self.types[self.type_entry(WORKFLOW_ERROR)].info = Some(WORKFLOW_ERROR);
         each!((position, info) in inputs => { self.enter(info, Site::Input(position), report).input = true });
         let mut list = 0;
         each!((position, agent) in self.agents => {

@@ -32,7 +32,7 @@ pub(super) const fn check_gates<'a>(
             each!(slot in gate.slots => {
                 let entry = names.type_entry(slot.info);
                 let publishable = names.types[entry].input || names.workflow.is_none();
-                let provided = misnamed || (open && publishable) || slot.info.name_hash == WORKFLOW_ERROR;
+                let provided = misnamed || (open && publishable) || slot.info.name_hash == WORKFLOW_ERROR.name_hash;
                 let starved = !provided && has_producer[slot_id] == 0;
                 if starved && !report.is_closed() {
                     Starved { site: Site::Agent(position), agent, gate, slot, publishable }.explain(names, report);
@@ -61,7 +61,7 @@ pub(super) const fn check_inputs_and_outputs(names: &Names<'_>, report: &mut Rep
         }
     });
     each!((position, info) in workflow.outputs => {
-        if !names.types[names.type_entry(info)].published && info.name_hash != WORKFLOW_ERROR {
+        if !names.types[names.type_entry(info)].published && info.name_hash != WORKFLOW_ERROR.name_hash {
             let problem = "no agent publishes the output `{0}`; add one that does to `agents(..)`, or remove `{0}` \
                            from `outputs(..)`";
             report.add(Site::Output(position), problem, &[info.name]);

@@ -50,7 +50,7 @@ pub(super) fn stand_in(item: &ItemStruct, options: &Options) -> TokenStream {
 }
 
 fn implement(item: &ItemStruct, options: &Options, flock: &Path) -> TokenStream {
-    let (workflow, name) = (&item.ident, item.ident.unraw().to_string());
+    let (visibility, workflow, name) = (&item.vis, &item.ident, item.ident.unraw().to_string());
     let Options { inputs, agents, outputs, .. } = options;
     let members = agents.iter().map(|agent| {
         let (first, last) = ends(agent);
@@ -70,6 +70,13 @@ fn implement(item: &ItemStruct, options: &Options, flock: &Path) -> TokenStream 
                 use #flock::__private::Member as __FlockMember;
                 &[#(#members),*]
             };
+        }
+
+        impl #workflow {
+            /// Starts to build a flock with the agents of this workflow.
+            #visibility fn builder() -> #flock::FlockBuilder<Self> {
+                #flock::__private::workflow_builder::<Self>()
+            }
         }
     }
 }

@@ -29,6 +29,11 @@ fn types_of_one_name_are_one_problem() {
 }
 
 #[test]
+fn the_name_of_workflow_errors_is_taken() {
+    expect(problems(&[step("a", "A", "mine::WorkflowError")], None), &["`flock::WorkflowError` and `mine::"]);
+}
+
+#[test]
 fn types_of_one_path_differ_in_their_id() {
     let twin = Box::leak(Box::new(TypeInfo { type_id: TypeId::of::<u8>(), ..describe("x::A") }));
     let agents = [step("a", "x::A", "B"), agent("b", &[gate(&[SlotSpec { info: twin, ..slot("A") }])], &[])];

@@ -36,8 +36,8 @@ fn an_input_needs_a_consumer_that_takes_it_from_outside() {
 
 #[test]
 fn workflow_errors_are_always_provided() {
-    let handler = agent("handler", &[GateSpec { from: &["a"], ..on("WorkflowError") }], &[output("Alert")]);
-    expect(problems(&[step("a", "A", "B"), handler], Some(&workflow(&["A"], &["Alert", "WorkflowError"]))), &[]);
+    let handler = agent("handler", &[GateSpec { from: &["a"], ..on("flock::WorkflowError") }], &[output("Alert")]);
+    expect(problems(&[step("a", "A", "B"), handler], Some(&workflow(&["A"], &["Alert", "flock::WorkflowError"]))), &[]);
 }
 
 #[test]
