@@ -1,0 +1,14 @@
+//! The facade as a user meets it. One binary, so that it links once.
+#![allow(clippy::unwrap_used)]
+
+mod agents;
+mod building;
+mod failures;
+mod gates;
+mod gathering;
+mod inspecting;
+mod lifecycle;
+mod limits;
+mod scene;
+mod stores;
+mod visibility;
