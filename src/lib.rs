@@ -1,5 +1,7 @@
 //! Typed LLM agents on a blackboard.
 
+pub mod guide;
+
 pub use flock_core::*;
 
 /// What most programs need: `use flock::prelude::*`.
