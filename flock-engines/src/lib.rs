@@ -1,1 +1,4 @@
 //! The engines that run agents declared without a body.
+
+#[cfg(feature = "local")]
+mod local;

@@ -1,0 +1,208 @@
+//! Downloads from Hugging Face into the cache layout that its own clients use.
+
+use std::env;
+use std::fs::{self, File};
+use std::io::{Read, Write};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use ureq::http::{Response, StatusCode};
+use ureq::tls::{RootCerts, TlsConfig};
+use ureq::{Agent, Body, RequestBuilder};
+
+use super::{is_plain_name, write_atomically};
+use crate::local::blocking::Caller;
+use crate::local::{LocalError, progress};
+
+const ANSWER_TIMEOUT: Duration = Duration::from_secs(60);
+/// A file is fetched in ranges, since only a whole body can be given a timeout and a stall must not hang for ever.
+const RANGE_BYTES: u64 = 64 << 20;
+const RANGE_TIMEOUT: Duration = Duration::from_secs(600);
+
+/// Where models come from and where they are kept. Not `Debug`: it holds the token.
+#[derive(Clone)]
+pub(in crate::local) struct Hub {
+    pub(in crate::local) endpoint: String,
+    pub(in crate::local) token: Option<String>,
+    pub(in crate::local) cache: PathBuf,
+}
+
+impl Hub {
+    pub(in crate::local) fn from_env() -> Result<Self, LocalError> {
+        let variable = |name| env::var(name).ok().filter(|value| !value.is_empty());
+        let folder = |name| variable(name).map(PathBuf::from);
+        let cache = folder("HF_HUB_CACHE")
+            .or_else(|| Some(folder("HF_HOME")?.join("hub")))
+            .or_else(|| Some(folder("XDG_CACHE_HOME")?.join("huggingface/hub")))
+            .or_else(|| Some(env::home_dir()?.join(".cache/huggingface/hub")))
+            .ok_or(LocalError::NoCache)?;
+        let endpoint = variable("HF_ENDPOINT").unwrap_or_else(|| "https://huggingface.co".to_owned());
+        Ok(Self { endpoint, token: variable("HF_TOKEN"), cache })
+    }
+}
+
+pub(super) struct Repository {
+    hub: Hub,
+    name: String,
+    folder: PathBuf,
+    agent: Agent,
+}
+
+/// What the hub says of a file before it is downloaded.
+struct Listing {
+    commit: String,
+    etag: String,
+    size: u64,
+}
+
+impl Repository {
+    pub(super) fn new(hub: &Hub, name: &str) -> Self {
+        let config = Agent::config_builder()
+            .tls_config(TlsConfig::builder().root_certs(RootCerts::PlatformVerifier).build())
+            .http_status_as_error(false)
+            .timeout_connect(Some(ANSWER_TIMEOUT))
+            .timeout_recv_response(Some(RANGE_TIMEOUT))
+            .timeout_recv_body(Some(RANGE_TIMEOUT));
+        let folder = hub.cache.join(format!("models--{}", name.replace('/', "--")));
+        Self { hub: hub.clone(), name: name.to_owned(), folder, agent: config.build().into() }
+    }
+
+    /// The cached file, downloaded first if need be, or `None` if the repository has no such file.
+    pub(super) fn file(&self, file: &str, caller: &Caller) -> Result<Option<PathBuf>, LocalError> {
+        let pinned = self.commit();
+        if let Some(commit) = &pinned {
+            if self.path("snapshots", commit, file).is_file() {
+                return Ok(Some(self.path("snapshots", commit, file)));
+            }
+            if self.path(".no_exist", commit, file).is_file() {
+                return Ok(None);
+            }
+        }
+        // Once one file is cached, the rest come from its commit, so that two versions never mix.
+        let Some(listing) = self.list(pinned.as_deref().unwrap_or("main"), file)? else {
+            let Some(commit) = pinned else { return Err(self.failure(file, "it was not found; check the name")) };
+            write_atomically(&self.path(".no_exist", &commit, file), |_| Ok(()))?;
+            return Ok(None);
+        };
+        let blob = self.folder.join("blobs").join(&listing.etag);
+        if !fs::metadata(&blob).is_ok_and(|blob| blob.len() == listing.size) {
+            write_atomically(&blob, |output| self.download(file, &listing, output, caller))?;
+        }
+        let path = self.path("snapshots", pinned.as_ref().unwrap_or(&listing.commit), file);
+        link(&blob, &listing.etag, &path)?;
+        if pinned.is_none() {
+            let main = self.folder.join("refs/main");
+            write_atomically(&main, |output| {
+                output.write_all(listing.commit.as_bytes()).map_err(LocalError::io(&main))
+            })?;
+        }
+        Ok(Some(path))
+    }
+
+    /// The commit that the cache holds.
+    fn commit(&self) -> Option<String> {
+        let commit = fs::read_to_string(self.folder.join("refs/main")).ok()?;
+        Some(commit.trim().to_owned()).filter(|commit| is_plain_name(commit))
+    }
+
+    fn path(&self, kind: &str, commit: &str, file: &str) -> PathBuf {
+        self.folder.join(kind).join(commit).join(file)
+    }
+
+    fn list(&self, revision: &str, file: &str) -> Result<Option<Listing>, LocalError> {
+        // A large file redirects to a CDN, and only the redirect itself carries its description.
+        let url = self.url(revision, file);
+        let mut response = self.send(self.agent.head(&url).config().max_redirects(0).build(), file)?;
+        if response.status().is_redirection() && !response.headers().contains_key("x-linked-size") {
+            let described = response;
+            response = self.send(self.agent.head(&url), file)?;
+            if let Some(commit) = described.headers().get("x-repo-commit") {
+                response.headers_mut().insert("x-repo-commit", commit.clone());
+            }
+        }
+        if response.status() == StatusCode::NOT_FOUND {
+            return Ok(None);
+        }
+        let header =
+            |name| Some(response.headers().get(name)?.to_str().ok()?.trim_start_matches("W/").trim_matches('"'));
+        let listing = || {
+            Some(Listing {
+                commit: header("x-repo-commit").filter(|commit| is_plain_name(commit))?.to_owned(),
+                etag: header("x-linked-etag").or(header("etag")).filter(|etag| is_plain_name(etag))?.to_owned(),
+                size: header("x-linked-size").or(header("content-length"))?.parse().ok()?,
+            })
+        };
+        listing().map(Some).ok_or_else(|| self.failure(file, "the server is not a model hub; check HF_ENDPOINT"))
+    }
+
+    fn download(&self, file: &str, listing: &Listing, output: &mut File, caller: &Caller) -> Result<(), LocalError> {
+        let bar = progress::bytes(format!("downloading {} {file}", self.name), listing.size);
+        let cut_off = |received| {
+            self.failure(file, format!("the transfer ended after {received} of {} bytes; try again", listing.size))
+        };
+        let mut buffer = vec![0; 1 << 16];
+        let mut received = 0;
+        while received < listing.size {
+            let end = listing.size.min(received + RANGE_BYTES);
+            let request = self.agent.get(self.url(&listing.commit, file));
+            let response = self.send(request.header("range", format!("bytes={received}-{}", end - 1)), file)?;
+            let end = match response.status() {
+                StatusCode::PARTIAL_CONTENT => end,
+                StatusCode::OK if received == 0 => listing.size,
+                status => return Err(self.failure(file, format!("the server answered {status}"))),
+            };
+            let mut body = response.into_body().into_reader().take(end - received);
+            while received < end {
+                caller.still_waiting()?;
+                let Ok(count @ 1..) = body.read(&mut buffer) else { return Err(cut_off(received)) };
+                output.write_all(&buffer[..count]).map_err(LocalError::io(&self.folder))?;
+                received += count as u64;
+                bar.set_position(received);
+            }
+        }
+        Ok(())
+    }
+
+    fn url(&self, revision: &str, file: &str) -> String {
+        format!("{}/{}/resolve/{revision}/{file}", self.hub.endpoint.trim_end_matches('/'), self.name)
+    }
+
+    fn send(
+        &self,
+        mut request: RequestBuilder<ureq::typestate::WithoutBody>,
+        file: &str,
+    ) -> Result<Response<Body>, LocalError> {
+        if let Some(token) = &self.hub.token {
+            request = request.header("authorization", format!("Bearer {}", token.trim()));
+        }
+        let response = request.call().map_err(|error| {
+            self.failure(file, format!("it is not cached and the hub is out of reach ({error}); check the network"))
+        })?;
+        match response.status() {
+            StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN => {
+                Err(self.failure(file, "access was refused; check the name, and set HF_TOKEN if the model is gated"))
+            }
+            status if status.as_u16() >= 400 && status != StatusCode::NOT_FOUND => {
+                Err(self.failure(file, format!("the server answered {status}")))
+            }
+            _ => Ok(response),
+        }
+    }
+
+    fn failure(&self, file: &str, reason: impl Into<String>) -> LocalError {
+        LocalError::Download { repository: self.name.clone(), file: file.to_owned(), reason: reason.into() }
+    }
+}
+
+/// Makes the blob appear in its snapshot. Another process may be doing the same.
+#[cfg_attr(not(unix), expect(unused_variables))]
+fn link(blob: &Path, etag: &str, path: &Path) -> Result<(), LocalError> {
+    if let Some(snapshot) = path.parent() {
+        fs::create_dir_all(snapshot).map_err(LocalError::io(snapshot))?;
+    }
+    #[cfg(unix)]
+    let linked = std::os::unix::fs::symlink(Path::new("../../blobs").join(etag), path);
+    #[cfg(not(unix))]
+    let linked = fs::hard_link(blob, path);
+    if path.is_file() { Ok(()) } else { linked.map_err(LocalError::io(blob)) }
+}

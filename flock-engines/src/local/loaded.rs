@@ -1,0 +1,94 @@
+//! A loaded model, and one call to it from prompt to answer.
+
+use serde_json::Value;
+
+use super::blocking::Caller;
+use super::chat::Chat;
+use super::files::{Files, Hub, read_json};
+use super::grammar::{Answer, Grammars};
+use super::llama::{Config, Llama};
+use super::weights::Weights;
+use super::{Generated, Generation, LocalError, progress, sampling};
+
+const DEFAULT_MAX_TOKENS: usize = 1024;
+/// The prompt is read in pieces of this many tokens, which bounds the working memory.
+const READ_AT_ONCE: usize = 120;
+
+pub(super) struct Loaded {
+    pub(super) chat: Chat,
+    grammars: Grammars,
+    network: Llama,
+}
+
+/// A request that is known to fit.
+pub(super) struct Call {
+    request: Generation,
+    prompt: Vec<u32>,
+    answer: Answer,
+}
+
+impl Loaded {
+    pub(super) fn load(name: &str, hub: &Hub, caller: &Caller) -> Result<Self, LocalError> {
+        // The small files come first, so that an unusable model is refused before its weights are downloaded.
+        let files = Files::open(name, hub, caller)?;
+        let path = files.required("config.json")?;
+        let config = Config::parse(&path, &read_json(&path)?)?;
+        let (chat, vocabulary) = Chat::load(&files, config.vocab_size)?;
+        let weights = Weights::open(files.weights()?, &hub.cache)?;
+        Ok(Self { chat, grammars: Grammars::new(vocabulary)?, network: Llama::load(name, config, &weights, caller)? })
+    }
+
+    pub(super) fn check_schema(&self, schema: &Value) -> Result<(), LocalError> {
+        self.grammars.compile(schema).map(drop)
+    }
+
+    pub(super) fn prepare(&self, request: Generation) -> Result<Call, LocalError> {
+        if let Some(temperature) = request.temperature.filter(|value| !value.is_finite() || *value < 0.0) {
+            return Err(LocalError::Temperature(temperature));
+        }
+        let grammar = self.grammars.compile(&request.schema)?;
+        let (window, shortest) = (self.network.window(), grammar.min_tokens());
+        let room_after = |input: usize| match input + shortest {
+            needed if needed > window => Err(LocalError::ContextOverflow { needed, window }),
+            _ => Ok(window - input),
+        };
+        room_after(self.chat.fewest_tokens(&request.turns))?;
+        let prompt = self.chat.prompt(&request.turns)?;
+        let wanted = request.max_tokens.map_or(DEFAULT_MAX_TOKENS, |limit| limit as usize);
+        let limit = wanted.min(room_after(prompt.len())?);
+        Ok(Call { request, prompt, answer: Answer::new(grammar, limit)? })
+    }
+
+    pub(super) fn run(&self, call: Call, caller: &Caller) -> Result<Generated, LocalError> {
+        let Call { mut request, prompt, mut answer } = call;
+        let mut memory = self.network.memory();
+        let mut logits = Vec::new();
+        let reading = progress::steps(format!("{} is reading", request.label), prompt.len());
+        for tokens in prompt.chunks(READ_AT_ONCE) {
+            logits = self.network.read(tokens, &mut memory, caller)?;
+            reading.inc(tokens.len() as u64);
+        }
+        drop(reading);
+
+        let writing = progress::tokens(format!("{} is writing", request.label));
+        let (mut read, mut sent) = (0, 0);
+        while !answer.is_finished() {
+            if read < answer.tokens().len() {
+                logits = self.network.read(&answer.tokens()[read..], &mut memory, caller)?;
+                read = answer.tokens().len();
+            }
+            let (allowed, temperature) = (answer.allowed()?, request.temperature.unwrap_or(0.0));
+            let choice = sampling::choose(&mut logits, &allowed, answer.recent_words(), temperature);
+            answer.write(choice.ok_or_else(|| LocalError::Inference("no token fits the schema".to_owned()))?)?;
+
+            caller.still_waiting()?;
+            writing.set_position(answer.tokens().len() as u64);
+            if let Some(on_token) = request.on_token.as_mut().filter(|_| sent < answer.text().len()) {
+                on_token(&answer.text()[sent..]);
+                sent = answer.text().len();
+            }
+        }
+        let (input_tokens, output_tokens) = (prompt.len() as u64, answer.tokens().len() as u64);
+        Ok(Generated { text: answer.text().to_owned(), input_tokens, output_tokens })
+    }
+}

@@ -1,0 +1,3 @@
+pub(super) mod awkward;
+mod folders;
+mod real;
