@@ -13,7 +13,7 @@ fn dictate(schema: &Value, limit: usize, wanted: &str) -> String {
     let mut answer = Answer::new(grammars().compile(schema).unwrap(), limit).unwrap();
     while !answer.is_finished() {
         let allowed = answer.allowed().unwrap();
-        let next = wanted.bytes().nth(answer.tokens().len()).map(u32::from);
+        let next = wanted.as_bytes().get(answer.tokens().len()).copied().map(u32::from);
         let exit = b"\"]}".map(u32::from).into_iter();
         answer
             .write(next.into_iter().chain(exit).chain(allowed.iter()).find(|&t| allowed.is_allowed(t)).unwrap())

@@ -38,6 +38,7 @@ async fn awkward_schemas_are_met_at_tight_limits() {
             request.on_token = Some(Box::new(move |piece| sender.send(piece.to_owned()).unwrap()));
             let answer = model.generate(request).await.unwrap();
             assert!(check(&answer.text) && answer.output_tokens <= limit as u64, "{answer:?}");
+            assert!((30..50).contains(&answer.input_tokens), "{answer:?}");
             assert_eq!(pieces.try_iter().collect::<String>(), answer.text);
         }
     }
