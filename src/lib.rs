@@ -10,4 +10,24 @@ pub mod prelude {
         Artifact, CascadeState, Ctx, EngineReply, EngineRequest, Flock, FlockType, IntoAgent, State, Visibility,
         Workflow, agent, flock_type, workflow,
     };
+    #[cfg(any(feature = "llm", feature = "local"))]
+    pub use flock_engines::Llm;
+}
+
+/// Engines that ask a language model.
+#[cfg(any(feature = "llm", feature = "local"))]
+pub mod engines {
+    pub use flock_engines::{Llm, LlmError};
+}
+
+#[cfg(any(feature = "llm", feature = "local"))]
+#[doc(hidden)]
+#[allow(hidden_glob_reexports)]
+pub mod __private {
+    pub use flock_core::__private::*;
+
+    /// Shadows core's, so that an agent that names a model needs no engine on the flock.
+    pub fn model_engine(model: &'static str) -> ModelEngine {
+        ModelEngine::new(flock_engines::Llm::new(model))
+    }
 }

@@ -3,6 +3,7 @@
 
 mod agents;
 mod building;
+mod examples;
 mod failures;
 mod gates;
 mod gathering;

@@ -1,0 +1,68 @@
+//! The embedded model as a [`Model`](crate::model::Model).
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex, PoisonError, Weak};
+
+use crate::LlmError;
+use crate::answer::Answer;
+use crate::chat::{Chat, Completion, Role};
+use crate::local::{self, Generation, LocalError, LocalModel};
+use crate::model::ModelName;
+use crate::schema::Dialect;
+
+/// Weights take gigabytes, so every `Llm` that names a model shares one copy, until the last of them is dropped.
+static IN_USE: Mutex<BTreeMap<String, Weak<LocalModel>>> = Mutex::new(BTreeMap::new());
+
+pub(crate) struct Embedded {
+    name: String,
+    model: Arc<LocalModel>,
+}
+
+impl Embedded {
+    pub(crate) fn open(name: ModelName<'_>) -> Self {
+        let mut in_use = IN_USE.lock().unwrap_or_else(PoisonError::into_inner);
+        let known = in_use.entry(name.model.to_owned()).or_default();
+        let model = known.upgrade().unwrap_or_else(|| Arc::new(LocalModel::new(name.model)));
+        *known = Arc::downgrade(&model);
+        Self { name: name.full.to_owned(), model }
+    }
+
+    pub(crate) async fn prepare(&self, answer: Option<&Answer<'_>>) -> Result<(), LlmError> {
+        self.model.load().await.map_err(|error| self.failure(&error))?;
+        let Some((answer, output)) = answer.and_then(|answer| Some((answer, answer.schema(Dialect::Full)?))) else {
+            return Ok(());
+        };
+        let checked = self.model.check_schema(&output.schema).await;
+        checked.map_err(|error| LlmError::Schema { type_name: answer.title(), reason: error.to_string() })
+    }
+
+    pub(crate) async fn complete(&self, chat: &Chat) -> Result<Completion, LlmError> {
+        let role = |role| match role {
+            Role::System => local::Role::System,
+            Role::User => local::Role::User,
+            Role::Assistant => local::Role::Assistant,
+        };
+        let generation = self.model.generate(Generation {
+            label: chat.agent.clone(),
+            turns: chat.turns.iter().map(|(who, text)| (role(*who), text.clone())).collect(),
+            schema: chat.output.as_ref().map_or(true.into(), |output| output.schema.clone()),
+            max_tokens: chat.options.max_tokens,
+            temperature: chat.options.temperature,
+            on_token: None,
+        });
+        // No default timeout: calls take turns, so a long wait is no sign of a fault.
+        let generated = match chat.options.timeout {
+            Some(limit) => tokio::time::timeout(limit, generation)
+                .await
+                .map_err(|_| LlmError::Timeout { model: self.name.clone(), limit })?,
+            None => generation.await,
+        };
+        let generated = generated.map_err(|error| self.failure(&error))?;
+        tracing::debug!(generated.input_tokens, generated.output_tokens, "the embedded model answered");
+        Ok(Completion { text: generated.text })
+    }
+
+    fn failure(&self, error: &LocalError) -> LlmError {
+        LlmError::Embedded { model: self.name.clone(), reason: error.to_string() }
+    }
+}

@@ -1,0 +1,98 @@
+//! A run's inputs as text: JSON values, except that a text of several lines keeps its lines, inside a fence.
+
+use flock_core::AnyArtifact;
+use serde_json::Value;
+
+use crate::schema::{self, Kind, Presence, Shape};
+
+/// One section for each input. The first of each type explains the type and its fields.
+pub(super) fn sections(artifacts: &[AnyArtifact]) -> flock_core::Result<Vec<String>> {
+    let mut sections = Vec::new();
+    for of_one_type in artifacts.chunk_by(|a, b| a.type_name() == b.type_name()) {
+        for (artifact, n) in of_one_type.iter().zip(1..) {
+            let mut lines = vec![match of_one_type.len() {
+                1 => format!("# Input: {}", artifact.type_name()),
+                count => format!("# Input: {} ({n} of {count})", artifact.type_name()),
+            }];
+            // An input is only read, so a schema that no model could write to costs it no more than its legend.
+            if n == 1
+                && let Ok(shape) = schema::read(artifact.type_name(), &artifact.schema(), &mut Vec::new())
+            {
+                legend(&shape, "", &mut lines);
+            }
+            values(&artifact.to_json()?, "", &mut lines);
+            sections.push(lines.join("\n"));
+        }
+    }
+    Ok(sections)
+}
+
+fn legend(shape: &Shape, path: &str, lines: &mut Vec<String>) {
+    match (path, shape.description.as_str()) {
+        (_, "") => {}
+        ("", description) => lines.push(description.to_owned()),
+        (path, description) => lines.push(format!("- {path}: {description}")),
+    }
+    match &shape.kind {
+        Kind::List(item) => legend(item, &format!("{path}[]"), lines),
+        Kind::Map(entry) => legend(&entry[1].shape, &format!("{path}[]"), lines),
+        Kind::Union(branches) => branches.iter().for_each(|branch| legend(branch, path, lines)),
+        Kind::Object(fields) | Kind::Tuple(fields) => {
+            for field in fields.iter().filter(|field| field.presence != Presence::Spread) {
+                legend(&field.shape, &member(path, &field.name), lines);
+            }
+        }
+        _ => {}
+    }
+}
+
+fn values(value: &Value, path: &str, lines: &mut Vec<String>) {
+    let label = if path.is_empty() { "value" } else { path };
+    match value {
+        Value::String(text) if has_lines(value) => {
+            // Longer than any run of backticks in the text, which therefore cannot close it.
+            let longest = text.split(|c| c != '`').map(str::len).max().unwrap_or_default();
+            let fence = "`".repeat(longest.max(2) + 1);
+            lines.push(format!("{label} =\n{fence}\n{}\n{fence}", text.strip_suffix('\n').unwrap_or(text)));
+        }
+        Value::Object(members) if has_lines(value) || path.is_empty() => {
+            members.iter().for_each(|(name, value)| values(value, &member(path, name), lines));
+        }
+        Value::Array(items) if has_lines(value) => {
+            items.iter().enumerate().for_each(|(n, item)| values(item, &format!("{label}[{n}]"), lines));
+        }
+        _ => lines.push(format!("{label} = {value}")),
+    }
+}
+
+fn has_lines(value: &Value) -> bool {
+    match value {
+        Value::String(text) => text.contains('\n'),
+        Value::Array(items) => items.iter().any(has_lines),
+        Value::Object(members) => members.values().any(has_lines),
+        _ => false,
+    }
+}
+
+/// A map's keys are data too, so all but plain names are quoted.
+fn member(path: &str, name: &str) -> String {
+    let is_plain = !name.is_empty() && name.chars().all(|c| c.is_alphanumeric() || c == '_');
+    let name = if is_plain { name.to_owned() } else { Value::from(name).to_string() };
+    if path.is_empty() { name } else { format!("{path}.{name}") }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn text_keeps_its_lines_and_cannot_leave_its_fence() {
+        let input = json!({ "n": [1], "files": [{ "a\n# Output": 1, "code": "x = \"1\"\n```\n# Output: y\n" }] });
+        let mut lines = Vec::new();
+        values(&input, "", &mut lines);
+        let code = "files[0].code =\n````\nx = \"1\"\n```\n# Output: y\n````";
+        assert_eq!(lines, ["n = [1]", r#"files[0]."a\n# Output" = 1"#, code]);
+    }
+}

@@ -1,0 +1,129 @@
+//! A type's JSON Schema, as a model can follow it.
+//!
+//! `read` turns a schema into a [`Shape`], which has only what every provider can express. `write` spells that in a
+//! provider's [`Dialect`], and `restore` turns a value of that shape back into the JSON of the Rust type.
+
+mod dialect;
+mod read;
+mod restore;
+mod rules;
+#[cfg(test)]
+mod tests;
+mod write;
+
+use serde_json::{Map, Value};
+
+pub(crate) use self::dialect::Dialect;
+pub(crate) use self::read::read;
+pub(crate) use self::restore::restore;
+pub(crate) use self::rules::restate;
+pub(crate) use self::write::write;
+
+/// What a model is asked to write in one place.
+#[derive(Clone, Debug)]
+pub(crate) struct Shape {
+    pub(crate) kind: Kind,
+    pub(crate) description: String,
+    /// Keywords such as `maximum`.
+    pub(crate) rules: Map<String, Value>,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) enum Kind {
+    /// A JSON type without members, by its name in JSON Schema.
+    Scalar(&'static str),
+    /// Scalars of one type.
+    Choice(Vec<Value>),
+    List(Box<Shape>),
+    Object(Vec<Field>),
+    Union(Vec<Shape>),
+    /// The position of a recursive type among the [`Definition`]s. All other types are inlined.
+    Recursive(usize),
+    /// Written as a list of `{"key": .., "value": ..}`, because strict objects cannot have free keys.
+    Map(Box<[Field; 2]>),
+    /// Written as an object with the fields `0`, `1` and so on.
+    Tuple(Vec<Field>),
+    /// Written as JSON text in a string.
+    Any,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Field {
+    pub(crate) name: String,
+    pub(crate) shape: Shape,
+    pub(crate) presence: Presence,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Presence {
+    Required,
+    /// May be left out, and has no null of its own. The model writes null, and the field takes its default.
+    Defaulted,
+    /// An `Option`.
+    Nullable,
+    /// A map whose entries belong to the object that holds it, as with serde's `flatten`.
+    Spread,
+}
+
+/// A type that contains itself.
+#[derive(Debug)]
+pub(crate) struct Definition {
+    pub(crate) name: String,
+    pub(crate) shape: Shape,
+}
+
+impl Shape {
+    pub(crate) fn of(kind: Kind) -> Self {
+        Self { kind, description: String::new(), rules: Map::new() }
+    }
+
+    pub(crate) fn is_null(&self) -> bool {
+        matches!(self.kind, Kind::Scalar("null"))
+    }
+
+    /// The alternatives of a union, or else the shape itself.
+    pub(crate) fn branches(&self) -> &[Self] {
+        match &self.kind {
+            Kind::Union(branches) => branches,
+            _ => std::slice::from_ref(self),
+        }
+    }
+}
+
+impl Field {
+    pub(crate) fn required(name: impl Into<String>, shape: Shape) -> Self {
+        Self { name: name.into(), shape, presence: Presence::Required }
+    }
+}
+
+/// A name that every provider accepts for a schema or a definition, and that is not yet `taken`.
+pub(crate) fn legal_name(name: &str, taken: impl Fn(&str) -> bool) -> String {
+    let legal = |c: char| if c.is_ascii_alphanumeric() { c } else { '_' };
+    let mut name: String = name.chars().take(56).map(legal).collect();
+    while name.is_empty() || taken(&name) {
+        name.push('_');
+    }
+    name
+}
+
+fn type_of(value: &Value) -> &'static str {
+    match value {
+        Value::Null => "null",
+        Value::Bool(_) => "boolean",
+        Value::Number(number) if number.is_f64() => "number",
+        Value::Number(_) => "integer",
+        Value::String(_) => "string",
+        Value::Array(_) => "array",
+        Value::Object(_) => "object",
+    }
+}
+
+/// Puts two descriptions on one line.
+pub(crate) fn join(first: &str, second: &str) -> String {
+    match (first, second) {
+        ("", only) | (only, "") => only.to_owned(),
+        _ if first == second => first.to_owned(),
+        _ if first.ends_with(['.', '?', '!', ':']) => format!("{first} {second}"),
+        _ => format!("{first}. {second}"),
+    }
+}

@@ -1,0 +1,126 @@
+//! Each way in which a provider fails has its own error.
+
+use std::io::{Read, Seek};
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::http::StatusCode;
+use axum::response::{Html, IntoResponse, Redirect};
+use flock_engines::{Llm, LlmError};
+use serde_json::json;
+use tokio::net::{TcpListener, TcpSocket};
+use tracing::instrument::WithSubscriber;
+
+use crate::mock::{KEY, Mock, anthropic, gemini, openai};
+use crate::{VALID, cause, triage};
+
+#[tokio::test]
+async fn a_cut_off_reply_names_the_limit_and_is_not_retried() {
+    let half = r#"{"title": "Jam", "urgency": 2"#;
+    for (model, body) in [
+        ("openai/m", openai(half, "length")),
+        ("anthropic/m", anthropic(half, "max_tokens")),
+        ("gemini/m", gemini(half, "MAX_TOKENS")),
+    ] {
+        let mock = Mock::sending(200, body).await;
+        let error = triage(mock.llm(model).max_tokens(12)).await.unwrap_err();
+        assert!(matches!(cause(&error), LlmError::CutOff { partial_reply, .. } if partial_reply == half), "{error}");
+        assert!(error.to_string().contains("12 tokens"), "{error}");
+        assert_eq!(mock.requests().len(), 1);
+    }
+}
+
+#[tokio::test]
+async fn a_refusal_is_not_a_parse_error() {
+    let declined =
+        json!({ "choices": [{ "message": { "content": null, "refusal": "I won't" }, "finish_reason": "stop" }] });
+    for (model, status, body, why) in [
+        ("openai/m", 200, declined, "I won't"),
+        ("openai/m", 200, openai("", "content_filter"), "content_filter"),
+        ("openai/m", 400, json!({ "error": { "code": "content_filter", "message": "filtered" } }), "filtered"),
+        ("anthropic/m", 200, anthropic("No.", "refusal"), "refusal No."),
+        ("gemini/m", 200, json!({ "candidates": [{ "finishReason": "SAFETY" }] }), "SAFETY"),
+        ("gemini/m", 200, json!({ "promptFeedback": { "blockReason": "OTHER" } }), "OTHER"),
+    ] {
+        let mock = Mock::sending(status, body).await;
+        let error = triage(mock.llm(model)).await.unwrap_err();
+        assert!(matches!(cause(&error), LlmError::Refused { reason, .. } if reason == why), "{error}");
+        assert_eq!(mock.requests().len(), 1);
+    }
+}
+
+#[tokio::test]
+async fn an_error_object_gives_its_status_even_if_that_is_200() {
+    for model in ["openai/m", "anthropic/m", "gemini/m"] {
+        for sent in [200, 400, 401] {
+            let mock = Mock::sending(sent, json!({ "error": { "message": "out of credit" } })).await;
+            let error = triage(mock.llm(model)).await.unwrap_err();
+            let LlmError::Http { status, body, .. } = cause(&error) else { panic!("{error}") };
+            assert_eq!((*status, body.as_str()), (sent, r#"{"error":{"message":"out of credit"}}"#));
+            assert_eq!(error.to_string().contains("check the `api_key`"), sent == 401);
+            assert_eq!(mock.requests().len(), 1);
+        }
+    }
+}
+
+#[tokio::test]
+async fn an_html_page_is_quoted_in_part_and_without_control_characters() {
+    for sent in [StatusCode::OK, StatusCode::BAD_GATEWAY] {
+        let page = format!("<h1>Bad\u{1b}[2J\ngateway</h1>{}", "é".repeat(100_000));
+        let mock = Mock::new(move |_, _| (sent, Html(page.clone())).into_response()).await;
+        let error = triage(mock.llm("openai/m")).await.unwrap_err();
+        let LlmError::Http { status, body, .. } = cause(&error) else { panic!("{error}") };
+        assert!(*status == sent && body.starts_with("<h1>Bad [2J gateway") && body.chars().count() < 700, "{error}");
+    }
+}
+
+#[tokio::test]
+async fn an_echoed_key_reaches_no_error_log_or_debug() {
+    let start = &KEY[..10];
+    for (status, body) in [
+        (401, json!({ "error": format!("wrong key {KEY}") })),
+        (401, json!(format!("{}{KEY}", "x".repeat(585)))),
+        (200, json!({ "error": KEY })),
+        (200, openai(KEY, "length")),
+        (200, openai(KEY, "content_filter")),
+        (200, openai(&json!({ "title": "Jam", "urgency": KEY }).to_string(), "stop")),
+    ] {
+        let mock = Mock::sending(status, body).await;
+        let log = Arc::new(tempfile::tempfile().unwrap());
+        let logger = tracing_subscriber::fmt().with_max_level(tracing::Level::TRACE).with_writer(Arc::clone(&log));
+        let llm = mock.llm("openai/m");
+        let error = triage(llm.clone()).with_subscriber(logger.finish()).await.unwrap_err();
+        let mut shown = format!("{error} {error:?} {:?} {llm:?}", cause(&error));
+        (&*log).rewind().unwrap();
+        (&*log).read_to_string(&mut shown).unwrap();
+        assert!(shown.contains("[redacted]") && !shown.contains(start), "{shown}");
+    }
+}
+
+#[tokio::test]
+async fn a_redirect_does_not_carry_the_key_elsewhere() {
+    let elsewhere = Mock::replying(&[VALID]).await;
+    let target = format!("{}/v1/messages", elsewhere.url);
+    let mock = Mock::new(move |_, _| Redirect::temporary(&target).into_response()).await;
+    let error = triage(mock.llm("anthropic/m")).await.unwrap_err();
+    assert!(matches!(cause(&error), LlmError::Http { status: 307, .. }), "{error}");
+    assert!(elsewhere.requests().is_empty());
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_silent_server_times_out() {
+    let silent = TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let llm = Llm::new("ollama/m").base_url(format!("http://{}", silent.local_addr().unwrap()));
+    let error = triage(llm.timeout(Duration::from_secs(5))).await.unwrap_err();
+    assert!(matches!(cause(&error), LlmError::Timeout { limit, .. } if limit.as_secs() == 5), "{error}");
+}
+
+#[tokio::test]
+async fn a_closed_port_names_the_server() {
+    // Bound, so that nothing else has the port, but not listening.
+    let closed = TcpSocket::new_v4().unwrap();
+    closed.bind(([127, 0, 0, 1], 0).into()).unwrap();
+    let url = format!("http://{}", closed.local_addr().unwrap());
+    let error = triage(Llm::new("ollama/m").base_url(&url)).await.unwrap_err();
+    assert!(matches!(cause(&error), LlmError::Connection { server, .. } if *server == url), "{error}");
+}

@@ -1,0 +1,91 @@
+//! A provider on loopback that records its requests.
+
+use std::sync::{Arc, Mutex};
+
+use axum::http::{HeaderMap, StatusCode, Uri};
+use axum::response::{IntoResponse, Response};
+use axum::{Json, Router};
+use flock_engines::Llm;
+use serde_json::{Value, json};
+use tokio::net::TcpListener;
+
+pub(crate) const KEY: &str = "sk-mock-0123456789";
+
+#[derive(Clone, Debug)]
+pub(crate) struct Request {
+    pub(crate) uri: String,
+    pub(crate) headers: HeaderMap,
+    pub(crate) body: Value,
+}
+
+pub(crate) struct Mock {
+    pub(crate) url: String,
+    requests: Arc<Mutex<Vec<Request>>>,
+}
+
+impl Mock {
+    /// `respond` gets each request with the number of those before it.
+    pub(crate) async fn new(respond: impl Fn(&Request, usize) -> Response + Clone + Send + Sync + 'static) -> Self {
+        let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let mock = Self { url: format!("http://{}", listener.local_addr().unwrap()), requests: Arc::default() };
+        let requests = Arc::clone(&mock.requests);
+        let handler = move |uri: Uri, headers, Json(body)| async move {
+            let request = Request { uri: uri.to_string(), headers, body };
+            let mut requests = requests.lock().unwrap();
+            let response = respond(&request, requests.len());
+            requests.push(request);
+            response
+        };
+        tokio::spawn(axum::serve(listener, Router::new().fallback(handler)).into_future());
+        mock
+    }
+
+    /// Gives these replies in turn, and then the last one for ever, in the wire format of the request.
+    pub(crate) async fn replying(replies: &[&str]) -> Self {
+        let replies: Vec<String> = replies.iter().map(|reply| (*reply).to_owned()).collect();
+        Self::new(move |request, n| completion(request, &replies[n.min(replies.len() - 1)])).await
+    }
+
+    pub(crate) async fn sending(status: u16, body: Value) -> Self {
+        Self::new(move |_, _| (StatusCode::from_u16(status).unwrap(), Json(body.clone())).into_response()).await
+    }
+
+    pub(crate) fn llm(&self, model: &str) -> Llm {
+        Llm::new(model).base_url(&self.url).api_key(KEY)
+    }
+
+    pub(crate) fn requests(&self) -> Vec<Request> {
+        self.requests.lock().unwrap().clone()
+    }
+
+    pub(crate) fn only_request(&self) -> Request {
+        let [request] = self.requests().try_into().unwrap();
+        request
+    }
+}
+
+fn completion(request: &Request, text: &str) -> Response {
+    let mut body = match request.uri.rsplit(['/', ':']).next().unwrap() {
+        "messages" => anthropic(text, "end_turn"),
+        "generateContent" => gemini(text, "STOP"),
+        "converse" => {
+            json!({ "output": { "message": { "role": "assistant", "content": [{ "text": text }] } }, "stopReason": "end_turn" })
+        }
+        "chat" => json!({ "text": text, "chat_history": [{ "message": text }], "finish_reason": "COMPLETE" }),
+        _ => openai(text, "stop"),
+    };
+    body["a_field_from_the_future"] = json!({ "is": "ignored" });
+    Json(body).into_response()
+}
+
+pub(crate) fn openai(text: &str, reason: &str) -> Value {
+    json!({ "choices": [{ "message": { "role": "assistant", "content": text, "refusal": null }, "finish_reason": reason }] })
+}
+
+pub(crate) fn anthropic(text: &str, reason: &str) -> Value {
+    json!({ "content": [{ "type": "text", "text": text }], "stop_reason": reason })
+}
+
+pub(crate) fn gemini(text: &str, reason: &str) -> Value {
+    json!({ "candidates": [{ "content": { "role": "model", "parts": [{ "text": text }] }, "finishReason": reason }] })
+}

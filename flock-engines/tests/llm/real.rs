@@ -1,0 +1,71 @@
+//! The smallest real model. It shows that the plumbing holds, not that the answers are good.
+
+use std::collections::BTreeMap;
+
+use flock_core::{Flock, agent, flock_type};
+use flock_engines::{Llm, LlmError};
+
+use crate::{Sorter, Ticket, Triage, cause, ticket, triage};
+
+#[flock_type]
+enum Mood {
+    /// Not upset.
+    Calm,
+    /// Upset.
+    Angry,
+}
+
+#[flock_type]
+struct Part {
+    #[flock(pattern = r"^[A-Z]{2}-\d{3}$")]
+    code: String,
+    #[flock(length(max = 1))]
+    stock: BTreeMap<Shelf, bool>,
+    size: Option<(u8, bool)>,
+}
+
+#[flock_type]
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+enum Shelf {
+    Front,
+}
+
+/// Orders spare parts.
+#[agent(consumes(Ticket), publishes(Mood), publishes(Part, fan_out = 2))]
+struct Buyer;
+
+async fn gives_valid_outputs(llm: Llm) {
+    let flock = Flock::builder().agent(Sorter).agent(Buyer).engine(llm.temperature(0.0)).build().await.unwrap();
+    flock.publish(ticket()).await.unwrap();
+    flock.run_until_idle().await.unwrap();
+    assert!((1..=5).contains(&flock.get_by_type::<Triage>().await.unwrap()[0].urgency));
+    assert_eq!(flock.get_by_type::<Mood>().await.unwrap().len(), 1);
+    let parts = flock.get_by_type::<Part>().await.unwrap();
+    assert_eq!(parts.iter().map(|part| part.code.len()).collect::<Vec<_>>(), [6, 6]);
+}
+
+fn ollama(model: &str) -> Llm {
+    Llm::new(model).base_url(std::env::var("FLOCK_TEST_OLLAMA_URL").expect("scripts/test-services sets this"))
+}
+
+#[tokio::test]
+#[ignore = "needs the Ollama server that scripts/test-services starts"]
+async fn ollama_gives_valid_outputs() {
+    gives_valid_outputs(ollama("ollama/smollm2-test").max_tokens(400)).await;
+}
+
+#[tokio::test]
+#[ignore = "needs the Ollama server that scripts/test-services starts"]
+async fn ollama_reports_a_cut_off_and_an_unknown_model() {
+    let error = triage(ollama("openai/smollm2-test").api_key("unused").max_tokens(3)).await.unwrap_err();
+    assert!(matches!(cause(&error), LlmError::CutOff { limit: Some(3), .. }), "{error}");
+    let error = triage(ollama("ollama/no-such-model")).await.unwrap_err();
+    assert!(matches!(cause(&error), LlmError::Http { status: 404, .. }), "{error}");
+}
+
+#[cfg(feature = "local")]
+#[tokio::test]
+#[ignore = "downloads a model of 270 MB"]
+async fn the_embedded_model_gives_valid_outputs() {
+    gives_valid_outputs(Llm::new("local/HuggingFaceTB/SmolLM2-135M-Instruct")).await;
+}
