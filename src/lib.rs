@@ -2,6 +2,10 @@
 
 pub mod guide;
 
+#[cfg(all(doctest, feature = "llm"))]
+#[doc = include_str!("../README.md")]
+struct Readme;
+
 pub use flock_core::*;
 
 /// What most programs need: `use flock::prelude::*`.

@@ -114,7 +114,7 @@ impl<V> Line<V> {
     }
 
     /// The entries that fit and came after `after`, oldest first.
-    pub(super) fn fitting<'a, 'f>(&'a self, fit: &'f Fit<'_>, after: Seq) -> impl Iterator<Item = &'a Entry<V>> {
+    pub(super) fn fitting<'a>(&'a self, fit: &Fit<'_>, after: Seq) -> impl Iterator<Item = &'a Entry<V>> {
         let (short, mut long) = match self {
             Self::Short(entries) => (&entries[..], None),
             Self::Long(long) => (&[][..], Some(long.fitting(fit, after))),
@@ -143,7 +143,7 @@ impl<V> Indexed<V> {
     }
 
     /// Where most entries fit, a scan finds the oldest at once; where few do, the index does.
-    fn fitting<'a, 'f>(&'a self, fit: &'f Fit<'_>, after: Seq) -> impl Iterator<Item = &'a Entry<V>> {
+    fn fitting<'a>(&'a self, fit: &Fit<'_>, after: Seq) -> impl Iterator<Item = &'a Entry<V>> {
         let mut scan = self.entries.range(after + 1..);
         let (mut misses, mut candidates) = (0, Vec::new());
         std::iter::from_fn(move || {
