@@ -5,12 +5,12 @@
 macro_rules! page {
     ($module:ident, $file:literal) => {
         #[doc = concat!(
-                            "[agents]: crate::guide::agents\n",
-                            "[gates]: crate::guide::gates\n",
-                            "[running]: crate::guide::running\n",
-                            "[visibility]: crate::guide::visibility\n\n",
-                            include_str!(concat!("../docs/", $file)),
-                        )]
+                                    "[agents]: crate::guide::agents\n",
+                                    "[gates]: crate::guide::gates\n",
+                                    "[running]: crate::guide::running\n",
+                                    "[visibility]: crate::guide::visibility\n\n",
+                                    include_str!(concat!("../docs/", $file)),
+                                )]
         pub mod $module {}
     };
 }

@@ -7,7 +7,7 @@ use smallvec::SmallVec;
 
 use super::gather::Gather;
 use super::holding::HeldKey;
-use super::{AgentId, Board, Effect, GateId, RunKey, Seq, Timer, TimerKey, Token, Trail};
+use super::{AgentId, Board, Effect, GateId, Inputs, RunKey, Seq, Timer, TimerKey, Token, Trail};
 use crate::{CorrelationId, ExpiryReason};
 
 /// How many keys of finished work a cascade's lists may carry before they are swept.
@@ -120,7 +120,12 @@ impl<T: Token> Board<T> {
             if cascade.held.len() > 2 * cascade.waiting + SLACK {
                 cascade.held.retain(|held| self.held.contains_key(*held));
             }
-            cascade.held.push_back(held);
+            // A plain publish is the oldest of its cascade, however late it is held.
+            if self.held[held].input.plain {
+                cascade.held.push_front(held)
+            } else {
+                cascade.held.push_back(held)
+            }
             cascade.waiting += 1;
             cascade.timed += usize::from(timed);
             cascade.note_change(id, &mut self.to_settle);
@@ -155,11 +160,14 @@ impl<T: Token> Board<T> {
         let cascade = self.cascade_mut(id);
         cascade.cancelled = true;
         let (runs, held) = (cascade.runs.clone(), cascade.held.clone());
+        // Partners look for new ones only once all that is cancelled has gone.
+        let mut partners = Inputs::new();
         for key in held {
             if self.held.get(key).is_some_and(|held| self.is_cancelled(held.input.token.trail())) {
-                self.evict(key);
+                self.evict(key, &mut partners);
             }
         }
+        self.deliver_again(partners);
         for run in runs {
             if self.running.get(run).is_some_and(|running| self.is_cancelled(&running.trail)) {
                 self.end_run(run, false);

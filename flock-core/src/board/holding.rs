@@ -95,8 +95,8 @@ impl<T: Token> Board<T> {
         group.members.into_iter().filter_map(|member| self.release(member)).collect()
     }
 
-    /// Takes an input out for good. Its partners, if it had any, look for new ones unless they are cancelled too.
-    pub(super) fn evict(&mut self, key: HeldKey) -> Option<Input<T>> {
+    /// Takes an input out for good. Its partners, if it had any, are added to `partners` for `deliver_again`.
+    pub(super) fn evict(&mut self, key: HeldKey, partners: &mut Inputs<T>) -> Option<Input<T>> {
         let place = &self.held.get(key)?.place;
         let (group, collectable) =
             (if let Place::Group(group) = place { Some(*group) } else { None }, matches!(place, Place::Collectable));
@@ -104,16 +104,24 @@ impl<T: Token> Board<T> {
         if collectable {
             self.remove_collectable(&input);
         }
-        for partner in group.map(|group| self.release_group(group)).unwrap_or_default() {
+        partners.extend(group.map(|group| self.release_group(group)).unwrap_or_default());
+        Some(input)
+    }
+
+    /// Lets inputs that lost a partner look for new ones, oldest first, unless they are cancelled too.
+    pub(super) fn deliver_again(&mut self, mut partners: Inputs<T>) {
+        partners.sort_unstable_by_key(|partner| (partner.seq, partner.verdict.gate));
+        for partner in partners {
             if !self.is_cancelled(partner.token.trail()) {
                 self.deliver(partner);
             }
         }
-        Some(input)
     }
 
     pub(super) fn expire(&mut self, key: HeldKey, reason: ExpiryReason) {
-        if let Some(Input { token, verdict, .. }) = self.evict(key) {
+        let mut partners = Inputs::new();
+        if let Some(Input { token, verdict, .. }) = self.evict(key, &mut partners) {
+            self.deliver_again(partners);
             self.effects.push_back(Effect::Expired { agent: self.plan.gates[verdict.gate].agent, token, reason });
         }
     }

@@ -13,6 +13,8 @@ mod pairing;
 mod plan;
 mod runs;
 mod stalls;
+#[cfg(test)]
+mod tests;
 mod trail;
 
 use std::collections::{BTreeMap, VecDeque};

@@ -54,8 +54,10 @@ impl<T: Token> Board<T> {
         let founder = if open && !input.plain { self.founder(&input) } else { None };
         founder.into_iter().for_each(|founder| self.move_to_pool(founder, scope.clone()));
 
-        let partners =
-            self.pools.get(&(gate, scope.clone())).and_then(|pool| Search::partners(spec, pool, &input, &scope));
+        let search = |scope: &Scope| Search::partners(spec, self.pools.get(&(gate, scope.clone()))?, &input, scope);
+        // After an embargo, the rest of a plain publish's cascade may be there before it.
+        let own = (open && input.plain).then(|| Scope::Cascade(input.token.trail().cascade.clone()));
+        let partners = own.as_ref().and_then(search).or_else(|| search(&scope));
         let outcome = match partners {
             Some(partners) => {
                 let mut group: Inputs<T> = partners.into_iter().filter_map(|held| self.release(held)).collect();
@@ -76,7 +78,7 @@ impl<T: Token> Board<T> {
         outcome.ok()
     }
 
-    /// The plain publish that began this input's cascade, if it waits at the same gate. It was held before anything else.
+    /// The plain publish that began this input's cascade, if it waits at the same gate. It is first in the list.
     fn founder(&mut self, input: &Input<T>) -> Option<HeldKey> {
         let keys = &mut self.cascades.get_mut(&input.token.trail().cascade)?.held;
         while keys.pop_front_if(|key| !self.held.contains_key(*key)).is_some() {}

@@ -1,0 +1,199 @@
+//! What goes into a board and what comes out, in terms that the reference model shares.
+
+use std::fmt;
+use std::rc::Rc;
+use std::sync::Arc;
+
+use super::workflow::Workflow;
+use crate::CorrelationId;
+use crate::agent::spec::Pairing;
+use crate::board::{Arrival, Board, Effect, Finding, Limits, Plan, RunKey, Token, Trail, Verdict};
+use crate::clock::Time;
+
+pub(super) const UNLIMITED: Limits = Limits { max_agent_iterations: 1000, max_waiting: None, max_wait: None };
+
+/// Where something comes from, worked out without [`Trail`].
+#[derive(Clone, Debug, PartialEq)]
+pub(super) struct Descent {
+    /// Its own cascade comes first.
+    pub(super) cascades: Vec<usize>,
+    /// Each a fan-out, and an item of it.
+    pub(super) items: Vec<(usize, usize)>,
+}
+
+impl Descent {
+    /// Rule 5. The branches of another cascade, and of what `all` collected, end here.
+    pub(super) fn of_run(paired: &[Artifact], collected: &[Artifact]) -> Self {
+        let mut run = paired[0].descent.clone();
+        for input in paired.iter().chain(collected) {
+            input.descent.cascades.iter().for_each(|cascade| push_new(&mut run.cascades, *cascade));
+        }
+        for input in paired.iter().filter(|input| input.descent.cascade() == paired[0].descent.cascade()) {
+            input.descent.items.iter().for_each(|item| push_new(&mut run.items, *item));
+        }
+        run
+    }
+
+    pub(super) fn cascade(&self) -> usize {
+        self.cascades[0]
+    }
+
+    /// Rule 1: one cascade, and an item in common in every fan-out that both descend from.
+    pub(super) fn may_meet(&self, other: &Self) -> bool {
+        let shares_item = |fan_out| self.items.iter().any(|item| item.0 == fan_out && other.items.contains(item));
+        self.cascade() == other.cascade()
+            && self.items.iter().all(|mine| other.items.iter().all(|it| it.0 != mine.0) || shares_item(mine.0))
+    }
+}
+
+fn push_new<T: PartialEq>(list: &mut Vec<T>, item: T) {
+    if !list.contains(&item) {
+        list.push(item);
+    }
+}
+
+pub(super) type Artifact = Rc<Facts>;
+
+#[derive(Clone)]
+pub(super) struct Facts {
+    /// Lower is older.
+    pub(super) id: usize,
+    pub(super) kind: &'static str,
+    pub(super) descent: Descent,
+    pub(super) plain: bool,
+    pub(super) tenant: Option<&'static str>,
+    pub(super) key: u8,
+    pub(super) embargo: Option<Time>,
+    /// The gates whose filters it passes.
+    pub(super) gates: Vec<usize>,
+    /// The one of them whose predicate panics.
+    pub(super) faults: Option<usize>,
+    /// Only the board reads this.
+    pub(super) trail: Arc<Trail>,
+}
+
+impl fmt::Debug for Facts {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { id, kind, descent, plain, tenant, key, embargo, gates, faults, .. } = self;
+        write!(
+            f,
+            "{kind}{id} {descent:?} plain {plain} {tenant:?} key {key} {embargo:?} to {gates:?} faults {faults:?}"
+        )
+    }
+}
+
+impl Token for Artifact {
+    fn trail(&self) -> &Arc<Trail> {
+        &self.trail
+    }
+
+    fn fingerprint(&self) -> u64 {
+        self.id as u64
+    }
+}
+
+pub(super) fn cascade_id(cascade: usize) -> CorrelationId {
+    cascade.to_string().into()
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Firing {
+    pub(super) agent: usize,
+    pub(super) inputs: Vec<usize>,
+    pub(super) tenant: Option<String>,
+    pub(super) doomed: bool,
+}
+
+#[derive(Clone, Debug)]
+pub(super) enum Event {
+    Publish(Artifact),
+    Finish {
+        run: Firing,
+        failed: bool,
+        outputs: Vec<Artifact>,
+    },
+    Cancel(usize),
+    /// Starts every partial batch.
+    Flush,
+    Tick,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Outcome {
+    Started(Firing),
+    Aborted(Firing),
+    Expired { agent: usize, artifact: usize },
+}
+
+/// Drives the real board.
+pub(super) struct Driver<'a> {
+    workflow: &'a Workflow,
+    pub(super) board: Board<Artifact>,
+    pub(super) running: Vec<(Firing, RunKey, Arc<Trail>)>,
+}
+
+impl<'a> Driver<'a> {
+    pub(super) fn new(workflow: &'a Workflow, limits: Limits) -> Self {
+        Self { workflow, board: Board::new(Arc::new(Plan::new(&workflow.agents, limits))), running: Vec::new() }
+    }
+
+    pub(super) fn apply(&mut self, now: Time, event: &Event) -> Vec<Outcome> {
+        match event {
+            Event::Publish(artifact) => self.board.publish(now, self.arrival(artifact)),
+            Event::Finish { run, failed, outputs } => {
+                let (_, key, _) = self.running.remove(self.running.iter().position(|it| it.0 == *run).unwrap());
+                let outputs: Vec<_> = outputs.iter().map(|output| self.arrival(output)).collect();
+                self.board.finish(now, key, *failed, outputs);
+            }
+            Event::Cancel(cascade) => self.board.cancel(now, &cascade_id(*cascade)),
+            Event::Flush => while self.board.flush(now) {},
+            Event::Tick => self.board.tick(now),
+        }
+        let mut outcomes = Vec::new();
+        while let Some(effect) = self.board.next_effect() {
+            outcomes.extend(self.outcome(effect));
+        }
+        outcomes
+    }
+
+    fn outcome(&mut self, effect: Effect<Artifact>) -> Option<Outcome> {
+        Some(match effect {
+            Effect::Start(start) => {
+                let inputs = start.inputs.iter().map(|input| input.id).collect();
+                let tenant = start.tenant.as_deref().map(str::to_owned);
+                let firing = Firing { agent: start.agent, inputs, tenant, doomed: start.doom.is_some() };
+                self.running.push((firing.clone(), start.key, start.trail));
+                Outcome::Started(firing)
+            }
+            Effect::Abort(key) => {
+                Outcome::Aborted(self.running.remove(self.running.iter().position(|it| it.1 == key).unwrap()).0)
+            }
+            Effect::Expired { agent, token, .. } => Outcome::Expired { agent, artifact: token.id },
+            Effect::Settled(_) => return None,
+        })
+    }
+
+    fn arrival(&self, artifact: &Artifact) -> Arrival<Artifact> {
+        let verdict = |&nth: &usize| {
+            let gate = &self.workflow.gates[nth];
+            let finding = match gate.spec.pairing {
+                _ if artifact.faults == Some(nth) => Finding::Faulted("panicked".into()),
+                Pairing::Join(_) => Finding::Keyed(vec![artifact.key].into()),
+                _ => Finding::Accepted,
+            };
+            let tenant = artifact.tenant.filter(|_| gate.per_tenant).map(Into::into);
+            Verdict { gate: nth, slot: gate.slot_of(artifact.kind).unwrap(), tenant, finding }
+        };
+        let verdicts = artifact.gates.iter().map(verdict).collect();
+        Arrival { token: artifact.clone(), plain: artifact.plain, embargo: artifact.embargo, verdicts }
+    }
+
+    /// The agent and the artifact of every input that the report would show, sorted.
+    pub(super) fn waiting(&self) -> Vec<(usize, usize)> {
+        let stalls = self.board.stalls(None);
+        let mut waiting: Vec<_> =
+            stalls.iter().flat_map(|stall| stall.tokens.iter().map(|token| (stall.agent, token.id))).collect();
+        waiting.sort_unstable();
+        waiting
+    }
+}

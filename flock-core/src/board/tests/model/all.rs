@@ -1,0 +1,96 @@
+//! Rule 4: when `all(T)` fires, and with what.
+
+use super::{Group, Model, State};
+use crate::agent::spec::Take;
+use crate::board::tests::events::{Artifact, Descent};
+
+/// A run, an armed `all` gate or an embargoed input: something that may yet yield a `T`, or has failed to.
+pub(super) struct Work {
+    gate: usize,
+    /// Set for an input that has yet to pass its gate.
+    kind: Option<&'static str>,
+    pub(super) descent: Descent,
+}
+
+impl Work {
+    pub(super) fn of_agent(gate: usize, descent: Descent) -> Self {
+        Self { gate, kind: None, descent }
+    }
+
+    pub(super) fn of_input(gate: usize, artifact: &Artifact) -> Self {
+        Self { gate, kind: Some(artifact.kind), descent: artifact.descent.clone() }
+    }
+
+    fn of_group(group: &Group) -> Self {
+        Self::of_agent(group.gate, Descent::of_run(&group.members, &[]))
+    }
+}
+
+impl Model<'_> {
+    /// False if every armed gate must go on waiting.
+    pub(super) fn resolve_one_all_gate(&mut self) -> bool {
+        let is_armed = |group: &Group| self.workflow.gates[group.gate].gathers() && !group.blocked;
+        let armed: Vec<_> = (self.groups.iter().enumerate().filter(|(_, group)| is_armed(group)))
+            .map(|(nth, group)| (nth, Work::of_group(group)))
+            .collect();
+        let embargoed = self.singles.iter().filter(|it| it.state == State::Embargoed);
+        let embargoed: Vec<_> = embargoed.map(|it| Work::of_input(it.gate, &it.artifact)).collect();
+        let in_flight = self.runs.iter().map(|run| &run.work).chain(&embargoed).chain(armed.iter().map(|it| &it.1));
+        let awaits = |group: &Work| {
+            in_flight.clone().any(|work| self.leads_to(work, group.gate, true) && self.concerns(work, group))
+        };
+        let Some(&(nth, _)) = armed.iter().find(|(_, group)| !awaits(group)) else { return false };
+
+        let group = Work::of_group(&self.groups[nth]);
+        if self.failures.iter().any(|work| self.leads_to(work, group.gate, false) && self.concerns(work, &group)) {
+            self.groups[nth].blocked = true;
+            self.failures.push(group);
+        } else {
+            let members = self.groups.remove(nth).members;
+            self.collect(&group, &members);
+        }
+        true
+    }
+
+    pub(super) fn blocks_a_gate(&self, failure: &Work) -> bool {
+        (0..self.workflow.gates.len()).any(|gate| self.leads_to(failure, gate, false))
+    }
+
+    fn leads_to(&self, work: &Work, nth: usize, partial_too: bool) -> bool {
+        let (gate, agent) = (&self.workflow.gates[nth], self.workflow.gates[work.gate].agent);
+        let own_slot = work.kind.filter(|_| work.gate == nth).and_then(|kind| gate.slot_of(kind));
+        own_slot
+            .is_some_and(|slot| matches!(gate.spec.slots[slot].take, Take::All { partial } if partial_too || !partial))
+            || gate.upstream.iter().any(|&(upstream, partial)| upstream == agent && (partial_too || !partial))
+    }
+
+    /// A count gate on the way can carry another branch's work over into this one.
+    fn concerns(&self, work: &Work, group: &Work) -> bool {
+        let upstream = self.workflow.gates[group.gate].upstream.iter();
+        let mut slots = upstream.flat_map(|(agent, _)| self.workflow.agents[*agent].gates).flat_map(|gate| gate.slots);
+        work.descent.cascade() == group.descent.cascade()
+            && (work.descent.may_meet(&group.descent) || slots.any(|slot| matches!(slot.take, Take::Count(2..))))
+    }
+
+    /// A group with no tenant runs once for each tenant that it finds.
+    fn collect(&mut self, group: &Work, members: &[Artifact]) {
+        let (gate, per_tenant) = (group.gate, self.workflow.gates[group.gate].per_tenant);
+        let own = self.tenant(gate, members);
+        let is_for = |it: &Artifact, tenant: Option<&str>| tenant.zip(it.tenant).is_none_or(|(a, b)| a == b);
+        let mut found = Vec::new();
+        for single in self.singles.iter_mut().filter(|it| matches!(it.state, State::Uncollected | State::Collected)) {
+            if single.gate == gate && single.artifact.descent.may_meet(&group.descent) && is_for(&single.artifact, own)
+            {
+                single.state = State::Collected;
+                found.push(single.artifact.clone());
+            }
+        }
+        found.sort_by_key(|it| it.id);
+        let mut tenants = vec![Some("x"), Some("y")];
+        tenants.retain(|tenant| per_tenant && found.iter().any(|it| it.tenant == *tenant));
+        tenants.extend(tenants.is_empty().then_some(None));
+        for tenant in tenants {
+            self.start(gate, members, &found.iter().filter(|it| is_for(it, tenant)).cloned().collect::<Vec<_>>());
+        }
+    }
+}
