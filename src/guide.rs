@@ -4,18 +4,17 @@
 /// lead to the modules instead.
 macro_rules! page {
     ($module:ident, $file:literal) => {
-        #[doc = concat!(
-                                    "[agents]: crate::guide::agents\n",
-                                    "[gates]: crate::guide::gates\n",
-                                    "[running]: crate::guide::running\n",
-                                    "[visibility]: crate::guide::visibility\n\n",
-                                    include_str!(concat!("../docs/", $file)),
-                                )]
+        #[doc = "[agents]: crate::guide::agents"]
+        #[doc = "[gates]: crate::guide::gates"]
+        #[doc = "[running]: crate::guide::running"]
+        #[doc = "[visibility]: crate::guide::visibility"]
+        #[doc = include_str!(concat!("../docs/", $file))]
         pub mod $module {}
     };
 }
 
 page!(agents, "agents.md");
+page!(compile_errors, "compile-errors.md");
 page!(gates, "gates.md");
 page!(running, "running.md");
 page!(visibility, "visibility.md");

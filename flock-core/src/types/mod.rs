@@ -34,12 +34,13 @@ pub trait FlockType: Sized + Send + Sync + 'static {
 }
 
 /// Nothing implements this. A generic `#[flock_type]` asks for it, so that using one as an artifact says why not.
+/// Were that type `Self` here, rustc would print the message of [`FlockType`] instead.
 #[diagnostic::on_unimplemented(
-    message = "`{Self}` is generic, so it can be a field but not an artifact",
+    message = "`{T}` is generic, so it can be a field but not an artifact",
     label = "an artifact is stored under the name of one concrete type",
-    note = "wrap it: `#[flock_type] struct MyArtifact({Self});`"
+    note = "wrap it: `#[flock_type] struct MyArtifact({T});`"
 )]
-pub trait Concrete: Sized + Send + Sync + 'static {
+pub trait Concrete<T> {
     /// Stands in for [`FlockType::INFO`].
     const INFO: &'static TypeInfo;
 }

@@ -134,7 +134,7 @@ impl<'a> Names<'a> {
                     let used = self.enter(slot.info, site, report);
                     if used.last_list == list && !used.ambiguous {
                         let problem = "agent `{0}` names `{1}` in two ways in one `consumes(..)`; spell it the same each time";
-                        report.add(site, problem, &[agent.name, slot.info.name]);
+                        report.add(Site::Elsewhere, problem, &[agent.name, slot.info.name]);
                     }
                     (used.last_list, used.consumed) = (list, true);
                 });
@@ -145,7 +145,7 @@ impl<'a> Names<'a> {
                 if used.last_list == list && !used.ambiguous {
                     let problem = "agent `{0}` publishes `{1}` twice, under two spellings; name it once, and use \
                                    `fan_out` to make several";
-                    report.add(site, problem, &[agent.name, output.info.name]);
+                    report.add(Site::Elsewhere, problem, &[agent.name, output.info.name]);
                 }
                 (used.last_list, used.published) = (list, true);
             });

@@ -6,6 +6,8 @@ pub(super) enum Site {
     Input(usize),
     Agent(usize),
     Output(usize),
+    /// None, because `#[agent]` has made the problem a compile error already.
+    Elsewhere,
 }
 
 /// Stands between two sentences. No UTF-8 text contains it.

@@ -2,10 +2,10 @@
 
 use proc_macro2::{Span, TokenStream};
 use quote::ToTokens;
-use syn::{Error, Fields, FnArg, Item, Result, Safety, Signature, Type};
+use syn::{Error, Expr, ExprLit, Fields, FnArg, Item, Lit, Result, Safety, Signature, Type};
 
 use super::Agent;
-use super::parse::{Function, Input, Options, Output};
+use super::parse::{Function, Input, Options, Output, Shape};
 use crate::type_syntax::{bare, inside, referent, spelling};
 
 /// Core implements its traits for fns and tuples up to this size.
@@ -112,10 +112,22 @@ fn parameters(function: &Function<'_>, inputs: &[Input<'_>]) -> Result<()> {
         let message = format!("the agent consumes `{missing}`, and the fn has no parameter for it: {fix}");
         return Err(Error::new(function.signature.paren_token.span.join(), message));
     }
-    match out_of_order(&names, &consumed) {
-        Some(at) => Err(Error::new_spanned(taken[at], format!("parameters follow the order of `consumes(..)`: {fix}"))),
-        None => Ok(()),
+    if let Some(at) = out_of_order(&names, &consumed) {
+        return Err(Error::new_spanned(taken[at], format!("parameters follow the order of `consumes(..)`: {fix}")));
     }
+    taken.iter().zip(inputs).try_for_each(|(ty, input)| array_length(ty, input))
+}
+
+/// The trait would refuse a wrong length too, but in an error that quotes its impl.
+fn array_length(parameter: &Type, input: &Input<'_>) -> Result<()> {
+    if let (Type::Array(array), Shape::Array(count)) = (bare(parameter), input.shape)
+        && let Expr::Lit(ExprLit { lit: Lit::Int(length), .. }) = &array.len
+        && length.base10_parse::<usize>()? != count
+    {
+        let message = format!("the agent consumes {count} of `{}`: take `{}`", spelling(input.ty), input.suggestion());
+        return Err(Error::new(length.span(), message));
+    }
+    Ok(())
 }
 
 fn returns(function: &Function<'_>, outputs: &[Output]) -> Result<()> {

@@ -182,12 +182,17 @@ fn implement(input: &DeriveInput, options: &Options, krate: &Path) -> TokenStrea
         let rest = format!("::{bare_name}@{}:{}", position.line(), position.column());
         quote!(&#krate::__private::TypeInfo::new::<Self>(#name, ::core::concat!(::core::module_path!(), #rest)))
     } else {
-        generics.make_where_clause().predicates.push(parse_quote!(Self: #krate::__private::Concrete));
-        quote!(<Self as #krate::__private::Concrete>::INFO)
+        let predicates = &mut generics.make_where_clause().predicates;
+        predicates.push(parse_quote!(Self: ::core::marker::Send + ::core::marker::Sync + 'static));
+        predicates.push(parse_quote!((): #krate::__private::Concrete<Self>));
+        quote!(<() as #krate::__private::Concrete<Self>>::INFO)
     };
+    // Keeps every Flock type from being listed under each error. The error for a generic one comes from its impl.
+    let unlisted = generics.params.is_empty().then(|| quote!(#[diagnostic::do_not_recommend]));
     let (impl_generics, type_generics, where_clause) = generics.split_for_impl();
     quote! {
         #[automatically_derived]
+        #unlisted
         impl #impl_generics #krate::FlockType for #ident #type_generics #where_clause {
             const NAME: &'static ::core::primitive::str = #name;
             const INFO: &'static #krate::__private::TypeInfo = #info;

@@ -24,12 +24,14 @@ pub(super) fn body(agent: &Agent<'_>, function: &Function<'_>, aliases: &Aliases
     });
     let ident = agent.ident;
     let check = function.failure.map(|failure| {
-        let boxed = quote_spanned!(name_span(failure)=> __flock::AgentError::boxed);
-        quote!(.map_err(#boxed)?)
+        let span = name_span(failure);
+        let (error, inferred) = (shown_at(&local("error"), span), quote_spanned!(span=> _));
+        quote!(let #value = #value.map_err(|#error| <#inferred as __flock::AgentError>::boxed(#error))?;)
     });
     let collect = collect(function, &agent.options.outputs, &value, &returned, aliases);
     let steps = quote! {
-        let #value = #ident(#(#arguments),*).await #check;
+        let #value = #ident(#(#arguments),*).await;
+        #check
         let mut #returned = <__flock::Returned as ::core::default::Default>::default();
         #collect
         ::core::result::Result::Ok(#returned)
@@ -63,8 +65,9 @@ fn collect(
     let value = shown_at(value, success.map_or(value.span(), name_span));
     let members = function.members(count);
     let unpack = match (&members, count) {
-        (None, 0) => quote!(__flock::GivesNothing::finish(#value)?;),
-        (None, _) => quote!(let #value = __flock::GivesTuple::<#count>::members(#value)?;),
+        (None, 0) => quote!(<#success as __flock::GivesNothing>::finish(#value)?;),
+        // With one span throughout, rustc sees that its complaints about the call and its result are the same.
+        (None, _) => quote_spanned!(value.span()=> let #value = <_ as __flock::GivesTuple<#count>>::members(#value)?;),
         (Some(_), _) => TokenStream::new(),
     };
     let puts = outputs.iter().enumerate().map(|(index, output)| {

@@ -84,10 +84,10 @@ fn gate(gate: &Gate, aliases: &Aliases<'_>) -> TokenStream {
             quote!(Join(__flock::Window::Count(#count)))
         }
     };
-    let batch = gate.batch.iter().map(|batch| {
+    let batch = optional(gate.batch.as_ref().map(|batch| {
         let (size, timeout) = (optional(batch.size), optional(batch.timeout));
-        optional(Some(quote!(__flock::BatchSpec { size: #size, timeout: #timeout })))
-    });
+        quote!(__flock::BatchSpec { size: #size, timeout: #timeout })
+    }));
     let Gate { from, tags, .. } = gate;
     quote! {
         __flock::GateSpec {
@@ -95,8 +95,7 @@ fn gate(gate: &Gate, aliases: &Aliases<'_>) -> TokenStream {
             from: &[#(#from),*],
             tags: &[#(#tags),*],
             pairing: __flock::Pairing::#pairing,
-            #(batch: #batch,)*
-            ..__flock::GateSpec::DEFAULT
+            batch: #batch,
         }
     }
 }

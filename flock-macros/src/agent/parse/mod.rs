@@ -96,6 +96,9 @@ fn model(entry: &Entry<'_>) -> Result<Expr> {
         Expr::Lit(ExprLit { lit: Lit::Str(name), .. }) if name.value().trim().is_empty() => {
             Err(Error::new(name.span(), "the model has no name: write one, as in \"openai/gpt-4.1\""))
         }
+        Expr::Lit(ExprLit { lit, .. }) if !matches!(lit, Lit::Str(_)) => {
+            Err(Error::new(lit.span(), "expected the name of a model in quotes, such as \"openai/gpt-4.1\""))
+        }
         model => Ok(model),
     }
 }

@@ -1,0 +1,16 @@
+use flock::prelude::*;
+
+#[flock_type]
+struct Order {
+    id: u64,
+}
+
+#[flock_type]
+struct Payment {
+    cents: u64,
+}
+
+#[agent(consumes(Order, Payment, join(by = id)))]
+struct Clerk;
+
+fn main() {}

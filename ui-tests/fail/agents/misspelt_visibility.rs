@@ -1,0 +1,16 @@
+use flock::prelude::*;
+
+#[flock_type]
+struct Order {
+    id: u64,
+}
+
+#[flock_type]
+struct Receipt {
+    id: u64,
+}
+
+#[agent(consumes(Order), publishes(Receipt), visibility = Labeled("finance"))]
+struct Clerk;
+
+fn main() {}

@@ -1,0 +1,13 @@
+use flock::prelude::*;
+
+#[flock_type]
+struct Order {
+    id: u64,
+}
+
+#[agent(consumes(Order))]
+async fn clerk(_order: &mut Order) {
+    todo!()
+}
+
+fn main() {}

@@ -1,0 +1,18 @@
+use flock::prelude::*;
+
+#[flock_type]
+struct Order {
+    id: u64,
+}
+
+#[flock_type]
+struct Receipt {
+    id: u64,
+}
+
+#[agent(consumes(Order), publishes(Receipt))]
+async fn clerk(_order: &Order) -> Vec<Receipt> {
+    todo!()
+}
+
+fn main() {}

@@ -1,0 +1,18 @@
+use flock::prelude::*;
+
+#[flock_type]
+struct Order {
+    id: u64,
+}
+
+#[flock_type]
+struct Receipt {
+    id: u64,
+}
+
+#[agent(consumes(Order), publishes(Receipt, fan_out = 3))]
+async fn clerk(_order: &Order) -> Receipt {
+    todo!()
+}
+
+fn main() {}

@@ -1,0 +1,6 @@
+use flock::prelude::*;
+
+#[flock_type(name = "")]
+struct Review {}
+
+fn main() {}

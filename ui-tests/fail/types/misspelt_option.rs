@@ -1,0 +1,6 @@
+use flock::prelude::*;
+
+#[flock_type(nmae = "shop.Review")]
+struct Review {}
+
+fn main() {}

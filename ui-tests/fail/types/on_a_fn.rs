@@ -1,0 +1,6 @@
+use flock::prelude::*;
+
+#[flock_type]
+fn review() {}
+
+fn main() {}

@@ -1,0 +1,21 @@
+use flock::prelude::*;
+
+#[flock_type]
+struct Brief {}
+
+#[flock_type]
+struct Draft {}
+
+#[flock_type]
+struct Article {}
+
+#[agent(consumes(Brief), publishes(Draft))]
+struct Writer;
+
+#[agent(consumes(Draft), publishes(Article))]
+struct Editor;
+
+#[workflow(inputs(Brief), agents(Editor), outputs(Article))]
+struct Newsroom;
+
+fn main() {}

@@ -1,0 +1,18 @@
+use flock::prelude::*;
+
+#[flock_type]
+struct Brief {}
+
+#[flock_type]
+struct Draft {}
+
+#[agent(consumes(Brief), publishes(Draft))]
+struct Writer;
+
+#[agent(consumes(Brief, all(Draft)), publishes(Brief))]
+struct Editor;
+
+#[workflow(inputs(Brief), agents(Writer, Editor))]
+struct Newsroom;
+
+fn main() {}

@@ -1,0 +1,24 @@
+use flock::prelude::*;
+
+#[flock_type]
+struct Brief {}
+
+#[flock_type]
+struct Draft {}
+
+#[flock_type]
+struct Article {}
+
+#[agent(consumes(Brief), publishes(Draft))]
+struct Writer;
+
+#[agent(consumes(Brief), publishes(Draft))]
+struct Freelancer;
+
+#[agent(consumes(Draft, from(Freelancer)), publishes(Article))]
+struct Editor;
+
+#[workflow(inputs(Brief), agents(Writer, Editor))]
+struct Newsroom;
+
+fn main() {}

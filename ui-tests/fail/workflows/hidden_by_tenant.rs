@@ -1,0 +1,21 @@
+use flock::prelude::*;
+
+#[flock_type]
+struct Brief {}
+
+#[flock_type]
+struct Draft {}
+
+#[flock_type]
+struct Article {}
+
+#[agent(consumes(Brief), publishes(Draft), visibility = Tenant("gazette"))]
+struct Writer;
+
+#[agent(consumes(Draft), publishes(Article))]
+struct Editor;
+
+#[workflow(inputs(Brief), agents(Writer, Editor))]
+struct Newsroom;
+
+fn main() {}

@@ -1,0 +1,17 @@
+use flock::prelude::*;
+
+#[flock_type]
+struct Brief {}
+
+#[flock_type]
+struct Draft {}
+
+struct Tip;
+
+#[agent(consumes(Brief), publishes(Draft))]
+struct Writer;
+
+#[workflow(inputs(Brief, Tip), agents(Writer))]
+struct Newsroom;
+
+fn main() {}

@@ -1,0 +1,17 @@
+use flock::prelude::*;
+
+#[flock_type]
+struct Brief {}
+
+#[flock_type]
+struct Draft {}
+
+#[agent(consumes(Brief), publishes(Draft))]
+struct Writer;
+
+#[workflow(input(Brief), agents(Writer))]
+struct Newsroom;
+
+fn main() {
+    let _ = Newsroom::builder();
+}
