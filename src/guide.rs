@@ -17,4 +17,5 @@ page!(agents, "agents.md");
 page!(compile_errors, "compile-errors.md");
 page!(gates, "gates.md");
 page!(running, "running.md");
+page!(types, "types.md");
 page!(visibility, "visibility.md");

@@ -10,6 +10,8 @@ mod gathering;
 mod inspecting;
 mod lifecycle;
 mod limits;
+mod properties;
 mod scene;
 mod stores;
+mod types;
 mod visibility;

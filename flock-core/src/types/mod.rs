@@ -3,6 +3,8 @@
 mod fields;
 pub(crate) mod number;
 pub(crate) mod rules;
+#[cfg(test)]
+mod tests;
 pub(crate) mod validate;
 mod value;
 mod walker;

@@ -40,7 +40,9 @@ impl Number {
     pub(super) fn to_json(self) -> Option<serde_json::Number> {
         match self {
             Self::Integer(integer) => serde_json::Number::from_i128(integer),
-            _ => serde_json::Number::from_f64(self.to_f64()),
+            // Through its digits, since `0.1_f32` widens to 0.10000000149.
+            Self::Single(float) => serde_json::Number::from_f64(float.to_string().parse().ok()?),
+            Self::Double(float) => serde_json::Number::from_f64(float),
         }
     }
 }

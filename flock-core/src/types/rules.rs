@@ -37,10 +37,10 @@ impl Range {
 impl Transform for Range {
     fn transform(&mut self, schema: &mut Schema) {
         for_each_leaf(schema, &mut |leaf| {
-            for (keyword, bound) in [("minimum", self.0), ("maximum", self.1)] {
-                if let Some(bound) = bound.and_then(Number::to_json) {
-                    leaf.insert(keyword.into(), bound.into());
-                }
+            for (keyword, bound, tighter) in
+                [("minimum", self.0, Ordering::Greater), ("maximum", self.1, Ordering::Less)]
+            {
+                tighten(leaf, keyword.into(), bound.and_then(Number::to_json), tighter);
             }
         });
     }
@@ -70,10 +70,8 @@ impl Transform for Length {
                 Some(one) => one == json_type,
                 None => true,
             };
-            for (end, bound) in [("min", self.0), ("max", self.1)] {
-                if let Some(bound) = bound.filter(|_| applies) {
-                    schema.insert(format!("{end}{unit}"), bound.into());
-                }
+            for (end, bound, tighter) in [("min", self.0, Ordering::Greater), ("max", self.1, Ordering::Less)] {
+                tighten(schema, format!("{end}{unit}"), bound.filter(|_| applies).map(Into::into), tighter);
             }
         }
     }
@@ -144,6 +142,14 @@ fn bounds<N: Display>(min: Option<N>, max: Option<N>) -> String {
         (Some(min), Some(max)) => format!("between {min} and {max}"),
         (Some(min), None) => format!("at least {min}"),
         (None, max) => format!("at most {}", max.unwrap_or_default()),
+    }
+}
+
+/// Sets a bound, unless the type already has one that is `tighter`, as `u8` has for `max = 1000`.
+fn tighten(schema: &mut Schema, keyword: String, bound: Option<serde_json::Number>, tighter: Ordering) {
+    let own = schema.get(&keyword).and_then(Value::as_f64);
+    if let Some(bound) = bound.filter(|bound| own.is_none() || own.partial_cmp(&bound.as_f64()) != Some(tighter)) {
+        schema.insert(keyword, bound.into());
     }
 }
 

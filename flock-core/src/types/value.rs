@@ -31,7 +31,8 @@ impl Methods {
         Self {
             validate: |payload| validate(T::NAME, typed::<T>(payload)),
             clone: |payload| Box::new(typed::<T>(payload).clone()),
-            to_json: |payload| serde_json::to_value(typed::<T>(payload)),
+            // Through text, because `to_value` would show a model `0.9_f32` as 0.8999999761581421.
+            to_json: |payload| serde_json::from_slice(&serde_json::to_vec(typed::<T>(payload))?),
             from_json: |json| match serde_path_to_error::deserialize::<_, T>(json) {
                 Ok(value) => Ok(Box::new(value)),
                 Err(error) => {

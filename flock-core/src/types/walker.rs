@@ -9,6 +9,9 @@ use super::validate::{Verdict, Violation};
 /// serde_json reads 128 levels. The rest is left for the envelopes that stores and servers put around a value.
 const MAX_DEPTH: u32 = 100;
 
+/// `Some` and newtypes add no level to the JSON, but do add frames to the stack.
+const MAX_WRAPPERS: u16 = 1000;
+
 /// How much of a map's key a path shows.
 const MAX_KEY_CHARS: usize = 60;
 
@@ -16,11 +19,12 @@ const MAX_KEY_CHARS: usize = 60;
 #[derive(Clone, Copy)]
 pub(super) struct Walker {
     depth: u32,
+    wrappers: u16,
     is_key: bool,
 }
 
 impl Walker {
-    pub(super) const ROOT: Self = Self { depth: 0, is_key: false };
+    pub(super) const ROOT: Self = Self { depth: 0, wrappers: 0, is_key: false };
 
     /// Passes what may be a value and not a key.
     #[inline]
@@ -43,9 +47,18 @@ impl Walker {
 
     #[inline]
     fn deeper(self, levels: u32) -> Result<Self, Violation> {
-        let depth = self.depth + levels;
-        require(depth <= MAX_DEPTH, format_args!("must not be nested more than {MAX_DEPTH} levels deep"))?;
-        Ok(Self { depth, ..self })
+        Self { depth: self.depth + levels, ..self }.within_limits()
+    }
+
+    #[inline]
+    fn unwrapped(self) -> Result<Self, Violation> {
+        Self { wrappers: self.wrappers + 1, ..self }.within_limits()
+    }
+
+    #[inline]
+    fn within_limits(self) -> Result<Self, Violation> {
+        let within = self.depth <= MAX_DEPTH && self.wrappers <= MAX_WRAPPERS;
+        require(within, format_args!("must not be nested more than {MAX_DEPTH} levels deep")).map(|()| self)
     }
 }
 
@@ -113,7 +126,7 @@ impl Serializer for Walker {
 
     fn serialize_some<T: Serialize + ?Sized>(self, value: &T) -> Verdict {
         self.value()?;
-        value.serialize(self)
+        value.serialize(self.unwrapped()?)
     }
 
     fn serialize_unit(self) -> Verdict {
@@ -130,7 +143,7 @@ impl Serializer for Walker {
     }
 
     fn serialize_newtype_struct<T: Serialize + ?Sized>(self, _: &'static str, value: &T) -> Verdict {
-        value.serialize(self)
+        value.serialize(self.unwrapped()?)
     }
 
     fn serialize_newtype_variant<T>(self, _: &'static str, _: u32, variant: &'static str, value: &T) -> Verdict

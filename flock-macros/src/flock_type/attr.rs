@@ -58,14 +58,21 @@ pub(super) fn take_derives(attrs: &mut Vec<Attribute>) -> Vec<Path> {
         // A malformed list stays, for rustc to report.
         let Some(Ok(paths)) = paths else { return true };
         for path in paths {
-            let spelling = path.to_token_stream().to_string();
-            if !derives.iter().any(|earlier| earlier.to_token_stream().to_string() == spelling) {
+            if !derives.iter().any(|earlier| spelling(earlier) == spelling(&path)) {
                 derives.push(path);
             }
         }
         false
     });
     derives
+}
+
+/// The same for `Debug` and `std::fmt::Debug`.
+fn spelling(path: &Path) -> String {
+    match path.segments.first().zip(path.segments.last()) {
+        Some((first, last)) if first.ident == "std" || first.ident == "core" => last.ident.to_string(),
+        _ => path.to_token_stream().to_string(),
+    }
 }
 
 pub(super) fn is_named(path: &Path, name: &str) -> bool {

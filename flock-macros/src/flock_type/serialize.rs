@@ -1,6 +1,6 @@
 //! The `Serialize` of a type with rules: it enforces them, and then does what serde derives for a copy of the type.
 
-use proc_macro2::{Span, TokenStream};
+use proc_macro2::{Group, Span, TokenStream, TokenTree};
 use quote::{ToTokens, format_ident, quote, quote_spanned};
 use serde_derive_internals::ast::{self, Container, Style};
 use serde_derive_internals::attr::TagType;
@@ -8,7 +8,7 @@ use serde_derive_internals::{Ctxt, Derive};
 use syn::ext::IdentExt;
 use syn::spanned::Spanned;
 use syn::visit_mut::{self, VisitMut};
-use syn::{Attribute, Data, DeriveInput, Error, Ident, Member, Path, Result, Type, parse_quote};
+use syn::{Attribute, Data, DeriveInput, Error, Ident, LitStr, Member, Meta, Path, Result, Type, parse_quote};
 
 use super::expand::fields_mut;
 use super::rules::{FieldOptions, Rule, is_flock};
@@ -21,6 +21,13 @@ pub(crate) fn derive(mut input: DeriveInput) -> Result<TokenStream> {
     let mut generics = input.generics.clone();
     let type_generics = generics.split_for_impl().1.to_token_stream();
     ReplaceSelf(parse_quote!(#ident #type_generics)).visit_data_mut(&mut input.data);
+    if input.generics.params.is_empty() {
+        for attr in fields_mut(&mut input.data).into_iter().flat_map(|field| &mut field.attrs) {
+            if let Meta::List(list) = &mut attr.meta {
+                list.tokens = replace_self(list.tokens.clone(), &ident, list.path.is_ident("serde"));
+            }
+        }
+    }
 
     input.ident = format_ident!("__FlockShadow");
     let context = Ctxt::new();
@@ -81,6 +88,25 @@ impl VisitMut for ReplaceSelf {
             _ => visit_mut::visit_type_mut(self, ty),
         }
     }
+}
+
+/// The same in the tokens of an attribute. Serde's have their paths `in_strings`.
+fn replace_self(tokens: TokenStream, name: &Ident, in_strings: bool) -> TokenStream {
+    let replace = |token: TokenTree| match &token {
+        TokenTree::Ident(ident) if ident == "Self" => name.clone().into(),
+        TokenTree::Group(group) => {
+            let mut replaced = Group::new(group.delimiter(), replace_self(group.stream(), name, in_strings));
+            replaced.set_span(group.span());
+            replaced.into()
+        }
+        TokenTree::Literal(literal) if in_strings => {
+            let text = syn::parse2::<LitStr>(literal.to_token_stream()).map(|text| text.value()).unwrap_or_default();
+            let Some(rest) = text.strip_prefix("Self::") else { return token };
+            LitStr::new(&format!("{name}::{rest}"), literal.span()).token().into()
+        }
+        _ => token,
+    };
+    tokens.into_iter().map(replace).collect()
 }
 
 fn keep_serde_attributes(input: &mut DeriveInput) {

@@ -156,6 +156,7 @@ fn only_a_publish_brings_what_an_all_gate_would_have_collected() {
         for step in &history.steps {
             if matches!(step.event, Event::Publish(_) | Event::Cancel(_)) {
                 fired.clear();
+                continue;
             }
             for (artifact, (nth, group)) in arrived(step).iter().flat_map(|it| fired.iter().map(move |one| (it, one))) {
                 let wanted = artifact.gates.contains(nth) && history.workflow.gates[*nth].collects(artifact.kind);
