@@ -1,13 +1,10 @@
 //! The manual, one topic a page. Every program in it is compiled and run as a test.
 
-/// A page links to others by file name, which works on GitHub. Of two definitions of a link the first wins, so these
-/// lead to the modules instead.
+/// A page links to others by file name, which works on GitHub. Of two definitions of a link the first wins, so those in
+/// `guide_links.md` lead to the modules instead.
 macro_rules! page {
     ($module:ident, $file:literal) => {
-        #[doc = "[agents]: crate::guide::agents"]
-        #[doc = "[gates]: crate::guide::gates"]
-        #[doc = "[running]: crate::guide::running"]
-        #[doc = "[visibility]: crate::guide::visibility"]
+        #[doc = include_str!("guide_links.md")]
         #[doc = include_str!(concat!("../docs/", $file))]
         pub mod $module {}
     };
@@ -15,7 +12,11 @@ macro_rules! page {
 
 page!(agents, "agents.md");
 page!(compile_errors, "compile-errors.md");
+#[cfg(any(feature = "llm", feature = "local"))]
+page!(embedded_model, "embedded-model.md");
 page!(gates, "gates.md");
+#[cfg(any(feature = "llm", feature = "local"))]
+page!(models, "models.md");
 page!(running, "running.md");
 page!(types, "types.md");
 page!(visibility, "visibility.md");

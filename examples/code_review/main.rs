@@ -84,6 +84,13 @@ struct CodeReview;
 async fn main() -> ExitCode {
     let paths: Vec<PathBuf> = std::env::args_os().skip(1).map(PathBuf::from).collect();
     let has_default = std::env::var_os("DEFAULT_MODEL").is_some_and(|model| !model.is_empty());
+    if !has_default && !cfg!(feature = "local") {
+        eprintln!(
+            "error: no model is chosen; add `--release --features local` to run one in this process, with no key, \
+             or set DEFAULT_MODEL to a hosted one such as `openai/gpt-4.1`"
+        );
+        return ExitCode::FAILURE;
+    }
     let llm = if has_default { Llm::from_env() } else { Llm::new(EMBEDDED_MODEL) };
     match review(&paths, llm, &mut io::stdout(), &mut io::stderr()).await {
         Ok(true) => return ExitCode::SUCCESS,

@@ -3,10 +3,11 @@
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, PoisonError, Weak};
 
+use flock_inference::{Generation, LocalError, LocalModel};
+
 use crate::LlmError;
 use crate::answer::Answer;
 use crate::chat::{Chat, Completion, Role};
-use crate::local::{self, Generation, LocalError, LocalModel};
 use crate::model::ModelName;
 use crate::schema::Dialect;
 
@@ -38,9 +39,9 @@ impl Embedded {
 
     pub(crate) async fn complete(&self, chat: &Chat) -> Result<Completion, LlmError> {
         let role = |role| match role {
-            Role::System => local::Role::System,
-            Role::User => local::Role::User,
-            Role::Assistant => local::Role::Assistant,
+            Role::System => flock_inference::Role::System,
+            Role::User => flock_inference::Role::User,
+            Role::Assistant => flock_inference::Role::Assistant,
         };
         let generation = self.model.generate(Generation {
             label: chat.agent.clone(),

@@ -12,8 +12,6 @@ mod extract;
 #[cfg(feature = "hosted")]
 mod hosted;
 mod llm;
-#[cfg(feature = "local")]
-mod local;
 mod model;
 mod prompt;
 mod schema;

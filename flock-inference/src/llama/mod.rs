@@ -9,13 +9,13 @@ use candle_nn::ops::rms_norm;
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
 use self::attention::{Attention, HeadMemory, Rotation};
-pub(super) use self::config::Config;
-pub(super) use self::matrix::Matrix;
-use super::blocking::Caller;
-use super::weights::Weights;
-use super::{LocalError, progress};
+pub(crate) use self::config::Config;
+pub(crate) use self::matrix::Matrix;
+use crate::blocking::Caller;
+use crate::weights::Weights;
+use crate::{LocalError, progress};
 
-pub(super) struct Llama {
+pub(crate) struct Llama {
     config: Config,
     frequencies: Vec<f32>,
     embeddings: Matrix,
@@ -37,13 +37,13 @@ struct Layer {
 }
 
 /// What the network remembers of one conversation.
-pub(super) struct Memory {
+pub(crate) struct Memory {
     layers: Vec<Vec<HeadMemory>>,
     tokens: usize,
 }
 
 impl Llama {
-    pub(super) fn load(name: &str, config: Config, weights: &Weights, caller: &Caller) -> Result<Self, LocalError> {
+    pub(crate) fn load(name: &str, config: Config, weights: &Weights, caller: &Caller) -> Result<Self, LocalError> {
         let (hidden, inner, head_size) = (config.hidden_size, config.intermediate_size, config.head_size());
         let (queries, keys) = (config.num_attention_heads * head_size, config.key_value_heads() * head_size);
         let bar = progress::steps(format!("loading {name}"), config.num_hidden_layers);
@@ -79,17 +79,17 @@ impl Llama {
     }
 
     /// How many tokens a prompt and its answer may have together.
-    pub(super) fn window(&self) -> usize {
+    pub(crate) fn window(&self) -> usize {
         self.config.max_position_embeddings
     }
 
-    pub(super) fn memory(&self) -> Memory {
+    pub(crate) fn memory(&self) -> Memory {
         let heads = vec![HeadMemory::default(); self.config.key_value_heads()];
         Memory { layers: vec![heads; self.layers.len()], tokens: 0 }
     }
 
     /// Reads at least one more token of a conversation and gives the logits of the next.
-    pub(super) fn read(&self, tokens: &[u32], memory: &mut Memory, caller: &Caller) -> Result<Vec<f32>, LocalError> {
+    pub(crate) fn read(&self, tokens: &[u32], memory: &mut Memory, caller: &Caller) -> Result<Vec<f32>, LocalError> {
         self.threads.install(|| {
             let norm = |input: &Tensor, weights| rms_norm(input, weights, self.config.rms_norm_eps);
             let rotation = Rotation::new(&self.frequencies, memory.tokens, tokens.len())?;

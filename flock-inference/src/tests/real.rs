@@ -3,7 +3,7 @@ use std::sync::mpsc;
 use serde_json::json;
 
 use super::awkward::{Case, cases};
-use crate::local::{Generation, LocalError, LocalModel, Role};
+use crate::{Generation, LocalError, LocalModel, Role};
 
 fn model() -> LocalModel {
     LocalModel::new("HuggingFaceTB/SmolLM2-135M-Instruct")

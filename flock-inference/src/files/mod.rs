@@ -10,14 +10,14 @@ use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
-pub(super) use self::hub::Hub;
+pub(crate) use self::hub::Hub;
 use self::hub::Repository;
-use super::LocalError;
-use super::blocking::Caller;
+use crate::LocalError;
+use crate::blocking::Caller;
 
 const DRAFT_SUFFIX: &str = ".flock-incomplete";
 
-pub(super) struct Files<'a> {
+pub(crate) struct Files<'a> {
     name: &'a str,
     /// `None` when the name is a folder.
     repository: Option<Repository>,
@@ -25,7 +25,7 @@ pub(super) struct Files<'a> {
 }
 
 impl<'a> Files<'a> {
-    pub(super) fn open(name: &'a str, hub: &Hub, caller: &'a Caller) -> Result<Self, LocalError> {
+    pub(crate) fn open(name: &'a str, hub: &Hub, caller: &'a Caller) -> Result<Self, LocalError> {
         let repository = match name.split_once('/') {
             _ if Path::new(name).is_dir() => None,
             Some((owner, model)) if is_plain_name(owner) && is_plain_name(model) => Some(Repository::new(hub, name)),
@@ -34,23 +34,23 @@ impl<'a> Files<'a> {
         Ok(Self { name, repository, caller })
     }
 
-    pub(super) fn optional(&self, file: &str) -> Result<Option<PathBuf>, LocalError> {
+    pub(crate) fn optional(&self, file: &str) -> Result<Option<PathBuf>, LocalError> {
         match &self.repository {
             Some(repository) => repository.file(file, self.caller),
             None => Ok(Some(Path::new(self.name).join(file)).filter(|path| path.is_file())),
         }
     }
 
-    pub(super) fn required(&self, file: &str) -> Result<PathBuf, LocalError> {
+    pub(crate) fn required(&self, file: &str) -> Result<PathBuf, LocalError> {
         self.optional(file)?.ok_or_else(|| self.missing(file))
     }
 
-    pub(super) fn missing(&self, file: &str) -> LocalError {
+    pub(crate) fn missing(&self, file: &str) -> LocalError {
         LocalError::MissingFile { model: self.name.to_owned(), file: file.to_owned() }
     }
 
     /// The one safetensors file, or all the shards.
-    pub(super) fn weights(&self) -> Result<Vec<PathBuf>, LocalError> {
+    pub(crate) fn weights(&self) -> Result<Vec<PathBuf>, LocalError> {
         if let Some(whole) = self.optional("model.safetensors")? {
             return Ok(vec![whole]);
         }
@@ -65,13 +65,13 @@ impl<'a> Files<'a> {
     }
 }
 
-pub(super) fn read_json(path: &Path) -> Result<Value, LocalError> {
+pub(crate) fn read_json(path: &Path) -> Result<Value, LocalError> {
     let bytes = fs::read(path).map_err(LocalError::io(path))?;
     serde_json::from_slice(&bytes).map_err(|error| LocalError::file(path, error))
 }
 
 /// `path` appears only once `write` has succeeded and its bytes are on disk.
-pub(super) fn write_atomically(
+pub(crate) fn write_atomically(
     path: &Path,
     write: impl FnOnce(&mut File) -> Result<(), LocalError>,
 ) -> Result<(), LocalError> {

@@ -24,7 +24,7 @@ const TOKEN_ALIGNMENT: usize = 12;
 
 type Block<T> = [[T; OUTPUTS]; INPUTS];
 
-pub(in crate::local) struct Matrix {
+pub(crate) struct Matrix {
     rows: usize,
     columns: usize,
     blocks: Vec<Block<i8>>,
@@ -33,13 +33,13 @@ pub(in crate::local) struct Matrix {
 }
 
 impl Matrix {
-    pub(in crate::local) fn zeros(rows: usize, columns: usize) -> Self {
+    pub(crate) fn zeros(rows: usize, columns: usize) -> Self {
         let count = rows.div_ceil(OUTPUTS) * columns.div_ceil(INPUTS);
         Self { rows, columns, blocks: vec![[[0; OUTPUTS]; INPUTS]; count], scales: vec![[0.0; OUTPUTS]; count] }
     }
 
     /// Quantises `values` into the given row.
-    pub(in crate::local) fn set_row(&mut self, row: usize, values: &[f32]) {
+    pub(crate) fn set_row(&mut self, row: usize, values: &[f32]) {
         for (index, values) in self.panel_of(row).zip(values.chunks(INPUTS)) {
             let scale = values.iter().fold(f32::MIN_POSITIVE, |largest, value| largest.max(value.abs() / 127.0));
             self.scales[index][row % OUTPUTS] = scale;
@@ -62,12 +62,12 @@ impl Matrix {
         row / OUTPUTS * width..(row / OUTPUTS + 1) * width
     }
 
-    pub(in crate::local) fn write(&self, output: &mut impl Write) -> io::Result<()> {
+    pub(crate) fn write(&self, output: &mut impl Write) -> io::Result<()> {
         output.write_all(cast_slice(&self.blocks))?;
         output.write_all(cast_slice(&self.scales))
     }
 
-    pub(in crate::local) fn read(&mut self, mut input: impl Read) -> io::Result<()> {
+    pub(crate) fn read(&mut self, mut input: impl Read) -> io::Result<()> {
         input.read_exact(cast_slice_mut(&mut self.blocks))?;
         input.read_exact(cast_slice_mut(&mut self.scales))
     }

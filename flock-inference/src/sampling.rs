@@ -6,7 +6,7 @@ use llguidance::toktrie::SimpleVob;
 const REPETITION_PENALTY: f32 = 1.0;
 
 /// At temperature zero this is the likeliest token.
-pub(super) fn choose(
+pub(crate) fn choose(
     logits: &mut [f32],
     allowed: &SimpleVob,
     recent: impl IntoIterator<Item = u32>,

@@ -2,33 +2,33 @@
 
 use serde_json::Value;
 
-use super::blocking::Caller;
-use super::chat::Chat;
-use super::files::{Files, Hub, read_json};
-use super::grammar::{Answer, Grammars};
-use super::llama::{Config, Llama};
-use super::weights::Weights;
-use super::{Generated, Generation, LocalError, progress, sampling};
+use crate::blocking::Caller;
+use crate::chat::Chat;
+use crate::files::{Files, Hub, read_json};
+use crate::grammar::{Answer, Grammars};
+use crate::llama::{Config, Llama};
+use crate::weights::Weights;
+use crate::{Generated, Generation, LocalError, progress, sampling};
 
 const DEFAULT_MAX_TOKENS: usize = 1024;
 /// The prompt is read in pieces of this many tokens, which bounds the working memory.
 const READ_AT_ONCE: usize = 120;
 
-pub(super) struct Loaded {
-    pub(super) chat: Chat,
+pub(crate) struct Loaded {
+    pub(crate) chat: Chat,
     grammars: Grammars,
     network: Llama,
 }
 
 /// A request that is known to fit.
-pub(super) struct Call {
+pub(crate) struct Call {
     request: Generation,
     prompt: Vec<u32>,
     answer: Answer,
 }
 
 impl Loaded {
-    pub(super) fn load(name: &str, hub: &Hub, caller: &Caller) -> Result<Self, LocalError> {
+    pub(crate) fn load(name: &str, hub: &Hub, caller: &Caller) -> Result<Self, LocalError> {
         // The small files come first, so that an unusable model is refused before its weights are downloaded.
         let files = Files::open(name, hub, caller)?;
         let path = files.required("config.json")?;
@@ -38,11 +38,11 @@ impl Loaded {
         Ok(Self { chat, grammars: Grammars::new(vocabulary)?, network: Llama::load(name, config, &weights, caller)? })
     }
 
-    pub(super) fn check_schema(&self, schema: &Value) -> Result<(), LocalError> {
+    pub(crate) fn check_schema(&self, schema: &Value) -> Result<(), LocalError> {
         self.grammars.compile(schema).map(drop)
     }
 
-    pub(super) fn prepare(&self, request: Generation) -> Result<Call, LocalError> {
+    pub(crate) fn prepare(&self, request: Generation) -> Result<Call, LocalError> {
         if let Some(temperature) = request.temperature.filter(|value| !value.is_finite() || *value < 0.0) {
             return Err(LocalError::Temperature(temperature));
         }
@@ -59,7 +59,7 @@ impl Loaded {
         Ok(Call { request, prompt, answer: Answer::new(grammar, limit)? })
     }
 
-    pub(super) fn run(&self, call: Call, caller: &Caller) -> Result<Generated, LocalError> {
+    pub(crate) fn run(&self, call: Call, caller: &Caller) -> Result<Generated, LocalError> {
         let Call { mut request, prompt, mut answer } = call;
         let mut memory = self.network.memory();
         let mut logits = Vec::new();

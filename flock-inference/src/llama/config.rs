@@ -6,12 +6,12 @@ use std::path::Path;
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::local::LocalError;
+use crate::LocalError;
 
 #[derive(Deserialize)]
-pub(in crate::local) struct Config {
-    pub(in crate::local) vocab_size: usize,
-    pub(in crate::local) max_position_embeddings: usize,
+pub(crate) struct Config {
+    pub(crate) vocab_size: usize,
+    pub(crate) max_position_embeddings: usize,
     pub(super) hidden_size: usize,
     pub(super) intermediate_size: usize,
     pub(super) num_hidden_layers: usize,
@@ -39,7 +39,7 @@ struct Rope {
 }
 
 impl Config {
-    pub(in crate::local) fn parse(path: &Path, json: &Value) -> Result<Self, LocalError> {
+    pub(crate) fn parse(path: &Path, json: &Value) -> Result<Self, LocalError> {
         let unsupported = |key: &str| Err(LocalError::Unsupported(format!("`{key}` set to {}", json[key])));
         if json["model_type"] != "llama" {
             return unsupported("model_type");

@@ -6,7 +6,7 @@ use llguidance::toktrie::{SimpleVob, TokEnv, TokTrie};
 use super::grammar_failure;
 use super::outline::Outline;
 use super::samples::Samples;
-use crate::local::LocalError;
+use crate::LocalError;
 
 /// The search gives up on a closing longer than this.
 pub(super) const MAX_BYTES: usize = 16_384;

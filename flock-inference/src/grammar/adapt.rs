@@ -5,7 +5,7 @@
 use serde_json::{Map, Value, json};
 
 use super::samples::format_sample;
-use crate::local::LocalError;
+use crate::LocalError;
 
 type Schema = Map<String, Value>;
 

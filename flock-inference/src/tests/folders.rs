@@ -7,9 +7,9 @@ use std::path::Path;
 use candle_core::{Device, Tensor};
 use serde_json::{Map, json};
 
-use crate::local::files::Hub;
-use crate::local::loaded::Loaded;
-use crate::local::{Generation, LocalError, LocalModel, Role, blocking};
+use crate::files::Hub;
+use crate::loaded::Loaded;
+use crate::{Generation, LocalError, LocalModel, Role, blocking};
 
 fn write_model(folder: &Path) {
     let write = |file, json: serde_json::Value| fs::write(folder.join(file), json.to_string()).unwrap();

@@ -2,19 +2,19 @@
 
 use std::sync::{Arc, Weak};
 
-use super::LocalError;
+use crate::LocalError;
 
 /// The blocking side's view of whether anyone still wants its result.
-pub(super) struct Caller(Weak<()>);
+pub(crate) struct Caller(Weak<()>);
 
 impl Caller {
-    pub(super) fn still_waiting(&self) -> Result<(), LocalError> {
+    pub(crate) fn still_waiting(&self) -> Result<(), LocalError> {
         if self.0.strong_count() > 0 { Ok(()) } else { Err(LocalError::Cancelled) }
     }
 }
 
 /// Runs `work` off the async threads. It should ask the [`Caller`] between steps.
-pub(super) async fn run<T: Send + 'static>(
+pub(crate) async fn run<T: Send + 'static>(
     work: impl FnOnce(&Caller) -> Result<T, LocalError> + Send + 'static,
 ) -> Result<T, LocalError> {
     let waiting = Arc::new(());

@@ -10,17 +10,17 @@ use fnv::FnvHasher;
 use safetensors::Dtype;
 use safetensors::tensor::Metadata;
 
-use super::LocalError;
-use super::blocking::Caller;
-use super::files::write_atomically;
-use super::llama::Matrix;
+use crate::LocalError;
+use crate::blocking::Caller;
+use crate::files::write_atomically;
+use crate::llama::Matrix;
 
 /// Change this whenever the layout of [`Matrix`] changes.
 const CACHE_FOLDER: &str = "flock-q8-v1";
 /// The limit that the safetensors format sets.
 const MAX_HEADER_BYTES: u64 = 100_000_000;
 
-pub(super) struct Weights {
+pub(crate) struct Weights {
     shards: Vec<Shard>,
     quantised: PathBuf,
 }
@@ -39,7 +39,7 @@ struct Rows<'a> {
 }
 
 impl Weights {
-    pub(super) fn open(paths: Vec<PathBuf>, cache: &Path) -> Result<Self, LocalError> {
+    pub(crate) fn open(paths: Vec<PathBuf>, cache: &Path) -> Result<Self, LocalError> {
         let mut version = FnvHasher::default();
         for path in &paths {
             let file = fs::metadata(path).map_err(LocalError::io(path))?;
@@ -50,11 +50,11 @@ impl Weights {
         Ok(Self { shards, quantised: cache.join(CACHE_FOLDER).join(format!("{:016x}", version.finish())) })
     }
 
-    pub(super) fn vector(&self, name: &str, length: usize) -> Result<Tensor, LocalError> {
+    pub(crate) fn vector(&self, name: &str, length: usize) -> Result<Tensor, LocalError> {
         self.rows(name, &[length])?.next(length)
     }
 
-    pub(super) fn matrix(
+    pub(crate) fn matrix(
         &self,
         name: &str,
         rows: usize,

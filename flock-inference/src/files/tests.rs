@@ -3,7 +3,7 @@ use std::net::TcpListener;
 use std::thread::{self, JoinHandle};
 
 use super::*;
-use crate::local::blocking;
+use crate::blocking;
 
 const LISTED: &str = "200 OK\r\nx-repo-commit: c0\r\netag: \"e0\"\r\ncontent-length: 5\r\n\r\n";
 const WHOLE: &str = "200 OK\r\ncontent-length: 5\r\n\r\nhello";

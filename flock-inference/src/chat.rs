@@ -7,10 +7,10 @@ use minijinja::{Environment, ErrorKind};
 use serde_json::{Value, json};
 use tokenizers::Tokenizer;
 
-use super::files::{Files, read_json};
-use super::{LocalError, Role};
+use crate::files::{Files, read_json};
+use crate::{LocalError, Role};
 
-pub(super) struct Chat {
+pub(crate) struct Chat {
     templates: Environment<'static>,
     tokenizer: Tokenizer,
     special_tokens: Vec<String>,
@@ -21,7 +21,7 @@ pub(super) struct Chat {
 
 impl Chat {
     /// Also gives the vocabulary, sized to the network's `vocab_size` logits.
-    pub(super) fn load(files: &Files, vocab_size: usize) -> Result<(Self, TokTrie), LocalError> {
+    pub(crate) fn load(files: &Files, vocab_size: usize) -> Result<(Self, TokTrie), LocalError> {
         let settings_path = files.required("tokenizer_config.json")?;
         let settings = read_json(&settings_path)?;
         let token = |key: &str| settings[key].as_str().or(settings[key]["content"].as_str()).unwrap_or("").to_owned();
@@ -55,12 +55,12 @@ impl Chat {
     }
 
     /// A lower bound that costs nothing, for inputs too large to be worth tokenising.
-    pub(super) fn fewest_tokens(&self, turns: &[(Role, String)]) -> usize {
+    pub(crate) fn fewest_tokens(&self, turns: &[(Role, String)]) -> usize {
         turns.iter().map(|(_, text)| text.len()).sum::<usize>() / self.longest_token
     }
 
     /// The prompt that leads up to the assistant's next turn.
-    pub(super) fn prompt(&self, turns: &[(Role, String)]) -> Result<Vec<u32>, LocalError> {
+    pub(crate) fn prompt(&self, turns: &[(Role, String)]) -> Result<Vec<u32>, LocalError> {
         // A special token that a turn spells out is cut in two, and the pieces are tokenised apart, so it stays text.
         let cut = ('\u{FDD0}'..='\u{FDEF}').find(|&cut| turns.iter().all(|(_, text)| !text.contains(cut)));
         let cut = cut.ok_or_else(|| LocalError::Prompt("it is full of Unicode noncharacters".to_owned()))?;

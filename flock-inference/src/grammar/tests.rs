@@ -1,7 +1,7 @@
 use llguidance::toktrie::TokenizerEnv;
 
 use super::*;
-use crate::local::tests::awkward::{Case, cases};
+use crate::tests::awkward::{Case, cases};
 
 /// One token for each byte, so that limits are in bytes.
 fn grammars() -> Grammars {

@@ -3,8 +3,11 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
+/// Why the model could not be downloaded, loaded or run.
 #[derive(Debug, thiserror::Error)]
-pub(crate) enum LocalError {
+#[non_exhaustive]
+#[allow(missing_docs, reason = "the messages explain the variants")]
+pub enum LocalError {
     #[error("`{0}` is neither a folder nor a Hugging Face repository of the form `owner/name`")]
     Name(String),
     #[error("there is no cache folder for models; set HF_HOME")]
@@ -37,12 +40,12 @@ pub(crate) enum LocalError {
 }
 
 impl LocalError {
-    pub(super) fn file(path: &Path, reason: impl ToString) -> Self {
+    pub(crate) fn file(path: &Path, reason: impl ToString) -> Self {
         Self::File { path: path.to_owned(), reason: reason.to_string() }
     }
 
     /// For `map_err` on an operation on `path`.
-    pub(super) fn io(path: &Path) -> impl Fn(io::Error) -> Self {
+    pub(crate) fn io(path: &Path) -> impl Fn(io::Error) -> Self {
         move |error| Self::file(path, error)
     }
 }

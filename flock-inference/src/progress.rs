@@ -7,15 +7,15 @@ use indicatif::{MultiProgress, ProgressBar, ProgressFinish, ProgressStyle};
 /// Shared, so that two models at work do not overwrite each other's line.
 static LINES: LazyLock<MultiProgress> = LazyLock::new(MultiProgress::new);
 
-pub(super) fn bytes(message: String, total: u64) -> ProgressBar {
+pub(crate) fn bytes(message: String, total: u64) -> ProgressBar {
     line(message, total, "{msg} {wide_bar} {bytes}/{total_bytes}, {eta} left")
 }
 
-pub(super) fn steps(message: String, total: usize) -> ProgressBar {
+pub(crate) fn steps(message: String, total: usize) -> ProgressBar {
     line(message, total as u64, "{msg} {wide_bar} {pos}/{len}")
 }
 
-pub(super) fn tokens(message: String) -> ProgressBar {
+pub(crate) fn tokens(message: String) -> ProgressBar {
     line(message, u64::MAX, "{spinner} {msg}, {pos} tokens")
 }
 

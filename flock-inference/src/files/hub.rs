@@ -4,6 +4,7 @@ use std::env;
 use std::fs::{self, File};
 use std::io::{Read, Write};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::Duration;
 
 use ureq::http::{Response, StatusCode};
@@ -11,8 +12,8 @@ use ureq::tls::{RootCerts, TlsConfig};
 use ureq::{Agent, Body, RequestBuilder};
 
 use super::{is_plain_name, write_atomically};
-use crate::local::blocking::Caller;
-use crate::local::{LocalError, progress};
+use crate::blocking::Caller;
+use crate::{LocalError, progress};
 
 const ANSWER_TIMEOUT: Duration = Duration::from_secs(60);
 /// A file is fetched in ranges, since only a whole body can be given a timeout and a stall must not hang for ever.
@@ -21,14 +22,14 @@ const RANGE_TIMEOUT: Duration = Duration::from_secs(600);
 
 /// Where models come from and where they are kept. Not `Debug`: it holds the token.
 #[derive(Clone)]
-pub(in crate::local) struct Hub {
-    pub(in crate::local) endpoint: String,
-    pub(in crate::local) token: Option<String>,
-    pub(in crate::local) cache: PathBuf,
+pub(crate) struct Hub {
+    pub(crate) endpoint: String,
+    pub(crate) token: Option<String>,
+    pub(crate) cache: PathBuf,
 }
 
 impl Hub {
-    pub(in crate::local) fn from_env() -> Result<Self, LocalError> {
+    pub(crate) fn from_env() -> Result<Self, LocalError> {
         let variable = |name| env::var(name).ok().filter(|value| !value.is_empty());
         let folder = |name| variable(name).map(PathBuf::from);
         let cache = folder("HF_HUB_CACHE")
@@ -57,8 +58,12 @@ struct Listing {
 
 impl Repository {
     pub(super) fn new(hub: &Hub, name: &str) -> Self {
+        // ureq's own choice, aws-lc, would add a large C library to the build.
+        #[allow(deprecated, reason = "ring has no post-quantum key exchange, which the hub does not demand")]
+        let ring = Arc::new(rustls::crypto::ring::default_provider());
+        let tls = TlsConfig::builder().unversioned_rustls_crypto_provider(ring).root_certs(RootCerts::PlatformVerifier);
         let config = Agent::config_builder()
-            .tls_config(TlsConfig::builder().root_certs(RootCerts::PlatformVerifier).build())
+            .tls_config(tls.build())
             .http_status_as_error(false)
             .timeout_connect(Some(ANSWER_TIMEOUT))
             .timeout_recv_response(Some(RANGE_TIMEOUT))

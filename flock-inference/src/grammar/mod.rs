@@ -15,16 +15,16 @@ use llguidance::toktrie::{ApproximateTokEnv, TokEnv, TokTrie};
 use llguidance::{Matcher, ParserFactory};
 use serde_json::{Value, json};
 
-pub(super) use self::answer::Answer;
+pub(crate) use self::answer::Answer;
 use self::closing::Position;
 use self::samples::Samples;
-use super::LocalError;
+use crate::LocalError;
 
 /// Compiles schemas for one vocabulary.
-pub(super) struct Grammars(ParserFactory);
+pub(crate) struct Grammars(ParserFactory);
 
 /// A compiled schema.
-pub(super) struct Grammar {
+pub(crate) struct Grammar {
     start: Position,
     samples: Samples,
     /// The shortest document that was found.
@@ -32,14 +32,14 @@ pub(super) struct Grammar {
 }
 
 impl Grammars {
-    pub(super) fn new(vocabulary: TokTrie) -> Result<Self, LocalError> {
+    pub(crate) fn new(vocabulary: TokTrie) -> Result<Self, LocalError> {
         let vocabulary: TokEnv = Arc::new(ApproximateTokEnv::new(vocabulary));
         let mut factory = ParserFactory::new_simple(&vocabulary).map_err(grammar_failure)?;
         factory.quiet().limits_mut().verbose_errors = false;
         Ok(Self(factory))
     }
 
-    pub(super) fn compile(&self, schema: &Value) -> Result<Grammar, LocalError> {
+    pub(crate) fn compile(&self, schema: &Value) -> Result<Grammar, LocalError> {
         let mut schema = match adapt::adapt(schema)? {
             Value::Bool(true) => json!({}),
             schema @ Value::Object(_) => schema,
@@ -60,7 +60,7 @@ impl Grammars {
 
 impl Grammar {
     /// The lowest token limit under which an answer can be written.
-    pub(super) fn min_tokens(&self) -> usize {
+    pub(crate) fn min_tokens(&self) -> usize {
         self.shortest.len()
     }
 }

@@ -8,9 +8,9 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
-pub(in crate::local) struct Case {
-    pub(in crate::local) schema: Value,
-    pub(in crate::local) check: fn(&str) -> bool,
+pub(crate) struct Case {
+    pub(crate) schema: Value,
+    pub(crate) check: fn(&str) -> bool,
 }
 
 #[derive(Deserialize)]
@@ -52,7 +52,7 @@ fn object(properties: Value) -> Value {
     json!({ "type": "object", "properties": properties, "required": required })
 }
 
-pub(in crate::local) fn cases() -> Vec<Case> {
+pub(crate) fn cases() -> Vec<Case> {
     let expression = json!({
         "$schema": "https://json-schema.org/draft/2020-12/schema",
         "oneOf": [

@@ -11,7 +11,7 @@ use llguidance::toktrie::SimpleVob;
 use super::Grammar;
 use super::closing::Position;
 use super::samples::Samples;
-use crate::local::LocalError;
+use crate::LocalError;
 
 /// An `f64` holds no more, and an `i64` needs no more.
 const MAX_DIGITS: usize = 19;
@@ -26,7 +26,7 @@ const PHRASE_BYTES: usize = 20;
 const MAX_RUN_OF_ONE_ITEM: usize = 16;
 const RECENT_TOKENS: usize = 64;
 
-pub(in crate::local) struct Answer {
+pub(crate) struct Answer {
     position: Position,
     samples: Samples,
     closing: Vec<u32>,
@@ -38,7 +38,7 @@ pub(in crate::local) struct Answer {
 }
 
 impl Answer {
-    pub(in crate::local) fn new(grammar: Grammar, limit: usize) -> Result<Self, LocalError> {
+    pub(crate) fn new(grammar: Grammar, limit: usize) -> Result<Self, LocalError> {
         let Grammar { start: position, samples, shortest: closing } = grammar;
         if closing.len() > limit {
             return Err(LocalError::LimitTooSmall { needed: closing.len(), limit });
@@ -46,20 +46,20 @@ impl Answer {
         Ok(Self { position, samples, closing, tokens: Vec::new(), limit, string_tokens: 0, ended: false })
     }
 
-    pub(in crate::local) fn tokens(&self) -> &[u32] {
+    pub(crate) fn tokens(&self) -> &[u32] {
         &self.tokens
     }
 
     /// The text so far, without a character that is still incomplete.
-    pub(in crate::local) fn text(&self) -> &str {
+    pub(crate) fn text(&self) -> &str {
         self.position.outline.text().utf8_chunks().next().map_or("", |chunk| chunk.valid())
     }
 
-    pub(in crate::local) fn is_finished(&self) -> bool {
+    pub(crate) fn is_finished(&self) -> bool {
         self.ended || self.position.is_end() || self.tokens.len() == self.limit
     }
 
-    pub(in crate::local) fn allowed(&mut self) -> Result<SimpleVob, LocalError> {
+    pub(crate) fn allowed(&mut self) -> Result<SimpleVob, LocalError> {
         let mut allowed = self.position.allowed()?;
         if self.position.outline.string().is_none() {
             // A model that wants a line break here would settle for a token like `",` and open a string with it.
@@ -78,7 +78,7 @@ impl Answer {
 
     /// Recent words that should be made less likely. There are none unless prose is being written, so that keys,
     /// labels and numbers are chosen on their merits.
-    pub(in crate::local) fn recent_words(&self) -> BTreeSet<u32> {
+    pub(crate) fn recent_words(&self) -> BTreeSet<u32> {
         let is_word = |token: &u32| self.position.vocabulary().token(*token).iter().any(u8::is_ascii_alphabetic);
         let in_prose = self.position.outline.string().is_some_and(|string| string.contains(&b' '));
         self.tokens.iter().rev().take(if in_prose { RECENT_TOKENS } else { 0 }).copied().filter(is_word).collect()
@@ -95,7 +95,7 @@ impl Answer {
     }
 
     /// Writes the model's choice, one of [`Self::allowed`], or something that leads to the end in its place.
-    pub(in crate::local) fn write(&mut self, choice: u32) -> Result<(), LocalError> {
+    pub(crate) fn write(&mut self, choice: u32) -> Result<(), LocalError> {
         if self.position.vocabulary().eos_tokens().contains(&choice) {
             self.ended = true;
             return Ok(());

@@ -1,3 +1,0 @@
-pub(super) mod awkward;
-mod folders;
-mod real;

@@ -1,0 +1,24 @@
+//! Flock's embedded model: a Llama network on the processor, held to a JSON Schema while it writes.
+//!
+//! Programs reach it through `Llm::new("local/..")`; this interface is for `flock-engines` and may change in any
+//! release. It is a crate of its own so that it alone is optimised in a debug build.
+//!
+//! Loading goes `files` -> `weights` -> `llama`. A call goes `chat` -> `llama` -> `sampling` -> `grammar`, in the
+//! loop in `loaded`.
+
+mod blocking;
+mod chat;
+mod error;
+mod files;
+mod grammar;
+mod llama;
+mod loaded;
+mod model;
+mod progress;
+mod sampling;
+#[cfg(test)]
+mod tests;
+mod weights;
+
+pub use crate::error::LocalError;
+pub use crate::model::{Generated, Generation, LocalModel, OnToken, Role};

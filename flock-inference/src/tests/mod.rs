@@ -1,0 +1,3 @@
+pub(crate) mod awkward;
+mod folders;
+mod real;
