@@ -1,0 +1,106 @@
+//! The diamond on Flock: two agents take each job side by side, and a third joins their results.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::{Duration, Instant};
+
+use flock::Retention;
+use flock::prelude::*;
+use serde::{Deserialize, Serialize};
+
+use crate::Result;
+use crate::workload::Jobs;
+
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub(crate) enum Variant {
+    OneByOne,
+    Many,
+    UnrelatedAgents,
+    WaitingKeys,
+    Retention,
+}
+
+#[flock_type]
+struct Job {
+    id: u64,
+    #[flock(length(max = 1000))]
+    text: String,
+}
+
+#[flock_type]
+struct Left(u64);
+
+#[flock_type]
+struct Right(u64);
+
+#[flock_type]
+struct Done(u64, u64);
+
+#[agent(consumes(Job), publishes(Left))]
+async fn left(job: &Job, jobs: State<Jobs>) -> Left {
+    jobs.work().await;
+    Left(job.id)
+}
+
+#[agent(consumes(Job), publishes(Right))]
+async fn right(job: &Job, jobs: State<Jobs>) -> Right {
+    jobs.work().await;
+    Right(job.id)
+}
+
+#[agent(consumes(Left, Right), publishes(Done))]
+async fn merge(left: &Left, right: &Right) -> Done {
+    Done(left.0, right.0)
+}
+
+/// Under retention the results cannot be read back at the end, so they are checked as they come.
+#[agent(consumes(Done))]
+async fn tally(done: &Done, correct: State<Arc<AtomicUsize>>) {
+    correct.fetch_add((done.0 == done.1).into(), Ordering::Relaxed);
+}
+
+#[flock_type]
+struct Order {
+    key: u64,
+}
+
+#[flock_type]
+struct Shipment {
+    key: u64,
+}
+
+#[agent(consumes(Order, Shipment, join(by = key, within = "24h")))]
+async fn unrelated(_order: &Order, _shipment: &Shipment) {}
+
+pub(crate) async fn run(variant: Variant, jobs: Jobs) -> Result<Duration> {
+    let tallied = Arc::new(AtomicUsize::new(0));
+    let builder = Flock::builder().agent(left).agent(right).agent(merge).state(jobs);
+    let builder = match variant {
+        Variant::OneByOne | Variant::Many => builder,
+        Variant::UnrelatedAgents => {
+            (0..1000).fold(builder, |builder, n| builder.agent(unrelated.named(format!("unrelated_{n}"))))
+        }
+        Variant::WaitingKeys => builder.agent(unrelated),
+        Variant::Retention => builder.agent(tally).state(tallied.clone()).retention(Retention::at_most(100_000)),
+    };
+    let flock = builder.build().await?;
+    if variant == Variant::WaitingKeys {
+        flock.publish_many((0..100_000).map(|key| Order { key })).await?;
+    }
+
+    let start = Instant::now();
+    let inputs = (0..jobs.count).map(|id| Job { id, text: Jobs::text() });
+    if variant == Variant::Many {
+        flock.publish_many(inputs).await?;
+    } else {
+        for job in inputs {
+            flock.publish(job).await?;
+        }
+    }
+    let _report = flock.run_until_idle().await?;
+    jobs.expect_all(match variant {
+        Variant::Retention => tallied.load(Ordering::Relaxed),
+        _ => flock.get_by_type::<Done>().await?.iter().filter(|done| done.0 == done.1).count(),
+    })?;
+    Ok(start.elapsed())
+}
