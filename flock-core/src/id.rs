@@ -2,7 +2,7 @@
 
 use std::cell::RefCell;
 use std::fmt;
-use std::hash::{BuildHasher, RandomState};
+use std::hash::{BuildHasher, Hash, Hasher, RandomState};
 use std::num::NonZeroU64;
 use std::sync::Arc;
 
@@ -13,11 +13,21 @@ use crate::clock::Time;
 use crate::wiring::hash_name;
 
 /// A UUID or any other text, in 16 bytes.
-#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 enum Id {
     Uuid(NonZeroU64, u64),
     // A thin pointer, so that it fits beside the niche.
     Text(Arc<String>),
+}
+
+impl Hash for Id {
+    #[inline]
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        match self {
+            Self::Uuid(high, low) => state.write_u128(u128::from(high.get()) << 64 | u128::from(*low)),
+            Self::Text(text) => text.hash(state),
+        }
+    }
 }
 
 thread_local! {
@@ -30,8 +40,7 @@ pub(crate) fn random() -> u64 {
 
 impl Id {
     fn generate(now: Time) -> Self {
-        let mut bytes = [0; 10];
-        RANDOM.with_borrow_mut(|random| random.fill(&mut bytes));
+        let [bytes @ .., _, _, _, _, _, _] = RANDOM.with_borrow_mut(|random| random.u128(..)).to_le_bytes();
         uuid::Builder::from_unix_timestamp_millis(now.unix_millis(), &bytes).into_uuid().into()
     }
 

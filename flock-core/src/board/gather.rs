@@ -41,7 +41,7 @@ impl<T> Input<T> {
 }
 
 impl Upstream {
-    fn gate(self) -> GateId {
+    pub(super) fn gate(self) -> GateId {
         let (Self::Run(gate) | Self::Armed(gate) | Self::Input(gate, _)) = self;
         gate
     }
@@ -70,7 +70,7 @@ impl<T: Token> Board<T> {
     }
 
     fn feeds_of(&self, upstream: Upstream) -> Vec<Feed> {
-        upstream.feeds(&self.plan).collect()
+        if self.plan.gathers { upstream.feeds(&self.plan).collect() } else { Vec::new() }
     }
 
     pub(super) fn add_source(&mut self, upstream: Upstream, trail: &Arc<Trail>) -> Source {
@@ -99,7 +99,8 @@ impl<T: Token> Board<T> {
     }
 
     pub(super) fn add_collectable(&mut self, input: Input<T>) {
-        let (token, seq, Verdict { gate, slot, tenant, .. }) = (input.token.clone(), input.seq, input.verdict.clone());
+        let (token, seq, tenant) = (input.token.clone(), input.seq, input.verdict.tenant().cloned());
+        let Verdict { gate, slot, .. } = input.verdict;
         let (trail, held) = (token.trail().clone(), self.hold(input, Place::Collectable));
         self.gather(gate, &trail).collectable[slot].insert(Entry {
             seq,
@@ -135,7 +136,7 @@ impl<T: Token> Board<T> {
             let mut collected = Vec::new();
             for (slot, line) in gather.collectable.iter().enumerate() {
                 collected.extend(line.fitting(&fit, 0).map(|Entry { seq, tenant, value: (token, held), .. }| {
-                    let verdict = Verdict { gate, slot, tenant: tenant.clone(), finding: super::Finding::Accepted };
+                    let verdict = Verdict::new(gate, slot, tenant.clone(), super::Finding::Accepted);
                     (*held, Input { token: token.clone(), seq: *seq, plain: false, verdict })
                 }));
             }
@@ -148,7 +149,9 @@ impl<T: Token> Board<T> {
     /// A group with no tenant may have collected from several, and a run serves only one.
     fn start_for_each_tenant(&mut self, paired: &[Input<T>], collected: &[Input<T>]) {
         let mut by_tenant = std::collections::BTreeMap::<_, Vec<_>>::new();
-        collected.iter().for_each(|input| by_tenant.entry(input.verdict.tenant.as_deref()).or_default().push(input));
+        collected
+            .iter()
+            .for_each(|input| by_tenant.entry(input.verdict.tenant().map(|tenant| &**tenant)).or_default().push(input));
         let shared = by_tenant.remove(&None).unwrap_or_default();
         if by_tenant.is_empty() {
             by_tenant.insert(None, Vec::new());

@@ -63,9 +63,24 @@ pub(crate) struct Arrival<T> {
 pub(crate) struct Verdict {
     pub(crate) gate: GateId,
     pub(crate) slot: usize,
+    /// Boxed, because verdicts are moved often and most have neither.
+    details: Option<Box<(Option<Arc<str>>, Finding)>>,
+}
+
+impl Verdict {
+    pub(crate) fn new(gate: GateId, slot: usize, tenant: Option<Arc<str>>, finding: Finding) -> Self {
+        let is_plain = tenant.is_none() && matches!(finding, Finding::Accepted);
+        Self { gate, slot, details: (!is_plain).then(|| Box::new((tenant, finding))) }
+    }
+
     /// Set only for a `per_tenant` agent.
-    pub(crate) tenant: Option<Arc<str>>,
-    pub(crate) finding: Finding,
+    pub(crate) fn tenant(&self) -> Option<&Arc<str>> {
+        self.details.as_ref()?.0.as_ref()
+    }
+
+    pub(crate) fn finding(&self) -> &Finding {
+        self.details.as_ref().map_or(&Finding::Accepted, |details| &details.1)
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -248,12 +263,15 @@ impl<T: Token> Board<T> {
 
     fn deliver(&mut self, input: Input<T>) {
         let gate = &self.plan.gates[input.verdict.gate];
-        if let Finding::Faulted(message) = &input.verdict.finding {
+        if let Finding::Faulted(message) = input.verdict.finding() {
             let doom = Doom::Fault(message.clone());
             self.start_doomed(input, doom);
         } else if matches!(gate.spec.slots[input.verdict.slot].take, Take::All { .. }) {
             self.add_collectable(input);
         } else if gate.group_size == 1 {
+            if gate.spec.batch.is_none() && !gate.gathers {
+                return self.start_with_collected(&[input], &[]);
+            }
             self.grouped(Inputs::from_iter([input]));
         } else if let Some(group) = self.pair(input) {
             self.grouped(group);
@@ -291,5 +309,5 @@ impl<T: Token> Board<T> {
 
 /// The tenant of a group, whose members have that one or none.
 fn tenant_of<T>(inputs: &[Input<T>]) -> Option<Arc<str>> {
-    inputs.iter().find_map(|input| input.verdict.tenant.clone())
+    inputs.iter().find_map(|input| input.verdict.tenant().cloned())
 }

@@ -45,7 +45,7 @@ impl<T: Token> Board<T> {
     pub(super) fn pair(&mut self, input: Input<T>) -> Option<Inputs<T>> {
         let gate = input.verdict.gate;
         let (spec, open) = (self.plan.gates[gate].spec, self.plan.gates[gate].open);
-        let scope = match &input.verdict.finding {
+        let scope = match input.verdict.finding() {
             Finding::Keyed(key) => Scope::Key(key.clone()),
             _ if spec.pairing == Pairing::Global || (open && input.plain) => Scope::Shared,
             _ => Scope::Cascade(input.token.trail().cascade.clone()),
@@ -60,7 +60,8 @@ impl<T: Token> Board<T> {
         let partners = own.as_ref().and_then(search).or_else(|| search(&scope));
         let outcome = match partners {
             Some(partners) => {
-                let mut group: Inputs<T> = partners.into_iter().filter_map(|held| self.release(held)).collect();
+                let mut group = Inputs::new();
+                partners.iter().filter_map(|&held| self.release(held)).for_each(|partner| group.push(partner));
                 group.push(input);
                 group.sort_unstable_by_key(|member| (member.verdict.slot, member.seq));
                 Ok(group)
@@ -104,7 +105,7 @@ impl<T: Token> Board<T> {
         let slots = self.plan.gates[verdict.gate].spec.slots;
         let pool =
             self.pools.entry((verdict.gate, scope)).or_insert_with(|| slots.iter().map(|_| Line::default()).collect());
-        pool[verdict.slot].insert(Entry { seq: *seq, trail, tenant: verdict.tenant.clone(), value: key });
+        pool[verdict.slot].insert(Entry { seq: *seq, trail, tenant: verdict.tenant().cloned(), value: key });
         self.pooled[verdict.gate][verdict.slot] += 1;
     }
 
@@ -161,7 +162,12 @@ impl<'a> Search<'a> {
         scope: &Scope,
     ) -> Option<SmallVec<[HeldKey; 4]>> {
         let trail = matches!(scope, Scope::Cascade(_)).then(|| &**input.token.trail());
-        let first = Choice { slot: input.verdict.slot, trail, tenant: input.verdict.tenant.as_deref(), held: None };
+        let first = Choice {
+            slot: input.verdict.slot,
+            trail,
+            tenant: input.verdict.tenant().map(|tenant| &**tenant),
+            held: None,
+        };
         let mut search = Self { spec, pool, chosen: SmallVec::from_iter([first]) };
         search.complete().then(|| search.chosen.iter().filter_map(|choice| Some(choice.held?.1)).collect())
     }

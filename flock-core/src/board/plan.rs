@@ -23,6 +23,8 @@ pub(crate) struct Plan {
     pub(crate) gates: Vec<GatePlan>,
     pub(crate) agents: Vec<AgentPlan>,
     pub(super) limits: Limits,
+    /// Some gate has an `all(..)`.
+    pub(super) gathers: bool,
 }
 
 pub(crate) struct GatePlan {
@@ -81,7 +83,7 @@ impl Plan {
                 .iter()
                 .for_each(|output| publishers.entry(output.info.name_hash).or_default().push((agent, output)));
         }
-        let mut plan = Self { gates: Vec::new(), agents: Vec::new(), limits };
+        let mut plan = Self { gates: Vec::new(), agents: Vec::new(), limits, gathers: false };
         // For each gate and slot, the agents that can fill it.
         let mut fillers: Vec<Vec<Vec<AgentId>>> = Vec::new();
         let mut upstream = vec![Vec::new(); specs.len()];
@@ -113,6 +115,7 @@ impl Plan {
                 feeds: Vec::new(),
             });
         }
+        plan.gathers = plan.gates.iter().any(|gate| gate.gathers);
         plan.find_cycles(&upstream);
         for (gate, fillers) in fillers.iter().enumerate() {
             plan.find_feeds(gate, fillers, &upstream, specs);

@@ -43,34 +43,41 @@ impl<T: Token> Board<T> {
     pub(super) fn start_with_collected(&mut self, paired: &[Input<T>], collected: &[&Input<T>]) {
         let gate = paired[0].verdict.gate;
         let agent = self.plan.gates[gate].agent;
-        let mut inputs: SmallVec<[&Input<T>; 2]> = paired.iter().chain(collected.iter().copied()).collect();
-        if !collected.is_empty() {
-            inputs.sort_by_key(|input| input.verdict.slot);
-        }
-        if self.plan.agents[agent].gates.len() > 1 && !self.is_first_firing(agent, &inputs) {
+        if self.plan.agents[agent].gates.len() > 1 && !self.is_first_firing(agent, paired, collected) {
             return;
         }
         let mut trail = Self::merged_trail(paired, collected);
         let doom = self.count_lap(agent, paired, &mut trail);
-        self.begin(Upstream::Run(gate), &inputs, trail, doom);
+        if collected.is_empty() {
+            return self.begin(Upstream::Run(gate), paired.iter(), trail, doom);
+        }
+        let mut inputs: Vec<_> = paired.iter().chain(collected.iter().copied()).collect();
+        inputs.sort_by_key(|input| input.verdict.slot);
+        self.begin(Upstream::Run(gate), inputs.into_iter(), trail, doom);
     }
 
     pub(super) fn start_doomed(&mut self, input: Input<T>, doom: Doom) {
-        self.begin(input.upstream(), &[&input], input.token.trail().clone(), Some(doom));
+        self.begin(input.upstream(), std::iter::once(&input), input.token.trail().clone(), Some(doom));
     }
 
-    fn begin(&mut self, upstream: Upstream, inputs: &[&Input<T>], trail: Arc<Trail>, doom: Option<Doom>) {
+    fn begin<'a>(
+        &mut self,
+        upstream: Upstream,
+        members: impl Iterator<Item = &'a Input<T>>,
+        trail: Arc<Trail>,
+        doom: Option<Doom>,
+    ) where
+        T: 'a,
+    {
         let source = self.add_source(upstream, &trail);
         let key = self.running.insert(Running { trail: trail.clone(), source });
         self.note_started(&trail, key);
-        self.effects.push_back(Effect::Start(Start {
-            key,
-            agent: self.plan.gates[inputs[0].verdict.gate].agent,
-            inputs: inputs.iter().map(|input| input.token.clone()).collect(),
-            trail,
-            tenant: inputs.iter().find_map(|input| input.verdict.tenant.clone()),
-            doom,
-        }));
+        let (agent, mut inputs, mut tenant) = (self.plan.gates[upstream.gate()].agent, SmallVec::new(), None);
+        for member in members {
+            inputs.push(member.token.clone());
+            tenant = tenant.or(member.verdict.tenant());
+        }
+        self.effects.push_back(Effect::Start(Start { key, agent, inputs, trail, tenant: tenant.cloned(), doom }));
     }
 
     pub(super) fn end_run(&mut self, key: RunKey, failed: bool) {
@@ -81,14 +88,18 @@ impl<T: Token> Board<T> {
     }
 
     pub(super) fn merged_trail(paired: &[Input<T>], collected: &[&Input<T>]) -> Arc<Trail> {
+        let first = paired[0].token.trail();
+        if collected.is_empty() && paired.iter().all(|input| Arc::ptr_eq(input.token.trail(), first)) {
+            return first.clone();
+        }
         let paired: SmallVec<[_; 4]> = paired.iter().map(|input| input.token.trail()).collect();
         let collected: Vec<_> = collected.iter().map(|input| input.token.trail()).collect();
         Trail::merge(paired[0], &paired, &collected)
     }
 
     /// The oldest input's cascade keeps the record: another gate that could repeat this set still holds that input.
-    fn is_first_firing(&mut self, agent: AgentId, inputs: &[&Input<T>]) -> bool {
-        let mut by_age = inputs.to_vec();
+    fn is_first_firing(&mut self, agent: AgentId, paired: &[Input<T>], collected: &[&Input<T>]) -> bool {
+        let mut by_age: Vec<_> = paired.iter().chain(collected.iter().copied()).collect();
         by_age.sort_unstable_by_key(|input| input.seq);
         let set = by_age.iter().map(|input| input.seq).collect();
         self.cascade_mut(&by_age[0].token.trail().cascade).rare().fired.insert((agent, set))

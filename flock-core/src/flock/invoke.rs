@@ -77,7 +77,7 @@ impl<Output> Invoke<'_, Output> {
             let artifacts = outputs.into_artifacts(&run, &origin, runtime.clock.now());
             let arrivals = artifacts.map(|artifact| runtime.routes.arrival(artifact, false)).collect();
             let change = Change { arrivals, kind: ChangeKind::Publish { chose_id: false, chose_cascade: false } };
-            runtime.with_room(|locked| locked.submit(change)).await?.redeem().await?;
+            runtime.submit(&mut Some(change)).await?;
         }
         Ok(values)
     }

@@ -8,7 +8,7 @@ use tracing::Instrument;
 use super::{Flock, namesake};
 use crate::artifact::{Header, Markings};
 use crate::board::Trail;
-use crate::runtime::{Runtime, Ticket};
+use crate::runtime::Runtime;
 use crate::store::{Change, ChangeKind, Receipt};
 use crate::types::TypeInfo;
 use crate::{Accepts, AnyArtifact, Artifact, ArtifactId, CorrelationId, Error, FlockType, Result, Visibility};
@@ -117,18 +117,23 @@ impl<'a, T: FlockType> IntoFuture for Publish<'a, T> {
             id = tracing::field::Empty,
             correlation_id = tracing::field::Empty
         );
-        let publish = async move {
+        let prepared = span.in_scope(|| {
             let template = Template::new(runtime, T::INFO, options)?;
             id.iter().try_for_each(|id| check_text("an id", id.text_len()))?;
             (T::INFO.methods.validate)(&value)?;
-            let (artifact, change) = template.change(value, id);
-            let span = tracing::Span::current();
-            span.record("id", tracing::field::display(artifact.id()));
-            span.record("correlation_id", tracing::field::display(artifact.correlation_id()));
+            Ok(template.change(value, id))
+        });
+        let (artifact, mut change) = match prepared {
+            Ok((artifact, change)) => (artifact, Some(change)),
+            Err(error) => return Box::pin(std::future::ready(Err(error))),
+        };
+        span.record("id", tracing::field::display(artifact.id()));
+        span.record("correlation_id", tracing::field::display(artifact.correlation_id()));
+        let publish = async move {
             // A loop of publishes must let other tasks run, although none of them ever has to wait.
             tokio::task::coop::consume_budget().await;
-            let ticket = runtime.with_room(|locked| locked.submit(change)).await?;
-            redeem(artifact, ticket).await
+            let receipt = runtime.submit(&mut change).await?;
+            stored(artifact, receipt)
         };
         Box::pin(publish.instrument(span))
     }
@@ -219,24 +224,26 @@ impl<'a> Template<'a> {
                 while let Some((artifact, change)) = chunk.pop_front_if(|_| matches!(locked.has_room(), Ok(true))) {
                     tickets.push((artifact, locked.submit(change)));
                 }
-                tickets
+                Some(tickets)
             });
             for (artifact, ticket) in submitted.await? {
-                published.push(redeem(artifact, ticket).await?);
+                published.push(stored(artifact, ticket.redeem().await?)?);
             }
         }
     }
 }
 
-async fn redeem<T: FlockType>(artifact: AnyArtifact, ticket: Ticket) -> Result<Artifact<T>> {
-    let stored = match ticket.redeem().await? {
+fn stored<T: FlockType>(artifact: AnyArtifact, receipt: Receipt) -> Result<Artifact<T>> {
+    let stored = match receipt {
         Receipt::Committed => artifact,
         Receipt::Duplicate(existing) => existing,
         Receipt::Cancelled => return Err(Error::Cancelled(artifact.correlation_id().clone())),
     };
-    let taken =
-        || format!("the id `{}` belongs to a {}, and cannot be a {} too", stored.id(), stored.type_name(), T::NAME);
-    stored.downcast().ok_or_else(|| Error::Refused(taken()))
+    if !stored.payload().is::<T>() {
+        let (id, taken) = (stored.id(), stored.type_name());
+        return Err(Error::Refused(format!("the id `{id}` belongs to a {taken}, and cannot be a {} too", T::NAME)));
+    }
+    stored.typed().ok_or_else(|| Error::Refused(namesake(T::NAME)))
 }
 
 fn check_text(what: &str, bytes: usize) -> Result<()> {

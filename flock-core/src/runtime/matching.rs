@@ -5,14 +5,15 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
 use foldhash::HashMap;
+use smallvec::SmallVec;
 
 use super::Member;
-use crate::AnyArtifact;
 use crate::agent::spec::{GateSpec, Tenancy};
 use crate::board::{Arrival, Finding, GateId, Plan, Verdict};
 use crate::report::panic_message;
 use crate::types::TypeInfo;
 use crate::visibility::Viewer;
+use crate::{AnyArtifact, WorkflowError};
 
 /// The gates that consume each type, by the hash of its name.
 pub(crate) struct Routes(HashMap<u64, Route>);
@@ -31,6 +32,8 @@ pub(crate) struct Subscription {
     /// Positions in the agent's behavior.
     filters: Vec<usize>,
     key: Option<usize>,
+    /// Nothing is asked of an artifact that has no markings.
+    takes_all: bool,
 }
 
 /// Why a gate did not accept an artifact of its type.
@@ -54,7 +57,11 @@ impl Routes {
                         behavior.filters.iter().enumerate().filter(|(_, it)| (it.gate, it.slot) == (nth, slot));
                     let filters = filters.map(|(position, _)| position).collect();
                     let key = behavior.keys.iter().position(|it| (it.gate, it.slot) == (nth, slot));
+                    let own = info.type_id == TypeId::of::<WorkflowError>()
+                        || declared.outputs.iter().any(|output| output.info.type_id == info.type_id);
+                    let asks = spec.slots[slot].filtered || key.is_some() || spec.from.len() + spec.tags.len() > 0;
                     routes.of(info).subscriptions.push(Subscription {
+                        takes_all: !own && !asks,
                         member: member.clone(),
                         spec,
                         gate,
@@ -83,8 +90,14 @@ impl Routes {
     }
 
     pub(crate) fn arrival(&self, artifact: AnyArtifact, plain: bool) -> Arrival<AnyArtifact> {
-        let subscriptions = self.subscriptions(artifact.header().info).iter();
-        let verdicts = subscriptions.filter_map(|subscription| subscription.judge(&artifact).ok()).collect();
+        let mut verdicts = SmallVec::new();
+        for subscription in self.subscriptions(artifact.header().info) {
+            if subscription.takes_all && artifact.header().markings.is_none() {
+                verdicts.push(Verdict::new(subscription.gate, subscription.slot, None, Finding::Accepted));
+            } else if let Ok(verdict) = subscription.judge(&artifact) {
+                verdicts.push(verdict);
+            }
+        }
         Arrival { embargo: artifact.visibility().embargo(), token: artifact, plain, verdicts }
     }
 }
@@ -110,7 +123,7 @@ impl Subscription {
             let message = format!("its gate panicked on a {}: {}", artifact.type_name(), panic_message(&*panic));
             Ok(Finding::Faulted(message.into()))
         })?;
-        Ok(Verdict { gate: self.gate, slot: self.slot, tenant: tenant.map(Into::into), finding })
+        Ok(Verdict::new(self.gate, self.slot, tenant.map(Into::into), finding))
     }
 
     fn ask_user_code(&self, artifact: &AnyArtifact) -> Result<Finding, Refusal> {

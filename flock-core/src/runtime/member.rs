@@ -9,6 +9,8 @@ use crate::clock::Time;
 use crate::engine::DynEngine;
 use crate::{AnyArtifact, Contract, Visibility};
 
+/// Aligned, so that the count of its `Arc`, which every run changes, has a cache line to itself.
+#[repr(align(128))]
 pub(crate) struct Member {
     pub(crate) agent: Agent,
     pub(crate) contract: Contract,

@@ -1,9 +1,10 @@
 //! Drives the board on tokio: match, commit, apply, schedule, execute, and round again.
 //!
 //! There is no central task. Whoever has a change, a publisher or a run that ended, takes one lock, moves the board,
-//! and spawns what that starts. No user code runs under the lock, so an agent that never yields holds up only itself.
+//! and queues what that starts. No user code runs under the lock, so an agent that never yields holds up only itself.
 
 mod attempt;
+mod lock;
 mod matching;
 mod member;
 mod outputs;
@@ -11,26 +12,26 @@ mod rest;
 mod run;
 mod scheduler;
 mod state;
+mod worker;
 mod writer;
 
 use std::any::{Any, TypeId};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use foldhash::HashMap;
-use smallvec::SmallVec;
 use tokio::sync::Notify;
 
 pub(crate) use self::attempt::{Backoff, execute};
 pub(crate) use self::matching::{Refusal, Routes};
 pub(crate) use self::member::Member;
 pub(crate) use self::run::Run;
+pub(crate) use self::state::Locked;
 use self::state::State;
-pub(crate) use self::state::{Locked, Ticket};
 use crate::board::{AgentId, Limits, Plan};
 use crate::clock::Clock;
 use crate::engine::DynEngine;
-use crate::store::DynStore;
+use crate::store::{Change, DynStore, Receipt};
 use crate::workflow::WorkflowSpec;
 use crate::{Event, Retention};
 
@@ -88,18 +89,15 @@ impl Runtime {
         self.by_name.get(name).map(|&id| &self.members[id])
     }
 
-    /// Runs `step` under the lock, and then spawns the runs that it made possible.
+    /// Runs `step` under the lock, and then sees to it that the runs that it made possible get a worker.
     pub(crate) fn locked<R>(self: &Arc<Self>, step: impl FnOnce(&mut Locked<'_>) -> R) -> R {
-        let mut runs = SmallVec::<[Arc<Run>; 4]>::new();
-        let result = {
-            let mut state = self.state.lock().unwrap_or_else(PoisonError::into_inner);
+        let (result, needs_spare) = {
+            let mut state = lock::patiently(&self.state);
             let mut locked = Locked { runtime: self, state: &mut state };
-            let result = step(&mut locked);
-            locked.dispatch(&mut runs);
-            result
+            (step(&mut locked), locked.dispatch())
         };
-        for run in runs {
-            self.tokio.spawn(run::drive(self.clone(), run));
+        if needs_spare {
+            worker::spawn_spare(self);
         }
         result
     }
@@ -124,14 +122,21 @@ impl Runtime {
     }
 
     /// Takes `step` once the queue has room for outside publishes.
-    pub(crate) async fn with_room<R>(self: &Arc<Self>, step: impl FnOnce(&mut Locked<'_>) -> R) -> crate::Result<R> {
-        let mut step = Some(step);
-        self.until(&self.room, |locked| match locked.has_room() {
-            Ok(true) => step.take().map(|step| Ok(step(locked))),
+    pub(crate) fn with_room<R>(
+        self: &Arc<Self>,
+        mut step: impl FnMut(&mut Locked<'_>) -> Option<R>,
+    ) -> impl Future<Output = crate::Result<R>> {
+        self.until(&self.room, move |locked| match locked.has_room() {
+            Ok(true) => step(locked).map(Ok),
             Ok(false) => None,
             Err(error) => Some(Err(error)),
         })
-        .await
+    }
+
+    /// Submits a change from outside, which `change` holds meanwhile so that the future stays small.
+    pub(crate) async fn submit(self: &Arc<Self>, change: &mut Option<Change>) -> crate::Result<Receipt> {
+        let ticket = self.with_room(|locked| change.take().map(|change| locked.submit(change))).await?;
+        ticket.redeem().await
     }
 
     async fn ring_alarm(self: Arc<Self>, delay: Duration) {

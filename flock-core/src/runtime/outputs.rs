@@ -27,13 +27,12 @@ struct Output {
 
 impl Outputs {
     pub(super) fn of_fn(member: &Member, returned: Returned) -> Result<Self, Fault> {
-        let value = |position: usize, payload| Value { info: member.agent.declared.outputs[position].info, payload };
-        let outputs = returned.0.into_iter().map(|(position, payload)| Output {
-            position,
-            item: 0,
-            value: value(position, payload),
-        });
-        Self(outputs.collect()).check(member)
+        let mut outputs = SmallVec::new();
+        for (position, payload) in returned.0 {
+            let value = Value { info: member.agent.declared.outputs[position].info, payload };
+            outputs.push(Output { position, item: 0, value });
+        }
+        Self(outputs).check(member)
     }
 
     pub(super) fn of_engine(member: &Member, reply: EngineReply) -> Result<Self, Fault> {

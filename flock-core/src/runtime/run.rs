@@ -1,4 +1,4 @@
-//! One run, from its task's start to the change that ends it.
+//! One run, from its start to the change that ends it.
 
 use std::pin::pin;
 use std::sync::Arc;
@@ -9,9 +9,9 @@ use futures_util::task::AtomicWaker;
 use smallvec::SmallVec;
 use tracing::Instrument;
 
+use super::Member;
 use super::attempt::execute;
 use super::outputs::{Outputs, error_artifact};
-use super::{Member, Runtime};
 use crate::artifact::Origin;
 use crate::board::{AgentId, Doom, RunKey, Start, Trail};
 use crate::clock::Time;
@@ -41,10 +41,9 @@ impl Run {
     }
 
     pub(crate) fn origin(&self) -> Origin {
-        Origin {
-            agent: self.member.name().clone(),
-            inputs: self.inputs.iter().map(|input| input.id().clone()).collect(),
-        }
+        let mut inputs = SmallVec::with_capacity(self.inputs.len());
+        self.inputs.iter().for_each(|input| inputs.push(input.id().clone()));
+        Origin { agent: self.member.name().clone(), inputs }
     }
 
     pub(super) fn abort(&self) {
@@ -60,7 +59,7 @@ impl Run {
         self.ended.load(Ordering::Acquire)
     }
 
-    /// Unlike a task's abort handle, this exists before the task does, so starting a run takes the lock only once.
+    /// Aborting a task would end its worker, which has other runs to do.
     async fn unless_aborted<T>(&self, work: impl Future<Output = T>) -> Option<T> {
         let mut work = pin!(work);
         std::future::poll_fn(|context| {
@@ -76,29 +75,32 @@ impl Run {
     }
 }
 
-/// The task of one run.
-pub(super) async fn drive(runtime: Arc<Runtime>, run: Arc<Run>) {
-    let started_at = runtime.clock.now();
-    let mut ctx = Ctx::new(runtime, run.clone());
-    let span = ctx.span();
-    let outcome = run.unless_aborted(execute(&mut ctx).instrument(span)).await;
+/// Executes a run that starts `now`, and moves `now` to its end. `None` if it was aborted.
+pub(super) async fn drive(ctx: &mut Ctx, now: &mut Time) -> Option<Change> {
+    let (run, span) = (ctx.run.clone(), ctx.span());
+    let outcome = run.unless_aborted(execute(ctx).instrument(span)).await;
     run.ended.store(true, Ordering::Release);
-    let change = outcome.map(|outcome| conclude(&ctx, started_at, outcome));
-    ctx.runtime.locked(|state| state.end_task(&run, change));
+    let started_at = std::mem::replace(now, ctx.runtime.clock.now());
+    outcome.map(|outcome| conclude(ctx, started_at, *now, outcome))
 }
 
-fn conclude(ctx: &Ctx, started_at: Time, outcome: Result<Outputs, Fault>) -> Change {
+fn conclude(ctx: &Ctx, started_at: Time, now: Time, outcome: Result<Outputs, Fault>) -> Change {
     let Ctx { runtime, run, attempt: attempts } = ctx;
-    let (origin, trail, now) = (Arc::new(run.origin()), run.trail.clone(), runtime.clock.now());
-    let arrival = |artifact| runtime.routes.arrival(artifact, false);
-    let (arrivals, failure) = match outcome {
-        Ok(outputs) => (outputs.into_artifacts(run, &origin, now).map(arrival).collect(), None),
+    let (origin, trail) = (Arc::new(run.origin()), run.trail.clone());
+    let mut arrivals = SmallVec::new();
+    let arrive = |artifact| arrivals.push(runtime.routes.arrival(artifact, false));
+    let failure = match outcome {
+        Ok(outputs) => {
+            outputs.into_artifacts(run, &origin, now).for_each(arrive);
+            None
+        }
         Err(fault) => {
             let failure = Failure::new(origin.clone(), trail.clone(), *attempts, fault);
             tracing::warn!(agent = failure.agent(), correlation_id = %trail.cascade, kind = ?failure.kind(), "run failed");
             // A handler that fails must not feed itself, or another handler, for ever.
             let error = (!trail.after_error).then(|| error_artifact(run, &origin, &failure, now));
-            (error.into_iter().map(arrival).collect(), Some(failure))
+            error.into_iter().for_each(arrive);
+            Some(failure)
         }
     };
     let record = RunRecord { origin, trail, started_at, finished_at: now, attempts: *attempts, failure };

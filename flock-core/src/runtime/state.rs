@@ -3,11 +3,11 @@
 use std::sync::Arc;
 
 use foldhash::HashMap;
-use smallvec::SmallVec;
 use tokio::sync::oneshot;
 use tokio::task::AbortHandle;
 
 use super::scheduler::Scheduler;
+use super::worker::Workers;
 use super::writer::Writer;
 use super::{Member, Run, Runtime, Settings};
 use crate::board::{Board, Effect, Plan, RunKey};
@@ -17,10 +17,13 @@ use crate::report::Ledger;
 use crate::store::{Change, ChangeKind, Receipt, Trim};
 use crate::{AnyArtifact, CorrelationId, Error, Event, Expired, Failure, Result};
 
+/// Aligned, so that writing to it does not evict the settings beside it from the other cores' caches.
+#[repr(align(128))]
 pub(crate) struct State {
     pub(crate) board: Board<AnyArtifact>,
     pub(crate) events: Broadcaster,
     pub(super) scheduler: Scheduler,
+    pub(super) workers: Workers,
     pub(super) writer: Writer,
     pub(super) phase: Phase,
     pub(super) failures: Ledger<Failure>,
@@ -50,6 +53,7 @@ impl State {
             board: Board::new(Arc::new(plan)),
             events: Broadcaster::default(),
             scheduler: Scheduler::new(settings.max_concurrency, agent_limits),
+            workers: Workers::default(),
             writer: Writer::default(),
             phase: Phase::Open,
             failures: Ledger::new(reports),
@@ -202,13 +206,9 @@ impl Locked<'_> {
         self.tick();
     }
 
-    /// Ends every step: takes the runs that may start, sets the alarm, and wakes whoever can go on.
-    pub(super) fn dispatch(&mut self, runs: &mut SmallVec<[Arc<Run>; 4]>) {
+    /// Ends every step: sets the alarm, and wakes whoever can go on. True if the caller must spawn a spare worker.
+    pub(super) fn dispatch(&mut self) -> bool {
         let (runtime, state) = (self.runtime, &mut *self.state);
-        while let Some(run) = state.scheduler.next() {
-            state.events.emit(|| Event::run_started(&run));
-            runs.push(run);
-        }
         if let Some(due) = state.board.next_deadline()
             && state.phase != Phase::Closed
             && state.alarm.as_ref().is_none_or(|(set_for, _)| due < *set_for)
@@ -226,5 +226,6 @@ impl Locked<'_> {
             state.awaits_room = false;
             runtime.room.notify_waiters();
         }
+        self.needs_spare()
     }
 }

@@ -182,7 +182,7 @@ impl<'a> Driver<'a> {
                 _ => Finding::Accepted,
             };
             let tenant = artifact.tenant.filter(|_| gate.per_tenant).map(Into::into);
-            Verdict { gate: nth, slot: gate.slot_of(artifact.kind).unwrap(), tenant, finding }
+            Verdict::new(nth, gate.slot_of(artifact.kind).unwrap(), tenant, finding)
         };
         let verdicts = artifact.gates.iter().map(verdict).collect();
         Arrival { token: artifact.clone(), plain: artifact.plain, embargo: artifact.embargo, verdicts }
