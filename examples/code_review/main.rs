@@ -46,15 +46,17 @@ struct BugAnalysis {
 
 #[flock_type]
 struct SecurityAnalysis {
-    /// Places where an attacker could misuse the code.
+    /// Injection, unsafe handling of input, leaked secrets and the like. Name the kind of attack.
     #[flock(length(max = 2))]
     vulnerabilities: Vec<Finding>,
 }
 
 #[flock_type]
 enum Verdict {
-    Approve,
+    /// A bug or a vulnerability was found.
     RequestChanges,
+    /// Both lists are empty.
+    Approve,
 }
 
 #[flock_type]
@@ -73,7 +75,7 @@ struct BugDetector;
 #[agent(consumes(SourceFile), publishes(SecurityAnalysis))]
 struct SecurityAuditor;
 
-/// Weighs the findings about a file, and approves it only if none is serious.
+/// Sums up the findings about a file, and requests changes if there are any.
 #[agent(consumes(BugAnalysis, SecurityAnalysis), publishes(Review))]
 struct Reviewer;
 
