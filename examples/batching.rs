@@ -1,5 +1,6 @@
 //! One run for many inputs: a batch fires when it is full or its timeout has passed, and `drain` flushes the rest.
 
+use flock::Console;
 use flock::prelude::*;
 
 #[flock_type]
@@ -23,7 +24,7 @@ struct Meter;
 
 #[tokio::main]
 pub(crate) async fn main() -> flock::Result<()> {
-    let flock = Meter::builder().build().await?;
+    let flock = Meter::builder().component(Console::new()).build().await?;
     flock.publish_many((1..=10).map(|litres| Reading { litres })).await?;
 
     let report = flock.run_until_idle().await?;

@@ -2,6 +2,7 @@
 //!
 //! Nobody counts the items: the gate fires once the cascade can make no more, even if some were declined.
 
+use flock::Console;
 use flock::prelude::*;
 
 #[flock_type]
@@ -47,7 +48,7 @@ struct Magazine;
 
 #[tokio::main]
 pub(crate) async fn main() -> flock::Result<()> {
-    let flock = Magazine::builder().build().await?;
+    let flock = Magazine::builder().component(Console::new()).build().await?;
     flock.publish(Brief { topics: ["tides", "gossip", "bees", "maps"].map(String::from).into() }).await?;
     flock.run_until_idle().await?;
 

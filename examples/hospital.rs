@@ -1,5 +1,6 @@
 //! Private records: visibility decides which agents an artifact reaches, whatever they ask to consume.
 
+use flock::Console;
 use flock::prelude::*;
 
 #[flock_type]
@@ -46,7 +47,7 @@ struct Hospital;
 
 #[tokio::main]
 pub(crate) async fn main() -> flock::Result<()> {
-    let flock = Hospital::builder().build().await?;
+    let flock = Hospital::builder().component(Console::new()).build().await?;
     let confidential = flock
         .publish(Record { patient: "bed 1".into(), temperature: 39.5 })
         .visibility(Visibility::private(["physician"]))

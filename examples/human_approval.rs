@@ -2,6 +2,7 @@
 //!
 //! No task waits meanwhile. In a service, the second publish is in the handler of the "approve" button.
 
+use flock::Console;
 use flock::prelude::*;
 
 #[flock_type]
@@ -40,7 +41,7 @@ struct Refunds;
 
 #[tokio::main]
 pub(crate) async fn main() -> flock::Result<()> {
-    let flock = Refunds::builder().build().await?;
+    let flock = Refunds::builder().component(Console::new()).build().await?;
     for (case, paid) in [("case-1", 80), ("case-2", 9000)] {
         flock.publish(Complaint { paid }).correlation_id(case).await?;
         println!("{case}: {}", flock.wait(case).await?);

@@ -2,6 +2,7 @@
 //!
 //! A half without a partner shows in the report, first as waiting and after 24 hours as expired.
 
+use flock::Console;
 use flock::prelude::*;
 
 #[flock_type]
@@ -31,7 +32,7 @@ struct Shop;
 
 #[tokio::main]
 pub(crate) async fn main() -> flock::Result<()> {
-    let flock = Shop::builder().build().await?;
+    let flock = Shop::builder().component(Console::new()).build().await?;
     flock.publish(Shipment { order_id: 3, carrier: "bicycle".into() }).await?;
     flock.publish(Order { order_id: 1, item: "kettle".into() }).await?;
     let unshipped = flock.publish(Order { order_id: 2, item: "piano".into() }).await?;

@@ -2,6 +2,7 @@
 //!
 //! A gate pairs inside one cascade, so the flight of one trip never meets the hotel of another.
 
+use flock::Console;
 use flock::prelude::*;
 
 #[flock_type]
@@ -47,7 +48,7 @@ struct Agency;
 
 #[tokio::main]
 pub(crate) async fn main() -> flock::Result<()> {
-    let flock = Agency::builder().build().await?;
+    let flock = Agency::builder().component(Console::new()).build().await?;
     flock.publish(Trip { city: "Lisbon".into(), miles: 1000, nights: 3 }).await?;
     flock.publish(Trip { city: "Osaka".into(), miles: 6000, nights: 10 }).await?;
     flock.run_until_idle().await?;

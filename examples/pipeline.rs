@@ -1,5 +1,6 @@
 //! A pipeline: each agent consumes what the one before it publishes, and none knows of another.
 
+use flock::Console;
 use flock::prelude::*;
 
 #[flock_type]
@@ -34,7 +35,7 @@ struct Newsdesk;
 
 #[tokio::main]
 pub(crate) async fn main() -> flock::Result<()> {
-    let flock = Newsdesk::builder().build().await?;
+    let flock = Newsdesk::builder().component(Console::new()).build().await?;
     flock.publish(Text { body: "the geese return to the harbour".into() }).await?;
     flock.run_until_idle().await?;
 

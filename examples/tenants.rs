@@ -1,5 +1,6 @@
 //! One flock for many customers: a `per_tenant` agent serves them all, and never two in one run.
 
+use flock::Console;
 use flock::prelude::*;
 
 #[flock_type]
@@ -34,7 +35,7 @@ struct Billing;
 
 #[tokio::main]
 pub(crate) async fn main() -> flock::Result<()> {
-    let flock = Billing::builder().build().await?;
+    let flock = Billing::builder().component(Console::new()).build().await?;
     for (tenant, calls) in [("acme", 1), ("globex", 100), ("acme", 2), ("globex", 200)] {
         flock.publish(Usage { calls }).visibility(Visibility::tenant(tenant)).await?;
     }

@@ -2,6 +2,7 @@
 //!
 //! The critic's optional outputs are the way out. If it never took that way, the circuit breaker would end the loop.
 
+use flock::Console;
 use flock::prelude::*;
 
 #[flock_type]
@@ -51,7 +52,7 @@ struct Studio;
 
 #[tokio::main]
 pub(crate) async fn main() -> flock::Result<()> {
-    let flock = Studio::builder().max_agent_iterations(10).build().await?;
+    let flock = Studio::builder().component(Console::new()).max_agent_iterations(10).build().await?;
     flock.publish(Brief { notes: "unbelievably fresh artisanal bread daily".into(), max_words: 3 }).await?;
     flock.run_until_idle().await?;
 

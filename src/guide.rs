@@ -11,12 +11,18 @@ macro_rules! page {
 }
 
 page!(agents, "agents.md");
+page!(budgets, "budgets.md");
 page!(compile_errors, "compile-errors.md");
+page!(components, "components.md");
+page!(context, "context.md");
 #[cfg(any(feature = "llm", feature = "local"))]
 page!(embedded_model, "embedded-model.md");
 page!(gates, "gates.md");
 #[cfg(any(feature = "llm", feature = "local"))]
 page!(models, "models.md");
 page!(running, "running.md");
+page!(testing, "testing.md");
+#[cfg(feature = "mcp")]
+page!(tools, "tools.md");
 page!(types, "types.md");
 page!(visibility, "visibility.md");

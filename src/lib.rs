@@ -12,15 +12,17 @@ pub use flock_core::*;
 pub mod prelude {
     pub use flock_core::{
         Artifact, CascadeState, Ctx, EngineReply, EngineRequest, Flock, FlockType, IntoAgent, State, Visibility,
-        Workflow, agent, flock_type, workflow,
+        Workflow, agent, flock_tool, flock_type, workflow,
     };
     #[cfg(any(feature = "llm", feature = "local"))]
     pub use flock_engines::Llm;
 }
 
-/// Engines that ask a language model.
+/// Language models, and the MCP servers whose tools they call.
 #[cfg(any(feature = "llm", feature = "local"))]
 pub mod engines {
+    #[cfg(feature = "mcp")]
+    pub use flock_engines::McpServer;
     pub use flock_engines::{Llm, LlmError};
 }
 

@@ -15,7 +15,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use flock::prelude::*;
-use flock::{BoxError, Engine};
+use flock::{BoxError, Context, Engine};
 
 const EMBEDDED_MODEL: &str = "local/HuggingFaceTB/SmolLM2-1.7B-Instruct";
 
@@ -123,7 +123,8 @@ async fn review(
         return Ok(false);
     }
 
-    let flock = CodeReview::builder().engine(engine).build().await?;
+    // Without context the reviewer reads only the findings, and not the whole file again.
+    let flock = CodeReview::builder().engine(engine).context(Context::none()).build().await?;
     // Each publish starts a cascade, and the reviewer pairs only analyses of the same one.
     let mut cascades = Vec::new();
     for (name, file) in files {

@@ -43,6 +43,7 @@ impl Markings {
     }
 }
 
+#[derive(Clone)]
 pub(crate) struct Header {
     pub(crate) info: &'static TypeInfo,
     pub(crate) id: ArtifactId,

@@ -7,8 +7,9 @@ use std::sync::Arc;
 use futures_util::future::BoxFuture;
 
 use crate::agent::Agent;
+use crate::agent::spec::AgentSpec;
 use crate::types::{FlockType, TypeInfo, ValidationError, Value};
-use crate::{AnyArtifact, Artifact, BoxError, Ctx, Error, Result};
+use crate::{AnyArtifact, Artifact, BoxError, Charge, Ctx, Error, Event, Result, Tool};
 
 /// Turns a run's inputs into its outputs.
 ///
@@ -27,6 +28,18 @@ pub trait Engine: Send + Sync + 'static {
         let _ = contracts;
         async { Ok(()) }
     }
+
+    /// The models that it may call for this agent. Under a budget for cost, `build()` wants a price for each.
+    fn models(&self, contract: &Contract) -> Vec<String> {
+        let _ = contract;
+        Vec::new()
+    }
+
+    /// What it would send for this request, for [`FlockBuilder::prompt`](crate::FlockBuilder::prompt).
+    fn preview(&self, request: EngineRequest) -> impl Future<Output = Result<String, BoxError>> + Send {
+        let agent = request.contract().agent().to_owned();
+        async move { Err(format!("the engine of `{agent}` has no prompt to show").into()) }
+    }
 }
 
 #[diagnostic::do_not_recommend]
@@ -44,6 +57,8 @@ where
 pub(crate) trait DynEngine: Send + Sync {
     fn run(&self, request: EngineRequest) -> BoxFuture<'_, Result<EngineReply, BoxError>>;
     fn prepare<'a>(&'a self, contracts: &'a [Contract]) -> BoxFuture<'a, Result<(), BoxError>>;
+    fn models(&self, contract: &Contract) -> Vec<String>;
+    fn preview(&self, request: EngineRequest) -> BoxFuture<'_, Result<String, BoxError>>;
 }
 
 impl<E: Engine> DynEngine for E {
@@ -54,14 +69,22 @@ impl<E: Engine> DynEngine for E {
     fn prepare<'a>(&'a self, contracts: &'a [Contract]) -> BoxFuture<'a, Result<(), BoxError>> {
         Box::pin(Engine::prepare(self, contracts))
     }
+
+    fn models(&self, contract: &Contract) -> Vec<String> {
+        Engine::models(self, contract)
+    }
+
+    fn preview(&self, request: EngineRequest) -> BoxFuture<'_, Result<String, BoxError>> {
+        Box::pin(Engine::preview(self, request))
+    }
 }
 
 /// What an agent asks of an engine, whatever the inputs.
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct Contract {
     agent: Arc<str>,
-    description: &'static str,
-    model: Option<&'static str>,
+    declared: &'static AgentSpec<'static>,
+    has_tools: bool,
     outputs: Arc<[ExpectedOutput]>,
 }
 
@@ -73,8 +96,8 @@ impl Contract {
             declared.iter().map(|output| ExpectedOutput { info: output.info, bounds: output.amount.bounds() });
         Self {
             agent: agent.name.clone(),
-            description: agent.declared.doc,
-            model: agent.declared.model,
+            declared: agent.declared,
+            has_tools: agent.behavior.tools.len() + agent.behavior.servers.len() > 0,
             outputs: outputs.collect(),
         }
     }
@@ -90,18 +113,39 @@ impl Contract {
 
     /// The agent's doc comment, which may be empty.
     pub fn description(&self) -> &str {
-        self.description
+        self.declared.doc
     }
 
     /// The agent's `model = ".."`.
     pub fn model(&self) -> Option<&str> {
-        self.model
+        self.declared.model
+    }
+
+    /// The agent's `temperature = ..`.
+    pub fn temperature(&self) -> Option<f64> {
+        self.declared.temperature
+    }
+
+    /// The agent's `max_tokens = ..`.
+    pub fn max_tokens(&self) -> Option<u32> {
+        self.declared.max_tokens
+    }
+
+    /// Whether the agent has `tools(..)` or `mcp(..)`.
+    pub fn has_tools(&self) -> bool {
+        self.has_tools
     }
 
     /// The types to make, in declared order. In [`Engine::prepare`] it is empty for a fn that takes `Ctx`, whose
     /// calls to [`Ctx::generate`] are not known yet.
     pub fn outputs(&self) -> &[ExpectedOutput] {
         &self.outputs
+    }
+}
+
+impl fmt::Debug for Contract {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Contract").field("agent", &self.agent).field("outputs", &self.outputs).finish_non_exhaustive()
     }
 }
 
@@ -135,15 +179,23 @@ impl fmt::Debug for ExpectedOutput {
     }
 }
 
+/// Hears of each model call of a request: the model, the estimate and the charge.
+pub(crate) type Tap = Arc<dyn Fn(&str, (u64, u64), Charge) + Send + Sync>;
+
 /// One call to an engine.
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct EngineRequest {
-    pub(crate) contract: Contract,
-    pub(crate) inputs: Vec<AnyArtifact>,
-    pub(crate) ctx: Ctx,
+    contract: Contract,
+    inputs: Vec<AnyArtifact>,
+    ctx: Ctx,
+    pub(crate) tap: Option<Tap>,
 }
 
 impl EngineRequest {
+    pub(crate) fn new(ctx: &Ctx, contract: Contract, inputs: Vec<AnyArtifact>) -> Self {
+        Self { contract, inputs, ctx: ctx.clone(), tap: None }
+    }
+
     /// The agent, and what it must make.
     pub fn contract(&self) -> &Contract {
         &self.contract
@@ -168,6 +220,45 @@ impl EngineRequest {
     /// Every input, in declared order.
     pub fn artifacts(&self) -> &[AnyArtifact] {
         &self.inputs
+    }
+
+    /// What the agent's [`ContextProvider`](crate::ContextProvider) gives, oldest first. It is fetched only now.
+    pub async fn context(&self) -> Result<Vec<AnyArtifact>> {
+        self.ctx.context().await
+    }
+
+    /// What components have added to the prompt.
+    pub fn instructions(&self) -> Vec<String> {
+        self.ctx.edit_draft(|draft| draft.instructions.clone()).unwrap_or_default()
+    }
+
+    /// The agent's `tools(..)`, and those of its `mcp(..)` servers, which this starts. A server's tool whose name is
+    /// taken gets the server's name before it.
+    pub async fn tools(&self) -> Result<Vec<Tool>> {
+        Ok(self.ctx.tools().await?)
+    }
+
+    /// Sends a piece of the reply to [`Flock::events`](crate::Flock::events).
+    pub fn emit_token(&self, text: &str) {
+        let ctx = &self.ctx;
+        ctx.runtime.emit(|| Event::Token {
+            run_id: ctx.run_id(),
+            agent: ctx.agent().to_owned(),
+            correlation_id: ctx.correlation_id().clone(),
+            text: text.to_owned(),
+        });
+    }
+
+    /// Keeps a model's reasoning in the record of the run, up to 256 KB.
+    pub fn record_reasoning(&self, text: &str) {
+        self.ctx.add_reasoning(text);
+    }
+}
+
+impl fmt::Debug for EngineRequest {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut fields = f.debug_struct("EngineRequest");
+        fields.field("contract", &self.contract).field("inputs", &self.inputs).finish_non_exhaustive()
     }
 }
 

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::time::Duration;
 
-use crate::{ArtifactId, CorrelationId, Failure, RunsFailed, ValidationError};
+use crate::{ArtifactId, BudgetExceeded, CorrelationId, Failure, RunsFailed, ValidationError};
 
 /// Any error that an agent or an engine may return.
 pub type BoxError = Box<dyn std::error::Error + Send + Sync>;
@@ -38,6 +38,9 @@ pub enum Error {
     /// Runs failed.
     #[error(transparent)]
     RunsFailed(#[from] RunsFailed),
+    /// A budget is used up.
+    #[error(transparent)]
+    Budget(#[from] BudgetExceeded),
     /// The run of an `invoke` failed.
     #[error(transparent)]
     Invoke(Failure),

@@ -48,6 +48,18 @@ pub enum Event {
         /// The pause before the next.
         delay: Duration,
     },
+    /// An engine that streams has more of its reply. It is not validated yet, and may be discarded.
+    #[non_exhaustive]
+    Token {
+        /// The run.
+        run_id: RunId,
+        /// Its agent.
+        agent: String,
+        /// The cascade of its first input.
+        correlation_id: CorrelationId,
+        /// What follows the last piece.
+        text: String,
+    },
     /// A run succeeded or failed for good. Its outputs were published just before.
     RunFinished(RunRecord),
     /// A gate let go of an input.

@@ -155,8 +155,8 @@ id_type! {
 }
 
 impl ArtifactId {
-    pub(crate) fn text_len(&self) -> usize {
-        self.0.with_text(str::len)
+    pub(crate) fn with_text<R>(&self, read: impl FnOnce(&str) -> R) -> R {
+        self.0.with_text(read)
     }
 
     pub(crate) fn generate(now: Time) -> Self {
@@ -173,8 +173,8 @@ impl ArtifactId {
 }
 
 impl CorrelationId {
-    pub(crate) fn text_len(&self) -> usize {
-        self.0.with_text(str::len)
+    pub(crate) fn with_text<R>(&self, read: impl FnOnce(&str) -> R) -> R {
+        self.0.with_text(read)
     }
 
     pub(crate) fn generate(now: Time) -> Self {

@@ -5,7 +5,9 @@ pub use schemars;
 pub use serde;
 pub use serde_json;
 
-pub use crate::agent::behavior::{Behavior, Body, ModelEngine, Returned, join_key, model_engine};
+pub use crate::agent::behavior::{
+    Behavior, Body, ModelEngine, Returned, StateNeed, join_key, model_engine, state_need,
+};
 pub use crate::agent::closures::{call, same_key};
 pub use crate::agent::params::*;
 pub use crate::agent::returns::*;
@@ -13,9 +15,11 @@ pub use crate::agent::spec::*;
 pub use crate::agent::{Agent, AgentFuture, Declared, Signature, spec_of};
 pub use crate::board::JoinKey;
 pub use crate::flock::workflow_builder;
+pub use crate::tool::{DeclaredTool, IntoTool, ToolMarker, ToolResult, typed_tool};
 pub use crate::types::number::Numeric;
 pub use crate::types::rules::{Judgement, Length, Pattern, Range, at, custom};
 pub use crate::types::validate::enforce;
 pub use crate::types::{Concrete, FlockType, TypeInfo, Value, Values};
 pub use crate::wiring::{Verdict, scratch_len};
 pub use crate::workflow::{Member, NoInput, WorkflowSpec};
+pub use crate::{Ctx, Tool};

@@ -149,6 +149,28 @@ impl<'a> Viewer<'a> {
     }
 }
 
+/// Who reads from a store, and when.
+#[derive(Clone, Debug)]
+pub(crate) struct Reader {
+    name: String,
+    labels: Vec<String>,
+    tenant: Option<String>,
+    now: Time,
+}
+
+impl Reader {
+    pub(crate) fn new(viewer: &Viewer<'_>, now: Time) -> Self {
+        let (labels, tenant) = (strings(viewer.labels.iter().copied()), viewer.tenant.map(str::to_owned));
+        Self { name: viewer.name.to_owned(), labels, tenant, now }
+    }
+
+    pub(crate) fn sees(&self, visibility: &Visibility) -> bool {
+        let labels: Vec<_> = self.labels.iter().map(String::as_str).collect();
+        visibility.admits(&Viewer { name: &self.name, labels: &labels, tenant: self.tenant.as_deref() })
+            && visibility.embargo().is_none_or(|end| end <= self.now)
+    }
+}
+
 impl From<VisibilitySpec> for Visibility {
     fn from(spec: VisibilitySpec) -> Self {
         match spec {

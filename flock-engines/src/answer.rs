@@ -17,32 +17,48 @@ pub(crate) struct Answer<'a> {
     outputs: &'a [ExpectedOutput],
     /// One for each output.
     fields: Vec<Field>,
+    /// It comes first, so that the model thinks before it answers.
+    reasoning: Option<Field>,
     pub(crate) definitions: Vec<Definition>,
 }
 
 impl<'a> Answer<'a> {
-    pub(crate) fn to(contract: &'a Contract) -> Result<Self, LlmError> {
+    pub(crate) fn to(contract: &'a Contract, with_reasoning: bool) -> Result<Self, LlmError> {
         let (mut fields, mut definitions) = (Vec::<Field>::new(), Vec::new());
         for output in contract.outputs() {
             let type_name = output.type_name();
-            let shape = schema::read(type_name, &output.schema(), &mut definitions)
-                .map_err(|reason| LlmError::Schema { type_name: type_name.to_owned(), reason })?;
+            let (json, unfit) =
+                (output.schema(), |reason| LlmError::Schema { type_name: type_name.to_owned(), reason });
+            if json.to_string().contains(r#""contentMediaType":"image/*""#) {
+                return Err(unfit("it has an `Image`, which a language model can read but not make".to_owned()));
+            }
+            let shape = schema::read(type_name, &json, &mut definitions).map_err(unfit)?;
             let name = schema::legal_name(type_name, |name| fields.iter().any(|field| field.name == name));
             fields.push(Field::required(name, if is_single(output) { shape } else { list_of(shape, output.count()) }));
         }
-        Ok(Self { outputs: contract.outputs(), fields, definitions })
+        let reasoning = with_reasoning.then(|| {
+            let name = schema::legal_name("reasoning", |name| fields.iter().any(|field| field.name == name));
+            let description = "Think the task through step by step, before you write the other fields.".to_owned();
+            Field::required(name, Shape { description, ..Shape::of(Kind::Scalar("string")) })
+        });
+        Ok(Self { outputs: contract.outputs(), fields, reasoning, definitions })
+    }
+
+    pub(crate) fn has_reasoning(&self) -> bool {
+        self.reasoning.is_some()
     }
 
     /// The struct that is the whole answer. Anything else is wrapped, because providers want an object at the root.
     fn sole_struct(&self) -> Option<&Shape> {
         match &self.fields[..] {
-            [only] if matches!(only.shape.kind, Kind::Object(_)) => Some(&only.shape),
+            [only] if matches!(only.shape.kind, Kind::Object(_)) && !self.has_reasoning() => Some(&only.shape),
             _ => None,
         }
     }
 
     pub(crate) fn shape(&self) -> Shape {
-        self.sole_struct().cloned().unwrap_or_else(|| Shape::of(Kind::Object(self.fields.clone())))
+        let fields = || self.reasoning.iter().chain(&self.fields).cloned().collect();
+        self.sole_struct().cloned().unwrap_or_else(|| Shape::of(Kind::Object(fields())))
     }
 
     /// The name of the type, or of the types.
@@ -55,13 +71,14 @@ impl<'a> Answer<'a> {
         Some(OutputSchema { name: schema::legal_name(&self.title(), |_| false), schema })
     }
 
-    /// The validated outputs in a model's reply, or what is wrong with it, in words for the model.
-    pub(crate) fn parse(&self, reply: &str) -> Result<EngineReply, String> {
+    /// The validated outputs and the reasoning in a model's reply, or what is wrong with it, in words for the model.
+    pub(crate) fn parse(&self, reply: &str) -> Result<(EngineReply, Option<String>), String> {
         let top = match self.sole_struct().map(|shape| &shape.kind) {
             Some(Kind::Object(fields)) => fields,
             _ => &self.fields,
         };
         let mut json = extract(reply, |json| top.iter().any(|field| json.get(&field.name).is_some()))?;
+        let reasoning = self.reasoning.as_ref().and_then(|field| json.get(&field.name)?.as_str()).map(str::to_owned);
         if let [only] = &self.fields[..] {
             // A model that is not held to the schema may leave the wrapper out, or add one.
             let own_field = self.sole_struct().is_some() && top.iter().any(|field| json.get(&field.name).is_some());
@@ -85,7 +102,7 @@ impl<'a> Answer<'a> {
             });
         }
         faults.truncate(MAX_FAULTS);
-        if faults.is_empty() { Ok(outputs) } else { Err(faults.join("; ")) }
+        if faults.is_empty() { Ok((outputs, reasoning)) } else { Err(faults.join("; ")) }
     }
 
     fn items(&self, json: Option<Value>, output: &ExpectedOutput, field: &Field) -> Result<Vec<Value>, String> {

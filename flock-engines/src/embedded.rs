@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, PoisonError, Weak};
 
+use flock_core::{BoxError, Charge, EngineRequest};
 use flock_inference::{Generation, LocalError, LocalModel};
 
 use crate::LlmError;
@@ -15,7 +16,7 @@ use crate::schema::Dialect;
 static IN_USE: Mutex<BTreeMap<String, Weak<LocalModel>>> = Mutex::new(BTreeMap::new());
 
 pub(crate) struct Embedded {
-    name: String,
+    pub(crate) name: String,
     model: Arc<LocalModel>,
 }
 
@@ -37,19 +38,27 @@ impl Embedded {
         checked.map_err(|error| LlmError::Schema { type_name: answer.title(), reason: error.to_string() })
     }
 
-    pub(crate) async fn complete(&self, chat: &Chat) -> Result<Completion, LlmError> {
+    pub(crate) async fn complete(&self, chat: &Chat, request: &EngineRequest) -> Result<Completion, BoxError> {
+        if !chat.images.is_empty() {
+            let reason = "an input has an `Image`, and this model reads only text".to_owned();
+            return Err(LlmError::Embedded { model: self.name.clone(), reason }.into());
+        }
+        let (input, output) = chat.estimate();
+        let mut call = request.reserve_call(&self.name, input, output).await?;
+        call.charge(Charge::Unknown);
+        let listener = chat.options.stream.then(|| request.clone());
         let role = |role| match role {
             Role::System => flock_inference::Role::System,
             Role::User => flock_inference::Role::User,
             Role::Assistant => flock_inference::Role::Assistant,
         };
         let generation = self.model.generate(Generation {
-            label: chat.agent.clone(),
+            label: request.contract().agent().to_owned(),
             turns: chat.turns.iter().map(|(who, text)| (role(*who), text.clone())).collect(),
             schema: chat.output.as_ref().map_or(true.into(), |output| output.schema.clone()),
             max_tokens: chat.options.max_tokens,
             temperature: chat.options.temperature,
-            on_token: None,
+            on_token: listener.map(|request| Box::new(move |text: &str| request.emit_token(text)) as _),
         });
         // No default timeout: calls take turns, so a long wait is no sign of a fault.
         let generated = match chat.options.timeout {
@@ -58,9 +67,12 @@ impl Embedded {
                 .map_err(|_| LlmError::Timeout { model: self.name.clone(), limit })?,
             None => generation.await,
         };
-        let generated = generated.map_err(|error| self.failure(&error))?;
-        tracing::debug!(generated.input_tokens, generated.output_tokens, "the embedded model answered");
-        Ok(Completion { text: generated.text })
+        call.charge(
+            generated
+                .as_ref()
+                .map_or(Charge::Nothing, |it| Charge::Tokens { input: it.input_tokens, output: it.output_tokens }),
+        );
+        Ok(Completion { text: generated.map_err(|error| self.failure(&error))?.text, ..Completion::default() })
     }
 
     fn failure(&self, error: &LocalError) -> LlmError {

@@ -46,6 +46,8 @@ pub enum LlmError {
         model: String,
         status: u16,
         body: String,
+        /// The pause that the server asked for.
+        retry_after: Option<Duration>,
         #[doc(hidden)]
         key_source: &'static str,
     },
@@ -69,6 +71,11 @@ pub enum LlmError {
     #[non_exhaustive]
     InvalidReply { model: String, attempts: u32, fault: String, last_reply: String },
 
+    /// The model still called tools after `limit` turns of them.
+    #[error("`{model}` still called tools after {limit} turns; raise the `Llm`'s `max_tool_turns` if it needs more")]
+    #[non_exhaustive]
+    TooManyTurns { model: String, limit: u32 },
+
     /// The embedded model could not be downloaded, loaded or run.
     #[error("`{model}`: {reason}")]
     #[non_exhaustive]
@@ -76,6 +83,11 @@ pub enum LlmError {
 }
 
 impl LlmError {
+    /// Whether another model might do where this one did not.
+    pub(crate) fn is_outage(&self) -> bool {
+        matches!(self, Self::Connection { .. } | Self::Timeout { .. } | Self::Http { .. } | Self::Embedded { .. })
+    }
+
     pub(crate) fn config(model: &str, reason: impl Into<String>) -> Self {
         Self::Config { model: excerpt(model), reason: reason.into() }
     }

@@ -1,5 +1,11 @@
 //! The one place where a chat becomes a completion, hosted or embedded.
 
+use std::sync::Arc;
+
+use flock_core::{BoxError, EngineRequest};
+use futures_util::future::BoxFuture;
+use tracing::Instrument;
+
 use crate::LlmError;
 use crate::answer::Answer;
 use crate::chat::{Chat, Completion};
@@ -31,6 +37,42 @@ impl<'a> ModelName<'a> {
 pub(crate) struct Access {
     pub(crate) base_url: Option<String>,
     pub(crate) api_key: Option<String>,
+    pub(crate) token_source: Option<TokenSource>,
+}
+
+pub(crate) type TokenSource = Arc<dyn Fn() -> BoxFuture<'static, Result<String, BoxError>> + Send + Sync>;
+
+/// How hard a hosted model may be pressed.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(crate) struct Pacing {
+    pub(crate) max_retries: Option<u32>,
+    pub(crate) rates: Rates,
+}
+
+/// In any minute.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(crate) struct Rates {
+    pub(crate) requests: Option<u64>,
+    pub(crate) tokens: Option<u64>,
+}
+
+/// What shapes a prompt, and is known from the name alone.
+#[derive(Clone, Copy)]
+pub(crate) struct Abilities {
+    /// `None` if the model cannot be held to a schema.
+    pub(crate) dialect: Option<Dialect>,
+    /// Whether its API has a format for tool calls.
+    pub(crate) takes_tools: bool,
+}
+
+impl Abilities {
+    pub(crate) fn of(name: ModelName<'_>) -> Result<Self, LlmError> {
+        match name.provider {
+            #[cfg(feature = "hosted")]
+            provider if provider != "local" => Hosted::abilities(name),
+            _ => Ok(Self { dialect: Some(Dialect::Full), takes_tools: false }),
+        }
+    }
 }
 
 pub(crate) enum Model {
@@ -42,11 +84,18 @@ pub(crate) enum Model {
 
 impl Model {
     /// Checks the settings and reads the environment. It sends and loads nothing.
-    pub(crate) async fn open(name: ModelName<'_>, access: &Access) -> Result<Self, LlmError> {
+    pub(crate) async fn open(name: ModelName<'_>, access: &Access, pacing: Pacing) -> Result<Self, LlmError> {
         match name.provider {
-            "local" if access.base_url.is_some() || access.api_key.is_some() => {
-                Err(LlmError::config(name.full, "it runs in this process, so remove `base_url` and `api_key`"))
+            "local" if access.base_url.is_some() || access.api_key.is_some() || access.token_source.is_some() => {
+                Err(LlmError::config(
+                    name.full,
+                    "it runs in this process, so remove `base_url`, `api_key` and `token_source`",
+                ))
             }
+            "local" if pacing != Pacing::default() => Err(LlmError::config(
+                name.full,
+                "it runs in this process, so remove `max_retries` and the limits a minute",
+            )),
             #[cfg(feature = "local")]
             "local" => Ok(Self::Embedded(Embedded::open(name))),
             #[cfg(not(feature = "local"))]
@@ -55,7 +104,7 @@ impl Model {
                 "the embedded model needs the `local` feature of flock-agents; build with `--features local`",
             )),
             #[cfg(feature = "hosted")]
-            _ => Ok(Self::Hosted(Box::new(Hosted::open(name, access).await?))),
+            _ => Ok(Self::Hosted(Box::new(Hosted::open(name, access, pacing).await?))),
             #[cfg(not(feature = "hosted"))]
             _ => Err(LlmError::config(name.full, "hosted models need the `llm` feature of flock-agents")),
         }
@@ -72,22 +121,34 @@ impl Model {
         }
     }
 
-    /// `None` if the model cannot be held to a schema.
-    pub(crate) fn dialect(&self) -> Option<Dialect> {
+    /// With its prefix.
+    pub(crate) fn name(&self) -> &str {
         match self {
             #[cfg(feature = "hosted")]
-            Self::Hosted(model) => model.dialect(),
+            Self::Hosted(model) => &model.name,
             #[cfg(feature = "local")]
-            Self::Embedded(_) => Some(Dialect::Full),
+            Self::Embedded(model) => &model.name,
         }
     }
 
-    pub(crate) async fn complete(&self, chat: &Chat) -> Result<Completion, LlmError> {
+    /// Tells it from a model of the same name on another server. It may hold a secret.
+    pub(crate) fn address(&self) -> String {
         match self {
             #[cfg(feature = "hosted")]
-            Self::Hosted(model) => model.complete(chat).await,
+            Self::Hosted(model) => model.address(),
             #[cfg(feature = "local")]
-            Self::Embedded(model) => model.complete(chat).await,
+            Self::Embedded(model) => model.name.clone(),
+        }
+    }
+
+    /// The error is an [`LlmError`], or says that a budget is used up.
+    pub(crate) async fn complete(&self, chat: &Chat, request: &EngineRequest) -> Result<Completion, BoxError> {
+        let span = tracing::info_span!("model", model = self.name());
+        match self {
+            #[cfg(feature = "hosted")]
+            Self::Hosted(model) => model.complete(chat, request).instrument(span).await,
+            #[cfg(feature = "local")]
+            Self::Embedded(model) => model.complete(chat, request).instrument(span).await,
         }
     }
 

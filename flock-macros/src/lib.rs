@@ -4,6 +4,8 @@ mod agent;
 mod crate_path;
 mod flock_type;
 mod options;
+mod tagged_fn;
+mod tool;
 mod type_syntax;
 mod workflow;
 
@@ -57,6 +59,11 @@ pub fn flock_type(args: TokenStream, item: TokenStream) -> TokenStream {
 /// | `visibility = ..` | The default for its outputs: `Public`, `Private(agent, ..)`, `Tenant("acme")`, `Labelled("a", ..)`, `After("24h", then = Public)` or `Inherit` |
 /// | `labels("a", ..)`, `tenant = ".."`, `per_tenant` | What it may see |
 /// | `model = ".."`, `engine = path` | What runs a unit struct, or answers `ctx.generate` |
+/// | `temperature = 0.2`, `max_tokens = 1000` | In place of the engine's |
+/// | `tools(search, ..)` | Fns with `#[flock_tool]` that the model may call |
+/// | `mcp("files")`, `mcp("files", allow("read_file", ..))` | A server of the builder whose tools the model may call |
+/// | `context = Context::none()` | What the engine sees beside the inputs |
+/// | `components(Guard, Logger::new())` | Hooks around its runs |
 /// | `best_of(5, score = \|out\| ..)` | Runs it several times, and keeps the output with the highest score |
 /// | `retries = 2`, `timeout = "30s"`, `max_concurrency = 4` | Limits on its runs |
 /// | `prevent_self_trigger = false` | Lets it consume its own outputs |
@@ -71,6 +78,22 @@ pub fn flock_type(args: TokenStream, item: TokenStream) -> TokenStream {
 #[proc_macro_attribute]
 pub fn agent(args: TokenStream, item: TokenStream) -> TokenStream {
     agent::expand(args.into(), item.into()).into()
+}
+
+/// Makes an async fn a tool, which an agent's model may call once it is in the agent's `tools(..)`.
+///
+/// The doc comment tells the model what it does. Each parameter is an argument of that name, and may have a doc
+/// comment, `#[flock(..)]` rules and `#[serde(..)]` as a field of a `#[flock_type]` does. `Ctx` and `State<T>` may
+/// stand anywhere, and the model does not see them. It returns anything that implements `Serialize`, or a `Result` of
+/// that, whose error goes back to the model.
+///
+/// | Option | Meaning |
+/// |---|---|
+/// | `name = ".."` | The default is the identifier |
+/// | `crate = path` | Where Flock is, if the manifest does not say |
+#[proc_macro_attribute]
+pub fn flock_tool(args: TokenStream, item: TokenStream) -> TokenStream {
+    tool::expand(args.into(), item.into()).into()
 }
 
 /// Declares a workflow on a unit struct, and has `cargo build` check how it is wired.

@@ -2,7 +2,10 @@
 #![allow(clippy::unwrap_used)]
 
 mod agents;
+mod budgets;
 mod building;
+mod components;
+mod context;
 mod examples;
 mod failures;
 mod gates;
@@ -13,5 +16,6 @@ mod limits;
 mod properties;
 mod scene;
 mod stores;
+mod testing;
 mod types;
 mod visibility;

@@ -10,9 +10,12 @@ use serde::Serialize;
 use smallvec::SmallVec;
 
 use crate::board::JoinKey;
+use crate::component::DynAgentComponent;
+use crate::context::DynContextProvider;
 use crate::engine::{DynEngine, Engine};
+use crate::tool::{DeclaredTool, IntoTool};
 use crate::types::{Payload, Value, Values, typed};
-use crate::{BoxError, Ctx};
+use crate::{AgentComponent, BoxError, ContextProvider, Ctx, Tool};
 
 /// What a fn returned: each value with the position of its type in the agent's outputs.
 #[derive(Debug, Default)]
@@ -51,19 +54,36 @@ pub(crate) struct BestOf {
     pub(crate) score: ScoreFn,
 }
 
+/// The `T` of a `State<T>` that a fn takes.
+#[derive(Clone, Copy, Debug)]
+pub struct StateNeed {
+    pub(crate) type_id: TypeId,
+    pub(crate) name: &'static str,
+}
+
+/// Describes `T`.
+pub fn state_need<T: 'static>() -> StateNeed {
+    StateNeed { type_id: TypeId::of::<T>(), name: type_name::<T>() }
+}
+
 /// The parts of an agent that are code.
 #[derive(Default)]
 pub struct Behavior {
     /// `None` for a unit struct, which an engine runs.
     pub(crate) body: Option<Body>,
     pub(crate) takes_ctx: bool,
-    pub(crate) states: Vec<(TypeId, &'static str)>,
+    pub(crate) states: Vec<StateNeed>,
     pub(crate) filters: Vec<Filter>,
     pub(crate) keys: Vec<Key>,
     pub(crate) output_filters: Vec<(usize, Predicate)>,
     pub(crate) best_of: Option<BestOf>,
     pub(crate) engine: Option<Arc<dyn DynEngine>>,
     pub(crate) fallback_engine: Option<Arc<dyn DynEngine>>,
+    pub(crate) context: Option<Arc<dyn DynContextProvider>>,
+    pub(crate) tools: Vec<Tool>,
+    /// Each MCP server with the tools that the agent may use, which are all if it names none.
+    pub(crate) servers: Vec<(&'static str, &'static [&'static str])>,
+    pub(crate) components: Vec<Arc<dyn DynAgentComponent>>,
 }
 
 /// The engine for an agent that names a model in a flock that has none. The facade supplies it.
@@ -88,6 +108,11 @@ pub fn join_key<K: Serialize + ?Sized>(key: &K) -> serde_json::Result<JoinKey> {
 }
 
 impl Behavior {
+    pub(crate) fn replace_with(&mut self, engine: Arc<dyn DynEngine>) {
+        (self.body, self.engine) = (None, Some(engine));
+        (self.states, self.tools, self.servers) = Default::default();
+    }
+
     /// Sets the fn that runs the agent.
     pub fn body(self, body: Body) -> Self {
         Self { body: Some(body), ..self }
@@ -100,7 +125,7 @@ impl Behavior {
 
     /// Notes that the fn takes `State<T>`.
     pub fn state<T: 'static>(mut self) -> Self {
-        self.states.push((TypeId::of::<T>(), type_name::<T>()));
+        self.states.push(state_need::<T>());
         self
     }
 
@@ -137,6 +162,31 @@ impl Behavior {
     /// Sets `engine = ..`.
     pub fn engine(self, engine: impl Engine) -> Self {
         Self { engine: Some(Arc::new(engine)), ..self }
+    }
+
+    /// Sets `context = ..`.
+    pub fn context(self, provider: impl ContextProvider) -> Self {
+        Self { context: Some(Arc::new(provider)), ..self }
+    }
+
+    /// Adds one of `tools(..)`.
+    pub fn tool<T: IntoTool<Kind>, Kind>(mut self, _tool: T) -> Self {
+        let (tool, states) = T::Declared::tool();
+        self.tools.push(tool);
+        self.states.extend(states);
+        self
+    }
+
+    /// Adds an `mcp(..)`.
+    pub fn server(mut self, name: &'static str, allowed: &'static [&'static str]) -> Self {
+        self.servers.push((name, allowed));
+        self
+    }
+
+    /// Adds one of `components(..)`.
+    pub fn component(mut self, component: impl AgentComponent) -> Self {
+        self.components.push(Arc::new(component));
+        self
     }
 
     /// Sets the engine that `model = ..` falls back on.

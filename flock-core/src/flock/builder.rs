@@ -1,25 +1,32 @@
 //! Composes a flock, and checks what the compiler could not.
 
 use std::any::TypeId;
+use std::collections::HashSet;
 use std::fmt;
 use std::marker::PhantomData;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::{Flock, Owner};
-use crate::agent::Agent;
+use super::{Flock, checks};
+use crate::agent::{Agent, Declared, Signature};
 use crate::engine::DynEngine;
-use crate::error::with_causes;
 use crate::runtime::{Backoff, Member, Runtime, Settings, States};
 use crate::store::{MemoryStore, Store};
+use crate::types::Values;
 use crate::workflow::WorkflowSpec;
-use crate::{Contract, Engine, Error, IntoAgent, Result, Retention, Untyped, Workflow, wiring};
+use crate::{
+    AgentComponent, AnyArtifact, BoxError, Budget, ContextProvider, Engine, EngineReply, EngineRequest, Error,
+    FlockComponent, IntoAgent, Price, Result, Retention, ToolServer, Untyped, Workflow, wiring,
+};
+
+const NEEDS_TOKIO: &str = "a flock runs on tokio: call `build()` inside a runtime, such as `#[tokio::main]`";
 
 /// Builds a [`Flock`]. Get one from a workflow's `builder()`, or from [`Flock::builder`].
 #[must_use]
 pub struct FlockBuilder<W = Untyped> {
     agents: Vec<Agent>,
     agent_engines: Vec<(Arc<str>, Arc<dyn DynEngine>)>,
+    replacements: Vec<(Arc<str>, Arc<dyn DynEngine>)>,
     settings: Settings,
     workflow: PhantomData<fn() -> W>,
 }
@@ -43,13 +50,18 @@ impl<W> FlockBuilder<W> {
             store: Box::new(MemoryStore::new()),
             engine: None,
             states: States::default(),
+            context: None,
+            servers: Default::default(),
+            components: Vec::new(),
+            agent_components: Vec::new(),
+            budgets: Default::default(),
             max_concurrency: 10_000,
             max_pending: 100_000,
             max_agent_iterations: 1_000,
             backoff: Backoff { first: Duration::from_millis(100), longest: Duration::from_secs(30) },
             retention: None,
         };
-        Self { agents, agent_engines: Vec::new(), settings, workflow: PhantomData }
+        Self { agents, agent_engines: Vec::new(), replacements: Vec::new(), settings, workflow: PhantomData }
     }
 
     /// Adds an agent.
@@ -67,6 +79,78 @@ impl<W> FlockBuilder<W> {
     /// Sets the engine of one agent, in place of the flock's and of its own `engine = ..`.
     pub fn engine_for<Kind>(mut self, agent: impl IntoAgent<Kind>, engine: impl Engine) -> Self {
         self.agent_engines.push((agent.into_name(), Arc::new(engine)));
+        self
+    }
+
+    /// Puts a closure in the place of an agent's body or engine, for a test. It takes and gives what
+    /// [`invoke`](Flock::invoke) does. The gates and options stay, and the agent no longer needs its states or tools.
+    pub fn replace<A, Kind, Input, Output, Fut>(
+        mut self,
+        agent: A,
+        with: impl Fn(Input) -> Fut + Send + Sync + 'static,
+    ) -> Self
+    where
+        A: IntoAgent<Kind>,
+        A::Declared: Signature<Input, Output>,
+        Input: Values,
+        Output: Values,
+        Fut: Future<Output = Result<Output, BoxError>> + Send + 'static,
+    {
+        let slots = A::Declared::SPEC.gates.iter().flat_map(|gate| gate.slots);
+        let engine = move |request: EngineRequest| {
+            let mut inputs: Vec<_> = request.artifacts().iter().map(AnyArtifact::to_value).collect();
+            // A later gate may name its types in another order than the signature does.
+            inputs.sort_by_key(|input| slots.clone().position(|slot| slot.info.type_id == input.info.type_id));
+            let outputs = Input::take(&mut inputs.into()).map(&with);
+            async move {
+                let mut reply = EngineReply::new();
+                outputs.ok_or("the inputs do not fit the agent's signature")?.await?.put(&mut reply.values);
+                Ok::<_, BoxError>(reply)
+            }
+        };
+        self.replacements.push((agent.into_name(), Arc::new(engine)));
+        self
+    }
+
+    /// Sets the context of every agent that has no `context = ..`. The default is [`Context::cascade`](crate::Context).
+    pub fn context(mut self, provider: impl ContextProvider) -> Self {
+        self.settings.context = Some(Arc::new(provider));
+        self
+    }
+
+    /// Provides the server that agents name in `mcp("..")`.
+    pub fn mcp(mut self, name: impl Into<String>, server: impl ToolServer) -> Self {
+        self.settings.servers.insert(name.into(), Box::new(server));
+        self
+    }
+
+    /// Adds a component that hears of all that the flock does.
+    pub fn component(mut self, component: impl FlockComponent) -> Self {
+        self.settings.components.push(Box::new(component));
+        self
+    }
+
+    /// Adds a component to every agent, before the agent's own.
+    pub fn agent_component(mut self, component: impl AgentComponent) -> Self {
+        self.settings.agent_components.push(Arc::new(component));
+        self
+    }
+
+    /// Limits what the whole flock may use, from `build()` on.
+    pub fn budget(mut self, budget: Budget) -> Self {
+        self.settings.budgets.flock = budget;
+        self
+    }
+
+    /// Limits what each cascade may use.
+    pub fn cascade_budget(mut self, budget: Budget) -> Self {
+        self.settings.budgets.cascade = budget;
+        self
+    }
+
+    /// Says what a model costs, by its full name such as `openai/gpt-4.1`.
+    pub fn price(mut self, model: impl Into<String>, price: Price) -> Self {
+        self.settings.budgets.prices.insert(model.into(), price);
         self
     }
 
@@ -119,25 +203,34 @@ impl<W> FlockBuilder<W> {
         let mut problems =
             wiring::problems(&self.agents.iter().map(Agent::spec).collect::<Vec<_>>(), self.settings.workflow);
         problems.extend(self.assign_engines());
-        problems.extend(zero_limits(&self.settings));
         let Self { agents, settings, .. } = self;
-        let members: Vec<_> =
-            agents.into_iter().map(|agent| Arc::new(Member::new(agent, settings.engine.as_ref()))).collect();
-        problems.extend(members.iter().flat_map(|member| member.unmet_needs(&settings.states)));
+        let members: Vec<_> = agents.into_iter().map(|agent| Arc::new(Member::new(agent, &settings))).collect();
+        problems.extend(checks::problems(&members, &settings));
 
         let Ok(tokio) = tokio::runtime::Handle::try_current() else {
-            problems
-                .push("a flock runs on tokio: call `build()` inside a runtime, such as `#[tokio::main]`".to_owned());
+            problems.push(NEEDS_TOKIO.to_owned());
             return Err(Error::Build(problems));
         };
-        for (engine, contracts) in contracts_by_engine(&members, settings.engine.as_ref()) {
-            problems.extend(engine.prepare(&contracts).await.err().map(|error| with_causes(&*error)));
+        problems.extend(checks::prepare_engines(&members, &settings).await);
+        if problems.is_empty() {
+            problems = checks::initialize_components(&members).await;
         }
         if !problems.is_empty() {
-            problems.dedup();
+            let mut seen = HashSet::new();
+            problems.retain(|problem| seen.insert(problem.clone()));
             return Err(Error::Build(problems));
         }
-        Ok(Flock { owner: Arc::new(Owner(Runtime::new(members, settings, tokio))), workflow: PhantomData })
+        Ok(Flock::new(Runtime::new(members, settings, tokio)))
+    }
+
+    /// An empty flock with these settings, and `agent` as it would be in the real one.
+    pub(super) fn without_agents(mut self, agent: Agent) -> Result<(Flock, Member)> {
+        self.assign_engines();
+        let agent = self.agents.into_iter().find(|known| known.name == agent.name).unwrap_or(agent);
+        let settings = Settings { store: Box::new(MemoryStore::new()), ..self.settings };
+        let tokio = tokio::runtime::Handle::try_current().map_err(|_| Error::Build(vec![NEEDS_TOKIO.to_owned()]))?;
+        let member = Member::new(agent, &settings);
+        Ok((Flock::new(Runtime::new(Vec::new(), settings, tokio)), member))
     }
 
     fn assign_engines(&mut self) -> Vec<String> {
@@ -151,36 +244,15 @@ impl<W> FlockBuilder<W> {
             }
             None => Some(format!("`engine_for` names `{name}`, which is not in this flock: add it with `.agent(..)`")),
         };
-        self.agent_engines.drain(..).filter_map(assign).collect()
-    }
-}
-
-fn zero_limits(settings: &Settings) -> impl Iterator<Item = String> {
-    let limits = [
-        ("max_concurrency", settings.max_concurrency == 0),
-        ("max_pending", settings.max_pending == 0),
-        ("max_agent_iterations", settings.max_agent_iterations == 0),
-    ];
-    limits
-        .into_iter()
-        .filter(|(_, is_zero)| *is_zero)
-        .map(|(name, _)| format!("`{name}` is 0, so nothing could run: give it at least 1"))
-}
-
-/// The flock's own engine is among them even if no agent uses it, since `invoke` may.
-fn contracts_by_engine(
-    members: &[Arc<Member>],
-    shared: Option<&Arc<dyn DynEngine>>,
-) -> Vec<(Arc<dyn DynEngine>, Vec<Contract>)> {
-    let mut engines: Vec<_> = shared.map(|engine| (engine.clone(), Vec::new())).into_iter().collect();
-    for member in members.iter().filter(|member| member.agent.uses_engine()) {
-        match (&member.engine, shared) {
-            (Some(engine), Some(shared)) if Arc::ptr_eq(engine, shared) => engines[0].1.push(member.contract.clone()),
-            (Some(engine), _) => engines.push((engine.clone(), vec![member.contract.clone()])),
-            (None, _) => {}
+        let mut problems: Vec<_> = self.agent_engines.drain(..).filter_map(assign).collect();
+        for (name, engine) in self.replacements.drain(..) {
+            match self.agents.iter_mut().find(|agent| agent.name == name) {
+                Some(agent) => agent.behavior.replace_with(engine),
+                None => problems.push(format!("`replace` names `{name}`, which is not in this flock")),
+            }
         }
+        problems
     }
-    engines
 }
 
 impl<W> fmt::Debug for FlockBuilder<W> {

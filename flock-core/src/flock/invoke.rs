@@ -11,7 +11,7 @@ use crate::agent::{Agent, Signature};
 use crate::artifact::{Header, Origin};
 use crate::board::{RunKey, Start, Trail};
 use crate::clock::Time;
-use crate::runtime::{Member, Run, Runtime, execute};
+use crate::runtime::{Caller, Member, Run, Runtime, execute};
 use crate::store::{Change, ChangeKind};
 use crate::types::{Value, Values};
 use crate::{AnyArtifact, ArtifactId, CorrelationId, Ctx, Error, Failure, IntoAgent, Result};
@@ -19,20 +19,25 @@ use crate::{AnyArtifact, ArtifactId, CorrelationId, Ctx, Error, Failure, IntoAge
 impl<W> Flock<W> {
     /// Runs an agent once when awaited, and gives its typed output. `input` is a value, or a tuple in declared order.
     ///
-    /// The agent need not be in the flock, whose engine and states it uses. Its retries, timeout and `best_of`
-    /// apply; its gates and the limits on concurrency do not. Nothing is published unless you ask.
+    /// The agent need not be in the flock, whose engine and states it uses. Its retries, timeout, `best_of`, budgets
+    /// and the hooks up to `post_evaluate` apply; its gates and the limits on concurrency do not. Nothing is published
+    /// unless you ask.
     pub fn invoke<A, Kind, Input, Output>(&self, agent: A, input: Input) -> Invoke<'_, Output>
     where
         A: IntoAgent<Kind>,
         A::Declared: Signature<Input, Output>,
         Input: Values,
     {
-        let (runtime, agent, mut inputs) = (self.runtime(), Agent::new(agent), Vec::new());
-        input.put(&mut inputs);
+        let (runtime, agent) = (self.runtime(), Agent::new(agent));
         // The flock's own copy may have been given another engine.
         let registered = runtime.member(&agent.name).filter(|member| member.agent.type_id == agent.type_id).cloned();
-        let member = registered.unwrap_or_else(|| Arc::new(Member::new(agent, runtime.settings.engine.as_ref())));
-        Invoke { runtime, member, inputs, publish_outputs: false, output: PhantomData }
+        self.invoke_member(registered.unwrap_or_else(|| Arc::new(Member::new(agent, &runtime.settings))), input)
+    }
+
+    pub(super) fn invoke_member<Output>(&self, member: Arc<Member>, input: impl Values) -> Invoke<'_, Output> {
+        let (runtime, caller, mut inputs) = (self.runtime(), self.caller(), Vec::new());
+        input.put(&mut inputs);
+        Invoke { runtime, caller, member, inputs, publish_outputs: false, output: PhantomData }
     }
 }
 
@@ -40,6 +45,7 @@ impl<W> Flock<W> {
 #[must_use = "the agent does not run until this is awaited"]
 pub struct Invoke<'a, Output> {
     runtime: &'a Arc<Runtime>,
+    caller: Caller,
     member: Arc<Member>,
     inputs: Vec<Value>,
     publish_outputs: bool,
@@ -52,9 +58,9 @@ impl<Output> Invoke<'_, Output> {
         Self { publish_outputs, ..self }
     }
 
-    async fn run(self) -> Result<Vec<Value>> {
-        let Self { runtime, member, inputs, publish_outputs, .. } = self;
-        let mut problems = member.unmet_needs(&runtime.settings.states);
+    pub(super) async fn run(self) -> Result<Vec<Value>> {
+        let Self { runtime, caller, member, inputs, publish_outputs, .. } = self;
+        let mut problems = member.unmet_needs(&runtime.settings);
         let clashes =
             member.agent.declared.outputs.iter().filter(|it| publish_outputs && runtime.routes.has_namesake(it.info));
         problems.extend(clashes.map(|output| namesake(output.info.name)));
@@ -77,7 +83,7 @@ impl<Output> Invoke<'_, Output> {
             let artifacts = outputs.into_artifacts(&run, &origin, runtime.clock.now());
             let arrivals = artifacts.map(|artifact| runtime.routes.arrival(artifact, false)).collect();
             let change = Change { arrivals, kind: ChangeKind::Publish { chose_id: false, chose_cascade: false } };
-            runtime.submit(&mut Some(change)).await?;
+            runtime.submit(caller, &mut Some(change)).await?;
         }
         Ok(values)
     }

@@ -1,9 +1,11 @@
 //! The handle that users hold.
 
 mod builder;
+mod checks;
 mod explain;
 mod invoke;
 mod lineage;
+mod prompt;
 mod publish;
 mod status;
 mod until;
@@ -17,13 +19,14 @@ pub use self::explain::{Explanation, Reason};
 pub use self::invoke::Invoke;
 pub(crate) use self::invoke::unpublished;
 pub(crate) use self::lineage::Ancestry;
+pub(crate) use self::publish::check_text;
 pub use self::publish::{Publish, PublishMany};
 pub use self::status::{CascadeState, CascadeStatus};
 pub use self::until::Until;
-use crate::runtime::Runtime;
+use crate::runtime::{Caller, Runtime};
 use crate::store::Query;
 use crate::{
-    AnyArtifact, Artifact, CorrelationId, Error, Events, FlockType, Graph, Report, Result, RunsFailed, Untyped,
+    AnyArtifact, Artifact, CorrelationId, Error, Events, FlockType, Graph, Report, Result, RunsFailed, Untyped, Usage,
     Workflow,
 };
 
@@ -33,7 +36,9 @@ use crate::{
 /// cheap to clone, and sees every artifact whatever its visibility. Dropping the last one ends every task of the
 /// flock; [`shutdown`](Self::shutdown) lets them finish first.
 pub struct Flock<W = Untyped> {
-    owner: Arc<Owner>,
+    runtime: Arc<Runtime>,
+    /// The handle that components get has none, so it does not keep the flock alive.
+    owner: Option<Arc<Owner>>,
     workflow: PhantomData<fn() -> W>,
 }
 
@@ -46,21 +51,35 @@ impl Drop for Owner {
     }
 }
 
+impl Flock {
+    pub(crate) fn for_components(runtime: Arc<Runtime>) -> Self {
+        Self { runtime, owner: None, workflow: PhantomData }
+    }
+}
+
 impl<W> Flock<W> {
+    fn new(runtime: Arc<Runtime>) -> Self {
+        Self { owner: Some(Arc::new(Owner(runtime.clone()))), runtime, workflow: PhantomData }
+    }
+
     fn runtime(&self) -> &Arc<Runtime> {
-        &self.owner.0
+        &self.runtime
+    }
+
+    fn caller(&self) -> Caller {
+        if self.owner.is_some() { Caller::Program } else { Caller::Component }
     }
 
     /// Waits until nothing runs or can run now. Batch timeouts and embargoes stay armed, and are not waited for.
     ///
     /// It fails if a run has failed that no report has shown yet. The other runs went on regardless.
     pub async fn run_until_idle(&self) -> Result<Report, RunsFailed> {
-        self.runtime().idle(false).await.into_result()
+        self.runtime().idle(self.caller(), false).await.into_result()
     }
 
     /// Like [`run_until_idle`](Self::run_until_idle), but partial batches run too.
     pub async fn drain(&self) -> Result<Report, RunsFailed> {
-        self.runtime().idle(true).await.into_result()
+        self.runtime().idle(self.caller(), true).await.into_result()
     }
 
     /// Waits until nothing more happens in one cascade unless something is published. That includes its batch
@@ -82,13 +101,16 @@ impl<W> Flock<W> {
         Ok(())
     }
 
-    /// Refuses further publishes, [drains](Self::drain), and ends every task. The blackboard can still be read.
+    /// Refuses further publishes, [drains](Self::drain), and ends every task, component and MCP server. The
+    /// blackboard can still be read.
     ///
     /// To bound the wait, put it in `tokio::time::timeout` and drop the flock.
     pub async fn shutdown(&self) -> Result<Report, RunsFailed> {
         self.runtime().refuse_publishes();
         let report = self.drain().await;
-        self.runtime().close();
+        if self.runtime().close() {
+            self.runtime().say_farewell().await;
+        }
         report
     }
 
@@ -109,6 +131,11 @@ impl<W> Flock<W> {
         self.runtime().locked(|locked| locked.state.events.subscribe())
     }
 
+    /// All that the flock's models have used since it was built.
+    pub fn usage(&self) -> Usage {
+        self.runtime().meters.flock.spent()
+    }
+
     /// How the flock's agents are wired, to draw with Mermaid or Graphviz.
     pub fn graph(&self) -> Graph {
         let runtime = self.runtime();
@@ -123,14 +150,14 @@ fn namesake(name: &str) -> String {
 
 impl<W> Clone for Flock<W> {
     fn clone(&self) -> Self {
-        Self { owner: self.owner.clone(), workflow: PhantomData }
+        Self { runtime: self.runtime.clone(), owner: self.owner.clone(), workflow: PhantomData }
     }
 }
 
 /// The untyped flock still refuses what is not an input of the workflow, but at run time.
 impl<W: Workflow> From<Flock<W>> for Flock {
     fn from(flock: Flock<W>) -> Self {
-        Self { owner: flock.owner, workflow: PhantomData }
+        Self { runtime: flock.runtime, owner: flock.owner, workflow: PhantomData }
     }
 }
 

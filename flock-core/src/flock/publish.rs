@@ -8,7 +8,7 @@ use tracing::Instrument;
 use super::{Flock, namesake};
 use crate::artifact::{Header, Markings};
 use crate::board::Trail;
-use crate::runtime::Runtime;
+use crate::runtime::{Caller, Runtime};
 use crate::store::{Change, ChangeKind, Receipt};
 use crate::types::TypeInfo;
 use crate::{Accepts, AnyArtifact, Artifact, ArtifactId, CorrelationId, Error, FlockType, Result, Visibility};
@@ -27,7 +27,7 @@ impl<W> Flock<W> {
     where
         W: Accepts<T>,
     {
-        Publish { runtime: self.runtime(), value, id: None, options: Options::default() }
+        Publish { runtime: self.runtime(), caller: self.caller(), value, id: None, options: Options::default() }
     }
 
     /// Publishes values in order, each as [`publish`](Self::publish) would. If one is invalid, none is published.
@@ -35,7 +35,12 @@ impl<W> Flock<W> {
     where
         W: Accepts<T>,
     {
-        PublishMany { runtime: self.runtime(), values: values.into_iter().collect(), options: Options::default() }
+        PublishMany {
+            runtime: self.runtime(),
+            caller: self.caller(),
+            values: values.into_iter().collect(),
+            options: Options::default(),
+        }
     }
 }
 
@@ -43,6 +48,7 @@ impl<W> Flock<W> {
 #[must_use = "nothing is published until this is awaited"]
 pub struct Publish<'a, T> {
     runtime: &'a Arc<Runtime>,
+    caller: Caller,
     value: T,
     id: Option<ArtifactId>,
     options: Options,
@@ -52,6 +58,7 @@ pub struct Publish<'a, T> {
 #[must_use = "nothing is published until this is awaited"]
 pub struct PublishMany<'a, T> {
     runtime: &'a Arc<Runtime>,
+    caller: Caller,
     values: Vec<T>,
     options: Options,
 }
@@ -110,7 +117,7 @@ impl<'a, T: FlockType> IntoFuture for Publish<'a, T> {
     type IntoFuture = BoxFuture<'a, Self::Output>;
 
     fn into_future(self) -> Self::IntoFuture {
-        let Self { runtime, value, id, options } = self;
+        let Self { runtime, caller, value, id, options } = self;
         let span = tracing::info_span!(
             "publish",
             r#type = T::NAME,
@@ -119,7 +126,7 @@ impl<'a, T: FlockType> IntoFuture for Publish<'a, T> {
         );
         let prepared = span.in_scope(|| {
             let template = Template::new(runtime, T::INFO, options)?;
-            id.iter().try_for_each(|id| check_text("an id", id.text_len()))?;
+            id.iter().try_for_each(|id| id.with_text(|id| check_text("an id", id)))?;
             (T::INFO.methods.validate)(&value)?;
             Ok(template.change(value, id))
         });
@@ -132,7 +139,7 @@ impl<'a, T: FlockType> IntoFuture for Publish<'a, T> {
         let publish = async move {
             // A loop of publishes must let other tasks run, although none of them ever has to wait.
             tokio::task::coop::consume_budget().await;
-            let receipt = runtime.submit(&mut change).await?;
+            let receipt = runtime.submit(caller, &mut change).await?;
             stored(artifact, receipt)
         };
         Box::pin(publish.instrument(span))
@@ -144,7 +151,7 @@ impl<'a, T: FlockType> IntoFuture for PublishMany<'a, T> {
     type IntoFuture = BoxFuture<'a, Self::Output>;
 
     fn into_future(self) -> Self::IntoFuture {
-        let Self { runtime, values, options } = self;
+        let Self { runtime, caller, values, options } = self;
         let span = tracing::info_span!("publish", r#type = T::NAME, count = values.len());
         let publish = async move {
             let template = Template::new(runtime, T::INFO, options)?;
@@ -153,7 +160,7 @@ impl<'a, T: FlockType> IntoFuture for PublishMany<'a, T> {
                 (T::INFO.methods.validate)(value).map_err(invalid)?;
             }
             let mut published = Vec::with_capacity(values.len());
-            match template.publish_all(values, &mut published).await {
+            match template.publish_all(caller, values, &mut published).await {
                 Ok(()) => Ok(published),
                 Err(cause) => {
                     Err(Error::Item { index: published.len(), published: published.len(), cause: Box::new(cause) })
@@ -190,9 +197,9 @@ impl<'a> Template<'a> {
                 markings.tags.len()
             )));
         }
-        cascade.iter().try_for_each(|id| check_text("a correlation id", id.text_len()))?;
-        markings.tags.iter().try_for_each(|tag| check_text("a tag", tag.len()))?;
-        markings.topic.iter().try_for_each(|topic| check_text("a topic", topic.len()))?;
+        cascade.iter().try_for_each(|id| id.with_text(|id| check_text("a correlation id", id)))?;
+        markings.tags.iter().try_for_each(|tag| check_text("a tag", tag))?;
+        markings.topic.iter().try_for_each(|topic| check_text("a topic", topic))?;
         if markings.visibility != Visibility::Public {
             markings.visibility = markings.visibility.resolve(runtime.clock.now(), &[]);
         }
@@ -211,7 +218,12 @@ impl<'a> Template<'a> {
         (artifact, Change { arrivals, kind: ChangeKind::Publish { chose_id, chose_cascade } })
     }
 
-    async fn publish_all<T: FlockType>(&self, values: Vec<T>, published: &mut Vec<Artifact<T>>) -> Result<()> {
+    async fn publish_all<T: FlockType>(
+        &self,
+        caller: Caller,
+        values: Vec<T>,
+        published: &mut Vec<Artifact<T>>,
+    ) -> Result<()> {
         let (mut values, mut chunk) = (values.into_iter(), std::collections::VecDeque::new());
         loop {
             chunk.extend(values.by_ref().take(CHUNK - chunk.len()).map(|value| self.change(value, None)));
@@ -219,9 +231,10 @@ impl<'a> Template<'a> {
                 return Ok(());
             }
             tokio::task::coop::consume_budget().await;
-            let submitted = self.runtime.with_room(|locked| {
+            let submitted = self.runtime.with_room(caller, |locked| {
                 let mut tickets = Vec::with_capacity(chunk.len());
-                while let Some((artifact, change)) = chunk.pop_front_if(|_| matches!(locked.has_room(), Ok(true))) {
+                while let Some((artifact, change)) = chunk.pop_front_if(|_| matches!(locked.has_room(caller), Ok(true)))
+                {
                     tickets.push((artifact, locked.submit(change)));
                 }
                 Some(tickets)
@@ -246,7 +259,12 @@ fn stored<T: FlockType>(artifact: AnyArtifact, receipt: Receipt) -> Result<Artif
     stored.typed().ok_or_else(|| Error::Refused(namesake(T::NAME)))
 }
 
-fn check_text(what: &str, bytes: usize) -> Result<()> {
+pub(crate) fn check_text(what: &str, text: &str) -> Result<()> {
+    // Databases cannot index it.
+    if text.contains('\0') {
+        return Err(Error::Refused(format!("{what} must not hold the character NUL")));
+    }
+    let bytes = text.len();
     if (1..=MAX_TEXT_BYTES).contains(&bytes) {
         return Ok(());
     }

@@ -2,7 +2,7 @@
 
 use super::Flock;
 use crate::store::{Query, RunRecord};
-use crate::{CorrelationId, Error, Failure, Result, Waiting};
+use crate::{CorrelationId, Error, Failure, Result, Usage, Waiting};
 
 /// Where a cascade stands. The first that applies is its state.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -27,6 +27,7 @@ pub struct CascadeStatus {
     active_runs: usize,
     waiting: Vec<Waiting>,
     runs: Vec<RunRecord>,
+    usage: Usage,
 }
 
 impl CascadeStatus {
@@ -50,7 +51,12 @@ impl CascadeStatus {
         &self.runs
     }
 
-    /// The failures among them.
+    /// What those runs have used. A run that serves several cascades counts for that of its first input.
+    pub fn usage(&self) -> Usage {
+        self.usage
+    }
+
+    /// The failures among those runs.
     pub fn failures(&self) -> impl Iterator<Item = &Failure> {
         self.runs.iter().filter_map(RunRecord::failure)
     }
@@ -77,6 +83,7 @@ impl<W> Flock<W> {
         } else {
             CascadeState::Completed
         };
-        Ok(CascadeStatus { state, active_runs, waiting, runs: history.runs })
+        let usage = history.runs.iter().filter(|run| *run.correlation_id() == id).map(RunRecord::usage).sum();
+        Ok(CascadeStatus { state, active_runs, waiting, runs: history.runs, usage })
     }
 }

@@ -33,6 +33,10 @@ pub enum FailureKind {
     Predicate,
     /// The agent went round a cycle more often than `max_agent_iterations` allows.
     Breaker,
+    /// A [`Budget`](crate::Budget) is used up.
+    Budget,
+    /// An [`AgentComponent`](crate::AgentComponent) refused the run.
+    Refused,
 }
 
 /// What ended one attempt.

@@ -10,11 +10,13 @@ pub use self::failure::{Failure, FailureKind, WorkflowError};
 pub(crate) use self::failure::{Fault, panic_message};
 pub(crate) use self::ledger::Ledger;
 pub use self::waiting::{Expired, ExpiryReason, Waiting};
+use crate::Usage;
+use crate::store::RunRecord;
 
 /// How many items of each kind a report prints.
 const PRINTED: usize = 10;
 
-/// Everything that did not simply succeed. It prints one sentence a line.
+/// Everything that did not simply succeed, and what models were used. It prints one sentence a line.
 #[derive(Clone, Debug, Default)]
 pub struct Report {
     pub(crate) failures: Vec<Failure>,
@@ -22,6 +24,8 @@ pub struct Report {
     pub(crate) expired: Vec<Expired>,
     pub(crate) omitted: usize,
     pub(crate) forgotten: usize,
+    pub(crate) usage: Usage,
+    pub(crate) metered: Vec<RunRecord>,
 }
 
 impl Report {
@@ -38,6 +42,17 @@ impl Report {
     /// The inputs that expired since the last report.
     pub fn expired(&self) -> &[Expired] {
         &self.expired
+    }
+
+    /// All that the flock has used since it was built. After [`wait`](crate::Flock::wait), what that cascade has used.
+    pub fn usage(&self) -> Usage {
+        self.usage
+    }
+
+    /// The runs that called a model, each with its cascade and usage: the newest 10,000 since the last report, or
+    /// after [`wait`](crate::Flock::wait) those of that cascade.
+    pub fn model_runs(&self) -> &[RunRecord] {
+        &self.metered
     }
 
     /// How many older failures and expiries are left out, because [`Retention`](crate::Retention) dropped them unread.
@@ -69,7 +84,12 @@ impl fmt::Display for Report {
                 (self.omitted > 0).then(|| format!("retention dropped {} older failures and expiries", self.omitted)),
             )
             .collect();
-        if lines.is_empty() { f.write_str("nothing failed, waits or expired") } else { f.write_str(&lines.join("\n")) }
+        if lines.is_empty() {
+            f.write_str("nothing failed, waits or expired")
+        } else {
+            f.write_str(&lines.join("\n"))
+        }?;
+        if self.usage.calls() > 0 { write!(f, "\n{}", self.usage) } else { Ok(()) }
     }
 }
 

@@ -14,42 +14,22 @@ pub struct Waiting {
     agent: Arc<str>,
     correlation_id: CorrelationId,
     artifacts: Vec<ArtifactId>,
-    sentence: String,
+    holds: Vec<(&'static str, usize)>,
+    obstacle: Obstacle,
+    failed_upstream: Option<Arc<str>>,
+    now: Time,
 }
 
 impl Waiting {
     pub(crate) fn new(stall: Stall<AnyArtifact>, name_of: impl Fn(usize) -> Arc<str>, now: Time) -> Self {
-        let agent = name_of(stall.agent);
-        let obstacle = match stall.obstacle {
-            Obstacle::Lacks { types, in_another_cascade: false } => format!(" and lacks {}", list(&types)),
-            Obstacle::Lacks { types, in_another_cascade: true } => format!(
-                " and lacks {}, which waits in another cascade; to pair them, publish with one `correlation_id`, or \
-                 give the gate a `join` or `scope = global`",
-                list(&types)
-            ),
-            Obstacle::Unrelated => ", which belong to different items of a fan-out, or to different tenants".to_owned(),
-            Obstacle::Uncollected(types) => {
-                format!(" and lacks {}; if the gate has fired already, this came too late for it", list(&types))
-            }
-            Obstacle::Batch { groups, size: Some(size) } => format!(" in a batch that has {groups} of {size}"),
-            Obstacle::Batch { size: None, .. } => " in a batch that waits for its timeout".to_owned(),
-            Obstacle::UpstreamWork => " and waits for upstream work that may add to its `all(..)`".to_owned(),
-            Obstacle::UpstreamFailure(failed) => format!(
-                " and will not fire, because {} failed upstream; `all(.., partial)` would fire without it",
-                name_of(failed)
-            ),
-            Obstacle::Embargo(end) => {
-                format!(
-                    ", whose embargo ends in {:?}",
-                    Duration::from_millis(end.unix_millis().saturating_sub(now.unix_millis()))
-                )
-            }
-        };
         Self {
-            sentence: format!("{agent} holds {}{obstacle}", list(&stall.holds)),
+            failed_upstream: if let Obstacle::UpstreamFailure(it) = stall.obstacle { Some(name_of(it)) } else { None },
             artifacts: stall.tokens.iter().map(|token| token.id().clone()).collect(),
             correlation_id: stall.cascade,
-            agent,
+            agent: name_of(stall.agent),
+            holds: stall.holds,
+            obstacle: stall.obstacle,
+            now,
         }
     }
 
@@ -76,7 +56,32 @@ fn list(types: &[(&str, usize)]) -> String {
 
 impl fmt::Display for Waiting {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.sentence)
+        let obstacle = match &self.obstacle {
+            Obstacle::Lacks { types, in_another_cascade: false } => format!(" and lacks {}", list(types)),
+            Obstacle::Lacks { types, in_another_cascade: true } => format!(
+                " and lacks {}, which waits in another cascade; to pair them, publish with one `correlation_id`, or \
+                 give the gate a `join` or `scope = global`",
+                list(types)
+            ),
+            Obstacle::Unrelated => ", which belong to different items of a fan-out, or to different tenants".to_owned(),
+            Obstacle::Uncollected(types) => {
+                format!(" and lacks {}; if the gate has fired already, this came too late for it", list(types))
+            }
+            Obstacle::Batch { groups, size: Some(size) } => format!(" in a batch that has {groups} of {size}"),
+            Obstacle::Batch { size: None, .. } => " in a batch that waits for its timeout".to_owned(),
+            Obstacle::UpstreamWork => " and waits for upstream work that may add to its `all(..)`".to_owned(),
+            Obstacle::UpstreamFailure(_) => format!(
+                " and will not fire, because {} failed upstream; `all(.., partial)` would fire without it",
+                self.failed_upstream.as_deref().unwrap_or_default()
+            ),
+            Obstacle::Embargo(end) => {
+                format!(
+                    ", whose embargo ends in {:?}",
+                    Duration::from_millis(end.unix_millis().saturating_sub(self.now.unix_millis()))
+                )
+            }
+        };
+        write!(f, "{} holds {}{obstacle}", self.agent, list(&self.holds))
     }
 }
 

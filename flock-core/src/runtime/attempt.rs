@@ -1,16 +1,16 @@
-//! Executes an agent on its inputs: retries around a timeout around `best_of` around the body or the engine.
+//! Executes an agent on its inputs: budget, then retries around a timeout around `best_of` around a candidate.
 
-use std::panic::AssertUnwindSafe;
 use std::time::Duration;
 
-use futures_util::FutureExt;
 use futures_util::future::join_all;
 
+use super::candidate::{bare_candidate, candidate, catching_panics, consume};
 use super::outputs::Outputs;
 use crate::agent::behavior::BestOf;
 use crate::board::Doom;
-use crate::report::{Fault, panic_message};
-use crate::{Ctx, EngineRequest, Event, FailureKind};
+use crate::ctx::Draft;
+use crate::report::Fault;
+use crate::{BudgetExceeded, Ctx, Error, Event, FailureKind, budget};
 
 /// The pause before a retry: it doubles from `first` up to `longest`.
 #[derive(Clone, Copy, Debug)]
@@ -32,50 +32,71 @@ pub(crate) async fn execute(ctx: &mut Ctx) -> Result<Outputs, Fault> {
     if let Some(doom) = &ctx.run.doom {
         return Err(doom.fault());
     }
-    let declared = ctx.run.member.agent.declared;
-    if declared.retries == 0 && declared.timeout.is_none() && ctx.run.member.agent.behavior.best_of.is_none() {
-        return candidate(ctx).await;
+    if ctx.run.member.is_bare {
+        return bare_candidate(ctx).await;
     }
-    // Boxed, so that the task of a plain agent stays small.
-    Box::pin(with_retries(ctx)).await
+    // Boxed, so that a worker stays small.
+    Box::pin(within_budget(ctx)).await
+}
+
+async fn within_budget(ctx: &mut Ctx) -> Result<Outputs, Fault> {
+    match budget::admit(ctx).await {
+        Ok(None) => with_retries(ctx).await,
+        Ok(Some((left, exceeded))) => {
+            tokio::time::timeout(left, with_retries(ctx)).await.unwrap_or_else(|_| Err(over_budget(exceeded)))
+        }
+        Err(Error::Budget(exceeded)) => Err(over_budget(exceeded)),
+        Err(error) => Err(Fault::of_error(FailureKind::Error, error.into())),
+    }
+}
+
+fn over_budget(exceeded: BudgetExceeded) -> Fault {
+    Fault::of_error(FailureKind::Budget, exceeded.into())
 }
 
 async fn with_retries(ctx: &mut Ctx) -> Result<Outputs, Fault> {
+    let draft = in_time(ctx, consume(ctx)).await?;
     loop {
-        match attempt(ctx).await {
-            Err(fault) if ctx.attempt <= ctx.run.member.agent.declared.retries => {
-                let delay = ctx.runtime.settings.backoff.after(ctx.attempt);
-                ctx.runtime.emit(|| Event::RunRetrying {
-                    run_id: ctx.run_id(),
-                    agent: ctx.agent().to_owned(),
-                    correlation_id: ctx.correlation_id().clone(),
-                    message: fault.message,
-                    delay,
-                });
-                tokio::time::sleep(delay).await;
-                ctx.attempt = ctx.attempt.saturating_add(1);
-            }
-            outcome => return outcome,
+        let fault = match in_time(ctx, attempt(ctx, &draft)).await {
+            Ok(outputs) => return Ok(outputs),
+            Err(fault) => fault,
+        };
+        // Whatever the agent made of the refusal on its way up.
+        if let Some(exceeded) = ctx.run.tally().exceeded.take() {
+            return Err(over_budget(exceeded));
         }
+        if ctx.attempt > ctx.run.member.agent.declared.retries {
+            return Err(fault);
+        }
+        let delay = ctx.runtime.settings.backoff.after(ctx.attempt);
+        ctx.runtime.emit(|| Event::RunRetrying {
+            run_id: ctx.run_id(),
+            agent: ctx.agent().to_owned(),
+            correlation_id: ctx.correlation_id().clone(),
+            message: fault.message,
+            delay,
+        });
+        tokio::time::sleep(delay).await;
+        ctx.attempt = ctx.attempt.saturating_add(1);
     }
 }
 
-async fn attempt(ctx: &Ctx) -> Result<Outputs, Fault> {
-    let agent = &ctx.run.member.agent;
-    let work = async {
-        match &agent.behavior.best_of {
-            Some(best_of) => catching_panics(best_candidate(ctx, best_of)).await,
-            None => candidate(ctx).await,
-        }
-    };
-    let Some(timeout) = agent.declared.timeout else { return work.await };
+async fn in_time<T>(ctx: &Ctx, work: impl Future<Output = Result<T, Fault>>) -> Result<T, Fault> {
+    let Some(timeout) = ctx.run.member.agent.declared.timeout else { return work.await };
     let timed_out = |_| Err(Fault::new(FailureKind::Timeout, format!("it timed out after {timeout:?}")));
     tokio::time::timeout(timeout, work).await.unwrap_or_else(timed_out)
 }
 
+async fn attempt(ctx: &Ctx, draft: &Draft) -> Result<Outputs, Fault> {
+    match &ctx.run.member.agent.behavior.best_of {
+        Some(best_of) => catching_panics(best_candidate(ctx, draft, best_of)).await,
+        None => candidate(ctx, draft).await,
+    }
+}
+
 /// A candidate that fails is left out, unless all do. Of equal scores the first wins.
-async fn best_candidate(ctx: &Ctx, best_of: &BestOf) -> Result<Outputs, Fault> {
-    let candidates = join_all((0..best_of.candidates).map(|_| candidate(ctx))).await;
+async fn best_candidate(ctx: &Ctx, draft: &Draft, best_of: &BestOf) -> Result<Outputs, Fault> {
+    let candidates = join_all((0..best_of.candidates).map(|_| candidate(ctx, draft))).await;
     let score = |outputs: &Outputs| {
         (best_of.score)(outputs.values()).filter(|score| !score.is_nan()).unwrap_or(f64::NEG_INFINITY)
     };
@@ -85,34 +106,6 @@ async fn best_candidate(ctx: &Ctx, best_of: &BestOf) -> Result<Outputs, Fault> {
         || Err(Fault::new(FailureKind::Error, "`best_of` has no candidates".to_owned())),
         |(_, outcome)| outcome,
     )
-}
-
-fn candidate(ctx: &Ctx) -> impl Future<Output = Result<Outputs, Fault>> {
-    catching_panics(async {
-        let member = &*ctx.run.member;
-        let failed = |error| Fault::of_error(FailureKind::Error, error);
-        match (member.agent.behavior.body, &member.engine) {
-            (Some(body), _) => Outputs::of_fn(member, body(ctx).await.map_err(failed)?),
-            (None, Some(engine)) => {
-                let request = EngineRequest {
-                    contract: member.contract.clone(),
-                    inputs: ctx.inputs().to_vec(),
-                    ctx: ctx.clone(),
-                };
-                let reply = engine.run(request);
-                Outputs::of_engine(member, reply.await.map_err(failed)?)
-            }
-            (None, None) => Err(Fault::new(FailureKind::Error, member.lacks_engine())),
-        }
-    })
-}
-
-fn catching_panics(work: impl Future<Output = Result<Outputs, Fault>>) -> impl Future<Output = Result<Outputs, Fault>> {
-    AssertUnwindSafe(work).catch_unwind().map(|outcome| {
-        outcome.unwrap_or_else(|panic| {
-            Err(Fault::new(FailureKind::Panic, format!("it panicked: {}", panic_message(&*panic))))
-        })
-    })
 }
 
 impl Doom {

@@ -2,12 +2,14 @@
 
 use std::sync::Arc;
 
+use super::Settings;
 use crate::agent::Agent;
 use crate::agent::spec::{OutputSpec, VisibilitySpec};
 use crate::artifact::Markings;
 use crate::clock::Time;
+use crate::component::DynAgentComponent;
 use crate::engine::DynEngine;
-use crate::{AnyArtifact, Contract, Visibility};
+use crate::{AnyArtifact, Contract, Tool, Visibility};
 
 /// Aligned, so that the count of its `Arc`, which every run changes, has a cache line to itself.
 #[repr(align(128))]
@@ -15,20 +17,30 @@ pub(crate) struct Member {
     pub(crate) agent: Agent,
     pub(crate) contract: Contract,
     pub(crate) engine: Option<Arc<dyn DynEngine>>,
+    /// The flock's, and then its own.
+    pub(crate) components: Vec<Arc<dyn DynAgentComponent>>,
+    /// A fn that needs nothing around it, and so takes the short way.
+    pub(crate) is_bare: bool,
     /// By output, where they are the same for every run that has no tenant.
-    fixed_markings: Vec<Option<Option<Arc<Markings>>>>,
+    pub(crate) fixed_markings: Vec<Option<Option<Arc<Markings>>>>,
 }
 
 impl Member {
-    pub(crate) fn new(agent: Agent, flock_engine: Option<&Arc<dyn DynEngine>>) -> Self {
-        let behavior = &agent.behavior;
+    pub(crate) fn new(agent: Agent, settings: &Settings) -> Self {
+        let (behavior, flock_engine) = (&agent.behavior, settings.engine.as_ref());
         let engine = behavior.engine.as_ref().or(flock_engine).or(behavior.fallback_engine.as_ref()).cloned();
         let fixed = |output: &OutputSpec| {
             let varies = matches!(output.visibility, VisibilitySpec::After(..) | VisibilitySpec::Inherit);
             (!varies).then(|| markings(output, None, Time::default(), &[]))
         };
         let fixed_markings = agent.declared.outputs.iter().map(fixed).collect();
-        Self { contract: Contract::of(&agent), agent, engine, fixed_markings }
+        let components: Vec<_> = settings.agent_components.iter().chain(&behavior.components).cloned().collect();
+        let is_bare = !agent.uses_engine()
+            && components.is_empty()
+            && !settings.budgets.limits_anything()
+            && (agent.declared.retries, agent.declared.timeout) == (0, None)
+            && behavior.best_of.is_none();
+        Self { contract: Contract::of(&agent), agent, engine, components, is_bare, fixed_markings }
     }
 
     pub(crate) fn name(&self) -> &Arc<str> {
@@ -48,16 +60,24 @@ impl Member {
         }
     }
 
-    /// Why this agent cannot run in a flock that has these states.
-    pub(crate) fn unmet_needs(&self, states: &super::States) -> Vec<String> {
-        let (name, behavior) = (self.name(), &self.agent.behavior);
-        let missing = behavior.states.iter().filter(|(type_id, _)| !states.contains_key(type_id));
-        let mut needs: Vec<_> = missing
-            .map(|(_, state)| {
-                format!("the agent `{name}` takes `State<{state}>`: give the builder one with `.state(..)`")
-            })
-            .collect();
-        if self.engine.is_none() && (behavior.body.is_none() || self.contract.model().is_some()) {
+    /// Why this agent cannot run in a flock that has these settings.
+    pub(crate) fn unmet_needs(&self, settings: &Settings) -> Vec<String> {
+        let (name, behavior, mut needs) = (self.name(), &self.agent.behavior, Vec::new());
+        for state in behavior.states.iter().filter(|state| !settings.states.contains_key(&state.type_id)) {
+            let state = state.name;
+            needs.push(format!("the agent `{name}` takes `State<{state}>`: give the builder one with `.state(..)`"));
+        }
+        for (server, _) in behavior.servers.iter().filter(|(server, _)| !settings.servers.contains_key(*server)) {
+            needs.push(format!("the agent `{name}` uses `mcp({server:?})`: give the builder `.mcp({server:?}, ..)`"));
+        }
+        for (at, tool) in behavior.tools.iter().map(Tool::name).enumerate() {
+            if behavior.tools[..at].iter().any(|earlier| earlier.name() == tool) {
+                needs.push(format!("the agent `{name}` has two tools named `{tool}`: rename one with `name = \"..\"`"));
+            }
+        }
+        if self.engine.is_none()
+            && (behavior.body.is_none() || self.contract.model().is_some() || self.contract.has_tools())
+        {
             needs.push(self.lacks_engine());
         }
         needs

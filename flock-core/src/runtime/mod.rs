@@ -4,6 +4,8 @@
 //! and queues what that starts. No user code runs under the lock, so an agent that never yields holds up only itself.
 
 mod attempt;
+mod candidate;
+mod hooks;
 mod lock;
 mod matching;
 mod member;
@@ -16,6 +18,7 @@ mod worker;
 mod writer;
 
 use std::any::{Any, TypeId};
+use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -29,9 +32,13 @@ pub(crate) use self::run::Run;
 pub(crate) use self::state::Locked;
 use self::state::State;
 use crate::board::{AgentId, Limits, Plan};
+use crate::budget::{Budgets, Meters};
 use crate::clock::Clock;
+use crate::component::{DynAgentComponent, DynFlockComponent};
+use crate::context::DynContextProvider;
 use crate::engine::DynEngine;
 use crate::store::{Change, DynStore, Receipt};
+use crate::tool::DynToolServer;
 use crate::workflow::WorkflowSpec;
 use crate::{Event, Retention};
 
@@ -43,6 +50,11 @@ pub(crate) struct Settings {
     pub(crate) store: Box<dyn DynStore>,
     pub(crate) engine: Option<Arc<dyn DynEngine>>,
     pub(crate) states: States,
+    pub(crate) context: Option<Arc<dyn DynContextProvider>>,
+    pub(crate) servers: BTreeMap<String, Box<dyn DynToolServer>>,
+    pub(crate) components: Vec<Box<dyn DynFlockComponent>>,
+    pub(crate) agent_components: Vec<Arc<dyn DynAgentComponent>>,
+    pub(crate) budgets: Budgets,
     pub(crate) max_concurrency: usize,
     pub(crate) max_pending: usize,
     pub(crate) max_agent_iterations: u32,
@@ -50,12 +62,21 @@ pub(crate) struct Settings {
     pub(crate) retention: Option<Retention>,
 }
 
+/// Who holds a handle. A component must not wait for the hooks, of which its own is one.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Caller {
+    Program,
+    Component,
+}
+
 pub(crate) struct Runtime {
     pub(crate) settings: Settings,
     pub(crate) members: Vec<Arc<Member>>,
+    uses_engines: bool,
     by_name: HashMap<Arc<str>, AgentId>,
     pub(crate) routes: Routes,
     pub(crate) clock: Clock,
+    pub(crate) meters: Meters,
     tokio: tokio::runtime::Handle,
     state: Mutex<State>,
     /// Rung when the flock may have become idle, or an aborted run has ended.
@@ -72,11 +93,14 @@ impl Runtime {
             max_wait: settings.retention.and_then(|retention| retention.waiting_for),
         };
         let plan = Plan::new(&members.iter().map(|member| member.agent.spec()).collect::<Vec<_>>(), limits);
+        let clock = Clock::start();
         Arc::new(Self {
             by_name: members.iter().enumerate().map(|(id, member)| (member.name().clone(), id)).collect(),
+            uses_engines: members.iter().any(|member| member.engine.is_some() && member.agent.uses_engine()),
             routes: Routes::new(&members, &plan),
             state: Mutex::new(State::new(plan, &members, &settings)),
-            clock: Clock::start(),
+            clock,
+            meters: Meters::new(settings.budgets.flock, clock.now()),
             rested: Notify::new(),
             room: Notify::new(),
             members,
@@ -124,9 +148,10 @@ impl Runtime {
     /// Takes `step` once the queue has room for outside publishes.
     pub(crate) fn with_room<R>(
         self: &Arc<Self>,
+        caller: Caller,
         mut step: impl FnMut(&mut Locked<'_>) -> Option<R>,
     ) -> impl Future<Output = crate::Result<R>> {
-        self.until(&self.room, move |locked| match locked.has_room() {
+        self.until(&self.room, move |locked| match locked.has_room(caller) {
             Ok(true) => step(locked).map(Ok),
             Ok(false) => None,
             Err(error) => Some(Err(error)),
@@ -134,8 +159,12 @@ impl Runtime {
     }
 
     /// Submits a change from outside, which `change` holds meanwhile so that the future stays small.
-    pub(crate) async fn submit(self: &Arc<Self>, change: &mut Option<Change>) -> crate::Result<Receipt> {
-        let ticket = self.with_room(|locked| change.take().map(|change| locked.submit(change))).await?;
+    pub(crate) async fn submit(
+        self: &Arc<Self>,
+        caller: Caller,
+        change: &mut Option<Change>,
+    ) -> crate::Result<Receipt> {
+        let ticket = self.with_room(caller, |locked| change.take().map(|change| locked.submit(change))).await?;
         ticket.redeem().await
     }
 

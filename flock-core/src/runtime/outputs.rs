@@ -10,12 +10,13 @@ use crate::agent::spec::{Amount, OutputSpec};
 use crate::artifact::{Header, Markings, Origin};
 use crate::board::Trail;
 use crate::clock::Time;
+use crate::ctx::Draft;
 use crate::report::Fault;
 use crate::types::Value;
-use crate::{AnyArtifact, ArtifactId, EngineReply, Failure, FailureKind, FlockType, Visibility, WorkflowError};
+use crate::{AnyArtifact, ArtifactId, EngineReply, Failure, FailureKind, FlockType, WorkflowError};
 
-/// Valid outputs, in declared order.
-pub(crate) struct Outputs(SmallVec<[Output; 1]>);
+/// Valid outputs in declared order, and what else their attempt wrote.
+pub(crate) struct Outputs(SmallVec<[Output; 1]>, Option<Box<Draft>>);
 
 struct Output {
     /// Its type's position in `publishes`.
@@ -32,7 +33,7 @@ impl Outputs {
             let value = Value { info: member.agent.declared.outputs[position].info, payload };
             outputs.push(Output { position, item: 0, value });
         }
-        Self(outputs).check(member)
+        Self(outputs, None).check(member)
     }
 
     pub(super) fn of_engine(member: &Member, reply: EngineReply) -> Result<Self, Fault> {
@@ -41,7 +42,7 @@ impl Outputs {
             Some(position) => Ok(Output { position, item: 0, value }),
             None => Err(invalid(format!("its engine made a {}, which it does not publish", value.info.name))),
         };
-        Self(reply.values.into_iter().map(place).collect::<Result<_, _>>()?).check(member)
+        Self(reply.values.into_iter().map(place).collect::<Result<_, _>>()?, None).check(member)
     }
 
     fn check(mut self, member: &Member) -> Result<Self, Fault> {
@@ -52,7 +53,7 @@ impl Outputs {
             check_count(spec, own.len())?;
             for (item, output) in own.iter_mut().enumerate() {
                 output.item = item;
-                output.value.validate().map_err(|error| Fault::of_error(FailureKind::InvalidOutput, error.into()))?;
+                validate(&output.value)?;
             }
             rest = later;
         }
@@ -64,6 +65,19 @@ impl Outputs {
 
     pub(crate) fn values(&self) -> Vec<Value> {
         self.0.iter().map(|output| output.value.clone()).collect()
+    }
+
+    /// Takes back what [`values`](Self::values) gave, after components have changed it.
+    pub(super) fn replace_values(&mut self, values: Vec<Value>) -> Result<(), Fault> {
+        self.0.iter_mut().zip(values).try_for_each(|(output, value)| validate(&value).map(|()| output.value = value))
+    }
+
+    pub(super) fn with_draft(self, draft: Draft) -> Self {
+        Self(self.0, (!draft.state.is_empty() || !draft.reasoning.is_empty()).then(|| Box::new(draft)))
+    }
+
+    pub(super) fn take_draft(&mut self) -> Option<Box<Draft>> {
+        self.1.take()
     }
 
     pub(crate) fn into_artifacts(
@@ -103,13 +117,17 @@ fn check_count(spec: &OutputSpec, count: usize) -> Result<(), Fault> {
     Err(invalid(format!("it made {count} of {}, and must make {wanted}", spec.info.name)))
 }
 
+fn validate(value: &Value) -> Result<(), Fault> {
+    value.validate().map_err(|error| Fault::of_error(FailureKind::InvalidOutput, error.into()))
+}
+
 fn invalid(message: String) -> Fault {
     Fault::new(FailureKind::InvalidOutput, message)
 }
 
-/// The message may quote the inputs, so it is no more visible than they are.
+/// The message may quote what the run read, so it is no more visible than that.
 pub(super) fn error_artifact(run: &Run, origin: &Arc<Origin>, failure: &Failure, now: Time) -> AnyArtifact {
-    let markings = Markings { visibility: Visibility::Inherit.resolve(now, &run.inputs), ..Markings::default() };
+    let markings = Markings { visibility: run.visibility(now), ..Markings::default() };
     let error = Value { info: WorkflowError::INFO, payload: Box::new(WorkflowError::from(failure)) };
     publish(error, Arc::new(run.trail.of_error()), origin, markings.shared(), now)
 }

@@ -5,35 +5,48 @@ use std::sync::Arc;
 use tokio::sync::oneshot;
 
 use super::state::Phase;
-use super::{Locked, Run, Runtime};
-use crate::store::{Change, ChangeKind};
+use super::{Caller, Locked, Run, Runtime};
+use crate::store::{Change, ChangeKind, RunRecord};
 use crate::{CorrelationId, Error, Report, Result, Waiting};
 
 impl Runtime {
     /// With `flush`, partial batches run too, until none is left.
-    pub(crate) async fn idle(self: &Arc<Self>, flush: bool) -> Report {
+    pub(crate) async fn idle(self: &Arc<Self>, caller: Caller, flush: bool) -> Report {
         self.until(&self.rested, |locked| {
             locked.tick();
             while flush
                 && locked.state.phase != Phase::Closed
-                && locked.state.is_idle()
+                && locked.state.is_idle(caller)
                 && locked.state.board.flush(self.clock.now())
             {
                 locked.take_effects();
             }
-            locked.state.awaits_rest |= !locked.state.is_idle();
-            locked.state.is_idle().then(|| locked.report())
+            let is_idle = locked.state.is_idle(caller);
+            // A component is the first to be satisfied, and the bell wakes both.
+            if !is_idle && locked.state.awaits_rest != Some(Caller::Component) {
+                locked.state.awaits_rest = Some(caller);
+            }
+            is_idle.then(|| locked.report())
         })
         .await
     }
 
     pub(crate) async fn settled(self: &Arc<Self>, id: &CorrelationId) -> Report {
-        loop {
+        let mut report = loop {
             match self.locked(|locked| locked.report_or_watch(id)) {
-                Ok(report) => return report,
+                Ok(report) => break report,
                 Err(watch) => _ = watch.await,
             }
+        };
+        if self.uses_engines {
+            match self.settings.store.history(id).await {
+                Ok(history) => report.metered = history.runs,
+                Err(error) => tracing::error!(%error, "the report lacks its usage"),
+            }
+            report.metered.retain(|run| run.correlation_id() == id && run.usage().calls() > 0);
+            report.usage = report.metered.iter().map(RunRecord::usage).sum();
         }
+        report
     }
 
     /// False if the cascade has nothing unfinished.
@@ -63,16 +76,18 @@ impl Runtime {
         });
     }
 
-    /// Ends every task.
-    pub(crate) fn close(self: &Arc<Self>) {
+    /// Ends every task. False if that has been done before.
+    pub(crate) fn close(self: &Arc<Self>) -> bool {
         self.locked(|locked| {
-            locked.state.phase = Phase::Closed;
+            let was_open = std::mem::replace(&mut locked.state.phase, Phase::Closed) != Phase::Closed;
             locked.state.scheduler.keys().into_iter().for_each(|key| locked.abort(key));
             locked.state.alarm.take().into_iter().for_each(|(_, task)| task.abort());
             locked.state.writer.stop();
             locked.state.watchers.clear();
+            locked.state.hooks.stop();
             locked.state.events.close();
-        });
+            was_open
+        })
     }
 }
 
@@ -92,7 +107,8 @@ impl Locked<'_> {
         let (failures, omitted_failures) = self.state.failures.take_unread();
         let (expired, omitted_expiries) = self.state.expiries.take_unread();
         let (omitted, forgotten) = (omitted_failures + omitted_expiries, std::mem::take(&mut self.state.forgotten));
-        Report { failures, waiting: self.waiting(None), expired, omitted, forgotten }
+        let (usage, metered) = (self.runtime.meters.flock.spent(), self.state.metered.drain(..).collect());
+        Report { failures, waiting: self.waiting(None), expired, omitted, forgotten, usage, metered }
     }
 
     fn report_or_watch(&mut self, id: &CorrelationId) -> Result<Report, oneshot::Receiver<()>> {

@@ -1,8 +1,8 @@
 //! One run, from its start to the change that ends it.
 
 use std::pin::pin;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::task::Poll;
 
 use futures_util::task::AtomicWaker;
@@ -14,10 +14,12 @@ use super::attempt::execute;
 use super::outputs::{Outputs, error_artifact};
 use crate::artifact::Origin;
 use crate::board::{AgentId, Doom, RunKey, Start, Trail};
+use crate::budget::Meter;
 use crate::clock::Time;
+use crate::ctx::Draft;
 use crate::report::Fault;
-use crate::store::{Change, ChangeKind, RunRecord};
-use crate::{AnyArtifact, Ctx, Failure};
+use crate::store::{Change, ChangeKind, Notes, RunRecord};
+use crate::{AnyArtifact, BudgetExceeded, Ctx, Failure, Usage, Visibility};
 
 pub(crate) struct Run {
     pub(super) key: RunKey,
@@ -31,13 +33,68 @@ pub(crate) struct Run {
     waker: AtomicWaker,
     /// Its future has been dropped.
     ended: AtomicBool,
+    extras: OnceLock<Box<Extras>>,
+}
+
+/// What the run of a plain fn never needs.
+#[derive(Default)]
+pub(crate) struct Extras {
+    /// As components have changed them.
+    pub(super) inputs: OnceLock<Vec<AnyArtifact>>,
+    /// Of its cascade, if that has a budget.
+    pub(crate) meter: OnceLock<Arc<Meter>>,
+    tally: Mutex<Tally>,
+}
+
+/// What adds up over all attempts.
+#[derive(Default)]
+pub(crate) struct Tally {
+    pub(crate) usage: Usage,
+    /// Why a model call was refused.
+    pub(crate) exceeded: Option<BudgetExceeded>,
+    /// Of what it read beside its inputs.
+    pub(crate) seen: Vec<Visibility>,
 }
 
 impl Run {
     pub(crate) fn new(member: Arc<Member>, start: Start<AnyArtifact>) -> Arc<Self> {
         let Start { key, agent, inputs, trail, tenant, doom } = start;
-        let (aborted, waker, ended) = Default::default();
-        Arc::new(Self { key, agent, member, inputs, trail, tenant, doom, aborted, waker, ended })
+        let (aborted, waker, ended, extras) = Default::default();
+        Arc::new(Self { key, agent, member, inputs, trail, tenant, doom, aborted, waker, ended, extras })
+    }
+
+    /// Whether `invoke` made it, and not the board.
+    pub(crate) fn is_invoked(&self) -> bool {
+        self.key == RunKey::default()
+    }
+
+    pub(crate) fn extras(&self) -> &Extras {
+        self.extras.get_or_init(Box::default)
+    }
+
+    pub(crate) fn tally(&self) -> MutexGuard<'_, Tally> {
+        self.extras().tally.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub(crate) fn changed_inputs(&self) -> Option<&[AnyArtifact]> {
+        Some(self.extras.get()?.inputs.get()?)
+    }
+
+    /// Who may see all that it has read.
+    pub(super) fn visibility(&self, now: Time) -> Visibility {
+        let seen = self.tally().seen.clone();
+        Visibility::All([Visibility::Inherit].into_iter().chain(seen).collect()).resolve(now, &self.inputs)
+    }
+
+    fn notes(&self, draft: Option<Box<Draft>>, now: Time) -> Option<Arc<Notes>> {
+        let is_public = self.inputs.iter().all(|input| input.header().markings.is_none());
+        if is_public && draft.is_none() && self.extras.get().is_none() {
+            return None;
+        }
+        let Draft { state, reasoning, .. } = draft.map(|draft| *draft).unwrap_or_default();
+        let (visibility, state_visibility) = (self.visibility(now), Visibility::Inherit.resolve(now, &self.inputs));
+        let notes = Notes { usage: self.tally().usage, reasoning, visibility, state, state_visibility };
+        (notes != Notes::default()).then(|| Arc::new(notes))
     }
 
     pub(crate) fn origin(&self) -> Origin {
@@ -84,9 +141,10 @@ pub(super) async fn drive(ctx: &mut Ctx, now: &mut Time) -> Option<Change> {
     outcome.map(|outcome| conclude(ctx, started_at, *now, outcome))
 }
 
-fn conclude(ctx: &Ctx, started_at: Time, now: Time, outcome: Result<Outputs, Fault>) -> Change {
-    let Ctx { runtime, run, attempt: attempts } = ctx;
+fn conclude(ctx: &Ctx, started_at: Time, now: Time, mut outcome: Result<Outputs, Fault>) -> Change {
+    let Ctx { runtime, run, attempt: attempts, .. } = ctx;
     let (origin, trail) = (Arc::new(run.origin()), run.trail.clone());
+    let notes = run.notes(outcome.as_mut().ok().and_then(Outputs::take_draft), now);
     let mut arrivals = SmallVec::new();
     let arrive = |artifact| arrivals.push(runtime.routes.arrival(artifact, false));
     let failure = match outcome {
@@ -103,6 +161,6 @@ fn conclude(ctx: &Ctx, started_at: Time, now: Time, outcome: Result<Outputs, Fau
             Some(failure)
         }
     };
-    let record = RunRecord { origin, trail, started_at, finished_at: now, attempts: *attempts, failure };
+    let record = RunRecord { origin, trail, started_at, finished_at: now, attempts: *attempts, failure, notes };
     Change { arrivals, kind: ChangeKind::Finish(run.key, record) }
 }

@@ -1,21 +1,25 @@
 //! What the lock guards, and how a change moves it.
 
+use std::collections::VecDeque;
 use std::sync::Arc;
 
 use foldhash::HashMap;
 use tokio::sync::oneshot;
 use tokio::task::AbortHandle;
 
+use super::hooks::{Hooks, Notice};
 use super::scheduler::Scheduler;
 use super::worker::Workers;
 use super::writer::Writer;
-use super::{Member, Run, Runtime, Settings};
-use crate::board::{Board, Effect, Plan, RunKey};
+use super::{Caller, Member, Run, Runtime, Settings};
+use crate::board::{Arrival, Board, Effect, Plan, RunKey};
 use crate::clock::Time;
 use crate::events::Broadcaster;
 use crate::report::Ledger;
-use crate::store::{Change, ChangeKind, Receipt, Trim};
+use crate::store::{Change, ChangeKind, Receipt, RunRecord, Trim};
 use crate::{AnyArtifact, CorrelationId, Error, Event, Expired, Failure, Result};
+
+const MAX_METERED: usize = 10_000;
 
 /// Aligned, so that writing to it does not evict the settings beside it from the other cores' caches.
 #[repr(align(128))]
@@ -25,15 +29,18 @@ pub(crate) struct State {
     pub(super) scheduler: Scheduler,
     pub(super) workers: Workers,
     pub(super) writer: Writer,
+    pub(super) hooks: Hooks,
     pub(super) phase: Phase,
     pub(super) failures: Ledger<Failure>,
     pub(super) expiries: Ledger<Expired>,
+    /// The newest unreported runs that called a model.
+    pub(super) metered: VecDeque<RunRecord>,
     pub(super) forgotten: usize,
     /// Callers of `wait`, who are woken by dropping their sender.
     pub(super) watchers: HashMap<CorrelationId, Vec<oneshot::Sender<()>>>,
     pub(super) alarm: Option<(Time, AbortHandle)>,
     /// Whether anyone waits on the runtime's bell of that name, since ringing is not free.
-    pub(super) awaits_rest: bool,
+    pub(super) awaits_rest: Option<Caller>,
     awaits_room: bool,
 }
 
@@ -55,23 +62,29 @@ impl State {
             scheduler: Scheduler::new(settings.max_concurrency, agent_limits),
             workers: Workers::default(),
             writer: Writer::default(),
+            hooks: Hooks::default(),
+            metered: VecDeque::new(),
             phase: Phase::Open,
             failures: Ledger::new(reports),
             expiries: Ledger::new(reports),
             forgotten: 0,
             watchers: HashMap::default(),
             alarm: None,
-            awaits_rest: false,
+            awaits_rest: None,
             awaits_room: false,
         }
     }
 
-    pub(super) fn is_idle(&self) -> bool {
-        self.phase == Phase::Closed || (self.scheduler.is_idle() && self.writer.in_flight() == 0)
+    pub(super) fn runs_are_done(&self) -> bool {
+        self.scheduler.is_idle() && self.writer.in_flight() == 0
+    }
+
+    pub(super) fn is_idle(&self, caller: Caller) -> bool {
+        self.phase == Phase::Closed || (self.runs_are_done() && (caller == Caller::Component || self.hooks.are_done()))
     }
 
     fn pending(&self) -> usize {
-        self.scheduler.queued() + self.writer.in_flight()
+        self.scheduler.queued() + self.writer.in_flight() + self.hooks.backlog()
     }
 }
 
@@ -96,7 +109,10 @@ pub(crate) struct Locked<'a> {
 }
 
 impl Locked<'_> {
-    pub(crate) fn has_room(&mut self) -> Result<bool> {
+    pub(crate) fn has_room(&mut self, caller: Caller) -> Result<bool> {
+        if caller == Caller::Component && self.state.phase != Phase::Closed {
+            return Ok(true);
+        }
         if self.state.phase != Phase::Open {
             return Err(Error::ShutDown);
         }
@@ -128,8 +144,11 @@ impl Locked<'_> {
         if !matches!(receipt, Receipt::Committed) {
             return;
         }
+        for Arrival { token, .. } in &arrivals {
+            self.state.events.emit(|| Event::Published(token.clone()));
+            self.tell_flock_components(|| Notice::Published(token.clone()));
+        }
         let state = &mut *self.state;
-        arrivals.iter().for_each(|arrival| state.events.emit(|| Event::Published(arrival.token.clone())));
         match kind {
             ChangeKind::Publish { .. } => {
                 for arrival in arrivals {
@@ -137,12 +156,13 @@ impl Locked<'_> {
                 }
             }
             ChangeKind::Finish(key, record) => {
-                state.scheduler.remove(key);
+                let run = state.scheduler.remove(key).filter(|run| !run.member.components.is_empty());
+                let landed = run.map(|run| (run, arrivals.iter().map(|arrival| arrival.token.clone()).collect()));
                 state.board.finish(record.finished_at, key, record.failure.is_some(), arrivals);
-                if let Some(failure) = &record.failure {
-                    state.failures.push(failure.clone(), record.trail.clone());
+                if let Some((run, outputs)) = landed {
+                    self.tell(Notice::Landed(run, record.clone(), outputs));
                 }
-                state.events.emit(|| Event::RunFinished(record));
+                self.note_finished(record);
             }
             ChangeKind::Expire(_) => return,
             ChangeKind::Cancel(id) => {
@@ -154,12 +174,27 @@ impl Locked<'_> {
         self.trim_store(false);
     }
 
+    fn note_finished(&mut self, record: RunRecord) {
+        if let Some(failure) = &record.failure {
+            self.state.failures.push(failure.clone(), record.trail.clone());
+        }
+        if record.usage().calls() > 0 {
+            if self.state.metered.len() == MAX_METERED {
+                self.state.metered.pop_front();
+            }
+            self.state.metered.push_back(record.clone());
+        }
+        self.tell_flock_components(|| Notice::Finished(record.clone()));
+        self.state.events.emit(|| Event::RunFinished(record));
+    }
+
     pub(super) fn take_effects(&mut self) {
         while let Some(effect) = self.state.board.next_effect() {
             match effect {
                 Effect::Start(start) => {
-                    let member = self.runtime.members[start.agent].clone();
-                    self.state.scheduler.enqueue(Run::new(member, start));
+                    let run = Run::new(self.runtime.members[start.agent].clone(), start);
+                    self.tell_flock_components(|| Notice::Scheduled(run.clone()));
+                    self.state.scheduler.enqueue(run);
                 }
                 Effect::Abort(key) => self.abort(key),
                 Effect::Expired { agent, token, reason } => {
@@ -170,6 +205,9 @@ impl Locked<'_> {
                 }
                 Effect::Settled(id) => {
                     self.state.watchers.remove(&id);
+                    if self.runtime.settings.budgets.limits_anything() {
+                        self.runtime.meters.forget(&id);
+                    }
                     self.state.events.emit(|| Event::Settled(id));
                 }
             }
@@ -208,6 +246,7 @@ impl Locked<'_> {
 
     /// Ends every step: sets the alarm, and wakes whoever can go on. True if the caller must spawn a spare worker.
     pub(super) fn dispatch(&mut self) -> bool {
+        self.tell_if_idle();
         let (runtime, state) = (self.runtime, &mut *self.state);
         if let Some(due) = state.board.next_deadline()
             && state.phase != Phase::Closed
@@ -218,8 +257,8 @@ impl Locked<'_> {
                 replaced.abort();
             }
         }
-        if state.awaits_rest && state.is_idle() {
-            state.awaits_rest = false;
+        if state.awaits_rest.is_some_and(|caller| state.is_idle(caller)) {
+            state.awaits_rest = None;
             runtime.rested.notify_waiters();
         }
         if state.awaits_room && (state.pending() < runtime.settings.max_pending || state.phase != Phase::Open) {

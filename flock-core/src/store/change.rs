@@ -1,5 +1,6 @@
 //! What a store commits, and what it gives back.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::SystemTime;
 
@@ -8,7 +9,7 @@ use smallvec::SmallVec;
 use crate::artifact::Origin;
 use crate::board::{Arrival, RunKey, Trail};
 use crate::clock::Time;
-use crate::{AnyArtifact, ArtifactId, CorrelationId, Expired, Failure, RunId};
+use crate::{AnyArtifact, ArtifactId, CorrelationId, Expired, Failure, RunId, Usage, Visibility};
 
 /// One step of a blackboard, which a store keeps whole or not at all.
 pub struct Change {
@@ -95,6 +96,24 @@ pub struct RunRecord {
     pub(crate) finished_at: Time,
     pub(crate) attempts: u32,
     pub(crate) failure: Option<Failure>,
+    pub(crate) notes: Option<Arc<Notes>>,
+}
+
+/// What most runs leave at its default.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) struct Notes {
+    pub(crate) usage: Usage,
+    pub(crate) reasoning: String,
+    pub(crate) visibility: Visibility,
+    /// What it set, as JSON by key.
+    pub(crate) state: BTreeMap<String, String>,
+    pub(crate) state_visibility: Visibility,
+}
+
+/// One value of a cascade's state.
+pub(crate) struct StateEntry {
+    pub(crate) json: String,
+    pub(crate) visibility: Visibility,
 }
 
 impl RunRecord {
@@ -141,6 +160,31 @@ impl RunRecord {
     /// How it failed, if it did.
     pub fn failure(&self) -> Option<&Failure> {
         self.failure.as_ref()
+    }
+
+    /// The model calls of all its attempts.
+    pub fn usage(&self) -> Usage {
+        self.notes.as_ref().map(|notes| notes.usage).unwrap_or_default()
+    }
+
+    /// What its model thought before the answer that was kept.
+    pub fn reasoning(&self) -> Option<&str> {
+        self.notes.as_ref().map(|notes| &*notes.reasoning).filter(|text| !text.is_empty())
+    }
+
+    /// Who may see all that it read, and so this record.
+    pub fn visibility(&self) -> &Visibility {
+        self.notes.as_ref().map_or(&Visibility::Public, |notes| &notes.visibility)
+    }
+
+    pub(crate) fn without_reasoning(mut self) -> Self {
+        self.notes.iter_mut().for_each(|notes| Arc::make_mut(notes).reasoning.clear());
+        self
+    }
+
+    pub(crate) fn entry(&self, key: &str) -> Option<StateEntry> {
+        let notes = self.notes.as_ref()?;
+        Some(StateEntry { json: notes.state.get(key)?.clone(), visibility: notes.state_visibility.clone() })
     }
 }
 

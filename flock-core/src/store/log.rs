@@ -58,9 +58,13 @@ impl<E> Default for Log<E> {
 }
 
 impl<E: Entry> Log<E> {
-    pub(super) fn of_cascade(&mut self, id: &CorrelationId) -> impl Iterator<Item = &E> + use<'_, E> {
-        let positions = self.by_cascade.find(&self.entries, |entry| entry.cascades().cloned(), id);
-        positions.iter().map(|&position| &self.entries[position])
+    pub(super) fn positions_of(&mut self, id: &CorrelationId) -> (&VecDeque<E>, &[usize]) {
+        (&self.entries, self.by_cascade.find(&self.entries, |entry| entry.cascades().cloned(), id))
+    }
+
+    pub(super) fn of_cascade(&mut self, id: &CorrelationId) -> impl DoubleEndedIterator<Item = &E> + use<'_, E> {
+        let (entries, positions) = self.positions_of(id);
+        positions.iter().map(|&position| &entries[position])
     }
 
     /// Drops the oldest entries of finished cascades. It goes an eighth below the limit, so that the indexes are

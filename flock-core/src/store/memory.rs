@@ -73,20 +73,28 @@ impl Contents {
     }
 
     fn select(&mut self, query: &Query) -> Vec<AnyArtifact> {
-        let keep = |stored: &Stored| query.admits(&stored.artifact).then(|| stored.artifact.clone());
-        if let Some(ids) = &query.ids {
+        let listed = query.ids.as_ref().map(|ids| {
             let mut positions: Vec<_> = ids.iter().filter_map(|id| self.position_of(id)).collect();
             positions.sort_unstable();
             positions.dedup();
-            positions.iter().filter_map(|&position| keep(&self.artifacts.entries[position])).collect()
-        } else if let Some(id) = &query.correlation_id {
-            self.artifacts.of_cascade(id).filter_map(keep).collect()
-        } else if let Some(name) = &query.type_name {
-            let positions = self.by_type.find(&self.artifacts.entries, |stored| [stored.type_hash], &hash_name(name));
-            positions.iter().filter_map(|&position| keep(&self.artifacts.entries[position])).collect()
-        } else {
-            self.artifacts.entries.iter().filter_map(keep).collect()
-        }
+            positions
+        });
+        let (entries, positions) = match (&listed, &query.correlation_id, &query.types[..]) {
+            (Some(positions), ..) => (&self.artifacts.entries, Some(&positions[..])),
+            (_, Some(id), _) => {
+                let (entries, positions) = self.artifacts.positions_of(id);
+                (entries, Some(positions))
+            }
+            (_, _, [name]) => {
+                let entries = &self.artifacts.entries;
+                (entries, Some(self.by_type.find(entries, |stored| [stored.type_hash], &hash_name(name))))
+            }
+            _ => (&self.artifacts.entries, None),
+        };
+        let count = positions.map_or(entries.len(), <[usize]>::len);
+        let in_order = (0..count).map(|nth| if query.newest_first { count - 1 - nth } else { nth });
+        let candidates = in_order.map(|nth| &entries[positions.map_or(nth, |positions| positions[nth])].artifact);
+        candidates.filter(|artifact| query.admits(artifact)).take(query.limit.unwrap_or(usize::MAX)).cloned().collect()
     }
 }
 

@@ -7,10 +7,11 @@ mod query;
 
 use futures_util::future::BoxFuture;
 
-pub(crate) use self::change::ChangeKind;
 pub use self::change::{Change, History, Receipt, RunRecord};
+pub(crate) use self::change::{ChangeKind, Notes, StateEntry};
 pub use self::memory::MemoryStore;
 pub use self::query::Query;
+use crate::visibility::Reader;
 use crate::{AnyArtifact, BoxError, CorrelationId};
 
 /// Keeps what happens on a blackboard. A change reaches the board only after the store has committed it.
@@ -55,6 +56,20 @@ pub(crate) trait DynStore: Send + Sync {
     fn artifacts<'a>(&'a self, query: &'a Query) -> BoxFuture<'a, crate::Result<Vec<AnyArtifact>>>;
     fn history<'a>(&'a self, cascade: &'a CorrelationId) -> BoxFuture<'a, crate::Result<History>>;
     fn trim(&self, trim: &Trim<'_>) -> usize;
+}
+
+impl dyn DynStore {
+    /// The newest value of a key that `reader` may see.
+    pub(crate) async fn entry(
+        &self,
+        id: &CorrelationId,
+        key: &str,
+        reader: &Reader,
+    ) -> crate::Result<Option<StateEntry>> {
+        let runs = self.history(id).await?.runs;
+        let own = runs.iter().rev().filter(|run| run.correlation_id() == id);
+        Ok(own.filter_map(|run| run.entry(key)).find(|entry| reader.sees(&entry.visibility)))
+    }
 }
 
 impl<S: Store> DynStore for S {

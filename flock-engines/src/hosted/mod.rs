@@ -1,41 +1,54 @@
 //! Models behind an HTTP API, through genai.
 
-mod client;
+mod limiter;
 mod outcome;
 mod provider;
+mod request;
+mod retry;
 mod settings;
+mod stream;
 
+use std::sync::Arc;
 use std::time::Duration;
 
+use flock_core::{BoxError, Charge, EngineRequest};
+use genai::ModelIden;
 use genai::adapter::AdapterKind;
-use genai::chat::{ChatMessage, ChatOptions, ChatRequest, JsonSpec, ReasoningEffort};
-use genai::resolver::{AuthData, Endpoint};
-use genai::{ModelIden, ServiceTarget};
-use serde_json::json;
 use tracing::instrument::WithSubscriber;
 use tracing::level_filters::LevelFilter;
 
+use self::limiter::Limiter;
 use self::provider::Provider;
+use self::retry::Retries;
 use self::settings::Settings;
-use crate::LlmError;
-use crate::chat::{Chat, Completion, Role};
-use crate::model::{Access, ModelName};
-use crate::schema::Dialect;
+use crate::chat::{Chat, Completion};
+use crate::model::{Abilities, Access, ModelName, Pacing, TokenSource};
+use crate::{LlmError, http};
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(600);
+const DEFAULT_RETRIES: u32 = 3;
 
+#[derive(Clone)]
 pub(crate) struct Hosted {
-    /// With its prefix, for errors.
-    name: String,
+    /// With its prefix, for errors and prices.
+    pub(crate) name: String,
     /// As the provider knows it.
     model: String,
     provider: Provider,
     settings: Settings,
+    token_source: Option<TokenSource>,
+    max_retries: u32,
+    limiter: Arc<Limiter>,
     client: genai::Client,
 }
 
 impl Hosted {
-    pub(crate) async fn open(name: ModelName<'_>, access: &Access) -> Result<Self, LlmError> {
+    pub(crate) fn abilities(name: ModelName<'_>) -> Result<Abilities, LlmError> {
+        let provider = Provider::named(name.provider).map_err(|reason| LlmError::config(name.full, reason))?;
+        Ok(Abilities { dialect: provider.dialect, takes_tools: provider.adapter != AdapterKind::Cohere })
+    }
+
+    pub(crate) async fn open(name: ModelName<'_>, access: &Access, pacing: Pacing) -> Result<Self, LlmError> {
         let unusable = |reason: String| LlmError::config(name.full, reason);
         let provider = Provider::named(name.provider).map_err(unusable)?;
         // Some providers put the name into the URL.
@@ -52,68 +65,91 @@ impl Hosted {
         };
         let environment = |name: &str| std::env::var_os(name).map(|value| value.to_string_lossy().into_owned());
         let settings = Settings::resolve(name, &provider, access, &default_url, environment)?;
-        let client = client::for_server(&settings.url).map_err(|error| unusable(error.to_string()))?;
-        Ok(Self { name: name.full.to_owned(), model: name.model.to_owned(), provider, settings, client })
+        let client =
+            http::client(&settings.url).and_then(|http| Ok(genai::Client::builder().with_reqwest(http).build()?));
+        Ok(Self {
+            name: name.full.to_owned(),
+            model: name.model.to_owned(),
+            provider,
+            token_source: access.token_source.clone(),
+            max_retries: pacing.max_retries.unwrap_or(DEFAULT_RETRIES),
+            limiter: Limiter::shared(format!("{} {}", name.model, settings.url), pacing.rates),
+            client: client.map_err(|error| unusable(error.to_string()))?,
+            settings,
+        })
     }
 
-    pub(crate) fn dialect(&self) -> Option<Dialect> {
-        self.provider.dialect
+    pub(crate) fn address(&self) -> String {
+        format!("{} {}", self.name, self.settings.url)
     }
 
     pub(crate) fn redact(&self, text: &str) -> String {
         self.settings.redact(text)
     }
 
-    pub(crate) async fn complete(&self, chat: &Chat) -> Result<Completion, LlmError> {
-        let messages = chat.turns.iter().map(|(role, text)| match role {
-            Role::System => ChatMessage::system(text),
-            Role::User => ChatMessage::user(text),
-            Role::Assistant => ChatMessage::assistant(text),
-        });
-        let mut options = ChatOptions::default().with_capture_raw_body(true);
-        options.max_tokens = chat.options.max_tokens;
-        options.temperature = chat.options.temperature;
-        options.response_format = chat.output.as_ref().map(|it| JsonSpec::new(&it.name, it.schema.clone()).into());
-        let target = ServiceTarget {
-            endpoint: Endpoint::from_owned(self.settings.url.as_str()),
-            // genai insists on a key, and a server that needs none ignores it.
-            auth: AuthData::from_single(self.settings.key.as_deref().unwrap_or("none")),
-            model: ModelIden::new(self.provider.adapter, self.verbatim_name(&mut options)),
-        };
-
+    pub(crate) async fn complete(&self, chat: &Chat, request: &EngineRequest) -> Result<Completion, BoxError> {
+        let ((input, output), mut retries) = (chat.estimate(), Retries::new(self.max_retries));
         let limit = chat.options.timeout.unwrap_or(DEFAULT_TIMEOUT);
-        let call = self.client.exec_chat(target, ChatRequest::new(messages.collect()), Some(&options));
-        let call = tokio::time::timeout(limit, Box::pin(call));
-        // genai traces whole response bodies, in which a server may echo the key.
-        let is_traced = LevelFilter::current() == LevelFilter::TRACE;
-        let result = if is_traced { call.with_subscriber(tracing::Dispatch::none()).await } else { call.await };
-        match result {
-            Ok(Ok(response)) => self.completion(response, chat),
-            Ok(Err(error)) => Err(self.failure(error)),
-            Err(_) => Err(LlmError::Timeout { model: self.name.clone(), limit }),
+        loop {
+            let mut call = request.reserve_call(&self.name, input, output).await?;
+            let permit = self.limiter.admit(input + output).await;
+            let authorized = self.with_token(limit).await?;
+            call.charge(Charge::Unknown);
+            let sent = tokio::time::timeout(limit, Box::pin(authorized.as_ref().unwrap_or(self).send(chat, request)));
+            let timed_out = |_| (Err(LlmError::Timeout { model: self.name.clone(), limit }), Charge::Unknown);
+            let (outcome, charge) = sent.await.unwrap_or_else(timed_out);
+            call.charge(charge);
+            drop(call);
+            match charge {
+                Charge::Tokens { input, output } => permit.count(input + output),
+                Charge::Nothing => permit.count(0),
+                _ => {}
+            }
+            let error = match outcome {
+                Ok(completion) => {
+                    permit.succeeded();
+                    return Ok(completion);
+                }
+                Err(error) => error,
+            };
+            let Some(pause) = retries.after(&error, permit) else { return Err(error.into()) };
+            tracing::debug!(%error, ?pause, "the request will be sent again");
+            tokio::time::sleep(pause).await;
         }
     }
 
-    /// The name to give genai so that the provider gets the user's.
-    ///
-    /// genai drops what precedes `::`, which fine-tuned models have in their names, and takes the end of `qwen-max`
-    /// or `o3-mini-high` for a reasoning effort. Escapes hide both, and mean the same in a URL.
-    fn verbatim_name(&self, options: &mut ChatOptions) -> String {
-        let escaped = match self.model.rsplit_once('-') {
-            Some((start, end)) if ReasoningEffort::from_keyword(end).is_some() => format!("{start}%2D{end}"),
-            _ => self.model.clone(),
-        };
-        let escaped = escaped.replace("::", "%3A%3A");
-        match self.provider.adapter {
-            _ if escaped == self.model => {}
-            // These look for no effort, and take no extra body.
-            AdapterKind::Cohere | AdapterKind::BedrockApi => return format!("flock::{}", self.model),
-            AdapterKind::Gemini => {}
-            AdapterKind::Fireworks if !self.model.contains('/') => {
-                options.extra_body = Some(json!({ "model": format!("accounts/fireworks/models/{}", self.model) }));
+    /// This model with a fresh token as its key, if it has a source of them.
+    async fn with_token(&self, limit: Duration) -> Result<Option<Self>, LlmError> {
+        const SOURCE: &str = "the `token_source`";
+        let Some(source) = &self.token_source else { return Ok(None) };
+        let failed = |reason: String| LlmError::config(&self.name, format!("{SOURCE} {reason}"));
+        let token = tokio::time::timeout(limit, source()).await.map_err(|_| failed(format!("took over {limit:?}")))?;
+        let token = token.map_err(|error| failed(format!("failed: {}", self.quote(&error.to_string()))))?;
+        let settings =
+            self.settings.clone().with_key(&token, SOURCE).map_err(|it| failed(format!("gave a token that {it}")))?;
+        Ok(Some(Self { settings, ..self.clone() }))
+    }
+
+    async fn send(&self, chat: &Chat, request: &EngineRequest) -> (Result<Completion, LlmError>, Charge) {
+        // The stream of a tool call lacks the fields that must go back to the provider.
+        let streams = chat.options.stream && chat.tools.is_empty();
+        let exchange = async {
+            let (target, messages, options) = self.request(chat);
+            if streams {
+                return self.stream((target, messages, options), request).await;
             }
-            _ => options.extra_body = Some(json!({ "model": self.model })),
+            self.client.exec_chat(target, messages, Some(&options)).await.map(|response| Some(response.into()))
+        };
+        // genai logs the bodies of responses when tracing, and those of a stream's errors always. They may echo the key.
+        let response = if streams || LevelFilter::current() == LevelFilter::TRACE {
+            exchange.with_subscriber(tracing::Dispatch::none()).await
+        } else {
+            exchange.await
+        };
+        let (outcome, charge) = self.outcome(response, chat);
+        if let Some(whole) = outcome.as_ref().ok().filter(|it| chat.options.stream && !streams && it.calls.is_empty()) {
+            request.emit_token(&self.redact(&whole.text));
         }
-        escaped
+        (outcome, charge)
     }
 }

@@ -4,6 +4,7 @@ use genai::adapter::AdapterKind;
 
 use crate::schema::Dialect;
 
+#[derive(Clone, Copy)]
 pub(super) struct Provider {
     /// The wire format, and the default URL unless `default_url` is set.
     pub(super) adapter: AdapterKind,
@@ -12,6 +13,7 @@ pub(super) struct Provider {
     pub(super) key_variable: Option<&'static str>,
     pub(super) needs_key: bool,
     pub(super) url_variable: Option<&'static str>,
+    /// Empty if every user has their own.
     pub(super) default_url: Option<&'static str>,
     /// The last part of the API's path, where the provider's own clients add it to a base URL.
     pub(super) version: Option<&'static str>,
@@ -19,10 +21,21 @@ pub(super) struct Provider {
 
 impl Provider {
     pub(super) fn named(prefix: &str) -> Result<Self, String> {
+        if prefix == "azure" {
+            return Ok(Self {
+                adapter: AdapterKind::OpenAI,
+                dialect: Some(Dialect::Azure),
+                key_variable: Some("AZURE_API_KEY"),
+                needs_key: true,
+                url_variable: Some("AZURE_API_BASE"),
+                default_url: Some(""),
+                version: Some("openai/v1"),
+            });
+        }
         let adapter = AdapterKind::all().iter().copied().find(|adapter| adapter.as_lower_str() == prefix);
         let Some(adapter) = adapter else {
             let usable = AdapterKind::all().iter().filter(|adapter| refusal(**adapter).is_none());
-            let mut known: Vec<_> = usable.map(AdapterKind::as_lower_str).chain(["local"]).collect();
+            let mut known: Vec<_> = usable.map(AdapterKind::as_lower_str).chain(["azure", "local"]).collect();
             known.sort_unstable();
             return Err(format!("the provider {prefix:?} is unknown; the providers are {}", known.join(", ")));
         };

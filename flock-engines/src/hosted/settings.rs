@@ -10,6 +10,7 @@ use crate::model::{Access, ModelName};
 const SHORTEST_SECRET: usize = 4;
 const OLLAMA_PORT: u16 = 11434;
 
+#[derive(Clone)]
 pub(super) struct Settings {
     pub(super) url: Url,
     pub(super) key: Option<String>,
@@ -34,21 +35,33 @@ impl Settings {
         let given = access.base_url.clone().map(|url| (url, "the `base_url`"));
         let chosen = given.or_else(|| variable(provider.url_variable));
         let (url, source) = chosen.unwrap_or_else(|| (default_url.to_owned(), "the default URL"));
+        if let Some(variable) = provider.url_variable.filter(|_| url.is_empty() && source == "the default URL") {
+            return Err(invalid(variable, "is not set; set it to the URL of your resource, or call `base_url`"));
+        }
         let url = api_root(url.trim(), source, provider.version).map_err(|reason| invalid(source, reason))?;
 
+        let settings = Self { url, key: None, key_source: "the `api_key`" };
         let given = access.api_key.clone().map(|key| (key, "the `api_key`"));
+        if access.token_source.is_some() {
+            return given
+                .map_or(Ok(settings), |_| Err(invalid("it has an `api_key` and a `token_source`;", "keep one")));
+        }
         match (given.or_else(|| variable(provider.key_variable)), provider.key_variable) {
-            (Some((key, source)), _) => match key.trim() {
-                "" => Err(invalid(source, "is empty")),
-                key if key.chars().all(|c| c.is_ascii_graphic()) => {
-                    Ok(Self { url, key: Some(key.to_owned()), key_source: source })
-                }
-                _ => Err(invalid(source, "holds a space or another character that no key has")),
-            },
+            (Some((key, source)), _) => settings.with_key(&key, source).map_err(|reason| invalid(source, reason)),
             (None, Some(variable)) if provider.needs_key => {
                 Err(LlmError::MissingKey { model: name.full.to_owned(), variable })
             }
-            (None, _) => Ok(Self { url, key: None, key_source: "the `api_key`" }),
+            (None, _) => Ok(settings),
+        }
+    }
+
+    pub(super) fn with_key(self, key: &str, key_source: &'static str) -> Result<Self, &'static str> {
+        match key.trim() {
+            "" => Err("is empty"),
+            key if key.chars().all(|c| c.is_ascii_graphic()) => {
+                Ok(Self { key: Some(key.to_owned()), key_source, ..self })
+            }
+            _ => Err("holds a space or another character that no key has"),
         }
     }
 
@@ -93,6 +106,7 @@ fn api_root(text: &str, source: &str, version: Option<&str>) -> Result<Url, &'st
     }
     let path = url.path().trim_end_matches('/').to_owned();
     match version.filter(|version| !path.ends_with("/v1") && !path.ends_with(version)) {
+        Some("openai/v1") if path.ends_with("/openai") => url.set_path(&format!("{path}/v1/")),
         Some(version) => url.set_path(&format!("{path}/{version}/")),
         None => url.set_path(&format!("{path}/")),
     }
@@ -115,7 +129,8 @@ mod tests {
         let variables = [("OPENAI_API_KEY", "from-env\n"), ("OPENAI_BASE_URL", "http://env.invalid/v1")];
         let settings = resolve("openai/m", &Access::default(), &variables).unwrap();
         assert_eq!((settings.url.as_str(), settings.key.as_deref()), ("http://env.invalid/v1/", Some("from-env")));
-        let access = Access { base_url: Some("http://own.invalid".into()), api_key: Some("own".into()) };
+        let access =
+            Access { base_url: Some("http://own.invalid".into()), api_key: Some("own".into()), token_source: None };
         let settings = resolve("openai/m", &access, &variables).unwrap();
         assert_eq!((settings.url.as_str(), settings.key.as_deref()), ("http://own.invalid/", Some("own")));
     }

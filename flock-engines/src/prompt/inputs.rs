@@ -1,12 +1,37 @@
 //! A run's inputs as text: JSON values, except that a text of several lines keeps its lines, inside a fence.
 
-use flock_core::AnyArtifact;
+use flock_core::{AnyArtifact, Image};
 use serde_json::Value;
 
 use crate::schema::{self, Kind, Presence, Shape};
 
+/// The most that context adds to a prompt.
+const MAX_CONTEXT_BYTES: usize = 16_000;
+
+/// One section for each artifact that fits, where newer ones have the first claim. Their images are left out.
+pub(super) fn context(artifacts: &[AnyArtifact]) -> flock_core::Result<Vec<String>> {
+    let (mut sections, mut room) = (Vec::new(), MAX_CONTEXT_BYTES);
+    for artifact in artifacts.iter().rev() {
+        let mut lines = vec![format!("# Background: {} from {}", artifact.type_name(), artifact.produced_by())];
+        values(&artifact.to_json_with_images(&mut Vec::new())?, "", &mut lines);
+        let section = lines.join("\n");
+        if let Some(left) = room.checked_sub(section.len()) {
+            room = left;
+            sections.insert(0, section);
+        }
+    }
+    Ok(sections)
+}
+
+/// Longer than any run of backticks in the text, which therefore cannot close it.
+pub(super) fn fenced(text: &str) -> String {
+    let longest = text.split(|c| c != '`').map(str::len).max().unwrap_or_default();
+    let fence = "`".repeat(longest.max(2) + 1);
+    format!("{fence}\n{}\n{fence}", text.strip_suffix('\n').unwrap_or(text))
+}
+
 /// One section for each input. The first of each type explains the type and its fields.
-pub(super) fn sections(artifacts: &[AnyArtifact]) -> flock_core::Result<Vec<String>> {
+pub(super) fn sections(artifacts: &[AnyArtifact], images: &mut Vec<Image>) -> flock_core::Result<Vec<String>> {
     let mut sections = Vec::new();
     for of_one_type in artifacts.chunk_by(|a, b| a.type_name() == b.type_name()) {
         for (artifact, n) in of_one_type.iter().zip(1..) {
@@ -20,7 +45,7 @@ pub(super) fn sections(artifacts: &[AnyArtifact]) -> flock_core::Result<Vec<Stri
             {
                 legend(&shape, "", &mut lines);
             }
-            values(&artifact.to_json()?, "", &mut lines);
+            values(&artifact.to_json_with_images(images)?, "", &mut lines);
             sections.push(lines.join("\n"));
         }
     }
@@ -49,12 +74,7 @@ fn legend(shape: &Shape, path: &str, lines: &mut Vec<String>) {
 fn values(value: &Value, path: &str, lines: &mut Vec<String>) {
     let label = if path.is_empty() { "value" } else { path };
     match value {
-        Value::String(text) if has_lines(value) => {
-            // Longer than any run of backticks in the text, which therefore cannot close it.
-            let longest = text.split(|c| c != '`').map(str::len).max().unwrap_or_default();
-            let fence = "`".repeat(longest.max(2) + 1);
-            lines.push(format!("{label} =\n{fence}\n{}\n{fence}", text.strip_suffix('\n').unwrap_or(text)));
-        }
+        Value::String(text) if has_lines(value) => lines.push(format!("{label} =\n{}", fenced(text))),
         Value::Object(members) if has_lines(value) || path.is_empty() => {
             members.iter().for_each(|(name, value)| values(value, &member(path, name), lines));
         }

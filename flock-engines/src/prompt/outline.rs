@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use crate::schema::{Definition, Field, Kind, Presence, Shape, join, restate};
 
-pub(super) fn of(root: &Shape, definitions: &[Definition]) -> String {
+pub(crate) fn of(root: &Shape, definitions: &[Definition]) -> String {
     let mut outline = Outline { definitions, lines: Vec::new() };
     outline.lines.push(join(&root.description, "Write a JSON object with these fields:"));
     outline.members(root, 0);

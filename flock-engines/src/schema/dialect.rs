@@ -7,6 +7,8 @@ use serde_json::Value;
 pub(crate) enum Dialect {
     /// OpenAI's strict mode.
     OpenAi,
+    /// The same on Azure, which takes no rules and smaller schemas.
+    Azure,
     Anthropic,
     /// Gemini's `responseJsonSchema`.
     Gemini,
@@ -58,6 +60,7 @@ impl Dialect {
     pub(super) fn accepts(self, size: &Size) -> bool {
         match self {
             Self::OpenAi => size.depth <= 10 && size.properties <= 5000 && size.choices <= 1000,
+            Self::Azure => size.depth <= 5 && size.properties <= 100,
             Self::Anthropic => !size.recursive && size.unions <= 16,
             // Gemini allows a cycle only through a field that is not required.
             Self::Gemini | Self::Bare => !size.recursive,

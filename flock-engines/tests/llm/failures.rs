@@ -68,7 +68,7 @@ async fn an_html_page_is_quoted_in_part_and_without_control_characters() {
     for sent in [StatusCode::OK, StatusCode::BAD_GATEWAY] {
         let page = format!("<h1>Bad\u{1b}[2J\ngateway</h1>{}", "é".repeat(100_000));
         let mock = Mock::new(move |_, _| (sent, Html(page.clone())).into_response()).await;
-        let error = triage(mock.llm("openai/m")).await.unwrap_err();
+        let error = triage(mock.llm("openai/m").max_retries(0)).await.unwrap_err();
         let LlmError::Http { status, body, .. } = cause(&error) else { panic!("{error}") };
         assert!(*status == sent && body.starts_with("<h1>Bad [2J gateway") && body.chars().count() < 700, "{error}");
     }
@@ -121,6 +121,6 @@ async fn a_closed_port_names_the_server() {
     let closed = TcpSocket::new_v4().unwrap();
     closed.bind(([127, 0, 0, 1], 0).into()).unwrap();
     let url = format!("http://{}", closed.local_addr().unwrap());
-    let error = triage(Llm::new("ollama/m").base_url(&url)).await.unwrap_err();
+    let error = triage(Llm::new("ollama/m").base_url(&url).max_retries(0)).await.unwrap_err();
     assert!(matches!(cause(&error), LlmError::Connection { server, .. } if *server == url), "{error}");
 }

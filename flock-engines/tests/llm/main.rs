@@ -2,10 +2,14 @@
 #![allow(clippy::unwrap_used)]
 
 mod failures;
+#[cfg(feature = "mcp")]
+mod mcp;
 mod mock;
 mod outputs;
+mod production;
 mod real;
 mod settings;
+mod tools;
 mod wire;
 
 use flock_core::{Flock, agent, flock_type};

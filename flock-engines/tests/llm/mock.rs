@@ -46,6 +46,11 @@ impl Mock {
         Self::new(move |request, n| completion(request, &replies[n.min(replies.len() - 1)])).await
     }
 
+    /// Gives these bodies in turn, and then the last one for ever.
+    pub(crate) async fn in_turn<const N: usize>(bodies: [Value; N]) -> Self {
+        Self::new(move |_, n| Json(bodies[n.min(N - 1)].clone()).into_response()).await
+    }
+
     pub(crate) async fn sending(status: u16, body: Value) -> Self {
         Self::new(move |_, _| (StatusCode::from_u16(status).unwrap(), Json(body.clone())).into_response()).await
     }
@@ -88,4 +93,20 @@ pub(crate) fn anthropic(text: &str, reason: &str) -> Value {
 
 pub(crate) fn gemini(text: &str, reason: &str) -> Value {
     json!({ "candidates": [{ "content": { "role": "model", "parts": [{ "text": text }] }, "finishReason": reason }] })
+}
+
+/// An OpenAI reply that calls tools, each with a field that Gemini adds on its compatible route.
+pub(crate) fn calling(calls: &[(&str, &str)]) -> Value {
+    let calls = calls.iter().enumerate().map(|(n, (name, arguments))| {
+        let (function, extra) =
+            (json!({ "name": name, "arguments": arguments }), json!({ "google": { "thought_signature": "s" } }));
+        json!({ "id": format!("c{n}"), "type": "function", "function": function, "extra_content": extra })
+    });
+    let message = json!({ "role": "assistant", "content": null, "tool_calls": calls.collect::<Value>() });
+    json!({ "choices": [{ "message": message, "finish_reason": "tool_calls" }] })
+}
+
+pub(crate) fn counted(mut openai: Value) -> Value {
+    openai["usage"] = json!({ "prompt_tokens": 100, "completion_tokens": 20, "total_tokens": 120 });
+    openai
 }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use flock_core::{Flock, agent, flock_type};
+use flock_core::{Event, Flock, agent, flock_type};
 use flock_engines::{Llm, LlmError};
 
 use crate::{Sorter, Ticket, Triage, cause, ticket, triage};
@@ -35,13 +35,18 @@ enum Shelf {
 struct Buyer;
 
 async fn gives_valid_outputs(llm: Llm) {
-    let flock = Flock::builder().agent(Sorter).agent(Buyer).engine(llm.temperature(0.0)).build().await.unwrap();
+    let flock =
+        Flock::builder().agent(Sorter).agent(Buyer).engine(llm.temperature(0.0).stream(true)).build().await.unwrap();
+    let mut events = flock.events();
     flock.publish(ticket()).await.unwrap();
     flock.run_until_idle().await.unwrap();
     assert!((1..=5).contains(&flock.get_by_type::<Triage>().await.unwrap()[0].urgency));
     assert_eq!(flock.get_by_type::<Mood>().await.unwrap().len(), 1);
     let parts = flock.get_by_type::<Part>().await.unwrap();
     assert_eq!(parts.iter().map(|part| part.code.len()).collect::<Vec<_>>(), [6, 6]);
+    assert!(flock.usage().output_tokens().is_some_and(|tokens| tokens > 20), "{}", flock.usage());
+    drop(flock);
+    while !matches!(events.next().await.expect("no token was streamed"), Event::Token { .. }) {}
 }
 
 fn ollama(model: &str) -> Llm {
@@ -68,4 +73,27 @@ async fn ollama_reports_a_cut_off_and_an_unknown_model() {
 #[ignore = "downloads a model of 270 MB"]
 async fn the_embedded_model_gives_valid_outputs() {
     gives_valid_outputs(Llm::new("local/HuggingFaceTB/SmolLM2-135M-Instruct")).await;
+}
+
+#[cfg(feature = "local")]
+#[tokio::test]
+#[ignore = "downloads a model of 720 MB"]
+async fn the_embedded_model_calls_a_tool_and_uses_its_result() {
+    #[flock_type]
+    struct Weather {
+        #[flock(range(min = 0, max = 99))]
+        degrees: u8,
+    }
+
+    /// Gives the temperature in a city.
+    #[flock_core::flock_tool]
+    async fn thermometer(#[flock(length(max = 20))] city: &str) -> String {
+        format!("It is 37 degrees in {city}.")
+    }
+
+    #[agent(consumes(Ticket), publishes(Weather), tools(thermometer))]
+    struct Forecaster;
+
+    let flock = Flock::builder().engine(Llm::new("local/HuggingFaceTB/SmolLM2-360M-Instruct")).build().await.unwrap();
+    assert_eq!(flock.invoke(Forecaster, Ticket { text: "How warm is Oslo?".into() }).await.unwrap().degrees, 37);
 }

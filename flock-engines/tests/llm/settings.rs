@@ -23,7 +23,7 @@ async fn build_refuses_what_cannot_work() {
         (Llm::new("openai/m").api_key(""), "the `api_key` is empty"),
         (Llm::new("ollama/m").max_tokens(0), "`max_tokens`"),
         (Llm::new("ollama/m").temperature(f64::NAN), "`temperature`"),
-        (Llm::new("local/a/b").api_key("key"), "remove `base_url` and `api_key`"),
+        (Llm::new("local/a/b").api_key("key"), "remove `base_url`, `api_key`"),
         #[cfg(not(feature = "local"))]
         (Llm::new("local/a/b"), "`--features local`"),
         #[cfg(feature = "local")]

@@ -11,6 +11,7 @@ use syn::{Error, Ident, Item, Result};
 
 use self::parse::{Function, Options};
 use crate::crate_path;
+use crate::tagged_fn::{self, Role};
 
 /// An agent whose declaration has no mistake that a macro can see.
 struct Agent<'a> {
@@ -30,7 +31,7 @@ pub(crate) fn expand(args: TokenStream, tokens: TokenStream) -> TokenStream {
     let (ident, attrs, emitted, declared) = match &item {
         Item::Struct(item) if item.generics.params.is_empty() => (&item.ident, &item.attrs, tokens, item.ident.clone()),
         Item::Fn(item) if item.sig.receiver().is_none() => {
-            let (emitted, marker) = expand::function(item, &krate);
+            let (emitted, marker) = tagged_fn::expand(item, &krate, Role::Agent);
             (&item.sig.ident, &item.attrs, emitted, marker)
         }
         _ => {

@@ -2,14 +2,12 @@
 
 use proc_macro2::{Span, TokenStream};
 use quote::ToTokens;
-use syn::{Error, Expr, ExprLit, Fields, FnArg, Item, Lit, Result, Safety, Signature, Type};
+use syn::{Error, Expr, ExprLit, Fields, Item, Lit, Result, Type};
 
 use super::Agent;
 use super::parse::{Function, Input, Options, Output, Shape};
+use crate::tagged_fn::{self, MAX_ARITY, Role};
 use crate::type_syntax::{bare, inside, referent, spelling};
-
-/// Core implements its traits for fns and tuples up to this size.
-const MAX_ARITY: usize = 16;
 
 pub(super) fn item(item: &Item) -> Result<()> {
     match item {
@@ -17,31 +15,8 @@ pub(super) fn item(item: &Item) -> Result<()> {
             &item.fields,
             format!("an agent has no fields: write `struct {};`, or an async fn that takes `State<T>`", item.ident),
         )),
-        Item::Fn(item) => signature(&item.sig),
+        Item::Fn(item) => tagged_fn::check(&item.sig, Role::Agent),
         _ => Ok(()),
-    }
-}
-
-fn signature(signature: &Signature) -> Result<()> {
-    let refuse = |tokens: &dyn ToTokens, message: &str| Err(Error::new_spanned(tokens, message));
-    if signature.asyncness.is_none() {
-        return refuse(&signature.fn_token, "an agent's fn must be async: write `async fn`");
-    }
-    if let Safety::Unsafe(keyword) = &signature.safety {
-        return refuse(keyword, "an agent's fn cannot be unsafe, because the flock calls it: remove `unsafe`");
-    }
-    if !signature.generics.params.is_empty() {
-        return refuse(&signature.generics, "an agent cannot be generic: name concrete types, and elide lifetimes");
-    }
-    for parameter in &signature.inputs {
-        let FnArg::Typed(parameter) = parameter else { continue };
-        if let Type::ImplTrait(ty) = bare(referent(&parameter.ty).unwrap_or(&parameter.ty)) {
-            return refuse(ty, "an agent cannot be generic: name a concrete type");
-        }
-    }
-    match signature.inputs.iter().nth(MAX_ARITY) {
-        Some(extra) => refuse(extra, &format!("an agent's fn takes at most {MAX_ARITY} parameters: split the agent")),
-        None => Ok(()),
     }
 }
 
@@ -65,11 +40,11 @@ pub(super) fn agent(agent: &Agent<'_>) -> Result<()> {
     }
     outputs(options)?;
     let Some(function) = &agent.function else { return Ok(()) };
-    if let Some(given) = options.model.as_ref().or(options.engine.as_ref()).filter(|_| !function.takes_ctx()) {
-        return Err(given.error(format!(
-            "this fn cannot use its `{}`: take `ctx: Ctx` and call `ctx.generate(..)`, or remove the option",
-            given.option
-        )));
+    if let Some(option) = options.for_the_engine().filter(|_| !function.takes_ctx()) {
+        let message = format!(
+            "this fn cannot use its `{option}`: take `ctx: Ctx` and call `ctx.generate(..)`, or remove the option"
+        );
+        return Err(Error::new(option.span(), message));
     }
     parameters(function, &inputs)?;
     returns(function, &options.outputs)

@@ -34,7 +34,7 @@ pub(crate) const LENGTH: Place = Place::new("`length(..)`", &["min", "max"]);
 
 pub(crate) const AGENT: Place = Place {
     name: "`#[agent(..)]`",
-    repeatable: &["consumes", "publishes"],
+    repeatable: &["consumes", "publishes", "mcp"],
     once: &[
         "name",
         "visibility",
@@ -43,6 +43,11 @@ pub(crate) const AGENT: Place = Place {
         "per_tenant",
         "model",
         "engine",
+        "temperature",
+        "max_tokens",
+        "context",
+        "tools",
+        "components",
         "best_of",
         "retries",
         "timeout",
@@ -50,7 +55,7 @@ pub(crate) const AGENT: Place = Place {
         "prevent_self_trigger",
         "crate",
     ],
-    unavailable: &["decides", "hand_off", "schedule", "context", "tools", "mcp", "components"],
+    unavailable: &["decides", "hand_off", "schedule"],
 };
 pub(crate) const CONSUMES: Place = Place {
     name: "`consumes(..)`",
@@ -64,9 +69,11 @@ pub(crate) const ALL: Place = Place::new("`all(..)`", &["partial"]);
 pub(crate) const JOIN: Place = Place { repeatable: &["by"], ..Place::new("`join(..)`", &["within"]) };
 pub(crate) const BATCH: Place = Place::new("`batch(..)`", &["size", "timeout"]);
 pub(crate) const BEST_OF: Place = Place::new("`best_of(..)`", &["score"]);
+pub(crate) const MCP: Place = Place::new("`mcp(..)`", &["allow"]);
 pub(crate) const AFTER: Place = Place::new("`After(..)`", &["then"]);
 
+pub(crate) const FLOCK_TOOL: Place = Place::new("`#[flock_tool(..)]`", &["name", "crate"]);
 pub(crate) const WORKFLOW: Place = Place::new("`#[workflow(..)]`", &["inputs", "agents", "outputs", "crate"]);
 
 pub(super) const EVERY: &[Place] =
-    &[AGENT, CONSUMES, PUBLISHES, ALL, JOIN, BATCH, BEST_OF, AFTER, FLOCK_TYPE, FIELD, RANGE, LENGTH, WORKFLOW];
+    &[AGENT, CONSUMES, PUBLISHES, ALL, JOIN, BATCH, BEST_OF, MCP, AFTER, FLOCK_TYPE, FIELD, RANGE, LENGTH, WORKFLOW];

@@ -44,6 +44,13 @@ pub(super) fn behavior(agent: &Agent<'_>, aliases: &Aliases<'_>) -> TokenStream 
     if let Some(engine) = options.engine.as_ref().map(|engine| &engine.value) {
         calls.push(quote_spanned!(engine.span()=> engine(#engine)));
     }
+    calls.extend(options.context.iter().map(|it| &it.value).map(|it| quote_spanned!(it.span()=> context(#it))));
+    calls.extend(options.tools.iter().flat_map(|it| &it.value).map(|it| quote_spanned!(it.span()=> tool(#it))));
+    calls.extend(options.components.iter().map(|it| quote_spanned!(it.span()=> component(#it))));
+    for server in options.servers.iter().map(|server| &server.value) {
+        let (name, allowed) = (&server.name, &server.allowed);
+        calls.push(quote!(server(#name, &[#(#allowed),*])));
+    }
     if options.model.is_some() {
         let model = quote!(<Self as __flock::Declared>::SPEC.model.unwrap_or_default());
         calls.push(quote!(model_engine(__flock::model_engine(#model))));

@@ -2,7 +2,6 @@
 
 mod behavior;
 mod body;
-mod function;
 mod signature;
 mod spec;
 
@@ -10,8 +9,8 @@ use proc_macro2::{Span, TokenStream};
 use quote::{format_ident, quote, quote_spanned};
 use syn::{Error, Ident, Type};
 
-pub(super) use self::function::function;
 use super::Agent;
+use crate::tagged_fn::local;
 use crate::type_syntax::{name_span, spelling};
 
 pub(super) fn implement(agent: &Agent<'_>, declared: &Ident) -> TokenStream {
@@ -90,12 +89,7 @@ fn distinct(types: &[&Type], aliases: &Aliases<'_>) -> Option<TokenStream> {
     (types.len() > 1).then(|| quote!(const _: () = { #[allow(dead_code)] trait SpellEachTypeOneWay {} #(#impls)* };))
 }
 
-/// A variable that the user's code cannot see.
-fn local(name: &str) -> Ident {
-    Ident::new(&format!("__{name}"), Span::mixed_site())
-}
-
-/// The same variable, with errors about it shown at `span`.
+/// A variable, with errors about it shown at `span`.
 fn shown_at(variable: &Ident, span: Span) -> Ident {
     Ident::new(&variable.to_string(), variable.span().located_at(span))
 }

@@ -2,12 +2,13 @@
 
 use proc_macro2::TokenStream;
 use quote::quote;
-use syn::{Attribute, Expr, ExprLit, Lit, Meta, Type};
+use syn::Type;
 
 use super::Aliases;
 use crate::agent::Agent;
 use crate::agent::parse::{Gate, Output, Pairing, Take, Visibility, Window};
 use crate::options::values::optional;
+use crate::tagged_fn::doc;
 use crate::type_syntax::spelling;
 
 pub(super) fn spec(agent: &Agent<'_>, aliases: &Aliases<'_>) -> TokenStream {
@@ -19,6 +20,8 @@ pub(super) fn spec(agent: &Agent<'_>, aliases: &Aliases<'_>) -> TokenStream {
     let tenant = options.tenant.as_ref().map(|tenant| quote!(One(#tenant)));
     let tenancy = tenant.or(options.per_tenant.as_ref().map(|_| quote!(Each))).into_iter();
     let model = options.model.iter().map(|model| optional(Some(&model.value)));
+    let temperature = options.temperature.iter().map(|it| optional(Some(it.value)));
+    let max_tokens = options.max_tokens.iter().map(|it| optional(Some(it.value.0 as u32)));
     let retries = options.retries.iter();
     let timeout = options.timeout.iter().map(|timeout| optional(Some(timeout)));
     let max_concurrency = options.max_concurrency.iter().map(|limit| optional(Some(limit)));
@@ -32,31 +35,14 @@ pub(super) fn spec(agent: &Agent<'_>, aliases: &Aliases<'_>) -> TokenStream {
             labels: &[#(#labels),*],
             #(tenancy: __flock::Tenancy::#tenancy,)*
             #(model: #model,)*
+            #(temperature: #temperature,)*
+            #(max_tokens: #max_tokens,)*
             #(retries: #retries,)*
             #(timeout: #timeout,)*
             #(max_concurrency: #max_concurrency,)*
             #(prevent_self_trigger: #prevent_self_trigger,)*
             ..__flock::AgentSpec::DEFAULT
         }
-    }
-}
-
-/// The doc comment as one string. A line may be a macro, as in `#[doc = include_str!("prompt.md")]`.
-fn doc(attrs: &[Attribute]) -> TokenStream {
-    let lines = attrs.iter().filter_map(|attr| match &attr.meta {
-        Meta::NameValue(doc) if doc.path.is_ident("doc") => Some(match &doc.value {
-            Expr::Lit(ExprLit { lit: Lit::Str(line), .. }) => {
-                let line = line.value();
-                let line = line.strip_prefix(' ').unwrap_or(&line);
-                quote!(#line)
-            }
-            computed => quote!(#computed),
-        }),
-        _ => None,
-    });
-    match &lines.collect::<Vec<_>>()[..] {
-        [] => quote!(""),
-        lines => quote!(::core::concat!(#(#lines, "\n"),*).trim_ascii()),
     }
 }
 

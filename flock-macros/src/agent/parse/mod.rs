@@ -1,6 +1,7 @@
 //! Reads the options of `#[agent(..)]`. Each clause checks what can be checked inside it.
 
 mod closure;
+mod engine;
 mod function;
 mod gate;
 mod join;
@@ -8,9 +9,10 @@ mod output;
 mod visibility;
 
 use syn::parse::ParseStream;
-use syn::{Error, Expr, ExprLit, Ident, Lit, LitBool, LitInt, Path, Result, Type};
+use syn::{Error, Expr, Ident, LitBool, LitInt, Path, Result, Type};
 
 pub(super) use self::closure::Predicate;
+use self::engine::{Server, model, temperature, tools};
 pub(super) use self::function::{Function, Parameter};
 pub(super) use self::gate::{Gate, Input, Pairing, Shape, Take};
 pub(super) use self::join::{Key, Window};
@@ -47,6 +49,12 @@ pub(super) struct Options {
     pub(super) per_tenant: Option<Given<()>>,
     pub(super) model: Option<Given<Expr>>,
     pub(super) engine: Option<Given<Expr>>,
+    pub(super) temperature: Option<Given<f64>>,
+    pub(super) max_tokens: Option<Given<Count>>,
+    pub(super) context: Option<Given<Expr>>,
+    pub(super) tools: Option<Given<Vec<Path>>>,
+    pub(super) servers: Vec<Given<Server>>,
+    pub(super) components: Vec<Expr>,
     pub(super) best_of: Option<Given<(Count, Expr)>>,
     pub(super) retries: Option<u32>,
     pub(super) timeout: Option<Period>,
@@ -69,6 +77,12 @@ impl Options {
                 "per_tenant" => self.per_tenant = Given::new(&entry, entry.flag()?),
                 "model" => self.model = Given::new(&entry, model(&entry)?),
                 "engine" => self.engine = Given::new(&entry, entry.value("path::to::engine")?),
+                "temperature" => self.temperature = Given::new(&entry, temperature(&entry)?),
+                "max_tokens" => self.max_tokens = Given::new(&entry, entry.value("1000")?),
+                "context" => self.context = Given::new(&entry, entry.value("Context::none()")?),
+                "tools" => self.tools = Given::new(&entry, tools(&entry)?),
+                "mcp" => self.servers.extend(Given::new(&entry, Server::read(&entry, &self.servers)?)),
+                "components" => self.components = entry.list("Guard, Logger::new()")?,
                 "best_of" => self.best_of = Given::new(&entry, best_of(&entry)?),
                 "retries" => self.retries = Some(whole_number(&entry.value::<LitInt>("2")?)?),
                 "timeout" => self.timeout = Some(entry.value("\"30s\"")?),
@@ -80,6 +94,16 @@ impl Options {
         })
     }
 
+    /// An option that means something only to an engine.
+    pub(super) fn for_the_engine(&self) -> Option<&Ident> {
+        let expressions = [&self.model, &self.engine, &self.context].into_iter().flatten().map(|it| &it.option);
+        (expressions.chain(self.temperature.iter().map(|it| &it.option)))
+            .chain(self.max_tokens.iter().map(|it| &it.option))
+            .chain(self.tools.iter().map(|it| &it.option))
+            .chain(self.servers.iter().map(|it| &it.option))
+            .next()
+    }
+
     pub(super) fn name_of(&self, ident: &Ident) -> String {
         self.name.as_ref().map_or_else(|| AgentName::of(ident).0, |name| name.0.value())
     }
@@ -87,19 +111,6 @@ impl Options {
     /// Each consumed type once, in order of first mention.
     pub(super) fn inputs(&self) -> Vec<Input<'_>> {
         Input::of(&self.gates)
-    }
-}
-
-/// A string, or a constant that holds one.
-fn model(entry: &Entry<'_>) -> Result<Expr> {
-    match entry.value("\"openai/gpt-4.1\"")? {
-        Expr::Lit(ExprLit { lit: Lit::Str(name), .. }) if name.value().trim().is_empty() => {
-            Err(Error::new(name.span(), "the model has no name: write one, as in \"openai/gpt-4.1\""))
-        }
-        Expr::Lit(ExprLit { lit, .. }) if !matches!(lit, Lit::Str(_)) => {
-            Err(Error::new(lit.span(), "expected the name of a model in quotes, such as \"openai/gpt-4.1\""))
-        }
-        model => Ok(model),
     }
 }
 

@@ -1,4 +1,4 @@
-//! The HTTP client under genai.
+//! The HTTP client under genai and rmcp.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -11,7 +11,7 @@ use rustls_platform_verifier::BuilderVerifierExt;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(20);
 
-pub(super) fn for_server(url: &Url) -> Result<genai::Client, BoxError> {
+pub(crate) fn client(url: &Url) -> Result<reqwest::Client, BoxError> {
     // ring builds with a C compiler alone, and naming it here leaves the process's default provider to the program.
     #[allow(deprecated, reason = "ring has no post-quantum key exchange, which no provider demands")]
     let ring = Arc::new(rustls::crypto::ring::default_provider());
@@ -23,11 +23,10 @@ pub(super) fn for_server(url: &Url) -> Result<genai::Client, BoxError> {
     };
     let mut tls = tls.with_no_client_auth();
     tls.alpn_protocols = vec![b"h2".to_vec(), b"http/1.1".to_vec()];
-    let http = reqwest::Client::builder()
+    Ok(reqwest::Client::builder()
         .tls_backend_preconfigured(tls)
         // A redirect would carry `x-api-key` to whichever host it names.
         .redirect(Policy::none())
         .connect_timeout(CONNECT_TIMEOUT)
-        .build()?;
-    Ok(genai::Client::builder().with_reqwest(http).build()?)
+        .build()?)
 }

@@ -1,11 +1,16 @@
 //! What an agent may take beside its inputs.
 
+mod draft;
+mod reading;
+
 use std::any::{TypeId, type_name};
 use std::fmt;
 use std::ops::Deref;
 use std::sync::Arc;
 
-use crate::flock::{Ancestry, unpublished};
+pub(crate) use self::draft::Draft;
+use self::draft::SharedDraft;
+use crate::flock::unpublished;
 use crate::runtime::{Run, Runtime};
 use crate::types::{Value, Values};
 use crate::visibility::Viewer;
@@ -17,11 +22,12 @@ pub struct Ctx {
     pub(crate) runtime: Arc<Runtime>,
     pub(crate) run: Arc<Run>,
     pub(crate) attempt: u32,
+    pub(crate) draft: Option<SharedDraft>,
 }
 
 impl Ctx {
     pub(crate) fn new(runtime: Arc<Runtime>, run: Arc<Run>) -> Self {
-        Self { runtime, run, attempt: 1 }
+        Self { runtime, run, attempt: 1, draft: None }
     }
 
     pub(crate) fn span(&self) -> tracing::Span {
@@ -29,8 +35,8 @@ impl Ctx {
     }
 
     /// The inputs in the gate's declared order, those of one type side by side.
-    pub(crate) fn inputs(&self) -> &[AnyArtifact] {
-        &self.run.inputs
+    pub fn inputs(&self) -> &[AnyArtifact] {
+        self.run.changed_inputs().unwrap_or(&self.run.inputs)
     }
 
     pub(crate) fn state<T: Send + Sync + 'static>(&self) -> Result<State<T>> {
@@ -75,27 +81,11 @@ impl Ctx {
         let inputs =
             input.values().0.into_iter().map(|value| unpublished(value, &self.run.trail, self.runtime.clock.now()));
         let (contract, inputs) = (member.contract.asking_for::<T>(), inputs.collect::<Result<_>>()?);
-        let values = engine.run(EngineRequest { contract, inputs, ctx: self.clone() }).await?.values;
+        let values = engine.run(EngineRequest::new(self, contract, inputs)).await?.values;
         values.iter().try_for_each(Value::validate)?;
         let problem = format!("the engine was asked for one {}, and made {values:?}", T::NAME);
         let mut values = values.into();
         T::take(&mut values).filter(|_| values.is_empty()).ok_or_else(|| Error::Other(problem.into()))
-    }
-
-    /// The nearest `T` among the inputs and their ancestors that this agent may see. It is not consumed.
-    pub async fn ancestor<T: FlockType>(&self) -> Result<Option<Artifact<T>>> {
-        let now = self.runtime.clock.now();
-        let visible = |artifact: &&AnyArtifact| {
-            artifact.visibility().admits(&self.viewer()) && artifact.visibility().embargo().is_none_or(|end| end <= now)
-        };
-        let mut ancestry = Ancestry::new(&self.runtime, self.inputs().to_vec());
-        while !ancestry.generation().is_empty() {
-            if let Some(found) = ancestry.generation().iter().filter(visible).find_map(AnyArtifact::downcast) {
-                return Ok(Some(found));
-            }
-            ancestry.ascend().await?;
-        }
-        Ok(None)
     }
 }
 

@@ -1,0 +1,83 @@
+//! What a run may read from the blackboard. Every way goes through its agent's visibility.
+
+use foldhash::HashSet;
+
+use super::Ctx;
+use crate::flock::Ancestry;
+use crate::store::{Query, RunRecord};
+use crate::visibility::Reader;
+use crate::{AnyArtifact, Artifact, Context, ContextProvider, FlockType, Result, Visibility};
+
+impl Ctx {
+    /// The artifacts that match and that this agent may see. They are not consumed.
+    pub async fn query(&self, query: Query) -> Result<Vec<AnyArtifact>> {
+        Ok(self.noting(self.visible(query).await?))
+    }
+
+    /// The nearest `T` among the inputs and their ancestors that this agent may see. It is not consumed.
+    pub async fn ancestor<T: FlockType>(&self) -> Result<Option<Artifact<T>>> {
+        let (reader, mut ancestry) = (self.reader(), Ancestry::new(&self.runtime, self.inputs().to_vec()));
+        while !ancestry.generation().is_empty() {
+            let mut visible = ancestry.generation().iter().filter(|artifact| reader.sees(artifact.visibility()));
+            if let Some(found) = visible.find_map(AnyArtifact::downcast::<T>) {
+                self.note_seen(found.visibility());
+                return Ok(Some(found));
+            }
+            ancestry.ascend().await?;
+        }
+        Ok(None)
+    }
+
+    /// The runs of this cascade that have ended, oldest first, if this agent may see all that they read.
+    pub async fn history(&self) -> Result<Vec<RunRecord>> {
+        let (reader, mut runs) =
+            (self.reader(), self.runtime.settings.store.history(self.correlation_id()).await?.runs);
+        runs.retain(|run| reader.sees(run.visibility()));
+        // Reasoning tells of outputs, which may be less visible than the inputs.
+        Ok(runs.into_iter().map(RunRecord::without_reasoning).collect())
+    }
+
+    pub(crate) async fn context(&self) -> Result<Vec<AnyArtifact>> {
+        let provider = self.run.member.agent.behavior.context.as_ref().or(self.runtime.settings.context.as_ref());
+        let mut artifacts = match provider {
+            Some(provider) => provider.provide(self.clone()).await?,
+            None => Context::default().provide(self.clone()).await?,
+        };
+        let reader = self.reader();
+        artifacts.retain(|artifact| reader.sees(artifact.visibility()));
+        Ok(self.noting(self.without_inputs(artifacts)))
+    }
+
+    /// The store filters so that a limit counts only what is visible, and is not trusted to.
+    pub(crate) async fn visible(&self, query: Query) -> Result<Vec<AnyArtifact>> {
+        let reader = self.reader();
+        let mut artifacts = self.runtime.settings.store.artifacts(&query.seen_by(reader.clone())).await?;
+        artifacts.retain(|artifact| reader.sees(artifact.visibility()));
+        Ok(artifacts)
+    }
+
+    pub(crate) fn without_inputs(&self, mut artifacts: Vec<AnyArtifact>) -> Vec<AnyArtifact> {
+        let inputs: HashSet<_> = self.inputs().iter().map(AnyArtifact::id).collect();
+        artifacts.retain(|artifact| !inputs.contains(artifact.id()));
+        artifacts
+    }
+
+    pub(super) fn reader(&self) -> Reader {
+        Reader::new(&self.viewer(), self.runtime.clock.now())
+    }
+
+    fn noting(&self, artifacts: Vec<AnyArtifact>) -> Vec<AnyArtifact> {
+        artifacts.iter().for_each(|artifact| self.note_seen(artifact.visibility()));
+        artifacts
+    }
+
+    /// The run's error and reasoning may quote what it read, so they become no more visible than that.
+    pub(super) fn note_seen(&self, visibility: &Visibility) {
+        if *visibility != Visibility::Public {
+            let seen = &mut self.run.tally().seen;
+            if !seen.contains(visibility) {
+                seen.push(visibility.clone());
+            }
+        }
+    }
+}

@@ -1,0 +1,67 @@
+//! What `build()` checks and prepares, beyond the wiring.
+
+use std::sync::Arc;
+
+use crate::Contract;
+use crate::engine::DynEngine;
+use crate::error::with_causes;
+use crate::runtime::{Member, Settings};
+
+/// The problems that can be found without starting anything.
+pub(super) fn problems(members: &[Arc<Member>], settings: &Settings) -> Vec<String> {
+    let mut problems: Vec<_> = zero_limits(settings).chain(settings.budgets.problems()).collect();
+    problems.extend(members.iter().flat_map(|member| member.unmet_needs(settings)));
+    for (name, server) in &settings.servers {
+        problems.extend(server.check().err().map(|error| format!("the MCP server `{name}`: {}", with_causes(&*error))));
+    }
+    for (engine, contracts) in contracts_by_engine(members, settings) {
+        let models = contracts.iter().flat_map(|contract| engine.models(contract));
+        problems.extend(models.filter_map(|model| settings.budgets.lacks_price(&model)));
+    }
+    problems
+}
+
+pub(super) async fn prepare_engines(members: &[Arc<Member>], settings: &Settings) -> Vec<String> {
+    let mut problems = Vec::new();
+    for (engine, contracts) in contracts_by_engine(members, settings) {
+        problems.extend(engine.prepare(&contracts).await.err().map(|error| with_causes(&*error)));
+    }
+    problems
+}
+
+pub(super) async fn initialize_components(members: &[Arc<Member>]) -> Vec<String> {
+    let mut problems = Vec::new();
+    for (name, components) in members.iter().map(|member| (member.name(), &member.components)) {
+        for component in components {
+            let failed = component.initialize(name).await.err();
+            problems.extend(failed.map(|error| format!("a component of `{name}` failed: {}", with_causes(&*error))));
+        }
+    }
+    problems
+}
+
+fn zero_limits(settings: &Settings) -> impl Iterator<Item = String> {
+    let limits = [
+        ("max_concurrency", settings.max_concurrency == 0),
+        ("max_pending", settings.max_pending == 0),
+        ("max_agent_iterations", settings.max_agent_iterations == 0),
+    ];
+    limits
+        .into_iter()
+        .filter(|(_, is_zero)| *is_zero)
+        .map(|(name, _)| format!("`{name}` is 0, so nothing could run: give it at least 1"))
+}
+
+/// The flock's own engine is among them even if no agent uses it, since `invoke` may.
+fn contracts_by_engine(members: &[Arc<Member>], settings: &Settings) -> Vec<(Arc<dyn DynEngine>, Vec<Contract>)> {
+    let shared = settings.engine.as_ref();
+    let mut engines: Vec<_> = shared.map(|engine| (engine.clone(), Vec::new())).into_iter().collect();
+    for member in members.iter().filter(|member| member.agent.uses_engine()) {
+        match (&member.engine, shared) {
+            (Some(engine), Some(shared)) if Arc::ptr_eq(engine, shared) => engines[0].1.push(member.contract.clone()),
+            (Some(engine), _) => engines.push((engine.clone(), vec![member.contract.clone()])),
+            (None, _) => {}
+        }
+    }
+    engines
+}

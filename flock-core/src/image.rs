@@ -1,0 +1,138 @@
+//! A picture as a field of an artifact.
+
+use std::borrow::Cow;
+use std::cell::RefCell;
+use std::fmt;
+use std::path::Path;
+use std::sync::Arc;
+
+use base64::Engine as _;
+use base64::display::Base64Display;
+use base64::engine::general_purpose::STANDARD;
+use schemars::{JsonSchema, Schema, SchemaGenerator};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+use crate::{AnyArtifact, Error, Result};
+
+const MAX_BYTES: usize = 20 << 20;
+const MEDIA_TYPES: [&str; 4] = ["image/png", "image/jpeg", "image/gif", "image/webp"];
+
+thread_local! {
+    /// Set while `to_json_with_images` serializes. So images are found by their type in any container, and a text that
+    /// looks like one stays text.
+    static LIFTED: RefCell<Option<Vec<Image>>> = const { RefCell::new(None) };
+}
+
+/// A PNG, JPEG, GIF or WebP picture of at most 20 MB, which a vision model gets as an image. In JSON it is a `data:`
+/// URL. Cloning it is cheap.
+#[derive(Clone, PartialEq, Eq)]
+pub struct Image {
+    media_type: &'static str,
+    bytes: Arc<[u8]>,
+}
+
+impl Image {
+    /// Takes the contents of an image file.
+    pub fn from_bytes(bytes: impl Into<Arc<[u8]>>) -> Result<Self> {
+        let bytes = bytes.into();
+        if bytes.len() > MAX_BYTES {
+            return Err(Error::Refused(format!("an image may have {MAX_BYTES} bytes, and this has more")));
+        }
+        match infer::get(&bytes).map(|kind| kind.mime_type()).filter(|found| MEDIA_TYPES.contains(found)) {
+            Some(media_type) => Ok(Self { media_type, bytes }),
+            None => Err(Error::Refused("this is not a PNG, JPEG, GIF or WebP image".to_owned())),
+        }
+    }
+
+    /// Reads an image file, blocking meanwhile.
+    pub fn open(path: impl AsRef<Path>) -> Result<Self> {
+        use std::io::Read;
+        let read = || {
+            let mut bytes = Vec::new();
+            std::fs::File::open(&path)?.take(MAX_BYTES as u64 + 1).read_to_end(&mut bytes)?;
+            Self::from_bytes(bytes)
+        };
+        read().map_err(|error| Error::Refused(format!("cannot use {}: {error}", path.as_ref().display())))
+    }
+
+    /// Such as `image/png`.
+    pub fn media_type(&self) -> &str {
+        self.media_type
+    }
+
+    /// The contents of the file.
+    pub fn bytes(&self) -> &[u8] {
+        &self.bytes
+    }
+
+    /// The contents in Base64.
+    pub fn to_base64(&self) -> String {
+        STANDARD.encode(&self.bytes)
+    }
+}
+
+impl AnyArtifact {
+    /// Its value as JSON, in which each [`Image`] is a text such as `[image 1]`. That is its position in `images`, to
+    /// which it is added.
+    pub fn to_json_with_images(&self, images: &mut Vec<Image>) -> Result<serde_json::Value> {
+        struct Lifting<'a>(&'a mut Vec<Image>);
+
+        impl Drop for Lifting<'_> {
+            fn drop(&mut self) {
+                *self.0 = LIFTED.take().unwrap_or_default();
+            }
+        }
+
+        LIFTED.set(Some(std::mem::take(images)));
+        let _lifting = Lifting(images);
+        self.to_json()
+    }
+}
+
+impl Serialize for Image {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let position = LIFTED.with_borrow_mut(|lifted| {
+            lifted.as_mut().map(|images| {
+                images.push(self.clone());
+                images.len()
+            })
+        });
+        match position {
+            Some(position) => serializer.collect_str(&format_args!("[image {position}]")),
+            None => {
+                let data = Base64Display::new(&self.bytes, &STANDARD);
+                serializer.collect_str(&format_args!("data:{};base64,{data}", self.media_type))
+            }
+        }
+    }
+}
+
+impl<'de> Deserialize<'de> for Image {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        use serde::de::Error as _;
+        let url = String::deserialize(deserializer)?;
+        let data = url.strip_prefix("data:").and_then(|rest| rest.split_once(";base64,"));
+        let (_, data) = data.ok_or_else(|| D::Error::custom("an image is a URL such as `data:image/png;base64,..`"))?;
+        Self::from_bytes(STANDARD.decode(data).map_err(D::Error::custom)?).map_err(D::Error::custom)
+    }
+}
+
+impl JsonSchema for Image {
+    fn inline_schema() -> bool {
+        true
+    }
+
+    fn schema_name() -> Cow<'static, str> {
+        "Image".into()
+    }
+
+    fn json_schema(_: &mut SchemaGenerator) -> Schema {
+        schemars::json_schema!({ "type": "string", "format": "data-url", "contentMediaType": "image/*" })
+    }
+}
+
+impl fmt::Debug for Image {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Image({}, {} bytes)", self.media_type, self.bytes.len())
+    }
+}

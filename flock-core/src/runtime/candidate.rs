@@ -1,0 +1,82 @@
+//! Calls an agent's body or engine once, between the hooks of its components.
+
+use std::panic::AssertUnwindSafe;
+
+use futures_util::FutureExt;
+
+use super::outputs::Outputs;
+use crate::ctx::Draft;
+use crate::report::{Fault, panic_message};
+use crate::{AnyArtifact, BoxError, Ctx, EngineRequest, FailureKind, Payloads};
+
+/// Lets the components change the inputs. What they write is the start of every candidate's draft.
+pub(super) async fn consume(ctx: &Ctx) -> Result<Draft, Fault> {
+    if ctx.run.member.components.is_empty() {
+        return Ok(Draft::default());
+    }
+    let ctx = ctx.with_draft(Draft::default());
+    catching_panics(async {
+        let mut inputs = Payloads(ctx.inputs().iter().map(AnyArtifact::to_value).collect());
+        for component in &ctx.run.member.components {
+            component.pre_consume(&ctx, &mut inputs).await.map_err(refused)?;
+        }
+        inputs.0.iter().try_for_each(|value| value.validate()).map_err(|error| refused(error.into()))?;
+        let changed =
+            inputs.0.into_iter().zip(ctx.inputs()).map(|(value, it)| value.into_artifact(it.header().clone()));
+        _ = ctx.run.extras().inputs.set(changed.collect());
+        Ok(ctx.close_draft())
+    })
+    .await
+}
+
+pub(super) async fn candidate(ctx: &Ctx, draft: &Draft) -> Result<Outputs, Fault> {
+    let (ctx, components) = (ctx.with_draft(draft.clone()), &ctx.run.member.components);
+    let outcome = catching_panics(async {
+        let mut instructions = Vec::new();
+        for component in components {
+            component.pre_evaluate(&ctx, &mut instructions).await.map_err(refused)?;
+        }
+        ctx.edit_draft(|draft| draft.instructions = instructions);
+        let mut outputs = bare_candidate(&ctx).await?;
+        if !components.is_empty() {
+            let mut values = Payloads(outputs.values());
+            for component in components {
+                component.post_evaluate(&ctx, &mut values).await.map_err(refused)?;
+            }
+            outputs.replace_values(values.0)?;
+        }
+        Ok(outputs)
+    })
+    .await;
+    let draft = ctx.close_draft();
+    outcome.map(|outputs| outputs.with_draft(draft))
+}
+
+pub(super) fn bare_candidate(ctx: &Ctx) -> impl Future<Output = Result<Outputs, Fault>> {
+    catching_panics(async {
+        let member = &*ctx.run.member;
+        let failed = |error| Fault::of_error(FailureKind::Error, error);
+        match (member.agent.behavior.body, &member.engine) {
+            (Some(body), _) => Outputs::of_fn(member, body(ctx).await.map_err(failed)?),
+            (None, Some(engine)) => {
+                let reply = engine.run(EngineRequest::new(ctx, member.contract.clone(), ctx.inputs().to_vec()));
+                Outputs::of_engine(member, reply.await.map_err(failed)?)
+            }
+            (None, None) => Err(Fault::new(FailureKind::Error, member.lacks_engine())),
+        }
+    })
+}
+
+fn refused(error: BoxError) -> Fault {
+    Fault::of_error(FailureKind::Refused, error)
+}
+
+pub(super) fn catching_panics<T>(
+    work: impl Future<Output = Result<T, Fault>>,
+) -> impl Future<Output = Result<T, Fault>> {
+    AssertUnwindSafe(work).catch_unwind().map(|outcome| {
+        outcome.unwrap_or_else(|panic| {
+            Err(Fault::new(FailureKind::Panic, format!("it panicked: {}", panic_message(&*panic))))
+        })
+    })
+}

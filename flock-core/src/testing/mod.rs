@@ -1,0 +1,13 @@
+//! Test agents without a model: script its replies, invent them, or replay those of a real one.
+//!
+//! Each is an [`Engine`](crate::Engine). To take an agent out altogether, use
+//! [`FlockBuilder::replace`](crate::FlockBuilder::replace).
+
+mod invented;
+mod pattern;
+mod recording;
+mod scripted;
+
+pub use self::invented::Invented;
+pub use self::recording::{Recorder, Replay};
+pub use self::scripted::Scripted;

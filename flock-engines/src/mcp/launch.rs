@@ -1,0 +1,111 @@
+//! Starts or contacts an MCP server.
+
+use std::collections::HashMap;
+use std::ffi::OsString;
+use std::time::Duration;
+
+use flock_core::BoxError;
+use reqwest::Url;
+use reqwest::header::{HeaderName, HeaderValue};
+use rmcp::service::RunningService;
+use rmcp::transport::streamable_http_client::StreamableHttpClientTransportConfig;
+use rmcp::transport::{StreamableHttpClientTransport, TokioChildProcess};
+use rmcp::{RoleClient, ServiceExt};
+
+use crate::error::excerpt;
+
+/// What a program needs to run, on Unix and on Windows.
+const INHERITED: [&str; 14] = [
+    "HOME",
+    "LANG",
+    "LOGNAME",
+    "PATH",
+    "SHELL",
+    "TERM",
+    "TMPDIR",
+    "USER",
+    "APPDATA",
+    "LOCALAPPDATA",
+    "PATHEXT",
+    "SYSTEMROOT",
+    "TEMP",
+    "USERPROFILE",
+];
+/// A shorter value is no secret, and to blank it out would garble messages.
+const SHORTEST_SECRET: usize = 8;
+
+pub(super) type Session = RunningService<RoleClient, ()>;
+
+#[derive(Clone)]
+pub(super) struct Launch {
+    pub(super) place: Place,
+    pub(super) variables: Vec<(OsString, String)>,
+    pub(super) headers: Vec<(String, String)>,
+    pub(super) timeout: Duration,
+}
+
+#[derive(Clone)]
+pub(super) enum Place {
+    Program(OsString, Vec<OsString>),
+    Url(String),
+}
+
+impl Launch {
+    pub(super) fn check(&self) -> Result<(), String> {
+        match &self.place {
+            _ if self.timeout.is_zero() => Err("its `timeout` must be longer than zero".to_owned()),
+            Place::Program(..) if !self.headers.is_empty() => Err("a program takes no `header`; use `env`".to_owned()),
+            Place::Url(_) if !self.variables.is_empty() => Err("a URL takes no `env`; use `header`".to_owned()),
+            Place::Url(url) => parse(url).and(self.headers()).map(drop),
+            Place::Program(..) => Ok(()),
+        }
+    }
+
+    pub(super) async fn connect(&self) -> Result<Session, BoxError> {
+        match &self.place {
+            Place::Program(program, arguments) => {
+                let mut command = tokio::process::Command::new(program);
+                let inherited = INHERITED.iter().filter_map(|name| Some((name, std::env::var_os(name)?)));
+                command.args(arguments).env_clear().envs(inherited).envs(self.variables.clone()).kill_on_drop(true);
+                let started = TokioChildProcess::builder(command).process_tree_cleanup(true).spawn();
+                let (child, _) = started.map_err(|error| format!("cannot start {}: {error}", program.display()))?;
+                Ok(().serve(child).await?)
+            }
+            Place::Url(url) => {
+                let config = StreamableHttpClientTransportConfig::with_uri(&**url).custom_headers(self.headers()?);
+                Ok(
+                    ().serve(StreamableHttpClientTransport::with_client(crate::http::client(&parse(url)?)?, config))
+                        .await?,
+                )
+            }
+        }
+    }
+
+    fn headers(&self) -> Result<HashMap<HeaderName, HeaderValue>, String> {
+        let header = |(name, value): &(String, String)| {
+            let invalid = format!("its header {name:?} holds a character that HTTP does not allow");
+            let mut value = HeaderValue::try_from(value).or(Err(&invalid))?;
+            value.set_sensitive(true);
+            Ok((HeaderName::try_from(name).or(Err(invalid))?, value))
+        };
+        self.headers.iter().map(header).collect()
+    }
+
+    /// An error of the server or the transport, without the secrets that it may quote.
+    pub(super) fn describe(&self, error: &dyn std::fmt::Display) -> String {
+        let mut text = error.to_string();
+        if let Place::Url(url) = &self.place
+            && let Ok(parsed) = parse(url)
+        {
+            text = text.replace(parsed.as_str(), &parsed.origin().ascii_serialization());
+        }
+        let values = self.variables.iter().map(|(_, it)| it).chain(self.headers.iter().map(|(_, it)| it));
+        let secrets = values.flat_map(|value| value.split(' ')).filter(|word| word.len() >= SHORTEST_SECRET);
+        excerpt(&secrets.fold(text, |text, secret| text.replace(secret, "[redacted]")))
+    }
+}
+
+fn parse(url: &str) -> Result<Url, String> {
+    let url = Url::parse(url).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+    url.ok_or_else(|| "its address is not a URL that starts with http:// or https://".to_owned())
+}

@@ -1,0 +1,65 @@
+//! The options that an engine reads.
+
+use syn::parse::ParseStream;
+use syn::{Error, Expr, ExprLit, Lit, Path, Result};
+
+use super::Given;
+use crate::options::values::Text;
+use crate::options::{self, Entry, places};
+
+/// A string, or a constant that holds one.
+pub(super) fn model(entry: &Entry<'_>) -> Result<Expr> {
+    match entry.value("\"openai/gpt-4.1\"")? {
+        Expr::Lit(ExprLit { lit: Lit::Str(name), .. }) if name.value().trim().is_empty() => {
+            Err(Error::new(name.span(), "the model has no name: write one, as in \"openai/gpt-4.1\""))
+        }
+        Expr::Lit(ExprLit { lit, .. }) if !matches!(lit, Lit::Str(_)) => {
+            Err(Error::new(lit.span(), "expected the name of a model in quotes, such as \"openai/gpt-4.1\""))
+        }
+        model => Ok(model),
+    }
+}
+
+pub(super) fn temperature(entry: &Entry<'_>) -> Result<f64> {
+    let literal: Lit = entry.value("0.2")?;
+    let number = match &literal {
+        Lit::Float(number) => number.base10_parse().ok(),
+        Lit::Int(number) => number.base10_parse().ok(),
+        _ => None,
+    };
+    let wrong = || Error::new(literal.span(), "a temperature is a number from 0 to 2, such as `0.2`");
+    number.filter(|number| (0.0..=2.0).contains(number)).ok_or_else(wrong)
+}
+
+pub(super) fn tools(entry: &Entry<'_>) -> Result<Vec<Path>> {
+    let tools: Vec<Path> = entry.list("search, fetch")?;
+    let spelling = |path: &Path| quote::quote!(#path).to_string();
+    match (0..tools.len()).find(|&at| tools[..at].iter().any(|earlier| spelling(earlier) == spelling(&tools[at]))) {
+        Some(second) => Err(Error::new_spanned(&tools[second], "this tool is listed twice: keep one")),
+        None => Ok(tools),
+    }
+}
+
+/// `mcp("files", allow("read_file"))`
+pub(in crate::agent) struct Server {
+    pub(in crate::agent) name: Text,
+    pub(in crate::agent) allowed: Vec<Text>,
+}
+
+impl Server {
+    pub(super) fn read(entry: &Entry<'_>, earlier: &[Given<Self>]) -> Result<Self> {
+        const EXAMPLE: &str = "\"files\", allow(\"read_file\")";
+        let (mut names, mut allowed) = (Vec::<Text>::new(), Vec::new());
+        entry.nested(EXAMPLE, |input| {
+            let name = |input: ParseStream<'_>| input.parse().map(|name| names.push(name));
+            options::parse_mixed(input, &places::MCP, name, |entry| entry.list("\"read_file\"").map(|it| allowed = it))
+        })?;
+        let Ok([name]) = <[Text; 1]>::try_from(names) else {
+            return Err(entry.error(format!("`mcp` takes one server, as in `mcp({EXAMPLE})`: repeat it for another")));
+        };
+        if earlier.iter().any(|server| server.value.name.0.value() == name.0.value()) {
+            return Err(Error::new(name.0.span(), "this server is named twice: keep one"));
+        }
+        Ok(Self { name, allowed })
+    }
+}

@@ -1,0 +1,16 @@
+use flock::prelude::*;
+
+#[flock_type]
+struct Order {
+    id: u64,
+}
+
+#[flock_tool]
+async fn search(query: String) -> String {
+    query
+}
+
+#[agent(consumes(Order), tools(search))]
+struct Clerk;
+
+fn main() {}
