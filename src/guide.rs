@@ -21,6 +21,9 @@ page!(gates, "gates.md");
 #[cfg(any(feature = "llm", feature = "local"))]
 page!(models, "models.md");
 page!(running, "running.md");
+page!(schedules, "schedules.md");
+#[cfg(feature = "sqlite")]
+page!(stores, "stores.md");
 page!(testing, "testing.md");
 #[cfg(feature = "mcp")]
 page!(tools, "tools.md");

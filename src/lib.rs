@@ -26,6 +26,12 @@ pub mod engines {
     pub use flock_engines::{Llm, LlmError};
 }
 
+/// Stores that outlive the process.
+#[cfg(any(feature = "dapr", feature = "postgres", feature = "sqlite"))]
+pub mod stores {
+    pub use flock_stores::*;
+}
+
 #[cfg(any(feature = "llm", feature = "local"))]
 #[doc(hidden)]
 #[allow(hidden_glob_reexports)]

@@ -1,6 +1,7 @@
-"""The diamond on Python Flock (`pip install flock-core`)."""
+"""The diamond on Python Flock (`pip install flock-core`), in memory or in the SQLite file that follows the count."""
 
 import os
+import sys
 from collections.abc import Callable
 from typing import Any
 
@@ -9,6 +10,7 @@ os.environ.update(LITELLM_LOCAL_MODEL_COST_MAP="True", FLOCK_AUTO_TRACE="false")
 
 from flock import Flock, flock_type
 from flock.components.agent import EngineComponent
+from flock.core.store import SQLiteBlackboardStore
 from flock.utils.runtime import EvalResult
 from pydantic import BaseModel, create_model
 from sample import COUNT, TEXT, measure
@@ -27,7 +29,8 @@ class FromIds(EngineComponent):
         return EvalResult.from_object(self.make([it.payload["id"] for it in inputs.artifacts]), agent=agent)
 
 
-flock = Flock("openai/unused", no_output=True, max_agent_iterations=10 * COUNT)
+store = SQLiteBlackboardStore(sys.argv[2]) if len(sys.argv) > 2 else None
+flock = Flock("openai/unused", no_output=True, store=store, max_agent_iterations=10 * COUNT)
 for name, consumed, published, make in [
     ("left", [Job], Left, lambda ids: Left(id=ids[0])),
     ("right", [Job], Right, lambda ids: Right(id=ids[0])),
@@ -37,10 +40,15 @@ for name, consumed, published, make in [
 
 
 async def count_correct() -> int:
+    if store:
+        await store.ensure_schema()
     for number in range(COUNT):
         await flock.publish(Job(id=number, text=TEXT))
     await flock.run_until_idle()
-    return sum(done.ids[0] == done.ids[1] for done in await flock.store.get_by_type(Done))
+    results = await flock.store.get_by_type(Done)
+    if store:
+        await store.close()
+    return sum(done.ids[0] == done.ids[1] for done in results)
 
 
 measure(count_correct)

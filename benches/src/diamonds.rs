@@ -4,8 +4,9 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::{Duration, Instant};
 
-use flock::Retention;
 use flock::prelude::*;
+use flock::store::Query;
+use flock::{FlockBuilder, Retention};
 use serde::{Deserialize, Serialize};
 
 use crate::Result;
@@ -72,9 +73,13 @@ struct Shipment {
 #[agent(consumes(Order, Shipment, join(by = key, within = "24h")))]
 async fn unrelated(_order: &Order, _shipment: &Shipment) {}
 
+pub(crate) fn builder(jobs: Jobs) -> FlockBuilder {
+    Flock::builder().agent(left).agent(right).agent(merge).state(jobs)
+}
+
 pub(crate) async fn run(variant: Variant, jobs: Jobs) -> Result<Duration> {
     let tallied = Arc::new(AtomicUsize::new(0));
-    let builder = Flock::builder().agent(left).agent(right).agent(merge).state(jobs);
+    let builder = builder(jobs);
     let builder = match variant {
         Variant::OneByOne | Variant::Many => builder,
         Variant::UnrelatedAgents => {
@@ -87,7 +92,16 @@ pub(crate) async fn run(variant: Variant, jobs: Jobs) -> Result<Duration> {
     if variant == Variant::WaitingKeys {
         flock.publish_many((0..100_000).map(|key| Order { key })).await?;
     }
+    let elapsed = measure(&flock, variant, jobs).await?;
+    if variant == Variant::Retention {
+        jobs.expect_all(tallied.load(Ordering::Relaxed))?;
+    }
+    Ok(elapsed)
+}
 
+pub(crate) async fn measure(flock: &Flock, variant: Variant, jobs: Jobs) -> Result<Duration> {
+    let earlier = flock.query(Query::new().of::<Done>().newest_first().limit(1)).await?;
+    let results = earlier.iter().fold(Query::new().of::<Done>(), |query, last| query.after(last.id()));
     let start = Instant::now();
     let inputs = (0..jobs.count).map(|id| Job { id, text: Jobs::text() });
     if variant == Variant::Many {
@@ -98,9 +112,9 @@ pub(crate) async fn run(variant: Variant, jobs: Jobs) -> Result<Duration> {
         }
     }
     let _report = flock.run_until_idle().await?;
-    jobs.expect_all(match variant {
-        Variant::Retention => tallied.load(Ordering::Relaxed),
-        _ => flock.get_by_type::<Done>().await?.iter().filter(|done| done.0 == done.1).count(),
-    })?;
+    if variant != Variant::Retention {
+        let results = flock.query(results).await?;
+        jobs.expect_all(results.iter().filter_map(|it| it.downcast::<Done>()).filter(|done| done.0 == done.1).count())?;
+    }
     Ok(start.elapsed())
 }

@@ -10,15 +10,15 @@ use crate::{Result, row};
 
 const COUNT: u64 = 100_000;
 
-fn rate(count: u64, sample: Sample) -> String {
-    format!("{:.0} a second", count as f64 / sample.seconds)
+pub(crate) fn rate(count: u64, seconds: f64) -> String {
+    format!("{:.0} a second", count as f64 / seconds)
 }
 
 fn times(sample: Sample, base: Sample) -> String {
     format!("{:.3} s against {:.3} s", sample.seconds, base.seconds)
 }
 
-fn ratio(ratio: f64) -> String {
+pub(crate) fn ratio(ratio: f64) -> String {
     format!("{ratio:.2} ×")
 }
 
@@ -34,10 +34,15 @@ pub(crate) fn run() -> Result<()> {
     let against_peers = |it: Sample| {
         format!("{} graph-flow, {} tokio", ratio(graph_flow.seconds / it.seconds), ratio(tokio.seconds / it.seconds))
     };
-    row("100,000 diamonds, `publish`", &rate(COUNT, flock), &against_peers(flock), "2 × graph-flow; aim 1 × tokio");
-    row("100,000 diamonds, `publish_many`", &rate(COUNT, many), &against_peers(many), "");
-    row("100,000 diamonds on graph-flow", &rate(COUNT, graph_flow), "", "");
-    row("100,000 diamonds on tokio by hand", &rate(COUNT, tokio), "", "");
+    row(
+        "100,000 diamonds, `publish`",
+        &rate(COUNT, flock.seconds),
+        &against_peers(flock),
+        "2 × graph-flow; aim 1 × tokio",
+    );
+    row("100,000 diamonds, `publish_many`", &rate(COUNT, many.seconds), &against_peers(many), "");
+    row("100,000 diamonds on graph-flow", &rate(COUNT, graph_flow.seconds), "", "");
+    row("100,000 diamonds on tokio by hand", &rate(COUNT, tokio.seconds), "", "");
     python_peers(COUNT as f64 / flock.seconds)?;
 
     let memory = |it: Sample| format!("{:.2} KB", (it.peak_kb - empty.peak_kb) / COUNT as f64);
@@ -62,26 +67,28 @@ pub(crate) fn run() -> Result<()> {
     Ok(())
 }
 
-/// `PYTHON` names the interpreter. A peer that it cannot import is left out.
 fn python_peers(flock_rate: f64) -> Result<()> {
-    let python = std::env::var_os("PYTHON").unwrap_or("python3".into());
     for (name, module, script) in
         [("Python Flock", "flock", "on_flock.py"), ("LangGraph", "langgraph", "on_langgraph.py")]
     {
         let work = format!("1,000 diamonds on {name}");
-        if Command::new(&python)
-            .args(["-c", &format!("import {module}")])
-            .output()
-            .is_ok_and(|output| output.status.success())
-        {
-            let script = format!("{}/python/{script}", env!("CARGO_MANIFEST_DIR"));
-            let sample = of_command(Command::new(&python).args(["-B", &script, "1000"]))?;
-            row(&work, &rate(1000, sample), &format!("Flock is {:.0} ×", flock_rate * sample.seconds / 1000.0), "");
-        } else {
-            row(&work, "not installed", "", "");
+        match python_sample(module, script, &["1000"])?.map(|sample| sample.seconds) {
+            Some(seconds) => {
+                row(&work, &rate(1000, seconds), &format!("Flock is {:.0} ×", flock_rate * seconds / 1000.0), "")
+            }
+            None => row(&work, "not installed", "", ""),
         }
     }
     Ok(())
+}
+
+/// `PYTHON` names the interpreter. `None` if it cannot import the module.
+pub(crate) fn python_sample(module: &str, script: &str, arguments: &[&str]) -> Result<Option<Sample>> {
+    let python = || Command::new(std::env::var_os("PYTHON").unwrap_or("python3".into()));
+    let finds = format!("import importlib.util, sys; sys.exit(not importlib.util.find_spec({module:?}))");
+    let is_installed = python().args(["-c", &finds]).status().is_ok_and(|status| status.success());
+    let script = format!("{}/python/{script}", env!("CARGO_MANIFEST_DIR"));
+    is_installed.then(|| of_command(python().args(["-B", &script]).args(arguments))).transpose()
 }
 
 pub(crate) fn scale() -> Result<()> {

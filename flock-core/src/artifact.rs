@@ -15,7 +15,7 @@ use crate::types::{FlockType, Payload, TypeInfo, Value, typed};
 use crate::{ArtifactId, CorrelationId, Error, Result, RunId, Visibility};
 
 /// A run's agent and inputs, shared by its record and all its outputs.
-#[derive(Debug)]
+#[derive(Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Origin {
     pub(crate) agent: Arc<str>,
     pub(crate) inputs: SmallVec<[ArtifactId; 2]>,
@@ -92,7 +92,17 @@ impl AnyArtifact {
 
     /// The typed artifact, if this is a `T`.
     pub fn downcast<T: FlockType>(&self) -> Option<Artifact<T>> {
-        self.clone().typed()
+        (self.header().info.name_hash == T::INFO.name_hash).then(|| self.parse().ok())?
+    }
+
+    /// The typed artifact, or why this is not a valid `T`. A stored one of an older version is migrated.
+    pub fn parse<T: FlockType>(&self) -> Result<Artifact<T>> {
+        self.clone().into_parsed()
+    }
+
+    pub(crate) fn into_parsed<T: FlockType>(self) -> Result<Artifact<T>> {
+        let any = if self.payload().is::<T>() { self } else { self.parse_as(T::INFO)? };
+        Ok(Artifact { any, payload: PhantomData })
     }
 
     /// The name of its type.
@@ -100,14 +110,14 @@ impl AnyArtifact {
         self.header().info.name
     }
 
-    /// The JSON Schema (draft 2020-12) of its type.
+    /// The JSON Schema (draft 2020-12) of its type. It is `true` for a stored type that no agent of the flock knows.
     pub fn schema(&self) -> serde_json::Value {
         (self.header().info.schema)()
     }
 
     /// Its value as JSON.
     pub fn to_json(&self) -> Result<serde_json::Value> {
-        (self.header().info.methods.to_json)(self.payload()).map_err(|error| Error::Other(error.into()))
+        self.header().info.methods.write_json(self.payload()).map_err(|error| Error::Other(error.into()))
     }
 }
 

@@ -5,7 +5,7 @@ use std::time::{Duration, SystemTime};
 use tokio::time::Instant;
 
 /// Microseconds since the Unix epoch.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, serde::Serialize, serde::Deserialize)]
 pub(crate) struct Time(u64);
 
 impl Time {
@@ -22,6 +22,14 @@ impl Time {
 
     pub(crate) fn since(self, earlier: Self) -> Duration {
         Duration::from_micros(self.0.saturating_sub(earlier.0))
+    }
+
+    pub(crate) fn from_unix_micros(micros: i64) -> Self {
+        Self(u64::try_from(micros).unwrap_or_default()).min(Self::MAX)
+    }
+
+    pub(crate) fn unix_micros(self) -> i64 {
+        self.min(Self::MAX).0 as i64
     }
 
     pub(crate) fn unix_millis(self) -> u64 {
@@ -49,7 +57,15 @@ pub(crate) struct Clock {
 
 impl Clock {
     pub(crate) fn start() -> Self {
-        Self { started: Instant::now(), started_at: SystemTime::now().into() }
+        // Under a paused clock, a flock goes on from where an earlier one in the same test has got to.
+        let (started, real, wall) = (Instant::now(), std::time::Instant::now(), Time::from(SystemTime::now()));
+        let (ahead, behind) =
+            (started.into_std().saturating_duration_since(real), real.saturating_duration_since(started.into_std()));
+        Self { started, started_at: wall.after(ahead).before(behind) }
+    }
+
+    pub(crate) fn started_at(&self) -> Time {
+        self.started_at
     }
 
     pub(crate) fn now(&self) -> Time {

@@ -44,7 +44,7 @@ impl<P: ContextProvider> DynContextProvider for P {
     }
 }
 
-/// The usual context providers. The default is [`Context::cascade`].
+/// The usual context providers. The default is [`Context::cascade`], and for a scheduled run [`Context::board`].
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct Context {

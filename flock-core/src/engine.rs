@@ -283,7 +283,7 @@ impl EngineReply {
 
     /// Adds one output from its JSON, and checks the field rules, so that an engine can ask its model again.
     pub fn with_json(mut self, output: &ExpectedOutput, json: &serde_json::Value) -> Result<Self, ValidationError> {
-        let value = Value { info: output.info, payload: (output.info.methods.from_json)(json)? };
+        let value = Value { info: output.info, payload: output.info.methods.read_json(json)? };
         value.validate()?;
         self.values.push(value);
         Ok(self)

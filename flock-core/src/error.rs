@@ -53,6 +53,17 @@ pub enum Error {
         /// The type that was asked for.
         type_name: &'static str,
     },
+    /// A stored artifact is not a valid value of its type, as that is now.
+    #[error("the stored {type_name} `{id}` cannot be read: {reason}")]
+    #[non_exhaustive]
+    Unreadable {
+        /// Its type.
+        type_name: String,
+        /// Its id.
+        id: ArtifactId,
+        /// The field, and what is wrong with it.
+        reason: String,
+    },
     /// No agent has this name.
     #[error("this flock has no agent named `{0}`")]
     UnknownAgent(String),
@@ -71,6 +82,9 @@ pub enum Error {
     /// The flock has shut down.
     #[error("the flock has shut down")]
     ShutDown,
+    /// The flock has stopped by itself, for this reason. A new one resumes its work.
+    #[error("the flock has halted, because {0}")]
+    Halted(String),
     /// The store failed.
     #[error("the store failed: {0}")]
     Store(BoxError),

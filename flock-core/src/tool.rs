@@ -175,7 +175,7 @@ pub fn typed_tool<A: FlockType>(
         schema.entry("properties").or_insert_with(|| Value::Object(Default::default()));
     }
     Tool::new(name, description, parameters, move |ctx, json| async move {
-        let arguments = (A::INFO.methods.from_json)(&json)?;
+        let arguments = A::INFO.methods.read_json(&json)?;
         (A::INFO.methods.validate)(&*arguments)?;
         let arguments = arguments.downcast().map_err(|_| "the arguments have another type")?;
         call(ctx, *arguments).await

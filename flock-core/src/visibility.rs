@@ -56,7 +56,7 @@ impl Visibility {
     }
 
     /// The parts that must all admit a viewer. A resolved visibility nests no deeper.
-    fn parts(&self) -> &[Self] {
+    pub(crate) fn parts(&self) -> &[Self] {
         match self {
             Self::All(parts) => parts,
             one => std::slice::from_ref(one),

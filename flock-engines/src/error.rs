@@ -40,7 +40,7 @@ pub enum LlmError {
     Timeout { model: String, limit: Duration },
 
     /// The server sent an error, or something else than a completion. `body` is the start of what it sent.
-    #[error("`{model}` answered with HTTP {status}{}: {body}", advice(*status, *key_source))]
+    #[error("`{model}` answered with HTTP {status}{}: {body}", advice(*status, key_source))]
     #[non_exhaustive]
     Http {
         model: String,

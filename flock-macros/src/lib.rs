@@ -19,6 +19,7 @@ use proc_macro::TokenStream;
 /// | Option | Meaning |
 /// |---|---|
 /// | `name = "shop.Order"` | The stored name. The default is the bare identifier |
+/// | `version = 2`, `migrate = path` | The stored version, 1 by default, and a `fn(Old) -> Self` from the type that older ones have |
 /// | `no_derive(Debug, ..)` | Leaves these traits for you to implement |
 /// | `crate = path` | Where Flock is, if the manifest does not say |
 ///
@@ -55,6 +56,7 @@ pub fn flock_type(args: TokenStream, item: TokenStream) -> TokenStream {
 ///
 /// | Option | Meaning |
 /// |---|---|
+/// | `schedule(every = "30s")`, `at = "17:00"`, `cron = ".."` | In place of `consumes(..)`. With `timezone`, `after`, `max_repeats`, `missed` and `overlap` |
 /// | `name = ".."` | The default is the identifier in snake case |
 /// | `visibility = ..` | The default for its outputs: `Public`, `Private(agent, ..)`, `Tenant("acme")`, `Labelled("a", ..)`, `After("24h", then = Public)` or `Inherit` |
 /// | `labels("a", ..)`, `tenant = ".."`, `per_tenant` | What it may see |

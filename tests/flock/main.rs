@@ -15,6 +15,7 @@ mod lifecycle;
 mod limits;
 mod properties;
 mod scene;
+mod schedules;
 mod stores;
 mod testing;
 mod types;

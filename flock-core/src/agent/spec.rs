@@ -16,6 +16,8 @@ pub struct AgentSpec<'a> {
     pub name: &'a str,
     pub doc: &'static str,
     pub gates: &'static [GateSpec],
+    /// In place of gates.
+    pub schedule: Option<ScheduleSpec>,
     /// One for each published type, in declared order.
     pub outputs: &'static [OutputSpec],
     pub labels: &'static [&'static str],
@@ -36,6 +38,7 @@ impl AgentSpec<'static> {
         name: "",
         doc: "",
         gates: &[],
+        schedule: None,
         outputs: &[],
         labels: &[],
         tenancy: Tenancy::None,
@@ -56,6 +59,37 @@ pub enum Tenancy {
     One(&'static str),
     /// `per_tenant`
     Each,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct ScheduleSpec {
+    pub when: When,
+    /// As it was written, for the graph.
+    pub source: &'static str,
+    pub after: Option<Duration>,
+    pub max_repeats: Option<u64>,
+    pub missed: Missed,
+    pub may_overlap: bool,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum When {
+    Every(Duration),
+    Once {
+        unix_micros: i64,
+    },
+    /// A time of day is one too.
+    Cron {
+        pattern: &'static str,
+        zone: &'static str,
+    },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Missed {
+    Skip,
+    Once,
+    All,
 }
 
 /// One `consumes(..)` clause.

@@ -29,7 +29,7 @@ pub(super) struct Cascade<T> {
 /// What most cascades never need.
 pub(super) struct Rare<T> {
     pub(super) gathers: HashMap<GateId, Gather<T>>,
-    pub(super) fired: HashSet<(AgentId, SmallVec<[Seq; 2]>)>,
+    pub(super) fired: HashSet<(AgentId, SmallVec<[u64; 2]>)>,
     /// By entry into a cycle.
     pub(super) iterations: HashMap<(u64, AgentId), u32>,
     parking: Option<Parking>,
@@ -164,7 +164,7 @@ impl<T: Token> Board<T> {
         let mut partners = Inputs::new();
         for key in held {
             if self.held.get(key).is_some_and(|held| self.is_cancelled(held.input.token.trail())) {
-                self.evict(key, &mut partners);
+                self.evict(key, &mut partners).iter().for_each(|input| self.drop_input(input));
             }
         }
         self.deliver_again(partners);
@@ -191,7 +191,9 @@ impl<T: Token> Board<T> {
             return;
         }
         if weight == 0 {
-            self.cascades.remove(&id);
+            if let Some(rare) = self.cascades.remove(&id).and_then(|cascade| cascade.rare) {
+                self.drop_gathers(rare.gathers);
+            }
         } else if self.plan.limits.max_waiting.is_some() {
             self.park(&id, weight);
         }
@@ -220,7 +222,8 @@ impl<T: Token> Board<T> {
         let cascade = self.cascade_mut(id);
         let Some(oldest) = cascade.held.pop_front() else {
             if cascade.active == 0 {
-                cascade.rare().gathers.clear();
+                let gathers = std::mem::take(&mut cascade.rare().gathers);
+                self.drop_gathers(gathers);
             }
             return false;
         };

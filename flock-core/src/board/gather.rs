@@ -3,12 +3,15 @@
 //! Whatever could is a *source*: an upstream run, an embargoed input, or an armed `all` gate upstream. An armed group
 //! watches one source that fits its branch, and looks for another when that one ends.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
+
+use foldhash::HashMap;
 
 use super::holding::{GroupKey, GroupState, HeldKey, Place};
 use super::line::{Entry, Fit, Line};
 use super::plan::{Bond, Feed, Plan};
-use super::{AgentId, Board, GateId, Input, Inputs, Seq, Token, Trail, Verdict};
+use super::{AgentId, Board, Effect, GateId, Input, Inputs, Seq, Token, Trail, Verdict};
 
 /// The state of one `all` gate in one cascade.
 pub(super) struct Gather<T> {
@@ -98,16 +101,48 @@ impl<T: Token> Board<T> {
         }
     }
 
+    /// Takes back one failure of `upstream`, and arms the groups of its cascade that are blocked again.
+    pub(super) fn pardon(&mut self, upstream: Upstream, trail: &Arc<Trail>) {
+        let agent = self.plan.gates[upstream.gate()].agent;
+        for Feed { gate, .. } in self.feeds_of(upstream) {
+            let failures = &mut self.gather(gate, trail).failures;
+            let is_it =
+                |it: &&Entry<AgentId>| it.value == agent && it.trail.as_ref().is_none_or(|failed| failed == trail);
+            let seq = failures.fitting(&Fit::beside(trail, None), 0).find(is_it).map(|failure| failure.seq);
+            seq.into_iter().for_each(|seq| drop(failures.remove(seq)));
+        }
+        for held in self.cascade_mut(&trail.cascade).held.clone() {
+            let Some(&Place::Group(key)) = self.held.get(held).map(|held| &held.place) else { continue };
+            let GroupState::Blocked { trail, source: Source { seq, upstream }, .. } = &self.groups[key].state else {
+                continue;
+            };
+            let (trail, seq, upstream) = (trail.clone(), *seq, *upstream);
+            self.feeds_of(upstream).iter().for_each(|feed| drop(self.gather(feed.gate, &trail).failures.remove(seq)));
+            self.groups[key].state = GroupState::Armed { source: self.add_source(upstream, &trail), trail };
+            self.to_recheck.push_back(key);
+        }
+    }
+
     pub(super) fn add_collectable(&mut self, input: Input<T>) {
-        let (token, seq, tenant) = (input.token.clone(), input.seq, input.verdict.tenant().cloned());
-        let Verdict { gate, slot, .. } = input.verdict;
-        let (trail, held) = (token.trail().clone(), self.hold(input, Place::Collectable));
-        self.gather(gate, &trail).collectable[slot].insert(Entry {
-            seq,
-            trail: Some(trail.clone()),
-            tenant,
-            value: (token, held),
-        });
+        let copy = Input { token: input.token.clone(), verdict: input.verdict.clone(), ..input };
+        let held = self.hold(input, Place::Collectable);
+        self.keep_collected(&copy, held);
+    }
+
+    pub(super) fn keep_collected(&mut self, Input { token, seq, verdict, .. }: &Input<T>, held: HeldKey) {
+        let (trail, tenant) = (Some(token.trail().clone()), verdict.tenant().cloned());
+        let entry = Entry { seq: *seq, trail, tenant, value: (token.clone(), held) };
+        self.gather(verdict.gate, token.trail()).collectable[verdict.slot].insert(entry);
+    }
+
+    /// Lets go of all that the gates of one cascade have collected.
+    pub(super) fn drop_gathers(&mut self, gathers: HashMap<GateId, Gather<T>>) {
+        for (gate, gather) in BTreeMap::from_iter(gathers) {
+            for line in &gather.collectable {
+                self.effects
+                    .extend(line.fitting(&Fit::default(), 0).map(|it| Effect::Dropped(gate, it.value.0.clone())));
+            }
+        }
     }
 
     pub(super) fn remove_collectable(&mut self, input: &Input<T>) {
@@ -130,7 +165,7 @@ impl<T: Token> Board<T> {
         if let Some(awaited) = gather.sources.newest_fitting(&fit).map(|source| source.seq) {
             gather.sources.get_mut(awaited).into_iter().for_each(|watchers| watchers.push(key));
         } else if let Some(agent) = gather.failures.newest_fitting(&fit).map(|failure| failure.value) {
-            self.groups[key].state = GroupState::Blocked(agent);
+            self.groups[key].state = GroupState::Blocked { agent, trail: trail.clone(), source };
             self.end_source(source.seq, source.upstream, &trail, Some(agent));
         } else {
             let mut collected = Vec::new();
@@ -148,7 +183,7 @@ impl<T: Token> Board<T> {
 
     /// A group with no tenant may have collected from several, and a run serves only one.
     fn start_for_each_tenant(&mut self, paired: &[Input<T>], collected: &[Input<T>]) {
-        let mut by_tenant = std::collections::BTreeMap::<_, Vec<_>>::new();
+        let mut by_tenant = BTreeMap::<_, Vec<_>>::new();
         collected
             .iter()
             .for_each(|input| by_tenant.entry(input.verdict.tenant().map(|tenant| &**tenant)).or_default().push(input));

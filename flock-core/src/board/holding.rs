@@ -48,8 +48,12 @@ pub(super) enum GroupState {
         trail: Arc<Trail>,
         source: Source,
     },
-    /// It will never fire, because this agent failed upstream.
-    Blocked(AgentId),
+    /// It will not fire unless the run of this agent that failed upstream is retried.
+    Blocked {
+        agent: AgentId,
+        trail: Arc<Trail>,
+        source: Source,
+    },
 }
 
 impl<T: Token> Board<T> {
@@ -90,7 +94,7 @@ impl<T: Token> Board<T> {
         match group.state {
             GroupState::Batched(seq) => self.leave_batch(&(group.gate, group.tenant), seq),
             GroupState::Armed { trail, source } => self.remove_source(source, &trail, false),
-            GroupState::Blocked(_) => {}
+            GroupState::Blocked { .. } => {}
         }
         group.members.into_iter().filter_map(|member| self.release(member)).collect()
     }
@@ -112,9 +116,7 @@ impl<T: Token> Board<T> {
     pub(super) fn deliver_again(&mut self, mut partners: Inputs<T>) {
         partners.sort_unstable_by_key(|partner| (partner.seq, partner.verdict.gate));
         for partner in partners {
-            if !self.is_cancelled(partner.token.trail()) {
-                self.deliver(partner);
-            }
+            if self.is_cancelled(partner.token.trail()) { self.drop_input(&partner) } else { self.deliver(partner) }
         }
     }
 
@@ -122,7 +124,7 @@ impl<T: Token> Board<T> {
         let mut partners = Inputs::new();
         if let Some(Input { token, verdict, .. }) = self.evict(key, &mut partners) {
             self.deliver_again(partners);
-            self.effects.push_back(Effect::Expired { agent: self.plan.gates[verdict.gate].agent, token, reason });
+            self.effects.push_back(Effect::Expired { gate: verdict.gate, token, reason });
         }
     }
 

@@ -11,6 +11,7 @@ mod holding;
 mod line;
 mod pairing;
 mod plan;
+mod restore;
 mod runs;
 mod stalls;
 #[cfg(test)]
@@ -30,6 +31,7 @@ use self::holding::{Group, GroupKey, Held, HeldKey, Place};
 pub use self::pairing::JoinKey;
 use self::pairing::{CountWindow, Pool, Scope};
 pub(crate) use self::plan::{AgentId, GateId, Limits, Plan};
+pub(crate) use self::restore::Kept;
 use self::runs::Running;
 pub(crate) use self::runs::{Doom, RunKey, Start};
 pub(crate) use self::stalls::{Obstacle, Stall};
@@ -97,10 +99,12 @@ pub(crate) enum Effect<T> {
     /// The board has forgotten this run, and must not hear of it again.
     Abort(RunKey),
     Expired {
-        agent: AgentId,
+        gate: GateId,
         token: T,
         reason: ExpiryReason,
     },
+    /// A gate has let go of an input that it has no more use for, as after a cancellation.
+    Dropped(GateId, T),
     /// Nothing more happens in this cascade unless something is published.
     Settled(CorrelationId),
 }
@@ -208,16 +212,21 @@ impl<T: Token> Board<T> {
 
     /// Fires what is due first, so that a late timer task changes no outcome.
     fn step<R>(&mut self, now: Time, change: impl FnOnce(&mut Self) -> R) -> R {
-        while let Some(due) = self.timers.first_entry().filter(|timer| timer.key().0 <= now) {
-            let ((at, _), timer) = due.remove_entry();
-            self.now = self.now.max(at);
-            self.fire(timer);
+        while self.fire_next_due(now) {
             self.conclude();
         }
         self.now = self.now.max(now);
         let result = change(self);
         self.conclude();
         result
+    }
+
+    fn fire_next_due(&mut self, now: Time) -> bool {
+        let Some(due) = self.timers.first_entry().filter(|timer| timer.key().0 <= now) else { return false };
+        let ((at, _), timer) = due.remove_entry();
+        self.now = self.now.max(at);
+        self.fire(timer);
+        true
     }
 
     fn conclude(&mut self) {
@@ -247,18 +256,25 @@ impl<T: Token> Board<T> {
 
     fn arrive(&mut self, Arrival { token, plain, embargo, verdicts }: Arrival<T>) {
         let seq = self.next_seq();
-        let embargo = embargo.filter(|end| *end > self.now);
         for verdict in verdicts {
-            let input = Input { token: token.clone(), seq, plain, verdict };
-            match embargo {
-                Some(end) => {
-                    let source = self.add_source(input.upstream(), input.token.trail());
-                    let held = self.hold(input, Place::Embargo { source, end });
-                    self.set_held_timer(held, end, Timer::EmbargoEnd(held));
-                }
-                None => self.deliver(input),
-            }
+            self.admit(Input { token: token.clone(), seq, plain, verdict }, embargo);
         }
+    }
+
+    #[inline]
+    fn admit(&mut self, input: Input<T>, embargo: Option<Time>) {
+        match embargo.filter(|end| *end > self.now) {
+            Some(end) => {
+                let source = self.add_source(input.upstream(), input.token.trail());
+                let held = self.hold(input, Place::Embargo { source, end });
+                self.set_held_timer(held, end, Timer::EmbargoEnd(held));
+            }
+            None => self.deliver(input),
+        }
+    }
+
+    fn drop_input(&mut self, input: &Input<T>) {
+        self.effects.push_back(Effect::Dropped(input.verdict.gate, input.token.clone()));
     }
 
     fn deliver(&mut self, input: Input<T>) {

@@ -129,12 +129,26 @@ impl<T: Token> Board<T> {
                 let window = self.count_windows.entry(gate).or_default();
                 window.accepted += 1;
                 window.waiting.extend(held.map(|held| (window.accepted, held)));
-                let out_of_reach = |(came, _): &mut (u64, HeldKey)| window.accepted - *came >= within;
-                if let Some((_, stale)) = window.waiting.pop_front_if(out_of_reach) {
-                    self.expire(stale, ExpiryReason::JoinWindow);
-                }
+                self.expire_beyond(gate, within);
             }
             _ => {}
+        }
+    }
+
+    fn expire_beyond(&mut self, gate: GateId, within: u64) {
+        while let Some(CountWindow { accepted, waiting }) = self.count_windows.get_mut(&gate)
+            && let Some((_, stale)) = waiting.pop_front_if(|(came, _)| *accepted - *came >= within)
+        {
+            self.expire(stale, ExpiryReason::JoinWindow);
+        }
+    }
+
+    /// Moves a count window on over the inputs that a restore does not see, because their runs have ended.
+    pub(crate) fn restore_count(&mut self, gate: GateId, accepted: u64) {
+        if let Pairing::Join(Window::Count(within)) = self.plan.gates[gate].spec.pairing {
+            let window = self.count_windows.entry(gate).or_default();
+            window.accepted = window.accepted.max(accepted);
+            self.expire_beyond(gate, within);
         }
     }
 }

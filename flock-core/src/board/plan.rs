@@ -33,7 +33,7 @@ pub(crate) struct GatePlan {
     /// How many artifacts pair into one group.
     pub(super) group_size: usize,
     /// It has an `all(..)`.
-    pub(super) gathers: bool,
+    pub(crate) gathers: bool,
     /// No agent publishes any of its types, so plain publishes pair with each other.
     pub(super) open: bool,
     /// A count gate upstream merges branches, so work on any branch may still yield what it collects.
@@ -89,7 +89,7 @@ impl Plan {
         let mut upstream = vec![Vec::new(); specs.len()];
         for (agent, spec) in specs.iter().enumerate() {
             let first = plan.gates.len();
-            for gate in spec.gates {
+            for gate in spec.gates.iter().chain(spec.schedule.map(|_| crate::schedule::GATE)) {
                 let by_slot = gate.slots.iter().map(|slot| {
                     let candidates = publishers.get(&slot.info.name_hash).into_iter().flatten();
                     let able =
@@ -121,6 +121,11 @@ impl Plan {
             plan.find_feeds(gate, fillers, &upstream, specs);
         }
         plan
+    }
+
+    /// Whether a failure of this agent keeps some `all(..)` from firing.
+    pub(crate) fn blocks_on_failure(&self, agent: AgentId) -> bool {
+        self.agents[agent].feeds.iter().any(|feed| feed.bond == Bond::Required)
     }
 
     /// Kosaraju's algorithm, which finds the strongly connected components with upstream ones first.

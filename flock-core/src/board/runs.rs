@@ -6,7 +6,8 @@ use smallvec::SmallVec;
 
 use super::gather::{Source, Upstream};
 use super::trail::Lap;
-use super::{AgentId, Board, Effect, Input, Inputs, Token, Trail};
+use super::{AgentId, Board, Effect, GateId, Input, Inputs, Token, Trail};
+use crate::CorrelationId;
 
 slotmap::new_key_type! {
     pub(crate) struct RunKey;
@@ -21,12 +22,24 @@ pub(super) struct Running {
 pub(crate) struct Start<T> {
     pub(crate) key: RunKey,
     pub(crate) agent: AgentId,
+    pub(crate) gate: GateId,
     /// In the gate's declared order, and oldest first within a type.
     pub(crate) inputs: SmallVec<[T; 2]>,
     pub(crate) trail: Arc<Trail>,
     pub(crate) tenant: Option<Arc<str>>,
     /// Set if the run must fail without executing, which reports it like any other failure.
     pub(crate) doom: Option<Doom>,
+    /// It has come round a cycle, and counts for the breaker.
+    pub(crate) is_reentry: bool,
+    /// A durable store has its inputs on record.
+    pub(crate) is_claimed: bool,
+}
+
+impl<T> Start<T> {
+    pub(crate) fn new(agent: AgentId, inputs: SmallVec<[T; 2]>, trail: Arc<Trail>) -> Self {
+        let (key, gate, tenant, doom, is_reentry, is_claimed) = Default::default();
+        Self { key, agent, gate, inputs, trail, tenant, doom, is_reentry, is_claimed }
+    }
 }
 
 #[derive(Debug, PartialEq)]
@@ -44,20 +57,20 @@ impl<T: Token> Board<T> {
         let gate = paired[0].verdict.gate;
         let agent = self.plan.gates[gate].agent;
         if self.plan.agents[agent].gates.len() > 1 && !self.is_first_firing(agent, paired, collected) {
-            return;
+            return paired.iter().for_each(|input| self.drop_input(input));
         }
         let mut trail = Self::merged_trail(paired, collected);
-        let doom = self.count_lap(agent, paired, &mut trail);
+        let lap = self.count_lap(agent, paired, &mut trail);
         if collected.is_empty() {
-            return self.begin(Upstream::Run(gate), paired.iter(), trail, doom);
+            return self.begin(Upstream::Run(gate), paired.iter(), trail, lap);
         }
         let mut inputs: Vec<_> = paired.iter().chain(collected.iter().copied()).collect();
         inputs.sort_by_key(|input| input.verdict.slot);
-        self.begin(Upstream::Run(gate), inputs.into_iter(), trail, doom);
+        self.begin(Upstream::Run(gate), inputs.into_iter(), trail, lap);
     }
 
     pub(super) fn start_doomed(&mut self, input: Input<T>, doom: Doom) {
-        self.begin(input.upstream(), std::iter::once(&input), input.token.trail().clone(), Some(doom));
+        self.begin(input.upstream(), std::iter::once(&input), input.token.trail().clone(), (false, Some(doom)));
     }
 
     fn begin<'a>(
@@ -65,19 +78,25 @@ impl<T: Token> Board<T> {
         upstream: Upstream,
         members: impl Iterator<Item = &'a Input<T>>,
         trail: Arc<Trail>,
-        doom: Option<Doom>,
+        (is_reentry, doom): (bool, Option<Doom>),
     ) where
         T: 'a,
     {
-        let source = self.add_source(upstream, &trail);
-        let key = self.running.insert(Running { trail: trail.clone(), source });
-        self.note_started(&trail, key);
-        let (agent, mut inputs, mut tenant) = (self.plan.gates[upstream.gate()].agent, SmallVec::new(), None);
+        let (gate, mut inputs, mut tenant) = (upstream.gate(), SmallVec::new(), None);
         for member in members {
             inputs.push(member.token.clone());
             tenant = tenant.or(member.verdict.tenant());
         }
-        self.effects.push_back(Effect::Start(Start { key, agent, inputs, trail, tenant: tenant.cloned(), doom }));
+        let start = Start::new(self.plan.gates[gate].agent, inputs, trail);
+        self.launch(upstream, Start { gate, tenant: tenant.cloned(), doom, is_reentry, ..start });
+    }
+
+    #[inline]
+    pub(super) fn launch(&mut self, upstream: Upstream, mut start: Start<T>) {
+        let source = self.add_source(upstream, &start.trail);
+        start.key = self.running.insert(Running { trail: start.trail.clone(), source });
+        self.note_started(&start.trail, start.key);
+        self.effects.push_back(Effect::Start(start));
     }
 
     pub(super) fn end_run(&mut self, key: RunKey, failed: bool) {
@@ -99,31 +118,44 @@ impl<T: Token> Board<T> {
 
     /// The oldest input's cascade keeps the record: another gate that could repeat this set still holds that input.
     fn is_first_firing(&mut self, agent: AgentId, paired: &[Input<T>], collected: &[&Input<T>]) -> bool {
-        let mut by_age: Vec<_> = paired.iter().chain(collected.iter().copied()).collect();
-        by_age.sort_unstable_by_key(|input| input.seq);
-        let set = by_age.iter().map(|input| input.seq).collect();
-        self.cascade_mut(&by_age[0].token.trail().cascade).rare().fired.insert((agent, set))
+        let inputs = || paired.iter().chain(collected.iter().copied());
+        let oldest = inputs().min_by_key(|input| input.seq).unwrap_or(&paired[0]);
+        self.note_firing(&oldest.token.trail().cascade, agent, inputs().map(|input| input.token.fingerprint()))
+    }
+
+    pub(super) fn note_firing(
+        &mut self,
+        cascade: &CorrelationId,
+        agent: AgentId,
+        inputs: impl Iterator<Item = u64>,
+    ) -> bool {
+        let mut set: SmallVec<_> = inputs.collect();
+        set.sort_unstable();
+        self.cascade_mut(cascade).rare().fired.insert((agent, set))
+    }
+
+    pub(super) fn count_reentry(&mut self, cascade: &CorrelationId, entry: u64, agent: AgentId) -> u32 {
+        let runs = self.cascade_mut(cascade).rare().iterations.entry((entry, agent)).or_insert(1);
+        *runs = runs.saturating_add(1);
+        *runs
     }
 
     /// Counts only runs that come round to an agent again, so a wide fan-out inside a cycle is no loop. An input
     /// from outside the cycle is a new entry, so neither is bulk work.
-    fn count_lap(&mut self, agent: AgentId, paired: &[Input<T>], trail: &mut Arc<Trail>) -> Option<Doom> {
-        let (cycle, name) = (self.plan.agents[agent].cycle?, self.plan.agents[agent].name_hash);
+    fn count_lap(&mut self, agent: AgentId, paired: &[Input<T>], trail: &mut Arc<Trail>) -> (bool, Option<Doom>) {
+        let Some(cycle) = self.plan.agents[agent].cycle else { return (false, None) };
+        let name = self.plan.agents[agent].name_hash;
         let from_outside = |input: &&Input<T>| input.token.trail().lap.as_ref().is_none_or(|lap| lap.cycle != cycle);
         let mut lap = match (paired.iter().find(from_outside), &trail.lap) {
             (None, Some(lap)) => Lap::clone(lap),
-            (entry, _) => {
-                Lap { cycle, entry: entry.unwrap_or(&paired[0]).token.fingerprint(), visited: SmallVec::new() }
-            }
+            (entry, _) => Lap { cycle, entry: entry.unwrap_or(&paired[0]).token.fingerprint(), visited: Vec::new() },
         };
         if !lap.visited.contains(&name) {
             lap.visited.push(name);
             Arc::make_mut(trail).lap = Some(Arc::new(lap));
-            return None;
+            return (false, None);
         }
         let limit = self.plan.limits.max_agent_iterations;
-        let runs = self.cascade_mut(&trail.cascade).rare().iterations.entry((lap.entry, agent)).or_insert(1);
-        *runs = runs.saturating_add(1);
-        (*runs > limit).then_some(Doom::Breaker { limit })
+        (true, (self.count_reentry(&trail.cascade, lap.entry, agent) > limit).then_some(Doom::Breaker { limit }))
     }
 }

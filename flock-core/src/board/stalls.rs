@@ -35,6 +35,8 @@ pub(crate) enum Obstacle {
     UpstreamWork,
     UpstreamFailure(AgentId),
     Embargo(Time),
+    /// It is in the store, and this flock cannot take it up.
+    Stranded(String),
 }
 
 /// What the inputs of one stall have in common, beside gate and cascade.
@@ -106,7 +108,7 @@ impl<T: Token> Board<T> {
                     size: spec.batch.and_then(|batch| batch.size),
                 },
                 GroupState::Armed { .. } => Obstacle::UpstreamWork,
-                GroupState::Blocked(agent) => Obstacle::UpstreamFailure(agent),
+                GroupState::Blocked { agent, .. } => Obstacle::UpstreamFailure(agent),
             },
         };
         Stall {

@@ -3,30 +3,42 @@
 use std::sync::Arc;
 
 use foldhash::{HashMap, HashSet};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use smallvec::SmallVec;
 
 use crate::CorrelationId;
 
-/// Shared by an artifact and its descendants until a fan-out, a merge or a cycle changes it.
-#[derive(Clone, Debug, PartialEq)]
+/// Shared by an artifact and its descendants until a fan-out, a merge or a cycle changes it. Its JSON is part of the
+/// stored format.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Trail {
     pub(crate) cascade: CorrelationId,
     /// The further cascades that it counts towards, after a run on inputs of several.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
     others: Option<Arc<[CorrelationId]>>,
     /// Outermost fan-out first.
+    #[serde(
+        default,
+        skip_serializing_if = "SmallVec::is_empty",
+        serialize_with = "write_marks",
+        deserialize_with = "read_marks"
+    )]
     pub(super) marks: SmallVec<[Mark; 1]>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(super) lap: Option<Arc<Lap>>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub(crate) after_error: bool,
 }
 
 /// The items of one fan-out that an artifact descends from.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(super) struct Mark {
     pub(super) fan_out: u64,
     items: Items,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(untagged)]
 enum Items {
     One(u64),
     /// After a count gate or a batch. Sorted.
@@ -34,11 +46,19 @@ enum Items {
 }
 
 /// One artifact's entry into a cycle, and the agents of the cycle that have run since.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(super) struct Lap {
     pub(super) cycle: u64,
     pub(super) entry: u64,
-    pub(super) visited: SmallVec<[u64; 2]>,
+    pub(super) visited: Vec<u64>,
+}
+
+fn write_marks<S: Serializer>(marks: &[Mark], serializer: S) -> Result<S::Ok, S::Error> {
+    marks.serialize(serializer)
+}
+
+fn read_marks<'de, D: Deserializer<'de>>(deserializer: D) -> Result<SmallVec<[Mark; 1]>, D::Error> {
+    Vec::deserialize(deserializer).map(SmallVec::from)
 }
 
 impl Mark {
@@ -97,7 +117,7 @@ impl Trail {
     /// The trail of a run. What `all` collected adds no marks: the run stands above that fan-out.
     pub(super) fn merge(first: &Arc<Self>, paired: &[&Arc<Self>], collected: &[&Arc<Self>]) -> Arc<Self> {
         let adds_nothing = |trail: &&Arc<Self>| trail.others.is_none() && !trail.after_error;
-        if paired.iter().all(|trail| Arc::ptr_eq(trail, first)) && collected.iter().all(adds_nothing) {
+        if paired.iter().all(|trail| *trail == first) && collected.iter().all(adds_nothing) {
             return first.clone();
         }
         let all = || paired.iter().chain(collected);

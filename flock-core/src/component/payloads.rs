@@ -17,11 +17,11 @@ impl Payloads {
     /// serve any agent. It fails if a changed value no longer fits its type.
     pub fn edit_json(&mut self, mut edit: impl FnMut(&str, &mut serde_json::Value)) -> Result<()> {
         for Value { info, payload } in &mut self.0 {
-            let before = (info.methods.to_json)(&**payload).map_err(|error| Error::Other(error.into()))?;
+            let before = info.methods.write_json(&**payload).map_err(|error| Error::Other(error.into()))?;
             let mut json = before.clone();
             edit(info.name, &mut json);
             if json != before {
-                *payload = (info.methods.from_json)(&json)?;
+                *payload = info.methods.read_json(&json)?;
             }
         }
         Ok(())

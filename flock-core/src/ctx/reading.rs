@@ -41,6 +41,7 @@ impl Ctx {
         let provider = self.run.member.agent.behavior.context.as_ref().or(self.runtime.settings.context.as_ref());
         let mut artifacts = match provider {
             Some(provider) => provider.provide(self.clone()).await?,
+            None if self.trigger().is_some() => Context::board().provide(self.clone()).await?,
             None => Context::default().provide(self.clone()).await?,
         };
         let reader = self.reader();

@@ -36,6 +36,14 @@ impl Flock {
     pub fn builder() -> FlockBuilder {
         FlockBuilder::new(Vec::new(), None)
     }
+
+    /// A flock that only reads a store, which another process may be driving. It has no agents and no events.
+    pub fn reader(store: impl Store) -> Result<Self> {
+        let tokio = tokio::runtime::Handle::try_current().map_err(|_| Error::Build(vec![NEEDS_TOKIO.to_owned()]))?;
+        let flock = Self::new(Runtime::new(Vec::new(), Self::builder().store(store).settings, tokio));
+        flock.runtime().only_read();
+        Ok(flock)
+    }
 }
 
 /// The builder of a workflow.
@@ -47,7 +55,8 @@ impl<W> FlockBuilder<W> {
     fn new(agents: Vec<Agent>, workflow: Option<&'static WorkflowSpec>) -> Self {
         let settings = Settings {
             workflow,
-            store: Box::new(MemoryStore::new()),
+            store: MemoryStore::new().seal().0,
+            store_timeout: Duration::from_secs(120),
             engine: None,
             states: States::default(),
             context: None,
@@ -160,9 +169,16 @@ impl<W> FlockBuilder<W> {
         self
     }
 
-    /// Sets the store, which is a [`MemoryStore`] by default.
+    /// Sets the store, which is a [`MemoryStore`] by default. With a durable one, `build()` resumes its unfinished work.
     pub fn store(mut self, store: impl Store) -> Self {
-        self.settings.store = Box::new(store);
+        self.settings.store = store.seal().0;
+        self
+    }
+
+    /// Sets how long a durable store may go on failing before the flock [halts](crate::Report::halted), two minutes
+    /// by default.
+    pub fn store_timeout(mut self, timeout: Duration) -> Self {
+        self.settings.store_timeout = timeout;
         self
     }
 
@@ -220,14 +236,16 @@ impl<W> FlockBuilder<W> {
             problems.retain(|problem| seen.insert(problem.clone()));
             return Err(Error::Build(problems));
         }
-        Ok(Flock::new(Runtime::new(members, settings, tokio)))
+        let flock = Flock::new(Runtime::new(members, settings, tokio));
+        flock.runtime().start().await?;
+        Ok(flock)
     }
 
     /// An empty flock with these settings, and `agent` as it would be in the real one.
     pub(super) fn without_agents(mut self, agent: Agent) -> Result<(Flock, Member)> {
         self.assign_engines();
         let agent = self.agents.into_iter().find(|known| known.name == agent.name).unwrap_or(agent);
-        let settings = Settings { store: Box::new(MemoryStore::new()), ..self.settings };
+        let settings = Settings { store: MemoryStore::new().seal().0, ..self.settings };
         let tokio = tokio::runtime::Handle::try_current().map_err(|_| Error::Build(vec![NEEDS_TOKIO.to_owned()]))?;
         let member = Member::new(agent, &settings);
         Ok((Flock::new(Runtime::new(Vec::new(), settings, tokio)), member))

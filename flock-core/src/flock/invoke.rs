@@ -9,7 +9,7 @@ use tracing::Instrument;
 use super::{Flock, namesake};
 use crate::agent::{Agent, Signature};
 use crate::artifact::{Header, Origin};
-use crate::board::{RunKey, Start, Trail};
+use crate::board::{Start, Trail};
 use crate::clock::Time;
 use crate::runtime::{Caller, Member, Run, Runtime, execute};
 use crate::store::{Change, ChangeKind};
@@ -70,7 +70,7 @@ impl<Output> Invoke<'_, Output> {
         let now = runtime.clock.now();
         let trail = Arc::new(Trail::new(CorrelationId::generate(now)));
         let inputs = inputs.into_iter().map(|value| unpublished(value, &trail, now)).collect::<Result<_>>()?;
-        let run = Run::new(member, Start { key: RunKey::default(), agent: 0, inputs, trail, tenant: None, doom: None });
+        let run = Run::new(member, Start::new(0, inputs, trail));
 
         let mut ctx = Ctx::new(runtime.clone(), run.clone());
         let span = ctx.span();
@@ -82,7 +82,7 @@ impl<Output> Invoke<'_, Output> {
             let origin = Arc::new(Origin { agent: run.member.name().clone(), inputs: [].into_iter().collect() });
             let artifacts = outputs.into_artifacts(&run, &origin, runtime.clock.now());
             let arrivals = artifacts.map(|artifact| runtime.routes.arrival(artifact, false)).collect();
-            let change = Change { arrivals, kind: ChangeKind::Publish { chose_id: false, chose_cascade: false } };
+            let change = Change::new(arrivals, ChangeKind::Publish { chose_id: false, chose_cascade: false });
             runtime.submit(caller, &mut Some(change)).await?;
         }
         Ok(values)

@@ -7,8 +7,10 @@ mod invoke;
 mod lineage;
 mod prompt;
 mod publish;
+mod reading;
 mod status;
 mod until;
+mod upkeep;
 
 use std::fmt;
 use std::marker::PhantomData;
@@ -23,12 +25,9 @@ pub(crate) use self::publish::check_text;
 pub use self::publish::{Publish, PublishMany};
 pub use self::status::{CascadeState, CascadeStatus};
 pub use self::until::Until;
+pub use self::upkeep::{Foreign, import};
 use crate::runtime::{Caller, Runtime};
-use crate::store::Query;
-use crate::{
-    AnyArtifact, Artifact, CorrelationId, Error, Events, FlockType, Graph, Report, Result, RunsFailed, Untyped, Usage,
-    Workflow,
-};
+use crate::{CorrelationId, Events, Graph, Report, Result, RunsFailed, Untyped, Usage, Workflow};
 
 /// A blackboard and its agents.
 ///
@@ -62,7 +61,7 @@ impl<W> Flock<W> {
         Self { owner: Some(Arc::new(Owner(runtime.clone()))), runtime, workflow: PhantomData }
     }
 
-    fn runtime(&self) -> &Arc<Runtime> {
+    pub(crate) fn runtime(&self) -> &Arc<Runtime> {
         &self.runtime
     }
 
@@ -114,17 +113,6 @@ impl<W> Flock<W> {
         report
     }
 
-    /// Every artifact of type `T`, oldest first.
-    pub async fn get_by_type<T: FlockType>(&self) -> Result<Vec<Artifact<T>>> {
-        let typed = |artifact: AnyArtifact| artifact.typed().ok_or_else(|| Error::Refused(namesake(T::NAME)));
-        self.query(Query::new().of::<T>()).await?.into_iter().map(typed).collect()
-    }
-
-    /// The artifacts that match, oldest first.
-    pub async fn query(&self, query: Query) -> Result<Vec<AnyArtifact>> {
-        self.runtime().settings.store.artifacts(&query).await
-    }
-
     /// What happens from now on. A reader that falls more than 4,096 events behind gets
     /// [`Event::Lagged`](crate::Event::Lagged) in place of those that it missed, and never slows the flock.
     pub fn events(&self) -> Events {
@@ -144,7 +132,7 @@ impl<W> Flock<W> {
     }
 }
 
-fn namesake(name: &str) -> String {
+pub(crate) fn namesake(name: &str) -> String {
     format!("this flock knows another type by the name `{name}`: rename one with `#[flock_type(name = \"..\")]`")
 }
 

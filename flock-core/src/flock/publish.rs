@@ -215,7 +215,7 @@ impl<'a> Template<'a> {
             Header { info: T::INFO, id, created_at: now, trail, origin: None, markings: self.markings.clone() };
         let artifact = AnyArtifact::new(header, value);
         let arrivals = [self.runtime.routes.arrival(artifact.clone(), !chose_cascade)].into();
-        (artifact, Change { arrivals, kind: ChangeKind::Publish { chose_id, chose_cascade } })
+        (artifact, Change::new(arrivals, ChangeKind::Publish { chose_id, chose_cascade }))
     }
 
     async fn publish_all<T: FlockType>(
@@ -240,7 +240,7 @@ impl<'a> Template<'a> {
                 Some(tickets)
             });
             for (artifact, ticket) in submitted.await? {
-                published.push(stored(artifact, ticket.redeem().await?)?);
+                published.push(stored(artifact, ticket.redeem(self.runtime).await?)?);
             }
         }
     }
@@ -252,11 +252,11 @@ fn stored<T: FlockType>(artifact: AnyArtifact, receipt: Receipt) -> Result<Artif
         Receipt::Duplicate(existing) => existing,
         Receipt::Cancelled => return Err(Error::Cancelled(artifact.correlation_id().clone())),
     };
-    if !stored.payload().is::<T>() {
+    if stored.header().info.name_hash != T::INFO.name_hash {
         let (id, taken) = (stored.id(), stored.type_name());
         return Err(Error::Refused(format!("the id `{id}` belongs to a {taken}, and cannot be a {} too", T::NAME)));
     }
-    stored.typed().ok_or_else(|| Error::Refused(namesake(T::NAME)))
+    stored.into_parsed()
 }
 
 pub(crate) fn check_text(what: &str, text: &str) -> Result<()> {

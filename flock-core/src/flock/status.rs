@@ -10,7 +10,7 @@ use crate::{CorrelationId, Error, Failure, Result, Usage, Waiting};
 pub enum CascadeState {
     /// It was cancelled.
     Cancelled,
-    /// A run is queued or executing.
+    /// A run is queued or executing. To a [reader](Flock::reader), a cascade that waits looks so too.
     Active,
     /// A run failed, whether or not an agent handled the error.
     Failed,
@@ -27,6 +27,7 @@ pub struct CascadeStatus {
     active_runs: usize,
     waiting: Vec<Waiting>,
     runs: Vec<RunRecord>,
+    failures: Vec<Failure>,
     usage: Usage,
 }
 
@@ -56,9 +57,9 @@ impl CascadeStatus {
         self.usage
     }
 
-    /// The failures among those runs.
+    /// The failures among those runs that no retry has mended.
     pub fn failures(&self) -> impl Iterator<Item = &Failure> {
-        self.runs.iter().filter_map(RunRecord::failure)
+        self.failures.iter()
     }
 }
 
@@ -67,23 +68,28 @@ impl<W> Flock<W> {
     pub async fn status(&self, cascade: impl Into<CorrelationId>) -> Result<CascadeStatus> {
         let (id, runtime) = (cascade.into(), self.runtime());
         // The board first: whatever has left it by then is in the store.
-        let (active_runs, waiting) =
-            runtime.locked(|locked| (locked.state.board.active_runs(&id), locked.waiting(Some(&id))));
+        let (active_runs, waiting, is_reading) = runtime
+            .locked(|locked| (locked.state.board.active_runs(&id), locked.waiting(Some(&id)), locked.is_reading()));
+        let is_pending = match runtime.settings.store.durable().filter(|_| is_reading) {
+            Some(store) => store.pending().await?.iter().any(|work| work.cascades().contains(&&id)),
+            None => false,
+        };
         let history = runtime.settings.store.history(&id).await?;
+        let failures = history.open_failures();
         let state = if history.cancelled {
             CascadeState::Cancelled
-        } else if active_runs > 0 {
+        } else if active_runs > 0 || (is_pending && failures.is_empty()) {
             CascadeState::Active
-        } else if history.runs.iter().any(|run| run.failure().is_some()) {
+        } else if !failures.is_empty() {
             CascadeState::Failed
         } else if !waiting.is_empty() {
             CascadeState::Waiting
-        } else if history.runs.is_empty() && self.query(Query::new().correlation_id(&id)).await?.is_empty() {
+        } else if history.runs.is_empty() && self.query(Query::new().correlation_id(&id).limit(1)).await?.is_empty() {
             return Err(Error::UnknownCascade(id));
         } else {
             CascadeState::Completed
         };
         let usage = history.runs.iter().filter(|run| *run.correlation_id() == id).map(RunRecord::usage).sum();
-        Ok(CascadeStatus { state, active_runs, waiting, runs: history.runs, usage })
+        Ok(CascadeStatus { state, active_runs, waiting, runs: history.runs, failures, usage })
     }
 }

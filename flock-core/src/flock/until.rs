@@ -17,7 +17,7 @@ pub struct Until(Condition);
 
 #[derive(Clone)]
 enum Condition {
-    Count(Counter),
+    Count(Box<Counter>),
     Both(Box<[Condition; 2]>),
     Either(Box<[Condition; 2]>),
 }
@@ -53,8 +53,10 @@ impl Until {
     }
 
     fn counting<T: FlockType>(wanted: usize, predicate: impl Fn(&T) -> bool + Send + Sync + 'static) -> Self {
-        let passes = Arc::new(move |artifact: &AnyArtifact| artifact.payload().downcast_ref().is_some_and(&predicate));
-        Self(Condition::Count(Counter { query: Query::new().of::<T>(), passes, wanted, found: HashSet::default() }))
+        let passes =
+            Arc::new(move |artifact: &AnyArtifact| artifact.downcast::<T>().is_some_and(|value| predicate(&value)));
+        let counter = Counter { query: Query::new().of::<T>(), passes, wanted, found: HashSet::default() };
+        Self(Condition::Count(Box::new(counter)))
     }
 
     /// Both conditions hold.
@@ -111,7 +113,7 @@ impl<W> Flock<W> {
         let mut events = self.events();
         self.count_stored(&mut condition).await?;
         while !condition.holds() {
-            match events.next().await.ok_or(Error::ShutDown)? {
+            match events.next().await.ok_or_else(|| self.runtime().ended())? {
                 Event::Published(artifact) => {
                     condition.counters().into_iter().for_each(|counter| counter.see(&artifact))
                 }

@@ -12,7 +12,15 @@ pub(super) fn of_agent(agent: &AgentSpec<'_>) -> Vec<String> {
         Tenancy::One(tenant) => Some(format!("tenant {tenant}")),
         Tenancy::Each => Some("per tenant".to_owned()),
     };
-    [Some(agent.name.to_owned()), listed("labels", agent.labels, ", "), tenancy].into_iter().flatten().collect()
+    [
+        Some(agent.name.to_owned()),
+        agent.schedule.map(|it| it.source.to_owned()),
+        listed("labels", agent.labels, ", "),
+        tenancy,
+    ]
+    .into_iter()
+    .flatten()
+    .collect()
 }
 
 /// `number` tells the gates of an agent apart, if it has several.

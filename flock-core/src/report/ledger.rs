@@ -27,6 +27,7 @@ struct Entry<T> {
     item: T,
     trail: Arc<Trail>,
     read: bool,
+    retracted: bool,
 }
 
 impl<T: Clone> Ledger<T> {
@@ -44,7 +45,7 @@ impl<T: Clone> Ledger<T> {
     pub(crate) fn push(&mut self, item: T, trail: Arc<Trail>) {
         let number = self.first + self.entries.len();
         trail.cascades().for_each(|id| self.by_cascade.entry(id.clone()).or_default().push_back(number));
-        self.entries.push_back(Entry { item, trail, read: false });
+        self.entries.push_back(Entry { item, trail, read: false, retracted: false });
         while self.entries.len() > self.limit || (self.entries.len() > KEPT_AFTER_READING && self.entries[0].read) {
             self.drop_oldest();
         }
@@ -74,7 +75,22 @@ impl<T: Clone> Ledger<T> {
 
     /// All that is kept of one cascade, read before or not.
     pub(crate) fn read_cascade(&mut self, id: &CorrelationId) -> Vec<T> {
-        self.by_cascade.get(id).into_iter().flatten().map(|number| self.entries[number - self.first].read()).collect()
+        let numbers = self.by_cascade.get(id).into_iter().flatten();
+        numbers
+            .filter_map(|number| {
+                Some(&mut self.entries[number - self.first]).filter(|it| !it.retracted).map(Entry::read)
+            })
+            .collect()
+    }
+
+    /// Takes back the items of a cascade that `matches` picks.
+    pub(crate) fn retract(&mut self, id: &CorrelationId, matches: impl Fn(&T) -> bool) {
+        for number in self.by_cascade.get(id).into_iter().flatten() {
+            let entry = &mut self.entries[number - self.first];
+            if matches(&entry.item) {
+                (entry.read, entry.retracted) = (true, true);
+            }
+        }
     }
 }
 

@@ -10,8 +10,8 @@ pub use self::failure::{Failure, FailureKind, WorkflowError};
 pub(crate) use self::failure::{Fault, panic_message};
 pub(crate) use self::ledger::Ledger;
 pub use self::waiting::{Expired, ExpiryReason, Waiting};
-use crate::Usage;
 use crate::store::RunRecord;
+use crate::{Error, Usage};
 
 /// How many items of each kind a report prints.
 const PRINTED: usize = 10;
@@ -25,6 +25,7 @@ pub struct Report {
     pub(crate) omitted: usize,
     pub(crate) forgotten: usize,
     pub(crate) usage: Usage,
+    pub(crate) halted: Option<String>,
     pub(crate) metered: Vec<RunRecord>,
 }
 
@@ -55,6 +56,11 @@ impl Report {
         &self.metered
     }
 
+    /// Why the flock has stopped by itself, if it has: its store failed for too long, or another process took over.
+    pub fn halted(&self) -> Option<&str> {
+        self.halted.as_deref()
+    }
+
     /// How many older failures and expiries are left out, because [`Retention`](crate::Retention) dropped them unread.
     pub fn omitted(&self) -> usize {
         self.omitted
@@ -66,7 +72,7 @@ impl Report {
     }
 
     pub(crate) fn into_result(self) -> Result<Self, RunsFailed> {
-        if self.failures.is_empty() { Ok(self) } else { Err(RunsFailed(Box::new(self))) }
+        if self.failures.is_empty() && self.halted.is_none() { Ok(self) } else { Err(RunsFailed(Box::new(self))) }
     }
 }
 
@@ -77,7 +83,8 @@ fn lines<T: fmt::Display>(items: &[T], kind: &str) -> impl Iterator<Item = Strin
 
 impl fmt::Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let lines: Vec<_> = lines(&self.failures, "failed")
+        let lines: Vec<_> = (self.halted.iter().map(|why| Error::Halted(why.clone()).to_string()))
+            .chain(lines(&self.failures, "failed"))
             .chain(lines(&self.waiting, "waiting"))
             .chain(lines(&self.expired, "expired"))
             .chain(
@@ -93,7 +100,7 @@ impl fmt::Display for Report {
     }
 }
 
-/// At least one run failed. The rest of the work went on.
+/// At least one run failed, while the rest of the work went on; or the flock has [halted](Report::halted).
 #[derive(Clone)]
 pub struct RunsFailed(Box<Report>);
 
@@ -107,6 +114,7 @@ impl RunsFailed {
 impl fmt::Display for RunsFailed {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.0.failures() {
+            _ if self.0.halted.is_some() => self.0.fmt(f),
             [only] => only.fmt(f),
             all => {
                 write!(f, "{} runs failed:", all.len())?;

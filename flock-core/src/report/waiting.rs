@@ -33,6 +33,23 @@ impl Waiting {
         }
     }
 
+    pub(crate) fn stranded(
+        agent: &str,
+        cascade: &CorrelationId,
+        input: (&'static str, &ArtifactId),
+        why: String,
+    ) -> Self {
+        let (artifacts, holds, obstacle) = (vec![input.1.clone()], vec![(input.0, 1)], Obstacle::Stranded(why));
+        let (agent, correlation_id, now) = (agent.into(), cascade.clone(), Time::default());
+        Self { agent, correlation_id, artifacts, holds, obstacle, failed_upstream: None, now }
+    }
+
+    /// Whether the input is left from an earlier process, and this flock cannot take it up: its agent or gate is gone,
+    /// or it no longer loads.
+    pub fn is_stranded(&self) -> bool {
+        matches!(self.obstacle, Obstacle::Stranded(_))
+    }
+
     /// The agent whose gate holds the inputs.
     pub fn agent(&self) -> &str {
         &self.agent
@@ -74,6 +91,7 @@ impl fmt::Display for Waiting {
                 " and will not fire, because {} failed upstream; `all(.., partial)` would fire without it",
                 self.failed_upstream.as_deref().unwrap_or_default()
             ),
+            Obstacle::Stranded(why) => format!(" in the store, and cannot go on: {why}"),
             Obstacle::Embargo(end) => {
                 format!(
                     ", whose embargo ends in {:?}",
@@ -92,7 +110,8 @@ impl fmt::Debug for Waiting {
 }
 
 /// Why a gate let go of an input.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
+#[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum ExpiryReason {
     /// No partner came inside the `within` of a `join`.
@@ -104,17 +123,18 @@ pub enum ExpiryReason {
 /// An input that a gate let go of without running.
 #[derive(Clone)]
 pub struct Expired {
-    agent: Arc<str>,
-    artifact: ArtifactId,
-    type_name: &'static str,
+    pub(crate) agent: Arc<str>,
+    pub(crate) artifact: ArtifactId,
+    pub(crate) type_name: &'static str,
     pub(crate) trail: Arc<Trail>,
-    reason: ExpiryReason,
+    pub(crate) reason: ExpiryReason,
+    pub(crate) at: Time,
 }
 
 impl Expired {
-    pub(crate) fn new(agent: Arc<str>, artifact: &AnyArtifact, reason: ExpiryReason) -> Self {
+    pub(crate) fn new(agent: Arc<str>, artifact: &AnyArtifact, reason: ExpiryReason, at: Time) -> Self {
         let (type_name, trail) = (artifact.header().info.name, artifact.trail().clone());
-        Self { agent, artifact: artifact.id().clone(), type_name, trail, reason }
+        Self { agent, artifact: artifact.id().clone(), type_name, trail, reason, at }
     }
 
     /// The agent whose gate held the input.

@@ -13,7 +13,7 @@ use crate::board::{Arrival, Finding, GateId, Plan, Verdict};
 use crate::report::panic_message;
 use crate::types::TypeInfo;
 use crate::visibility::Viewer;
-use crate::{AnyArtifact, WorkflowError};
+use crate::{AnyArtifact, Error, WorkflowError};
 
 /// The gates that consume each type, by the hash of its name.
 pub(crate) struct Routes(HashMap<u64, Route>);
@@ -89,6 +89,33 @@ impl Routes {
         route.map_or(&[], |route| &route.subscriptions)
     }
 
+    /// The verdict of a gate on a stored artifact that it once accepted. Its filters are asked only if they gave no
+    /// answer then. Its visibility and key are as the agent is now.
+    pub(crate) fn judge_again(
+        &self,
+        plan: &Plan,
+        gate: GateId,
+        artifact: &AnyArtifact,
+        faulted: bool,
+    ) -> crate::Result<(AnyArtifact, Verdict)> {
+        let refused = |why: &str| Error::Refused(format!("{why} this {}", artifact.type_name()));
+        let slot = plan.gates[gate].spec.slots.iter().find(|slot| slot.info.name == artifact.type_name());
+        let artifact = artifact.parse_as(slot.ok_or_else(|| refused("its gate no longer takes"))?.info)?;
+        let verdict = match self.subscriptions(artifact.header().info).iter().find(|it| it.gate == gate) {
+            Some(subscription) if faulted => subscription.judge(&artifact),
+            Some(subscription) => {
+                subscription.tenant_for(&artifact).and_then(|tenant| subscription.verdict(&artifact, tenant, &[]))
+            }
+            // Nothing subscribes to the ticks of a schedule.
+            None => Ok(Verdict::new(gate, 0, None, Finding::Accepted)),
+        };
+        match verdict {
+            Ok(verdict) => Ok((artifact, verdict)),
+            Err(Refusal::Hidden) => Err(refused("it may no longer see")),
+            Err(_) => Err(refused("its gate no longer accepts")),
+        }
+    }
+
     pub(crate) fn arrival(&self, artifact: AnyArtifact, plain: bool) -> Arrival<AnyArtifact> {
         let mut verdicts = SmallVec::new();
         for subscription in self.subscriptions(artifact.header().info) {
@@ -103,13 +130,16 @@ impl Routes {
 }
 
 impl Subscription {
+    /// The tenant that a `per_tenant` agent would serve, if the agent may see the artifact.
+    fn tenant_for<'a>(&self, artifact: &'a AnyArtifact) -> Result<Option<&'a str>, Refusal> {
+        let (agent, visibility) = (self.member.agent.spec(), artifact.visibility());
+        let tenant = visibility.owner().filter(|_| matches!(agent.tenancy, Tenancy::Each));
+        if visibility.admits(&Viewer::new(agent, tenant)) { Ok(tenant) } else { Err(Refusal::Hidden) }
+    }
+
     /// Visibility comes first, so that a predicate never sees what its agent may not.
     pub(crate) fn judge(&self, artifact: &AnyArtifact) -> Result<Verdict, Refusal> {
-        let (agent, producer, visibility) = (self.member.agent.spec(), artifact.produced_by(), artifact.visibility());
-        let tenant = visibility.owner().filter(|_| matches!(agent.tenancy, Tenancy::Each));
-        if !visibility.admits(&Viewer::new(agent, tenant)) {
-            return Err(Refusal::Hidden);
-        }
+        let (agent, producer, tenant) = (self.member.agent.spec(), artifact.produced_by(), self.tenant_for(artifact)?);
         if agent.prevent_self_trigger && producer == agent.name {
             return Err(Refusal::OwnOutput);
         }
@@ -119,16 +149,21 @@ impl Subscription {
         if !self.spec.tags.is_empty() && !artifact.tags().iter().any(|tag| self.spec.tags.contains(&tag.as_str())) {
             return Err(Refusal::Tags);
         }
-        let finding = catch_unwind(AssertUnwindSafe(|| self.ask_user_code(artifact))).unwrap_or_else(|panic| {
-            let message = format!("its gate panicked on a {}: {}", artifact.type_name(), panic_message(&*panic));
-            Ok(Finding::Faulted(message.into()))
-        })?;
+        self.verdict(artifact, tenant, &self.filters)
+    }
+
+    fn verdict(&self, artifact: &AnyArtifact, tenant: Option<&str>, filters: &[usize]) -> Result<Verdict, Refusal> {
+        let finding =
+            catch_unwind(AssertUnwindSafe(|| self.ask_user_code(artifact, filters))).unwrap_or_else(|panic| {
+                let message = format!("its gate panicked on a {}: {}", artifact.type_name(), panic_message(&*panic));
+                Ok(Finding::Faulted(message.into()))
+            })?;
         Ok(Verdict::new(self.gate, self.slot, tenant.map(Into::into), finding))
     }
 
-    fn ask_user_code(&self, artifact: &AnyArtifact) -> Result<Finding, Refusal> {
+    fn ask_user_code(&self, artifact: &AnyArtifact, filters: &[usize]) -> Result<Finding, Refusal> {
         let behavior = &self.member.agent.behavior;
-        let mut filters = self.filters.iter().map(|&position| &behavior.filters[position]);
+        let mut filters = filters.iter().map(|&position| &behavior.filters[position]);
         if let Some(failed) = filters.find(|filter| !(filter.passes)(artifact.payload())) {
             return Err(Refusal::Filter(failed.source));
         }

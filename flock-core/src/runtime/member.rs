@@ -75,6 +75,10 @@ impl Member {
                 needs.push(format!("the agent `{name}` has two tools named `{tool}`: rename one with `name = \"..\"`"));
             }
         }
+        let calendar = self.agent.declared.schedule.map(|schedule| crate::schedule::Calendar::new(schedule.when));
+        needs.extend(
+            calendar.and_then(Result::err).map(|error| format!("the schedule of `{name}` is invalid: {error}")),
+        );
         if self.engine.is_none()
             && (behavior.body.is_none() || self.contract.model().is_some() || self.contract.has_tools())
         {

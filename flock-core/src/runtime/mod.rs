@@ -3,6 +3,7 @@
 //! There is no central task. Whoever has a change, a publisher or a run that ended, takes one lock, moves the board,
 //! and queues what that starts. No user code runs under the lock, so an agent that never yields holds up only itself.
 
+mod apply;
 mod attempt;
 mod candidate;
 mod hooks;
@@ -10,7 +11,9 @@ mod lock;
 mod matching;
 mod member;
 mod outputs;
+mod pending;
 mod rest;
+mod resume;
 mod run;
 mod scheduler;
 mod state;
@@ -37,7 +40,7 @@ use crate::clock::Clock;
 use crate::component::{DynAgentComponent, DynFlockComponent};
 use crate::context::DynContextProvider;
 use crate::engine::DynEngine;
-use crate::store::{Change, DynStore, Receipt};
+use crate::store::{AnyStore, Change, Pending, Receipt};
 use crate::tool::DynToolServer;
 use crate::workflow::WorkflowSpec;
 use crate::{Event, Retention};
@@ -47,7 +50,8 @@ pub(crate) type States = HashMap<TypeId, Arc<dyn Any + Send + Sync>>;
 /// What the builder decides, beside the agents.
 pub(crate) struct Settings {
     pub(crate) workflow: Option<&'static WorkflowSpec>,
-    pub(crate) store: Box<dyn DynStore>,
+    pub(crate) store: AnyStore,
+    pub(crate) store_timeout: Duration,
     pub(crate) engine: Option<Arc<dyn DynEngine>>,
     pub(crate) states: States,
     pub(crate) context: Option<Arc<dyn DynContextProvider>>,
@@ -74,7 +78,9 @@ pub(crate) struct Runtime {
     pub(crate) members: Vec<Arc<Member>>,
     uses_engines: bool,
     by_name: HashMap<Arc<str>, AgentId>,
+    pub(crate) plan: Arc<Plan>,
     pub(crate) routes: Routes,
+    pub(crate) retrying: tokio::sync::Mutex<()>,
     pub(crate) clock: Clock,
     pub(crate) meters: Meters,
     tokio: tokio::runtime::Handle,
@@ -86,19 +92,25 @@ pub(crate) struct Runtime {
 }
 
 impl Runtime {
-    pub(crate) fn new(members: Vec<Arc<Member>>, settings: Settings, tokio: tokio::runtime::Handle) -> Arc<Self> {
+    pub(crate) fn new(members: Vec<Arc<Member>>, mut settings: Settings, tokio: tokio::runtime::Handle) -> Arc<Self> {
         let limits = Limits {
             max_agent_iterations: settings.max_agent_iterations,
             max_waiting: settings.retention.map(|retention| retention.waiting),
             max_wait: settings.retention.and_then(|retention| retention.waiting_for),
         };
-        let plan = Plan::new(&members.iter().map(|member| member.agent.spec()).collect::<Vec<_>>(), limits);
+        let specs: Vec<_> = members.iter().map(|member| member.agent.spec()).collect();
+        let plan = Arc::new(Plan::new(&specs, limits));
+        if let AnyStore::Durable(durable) = &mut settings.store {
+            durable.learn(&plan, &specs);
+        }
         let clock = Clock::start();
         Arc::new(Self {
             by_name: members.iter().enumerate().map(|(id, member)| (member.name().clone(), id)).collect(),
             uses_engines: members.iter().any(|member| member.engine.is_some() && member.agent.uses_engine()),
             routes: Routes::new(&members, &plan),
-            state: Mutex::new(State::new(plan, &members, &settings)),
+            state: Mutex::new(State::new(plan.clone(), &members, &settings)),
+            plan,
+            retrying: Default::default(),
             clock,
             meters: Meters::new(settings.budgets.flock, clock.now()),
             rested: Notify::new(),
@@ -107,6 +119,19 @@ impl Runtime {
             settings,
             tokio,
         })
+    }
+
+    /// Takes up what the store has left unfinished, and starts the schedules.
+    pub(crate) async fn start(self: &Arc<Self>) -> crate::Result<()> {
+        let mut schedules = self.resume().await?;
+        for (agent, member) in self.members.iter().enumerate() {
+            if let Some(spec) = member.agent.declared.schedule {
+                let stored = schedules.remove(&Pending::schedule_key(member.name()));
+                let timer = self.tokio.spawn(crate::schedule::keep_time(self.clone(), agent, spec, stored));
+                self.locked(|locked| locked.state.timers.push(timer.abort_handle()));
+            }
+        }
+        Ok(())
     }
 
     pub(crate) fn member(&self, name: &str) -> Option<&Arc<Member>> {
@@ -165,7 +190,7 @@ impl Runtime {
         change: &mut Option<Change>,
     ) -> crate::Result<Receipt> {
         let ticket = self.with_room(caller, |locked| change.take().map(|change| locked.submit(change))).await?;
-        ticket.redeem().await
+        ticket.redeem(self).await
     }
 
     async fn ring_alarm(self: Arc<Self>, delay: Duration) {

@@ -2,12 +2,13 @@
 
 use std::sync::Arc;
 
+use foldhash::HashSet;
 use tokio::sync::oneshot;
 
 use super::state::Phase;
 use super::{Caller, Locked, Run, Runtime};
 use crate::store::{Change, ChangeKind, RunRecord};
-use crate::{CorrelationId, Error, Report, Result, Waiting};
+use crate::{CorrelationId, Error, Failure, Report, Result, Waiting};
 
 impl Runtime {
     /// With `flush`, partial batches run too, until none is left.
@@ -38,10 +39,17 @@ impl Runtime {
                 Err(watch) => _ = watch.await,
             }
         };
-        if self.uses_engines {
+        if self.uses_engines || self.settings.store.durable().is_some() {
             match self.settings.store.history(id).await {
-                Ok(history) => report.metered = history.runs,
-                Err(error) => tracing::error!(%error, "the report lacks its usage"),
+                Ok(history) => {
+                    // Those of an earlier process.
+                    let known: HashSet<_> = report.failures.iter().map(Failure::run_id).collect();
+                    report
+                        .failures
+                        .splice(..0, history.open_failures().into_iter().filter(|it| !known.contains(&it.run_id())));
+                    report.metered = history.runs;
+                }
+                Err(error) => tracing::error!(%error, "the report lacks the cascade's history"),
             }
             report.metered.retain(|run| run.correlation_id() == id && run.usage().calls() > 0);
             report.usage = report.metered.iter().map(RunRecord::usage).sum();
@@ -51,15 +59,18 @@ impl Runtime {
 
     /// False if the cascade has nothing unfinished.
     pub(crate) async fn cancel(self: &Arc<Self>, id: &CorrelationId) -> Result<bool> {
-        let submitted = self.locked(|locked| {
-            if locked.state.phase == Phase::Closed {
-                return Err(Error::ShutDown);
-            }
-            let unfinished = locked.state.board.is_unfinished(id);
-            Ok(unfinished.then(|| (locked.runs_of(id), locked.submit(Change::bare(ChangeKind::Cancel(id.clone()))))))
-        })?;
+        let submitted =
+            self.locked(|locked| {
+                if locked.state.phase != Phase::Closing {
+                    locked.check_open()?;
+                }
+                let unfinished = locked.state.board.is_unfinished(id) || locked.state.stranded.contains_key(id);
+                Ok::<_, Error>(unfinished.then(|| {
+                    (locked.runs_of(id), locked.submit(Change::bare(ChangeKind::Cancel(id.clone()), Vec::new())))
+                }))
+            })?;
         let Some((mut runs, ticket)) = submitted else { return Ok(false) };
-        ticket.redeem().await?;
+        ticket.redeem(self).await?;
         self.until(&self.rested, |_| {
             while runs.pop_if(|run| !run.is_aborted() || run.has_ended()).is_some() {}
             runs.is_empty().then_some(true)
@@ -73,33 +84,60 @@ impl Runtime {
             if locked.state.phase == Phase::Open {
                 locked.state.phase = Phase::Closing;
             }
+            locked.state.timers.drain(..).for_each(|timer| timer.abort());
         });
+    }
+
+    pub(crate) fn only_read(self: &Arc<Self>) {
+        self.locked(|locked| locked.state.phase = Phase::Reading);
+    }
+
+    /// Why the flock takes nothing more.
+    pub(crate) fn ended(self: &Arc<Self>) -> Error {
+        self.locked(|locked| locked.check_open().err().unwrap_or(Error::ShutDown))
+    }
+
+    pub(super) fn halt(self: &Arc<Self>, why: String) {
+        self.locked(|locked| locked.state.halted = Some(why));
+        self.close();
     }
 
     /// Ends every task. False if that has been done before.
     pub(crate) fn close(self: &Arc<Self>) -> bool {
-        self.locked(|locked| {
+        let was_open = self.locked(|locked| {
             let was_open = std::mem::replace(&mut locked.state.phase, Phase::Closed) != Phase::Closed;
             locked.state.scheduler.keys().into_iter().for_each(|key| locked.abort(key));
             locked.state.alarm.take().into_iter().for_each(|(_, task)| task.abort());
+            locked.state.timers.drain(..).for_each(|timer| timer.abort());
             locked.state.writer.stop();
             locked.state.watchers.clear();
             locked.state.hooks.stop();
             locked.state.events.close();
             was_open
-        })
+        });
+        self.settings.store.durable().into_iter().for_each(|store| store.resign());
+        was_open
     }
 }
 
 impl Locked<'_> {
     /// The runs of a cascade that are queued, executing or committing.
     pub(crate) fn runs_of(&self, id: &CorrelationId) -> Vec<Arc<Run>> {
-        self.state.board.runs_of(id).iter().filter_map(|&key| self.state.scheduler.get(key)).cloned().collect()
+        self.state.board.runs_of(id).iter().filter_map(|&key| self.run(key)).cloned().collect()
     }
 
     pub(crate) fn waiting(&self, of: Option<&CorrelationId>) -> Vec<Waiting> {
         let (now, name_of) = (self.runtime.clock.now(), |agent: usize| self.runtime.members[agent].name().clone());
-        self.state.board.stalls(of).into_iter().map(|stall| Waiting::new(stall, name_of, now)).collect()
+        let stranded = match of {
+            Some(id) => self.state.stranded.range(id..=id),
+            None => self.state.stranded.range::<CorrelationId, _>(..),
+        };
+        let stalls = self.state.board.stalls(of).into_iter().map(|stall| Waiting::new(stall, name_of, now));
+        stranded.flat_map(|(_, inputs)| inputs).map(|input| input.waiting.clone()).chain(stalls).collect()
+    }
+
+    pub(crate) fn is_reading(&self) -> bool {
+        self.state.phase == Phase::Reading
     }
 
     fn report(&mut self) -> Report {
@@ -108,14 +146,29 @@ impl Locked<'_> {
         let (expired, omitted_expiries) = self.state.expiries.take_unread();
         let (omitted, forgotten) = (omitted_failures + omitted_expiries, std::mem::take(&mut self.state.forgotten));
         let (usage, metered) = (self.runtime.meters.flock.spent(), self.state.metered.drain(..).collect());
-        Report { failures, waiting: self.waiting(None), expired, omitted, forgotten, usage, metered }
+        Report {
+            failures,
+            waiting: self.waiting(None),
+            expired,
+            omitted,
+            forgotten,
+            usage,
+            metered,
+            halted: self.state.halted.clone(),
+        }
     }
 
     fn report_or_watch(&mut self, id: &CorrelationId) -> Result<Report, oneshot::Receiver<()>> {
         self.tick();
         if self.state.phase == Phase::Closed || self.state.board.is_settled(id) {
             let (failures, expired) = (self.state.failures.read_cascade(id), self.state.expiries.read_cascade(id));
-            return Ok(Report { failures, waiting: self.waiting(Some(id)), expired, ..Report::default() });
+            return Ok(Report {
+                failures,
+                waiting: self.waiting(Some(id)),
+                expired,
+                halted: self.state.halted.clone(),
+                ..Report::default()
+            });
         }
         let (wake, watch) = oneshot::channel();
         let watchers = self.state.watchers.entry(id.clone()).or_default();

@@ -13,7 +13,7 @@ use super::Member;
 use super::attempt::execute;
 use super::outputs::{Outputs, error_artifact};
 use crate::artifact::Origin;
-use crate::board::{AgentId, Doom, RunKey, Start, Trail};
+use crate::board::{AgentId, Doom, GateId, RunKey, Start, Trail};
 use crate::budget::Meter;
 use crate::clock::Time;
 use crate::ctx::Draft;
@@ -24,6 +24,9 @@ use crate::{AnyArtifact, BudgetExceeded, Ctx, Failure, Usage, Visibility};
 pub(crate) struct Run {
     pub(super) key: RunKey,
     pub(super) agent: AgentId,
+    pub(super) gate: GateId,
+    pub(super) is_claimed: bool,
+    is_reentry: bool,
     pub(crate) member: Arc<Member>,
     pub(crate) inputs: SmallVec<[AnyArtifact; 2]>,
     pub(crate) trail: Arc<Trail>,
@@ -58,9 +61,24 @@ pub(crate) struct Tally {
 
 impl Run {
     pub(crate) fn new(member: Arc<Member>, start: Start<AnyArtifact>) -> Arc<Self> {
-        let Start { key, agent, inputs, trail, tenant, doom } = start;
+        let Start { key, agent, gate, inputs, trail, tenant, doom, is_reentry, is_claimed } = start;
         let (aborted, waker, ended, extras) = Default::default();
-        Arc::new(Self { key, agent, member, inputs, trail, tenant, doom, aborted, waker, ended, extras })
+        Arc::new(Self {
+            key,
+            agent,
+            gate,
+            is_claimed,
+            is_reentry,
+            member,
+            inputs,
+            trail,
+            tenant,
+            doom,
+            aborted,
+            waker,
+            ended,
+            extras,
+        })
     }
 
     /// Whether `invoke` made it, and not the board.
@@ -145,8 +163,11 @@ fn conclude(ctx: &Ctx, started_at: Time, now: Time, mut outcome: Result<Outputs,
     let Ctx { runtime, run, attempt: attempts, .. } = ctx;
     let (origin, trail) = (Arc::new(run.origin()), run.trail.clone());
     let notes = run.notes(outcome.as_mut().ok().and_then(Outputs::take_draft), now);
-    let mut arrivals = SmallVec::new();
-    let arrive = |artifact| arrivals.push(runtime.routes.arrival(artifact, false));
+    let (mut arrivals, mut outputs) = (SmallVec::new(), SmallVec::new());
+    let arrive = |artifact: AnyArtifact| {
+        outputs.push(artifact.id().clone());
+        arrivals.push(runtime.routes.arrival(artifact, false));
+    };
     let failure = match outcome {
         Ok(outputs) => {
             outputs.into_artifacts(run, &origin, now).for_each(arrive);
@@ -161,6 +182,10 @@ fn conclude(ctx: &Ctx, started_at: Time, now: Time, mut outcome: Result<Outputs,
             Some(failure)
         }
     };
-    let record = RunRecord { origin, trail, started_at, finished_at: now, attempts: *attempts, failure, notes };
-    Change { arrivals, kind: ChangeKind::Finish(run.key, record) }
+    let work = runtime.release_run(run, failure.is_some());
+    let (gate, is_reentry) = ((run.gate - runtime.plan.agents[run.agent].gates.start) as u16, run.is_reentry);
+    let (finished_at, attempts) = (now, *attempts);
+    let record =
+        RunRecord { origin, trail, outputs, started_at, finished_at, attempts, gate, is_reentry, failure, notes };
+    Change { arrivals, kind: ChangeKind::Finish(run.key, record), work }
 }

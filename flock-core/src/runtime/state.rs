@@ -1,25 +1,24 @@
-//! What the lock guards, and how a change moves it.
+//! What the lock guards.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 
 use foldhash::HashMap;
 use tokio::sync::oneshot;
 use tokio::task::AbortHandle;
 
-use super::hooks::{Hooks, Notice};
+use super::hooks::Hooks;
+use super::resume::Stranded;
 use super::scheduler::Scheduler;
 use super::worker::Workers;
 use super::writer::Writer;
 use super::{Caller, Member, Run, Runtime, Settings};
-use crate::board::{Arrival, Board, Effect, Plan, RunKey};
+use crate::board::{Board, Plan, RunKey};
 use crate::clock::Time;
 use crate::events::Broadcaster;
 use crate::report::Ledger;
-use crate::store::{Change, ChangeKind, Receipt, RunRecord, Trim};
-use crate::{AnyArtifact, CorrelationId, Error, Event, Expired, Failure, Result};
-
-const MAX_METERED: usize = 10_000;
+use crate::store::{AnyStore, Change, Receipt, RunRecord, Trim};
+use crate::{AnyArtifact, CorrelationId, Error, Expired, Failure, Result};
 
 /// Aligned, so that writing to it does not evict the settings beside it from the other cores' caches.
 #[repr(align(128))]
@@ -30,7 +29,13 @@ pub(crate) struct State {
     pub(super) workers: Workers,
     pub(super) writer: Writer,
     pub(super) hooks: Hooks,
+    /// Runs that wait for their inputs to go on record.
+    pub(super) claiming: HashMap<RunKey, Arc<Run>>,
+    pub(super) stranded: BTreeMap<CorrelationId, Vec<Stranded>>,
+    /// The tasks of the schedules.
+    pub(super) timers: Vec<AbortHandle>,
     pub(super) phase: Phase,
+    pub(super) halted: Option<String>,
     pub(super) failures: Ledger<Failure>,
     pub(super) expiries: Ledger<Expired>,
     /// The newest unreported runs that called a model.
@@ -50,21 +55,27 @@ pub(super) enum Phase {
     /// Work goes on, but outside publishes are refused.
     Closing,
     Closed,
+    /// It has never led its store.
+    Reading,
 }
 
 impl State {
-    pub(super) fn new(plan: Plan, members: &[Arc<Member>], settings: &Settings) -> Self {
+    pub(super) fn new(plan: Arc<Plan>, members: &[Arc<Member>], settings: &Settings) -> Self {
         let reports = settings.retention.map_or(usize::MAX, |retention| retention.reports.max(1));
         let agent_limits = members.iter().map(|member| member.agent.declared.max_concurrency);
         Self {
-            board: Board::new(Arc::new(plan)),
+            board: Board::new(plan),
             events: Broadcaster::default(),
             scheduler: Scheduler::new(settings.max_concurrency, agent_limits),
             workers: Workers::default(),
             writer: Writer::default(),
             hooks: Hooks::default(),
             metered: VecDeque::new(),
+            claiming: HashMap::default(),
+            stranded: BTreeMap::new(),
+            timers: Vec::new(),
             phase: Phase::Open,
+            halted: None,
             failures: Ledger::new(reports),
             expiries: Ledger::new(reports),
             forgotten: 0,
@@ -95,10 +106,10 @@ pub(crate) enum Ticket {
 }
 
 impl Ticket {
-    pub(crate) async fn redeem(self) -> Result<Receipt> {
+    pub(crate) async fn redeem(self, runtime: &Arc<Runtime>) -> Result<Receipt> {
         match self {
             Self::Ready(receipt) => Ok(receipt),
-            Self::Promised(answer) => answer.await.unwrap_or(Err(Error::ShutDown)),
+            Self::Promised(answer) => answer.await.unwrap_or_else(|_| Err(runtime.ended())),
         }
     }
 }
@@ -109,26 +120,34 @@ pub(crate) struct Locked<'a> {
 }
 
 impl Locked<'_> {
+    pub(crate) fn check_open(&self) -> Result<()> {
+        match (self.state.phase, &self.state.halted) {
+            (Phase::Open, _) => Ok(()),
+            (Phase::Reading, _) => Err(Error::Refused("this flock only reads its store".to_owned())),
+            (_, Some(why)) => Err(Error::Halted(why.clone())),
+            (_, None) => Err(Error::ShutDown),
+        }
+    }
+
     pub(crate) fn has_room(&mut self, caller: Caller) -> Result<bool> {
         if caller == Caller::Component && self.state.phase != Phase::Closed {
             return Ok(true);
         }
-        if self.state.phase != Phase::Open {
-            return Err(Error::ShutDown);
-        }
+        self.check_open()?;
         let has_room = self.state.pending() < self.runtime.settings.max_pending;
         self.state.awaits_room |= !has_room;
         Ok(has_room)
     }
 
-    /// Commits and applies a change at once if the store can, and otherwise queues it for the writer.
+    /// Commits and applies a change at once in memory, and otherwise queues it for the writer.
     pub(crate) fn submit(&mut self, change: Change) -> Ticket {
-        match self.runtime.settings.store.commit_now(&change) {
-            Some(receipt) => {
+        match &self.runtime.settings.store {
+            AnyStore::Memory(memory) => {
+                let receipt = memory.commit(&change);
                 self.apply(change, &receipt);
                 Ticket::Ready(receipt)
             }
-            None => Ticket::Promised(self.state.writer.push(self.runtime, change)),
+            AnyStore::Durable(_) => Ticket::Promised(self.state.writer.push(self.runtime, change)),
         }
     }
 
@@ -140,91 +159,12 @@ impl Locked<'_> {
         }
     }
 
-    pub(super) fn apply(&mut self, Change { arrivals, kind }: Change, receipt: &Receipt) {
-        if !matches!(receipt, Receipt::Committed) {
-            return;
-        }
-        for Arrival { token, .. } in &arrivals {
-            self.state.events.emit(|| Event::Published(token.clone()));
-            self.tell_flock_components(|| Notice::Published(token.clone()));
-        }
-        let state = &mut *self.state;
-        match kind {
-            ChangeKind::Publish { .. } => {
-                for arrival in arrivals {
-                    state.board.publish(arrival.token.header().created_at, arrival);
-                }
-            }
-            ChangeKind::Finish(key, record) => {
-                let run = state.scheduler.remove(key).filter(|run| !run.member.components.is_empty());
-                let landed = run.map(|run| (run, arrivals.iter().map(|arrival| arrival.token.clone()).collect()));
-                state.board.finish(record.finished_at, key, record.failure.is_some(), arrivals);
-                if let Some((run, outputs)) = landed {
-                    self.tell(Notice::Landed(run, record.clone(), outputs));
-                }
-                self.note_finished(record);
-            }
-            ChangeKind::Expire(_) => return,
-            ChangeKind::Cancel(id) => {
-                state.board.cancel(self.runtime.clock.now(), &id);
-                state.events.emit(|| Event::Cancelled(id));
-            }
-        }
-        self.take_effects();
-        self.trim_store(false);
-    }
-
-    fn note_finished(&mut self, record: RunRecord) {
-        if let Some(failure) = &record.failure {
-            self.state.failures.push(failure.clone(), record.trail.clone());
-        }
-        if record.usage().calls() > 0 {
-            if self.state.metered.len() == MAX_METERED {
-                self.state.metered.pop_front();
-            }
-            self.state.metered.push_back(record.clone());
-        }
-        self.tell_flock_components(|| Notice::Finished(record.clone()));
-        self.state.events.emit(|| Event::RunFinished(record));
-    }
-
-    pub(super) fn take_effects(&mut self) {
-        while let Some(effect) = self.state.board.next_effect() {
-            match effect {
-                Effect::Start(start) => {
-                    let run = Run::new(self.runtime.members[start.agent].clone(), start);
-                    self.tell_flock_components(|| Notice::Scheduled(run.clone()));
-                    self.state.scheduler.enqueue(run);
-                }
-                Effect::Abort(key) => self.abort(key),
-                Effect::Expired { agent, token, reason } => {
-                    let expired = Expired::new(self.runtime.members[agent].name().clone(), &token, reason);
-                    self.state.expiries.push(expired.clone(), expired.trail.clone());
-                    self.state.events.emit(|| Event::Expired(expired.clone()));
-                    self.submit(Change::bare(ChangeKind::Expire(expired)));
-                }
-                Effect::Settled(id) => {
-                    self.state.watchers.remove(&id);
-                    if self.runtime.settings.budgets.limits_anything() {
-                        self.runtime.meters.forget(&id);
-                    }
-                    self.state.events.emit(|| Event::Settled(id));
-                }
-            }
-        }
-    }
-
-    pub(super) fn abort(&mut self, key: RunKey) {
-        if let Some(run) = self.state.scheduler.remove(key) {
-            run.abort();
-        }
-    }
-
     pub(super) fn trim_store(&mut self, thorough: bool) {
-        if let Some(retention) = self.runtime.settings.retention {
+        if let (Some(retention), AnyStore::Memory(memory)) =
+            (self.runtime.settings.retention, &self.runtime.settings.store)
+        {
             let is_unfinished = &|id: &CorrelationId| self.state.board.is_unfinished(id);
-            self.state.forgotten +=
-                self.runtime.settings.store.trim(&Trim { limit: retention.artifacts, thorough, is_unfinished });
+            self.state.forgotten += memory.trim(&Trim { limit: retention.artifacts, thorough, is_unfinished });
         }
     }
 

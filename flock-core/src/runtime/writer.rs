@@ -1,4 +1,4 @@
-//! Commits changes in groups to a store that has to wait, and applies them in the same order.
+//! Commits changes in groups to a durable store, and applies them in the same order.
 
 use std::collections::VecDeque;
 use std::panic::AssertUnwindSafe;
@@ -8,17 +8,19 @@ use std::time::Duration;
 use futures_util::FutureExt;
 use tokio::sync::oneshot;
 use tokio::task::AbortHandle;
+use tokio::time::Instant;
 
 use super::{Backoff, Locked, Runtime};
 use crate::error::with_causes;
 use crate::report::panic_message;
-use crate::store::{Change, ChangeKind, Receipt};
-use crate::{Error, Result};
+use crate::store::{Change, ChangeKind, Deposed, Durable, Receipt};
+use crate::{BoxError, Error, Result};
 
 const MAX_GROUP: usize = 4096;
-const STORE_BACKOFF: Backoff = Backoff { first: Duration::from_millis(50), longest: Duration::from_secs(5) };
+const STORE_BACKOFF: Backoff = Backoff { first: Duration::from_millis(50), longest: Duration::from_secs(2) };
 
-type Reply = oneshot::Sender<Result<Receipt>>;
+/// `None` once the caller has had an error.
+type Reply = Option<oneshot::Sender<Result<Receipt>>>;
 
 #[derive(Default)]
 pub(super) struct Writer {
@@ -35,7 +37,7 @@ impl Writer {
 
     pub(super) fn push(&mut self, runtime: &Arc<Runtime>, change: Change) -> oneshot::Receiver<Result<Receipt>> {
         let (reply, answer) = oneshot::channel();
-        self.queue.push_back((change, reply));
+        self.queue.push_back((change, Some(reply)));
         self.task.get_or_insert_with(|| runtime.tokio.spawn(write(runtime.clone())).abort_handle());
         answer
     }
@@ -47,26 +49,70 @@ impl Writer {
     }
 }
 
+/// A run of failures.
+struct Outage {
+    since: Instant,
+    failures: u32,
+}
+
 async fn write(runtime: Arc<Runtime>) {
-    let mut failures = 0;
-    while let Some((changes, replies)) = runtime.locked(|locked| locked.next_group()) {
-        let outcome = commit(&runtime, &changes).await;
-        failures = if outcome.is_ok() { 0 } else { failures + 1 };
-        let must_retry = runtime.locked(|locked| locked.end_group(changes, replies, outcome));
-        if must_retry {
-            tokio::time::sleep(STORE_BACKOFF.after(failures)).await;
-        }
+    let Some(store) = runtime.settings.store.durable() else { return };
+    let mut outage = None;
+    while let Some((changes, mut replies)) = runtime.locked(|locked| locked.next_group()) {
+        let receipts = match guarded(store.commit(&changes, runtime.clock.now())).await {
+            Ok(receipts) => Some(receipts),
+            Err(error) => {
+                let outage = outage.get_or_insert_with(|| Outage { since: Instant::now(), failures: 0 });
+                recover(&runtime, store, error, outage, (&changes, &mut replies)).await
+            }
+        };
+        outage.take_if(|_| receipts.is_some());
+        runtime.locked(|locked| locked.end_group(changes, replies, receipts));
     }
 }
 
-async fn commit(runtime: &Runtime, changes: &[Change]) -> Result<Vec<Receipt>, String> {
-    let outcome = match AssertUnwindSafe(runtime.settings.store.commit(changes)).catch_unwind().await {
-        Ok(Ok(receipts)) if receipts.len() == changes.len() => Ok(receipts),
-        Ok(Ok(receipts)) => Err(format!("it gave {} receipts for {} changes", receipts.len(), changes.len())),
-        Ok(Err(error)) => Err(with_causes(&*error)),
-        Err(panic) => Err(format!("it panicked: {}", panic_message(&*panic))),
-    };
-    outcome.inspect_err(|error| tracing::error!(error, "the store failed to commit"))
+/// Finds out whether the group has landed after all, as when only the store's answer was lost. Meanwhile it refuses
+/// whoever waits, and in the end it halts the flock.
+async fn recover(
+    runtime: &Arc<Runtime>,
+    store: &Durable,
+    mut error: BoxError,
+    outage: &mut Outage,
+    (changes, replies): (&[Change], &mut [Reply]),
+) -> Option<Vec<Receipt>> {
+    loop {
+        let message = with_causes(&*error);
+        tracing::error!(error = message, "the store failed to commit");
+        if error.is::<Deposed>() || outage.since.elapsed() >= runtime.settings.store_timeout {
+            runtime.halt(format!("the store failed: {message}"));
+            return None;
+        }
+        let settled = guarded(store.settle()).await;
+        if let Ok(Some(receipts)) = settled {
+            return Some(receipts);
+        }
+        let refuse = |change: &Change, reply: &mut Reply| {
+            if let Some(reply) = reply.take_if(|_| change.has_caller()) {
+                _ = reply.send(Err(Error::Store(message.as_str().into())));
+            }
+        };
+        changes.iter().zip(&mut *replies).for_each(|(change, reply)| refuse(change, reply));
+        if settled.is_err() {
+            runtime.locked(|locked| {
+                let queue = &mut locked.state.writer.queue;
+                queue.iter_mut().for_each(|(change, reply)| refuse(change, reply));
+                queue.retain(|(change, _)| !change.has_caller());
+            });
+        }
+        outage.failures += 1;
+        tokio::time::sleep(STORE_BACKOFF.after(outage.failures)).await;
+        error = settled.err()?;
+    }
+}
+
+async fn guarded<T>(call: impl Future<Output = Result<T, BoxError>>) -> Result<T, BoxError> {
+    let outcome = AssertUnwindSafe(call).catch_unwind().await;
+    outcome.unwrap_or_else(|panic| Err(format!("it panicked: {}", panic_message(&*panic)).into()))
 }
 
 impl Locked<'_> {
@@ -74,7 +120,7 @@ impl Locked<'_> {
         let (writer, mut changes, mut replies) = (&mut self.state.writer, Vec::<Change>::new(), Vec::new());
         // A cancellation ends its group, so that the runs that it aborts are known before the next is taken.
         while changes.len() < MAX_GROUP
-            && changes.last().is_none_or(|last| last.cancelled().is_none())
+            && changes.last().is_none_or(|last| !matches!(last.kind, ChangeKind::Cancel(_)))
             && let Some((change, reply)) = writer.queue.pop_front()
         {
             if !matches!(change.kind, ChangeKind::Finish(key, _) if self.state.scheduler.get(key).is_none()) {
@@ -90,33 +136,23 @@ impl Locked<'_> {
         Some((changes, replies))
     }
 
-    /// True if some changes went back into the queue.
-    fn end_group(&mut self, changes: Vec<Change>, replies: Vec<Reply>, outcome: Result<Vec<Receipt>, String>) -> bool {
+    /// `None` if the group has not landed.
+    fn end_group(&mut self, changes: Vec<Change>, replies: Vec<Reply>, receipts: Option<Vec<Receipt>>) {
         if std::mem::take(&mut self.state.writer.committing) == 0 {
             // The flock was closed meanwhile.
-            return false;
+            return;
         }
         let group = changes.into_iter().zip(replies);
-        let mut must_retry = false;
-        match outcome {
-            Ok(receipts) => {
-                for ((change, reply), receipt) in group.zip(receipts) {
-                    self.apply(change, &receipt);
-                    _ = reply.send(Ok(receipt));
-                }
-            }
-            // A caller can be told no. Work that is done has nobody to tell, and must not be lost.
-            Err(error) => {
-                for (change, reply) in group.rev() {
-                    if matches!(change.kind, ChangeKind::Publish { .. } | ChangeKind::Cancel(_)) {
-                        _ = reply.send(Err(Error::Store(error.as_str().into())));
-                    } else {
-                        self.state.writer.queue.push_front((change, reply));
-                        must_retry = true;
-                    }
-                }
-            }
+        let Some(receipts) = receipts else {
+            // Work that is done has nobody to tell, and must not be lost.
+            return group
+                .rev()
+                .filter(|(change, _)| !change.has_caller())
+                .for_each(|it| self.state.writer.queue.push_front(it));
+        };
+        for ((change, reply), receipt) in group.zip(receipts) {
+            self.apply(change, &receipt);
+            _ = reply.map(|reply| reply.send(Ok(receipt)));
         }
-        must_retry
     }
 }

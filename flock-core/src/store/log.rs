@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::hash::Hash;
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use smallvec::SmallVec;
 
 use super::Trim;
@@ -65,6 +65,12 @@ impl<E: Entry> Log<E> {
     pub(super) fn of_cascade(&mut self, id: &CorrelationId) -> impl DoubleEndedIterator<Item = &E> + use<'_, E> {
         let (entries, positions) = self.positions_of(id);
         positions.iter().map(|&position| &entries[position])
+    }
+
+    /// Drops the entries that belong to these cascades in the first place.
+    pub(super) fn remove(&mut self, cascades: &HashSet<CorrelationId>) {
+        self.entries.retain(|entry| entry.cascades().next().is_none_or(|id| !cascades.contains(id)));
+        (self.by_cascade, self.overhang) = Default::default();
     }
 
     /// Drops the oldest entries of finished cascades. It goes an eighth below the limit, so that the indexes are

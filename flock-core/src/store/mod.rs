@@ -1,95 +1,107 @@
 //! Where artifacts and the records of runs are kept.
+//!
+//! [`MemoryStore`] keeps them as they are. A [`Backend`] keeps rows of text, and the flock does the rest: what goes
+//! into them, what a restart makes of them, and what may be pruned.
 
+mod backend;
 mod change;
+mod durable;
 mod log;
 mod memory;
+mod memory_backend;
 mod query;
+mod record;
+mod summary;
 
-use futures_util::future::BoxFuture;
-
-pub use self::change::{Change, History, Receipt, RunRecord};
-pub(crate) use self::change::{ChangeKind, Notes, StateEntry};
+pub use self::backend::{Backend, Batch, Deposed, Filter, Row, Table, Work};
+pub(crate) use self::change::{Change, ChangeKind, Receipt};
+pub(crate) use self::durable::{Durable, Pending};
 pub use self::memory::MemoryStore;
-pub use self::query::Query;
+pub use self::memory_backend::MemoryBackend;
+pub use self::query::{Query, RunQuery};
+pub use self::record::RunRecord;
+pub(crate) use self::record::{History, Notes, StateEntry};
+pub use self::summary::Summary;
 use crate::visibility::Reader;
-use crate::{AnyArtifact, BoxError, CorrelationId};
+use crate::{AnyArtifact, CorrelationId, Result};
 
-/// Keeps what happens on a blackboard. A change reaches the board only after the store has committed it.
+/// What [`FlockBuilder::store`](crate::FlockBuilder::store) takes: a [`MemoryStore`], or any [`Backend`].
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not a store",
+    note = "opening a store is async and can fail, as in `Sqlite::open(path).await?`"
+)]
 pub trait Store: Send + Sync + 'static {
-    /// Commits `changes` in order, all or none, and gives one receipt for each.
-    ///
-    /// The flock makes one such call at a time, with whatever gathered during the last. After an error it refuses the
-    /// publishes and cancellations among them, and tries the rest again.
-    fn commit(&self, changes: &[Change]) -> impl Future<Output = Result<Vec<Receipt>, BoxError>> + Send;
+    #[doc(hidden)]
+    fn seal(self) -> Sealed;
+}
 
-    /// Commits without waiting or failing, which spares the flock a task switch. A store that can must always do
-    /// so, and quickly: the board is locked meanwhile.
-    fn commit_now(&self, change: &Change) -> Option<Receipt> {
-        let _ = change;
-        None
-    }
+/// Nothing outside can make one, so only the two kinds of store exist.
+pub struct Sealed(pub(crate) AnyStore);
 
-    /// The artifacts that match, in the order of their commits.
-    fn artifacts(&self, query: &Query) -> impl Future<Output = Result<Vec<AnyArtifact>, BoxError>> + Send;
-
-    /// The runs, expiries and cancellation that count towards one cascade.
-    fn history(&self, cascade: &CorrelationId) -> impl Future<Output = Result<History, BoxError>> + Send;
-
-    /// Applies [`Retention`](crate::Retention) to what the store holds in memory, and says how many artifacts went.
-    fn trim(&self, trim: &Trim<'_>) -> usize {
-        let _ = trim;
-        0
+impl Store for MemoryStore {
+    fn seal(self) -> Sealed {
+        Sealed(AnyStore::Memory(Box::new(self)))
     }
 }
 
-/// What [`Retention`](crate::Retention) asks of a store. One that wraps a [`MemoryStore`] passes it on.
-pub struct Trim<'a> {
+#[diagnostic::do_not_recommend]
+impl<B: Backend> Store for B {
+    fn seal(self) -> Sealed {
+        Sealed(AnyStore::Durable(Box::new(Durable::new(self))))
+    }
+}
+
+pub(crate) enum AnyStore {
+    Memory(Box<MemoryStore>),
+    Durable(Box<Durable>),
+}
+
+impl AnyStore {
+    pub(crate) fn durable(&self) -> Option<&Durable> {
+        if let Self::Durable(durable) = self { Some(durable) } else { None }
+    }
+
+    pub(crate) async fn artifacts(&self, query: &Query) -> Result<Vec<AnyArtifact>> {
+        match self {
+            Self::Memory(memory) => memory.artifacts(query),
+            Self::Durable(durable) => durable.artifacts(query).await,
+        }
+    }
+
+    pub(crate) async fn runs(&self, query: &RunQuery) -> Result<Vec<RunRecord>> {
+        let runs = match (self, &query.correlation_id) {
+            (_, Some(id)) => self.history(id).await?.runs,
+            (Self::Memory(memory), None) => memory.runs(),
+            (Self::Durable(durable), None) => return durable.runs(query).await,
+        };
+        Ok(query.select(runs))
+    }
+
+    pub(crate) async fn history(&self, cascade: &CorrelationId) -> Result<History> {
+        match self {
+            Self::Memory(memory) => Ok(memory.history(cascade)),
+            Self::Durable(durable) => durable.history(cascade).await,
+        }
+    }
+
+    /// The newest value of a key that `reader` may see.
+    pub(crate) async fn entry(
+        &self,
+        cascade: &CorrelationId,
+        key: &str,
+        reader: &Reader,
+    ) -> Result<Option<StateEntry>> {
+        match self {
+            Self::Memory(memory) => Ok(memory.entry(cascade, key, reader)),
+            Self::Durable(durable) => durable.entry(cascade, key, reader).await,
+        }
+    }
+}
+
+/// What [`Retention`](crate::Retention) asks of the memory store.
+pub(crate) struct Trim<'a> {
     pub(crate) limit: usize,
     /// Worth a pass over all that earlier trims had to spare.
     pub(crate) thorough: bool,
     pub(crate) is_unfinished: &'a dyn Fn(&CorrelationId) -> bool,
-}
-
-pub(crate) trait DynStore: Send + Sync {
-    fn commit<'a>(&'a self, changes: &'a [Change]) -> BoxFuture<'a, Result<Vec<Receipt>, BoxError>>;
-    fn commit_now(&self, change: &Change) -> Option<Receipt>;
-    fn artifacts<'a>(&'a self, query: &'a Query) -> BoxFuture<'a, crate::Result<Vec<AnyArtifact>>>;
-    fn history<'a>(&'a self, cascade: &'a CorrelationId) -> BoxFuture<'a, crate::Result<History>>;
-    fn trim(&self, trim: &Trim<'_>) -> usize;
-}
-
-impl dyn DynStore {
-    /// The newest value of a key that `reader` may see.
-    pub(crate) async fn entry(
-        &self,
-        id: &CorrelationId,
-        key: &str,
-        reader: &Reader,
-    ) -> crate::Result<Option<StateEntry>> {
-        let runs = self.history(id).await?.runs;
-        let own = runs.iter().rev().filter(|run| run.correlation_id() == id);
-        Ok(own.filter_map(|run| run.entry(key)).find(|entry| reader.sees(&entry.visibility)))
-    }
-}
-
-impl<S: Store> DynStore for S {
-    fn commit<'a>(&'a self, changes: &'a [Change]) -> BoxFuture<'a, Result<Vec<Receipt>, BoxError>> {
-        Box::pin(Store::commit(self, changes))
-    }
-
-    fn commit_now(&self, change: &Change) -> Option<Receipt> {
-        Store::commit_now(self, change)
-    }
-
-    fn artifacts<'a>(&'a self, query: &'a Query) -> BoxFuture<'a, crate::Result<Vec<AnyArtifact>>> {
-        Box::pin(async { Store::artifacts(self, query).await.map_err(crate::Error::Store) })
-    }
-
-    fn history<'a>(&'a self, cascade: &'a CorrelationId) -> BoxFuture<'a, crate::Result<History>> {
-        Box::pin(async { Store::history(self, cascade).await.map_err(crate::Error::Store) })
-    }
-
-    fn trim(&self, trim: &Trim<'_>) -> usize {
-        Store::trim(self, trim)
-    }
 }

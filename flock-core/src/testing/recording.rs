@@ -85,7 +85,7 @@ impl<E: Engine> Engine for Recorder<E> {
         }));
         let reply = self.engine.run(request).await?;
         let outputs =
-            reply.values.iter().map(|it| Ok((it.info.name.to_owned(), (it.info.methods.to_json)(&*it.payload)?)));
+            reply.values.iter().map(|it| Ok((it.info.name.to_owned(), it.info.methods.write_json(&*it.payload)?)));
         let outputs = outputs.collect::<serde_json::Result<_>>()?;
         let line = Line { version: VERSION, agent, request: digests, calls: calls.try_iter().collect(), outputs };
         let line = serde_json::to_string(&line)? + "\n";

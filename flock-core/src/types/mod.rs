@@ -3,6 +3,7 @@
 mod fields;
 pub(crate) mod number;
 pub(crate) mod rules;
+pub(crate) mod stored;
 #[cfg(test)]
 mod tests;
 pub(crate) mod validate;
@@ -59,6 +60,8 @@ pub struct TypeInfo {
     pub(crate) type_id: TypeId,
     pub(crate) schema: fn() -> serde_json::Value,
     pub(crate) methods: value::Methods,
+    pub(crate) version: u32,
+    pub(crate) migration: Option<stored::Migration>,
 }
 
 impl TypeInfo {
@@ -74,6 +77,8 @@ impl TypeInfo {
             type_id: TypeId::of::<T>(),
             schema: || schemars::schema_for!(T).to_value(),
             methods: value::Methods::of::<T>(),
+            version: 1,
+            migration: None,
         }
     }
 }

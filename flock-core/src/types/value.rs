@@ -11,12 +11,12 @@ use super::{FlockType, Payload, TypeInfo, ValidationError};
 use crate::artifact::{AnyArtifact, Header};
 
 /// The operations that need the Rust type.
-#[derive(Debug)]
+#[derive(Clone, Copy, Debug)]
 pub(crate) struct Methods {
     pub(crate) validate: fn(&Payload) -> Result<(), ValidationError>,
     pub(crate) clone: fn(&Payload) -> Box<Payload>,
-    pub(crate) to_json: fn(&Payload) -> serde_json::Result<serde_json::Value>,
-    pub(crate) from_json: fn(&serde_json::Value) -> Result<Box<Payload>, ValidationError>,
+    pub(crate) to_text: fn(&Payload) -> serde_json::Result<String>,
+    pub(crate) from_text: fn(&str) -> Result<Box<Payload>, ValidationError>,
     pub(crate) into_artifact: fn(Box<Payload>, Header) -> AnyArtifact,
 }
 
@@ -31,17 +31,32 @@ impl Methods {
         Self {
             validate: |payload| validate(T::NAME, typed::<T>(payload)),
             clone: |payload| Box::new(typed::<T>(payload).clone()),
-            // Through text, because `to_value` would show a model `0.9_f32` as 0.8999999761581421.
-            to_json: |payload| serde_json::from_slice(&serde_json::to_vec(typed::<T>(payload))?),
-            from_json: |json| match serde_path_to_error::deserialize::<_, T>(json) {
+            to_text: |payload| serde_json::to_string(typed::<T>(payload)),
+            from_text: |json| match serde_path_to_error::deserialize::<_, T>(&mut serde_json::Deserializer::from_str(
+                json,
+            )) {
                 Ok(value) => Ok(Box::new(value)),
                 Err(error) => {
                     let path = if error.path().iter().len() == 0 { String::new() } else { error.path().to_string() };
-                    Err(ValidationError::new(T::NAME, path, error.into_inner().to_string()))
+                    let (rule, place) = (error.inner().to_string(), format!(" at line {}", error.inner().line()));
+                    Err(ValidationError::new(
+                        T::NAME,
+                        path,
+                        rule.rsplit_once(&place).map_or(&*rule, |it| it.0).to_owned(),
+                    ))
                 }
             },
             into_artifact: |payload, header| AnyArtifact::new(header, *payload.downcast::<T>().expect(MISMATCH)),
         }
+    }
+
+    /// Through text, because `to_value` would show a model `0.9_f32` as 0.8999999761581421.
+    pub(crate) fn write_json(&self, payload: &Payload) -> serde_json::Result<serde_json::Value> {
+        serde_json::from_str(&(self.to_text)(payload)?)
+    }
+
+    pub(crate) fn read_json(&self, json: &serde_json::Value) -> Result<Box<Payload>, ValidationError> {
+        (self.from_text)(&json.to_string())
     }
 }
 

@@ -60,8 +60,10 @@ pub(super) const fn check<'a>(
     let mut gate_id = 0;
     each!((position, agent) in links.agents => {
         if agent.gates.is_empty() {
-            let problem = "agent `{0}` can never fire, since it consumes nothing; give it a `consumes(..)`";
-            report.add(Site::Agent(position), problem, &[agent.name]);
+            if agent.schedule.is_none() {
+                let problem = "agent `{0}` can never fire, since it consumes nothing; give it a `consumes(..)`";
+                report.add(Site::Agent(position), problem, &[agent.name]);
+            }
             reach.fire(position);
         }
         each!(gate in agent.gates => {

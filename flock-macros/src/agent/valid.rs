@@ -22,8 +22,19 @@ pub(super) fn item(item: &Item) -> Result<()> {
 
 pub(super) fn agent(agent: &Agent<'_>) -> Result<()> {
     let Agent { options, ident, .. } = *agent;
-    if options.gates.is_empty() {
-        return Err(Error::new(Span::call_site(), "nothing would ever start this agent: add `consumes(..)`"));
+    match (&options.schedule, options.gates.is_empty(), &options.per_tenant) {
+        (None, true, _) => {
+            let message = "nothing would ever start this agent: add `consumes(..)` or `schedule(..)`";
+            return Err(Error::new(Span::call_site(), message));
+        }
+        (Some(schedule), false, _) => {
+            let fix = "remove `consumes(..)`, and read the blackboard with `ctx.query(..)`";
+            return Err(schedule.error(format!("an agent fires on a schedule or on its inputs: {fix}")));
+        }
+        (Some(_), _, Some(per_tenant)) => {
+            return Err(per_tenant.error("a schedule has no tenant: name one with `tenant`"));
+        }
+        _ => {}
     }
     if options.name_of(ident) == "external" {
         let message = "`external` stands for publishes from outside the flock: give the agent another name";

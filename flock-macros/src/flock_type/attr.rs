@@ -3,9 +3,9 @@
 use quote::ToTokens;
 use syn::parse::ParseStream;
 use syn::punctuated::Punctuated;
-use syn::{Attribute, Error, Ident, Path, Result, Token};
+use syn::{Attribute, Error, Expr, Ident, Path, Result, Token};
 
-use crate::options::values::Text;
+use crate::options::values::{Count, Text};
 use crate::options::{self, places};
 
 /// What `#[flock_type]` derives.
@@ -15,6 +15,8 @@ const PROVIDED: [&str; 5] = ["Debug", "Clone", "Serialize", "Deserialize", "Json
 pub(super) struct Options {
     pub(super) name: Option<Text>,
     pub(super) krate: Option<Path>,
+    pub(super) version: Option<Count>,
+    pub(super) migrate: Option<Expr>,
     no_derive: Vec<Ident>,
 }
 
@@ -24,11 +26,16 @@ impl Options {
         options::parse(input, &places::FLOCK_TYPE, |entry| {
             match entry.name() {
                 "name" => self.name = Some(entry.value("\"shop.Order\"")?),
+                "version" => self.version = Some(entry.value("2")?),
+                "migrate" => self.migrate = Some(entry.value("from_version_1")?),
                 "no_derive" => self.no_derive = entry.list("Debug")?,
                 _ => self.krate = Some(entry.value("path::to::flock")?),
             }
             Ok(())
         })?;
+        if let Some(migrate) = self.migrate.as_ref().filter(|_| self.version.is_none_or(|version| version.0 == 1)) {
+            return Err(Error::new_spanned(migrate, "there is no older version to migrate from: add `version = 2`"));
+        }
         match self.no_derive.iter().find(|name| !PROVIDED.iter().any(|provided| *name == provided)) {
             Some(name) => {
                 let message = format!("`#[flock_type]` does not derive `{name}`: it derives {}", PROVIDED.join(", "));

@@ -8,6 +8,7 @@ use syn::{Attribute, Data, DeriveInput, Error, Field, LitStr, Meta, Path, Result
 
 use super::attr::{Options, is_named, take_derives};
 use super::rules::{FieldOptions, is_conditional_flock, is_flock};
+use crate::options::values::optional;
 use crate::{crate_path, type_syntax};
 
 pub(crate) fn expand(args: TokenStream, item: TokenStream) -> TokenStream {
@@ -47,6 +48,12 @@ fn validate(input: &DeriveInput, options: &Options) -> Result<()> {
     if let Some(name) = options.name.as_ref().filter(|_| !input.generics.params.is_empty()) {
         let message = "a generic type can only be a field, so it is never stored under a name: remove `name`";
         return Err(Error::new_spanned(name, message));
+    }
+    if options.version.is_some() && !input.generics.params.is_empty() {
+        return Err(Error::new_spanned(
+            &input.generics,
+            "a generic type can only be a field: give the `version` to its artifact",
+        ));
     }
     let variants = if let Data::Enum(data) = &input.data { Some(&data.variants) } else { None };
     let mut outside_fields = input.attrs.iter().chain(variants.into_iter().flatten().flat_map(|one| &one.attrs));
@@ -180,7 +187,13 @@ fn implement(input: &DeriveInput, options: &Options, krate: &Path) -> TokenStrea
         // The position tells apart two types that are local to different fns of one module.
         let position = ident.span().unwrap();
         let rest = format!("::{bare_name}@{}:{}", position.line(), position.column());
-        quote!(&#krate::__private::TypeInfo::new::<Self>(#name, ::core::concat!(::core::module_path!(), #rest)))
+        let versioned = options.version.map(|version| {
+            let migrate =
+                |upgrade| quote!(|version, json| #krate::__private::migrate::<_, Self>(#upgrade, version, json));
+            let (version, migration) = (version.0 as u32, optional(options.migrate.as_ref().map(migrate)));
+            quote!(.versioned(#version, #migration))
+        });
+        quote!(&#krate::__private::TypeInfo::new::<Self>(#name, ::core::concat!(::core::module_path!(), #rest)) #versioned)
     } else {
         let predicates = &mut generics.make_where_clause().predicates;
         predicates.push(parse_quote!(Self: ::core::marker::Send + ::core::marker::Sync + 'static));

@@ -24,7 +24,8 @@ impl Place {
     }
 }
 
-pub(crate) const FLOCK_TYPE: Place = Place::new("`#[flock_type(..)]`", &["name", "no_derive", "crate"]);
+pub(crate) const FLOCK_TYPE: Place =
+    Place::new("`#[flock_type(..)]`", &["name", "version", "migrate", "no_derive", "crate"]);
 pub(crate) const FIELD: Place = Place {
     repeatable: &["validate"],
     ..Place::new("`#[flock(..)]` on a field", &["range", "length", "pattern", "opaque"])
@@ -36,6 +37,7 @@ pub(crate) const AGENT: Place = Place {
     name: "`#[agent(..)]`",
     repeatable: &["consumes", "publishes", "mcp"],
     once: &[
+        "schedule",
         "name",
         "visibility",
         "labels",
@@ -55,7 +57,7 @@ pub(crate) const AGENT: Place = Place {
         "prevent_self_trigger",
         "crate",
     ],
-    unavailable: &["decides", "hand_off", "schedule"],
+    unavailable: &["decides", "hand_off"],
 };
 pub(crate) const CONSUMES: Place = Place {
     name: "`consumes(..)`",
@@ -69,11 +71,15 @@ pub(crate) const ALL: Place = Place::new("`all(..)`", &["partial"]);
 pub(crate) const JOIN: Place = Place { repeatable: &["by"], ..Place::new("`join(..)`", &["within"]) };
 pub(crate) const BATCH: Place = Place::new("`batch(..)`", &["size", "timeout"]);
 pub(crate) const BEST_OF: Place = Place::new("`best_of(..)`", &["score"]);
+pub(crate) const SCHEDULE: Place =
+    Place::new("`schedule(..)`", &["every", "at", "cron", "timezone", "after", "max_repeats", "missed", "overlap"]);
 pub(crate) const MCP: Place = Place::new("`mcp(..)`", &["allow"]);
 pub(crate) const AFTER: Place = Place::new("`After(..)`", &["then"]);
 
 pub(crate) const FLOCK_TOOL: Place = Place::new("`#[flock_tool(..)]`", &["name", "crate"]);
 pub(crate) const WORKFLOW: Place = Place::new("`#[workflow(..)]`", &["inputs", "agents", "outputs", "crate"]);
 
-pub(super) const EVERY: &[Place] =
-    &[AGENT, CONSUMES, PUBLISHES, ALL, JOIN, BATCH, BEST_OF, MCP, AFTER, FLOCK_TYPE, FIELD, RANGE, LENGTH, WORKFLOW];
+pub(super) const EVERY: &[Place] = &[
+    AGENT, CONSUMES, PUBLISHES, ALL, JOIN, BATCH, BEST_OF, SCHEDULE, MCP, AFTER, FLOCK_TYPE, FIELD, RANGE, LENGTH,
+    WORKFLOW,
+];

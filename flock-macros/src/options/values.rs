@@ -59,7 +59,7 @@ pub(crate) fn whole_number(literal: &LitInt) -> Result<u32> {
 
 /// A duration above zero, such as `"1h 30m"`.
 #[derive(Clone, Copy)]
-pub(crate) struct Period(Duration);
+pub(crate) struct Period(pub(crate) Duration);
 
 impl Parse for Period {
     fn parse(input: ParseStream<'_>) -> Result<Self> {

@@ -168,8 +168,10 @@ impl<'a> Driver<'a> {
             Effect::Abort(key) => {
                 Outcome::Aborted(self.running.remove(self.running.iter().position(|it| it.1 == key).unwrap()).0)
             }
-            Effect::Expired { agent, token, .. } => Outcome::Expired { agent, artifact: token.id },
-            Effect::Settled(_) => return None,
+            Effect::Expired { gate, token, .. } => {
+                Outcome::Expired { agent: self.workflow.gates[gate].agent, artifact: token.id }
+            }
+            Effect::Dropped(..) | Effect::Settled(_) => return None,
         })
     }
 

@@ -22,6 +22,7 @@ pub(super) fn spec(agent: &Agent<'_>, aliases: &Aliases<'_>) -> TokenStream {
     let model = options.model.iter().map(|model| optional(Some(&model.value)));
     let temperature = options.temperature.iter().map(|it| optional(Some(it.value)));
     let max_tokens = options.max_tokens.iter().map(|it| optional(Some(it.value.0 as u32)));
+    let schedule = options.schedule.iter().map(|it| optional(Some(&it.value)));
     let retries = options.retries.iter();
     let timeout = options.timeout.iter().map(|timeout| optional(Some(timeout)));
     let max_concurrency = options.max_concurrency.iter().map(|limit| optional(Some(limit)));
@@ -37,6 +38,7 @@ pub(super) fn spec(agent: &Agent<'_>, aliases: &Aliases<'_>) -> TokenStream {
             #(model: #model,)*
             #(temperature: #temperature,)*
             #(max_tokens: #max_tokens,)*
+            #(schedule: #schedule,)*
             #(retries: #retries,)*
             #(timeout: #timeout,)*
             #(max_concurrency: #max_concurrency,)*

@@ -6,6 +6,7 @@ mod function;
 mod gate;
 mod join;
 mod output;
+mod schedule;
 mod visibility;
 
 use syn::parse::ParseStream;
@@ -41,6 +42,7 @@ impl<T> Given<T> {
 #[derive(Default)]
 pub(super) struct Options {
     pub(super) gates: Vec<Gate>,
+    pub(super) schedule: Option<Given<proc_macro2::TokenStream>>,
     pub(super) outputs: Vec<Output>,
     pub(super) name: Option<Text>,
     pub(super) visibility: Option<Given<Visibility>>,
@@ -69,6 +71,7 @@ impl Options {
         options::parse(input, &places::AGENT, |entry| {
             match entry.name() {
                 "consumes" => self.gates.push(Gate::read(&entry)?),
+                "schedule" => self.schedule = Given::new(&entry, schedule::read(&entry)?),
                 "publishes" => self.outputs.extend(Output::read(&entry)?),
                 "name" => self.name = Some(entry.value("\"reviewer\"")?),
                 "visibility" => self.visibility = Given::new(&entry, Visibility::read(&entry)?),

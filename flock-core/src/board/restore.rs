@@ -1,0 +1,76 @@
+//! Rebuilds a board from what a store has kept, and starts a failed run anew.
+//!
+//! A restore is one long step: ended runs first, then the inputs in their order, and `end_restore`. No `all`
+//! gate is looked at before that, when all the work upstream of it is known again.
+
+use std::sync::Arc;
+
+use super::gather::Upstream;
+use super::{Board, GateId, Input, Start, Token, Trail, Verdict};
+use crate::CorrelationId;
+use crate::clock::Time;
+
+/// One gate's hold on a stored artifact.
+pub(crate) struct Kept {
+    pub(crate) verdict: Verdict,
+    pub(crate) plain: bool,
+    /// Which input of the gate it was, if that has a count window.
+    pub(crate) ordinal: Option<u64>,
+    /// An `all(..)` has given it to a run, and keeps it for further groups.
+    pub(crate) is_collected: bool,
+}
+
+impl<T: Token> Board<T> {
+    /// Whether the board remembers anything of runs that have ended.
+    pub(crate) fn needs_history(&self) -> bool {
+        self.plan.gathers || self.plan.agents.iter().any(|agent| agent.cycle.is_some() || agent.gates.len() > 1)
+    }
+
+    pub(crate) fn restore_ended(&mut self, gate: GateId, trail: &Trail, inputs: &[u64], is_reentry: bool) {
+        let agent = self.plan.gates[gate].agent;
+        if self.plan.agents[agent].gates.len() > 1 {
+            trail.cascades().for_each(|cascade| _ = self.note_firing(cascade, agent, inputs.iter().copied()));
+        }
+        if let Some(lap) = trail.lap.as_ref().filter(|_| is_reentry) {
+            self.count_reentry(&trail.cascade, lap.entry, agent);
+        }
+    }
+
+    /// Blocks the `all` gates downstream of a run that failed, or of an input for `slot` that cannot be read.
+    pub(crate) fn restore_failure(&mut self, gate: GateId, slot: Option<usize>, trail: &Arc<Trail>) {
+        let source = self.add_source(slot.map_or(Upstream::Run(gate), |slot| Upstream::Input(gate, slot)), trail);
+        self.remove_source(source, trail, true);
+    }
+
+    pub(crate) fn restore_input(&mut self, at: Time, token: &T, embargo: Option<Time>, holds: Vec<Kept>) {
+        while self.fire_next_due(at) {}
+        self.now = self.now.max(at);
+        let seq = self.next_seq();
+        for Kept { verdict, plain, ordinal, is_collected } in holds {
+            ordinal.into_iter().for_each(|ordinal| self.restore_count(verdict.gate, ordinal - 1));
+            let input = Input { token: token.clone(), seq, plain, verdict };
+            if is_collected { self.keep_collected(&input, Default::default()) } else { self.admit(input, embargo) }
+        }
+    }
+
+    /// Starts a run on inputs that were chosen before.
+    pub(crate) fn restore_run(&mut self, start: Start<T>) {
+        self.launch(Upstream::Run(start.gate), Start { is_claimed: true, ..start });
+    }
+
+    /// Starts a failed run anew, and lets the `all` gates that it blocked wait for it.
+    pub(crate) fn retry(&mut self, now: Time, start: Start<T>) {
+        self.step(now, |board| {
+            board.pardon(Upstream::Run(start.gate), &start.trail);
+            board.restore_run(start);
+        });
+    }
+
+    /// Cancels first, so that no timer fires for what was cancelled.
+    pub(crate) fn end_restore(&mut self, now: Time, mut cancelled: Vec<CorrelationId>) {
+        cancelled.sort_unstable();
+        cancelled.iter().for_each(|cascade| self.cancel_cascade(cascade));
+        self.conclude();
+        self.tick(now);
+    }
+}

@@ -1,0 +1,62 @@
+//! Reads the blackboard, whatever its store.
+
+use futures_util::stream::{self, BoxStream};
+use futures_util::{StreamExt, TryStreamExt};
+
+use super::Flock;
+use crate::store::{Query, RunQuery, RunRecord, Summary};
+use crate::{AnyArtifact, Artifact, ArtifactId, Error, FlockType, Result};
+
+const PAGE: usize = 500;
+
+impl<W> Flock<W> {
+    /// Every artifact of type `T`, oldest first. It fails if a stored one no longer loads; [`query`](Self::query) and
+    /// [`parse`](AnyArtifact::parse) get past that one.
+    pub async fn get_by_type<T: FlockType>(&self) -> Result<Vec<Artifact<T>>> {
+        self.query(Query::new().of::<T>()).await?.into_iter().map(AnyArtifact::into_parsed).collect()
+    }
+
+    /// The artifacts that match.
+    pub async fn query(&self, query: Query) -> Result<Vec<AnyArtifact>> {
+        self.runtime().settings.store.artifacts(&query).await
+    }
+
+    /// The artifacts that match, read a page at a time.
+    pub fn stream(&self, query: Query) -> BoxStream<'static, Result<AnyArtifact>> {
+        let runtime = self.runtime().clone();
+        let pages = stream::try_unfold(Some(query), move |query| {
+            let runtime = runtime.clone();
+            async move {
+                let Some(query) = query else { return Ok::<_, Error>(None) };
+                let left = query.limit.unwrap_or(usize::MAX);
+                let page = runtime.settings.store.artifacts(&query.clone().limit(left.min(PAGE))).await?;
+                let rest =
+                    page.last().filter(|_| page.len() == PAGE).map(|last| query.after(last.id()).limit(left - PAGE));
+                Ok(Some((stream::iter(page.into_iter().map(Ok)), rest)))
+            }
+        });
+        pages.try_flatten().boxed()
+    }
+
+    /// Counts the artifacts that match. It reads each of them.
+    pub async fn summary(&self, query: Query) -> Result<Summary> {
+        let (mut artifacts, mut summary) = (self.stream(query), Summary::default());
+        while let Some(artifact) = artifacts.try_next().await? {
+            summary.count(&artifact);
+        }
+        Ok(summary)
+    }
+
+    /// The runs that have ended and that match.
+    pub async fn runs(&self, query: RunQuery) -> Result<Vec<RunRecord>> {
+        self.runtime().settings.store.runs(&query).await
+    }
+
+    /// The runs that have consumed an artifact, successfully or not.
+    pub async fn consumptions(&self, artifact: impl Into<ArtifactId>) -> Result<Vec<RunRecord>> {
+        let artifact = self.artifact(artifact.into()).await?;
+        let mut runs = self.runs(RunQuery::new().correlation_id(artifact.correlation_id())).await?;
+        runs.retain(|run| run.inputs().contains(artifact.id()));
+        Ok(runs)
+    }
+}

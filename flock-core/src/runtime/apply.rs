@@ -1,0 +1,109 @@
+//! Moves the board by a committed change, and does what the board then asks for.
+
+use std::sync::Arc;
+
+use super::hooks::Notice;
+use super::{Locked, Run};
+use crate::board::{Arrival, Effect, RunKey};
+use crate::store::{Change, ChangeKind, Receipt, RunRecord};
+use crate::{AnyArtifact, Event, Expired};
+
+const MAX_METERED: usize = 10_000;
+
+impl Locked<'_> {
+    pub(super) fn apply(&mut self, Change { arrivals, kind, .. }: Change, receipt: &Receipt) {
+        if !matches!(receipt, Receipt::Committed) || matches!(kind, ChangeKind::Import(_)) {
+            return;
+        }
+        for Arrival { token, .. } in &arrivals {
+            self.state.events.emit(|| Event::Published(token.clone()));
+            self.tell_flock_components(|| Notice::Published(token.clone()));
+        }
+        let state = &mut *self.state;
+        match kind {
+            ChangeKind::Publish { .. } => {
+                for arrival in arrivals {
+                    state.board.publish(arrival.token.header().created_at, arrival);
+                }
+            }
+            ChangeKind::Finish(key, record) => {
+                let run = state.scheduler.remove(key).filter(|run| !run.member.components.is_empty());
+                let landed = run.map(|run| (run, arrivals.iter().map(|arrival| arrival.token.clone()).collect()));
+                state.board.finish(record.finished_at, key, record.failure.is_some(), arrivals);
+                if let Some((run, outputs)) = landed {
+                    self.tell(Notice::Landed(run, record.clone(), outputs));
+                }
+                self.note_finished(record);
+            }
+            ChangeKind::Claim(key) => state.claiming.remove(&key).into_iter().for_each(|run| self.enqueue(run)),
+            ChangeKind::Retry(start) => {
+                let (agent, inputs) =
+                    (self.runtime.members[start.agent].name(), || start.inputs.iter().map(AnyArtifact::id));
+                state.failures.retract(&start.trail.cascade, |it| it.agent() == &**agent && inputs().eq(it.inputs()));
+                state.board.retry(self.runtime.clock.now(), *start);
+            }
+            ChangeKind::Expire(_) | ChangeKind::Import(_) | ChangeKind::Bookkeeping => return,
+            ChangeKind::Cancel(id) => {
+                state.board.cancel(self.runtime.clock.now(), &id);
+                let stranded = state.stranded.remove(&id).unwrap_or_default();
+                state.events.emit(|| Event::Cancelled(id));
+                self.forget(stranded.into_iter().map(|it| (it.key, None)).collect());
+            }
+        }
+        self.take_effects();
+        self.trim_store(false);
+    }
+
+    fn note_finished(&mut self, record: RunRecord) {
+        if let Some(failure) = &record.failure {
+            self.state.failures.push(failure.clone(), record.trail.clone());
+        }
+        if record.usage().calls() > 0 {
+            if self.state.metered.len() == MAX_METERED {
+                self.state.metered.pop_front();
+            }
+            self.state.metered.push_back(record.clone());
+        }
+        self.tell_flock_components(|| Notice::Finished(record.clone()));
+        self.state.events.emit(|| Event::RunFinished(record));
+    }
+
+    pub(super) fn take_effects(&mut self) {
+        while let Some(effect) = self.state.board.next_effect() {
+            match effect {
+                Effect::Start(start) => self.start(start),
+                Effect::Abort(key) => {
+                    self.forget(self.run(key).map(|run| self.runtime.release_run(run, false)).unwrap_or_default());
+                    self.abort(key);
+                }
+                Effect::Expired { gate, token, reason } => {
+                    let agent = self.runtime.members[self.runtime.plan.gates[gate].agent].name().clone();
+                    let expired = Expired::new(agent, &token, reason, self.runtime.clock.now());
+                    self.state.expiries.push(expired.clone(), expired.trail.clone());
+                    self.state.events.emit(|| Event::Expired(expired.clone()));
+                    self.submit(Change::bare(ChangeKind::Expire(expired), self.runtime.release_input(gate, &token)));
+                }
+                Effect::Dropped(gate, token) => self.forget(self.runtime.release_input(gate, &token)),
+                Effect::Settled(id) => {
+                    self.state.watchers.remove(&id);
+                    if self.runtime.settings.budgets.limits_anything() {
+                        self.runtime.meters.forget(&id);
+                    }
+                    self.state.events.emit(|| Event::Settled(id));
+                }
+            }
+        }
+    }
+
+    pub(super) fn enqueue(&mut self, run: Arc<Run>) {
+        self.tell_flock_components(|| Notice::Scheduled(run.clone()));
+        self.state.scheduler.enqueue(run);
+    }
+
+    pub(super) fn abort(&mut self, key: RunKey) {
+        self.state.claiming.remove(&key);
+        if let Some(run) = self.state.scheduler.remove(key) {
+            run.abort();
+        }
+    }
+}

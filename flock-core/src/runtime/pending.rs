@@ -1,0 +1,72 @@
+//! Keeps a durable store's list of unfinished work in step with the board. With the memory store it does nothing.
+
+use std::sync::Arc;
+
+use super::{Locked, Run, Runtime};
+use crate::AnyArtifact;
+use crate::agent::spec::Take;
+use crate::board::{Doom, GateId, RunKey, Start};
+use crate::store::{Change, ChangeKind, Pending};
+
+type Work = Vec<(String, Option<Pending>)>;
+
+impl Runtime {
+    pub(crate) fn claim(&self, start: &Start<AnyArtifact>) -> Work {
+        let Some(store) = self.settings.store.durable() else { return Work::new() };
+        let (name, inputs) = (&store.gates[start.gate], Vec::from_iter(start.inputs.iter().map(|it| it.id().clone())));
+        let key = Pending::run_key(&crate::RunId::derive(&name.agent, &inputs));
+        let (agent, gate, trail) = (name.agent.clone(), name.shape.clone(), (*start.trail).clone());
+        vec![(key, Some(Pending::Run { agent, gate, inputs, trail }))]
+    }
+
+    pub(super) fn release_input(&self, gate: GateId, input: &AnyArtifact) -> Work {
+        self.settings.store.durable().map(|store| (store.gates[gate].input_key(input.id()), None)).into_iter().collect()
+    }
+
+    /// What an `all(..)` collected stays, since another group may need it.
+    pub(super) fn release_run(&self, run: &Run, failed: bool) -> Work {
+        let Some(store) = self.settings.store.durable() else { return Work::new() };
+        let gate = &self.plan.gates[run.gate];
+        let is_collected = |input: &&AnyArtifact| {
+            let mut slots = gate.spec.slots.iter().filter(|slot| matches!(slot.take, Take::All { .. }));
+            slots.any(|slot| slot.info.name == input.type_name()) && !matches!(run.doom, Some(Doom::Fault(_)))
+        };
+        let inputs = run.inputs.iter().filter(|input| !is_collected(input));
+        let mut work: Work = inputs.map(|input| (store.gates[run.gate].input_key(input.id()), None)).collect();
+        work.extend(run.is_claimed.then(|| (Pending::run_key(&run.origin().run_id()), None)));
+        if failed && self.plan.blocks_on_failure(gate.agent) {
+            let cascade = &run.trail.cascade;
+            work.push((Pending::failure_key(cascade), Some(Pending::Failure(cascade.clone()))));
+        }
+        work
+    }
+}
+
+impl Locked<'_> {
+    /// A restart would not choose the same inputs for a batch or an `all(..)`, so they go on record before it runs.
+    pub(super) fn start(&mut self, start: Start<AnyArtifact>) {
+        let gate = &self.runtime.plan.gates[start.gate];
+        let must_claim = self.runtime.settings.store.durable().is_some()
+            && (gate.gathers || gate.spec.batch.is_some())
+            && !start.is_claimed
+            && start.doom.is_none();
+        let member = self.runtime.members[start.agent].clone();
+        if must_claim {
+            self.submit(Change::bare(ChangeKind::Claim(start.key), self.runtime.claim(&start)));
+            self.state.claiming.insert(start.key, Run::new(member, Start { is_claimed: true, ..start }));
+        } else {
+            self.enqueue(Run::new(member, start));
+        }
+    }
+
+    pub(super) fn run(&self, key: RunKey) -> Option<&Arc<Run>> {
+        self.state.scheduler.get(key).or_else(|| self.state.claiming.get(&key))
+    }
+
+    /// Until this is committed, a restart finds the same work and lets go of it again.
+    pub(super) fn forget(&mut self, work: Work) {
+        if !work.is_empty() {
+            self.submit(Change::bare(ChangeKind::Bookkeeping, work));
+        }
+    }
+}

@@ -1,0 +1,207 @@
+//! Answers queries from rows.
+
+use std::fmt::Display;
+use std::ops::{ControlFlow, Range};
+
+use foldhash::HashMap;
+
+use super::rows::{self, CANCELLED, EXPIRED, FAILED, SHARED, STATE, SUCCEEDED};
+use super::{Durable, PAGE, Pending};
+use crate::clock::Time;
+use crate::store::{Filter, History, Query, Row, RunQuery, RunRecord, StateEntry, Table};
+use crate::visibility::Reader;
+use crate::{AnyArtifact, ArtifactId, CorrelationId, Error, Result};
+
+fn texts(values: impl IntoIterator<Item = impl Display>) -> Vec<String> {
+    values.into_iter().map(|value| value.to_string()).collect()
+}
+
+pub(super) fn times(since: Option<Time>, until: Option<Time>) -> Range<i64> {
+    since.map_or(0, Time::unix_micros)..until.map_or(i64::MAX, Time::unix_micros)
+}
+
+impl Durable {
+    pub(super) async fn select(&self, table: Table, mut filter: Filter) -> Result<Vec<Row>> {
+        // No row has one, and a database may refuse it.
+        for list in [&mut filter.ids, &mut filter.kinds, &mut filter.agents, &mut filter.cascades] {
+            if list.extract_if(.., |value| value.contains('\0')).count() > 0 && list.is_empty() {
+                return Ok(Vec::new());
+            }
+        }
+        self.backend.select(table, filter).await.map_err(Error::Store)
+    }
+
+    /// Shows `visit` every row that passes, a page at a time, until it has had enough.
+    pub(super) async fn scan(
+        &self,
+        table: Table,
+        mut filter: Filter,
+        mut visit: impl FnMut(Row) -> Result<ControlFlow<()>>,
+    ) -> Result<()> {
+        filter.limit = filter.limit.clamp(1, PAGE);
+        loop {
+            let page = self.select(table, filter.clone()).await?;
+            let last = page.last().filter(|_| page.len() == filter.limit).map(|row| row.position);
+            for row in page {
+                if visit(row)?.is_break() {
+                    return Ok(());
+                }
+            }
+            let Some(last) = last else { return Ok(()) };
+            filter = Filter { limit: PAGE, ..beyond(filter, last) };
+        }
+    }
+
+    /// Oldest first.
+    pub(crate) async fn by_ids(&self, ids: &[&ArtifactId]) -> Result<Vec<AnyArtifact>> {
+        let mut found = Vec::new();
+        for ids in ids.chunks(PAGE) {
+            found.extend(self.select(Table::Artifacts, Filter { ids: texts(ids), ..Filter::default() }).await?);
+        }
+        found.sort_unstable_by_key(|row| row.position);
+        found.dedup_by_key(|row| row.position);
+        Ok(found.into_iter().map(|row| self.parsed(rows::to_artifact(row))).collect())
+    }
+
+    /// One that does not load stays JSON, so that only those who need its value get the error.
+    fn parsed(&self, artifact: AnyArtifact) -> AnyArtifact {
+        self.types.get(artifact.type_name()).and_then(|info| artifact.parse_as(info).ok()).unwrap_or(artifact)
+    }
+
+    pub(in crate::store) async fn artifacts(&self, query: &Query) -> Result<Vec<AnyArtifact>> {
+        if let Some(ids) = &query.ids
+            && query.after.is_none()
+        {
+            let mut found = self.by_ids(&Vec::from_iter(ids)).await?;
+            found.retain(|artifact| query.admits(artifact));
+            if query.newest_first {
+                found.reverse();
+            }
+            found.truncate(query.limit.unwrap_or(usize::MAX));
+            return Ok(found);
+        }
+        let (mut found, limit) = (Vec::new(), query.limit.unwrap_or(usize::MAX));
+        if limit == 0 || query.ids.as_ref().is_some_and(Vec::is_empty) {
+            return Ok(found);
+        }
+        let mut filter = Filter {
+            ids: texts(query.ids.iter().flatten()),
+            kinds: query.types.clone(),
+            agents: query.producers.clone(),
+            cascades: texts(&query.correlation_id),
+            times: times(query.since, query.until),
+            newest_first: query.newest_first,
+            limit,
+            ..Filter::default()
+        };
+        if let Some(id) = &query.after {
+            let cursor = self.select(Table::Artifacts, Filter { ids: texts([id]), ..Filter::default() }).await?;
+            filter = beyond(filter, cursor.first().ok_or_else(|| Error::UnknownArtifact(id.clone()))?.position);
+        }
+        let keep = |row| {
+            found.extend(Some(rows::to_artifact(row)).filter(|it| query.admits(it)).map(|it| self.parsed(it)));
+            Ok(enough(found.len() == limit))
+        };
+        self.scan(Table::Artifacts, filter, keep).await?;
+        Ok(found)
+    }
+
+    pub(in crate::store) async fn runs(&self, query: &RunQuery) -> Result<Vec<RunRecord>> {
+        let (mut found, mut to_skip, limit) = (Vec::new(), query.skip, query.limit.unwrap_or(usize::MAX));
+        let filter = Filter {
+            kinds: texts(if query.failed { &[FAILED][..] } else { &[FAILED, SUCCEEDED] }),
+            agents: query.agents.clone(),
+            times: times(query.since, query.until),
+            newest_first: query.newest_first,
+            limit: limit.saturating_add(to_skip),
+            ..Filter::default()
+        };
+        let keep = |row| {
+            if to_skip == 0 && found.len() < limit {
+                found.push(rows::to_run(&row)?);
+            }
+            to_skip = to_skip.saturating_sub(1);
+            Ok(enough(found.len() == limit))
+        };
+        self.scan(Table::Records, filter, keep).await?;
+        Ok(found)
+    }
+
+    pub(super) async fn records_of<'a>(
+        &self,
+        cascades: impl IntoIterator<Item = &'a CorrelationId>,
+        kinds: &[&str],
+    ) -> Result<Vec<Row>> {
+        let mut found = Vec::new();
+        for cascades in texts(cascades).chunks(PAGE) {
+            let filter = Filter { cascades: cascades.to_vec(), kinds: texts(kinds), ..Filter::default() };
+            found.extend(self.select(Table::Records, filter).await?);
+        }
+        Ok(found)
+    }
+
+    /// The runs whose first input was in one of these cascades. A damaged record must not keep a flock from starting.
+    pub(crate) async fn runs_of(&self, cascades: Vec<&CorrelationId>) -> Result<Vec<RunRecord>> {
+        let readable = |row| rows::to_run(row).inspect_err(|error| tracing::error!(%error, "a run is left out")).ok();
+        Ok(self.records_of(cascades, &[SUCCEEDED, FAILED]).await?.iter().filter_map(readable).collect())
+    }
+
+    pub(in crate::store) async fn history(&self, cascade: &CorrelationId) -> Result<History> {
+        let mut records = self.records_of([cascade], &[SUCCEEDED, FAILED, EXPIRED, CANCELLED, SHARED]).await?;
+        let mut elsewhere = HashMap::<String, Vec<String>>::default();
+        for link in records.extract_if(.., |row| row.kind == SHARED) {
+            elsewhere.entry(rows::header(&link)?).or_default().push(link.id);
+        }
+        for (home, ids) in elsewhere {
+            let kinds = texts([SUCCEEDED, FAILED, EXPIRED]);
+            records.extend(
+                self.select(Table::Records, Filter { cascades: vec![home], ids, kinds, ..Filter::default() }).await?,
+            );
+        }
+        records.sort_unstable_by_key(|row| row.position);
+        let mut history = History::default();
+        for row in &records {
+            match row.kind.as_str() {
+                CANCELLED => history.cancelled = true,
+                EXPIRED => history.expired.push(rows::to_expiry(row)?),
+                _ => history.runs.push(rows::to_run(row)?),
+            }
+        }
+        Ok(history)
+    }
+
+    pub(in crate::store) async fn entry(
+        &self,
+        cascade: &CorrelationId,
+        key: &str,
+        reader: &Reader,
+    ) -> Result<Option<StateEntry>> {
+        let (cascades, ids, kinds) = (texts([cascade]), texts([key]), texts([STATE]));
+        let mut found = None;
+        let keep = |row| {
+            found = Some(rows::to_entry(row)?).filter(|entry| reader.sees(&entry.visibility));
+            Ok(enough(found.is_some()))
+        };
+        self.scan(
+            Table::Records,
+            Filter { cascades, ids, kinds, newest_first: true, limit: 1, ..Filter::default() },
+            keep,
+        )
+        .await?;
+        Ok(found)
+    }
+
+    /// The work of every leader on these tables.
+    pub(crate) async fn pending(&self) -> Result<Vec<Pending>> {
+        Ok(self.backend.work().await.map_err(Error::Store)?.iter().map(|work| Pending::read(&work.data)).collect())
+    }
+}
+
+pub(super) fn enough(stop: bool) -> ControlFlow<()> {
+    if stop { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+}
+
+fn beyond(filter: Filter, position: i64) -> Filter {
+    let Range { start, end } = filter.positions;
+    Filter { positions: if filter.newest_first { start..position } else { position + 1..end }, ..filter }
+}

@@ -1,0 +1,251 @@
+//! The stored format of artifacts and records. docs/stores.md describes it, and tests/fixtures has a file of it.
+
+use std::sync::Arc;
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use crate::agent::spec::EXTERNAL;
+use crate::artifact::{Header, Markings, Origin};
+use crate::board::Trail;
+use crate::clock::Time;
+use crate::report::Fault;
+use crate::store::{Notes, Row, RunRecord, StateEntry};
+use crate::types::TypeInfo;
+use crate::types::stored::Unparsed;
+use crate::{
+    AnyArtifact, ArtifactId, CorrelationId, Error, Expired, ExpiryReason, Failure, FailureKind, Result, Usage,
+    Visibility,
+};
+
+pub(super) const SUCCEEDED: &str = "succeeded";
+pub(super) const FAILED: &str = "failed";
+pub(super) const EXPIRED: &str = "expired";
+pub(super) const CANCELLED: &str = "cancelled";
+pub(super) const STATE: &str = "state";
+/// Says that the record with this id, in the cascade that the header names, counts towards this cascade too.
+pub(super) const SHARED: &str = "shared";
+
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}
+
+/// How a store keeps a resolved visibility.
+#[derive(Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum Who {
+    #[default]
+    Public,
+    Private(Vec<String>),
+    Tenant(String),
+    Labelled(Vec<String>),
+    NotBefore(Time),
+    All(Vec<Who>),
+}
+
+impl From<&Visibility> for Who {
+    fn from(visibility: &Visibility) -> Self {
+        match visibility {
+            Visibility::Public => Self::Public,
+            Visibility::Private(agents) => Self::Private(agents.clone()),
+            Visibility::Tenant(tenant) => Self::Tenant(tenant.clone()),
+            Visibility::Labelled(labels) => Self::Labelled(labels.clone()),
+            Visibility::NotBefore(end) => Self::NotBefore((*end).into()),
+            Visibility::All(parts) => Self::All(parts.iter().map(Self::from).collect()),
+            Visibility::After(..) | Visibility::Inherit => Self::Private(Vec::new()),
+        }
+    }
+}
+
+impl From<Who> for Visibility {
+    fn from(stored: Who) -> Self {
+        match stored {
+            Who::Public => Self::Public,
+            Who::Private(agents) => Self::Private(agents),
+            Who::Tenant(tenant) => Self::Tenant(tenant),
+            Who::Labelled(labels) => Self::Labelled(labels),
+            Who::NotBefore(end) => Self::NotBefore(end.into()),
+            Who::All(parts) => Self::All(parts.into_iter().map(Self::from).collect()),
+        }
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+struct ArtifactHeader {
+    version: u32,
+    trail: Trail,
+    #[serde(default, skip_serializing_if = "is_default")]
+    parents: Vec<ArtifactId>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    visibility: Who,
+    #[serde(default, skip_serializing_if = "is_default")]
+    tags: Vec<String>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    topic: Option<String>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct RunHeader {
+    trail: Trail,
+    inputs: Vec<ArtifactId>,
+    outputs: Vec<ArtifactId>,
+    started_at: Time,
+    attempts: u32,
+    #[serde(default, skip_serializing_if = "is_default")]
+    gate: u16,
+    #[serde(default, skip_serializing_if = "is_default")]
+    reentry: bool,
+    #[serde(default, skip_serializing_if = "is_default")]
+    failure: Option<(FailureKind, String)>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    usage: Usage,
+    #[serde(default, skip_serializing_if = "is_default")]
+    reasoning: String,
+    #[serde(default, skip_serializing_if = "is_default")]
+    visibility: Who,
+}
+
+#[derive(Serialize, Deserialize)]
+struct ExpiryHeader {
+    trail: Trail,
+    type_name: String,
+    reason: ExpiryReason,
+}
+
+pub(super) fn of_artifact(artifact: &AnyArtifact) -> serde_json::Result<Row> {
+    let (version, payload) = artifact.to_stored()?;
+    let header = ArtifactHeader {
+        version,
+        trail: Trail::clone(&artifact.header().trail),
+        parents: artifact.parents().to_vec(),
+        visibility: artifact.visibility().into(),
+        tags: artifact.tags().to_vec(),
+        topic: artifact.topic().map(str::to_owned),
+    };
+    let row = record(artifact.type_name(), artifact.correlation_id(), artifact.header().created_at, &header)?;
+    Ok(Row { id: artifact.id().to_string(), agent: artifact.produced_by().to_owned(), payload, ..row })
+}
+
+/// Its payload stays JSON. If even the header cannot be read, no agent may see it.
+pub(super) fn to_artifact(row: Row) -> AnyArtifact {
+    let (header, damage) = match serde_json::from_str::<ArtifactHeader>(&row.header) {
+        Ok(header) => (header, None),
+        Err(error) => {
+            let (trail, visibility) = (Trail::new(row.cascade.as_str().into()), Who::Private(Vec::new()));
+            let header =
+                ArtifactHeader { version: 1, trail, parents: Vec::new(), visibility, tags: Vec::new(), topic: None };
+            (header, Some(format!("its header is damaged: {error}")))
+        }
+    };
+    let ArtifactHeader { version, trail, parents, visibility, tags, topic } = header;
+    let header = Header {
+        info: TypeInfo::unparsed(&row.kind),
+        id: row.id.into(),
+        created_at: Time::from_unix_micros(row.at),
+        trail: Arc::new(trail),
+        origin: (row.agent != EXTERNAL).then(|| Arc::new(Origin { agent: row.agent.into(), inputs: parents.into() })),
+        markings: Markings { visibility: visibility.into(), tags, topic }.shared(),
+    };
+    AnyArtifact::new(header, Unparsed { version, json: row.payload, damage })
+}
+
+pub(super) fn record(
+    kind: &str,
+    cascade: &CorrelationId,
+    at: Time,
+    header: &impl Serialize,
+) -> serde_json::Result<Row> {
+    let (kind, cascade, header) = (kind.to_owned(), cascade.to_string(), serde_json::to_string(header)?);
+    Ok(Row { kind, cascade, at: at.unix_micros(), header, payload: "null".to_owned(), ..Row::default() })
+}
+
+fn push_shared(row: Row, trail: &Trail, rows: &mut Vec<Row>) -> serde_json::Result<()> {
+    for other in trail.cascades().skip(1) {
+        rows.push(Row { id: row.id.clone(), ..record(SHARED, other, Time::from_unix_micros(row.at), &trail.cascade)? });
+    }
+    rows.push(row);
+    Ok(())
+}
+
+pub(super) fn push_run(run: &RunRecord, rows: &mut Vec<Row>) -> serde_json::Result<()> {
+    for (notes, (key, json)) in run.notes.iter().flat_map(|notes| notes.state.iter().map(move |entry| (notes, entry))) {
+        let row = record(STATE, run.correlation_id(), run.finished_at, &Who::from(&notes.state_visibility))?;
+        rows.push(Row { id: key.clone(), agent: run.agent().to_owned(), payload: json.clone(), ..row });
+    }
+    let header = RunHeader {
+        trail: Trail::clone(&run.trail),
+        inputs: run.inputs().to_vec(),
+        outputs: run.outputs().to_vec(),
+        started_at: run.started_at,
+        attempts: run.attempts,
+        gate: run.gate,
+        reentry: run.is_reentry,
+        failure: run.failure().map(|failure| (failure.kind(), failure.message().to_owned())),
+        usage: run.usage(),
+        reasoning: run.reasoning().unwrap_or_default().to_owned(),
+        visibility: run.visibility().into(),
+    };
+    let row =
+        record(if run.failure.is_some() { FAILED } else { SUCCEEDED }, run.correlation_id(), run.finished_at, &header)?;
+    push_shared(Row { id: run.id().to_string(), agent: run.agent().to_owned(), ..row }, &run.trail, rows)
+}
+
+pub(super) fn to_run(row: &Row) -> Result<RunRecord> {
+    let RunHeader {
+        trail,
+        inputs,
+        outputs,
+        started_at,
+        attempts,
+        gate,
+        reentry,
+        failure,
+        usage,
+        reasoning,
+        visibility,
+    } = header(row)?;
+    let (origin, trail) =
+        (Arc::new(Origin { agent: row.agent.as_str().into(), inputs: inputs.into() }), Arc::new(trail));
+    let failure =
+        failure.map(|(kind, text)| Failure::new(origin.clone(), trail.clone(), attempts, Fault::new(kind, text)));
+    let notes = Some(Arc::new(Notes { usage, reasoning, visibility: visibility.into(), ..Notes::default() }));
+    let (finished_at, outputs) = (Time::from_unix_micros(row.at), outputs.into());
+    Ok(RunRecord {
+        origin,
+        trail,
+        outputs,
+        started_at,
+        finished_at,
+        attempts,
+        gate,
+        is_reentry: reentry,
+        failure,
+        notes,
+    })
+}
+
+pub(super) fn push_expiry(expired: &Expired, rows: &mut Vec<Row>) -> serde_json::Result<()> {
+    let (trail, type_name) = (Trail::clone(&expired.trail), expired.type_name.to_owned());
+    let header = ExpiryHeader { trail, type_name, reason: expired.reason() };
+    let row = record(EXPIRED, expired.correlation_id(), expired.at, &header)?;
+    push_shared(
+        Row { id: expired.artifact().to_string(), agent: expired.agent().to_owned(), ..row },
+        &expired.trail,
+        rows,
+    )
+}
+
+pub(super) fn to_expiry(row: &Row) -> Result<Expired> {
+    let ExpiryHeader { trail, type_name, reason } = header(row)?;
+    let (agent, artifact, at) = (row.agent.as_str().into(), row.id.as_str().into(), Time::from_unix_micros(row.at));
+    Ok(Expired { agent, artifact, type_name: TypeInfo::unparsed(&type_name).name, trail: Arc::new(trail), reason, at })
+}
+
+pub(super) fn to_entry(row: Row) -> Result<StateEntry> {
+    Ok(StateEntry { visibility: header::<Who>(&row)?.into(), json: row.payload })
+}
+
+pub(super) fn header<T: DeserializeOwned>(row: &Row) -> Result<T> {
+    let damaged = |error| format!("the record `{}` of the cascade `{}` is damaged: {error}", row.id, row.cascade);
+    serde_json::from_str(&row.header).map_err(|error| Error::Store(damaged(error).into()))
+}

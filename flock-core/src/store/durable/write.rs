@@ -1,0 +1,152 @@
+//! Turns a group of changes into one batch.
+
+use std::collections::BTreeMap;
+
+use foldhash::{HashMap, HashSet};
+
+use super::rows::{self, CANCELLED};
+use super::{Durable, GateName, Pending};
+use crate::board::{Arrival, Finding, GateId};
+use crate::clock::Time;
+use crate::store::{Batch, Change, ChangeKind, Receipt, Work};
+use crate::{AnyArtifact, BoxError, CorrelationId};
+
+#[derive(Default)]
+pub(super) struct Writing {
+    /// How many inputs each gate with a count window has accepted.
+    counts: HashMap<GateId, u64>,
+    /// The last write, if it failed.
+    in_doubt: Option<Prepared>,
+}
+
+struct Prepared {
+    number: i64,
+    receipts: Vec<Receipt>,
+    counts: HashMap<GateId, u64>,
+}
+
+impl Writing {
+    pub(super) fn restore_counts(&mut self, gates: &[GateName], pending: &[(String, Pending)]) {
+        for (key, count) in
+            pending.iter().filter_map(|(key, it)| if let Pending::Count(n) = it { Some((key, *n)) } else { None })
+        {
+            self.counts.extend(gates.iter().position(|gate| gate.count_key() == *key).map(|gate| (gate, count)));
+        }
+    }
+
+    fn landed(&mut self) -> Option<Vec<Receipt>> {
+        let Prepared { receipts, counts, .. } = self.in_doubt.take()?;
+        self.counts = counts;
+        Some(receipts)
+    }
+}
+
+impl Durable {
+    /// All or none. After an error, only [`settle`](Self::settle) can tell which.
+    pub(crate) async fn commit(&self, changes: &[Change], now: Time) -> Result<Vec<Receipt>, BoxError> {
+        let mut writing = self.writing.lock().await;
+        let (receipts, mut counts) = (self.receipts(changes).await?, writing.counts.clone());
+        let committed = changes.iter().zip(&receipts).filter(|(_, receipt)| matches!(receipt, Receipt::Committed));
+        let batch = self.batch(committed.map(|(change, _)| change), &mut counts, now)?;
+        if batch == (Batch { number: batch.number, ..Batch::default() }) {
+            return Ok(receipts);
+        }
+        writing.in_doubt = Some(Prepared { number: batch.number, receipts, counts });
+        self.backend.write(batch).await?;
+        Ok(writing.landed().unwrap_or_default())
+    }
+
+    /// The receipts of the commit that failed, if it has landed all the same.
+    pub(crate) async fn settle(&self) -> Result<Option<Vec<Receipt>>, BoxError> {
+        let mut writing = self.writing.lock().await;
+        if let Some(Prepared { number, .. }) = writing.in_doubt
+            && self.backend.last_batch().await? != number
+        {
+            writing.in_doubt = None;
+        }
+        Ok(writing.landed())
+    }
+
+    async fn receipts(&self, changes: &[Change]) -> crate::Result<Vec<Receipt>> {
+        let ids: Vec<_> = changes.iter().filter_map(Change::chosen_id).collect();
+        let mut known: HashMap<_, _> = self.by_ids(&ids).await?.into_iter().map(|it| (it.id().clone(), it)).collect();
+        let mut cancelled = self.cancelled_among(changes.iter().filter_map(Change::chosen_cascade).collect()).await?;
+        let receipt = |change: &Change| {
+            if let Some(existing) = change.chosen_id().and_then(|id| known.get(id)) {
+                return Receipt::Duplicate(existing.clone());
+            }
+            if change.chosen_cascade().is_some_and(|id| cancelled.contains(id)) {
+                return Receipt::Cancelled;
+            }
+            known.extend(change.chosen_id().cloned().zip(change.artifacts().next().cloned()));
+            if let ChangeKind::Cancel(id) = &change.kind {
+                cancelled.insert(id.clone());
+            }
+            Receipt::Committed
+        };
+        Ok(changes.iter().map(receipt).collect())
+    }
+
+    pub(crate) async fn cancelled_among(
+        &self,
+        cascades: HashSet<&CorrelationId>,
+    ) -> crate::Result<HashSet<CorrelationId>> {
+        Ok(self.records_of(cascades, &[CANCELLED]).await?.into_iter().map(|row| row.cascade.into()).collect())
+    }
+
+    fn batch<'a>(
+        &self,
+        changes: impl Iterator<Item = &'a Change>,
+        counts: &mut HashMap<GateId, u64>,
+        now: Time,
+    ) -> serde_json::Result<Batch> {
+        let (mut batch, mut work) = (Batch { number: crate::id::random() as i64, ..Batch::default() }, BTreeMap::new());
+        for change in changes {
+            for arrival in &change.arrivals {
+                batch.artifacts.push(rows::of_artifact(&arrival.token)?);
+                self.add_inputs(arrival, counts, &mut work);
+            }
+            work.extend(change.work.iter().cloned());
+            match &change.kind {
+                ChangeKind::Finish(_, run) => rows::push_run(run, &mut batch.records)?,
+                ChangeKind::Import(runs) => runs.iter().try_for_each(|run| rows::push_run(run, &mut batch.records))?,
+                ChangeKind::Expire(expired) => rows::push_expiry(expired, &mut batch.records)?,
+                ChangeKind::Cancel(id) => batch.records.push(rows::record(CANCELLED, id, now, &())?),
+                ChangeKind::Publish { .. } | ChangeKind::Claim(_) | ChangeKind::Retry(_) | ChangeKind::Bookkeeping => {}
+            }
+        }
+        for (key, pending) in work {
+            match pending {
+                Some(pending) => batch.new_work.push(Work { key, data: serde_json::to_string(&pending)? }),
+                None => batch.done_work.push(key),
+            }
+        }
+        Ok(batch)
+    }
+
+    fn add_inputs(
+        &self,
+        Arrival { token, plain, verdicts, .. }: &Arrival<AnyArtifact>,
+        counts: &mut HashMap<GateId, u64>,
+        work: &mut BTreeMap<String, Option<Pending>>,
+    ) {
+        for verdict in verdicts {
+            let (gate, faulted) = (&self.gates[verdict.gate], matches!(verdict.finding(), Finding::Faulted(_)));
+            let ordinal = (gate.has_count_window && !faulted).then(|| {
+                let count = *counts.entry(verdict.gate).and_modify(|count| *count += 1).or_insert(1);
+                work.insert(gate.count_key(), Some(Pending::Count(count)));
+                count
+            });
+            let input = Pending::Input {
+                artifact: token.id().clone(),
+                agent: gate.agent.clone(),
+                gate: gate.shape.clone(),
+                cascades: token.header().trail.cascades().cloned().collect(),
+                plain: *plain,
+                faulted,
+                ordinal,
+            };
+            work.insert(gate.input_key(token.id()), Some(input));
+        }
+    }
+}

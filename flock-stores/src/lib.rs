@@ -1,0 +1,33 @@
+//! Durable stores for Flock. Each is a [`Backend`](flock_core::store::Backend): it keeps rows, and lets one process at
+//! a time write. What the rows mean, and what a restart makes of them, is in `flock-core`.
+
+#[cfg(feature = "dapr")]
+mod dapr;
+#[cfg(feature = "postgres")]
+mod postgres;
+#[cfg(any(feature = "postgres", feature = "sqlite"))]
+mod sql;
+#[cfg(feature = "sqlite")]
+mod sqlite;
+#[cfg(any(feature = "dapr", feature = "postgres"))]
+mod tls;
+
+#[cfg(feature = "dapr")]
+pub use crate::dapr::Dapr;
+#[cfg(feature = "postgres")]
+pub use crate::postgres::Postgres;
+#[cfg(feature = "sqlite")]
+pub use crate::sqlite::{Imported, PythonImport, Sqlite};
+
+/// The version of what the stores hold. Raising it needs a migration, and a new file in tests/fixtures.
+#[cfg(any(feature = "dapr", feature = "postgres", feature = "sqlite"))]
+mod format {
+    pub(crate) const VERSION: i32 = 1;
+
+    pub(crate) fn check(found: i32) -> Result<(), String> {
+        if found <= VERSION {
+            return Ok(());
+        }
+        Err(format!("it has the format {found}, and this version of Flock reads up to {VERSION}; upgrade the program"))
+    }
+}

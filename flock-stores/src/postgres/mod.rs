@@ -1,0 +1,203 @@
+//! A blackboard in PostgreSQL, which several boards may share.
+
+mod server;
+
+use std::fmt;
+use std::sync::atomic::{AtomicI64, Ordering};
+use std::sync::{Arc, PoisonError};
+use std::time::Duration;
+
+use flock_core::store::{Backend, Batch, Deposed, Filter, Row, Table, Work};
+use flock_core::{BoxError, Error};
+use tokio_postgres::types::ToSql;
+use tokio_postgres::{Client, Transaction};
+
+use self::server::{Server, explained};
+use crate::sql;
+
+const POLL: Duration = Duration::from_millis(250);
+/// The server takes a moment to notice that a leader has gone.
+const POLLS_BEFORE_REFUSING: u32 = 8;
+
+/// A store in PostgreSQL, in tables whose names begin with `flock_`.
+///
+/// All who connect to one schema share its artifacts and history. Unfinished work belongs to a
+/// [board](Self::board), which one process drives at a time.
+#[must_use]
+pub struct Postgres {
+    server: Server,
+    board: String,
+    is_standby: bool,
+    reader: tokio::sync::Mutex<Arc<Client>>,
+    /// Its session holds the board's lock. A call takes it out, so one that fails or is dropped ends the session.
+    leader: std::sync::Mutex<Option<Client>>,
+    /// 0 unless this leads.
+    epoch: AtomicI64,
+}
+
+impl Postgres {
+    /// Connects to `postgres://user:password@host/database`, and creates the tables if they are missing. With
+    /// `?sslmode=require` it uses TLS and checks the certificate; otherwise it uses none.
+    pub async fn connect(url: &str) -> flock_core::Result<Self> {
+        let connect = async {
+            let server = Server::new(url)?;
+            let reader = Arc::new(server.prepare().await?).into();
+            let (board, leader, epoch) = ("default".to_owned(), Default::default(), AtomicI64::default());
+            Ok(Self { server, board, is_standby: false, reader, leader, epoch })
+        };
+        connect.await.map_err(|error: BoxError| Error::Store(format!("cannot use PostgreSQL: {error}").into()))
+    }
+
+    /// Names the board that this process drives, `default` by default. Give each workflow its own.
+    pub fn board(self, name: impl Into<String>) -> Self {
+        Self { board: name.into(), ..self }
+    }
+
+    /// Has `build()` wait while another process drives the board, and take over when that one ends.
+    pub fn standby(self, is_standby: bool) -> Self {
+        Self { is_standby, ..self }
+    }
+
+    fn leader(&self) -> std::sync::MutexGuard<'_, Option<Client>> {
+        self.leader.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    async fn query(&self, sql: &str, parameters: &[&(dyn ToSql + Sync)]) -> Result<Vec<tokio_postgres::Row>, BoxError> {
+        let client = self.reader.lock().await.clone();
+        match client.query(sql, parameters).await {
+            // The server may have been restarted since the last query.
+            Err(error) if error.is_closed() || client.is_closed() => {
+                let client = Arc::new(self.server.connect().await?);
+                *self.reader.lock().await = client.clone();
+                client.query(sql, parameters).await.map_err(explained)
+            }
+            outcome => outcome.map_err(explained),
+        }
+    }
+
+    /// A new session, if it could get the board's lock.
+    async fn lock_board(&self) -> Result<Option<Client>, BoxError> {
+        let client = self.server.connect().await?;
+        let lock = "SELECT pg_try_advisory_lock(hashtextextended('flock board ' || current_schema() || ' ' || $1, 0))";
+        Ok(client.query_one(lock, &[&self.board]).await.map_err(explained)?.get::<_, bool>(0).then_some(client))
+    }
+
+    /// The lock only says who may lead. It is the epoch, checked in each transaction, that keeps an old leader out.
+    async fn as_leader<T>(
+        &self,
+        job: impl AsyncFnOnce(&Transaction<'_>) -> Result<T, tokio_postgres::Error>,
+    ) -> Result<T, BoxError> {
+        let (kept, epoch) = (self.leader().take().filter(|it| !it.is_closed()), self.epoch.load(Ordering::SeqCst));
+        let still_leads = "SELECT 1 FROM flock_boards WHERE name = $1 AND epoch = $2";
+        let Some(mut client) = (if kept.is_some() { kept } else { self.lock_board().await? }) else {
+            let is_deposed = self.query(still_leads, &[&self.board, &epoch]).await?.is_empty();
+            return Err(if is_deposed { Deposed.into() } else { "an earlier session still holds the board".into() });
+        };
+        let transaction = client.transaction().await.map_err(explained)?;
+        let fence = format!("{still_leads} FOR UPDATE");
+        transaction.query_opt(&fence, &[&self.board, &epoch]).await.map_err(explained)?.ok_or(Deposed)?;
+        let result = job(&transaction).await.map_err(explained)?;
+        transaction.commit().await.map_err(explained)?;
+        *self.leader() = Some(client).filter(|_| self.epoch.load(Ordering::SeqCst) != 0);
+        Ok(result)
+    }
+
+    async fn write_in(&self, transaction: &Transaction<'_>, batch: &Batch) -> Result<(), tokio_postgres::Error> {
+        // Boards take turns, so that positions appear in their order and a reader's next page misses nothing.
+        let begin = "WITH turn AS (SELECT pg_advisory_xact_lock(hashtextextended('flock ' || current_schema(), 0))) \
+                     UPDATE flock_boards SET batch = $2 FROM turn WHERE name = $1";
+        transaction.execute(begin, &[&self.board, &batch.number]).await?;
+        for (table, rows) in [(Table::Artifacts, &batch.artifacts), (Table::Records, &batch.records)] {
+            let column = |field: fn(&Row) -> &String| rows.iter().map(field).collect::<Vec<_>>();
+            let (ids, kinds, agents) = (column(|it| &it.id), column(|it| &it.kind), column(|it| &it.agent));
+            let (cascades, headers, payloads) =
+                (column(|it| &it.cascade), column(|it| &it.header), column(|it| &it.payload));
+            let times: Vec<_> = rows.iter().map(|row| row.at).collect();
+            let arrays = "$1::text[], $2::text[], $3::text[], $4::text[], $5::bigint[], $6::text[], $7::text[]";
+            let insert = format!("INSERT INTO {} ({}) SELECT * FROM unnest({arrays})", sql::name(table), sql::COLUMNS);
+            if !rows.is_empty() {
+                transaction.execute(&insert, &[&ids, &kinds, &agents, &cascades, &times, &headers, &payloads]).await?;
+            }
+        }
+        let (keys, data): (Vec<_>, Vec<_>) = batch.new_work.iter().map(|work| (&work.key, &work.data)).unzip();
+        let work = "WITH done AS (DELETE FROM flock_work WHERE board = $1 AND key = ANY($2)) \
+                    INSERT INTO flock_work SELECT $1, * FROM unnest($3::text[], $4::text[]) \
+                    ON CONFLICT (board, key) DO UPDATE SET data = excluded.data";
+        transaction.execute(work, &[&self.board, &batch.done_work, &keys, &data]).await.map(drop)
+    }
+}
+
+impl Backend for Postgres {
+    async fn lead(&self) -> Result<Vec<Work>, BoxError> {
+        let mut polls = 0;
+        let client = loop {
+            match self.lock_board().await {
+                Ok(Some(client)) => break client,
+                _ if self.is_standby => {}
+                Ok(None) if polls < POLLS_BEFORE_REFUSING => polls += 1,
+                Ok(None) => {
+                    return Err(format!(
+                        "another flock drives the board `{}`; `standby` would wait for it",
+                        self.board
+                    )
+                    .into());
+                }
+                Err(error) => return Err(error),
+            }
+            tokio::time::sleep(POLL).await;
+        };
+        let next = "INSERT INTO flock_boards VALUES ($1, 1, 0) \
+                    ON CONFLICT (name) DO UPDATE SET epoch = flock_boards.epoch + 1 RETURNING epoch";
+        self.epoch.store(client.query_one(next, &[&self.board]).await.map_err(explained)?.get(0), Ordering::SeqCst);
+        let work = client.query("SELECT key, data FROM flock_work WHERE board = $1", &[&self.board]).await;
+        *self.leader() = Some(client);
+        Ok(work.map_err(explained)?.iter().map(to_work).collect())
+    }
+
+    fn resign(&self) {
+        self.epoch.store(0, Ordering::SeqCst);
+        self.leader().take();
+    }
+
+    async fn write(&self, batch: Batch) -> Result<(), BoxError> {
+        self.as_leader(async move |transaction| self.write_in(transaction, &batch).await).await
+    }
+
+    async fn last_batch(&self) -> Result<i64, BoxError> {
+        let last = "SELECT batch FROM flock_boards WHERE name = $1";
+        self.as_leader(async move |transaction| Ok(transaction.query_one(last, &[&self.board]).await?.get(0))).await
+    }
+
+    async fn select(&self, table: Table, filter: Filter) -> Result<Vec<Row>, BoxError> {
+        let (query, lists) = sql::select(table, &filter, |column, nth, list| match list {
+            [_] => format!("{column} = (${nth}::text[])[1]"),
+            _ => format!("{column} = ANY(${nth})"),
+        });
+        let rows = self.query(&query, &lists.iter().map(|list| list as _).collect::<Vec<_>>()).await?;
+        let to_row = |row: &tokio_postgres::Row| {
+            let [id, kind, agent, cascade, header, payload] = [1, 2, 3, 4, 6, 7].map(|column| row.get(column));
+            Row { position: row.get(0), id, kind, agent, cascade, at: row.get(5), header, payload }
+        };
+        Ok(rows.iter().map(to_row).collect())
+    }
+
+    async fn work(&self) -> Result<Vec<Work>, BoxError> {
+        Ok(self.query("SELECT key, data FROM flock_work", &[]).await?.iter().map(to_work).collect())
+    }
+
+    async fn remove(&self, cascades: Vec<String>) -> Result<(), BoxError> {
+        let delete = "WITH artifacts AS (DELETE FROM flock_artifacts WHERE correlation_id = ANY($1)) \
+                      DELETE FROM flock_records WHERE correlation_id = ANY($1)";
+        self.as_leader(async move |transaction| transaction.execute(delete, &[&cascades]).await.map(drop)).await
+    }
+}
+
+fn to_work(row: &tokio_postgres::Row) -> Work {
+    Work { key: row.get(0), data: row.get(1) }
+}
+
+impl fmt::Debug for Postgres {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Postgres").field("board", &self.board).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,56 @@
+//! The SQL that SQLite and PostgreSQL have in common.
+
+use flock_core::store::{Filter, Table};
+
+pub(crate) const COLUMNS: &str = "id, kind, agent, correlation_id, at, header, payload";
+
+/// Positions come with each index, so that pages need no sorting.
+pub(crate) fn schema(position: &str, index_end: &str) -> String {
+    let table = |name| {
+        format!(
+            "CREATE TABLE {name} (position {position}, id TEXT NOT NULL, kind TEXT NOT NULL, agent TEXT NOT NULL, \
+             correlation_id TEXT NOT NULL, at BIGINT NOT NULL, header TEXT NOT NULL, payload TEXT NOT NULL);
+             CREATE INDEX {name}_by_kind ON {name} (kind{index_end});"
+        )
+    };
+    [table("flock_artifacts"), table("flock_records")].concat()
+        + &format!(
+            "CREATE UNIQUE INDEX flock_artifacts_by_id ON flock_artifacts (id);
+             CREATE INDEX flock_artifacts_by_cascade ON flock_artifacts (correlation_id{index_end});
+             CREATE INDEX flock_records_by_cascade ON flock_records (correlation_id, kind);"
+        )
+}
+
+pub(crate) fn name(table: Table) -> &'static str {
+    match table {
+        Table::Artifacts => "flock_artifacts",
+        Table::Records => "flock_records",
+    }
+}
+
+/// The query, and the lists that are its parameters. `among` writes the test of a column against the nth of them.
+pub(crate) fn select(
+    table: Table,
+    filter: &Filter,
+    among: impl Fn(&str, usize, &[String]) -> String,
+) -> (String, Vec<&[String]>) {
+    let Filter { ids, kinds, agents, cascades, times, positions, newest_first, limit, .. } = filter;
+    let lists = [("id", ids), ("correlation_id", cascades), ("kind", kinds), ("agent", agents)];
+    let lists: Vec<_> = lists.into_iter().filter(|(_, list)| !list.is_empty()).collect();
+    let tests: String =
+        lists.iter().zip(1..).map(|((column, list), nth)| format!(" AND {}", among(column, nth, list))).collect();
+    // Bounds that exclude nothing are left out, lest they tempt the planner to walk the whole table in order.
+    let bounds = [
+        ("position >=", positions.start, 0),
+        ("position <", positions.end, i64::MAX),
+        ("at >=", times.start, 0),
+        ("at <", times.end, i64::MAX),
+    ];
+    let bounds: String =
+        bounds.iter().filter(|(_, at, open)| at != open).map(|(test, at, _)| format!(" AND {test} {at}")).collect();
+    let (table, order) = (name(table), if *newest_first { "DESC" } else { "ASC" });
+    let sql = format!(
+        "SELECT position, {COLUMNS} FROM {table} WHERE true{tests}{bounds} ORDER BY position {order} LIMIT {limit}"
+    );
+    (sql, lists.into_iter().map(|(_, list)| &list[..]).collect())
+}

@@ -1,0 +1,131 @@
+//! A store that is slow, that fails, and that loses its answers.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+
+use flock::prelude::*;
+use flock::store::{Backend, Batch, Filter, MemoryBackend, Row, Table, Work};
+use flock::{BoxError, Error};
+
+use crate::scene::*;
+
+#[derive(Default)]
+struct Faults {
+    is_down: AtomicBool,
+    goes_down_after_writing: AtomicBool,
+    writes: AtomicUsize,
+}
+
+struct Faulty(MemoryBackend, Arc<Faults>);
+
+impl Faulty {
+    fn check(&self) -> Result<(), BoxError> {
+        if self.1.is_down.load(Ordering::Relaxed) { Err("the disk is full".into()) } else { Ok(()) }
+    }
+}
+
+impl Backend for Faulty {
+    async fn lead(&self) -> Result<Vec<Work>, BoxError> {
+        self.0.lead().await
+    }
+
+    fn resign(&self) {}
+
+    async fn write(&self, batch: Batch) -> Result<(), BoxError> {
+        sleep_ms(10).await;
+        self.check()?;
+        self.1.writes.fetch_add(1, Ordering::Relaxed);
+        self.0.write(batch).await?;
+        self.1.is_down.fetch_or(self.1.goes_down_after_writing.swap(false, Ordering::Relaxed), Ordering::Relaxed);
+        self.check()
+    }
+
+    async fn last_batch(&self) -> Result<i64, BoxError> {
+        self.check()?;
+        self.0.last_batch().await
+    }
+
+    async fn select(&self, table: Table, filter: Filter) -> Result<Vec<Row>, BoxError> {
+        self.0.select(table, filter).await
+    }
+
+    async fn work(&self) -> Result<Vec<Work>, BoxError> {
+        self.0.work().await
+    }
+
+    async fn remove(&self, cascades: Vec<String>) -> Result<(), BoxError> {
+        self.0.remove(cascades).await
+    }
+}
+
+#[agent(consumes(A), publishes(B))]
+async fn copy(input: &A) -> B {
+    sleep_ms(input.v.into()).await;
+    b(input.v)
+}
+
+async fn on(rows: &MemoryBackend) -> (Flock, Arc<Faults>) {
+    let faults = Arc::new(Faults::default());
+    (Flock::builder().agent(copy).store(Faulty(rows.clone(), faults.clone())).build().await.unwrap(), faults)
+}
+
+async fn copies(flock: &Flock) -> usize {
+    flock.run_until_idle().await.unwrap();
+    flock.get_by_type::<B>().await.unwrap().len()
+}
+
+#[tokio::test(start_paused = true)]
+async fn commits_are_grouped() {
+    let (flock, faults) = on(&MemoryBackend::new()).await;
+    flock.publish_many((0..200).map(|_| a(0))).await.unwrap();
+    assert_eq!(copies(&flock).await, 200);
+    assert!(faults.writes.load(Ordering::Relaxed) <= 3);
+}
+
+#[tokio::test(start_paused = true)]
+async fn while_the_store_fails_publishes_are_refused_and_finished_work_lands_once() {
+    for loses_only_the_answer in [false, true] {
+        let (flock, faults) = on(&MemoryBackend::new()).await;
+        flock.publish(a(100)).await.unwrap();
+        if loses_only_the_answer { &faults.goes_down_after_writing } else { &faults.is_down }
+            .store(true, Ordering::Relaxed);
+        sleep_ms(1000).await;
+        let refused = flock.publish(a(0)).await.unwrap_err();
+        assert!(matches!(refused, Error::Store(_)) && refused.to_string().contains("the disk is full"), "{refused}");
+        faults.is_down.store(false, Ordering::Relaxed);
+        assert_eq!(copies(&flock).await, 1);
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_publish_that_landed_without_its_answer_or_its_caller_still_runs() {
+    let (flock, faults) = on(&MemoryBackend::new()).await;
+    faults.goes_down_after_writing.store(true, Ordering::Relaxed);
+    flock.publish(a(0)).await.unwrap_err();
+    faults.is_down.store(false, Ordering::Relaxed);
+    tokio::time::timeout(std::time::Duration::from_millis(5), flock.publish(a(0))).await.unwrap_err();
+    assert_eq!(copies(&flock).await, 2);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_flock_halts_if_its_store_stays_down_or_is_taken_over_and_the_next_one_resumes() {
+    let rows = MemoryBackend::new();
+    let (first, faults) = on(&rows).await;
+    first.publish(a(100)).await.unwrap();
+    faults.is_down.store(true, Ordering::Relaxed);
+    let halted = "the flock has halted, because the store failed: the disk is full";
+    assert_eq!(first.run_until_idle().await.unwrap_err().to_string(), halted);
+    assert_eq!(first.publish(a(0)).await.unwrap_err().to_string(), halted);
+
+    let ((second, _), (third, _)) = (on(&rows).await, on(&rows).await);
+    assert!(second.run_until_idle().await.unwrap_err().report().halted().unwrap().contains("taken over"));
+    assert_eq!(copies(&third).await, 1);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_run_that_ends_while_its_cancellation_commits_lands_nothing() {
+    let (flock, _) = on(&MemoryBackend::new()).await;
+    flock.publish(a(5)).correlation_id("w").await.unwrap();
+    flock.cancel("w").await.unwrap();
+    assert_eq!(copies(&flock).await, 0);
+}

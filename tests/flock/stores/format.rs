@@ -1,0 +1,115 @@
+//! Stores of every format version go on opening. The files in `fixtures/` never change: for a new version, write new
+//! ones by setting FLOCK_WRITE_FIXTURES to its number.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use flock::prelude::*;
+use flock::store::{Query, RunQuery, Store};
+use flock::stores::{Dapr, Sqlite};
+use flock::{BoxError, Charge};
+
+use super::dapr::sidecar;
+use crate::scene::*;
+
+const VERSIONS: [&str; 1] = ["1"];
+
+#[agent(consumes(A), publishes(B, fan_out = 2, tags("half")))]
+struct Halver;
+
+#[agent(consumes(B, C, join(by = k, within = 3)), publishes(D))]
+async fn joiner(b: &B, c: &C, ctx: Ctx) -> Result<D, BoxError> {
+    let before = ctx.get("v").await?.unwrap_or(0);
+    ctx.set("v", &c.v)?;
+    if c.v == 0 { Err("nothing to join".into()) } else { Ok(D { k: b.k, v: before }) }
+}
+
+#[agent(consumes(D, batch(size = 1)))]
+async fn archivist(_: Vec<D>, hangs: State<bool>) {
+    if *hangs {
+        std::future::pending().await
+    }
+}
+
+#[agent(schedule(every = "100years", after = "1ms"))]
+async fn jubilee() {}
+
+async fn halves(request: EngineRequest) -> flock::Result<EngineReply> {
+    request.reserve_call("test/m", 1, 1).await?.charge(Charge::Tokens { input: 5, output: 2 });
+    request.record_reasoning("Two halves.");
+    Ok(EngineReply::new().with(B { k: 1, v: 0 }).with(B { k: 2, v: 0 }))
+}
+
+async fn on(store: impl Store, hangs: bool) -> Flock {
+    let builder = Flock::builder().agent(Halver).agent(joiner).agent(archivist).agent(jubilee);
+    builder.engine(halves).state(hangs).store(store).build().await.unwrap()
+}
+
+async fn write(flock: Flock) {
+    let ran = async |count| while flock.runs(RunQuery::new()).await.unwrap().len() < count {};
+    ran(1).await;
+    let embargo = Visibility::after(Duration::from_secs(1 << 33), Visibility::labelled(["top"]));
+    flock.publish(b(9)).id("sealed").visibility(embargo).topic("a.b").await.unwrap();
+    flock.publish(C { k: 7, v: 0 }).correlation_id("dropped").await.unwrap();
+    flock.cancel("dropped").await.unwrap();
+    flock.publish(C { k: 8, v: 0 }).id("stale").await.unwrap();
+    flock.publish(a(0)).correlation_id("w").await.unwrap();
+    ran(2).await;
+    flock.publish(C { k: 1, v: 5 }).correlation_id("joined").await.unwrap();
+    flock.publish(C { k: 2, v: 0 }).await.unwrap();
+    ran(4).await;
+    flock.publish(B { k: 3, v: 0 }).correlation_id("w").await.unwrap();
+}
+
+async fn check(flock: Flock) {
+    flock.publish(C { k: 3, v: 1 }).await.unwrap();
+    assert_eq!(sentences(flock.run_until_idle().await.unwrap().waiting()), [""; 0]);
+    assert_eq!(
+        flock.get_by_type::<D>().await.unwrap().iter().map(|d| (d.k, d.v)).collect::<Vec<_>>(),
+        [(1, 0), (3, 5)]
+    );
+    let runs = async |agent| flock.runs(RunQuery::new().agent(agent)).await.unwrap();
+    assert_eq!((runs("archivist").await.len(), runs("jubilee").await.len()), (2, 1));
+    let halved = &runs("halver").await[0];
+    assert_eq!(
+        (halved.reasoning(), halved.usage().input_tokens(), halved.outputs().len()),
+        (Some("Two halves."), Some(5), 2)
+    );
+    assert_eq!(flock.query(Query::new().tags(["half"])).await.unwrap().len(), 2);
+    assert_eq!(flock.status("w").await.unwrap().failures().next().unwrap().message(), "nothing to join");
+    assert_eq!(flock.status("joined").await.unwrap().runs().len(), 2);
+    assert_eq!(flock.status("dropped").await.unwrap().state(), CascadeState::Cancelled);
+    assert!(flock.explain("joiner", "stale").await.unwrap().to_string().contains("expire"));
+    assert_eq!(
+        flock.explain("joiner", "sealed").await.unwrap().to_string(),
+        "joiner may not see this B, which is labelled top and embargoed"
+    );
+}
+
+fn fixture(version: &str, extension: &str) -> PathBuf {
+    format!("{}/fixtures/format-{version}.{extension}", env!("CARGO_MANIFEST_DIR")).into()
+}
+
+#[tokio::test]
+async fn every_format_opens_and_resumes() {
+    let (folder, (url, state)) = (tempfile::tempdir().unwrap(), sidecar().await);
+    let dapr = async || Dapr::connect_to(&url, "statestore", "board").await.unwrap();
+    if let Ok(version) = std::env::var("FLOCK_WRITE_FIXTURES") {
+        let path = folder.path().join("new");
+        write(on(Sqlite::open(&path).await.unwrap(), true).await).await;
+        rusqlite::Connection::open(path).unwrap().execute("VACUUM INTO ?", [fixture(&version, "db").to_str()]).unwrap();
+        write(on(dapr().await, true).await).await;
+        std::fs::write(
+            fixture(&version, "dapr.json"),
+            serde_json::to_string_pretty(&state.lock().unwrap().items).unwrap(),
+        )
+        .unwrap();
+    }
+    for version in VERSIONS {
+        std::fs::copy(fixture(version, "db"), folder.path().join(version)).unwrap();
+        check(on(Sqlite::open(folder.path().join(version)).await.unwrap(), false).await).await;
+        state.lock().unwrap().items =
+            serde_json::from_slice(&std::fs::read(fixture(version, "dapr.json")).unwrap()).unwrap();
+        check(on(dapr().await, false).await).await;
+    }
+}
