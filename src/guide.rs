@@ -16,10 +16,14 @@ page!(compile_errors, "compile-errors.md");
 page!(components, "components.md");
 page!(context, "context.md");
 #[cfg(any(feature = "llm", feature = "local"))]
+page!(decision_models, "decision-models.md");
+#[cfg(any(feature = "llm", feature = "local"))]
 page!(embedded_model, "embedded-model.md");
 page!(gates, "gates.md");
 #[cfg(any(feature = "llm", feature = "local"))]
 page!(models, "models.md");
+page!(performance, "performance.md");
+page!(routing, "routing.md");
 page!(running, "running.md");
 page!(schedules, "schedules.md");
 #[cfg(feature = "sqlite")]

@@ -12,17 +12,19 @@ pub use flock_core::*;
 pub mod prelude {
     pub use flock_core::{
         Artifact, CascadeState, Ctx, EngineReply, EngineRequest, Flock, FlockType, IntoAgent, State, Visibility,
-        Workflow, agent, flock_tool, flock_type, workflow,
+        Workflow, agent, decision, flock_tool, flock_type, workflow,
     };
     #[cfg(any(feature = "llm", feature = "local"))]
     pub use flock_engines::Llm;
 }
 
-/// Language models, and the MCP servers whose tools they call.
+/// Language models, an embedder, and the MCP servers whose tools models call.
 #[cfg(any(feature = "llm", feature = "local"))]
 pub mod engines {
     #[cfg(feature = "mcp")]
     pub use flock_engines::McpServer;
+    #[cfg(feature = "semantic")]
+    pub use flock_engines::MiniLm;
     pub use flock_engines::{Llm, LlmError};
 }
 

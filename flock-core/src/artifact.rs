@@ -6,6 +6,7 @@ use std::ops::Deref;
 use std::sync::Arc;
 use std::time::SystemTime;
 
+use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
 use crate::agent::spec::EXTERNAL;
@@ -28,11 +29,21 @@ impl Origin {
 }
 
 /// What most artifacts leave at its default, kept apart so that they stay small.
-#[derive(Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Markings {
     pub(crate) visibility: Visibility,
     pub(crate) tags: Vec<String>,
     pub(crate) topic: Option<String>,
+    pub(crate) handed: Option<Handed>,
+    /// How near it came to each query of a `semantic_match`, by a digest of the query and the field.
+    pub(crate) similarities: Vec<(u64, f32)>,
+}
+
+/// What a `hand_off` chose. Its JSON is part of the stored format.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Handed {
+    /// `None` for nobody.
+    pub(crate) to: Option<String>,
 }
 
 impl Markings {
@@ -79,6 +90,14 @@ impl AnyArtifact {
 
     pub(crate) fn payload(&self) -> &Payload {
         &self.0.payload
+    }
+
+    pub(crate) fn markings(&self) -> Markings {
+        self.header().markings.as_deref().cloned().unwrap_or_default()
+    }
+
+    pub(crate) fn handed(&self) -> Option<&Handed> {
+        self.header().markings.as_ref()?.handed.as_ref()
     }
 
     pub(crate) fn to_value(&self) -> Value {
@@ -168,6 +187,11 @@ macro_rules! header_methods {
         /// Its topic.
         pub fn topic(&self) -> Option<&str> {
             self.header().markings.as_ref()?.topic.as_deref()
+        }
+
+        /// The agent that its producer's `hand_off` chose.
+        pub fn handed_to(&self) -> Option<&str> {
+            self.header().markings.as_ref()?.handed.as_ref()?.to.as_deref()
         }
 
         fn debug_header<'a, 'b>(&self, f: &'a mut fmt::Formatter<'b>) -> fmt::DebugStruct<'a, 'b> {

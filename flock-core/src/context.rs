@@ -4,10 +4,12 @@ use std::time::Duration;
 
 use futures_util::future::BoxFuture;
 
+use crate::meaning::{lacks_embedder, text_of};
 use crate::store::Query;
 use crate::{AnyArtifact, BoxError, Ctx, FlockType};
 
 const DEFAULT_NEWEST: usize = 20;
+const DEFAULT_CANDIDATES: usize = 1_000;
 
 /// Chooses the artifacts that an engine may read beside a run's inputs.
 ///
@@ -20,6 +22,11 @@ const DEFAULT_NEWEST: usize = 20;
 pub trait ContextProvider: Send + Sync + 'static {
     /// The context of one run, oldest first.
     fn provide(&self, ctx: Ctx) -> impl Future<Output = Result<Vec<AnyArtifact>, BoxError>> + Send;
+
+    #[doc(hidden)]
+    fn needs_embedder(&self) -> bool {
+        false
+    }
 }
 
 #[diagnostic::do_not_recommend]
@@ -36,11 +43,16 @@ where
 
 pub(crate) trait DynContextProvider: Send + Sync {
     fn provide(&self, ctx: Ctx) -> BoxFuture<'_, Result<Vec<AnyArtifact>, BoxError>>;
+    fn needs_embedder(&self) -> bool;
 }
 
 impl<P: ContextProvider> DynContextProvider for P {
     fn provide(&self, ctx: Ctx) -> BoxFuture<'_, Result<Vec<AnyArtifact>, BoxError>> {
         Box::pin(ContextProvider::provide(self, ctx))
+    }
+
+    fn needs_embedder(&self) -> bool {
+        ContextProvider::needs_embedder(self)
     }
 }
 
@@ -49,7 +61,8 @@ impl<P: ContextProvider> DynContextProvider for P {
 #[must_use]
 pub struct Context {
     whole_board: bool,
-    newest: usize,
+    newest: Option<usize>,
+    most_similar: Option<usize>,
     within: Option<Duration>,
     query: Query,
 }
@@ -57,7 +70,7 @@ pub struct Context {
 impl Context {
     /// The newest 20 artifacts of the run's own cascade.
     pub fn cascade() -> Self {
-        Self { whole_board: false, newest: DEFAULT_NEWEST, within: None, query: Query::new() }
+        Self { whole_board: false, newest: None, most_similar: None, within: None, query: Query::new() }
     }
 
     /// The newest 20 artifacts of any cascade. The agent then reads what other requests have published.
@@ -72,7 +85,13 @@ impl Context {
 
     /// Sets how many artifacts it gives at most.
     pub fn newest(self, count: usize) -> Self {
-        Self { newest: count, ..self }
+        Self { newest: Some(count), ..self }
+    }
+
+    /// Only this many, which are nearest in meaning to the run's inputs. It needs an [`Embedder`](crate::Embedder).
+    /// They are chosen among the [`newest`](Self::newest), which are then 1,000 by default.
+    pub fn most_similar(self, count: usize) -> Self {
+        Self { most_similar: Some(count), ..self }
     }
 
     /// Only artifacts that are at most this old.
@@ -99,10 +118,12 @@ impl Default for Context {
 
 impl ContextProvider for Context {
     async fn provide(&self, ctx: Ctx) -> Result<Vec<AnyArtifact>, BoxError> {
-        if self.newest == 0 {
+        let newest =
+            self.newest.unwrap_or(if self.most_similar.is_some() { DEFAULT_CANDIDATES } else { DEFAULT_NEWEST });
+        if newest == 0 {
             return Ok(Vec::new());
         }
-        let mut query = self.query.clone().newest_first().limit(self.newest.saturating_add(ctx.inputs().len()));
+        let mut query = self.query.clone().newest_first().limit(newest.saturating_add(ctx.inputs().len()));
         if !self.whole_board {
             query = query.correlation_id(ctx.correlation_id());
         }
@@ -110,8 +131,32 @@ impl ContextProvider for Context {
             query = query.since(ctx.runtime.clock.now().before(age).into());
         }
         let mut artifacts = ctx.without_inputs(ctx.visible(query).await?);
-        artifacts.truncate(self.newest);
+        artifacts.truncate(newest);
+        if let Some(count) = self.most_similar {
+            artifacts = most_similar(&ctx, artifacts, count).await?;
+        }
         artifacts.reverse();
         Ok(artifacts)
     }
+
+    fn needs_embedder(&self) -> bool {
+        self.most_similar.is_some()
+    }
+}
+
+/// Keeps the order of the candidates, and of equals the first.
+async fn most_similar(ctx: &Ctx, candidates: Vec<AnyArtifact>, count: usize) -> Result<Vec<AnyArtifact>, BoxError> {
+    let embeddings = ctx.runtime.settings.embeddings.as_ref().ok_or_else(|| lacks_embedder("`most_similar`"))?;
+    let inputs = text_of(&ctx.inputs().iter().map(AnyArtifact::text).collect::<Vec<_>>());
+    let vectors = embeddings.of([inputs].into_iter().chain(candidates.iter().map(AnyArtifact::text)).collect()).await;
+    if let Some(failed) = vectors.iter().position(Result::is_err).and_then(|at| candidates.get(at.checked_sub(1)?)) {
+        // The embedder's error may quote it.
+        ctx.note_seen(failed.visibility());
+    }
+    let vectors = vectors.into_iter().collect::<Result<Vec<_>, _>>().map_err(|failed| failed.to_string())?;
+    let mut ranked: Vec<_> = vectors[1..].iter().map(|it| it.similarity(&vectors[0])).enumerate().collect();
+    ranked.sort_by(|one, other| other.1.total_cmp(&one.1));
+    ranked.truncate(count);
+    ranked.sort_by_key(|(position, _)| *position);
+    Ok(ranked.into_iter().map(|(position, _)| candidates[position].clone()).collect())
 }

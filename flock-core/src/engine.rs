@@ -9,7 +9,7 @@ use futures_util::future::BoxFuture;
 use crate::agent::Agent;
 use crate::agent::spec::AgentSpec;
 use crate::types::{FlockType, TypeInfo, ValidationError, Value};
-use crate::{AnyArtifact, Artifact, BoxError, Charge, Ctx, Error, Event, Result, Tool};
+use crate::{AnyArtifact, Artifact, BoxError, Charge, Ctx, Error, Event, QuestionInfo, Result, Tool};
 
 /// Turns a run's inputs into its outputs.
 ///
@@ -84,6 +84,8 @@ impl<E: Engine> DynEngine for E {
 pub struct Contract {
     agent: Arc<str>,
     declared: &'static AgentSpec<'static>,
+    /// In place of the agent's doc comment.
+    task: Option<Arc<str>>,
     has_tools: bool,
     outputs: Arc<[ExpectedOutput]>,
 }
@@ -92,18 +94,24 @@ impl Contract {
     /// A fn makes its own outputs, so its contract has none until it calls `generate`.
     pub(crate) fn of(agent: &Agent) -> Self {
         let declared = if agent.behavior.body.is_some() { &[] } else { agent.declared.outputs };
-        let outputs =
-            declared.iter().map(|output| ExpectedOutput { info: output.info, bounds: output.amount.bounds() });
+        let outputs = declared.iter().map(|output| ExpectedOutput::new(output.info, output.amount.bounds()));
         Self {
             agent: agent.name.clone(),
             declared: agent.declared,
+            task: None,
             has_tools: agent.behavior.tools.len() + agent.behavior.servers.len() > 0,
             outputs: outputs.collect(),
         }
     }
 
     pub(crate) fn asking_for<T: FlockType>(&self) -> Self {
-        Self { outputs: [ExpectedOutput { info: T::INFO, bounds: (1, 1) }].into(), ..self.clone() }
+        Self { outputs: [ExpectedOutput::new(T::INFO, (1, 1))].into(), ..self.clone() }
+    }
+
+    /// A question of the flock's own, beside the agent's work.
+    pub(crate) fn aside<T: FlockType>(&self, task: String, schema: serde_json::Value) -> Self {
+        let output = ExpectedOutput { schema: Some(Arc::new(schema)), ..ExpectedOutput::new(T::INFO, (1, 1)) };
+        Self { task: Some(task.into()), has_tools: false, outputs: [output].into(), ..self.clone() }
     }
 
     /// The agent's name.
@@ -111,9 +119,9 @@ impl Contract {
         &self.agent
     }
 
-    /// The agent's doc comment, which may be empty.
+    /// The agent's doc comment, which may be empty. For `hand_off(.., by = model)` it describes the choice.
     pub fn description(&self) -> &str {
-        self.declared.doc
+        self.task.as_deref().unwrap_or(self.declared.doc)
     }
 
     /// The agent's `model = ".."`.
@@ -154,9 +162,15 @@ impl fmt::Debug for Contract {
 pub struct ExpectedOutput {
     info: &'static TypeInfo,
     bounds: (usize, usize),
+    /// Narrower than that of its type.
+    schema: Option<Arc<serde_json::Value>>,
 }
 
 impl ExpectedOutput {
+    fn new(info: &'static TypeInfo, bounds: (usize, usize)) -> Self {
+        Self { info, bounds, schema: None }
+    }
+
     /// The name of the type.
     pub fn type_name(&self) -> &str {
         self.info.name
@@ -164,7 +178,13 @@ impl ExpectedOutput {
 
     /// The JSON Schema (draft 2020-12) of one value.
     pub fn schema(&self) -> serde_json::Value {
-        (self.info.schema)()
+        self.schema.as_deref().cloned().unwrap_or_else(self.info.schema)
+    }
+
+    /// The question, if the output is a [`Decision`](crate::Decision). Its JSON is then
+    /// `{"probabilities": {"<option>": 0.9, ..}}` with an optional `"model"`, or `{"refused": true}`.
+    pub fn question(&self) -> Option<&QuestionInfo> {
+        self.info.question
     }
 
     /// How many values to make: `1..=1`, or the range of `fan_out`, where an open one ends at `usize::MAX`.
@@ -235,7 +255,7 @@ impl EngineRequest {
     /// The agent's `tools(..)`, and those of its `mcp(..)` servers, which this starts. A server's tool whose name is
     /// taken gets the server's name before it.
     pub async fn tools(&self) -> Result<Vec<Tool>> {
-        Ok(self.ctx.tools().await?)
+        Ok(if self.contract.has_tools { self.ctx.tools().await? } else { Vec::new() })
     }
 
     /// Sends a piece of the reply to [`Flock::events`](crate::Flock::events).
@@ -283,7 +303,8 @@ impl EngineReply {
 
     /// Adds one output from its JSON, and checks the field rules, so that an engine can ask its model again.
     pub fn with_json(mut self, output: &ExpectedOutput, json: &serde_json::Value) -> Result<Self, ValidationError> {
-        let value = Value { info: output.info, payload: output.info.methods.read_json(json)? };
+        let mut value = Value { info: output.info, payload: output.info.methods.read_json(json)? };
+        value.settle(0.0)?;
         value.validate()?;
         self.values.push(value);
         Ok(self)

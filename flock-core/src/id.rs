@@ -163,6 +163,12 @@ impl ArtifactId {
         Self(Id::generate(now))
     }
 
+    /// The id of the first answer to a question about this artifact. It is part of the stored format.
+    pub(crate) fn of_answer(&self, question: &str) -> Self {
+        let of_question = Uuid::new_v5(&Uuid::NAMESPACE_URL, question.as_bytes());
+        Self(self.with_text(|subject| Uuid::new_v5(&of_question, subject.as_bytes())).into())
+    }
+
     /// A digest that is the same in every process.
     pub(crate) fn fingerprint(&self) -> u64 {
         match &self.0 {

@@ -12,6 +12,8 @@ extern crate self as flock_core;
 
 #[macro_use]
 mod arity;
+#[macro_use]
+mod loops;
 
 mod agent;
 mod artifact;
@@ -21,6 +23,7 @@ mod clock;
 mod component;
 mod context;
 mod ctx;
+mod decision;
 mod engine;
 mod error;
 mod events;
@@ -28,6 +31,7 @@ mod flock;
 mod graph;
 mod id;
 mod image;
+mod meaning;
 mod report;
 mod retention;
 mod runtime;
@@ -35,6 +39,7 @@ mod schedule;
 pub mod store;
 pub mod testing;
 mod tool;
+mod topic;
 mod types;
 mod visibility;
 mod wiring;
@@ -44,7 +49,7 @@ mod workflow;
 #[path = "private.rs"]
 pub mod __private;
 
-pub use flock_macros::{agent, flock_tool, flock_type, workflow};
+pub use flock_macros::{agent, decision, flock_tool, flock_type, workflow};
 
 pub use crate::agent::{IntoAgent, Named};
 pub use crate::artifact::{AnyArtifact, Artifact};
@@ -52,6 +57,7 @@ pub use crate::budget::{Budget, BudgetExceeded, Charge, Limit, ModelCall, Price,
 pub use crate::component::{AgentComponent, Console, FlockComponent, Payloads};
 pub use crate::context::{Context, ContextProvider};
 pub use crate::ctx::{Ctx, EngineInput, State};
+pub use crate::decision::{Condition, Decision, Question, QuestionInfo, QuestionKind};
 pub use crate::engine::{Contract, Engine, EngineReply, EngineRequest, ExpectedOutput};
 pub use crate::error::{BoxError, Error, Result};
 pub use crate::events::{Event, Events};
@@ -61,10 +67,12 @@ pub use crate::flock::{
 pub use crate::graph::Graph;
 pub use crate::id::{ArtifactId, CorrelationId, RunId};
 pub use crate::image::Image;
+pub use crate::meaning::Embedder;
 pub use crate::report::{Expired, ExpiryReason, Failure, FailureKind, Report, RunsFailed, Waiting, WorkflowError};
 pub use crate::retention::Retention;
 pub use crate::schedule::Trigger;
 pub use crate::tool::{Tool, ToolServer};
+pub use crate::topic::TopicPattern;
 pub use crate::types::{FlockType, ValidationError};
 pub use crate::visibility::Visibility;
 pub use crate::workflow::{Accepts, Untyped, Workflow};

@@ -9,13 +9,17 @@ pub use crate::agent::behavior::{
     Behavior, Body, ModelEngine, Returned, StateNeed, join_key, model_engine, state_need,
 };
 pub use crate::agent::closures::{call, same_key};
+pub use crate::agent::hand_off::{CtxParameter, Picked};
 pub use crate::agent::params::*;
 pub use crate::agent::returns::*;
 pub use crate::agent::spec::*;
 pub use crate::agent::{Agent, AgentFuture, Declared, Signature, spec_of};
 pub use crate::board::JoinKey;
+pub use crate::decision::question::{Awaitable, NoQuestion, Test, awaited, condition, question, tests};
 pub use crate::flock::{Foreign, import, workflow_builder};
+pub use crate::meaning::text_of;
 pub use crate::tool::{DeclaredTool, IntoTool, ToolMarker, ToolResult, typed_tool};
+pub use crate::topic::check_pattern;
 pub use crate::types::number::Numeric;
 pub use crate::types::rules::{Judgement, Length, Pattern, Range, at, custom};
 pub use crate::types::stored::migrate;
@@ -23,4 +27,4 @@ pub use crate::types::validate::enforce;
 pub use crate::types::{Concrete, FlockType, TypeInfo, Value, Values};
 pub use crate::wiring::{Verdict, scratch_len};
 pub use crate::workflow::{Member, NoInput, WorkflowSpec};
-pub use crate::{Ctx, Tool};
+pub use crate::{Ctx, Decision, Tool};

@@ -1,20 +1,23 @@
 //! Remembers valid replies by all that shaped their requests.
 
+use std::fmt::Debug;
 use std::num::NonZeroUsize;
 use std::sync::{Mutex, PoisonError};
 
+use flock_core::{Ctx, Image};
 use lru::LruCache;
 use sha2::{Digest, Sha256};
-
-use crate::chat::Chat;
-use crate::model::Model;
 
 type Key = [u8; 32];
 
 pub(crate) struct Cache(Mutex<LruCache<Key, String>>);
 
 /// The place of one request.
-pub(crate) struct Slot<'a>(&'a Cache, Key);
+pub(crate) struct Slot<'a> {
+    cache: &'a Cache,
+    key: Key,
+    is_retry: bool,
+}
 
 impl Cache {
     pub(crate) fn new(replies: NonZeroUsize) -> Self {
@@ -24,22 +27,24 @@ impl Cache {
         Self(Mutex::new(cache))
     }
 
-    pub(crate) fn slot(&self, model: &Model, chat: &Chat, tenant: Option<&str>) -> Slot<'_> {
-        let (schema, options) =
-            (chat.output.as_ref().map(|it| &it.schema), (chat.options.temperature, chat.options.max_tokens));
-        let mut digest =
-            Sha256::new_with_prefix(format!("{:?}", (tenant, model.address(), &chat.turns, schema, options)));
-        chat.images.iter().for_each(|image| digest.update(Sha256::digest(image.bytes())));
-        Slot(self, digest.finalize().into())
+    /// `request` is all that shapes the reply, apart from its images.
+    pub(crate) fn slot(&self, address: &str, request: impl Debug, images: &[Image], ctx: &Ctx) -> Slot<'_> {
+        let mut digest = Sha256::new_with_prefix(format!("{:?}", (ctx.tenant(), address, request)));
+        images.iter().for_each(|image| digest.update(Sha256::digest(image.bytes())));
+        Slot { cache: self, key: digest.finalize().into(), is_retry: ctx.attempt() > 1 }
     }
 }
 
 impl Slot<'_> {
     pub(crate) fn get(&self) -> Option<String> {
-        self.0.0.lock().unwrap_or_else(PoisonError::into_inner).get(&self.1).cloned()
+        // A retry wants another answer than the one that has just failed.
+        if self.is_retry {
+            return None;
+        }
+        self.cache.0.lock().unwrap_or_else(PoisonError::into_inner).get(&self.key).cloned()
     }
 
     pub(crate) fn put(self, reply: &str) {
-        self.0.0.lock().unwrap_or_else(PoisonError::into_inner).put(self.1, reply.to_owned());
+        self.cache.0.lock().unwrap_or_else(PoisonError::into_inner).put(self.key, reply.to_owned());
     }
 }

@@ -83,9 +83,12 @@ impl Chat {
     pub(crate) fn estimate(&self) -> (u64, u64) {
         let results = self.rounds.iter().flat_map(|round| &round.results).map(|(_, result)| result.len());
         let bytes = self.to_string().len() + results.sum::<usize>();
-        let input = bytes / BYTES_A_TOKEN + self.images.len() * TOKENS_AN_IMAGE;
-        (input as u64, self.options.max_tokens.unwrap_or(USUAL_REPLY_TOKENS).into())
+        (estimate_tokens(bytes, &self.images), self.options.max_tokens.unwrap_or(USUAL_REPLY_TOKENS).into())
     }
+}
+
+pub(crate) fn estimate_tokens(text_bytes: usize, images: &[Image]) -> u64 {
+    (text_bytes / BYTES_A_TOKEN + images.len() * TOKENS_AN_IMAGE) as u64
 }
 
 /// All that shapes the reply, up to the first tool call.

@@ -105,9 +105,12 @@ impl Conversation<'_> {
 
     async fn answer(&self, model: &Model, mut chat: Chat) -> Result<EngineReply, BoxError> {
         let ctx = self.request.ctx();
-        let slot = self.cache.filter(|_| self.toolbox.offers.is_empty()).map(|it| it.slot(model, &chat, ctx.tenant()));
-        // A retry wants another answer than the one that has just failed.
-        let cached = slot.as_ref().filter(|_| ctx.attempt() == 1).and_then(|slot| slot.get());
+        let slot = self.cache.filter(|_| self.toolbox.offers.is_empty()).map(|cache| {
+            let schema = chat.output.as_ref().map(|output| &output.schema);
+            let request = (&chat.turns, schema, chat.options.temperature, chat.options.max_tokens);
+            cache.slot(&model.address(), request, &chat.images, ctx)
+        });
+        let cached = slot.as_ref().and_then(|slot| slot.get());
         if let Some(outputs) = cached.and_then(|reply| self.accept(&reply, model).ok()) {
             return Ok(outputs);
         }

@@ -2,13 +2,14 @@
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, PoisonError, Weak};
+use std::time::Duration;
 
-use flock_core::{BoxError, Charge, EngineRequest};
-use flock_inference::{Generation, LocalError, LocalModel};
+use flock_core::{BoxError, Charge, EngineRequest, Image};
+use flock_inference::{Generation, Inquiry, LocalError, LocalModel};
 
 use crate::LlmError;
 use crate::answer::Answer;
-use crate::chat::{Chat, Completion, Role};
+use crate::chat::{Chat, Completion, Role, estimate_tokens};
 use crate::model::ModelName;
 use crate::schema::Dialect;
 
@@ -39,10 +40,7 @@ impl Embedded {
     }
 
     pub(crate) async fn complete(&self, chat: &Chat, request: &EngineRequest) -> Result<Completion, BoxError> {
-        if !chat.images.is_empty() {
-            let reason = "an input has an `Image`, and this model reads only text".to_owned();
-            return Err(LlmError::Embedded { model: self.name.clone(), reason }.into());
-        }
+        self.refuse_images(&chat.images)?;
         let (input, output) = chat.estimate();
         let mut call = request.reserve_call(&self.name, input, output).await?;
         call.charge(Charge::Unknown);
@@ -60,19 +58,42 @@ impl Embedded {
             temperature: chat.options.temperature,
             on_token: listener.map(|request| Box::new(move |text: &str| request.emit_token(text)) as _),
         });
-        // No default timeout: calls take turns, so a long wait is no sign of a fault.
-        let generated = match chat.options.timeout {
-            Some(limit) => tokio::time::timeout(limit, generation)
-                .await
-                .map_err(|_| LlmError::Timeout { model: self.name.clone(), limit })?,
-            None => generation.await,
-        };
+        let generated = self.within(chat.options.timeout, generation).await?;
         call.charge(
             generated
                 .as_ref()
                 .map_or(Charge::Nothing, |it| Charge::Tokens { input: it.input_tokens, output: it.output_tokens }),
         );
         Ok(Completion { text: generated.map_err(|error| self.failure(&error))?.text, ..Completion::default() })
+    }
+
+    /// For each query, the probability of each of its replies.
+    pub(crate) async fn decide(
+        &self,
+        inquiry: Inquiry,
+        request: &EngineRequest,
+        timeout: Option<Duration>,
+    ) -> Result<Vec<Vec<f64>>, BoxError> {
+        let questions: usize = inquiry.queries.iter().map(|query| query.text.len()).sum();
+        let input = estimate_tokens(inquiry.instructions.len() + inquiry.subject.len() + questions, &[]);
+        let mut call = request.reserve_call(&self.name, input, 0).await?;
+        call.charge(Charge::Unknown);
+        let decided = self.within(timeout, self.model.decide(inquiry)).await?;
+        call.charge(
+            decided.as_ref().map_or(Charge::Nothing, |it| Charge::Tokens { input: it.input_tokens, output: 0 }),
+        );
+        Ok(decided.map_err(|error| self.failure(&error))?.probabilities)
+    }
+
+    pub(crate) fn refuse_images(&self, images: &[Image]) -> Result<(), LlmError> {
+        let reason = "an input has an `Image`, and this model reads only text".to_owned();
+        if images.is_empty() { Ok(()) } else { Err(LlmError::Embedded { model: self.name.clone(), reason }) }
+    }
+
+    /// There is no default limit: calls take turns, so a long wait is no sign of a fault.
+    async fn within<T>(&self, limit: Option<Duration>, work: impl Future<Output = T>) -> Result<T, LlmError> {
+        let Some(limit) = limit else { return Ok(work.await) };
+        tokio::time::timeout(limit, work).await.map_err(|_| LlmError::Timeout { model: self.name.clone(), limit })
     }
 
     fn failure(&self, error: &LocalError) -> LlmError {

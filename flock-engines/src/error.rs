@@ -39,7 +39,8 @@ pub enum LlmError {
     #[non_exhaustive]
     Timeout { model: String, limit: Duration },
 
-    /// The server sent an error, or something else than a completion. `body` is the start of what it sent.
+    /// The server sent an error, or something else than a completion. `body` is the start of what it sent, or for a
+    /// decision only the codes in it.
     #[error("`{model}` answered with HTTP {status}{}: {body}", advice(*status, key_source))]
     #[non_exhaustive]
     Http {

@@ -1,12 +1,14 @@
 //! Language models for Flock. [`Llm`] is the engine; the features `hosted` and `local` say where models can run.
 //!
 //! A run goes `prompt` -> `model` (`hosted` or `embedded`) -> `extract` -> `answer`, in the loops in `conversation`.
+//! One that answers questions goes through `decisions` instead.
 #![cfg(any(feature = "hosted", feature = "local"))]
 
 mod answer;
 mod cache;
 mod chat;
 mod conversation;
+mod decisions;
 #[cfg(feature = "local")]
 mod embedded;
 mod error;
@@ -18,6 +20,8 @@ mod http;
 mod llm;
 #[cfg(feature = "mcp")]
 mod mcp;
+#[cfg(feature = "semantic")]
+mod minilm;
 mod model;
 mod prompt;
 mod schema;
@@ -27,3 +31,5 @@ pub use crate::error::LlmError;
 pub use crate::llm::Llm;
 #[cfg(feature = "mcp")]
 pub use crate::mcp::McpServer;
+#[cfg(feature = "semantic")]
+pub use crate::minilm::MiniLm;

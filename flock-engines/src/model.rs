@@ -30,6 +30,11 @@ impl<'a> ModelName<'a> {
             _ => Err(LlmError::config(full, "write it as `provider/model`, such as `openai/gpt-4.1`")),
         }
     }
+
+    /// Whether its provider has nothing but decision models.
+    pub(crate) fn only_decides(self) -> bool {
+        matches!(self.provider, "jev" | "clef")
+    }
 }
 
 /// What the program says in place of the environment. It has no `Debug`: even the URL can hold a secret.
@@ -68,6 +73,11 @@ pub(crate) struct Abilities {
 impl Abilities {
     pub(crate) fn of(name: ModelName<'_>) -> Result<Self, LlmError> {
         match name.provider {
+            _ if name.only_decides() => Err(LlmError::config(
+                name.full,
+                "it only makes decisions; give it to `decision_model` or to an agent with `decides(..)`, and give \
+                 other agents a language model such as `openai/gpt-4.1`",
+            )),
             #[cfg(feature = "hosted")]
             provider if provider != "local" => Hosted::abilities(name),
             _ => Ok(Self { dialect: Some(Dialect::Full), takes_tools: false }),

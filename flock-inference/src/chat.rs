@@ -80,11 +80,14 @@ impl Chat {
         let text = self.render(&context).map_err(|error| LocalError::Prompt(error.to_string()))?;
         let mut tokens = Vec::new();
         for piece in text.split(cut) {
-            let piece =
-                self.tokenizer.encode_fast(piece, false).map_err(|error| LocalError::Prompt(error.to_string()))?;
-            tokens.extend(piece.get_ids());
+            tokens.extend(self.tokens(piece)?);
         }
         if tokens.is_empty() { Err(LocalError::Prompt("it is empty".to_owned())) } else { Ok(tokens) }
+    }
+
+    pub(crate) fn tokens(&self, text: &str) -> Result<Vec<u32>, LocalError> {
+        let encoded = self.tokenizer.encode_fast(text, false).map_err(|error| LocalError::Prompt(error.to_string()))?;
+        Ok(encoded.get_ids().to_vec())
     }
 
     fn render(&self, context: &Value) -> Result<String, minijinja::Error> {

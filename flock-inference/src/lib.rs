@@ -4,10 +4,13 @@
 //! release. It is a crate of its own so that it alone is optimised in a debug build.
 //!
 //! Loading goes `files` -> `weights` -> `llama`. A call goes `chat` -> `llama` -> `sampling` -> `grammar`, in the
-//! loop in `loaded`.
+//! loop in `loaded`. A decision goes `chat` -> `deciding` -> `llama`. `encoder` is the model that embeds texts.
 
 mod blocking;
 mod chat;
+mod deciding;
+#[cfg(feature = "embeddings")]
+mod encoder;
 mod error;
 mod files;
 mod grammar;
@@ -20,5 +23,8 @@ mod sampling;
 mod tests;
 mod weights;
 
+pub use crate::deciding::{Decided, Inquiry, Query};
+#[cfg(feature = "embeddings")]
+pub use crate::encoder::Encoder;
 pub use crate::error::LocalError;
 pub use crate::model::{Generated, Generation, LocalModel, OnToken, Role};

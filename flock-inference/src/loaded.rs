@@ -6,18 +6,16 @@ use crate::blocking::Caller;
 use crate::chat::Chat;
 use crate::files::{Files, Hub, read_json};
 use crate::grammar::{Answer, Grammars};
-use crate::llama::{Config, Llama};
+use crate::llama::{Config, Llama, READ_AT_ONCE};
 use crate::weights::Weights;
 use crate::{Generated, Generation, LocalError, progress, sampling};
 
 const DEFAULT_MAX_TOKENS: usize = 1024;
-/// The prompt is read in pieces of this many tokens, which bounds the working memory.
-const READ_AT_ONCE: usize = 120;
 
 pub(crate) struct Loaded {
     pub(crate) chat: Chat,
     grammars: Grammars,
-    network: Llama,
+    pub(crate) network: Llama,
 }
 
 /// A request that is known to fit.

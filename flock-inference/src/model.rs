@@ -6,6 +6,7 @@ use serde::Serialize;
 use serde_json::Value;
 use tokio::sync::{Mutex, OnceCell};
 
+use crate::deciding::{Baselines, Decided, Inquiry, Tokenised};
 use crate::files::Hub;
 use crate::loaded::Loaded;
 use crate::{LocalError, blocking};
@@ -15,7 +16,7 @@ pub struct LocalModel {
     name: String,
     loaded: OnceCell<Arc<Loaded>>,
     /// Calls take turns in order of arrival. One already uses every core, and each needs memory of its own.
-    turn: Arc<Mutex<()>>,
+    turn: Arc<Mutex<Baselines>>,
 }
 
 /// Who speaks in a turn.
@@ -89,6 +90,14 @@ impl LocalModel {
             model.run(call, caller)
         })
         .await
+    }
+
+    /// Weighs the labels of each question, and writes nothing. Dropping the future stops the work.
+    pub async fn decide(&self, inquiry: Inquiry) -> Result<Decided, LocalError> {
+        let model = self.loaded().await?;
+        let (call, model) = blocking::run(move |caller| Ok((Tokenised::new(inquiry, &model, caller)?, model))).await?;
+        let mut baselines = Arc::clone(&self.turn).lock_owned().await;
+        blocking::run(move |caller| call.decide(&model.network, &mut baselines, caller)).await
     }
 
     pub(crate) async fn loaded(&self) -> Result<Arc<Loaded>, LocalError> {

@@ -2,6 +2,7 @@
 
 mod agent;
 mod crate_path;
+mod decision;
 mod flock_type;
 mod options;
 mod tagged_fn;
@@ -44,6 +45,9 @@ pub fn flock_type(args: TokenStream, item: TokenStream) -> TokenStream {
 /// | `Brief, all(Article)` | once the cascade can make no more Articles; `all(Article, partial)` also after a failure |
 /// | `where = \|a\| ..`, or `\|b: &B\| ..` with several types | only for artifacts that pass |
 /// | `from(agent, external)`, `tags("a", "b")` | only for these producers; for any of these tags |
+/// | `watch("observation:slack.*", ..)` | only for a topic that fits any of these patterns |
+/// | `when(Route::Tech \| Route::Billing, Urgent::YES)` | once these answers about that one artifact are there |
+/// | `semantic_match = ".."` or `["..", ".."]` | only for artifacts that mean all of this. With `semantic_threshold = 0.4` and `semantic_field = body` |
 /// | `join(by = order_id, within = "24h")` | on equal keys. `by` may be a closure, or one for each type; `within` a count |
 /// | `batch(size = 25, timeout = "30s")` | on whichever comes first |
 /// | `scope = global` | on artifacts of any cascade, oldest first |
@@ -52,11 +56,13 @@ pub fn flock_type(args: TokenStream, item: TokenStream) -> TokenStream {
 /// |---|---|
 /// | `fan_out = 3`, `5..=20` or `0..` | How many of each type |
 /// | `where = \|a\| ..` | Drops the outputs that do not pass |
-/// | `visibility = ..`, `tags("a")`, `topic = "a.b"` | Marks the outputs of this clause |
+/// | `visibility = ..`, `tags("a")`, `topic = "a.b"` or `\|a\| ..` | Marks the outputs of this clause |
 ///
 /// | Option | Meaning |
 /// |---|---|
 /// | `schedule(every = "30s")`, `at = "17:00"`, `cron = ".."` | In place of `consumes(..)`. With `timezone`, `after`, `max_repeats`, `missed` and `overlap` |
+/// | `decides(Route, Urgent, threshold = 0.8)` | In place of `publishes(..)`: answers these [`decision`](macro@decision)s about its first input |
+/// | `hand_off(to(billing, tech), by = pick)` | An output of its first type triggers only the agent that `pick`, or with `by = model` its engine, names |
 /// | `name = ".."` | The default is the identifier in snake case |
 /// | `visibility = ..` | The default for its outputs: `Public`, `Private(agent, ..)`, `Tenant("acme")`, `Labelled("a", ..)`, `After("24h", then = Public)` or `Inherit` |
 /// | `labels("a", ..)`, `tenant = ".."`, `per_tenant` | What it may see |
@@ -80,6 +86,22 @@ pub fn flock_type(args: TokenStream, item: TokenStream) -> TokenStream {
 #[proc_macro_attribute]
 pub fn agent(args: TokenStream, item: TokenStream) -> TokenStream {
     agent::expand(args.into(), item.into()).into()
+}
+
+/// Declares a question for `decides(..)`. Its doc comment is the question, and those of its variants are the criteria.
+///
+/// | On | Asks for | Its conditions, beside `UNSURE` |
+/// |---|---|---|
+/// | an enum | One of 2 to 255 options | Each variant |
+/// | a unit struct | A yes or no | `YES`, `NO` |
+/// | an enum, with `scale` | One of 2 to 10 levels, lowest first | Each variant, and its `.or_higher()` and `.or_lower()` |
+/// | an enum, with `checklist` | A yes or no for each variant | Each variant, `PASSED`, `FAILED` |
+///
+/// It takes `name = ".."` and `crate = path` as [`flock_type`](macro@flock_type) does, and derives the same traits and
+/// `Copy`, `Eq` and `Hash`. So a question may be a field of an artifact.
+#[proc_macro_attribute]
+pub fn decision(args: TokenStream, item: TokenStream) -> TokenStream {
+    decision::expand(args.into(), item.into()).into()
 }
 
 /// Makes an async fn a tool, which an agent's model may call once it is in the agent's `tools(..)`.

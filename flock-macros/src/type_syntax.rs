@@ -41,7 +41,7 @@ pub(crate) fn referent(ty: &Type) -> Option<&Type> {
 
 /// The type as text, for errors and for telling whether two mentions are the same.
 pub(crate) fn spelling(ty: &Type) -> String {
-    bare(ty).to_token_stream().to_string().replace("r#", "").replace(' ', "")
+    bare(ty).to_token_stream().to_string().replace("r#", "").replace(' ', "").replace("__flock::", "")
 }
 
 /// The one token that best stands for the type: a span cannot cover several on stable Rust.

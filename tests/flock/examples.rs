@@ -14,7 +14,9 @@ macro_rules! examples {
 
 examples! {
     batching = "../../examples/batching.rs",
+    controller = "../../examples/controller.rs",
     fan_out_gather = "../../examples/fan_out_gather.rs",
+    feedback_monitor = "../../examples/feedback_monitor.rs",
     hospital = "../../examples/hospital.rs",
     human_approval = "../../examples/human_approval.rs",
     orders_shipments = "../../examples/orders_shipments.rs",

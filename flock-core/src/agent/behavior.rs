@@ -9,6 +9,7 @@ use futures_util::future::BoxFuture;
 use serde::Serialize;
 use smallvec::SmallVec;
 
+use super::hand_off::{Choice, Picker};
 use crate::board::JoinKey;
 use crate::component::DynAgentComponent;
 use crate::context::DynContextProvider;
@@ -33,6 +34,7 @@ pub type Body = for<'a> fn(&'a Ctx) -> BoxFuture<'a, Result<Returned, BoxError>>
 
 type Predicate = Box<dyn Fn(&Payload) -> bool + Send + Sync>;
 type KeyFn = Box<dyn Fn(&Payload) -> serde_json::Result<JoinKey> + Send + Sync>;
+type TextFn = Box<dyn Fn(&Payload) -> String + Send + Sync>;
 type ScoreFn = Box<dyn Fn(Vec<Value>) -> Option<f64> + Send + Sync>;
 
 pub(crate) struct Filter {
@@ -76,7 +78,14 @@ pub struct Behavior {
     pub(crate) filters: Vec<Filter>,
     pub(crate) keys: Vec<Key>,
     pub(crate) output_filters: Vec<(usize, Predicate)>,
+    /// The `semantic_field` of each gate that has one.
+    pub(crate) fields: Vec<(usize, TextFn)>,
+    /// By output.
+    pub(crate) topics: Vec<(usize, TextFn)>,
+    pub(crate) picker: Option<Picker>,
     pub(crate) best_of: Option<BestOf>,
+    /// What a test has put in the place of its body or engine.
+    pub(crate) stand_in: Option<Arc<dyn DynEngine>>,
     pub(crate) engine: Option<Arc<dyn DynEngine>>,
     pub(crate) fallback_engine: Option<Arc<dyn DynEngine>>,
     pub(crate) context: Option<Arc<dyn DynContextProvider>>,
@@ -109,8 +118,12 @@ pub fn join_key<K: Serialize + ?Sized>(key: &K) -> serde_json::Result<JoinKey> {
 
 impl Behavior {
     pub(crate) fn replace_with(&mut self, engine: Arc<dyn DynEngine>) {
-        (self.body, self.engine) = (None, Some(engine));
+        (self.body, self.stand_in) = (None, Some(engine));
         (self.states, self.tools, self.servers) = Default::default();
+    }
+
+    pub(crate) fn hands_off_by_model(&self) -> bool {
+        matches!(self.picker, Some(Picker::Model))
     }
 
     /// Sets the fn that runs the agent.
@@ -151,6 +164,28 @@ impl Behavior {
     pub fn output_filter<T: 'static>(mut self, output: usize, passes: fn(&T) -> bool) -> Self {
         self.output_filters.push((output, Box::new(move |payload| passes(typed(payload)))));
         self
+    }
+
+    /// Adds a `semantic_field`.
+    pub fn field<T: 'static>(mut self, gate: usize, text: fn(&T) -> String) -> Self {
+        self.fields.push((gate, Box::new(move |payload| text(typed(payload)))));
+        self
+    }
+
+    /// Adds the closure of a `topic`.
+    pub fn topic<T: 'static>(mut self, output: usize, topic: fn(&T) -> String) -> Self {
+        self.topics.push((output, Box::new(move |payload| topic(typed(payload)))));
+        self
+    }
+
+    /// Sets the fn of a `hand_off`.
+    pub fn hand_off<T: 'static>(self, pick: for<'a> fn(&'a T, &'a Ctx) -> Choice<'a>) -> Self {
+        Self { picker: Some(Picker::Function(Box::new(move |payload, ctx| pick(typed(payload), ctx)))), ..self }
+    }
+
+    /// Sets `hand_off(.., by = model)`.
+    pub fn hand_off_by_model(self) -> Self {
+        Self { picker: Some(Picker::Model), ..self }
     }
 
     /// Sets `best_of`, where `O` is the agent's typed output.

@@ -2,6 +2,7 @@
 
 pub(crate) mod behavior;
 pub(crate) mod closures;
+pub(crate) mod hand_off;
 pub(crate) mod params;
 pub(crate) mod returns;
 pub(crate) mod spec;
@@ -150,7 +151,7 @@ impl Agent {
     }
 
     pub(crate) fn uses_engine(&self) -> bool {
-        self.behavior.body.is_none() || self.behavior.takes_ctx
+        self.behavior.body.is_none() || self.behavior.takes_ctx || self.behavior.hands_off_by_model()
     }
 
     /// The description under the name that this copy has.

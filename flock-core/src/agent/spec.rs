@@ -5,6 +5,7 @@
 
 use std::time::Duration;
 
+use crate::decision::question::Test;
 use crate::types::TypeInfo;
 
 /// The producer of every artifact that was published from outside.
@@ -20,6 +21,8 @@ pub struct AgentSpec<'a> {
     pub schedule: Option<ScheduleSpec>,
     /// One for each published type, in declared order.
     pub outputs: &'static [OutputSpec],
+    /// Set by `decides(..)`: the outputs are then answers about the first input.
+    pub threshold: Option<f64>,
     pub labels: &'static [&'static str],
     pub tenancy: Tenancy,
     pub model: Option<&'static str>,
@@ -40,6 +43,7 @@ impl AgentSpec<'static> {
         gates: &[],
         schedule: None,
         outputs: &[],
+        threshold: None,
         labels: &[],
         tenancy: Tenancy::None,
         model: None,
@@ -101,12 +105,49 @@ pub struct GateSpec {
     pub from: &'static [&'static str],
     /// Empty takes any artifact.
     pub tags: &'static [&'static str],
+    /// Topic patterns. Empty takes any artifact.
+    pub watch: &'static [&'static str],
+    /// All must hold. A gate that has any takes one type, and only once it is decided.
+    pub when: &'static [WhenSpec],
+    pub meaning: Option<&'static MeaningSpec>,
     pub pairing: Pairing,
     pub batch: Option<BatchSpec>,
 }
 
 impl GateSpec {
-    pub const DEFAULT: Self = Self { slots: &[], from: &[], tags: &[], pairing: Pairing::Cascade, batch: None };
+    pub const DEFAULT: Self = Self {
+        slots: &[],
+        from: &[],
+        tags: &[],
+        watch: &[],
+        when: &[],
+        meaning: None,
+        pairing: Pairing::Cascade,
+        batch: None,
+    };
+}
+
+/// One condition of a `when(..)`.
+#[derive(Clone, Copy, Debug)]
+pub struct WhenSpec {
+    /// The type of its answers.
+    pub question: &'static TypeInfo,
+    pub alternatives: fn() -> Vec<Test>,
+    /// It has an `or_higher()` or `or_lower()`.
+    pub is_range: bool,
+    /// As it was written.
+    pub source: &'static str,
+}
+
+/// A `semantic_match` with its options.
+#[derive(Clone, Copy, Debug)]
+pub struct MeaningSpec {
+    pub slot: usize,
+    /// All must match.
+    pub queries: &'static [&'static str],
+    pub threshold: f32,
+    /// The `semantic_field` as it was written, or empty.
+    pub field: &'static str,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -156,7 +197,16 @@ pub struct OutputSpec {
     /// The clause's own, else the agent's default.
     pub visibility: VisibilitySpec,
     pub tags: &'static [&'static str],
-    pub topic: Option<&'static str>,
+    pub topic: Topic,
+    /// The targets of a `hand_off`. Empty triggers whoever consumes it.
+    pub hand_off: &'static [&'static str],
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Topic {
+    Fixed(Option<&'static str>),
+    /// By a closure.
+    Computed,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -152,7 +152,7 @@ impl<T: Token> Board<T> {
         }
     }
 
-    pub(super) fn is_cancelled(&self, trail: &Trail) -> bool {
+    pub(crate) fn is_cancelled(&self, trail: &Trail) -> bool {
         trail.cascades().all(|id| self.cascades.get(id).is_some_and(|cascade| cascade.cancelled))
     }
 

@@ -34,7 +34,7 @@ pub(crate) use self::plan::{AgentId, GateId, Limits, Plan};
 pub(crate) use self::restore::Kept;
 use self::runs::Running;
 pub(crate) use self::runs::{Doom, RunKey, Start};
-pub(crate) use self::stalls::{Obstacle, Stall};
+pub(crate) use self::stalls::{Counts, Obstacle, Stall};
 pub(crate) use self::trail::Trail;
 use crate::agent::spec::Take;
 use crate::clock::Time;

@@ -94,7 +94,11 @@ impl Plan {
                     let candidates = publishers.get(&slot.info.name_hash).into_iter().flatten();
                     let able =
                         candidates.filter(|(producer, output)| can_feed(&specs[*producer], output, spec, gate, slot));
-                    able.map(|(producer, _)| *producer).collect::<Vec<_>>()
+                    let answers =
+                        gate.when.iter().filter_map(|when| publishers.get(&when.question.name_hash)).flatten();
+                    let is_about = |gate: &GateSpec| gate.slots[0].info.name_hash == slot.info.name_hash;
+                    let deciders = answers.filter(|(decider, _)| specs[*decider].gates.iter().any(is_about));
+                    able.chain(deciders).map(|(producer, _)| *producer).collect::<Vec<_>>()
                 });
                 fillers.push(by_slot.collect());
                 upstream[agent].extend(fillers[plan.gates.len()].iter().flatten());

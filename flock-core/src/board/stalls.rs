@@ -1,6 +1,7 @@
 //! Says what waits at which gate, and for what.
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashMapExt};
+use smallvec::{SmallVec, smallvec};
 
 use super::holding::{GroupKey, GroupState, Held, Place};
 use super::pairing::Scope;
@@ -8,26 +9,29 @@ use super::{AgentId, Board, GateId, Token};
 use crate::CorrelationId;
 use crate::clock::Time;
 
+/// By type name. Inline, because a report may list 100,000 stalls.
+pub(crate) type Counts = SmallVec<[(&'static str, usize); 1]>;
+
 /// Inputs of one cascade that wait at one gate for the same thing.
 pub(crate) struct Stall<T> {
     pub(crate) agent: AgentId,
     pub(crate) cascade: CorrelationId,
-    pub(crate) tokens: Vec<T>,
-    /// By type name. Where a pool spans cascades, this counts the whole pool.
-    pub(crate) holds: Vec<(&'static str, usize)>,
+    pub(crate) tokens: SmallVec<[T; 1]>,
+    /// Where a pool spans cascades, this counts the whole pool.
+    pub(crate) holds: Counts,
     pub(crate) obstacle: Obstacle,
 }
 
 #[derive(Clone, Debug)]
 pub(crate) enum Obstacle {
     Lacks {
-        types: Vec<(&'static str, usize)>,
+        types: Counts,
         in_another_cascade: bool,
     },
     /// Every type is there, but from different branches or tenants.
     Unrelated,
     /// An `all(..)` holds them, and its other inputs have not come, or came before.
-    Uncollected(Vec<(&'static str, usize)>),
+    Uncollected(Counts),
     Batch {
         groups: usize,
         size: Option<usize>,
@@ -51,7 +55,7 @@ enum Cause<'a> {
 
 impl<T: Token> Board<T> {
     /// Oldest first, for one cascade or for all.
-    pub(crate) fn stalls(&self, of: Option<&CorrelationId>) -> Vec<Stall<T>> {
+    pub(crate) fn stalls(&self, of: Option<&CorrelationId>) -> impl Iterator<Item = Stall<T>> + use<'_, T> {
         let mut waiting: Vec<&Held<T>> = match of {
             Some(id) => self
                 .cascades
@@ -64,14 +68,14 @@ impl<T: Token> Board<T> {
         };
         waiting.sort_by_key(|held| (held.input.seq, held.input.verdict.gate));
 
-        let (mut places, mut stalls) = (HashMap::default(), Vec::<Vec<&Held<T>>>::new());
+        let (mut places, mut stalls) = (HashMap::with_capacity(waiting.len()), Vec::<SmallVec<[_; 2]>>::new());
         for held in waiting {
             let key = (held.input.verdict.gate, &held.input.token.trail().cascade, self.cause(held));
             let place = *places.entry(key).or_insert(stalls.len());
-            stalls.resize_with(stalls.len().max(place + 1), Vec::new);
+            stalls.resize_with(stalls.len().max(place + 1), SmallVec::new);
             stalls[place].push(held);
         }
-        stalls.iter().map(|members| self.describe(members)).collect()
+        stalls.into_iter().map(|members| self.describe(&members))
     }
 
     fn cause<'a>(&'a self, held: &'a Held<T>) -> Cause<'a> {
@@ -89,7 +93,7 @@ impl<T: Token> Board<T> {
     fn describe(&self, members: &[&Held<T>]) -> Stall<T> {
         let (first, gate) = (members[0], members[0].input.verdict.gate);
         let spec = self.plan.gates[gate].spec;
-        let mut counts = vec![0; spec.slots.len()];
+        let mut counts: SmallVec<[usize; 4]> = smallvec![0; spec.slots.len()];
         members.iter().for_each(|held| counts[held.input.verdict.slot] += 1);
         let obstacle = match &first.place {
             Place::Embargo { end, .. } => Obstacle::Embargo(*end),
@@ -120,7 +124,7 @@ impl<T: Token> Board<T> {
         }
     }
 
-    fn by_type(&self, gate: GateId, count: impl Fn(usize) -> usize) -> Vec<(&'static str, usize)> {
+    fn by_type(&self, gate: GateId, count: impl Fn(usize) -> usize) -> Counts {
         let slots = self.plan.gates[gate].spec.slots.iter().enumerate();
         slots.map(|(slot, spec)| (spec.info.name, count(slot))).filter(|(_, count)| *count > 0).collect()
     }

@@ -10,11 +10,12 @@ use std::sync::Arc;
 
 pub(crate) use self::draft::Draft;
 use self::draft::SharedDraft;
+use crate::engine::DynEngine;
 use crate::flock::unpublished;
 use crate::runtime::{Run, Runtime};
 use crate::types::{Value, Values};
 use crate::visibility::Viewer;
-use crate::{AnyArtifact, Artifact, CorrelationId, EngineRequest, Error, FlockType, Result, RunId};
+use crate::{AnyArtifact, Artifact, Contract, CorrelationId, EngineRequest, Error, FlockType, Result, RunId};
 
 /// The run in which an agent finds itself. Take it as a parameter, in any position.
 #[derive(Clone)]
@@ -78,9 +79,17 @@ impl Ctx {
     pub async fn generate<T: FlockType>(&self, input: &impl EngineInput) -> Result<T> {
         let member = &self.run.member;
         let engine = member.engine.as_ref().ok_or_else(|| Error::Other(member.lacks_engine().into()))?;
-        let inputs =
-            input.values().0.into_iter().map(|value| unpublished(value, &self.run.trail, self.runtime.clock.now()));
-        let (contract, inputs) = (member.contract.asking_for::<T>(), inputs.collect::<Result<_>>()?);
+        self.ask(&**engine, member.contract.asking_for::<T>(), input.values().0).await
+    }
+
+    pub(crate) async fn ask<T: FlockType>(
+        &self,
+        engine: &dyn DynEngine,
+        contract: Contract,
+        inputs: Vec<Value>,
+    ) -> Result<T> {
+        let inputs = inputs.into_iter().map(|value| unpublished(value, &self.run.trail, self.runtime.clock.now()));
+        let inputs = inputs.collect::<Result<_>>()?;
         let values = engine.run(EngineRequest::new(self, contract, inputs)).await?.values;
         values.iter().try_for_each(Value::validate)?;
         let problem = format!("the engine was asked for one {}, and made {values:?}", T::NAME);

@@ -63,7 +63,7 @@ impl Ctx {
         artifacts
     }
 
-    pub(super) fn reader(&self) -> Reader {
+    pub(crate) fn reader(&self) -> Reader {
         Reader::new(&self.viewer(), self.runtime.clock.now())
     }
 
@@ -73,7 +73,7 @@ impl Ctx {
     }
 
     /// The run's error and reasoning may quote what it read, so they become no more visible than that.
-    pub(super) fn note_seen(&self, visibility: &Visibility) {
+    pub(crate) fn note_seen(&self, visibility: &Visibility) {
         if *visibility != Visibility::Public {
             let seen = &mut self.run.tally().seen;
             if !seen.contains(visibility) {

@@ -10,13 +10,14 @@ use std::time::Duration;
 use super::{Flock, checks};
 use crate::agent::{Agent, Declared, Signature};
 use crate::engine::DynEngine;
+use crate::meaning::Embeddings;
 use crate::runtime::{Backoff, Member, Runtime, Settings, States};
 use crate::store::{MemoryStore, Store};
 use crate::types::Values;
 use crate::workflow::WorkflowSpec;
 use crate::{
-    AgentComponent, AnyArtifact, BoxError, Budget, ContextProvider, Engine, EngineReply, EngineRequest, Error,
-    FlockComponent, IntoAgent, Price, Result, Retention, ToolServer, Untyped, Workflow, wiring,
+    AgentComponent, AnyArtifact, BoxError, Budget, ContextProvider, Embedder, Engine, EngineReply, EngineRequest,
+    Error, FlockComponent, IntoAgent, Price, Result, Retention, ToolServer, Untyped, Workflow, wiring,
 };
 
 const NEEDS_TOKIO: &str = "a flock runs on tokio: call `build()` inside a runtime, such as `#[tokio::main]`";
@@ -58,6 +59,8 @@ impl<W> FlockBuilder<W> {
             store: MemoryStore::new().seal().0,
             store_timeout: Duration::from_secs(120),
             engine: None,
+            decision_model: None,
+            embeddings: None,
             states: States::default(),
             context: None,
             servers: Default::default(),
@@ -82,6 +85,18 @@ impl<W> FlockBuilder<W> {
     /// Sets the engine of every agent that has none of its own.
     pub fn engine(mut self, engine: impl Engine) -> Self {
         self.settings.engine = Some(Arc::new(engine));
+        self
+    }
+
+    /// Sets the engine of every agent that has `decides(..)` and no engine of its own.
+    pub fn decision_model(mut self, engine: impl Engine) -> Self {
+        self.settings.decision_model = Some(Arc::new(engine));
+        self
+    }
+
+    /// Sets what `semantic_match` and [`Context::most_similar`](crate::Context::most_similar) compare texts with.
+    pub fn embedder(mut self, embedder: impl Embedder) -> Self {
+        self.settings.embeddings = Some(Embeddings::new(embedder));
         self
     }
 

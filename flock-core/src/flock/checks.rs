@@ -5,12 +5,21 @@ use std::sync::Arc;
 use crate::Contract;
 use crate::engine::DynEngine;
 use crate::error::with_causes;
+use crate::meaning::lacks_embedder;
 use crate::runtime::{Member, Settings};
 
 /// The problems that can be found without starting anything.
 pub(super) fn problems(members: &[Arc<Member>], settings: &Settings) -> Vec<String> {
     let mut problems: Vec<_> = zero_limits(settings).chain(settings.budgets.problems()).collect();
     problems.extend(members.iter().flat_map(|member| member.unmet_needs(settings)));
+    if settings.embeddings.is_none() {
+        let measures = |member: &&Arc<Member>| member.agent.declared.gates.iter().any(|gate| gate.meaning.is_some());
+        let users =
+            members.iter().filter(measures).map(|member| format!("the `semantic_match` of `{}`", member.name()));
+        let context =
+            settings.context.iter().filter(|it| it.needs_embedder()).map(|_| "the flock's context".to_owned());
+        problems.extend(users.chain(context).map(|user| lacks_embedder(&user)));
+    }
     for (name, server) in &settings.servers {
         problems.extend(server.check().err().map(|error| format!("the MCP server `{name}`: {}", with_causes(&*error))));
     }
@@ -52,15 +61,16 @@ fn zero_limits(settings: &Settings) -> impl Iterator<Item = String> {
         .map(|(name, _)| format!("`{name}` is 0, so nothing could run: give it at least 1"))
 }
 
-/// The flock's own engine is among them even if no agent uses it, since `invoke` may.
+/// The flock's own engines are among them even if no agent uses them, since `invoke` may.
 fn contracts_by_engine(members: &[Arc<Member>], settings: &Settings) -> Vec<(Arc<dyn DynEngine>, Vec<Contract>)> {
-    let shared = settings.engine.as_ref();
-    let mut engines: Vec<_> = shared.map(|engine| (engine.clone(), Vec::new())).into_iter().collect();
+    let shared = settings.engine.iter().chain(&settings.decision_model);
+    let mut engines: Vec<_> = shared.map(|engine| (engine.clone(), Vec::new())).collect();
+    let shared = engines.len();
     for member in members.iter().filter(|member| member.agent.uses_engine()) {
-        match (&member.engine, shared) {
-            (Some(engine), Some(shared)) if Arc::ptr_eq(engine, shared) => engines[0].1.push(member.contract.clone()),
-            (Some(engine), _) => engines.push((engine.clone(), vec![member.contract.clone()])),
-            (None, _) => {}
+        let Some(engine) = &member.engine else { continue };
+        match engines[..shared].iter_mut().find(|(shared, _)| Arc::ptr_eq(engine, shared)) {
+            Some((_, contracts)) => contracts.push(member.contract.clone()),
+            None => engines.push((engine.clone(), vec![member.contract.clone()])),
         }
     }
     engines

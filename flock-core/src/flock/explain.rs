@@ -1,10 +1,11 @@
 //! Why an agent did or did not fire on an artifact.
 
 use std::fmt;
+use std::mem::discriminant;
 
 use super::Flock;
 use crate::agent::spec::GateSpec;
-use crate::runtime::Refusal;
+use crate::runtime::{Refusal, Subscription};
 use crate::store::RunRecord;
 use crate::{AnyArtifact, ArtifactId, Error, Expired, Result, RunId, Visibility, Waiting};
 
@@ -26,8 +27,30 @@ pub enum Reason {
     Hidden(Visibility),
     /// The agent made it, and does not trigger on its own output.
     OwnOutput,
-    /// It did not pass this filter of a gate: a `from(..)`, `tags(..)` or `where`, as it was written.
+    /// It did not pass this filter of a gate, such as a `from(..)`, `watch(..)` or `where`, as it was written.
     Filtered(String),
+    /// Its producer's `hand_off` chose this other agent, or nobody.
+    HandedOff(Option<String>),
+    /// A `when(..)` needs the answer to this question, and there is none about it that the agent may see.
+    Undecided(String),
+    /// An answer about it is not what a `when(..)` asks for.
+    #[non_exhaustive]
+    DecidedOtherwise {
+        /// As it was written, such as `Route::Tech`.
+        condition: String,
+        /// Such as "billing (0.93)".
+        answer: String,
+    },
+    /// It is too far from a query of a `semantic_match`.
+    #[non_exhaustive]
+    Dissimilar {
+        /// The query.
+        query: String,
+        /// The cosine that was measured when it was published.
+        similarity: f32,
+        /// The least that the gate takes.
+        threshold: f32,
+    },
     /// A gate holds it.
     Waiting(Waiting),
     /// A run on it is queued or executing.
@@ -55,7 +78,8 @@ impl Explanation {
 }
 
 impl<W> Flock<W> {
-    /// Says why the agent of this name did or did not fire on an artifact. It asks the gate's predicates again.
+    /// Says why the agent of this name did or did not fire on an artifact. It asks the gate's predicates again,
+    /// but no model.
     pub async fn explain(&self, agent: &str, artifact: impl Into<ArtifactId>) -> Result<Explanation> {
         let runtime = self.runtime();
         runtime.member(agent).ok_or_else(|| Error::UnknownAgent(agent.to_owned()))?;
@@ -82,14 +106,18 @@ impl<W> Flock<W> {
         let gates =
             runtime.routes.subscriptions(artifact.header().info).iter().filter(|it| **it.member.name() == *agent);
         let (mut accepted, mut refusals) = (false, Vec::new());
+        let answers = runtime.answers_about(std::slice::from_ref(&artifact)).await?;
         for gate in gates {
-            match gate.judge(&artifact) {
-                Ok(_) => accepted = true,
+            match judge(gate, &artifact, &answers, reasons.is_empty() && !history.cancelled) {
+                Ok(()) => accepted = true,
                 Err(refusal) => refusals.push(Reason::of(refusal, gate.spec, &artifact)),
             }
         }
-        // These two hold for the agent, so each of its gates gives them.
-        refusals.dedup_by(|reason, _| matches!(reason, Reason::Hidden(_) | Reason::OwnOutput));
+        // These hold for the agent, so each of its gates gives them.
+        refusals.dedup_by(|reason, earlier| {
+            matches!(reason, Reason::Hidden(_) | Reason::HandedOff(_) | Reason::OwnOutput)
+                && discriminant(reason) == discriminant(earlier)
+        });
         if reasons.is_empty() && accepted {
             reasons.push(if history.cancelled { Reason::Cancelled } else { Reason::Unrecorded });
         }
@@ -101,6 +129,21 @@ impl<W> Flock<W> {
     }
 }
 
+fn judge(
+    gate: &Subscription,
+    artifact: &AnyArtifact,
+    answers: &[AnyArtifact],
+    is_untouched: bool,
+) -> Result<(), Refusal> {
+    let verdict = gate.judge_decided(artifact, answers)?;
+    match gate.spec.meaning.filter(|meaning| meaning.slot == verdict.slot).map(|meaning| meaning.check(artifact)) {
+        Some(Some(outcome)) => outcome,
+        // Beside a `when` it is measured after it was stored.
+        Some(None) if is_untouched && !gate.spec.when.is_empty() => Err(Refusal::Meaning),
+        _ => Ok(()),
+    }
+}
+
 impl Reason {
     fn of(refusal: Refusal, gate: &GateSpec, artifact: &AnyArtifact) -> Self {
         match refusal {
@@ -108,6 +151,16 @@ impl Reason {
             Refusal::OwnOutput => Self::OwnOutput,
             Refusal::Producer => Self::Filtered(format!("from({})", gate.from.join(", "))),
             Refusal::Tags => Self::Filtered(format!("tags(\"{}\")", gate.tags.join("\", \""))),
+            Refusal::Topic => Self::Filtered(format!("watch(\"{}\")", gate.watch.join("\", \""))),
+            Refusal::Meaning => Self::Filtered("semantic_match".to_owned()),
+            Refusal::HandedElsewhere => Self::HandedOff(artifact.handed_to().map(str::to_owned)),
+            Refusal::Undecided(question) => Self::Undecided(question.to_owned()),
+            Refusal::Decided { condition, answer } => {
+                Self::DecidedOtherwise { condition: condition.to_owned(), answer }
+            }
+            Refusal::Dissimilar { query, similarity, threshold } => {
+                Self::Dissimilar { query: query.to_owned(), similarity, threshold }
+            }
             Refusal::Filter(source) => Self::Filtered(format!("where = {source}")),
         }
     }
@@ -121,6 +174,17 @@ impl fmt::Display for Explanation {
             Reason::Hidden(visibility) => format!("{agent} may not see this {name}, which is {visibility}"),
             Reason::OwnOutput => format!("{agent} made this {name}, and does not trigger on its own output"),
             Reason::Filtered(filter) => format!("{agent} left this {name} alone, because it does not pass `{filter}`"),
+            Reason::HandedOff(to) => {
+                let (producer, to) = (self.artifact.produced_by(), to.as_deref().unwrap_or("nobody"));
+                format!("{agent} did not get this {name}, because {producer} handed it to {to}")
+            }
+            Reason::Undecided(question) => format!("{agent} has no answer to {question} about this {name}"),
+            Reason::DecidedOtherwise { condition, answer } => {
+                format!("{agent} left this {name} alone, because it wants `{condition}` and the answer is {answer}")
+            }
+            Reason::Dissimilar { query, similarity, threshold } => format!(
+                "{agent} left this {name} alone, because its similarity to {query:?} is {similarity:.3}, below {threshold}"
+            ),
             Reason::Waiting(waiting) => waiting.to_string(),
             Reason::Running(_) => format!("{agent} fired on this {name}, and the run has not ended"),
             Reason::Ran(run) => match run.failure() {

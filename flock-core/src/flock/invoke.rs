@@ -11,7 +11,7 @@ use crate::agent::{Agent, Signature};
 use crate::artifact::{Header, Origin};
 use crate::board::{Start, Trail};
 use crate::clock::Time;
-use crate::runtime::{Caller, Member, Run, Runtime, execute};
+use crate::runtime::{Caller, Member, Run, Runtime, address, execute};
 use crate::store::{Change, ChangeKind};
 use crate::types::{Value, Values};
 use crate::{AnyArtifact, ArtifactId, CorrelationId, Ctx, Error, Failure, IntoAgent, Result};
@@ -74,7 +74,11 @@ impl<Output> Invoke<'_, Output> {
 
         let mut ctx = Ctx::new(runtime.clone(), run.clone());
         let span = ctx.span();
-        let outcome = execute(&mut ctx).instrument(span).await;
+        let work = async {
+            let outputs = execute(&mut ctx).await?;
+            if publish_outputs { address(&ctx, outputs).await } else { Ok(outputs) }
+        };
+        let outcome = work.instrument(span).await;
         let failed = |fault| Error::Invoke(Failure::new(Arc::new(run.origin()), run.trail.clone(), ctx.attempt, fault));
         let outputs = outcome.map_err(failed)?;
         let values = outputs.values();

@@ -226,9 +226,13 @@ impl<'a> Template<'a> {
     ) -> Result<()> {
         let (mut values, mut chunk) = (values.into_iter(), std::collections::VecDeque::new());
         loop {
-            chunk.extend(values.by_ref().take(CHUNK - chunk.len()).map(|value| self.change(value, None)));
+            let left_over = chunk.len();
+            chunk.extend(values.by_ref().take(CHUNK - left_over).map(|value| self.change(value, None)));
             if chunk.is_empty() {
                 return Ok(());
+            }
+            if self.runtime.measures {
+                self.runtime.measure(chunk.range_mut(left_over..).map(|(_, change)| change).collect()).await;
             }
             tokio::task::coop::consume_budget().await;
             let submitted = self.runtime.with_room(caller, |locked| {

@@ -98,7 +98,7 @@ impl Foreign {
         });
         let runs = runs.collect();
         let origin = (self.produced_by != EXTERNAL).then(|| origin(&self.produced_by, &[]));
-        let markings = Markings { visibility, tags: self.tags, topic: None }.shared();
+        let markings = Markings { visibility, tags: self.tags, ..Markings::default() }.shared();
         let header = Header { info: TypeInfo::unparsed(&self.type_name), id, created_at, trail, origin, markings };
         let token = AnyArtifact::new(header, Unparsed { version: 1, json: self.json, damage: None });
         let arrival = Arrival { token, plain: false, embargo: None, verdicts: Default::default() };

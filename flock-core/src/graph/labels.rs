@@ -2,7 +2,7 @@
 
 use crate::Visibility;
 use crate::agent::spec::{
-    AgentSpec, Amount, BatchSpec, GateSpec, OutputSpec, Pairing, SlotSpec, Take, Tenancy, VisibilitySpec, Window,
+    AgentSpec, Amount, BatchSpec, GateSpec, OutputSpec, Pairing, SlotSpec, Take, Tenancy, Topic, VisibilitySpec, Window,
 };
 use humantime::format_duration;
 
@@ -15,6 +15,7 @@ pub(super) fn of_agent(agent: &AgentSpec<'_>) -> Vec<String> {
     [
         Some(agent.name.to_owned()),
         agent.schedule.map(|it| it.source.to_owned()),
+        agent.threshold.map(|it| if it > 0.0 { format!("decides from {it}") } else { "decides".to_owned() }),
         listed("labels", agent.labels, ", "),
         tenancy,
     ]
@@ -40,6 +41,7 @@ pub(super) fn of_slot(number: Option<usize>, gate: &GateSpec, slot: &SlotSpec) -
     };
     let others: Vec<_> =
         gate.slots.iter().map(|other| other.info.name).filter(|name| *name != slot.info.name).collect();
+    let meaning = gate.meaning.filter(|it| gate.slots[it.slot].info.name == slot.info.name);
     let lines = [
         number.map(|number| format!("gate {number}")),
         take,
@@ -49,6 +51,9 @@ pub(super) fn of_slot(number: Option<usize>, gate: &GateSpec, slot: &SlotSpec) -
         slot.filtered.then(|| "filtered".to_owned()),
         listed("from", gate.from, " or "),
         listed("tagged", gate.tags, " or "),
+        listed("watch", gate.watch, " or "),
+        listed("when", &Vec::from_iter(gate.when.iter().map(|when| when.source)), " and "),
+        meaning.and_then(|it| Some(format!("{}, from {}", listed("like", it.queries, " and ")?, it.threshold))),
     ];
     lines.into_iter().flatten().collect()
 }
@@ -61,12 +66,17 @@ pub(super) fn of_output(output: &OutputSpec) -> Vec<String> {
         Amount::FanOut { min, max: usize::MAX } => Some(format!("fan out {min} or more")),
         Amount::FanOut { min, max } => Some(format!("fan out {min} to {max}")),
     };
+    let topic = match output.topic {
+        Topic::Fixed(topic) => topic.map(|topic| format!("topic {topic}")),
+        Topic::Computed => Some("with a topic".to_owned()),
+    };
     let lines = [
         amount,
         output.filtered.then(|| "filtered".to_owned()),
         (!matches!(output.visibility, VisibilitySpec::Public)).then(|| visibility(output.visibility)),
         listed("tagged", output.tags, ", "),
-        output.topic.map(|topic| format!("topic {topic}")),
+        topic,
+        listed("handed to", output.hand_off, " or "),
     ];
     lines.into_iter().flatten().collect()
 }

@@ -69,8 +69,13 @@ impl Graph {
                 for slot in gate.slots {
                     let from = type_node(&mut graph, slot.info.name);
                     let lines = labels::of_slot((agent.gates.len() > 1).then_some(nth + 1), gate, slot);
-                    let dashed = slot.filtered || !gate.from.is_empty() || !gate.tags.is_empty();
+                    let conditions = gate.from.len() + gate.tags.len() + gate.watch.len() + gate.when.len();
+                    let dashed = slot.filtered || conditions > 0 || gate.meaning.is_some();
                     graph.edges.push(Edge { from, to: node, lines, dashed });
+                }
+                for when in gate.when {
+                    let from = type_node(&mut graph, when.question.name);
+                    graph.edges.push(Edge { from, to: node, lines: vec![when.source.to_owned()], dashed: true });
                 }
             }
             for output in agent.outputs {

@@ -69,7 +69,12 @@ fn every_option_has_its_words() {
         },
     ];
     let outputs = [
-        OutputSpec { amount: Amount::Optional, tags: &["new"], topic: Some("news"), ..output("E") },
+        OutputSpec {
+            amount: Amount::Optional,
+            tags: &["new"],
+            topic: crate::agent::spec::Topic::Fixed(Some("news")),
+            ..output("E")
+        },
         OutputSpec {
             amount: Amount::FanOut { min: 1, max: usize::MAX },
             visibility: VisibilitySpec::After(hour, &VisibilitySpec::Tenant("acme")),

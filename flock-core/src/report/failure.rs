@@ -29,7 +29,7 @@ pub enum FailureKind {
     Timeout,
     /// An output broke a field rule, or was not of the declared type or number.
     InvalidOutput,
-    /// A `where` or a join key of the gate panicked.
+    /// A `where` or a join key of the gate panicked, or the embedder of its `semantic_match` failed.
     Predicate,
     /// The agent went round a cycle more often than `max_agent_iterations` allows.
     Breaker,

@@ -4,7 +4,9 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
-use crate::board::{Obstacle, Stall, Token, Trail};
+use smallvec::{SmallVec, smallvec};
+
+use crate::board::{Counts, Obstacle, Stall, Token, Trail};
 use crate::clock::Time;
 use crate::{AnyArtifact, ArtifactId, CorrelationId};
 
@@ -13,8 +15,8 @@ use crate::{AnyArtifact, ArtifactId, CorrelationId};
 pub struct Waiting {
     agent: Arc<str>,
     correlation_id: CorrelationId,
-    artifacts: Vec<ArtifactId>,
-    holds: Vec<(&'static str, usize)>,
+    artifacts: SmallVec<[ArtifactId; 1]>,
+    holds: Counts,
     obstacle: Obstacle,
     failed_upstream: Option<Arc<str>>,
     now: Time,
@@ -39,7 +41,8 @@ impl Waiting {
         input: (&'static str, &ArtifactId),
         why: String,
     ) -> Self {
-        let (artifacts, holds, obstacle) = (vec![input.1.clone()], vec![(input.0, 1)], Obstacle::Stranded(why));
+        let (artifacts, holds, obstacle) =
+            (smallvec![input.1.clone()], smallvec![(input.0, 1)], Obstacle::Stranded(why));
         let (agent, correlation_id, now) = (agent.into(), cascade.clone(), Time::default());
         Self { agent, correlation_id, artifacts, holds, obstacle, failed_upstream: None, now }
     }

@@ -4,14 +4,14 @@ use std::sync::Arc;
 
 use super::hooks::Notice;
 use super::{Locked, Run};
-use crate::board::{Arrival, Effect, RunKey};
+use crate::board::{Arrival, Effect, RunKey, Token};
 use crate::store::{Change, ChangeKind, Receipt, RunRecord};
 use crate::{AnyArtifact, Event, Expired};
 
 const MAX_METERED: usize = 10_000;
 
 impl Locked<'_> {
-    pub(super) fn apply(&mut self, Change { arrivals, kind, .. }: Change, receipt: &Receipt) {
+    pub(super) fn apply(&mut self, Change { mut arrivals, offer, kind, .. }: Change, receipt: &Receipt) {
         if !matches!(receipt, Receipt::Committed) || matches!(kind, ChangeKind::Import(_)) {
             return;
         }
@@ -29,7 +29,16 @@ impl Locked<'_> {
             ChangeKind::Finish(key, record) => {
                 let run = state.scheduler.remove(key).filter(|run| !run.member.components.is_empty());
                 let landed = run.map(|run| (run, arrivals.iter().map(|arrival| arrival.token.clone()).collect()));
+                // A run on several cascades outlives the cancellation of its subject's.
+                let mut unwanted = None;
+                match offer.map(|offer| offer.arrival) {
+                    Some(subject) if state.board.is_cancelled(subject.token.trail()) => unwanted = Some(subject),
+                    subject => arrivals.extend(subject),
+                }
                 state.board.finish(record.finished_at, key, record.failure.is_some(), arrivals);
+                if let Some(Arrival { token, verdicts, .. }) = unwanted {
+                    self.forget(verdicts.iter().flat_map(|it| self.runtime.release_input(it.gate, &token)).collect());
+                }
                 if let Some((run, outputs)) = landed {
                     self.tell(Notice::Landed(run, record.clone(), outputs));
                 }

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use futures_util::future::join_all;
 
+use super::address;
 use super::candidate::{bare_candidate, candidate, catching_panics, consume};
 use super::outputs::Outputs;
 use crate::agent::behavior::BestOf;
@@ -55,6 +56,7 @@ fn over_budget(exceeded: BudgetExceeded) -> Fault {
 }
 
 async fn with_retries(ctx: &mut Ctx) -> Result<Outputs, Fault> {
+    ctx.load_answers().await.map_err(|error| Fault::of_error(FailureKind::Error, error.into()))?;
     let draft = in_time(ctx, consume(ctx)).await?;
     loop {
         let fault = match in_time(ctx, attempt(ctx, &draft)).await {
@@ -88,10 +90,12 @@ async fn in_time<T>(ctx: &Ctx, work: impl Future<Output = Result<T, Fault>>) -> 
 }
 
 async fn attempt(ctx: &Ctx, draft: &Draft) -> Result<Outputs, Fault> {
-    match &ctx.run.member.agent.behavior.best_of {
-        Some(best_of) => catching_panics(best_candidate(ctx, draft, best_of)).await,
-        None => candidate(ctx, draft).await,
-    }
+    let outputs = match &ctx.run.member.agent.behavior.best_of {
+        Some(best_of) => catching_panics(best_candidate(ctx, draft, best_of)).await?,
+        None => candidate(ctx, draft).await?,
+    };
+    // `invoke` addresses only what it publishes.
+    if ctx.run.is_invoked() { Ok(outputs) } else { address(ctx, outputs).await }
 }
 
 /// A candidate that fails is left out, unless all do. Of equal scores the first wins.

@@ -43,7 +43,7 @@ pub(super) async fn candidate(ctx: &Ctx, draft: &Draft) -> Result<Outputs, Fault
             for component in components {
                 component.post_evaluate(&ctx, &mut values).await.map_err(refused)?;
             }
-            outputs.replace_values(values.0)?;
+            outputs.replace_values(values.0, &ctx.run.member)?;
         }
         Ok(outputs)
     })

@@ -13,7 +13,7 @@ use crate::board::{Arrival, Finding, GateId, Plan, Verdict};
 use crate::report::panic_message;
 use crate::types::TypeInfo;
 use crate::visibility::Viewer;
-use crate::{AnyArtifact, Error, WorkflowError};
+use crate::{AnyArtifact, Error, WorkflowError, topic};
 
 /// The gates that consume each type, by the hash of its name.
 pub(crate) struct Routes(HashMap<u64, Route>);
@@ -21,6 +21,8 @@ pub(crate) struct Routes(HashMap<u64, Route>);
 struct Route {
     type_id: TypeId,
     subscriptions: Vec<Subscription>,
+    /// What some agent decides about this type.
+    questions: Vec<&'static str>,
 }
 
 /// One type of one gate.
@@ -39,10 +41,24 @@ pub(crate) struct Subscription {
 /// Why a gate did not accept an artifact of its type.
 pub(crate) enum Refusal {
     Hidden,
+    HandedElsewhere,
     OwnOutput,
     Producer,
     Tags,
+    Topic,
     Filter(&'static str),
+    Undecided(&'static str),
+    Decided {
+        condition: &'static str,
+        answer: String,
+    },
+    /// By a similarity that is not on record.
+    Meaning,
+    Dissimilar {
+        query: &'static str,
+        similarity: f32,
+        threshold: f32,
+    },
 }
 
 impl Routes {
@@ -52,6 +68,12 @@ impl Routes {
             let (declared, behavior) = (member.agent.declared, &member.agent.behavior);
             declared.outputs.iter().for_each(|output| _ = routes.of(output.info));
             for ((nth, spec), gate) in declared.gates.iter().enumerate().zip(planned.gates.clone()) {
+                if declared.threshold.is_some() {
+                    let known = &mut routes.of(spec.slots[0].info).questions;
+                    known.extend(declared.outputs.iter().map(|output| output.info.name));
+                    known.sort_unstable();
+                    known.dedup();
+                }
                 for (slot, info) in spec.slots.iter().map(|slot| slot.info).enumerate() {
                     let filters =
                         behavior.filters.iter().enumerate().filter(|(_, it)| (it.gate, it.slot) == (nth, slot));
@@ -59,7 +81,8 @@ impl Routes {
                     let key = behavior.keys.iter().position(|it| (it.gate, it.slot) == (nth, slot));
                     let own = info.type_id == TypeId::of::<WorkflowError>()
                         || declared.outputs.iter().any(|output| output.info.type_id == info.type_id);
-                    let asks = spec.slots[slot].filtered || key.is_some() || spec.from.len() + spec.tags.len() > 0;
+                    let conditions = spec.from.len() + spec.tags.len() + spec.watch.len() + spec.when.len();
+                    let asks = spec.slots[slot].filtered || key.is_some() || conditions > 0;
                     routes.of(info).subscriptions.push(Subscription {
                         takes_all: !own && !asks,
                         member: member.clone(),
@@ -76,7 +99,8 @@ impl Routes {
     }
 
     fn of(&mut self, info: &TypeInfo) -> &mut Route {
-        self.0.entry(info.name_hash).or_insert_with(|| Route { type_id: info.type_id, subscriptions: Vec::new() })
+        let unused = || Route { type_id: info.type_id, subscriptions: Vec::new(), questions: Vec::new() };
+        self.0.entry(info.name_hash).or_insert_with(unused)
     }
 
     /// Whether the agents know another Rust type by this name.
@@ -87,6 +111,10 @@ impl Routes {
     pub(crate) fn subscriptions(&self, info: &TypeInfo) -> &[Subscription] {
         let route = self.0.get(&info.name_hash).filter(|route| route.type_id == info.type_id);
         route.map_or(&[], |route| &route.subscriptions)
+    }
+
+    pub(crate) fn questions_about(&self, info: &TypeInfo) -> &[&'static str] {
+        self.0.get(&info.name_hash).map_or(&[], |route| &route.questions)
     }
 
     /// The verdict of a gate on a stored artifact that it once accepted. Its filters are asked only if they gave no
@@ -102,7 +130,9 @@ impl Routes {
         let slot = plan.gates[gate].spec.slots.iter().find(|slot| slot.info.name == artifact.type_name());
         let artifact = artifact.parse_as(slot.ok_or_else(|| refused("its gate no longer takes"))?.info)?;
         let verdict = match self.subscriptions(artifact.header().info).iter().find(|it| it.gate == gate) {
-            Some(subscription) if faulted => subscription.judge(&artifact),
+            Some(subscription) if faulted => {
+                subscription.judge(&artifact).map(|verdict| subscription.unmeasured(verdict))
+            }
             Some(subscription) => {
                 subscription.tenant_for(&artifact).and_then(|tenant| subscription.verdict(&artifact, tenant, &[]))
             }
@@ -121,7 +151,9 @@ impl Routes {
         for subscription in self.subscriptions(artifact.header().info) {
             if subscription.takes_all && artifact.header().markings.is_none() {
                 verdicts.push(Verdict::new(subscription.gate, subscription.slot, None, Finding::Accepted));
-            } else if let Ok(verdict) = subscription.judge(&artifact) {
+            } else if subscription.spec.when.is_empty()
+                && let Ok(verdict) = subscription.judge(&artifact)
+            {
                 verdicts.push(verdict);
             }
         }
@@ -137,9 +169,30 @@ impl Subscription {
         if visibility.admits(&Viewer::new(agent, tenant)) { Ok(tenant) } else { Err(Refusal::Hidden) }
     }
 
-    /// Visibility comes first, so that a predicate never sees what its agent may not.
+    /// A failure of the embedder must not turn into a match by way of a restart.
+    fn unmeasured(&self, verdict: Verdict) -> Verdict {
+        if self.spec.meaning.is_none_or(|it| it.slot != self.slot) || matches!(verdict.finding(), Finding::Faulted(_)) {
+            return verdict;
+        }
+        let finding = Finding::Faulted("its `semantic_match` had no answer before the flock restarted".into());
+        Verdict::new(self.gate, self.slot, verdict.tenant().cloned(), finding)
+    }
+
+    /// Like [`judge`](Self::judge), with the gate's `when`. An answer that the agent may not see is none.
+    pub(crate) fn judge_decided(&self, subject: &AnyArtifact, answers: &[AnyArtifact]) -> Result<Verdict, Refusal> {
+        let viewer = Viewer::new(self.member.agent.spec(), self.tenant_for(subject)?);
+        let visible: Vec<_> = answers.iter().filter(|answer| answer.visibility().admits(&viewer)).collect();
+        self.spec.when.iter().try_for_each(|when| when.check(&visible))?;
+        self.judge(subject)
+    }
+
+    /// All but `when` and `semantic_match`. Visibility comes first, so that a predicate never sees what its agent may
+    /// not.
     pub(crate) fn judge(&self, artifact: &AnyArtifact) -> Result<Verdict, Refusal> {
         let (agent, producer, tenant) = (self.member.agent.spec(), artifact.produced_by(), self.tenant_for(artifact)?);
+        if artifact.handed().is_some_and(|handed| handed.to.as_deref() != Some(agent.name)) {
+            return Err(Refusal::HandedElsewhere);
+        }
         if agent.prevent_self_trigger && producer == agent.name {
             return Err(Refusal::OwnOutput);
         }
@@ -148,6 +201,9 @@ impl Subscription {
         }
         if !self.spec.tags.is_empty() && !artifact.tags().iter().any(|tag| self.spec.tags.contains(&tag.as_str())) {
             return Err(Refusal::Tags);
+        }
+        if !self.spec.watch.is_empty() && !self.spec.watch.iter().any(|it| topic::matches(it, artifact.topic())) {
+            return Err(Refusal::Topic);
         }
         self.verdict(artifact, tenant, &self.filters)
     }

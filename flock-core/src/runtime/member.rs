@@ -4,11 +4,12 @@ use std::sync::Arc;
 
 use super::Settings;
 use crate::agent::Agent;
-use crate::agent::spec::{OutputSpec, VisibilitySpec};
+use crate::agent::spec::{OutputSpec, Topic, VisibilitySpec};
 use crate::artifact::Markings;
 use crate::clock::Time;
 use crate::component::DynAgentComponent;
 use crate::engine::DynEngine;
+use crate::meaning::lacks_embedder;
 use crate::{AnyArtifact, Contract, Tool, Visibility};
 
 /// Aligned, so that the count of its `Arc`, which every run changes, has a cache line to itself.
@@ -17,6 +18,8 @@ pub(crate) struct Member {
     pub(crate) agent: Agent,
     pub(crate) contract: Contract,
     pub(crate) engine: Option<Arc<dyn DynEngine>>,
+    /// What `hand_off(.., by = model)` asks: its engine, also while a test stands in for that.
+    pub(crate) chooser: Option<Arc<dyn DynEngine>>,
     /// The flock's, and then its own.
     pub(crate) components: Vec<Arc<dyn DynAgentComponent>>,
     /// A fn that needs nothing around it, and so takes the short way.
@@ -27,8 +30,10 @@ pub(crate) struct Member {
 
 impl Member {
     pub(crate) fn new(agent: Agent, settings: &Settings) -> Self {
-        let (behavior, flock_engine) = (&agent.behavior, settings.engine.as_ref());
-        let engine = behavior.engine.as_ref().or(flock_engine).or(behavior.fallback_engine.as_ref()).cloned();
+        let behavior = &agent.behavior;
+        let shared = if agent.declared.threshold.is_some() { &settings.decision_model } else { &settings.engine };
+        let chooser = behavior.engine.as_ref().or(shared.as_ref()).or(behavior.fallback_engine.as_ref()).cloned();
+        let engine = behavior.stand_in.clone().or_else(|| chooser.clone());
         let fixed = |output: &OutputSpec| {
             let varies = matches!(output.visibility, VisibilitySpec::After(..) | VisibilitySpec::Inherit);
             (!varies).then(|| markings(output, None, Time::default(), &[]))
@@ -39,8 +44,9 @@ impl Member {
             && components.is_empty()
             && !settings.budgets.limits_anything()
             && (agent.declared.retries, agent.declared.timeout) == (0, None)
-            && behavior.best_of.is_none();
-        Self { contract: Contract::of(&agent), agent, engine, components, is_bare, fixed_markings }
+            && (behavior.best_of.is_none() && behavior.picker.is_none() && behavior.topics.is_empty())
+            && agent.declared.threshold.is_none();
+        Self { contract: Contract::of(&agent), agent, engine, chooser, components, is_bare, fixed_markings }
     }
 
     pub(crate) fn name(&self) -> &Arc<str> {
@@ -79,16 +85,22 @@ impl Member {
         needs.extend(
             calendar.and_then(Result::err).map(|error| format!("the schedule of `{name}` is invalid: {error}")),
         );
-        if self.engine.is_none()
-            && (behavior.body.is_none() || self.contract.model().is_some() || self.contract.has_tools())
-        {
+        let needs_engine = behavior.body.is_none() || self.contract.model().is_some() || self.contract.has_tools();
+        if (needs_engine && self.engine.is_none()) || (behavior.hands_off_by_model() && self.chooser.is_none()) {
             needs.push(self.lacks_engine());
+        }
+        if settings.embeddings.is_none() && behavior.context.as_ref().is_some_and(|it| it.needs_embedder()) {
+            needs.push(lacks_embedder(&format!("the context of `{name}`")));
         }
         needs
     }
 
     pub(crate) fn lacks_engine(&self) -> String {
-        format!("the agent `{}` needs an engine: give the builder one, such as `.engine(Llm::from_env())`", self.name())
+        let (what, example) = match self.agent.declared.threshold {
+            Some(_) => ("a decision model", "decision_model(Llm::new(\"jev/jev-latest\"))"),
+            None => ("an engine", "engine(Llm::from_env())"),
+        };
+        format!("the agent `{}` needs {what}: give the builder one, such as `.{example}`", self.name())
     }
 }
 
@@ -97,7 +109,8 @@ fn markings(output: &OutputSpec, tenant: Option<&str>, now: Time, inputs: &[AnyA
     let markings = Markings {
         visibility: Visibility::All(parts.collect()).resolve(now, inputs),
         tags: output.tags.iter().map(|&tag| tag.to_owned()).collect(),
-        topic: output.topic.map(str::to_owned),
+        topic: if let Topic::Fixed(topic) = output.topic { topic.map(str::to_owned) } else { None },
+        ..Markings::default()
     };
     markings.shared()
 }

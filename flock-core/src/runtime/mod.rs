@@ -3,6 +3,7 @@
 //! There is no central task. Whoever has a change, a publisher or a run that ended, takes one lock, moves the board,
 //! and queues what that starts. No user code runs under the lock, so an agent that never yields holds up only itself.
 
+mod address;
 mod apply;
 mod attempt;
 mod candidate;
@@ -28,8 +29,9 @@ use std::time::Duration;
 use foldhash::HashMap;
 use tokio::sync::Notify;
 
+pub(crate) use self::address::address;
 pub(crate) use self::attempt::{Backoff, execute};
-pub(crate) use self::matching::{Refusal, Routes};
+pub(crate) use self::matching::{Refusal, Routes, Subscription};
 pub(crate) use self::member::Member;
 pub(crate) use self::run::Run;
 pub(crate) use self::state::Locked;
@@ -39,7 +41,9 @@ use crate::budget::{Budgets, Meters};
 use crate::clock::Clock;
 use crate::component::{DynAgentComponent, DynFlockComponent};
 use crate::context::DynContextProvider;
+use crate::decision::routing::Turns;
 use crate::engine::DynEngine;
+use crate::meaning::Embeddings;
 use crate::store::{AnyStore, Change, Pending, Receipt};
 use crate::tool::DynToolServer;
 use crate::workflow::WorkflowSpec;
@@ -53,6 +57,8 @@ pub(crate) struct Settings {
     pub(crate) store: AnyStore,
     pub(crate) store_timeout: Duration,
     pub(crate) engine: Option<Arc<dyn DynEngine>>,
+    pub(crate) decision_model: Option<Arc<dyn DynEngine>>,
+    pub(crate) embeddings: Option<Embeddings>,
     pub(crate) states: States,
     pub(crate) context: Option<Arc<dyn DynContextProvider>>,
     pub(crate) servers: BTreeMap<String, Box<dyn DynToolServer>>,
@@ -80,6 +86,9 @@ pub(crate) struct Runtime {
     by_name: HashMap<Arc<str>, AgentId>,
     pub(crate) plan: Arc<Plan>,
     pub(crate) routes: Routes,
+    /// Some gate has a `semantic_match`.
+    pub(crate) measures: bool,
+    pub(crate) turns: Turns,
     pub(crate) retrying: tokio::sync::Mutex<()>,
     pub(crate) clock: Clock,
     pub(crate) meters: Meters,
@@ -108,6 +117,8 @@ impl Runtime {
             by_name: members.iter().enumerate().map(|(id, member)| (member.name().clone(), id)).collect(),
             uses_engines: members.iter().any(|member| member.engine.is_some() && member.agent.uses_engine()),
             routes: Routes::new(&members, &plan),
+            measures: plan.gates.iter().any(|gate| gate.spec.meaning.is_some()),
+            turns: Turns::new(&members),
             state: Mutex::new(State::new(plan.clone(), &members, &settings)),
             plan,
             retrying: Default::default(),
@@ -189,6 +200,9 @@ impl Runtime {
         caller: Caller,
         change: &mut Option<Change>,
     ) -> crate::Result<Receipt> {
+        if self.measures {
+            Box::pin(self.measure(change.iter_mut().collect())).await;
+        }
         let ticket = self.with_room(caller, |locked| change.take().map(|change| locked.submit(change))).await?;
         ticket.redeem(self).await
     }

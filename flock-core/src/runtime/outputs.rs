@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use smallvec::SmallVec;
 
+use super::address::Address;
 use super::{Member, Run};
 use crate::agent::behavior::Returned;
 use crate::agent::spec::{Amount, OutputSpec};
@@ -11,19 +12,27 @@ use crate::artifact::{Header, Markings, Origin};
 use crate::board::Trail;
 use crate::clock::Time;
 use crate::ctx::Draft;
+use crate::decision::routing::Turn;
 use crate::report::Fault;
 use crate::types::Value;
 use crate::{AnyArtifact, ArtifactId, EngineReply, Failure, FailureKind, FlockType, WorkflowError};
 
 /// Valid outputs in declared order, and what else their attempt wrote.
-pub(crate) struct Outputs(SmallVec<[Output; 1]>, Option<Box<Draft>>);
+pub(crate) struct Outputs(SmallVec<[Output; 1]>, Option<Box<Beside>>);
 
-struct Output {
+#[derive(Default)]
+pub(super) struct Beside {
+    pub(super) draft: Option<Draft>,
+    pub(super) turn: Option<Turn>,
+}
+
+pub(super) struct Output {
     /// Its type's position in `publishes`.
-    position: usize,
+    pub(super) position: usize,
     /// Its position in a fan-out, counted before `where` drops any, so that the k-th of each type stay one item.
     item: usize,
-    value: Value,
+    pub(super) value: Value,
+    pub(super) address: Option<Box<Address>>,
 }
 
 impl Outputs {
@@ -31,7 +40,7 @@ impl Outputs {
         let mut outputs = SmallVec::new();
         for (position, payload) in returned.0 {
             let value = Value { info: member.agent.declared.outputs[position].info, payload };
-            outputs.push(Output { position, item: 0, value });
+            outputs.push(Output { position, item: 0, value, address: None });
         }
         Self(outputs, None).check(member)
     }
@@ -39,7 +48,7 @@ impl Outputs {
     pub(super) fn of_engine(member: &Member, reply: EngineReply) -> Result<Self, Fault> {
         let declared = member.agent.declared.outputs;
         let place = |value: Value| match declared.iter().position(|output| output.info.type_id == value.info.type_id) {
-            Some(position) => Ok(Output { position, item: 0, value }),
+            Some(position) => Ok(Output { position, item: 0, value, address: None }),
             None => Err(invalid(format!("its engine made a {}, which it does not publish", value.info.name))),
         };
         Self(reply.values.into_iter().map(place).collect::<Result<_, _>>()?, None).check(member)
@@ -53,7 +62,7 @@ impl Outputs {
             check_count(spec, own.len())?;
             for (item, output) in own.iter_mut().enumerate() {
                 output.item = item;
-                validate(&output.value)?;
+                validate(&mut output.value, member)?;
             }
             rest = later;
         }
@@ -68,15 +77,31 @@ impl Outputs {
     }
 
     /// Takes back what [`values`](Self::values) gave, after components have changed it.
-    pub(super) fn replace_values(&mut self, values: Vec<Value>) -> Result<(), Fault> {
-        self.0.iter_mut().zip(values).try_for_each(|(output, value)| validate(&value).map(|()| output.value = value))
+    pub(super) fn replace_values(&mut self, values: Vec<Value>, member: &Member) -> Result<(), Fault> {
+        self.each().zip(values).for_each(|(output, value)| output.value = value);
+        self.each().try_for_each(|output| validate(&mut output.value, member))
     }
 
-    pub(super) fn with_draft(self, draft: Draft) -> Self {
-        Self(self.0, (!draft.state.is_empty() || !draft.reasoning.is_empty()).then(|| Box::new(draft)))
+    pub(super) fn each(&mut self) -> impl Iterator<Item = &mut Output> {
+        self.0.iter_mut()
     }
 
-    pub(super) fn take_draft(&mut self) -> Option<Box<Draft>> {
+    pub(super) fn with_draft(mut self, draft: Draft) -> Self {
+        if !draft.state.is_empty() || !draft.reasoning.is_empty() {
+            self.1.get_or_insert_default().draft = Some(draft);
+        }
+        self
+    }
+
+    pub(super) fn take_draft(&mut self) -> Draft {
+        self.1.as_mut().and_then(|beside| beside.draft.take()).unwrap_or_default()
+    }
+
+    pub(super) fn keep_turn(&mut self, turn: Turn) {
+        self.1.get_or_insert_default().turn = Some(turn);
+    }
+
+    pub(super) fn take_beside(&mut self) -> Option<Box<Beside>> {
         self.1.take()
     }
 
@@ -90,7 +115,7 @@ impl Outputs {
         let fan_out = self.0.iter().any(|output| output.item > 0).then(crate::id::random);
         let mut items: Vec<Option<Arc<Trail>>> = Vec::new();
         let mut clause: Option<(usize, Option<Arc<Markings>>)> = None;
-        self.0.into_iter().map(move |Output { position, item, value }| {
+        self.0.into_iter().map(move |Output { position, item, value, address }| {
             let trail = match (fan_out, run.member.agent.declared.outputs[position].amount) {
                 (Some(fan_out), Amount::FanOut { .. }) => {
                     items.resize(items.len().max(item + 1), None);
@@ -102,7 +127,10 @@ impl Outputs {
             let (_, markings) = clause.get_or_insert_with(|| {
                 (position, run.member.markings(position, run.tenant.as_deref(), now, &run.inputs))
             });
-            publish(value, trail, origin, markings.clone(), now)
+            let Some(address) = address else { return publish(value, None, trail, origin, markings.clone(), now) };
+            let (Address { id, topic, handed }, shared) = (*address, markings.as_deref().cloned().unwrap_or_default());
+            let markings = Markings { topic: topic.or(shared.topic), handed, ..shared };
+            publish(value, id, trail, origin, markings.shared(), now)
         })
     }
 }
@@ -117,8 +145,9 @@ fn check_count(spec: &OutputSpec, count: usize) -> Result<(), Fault> {
     Err(invalid(format!("it made {count} of {}, and must make {wanted}", spec.info.name)))
 }
 
-fn validate(value: &Value) -> Result<(), Fault> {
-    value.validate().map_err(|error| Fault::of_error(FailureKind::InvalidOutput, error.into()))
+fn validate(value: &mut Value, member: &Member) -> Result<(), Fault> {
+    let settled = value.settle(member.agent.declared.threshold.unwrap_or_default());
+    settled.and_then(|()| value.validate()).map_err(|error| Fault::of_error(FailureKind::InvalidOutput, error.into()))
 }
 
 fn invalid(message: String) -> Fault {
@@ -129,16 +158,17 @@ fn invalid(message: String) -> Fault {
 pub(super) fn error_artifact(run: &Run, origin: &Arc<Origin>, failure: &Failure, now: Time) -> AnyArtifact {
     let markings = Markings { visibility: run.visibility(now), ..Markings::default() };
     let error = Value { info: WorkflowError::INFO, payload: Box::new(WorkflowError::from(failure)) };
-    publish(error, Arc::new(run.trail.of_error()), origin, markings.shared(), now)
+    publish(error, None, Arc::new(run.trail.of_error()), origin, markings.shared(), now)
 }
 
 fn publish(
     value: Value,
+    id: Option<ArtifactId>,
     trail: Arc<Trail>,
     origin: &Arc<Origin>,
     markings: Option<Arc<Markings>>,
     now: Time,
 ) -> AnyArtifact {
-    let (info, id, origin) = (value.info, ArtifactId::generate(now), Some(origin.clone()));
+    let (info, id, origin) = (value.info, id.unwrap_or_else(|| ArtifactId::generate(now)), Some(origin.clone()));
     value.into_artifact(Header { info, id, created_at: now, trail, origin, markings })
 }

@@ -132,7 +132,7 @@ impl Locked<'_> {
             Some(id) => self.state.stranded.range(id..=id),
             None => self.state.stranded.range::<CorrelationId, _>(..),
         };
-        let stalls = self.state.board.stalls(of).into_iter().map(|stall| Waiting::new(stall, name_of, now));
+        let stalls = self.state.board.stalls(of).map(|stall| Waiting::new(stall, name_of, now));
         stranded.flat_map(|(_, inputs)| inputs).map(|input| input.waiting.clone()).chain(stalls).collect()
     }
 

@@ -5,13 +5,14 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::task::Poll;
 
+use foldhash::HashMap;
 use futures_util::task::AtomicWaker;
 use smallvec::SmallVec;
 use tracing::Instrument;
 
 use super::Member;
 use super::attempt::execute;
-use super::outputs::{Outputs, error_artifact};
+use super::outputs::{Beside, Outputs, error_artifact};
 use crate::artifact::Origin;
 use crate::board::{AgentId, Doom, GateId, RunKey, Start, Trail};
 use crate::budget::Meter;
@@ -19,7 +20,7 @@ use crate::clock::Time;
 use crate::ctx::Draft;
 use crate::report::Fault;
 use crate::store::{Change, ChangeKind, Notes, RunRecord};
-use crate::{AnyArtifact, BudgetExceeded, Ctx, Failure, Usage, Visibility};
+use crate::{AnyArtifact, ArtifactId, BudgetExceeded, Ctx, Failure, Usage, Visibility};
 
 pub(crate) struct Run {
     pub(super) key: RunKey,
@@ -44,6 +45,8 @@ pub(crate) struct Run {
 pub(crate) struct Extras {
     /// As components have changed them.
     pub(super) inputs: OnceLock<Vec<AnyArtifact>>,
+    /// About its inputs, if its agent has a `when`.
+    pub(crate) answers: OnceLock<HashMap<ArtifactId, AnyArtifact>>,
     /// Of its cascade, if that has a budget.
     pub(crate) meter: OnceLock<Arc<Meter>>,
     tally: Mutex<Tally>,
@@ -104,12 +107,12 @@ impl Run {
         Visibility::All([Visibility::Inherit].into_iter().chain(seen).collect()).resolve(now, &self.inputs)
     }
 
-    fn notes(&self, draft: Option<Box<Draft>>, now: Time) -> Option<Arc<Notes>> {
+    fn notes(&self, draft: Option<Draft>, now: Time) -> Option<Arc<Notes>> {
         let is_public = self.inputs.iter().all(|input| input.header().markings.is_none());
         if is_public && draft.is_none() && self.extras.get().is_none() {
             return None;
         }
-        let Draft { state, reasoning, .. } = draft.map(|draft| *draft).unwrap_or_default();
+        let Draft { state, reasoning, .. } = draft.unwrap_or_default();
         let (visibility, state_visibility) = (self.visibility(now), Visibility::Inherit.resolve(now, &self.inputs));
         let notes = Notes { usage: self.tally().usage, reasoning, visibility, state, state_visibility };
         (notes != Notes::default()).then(|| Arc::new(notes))
@@ -156,14 +159,22 @@ pub(super) async fn drive(ctx: &mut Ctx, now: &mut Time) -> Option<Change> {
     let outcome = run.unless_aborted(execute(ctx).instrument(span)).await;
     run.ended.store(true, Ordering::Release);
     let started_at = std::mem::replace(now, ctx.runtime.clock.now());
-    outcome.map(|outcome| conclude(ctx, started_at, *now, outcome))
+    let change = conclude(ctx, started_at, *now, outcome?);
+    if ctx.runtime.measures { Box::pin(measured(ctx, change, now)).await } else { Some(change) }
+}
+
+async fn measured(ctx: &Ctx, mut change: Change, now: &mut Time) -> Option<Change> {
+    let measured = ctx.run.unless_aborted(ctx.runtime.measure(vec![&mut change])).await;
+    *now = ctx.runtime.clock.now();
+    measured.map(|()| change)
 }
 
 fn conclude(ctx: &Ctx, started_at: Time, now: Time, mut outcome: Result<Outputs, Fault>) -> Change {
     let Ctx { runtime, run, attempt: attempts, .. } = ctx;
     let (origin, trail) = (Arc::new(run.origin()), run.trail.clone());
-    let notes = run.notes(outcome.as_mut().ok().and_then(Outputs::take_draft), now);
-    let (mut arrivals, mut outputs) = (SmallVec::new(), SmallVec::new());
+    let Beside { draft, turn } = outcome.as_mut().ok().and_then(Outputs::take_beside).map(|it| *it).unwrap_or_default();
+    let notes = run.notes(draft, now);
+    let (mut arrivals, mut outputs) = (SmallVec::<[_; 1]>::new(), SmallVec::new());
     let arrive = |artifact: AnyArtifact| {
         outputs.push(artifact.id().clone());
         arrivals.push(runtime.routes.arrival(artifact, false));
@@ -187,5 +198,6 @@ fn conclude(ctx: &Ctx, started_at: Time, now: Time, mut outcome: Result<Outputs,
     let (finished_at, attempts) = (now, *attempts);
     let record =
         RunRecord { origin, trail, outputs, started_at, finished_at, attempts, gate, is_reentry, failure, notes };
-    Change { arrivals, kind: ChangeKind::Finish(run.key, record), work }
+    let offer = turn.map(|turn| turn.offer(runtime, run, arrivals.iter().map(|arrival| &arrival.token)));
+    Change { arrivals, offer, kind: ChangeKind::Finish(run.key, record), work }
 }

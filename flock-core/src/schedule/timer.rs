@@ -97,6 +97,7 @@ impl Timer {
             let arrival = tick.clone().map(|token| Arrival { token, plain: false, embargo: None, verdicts });
             let chose_id = self.runtime.settings.store.durable().is_some();
             let change = Change {
+                offer: None,
                 arrivals: arrival.into_iter().collect(),
                 kind: ChangeKind::Publish { chose_id, chose_cascade: false },
                 work: vec![(Pending::schedule_key(self.name()), Some(Pending::Schedule(progress.clone())))],

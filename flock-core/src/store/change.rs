@@ -4,11 +4,14 @@ use smallvec::SmallVec;
 
 use super::{Pending, RunRecord};
 use crate::board::{Arrival, RunKey, Start};
+use crate::decision::routing::Offer;
 use crate::{AnyArtifact, ArtifactId, CorrelationId, Expired};
 
 /// One step of a blackboard, which a store keeps whole or not at all.
 pub(crate) struct Change {
     pub(crate) arrivals: SmallVec<[Arrival<AnyArtifact>; 1]>,
+    /// An artifact that is stored already, and reaches further gates.
+    pub(crate) offer: Option<Box<Offer>>,
     pub(crate) kind: ChangeKind,
     /// For a durable store: what becomes pending by each key, or is no longer. The arrivals need no mention.
     pub(crate) work: Vec<(String, Option<Pending>)>,
@@ -35,11 +38,11 @@ pub(crate) enum ChangeKind {
 
 impl Change {
     pub(crate) fn new(arrivals: SmallVec<[Arrival<AnyArtifact>; 1]>, kind: ChangeKind) -> Self {
-        Self { arrivals, kind, work: Vec::new() }
+        Self { arrivals, offer: None, kind, work: Vec::new() }
     }
 
     pub(crate) fn bare(kind: ChangeKind, work: Vec<(String, Option<Pending>)>) -> Self {
-        Self { arrivals: SmallVec::new(), kind, work }
+        Self { arrivals: SmallVec::new(), offer: None, kind, work }
     }
 
     pub(crate) fn artifacts(&self) -> impl Iterator<Item = &AnyArtifact> {

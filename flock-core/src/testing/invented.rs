@@ -48,6 +48,12 @@ impl Engine for Invented {
 }
 
 fn draw(output: &ExpectedOutput, schema: &Value, random: &mut Rng) -> Result<EngineReply, String> {
+    if let Some(question) = output.question() {
+        // The fourth power makes one option stand out, as in most real answers.
+        let options = question.options().iter().map(|(name, _)| (*name, 0.001 + 0.999 * random.f64().powi(4)));
+        let answer = serde_json::json!({ "probabilities": Value::from_iter(options) });
+        return EngineReply::new().with_json(output, &answer).map_err(|error| error.to_string());
+    }
     let mut draw = || EngineReply::new().with_json(output, &Inventor { root: schema, random }.value(schema, 0));
     let outcome = (1..MAX_DRAWS).find_map(|_| draw().ok()).map_or_else(draw, Ok);
     outcome.map_err(|error| format!("none of {MAX_DRAWS} invented values was valid, so script this reply: {error}"))

@@ -62,6 +62,8 @@ pub struct TypeInfo {
     pub(crate) methods: value::Methods,
     pub(crate) version: u32,
     pub(crate) migration: Option<stored::Migration>,
+    /// Set for a `Decision`.
+    pub(crate) question: Option<&'static crate::QuestionInfo>,
 }
 
 impl TypeInfo {
@@ -79,6 +81,7 @@ impl TypeInfo {
             methods: value::Methods::of::<T>(),
             version: 1,
             migration: None,
+            question: None,
         }
     }
 }

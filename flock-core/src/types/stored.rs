@@ -45,7 +45,8 @@ impl TypeInfo {
         known.get(name).copied().unwrap_or_else(|| {
             let (name, type_id): (&'static str, _) = (name.to_owned().leak(), TypeId::of::<Unparsed>());
             let (name_hash, schema, methods) = (hash_name(name), || true.into(), UNPARSED_METHODS);
-            let info = Self { name, name_hash, path: "", type_id, schema, methods, version: 1, migration: None };
+            let (version, migration, question) = (1, None, None);
+            let info = Self { name, name_hash, path: "", type_id, schema, methods, version, migration, question };
             known.entry(name).or_insert(Box::leak(Box::new(info)))
         })
     }

@@ -75,6 +75,13 @@ impl Value {
         (self.info.methods.validate)(&*self.payload)
     }
 
+    /// Checks the probabilities of a decision, and draws its conclusion. Any other value stays as it is.
+    pub(crate) fn settle(&mut self, threshold: f64) -> Result<(), ValidationError> {
+        let Some(question) = self.info.question else { return Ok(()) };
+        let settled = (question.answer_in_mut)(&mut *self.payload).map(|answer| answer.settle(question, threshold));
+        settled.unwrap_or(Ok(())).map_err(|rule| ValidationError::new(question.name, "probabilities".to_owned(), rule))
+    }
+
     pub(crate) fn into_artifact(self, header: Header) -> AnyArtifact {
         (self.info.methods.into_artifact)(self.payload, header)
     }

@@ -1,15 +1,20 @@
 //! Whether what one agent publishes can reach a gate of another, as far as their declarations tell.
 
 use super::text::{contains, same};
-use crate::agent::spec::{AgentSpec, EXTERNAL, GateSpec, OutputSpec, Pairing, SlotSpec, Take, Tenancy, VisibilitySpec};
+use crate::agent::spec::{
+    AgentSpec, EXTERNAL, GateSpec, OutputSpec, Pairing, SlotSpec, Take, Tenancy, Topic, VisibilitySpec,
+};
+use crate::topic::may_watch;
 
 /// What keeps an output from a slot. The later ones are the nearer misses.
 #[derive(Clone, Copy)]
 pub(super) enum Obstacle {
     OtherType,
     OtherProducer,
+    HandedElsewhere,
     OwnOutput,
     Untagged,
+    Unwatched,
     Hidden,
 }
 
@@ -24,10 +29,14 @@ pub(super) const fn obstacle(
         Some(Obstacle::OtherType)
     } else if matches!(gate.from, [_, ..]) && !contains(gate.from, producer.name) {
         Some(Obstacle::OtherProducer)
+    } else if matches!(output.hand_off, [_, ..]) && !contains(output.hand_off, consumer.name) {
+        Some(Obstacle::HandedElsewhere)
     } else if consumer.prevent_self_trigger && same(producer.name, consumer.name) {
         Some(Obstacle::OwnOutput)
     } else if matches!(gate.tags, [_, ..]) && !overlap(gate.tags, output.tags) {
         Some(Obstacle::Untagged)
+    } else if matches!((gate.watch, output.topic), ([_, ..], Topic::Fixed(topic)) if !may_watch(gate.watch, topic)) {
+        Some(Obstacle::Unwatched)
     } else if !may_see(consumer, &output.visibility) {
         Some(Obstacle::Hidden)
     } else {
@@ -59,6 +68,9 @@ pub(super) const fn always_fires(gate: &GateSpec) -> bool {
             slots: [SlotSpec { take: Take::Count(1), filtered: false, .. }],
             pairing: Pairing::Cascade | Pairing::Global,
             batch: None,
+            watch: [],
+            when: [],
+            meaning: None,
             ..
         }
     )
@@ -66,7 +78,9 @@ pub(super) const fn always_fires(gate: &GateSpec) -> bool {
 
 /// Whether every run makes an artifact of `output` whose audience does not depend on the inputs.
 pub(super) const fn always_publishes(output: &OutputSpec) -> bool {
-    !output.filtered && output.amount.bounds().0 > 0 && !matches!(audience(&output.visibility), VisibilitySpec::Inherit)
+    matches!(output, OutputSpec { filtered: false, hand_off: [], .. })
+        && output.amount.bounds().0 > 0
+        && !matches!(audience(&output.visibility), VisibilitySpec::Inherit)
 }
 
 /// Whether the tenant that a `per_tenant` producer adds to `output` can never hide it from `consumer`.

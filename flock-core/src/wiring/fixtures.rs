@@ -1,6 +1,6 @@
 //! Builds the descriptions that `#[agent]` and `#[workflow]` would, for tests that vary them at run time.
 
-use crate::agent::spec::{AgentSpec, Amount, GateSpec, OutputSpec, SlotSpec, Take, VisibilitySpec};
+use crate::agent::spec::{AgentSpec, Amount, GateSpec, OutputSpec, SlotSpec, Take, Topic, VisibilitySpec};
 use crate::types::{FlockType, TypeInfo};
 use crate::workflow::WorkflowSpec;
 
@@ -40,7 +40,15 @@ pub(crate) fn on(path: &'static str) -> GateSpec {
 
 pub(crate) fn output(path: &'static str) -> OutputSpec {
     let visibility = VisibilitySpec::Public;
-    OutputSpec { info: info(path), amount: Amount::One, filtered: false, visibility, tags: &[], topic: None }
+    OutputSpec {
+        info: info(path),
+        amount: Amount::One,
+        filtered: false,
+        visibility,
+        tags: &[],
+        topic: Topic::Fixed(None),
+        hand_off: &[],
+    }
 }
 
 pub(crate) fn agent(name: &'static str, gates: &[GateSpec], outputs: &[OutputSpec]) -> AgentSpec<'static> {

@@ -3,9 +3,6 @@
 //! The compiler interprets this code, about a thousand times slower than it runs. So every check is linear in the
 //! size of the workflow, and only the wording of a problem that was already found may scan.
 
-#[macro_use]
-mod loops;
-
 mod collect;
 mod cycles;
 mod feed;
@@ -15,6 +12,7 @@ mod links;
 mod names;
 mod reach;
 mod report;
+mod routing;
 mod scratch;
 mod supply;
 #[cfg(test)]
@@ -29,7 +27,7 @@ use self::links::{Channel, End, Links};
 use self::names::{Names, TypeUse};
 use self::report::Report;
 use self::scratch::{Arena, Scratch};
-pub(crate) use self::text::hash_name;
+pub(crate) use self::text::{hash_name, same_bytes};
 pub use self::verdict::{Verdict, scratch_len};
 use crate::agent::spec::AgentSpec;
 use crate::workflow::WorkflowSpec;
@@ -46,6 +44,8 @@ const fn check(
     names.check_agents(report);
     let types_are_distinct = names.check_types(report);
     names.check_references(report);
+    routing::check_hand_offs(&names, report);
+    routing::check_decisions(agents, &mut arena, report);
 
     let mut links = Links::new(agents, ends, channels, &mut arena);
     let given = supply::check_gates(&mut names, &mut links, &mut arena, report);

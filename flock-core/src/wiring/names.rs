@@ -86,6 +86,13 @@ impl<'a> Names<'a> {
         true
     }
 
+    pub(super) const fn agent(&self, name: &str) -> Option<&'a AgentSpec<'a>> {
+        match self.agent_table[self.agent_entry(name)] {
+            0 => None,
+            position => Some(&self.agents[position - 1]),
+        }
+    }
+
     const fn is_agent(&self, name: &str) -> bool {
         self.agent_table[self.agent_entry(name)] != 0
     }
@@ -193,7 +200,7 @@ impl<'a> Names<'a> {
         });
     }
 
-    const fn append_unknown(&self, name: &str, report: &mut Report<'_>) {
+    pub(super) const fn append_unknown(&self, name: &str, report: &mut Report<'_>) {
         let (place, add) = match self.workflow {
             Some(_) => ("workflow", "to `agents(..)`"),
             None => ("flock", "with `.agent(..)`"),

@@ -23,6 +23,9 @@ pub(super) const fn len(agents: &[AgentSpec<'_>], workflow: Option<&WorkflowSpec
     }
     each!(agent in agents => {
         count += 1;
+        if agent.threshold.is_some() {
+            count += agent.gates.len() * agent.outputs.len();
+        }
         each!(gate in agent.gates => {
             count += gate.slots.len() * (3 + gate.from.len() + gate.tags.len() + agent.labels.len());
         });
@@ -42,8 +45,8 @@ pub(super) struct Arena<'a> {
 }
 
 impl<'a> Arena<'a> {
-    /// The checks take about 30 rows, each at most half of [`len`] long. Nothing is given back.
-    pub(super) const ROWS: usize = 16;
+    /// The checks take about 32 rows, each at most half of [`len`] long. Nothing is given back.
+    pub(super) const ROWS: usize = 17;
 
     pub(super) const fn new(zeros: &'a mut [usize]) -> Self {
         Self { free: zeros }

@@ -105,6 +105,20 @@ impl<'a> Starved<'a> {
                 let rest = ", which `{0}` does not set; add `tags(\"{1}\")` to the `publishes({2})` of `{0}`";
                 report.append(rest, &[producer, self.gate.tags[0], consumed]);
             }
+            Some((Obstacle::Unwatched, producer, _)) => {
+                report.add(self.site, "agent `{0}` consumes `{1}` only on the topic ", &[agent, consumed]);
+                report.append_choices(self.gate.watch);
+                let rest = ", and `{0}` publishes it on no such topic; correct the `watch(..)`, or the `topic = ..` in \
+                            the `publishes({1})` of `{0}`";
+                report.append(rest, &[producer, consumed]);
+            }
+            // The misspelt name is reported, and was probably meant to be this agent's.
+            Some((Obstacle::HandedElsewhere, _, output)) if !names.knows_all(output.hand_off) => {}
+            Some((Obstacle::HandedElsewhere, producer, _)) => {
+                let problem = "agent `{0}` consumes `{1}`, but `{2}` hands that only to others; add `{0}` to its \
+                               `hand_off(to(..))`";
+                report.add(self.site, problem, &[agent, consumed, producer]);
+            }
             Some((Obstacle::OwnOutput, ..)) => {
                 let problem = "agent `{0}` can get `{1}` only from itself, and its own output does not trigger it; let \
                                it come from an input or another agent, or set `prevent_self_trigger = false`";

@@ -11,7 +11,11 @@ pub(crate) const fn hash_name(name: &str) -> u64 {
 }
 
 pub(super) const fn same(left: &str, right: &str) -> bool {
-    let mut rest = (left.as_bytes(), right.as_bytes());
+    same_bytes(left.as_bytes(), right.as_bytes())
+}
+
+pub(crate) const fn same_bytes(left: &[u8], right: &[u8]) -> bool {
+    let mut rest = (left, right);
     // From the end, where similar names tend to differ.
     loop {
         match rest {

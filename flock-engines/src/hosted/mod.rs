@@ -1,15 +1,17 @@
-//! Models behind an HTTP API, through genai.
+//! Models behind an HTTP API, through genai for a chat and directly for decisions.
 
+mod call;
 mod limiter;
 mod outcome;
+mod post;
 mod provider;
 mod request;
 mod retry;
 mod settings;
 mod stream;
 
+use std::borrow::Cow;
 use std::sync::Arc;
-use std::time::Duration;
 
 use flock_core::{BoxError, Charge, EngineRequest};
 use genai::ModelIden;
@@ -18,14 +20,13 @@ use tracing::instrument::WithSubscriber;
 use tracing::level_filters::LevelFilter;
 
 use self::limiter::Limiter;
+pub(crate) use self::post::Post;
 use self::provider::Provider;
-use self::retry::Retries;
 use self::settings::Settings;
 use crate::chat::{Chat, Completion};
 use crate::model::{Abilities, Access, ModelName, Pacing, TokenSource};
 use crate::{LlmError, http};
 
-const DEFAULT_TIMEOUT: Duration = Duration::from_secs(600);
 const DEFAULT_RETRIES: u32 = 3;
 
 #[derive(Clone)]
@@ -39,6 +40,7 @@ pub(crate) struct Hosted {
     token_source: Option<TokenSource>,
     max_retries: u32,
     limiter: Arc<Limiter>,
+    http: reqwest::Client,
     client: genai::Client,
 }
 
@@ -65,8 +67,8 @@ impl Hosted {
         };
         let environment = |name: &str| std::env::var_os(name).map(|value| value.to_string_lossy().into_owned());
         let settings = Settings::resolve(name, &provider, access, &default_url, environment)?;
-        let client =
-            http::client(&settings.url).and_then(|http| Ok(genai::Client::builder().with_reqwest(http).build()?));
+        let http = http::client(&settings.url).map_err(|error| unusable(error.to_string()))?;
+        let client = genai::Client::builder().with_reqwest(http.clone()).build();
         Ok(Self {
             name: name.full.to_owned(),
             model: name.model.to_owned(),
@@ -75,6 +77,7 @@ impl Hosted {
             max_retries: pacing.max_retries.unwrap_or(DEFAULT_RETRIES),
             limiter: Limiter::shared(format!("{} {}", name.model, settings.url), pacing.rates),
             client: client.map_err(|error| unusable(error.to_string()))?,
+            http,
             settings,
         })
     }
@@ -87,47 +90,9 @@ impl Hosted {
         self.settings.redact(text)
     }
 
-    pub(crate) async fn complete(&self, chat: &Chat, request: &EngineRequest) -> Result<Completion, BoxError> {
-        let ((input, output), mut retries) = (chat.estimate(), Retries::new(self.max_retries));
-        let limit = chat.options.timeout.unwrap_or(DEFAULT_TIMEOUT);
-        loop {
-            let mut call = request.reserve_call(&self.name, input, output).await?;
-            let permit = self.limiter.admit(input + output).await;
-            let authorized = self.with_token(limit).await?;
-            call.charge(Charge::Unknown);
-            let sent = tokio::time::timeout(limit, Box::pin(authorized.as_ref().unwrap_or(self).send(chat, request)));
-            let timed_out = |_| (Err(LlmError::Timeout { model: self.name.clone(), limit }), Charge::Unknown);
-            let (outcome, charge) = sent.await.unwrap_or_else(timed_out);
-            call.charge(charge);
-            drop(call);
-            match charge {
-                Charge::Tokens { input, output } => permit.count(input + output),
-                Charge::Nothing => permit.count(0),
-                _ => {}
-            }
-            let error = match outcome {
-                Ok(completion) => {
-                    permit.succeeded();
-                    return Ok(completion);
-                }
-                Err(error) => error,
-            };
-            let Some(pause) = retries.after(&error, permit) else { return Err(error.into()) };
-            tracing::debug!(%error, ?pause, "the request will be sent again");
-            tokio::time::sleep(pause).await;
-        }
-    }
-
-    /// This model with a fresh token as its key, if it has a source of them.
-    async fn with_token(&self, limit: Duration) -> Result<Option<Self>, LlmError> {
-        const SOURCE: &str = "the `token_source`";
-        let Some(source) = &self.token_source else { return Ok(None) };
-        let failed = |reason: String| LlmError::config(&self.name, format!("{SOURCE} {reason}"));
-        let token = tokio::time::timeout(limit, source()).await.map_err(|_| failed(format!("took over {limit:?}")))?;
-        let token = token.map_err(|error| failed(format!("failed: {}", self.quote(&error.to_string()))))?;
-        let settings =
-            self.settings.clone().with_key(&token, SOURCE).map_err(|it| failed(format!("gave a token that {it}")))?;
-        Ok(Some(Self { settings, ..self.clone() }))
+    pub(crate) async fn complete<'a>(&'a self, chat: &Chat, request: &EngineRequest) -> Result<Completion, BoxError> {
+        let send = |model: Cow<'a, Self>| async move { model.send(chat, request).await };
+        self.call(request, chat.estimate(), chat.options.timeout, send).await
     }
 
     async fn send(&self, chat: &Chat, request: &EngineRequest) -> (Result<Completion, LlmError>, Charge) {

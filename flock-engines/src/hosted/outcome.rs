@@ -156,7 +156,7 @@ impl Hosted {
         (error, Charge::Nothing)
     }
 
-    fn broken(&self, error: Box<dyn Error + Send + Sync>) -> (LlmError, Charge) {
+    pub(super) fn broken(&self, error: Box<dyn Error + Send + Sync>) -> (LlmError, Charge) {
         let (never_arrived, error): (_, Box<dyn Error>) = match error.downcast::<reqwest::Error>() {
             Ok(error) => (error.is_connect(), error.without_url().into()),
             Err(other) => (false, other),
@@ -174,7 +174,7 @@ impl Hosted {
         LlmError::Refused { model: self.name.clone(), reason: self.quote(reason) }
     }
 
-    fn http(&self, status: u16, body: &str, retry_after: Option<Duration>) -> LlmError {
+    pub(super) fn http(&self, status: u16, body: &str, retry_after: Option<Duration>) -> LlmError {
         let json = serde_json::from_str::<Value>(body).ok();
         // Azure's filter stops a prompt with status 400.
         if let Some(error) = json.as_ref().map(|json| &json["error"]).filter(|it| it["code"] == "content_filter") {
@@ -196,7 +196,7 @@ impl Hosted {
 }
 
 /// OpenAI and Azure send milliseconds in a header of their own, and HTTP allows seconds or a date.
-fn retry_after(headers: &HeaderMap) -> Option<Duration> {
+pub(super) fn retry_after(headers: &HeaderMap) -> Option<Duration> {
     let header = |name: &str| headers.get(name)?.to_str().ok();
     let number =
         |name: &str, seconds: f64| Duration::try_from_secs_f64(header(name)?.parse::<f64>().ok()? * seconds).ok();

@@ -6,7 +6,7 @@ use crate::schema::Dialect;
 
 #[derive(Clone, Copy)]
 pub(super) struct Provider {
-    /// The wire format, and the default URL unless `default_url` is set.
+    /// The wire format of a chat, and the default URL unless `default_url` is set.
     pub(super) adapter: AdapterKind,
     /// `None` if the service, or some of its models, cannot be held to a schema.
     pub(super) dialect: Option<Dialect>,
@@ -21,21 +21,14 @@ pub(super) struct Provider {
 
 impl Provider {
     pub(super) fn named(prefix: &str) -> Result<Self, String> {
-        if prefix == "azure" {
-            return Ok(Self {
-                adapter: AdapterKind::OpenAI,
-                dialect: Some(Dialect::Azure),
-                key_variable: Some("AZURE_API_KEY"),
-                needs_key: true,
-                url_variable: Some("AZURE_API_BASE"),
-                default_url: Some(""),
-                version: Some("openai/v1"),
-            });
+        if let Some(provider) = Self::unknown_to_genai(prefix) {
+            return Ok(provider);
         }
         let adapter = AdapterKind::all().iter().copied().find(|adapter| adapter.as_lower_str() == prefix);
         let Some(adapter) = adapter else {
             let usable = AdapterKind::all().iter().filter(|adapter| refusal(**adapter).is_none());
-            let mut known: Vec<_> = usable.map(AdapterKind::as_lower_str).chain(["azure", "local"]).collect();
+            let mut known: Vec<_> =
+                usable.map(AdapterKind::as_lower_str).chain(["azure", "clef", "jev", "local"]).collect();
             known.sort_unstable();
             return Err(format!("the provider {prefix:?} is unknown; the providers are {}", known.join(", ")));
         };
@@ -95,6 +88,24 @@ impl Provider {
             }
             AdapterKind::Omlx => Self { needs_key: false, ..plain },
             _ => plain,
+        })
+    }
+
+    fn unknown_to_genai(prefix: &str) -> Option<Self> {
+        let (dialect, key_variable, url_variable, default_url, version) = match prefix {
+            "azure" => (Some(Dialect::Azure), Some("AZURE_API_KEY"), "AZURE_API_BASE", "", "openai/v1"),
+            "jev" => (None, Some("TYPESAFE_API_KEY"), "TYPESAFE_BASE_URL", "https://api.typesafe.ai", "v1"),
+            "clef" => (None, None, "DECISION_API_BASE", "http://127.0.0.1:8080", "v1"),
+            _ => return None,
+        };
+        Some(Self {
+            adapter: AdapterKind::OpenAI,
+            dialect,
+            key_variable,
+            needs_key: key_variable.is_some(),
+            url_variable: Some(url_variable),
+            default_url: Some(default_url),
+            version: Some(version),
         })
     }
 }

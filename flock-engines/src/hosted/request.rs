@@ -40,14 +40,19 @@ impl Hosted {
         (ServiceTarget { endpoint, auth: self.auth(), model }, request, options)
     }
 
-    fn is_azure(&self) -> bool {
+    pub(super) fn is_azure(&self) -> bool {
         self.provider.dialect == Some(Dialect::Azure)
+    }
+
+    /// Azure takes a key in a header of its own, and a token as everyone does.
+    pub(super) fn has_azure_key(&self) -> bool {
+        self.is_azure() && self.token_source.is_none()
     }
 
     fn auth(&self) -> AuthData {
         // genai insists on a key, and a server that needs none ignores it.
         let key = self.settings.key.as_deref().unwrap_or("none");
-        if self.is_azure() && self.token_source.is_none() {
+        if self.has_azure_key() {
             let url = format!("{}chat/completions", self.settings.url);
             return AuthData::RequestOverride { url, headers: ("api-key", key).into() };
         }

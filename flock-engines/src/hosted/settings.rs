@@ -159,6 +159,21 @@ mod tests {
     }
 
     #[test]
+    fn decision_providers_read_their_own_variables() {
+        let variables = [
+            ("TYPESAFE_API_KEY", "of-jev"),
+            ("TYPESAFE_BASE_URL", "https://jev.invalid"),
+            ("DECISION_API_BASE", "http://clef.invalid:9/v1"),
+        ];
+        for (model, url, key) in
+            [("jev/m", "https://jev.invalid/v1/", Some("of-jev")), ("clef/m", "http://clef.invalid:9/v1/", None)]
+        {
+            let settings = resolve(model, &Access::default(), &variables).unwrap();
+            assert_eq!((settings.url.as_str(), settings.key.as_deref()), (url, key));
+        }
+    }
+
+    #[test]
     fn a_bad_setting_is_named_but_not_quoted() {
         for (variable, value) in [
             ("OPENAI_BASE_URL", "hunter2:8080"),

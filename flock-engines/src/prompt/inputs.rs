@@ -31,7 +31,7 @@ pub(super) fn fenced(text: &str) -> String {
 }
 
 /// One section for each input. The first of each type explains the type and its fields.
-pub(super) fn sections(artifacts: &[AnyArtifact], images: &mut Vec<Image>) -> flock_core::Result<Vec<String>> {
+pub(crate) fn sections(artifacts: &[AnyArtifact], images: &mut Vec<Image>) -> flock_core::Result<Vec<String>> {
     let mut sections = Vec::new();
     for of_one_type in artifacts.chunk_by(|a, b| a.type_name() == b.type_name()) {
         for (artifact, n) in of_one_type.iter().zip(1..) {

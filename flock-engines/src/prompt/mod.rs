@@ -8,6 +8,7 @@ mod outline;
 
 use flock_core::{EngineRequest, Image};
 
+pub(crate) use self::inputs::sections as input_sections;
 pub(crate) use self::outline::of as outline;
 use crate::answer::Answer;
 use crate::chat::{Chat, Options, Role, ToolCall};
@@ -26,13 +27,11 @@ pub(crate) struct Prompt {
 
 impl Prompt {
     pub(crate) async fn of(request: &EngineRequest) -> flock_core::Result<Self> {
-        let contract = request.contract();
-        let mut system = vec![format!("You are the agent \"{}\".", contract.agent())];
-        system.extend(Some(contract.description().trim().to_owned()).filter(|task| !task.is_empty()));
-        system.extend(request.instructions());
+        let mut system = vec![format!("You are the agent \"{}\".", request.contract().agent())];
+        system.extend(guidance(request));
 
         let (mut sections, mut images) = (inputs::context(&request.context().await?)?, Vec::new());
-        sections.extend(inputs::sections(request.artifacts(), &mut images)?);
+        sections.extend(input_sections(request.artifacts(), &mut images)?);
         Ok(Self { system, sections, images })
     }
 
@@ -46,6 +45,12 @@ impl Prompt {
         let turns = vec![(Role::System, system), (Role::User, user.join("\n\n"))];
         Chat { turns, images: self.images.clone(), options, ..Chat::default() }
     }
+}
+
+/// The agent's doc comment, and what components have added to it.
+pub(crate) fn guidance(request: &EngineRequest) -> Vec<String> {
+    let task = Some(request.contract().description().trim().to_owned()).filter(|task| !task.is_empty());
+    task.into_iter().chain(request.instructions()).collect()
 }
 
 pub(crate) fn ask_for(answer: &Answer<'_>, schema_is_enforced: bool) -> String {

@@ -1,6 +1,7 @@
 //! `Llm` through a flock: against a mock on loopback, and against real models when scripts/test-services runs.
 #![allow(clippy::unwrap_used)]
 
+mod decisions;
 mod failures;
 #[cfg(feature = "mcp")]
 mod mcp;

@@ -97,3 +97,43 @@ async fn the_embedded_model_calls_a_tool_and_uses_its_result() {
     let flock = Flock::builder().engine(Llm::new("local/HuggingFaceTB/SmolLM2-360M-Instruct")).build().await.unwrap();
     assert_eq!(flock.invoke(Forecaster, Ticket { text: "How warm is Oslo?".into() }).await.unwrap().degrees, 37);
 }
+
+#[cfg(feature = "local")]
+#[tokio::test]
+#[ignore = "downloads a model of 720 MB"]
+async fn the_embedded_model_decides_every_kind_of_question_in_one_call() {
+    /// What is it about?
+    #[flock_core::decision]
+    enum Topic {
+        /// Cakes, soups and recipes.
+        Food,
+        /// Trains, planes and hotels.
+        Travel,
+        /// Insurance for a journey.
+        TravelInsurance,
+    }
+
+    /// Is it a question?
+    #[flock_core::decision]
+    struct Asks;
+
+    /// Does it mention this?
+    #[flock_core::decision(checklist)]
+    enum Mentions {
+        Time,
+        Price,
+    }
+
+    #[agent(consumes(Ticket), decides(Topic, Asks, Mentions))]
+    struct Sorter;
+
+    let model = Llm::new("local/HuggingFaceTB/SmolLM2-360M-Instruct").cache(10);
+    let flock = Flock::builder().agent(Sorter).decision_model(model).build().await.unwrap();
+    let sort = async |text: &str| flock.invoke(Sorter, Ticket { text: text.into() }).await.unwrap();
+    let (recipe, asks, mentions) = sort("How long do I bake a chocolate cake?").await;
+    let journey = sort("When does the night train to Vienna leave?").await.0;
+    assert!(recipe.probability(Topic::Food) > journey.probability(Topic::Food), "{recipe:?} {journey:?}");
+    assert!(asks.probability(Asks::YES) > 0.0 && mentions.probability(Mentions::Price) > 0.0);
+    assert_eq!(sort("How long do I bake a chocolate cake?").await.0.to_string(), recipe.to_string());
+    assert_eq!(flock.usage().calls(), 2);
+}

@@ -29,16 +29,17 @@ pub(super) struct HeadMemory {
 }
 
 /// The turn that encodes the position of each token being read.
-pub(super) struct Rotation {
+pub(super) struct Rotation<'a> {
+    positions: &'a [usize],
     cos: Tensor,
     sin: Tensor,
 }
 
-impl Rotation {
-    pub(super) fn new(frequencies: &[f32], first: usize, tokens: usize) -> Result<Self> {
-        let angles = (first..first + tokens).flat_map(|position| frequencies.iter().map(move |f| position as f32 * f));
-        let angles = Tensor::from_vec(angles.collect(), (tokens, frequencies.len()), &Device::Cpu)?;
-        Ok(Self { cos: angles.cos()?, sin: angles.sin()? })
+impl<'a> Rotation<'a> {
+    pub(super) fn new(frequencies: &[f32], positions: &'a [usize]) -> Result<Self> {
+        let angles = positions.iter().flat_map(|&position| frequencies.iter().map(move |f| position as f32 * f));
+        let angles = Tensor::from_vec(angles.collect(), (positions.len(), frequencies.len()), &Device::Cpu)?;
+        Ok(Self { positions, cos: angles.cos()?, sin: angles.sin()? })
     }
 
     fn apply(&self, tokens: &Tensor, head_size: usize) -> Result<Vec<Vec<f32>>> {
@@ -48,7 +49,7 @@ impl Rotation {
 }
 
 impl Attention {
-    pub(super) fn apply(&self, input: &Tensor, rotation: &Rotation, heads: &mut [HeadMemory]) -> Result<Tensor> {
+    pub(super) fn apply(&self, input: &Tensor, rotation: &Rotation<'_>, heads: &mut [HeadMemory]) -> Result<Tensor> {
         let size = self.head_size;
         let queries = rotation.apply(&self.query.apply(input)?, size)?;
         let keys = rotation.apply(&self.key.apply(input)?, size)?;
@@ -57,7 +58,9 @@ impl Attention {
 
         let attend = |(head, memory): (usize, &mut HeadMemory)| {
             let mut attended = Vec::with_capacity(queries.len() * shared);
-            for ((queries, keys), values) in queries.iter().zip(&keys).zip(&values) {
+            for (((queries, keys), values), &position) in queries.iter().zip(&keys).zip(&values).zip(rotation.positions)
+            {
+                memory.forget_from(position);
                 memory.push(&keys[head * size..][..size], &values[head * size..][..size]);
                 for query in queries[head * shared..][..shared].chunks(size) {
                     attended.extend(Arch::new().dispatch(Lookup { memory, query }));
@@ -74,6 +77,12 @@ impl Attention {
 }
 
 impl HeadMemory {
+    /// The keys need no clearing: `push` overwrites them, and a lookup ignores the rest.
+    fn forget_from(&mut self, position: usize) {
+        self.values.iter_mut().for_each(|values| values.truncate(position));
+        self.positions = position;
+    }
+
     fn push(&mut self, key: &[f32], value: &[f32]) {
         self.keys.resize_with(self.positions / LANES + 1, || vec![[0.0; LANES]; key.len()]);
         for (lanes, key) in self.keys[self.positions / LANES].iter_mut().zip(key) {

@@ -15,6 +15,9 @@ use crate::blocking::Caller;
 use crate::weights::Weights;
 use crate::{LocalError, progress};
 
+/// A prompt is read in pieces of this many tokens, which bounds the working memory.
+pub(crate) const READ_AT_ONCE: usize = 120;
+
 pub(crate) struct Llama {
     config: Config,
     frequencies: Vec<f32>,
@@ -37,6 +40,7 @@ struct Layer {
 }
 
 /// What the network remembers of one conversation.
+#[derive(Clone)]
 pub(crate) struct Memory {
     layers: Vec<Vec<HeadMemory>>,
     tokens: usize,
@@ -90,10 +94,25 @@ impl Llama {
 
     /// Reads at least one more token of a conversation and gives the logits of the next.
     pub(crate) fn read(&self, tokens: &[u32], memory: &mut Memory, caller: &Caller) -> Result<Vec<f32>, LocalError> {
+        let positions: Vec<_> = (memory.tokens..).take(tokens.len()).collect();
+        let last = self.states(tokens, &positions, memory, caller)?.narrow(0, tokens.len() - 1, 1)?;
+        Ok(self.threads.install(|| self.vocabulary().apply(&last))?.flatten_all()?.to_vec1()?)
+    }
+
+    /// Reads at least one token and gives the final state of each.
+    ///
+    /// A position may step back, which forgets the tokens from there on. So one pass reads a tree, depth first.
+    pub(crate) fn states(
+        &self,
+        tokens: &[u32],
+        positions: &[usize],
+        memory: &mut Memory,
+        caller: &Caller,
+    ) -> Result<Tensor, LocalError> {
         self.threads.install(|| {
             let norm = |input: &Tensor, weights| rms_norm(input, weights, self.config.rms_norm_eps);
-            let rotation = Rotation::new(&self.frequencies, memory.tokens, tokens.len())?;
-            memory.tokens += tokens.len();
+            let rotation = Rotation::new(&self.frequencies, positions)?;
+            memory.tokens = positions.last().map_or(memory.tokens, |last| last + 1);
             let embedded = tokens.iter().flat_map(|&token| self.embeddings.row(token as usize)).collect();
             let mut state = Tensor::from_vec(embedded, (tokens.len(), self.config.hidden_size), &Device::Cpu)?;
             for (layer, heads) in self.layers.iter().zip(&mut memory.layers) {
@@ -103,8 +122,16 @@ impl Llama {
                 let gated = (layer.gate.apply(&input)?.silu()? * layer.up.apply(&input)?)?;
                 state = (layer.down.apply(&gated)? + state)?;
             }
-            let last = norm(&state.narrow(0, tokens.len() - 1, 1)?, &self.norm)?;
-            Ok(self.output.as_ref().unwrap_or(&self.embeddings).apply(&last)?.flatten_all()?.to_vec1()?)
+            Ok(norm(&state, &self.norm)?)
         })
+    }
+
+    /// The logit of one token after a final state, without the cost of all the others.
+    pub(crate) fn logit(&self, state: &[f32], token: u32) -> f64 {
+        self.vocabulary().row(token as usize).zip(state).map(|(weight, value)| f64::from(weight * value)).sum()
+    }
+
+    fn vocabulary(&self) -> &Matrix {
+        self.output.as_ref().unwrap_or(&self.embeddings)
     }
 }

@@ -11,7 +11,7 @@ use crate::files::Hub;
 use crate::loaded::Loaded;
 use crate::{Generation, LocalError, LocalModel, Role, blocking};
 
-fn write_model(folder: &Path) {
+pub(super) fn write_model(folder: &Path) {
     let write = |file, json: serde_json::Value| fs::write(folder.join(file), json.to_string()).unwrap();
     write(
         "config.json",

@@ -1,3 +1,4 @@
 pub(crate) mod awkward;
+mod deciding;
 mod folders;
 mod real;

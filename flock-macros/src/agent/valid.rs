@@ -2,10 +2,10 @@
 
 use proc_macro2::{Span, TokenStream};
 use quote::ToTokens;
-use syn::{Error, Expr, ExprLit, Fields, Item, Lit, Result, Type};
+use syn::{Error, Expr, ExprLit, Fields, Ident, Item, Lit, Result, Type};
 
 use super::Agent;
-use super::parse::{Function, Input, Options, Output, Shape};
+use super::parse::{Function, Gate, Input, Options, Output, Shape, Take};
 use crate::tagged_fn::{self, MAX_ARITY, Role};
 use crate::type_syntax::{bare, inside, referent, spelling};
 
@@ -49,9 +49,14 @@ pub(super) fn agent(agent: &Agent<'_>) -> Result<()> {
         let message = format!("an agent consumes and publishes at most {MAX_ARITY} types each: split the agent");
         return Err(Error::new_spanned(extra, message));
     }
+    decisions(options)?;
     outputs(options)?;
     let Some(function) = &agent.function else { return Ok(()) };
-    if let Some(option) = options.for_the_engine().filter(|_| !function.takes_ctx()) {
+    let asks_to_hand_off = options.hand_off.as_ref().is_some_and(|it| it.value.pick.is_none());
+    let tools = options.tools.as_ref().map(|it| &it.option).or(options.servers.first().map(|it| &it.option));
+    if let Some(option) =
+        if asks_to_hand_off { tools } else { options.for_the_engine() }.filter(|_| !function.takes_ctx())
+    {
         let message = format!(
             "this fn cannot use its `{option}`: take `ctx: Ctx` and call `ctx.generate(..)`, or remove the option"
         );
@@ -59,6 +64,25 @@ pub(super) fn agent(agent: &Agent<'_>) -> Result<()> {
     }
     parameters(function, &inputs)?;
     returns(function, &options.outputs)
+}
+
+fn decisions(options: &Options) -> Result<()> {
+    let Some(decides) = &options.decides else { return Ok(()) };
+    let has_one_subject = |gate: &Gate| gate.batch.is_none() && matches!(gate.slots[0].take, Take::Count(1));
+    if options.gates.is_empty() || !options.gates.iter().all(has_one_subject) {
+        return Err(decides.error(
+            "a decision is about one artifact, the first in `consumes(..)`: start that with a single type, and leave \
+             out `batch(..)`",
+        ));
+    }
+    let (option, reason) = match (&options.publishes, &options.hand_off, &options.visibility) {
+        (Some(it), ..) => (Some(&it.option), "the outputs of an agent that decides are its answers"),
+        (_, Some(it), _) => (Some(&it.option), "answers route their subject, through `when(..)`"),
+        (.., Some(it)) => (Some(&it.option), "an answer is as visible as what it is about"),
+        _ => (options.for_generating(), "a decision model only weighs its inputs"),
+    };
+    let refuse = |option: &Ident| format!("`{option}` cannot stand beside `decides(..)`, since {reason}: remove it");
+    option.map_or(Ok(()), |option| Err(Error::new(option.span(), refuse(option))))
 }
 
 fn outputs(options: &Options) -> Result<()> {
@@ -70,7 +94,7 @@ fn outputs(options: &Options) -> Result<()> {
     }
     let about_outputs =
         options.best_of.as_ref().map(|it| &it.option).or(options.visibility.as_ref().map(|it| &it.option));
-    match about_outputs.filter(|_| names.is_empty()) {
+    match about_outputs.or(options.hand_off.as_ref().map(|it| &it.option)).filter(|_| names.is_empty()) {
         Some(option) => Err(Error::new(
             option.span(),
             format!("`{option}` applies to outputs, and this agent has none: add `publishes(..)`, or remove it"),

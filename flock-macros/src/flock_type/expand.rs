@@ -4,7 +4,7 @@ use proc_macro2::{Span, TokenStream, TokenTree};
 use quote::{ToTokens, quote};
 use syn::ext::IdentExt;
 use syn::parse::{ParseStream, Parser};
-use syn::{Attribute, Data, DeriveInput, Error, Field, LitStr, Meta, Path, Result, parse_quote};
+use syn::{Attribute, Data, DeriveInput, Error, Field, Ident, LitStr, Meta, Path, Result, parse_quote};
 
 use super::attr::{Options, is_named, take_derives};
 use super::rules::{FieldOptions, is_conditional_flock, is_flock};
@@ -141,6 +141,19 @@ fn strip_flock_attributes(input: &mut DeriveInput, keep_rules: bool) {
     }
 }
 
+/// The derives of a Flock type, and `more`, for another of our attributes.
+pub(crate) fn derive_with_serde(input: &mut DeriveInput, more: &[Path], krate: &Path) -> TokenStream {
+    input.attrs.push(parse_quote!(#[derive(#(#more),*)]));
+    derives(input, &Options::default(), krate, false)
+}
+
+/// Where a type is defined. The position tells apart two types that are local to different fns of one module.
+pub(crate) fn defined_at(ident: &Ident) -> TokenStream {
+    let position = ident.span().unwrap();
+    let rest = format!("::{}@{}:{}", ident.unraw(), position.line(), position.column());
+    quote!(::core::concat!(::core::module_path!(), #rest))
+}
+
 /// One `#[derive(..)]` with ours and the user's, and the attributes that tell ours where their crates are.
 fn derives(input: &mut DeriveInput, options: &Options, krate: &Path, enforces: bool) -> TokenStream {
     let private = quote!(#krate::__private);
@@ -184,16 +197,14 @@ fn implement(input: &DeriveInput, options: &Options, krate: &Path) -> TokenStrea
     let name = options.name.as_ref().map_or_else(|| bare_name.to_token_stream(), ToTokens::to_token_stream);
     let mut generics = input.generics.clone();
     let info = if generics.params.is_empty() {
-        // The position tells apart two types that are local to different fns of one module.
-        let position = ident.span().unwrap();
-        let rest = format!("::{bare_name}@{}:{}", position.line(), position.column());
+        let path = defined_at(ident);
         let versioned = options.version.map(|version| {
             let migrate =
                 |upgrade| quote!(|version, json| #krate::__private::migrate::<_, Self>(#upgrade, version, json));
             let (version, migration) = (version.0 as u32, optional(options.migrate.as_ref().map(migrate)));
             quote!(.versioned(#version, #migration))
         });
-        quote!(&#krate::__private::TypeInfo::new::<Self>(#name, ::core::concat!(::core::module_path!(), #rest)) #versioned)
+        quote!(&#krate::__private::TypeInfo::new::<Self>(#name, #path) #versioned)
     } else {
         let predicates = &mut generics.make_where_clause().predicates;
         predicates.push(parse_quote!(Self: ::core::marker::Send + ::core::marker::Sync + 'static));

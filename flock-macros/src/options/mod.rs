@@ -137,9 +137,6 @@ fn admit(place: &Place, name: &str, seen: &[String]) -> std::result::Result<(), 
     if place.has(name) {
         return Ok(());
     }
-    if places::EVERY.iter().any(|place| place.unavailable.contains(&name)) {
-        return Err(format!("`{name}` is not available yet in this version of Flock: remove it"));
-    }
     let homes: Vec<_> = places::EVERY.iter().filter(|home| home.has(name)).map(|home| home.name).collect();
     if !homes.is_empty() {
         return Err(format!("`{name}` does not belong in {}: move it to {}", place.name, homes.join(" or ")));

@@ -6,13 +6,11 @@ pub(crate) struct Place {
     pub(super) name: &'static str,
     pub(super) once: &'static [&'static str],
     pub(super) repeatable: &'static [&'static str],
-    /// Options that are planned and not built.
-    pub(super) unavailable: &'static [&'static str],
 }
 
 impl Place {
     const fn new(name: &'static str, once: &'static [&'static str]) -> Self {
-        Self { name, once, repeatable: &[], unavailable: &[] }
+        Self { name, once, repeatable: &[] }
     }
 
     pub(super) fn options(&self) -> impl Iterator<Item = &'static str> {
@@ -38,6 +36,8 @@ pub(crate) const AGENT: Place = Place {
     repeatable: &["consumes", "publishes", "mcp"],
     once: &[
         "schedule",
+        "decides",
+        "hand_off",
         "name",
         "visibility",
         "labels",
@@ -57,13 +57,22 @@ pub(crate) const AGENT: Place = Place {
         "prevent_self_trigger",
         "crate",
     ],
-    unavailable: &["decides", "hand_off"],
 };
 pub(crate) const CONSUMES: Place = Place {
     name: "`consumes(..)`",
     repeatable: &["all", "where"],
-    once: &["from", "tags", "join", "batch", "scope"],
-    unavailable: &["watch", "when", "semantic_match", "semantic_threshold"],
+    once: &[
+        "from",
+        "tags",
+        "join",
+        "batch",
+        "scope",
+        "watch",
+        "when",
+        "semantic_match",
+        "semantic_threshold",
+        "semantic_field",
+    ],
 };
 pub(crate) const PUBLISHES: Place =
     Place { repeatable: &["where"], ..Place::new("`publishes(..)`", &["fan_out", "visibility", "tags", "topic"]) };
@@ -73,13 +82,16 @@ pub(crate) const BATCH: Place = Place::new("`batch(..)`", &["size", "timeout"]);
 pub(crate) const BEST_OF: Place = Place::new("`best_of(..)`", &["score"]);
 pub(crate) const SCHEDULE: Place =
     Place::new("`schedule(..)`", &["every", "at", "cron", "timezone", "after", "max_repeats", "missed", "overlap"]);
+pub(crate) const DECIDES: Place = Place::new("`decides(..)`", &["threshold"]);
+pub(crate) const HAND_OFF: Place = Place::new("`hand_off(..)`", &["to", "by"]);
 pub(crate) const MCP: Place = Place::new("`mcp(..)`", &["allow"]);
 pub(crate) const AFTER: Place = Place::new("`After(..)`", &["then"]);
 
+pub(crate) const DECISION: Place = Place::new("`#[decision(..)]`", &["scale", "checklist", "name", "crate"]);
 pub(crate) const FLOCK_TOOL: Place = Place::new("`#[flock_tool(..)]`", &["name", "crate"]);
 pub(crate) const WORKFLOW: Place = Place::new("`#[workflow(..)]`", &["inputs", "agents", "outputs", "crate"]);
 
 pub(super) const EVERY: &[Place] = &[
-    AGENT, CONSUMES, PUBLISHES, ALL, JOIN, BATCH, BEST_OF, SCHEDULE, MCP, AFTER, FLOCK_TYPE, FIELD, RANGE, LENGTH,
-    WORKFLOW,
+    AGENT, CONSUMES, PUBLISHES, ALL, JOIN, BATCH, BEST_OF, SCHEDULE, DECIDES, HAND_OFF, MCP, AFTER, FLOCK_TYPE, FIELD,
+    RANGE, LENGTH, WORKFLOW,
 ];

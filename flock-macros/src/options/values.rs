@@ -7,7 +7,7 @@ use proc_macro2::TokenStream;
 use quote::{ToTokens, quote};
 use syn::ext::IdentExt;
 use syn::parse::{Parse, ParseStream};
-use syn::{Error, Ident, LitInt, LitStr, Path, Result};
+use syn::{Error, Ident, Lit, LitInt, LitStr, Path, Result};
 
 /// A string that is not blank.
 pub(crate) struct Text(pub(crate) LitStr);
@@ -55,6 +55,16 @@ pub(crate) fn whole_number(literal: &LitInt) -> Result<u32> {
         return Err(Error::new(literal.span(), message));
     }
     literal.base10_parse().map_err(|_| Error::new(literal.span(), format!("this must be between 0 and {}", u32::MAX)))
+}
+
+/// Reads a number from 0 to `max`, with or without a point. `wrong` is the error for anything else.
+pub(crate) fn number_up_to(literal: &Lit, max: f64, wrong: &str) -> Result<f64> {
+    let number = match literal {
+        Lit::Float(number) => number.base10_parse().ok(),
+        Lit::Int(number) => number.base10_parse().ok(),
+        _ => None,
+    };
+    number.filter(|number| (0.0..=max).contains(number)).ok_or_else(|| Error::new(literal.span(), wrong))
 }
 
 /// A duration above zero, such as `"1h 30m"`.

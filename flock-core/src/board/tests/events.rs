@@ -192,7 +192,7 @@ impl<'a> Driver<'a> {
 
     /// The agent and the artifact of every input that the report would show, sorted.
     pub(super) fn waiting(&self) -> Vec<(usize, usize)> {
-        let stalls = self.board.stalls(None);
+        let stalls: Vec<_> = self.board.stalls(None).collect();
         let mut waiting: Vec<_> =
             stalls.iter().flat_map(|stall| stall.tokens.iter().map(|token| (stall.agent, token.id))).collect();
         waiting.sort_unstable();

@@ -6,7 +6,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use crate::agent::spec::EXTERNAL;
-use crate::artifact::{Header, Markings, Origin};
+use crate::artifact::{Handed, Header, Markings, Origin};
 use crate::board::Trail;
 use crate::clock::Time;
 use crate::report::Fault;
@@ -82,6 +82,10 @@ struct ArtifactHeader {
     tags: Vec<String>,
     #[serde(default, skip_serializing_if = "is_default")]
     topic: Option<String>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    handed: Option<Handed>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    similarities: Vec<(u64, f32)>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -114,13 +118,16 @@ struct ExpiryHeader {
 
 pub(super) fn of_artifact(artifact: &AnyArtifact) -> serde_json::Result<Row> {
     let (version, payload) = artifact.to_stored()?;
+    let Markings { visibility, tags, topic, handed, similarities } = artifact.markings();
     let header = ArtifactHeader {
         version,
         trail: Trail::clone(&artifact.header().trail),
         parents: artifact.parents().to_vec(),
-        visibility: artifact.visibility().into(),
-        tags: artifact.tags().to_vec(),
-        topic: artifact.topic().map(str::to_owned),
+        visibility: Who::from(&visibility),
+        tags,
+        topic,
+        handed,
+        similarities,
     };
     let row = record(artifact.type_name(), artifact.correlation_id(), artifact.header().created_at, &header)?;
     Ok(Row { id: artifact.id().to_string(), agent: artifact.produced_by().to_owned(), payload, ..row })
@@ -132,19 +139,19 @@ pub(super) fn to_artifact(row: Row) -> AnyArtifact {
         Ok(header) => (header, None),
         Err(error) => {
             let (trail, visibility) = (Trail::new(row.cascade.as_str().into()), Who::Private(Vec::new()));
-            let header =
-                ArtifactHeader { version: 1, trail, parents: Vec::new(), visibility, tags: Vec::new(), topic: None };
+            let (parents, tags, topic, handed, similarities) = Default::default();
+            let header = ArtifactHeader { version: 1, trail, parents, visibility, tags, topic, handed, similarities };
             (header, Some(format!("its header is damaged: {error}")))
         }
     };
-    let ArtifactHeader { version, trail, parents, visibility, tags, topic } = header;
+    let ArtifactHeader { version, trail, parents, visibility, tags, topic, handed, similarities } = header;
     let header = Header {
         info: TypeInfo::unparsed(&row.kind),
         id: row.id.into(),
         created_at: Time::from_unix_micros(row.at),
         trail: Arc::new(trail),
         origin: (row.agent != EXTERNAL).then(|| Arc::new(Origin { agent: row.agent.into(), inputs: parents.into() })),
-        markings: Markings { visibility: visibility.into(), tags, topic }.shared(),
+        markings: Markings { visibility: visibility.into(), tags, topic, handed, similarities }.shared(),
     };
     AnyArtifact::new(header, Unparsed { version, json: row.payload, damage })
 }

@@ -106,6 +106,7 @@ impl Durable {
                 batch.artifacts.push(rows::of_artifact(&arrival.token)?);
                 self.add_inputs(arrival, counts, &mut work);
             }
+            change.offer.iter().for_each(|offer| self.add_inputs(&offer.arrival, counts, &mut work));
             work.extend(change.work.iter().cloned());
             match &change.kind {
                 ChangeKind::Finish(_, run) => rows::push_run(run, &mut batch.records)?,

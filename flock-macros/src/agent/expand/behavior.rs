@@ -3,11 +3,11 @@
 use proc_macro2::TokenStream;
 use quote::{quote, quote_spanned};
 use syn::spanned::Spanned;
-use syn::{Expr, Ident, ReturnType};
+use syn::{Expr, Ident, Path, ReturnType};
 
 use super::{Aliases, body, local, shown_at, signature};
 use crate::agent::Agent;
-use crate::agent::parse::{Gate, Key, Pairing, Parameter, Predicate};
+use crate::agent::parse::{Gate, Key, Pairing, Parameter, Predicate, Topic};
 
 pub(super) fn behavior(agent: &Agent<'_>, aliases: &Aliases<'_>) -> TokenStream {
     let options = agent.options;
@@ -24,6 +24,14 @@ pub(super) fn behavior(agent: &Agent<'_>, aliases: &Aliases<'_>) -> TokenStream 
     }
     for (index, gate) in options.gates.iter().enumerate() {
         calls.extend(filters(index, gate, aliases));
+        if let Some((meaning, (field, _))) = gate.meaning.as_ref().and_then(|it| Some((it, it.field.as_ref()?))) {
+            let (ty, artifact) = (aliases.of(&gate.slots[meaning.slot].ty), local("artifact"));
+            let (bind, borrowed) = borrow_key(field, &artifact);
+            calls.push(quote!(field::<#ty>(#index, |#artifact| { #bind __flock::text_of(#borrowed) })));
+        }
+        assertions.extend(
+            gate.watch.iter().map(|it| quote_spanned!(it.0.span()=> const _: () = __flock::check_pattern(#it);)),
+        );
         if let Pairing::Join(keys, _) = &gate.pairing {
             let keys: Vec<_> = gate.slots.iter().map(|slot| aliases.of(&slot.ty)).zip(keys).collect();
             calls.extend(keys.iter().enumerate().map(|(slot, (ty, key))| key_call(index, slot, ty, key)));
@@ -35,7 +43,15 @@ pub(super) fn behavior(agent: &Agent<'_>, aliases: &Aliases<'_>) -> TokenStream 
         calls.extend(
             output.filters.iter().map(|Predicate { function, .. }| quote!(output_filter::<#ty>(#index, #function))),
         );
+        if let Some(Topic::Computed(function)) = &output.clause.topic {
+            let out = local("out");
+            let text = quote_spanned!(result_span(function)=> ::std::string::ToString::to_string(&__flock::call(#out, #function)));
+            calls.push(quote!(topic::<#ty>(#index, |#out| #text)));
+        }
     }
+    calls.extend(
+        options.hand_off.as_ref().map(|it| hand_off(it.value.pick.as_ref(), aliases.of(&options.outputs[0].ty))),
+    );
     if let Some((candidates, score)) = options.best_of.as_ref().map(|best_of| &best_of.value) {
         let (output, out) = (signature::output(agent, aliases), local("out"));
         let score = quote_spanned!(result_span(score)=> __flock::Numeric::number(__flock::call(#out, #score)));
@@ -59,6 +75,14 @@ pub(super) fn behavior(agent: &Agent<'_>, aliases: &Aliases<'_>) -> TokenStream 
         #(#assertions)*
         <__flock::Behavior as ::core::default::Default>::default() #(.#calls)*
     }
+}
+
+fn hand_off(pick: Option<&Path>, output: &Ident) -> TokenStream {
+    let Some(pick) = pick else { return quote!(hand_off_by_model()) };
+    let span = pick.span();
+    let (out, ctx) = (shown_at(&local("out"), span), shown_at(&local("ctx"), span));
+    let name = quote_spanned!(span=> __flock::Picked::name(#pick(#out, __flock::CtxParameter::take(#ctx)).await));
+    quote_spanned!(span=> hand_off::<#output>(|#out, #ctx| ::std::boxed::Box::pin(async move { #name })))
 }
 
 fn filters(index: usize, gate: &Gate, aliases: &Aliases<'_>) -> impl Iterator<Item = TokenStream> {

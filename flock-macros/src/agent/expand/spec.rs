@@ -6,7 +6,7 @@ use syn::Type;
 
 use super::Aliases;
 use crate::agent::Agent;
-use crate::agent::parse::{Gate, Output, Pairing, Take, Visibility, Window};
+use crate::agent::parse::{Gate, Output, Pairing, Take, Topic, Visibility, Window};
 use crate::options::values::optional;
 use crate::tagged_fn::doc;
 use crate::type_syntax::spelling;
@@ -16,6 +16,7 @@ pub(super) fn spec(agent: &Agent<'_>, aliases: &Aliases<'_>) -> TokenStream {
     let (name, doc) = (options.name_of(agent.ident), doc(agent.attrs));
     let gates = options.gates.iter().map(|it| gate(it, aliases));
     let outputs = options.outputs.iter().enumerate().map(|(index, it)| output(agent, index, it, aliases));
+    let threshold = options.decides.iter().map(|decides| optional(Some(decides.value)));
     let labels = &options.labels;
     let tenant = options.tenant.as_ref().map(|tenant| quote!(One(#tenant)));
     let tenancy = tenant.or(options.per_tenant.as_ref().map(|_| quote!(Each))).into_iter();
@@ -34,6 +35,7 @@ pub(super) fn spec(agent: &Agent<'_>, aliases: &Aliases<'_>) -> TokenStream {
             gates: &[#(#gates),*],
             outputs: &[#(#outputs),*],
             labels: &[#(#labels),*],
+            #(threshold: #threshold,)*
             #(tenancy: __flock::Tenancy::#tenancy,)*
             #(model: #model,)*
             #(temperature: #temperature,)*
@@ -76,12 +78,32 @@ fn gate(gate: &Gate, aliases: &Aliases<'_>) -> TokenStream {
         let (size, timeout) = (optional(batch.size), optional(batch.timeout));
         quote!(__flock::BatchSpec { size: #size, timeout: #timeout })
     }));
-    let Gate { from, tags, .. } = gate;
+    let when = gate.when.iter().map(|condition| {
+        let (alternatives, is_range, source) = (&condition.alternatives, condition.is_range(), condition.source());
+        let first = &alternatives[0];
+        quote! {
+            __flock::WhenSpec {
+                question: __flock::awaited(#first).answered_by(),
+                alternatives: || __flock::tests(&[#(__flock::awaited(#alternatives).condition()),*]),
+                is_range: #is_range,
+                source: #source,
+            }
+        }
+    });
+    let meaning = optional(gate.meaning.as_ref().map(|meaning| {
+        let (slot, queries, threshold) = (meaning.slot, &meaning.queries, meaning.threshold as f32);
+        let field = meaning.field.as_ref().map_or("", |(_, source)| source);
+        quote!(&__flock::MeaningSpec { slot: #slot, queries: &[#(#queries),*], threshold: #threshold, field: #field })
+    }));
+    let Gate { from, tags, watch, .. } = gate;
     quote! {
         __flock::GateSpec {
             slots: &[#(#slots),*],
             from: &[#(#from),*],
             tags: &[#(#tags),*],
+            watch: &[#(#watch),*],
+            when: &[#(#when),*],
+            meaning: #meaning,
             pairing: __flock::Pairing::#pairing,
             batch: #batch,
         }
@@ -105,7 +127,12 @@ fn output(agent: &Agent<'_>, index: usize, output: &Output, aliases: &Aliases<'_
     };
     let default = agent.options.visibility.as_ref().map_or(&Visibility::Public, |default| &default.value);
     let (visibility, tags) = (clause.visibility.as_ref().unwrap_or(default), &clause.tags);
-    let topic = optional(clause.topic.as_ref());
+    let topic = match &clause.topic {
+        None => quote!(Fixed(::core::option::Option::None)),
+        Some(Topic::Fixed(topic)) => quote!(Fixed(::core::option::Option::Some(#topic))),
+        Some(Topic::Computed(_)) => quote!(Computed),
+    };
+    let targets = agent.options.hand_off.iter().filter(|_| index == 0).flat_map(|hand_off| &hand_off.value.targets);
     quote! {
         __flock::OutputSpec {
             info: #info,
@@ -113,7 +140,8 @@ fn output(agent: &Agent<'_>, index: usize, output: &Output, aliases: &Aliases<'_
             filtered: #filtered,
             visibility: #visibility,
             tags: &[#(#tags),*],
-            topic: #topic,
+            topic: __flock::Topic::#topic,
+            hand_off: &[#(#targets),*],
         }
     }
 }

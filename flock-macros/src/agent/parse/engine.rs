@@ -4,7 +4,7 @@ use syn::parse::ParseStream;
 use syn::{Error, Expr, ExprLit, Lit, Path, Result};
 
 use super::Given;
-use crate::options::values::Text;
+use crate::options::values::{Text, number_up_to};
 use crate::options::{self, Entry, places};
 
 /// A string, or a constant that holds one.
@@ -21,14 +21,7 @@ pub(super) fn model(entry: &Entry<'_>) -> Result<Expr> {
 }
 
 pub(super) fn temperature(entry: &Entry<'_>) -> Result<f64> {
-    let literal: Lit = entry.value("0.2")?;
-    let number = match &literal {
-        Lit::Float(number) => number.base10_parse().ok(),
-        Lit::Int(number) => number.base10_parse().ok(),
-        _ => None,
-    };
-    let wrong = || Error::new(literal.span(), "a temperature is a number from 0 to 2, such as `0.2`");
-    number.filter(|number| (0.0..=2.0).contains(number)).ok_or_else(wrong)
+    number_up_to(&entry.value("0.2")?, 2.0, "a temperature is a number from 0 to 2, such as `0.2`")
 }
 
 pub(super) fn tools(entry: &Entry<'_>) -> Result<Vec<Path>> {

@@ -7,6 +7,7 @@ use syn::{Error, Ident, Result, Type};
 
 use super::closure::{self, Predicate};
 use super::join::{Join, Key, Window};
+use super::routing::{Condition, Meaning, Semantic};
 use super::{Given, artifact_type};
 use crate::options::values::{AgentName, Count, Period, Text};
 use crate::options::{self, Entry, places};
@@ -19,6 +20,9 @@ pub(in crate::agent) struct Gate {
     pub(in crate::agent) slots: Vec<Slot>,
     pub(in crate::agent) from: Vec<AgentName>,
     pub(in crate::agent) tags: Vec<Text>,
+    pub(in crate::agent) watch: Vec<Text>,
+    pub(in crate::agent) when: Vec<Condition>,
+    pub(in crate::agent) meaning: Option<Meaning>,
     pub(in crate::agent) pairing: Pairing,
     pub(in crate::agent) batch: Option<Batch>,
 }
@@ -55,6 +59,9 @@ struct Clause {
     filters: Vec<Predicate>,
     from: Vec<AgentName>,
     tags: Vec<Text>,
+    watch: Vec<Text>,
+    when: Option<Given<Vec<Condition>>>,
+    semantic: Semantic,
     all: Option<Given<()>>,
     join: Option<Given<Join>>,
     batch: Option<Given<Batch>>,
@@ -97,6 +104,9 @@ impl Clause {
             "where" => self.filters.push(Predicate::read(entry)?),
             "from" => self.from = entry.list("reviewer, external")?,
             "tags" => self.tags = entry.list("\"urgent\"")?,
+            "watch" => self.watch = entry.list("\"observation:slack.*\"")?,
+            "when" => self.when = Given::new(entry, entry.list("Route::Billing, Urgent::YES")?),
+            "semantic_match" | "semantic_threshold" | "semantic_field" => self.semantic.read(entry)?,
             "join" => self.join = Given::new(entry, Join::read(entry)?),
             "batch" => self.batch = Given::new(entry, batch(entry)?),
             "scope" => {
@@ -120,6 +130,12 @@ impl Clause {
         let count = |slot: &Slot| if let Take::Count(count) = slot.take { count } else { 0 };
         let artifacts: usize = self.slots.iter().map(count).sum();
         let (join, global) = (self.join.as_ref().map(|it| &it.option), self.global.as_ref().map(|it| &it.option));
+        if let Some(when) = self.when.as_ref().filter(|_| artifacts > 1 || self.slots.len() > 1) {
+            return Err(when.error(
+                "`when` routes one artifact, and its partners would wait for ever if that went another way: keep one \
+                 type here, and read the others with `ctx.ancestor()` or pair them in the next agent",
+            ));
+        }
         if let Some(all) = &self.all {
             if artifacts == 0 {
                 return Err(all.error(
@@ -145,18 +161,19 @@ impl Clause {
     }
 
     fn into_gate(self) -> Result<Gate> {
-        let Self { mut slots, filters, from, tags, join, batch, global, .. } = self;
+        let Self { mut slots, filters, from, tags, watch, when, semantic, join, batch, global, .. } = self;
         let types: Vec<_> = slots.iter().map(|slot| &slot.ty).collect();
         let pairing = match (join, global) {
             (Some(join), _) => Pairing::Join(Join::keys(&join, &types)?, join.value.window),
             (None, Some(_)) => Pairing::Global,
             (None, None) => Pairing::Cascade,
         };
+        let (meaning, when) = (semantic.into_meaning(&types)?, when.map(|when| when.value).unwrap_or_default());
         let targets = filters.iter().map(|filter| closure::target(&filter.function, "where", &types));
         for (slot, filter) in targets.collect::<Result<Vec<_>>>()?.into_iter().zip(filters) {
             slots[slot].filters.push(filter);
         }
-        Ok(Gate { slots, from, tags, pairing, batch: batch.map(|batch| batch.value) })
+        Ok(Gate { slots, from, tags, watch, when, meaning, pairing, batch: batch.map(|batch| batch.value) })
     }
 }
 

@@ -6,6 +6,7 @@ mod function;
 mod gate;
 mod join;
 mod output;
+mod routing;
 mod schedule;
 mod visibility;
 
@@ -17,7 +18,8 @@ use self::engine::{Server, model, temperature, tools};
 pub(super) use self::function::{Function, Parameter};
 pub(super) use self::gate::{Gate, Input, Pairing, Shape, Take};
 pub(super) use self::join::{Key, Window};
-pub(super) use self::output::Output;
+pub(super) use self::output::{Output, Topic};
+use self::routing::HandOff;
 pub(super) use self::visibility::Visibility;
 use crate::options::values::{AgentName, Count, Period, Text, whole_number};
 use crate::options::{self, Entry, places};
@@ -44,6 +46,10 @@ pub(super) struct Options {
     pub(super) gates: Vec<Gate>,
     pub(super) schedule: Option<Given<proc_macro2::TokenStream>>,
     pub(super) outputs: Vec<Output>,
+    /// With the threshold. Its questions are among the outputs.
+    pub(super) decides: Option<Given<f64>>,
+    pub(super) publishes: Option<Given<()>>,
+    pub(super) hand_off: Option<Given<HandOff>>,
     pub(super) name: Option<Text>,
     pub(super) visibility: Option<Given<Visibility>>,
     pub(super) labels: Vec<Text>,
@@ -72,7 +78,16 @@ impl Options {
             match entry.name() {
                 "consumes" => self.gates.push(Gate::read(&entry)?),
                 "schedule" => self.schedule = Given::new(&entry, schedule::read(&entry)?),
-                "publishes" => self.outputs.extend(Output::read(&entry)?),
+                "publishes" => {
+                    self.outputs.extend(Output::read(&entry)?);
+                    self.publishes = Given::new(&entry, ());
+                }
+                "decides" => {
+                    let (outputs, threshold) = routing::decides(&entry)?;
+                    self.outputs.extend(outputs);
+                    self.decides = Given::new(&entry, threshold);
+                }
+                "hand_off" => self.hand_off = Given::new(&entry, HandOff::read(&entry)?),
                 "name" => self.name = Some(entry.value("\"reviewer\"")?),
                 "visibility" => self.visibility = Given::new(&entry, Visibility::read(&entry)?),
                 "labels" => self.labels = entry.list("\"clearance:secret\"")?,
@@ -99,8 +114,12 @@ impl Options {
 
     /// An option that means something only to an engine.
     pub(super) fn for_the_engine(&self) -> Option<&Ident> {
-        let expressions = [&self.model, &self.engine, &self.context].into_iter().flatten().map(|it| &it.option);
-        (expressions.chain(self.temperature.iter().map(|it| &it.option)))
+        [&self.model, &self.engine].into_iter().flatten().map(|it| &it.option).next().or(self.for_generating())
+    }
+
+    /// An option that means nothing to a decision model.
+    pub(super) fn for_generating(&self) -> Option<&Ident> {
+        (self.context.iter().map(|it| &it.option).chain(self.temperature.iter().map(|it| &it.option)))
             .chain(self.max_tokens.iter().map(|it| &it.option))
             .chain(self.tools.iter().map(|it| &it.option))
             .chain(self.servers.iter().map(|it| &it.option))

@@ -2,13 +2,16 @@
 
 use std::rc::Rc;
 
+use quote::ToTokens;
 use syn::parse::{Parse, ParseStream};
-use syn::{Error, Expr, ExprLit, Lit, RangeLimits, Result, Type};
+use syn::{Error, Expr, ExprLit, Lit, LitStr, RangeLimits, Result, Type};
 
 use super::closure::{self, Predicate};
 use super::{Visibility, artifact_type};
 use crate::options::values::{Text, whole_number};
 use crate::options::{self, Entry, places};
+
+const MAX_TOPIC_BYTES: usize = 512;
 
 /// A published type.
 pub(in crate::agent) struct Output {
@@ -23,7 +26,27 @@ pub(in crate::agent) struct Clause {
     pub(in crate::agent) fan_out: Option<FanOut>,
     pub(in crate::agent) visibility: Option<Visibility>,
     pub(in crate::agent) tags: Vec<Text>,
-    pub(in crate::agent) topic: Option<Text>,
+    pub(in crate::agent) topic: Option<Topic>,
+}
+
+pub(in crate::agent) enum Topic {
+    Fixed(Text),
+    /// A closure or a fn.
+    Computed(Expr),
+}
+
+impl Topic {
+    fn read(entry: &Entry<'_>) -> Result<Self> {
+        const EXAMPLE: &str = "|review| format!(\"review.{}\", review.kind)";
+        let written: Expr = entry.value("\"review.done\"")?;
+        match syn::parse2::<LitStr>(written.to_token_stream()) {
+            Ok(text) if text.value().len() > MAX_TOPIC_BYTES || text.value().contains('\0') => {
+                Err(Error::new(text.span(), format!("a topic has at most {MAX_TOPIC_BYTES} bytes, and no NUL")))
+            }
+            Ok(text) => syn::parse2(text.into_token_stream()).map(Self::Fixed),
+            Err(_) => closure::callable(written, entry, EXAMPLE).map(Self::Computed),
+        }
+    }
 }
 
 /// Both ends are included.
@@ -44,13 +67,17 @@ impl Output {
                     "fan_out" => clause.fan_out = Some(entry.value("3")?),
                     "visibility" => clause.visibility = Some(Visibility::read(&entry)?),
                     "tags" => clause.tags = entry.list("\"draft\"")?,
-                    _ => clause.topic = Some(entry.value("\"review.done\"")?),
+                    _ => clause.topic = Some(Topic::read(&entry)?),
                 }
                 Ok(())
             })
         })?;
         if types.is_empty() {
             return Err(entry.error("`publishes(..)` names no type: start with one, as in `publishes(Review, ..)`"));
+        }
+        if let (Some(Topic::Computed(function)), [_, _, ..]) = (&clause.topic, &types[..]) {
+            let message = "this sees one type, and the clause has several: give each its own `publishes(..)`";
+            return Err(Error::new_spanned(function, message));
         }
         let clause = Rc::new(clause);
         let output = |ty: &Type| Self { ty: ty.clone(), filters: Vec::new(), clause: clause.clone() };

@@ -1,0 +1,88 @@
+//! Finds out where the outputs of an attempt go: their topics, their hand-off, and the subject that they decide.
+
+use futures_util::future::try_join_all;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+use super::candidate::catching_panics;
+use super::outputs::{Output, Outputs};
+use crate::agent::hand_off::Picker;
+use crate::artifact::Handed;
+use crate::decision::routing::Turn;
+use crate::flock::check_text;
+use crate::report::Fault;
+use crate::types::{TypeInfo, Value};
+use crate::{ArtifactId, BoxError, Ctx, FailureKind, FlockType};
+
+/// What differs between the outputs of one clause.
+#[derive(Default)]
+pub(super) struct Address {
+    pub(super) id: Option<ArtifactId>,
+    pub(super) topic: Option<String>,
+    pub(super) handed: Option<Handed>,
+}
+
+pub(crate) async fn address(ctx: &Ctx, mut outputs: Outputs) -> Result<Outputs, Fault> {
+    let (agent, failed) = (&ctx.run.member.agent, |error| Fault::of_error(FailureKind::Error, error));
+    if agent.behavior.picker.is_some() || !agent.behavior.topics.is_empty() {
+        let ctx = ctx.with_draft(outputs.take_draft());
+        let addressed = catching_panics(try_join_all(outputs.each().map(|output| address_one(&ctx, output)))).await;
+        outputs = outputs.with_draft(ctx.close_draft());
+        addressed?;
+    }
+    if agent.declared.threshold.is_some() && !ctx.run.is_invoked() {
+        let subject = &ctx.run.inputs[0];
+        let turn = Turn::take(&ctx.runtime, subject).await.map_err(|error| failed(error.into()))?;
+        outputs
+            .each()
+            .for_each(|it| it.address.get_or_insert_default().id = turn.first_id(it.value.info.name, subject));
+        outputs.keep_turn(turn);
+    }
+    Ok(outputs)
+}
+
+async fn address_one(ctx: &Ctx, Output { position, value, address, .. }: &mut Output) -> Result<(), Fault> {
+    let (agent, address) = (&ctx.run.member.agent, address.get_or_insert_default());
+    if let Some((_, topic)) = agent.behavior.topics.iter().find(|(output, _)| output == position) {
+        let topic = address.topic.insert(topic(&*value.payload));
+        check_text("a topic", topic).map_err(|error| Fault::of_error(FailureKind::InvalidOutput, error.into()))?;
+    }
+    let targets = agent.declared.outputs[*position].hand_off;
+    let picked = match agent.behavior.picker.as_ref().filter(|_| !targets.is_empty()) {
+        None => return Ok(()),
+        Some(Picker::Function(pick)) => pick(&*value.payload, ctx).await,
+        Some(Picker::Model) => ask_model(ctx, value, targets).await,
+    };
+    let to = picked.map_err(|error| Fault::of_error(FailureKind::Error, error))?;
+    if let Some(stranger) = to.as_deref().filter(|name| !targets.contains(name)) {
+        let message = format!("its hand-off chose {stranger:?}, which is not in `to({})`", targets.join(", "));
+        return Err(Fault::new(FailureKind::InvalidOutput, message));
+    }
+    address.handed = Some(Handed { to });
+    Ok(())
+}
+
+#[derive(Clone, Serialize, Deserialize, JsonSchema)]
+struct HandOff {
+    agent: Option<String>,
+}
+
+impl FlockType for HandOff {
+    const NAME: &'static str = "HandOff";
+    const INFO: &'static TypeInfo = &TypeInfo::new::<Self>(Self::NAME, "flock::HandOff");
+}
+
+async fn ask_model(ctx: &Ctx, output: &Value, targets: &[&str]) -> Result<Option<String>, BoxError> {
+    let (member, name) = (&ctx.run.member, output.info.name);
+    let mut task = format!("Choose the one agent that should get this {name} next, or null if none of them should.");
+    for target in targets {
+        let description = ctx.runtime.member(target).map_or("", |target| target.agent.declared.doc);
+        task.extend(["\n- ", target, if description.is_empty() { "" } else { ": " }, &description.replace('\n', " ")]);
+    }
+    let agent = json!({ "anyOf": [{ "type": "string", "enum": targets }, { "type": "null" }] });
+    let schema =
+        json!({ "title": HandOff::NAME, "type": "object", "properties": { "agent": agent }, "required": ["agent"] });
+    let engine = member.chooser.as_deref().ok_or_else(|| member.lacks_engine())?;
+    Ok(ctx.ask::<HandOff>(engine, member.contract.aside::<HandOff>(task, schema), vec![output.clone()]).await?.agent)
+}

@@ -1,0 +1,195 @@
+//! What an [`Llm`] checks in `build()`, and how it takes a run through its models.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use flock_core::{BoxError, Contract, Engine, EngineReply, EngineRequest};
+
+use super::Llm;
+use crate::answer::Answer;
+use crate::chat::Options;
+use crate::conversation::{Conversation, Results};
+use crate::model::{Abilities, Access, Model, ModelName, Pacing};
+use crate::prompt::Prompt;
+use crate::tools::Toolbox;
+use crate::{LlmError, decisions};
+
+const DEFAULT_REASKS: u32 = 2;
+const DEFAULT_TOOL_TURNS: u32 = 10;
+
+impl Llm {
+    fn own_name(&self) -> Result<ModelName<'_>, LlmError> {
+        ModelName::parse(self.model.as_deref().ok_or(LlmError::NoModel)?)
+    }
+
+    /// The models to try in turn, each with its options. An agent's `model` takes the place of the first.
+    fn chain<'a>(&'a self, contract: Option<&'a Contract>) -> Result<Vec<(&'a Self, ModelName<'a>)>, LlmError> {
+        let first = contract.and_then(Contract::model).map_or_else(|| self.own_name(), ModelName::parse)?;
+        [Ok((self, first))].into_iter().chain(self.fallbacks.iter().map(|llm| Ok((llm, llm.own_name()?)))).collect()
+    }
+
+    fn conversation<'a>(
+        &'a self,
+        name: ModelName<'_>,
+        request: &'a EngineRequest,
+        (prompt, toolbox): &'a (Prompt, Toolbox),
+    ) -> Result<Conversation<'a>, LlmError> {
+        let contract = request.contract();
+        let options = Options {
+            max_tokens: contract.max_tokens().or(self.options.max_tokens),
+            temperature: contract.temperature().or(self.options.temperature),
+            ..self.options
+        };
+        Ok(Conversation {
+            request,
+            prompt,
+            toolbox,
+            answer: Answer::to(contract, self.reasoning)?,
+            abilities: Abilities::of(name)?,
+            options,
+            max_reasks: self.max_reasks.unwrap_or(DEFAULT_REASKS),
+            max_tool_turns: self.max_tool_turns.unwrap_or(DEFAULT_TOOL_TURNS),
+            cache: self.cache.as_deref(),
+        })
+    }
+
+    async fn open(&self, name: ModelName<'_>) -> Result<Arc<Model>, LlmError> {
+        self.check_options().map_err(|reason| LlmError::config(name.full, reason))?;
+        let mut opened = self.opened.lock().await;
+        if let Some(model) = opened.get(name.full) {
+            return Ok(Arc::clone(model));
+        }
+        let is_own_provider = self.own_name().is_ok_and(|own| own.provider == name.provider);
+        let access = if is_own_provider { self.access.clone() } else { Access::default() };
+        let pacing = if is_own_provider || name.provider != "local" { self.pacing } else { Pacing::default() };
+        let model = Arc::new(Model::open(name, &access, pacing).await?);
+        opened.insert(name.full.to_owned(), Arc::clone(&model));
+        Ok(model)
+    }
+
+    fn check_options(&self) -> Result<(), &'static str> {
+        match self.options {
+            _ if [self.pacing.rates.requests, self.pacing.rates.tokens].contains(&Some(0)) => {
+                Err("a limit a minute must be at least 1")
+            }
+            Options { max_tokens: Some(0), .. } => Err("`max_tokens` must be at least 1"),
+            Options { timeout: Some(Duration::ZERO), .. } => Err("`timeout` must be longer than zero"),
+            Options { temperature: Some(value), .. } if !(0.0..f64::INFINITY).contains(&value) => {
+                Err("`temperature` must be a finite number that is not negative")
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn refuse_writing_options(&self, name: ModelName<'_>) -> Result<(), LlmError> {
+        let options = [
+            ("`temperature`", self.options.temperature.is_some()),
+            ("`max_tokens`", self.options.max_tokens.is_some()),
+            ("`reasoning`", self.reasoning),
+            ("`stream`", self.options.stream),
+            ("`max_reasks`", self.max_reasks.is_some()),
+            ("`max_tool_turns`", self.max_tool_turns.is_some()),
+        ];
+        refuse_options(name, "this `Llm`", options)
+    }
+
+    /// Whether the model can do what the agent wants, and the answer that it must write, if any.
+    fn check_fit<'a>(&self, name: ModelName<'_>, contract: &'a Contract) -> Result<Option<Answer<'a>>, LlmError> {
+        if decisions::are_asked_by(contract) {
+            let options = [
+                ("`temperature`", contract.temperature().is_some()),
+                ("`max_tokens`", contract.max_tokens().is_some()),
+                ("its tools", contract.has_tools()),
+            ];
+            refuse_options(name, &format!("`{}`", contract.agent()), options)?;
+            return decisions::check(name, contract).map(|()| None);
+        }
+        Abilities::of(name)?;
+        if contract.has_tools() && name.provider == "cohere" {
+            return Err(LlmError::config(name.full, "Flock cannot offer tools to Cohere's models"));
+        }
+        Answer::to(contract, self.reasoning).map(Some)
+    }
+
+    async fn check(&self, contracts: &[Contract]) -> Result<(), LlmError> {
+        // With no contracts, only a model's name can tell what it is for.
+        let all_decide = !contracts.is_empty() && contracts.iter().all(decisions::are_asked_by);
+        let contracts: Vec<_> = if contracts.is_empty() { vec![None] } else { contracts.iter().map(Some).collect() };
+        // Every setting first, so that a missing key is not reported after a long download.
+        let mut models = Vec::new();
+        for contract in contracts {
+            for (llm, name) in self.chain(contract)? {
+                let answer = contract.map_or(Ok(None), |contract| llm.check_fit(name, contract))?;
+                if all_decide || contract.is_none() && name.only_decides() {
+                    llm.refuse_writing_options(name)?;
+                }
+                models.push((llm.open(name).await?, answer));
+            }
+        }
+        for (model, answer) in &models {
+            model.prepare(answer.as_ref()).await?;
+        }
+        Ok(())
+    }
+}
+
+/// Refuses those that are set, since they mean nothing to a decision model.
+fn refuse_options<const N: usize>(
+    name: ModelName<'_>,
+    owner: &str,
+    options: [(&str, bool); N],
+) -> Result<(), LlmError> {
+    let set: Vec<_> = options.into_iter().filter_map(|(option, is_set)| is_set.then_some(option)).collect();
+    if set.is_empty() {
+        return Ok(());
+    }
+    let reason = format!("{owner} only makes decisions and writes no text, so remove {}", set.join(", "));
+    Err(LlmError::config(name.full, reason))
+}
+
+async fn materials(request: &EngineRequest) -> flock_core::Result<(Prompt, Toolbox)> {
+    Ok((Prompt::of(request).await?, Toolbox::new(request.tools().await?)))
+}
+
+impl Engine for Llm {
+    async fn run(&self, request: EngineRequest) -> Result<EngineReply, BoxError> {
+        let mut chain = self.chain(Some(request.contract()))?.into_iter().peekable();
+        let writes = !decisions::are_asked_by(request.contract());
+        let (materials, mut results) = (if writes { Some(materials(&request).await?) } else { None }, Results::new());
+        while let Some((llm, name)) = chain.next() {
+            let outcome = if let Some(materials) = &materials {
+                llm.conversation(name, &request, materials)?.run(&*llm.open(name).await?, &mut results).await
+            } else {
+                // An agent that is only invoked has not been through `build()`.
+                decisions::check(name, request.contract())?;
+                decisions::run(&*llm.open(name).await?, &request, llm.options.timeout, llm.cache.as_deref()).await
+            };
+            match outcome {
+                Err(error) if chain.peek().is_some() && error.downcast_ref().is_some_and(LlmError::is_outage) => {
+                    tracing::warn!(model = name.full, %error, "turning to a fallback model");
+                }
+                outcome => return outcome,
+            }
+        }
+        Err(LlmError::NoModel.into())
+    }
+
+    fn models(&self, contract: &Contract) -> Vec<String> {
+        self.chain(Some(contract)).into_iter().flatten().map(|(_, name)| name.full.to_owned()).collect()
+    }
+
+    async fn preview(&self, request: EngineRequest) -> Result<String, BoxError> {
+        let (_, name) = self.chain(Some(request.contract()))?[0];
+        let sent = if decisions::are_asked_by(request.contract()) {
+            decisions::preview(name, &request)?
+        } else {
+            let materials = materials(&request).await?;
+            self.conversation(name, &request, &materials)?.first_chat()?.to_string()
+        };
+        Ok(format!("model: {}\n{sent}", name.full))
+    }
+
+    async fn prepare(&self, contracts: &[Contract]) -> Result<(), BoxError> {
+        Ok(self.check(contracts).await?)
+    }
+}

@@ -1,0 +1,8 @@
+use flock::prelude::*;
+
+#[decision]
+enum Route {
+    Billing,
+}
+
+fn main() {}

@@ -1,0 +1,18 @@
+use flock::prelude::*;
+
+#[flock_type]
+struct Ticket {
+    body: String,
+}
+
+/// Which team?
+#[decision]
+enum Route {
+    Billing,
+    Tech,
+}
+
+#[agent(consumes(Ticket), decides(Route), temperature = 0.2)]
+struct Desk;
+
+fn main() {}

@@ -1,0 +1,9 @@
+use flock::prelude::*;
+
+#[decision]
+enum Route {
+    Billing(u32),
+    Tech,
+}
+
+fn main() {}
