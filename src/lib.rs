@@ -28,6 +28,12 @@ pub mod engines {
     pub use flock_engines::{Llm, LlmError};
 }
 
+/// A REST API, a live dashboard and webhooks.
+#[cfg(feature = "server")]
+pub mod server {
+    pub use flock_server::{Identity, Server, Webhook};
+}
+
 /// Stores that outlive the process.
 #[cfg(any(feature = "dapr", feature = "postgres", feature = "sqlite"))]
 pub mod stores {

@@ -266,6 +266,7 @@ impl EngineRequest {
             agent: ctx.agent().to_owned(),
             correlation_id: ctx.correlation_id().clone(),
             text: text.to_owned(),
+            visibility: ctx.run.draft_visibility(ctx.runtime.clock.now()),
         });
     }
 

@@ -2,6 +2,7 @@
 
 use std::fmt;
 use std::pin::Pin;
+use std::sync::Weak;
 use std::task::{Context, Poll};
 use std::time::Duration;
 
@@ -11,7 +12,7 @@ use tokio::sync::broadcast::{self, error::RecvError};
 
 use crate::runtime::Run;
 use crate::store::RunRecord;
-use crate::{AnyArtifact, CorrelationId, Expired, RunId};
+use crate::{AnyArtifact, CorrelationId, Expired, RunId, Visibility};
 
 /// How far a reader may fall behind before it misses events.
 const CAPACITY: usize = 4096;
@@ -47,6 +48,8 @@ pub enum Event {
         message: String,
         /// The pause before the next.
         delay: Duration,
+        /// Who may see all that the run has read and will publish.
+        visibility: Visibility,
     },
     /// An engine that streams has more of its reply. It is not validated yet, and may be discarded.
     #[non_exhaustive]
@@ -59,6 +62,8 @@ pub enum Event {
         correlation_id: CorrelationId,
         /// What follows the last piece.
         text: String,
+        /// Who may see all that the run has read and will publish.
+        visibility: Visibility,
     },
     /// A run succeeded or failed for good. Its outputs were published just before.
     RunFinished(RunRecord),
@@ -107,14 +112,28 @@ impl fmt::Debug for Events {
     }
 }
 
+/// Counts what a flock commits, and misses nothing. It is called under the flock's lock, so it must be quick.
+pub trait Observer: Send + Sync {
+    /// An artifact has landed.
+    fn published(&self, artifact: &AnyArtifact);
+
+    /// A run has ended.
+    fn finished(&self, run: &RunRecord);
+}
+
 /// Has a channel only while someone listens, so that events otherwise cost one branch.
 #[derive(Default)]
 pub(crate) struct Broadcaster {
     sender: Option<broadcast::Sender<Event>>,
     closed: bool,
+    pub(crate) observers: Vec<Weak<dyn Observer>>,
 }
 
 impl Broadcaster {
+    pub(crate) fn tell_observers(&mut self, tell: impl Fn(&dyn Observer)) {
+        self.observers.retain(|observer| observer.upgrade().map(|observer| tell(&*observer)).is_some());
+    }
+
     pub(crate) fn emit(&mut self, event: impl FnOnce() -> Event) {
         if self.sender.as_ref().is_some_and(|sender| sender.send(event()).is_err()) {
             self.sender = None;
@@ -137,6 +156,6 @@ impl Broadcaster {
     }
 
     pub(crate) fn close(&mut self) {
-        *self = Self { sender: None, closed: true };
+        *self = Self { closed: true, ..Self::default() };
     }
 }

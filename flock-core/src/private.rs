@@ -1,4 +1,4 @@
-//! What generated code calls. None of it is public API.
+//! What generated code and Flock's other crates call. None of it is public API.
 
 pub use flock_macros::SerializeWithRules;
 pub use schemars;
@@ -16,7 +16,9 @@ pub use crate::agent::spec::*;
 pub use crate::agent::{Agent, AgentFuture, Declared, Signature, spec_of};
 pub use crate::board::JoinKey;
 pub use crate::decision::question::{Awaitable, NoQuestion, Test, awaited, condition, question, tests};
-pub use crate::flock::{Foreign, import, workflow_builder};
+pub use crate::events::Observer;
+pub use crate::flock::{Access, Activity, Foreign, Submission, import, workflow_builder};
+pub use crate::graph::labels;
 pub use crate::meaning::text_of;
 pub use crate::tool::{DeclaredTool, IntoTool, ToolMarker, ToolResult, typed_tool};
 pub use crate::topic::check_pattern;

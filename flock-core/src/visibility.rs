@@ -8,7 +8,7 @@ use crate::agent::spec::{AgentSpec, Tenancy, VisibilitySpec};
 use crate::clock::Time;
 
 /// Decides which agents an artifact triggers, and who can read it. The holder of the `Flock` sees everything.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Visibility {
     /// Everyone.
@@ -152,10 +152,10 @@ impl<'a> Viewer<'a> {
 /// Who reads from a store, and when.
 #[derive(Clone, Debug)]
 pub(crate) struct Reader {
-    name: String,
-    labels: Vec<String>,
-    tenant: Option<String>,
-    now: Time,
+    pub(crate) name: String,
+    pub(crate) labels: Vec<String>,
+    pub(crate) tenant: Option<String>,
+    pub(crate) now: Time,
 }
 
 impl Reader {
@@ -168,6 +168,10 @@ impl Reader {
         let labels: Vec<_> = self.labels.iter().map(String::as_str).collect();
         visibility.admits(&Viewer { name: &self.name, labels: &labels, tenant: self.tenant.as_deref() })
             && visibility.embargo().is_none_or(|end| end <= self.now)
+    }
+
+    pub(crate) fn sees_all(&self, artifacts: &[AnyArtifact]) -> bool {
+        artifacts.iter().all(|artifact| self.sees(artifact.visibility()))
     }
 }
 

@@ -15,8 +15,6 @@ mod error;
 mod extract;
 #[cfg(feature = "hosted")]
 mod hosted;
-#[cfg(feature = "hosted")]
-mod http;
 mod llm;
 #[cfg(feature = "mcp")]
 mod mcp;

@@ -9,8 +9,6 @@ mod postgres;
 mod sql;
 #[cfg(feature = "sqlite")]
 mod sqlite;
-#[cfg(any(feature = "dapr", feature = "postgres"))]
-mod tls;
 
 #[cfg(feature = "dapr")]
 pub use crate::dapr::Dapr;

@@ -33,7 +33,8 @@ pub(crate) enum Obstacle {
     /// An `all(..)` holds them, and its other inputs have not come, or came before.
     Uncollected(Counts),
     Batch {
-        groups: usize,
+        /// `None` if the reader may not know.
+        groups: Option<usize>,
         size: Option<usize>,
     },
     UpstreamWork,
@@ -108,7 +109,7 @@ impl<T: Token> Board<T> {
             Place::Collectable => Obstacle::Uncollected(self.by_type(gate, |slot| spec.slots[slot].take.paired())),
             Place::Group(key) => match self.groups[*key].state {
                 GroupState::Batched(_) => Obstacle::Batch {
-                    groups: self.batches[&(gate, self.groups[*key].tenant.clone())].groups.len(),
+                    groups: Some(self.batches[&(gate, self.groups[*key].tenant.clone())].groups.len()),
                     size: spec.batch.and_then(|batch| batch.size),
                 },
                 GroupState::Armed { .. } => Obstacle::UpstreamWork,

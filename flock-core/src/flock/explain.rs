@@ -7,6 +7,7 @@ use super::Flock;
 use crate::agent::spec::GateSpec;
 use crate::runtime::{Refusal, Subscription};
 use crate::store::RunRecord;
+use crate::visibility::Reader;
 use crate::{AnyArtifact, ArtifactId, Error, Expired, Result, RunId, Visibility, Waiting};
 
 /// What became of one artifact at one agent. It prints one sentence a line.
@@ -81,13 +82,25 @@ impl<W> Flock<W> {
     /// Says why the agent of this name did or did not fire on an artifact. It asks the gate's predicates again,
     /// but no model.
     pub async fn explain(&self, agent: &str, artifact: impl Into<ArtifactId>) -> Result<Explanation> {
-        let runtime = self.runtime();
+        self.explain_to(None, agent, self.artifact(artifact.into()).await?).await
+    }
+
+    /// From what `reader` may see, as if nothing else had happened.
+    pub(super) async fn explain_to(
+        &self,
+        reader: Option<&Reader>,
+        agent: &str,
+        artifact: AnyArtifact,
+    ) -> Result<Explanation> {
+        let (runtime, sees) = (self.runtime(), |visibility: &Visibility| reader.is_none_or(|it| it.sees(visibility)));
         runtime.member(agent).ok_or_else(|| Error::UnknownAgent(agent.to_owned()))?;
-        let artifact = self.artifact(artifact.into()).await?;
         let (id, cascade) = (artifact.id(), artifact.correlation_id());
 
-        let (waiting, mut running) = runtime.locked(|locked| (locked.waiting(Some(cascade)), locked.runs_of(cascade)));
-        let history = runtime.settings.store.history(cascade).await?;
+        let (waiting, mut running) =
+            runtime.locked(|locked| (locked.waiting(Some(cascade), reader), locked.runs_of(cascade)));
+        let mut history = runtime.settings.store.history(cascade).await?;
+        history.runs.retain(|run| sees(run.visibility()));
+        running.retain(|run| run.inputs.iter().all(|input| sees(input.visibility())));
         let ran: Vec<_> =
             history.runs.into_iter().filter(|run| run.agent() == agent && run.inputs().contains(id)).collect();
         running.retain(|run| **run.member.name() == *agent && run.inputs.iter().any(|input| input.id() == id));
@@ -106,7 +119,8 @@ impl<W> Flock<W> {
         let gates =
             runtime.routes.subscriptions(artifact.header().info).iter().filter(|it| **it.member.name() == *agent);
         let (mut accepted, mut refusals) = (false, Vec::new());
-        let answers = runtime.answers_about(std::slice::from_ref(&artifact)).await?;
+        let mut answers = runtime.answers_about(std::slice::from_ref(&artifact)).await?;
+        answers.retain(|answer| sees(answer.visibility()));
         for gate in gates {
             match judge(gate, &artifact, &answers, reasons.is_empty() && !history.cancelled) {
                 Ok(()) => accepted = true,

@@ -7,13 +7,16 @@ use futures_util::future::BoxFuture;
 use tracing::Instrument;
 
 use super::{Flock, namesake};
+use crate::agent::spec::Tenancy;
 use crate::agent::{Agent, Signature};
 use crate::artifact::{Header, Origin};
 use crate::board::{Start, Trail};
 use crate::clock::Time;
+use crate::report::Fault;
 use crate::runtime::{Caller, Member, Run, Runtime, address, execute};
 use crate::store::{Change, ChangeKind};
 use crate::types::{Value, Values};
+use crate::visibility::Reader;
 use crate::{AnyArtifact, ArtifactId, CorrelationId, Ctx, Error, Failure, IntoAgent, Result};
 
 impl<W> Flock<W> {
@@ -47,7 +50,7 @@ pub struct Invoke<'a, Output> {
     runtime: &'a Arc<Runtime>,
     caller: Caller,
     member: Arc<Member>,
-    inputs: Vec<Value>,
+    pub(super) inputs: Vec<Value>,
     publish_outputs: bool,
     output: PhantomData<fn() -> Output>,
 }
@@ -59,6 +62,11 @@ impl<Output> Invoke<'_, Output> {
     }
 
     pub(super) async fn run(self) -> Result<Vec<Value>> {
+        Ok(self.artifacts(None).await?.iter().map(AnyArtifact::to_value).collect())
+    }
+
+    /// The outputs, with the visibility that they have on the blackboard, or would have.
+    pub(super) async fn artifacts(self, reader: Option<&Reader>) -> Result<Vec<AnyArtifact>> {
         let Self { runtime, caller, member, inputs, publish_outputs, .. } = self;
         let mut problems = member.unmet_needs(&runtime.settings);
         let clashes =
@@ -70,7 +78,11 @@ impl<Output> Invoke<'_, Output> {
         let now = runtime.clock.now();
         let trail = Arc::new(Trail::new(CorrelationId::generate(now)));
         let inputs = inputs.into_iter().map(|value| unpublished(value, &trail, now)).collect::<Result<_>>()?;
-        let run = Run::new(member, Start::new(0, inputs, trail));
+        let mut start = Start::new(0, inputs, trail);
+        if matches!(member.agent.declared.tenancy, Tenancy::Each) {
+            start.tenant = reader.and_then(|reader| reader.tenant.as_deref()).map(Into::into);
+        }
+        let run = Run::new(member, start);
 
         let mut ctx = Ctx::new(runtime.clone(), run.clone());
         let span = ctx.span();
@@ -79,17 +91,20 @@ impl<Output> Invoke<'_, Output> {
             if publish_outputs { address(&ctx, outputs).await } else { Ok(outputs) }
         };
         let outcome = work.instrument(span).await;
-        let failed = |fault| Error::Invoke(Failure::new(Arc::new(run.origin()), run.trail.clone(), ctx.attempt, fault));
-        let outputs = outcome.map_err(failed)?;
-        let values = outputs.values();
+        let outputs = outcome.map_err(|mut fault| {
+            if reader.is_some_and(|reader| !reader.sees(&run.visibility(now))) {
+                fault = Fault::new(fault.kind, "its error is hidden, like some of what it read".to_owned());
+            }
+            Error::Invoke(Failure::new(Arc::new(run.origin()), run.trail.clone(), ctx.attempt, fault))
+        })?;
+        let origin = Arc::new(Origin { agent: run.member.name().clone(), inputs: [].into_iter().collect() });
+        let artifacts: Vec<_> = outputs.into_artifacts(&run, &origin, runtime.clock.now()).collect();
         if publish_outputs {
-            let origin = Arc::new(Origin { agent: run.member.name().clone(), inputs: [].into_iter().collect() });
-            let artifacts = outputs.into_artifacts(&run, &origin, runtime.clock.now());
-            let arrivals = artifacts.map(|artifact| runtime.routes.arrival(artifact, false)).collect();
+            let arrivals = artifacts.iter().map(|artifact| runtime.routes.arrival(artifact.clone(), false)).collect();
             let change = Change::new(arrivals, ChangeKind::Publish { chose_id: false, chose_cascade: false });
             runtime.submit(caller, &mut Some(change)).await?;
         }
-        Ok(values)
+        Ok(artifacts)
     }
 }
 

@@ -1,5 +1,6 @@
 //! The handle that users hold.
 
+mod access;
 mod builder;
 mod checks;
 mod explain;
@@ -16,6 +17,7 @@ use std::fmt;
 use std::marker::PhantomData;
 use std::sync::Arc;
 
+pub use self::access::{Access, Activity, Submission};
 pub use self::builder::{FlockBuilder, workflow_builder};
 pub use self::explain::{Explanation, Reason};
 pub use self::invoke::Invoke;

@@ -10,7 +10,7 @@ use crate::artifact::{Header, Markings};
 use crate::board::Trail;
 use crate::runtime::{Caller, Runtime};
 use crate::store::{Change, ChangeKind, Receipt};
-use crate::types::TypeInfo;
+use crate::types::{TypeInfo, Value};
 use crate::{Accepts, AnyArtifact, Artifact, ArtifactId, CorrelationId, Error, FlockType, Result, Visibility};
 
 /// The longest id, tag or topic.
@@ -64,9 +64,9 @@ pub struct PublishMany<'a, T> {
 }
 
 #[derive(Default)]
-struct Options {
-    cascade: Option<CorrelationId>,
-    markings: Markings,
+pub(super) struct Options {
+    pub(super) cascade: Option<CorrelationId>,
+    pub(super) markings: Markings,
 }
 
 macro_rules! option_methods {
@@ -118,32 +118,63 @@ impl<'a, T: FlockType> IntoFuture for Publish<'a, T> {
 
     fn into_future(self) -> Self::IntoFuture {
         let Self { runtime, caller, value, id, options } = self;
-        let span = tracing::info_span!(
-            "publish",
-            r#type = T::NAME,
-            id = tracing::field::Empty,
-            correlation_id = tracing::field::Empty
-        );
-        let prepared = span.in_scope(|| {
-            let template = Template::new(runtime, T::INFO, options)?;
-            id.iter().try_for_each(|id| id.with_text(|id| check_text("an id", id)))?;
+        let wrap = |header| {
             (T::INFO.methods.validate)(&value)?;
-            Ok(template.change(value, id))
-        });
-        let (artifact, mut change) = match prepared {
-            Ok((artifact, change)) => (artifact, Some(change)),
-            Err(error) => return Box::pin(std::future::ready(Err(error))),
+            Ok(AnyArtifact::new(header, value))
         };
-        span.record("id", tracing::field::display(artifact.id()));
-        span.record("correlation_id", tracing::field::display(artifact.correlation_id()));
-        let publish = async move {
-            // A loop of publishes must let other tasks run, although none of them ever has to wait.
-            tokio::task::coop::consume_budget().await;
-            let receipt = runtime.submit(caller, &mut change).await?;
-            stored(artifact, receipt)
-        };
-        Box::pin(publish.instrument(span))
+        publish_one(runtime, caller, (T::INFO, id, options), wrap, AnyArtifact::into_parsed)
     }
+}
+
+pub(super) fn publish_value(
+    runtime: &Arc<Runtime>,
+    caller: Caller,
+    value: Value,
+    id: Option<ArtifactId>,
+    options: Options,
+) -> BoxFuture<'_, Result<AnyArtifact>> {
+    let info = value.info;
+    publish_one(
+        runtime,
+        caller,
+        (info, id, options),
+        |header| Ok(value.validate().map(|()| value.into_artifact(header))?),
+        Ok,
+    )
+}
+
+/// `wrap` validates the value and makes its artifact, and `unwrap` makes the result of what was stored.
+fn publish_one<'a, R: Send + 'a>(
+    runtime: &'a Arc<Runtime>,
+    caller: Caller,
+    (info, id, options): (&'static TypeInfo, Option<ArtifactId>, Options),
+    wrap: impl FnOnce(Header) -> Result<AnyArtifact>,
+    unwrap: fn(AnyArtifact) -> Result<R>,
+) -> BoxFuture<'a, Result<R>> {
+    let span = tracing::info_span!(
+        "publish",
+        r#type = info.name,
+        id = tracing::field::Empty,
+        correlation_id = tracing::field::Empty
+    );
+    let prepared = span.in_scope(|| {
+        let (template, chose_id) = (Template::new(runtime, info, options)?, id.is_some());
+        id.iter().try_for_each(|id| id.with_text(|id| check_text("an id", id)))?;
+        Ok(template.change(wrap(template.header(info, id))?, chose_id))
+    });
+    let (artifact, mut change) = match prepared {
+        Ok((artifact, change)) => (artifact, Some(change)),
+        Err(error) => return Box::pin(std::future::ready(Err(error))),
+    };
+    span.record("id", tracing::field::display(artifact.id()));
+    span.record("correlation_id", tracing::field::display(artifact.correlation_id()));
+    let publish = async move {
+        // A loop of publishes must let other tasks run, although none of them ever has to wait.
+        tokio::task::coop::consume_budget().await;
+        let receipt = runtime.submit(caller, &mut change).await?;
+        unwrap(stored(artifact, receipt)?)
+    };
+    Box::pin(publish.instrument(span))
 }
 
 impl<'a, T: FlockType> IntoFuture for PublishMany<'a, T> {
@@ -206,14 +237,16 @@ impl<'a> Template<'a> {
         Ok(Self { runtime, cascade, markings: markings.shared() })
     }
 
-    fn change<T: FlockType>(&self, value: T, id: Option<ArtifactId>) -> (AnyArtifact, Change) {
-        let (now, chose_id, chose_cascade) = (self.runtime.clock.now(), id.is_some(), self.cascade.is_some());
+    fn header(&self, info: &'static TypeInfo, id: Option<ArtifactId>) -> Header {
+        let now = self.runtime.clock.now();
         let id = id.unwrap_or_else(|| ArtifactId::generate(now));
         let cascade = self.cascade.clone().unwrap_or_else(|| CorrelationId::generate(now));
-        let trail = Arc::new(Trail::of_publish(cascade, T::INFO.name_hash, id.fingerprint()));
-        let header =
-            Header { info: T::INFO, id, created_at: now, trail, origin: None, markings: self.markings.clone() };
-        let artifact = AnyArtifact::new(header, value);
+        let trail = Arc::new(Trail::of_publish(cascade, info.name_hash, id.fingerprint()));
+        Header { info, id, created_at: now, trail, origin: None, markings: self.markings.clone() }
+    }
+
+    fn change(&self, artifact: AnyArtifact, chose_id: bool) -> (AnyArtifact, Change) {
+        let chose_cascade = self.cascade.is_some();
         let arrivals = [self.runtime.routes.arrival(artifact.clone(), !chose_cascade)].into();
         (artifact, Change::new(arrivals, ChangeKind::Publish { chose_id, chose_cascade }))
     }
@@ -227,7 +260,8 @@ impl<'a> Template<'a> {
         let (mut values, mut chunk) = (values.into_iter(), std::collections::VecDeque::new());
         loop {
             let left_over = chunk.len();
-            chunk.extend(values.by_ref().take(CHUNK - left_over).map(|value| self.change(value, None)));
+            let change = |value| self.change(AnyArtifact::new(self.header(T::INFO, None), value), false);
+            chunk.extend(values.by_ref().take(CHUNK - left_over).map(change));
             if chunk.is_empty() {
                 return Ok(());
             }
@@ -244,23 +278,22 @@ impl<'a> Template<'a> {
                 Some(tickets)
             });
             for (artifact, ticket) in submitted.await? {
-                published.push(stored(artifact, ticket.redeem(self.runtime).await?)?);
+                published.push(stored(artifact, ticket.redeem(self.runtime).await?)?.into_parsed()?);
             }
         }
     }
 }
 
-fn stored<T: FlockType>(artifact: AnyArtifact, receipt: Receipt) -> Result<Artifact<T>> {
-    let stored = match receipt {
-        Receipt::Committed => artifact,
-        Receipt::Duplicate(existing) => existing,
-        Receipt::Cancelled => return Err(Error::Cancelled(artifact.correlation_id().clone())),
-    };
-    if stored.header().info.name_hash != T::INFO.name_hash {
-        let (id, taken) = (stored.id(), stored.type_name());
-        return Err(Error::Refused(format!("the id `{id}` belongs to a {taken}, and cannot be a {} too", T::NAME)));
+fn stored(artifact: AnyArtifact, receipt: Receipt) -> Result<AnyArtifact> {
+    match receipt {
+        Receipt::Committed => Ok(artifact),
+        Receipt::Duplicate(existing) if existing.type_name() == artifact.type_name() => Ok(existing),
+        Receipt::Duplicate(existing) => {
+            let (id, taken, wanted) = (existing.id(), existing.type_name(), artifact.type_name());
+            Err(Error::Refused(format!("the id `{id}` belongs to a {taken}, and cannot be a {wanted} too")))
+        }
+        Receipt::Cancelled => Err(Error::Cancelled(artifact.correlation_id().clone())),
     }
-    stored.into_parsed()
 }
 
 pub(crate) fn check_text(what: &str, text: &str) -> Result<()> {

@@ -1,7 +1,10 @@
 //! Where one cascade stands.
 
+use foldhash::HashSet;
+
 use super::Flock;
 use crate::store::{Query, RunRecord};
+use crate::visibility::Reader;
 use crate::{CorrelationId, Error, Failure, Result, Usage, Waiting};
 
 /// Where a cascade stands. The first that applies is its state.
@@ -66,16 +69,25 @@ impl CascadeStatus {
 impl<W> Flock<W> {
     /// Where one cascade stands. It fails for an id that the blackboard does not know.
     pub async fn status(&self, cascade: impl Into<CorrelationId>) -> Result<CascadeStatus> {
-        let (id, runtime) = (cascade.into(), self.runtime());
+        self.status_for(None, cascade.into()).await
+    }
+
+    pub(super) async fn status_for(&self, reader: Option<&Reader>, id: CorrelationId) -> Result<CascadeStatus> {
+        let runtime = self.runtime();
         // The board first: whatever has left it by then is in the store.
-        let (active_runs, waiting, is_reading) = runtime
-            .locked(|locked| (locked.state.board.active_runs(&id), locked.waiting(Some(&id)), locked.is_reading()));
+        let (active_runs, waiting, is_reading, seen) = runtime.locked(|locked| {
+            let seen = reader.map(|reader| {
+                let runs = locked.runs_of(&id).into_iter().filter(|run| reader.sees_all(&run.inputs));
+                (runs.count(), locked.waiting(Some(&id), Some(reader)))
+            });
+            (locked.state.board.active_runs(&id), locked.waiting(Some(&id), None), locked.is_reading(), seen)
+        });
         let is_pending = match runtime.settings.store.durable().filter(|_| is_reading) {
             Some(store) => store.pending().await?.iter().any(|work| work.cascades().contains(&&id)),
             None => false,
         };
-        let history = runtime.settings.store.history(&id).await?;
-        let failures = history.open_failures();
+        let mut history = runtime.settings.store.history(&id).await?;
+        let mut failures = history.open_failures();
         let state = if history.cancelled {
             CascadeState::Cancelled
         } else if active_runs > 0 || (is_pending && failures.is_empty()) {
@@ -89,6 +101,12 @@ impl<W> Flock<W> {
         } else {
             CascadeState::Completed
         };
+        let (active_runs, waiting) = seen.unwrap_or((active_runs, waiting));
+        if let Some(reader) = reader {
+            let hidden = history.runs.extract_if(.., |run| !reader.sees(run.visibility()));
+            let hidden: HashSet<_> = hidden.map(|run| run.id()).collect();
+            failures.retain(|failure| !hidden.contains(&failure.run_id()));
+        }
         let usage = history.runs.iter().filter(|run| *run.correlation_id() == id).map(RunRecord::usage).sum();
         Ok(CascadeStatus { state, active_runs, waiting, runs: history.runs, failures, usage })
     }

@@ -6,7 +6,8 @@ use crate::agent::spec::{
 };
 use humantime::format_duration;
 
-pub(super) fn of_agent(agent: &AgentSpec<'_>) -> Vec<String> {
+/// Its name, and then its options.
+pub fn of_agent(agent: &AgentSpec<'_>) -> Vec<String> {
     let tenancy = match agent.tenancy {
         Tenancy::None => None,
         Tenancy::One(tenant) => Some(format!("tenant {tenant}")),
@@ -25,7 +26,7 @@ pub(super) fn of_agent(agent: &AgentSpec<'_>) -> Vec<String> {
 }
 
 /// `number` tells the gates of an agent apart, if it has several.
-pub(super) fn of_slot(number: Option<usize>, gate: &GateSpec, slot: &SlotSpec) -> Vec<String> {
+pub fn of_slot(number: Option<usize>, gate: &GateSpec, slot: &SlotSpec) -> Vec<String> {
     let take = match slot.take {
         Take::Count(1) => None,
         Take::Count(count) => Some(format!("{count} at a time")),
@@ -58,7 +59,8 @@ pub(super) fn of_slot(number: Option<usize>, gate: &GateSpec, slot: &SlotSpec) -
     lines.into_iter().flatten().collect()
 }
 
-pub(super) fn of_output(output: &OutputSpec) -> Vec<String> {
+/// How many there are, and where they go.
+pub fn of_output(output: &OutputSpec) -> Vec<String> {
     let amount = match output.amount {
         Amount::One => None,
         Amount::Optional => Some("optional".to_owned()),

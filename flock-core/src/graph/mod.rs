@@ -1,7 +1,7 @@
 //! A picture of how agents and types are wired.
 
 mod dot;
-mod labels;
+pub mod labels;
 mod mermaid;
 #[cfg(test)]
 mod tests;

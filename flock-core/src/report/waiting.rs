@@ -8,6 +8,7 @@ use smallvec::{SmallVec, smallvec};
 
 use crate::board::{Counts, Obstacle, Stall, Token, Trail};
 use crate::clock::Time;
+use crate::visibility::Reader;
 use crate::{AnyArtifact, ArtifactId, CorrelationId};
 
 /// Inputs of one cascade that wait at one gate. It prints as a sentence that says what for.
@@ -20,6 +21,23 @@ pub struct Waiting {
     obstacle: Obstacle,
     failed_upstream: Option<Arc<str>>,
     now: Time,
+}
+
+impl Stall<AnyArtifact> {
+    /// Without the inputs that `reader` may not see, and without any count of other cascades' inputs.
+    pub(crate) fn seen_by(mut self, reader: &Reader) -> Option<Self> {
+        self.tokens.retain(|token| reader.sees(token.visibility()));
+        for (name, count) in &mut self.holds {
+            *count = self.tokens.iter().filter(|token| token.type_name() == *name).count();
+        }
+        self.holds.retain(|(_, count)| *count > 0);
+        match &mut self.obstacle {
+            Obstacle::Lacks { in_another_cascade, .. } => *in_another_cascade = false,
+            Obstacle::Batch { groups, .. } => *groups = None,
+            _ => {}
+        }
+        (!self.tokens.is_empty()).then_some(self)
+    }
 }
 
 impl Waiting {
@@ -67,6 +85,19 @@ impl Waiting {
     pub fn artifacts(&self) -> &[ArtifactId] {
         &self.artifacts
     }
+
+    /// How many of each type the gate holds.
+    pub fn holds(&self) -> &[(&str, usize)] {
+        &self.holds
+    }
+
+    /// How many of each type would fill the gate. It is empty if the gate waits for something else.
+    pub fn lacks(&self) -> &[(&str, usize)] {
+        match &self.obstacle {
+            Obstacle::Lacks { types, .. } | Obstacle::Uncollected(types) => types,
+            _ => &[],
+        }
+    }
 }
 
 fn list(types: &[(&str, usize)]) -> String {
@@ -87,7 +118,10 @@ impl fmt::Display for Waiting {
             Obstacle::Uncollected(types) => {
                 format!(" and lacks {}; if the gate has fired already, this came too late for it", list(types))
             }
-            Obstacle::Batch { groups, size: Some(size) } => format!(" in a batch that has {groups} of {size}"),
+            Obstacle::Batch { groups: Some(groups), size: Some(size) } => {
+                format!(" in a batch that has {groups} of {size}")
+            }
+            Obstacle::Batch { groups: None, size: Some(size) } => format!(" in a batch that waits to have {size}"),
             Obstacle::Batch { size: None, .. } => " in a batch that waits for its timeout".to_owned(),
             Obstacle::UpstreamWork => " and waits for upstream work that may add to its `all(..)`".to_owned(),
             Obstacle::UpstreamFailure(_) => format!(

@@ -16,6 +16,7 @@ impl Locked<'_> {
             return;
         }
         for Arrival { token, .. } in &arrivals {
+            self.state.events.tell_observers(|observer| observer.published(token));
             self.state.events.emit(|| Event::Published(token.clone()));
             self.tell_flock_components(|| Notice::Published(token.clone()));
         }
@@ -74,6 +75,7 @@ impl Locked<'_> {
             self.state.metered.push_back(record.clone());
         }
         self.tell_flock_components(|| Notice::Finished(record.clone()));
+        self.state.events.tell_observers(|observer| observer.finished(&record));
         self.state.events.emit(|| Event::RunFinished(record));
     }
 

@@ -77,6 +77,7 @@ async fn with_retries(ctx: &mut Ctx) -> Result<Outputs, Fault> {
             correlation_id: ctx.correlation_id().clone(),
             message: fault.message,
             delay,
+            visibility: ctx.run.draft_visibility(ctx.runtime.clock.now()),
         });
         tokio::time::sleep(delay).await;
         ctx.attempt = ctx.attempt.saturating_add(1);

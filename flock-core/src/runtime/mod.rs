@@ -83,7 +83,7 @@ pub(crate) struct Runtime {
     pub(crate) settings: Settings,
     pub(crate) members: Vec<Arc<Member>>,
     uses_engines: bool,
-    by_name: HashMap<Arc<str>, AgentId>,
+    pub(crate) by_name: HashMap<Arc<str>, AgentId>,
     pub(crate) plan: Arc<Plan>,
     pub(crate) routes: Routes,
     /// Some gate has a `semantic_match`.

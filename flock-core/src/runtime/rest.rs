@@ -7,7 +7,9 @@ use tokio::sync::oneshot;
 
 use super::state::Phase;
 use super::{Caller, Locked, Run, Runtime};
+use crate::board::AgentId;
 use crate::store::{Change, ChangeKind, RunRecord};
+use crate::visibility::Reader;
 use crate::{CorrelationId, Error, Failure, Report, Result, Waiting};
 
 impl Runtime {
@@ -126,14 +128,24 @@ impl Locked<'_> {
         self.state.board.runs_of(id).iter().filter_map(|&key| self.run(key)).cloned().collect()
     }
 
-    pub(crate) fn waiting(&self, of: Option<&CorrelationId>) -> Vec<Waiting> {
+    /// The agent of each run whose inputs `reader` may see, and whether the run has started.
+    pub(crate) fn unfinished_runs(&self, reader: Option<&Reader>) -> impl Iterator<Item = (AgentId, bool)> {
+        let seen = self.state.scheduler.runs().filter(move |(run, _)| reader.is_none_or(|it| it.sees_all(&run.inputs)));
+        seen.map(|(run, is_started)| (run.agent, is_started))
+    }
+
+    /// Who may see a stranded input is not known, so only the flock's holder does.
+    pub(crate) fn waiting(&self, of: Option<&CorrelationId>, reader: Option<&Reader>) -> Vec<Waiting> {
         let (now, name_of) = (self.runtime.clock.now(), |agent: usize| self.runtime.members[agent].name().clone());
+        let (stalls, describe) = (self.state.board.stalls(of), |stall| Waiting::new(stall, name_of, now));
+        if let Some(reader) = reader {
+            return stalls.filter_map(|stall| stall.seen_by(reader)).map(describe).collect();
+        }
         let stranded = match of {
             Some(id) => self.state.stranded.range(id..=id),
             None => self.state.stranded.range::<CorrelationId, _>(..),
         };
-        let stalls = self.state.board.stalls(of).map(|stall| Waiting::new(stall, name_of, now));
-        stranded.flat_map(|(_, inputs)| inputs).map(|input| input.waiting.clone()).chain(stalls).collect()
+        stranded.flat_map(|(_, inputs)| inputs).map(|it| it.waiting.clone()).chain(stalls.map(describe)).collect()
     }
 
     pub(crate) fn is_reading(&self) -> bool {
@@ -148,7 +160,7 @@ impl Locked<'_> {
         let (usage, metered) = (self.runtime.meters.flock.spent(), self.state.metered.drain(..).collect());
         Report {
             failures,
-            waiting: self.waiting(None),
+            waiting: self.waiting(None, None),
             expired,
             omitted,
             forgotten,
@@ -164,7 +176,7 @@ impl Locked<'_> {
             let (failures, expired) = (self.state.failures.read_cascade(id), self.state.expiries.read_cascade(id));
             return Ok(Report {
                 failures,
-                waiting: self.waiting(Some(id)),
+                waiting: self.waiting(Some(id), None),
                 expired,
                 halted: self.state.halted.clone(),
                 ..Report::default()

@@ -102,9 +102,16 @@ impl Run {
     }
 
     /// Who may see all that it has read.
-    pub(super) fn visibility(&self, now: Time) -> Visibility {
+    pub(crate) fn visibility(&self, now: Time) -> Visibility {
         let seen = self.tally().seen.clone();
         Visibility::All([Visibility::Inherit].into_iter().chain(seen).collect()).resolve(now, &self.inputs)
+    }
+
+    /// Who may see all that it has read, and whatever it will publish.
+    pub(crate) fn draft_visibility(&self, now: Time) -> Visibility {
+        let outputs = self.member.agent.declared.outputs.iter().map(|output| output.visibility.into());
+        let parts = outputs.chain(self.tenant.as_deref().map(Visibility::tenant)).chain([self.visibility(now)]);
+        Visibility::All(parts.collect()).resolve(now, &self.inputs)
     }
 
     fn notes(&self, draft: Option<Draft>, now: Time) -> Option<Arc<Notes>> {

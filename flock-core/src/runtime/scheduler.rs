@@ -85,6 +85,11 @@ impl Scheduler {
         self.runs.get(key).map(|entry| &entry.run)
     }
 
+    /// Each with whether it has started.
+    pub(super) fn runs(&self) -> impl Iterator<Item = (&Arc<Run>, bool)> {
+        self.runs.values().map(|entry| (&entry.run, entry.stage == Stage::Started))
+    }
+
     pub(super) fn keys(&self) -> Vec<RunKey> {
         self.runs.keys().collect()
     }

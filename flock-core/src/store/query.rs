@@ -140,6 +140,7 @@ pub struct RunQuery {
     pub(super) newest_first: bool,
     pub(super) skip: usize,
     pub(super) limit: Option<usize>,
+    pub(crate) reader: Option<Reader>,
 }
 
 impl RunQuery {
@@ -171,9 +172,13 @@ impl RunQuery {
 
     shared_methods!();
 
+    pub(super) fn shows(&self, run: &RunRecord) -> bool {
+        self.reader.as_ref().is_none_or(|reader| reader.sees(run.visibility()))
+    }
+
     pub(super) fn select(&self, mut runs: Vec<RunRecord>) -> Vec<RunRecord> {
         runs.retain(|run| among(&self.agents, run.agent()) && self.spans(run.finished_at));
-        runs.retain(|run| !self.failed || run.failure.is_some());
+        runs.retain(|run| (!self.failed || run.failure.is_some()) && self.shows(run));
         if self.newest_first {
             runs.reverse();
         }

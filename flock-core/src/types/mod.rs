@@ -84,4 +84,19 @@ impl TypeInfo {
             question: None,
         }
     }
+
+    /// The name under which it is stored.
+    pub fn name(&self) -> &'static str {
+        self.name
+    }
+
+    /// Its JSON Schema.
+    pub fn schema(&self) -> serde_json::Value {
+        (self.schema)()
+    }
+
+    /// What it answers, if it is a decision.
+    pub fn question(&self) -> Option<&'static crate::QuestionInfo> {
+        self.question
+    }
 }

@@ -23,9 +23,9 @@ use self::limiter::Limiter;
 pub(crate) use self::post::Post;
 use self::provider::Provider;
 use self::settings::Settings;
+use crate::LlmError;
 use crate::chat::{Chat, Completion};
 use crate::model::{Abilities, Access, ModelName, Pacing, TokenSource};
-use crate::{LlmError, http};
 
 const DEFAULT_RETRIES: u32 = 3;
 
@@ -67,7 +67,7 @@ impl Hosted {
         };
         let environment = |name: &str| std::env::var_os(name).map(|value| value.to_string_lossy().into_owned());
         let settings = Settings::resolve(name, &provider, access, &default_url, environment)?;
-        let http = http::client(&settings.url).map_err(|error| unusable(error.to_string()))?;
+        let http = http_client(&settings.url).map_err(|error| unusable(error.to_string()))?;
         let client = genai::Client::builder().with_reqwest(http.clone()).build();
         Ok(Self {
             name: name.full.to_owned(),
@@ -117,4 +117,8 @@ impl Hosted {
         }
         (outcome, charge)
     }
+}
+
+pub(crate) fn http_client(url: &reqwest::Url) -> Result<reqwest::Client, BoxError> {
+    Ok(flock_net::http_client(url, &["h2", "http/1.1"])?.build()?)
 }

@@ -73,10 +73,12 @@ impl Launch {
             }
             Place::Url(url) => {
                 let config = StreamableHttpClientTransportConfig::with_uri(&**url).custom_headers(self.headers()?);
-                Ok(
-                    ().serve(StreamableHttpClientTransport::with_client(crate::http::client(&parse(url)?)?, config))
-                        .await?,
-                )
+                Ok(()
+                    .serve(StreamableHttpClientTransport::with_client(
+                        crate::hosted::http_client(&parse(url)?)?,
+                        config,
+                    ))
+                    .await?)
             }
         }
     }

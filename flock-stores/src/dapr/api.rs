@@ -8,8 +8,6 @@ use reqwest::{Client, Url};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::tls;
-
 const TIMEOUT: Duration = Duration::from_secs(30);
 const QUOTED_CHARS: usize = 400;
 
@@ -42,9 +40,7 @@ impl Api {
             token.set_sensitive(true);
             headers.insert("dapr-api-token", token);
         }
-        let client = Client::builder().tls_backend_preconfigured(tls::config(url.scheme() == "https")?).no_proxy();
-        let client =
-            client.default_headers(headers).redirect(reqwest::redirect::Policy::none()).timeout(TIMEOUT).build()?;
+        let client = flock_net::http_client(&url, &[])?.no_proxy().default_headers(headers).timeout(TIMEOUT).build()?;
         Ok(Self { client, url, token, board: board.to_owned() })
     }
 

@@ -8,7 +8,7 @@ use tokio_postgres::config::SslMode;
 use tokio_postgres::{Client, Config};
 use tokio_postgres_rustls::MakeRustlsConnect;
 
-use crate::{format, sql, tls};
+use crate::{format, sql};
 
 const PATIENCE: Duration = Duration::from_secs(10);
 
@@ -30,7 +30,7 @@ impl Server {
         config.ssl_mode(if uses_tls { SslMode::Require } else { SslMode::Disable });
         config.connect_timeout(config.get_connect_timeout().copied().unwrap_or(PATIENCE));
         config.keepalives_idle(PATIENCE).keepalives_interval(PATIENCE / 4).tcp_user_timeout(3 * PATIENCE);
-        Ok(Self { config, tls: MakeRustlsConnect::new(tls::config(uses_tls)?) })
+        Ok(Self { config, tls: MakeRustlsConnect::new(flock_net::tls_config(uses_tls)?) })
     }
 
     pub(super) async fn connect(&self) -> Result<Client, BoxError> {

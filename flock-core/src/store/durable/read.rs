@@ -117,10 +117,11 @@ impl Durable {
             ..Filter::default()
         };
         let keep = |row| {
-            if to_skip == 0 && found.len() < limit {
-                found.push(rows::to_run(&row)?);
+            match rows::to_run(&row)? {
+                run if !query.shows(&run) => {}
+                _ if to_skip > 0 => to_skip -= 1,
+                run => found.extend((found.len() < limit).then_some(run)),
             }
-            to_skip = to_skip.saturating_sub(1);
             Ok(enough(found.len() == limit))
         };
         self.scan(Table::Records, filter, keep).await?;

@@ -1,0 +1,91 @@
+//! What a caller may read. Whatever is hidden looks as if it did not exist.
+
+use futures_util::stream::BoxStream;
+
+use super::Access;
+use crate::flock::{CascadeStatus, Explanation};
+use crate::store::{Query, RunQuery, RunRecord};
+use crate::{AnyArtifact, ArtifactId, CorrelationId, Error, Result, Waiting};
+
+/// What one agent is doing now.
+#[derive(Debug, Default)]
+pub struct Activity {
+    /// How many of its runs execute.
+    pub running: usize,
+    /// How many wait for their turn.
+    pub queued: usize,
+    /// What its gates hold, oldest first.
+    pub waiting: Vec<Waiting>,
+}
+
+impl Access {
+    /// The visible artifacts that match.
+    pub async fn query(&self, query: Query) -> Result<Vec<AnyArtifact>> {
+        self.flock.query(self.narrow(query)).await
+    }
+
+    /// The same, a page at a time. The caller checks that a cursor is visible.
+    pub fn stream(&self, query: Query) -> BoxStream<'static, Result<AnyArtifact>> {
+        self.flock.stream(self.narrow(query))
+    }
+
+    /// One artifact.
+    pub async fn artifact(&self, id: ArtifactId) -> Result<AnyArtifact> {
+        self.query(Query::new().ids([&id])).await?.pop().ok_or(Error::UnknownArtifact(id))
+    }
+
+    /// The runs that match, and that read only what the caller may see.
+    pub async fn runs(&self, mut query: RunQuery) -> Result<Vec<RunRecord>> {
+        query.reader.clone_from(&self.reader);
+        self.flock.runs(query).await
+    }
+
+    /// An artifact and its visible ancestors, nearest first.
+    pub async fn lineage(&self, id: ArtifactId) -> Result<Vec<AnyArtifact>> {
+        let mut lineage = self.flock.lineage(self.artifact(id).await?.id()).await?;
+        lineage.retain(|artifact| self.sees(artifact.visibility()));
+        Ok(lineage)
+    }
+
+    /// Why an agent did or did not fire on an artifact.
+    pub async fn explain(&self, agent: &str, artifact: AnyArtifact) -> Result<Explanation> {
+        self.flock.explain_to(self.reader.as_ref(), agent, artifact).await
+    }
+
+    /// Whether the caller may see any artifact of a cascade.
+    pub async fn knows(&self, cascade: &CorrelationId) -> Result<bool> {
+        Ok(!self.query(Query::new().correlation_id(cascade).limit(1)).await?.is_empty())
+    }
+
+    /// The true state of a cascade of which the caller sees a part, with the details of that part.
+    pub async fn status(&self, cascade: CorrelationId) -> Result<CascadeStatus> {
+        if self.is_unrestricted() || self.knows(&cascade).await? {
+            self.flock.status_for(self.reader.as_ref(), cascade).await
+        } else {
+            Err(Error::UnknownCascade(cascade))
+        }
+    }
+
+    /// One for each of [`agents`](Self::agents).
+    pub fn activity(&self) -> Vec<Activity> {
+        let (runtime, reader) = (self.flock.runtime(), self.reader.as_ref());
+        let mut activity: Vec<_> = runtime.members.iter().map(|_| Activity::default()).collect();
+        let waiting = runtime.locked(|locked| {
+            for (agent, is_started) in locked.unfinished_runs(reader) {
+                *if is_started { &mut activity[agent].running } else { &mut activity[agent].queued } += 1;
+            }
+            locked.waiting(None, reader)
+        });
+        for waiting in waiting {
+            if let Some(&agent) = runtime.by_name.get(waiting.agent()) {
+                activity[agent].waiting.push(waiting);
+            }
+        }
+        activity
+    }
+
+    fn narrow(&self, mut query: Query) -> Query {
+        query.reader.clone_from(&self.reader);
+        query
+    }
+}

@@ -1,0 +1,123 @@
+//! What a caller may change.
+
+use serde_json::Value as Json;
+
+use super::Access;
+use crate::agent::spec::{GateSpec, SlotSpec, Take};
+use crate::artifact::Markings;
+use crate::flock::publish::{Options, publish_value};
+use crate::store::Query;
+use crate::types::{TypeInfo, Value};
+use crate::{AnyArtifact, ArtifactId, CorrelationId, Error, Result, Visibility};
+
+/// A publish, with the options of [`Publish`](crate::Publish).
+#[derive(Debug, Default)]
+#[allow(missing_docs)]
+pub struct Submission {
+    pub id: Option<ArtifactId>,
+    pub correlation_id: Option<CorrelationId>,
+    pub visibility: Visibility,
+    pub tags: Vec<String>,
+    pub topic: Option<String>,
+}
+
+impl Access {
+    /// Whether a publish would have to wait for room in the queue.
+    pub fn is_full(&self) -> Result<bool> {
+        self.flock.runtime().locked(|locked| locked.has_room(self.flock.caller()).map(|has_room| !has_room))
+    }
+
+    /// Publishes JSON as a value of this type.
+    pub async fn publish(
+        &self,
+        info: &'static TypeInfo,
+        payload: &Json,
+        submission: Submission,
+    ) -> Result<AnyArtifact> {
+        let Submission { id, correlation_id: cascade, visibility, tags, topic } = submission;
+        if self.workflow().is_none() && !self.is_input(info) {
+            return Err(Error::Refused(format!("only the flock itself publishes a `{}`", info.name)));
+        }
+        let value = Value { info, payload: info.methods.read_json(payload)? };
+        let options = Options { cascade, markings: Markings { visibility, tags, topic, ..Markings::default() } };
+        publish_value(self.flock.runtime(), self.flock.caller(), value, id, options).await
+    }
+
+    /// Whether publishing `payload` would give the value that `artifact` has.
+    pub fn has_payload(&self, artifact: &AnyArtifact, payload: &Json) -> bool {
+        let methods = artifact.header().info.methods;
+        methods.read_json(payload).is_ok_and(|value| methods.write_json(&*value).ok() == artifact.to_json().ok())
+    }
+
+    /// Whether this publish would give to another tenant, or join a cascade that another tenant began.
+    pub async fn crosses_tenants(&self, submission: &Submission) -> Result<bool> {
+        let Some(own) = self.reader.as_ref().and_then(|reader| reader.tenant.as_deref()) else { return Ok(false) };
+        let is_foreign = |visibility: &Visibility| {
+            visibility.parts().iter().any(|part| matches!(part, Visibility::Tenant(tenant) if tenant != own))
+        };
+        let first = match &submission.correlation_id {
+            Some(cascade) => self.first_of(cascade).await?,
+            None => None,
+        };
+        Ok(first.is_some_and(|first| is_foreign(first.visibility()))
+            || is_foreign(&submission.visibility.resolve(self.flock.runtime().clock.now(), &[])))
+    }
+
+    /// Runs an agent once on inputs that would fill one of its gates, and gives the outputs that the caller may see.
+    pub async fn invoke(
+        &self,
+        agent: &str,
+        inputs: Vec<(&'static TypeInfo, Json)>,
+        publish_outputs: bool,
+    ) -> Result<Vec<AnyArtifact>> {
+        let member = self.flock.runtime().member(agent).ok_or_else(|| Error::UnknownAgent(agent.to_owned()))?;
+        let read = |(info, json): (&'static TypeInfo, _)| Ok(Value { info, payload: info.methods.read_json(&json)? });
+        let mut inputs = inputs.into_iter().map(read).collect::<Result<Vec<_>>>()?;
+        let gates = member.agent.declared.gates;
+        match gates.iter().find(|gate| fill(&inputs, gate)) {
+            Some(gate) => inputs.sort_by_key(|it| gate.slots.iter().position(|slot| slot.info.name == it.info.name)),
+            None if gates.is_empty() && inputs.is_empty() => {}
+            None => return Err(Error::Refused(format!("`{agent}` takes {}", wanted(gates)))),
+        }
+        let mut invoke = self.flock.invoke_member::<()>(member.clone(), ()).publish_outputs(publish_outputs);
+        invoke.inputs = inputs;
+        let mut outputs = invoke.artifacts(self.reader.as_ref()).await?;
+        outputs.retain(|output| self.sees(output.visibility()));
+        Ok(outputs)
+    }
+
+    /// Cancels a cascade whose first artifact the caller may see.
+    pub async fn cancel(&self, cascade: CorrelationId) -> Result<()> {
+        if self.is_unrestricted() || self.first_of(&cascade).await?.is_some_and(|it| self.sees(it.visibility())) {
+            self.flock.cancel(cascade).await
+        } else {
+            Err(Error::UnknownCascade(cascade))
+        }
+    }
+
+    async fn first_of(&self, cascade: &CorrelationId) -> Result<Option<AnyArtifact>> {
+        Ok(self.flock.query(Query::new().correlation_id(cascade).limit(1)).await?.pop())
+    }
+}
+
+fn fill(inputs: &[Value], gate: &GateSpec) -> bool {
+    let count = |slot: &SlotSpec| inputs.iter().filter(|input| input.info.name == slot.info.name).count();
+    let fits = |slot: &SlotSpec| match slot.take {
+        Take::Count(wanted) if gate.batch.is_some() => count(slot) >= wanted,
+        Take::Count(wanted) => count(slot) == wanted,
+        Take::All { .. } => true,
+    };
+    gate.slots.iter().all(fits) && gate.slots.iter().map(count).sum::<usize>() == inputs.len()
+}
+
+fn wanted(gates: &[GateSpec]) -> String {
+    let of_gate = |gate: &GateSpec| {
+        let of_slot = |slot: &SlotSpec| match slot.take {
+            Take::Count(count) if gate.batch.is_some() => format!("at least {count} {}", slot.info.name),
+            Take::Count(count) => format!("{count} {}", slot.info.name),
+            Take::All { .. } => format!("any number of {}", slot.info.name),
+        };
+        gate.slots.iter().map(of_slot).collect::<Vec<_>>().join(" and ")
+    };
+    if gates.is_empty() { "no input".to_owned() } else { gates.iter().map(of_gate).collect::<Vec<_>>().join(", or ") }
+}

@@ -1,0 +1,57 @@
+//! The dashboard's files, which are part of the program.
+
+use std::sync::Arc;
+
+use axum::Router;
+use axum::extract::OriginalUri;
+use axum::http::header;
+use axum::response::{IntoResponse, Response};
+use axum::routing::get;
+use percent_encoding::{NON_ALPHANUMERIC, percent_decode_str, percent_encode};
+
+use crate::server::Shared;
+
+/// Nothing runs or loads but these files, so markup in a payload can do nothing even if it gets into the page.
+const POLICY: &str = "default-src 'self'; img-src 'self' data:; object-src 'none'; base-uri 'self'; form-action 'none'; \
+                      frame-ancestors 'none'";
+
+macro_rules! files {
+    ($($path:literal,)*) => {
+        [$(($path, include_str!(concat!("../dashboard/", $path))),)*]
+    };
+}
+
+/// Each is served at `assets/<path>`.
+const FILES: &[(&str, &str)] = &files!["main.js",];
+
+pub(crate) fn routes() -> Router<Arc<Shared>> {
+    let pages = Router::new().route("/", get(dashboard));
+    let pages = pages.route("/docs", get(async || file("docs.html", include_str!("../dashboard/docs.html"))));
+    FILES.iter().fold(pages, |router, &(path, text)| {
+        router.route(&format!("/assets/{path}"), get(async move || file(path, text)))
+    })
+}
+
+/// Nested at `/flock`, the page's relative URLs must begin at `/flock/`.
+async fn dashboard(OriginalUri(uri): OriginalUri) -> Response {
+    let folder: Vec<_> = percent_decode_str(uri.path().rsplit('/').next().unwrap_or_default()).collect();
+    let base = if folder.is_empty() { String::new() } else { format!("{}/", percent_encode(&folder, ESCAPED)) };
+    file(
+        "index.html",
+        include_str!("../dashboard/index.html").replacen("<base href=\"./", &format!("<base href=\"./{base}"), 1),
+    )
+}
+
+const ESCAPED: &percent_encoding::AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
+
+fn file(path: &str, text: impl IntoResponse) -> Response {
+    let kind = match path.rsplit('.').next() {
+        Some("html") => "text/html; charset=utf-8",
+        Some("css") => "text/css; charset=utf-8",
+        Some("svg") => "image/svg+xml",
+        _ => "text/javascript; charset=utf-8",
+    };
+    let headers =
+        [(header::CONTENT_TYPE, kind), (header::CACHE_CONTROL, "no-cache"), (header::CONTENT_SECURITY_POLICY, POLICY)];
+    (headers, text).into_response()
+}

@@ -1,0 +1,22 @@
+//! Serves a flock: a REST API, a WebSocket of its events, and a dashboard.
+//!
+//! A request goes `listen` -> `guard` -> `idempotency` -> `routes`, which read and write the JSON in `wire` and reach the
+//! flock only through their caller's access.
+
+mod assets;
+mod extract;
+mod guard;
+mod idempotency;
+mod identity;
+mod listen;
+mod openapi;
+mod refusal;
+mod routes;
+mod server;
+mod tally;
+mod webhook;
+mod wire;
+
+pub use crate::identity::Identity;
+pub use crate::server::Server;
+pub use crate::webhook::Webhook;

@@ -1,0 +1,165 @@
+//! The OpenAPI document, made from the same table as the routes.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use axum::Router;
+use axum::handler::Handler;
+use axum::routing::{self, MethodRouter};
+use flock_core::__private::Access;
+use schemars::generate::SchemaSettings;
+use schemars::{JsonSchema, Schema, SchemaGenerator};
+use serde_json::{Map, Value, json};
+
+use crate::idempotency;
+use crate::refusal::Refusal;
+use crate::server::Shared;
+
+const SCHEMAS: &str = "#/components/schemas/";
+
+type Describe = fn(&mut SchemaGenerator) -> Schema;
+
+pub(crate) struct Operation {
+    method: &'static str,
+    path: &'static str,
+    summary: &'static str,
+    route: MethodRouter<Arc<Shared>>,
+    query: Option<Describe>,
+    body: Option<Describe>,
+    /// `None` for plain text.
+    reply: Option<Describe>,
+}
+
+impl Operation {
+    pub(crate) fn get<T: 'static>(
+        path: &'static str,
+        summary: &'static str,
+        handler: impl Handler<T, Arc<Shared>>,
+    ) -> Self {
+        Self { method: "get", path, summary, route: routing::get(handler), query: None, body: None, reply: None }
+    }
+
+    pub(crate) fn post<T: 'static>(
+        path: &'static str,
+        summary: &'static str,
+        handler: impl Handler<T, Arc<Shared>>,
+    ) -> Self {
+        Self { method: "post", path, summary, route: routing::post(handler), query: None, body: None, reply: None }
+    }
+
+    pub(crate) fn query<T: JsonSchema>(self) -> Self {
+        Self { query: Some(T::json_schema), ..self }
+    }
+
+    pub(crate) fn body<T: JsonSchema>(self) -> Self {
+        Self { body: Some(SchemaGenerator::subschema_for::<T>), ..self }
+    }
+
+    pub(crate) fn reply<T: JsonSchema>(self) -> Self {
+        Self { reply: Some(SchemaGenerator::subschema_for::<T>), ..self }
+    }
+
+    pub(crate) fn add_to(router: Router<Arc<Shared>>, operation: Self) -> Router<Arc<Shared>> {
+        router.route(operation.path, operation.route)
+    }
+
+    fn describe(&self, requests: &mut SchemaGenerator, replies: &mut SchemaGenerator) -> Value {
+        let in_path = self.path.split('/').filter_map(|segment| segment.strip_prefix('{')?.strip_suffix('}'));
+        let mut parameters: Vec<_> = in_path
+            .map(|name| json!({ "name": name, "in": "path", "required": true, "schema": { "type": "string" } }))
+            .collect();
+        let mut query = self.query.map(|describe| describe(requests).to_value()).unwrap_or_default();
+        for (name, schema) in query["properties"].as_object_mut().into_iter().flatten() {
+            // A query string has no null, only absence.
+            if let Some(first) = schema["type"].get(0).cloned() {
+                schema["type"] = first;
+            }
+            schema.as_object_mut().map(|schema| schema.retain(|_, value| !value.is_null()));
+            let description = schema["description"].as_str().unwrap_or_default().to_owned();
+            schema.as_object_mut().map(|schema| schema.remove("description"));
+            parameters.push(json!({ "name": name, "in": "query", "description": description, "schema": schema }));
+        }
+        if self.method == "post" {
+            let description = "A request that is sent again with the same key gets the first reply.";
+            let schema = json!({ "type": "string", "minLength": 1, "maxLength": 512 });
+            parameters.push(
+                json!({ "name": idempotency::HEADER, "in": "header", "description": description, "schema": schema }),
+            );
+        }
+        let as_json = |schema: Schema| json!({ "application/json": { "schema": schema } });
+        let success = self.reply.map_or(json!({ "text/plain": {} }), |describe| as_json(describe(replies)));
+        let refusal = json!({ "description": "Refused", "content": as_json(replies.subschema_for::<Refusal>()) });
+        let words = self.path.trim_start_matches("/api/v1").split(['/', '-', '{', '}']).filter(|word| !word.is_empty());
+        let mut operation = json!({
+            "operationId": words.clone().fold(self.method.to_owned(), |id, word| format!("{id}_{word}")),
+            "tags": Vec::from_iter(words.take(1)),
+            "summary": self.summary,
+            "parameters": parameters,
+            "responses": { "200": { "description": "Done", "content": success }, "4XX": refusal, "503": refusal },
+        });
+        if let Some(describe) = self.body {
+            operation["requestBody"] = json!({ "content": as_json(describe(requests)) });
+        }
+        operation
+    }
+}
+
+pub(crate) fn document(operations: impl Iterator<Item = Operation>, caller: &Access) -> Value {
+    let settings = SchemaSettings::draft2020_12().with(|it| it.definitions_path = SCHEMAS.into());
+    let (mut requests, mut replies) = (settings.clone().into_generator(), settings.for_serialize().into_generator());
+    let mut paths = json!({});
+    for operation in operations {
+        paths[operation.path][operation.method] = operation.describe(&mut requests, &mut replies);
+    }
+    // Of a type that goes both ways, the form in requests allows the one in replies.
+    let mut schemas: BTreeMap<_, _> = replies.take_definitions(true).into_iter().collect();
+    schemas.extend(requests.take_definitions(true));
+
+    let (mut inputs, mut all) = (Vec::new(), Vec::new());
+    for info in caller.types() {
+        let legal = |c: char| {
+            if c.is_ascii_alphanumeric() || "._".contains(c) { c.into() } else { format!("-{:x}-", c as u32) }
+        };
+        let name = format!("payload.{}", info.name().chars().map(legal).collect::<String>());
+        let (place, mut schema) = (format!("{SCHEMAS}{name}"), info.schema());
+        schema.as_object_mut().map(|schema| schema.remove("$schema"));
+        move_references(&mut schema, &place);
+        schemas.insert(name, schema);
+        let properties = json!({ "type": { "const": info.name() }, "payload": { "$ref": place } });
+        let branch = json!({ "title": info.name(), "properties": properties, "required": ["type", "payload"] });
+        inputs.extend(caller.is_input(info).then(|| branch.clone()));
+        all.push(branch);
+    }
+    for (name, branches) in [("Publication", &inputs), ("AwaitedPublication", &inputs), ("TypedValue", &all)] {
+        if let Some(schema) = schemas.get_mut(name).filter(|_| !branches.is_empty()) {
+            schema["oneOf"] = json!(branches);
+        }
+    }
+    json!({
+        "openapi": "3.1.0",
+        "info": { "title": caller.workflow().map_or("Flock", |workflow| workflow.name), "version": env!("CARGO_PKG_VERSION") },
+        "servers": [{ "url": "." }],
+        "security": [{ "token": [] }, {}],
+        "paths": paths,
+        "components": {
+            "securitySchemes": { "token": { "type": "http", "scheme": "bearer" } },
+            "schemas": Map::from_iter(schemas),
+        },
+    })
+}
+
+/// A type's references start at its own root, which is now at `place`.
+fn move_references(schema: &mut Value, place: &str) {
+    match schema {
+        Value::Array(items) => items.iter_mut().for_each(|item| move_references(item, place)),
+        Value::Object(fields) => {
+            if let Some(Value::String(target)) = fields.get_mut("$ref")
+                && let Some(within) = target.strip_prefix('#')
+            {
+                *target = format!("{place}{within}");
+            }
+            fields.values_mut().for_each(|field| move_references(field, place));
+        }
+        _ => {}
+    }
+}

@@ -1,0 +1,102 @@
+//! Every reply that is not a success.
+
+use axum::Json;
+use axum::http::{HeaderValue, StatusCode, header};
+use axum::response::{IntoResponse, Response};
+use flock_core::Error;
+use schemars::JsonSchema;
+use serde::Serialize;
+
+/// Why a request was refused.
+#[derive(Debug, Serialize, JsonSchema)]
+pub(crate) struct Refusal {
+    #[serde(skip)]
+    status: StatusCode,
+    detail: Detail,
+    /// The path of the payload's field that is at fault, such as `items[2].price`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    field: Option<String>,
+}
+
+#[derive(Debug, Serialize, JsonSchema)]
+#[serde(untagged)]
+enum Detail {
+    Text(String),
+    Malformed(Vec<Malformed>),
+}
+
+/// A fault in the form of a request.
+#[derive(Debug, Serialize, JsonSchema)]
+struct Malformed {
+    r#type: &'static str,
+    /// `body`, `query`, `path` or `header`, and then the way to the value.
+    loc: Vec<String>,
+    msg: String,
+}
+
+/// An error may quote what was sent, and that may be megabytes.
+const MAX_BYTES: usize = 2000;
+
+fn shortened(mut text: String) -> String {
+    text.truncate(text.floor_char_boundary(MAX_BYTES));
+    text
+}
+
+impl Refusal {
+    pub(crate) fn new(status: StatusCode, detail: impl Into<String>) -> Self {
+        Self { status, detail: Detail::Text(shortened(detail.into())), field: None }
+    }
+
+    pub(crate) fn bad_request(detail: impl Into<String>) -> Self {
+        Self::new(StatusCode::BAD_REQUEST, detail)
+    }
+
+    pub(crate) fn malformed(place: impl IntoIterator<Item = impl ToString>, message: impl ToString) -> Self {
+        let (loc, msg) =
+            (place.into_iter().map(|it| shortened(it.to_string())).collect(), shortened(message.to_string()));
+        let detail = Detail::Malformed(vec![Malformed { r#type: "value_error", loc, msg }]);
+        Self { status: StatusCode::UNPROCESSABLE_ENTITY, detail, field: None }
+    }
+}
+
+impl From<Error> for Refusal {
+    fn from(error: Error) -> Self {
+        let status = match &error {
+            Error::Invalid(invalid) => {
+                let field = Some(shortened(invalid.path().to_owned()));
+                return Self { field, ..Self::bad_request(error.to_string()) };
+            }
+            Error::Invoke(failure) => {
+                let detail = format!("Agent execution failed: {}", failure.message());
+                return Self::new(StatusCode::FAILED_DEPENDENCY, detail);
+            }
+            Error::UnknownArtifact(_) => return Self::new(StatusCode::NOT_FOUND, "artifact not found"),
+            Error::Refused(_) => StatusCode::BAD_REQUEST,
+            Error::UnknownAgent(_) | Error::UnknownCascade(_) => StatusCode::NOT_FOUND,
+            Error::Cancelled(_) => StatusCode::CONFLICT,
+            Error::ShutDown => StatusCode::SERVICE_UNAVAILABLE,
+            // These may name a host, a table or another caller's artifact.
+            _ => {
+                tracing::error!(%error, "a request failed");
+                return Self::new(
+                    StatusCode::SERVICE_UNAVAILABLE,
+                    "the flock or its store has failed; its log says how",
+                );
+            }
+        };
+        Self::new(status, error.to_string())
+    }
+}
+
+impl IntoResponse for Refusal {
+    fn into_response(self) -> Response {
+        let advice = match self.status {
+            StatusCode::TOO_MANY_REQUESTS | StatusCode::SERVICE_UNAVAILABLE => Some((header::RETRY_AFTER, "1")),
+            StatusCode::UNAUTHORIZED => Some((header::WWW_AUTHENTICATE, "Bearer")),
+            _ => None,
+        };
+        let mut response = (self.status, Json(self)).into_response();
+        response.headers_mut().extend(advice.map(|(name, value)| (name, HeaderValue::from_static(value))));
+        response
+    }
+}

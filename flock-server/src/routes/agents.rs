@@ -1,0 +1,148 @@
+//! Describes agents, and runs one.
+
+use axum::Json;
+use axum::http::StatusCode;
+use flock_core::__private::{AgentSpec, GateSpec, Take, labels};
+use flock_core::Error;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::Reply;
+use super::publishing::{check_room, empty_object, known_type};
+use crate::extract::{Body, Caller, Segment};
+use crate::refusal::Refusal;
+use crate::wire::artifact::Envelope;
+
+const MAX_INPUTS: usize = 10_000;
+
+#[derive(Serialize, JsonSchema)]
+pub(super) struct Agents {
+    agents: Vec<Agent>,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct Agent {
+    name: String,
+    description: String,
+    /// One for each of its gates.
+    subscriptions: Vec<Subscription>,
+    /// The types that it publishes.
+    outputs: Vec<String>,
+    /// The same, with their options.
+    publishes: Vec<Output>,
+    /// Its options in words, such as its schedule or its tenant.
+    notes: Vec<String>,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct Subscription {
+    types: Vec<String>,
+    /// Always `both`: it fires on events, and can be run directly.
+    mode: &'static str,
+    /// The same types, with their options.
+    inputs: Vec<Input>,
+    /// What must be decided about the input.
+    conditions: Vec<Condition>,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct Input {
+    r#type: String,
+    /// Null for `all(..)`.
+    count: Option<usize>,
+    notes: Vec<String>,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct Condition {
+    /// The type of the decision.
+    r#type: String,
+    /// Such as `Route::Tech`.
+    when: String,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct Output {
+    r#type: String,
+    notes: Vec<String>,
+}
+
+impl Agent {
+    fn of(agent: AgentSpec<'_>) -> Self {
+        let output = |it| Output { notes: labels::of_output(it), r#type: it.info.name().to_owned() };
+        Self {
+            name: agent.name.to_owned(),
+            description: agent.doc.trim().to_owned(),
+            subscriptions: agent.gates.iter().map(Subscription::of).collect(),
+            outputs: agent.outputs.iter().map(|output| output.info.name().to_owned()).collect(),
+            publishes: agent.outputs.iter().map(output).collect(),
+            notes: labels::of_agent(&agent).split_off(1),
+        }
+    }
+}
+
+impl Subscription {
+    fn of(gate: &GateSpec) -> Self {
+        let inputs = gate.slots.iter().map(|slot| Input {
+            r#type: slot.info.name().to_owned(),
+            count: if let Take::Count(count) = slot.take { Some(count) } else { None },
+            notes: labels::of_slot(None, gate, slot),
+        });
+        let conditions =
+            gate.when.iter().map(|it| Condition { r#type: it.question.name().into(), when: it.source.into() });
+        let types = inputs.clone().map(|input| input.r#type).collect();
+        Self { types, mode: "both", inputs: inputs.collect(), conditions: conditions.collect() }
+    }
+}
+
+pub(super) async fn list(caller: Caller) -> Json<Agents> {
+    Json(Agents { agents: caller.agents().map(Agent::of).collect() })
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Invocation {
+    /// As many of each type as one of the agent's gates takes. They are not published.
+    #[serde(default)]
+    inputs: Vec<TypedValue>,
+    /// Also publishes the outputs, in a new cascade.
+    #[serde(default)]
+    publish_outputs: bool,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct TypedValue {
+    r#type: String,
+    #[serde(default = "empty_object")]
+    payload: Value,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub(super) struct Outputs {
+    /// Those that the caller may see.
+    artifacts: Vec<Envelope>,
+}
+
+pub(super) async fn run(caller: Caller, Segment(name): Segment, Body(body): Body<Invocation>) -> Reply<Outputs> {
+    if caller.agents().all(|agent| agent.name != name) {
+        return Err(Error::UnknownAgent(name).into());
+    }
+    if body.inputs.len() > MAX_INPUTS {
+        return Err(Refusal::malformed(["body", "inputs"], format!("a run may have {MAX_INPUTS} inputs")));
+    }
+    let mut inputs = Vec::new();
+    for TypedValue { r#type, payload } in body.inputs {
+        let info = known_type(&r#type, &caller)?;
+        // It would get past the agents that make this type, such as an approval.
+        if !caller.is_unrestricted() && !caller.is_input(info) {
+            let detail = format!("only the operator can run an agent on a `{}`, which is not an input", info.name());
+            return Err(Refusal::new(StatusCode::FORBIDDEN, detail));
+        }
+        inputs.push((info, payload));
+    }
+    check_room(&caller)?;
+    let outputs = caller.invoke(&name, inputs, body.publish_outputs).await?;
+    Ok(Json(Outputs { artifacts: Envelope::all(&outputs, &caller).await? }))
+}

@@ -1,0 +1,165 @@
+//! Reads artifacts.
+
+use std::collections::{BTreeSet, HashMap};
+use std::pin::pin;
+
+use axum::Json;
+use flock_core::__private::Access;
+use flock_core::AnyArtifact;
+use flock_core::store::{Query, RunQuery};
+use futures_util::TryStreamExt;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::Reply;
+use crate::extract::{Caller, Params, Segment};
+use crate::wire::artifact::{Consumption, Envelope, KnownIds};
+use crate::wire::filter::{MAX_PAGE, page_size, with_filter};
+use crate::wire::time::Moment;
+
+with_filter! {
+    pub(super) struct ListParams {
+        /// The default is 50.
+        #[schemars(range(min = 1, max = 500))]
+        limit: Option<usize>,
+        offset: usize,
+        /// Adds `consumed_by` and `consumptions`.
+        #[serde(deserialize_with = "flag")]
+        embed_meta: bool,
+        #[serde(deserialize_with = "flag")]
+        newest_first: bool,
+        /// Begins after the artifact with this id.
+        after: Option<String>,
+        /// Leaves out `total`, which takes a pass over all that match.
+        #[serde(deserialize_with = "flag")]
+        skip_total: bool,
+    }
+}
+
+/// Python's clients write `True`.
+pub(super) fn flag<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<bool, D::Error> {
+    match &*String::deserialize(deserializer)?.to_ascii_lowercase() {
+        "true" | "1" | "yes" | "on" => Ok(true),
+        "false" | "0" | "no" | "off" => Ok(false),
+        _ => Err(serde::de::Error::custom("it must be true or false")),
+    }
+}
+
+#[derive(Serialize, JsonSchema)]
+pub(super) struct ArtifactPage {
+    /// Oldest first, unless asked otherwise.
+    items: Vec<Envelope>,
+    pagination: Pagination,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct Pagination {
+    limit: usize,
+    offset: usize,
+    /// How many match and are visible.
+    total: Option<usize>,
+}
+
+pub(super) async fn list(caller: Caller, Params(params): Params<ListParams>) -> Reply<ArtifactPage> {
+    let (limit, offset) = (page_size(params.limit)?, params.offset);
+    let mut query = if params.newest_first { Query::new().newest_first() } else { Query::new() };
+    if let Some(id) = &params.after {
+        query = query.after(caller.artifact(id.into()).await?.id());
+    }
+    let (mut matching, mut page, mut total) = (pin!(params.filter()?.select(query, &caller)), Vec::new(), 0);
+    while !(params.skip_total && page.len() == limit)
+        && let Some(artifact) = matching.try_next().await?
+    {
+        page.extend((total >= offset && page.len() < limit).then_some(artifact));
+        total += 1;
+    }
+    let mut items = Envelope::all(&page, &caller).await?;
+    if params.embed_meta {
+        add_consumptions(&mut items, &page, &caller).await?;
+    }
+    Ok(Json(ArtifactPage {
+        items,
+        pagination: Pagination { limit, offset, total: (!params.skip_total).then_some(total) },
+    }))
+}
+
+async fn add_consumptions(items: &mut [Envelope], page: &[AnyArtifact], caller: &Access) -> flock_core::Result<()> {
+    let mut runs_by_cascade = HashMap::new();
+    for (item, artifact) in items.iter_mut().zip(page) {
+        let cascade = artifact.correlation_id();
+        if !runs_by_cascade.contains_key(cascade) {
+            runs_by_cascade.insert(cascade, caller.runs(RunQuery::new().correlation_id(cascade)).await?);
+        }
+        let runs = runs_by_cascade[cascade].iter();
+        let runs = runs.filter(|run| run.failure().is_none() && run.inputs().contains(artifact.id()));
+        let consumptions = runs.clone().map(|run| Consumption {
+            artifact_id: artifact.id().to_string(),
+            consumer: run.agent().to_owned(),
+            run_id: run.id().to_string(),
+            correlation_id: cascade.to_string(),
+            consumed_at: Moment(run.finished_at()),
+        });
+        item.consumptions = Some(consumptions.collect());
+        item.consumed_by = Some(BTreeSet::from_iter(runs.map(|run| run.agent().to_owned())).into_iter().collect());
+    }
+    Ok(())
+}
+
+pub(super) async fn one(caller: Caller, Segment(id): Segment) -> Reply<Envelope> {
+    let artifact = caller.artifact(id.into()).await?;
+    Ok(Json(Envelope::new(&artifact, &KnownIds::among(artifact.parents().to_vec(), &caller).await?)))
+}
+
+#[derive(Serialize, JsonSchema)]
+pub(super) struct Lineage {
+    /// The artifact, and then its ancestors, nearest first and 500 at most. Their `parents` are the edges.
+    items: Vec<Envelope>,
+    truncated: bool,
+}
+
+pub(super) async fn lineage(caller: Caller, Segment(id): Segment) -> Reply<Lineage> {
+    let all = caller.lineage(id.into()).await?;
+    let items = Envelope::all(&all[..all.len().min(MAX_PAGE)], &caller).await?;
+    Ok(Json(Lineage { items, truncated: all.len() > MAX_PAGE }))
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(super) struct ExplainParams {
+    /// By default every agent that consumes the artifact's type.
+    agent: Option<String>,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub(super) struct Explanations {
+    explanations: Vec<Explanation>,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct Explanation {
+    agent: String,
+    fired: bool,
+    /// One sentence a line.
+    text: String,
+}
+
+pub(super) async fn explain(
+    caller: Caller,
+    Segment(id): Segment,
+    Params(params): Params<ExplainParams>,
+) -> Reply<Explanations> {
+    let artifact = caller.artifact(id.into()).await?;
+    let consumers = caller.agents().filter(|agent| {
+        agent.gates.iter().flat_map(|gate| gate.slots).any(|slot| slot.info.name() == artifact.type_name())
+    });
+    let agents: Vec<_> = match params.agent {
+        Some(agent) => vec![agent],
+        None => consumers.map(|agent| agent.name.to_owned()).collect(),
+    };
+    let mut explanations = Vec::new();
+    for agent in agents {
+        let found = caller.explain(&agent, artifact.clone()).await?;
+        explanations.push(Explanation { agent, fired: found.fired(), text: found.to_string() });
+    }
+    Ok(Json(Explanations { explanations }))
+}

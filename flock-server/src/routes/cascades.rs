@@ -1,0 +1,117 @@
+//! Reads, cancels and retries one cascade.
+
+use axum::Json;
+use axum::http::StatusCode;
+use flock_core::store::Query;
+use flock_core::{CascadeState, Error, FailureKind};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::Reply;
+use super::publishing::check_room;
+use crate::extract::{Body, Caller, Segment};
+use crate::refusal::Refusal;
+use crate::wire::filter::MAX_PAGE;
+use crate::wire::run::{Failure, Usage, Waiting};
+use crate::wire::time::Moment;
+
+/// Where a cascade stands. The state is that of the whole, and the rest covers what the caller may see.
+#[derive(Serialize, JsonSchema)]
+pub(super) struct Status {
+    correlation_id: String,
+    /// `active` (also while a gate waits), `completed`, `failed`, `cancelled` or `not_found`.
+    state: &'static str,
+    has_pending_work: bool,
+    artifact_count: usize,
+    /// The failures that no retry has mended.
+    error_count: usize,
+    started_at: Option<Moment>,
+    last_activity_at: Option<Moment>,
+    /// How many runs are queued or executing.
+    active_runs: usize,
+    /// The oldest 500.
+    waiting: Vec<Waiting>,
+    /// The oldest 500.
+    failures: Vec<Failure>,
+    usage: Usage,
+}
+
+pub(super) fn state_name(state: CascadeState) -> &'static str {
+    match state {
+        CascadeState::Cancelled => "cancelled",
+        CascadeState::Failed => "failed",
+        CascadeState::Waiting => "waiting",
+        CascadeState::Completed => "completed",
+        _ => "active",
+    }
+}
+
+pub(super) async fn status(caller: Caller, Segment(correlation_id): Segment) -> Reply<Status> {
+    let status = match caller.status((&correlation_id).into()).await {
+        Err(Error::UnknownCascade(_)) => None,
+        status => Some(status?),
+    };
+    let artifacts = caller.query(Query::new().correlation_id(&correlation_id)).await?;
+    let runs = status.iter().flat_map(|status| status.runs());
+    let times =
+        artifacts.iter().map(|it| it.created_at()).chain(runs.flat_map(|it| [it.started_at(), it.finished_at()]));
+    let waiting = status.as_ref().map_or(&[][..], |status| status.waiting());
+    let failures = || status.iter().flat_map(|status| status.failures());
+    // Python Flock's clients know no `waiting`, and poll until the state is not `active`.
+    let state = status.as_ref().map_or("not_found", |status| match status.state() {
+        CascadeState::Waiting => "active",
+        state => state_name(state),
+    });
+    Ok(Json(Status {
+        state,
+        has_pending_work: state == "active" || !waiting.is_empty(),
+        artifact_count: artifacts.len(),
+        error_count: failures().count(),
+        started_at: times.clone().min().map(Moment),
+        last_activity_at: times.max().map(Moment),
+        active_runs: status.as_ref().map_or(0, |status| status.active_runs()),
+        waiting: waiting.iter().take(MAX_PAGE).map(Into::into).collect(),
+        failures: failures().take(MAX_PAGE).map(Into::into).collect(),
+        usage: status.as_ref().map(|status| status.usage()).unwrap_or_default().into(),
+        correlation_id,
+    }))
+}
+
+pub(super) async fn cancel(caller: Caller, Segment(id): Segment) -> Reply<Status> {
+    caller.cancel((&id).into()).await?;
+    status(caller, Segment(id)).await
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Retry {
+    /// By default every failed run that the caller may see.
+    run_id: Option<String>,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub(super) struct Retried {
+    /// The ids of the runs that have started again.
+    retried: Vec<String>,
+}
+
+pub(super) async fn retry(caller: Caller, Segment(id): Segment, Body(Retry { run_id }): Body<Retry>) -> Reply<Retried> {
+    let (status, mut retried, mut refused) = (caller.status(id.into()).await?, Vec::new(), None);
+    check_room(&caller)?;
+    for failure in status.failures() {
+        let id = failure.run_id().to_string();
+        if run_id.as_ref().map_or(failure.kind() != FailureKind::Predicate, |wanted| *wanted == id) {
+            match caller.flock().retry(failure).await {
+                Err(Error::Refused(why)) => refused = Some(why),
+                started => started.map(|()| retried.push(id))?,
+            }
+        }
+    }
+    if retried.is_empty() {
+        return Err(Refusal::new(
+            StatusCode::CONFLICT,
+            refused.unwrap_or("there is no such failed run to retry".into()),
+        ));
+    }
+    Ok(Json(Retried { retried }))
+}

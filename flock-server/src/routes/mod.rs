@@ -1,0 +1,101 @@
+//! Every route, with what the OpenAPI document says about it.
+
+mod agents;
+mod artifacts;
+mod cascades;
+mod events;
+mod metrics;
+mod publishing;
+mod runs;
+mod summaries;
+mod types;
+
+use std::sync::Arc;
+
+use axum::extract::State;
+use axum::middleware::from_fn_with_state;
+use axum::routing::get;
+use axum::{Json, Router};
+use flock_core::__private::Access;
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use crate::extract::Caller;
+use crate::idempotency;
+use crate::openapi::{self, Operation};
+use crate::refusal::Refusal;
+use crate::server::Shared;
+use crate::wire::artifact::Envelope;
+use crate::wire::filter::FilterParams;
+
+pub(crate) type Reply<T> = Result<Json<T>, Refusal>;
+
+#[rustfmt::skip]
+fn operations() -> Vec<Operation> {
+    use Operation as Op;
+    vec![
+        Op::post("/api/v1/artifacts", "Publish an artifact", publishing::publish)
+            .body::<publishing::Publication>().reply::<publishing::Accepted>(),
+        Op::post("/api/v1/artifacts/sync", "Publish, and wait for the cascade", publishing::publish_and_wait)
+            .body::<publishing::AwaitedPublication>().reply::<publishing::Outcome>(),
+        Op::get("/api/v1/artifacts", "List artifacts", artifacts::list)
+            .query::<artifacts::ListParams>().reply::<artifacts::ArtifactPage>(),
+        Op::get("/api/v1/artifacts/summary", "Count artifacts", summaries::of_artifacts)
+            .query::<FilterParams>().reply::<summaries::ArtifactSummary>(),
+        Op::get("/api/v1/artifacts/{id}", "Read an artifact", artifacts::one)
+            .reply::<Envelope>(),
+        Op::get("/api/v1/artifacts/{id}/lineage", "List what an artifact was made from", artifacts::lineage)
+            .reply::<artifacts::Lineage>(),
+        Op::get("/api/v1/artifacts/{id}/explain", "Say why agents did or did not fire on it", artifacts::explain)
+            .query::<artifacts::ExplainParams>().reply::<artifacts::Explanations>(),
+        Op::get("/api/v1/correlations/{id}/status", "Read the state of a cascade", cascades::status)
+            .reply::<cascades::Status>(),
+        Op::post("/api/v1/correlations/{id}/cancel", "Cancel a cascade", cascades::cancel)
+            .reply::<cascades::Status>(),
+        Op::post("/api/v1/correlations/{id}/retry", "Start its failed runs again", cascades::retry)
+            .body::<cascades::Retry>().reply::<cascades::Retried>(),
+        Op::get("/api/v1/agents", "List the agents", agents::list)
+            .reply::<agents::Agents>(),
+        Op::post("/api/v1/agents/{name}/run", "Run an agent once", agents::run)
+            .body::<agents::Invocation>().reply::<agents::Outputs>(),
+        Op::get("/api/v1/agents/{name}/history-summary", "Count what it produced and consumed", summaries::of_agent)
+            .query::<FilterParams>().reply::<summaries::AgentSummary>(),
+        Op::get("/api/v1/activity", "Read what the agents are doing now", runs::activity)
+            .reply::<runs::Activity>(),
+        Op::get("/api/v1/runs", "List the runs that have ended, newest first", runs::list)
+            .query::<runs::RunParams>().reply::<runs::RunPage>(),
+        Op::get("/api/v1/types", "List the types, with their schemas", types::list)
+            .reply::<types::Types>(),
+        Op::get("/api/v1/me", "Read who the caller is", types::me)
+            .reply::<types::Me>(),
+        Op::get("/metrics", "Read counters in the text format of Prometheus", metrics::read),
+    ]
+}
+
+fn open_operations() -> Vec<Operation> {
+    vec![Operation::get("/health", "Check that the flock takes work; needs no token", health).reply::<Health>()]
+}
+
+/// The routes that need an identity.
+pub(crate) fn guarded(shared: &Arc<Shared>) -> Router<Arc<Shared>> {
+    let document =
+        async |caller: Caller| Json(openapi::document(operations().into_iter().chain(open_operations()), &caller));
+    let router = operations().into_iter().fold(Router::new(), Operation::add_to);
+    let router = router.route_layer(from_fn_with_state(shared.clone(), idempotency::replay));
+    router.route("/openapi.json", get(document)).route("/ws", get(events::upgrade))
+}
+
+pub(crate) fn open() -> Router<Arc<Shared>> {
+    open_operations().into_iter().fold(Router::new(), Operation::add_to)
+}
+
+#[derive(Serialize, JsonSchema)]
+struct Health {
+    /// Always `ok`. A flock that drains or has halted answers 503.
+    status: &'static str,
+}
+
+async fn health(State(shared): State<Arc<Shared>>) -> Reply<Health> {
+    Access::unrestricted(shared.flock.clone()).check_open()?;
+    Ok(Json(Health { status: "ok" }))
+}

@@ -1,0 +1,227 @@
+//! The server's options, and how its parts are put together.
+
+use std::convert::Infallible;
+use std::fmt;
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::Router;
+use axum::extract::Request;
+use axum::http::request::Parts;
+use axum::middleware::from_fn_with_state;
+use axum::response::IntoResponse;
+use axum::routing::Route;
+use flock_core::{Error, Flock, Result};
+use futures_util::FutureExt;
+use tokio::net::TcpListener;
+use tokio::sync::Semaphore;
+use tower::{Layer, Service};
+use tower_http::catch_panic::CatchPanicLayer;
+
+use crate::guard::{self, Guard};
+use crate::idempotency::Replies;
+use crate::listen::{self, Listening};
+use crate::tally::Tally;
+use crate::{Identity, assets, routes};
+
+/// Serves one flock over HTTP.
+///
+/// ```no_run
+/// # async fn serve(flock: flock_core::Flock) -> flock_core::Result<()> {
+/// # use flock_server::Server;
+/// Server::new(flock).bind("127.0.0.1:8344").run().await
+/// # }
+/// ```
+#[must_use = "nothing is served until `run` is awaited"]
+pub struct Server {
+    flock: Flock,
+    tally: Arc<Tally>,
+    address: String,
+    listener: Option<TcpListener>,
+    guard: Guard,
+    has_dashboard: bool,
+    max_body_bytes: usize,
+    max_connections: usize,
+    drain_timeout: Duration,
+    routes: Option<Router>,
+    layers: Vec<Box<dyn FnOnce(Router) -> Router + Send>>,
+}
+
+/// What every request shares.
+pub(crate) struct Shared {
+    pub(crate) flock: Flock,
+    pub(crate) guard: Guard,
+    pub(crate) tally: Arc<Tally>,
+    pub(crate) replies: Replies,
+    pub(crate) max_body_bytes: usize,
+    /// A WebSocket outlives the connection that it began as.
+    pub(crate) sockets: Arc<Semaphore>,
+}
+
+impl Server {
+    /// A server on `127.0.0.1:8344` with no authentication, whose callers see what is public.
+    pub fn new(flock: impl Into<Flock>) -> Self {
+        let flock = flock.into();
+        Self {
+            tally: Tally::of(&flock),
+            flock,
+            address: "127.0.0.1:8344".to_owned(),
+            listener: None,
+            guard: Guard::default(),
+            has_dashboard: true,
+            max_body_bytes: 16 << 20,
+            max_connections: 1000,
+            drain_timeout: Duration::from_secs(30),
+            routes: None,
+            layers: Vec::new(),
+        }
+    }
+
+    /// Sets the address, as a `SocketAddr` or as text such as `"localhost:8080"`.
+    ///
+    /// One beyond loopback needs authentication, or [`allow_anonymous`](Self::allow_anonymous).
+    pub fn bind(self, address: impl ToString) -> Self {
+        Self { address: address.to_string(), listener: None, ..self }
+    }
+
+    /// Serves on a socket that is already bound.
+    pub fn listener(self, listener: TcpListener) -> Self {
+        Self { listener: Some(listener), ..self }
+    }
+
+    /// Accepts `Authorization: Bearer <token>` as this caller. From then on, a request needs an identity.
+    pub fn token(mut self, token: impl AsRef<str>, identity: Identity) -> Self {
+        self.guard.add_token(token.as_ref(), identity);
+        self.guard.has_authentication = true;
+        self
+    }
+
+    /// Asks `identify` about each request that has none of the [tokens](Self::token). `None` is an unknown caller.
+    pub fn authenticate<F>(mut self, identify: impl Fn(Parts) -> F + Send + Sync + 'static) -> Self
+    where
+        F: Future<Output = Option<Identity>> + Send + 'static,
+    {
+        self.guard.identify = Some(Box::new(move |parts| identify(parts).boxed()));
+        self.guard.has_authentication = true;
+        self
+    }
+
+    /// Lets in callers who send no credentials, on any address. They can publish, and read what is public.
+    pub fn allow_anonymous(mut self) -> Self {
+        self.guard.allows_anonymous = true;
+        self
+    }
+
+    /// Answers to this host name too, on any port. `localhost` and IP addresses need no mention.
+    pub fn allow_host(mut self, name: impl Into<String>) -> Self {
+        self.guard.hosts.push(name.into());
+        self
+    }
+
+    /// Lets the pages of this origin, such as `https://app.example.com`, call the API.
+    pub fn allow_origin(mut self, origin: impl AsRef<str>) -> Self {
+        self.guard.origins.push(origin.as_ref().trim_end_matches('/').to_ascii_lowercase());
+        self
+    }
+
+    /// Leaves out the dashboard and the page at `/docs`.
+    pub fn without_dashboard(self) -> Self {
+        Self { has_dashboard: false, ..self }
+    }
+
+    /// Sets the size of the largest request body. The default is 16 MiB.
+    pub fn max_body_bytes(self, max_body_bytes: usize) -> Self {
+        Self { max_body_bytes, ..self }
+    }
+
+    /// Sets how many connections may be open, and how many WebSockets beside them. The default is 1,000.
+    pub fn max_connections(self, count: usize) -> Self {
+        Self { max_connections: count.min(Semaphore::MAX_PERMITS), ..self }
+    }
+
+    /// Sets how long requests and runs may take to end after a signal. The default is 30 seconds.
+    pub fn drain_timeout(self, drain_timeout: Duration) -> Self {
+        Self { drain_timeout, ..self }
+    }
+
+    /// Adds your own routes, behind the same checks. One that has a path of Flock's takes its place.
+    pub fn routes(mut self, routes: Router) -> Self {
+        self.routes = Some(self.routes.unwrap_or_default().merge(routes));
+        self
+    }
+
+    /// Wraps every route in a tower layer, outside authentication and any earlier layer.
+    pub fn layer<L>(mut self, layer: L) -> Self
+    where
+        L: Layer<Route> + Clone + Send + Sync + 'static,
+        L::Service: Service<Request, Response: IntoResponse, Error: Into<Infallible>, Future: Send>,
+        L::Service: Clone + Send + Sync + 'static,
+    {
+        self.layers.push(Box::new(|router| router.layer(layer)));
+        self
+    }
+
+    /// The routes, to merge or nest in your own service. That then sees to the address, connections and signals, and an
+    /// operator needs a [`token`](Self::token).
+    pub fn router(self) -> Router {
+        let cors = self.guard.cors();
+        let shared = Arc::new(Shared {
+            flock: self.flock,
+            guard: self.guard,
+            tally: self.tally,
+            replies: Replies::default(),
+            max_body_bytes: self.max_body_bytes,
+            sockets: Arc::new(Semaphore::new(self.max_connections)),
+        });
+        let identify = || from_fn_with_state(shared.clone(), guard::identify);
+        let open = if self.has_dashboard { routes::open().merge(assets::routes()) } else { routes::open() };
+        let own = routes::guarded(&shared).route_layer(identify()).merge(open).with_state(shared.clone());
+        let mut router = match self.routes {
+            Some(routes) => routes.layer(identify()).fallback_service(own),
+            None => own,
+        };
+        router = router.layer(CatchPanicLayer::new());
+        router = cors.into_iter().fold(router, Router::layer).layer(from_fn_with_state(shared, guard::check_source));
+        self.layers.into_iter().fold(router, |router, wrap| wrap(router))
+    }
+
+    /// Serves until SIGTERM or Ctrl-C, and then lets requests and runs end and shuts the flock down.
+    ///
+    /// It prints its address to stderr, with a new token for the operator unless one was given.
+    pub async fn run(self) -> Result<()> {
+        self.run_until(listen::termination()?).await
+    }
+
+    /// Like [`run`](Self::run), with `stop` in place of the signals.
+    pub async fn run_until(mut self, stop: impl Future<Output = ()>) -> Result<()> {
+        self.guard.check().map_err(Error::Refused)?;
+        let listener = match self.listener.take() {
+            Some(listener) => listener,
+            None => TcpListener::bind(&self.address)
+                .await
+                .map_err(|error| Error::Other(format!("cannot listen on {}: {error}", self.address).into()))?,
+        };
+        let address = listener.local_addr()?;
+        if !(address.ip().to_canonical().is_loopback() || self.guard.has_authentication || self.guard.allows_anonymous)
+        {
+            return Err(Error::Refused(format!(
+                "other machines could publish through {address}: give the server a `token(..)` or `authenticate(..)`, \
+                 or say `allow_anonymous()`"
+            )));
+        }
+        // Not through tracing, since the token must not reach a log.
+        let token = self.guard.new_operator_token()?.map(|token| format!("#token={token}"));
+        _ = std::io::Write::write_all(
+            &mut std::io::stderr(),
+            format!("Flock is at http://{address}/{}\n", token.unwrap_or_default()).as_bytes(),
+        );
+        let (flock, max_connections, drain_timeout) = (self.flock.clone(), self.max_connections, self.drain_timeout);
+        Listening { listener, router: self.router(), flock, max_connections, drain_timeout }.serve_until(stop).await
+    }
+}
+
+impl fmt::Debug for Server {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Server").field("address", &self.address).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,106 @@
+//! An artifact with all that is known about it.
+
+use std::collections::HashSet;
+
+use flock_core::__private::Access;
+use flock_core::store::Query;
+use flock_core::{AnyArtifact, ArtifactId, Result};
+use schemars::JsonSchema;
+use serde::Serialize;
+use serde_json::Value;
+
+use super::time::Moment;
+use super::visibility::{Visibility, VisibilityKind};
+
+/// Python Flock's partition key is kept as a tag with this prefix.
+pub(crate) const PARTITION: &str = "partition:";
+
+/// An artifact.
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "Artifact")]
+pub(crate) struct Envelope {
+    id: String,
+    r#type: String,
+    /// Its value, in the schema of its type. It is null if the store holds something that is not JSON.
+    payload: Value,
+    /// An agent's name, or `external` for a publish.
+    produced_by: String,
+    visibility: Visibility,
+    visibility_kind: VisibilityKind,
+    created_at: Moment,
+    correlation_id: String,
+    partition_key: Option<String>,
+    tags: Vec<String>,
+    /// Always 1, since artifacts never change.
+    version: u32,
+    /// The inputs of the run that made it, as far as the caller may see them.
+    parents: Vec<String>,
+    topic: Option<String>,
+    /// The agent that its producer's hand-off chose.
+    handed_to: Option<String>,
+    /// With `embed_meta`, the agents that have run on it with success.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) consumed_by: Option<Vec<String>>,
+    /// With `embed_meta`, those runs.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) consumptions: Option<Vec<Consumption>>,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub(crate) struct Consumption {
+    pub(crate) artifact_id: String,
+    pub(crate) consumer: String,
+    pub(crate) run_id: String,
+    pub(crate) correlation_id: String,
+    pub(crate) consumed_at: Moment,
+}
+
+/// Which of some ids a caller may know of.
+pub(crate) struct KnownIds(Option<HashSet<ArtifactId>>);
+
+impl KnownIds {
+    pub(crate) async fn among(ids: Vec<ArtifactId>, caller: &Access) -> Result<Self> {
+        if caller.is_unrestricted() || ids.is_empty() {
+            return Ok(Self(None));
+        }
+        Ok(Self(Some(caller.query(Query::new().ids(ids)).await?.iter().map(|it| it.id().clone()).collect())))
+    }
+
+    pub(crate) fn of(&self, ids: &[ArtifactId]) -> Vec<String> {
+        ids.iter()
+            .filter(|id| self.0.as_ref().is_none_or(|known| known.contains(id)))
+            .map(ToString::to_string)
+            .collect()
+    }
+}
+
+impl Envelope {
+    pub(crate) async fn all(artifacts: &[AnyArtifact], caller: &Access) -> Result<Vec<Self>> {
+        let parents =
+            KnownIds::among(artifacts.iter().flat_map(AnyArtifact::parents).cloned().collect(), caller).await?;
+        Ok(artifacts.iter().map(|artifact| Self::new(artifact, &parents)).collect())
+    }
+
+    pub(crate) fn new(artifact: &AnyArtifact, parents: &KnownIds) -> Self {
+        let mut tags = artifact.tags().to_vec();
+        let partition = tags.iter().position(|tag| tag.starts_with(PARTITION)).map(|at| tags.remove(at));
+        Self {
+            id: artifact.id().to_string(),
+            r#type: artifact.type_name().to_owned(),
+            payload: artifact.to_json().unwrap_or_default(),
+            produced_by: artifact.produced_by().to_owned(),
+            visibility: Visibility::of(artifact.visibility(), artifact.created_at()),
+            visibility_kind: VisibilityKind::of(artifact.visibility()),
+            created_at: Moment(artifact.created_at()),
+            correlation_id: artifact.correlation_id().to_string(),
+            partition_key: partition.map(|tag| tag[PARTITION.len()..].to_owned()),
+            tags,
+            version: 1,
+            parents: parents.of(artifact.parents()),
+            topic: artifact.topic().map(str::to_owned),
+            handed_to: artifact.handed_to().map(str::to_owned),
+            consumed_by: None,
+            consumptions: None,
+        }
+    }
+}

@@ -1,0 +1,7 @@
+//! The JSON of the API. Its doc comments are the descriptions in the OpenAPI document.
+
+pub(crate) mod artifact;
+pub(crate) mod filter;
+pub(crate) mod run;
+pub(crate) mod time;
+pub(crate) mod visibility;

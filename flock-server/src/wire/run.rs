@@ -1,0 +1,118 @@
+//! Runs that have ended, and inputs that wait for one.
+
+use std::collections::BTreeMap;
+
+use flock_core::__private::Access;
+use flock_core::store::RunRecord;
+use flock_core::{FailureKind, Result};
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use super::artifact::KnownIds;
+use super::time::Moment;
+
+/// How many ids of one waiting group are listed.
+const MAX_WAITING_IDS: usize = 100;
+
+/// A run that has ended.
+#[derive(Serialize, JsonSchema)]
+pub(crate) struct Run {
+    id: String,
+    agent: String,
+    correlation_id: String,
+    inputs: Vec<String>,
+    /// Those that the caller may see.
+    outputs: Vec<String>,
+    started_at: Moment,
+    finished_at: Moment,
+    attempts: u32,
+    /// Null if it succeeded.
+    failure: Option<Failure>,
+    usage: Usage,
+    /// What its model thought. Only the operator gets it.
+    reasoning: Option<String>,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub(crate) struct Failure {
+    run_id: String,
+    agent: String,
+    kind: FailureKind,
+    message: String,
+}
+
+/// A null means that a provider did not say.
+#[derive(Serialize, JsonSchema)]
+pub(crate) struct Usage {
+    calls: u64,
+    input_tokens: Option<u64>,
+    output_tokens: Option<u64>,
+    cost: Option<f64>,
+}
+
+/// Inputs of one cascade that wait at one gate.
+#[derive(Serialize, JsonSchema)]
+pub(crate) struct Waiting {
+    agent: String,
+    correlation_id: String,
+    /// What they wait for, as a sentence.
+    text: String,
+    /// How many of each type the gate has.
+    holds: BTreeMap<String, usize>,
+    /// How many of each type would fill it.
+    lacks: BTreeMap<String, usize>,
+    /// The ids of the oldest 100.
+    artifacts: Vec<String>,
+}
+
+impl Run {
+    pub(crate) async fn all(runs: &[RunRecord], caller: &Access) -> Result<Vec<Self>> {
+        let outputs = KnownIds::among(runs.iter().flat_map(RunRecord::outputs).cloned().collect(), caller).await?;
+        Ok(runs.iter().map(|run| Self::new(run, &outputs, caller)).collect())
+    }
+
+    pub(crate) fn new(run: &RunRecord, outputs: &KnownIds, caller: &Access) -> Self {
+        Self {
+            id: run.id().to_string(),
+            agent: run.agent().to_owned(),
+            correlation_id: run.correlation_id().to_string(),
+            inputs: run.inputs().iter().map(ToString::to_string).collect(),
+            outputs: outputs.of(run.outputs()),
+            started_at: Moment(run.started_at()),
+            finished_at: Moment(run.finished_at()),
+            attempts: run.attempts(),
+            failure: run.failure().map(Into::into),
+            usage: run.usage().into(),
+            // It may spell out an output that the caller may not see.
+            reasoning: run.reasoning().filter(|_| caller.is_unrestricted()).map(str::to_owned),
+        }
+    }
+}
+
+impl From<&flock_core::Failure> for Failure {
+    fn from(failure: &flock_core::Failure) -> Self {
+        let (run_id, agent) = (failure.run_id().to_string(), failure.agent().to_owned());
+        Self { run_id, agent, kind: failure.kind(), message: failure.message().to_owned() }
+    }
+}
+
+impl From<flock_core::Usage> for Usage {
+    fn from(usage: flock_core::Usage) -> Self {
+        let (input_tokens, output_tokens) = (usage.input_tokens(), usage.output_tokens());
+        Self { calls: usage.calls(), input_tokens, output_tokens, cost: usage.cost() }
+    }
+}
+
+impl From<&flock_core::Waiting> for Waiting {
+    fn from(waiting: &flock_core::Waiting) -> Self {
+        let by_type = |counts: &[(&str, usize)]| counts.iter().map(|&(name, count)| (name.to_owned(), count)).collect();
+        Self {
+            agent: waiting.agent().to_owned(),
+            correlation_id: waiting.correlation_id().to_string(),
+            text: waiting.to_string(),
+            holds: by_type(waiting.holds()),
+            lacks: by_type(waiting.lacks()),
+            artifacts: waiting.artifacts().iter().take(MAX_WAITING_IDS).map(ToString::to_string).collect(),
+        }
+    }
+}

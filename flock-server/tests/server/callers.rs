@@ -1,0 +1,147 @@
+use std::time::Duration;
+
+use axum::http::request::Parts;
+use axum::routing::get;
+use axum::{Extension, Router};
+use flock_core::store::MemoryBackend;
+use flock_server::{Identity, Server};
+use serde_json::json;
+
+use crate::shop::*;
+
+#[tokio::test(start_paused = true)]
+async fn another_tenants_work_changes_no_reply() {
+    for builder in [builder(), builder().store(MemoryBackend::new())] {
+        let api = Client::new(staffed(builder.build().await.unwrap()).router());
+        let paths = [
+            "artifacts?embed_meta=true",
+            "artifacts/summary",
+            "agents/billing/history-summary",
+            "runs",
+            "activity",
+            "correlations/flaky/status",
+            "correlations/slow/status",
+            "/metrics",
+        ];
+        let read_all = async |token| {
+            let mut replies = Vec::new();
+            for path in paths {
+                replies.push(api.token(token).get(path).await.text);
+            }
+            replies
+        };
+        api.sync(order("tea", 2)).await;
+        let (globex, acme) = (read_all("globex").await, read_all("acme").await);
+
+        let mut id = String::new();
+        for item in ["flaky", "slow"] {
+            let own = json!({ "visibility": { "kind": "Tenant", "tenant_id": "acme" }, "correlation_id": item, "timeout": 1 });
+            id = text(&api.token("acme").sync(with(order(item, 2), own)).await["id"]).to_owned();
+        }
+        assert_eq!(read_all("globex").await, globex);
+        assert!(read_all("acme").await.iter().zip(&acme).filter(|(now, before)| now == before).count() <= 1);
+
+        let globex = api.token("globex");
+        for path in [
+            format!("artifacts/{id}"),
+            format!("artifacts/{id}/lineage"),
+            format!("artifacts/{id}/explain"),
+            format!("artifacts?after={id}"),
+        ] {
+            assert_eq!(globex.get(&path).await.text, globex.get("artifacts/none").await.text);
+        }
+        globex.send("POST", "correlations/slow/cancel", ()).await.refused(404, "no cascade");
+        globex.send("POST", "correlations/flaky/retry", ()).await.refused(404, "no cascade");
+        globex
+            .post("artifacts", json!({ "type": "Payment", "correlation_id": "slow" }))
+            .await
+            .refused(403, "its cascade");
+        let later = json!({ "kind": "After", "ttl": "PT1S", "then": { "kind": "Tenant", "tenant_id": "acme" } });
+        globex.post("artifacts", json!({ "type": "Payment", "visibility": later })).await.refused(403, "to another");
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn labels_names_and_embargoes_hold_within_a_cascade() {
+    let api = Client::new(staffed(shop().await).router());
+    let outcome = api.sync(with(order("tea", 7), json!({ "correlation_id": "c" }))).await;
+    assert_eq!(each(&outcome["artifacts"], "/type"), "shop.Order Invoice");
+    for (caller, count, outputs) in [(api.clone(), 2, 0), (api.token("books"), 3, 1)] {
+        assert_eq!(caller.get("correlations/c/status").await.ok()["artifact_count"], count);
+        assert_eq!(
+            caller.get("runs?agent=auditor").await.ok()["items"][0]["outputs"].as_array().unwrap().len(),
+            outputs
+        );
+    }
+
+    let visibility = json!({ "kind": "After", "ttl": "PT1M", "then": { "kind": "Private", "agents": ["books"] } });
+    let accepted = api.post("artifacts", json!({ "type": "Payment", "visibility": visibility })).await.ok();
+    let path = format!("artifacts/{}", text(&accepted["id"]));
+    assert_eq!(api.token("books").get(&path).await.status, 404);
+    tokio::time::sleep(Duration::from_secs(60)).await;
+    assert_eq!((api.token("books").get(&path).await.status, api.get(&path).await.status), (200, 404));
+}
+
+#[tokio::test]
+async fn authentication_covers_the_api_and_a_users_routes_but_not_health_or_the_page() {
+    let by_header = async |parts: Parts| Some(Identity::new(parts.headers.get("x-user")?.to_str().ok()?));
+    let own =
+        Router::new().route("/hello", get(async |Extension(it): Extension<Identity>| it.name().unwrap().to_owned()));
+    let stamp =
+        axum::middleware::map_response(async |response| ([("x-stamp", "yes")], response as axum::response::Response));
+    let server = Server::new(shop().await).token("t", Identity::new("ada")).authenticate(by_header);
+    let api = Client::new(server.routes(own).layer(stamp).router());
+    for path in ["artifacts", "/metrics", "/openapi.json", "/ws", "/hello"] {
+        for caller in [api.clone(), api.token("wrong"), api.token("")] {
+            let answer = caller.get(path).await;
+            assert!(
+                answer.status == 401
+                    && answer.headers["www-authenticate"] == "Bearer"
+                    && answer.headers["x-stamp"] == "yes"
+            );
+        }
+    }
+    for path in ["/health", "/", "/docs", "/assets/main.js"] {
+        assert_eq!(api.get(path).await.status, 200, "{path}");
+    }
+    assert_eq!(api.token("t").get("/hello").await.text, "ada");
+    assert_eq!(api.header("x-user", "bo").get("me").await.ok()["name"], "bo");
+    assert_eq!(Client::new(staffed(shop().await).router()).token("wrong").get("me").await.status, 401);
+}
+
+#[tokio::test]
+async fn only_known_hosts_and_origins_get_in() {
+    let server = Server::new(shop().await).allow_host("flock.test").allow_origin("https://app.test");
+    let api = Client::new(server.router());
+    for (host, status) in [
+        ("localhost:1", 200),
+        ("[::1]:1", 200),
+        ("127.0.0.1", 200),
+        ("FLOCK.test", 200),
+        ("evil.test", 403),
+        ("localhost.evil.test", 403),
+    ] {
+        assert_eq!(api.header("host", host).get("/health").await.status, status, "{host}");
+    }
+    let api = api.header("host", "localhost:1");
+    for (origin, status) in
+        [("http://localhost:1", 200), ("https://app.test", 200), ("http://localhost:2", 403), ("null", 403)]
+    {
+        assert_eq!(api.header("origin", origin).post("artifacts", order("tea", 1)).await.status, status, "{origin}");
+    }
+    let preflight = api.header("origin", "https://app.test").header("access-control-request-method", "POST");
+    assert_eq!(
+        preflight.send("OPTIONS", "artifacts", ()).await.headers["access-control-allow-origin"],
+        "https://app.test"
+    );
+}
+
+#[tokio::test]
+async fn the_router_nests_in_a_users_service() {
+    let own = Router::new().route("/", get(async || "home"));
+    let api = Client::new(own.nest("/{team}/flock", Server::new(shop().await).router()));
+    let accepted = api.post("/a/flock/api/v1/artifacts", order("tea", 1)).await.ok();
+    api.get(&format!("/a/flock/api/v1/artifacts/{}", text(&accepted["id"]))).await.ok();
+    assert!(api.get("/a/flock").await.text.contains(r#"<base href="./flock/""#));
+    assert_eq!(Client::new(Server::new(shop().await).without_dashboard().router()).get("/").await.status, 404);
+}

@@ -1,0 +1,11 @@
+//! The server as its callers meet it. One binary, so that it links once.
+#![allow(clippy::unwrap_used)]
+
+mod agents;
+mod callers;
+mod listening;
+mod publishing;
+mod reading;
+mod shop;
+mod sockets;
+mod webhooks;

@@ -1,0 +1,59 @@
+use flock_core::Visibility;
+use futures_util::StreamExt;
+use serde_json::Value;
+use tokio::net::TcpStream;
+use tokio_tungstenite::tungstenite::client::IntoClientRequest;
+use tokio_tungstenite::tungstenite::{self, Message};
+use tokio_tungstenite::{MaybeTlsStream, WebSocketStream, connect_async};
+
+use crate::shop::*;
+
+type Socket = WebSocketStream<MaybeTlsStream<TcpStream>>;
+
+async fn connect(serving: &Serving, query: &str, protocols: &str) -> tungstenite::Result<Socket> {
+    let mut request = format!("ws://{}/ws{query}", serving.address).into_client_request()?;
+    request.headers_mut().insert("sec-websocket-protocol", protocols.parse().unwrap());
+    Ok(connect_async(request).await?.0)
+}
+
+/// Until the socket closes. An artifact goes by its type.
+async fn all(mut socket: Socket) -> String {
+    let mut seen = Vec::new();
+    while let Some(Ok(Message::Text(message))) = socket.next().await {
+        let event: Value = message.parse().unwrap();
+        seen.push(event["artifact"]["type"].as_str().unwrap_or(text(&event["type"])).to_owned());
+    }
+    seen.join(" ")
+}
+
+#[tokio::test]
+async fn each_caller_hears_what_it_may_see() {
+    let flock = shop().await;
+    let serving = Serving::start(staffed(flock.clone())).await;
+    let anonymous = tokio::spawn(all(connect(&serving, "", "flock").await.unwrap()));
+    let mut root = connect(&serving, "", "flock, bearer.cm9vdA").await.unwrap();
+    assert!(connect(&serving, "", "flock, bearer.d3Jvbmc").await.is_err());
+    root.next().await.unwrap().unwrap();
+
+    flock.publish(Order { item: "tea".into(), quantity: 7 }).await.unwrap();
+    flock.run_until_idle().await.unwrap();
+    flock.publish(Order { item: "flaky".into(), quantity: 1 }).visibility(Visibility::tenant("acme")).await.unwrap();
+    serving.stop().await.unwrap();
+    let start = "shop.Order run_started Invoice run_finished run_started";
+    assert_eq!(anonymous.await.unwrap(), format!("live {start} run_finished settled"));
+    let hidden = "shop.Order run_started WorkflowError run_finished settled";
+    assert_eq!(all(root).await, format!("{start} token Margin run_finished settled {hidden}"));
+}
+
+#[tokio::test]
+async fn a_client_catches_up_from_the_last_artifact_that_it_had() {
+    let flock = shop().await;
+    let serving = Serving::start(staffed(flock.clone()).max_connections(2)).await;
+    let last = flock.publish(Order { item: "tea".into(), quantity: 7 }).await.unwrap();
+    flock.run_until_idle().await.unwrap();
+    let socket = connect(&serving, &format!("?after={}", last.id()), "flock").await.unwrap();
+    let _second = connect(&serving, "", "flock").await.unwrap();
+    assert!(connect(&serving, "", "flock").await.unwrap_err().to_string().contains("503"));
+    serving.stop().await.unwrap();
+    assert_eq!(all(socket).await, "Invoice live");
+}

@@ -1,0 +1,63 @@
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use axum::Router;
+use axum::http::{HeaderMap, StatusCode};
+use axum::routing::post;
+use flock_server::{Identity, Webhook};
+use hmac::{Hmac, KeyInit, Mac};
+use serde_json::Value;
+use tokio::net::TcpListener;
+
+use crate::shop::*;
+
+type Received = Arc<Mutex<Vec<(HeaderMap, String)>>>;
+
+/// Answers the first request with `first`.
+async fn receiver(first: StatusCode) -> (Webhook, Received) {
+    let (listener, received) = (TcpListener::bind("127.0.0.1:0").await.unwrap(), Received::default());
+    let (url, kept) = (format!("http://{}/hook", listener.local_addr().unwrap()), received.clone());
+    let keep = async move |headers, body| {
+        let mut kept = kept.lock().unwrap();
+        kept.push((headers, body));
+        if kept.len() == 1 { first } else { StatusCode::OK }
+    };
+    tokio::spawn(axum::serve(listener, Router::new().route("/hook", post(keep))).into_future());
+    (Webhook::new(&url).unwrap(), received)
+}
+
+async fn deliver(webhook: Webhook, received: &Received) -> Value {
+    let flock = builder().component(webhook).build().await.unwrap();
+    flock.publish(Order { item: "tea".into(), quantity: 7 }).await.unwrap();
+    let mut shutdown = std::pin::pin!(flock.shutdown());
+    // While this task yields, the paused clock cannot leap over a request in flight.
+    while futures_util::FutureExt::now_or_never(&mut shutdown).is_none() {
+        tokio::time::advance(Duration::from_millis(1)).await;
+    }
+    received.lock().unwrap().iter().map(|(_, body)| body.parse::<Value>().unwrap()).collect()
+}
+
+#[tokio::test(start_paused = true)]
+async fn public_artifacts_go_out_signed_and_in_order_and_again_after_a_fault() {
+    let (webhook, received) = receiver(StatusCode::INTERNAL_SERVER_ERROR).await;
+    let events = deliver(webhook.secret("key"), &received).await;
+    assert_eq!(
+        (&*each(&events, "/artifact/type"), &*each(&events, "/sequence")),
+        ("shop.Order shop.Order Invoice", "1 1 2")
+    );
+    assert_eq!(events[0], events[1]);
+    for (headers, body) in received.lock().unwrap().iter() {
+        let signature = hex::decode(&headers["x-flock-signature"].to_str().unwrap()["sha256=".len()..]).unwrap();
+        Hmac::<sha2::Sha256>::new_from_slice(b"key").unwrap().chain_update(body).verify_slice(&signature).unwrap();
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_identity_widens_what_is_sent_a_type_narrows_it_and_a_refusal_is_final() {
+    let (webhook, received) = receiver(StatusCode::BAD_REQUEST).await;
+    let events = deliver(webhook.identity(Identity::operator()), &received).await;
+    assert_eq!(each(&events, "/artifact/type"), "shop.Order Invoice Margin");
+    let (webhook, received) = receiver(StatusCode::OK).await;
+    assert_eq!(each(&deliver(webhook.only::<Invoice>(), &received).await, "/artifact/type"), "Invoice");
+    assert!(!Webhook::new("ftp://key@host").unwrap_err().to_string().contains("key"));
+}
