@@ -1,5 +1,6 @@
-"""The diamond on Python Flock (`pip install flock-core`), in memory or in the SQLite file that follows the count."""
+"""The diamond on Python Flock (`pip install flock-core`). After the count may come an SQLite file, or `--serve PORT`."""
 
+import asyncio
 import os
 import sys
 from collections.abc import Callable
@@ -29,7 +30,7 @@ class FromIds(EngineComponent):
         return EvalResult.from_object(self.make([it.payload["id"] for it in inputs.artifacts]), agent=agent)
 
 
-store = SQLiteBlackboardStore(sys.argv[2]) if len(sys.argv) > 2 else None
+store = SQLiteBlackboardStore(sys.argv[2]) if len(sys.argv) == 3 else None
 flock = Flock("openai/unused", no_output=True, store=store, max_agent_iterations=10 * COUNT)
 for name, consumed, published, make in [
     ("left", [Job], Left, lambda ids: Left(id=ids[0])),
@@ -51,4 +52,7 @@ async def count_correct() -> int:
     return sum(done.ids[0] == done.ids[1] for done in results)
 
 
-measure(count_correct)
+if "--serve" in sys.argv:
+    asyncio.run(flock.serve(host="127.0.0.1", port=int(sys.argv[3])))
+else:
+    measure(count_correct)

@@ -83,12 +83,16 @@ fn python_peers(flock_rate: f64) -> Result<()> {
 }
 
 /// `PYTHON` names the interpreter. `None` if it cannot import the module.
-pub(crate) fn python_sample(module: &str, script: &str, arguments: &[&str]) -> Result<Option<Sample>> {
+pub(crate) fn python(module: &str, script: &str) -> Option<Command> {
     let python = || Command::new(std::env::var_os("PYTHON").unwrap_or("python3".into()));
     let finds = format!("import importlib.util, sys; sys.exit(not importlib.util.find_spec({module:?}))");
-    let is_installed = python().args(["-c", &finds]).status().is_ok_and(|status| status.success());
-    let script = format!("{}/python/{script}", env!("CARGO_MANIFEST_DIR"));
-    is_installed.then(|| of_command(python().args(["-B", &script]).args(arguments))).transpose()
+    let mut command = python();
+    command.args(["-B", &format!("{}/python/{script}", env!("CARGO_MANIFEST_DIR"))]);
+    python().args(["-c", &finds]).status().is_ok_and(|status| status.success()).then_some(command)
+}
+
+pub(crate) fn python_sample(module: &str, script: &str, arguments: &[&str]) -> Result<Option<Sample>> {
+    python(module, script).map(|mut python| of_command(python.args(arguments))).transpose()
 }
 
 pub(crate) fn scale() -> Result<()> {
