@@ -26,6 +26,8 @@ page!(performance, "performance.md");
 page!(routing, "routing.md");
 page!(running, "running.md");
 page!(schedules, "schedules.md");
+#[cfg(feature = "server")]
+page!(server, "server.md");
 #[cfg(feature = "sqlite")]
 page!(stores, "stores.md");
 page!(testing, "testing.md");

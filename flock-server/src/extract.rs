@@ -19,13 +19,16 @@ use crate::server::Shared;
 const BODY_TIMEOUT: Duration = Duration::from_secs(60);
 
 /// The flock, as far as the sender of a request may see it.
-pub(crate) struct Caller(Access);
+pub(crate) struct Caller {
+    access: Access,
+    pub(crate) server_has_authentication: bool,
+}
 
 impl Deref for Caller {
     type Target = Access;
 
     fn deref(&self) -> &Access {
-        &self.0
+        &self.access
     }
 }
 
@@ -33,7 +36,8 @@ impl FromRequestParts<Arc<Shared>> for Caller {
     type Rejection = Refusal;
 
     async fn from_request_parts(parts: &mut Parts, shared: &Arc<Shared>) -> Result<Self, Refusal> {
-        Ok(Self(parts.extensions.get().unwrap_or(&Identity::default()).access(&shared.flock)))
+        let access = parts.extensions.get().unwrap_or(&Identity::default()).access(&shared.flock);
+        Ok(Self { access, server_has_authentication: shared.guard.has_authentication })
     }
 }
 

@@ -168,7 +168,7 @@ pub(super) async fn publish_and_wait(
 }
 
 impl Publication {
-    async fn submit(self, caller: &Access, key: Option<Extension<KeyedId>>) -> Result<AnyArtifact, Refusal> {
+    async fn submit(self, caller: &Caller, key: Option<Extension<KeyedId>>) -> Result<AnyArtifact, Refusal> {
         let info = known_type(&self.r#type, caller)?;
         let read = |json| serde_json::from_value(json).map_err(|error| error.to_string()).and_then(Visibility::read);
         let visibility = self.visibility.map(read).transpose();
@@ -182,8 +182,11 @@ impl Publication {
             tags: self.tags.into_iter().flatten().chain(partition).collect(),
             topic: self.topic,
         };
-        if caller.crosses_tenants(&submission).await? {
-            return Err(Refusal::new(StatusCode::FORBIDDEN, "a tenant cannot publish to another, or into its cascade"));
+        // Where nobody can prove who they are, everybody may speak for a tenant.
+        if caller.server_has_authentication && caller.intrudes(&submission).await? {
+            let detail =
+                "a caller cannot publish to another tenant, or into a cascade whose first artifact it cannot see";
+            return Err(Refusal::new(StatusCode::FORBIDDEN, detail));
         }
         check_room(caller)?;
         let (has_key, cascade) = (submission.id.is_some(), submission.correlation_id.clone());

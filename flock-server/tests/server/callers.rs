@@ -55,7 +55,10 @@ async fn another_tenants_work_changes_no_reply() {
         globex
             .post("artifacts", json!({ "type": "Payment", "correlation_id": "slow" }))
             .await
-            .refused(403, "its cascade");
+            .refused(403, "into a cascade");
+        api.post("artifacts", json!({ "type": "Payment", "correlation_id": "slow" }))
+            .await
+            .refused(403, "into a cascade");
         let later = json!({ "kind": "After", "ttl": "PT1S", "then": { "kind": "Tenant", "tenant_id": "acme" } });
         globex.post("artifacts", json!({ "type": "Payment", "visibility": later })).await.refused(403, "to another");
     }

@@ -28,6 +28,15 @@ async fn a_publish_gives_its_ids_and_keeps_every_field() {
 }
 
 #[tokio::test]
+async fn without_authentication_anyone_publishes_to_a_tenant_and_nobody_reads_it() {
+    let api = Client::new(Server::new(shop().await).router());
+    let hidden = json!({ "visibility": { "kind": "Tenant", "tenant_id": "acme" }, "correlation_id": "c" });
+    for _ in 0..2 {
+        assert_eq!(api.sync(with(order("tea", 1), hidden.clone())).await["artifacts"], json!([]));
+    }
+}
+
+#[tokio::test]
 async fn a_bad_publish_is_refused_with_its_cause_and_stores_nothing() {
     let api = Client::new(Server::new(shop().await).max_body_bytes(2000).router());
     let visible = |visibility| json!({ "visibility": visibility });

@@ -49,18 +49,17 @@ impl Access {
         methods.read_json(payload).is_ok_and(|value| methods.write_json(&*value).ok() == artifact.to_json().ok())
     }
 
-    /// Whether this publish would give to another tenant, or join a cascade that another tenant began.
-    pub async fn crosses_tenants(&self, submission: &Submission) -> Result<bool> {
-        let Some(own) = self.reader.as_ref().and_then(|reader| reader.tenant.as_deref()) else { return Ok(false) };
-        let is_foreign = |visibility: &Visibility| {
-            visibility.parts().iter().any(|part| matches!(part, Visibility::Tenant(tenant) if tenant != own))
-        };
+    /// Whether this publish would give to a tenant that is not the caller's, or join a cascade whose first artifact
+    /// the caller may not see.
+    pub async fn intrudes(&self, submission: &Submission) -> Result<bool> {
+        let Some(reader) = &self.reader else { return Ok(false) };
         let first = match &submission.correlation_id {
             Some(cascade) => self.first_of(cascade).await?,
             None => None,
         };
-        Ok(first.is_some_and(|first| is_foreign(first.visibility()))
-            || is_foreign(&submission.visibility.resolve(self.flock.runtime().clock.now(), &[])))
+        let is_foreign = |part: &Visibility| part.owner().is_some_and(|it| Some(it) != reader.tenant.as_deref());
+        Ok(first.is_some_and(|first| !reader.sees(first.visibility()))
+            || submission.visibility.resolve(reader.now, &[]).parts().iter().any(is_foreign))
     }
 
     /// Runs an agent once on inputs that would fill one of its gates, and gives the outputs that the caller may see.
