@@ -74,9 +74,9 @@ impl Operation {
             if let Some(first) = schema["type"].get(0).cloned() {
                 schema["type"] = first;
             }
-            schema.as_object_mut().map(|schema| schema.retain(|_, value| !value.is_null()));
-            let description = schema["description"].as_str().unwrap_or_default().to_owned();
-            schema.as_object_mut().map(|schema| schema.remove("description"));
+            let Some(schema) = schema.as_object_mut() else { continue };
+            schema.retain(|_, value| !value.is_null());
+            let description = schema.remove("description").unwrap_or("".into());
             parameters.push(json!({ "name": name, "in": "query", "description": description, "schema": schema }));
         }
         if self.method == "post" {
