@@ -73,7 +73,7 @@ async fn after_an_upstream_failure_only_a_partial_gate_fires() {
     assert_eq!(totals(&flock).await, [[2, 0]]);
     let waiting = sentences(failed.report().waiting());
     assert!(
-        waiting[0].starts_with("gather holds A and will not fire, because backwards failed upstream"),
+        waiting[0].starts_with("gather holds A, 2 C and will not fire, because backwards failed upstream"),
         "{waiting:?}"
     );
 }

@@ -69,9 +69,19 @@ impl<T: Token> Board<T> {
         };
         waiting.sort_by_key(|held| (held.input.seq, held.input.verdict.gate));
 
+        // What an `all(..)` has collected for a group waits for the same thing as that group.
+        let gate_and_cascade = |held: &Held<T>| (held.input.verdict.gate, held.input.token.trail().cascade.clone());
+        let is_armed =
+            |it: &&&Held<T>| matches!(it.place, Place::Group(_)) && self.plan.gates[it.input.verdict.gate].gathers;
+        let armed: HashMap<_, _> =
+            waiting.iter().filter(is_armed).map(|held| (gate_and_cascade(held), *held)).collect();
+
         let (mut places, mut stalls) = (HashMap::with_capacity(waiting.len()), Vec::<SmallVec<[_; 2]>>::new());
         for held in waiting {
-            let key = (held.input.verdict.gate, &held.input.token.trail().cascade, self.cause(held));
+            let group = matches!(held.place, Place::Collectable).then(|| armed.get(&gate_and_cascade(held))).flatten();
+            let group = group.filter(|group| group.input.token.trail().may_pair(held.input.token.trail()));
+            let cause = self.cause(group.unwrap_or(&held));
+            let key = (held.input.verdict.gate, &held.input.token.trail().cascade, cause);
             let place = *places.entry(key).or_insert(stalls.len());
             stalls.resize_with(stalls.len().max(place + 1), SmallVec::new);
             stalls[place].push(held);
@@ -92,7 +102,8 @@ impl<T: Token> Board<T> {
     }
 
     fn describe(&self, members: &[&Held<T>]) -> Stall<T> {
-        let (first, gate) = (members[0], members[0].input.verdict.gate);
+        let first = members.iter().find(|held| !matches!(held.place, Place::Collectable)).unwrap_or(&members[0]);
+        let gate = first.input.verdict.gate;
         let spec = self.plan.gates[gate].spec;
         let mut counts: SmallVec<[usize; 4]> = smallvec![0; spec.slots.len()];
         members.iter().for_each(|held| counts[held.input.verdict.slot] += 1);
