@@ -15,6 +15,7 @@ page!(budgets, "budgets.md");
 page!(compile_errors, "compile-errors.md");
 page!(components, "components.md");
 page!(context, "context.md");
+page!(dashboard, "dashboard.md");
 #[cfg(any(feature = "llm", feature = "local"))]
 page!(decision_models, "decision-models.md");
 #[cfg(any(feature = "llm", feature = "local"))]
@@ -33,5 +34,7 @@ page!(stores, "stores.md");
 page!(testing, "testing.md");
 #[cfg(feature = "mcp")]
 page!(tools, "tools.md");
+#[cfg(feature = "otel")]
+page!(tracing, "tracing.md");
 page!(types, "types.md");
 page!(visibility, "visibility.md");

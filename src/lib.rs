@@ -28,6 +28,12 @@ pub mod engines {
     pub use flock_engines::{Llm, LlmError};
 }
 
+/// Traces, in a local file or at an OpenTelemetry collector.
+#[cfg(feature = "otel")]
+pub mod otel {
+    pub use flock_otel::{Tracing, export_json_lines};
+}
+
 /// A REST API, a live dashboard and webhooks.
 #[cfg(feature = "server")]
 pub mod server {

@@ -12,6 +12,7 @@ use smallvec::SmallVec;
 use crate::agent::spec::EXTERNAL;
 use crate::board::{Token, Trail};
 use crate::clock::Time;
+use crate::trace::Place;
 use crate::types::{FlockType, Payload, TypeInfo, Value, typed};
 use crate::{ArtifactId, CorrelationId, Error, Result, RunId, Visibility};
 
@@ -37,6 +38,8 @@ pub(crate) struct Markings {
     pub(crate) handed: Option<Handed>,
     /// How near it came to each query of a `semantic_match`, by a digest of the query and the field.
     pub(crate) similarities: Vec<(u64, f32)>,
+    /// The span that made it, if tracing is on. No store keeps it.
+    pub(crate) made_in: Option<Arc<Place>>,
 }
 
 /// What a `hand_off` chose. Its JSON is part of the stored format.
@@ -98,6 +101,10 @@ impl AnyArtifact {
 
     pub(crate) fn handed(&self) -> Option<&Handed> {
         self.header().markings.as_ref()?.handed.as_ref()
+    }
+
+    pub(crate) fn made_in(&self) -> Option<Place> {
+        self.header().markings.as_ref()?.made_in.as_deref().copied()
     }
 
     pub(crate) fn to_value(&self) -> Value {

@@ -40,6 +40,7 @@ pub mod store;
 pub mod testing;
 mod tool;
 mod topic;
+mod trace;
 mod types;
 mod visibility;
 mod wiring;

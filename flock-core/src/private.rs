@@ -15,6 +15,7 @@ pub use crate::agent::returns::*;
 pub use crate::agent::spec::*;
 pub use crate::agent::{Agent, AgentFuture, Declared, Signature, spec_of};
 pub use crate::board::JoinKey;
+pub use crate::budget::span_of;
 pub use crate::decision::question::{Awaitable, NoQuestion, Test, awaited, condition, question, tests};
 pub use crate::events::Observer;
 pub use crate::flock::{Access, Activity, Foreign, Submission, import, workflow_builder};
@@ -22,6 +23,10 @@ pub use crate::graph::labels;
 pub use crate::meaning::text_of;
 pub use crate::tool::{DeclaredTool, IntoTool, ToolMarker, ToolResult, typed_tool};
 pub use crate::topic::check_pattern;
+pub use crate::trace::{
+    DefaultTraceSetup, OpenSpan, Recorder, Span, SpanError, SpanKind, TraceSetup, read_visibility, warn_operator,
+    with_traceparent, write_visibility,
+};
 pub use crate::types::number::Numeric;
 pub use crate::types::rules::{Judgement, Length, Pattern, Range, at, custom};
 pub use crate::types::stored::migrate;

@@ -13,6 +13,7 @@ use tracing::Instrument;
 use crate::agent::AgentFuture;
 use crate::agent::behavior::StateNeed;
 use crate::report::panic_message;
+use crate::trace::OpenSpan;
 use crate::types::validate::validate;
 use crate::{BoxError, Ctx, FlockType};
 
@@ -55,9 +56,17 @@ impl Tool {
 
     /// Calls it for a run. A panic becomes an error.
     pub async fn call(&self, ctx: &Ctx, arguments: Value) -> Result<Value, BoxError> {
+        let traced = OpenSpan::tool(ctx, self.name(), &arguments);
         let call = AssertUnwindSafe(async { (self.call)(ctx.clone(), arguments).await }).catch_unwind();
         let outcome = call.instrument(tracing::info_span!("tool", tool = self.name())).await;
-        outcome.unwrap_or_else(|panic| Err(format!("the tool panicked: {}", panic_message(&*panic)).into()))
+        let outcome =
+            outcome.unwrap_or_else(|panic| Err(format!("the tool panicked: {}", panic_message(&*panic)).into()));
+        match (traced, &outcome) {
+            (Some(mut traced), Ok(result)) => traced.succeed_with(|| result.clone()),
+            (Some(mut traced), Err(error)) => traced.fail("error", error),
+            (None, _) => {}
+        }
+        outcome
     }
 }
 

@@ -12,6 +12,7 @@ use crate::answer::Answer;
 use crate::chat::{Chat, Completion, Role, estimate_tokens};
 use crate::model::ModelName;
 use crate::schema::Dialect;
+use crate::trace::{self, Asked};
 
 /// Weights take gigabytes, so every `Llm` that names a model shares one copy, until the last of them is dropped.
 static IN_USE: Mutex<BTreeMap<String, Weak<LocalModel>>> = Mutex::new(BTreeMap::new());
@@ -44,6 +45,7 @@ impl Embedded {
         let (input, output) = chat.estimate();
         let mut call = request.reserve_call(&self.name, input, output).await?;
         call.charge(Charge::Unknown);
+        Asked::Chat(chat).describe(&mut call);
         let listener = chat.options.stream.then(|| request.clone());
         let role = |role| match role {
             Role::System => flock_inference::Role::System,
@@ -58,13 +60,17 @@ impl Embedded {
             temperature: chat.options.temperature,
             on_token: listener.map(|request| Box::new(move |text: &str| request.emit_token(text)) as _),
         });
-        let generated = self.within(chat.options.timeout, generation).await?;
+        let generated =
+            self.within(chat.options.timeout, generation).await.inspect_err(|error| trace::fail(&mut call, error))?;
         call.charge(
             generated
                 .as_ref()
                 .map_or(Charge::Nothing, |it| Charge::Tokens { input: it.input_tokens, output: it.output_tokens }),
         );
-        Ok(Completion { text: generated.map_err(|error| self.failure(&error))?.text, ..Completion::default() })
+        let completion = generated.map(|it| Completion { text: it.text, ..Completion::default() });
+        let completion = completion.map_err(|error| self.failure(&error));
+        trace::conclude(&mut call, &completion, trace::completion);
+        Ok(completion?)
     }
 
     /// For each query, the probability of each of its replies.
@@ -78,11 +84,17 @@ impl Embedded {
         let input = estimate_tokens(inquiry.instructions.len() + inquiry.subject.len() + questions, &[]);
         let mut call = request.reserve_call(&self.name, input, 0).await?;
         call.charge(Charge::Unknown);
-        let decided = self.within(timeout, self.model.decide(inquiry)).await?;
+        let questions = inquiry.queries.iter().map(|query| &*query.text);
+        let text = || [&*inquiry.instructions, "\n\n", &inquiry.subject].into_iter().chain(questions.clone()).collect();
+        Asked::Decisions(&text).describe(&mut call);
+        let decided = self.within(timeout, self.model.decide(inquiry)).await;
+        let decided = decided.inspect_err(|error| trace::fail(&mut call, error))?;
         call.charge(
             decided.as_ref().map_or(Charge::Nothing, |it| Charge::Tokens { input: it.input_tokens, output: 0 }),
         );
-        Ok(decided.map_err(|error| self.failure(&error))?.probabilities)
+        let probabilities = decided.map(|it| it.probabilities).map_err(|error| self.failure(&error));
+        trace::conclude(&mut call, &probabilities, |it| trace::decisions(&format!("{it:?}")));
+        Ok(probabilities?)
     }
 
     pub(crate) fn refuse_images(&self, images: &[Image]) -> Result<(), LlmError> {

@@ -24,6 +24,7 @@ mod model;
 mod prompt;
 mod schema;
 mod tools;
+mod trace;
 
 pub use crate::error::LlmError;
 pub use crate::llm::Llm;

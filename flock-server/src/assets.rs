@@ -22,7 +22,17 @@ macro_rules! files {
 }
 
 /// Each is served at `assets/<path>`.
-const FILES: &[(&str, &str)] = &files!["main.js",];
+#[rustfmt::skip]
+const FILES: &[(&str, &str)] = &files![
+    "api.js", "docs/main.js", "docs/shape.js", "docs/try.js", "dom.js", "format.js", "forms/fields.js",
+    "forms/publish.js", "forms/run.js", "graph/canvas.js", "graph/edges.js", "graph/layered.js", "graph/layouts.js",
+    "icon.svg", "inspector/agent.js", "inspector/artifact.js", "inspector/cascade.js", "inspector/overview.js",
+    "inspector/rows.js", "inspector/view.js", "live/flock.js", "live/pace.js", "live/resource.js", "live/selection.js",
+    "live/socket.js", "main.js", "masthead.js", "schema.js", "shortcuts.js", "styles/controls.css", "styles/docs.css",
+    "styles/graph.css", "styles/shell.css", "styles/theme.css", "styles/traces.css", "traces/guide.js",
+    "traces/operator.js", "traces/statistics.js", "traces/timeline.js", "traces/view.js", "views/agents.js",
+    "views/blackboard.js", "views/filters.js", "views/marks.js", "views/wiring.js", "widgets.js",
+];
 
 pub(crate) fn routes() -> Router<Arc<Shared>> {
     let pages = Router::new().route("/", get(dashboard));

@@ -14,6 +14,7 @@ mod refusal;
 mod routes;
 mod server;
 mod tally;
+mod traceparent;
 mod webhook;
 mod wire;
 

@@ -11,9 +11,9 @@ use schemars::generate::SchemaSettings;
 use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde_json::{Map, Value, json};
 
-use crate::idempotency;
 use crate::refusal::Refusal;
 use crate::server::Shared;
+use crate::{idempotency, traceparent};
 
 const SCHEMAS: &str = "#/components/schemas/";
 
@@ -26,8 +26,9 @@ pub(crate) struct Operation {
     route: MethodRouter<Arc<Shared>>,
     query: Option<Describe>,
     body: Option<Describe>,
-    /// `None` for plain text.
+    /// `None` for text of `media_type`.
     reply: Option<Describe>,
+    media_type: &'static str,
 }
 
 impl Operation {
@@ -36,7 +37,7 @@ impl Operation {
         summary: &'static str,
         handler: impl Handler<T, Arc<Shared>>,
     ) -> Self {
-        Self { method: "get", path, summary, route: routing::get(handler), query: None, body: None, reply: None }
+        Self::new("get", path, summary, routing::get(handler))
     }
 
     pub(crate) fn post<T: 'static>(
@@ -44,7 +45,16 @@ impl Operation {
         summary: &'static str,
         handler: impl Handler<T, Arc<Shared>>,
     ) -> Self {
-        Self { method: "post", path, summary, route: routing::post(handler), query: None, body: None, reply: None }
+        Self::new("post", path, summary, routing::post(handler))
+    }
+
+    fn new(method: &'static str, path: &'static str, summary: &'static str, route: MethodRouter<Arc<Shared>>) -> Self {
+        Self { method, path, summary, route, query: None, body: None, reply: None, media_type: "text/plain" }
+    }
+
+    #[cfg(feature = "traces")]
+    pub(crate) fn media_type(self, media_type: &'static str) -> Self {
+        Self { media_type, ..self }
     }
 
     pub(crate) fn query<T: JsonSchema>(self) -> Self {
@@ -85,9 +95,14 @@ impl Operation {
             parameters.push(
                 json!({ "name": idempotency::HEADER, "in": "header", "description": description, "schema": schema }),
             );
+            let description = "The W3C trace context to continue. An invalid one is ignored.";
+            let schema = json!({ "type": "string" });
+            parameters.push(
+                json!({ "name": traceparent::HEADER, "in": "header", "description": description, "schema": schema }),
+            );
         }
         let as_json = |schema: Schema| json!({ "application/json": { "schema": schema } });
-        let success = self.reply.map_or(json!({ "text/plain": {} }), |describe| as_json(describe(replies)));
+        let success = self.reply.map_or(json!({ self.media_type: {} }), |describe| as_json(describe(replies)));
         let refusal = json!({ "description": "Refused", "content": as_json(replies.subschema_for::<Refusal>()) });
         let words = self.path.trim_start_matches("/api/v1").split(['/', '-', '{', '}']).filter(|word| !word.is_empty());
         let mut operation = json!({

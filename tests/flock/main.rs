@@ -20,5 +20,6 @@ mod scene;
 mod schedules;
 mod stores;
 mod testing;
+mod traces;
 mod types;
 mod visibility;

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::meter::Reservation;
 use super::{Price, Usage};
 use crate::engine::Tap;
+use crate::trace::OpenSpan;
 use crate::{Ctx, EngineRequest, Error, Result};
 
 /// What one request to a model used.
@@ -38,6 +39,12 @@ pub struct ModelCall {
     charge: Charge,
     reservations: Vec<Reservation>,
     tap: Option<Tap>,
+    span: Option<Box<OpenSpan>>,
+}
+
+/// The span of a call, if tracing is on, for the engine to say what was asked and answered.
+pub fn span_of(call: &mut ModelCall) -> Option<&mut OpenSpan> {
+    call.span.as_deref_mut()
 }
 
 impl EngineRequest {
@@ -53,8 +60,9 @@ impl EngineRequest {
             let reserved = meter.reserve(Usage::of_call(input_tokens, output_tokens, true, price)).await;
             reservations.push(reserved.inspect_err(|exceeded| ctx.run.tally().exceeded = Some(exceeded.clone()))?);
         }
+        let span = OpenSpan::model(ctx, model);
         let (ctx, model, estimate, tap) = (ctx.clone(), model.into(), (input_tokens, output_tokens), self.tap.clone());
-        Ok(ModelCall { ctx, model, price, estimate, charge: Charge::Nothing, reservations, tap })
+        Ok(ModelCall { ctx, model, price, estimate, charge: Charge::Nothing, reservations, tap, span })
     }
 }
 
@@ -68,10 +76,16 @@ impl ModelCall {
 impl Drop for ModelCall {
     fn drop(&mut self) {
         let usage = match self.charge {
-            Charge::Nothing => return,
+            Charge::Nothing => Usage::default(),
             Charge::Unknown => Usage::of_call(self.estimate.0, self.estimate.1, true, self.price),
             Charge::Tokens { input, output } => Usage::of_call(input, output, false, self.price),
         };
+        if let Some(span) = &mut self.span {
+            span.end_model(self.charge, usage.cost());
+        }
+        if self.charge == Charge::Nothing {
+            return;
+        }
         self.ctx.run.tally().usage += usage;
         self.reservations.iter_mut().for_each(|reservation| reservation.actual = usage);
         if let Some(tap) = &self.tap {

@@ -11,7 +11,7 @@ use std::time::Duration;
 use foldhash::HashMap;
 use tokio::sync::OnceCell;
 
-pub use self::call::{Charge, ModelCall};
+pub use self::call::{Charge, ModelCall, span_of};
 pub(crate) use self::meter::Meter;
 pub use self::usage::{Price, Usage};
 use crate::clock::Time;

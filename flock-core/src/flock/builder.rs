@@ -13,6 +13,7 @@ use crate::engine::DynEngine;
 use crate::meaning::Embeddings;
 use crate::runtime::{Backoff, Member, Runtime, Settings, States};
 use crate::store::{MemoryStore, Store};
+use crate::trace::{TraceSetup, Tracer};
 use crate::types::Values;
 use crate::workflow::WorkflowSpec;
 use crate::{
@@ -29,6 +30,7 @@ pub struct FlockBuilder<W = Untyped> {
     agent_engines: Vec<(Arc<str>, Arc<dyn DynEngine>)>,
     replacements: Vec<(Arc<str>, Arc<dyn DynEngine>)>,
     settings: Settings,
+    tracing: Option<Box<dyn TraceSetup>>,
     workflow: PhantomData<fn() -> W>,
 }
 
@@ -72,8 +74,16 @@ impl<W> FlockBuilder<W> {
             max_agent_iterations: 1_000,
             backoff: Backoff { first: Duration::from_millis(100), longest: Duration::from_secs(30) },
             retention: None,
+            tracer: None,
         };
-        Self { agents, agent_engines: Vec::new(), replacements: Vec::new(), settings, workflow: PhantomData }
+        Self {
+            agents,
+            agent_engines: Vec::new(),
+            replacements: Vec::new(),
+            settings,
+            tracing: None,
+            workflow: PhantomData,
+        }
     }
 
     /// Adds an agent.
@@ -229,12 +239,22 @@ impl<W> FlockBuilder<W> {
         self
     }
 
+    /// Sets where spans go, in place of the environment. It takes a `flock::otel::Tracing`.
+    pub fn tracing(mut self, tracing: impl TraceSetup) -> Self {
+        self.tracing = Some(Box::new(tracing));
+        self
+    }
+
     /// Checks the wiring, states and engines, and starts the flock. The error lists every problem.
     pub async fn build(mut self) -> Result<Flock<W>> {
         let mut problems =
             wiring::problems(&self.agents.iter().map(Agent::spec).collect::<Vec<_>>(), self.settings.workflow);
         problems.extend(self.assign_engines());
-        let Self { agents, settings, .. } = self;
+        let Self { agents, mut settings, tracing, .. } = self;
+        match Tracer::start(tracing.as_deref()) {
+            Ok(tracer) => settings.tracer = tracer,
+            Err(error) => problems.push(error.to_string()),
+        }
         let members: Vec<_> = agents.into_iter().map(|agent| Arc::new(Member::new(agent, &settings))).collect();
         problems.extend(checks::problems(&members, &settings));
 

@@ -15,6 +15,7 @@ use crate::clock::Time;
 use crate::report::Fault;
 use crate::runtime::{Caller, Member, Run, Runtime, address, execute};
 use crate::store::{Change, ChangeKind};
+use crate::trace::OpenSpan;
 use crate::types::{Value, Values};
 use crate::visibility::Reader;
 use crate::{AnyArtifact, ArtifactId, CorrelationId, Ctx, Error, Failure, IntoAgent, Result};
@@ -85,13 +86,16 @@ impl<Output> Invoke<'_, Output> {
         let run = Run::new(member, start);
 
         let mut ctx = Ctx::new(runtime.clone(), run.clone());
-        let span = ctx.span();
+        let (span, mut traced) = (ctx.span(), OpenSpan::run(&ctx));
         let work = async {
             let outputs = execute(&mut ctx).await?;
             if publish_outputs { address(&ctx, outputs).await } else { Ok(outputs) }
         };
         let outcome = work.instrument(span).await;
         let outputs = outcome.map_err(|mut fault| {
+            if let Some(traced) = &mut traced {
+                traced.end_run(ctx.attempt, Err::<std::iter::Empty<_>, _>((fault.kind, &fault.message)));
+            }
             if reader.is_some_and(|reader| !reader.sees(&run.visibility(now))) {
                 fault = Fault::new(fault.kind, "its error is hidden, like some of what it read".to_owned());
             }
@@ -99,6 +103,9 @@ impl<Output> Invoke<'_, Output> {
         })?;
         let origin = Arc::new(Origin { agent: run.member.name().clone(), inputs: [].into_iter().collect() });
         let artifacts: Vec<_> = outputs.into_artifacts(&run, &origin, runtime.clock.now()).collect();
+        if let Some(mut traced) = traced {
+            traced.end_run(ctx.attempt, Ok(artifacts.iter()));
+        }
         if publish_outputs {
             let arrivals = artifacts.iter().map(|artifact| runtime.routes.arrival(artifact.clone(), false)).collect();
             let change = Change::new(arrivals, ChangeKind::Publish { chose_id: false, chose_cascade: false });

@@ -49,6 +49,10 @@ struct Owner(Arc<Runtime>);
 impl Drop for Owner {
     fn drop(&mut self) {
         self.0.close();
+        // The process may be about to end.
+        if let Some(tracer) = &self.0.settings.tracer {
+            tracer.recorder.flush(true);
+        }
     }
 }
 
@@ -75,12 +79,24 @@ impl<W> Flock<W> {
     ///
     /// It fails if a run has failed that no report has shown yet. The other runs went on regardless.
     pub async fn run_until_idle(&self) -> Result<Report, RunsFailed> {
-        self.runtime().idle(self.caller(), false).await.into_result()
+        self.idle(false).await
     }
 
     /// Like [`run_until_idle`](Self::run_until_idle), but partial batches run too.
     pub async fn drain(&self) -> Result<Report, RunsFailed> {
-        self.runtime().idle(self.caller(), true).await.into_result()
+        self.idle(true).await
+    }
+
+    async fn idle(&self, flush_batches: bool) -> Result<Report, RunsFailed> {
+        let report = self.runtime().idle(self.caller(), flush_batches).await;
+        self.flush_spans(false).await;
+        report.into_result()
+    }
+
+    async fn flush_spans(&self, last: bool) {
+        if let Some(tracer) = &self.runtime().settings.tracer {
+            tracer.flush(last).await;
+        }
     }
 
     /// Waits until nothing more happens in one cascade unless something is published. That includes its batch
@@ -112,6 +128,7 @@ impl<W> Flock<W> {
         if self.runtime().close() {
             self.runtime().say_farewell().await;
         }
+        self.flush_spans(true).await;
         report
     }
 

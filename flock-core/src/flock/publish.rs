@@ -10,6 +10,7 @@ use crate::artifact::{Header, Markings};
 use crate::board::Trail;
 use crate::runtime::{Caller, Runtime};
 use crate::store::{Change, ChangeKind, Receipt};
+use crate::trace::{OpenSpan, Parent, Place};
 use crate::types::{TypeInfo, Value};
 use crate::{Accepts, AnyArtifact, Artifact, ArtifactId, CorrelationId, Error, FlockType, Result, Visibility};
 
@@ -67,6 +68,7 @@ pub struct PublishMany<'a, T> {
 pub(super) struct Options {
     pub(super) cascade: Option<CorrelationId>,
     pub(super) markings: Markings,
+    pub(super) parent: Option<Box<Parent>>,
 }
 
 macro_rules! option_methods {
@@ -92,6 +94,12 @@ macro_rules! option_methods {
         /// Sets a topic of 1 to 512 bytes.
         pub fn topic(mut self, topic: impl Into<String>) -> Self {
             self.options.markings.topic = Some(topic.into());
+            self
+        }
+
+        /// Continues the trace of a W3C `traceparent` header, if tracing is on. An invalid one is ignored.
+        pub fn traceparent(mut self, traceparent: &str) -> Self {
+            self.options.parent = Parent::parse(traceparent).map(Box::new);
             self
         }
     };
@@ -171,8 +179,8 @@ fn publish_one<'a, R: Send + 'a>(
     let publish = async move {
         // A loop of publishes must let other tasks run, although none of them ever has to wait.
         tokio::task::coop::consume_budget().await;
-        let receipt = runtime.submit(caller, &mut change).await?;
-        unwrap(stored(artifact, receipt)?)
+        let receipt = runtime.submit(caller, &mut change).await;
+        unwrap(concluded(runtime, artifact, receipt)?)
     };
     Box::pin(publish.instrument(span))
 }
@@ -207,10 +215,15 @@ struct Template<'a> {
     runtime: &'a Arc<Runtime>,
     cascade: Option<CorrelationId>,
     markings: Option<Arc<Markings>>,
+    parent: Option<Box<Parent>>,
 }
 
 impl<'a> Template<'a> {
-    fn new(runtime: &'a Arc<Runtime>, info: &TypeInfo, Options { cascade, mut markings }: Options) -> Result<Self> {
+    fn new(
+        runtime: &'a Arc<Runtime>,
+        info: &TypeInfo,
+        Options { cascade, mut markings, parent }: Options,
+    ) -> Result<Self> {
         if runtime.routes.has_namesake(info) {
             return Err(Error::Refused(namesake(info.name)));
         }
@@ -234,7 +247,7 @@ impl<'a> Template<'a> {
         if markings.visibility != Visibility::Public {
             markings.visibility = markings.visibility.resolve(runtime.clock.now(), &[]);
         }
-        Ok(Self { runtime, cascade, markings: markings.shared() })
+        Ok(Self { runtime, cascade, markings: markings.shared(), parent })
     }
 
     fn header(&self, info: &'static TypeInfo, id: Option<ArtifactId>) -> Header {
@@ -242,7 +255,11 @@ impl<'a> Template<'a> {
         let id = id.unwrap_or_else(|| ArtifactId::generate(now));
         let cascade = self.cascade.clone().unwrap_or_else(|| CorrelationId::generate(now));
         let trail = Arc::new(Trail::of_publish(cascade, info.name_hash, id.fingerprint()));
-        Header { info, id, created_at: now, trail, origin: None, markings: self.markings.clone() }
+        let mut markings = self.markings.clone();
+        if let Some(tracer) = &self.runtime.settings.tracer {
+            markings = Place::under(self.parent.as_deref().copied().or_else(Parent::current), tracer).mark(markings);
+        }
+        Header { info, id, created_at: now, trail, origin: None, markings }
     }
 
     fn change(&self, artifact: AnyArtifact, chose_id: bool) -> (AnyArtifact, Change) {
@@ -278,10 +295,19 @@ impl<'a> Template<'a> {
                 Some(tickets)
             });
             for (artifact, ticket) in submitted.await? {
-                published.push(stored(artifact, ticket.redeem(self.runtime).await?)?.into_parsed()?);
+                published.push(concluded(self.runtime, artifact, ticket.redeem(self.runtime).await)?.into_parsed()?);
             }
         }
     }
+}
+
+fn concluded(runtime: &Runtime, artifact: AnyArtifact, receipt: Result<Receipt>) -> Result<AnyArtifact> {
+    if runtime.settings.tracer.is_none() {
+        return stored(artifact, receipt?);
+    }
+    let outcome = receipt.and_then(|receipt| stored(artifact.clone(), receipt));
+    OpenSpan::publish(runtime, &artifact, &outcome);
+    outcome
 }
 
 fn stored(artifact: AnyArtifact, receipt: Receipt) -> Result<AnyArtifact> {

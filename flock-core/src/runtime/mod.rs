@@ -46,6 +46,7 @@ use crate::engine::DynEngine;
 use crate::meaning::Embeddings;
 use crate::store::{AnyStore, Change, Pending, Receipt};
 use crate::tool::DynToolServer;
+use crate::trace::Tracer;
 use crate::workflow::WorkflowSpec;
 use crate::{Event, Retention};
 
@@ -70,6 +71,7 @@ pub(crate) struct Settings {
     pub(crate) max_agent_iterations: u32,
     pub(crate) backoff: Backoff,
     pub(crate) retention: Option<Retention>,
+    pub(crate) tracer: Option<Arc<Tracer>>,
 }
 
 /// Who holds a handle. A component must not wait for the hooks, of which its own is one.

@@ -125,7 +125,7 @@ impl Outputs {
             };
             clause.take_if(|(known, _)| *known != position);
             let (_, markings) = clause.get_or_insert_with(|| {
-                (position, run.member.markings(position, run.tenant.as_deref(), now, &run.inputs))
+                (position, made_by(run, run.member.markings(position, run.tenant.as_deref(), now, &run.inputs)))
             });
             let Some(address) = address else { return publish(value, None, trail, origin, markings.clone(), now) };
             let (Address { id, topic, handed }, shared) = (*address, markings.as_deref().cloned().unwrap_or_default());
@@ -158,7 +158,14 @@ fn invalid(message: String) -> Fault {
 pub(super) fn error_artifact(run: &Run, origin: &Arc<Origin>, failure: &Failure, now: Time) -> AnyArtifact {
     let markings = Markings { visibility: run.visibility(now), ..Markings::default() };
     let error = Value { info: WorkflowError::INFO, payload: Box::new(WorkflowError::from(failure)) };
-    publish(error, None, Arc::new(run.trail.of_error()), origin, markings.shared(), now)
+    publish(error, None, Arc::new(run.trail.of_error()), origin, made_by(run, markings.shared()), now)
+}
+
+fn made_by(run: &Run, markings: Option<Arc<Markings>>) -> Option<Arc<Markings>> {
+    match run.place() {
+        Some(place) => place.mark(markings),
+        None => markings,
+    }
 }
 
 fn publish(

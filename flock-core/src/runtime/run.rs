@@ -20,6 +20,7 @@ use crate::clock::Time;
 use crate::ctx::Draft;
 use crate::report::Fault;
 use crate::store::{Change, ChangeKind, Notes, RunRecord};
+use crate::trace::{OpenSpan, Place};
 use crate::{AnyArtifact, ArtifactId, BudgetExceeded, Ctx, Failure, Usage, Visibility};
 
 pub(crate) struct Run {
@@ -49,6 +50,8 @@ pub(crate) struct Extras {
     pub(crate) answers: OnceLock<HashMap<ArtifactId, AnyArtifact>>,
     /// Of its cascade, if that has a budget.
     pub(crate) meter: OnceLock<Arc<Meter>>,
+    /// Of its span, if tracing is on.
+    pub(crate) place: OnceLock<Place>,
     tally: Mutex<Tally>,
 }
 
@@ -99,6 +102,10 @@ impl Run {
 
     pub(crate) fn changed_inputs(&self) -> Option<&[AnyArtifact]> {
         Some(self.extras.get()?.inputs.get()?)
+    }
+
+    pub(crate) fn place(&self) -> Option<Place> {
+        self.extras.get()?.place.get().copied()
     }
 
     /// Who may see all that it has read.
@@ -162,11 +169,15 @@ impl Run {
 
 /// Executes a run that starts `now`, and moves `now` to its end. `None` if it was aborted.
 pub(super) async fn drive(ctx: &mut Ctx, now: &mut Time) -> Option<Change> {
-    let (run, span) = (ctx.run.clone(), ctx.span());
+    let (run, span, traced) = (ctx.run.clone(), ctx.span(), OpenSpan::run(ctx));
     let outcome = run.unless_aborted(execute(ctx).instrument(span)).await;
     run.ended.store(true, Ordering::Release);
     let started_at = std::mem::replace(now, ctx.runtime.clock.now());
     let change = conclude(ctx, started_at, *now, outcome?);
+    if let (Some(mut traced), ChangeKind::Finish(_, record)) = (traced, &change.kind) {
+        let failure = record.failure().map(|failure| Err((failure.kind(), failure.message())));
+        traced.end_run(ctx.attempt, failure.unwrap_or(Ok(change.arrivals.iter().map(|arrival| &arrival.token))));
+    }
     if ctx.runtime.measures { Box::pin(measured(ctx, change, now)).await } else { Some(change) }
 }
 

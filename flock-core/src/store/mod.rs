@@ -15,7 +15,7 @@ mod summary;
 
 pub use self::backend::{Backend, Batch, Deposed, Filter, Row, Table, Work};
 pub(crate) use self::change::{Change, ChangeKind, Receipt};
-pub(crate) use self::durable::{Durable, Pending};
+pub(crate) use self::durable::{Durable, Pending, Who};
 pub use self::memory::MemoryStore;
 pub use self::memory_backend::MemoryBackend;
 pub use self::query::{Query, RunQuery};

@@ -53,7 +53,7 @@ impl Asker<'_> {
         if let Some(found) = cached.and_then(|answers| self.protocol.read(queries, &answers).ok()) {
             return Ok(found);
         }
-        let read = |answers: &Value| Ok((self.protocol.read(queries, answers)?, answers.to_string()));
+        let read = |answers: &Value| self.protocol.read(queries, answers);
         match self.model.post(post, self.request, self.timeout, read).await {
             Ok((found, answers)) => {
                 slot.into_iter().for_each(|slot| slot.put(&answers));

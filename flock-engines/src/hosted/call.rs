@@ -3,11 +3,14 @@
 use std::borrow::Cow;
 use std::time::Duration;
 
+use flock_core::__private::span_of;
 use flock_core::{BoxError, Charge, EngineRequest};
+use serde_json::Value;
 
 use super::Hosted;
 use super::retry::Retries;
 use crate::LlmError;
+use crate::trace::{self, Asked};
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(600);
 
@@ -18,6 +21,7 @@ impl Hosted {
         request: &EngineRequest,
         (input, output): (u64, u64),
         timeout: Option<Duration>,
+        (asked, reply): (Asked<'_>, fn(&T) -> Value),
         send: impl Fn(Cow<'a, Self>) -> Sent,
     ) -> Result<T, BoxError>
     where
@@ -26,13 +30,18 @@ impl Hosted {
         let (limit, mut retries) = (timeout.unwrap_or(DEFAULT_TIMEOUT), Retries::new(self.max_retries));
         loop {
             let mut call = request.reserve_call(&self.name, input, output).await?;
+            asked.describe(&mut call);
             let permit = self.limiter.admit(input + output).await;
-            let authorized = self.with_token(limit).await?;
+            let authorized = self.with_token(limit).await.inspect_err(|error| trace::fail(&mut call, error))?;
+            if let Some(span) = span_of(&mut call) {
+                authorized.settings.secrets().for_each(|secret| span.conceal(&secret));
+            }
             call.charge(Charge::Unknown);
             let sent = tokio::time::timeout(limit, Box::pin(send(authorized)));
             let timed_out = |_| (Err(LlmError::Timeout { model: self.name.clone(), limit }), Charge::Unknown);
             let (outcome, charge) = sent.await.unwrap_or_else(timed_out);
             call.charge(charge);
+            trace::conclude(&mut call, &outcome, reply);
             drop(call);
             match charge {
                 Charge::Tokens { input, output } => permit.count(input + output),

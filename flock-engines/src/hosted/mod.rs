@@ -26,6 +26,7 @@ use self::settings::Settings;
 use crate::LlmError;
 use crate::chat::{Chat, Completion};
 use crate::model::{Abilities, Access, ModelName, Pacing, TokenSource};
+use crate::trace::{self, Asked};
 
 const DEFAULT_RETRIES: u32 = 3;
 
@@ -92,7 +93,7 @@ impl Hosted {
 
     pub(crate) async fn complete<'a>(&'a self, chat: &Chat, request: &EngineRequest) -> Result<Completion, BoxError> {
         let send = |model: Cow<'a, Self>| async move { model.send(chat, request).await };
-        self.call(request, chat.estimate(), chat.options.timeout, send).await
+        self.call(request, chat.estimate(), chat.options.timeout, (Asked::Chat(chat), trace::completion), send).await
     }
 
     async fn send(&self, chat: &Chat, request: &EngineRequest) -> (Result<Completion, LlmError>, Charge) {

@@ -11,6 +11,7 @@ use serde_json::Value;
 use super::Hosted;
 use super::outcome::retry_after;
 use crate::LlmError;
+use crate::trace::{self, Asked};
 
 const MAX_REPLY_MEGABYTES: usize = 8;
 const LONGEST_CODE: usize = 64;
@@ -24,22 +25,30 @@ pub(crate) struct Post {
 }
 
 impl Hosted {
-    /// `read` gets the reply's `answers`, and may say what is wrong with them.
+    /// `read` gets the reply's `answers`, and may say what is wrong with them. Their text comes back too.
     pub(crate) async fn post<'a, T>(
         &'a self,
         post: &Post,
         request: &EngineRequest,
         timeout: Option<Duration>,
         read: impl Fn(&Value) -> Result<T, String>,
-    ) -> Result<T, BoxError> {
-        let read = &read;
+    ) -> Result<(T, String), BoxError> {
+        let read = &|answers: &Value| Ok((read(answers)?, answers.to_string()));
         let send = |model: Cow<'a, Self>| async move {
             match model.exchange(post).await {
                 Ok(reply) => (read(&reply["answers"]).map_err(|fault| model.invalid(fault)), charge(&reply)),
                 Err((error, charge)) => (Err(error), charge),
             }
         };
-        self.call(request, post.estimate, timeout, send).await
+        let asked = Asked::Decisions(&|| post.body.clone());
+        self.call(
+            request,
+            post.estimate,
+            timeout,
+            (asked, |(_, answers): &(T, String)| trace::decisions(answers)),
+            send,
+        )
+        .await
     }
 
     /// Gives a reply that has answers.

@@ -71,13 +71,17 @@ impl Settings {
     }
 
     pub(super) fn redact(&self, text: &str) -> String {
+        self.secrets().fold(text.to_owned(), |text, secret| text.replace(&secret, "[redacted]"))
+    }
+
+    /// In every spelling.
+    pub(super) fn secrets(&self) -> impl Iterator<Item = String> {
         let keyed = |name: &str| ["key", "token", "secret", "sig"].iter().any(|word| name.contains(word));
-        let in_query = self.url.query_pairs().filter(|(name, _)| keyed(&name.to_lowercase()));
+        let in_query = self.url.query_pairs().filter(move |(name, _)| keyed(&name.to_lowercase()));
         let secrets = self.key.iter().cloned().chain(in_query.map(|(_, value)| value.into_owned()));
-        secrets.filter(|secret| secret.len() >= SHORTEST_SECRET).fold(text.to_owned(), |text, secret| {
+        secrets.filter(|secret| secret.len() >= SHORTEST_SECRET).flat_map(|secret| {
             let in_url = percent_encoding::utf8_percent_encode(&secret, URL_RESERVED).to_string();
-            let spellings = [secret.replace('/', "\\/"), in_url, secret];
-            spellings.iter().fold(text, |text, spelling| text.replace(spelling, "[redacted]"))
+            [secret.replace('/', "\\/"), in_url, secret]
         })
     }
 }

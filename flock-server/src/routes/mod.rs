@@ -8,12 +8,14 @@ mod metrics;
 mod publishing;
 mod runs;
 mod summaries;
+#[cfg(feature = "traces")]
+mod traces;
 mod types;
 
 use std::sync::Arc;
 
 use axum::extract::State;
-use axum::middleware::from_fn_with_state;
+use axum::middleware::{from_fn, from_fn_with_state};
 use axum::routing::get;
 use axum::{Json, Router};
 use flock_core::__private::Access;
@@ -21,12 +23,12 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::extract::Caller;
-use crate::idempotency;
 use crate::openapi::{self, Operation};
 use crate::refusal::Refusal;
 use crate::server::Shared;
 use crate::wire::artifact::Envelope;
 use crate::wire::filter::FilterParams;
+use crate::{idempotency, traceparent};
 
 pub(crate) type Reply<T> = Result<Json<T>, Refusal>;
 
@@ -64,6 +66,27 @@ fn operations() -> Vec<Operation> {
             .reply::<runs::Activity>(),
         Op::get("/api/v1/runs", "List the runs that have ended, newest first", runs::list)
             .query::<runs::RunParams>().reply::<runs::RunPage>(),
+        #[cfg(feature = "traces")]
+        Op::get("/api/v1/traces", "List traces, newest first", traces::list)
+            .query::<traces::TraceParams>().reply::<traces::TracePage>(),
+        #[cfg(feature = "traces")]
+        Op::get("/api/v1/traces/stats", "Sum up spans by operation, time and dependency", traces::stats::read)
+            .query::<traces::stats::StatsParams>().reply::<traces::stats::TraceStats>(),
+        #[cfg(feature = "traces")]
+        Op::get("/api/v1/traces/{id}", "Read the spans of a trace", traces::one)
+            .reply::<traces::Trace>(),
+        #[cfg(feature = "traces")]
+        Op::post("/api/v1/traces/query", "Read spans with SQL; for the operator", traces::console::query)
+            .body::<traces::console::TraceQuery>().reply::<traces::console::TraceRows>(),
+        #[cfg(feature = "traces")]
+        Op::get("/api/v1/traces/settings", "Read what is recorded; for the operator", traces::console::settings)
+            .reply::<traces::console::TraceSettings>(),
+        #[cfg(feature = "traces")]
+        Op::post("/api/v1/traces/settings", "Set what is recorded; for the operator", traces::console::change_settings)
+            .body::<traces::console::TraceSettings>().reply::<traces::console::TraceSettings>(),
+        #[cfg(feature = "traces")]
+        Op::get("/api/v1/traces/export", "Read every span as JSON Lines; for the operator", traces::console::export)
+            .media_type(traces::console::JSON_LINES),
         Op::get("/api/v1/types", "List the types, with their schemas", types::list)
             .reply::<types::Types>(),
         Op::get("/api/v1/me", "Read who the caller is", types::me)
@@ -80,7 +103,8 @@ fn open_operations() -> Vec<Operation> {
 pub(crate) fn guarded(shared: &Arc<Shared>) -> Router<Arc<Shared>> {
     let document =
         async |caller: Caller| Json(openapi::document(operations().into_iter().chain(open_operations()), &caller));
-    let router = operations().into_iter().fold(Router::new(), Operation::add_to);
+    let router =
+        operations().into_iter().fold(Router::new(), Operation::add_to).route_layer(from_fn(traceparent::adopt));
     let router = router.route_layer(from_fn_with_state(shared.clone(), idempotency::replay));
     router.route("/openapi.json", get(document)).route("/ws", get(events::upgrade))
 }

@@ -3,9 +3,12 @@
 
 mod agents;
 mod callers;
+mod dashboard;
 mod listening;
 mod publishing;
 mod reading;
 mod shop;
 mod sockets;
+#[cfg(feature = "traces")]
+mod traces;
 mod webhooks;

@@ -5,7 +5,7 @@
 mod reading;
 mod writing;
 
-use std::sync::Weak;
+use std::sync::{Arc, Weak};
 
 use foldhash::HashSet;
 
@@ -14,6 +14,7 @@ pub use self::writing::Submission;
 use super::Flock;
 use crate::agent::spec::AgentSpec;
 use crate::events::Observer;
+use crate::trace::Recorder;
 use crate::types::TypeInfo;
 use crate::visibility::Reader;
 use crate::workflow::WorkflowSpec;
@@ -63,6 +64,11 @@ impl Access {
     /// Tells `observer` of every commit from now on, for as long as it lives.
     pub fn observe(&self, observer: Weak<dyn Observer>) {
         self.flock.runtime().locked(|locked| locked.state.events.observers.push(observer));
+    }
+
+    /// What takes the flock's spans, if tracing is on.
+    pub fn recorder(&self) -> Option<Arc<dyn Recorder>> {
+        Some(self.flock.runtime().settings.tracer.as_ref()?.recorder.clone())
     }
 
     /// `None` for a flock that was composed at run time.

@@ -39,7 +39,8 @@ impl Access {
             return Err(Error::Refused(format!("only the flock itself publishes a `{}`", info.name)));
         }
         let value = Value { info, payload: info.methods.read_json(payload)? };
-        let options = Options { cascade, markings: Markings { visibility, tags, topic, ..Markings::default() } };
+        let options =
+            Options { cascade, markings: Markings { visibility, tags, topic, ..Markings::default() }, parent: None };
         publish_value(self.flock.runtime(), self.flock.caller(), value, id, options).await
     }
 

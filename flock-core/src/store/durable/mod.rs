@@ -10,6 +10,7 @@ use foldhash::HashMap;
 use tokio::sync::Mutex;
 
 pub(crate) use self::pending::{GateName, Pending};
+pub(crate) use self::rows::Who;
 use self::write::Writing;
 use super::Backend;
 use super::backend::DynBackend;

@@ -33,7 +33,7 @@ fn is_default<T: Default + PartialEq>(value: &T) -> bool {
 /// How a store keeps a resolved visibility.
 #[derive(Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-enum Who {
+pub(crate) enum Who {
     #[default]
     Public,
     Private(Vec<String>),
@@ -118,7 +118,7 @@ struct ExpiryHeader {
 
 pub(super) fn of_artifact(artifact: &AnyArtifact) -> serde_json::Result<Row> {
     let (version, payload) = artifact.to_stored()?;
-    let Markings { visibility, tags, topic, handed, similarities } = artifact.markings();
+    let Markings { visibility, tags, topic, handed, similarities, made_in: _ } = artifact.markings();
     let header = ArtifactHeader {
         version,
         trail: Trail::clone(&artifact.header().trail),
@@ -151,7 +151,7 @@ pub(super) fn to_artifact(row: Row) -> AnyArtifact {
         created_at: Time::from_unix_micros(row.at),
         trail: Arc::new(trail),
         origin: (row.agent != EXTERNAL).then(|| Arc::new(Origin { agent: row.agent.into(), inputs: parents.into() })),
-        markings: Markings { visibility: visibility.into(), tags, topic, handed, similarities }.shared(),
+        markings: Markings { visibility: visibility.into(), tags, topic, handed, similarities, made_in: None }.shared(),
     };
     AnyArtifact::new(header, Unparsed { version, json: row.payload, damage })
 }

@@ -1,0 +1,67 @@
+//! A span as a recorder gets it.
+
+use std::time::{Duration, SystemTime};
+
+use serde_json::{Map, Value};
+
+use crate::Visibility;
+use crate::store::Who;
+
+/// What a span stands for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[allow(missing_docs)]
+pub enum SpanKind {
+    Publish,
+    Run,
+    Model,
+    Tool,
+    Custom,
+}
+
+/// Why a span failed.
+#[derive(Clone, Debug)]
+pub struct SpanError {
+    /// One of a few words, which quotes nothing.
+    pub kind: String,
+    /// It may quote a payload.
+    pub message: String,
+}
+
+/// A span that has ended.
+#[derive(Clone, Debug)]
+#[allow(missing_docs)]
+pub struct Span {
+    pub trace_id: u128,
+    pub span_id: u64,
+    pub parent_id: Option<u64>,
+    /// How many ancestors it has in this process.
+    pub depth: u32,
+    pub is_sampled: bool,
+    /// The trace and span that made each further input.
+    pub links: Vec<(u128, u64)>,
+    pub kind: SpanKind,
+    pub name: String,
+    pub agent: Option<String>,
+    pub correlation_id: Option<String>,
+    pub started_at: SystemTime,
+    pub duration: Duration,
+    pub error: Option<SpanError>,
+    pub attributes: Map<String, Value>,
+    /// JSON, like `output`.
+    pub input: Option<String>,
+    pub output: Option<String>,
+    /// Who may know of the span, and see the input and error of a run.
+    pub visibility: Visibility,
+    /// Who may see its output, and the input and error of a model or tool.
+    pub content_visibility: Visibility,
+}
+
+/// As JSON, in the form in which stores keep it.
+pub fn write_visibility(visibility: &Visibility) -> String {
+    serde_json::to_string(&Who::from(visibility)).unwrap_or_default()
+}
+
+/// What cannot be read is hidden.
+pub fn read_visibility(json: &str) -> Visibility {
+    serde_json::from_str::<Who>(json).map_or(Visibility::Private(Vec::new()), Into::into)
+}

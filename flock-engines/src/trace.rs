@@ -1,0 +1,85 @@
+//! What the span of a model call says was asked and answered, in the forms of OpenTelemetry's GenAI conventions.
+
+use flock_core::__private::span_of;
+use flock_core::ModelCall;
+use serde_json::{Value, json};
+
+use crate::LlmError;
+use crate::chat::{Chat, Completion, ToolCall};
+
+/// A request to a model, which is described only if tracing is on.
+pub(crate) enum Asked<'a> {
+    Chat(&'a Chat),
+    Decisions(&'a (dyn Fn() -> String + Sync)),
+}
+
+impl Asked<'_> {
+    pub(crate) fn describe(&self, call: &mut ModelCall) {
+        let Some(span) = span_of(call) else { return };
+        span.expect_outcome();
+        match self {
+            Self::Chat(chat) => {
+                span.set("gen_ai.request.temperature", chat.options.temperature);
+                span.set("gen_ai.request.max_tokens", chat.options.max_tokens);
+                span.set("gen_ai.output.type", chat.output.as_ref().map(|_| "json"));
+                span.input(|| messages(chat));
+            }
+            Self::Decisions(body) => {
+                span.set_operation("decide");
+                span.input(|| json!([{ "role": "user", "parts": [text(&body())] }]));
+            }
+        }
+    }
+}
+
+pub(crate) fn conclude<T>(call: &mut ModelCall, outcome: &Result<T, LlmError>, reply: impl FnOnce(&T) -> Value) {
+    match (span_of(call), outcome) {
+        (Some(span), Ok(answer)) => span.succeed_with(|| reply(answer)),
+        (_, Err(error)) => fail(call, error),
+        (None, Ok(_)) => {}
+    }
+}
+
+pub(crate) fn fail(call: &mut ModelCall, error: &LlmError) {
+    let Some(span) = span_of(call) else { return };
+    match error {
+        LlmError::Http { status, .. } => span.fail(&status.to_string(), error),
+        LlmError::Timeout { .. } => span.fail("timeout", error),
+        LlmError::Connection { .. } => span.fail("connection", error),
+        _ => span.fail("error", error),
+    }
+}
+
+pub(crate) fn completion(Completion { text: reply, calls, .. }: &Completion) -> Value {
+    let parts = (!reply.is_empty()).then(|| text(reply)).into_iter().chain(calls.iter().map(tool_call));
+    answer(parts.collect(), if calls.is_empty() { "stop" } else { "tool_call" })
+}
+
+pub(crate) fn decisions(answers: &str) -> Value {
+    answer(vec![text(answers)], "stop")
+}
+
+fn answer(parts: Vec<Value>, finish_reason: &str) -> Value {
+    json!([{ "role": "assistant", "parts": parts, "finish_reason": finish_reason }])
+}
+
+fn messages(chat: &Chat) -> Value {
+    let turn =
+        |(role, content): &(_, String)| json!({ "role": format!("{role:?}").to_lowercase(), "parts": [text(content)] });
+    let rounds = chat.rounds.iter().flat_map(|round| {
+        let calls: Vec<_> = round.results.iter().map(|(call, _)| tool_call(call)).collect();
+        let response =
+            |(call, result): &(ToolCall, _)| json!({ "type": "tool_call_response", "id": call.id, "response": result });
+        let responses: Vec<_> = round.results.iter().map(response).collect();
+        [json!({ "role": "assistant", "parts": calls }), json!({ "role": "tool", "parts": responses })]
+    });
+    chat.turns.iter().map(turn).chain(rounds).collect()
+}
+
+fn text(content: &str) -> Value {
+    json!({ "type": "text", "content": content })
+}
+
+fn tool_call(ToolCall { id, name, arguments }: &ToolCall) -> Value {
+    json!({ "type": "tool_call", "id": id, "name": name, "arguments": arguments })
+}

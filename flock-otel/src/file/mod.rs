@@ -1,0 +1,62 @@
+//! The local trace file: its `format`, and what goes into it (`write`) and comes out (`read`, `sql`, `export`).
+
+mod export;
+mod format;
+mod read;
+mod sql;
+mod write;
+
+use std::path::{Path, PathBuf};
+use std::sync::{PoisonError, RwLock, RwLockReadGuard};
+
+use flock_core::__private::Span;
+use flock_core::BoxError;
+
+pub use self::export::{Export, export_json_lines};
+pub use self::read::{Period, StoredSpan, Timing, TraceFilter, TraceSummary, Traces};
+pub use self::sql::Table;
+pub(crate) use self::write::Bounds;
+use crate::queue::Queue;
+
+/// What the file records from now on.
+#[derive(Clone, Debug, Default)]
+pub struct Settings {
+    /// Whether it holds inputs and outputs.
+    pub capture_payloads: bool,
+    /// Only these agents, unless it is empty.
+    pub include: Vec<String>,
+    /// Never these agents.
+    pub exclude: Vec<String>,
+}
+
+pub(crate) struct TraceFile {
+    pub(crate) queue: Queue,
+    path: PathBuf,
+    settings: RwLock<Settings>,
+}
+
+impl TraceFile {
+    pub(crate) fn start(path: &Path, bounds: Bounds, capture_payloads: bool) -> Result<Self, BoxError> {
+        let destination = format!("the trace file {}", path.display());
+        let failed = |error: BoxError| format!("cannot write to {destination}: {error}");
+        // The program may change its directory later.
+        let path = std::path::absolute(path).map_err(|error| failed(error.into()))?;
+        let mut connection = format::open_to_write(&path).map_err(failed)?;
+        write::append(&mut connection, Vec::new(), bounds).map_err(failed)?;
+        let queue = Queue::start(destination, move |spans| write::append(&mut connection, spans, bounds))?;
+        Ok(Self { queue, path, settings: RwLock::new(Settings { capture_payloads, ..Settings::default() }) })
+    }
+
+    fn settings(&self) -> RwLockReadGuard<'_, Settings> {
+        self.settings.read().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub(crate) fn wants(&self, span: &Span) -> bool {
+        let Settings { include, exclude, .. } = &*self.settings();
+        span.agent.iter().all(|agent| (include.is_empty() || include.contains(agent)) && !exclude.contains(agent))
+    }
+
+    pub(crate) fn wants_payloads(&self, span: &Span) -> bool {
+        self.wants(span) && self.settings().capture_payloads
+    }
+}

@@ -1,0 +1,21 @@
+//! Records a flock's spans: in a local SQLite file, at an OTLP collector, or on stderr.
+//!
+//! `environment` or the program fills in a `setup`, which starts a `recorder`. That puts each span on a `queue` for
+//! `file`, `otlp` or `console`.
+
+mod console;
+mod environment;
+mod file;
+mod otlp;
+mod queue;
+mod recorder;
+mod setup;
+
+pub use crate::file::export_json_lines;
+pub use crate::setup::Tracing;
+
+/// What the server calls. None of it is public API.
+#[doc(hidden)]
+pub mod __private {
+    pub use crate::file::{Export, Period, Settings, StoredSpan, Table, Timing, TraceFilter, TraceSummary, Traces};
+}

@@ -1,0 +1,65 @@
+// The links and rows that several of the inspector's panels have.
+
+import { h } from '../dom.js';
+import { amounts, count, duration, shortId, time } from '../format.js';
+import { openPublish } from '../forms/publish.js';
+import { flock } from '../live/flock.js';
+import { goTo, select } from '../live/selection.js';
+import { setFilters } from '../views/filters.js';
+import { typeMark } from '../views/marks.js';
+import { badge, button } from '../widgets.js';
+
+/** @param {string} id @returns {HTMLElement} */
+export function cascadeLink(id) {
+  return button(shortId(id), () => select({ kind: 'cascade', id }), 'link id');
+}
+
+/** @param {string} name @returns {Child} */
+export function agentLink(name) {
+  const isKnown = flock.agents.some((it) => it.name === name);
+  return isKnown ? button(name, () => select({ kind: 'agent', id: name }), 'link') : name;
+}
+
+/** @param {string} type @returns {HTMLElement} */
+export function typeLink(type) {
+  return button(typeMark(type), () => select({ kind: 'type', id: type }), 'link');
+}
+
+/** @param {Parameters<typeof setFilters>[0]} filters @returns {HTMLElement} */
+export function artifactsButton(filters) {
+  return button('Show artifacts', () => {
+    setFilters(filters);
+    goTo('blackboard');
+  });
+}
+
+/** @param {Waiting} waiting @returns {HTMLElement} */
+export function waitingRow({ agent, correlation_id: cascade, holds, lacks, text }) {
+  const publishable = Object.keys(lacks).filter((type) => flock.types.get(type)?.is_input);
+  return h('div.item.warn', { 'data-key': `${agent} ${cascade}` },
+    h('div.head', agentLink(agent), cascadeLink(cascade)),
+    h('p', { title: `Holds ${amounts(holds)}` }, text),
+    publishable.map((type) => button(`Publish ${type}`, () => openPublish(type, cascade), 'small')));
+}
+
+/** @param {Run} run @returns {HTMLElement} */
+export function runRow(run) {
+  const took = duration(Date.parse(run.finished_at) - Date.parse(run.started_at));
+  return h('div.item', { 'data-key': `${run.id} ${run.finished_at}`, class: run.failure ? 'bad' : 'good' },
+    h('div.head', agentLink(run.agent), run.attempts > 1 && badge(count(run.attempts, 'attempt')),
+      h('small', `${time(run.finished_at)} · ${took}`), cascadeLink(run.correlation_id)),
+    run.failure && h('p', run.failure.message),
+    run.reasoning && h('details', h('summary', 'Reasoning'), h('pre', run.reasoning)));
+}
+
+/** @param {Usage | undefined} usage @returns {Record<string, Child>} */
+export function usageFacts(usage) {
+  if (!usage?.calls) return {};
+  /** @param {number | null} tokens */
+  const known = (tokens) => (tokens === null ? 'unknown' : count(tokens));
+  return {
+    'Model calls': count(usage.calls),
+    Tokens: `${known(usage.input_tokens)} in, ${known(usage.output_tokens)} out`,
+    Cost: usage.cost?.toFixed(4),
+  };
+}

@@ -1,0 +1,108 @@
+// What the page knows of the flock. Events only mark lists as stale, so that a flood of them costs no memory and the
+// server alone decides what a filter lets through.
+
+import { get } from '../api.js';
+import { filterParams } from '../views/filters.js';
+import { Resource, changed } from './resource.js';
+import { stayConnected } from './socket.js';
+
+const STREAM_TAIL = 4000;
+
+export const flock = {
+  /** @type {Me | undefined} */
+  me: undefined,
+  /** @type {string | null} */
+  workflow: null,
+  /** @type {Agent[]} */
+  agents: [],
+  /** @type {Map<string, ArtifactType>} */
+  types: new Map(),
+  isLive: false,
+  /** @type {unknown} Why it is not live. */
+  error: undefined,
+  /** @type {Map<string, { run: string, text: string, isOpen: boolean }>} One run's tokens for each agent. */
+  streams: new Map(),
+  /** @type {Map<string, Artifact>} Each agent's newest decision. */
+  decisions: new Map(),
+};
+
+/** @type {Resource<Map<string, Activity>>} */
+export const activity = new Resource(async () => {
+  /** @type {{ agents: Activity[] }} */
+  const { agents } = await get('activity');
+  return new Map(agents.map((it) => [it.name, it]));
+}, 250);
+
+/** @type {Resource<Summary>} It takes the server a pass over every artifact. */
+export const summary = new Resource(async () => (await get('artifacts/summary', filterParams())).summary, 1000);
+
+const pastDecisions = new Resource(async () => {
+  const type = [...flock.types.values()].filter((it) => it.decision).map((it) => it.name);
+  if (!type.length) return;
+  const { items } = await get('artifacts', { type, newest_first: true, limit: 200, skip_total: true });
+  items.forEach(noteDecision);
+}, 1000);
+
+/** @returns {Waiting[]} The oldest groups that each agent's gates hold. */
+export function waitingGroups() {
+  return [...(activity.value?.values() ?? [])].flatMap((it) => it.waiting);
+}
+
+/** @param {Artifact} artifact @returns {void} */
+function noteDecision(artifact) {
+  if (!flock.types.get(artifact.type)?.decision) return;
+  const known = flock.decisions.get(artifact.produced_by);
+  const isOlder = known && Date.parse(artifact.created_at) < Date.parse(known.created_at);
+  if (!isOlder) flock.decisions.set(artifact.produced_by, artifact);
+}
+
+/** Follows one run to its end, since the tokens of several would be unreadable. @param {FlockEvent} event */
+function noteStream(event) {
+  if (event.type === 'token') {
+    const known = flock.streams.get(event.agent);
+    const stream = known?.isOpen ? known : { run: event.run_id, text: '', isOpen: true };
+    if (stream.run === event.run_id) stream.text = (stream.text + event.text).slice(-STREAM_TAIL);
+    flock.streams.set(event.agent, stream);
+  } else if (event.type === 'run_finished' || event.type === 'run_retrying') {
+    const [agent, run] = 'run' in event ? [event.run.agent, event.run.id] : [event.agent, event.run_id];
+    const stream = flock.streams.get(agent);
+    if (stream?.run === run) stream.isOpen = false;
+  } else if (['live', 'lagged', 'cancelled'].includes(event.type)) {
+    // The end of the run may never be heard of.
+    for (const stream of flock.streams.values()) stream.isOpen = false;
+  }
+}
+
+/** The server may have been restarted with other agents, or another token. @returns {Promise<void>} */
+async function readStructure() {
+  const me = await get('me');
+  /** @type {[{ agents: Agent[] }, { workflow: string | null, types: ArtifactType[] }]} */
+  const [{ agents }, { workflow, types }] = await Promise.all([get('agents'), get('types')]);
+  if (flock.me && flock.me.name !== me.name) location.reload();
+  Object.assign(flock, { me, agents, workflow, types: new Map(types.map((it) => [it.name, it])) });
+  changed();
+}
+
+/** @param {() => void} onStale Called when what a view has fetched may be out of date. @returns {void} */
+export function follow(onStale) {
+  const refresh = () => {
+    activity.refresh();
+    summary.refresh();
+    onStale();
+  };
+  /** @param {FlockEvent} event */
+  const hear = (event) => {
+    noteStream(event);
+    if (event.type === 'token') return changed();
+    if (event.type === 'artifact') noteDecision(event.artifact);
+    if (event.type === 'live') Object.assign(flock, { isLive: true, error: undefined });
+    if (event.type === 'live' || event.type === 'lagged') pastDecisions.refresh();
+    refresh();
+  };
+  stayConnected(readStructure, hear, (error) => {
+    Object.assign(flock, { isLive: false, error });
+    changed();
+  });
+  // An embargo ends, and retention drops artifacts, without an event.
+  setInterval(() => flock.isLive && !document.hidden && refresh(), 10_000);
+}

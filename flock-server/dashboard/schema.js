@@ -1,0 +1,77 @@
+// Reads the JSON Schemas that the server gives.
+
+/** Follows references. @param {Schema | boolean} schema @param {Schema} root @returns {Schema} */
+export function resolve(schema, root) {
+  if (typeof schema === 'boolean') return {};
+  if (!schema.$ref) return schema;
+  const { $ref, ...beside } = schema;
+  const keys = String($ref).split('/').slice(1);
+  const unescaped = keys.map((key) => decodeURIComponent(key).replaceAll('~1', '/').replaceAll('~0', '~'));
+  return { ...resolve(unescaped.reduce((at, key) => at[key], root), root), ...beside };
+}
+
+/**
+ * Also takes `null` out of what is allowed.
+ * @param {Schema | boolean} given
+ * @param {Schema} root
+ * @returns {Schema & { isNullable: boolean }}
+ */
+export function unwrap(given, root) {
+  const { anyOf, ...schema } = resolve(given, root);
+  /** @type {Schema[] | undefined} */
+  const others = anyOf?.filter((/** @type {Schema} */ it) => it.type !== 'null');
+  if (others?.length === 1) return { ...resolve(others[0], root), ...schema, isNullable: anyOf.length > 1 };
+  const types = [schema.type].flat();
+  const rest = types.filter((it) => it !== 'null');
+  const type = rest.length === 1 ? rest[0] : schema.type;
+  return { ...schema, anyOf, type, isNullable: rest.length > 0 && rest.length < types.length };
+}
+
+/** @param {Schema} schema @returns {unknown[] | undefined} The values of an enum without fields. */
+export function choicesOf(schema) {
+  if ('const' in schema) return [schema.const];
+  /** @type {(unknown[] | undefined)[] | undefined} */
+  const branches = schema.oneOf?.map(choicesOf);
+  return schema.enum ?? (branches?.every(Boolean) ? branches.flat() : undefined);
+}
+
+/** @param {Schema} schema @returns {string[]} Its rules in words. */
+export function rulesOf(schema) {
+  /** @type {(low: number | undefined, high: number | undefined, unit: string) => string} */
+  const span = (low, high, unit) => {
+    if (high === undefined) return low === undefined ? '' : `at least ${low}${unit}`;
+    return low === undefined ? `at most ${high}${unit}` : `${low} to ${high}${unit}`;
+  };
+  return [
+    span(schema.minimum, schema.maximum, ''),
+    span(schema.minLength, schema.maxLength, ' characters'),
+    span(schema.minItems, schema.maxItems, ' items'),
+    schema.pattern && `matches ${schema.pattern}`,
+    schema.type === 'string' && schema.format,
+  ].filter(Boolean);
+}
+
+/**
+ * The least value of the right shape, to start typing from.
+ * @param {Schema} given
+ * @param {Schema} root
+ * @param {number} [depth]
+ * @returns {unknown}
+ */
+export function sampleOf(given, root, depth = 0) {
+  const schema = unwrap(given, root);
+  const [choices, branch] = [choicesOf(schema), (schema.oneOf ?? schema.anyOf)?.[0]];
+  if (schema.isNullable || depth > 8) return null;
+  if (choices) return choices[0];
+  if (branch) return sampleOf(branch, root, depth + 1);
+  /** @param {Schema} part */
+  const sample = (part) => sampleOf(part ?? {}, root, depth + 1);
+  if (schema.type === 'array') return schema.prefixItems?.map(sample) ?? [];
+  if (schema.type === 'string') return '';
+  if (schema.type === 'boolean') return false;
+  if (schema.type === 'integer' || schema.type === 'number') return schema.minimum ?? 0;
+  if (schema.type === 'null') return null;
+  /** @type {string[]} */
+  const required = schema.required ?? [];
+  return Object.fromEntries(required.map((name) => [name, sample(schema.properties?.[name])]));
+}

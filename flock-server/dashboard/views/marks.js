@@ -1,0 +1,37 @@
+// How types, decisions and agents' states look, wherever they appear.
+
+import { h } from '../dom.js';
+import { gist, percent } from '../format.js';
+import { activity, flock } from '../live/flock.js';
+
+/** Steps of the golden angle keep the hues of a flock's types far apart. @param {string} type @returns {HTMLElement} */
+export function typeMark(type) {
+  const hue = Math.round(250 + [...flock.types.keys()].indexOf(type) * 137.5) % 360;
+  return h('span.type', { vars: { hue } }, type);
+}
+
+/** @param {Decision} decision @param {number} [limit] @returns {HTMLElement} The likeliest options first. */
+export function probabilities(decision, limit) {
+  const ranked = Object.entries(decision.probabilities).sort((a, b) => b[1] - a[1]).slice(0, limit);
+  return h('span.odds', decision.refused && 'Refused to decide', ranked.map(([option, share]) => [
+    h('span', { class: option === decision.choice && 'chosen' }, option),
+    h('span.meter', { class: option === decision.choice && 'chosen', vars: { share } }),
+    h('span', percent(share)),
+  ]));
+}
+
+/** @param {Artifact} artifact @returns {string} */
+export function artifactGist({ type, payload }) {
+  if (!flock.types.get(type)?.decision || !payload?.probabilities) return gist(payload);
+  const share = payload.probabilities[payload.choice];
+  return `${payload.choice ?? 'Unsure'}${share === undefined ? '' : ` · ${percent(share)}`}`;
+}
+
+/** @param {string} name @returns {{ text: string, tone: string }} */
+export function agentState(name) {
+  const now = activity.value?.get(name);
+  if (now?.running) return { text: `${now.running} running`, tone: 'busy' };
+  if (now?.queued) return { text: `${now.queued} queued`, tone: 'busy' };
+  if (now?.waiting_total) return { text: `${now.waiting_total} waiting`, tone: 'warn' };
+  return { text: 'idle', tone: 'idle' };
+}

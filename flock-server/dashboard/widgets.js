@@ -1,0 +1,143 @@
+// The small pieces that every page is made of.
+
+import { stringify } from './api.js';
+import { h, svg } from './dom.js';
+import { reason } from './format.js';
+
+const MAX_CHARACTERS = 20_000;
+const ICONS = {
+  close: 'M4 4l8 8M12 4l-8 8',
+  plus: 'M8 3v10M3 8h10',
+  minus: 'M3 8h10',
+  fit: 'M2.5 6V2.5H6M10 2.5h3.5V6M13.5 10v3.5H10M6 13.5H2.5V10',
+  theme: 'M13.5 9.5A5.8 5.8 0 0 1 6.5 2.5a5.8 5.8 0 1 0 7 7z',
+  help: 'M5.5 5.5a2.5 2.5 0 1 1 4 2C8.5 8.2 8 8.6 8 9.8M8 13v.1',
+};
+
+/** @param {keyof typeof ICONS} name @param {string} label @param {() => unknown} onclick @returns {HTMLElement} */
+export function iconButton(name, label, onclick) {
+  const icon = svg('svg', { viewBox: '0 0 16 16' }, svg('path', { d: ICONS[name] }));
+  return h('button.icon', { type: 'button', title: label, 'aria-label': label, onclick }, icon);
+}
+
+/** @param {Child} text @param {() => unknown} onclick @param {string} [kind] @returns {HTMLButtonElement} */
+export function button(text, onclick, kind) {
+  return h('button', { type: 'button', class: kind, onclick }, text);
+}
+
+/** @param {Child} text @param {string} [tone] `good`, `busy`, `warn` or `bad`. @returns {HTMLElement} */
+export function badge(text, tone) {
+  return h('span.badge', { class: tone }, text);
+}
+
+/** @param {string} title @param {...Child} advice @returns {HTMLElement} */
+export function empty(title, ...advice) {
+  return h('div.empty', h('h3', title), advice.map((it) => (typeof it === 'string' ? h('p', it) : it)));
+}
+
+/** @param {unknown} error @returns {HTMLElement} */
+export function problem(error) {
+  return h('p.problem', { role: 'alert' }, reason(error));
+}
+
+/** @param {string} title @param {...Child} content @returns {Child} Nothing, if there is no content. */
+export function section(title, ...content) {
+  const hasContent = content.some((it) => (Array.isArray(it) ? it.length : it));
+  return hasContent && h('section', { 'data-key': title, 'aria-label': title }, h('h3', title), content);
+}
+
+/** @param {Record<string, Child>} entries Empty ones are left out. @returns {HTMLElement} */
+export function facts(entries) {
+  const given = Object.entries(entries).filter(([, value]) => value || value === 0);
+  return h('dl.facts', given.map(([name, value]) => [h('dt', name), h('dd', value)]));
+}
+
+/** @param {Record<string, string>} figures @returns {HTMLElement} */
+export function tiles(figures) {
+  return h('div.tiles', Object.entries(figures).map(([name, value]) => h('div', h('b', value), ' ', h('span', name))));
+}
+
+/** @param {Child[]} head @param {Child[][]} rows @returns {HTMLElement} */
+export function table(head, rows) {
+  const body = h('tbody', rows.map((row) => h('tr', row.map((cell) => h('td', cell)))));
+  return h('div.table', h('table', h('thead', h('tr', head.map((it) => h('th', it)))), body));
+}
+
+/** @param {unknown} value @returns {HTMLElement} */
+export function json(value) {
+  const text = stringify(value, 2);
+  const parts = text.slice(0, MAX_CHARACTERS).split(/("(?:[^"\\]|\\.)*":?)/);
+  const coloured = parts.map((it, at) => (at % 2 ? h('span', { class: it.endsWith(':') ? 'key' : 'text' }, it) : it));
+  const whole = () => download('value.json', new Blob([text]));
+  return h('pre.json', coloured, text.length > MAX_CHARACTERS && ['…\n', button('Download all of it', whole, 'link')]);
+}
+
+/** @param {string} name @param {Blob} content @returns {void} */
+export function download(name, content) {
+  const href = URL.createObjectURL(content);
+  h('a', { href, download: name }).click();
+  URL.revokeObjectURL(href);
+}
+
+/** @param {string} name @param {HTMLElement} control @param {string} [hint] @returns {HTMLElement} */
+export function labelled(name, control, hint) {
+  control.setAttribute('aria-label', name);
+  return h('label.field', h('span.name', name), control, hint && h('small', hint));
+}
+
+/** @param {string} label @param {string[][]} choices Values and their text. @returns {HTMLSelectElement} */
+export function dropdown(label, choices) {
+  return h('select', { 'aria-label': label }, options(choices));
+}
+
+/** @param {string[][]} choices @returns {HTMLElement[]} */
+export function options(choices) {
+  return choices.map(([value, text = value]) => h('option', { value, 'data-key': value }, text));
+}
+
+/** @param {string} text With commas between. @returns {string[]} */
+export function listed(text) {
+  return text.split(',').map((it) => it.trim()).filter(Boolean);
+}
+
+/**
+ * A form that shows what `submit` gives or throws, and is not sent twice at once.
+ * @param {Child} fields
+ * @param {string} verb
+ * @param {() => Promise<Child | void>} submit
+ * @returns {HTMLFormElement}
+ */
+export function form(fields, verb, submit) {
+  const [send, outcome] = [h('button.primary', verb), h('div.outcome')];
+  /** @param {SubmitEvent} event */
+  const onsubmit = async (event) => {
+    event.preventDefault();
+    if (send.disabled) return;
+    send.disabled = true;
+    outcome.replaceChildren(h('div', (await submit().catch(problem)) ?? null));
+    send.disabled = false;
+  };
+  /** @param {KeyboardEvent} event */
+  const onkeydown = (event) => {
+    if (event.key === 'Enter' && (event.ctrlKey || event.metaKey)) send.click();
+  };
+  return h('form', { novalidate: true, onsubmit, onkeydown }, fields, h('div.actions', send), outcome);
+}
+
+/** @param {string} title @param {...Child} content @returns {HTMLDialogElement} */
+export function dialog(title, ...content) {
+  const element = h('dialog', { 'aria-label': title });
+  element.onclose = () => element.remove();
+  element.append(h('h2', title), h('div', content), iconButton('close', 'Close', () => element.close()));
+  document.body.append(element);
+  element.showModal();
+  return element;
+}
+
+/** @param {string} text @param {string} [tone] @returns {void} */
+export function toast(text, tone) {
+  document.querySelector('.toast')?.remove();
+  const element = h('div.toast', { role: 'status', class: tone }, text);
+  element.onanimationend = () => element.remove();
+  document.body.append(element);
+}

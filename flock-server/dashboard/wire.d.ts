@@ -1,0 +1,66 @@
+// What the server sends, as far as the pages read it. Only the type checker reads this file.
+
+type Counts = Record<string, number>;
+type Schema = Record<string, any>;
+type Params = Record<string, string | number | boolean | string[] | undefined>;
+
+interface Me { name: string | null; is_operator: boolean }
+interface ArtifactType { name: string; schema: Schema; is_input: boolean; is_output: boolean; decision: string | null }
+interface Slot { type: string; count: number | null; notes: string[] }
+interface Gate { inputs: Slot[]; conditions: { type: string; when: string }[] }
+interface Agent {
+  name: string; description: string; subscriptions: Gate[]; outputs: string[]; notes: string[];
+  publishes: { type: string; notes: string[] }[];
+}
+interface Artifact {
+  id: string; type: string; payload: any; produced_by: string; created_at: string; correlation_id: string;
+  visibility: { kind: string }; visibility_kind: string; tags: string[]; parents: string[];
+  topic: string | null; handed_to: string | null; partition_key: string | null;
+}
+interface Decision { choice: string | null; probabilities: Counts; threshold: number; refused?: boolean }
+interface Usage { calls: number; input_tokens: number | null; output_tokens: number | null; cost: number | null }
+interface Failure { run_id: string; agent: string; kind: string; message: string }
+interface Waiting { agent: string; correlation_id: string; text: string; holds: Counts; lacks: Counts }
+interface Run {
+  id: string; agent: string; correlation_id: string; started_at: string; finished_at: string; attempts: number;
+  failure: Failure | null; reasoning: string | null;
+}
+interface Activity {
+  name: string; running: number; queued: number; succeeded: number; failed: number; usage: Usage;
+  waiting_total: number; waiting: Waiting[];
+}
+interface Summary { total: number; by_type: Counts; by_producer: Counts }
+interface Cascade {
+  state: string; has_pending_work: boolean; artifact_count: number; active_runs: number; started_at: string | null;
+  waiting: Waiting[]; failures: Failure[]; usage: Usage;
+}
+type FlockEvent =
+  | { type: 'live' | 'lagged' | 'expired' | 'settled' | 'cancelled' }
+  | { type: 'artifact'; artifact: Artifact }
+  | { type: 'run_started' | 'run_retrying'; run_id: string; agent: string }
+  | { type: 'token'; run_id: string; agent: string; text: string }
+  | { type: 'run_finished'; run: Run };
+
+interface Trace {
+  trace_id: string; name: string; started_at: string; duration_ms: number; span_count: number; error_count: number;
+  correlation_id: string | null;
+}
+interface Span {
+  span_id: string; parent_id: string | null; name: string; kind: string; agent: string | null; started_at: string;
+  offset_ms: number; duration_ms: number; error: string | null; attributes: object; input: unknown; output: unknown;
+}
+interface Bucket { at: string; count: number; errors: number; p50_ms: number; p95_ms: number }
+interface TraceStats {
+  spans: number; traces: number; errors: number; bucket_seconds: number; series: Bucket[];
+  operations: {
+    name: string; kind: string; agent: string | null; count: number; errors: number;
+    p50_ms: number; p95_ms: number; p99_ms: number;
+  }[];
+  dependencies: { from: string; to: string; count: number; errors: number }[];
+}
+
+/** A route of the OpenAPI document. */
+interface Operation {
+  method: string; path: string; summary: string; tags: string[]; requestBody?: Schema; responses: Schema;
+  parameters: { name: string; in: string; description?: string; schema: Schema }[];
+}

@@ -1,0 +1,199 @@
+// Uses the dashboard and the API page in Chromium. `the_pages_work` starts it with the ports of two servers.
+
+const assert = require('node:assert/strict');
+const net = require('node:net');
+const { after, before, test } = require('node:test');
+const { chromium } = require('playwright-core');
+
+const [shop, large] = process.argv.slice(2).map(Number);
+const MARKUP = '<img src=x onerror="document.title=1"><b>tea</b>';
+let browser;
+
+before(async () => {
+  const args = ['--host-resolver-rules=MAP * ~NOTFOUND , EXCLUDE 127.0.0.1'];
+  browser = await chromium.launch({ executablePath: process.env.FLOCK_TEST_CHROMIUM, args });
+});
+after(() => browser.close());
+
+function visit(name, use, { port = shop, path = '#token=root' } = {}) {
+  test(name, async () => {
+    const [page, errors] = [await browser.newPage({ viewport: { width: 1440, height: 900 } }), []];
+    page.on('pageerror', (error) => errors.push(error));
+    page.on('console', (it) => it.text().includes('Content Security Policy') && errors.push(it.text()));
+    await page.goto(`http://127.0.0.1:${port}/${path}`);
+    await use({
+      page,
+      see: (text, within = 'body') => page.locator(within).getByText(text).first().waitFor(),
+      press: (name, within = 'body') => page.locator(within).getByRole('button', { name, exact: true }).first().click(),
+    }).finally(() => page.close());
+    assert.deepEqual(errors, []);
+  });
+}
+
+async function order(item, quantity, more) {
+  const body = JSON.stringify({ type: 'Order', payload: { item, quantity }, ...more });
+  assert.ok((await fetch(`http://127.0.0.1:${shop}/api/v1/artifacts`, { method: 'POST', body })).ok);
+}
+
+const boxes = (page) => page.locator('.node').evaluateAll((all) => all.map((it) => it.getBoundingClientRect().toJSON()));
+const overlap = (a, b) => a.left < b.right && b.left < a.right && a.top < b.bottom && b.top < a.bottom;
+
+visit('a form marks its faults, and markup stays text', async ({ page, see, press }) => {
+  await see('Live');
+  assert.ok(!page.url().includes('root'));
+  await page.keyboard.press('2');
+  await press('Publish the first artifact');
+  await page.getByLabel('item').fill(MARKUP);
+  await page.getByLabel('quantity').fill('101');
+  await press('Publish', 'dialog');
+  await see('100', '[data-path=quantity] .fault');
+  await page.getByLabel('quantity').fill('3');
+  await press('Publish', 'dialog');
+  await see('completed', '.inspector');
+  await page.locator('.artifact-list').getByText(MARKUP).click();
+  await see('onerror', '.inspector .json');
+  await see('did not fire', '.inspector');
+  await see('billing', '.edge-label');
+  assert.equal(await page.locator('main img').count(), 0);
+  assert.equal(await page.title(), 'Flock');
+});
+
+visit('a gate shows what it lacks, which is then published into its cascade', async ({ see, press }) => {
+  await order('tea', 2);
+  await see('lacks Payment', '.world');
+  await press('Publish Payment');
+  await press('Publish', 'dialog');
+  await see('completed', '.inspector');
+  await see('shipping', '.inspector [aria-label=Runs]');
+});
+
+visit('tokens and probabilities show live, and a cascade is cancelled', async ({ page, see, press }) => {
+  await see('Live');
+  await order('novel', 1, { correlation_id: 'book' });
+  await see('Once upon a time', '.world');
+  await see('83%', '.world');
+  await page.keyboard.press('2');
+  await press('book');
+  await press('Cancel…');
+  await press('Cancel the cascade');
+  await see('cancelled', '.inspector');
+});
+
+visit('a failed run is retried, and an agent is run', async ({ page, see, press }) => {
+  await order('flaky', 1, { correlation_id: 'shaky' });
+  await see('cannot price flaky');
+  await press('shaky');
+  await press('Retry');
+  await see('completed', '.inspector');
+  await press('billing', '.inspector');
+  await press('Run…');
+  await page.getByLabel('quantity').fill('14');
+  await press('Run', 'dialog');
+  await see('42', 'dialog .json');
+});
+
+visit('five layouts differ and do not overlap; pan, zoom, drag and theme', async ({ page, see, press }) => {
+  await see('billing', '.world');
+  const layouts = new Set();
+  for (const name of ['Across', 'Circular', 'Grid', 'Force', 'Down']) {
+    await press(name);
+    const all = await boxes(page);
+    assert.ok(!all.some((a, at) => all.slice(at + 1).some((b) => overlap(a, b))), name);
+    layouts.add(JSON.stringify(all));
+  }
+  assert.equal(layouts.size, 5);
+  const drag = async (x, y) => {
+    const earlier = await boxes(page);
+    await page.mouse.move(x, y);
+    await page.mouse.down();
+    await page.mouse.move(x + 40, y, { steps: 4 });
+    await page.mouse.up();
+    return (await boxes(page)).filter((it, at) => Math.round(it.x - earlier[at].x) === 40).length;
+  };
+  const all = await boxes(page);
+  assert.equal(await drag(all[0].x + 20, all[0].y + 10), 1);
+  assert.equal(await drag(4, 300), all.length);
+  await page.keyboard.press('+');
+  assert.ok((await boxes(page))[0].width > all[0].width * 1.2);
+  await page.keyboard.press('t');
+  assert.equal(await page.locator('html').getAttribute('data-theme'), 'dark');
+});
+
+visit('filters narrow the list, and an anonymous caller sees what is public', async ({ page, see }) => {
+  await order('tea', 7, { correlation_id: 'audited' });
+  await page.getByLabel('Correlation id').fill('audited');
+  await page.keyboard.press('Enter');
+  await see('2 matching artifacts');
+  await page.getByLabel('Producer').selectOption('billing');
+  await see('1 matching artifact');
+  await page.getByLabel('Type').selectOption('Margin');
+  await see('Nothing matches');
+}, { path: '#blackboard' });
+
+visit('it catches up after the connection was lost', async ({ page, see }) => {
+  const sockets = [];
+  const relay = net.createServer((near) => {
+    const far = net.connect(shop, '127.0.0.1');
+    sockets.push(...[near, far].map((it) => it.on('error', () => {})));
+    near.pipe(far).pipe(near);
+  });
+  const listen = (port) => new Promise((resolve) => relay.listen(port, '127.0.0.1', resolve));
+  const cut = () => [relay.close(), sockets.forEach((it) => it.destroy())];
+  await listen(0);
+  const { port } = relay.address();
+  try {
+    await page.goto(`http://127.0.0.1:${port}/#blackboard`);
+    await see('Live');
+    cut();
+    await see('Reconnecting');
+    await order('missed meanwhile', 1);
+    await listen(port);
+    await see('missed meanwhile');
+  } finally {
+    cut();
+  }
+});
+
+visit('every page of the trace viewer', async ({ page, see, press }) => {
+  await press('Traces');
+  await page.getByLabel('With errors').check();
+  await page.locator('.span:has(.bad)').click();
+  await see('cannot price flaky', '[aria-label=Span]');
+  await press('Statistics');
+  await see('invoke_agent shipping', 'table');
+  await press('Rate, errors, duration');
+  await see('Spans a second');
+  await press('Dependencies');
+  await see('external', '.world');
+  await press('SQL');
+  await page.getByLabel('Query').fill("SELECT '<b>' || (6 * 7)");
+  await press('Run');
+  await see('<b>42', 'td');
+  await press('Settings');
+  await page.getByLabel('Never these agents').fill('nobody');
+  await press('Save');
+  await see('no agent named');
+  await press('Guide');
+  await see('Reading traces');
+});
+
+visit('the API page shows real schemas and sends a request', async ({ page, see, press }) => {
+  await page.locator('[aria-label=Payloads]').getByText('shop.Order').click();
+  await see('1 to 100');
+  await page.getByText('/api/v1/me', { exact: true }).click();
+  await press('Send');
+  await see('is_operator', '.outcome');
+}, { path: 'docs' });
+
+visit('200 agents and 100,000 artifacts', async ({ page, see, press }) => {
+  await see('100,000 artifacts');
+  await press('Force');
+  assert.equal((await boxes(page)).length, 201);
+  await press('Blackboard');
+  await see('99999', '.artifact-list');
+  await press('Older');
+  await see('99899', '.artifact-list');
+  assert.ok((await page.locator('*').count()) < 5000);
+  await press('Traces');
+  await see('This flock records no traces');
+}, { port: large });
