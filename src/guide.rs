@@ -11,13 +11,17 @@ macro_rules! page {
 }
 
 page!(agents, "agents.md");
+page!(applications, "applications.md");
 page!(budgets, "budgets.md");
+#[cfg(feature = "cli")]
+page!(command_line, "command-line.md");
 page!(compile_errors, "compile-errors.md");
 page!(components, "components.md");
 page!(context, "context.md");
 page!(dashboard, "dashboard.md");
 #[cfg(any(feature = "llm", feature = "local"))]
 page!(decision_models, "decision-models.md");
+page!(definitions, "definitions.md");
 #[cfg(any(feature = "llm", feature = "local"))]
 page!(embedded_model, "embedded-model.md");
 page!(gates, "gates.md");

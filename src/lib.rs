@@ -6,6 +6,8 @@ pub mod guide;
 #[doc = include_str!("../README.md")]
 struct Readme;
 
+#[cfg(feature = "cli")]
+pub use flock_cli::cli;
 pub use flock_core::*;
 
 /// What most programs need: `use flock::prelude::*`.
@@ -26,6 +28,12 @@ pub mod engines {
     #[cfg(feature = "semantic")]
     pub use flock_engines::MiniLm;
     pub use flock_engines::{Llm, LlmError};
+}
+
+/// Hosting in Microsoft Foundry, by the Responses protocol.
+#[cfg(feature = "foundry")]
+pub mod foundry {
+    pub use flock_server::foundry::{Foundry, Message, Turn};
 }
 
 /// Traces, in a local file or at an OpenTelemetry collector.

@@ -138,7 +138,7 @@ impl AnyArtifact {
 
     /// The JSON Schema (draft 2020-12) of its type. It is `true` for a stored type that no agent of the flock knows.
     pub fn schema(&self) -> serde_json::Value {
-        (self.header().info.schema)()
+        self.header().info.schema()
     }
 
     /// Its value as JSON.

@@ -8,6 +8,7 @@ use futures_util::future::BoxFuture;
 
 use crate::agent::Agent;
 use crate::agent::spec::AgentSpec;
+use crate::definition::Shape;
 use crate::types::{FlockType, TypeInfo, ValidationError, Value};
 use crate::{AnyArtifact, Artifact, BoxError, Charge, Ctx, Error, Event, QuestionInfo, Result, Tool};
 
@@ -104,6 +105,19 @@ impl Contract {
         }
     }
 
+    /// With the signatures that closures make for this run.
+    pub(crate) fn for_run(&self, ctx: &Ctx) -> Result<Self, BoxError> {
+        let mut contract = self.clone();
+        for (at, ExpectedOutput { info, .. }) in self.outputs.iter().enumerate() {
+            if let Some(shape) = info.shape.and_then(|shape| shape.for_run(ctx)) {
+                let shape = shape.map_err(|error| format!("the signature of `{}`: {error}", info.name))?;
+                let output = &mut Arc::make_mut(&mut contract.outputs)[at];
+                (output.schema, output.shape) = (Some(Arc::new(shape.schema(info.name))), Some(Arc::new(shape)));
+            }
+        }
+        Ok(contract)
+    }
+
     pub(crate) fn asking_for<T: FlockType>(&self) -> Self {
         Self { outputs: [ExpectedOutput::new(T::INFO, (1, 1))].into(), ..self.clone() }
     }
@@ -164,11 +178,13 @@ pub struct ExpectedOutput {
     bounds: (usize, usize),
     /// Narrower than that of its type.
     schema: Option<Arc<serde_json::Value>>,
+    /// If the signature of its type is made for each run.
+    shape: Option<Arc<Shape>>,
 }
 
 impl ExpectedOutput {
-    fn new(info: &'static TypeInfo, bounds: (usize, usize)) -> Self {
-        Self { info, bounds, schema: None }
+    pub(crate) fn new(info: &'static TypeInfo, bounds: (usize, usize)) -> Self {
+        Self { info, bounds, schema: None, shape: None }
     }
 
     /// The name of the type.
@@ -178,7 +194,7 @@ impl ExpectedOutput {
 
     /// The JSON Schema (draft 2020-12) of one value.
     pub fn schema(&self) -> serde_json::Value {
-        self.schema.as_deref().cloned().unwrap_or_else(self.info.schema)
+        self.schema.as_deref().cloned().unwrap_or_else(|| self.info.schema())
     }
 
     /// The question, if the output is a [`Decision`](crate::Decision). Its JSON is then
@@ -304,7 +320,8 @@ impl EngineReply {
 
     /// Adds one output from its JSON, and checks the field rules, so that an engine can ask its model again.
     pub fn with_json(mut self, output: &ExpectedOutput, json: &serde_json::Value) -> Result<Self, ValidationError> {
-        let mut value = Value { info: output.info, payload: output.info.methods.read_json(json)? };
+        let narrowed = output.shape.as_ref().map(|shape| shape.conform(output.info.name, json)).transpose()?;
+        let mut value = Value { info: output.info, payload: output.info.read_json(narrowed.as_ref().unwrap_or(json))? };
         value.settle(0.0)?;
         value.validate()?;
         self.values.push(value);

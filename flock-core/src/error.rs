@@ -79,6 +79,9 @@ pub enum Error {
     /// The condition of `run_until` did not come true in time.
     #[error("the condition was not met within {0:?}")]
     TimedOut(Duration),
+    /// An application has as many requests as it may.
+    #[error("the application is at capacity; try again later")]
+    AtCapacity,
     /// The flock has shut down.
     #[error("the flock has shut down")]
     ShutDown,

@@ -16,6 +16,7 @@ mod arity;
 mod loops;
 
 mod agent;
+pub mod application;
 mod artifact;
 mod board;
 mod budget;
@@ -24,6 +25,7 @@ mod component;
 mod context;
 mod ctx;
 mod decision;
+mod definition;
 mod engine;
 mod error;
 mod events;
@@ -51,6 +53,8 @@ mod workflow;
 pub mod __private;
 
 pub use flock_macros::{agent, decision, flock_tool, flock_type, workflow};
+/// For the JSON that engines, tools and definitions take.
+pub use serde_json;
 
 pub use crate::agent::{IntoAgent, Named};
 pub use crate::artifact::{AnyArtifact, Artifact};
@@ -59,6 +63,7 @@ pub use crate::component::{AgentComponent, Console, FlockComponent, Payloads};
 pub use crate::context::{Context, ContextProvider};
 pub use crate::ctx::{Ctx, EngineInput, State};
 pub use crate::decision::{Condition, Decision, Question, QuestionInfo, QuestionKind};
+pub use crate::definition::{Definition, Registry};
 pub use crate::engine::{Contract, Engine, EngineReply, EngineRequest, ExpectedOutput};
 pub use crate::error::{BoxError, Error, Result};
 pub use crate::events::{Event, Events};

@@ -18,7 +18,7 @@ pub use crate::board::JoinKey;
 pub use crate::budget::span_of;
 pub use crate::decision::question::{Awaitable, NoQuestion, Test, awaited, condition, question, tests};
 pub use crate::events::Observer;
-pub use crate::flock::{Access, Activity, Foreign, Submission, import, workflow_builder};
+pub use crate::flock::{Access, Activity, Foreign, Operating, Submission, import, workflow_builder};
 pub use crate::graph::labels;
 pub use crate::meaning::text_of;
 pub use crate::tool::{DeclaredTool, IntoTool, ToolMarker, ToolResult, typed_tool};

@@ -177,14 +177,14 @@ pub fn typed_tool<A: FlockType>(
     description: &str,
     call: fn(Ctx, A) -> BoxFuture<'static, Result<Value, BoxError>>,
 ) -> Tool {
-    let mut parameters = (A::INFO.schema)();
+    let mut parameters = A::INFO.schema();
     if let Some(schema) = parameters.as_object_mut() {
         schema.retain(|keyword, _| !matches!(keyword.as_str(), "$schema" | "title"));
         // OpenAI refuses an object without them.
         schema.entry("properties").or_insert_with(|| Value::Object(Default::default()));
     }
     Tool::new(name, description, parameters, move |ctx, json| async move {
-        let arguments = A::INFO.methods.read_json(&json)?;
+        let arguments = A::INFO.read_json(&json)?;
         (A::INFO.methods.validate)(&*arguments)?;
         let arguments = arguments.downcast().map_err(|_| "the arguments have another type")?;
         call(ctx, *arguments).await

@@ -29,7 +29,7 @@ pub trait Workflow: Sized + 'static {
 }
 
 /// One of `agents(..)`. It serves the checks and the runtime alike, so what is not an agent gives only one error.
-#[derive(Debug)]
+#[derive(Clone, Copy, Debug)]
 pub struct Member {
     pub(crate) spec: &'static AgentSpec<'static>,
     type_id: TypeId,
@@ -42,7 +42,7 @@ impl Member {
         Self { spec: A::Declared::SPEC, type_id: TypeId::of::<A::Declared>(), behavior: A::Declared::behavior }
     }
 
-    fn agent(&self) -> Agent {
+    pub(crate) fn agent(&self) -> Agent {
         Agent { name: self.spec.name.into(), type_id: self.type_id, declared: self.spec, behavior: (self.behavior)() }
     }
 }

@@ -5,6 +5,8 @@
 
 mod assets;
 mod extract;
+#[cfg(feature = "foundry")]
+pub mod foundry;
 mod guard;
 mod idempotency;
 mod identity;
@@ -21,3 +23,9 @@ mod wire;
 pub use crate::identity::Identity;
 pub use crate::server::Server;
 pub use crate::webhook::Webhook;
+
+/// What the command line calls. None of it is public API.
+#[doc(hidden)]
+pub mod __private {
+    pub use crate::listen::termination;
+}

@@ -72,6 +72,17 @@ impl Listening {
     }
 }
 
+pub(crate) async fn bind(address: &str) -> Result<TcpListener> {
+    TcpListener::bind(address)
+        .await
+        .map_err(|error| Error::Other(format!("cannot listen on {address}: {error}").into()))
+}
+
+/// Not through tracing, since a token must not reach a log.
+pub(crate) fn announce(line: &str) {
+    _ = io::Write::write_all(&mut io::stderr(), format!("{line}\n").as_bytes());
+}
+
 /// A new socket has room for the reply, so this never waits.
 fn turn_away(stream: TcpStream) {
     if let Ok(mut stream) = stream.into_std() {
@@ -82,7 +93,7 @@ fn turn_away(stream: TcpStream) {
 }
 
 /// Listens from this call on, so that a signal that comes early is not fatal.
-pub(crate) fn termination() -> io::Result<impl Future<Output = ()>> {
+pub fn termination() -> io::Result<impl Future<Output = ()>> {
     #[cfg(unix)]
     let (mut terminate, mut interrupt) = {
         use tokio::signal::unix::{SignalKind, signal};

@@ -11,7 +11,7 @@ use serde::Serialize;
 #[derive(Debug, Serialize, JsonSchema)]
 pub(crate) struct Refusal {
     #[serde(skip)]
-    status: StatusCode,
+    pub(crate) status: StatusCode,
     detail: Detail,
     /// The path of the payload's field that is at fault, such as `items[2].price`.
     #[serde(skip_serializing_if = "Option::is_none")]

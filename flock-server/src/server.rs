@@ -197,9 +197,7 @@ impl Server {
         self.guard.check().map_err(Error::Refused)?;
         let listener = match self.listener.take() {
             Some(listener) => listener,
-            None => TcpListener::bind(&self.address)
-                .await
-                .map_err(|error| Error::Other(format!("cannot listen on {}: {error}", self.address).into()))?,
+            None => listen::bind(&self.address).await?,
         };
         let address = listener.local_addr()?;
         if !(address.ip().to_canonical().is_loopback() || self.guard.has_authentication || self.guard.allows_anonymous)
@@ -209,12 +207,8 @@ impl Server {
                  or say `allow_anonymous()`"
             )));
         }
-        // Not through tracing, since the token must not reach a log.
         let token = self.guard.new_operator_token()?.map(|token| format!("#token={token}"));
-        _ = std::io::Write::write_all(
-            &mut std::io::stderr(),
-            format!("Flock is at http://{address}/{}\n", token.unwrap_or_default()).as_bytes(),
-        );
+        listen::announce(&format!("Flock is at http://{address}/{}", token.unwrap_or_default()));
         let (flock, max_connections, drain_timeout) = (self.flock.clone(), self.max_connections, self.drain_timeout);
         Listening { listener, router: self.router(), flock, max_connections, drain_timeout }.serve_until(stop).await
     }

@@ -2,12 +2,15 @@
 #![allow(clippy::unwrap_used)]
 
 mod agents;
+mod applications;
 mod budgets;
 mod building;
 mod components;
 mod context;
+mod definitions;
 mod examples;
 mod failures;
+mod foundry;
 mod gates;
 mod gathering;
 mod inspecting;

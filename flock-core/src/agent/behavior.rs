@@ -32,7 +32,7 @@ impl Returned {
 /// Calls an agent's fn with the inputs of a run.
 pub type Body = for<'a> fn(&'a Ctx) -> BoxFuture<'a, Result<Returned, BoxError>>;
 
-type Predicate = Box<dyn Fn(&Payload) -> bool + Send + Sync>;
+pub(crate) type Predicate = Box<dyn Fn(&Payload) -> bool + Send + Sync>;
 type KeyFn = Box<dyn Fn(&Payload) -> serde_json::Result<JoinKey> + Send + Sync>;
 type TextFn = Box<dyn Fn(&Payload) -> String + Send + Sync>;
 type ScoreFn = Box<dyn Fn(Vec<Value>) -> Option<f64> + Send + Sync>;

@@ -3,12 +3,13 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use super::holding::{GroupKey, GroupState};
+use super::holding::{GroupKey, GroupState, Place};
 use super::{Board, GateId, Inputs, Seq, Timer, TimerKey, Token, tenant_of};
+use crate::CorrelationId;
 use crate::agent::spec::BatchSpec;
 
-/// A gate has one batch for each tenant, and one for inputs that have none.
-pub(super) type BatchKey = (GateId, Option<Arc<str>>);
+/// A gate has one batch for each tenant and one for inputs that have none, and those for each cascade if it is isolated.
+pub(super) type BatchKey = (GateId, Option<Arc<str>>, Option<CorrelationId>);
 
 #[derive(Default)]
 pub(super) struct Batch {
@@ -18,14 +19,14 @@ pub(super) struct Batch {
 
 impl<T: Token> Board<T> {
     pub(super) fn add_to_batch(&mut self, inputs: Inputs<T>, spec: BatchSpec) {
-        let key = (inputs[0].verdict.gate, tenant_of(&inputs));
+        let key = (inputs[0].verdict.gate, tenant_of(&inputs), self.isolate(&inputs[0]));
         if !self.batches.contains_key(&key) {
             let timer =
                 spec.timeout.map(|timeout| self.set_timer(self.now.after(timeout), Timer::BatchTimeout(key.clone())));
             self.batches.insert(key.clone(), Batch { timer, ..Batch::default() });
         }
         let seq = self.next_seq();
-        let group = self.hold_group(inputs, GroupState::Batched(seq));
+        let group = self.hold_group(inputs, GroupState::Batched(key.clone(), seq));
         let groups = &mut self.batches.entry(key.clone()).or_default().groups;
         groups.insert(seq, group);
         if Some(groups.len()) == spec.size {
@@ -53,11 +54,20 @@ impl<T: Token> Board<T> {
         }
     }
 
+    pub(super) fn batches_of(&self, cascade: &CorrelationId) -> Vec<BatchKey> {
+        let held = self.cascades.get(cascade).into_iter().flat_map(|it| &it.held).filter_map(|key| self.held.get(*key));
+        let batch = |place: &Place| match place {
+            Place::Group(key) if let GroupState::Batched(batch, _) = &self.groups[*key].state => Some(batch.clone()),
+            _ => None,
+        };
+        held.filter_map(|held| batch(&held.place)).collect()
+    }
+
     /// A batch downstream of these may still fill with their outputs, so it is left for a later call.
-    pub(super) fn flush_most_upstream(&mut self) -> bool {
-        let rank = |(gate, _): &BatchKey| self.plan.agents[self.plan.gates[*gate].agent].rank;
-        let lowest = self.batches.keys().map(rank).min();
-        let mut keys: Vec<_> = self.batches.keys().filter(|key| Some(rank(key)) == lowest).cloned().collect();
+    pub(super) fn flush_most_upstream(&mut self, mut keys: Vec<BatchKey>) -> bool {
+        let rank = |(gate, ..): &BatchKey| self.plan.agents[self.plan.gates[*gate].agent].rank;
+        let lowest = keys.iter().map(rank).min();
+        keys.retain(|key| Some(rank(key)) == lowest);
         keys.sort_unstable();
         keys.iter().for_each(|key| self.start_batch(key));
         lowest.is_some()

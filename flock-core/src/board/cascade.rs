@@ -7,6 +7,7 @@ use smallvec::SmallVec;
 
 use super::gather::Gather;
 use super::holding::HeldKey;
+use super::pairing::CountWindow;
 use super::{AgentId, Board, Effect, GateId, Inputs, RunKey, Seq, Timer, TimerKey, Token, Trail};
 use crate::{CorrelationId, ExpiryReason};
 
@@ -32,6 +33,8 @@ pub(super) struct Rare<T> {
     pub(super) fired: HashSet<(AgentId, SmallVec<[u64; 2]>)>,
     /// By entry into a cycle.
     pub(super) iterations: HashMap<(u64, AgentId), u32>,
+    /// If it is isolated.
+    pub(super) count_windows: HashMap<GateId, CountWindow>,
     parking: Option<Parking>,
 }
 
@@ -58,8 +61,8 @@ impl<T> Default for Cascade<T> {
 impl<T> Cascade<T> {
     pub(super) fn rare(&mut self) -> &mut Rare<T> {
         self.rare.get_or_insert_with(|| {
-            let (gathers, fired, iterations) = Default::default();
-            Box::new(Rare { gathers, fired, iterations, parking: None })
+            let (gathers, fired, iterations, count_windows) = Default::default();
+            Box::new(Rare { gathers, fired, iterations, count_windows, parking: None })
         })
     }
 
@@ -178,6 +181,10 @@ impl<T: Token> Board<T> {
 
     /// Runs at the end of a step, when a moment without runs is no longer just the gap between two.
     pub(super) fn settle(&mut self, id: CorrelationId) {
+        // Nothing but its own runs could fill the batches of an isolated cascade.
+        if self.plan.limits.is_isolated && self.active_runs(&id) == 0 {
+            while self.active_runs(&id) == 0 && self.flush_most_upstream(self.batches_of(&id)) {}
+        }
         let Some(cascade) = self.cascades.get_mut(&id) else { return };
         cascade.awaits_settling = false;
         let (settled, weight) =

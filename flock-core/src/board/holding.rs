@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use smallvec::SmallVec;
 
+use super::batch::BatchKey;
 use super::gather::Source;
 use super::pairing::Scope;
 use super::{AgentId, Board, Effect, GateId, Input, Inputs, Seq, Timer, TimerKey, Token, Trail, tenant_of};
@@ -43,7 +44,7 @@ pub(super) struct Group {
 }
 
 pub(super) enum GroupState {
-    Batched(Seq),
+    Batched(BatchKey, Seq),
     Armed {
         trail: Arc<Trail>,
         source: Source,
@@ -92,7 +93,7 @@ impl<T: Token> Board<T> {
     pub(super) fn release_group(&mut self, key: GroupKey) -> Inputs<T> {
         let Some(group) = self.groups.remove(key) else { return Inputs::new() };
         match group.state {
-            GroupState::Batched(seq) => self.leave_batch(&(group.gate, group.tenant), seq),
+            GroupState::Batched(batch, seq) => self.leave_batch(&batch, seq),
             GroupState::Armed { trail, source } => self.remove_source(source, &trail, false),
             GroupState::Blocked { .. } => {}
         }

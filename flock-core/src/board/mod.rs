@@ -195,7 +195,7 @@ impl<T: Token> Board<T> {
 
     /// Starts the partial batches of one agent that no other partial batch feeds. False if there were none.
     pub(crate) fn flush(&mut self, now: Time) -> bool {
-        self.step(now, Self::flush_most_upstream)
+        self.step(now, |board| board.flush_most_upstream(board.batches.keys().cloned().collect()))
     }
 
     pub(crate) fn tick(&mut self, now: Time) {
@@ -303,6 +303,11 @@ impl<T: Token> Board<T> {
         } else {
             self.start(group);
         }
+    }
+
+    /// The cascade that bounds what would otherwise reach across them.
+    fn isolate(&self, input: &Input<T>) -> Option<CorrelationId> {
+        self.plan.limits.is_isolated.then(|| input.token.trail().cascade.clone())
     }
 
     fn next_seq(&mut self) -> Seq {

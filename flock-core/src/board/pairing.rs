@@ -12,7 +12,7 @@ use crate::agent::spec::{GateSpec, Pairing, Window};
 use crate::{CorrelationId, ExpiryReason};
 
 /// The value that a `join` pairs on, as bytes that are equal when the values are.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct JoinKey(Box<[u8]>);
 
 impl From<Vec<u8>> for JoinKey {
@@ -26,6 +26,8 @@ impl From<Vec<u8>> for JoinKey {
 pub(super) enum Scope {
     Cascade(CorrelationId),
     Key(JoinKey),
+    /// A key, or `scope = global`, in an isolated cascade.
+    Within(Box<(CorrelationId, JoinKey)>),
     /// `scope = global`, or the plain publishes at an open gate.
     Shared,
 }
@@ -45,8 +47,13 @@ impl<T: Token> Board<T> {
     pub(super) fn pair(&mut self, input: Input<T>) -> Option<Inputs<T>> {
         let gate = input.verdict.gate;
         let (spec, open) = (self.plan.gates[gate].spec, self.plan.gates[gate].open);
-        let scope = match input.verdict.finding() {
-            Finding::Keyed(key) => Scope::Key(key.clone()),
+        let isolated = self.isolate(&input);
+        let scope = match (input.verdict.finding(), &isolated) {
+            (Finding::Keyed(key), None) => Scope::Key(key.clone()),
+            (Finding::Keyed(key), Some(id)) => Scope::Within(Box::new((id.clone(), key.clone()))),
+            (_, Some(id)) if spec.pairing == Pairing::Global => {
+                Scope::Within(Box::new((id.clone(), JoinKey::default())))
+            }
             _ if spec.pairing == Pairing::Global || (open && input.plain) => Scope::Shared,
             _ => Scope::Cascade(input.token.trail().cascade.clone()),
         };
@@ -74,7 +81,7 @@ impl<T: Token> Board<T> {
         };
         founder.into_iter().for_each(|founder| self.move_to_pool(founder, Scope::Shared));
         if let Pairing::Join(window) = spec.pairing {
-            self.advance_window(gate, window, outcome.as_ref().err().copied());
+            self.advance_window(gate, isolated.as_ref(), window, outcome.as_ref().err().copied());
         }
         outcome.ok()
     }
@@ -120,23 +127,36 @@ impl<T: Token> Board<T> {
     }
 
     /// Counts an accepted input towards a join's window, and opens the window of the one that was `held`.
-    fn advance_window(&mut self, gate: GateId, window: Window, held: Option<HeldKey>) {
+    fn advance_window(
+        &mut self,
+        gate: GateId,
+        isolated: Option<&CorrelationId>,
+        window: Window,
+        held: Option<HeldKey>,
+    ) {
         match (window, held) {
             (Window::Time(within), Some(held)) => {
                 self.set_held_timer(held, self.now.after(within), Timer::WindowEnd(held))
             }
             (Window::Count(within), _) => {
-                let window = self.count_windows.entry(gate).or_default();
+                let window = self.count_window(gate, isolated);
                 window.accepted += 1;
                 window.waiting.extend(held.map(|held| (window.accepted, held)));
-                self.expire_beyond(gate, within);
+                self.expire_beyond(gate, isolated, within);
             }
             _ => {}
         }
     }
 
-    fn expire_beyond(&mut self, gate: GateId, within: u64) {
-        while let Some(CountWindow { accepted, waiting }) = self.count_windows.get_mut(&gate)
+    fn count_window(&mut self, gate: GateId, isolated: Option<&CorrelationId>) -> &mut CountWindow {
+        match isolated {
+            Some(cascade) => self.cascade_mut(cascade).rare().count_windows.entry(gate).or_default(),
+            None => self.count_windows.entry(gate).or_default(),
+        }
+    }
+
+    fn expire_beyond(&mut self, gate: GateId, isolated: Option<&CorrelationId>, within: u64) {
+        while let CountWindow { accepted, waiting } = self.count_window(gate, isolated)
             && let Some((_, stale)) = waiting.pop_front_if(|(came, _)| *accepted - *came >= within)
         {
             self.expire(stale, ExpiryReason::JoinWindow);
@@ -148,7 +168,7 @@ impl<T: Token> Board<T> {
         if let Pairing::Join(Window::Count(within)) = self.plan.gates[gate].spec.pairing {
             let window = self.count_windows.entry(gate).or_default();
             window.accepted = window.accepted.max(accepted);
-            self.expire_beyond(gate, within);
+            self.expire_beyond(gate, None, within);
         }
     }
 }

@@ -17,12 +17,14 @@ pub(crate) struct Limits {
     pub(crate) max_agent_iterations: u32,
     pub(crate) max_waiting: Option<usize>,
     pub(crate) max_wait: Option<Duration>,
+    /// No gate reaches across cascades, as in an application.
+    pub(crate) is_isolated: bool,
 }
 
 pub(crate) struct Plan {
     pub(crate) gates: Vec<GatePlan>,
     pub(crate) agents: Vec<AgentPlan>,
-    pub(super) limits: Limits,
+    pub(crate) limits: Limits,
     /// Some gate has an `all(..)`.
     pub(super) gathers: bool,
 }
@@ -104,11 +106,8 @@ impl Plan {
                 upstream[agent].extend(fillers[plan.gates.len()].iter().flatten());
                 let published =
                     |type_hash| type_hash == WorkflowError::INFO.name_hash || publishers.contains_key(&type_hash);
-                plan.gates.push(GatePlan::new(
-                    agent,
-                    gate,
-                    gate.slots.iter().any(|slot| published(slot.info.name_hash)),
-                ));
+                let may_open = !limits.is_isolated && !gate.slots.iter().any(|slot| published(slot.info.name_hash));
+                plan.gates.push(GatePlan::new(agent, gate, may_open));
             }
             let gates = first..plan.gates.len();
             plan.agents.push(AgentPlan {
@@ -181,14 +180,14 @@ impl Plan {
 }
 
 impl GatePlan {
-    fn new(agent: AgentId, spec: &'static GateSpec, has_publisher: bool) -> Self {
+    fn new(agent: AgentId, spec: &'static GateSpec, may_open: bool) -> Self {
         let gathers = spec.slots.iter().any(|slot| matches!(slot.take, Take::All { .. }));
         Self {
             agent,
             spec,
             group_size: spec.slots.iter().map(|slot| slot.take.paired()).sum(),
             gathers,
-            open: spec.pairing == Pairing::Cascade && !gathers && !has_publisher,
+            open: spec.pairing == Pairing::Cascade && !gathers && may_open,
             awaits_every_branch: false,
         }
     }

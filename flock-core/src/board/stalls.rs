@@ -95,7 +95,7 @@ impl<T: Token> Board<T> {
             Place::Pool(scope) => Cause::Pool(scope),
             Place::Collectable => Cause::Collectable,
             Place::Group(key) => match self.groups[*key].state {
-                GroupState::Batched(_) => Cause::Batch(self.groups[*key].tenant.as_deref()),
+                GroupState::Batched(..) => Cause::Batch(self.groups[*key].tenant.as_deref()),
                 _ => Cause::Group(*key),
             },
         }
@@ -113,14 +113,16 @@ impl<T: Token> Board<T> {
                 counts = self.pools[&(gate, scope.clone())].iter().map(|line| line.len()).collect();
                 let lacks = |slot: usize| spec.slots[slot].take.paired().saturating_sub(counts[slot]);
                 let elsewhere = |slot| lacks(slot) > 0 && self.pooled[gate][slot] > counts[slot];
-                let in_another_cascade = !matches!(scope, Scope::Key(_)) && (0..counts.len()).any(elsewhere);
+                let in_another_cascade = !matches!(scope, Scope::Key(_))
+                    && !self.plan.limits.is_isolated
+                    && (0..counts.len()).any(elsewhere);
                 let types = self.by_type(gate, lacks);
                 if types.is_empty() { Obstacle::Unrelated } else { Obstacle::Lacks { types, in_another_cascade } }
             }
             Place::Collectable => Obstacle::Uncollected(self.by_type(gate, |slot| spec.slots[slot].take.paired())),
             Place::Group(key) => match self.groups[*key].state {
-                GroupState::Batched(_) => Obstacle::Batch {
-                    groups: Some(self.batches[&(gate, self.groups[*key].tenant.clone())].groups.len()),
+                GroupState::Batched(ref batch, _) => Obstacle::Batch {
+                    groups: Some(self.batches[batch].groups.len()),
                     size: spec.batch.and_then(|batch| batch.size),
                 },
                 GroupState::Armed { .. } => Obstacle::UpstreamWork,

@@ -28,6 +28,9 @@ pub(crate) struct Trail {
     pub(super) lap: Option<Arc<Lap>>,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub(crate) after_error: bool,
+    /// Whose request the cascade is, in an application.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) principal: Option<Arc<String>>,
 }
 
 /// The items of one fan-out that an artifact descends from.
@@ -78,7 +81,7 @@ impl Mark {
 
 impl Trail {
     pub(crate) fn new(cascade: CorrelationId) -> Self {
-        Self { cascade, others: None, marks: SmallVec::new(), lap: None, after_error: false }
+        Self { cascade, others: None, marks: SmallVec::new(), lap: None, after_error: false, principal: None }
     }
 
     /// Outside publishes of one type into one cascade are the items of a fan-out named after the type.
@@ -129,6 +132,7 @@ impl Trail {
             marks: union(paired.iter().filter(|trail| trail.cascade == first.cascade).flat_map(|trail| &trail.marks)),
             lap: first.lap.clone(),
             after_error: all().any(|trail| trail.after_error),
+            principal: first.principal.clone(),
         })
     }
 }

@@ -21,7 +21,7 @@ impl Payloads {
             let mut json = before.clone();
             edit(info.name, &mut json);
             if json != before {
-                *payload = info.methods.read_json(&json)?;
+                *payload = info.read_json(&json)?;
             }
         }
         Ok(())

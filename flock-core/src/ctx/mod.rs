@@ -71,6 +71,11 @@ impl Ctx {
         self.viewer().tenant()
     }
 
+    /// Whose request this run serves, in an [`Application`](crate::application::Application).
+    pub fn principal(&self) -> Option<&str> {
+        self.run.trail.principal.as_deref().map(String::as_str)
+    }
+
     fn viewer(&self) -> Viewer<'_> {
         Viewer::new(self.run.member.agent.spec(), self.run.tenant.as_deref())
     }

@@ -6,7 +6,7 @@ use super::Ctx;
 use crate::flock::Ancestry;
 use crate::store::{Query, RunRecord};
 use crate::visibility::Reader;
-use crate::{AnyArtifact, Artifact, Context, ContextProvider, FlockType, Result, Visibility};
+use crate::{AnyArtifact, Artifact, Context, ContextProvider, CorrelationId, FlockType, Result, Visibility};
 
 impl Ctx {
     /// The artifacts that match and that this agent may see. They are not consumed.
@@ -45,16 +45,25 @@ impl Ctx {
             None => Context::default().provide(self.clone()).await?,
         };
         let reader = self.reader();
-        artifacts.retain(|artifact| reader.sees(artifact.visibility()));
+        artifacts.retain(|artifact| reader.sees(artifact.visibility()) && self.reaches(artifact.correlation_id()));
         Ok(self.noting(self.without_inputs(artifacts)))
     }
 
     /// The store filters so that a limit counts only what is visible, and is not trusted to.
-    pub(crate) async fn visible(&self, query: Query) -> Result<Vec<AnyArtifact>> {
+    pub(crate) async fn visible(&self, mut query: Query) -> Result<Vec<AnyArtifact>> {
+        if self.runtime.settings.is_isolated
+            && !self.reaches(query.correlation_id.get_or_insert(self.correlation_id().clone()))
+        {
+            return Ok(Vec::new());
+        }
         let reader = self.reader();
         let mut artifacts = self.runtime.settings.store.artifacts(&query.seen_by(reader.clone())).await?;
         artifacts.retain(|artifact| reader.sees(artifact.visibility()));
         Ok(artifacts)
+    }
+
+    fn reaches(&self, cascade: &CorrelationId) -> bool {
+        !self.runtime.settings.is_isolated || cascade == self.correlation_id()
     }
 
     pub(crate) fn without_inputs(&self, mut artifacts: Vec<AnyArtifact>) -> Vec<AnyArtifact> {

@@ -21,15 +21,17 @@ use crate::{
     Error, FlockComponent, IntoAgent, Price, Result, Retention, ToolServer, Untyped, Workflow, wiring,
 };
 
+pub(super) const MAX_CONCURRENCY: usize = 10_000;
+pub(super) const MAX_PENDING: usize = 100_000;
 const NEEDS_TOKIO: &str = "a flock runs on tokio: call `build()` inside a runtime, such as `#[tokio::main]`";
 
 /// Builds a [`Flock`]. Get one from a workflow's `builder()`, or from [`Flock::builder`].
 #[must_use]
 pub struct FlockBuilder<W = Untyped> {
-    agents: Vec<Agent>,
-    agent_engines: Vec<(Arc<str>, Arc<dyn DynEngine>)>,
-    replacements: Vec<(Arc<str>, Arc<dyn DynEngine>)>,
-    settings: Settings,
+    pub(crate) agents: Vec<Agent>,
+    pub(super) agent_engines: Vec<(Arc<str>, Arc<dyn DynEngine>)>,
+    pub(super) replacements: Vec<(Arc<str>, Arc<dyn DynEngine>)>,
+    pub(crate) settings: Settings,
     tracing: Option<Box<dyn TraceSetup>>,
     workflow: PhantomData<fn() -> W>,
 }
@@ -42,10 +44,14 @@ impl Flock {
 
     /// A flock that only reads a store, which another process may be driving. It has no agents and no events.
     pub fn reader(store: impl Store) -> Result<Self> {
-        let tokio = tokio::runtime::Handle::try_current().map_err(|_| Error::Build(vec![NEEDS_TOKIO.to_owned()]))?;
-        let flock = Self::new(Runtime::new(Vec::new(), Self::builder().store(store).settings, tokio));
+        let flock = Self::unstarted(Vec::new(), Self::builder().store(store).settings)?;
         flock.runtime().only_read();
         Ok(flock)
+    }
+
+    pub(super) fn unstarted(members: Vec<Arc<Member>>, settings: Settings) -> Result<Self> {
+        let tokio = tokio::runtime::Handle::try_current().map_err(|_| Error::Build(vec![NEEDS_TOKIO.to_owned()]))?;
+        Ok(Self::new(Runtime::new(members, settings, tokio)))
     }
 }
 
@@ -55,7 +61,7 @@ pub fn workflow_builder<W: Workflow>() -> FlockBuilder<W> {
 }
 
 impl<W> FlockBuilder<W> {
-    fn new(agents: Vec<Agent>, workflow: Option<&'static WorkflowSpec>) -> Self {
+    pub(crate) fn new(agents: Vec<Agent>, workflow: Option<&'static WorkflowSpec>) -> Self {
         let settings = Settings {
             workflow,
             store: MemoryStore::new().seal().0,
@@ -69,11 +75,13 @@ impl<W> FlockBuilder<W> {
             components: Vec::new(),
             agent_components: Vec::new(),
             budgets: Default::default(),
-            max_concurrency: 10_000,
-            max_pending: 100_000,
+            max_concurrency: MAX_CONCURRENCY,
+            max_pending: MAX_PENDING,
             max_agent_iterations: 1_000,
             backoff: Backoff { first: Duration::from_millis(100), longest: Duration::from_secs(30) },
             retention: None,
+            is_isolated: false,
+            definition: None,
             tracer: None,
         };
         Self {
@@ -160,7 +168,7 @@ impl<W> FlockBuilder<W> {
 
     /// Adds a component that hears of all that the flock does.
     pub fn component(mut self, component: impl FlockComponent) -> Self {
-        self.settings.components.push(Box::new(component));
+        self.settings.components.push(Arc::new(component));
         self
     }
 
@@ -247,17 +255,12 @@ impl<W> FlockBuilder<W> {
 
     /// Checks the wiring, states and engines, and starts the flock. The error lists every problem.
     pub async fn build(mut self) -> Result<Flock<W>> {
-        let mut problems =
-            wiring::problems(&self.agents.iter().map(Agent::spec).collect::<Vec<_>>(), self.settings.workflow);
-        problems.extend(self.assign_engines());
-        let Self { agents, mut settings, tracing, .. } = self;
+        let tracing = self.tracing.take();
+        let (members, mut settings, mut problems) = self.assemble();
         match Tracer::start(tracing.as_deref()) {
             Ok(tracer) => settings.tracer = tracer,
             Err(error) => problems.push(error.to_string()),
         }
-        let members: Vec<_> = agents.into_iter().map(|agent| Arc::new(Member::new(agent, &settings))).collect();
-        problems.extend(checks::problems(&members, &settings));
-
         let Ok(tokio) = tokio::runtime::Handle::try_current() else {
             problems.push(NEEDS_TOKIO.to_owned());
             return Err(Error::Build(problems));
@@ -276,17 +279,32 @@ impl<W> FlockBuilder<W> {
         Ok(flock)
     }
 
+    /// With the problems that can be found without starting anything.
+    pub(super) fn assemble(mut self) -> (Vec<Arc<Member>>, Settings, Vec<String>) {
+        let mut problems =
+            wiring::problems(&Vec::from_iter(self.agents.iter().map(Agent::spec)), self.settings.workflow);
+        problems.extend(self.assign_engines());
+        let Self { agents, settings, .. } = self;
+        let members: Vec<_> = agents.into_iter().map(|agent| Arc::new(Member::new(agent, &settings))).collect();
+        problems.extend(checks::problems(&members, &settings));
+        (members, settings, problems)
+    }
+
+    pub(super) fn untyped(self) -> FlockBuilder {
+        let Self { agents, agent_engines, replacements, settings, tracing, .. } = self;
+        FlockBuilder { agents, agent_engines, replacements, settings, tracing, workflow: PhantomData }
+    }
+
     /// An empty flock with these settings, and `agent` as it would be in the real one.
     pub(super) fn without_agents(mut self, agent: Agent) -> Result<(Flock, Member)> {
         self.assign_engines();
         let agent = self.agents.into_iter().find(|known| known.name == agent.name).unwrap_or(agent);
         let settings = Settings { store: MemoryStore::new().seal().0, ..self.settings };
-        let tokio = tokio::runtime::Handle::try_current().map_err(|_| Error::Build(vec![NEEDS_TOKIO.to_owned()]))?;
         let member = Member::new(agent, &settings);
-        Ok((Flock::new(Runtime::new(Vec::new(), settings, tokio)), member))
+        Ok((Flock::unstarted(Vec::new(), settings)?, member))
     }
 
-    fn assign_engines(&mut self) -> Vec<String> {
+    pub(super) fn assign_engines(&mut self) -> Vec<String> {
         let assign = |(name, engine): (Arc<str>, _)| match self.agents.iter_mut().find(|agent| agent.name == name) {
             Some(agent) if agent.uses_engine() => {
                 agent.behavior.engine = Some(engine);

@@ -6,6 +6,7 @@ mod checks;
 mod explain;
 mod invoke;
 mod lineage;
+mod operating;
 mod prompt;
 mod publish;
 mod reading;
@@ -23,7 +24,8 @@ pub use self::explain::{Explanation, Reason};
 pub use self::invoke::Invoke;
 pub(crate) use self::invoke::unpublished;
 pub(crate) use self::lineage::Ancestry;
-pub(crate) use self::publish::check_text;
+pub use self::operating::Operating;
+pub(crate) use self::publish::{Options, check_text, publish_value};
 pub use self::publish::{Publish, PublishMany};
 pub use self::status::{CascadeState, CascadeStatus};
 pub use self::until::Until;
@@ -71,7 +73,7 @@ impl<W> Flock<W> {
         &self.runtime
     }
 
-    fn caller(&self) -> Caller {
+    pub(crate) fn caller(&self) -> Caller {
         if self.owner.is_some() { Caller::Program } else { Caller::Component }
     }
 

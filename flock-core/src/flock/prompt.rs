@@ -10,7 +10,7 @@ use super::FlockBuilder;
 use crate::agent::{Agent, Signature};
 use crate::engine::DynEngine;
 use crate::runtime::Member;
-use crate::types::Values;
+use crate::types::{Value, Values};
 use crate::{BoxError, Engine, EngineReply, EngineRequest, Error, IntoAgent, Result};
 
 impl<W> FlockBuilder<W> {
@@ -25,7 +25,13 @@ impl<W> FlockBuilder<W> {
         A::Declared: Signature<Input, Output>,
         Input: Values,
     {
-        let (flock, mut member) = self.without_agents(Agent::new(agent))?;
+        let mut inputs = Vec::new();
+        input.put(&mut inputs);
+        self.preview(Agent::new(agent), inputs).await
+    }
+
+    pub(super) async fn preview(self, agent: Agent, inputs: Vec<Value>) -> Result<String> {
+        let (flock, mut member) = self.without_agents(agent)?;
         let (name, (sender, mut previews)) = (member.name().clone(), mpsc::unbounded_channel());
         let engine = member.engine.take().ok_or_else(|| Error::Refused(member.lacks_engine()))?;
         let member = Arc::new(Member { engine: Some(Arc::new(Previewing(engine, sender))), ..member });
@@ -33,8 +39,9 @@ impl<W> FlockBuilder<W> {
         if !problems.is_empty() {
             return Err(Error::Build(problems));
         }
-        let run = flock.invoke_member::<()>(member.clone(), input).run();
-        match select(pin!(previews.recv()), pin!(run)).await {
+        let mut invoke = flock.invoke_member::<()>(member.clone(), ());
+        invoke.inputs = inputs;
+        match select(pin!(previews.recv()), pin!(invoke.run())).await {
             Either::Left((Some(preview), _)) => Ok(preview?),
             Either::Right((Err(error), _)) => Err(error),
             _ => Err(Error::Refused(format!("`{name}` did not ask its engine for anything"))),

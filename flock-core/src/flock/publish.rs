@@ -5,7 +5,7 @@ use std::sync::Arc;
 use futures_util::future::BoxFuture;
 use tracing::Instrument;
 
-use super::{Flock, namesake};
+use super::{Access, Flock, namesake};
 use crate::artifact::{Header, Markings};
 use crate::board::Trail;
 use crate::runtime::{Caller, Runtime};
@@ -28,6 +28,13 @@ impl<W> Flock<W> {
     where
         W: Accepts<T>,
     {
+        Publish { runtime: self.runtime(), caller: self.caller(), value, id: None, options: Options::default() }
+    }
+
+    /// Like [`publish`](Self::publish), for the type of this name. It is the way to publish one that a
+    /// [signature](crate::Definition::signature) declares.
+    pub fn publish_json(&self, type_name: &str, json: serde_json::Value) -> Publish<'_, Json> {
+        let value = Json { type_name: type_name.to_owned(), json };
         Publish { runtime: self.runtime(), caller: self.caller(), value, id: None, options: Options::default() }
     }
 
@@ -55,6 +62,12 @@ pub struct Publish<'a, T> {
     options: Options,
 }
 
+/// What `publish_json` publishes.
+pub struct Json {
+    type_name: String,
+    json: serde_json::Value,
+}
+
 /// Several publishes that happen when this is awaited.
 #[must_use = "nothing is published until this is awaited"]
 pub struct PublishMany<'a, T> {
@@ -65,10 +78,11 @@ pub struct PublishMany<'a, T> {
 }
 
 #[derive(Default)]
-pub(super) struct Options {
-    pub(super) cascade: Option<CorrelationId>,
-    pub(super) markings: Markings,
-    pub(super) parent: Option<Box<Parent>>,
+pub(crate) struct Options {
+    pub(crate) cascade: Option<CorrelationId>,
+    pub(crate) markings: Markings,
+    pub(crate) parent: Option<Box<Parent>>,
+    pub(crate) principal: Option<Arc<String>>,
 }
 
 macro_rules! option_methods {
@@ -134,7 +148,21 @@ impl<'a, T: FlockType> IntoFuture for Publish<'a, T> {
     }
 }
 
-pub(super) fn publish_value(
+impl<'a> IntoFuture for Publish<'a, Json> {
+    type Output = Result<AnyArtifact>;
+    type IntoFuture = BoxFuture<'a, Self::Output>;
+
+    fn into_future(self) -> Self::IntoFuture {
+        let Self { runtime, caller, value: Json { type_name, json }, id, options } = self;
+        let access = Access::unrestricted(Flock::for_components(runtime.clone()));
+        match access.input_named(&type_name).and_then(|info| Ok(Value { info, payload: info.read_json(&json)? })) {
+            Ok(value) => publish_value(runtime, caller, value, id, options),
+            Err(error) => Box::pin(std::future::ready(Err(error))),
+        }
+    }
+}
+
+pub(crate) fn publish_value(
     runtime: &Arc<Runtime>,
     caller: Caller,
     value: Value,
@@ -151,6 +179,46 @@ pub(super) fn publish_value(
     )
 }
 
+/// Publishes in this order, and in as few commits as may be. One that is refused does not stop the others.
+pub(super) async fn publish_values(
+    runtime: &Arc<Runtime>,
+    caller: Caller,
+    values: Vec<Result<(Value, Option<ArtifactId>, Options)>>,
+) -> Result<Vec<Result<AnyArtifact>>> {
+    let prepare = |(value, id, options): (Value, _, _)| {
+        prepare(runtime, (value.info, id, options), |header| {
+            Ok(value.validate().map(|()| value.into_artifact(header))?)
+        })
+    };
+    let mut prepared: Vec<_> = values.into_iter().map(|value| value.and_then(prepare)).collect();
+    if runtime.measures {
+        runtime.measure(prepared.iter_mut().flatten().map(|(_, change)| change).collect()).await;
+    }
+    let submitted = runtime.with_room(caller, |locked| {
+        Some(Vec::from_iter(
+            prepared.drain(..).map(|it| it.map(|(artifact, change)| (artifact, locked.submit(change)))),
+        ))
+    });
+    let mut published = Vec::new();
+    for submission in submitted.await? {
+        published.push(match submission {
+            Ok((artifact, ticket)) => concluded(runtime, artifact, Ok(ticket.redeem(runtime).await?)),
+            Err(error) => Err(error),
+        });
+    }
+    Ok(published)
+}
+
+fn prepare(
+    runtime: &Arc<Runtime>,
+    (info, id, options): (&'static TypeInfo, Option<ArtifactId>, Options),
+    wrap: impl FnOnce(Header) -> Result<AnyArtifact>,
+) -> Result<(AnyArtifact, Change)> {
+    let (template, chose_id) = (Template::new(runtime, info, options)?, id.is_some());
+    id.iter().try_for_each(|id| id.with_text(|id| check_text("an id", id)))?;
+    Ok(template.change(wrap(template.header(info, id))?, chose_id))
+}
+
 /// `wrap` validates the value and makes its artifact, and `unwrap` makes the result of what was stored.
 fn publish_one<'a, R: Send + 'a>(
     runtime: &'a Arc<Runtime>,
@@ -165,12 +233,7 @@ fn publish_one<'a, R: Send + 'a>(
         id = tracing::field::Empty,
         correlation_id = tracing::field::Empty
     );
-    let prepared = span.in_scope(|| {
-        let (template, chose_id) = (Template::new(runtime, info, options)?, id.is_some());
-        id.iter().try_for_each(|id| id.with_text(|id| check_text("an id", id)))?;
-        Ok(template.change(wrap(template.header(info, id))?, chose_id))
-    });
-    let (artifact, mut change) = match prepared {
+    let (artifact, mut change) = match span.in_scope(|| prepare(runtime, (info, id, options), wrap)) {
         Ok((artifact, change)) => (artifact, Some(change)),
         Err(error) => return Box::pin(std::future::ready(Err(error))),
     };
@@ -216,19 +279,20 @@ struct Template<'a> {
     cascade: Option<CorrelationId>,
     markings: Option<Arc<Markings>>,
     parent: Option<Box<Parent>>,
+    principal: Option<Arc<String>>,
 }
 
 impl<'a> Template<'a> {
     fn new(
         runtime: &'a Arc<Runtime>,
         info: &TypeInfo,
-        Options { cascade, mut markings, parent }: Options,
+        Options { cascade, mut markings, parent, principal }: Options,
     ) -> Result<Self> {
         if runtime.routes.has_namesake(info) {
             return Err(Error::Refused(namesake(info.name)));
         }
         if let Some(workflow) = runtime.settings.workflow
-            && !workflow.inputs.iter().any(|input| input.type_id == info.type_id)
+            && !workflow.inputs.iter().any(|input| input.is(info))
         {
             return Err(Error::Refused(format!("`{}` is not an input of the workflow `{}`", info.name, workflow.name)));
         }
@@ -247,19 +311,20 @@ impl<'a> Template<'a> {
         if markings.visibility != Visibility::Public {
             markings.visibility = markings.visibility.resolve(runtime.clock.now(), &[]);
         }
-        Ok(Self { runtime, cascade, markings: markings.shared(), parent })
+        Ok(Self { runtime, cascade, markings: markings.shared(), parent, principal })
     }
 
     fn header(&self, info: &'static TypeInfo, id: Option<ArtifactId>) -> Header {
         let now = self.runtime.clock.now();
         let id = id.unwrap_or_else(|| ArtifactId::generate(now));
         let cascade = self.cascade.clone().unwrap_or_else(|| CorrelationId::generate(now));
-        let trail = Arc::new(Trail::of_publish(cascade, info.name_hash, id.fingerprint()));
+        let mut trail = Trail::of_publish(cascade, info.name_hash, id.fingerprint());
+        trail.principal.clone_from(&self.principal);
         let mut markings = self.markings.clone();
         if let Some(tracer) = &self.runtime.settings.tracer {
             markings = Place::under(self.parent.as_deref().copied().or_else(Parent::current), tracer).mark(markings);
         }
-        Header { info, id, created_at: now, trail, origin: None, markings }
+        Header { info, id, created_at: now, trail: Arc::new(trail), origin: None, markings }
     }
 
     fn change(&self, artifact: AnyArtifact, chose_id: bool) -> (AnyArtifact, Change) {

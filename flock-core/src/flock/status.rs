@@ -82,8 +82,8 @@ impl<W> Flock<W> {
             });
             (locked.state.board.active_runs(&id), locked.waiting(Some(&id), None), locked.is_reading(), seen)
         });
-        let is_pending = match runtime.settings.store.durable().filter(|_| is_reading) {
-            Some(store) => store.pending().await?.iter().any(|work| work.cascades().contains(&&id)),
+        let is_pending = match runtime.settings.store.durable().filter(|_| is_reading && runtime.members.is_empty()) {
+            Some(store) => store.pending().await?.iter().any(|(_, work)| work.cascades().contains(&&id)),
             None => false,
         };
         let mut history = runtime.settings.store.history(&id).await?;

@@ -80,11 +80,11 @@ impl Routes {
                     let filters = filters.map(|(position, _)| position).collect();
                     let key = behavior.keys.iter().position(|it| (it.gate, it.slot) == (nth, slot));
                     let own = info.type_id == TypeId::of::<WorkflowError>()
-                        || declared.outputs.iter().any(|output| output.info.type_id == info.type_id);
+                        || declared.outputs.iter().any(|output| output.info.is(info));
                     let conditions = spec.from.len() + spec.tags.len() + spec.watch.len() + spec.when.len();
                     let asks = spec.slots[slot].filtered || key.is_some() || conditions > 0;
                     routes.of(info).subscriptions.push(Subscription {
-                        takes_all: !own && !asks,
+                        takes_all: !own && !asks && !plan.limits.is_isolated,
                         member: member.clone(),
                         spec,
                         gate,
@@ -165,7 +165,8 @@ impl Subscription {
     /// The tenant that a `per_tenant` agent would serve, if the agent may see the artifact.
     fn tenant_for<'a>(&self, artifact: &'a AnyArtifact) -> Result<Option<&'a str>, Refusal> {
         let (agent, visibility) = (self.member.agent.spec(), artifact.visibility());
-        let tenant = visibility.owner().filter(|_| matches!(agent.tenancy, Tenancy::Each));
+        let tenant = visibility.owner().or(artifact.header().trail.principal.as_deref().map(String::as_str));
+        let tenant = tenant.filter(|_| matches!(agent.tenancy, Tenancy::Each));
         if visibility.admits(&Viewer::new(agent, tenant)) { Ok(tenant) } else { Err(Refusal::Hidden) }
     }
 

@@ -63,7 +63,7 @@ pub(crate) struct Settings {
     pub(crate) states: States,
     pub(crate) context: Option<Arc<dyn DynContextProvider>>,
     pub(crate) servers: BTreeMap<String, Box<dyn DynToolServer>>,
-    pub(crate) components: Vec<Box<dyn DynFlockComponent>>,
+    pub(crate) components: Vec<Arc<dyn DynFlockComponent>>,
     pub(crate) agent_components: Vec<Arc<dyn DynAgentComponent>>,
     pub(crate) budgets: Budgets,
     pub(crate) max_concurrency: usize,
@@ -71,6 +71,10 @@ pub(crate) struct Settings {
     pub(crate) max_agent_iterations: u32,
     pub(crate) backoff: Backoff,
     pub(crate) retention: Option<Retention>,
+    /// No gate and no reading reaches across cascades.
+    pub(crate) is_isolated: bool,
+    /// What it was built from, if that was no Rust.
+    pub(crate) definition: Option<Arc<serde_json::Value>>,
     pub(crate) tracer: Option<Arc<Tracer>>,
 }
 
@@ -94,7 +98,7 @@ pub(crate) struct Runtime {
     pub(crate) retrying: tokio::sync::Mutex<()>,
     pub(crate) clock: Clock,
     pub(crate) meters: Meters,
-    tokio: tokio::runtime::Handle,
+    pub(crate) tokio: tokio::runtime::Handle,
     state: Mutex<State>,
     /// Rung when the flock may have become idle, or an aborted run has ended.
     rested: Notify,
@@ -108,6 +112,7 @@ impl Runtime {
             max_agent_iterations: settings.max_agent_iterations,
             max_waiting: settings.retention.map(|retention| retention.waiting),
             max_wait: settings.retention.and_then(|retention| retention.waiting_for),
+            is_isolated: settings.is_isolated,
         };
         let specs: Vec<_> = members.iter().map(|member| member.agent.spec()).collect();
         let plan = Arc::new(Plan::new(&specs, limits));

@@ -47,7 +47,7 @@ impl Outputs {
 
     pub(super) fn of_engine(member: &Member, reply: EngineReply) -> Result<Self, Fault> {
         let declared = member.agent.declared.outputs;
-        let place = |value: Value| match declared.iter().position(|output| output.info.type_id == value.info.type_id) {
+        let place = |value: Value| match declared.iter().position(|output| output.info.is(value.info)) {
             Some(position) => Ok(Output { position, item: 0, value, address: None }),
             None => Err(invalid(format!("its engine made a {}, which it does not publish", value.info.name))),
         };

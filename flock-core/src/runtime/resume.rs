@@ -41,7 +41,8 @@ impl Runtime {
     /// Gives where the schedules stand, by key.
     pub(crate) async fn resume(self: &Arc<Self>) -> Result<HashMap<String, Progress>> {
         let Some(store) = self.settings.store.durable() else { return Ok(HashMap::default()) };
-        let pending = store.lead().await?;
+        let is_reading = self.locked(|locked| locked.is_reading());
+        let pending = if is_reading { store.pending().await? } else { store.lead().await? };
         let found = self.find(store, &pending).await?;
         self.locked(|locked| locked.restore(found));
         let schedules = pending

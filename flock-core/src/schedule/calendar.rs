@@ -28,7 +28,7 @@ impl Calendar {
     }
 
     /// The first firing of a schedule that begins `now`.
-    pub(super) fn first(&self, now: Time, after: Option<Duration>) -> Option<Time> {
+    pub(crate) fn first(&self, now: Time, after: Option<Duration>) -> Option<Time> {
         match self {
             Self::Every(period) => Some(now.after(after.unwrap_or(*period))),
             Self::Once(at) => Some(*at),

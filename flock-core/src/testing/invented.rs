@@ -4,6 +4,7 @@ use fastrand::Rng;
 use serde_json::{Map, Value};
 
 use super::pattern;
+use crate::types::TypeInfo;
 use crate::wiring::hash_name;
 use crate::{BoxError, Engine, EngineReply, EngineRequest, ExpectedOutput};
 
@@ -45,6 +46,11 @@ impl Engine for Invented {
         }
         Ok(reply)
     }
+}
+
+pub(crate) fn invent(info: &'static TypeInfo) -> Result<crate::types::Value, String> {
+    let reply = draw(&ExpectedOutput::new(info, (1, 1)), &info.schema(), &mut Rng::with_seed(0))?;
+    reply.values.into_iter().next().ok_or_else(String::new)
 }
 
 fn draw(output: &ExpectedOutput, schema: &Value, random: &mut Rng) -> Result<EngineReply, String> {

@@ -11,5 +11,6 @@ mod scripted;
 
 pub use self::conformance::check_store;
 pub use self::invented::Invented;
+pub(crate) use self::invented::invent;
 pub use self::recording::{Recorder, Replay};
 pub use self::scripted::Scripted;

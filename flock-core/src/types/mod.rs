@@ -1,5 +1,6 @@
 //! What `#[flock_type]` implements, and the checks that every value passes on its way to the board.
 
+mod declared;
 mod fields;
 pub(crate) mod number;
 pub(crate) mod rules;
@@ -19,6 +20,7 @@ use serde::de::DeserializeOwned;
 pub use self::validate::ValidationError;
 pub(crate) use self::value::typed;
 pub use self::value::{Value, Values};
+use crate::definition::Shape;
 use crate::wiring::hash_name;
 
 /// A type that can stand on the blackboard. Implement it with `#[flock_type]`.
@@ -64,6 +66,8 @@ pub struct TypeInfo {
     pub(crate) migration: Option<stored::Migration>,
     /// Set for a `Decision`.
     pub(crate) question: Option<&'static crate::QuestionInfo>,
+    /// Set for a type that a signature declares.
+    pub(crate) shape: Option<&'static Shape>,
 }
 
 impl TypeInfo {
@@ -82,6 +86,7 @@ impl TypeInfo {
             version: 1,
             migration: None,
             question: None,
+            shape: None,
         }
     }
 
@@ -92,7 +97,12 @@ impl TypeInfo {
 
     /// Its JSON Schema.
     pub fn schema(&self) -> serde_json::Value {
-        (self.schema)()
+        self.shape.map_or_else(self.schema, |shape| shape.schema(self.name))
+    }
+
+    /// Declared types all have one Rust type.
+    pub(crate) fn is(&self, other: &Self) -> bool {
+        self.type_id == other.type_id && self.name_hash == other.name_hash
     }
 
     /// What it answers, if it is a decision.

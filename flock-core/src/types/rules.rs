@@ -136,7 +136,7 @@ pub fn at(path: &str, verdict: Verdict) -> Verdict {
     verdict.map_err(|broken| Violation::in_field(broken, path))
 }
 
-fn bounds<N: Display>(min: Option<N>, max: Option<N>) -> String {
+pub(crate) fn bounds<N: Display>(min: Option<N>, max: Option<N>) -> String {
     match (min.map(|min| min.to_string()), max.map(|max| max.to_string())) {
         (Some(min), Some(max)) if min == max => format!("exactly {min}"),
         (Some(min), Some(max)) => format!("between {min} and {max}"),

@@ -2,7 +2,7 @@
 
 use std::any::TypeId;
 use std::collections::BTreeMap;
-use std::panic::catch_unwind;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Mutex, PoisonError};
 
 use super::value::{Methods, typed};
@@ -45,8 +45,8 @@ impl TypeInfo {
         known.get(name).copied().unwrap_or_else(|| {
             let (name, type_id): (&'static str, _) = (name.to_owned().leak(), TypeId::of::<Unparsed>());
             let (name_hash, schema, methods) = (hash_name(name), || true.into(), UNPARSED_METHODS);
-            let (version, migration, question) = (1, None, None);
-            let info = Self { name, name_hash, path: "", type_id, schema, methods, version, migration, question };
+            let (path, version, migration, question, shape) = ("", 1, None, None, None);
+            let info = Self { name, name_hash, path, type_id, schema, methods, version, migration, question, shape };
             known.entry(name).or_insert(Box::leak(Box::new(info)))
         })
     }
@@ -54,7 +54,7 @@ impl TypeInfo {
     /// Leaves the rules unchecked: only those of the newest version count.
     fn read(&self, version: u32, json: &str) -> Result<Box<Payload>, ValidationError> {
         let fix = match self.migration {
-            _ if version == self.version => return (self.methods.from_text)(json),
+            _ if version == self.version => return self.read_text(json),
             _ if version > self.version => "it needs a newer program",
             Some(migrate) => return migrate(version, json),
             None => "give the type a `migrate`",
@@ -90,14 +90,14 @@ impl AnyArtifact {
         let unreadable =
             |reason| Error::Unreadable { type_name: self.type_name().to_owned(), id: self.id().clone(), reason };
         let Unparsed { version, json, damage } = match self.payload().downcast_ref() {
-            _ if self.header().info.type_id == info.type_id => return Ok(self.clone()),
+            _ if self.header().info.is(info) => return Ok(self.clone()),
             _ if self.type_name() != info.name => return Err(unreadable(format!("it is not a {}", info.name))),
             Some(unparsed) => unparsed,
             None => return Err(Error::Refused(crate::flock::namesake(info.name))),
         };
         damage.clone().map_or(Ok(()), |damage| Err(unreadable(damage)))?;
         let read = || info.read(*version, json).and_then(|value| (info.methods.validate)(&*value).map(|()| value));
-        let payload = match catch_unwind(read) {
+        let payload = match catch_unwind(AssertUnwindSafe(read)) {
             Ok(payload) => payload.map_err(|error| unreadable(error.to_string()))?,
             Err(panic) => return Err(unreadable(format!("its migration panicked: {}", panic_message(&*panic)))),
         };

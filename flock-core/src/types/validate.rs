@@ -68,12 +68,12 @@ struct Finding {
 
 impl Violation {
     #[cold]
-    pub(super) fn new(rule: impl fmt::Display) -> Self {
+    pub(crate) fn new(rule: impl fmt::Display) -> Self {
         Self(Box::new(Finding { path: String::new(), rule: rule.to_string() }))
     }
 
     #[cold]
-    pub(super) fn in_field(mut self, field: &str) -> Self {
+    pub(crate) fn in_field(mut self, field: &str) -> Self {
         let inner = &self.0.path;
         let dot = if field.is_empty() || inner.is_empty() || inner.starts_with('[') { "" } else { "." };
         self.0.path = format!("{field}{dot}{inner}");
@@ -81,8 +81,12 @@ impl Violation {
     }
 
     #[cold]
-    pub(super) fn in_item(self, index: usize) -> Self {
+    pub(crate) fn in_item(self, index: usize) -> Self {
         self.in_field(&format!("[{index}]"))
+    }
+
+    pub(crate) fn of(self, type_name: &'static str) -> ValidationError {
+        ValidationError::new(type_name, self.0.path, self.0.rule)
     }
 }
 
@@ -126,5 +130,5 @@ pub(crate) fn validate<T: Serialize>(type_name: &'static str, value: &T) -> Resu
     let verdict = catch_unwind(AssertUnwindSafe(|| value.serialize(Walker::ROOT)));
     WALKING.set(outer);
     let verdict = verdict.unwrap_or_else(|_| Err(Violation::new("its `Serialize` panicked")));
-    verdict.map_err(|Violation(finding)| ValidationError::new(type_name, finding.path, finding.rule))
+    verdict.map_err(|violation| violation.of(type_name))
 }

@@ -54,10 +54,6 @@ impl Methods {
     pub(crate) fn write_json(&self, payload: &Payload) -> serde_json::Result<serde_json::Value> {
         serde_json::from_str(&(self.to_text)(payload)?)
     }
-
-    pub(crate) fn read_json(&self, json: &serde_json::Value) -> Result<Box<Payload>, ValidationError> {
-        (self.from_text)(&json.to_string())
-    }
 }
 
 /// A value of some Flock type that is not yet an artifact.

@@ -26,6 +26,7 @@ pub(crate) use self::feed::can_feed;
 use self::links::{Channel, End, Links};
 use self::names::{Names, TypeUse};
 use self::report::Report;
+pub(crate) use self::report::Site;
 use self::scratch::{Arena, Scratch};
 pub(crate) use self::text::{hash_name, same_bytes};
 pub use self::verdict::{Verdict, scratch_len};
@@ -60,6 +61,10 @@ const fn check(
 
 /// Every wiring mistake, as sentences. Without a workflow, any type may be published from outside.
 pub(crate) fn problems(agents: &[AgentSpec<'_>], workflow: Option<&WorkflowSpec>) -> Vec<String> {
+    twins(agents, workflow).into_iter().chain(placed_problems(agents, workflow).into_iter().map(|it| it.1)).collect()
+}
+
+pub(crate) fn placed_problems(agents: &[AgentSpec<'_>], workflow: Option<&WorkflowSpec>) -> Vec<(Site, String)> {
     let len = scratch::len(agents, workflow);
     let mut text = vec![0; 4096];
     loop {
@@ -70,10 +75,12 @@ pub(crate) fn problems(agents: &[AgentSpec<'_>], workflow: Option<&WorkflowSpec>
             channels: &mut vec![Channel::VACANT; len],
             arena: Arena::new(&mut cells),
         };
-        let mut report = Report::of_all(&mut text);
+        // No sentence is shorter than this.
+        let mut sites = vec![Site::Elsewhere; text.len() / 16];
+        let mut report = Report::of_all(&mut text, &mut sites);
         check(agents, workflow, scratch, &mut report);
         match report.sentences() {
-            Ok(sentences) => return [twins(agents, workflow), sentences].concat(),
+            Ok(sentences) => return sentences,
             Err(needed) => text.resize(needed, 0),
         }
     }

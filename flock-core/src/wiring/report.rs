@@ -2,7 +2,7 @@
 
 /// The token of `#[workflow(..)]` that a problem is shown on, by its position in its list.
 #[derive(Clone, Copy, Debug)]
-pub(super) enum Site {
+pub(crate) enum Site {
     Input(usize),
     Agent(usize),
     Output(usize),
@@ -20,15 +20,18 @@ pub(super) struct Report<'a> {
     first: Option<Site>,
     first_only: bool,
     muted: bool,
+    /// Of each problem, as far as there is room.
+    sites: &'a mut [Site],
+    count: usize,
 }
 
 impl<'a> Report<'a> {
     pub(super) const fn of_first(text: &'a mut [u8]) -> Self {
-        Self { text, len: 0, first: None, first_only: true, muted: false }
+        Self { text, len: 0, first: None, first_only: true, muted: false, sites: &mut [], count: 0 }
     }
 
-    pub(super) const fn of_all(text: &'a mut [u8]) -> Self {
-        Self { first_only: false, ..Self::of_first(text) }
+    pub(super) const fn of_all(text: &'a mut [u8], sites: &'a mut [Site]) -> Self {
+        Self { first_only: false, sites, ..Self::of_first(text) }
     }
 
     /// Whether further problems would be left out, so that looking for them is wasted.
@@ -44,6 +47,10 @@ impl<'a> Report<'a> {
             Some(_) if self.muted => {}
             Some(_) => self.push(SEPARATOR),
         }
+        if self.count < self.sites.len() {
+            self.sites[self.count] = site;
+        }
+        self.count += 1;
         self.append(template, words);
     }
 
@@ -85,9 +92,9 @@ impl<'a> Report<'a> {
     }
 
     /// Each problem's sentence, or the length of text that they need.
-    pub(super) fn sentences(&self) -> Result<Vec<String>, usize> {
+    pub(super) fn sentences(&self) -> Result<Vec<(Site, String)>, usize> {
         let text = self.text.get(..self.len).ok_or(self.len)?;
         let sentences = text.split(|byte| *byte == SEPARATOR).filter(|sentence| !sentence.is_empty());
-        Ok(sentences.map(|sentence| String::from_utf8_lossy(sentence).into_owned()).collect())
+        Ok(self.sites.iter().copied().zip(sentences.map(|it| String::from_utf8_lossy(it).into_owned())).collect())
     }
 }

@@ -14,7 +14,7 @@ use flock_core::BoxError;
 
 pub use self::export::{Export, export_json_lines};
 pub use self::read::{Period, StoredSpan, Timing, TraceFilter, TraceSummary, Traces};
-pub use self::sql::Table;
+pub use self::sql::{Table, query_file};
 pub(crate) use self::write::Bounds;
 use crate::queue::Queue;
 

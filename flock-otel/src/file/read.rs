@@ -179,7 +179,7 @@ impl Traces {
 
     /// Runs SQL on every span, whatever the caller may see. The inner error is the fault of the SQL.
     pub fn query_unfiltered(&self, sql: &str) -> Result<Result<Table, String>, BoxError> {
-        Ok(super::sql::run(&mut self.open()?, sql))
+        Ok(super::sql::run(&mut self.open()?, sql, None))
     }
 
     /// Every span, whatever the caller may see.

@@ -1,7 +1,9 @@
 //! Runs an operator's SQL, which can only read, and only so much.
 
+use std::path::Path;
 use std::time::{Duration, Instant};
 
+use flock_core::BoxError;
 use rusqlite::hooks::{AuthAction, AuthContext, Authorization};
 use rusqlite::limits::Limit;
 use rusqlite::types::ValueRef;
@@ -24,8 +26,13 @@ pub struct Table {
     pub elapsed: Duration,
 }
 
-pub(super) fn run(connection: &mut Connection, sql: &str) -> Result<Table, String> {
-    select(connection, sql).map_err(|error| match error.sqlite_error_code() {
+/// Runs SQL on a trace file, with the value of `?1` if it has that.
+pub fn query_file(path: &Path, sql: &str, parameter: Option<&str>) -> Result<Table, BoxError> {
+    Ok(run(&mut super::format::open_to_read(path)?, sql, parameter)?)
+}
+
+pub(super) fn run(connection: &mut Connection, sql: &str, parameter: Option<&str>) -> Result<Table, String> {
+    select(connection, sql, parameter).map_err(|error| match error.sqlite_error_code() {
         Some(ErrorCode::OperationInterrupted) => format!("the query took longer than {MAX_TIME:?}"),
         Some(ErrorCode::TooBig) => format!("a query, a value and a sorted row may have {MAX_VALUE_BYTES} bytes each"),
         Some(ErrorCode::AuthorizationForStatementDenied | ErrorCode::ReadOnly) => ONLY_READS.to_owned(),
@@ -34,7 +41,7 @@ pub(super) fn run(connection: &mut Connection, sql: &str) -> Result<Table, Strin
     })
 }
 
-fn select(connection: &mut Connection, sql: &str) -> rusqlite::Result<Table> {
+fn select(connection: &mut Connection, sql: &str, parameter: Option<&str>) -> rusqlite::Result<Table> {
     let started = Instant::now();
     connection.set_limit(Limit::SQLITE_LIMIT_LENGTH, MAX_VALUE_BYTES)?;
     connection.set_limit(Limit::SQLITE_LIMIT_SQL_LENGTH, MAX_VALUE_BYTES)?;
@@ -53,7 +60,7 @@ fn select(connection: &mut Connection, sql: &str) -> rusqlite::Result<Table> {
         return Err(Error::InvalidQuery);
     }
     let columns: Vec<_> = statement.column_names().map(str::to_owned).collect();
-    let (mut found, mut rows, mut bytes) = (statement.query([])?, Vec::new(), 0);
+    let (mut found, mut rows, mut bytes) = (statement.query(rusqlite::params_from_iter(parameter))?, Vec::new(), 0);
     let truncated = loop {
         let Some(row) = found.next()? else { break false };
         if rows.len() == MAX_ROWS || bytes > MAX_BYTES {

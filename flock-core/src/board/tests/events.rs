@@ -10,7 +10,8 @@ use crate::agent::spec::Pairing;
 use crate::board::{Arrival, Board, Effect, Finding, Limits, Plan, RunKey, Token, Trail, Verdict};
 use crate::clock::Time;
 
-pub(super) const UNLIMITED: Limits = Limits { max_agent_iterations: 1000, max_waiting: None, max_wait: None };
+pub(super) const UNLIMITED: Limits =
+    Limits { max_agent_iterations: 1000, max_waiting: None, max_wait: None, is_isolated: false };
 
 /// Where something comes from, worked out without [`Trail`].
 #[derive(Clone, Debug, PartialEq)]

@@ -18,7 +18,7 @@ use crate::trace::Recorder;
 use crate::types::TypeInfo;
 use crate::visibility::Reader;
 use crate::workflow::WorkflowSpec;
-use crate::{FlockType, Result, Visibility, WorkflowError};
+use crate::{Error, FlockType, Result, Visibility, WorkflowError};
 
 /// One caller's access to a flock. Embargoes are judged by the moment at which it was made.
 #[derive(Clone, Debug)]
@@ -95,6 +95,14 @@ impl Access {
             let mut fitting = self.types();
             fitting.retain(|info| qualifies(info.name, name) || qualifies(name, info.name));
             fitting.pop().filter(|_| fitting.is_empty())
+        })
+    }
+
+    /// Like [`type_named`](Self::type_named), for a type that may be published.
+    pub fn input_named(&self, name: &str) -> Result<&'static TypeInfo> {
+        self.type_named(name).filter(|info| self.is_input(info)).ok_or_else(|| {
+            let inputs: Vec<_> = self.types().into_iter().filter(|it| self.is_input(it)).map(|it| it.name).collect();
+            Error::Refused(format!("`{name}` is not an input of this flock, which takes {}", inputs.join(", ")))
         })
     }
 

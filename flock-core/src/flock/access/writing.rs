@@ -5,7 +5,7 @@ use serde_json::Value as Json;
 use super::Access;
 use crate::agent::spec::{GateSpec, SlotSpec, Take};
 use crate::artifact::Markings;
-use crate::flock::publish::{Options, publish_value};
+use crate::flock::publish::{Options, publish_value, publish_values};
 use crate::store::Query;
 use crate::types::{TypeInfo, Value};
 use crate::{AnyArtifact, ArtifactId, CorrelationId, Error, Result, Visibility};
@@ -34,20 +34,38 @@ impl Access {
         payload: &Json,
         submission: Submission,
     ) -> Result<AnyArtifact> {
+        let (value, id, options) = self.read(info, payload, submission)?;
+        publish_value(self.flock.runtime(), self.flock.caller(), value, id, options).await
+    }
+
+    /// Publishes in this order. The outer error is the flock's, and an inner one is that of its value.
+    pub async fn publish_all(
+        &self,
+        all: Vec<(&'static TypeInfo, Json, Submission)>,
+    ) -> Result<Vec<Result<AnyArtifact>>> {
+        let values = all.into_iter().map(|(info, payload, submission)| self.read(info, &payload, submission));
+        publish_values(self.flock.runtime(), self.flock.caller(), values.collect()).await
+    }
+
+    fn read(
+        &self,
+        info: &'static TypeInfo,
+        payload: &Json,
+        submission: Submission,
+    ) -> Result<(Value, Option<ArtifactId>, Options)> {
         let Submission { id, correlation_id: cascade, visibility, tags, topic } = submission;
         if self.workflow().is_none() && !self.is_input(info) {
             return Err(Error::Refused(format!("only the flock itself publishes a `{}`", info.name)));
         }
-        let value = Value { info, payload: info.methods.read_json(payload)? };
-        let options =
-            Options { cascade, markings: Markings { visibility, tags, topic, ..Markings::default() }, parent: None };
-        publish_value(self.flock.runtime(), self.flock.caller(), value, id, options).await
+        let value = Value { info, payload: info.read_json(payload)? };
+        let markings = Markings { visibility, tags, topic, ..Markings::default() };
+        Ok((value, id, Options { cascade, markings, ..Options::default() }))
     }
 
     /// Whether publishing `payload` would give the value that `artifact` has.
     pub fn has_payload(&self, artifact: &AnyArtifact, payload: &Json) -> bool {
-        let methods = artifact.header().info.methods;
-        methods.read_json(payload).is_ok_and(|value| methods.write_json(&*value).ok() == artifact.to_json().ok())
+        let info = artifact.header().info;
+        info.read_json(payload).is_ok_and(|value| info.methods.write_json(&*value).ok() == artifact.to_json().ok())
     }
 
     /// Whether this publish would give to a tenant that is not the caller's, or join a cascade whose first artifact
@@ -71,7 +89,7 @@ impl Access {
         publish_outputs: bool,
     ) -> Result<Vec<AnyArtifact>> {
         let member = self.flock.runtime().member(agent).ok_or_else(|| Error::UnknownAgent(agent.to_owned()))?;
-        let read = |(info, json): (&'static TypeInfo, _)| Ok(Value { info, payload: info.methods.read_json(&json)? });
+        let read = |(info, json): (&'static TypeInfo, _)| Ok(Value { info, payload: info.read_json(&json)? });
         let mut inputs = inputs.into_iter().map(read).collect::<Result<Vec<_>>>()?;
         let gates = member.agent.declared.gates;
         match gates.iter().find(|gate| fill(&inputs, gate)) {

@@ -35,7 +35,7 @@ impl Durable {
 
     async fn remove_unless_needed(&self, old: BTreeSet<String>, before: Time) -> Result<usize> {
         let _no_commits = self.writing.lock().await;
-        let pending = self.pending().await?;
+        let pending: Vec<_> = self.pending().await?.into_iter().map(|(_, work)| work).collect();
         let mut needed: HashSet<_> = pending.iter().flat_map(|it| it.cascades()).map(ToString::to_string).collect();
         let mut old = Vec::from_iter(old);
         for (cascades, table) in

@@ -193,8 +193,9 @@ impl Durable {
     }
 
     /// The work of every leader on these tables.
-    pub(crate) async fn pending(&self) -> Result<Vec<Pending>> {
-        Ok(self.backend.work().await.map_err(Error::Store)?.iter().map(|work| Pending::read(&work.data)).collect())
+    pub(crate) async fn pending(&self) -> Result<Vec<(String, Pending)>> {
+        let work = self.backend.work().await.map_err(Error::Store)?;
+        Ok(work.into_iter().map(|work| (work.key, Pending::read(&work.data))).collect())
     }
 }
 

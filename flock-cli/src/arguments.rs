@@ -1,0 +1,143 @@
+//! The commands and their options. The doc comments are the help.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use clap::{Args, Parser, Subcommand, ValueEnum};
+
+/// Runs and inspects a flock of agents.
+#[derive(Parser)]
+pub(crate) struct Arguments {
+    #[command(subcommand)]
+    pub(crate) command: Command,
+    #[command(flatten)]
+    pub(crate) options: Options,
+}
+
+#[derive(Args)]
+pub(crate) struct Options {
+    /// The model of the agents that name none, such as openai/gpt-4.1. `invented` makes outputs up, for a dry run
+    #[arg(long, global = true)]
+    pub(crate) model: Option<String>,
+    /// A SQLite file or a postgres:// URL. By default nothing outlives the process
+    #[arg(long, global = true, env = "FLOCK_STORE", hide_env_values = true)]
+    pub(crate) store: Option<String>,
+    /// How many runs may execute at once. For `run` the default is 64
+    #[arg(long, global = true, value_name = "RUNS")]
+    pub(crate) concurrency: Option<usize>,
+    /// An MCP server that agents name: its command, or its URL
+    #[cfg(feature = "mcp")]
+    #[arg(long, global = true, value_name = "NAME=SERVER", value_parser = pair)]
+    pub(crate) mcp: Vec<(String, String)>,
+}
+
+#[derive(Subcommand)]
+pub(crate) enum Command {
+    /// Publishes each record of JSON or JSON Lines, and prints the outputs as JSON Lines
+    Run(Run),
+    /// Serves the REST API and the dashboard. FLOCK_TOKEN sets the operator's token
+    Serve(Serve),
+    /// Prints who feeds whom
+    Graph {
+        #[arg(long, value_enum, default_value = "mermaid", ignore_case = true)]
+        format: GraphFormat,
+    },
+    /// Checks the wiring, without a model or a store
+    Check,
+    /// Lists the inputs, outputs and agents
+    List,
+    /// Prints the JSON Schema of a type, or those of all
+    Schema {
+        #[arg(value_name = "TYPE")]
+        name: Option<String>,
+    },
+    /// Prints what an agent would send to its model
+    Prompt {
+        agent: String,
+        /// Each of its inputs as JSON. By default they are made up
+        #[arg(value_name = "JSON")]
+        inputs: Vec<String>,
+    },
+    /// Says where a cascade stands, or sums up the store
+    Status {
+        /// A correlation id
+        cascade: Option<String>,
+    },
+    /// Says why an agent did or did not fire on an artifact
+    Explain {
+        /// The artifact's id
+        artifact: String,
+        /// By default each that consumes its type
+        #[arg(long)]
+        agent: Option<String>,
+    },
+    /// Runs what has failed again, and finishes all that is unfinished
+    Retry {
+        /// Only the failures of this correlation id
+        cascade: Option<String>,
+    },
+    /// Removes the finished cascades in which nothing has happened for a while
+    Prune {
+        /// Such as 30d
+        #[arg(long, value_name = "AGE", value_parser = humantime::parse_duration)]
+        older_than: Duration,
+    },
+    /// Copies a SQLite file of Python Flock into the store
+    Import {
+        python_store: PathBuf,
+        /// Gives a type another name, such as __main__.Note=Note
+        #[arg(long, value_name = "OLD=NEW", value_parser = pair)]
+        rename: Vec<(String, String)>,
+    },
+    /// Lists the newest traces, or shows one
+    Traces(Traces),
+}
+
+#[derive(Args)]
+pub(crate) struct Run {
+    /// By default, or for `-`, standard input
+    pub(crate) input: Option<PathBuf>,
+    /// The type of every record. A flock with one input needs none
+    #[arg(long = "type", value_name = "TYPE")]
+    pub(crate) type_name: Option<String>,
+    /// Each record is {"type": .., "payload": ..}, and may have a "correlation_id", "tags" and a "topic". This is the
+    /// default for a flock with several inputs
+    #[arg(long, conflicts_with = "type_name")]
+    pub(crate) envelopes: bool,
+}
+
+#[derive(Args)]
+pub(crate) struct Serve {
+    #[arg(long, default_value = "127.0.0.1:8344", value_name = "ADDRESS")]
+    pub(crate) bind: String,
+    /// Lets callers without a token in, on any address
+    #[arg(long)]
+    pub(crate) allow_anonymous: bool,
+    /// Answers to this host name too
+    #[arg(long, value_name = "NAME")]
+    pub(crate) allow_host: Vec<String>,
+}
+
+#[derive(Args)]
+pub(crate) struct Traces {
+    /// The id of a trace or a cascade, whose spans to show
+    pub(crate) id: Option<String>,
+    #[arg(long, env = "FLOCK_TRACE_PATH", default_value = ".flock/traces.db")]
+    pub(crate) path: PathBuf,
+    /// Runs one SELECT on the table `spans`
+    #[arg(long, conflicts_with = "id")]
+    pub(crate) sql: Option<String>,
+    /// Prints every span as JSON Lines
+    #[arg(long, conflicts_with_all = ["id", "sql"])]
+    pub(crate) export: bool,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub(crate) enum GraphFormat {
+    Mermaid,
+    Dot,
+}
+
+fn pair(text: &str) -> Result<(String, String), &'static str> {
+    text.split_once('=').map(|(name, value)| (name.to_owned(), value.to_owned())).ok_or("it lacks a `=`")
+}

@@ -1,0 +1,73 @@
+//! Gives a builder what the options say.
+
+use std::path::Path;
+
+use flock_core::__private::Operating;
+use flock_core::BoxError;
+use flock_core::testing::Invented;
+use flock_engines::Llm;
+use flock_stores::Sqlite;
+
+use crate::arguments::Options;
+
+type Ready = Result<Operating, BoxError>;
+
+impl Options {
+    pub(crate) async fn to_run(&self, flock: Operating) -> Ready {
+        self.with_model(self.with_any_store(flock).await?)
+    }
+
+    pub(crate) async fn to_resume(&self, flock: Operating) -> Ready {
+        self.with_model(self.with_store(flock).await?)
+    }
+
+    pub(crate) fn with_model(&self, flock: Operating) -> Ready {
+        let Operating(mut builder) = match self.model.as_deref() {
+            Some("invented") => Operating(flock.0.engine(Invented::default()).decision_model(Invented::default())),
+            Some(model) => Operating(flock.0.engine(Llm::new(model))),
+            None => flock.default_engine(Llm::from_env(), std::env::var_os("DEFAULT_MODEL").is_some()),
+        };
+        builder = self.concurrency.into_iter().fold(builder, |builder, runs| builder.max_concurrency(runs));
+        #[cfg(feature = "mcp")]
+        for (name, server) in &self.mcp {
+            use flock_engines::McpServer;
+            let words = shlex::split(server).unwrap_or_default();
+            builder = match words.split_first().ok_or_else(|| format!("`--mcp {name}=` needs a command or a URL"))? {
+                _ if server.starts_with("http://") || server.starts_with("https://") => {
+                    builder.mcp(name, McpServer::http(server))
+                }
+                (program, arguments) => builder.mcp(name, McpServer::stdio(program, arguments)),
+            };
+        }
+        Ok(Operating(builder))
+    }
+
+    /// For a command that has no use for an empty store.
+    pub(crate) async fn with_store(&self, flock: Operating) -> Ready {
+        match &self.store {
+            Some(path) if !path.contains("://") && !Path::new(path).exists() => {
+                Err(format!("there is no store {path}").into())
+            }
+            _ => self.with_durable_store(flock).await,
+        }
+    }
+
+    pub(crate) async fn with_durable_store(&self, flock: Operating) -> Ready {
+        let flock = self.with_any_store(flock).await?;
+        if flock.is_durable() { Ok(flock) } else { Err("this command needs a store: name it with `--store`".into()) }
+    }
+
+    async fn with_any_store(&self, Operating(builder): Operating) -> Ready {
+        let Some(place) = &self.store else { return Ok(Operating(builder)) };
+        Ok(Operating(match place.split_once("://") {
+            None => builder.store(Sqlite::open(place).await?),
+            #[cfg(feature = "postgres")]
+            Some(("postgres" | "postgresql", _)) => builder.store(flock_stores::Postgres::connect(place).await?),
+            // The rest of a URL may hold a password.
+            Some((scheme, _)) => {
+                let known = "the path of a SQLite file, or a postgres:// URL if the `postgres` feature is on";
+                return Err(format!("`--store` takes {known}, and not {scheme}://").into());
+            }
+        }))
+    }
+}

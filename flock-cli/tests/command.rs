@@ -1,0 +1,178 @@
+//! The `flock` command as a real process.
+#![allow(clippy::unwrap_used)]
+
+use std::io::{BufRead, BufReader, Read, Write};
+use std::process::{Child, Command, Stdio};
+
+use serde_json::Value;
+use tempfile::TempDir;
+
+const TICKET: &str = "{\"text\": \"Help\"}\n";
+
+struct Project(TempDir);
+
+#[derive(Debug)]
+struct Ran {
+    code: i32,
+    out: String,
+    err: String,
+}
+
+impl Ran {
+    fn of(child: Child) -> Self {
+        let output = child.wait_with_output().unwrap();
+        let [out, err] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
+        Self { code: output.status.code().unwrap(), out, err }
+    }
+
+    #[track_caller]
+    fn says(&self, code: i32, parts: &[&str]) {
+        assert!(self.code == code && parts.iter().all(|part| self.out.contains(part) || self.err.contains(part)), "{self:#?}");
+    }
+
+    fn outputs(&self) -> Vec<Value> {
+        let mut outputs: Vec<Value> = self.out.lines().map(|line| line.parse().unwrap()).collect();
+        outputs.sort_by_key(|output| output["line"].as_u64());
+        outputs
+    }
+
+    fn lines(&self) -> Vec<u64> {
+        self.outputs().iter().map(|output| output["line"].as_u64().unwrap()).collect()
+    }
+}
+
+impl Project {
+    fn new() -> Self {
+        let project = Self(tempfile::tempdir().unwrap());
+        project.flock("init", "").says(0, &[]);
+        project
+    }
+
+    fn edit(self, old: &str, new: &str) -> Self {
+        let path = self.0.path().join("flock.toml");
+        std::fs::write(&path, std::fs::read_to_string(&path).unwrap().replacen(old, new, 1)).unwrap();
+        self
+    }
+
+    fn start(&self, arguments: &str, input: impl AsRef<[u8]>) -> Child {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_flock"));
+        command.args(arguments.split(' ')).current_dir(self.0.path()).env_clear();
+        // A port that nothing can listen on.
+        command.envs([("OPENAI_BASE_URL", "http://127.0.0.1:0"), ("FLOCK_TRACE_FILE", "true")]);
+        let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+        let (mut stdin, input) = (child.stdin.take().unwrap(), input.as_ref().to_vec());
+        std::thread::spawn(move || stdin.write_all(&input));
+        child
+    }
+
+    fn flock(&self, arguments: &str, input: impl AsRef<[u8]>) -> Ran {
+        Ran::of(self.start(arguments, input))
+    }
+}
+
+#[test]
+fn a_bad_record_is_named_and_the_rest_go_on() {
+    let input = [b"\xef\xbb\xbf\r\n", TICKET.as_bytes(), b"{\"text\": \n{\"text\": 5}\r\n\n{\"text\": \"\xe9\"}\n", TICKET.trim().as_bytes()];
+    let ran = Project::new().flock("run --model invented", input.concat());
+    ran.says(1, &["line 3: it is not JSON", "line 4: invalid Ticket: `text`", "line 6: ", "not UTF-8", "refused 3"]);
+    assert_eq!(ran.lines(), [2, 7]);
+}
+
+#[test]
+fn json_comes_as_a_value_a_list_or_several_values() {
+    let project = Project::new();
+    let utf16 = Vec::from_iter(format!("\u{feff}{TICKET}").encode_utf16().flat_map(u16::to_le_bytes));
+    for (input, code, lines) in [
+        (&b"{\n \"text\": \"a\"\n}\n{\n \"text\": \"b\"\n}"[..], 0, &[1, 4][..]),
+        (b"[{\"text\": \"a\"}, {\"text\": \"a\"}]", 0, &[1, 1]),
+        (b"\n[\n {\n  \"text\": \"a\"\n },\n 7,\n {\"text\": \"b\"}\n]\n", 1, &[3, 7]),
+        (b"[{\"text\": \"a\"},\n oops]", 1, &[1]),
+        (&utf16, 0, &[1]),
+        (b"", 0, &[]),
+    ] {
+        let ran = project.flock("run --model invented", input);
+        assert_eq!((ran.code, &ran.lines()[..]), (code, lines), "{ran:#?}");
+    }
+}
+
+#[test]
+fn a_gate_that_waits_is_told_of_and_a_later_run_fills_it() {
+    let project = Project::new().edit("[\"Ticket\"]", "[\"Ticket\", \"Approval\"]").edit("[types]", "[types]\nApproval = \"by\"");
+    let project = project.edit("\"Triage\"]", "\"Triage\", \"Approval\"]");
+    let run = |record: &str| project.flock("run --model invented --store s.db", record);
+    run(TICKET).says(1, &["line 1: unknown field `text`", "--type"]);
+    run(r#"{"type": "Ticket", "payload": {"text": "a"}, "correlation_id": "c"}"#).says(1, &["line 1: writer holds", "lacks Approval"]);
+
+    let status = project.flock("status c --store s.db", "");
+    status.says(0, &["Waiting: runs ended 1", "lacks Approval"]);
+    let ticket = status.out.split_whitespace().find(|word| word.starts_with("line-1-")).unwrap();
+    project.flock(&format!("explain {ticket} --store s.db"), "").says(0, &["sorter fired", "lacks Approval"]);
+    project.flock("prune --older-than 0s --store s.db", "").says(0, &["removed: 0"]);
+
+    run(r#"{"type": "Approval", "payload": {"by": "me"}, "correlation_id": "c"}"#).says(0, &["\"type\":\"Reply\""]);
+    project.flock("prune --older-than 0s --store s.db", "").says(0, &["removed: 1"]);
+}
+
+#[test]
+fn a_failure_stays_one_until_it_is_retried() {
+    let project = Project::new().edit("[agents.writer]", "[agents.writer]\nmodel = \"openai/m\"").edit("[agents.sorter]", "[agents.sorter]\nmodel = \"openai/m\"\ntimeout = \"1ms\"");
+    project.flock("run --store s.db", TICKET).says(1, &["line 1: sorter failed", "failed 1"]);
+    project.flock("run --store s.db --model invented", TICKET).says(1, &["line 1: sorter failed", "done before 1"]);
+    project.flock("status --store s.db", "").says(0, &["Failed\n", "sorter failed"]);
+    project.flock("traces", "").says(0, &["publish Ticket"]);
+    project.flock("traces --export", "").says(0, &["\"name\":\"invoke_agent sorter\""]);
+
+    let project = project.edit("timeout = \"1ms\"", "");
+    assert_eq!(project.flock("retry --store s.db --model invented", "").lines(), [1]);
+    project.flock("run --store s.db --model invented", TICKET).says(0, &["Reply"]);
+}
+
+#[cfg(unix)]
+#[test]
+fn after_ctrl_c_the_same_command_gives_every_output_and_repeats_nothing() {
+    let (project, input, command) = (Project::new(), TICKET.repeat(3000), "run --model invented --store s.db");
+    let mut child = project.start(command, &input);
+    let mut stdout = BufReader::new(child.stdout.take().unwrap());
+    let first: Value = stdout.by_ref().lines().next().unwrap().unwrap().parse().unwrap();
+    Command::new("kill").args(["-INT", &child.id().to_string()]).status().unwrap();
+    std::io::copy(&mut stdout, &mut std::io::sink()).unwrap();
+    Ran::of(child).says(130, &["Stopped"]);
+
+    let resumed = project.flock(command, &input);
+    assert_eq!((resumed.code, resumed.lines()), (0, Vec::from_iter(1..=3000)));
+    assert!(resumed.outputs().contains(&first));
+    project.flock("status --store s.db", "").says(0, &["Artifacts 9000, unfinished runs 0"]);
+}
+
+#[test]
+fn a_closed_pipe_ends_it_quietly() {
+    let project = Project::new();
+    let mut child = project.start("run --model invented", TICKET.repeat(100_000));
+    drop(child.stdout.take());
+    let ran = Ran::of(child);
+    assert_eq!((ran.code, &*ran.err), (141, ""));
+}
+
+#[test]
+fn the_other_commands_describe_it_or_say_what_is_missing() {
+    let project = Project::new();
+    for (arguments, code, part) in [
+        ("check", 0, "sound"),
+        ("list", 0, "writer  Ticket, Triage  Reply"),
+        ("graph --format dot", 0, "digraph"),
+        ("schema Triage", 0, "\"maximum\": 5"),
+        ("prompt sorter {\"text\":\"Mayday\"} --model openai/m", 0, "Mayday"),
+        ("prompt writer --model openai/m", 0, "Answers the customer."),
+        ("init", 1, "cannot make flock.toml"),
+        ("run", 1, "DEFAULT_MODEL"),
+        ("run missing.jsonl", 1, "cannot read missing.jsonl"),
+        ("status", 1, "needs a store"),
+        ("status --store typo.db", 1, "there is no store typo.db"),
+        ("import flock.toml --store new.db", 1, "flock.toml"),
+        ("check --file other.toml", 1, "flock init"),
+        ("serve --model invented --bind 0.0.0.0:0", 1, "other machines"),
+    ] {
+        project.flock(arguments, "").says(code, &[part]);
+    }
+    project.edit("publishes = \"Triage\"", "").flock("check", "").says(1, &["flock.toml:25: agents.writer: agent `writer` consumes `Triage`"]);
+}

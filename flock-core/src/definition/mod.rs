@@ -1,0 +1,94 @@
+//! A flock as data: types from signatures, and agents that are declared or registered.
+//!
+//! A definition is a tree of JSON, whether it came from `toml` or from Rust. `load` walks it with `entry`, and makes the
+//! same descriptions that the macros do, from `types`, `agents`, `gates` and `outputs`.
+
+mod agents;
+mod conditions;
+mod entry;
+mod gates;
+mod load;
+mod outputs;
+mod registry;
+mod shape;
+mod signature;
+#[cfg(test)]
+mod tests;
+#[cfg(feature = "toml")]
+mod toml;
+mod types;
+
+use std::collections::HashMap;
+
+use serde_json::{Value, json};
+
+pub use self::registry::Registry;
+pub(crate) use self::shape::Shape;
+use crate::types::TypeInfo;
+use crate::{Flock, FlockBuilder, Result};
+
+/// The types and agents of a flock that is known only at run time, from TOML or from Rust.
+///
+/// What a [`builder`](Self::builder) makes of it stays in memory until the process ends, so do not make one for each
+/// request.
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct Definition {
+    tree: Value,
+    /// By JSON pointer.
+    lines: HashMap<String, usize>,
+    /// What stands before the number of a line.
+    origin: String,
+}
+
+impl Definition {
+    /// A flock of this name, with nothing in it.
+    pub fn new(name: &str) -> Self {
+        Self::of(json!({ "name": name }))
+    }
+
+    fn of(tree: Value) -> Self {
+        Self { tree, lines: HashMap::new(), origin: "line ".to_owned() }
+    }
+
+    /// Declares a type by its fields, such as `"query: str | What to look for, top_k: int"`.
+    pub fn signature(self, type_name: &str, signature: &str) -> Self {
+        self.with("types", type_name, signature.into())
+    }
+
+    /// Declares an agent, with the keys that it has in TOML: `json!({ "consumes": "Query", "publishes": "Hits" })`.
+    pub fn agent(self, name: &str, options: Value) -> Self {
+        self.with("agents", name, options)
+    }
+
+    fn with(mut self, table: &str, name: &str, value: Value) -> Self {
+        // A table that is something else is reported with the other problems.
+        if self.tree[table].is_null() || self.tree[table].is_object() {
+            self.tree[table][name] = value;
+        }
+        self
+    }
+
+    /// Looks names up and runs the checks of a `#[workflow]`. The error lists every problem, each with its line.
+    pub fn builder(&self, registry: &Registry) -> Result<FlockBuilder> {
+        load::load(self, registry)
+    }
+}
+
+impl<W> Flock<W> {
+    /// Its declarative part. An agent that is written in Rust is in it by name, for a [`Registry`] to supply.
+    pub fn definition(&self) -> Definition {
+        let (runtime, names) = (self.runtime(), |types: &[&TypeInfo]| Value::from_iter(types.iter().map(|it| it.name)));
+        let mut definition = Definition::of(match (&runtime.settings.definition, runtime.settings.workflow) {
+            (Some(tree), _) => Value::clone(tree),
+            (None, Some(it)) => json!({ "name": it.name, "inputs": names(it.inputs), "outputs": names(it.outputs) }),
+            (None, None) => json!({}),
+        });
+        for agent in runtime.members.iter().map(|member| &member.agent) {
+            if definition.tree["agents"][&*agent.name].is_null() {
+                definition = definition.agent(&agent.name, json!({ "registered": agent.declared.name }));
+            }
+        }
+        definition
+    }
+}

@@ -1,0 +1,69 @@
+//! An agent's `publishes`, and a `visibility`.
+
+use serde_json::Value;
+
+use super::conditions;
+use super::entry::Entry;
+use super::types::Types;
+use crate::agent::behavior::Behavior;
+use crate::agent::spec::{Amount, OutputSpec, Topic, VisibilitySpec};
+
+/// Each is the name of a type, or a table.
+pub(super) fn read(
+    publishes: &Entry<'_>,
+    default: VisibilitySpec,
+    types: &Types,
+    behavior: &mut Behavior,
+) -> Vec<OutputSpec> {
+    let mut outputs = Vec::<OutputSpec>::new();
+    for entry in publishes.items() {
+        const KEYS: [&str; 6] = ["type", "fan_out", "where", "visibility", "tags", "topic"];
+        let is_table = entry.json.is_object();
+        let [name, fan_out, filter, own, tags, topic] =
+            if is_table { entry.keys(KEYS) } else { KEYS.map(|key| entry.get(key)) };
+        entry.refuse_if(is_table && !name.is_set(), "it needs a `type`");
+        let (amount, visibility) = (amount(&fan_out).unwrap_or(Amount::One), visibility(&own).unwrap_or(default));
+        let (tags, topic) = (tags.names(), Topic::Fixed(topic.name()));
+        let Some(info) = if is_table { &name } else { &entry }.find("type", types) else { continue };
+        entry.refuse_if(
+            outputs.iter().any(|it| it.info.is(info)),
+            "this type is published twice: for several, use `fan_out`",
+        );
+        entry.refuse_if(info.question.is_some(), "only an agent that is written in Rust can decide");
+        for (_, _, passes) in conditions::read(&filter, &[info]) {
+            behavior.output_filters.push((outputs.len(), passes));
+        }
+        outputs.push(OutputSpec { info, amount, filtered: filter.is_set(), visibility, tags, topic, hand_off: &[] });
+    }
+    outputs
+}
+
+fn amount(entry: &Entry<'_>) -> Option<Amount> {
+    let (min, max) = match entry.json {
+        Value::Object(_) => {
+            let [min, max] = entry.keys(["min", "max"]);
+            (min.read::<u32>("a whole number from 0").unwrap_or(0) as usize, max.count().unwrap_or(usize::MAX))
+        }
+        Value::String(_) => return entry.fail("expected a number, or a table such as `{ min = 5, max = 20 }`"),
+        _ => entry.count().map(|count| (count, count))?,
+    };
+    if min > max { entry.fail("`min` is more than `max`") } else { Some(Amount::FanOut { min, max }) }
+}
+
+pub(super) fn visibility(entry: &Entry<'_>) -> Option<VisibilitySpec> {
+    if !entry.json.is_object() {
+        return entry.choice(&[("public", VisibilitySpec::Public), ("inherit", VisibilitySpec::Inherit)]);
+    }
+    let [private, tenant, labelled, after, then] = entry.keys(["private", "tenant", "labelled", "after", "then"]);
+    then.refuse_if(then.is_set() && !after.is_set(), "`then` follows an `after`");
+    match [&private, &tenant, &labelled, &after].map(Entry::is_set) {
+        [true, false, false, false] => Some(VisibilitySpec::Private(private.names())),
+        [false, true, false, false] => tenant.name().map(VisibilitySpec::Tenant),
+        [false, false, true, false] => Some(VisibilitySpec::Labelled(labelled.names())),
+        [false, false, false, true] => {
+            let then = Box::leak(Box::new(visibility(&then).unwrap_or(VisibilitySpec::Public)));
+            Some(VisibilitySpec::After(after.duration()?, then))
+        }
+        _ => entry.fail("expected one of `private`, `tenant`, `labelled` and `after`"),
+    }
+}
