@@ -16,8 +16,8 @@ pub(crate) struct Record {
 }
 
 pub(crate) struct Layout {
-    /// What the name of the file says, if anything.
-    pub(crate) is_lines: Option<bool>,
+    /// By the name of the file. Otherwise its start says whether it is JSON or JSON Lines.
+    pub(crate) is_json: bool,
     /// An array is then one record, and not a list of them.
     pub(crate) records_are_arrays: bool,
 }
@@ -33,10 +33,10 @@ pub(crate) fn read(input: impl Read, layout: Layout, take: &mut dyn FnMut(Record
     input.by_ref().take(2).read_until(b'\n', &mut start)?;
     let is_indented = matches!(start[..], [b'{' | b'[', b'\r' | b'\n']);
     let input = start.chain(input);
-    if layout.is_lines.unwrap_or(!is_list && !is_indented) {
-        lines(input, line, take)
-    } else {
+    if layout.is_json || is_list || is_indented {
         document(input, line, is_list, take)
+    } else {
+        lines(input, line, take)
     }
 }
 
@@ -73,8 +73,11 @@ fn lines(mut input: impl BufRead, first: usize, take: &mut dyn FnMut(Record) -> 
                 input.skip_until(b'\n').map(|_| Err(too_long()))?
             }
             _ if bytes.trim_ascii().is_empty() => continue,
-            _ => serde_json::from_slice(bytes.trim_ascii_end())
-                .map_err(|error| format!("it is not JSON: {} at column {}", without_place(&error), error.column())),
+            _ => serde_json::from_slice(bytes.trim_ascii_end()).map_err(|error| {
+                let has_bare_return = bytes.trim_ascii().contains(&b'\r');
+                let hint = if has_bare_return { "; a carriage return alone does not end a line" } else { "" };
+                format!("it is not JSON: {} at column {}{hint}", without_place(&error), error.column())
+            }),
         };
         if !take(Record { line, json }) {
             break;
@@ -100,7 +103,7 @@ fn document(input: impl BufRead, line: usize, is_list: bool, take: &mut dyn FnMu
             Value::deserialize(&mut json).and_then(|it| records.give(it))
         };
         if let Err(error) = read {
-            let json = Err(format!("{}; nothing after that was read", without_place(&error)));
+            let json = Err(format!("it is not JSON: {}; nothing after that was read", without_place(&error)));
             (records.take)(Record { line: place.get().line, json });
             return Ok(());
         }

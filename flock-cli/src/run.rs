@@ -39,24 +39,23 @@ pub(crate) async fn run(Run { input, type_name, envelopes }: Run, flock: Operati
         Some(path) => Box::new(File::open(path).map_err(|error| format!("cannot read {}: {error}", path.display()))?),
         None => Box::new(io::stdin()),
     };
-    let is_lines = match path.and_then(|path| Some(path.extension()?.to_str()?.to_lowercase())).as_deref() {
-        Some("jsonl" | "ndjson") => Some(true),
-        Some("json") => Some(false),
-        _ => None,
-    };
+    let is_json = path.is_some_and(|path| path.extension().is_some_and(|it| it.eq_ignore_ascii_case("json")));
     supervise(flock, async |job| {
         let info = match (type_name, &describe::inputs(&job.access)[..]) {
             (Some(name), _) => Some(job.access.input_named(&name)?),
             (None, &[only]) if !envelopes => Some(only),
             (None, _) => None,
         };
-        let layout = Layout { is_lines, records_are_arrays: info.is_some_and(|info| info.schema()["type"] == "array") };
+        let layout = Layout { is_json, records_are_arrays: info.is_some_and(|info| info.schema()["type"] == "array") };
         let (sender, received) = mpsc::channel(CHUNK);
         // A thread of its own, since the runtime would wait for a blocking task that waits for a keyboard.
         let reader = std::thread::spawn(move || {
             records::read(source, layout, &mut |record| sender.blocking_send(record).is_ok())
         });
         job.feed(received, info).await?;
+        if job.monitor.0.records.load(Relaxed) == 0 {
+            tell("The input has no records.");
+        }
         Ok(reader.join().unwrap_or(Ok(())).map_err(|error| format!("cannot read the input: {error}"))?)
     })
     .await

@@ -27,7 +27,10 @@ impl Ran {
 
     #[track_caller]
     fn says(&self, code: i32, parts: &[&str]) {
-        assert!(self.code == code && parts.iter().all(|part| self.out.contains(part) || self.err.contains(part)), "{self:#?}");
+        assert!(
+            self.code == code && parts.iter().all(|part| self.out.contains(part) || self.err.contains(part)),
+            "{self:#?}"
+        );
     }
 
     fn outputs(&self) -> Vec<Value> {
@@ -58,7 +61,11 @@ impl Project {
         let mut command = Command::new(env!("CARGO_BIN_EXE_flock"));
         command.args(arguments.split(' ')).current_dir(self.0.path()).env_clear();
         // A port that nothing can listen on.
-        command.envs([("OPENAI_BASE_URL", "http://127.0.0.1:0"), ("FLOCK_TRACE_FILE", "true")]);
+        command.envs([
+            ("OPENAI_BASE_URL", "http://127.0.0.1:0"),
+            ("OPENAI_API_KEY", "none"),
+            ("FLOCK_TRACE_FILE", "true"),
+        ]);
         let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
         let (mut stdin, input) = (child.stdin.take().unwrap(), input.as_ref().to_vec());
         std::thread::spawn(move || stdin.write_all(&input));
@@ -72,7 +79,12 @@ impl Project {
 
 #[test]
 fn a_bad_record_is_named_and_the_rest_go_on() {
-    let input = [b"\xef\xbb\xbf\r\n", TICKET.as_bytes(), b"{\"text\": \n{\"text\": 5}\r\n\n{\"text\": \"\xe9\"}\n", TICKET.trim().as_bytes()];
+    let input = [
+        b"\xef\xbb\xbf\r\n",
+        TICKET.as_bytes(),
+        b"{\"text\": \n{\"text\": 5}\r\n\n{\"text\": \"\xe9\"}\n",
+        TICKET.trim().as_bytes(),
+    ];
     let ran = Project::new().flock("run --model invented", input.concat());
     ran.says(1, &["line 3: it is not JSON", "line 4: invalid Ticket: `text`", "line 6: ", "not UTF-8", "refused 3"]);
     assert_eq!(ran.lines(), [2, 7]);
@@ -97,11 +109,13 @@ fn json_comes_as_a_value_a_list_or_several_values() {
 
 #[test]
 fn a_gate_that_waits_is_told_of_and_a_later_run_fills_it() {
-    let project = Project::new().edit("[\"Ticket\"]", "[\"Ticket\", \"Approval\"]").edit("[types]", "[types]\nApproval = \"by\"");
+    let project =
+        Project::new().edit("[\"Ticket\"]", "[\"Ticket\", \"Approval\"]").edit("[types]", "[types]\nApproval = \"by\"");
     let project = project.edit("\"Triage\"]", "\"Triage\", \"Approval\"]");
     let run = |record: &str| project.flock("run --model invented --store s.db", record);
     run(TICKET).says(1, &["line 1: unknown field `text`", "--type"]);
-    run(r#"{"type": "Ticket", "payload": {"text": "a"}, "correlation_id": "c"}"#).says(1, &["line 1: writer holds", "lacks Approval"]);
+    run(r#"{"type": "Ticket", "payload": {"text": "a"}, "correlation_id": "c"}"#)
+        .says(1, &["line 1: writer holds", "lacks Approval"]);
 
     let status = project.flock("status c --store s.db", "");
     status.says(0, &["Waiting: runs ended 1", "lacks Approval"]);
@@ -115,7 +129,9 @@ fn a_gate_that_waits_is_told_of_and_a_later_run_fills_it() {
 
 #[test]
 fn a_failure_stays_one_until_it_is_retried() {
-    let project = Project::new().edit("[agents.writer]", "[agents.writer]\nmodel = \"openai/m\"").edit("[agents.sorter]", "[agents.sorter]\nmodel = \"openai/m\"\ntimeout = \"1ms\"");
+    let project = Project::new()
+        .edit("[agents.writer]", "[agents.writer]\nmodel = \"openai/m\"")
+        .edit("[agents.sorter]", "[agents.sorter]\nmodel = \"openai/m\"\ntimeout = \"1ms\"");
     project.flock("run --store s.db", TICKET).says(1, &["line 1: sorter failed", "failed 1"]);
     project.flock("run --store s.db --model invented", TICKET).says(1, &["line 1: sorter failed", "done before 1"]);
     project.flock("status --store s.db", "").says(0, &["Failed\n", "sorter failed"]);
@@ -174,5 +190,8 @@ fn the_other_commands_describe_it_or_say_what_is_missing() {
     ] {
         project.flock(arguments, "").says(code, &[part]);
     }
-    project.edit("publishes = \"Triage\"", "").flock("check", "").says(1, &["flock.toml:25: agents.writer: agent `writer` consumes `Triage`"]);
+    project
+        .edit("publishes = \"Triage\"", "")
+        .flock("check", "")
+        .says(1, &["flock.toml:25: agents.writer: agent `writer` consumes `Triage`"]);
 }

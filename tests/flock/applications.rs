@@ -48,7 +48,11 @@ struct Joiner;
 async fn snoop(request: EngineRequest) -> flock::Result<EngineReply> {
     let seen = [request.context().await?, request.ctx().query(Query::new()).await?].concat();
     let strangers = seen.iter().filter(|it| it.correlation_id() != request.ctx().correlation_id()).count();
-    Ok(EngineReply::new().with(Done(format!("{}{} {strangers}", request.input::<Ask>()?.0, request.input::<Half>()?.0))))
+    Ok(EngineReply::new().with(Done(format!(
+        "{}{} {strangers}",
+        request.input::<Ask>()?.0,
+        request.input::<Half>()?.0
+    ))))
 }
 
 #[workflow(inputs(Ask), agents(split, batcher, pooler, Joiner), outputs(Said, Done))]
@@ -66,12 +70,17 @@ async fn texts(response: &mut Response) -> Vec<String> {
 #[tokio::test(start_paused = true)]
 async fn gates_batches_and_context_never_cross_requests() {
     for builder in [Desk::builder(), Desk::builder().store(MemoryBackend::new())] {
-        let (application, start, mut responses) = (Application::builder(builder).build().await.unwrap(), Instant::now(), Vec::new());
+        let (application, start, mut responses) =
+            (Application::builder(builder).build().await.unwrap(), Instant::now(), Vec::new());
         for name in ["a", "b", "c", "d"] {
             responses.push((name, application.start(Ask(name.into())).await.unwrap()));
         }
         for (it, mut response) in responses {
-            assert_eq!(texts(&mut response).await, { let mut all = [format!("batch {it}{it}"), format!("batch {it}"), format!("{it}{it} 0")]; all.sort(); all });
+            assert_eq!(texts(&mut response).await, {
+                let mut all = [format!("batch {it}{it}"), format!("batch {it}"), format!("{it}{it} 0")];
+                all.sort();
+                all
+            });
             assert_eq!(response.outcome().await, Outcome::Succeeded);
         }
         assert!(start.elapsed() < Duration::from_secs(2));
@@ -81,7 +90,8 @@ async fn gates_batches_and_context_never_cross_requests() {
 
 #[tokio::test(start_paused = true)]
 async fn a_request_has_exactly_one_outcome() {
-    let application = Application::builder(Desk::builder()).require::<Done>().timeout(Duration::from_secs(5)).build().await.unwrap();
+    let application =
+        Application::builder(Desk::builder()).require::<Done>().timeout(Duration::from_secs(5)).build().await.unwrap();
     let start = |text: &str| application.start(Ask(text.into()));
     for (text, outcome) in [
         ("boom", Outcome::Failed(Cause::AgentFailed)),
@@ -101,7 +111,10 @@ async fn a_request_has_exactly_one_outcome() {
 
     let terse = Application::builder(Desk::builder()).max_outputs(1).build().await.unwrap();
     let mut response = terse.start(Ask("a".into())).await.unwrap();
-    assert_eq!((texts(&mut response).await.len(), response.outcome().await), (1, Outcome::Failed(Cause::OutputLimitExceeded)));
+    assert_eq!(
+        (texts(&mut response).await.len(), response.outcome().await),
+        (1, Outcome::Failed(Cause::OutputLimitExceeded))
+    );
 }
 
 #[tokio::test(start_paused = true)]
@@ -144,6 +157,12 @@ async fn the_principal_is_the_tenant() {
 async fn terms_that_cannot_hold_fail_the_build() {
     #[agent(schedule(every = "1h"))]
     async fn clock() {}
-    let error = Application::builder(Desk::builder().agent(clock)).require::<Part>().capacity(0).build().await.unwrap_err();
-    assert!(["`Part` is required", "`clock` has a schedule", "`capacity` is 0"].iter().all(|it| error.to_string().contains(it)), "{error}");
+    let error =
+        Application::builder(Desk::builder().agent(clock)).require::<Part>().capacity(0).build().await.unwrap_err();
+    assert!(
+        ["`Part` is required", "`clock` has a schedule", "`capacity` is 0"]
+            .iter()
+            .all(|it| error.to_string().contains(it)),
+        "{error}"
+    );
 }

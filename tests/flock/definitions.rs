@@ -92,7 +92,9 @@ async fn payloads(flock: &Flock, name: &str) -> Vec<Value> {
 #[tokio::test]
 async fn declared_and_registered_agents_share_a_board_that_is_written_out_and_resumed() {
     let store = MemoryBackend::new();
-    let build = |definition: Definition| definition.builder(&registry()).unwrap().engine(Invented::new(1)).store(store.clone()).build();
+    let build = |definition: Definition| {
+        definition.builder(&registry()).unwrap().engine(Invented::new(1)).store(store.clone()).build()
+    };
     let first = build(Definition::from_toml(TRIPS).unwrap()).await.unwrap();
     first.publish_json("Trip", trip(1, 3, "first")).await.unwrap();
     first.publish_json("Trip", trip(2, 5, "second")).await.unwrap();
@@ -104,12 +106,22 @@ async fn declared_and_registered_agents_share_a_board_that_is_written_out_and_re
     assert_eq!(second.get_by_type::<Place>().await.unwrap()[0].city, "12 Street");
     assert_eq!(*second.get_by_type::<Ticket>().await.unwrap()[0].visibility(), Visibility::private(["booth"]));
     assert_eq!(payloads(&second, "Leg").await.len(), 2);
-    assert_eq!(payloads(&second, "Trip").await[0].as_object().unwrap().keys().collect::<Vec<_>>(), ["id", "stops", "to", "via", "class"]);
+    assert_eq!(
+        payloads(&second, "Trip").await[0].as_object().unwrap().keys().collect::<Vec<_>>(),
+        ["id", "stops", "to", "via", "class"]
+    );
 }
 
 #[tokio::test]
 async fn a_declared_type_is_validated_like_a_struct() {
-    let flock = Definition::from_toml(TRIPS).unwrap().builder(&registry()).unwrap().engine(Invented::new(1)).build().await.unwrap();
+    let flock = Definition::from_toml(TRIPS)
+        .unwrap()
+        .builder(&registry())
+        .unwrap()
+        .engine(Invented::new(1))
+        .build()
+        .await
+        .unwrap();
     for (field, value, cause) in [
         ("stops", json!(10), "`stops`: must be between 1 and 9"),
         ("id", json!("1"), "`id`: must be a whole number"),
@@ -135,7 +147,10 @@ async fn a_closure_gives_each_run_its_signature() {
         flock.publish(Place { city: city.into(), within: None, kind: None }).await.unwrap();
     }
     let failed = flock.run_until_idle().await.unwrap_err().to_string();
-    assert!(failed.contains("the signature of `Facts`: column 7: there is no type `integer`: did you mean `int`?"), "{failed}");
+    assert!(
+        failed.contains("the signature of `Facts`: column 7: there is no type `integer`: did you mean `int`?"),
+        "{failed}"
+    );
     let facts = payloads(&flock, "Facts").await;
     assert!(facts[0]["size"].is_i64() && facts[0]["near"].is_array() && facts[1]["motto"].is_string(), "{facts:?}");
 }
@@ -154,7 +169,9 @@ async fn a_workflow_in_rust_is_written_out_by_its_names() {
 #[track_caller]
 fn assert_problems(changes: &[(&str, &str)], expected: &[&str]) {
     let toml = changes.iter().fold(TRIPS.to_owned(), |toml, (old, new)| toml.replacen(old, new, 1));
-    let Err(Error::Build(problems)) = Definition::from_toml(&toml).and_then(|it| it.builder(&registry())) else { panic!() };
+    let Err(Error::Build(problems)) = Definition::from_toml(&toml).and_then(|it| it.builder(&registry())) else {
+        panic!()
+    };
     assert_eq!(problems.len(), expected.len(), "{problems:#?}");
     assert!(problems.iter().zip(expected).all(|(problem, start)| problem.starts_with(start)), "{problems:#?}");
 }
@@ -163,7 +180,14 @@ fn assert_problems(changes: &[(&str, &str)], expected: &[&str]) {
 fn every_problem_is_reported_with_its_line() {
     assert_problems(&[("\"Trips\"", "Trips"), ("[agents.booth]", "[agents.booth")], &["line 2: ", "line 21: "]);
     assert_problems(
-        &[("\"note\"", "\"note: lisst\""), ("max = 9", "max = 0"), ("\"first\" }", "\"frist\" }"), ("engine =", "Engine ="), ("\"fare\"", "\"fair\""), ("fan_out = 2", "fan_out = -2")],
+        &[
+            ("\"note\"", "\"note: lisst\""),
+            ("max = 9", "max = 0"),
+            ("\"first\" }", "\"frist\" }"),
+            ("engine =", "Engine ="),
+            ("\"fare\"", "\"fair\""),
+            ("fan_out = 2", "fan_out = -2"),
+        ],
         &[
             "line 8: types.Leg: column 7: there is no type `lisst`: did you mean `list`?",
             "line 12: types.Trip.rules.stops: the least is more than the most",
@@ -173,11 +197,18 @@ fn every_problem_is_reported_with_its_line() {
             "line 26: agents.planner.publishes.fan_out: expected a whole number from 1",
         ],
     );
-    assert_problems(&[("\"trip: int\"", "\"trip\"")], &["line 15: agents.seller.consumes.join.by: the keys would never be equal"]);
+    assert_problems(
+        &[("\"trip: int\"", "\"trip\"")],
+        &["line 15: agents.seller.consumes.join.by: the keys would never be equal"],
+    );
     assert_problems(&[("\"note\"", "\"next: Leg\"")], &["line 8: types.Leg: column 7: `Leg` would hold itself"]);
     assert_problems(
         &[(", \"Payment\"]", "]"), ("\"Leg\"]", "\"Leg\", \"Payment\"]"), ("engine =", "timeout = 5\nengine =")],
-        &["line 4: outputs: ", "line 14: agents.seller: agent `seller` consumes `Payment`", "line 17: agents.seller.timeout: expected a duration"],
+        &[
+            "line 4: outputs: ",
+            "line 14: agents.seller: agent `seller` consumes `Payment`",
+            "line 17: agents.seller.timeout: expected a duration",
+        ],
     );
 }
 
@@ -185,7 +216,8 @@ fn every_problem_is_reported_with_its_line() {
 fn no_damage_to_a_file_causes_a_panic() {
     let (mut random, mut refused) = (fastrand::Rng::with_seed(9), 0);
     let words: Vec<_> = TRIPS.split_inclusive([' ', '\n', '.']).collect();
-    let noise = ["[] ", "{} ", "0 ", "\"\" ", "true ", "1e999 ", "\"Trip\" ", "[[]] ", "\"\\u0000\" ", "all = \"Leg\", ", ""];
+    let noise =
+        ["[] ", "{} ", "0 ", "\"\" ", "true ", "1e999 ", "\"Trip\" ", "[[]] ", "\"\\u0000\" ", "all = \"Leg\", ", ""];
     for _ in 0..1500 {
         let (mut words, at) = (words.clone(), random.usize(..words.len()));
         words[at] = if random.bool() { noise[random.usize(..noise.len())] } else { words[random.usize(..words.len())] };

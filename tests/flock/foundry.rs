@@ -55,7 +55,8 @@ async fn model(request: EngineRequest) -> Result<EngineReply, flock::BoxError> {
 struct Desk;
 
 async fn foundry() -> (Foundry, Application<Desk>) {
-    let application = Application::builder(Desk::builder()).capacity(2).timeout(Duration::from_secs(60)).build().await.unwrap();
+    let application =
+        Application::builder(Desk::builder()).capacity(2).timeout(Duration::from_secs(60)).build().await.unwrap();
     let input = |turn: &Turn| match &*turn.text {
         "unmappable" => Err("say it in other words".to_owned()),
         text => Ok(Ask { text: text.to_owned(), history: turn.history.len() }),
@@ -142,16 +143,31 @@ async fn a_response_is_its_users_and_is_never_overwritten() {
 #[tokio::test(start_paused = true)]
 async fn a_background_stream_outlives_its_caller_and_is_resumed() {
     let (alice, response) = (User::local().await, json!({ "id": ID }));
-    drop(alice.open("POST", "/responses", json!({ "input": "slow", "response_id": ID, "stream": true, "background": true })).await);
+    drop(
+        alice
+            .open(
+                "POST",
+                "/responses",
+                json!({ "input": "slow", "response_id": ID, "stream": true, "background": true }),
+            )
+            .await,
+    );
     assert_eq!(alice.on("GET", &response, "").await.1["status"], "in_progress");
     assert_eq!(alice.on("DELETE", &response, "").await.0, 400);
     let events = alice.on("GET", &response, "?stream=true&starting_after=7").await.1;
-    let names = events.as_array().unwrap().iter().map(|it| format!("{} {}", it["sequence_number"], &it["type"].as_str().unwrap()[9..]));
+    let names = events
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|it| format!("{} {}", it["sequence_number"], &it["type"].as_str().unwrap()[9..]));
     let expected = "8 output_item.added, 9 content_part.added, 10 output_text.delta, 11 output_text.done, 12 content_part.done, \
                     13 output_item.done, 14 completed";
     assert_eq!(names.collect::<Vec<_>>().join(", "), expected);
     sleep(Duration::from_secs(601)).await;
-    assert_eq!([alice.on("GET", &response, "?stream=true").await.0, alice.on("GET", &response, "").await.0], [400, 200]);
+    assert_eq!(
+        [alice.on("GET", &response, "?stream=true").await.0, alice.on("GET", &response, "").await.0],
+        [400, 200]
+    );
 }
 
 #[tokio::test(start_paused = true)]

@@ -14,11 +14,11 @@ macro_rules! round_trip {
             f: $type,
         }
         let (methods, json) = (&T::INFO.methods, json!({"f": $text}));
-        let value = methods.read_json(&json).unwrap();
+        let value = T::INFO.read_json(&json).unwrap();
         (methods.validate)(&*value).unwrap();
         assert_eq!(methods.write_json(&*value).unwrap(), json);
         assert_eq!((T::INFO.schema)()["properties"]["f"]["format"], $format);
-        assert_eq!(methods.read_json(&json!({"f": "nonsense"})).unwrap_err().path(), "f");
+        assert_eq!(T::INFO.read_json(&json!({"f": "nonsense"})).unwrap_err().path(), "f");
     }};
 }
 

@@ -28,7 +28,10 @@ impl Service {
     }
 
     fn items(&self, ids: &Value) -> Vec<Value> {
-        list(ids).iter().map(|id| self.records.iter().flat_map(Self::own_items).find(|it| it["id"] == *id).into()).collect()
+        list(ids)
+            .iter()
+            .map(|id| self.records.iter().flat_map(Self::own_items).find(|it| it["id"] == *id).into())
+            .collect()
     }
 
     fn answer(&mut self, method: &str, path: &[&str], query: HashMap<String, String>, body: Value) -> Option<Value> {
@@ -37,7 +40,9 @@ impl Service {
         Some(match (method, path) {
             ("POST", ["responses"]) => json!(self.records.push(body)),
             ("GET", ["responses", id]) => self.records[find(id)?]["response"].clone(),
-            ("POST", ["responses", id]) => find(id).map(|at| std::mem::replace(&mut self.records[at]["response"], body))?,
+            ("POST", ["responses", id]) => {
+                find(id).map(|at| std::mem::replace(&mut self.records[at]["response"], body))?
+            }
             ("DELETE", ["responses", id]) => self.records.remove(find(id)?),
             ("GET", ["responses", id, "input_items"]) => {
                 let record = &self.records[find(id)?];
@@ -45,8 +50,15 @@ impl Service {
             }
             ("POST", ["items", "batch", "retrieve"]) => self.items(&body["item_ids"]).into(),
             ("GET", ["history", "item_ids"]) => match query.get("previous_response_id") {
-                Some(id) => find(id).map(|at| [list(&self.records[at]["history_item_ids"]), ids(&self.records[at])].concat())?.into(),
-                None => self.records.iter().filter(|it| it["response"]["conversation"]["id"] == query["conversation_id"]).flat_map(ids).collect(),
+                Some(id) => find(id)
+                    .map(|at| [list(&self.records[at]["history_item_ids"]), ids(&self.records[at])].concat())?
+                    .into(),
+                None => self
+                    .records
+                    .iter()
+                    .filter(|it| it["response"]["conversation"]["id"] == query["conversation_id"])
+                    .flat_map(ids)
+                    .collect(),
             },
             other => panic!("{other:?}"),
         })
@@ -55,20 +67,29 @@ impl Service {
 
 #[tokio::test]
 async fn responses_are_kept_by_the_platform_and_outlive_the_process() {
-    let (service, listener) = (Arc::<Mutex<Service>>::default(), tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap());
+    let (service, listener) =
+        (Arc::<Mutex<Service>>::default(), tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap());
     let (endpoint, shared) = (format!("http://{}/api/projects/p", listener.local_addr().unwrap()), service.clone());
-    let handler = async move |method: Method, uri: Uri, Query(query): Query<HashMap<String, String>>, headers: HeaderMap, body: String| {
+    let handler = async move |method: Method,
+                              uri: Uri,
+                              Query(query): Query<HashMap<String, String>>,
+                              headers: HeaderMap,
+                              body: String| {
         assert_eq!([&headers["authorization"], &headers["x-agent-foundry-call-id"]], ["Bearer fake", "call-1"]);
         assert!(query["api-version"] == "v1" && !headers.contains_key("x-agent-user-id"));
         let path: Vec<_> = uri.path().strip_prefix("/api/projects/p/storage/").unwrap().split('/').collect();
         match &mut *shared.lock().unwrap() {
             Service { is_down: true, .. } => Err(StatusCode::BAD_GATEWAY),
-            service => service.answer(method.as_str(), &path, query, body.parse().unwrap_or_default()).map(Json).ok_or(StatusCode::NOT_FOUND),
+            service => service
+                .answer(method.as_str(), &path, query, body.parse().unwrap_or_default())
+                .map(Json)
+                .ok_or(StatusCode::NOT_FOUND),
         }
     };
     tokio::spawn(axum::serve(listener, Router::new().fallback(handler)).into_future());
     let start = async || {
-        let foundry = foundry().await.0.trust_local_caller().storage(&endpoint, async || Ok::<_, Infallible>("fake".to_owned()));
+        let foundry =
+            foundry().await.0.trust_local_caller().storage(&endpoint, async || Ok::<_, Infallible>("fake".to_owned()));
         User(foundry.router().unwrap(), "alice")
     };
     check_ownership_and_history(start().await).await;

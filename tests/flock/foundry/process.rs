@@ -47,12 +47,16 @@ fn in_hosted_mode_the_platform_names_the_user_and_sigterm_drains() {
 
 #[test]
 fn a_web_page_cannot_act_as_the_local_caller() {
-    assert!(Example::start("").post("origin: https://example.test\r\n", r#"{"input": "hi"}"#).0.starts_with("HTTP/1.1 403"));
+    assert!(
+        Example::start("").post("origin: https://example.test\r\n", r#"{"input": "hi"}"#).0.starts_with("HTTP/1.1 403")
+    );
 }
 
 #[test]
 #[ignore = "needs the openai package for Python: run scripts/test-services"]
 fn the_official_client_drives_it() {
     let (example, python) = (Example::start(""), std::env::var("FLOCK_TEST_PYTHON").unwrap());
-    assert!(Command::new(python).args(["fixtures/openai_client.py", &example.1.to_string()]).status().unwrap().success());
+    assert!(
+        Command::new(python).args(["fixtures/openai_client.py", &example.1.to_string()]).status().unwrap().success()
+    );
 }
