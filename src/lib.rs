@@ -54,6 +54,12 @@ pub mod stores {
     pub use flock_stores::*;
 }
 
+/// The same workflow across machines.
+#[cfg(feature = "temporal")]
+pub mod temporal {
+    pub use flock_temporal::Temporal;
+}
+
 #[cfg(any(feature = "llm", feature = "local"))]
 #[doc(hidden)]
 #[allow(hidden_glob_reexports)]

@@ -46,7 +46,7 @@ pub(crate) async fn status(cascade: Option<String>, flock: Operating) -> Exit {
             )
         }
         None => {
-            let (summary, activity) = (access.flock().summary(Query::new()).await?, access.activity());
+            let (summary, activity) = (access.flock().summary(Query::new()).await?, access.activity().await?);
             let rows = summary.by_type.into_iter().map(|(name, count)| vec![name, count.to_string()]);
             let unfinished: usize = activity.iter().map(|it| it.queued).sum();
             let waiting = activity.into_iter().flat_map(|it| it.waiting).collect();

@@ -79,6 +79,9 @@ pub(crate) async fn retry(cascade: Option<String>, flock: Operating) -> Exit {
 }
 
 async fn supervise(flock: Operating, give_work: impl AsyncFnOnce(&Job) -> Result<(), BoxError>) -> Exit {
+    if flock.is_on_temporal() {
+        return Err("this command works a flock off in one process; on Temporal, use `serve` and its REST API".into());
+    }
     let ((monitor, mut written), since, is_durable) = (Monitor::start(), SystemTime::now(), flock.is_durable());
     let flock = flock.0.component(monitor.clone()).build().await?;
     let (job, interruption) =

@@ -134,6 +134,11 @@ impl Broadcaster {
         self.observers.retain(|observer| observer.upgrade().map(|observer| tell(&*observer)).is_some());
     }
 
+    #[cfg(feature = "cluster")]
+    pub(crate) fn has_listeners(&self) -> bool {
+        self.sender.is_some() || !self.observers.is_empty()
+    }
+
     pub(crate) fn emit(&mut self, event: impl FnOnce() -> Event) {
         if self.sender.as_ref().is_some_and(|sender| sender.send(event()).is_err()) {
             self.sender = None;

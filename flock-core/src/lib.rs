@@ -21,6 +21,8 @@ mod artifact;
 mod board;
 mod budget;
 mod clock;
+#[cfg(feature = "cluster")]
+mod cluster;
 mod component;
 mod context;
 mod ctx;

@@ -16,11 +16,15 @@ pub use crate::agent::spec::*;
 pub use crate::agent::{Agent, AgentFuture, Declared, Signature, spec_of};
 pub use crate::board::JoinKey;
 pub use crate::budget::span_of;
+#[cfg(feature = "cluster")]
+pub use crate::cluster::exports as cluster;
 pub use crate::decision::question::{Awaitable, NoQuestion, Test, awaited, condition, question, tests};
 pub use crate::events::Observer;
 pub use crate::flock::{Access, Activity, Foreign, Operating, Submission, import, workflow_builder};
 pub use crate::graph::labels;
 pub use crate::meaning::text_of;
+pub use crate::runtime::DriverSetup;
+pub use crate::store::shared::{Edit, Entry, RECEIPT, Search, Shared, WriteTurn};
 pub use crate::tool::{DeclaredTool, IntoTool, ToolMarker, ToolResult, typed_tool};
 pub use crate::topic::check_pattern;
 pub use crate::trace::{

@@ -22,6 +22,7 @@ mod routing;
 mod scene;
 mod schedules;
 mod stores;
+mod temporal;
 mod testing;
 mod traces;
 mod types;

@@ -5,7 +5,7 @@ mod crashes;
 mod dapr;
 mod faults;
 mod format;
-mod postgres;
+pub(crate) mod postgres;
 mod restarts;
 mod sqlite;
 

@@ -12,6 +12,7 @@ use crate::agent::spec::BatchSpec;
 pub(super) type BatchKey = (GateId, Option<Arc<str>>, Option<CorrelationId>);
 
 #[derive(Default)]
+#[cfg_attr(feature = "cluster", derive(serde::Serialize, serde::Deserialize))]
 pub(super) struct Batch {
     pub(super) groups: BTreeMap<Seq, GroupKey>,
     timer: Option<TimerKey>,

@@ -14,6 +14,7 @@ use crate::{CorrelationId, ExpiryReason};
 /// How many keys of finished work a cascade's lists may carry before they are swept.
 const SLACK: usize = 8;
 
+#[cfg_attr(feature = "cluster", derive(serde::Serialize, serde::Deserialize))]
 pub(super) struct Cascade<T> {
     active: usize,
     waiting: usize,
@@ -28,6 +29,7 @@ pub(super) struct Cascade<T> {
 }
 
 /// What most cascades never need.
+#[cfg_attr(feature = "cluster", derive(serde::Serialize, serde::Deserialize))]
 pub(super) struct Rare<T> {
     pub(super) gathers: HashMap<GateId, Gather<T>>,
     pub(super) fired: HashSet<(AgentId, SmallVec<[u64; 2]>)>,
@@ -40,11 +42,13 @@ pub(super) struct Rare<T> {
 
 /// The cascades that only a publish can move, oldest first. Only these are subject to retention.
 #[derive(Default)]
+#[cfg_attr(feature = "cluster", derive(serde::Serialize, serde::Deserialize))]
 pub(super) struct Parked {
     cascades: BTreeMap<Seq, CorrelationId>,
     weight: usize,
 }
 
+#[cfg_attr(feature = "cluster", derive(serde::Serialize, serde::Deserialize))]
 struct Parking {
     seq: Seq,
     weight: usize,
@@ -184,6 +188,9 @@ impl<T: Token> Board<T> {
         // Nothing but its own runs could fill the batches of an isolated cascade.
         if self.plan.limits.is_isolated && self.active_runs(&id) == 0 {
             while self.active_runs(&id) == 0 && self.flush_most_upstream(self.batches_of(&id)) {}
+        }
+        if let Some(changed) = &mut self.changed {
+            changed.insert(id.clone());
         }
         let Some(cascade) = self.cascades.get_mut(&id) else { return };
         cascade.awaits_settling = false;

@@ -14,6 +14,7 @@ use super::plan::{Bond, Feed, Plan};
 use super::{AgentId, Board, Effect, GateId, Input, Inputs, Seq, Token, Trail, Verdict};
 
 /// The state of one `all` gate in one cascade.
+#[cfg_attr(feature = "cluster", derive(serde::Serialize, serde::Deserialize))]
 pub(super) struct Gather<T> {
     /// By slot. They stay after a firing, since one `T` may belong to several groups.
     collectable: Vec<Line<(T, HeldKey)>>,
@@ -24,6 +25,7 @@ pub(super) struct Gather<T> {
 
 /// Says which `all` gates some work feeds.
 #[derive(Clone, Copy)]
+#[cfg_attr(feature = "cluster", derive(serde::Serialize, serde::Deserialize))]
 pub(super) enum Upstream {
     Run(GateId),
     Armed(GateId),
@@ -32,6 +34,7 @@ pub(super) enum Upstream {
 }
 
 #[derive(Clone, Copy)]
+#[cfg_attr(feature = "cluster", derive(serde::Serialize, serde::Deserialize))]
 pub(super) struct Source {
     seq: Seq,
     upstream: Upstream,

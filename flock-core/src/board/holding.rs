@@ -16,12 +16,14 @@ slotmap::new_key_type! {
     pub(super) struct GroupKey;
 }
 
+#[cfg_attr(feature = "cluster", derive(serde::Serialize, serde::Deserialize))]
 pub(super) struct Held<T> {
     pub(super) input: Input<T>,
     pub(super) place: Place,
     timer: Option<TimerKey>,
 }
 
+#[cfg_attr(feature = "cluster", derive(serde::Serialize, serde::Deserialize))]
 pub(super) enum Place {
     Embargo {
         source: Source,
@@ -36,6 +38,7 @@ pub(super) enum Place {
 }
 
 /// Paired inputs that wait in a batch, or at an armed `all` gate.
+#[cfg_attr(feature = "cluster", derive(serde::Serialize, serde::Deserialize))]
 pub(super) struct Group {
     pub(super) members: SmallVec<[HeldKey; 2]>,
     pub(super) gate: GateId,
@@ -43,6 +46,7 @@ pub(super) struct Group {
     pub(super) state: GroupState,
 }
 
+#[cfg_attr(feature = "cluster", derive(serde::Serialize, serde::Deserialize))]
 pub(super) enum GroupState {
     Batched(BatchKey, Seq),
     Armed {

@@ -18,6 +18,7 @@ const INDEXED_MARKS: usize = 16;
 /// Tenants are indexed as the items of one more fan-out.
 const TENANTS: u64 = 0;
 
+#[cfg_attr(feature = "cluster", derive(serde::Serialize, serde::Deserialize))]
 pub(super) struct Entry<V> {
     pub(super) seq: Seq,
     /// `None` where pairing crosses cascades, and branches do not count.
@@ -52,11 +53,13 @@ impl<'a> Fit<'a> {
     }
 }
 
+#[cfg_attr(feature = "cluster", derive(serde::Serialize, serde::Deserialize))]
 pub(super) enum Line<V> {
     Short(SmallVec<[Entry<V>; 1]>),
     Long(Box<Indexed<V>>),
 }
 
+#[cfg_attr(feature = "cluster", derive(serde::Serialize, serde::Deserialize))]
 pub(super) struct Indexed<V> {
     entries: BTreeMap<Seq, Entry<V>>,
     branches: Branch,
@@ -171,6 +174,7 @@ fn path<V>(entry: &Entry<V>) -> impl Iterator<Item = (u64, u64)> {
 }
 
 #[derive(Default)]
+#[cfg_attr(feature = "cluster", derive(serde::Serialize, serde::Deserialize))]
 struct Branch {
     here: BTreeSet<Seq>,
     /// By fan-out, then by item.

@@ -13,12 +13,14 @@ mod pairing;
 mod plan;
 mod restore;
 mod runs;
+#[cfg(feature = "cluster")]
+mod sharded;
 mod stalls;
 #[cfg(test)]
 mod tests;
 mod trail;
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::sync::Arc;
 
 use foldhash::HashMap;
@@ -34,6 +36,8 @@ pub(crate) use self::plan::{AgentId, GateId, Limits, Plan};
 pub(crate) use self::restore::Kept;
 use self::runs::Running;
 pub(crate) use self::runs::{Doom, RunKey, Start};
+#[cfg(feature = "cluster")]
+pub(crate) use self::sharded::Reach;
 pub(crate) use self::stalls::{Counts, Obstacle, Stall};
 pub(crate) use self::trail::Trail;
 use crate::agent::spec::Take;
@@ -52,6 +56,8 @@ pub(crate) trait Token: Clone {
 }
 
 /// An artifact, with what matching found out about it.
+#[derive(Clone)]
+#[cfg_attr(feature = "cluster", derive(serde::Serialize, serde::Deserialize))]
 pub(crate) struct Arrival<T> {
     pub(crate) token: T,
     /// An outside publish that named no cascade.
@@ -62,6 +68,7 @@ pub(crate) struct Arrival<T> {
 
 /// One gate's interest in an artifact.
 #[derive(Clone, Debug)]
+#[cfg_attr(feature = "cluster", derive(serde::Serialize, serde::Deserialize))]
 pub(crate) struct Verdict {
     pub(crate) gate: GateId,
     pub(crate) slot: usize,
@@ -86,6 +93,7 @@ impl Verdict {
 }
 
 #[derive(Clone, Debug)]
+#[cfg_attr(feature = "cluster", derive(serde::Serialize, serde::Deserialize))]
 pub(crate) enum Finding {
     Accepted,
     Keyed(JoinKey),
@@ -110,6 +118,7 @@ pub(crate) enum Effect<T> {
 }
 
 /// An artifact on its way through one gate.
+#[cfg_attr(feature = "cluster", derive(serde::Serialize, serde::Deserialize))]
 struct Input<T> {
     token: T,
     seq: Seq,
@@ -121,6 +130,7 @@ type Inputs<T> = SmallVec<[Input<T>; 2]>;
 
 type TimerKey = (Time, Seq);
 
+#[cfg_attr(feature = "cluster", derive(serde::Serialize, serde::Deserialize))]
 enum Timer {
     EmbargoEnd(HeldKey),
     WindowEnd(HeldKey),
@@ -128,7 +138,9 @@ enum Timer {
     Retention(CorrelationId),
 }
 
+#[cfg_attr(feature = "cluster", derive(serde::Serialize, serde::Deserialize))]
 pub(crate) struct Board<T> {
+    #[cfg_attr(feature = "cluster", serde(skip))]
     plan: Arc<Plan>,
     now: Time,
     last_seq: Seq,
@@ -146,7 +158,10 @@ pub(crate) struct Board<T> {
     /// Armed `all` gates to look at, once everything that this step starts is known.
     to_recheck: VecDeque<GroupKey>,
     to_settle: Vec<CorrelationId>,
+    #[cfg_attr(feature = "cluster", serde(skip, default = "VecDeque::new"))]
     effects: VecDeque<Effect<T>>,
+    /// The cascades that have changed while they had no run, if the driver keeps a copy of them.
+    changed: Option<BTreeSet<CorrelationId>>,
 }
 
 impl<T: Token> Board<T> {
@@ -168,6 +183,7 @@ impl<T: Token> Board<T> {
             to_recheck: VecDeque::new(),
             to_settle: Vec::new(),
             effects: VecDeque::new(),
+            changed: None,
         }
     }
 

@@ -13,7 +13,8 @@ use crate::{CorrelationId, ExpiryReason};
 
 /// The value that a `join` pairs on, as bytes that are equal when the values are.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
-pub struct JoinKey(Box<[u8]>);
+#[cfg_attr(feature = "cluster", derive(serde::Serialize, serde::Deserialize))]
+pub struct JoinKey(pub(crate) Box<[u8]>);
 
 impl From<Vec<u8>> for JoinKey {
     fn from(bytes: Vec<u8>) -> Self {
@@ -23,6 +24,7 @@ impl From<Vec<u8>> for JoinKey {
 
 /// Which inputs of a gate can meet.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[cfg_attr(feature = "cluster", derive(serde::Serialize, serde::Deserialize))]
 pub(super) enum Scope {
     Cascade(CorrelationId),
     Key(JoinKey),
@@ -36,6 +38,7 @@ pub(super) enum Scope {
 pub(super) type Pool = SmallVec<[Line<HeldKey>; 2]>;
 
 #[derive(Default)]
+#[cfg_attr(feature = "cluster", derive(serde::Serialize, serde::Deserialize))]
 pub(super) struct CountWindow {
     accepted: u64,
     /// Each with the value of `accepted` at which it came.

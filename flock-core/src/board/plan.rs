@@ -12,7 +12,7 @@ use crate::{FlockType, WorkflowError};
 pub(crate) type AgentId = usize;
 pub(crate) type GateId = usize;
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub(crate) struct Limits {
     pub(crate) max_agent_iterations: u32,
     pub(crate) max_waiting: Option<usize>,
@@ -21,6 +21,7 @@ pub(crate) struct Limits {
     pub(crate) is_isolated: bool,
 }
 
+#[derive(Default)]
 pub(crate) struct Plan {
     pub(crate) gates: Vec<GatePlan>,
     pub(crate) agents: Vec<AgentPlan>,

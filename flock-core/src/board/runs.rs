@@ -13,6 +13,7 @@ slotmap::new_key_type! {
     pub(crate) struct RunKey;
 }
 
+#[cfg_attr(feature = "cluster", derive(serde::Serialize, serde::Deserialize))]
 pub(super) struct Running {
     pub(super) trail: Arc<Trail>,
     source: Source,
@@ -42,10 +43,15 @@ impl<T> Start<T> {
     }
 }
 
-#[derive(Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
+#[cfg_attr(feature = "cluster", derive(serde::Serialize, serde::Deserialize))]
 pub(crate) enum Doom {
     Fault(Box<str>),
-    Breaker { limit: u32 },
+    Breaker {
+        limit: u32,
+    },
+    #[cfg(feature = "cluster")]
+    Error(Box<str>),
 }
 
 impl<T: Token> Board<T> {

@@ -13,25 +13,30 @@ use crate::clock::Time;
 pub(crate) type Counts = SmallVec<[(&'static str, usize); 1]>;
 
 /// Inputs of one cascade that wait at one gate for the same thing.
+#[cfg_attr(feature = "cluster", derive(serde::Serialize, serde::Deserialize))]
 pub(crate) struct Stall<T> {
     pub(crate) agent: AgentId,
+    pub(crate) gate: GateId,
     pub(crate) cascade: CorrelationId,
     pub(crate) tokens: SmallVec<[T; 1]>,
     /// Where a pool spans cascades, this counts the whole pool.
+    #[cfg_attr(feature = "cluster", serde(deserialize_with = "super::sharded::read_counts"))]
     pub(crate) holds: Counts,
     pub(crate) obstacle: Obstacle,
 }
 
 #[derive(Clone, Debug)]
+#[cfg_attr(feature = "cluster", derive(serde::Serialize, serde::Deserialize))]
 pub(crate) enum Obstacle {
     Lacks {
+        #[cfg_attr(feature = "cluster", serde(deserialize_with = "super::sharded::read_counts"))]
         types: Counts,
         in_another_cascade: bool,
     },
     /// Every type is there, but from different branches or tenants.
     Unrelated,
     /// An `all(..)` holds them, and its other inputs have not come, or came before.
-    Uncollected(Counts),
+    Uncollected(#[cfg_attr(feature = "cluster", serde(deserialize_with = "super::sharded::read_counts"))] Counts),
     Batch {
         /// `None` if the reader may not know.
         groups: Option<usize>,
@@ -131,6 +136,7 @@ impl<T: Token> Board<T> {
         };
         Stall {
             agent: self.plan.gates[gate].agent,
+            gate,
             cascade: first.input.token.trail().cascade.clone(),
             tokens: members.iter().map(|held| held.input.token.clone()).collect(),
             holds: self.by_type(gate, |slot| counts[slot]),

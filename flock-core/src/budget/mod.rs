@@ -185,7 +185,9 @@ pub(crate) async fn admit(ctx: &Ctx) -> Result<Option<(Duration, BudgetExceeded)
     if let Some((Duration::ZERO, exceeded)) = left {
         return Err(exceeded.into());
     }
-    ctx.meters().try_for_each(|meter| meter.count_run())?;
+    if ctx.attempt == 1 {
+        ctx.meters().try_for_each(|meter| meter.count_run())?;
+    }
     Ok(left)
 }
 

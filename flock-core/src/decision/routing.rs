@@ -37,6 +37,9 @@ pub(crate) struct Turn {
 /// A subject on its way to the gates that its answers have opened. The turn ends when this is applied or dropped.
 pub(crate) struct Offer {
     pub(crate) arrival: Arrival<AnyArtifact>,
+    /// How many answers there were before.
+    #[cfg_attr(not(feature = "cluster"), expect(dead_code))]
+    pub(crate) known: usize,
     _guard: OwnedMutexGuard<()>,
 }
 
@@ -65,7 +68,7 @@ impl Turn {
         let opened = gates.filter(|gate| gate.spec.when.iter().any(is_new));
         let verdicts = opened.filter_map(|gate| gate.judge_decided(subject, &answers).ok()).collect();
         let arrival = Arrival { token: subject.clone(), plain: false, embargo: None, verdicts };
-        Box::new(Offer { arrival, _guard: guard })
+        Box::new(Offer { arrival, known, _guard: guard })
     }
 }
 

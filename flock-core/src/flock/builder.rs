@@ -11,7 +11,7 @@ use super::{Flock, checks};
 use crate::agent::{Agent, Declared, Signature};
 use crate::engine::DynEngine;
 use crate::meaning::Embeddings;
-use crate::runtime::{Backoff, Member, Runtime, Settings, States};
+use crate::runtime::{Backoff, DriverSetup, Member, Runtime, Settings, States};
 use crate::store::{MemoryStore, Store};
 use crate::trace::{TraceSetup, Tracer};
 use crate::types::Values;
@@ -23,6 +23,8 @@ use crate::{
 
 pub(super) const MAX_CONCURRENCY: usize = 10_000;
 pub(super) const MAX_PENDING: usize = 100_000;
+const NEEDS_POSTGRES: &str = "on Temporal, all processes share one store, which must be PostgreSQL: give the builder \
+                              `.store(Postgres::connect(url).await?)`";
 const NEEDS_TOKIO: &str = "a flock runs on tokio: call `build()` inside a runtime, such as `#[tokio::main]`";
 
 /// Builds a [`Flock`]. Get one from a workflow's `builder()`, or from [`Flock::builder`].
@@ -33,6 +35,7 @@ pub struct FlockBuilder<W = Untyped> {
     pub(super) replacements: Vec<(Arc<str>, Arc<dyn DynEngine>)>,
     pub(crate) settings: Settings,
     tracing: Option<Box<dyn TraceSetup>>,
+    pub(super) driver: Option<Box<dyn DriverSetup>>,
     workflow: PhantomData<fn() -> W>,
 }
 
@@ -90,6 +93,7 @@ impl<W> FlockBuilder<W> {
             replacements: Vec::new(),
             settings,
             tracing: None,
+            driver: None,
             workflow: PhantomData,
         }
     }
@@ -253,10 +257,18 @@ impl<W> FlockBuilder<W> {
         self
     }
 
+    /// Runs the flock on Temporal, with other processes. It takes a `flock::temporal::Temporal`, and needs a
+    /// PostgreSQL [`store`](Self::store).
+    pub fn temporal(mut self, temporal: impl DriverSetup) -> Self {
+        self.driver = Some(Box::new(temporal));
+        self
+    }
+
     /// Checks the wiring, states and engines, and starts the flock. The error lists every problem.
     pub async fn build(mut self) -> Result<Flock<W>> {
-        let tracing = self.tracing.take();
-        let (members, mut settings, mut problems) = self.assemble();
+        let (tracing, driver) = (self.tracing.take(), self.driver.take());
+        let (members, mut settings, mut problems) = self.assemble(driver.as_deref());
+        let served = served(&members, driver.as_deref());
         match Tracer::start(tracing.as_deref()) {
             Ok(tracer) => settings.tracer = tracer,
             Err(error) => problems.push(error.to_string()),
@@ -265,9 +277,9 @@ impl<W> FlockBuilder<W> {
             problems.push(NEEDS_TOKIO.to_owned());
             return Err(Error::Build(problems));
         };
-        problems.extend(checks::prepare_engines(&members, &settings).await);
+        problems.extend(checks::prepare_engines(&served, &settings, served.len() == members.len()).await);
         if problems.is_empty() {
-            problems = checks::initialize_components(&members).await;
+            problems = checks::initialize_components(&served).await;
         }
         if !problems.is_empty() {
             let mut seen = HashSet::new();
@@ -275,24 +287,30 @@ impl<W> FlockBuilder<W> {
             return Err(Error::Build(problems));
         }
         let flock = Flock::new(Runtime::new(members, settings, tokio));
-        flock.runtime().start().await?;
+        match driver {
+            Some(driver) => driver.start(Flock::for_components(flock.runtime().clone())).await?,
+            None => flock.runtime().start().await?,
+        }
         Ok(flock)
     }
 
     /// With the problems that can be found without starting anything.
-    pub(super) fn assemble(mut self) -> (Vec<Arc<Member>>, Settings, Vec<String>) {
+    pub(super) fn assemble(mut self, driver: Option<&dyn DriverSetup>) -> (Vec<Arc<Member>>, Settings, Vec<String>) {
         let mut problems =
             wiring::problems(&Vec::from_iter(self.agents.iter().map(Agent::spec)), self.settings.workflow);
         problems.extend(self.assign_engines());
         let Self { agents, settings, .. } = self;
         let members: Vec<_> = agents.into_iter().map(|agent| Arc::new(Member::new(agent, &settings))).collect();
-        problems.extend(checks::problems(&members, &settings));
+        problems.extend(checks::problems(&members, &served(&members, driver), &settings));
+        if driver.is_some() && settings.store.durable().is_none_or(|store| store.shared().is_none()) {
+            problems.push(NEEDS_POSTGRES.to_owned());
+        }
         (members, settings, problems)
     }
 
     pub(super) fn untyped(self) -> FlockBuilder {
-        let Self { agents, agent_engines, replacements, settings, tracing, .. } = self;
-        FlockBuilder { agents, agent_engines, replacements, settings, tracing, workflow: PhantomData }
+        let Self { agents, agent_engines, replacements, settings, tracing, driver, .. } = self;
+        FlockBuilder { agents, agent_engines, replacements, settings, tracing, driver, workflow: PhantomData }
     }
 
     /// An empty flock with these settings, and `agent` as it would be in the real one.
@@ -324,6 +342,11 @@ impl<W> FlockBuilder<W> {
         }
         problems
     }
+}
+
+/// Only the agents that this process runs need their engines and states here.
+fn served(members: &[Arc<Member>], driver: Option<&dyn DriverSetup>) -> Vec<Arc<Member>> {
+    members.iter().filter(|member| driver.is_none_or(|driver| driver.serves(member.name()))).cloned().collect()
 }
 
 impl<W> fmt::Debug for FlockBuilder<W> {

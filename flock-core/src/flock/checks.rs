@@ -9,9 +9,9 @@ use crate::meaning::lacks_embedder;
 use crate::runtime::{Member, Settings};
 
 /// The problems that can be found without starting anything.
-pub(super) fn problems(members: &[Arc<Member>], settings: &Settings) -> Vec<String> {
+pub(super) fn problems(members: &[Arc<Member>], served: &[Arc<Member>], settings: &Settings) -> Vec<String> {
     let mut problems: Vec<_> = zero_limits(settings).chain(settings.budgets.problems()).collect();
-    problems.extend(members.iter().flat_map(|member| member.unmet_needs(settings)));
+    problems.extend(served.iter().flat_map(|member| member.unmet_needs(settings)));
     if settings.embeddings.is_none() {
         let measures = |member: &&Arc<Member>| member.agent.declared.gates.iter().any(|gate| gate.meaning.is_some());
         let users =
@@ -23,17 +23,19 @@ pub(super) fn problems(members: &[Arc<Member>], settings: &Settings) -> Vec<Stri
     for (name, server) in &settings.servers {
         problems.extend(server.check().err().map(|error| format!("the MCP server `{name}`: {}", with_causes(&*error))));
     }
-    for (engine, contracts) in contracts_by_engine(members, settings) {
+    for (engine, contracts) in contracts_by_engine(served, settings) {
         let models = contracts.iter().flat_map(|contract| engine.models(contract));
         problems.extend(models.filter_map(|model| settings.budgets.lacks_price(&model)));
     }
     problems
 }
 
-pub(super) async fn prepare_engines(members: &[Arc<Member>], settings: &Settings) -> Vec<String> {
+pub(super) async fn prepare_engines(members: &[Arc<Member>], settings: &Settings, unused_too: bool) -> Vec<String> {
     let mut problems = Vec::new();
     for (engine, contracts) in contracts_by_engine(members, settings) {
-        problems.extend(engine.prepare(&contracts).await.err().map(|error| with_causes(&*error)));
+        if unused_too || !contracts.is_empty() {
+            problems.extend(engine.prepare(&contracts).await.err().map(|error| with_causes(&*error)));
+        }
     }
     problems
 }

@@ -5,7 +5,7 @@ use std::mem::discriminant;
 
 use super::Flock;
 use crate::agent::spec::GateSpec;
-use crate::runtime::{Refusal, Subscription};
+use crate::runtime::{Refusal, Subscription, Unfinished};
 use crate::store::RunRecord;
 use crate::visibility::Reader;
 use crate::{AnyArtifact, ArtifactId, Error, Expired, Result, RunId, Visibility, Waiting};
@@ -96,15 +96,13 @@ impl<W> Flock<W> {
         runtime.member(agent).ok_or_else(|| Error::UnknownAgent(agent.to_owned()))?;
         let (id, cascade) = (artifact.id(), artifact.correlation_id());
 
-        let (waiting, mut running) =
-            runtime.locked(|locked| (locked.waiting(Some(cascade), reader), locked.runs_of(cascade)));
+        let Unfinished { waiting, runs: mut running, .. } = runtime.unfinished(cascade, reader).await?;
         let mut history = runtime.settings.store.history(cascade).await?;
         history.runs.retain(|run| sees(run.visibility()));
-        running.retain(|run| run.inputs.iter().all(|input| sees(input.visibility())));
         let ran: Vec<_> =
             history.runs.into_iter().filter(|run| run.agent() == agent && run.inputs().contains(id)).collect();
-        running.retain(|run| **run.member.name() == *agent && run.inputs.iter().any(|input| input.id() == id));
-        let running = running.iter().map(|run| run.origin().run_id());
+        running.retain(|run| **runtime.members[run.agent].name() == *agent && run.inputs.contains(id));
+        let running = running.iter().map(|run| runtime.id_of(run));
 
         let mut reasons: Vec<_> =
             running.filter(|id| ran.iter().all(|run| run.id() != *id)).map(Reason::Running).collect();

@@ -121,11 +121,13 @@ impl<W> Flock<W> {
     }
 
     /// Refuses further publishes, [drains](Self::drain), and ends every task, component and MCP server. The
-    /// blackboard can still be read.
+    /// blackboard can still be read. On Temporal it waits only for the runs of this process, and leaves the rest to
+    /// other workers.
     ///
     /// To bound the wait, put it in `tokio::time::timeout` and drop the flock.
     pub async fn shutdown(&self) -> Result<Report, RunsFailed> {
         self.runtime().refuse_publishes();
+        self.runtime().retire().await;
         let report = self.drain().await;
         if self.runtime().close() {
             self.runtime().say_farewell().await;

@@ -25,6 +25,11 @@ impl Operating {
         self.0.settings.store.durable().is_some()
     }
 
+    /// Whether other processes share its work.
+    pub fn is_on_temporal(&self) -> bool {
+        self.0.driver.is_some()
+    }
+
     /// Sets the engine, if there is none and an agent could not run without. With `for_fns`, also if one may ask.
     pub fn default_engine(self, engine: impl Engine, for_fns: bool) -> Self {
         let lacks = |Agent { name, behavior, declared, .. }: &Agent| {
@@ -48,17 +53,22 @@ impl Operating {
     }
 
     /// All that `build()` checks before it prepares engines.
-    pub fn check(self) -> Result<()> {
-        let (.., problems) = self.0.assemble();
+    pub fn check(mut self) -> Result<()> {
+        let driver = self.0.driver.take();
+        let (.., problems) = self.0.assemble(driver.as_deref());
         if problems.is_empty() { Ok(()) } else { Err(Error::Build(problems)) }
     }
 
     /// A flock that shows its unfinished work, and neither runs nor writes anything. Another may drive its store.
-    pub async fn inspect(self) -> Result<Flock> {
-        let (members, settings, _) = self.0.assemble();
+    pub async fn inspect(mut self) -> Result<Flock> {
+        let driver = self.0.driver.take().filter(|_| self.is_durable());
+        let (members, settings, _) = self.0.assemble(None);
         let flock = Flock::unstarted(members, Settings { max_concurrency: 0, components: Vec::new(), ..settings })?;
         flock.runtime().only_read();
-        flock.runtime().resume().await?;
+        match driver {
+            Some(driver) => driver.start(Flock::for_components(flock.runtime().clone())).await?,
+            None => _ = flock.runtime().resume().await?,
+        }
         Ok(flock)
     }
 

@@ -74,14 +74,7 @@ impl<W> Flock<W> {
 
     pub(super) async fn status_for(&self, reader: Option<&Reader>, id: CorrelationId) -> Result<CascadeStatus> {
         let runtime = self.runtime();
-        // The board first: whatever has left it by then is in the store.
-        let (active_runs, waiting, is_reading, seen) = runtime.locked(|locked| {
-            let seen = reader.map(|reader| {
-                let runs = locked.runs_of(&id).into_iter().filter(|run| reader.sees_all(&run.inputs));
-                (runs.count(), locked.waiting(Some(&id), Some(reader)))
-            });
-            (locked.state.board.active_runs(&id), locked.waiting(Some(&id), None), locked.is_reading(), seen)
-        });
+        let (unfinished, is_reading) = (runtime.unfinished(&id, reader).await?, runtime.locked(|it| it.is_reading()));
         let is_pending = match runtime.settings.store.durable().filter(|_| is_reading && runtime.members.is_empty()) {
             Some(store) => store.pending().await?.iter().any(|(_, work)| work.cascades().contains(&&id)),
             None => false,
@@ -90,24 +83,24 @@ impl<W> Flock<W> {
         let mut failures = history.open_failures();
         let state = if history.cancelled {
             CascadeState::Cancelled
-        } else if active_runs > 0 || (is_pending && failures.is_empty()) {
+        } else if unfinished.active_runs > 0 || (is_pending && failures.is_empty()) {
             CascadeState::Active
         } else if !failures.is_empty() {
             CascadeState::Failed
-        } else if !waiting.is_empty() {
+        } else if unfinished.is_waiting {
             CascadeState::Waiting
         } else if history.runs.is_empty() && self.query(Query::new().correlation_id(&id).limit(1)).await?.is_empty() {
             return Err(Error::UnknownCascade(id));
         } else {
             CascadeState::Completed
         };
-        let (active_runs, waiting) = seen.unwrap_or((active_runs, waiting));
+        let active_runs = if reader.is_some() { unfinished.runs.len() } else { unfinished.active_runs };
         if let Some(reader) = reader {
             let hidden = history.runs.extract_if(.., |run| !reader.sees(run.visibility()));
             let hidden: HashSet<_> = hidden.map(|run| run.id()).collect();
             failures.retain(|failure| !hidden.contains(&failure.run_id()));
         }
         let usage = history.runs.iter().filter(|run| *run.correlation_id() == id).map(RunRecord::usage).sum();
-        Ok(CascadeStatus { state, active_runs, waiting, runs: history.runs, failures, usage })
+        Ok(CascadeStatus { state, active_runs, waiting: unfinished.waiting, runs: history.runs, failures, usage })
     }
 }

@@ -23,8 +23,10 @@ impl<W> Flock<W> {
         let (runtime, id, cascade) = (self.runtime(), failure.run_id(), failure.correlation_id());
         let refused = |reason: &str| Error::Refused(format!("cannot retry this run of {}: {reason}", failure.agent()));
         let _one_at_a_time = runtime.retrying.lock().await;
-        // The board first: whatever has left it by then is in the store.
-        if runtime.locked(|locked| locked.runs_of(cascade)).iter().any(|run| run.origin().run_id() == id) {
+        // A driver starts each retry once by itself, and may not yet know that the run has ended.
+        if runtime.driver().is_none()
+            && runtime.unfinished(cascade, None).await?.runs.iter().any(|run| runtime.id_of(run) == id)
+        {
             return Err(refused("it is running"));
         }
         let history = runtime.settings.store.history(cascade).await?;
@@ -53,6 +55,12 @@ impl<W> Flock<W> {
         let runtime = self.runtime();
         runtime.locked(|locked| locked.check_open())?;
         match &runtime.settings.store {
+            AnyStore::Durable(durable) if runtime.driver().is_some() => {
+                durable.lead().await?;
+                let removed = durable.prune(before.into()).await;
+                durable.resign();
+                removed
+            }
             AnyStore::Durable(durable) => durable.prune(before.into()).await,
             AnyStore::Memory(memory) => {
                 Ok(runtime.locked(|locked| memory.prune(before.into(), |id| locked.state.board.is_unfinished(id))))

@@ -23,7 +23,18 @@ pub struct Waiting {
     now: Time,
 }
 
+impl<T> Stall<T> {
+    pub(crate) fn map<U>(self, convert: impl FnMut(T) -> Option<U>) -> Stall<U> {
+        let Self { agent, gate, cascade, tokens, holds, obstacle } = self;
+        Stall { agent, gate, cascade, tokens: tokens.into_iter().filter_map(convert).collect(), holds, obstacle }
+    }
+}
+
 impl Stall<AnyArtifact> {
+    pub(crate) fn by_id(self) -> Stall<ArtifactId> {
+        self.map(|token| Some(token.id().clone()))
+    }
+
     /// Without the inputs that `reader` may not see, and without any count of other cascades' inputs.
     pub(crate) fn seen_by(mut self, reader: &Reader) -> Option<Self> {
         self.tokens.retain(|token| reader.sees(token.visibility()));
@@ -41,10 +52,10 @@ impl Stall<AnyArtifact> {
 }
 
 impl Waiting {
-    pub(crate) fn new(stall: Stall<AnyArtifact>, name_of: impl Fn(usize) -> Arc<str>, now: Time) -> Self {
+    pub(crate) fn new(stall: Stall<ArtifactId>, name_of: impl Fn(usize) -> Arc<str>, now: Time) -> Self {
         Self {
             failed_upstream: if let Obstacle::UpstreamFailure(it) = stall.obstacle { Some(name_of(it)) } else { None },
-            artifacts: stall.tokens.iter().map(|token| token.id().clone()).collect(),
+            artifacts: stall.tokens,
             correlation_id: stall.cascade,
             agent: name_of(stall.agent),
             holds: stall.holds,

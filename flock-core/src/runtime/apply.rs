@@ -11,13 +11,21 @@ use crate::{AnyArtifact, Event, Expired};
 const MAX_METERED: usize = 10_000;
 
 impl Locked<'_> {
-    pub(super) fn apply(&mut self, Change { mut arrivals, offer, kind, .. }: Change, receipt: &Receipt) {
-        if !matches!(receipt, Receipt::Committed) || matches!(kind, ChangeKind::Import(_)) {
+    pub(super) fn apply(&mut self, change: Change, receipt: &Receipt) {
+        if !matches!(receipt, Receipt::Committed) || matches!(change.kind, ChangeKind::Import(_)) {
             return;
         }
+        if let ChangeKind::Retry(start) = &change.kind {
+            let (agent, inputs) =
+                (self.runtime.members[start.agent].name(), || start.inputs.iter().map(AnyArtifact::id));
+            self.state.failures.retract(&start.trail.cascade, |it| it.agent() == &**agent && inputs().eq(it.inputs()));
+        }
+        if self.runtime.driver().is_some() {
+            return self.note_committed(&change);
+        }
+        let Change { mut arrivals, offer, kind, .. } = change;
         for Arrival { token, .. } in &arrivals {
-            self.state.events.tell_observers(|observer| observer.published(token));
-            self.state.events.emit(|| Event::Published(token.clone()));
+            self.report_published(token);
             self.tell_flock_components(|| Notice::Published(token.clone()));
         }
         let state = &mut *self.state;
@@ -43,15 +51,11 @@ impl Locked<'_> {
                 if let Some((run, outputs)) = landed {
                     self.tell(Notice::Landed(run, record.clone(), outputs));
                 }
-                self.note_finished(record);
+                self.note_finished(&record);
+                self.report_finished(record);
             }
             ChangeKind::Claim(key) => state.claiming.remove(&key).into_iter().for_each(|run| self.enqueue(run)),
-            ChangeKind::Retry(start) => {
-                let (agent, inputs) =
-                    (self.runtime.members[start.agent].name(), || start.inputs.iter().map(AnyArtifact::id));
-                state.failures.retract(&start.trail.cascade, |it| it.agent() == &**agent && inputs().eq(it.inputs()));
-                state.board.retry(self.runtime.clock.now(), *start);
-            }
+            ChangeKind::Retry(start) => state.board.retry(self.runtime.clock.now(), *start),
             ChangeKind::Expire(_) | ChangeKind::Import(_) | ChangeKind::Bookkeeping => return,
             ChangeKind::Cancel(id) => {
                 state.board.cancel(self.runtime.clock.now(), &id);
@@ -64,10 +68,8 @@ impl Locked<'_> {
         self.trim_store(false);
     }
 
-    fn note_finished(&mut self, record: RunRecord) {
-        if let Some(failure) = &record.failure {
-            self.state.failures.push(failure.clone(), record.trail.clone());
-        }
+    /// In the process that ran it.
+    pub(super) fn note_finished(&mut self, record: &RunRecord) {
         if record.usage().calls() > 0 {
             if self.state.metered.len() == MAX_METERED {
                 self.state.metered.pop_front();
@@ -75,8 +77,24 @@ impl Locked<'_> {
             self.state.metered.push_back(record.clone());
         }
         self.tell_flock_components(|| Notice::Finished(record.clone()));
+    }
+
+    pub(crate) fn report_finished(&mut self, record: RunRecord) {
+        if let Some(failure) = &record.failure {
+            self.state.failures.push(failure.clone(), record.trail.clone());
+        }
         self.state.events.tell_observers(|observer| observer.finished(&record));
         self.state.events.emit(|| Event::RunFinished(record));
+    }
+
+    pub(crate) fn report_published(&mut self, artifact: &AnyArtifact) {
+        self.state.events.tell_observers(|observer| observer.published(artifact));
+        self.state.events.emit(|| Event::Published(artifact.clone()));
+    }
+
+    pub(crate) fn report_expired(&mut self, expired: &Expired) {
+        self.state.expiries.push(expired.clone(), expired.trail.clone());
+        self.state.events.emit(|| Event::Expired(expired.clone()));
     }
 
     pub(super) fn take_effects(&mut self) {
@@ -90,8 +108,7 @@ impl Locked<'_> {
                 Effect::Expired { gate, token, reason } => {
                     let agent = self.runtime.members[self.runtime.plan.gates[gate].agent].name().clone();
                     let expired = Expired::new(agent, &token, reason, self.runtime.clock.now());
-                    self.state.expiries.push(expired.clone(), expired.trail.clone());
-                    self.state.events.emit(|| Event::Expired(expired.clone()));
+                    self.report_expired(&expired);
                     self.submit(Change::bare(ChangeKind::Expire(expired), self.runtime.release_input(gate, &token)));
                 }
                 Effect::Dropped(gate, token) => self.forget(self.runtime.release_input(gate, &token)),

@@ -75,10 +75,14 @@ async fn with_retries(ctx: &mut Ctx) -> Result<Outputs, Fault> {
             run_id: ctx.run_id(),
             agent: ctx.agent().to_owned(),
             correlation_id: ctx.correlation_id().clone(),
-            message: fault.message,
+            message: fault.message.clone(),
             delay,
             visibility: ctx.run.draft_visibility(ctx.runtime.clock.now()),
         });
+        if ctx.runtime.driver().is_some() && !ctx.run.is_invoked() {
+            ctx.run.tally().retry_in = Some(delay);
+            return Err(fault);
+        }
         tokio::time::sleep(delay).await;
         ctx.attempt = ctx.attempt.saturating_add(1);
     }
@@ -117,6 +121,8 @@ impl Doom {
     fn fault(&self) -> Fault {
         match self {
             Self::Fault(message) => Fault::new(FailureKind::Predicate, message.to_string()),
+            #[cfg(feature = "cluster")]
+            Self::Error(message) => Fault::new(FailureKind::Error, message.to_string()),
             Self::Breaker { limit } => Fault::new(
                 FailureKind::Breaker,
                 format!(

@@ -175,7 +175,7 @@ impl Subscription {
         if self.spec.meaning.is_none_or(|it| it.slot != self.slot) || matches!(verdict.finding(), Finding::Faulted(_)) {
             return verdict;
         }
-        let finding = Finding::Faulted("its `semantic_match` had no answer before the flock restarted".into());
+        let finding = Finding::Faulted("its `semantic_match` had no answer when it was asked".into());
         Verdict::new(self.gate, self.slot, verdict.tenant().cloned(), finding)
     }
 

@@ -7,6 +7,9 @@ mod address;
 mod apply;
 mod attempt;
 mod candidate;
+mod driver;
+#[cfg(feature = "cluster")]
+mod hearsay;
 mod hooks;
 mod lock;
 mod matching;
@@ -23,7 +26,7 @@ mod writer;
 
 use std::any::{Any, TypeId};
 use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 
 use foldhash::HashMap;
@@ -31,9 +34,15 @@ use tokio::sync::Notify;
 
 pub(crate) use self::address::address;
 pub(crate) use self::attempt::{Backoff, execute};
+pub use self::driver::DriverSetup;
+#[cfg(feature = "cluster")]
+pub(crate) use self::driver::Underway;
+pub(crate) use self::driver::{Driver, Unfinished};
 pub(crate) use self::matching::{Refusal, Routes, Subscription};
 pub(crate) use self::member::Member;
 pub(crate) use self::run::Run;
+#[cfg(feature = "cluster")]
+pub(crate) use self::run::drive;
 pub(crate) use self::state::Locked;
 use self::state::State;
 use crate::board::{AgentId, Limits, Plan};
@@ -99,6 +108,7 @@ pub(crate) struct Runtime {
     pub(crate) clock: Clock,
     pub(crate) meters: Meters,
     pub(crate) tokio: tokio::runtime::Handle,
+    pub(crate) driver: OnceLock<Arc<dyn Driver>>,
     state: Mutex<State>,
     /// Rung when the flock may have become idle, or an aborted run has ended.
     rested: Notify,
@@ -129,6 +139,7 @@ impl Runtime {
             state: Mutex::new(State::new(plan.clone(), &members, &settings)),
             plan,
             retrying: Default::default(),
+            driver: OnceLock::new(),
             clock,
             meters: Meters::new(settings.budgets.flock, clock.now()),
             rested: Notify::new(),
@@ -143,9 +154,9 @@ impl Runtime {
     pub(crate) async fn start(self: &Arc<Self>) -> crate::Result<()> {
         let mut schedules = self.resume().await?;
         for (agent, member) in self.members.iter().enumerate() {
-            if let Some(spec) = member.agent.declared.schedule {
+            if member.agent.declared.schedule.is_some() {
                 let stored = schedules.remove(&Pending::schedule_key(member.name()));
-                let timer = self.tokio.spawn(crate::schedule::keep_time(self.clone(), agent, spec, stored));
+                let timer = self.tokio.spawn(crate::schedule::keep_time(self.clone(), agent, stored));
                 self.locked(|locked| locked.state.timers.push(timer.abort_handle()));
             }
         }

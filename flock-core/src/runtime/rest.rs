@@ -7,7 +7,7 @@ use tokio::sync::oneshot;
 
 use super::state::Phase;
 use super::{Caller, Locked, Run, Runtime};
-use crate::board::AgentId;
+use crate::board::{AgentId, Stall};
 use crate::store::{Change, ChangeKind, RunRecord};
 use crate::visibility::Reader;
 use crate::{CorrelationId, Error, Failure, Report, Result, Waiting};
@@ -15,6 +15,9 @@ use crate::{CorrelationId, Error, Failure, Report, Result, Waiting};
 impl Runtime {
     /// With `flush`, partial batches run too, until none is left.
     pub(crate) async fn idle(self: &Arc<Self>, caller: Caller, flush: bool) -> Report {
+        if let Some(driver) = self.driver() {
+            return self.idle_elsewhere(driver, caller, flush).await;
+        }
         self.until(&self.rested, |locked| {
             locked.tick();
             while flush
@@ -24,18 +27,16 @@ impl Runtime {
             {
                 locked.take_effects();
             }
-            let is_idle = locked.state.is_idle(caller);
-            // A component is the first to be satisfied, and the bell wakes both.
-            if !is_idle && locked.state.awaits_rest != Some(Caller::Component) {
-                locked.state.awaits_rest = Some(caller);
-            }
-            is_idle.then(|| locked.report())
+            locked.is_idle_or_ring(caller).then(|| locked.report())
         })
         .await
     }
 
     pub(crate) async fn settled(self: &Arc<Self>, id: &CorrelationId) -> Report {
         let mut report = loop {
+            if let Some(driver) = self.driver() {
+                break self.settled_elsewhere(driver, id).await;
+            }
             match self.locked(|locked| locked.report_or_watch(id)) {
                 Ok(report) => break report,
                 Err(watch) => _ = watch.await,
@@ -61,11 +62,15 @@ impl Runtime {
 
     /// False if the cascade has nothing unfinished.
     pub(crate) async fn cancel(self: &Arc<Self>, id: &CorrelationId) -> Result<bool> {
+        let check =
+            |locked: &mut Locked<'_>| if locked.state.phase == Phase::Closing { Ok(()) } else { locked.check_open() };
+        if let Some(driver) = self.driver() {
+            self.locked(check)?;
+            return driver.cancel(id).await;
+        }
         let submitted =
             self.locked(|locked| {
-                if locked.state.phase != Phase::Closing {
-                    locked.check_open()?;
-                }
+                check(locked)?;
                 let unfinished = locked.state.board.is_unfinished(id) || locked.state.stranded.contains_key(id);
                 Ok::<_, Error>(unfinished.then(|| {
                     (locked.runs_of(id), locked.submit(Change::bare(ChangeKind::Cancel(id.clone()), Vec::new())))
@@ -99,7 +104,7 @@ impl Runtime {
         self.locked(|locked| locked.check_open().err().unwrap_or(Error::ShutDown))
     }
 
-    pub(super) fn halt(self: &Arc<Self>, why: String) {
+    pub(crate) fn halt(self: &Arc<Self>, why: String) {
         self.locked(|locked| locked.state.halted = Some(why));
         self.close();
     }
@@ -118,6 +123,7 @@ impl Runtime {
             was_open
         });
         self.settings.store.durable().into_iter().for_each(|store| store.resign());
+        self.driver().into_iter().for_each(|driver| driver.close());
         was_open
     }
 }
@@ -137,7 +143,7 @@ impl Locked<'_> {
     /// Who may see a stranded input is not known, so only the flock's holder does.
     pub(crate) fn waiting(&self, of: Option<&CorrelationId>, reader: Option<&Reader>) -> Vec<Waiting> {
         let (now, name_of) = (self.runtime.clock.now(), |agent: usize| self.runtime.members[agent].name().clone());
-        let (stalls, describe) = (self.state.board.stalls(of), |stall| Waiting::new(stall, name_of, now));
+        let (stalls, describe) = (self.state.board.stalls(of), |stall| Waiting::new(Stall::by_id(stall), name_of, now));
         if let Some(reader) = reader {
             return stalls.filter_map(|stall| stall.seen_by(reader)).map(describe).collect();
         }
@@ -152,7 +158,18 @@ impl Locked<'_> {
         self.state.phase == Phase::Reading
     }
 
-    fn report(&mut self) -> Report {
+    /// If it is not, the bell rings when it may be.
+    pub(super) fn is_idle_or_ring(&mut self, caller: Caller) -> bool {
+        let is_idle = self.state.is_idle(caller);
+        // A component is the first to be satisfied, and the bell wakes both.
+        if !is_idle && self.state.awaits_rest != Some(Caller::Component) {
+            self.state.awaits_rest = Some(caller);
+            self.runtime.driver().into_iter().for_each(|driver| driver.poke());
+        }
+        is_idle
+    }
+
+    pub(super) fn report(&mut self) -> Report {
         self.trim_store(true);
         let (failures, omitted_failures) = self.state.failures.take_unread();
         let (expired, omitted_expiries) = self.state.expiries.take_unread();
@@ -172,20 +189,21 @@ impl Locked<'_> {
 
     fn report_or_watch(&mut self, id: &CorrelationId) -> Result<Report, oneshot::Receiver<()>> {
         self.tick();
-        if self.state.phase == Phase::Closed || self.state.board.is_settled(id) {
-            let (failures, expired) = (self.state.failures.read_cascade(id), self.state.expiries.read_cascade(id));
-            return Ok(Report {
-                failures,
-                waiting: self.waiting(Some(id), None),
-                expired,
-                halted: self.state.halted.clone(),
-                ..Report::default()
-            });
-        }
+        let is_settled = self.state.phase == Phase::Closed || self.state.board.is_settled(id);
+        if is_settled { Ok(self.report_on(id)) } else { Err(self.watch(id)) }
+    }
+
+    pub(super) fn report_on(&mut self, id: &CorrelationId) -> Report {
+        let (failures, expired) = (self.state.failures.read_cascade(id), self.state.expiries.read_cascade(id));
+        let (waiting, halted) = (self.waiting(Some(id), None), self.state.halted.clone());
+        Report { failures, waiting, expired, halted, ..Report::default() }
+    }
+
+    pub(super) fn watch(&mut self, id: &CorrelationId) -> oneshot::Receiver<()> {
         let (wake, watch) = oneshot::channel();
         let watchers = self.state.watchers.entry(id.clone()).or_default();
         watchers.retain(|watcher| !watcher.is_closed());
         watchers.push(wake);
-        Err(watch)
+        watch
     }
 }

@@ -60,7 +60,7 @@ impl Runtime {
                 Pending::Run { inputs, .. } => ids.extend(inputs),
                 Pending::Failure(cascade) => _ = cascades.insert(cascade),
                 Pending::Broken(error) => tracing::error!(key, error, "the store has work that cannot be read"),
-                Pending::Count(_) | Pending::Schedule(_) => {}
+                Pending::Count(_) | Pending::Schedule(_) | Pending::Elsewhere(_) => {}
             }
         }
         let needs_history = self.locked(|locked| locked.state.board.needs_history());

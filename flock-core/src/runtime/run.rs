@@ -4,6 +4,7 @@ use std::pin::pin;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::task::Poll;
+use std::time::Duration;
 
 use foldhash::HashMap;
 use futures_util::task::AtomicWaker;
@@ -63,6 +64,8 @@ pub(crate) struct Tally {
     pub(crate) exceeded: Option<BudgetExceeded>,
     /// Of what it read beside its inputs.
     pub(crate) seen: Vec<Visibility>,
+    /// The attempt failed, and the driver must make the next after this pause.
+    pub(crate) retry_in: Option<Duration>,
 }
 
 impl Run {
@@ -138,7 +141,7 @@ impl Run {
         Origin { agent: self.member.name().clone(), inputs }
     }
 
-    pub(super) fn abort(&self) {
+    pub(crate) fn abort(&self) {
         self.aborted.store(true, Ordering::SeqCst);
         self.waker.wake();
     }
@@ -167,13 +170,21 @@ impl Run {
     }
 }
 
-/// Executes a run that starts `now`, and moves `now` to its end. `None` if it was aborted.
-pub(super) async fn drive(ctx: &mut Ctx, now: &mut Time) -> Option<Change> {
+/// Executes a run that starts `now`, and moves `now` to its end. `None` if it was aborted, or must be retried.
+pub(crate) async fn drive(ctx: &mut Ctx, now: &mut Time) -> Option<Change> {
     let (run, span, traced) = (ctx.run.clone(), ctx.span(), OpenSpan::run(ctx));
     let outcome = run.unless_aborted(execute(ctx).instrument(span)).await;
     run.ended.store(true, Ordering::Release);
     let started_at = std::mem::replace(now, ctx.runtime.clock.now());
-    let change = conclude(ctx, started_at, *now, outcome?);
+    let (outcome, mut traced) = (outcome?, traced);
+    if let Err(fault) = &outcome
+        && run.tally().retry_in.is_some()
+    {
+        let failure = || Err::<std::iter::Empty<_>, _>((fault.kind, &*fault.message));
+        traced.iter_mut().for_each(|traced| traced.end_run(ctx.attempt, failure()));
+        return None;
+    }
+    let change = conclude(ctx, started_at, *now, outcome);
     if let (Some(mut traced), ChangeKind::Finish(_, record)) = (traced, &change.kind) {
         let failure = record.failure().map(|failure| Err((failure.kind(), failure.message())));
         traced.end_run(ctx.attempt, failure.unwrap_or(Ok(change.arrivals.iter().map(|arrival| &arrival.token))));

@@ -43,6 +43,8 @@ pub(crate) struct State {
     pub(super) forgotten: usize,
     /// Callers of `wait`, who are woken by dropping their sender.
     pub(super) watchers: HashMap<CorrelationId, Vec<oneshot::Sender<()>>>,
+    /// With a driver, how often work may have begun elsewhere since it last found none.
+    pub(super) doubts: Option<u64>,
     pub(super) alarm: Option<(Time, AbortHandle)>,
     /// Whether anyone waits on the runtime's bell of that name, since ringing is not free.
     pub(super) awaits_rest: Option<Caller>,
@@ -80,6 +82,7 @@ impl State {
             expiries: Ledger::new(reports),
             forgotten: 0,
             watchers: HashMap::default(),
+            doubts: None,
             alarm: None,
             awaits_rest: None,
             awaits_room: false,
@@ -87,7 +90,7 @@ impl State {
     }
 
     pub(super) fn runs_are_done(&self) -> bool {
-        self.scheduler.is_idle() && self.writer.in_flight() == 0
+        self.scheduler.is_idle() && self.writer.in_flight() == 0 && self.doubts.unwrap_or_default() == 0
     }
 
     pub(super) fn is_idle(&self, caller: Caller) -> bool {

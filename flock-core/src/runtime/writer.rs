@@ -59,7 +59,16 @@ async fn write(runtime: Arc<Runtime>) {
     let Some(store) = runtime.settings.store.durable() else { return };
     let mut outage = None;
     while let Some((changes, mut replies)) = runtime.locked(|locked| locked.next_group()) {
-        let receipts = match guarded(store.commit(&changes, runtime.clock.now())).await {
+        let commit = async {
+            match runtime.driver() {
+                Some(driver) => driver.commit(&changes).await.map_err(|error| match error {
+                    Error::Store(error) => error,
+                    error => error.into(),
+                }),
+                None => store.commit(&changes, runtime.clock.now()).await,
+            }
+        };
+        let receipts = match guarded(commit).await {
             Ok(receipts) => Some(receipts),
             Err(error) => {
                 let outage = outage.get_or_insert_with(|| Outage { since: Instant::now(), failures: 0 });
@@ -83,7 +92,9 @@ async fn recover(
     loop {
         let message = with_causes(&*error);
         tracing::error!(error = message, "the store failed to commit");
-        if error.is::<Deposed>() || outage.since.elapsed() >= runtime.settings.store_timeout {
+        // With a driver, nothing is kept here that could be lost, and so there is no reason to stop.
+        let is_hopeless = outage.since.elapsed() >= runtime.settings.store_timeout && runtime.driver().is_none();
+        if error.is::<Deposed>() || is_hopeless {
             runtime.halt(format!("the store failed: {message}"));
             return None;
         }

@@ -9,6 +9,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub(crate) use self::calendar::Calendar;
+#[cfg(feature = "cluster")]
+pub(crate) use self::timer::Timer;
 pub(crate) use self::timer::{Progress, keep_time};
 use crate::agent::spec::{GateSpec, SlotSpec, Take};
 use crate::clock::Time;

@@ -22,60 +22,83 @@ const PAUSE_AFTER_ERROR: Duration = Duration::from_secs(1);
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Progress {
     /// A schedule whose times have changed starts afresh.
-    times: String,
+    pub(crate) times: String,
     fired: u64,
-    due: Option<Time>,
+    pub(crate) due: Option<Time>,
     /// Of the last firing.
-    cascade: Option<CorrelationId>,
+    pub(crate) cascade: Option<CorrelationId>,
 }
 
-struct Timer {
+pub(crate) struct Timer {
     runtime: Arc<Runtime>,
     agent: AgentId,
-    spec: ScheduleSpec,
+    pub(crate) spec: ScheduleSpec,
     calendar: Calendar,
 }
 
-pub(crate) async fn keep_time(runtime: Arc<Runtime>, agent: AgentId, spec: ScheduleSpec, stored: Option<Progress>) {
-    let Ok(calendar) = Calendar::new(spec.when) else { return };
-    let times = match spec.when {
-        When::Every(period) => format!("every {} µs", period.as_micros()),
-        When::Once { unix_micros } => format!("at {unix_micros}"),
-        When::Cron { pattern, zone } => format!("{pattern} in {zone}"),
-    };
-    let timer = Timer { runtime, agent, spec, calendar };
-    let mut progress = match stored.filter(|stored| stored.times == times) {
+pub(crate) async fn keep_time(runtime: Arc<Runtime>, agent: AgentId, stored: Option<Progress>) {
+    let Some(timer) = Timer::new(&runtime, agent) else { return };
+    let mut progress = match stored.filter(|stored| stored.times == timer.times()) {
         Some(stored) => stored,
         None => {
             // On record at once, or a program that restarts often would never get to its first firing.
-            let due = timer.calendar.first(timer.runtime.clock.started_at(), spec.after);
-            let first = Progress { times, fired: 0, due, cascade: None };
+            let first = timer.begin(runtime.clock.started_at());
             timer.commit(None, &first).await;
             first
         }
     };
-    while let Some(due) = progress.due.filter(|_| spec.max_repeats.is_none_or(|limit| progress.fired < limit)) {
-        tokio::time::sleep(due.since(timer.runtime.clock.now())).await;
-        let (tick, next) = timer.decide(due, progress);
+    while let Some(due) = timer.next_due(&progress) {
+        tokio::time::sleep(due.since(runtime.clock.now())).await;
+        let is_busy = progress.cascade.iter().any(|id| runtime.locked(|it| it.state.board.active_runs(id) > 0));
+        let missed_before = runtime.clock.now().before(GRACE).max(runtime.clock.started_at());
+        let (tick, next) = timer.decide(due, progress, missed_before, is_busy);
         timer.commit(tick, &next).await;
         progress = next;
     }
 }
 
 impl Timer {
-    fn name(&self) -> &str {
+    /// `None` if the agent has no schedule.
+    pub(crate) fn new(runtime: &Arc<Runtime>, agent: AgentId) -> Option<Self> {
+        let spec = runtime.members[agent].agent.declared.schedule?;
+        Some(Self { runtime: runtime.clone(), agent, spec, calendar: Calendar::new(spec.when).ok()? })
+    }
+
+    pub(crate) fn name(&self) -> &str {
         self.runtime.members[self.agent].name()
     }
 
-    fn decide(&self, due: Time, progress: Progress) -> (Option<AnyArtifact>, Progress) {
+    pub(crate) fn times(&self) -> String {
+        match self.spec.when {
+            When::Every(period) => format!("every {} µs", period.as_micros()),
+            When::Once { unix_micros } => format!("at {unix_micros}"),
+            When::Cron { pattern, zone } => format!("{pattern} in {zone}"),
+        }
+    }
+
+    pub(crate) fn begin(&self, now: Time) -> Progress {
+        Progress { times: self.times(), fired: 0, due: self.calendar.first(now, self.spec.after), cascade: None }
+    }
+
+    pub(crate) fn next_due(&self, progress: &Progress) -> Option<Time> {
+        progress.due.filter(|_| self.spec.max_repeats.is_none_or(|limit| progress.fired < limit))
+    }
+
+    /// `is_busy` is about the last firing.
+    pub(crate) fn decide(
+        &self,
+        due: Time,
+        progress: Progress,
+        missed_before: Time,
+        is_busy: bool,
+    ) -> (Option<Arrival<AnyArtifact>>, Progress) {
         let now = self.runtime.clock.now().max(due);
         let due = if self.spec.missed == Missed::All { due } else { self.calendar.latest(due, now) };
-        let is_missed = now.since(due) > GRACE || due < self.runtime.clock.started_at();
-        let is_busy = |id| self.runtime.locked(|locked| locked.state.board.active_runs(id) > 0);
+        let is_missed = due < missed_before;
         let skipped = match self.spec.missed {
             Missed::Skip if is_missed => Some("it was missed"),
             Missed::All if is_missed => None,
-            _ => (!self.spec.may_overlap && progress.cascade.iter().any(is_busy)).then_some("the last has not ended"),
+            _ => (!self.spec.may_overlap && is_busy).then_some("the last has not ended"),
         };
         let next = Progress { due: self.calendar.following(due), ..progress };
         if let Some(reason) = skipped {
@@ -85,20 +108,19 @@ impl Timer {
         let (id, cascade) = (ArtifactId::generate(now), CorrelationId::generate(now));
         let trail = Arc::new(Trail::new(cascade.clone()));
         let header = Header { info: Tick::INFO, id, created_at: now, trail, origin: None, markings: None };
-        let tick = AnyArtifact::new(header, Tick::new(self.name(), next.fired, due));
+        let token = AnyArtifact::new(header, Tick::new(self.name(), next.fired, due));
+        let verdict = Verdict::new(self.runtime.plan.agents[self.agent].gates.start, 0, None, Finding::Accepted);
+        let tick = Arrival { token, plain: false, embargo: None, verdicts: [verdict].into_iter().collect() };
         (Some(tick), Progress { fired: next.fired + 1, cascade: Some(cascade), ..next })
     }
 
     /// Tries until the store takes it. The tick keeps its id, so it lands once.
-    async fn commit(&self, tick: Option<AnyArtifact>, progress: &Progress) {
-        let gate = self.runtime.plan.agents[self.agent].gates.start;
+    async fn commit(&self, tick: Option<Arrival<AnyArtifact>>, progress: &Progress) {
         loop {
-            let verdicts = [Verdict::new(gate, 0, None, Finding::Accepted)].into_iter().collect();
-            let arrival = tick.clone().map(|token| Arrival { token, plain: false, embargo: None, verdicts });
             let chose_id = self.runtime.settings.store.durable().is_some();
             let change = Change {
                 offer: None,
-                arrivals: arrival.into_iter().collect(),
+                arrivals: tick.iter().cloned().collect(),
                 kind: ChangeKind::Publish { chose_id, chose_cascade: false },
                 work: vec![(Pending::schedule_key(self.name()), Some(Pending::Schedule(progress.clone())))],
             };

@@ -3,6 +3,7 @@
 use futures_util::future::BoxFuture;
 use serde::{Deserialize, Serialize};
 
+use super::shared::Shared;
 use crate::BoxError;
 
 /// Keeps rows for a flock: two tables that only grow, and the *work* that is pending, by key.
@@ -33,6 +34,11 @@ pub trait Backend: Send + Sync + 'static {
 
     /// Removes the rows of these cascades from both tables. Only the leader calls it, and never during a write.
     fn remove(&self, cascades: Vec<String>) -> impl Future<Output = Result<(), BoxError>> + Send;
+
+    #[doc(hidden)]
+    fn shared(&self) -> Option<&dyn Shared> {
+        None
+    }
 }
 
 /// Another process has taken over, and this one can no longer commit.
@@ -141,7 +147,7 @@ impl Default for Filter {
     }
 }
 
-type Reply<'a, T> = BoxFuture<'a, Result<T, BoxError>>;
+pub(super) type Reply<'a, T> = BoxFuture<'a, Result<T, BoxError>>;
 
 pub(super) trait DynBackend: Send + Sync {
     fn lead(&self) -> Reply<'_, Vec<Work>>;
@@ -151,6 +157,7 @@ pub(super) trait DynBackend: Send + Sync {
     fn select(&self, table: Table, filter: Filter) -> Reply<'_, Vec<Row>>;
     fn work(&self) -> Reply<'_, Vec<Work>>;
     fn remove(&self, cascades: Vec<String>) -> Reply<'_, ()>;
+    fn shared(&self) -> Option<&dyn Shared>;
 }
 
 impl<B: Backend> DynBackend for B {
@@ -180,5 +187,9 @@ impl<B: Backend> DynBackend for B {
 
     fn remove(&self, cascades: Vec<String>) -> Reply<'_, ()> {
         Box::pin(Backend::remove(self, cascades))
+    }
+
+    fn shared(&self) -> Option<&dyn Shared> {
+        Backend::shared(self)
     }
 }

@@ -5,12 +5,13 @@
 
 mod backend;
 mod change;
-mod durable;
+pub(crate) mod durable;
 mod log;
 mod memory;
 mod memory_backend;
 mod query;
 mod record;
+pub(crate) mod shared;
 mod summary;
 
 pub use self::backend::{Backend, Batch, Deposed, Filter, Row, Table, Work};

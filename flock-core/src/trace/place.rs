@@ -7,7 +7,9 @@ use crate::artifact::Markings;
 use crate::id::random;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
+#[cfg_attr(feature = "cluster", derive(serde::Serialize, serde::Deserialize))]
 pub(crate) struct Place {
+    #[cfg_attr(feature = "cluster", serde(with = "crate::cluster::halves"))]
     pub(super) trace_id: u128,
     pub(super) span_id: u64,
     pub(super) parent_id: Option<u64>,

@@ -7,6 +7,7 @@ use axum::extract::State;
 use axum::http::header;
 use axum::response::IntoResponse;
 
+use super::Refusal;
 use crate::extract::Caller;
 use crate::server::Shared;
 use crate::tally::{BUCKETS, Counts};
@@ -31,7 +32,8 @@ fn labels(pairs: &[(&str, &str)]) -> String {
     format!("{{{}}}", pairs.join(","))
 }
 
-pub(super) async fn read(caller: Caller, State(shared): State<Arc<Shared>>) -> impl IntoResponse {
+pub(super) async fn read(caller: Caller, State(shared): State<Arc<Shared>>) -> Result<impl IntoResponse, Refusal> {
+    let activity = caller.activity().await?;
     let (Counts { by_type, by_agent }, mut page) = (shared.tally.seen_by(&caller), Page::default());
     let of = |agent: &str, name, value: &str| labels(&[("agent", agent), (name, value)]);
 
@@ -63,7 +65,7 @@ pub(super) async fn read(caller: Caller, State(shared): State<Arc<Shared>>) -> i
     });
     page.family(("flock_model_tokens_total", "counter", "Tokens, while every call has reported them."), tokens);
 
-    let now: Vec<_> = caller.agents().map(|agent| labels(&[("agent", agent.name)])).zip(caller.activity()).collect();
+    let now: Vec<_> = caller.agents().map(|agent| labels(&[("agent", agent.name)])).zip(activity).collect();
     page.family(
         ("flock_runs_running", "gauge", "Runs that execute."),
         now.iter().map(|it| (it.0.clone(), it.1.running)),
@@ -71,5 +73,5 @@ pub(super) async fn read(caller: Caller, State(shared): State<Arc<Shared>>) -> i
     page.family(("flock_runs_queued", "gauge", "Runs in the queue."), now.iter().map(|it| (it.0.clone(), it.1.queued)));
     let held = now.iter().map(|it| (it.0.clone(), it.1.waiting.iter().map(|it| it.artifacts().len()).sum::<usize>()));
     page.family(("flock_inputs_waiting", "gauge", "Inputs that gates hold."), held);
-    ([(header::CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8")], page.0)
+    Ok(([(header::CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8")], page.0))
 }

@@ -71,9 +71,9 @@ struct AgentActivity {
     waiting: Vec<Waiting>,
 }
 
-pub(super) async fn activity(caller: Caller, State(shared): State<Arc<Shared>>) -> Json<Activity> {
+pub(super) async fn activity(caller: Caller, State(shared): State<Arc<Shared>>) -> Reply<Activity> {
     let ended = shared.tally.seen_by(&caller).by_agent;
-    let agents = caller.agents().zip(caller.activity()).map(|(agent, now)| {
+    let agents = caller.agents().zip(caller.activity().await?).map(|(agent, now)| {
         let ended = ended.get(agent.name).copied().unwrap_or_default();
         AgentActivity {
             name: agent.name.to_owned(),
@@ -86,5 +86,5 @@ pub(super) async fn activity(caller: Caller, State(shared): State<Arc<Shared>>) 
             waiting: now.waiting.iter().take(MAX_WAITING).map(Into::into).collect(),
         }
     });
-    Json(Activity { agents: agents.collect() })
+    Ok(Json(Activity { agents: agents.collect() }))
 }

@@ -1,6 +1,7 @@
 //! A blackboard in PostgreSQL, which several boards may share.
 
 mod server;
+mod shared;
 
 use std::fmt;
 use std::sync::atomic::{AtomicI64, Ordering};
@@ -9,12 +10,17 @@ use std::time::Duration;
 
 use flock_core::store::{Backend, Batch, Deposed, Filter, Row, Table, Work};
 use flock_core::{BoxError, Error};
-use tokio_postgres::types::ToSql;
+use tokio_postgres::types::{ToSql, Type};
 use tokio_postgres::{Client, Transaction};
 
 use self::server::{Server, explained};
 use crate::sql;
 
+/// With its type, a statement takes one trip to the server.
+type Parameter<'a> = (&'a (dyn ToSql + Sync), Type);
+
+/// Writers take turns, so that positions appear in their order and a reader's next page misses nothing.
+const TAKE_TURN: &str = "SELECT pg_advisory_xact_lock(hashtextextended('flock ' || current_schema(), 0))";
 const POLL: Duration = Duration::from_millis(250);
 /// The server takes a moment to notice that a leader has gone.
 const POLLS_BEFORE_REFUSING: u32 = 8;
@@ -31,6 +37,8 @@ pub struct Postgres {
     reader: tokio::sync::Mutex<Arc<Client>>,
     /// Its session holds the board's lock. A call takes it out, so one that fails or is dropped ends the session.
     leader: std::sync::Mutex<Option<Client>>,
+    /// For writing with no leader. A turn takes it out, so one that fails or is dropped ends the session.
+    writer: tokio::sync::Mutex<Option<Client>>,
     /// 0 unless this leads.
     epoch: AtomicI64,
 }
@@ -43,7 +51,7 @@ impl Postgres {
             let server = Server::new(url)?;
             let reader = Arc::new(server.prepare().await?).into();
             let (board, leader, epoch) = ("default".to_owned(), Default::default(), AtomicI64::default());
-            Ok(Self { server, board, is_standby: false, reader, leader, epoch })
+            Ok(Self { server, board, is_standby: false, reader, leader, writer: Default::default(), epoch })
         };
         connect.await.map_err(|error: BoxError| Error::Store(format!("cannot use PostgreSQL: {error}").into()))
     }
@@ -62,14 +70,14 @@ impl Postgres {
         self.leader.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    async fn query(&self, sql: &str, parameters: &[&(dyn ToSql + Sync)]) -> Result<Vec<tokio_postgres::Row>, BoxError> {
+    async fn query(&self, sql: &str, parameters: &[Parameter<'_>]) -> Result<Vec<tokio_postgres::Row>, BoxError> {
         let client = self.reader.lock().await.clone();
-        match client.query(sql, parameters).await {
+        match client.query_typed(sql, parameters).await {
             // The server may have been restarted since the last query.
             Err(error) if error.is_closed() || client.is_closed() => {
                 let client = Arc::new(self.server.connect().await?);
                 *self.reader.lock().await = client.clone();
-                client.query(sql, parameters).await.map_err(explained)
+                client.query_typed(sql, parameters).await.map_err(explained)
             }
             outcome => outcome.map_err(explained),
         }
@@ -90,7 +98,8 @@ impl Postgres {
         let (kept, epoch) = (self.leader().take().filter(|it| !it.is_closed()), self.epoch.load(Ordering::SeqCst));
         let still_leads = "SELECT 1 FROM flock_boards WHERE name = $1 AND epoch = $2";
         let Some(mut client) = (if kept.is_some() { kept } else { self.lock_board().await? }) else {
-            let is_deposed = self.query(still_leads, &[&self.board, &epoch]).await?.is_empty();
+            let is_deposed =
+                self.query(still_leads, &[(&self.board, Type::TEXT), (&epoch, Type::INT8)]).await?.is_empty();
             return Err(if is_deposed { Deposed.into() } else { "an earlier session still holds the board".into() });
         };
         let transaction = client.transaction().await.map_err(explained)?;
@@ -103,22 +112,10 @@ impl Postgres {
     }
 
     async fn write_in(&self, transaction: &Transaction<'_>, batch: &Batch) -> Result<(), tokio_postgres::Error> {
-        // Boards take turns, so that positions appear in their order and a reader's next page misses nothing.
-        let begin = "WITH turn AS (SELECT pg_advisory_xact_lock(hashtextextended('flock ' || current_schema(), 0))) \
-                     UPDATE flock_boards SET batch = $2 FROM turn WHERE name = $1";
-        transaction.execute(begin, &[&self.board, &batch.number]).await?;
-        for (table, rows) in [(Table::Artifacts, &batch.artifacts), (Table::Records, &batch.records)] {
-            let column = |field: fn(&Row) -> &String| rows.iter().map(field).collect::<Vec<_>>();
-            let (ids, kinds, agents) = (column(|it| &it.id), column(|it| &it.kind), column(|it| &it.agent));
-            let (cascades, headers, payloads) =
-                (column(|it| &it.cascade), column(|it| &it.header), column(|it| &it.payload));
-            let times: Vec<_> = rows.iter().map(|row| row.at).collect();
-            let arrays = "$1::text[], $2::text[], $3::text[], $4::text[], $5::bigint[], $6::text[], $7::text[]";
-            let insert = format!("INSERT INTO {} ({}) SELECT * FROM unnest({arrays})", sql::name(table), sql::COLUMNS);
-            if !rows.is_empty() {
-                transaction.execute(&insert, &[&ids, &kinds, &agents, &cascades, &times, &headers, &payloads]).await?;
-            }
-        }
+        let begin = format!("WITH turn AS ({TAKE_TURN}) UPDATE flock_boards SET batch = $2 FROM turn WHERE name = $1");
+        transaction.execute(&begin, &[&self.board, &batch.number]).await?;
+        insert(transaction.client(), Table::Artifacts, &batch.artifacts).await?;
+        insert(transaction.client(), Table::Records, &batch.records).await?;
         let (keys, data): (Vec<_>, Vec<_>) = batch.new_work.iter().map(|work| (&work.key, &work.data)).unzip();
         let work = "WITH done AS (DELETE FROM flock_work WHERE board = $1 AND key = ANY($2)) \
                     INSERT INTO flock_work SELECT $1, * FROM unnest($3::text[], $4::text[]) \
@@ -173,7 +170,8 @@ impl Backend for Postgres {
             [_] => format!("{column} = (${nth}::text[])[1]"),
             _ => format!("{column} = ANY(${nth})"),
         });
-        let rows = self.query(&query, &lists.iter().map(|list| list as _).collect::<Vec<_>>()).await?;
+        let rows =
+            self.query(&query, &lists.iter().map(|list| (list as _, Type::TEXT_ARRAY)).collect::<Vec<_>>()).await?;
         let to_row = |row: &tokio_postgres::Row| {
             let [id, kind, agent, cascade, header, payload] = [1, 2, 3, 4, 6, 7].map(|column| row.get(column));
             Row { position: row.get(0), id, kind, agent, cascade, at: row.get(5), header, payload }
@@ -182,7 +180,9 @@ impl Backend for Postgres {
     }
 
     async fn work(&self) -> Result<Vec<Work>, BoxError> {
-        Ok(self.query("SELECT key, data FROM flock_work", &[]).await?.iter().map(to_work).collect())
+        let work = "SELECT key, data FROM flock_work UNION ALL SELECT DISTINCT 'elsewhere', \
+                    json_build_object('elsewhere', unnest(cascades))::text FROM flock_shared";
+        Ok(self.query(work, &[]).await?.iter().map(to_work).collect())
     }
 
     async fn remove(&self, cascades: Vec<String>) -> Result<(), BoxError> {
@@ -190,6 +190,25 @@ impl Backend for Postgres {
                       DELETE FROM flock_records WHERE correlation_id = ANY($1)";
         self.as_leader(async move |transaction| transaction.execute(delete, &[&cascades]).await.map(drop)).await
     }
+
+    fn shared(&self) -> Option<&dyn flock_core::__private::Shared> {
+        Some(self)
+    }
+}
+
+async fn insert(client: &Client, table: Table, rows: &[Row]) -> Result<(), tokio_postgres::Error> {
+    if rows.is_empty() {
+        return Ok(());
+    }
+    let fields: [fn(&Row) -> &String; 6] =
+        [|it| &it.id, |it| &it.kind, |it| &it.agent, |it| &it.cascade, |it| &it.header, |it| &it.payload];
+    let (texts, times) =
+        (fields.map(|field| Vec::from_iter(rows.iter().map(field))), Vec::from_iter(rows.iter().map(|row| row.at)));
+    let mut parameters: Vec<Parameter<'_>> = texts.iter().map(|column| (column as _, Type::TEXT_ARRAY)).collect();
+    parameters.insert(4, (&times, Type::INT8_ARRAY));
+    let (table, columns) = (sql::name(table), sql::COLUMNS);
+    let insert = format!("INSERT INTO {table} ({columns}) SELECT * FROM unnest($1, $2, $3, $4, $5, $6, $7)");
+    client.query_typed(&insert, &parameters).await.map(drop)
 }
 
 fn to_work(row: &tokio_postgres::Row) -> Work {

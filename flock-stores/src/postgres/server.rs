@@ -12,9 +12,10 @@ use crate::{format, sql};
 
 const PATIENCE: Duration = Duration::from_secs(10);
 
-/// The server drops the session of a machine that has vanished after about 15 s, which frees its board.
+/// The server drops the session of a machine that has vanished after about 15 s, which frees its board, and that
+/// of a process that has frozen in mid-commit after 30 s.
 const SESSION: &str = "SET tcp_keepalives_idle = 5; SET tcp_keepalives_interval = 2; SET tcp_keepalives_count = 5; \
-                       SET tcp_user_timeout = 15000";
+                       SET tcp_user_timeout = 15000; SET idle_in_transaction_session_timeout = 30000";
 
 pub(super) struct Server {
     config: Config,
@@ -51,8 +52,10 @@ impl Server {
                     "{}
                      CREATE TABLE flock_work (board TEXT, key TEXT, data TEXT NOT NULL, PRIMARY KEY (board, key));
                      CREATE TABLE flock_boards (name TEXT PRIMARY KEY, epoch BIGINT NOT NULL, batch BIGINT NOT NULL);
+                     {}
                      CREATE TABLE flock_format AS SELECT {} AS version;",
                     sql::schema("BIGINT GENERATED ALWAYS AS IDENTITY PRIMARY KEY", ", position"),
+                    super::shared::schema(),
                     format::VERSION
                 );
                 transaction.batch_execute(&tables).await?;

@@ -5,32 +5,32 @@ use std::process::Command;
 use flock::prelude::*;
 use flock::store::RunQuery;
 use flock::stores::Postgres;
-use tokio::sync::Mutex;
+use tokio::sync::RwLock;
 use tokio_postgres::{Client, NoTls};
 
 use super::crashes::{DONE, assert_stored, start};
 use crate::scene::*;
 
-static SERVER: Mutex<()> = Mutex::const_new(());
+pub(crate) static SERVER: RwLock<()> = RwLock::const_new(());
 
-async fn admin() -> (Client, String) {
+pub(crate) async fn admin() -> (Client, String) {
     let url = std::env::var("FLOCK_TEST_POSTGRES_URL").expect("scripts/test-services sets this");
     let (client, connection) = tokio_postgres::connect(&url, NoTls).await.unwrap();
     tokio::spawn(connection);
     (client, url)
 }
 
-async fn url_of(schema: &str) -> String {
+pub(crate) async fn url_of(schema: &str) -> String {
     let (client, url) = admin().await;
     client.batch_execute(&format!("CREATE SCHEMA IF NOT EXISTS \"{schema}\"")).await.unwrap();
     format!("{url}?options=-csearch_path%3D{schema}")
 }
 
-async fn connect(schema: &str) -> Postgres {
+pub(crate) async fn connect(schema: &str) -> Postgres {
     Postgres::connect(&url_of(schema).await).await.unwrap()
 }
 
-fn restart_server() {
+pub(crate) fn restart_server() {
     assert!(
         Command::new("sh")
             .args(["-c", &std::env::var("FLOCK_TEST_POSTGRES_RESTART").unwrap()])
@@ -49,7 +49,7 @@ async fn a_bad_url_is_not_quoted() {
 #[tokio::test]
 #[ignore = "needs the PostgreSQL server that scripts/test-services starts"]
 async fn postgres_conforms_and_refuses_a_newer_format() {
-    let _turn = SERVER.lock().await;
+    let _turn = SERVER.write().await;
     flock::testing::check_store(connect).await.unwrap();
     admin().await.0.batch_execute("UPDATE queries.flock_format SET version = 2").await.unwrap();
     assert!(Postgres::connect(&url_of("queries").await).await.unwrap_err().to_string().contains("the format 2"));
@@ -58,7 +58,7 @@ async fn postgres_conforms_and_refuses_a_newer_format() {
 #[tokio::test]
 #[ignore = "needs the PostgreSQL server that scripts/test-services starts"]
 async fn boards_share_artifacts_but_not_work_and_a_deposed_leader_cannot_commit() {
-    let _turn = SERVER.lock().await;
+    let _turn = SERVER.write().await;
     let board =
         async |name| Scene::new(agents! { Pair(consumes(A, B)) }.store(connect("shared").await.board(name))).await;
     let (east, west) = (board("east").await, board("west").await);
@@ -76,7 +76,7 @@ async fn boards_share_artifacts_but_not_work_and_a_deposed_leader_cannot_commit(
 #[tokio::test]
 #[ignore = "needs the PostgreSQL server that scripts/test-services starts"]
 async fn a_standby_process_finishes_after_kills_and_a_restart_of_the_server() {
-    let _turn = SERVER.lock().await;
+    let _turn = SERVER.write().await;
     let (url, mut printed) = (url_of("standby").await, Vec::new());
     let (mut leader, mut lines) = start(&url, 150);
     for round in 0..4 {
@@ -108,7 +108,7 @@ async fn a_leader_outlives_a_restart_of_the_server_in_mid_run() {
         b(input.v)
     }
 
-    let _turn = SERVER.lock().await;
+    let _turn = SERVER.write().await;
     let flock = Flock::builder().agent(copy).store(connect("outage").await).build().await.unwrap();
     flock.publish_many((0..250).map(a)).await.unwrap();
     flock.run_until_idle().await.unwrap();

@@ -67,21 +67,29 @@ impl Access {
     }
 
     /// One for each of [`agents`](Self::agents).
-    pub fn activity(&self) -> Vec<Activity> {
+    pub async fn activity(&self) -> Result<Vec<Activity>> {
         let (runtime, reader) = (self.flock.runtime(), self.reader.as_ref());
         let mut activity: Vec<_> = runtime.members.iter().map(|_| Activity::default()).collect();
-        let waiting = runtime.locked(|locked| {
-            for (agent, is_started) in locked.unfinished_runs(reader) {
-                *if is_started { &mut activity[agent].running } else { &mut activity[agent].queued } += 1;
+        let mut count = |(agent, is_started): (usize, bool)| {
+            *if is_started { &mut activity[agent].running } else { &mut activity[agent].queued } += 1;
+        };
+        let waiting = match runtime.driver() {
+            Some(driver) => {
+                let unfinished = driver.unfinished(None, reader).await?;
+                unfinished.runs.iter().for_each(|run| count((run.agent, run.is_started)));
+                unfinished.waiting
             }
-            locked.waiting(None, reader)
-        });
+            None => runtime.locked(|locked| {
+                locked.unfinished_runs(reader).for_each(count);
+                locked.waiting(None, reader)
+            }),
+        };
         for waiting in waiting {
             if let Some(&agent) = runtime.by_name.get(waiting.agent()) {
                 activity[agent].waiting.push(waiting);
             }
         }
-        activity
+        Ok(activity)
     }
 
     fn narrow(&self, mut query: Query) -> Query {

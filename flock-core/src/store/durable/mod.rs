@@ -3,7 +3,7 @@
 mod pending;
 mod prune;
 mod read;
-mod rows;
+pub(crate) mod rows;
 mod write;
 
 use foldhash::HashMap;
@@ -49,6 +49,10 @@ impl Durable {
         let pending: Vec<_> = work.into_iter().map(|work| (work.key, Pending::read(&work.data))).collect();
         self.writing.lock().await.restore_counts(&self.gates, &pending);
         Ok(pending)
+    }
+
+    pub(crate) fn shared(&self) -> Option<&dyn super::shared::Shared> {
+        self.backend.shared()
     }
 
     pub(crate) fn resign(&self) {

@@ -38,6 +38,8 @@ pub(crate) enum Pending {
     /// A run of this cascade has failed upstream of an `all(..)`.
     Failure(CorrelationId),
     Schedule(Progress),
+    /// A cascade has unfinished work on Temporal. No leader is given this.
+    Elsewhere(CorrelationId),
     /// Why it cannot be read.
     #[serde(skip)]
     Broken(String),
@@ -65,6 +67,7 @@ impl Pending {
         match self {
             Self::Input { cascades, .. } => cascades.iter().collect(),
             Self::Run { trail, .. } => trail.cascades().collect(),
+            Self::Elsewhere(cascade) => vec![cascade],
             Self::Count(_) | Self::Failure(_) | Self::Schedule(_) | Self::Broken(_) => Vec::new(),
         }
     }

@@ -21,7 +21,7 @@ pub(super) fn times(since: Option<Time>, until: Option<Time>) -> Range<i64> {
 }
 
 impl Durable {
-    pub(super) async fn select(&self, table: Table, mut filter: Filter) -> Result<Vec<Row>> {
+    pub(crate) async fn select(&self, table: Table, mut filter: Filter) -> Result<Vec<Row>> {
         // No row has one, and a database may refuse it.
         for list in [&mut filter.ids, &mut filter.kinds, &mut filter.agents, &mut filter.cascades] {
             if list.extract_if(.., |value| value.contains('\0')).count() > 0 && list.is_empty() {
@@ -32,7 +32,7 @@ impl Durable {
     }
 
     /// Shows `visit` every row that passes, a page at a time, until it has had enough.
-    pub(super) async fn scan(
+    pub(crate) async fn scan(
         &self,
         table: Table,
         mut filter: Filter,
@@ -64,7 +64,7 @@ impl Durable {
     }
 
     /// One that does not load stays JSON, so that only those who need its value get the error.
-    fn parsed(&self, artifact: AnyArtifact) -> AnyArtifact {
+    pub(crate) fn parsed(&self, artifact: AnyArtifact) -> AnyArtifact {
         self.types.get(artifact.type_name()).and_then(|info| artifact.parse_as(info).ok()).unwrap_or(artifact)
     }
 

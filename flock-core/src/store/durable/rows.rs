@@ -18,13 +18,13 @@ use crate::{
     Visibility,
 };
 
-pub(super) const SUCCEEDED: &str = "succeeded";
-pub(super) const FAILED: &str = "failed";
-pub(super) const EXPIRED: &str = "expired";
-pub(super) const CANCELLED: &str = "cancelled";
-pub(super) const STATE: &str = "state";
+pub(crate) const SUCCEEDED: &str = "succeeded";
+pub(crate) const FAILED: &str = "failed";
+pub(crate) const EXPIRED: &str = "expired";
+pub(crate) const CANCELLED: &str = "cancelled";
+pub(crate) const STATE: &str = "state";
 /// Says that the record with this id, in the cascade that the header names, counts towards this cascade too.
-pub(super) const SHARED: &str = "shared";
+pub(crate) const SHARED: &str = "shared";
 
 fn is_default<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()
@@ -116,7 +116,7 @@ struct ExpiryHeader {
     reason: ExpiryReason,
 }
 
-pub(super) fn of_artifact(artifact: &AnyArtifact) -> serde_json::Result<Row> {
+pub(crate) fn of_artifact(artifact: &AnyArtifact) -> serde_json::Result<Row> {
     let (version, payload) = artifact.to_stored()?;
     let Markings { visibility, tags, topic, handed, similarities, made_in: _ } = artifact.markings();
     let header = ArtifactHeader {
@@ -134,7 +134,7 @@ pub(super) fn of_artifact(artifact: &AnyArtifact) -> serde_json::Result<Row> {
 }
 
 /// Its payload stays JSON. If even the header cannot be read, no agent may see it.
-pub(super) fn to_artifact(row: Row) -> AnyArtifact {
+pub(crate) fn to_artifact(row: Row) -> AnyArtifact {
     let (header, damage) = match serde_json::from_str::<ArtifactHeader>(&row.header) {
         Ok(header) => (header, None),
         Err(error) => {
@@ -156,7 +156,7 @@ pub(super) fn to_artifact(row: Row) -> AnyArtifact {
     AnyArtifact::new(header, Unparsed { version, json: row.payload, damage })
 }
 
-pub(super) fn record(
+pub(crate) fn record(
     kind: &str,
     cascade: &CorrelationId,
     at: Time,
@@ -174,7 +174,7 @@ fn push_shared(row: Row, trail: &Trail, rows: &mut Vec<Row>) -> serde_json::Resu
     Ok(())
 }
 
-pub(super) fn push_run(run: &RunRecord, rows: &mut Vec<Row>) -> serde_json::Result<()> {
+pub(crate) fn push_run(run: &RunRecord, rows: &mut Vec<Row>) -> serde_json::Result<()> {
     for (notes, (key, json)) in run.notes.iter().flat_map(|notes| notes.state.iter().map(move |entry| (notes, entry))) {
         let row = record(STATE, run.correlation_id(), run.finished_at, &Who::from(&notes.state_visibility))?;
         rows.push(Row { id: key.clone(), agent: run.agent().to_owned(), payload: json.clone(), ..row });
@@ -197,7 +197,7 @@ pub(super) fn push_run(run: &RunRecord, rows: &mut Vec<Row>) -> serde_json::Resu
     push_shared(Row { id: run.id().to_string(), agent: run.agent().to_owned(), ..row }, &run.trail, rows)
 }
 
-pub(super) fn to_run(row: &Row) -> Result<RunRecord> {
+pub(crate) fn to_run(row: &Row) -> Result<RunRecord> {
     let RunHeader {
         trail,
         inputs,
@@ -231,7 +231,7 @@ pub(super) fn to_run(row: &Row) -> Result<RunRecord> {
     })
 }
 
-pub(super) fn push_expiry(expired: &Expired, rows: &mut Vec<Row>) -> serde_json::Result<()> {
+pub(crate) fn push_expiry(expired: &Expired, rows: &mut Vec<Row>) -> serde_json::Result<()> {
     let (trail, type_name) = (Trail::clone(&expired.trail), expired.type_name.to_owned());
     let header = ExpiryHeader { trail, type_name, reason: expired.reason() };
     let row = record(EXPIRED, expired.correlation_id(), expired.at, &header)?;
@@ -242,17 +242,17 @@ pub(super) fn push_expiry(expired: &Expired, rows: &mut Vec<Row>) -> serde_json:
     )
 }
 
-pub(super) fn to_expiry(row: &Row) -> Result<Expired> {
+pub(crate) fn to_expiry(row: &Row) -> Result<Expired> {
     let ExpiryHeader { trail, type_name, reason } = header(row)?;
     let (agent, artifact, at) = (row.agent.as_str().into(), row.id.as_str().into(), Time::from_unix_micros(row.at));
     Ok(Expired { agent, artifact, type_name: TypeInfo::unparsed(&type_name).name, trail: Arc::new(trail), reason, at })
 }
 
-pub(super) fn to_entry(row: Row) -> Result<StateEntry> {
+pub(crate) fn to_entry(row: Row) -> Result<StateEntry> {
     Ok(StateEntry { visibility: header::<Who>(&row)?.into(), json: row.payload })
 }
 
-pub(super) fn header<T: DeserializeOwned>(row: &Row) -> Result<T> {
+pub(crate) fn header<T: DeserializeOwned>(row: &Row) -> Result<T> {
     let damaged = |error| format!("the record `{}` of the cascade `{}` is damaged: {error}", row.id, row.cascade);
     serde_json::from_str(&row.header).map_err(|error| Error::Store(damaged(error).into()))
 }

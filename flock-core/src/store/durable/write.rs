@@ -67,7 +67,7 @@ impl Durable {
         Ok(writing.landed())
     }
 
-    async fn receipts(&self, changes: &[Change]) -> crate::Result<Vec<Receipt>> {
+    pub(crate) async fn receipts(&self, changes: &[Change]) -> crate::Result<Vec<Receipt>> {
         let ids: Vec<_> = changes.iter().filter_map(Change::chosen_id).collect();
         let mut known: HashMap<_, _> = self.by_ids(&ids).await?.into_iter().map(|it| (it.id().clone(), it)).collect();
         let mut cancelled = self.cancelled_among(changes.iter().filter_map(Change::chosen_cascade).collect()).await?;

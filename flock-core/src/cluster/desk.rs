@@ -1,0 +1,308 @@
+//! The state of one site. Like the board that it drives, it is pure: the same messages always give the same answers.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::{Duration, SystemTime};
+
+use foldhash::HashMap;
+use serde::{Deserialize, Serialize};
+
+use super::kind;
+use super::messages::{Commit, Job, Landed, Order, Page, Ticket, View};
+use super::routing::{is_of_gate, site_of};
+use crate::board::{AgentId, Board, Effect, GateId, Plan, RunKey, Start};
+use crate::clock::Time;
+use crate::runtime::Underway;
+use crate::{ArtifactId, CorrelationId, ExpiryReason, Flock};
+
+/// Temporal allows a workflow 2,000 pending activities.
+const MAX_LAUNCHED: usize = 1000;
+
+/// What a workflow may know of its flock. It leads to no user code.
+#[derive(Clone)]
+pub struct Layout {
+    plan: Arc<Plan>,
+    wiring: String,
+}
+
+impl Layout {
+    /// Of a flock that need not have started.
+    pub fn of(flock: &Flock) -> Self {
+        let plan = flock.runtime().plan.clone();
+        Self { wiring: format!("{:016x}", crate::wiring::hash_name(&plan.wiring())), plan }
+    }
+
+    /// A digest of it.
+    pub fn wiring(&self) -> &str {
+        &self.wiring
+    }
+
+    /// The position of a job's agent in its flock.
+    pub fn agent_of(&self, job: &Job) -> AgentId {
+        self.plan.gates[job.gate].agent
+    }
+}
+
+/// A site, which it carries from one history into the next.
+#[derive(Serialize, Deserialize)]
+pub struct Desk {
+    only_pairs: bool,
+    board: Board<Ticket>,
+    now: Time,
+    cursor: i64,
+    commits: u64,
+    /// By number, which is the order of their start.
+    jobs: BTreeMap<u64, Started>,
+    numbers: HashMap<RunKey, u64>,
+    last_number: u64,
+    /// Those up to this number have an activity. A new history has none.
+    #[serde(skip)]
+    last_launched: u64,
+    #[serde(skip)]
+    launched: usize,
+    #[serde(skip)]
+    aborted: Vec<u64>,
+    outgoing: Vec<(String, Order)>,
+    expired: Vec<(GateId, ArtifactId, ExpiryReason, Time)>,
+    has_news: bool,
+    /// Somebody may be waiting for the news, although runs go on.
+    is_urgent: bool,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Started {
+    key: RunKey,
+    job: Job,
+    /// It was retried after it had landed, and before this site had heard of that.
+    retry: Option<Box<Job>>,
+}
+
+impl Desk {
+    /// A new site, or one that goes on from `carried`.
+    pub fn open(layout: &Layout, site: &str, carried: Option<Self>) -> Self {
+        let mut desk = carried.unwrap_or_else(|| {
+            let (now, cursor, commits, jobs, numbers, last_number, last_launched, launched) = Default::default();
+            let (aborted, outgoing, expired, has_news, is_urgent) = Default::default();
+            let (only_pairs, board) = (is_of_gate(site), Board::new(layout.plan.clone()));
+            Self {
+                only_pairs,
+                board,
+                now,
+                cursor,
+                commits,
+                jobs,
+                numbers,
+                last_number,
+                last_launched,
+                launched,
+                aborted,
+                outgoing,
+                expired,
+                has_news,
+                is_urgent,
+            }
+        });
+        desk.board.attach(layout.plan.clone());
+        desk
+    }
+
+    /// The position of the last errand that it has had.
+    pub fn cursor(&self) -> i64 {
+        self.cursor
+    }
+
+    /// True if there are more errands.
+    pub fn take_in(&mut self, Page { orders, cursor, cancelled, has_more }: Page) -> bool {
+        self.cursor = self.cursor.max(cursor);
+        self.has_news |= !orders.is_empty();
+        self.is_urgent |= has_more;
+        orders.into_iter().chain(cancelled.into_iter().map(Order::Cancel)).for_each(|order| self.obey(order));
+        has_more
+    }
+
+    fn obey(&mut self, order: Order) {
+        match order {
+            Order::Arrive { at, arrivals, then } => {
+                self.pass(at);
+                arrivals.into_iter().for_each(|arrival| self.board.publish(at, arrival));
+                self.take_effects(None);
+                self.outgoing.extend(then);
+            }
+            Order::Adopt(job) => {
+                self.board.adopt(self.now, self.start_of(&job));
+                self.take_effects(Some(job));
+            }
+            Order::Retry(job) => {
+                match self.jobs.values_mut().find(|it| it.job.gate == job.gate && it.job.ids().eq(job.ids())) {
+                    Some(failed) => failed.retry = Some(Box::new(job)),
+                    None => {
+                        self.board.retry(self.now, self.start_of(&job));
+                        self.take_effects(Some(job));
+                    }
+                }
+            }
+            Order::Cancel(cascade) => {
+                self.is_urgent = true;
+                self.board.cancel(self.now, &cascade);
+                self.take_effects(None);
+            }
+            Order::Flush => {
+                self.board.flush(self.now);
+                self.take_effects(None);
+            }
+        }
+    }
+
+    /// The board passes the inputs of such a run through unseen, so it gets none.
+    fn start_of(&self, job: &Job) -> Start<Ticket> {
+        Start { gate: job.gate, ..Start::new(self.board.agent_of(job.gate), Default::default(), job.trail.clone()) }
+    }
+
+    /// Fires the timers that are due.
+    pub fn tick(&mut self, now: SystemTime) {
+        self.pass(now.into());
+    }
+
+    fn pass(&mut self, now: Time) {
+        self.now = self.now.max(now);
+        if self.board.next_deadline().is_some_and(|deadline| deadline <= now) {
+            (self.has_news, self.is_urgent) = (true, true);
+            self.board.tick(now);
+            self.take_effects(None);
+        }
+    }
+
+    /// When to [`tick`](Self::tick) next.
+    pub fn deadline(&self) -> Option<SystemTime> {
+        // Timers count whole milliseconds, and must not fire early.
+        self.board.next_deadline().map(|deadline| deadline.after(Duration::from_millis(1)).into())
+    }
+
+    fn take_effects(&mut self, mut given: Option<Job>) {
+        while let Some(effect) = self.board.next_effect() {
+            match effect {
+                Effect::Start(start) => self.start(start, &mut given),
+                Effect::Abort(key) => {
+                    if let Some(&number) = self.numbers.get(&key) {
+                        self.remove(number);
+                        self.aborted.push(number);
+                    }
+                }
+                Effect::Expired { gate, token, reason } => self.expired.push((gate, token.id, reason, self.now)),
+                Effect::Dropped(..) => {}
+                Effect::Settled(_) => self.is_urgent = true,
+            }
+        }
+    }
+
+    fn start(&mut self, start: Start<Ticket>, given: &mut Option<Job>) {
+        let Start { key, gate, inputs, trail, doom, is_reentry, .. } = start;
+        self.board.changed().extend(trail.cascades().cloned());
+        let job = given.take_if(|_| inputs.is_empty()).unwrap_or_else(|| {
+            let inputs = inputs.into_iter().map(|ticket| (ticket.id, ticket.span)).collect();
+            Job { gate, inputs, trail, doom, is_reentry, round: 0 }
+        });
+        if self.only_pairs {
+            self.outgoing.push((site_of(&job.trail.cascade), Order::Adopt(job)));
+            self.board.finish(Time::default(), key, false, []);
+        } else {
+            self.last_number += 1;
+            self.numbers.insert(key, self.last_number);
+            self.jobs.insert(self.last_number, Started { key, job, retry: None });
+        }
+    }
+
+    fn remove(&mut self, number: u64) -> Option<Started> {
+        let started = self.jobs.remove(&number)?;
+        self.numbers.remove(&started.key);
+        self.launched -= usize::from(number <= self.last_launched);
+        Some(started)
+    }
+
+    /// The next run that needs an activity and may have one, by its number.
+    pub fn launch(&mut self) -> Option<(u64, Job)> {
+        let (&number, started) =
+            self.jobs.range(self.last_launched + 1..).next().filter(|_| self.launched < MAX_LAUNCHED)?;
+        (self.last_launched, self.launched) = (number, self.launched + 1);
+        Some((number, started.job.clone()))
+    }
+
+    /// The runs whose activities must be cancelled, if they have any.
+    pub fn take_aborted(&mut self) -> Vec<u64> {
+        std::mem::take(&mut self.aborted)
+    }
+
+    /// The job of a run that has not ended.
+    pub fn job(&self, number: u64) -> Option<Job> {
+        self.jobs.get(&number).map(|started| started.job.clone())
+    }
+
+    /// Ends a run.
+    pub fn finish(&mut self, number: u64, Landed { at, failed, arrivals, is_cancelled }: Landed) {
+        let Some(Started { key, job, retry }) = self.remove(number) else { return };
+        self.has_news = true;
+        if is_cancelled {
+            job.trail.cascades().for_each(|cascade| self.obey(Order::Cancel(cascade.clone())));
+        }
+        self.pass(at);
+        self.board.changed().extend(job.trail.cascades().cloned());
+        self.board.finish(at, key, failed, arrivals);
+        self.take_effects(None);
+        retry.into_iter().for_each(|job| self.obey(Order::Retry(*job)));
+    }
+
+    /// What the store must learn now. As long as runs go on, its errands already say that the site is busy.
+    pub fn commit(&mut self) -> Option<Commit> {
+        let has_runs = !self.jobs.is_empty();
+        let can_wait = has_runs && !self.is_urgent && self.outgoing.is_empty() && self.expired.is_empty();
+        if !self.has_news || can_wait {
+            return None;
+        }
+        (self.has_news, self.is_urgent, self.commits) = (false, false, self.commits + 1);
+        let changed = std::mem::take(self.board.changed());
+        Some(Commit {
+            number: (self.cursor, self.commits),
+            views: changed.into_iter().map(|id| (self.kind_of(&id).map(str::to_owned), self.view(id))).collect(),
+            outgoing: std::mem::take(&mut self.outgoing),
+            expired: std::mem::take(&mut self.expired),
+            deadline: self.board.next_deadline(),
+            batch_rank: self.board.batch_rank(),
+            has_runs,
+            is_empty: self.is_empty(),
+        })
+    }
+
+    /// Whether the workflow may end, once it has committed.
+    pub fn is_empty(&self) -> bool {
+        self.board.unfinished().len() == 0
+    }
+
+    fn kind_of(&self, cascade: &CorrelationId) -> Option<&'static str> {
+        match self.board.active_runs(cascade) {
+            1.. => Some(kind::BUSY),
+            _ if !self.board.is_settled(cascade) => Some(kind::TIMED),
+            _ => self.board.is_unfinished(cascade).then_some(kind::WAITING),
+        }
+    }
+
+    fn view(&self, cascade: CorrelationId) -> View {
+        let stalls = self.board.stalls(Some(&cascade)).map(|stall| stall.map(|ticket| Some(ticket.id))).collect();
+        View { active_runs: self.board.active_runs(&cascade), cascade, runs: Vec::new(), stalls }
+    }
+
+    /// Of one cascade or of all, with their runs.
+    pub fn views(&self, of: Option<&CorrelationId>) -> Vec<View> {
+        let mut cascades: Vec<_> = self.board.unfinished().filter(|id| of.is_none_or(|of| of == *id)).collect();
+        cascades.sort_unstable();
+        let with_runs = |cascade: &CorrelationId| {
+            let numbers = self.board.runs_of(cascade).iter().filter_map(|key| self.numbers.get(key));
+            let jobs = numbers.map(|number| (number, &self.jobs[number].job));
+            let runs = jobs.filter(|(_, job)| of.is_some() || job.trail.cascade == *cascade).map(|(number, job)| {
+                let (agent, inputs) = (self.board.agent_of(job.gate), job.ids().cloned().collect());
+                Underway { agent, inputs, is_started: *number <= self.last_launched }
+            });
+            View { runs: runs.collect(), ..self.view(cascade.clone()) }
+        };
+        cascades.into_iter().map(with_runs).collect()
+    }
+}

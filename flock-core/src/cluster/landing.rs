@@ -1,0 +1,166 @@
+//! Commits the end of a run once, however often it was executed. A *receipt* among the records says what landed.
+
+use foldhash::HashSet;
+use tokio::sync::oneshot;
+
+use super::messages::{Job, Landed};
+use super::routing::{Sorted, site_of};
+use super::{Node, from_json, lock, texts, to_json};
+use crate::board::{Doom, GateId};
+use crate::decision::routing::Turn;
+use crate::runtime::Run;
+use crate::store::durable::rows;
+use crate::store::shared::{Edit, RECEIPT};
+use crate::store::{Change, ChangeKind, Filter, Row, RunRecord, Table};
+use crate::{AnyArtifact, ArtifactId, CorrelationId, Error, Result, RunId};
+
+/// Waits for a turn at the store, which the first to get one shares with all others.
+pub(super) struct Landing {
+    receipt: String,
+    cascades: Vec<CorrelationId>,
+    /// What it decides about, and how many answers there were when it did.
+    subject: Option<(AnyArtifact, usize)>,
+    edit: Edit,
+    reply: oneshot::Sender<Outcome>,
+}
+
+enum Outcome {
+    Committed,
+    /// Another execution of the run has landed.
+    Beaten,
+    Cancelled,
+    /// Another process has answered a question about its subject.
+    Outdated,
+}
+
+/// The same for each set of inputs, so that the gates of one agent do not fire twice on it from different sites.
+fn receipt_id(agent: &str, job: &Job) -> String {
+    let mut inputs = Vec::from_iter(job.ids().cloned());
+    inputs.sort_unstable_by_key(ArtifactId::fingerprint);
+    let fault = if matches!(job.doom, Some(Doom::Fault(_))) { format!("/{}", job.gate) } else { String::new() };
+    format!("{}/{}{fault}", RunId::derive(agent, &inputs), job.round)
+}
+
+fn has_failed(change: &Change) -> bool {
+    matches!(&change.kind, ChangeKind::Finish(_, record) if record.failure.is_some())
+}
+
+impl Node {
+    pub(super) async fn receipts(&self, ids: Vec<String>) -> Result<Vec<Row>> {
+        self.store().select(Table::Records, Filter { ids, kinds: texts([RECEIPT]), ..Filter::default() }).await
+    }
+
+    pub(super) fn receipt_of(&self, job: &Job) -> String {
+        // Queues may share a store, and have agents of one name.
+        format!("{}/{}", self.queue, receipt_id(self.runtime.members[self.layout.agent_of(job)].name(), job))
+    }
+
+    /// What has landed for this job before.
+    pub(super) async fn landed(&self, job: &Job) -> Result<Option<Landed>> {
+        let Some(row) = self.receipts(vec![self.receipt_of(job)]).await?.pop() else { return Ok(None) };
+        let (gate, landed): (GateId, Landed) = from_json(&row.payload)?;
+        Ok(Some(if gate == job.gate { landed } else { self.nothing(false) }))
+    }
+
+    pub(super) fn nothing(&self, is_cancelled: bool) -> Landed {
+        Landed { at: self.runtime.clock.now(), failed: false, arrivals: Vec::new(), is_cancelled }
+    }
+
+    pub(super) async fn land(&self, job: &Job, run: &std::sync::Arc<Run>, change: &mut Change) -> Result<Landed> {
+        loop {
+            if run.member.agent.declared.threshold.is_some() && change.offer.is_none() && !has_failed(change) {
+                self.decide_again(run, change).await?;
+            }
+            let ChangeKind::Finish(_, record) = &change.kind else { return Ok(self.nothing(false)) };
+            let ((edit, landed), (reply, outcome)) = (self.edit_for(job, change, record)?, oneshot::channel());
+            let subject = change.offer.as_ref().map(|offer| (offer.arrival.token.clone(), offer.known));
+            let (receipt, cascades) = (self.receipt_of(job), job.trail.cascades().cloned().collect());
+            lock(&self.landings).push(Landing { receipt, cascades, subject, edit, reply });
+            self.land_all().await?;
+            match outcome.await.map_err(|_| Error::Store("a commit has failed".into()))? {
+                Outcome::Committed => {
+                    self.runtime.locked(|locked| locked.note_landed(run, change));
+                    return Ok(landed);
+                }
+                Outcome::Beaten => return Ok(self.landed(job).await?.unwrap_or(landed)),
+                Outcome::Cancelled => return Ok(self.nothing(true)),
+                // That ends its turn at the subject.
+                Outcome::Outdated => change.offer = None,
+            }
+        }
+    }
+
+    fn edit_for(&self, job: &Job, change: &Change, record: &RunRecord) -> Result<(Edit, Landed)> {
+        let (mut edit, mut sorted, unwritable) =
+            (Edit::default(), Sorted::new(), |error| Error::Store(Box::new(error)));
+        edit.artifacts = change.artifacts().map(rows::of_artifact).collect::<Result<_, _>>().map_err(unwritable)?;
+        rows::push_run(record, &mut edit.records).map_err(unwritable)?;
+        let offered = change.offer.iter().map(|offer| &offer.arrival);
+        change.arrivals.iter().chain(offered).for_each(|arrival| self.sort(arrival, &[], &mut sorted));
+        let (at, arrivals) = (record.finished_at, sorted.remove(&site_of(&job.trail.cascade)).unwrap_or_default());
+        edit.put = self.errands(at, sorted)?;
+        let landed = Landed { at, failed: record.failure.is_some(), arrivals, is_cancelled: false };
+        let (id, payload) = (self.receipt_of(job), to_json(&(job.gate, &landed))?);
+        edit.records.push(Row { id, payload, ..self.record(RECEIPT, &job.trail.cascade)? });
+        Ok((edit, landed))
+    }
+
+    async fn land_all(&self) -> Result<()> {
+        let one_at_a_time = self.landing.lock().await;
+        let group = std::mem::take(&mut *lock(&self.landings));
+        if group.is_empty() {
+            return Ok(());
+        }
+        let (turn, mut all, mut replies) = (self.turn().await?, Edit::default(), Vec::new());
+        let ids = group.iter().map(|landing| landing.receipt.clone()).collect();
+        let cancelled = self.store().cancelled_among(group.iter().flat_map(|landing| &landing.cascades).collect());
+        let (receipts, cancelled) = futures_util::future::try_join(self.receipts(ids), cancelled).await?;
+        let mut landed: HashSet<_> = receipts.into_iter().map(|row| row.id).collect();
+        for Landing { receipt, cascades, subject, edit, reply } in group {
+            let outcome = match subject {
+                _ if landed.contains(&receipt) => Outcome::Beaten,
+                _ if cascades.iter().all(|cascade| cancelled.contains(cascade)) => Outcome::Cancelled,
+                Some((subject, known))
+                    if self.runtime.answers_about(std::slice::from_ref(&subject)).await?.len() != known =>
+                {
+                    Outcome::Outdated
+                }
+                _ => {
+                    landed.insert(receipt);
+                    all.artifacts.extend(edit.artifacts);
+                    all.records.extend(edit.records);
+                    all.put.extend(edit.put);
+                    Outcome::Committed
+                }
+            };
+            replies.push((reply, outcome));
+        }
+        let sites = all.put.iter().map(|errand| errand.owner.clone()).collect();
+        turn.commit(&self.queue, all).await.map_err(Error::Store)?;
+        drop(one_at_a_time);
+        replies.into_iter().for_each(|(reply, outcome)| _ = reply.send(outcome));
+        self.nudge(sites).await;
+        Ok(())
+    }
+
+    /// The answers that are no longer the first get ids of their own, and the subject is offered anew.
+    async fn decide_again(&self, run: &Run, change: &mut Change) -> Result<()> {
+        let subject = &run.inputs[0];
+        let turn = Turn::take(&self.runtime, subject).await?;
+        for answer in change.arrivals.iter_mut().map(|arrival| &mut arrival.token) {
+            let question = answer.type_name();
+            if *answer.id() == subject.id().of_answer(question) && turn.first_id(question, subject).is_none() {
+                let id = ArtifactId::generate(self.runtime.clock.now());
+                *answer = answer.to_value().into_artifact(crate::artifact::Header { id, ..answer.header().clone() });
+            }
+        }
+        let mut offered = Change::bare(ChangeKind::Bookkeeping, Vec::new());
+        offered.offer = Some(turn.offer(&self.runtime, run, change.artifacts()));
+        self.runtime.measure(vec![&mut offered]).await;
+        change.offer = offered.offer;
+        if let ChangeKind::Finish(_, record) = &mut change.kind {
+            record.outputs = change.arrivals.iter().map(|arrival| arrival.token.id().clone()).collect();
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,153 @@
+//! What passes through a workflow's history: ids, verdicts and times. A recorded history in the tests pins its JSON.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use crate::board::{Arrival, Doom, GateId, Stall, Token, Trail};
+use crate::clock::Time;
+use crate::runtime::Underway;
+use crate::trace::Place;
+use crate::{AnyArtifact, ArtifactId, CorrelationId, ExpiryReason};
+
+/// Stands for an artifact.
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) struct Ticket {
+    pub(super) id: ArtifactId,
+    trail: Arc<Trail>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) span: Option<Place>,
+}
+
+impl Ticket {
+    pub(super) fn of(artifact: &AnyArtifact) -> Self {
+        Self { id: artifact.id().clone(), trail: anonymous(artifact.trail()), span: artifact.made_in() }
+    }
+}
+
+pub(super) fn anonymous(trail: &Arc<Trail>) -> Arc<Trail> {
+    let mut trail = trail.clone();
+    if trail.principal.is_some() {
+        Arc::make_mut(&mut trail).principal = None;
+    }
+    trail
+}
+
+impl Token for Ticket {
+    fn trail(&self) -> &Arc<Trail> {
+        &self.trail
+    }
+
+    fn fingerprint(&self) -> u64 {
+        self.id.fingerprint()
+    }
+}
+
+/// What a site is told, through an errand.
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(super) enum Order {
+    /// `then` is passed on after the runs that this starts, so that an `all(..)` knows of them in time.
+    Arrive {
+        at: Time,
+        arrivals: Vec<Arrival<Ticket>>,
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        then: Vec<(String, Order)>,
+    },
+    /// A gate's site has paired the inputs of a run.
+    Adopt(Job),
+    Retry(Job),
+    Cancel(CorrelationId),
+    Flush,
+}
+
+impl Order {
+    pub(super) fn cascades(&self) -> Vec<&CorrelationId> {
+        let mut cascades: Vec<_> = match self {
+            Self::Arrive { arrivals, .. } => arrivals.iter().flat_map(|it| it.token.trail.cascades()).collect(),
+            Self::Adopt(job) | Self::Retry(job) => job.trail.cascades().collect(),
+            Self::Cancel(cascade) => vec![cascade],
+            Self::Flush => Vec::new(),
+        };
+        cascades.sort_unstable();
+        cascades.dedup();
+        cascades
+    }
+}
+
+/// Some of a site's errands, oldest first.
+#[derive(Serialize, Deserialize)]
+pub struct Page {
+    pub(super) orders: Vec<Order>,
+    /// The position of the last.
+    pub(super) cursor: i64,
+    /// Among the cascades of the orders.
+    pub(super) cancelled: Vec<CorrelationId>,
+    pub(super) has_more: bool,
+}
+
+/// A run to execute.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Job {
+    pub(super) gate: GateId,
+    pub(super) inputs: Vec<(ArtifactId, Option<Place>)>,
+    pub(super) trail: Arc<Trail>,
+    pub(super) doom: Option<Doom>,
+    pub(super) is_reentry: bool,
+    /// How often the run has failed before a `retry`.
+    pub(super) round: usize,
+}
+
+impl Job {
+    pub(super) fn ids(&self) -> impl Iterator<Item = &ArtifactId> {
+        self.inputs.iter().map(|(id, _)| id)
+    }
+}
+
+/// How a run has ended, and what reaches the gates of its own site.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Landed {
+    pub(super) at: Time,
+    pub(super) failed: bool,
+    pub(super) arrivals: Vec<Arrival<Ticket>>,
+    /// Nothing has landed, since all its cascades are cancelled.
+    pub(super) is_cancelled: bool,
+}
+
+/// What one site has of one cascade.
+#[derive(Serialize, Deserialize)]
+pub struct View {
+    pub(super) cascade: CorrelationId,
+    pub(super) active_runs: usize,
+    /// The store does not keep them.
+    pub(super) runs: Vec<Underway>,
+    pub(super) stalls: Vec<Stall<ArtifactId>>,
+}
+
+/// What has changed at a site, for the store.
+#[derive(Serialize, Deserialize)]
+pub struct Commit {
+    /// The position of the last errand that it accounts for, and a count. Each commit has a higher one.
+    pub(super) number: (i64, u64),
+    /// Each with its kind of entry, or none if nothing of the cascade is left.
+    pub(super) views: Vec<(Option<String>, View)>,
+    pub(super) outgoing: Vec<(String, Order)>,
+    pub(super) expired: Vec<(GateId, ArtifactId, ExpiryReason, Time)>,
+    pub(super) deadline: Option<Time>,
+    pub(super) batch_rank: Option<usize>,
+    pub(super) has_runs: bool,
+    pub(super) is_empty: bool,
+}
+
+/// JSON has no 128-bit numbers.
+pub(crate) mod halves {
+    use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+    pub(crate) fn serialize<S: Serializer>(number: &u128, serializer: S) -> Result<S::Ok, S::Error> {
+        ((number >> 64) as u64, *number as u64).serialize(serializer)
+    }
+
+    pub(crate) fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<u128, D::Error> {
+        <(u64, u64)>::deserialize(deserializer).map(|(high, low)| u128::from(high) << 64 | u128::from(low))
+    }
+}

@@ -1,0 +1,110 @@
+//! Gets a message of any size past Temporal's limit on payloads, by way of the store.
+
+use base64::Engine as _;
+use base64::prelude::BASE64_STANDARD;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use super::{Node, by_key, kind};
+use crate::store::shared::{Edit, Entry};
+use crate::{BoxError, Error, Result};
+
+/// Half of the limit.
+const CHUNK_BYTES: usize = 1 << 20;
+/// A workflow task may hold 4 MB, and starts or ends up to a thousand runs.
+const INLINE_BYTES: usize = 3 << 10;
+/// For what a workflow task has one of.
+const LARGE_INLINE_BYTES: usize = 256 << 10;
+
+/// A message, or where it is.
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Parcel<T> {
+    /// It is small.
+    Inline(T),
+    /// It is not.
+    Stashed(Stash),
+}
+
+/// Names a message in the store. It stays until its site commits with no run under way.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Stash {
+    key: String,
+    /// How many pieces it has.
+    pub chunks: usize,
+}
+
+/// A message, compressed, or a piece of one.
+#[derive(Default, Serialize, Deserialize)]
+pub struct Packed(String);
+
+impl<T: Serialize> Parcel<T> {
+    /// Gives the message back if it must be stashed. That does not depend on the compressor, whose output may differ
+    /// when a history is replayed.
+    pub fn inline(message: T, is_one_of_many: bool) -> Result<Self, T> {
+        let limit = if is_one_of_many { INLINE_BYTES } else { LARGE_INLINE_BYTES };
+        let fits = serde_json::to_vec(&message).is_ok_and(|json| json.len() <= limit);
+        if fits { Ok(Self::Inline(message)) } else { Err(message) }
+    }
+}
+
+impl Packed {
+    /// MessagePack, because a board has maps whose keys are not text.
+    pub fn new(message: &impl Serialize) -> Result<Self, BoxError> {
+        let bytes = miniz_oxide::deflate::compress_to_vec(&rmp_serde::to_vec_named(message)?, 3);
+        Ok(Self(BASE64_STANDARD.encode(bytes)))
+    }
+
+    /// Adds the next piece.
+    pub fn push(&mut self, chunk: &Self) {
+        self.0.push_str(&chunk.0);
+    }
+
+    /// Once it has all pieces.
+    pub fn open<T: DeserializeOwned>(&self) -> Result<T, BoxError> {
+        let bytes = miniz_oxide::inflate::decompress_to_vec(&BASE64_STANDARD.decode(&self.0)?);
+        Ok(rmp_serde::from_slice(&bytes.map_err(|error| error.to_string())?)?)
+    }
+}
+
+impl Node {
+    /// Puts a message of a site into the store.
+    pub async fn stash(&self, site: &str, Packed(text): Packed) -> Result<Stash> {
+        let key = format!("stash/{:x}{:x}", crate::id::random(), crate::id::random());
+        let entry = |(nth, chunk): (usize, &[u8])| Entry {
+            key: format!("{key}/{nth}"),
+            kind: kind::STASH.to_owned(),
+            owner: site.to_owned(),
+            data: String::from_utf8_lossy(chunk).into_owned(),
+            ..Entry::default()
+        };
+        let put: Vec<_> = text.as_bytes().chunks(CHUNK_BYTES).enumerate().map(entry).collect();
+        let chunks = put.len();
+        self.write(self.turn().await?, Edit { put, ..Edit::default() }).await?;
+        Ok(Stash { key, chunks })
+    }
+
+    /// One piece of a message, or `None` if its site has done with it.
+    pub async fn chunk(&self, stash: &Stash, nth: usize) -> Result<Option<Packed>> {
+        Ok(self.find(by_key(&format!("{}/{nth}", stash.key))).await?.pop().map(|entry| Packed(entry.data)))
+    }
+
+    pub(super) async fn wrap<T: Serialize>(&self, site: &str, message: T, is_one_of_many: bool) -> Result<Parcel<T>> {
+        match Parcel::inline(message, is_one_of_many).map_err(|message| Packed::new(&message)) {
+            Ok(parcel) => Ok(parcel),
+            Err(packed) => self.stash(site, packed?).await.map(Parcel::Stashed),
+        }
+    }
+
+    pub(super) async fn unwrap<T: DeserializeOwned>(&self, parcel: Parcel<T>) -> Result<Option<T>> {
+        let (stash, mut packed) = match parcel {
+            Parcel::Inline(message) => return Ok(Some(message)),
+            Parcel::Stashed(stash) => (stash, Packed::default()),
+        };
+        for nth in 0..stash.chunks {
+            let Some(chunk) = self.chunk(&stash, nth).await? else { return Ok(None) };
+            packed.push(&chunk);
+        }
+        packed.open().map(Some).map_err(Error::Store)
+    }
+}

@@ -1,0 +1,196 @@
+//! One attempt at a run, which is one attempt at its activity.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use foldhash::HashMap;
+use serde::{Deserialize, Serialize};
+use slotmap::KeyData;
+use tokio::time::Instant;
+
+use super::messages::{Job, Landed};
+use super::parcel::Parcel;
+use super::{Node, lock};
+use crate::artifact::Header;
+use crate::board::{Doom, Finding, Reach, Start};
+use crate::clock::Time;
+use crate::runtime::{Backoff, Run, drive};
+use crate::store::ChangeKind;
+use crate::{AnyArtifact, CorrelationId, Ctx, Error, Result, Usage};
+
+const STORE_BACKOFF: Backoff = Backoff { first: Duration::from_millis(50), longest: Duration::from_secs(2) };
+
+/// What one attempt hands to the next, in its heartbeats.
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+pub struct Tries {
+    failures: u32,
+    usage: Usage,
+    started_at: Option<Time>,
+}
+
+/// How an attempt has ended.
+pub enum Attempt {
+    /// The run is over, well or badly.
+    Landed(Parcel<Landed>),
+    /// The agent failed, and has `retries` left. The next is due after this pause.
+    Failed(Tries, Duration),
+}
+
+/// Has a run among those of its node until it is dropped.
+struct Presence<'a>(&'a Node, Arc<Run>);
+
+impl Drop for Presence<'_> {
+    fn drop(&mut self) {
+        let (Self(node, run), mut running) = (&*self, lock(&self.0.running));
+        let others = running.entry(run.trail.cascade.clone()).or_default();
+        others.retain(|other| !Arc::ptr_eq(other, run));
+        if others.is_empty() {
+            running.remove(&run.trail.cascade);
+            // So that the next run reads what other processes have spent meanwhile.
+            node.runtime.meters.forget(&run.trail.cascade);
+        }
+    }
+}
+
+impl Node {
+    /// Executes a job and lands its outputs. With `lost`, which says why no attempt has ended, it lands that failure.
+    pub async fn attempt(&self, site: &str, job: Parcel<Job>, tries: Tries, lost: Option<String>) -> Result<Attempt> {
+        let gone = || Error::Refused("its workflow no longer waits for this run".to_owned());
+        let job = self.patiently(|| self.unwrap(job.clone())).await?.ok_or_else(gone)?;
+        let landed = match self.patiently(|| self.prepare(&job, lost.as_deref())).await? {
+            Err(landed) => landed,
+            Ok(run) => match self.execute(&job, run, tries).await? {
+                Ok(landed) => landed,
+                Err(failed) => return Ok(failed),
+            },
+        };
+        self.patiently(|| self.wrap(site, landed.clone(), true)).await.map(Attempt::Landed)
+    }
+
+    /// An outage of the store costs no attempt, and so no further call to a model, until `store_timeout`.
+    async fn patiently<T, F: Future<Output = Result<T>>>(&self, step: impl Fn() -> F) -> Result<T> {
+        let (since, mut failures) = (Instant::now(), 0);
+        loop {
+            match step().await {
+                Err(error) => self.pause(error, since, &mut failures).await?,
+                done => return done,
+            }
+        }
+    }
+
+    async fn pause(&self, error: Error, since: Instant, failures: &mut u32) -> Result<()> {
+        if since.elapsed() >= self.runtime.settings.store_timeout || self.slots.is_closed() {
+            return Err(error);
+        }
+        tracing::error!(%error, "a run waits for the store");
+        *failures += 1;
+        tokio::time::sleep(STORE_BACKOFF.after(*failures)).await;
+        Ok(())
+    }
+
+    /// The run, unless it has already ended.
+    async fn prepare(&self, job: &Job, lost: Option<&str>) -> Result<Result<Arc<Run>, Landed>> {
+        let (ids, cascades) = (Vec::from_iter(job.ids()), job.trail.cascades().collect());
+        let reads = (self.landed(job), self.store().by_ids(&ids), self.store().cancelled_among(cascades));
+        let (landed, found, cancelled) = futures_util::future::try_join3(reads.0, reads.1, reads.2).await?;
+        let is_cancelled = job.trail.cascades().all(|cascade| cancelled.contains(cascade));
+        if let Some(landed) = landed.or_else(|| is_cancelled.then(|| self.nothing(true))) {
+            return Ok(Err(landed));
+        }
+        let found: HashMap<_, _> = found.iter().map(|input| (input.id(), input)).collect();
+        let traced = |(id, span): &(_, Option<crate::trace::Place>)| {
+            let input: &AnyArtifact = found.get(id)?;
+            let Some(span) = span.filter(|_| self.runtime.settings.tracer.is_some()) else {
+                return Some(input.clone());
+            };
+            let markings = span.mark(input.header().markings.clone());
+            Some(input.to_value().into_artifact(Header { markings, ..input.header().clone() }))
+        };
+        let (inputs, mut trail) = (Vec::from_iter(job.inputs.iter().filter_map(traced)), job.trail.clone());
+        if let Some(principal) = inputs.first().and_then(|first| first.header().trail.principal.clone()) {
+            Arc::make_mut(&mut trail).principal = Some(principal);
+        }
+        let (agent, missing) = (self.layout.agent_of(job), job.ids().find(|id| !found.contains_key(id)));
+        let start = match missing {
+            Some(id) => Err(Error::UnknownArtifact(id.clone())),
+            None => self.runtime.start_again(job.gate, inputs.clone(), trail.clone()),
+        };
+        let doom = match (&job.doom, &start, lost) {
+            (Some(Doom::Fault(_)), ..) => Some(Doom::Fault(self.fault_of(job, &inputs))),
+            (Some(doom), ..) => Some(doom.clone()),
+            (_, Err(error), _) => Some(Doom::Error(error.to_string().into())),
+            (.., Some(why)) => Some(Doom::Error(why.into())),
+            _ => self.breaker(job).await?,
+        };
+        let start = start.unwrap_or_else(|_| Start::new(agent, inputs.into(), trail));
+        // Any key but the null one, which is that of `invoke`.
+        let (key, gate, is_reentry) = (KeyData::from_ffi(1).into(), job.gate, job.is_reentry);
+        Ok(Ok(Run::new(self.runtime.members[agent].clone(), Start { key, gate, doom, is_reentry, ..start })))
+    }
+
+    /// The text may quote a payload, so history does not have it, and the gate is asked again.
+    fn fault_of(&self, job: &Job, inputs: &[AnyArtifact]) -> Box<str> {
+        let judge = |input| self.runtime.routes.judge_again(&self.runtime.plan, job.gate, input, true).ok();
+        match inputs.first().and_then(judge).as_ref().map(|(_, verdict)| verdict.finding()) {
+            Some(Finding::Faulted(message)) => message.clone(),
+            _ => "its gate had no answer when it was asked".into(),
+        }
+    }
+
+    /// No board sees a whole cycle that leads through the site of a gate, so its laps are counted in the store.
+    async fn breaker(&self, job: &Job) -> Result<Option<Doom>> {
+        if !job.is_reentry || self.runtime.plan.reach(job.gate) == Reach::Cascade {
+            return Ok(None);
+        }
+        let (agent, limit) =
+            (self.runtime.members[self.layout.agent_of(job)].name(), self.runtime.settings.max_agent_iterations);
+        let runs = self.store().runs_of(vec![&job.trail.cascade]).await?;
+        let laps =
+            runs.iter().filter(|run| run.is_reentry && run.agent() == &**agent && run.trail.shares_lap(&job.trail));
+        Ok((laps.count() + 2 > limit as usize).then_some(Doom::Breaker { limit }))
+    }
+
+    async fn execute(&self, job: &Job, run: Arc<Run>, tries: Tries) -> Result<Result<Landed, Attempt>> {
+        lock(&self.running).entry(run.trail.cascade.clone()).or_default().push(run.clone());
+        let _presence = Presence(self, run.clone());
+        let slot = self.slots.acquire().await.map_err(|_| Error::ShutDown)?;
+        let mut ctx = Ctx { attempt: tries.failures + 1, ..Ctx::new(self.runtime.clone(), run.clone()) };
+        match tries.failures {
+            0 => self.runtime.locked(|locked| locked.note_started(&run)),
+            _ => run.tally().usage = tries.usage,
+        }
+        let mut now = self.runtime.clock.now();
+        let started_at = tries.started_at.unwrap_or(now);
+        let Some(mut change) = drive(&mut ctx, &mut now).await else {
+            let tally = run.tally();
+            let tries = Tries { failures: ctx.attempt, usage: tally.usage, started_at: Some(started_at) };
+            return match tally.retry_in {
+                Some(pause) => Ok(Err(Attempt::Failed(tries, pause))),
+                None if self.slots.is_closed() => Err(Error::ShutDown),
+                None => Ok(Ok(self.nothing(true))),
+            };
+        };
+        drop(slot);
+        if let ChangeKind::Finish(_, record) = &mut change.kind {
+            record.started_at = started_at;
+        }
+        let (since, mut failures) = (Instant::now(), 0);
+        loop {
+            match self.land(job, &run, &mut change).await {
+                Ok(landed) => return Ok(Ok(landed)),
+                Err(error) => self.pause(error, since, &mut failures).await?,
+            }
+        }
+    }
+
+    /// Quicker than the heartbeat through which Temporal says so.
+    pub(super) fn abort_runs_of(&self, cascade: &CorrelationId) {
+        let running = lock(&self.running);
+        running
+            .get(cascade)
+            .into_iter()
+            .flatten()
+            .filter(|run| run.trail.cascades().count() == 1)
+            .for_each(|run| run.abort());
+    }
+}

@@ -1,0 +1,97 @@
+//! What a program asks of the sites: publish, retry, cancel, flush.
+
+use std::collections::BTreeSet;
+
+use super::messages::{Job, Order, anonymous};
+use super::routing::{Sorted, site_of};
+use super::{Node, by_key, kind, of_kinds, texts};
+use crate::board::Start;
+use crate::store::durable::rows::{self, CANCELLED, FAILED, SUCCEEDED};
+use crate::store::shared::{Edit, RECEIPT, Search};
+use crate::store::{Change, ChangeKind, Filter, Receipt, Row, Table};
+use crate::{AnyArtifact, CorrelationId, Error, Result, RunId};
+
+impl Node {
+    pub(super) async fn submit(&self, changes: &[Change]) -> Result<Vec<Receipt>> {
+        if changes.iter().any(|change| matches!(change.kind, ChangeKind::Import(_))) {
+            return Err(Error::Refused("import through a flock that is not on Temporal".to_owned()));
+        }
+        let to_rows = |change: &Change| change.artifacts().map(rows::of_artifact).collect::<Result<Vec<_>, _>>();
+        let new_rows = changes.iter().map(to_rows).collect::<Result<Vec<_>, _>>();
+        let new_rows = new_rows.map_err(|error| Error::Store(error.into()))?;
+
+        let (turn, mut edit) = (self.turn().await?, Edit::default());
+        if !self.has(by_key(&self.wiring_key())).await? {
+            let why = format!("a flock with other wiring has taken over the task queue `{}`", self.queue);
+            self.halt(why.clone());
+            return Err(Error::Halted(why));
+        }
+        let receipts = self.store().receipts(changes).await?;
+        for ((change, new_rows), receipt) in changes.iter().zip(new_rows).zip(&receipts) {
+            if !matches!(receipt, Receipt::Committed) {
+                continue;
+            }
+            edit.artifacts.extend(new_rows);
+            let mut sorted = Sorted::new();
+            for arrival in &change.arrivals {
+                self.sort(arrival, &self.founded(arrival).await?, &mut sorted);
+            }
+            let at = change.artifacts().next().map(|artifact| artifact.header().created_at);
+            edit.put.extend(self.errands(at.unwrap_or_default(), sorted)?);
+            if let ChangeKind::Retry(start) = &change.kind {
+                self.retry(start, &mut edit).await?;
+            }
+        }
+        self.write(turn, edit).await.map(|()| receipts)
+    }
+
+    /// Adds nothing if another process has been quicker.
+    async fn retry(&self, start: &Start<AnyArtifact>, edit: &mut Edit) -> Result<()> {
+        let inputs = start.inputs.iter().map(|input| (input.id().clone(), None)).collect();
+        let mut job =
+            Job { gate: start.gate, inputs, trail: anonymous(&start.trail), doom: None, is_reentry: false, round: 0 };
+        let (agent, cascade) = (self.runtime.members[start.agent].name(), &start.trail.cascade);
+        let ids = texts([RunId::derive(agent, &Vec::from_iter(job.ids().cloned()))]);
+        let filter = Filter { ids, cascades: texts([cascade]), kinds: texts([FAILED, SUCCEEDED]), ..Filter::default() };
+        let ended = self.store().select(Table::Records, filter).await?;
+        job.round = ended.len();
+        let id = format!("retry/{}", self.receipt_of(&job));
+        let is_asked = !self.receipts(vec![id.clone()]).await?.is_empty() || edit.records.iter().any(|it| it.id == id);
+        if !is_asked && ended.iter().all(|row| row.kind == FAILED) {
+            edit.records.push(Row { id, ..self.record(RECEIPT, cascade)? });
+            edit.put.push(self.errand(&site_of(cascade), &Order::Retry(job))?);
+        }
+        Ok(())
+    }
+
+    pub(super) fn record(&self, kind: &str, cascade: &CorrelationId) -> Result<Row> {
+        rows::record(kind, cascade, self.runtime.clock.now(), &()).map_err(|error| Error::Store(error.into()))
+    }
+
+    /// A site that hears of the cascade only later learns of this when it collects that errand.
+    pub(super) async fn cancel(&self, cascade: &CorrelationId) -> Result<bool> {
+        let search = Search { cascades: texts([cascade]), ..of_kinds(&kind::UNFINISHED) };
+        if cascade.with_text(|id| id.contains('\0')) || !self.has(search.clone()).await? {
+            return Ok(false);
+        }
+        let (turn, mut edit) = (self.turn().await?, Edit::default());
+        let sites: BTreeSet<_> = self.find(search).await?.into_iter().map(|entry| entry.owner).collect();
+        for site in &sites {
+            edit.put.push(self.errand(site, &Order::Cancel(cascade.clone()))?);
+        }
+        edit.records.extend((!sites.is_empty()).then(|| self.record(CANCELLED, cascade)).transpose()?);
+        self.write(turn, edit).await?;
+        self.abort_runs_of(cascade);
+        Ok(!sites.is_empty())
+    }
+
+    /// A batch downstream of the others may still fill with their outputs, so it is left for a later call.
+    pub(super) async fn flush(&self) -> Result<bool> {
+        let batches = self.find(Search { with_data: true, ..of_kinds(&[kind::BATCH]) }).await?;
+        let rank = |data: &str| data.parse::<usize>().unwrap_or_default();
+        let Some(lowest) = batches.iter().map(|entry| rank(&entry.data)).min() else { return Ok(false) };
+        let first = batches.iter().filter(|entry| rank(&entry.data) == lowest);
+        let put = first.map(|entry| self.errand(&entry.owner, &Order::Flush)).collect::<Result<_>>()?;
+        self.write(self.turn().await?, Edit { put, ..Edit::default() }).await.map(|()| true)
+    }
+}

@@ -1,0 +1,154 @@
+//! Follows the store, so that events, reports and waiting work in every process, whichever has done the work.
+
+use std::ops::ControlFlow;
+use std::time::Duration;
+
+use foldhash::{HashMap, HashSet};
+use tokio::sync::oneshot;
+use tokio::time::Instant;
+
+use super::{Node, kind, lock, of_kinds, texts};
+use crate::store::durable::rows::{self, CANCELLED, EXPIRED, FAILED, SUCCEEDED};
+use crate::store::shared::Search;
+use crate::store::{Filter, Row, Table};
+use crate::{CorrelationId, Error, Event, Result};
+
+/// While somebody waits or listens.
+const OFTEN: Duration = Duration::from_millis(25);
+const SELDOM: Duration = Duration::from_millis(500);
+
+struct Tail {
+    node: Node,
+    /// Of the artifacts and of the records that it has seen.
+    ends: [i64; 2],
+    watchers: HashMap<CorrelationId, Vec<oneshot::Sender<()>>>,
+    /// The cascades that listeners have heard of, and that have not settled since.
+    heard_of: HashSet<CorrelationId>,
+}
+
+impl Node {
+    pub(super) async fn follow(self, ends: [i64; 2]) {
+        let mut tail = Tail { node: self.clone(), ends, watchers: HashMap::default(), heard_of: HashSet::default() };
+        let mut failing_since = None;
+        loop {
+            let pause = match tail.look().await {
+                Ok(is_wanted) => {
+                    (failing_since, *lock(&self.outage)) = (None, None);
+                    if is_wanted { OFTEN } else { SELDOM }
+                }
+                Err(error) => {
+                    tracing::error!(%error, "cannot follow the store");
+                    if failing_since.get_or_insert_with(Instant::now).elapsed() >= self.runtime.settings.store_timeout {
+                        tail.give_up(error);
+                    }
+                    SELDOM
+                }
+            };
+            // However many callers poke it, it leaves the store a breath.
+            tokio::time::sleep(OFTEN / 5).await;
+            _ = tokio::time::timeout(pause, self.poked.notified()).await;
+        }
+    }
+}
+
+impl Tail {
+    /// True if somebody still waits or listens. It asks what is at rest first, and then reads all that led there.
+    async fn look(&mut self) -> Result<bool> {
+        let node = self.node.clone();
+        let (doubts, watchers) = node.runtime.locked(|locked| (locked.doubts(), locked.take_watchers()));
+        watchers.into_iter().for_each(|(id, new)| self.watchers.entry(id).or_default().extend(new));
+        self.watchers.retain(|id, watchers| {
+            watchers.retain(|watcher| !watcher.is_closed());
+            !watchers.is_empty() && !id.with_text(|id| id.contains('\0'))
+        });
+        let is_idle = doubts.is_some() && self.is_idle().await?;
+        let mut settled: HashSet<_> = self.watchers.keys().chain(&self.heard_of).cloned().collect();
+        if !settled.is_empty() {
+            let search = Search { cascades: texts(&settled), ..of_kinds(&[kind::ERRAND, kind::BUSY, kind::TIMED]) };
+            for id in node.find(search).await?.into_iter().flat_map(|entry| entry.cascades) {
+                settled.remove(&id.into());
+            }
+        }
+        let (has_listeners, moved) = self.catch_up().await?;
+        node.runtime.locked(|locked| {
+            for id in settled {
+                self.watchers.remove(&id);
+                if !moved.contains(&id) && self.heard_of.remove(&id) {
+                    locked.state.events.emit(|| Event::Settled(id));
+                }
+            }
+            doubts.filter(|_| is_idle).into_iter().for_each(|doubts| locked.end_doubts(doubts));
+        });
+        self.heard_of.extend(moved);
+        Ok(has_listeners || !self.watchers.is_empty() || (doubts.is_some() && !is_idle))
+    }
+
+    /// A deadline that has passed is work, and turns into the other kinds, so it is asked for first.
+    async fn is_idle(&self) -> Result<bool> {
+        let due_by = Some(self.node.runtime.clock.now().unix_micros());
+        Ok(!self.node.has(Search { due_by, ..of_kinds(&[kind::SITE]) }).await?
+            && !self.node.has(of_kinds(&[kind::ERRAND, kind::BUSY])).await?)
+    }
+
+    /// Whether anybody listens, and the cascades that they have now heard of.
+    async fn catch_up(&mut self) -> Result<(bool, HashSet<CorrelationId>)> {
+        let (node, mut moved) = (self.node.clone(), HashSet::default());
+        // In this order, whoever subscribes misses nothing that is committed afterwards.
+        let ends = node.shared().ends().await.map_err(Error::Store)?;
+        let has_listeners = node.runtime.locked(|locked| locked.state.events.has_listeners());
+        let filter = |table: usize| Filter { positions: self.ends[table] + 1..ends[table] + 1, ..Filter::default() };
+        let (artifacts, mut records) = (filter(0), filter(1));
+        if has_listeners && !artifacts.positions.is_empty() {
+            let tell = |row: Row| {
+                self.ends[0] = row.position;
+                let artifact = node.store().parsed(rows::to_artifact(row));
+                moved.insert(artifact.correlation_id().clone());
+                node.runtime.locked(|locked| locked.report_published(&artifact));
+                Ok(ControlFlow::Continue(()))
+            };
+            node.store().scan(Table::Artifacts, artifacts, tell).await?;
+        }
+        if !records.positions.is_empty() {
+            records.kinds = texts([FAILED, EXPIRED, CANCELLED].into_iter().chain(has_listeners.then_some(SUCCEEDED)));
+            let tell = |row: Row| {
+                self.ends[1] = row.position;
+                moved.extend(has_listeners.then(|| row.cascade.as_str().into()));
+                if let Err(error) = node.tell(&row) {
+                    tracing::error!(%error, "a record is left out");
+                }
+                Ok(ControlFlow::Continue(()))
+            };
+            node.store().scan(Table::Records, records, tell).await?;
+        }
+        self.ends = [self.ends[0].max(ends[0]), self.ends[1].max(ends[1])];
+        Ok((has_listeners, moved))
+    }
+
+    /// Those who wait get the error. The flock goes on when the store does.
+    fn give_up(&mut self, error: Error) {
+        *lock(&self.node.outage) =
+            Some(if let Error::Store(cause) = error { cause.to_string() } else { error.to_string() });
+        self.watchers.clear();
+        self.node.runtime.locked(|locked| {
+            locked.take_watchers();
+            locked.doubts().into_iter().for_each(|doubts| locked.end_doubts(doubts));
+        });
+    }
+}
+
+impl Node {
+    fn tell(&self, row: &Row) -> Result<()> {
+        match &*row.kind {
+            CANCELLED => {
+                let cascade = row.cascade.as_str().into();
+                self.abort_runs_of(&cascade);
+                self.runtime.emit(|| Event::Cancelled(cascade));
+            }
+            // Another flock may share the store.
+            _ if self.runtime.member(&row.agent).is_none() => {}
+            EXPIRED => rows::to_expiry(row).map(|it| self.runtime.locked(|locked| locked.report_expired(&it)))?,
+            _ => rows::to_run(row).map(|run| self.runtime.locked(|locked| locked.report_finished(run)))?,
+        }
+        Ok(())
+    }
+}

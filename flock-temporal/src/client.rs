@@ -1,0 +1,79 @@
+//! Connects to the server, and reaches the workflows of a flock.
+
+use std::time::Duration;
+
+use flock_core::__private::cluster::{Transport, View};
+use flock_core::{BoxError, CorrelationId};
+use futures::future::BoxFuture;
+use temporalio_client::{Client, ClientOptions, Connection, ConnectionOptions, WorkflowStartOptions};
+use temporalio_common::envconfig::load_client_config_profile;
+use tokio::sync::watch;
+
+use crate::Temporal;
+use crate::workflow::{Opening, Site};
+
+const PATIENCE: Duration = Duration::from_secs(10);
+
+pub(crate) async fn connect(options: &Temporal) -> Result<Client, BoxError> {
+    let unusable = |error| format!("Temporal's configuration cannot be used: {error}");
+    let mut profile = load_client_config_profile(Default::default(), None).map_err(unusable)?;
+    profile.address = options.address.clone().or(profile.address);
+    let namespace = options.namespace.clone().or(profile.namespace.clone()).unwrap_or_else(|| "default".to_owned());
+    let connection = ConnectionOptions::try_from(profile).map_err(unusable)?;
+    let server = connection.target.origin().ascii_serialization();
+    let unreachable = |why: String| {
+        format!(
+            "cannot reach Temporal at {server}: {why}; start it with `temporal server start-dev`, or set TEMPORAL_ADDRESS"
+        )
+    };
+    let connection = tokio::time::timeout(PATIENCE, Connection::connect(connection)).await;
+    let connection = connection.map_err(|_| unreachable(format!("no answer in {PATIENCE:?}")))?;
+    let client = Client::new(
+        connection.map_err(|error| unreachable(root_cause(&error)))?,
+        ClientOptions::new(&namespace).build(),
+    )?;
+    // Any call that names the namespace shows whether it exists, and whether this caller may use it.
+    let probe = client.count_workflows("WorkflowId = 'flock'", Default::default()).await;
+    probe.map_err(|error| format!("cannot use the namespace `{namespace}` at {server}: {}", root_cause(&error)))?;
+    Ok(client)
+}
+
+pub(crate) fn root_cause(error: &(dyn std::error::Error + 'static)) -> String {
+    let cause = std::iter::successors(Some(error), |error| error.source()).last().unwrap_or(error);
+    cause
+        .downcast_ref::<temporalio_client::tonic::Status>()
+        .map_or_else(|| cause.to_string(), |it| it.message().to_owned())
+}
+
+pub(crate) struct Sites {
+    pub(crate) client: Client,
+    pub(crate) queue: String,
+    /// For every site, but for its name.
+    pub(crate) opening: Opening,
+    /// The workers hold its receivers until they have ended.
+    pub(crate) must_stop: watch::Sender<bool>,
+}
+
+impl Transport for Sites {
+    fn nudge<'a>(&'a self, site: &'a str) -> BoxFuture<'a, Result<(), BoxError>> {
+        Box::pin(async move {
+            let options = WorkflowStartOptions::new(&self.queue, format!("{}/{site}", self.queue)).build();
+            let opening = Opening { site: site.to_owned(), ..self.opening.clone() };
+            self.client.signal_with_start_workflow(Site::run, opening, Site::nudge, (), options).await?;
+            Ok(())
+        })
+    }
+
+    fn ask<'a>(&'a self, site: &'a str, of: Option<&'a CorrelationId>) -> BoxFuture<'a, Result<Vec<View>, BoxError>> {
+        Box::pin(async move {
+            let workflow = self.client.get_workflow_handle::<Site>(format!("{}/{site}", self.queue));
+            Ok(workflow.query(Site::views, of.cloned(), Default::default()).await?)
+        })
+    }
+
+    fn stop(&self) -> BoxFuture<'static, ()> {
+        self.must_stop.send_replace(true);
+        let must_stop = self.must_stop.clone();
+        Box::pin(async move { must_stop.closed().await })
+    }
+}

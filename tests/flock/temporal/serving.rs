@@ -1,0 +1,61 @@
+//! Applications and the REST API, in a process that runs no agent.
+
+use axum::body::{Body, to_bytes};
+use axum::http::Request;
+use flock::application::{Application, Outcome};
+use flock::prelude::*;
+use flock::server::Server;
+use serde_json::{Value, json};
+use tower::ServiceExt;
+
+use super::Place;
+use crate::scene::*;
+
+#[agent(consumes(A), publishes(B, fan_out = 3))]
+async fn split(a: &A) -> Vec<B> {
+    vec![b(a.v); 3]
+}
+
+#[agent(consumes(B, batch(size = 4)), publishes(C), per_tenant)]
+async fn gather(all: Vec<B>, ctx: Ctx) -> C {
+    C { k: ctx.principal().map_or(0, str::len) as u32, v: all.iter().map(|it| it.v).sum() }
+}
+
+#[workflow(inputs(A), agents(split, gather), outputs(C))]
+struct Sums;
+
+#[tokio::test]
+#[ignore = "needs the Temporal and PostgreSQL servers that scripts/test-services starts"]
+async fn an_application_keeps_requests_apart() {
+    let place = Place::new().await;
+    let _worker = Application::builder(place.on(Sums::builder()).await).build().await.unwrap();
+    let front = Application::builder(place.with(Sums::builder(), place.temporal().client_only()).await);
+    let front = front.require::<C>().build().await.unwrap();
+    let ask = async |v, principal| {
+        let mut response = front.start(a(v)).principal(principal).await.unwrap();
+        let sum = response.next().await.unwrap().parse::<C>().unwrap();
+        (sum.k, sum.v, response.outcome().await)
+    };
+    let answers = tokio::join!(ask(1, "one"), ask(10, "second"));
+    assert_eq!(answers, ((3, 3, Outcome::Succeeded), (6, 30, Outcome::Succeeded)));
+}
+
+#[tokio::test]
+#[ignore = "needs the Temporal and PostgreSQL servers that scripts/test-services starts"]
+async fn the_rest_api_sees_what_workers_do() {
+    let place = Place::new().await;
+    let _worker = place.on(Sums::builder()).await.build().await.unwrap();
+    let front = place.with(Sums::builder(), place.temporal().client_only()).await.build().await.unwrap();
+    let router = Server::new(front).router();
+    let call = async |method: &str, path: &str, body: Value| {
+        let request = Request::builder().method(method).uri(format!("/api/v1/{path}")).header("host", "localhost");
+        let request = request.header("content-type", "application/json").body(Body::from(body.to_string()));
+        let body = router.clone().oneshot(request.unwrap()).await.unwrap().into_body();
+        serde_json::from_slice::<Value>(&to_bytes(body, usize::MAX).await.unwrap()).unwrap()
+    };
+    let publish = json!({ "type": "A", "payload": { "k": 0, "v": 1 }, "correlation_id": "w" });
+    let reply = call("POST", "artifacts/sync", publish).await;
+    assert_eq!(reply["artifacts"].as_array().map(Vec::len), Some(4), "{reply}");
+    let agents = &call("GET", "activity", Value::Null).await["agents"];
+    assert_eq!((&agents[0]["succeeded"], &agents[1]["waiting_total"]), (&json!(1), &json!(1)), "{agents}");
+}
