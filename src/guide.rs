@@ -35,6 +35,8 @@ page!(schedules, "schedules.md");
 page!(server, "server.md");
 #[cfg(feature = "sqlite")]
 page!(stores, "stores.md");
+#[cfg(feature = "temporal")]
+page!(temporal, "temporal.md");
 page!(testing, "testing.md");
 #[cfg(feature = "mcp")]
 page!(tools, "tools.md");

@@ -37,7 +37,8 @@ impl Diamond {
 }
 
 pub(crate) async fn seconds_for(queue: &str, count: u64) -> crate::Result<f64> {
-    let (connection, options) = ClientOptions::load_from_config(Default::default())?;
+    let (connection, options) =
+        ClientOptions::load_from_config(Default::default()).map_err(|error| error.to_string())?;
     let client = Client::new(Connection::connect(connection).await?, options)?;
     let options = WorkerOptions::new(queue).register_activities(Steps).register_workflow::<Diamond>()?.build();
     let mut worker = Worker::new(&Runtime::from_current_tokio(Default::default())?, client.clone(), options)?;

@@ -5,6 +5,7 @@ use std::time::Duration;
 use flock_core::__private::cluster::{Transport, View};
 use flock_core::{BoxError, CorrelationId};
 use futures::future::BoxFuture;
+use temporalio_client::errors::ClientConnectError;
 use temporalio_client::{Client, ClientOptions, Connection, ConnectionOptions, WorkflowStartOptions};
 use temporalio_common::envconfig::load_client_config_profile;
 use tokio::sync::watch;
@@ -21,17 +22,14 @@ pub(crate) async fn connect(options: &Temporal) -> Result<Client, BoxError> {
     let namespace = options.namespace.clone().or(profile.namespace.clone()).unwrap_or_else(|| "default".to_owned());
     let connection = ConnectionOptions::try_from(profile).map_err(unusable)?;
     let server = connection.target.origin().ascii_serialization();
-    let unreachable = |why: String| {
-        format!(
-            "cannot reach Temporal at {server}: {why}; start it with `temporal server start-dev`, or set TEMPORAL_ADDRESS"
-        )
+    let unreachable = |why: &str| format!("cannot reach Temporal at {server}: {why}");
+    let connection = match tokio::time::timeout(PATIENCE, Connection::connect(connection)).await {
+        Ok(Ok(connection)) => connection,
+        Ok(Err(ClientConnectError::SystemInfoCallError(status))) => Err(unreachable(status.message()))?,
+        Ok(Err(error)) => Err(unreachable(&root_cause(&error)))?,
+        Err(_) => Err(unreachable(&format!("no answer in {PATIENCE:?}")))?,
     };
-    let connection = tokio::time::timeout(PATIENCE, Connection::connect(connection)).await;
-    let connection = connection.map_err(|_| unreachable(format!("no answer in {PATIENCE:?}")))?;
-    let client = Client::new(
-        connection.map_err(|error| unreachable(root_cause(&error)))?,
-        ClientOptions::new(&namespace).build(),
-    )?;
+    let client = Client::new(connection, ClientOptions::new(&namespace).build())?;
     // Any call that names the namespace shows whether it exists, and whether this caller may use it.
     let probe = client.count_workflows("WorkflowId = 'flock'", Default::default()).await;
     probe.map_err(|error| format!("cannot use the namespace `{namespace}` at {server}: {}", root_cause(&error)))?;

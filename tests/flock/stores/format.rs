@@ -7,9 +7,11 @@ use std::time::Duration;
 use flock::prelude::*;
 use flock::store::{Query, RunQuery, Store};
 use flock::stores::{Dapr, Sqlite};
+use flock::temporal::Temporal;
 use flock::{BoxError, Charge};
 
 use super::dapr::sidecar;
+use super::postgres::{SERVER, admin, connect};
 use crate::scene::*;
 
 const VERSIONS: [&str; 1] = ["1"];
@@ -111,5 +113,34 @@ async fn every_format_opens_and_resumes() {
         state.lock().unwrap().items =
             serde_json::from_slice(&std::fs::read(fixture(version, "dapr.json")).unwrap()).unwrap();
         check(on(dapr().await, false).await).await;
+    }
+}
+
+fn distributed() -> flock::FlockBuilder {
+    agents!(Pair(consumes(A, B, join(by = k)), publishes(C)) Last(consumes(C), publishes(D)))
+}
+
+/// The fixture is what `pg_dump --inserts --no-owner --schema` makes of the schema that this writes.
+#[tokio::test]
+#[ignore = "needs the Temporal and PostgreSQL servers that scripts/test-services starts"]
+async fn every_format_of_postgres_resumes_a_board_and_work_for_temporal() {
+    let _turn = SERVER.read().await;
+    let address = std::env::var("FLOCK_TEST_TEMPORAL_ADDRESS").unwrap();
+    if let Ok(version) = std::env::var("FLOCK_WRITE_FIXTURES") {
+        write(on(connect(&format!("format_{version}")).await, true).await).await;
+        let client = Temporal::new("format").address(&address).client_only();
+        let builder = distributed().store(connect(&format!("temporal_{version}")).await).temporal(client);
+        return Scene::new(builder).await.publish("a1@w1:1 b1@w2:1 a2:2").await;
+    }
+    for version in VERSIONS {
+        let dump = std::fs::read_to_string(fixture(version, "sql")).unwrap();
+        let drop = format!("DROP SCHEMA IF EXISTS format_{version}, temporal_{version} CASCADE;");
+        admin().await.0.batch_execute(&(drop + &dump)).await.unwrap();
+        check(on(connect(&format!("format_{version}")).await, false).await).await;
+
+        let builder = distributed().store(connect(&format!("temporal_{version}")).await);
+        let scene = Scene::new(builder.temporal(Temporal::new("format").address(&address))).await;
+        assert_eq!(sentences(scene.idle().await.waiting()), ["pair holds A and lacks B"]);
+        assert_eq!(scene.fired("last").await, ["pair#1.C1"]);
     }
 }
