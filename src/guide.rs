@@ -12,6 +12,7 @@ macro_rules! page {
 
 page!(agents, "agents.md");
 page!(applications, "applications.md");
+page!(architecture, "architecture.md");
 page!(budgets, "budgets.md");
 #[cfg(feature = "cli")]
 page!(command_line, "command-line.md");
@@ -28,6 +29,8 @@ page!(gates, "gates.md");
 #[cfg(any(feature = "llm", feature = "local"))]
 page!(models, "models.md");
 page!(performance, "performance.md");
+#[cfg(any(feature = "llm", feature = "local"))]
+page!(python, "python.md");
 page!(routing, "routing.md");
 page!(running, "running.md");
 page!(schedules, "schedules.md");

@@ -1,4 +1,10 @@
 //! Typed LLM agents on a blackboard.
+//!
+//! Mark your types with [`macro@flock_type`] and your agents with [`macro@agent`], and name them in a
+//! [`macro@workflow`], which `cargo build` checks. Its builder makes a [`Flock`], on which you publish.
+//!
+//! The [`guide`] is the manual: begin with [agents](guide::agents), [gates](guide::gates) and
+//! [running](guide::running). This crate only re-exports `flock-core`, and the other crates by feature.
 
 pub mod guide;
 
@@ -8,6 +14,8 @@ struct Readme;
 
 #[cfg(feature = "cli")]
 pub use flock_cli::cli;
+#[doc(no_inline)]
+pub use flock_core::serde_json;
 pub use flock_core::*;
 
 /// What most programs need: `use flock::prelude::*`.

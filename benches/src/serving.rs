@@ -28,7 +28,7 @@ pub(crate) fn http() -> Result<()> {
     tokio::runtime::Runtime::new()?.block_on(async {
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?;
         let (address, flock) = (listener.local_addr()?, diamonds::builder(Jobs::instant(ON_FLOCK)).build().await?);
-        let server = Server::new(flock).listener(listener).token("unused", Identity::operator()).allow_anonymous();
+        let server = Server::new(flock).listener(listener).token("unused", Identity::operator()).allow_anonymous(true);
         tokio::spawn(server.run_until(std::future::pending()));
         let (accepted, finished) = timeout(PATIENCE, load(address, ON_FLOCK)).await??;
 

@@ -57,7 +57,7 @@ async fn main() -> flock::Result<()> {
     })
     .output(|triage: &Triage| format!("Passed on to {}. ", triage.team))
     .output(|answer: &Answer| answer.0.clone())
-    .trust_local_caller()
+    .trust_local_caller(true)
     .run()
     .await
 }

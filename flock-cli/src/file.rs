@@ -52,7 +52,7 @@ async fn execute(Arguments { command, file, options }: Arguments) -> Exit {
         )
         .into()),
         FileCommand::Other(command) => {
-            crate::execute(command, options, Operating(Definition::read(file)?.builder(&Registry::new())?)).await
+            crate::execute(command, options, Operating(Definition::open(file)?.builder(&Registry::new())?)).await
         }
     }
 }

@@ -19,7 +19,7 @@ pub(crate) async fn open_failures(flock: &Flock, cascade: Option<String>) -> Res
     };
     let (mut failures, mut seen) = (Vec::new(), BTreeSet::new());
     for cascade in cascades {
-        failures.extend(flock.status(cascade).await?.failures().filter(|it| seen.insert(it.run_id())).cloned());
+        failures.extend(flock.status(cascade).await?.failures().iter().filter(|it| seen.insert(it.run_id())).cloned());
     }
     Ok(failures)
 }

@@ -66,6 +66,6 @@ async fn serve(Serve { bind, allow_anonymous, allow_host }: Serve, flock: Operat
     if let Ok(token) = std::env::var("FLOCK_TOKEN") {
         server = server.token(token, Identity::operator());
     }
-    if allow_anonymous { server.allow_anonymous() } else { server }.run().await?;
+    server.allow_anonymous(allow_anonymous).run().await?;
     Ok(ExitCode::SUCCESS)
 }

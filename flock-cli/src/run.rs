@@ -199,7 +199,9 @@ impl Job {
             let status = flock.status(cascade).await?;
             let old: HashSet<_> =
                 status.runs().iter().filter(|run| run.finished_at() < self.since).map(|run| run.id()).collect();
-            for failure in status.failures().filter(|it| it.correlation_id() == cascade && old.contains(&it.run_id())) {
+            for failure in
+                status.failures().iter().filter(|it| it.correlation_id() == cascade && old.contains(&it.run_id()))
+            {
                 self.monitor.note_failure(flock, failure).await;
             }
         }

@@ -56,6 +56,7 @@ pub mod __private;
 
 pub use flock_macros::{agent, decision, flock_tool, flock_type, workflow};
 /// For the JSON that engines, tools and definitions take.
+#[doc(no_inline)]
 pub use serde_json;
 
 pub use crate::agent::{IntoAgent, Named};

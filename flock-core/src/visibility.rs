@@ -175,6 +175,7 @@ impl Reader {
     }
 }
 
+#[doc(hidden)]
 impl From<VisibilitySpec> for Visibility {
     fn from(spec: VisibilitySpec) -> Self {
         match spec {

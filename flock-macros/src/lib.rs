@@ -1,4 +1,7 @@
 //! The attribute macros of Flock. Use them through `flock::prelude` or `flock_core`.
+//!
+//! They are thin: each parses its `options`, checks what one item can show, and expands to a `const` description and
+//! calls into `flock-core`, which has the logic and the checks of a whole workflow.
 
 mod agent;
 mod crate_path;

@@ -107,8 +107,8 @@ impl Server {
     }
 
     /// Lets in callers who send no credentials, on any address. They can publish, and read what is public.
-    pub fn allow_anonymous(mut self) -> Self {
-        self.guard.allows_anonymous = true;
+    pub fn allow_anonymous(mut self, allow: bool) -> Self {
+        self.guard.allows_anonymous = allow;
         self
     }
 
@@ -124,9 +124,9 @@ impl Server {
         self
     }
 
-    /// Leaves out the dashboard and the page at `/docs`.
-    pub fn without_dashboard(self) -> Self {
-        Self { has_dashboard: false, ..self }
+    /// Sets whether it serves the dashboard and the page at `/docs`, as it does by default.
+    pub fn dashboard(self, has_dashboard: bool) -> Self {
+        Self { has_dashboard, ..self }
     }
 
     /// Sets the size of the largest request body. The default is 16 MiB.
@@ -204,7 +204,7 @@ impl Server {
         {
             return Err(Error::Refused(format!(
                 "other machines could publish through {address}: give the server a `token(..)` or `authenticate(..)`, \
-                 or say `allow_anonymous()`"
+                 or say `allow_anonymous(true)`"
             )));
         }
         let token = self.guard.new_operator_token()?.map(|token| format!("#token={token}"));

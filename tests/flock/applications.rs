@@ -129,7 +129,7 @@ async fn dropping_cancels_and_frees_capacity_and_draining_ends_the_rest() {
     assert_eq!(application.flock().status(cascade).await.unwrap().state(), CascadeState::Cancelled);
 
     let mut quick = start("a").await.unwrap();
-    application.drain(Duration::from_secs(5)).await;
+    application.shutdown(Duration::from_secs(5)).await;
     assert_eq!([quick.outcome().await, slow.outcome().await], [Outcome::Succeeded, Outcome::Cancelled]);
     assert!(matches!(start("a").await, Err(Error::ShutDown)) && !application.is_open());
 }

@@ -69,7 +69,7 @@ struct User(Router, &'static str);
 
 impl User {
     async fn local() -> Self {
-        Self(foundry().await.0.trust_local_caller().router().unwrap(), "alice")
+        Self(foundry().await.0.trust_local_caller(true).router().unwrap(), "alice")
     }
 
     fn other(&self) -> Self {
@@ -226,10 +226,11 @@ async fn outside_hosted_mode_nobody_is_believed_and_draining_is_not_ready() {
     let alice = User(untrusting.router().unwrap(), "alice");
     assert!(alice.create(json!({ "input": "x" })).await["error"]["message"].as_str().unwrap().contains("only trusted"));
     assert_eq!(alice.send("GET", "/readiness", "").await, (200, json!({ "status": "healthy" })));
-    application.drain(Duration::ZERO).await;
+    application.shutdown(Duration::ZERO).await;
     assert_eq!(alice.send("GET", "/readiness", "").await.0, 503);
 
-    let mapped = foundry().await.0.trust_local_caller().principal(|user| (user == "alice").then(|| "acme".to_owned()));
+    let mapped =
+        foundry().await.0.trust_local_caller(true).principal(|user| (user == "alice").then(|| "acme".to_owned()));
     let alice = User(mapped.router().unwrap(), "alice");
     assert_eq!(said(&alice.create(json!({ "input": "x" })).await["output"])[0], "x acme 0");
     assert_eq!(alice.other().create(json!({ "input": "x" })).await["status"], "failed");

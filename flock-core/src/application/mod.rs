@@ -81,7 +81,7 @@ impl<W: Workflow> Application<W> {
     }
 
     /// Refuses further requests, cancels those that have not ended within `patience`, and shuts the flock down.
-    pub async fn drain(&self, patience: Duration) {
+    pub async fn shutdown(&self, patience: Duration) {
         self.shared.load.send_modify(|load| load.is_draining = true);
         let all_ended = async || drop(self.shared.load.subscribe().wait_for(|load| load.requests == 0).await);
         if tokio::time::timeout(patience, all_ended()).await.is_err() {

@@ -8,6 +8,7 @@
 mod bookkeeping;
 mod desk;
 mod landing;
+mod link;
 mod messages;
 mod parcel;
 mod routing;
@@ -18,7 +19,7 @@ mod tail;
 mod views;
 
 use std::ops::Deref;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use foldhash::HashMap;
@@ -30,12 +31,12 @@ use uuid::Uuid;
 
 use self::desk::Layout;
 use self::landing::Landing;
+use self::link::Link;
 use self::messages::View;
 pub(crate) use self::messages::halves;
-use crate::runtime::{Driver, Run, Runtime, Unfinished};
+use crate::runtime::{Run, Runtime};
+use crate::store::Durable;
 use crate::store::shared::{Edit, Entry, Search, Shared, WriteTurn};
-use crate::store::{Change, Durable, Receipt};
-use crate::visibility::Reader;
 use crate::{BoxError, CorrelationId, Error, Flock, Result};
 
 /// What `flock-temporal` builds on.
@@ -103,9 +104,6 @@ pub struct Parts {
     outage: Mutex<Option<String>>,
     tasks: Mutex<Vec<AbortHandle>>,
 }
-
-/// A node as its runtime holds it.
-struct Link(Weak<Runtime>, Arc<Parts>);
 
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
@@ -263,48 +261,5 @@ impl Deref for Node {
 
     fn deref(&self) -> &Parts {
         &self.parts
-    }
-}
-
-impl Link {
-    fn node(&self) -> Node {
-        Node { runtime: self.0.upgrade().expect("only the runtime calls its driver"), parts: self.1.clone() }
-    }
-}
-
-impl Driver for Link {
-    fn commit<'a>(&'a self, changes: &'a [Change]) -> BoxFuture<'a, Result<Vec<Receipt>>> {
-        Box::pin(async { self.node().submit(changes).await })
-    }
-
-    fn cancel<'a>(&'a self, cascade: &'a CorrelationId) -> BoxFuture<'a, Result<bool>> {
-        Box::pin(async { self.node().cancel(cascade).await })
-    }
-
-    fn flush(&self) -> BoxFuture<'_, Result<bool>> {
-        Box::pin(async { self.node().flush().await })
-    }
-
-    fn unfinished<'a>(
-        &'a self,
-        of: Option<&'a CorrelationId>,
-        reader: Option<&'a Reader>,
-    ) -> BoxFuture<'a, Result<Unfinished>> {
-        Box::pin(async move { self.node().unfinished(of, reader).await })
-    }
-
-    fn poke(&self) {
-        self.1.poked.notify_one();
-    }
-
-    fn retire(&self) -> BoxFuture<'_, ()> {
-        self.1.transport.stop()
-    }
-
-    fn close(&self) {
-        drop(self.1.transport.stop());
-        self.1.slots.close();
-        lock(&self.1.running).values().flatten().for_each(|run| run.abort());
-        lock(&self.1.tasks).drain(..).for_each(|task| task.abort());
     }
 }

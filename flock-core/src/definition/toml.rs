@@ -15,7 +15,7 @@ const MAX_BYTES: u64 = 4 << 20;
 
 impl Definition {
     /// Reads a TOML file of up to 4 MiB.
-    pub fn read(path: impl AsRef<Path>) -> Result<Self> {
+    pub fn open(path: impl AsRef<Path>) -> Result<Self> {
         let (path, mut bytes) = (path.as_ref(), Vec::new());
         let file = std::fs::File::open(path).map(|file| std::io::Read::take(file, MAX_BYTES + 1));
         let refused = |why: String| Error::Refused(format!("cannot read {}: {why}", path.display()));

@@ -56,6 +56,12 @@ pub struct Invoke<'a, Output> {
     output: PhantomData<fn() -> Output>,
 }
 
+impl<Output> std::fmt::Debug for Invoke<'_, Output> {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Invoke").field("agent", self.member.name()).finish_non_exhaustive()
+    }
+}
+
 impl<Output> Invoke<'_, Output> {
     /// Also publishes the outputs, in a new cascade, where they trigger other agents. The inputs are never published.
     pub fn publish_outputs(self, publish_outputs: bool) -> Self {

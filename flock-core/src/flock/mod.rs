@@ -11,6 +11,7 @@ mod prompt;
 mod publish;
 mod reading;
 mod status;
+mod template;
 mod until;
 mod upkeep;
 

@@ -1,24 +1,22 @@
 //! Puts values on the blackboard from outside.
 
+use std::fmt;
 use std::sync::Arc;
 
 use futures_util::future::BoxFuture;
 use tracing::Instrument;
 
-use super::{Access, Flock, namesake};
+use super::template::{Template, concluded};
+use super::{Access, Flock};
 use crate::artifact::{Header, Markings};
-use crate::board::Trail;
 use crate::runtime::{Caller, Runtime};
-use crate::store::{Change, ChangeKind, Receipt};
-use crate::trace::{OpenSpan, Parent, Place};
+use crate::store::Change;
+use crate::trace::Parent;
 use crate::types::{TypeInfo, Value};
 use crate::{Accepts, AnyArtifact, Artifact, ArtifactId, CorrelationId, Error, FlockType, Result, Visibility};
 
 /// The longest id, tag or topic.
 const MAX_TEXT_BYTES: usize = 512;
-const MAX_TAGS: usize = 256;
-/// How many values of a `publish_many` go to the board under one lock, and to the store in one commit.
-const CHUNK: usize = 256;
 
 impl<W> Flock<W> {
     /// Publishes a value when awaited, and gives its artifact. It starts a cascade unless it names one.
@@ -60,6 +58,18 @@ pub struct Publish<'a, T> {
     value: T,
     id: Option<ArtifactId>,
     options: Options,
+}
+
+impl<T> fmt::Debug for Publish<'_, T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Publish").field("id", &self.id).finish_non_exhaustive()
+    }
+}
+
+impl<T> fmt::Debug for PublishMany<'_, T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("PublishMany").field("count", &self.values.len()).finish_non_exhaustive()
+    }
 }
 
 /// What `publish_json` publishes.
@@ -270,120 +280,6 @@ impl<'a, T: FlockType> IntoFuture for PublishMany<'a, T> {
             }
         };
         Box::pin(publish.instrument(span))
-    }
-}
-
-/// What the artifacts of one call have in common.
-struct Template<'a> {
-    runtime: &'a Arc<Runtime>,
-    cascade: Option<CorrelationId>,
-    markings: Option<Arc<Markings>>,
-    parent: Option<Box<Parent>>,
-    principal: Option<Arc<String>>,
-}
-
-impl<'a> Template<'a> {
-    fn new(
-        runtime: &'a Arc<Runtime>,
-        info: &TypeInfo,
-        Options { cascade, mut markings, parent, principal }: Options,
-    ) -> Result<Self> {
-        if runtime.routes.has_namesake(info) {
-            return Err(Error::Refused(namesake(info.name)));
-        }
-        if let Some(workflow) = runtime.settings.workflow
-            && !workflow.inputs.iter().any(|input| input.is(info))
-        {
-            return Err(Error::Refused(format!("`{}` is not an input of the workflow `{}`", info.name, workflow.name)));
-        }
-        if let Some(reason) = markings.visibility.unfit_for_publish() {
-            return Err(Error::Refused(reason.to_owned()));
-        }
-        if markings.tags.len() > MAX_TAGS {
-            return Err(Error::Refused(format!(
-                "an artifact may have {MAX_TAGS} tags, and this has {}",
-                markings.tags.len()
-            )));
-        }
-        cascade.iter().try_for_each(|id| id.with_text(|id| check_text("a correlation id", id)))?;
-        markings.tags.iter().try_for_each(|tag| check_text("a tag", tag))?;
-        markings.topic.iter().try_for_each(|topic| check_text("a topic", topic))?;
-        if markings.visibility != Visibility::Public {
-            markings.visibility = markings.visibility.resolve(runtime.clock.now(), &[]);
-        }
-        Ok(Self { runtime, cascade, markings: markings.shared(), parent, principal })
-    }
-
-    fn header(&self, info: &'static TypeInfo, id: Option<ArtifactId>) -> Header {
-        let now = self.runtime.clock.now();
-        let id = id.unwrap_or_else(|| ArtifactId::generate(now));
-        let cascade = self.cascade.clone().unwrap_or_else(|| CorrelationId::generate(now));
-        let mut trail = Trail::of_publish(cascade, info.name_hash, id.fingerprint());
-        trail.principal.clone_from(&self.principal);
-        let mut markings = self.markings.clone();
-        if let Some(tracer) = &self.runtime.settings.tracer {
-            markings = Place::under(self.parent.as_deref().copied().or_else(Parent::current), tracer).mark(markings);
-        }
-        Header { info, id, created_at: now, trail: Arc::new(trail), origin: None, markings }
-    }
-
-    fn change(&self, artifact: AnyArtifact, chose_id: bool) -> (AnyArtifact, Change) {
-        let chose_cascade = self.cascade.is_some();
-        let arrivals = [self.runtime.routes.arrival(artifact.clone(), !chose_cascade)].into();
-        (artifact, Change::new(arrivals, ChangeKind::Publish { chose_id, chose_cascade }))
-    }
-
-    async fn publish_all<T: FlockType>(
-        &self,
-        caller: Caller,
-        values: Vec<T>,
-        published: &mut Vec<Artifact<T>>,
-    ) -> Result<()> {
-        let (mut values, mut chunk) = (values.into_iter(), std::collections::VecDeque::new());
-        loop {
-            let left_over = chunk.len();
-            let change = |value| self.change(AnyArtifact::new(self.header(T::INFO, None), value), false);
-            chunk.extend(values.by_ref().take(CHUNK - left_over).map(change));
-            if chunk.is_empty() {
-                return Ok(());
-            }
-            if self.runtime.measures {
-                self.runtime.measure(chunk.range_mut(left_over..).map(|(_, change)| change).collect()).await;
-            }
-            tokio::task::coop::consume_budget().await;
-            let submitted = self.runtime.with_room(caller, |locked| {
-                let mut tickets = Vec::with_capacity(chunk.len());
-                while let Some((artifact, change)) = chunk.pop_front_if(|_| matches!(locked.has_room(caller), Ok(true)))
-                {
-                    tickets.push((artifact, locked.submit(change)));
-                }
-                Some(tickets)
-            });
-            for (artifact, ticket) in submitted.await? {
-                published.push(concluded(self.runtime, artifact, ticket.redeem(self.runtime).await)?.into_parsed()?);
-            }
-        }
-    }
-}
-
-fn concluded(runtime: &Runtime, artifact: AnyArtifact, receipt: Result<Receipt>) -> Result<AnyArtifact> {
-    if runtime.settings.tracer.is_none() {
-        return stored(artifact, receipt?);
-    }
-    let outcome = receipt.and_then(|receipt| stored(artifact.clone(), receipt));
-    OpenSpan::publish(runtime, &artifact, &outcome);
-    outcome
-}
-
-fn stored(artifact: AnyArtifact, receipt: Receipt) -> Result<AnyArtifact> {
-    match receipt {
-        Receipt::Committed => Ok(artifact),
-        Receipt::Duplicate(existing) if existing.type_name() == artifact.type_name() => Ok(existing),
-        Receipt::Duplicate(existing) => {
-            let (id, taken, wanted) = (existing.id(), existing.type_name(), artifact.type_name());
-            Err(Error::Refused(format!("the id `{id}` belongs to a {taken}, and cannot be a {wanted} too")))
-        }
-        Receipt::Cancelled => Err(Error::Cancelled(artifact.correlation_id().clone())),
     }
 }
 

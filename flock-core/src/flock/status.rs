@@ -61,8 +61,8 @@ impl CascadeStatus {
     }
 
     /// The failures among those runs that no retry has mended.
-    pub fn failures(&self) -> impl Iterator<Item = &Failure> {
-        self.failures.iter()
+    pub fn failures(&self) -> &[Failure] {
+        &self.failures
     }
 }
 

@@ -37,6 +37,7 @@ pub trait Store: Send + Sync + 'static {
 }
 
 /// Nothing outside can make one, so only the two kinds of store exist.
+#[doc(hidden)]
 pub struct Sealed(pub(crate) AnyStore);
 
 impl Store for MemoryStore {

@@ -68,7 +68,7 @@ impl RunRecord {
     }
 
     /// Every cascade that it counts towards.
-    pub fn cascades(&self) -> impl Iterator<Item = &CorrelationId> {
+    pub fn correlation_ids(&self) -> impl Iterator<Item = &CorrelationId> {
         self.trail.cascades()
     }
 

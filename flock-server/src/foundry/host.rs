@@ -42,7 +42,7 @@ where
     }
 
     fn drain(&self, patience: Duration) -> BoxFuture<'_, ()> {
-        self.0.drain(patience).boxed()
+        self.0.shutdown(patience).boxed()
     }
 }
 

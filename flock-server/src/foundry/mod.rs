@@ -81,8 +81,8 @@ impl Foundry {
 
     /// Outside hosted mode, listens on loopback and believes whoever calls, who is `local-developer` by default. In
     /// hosted mode the platform names every user.
-    pub fn trust_local_caller(self) -> Self {
-        Self { trusts_local_caller: true, ..self }
+    pub fn trust_local_caller(self, trust: bool) -> Self {
+        Self { trusts_local_caller: trust, ..self }
     }
 
     /// Keeps responses in the storage of this project, with Entra tokens from `token`. In hosted mode the default is

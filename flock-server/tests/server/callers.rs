@@ -146,5 +146,5 @@ async fn the_router_nests_in_a_users_service() {
     let accepted = api.post("/a/flock/api/v1/artifacts", order("tea", 1)).await.ok();
     api.get(&format!("/a/flock/api/v1/artifacts/{}", text(&accepted["id"]))).await.ok();
     assert!(api.get("/a/flock").await.text.contains(r#"<base href="./flock/""#));
-    assert_eq!(Client::new(Server::new(shop().await).without_dashboard().router()).get("/").await.status, 404);
+    assert_eq!(Client::new(Server::new(shop().await).dashboard(false).router()).get("/").await.status, 404);
 }

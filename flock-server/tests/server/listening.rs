@@ -28,7 +28,7 @@ async fn a_server_that_cannot_start_says_why() {
     let taken = TcpListener::bind("127.0.0.1:0").await.unwrap();
     let server = async || Server::new(shop().await);
     for (server, cause) in [
-        (server().await.bind("0.0.0.0:0"), "`allow_anonymous()`"),
+        (server().await.bind("0.0.0.0:0"), "`allow_anonymous(true)`"),
         (server().await.bind(taken.local_addr().unwrap()), "cannot listen on 127.0.0.1:"),
         (server().await.bind("8344"), "cannot listen on 8344"),
         (server().await.token("", Identity::operator()), "a `token` is empty"),

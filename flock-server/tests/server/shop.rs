@@ -90,7 +90,7 @@ pub(crate) fn staffed(flock: impl Into<Flock>) -> Server {
         .token("books", Identity::new("books").with_labels(["finance"]))
         .token("acme", Identity::new("acme").with_tenant("acme"))
         .token("globex", Identity::new("globex").with_tenant("globex"))
-        .allow_anonymous()
+        .allow_anonymous(true)
 }
 
 #[derive(Clone)]

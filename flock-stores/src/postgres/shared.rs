@@ -117,7 +117,7 @@ impl<'a> WriteTurn<'a> for Turn<'a> {
                 insert(&client, Table::Records, &edit.records),
             );
             // They are sent in this order, without waiting for each other.
-            let removals = try_join_all(Vec::from_iter(edit.remove.iter().map(|search| remove(search))));
+            let removals = try_join_all(Vec::from_iter(edit.remove.iter().map(remove)));
             try_join3(rows, removals, put(&client, queue, &edit.put)).await.map_err(explained)?;
             client.batch_execute("COMMIT").await.map_err(explained)?;
             *place = Some(client);

@@ -88,8 +88,11 @@ async fn responses_are_kept_by_the_platform_and_outlive_the_process() {
     };
     tokio::spawn(axum::serve(listener, Router::new().fallback(handler)).into_future());
     let start = async || {
-        let foundry =
-            foundry().await.0.trust_local_caller().storage(&endpoint, async || Ok::<_, Infallible>("fake".to_owned()));
+        let foundry = foundry()
+            .await
+            .0
+            .trust_local_caller(true)
+            .storage(&endpoint, async || Ok::<_, Infallible>("fake".to_owned()));
         User(foundry.router().unwrap(), "alice")
     };
     check_ownership_and_history(start().await).await;

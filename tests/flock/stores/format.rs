@@ -78,7 +78,7 @@ async fn check(flock: Flock) {
         (Some("Two halves."), Some(5), 2)
     );
     assert_eq!(flock.query(Query::new().tags(["half"])).await.unwrap().len(), 2);
-    assert_eq!(flock.status("w").await.unwrap().failures().next().unwrap().message(), "nothing to join");
+    assert_eq!(flock.status("w").await.unwrap().failures()[0].message(), "nothing to join");
     assert_eq!(flock.status("joined").await.unwrap().runs().len(), 2);
     assert_eq!(flock.status("dropped").await.unwrap().state(), CascadeState::Cancelled);
     assert!(flock.explain("joiner", "stale").await.unwrap().to_string().contains("expire"));

@@ -38,7 +38,7 @@ async fn retries_and_timeouts_hold_and_a_failed_run_can_be_retried_from_two_proc
     scene.flock.shutdown().await.unwrap();
 
     let (one, other) = (Scene::new(place.on(builder(9)).await).await, Scene::new(place.on(builder(9)).await).await);
-    let failure = one.flock.status("never").await.unwrap().failures().next().unwrap().clone();
+    let failure = one.flock.status("never").await.unwrap().failures()[0].clone();
     let (first, second) = tokio::join!(one.flock.retry(&failure), other.flock.retry(&failure));
     first.or(second).unwrap();
     other.flock.wait("never").await.unwrap();

@@ -57,6 +57,7 @@ impl From<&Visibility> for Who {
     }
 }
 
+#[doc(hidden)]
 impl From<Who> for Visibility {
     fn from(stored: Who) -> Self {
         match stored {
