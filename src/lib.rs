@@ -14,6 +14,7 @@ struct Readme;
 
 #[cfg(feature = "cli")]
 pub use flock_cli::cli;
+/// For the JSON that engines, tools and definitions take.
 #[doc(no_inline)]
 pub use flock_core::serde_json;
 pub use flock_core::*;

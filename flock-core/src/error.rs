@@ -65,7 +65,7 @@ pub enum Error {
         reason: String,
     },
     /// No agent has this name.
-    #[error("this flock has no agent named `{0}`")]
+    #[error("this flock has no agent named `{}`{}", .0, snake_case_hint(.0))]
     UnknownAgent(String),
     /// No artifact has this id.
     #[error("the blackboard has no artifact with the id `{0}`")]
@@ -94,6 +94,10 @@ pub enum Error {
     /// Any other error.
     #[error(transparent)]
     Other(#[from] BoxError),
+}
+
+fn snake_case_hint(name: &str) -> &'static str {
+    if name.contains(char::is_uppercase) { "; a struct goes by its name in snake case" } else { "" }
 }
 
 impl From<std::io::Error> for Error {

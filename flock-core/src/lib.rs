@@ -55,8 +55,8 @@ mod workflow;
 pub mod __private;
 
 pub use flock_macros::{agent, decision, flock_tool, flock_type, workflow};
-/// For the JSON that engines, tools and definitions take.
-#[doc(no_inline)]
+// Hidden, or the facade would show all of its pages as its own.
+#[doc(hidden)]
 pub use serde_json;
 
 pub use crate::agent::{IntoAgent, Named};

@@ -32,7 +32,8 @@ impl Identity {
         self
     }
 
-    /// Sets the tenant whose artifacts it sees. It cannot publish to another.
+    /// Sets the tenant whose artifacts it sees. What it publishes stays with that tenant unless it says
+    /// otherwise, and it cannot publish to another.
     pub fn with_tenant(self, tenant: impl Into<String>) -> Self {
         Self { tenant: Some(tenant.into()), ..self }
     }

@@ -9,6 +9,7 @@ import { field, flagPath, readChecked } from './fields.js';
 
 /** @type {Record<string, { asks?: string, make: (text: string) => object }>} */
 const VISIBILITIES = {
+  Default: { make: () => ({}) },
   Public: { make: () => ({}) },
   Private: { asks: 'Agents and callers, with commas between', make: (text) => ({ agents: listed(text) }) },
   Labelled: { asks: 'Labels, with commas between', make: (text) => ({ required_labels: listed(text) }) },
@@ -28,7 +29,8 @@ function envelopeFields() {
     element: h('details', h('summary', 'Visibility, tags and topic'), labelled('Visibility', kind),
       h('div.field', audience), labelled('Tags', tags, 'With commas between.'), labelled('Topic', topic)),
     read: () => ({
-      visibility: { kind: kind.value, ...VISIBILITIES[kind.value].make(audience.value) },
+      visibility: kind.value === 'Default' ? undefined
+        : { kind: kind.value, ...VISIBILITIES[kind.value].make(audience.value) },
       tags: listed(tags.value),
       topic: topic.value.trim() || undefined,
     }),

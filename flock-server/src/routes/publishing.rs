@@ -31,7 +31,7 @@ macro_rules! publication {
             r#type: String,
             #[serde(default = "empty_object")]
             payload: Value,
-            /// By default everyone.
+            /// By default the caller's tenant, or everyone if it has none.
             #[schemars(with = "Option<Visibility>")]
             visibility: Option<Value>,
             tags: Option<Vec<String>>,
@@ -171,14 +171,15 @@ impl Publication {
     async fn submit(self, caller: &Caller, key: Option<Extension<KeyedId>>) -> Result<AnyArtifact, Refusal> {
         let info = known_type(&self.r#type, caller)?;
         let read = |json| serde_json::from_value(json).map_err(|error| error.to_string()).and_then(Visibility::read);
-        let visibility = self.visibility.map(read).transpose();
+        let visibility = match self.visibility.map(read) {
+            Some(given) => given.map_err(|why| Refusal::bad_request(format!("invalid visibility: {why}")))?,
+            None => caller.default_visibility(info)?,
+        };
         let partition = self.partition_key.map(|key| format!("{PARTITION}{key}"));
         let submission = Submission {
             id: key.map(|Extension(KeyedId(id))| id),
             correlation_id: self.correlation_id.map(Into::into),
-            visibility: visibility
-                .map_err(|why| Refusal::bad_request(format!("invalid visibility: {why}")))?
-                .unwrap_or_default(),
+            visibility,
             tags: self.tags.into_iter().flatten().chain(partition).collect(),
             topic: self.topic,
         };

@@ -148,3 +148,17 @@ async fn the_router_nests_in_a_users_service() {
     assert!(api.get("/a/flock").await.text.contains(r#"<base href="./flock/""#));
     assert_eq!(Client::new(Server::new(shop().await).dashboard(false).router()).get("/").await.status, 404);
 }
+
+#[tokio::test(start_paused = true)]
+async fn what_a_tenant_publishes_stays_its_own_unless_it_says_otherwise() {
+    let api = Client::new(staffed(shop().await).router());
+    let (acme, globex, public) =
+        (api.token("acme"), api.token("globex"), json!({ "visibility": { "kind": "Public" } }));
+    assert_eq!(each(&acme.sync(order("tea", 1)).await["artifacts"], "/visibility/tenant_id"), "acme acme");
+    assert_eq!(globex.get("artifacts").await.ok()["items"], json!([]));
+
+    let payment = json!({ "type": "Payment" });
+    acme.post("artifacts", payment.clone()).await.refused(400, "which no agent that consumes `Payment` serves");
+    acme.post("artifacts", with(payment, public)).await.ok();
+    assert_eq!(each(&globex.get("artifacts").await.ok()["items"], "/type"), "Payment");
+}

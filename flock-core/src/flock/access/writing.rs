@@ -3,9 +3,10 @@
 use serde_json::Value as Json;
 
 use super::Access;
-use crate::agent::spec::{GateSpec, SlotSpec, Take};
+use crate::agent::spec::{GateSpec, SlotSpec, Take, Tenancy};
 use crate::artifact::Markings;
 use crate::flock::publish::{Options, publish_value, publish_values};
+use crate::runtime::Subscription;
 use crate::store::Query;
 use crate::types::{TypeInfo, Value};
 use crate::{AnyArtifact, ArtifactId, CorrelationId, Error, Result, Visibility};
@@ -25,6 +26,27 @@ impl Access {
     /// Whether a publish would have to wait for room in the queue.
     pub fn is_full(&self) -> Result<bool> {
         self.flock.runtime().locked(|locked| locked.has_room(self.flock.caller()).map(|has_room| !has_room))
+    }
+
+    /// For a publish that names none. A tenant's stays its own, and is refused if that would keep it from every agent.
+    pub fn default_visibility(&self, info: &TypeInfo) -> Result<Visibility> {
+        let Some(tenant) = self.reader.as_ref().and_then(|reader| reader.tenant.as_deref()) else {
+            return Ok(Visibility::Public);
+        };
+        let (gates, own) = (self.flock.runtime().routes.subscriptions(info), Visibility::tenant(tenant));
+        let serves = |gate: &Subscription| match gate.member.agent.declared.tenancy {
+            Tenancy::None => false,
+            Tenancy::One(served) => served == tenant,
+            Tenancy::Each => true,
+        };
+        if gates.is_empty() || gates.iter().any(serves) {
+            return Ok(own);
+        }
+        Err(Error::Refused(format!(
+            "this would be visible only to the tenant `{tenant}`, which no agent that consumes `{}` serves: give one \
+             `per_tenant`, or publish with a `visibility`",
+            info.name
+        )))
     }
 
     /// Publishes JSON as a value of this type.
