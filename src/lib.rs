@@ -16,7 +16,7 @@ struct Readme;
 pub use flock_cli::cli;
 /// For the JSON that engines, tools and definitions take.
 #[doc(no_inline)]
-pub use flock_core::serde_json;
+pub use flock_core::__private::serde_json;
 pub use flock_core::*;
 
 /// What most programs need: `use flock::prelude::*`.

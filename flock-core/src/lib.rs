@@ -55,9 +55,6 @@ mod workflow;
 pub mod __private;
 
 pub use flock_macros::{agent, decision, flock_tool, flock_type, workflow};
-// Hidden, or the facade would show all of its pages as its own.
-#[doc(hidden)]
-pub use serde_json;
 
 pub use crate::agent::{IntoAgent, Named};
 pub use crate::artifact::{AnyArtifact, Artifact};

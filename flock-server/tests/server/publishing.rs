@@ -110,7 +110,7 @@ async fn a_key_replays_the_first_reply_and_publishes_once_also_after_a_restart()
     let api = start().await.header("idempotency-key", "k");
     api.post("artifacts/sync", order("tea", 1)).await.refused(409, "another request");
     assert_eq!(api.sync(order("slow", 1)).await["artifacts"], first["artifacts"]);
-    assert_eq!(api.get("artifacts?type=Order").await.ok()["pagination"]["total"], 2);
+    assert_eq!(api.token("root").get("artifacts?type=Order").await.ok()["pagination"]["total"], 2);
 }
 
 #[tokio::test(start_paused = true)]
