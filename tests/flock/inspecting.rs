@@ -104,7 +104,8 @@ async fn publishes_and_runs_have_spans_without_payloads() {
     }
     let capture = Capture::default();
     let writer = capture.clone();
-    let subscriber = tracing_subscriber::fmt().with_span_events(tracing_subscriber::fmt::format::FmtSpan::CLOSE);
+    let subscriber =
+        tracing_subscriber::fmt().with_ansi(false).with_span_events(tracing_subscriber::fmt::format::FmtSpan::CLOSE);
     let _guard =
         tracing::subscriber::set_default(subscriber.with_writer(move || writer.clone()).without_time().finish());
     // With a second subscriber alive, tracing asks each thread's own, and not only that of the test that came first.

@@ -87,7 +87,10 @@ async fn an_echoed_key_reaches_no_error_log_or_debug() {
     ] {
         let mock = Mock::sending(status, body).await;
         let log = Arc::new(tempfile::tempfile().unwrap());
-        let logger = tracing_subscriber::fmt().with_max_level(tracing::Level::TRACE).with_writer(Arc::clone(&log));
+        let logger = tracing_subscriber::fmt()
+            .with_ansi(false)
+            .with_max_level(tracing::Level::TRACE)
+            .with_writer(Arc::clone(&log));
         let llm = mock.llm("openai/m");
         let error = triage(llm.clone()).with_subscriber(logger.finish()).await.unwrap_err();
         let mut shown = format!("{error} {error:?} {:?} {llm:?}", cause(&error));
