@@ -5,10 +5,12 @@
 //! back, and `runs` starts it. `holding` keeps the books on whatever waits in between.
 
 mod batch;
+mod breaker;
 mod cascade;
 mod gather;
 mod holding;
 mod line;
+mod marks;
 mod pairing;
 mod plan;
 mod restore;

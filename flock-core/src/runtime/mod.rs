@@ -5,6 +5,7 @@
 
 mod address;
 mod apply;
+mod artifacts;
 mod attempt;
 mod candidate;
 mod driver;

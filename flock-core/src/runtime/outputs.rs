@@ -1,24 +1,19 @@
-//! Checks what a run made against its `publishes`, and turns it into artifacts.
-
-use std::sync::Arc;
+//! Checks what a run made against its `publishes`.
 
 use smallvec::SmallVec;
 
+use super::Member;
 use super::address::Address;
-use super::{Member, Run};
 use crate::agent::behavior::Returned;
-use crate::agent::spec::{Amount, OutputSpec};
-use crate::artifact::{Header, Markings, Origin};
-use crate::board::Trail;
-use crate::clock::Time;
+use crate::agent::spec::OutputSpec;
 use crate::ctx::Draft;
 use crate::decision::routing::Turn;
 use crate::report::Fault;
 use crate::types::Value;
-use crate::{AnyArtifact, ArtifactId, EngineReply, Failure, FailureKind, FlockType, WorkflowError};
+use crate::{EngineReply, FailureKind};
 
 /// Valid outputs in declared order, and what else their attempt wrote.
-pub(crate) struct Outputs(SmallVec<[Output; 1]>, Option<Box<Beside>>);
+pub(crate) struct Outputs(pub(super) SmallVec<[Output; 1]>, Option<Box<Beside>>);
 
 #[derive(Default)]
 pub(super) struct Beside {
@@ -30,7 +25,7 @@ pub(super) struct Output {
     /// Its type's position in `publishes`.
     pub(super) position: usize,
     /// Its position in a fan-out, counted before `where` drops any, so that the k-th of each type stay one item.
-    item: usize,
+    pub(super) item: usize,
     pub(super) value: Value,
     pub(super) address: Option<Box<Address>>,
 }
@@ -104,35 +99,6 @@ impl Outputs {
     pub(super) fn take_beside(&mut self) -> Option<Box<Beside>> {
         self.1.take()
     }
-
-    pub(crate) fn into_artifacts(
-        self,
-        run: &Run,
-        origin: &Arc<Origin>,
-        now: Time,
-    ) -> impl Iterator<Item = AnyArtifact> {
-        // A single item has no sibling to be kept from.
-        let fan_out = self.0.iter().any(|output| output.item > 0).then(crate::id::random);
-        let mut items: Vec<Option<Arc<Trail>>> = Vec::new();
-        let mut clause: Option<(usize, Option<Arc<Markings>>)> = None;
-        self.0.into_iter().map(move |Output { position, item, value, address }| {
-            let trail = match (fan_out, run.member.agent.declared.outputs[position].amount) {
-                (Some(fan_out), Amount::FanOut { .. }) => {
-                    items.resize(items.len().max(item + 1), None);
-                    items[item].get_or_insert_with(|| Arc::new(run.trail.of_item(fan_out, item))).clone()
-                }
-                _ => run.trail.clone(),
-            };
-            clause.take_if(|(known, _)| *known != position);
-            let (_, markings) = clause.get_or_insert_with(|| {
-                (position, made_by(run, run.member.markings(position, run.tenant.as_deref(), now, &run.inputs)))
-            });
-            let Some(address) = address else { return publish(value, None, trail, origin, markings.clone(), now) };
-            let (Address { id, topic, handed }, shared) = (*address, markings.as_deref().cloned().unwrap_or_default());
-            let markings = Markings { topic: topic.or(shared.topic), handed, ..shared };
-            publish(value, id, trail, origin, markings.shared(), now)
-        })
-    }
 }
 
 fn check_count(spec: &OutputSpec, count: usize) -> Result<(), Fault> {
@@ -152,30 +118,4 @@ fn validate(value: &mut Value, member: &Member) -> Result<(), Fault> {
 
 fn invalid(message: String) -> Fault {
     Fault::new(FailureKind::InvalidOutput, message)
-}
-
-/// The message may quote what the run read, so it is no more visible than that.
-pub(super) fn error_artifact(run: &Run, origin: &Arc<Origin>, failure: &Failure, now: Time) -> AnyArtifact {
-    let markings = Markings { visibility: run.visibility(now), ..Markings::default() };
-    let error = Value { info: WorkflowError::INFO, payload: Box::new(WorkflowError::from(failure)) };
-    publish(error, None, Arc::new(run.trail.of_error()), origin, made_by(run, markings.shared()), now)
-}
-
-fn made_by(run: &Run, markings: Option<Arc<Markings>>) -> Option<Arc<Markings>> {
-    match run.place() {
-        Some(place) => place.mark(markings),
-        None => markings,
-    }
-}
-
-fn publish(
-    value: Value,
-    id: Option<ArtifactId>,
-    trail: Arc<Trail>,
-    origin: &Arc<Origin>,
-    markings: Option<Arc<Markings>>,
-    now: Time,
-) -> AnyArtifact {
-    let (info, id, origin) = (value.info, id.unwrap_or_else(|| ArtifactId::generate(now)), Some(origin.clone()));
-    value.into_artifact(Header { info, id, created_at: now, trail, origin, markings })
 }

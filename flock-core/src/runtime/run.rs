@@ -12,8 +12,9 @@ use smallvec::SmallVec;
 use tracing::Instrument;
 
 use super::Member;
+use super::artifacts::error_artifact;
 use super::attempt::execute;
-use super::outputs::{Beside, Outputs, error_artifact};
+use super::outputs::{Beside, Outputs};
 use crate::artifact::Origin;
 use crate::board::{AgentId, Doom, GateId, RunKey, Start, Trail};
 use crate::budget::Meter;
