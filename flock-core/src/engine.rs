@@ -7,8 +7,9 @@ use std::sync::Arc;
 use futures_util::future::BoxFuture;
 
 use crate::agent::Agent;
-use crate::agent::spec::AgentSpec;
+use crate::agent::spec::{AgentSpec, Amount};
 use crate::definition::Shape;
+use crate::runtime::Groups;
 use crate::types::{FlockType, TypeInfo, ValidationError, Value};
 use crate::{AnyArtifact, Artifact, BoxError, Charge, Ctx, Error, Event, QuestionInfo, Result, Tool};
 
@@ -95,7 +96,7 @@ impl Contract {
     /// A fn makes its own outputs, so its contract has none until it calls `generate`.
     pub(crate) fn of(agent: &Agent) -> Self {
         let declared = if agent.behavior.body.is_some() { &[] } else { agent.declared.outputs };
-        let outputs = declared.iter().map(|output| ExpectedOutput::new(output.info, output.amount.bounds()));
+        let outputs = declared.iter().map(|output| ExpectedOutput::new(output.info, output.amount));
         Self {
             agent: agent.name.clone(),
             declared: agent.declared,
@@ -105,10 +106,14 @@ impl Contract {
         }
     }
 
-    /// With the signatures that closures make for this run.
+    /// With the size of this run's batch, and the signatures that closures make for it.
     pub(crate) fn for_run(&self, ctx: &Ctx) -> Result<Self, BoxError> {
         let mut contract = self.clone();
-        for (at, ExpectedOutput { info, .. }) in self.outputs.iter().enumerate() {
+        for (at, ExpectedOutput { info, is_for_each, .. }) in self.outputs.iter().enumerate() {
+            if *is_for_each {
+                let groups = Groups::of(ctx)?.len();
+                Arc::make_mut(&mut contract.outputs)[at].bounds = (groups, groups);
+            }
             if let Some(shape) = info.shape.and_then(|shape| shape.for_run(ctx)) {
                 let shape = shape.map_err(|error| format!("the signature of `{}`: {error}", info.name))?;
                 let output = &mut Arc::make_mut(&mut contract.outputs)[at];
@@ -119,12 +124,12 @@ impl Contract {
     }
 
     pub(crate) fn asking_for<T: FlockType>(&self) -> Self {
-        Self { outputs: [ExpectedOutput::new(T::INFO, (1, 1))].into(), ..self.clone() }
+        Self { outputs: [ExpectedOutput::new(T::INFO, Amount::One)].into(), ..self.clone() }
     }
 
     /// A question of the flock's own, beside the agent's work.
     pub(crate) fn aside<T: FlockType>(&self, task: String, schema: serde_json::Value) -> Self {
-        let output = ExpectedOutput { schema: Some(Arc::new(schema)), ..ExpectedOutput::new(T::INFO, (1, 1)) };
+        let output = ExpectedOutput { schema: Some(Arc::new(schema)), ..ExpectedOutput::new(T::INFO, Amount::One) };
         Self { task: Some(task.into()), has_tools: false, outputs: [output].into(), ..self.clone() }
     }
 
@@ -176,6 +181,7 @@ impl fmt::Debug for Contract {
 pub struct ExpectedOutput {
     info: &'static TypeInfo,
     bounds: (usize, usize),
+    is_for_each: bool,
     /// Narrower than that of its type.
     schema: Option<Arc<serde_json::Value>>,
     /// If the signature of its type is made for each run.
@@ -183,8 +189,8 @@ pub struct ExpectedOutput {
 }
 
 impl ExpectedOutput {
-    pub(crate) fn new(info: &'static TypeInfo, bounds: (usize, usize)) -> Self {
-        Self { info, bounds, schema: None, shape: None }
+    pub(crate) fn new(info: &'static TypeInfo, amount: Amount) -> Self {
+        Self { info, bounds: amount.bounds(), is_for_each: amount == Amount::Each, schema: None, shape: None }
     }
 
     /// The name of the type.
@@ -204,8 +210,15 @@ impl ExpectedOutput {
     }
 
     /// How many values to make: `1..=1`, or the range of `fan_out`, where an open one ends at `usize::MAX`.
+    /// With `fan_out = each` it is the number of groups, which [`Engine::prepare`] knows only as one or more.
     pub fn count(&self) -> RangeInclusive<usize> {
         self.bounds.0..=self.bounds.1
+    }
+
+    /// Whether it has `fan_out = each`: the reply must hold one value for each of [`EngineRequest::groups`], in
+    /// their order.
+    pub fn is_for_each(&self) -> bool {
+        self.is_for_each
     }
 }
 
@@ -256,6 +269,17 @@ impl EngineRequest {
     /// Every input, in declared order.
     pub fn artifacts(&self) -> &[AnyArtifact] {
         &self.inputs
+    }
+
+    /// The inputs of a batch, group by group, if some output [is for each](ExpectedOutput::is_for_each), and else
+    /// nothing. A group is what the gate paired, in declared order: one artifact, if the gate takes one.
+    pub fn groups(&self) -> Vec<Vec<AnyArtifact>> {
+        if !self.contract.outputs.iter().any(ExpectedOutput::is_for_each) {
+            return Vec::new();
+        }
+        // Inputs that are no whole groups have failed the run before it made a request.
+        let Ok(groups) = Groups::of(&self.ctx) else { return Vec::new() };
+        (0..groups.len()).map(|group| groups.members(group).cloned().collect()).collect()
     }
 
     /// What the agent's [`ContextProvider`](crate::ContextProvider) gives, oldest first. It is fetched only now.

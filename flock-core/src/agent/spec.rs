@@ -219,14 +219,18 @@ pub enum Amount {
         min: usize,
         max: usize,
     },
+    /// `fan_out = each`: one for each input or group of a batch, in their order.
+    Each,
 }
 
 impl Amount {
+    /// Over all runs. For `Each`, the batch of a run narrows them.
     pub(crate) const fn bounds(self) -> (usize, usize) {
         match self {
             Self::One => (1, 1),
             Self::Optional => (0, 1),
             Self::FanOut { min, max } => (min, max),
+            Self::Each => (1, usize::MAX),
         }
     }
 }

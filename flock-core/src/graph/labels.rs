@@ -64,6 +64,7 @@ pub fn of_output(output: &OutputSpec) -> Vec<String> {
     let amount = match output.amount {
         Amount::One => None,
         Amount::Optional => Some("optional".to_owned()),
+        Amount::Each => Some("one for each".to_owned()),
         Amount::FanOut { min, max } if min == max => Some(format!("fan out {min}")),
         Amount::FanOut { min, max: usize::MAX } => Some(format!("fan out {min} or more")),
         Amount::FanOut { min, max } => Some(format!("fan out {min} to {max}")),

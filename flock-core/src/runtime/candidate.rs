@@ -57,11 +57,11 @@ pub(super) fn bare_candidate(ctx: &Ctx) -> impl Future<Output = Result<Outputs, 
         let member = &*ctx.run.member;
         let failed = |error| Fault::of_error(FailureKind::Error, error);
         match (member.agent.behavior.body, &member.engine) {
-            (Some(body), _) => Outputs::of_fn(member, body(ctx).await.map_err(failed)?),
+            (Some(body), _) => Outputs::of_fn(ctx, body(ctx).await.map_err(failed)?),
             (None, Some(engine)) => {
                 let contract = member.contract.for_run(ctx).map_err(failed)?;
                 let reply = engine.run(EngineRequest::new(ctx, contract, ctx.inputs().to_vec()));
-                Outputs::of_engine(member, reply.await.map_err(failed)?)
+                Outputs::of_engine(ctx, reply.await.map_err(failed)?)
             }
             (None, None) => Err(Fault::new(FailureKind::Error, member.lacks_engine())),
         }

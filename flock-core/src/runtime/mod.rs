@@ -9,6 +9,7 @@ mod artifacts;
 mod attempt;
 mod candidate;
 mod driver;
+mod groups;
 #[cfg(feature = "cluster")]
 mod hearsay;
 mod hooks;
@@ -39,6 +40,7 @@ pub use self::driver::DriverSetup;
 #[cfg(feature = "cluster")]
 pub(crate) use self::driver::Underway;
 pub(crate) use self::driver::{Driver, Unfinished};
+pub(crate) use self::groups::Groups;
 pub(crate) use self::matching::{Refusal, Routes, Subscription};
 pub(crate) use self::member::Member;
 pub(crate) use self::run::Run;

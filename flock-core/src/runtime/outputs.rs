@@ -2,15 +2,15 @@
 
 use smallvec::SmallVec;
 
-use super::Member;
 use super::address::Address;
+use super::{Groups, Member};
 use crate::agent::behavior::Returned;
-use crate::agent::spec::OutputSpec;
+use crate::agent::spec::{Amount, OutputSpec};
 use crate::ctx::Draft;
 use crate::decision::routing::Turn;
 use crate::report::Fault;
 use crate::types::Value;
-use crate::{EngineReply, FailureKind};
+use crate::{Ctx, EngineReply, FailureKind};
 
 /// Valid outputs in declared order, and what else their attempt wrote.
 pub(crate) struct Outputs(pub(super) SmallVec<[Output; 1]>, Option<Box<Beside>>);
@@ -24,37 +24,39 @@ pub(super) struct Beside {
 pub(super) struct Output {
     /// Its type's position in `publishes`.
     pub(super) position: usize,
-    /// Its position in a fan-out, counted before `where` drops any, so that the k-th of each type stay one item.
+    /// Its position in a fan-out, counted before `where` drops any, so that the k-th of each type stay one item. With
+    /// `fan_out = each`, that is the index of its group.
     pub(super) item: usize,
     pub(super) value: Value,
     pub(super) address: Option<Box<Address>>,
 }
 
 impl Outputs {
-    pub(super) fn of_fn(member: &Member, returned: Returned) -> Result<Self, Fault> {
+    pub(super) fn of_fn(ctx: &Ctx, returned: Returned) -> Result<Self, Fault> {
         let mut outputs = SmallVec::new();
         for (position, payload) in returned.0 {
-            let value = Value { info: member.agent.declared.outputs[position].info, payload };
+            let value = Value { info: ctx.run.member.agent.declared.outputs[position].info, payload };
             outputs.push(Output { position, item: 0, value, address: None });
         }
-        Self(outputs, None).check(member)
+        Self(outputs, None).check(ctx)
     }
 
-    pub(super) fn of_engine(member: &Member, reply: EngineReply) -> Result<Self, Fault> {
-        let declared = member.agent.declared.outputs;
+    pub(super) fn of_engine(ctx: &Ctx, reply: EngineReply) -> Result<Self, Fault> {
+        let declared = ctx.run.member.agent.declared.outputs;
         let place = |value: Value| match declared.iter().position(|output| output.info.is(value.info)) {
             Some(position) => Ok(Output { position, item: 0, value, address: None }),
             None => Err(invalid(format!("its engine made a {}, which it does not publish", value.info.name))),
         };
-        Self(reply.values.into_iter().map(place).collect::<Result<_, _>>()?, None).check(member)
+        Self(reply.values.into_iter().map(place).collect::<Result<_, _>>()?, None).check(ctx)
     }
 
-    fn check(mut self, member: &Member) -> Result<Self, Fault> {
+    fn check(mut self, ctx: &Ctx) -> Result<Self, Fault> {
+        let member = &*ctx.run.member;
         self.0.sort_by_key(|output| output.position);
         let mut rest = &mut self.0[..];
         for (position, spec) in member.agent.declared.outputs.iter().enumerate() {
             let (own, later) = rest.split_at_mut(rest.partition_point(|output| output.position == position));
-            check_count(spec, own.len())?;
+            check_count(ctx, spec, own.len())?;
             for (item, output) in own.iter_mut().enumerate() {
                 output.item = item;
                 validate(&mut output.value, member)?;
@@ -101,9 +103,17 @@ impl Outputs {
     }
 }
 
-fn check_count(spec: &OutputSpec, count: usize) -> Result<(), Fault> {
-    let wanted = match spec.amount.bounds() {
+fn check_count(ctx: &Ctx, spec: &OutputSpec, count: usize) -> Result<(), Fault> {
+    let bounds = match spec.amount {
+        Amount::Each => {
+            let groups = Groups::of(ctx).map_err(invalid)?.len();
+            (groups, groups)
+        }
+        amount => amount.bounds(),
+    };
+    let wanted = match bounds {
         (min, max) if (min..=max).contains(&count) => return Ok(()),
+        (groups, _) if spec.amount == Amount::Each => format!("exactly {groups}, one for each input or group"),
         (min, max) if min == max => format!("exactly {min}"),
         (min, usize::MAX) => format!("at least {min}"),
         (min, max) => format!("{min} to {max}"),

@@ -4,6 +4,7 @@ use fastrand::Rng;
 use serde_json::{Map, Value};
 
 use super::pattern;
+use crate::agent::spec::Amount;
 use crate::types::TypeInfo;
 use crate::wiring::hash_name;
 use crate::{BoxError, Engine, EngineReply, EngineRequest, ExpectedOutput};
@@ -49,7 +50,7 @@ impl Engine for Invented {
 }
 
 pub(crate) fn invent(info: &'static TypeInfo) -> Result<crate::types::Value, String> {
-    let reply = draw(&ExpectedOutput::new(info, (1, 1)), &info.schema(), &mut Rng::with_seed(0))?;
+    let reply = draw(&ExpectedOutput::new(info, Amount::One), &info.schema(), &mut Rng::with_seed(0))?;
     reply.values.into_iter().next().ok_or_else(String::new)
 }
 

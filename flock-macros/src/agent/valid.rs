@@ -5,7 +5,7 @@ use quote::ToTokens;
 use syn::{Error, Expr, ExprLit, Fields, Ident, Item, Lit, Result, Type};
 
 use super::Agent;
-use super::parse::{Function, Gate, Input, Options, Output, Shape, Take};
+use super::parse::{FanOut, Function, Gate, Input, Options, Output, Shape, Take};
 use crate::tagged_fn::{self, MAX_ARITY, Role};
 use crate::type_syntax::{bare, inside, referent, spelling};
 
@@ -51,6 +51,7 @@ pub(super) fn agent(agent: &Agent<'_>) -> Result<()> {
     }
     decisions(options)?;
     outputs(options)?;
+    one_for_each(options)?;
     let Some(function) = &agent.function else { return Ok(()) };
     let asks_to_hand_off = options.hand_off.as_ref().is_some_and(|it| it.value.pick.is_none());
     let tools = options.tools.as_ref().map(|it| &it.option).or(options.servers.first().map(|it| &it.option));
@@ -101,6 +102,25 @@ fn outputs(options: &Options) -> Result<()> {
         )),
         None => Ok(()),
     }
+}
+
+fn one_for_each(options: &Options) -> Result<()> {
+    let each = options.outputs.iter().find_map(|output| match output.clause.fan_out {
+        Some(FanOut::Each(word)) => Some(word),
+        _ => None,
+    });
+    let Some(each) = each else { return Ok(()) };
+    let problem = match options.gates.iter().find(|gate| gate.batch.is_none()) {
+        Some(gate) => {
+            format!("the gate that takes `{}` has none: add `batch(..)` there", spelling(&gate.slots[0].ty))
+        }
+        None if options.schedule.is_some() => "a schedule has no inputs: write a number or a range".to_owned(),
+        None => return Ok(()),
+    };
+    Err(Error::new(
+        each,
+        format!("`fan_out = each` is one output for each input of a batch, and {problem}, or remove `fan_out`"),
+    ))
 }
 
 fn parameters(function: &Function<'_>, inputs: &[Input<'_>]) -> Result<()> {

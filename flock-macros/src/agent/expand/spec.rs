@@ -6,7 +6,7 @@ use syn::Type;
 
 use super::Aliases;
 use crate::agent::Agent;
-use crate::agent::parse::{Gate, Output, Pairing, Take, Topic, Visibility, Window};
+use crate::agent::parse::{FanOut, Gate, Output, Pairing, Take, Topic, Visibility, Window};
 use crate::options::values::optional;
 use crate::tagged_fn::doc;
 use crate::type_syntax::spelling;
@@ -117,9 +117,9 @@ fn output(agent: &Agent<'_>, index: usize, output: &Output, aliases: &Aliases<'_
         members.is_some_and(|members| spelling(members[index]) == spelling(&output.ty))
     });
     let amount = match clause.fan_out {
-        Some(fan_out) => {
-            let (min, max) =
-                (fan_out.min, fan_out.max.map_or(quote!(::core::primitive::usize::MAX), |max| quote!(#max)));
+        Some(FanOut::Each(_)) => quote!(Each),
+        Some(FanOut::Between { min, max }) => {
+            let max = max.map_or(quote!(::core::primitive::usize::MAX), |max| quote!(#max));
             quote!(FanOut { min: #min, max: #max })
         }
         None if always_one => quote!(One),

@@ -18,7 +18,7 @@ use self::engine::{Server, model, temperature, tools};
 pub(super) use self::function::{Function, Parameter};
 pub(super) use self::gate::{Gate, Input, Pairing, Shape, Take};
 pub(super) use self::join::{Key, Window};
-pub(super) use self::output::{Output, Topic};
+pub(super) use self::output::{FanOut, Output, Topic};
 use self::routing::HandOff;
 pub(super) use self::visibility::Visibility;
 use crate::options::values::{AgentName, Count, Period, Text, whole_number};

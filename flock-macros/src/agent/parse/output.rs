@@ -2,8 +2,10 @@
 
 use std::rc::Rc;
 
+use proc_macro2::Span;
 use quote::ToTokens;
 use syn::parse::{Parse, ParseStream};
+use syn::spanned::Spanned;
 use syn::{Error, Expr, ExprLit, Lit, LitStr, RangeLimits, Result, Type};
 
 use super::closure::{self, Predicate};
@@ -49,11 +51,12 @@ impl Topic {
     }
 }
 
-/// Both ends are included.
 #[derive(Clone, Copy)]
-pub(in crate::agent) struct FanOut {
-    pub(in crate::agent) min: usize,
-    pub(in crate::agent) max: Option<usize>,
+pub(in crate::agent) enum FanOut {
+    /// Both ends are included.
+    Between { min: usize, max: Option<usize> },
+    /// With the place of the word.
+    Each(Span),
 }
 
 impl Output {
@@ -99,6 +102,7 @@ impl FanOut {
     fn of(written: &Expr) -> Result<Self> {
         let (min, end) = match written {
             Expr::Group(group) => return Self::of(&group.expr),
+            Expr::Path(word) if word.path.is_ident("each") => return Ok(Self::Each(word.span())),
             Expr::Range(range) => {
                 let included = usize::from(matches!(range.limits, RangeLimits::Closed(_)));
                 let end = range.end.as_deref().map(number).transpose()?;
@@ -111,7 +115,7 @@ impl FanOut {
                 Err(Error::new_spanned(written, "this range is empty: put the smaller number first, as in `3..=5`"))
             }
             Some(1) => Err(Error::new_spanned(written, "this would never publish anything: allow at least 1")),
-            _ => Ok(Self { min, max: end.map(|end| end - 1) }),
+            _ => Ok(Self::Between { min, max: end.map(|end| end - 1) }),
         }
     }
 }
@@ -120,6 +124,6 @@ fn number(written: &Expr) -> Result<usize> {
     match written {
         Expr::Group(group) => number(&group.expr),
         Expr::Lit(ExprLit { lit: Lit::Int(literal), .. }) => Ok(whole_number(literal)? as usize),
-        _ => Err(Error::new_spanned(written, "`fan_out` takes a number or a range of numbers: `3`, `5..=20` or `0..`")),
+        _ => Err(Error::new_spanned(written, "`fan_out` takes a number, a range or `each`: `3`, `5..=20`, `0..`")),
     }
 }
