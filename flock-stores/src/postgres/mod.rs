@@ -4,7 +4,7 @@ mod server;
 mod shared;
 
 use std::fmt;
-use std::sync::atomic::{AtomicI64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicI64, Ordering};
 use std::sync::{Arc, PoisonError};
 use std::time::Duration;
 
@@ -13,7 +13,7 @@ use flock_core::{BoxError, Error};
 use tokio_postgres::types::{ToSql, Type};
 use tokio_postgres::{Client, Transaction};
 
-use self::server::{Server, explained};
+use self::server::{Server, explained, migrate};
 use crate::sql;
 
 /// With its type, a statement takes one trip to the server.
@@ -39,6 +39,8 @@ pub struct Postgres {
     leader: std::sync::Mutex<Option<Client>>,
     /// For writing with no leader. A turn takes it out, so one that fails or is dropped ends the session.
     writer: tokio::sync::Mutex<Option<Client>>,
+    /// Whether a turn has raised the format, if it had to.
+    is_migrated: AtomicBool,
     /// 0 unless this leads.
     epoch: AtomicI64,
 }
@@ -51,7 +53,8 @@ impl Postgres {
             let server = Server::new(url)?;
             let reader = Arc::new(server.prepare().await?).into();
             let (board, leader, epoch) = ("default".to_owned(), Default::default(), AtomicI64::default());
-            Ok(Self { server, board, is_standby: false, reader, leader, writer: Default::default(), epoch })
+            let (writer, is_migrated) = Default::default();
+            Ok(Self { server, board, is_standby: false, reader, leader, writer, is_migrated, epoch })
         };
         connect.await.map_err(|error: BoxError| Error::Store(format!("cannot use PostgreSQL: {error}").into()))
     }
@@ -143,6 +146,7 @@ impl Backend for Postgres {
             }
             tokio::time::sleep(POLL).await;
         };
+        migrate(&client).await?;
         let next = "INSERT INTO flock_boards VALUES ($1, 1, 0) \
                     ON CONFLICT (name) DO UPDATE SET epoch = flock_boards.epoch + 1 RETURNING epoch";
         self.epoch.store(client.query_one(next, &[&self.board]).await.map_err(explained)?.get(0), Ordering::SeqCst);

@@ -68,6 +68,12 @@ impl Server {
     }
 }
 
+/// Raises the format of older tables.
+pub(super) async fn migrate(client: &Client) -> Result<(), BoxError> {
+    let raise = "UPDATE flock_format SET version = $1 WHERE version < $1";
+    client.execute(raise, &[&format::VERSION]).await.map(drop).map_err(explained)
+}
+
 /// The driver's own text is only "db error", and the server's details may quote a row.
 pub(super) fn explained(error: tokio_postgres::Error) -> BoxError {
     match (error.as_db_error(), error.source()) {

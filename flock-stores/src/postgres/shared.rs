@@ -1,5 +1,7 @@
 //! The table through which the processes of a flock on Temporal hand each other work.
 
+use std::sync::atomic::{AtomicBool, Ordering};
+
 use flock_core::__private::{Edit, Entry, RECEIPT, Search, Shared, WriteTurn};
 use flock_core::BoxError;
 use flock_core::store::Table;
@@ -8,7 +10,7 @@ use tokio::sync::MutexGuard;
 use tokio_postgres::Client;
 use tokio_postgres::types::Type;
 
-use super::server::explained;
+use super::server::{explained, migrate};
 use super::{Parameter, Postgres, TAKE_TURN, insert};
 
 pub(super) fn schema() -> String {
@@ -94,7 +96,7 @@ impl Shared for Postgres {
                     client.batch_execute(&begin).await.map_err(explained).map(|()| client)?
                 }
             };
-            Ok(Box::new(Turn { place, client }) as Box<dyn WriteTurn<'_>>)
+            Ok(Box::new(Turn { place, client, is_migrated: &self.is_migrated }) as Box<dyn WriteTurn<'_>>)
         })
     }
 }
@@ -102,16 +104,22 @@ impl Shared for Postgres {
 struct Turn<'a> {
     place: MutexGuard<'a, Option<Client>>,
     client: Client,
+    is_migrated: &'a AtomicBool,
 }
 
 impl<'a> WriteTurn<'a> for Turn<'a> {
     fn commit(self: Box<Self>, queue: &'a str, edit: Edit) -> BoxFuture<'a, Result<(), BoxError>> {
         Box::pin(async move {
-            let (Self { mut place, client }, queue) = (*self, &queue);
+            let (Self { mut place, client, is_migrated }, queue) = (*self, &queue);
             let remove = async |search: &Search| {
                 let (condition, parameters) = condition(queue, search);
                 client.query_typed(&format!("DELETE FROM flock_shared WHERE {condition}"), &parameters).await
             };
+            let must_migrate = !(edit.artifacts.is_empty() && edit.records.is_empty() && edit.put.is_empty())
+                && !is_migrated.load(Ordering::Relaxed);
+            if must_migrate {
+                migrate(&client).await?;
+            }
             let rows = try_join(
                 insert(&client, Table::Artifacts, &edit.artifacts),
                 insert(&client, Table::Records, &edit.records),
@@ -120,6 +128,7 @@ impl<'a> WriteTurn<'a> for Turn<'a> {
             let removals = try_join_all(Vec::from_iter(edit.remove.iter().map(remove)));
             try_join3(rows, removals, put(&client, queue, &edit.put)).await.map_err(explained)?;
             client.batch_execute("COMMIT").await.map_err(explained)?;
+            is_migrated.fetch_or(must_migrate, Ordering::Relaxed);
             *place = Some(client);
             Ok(())
         })

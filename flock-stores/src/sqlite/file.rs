@@ -63,6 +63,16 @@ fn is_new(connection: &Connection) -> Result<bool, BoxError> {
     }
 }
 
+/// Raises the format of an older file, unless a newer Flock has had it since it was opened.
+pub(super) fn migrate(connection: &Connection) -> Result<(), BoxError> {
+    let version = connection.pragma_query_value(None, "user_version", |row| row.get(0))?;
+    format::check(version)?;
+    if version < format::VERSION {
+        connection.pragma_update(None, "user_version", format::VERSION)?;
+    }
+    Ok(())
+}
+
 /// The system lets go of it when the process ends, however that happens.
 pub(super) fn lock_beside(path: &Path) -> Result<File, BoxError> {
     let file = File::options().create(true).append(true).open(path.with_added_extension("lock"))?;

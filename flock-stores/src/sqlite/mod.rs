@@ -81,7 +81,9 @@ impl Backend for Sqlite {
         let lead = self.run(|shared| {
             let (file, next) =
                 (file::lock_beside(&shared.path)?, "UPDATE flock_board SET epoch = epoch + 1 RETURNING epoch");
-            Ok((file, lock(&shared.writer).query_one(next, [], |row| row.get(0))?))
+            let writer = lock(&shared.writer);
+            file::migrate(&writer)?;
+            Ok((file, writer.query_one(next, [], |row| row.get(0))?))
         });
         let lead = lead.await?;
         *lock(&self.0.lead) = Some(lead);
@@ -106,8 +108,10 @@ impl Backend for Sqlite {
         self.run(move |shared| {
             // A plus keeps the index on kinds out of the plan where another is more selective.
             let is_narrow = table == Table::Artifacts && filter.ids.len() + filter.cascades.len() > 0;
+            let has_index_with_kind = table == Table::Records && !filter.cascades.is_empty();
             let (query, lists) = sql::select(table, &filter, |column, nth, list| {
-                let plus = if column == "kind" && (is_narrow || list.len() > 1) { "+" } else { "" };
+                let is_unselective = is_narrow || (list.len() > 1 && !has_index_with_kind);
+                let plus = if column == "kind" && is_unselective { "+" } else { "" };
                 match list {
                     [_] => format!("{plus}{column} = ?{nth} ->> 0"),
                     _ => format!("{plus}{column} IN (SELECT value FROM json_each(?{nth}))"),
