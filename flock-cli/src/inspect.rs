@@ -38,9 +38,11 @@ pub(crate) async fn status(cascade: Option<String>, flock: Operating) -> Exit {
             let rows =
                 artifacts.iter().map(|it| vec![it.id().to_string(), it.type_name().into(), it.produced_by().into()]);
             let usage = if status.usage().calls() > 0 { format!("; {}", status.usage()) } else { String::new() };
+            let stopped_by = status.stopped_by().iter().map(|id| format!("; cancelling {id} stopped some of it"));
+            let stopped: String = stopped_by.collect();
             let (state, ended, unfinished) = (status.state(), status.runs().len(), status.active_runs());
             (
-                format!("{state:?}: runs ended {ended}, unfinished {unfinished}{usage}"),
+                format!("{state:?}: runs ended {ended}, unfinished {unfinished}{usage}{stopped}"),
                 rows.collect(),
                 status.waiting().to_vec(),
             )

@@ -134,7 +134,6 @@ impl Broadcaster {
         self.observers.retain(|observer| observer.upgrade().map(|observer| tell(&*observer)).is_some());
     }
 
-    #[cfg(feature = "cluster")]
     pub(crate) fn has_listeners(&self) -> bool {
         self.sender.is_some() || !self.observers.is_empty()
     }

@@ -32,7 +32,7 @@ interface Activity {
 interface Summary { total: number; by_type: Counts; by_producer: Counts }
 interface Cascade {
   state: string; has_pending_work: boolean; artifact_count: number; active_runs: number; started_at: string | null;
-  waiting: Waiting[]; failures: Failure[]; usage: Usage;
+  waiting: Waiting[]; failures: Failure[]; stopped_by: string[]; usage: Usage;
 }
 type FlockEvent =
   | { type: 'live' | 'lagged' | 'expired' | 'settled' | 'cancelled' }

@@ -1,4 +1,4 @@
-//! What is unfinished in each cascade: its status, its cancellation, and when it is forgotten.
+//! What is unfinished in each cascade: its status, and when it is forgotten.
 
 use std::collections::{BTreeMap, VecDeque};
 
@@ -8,7 +8,7 @@ use smallvec::SmallVec;
 use super::gather::Gather;
 use super::holding::HeldKey;
 use super::pairing::CountWindow;
-use super::{AgentId, Board, Effect, GateId, Inputs, RunKey, Seq, Timer, TimerKey, Token, Trail};
+use super::{AgentId, Board, Effect, GateId, RunKey, Seq, StandIns, Timer, TimerKey, Token, Trail};
 use crate::{CorrelationId, ExpiryReason};
 
 /// How many keys of finished work a cascade's lists may carry before they are swept.
@@ -21,9 +21,9 @@ pub(super) struct Cascade<T> {
     /// The part of `waiting` that time alone will move on.
     timed: usize,
     /// These two lists may name work that has ended; a stale key finds nothing.
-    runs: SmallVec<[RunKey; 2]>,
+    pub(super) runs: SmallVec<[RunKey; 2]>,
     pub(super) held: VecDeque<HeldKey>,
-    cancelled: bool,
+    pub(super) cancelled: bool,
     awaits_settling: bool,
     rare: Option<Box<Rare<T>>>,
 }
@@ -86,21 +86,47 @@ impl<T> Cascade<T> {
 }
 
 impl<T: Token> Board<T> {
+    pub(crate) fn stand_ins(&self) -> &StandIns {
+        &self.stand_ins
+    }
+
+    /// The books of a cascade, and those of its stand-ins.
+    fn books_of<'a>(&'a self, id: &'a CorrelationId) -> impl Iterator<Item = (&'a CorrelationId, &'a Cascade<T>)> {
+        self.stand_ins.with_stand_ins(id).into_iter().filter_map(|id| Some((id, self.cascades.get(id)?)))
+    }
+
     pub(crate) fn active_runs(&self, id: &CorrelationId) -> usize {
-        self.cascades.get(id).map_or(0, |cascade| cascade.active)
+        if self.stand_ins.is_member(id) {
+            self.runs_of(id).len()
+        } else {
+            self.cascades.get(id).map_or(0, |cascade| cascade.active)
+        }
+    }
+
+    /// The cascade itself or one of its stand-ins, if that has yet to settle.
+    pub(crate) fn unsettled<'a>(&'a self, id: &'a CorrelationId) -> Option<&'a CorrelationId> {
+        self.books_of(id).find(|(_, cascade)| cascade.active + cascade.timed > 0).map(|(id, _)| id)
     }
 
     pub(crate) fn is_settled(&self, id: &CorrelationId) -> bool {
-        self.cascades.get(id).is_none_or(|cascade| cascade.active + cascade.timed == 0)
+        self.unsettled(id).is_none()
     }
 
     pub(crate) fn is_unfinished(&self, id: &CorrelationId) -> bool {
-        self.cascades.contains_key(id)
+        self.cascades.contains_key(id) || self.stand_ins.is_member(id)
     }
 
-    /// The runs of a cascade, among which some may have ended.
-    pub(crate) fn runs_of(&self, id: &CorrelationId) -> &[RunKey] {
-        self.cascades.get(id).map_or(&[], |cascade| &cascade.runs)
+    /// The runs of a cascade that have not ended.
+    pub(crate) fn runs_of(&self, id: &CorrelationId) -> Vec<RunKey> {
+        let mut seen = HashSet::default();
+        let runs = self.books_of(id).flat_map(|(_, cascade)| &cascade.runs).copied();
+        runs.filter(|run| self.running.contains_key(*run) && seen.insert(*run)).collect()
+    }
+
+    /// The inputs of a cascade, among which some may have left.
+    pub(super) fn held_of(&self, id: &CorrelationId) -> Vec<HeldKey> {
+        let mut seen = HashSet::default();
+        self.books_of(id).flat_map(|(_, cascade)| &cascade.held).copied().filter(|key| seen.insert(*key)).collect()
     }
 
     pub(super) fn cascade_mut(&mut self, id: &CorrelationId) -> &mut Cascade<T> {
@@ -110,6 +136,7 @@ impl<T: Token> Board<T> {
     }
 
     pub(super) fn note_started(&mut self, trail: &Trail, run: RunKey) {
+        self.stand_ins.learn(trail);
         for id in trail.cascades() {
             let cascade = self.cascades.entry(id.clone()).or_default();
             if cascade.runs.len() > 2 * cascade.active + SLACK || cascade.runs.len() == cascade.runs.inline_size() {
@@ -122,6 +149,7 @@ impl<T: Token> Board<T> {
     }
 
     pub(super) fn note_held(&mut self, trail: &Trail, held: HeldKey, timed: bool) {
+        self.stand_ins.learn(trail);
         for id in trail.cascades() {
             let cascade = self.cascades.entry(id.clone()).or_default();
             if cascade.held.len() > 2 * cascade.waiting + SLACK {
@@ -159,30 +187,6 @@ impl<T: Token> Board<T> {
         }
     }
 
-    pub(crate) fn is_cancelled(&self, trail: &Trail) -> bool {
-        trail.cascades().all(|id| self.cascades.get(id).is_some_and(|cascade| cascade.cancelled))
-    }
-
-    pub(super) fn cancel_cascade(&mut self, id: &CorrelationId) {
-        let cascade = self.cascade_mut(id);
-        cascade.cancelled = true;
-        let (runs, held) = (cascade.runs.clone(), cascade.held.clone());
-        // Partners look for new ones only once all that is cancelled has gone.
-        let mut partners = Inputs::new();
-        for key in held {
-            if self.held.get(key).is_some_and(|held| self.is_cancelled(held.input.token.trail())) {
-                self.evict(key, &mut partners).iter().for_each(|input| self.drop_input(input));
-            }
-        }
-        self.deliver_again(partners);
-        for run in runs {
-            if self.running.get(run).is_some_and(|running| self.is_cancelled(&running.trail)) {
-                self.end_run(run, false);
-                self.effects.push_back(Effect::Abort(run));
-            }
-        }
-    }
-
     /// Runs at the end of a step, when a moment without runs is no longer just the gap between two.
     pub(super) fn settle(&mut self, id: CorrelationId) {
         // Nothing but its own runs could fill the batches of an isolated cascade.
@@ -204,14 +208,25 @@ impl<T: Token> Board<T> {
         if !settled {
             return;
         }
-        if weight == 0 {
+        let is_stand_in = self.stand_ins.is_stand_in(&id);
+        // A member stays, so that its cancellation and its laps are remembered while its stand-in has work.
+        if weight == 0 && !self.stand_ins.is_member(&id) {
             if let Some(rare) = self.cascades.remove(&id).and_then(|cascade| cascade.rare) {
                 self.drop_gathers(rare.gathers);
             }
-        } else if self.plan.limits.max_waiting.is_some() {
+            if is_stand_in {
+                self.forget_stand_in(&id);
+            }
+        } else if weight > 0 && self.plan.limits.max_waiting.is_some() {
             self.park(&id, weight);
         }
-        self.effects.push_back(Effect::Settled(id));
+        self.effects.push_back(if is_stand_in { Effect::StandInSettled(id) } else { Effect::Settled(id) });
+    }
+
+    fn forget_stand_in(&mut self, id: &CorrelationId) {
+        for member in self.stand_ins.forget(id, |id| self.cascades.contains_key(id)) {
+            self.cascade_mut(&member);
+        }
     }
 
     fn park(&mut self, id: &CorrelationId, weight: usize) {

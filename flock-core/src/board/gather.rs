@@ -153,7 +153,7 @@ impl<T: Token> Board<T> {
     }
 
     pub(super) fn arm(&mut self, inputs: Inputs<T>) {
-        let trail = Self::merged_trail(&inputs, &[]);
+        let trail = self.merged_trail(&inputs, &[]);
         let source = self.add_source(Upstream::Armed(inputs[0].verdict.gate), &trail);
         let group = self.hold_group(inputs, GroupState::Armed { trail, source });
         self.to_recheck.push_back(group);

@@ -6,11 +6,13 @@
 
 mod batch;
 mod breaker;
+mod cancel;
 mod cascade;
 mod gather;
 mod holding;
 mod line;
 mod marks;
+mod members;
 mod pairing;
 mod plan;
 mod restore;
@@ -18,6 +20,7 @@ mod runs;
 #[cfg(feature = "cluster")]
 mod sharded;
 mod stalls;
+mod stand_ins;
 #[cfg(test)]
 mod tests;
 mod trail;
@@ -32,6 +35,7 @@ use smallvec::SmallVec;
 use self::batch::Batch;
 use self::cascade::{Cascade, Parked};
 use self::holding::{Group, GroupKey, Held, HeldKey, Place};
+pub(crate) use self::members::Members;
 pub use self::pairing::JoinKey;
 use self::pairing::{CountWindow, Pool, Scope};
 pub(crate) use self::plan::{AgentId, GateId, Limits, Plan};
@@ -41,6 +45,7 @@ pub(crate) use self::runs::{Doom, RunKey, Start};
 #[cfg(feature = "cluster")]
 pub(crate) use self::sharded::Reach;
 pub(crate) use self::stalls::{Counts, Obstacle, Stall};
+pub(crate) use self::stand_ins::{Fallout, StandIns};
 pub(crate) use self::trail::Trail;
 use crate::agent::spec::Take;
 use crate::clock::Time;
@@ -115,8 +120,11 @@ pub(crate) enum Effect<T> {
     },
     /// A gate has let go of an input that it has no more use for, as after a cancellation.
     Dropped(GateId, T),
-    /// Nothing more happens in this cascade unless something is published.
+    /// Nothing more happens in this cascade unless something is published. Its stand-ins may go on.
     Settled(CorrelationId),
+    StandInSettled(CorrelationId),
+    /// It comes before the aborts and drops of its cancellation.
+    Fallout(Box<Fallout>),
 }
 
 /// An artifact on its way through one gate.
@@ -147,6 +155,9 @@ pub(crate) struct Board<T> {
     now: Time,
     last_seq: Seq,
     cascades: HashMap<CorrelationId, Cascade<T>>,
+    /// Those of the unfinished work. On Temporal there are none, since only the store has their members.
+    #[cfg_attr(feature = "cluster", serde(skip))]
+    stand_ins: StandIns,
     running: SlotMap<RunKey, Running>,
     held: SlotMap<HeldKey, Held<T>>,
     groups: SlotMap<GroupKey, Group>,
@@ -174,6 +185,7 @@ impl<T: Token> Board<T> {
             now: Time::default(),
             last_seq: 0,
             cascades: HashMap::default(),
+            stand_ins: StandIns::default(),
             running: SlotMap::default(),
             held: SlotMap::default(),
             groups: SlotMap::default(),
@@ -202,7 +214,7 @@ impl<T: Token> Board<T> {
         outputs: impl IntoIterator<Item = Arrival<T>>,
     ) {
         self.step(now, |board| {
-            outputs.into_iter().for_each(|output| board.arrive(output));
+            board.land(run, outputs);
             board.end_run(run, failed);
         });
     }

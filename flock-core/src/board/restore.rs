@@ -68,6 +68,8 @@ impl<T: Token> Board<T> {
 
     /// Cancels first, so that no timer fires for what was cancelled.
     pub(crate) fn end_restore(&mut self, now: Time, mut cancelled: Vec<CorrelationId>) {
+        // The cancellation of a stand-in follows from those of its members, which say who caused it.
+        cancelled.retain(|id| !self.stand_ins.is_stand_in(id));
         cancelled.sort_unstable();
         cancelled.iter().for_each(|cascade| self.cancel_cascade(cascade));
         self.conclude();

@@ -64,7 +64,7 @@ impl<T: Token> Board<T> {
         if self.plan.agents[agent].gates.len() > 1 && !self.is_first_firing(agent, paired, collected) {
             return paired.iter().for_each(|input| self.drop_input(input));
         }
-        let mut trail = Self::merged_trail(paired, collected);
+        let mut trail = self.merged_trail(paired, collected);
         let lap = self.count_lap(agent, paired, &mut trail);
         if collected.is_empty() {
             return self.begin(Upstream::Run(gate), paired.iter(), trail, lap);
@@ -111,14 +111,15 @@ impl<T: Token> Board<T> {
         }
     }
 
-    pub(super) fn merged_trail(paired: &[Input<T>], collected: &[&Input<T>]) -> Arc<Trail> {
+    pub(super) fn merged_trail(&self, paired: &[Input<T>], collected: &[&Input<T>]) -> Arc<Trail> {
         let first = paired[0].token.trail();
         if collected.is_empty() && paired.iter().all(|input| Arc::ptr_eq(input.token.trail(), first)) {
             return first.clone();
         }
+        let gate = paired[0].verdict.gate;
         let paired: SmallVec<[_; 4]> = paired.iter().map(|input| input.token.trail()).collect();
         let collected: Vec<_> = collected.iter().map(|input| input.token.trail()).collect();
-        Trail::merge(paired[0], &paired, &collected)
+        Trail::merge(&self.plan, gate, &paired, &collected)
     }
 
     /// The oldest input's cascade keeps the record: another gate that could repeat this set still holds that input.

@@ -63,13 +63,7 @@ impl<T: Token> Board<T> {
     /// Oldest first, for one cascade or for all.
     pub(crate) fn stalls(&self, of: Option<&CorrelationId>) -> impl Iterator<Item = Stall<T>> + use<'_, T> {
         let mut waiting: Vec<&Held<T>> = match of {
-            Some(id) => self
-                .cascades
-                .get(id)
-                .into_iter()
-                .flat_map(|it| &it.held)
-                .filter_map(|key| self.held.get(*key))
-                .collect(),
+            Some(id) => self.held_of(id).into_iter().filter_map(|key| self.held.get(key)).collect(),
             None => self.held.values().collect(),
         };
         waiting.sort_by_key(|held| (held.input.seq, held.input.verdict.gate));

@@ -2,12 +2,12 @@
 
 use std::sync::Arc;
 
-use foldhash::HashSet;
 use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
 use super::breaker::Lap;
 use super::marks::{Mark, read_marks, union, write_marks};
+use super::{GateId, Members, Plan};
 use crate::CorrelationId;
 
 /// Shared by an artifact and its descendants until a fan-out, a merge or a cycle changes it. Its JSON is part of the
@@ -15,9 +15,12 @@ use crate::CorrelationId;
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Trail {
     pub(crate) cascade: CorrelationId,
-    /// The further cascades that it counts towards, after a run on inputs of several.
+    /// What format 1 has in the place of `members`. It stops only when all of these and its own are cancelled.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(super) others: Option<Arc<[CorrelationId]>>,
+    /// `None` if it belongs to its own cascade alone.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) members: Option<Arc<Members>>,
     /// Outermost fan-out first.
     #[serde(
         default,
@@ -37,33 +40,34 @@ pub(crate) struct Trail {
 
 impl Trail {
     pub(crate) fn new(cascade: CorrelationId) -> Self {
-        Self { cascade, others: None, marks: SmallVec::new(), lap: None, after_error: false, principal: None }
+        Self {
+            cascade,
+            others: None,
+            members: None,
+            marks: SmallVec::new(),
+            lap: None,
+            after_error: false,
+            principal: None,
+        }
     }
 
     pub(crate) fn of_error(&self) -> Self {
         Self { after_error: true, ..self.clone() }
     }
 
-    pub(crate) fn cascades(&self) -> impl Iterator<Item = &CorrelationId> {
-        std::iter::once(&self.cascade).chain(self.others.as_deref().unwrap_or_default())
-    }
-
-    /// The trail of a run. What `all` collected adds no marks: the run stands above that fan-out.
-    pub(super) fn merge(first: &Arc<Self>, paired: &[&Arc<Self>], collected: &[&Arc<Self>]) -> Arc<Self> {
-        let adds_nothing = |trail: &&Arc<Self>| trail.others.is_none() && !trail.after_error;
+    /// The trail of a run at `gate`, or of one group of its batch. `paired` is in declared order, and not empty.
+    ///
+    /// What `all` collected adds no marks: the run stands above that fan-out.
+    pub(crate) fn merge(plan: &Plan, gate: GateId, paired: &[&Arc<Self>], collected: &[&Arc<Self>]) -> Arc<Self> {
+        let first = paired[0];
+        let adds_nothing = |trail: &&Arc<Self>| trail.has_cascades_of(first) && !trail.after_error;
         if paired.iter().all(|trail| *trail == first) && collected.iter().all(adds_nothing) {
             return first.clone();
         }
-        let all = || paired.iter().chain(collected);
-        let mut seen = HashSet::from_iter([&first.cascade]);
-        let others: Vec<_> = all().flat_map(|trail| trail.cascades()).filter(|id| seen.insert(id)).cloned().collect();
-        Arc::new(Self {
-            cascade: first.cascade.clone(),
-            others: (!others.is_empty()).then(|| others.into()),
-            marks: union(paired.iter().filter(|trail| trail.cascade == first.cascade).flat_map(|trail| &trail.marks)),
-            lap: first.lap.clone(),
-            after_error: all().any(|trail| trail.after_error),
-            principal: first.principal.clone(),
-        })
+        let mut merged = Self::clone(first);
+        merged.merge_cascades(plan, gate, paired, collected);
+        merged.after_error = paired.iter().chain(collected).any(|trail| trail.after_error);
+        merged.marks = union(paired.iter().filter(|it| it.cascade == first.cascade).flat_map(|it| &it.marks));
+        Arc::new(merged)
     }
 }

@@ -34,7 +34,7 @@ impl Node {
         let mut cancelled = Vec::from_iter(self.store().cancelled_among(cascades).await?);
         cancelled.sort_unstable();
         let (cursor, has_more) = (entries.last().map_or(cursor, |entry| entry.position), entries.len() == PAGE);
-        self.wrap(site, Page { orders, cursor, cancelled, has_more }, false).await
+        self.wrap(site, Page { orders, cursor, cancelled, has_more, has_members: true }, false).await
     }
 
     /// It does nothing the second time, even if a later commit came between.
@@ -79,6 +79,9 @@ impl Node {
         edit.remove.push(Search { up_to: Some(commit.number.0), ..errands_of(site) });
         edit.remove.extend((!commit.has_runs).then(|| Search { kinds: texts([kind::STASH]), ..errands_of(site) }));
 
+        for fallout in &commit.fallouts {
+            self.record_fallout(fallout.clone(), &mut edit).await?;
+        }
         let artifacts = self.store().by_ids(&Vec::from_iter(commit.expired.iter().map(|(_, id, ..)| id))).await?;
         let artifacts: HashMap<_, _> = artifacts.iter().map(|artifact| (artifact.id(), artifact)).collect();
         for (gate, id, reason, at) in &commit.expired {

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::kind;
 use super::messages::{Commit, Job, Landed, Order, Page, Ticket, View};
 use super::routing::{is_of_gate, site_of};
-use crate::board::{AgentId, Board, Effect, GateId, Plan, RunKey, Start};
+use crate::board::{AgentId, Board, Effect, Fallout, GateId, Plan, RunKey, Start};
 use crate::clock::Time;
 use crate::runtime::Underway;
 use crate::{ArtifactId, CorrelationId, ExpiryReason, Flock};
@@ -64,6 +64,11 @@ pub struct Desk {
     aborted: Vec<u64>,
     outgoing: Vec<(String, Order)>,
     expired: Vec<(GateId, ArtifactId, ExpiryReason, Time)>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    fallouts: Vec<Fallout>,
+    /// Its last page is from a history of format 1.
+    #[serde(skip)]
+    replays_format_1: bool,
     has_news: bool,
     /// Somebody may be waiting for the news, although runs go on.
     is_urgent: bool,
@@ -98,6 +103,8 @@ impl Desk {
                 aborted,
                 outgoing,
                 expired,
+                fallouts: Vec::new(),
+                replays_format_1: false,
                 has_news,
                 is_urgent,
             }
@@ -112,7 +119,8 @@ impl Desk {
     }
 
     /// True if there are more errands.
-    pub fn take_in(&mut self, Page { orders, cursor, cancelled, has_more }: Page) -> bool {
+    pub fn take_in(&mut self, Page { orders, cursor, cancelled, has_more, has_members }: Page) -> bool {
+        self.replays_format_1 = !has_members;
         self.cursor = self.cursor.max(cursor);
         self.has_news |= !orders.is_empty();
         self.is_urgent |= has_more;
@@ -190,7 +198,8 @@ impl Desk {
                 }
                 Effect::Expired { gate, token, reason } => self.expired.push((gate, token.id, reason, self.now)),
                 Effect::Dropped(..) => {}
-                Effect::Settled(_) => self.is_urgent = true,
+                Effect::Settled(_) | Effect::StandInSettled(_) => self.is_urgent = true,
+                Effect::Fallout(fallout) => self.fallouts.push(*fallout),
             }
         }
     }
@@ -200,6 +209,7 @@ impl Desk {
         self.board.changed().extend(trail.cascades().cloned());
         let job = given.take_if(|_| inputs.is_empty()).unwrap_or_else(|| {
             let inputs = inputs.into_iter().map(|ticket| (ticket.id, ticket.span)).collect();
+            let trail = if self.replays_format_1 && self.only_pairs { Arc::new(trail.in_format_1()) } else { trail };
             Job { gate, inputs, trail, doom, is_reentry, round: 0 }
         });
         if self.only_pairs {
@@ -238,12 +248,13 @@ impl Desk {
     }
 
     /// Ends a run.
-    pub fn finish(&mut self, number: u64, Landed { at, failed, arrivals, is_cancelled }: Landed) {
+    pub fn finish(&mut self, number: u64, Landed { at, failed, arrivals, is_cancelled, mut cancelled }: Landed) {
         let Some(Started { key, job, retry }) = self.remove(number) else { return };
         self.has_news = true;
-        if is_cancelled {
-            job.trail.cascades().for_each(|cascade| self.obey(Order::Cancel(cascade.clone())));
+        if is_cancelled && cancelled.is_empty() {
+            cancelled.extend(job.trail.cascades().cloned());
         }
+        cancelled.into_iter().for_each(|cascade| self.obey(Order::Cancel(cascade)));
         self.pass(at);
         self.board.changed().extend(job.trail.cascades().cloned());
         self.board.finish(at, key, failed, arrivals);
@@ -265,6 +276,7 @@ impl Desk {
             views: changed.into_iter().map(|id| (self.kind_of(&id).map(str::to_owned), self.view(id))).collect(),
             outgoing: std::mem::take(&mut self.outgoing),
             expired: std::mem::take(&mut self.expired),
+            fallouts: std::mem::take(&mut self.fallouts),
             deadline: self.board.next_deadline(),
             batch_rank: self.board.batch_rank(),
             has_runs,
@@ -295,7 +307,7 @@ impl Desk {
         let mut cascades: Vec<_> = self.board.unfinished().filter(|id| of.is_none_or(|of| of == *id)).collect();
         cascades.sort_unstable();
         let with_runs = |cascade: &CorrelationId| {
-            let numbers = self.board.runs_of(cascade).iter().filter_map(|key| self.numbers.get(key));
+            let numbers = self.board.runs_of(cascade).into_iter().filter_map(|key| self.numbers.get(&key));
             let jobs = numbers.map(|number| (number, &self.jobs[number].job));
             let runs = jobs.filter(|(_, job)| of.is_some() || job.trail.cascade == *cascade).map(|(number, job)| {
                 let (agent, inputs) = (self.board.agent_of(job.gate), job.ids().cloned().collect());

@@ -1,12 +1,14 @@
 //! Commits the end of a run once, however often it was executed. A *receipt* among the records says what landed.
 
+use std::sync::Arc;
+
 use foldhash::HashSet;
 use tokio::sync::oneshot;
 
 use super::messages::{Job, Landed};
 use super::routing::{Sorted, site_of};
 use super::{Node, from_json, lock, texts, to_json};
-use crate::board::{Doom, GateId};
+use crate::board::{Doom, GateId, Token, Trail};
 use crate::decision::routing::Turn;
 use crate::runtime::Run;
 use crate::store::durable::rows;
@@ -17,7 +19,9 @@ use crate::{AnyArtifact, ArtifactId, CorrelationId, Error, Result, RunId};
 /// Waits for a turn at the store, which the first to get one shares with all others.
 pub(super) struct Landing {
     receipt: String,
-    cascades: Vec<CorrelationId>,
+    trail: Arc<Trail>,
+    /// Those of a batch, which may be cancelled although the run is not.
+    output_trails: Vec<Arc<Trail>>,
     /// What it decides about, and how many answers there were when it did.
     subject: Option<(AnyArtifact, usize)>,
     edit: Edit,
@@ -28,7 +32,9 @@ enum Outcome {
     Committed,
     /// Another execution of the run has landed.
     Beaten,
-    Cancelled,
+    Cancelled(Landed),
+    /// It has made something for a member that is gone. These cascades are cancelled.
+    PartlyCancelled(HashSet<CorrelationId>),
     /// Another process has answered a question about its subject.
     Outdated,
 }
@@ -59,23 +65,31 @@ impl Node {
     pub(super) async fn landed(&self, job: &Job) -> Result<Option<Landed>> {
         let Some(row) = self.receipts(vec![self.receipt_of(job)]).await?.pop() else { return Ok(None) };
         let (gate, landed): (GateId, Landed) = from_json(&row.payload)?;
-        Ok(Some(if gate == job.gate { landed } else { self.nothing(false) }))
+        Ok(Some(if gate == job.gate { landed } else { self.nothing() }))
     }
 
-    pub(super) fn nothing(&self, is_cancelled: bool) -> Landed {
-        Landed { at: self.runtime.clock.now(), failed: false, arrivals: Vec::new(), is_cancelled }
+    pub(super) fn nothing(&self) -> Landed {
+        Landed {
+            at: self.runtime.clock.now(),
+            failed: false,
+            arrivals: Vec::new(),
+            is_cancelled: false,
+            cancelled: Vec::new(),
+        }
     }
 
-    pub(super) async fn land(&self, job: &Job, run: &std::sync::Arc<Run>, change: &mut Change) -> Result<Landed> {
+    pub(super) async fn land(&self, job: &Job, run: &Arc<Run>, change: &mut Change) -> Result<Landed> {
         loop {
             if run.member.agent.declared.threshold.is_some() && change.offer.is_none() && !has_failed(change) {
                 self.decide_again(run, change).await?;
             }
-            let ChangeKind::Finish(_, record) = &change.kind else { return Ok(self.nothing(false)) };
+            let ChangeKind::Finish(_, record) = &change.kind else { return Ok(self.nothing()) };
             let ((edit, landed), (reply, outcome)) = (self.edit_for(job, change, record)?, oneshot::channel());
             let subject = change.offer.as_ref().map(|offer| (offer.arrival.token.clone(), offer.known));
-            let (receipt, cascades) = (self.receipt_of(job), job.trail.cascades().cloned().collect());
-            lock(&self.landings).push(Landing { receipt, cascades, subject, edit, reply });
+            let (receipt, trail) = (self.receipt_of(job), job.trail.clone());
+            let of_batch = change.artifacts().filter(|_| trail.is_shared());
+            let output_trails = of_batch.map(|output| output.trail().clone()).collect();
+            lock(&self.landings).push(Landing { receipt, trail, output_trails, subject, edit, reply });
             self.land_all().await?;
             match outcome.await.map_err(|_| Error::Store("a commit has failed".into()))? {
                 Outcome::Committed => {
@@ -83,7 +97,10 @@ impl Node {
                     return Ok(landed);
                 }
                 Outcome::Beaten => return Ok(self.landed(job).await?.unwrap_or(landed)),
-                Outcome::Cancelled => return Ok(self.nothing(true)),
+                Outcome::Cancelled(nothing) => return Ok(nothing),
+                Outcome::PartlyCancelled(cancelled) => {
+                    change.retain_outputs(|output| !output.trail().is_cancelled(|id| cancelled.contains(id)));
+                }
                 // That ends its turn at the subject.
                 Outcome::Outdated => change.offer = None,
             }
@@ -93,13 +110,14 @@ impl Node {
     fn edit_for(&self, job: &Job, change: &Change, record: &RunRecord) -> Result<(Edit, Landed)> {
         let (mut edit, mut sorted, unwritable) =
             (Edit::default(), Sorted::new(), |error| Error::Store(Box::new(error)));
-        edit.artifacts = change.artifacts().map(rows::of_artifact).collect::<Result<_, _>>().map_err(unwritable)?;
+        edit.artifacts = rows::of_artifacts(change.artifacts()).map_err(unwritable)?;
         rows::push_run(record, &mut edit.records).map_err(unwritable)?;
+        rows::push_stand_ins(record, change.artifacts(), &mut edit.records).map_err(unwritable)?;
         let offered = change.offer.iter().map(|offer| &offer.arrival);
         change.arrivals.iter().chain(offered).for_each(|arrival| self.sort(arrival, &[], &mut sorted));
         let (at, arrivals) = (record.finished_at, sorted.remove(&site_of(&job.trail.cascade)).unwrap_or_default());
         edit.put = self.errands(at, sorted)?;
-        let landed = Landed { at, failed: record.failure.is_some(), arrivals, is_cancelled: false };
+        let landed = Landed { at, failed: record.failure.is_some(), arrivals, ..self.nothing() };
         let (id, payload) = (self.receipt_of(job), to_json(&(job.gate, &landed))?);
         edit.records.push(Row { id, payload, ..self.record(RECEIPT, &job.trail.cascade)? });
         Ok((edit, landed))
@@ -113,13 +131,17 @@ impl Node {
         }
         let (turn, mut all, mut replies) = (self.turn().await?, Edit::default(), Vec::new());
         let ids = group.iter().map(|landing| landing.receipt.clone()).collect();
-        let cancelled = self.store().cancelled_among(group.iter().flat_map(|landing| &landing.cascades).collect());
+        let cancelled =
+            self.store().cancelled_among(group.iter().flat_map(|landing| landing.trail.cascades()).collect());
         let (receipts, cancelled) = futures_util::future::try_join(self.receipts(ids), cancelled).await?;
         let mut landed: HashSet<_> = receipts.into_iter().map(|row| row.id).collect();
-        for Landing { receipt, cascades, subject, edit, reply } in group {
+        for Landing { receipt, trail, output_trails, subject, edit, reply } in group {
             let outcome = match subject {
                 _ if landed.contains(&receipt) => Outcome::Beaten,
-                _ if cascades.iter().all(|cascade| cancelled.contains(cascade)) => Outcome::Cancelled,
+                _ if let Some(nothing) = self.cancellation(&trail, &cancelled) => Outcome::Cancelled(nothing),
+                _ if output_trails.iter().any(|trail| trail.is_cancelled(|id| cancelled.contains(id))) => {
+                    Outcome::PartlyCancelled(cancelled.clone())
+                }
                 Some((subject, known))
                     if self.runtime.answers_about(std::slice::from_ref(&subject)).await?.len() != known =>
                 {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use crate::board::{Arrival, Doom, GateId, Stall, Token, Trail};
+use crate::board::{Arrival, Doom, Fallout, GateId, Stall, Token, Trail};
 use crate::clock::Time;
 use crate::runtime::Underway;
 use crate::trace::Place;
@@ -84,6 +84,9 @@ pub struct Page {
     /// Among the cascades of the orders.
     pub(super) cancelled: Vec<CorrelationId>,
     pub(super) has_more: bool,
+    /// False in the histories of format 1, which must replay to the same jobs.
+    #[serde(default)]
+    pub(super) has_members: bool,
 }
 
 /// A run to execute.
@@ -110,8 +113,11 @@ pub struct Landed {
     pub(super) at: Time,
     pub(super) failed: bool,
     pub(super) arrivals: Vec<Arrival<Ticket>>,
-    /// Nothing has landed, since all its cascades are cancelled.
+    /// Nothing has landed, since it was cancelled.
     pub(super) is_cancelled: bool,
+    /// Which of its cascades are cancelled then. Format 1 names none, and means all.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(super) cancelled: Vec<CorrelationId>,
 }
 
 /// What one site has of one cascade.
@@ -133,6 +139,8 @@ pub struct Commit {
     pub(super) views: Vec<(Option<String>, View)>,
     pub(super) outgoing: Vec<(String, Order)>,
     pub(super) expired: Vec<(GateId, ArtifactId, ExpiryReason, Time)>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(super) fallouts: Vec<Fallout>,
     pub(super) deadline: Option<Time>,
     pub(super) batch_rank: Option<usize>,
     pub(super) has_runs: bool,

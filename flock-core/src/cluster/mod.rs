@@ -6,6 +6,7 @@
 //! (`bookkeeping`). Any process can read that (`views`), and follows the store for events and reports (`tail`).
 
 mod bookkeeping;
+mod cancelling;
 mod desk;
 mod landing;
 mod link;
@@ -14,6 +15,7 @@ mod parcel;
 mod routing;
 mod running;
 mod schedules;
+mod stand_ins;
 mod submit;
 mod tail;
 mod views;

@@ -16,7 +16,7 @@ use crate::board::{Doom, Finding, Reach, Start};
 use crate::clock::Time;
 use crate::runtime::{Backoff, Run, drive};
 use crate::store::ChangeKind;
-use crate::{AnyArtifact, CorrelationId, Ctx, Error, Result, Usage};
+use crate::{AnyArtifact, Ctx, Error, Result, Usage};
 
 const STORE_BACKOFF: Backoff = Backoff { first: Duration::from_millis(50), longest: Duration::from_secs(2) };
 
@@ -93,10 +93,10 @@ impl Node {
         let (ids, cascades) = (Vec::from_iter(job.ids()), job.trail.cascades().collect());
         let reads = (self.landed(job), self.store().by_ids(&ids), self.store().cancelled_among(cascades));
         let (landed, found, cancelled) = futures_util::future::try_join3(reads.0, reads.1, reads.2).await?;
-        let is_cancelled = job.trail.cascades().all(|cascade| cancelled.contains(cascade));
-        if let Some(landed) = landed.or_else(|| is_cancelled.then(|| self.nothing(true))) {
+        if let Some(landed) = landed.or_else(|| self.cancellation(&job.trail, &cancelled)) {
             return Ok(Err(landed));
         }
+        self.store().load_members(vec![&job.trail]).await?;
         let found: HashMap<_, _> = found.iter().map(|input| (input.id(), input)).collect();
         let traced = |(id, span): &(_, Option<crate::trace::Place>)| {
             let input: &AnyArtifact = found.get(id)?;
@@ -162,12 +162,12 @@ impl Node {
         let mut now = self.runtime.clock.now();
         let started_at = tries.started_at.unwrap_or(now);
         let Some(mut change) = drive(&mut ctx, &mut now).await else {
-            let tally = run.tally();
-            let tries = Tries { failures: ctx.attempt, usage: tally.usage, started_at: Some(started_at) };
-            return match tally.retry_in {
+            let tries = Tries { failures: ctx.attempt, usage: run.tally().usage, started_at: Some(started_at) };
+            let retry_in = run.tally().retry_in;
+            return match retry_in {
                 Some(pause) => Ok(Err(Attempt::Failed(tries, pause))),
                 None if self.slots.is_closed() => Err(Error::ShutDown),
-                None => Ok(Ok(self.nothing(true))),
+                None => self.patiently(|| self.why_aborted(&job.trail)).await.map(Ok),
             };
         };
         drop(slot);
@@ -181,16 +181,5 @@ impl Node {
                 Err(error) => self.pause(error, since, &mut failures).await?,
             }
         }
-    }
-
-    /// Quicker than the heartbeat through which Temporal says so.
-    pub(super) fn abort_runs_of(&self, cascade: &CorrelationId) {
-        let running = lock(&self.running);
-        running
-            .get(cascade)
-            .into_iter()
-            .flatten()
-            .filter(|run| run.trail.cascades().count() == 1)
-            .for_each(|run| run.abort());
     }
 }

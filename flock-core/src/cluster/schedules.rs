@@ -3,7 +3,7 @@
 use std::time::{Duration, SystemTime};
 
 use super::routing::{Sorted, short};
-use super::{Node, by_key, from_json, kind, of_kinds, texts, to_json};
+use super::{Node, by_key, from_json, kind, of_kinds, to_json};
 use crate::agent::spec::When;
 use crate::clock::Time;
 use crate::schedule::{Progress, Timer};
@@ -85,13 +85,14 @@ impl Node {
             let (turn, mut edit) = (self.turn().await?, Edit::default());
             let mut change = Change::bare(ChangeKind::Bookkeeping, Vec::new());
             if self.find(by_key(name)).await?.pop().is_some_and(|now| now.data == entry.data) {
-                let last = Search { cascades: texts(&progress.cascade), ..of_kinds(&[kind::ERRAND, kind::BUSY]) };
-                let is_busy = progress.cascade.is_some() && self.has(last).await?;
+                let last = Vec::from_iter(progress.cascade.clone());
+                let is_busy = !self.find_for(last, &of_kinds(&[kind::ERRAND, kind::BUSY])).await?.entries.is_empty();
                 let (now, mut sorted) = (self.runtime.clock.now(), Sorted::new());
                 let (tick, next) = timer.decide(due, progress, now.before(GRACE), is_busy);
                 change.arrivals.extend(tick);
                 for tick in &change.arrivals {
-                    edit.artifacts.push(rows::of_artifact(&tick.token).map_err(|error| Error::Store(error.into()))?);
+                    let rows = rows::of_artifacts(std::iter::once(&tick.token));
+                    edit.artifacts.extend(rows.map_err(|error| Error::Store(error.into()))?);
                     self.sort(tick, &[], &mut sorted);
                 }
                 edit.put = self.errands(now, sorted)?;

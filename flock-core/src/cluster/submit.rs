@@ -1,12 +1,10 @@
-//! What a program asks of the sites: publish, retry, cancel, flush.
-
-use std::collections::BTreeSet;
+//! What a program asks of the sites: publish, retry, flush.
 
 use super::messages::{Job, Order, anonymous};
 use super::routing::{Sorted, site_of};
 use super::{Node, by_key, kind, of_kinds, texts};
 use crate::board::Start;
-use crate::store::durable::rows::{self, CANCELLED, FAILED, SUCCEEDED};
+use crate::store::durable::rows::{self, FAILED, SUCCEEDED};
 use crate::store::shared::{Edit, RECEIPT, Search};
 use crate::store::{Change, ChangeKind, Filter, Receipt, Row, Table};
 use crate::{AnyArtifact, CorrelationId, Error, Result, RunId};
@@ -16,7 +14,7 @@ impl Node {
         if changes.iter().any(|change| matches!(change.kind, ChangeKind::Import(_))) {
             return Err(Error::Refused("import through a flock that is not on Temporal".to_owned()));
         }
-        let to_rows = |change: &Change| change.artifacts().map(rows::of_artifact).collect::<Result<Vec<_>, _>>();
+        let to_rows = |change: &Change| rows::of_artifacts(change.artifacts());
         let new_rows = changes.iter().map(to_rows).collect::<Result<Vec<_>, _>>();
         let new_rows = new_rows.map_err(|error| Error::Store(error.into()))?;
 
@@ -38,7 +36,7 @@ impl Node {
             }
             let at = change.artifacts().next().map(|artifact| artifact.header().created_at);
             edit.put.extend(self.errands(at.unwrap_or_default(), sorted)?);
-            if let ChangeKind::Retry(start) = &change.kind {
+            if let ChangeKind::Retry(start, _) = &change.kind {
                 self.retry(start, &mut edit).await?;
             }
         }
@@ -66,23 +64,6 @@ impl Node {
 
     pub(super) fn record(&self, kind: &str, cascade: &CorrelationId) -> Result<Row> {
         rows::record(kind, cascade, self.runtime.clock.now(), &()).map_err(|error| Error::Store(error.into()))
-    }
-
-    /// A site that hears of the cascade only later learns of this when it collects that errand.
-    pub(super) async fn cancel(&self, cascade: &CorrelationId) -> Result<bool> {
-        let search = Search { cascades: texts([cascade]), ..of_kinds(&kind::UNFINISHED) };
-        if cascade.with_text(|id| id.contains('\0')) || !self.has(search.clone()).await? {
-            return Ok(false);
-        }
-        let (turn, mut edit) = (self.turn().await?, Edit::default());
-        let sites: BTreeSet<_> = self.find(search).await?.into_iter().map(|entry| entry.owner).collect();
-        for site in &sites {
-            edit.put.push(self.errand(site, &Order::Cancel(cascade.clone()))?);
-        }
-        edit.records.extend((!sites.is_empty()).then(|| self.record(CANCELLED, cascade)).transpose()?);
-        self.write(turn, edit).await?;
-        self.abort_runs_of(cascade);
-        Ok(!sites.is_empty())
     }
 
     /// A batch downstream of the others may still fill with their outputs, so it is left for a later call.

@@ -1,6 +1,5 @@
 //! Follows the store, so that events, reports and waiting work in every process, whichever has done the work.
 
-use std::ops::ControlFlow;
 use std::time::Duration;
 
 use foldhash::{HashMap, HashSet};
@@ -63,11 +62,9 @@ impl Tail {
         });
         let is_idle = doubts.is_some() && self.is_idle().await?;
         let mut settled: HashSet<_> = self.watchers.keys().chain(&self.heard_of).cloned().collect();
-        if !settled.is_empty() {
-            let search = Search { cascades: texts(&settled), ..of_kinds(&[kind::ERRAND, kind::BUSY, kind::TIMED]) };
-            for id in node.find(search).await?.into_iter().flat_map(|entry| entry.cascades) {
-                settled.remove(&id.into());
-            }
+        let at_work = of_kinds(&[kind::ERRAND, kind::BUSY, kind::TIMED]);
+        for id in node.find_for(settled.iter().cloned().collect(), &at_work).await?.with_entries() {
+            settled.remove(&id);
         }
         let (has_listeners, moved) = self.catch_up().await?;
         node.runtime.locked(|locked| {
@@ -99,26 +96,29 @@ impl Tail {
         let filter = |table: usize| Filter { positions: self.ends[table] + 1..ends[table] + 1, ..Filter::default() };
         let (artifacts, mut records) = (filter(0), filter(1));
         if has_listeners && !artifacts.positions.is_empty() {
-            let tell = |row: Row| {
-                self.ends[0] = row.position;
-                let artifact = node.store().parsed(rows::to_artifact(row));
-                moved.insert(artifact.correlation_id().clone());
-                node.runtime.locked(|locked| locked.report_published(&artifact));
-                Ok(ControlFlow::Continue(()))
-            };
-            node.store().scan(Table::Artifacts, artifacts, tell).await?;
+            let mut pages = node.store().pages(Table::Artifacts, artifacts);
+            while let Some(page) = pages.next().await? {
+                let end = page.last().map_or(self.ends[0], |row| row.position);
+                for artifact in node.store().load_artifacts(page).await? {
+                    let artifact = node.store().parsed(artifact);
+                    moved.insert(artifact.correlation_id().clone());
+                    node.runtime.locked(|locked| locked.report_published(&artifact));
+                }
+                self.ends[0] = end;
+            }
         }
         if !records.positions.is_empty() {
             records.kinds = texts([FAILED, EXPIRED, CANCELLED].into_iter().chain(has_listeners.then_some(SUCCEEDED)));
-            let tell = |row: Row| {
-                self.ends[1] = row.position;
-                moved.extend(has_listeners.then(|| row.cascade.as_str().into()));
-                if let Err(error) = node.tell(&row) {
-                    tracing::error!(%error, "a record is left out");
+            let mut pages = node.store().pages(Table::Records, records);
+            while let Some(page) = pages.next().await? {
+                for row in page {
+                    node.tell(&row).await?;
+                    self.ends[1] = row.position;
+                    if has_listeners && !is_of_stand_in(&row) {
+                        moved.insert(row.cascade.into());
+                    }
                 }
-                Ok(ControlFlow::Continue(()))
-            };
-            node.store().scan(Table::Records, records, tell).await?;
+            }
         }
         self.ends = [self.ends[0].max(ends[0]), self.ends[1].max(ends[1])];
         Ok((has_listeners, moved))
@@ -136,18 +136,36 @@ impl Tail {
     }
 }
 
+fn is_of_stand_in(row: &Row) -> bool {
+    row.kind == CANCELLED && !row.id.is_empty()
+}
+
 impl Node {
-    fn tell(&self, row: &Row) -> Result<()> {
+    /// It fails only if the store does.
+    async fn tell(&self, row: &Row) -> Result<()> {
+        let left_out = |error: &Error| tracing::error!(%error, "a record is left out");
         match &*row.kind {
             CANCELLED => {
                 let cascade = row.cascade.as_str().into();
                 self.abort_runs_of(&cascade);
-                self.runtime.emit(|| Event::Cancelled(cascade));
+                if !is_of_stand_in(row) {
+                    self.runtime.emit(|| Event::Cancelled(cascade));
+                }
             }
             // Another flock may share the store.
             _ if self.runtime.member(&row.agent).is_none() => {}
-            EXPIRED => rows::to_expiry(row).map(|it| self.runtime.locked(|locked| locked.report_expired(&it)))?,
-            _ => rows::to_run(row).map(|run| self.runtime.locked(|locked| locked.report_finished(run)))?,
+            EXPIRED => {
+                if let Ok(expired) = rows::to_expiry(row).inspect_err(left_out) {
+                    self.store().load_members(vec![&expired.trail]).await?;
+                    self.runtime.locked(|locked| locked.report_expired(&expired));
+                }
+            }
+            _ => {
+                if let Ok(run) = rows::to_run(row).inspect_err(left_out) {
+                    self.store().load_members(vec![&run.trail]).await?;
+                    self.runtime.locked(|locked| locked.report_finished(run));
+                }
+            }
         }
         Ok(())
     }

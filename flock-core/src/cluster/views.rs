@@ -2,12 +2,13 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use foldhash::HashMap;
-use futures_util::future::join_all;
+use foldhash::{HashMap, HashSet};
+use futures_util::future::{join_all, try_join_all};
 
 use super::messages::View;
 use super::routing::is_of_gate;
-use super::{Node, PATIENCE, from_json, kind, lock, of_kinds, texts};
+use super::stand_ins::Found;
+use super::{Node, PATIENCE, from_json, kind, lock, of_kinds};
 use crate::agent::spec::Pairing;
 use crate::board::{Obstacle, Stall};
 use crate::runtime::Unfinished;
@@ -26,13 +27,23 @@ impl Node {
         if of.is_some_and(|id| id.with_text(|id| id.contains('\0'))) {
             return Ok(Unfinished::default());
         }
-        let (views, is_busy) = self.views(of).await?;
-        let active_runs = views.iter().map(|view| view.active_runs).sum::<usize>().max(is_busy.into());
-        let (mut runs, mut stalls) = (Vec::new(), Vec::new());
-        for view in views {
-            runs.extend(view.runs);
-            stalls.extend(view.stalls.into_iter().filter(|stall| of.is_some() || stall.cascade == view.cascade));
+        let (sites, is_busy) = self.views(of).await?;
+        let (mut active_runs, mut runs, mut stalls) = (0, Vec::new(), Vec::new());
+        for views in sites {
+            // Work is in the view of each cascade and stand-in that it counts towards.
+            let counted = views.iter().map(|view| view.active_runs);
+            let at_least = if of.is_some() { counted.max().unwrap_or_default() } else { counted.sum() };
+            let (mut seen_runs, mut seen_inputs) = (HashSet::default(), HashSet::default());
+            for view in views {
+                runs.extend(view.runs.into_iter().filter(|run| seen_runs.insert((run.agent, run.inputs.clone()))));
+                for mut stall in view.stalls.into_iter().filter(|it| of.is_some() || it.cascade == view.cascade) {
+                    stall.tokens.retain(|id| seen_inputs.insert((stall.gate, id.clone())));
+                    stalls.extend((!stall.tokens.is_empty()).then_some(stall));
+                }
+            }
+            active_runs += at_least.max(seen_runs.len());
         }
+        let active_runs = active_runs.max(is_busy.into());
         let is_waiting = !stalls.is_empty();
         if let Some(reader) = reader {
             let ids = runs.iter().flat_map(|run| &run.inputs).chain(stalls.iter().flat_map(|stall| &stall.tokens));
@@ -50,11 +61,15 @@ impl Node {
         Ok(Unfinished { active_runs, is_waiting, runs, waiting })
     }
 
-    /// And whether the store says that work is under way.
-    async fn views(&self, of: Option<&CorrelationId>) -> Result<(Vec<View>, bool)> {
-        let entries = self.find(Search { cascades: texts(of), with_data: true, ..of_kinds(&kind::UNFINISHED) }).await?;
+    /// By site, and whether the store says that work is under way.
+    async fn views(&self, of: Option<&CorrelationId>) -> Result<(Vec<Vec<View>>, bool)> {
+        let search = Search { with_data: true, ..of_kinds(&kind::UNFINISHED) };
+        let found = match of {
+            Some(id) => self.find_for(vec![id.clone()], &search).await?,
+            None => Found { entries: self.find(search).await?, ..Found::default() },
+        };
         let (mut views, mut outdated, mut is_busy) = (BTreeMap::<_, Vec<View>>::new(), BTreeSet::new(), false);
-        for entry in &entries {
+        for entry in &found.entries {
             let is_at_work = [kind::ERRAND, kind::BUSY].contains(&&*entry.kind);
             is_busy |= is_at_work;
             // What a gate holds of other cascades changes without a new view of this one.
@@ -65,13 +80,24 @@ impl Node {
                 views.entry(&entry.owner).or_default().push(from_json(&entry.data)?);
             }
         }
-        let ask = async |site: &String| tokio::time::timeout(PATIENCE, self.transport.ask(site, of)).await.ok()?.ok();
-        let answers = join_all(Vec::from_iter(outdated.iter().map(|site| ask(site)))).await;
-        for (site, answer) in outdated.into_iter().zip(answers) {
+        let with_entries = found.with_entries();
+        let stand_ins = found.members_of.keys().filter(|id| with_entries.contains(*id));
+        let subjects: Vec<_> = std::iter::once(of).chain(stand_ins.take(MAX_ASKED).map(Some)).collect();
+        let answers = join_all(Vec::from_iter(outdated.iter().map(|site| self.ask(site, &subjects)))).await;
+        for (site, live) in outdated.into_iter().zip(answers) {
             // With none, the site has moved on since the store was read, and what has left it is on its way.
-            views.extend(answer.filter(|live| !live.is_empty()).map(|live| (site, live)));
+            if !live.is_empty() {
+                views.insert(site, live);
+            }
         }
-        Ok((views.into_values().flatten().collect(), is_busy))
+        Ok((views.into_values().collect(), is_busy))
+    }
+
+    /// Nothing, unless the site answers about every subject in time.
+    async fn ask(&self, site: &str, subjects: &[Option<&CorrelationId>]) -> Vec<View> {
+        let answers = try_join_all(Vec::from_iter(subjects.iter().map(|of| self.transport.ask(site, *of))));
+        let answers = tokio::time::timeout(PATIENCE, answers).await.ok().and_then(Result::ok);
+        answers.into_iter().flatten().flatten().collect()
     }
 
     /// No site knows what waits at the others.

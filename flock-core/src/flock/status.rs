@@ -3,7 +3,7 @@
 use foldhash::HashSet;
 
 use super::Flock;
-use crate::store::{Query, RunRecord};
+use crate::store::{Extent, Query, RunRecord};
 use crate::visibility::Reader;
 use crate::{CorrelationId, Error, Failure, Result, Usage, Waiting};
 
@@ -11,7 +11,8 @@ use crate::{CorrelationId, Error, Failure, Result, Usage, Waiting};
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum CascadeState {
-    /// It was cancelled.
+    /// It was cancelled. Or it would be `Completed`, but the cancellation of a
+    /// [partner](CascadeStatus::stopped_by) has stopped some of its work; a publish then reopens it.
     Cancelled,
     /// A run is queued or executing. To a [reader](Flock::reader), a cascade that waits looks so too.
     Active,
@@ -31,6 +32,7 @@ pub struct CascadeStatus {
     waiting: Vec<Waiting>,
     runs: Vec<RunRecord>,
     failures: Vec<Failure>,
+    stopped_by: Vec<CorrelationId>,
     usage: Usage,
 }
 
@@ -64,22 +66,35 @@ impl CascadeStatus {
     pub fn failures(&self) -> &[Failure] {
         &self.failures
     }
+
+    /// The other cascades whose cancellation has stopped work that a gate had paired with this one's, oldest first.
+    pub fn stopped_by(&self) -> &[CorrelationId] {
+        &self.stopped_by
+    }
 }
 
 impl<W> Flock<W> {
     /// Where one cascade stands. It fails for an id that the blackboard does not know.
     pub async fn status(&self, cascade: impl Into<CorrelationId>) -> Result<CascadeStatus> {
-        self.status_for(None, cascade.into()).await
+        self.status_for(None, cascade.into(), Extent::Whole).await
     }
 
-    pub(super) async fn status_for(&self, reader: Option<&Reader>, id: CorrelationId) -> Result<CascadeStatus> {
+    pub(super) async fn status_for(
+        &self,
+        reader: Option<&Reader>,
+        id: CorrelationId,
+        extent: Extent,
+    ) -> Result<CascadeStatus> {
         let runtime = self.runtime();
         let (unfinished, is_reading) = (runtime.unfinished(&id, reader).await?, runtime.locked(|it| it.is_reading()));
-        let is_pending = match runtime.settings.store.durable().filter(|_| is_reading && runtime.members.is_empty()) {
-            Some(store) => store.pending().await?.iter().any(|(_, work)| work.cascades().contains(&&id)),
-            None => false,
+        let pending = match runtime.settings.store.durable().filter(|_| is_reading && runtime.members.is_empty()) {
+            Some(store) => store.pending().await?,
+            None => Vec::new(),
         };
-        let mut history = runtime.settings.store.history(&id).await?;
+        let mut history = runtime.settings.store.part_of_history(&id, extent).await?;
+        history.stopped_by.retain(|cause| *cause != id);
+        let mut with_work = pending.iter().flat_map(|(_, work)| work.cascades());
+        let is_pending = with_work.any(|cascade| *cascade == id || history.stand_ins.contains(cascade));
         let mut failures = history.open_failures();
         let state = if history.cancelled {
             CascadeState::Cancelled
@@ -91,6 +106,8 @@ impl<W> Flock<W> {
             CascadeState::Waiting
         } else if history.runs.is_empty() && self.query(Query::new().correlation_id(&id).limit(1)).await?.is_empty() {
             return Err(Error::UnknownCascade(id));
+        } else if !history.stopped_by.is_empty() {
+            CascadeState::Cancelled
         } else {
             CascadeState::Completed
         };
@@ -101,6 +118,22 @@ impl<W> Flock<W> {
             failures.retain(|failure| !hidden.contains(&failure.run_id()));
         }
         let usage = history.runs.iter().filter(|run| *run.correlation_id() == id).map(RunRecord::usage).sum();
-        Ok(CascadeStatus { state, active_runs, waiting: unfinished.waiting, runs: history.runs, failures, usage })
+        let stopped_by = self.known_to(reader, history.stopped_by).await?;
+        let waiting = unfinished.waiting;
+        Ok(CascadeStatus { state, active_runs, waiting, runs: history.runs, failures, stopped_by, usage })
+    }
+
+    /// Each once. A reader learns only of a cascade of which it may see something.
+    async fn known_to(&self, reader: Option<&Reader>, mut cascades: Vec<CorrelationId>) -> Result<Vec<CorrelationId>> {
+        let mut seen = HashSet::default();
+        cascades.retain(|id| seen.insert(id.clone()));
+        let Some(reader) = reader else { return Ok(cascades) };
+        let mut known = Vec::new();
+        for id in cascades {
+            if !self.query(Query::new().correlation_id(&id).seen_by(reader.clone()).limit(1)).await?.is_empty() {
+                known.push(id);
+            }
+        }
+        Ok(known)
     }
 }

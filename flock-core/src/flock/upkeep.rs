@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::SystemTime;
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 
 use super::{Flock, check_text};
 use crate::agent::spec::EXTERNAL;
@@ -43,7 +43,12 @@ impl<W> Flock<W> {
             run.inputs().iter().map(|id| found.get(id).copied().cloned().ok_or(Error::UnknownArtifact(id.clone())));
         let start = runtime.start_again(gate, inputs.collect::<Result<_>>()?, run.trail.clone())?;
         let work = runtime.claim(&start);
-        match runtime.submit(self.caller(), &mut Some(Change::bare(ChangeKind::Retry(Box::new(start)), work))).await? {
+        // The board has forgotten them.
+        let members = HashSet::from_iter(Trail::real_cascades([&*run.trail]));
+        let mut cancelled = Vec::from_iter(runtime.settings.store.cancelled_among(members).await?);
+        cancelled.sort_unstable();
+        let change = Change::bare(ChangeKind::Retry(Box::new(start), cancelled), work);
+        match runtime.submit(self.caller(), &mut Some(change)).await? {
             Receipt::Cancelled => Err(Error::Cancelled(cascade.clone())),
             _ => Ok(()),
         }

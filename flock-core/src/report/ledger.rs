@@ -1,13 +1,13 @@
 //! Keeps failures or expiries until they are reported.
 
-use std::collections::VecDeque;
 use std::collections::hash_map::Entry as MapEntry;
+use std::collections::{BTreeSet, VecDeque};
 use std::sync::Arc;
 
 use foldhash::HashMap;
 
 use crate::CorrelationId;
-use crate::board::Trail;
+use crate::board::{StandIns, Trail};
 
 /// Items that were read stay for a while, so that one caller's report cannot hide a failure from another's `wait`.
 const KEPT_AFTER_READING: usize = 10_000;
@@ -19,6 +19,7 @@ pub(crate) struct Ledger<T> {
     /// Every entry before this number has been read.
     unread_from: usize,
     by_cascade: HashMap<CorrelationId, VecDeque<usize>>,
+    stand_ins: StandIns,
     limit: usize,
     dropped_unread: usize,
 }
@@ -37,6 +38,7 @@ impl<T: Clone> Ledger<T> {
             first: 0,
             unread_from: 0,
             by_cascade: HashMap::default(),
+            stand_ins: StandIns::default(),
             limit,
             dropped_unread: 0,
         }
@@ -45,6 +47,7 @@ impl<T: Clone> Ledger<T> {
     pub(crate) fn push(&mut self, item: T, trail: Arc<Trail>) {
         let number = self.first + self.entries.len();
         trail.cascades().for_each(|id| self.by_cascade.entry(id.clone()).or_default().push_back(number));
+        self.stand_ins.learn(&trail);
         self.entries.push_back(Entry { item, trail, read: false, retracted: false });
         while self.entries.len() > self.limit || (self.entries.len() > KEPT_AFTER_READING && self.entries[0].read) {
             self.drop_oldest();
@@ -60,6 +63,7 @@ impl<T: Clone> Ledger<T> {
                 numbers.get_mut().pop_front();
                 if numbers.get().is_empty() {
                     numbers.remove();
+                    self.stand_ins.forget(id, |id| self.by_cascade.contains_key(id));
                 }
             }
         }
@@ -75,8 +79,10 @@ impl<T: Clone> Ledger<T> {
 
     /// All that is kept of one cascade, read before or not.
     pub(crate) fn read_cascade(&mut self, id: &CorrelationId) -> Vec<T> {
-        let numbers = self.by_cascade.get(id).into_iter().flatten();
+        let cascades = self.stand_ins.with_stand_ins(id);
+        let numbers: BTreeSet<_> = cascades.into_iter().filter_map(|id| self.by_cascade.get(id)).flatten().collect();
         numbers
+            .into_iter()
             .filter_map(|number| {
                 Some(&mut self.entries[number - self.first]).filter(|it| !it.retracted).map(Entry::read)
             })

@@ -2,11 +2,13 @@
 
 use std::sync::Arc;
 
+use foldhash::HashSet;
+
 use super::hooks::Notice;
 use super::{Locked, Run};
 use crate::board::{Arrival, Effect, RunKey, Token};
 use crate::store::{Change, ChangeKind, Receipt, RunRecord};
-use crate::{AnyArtifact, Event, Expired};
+use crate::{AnyArtifact, CorrelationId, Event, Expired};
 
 const MAX_METERED: usize = 10_000;
 
@@ -15,7 +17,7 @@ impl Locked<'_> {
         if !matches!(receipt, Receipt::Committed) || matches!(change.kind, ChangeKind::Import(_)) {
             return;
         }
-        if let ChangeKind::Retry(start) = &change.kind {
+        if let ChangeKind::Retry(start, _) = &change.kind {
             let (agent, inputs) =
                 (self.runtime.members[start.agent].name(), || start.inputs.iter().map(AnyArtifact::id));
             self.state.failures.retract(&start.trail.cascade, |it| it.agent() == &**agent && inputs().eq(it.inputs()));
@@ -55,7 +57,12 @@ impl Locked<'_> {
                 self.report_finished(record);
             }
             ChangeKind::Claim(key) => state.claiming.remove(&key).into_iter().for_each(|run| self.enqueue(run)),
-            ChangeKind::Retry(start) => state.board.retry(self.runtime.clock.now(), *start),
+            ChangeKind::Retry(start, cancelled) => {
+                let now = self.runtime.clock.now();
+                state.board.retry(now, *start);
+                cancelled.iter().for_each(|member| state.board.cancel(now, member));
+            }
+            ChangeKind::Fallout(_) => return state.uncommitted_fallouts -= 1,
             ChangeKind::Expire(_) | ChangeKind::Import(_) | ChangeKind::Bookkeeping => return,
             ChangeKind::Cancel(id) => {
                 state.board.cancel(self.runtime.clock.now(), &id);
@@ -98,6 +105,7 @@ impl Locked<'_> {
     }
 
     pub(super) fn take_effects(&mut self) {
+        let mut settled = Vec::new();
         while let Some(effect) = self.state.board.next_effect() {
             match effect {
                 Effect::Start(start) => self.start(start),
@@ -117,9 +125,40 @@ impl Locked<'_> {
                     if self.runtime.settings.budgets.limits_anything() {
                         self.runtime.meters.forget(&id);
                     }
-                    self.state.events.emit(|| Event::Settled(id));
+                    if self.state.events.has_listeners() {
+                        settled.push(id);
+                    }
+                }
+                Effect::StandInSettled(id) => {
+                    self.state.watchers.remove(&id);
+                    if self.state.events.has_listeners() {
+                        settled.extend(self.state.board.stand_ins().behind(&id).into_iter().cloned());
+                    }
+                }
+                Effect::Fallout(_) if self.is_reading() => {}
+                Effect::Fallout(fallout) => {
+                    self.state.uncommitted_fallouts += 1;
+                    self.submit(Change::bare(ChangeKind::Fallout(fallout), Vec::new()));
                 }
             }
+        }
+        if !settled.is_empty() {
+            self.report_settled(&settled);
+        }
+    }
+
+    /// A cascade has settled once its stand-ins have too.
+    fn report_settled(&mut self, cascades: &[CorrelationId]) {
+        let mut seen = HashSet::default();
+        for id in cascades.iter().filter(|id| seen.insert(*id) && self.state.board.is_settled(id)) {
+            self.state.events.emit(|| Event::Settled(id.clone()));
+        }
+    }
+
+    /// A batch outlives some of its members, and what it has made for one of those does not land.
+    pub(super) fn drop_cancelled_outputs(&self, change: &mut Change) {
+        if matches!(&change.kind, ChangeKind::Finish(_, run) if run.trail.is_shared()) {
+            change.retain_outputs(|output| !self.state.board.is_cancelled(output.trail()));
         }
     }
 

@@ -27,9 +27,9 @@ impl Outputs {
             let trail = match (fan_out, run.member.agent.declared.outputs[position].amount) {
                 (Some(fan_out), Amount::FanOut { .. }) => {
                     items.resize(items.len().max(item + 1), None);
-                    items[item].get_or_insert_with(|| Arc::new(run.trail.of_item(fan_out, item))).clone()
+                    items[item].get_or_insert_with(|| Arc::new(run.output_trail(now).of_item(fan_out, item))).clone()
                 }
-                _ => run.trail.clone(),
+                _ => run.output_trail(now).clone(),
             };
             clause.take_if(|(known, _)| *known != position);
             let (_, markings) = clause.get_or_insert_with(|| {
@@ -47,7 +47,7 @@ impl Outputs {
 pub(super) fn error_artifact(run: &Run, origin: &Arc<Origin>, failure: &Failure, now: Time) -> AnyArtifact {
     let markings = Markings { visibility: run.visibility(now), ..Markings::default() };
     let error = Value { info: WorkflowError::INFO, payload: Box::new(WorkflowError::from(failure)) };
-    publish(error, None, Arc::new(run.trail.of_error()), origin, made_by(run, markings.shared()), now)
+    publish(error, None, Arc::new(run.output_trail(now).of_error()), origin, made_by(run, markings.shared()), now)
 }
 
 fn made_by(run: &Run, markings: Option<Arc<Markings>>) -> Option<Arc<Markings>> {

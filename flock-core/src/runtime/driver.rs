@@ -79,7 +79,7 @@ impl Runtime {
         if let Some(driver) = self.driver() {
             return driver.unfinished(Some(id), reader).await;
         }
-        Ok(self.locked(|locked| {
+        let unfinished = self.locked(|locked| {
             let seen = locked.runs_of(id).into_iter().filter(|run| reader.is_none_or(|it| it.sees_all(&run.inputs)));
             let runs =
                 seen.map(|it| Underway { agent: it.agent, inputs: it.origin().inputs.to_vec(), is_started: true });
@@ -90,7 +90,9 @@ impl Runtime {
                 runs: runs.collect(),
                 waiting,
             }
-        }))
+        });
+        self.await_fallouts().await;
+        Ok(unfinished)
     }
 
     pub(super) async fn idle_elsewhere(self: &Arc<Self>, driver: &dyn Driver, caller: Caller, flush: bool) -> Report {

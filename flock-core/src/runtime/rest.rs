@@ -32,16 +32,21 @@ impl Runtime {
         .await
     }
 
-    pub(crate) async fn settled(self: &Arc<Self>, id: &CorrelationId) -> Report {
-        let mut report = loop {
-            if let Some(driver) = self.driver() {
-                break self.settled_elsewhere(driver, id).await;
-            }
+    /// Waits until only a publish could move the cascade. The report has only what this process has in memory.
+    pub(crate) async fn await_settling(self: &Arc<Self>, id: &CorrelationId) -> Report {
+        if let Some(driver) = self.driver() {
+            return self.settled_elsewhere(driver, id).await;
+        }
+        loop {
             match self.locked(|locked| locked.report_or_watch(id)) {
-                Ok(report) => break report,
+                Ok(report) => return report,
                 Err(watch) => _ = watch.await,
             }
-        };
+        }
+    }
+
+    pub(crate) async fn settled(self: &Arc<Self>, id: &CorrelationId) -> Report {
+        let mut report = self.await_settling(id).await;
         if self.uses_engines || self.settings.store.durable().is_some() {
             match self.settings.store.history(id).await {
                 Ok(history) => {
@@ -78,12 +83,25 @@ impl Runtime {
             })?;
         let Some((mut runs, ticket)) = submitted else { return Ok(false) };
         ticket.redeem(self).await?;
+        self.await_fallouts().await;
         self.until(&self.rested, |_| {
             while runs.pop_if(|run| !run.is_aborted() || run.has_ended()).is_some() {}
             runs.is_empty().then_some(true)
         })
         .await;
         Ok(true)
+    }
+
+    /// Waits until the store says which partners have lost work to the cancellations so far.
+    pub(super) async fn await_fallouts(self: &Arc<Self>) {
+        let last_in_line = self.locked(|locked| {
+            let is_due = locked.state.uncommitted_fallouts > 0 && locked.state.phase != Phase::Closed;
+            is_due.then(|| locked.submit(Change::bare(ChangeKind::Bookkeeping, Vec::new())))
+        });
+        if let Some(ticket) = last_in_line {
+            // If the flock ends first, the next one works it out again.
+            _ = ticket.redeem(self).await;
+        }
     }
 
     pub(crate) fn refuse_publishes(self: &Arc<Self>) {
@@ -131,7 +149,7 @@ impl Runtime {
 impl Locked<'_> {
     /// The runs of a cascade that are queued, executing or committing.
     pub(crate) fn runs_of(&self, id: &CorrelationId) -> Vec<Arc<Run>> {
-        self.state.board.runs_of(id).iter().filter_map(|&key| self.run(key)).cloned().collect()
+        self.state.board.runs_of(id).into_iter().filter_map(|key| self.run(key)).cloned().collect()
     }
 
     /// The agent of each run whose inputs `reader` may see, and whether the run has started.
@@ -189,8 +207,10 @@ impl Locked<'_> {
 
     fn report_or_watch(&mut self, id: &CorrelationId) -> Result<Report, oneshot::Receiver<()>> {
         self.tick();
-        let is_settled = self.state.phase == Phase::Closed || self.state.board.is_settled(id);
-        if is_settled { Ok(self.report_on(id)) } else { Err(self.watch(id)) }
+        match self.state.board.unsettled(id).filter(|_| self.state.phase != Phase::Closed).cloned() {
+            Some(unsettled) => Err(self.watch(&unsettled)),
+            None => Ok(self.report_on(id)),
+        }
     }
 
     pub(super) fn report_on(&mut self, id: &CorrelationId) -> Report {

@@ -63,9 +63,14 @@ impl Runtime {
                 Pending::Count(_) | Pending::Schedule(_) | Pending::Elsewhere(_) => {}
             }
         }
+        let in_order = store.by_ids(&ids).await?;
+        let claimed =
+            pending.iter().filter_map(|(_, it)| if let Pending::Run { trail, .. } = it { Some(trail) } else { None });
+        store.load_members(claimed.clone().collect()).await?;
+        cascades.extend(Trail::real_cascades(in_order.iter().map(|input| &**input.trail()).chain(claimed)));
         let needs_history = self.locked(|locked| locked.state.board.needs_history());
         let runs = if needs_history { store.runs_of(cascades.iter().copied().collect()).await? } else { Vec::new() };
-        let (in_order, cancelled) = (store.by_ids(&ids).await?, store.cancelled_among(cascades).await?);
+        let cancelled = store.cancelled_among(cascades).await?;
 
         let gates = store.gates.iter().enumerate().map(|(id, name)| ((&*name.agent, &*name.shape), id)).collect();
         let artifacts = in_order.iter().map(|artifact| (artifact.id().clone(), artifact.clone())).collect();
@@ -157,6 +162,8 @@ impl Resuming<'_> {
                 (_, None) => Err(Error::Refused(format!("it no longer has the gate `{shape}`"))),
                 (Some(artifact), Some(gate)) => runtime.routes.judge_again(&runtime.plan, gate, artifact, *faulted),
             };
+            let is_cancelled = |id: &CorrelationId| found.cancelled.contains(id);
+            let is_cancelled = artifact.map_or(is_cancelled(&cascades[0]), |it| it.trail().is_cancelled(is_cancelled));
             match judged {
                 Ok((_, verdict)) => {
                     let (at, slots) = ((verdict.gate, id), runtime.plan.gates[verdict.gate].spec.slots);
@@ -171,7 +178,7 @@ impl Resuming<'_> {
                         });
                     }
                 }
-                Err(_) if cascades.iter().all(|id| found.cancelled.contains(id)) => found.obsolete.push(key.clone()),
+                Err(_) if is_cancelled => found.obsolete.push(key.clone()),
                 Err(error) => {
                     tracing::warn!(agent, artifact = %id, "unfinished work cannot be taken up");
                     if let Some((artifact, gate)) = artifact.zip(gate) {

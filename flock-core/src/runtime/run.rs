@@ -23,7 +23,7 @@ use crate::ctx::Draft;
 use crate::report::Fault;
 use crate::store::{Change, ChangeKind, Notes, RunRecord};
 use crate::trace::{OpenSpan, Place};
-use crate::{AnyArtifact, ArtifactId, BudgetExceeded, Ctx, Failure, Usage, Visibility};
+use crate::{AnyArtifact, ArtifactId, BudgetExceeded, CorrelationId, Ctx, Failure, Usage, Visibility};
 
 pub(crate) struct Run {
     pub(super) key: RunKey,
@@ -54,6 +54,7 @@ pub(crate) struct Extras {
     pub(crate) meter: OnceLock<Arc<Meter>>,
     /// Of its span, if tracing is on.
     pub(crate) place: OnceLock<Place>,
+    output_trail: OnceLock<Option<Arc<Trail>>>,
     tally: Mutex<Tally>,
 }
 
@@ -134,6 +135,15 @@ impl Run {
         let (visibility, state_visibility) = (self.visibility(now), Visibility::Inherit.resolve(now, &self.inputs));
         let notes = Notes { usage: self.tally().usage, reasoning, visibility, state, state_visibility };
         (notes != Notes::default()).then(|| Arc::new(notes))
+    }
+
+    /// The trail from which its outputs go on. In the place of a long list of cascades it has a stand-in.
+    pub(crate) fn output_trail(&self, now: Time) -> &Arc<Trail> {
+        if !self.trail.is_shared() {
+            return &self.trail;
+        }
+        let with_stand_in = || self.trail.with_stand_in(|| CorrelationId::generate(now)).map(Arc::new);
+        self.extras().output_trail.get_or_init(with_stand_in).as_ref().unwrap_or(&self.trail)
     }
 
     pub(crate) fn origin(&self) -> Origin {

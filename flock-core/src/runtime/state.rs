@@ -32,6 +32,8 @@ pub(crate) struct State {
     /// Runs that wait for their inputs to go on record.
     pub(super) claiming: HashMap<RunKey, Arc<Run>>,
     pub(super) stranded: BTreeMap<CorrelationId, Vec<Stranded>>,
+    /// How many cancellations have yet to put on record what they did to other cascades.
+    pub(super) uncommitted_fallouts: usize,
     /// The tasks of the schedules.
     pub(super) timers: Vec<AbortHandle>,
     pub(super) phase: Phase,
@@ -75,6 +77,7 @@ impl State {
             metered: VecDeque::new(),
             claiming: HashMap::default(),
             stranded: BTreeMap::new(),
+            uncommitted_fallouts: 0,
             timers: Vec::new(),
             phase: Phase::Open,
             halted: None,
@@ -143,11 +146,12 @@ impl Locked<'_> {
     }
 
     /// Commits and applies a change at once in memory, and otherwise queues it for the writer.
-    pub(crate) fn submit(&mut self, change: Change) -> Ticket {
+    pub(crate) fn submit(&mut self, mut change: Change) -> Ticket {
         match &self.runtime.settings.store {
             // The board of a flock that only reads has the same bookkeeping to do as that of the one that writes.
             _ if self.state.phase == Phase::Reading => Ticket::Ready(Receipt::Committed),
             AnyStore::Memory(memory) => {
+                self.drop_cancelled_outputs(&mut change);
                 let receipt = memory.commit(&change);
                 self.apply(change, &receipt);
                 Ticket::Ready(receipt)

@@ -144,6 +144,7 @@ impl Locked<'_> {
             writer.task = None;
             return None;
         }
+        changes.iter_mut().for_each(|change| self.drop_cancelled_outputs(change));
         Some((changes, replies))
     }
 

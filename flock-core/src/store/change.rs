@@ -3,7 +3,7 @@
 use smallvec::SmallVec;
 
 use super::{Pending, RunRecord};
-use crate::board::{Arrival, RunKey, Start};
+use crate::board::{Arrival, Fallout, RunKey, Start, Token, Trail};
 use crate::decision::routing::Offer;
 use crate::{AnyArtifact, ArtifactId, CorrelationId, Expired};
 
@@ -28,10 +28,11 @@ pub(crate) enum ChangeKind {
     /// The inputs of a run are on record, so it may begin.
     Claim(RunKey),
     Finish(RunKey, RunRecord),
-    /// A failed run starts anew. Its key means nothing yet.
-    Retry(Box<Start<AnyArtifact>>),
+    /// A failed run starts anew. Its key means nothing yet. The cascades are those of its members that are cancelled.
+    Retry(Box<Start<AnyArtifact>>, Vec<CorrelationId>),
     Expire(Expired),
     Cancel(CorrelationId),
+    Fallout(Box<Fallout>),
     /// Only the work changes.
     Bookkeeping,
 }
@@ -49,25 +50,40 @@ impl Change {
         self.arrivals.iter().map(|arrival| &arrival.token)
     }
 
+    /// Takes outputs out of the end of a run, and out of its record.
+    pub(crate) fn retain_outputs(&mut self, keeps: impl Fn(&AnyArtifact) -> bool) {
+        self.arrivals.retain(|arrival| keeps(&arrival.token));
+        if let ChangeKind::Finish(_, run) = &mut self.kind
+            && run.outputs.len() != self.arrivals.len()
+        {
+            run.outputs = self.arrivals.iter().map(|arrival| arrival.token.id().clone()).collect();
+        }
+    }
+
     /// If the store has this id, the receipt is [`Receipt::Duplicate`].
     pub(super) fn chosen_id(&self) -> Option<&ArtifactId> {
         let chose = matches!(self.kind, ChangeKind::Publish { chose_id: true, .. } | ChangeKind::Import(_));
         self.artifacts().next().filter(|_| chose).map(AnyArtifact::id)
     }
 
-    /// If this cascade was cancelled, the receipt is [`Receipt::Cancelled`].
-    pub(super) fn chosen_cascade(&self) -> Option<&CorrelationId> {
+    /// The work that it goes on with, which may have been cancelled.
+    pub(super) fn chosen_trail(&self) -> Option<&Trail> {
         match &self.kind {
-            ChangeKind::Publish { chose_cascade: true, .. } => self.artifacts().next().map(AnyArtifact::correlation_id),
-            ChangeKind::Retry(start) => Some(&start.trail.cascade),
+            ChangeKind::Publish { chose_cascade: true, .. } => self.artifacts().next().map(|it| &**it.trail()),
+            ChangeKind::Retry(start, _) => Some(&start.trail),
             _ => None,
         }
+    }
+
+    /// Whether the receipt is [`Receipt::Cancelled`]. Nobody may add to a cancelled cascade, even for a batch's sake.
+    pub(super) fn is_cancelled(&self, is_cancelled: impl Fn(&CorrelationId) -> bool) -> bool {
+        self.chosen_trail().is_some_and(|trail| is_cancelled(&trail.cascade) || trail.is_cancelled(is_cancelled))
     }
 
     /// Whether somebody waits for it, and so can be told that the store failed.
     pub(crate) fn has_caller(&self) -> bool {
         use ChangeKind::{Cancel, Import, Publish, Retry};
-        matches!(self.kind, Publish { .. } | Import(_) | Retry(_) | Cancel(_))
+        matches!(self.kind, Publish { .. } | Import(_) | Retry(..) | Cancel(_))
     }
 }
 

@@ -67,6 +67,22 @@ impl<E: Entry> Log<E> {
         positions.iter().map(|&position| &entries[position])
     }
 
+    /// The entries of any of these cascades, each once and in order.
+    pub(super) fn of_cascades(&mut self, ids: &[&CorrelationId]) -> impl Iterator<Item = &E> + use<'_, E> {
+        let mut positions = Vec::new();
+        for id in ids {
+            positions.extend(self.positions_of(id).1);
+        }
+        positions.sort_unstable();
+        positions.dedup();
+        let entries = &self.entries;
+        positions.into_iter().map(move |position: usize| &entries[position])
+    }
+
+    pub(super) fn cascades(&self) -> impl Iterator<Item = &CorrelationId> {
+        self.entries.iter().flat_map(Entry::cascades)
+    }
+
     /// Drops the entries that belong to these cascades in the first place.
     pub(super) fn remove(&mut self, cascades: &HashSet<CorrelationId>) {
         self.entries.retain(|entry| entry.cascades().next().is_none_or(|id| !cascades.contains(id)));

@@ -1,12 +1,13 @@
 //! The default store.
 
+use std::cell::RefCell;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use foldhash::HashSet;
+use foldhash::{HashMap, HashSet};
 
 use super::log::{Entry, Index, Log};
-use super::{Change, ChangeKind, History, Query, Receipt, RunRecord, StateEntry, Trim};
-use crate::board::Token;
+use super::{Change, ChangeKind, Extent, History, Query, Receipt, RunRecord, StateEntry, Trim};
+use crate::board::{StandIns, Token, Trail};
 use crate::clock::Time;
 use crate::visibility::Reader;
 use crate::wiring::hash_name;
@@ -26,6 +27,15 @@ struct Contents {
     failed: Log<RunRecord>,
     expired: Log<Expired>,
     cancelled: Log<CorrelationId>,
+    stopped: Log<Stop>,
+    /// Those that the trails here name.
+    stand_ins: StandIns,
+}
+
+/// A cascade has lost work to the cancellation of another.
+struct Stop {
+    cascade: CorrelationId,
+    cause: CorrelationId,
 }
 
 struct Stored {
@@ -50,21 +60,30 @@ impl Contents {
         if let Some(position) = change.chosen_id().and_then(|id| self.position_of(id)) {
             return Receipt::Duplicate(self.artifacts.entries[position].artifact.clone());
         }
-        if change.chosen_cascade().is_some_and(|id| self.is_cancelled(id)) {
-            return Receipt::Cancelled;
+        if let Some(trail) = change.chosen_trail() {
+            let cancelled = self.cancelled_among(trail.cascades());
+            if change.is_cancelled(|id| cancelled.contains(id)) {
+                return Receipt::Cancelled;
+            }
         }
         for artifact in change.artifacts() {
+            self.stand_ins.learn(artifact.trail());
             self.artifacts
                 .entries
                 .push_back(Stored { type_hash: artifact.header().info.name_hash, artifact: artifact.clone() });
         }
         match &change.kind {
-            ChangeKind::Publish { .. } | ChangeKind::Claim(_) | ChangeKind::Retry(_) | ChangeKind::Bookkeeping => {}
+            ChangeKind::Publish { .. } | ChangeKind::Claim(_) | ChangeKind::Retry(..) | ChangeKind::Bookkeeping => {}
             ChangeKind::Import(runs) => self.succeeded.entries.extend(runs.iter().cloned()),
             ChangeKind::Finish(_, run) if run.failure.is_some() => self.failed.entries.push_back(run.clone()),
             ChangeKind::Finish(_, run) => self.succeeded.entries.push_back(run.clone()),
             ChangeKind::Expire(expired) => self.expired.entries.push_back(expired.clone()),
             ChangeKind::Cancel(id) => self.cancelled.entries.push_back(id.clone()),
+            ChangeKind::Fallout(fallout) => {
+                self.cancelled.entries.extend(fallout.cancelled.iter().cloned());
+                let stop = |cascade: &CorrelationId| Stop { cascade: cascade.clone(), cause: fallout.cause.clone() };
+                self.stopped.entries.extend(fallout.stopped.iter().map(stop));
+            }
         }
         Receipt::Committed
     }
@@ -73,8 +92,20 @@ impl Contents {
         self.by_id.find(&self.artifacts.entries, |stored| [stored.artifact.id().clone()], id).first().copied()
     }
 
-    fn is_cancelled(&mut self, id: &CorrelationId) -> bool {
-        self.cancelled.of_cascade(id).next().is_some()
+    fn cancelled_among<'a>(&mut self, ids: impl IntoIterator<Item = &'a CorrelationId>) -> HashSet<CorrelationId> {
+        ids.into_iter().filter(|id| self.cancelled.of_cascade(id).next().is_some()).cloned().collect()
+    }
+
+    /// Lets go of the stand-ins that no trail names any more.
+    fn sweep_stand_ins(&mut self) {
+        if self.stand_ins.is_empty() {
+            return;
+        }
+        let runs = self.succeeded.cascades().chain(self.failed.cascades());
+        let used = self.artifacts.cascades().chain(runs).chain(self.expired.cascades()).collect();
+        let gone = self.stand_ins.retain(&used);
+        self.cancelled.remove(&gone);
+        self.stopped.remove(&gone);
     }
 
     fn select(&mut self, query: &Query) -> Result<Vec<AnyArtifact>> {
@@ -137,11 +168,36 @@ impl MemoryStore {
         in_order(contents.failed.entries.iter(), contents.succeeded.entries.iter())
     }
 
-    pub(super) fn history(&self, cascade: &CorrelationId) -> History {
-        let contents = &mut *self.contents();
-        let runs = in_order(contents.failed.of_cascade(cascade), contents.succeeded.of_cascade(cascade));
-        let expired = contents.expired.of_cascade(cascade).cloned().collect();
-        History { runs, expired, cancelled: contents.is_cancelled(cascade) }
+    pub(super) fn history(&self, cascade: &CorrelationId, extent: Extent) -> History {
+        let Contents { succeeded, failed, expired, cancelled, stopped, stand_ins, .. } = &mut *self.contents();
+        let cascades = stand_ins.with_stand_ins(cascade);
+        let mut history = History {
+            cancelled: cancelled.of_cascade(cascade).next().is_some(),
+            stopped_by: stopped.of_cascades(&cascades).map(|stop| stop.cause.clone()).collect(),
+            stand_ins: cascades[1..].iter().copied().cloned().collect(),
+            ..History::default()
+        };
+        if extent == Extent::Whole || failed.of_cascades(&cascades).next().is_some() {
+            history.runs = in_order(failed.of_cascades(&cascades), succeeded.of_cascades(&cascades));
+            history.expired = expired.of_cascades(&cascades).cloned().collect();
+        }
+        history
+    }
+
+    pub(super) fn runs_shared_with(&self, cascades: &[&CorrelationId], since: Time) -> Vec<RunRecord> {
+        let Contents { succeeded, failed, .. } = &mut *self.contents();
+        let mut runs = Vec::new();
+        for log in [succeeded, failed] {
+            for cascade in cascades {
+                let recent = log.of_cascade(cascade).rev().take_while(|run| run.finished_at >= since);
+                runs.extend(recent.filter(|run| run.correlation_id() != *cascade).cloned());
+            }
+        }
+        runs
+    }
+
+    pub(super) fn cancelled_among(&self, cascades: HashSet<&CorrelationId>) -> HashSet<CorrelationId> {
+        self.contents().cancelled_among(cascades)
     }
 
     pub(super) fn entry(&self, cascade: &CorrelationId, key: &str, reader: &Reader) -> Option<StateEntry> {
@@ -152,35 +208,49 @@ impl MemoryStore {
 
     /// Gives the number of cascades that went.
     pub(crate) fn prune(&self, before: Time, is_unfinished: impl Fn(&CorrelationId) -> bool) -> usize {
-        let Contents { artifacts, by_id, by_type, succeeded, failed, expired, cancelled } = &mut *self.contents();
-        let published =
-            artifacts.entries.iter().map(|it| (it.artifact.correlation_id(), it.artifact.header().created_at));
-        let ran = succeeded
-            .entries
-            .iter()
-            .chain(&failed.entries)
-            .flat_map(|run| run.cascades().map(|id| (id, run.finished_at)));
-        let mut old: HashSet<_> = published.clone().map(|(id, _)| id.clone()).filter(|id| !is_unfinished(id)).collect();
-        published.chain(ran).filter(|(_, at)| *at >= before).for_each(|(id, _)| _ = old.remove(id));
+        let contents = &mut *self.contents();
+        let Contents { artifacts, by_id, by_type, succeeded, failed, expired, cancelled, stopped, .. } = contents;
+        let published = artifacts.entries.iter().map(|stored| &stored.artifact);
+        let cascades = published.clone().map(AnyArtifact::correlation_id);
+        let mut old: HashSet<_> = cascades.filter(|id| !is_unfinished(id)).cloned().collect();
+        let recently_published = published.filter(|it| it.header().created_at >= before);
+        let recent_runs = succeeded.entries.iter().chain(&failed.entries).filter(|run| run.finished_at >= before);
+        let recently_run = Trail::real_cascades(recent_runs.map(|run| &*run.trail));
+        for id in recently_published.map(AnyArtifact::correlation_id).chain(recently_run) {
+            old.remove(id);
+        }
         artifacts.remove(&old);
         succeeded.remove(&old);
         failed.remove(&old);
         expired.remove(&old);
         cancelled.remove(&old);
+        stopped.remove(&old);
         (*by_id, *by_type) = Default::default();
+        contents.stand_ins.remove_members(&old);
+        contents.sweep_stand_ins();
         old.len()
     }
 
     /// Gives the number of artifacts that went.
     pub(crate) fn trim(&self, trim: &Trim<'_>) -> usize {
         let contents = &mut *self.contents();
+        let stand_ins = &contents.stand_ins;
+        // What a stand-in has is kept for any of its members, which are asked only once.
+        let asked = RefCell::new(HashMap::default());
+        let has_unfinished_member = |id: &CorrelationId| {
+            let ask = || stand_ins.behind(id).into_iter().any(trim.is_unfinished);
+            stand_ins.is_stand_in(id) && *asked.borrow_mut().entry(id.clone()).or_insert_with(ask)
+        };
+        let trim = &Trim { is_unfinished: &|id| (trim.is_unfinished)(id) || has_unfinished_member(id), ..*trim };
         contents.succeeded.trim(trim);
         contents.failed.trim(trim);
         contents.expired.trim(trim);
         contents.cancelled.trim(trim);
+        contents.stopped.trim(trim);
         let forgotten = contents.artifacts.trim(trim);
         if forgotten > 0 {
             (contents.by_id, contents.by_type) = Default::default();
+            contents.sweep_stand_ins();
         }
         forgotten
     }
@@ -209,6 +279,12 @@ impl Entry for RunRecord {
 impl Entry for Expired {
     fn cascades(&self) -> impl Iterator<Item = &CorrelationId> {
         self.trail.cascades()
+    }
+}
+
+impl Entry for Stop {
+    fn cascades(&self) -> impl Iterator<Item = &CorrelationId> {
+        std::iter::once(&self.cascade)
     }
 }
 

@@ -5,6 +5,7 @@
 
 mod backend;
 mod change;
+mod descendants;
 pub(crate) mod durable;
 mod log;
 mod memory;
@@ -14,6 +15,8 @@ mod record;
 pub(crate) mod shared;
 mod summary;
 
+use foldhash::HashSet;
+
 pub use self::backend::{Backend, Batch, Deposed, Filter, Row, Table, Work};
 pub(crate) use self::change::{Change, ChangeKind, Receipt};
 pub(crate) use self::durable::{Durable, Pending, Who};
@@ -21,8 +24,9 @@ pub use self::memory::MemoryStore;
 pub use self::memory_backend::MemoryBackend;
 pub use self::query::{Query, RunQuery};
 pub use self::record::RunRecord;
-pub(crate) use self::record::{History, Notes, StateEntry};
+pub(crate) use self::record::{Extent, History, Notes, StateEntry};
 pub use self::summary::Summary;
+use crate::clock::Time;
 use crate::visibility::Reader;
 use crate::{AnyArtifact, CorrelationId, Result};
 
@@ -80,9 +84,28 @@ impl AnyStore {
     }
 
     pub(crate) async fn history(&self, cascade: &CorrelationId) -> Result<History> {
+        self.part_of_history(cascade, Extent::Whole).await
+    }
+
+    pub(crate) async fn part_of_history(&self, cascade: &CorrelationId, extent: Extent) -> Result<History> {
         match self {
-            Self::Memory(memory) => Ok(memory.history(cascade)),
-            Self::Durable(durable) => durable.history(cascade).await,
+            Self::Memory(memory) => Ok(memory.history(cascade, extent)),
+            Self::Durable(durable) => durable.history(cascade, extent).await,
+        }
+    }
+
+    /// The runs that have ended from `since` on, and have one of `cascades` in their trail beside their own.
+    async fn runs_shared_with(&self, cascades: &[&CorrelationId], since: Time) -> Result<Vec<RunRecord>> {
+        match self {
+            Self::Memory(memory) => Ok(memory.runs_shared_with(cascades, since)),
+            Self::Durable(durable) => durable.runs_shared_with(cascades, since).await,
+        }
+    }
+
+    pub(crate) async fn cancelled_among(&self, cascades: HashSet<&CorrelationId>) -> Result<HashSet<CorrelationId>> {
+        match self {
+            Self::Memory(memory) => Ok(memory.cancelled_among(cascades)),
+            Self::Durable(durable) => durable.cancelled_among(cascades).await,
         }
     }
 

@@ -69,7 +69,7 @@ impl RunRecord {
 
     /// Every cascade that it counts towards.
     pub fn correlation_ids(&self) -> impl Iterator<Item = &CorrelationId> {
-        self.trail.cascades()
+        Trail::real_cascades([&*self.trail]).into_iter()
     }
 
     /// Its inputs, in declared order.
@@ -135,6 +135,18 @@ pub(crate) struct History {
     pub(crate) runs: Vec<RunRecord>,
     pub(crate) expired: Vec<Expired>,
     pub(crate) cancelled: bool,
+    /// The cascades whose cancellation has stopped work that it shared with them, oldest first. One may repeat.
+    pub(crate) stopped_by: Vec<CorrelationId>,
+    /// The stand-ins that it is behind.
+    pub(crate) stand_ins: Vec<CorrelationId>,
+}
+
+/// How much of a [`History`] to read.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Extent {
+    Whole,
+    /// What the state of a cascade depends on. It may leave out expiries, and runs that never failed.
+    State,
 }
 
 impl History {

@@ -7,7 +7,7 @@ import { openPublish } from '../forms/publish.js';
 import { select } from '../live/selection.js';
 import { showTracesOf } from '../traces/view.js';
 import { badge, button, dialog, facts, form, section, toast } from '../widgets.js';
-import { agentLink, artifactsButton, runRow, usageFacts, waitingRow } from './rows.js';
+import { agentLink, artifactsButton, cascadeLink, runRow, usageFacts, waitingRow } from './rows.js';
 
 /** @type {Record<string, string>} */
 const TONES = { active: 'busy', waiting: 'warn', completed: 'good', failed: 'bad' };
@@ -51,12 +51,15 @@ export async function cascadePanel(id) {
     h('div.actions',
       artifactsButton({ correlation: id }),
       button('Show traces', () => showTracesOf(id)),
-      state !== 'cancelled' && button('Publish into it…', () => openPublish(undefined, id)),
+      (state !== 'cancelled' || cascade.stopped_by.length > 0) &&
+        button('Publish into it…', () => openPublish(undefined, id)),
       cascade.failures.length > 1 && button('Retry all', () => retry(id)),
       cascade.has_pending_work && button('Cancel…', () => confirmCancel(id), 'danger')),
     section('Failures', cascade.failures.slice(0, SHOWN).map(({ run_id, agent, kind, message }) =>
       h('div.item.bad', { 'data-key': run_id }, h('div.head', agentLink(agent), badge(kind, 'bad')), h('p', message),
         button('Retry', () => retry(id, run_id), 'small')))),
+    section('Stopped by the cancellation of', cascade.stopped_by.slice(0, SHOWN).map((partner) =>
+      h('div.item', { 'data-key': partner }, cascadeLink(partner)))),
     section('Waiting', cascade.waiting.slice(0, SHOWN).map(waitingRow)),
     section('Runs', runs.items.map(runRow)),
   ];

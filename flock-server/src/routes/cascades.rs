@@ -33,6 +33,8 @@ pub(super) struct Status {
     waiting: Vec<Waiting>,
     /// The oldest 500.
     failures: Vec<Failure>,
+    /// The other cascades whose cancellation has stopped work that a gate had paired with this one's. The first 500.
+    stopped_by: Vec<String>,
     usage: Usage,
 }
 
@@ -72,6 +74,7 @@ pub(super) async fn status(caller: Caller, Segment(correlation_id): Segment) -> 
         active_runs: status.as_ref().map_or(0, |status| status.active_runs()),
         waiting: waiting.iter().take(MAX_PAGE).map(Into::into).collect(),
         failures: failures().take(MAX_PAGE).map(Into::into).collect(),
+        stopped_by: status.iter().flat_map(|it| it.stopped_by()).take(MAX_PAGE).map(ToString::to_string).collect(),
         usage: status.as_ref().map(|status| status.usage()).unwrap_or_default().into(),
         correlation_id,
     }))

@@ -190,7 +190,7 @@ async fn a_subject_whose_cascade_was_cancelled_is_not_routed() {
     scene.publish("b1@w2").await;
     scene.flock.cancel("w1").await.unwrap();
     assert!(scene.fired("handle").await.is_empty());
-    assert_eq!(scene.flock.get_by_type::<Decision<Urgent>>().await.unwrap().len(), 1);
+    assert!(scene.flock.get_by_type::<Decision<Urgent>>().await.unwrap().is_empty());
 }
 
 #[tokio::test(start_paused = true)]

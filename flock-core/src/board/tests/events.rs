@@ -4,7 +4,7 @@ use std::fmt;
 use std::rc::Rc;
 use std::sync::Arc;
 
-use super::workflow::Workflow;
+use super::workflow::{Gate, Workflow};
 use crate::CorrelationId;
 use crate::agent::spec::Pairing;
 use crate::board::{Arrival, Board, Effect, Finding, Limits, Plan, RunKey, Token, Trail, Verdict};
@@ -14,12 +14,14 @@ pub(super) const UNLIMITED: Limits =
     Limits { max_agent_iterations: 1000, max_waiting: None, max_wait: None, is_isolated: false };
 
 /// Where something comes from, worked out without [`Trail`].
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone)]
 pub(super) struct Descent {
     /// Its own cascade comes first.
     pub(super) cascades: Vec<usize>,
     /// Each a fan-out, and an item of it.
     pub(super) items: Vec<(usize, usize)>,
+    /// The inputs of its run by group, or nothing for a publish.
+    pub(super) groups: Rc<Vec<Vec<Descent>>>,
 }
 
 impl Descent {
@@ -35,6 +37,27 @@ impl Descent {
         run
     }
 
+    /// The same at `gate`, where a batch has the k-th of each type as one group.
+    pub(super) fn of_run_at(gate: &Gate, paired: &[Artifact], collected: &[Artifact]) -> Self {
+        let size: usize = gate.spec.slots.iter().map(|slot| slot.take.paired()).sum();
+        let mut groups =
+            vec![Vec::from_iter(collected.iter().map(|it| it.descent.clone())); (paired.len() / size).max(1)];
+        for slot in gate.spec.slots {
+            for (nth, input) in paired.iter().filter(|input| input.kind == slot.info.name).enumerate() {
+                groups[nth / slot.take.paired().max(1)].push(input.descent.clone());
+            }
+        }
+        Self { groups: Rc::new(groups), ..Self::of_run(paired, collected) }
+    }
+
+    /// Work stops once each of its groups has an input that is cancelled.
+    pub(super) fn is_cancelled(&self, cancelled: &[usize]) -> bool {
+        if self.groups.is_empty() || !self.cascades.iter().any(|it| cancelled.contains(it)) {
+            return cancelled.contains(&self.cascade());
+        }
+        self.groups.iter().all(|group| group.iter().any(|input| input.is_cancelled(cancelled)))
+    }
+
     pub(super) fn cascade(&self) -> usize {
         self.cascades[0]
     }
@@ -44,6 +67,12 @@ impl Descent {
         let shares_item = |fan_out| self.items.iter().any(|item| item.0 == fan_out && other.items.contains(item));
         self.cascade() == other.cascade()
             && self.items.iter().all(|mine| other.items.iter().all(|it| it.0 != mine.0) || shares_item(mine.0))
+    }
+}
+
+impl fmt::Debug for Descent {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "cascades {:?} items {:?}", self.cascades, self.items)
     }
 }
 
@@ -130,7 +159,7 @@ pub(super) enum Outcome {
 pub(super) struct Driver<'a> {
     workflow: &'a Workflow,
     pub(super) board: Board<Artifact>,
-    pub(super) running: Vec<(Firing, RunKey, Arc<Trail>)>,
+    pub(super) running: Vec<(Firing, RunKey, Arc<Trail>, usize)>,
 }
 
 impl<'a> Driver<'a> {
@@ -142,7 +171,7 @@ impl<'a> Driver<'a> {
         match event {
             Event::Publish(artifact) => self.board.publish(now, self.arrival(artifact)),
             Event::Finish { run, failed, outputs } => {
-                let (_, key, _) = self.running.remove(self.running.iter().position(|it| it.0 == *run).unwrap());
+                let (_, key, ..) = self.running.remove(self.running.iter().position(|it| it.0 == *run).unwrap());
                 let outputs: Vec<_> = outputs.iter().map(|output| self.arrival(output)).collect();
                 self.board.finish(now, key, *failed, outputs);
             }
@@ -163,7 +192,7 @@ impl<'a> Driver<'a> {
                 let inputs = start.inputs.iter().map(|input| input.id).collect();
                 let tenant = start.tenant.as_deref().map(str::to_owned);
                 let firing = Firing { agent: start.agent, inputs, tenant, doomed: start.doom.is_some() };
-                self.running.push((firing.clone(), start.key, start.trail));
+                self.running.push((firing.clone(), start.key, start.trail, start.gate));
                 Outcome::Started(firing)
             }
             Effect::Abort(key) => {
@@ -172,7 +201,7 @@ impl<'a> Driver<'a> {
             Effect::Expired { gate, token, .. } => {
                 Outcome::Expired { agent: self.workflow.gates[gate].agent, artifact: token.id }
             }
-            Effect::Dropped(..) | Effect::Settled(_) => return None,
+            Effect::Dropped(..) | Effect::Settled(_) | Effect::StandInSettled(_) | Effect::Fallout(_) => return None,
         })
     }
 

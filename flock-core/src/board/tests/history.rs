@@ -111,17 +111,18 @@ impl<'a> History<'a> {
         let among = [1, 2, 3, 3, 5][self.rng.usize(..5)];
         let (kind, id) = (self.rng.usize(..among), self.artifacts.len());
         // The publishes of one type into one cascade are the items of a fan-out.
-        let descent = Descent { cascades: vec![cascade], items: vec![(kind + 1, id)] };
+        let descent = Descent { cascades: vec![cascade], items: vec![(kind + 1, id)], groups: Rc::default() };
         let trail = Arc::new(Trail::of_publish(cascade_id(cascade), kind as u64 + 1, id as u64));
         let artifact = self.artifact(TYPES[kind], descent, trail, plain, None);
         self.apply(Event::Publish(artifact));
     }
 
     fn finish(&mut self) {
-        let (run, _, trail) = self.driver.running[self.rng.usize(..self.driver.running.len())].clone();
+        let (run, _, trail, gate) = self.driver.running[self.rng.usize(..self.driver.running.len())].clone();
         let failed = run.doomed || self.rng.u8(..self.odds) == 0;
         let (paired, collected) = self.inputs_of(&run);
-        let descent = Descent::of_run(&paired, &collected);
+        let descent = Descent::of_run_at(&self.workflow.gates[gate], &paired, &collected);
+        let trail = trail.with_stand_in(|| format!("stand-in {}", self.steps.len()).into()).map_or(trail, Arc::new);
         let (fan_out, width) = (100 + self.steps.len(), [0, 1, 2, 2, 3, 3, 4, 11][self.rng.usize(..8)]);
         let mut outputs = Vec::new();
         let makes_outputs = !failed && self.artifacts.len() < MAX_ARTIFACTS;

@@ -111,9 +111,7 @@ fn features(gate: &Gate, run: &Firing, inputs: &[Artifact]) -> impl Iterator<Ite
 fn each_accepted_artifact_is_consumed_once_or_waits_or_is_reported() {
     for_each_history(50, true, |history| {
         let (mut accepted, mut settled, mut cancelled) = (Vec::new(), Vec::new(), Vec::new());
-        let is_cancelled = |id: usize, cancelled: &[usize]| {
-            history.artifacts[id].descent.cascades.iter().all(|it| cancelled.contains(it))
-        };
+        let is_cancelled = |id: usize, cancelled: &[usize]| history.artifacts[id].descent.is_cancelled(cancelled);
         for (nth, step) in history.steps.iter().enumerate() {
             for artifact in arrived(step) {
                 accepted.extend(artifact.gates.iter().map(|&gate| (history.workflow.gates[gate].agent, artifact.id)));
@@ -200,6 +198,7 @@ fn the_board_keeps_nothing_of_finished_cascades() {
         let board = &history.driver.board;
         let left = [board.cascades.len(), board.running.len(), board.held.len(), board.groups.len()];
         assert_eq!((left, [board.pools.len(), board.batches.len(), board.timers.len()]), ([0; 4], [0; 3]));
+        assert!(board.stand_ins.is_empty());
         let holders = |artifact: &Artifact| Rc::strong_count(artifact);
         assert!(history.artifacts.iter().all(|it| holders(it) == 2), "only the history may hold an artifact");
     });

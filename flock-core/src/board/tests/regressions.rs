@@ -12,7 +12,7 @@ use crate::clock::Time;
 use crate::wiring::fixtures::{agent, gate, slot};
 
 fn named(id: usize, kind: &'static str, cascade: usize) -> Facts {
-    let descent = Descent { cascades: vec![cascade], items: Vec::new() };
+    let descent = Descent { cascades: vec![cascade], items: Vec::new(), groups: Rc::default() };
     let trail = Arc::new(Trail::new(cascade_id(cascade)));
     Facts { id, kind, descent, plain: false, tenant: None, key: 0, embargo: None, gates: vec![0], faults: None, trail }
 }

@@ -3,8 +3,8 @@
 use futures_util::stream::BoxStream;
 
 use super::Access;
-use crate::flock::{CascadeStatus, Explanation};
-use crate::store::{Query, RunQuery, RunRecord};
+use crate::flock::{CascadeState, CascadeStatus, Explanation};
+use crate::store::{Extent, Query, RunQuery, RunRecord};
 use crate::{AnyArtifact, ArtifactId, CorrelationId, Error, Result, Waiting};
 
 /// What one agent is doing now.
@@ -60,10 +60,27 @@ impl Access {
     /// The true state of a cascade of which the caller sees a part, with the details of that part.
     pub async fn status(&self, cascade: CorrelationId) -> Result<CascadeStatus> {
         if self.is_unrestricted() || self.knows(&cascade).await? {
-            self.flock.status_for(self.reader.as_ref(), cascade).await
+            self.flock.status_for(self.reader.as_ref(), cascade, Extent::Whole).await
         } else {
             Err(Error::UnknownCascade(cascade))
         }
+    }
+
+    /// Waits until only a publish could move a cascade. Unlike `wait`, it reads no history.
+    pub async fn await_settling(&self, cascade: &CorrelationId) {
+        self.flock.runtime().await_settling(cascade).await;
+    }
+
+    /// The true state of a cascade that the caller has published into. It reads no more history than it must.
+    pub async fn state(&self, cascade: CorrelationId) -> Result<CascadeState> {
+        Ok(self.flock.status_for(None, cascade, Extent::State).await?.state())
+    }
+
+    /// Those of an artifact and its descendants that match and are visible, oldest first.
+    pub async fn descendants(&self, artifact: &AnyArtifact, query: Query) -> Result<Vec<AnyArtifact>> {
+        let query = self.narrow(query);
+        let found = self.flock.runtime().settings.store.descendants(artifact).await?;
+        Ok(found.into_iter().filter(|it| query.admits(it)).take(query.limit.unwrap_or(usize::MAX)).collect())
     }
 
     /// One for each of [`agents`](Self::agents).

@@ -1,5 +1,7 @@
 //! A flock's store on a [`Backend`]: `rows` and `pending` are the format, and the other modules write, read and prune.
 
+mod history;
+mod load;
 mod pending;
 mod prune;
 mod read;
@@ -9,6 +11,7 @@ mod write;
 use foldhash::HashMap;
 use tokio::sync::Mutex;
 
+use self::load::Lists;
 pub(crate) use self::pending::{GateName, Pending};
 pub(crate) use self::rows::Who;
 use self::write::Writing;
@@ -28,11 +31,13 @@ pub(crate) struct Durable {
     /// The types that the agents know. Others stay JSON until somebody names their type.
     types: HashMap<&'static str, &'static TypeInfo>,
     writing: Mutex<Writing>,
+    lists: Lists,
 }
 
 impl Durable {
     pub(super) fn new(backend: impl Backend) -> Self {
-        Self { backend: Box::new(backend), gates: Vec::new(), types: HashMap::default(), writing: Mutex::default() }
+        let (gates, types, writing, lists) = Default::default();
+        Self { backend: Box::new(backend), gates, types, writing, lists }
     }
 
     pub(crate) fn learn(&mut self, plan: &Plan, agents: &[crate::agent::spec::AgentSpec<'_>]) {

@@ -1,18 +1,16 @@
 //! Answers queries from rows.
 
 use std::fmt::Display;
-use std::ops::{ControlFlow, Range};
+use std::ops::Range;
 
-use foldhash::HashMap;
-
-use super::rows::{self, CANCELLED, EXPIRED, FAILED, SHARED, STATE, SUCCEEDED};
+use super::rows::{self, FAILED, STATE, SUCCEEDED};
 use super::{Durable, PAGE, Pending};
 use crate::clock::Time;
-use crate::store::{Filter, History, Query, Row, RunQuery, RunRecord, StateEntry, Table};
+use crate::store::{Filter, Query, Row, RunQuery, RunRecord, StateEntry, Table};
 use crate::visibility::Reader;
 use crate::{AnyArtifact, ArtifactId, CorrelationId, Error, Result};
 
-fn texts(values: impl IntoIterator<Item = impl Display>) -> Vec<String> {
+pub(super) fn texts(values: impl IntoIterator<Item = impl Display>) -> Vec<String> {
     values.into_iter().map(|value| value.to_string()).collect()
 }
 
@@ -31,36 +29,23 @@ impl Durable {
         self.backend.select(table, filter).await.map_err(Error::Store)
     }
 
-    /// Shows `visit` every row that passes, a page at a time, until it has had enough.
-    pub(crate) async fn scan(
-        &self,
-        table: Table,
-        mut filter: Filter,
-        mut visit: impl FnMut(Row) -> Result<ControlFlow<()>>,
-    ) -> Result<()> {
-        filter.limit = filter.limit.clamp(1, PAGE);
-        loop {
-            let page = self.select(table, filter.clone()).await?;
-            let last = page.last().filter(|_| page.len() == filter.limit).map(|row| row.position);
-            for row in page {
-                if visit(row)?.is_break() {
-                    return Ok(());
-                }
-            }
-            let Some(last) = last else { return Ok(()) };
-            filter = Filter { limit: PAGE, ..beyond(filter, last) };
-        }
+    /// Every row that passes, a page at a time. The limit is the size of the first page.
+    pub(crate) fn pages(&self, table: Table, filter: Filter) -> Pages<'_> {
+        Pages { store: self, table, rest: Some(Filter { limit: filter.limit.clamp(1, PAGE), ..filter }) }
     }
 
-    /// Oldest first.
-    pub(crate) async fn by_ids(&self, ids: &[&ArtifactId]) -> Result<Vec<AnyArtifact>> {
+    pub(super) async fn rows_by_ids(&self, ids: &[&ArtifactId]) -> Result<Vec<Row>> {
         let mut found = Vec::new();
         for ids in ids.chunks(PAGE) {
             found.extend(self.select(Table::Artifacts, Filter { ids: texts(ids), ..Filter::default() }).await?);
         }
-        found.sort_unstable_by_key(|row| row.position);
-        found.dedup_by_key(|row| row.position);
-        Ok(found.into_iter().map(|row| self.parsed(rows::to_artifact(row))).collect())
+        Ok(in_order(found))
+    }
+
+    /// Oldest first.
+    pub(crate) async fn by_ids(&self, ids: &[&ArtifactId]) -> Result<Vec<AnyArtifact>> {
+        let found = self.load_artifacts(self.rows_by_ids(ids).await?).await?;
+        Ok(found.into_iter().map(|artifact| self.parsed(artifact)).collect())
     }
 
     /// One that does not load stays JSON, so that only those who need its value get the error.
@@ -98,11 +83,13 @@ impl Durable {
             let cursor = self.select(Table::Artifacts, Filter { ids: texts([id]), ..Filter::default() }).await?;
             filter = beyond(filter, cursor.first().ok_or_else(|| Error::UnknownArtifact(id.clone()))?.position);
         }
-        let keep = |row| {
-            found.extend(Some(rows::to_artifact(row)).filter(|it| query.admits(it)).map(|it| self.parsed(it)));
-            Ok(enough(found.len() == limit))
-        };
-        self.scan(Table::Artifacts, filter, keep).await?;
+        let mut pages = self.pages(Table::Artifacts, filter);
+        while found.len() < limit
+            && let Some(page) = pages.next().await?
+        {
+            let admitted = self.load_artifacts(page).await?.into_iter().filter(|artifact| query.admits(artifact));
+            found.extend(admitted.take(limit - found.len()).map(|artifact| self.parsed(artifact)));
+        }
         Ok(found)
     }
 
@@ -116,19 +103,26 @@ impl Durable {
             limit: limit.saturating_add(to_skip),
             ..Filter::default()
         };
-        let keep = |row| {
-            match rows::to_run(&row)? {
-                run if !query.shows(&run) => {}
-                _ if to_skip > 0 => to_skip -= 1,
-                run => found.extend((found.len() < limit).then_some(run)),
+        let mut pages = self.pages(Table::Records, filter);
+        while found.len() < limit
+            && let Some(page) = pages.next().await?
+        {
+            for row in &page {
+                match rows::to_run(row)? {
+                    run if !query.shows(&run) => {}
+                    _ if to_skip > 0 => to_skip -= 1,
+                    run => found.push(run),
+                }
+                if found.len() == limit {
+                    break;
+                }
             }
-            Ok(enough(found.len() == limit))
-        };
-        self.scan(Table::Records, filter, keep).await?;
+        }
+        self.load_members(found.iter().map(|run| &*run.trail).collect()).await?;
         Ok(found)
     }
 
-    pub(super) async fn records_of<'a>(
+    pub(crate) async fn records_of<'a>(
         &self,
         cascades: impl IntoIterator<Item = &'a CorrelationId>,
         kinds: &[&str],
@@ -147,30 +141,6 @@ impl Durable {
         Ok(self.records_of(cascades, &[SUCCEEDED, FAILED]).await?.iter().filter_map(readable).collect())
     }
 
-    pub(in crate::store) async fn history(&self, cascade: &CorrelationId) -> Result<History> {
-        let mut records = self.records_of([cascade], &[SUCCEEDED, FAILED, EXPIRED, CANCELLED, SHARED]).await?;
-        let mut elsewhere = HashMap::<String, Vec<String>>::default();
-        for link in records.extract_if(.., |row| row.kind == SHARED) {
-            elsewhere.entry(rows::header(&link)?).or_default().push(link.id);
-        }
-        for (home, ids) in elsewhere {
-            let kinds = texts([SUCCEEDED, FAILED, EXPIRED]);
-            records.extend(
-                self.select(Table::Records, Filter { cascades: vec![home], ids, kinds, ..Filter::default() }).await?,
-            );
-        }
-        records.sort_unstable_by_key(|row| row.position);
-        let mut history = History::default();
-        for row in &records {
-            match row.kind.as_str() {
-                CANCELLED => history.cancelled = true,
-                EXPIRED => history.expired.push(rows::to_expiry(row)?),
-                _ => history.runs.push(rows::to_run(row)?),
-            }
-        }
-        Ok(history)
-    }
-
     pub(in crate::store) async fn entry(
         &self,
         cascade: &CorrelationId,
@@ -178,18 +148,17 @@ impl Durable {
         reader: &Reader,
     ) -> Result<Option<StateEntry>> {
         let (cascades, ids, kinds) = (texts([cascade]), texts([key]), texts([STATE]));
-        let mut found = None;
-        let keep = |row| {
-            found = Some(rows::to_entry(row)?).filter(|entry| reader.sees(&entry.visibility));
-            Ok(enough(found.is_some()))
-        };
-        self.scan(
-            Table::Records,
-            Filter { cascades, ids, kinds, newest_first: true, limit: 1, ..Filter::default() },
-            keep,
-        )
-        .await?;
-        Ok(found)
+        let filter = Filter { cascades, ids, kinds, newest_first: true, limit: 1, ..Filter::default() };
+        let mut pages = self.pages(Table::Records, filter);
+        while let Some(page) = pages.next().await? {
+            for row in page {
+                let entry = rows::to_entry(row)?;
+                if reader.sees(&entry.visibility) {
+                    return Ok(Some(entry));
+                }
+            }
+        }
+        Ok(None)
     }
 
     /// The work of every leader on these tables.
@@ -199,8 +168,28 @@ impl Durable {
     }
 }
 
-pub(super) fn enough(stop: bool) -> ControlFlow<()> {
-    if stop { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+pub(crate) struct Pages<'a> {
+    store: &'a Durable,
+    table: Table,
+    /// `None` after the last page.
+    rest: Option<Filter>,
+}
+
+impl Pages<'_> {
+    pub(crate) async fn next(&mut self) -> Result<Option<Vec<Row>>> {
+        let Some(filter) = self.rest.take() else { return Ok(None) };
+        let page = self.store.select(self.table, filter.clone()).await?;
+        let last = page.last().filter(|_| page.len() == filter.limit);
+        self.rest = last.map(|last| Filter { limit: PAGE, ..beyond(filter, last.position) });
+        Ok(Some(page))
+    }
+}
+
+/// Oldest first, and each once.
+pub(super) fn in_order(mut rows: Vec<Row>) -> Vec<Row> {
+    rows.sort_unstable_by_key(|row| row.position);
+    rows.dedup_by_key(|row| row.position);
+    rows
 }
 
 fn beyond(filter: Filter, position: i64) -> Filter {

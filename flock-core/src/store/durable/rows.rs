@@ -2,12 +2,13 @@
 
 use std::sync::Arc;
 
+use foldhash::{HashMap, HashSet};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use crate::agent::spec::EXTERNAL;
 use crate::artifact::{Handed, Header, Markings, Origin};
-use crate::board::Trail;
+use crate::board::{Fallout, Trail};
 use crate::clock::Time;
 use crate::report::Fault;
 use crate::store::{Notes, Row, RunRecord, StateEntry};
@@ -21,10 +22,20 @@ use crate::{
 pub(crate) const SUCCEEDED: &str = "succeeded";
 pub(crate) const FAILED: &str = "failed";
 pub(crate) const EXPIRED: &str = "expired";
+/// That of a stand-in has the cascade that caused it as its id.
 pub(crate) const CANCELLED: &str = "cancelled";
+/// Says that the cancellation of the cascade with this id has stopped work that this cascade shared with it.
+pub(crate) const STOPPED: &str = "stopped";
+/// Its cascade is a stand-in, whose members the header lists.
+pub(crate) const STAND_IN: &str = "stand_in";
+/// Says that this cascade is among the members of the stand-in with this id.
+pub(crate) const MEMBER: &str = "member";
 pub(crate) const STATE: &str = "state";
 /// Says that the record with this id, in the cascade that the header names, counts towards this cascade too.
 pub(crate) const SHARED: &str = "shared";
+
+/// The outputs of a run repeat up to this many parents. Only the first has a longer list.
+const FEW_PARENTS: usize = 8;
 
 fn is_default<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()
@@ -77,6 +88,9 @@ struct ArtifactHeader {
     trail: Trail,
     #[serde(default, skip_serializing_if = "is_default")]
     parents: Vec<ArtifactId>,
+    /// An output of the same run and cascade, which has the parents of both.
+    #[serde(default, skip_serializing_if = "is_default")]
+    sibling: Option<ArtifactId>,
     #[serde(default, skip_serializing_if = "is_default")]
     visibility: Who,
     #[serde(default, skip_serializing_if = "is_default")]
@@ -117,13 +131,26 @@ struct ExpiryHeader {
     reason: ExpiryReason,
 }
 
-pub(crate) fn of_artifact(artifact: &AnyArtifact) -> serde_json::Result<Row> {
+/// Those of one change.
+pub(crate) fn of_artifacts<'a>(artifacts: impl Iterator<Item = &'a AnyArtifact>) -> serde_json::Result<Vec<Row>> {
+    let mut first_outputs = HashMap::default();
+    let to_row = |artifact: &'a AnyArtifact| {
+        let origin = artifact.header().origin.as_ref().filter(|origin| origin.inputs.len() > FEW_PARENTS);
+        let run_and_cascade = origin.map(|origin| (Arc::as_ptr(origin), artifact.correlation_id()));
+        let first = run_and_cascade.map(|key| *first_outputs.entry(key).or_insert(artifact.id()));
+        of_artifact(artifact, first.filter(|first| *first != artifact.id()))
+    };
+    artifacts.map(to_row).collect()
+}
+
+fn of_artifact(artifact: &AnyArtifact, sibling: Option<&ArtifactId>) -> serde_json::Result<Row> {
     let (version, payload) = artifact.to_stored()?;
     let Markings { visibility, tags, topic, handed, similarities, made_in: _ } = artifact.markings();
     let header = ArtifactHeader {
         version,
         trail: Trail::clone(&artifact.header().trail),
-        parents: artifact.parents().to_vec(),
+        parents: if sibling.is_some() { Vec::new() } else { artifact.parents().to_vec() },
+        sibling: sibling.cloned(),
         visibility: Who::from(&visibility),
         tags,
         topic,
@@ -134,18 +161,26 @@ pub(crate) fn of_artifact(artifact: &AnyArtifact) -> serde_json::Result<Row> {
     Ok(Row { id: artifact.id().to_string(), agent: artifact.produced_by().to_owned(), payload, ..row })
 }
 
-/// Its payload stays JSON. If even the header cannot be read, no agent may see it.
-pub(crate) fn to_artifact(row: Row) -> AnyArtifact {
+/// An artifact as its own row has it: without the parents that a sibling keeps, or the members of its stand-ins.
+pub(super) struct StoredArtifact {
+    pub(super) header: Header,
+    pub(super) value: Unparsed,
+    pub(super) sibling: Option<ArtifactId>,
+}
+
+/// If even the header cannot be read, no agent may see it.
+pub(super) fn to_artifact(row: Row) -> StoredArtifact {
     let (header, damage) = match serde_json::from_str::<ArtifactHeader>(&row.header) {
         Ok(header) => (header, None),
         Err(error) => {
             let (trail, visibility) = (Trail::new(row.cascade.as_str().into()), Who::Private(Vec::new()));
-            let (parents, tags, topic, handed, similarities) = Default::default();
-            let header = ArtifactHeader { version: 1, trail, parents, visibility, tags, topic, handed, similarities };
+            let (parents, sibling, tags, topic, handed, similarities) = Default::default();
+            let header =
+                ArtifactHeader { version: 1, trail, parents, sibling, visibility, tags, topic, handed, similarities };
             (header, Some(format!("its header is damaged: {error}")))
         }
     };
-    let ArtifactHeader { version, trail, parents, visibility, tags, topic, handed, similarities } = header;
+    let ArtifactHeader { version, trail, parents, sibling, visibility, tags, topic, handed, similarities } = header;
     let header = Header {
         info: TypeInfo::unparsed(&row.kind),
         id: row.id.into(),
@@ -154,7 +189,7 @@ pub(crate) fn to_artifact(row: Row) -> AnyArtifact {
         origin: (row.agent != EXTERNAL).then(|| Arc::new(Origin { agent: row.agent.into(), inputs: parents.into() })),
         markings: Markings { visibility: visibility.into(), tags, topic, handed, similarities, made_in: None }.shared(),
     };
-    AnyArtifact::new(header, Unparsed { version, json: row.payload, damage })
+    StoredArtifact { header, value: Unparsed { version, json: row.payload, damage }, sibling }
 }
 
 pub(crate) fn record(
@@ -196,6 +231,32 @@ pub(crate) fn push_run(run: &RunRecord, rows: &mut Vec<Row>) -> serde_json::Resu
     let row =
         record(if run.failure.is_some() { FAILED } else { SUCCEEDED }, run.correlation_id(), run.finished_at, &header)?;
     push_shared(Row { id: run.id().to_string(), agent: run.agent().to_owned(), ..row }, &run.trail, rows)
+}
+
+/// The stand-ins that begin with the outputs of a run.
+pub(crate) fn push_stand_ins<'a>(
+    run: &RunRecord,
+    outputs: impl Iterator<Item = &'a AnyArtifact>,
+    rows: &mut Vec<Row>,
+) -> serde_json::Result<()> {
+    let mut known: HashSet<_> = run.trail.stand_ins().map(|tie| tie.id()).collect();
+    for tie in outputs.flat_map(|output| output.header().trail.stand_ins()) {
+        let Some(members) = tie.members().filter(|_| known.insert(tie.id())) else { continue };
+        rows.push(record(STAND_IN, tie.id(), run.finished_at, &**members)?);
+        for member in members.cascades() {
+            rows.push(Row { id: tie.id().to_string(), ..record(MEMBER, member, run.finished_at, &())? });
+        }
+    }
+    Ok(())
+}
+
+pub(crate) fn push_fallout(fallout: &Fallout, at: Time, rows: &mut Vec<Row>) -> serde_json::Result<()> {
+    for (kind, cascades) in [(CANCELLED, &fallout.cancelled), (STOPPED, &fallout.stopped)] {
+        for cascade in cascades {
+            rows.push(Row { id: fallout.cause.to_string(), ..record(kind, cascade, at, &())? });
+        }
+    }
+    Ok(())
 }
 
 pub(crate) fn to_run(row: &Row) -> Result<RunRecord> {

@@ -6,7 +6,7 @@ use foldhash::{HashMap, HashSet};
 
 use super::rows::{self, CANCELLED};
 use super::{Durable, GateName, Pending};
-use crate::board::{Arrival, Finding, GateId};
+use crate::board::{Arrival, Finding, GateId, Trail};
 use crate::clock::Time;
 use crate::store::{Batch, Change, ChangeKind, Receipt, Work};
 use crate::{AnyArtifact, BoxError, CorrelationId};
@@ -70,17 +70,20 @@ impl Durable {
     pub(crate) async fn receipts(&self, changes: &[Change]) -> crate::Result<Vec<Receipt>> {
         let ids: Vec<_> = changes.iter().filter_map(Change::chosen_id).collect();
         let mut known: HashMap<_, _> = self.by_ids(&ids).await?.into_iter().map(|it| (it.id().clone(), it)).collect();
-        let mut cancelled = self.cancelled_among(changes.iter().filter_map(Change::chosen_cascade).collect()).await?;
+        let cascades = changes.iter().filter_map(Change::chosen_trail).flat_map(Trail::cascades).collect();
+        let mut cancelled = self.cancelled_among(cascades).await?;
         let receipt = |change: &Change| {
             if let Some(existing) = change.chosen_id().and_then(|id| known.get(id)) {
                 return Receipt::Duplicate(existing.clone());
             }
-            if change.chosen_cascade().is_some_and(|id| cancelled.contains(id)) {
+            if change.is_cancelled(|id| cancelled.contains(id)) {
                 return Receipt::Cancelled;
             }
             known.extend(change.chosen_id().cloned().zip(change.artifacts().next().cloned()));
-            if let ChangeKind::Cancel(id) = &change.kind {
-                cancelled.insert(id.clone());
+            match &change.kind {
+                ChangeKind::Cancel(id) => _ = cancelled.insert(id.clone()),
+                ChangeKind::Fallout(fallout) => cancelled.extend(fallout.cancelled.iter().cloned()),
+                _ => {}
             }
             Receipt::Committed
         };
@@ -102,18 +105,23 @@ impl Durable {
     ) -> serde_json::Result<Batch> {
         let (mut batch, mut work) = (Batch { number: crate::id::random() as i64, ..Batch::default() }, BTreeMap::new());
         for change in changes {
+            batch.artifacts.extend(rows::of_artifacts(change.artifacts())?);
             for arrival in &change.arrivals {
-                batch.artifacts.push(rows::of_artifact(&arrival.token)?);
                 self.add_inputs(arrival, counts, &mut work);
             }
             change.offer.iter().for_each(|offer| self.add_inputs(&offer.arrival, counts, &mut work));
             work.extend(change.work.iter().cloned());
             match &change.kind {
-                ChangeKind::Finish(_, run) => rows::push_run(run, &mut batch.records)?,
+                ChangeKind::Finish(_, run) => {
+                    rows::push_run(run, &mut batch.records)?;
+                    rows::push_stand_ins(run, change.artifacts(), &mut batch.records)?;
+                }
+                ChangeKind::Fallout(fallout) => rows::push_fallout(fallout, now, &mut batch.records)?,
                 ChangeKind::Import(runs) => runs.iter().try_for_each(|run| rows::push_run(run, &mut batch.records))?,
                 ChangeKind::Expire(expired) => rows::push_expiry(expired, &mut batch.records)?,
                 ChangeKind::Cancel(id) => batch.records.push(rows::record(CANCELLED, id, now, &())?),
-                ChangeKind::Publish { .. } | ChangeKind::Claim(_) | ChangeKind::Retry(_) | ChangeKind::Bookkeeping => {}
+                ChangeKind::Publish { .. } | ChangeKind::Claim(_) | ChangeKind::Retry(..) | ChangeKind::Bookkeeping => {
+                }
             }
         }
         for (key, pending) in work {

@@ -192,7 +192,8 @@ impl<'a> Model<'a> {
         if !self.fired.contains(&set) {
             self.fired.push(set);
             self.outcomes.push(Outcome::Started(firing.clone()));
-            self.runs.push(Run { firing, work: all::Work::of_agent(gate, Descent::of_run(paired, collected)) });
+            let descent = Descent::of_run_at(&self.workflow.gates[gate], paired, collected);
+            self.runs.push(Run { firing, work: all::Work::of_agent(gate, descent) });
         }
     }
 
@@ -215,7 +216,7 @@ impl<'a> Model<'a> {
     fn cancel(&mut self, cascade: usize) {
         self.cancelled.push(cascade);
         let cancelled = self.cancelled.clone();
-        let is_cancelled = |descent: &Descent| descent.cascades.iter().all(|it| cancelled.contains(it));
+        let is_cancelled = |descent: &Descent| descent.is_cancelled(&cancelled);
         self.singles.retain(|it| it.state == State::Collected || !is_cancelled(&it.artifact.descent));
         let aborted = self.runs.extract_if(.., |run| is_cancelled(&run.work.descent));
         self.outcomes.extend(aborted.map(|run| Outcome::Aborted(run.firing)));

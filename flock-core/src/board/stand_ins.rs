@@ -1,0 +1,162 @@
+//! Leads from a cascade to the stand-ins that it is behind, and from its cancellation to theirs.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use foldhash::{HashMap, HashSet};
+use smallvec::{SmallVec, smallvec};
+
+use super::{Members, Trail};
+use crate::CorrelationId;
+
+/// An index of some stand-ins. Each costs time in proportion to its members once, when it is learned.
+#[derive(Default)]
+pub(crate) struct StandIns {
+    members: HashMap<CorrelationId, Arc<Members>>,
+    by_member: HashMap<CorrelationId, BTreeSet<CorrelationId>>,
+}
+
+/// What the cancellation of one cascade does to others.
+#[derive(Clone)]
+#[cfg_attr(feature = "cluster", derive(serde::Serialize, serde::Deserialize))]
+pub(crate) struct Fallout {
+    pub(crate) cause: CorrelationId,
+    /// The stand-ins that have lost their last member.
+    pub(crate) cancelled: BTreeSet<CorrelationId>,
+    /// The partners that go on, but have lost work.
+    pub(crate) stopped: BTreeSet<CorrelationId>,
+}
+
+impl Fallout {
+    pub(crate) fn is_empty(&self) -> bool {
+        self.cancelled.is_empty() && self.stopped.is_empty()
+    }
+
+    /// The cause, and the stand-ins that are cancelled with it.
+    pub(crate) fn ended(&self) -> impl Iterator<Item = &CorrelationId> {
+        std::iter::once(&self.cause).chain(&self.cancelled)
+    }
+}
+
+impl StandIns {
+    pub(crate) fn is_empty(&self) -> bool {
+        self.members.is_empty()
+    }
+
+    pub(crate) fn is_stand_in(&self, id: &CorrelationId) -> bool {
+        self.members.contains_key(id)
+    }
+
+    pub(crate) fn is_member(&self, id: &CorrelationId) -> bool {
+        self.by_member.contains_key(id)
+    }
+
+    /// Adds the stand-ins of a trail, and those behind them.
+    #[inline]
+    pub(crate) fn learn(&mut self, trail: &Trail) {
+        for tie in trail.stand_ins() {
+            if let Some(members) = tie.members() {
+                self.insert(tie.id(), members);
+            }
+        }
+    }
+
+    pub(crate) fn insert(&mut self, id: &CorrelationId, members: &Arc<Members>) {
+        let mut open: SmallVec<[_; 2]> = smallvec![(id, members)];
+        while let Some((id, members)) = open.pop() {
+            if self.members.insert(id.clone(), members.clone()).is_none() {
+                for member in members.cascades() {
+                    self.by_member.entry(member.clone()).or_default().insert(id.clone());
+                }
+                open.extend(members.stand_ins().filter_map(|tie| Some((tie.id(), tie.members()?))));
+            }
+        }
+    }
+
+    /// Removes a stand-in and those behind it, except any that `is_used` or is behind another. Gives the cascades
+    /// that were behind them, and are now behind none.
+    pub(crate) fn forget(
+        &mut self,
+        id: &CorrelationId,
+        is_used: impl Fn(&CorrelationId) -> bool,
+    ) -> Vec<CorrelationId> {
+        let mut freed = Vec::new();
+        let mut open: SmallVec<[_; 2]> = smallvec![id.clone()];
+        while let Some(next) = open.pop() {
+            if self.is_member(&next) {
+                continue;
+            }
+            let Some(members) = (!is_used(&next)).then(|| self.members.remove(&next)).flatten() else {
+                freed.extend((next != *id).then_some(next));
+                continue;
+            };
+            for member in members.cascades() {
+                let stand_ins = self.by_member.entry(member.clone()).or_default();
+                stand_ins.remove(&next);
+                if stand_ins.is_empty() {
+                    self.by_member.remove(member);
+                    open.push(member.clone());
+                }
+            }
+        }
+        freed
+    }
+
+    /// Keeps only the stand-ins that are `used`, and those behind them. Gives the others.
+    pub(crate) fn retain(&mut self, used: &HashSet<&CorrelationId>) -> HashSet<CorrelationId> {
+        let mut unused: HashSet<_> = self.members.keys().filter(|id| !used.contains(id)).cloned().collect();
+        for id in &unused {
+            self.forget(id, |id| used.contains(id));
+        }
+        unused.retain(|id| !self.is_stand_in(id));
+        unused
+    }
+
+    /// So that a new cascade which takes the id of one of these is behind no stand-in.
+    pub(crate) fn remove_members(&mut self, cascades: &HashSet<CorrelationId>) {
+        self.by_member.retain(|id, _| !cascades.contains(id));
+    }
+
+    /// A cascade, and then each stand-in that it is behind, however far.
+    pub(crate) fn with_stand_ins<'a>(&'a self, id: &'a CorrelationId) -> SmallVec<[&'a CorrelationId; 2]> {
+        let mut found: SmallVec<[_; 2]> = smallvec![id];
+        let mut seen = HashSet::default();
+        let mut next = 0;
+        while let Some(member) = found.get(next) {
+            found.extend(self.by_member.get(*member).into_iter().flatten().filter(|id| seen.insert(*id)));
+            next += 1;
+        }
+        found
+    }
+
+    /// The real cascades behind a stand-in.
+    pub(crate) fn behind(&self, id: &CorrelationId) -> Vec<&CorrelationId> {
+        Members::real_cascades(self.members.get(id).map(|members| &**members).into_iter().collect())
+    }
+
+    /// Follows a cancellation through the stand-ins. Only one that `is_unfinished` has work for a partner to lose.
+    pub(crate) fn fallout(
+        &self,
+        cause: &CorrelationId,
+        was_cancelled: impl Fn(&CorrelationId) -> bool,
+        is_unfinished: impl Fn(&CorrelationId) -> bool,
+    ) -> Fallout {
+        let mut fallout = Fallout { cause: cause.clone(), cancelled: BTreeSet::new(), stopped: BTreeSet::new() };
+        let mut open = vec![cause];
+        while let Some(ended) = open.pop() {
+            for stand_in in self.by_member.get(ended).into_iter().flatten().filter(|id| !was_cancelled(id)) {
+                let members = &self.members[stand_in];
+                if is_unfinished(stand_in) {
+                    fallout.stopped.extend(members.paired_with(ended).cloned());
+                }
+                let is_cancelled =
+                    |id: &CorrelationId| id == cause || was_cancelled(id) || fallout.cancelled.contains(id);
+                if members.are_gone(is_cancelled) && fallout.cancelled.insert(stand_in.clone()) {
+                    open.push(stand_in);
+                }
+            }
+        }
+        fallout.stopped.retain(|id| id != cause && !was_cancelled(id) && !fallout.cancelled.contains(id));
+        fallout
+    }
+}

@@ -1,0 +1,86 @@
+//! Puts a cancellation on record, with what follows for stand-ins and partners, and tells the sites and the runs.
+
+use std::collections::BTreeSet;
+
+use foldhash::HashSet;
+
+use super::messages::{Landed, Order};
+use super::stand_ins::Found;
+use super::{Node, kind, lock, of_kinds};
+use crate::board::{Fallout, StandIns, Trail};
+use crate::store::durable::rows::{self, CANCELLED};
+use crate::store::shared::Edit;
+use crate::{CorrelationId, Error, Result};
+
+impl Node {
+    /// A site that hears of the cascade only later learns of this when it collects that errand.
+    pub(super) async fn cancel(&self, cascade: &CorrelationId) -> Result<bool> {
+        let search = of_kinds(&kind::UNFINISHED);
+        let find = || self.find_for(vec![cascade.clone()], &search);
+        if cascade.with_text(|id| id.contains('\0')) || find().await?.entries.is_empty() {
+            return Ok(false);
+        }
+        let turn = self.turn().await?;
+        let found = find().await?;
+        if found.entries.is_empty() {
+            return self.write(turn, Edit::default()).await.map(|()| false);
+        }
+        let fallout = self.fallout(cascade, &found).await?;
+        let mut edit = Edit { records: vec![self.record(CANCELLED, cascade)?], ..Edit::default() };
+        self.push_fallout(&fallout, &mut edit)?;
+        for ended in fallout.ended() {
+            let entries = found.entries.iter().filter(|entry| entry.cascades.iter().any(|id| ended == &**id));
+            for site in BTreeSet::from_iter(entries.map(|entry| &entry.owner)) {
+                edit.put.push(self.errand(site, &Order::Cancel(ended.clone()))?);
+            }
+        }
+        self.write(turn, edit).await?;
+        fallout.ended().for_each(|ended| self.abort_runs_of(ended));
+        Ok(true)
+    }
+
+    /// No site has the members of a stand-in, so they are read from the store.
+    async fn fallout(&self, cause: &CorrelationId, found: &Found) -> Result<Fallout> {
+        let lists = self.store().members_of(found.members_of.keys().cloned().collect()).await?;
+        let mut stand_ins = StandIns::default();
+        lists.iter().for_each(|(id, members)| stand_ins.insert(id, members));
+        let members = lists.values().flat_map(|members| members.cascades());
+        let cancelled = self.store().cancelled_among(members.chain(lists.keys()).collect()).await?;
+        let unfinished = found.with_entries();
+        Ok(stand_ins.fallout(cause, |id| cancelled.contains(id), |id| unfinished.contains(id)))
+    }
+
+    /// A site takes a stand-in for a cascade. If that is the cause, its record names the real one.
+    pub(super) async fn record_fallout(&self, mut fallout: Fallout, edit: &mut Edit) -> Result<()> {
+        let records = self.store().records_of([&fallout.cause], &[CANCELLED]).await?;
+        if let Some(row) = records.into_iter().find(|row| !row.id.is_empty()) {
+            fallout.cause = row.id.into();
+        }
+        self.push_fallout(&fallout, edit)
+    }
+
+    fn push_fallout(&self, fallout: &Fallout, edit: &mut Edit) -> Result<()> {
+        let now = self.runtime.clock.now();
+        rows::push_fallout(fallout, now, &mut edit.records).map_err(|error| Error::Store(error.into()))
+    }
+
+    /// The end of a run with this trail, if `cancelled` stops it.
+    pub(super) fn cancellation(&self, trail: &Trail, cancelled: &HashSet<CorrelationId>) -> Option<Landed> {
+        trail.is_cancelled(|id| cancelled.contains(id)).then(|| {
+            let cancelled = trail.cascades().filter(|id| cancelled.contains(*id)).cloned().collect();
+            Landed { is_cancelled: true, cancelled, ..self.nothing() }
+        })
+    }
+
+    pub(super) async fn why_aborted(&self, trail: &Trail) -> Result<Landed> {
+        let cancelled = self.store().cancelled_among(trail.cascades().collect()).await?;
+        // Only a prune can have removed the record, and then nothing of the cascade was left.
+        Ok(self.cancellation(trail, &cancelled).unwrap_or_else(|| self.nothing()))
+    }
+
+    /// Quicker than the heartbeat through which Temporal says so.
+    pub(super) fn abort_runs_of(&self, cascade: &CorrelationId) {
+        let running = lock(&self.running);
+        running.values().flatten().filter(|run| run.trail.is_cancelled(|id| id == cascade)).for_each(|run| run.abort());
+    }
+}
