@@ -5,6 +5,7 @@ mod artifacts;
 mod cascades;
 mod events;
 mod metrics;
+mod outcome;
 mod publishing;
 mod runs;
 mod summaries;
@@ -39,7 +40,7 @@ fn operations() -> Vec<Operation> {
         Op::post("/api/v1/artifacts", "Publish an artifact", publishing::publish)
             .body::<publishing::Publication>().reply::<publishing::Accepted>(),
         Op::post("/api/v1/artifacts/sync", "Publish, and wait for the cascade", publishing::publish_and_wait)
-            .body::<publishing::AwaitedPublication>().reply::<publishing::Outcome>(),
+            .body::<publishing::AwaitedPublication>().reply::<outcome::Outcome>(),
         Op::get("/api/v1/artifacts", "List artifacts", artifacts::list)
             .query::<artifacts::ListParams>().reply::<artifacts::ArtifactPage>(),
         Op::get("/api/v1/artifacts/summary", "Count artifacts", summaries::of_artifacts)

@@ -5,20 +5,18 @@ use std::time::Duration;
 use axum::http::StatusCode;
 use axum::{Extension, Json};
 use flock_core::__private::{Access, Submission, TypeInfo};
-use flock_core::store::Query;
-use flock_core::{AnyArtifact, CascadeState};
+use flock_core::AnyArtifact;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use tokio::time::Instant;
 
 use super::Reply;
-use super::cascades::state_name;
+use super::outcome::{Outcome, OutcomeFilters};
 use crate::extract::{Body, Caller};
 use crate::idempotency::{self, KeyedId};
 use crate::refusal::Refusal;
-use crate::wire::artifact::{Envelope, PARTITION};
-use crate::wire::filter::{MAX_PAGE, with_type};
+use crate::wire::artifact::PARTITION;
 use crate::wire::visibility::Visibility;
 
 /// Declares a body that begins with the fields of a publish. `#[serde(flatten)]` would let unknown fields through.
@@ -59,35 +57,12 @@ publication! {
     }
 }
 
-/// Which artifacts of the cascade to return.
-#[derive(Default, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-struct OutcomeFilters {
-    type_names: Option<Vec<String>>,
-    produced_by: Option<Vec<String>>,
-}
-
 #[derive(Serialize, JsonSchema)]
 pub(super) struct Accepted {
     /// Always `accepted`.
     status: &'static str,
     id: String,
     correlation_id: String,
-}
-
-#[derive(Serialize, JsonSchema)]
-pub(super) struct Outcome {
-    id: String,
-    correlation_id: String,
-    /// The oldest 500 that the caller may see, the published one among them.
-    artifacts: Vec<Envelope>,
-    /// Whether there are more, which the list of artifacts has.
-    truncated: bool,
-    /// Whether the cascade has completed or failed. It goes on after a timeout.
-    completed: bool,
-    /// `active`, `waiting`, `completed`, `failed` or `cancelled`.
-    state: &'static str,
-    duration_ms: u64,
 }
 
 pub(super) fn empty_object() -> Value {
@@ -135,36 +110,12 @@ pub(super) async fn publish_and_wait(
     } = body;
     let timeout = Some(timeout.unwrap_or(30.0)).filter(|seconds| (1.0..=300.0).contains(seconds));
     let timeout = timeout.ok_or_else(|| Refusal::malformed(["body", "timeout"], "it must be from 1 to 300 seconds"))?;
-    let OutcomeFilters { type_names, produced_by } = filters.unwrap_or_default();
-    if type_names.iter().chain(&produced_by).any(|names| names.len() > MAX_PAGE) {
-        return Err(Refusal::malformed(["body", "filters"], format!("a filter may have {MAX_PAGE} values")));
-    }
+    let query = filters.unwrap_or_default().into_query(&caller)?;
 
     let started = Instant::now();
     let publication = Publication { r#type, payload, visibility, tags, partition_key, correlation_id, topic };
     let artifact = publication.submit(&caller, key).await?;
-    let cascade = artifact.correlation_id();
-    _ = tokio::time::timeout_at(started + Duration::from_secs_f64(timeout), caller.flock().wait(cascade)).await;
-    // Retention may have dropped a cascade that has finished.
-    let state = match caller.flock().status(cascade).await {
-        Err(flock_core::Error::UnknownCascade(_)) => CascadeState::Completed,
-        status => status?.state(),
-    };
-
-    let mut query = Query::new().correlation_id(cascade).limit(MAX_PAGE + 1);
-    query = type_names.iter().flatten().fold(query, |query, name| with_type(query, name, &caller));
-    let mut artifacts = caller.query(produced_by.iter().flatten().fold(query, Query::produced_by)).await?;
-    let truncated = artifacts.len() > MAX_PAGE;
-    artifacts.truncate(MAX_PAGE);
-    Ok(Json(Outcome {
-        id: artifact.id().to_string(),
-        correlation_id: cascade.to_string(),
-        artifacts: Envelope::all(&artifacts, &caller).await?,
-        truncated,
-        completed: matches!(state, CascadeState::Completed | CascadeState::Failed),
-        state: state_name(state),
-        duration_ms: started.elapsed().as_millis() as u64,
-    }))
+    Ok(Json(Outcome::of(&artifact, query, &caller, started, Duration::from_secs_f64(timeout)).await?))
 }
 
 impl Publication {
