@@ -5,10 +5,10 @@ use std::ops::RangeInclusive;
 use flock_core::{Contract, EngineReply, ExpectedOutput};
 use serde_json::Value;
 
-use crate::LlmError;
 use crate::chat::OutputSchema;
 use crate::extract::extract;
 use crate::schema::{self, Definition, Dialect, Field, Kind, Shape};
+use crate::{LlmError, numbered};
 
 /// Beyond this many faults, a re-ask would only distract.
 const MAX_FAULTS: usize = 5;
@@ -32,7 +32,10 @@ impl<'a> Answer<'a> {
             if json.to_string().contains(r#""contentMediaType":"image/*""#) {
                 return Err(unfit("it has an `Image`, which a language model can read but not make".to_owned()));
             }
-            let shape = schema::read(type_name, &json, &mut definitions).map_err(unfit)?;
+            let mut shape = schema::read(type_name, &json, &mut definitions).map_err(unfit)?;
+            if output.is_for_each() {
+                shape = numbered::item(shape, *output.count().end());
+            }
             let name = schema::legal_name(type_name, |name| fields.iter().any(|field| field.name == name));
             fields.push(Field::required(name, if is_single(output) { shape } else { list_of(shape, output.count()) }));
         }
@@ -97,7 +100,11 @@ impl<'a> Answer<'a> {
         for (output, n, item) in values {
             // After a fault the rest is only checked, so that one re-ask can name them all.
             outputs = outputs.with_json(output, &item).unwrap_or_else(|fault| {
-                faults.push(if is_single(output) { fault.to_string() } else { format!("item {n}: {fault}") });
+                faults.push(match output {
+                    _ if output.is_for_each() => format!("the item for input {}: {fault}", n + 1),
+                    _ if is_single(output) => fault.to_string(),
+                    _ => format!("item {n}: {fault}"),
+                });
                 EngineReply::new()
             });
         }
@@ -109,6 +116,7 @@ impl<'a> Answer<'a> {
         let json = json.ok_or_else(|| format!("the field `{}` is missing", field.name))?;
         match schema::restore(json, &field.shape, &self.definitions)? {
             value if is_single(output) => Ok(vec![value]),
+            Value::Array(items) if output.is_for_each() => numbered::in_order(items, *output.count().start()),
             Value::Array(items) if output.count().contains(&items.len()) => Ok(items),
             Value::Array(items) => {
                 Err(format!("`{}` must have {} items, but has {}", field.name, in_words(output.count()), items.len()))
@@ -119,7 +127,7 @@ impl<'a> Answer<'a> {
 }
 
 fn is_single(output: &ExpectedOutput) -> bool {
-    output.count() == (1..=1)
+    output.count() == (1..=1) && !output.is_for_each()
 }
 
 fn list_of(item: Shape, count: RangeInclusive<usize>) -> Shape {

@@ -21,6 +21,7 @@ mod mcp;
 #[cfg(feature = "semantic")]
 mod minilm;
 mod model;
+mod numbered;
 mod prompt;
 mod schema;
 mod tools;

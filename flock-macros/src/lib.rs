@@ -58,6 +58,7 @@ pub fn flock_type(args: TokenStream, item: TokenStream) -> TokenStream {
 /// | In `publishes(A, B, ..)` | Meaning |
 /// |---|---|
 /// | `fan_out = 3`, `5..=20` or `0..` | How many of each type |
+/// | `fan_out = each` | One for each input or group of a `batch(..)`, in order. Each joins its own input's cascade |
 /// | `where = \|a\| ..` | Drops the outputs that do not pass |
 /// | `visibility = ..`, `tags("a")`, `topic = "a.b"` or `\|a\| ..` | Marks the outputs of this clause |
 ///

@@ -8,6 +8,7 @@ mod building;
 mod components;
 mod context;
 mod definitions;
+mod each;
 mod examples;
 mod failures;
 mod foundry;

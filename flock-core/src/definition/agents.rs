@@ -59,12 +59,14 @@ pub(super) fn read(name: &str, entry: &Entry<'_>, types: &Types, registry: &Regi
         behavior.states.extend(states);
     }
     let default = outputs::visibility(&visibility).unwrap_or(VisibilitySpec::Public);
+    let gates = gates::read(&consumes, types, &mut behavior).leak();
+    let takes_only_batches = !schedule.is_set() && gates.iter().all(|gate| gate.batch.is_some());
     let declared = AgentSpec {
         name: name.to_owned().leak(),
         doc: description.text().unwrap_or_default().trim(),
-        gates: gates::read(&consumes, types, &mut behavior).leak(),
+        gates,
         schedule: schedule.is_set().then(|| read_schedule(&schedule)).flatten(),
-        outputs: outputs::read(&publishes, default, types, &mut behavior).leak(),
+        outputs: outputs::read(&publishes, default, takes_only_batches, types, &mut behavior).leak(),
         labels: labels.names(),
         tenancy,
         model: model.name(),

@@ -12,6 +12,7 @@ use crate::agent::spec::{Amount, OutputSpec, Topic, VisibilitySpec};
 pub(super) fn read(
     publishes: &Entry<'_>,
     default: VisibilitySpec,
+    takes_only_batches: bool,
     types: &Types,
     behavior: &mut Behavior,
 ) -> Vec<OutputSpec> {
@@ -23,6 +24,10 @@ pub(super) fn read(
             if is_table { entry.keys(KEYS) } else { KEYS.map(|key| entry.get(key)) };
         entry.refuse_if(is_table && !name.is_set(), "it needs a `type`");
         let (amount, visibility) = (amount(&fan_out).unwrap_or(Amount::One), visibility(&own).unwrap_or(default));
+        fan_out.refuse_if(
+            amount == Amount::Each && !takes_only_batches,
+            "`each` is one output for each input of a batch: give every gate of the agent a `batch`, or remove `fan_out`",
+        );
         let (tags, topic) = (tags.names(), Topic::Fixed(topic.name()));
         let Some(info) = if is_table { &name } else { &entry }.find("type", types) else { continue };
         entry.refuse_if(
@@ -44,7 +49,10 @@ fn amount(entry: &Entry<'_>) -> Option<Amount> {
             let [min, max] = entry.keys(["min", "max"]);
             (min.read::<u32>("a whole number from 0").unwrap_or(0) as usize, max.count().unwrap_or(usize::MAX))
         }
-        Value::String(_) => return entry.fail("expected a number, or a table such as `{ min = 5, max = 20 }`"),
+        Value::String(word) if word == "each" => return Some(Amount::Each),
+        Value::String(_) => {
+            return entry.fail("expected a number, \"each\", or a table such as `{ min = 5, max = 20 }`");
+        }
         _ => entry.count().map(|count| (count, count))?,
     };
     if min > max { entry.fail("`min` is more than `max`") } else { Some(Amount::FanOut { min, max }) }

@@ -7,13 +7,13 @@ use futures_util::future::BoxFuture;
 use tracing::Instrument;
 
 use super::{Flock, namesake};
-use crate::agent::spec::Tenancy;
+use crate::agent::spec::{Amount, Tenancy};
 use crate::agent::{Agent, Signature};
 use crate::artifact::{Header, Origin};
 use crate::board::{Start, Trail};
 use crate::clock::Time;
 use crate::report::Fault;
-use crate::runtime::{Caller, Member, Run, Runtime, address, execute};
+use crate::runtime::{Caller, Groups, Member, Run, Runtime, address, execute};
 use crate::store::{Change, ChangeKind};
 use crate::trace::OpenSpan;
 use crate::types::{Value, Values};
@@ -92,6 +92,9 @@ impl<Output> Invoke<'_, Output> {
         let run = Run::new(member, start);
 
         let mut ctx = Ctx::new(runtime.clone(), run.clone());
+        if run.member.agent.declared.outputs.iter().any(|output| output.amount == Amount::Each) {
+            Groups::of(&ctx).map_err(Error::Refused)?;
+        }
         let (span, mut traced) = (ctx.span(), OpenSpan::run(&ctx));
         let work = async {
             let outputs = execute(&mut ctx).await?;

@@ -38,10 +38,13 @@ struct Call {
 fn digests(request: &EngineRequest) -> Result<Digests> {
     let (contract, behavior) = (request.contract(), &request.ctx().run.member.agent.behavior);
     let inputs = request.artifacts().iter().map(|it| Ok(json!([it.type_name(), it.schema(), it.to_json()?])));
-    let outputs = contract
-        .outputs()
-        .iter()
-        .map(|it| json!([it.type_name(), it.schema(), it.count().start(), it.count().end().min(&(u32::MAX as usize))]));
+    let outputs = contract.outputs().iter().map(|it| {
+        if it.is_for_each() {
+            json!([it.type_name(), it.schema(), "each", it.count().start()])
+        } else {
+            json!([it.type_name(), it.schema(), it.count().start(), it.count().end().min(&(u32::MAX as usize))])
+        }
+    });
     let tools = behavior.tools.iter().map(|tool| json!([tool.name(), tool.description(), tool.parameters()]));
     let parts = [
         ("instructions", json!([contract.description(), request.instructions()])),

@@ -35,7 +35,7 @@ pub(crate) fn check(name: ModelName<'_>, contract: &Contract) -> Result<(), LlmE
         return Err(cannot_decide(name.full));
     }
     for output in contract.outputs() {
-        if output.question().is_none() || !output.count().contains(&1) {
+        if output.question().is_none() || output.is_for_each() || !output.count().contains(&1) {
             let (agent, type_name) = (contract.agent(), output.type_name());
             let reason = format!(
                 "a run that decides gives one answer to each question and nothing else, so move {type_name} from \

@@ -32,15 +32,34 @@ pub(super) fn fenced(text: &str) -> String {
 
 /// One section for each input. The first of each type explains the type and its fields.
 pub(crate) fn sections(artifacts: &[AnyArtifact], images: &mut Vec<Image>) -> flock_core::Result<Vec<String>> {
+    sections_under("Input", artifacts, true, images)
+}
+
+/// The same for `fan_out = each`, where the inputs of one group share a number.
+pub(super) fn numbered(groups: &[Vec<AnyArtifact>], images: &mut Vec<Image>) -> flock_core::Result<Vec<String>> {
+    let mut sections = Vec::new();
+    for (group, number) in groups.iter().zip(1..) {
+        sections.extend(sections_under(&format!("Input {number}"), group, number == 1, images)?);
+    }
+    Ok(sections)
+}
+
+fn sections_under(
+    heading: &str,
+    artifacts: &[AnyArtifact],
+    explains_types: bool,
+    images: &mut Vec<Image>,
+) -> flock_core::Result<Vec<String>> {
     let mut sections = Vec::new();
     for of_one_type in artifacts.chunk_by(|a, b| a.type_name() == b.type_name()) {
         for (artifact, n) in of_one_type.iter().zip(1..) {
             let mut lines = vec![match of_one_type.len() {
-                1 => format!("# Input: {}", artifact.type_name()),
-                count => format!("# Input: {} ({n} of {count})", artifact.type_name()),
+                1 => format!("# {heading}: {}", artifact.type_name()),
+                count => format!("# {heading}: {} ({n} of {count})", artifact.type_name()),
             }];
             // An input is only read, so a schema that no model could write to costs it no more than its legend.
-            if n == 1
+            if explains_types
+                && n == 1
                 && let Ok(shape) = schema::read(artifact.type_name(), &artifact.schema(), &mut Vec::new())
             {
                 legend(&shape, "", &mut lines);

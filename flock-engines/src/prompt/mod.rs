@@ -31,7 +31,10 @@ impl Prompt {
         system.extend(guidance(request));
 
         let (mut sections, mut images) = (inputs::context(&request.context().await?)?, Vec::new());
-        sections.extend(input_sections(request.artifacts(), &mut images)?);
+        sections.extend(match &request.groups()[..] {
+            [] => input_sections(request.artifacts(), &mut images)?,
+            groups => inputs::numbered(groups, &mut images)?,
+        });
         Ok(Self { system, sections, images })
     }
 

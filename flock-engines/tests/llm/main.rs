@@ -2,6 +2,7 @@
 #![allow(clippy::unwrap_used)]
 
 mod decisions;
+mod each;
 mod failures;
 #[cfg(feature = "mcp")]
 mod mcp;

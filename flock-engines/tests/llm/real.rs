@@ -78,6 +78,28 @@ async fn the_embedded_model_gives_valid_outputs() {
 #[cfg(feature = "local")]
 #[tokio::test]
 #[ignore = "downloads a model of 720 MB"]
+async fn the_embedded_model_answers_each_input_of_a_batch() {
+    #[flock_type]
+    struct Place {
+        /// The city that the ticket names.
+        #[flock(length(max = 12))]
+        city: String,
+    }
+
+    #[agent(consumes(Ticket, batch(size = 3)), publishes(Place, fan_out = each))]
+    struct Locator;
+
+    let cities = ["Oslo", "Lima", "Cairo"];
+    let tickets = cities.map(|city| Ticket { text: format!("The office in {city} has no heating.") });
+    let model = Llm::new("local/HuggingFaceTB/SmolLM2-360M-Instruct");
+    let flock = Flock::builder().agent(Locator).engine(model).build().await.unwrap();
+    let places = flock.invoke(Locator, tickets.to_vec()).await.unwrap();
+    assert_eq!(places.iter().map(|place| &*place.city).collect::<Vec<_>>(), cities);
+}
+
+#[cfg(feature = "local")]
+#[tokio::test]
+#[ignore = "downloads a model of 720 MB"]
 async fn the_embedded_model_calls_a_tool_and_uses_its_result() {
     #[flock_type]
     struct Weather {

@@ -124,6 +124,9 @@ fn number(written: &Expr) -> Result<usize> {
     match written {
         Expr::Group(group) => number(&group.expr),
         Expr::Lit(ExprLit { lit: Lit::Int(literal), .. }) => Ok(whole_number(literal)? as usize),
-        _ => Err(Error::new_spanned(written, "`fan_out` takes a number, a range or `each`: `3`, `5..=20`, `0..`")),
+        _ => Err(Error::new_spanned(
+            written,
+            "`fan_out` takes a number, a range or a word: `3`, `5..=20`, `0..` or `each`",
+        )),
     }
 }
