@@ -131,3 +131,24 @@ fn a_definition_needs_a_batch_at_every_gate() {
         );
     }
 }
+
+#[tokio::test(start_paused = true)]
+async fn any_other_output_of_a_batch_cannot_pair_with_one_request() {
+    #[agent(consumes(A, batch(size = 3)), publishes(B))]
+    struct Digester;
+
+    #[agent(consumes(A, B))]
+    struct Writer;
+
+    let built = Flock::builder().agent(Digester).agent(Writer).engine(Invented::new(1)).build().await;
+    let error = built.unwrap_err().to_string();
+    assert!(error.contains("agent `writer` pairs `B` with the `A` of one request"), "{error}");
+
+    let definition = Definition::new("Hiring")
+        .signature("Applicant", "name")
+        .signature("Score", "points: int")
+        .agent("rank", json!({ "consumes": { "types": "Applicant", "batch": { "size": 5 } }, "publishes": "Score" }))
+        .agent("write", json!({ "consumes": ["Applicant", "Score"] }));
+    let error = definition.builder(&Registry::new()).unwrap_err().to_string();
+    assert!(error.contains("agent `write` pairs `Score` with the `Applicant` of one request"), "{error}");
+}

@@ -190,6 +190,11 @@ impl<'a> Links<'a> {
         self.starts[2 * agent + 1]..self.starts[2 * agent + 2]
     }
 
+    pub(super) const fn gate(&self, inlet: usize) -> &'static GateSpec {
+        let end = &self.ends[inlet];
+        &self.agents[end.agent].gates[end.gate]
+    }
+
     pub(super) const fn slot(&self, inlet: usize) -> &'static SlotSpec {
         let end = &self.ends[inlet];
         &self.agents[end.agent].gates[end.gate].slots[end.port]

@@ -3,6 +3,7 @@
 //! The compiler interprets this code, about a thousand times slower than it runs. So every check is linear in the
 //! size of the workflow, and only the wording of a problem that was already found may scan.
 
+mod batches;
 mod collect;
 mod cycles;
 mod feed;
@@ -10,6 +11,7 @@ mod feed;
 pub(crate) mod fixtures;
 mod links;
 mod names;
+mod origins;
 mod reach;
 mod report;
 mod routing;
@@ -56,6 +58,7 @@ const fn check(
     if types_are_distinct && !report.is_closed() {
         cycles::check_endless(&mut links, &mut arena, report);
         collect::check(&mut links, &mut arena, report);
+        batches::check(&names, &mut links, &mut arena, report);
     }
 }
 

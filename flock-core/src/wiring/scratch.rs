@@ -45,8 +45,8 @@ pub(super) struct Arena<'a> {
 }
 
 impl<'a> Arena<'a> {
-    /// The checks take about 32 rows, each at most half of [`len`] long. Nothing is given back.
-    pub(super) const ROWS: usize = 17;
+    /// The checks take about as much as 40 rows that are half of [`len`] long. Nothing is given back.
+    pub(super) const ROWS: usize = 21;
 
     pub(super) const fn new(zeros: &'a mut [usize]) -> Self {
         Self { free: zeros }

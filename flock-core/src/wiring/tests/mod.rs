@@ -1,5 +1,6 @@
 //! Each check with the mistake that it finds, and with the nearest wiring that is right.
 
+mod batches;
 mod cycles;
 mod index;
 mod names;
