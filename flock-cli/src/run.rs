@@ -120,6 +120,7 @@ struct Envelope {
     r#type: String,
     payload: Value,
     correlation_id: Option<String>,
+    reply_to: Option<String>,
     #[serde(default)]
     tags: Vec<String>,
     topic: Option<String>,
@@ -177,10 +178,10 @@ impl Job {
             return Ok((info, json, Submission { id, ..Submission::default() }));
         }
         let hint = |error| format!("{error}; without `--type`, a record is {{\"type\": .., \"payload\": ..}}");
-        let Envelope { r#type, payload, correlation_id, tags, topic, .. } =
+        let Envelope { r#type, payload, correlation_id, reply_to, tags, topic, .. } =
             Envelope::deserialize(json).map_err(hint)?;
-        let submission =
-            Submission { id, correlation_id: correlation_id.map(Into::into), tags, topic, ..Submission::default() };
+        let (correlation_id, reply_to) = (correlation_id.map(Into::into), reply_to.map(Into::into));
+        let submission = Submission { id, correlation_id, reply_to, visibility: None, tags, topic };
         Ok((self.access.input_named(&r#type).map_err(|error| error.to_string())?, payload, submission))
     }
 

@@ -24,6 +24,17 @@ pub enum Error {
     /// A publish had a type or an option that this flock does not take.
     #[error("{0}")]
     Refused(String),
+    /// A publish named nothing that it answers, and a gate holds several things that it could.
+    #[error("at {agent}, this {type_name} {}", ambiguous(.candidates))]
+    #[non_exhaustive]
+    Ambiguous {
+        /// The agent whose gate holds them.
+        agent: String,
+        /// The type of the publish.
+        type_name: &'static str,
+        /// Up to ten of them, oldest first.
+        candidates: Vec<ArtifactId>,
+    },
     /// `publish_many` stopped at one of its values.
     #[error("value {index} was refused, with {published} published before it: {cause}")]
     #[non_exhaustive]
@@ -119,4 +130,11 @@ pub(crate) fn with_causes(error: &(dyn std::error::Error + 'static)) -> String {
         let cause = cause.to_string();
         if text.contains(&cause) { text } else { format!("{text}: {cause}") }
     })
+}
+
+/// What follows the name of a publish that could pair with these, which are those that the reader may see.
+pub(crate) fn ambiguous(candidates: &[ArtifactId]) -> String {
+    let ids: Vec<_> = candidates.iter().map(|id| format!("`{id}`")).collect();
+    let named = if ids.is_empty() { String::new() } else { format!(" ({})", ids.join(", ")) };
+    format!("could pair with several inputs{named}; say which it answers with `reply_to`")
 }

@@ -94,14 +94,16 @@ impl Visibility {
     }
 
     /// Why an outside publish cannot have this visibility.
-    pub(crate) fn unfit_for_publish(&self) -> Option<&'static str> {
+    pub(crate) fn unfit_for_publish(&self, is_reply: bool) -> Option<&'static str> {
         match self {
-            Self::Inherit => Some("`Visibility::Inherit` needs inputs to inherit from, and a publish has none"),
+            Self::Inherit if !is_reply => {
+                Some("`Visibility::Inherit` needs inputs to inherit from, and a publish has none")
+            }
             Self::Labelled(labels) if labels.is_empty() => {
                 Some("`Visibility::labelled` has no label, so everyone would see it: give one, or use `Public`")
             }
-            Self::After(_, then) => then.unfit_for_publish(),
-            Self::All(parts) => parts.iter().find_map(Self::unfit_for_publish),
+            Self::After(_, then) => then.unfit_for_publish(is_reply),
+            Self::All(parts) => parts.iter().find_map(|part| part.unfit_for_publish(is_reply)),
             _ => None,
         }
     }

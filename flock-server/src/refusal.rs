@@ -73,7 +73,7 @@ impl From<Error> for Refusal {
             Error::UnknownArtifact(_) => return Self::new(StatusCode::NOT_FOUND, "artifact not found"),
             Error::Refused(_) => StatusCode::BAD_REQUEST,
             Error::UnknownAgent(_) | Error::UnknownCascade(_) => StatusCode::NOT_FOUND,
-            Error::Cancelled(_) => StatusCode::CONFLICT,
+            Error::Cancelled(_) | Error::Ambiguous { .. } => StatusCode::CONFLICT,
             Error::ShutDown => StatusCode::SERVICE_UNAVAILABLE,
             // These may name a host, a table or another caller's artifact.
             _ => {

@@ -57,7 +57,7 @@ async fn all_gathers_each_briefs_own_items_and_possibly_none() {
     assert!(flock.run_until_idle().await.unwrap().waiting().is_empty());
     let mut totals = totals(&flock).await;
     totals.sort();
-    assert_eq!(totals, [vec![], vec![0], vec![2, 1, 0]]);
+    assert_eq!(totals, [vec![], vec![0], vec![0, 1, 2]]);
     assert_eq!(flock.status("one").await.unwrap().state(), CascadeState::Completed);
 }
 
@@ -70,7 +70,7 @@ async fn after_an_upstream_failure_only_a_partial_gate_fires() {
     let flock = Flock::builder().agent(spread).agent(backwards).agent(gather).agent(lenient).build().await.unwrap();
     flock.publish(A { k: 1, v: 3 }).await.unwrap();
     let failed = flock.run_until_idle().await.unwrap_err();
-    assert_eq!(totals(&flock).await, [[2, 0]]);
+    assert_eq!(totals(&flock).await, [[0, 2]]);
     let waiting = sentences(failed.report().waiting());
     assert!(
         waiting[0].starts_with("gather holds A, 2 C and will not fire, because backwards failed upstream"),

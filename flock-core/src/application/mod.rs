@@ -101,8 +101,8 @@ impl Shared {
 
 impl Observer for Shared {
     fn published(&self, artifact: &AnyArtifact) {
-        let Header { info, origin, created_at, .. } = artifact.header();
-        if origin.is_some()
+        let Header { info, created_at, .. } = artifact.header();
+        if artifact.produced_by() != crate::agent::spec::EXTERNAL
             && self.terms.outputs.iter().any(|output| output.is(info))
             && let Some(outlet) = self.outlets().get_mut(artifact.correlation_id())
         {

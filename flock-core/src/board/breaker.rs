@@ -1,48 +1,66 @@
 //! Stops a loop that does not end.
+//!
+//! For each entry into a cycle and each agent of it, the breaker counts the runs whose work has come round to that agent
+//! again. A run that fans out counts once, and the runs that end a branch do not count.
 
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::{AgentId, Board, Doom, Input, Token, Trail};
-use crate::CorrelationId;
+use super::descent::Paired;
+use super::{AgentId, Board, Doom, Plan, Token, Trail};
 
 /// One artifact's entry into a cycle, and the agents of the cycle that have run since.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(super) struct Lap {
-    pub(super) cycle: u64,
-    pub(super) entry: u64,
-    pub(super) visited: Vec<u64>,
+    cycle: u64,
+    entry: u64,
+    visited: Vec<u64>,
+    /// The last run of each of them. A lap of format 1 has none.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    runs: Vec<u64>,
+    /// The earlier run of the same agent that the last of all has come round from.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    fed_by: Option<u64>,
+}
+
+impl Plan {
+    /// Notes a run in its trail. True if the work has come round to its agent. An input from outside the cycle is a new
+    /// entry, so bulk work is no loop.
+    pub(super) fn begin_lap<T: Token>(&self, agent: AgentId, paired: &Paired<'_, T>, trail: &mut Arc<Trail>) -> bool {
+        let Some(cycle) = self.agents[agent].cycle else { return false };
+        let name = self.agents[agent].name_hash;
+        let inputs = || paired.iter().map(|(_, token)| *token);
+        let from_outside = inputs().find(|input| input.trail().lap.as_ref().is_none_or(|lap| lap.cycle != cycle));
+        let mut lap = match (from_outside, &trail.lap) {
+            (None, Some(lap)) => Lap::clone(lap),
+            (entry, _) => {
+                let entry = entry.unwrap_or(paired[0].1).fingerprint();
+                Lap { cycle, entry, visited: Vec::new(), runs: Vec::new(), fed_by: None }
+            }
+        };
+        let run = inputs().fold(0, |run: u64, input| run.rotate_left(5) ^ input.fingerprint());
+        let earlier = lap.visited.iter().position(|visited| *visited == name);
+        if earlier.is_none() {
+            lap.visited.push(name);
+        }
+        lap.runs.resize(lap.visited.len(), run);
+        lap.fed_by = earlier.map(|at| std::mem::replace(&mut lap.runs[at], run));
+        Arc::make_mut(trail).lap = Some(Arc::new(lap));
+        earlier.is_some()
+    }
 }
 
 impl<T: Token> Board<T> {
-    pub(super) fn count_reentry(&mut self, cascade: &CorrelationId, entry: u64, agent: AgentId) -> u32 {
-        let runs = self.cascade_mut(cascade).rare().iterations.entry((entry, agent)).or_insert(1);
-        *runs = runs.saturating_add(1);
-        *runs
-    }
-
-    /// Counts only runs that come round to an agent again, so a wide fan-out inside a cycle is no loop. An input
-    /// from outside the cycle is a new entry, so neither is bulk work.
-    pub(super) fn count_lap(
-        &mut self,
-        agent: AgentId,
-        paired: &[Input<T>],
-        trail: &mut Arc<Trail>,
-    ) -> (bool, Option<Doom>) {
-        let Some(cycle) = self.plan.agents[agent].cycle else { return (false, None) };
-        let name = self.plan.agents[agent].name_hash;
-        let from_outside = |input: &&Input<T>| input.token.trail().lap.as_ref().is_none_or(|lap| lap.cycle != cycle);
-        let mut lap = match (paired.iter().find(from_outside), &trail.lap) {
-            (None, Some(lap)) => Lap::clone(lap),
-            (entry, _) => Lap { cycle, entry: entry.unwrap_or(&paired[0]).token.fingerprint(), visited: Vec::new() },
-        };
-        if !lap.visited.contains(&name) {
-            lap.visited.push(name);
-            Arc::make_mut(trail).lap = Some(Arc::new(lap));
-            return (false, None);
-        }
+    /// Counts a run that has come round to `agent`, and says whether that is once too often.
+    pub(crate) fn count_lap(&mut self, agent: AgentId, trail: &Trail) -> Option<Doom> {
+        let lap = trail.lap.as_ref()?;
         let limit = self.plan.limits.max_agent_iterations;
-        (true, (self.count_reentry(&trail.cascade, lap.entry, agent) > limit).then_some(Doom::Breaker { limit }))
+        let books = self.cascade_mut(&trail.cascade).rare();
+        let runs = books.iterations.entry((lap.entry, agent)).or_insert(1);
+        if *runs <= limit && lap.fed_by.is_none_or(|run| books.fed_loops.insert((agent, run))) {
+            *runs = runs.saturating_add(1);
+        }
+        (*runs > limit).then_some(Doom::Breaker { limit })
     }
 }

@@ -35,6 +35,9 @@ pub(super) struct Rare<T> {
     pub(super) fired: HashSet<(AgentId, SmallVec<[u64; 2]>)>,
     /// By entry into a cycle.
     pub(super) iterations: HashMap<(u64, AgentId), u32>,
+    /// The runs that `iterations` has counted.
+    #[cfg_attr(feature = "cluster", serde(default))]
+    pub(super) fed_loops: HashSet<(AgentId, u64)>,
     /// If it is isolated.
     pub(super) count_windows: HashMap<GateId, CountWindow>,
     parking: Option<Parking>,
@@ -65,8 +68,8 @@ impl<T> Default for Cascade<T> {
 impl<T> Cascade<T> {
     pub(super) fn rare(&mut self) -> &mut Rare<T> {
         self.rare.get_or_insert_with(|| {
-            let (gathers, fired, iterations, count_windows) = Default::default();
-            Box::new(Rare { gathers, fired, iterations, count_windows, parking: None })
+            let (gathers, fired, iterations, fed_loops, count_windows) = Default::default();
+            Box::new(Rare { gathers, fired, iterations, fed_loops, count_windows, parking: None })
         })
     }
 

@@ -1,7 +1,8 @@
 //! `all(T)`: fires once nothing in flight can still yield a `T` for the group that waits.
 //!
 //! Whatever could is a *source*: an upstream run, an embargoed input, or an armed `all` gate upstream. An armed group
-//! watches one source that fits its branch, and looks for another when that one ends.
+//! watches one source that fits its branch, and looks for another when that one ends. With none left, it watches an
+//! upstream gate that waits for somebody outside, if `asking` finds one.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -10,6 +11,7 @@ use foldhash::HashMap;
 
 use super::holding::{GroupKey, GroupState, HeldKey, Place};
 use super::line::{Entry, Fit, Line};
+use super::lineage::{Role, Side};
 use super::plan::{Bond, Feed, Plan};
 use super::{AgentId, Board, Effect, GateId, Input, Inputs, Seq, Token, Trail, Verdict};
 
@@ -37,7 +39,7 @@ pub(super) enum Upstream {
 #[cfg_attr(feature = "cluster", derive(serde::Serialize, serde::Deserialize))]
 pub(super) struct Source {
     seq: Seq,
-    upstream: Upstream,
+    pub(super) upstream: Upstream,
 }
 
 impl<T> Input<T> {
@@ -83,7 +85,9 @@ impl<T: Token> Board<T> {
         let seq = self.next_seq();
         for Feed { gate, .. } in self.feeds_of(upstream) {
             let branch = (!self.plan.gates[gate].awaits_every_branch).then(|| trail.clone());
-            self.gather(gate, trail).sources.insert(Entry { seq, trail: branch, tenant: None, value: Vec::new() });
+            let role = if matches!(upstream, Upstream::Run(_)) { Role::Run } else { Role::Descendant };
+            let source = Entry { seq, trail: branch, role, tenant: None, value: Vec::new() };
+            self.gather(gate, trail).sources.insert(source);
         }
         Source { seq, upstream }
     }
@@ -98,7 +102,8 @@ impl<T: Token> Board<T> {
             let gather = self.gather(gate, trail);
             let Some(source) = gather.sources.remove(seq) else { continue };
             if let Some(agent) = failed.filter(|_| bond == Bond::Required) {
-                gather.failures.insert(Entry { seq, trail: source.trail, tenant: None, value: agent });
+                let role = Role::Descendant;
+                gather.failures.insert(Entry { seq, trail: source.trail, role, tenant: None, value: agent });
             }
             self.to_recheck.extend(source.value);
         }
@@ -111,7 +116,8 @@ impl<T: Token> Board<T> {
             let failures = &mut self.gather(gate, trail).failures;
             let is_it =
                 |it: &&Entry<AgentId>| it.value == agent && it.trail.as_ref().is_none_or(|failed| failed == trail);
-            let seq = failures.fitting(&Fit::beside(trail, None), 0).find(is_it).map(|failure| failure.seq);
+            let fit = Fit::beside(Side { marks: &trail.marks, role: Role::Descendant }, None);
+            let seq = failures.fitting(&fit, 0).find(is_it).map(|failure| failure.seq);
             seq.into_iter().for_each(|seq| drop(failures.remove(seq)));
         }
         for held in self.cascade_mut(&trail.cascade).held.clone() {
@@ -132,9 +138,11 @@ impl<T: Token> Board<T> {
         self.keep_collected(&copy, held);
     }
 
-    pub(super) fn keep_collected(&mut self, Input { token, seq, verdict, .. }: &Input<T>, held: HeldKey) {
-        let (trail, tenant) = (Some(token.trail().clone()), verdict.tenant().cloned());
-        let entry = Entry { seq: *seq, trail, tenant, value: (token.clone(), held) };
+    pub(super) fn keep_collected(&mut self, input: &Input<T>, held: HeldKey) {
+        let Input { token, seq, verdict, .. } = input;
+        let trail = Some(self.plan.entering(verdict.gate, verdict.slot, token));
+        let tenant = verdict.tenant().cloned();
+        let entry = Entry { seq: *seq, trail, role: input.role(), tenant, value: (token.clone(), held) };
         self.gather(verdict.gate, token.trail()).collectable[verdict.slot].insert(entry);
     }
 
@@ -163,16 +171,19 @@ impl<T: Token> Board<T> {
         let Some(group) = self.groups.get(key) else { return };
         let GroupState::Armed { trail, source } = &group.state else { return };
         let (gate, trail, source, tenant) = (group.gate, trail.clone(), *source, group.tenant.clone());
-        let (gather, fit) = (self.gather(gate, &trail), Fit::beside(&trail, tenant.as_deref()));
+        let role = if let [only] = group.members[..] { self.held[only].input.role() } else { Role::Descendant };
+        let fit = Fit::beside(Side { marks: &trail.marks, role }, tenant.as_deref());
+        self.groups[key].asking = None;
+        let gather = self.gather(gate, &trail);
 
         if let Some(awaited) = gather.sources.newest_fitting(&fit).map(|source| source.seq) {
             gather.sources.get_mut(awaited).into_iter().for_each(|watchers| watchers.push(key));
         } else if let Some(agent) = gather.failures.newest_fitting(&fit).map(|failure| failure.value) {
             self.groups[key].state = GroupState::Blocked { agent, trail: trail.clone(), source };
             self.end_source(source.seq, source.upstream, &trail, Some(agent));
-        } else {
+        } else if !self.await_answer(key, &trail, &fit) {
             let mut collected = Vec::new();
-            for (slot, line) in gather.collectable.iter().enumerate() {
+            for (slot, line) in self.gather(gate, &trail).collectable.iter().enumerate() {
                 collected.extend(line.fitting(&fit, 0).map(|Entry { seq, tenant, value: (token, held), .. }| {
                     let verdict = Verdict::new(gate, slot, tenant.clone(), super::Finding::Accepted);
                     (*held, Input { token: token.clone(), seq: *seq, plain: false, verdict })
@@ -197,6 +208,9 @@ impl<T: Token> Board<T> {
         for mut own in by_tenant.into_values() {
             own.extend(&shared);
             own.sort_by_key(|input| (input.verdict.slot, input.seq));
+            for slot in own.chunk_by_mut(|a, b| a.verdict.slot == b.verdict.slot) {
+                self.plan.sort_by_branch(slot, |input| &input.token.trail().marks);
+            }
             self.start_with_collected(paired, &own);
         }
     }

@@ -21,6 +21,9 @@ pub(super) struct Held<T> {
     pub(super) input: Input<T>,
     pub(super) place: Place,
     timer: Option<TimerKey>,
+    /// The armed groups downstream that wait for it to be answered.
+    #[cfg_attr(feature = "cluster", serde(default))]
+    pub(super) watchers: Vec<GroupKey>,
 }
 
 #[cfg_attr(feature = "cluster", derive(serde::Serialize, serde::Deserialize))]
@@ -44,6 +47,9 @@ pub(super) struct Group {
     pub(super) gate: GateId,
     pub(super) tenant: Option<Arc<str>>,
     pub(super) state: GroupState,
+    /// The gate upstream that waits for somebody outside, while it is armed.
+    #[cfg_attr(feature = "cluster", serde(default))]
+    pub(super) asking: Option<GateId>,
 }
 
 #[cfg_attr(feature = "cluster", derive(serde::Serialize, serde::Deserialize))]
@@ -65,7 +71,7 @@ impl<T: Token> Board<T> {
     pub(super) fn hold(&mut self, input: Input<T>, place: Place) -> HeldKey {
         let timed = self.leaves_by_itself(&input, &place);
         let trail = input.token.trail().clone();
-        let key = self.held.insert(Held { input, place, timer: None });
+        let key = self.held.insert(Held { input, place, timer: None, watchers: Vec::new() });
         self.note_held(&trail, key, timed);
         key
     }
@@ -75,7 +81,8 @@ impl<T: Token> Board<T> {
     }
 
     pub(super) fn hold_group(&mut self, inputs: Inputs<T>, state: GroupState) -> GroupKey {
-        let group = Group { members: SmallVec::new(), gate: inputs[0].verdict.gate, tenant: tenant_of(&inputs), state };
+        let (gate, tenant) = (inputs[0].verdict.gate, tenant_of(&inputs));
+        let group = Group { members: SmallVec::new(), gate, tenant, state, asking: None };
         let group = self.groups.insert(group);
         self.groups[group].members = inputs.into_iter().map(|input| self.hold(input, Place::Group(group))).collect();
         group
@@ -83,7 +90,8 @@ impl<T: Token> Board<T> {
 
     /// Takes an input out to use it. `None` if it has already left.
     pub(super) fn release(&mut self, key: HeldKey) -> Option<Input<T>> {
-        let Held { input, place, timer } = self.held.remove(key)?;
+        let Held { input, place, timer, watchers } = self.held.remove(key)?;
+        watchers.into_iter().for_each(|group| self.end_question(group));
         self.clear_timer(timer);
         self.note_released(input.token.trail(), self.leaves_by_itself(&input, &place));
         match place {
@@ -129,7 +137,7 @@ impl<T: Token> Board<T> {
         let mut partners = Inputs::new();
         if let Some(Input { token, verdict, .. }) = self.evict(key, &mut partners) {
             self.deliver_again(partners);
-            self.effects.push_back(Effect::Expired { gate: verdict.gate, token, reason });
+            self.effects.push_back(Effect::Expired { gate: verdict.gate, token, reason, candidates: Vec::new() });
         }
     }
 

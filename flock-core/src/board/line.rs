@@ -6,6 +6,7 @@ use std::sync::Arc;
 use foldhash::HashMap;
 use smallvec::SmallVec;
 
+use super::lineage::{Role, Side};
 use super::{Seq, Trail};
 use crate::wiring::hash_name;
 
@@ -23,25 +24,37 @@ pub(super) struct Entry<V> {
     pub(super) seq: Seq,
     /// `None` where pairing crosses cascades, and branches do not count.
     pub(super) trail: Option<Arc<Trail>>,
+    #[cfg_attr(feature = "cluster", serde(default))]
+    pub(super) role: Role,
     pub(super) tenant: Option<Arc<str>>,
     pub(super) value: V,
+}
+
+impl<V> Entry<V> {
+    pub(super) fn side(&self) -> Option<Side<'_>> {
+        Some(Side { marks: &self.trail.as_ref()?.marks, role: self.role })
+    }
 }
 
 /// What an entry must be able to stand beside.
 #[derive(Clone, Default)]
 pub(super) struct Fit<'a> {
-    pub(super) trails: SmallVec<[&'a Trail; 2]>,
+    pub(super) sides: SmallVec<[Side<'a>; 2]>,
     pub(super) tenant: Option<&'a str>,
 }
 
 impl<'a> Fit<'a> {
-    pub(super) fn beside(trail: &'a Trail, tenant: Option<&'a str>) -> Self {
-        Self { trails: SmallVec::from_slice(&[trail]), tenant }
+    pub(super) fn beside(side: Side<'a>, tenant: Option<&'a str>) -> Self {
+        Self { sides: SmallVec::from_slice(&[side]), tenant }
     }
 
     fn admits<V>(&self, entry: &Entry<V>) -> bool {
-        self.tenant.zip(entry.tenant.as_deref()).is_none_or(|(mine, theirs)| mine == theirs)
-            && entry.trail.as_ref().is_none_or(|theirs| self.trails.iter().all(|mine| mine.may_pair(theirs)))
+        self.admits_input(entry.side(), entry.tenant.as_deref())
+    }
+
+    pub(super) fn admits_input(&self, side: Option<Side<'_>>, tenant: Option<&str>) -> bool {
+        self.tenant.zip(tenant).is_none_or(|(mine, theirs)| mine == theirs)
+            && side.is_none_or(|theirs| self.sides.iter().all(|mine| mine.may_pair(theirs)))
     }
 
     /// The only items of this fan-out that can fit, or `None` if any can.
@@ -49,7 +62,8 @@ impl<'a> Fit<'a> {
         if fan_out == TENANTS {
             return self.tenant.map(|tenant| [hash_name(tenant)].into());
         }
-        self.trails.iter().find_map(|trail| trail.mark(fan_out)).map(|mark| mark.items().into())
+        let mut branches = self.sides.iter().flat_map(|side| side.branches());
+        branches.find(|(key, _)| *key == fan_out).map(|(_, items)| items.into())
     }
 }
 
@@ -168,8 +182,8 @@ impl<V> Indexed<V> {
 
 /// Where an entry is filed. A mark of several items is left out, which only makes it a candidate more often.
 fn path<V>(entry: &Entry<V>) -> impl Iterator<Item = (u64, u64)> {
-    let marks = entry.trail.iter().flat_map(|trail| &trail.marks).take(INDEXED_MARKS);
-    let items = marks.filter_map(|mark| if let [item] = mark.items() { Some((mark.fan_out, *item)) } else { None });
+    let branches = entry.side().into_iter().flat_map(Side::branches).take(INDEXED_MARKS);
+    let items = branches.filter_map(|(fan_out, items)| if let [item] = items { Some((fan_out, *item)) } else { None });
     entry.tenant.iter().map(|tenant| (TENANTS, hash_name(tenant))).chain(items)
 }
 

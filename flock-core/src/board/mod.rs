@@ -2,23 +2,30 @@
 //!
 //! Verdicts, completions, cancellations and the time go in. [`Effect`]s and the next deadline come out. An accepted
 //! input passes through up to three stages: `pairing` finds its partners, `batch` or `gather` may hold the group
-//! back, and `runs` starts it. `holding` keeps the books on whatever waits in between.
+//! back, and `runs` starts it. `holding` keeps the books on whatever waits in between. `lineage` says which artifacts
+//! belong together, and `answers` what a publish belongs to.
 
+mod answers;
+mod asking;
 mod batch;
+mod bits;
 mod breaker;
 mod cancel;
 mod cascade;
+mod descent;
 mod gather;
 mod holding;
 mod line;
-mod marks;
+mod lineage;
 mod members;
 mod pairing;
 mod plan;
 mod restore;
 mod runs;
+mod search;
 #[cfg(feature = "cluster")]
 mod sharded;
+mod slots;
 mod stalls;
 mod stand_ins;
 #[cfg(test)]
@@ -32,9 +39,11 @@ use foldhash::HashMap;
 use slotmap::SlotMap;
 use smallvec::SmallVec;
 
+pub(crate) use self::answers::Ambiguity;
 use self::batch::Batch;
 use self::cascade::{Cascade, Parked};
 use self::holding::{Group, GroupKey, Held, HeldKey, Place};
+use self::lineage::{Role, Side};
 pub(crate) use self::members::Members;
 pub use self::pairing::JoinKey;
 use self::pairing::{CountWindow, Pool, Scope};
@@ -79,6 +88,9 @@ pub(crate) struct Arrival<T> {
 pub(crate) struct Verdict {
     pub(crate) gate: GateId,
     pub(crate) slot: usize,
+    /// It is a publish, and no other gate that leads to this one has accepted it.
+    #[cfg_attr(feature = "cluster", serde(default, skip_serializing_if = "std::ops::Not::not"))]
+    pub(crate) is_alone: bool,
     /// Boxed, because verdicts are moved often and most have neither.
     details: Option<Box<(Option<Arc<str>>, Finding)>>,
 }
@@ -86,7 +98,7 @@ pub(crate) struct Verdict {
 impl Verdict {
     pub(crate) fn new(gate: GateId, slot: usize, tenant: Option<Arc<str>>, finding: Finding) -> Self {
         let is_plain = tenant.is_none() && matches!(finding, Finding::Accepted);
-        Self { gate, slot, details: (!is_plain).then(|| Box::new((tenant, finding))) }
+        Self { gate, slot, is_alone: false, details: (!is_plain).then(|| Box::new((tenant, finding))) }
     }
 
     /// Set only for a `per_tenant` agent.
@@ -117,6 +129,8 @@ pub(crate) enum Effect<T> {
         gate: GateId,
         token: T,
         reason: ExpiryReason,
+        /// What an ambiguous publish could have paired with.
+        candidates: Vec<T>,
     },
     /// A gate has let go of an input that it has no more use for, as after a cancellation.
     Dropped(GateId, T),
@@ -134,6 +148,17 @@ struct Input<T> {
     seq: Seq,
     plain: bool,
     verdict: Verdict,
+}
+
+impl<T: Token> Input<T> {
+    fn role(&self) -> Role {
+        Role::of_input(&self.token.trail().marks, self.token.fingerprint(), self.verdict.is_alone)
+    }
+
+    /// `trail` is its own, once it has come through its slot.
+    fn side<'a>(&self, trail: &'a Trail) -> Side<'a> {
+        Side { marks: &trail.marks, role: self.role() }
+    }
 }
 
 type Inputs<T> = SmallVec<[Input<T>; 2]>;
@@ -168,6 +193,11 @@ pub(crate) struct Board<T> {
     batches: HashMap<batch::BatchKey, Batch>,
     timers: BTreeMap<TimerKey, Timer>,
     parked: Parked,
+    /// The inputs whose group would be a guess.
+    #[cfg_attr(feature = "cluster", serde(default))]
+    undecided: HashMap<CorrelationId, Vec<answers::Undecided>>,
+    #[cfg_attr(feature = "cluster", serde(default))]
+    to_decide: Vec<CorrelationId>,
     /// Armed `all` gates to look at, once everything that this step starts is known.
     to_recheck: VecDeque<GroupKey>,
     to_settle: Vec<CorrelationId>,
@@ -194,6 +224,8 @@ impl<T: Token> Board<T> {
             batches: HashMap::default(),
             timers: BTreeMap::new(),
             parked: Parked::default(),
+            undecided: HashMap::default(),
+            to_decide: Vec::new(),
             to_recheck: VecDeque::new(),
             to_settle: Vec::new(),
             effects: VecDeque::new(),
@@ -261,7 +293,9 @@ impl<T: Token> Board<T> {
 
     fn conclude(&mut self) {
         loop {
-            if let Some(group) = self.to_recheck.pop_front() {
+            if let Some(cascade) = self.to_decide.pop() {
+                self.decide_in(cascade);
+            } else if let Some(group) = self.to_recheck.pop_front() {
                 self.recheck(group);
             } else if let Some(cascade) = self.to_settle.pop() {
                 self.settle(cascade);

@@ -6,9 +6,11 @@ use std::collections::hash_map::Entry as MapEntry;
 use smallvec::SmallVec;
 
 use super::holding::{HeldKey, Place};
-use super::line::{Entry, Fit, Line};
-use super::{Board, Finding, GateId, Input, Inputs, Seq, Timer, Token, Trail};
-use crate::agent::spec::{GateSpec, Pairing, Window};
+use super::line::{Entry, Line};
+use super::plan::GatePlan;
+use super::search::Search;
+use super::{Board, Finding, GateId, Input, Inputs, Seq, Timer, Token, Verdict};
+use crate::agent::spec::{Pairing, Window};
 use crate::{CorrelationId, ExpiryReason};
 
 /// The value that a `join` pairs on, as bytes that are equal when the values are.
@@ -37,6 +39,12 @@ pub(super) enum Scope {
 /// The inputs that wait in one scope, by slot.
 pub(super) type Pool = SmallVec<[Line<HeldKey>; 2]>;
 
+impl GatePlan {
+    pub(super) fn empty_pool(&self) -> Pool {
+        self.slots.iter().map(|_| Line::default()).collect()
+    }
+}
+
 #[derive(Default)]
 #[cfg_attr(feature = "cluster", derive(serde::Serialize, serde::Deserialize))]
 pub(super) struct CountWindow {
@@ -61,43 +69,67 @@ impl<T: Token> Board<T> {
             _ => Scope::Cascade(input.token.trail().cascade.clone()),
         };
         // A plain publish pairs with its own cascade too, so it visits that pool while this input looks for partners.
-        let founder = if open && !input.plain { self.founder(&input) } else { None };
-        founder.into_iter().for_each(|founder| self.move_to_pool(founder, scope.clone()));
+        let mut founder = None;
+        if open && !input.plain {
+            self.skip_released(&input.token.trail().cascade);
+            founder = self.founder(gate, &input.token.trail().cascade);
+        }
+        if let Some(founder) = founder {
+            self.move_to_pool(founder, scope.clone());
+        }
 
-        let search = |scope: &Scope| Search::partners(spec, self.pools.get(&(gate, scope.clone()))?, &input, scope);
         // After an embargo, the rest of a plain publish's cascade may be there before it.
         let own = (open && input.plain).then(|| Scope::Cascade(input.token.trail().cascade.clone()));
-        let partners = own.as_ref().and_then(search).or_else(|| search(&scope));
-        let outcome = match partners {
-            Some(partners) => {
-                let mut group = Inputs::new();
-                partners.iter().filter_map(|&held| self.release(held)).for_each(|partner| group.push(partner));
-                group.push(input);
-                group.sort_unstable_by_key(|member| (member.verdict.slot, member.seq));
-                Ok(group)
-            }
+        let partners = own.and_then(|own| self.partners(&input, own)).or_else(|| self.partners(&input, scope.clone()));
+        let may_guess = self.plan.gates[gate].pairs_by_lineage && !open;
+        let is_guess = may_guess && partners.as_ref().is_some_and(|it| !self.guesses(&input, it).is_empty());
+        let outcome = match partners.filter(|_| !is_guess) {
+            Some(partners) => Ok(self.take_group(input, &partners)),
             None => {
                 let held = self.hold(input, Place::Pool(scope.clone()));
                 self.enter_pool(held, scope);
+                self.note_undecided(held, is_guess);
                 Err(held)
             }
         };
-        founder.into_iter().for_each(|founder| self.move_to_pool(founder, Scope::Shared));
+        if let Some(founder) = founder {
+            self.move_to_pool(founder, Scope::Shared);
+        }
         if let Pairing::Join(window) = spec.pairing {
             self.advance_window(gate, isolated.as_ref(), window, outcome.as_ref().err().copied());
         }
         outcome.ok()
     }
 
-    /// The plain publish that began this input's cascade, if it waits at the same gate. It is first in the list.
-    fn founder(&mut self, input: &Input<T>) -> Option<HeldKey> {
-        let keys = &mut self.cascades.get_mut(&input.token.trail().cascade)?.held;
-        while keys.pop_front_if(|key| !self.held.contains_key(*key)).is_some() {}
-        let mut plain =
-            keys.iter().filter_map(|&key| Some((key, self.held.get(key)?))).take_while(|(_, held)| held.input.plain);
-        let found = plain
-            .find(|(_, held)| held.input.verdict.gate == input.verdict.gate && matches!(held.place, Place::Pool(_)));
+    fn partners(&self, input: &Input<T>, scope: Scope) -> Option<SmallVec<[HeldKey; 4]>> {
+        let Verdict { gate, slot, .. } = input.verdict;
+        let has_branches = matches!(scope, Scope::Cascade(_));
+        let pool = self.pools.get(&(gate, scope))?;
+        let trail = has_branches.then(|| self.plan.entering(gate, slot, &input.token));
+        Search::new(self.plan.gates[gate].spec, pool, input, trail.as_deref()).partners()
+    }
+
+    pub(super) fn take_group(&mut self, input: Input<T>, partners: &[HeldKey]) -> Inputs<T> {
+        let mut group = Inputs::new();
+        partners.iter().filter_map(|&held| self.release(held)).for_each(|partner| group.push(partner));
+        group.push(input);
+        group.sort_unstable_by_key(|member| (member.verdict.slot, member.seq));
+        group
+    }
+
+    /// The plain publish that began a cascade, if it waits at this gate. It is first in the list.
+    pub(super) fn founder(&self, gate: GateId, cascade: &CorrelationId) -> Option<HeldKey> {
+        let held = self.cascades.get(cascade)?.held.iter().filter_map(|&key| Some((key, self.held.get(key)?)));
+        let mut plain = held.take_while(|(_, held)| held.input.plain);
+        let found = plain.find(|(_, held)| held.input.verdict.gate == gate && matches!(held.place, Place::Pool(_)));
         found.map(|(key, _)| key)
+    }
+
+    /// Spares the next look for a founder the inputs that have gone.
+    pub(super) fn skip_released(&mut self, cascade: &CorrelationId) {
+        if let Some(cascade) = self.cascades.get_mut(cascade) {
+            while cascade.held.pop_front_if(|key| !self.held.contains_key(*key)).is_some() {}
+        }
     }
 
     fn move_to_pool(&mut self, key: HeldKey, scope: Scope) {
@@ -110,12 +142,12 @@ impl<T: Token> Board<T> {
     }
 
     fn enter_pool(&mut self, key: HeldKey, scope: Scope) {
-        let Input { token, seq, verdict, .. } = &self.held[key].input;
-        let trail = matches!(scope, Scope::Cascade(_)).then(|| token.trail().clone());
-        let slots = self.plan.gates[verdict.gate].spec.slots;
+        let input @ Input { token, seq, verdict, .. } = &self.held[key].input;
+        let trail = matches!(scope, Scope::Cascade(_)).then(|| self.plan.entering(verdict.gate, verdict.slot, token));
+        let entry = Entry { seq: *seq, trail, role: input.role(), tenant: verdict.tenant().cloned(), value: key };
         let pool =
-            self.pools.entry((verdict.gate, scope)).or_insert_with(|| slots.iter().map(|_| Line::default()).collect());
-        pool[verdict.slot].insert(Entry { seq: *seq, trail, tenant: verdict.tenant().cloned(), value: key });
+            self.pools.entry((verdict.gate, scope)).or_insert_with(|| self.plan.gates[verdict.gate].empty_pool());
+        pool[verdict.slot].insert(entry);
         self.pooled[verdict.gate][verdict.slot] += 1;
     }
 
@@ -172,84 +204,6 @@ impl<T: Token> Board<T> {
             let window = self.count_windows.entry(gate).or_default();
             window.accepted = window.accepted.max(accepted);
             self.expire_beyond(gate, None, within);
-        }
-    }
-}
-
-/// A backtracking search for a group that contains the new input.
-struct Search<'a> {
-    spec: &'a GateSpec,
-    pool: &'a Pool,
-    /// The new input comes first, and has no key.
-    chosen: SmallVec<[Choice<'a>; 4]>,
-}
-
-struct Choice<'a> {
-    slot: usize,
-    trail: Option<&'a Trail>,
-    tenant: Option<&'a str>,
-    held: Option<(Seq, HeldKey)>,
-}
-
-impl<'a> Search<'a> {
-    fn partners<T: Token>(
-        spec: &'a GateSpec,
-        pool: &'a Pool,
-        input: &'a Input<T>,
-        scope: &Scope,
-    ) -> Option<SmallVec<[HeldKey; 4]>> {
-        let trail = matches!(scope, Scope::Cascade(_)).then(|| &**input.token.trail());
-        let first = Choice {
-            slot: input.verdict.slot,
-            trail,
-            tenant: input.verdict.tenant().map(|tenant| &**tenant),
-            held: None,
-        };
-        let mut search = Self { spec, pool, chosen: SmallVec::from_iter([first]) };
-        search.complete().then(|| search.chosen.iter().filter_map(|choice| Some(choice.held?.1)).collect())
-    }
-
-    fn complete(&mut self) -> bool {
-        let open = (0..self.pool.len()).filter(|&slot| self.lacks(slot) > 0);
-        // Taking turns between the slots rules out a wrong branch after one choice, not after a whole count.
-        let Some(slot) = open.clone().min_by_key(|&slot| self.of_slot(slot).count()) else { return true };
-        let cannot_fill = |slot: usize| {
-            let (fit, lacks) = (self.fit(slot), self.lacks(slot));
-            self.pool[slot].len() < lacks
-                || self.pool[slot].fitting(&fit, self.last_chosen(slot)).nth(lacks - 1).is_none()
-        };
-        if open.filter(|&other| other != slot || self.lacks(slot) > 1).any(cannot_fill) {
-            return false;
-        }
-        let (pool, fit) = (self.pool, self.fit(slot));
-        for entry in pool[slot].fitting(&fit, self.last_chosen(slot)) {
-            let held = Some((entry.seq, entry.value));
-            self.chosen.push(Choice { slot, trail: entry.trail.as_deref(), tenant: entry.tenant.as_deref(), held });
-            if self.complete() {
-                return true;
-            }
-            self.chosen.pop();
-        }
-        false
-    }
-
-    fn of_slot(&self, slot: usize) -> impl Iterator<Item = &Choice<'a>> {
-        self.chosen.iter().filter(move |choice| choice.slot == slot)
-    }
-
-    fn lacks(&self, slot: usize) -> usize {
-        self.spec.slots[slot].take.paired() - self.of_slot(slot).count()
-    }
-
-    fn last_chosen(&self, slot: usize) -> Seq {
-        self.of_slot(slot).filter_map(|choice| choice.held).last().map_or(0, |(seq, _)| seq)
-    }
-
-    /// Branches keep different types apart; tenants keep everything apart.
-    fn fit(&self, slot: usize) -> Fit<'a> {
-        Fit {
-            trails: self.chosen.iter().filter(|choice| choice.slot != slot).filter_map(|choice| choice.trail).collect(),
-            tenant: self.chosen.iter().find_map(|choice| choice.tenant),
         }
     }
 }

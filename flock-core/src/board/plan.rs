@@ -5,7 +5,10 @@ use std::time::Duration;
 
 use foldhash::{HashMap, HashSet};
 
+use super::lineage::MarkedTypes;
+use super::slots::{Links, SlotPlan};
 use crate::agent::spec::{AgentSpec, GateSpec, Pairing, Take};
+use crate::types::TypeInfo;
 use crate::wiring::{can_feed, hash_name};
 use crate::{FlockType, WorkflowError};
 
@@ -28,6 +31,7 @@ pub(crate) struct Plan {
     pub(crate) limits: Limits,
     /// Some gate has an `all(..)`.
     pub(super) gathers: bool,
+    pub(super) marked: MarkedTypes,
 }
 
 pub(crate) struct GatePlan {
@@ -41,6 +45,11 @@ pub(crate) struct GatePlan {
     pub(super) open: bool,
     /// A count gate upstream merges branches, so work on any branch may still yield what it collects.
     pub(super) awaits_every_branch: bool,
+    /// It has several types, and no `join` or `scope`.
+    pub(super) pairs_by_lineage: bool,
+    pub(super) slots: Vec<SlotPlan>,
+    /// The gates upstream of its `all(..)` that may wait for somebody outside.
+    pub(super) asking: Vec<GateId>,
 }
 
 pub(crate) struct AgentPlan {
@@ -79,16 +88,17 @@ impl Bond {
 }
 
 impl Plan {
-    pub(crate) fn new(specs: &[AgentSpec<'_>], limits: Limits) -> Self {
+    /// `inputs` are the types that a workflow declares as such.
+    pub(crate) fn new(specs: &[AgentSpec<'_>], inputs: &[&'static TypeInfo], limits: Limits) -> Self {
         let mut publishers = HashMap::<u64, Vec<_>>::default();
         for (agent, spec) in specs.iter().enumerate() {
             spec.outputs
                 .iter()
                 .for_each(|output| publishers.entry(output.info.name_hash).or_default().push((agent, output)));
         }
-        let mut plan = Self { gates: Vec::new(), agents: Vec::new(), limits, gathers: false };
-        // For each gate and slot, the agents that can fill it.
+        let mut plan = Self { limits, ..Self::default() };
         let mut fillers: Vec<Vec<Vec<AgentId>>> = Vec::new();
+        let mut makers: Vec<Vec<Vec<AgentId>>> = Vec::new();
         let mut upstream = vec![Vec::new(); specs.len()];
         for (agent, spec) in specs.iter().enumerate() {
             let first = plan.gates.len();
@@ -104,6 +114,8 @@ impl Plan {
                     able.chain(deciders).map(|(producer, _)| *producer).collect::<Vec<_>>()
                 });
                 fillers.push(by_slot.collect());
+                let of_type = gate.slots.iter().map(|slot| publishers.get(&slot.info.name_hash).into_iter().flatten());
+                makers.push(of_type.map(|outputs| outputs.map(|(producer, _)| *producer).collect()).collect());
                 upstream[agent].extend(fillers[plan.gates.len()].iter().flatten());
                 let published =
                     |type_hash| type_hash == WorkflowError::INFO.name_hash || publishers.contains_key(&type_hash);
@@ -124,6 +136,8 @@ impl Plan {
         for (gate, fillers) in fillers.iter().enumerate() {
             plan.find_feeds(gate, fillers, &upstream, specs);
         }
+        plan.plan_slots(&Links { specs, inputs, fillers: &fillers, publishers: &makers, upstream: &upstream });
+        plan.marked = MarkedTypes::new(&plan, specs);
         plan
     }
 
@@ -190,6 +204,9 @@ impl GatePlan {
             gathers,
             open: spec.pairing == Pairing::Cascade && !gathers && may_open,
             awaits_every_branch: false,
+            pairs_by_lineage: spec.pairing == Pairing::Cascade && spec.slots.len() > 1,
+            slots: Vec::new(),
+            asking: Vec::new(),
         }
     }
 }
@@ -202,7 +219,7 @@ impl Take {
 }
 
 /// The agents not yet `seen` that `roots` lead to, each after those that it leads to. A long chain needs no deep stack.
-fn post_order(
+pub(super) fn post_order(
     roots: impl IntoIterator<Item = AgentId>,
     edges: &[Vec<AgentId>],
     seen: &mut HashSet<AgentId>,

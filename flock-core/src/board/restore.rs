@@ -31,8 +31,8 @@ impl<T: Token> Board<T> {
         if self.plan.agents[agent].gates.len() > 1 {
             trail.cascades().for_each(|cascade| _ = self.note_firing(cascade, agent, inputs.iter().copied()));
         }
-        if let Some(lap) = trail.lap.as_ref().filter(|_| is_reentry) {
-            self.count_reentry(&trail.cascade, lap.entry, agent);
+        if is_reentry {
+            self.count_lap(agent, trail);
         }
     }
 

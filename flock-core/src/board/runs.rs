@@ -18,6 +18,12 @@ pub(super) struct Running {
     source: Source,
 }
 
+impl Running {
+    pub(super) fn gate(&self) -> GateId {
+        self.source.upstream.gate()
+    }
+}
+
 /// A run to execute, and then to hand back to `finish`.
 pub(crate) struct Start<T> {
     pub(crate) key: RunKey,
@@ -65,7 +71,9 @@ impl<T: Token> Board<T> {
             return paired.iter().for_each(|input| self.drop_input(input));
         }
         let mut trail = self.merged_trail(paired, collected);
-        let lap = self.count_lap(agent, paired, &mut trail);
+        let is_reentry =
+            self.plan.agents[agent].cycle.is_some() && self.plan.begin_lap(agent, &members(paired), &mut trail);
+        let lap = (is_reentry, if is_reentry { self.count_lap(agent, &trail) } else { None });
         if collected.is_empty() {
             return self.begin(Upstream::Run(gate), paired.iter(), trail, lap);
         }
@@ -107,19 +115,15 @@ impl<T: Token> Board<T> {
     pub(super) fn end_run(&mut self, key: RunKey, failed: bool) {
         if let Some(Running { trail, source }) = self.running.remove(key) {
             self.remove_source(source, &trail, failed);
+            self.wake_undecided(&trail);
             self.note_ended(&trail);
         }
     }
 
     pub(super) fn merged_trail(&self, paired: &[Input<T>], collected: &[&Input<T>]) -> Arc<Trail> {
-        let first = paired[0].token.trail();
-        if collected.is_empty() && paired.iter().all(|input| Arc::ptr_eq(input.token.trail(), first)) {
-            return first.clone();
-        }
         let gate = paired[0].verdict.gate;
-        let paired: SmallVec<[_; 4]> = paired.iter().map(|input| input.token.trail()).collect();
         let collected: Vec<_> = collected.iter().map(|input| input.token.trail()).collect();
-        Trail::merge(&self.plan, gate, &paired, &collected)
+        self.plan.trail_of(gate, &members(paired), &collected, self.plan.gates[gate].spec.batch.is_some())
     }
 
     /// The oldest input's cascade keeps the record: another gate that could repeat this set still holds that input.
@@ -139,4 +143,8 @@ impl<T: Token> Board<T> {
         set.sort_unstable();
         self.cascade_mut(cascade).rare().fired.insert((agent, set))
     }
+}
+
+fn members<T>(inputs: &[Input<T>]) -> SmallVec<[(usize, &T); 4]> {
+    inputs.iter().map(|input| (input.verdict.slot, &input.token)).collect()
 }

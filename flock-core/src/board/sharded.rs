@@ -8,7 +8,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Deserializer};
 
 use super::gather::Upstream;
-use super::{AgentId, Board, Counts, GateId, Plan, Start, Token, Trail};
+use super::{AgentId, Board, Counts, GateId, Plan, Start, Token};
 use crate::CorrelationId;
 use crate::agent::spec::{Pairing, Window};
 use crate::clock::Time;
@@ -62,13 +62,6 @@ impl Plan {
             _ = write!(text, "{:?}", (agent.name_hash, agent.cycle, agent.rank, slots, feeds, pairing, batch));
         }
         text
-    }
-}
-
-impl Trail {
-    /// Whether both have come from one entry into a cycle.
-    pub(crate) fn shares_lap(&self, other: &Self) -> bool {
-        self.lap.as_ref().zip(other.lap.as_ref()).is_some_and(|(mine, theirs)| mine.entry == theirs.entry)
     }
 }
 

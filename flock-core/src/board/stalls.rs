@@ -4,8 +4,9 @@ use foldhash::{HashMap, HashMapExt};
 use smallvec::{SmallVec, smallvec};
 
 use super::holding::{GroupKey, GroupState, Held, Place};
+use super::lineage::Side;
 use super::pairing::Scope;
-use super::{AgentId, Board, GateId, Token};
+use super::{AgentId, Board, GateId, Input, Token};
 use crate::CorrelationId;
 use crate::clock::Time;
 
@@ -43,6 +44,8 @@ pub(crate) enum Obstacle {
         size: Option<usize>,
     },
     UpstreamWork,
+    /// This agent waits for somebody outside.
+    UpstreamQuestion(AgentId),
     UpstreamFailure(AgentId),
     Embargo(Time),
     /// It is in the store, and this flock cannot take it up.
@@ -78,7 +81,7 @@ impl<T: Token> Board<T> {
         let (mut places, mut stalls) = (HashMap::with_capacity(waiting.len()), Vec::<SmallVec<[_; 2]>>::new());
         for held in waiting {
             let group = matches!(held.place, Place::Collectable).then(|| armed.get(&gate_and_cascade(held))).flatten();
-            let group = group.filter(|group| group.input.token.trail().may_pair(held.input.token.trail()));
+            let group = group.filter(|group| side(&group.input).may_pair(side(&held.input)));
             let cause = self.cause(group.unwrap_or(&held));
             let key = (held.input.verdict.gate, &held.input.token.trail().cascade, cause);
             let place = *places.entry(key).or_insert(stalls.len());
@@ -124,7 +127,10 @@ impl<T: Token> Board<T> {
                     groups: Some(self.batches[batch].groups.len()),
                     size: spec.batch.and_then(|batch| batch.size),
                 },
-                GroupState::Armed { .. } => Obstacle::UpstreamWork,
+                GroupState::Armed { .. } => match self.groups[*key].asking {
+                    Some(gate) => Obstacle::UpstreamQuestion(self.plan.gates[gate].agent),
+                    None => Obstacle::UpstreamWork,
+                },
                 GroupState::Blocked { agent, .. } => Obstacle::UpstreamFailure(agent),
             },
         };
@@ -142,4 +148,8 @@ impl<T: Token> Board<T> {
         let slots = self.plan.gates[gate].spec.slots.iter().enumerate();
         slots.map(|(slot, spec)| (spec.info.name, count(slot))).filter(|(_, count)| *count > 0).collect()
     }
+}
+
+fn side<T: Token>(input: &Input<T>) -> Side<'_> {
+    input.side(input.token.trail())
 }

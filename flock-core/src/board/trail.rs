@@ -3,10 +3,9 @@
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
-use smallvec::SmallVec;
 
 use super::breaker::Lap;
-use super::marks::{Mark, read_marks, union, write_marks};
+use super::lineage::Marks;
 use super::{GateId, Members, Plan};
 use crate::CorrelationId;
 
@@ -21,14 +20,8 @@ pub(crate) struct Trail {
     /// `None` if it belongs to its own cascade alone.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(super) members: Option<Arc<Members>>,
-    /// Outermost fan-out first.
-    #[serde(
-        default,
-        skip_serializing_if = "SmallVec::is_empty",
-        serialize_with = "write_marks",
-        deserialize_with = "read_marks"
-    )]
-    pub(super) marks: SmallVec<[Mark; 1]>,
+    #[serde(default, skip_serializing_if = "Marks::is_empty")]
+    pub(super) marks: Marks,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(super) lap: Option<Arc<Lap>>,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
@@ -44,7 +37,7 @@ impl Trail {
             cascade,
             others: None,
             members: None,
-            marks: SmallVec::new(),
+            marks: Marks::default(),
             lap: None,
             after_error: false,
             principal: None,
@@ -57,8 +50,8 @@ impl Trail {
 
     /// The trail of a run at `gate`, or of one group of its batch. `paired` is in declared order, and not empty.
     ///
-    /// What `all` collected adds no marks: the run stands above that fan-out.
-    pub(crate) fn merge(plan: &Plan, gate: GateId, paired: &[&Arc<Self>], collected: &[&Arc<Self>]) -> Arc<Self> {
+    /// It has the marks of the first input.
+    pub(super) fn merge(plan: &Plan, gate: GateId, paired: &[&Arc<Self>], collected: &[&Arc<Self>]) -> Arc<Self> {
         let first = paired[0];
         let adds_nothing = |trail: &&Arc<Self>| trail.has_cascades_of(first) && !trail.after_error;
         if paired.iter().all(|trail| *trail == first) && collected.iter().all(adds_nothing) {
@@ -67,7 +60,6 @@ impl Trail {
         let mut merged = Self::clone(first);
         merged.merge_cascades(plan, gate, paired, collected);
         merged.after_error = paired.iter().chain(collected).any(|trail| trail.after_error);
-        merged.marks = union(paired.iter().filter(|it| it.cascade == first.cascade).flat_map(|it| &it.marks));
         Arc::new(merged)
     }
 }

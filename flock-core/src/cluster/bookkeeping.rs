@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use foldhash::{HashMap, HashSet};
 
-use super::messages::{Commit, Order, Page};
+use super::messages::{Commit, Expiry, Order, Page};
 use super::parcel::Parcel;
 use super::routing::GRACE;
 use super::{Node, by_key, from_json, kind, of_kinds, texts, to_json};
@@ -82,12 +82,12 @@ impl Node {
         for fallout in &commit.fallouts {
             self.record_fallout(fallout.clone(), &mut edit).await?;
         }
-        let artifacts = self.store().by_ids(&Vec::from_iter(commit.expired.iter().map(|(_, id, ..)| id))).await?;
+        let artifacts = self.store().by_ids(&Vec::from_iter(commit.expired.iter().map(|Expiry(_, id, ..)| id))).await?;
         let artifacts: HashMap<_, _> = artifacts.iter().map(|artifact| (artifact.id(), artifact)).collect();
-        for (gate, id, reason, at) in &commit.expired {
+        for Expiry(gate, id, reason, at, candidates) in &commit.expired {
             let Some(artifact) = artifacts.get(id) else { continue };
             let agent = self.runtime.members[self.runtime.plan.gates[*gate].agent].name().clone();
-            let expired = Expired::new(agent, artifact, *reason, *at);
+            let expired = Expired::new(agent, artifact, *reason, candidates.clone(), *at);
             rows::push_expiry(&expired, &mut edit.records).map_err(|error| Error::Store(error.into()))?;
         }
         Ok(edit)

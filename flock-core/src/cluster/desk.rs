@@ -8,12 +8,12 @@ use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 
 use super::kind;
-use super::messages::{Commit, Job, Landed, Order, Page, Ticket, View};
+use super::messages::{Commit, Expiry, Job, Landed, Order, Page, Ticket, View};
 use super::routing::{is_of_gate, site_of};
-use crate::board::{AgentId, Board, Effect, Fallout, GateId, Plan, RunKey, Start};
+use crate::board::{AgentId, Board, Effect, Fallout, Plan, RunKey, Start};
 use crate::clock::Time;
 use crate::runtime::Underway;
-use crate::{ArtifactId, CorrelationId, ExpiryReason, Flock};
+use crate::{CorrelationId, Flock};
 
 /// Temporal allows a workflow 2,000 pending activities.
 const MAX_LAUNCHED: usize = 1000;
@@ -63,7 +63,7 @@ pub struct Desk {
     #[serde(skip)]
     aborted: Vec<u64>,
     outgoing: Vec<(String, Order)>,
-    expired: Vec<(GateId, ArtifactId, ExpiryReason, Time)>,
+    expired: Vec<Expiry>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     fallouts: Vec<Fallout>,
     /// Its last page is from a history of format 1.
@@ -196,7 +196,10 @@ impl Desk {
                         self.aborted.push(number);
                     }
                 }
-                Effect::Expired { gate, token, reason } => self.expired.push((gate, token.id, reason, self.now)),
+                Effect::Expired { gate, token, reason, candidates } => {
+                    let candidates = candidates.into_iter().map(|candidate| candidate.id).collect();
+                    self.expired.push(Expiry(gate, token.id, reason, self.now, candidates));
+                }
                 Effect::Dropped(..) => {}
                 Effect::Settled(_) | Effect::StandInSettled(_) => self.is_urgent = true,
                 Effect::Fallout(fallout) => self.fallouts.push(*fallout),

@@ -130,6 +130,16 @@ pub struct View {
     pub(super) stalls: Vec<Stall<ArtifactId>>,
 }
 
+/// An input that a gate has let go of, and what it could have paired with.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Expiry(
+    pub(super) GateId,
+    pub(super) ArtifactId,
+    pub(super) ExpiryReason,
+    pub(super) Time,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")] pub(super) Vec<ArtifactId>,
+);
+
 /// What has changed at a site, for the store.
 #[derive(Serialize, Deserialize)]
 pub struct Commit {
@@ -138,7 +148,7 @@ pub struct Commit {
     /// Each with its kind of entry, or none if nothing of the cascade is left.
     pub(super) views: Vec<(Option<String>, View)>,
     pub(super) outgoing: Vec<(String, Order)>,
-    pub(super) expired: Vec<(GateId, ArtifactId, ExpiryReason, Time)>,
+    pub(super) expired: Vec<Expiry>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(super) fallouts: Vec<Fallout>,
     pub(super) deadline: Option<Time>,

@@ -50,7 +50,9 @@ impl Node {
             Finding::Faulted(_) => Finding::Faulted(Box::default()),
         };
         let tenant = verdict.tenant().map(|tenant| digest(tenant.as_bytes()).simple().to_string().into());
-        Verdict::new(verdict.gate, verdict.slot, tenant, finding)
+        let mut redacted = Verdict::new(verdict.gate, verdict.slot, tenant, finding);
+        redacted.is_alone = verdict.is_alone;
+        redacted
     }
 
     /// `founded` has the sites of open gates that hold something of the arrival's cascade.

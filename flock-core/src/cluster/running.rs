@@ -12,7 +12,7 @@ use super::messages::{Job, Landed};
 use super::parcel::Parcel;
 use super::{Node, lock};
 use crate::artifact::Header;
-use crate::board::{Doom, Finding, Reach, Start};
+use crate::board::{Board, Doom, Finding, Reach, Start};
 use crate::clock::Time;
 use crate::runtime::{Backoff, Run, drive};
 use crate::store::ChangeKind;
@@ -137,17 +137,19 @@ impl Node {
         }
     }
 
-    /// No board sees a whole cycle that leads through the site of a gate, so its laps are counted in the store.
+    /// No site sees a whole cycle that leads through the site of a gate, so a board is shown its laps from the store.
     async fn breaker(&self, job: &Job) -> Result<Option<Doom>> {
         if !job.is_reentry || self.runtime.plan.reach(job.gate) == Reach::Cascade {
             return Ok(None);
         }
-        let (agent, limit) =
-            (self.runtime.members[self.layout.agent_of(job)].name(), self.runtime.settings.max_agent_iterations);
-        let runs = self.store().runs_of(vec![&job.trail.cascade]).await?;
-        let laps =
-            runs.iter().filter(|run| run.is_reentry && run.agent() == &**agent && run.trail.shares_lap(&job.trail));
-        Ok((laps.count() + 2 > limit as usize).then_some(Doom::Breaker { limit }))
+        let agent = self.layout.agent_of(job);
+        let mut board = Board::<AnyArtifact>::new(self.runtime.plan.clone());
+        for run in self.store().runs_of(vec![&job.trail.cascade]).await? {
+            if run.is_reentry && run.agent() == &**self.runtime.members[agent].name() {
+                board.count_lap(agent, &run.trail);
+            }
+        }
+        Ok(board.count_lap(agent, &job.trail))
     }
 
     async fn execute(&self, job: &Job, run: Arc<Run>, tries: Tries) -> Result<Result<Landed, Attempt>> {

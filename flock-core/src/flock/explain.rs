@@ -4,7 +4,7 @@ use std::fmt;
 use std::mem::discriminant;
 
 use super::Flock;
-use crate::agent::spec::GateSpec;
+use crate::agent::spec::{EXTERNAL, GateSpec};
 use crate::runtime::{Refusal, Subscription, Unfinished};
 use crate::store::RunRecord;
 use crate::visibility::Reader;
@@ -15,6 +15,7 @@ use crate::{AnyArtifact, ArtifactId, Error, Expired, Result, RunId, Visibility, 
 pub struct Explanation {
     agent: String,
     artifact: AnyArtifact,
+    reply_to: Option<ArtifactId>,
     reasons: Vec<Reason>,
 }
 
@@ -72,6 +73,11 @@ impl Explanation {
         self.reasons.iter().any(|reason| matches!(reason, Reason::Running(_) | Reason::Ran(_)))
     }
 
+    /// What the artifact answers, if it was published with `reply_to`.
+    pub fn reply_to(&self) -> Option<&ArtifactId> {
+        self.reply_to.as_ref()
+    }
+
     /// At least one. An agent with several gates may have several.
     pub fn reasons(&self) -> &[Reason] {
         &self.reasons
@@ -110,9 +116,10 @@ impl<W> Flock<W> {
         reasons.extend(
             waiting.into_iter().filter(|it| it.agent() == agent && it.artifacts().contains(id)).map(Reason::Waiting),
         );
-        reasons.extend(
-            history.expired.into_iter().filter(|it| it.agent() == agent && it.artifact() == id).map(Reason::Expired),
-        );
+        for expired in history.expired.into_iter().filter(|it| it.agent() == agent && it.artifact() == id) {
+            let candidates = self.seen_among(reader, expired.candidates.clone()).await?;
+            reasons.push(Reason::Expired(Expired { candidates, ..expired }));
+        }
 
         let gates =
             runtime.routes.subscriptions(artifact.header().info).iter().filter(|it| **it.member.name() == *agent);
@@ -137,7 +144,9 @@ impl<W> Flock<W> {
         if reasons.is_empty() {
             reasons.push(Reason::NotConsumed);
         }
-        Ok(Explanation { agent: agent.to_owned(), artifact, reasons })
+        let replied = if artifact.produced_by() == EXTERNAL { artifact.parents().to_vec() } else { Vec::new() };
+        let reply_to = self.seen_among(reader, replied).await?.pop();
+        Ok(Explanation { agent: agent.to_owned(), artifact, reply_to, reasons })
     }
 }
 
@@ -207,6 +216,7 @@ impl fmt::Display for Explanation {
             Reason::Cancelled => format!("{agent} accepted this {name}, but its cascade was cancelled"),
             Reason::Unrecorded => format!("{agent} accepted this {name}, but what followed is not on record"),
         };
-        f.write_str(&self.reasons.iter().map(sentence).collect::<Vec<_>>().join("\n"))
+        let reply = self.reply_to.iter().map(|id| format!("this {name} is a reply to {id}"));
+        f.write_str(&self.reasons.iter().map(sentence).chain(reply).collect::<Vec<_>>().join("\n"))
     }
 }

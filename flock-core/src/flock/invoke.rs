@@ -111,7 +111,7 @@ impl<Output> Invoke<'_, Output> {
             Error::Invoke(Failure::new(Arc::new(run.origin()), run.trail.clone(), ctx.attempt, fault))
         })?;
         let origin = Arc::new(Origin { agent: run.member.name().clone(), inputs: [].into_iter().collect() });
-        let artifacts: Vec<_> = outputs.into_artifacts(&run, &origin, runtime.clock.now()).collect();
+        let artifacts: Vec<_> = outputs.into_artifacts(&runtime.plan, &run, &origin, runtime.clock.now()).collect();
         if let Some(mut traced) = traced {
             traced.end_run(ctx.attempt, Ok(artifacts.iter()));
         }

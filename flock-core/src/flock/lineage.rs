@@ -5,6 +5,7 @@ use foldhash::HashSet;
 use super::Flock;
 use crate::runtime::Runtime;
 use crate::store::Query;
+use crate::visibility::Reader;
 use crate::{AnyArtifact, ArtifactId, Error, Result};
 
 impl<W> Flock<W> {
@@ -22,6 +23,12 @@ impl<W> Flock<W> {
 
     pub(super) async fn artifact(&self, id: ArtifactId) -> Result<AnyArtifact> {
         self.query(Query::new().ids([&id])).await?.pop().ok_or(Error::UnknownArtifact(id))
+    }
+
+    pub(super) async fn seen_among(&self, reader: Option<&Reader>, ids: Vec<ArtifactId>) -> Result<Vec<ArtifactId>> {
+        let Some(reader) = reader.filter(|_| !ids.is_empty()) else { return Ok(ids) };
+        let found = self.query(Query::new().ids(&ids)).await?;
+        Ok(found.iter().filter(|it| reader.sees(it.visibility())).map(|it| it.id().clone()).collect())
     }
 }
 

@@ -10,6 +10,7 @@ mod operating;
 mod prompt;
 mod publish;
 mod reading;
+mod reply;
 mod status;
 mod template;
 mod until;

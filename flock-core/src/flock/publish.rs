@@ -6,6 +6,7 @@ use std::sync::Arc;
 use futures_util::future::BoxFuture;
 use tracing::Instrument;
 
+use super::reply::Replied;
 use super::template::{Template, concluded};
 use super::{Access, Flock};
 use crate::artifact::{Header, Markings};
@@ -90,7 +91,11 @@ pub struct PublishMany<'a, T> {
 #[derive(Default)]
 pub(crate) struct Options {
     pub(crate) cascade: Option<CorrelationId>,
+    pub(crate) visibility: Option<Visibility>,
     pub(crate) markings: Markings,
+    /// `find_replied` turns the first into the second.
+    pub(crate) reply_to: Option<ArtifactId>,
+    pub(crate) replied: Option<Box<Replied>>,
     pub(crate) parent: Option<Box<Parent>>,
     pub(crate) principal: Option<Arc<String>>,
 }
@@ -103,9 +108,16 @@ macro_rules! option_methods {
             self
         }
 
-        /// Sets who may see it. The default is everyone.
+        /// Says which artifact this answers. It joins that one's cascade as its child, and so pairs only with what belongs
+        /// to that artifact. It has that one's visibility unless it sets its own.
+        pub fn reply_to(mut self, artifact: impl Into<ArtifactId>) -> Self {
+            self.options.reply_to = Some(artifact.into());
+            self
+        }
+
+        /// Sets who may see it. The default is everyone, or for a reply whoever may see what it answers.
         pub fn visibility(mut self, visibility: Visibility) -> Self {
-            self.options.markings.visibility = visibility;
+            self.options.visibility = Some(visibility);
             self
         }
 
@@ -150,7 +162,7 @@ impl<'a, T: FlockType> IntoFuture for Publish<'a, T> {
 
     fn into_future(self) -> Self::IntoFuture {
         let Self { runtime, caller, value, id, options } = self;
-        let wrap = |header| {
+        let wrap = move |header| {
             (T::INFO.methods.validate)(&value)?;
             Ok(AnyArtifact::new(header, value))
         };
@@ -184,13 +196,33 @@ pub(crate) fn publish_value(
         runtime,
         caller,
         (info, id, options),
-        |header| Ok(value.validate().map(|()| value.into_artifact(header))?),
+        move |header| Ok(value.validate().map(|()| value.into_artifact(header))?),
         Ok,
     )
 }
 
 /// Publishes in this order, and in as few commits as may be. One that is refused does not stop the others.
 pub(super) async fn publish_values(
+    runtime: &Arc<Runtime>,
+    caller: Caller,
+    values: Vec<Result<(Value, Option<ArtifactId>, Options)>>,
+) -> Result<Vec<Result<AnyArtifact>>> {
+    let (mut published, mut ready) = (Vec::new(), Vec::new());
+    for mut value in values {
+        if let Ok((_, _, options)) = &mut value
+            && options.reply_to.is_some()
+        {
+            // It may answer one of those before it.
+            published.extend(publish_together(runtime, caller, std::mem::take(&mut ready)).await?);
+            value = options.find_replied(runtime).await.and(value);
+        }
+        ready.push(value);
+    }
+    published.extend(publish_together(runtime, caller, ready).await?);
+    Ok(published)
+}
+
+async fn publish_together(
     runtime: &Arc<Runtime>,
     caller: Caller,
     values: Vec<Result<(Value, Option<ArtifactId>, Options)>>,
@@ -212,7 +244,10 @@ pub(super) async fn publish_values(
     let mut published = Vec::new();
     for submission in submitted.await? {
         published.push(match submission {
-            Ok((artifact, ticket)) => concluded(runtime, artifact, Ok(ticket.redeem(runtime).await?)),
+            Ok((artifact, ticket)) => match ticket.redeem(runtime).await {
+                receipt @ (Ok(_) | Err(Error::Ambiguous { .. })) => concluded(runtime, artifact, receipt),
+                Err(error) => return Err(error),
+            },
             Err(error) => Err(error),
         });
     }
@@ -233,10 +268,16 @@ fn prepare(
 fn publish_one<'a, R: Send + 'a>(
     runtime: &'a Arc<Runtime>,
     caller: Caller,
-    (info, id, options): (&'static TypeInfo, Option<ArtifactId>, Options),
-    wrap: impl FnOnce(Header) -> Result<AnyArtifact>,
+    (info, id, mut options): (&'static TypeInfo, Option<ArtifactId>, Options),
+    wrap: impl FnOnce(Header) -> Result<AnyArtifact> + Send + 'a,
     unwrap: fn(AnyArtifact) -> Result<R>,
 ) -> BoxFuture<'a, Result<R>> {
+    if options.reply_to.is_some() {
+        return Box::pin(async move {
+            options.find_replied(runtime).await?;
+            publish_one(runtime, caller, (info, id, options), wrap, unwrap).await
+        });
+    }
     let span = tracing::info_span!(
         "publish",
         r#type = info.name,
@@ -263,9 +304,10 @@ impl<'a, T: FlockType> IntoFuture for PublishMany<'a, T> {
     type IntoFuture = BoxFuture<'a, Self::Output>;
 
     fn into_future(self) -> Self::IntoFuture {
-        let Self { runtime, caller, values, options } = self;
+        let Self { runtime, caller, values, mut options } = self;
         let span = tracing::info_span!("publish", r#type = T::NAME, count = values.len());
         let publish = async move {
+            options.find_replied(runtime).await?;
             let template = Template::new(runtime, T::INFO, options)?;
             for (index, value) in values.iter().enumerate() {
                 let invalid = |error| Error::Item { index, published: 0, cause: Box::new(Error::Invalid(error)) };

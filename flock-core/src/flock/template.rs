@@ -1,11 +1,15 @@
 //! Checks the options of a publish, makes its artifacts, and reads the store's answer.
 
 use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 
 use super::namesake;
 use super::publish::{Options, check_text};
+use super::reply::Replied;
 use crate::artifact::{Header, Markings};
 use crate::board::Trail;
+use crate::clock::Time;
 use crate::runtime::{Caller, Runtime};
 use crate::store::{Change, ChangeKind, Receipt};
 use crate::trace::{OpenSpan, Parent, Place};
@@ -15,6 +19,15 @@ use crate::{AnyArtifact, Artifact, ArtifactId, CorrelationId, Error, FlockType, 
 const MAX_TAGS: usize = 256;
 /// How many values of a `publish_many` go to the board under one lock, and to the store in one commit.
 const CHUNK: usize = 256;
+/// The order of a publish that begins its cascade.
+const FIRST: u64 = 1;
+
+/// The time, made to rise with every publish, so that it orders those of one instant too.
+fn next_order(now: Time) -> u64 {
+    static LAST: AtomicU64 = AtomicU64::new(FIRST);
+    LAST.fetch_max(now.unix_micros() as u64, Relaxed);
+    LAST.fetch_add(1, Relaxed) + 1
+}
 
 /// What the artifacts of one call have in common.
 pub(super) struct Template<'a> {
@@ -23,13 +36,14 @@ pub(super) struct Template<'a> {
     markings: Option<Arc<Markings>>,
     parent: Option<Box<Parent>>,
     principal: Option<Arc<String>>,
+    replied: Option<Box<Replied>>,
 }
 
 impl<'a> Template<'a> {
     pub(super) fn new(
         runtime: &'a Arc<Runtime>,
         info: &TypeInfo,
-        Options { cascade, mut markings, parent, principal }: Options,
+        Options { cascade, visibility, mut markings, reply_to: _, replied, parent, principal }: Options,
     ) -> Result<Self> {
         if runtime.routes.has_namesake(info) {
             return Err(Error::Refused(namesake(info.name)));
@@ -39,7 +53,8 @@ impl<'a> Template<'a> {
         {
             return Err(Error::Refused(format!("`{}` is not an input of the workflow `{}`", info.name, workflow.name)));
         }
-        if let Some(reason) = markings.visibility.unfit_for_publish() {
+        markings.visibility = visibility.unwrap_or_default();
+        if let Some(reason) = markings.visibility.unfit_for_publish(false) {
             return Err(Error::Refused(reason.to_owned()));
         }
         if markings.tags.len() > MAX_TAGS {
@@ -54,20 +69,27 @@ impl<'a> Template<'a> {
         if markings.visibility != Visibility::Public {
             markings.visibility = markings.visibility.resolve(runtime.clock.now(), &[]);
         }
-        Ok(Self { runtime, cascade, markings: markings.shared(), parent, principal })
+        Ok(Self { runtime, cascade, markings: markings.shared(), parent, principal, replied })
     }
 
     pub(super) fn header(&self, info: &'static TypeInfo, id: Option<ArtifactId>) -> Header {
         let now = self.runtime.clock.now();
         let id = id.unwrap_or_else(|| ArtifactId::generate(now));
-        let cascade = self.cascade.clone().unwrap_or_else(|| CorrelationId::generate(now));
-        let mut trail = Trail::of_publish(cascade, info.name_hash, id.fingerprint());
-        trail.principal.clone_from(&self.principal);
+        let mut trail = match &self.replied {
+            Some(replied) => replied.trail.clone(),
+            None => Trail::new(self.cascade.clone().unwrap_or_else(|| CorrelationId::generate(now))),
+        };
+        let order = if self.cascade.is_some() { next_order(now) } else { FIRST };
+        self.runtime.plan.mark_publish(&mut trail, info.name_hash, id.fingerprint(), order);
+        if self.principal.is_some() {
+            trail.principal.clone_from(&self.principal);
+        }
+        let origin = self.replied.as_ref().map(|replied| replied.origin.clone());
         let mut markings = self.markings.clone();
         if let Some(tracer) = &self.runtime.settings.tracer {
             markings = Place::under(self.parent.as_deref().copied().or_else(Parent::current), tracer).mark(markings);
         }
-        Header { info, id, created_at: now, trail: Arc::new(trail), origin: None, markings }
+        Header { info, id, created_at: now, trail: Arc::new(trail), origin, markings }
     }
 
     pub(super) fn change(&self, artifact: AnyArtifact, chose_id: bool) -> (AnyArtifact, Change) {

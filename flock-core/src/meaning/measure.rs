@@ -67,6 +67,7 @@ impl Runtime {
                     }
                 }
             });
+            self.plan.note_lone_verdicts(token, verdicts);
             if !similarities.is_empty() {
                 let mut markings = token.markings();
                 markings.similarities.extend(similarities);

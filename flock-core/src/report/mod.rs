@@ -1,15 +1,17 @@
 //! What a flock says when it comes to rest: what failed, what waits and what expired.
 
+mod expired;
 mod failure;
 mod ledger;
 mod waiting;
 
 use std::fmt;
 
+pub use self::expired::{Expired, ExpiryReason};
 pub use self::failure::{Failure, FailureKind, WorkflowError};
 pub(crate) use self::failure::{Fault, panic_message};
 pub(crate) use self::ledger::Ledger;
-pub use self::waiting::{Expired, ExpiryReason, Waiting};
+pub use self::waiting::Waiting;
 use crate::store::RunRecord;
 use crate::{Error, Usage};
 

@@ -1,4 +1,4 @@
-//! Inputs that a gate accepted and no run has had: those that still wait, and those that expired.
+//! Inputs that a gate accepted and that wait for a run.
 
 use std::fmt;
 use std::sync::Arc;
@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use smallvec::{SmallVec, smallvec};
 
-use crate::board::{Counts, Obstacle, Stall, Token, Trail};
+use crate::board::{Counts, Obstacle, Stall};
 use crate::clock::Time;
 use crate::visibility::Reader;
 use crate::{AnyArtifact, ArtifactId, CorrelationId};
@@ -19,7 +19,8 @@ pub struct Waiting {
     artifacts: SmallVec<[ArtifactId; 1]>,
     holds: Counts,
     obstacle: Obstacle,
-    failed_upstream: Option<Arc<str>>,
+    /// The agent that the obstacle names.
+    upstream: Option<Arc<str>>,
     now: Time,
 }
 
@@ -54,7 +55,10 @@ impl Stall<AnyArtifact> {
 impl Waiting {
     pub(crate) fn new(stall: Stall<ArtifactId>, name_of: impl Fn(usize) -> Arc<str>, now: Time) -> Self {
         Self {
-            failed_upstream: if let Obstacle::UpstreamFailure(it) = stall.obstacle { Some(name_of(it)) } else { None },
+            upstream: match stall.obstacle {
+                Obstacle::UpstreamFailure(agent) | Obstacle::UpstreamQuestion(agent) => Some(name_of(agent)),
+                _ => None,
+            },
             artifacts: stall.tokens,
             correlation_id: stall.cascade,
             agent: name_of(stall.agent),
@@ -73,7 +77,7 @@ impl Waiting {
         let (artifacts, holds, obstacle) =
             (smallvec![input.1.clone()], smallvec![(input.0, 1)], Obstacle::Stranded(why));
         let (agent, correlation_id, now) = (agent.into(), cascade.clone(), Time::default());
-        Self { agent, correlation_id, artifacts, holds, obstacle, failed_upstream: None, now }
+        Self { agent, correlation_id, artifacts, holds, obstacle, upstream: None, now }
     }
 
     /// Whether the input is left from an earlier process, and this flock cannot take it up: its agent or gate is gone,
@@ -125,7 +129,7 @@ impl fmt::Display for Waiting {
                  give the gate a `join` or `scope = global`",
                 list(types)
             ),
-            Obstacle::Unrelated => ", which belong to different items of a fan-out, or to different tenants".to_owned(),
+            Obstacle::Unrelated => ", which belong to different branches, rounds or tenants".to_owned(),
             Obstacle::Uncollected(types) => {
                 format!(" and lacks {}; if the gate has fired already, this came too late for it", list(types))
             }
@@ -135,9 +139,13 @@ impl fmt::Display for Waiting {
             Obstacle::Batch { groups: None, size: Some(size) } => format!(" in a batch that waits to have {size}"),
             Obstacle::Batch { size: None, .. } => " in a batch that waits for its timeout".to_owned(),
             Obstacle::UpstreamWork => " and waits for upstream work that may add to its `all(..)`".to_owned(),
+            Obstacle::UpstreamQuestion(_) => format!(
+                " and waits for {}, which lacks a publish and may then add to its `all(..)`",
+                self.upstream.as_deref().unwrap_or_default()
+            ),
             Obstacle::UpstreamFailure(_) => format!(
                 " and will not fire, because {} failed upstream; `all(.., partial)` would fire without it",
-                self.failed_upstream.as_deref().unwrap_or_default()
+                self.upstream.as_deref().unwrap_or_default()
             ),
             Obstacle::Stranded(why) => format!(" in the store, and cannot go on: {why}"),
             Obstacle::Embargo(end) => {
@@ -154,70 +162,5 @@ impl fmt::Display for Waiting {
 impl fmt::Debug for Waiting {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{self} (cascade {})", self.correlation_id)
-    }
-}
-
-/// Why a gate let go of an input.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
-#[serde(rename_all = "snake_case")]
-#[non_exhaustive]
-pub enum ExpiryReason {
-    /// No partner came inside the `within` of a `join`.
-    JoinWindow,
-    /// More inputs waited, or for longer, than [`Retention`](crate::Retention) allows.
-    Retention,
-}
-
-/// An input that a gate let go of without running.
-#[derive(Clone)]
-pub struct Expired {
-    pub(crate) agent: Arc<str>,
-    pub(crate) artifact: ArtifactId,
-    pub(crate) type_name: &'static str,
-    pub(crate) trail: Arc<Trail>,
-    pub(crate) reason: ExpiryReason,
-    pub(crate) at: Time,
-}
-
-impl Expired {
-    pub(crate) fn new(agent: Arc<str>, artifact: &AnyArtifact, reason: ExpiryReason, at: Time) -> Self {
-        let (type_name, trail) = (artifact.header().info.name, artifact.trail().clone());
-        Self { agent, artifact: artifact.id().clone(), type_name, trail, reason, at }
-    }
-
-    /// The agent whose gate held the input.
-    pub fn agent(&self) -> &str {
-        &self.agent
-    }
-
-    /// The cascade of the input.
-    pub fn correlation_id(&self) -> &CorrelationId {
-        &self.trail.cascade
-    }
-
-    /// The input.
-    pub fn artifact(&self) -> &ArtifactId {
-        &self.artifact
-    }
-
-    /// Why it expired.
-    pub fn reason(&self) -> ExpiryReason {
-        self.reason
-    }
-}
-
-impl fmt::Display for Expired {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let cause = match self.reason {
-            ExpiryReason::JoinWindow => "no partner came inside the join's window",
-            ExpiryReason::Retention => "it waited beyond what retention allows",
-        };
-        write!(f, "{} let {} {} expire: {cause}", self.agent, self.type_name, self.artifact)
-    }
-}
-
-impl fmt::Debug for Expired {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{self} (cascade {})", self.correlation_id())
     }
 }

@@ -113,9 +113,10 @@ impl Locked<'_> {
                     self.forget(self.run(key).map(|run| self.runtime.release_run(run, false)).unwrap_or_default());
                     self.abort(key);
                 }
-                Effect::Expired { gate, token, reason } => {
+                Effect::Expired { gate, token, reason, candidates } => {
                     let agent = self.runtime.members[self.runtime.plan.gates[gate].agent].name().clone();
-                    let expired = Expired::new(agent, &token, reason, self.runtime.clock.now());
+                    let candidates = candidates.iter().map(|candidate| candidate.id().clone()).collect();
+                    let expired = Expired::new(agent, &token, reason, candidates, self.runtime.clock.now());
                     self.report_expired(&expired);
                     self.submit(Change::bare(ChangeKind::Expire(expired), self.runtime.release_input(gate, &token)));
                 }

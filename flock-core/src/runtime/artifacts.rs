@@ -7,47 +7,78 @@ use super::address::Address;
 use super::outputs::{Output, Outputs};
 use crate::agent::spec::Amount;
 use crate::artifact::{Header, Markings, Origin};
-use crate::board::Trail;
+use crate::board::{Plan, Trail};
 use crate::clock::Time;
 use crate::types::Value;
 use crate::{AnyArtifact, ArtifactId, Failure, FlockType, WorkflowError};
 
 impl Outputs {
-    pub(crate) fn into_artifacts(
+    pub(crate) fn into_artifacts<'a>(
         self,
-        run: &Run,
-        origin: &Arc<Origin>,
+        plan: &'a Plan,
+        run: &'a Run,
+        origin: &'a Arc<Origin>,
         now: Time,
-    ) -> impl Iterator<Item = AnyArtifact> {
-        // A single item has no sibling to be kept from.
-        let fan_out = self.0.iter().any(|output| output.item > 0).then(crate::id::random);
-        let mut items: Vec<Option<Arc<Trail>>> = Vec::new();
+    ) -> impl Iterator<Item = AnyArtifact> + 'a {
+        let agent = run.member.agent.spec();
+        let marker = plan.marker(&agent, crate::id::random);
+        let groups = groups_of(plan, run);
         let mut clause: Option<(usize, Option<Arc<Markings>>)> = None;
         self.0.into_iter().map(move |Output { position, item, value, address }| {
-            let trail = match (fan_out, run.member.agent.declared.outputs[position].amount) {
-                (Some(fan_out), Amount::FanOut { .. }) => {
-                    items.resize(items.len().max(item + 1), None);
-                    items[item].get_or_insert_with(|| Arc::new(run.output_trail(now).of_item(fan_out, item))).clone()
-                }
-                _ => run.output_trail(now).clone(),
-            };
             clause.take_if(|(known, _)| *known != position);
             let (_, markings) = clause.get_or_insert_with(|| {
                 (position, made_by(run, run.member.markings(position, run.tenant.as_deref(), now, &run.inputs)))
             });
-            let Some(address) = address else { return publish(value, None, trail, origin, markings.clone(), now) };
-            let (Address { id, topic, handed }, shared) = (*address, markings.as_deref().cloned().unwrap_or_default());
-            let markings = Markings { topic: topic.or(shared.topic), handed, ..shared };
-            publish(value, id, trail, origin, markings.shared(), now)
+            let (id, markings) = match address.map(|address| *address) {
+                None => (None, markings.clone()),
+                Some(Address { id, topic, handed }) => {
+                    let shared = markings.as_deref().cloned().unwrap_or_default();
+                    (id, Markings { topic: topic.or(shared.topic), handed, ..shared }.shared())
+                }
+            };
+            let id = id.unwrap_or_else(|| ArtifactId::generate(now));
+            let (kind, fingerprint) = (value.info.name_hash, id.fingerprint());
+            let (origin, trail) = match (agent.outputs[position].amount, groups.get(item)) {
+                (Amount::Each, Some((origin, trail))) => {
+                    (origin, marker.of_group(item).mark(trail, kind, None, fingerprint))
+                }
+                (Amount::Each | Amount::FanOut { .. }, _) => {
+                    (origin, marker.mark(run.output_trail(now), kind, Some(item), fingerprint))
+                }
+                _ => (origin, marker.mark(run.output_trail(now), kind, None, fingerprint)),
+            };
+            publish(value, id, trail, origin, markings, now)
         })
     }
 }
 
+/// With `fan_out = each`, an output descends from its own group of the batch alone.
+fn groups_of(plan: &Plan, run: &Run) -> Vec<(Arc<Origin>, Arc<Trail>)> {
+    let has_each = run.member.agent.declared.outputs.iter().any(|output| output.amount == Amount::Each);
+    if !has_each || run.is_invoked() {
+        return Vec::new();
+    }
+    let with_origin = |(inputs, trail): (Vec<AnyArtifact>, _)| {
+        let inputs = inputs.iter().map(|input| input.id().clone()).collect();
+        (Arc::new(Origin { agent: run.member.name().clone(), inputs }), trail)
+    };
+    plan.trails_of_groups(run.gate, &run.inputs).into_iter().map(with_origin).collect()
+}
+
 /// The message may quote what the run read, so it is no more visible than that.
-pub(super) fn error_artifact(run: &Run, origin: &Arc<Origin>, failure: &Failure, now: Time) -> AnyArtifact {
+pub(super) fn error_artifact(
+    plan: &Plan,
+    run: &Run,
+    origin: &Arc<Origin>,
+    failure: &Failure,
+    now: Time,
+) -> AnyArtifact {
     let markings = Markings { visibility: run.visibility(now), ..Markings::default() };
     let error = Value { info: WorkflowError::INFO, payload: Box::new(WorkflowError::from(failure)) };
-    publish(error, None, Arc::new(run.output_trail(now).of_error()), origin, made_by(run, markings.shared()), now)
+    let id = ArtifactId::generate(now);
+    let marker = plan.marker(&run.member.agent.spec(), crate::id::random);
+    let trail = marker.mark(&Arc::new(run.output_trail(now).of_error()), error.info.name_hash, None, id.fingerprint());
+    publish(error, id, trail, origin, made_by(run, markings.shared()), now)
 }
 
 fn made_by(run: &Run, markings: Option<Arc<Markings>>) -> Option<Arc<Markings>> {
@@ -59,12 +90,12 @@ fn made_by(run: &Run, markings: Option<Arc<Markings>>) -> Option<Arc<Markings>> 
 
 fn publish(
     value: Value,
-    id: Option<ArtifactId>,
+    id: ArtifactId,
     trail: Arc<Trail>,
     origin: &Arc<Origin>,
     markings: Option<Arc<Markings>>,
     now: Time,
 ) -> AnyArtifact {
-    let (info, id, origin) = (value.info, id.unwrap_or_else(|| ArtifactId::generate(now)), Some(origin.clone()));
+    let (info, origin) = (value.info, Some(origin.clone()));
     value.into_artifact(Header { info, id, created_at: now, trail, origin, markings })
 }

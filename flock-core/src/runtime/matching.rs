@@ -16,7 +16,10 @@ use crate::visibility::Viewer;
 use crate::{AnyArtifact, Error, WorkflowError, topic};
 
 /// The gates that consume each type, by the hash of its name.
-pub(crate) struct Routes(HashMap<u64, Route>);
+pub(crate) struct Routes {
+    by_type: HashMap<u64, Route>,
+    plan: Arc<Plan>,
+}
 
 struct Route {
     type_id: TypeId,
@@ -62,8 +65,8 @@ pub(crate) enum Refusal {
 }
 
 impl Routes {
-    pub(crate) fn new(members: &[Arc<Member>], plan: &Plan) -> Self {
-        let mut routes = Self(HashMap::default());
+    pub(crate) fn new(members: &[Arc<Member>], plan: Arc<Plan>) -> Self {
+        let mut routes = Self { by_type: HashMap::default(), plan: plan.clone() };
         for (member, planned) in members.iter().zip(&plan.agents) {
             let (declared, behavior) = (member.agent.declared, &member.agent.behavior);
             declared.outputs.iter().for_each(|output| _ = routes.of(output.info));
@@ -100,21 +103,21 @@ impl Routes {
 
     fn of(&mut self, info: &TypeInfo) -> &mut Route {
         let unused = || Route { type_id: info.type_id, subscriptions: Vec::new(), questions: Vec::new() };
-        self.0.entry(info.name_hash).or_insert_with(unused)
+        self.by_type.entry(info.name_hash).or_insert_with(unused)
     }
 
     /// Whether the agents know another Rust type by this name.
     pub(crate) fn has_namesake(&self, info: &TypeInfo) -> bool {
-        self.0.get(&info.name_hash).is_some_and(|route| route.type_id != info.type_id)
+        self.by_type.get(&info.name_hash).is_some_and(|route| route.type_id != info.type_id)
     }
 
     pub(crate) fn subscriptions(&self, info: &TypeInfo) -> &[Subscription] {
-        let route = self.0.get(&info.name_hash).filter(|route| route.type_id == info.type_id);
+        let route = self.by_type.get(&info.name_hash).filter(|route| route.type_id == info.type_id);
         route.map_or(&[], |route| &route.subscriptions)
     }
 
     pub(crate) fn questions_about(&self, info: &TypeInfo) -> &[&'static str] {
-        self.0.get(&info.name_hash).map_or(&[], |route| &route.questions)
+        self.by_type.get(&info.name_hash).map_or(&[], |route| &route.questions)
     }
 
     /// The verdict of a gate on a stored artifact that it once accepted. Its filters are asked only if they gave no
@@ -157,6 +160,7 @@ impl Routes {
                 verdicts.push(verdict);
             }
         }
+        self.plan.note_lone_verdicts(&artifact, &mut verdicts);
         Arrival { embargo: artifact.visibility().embargo(), token: artifact, plain, verdicts }
     }
 }

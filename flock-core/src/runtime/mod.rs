@@ -128,7 +128,8 @@ impl Runtime {
             is_isolated: settings.is_isolated,
         };
         let specs: Vec<_> = members.iter().map(|member| member.agent.spec()).collect();
-        let plan = Arc::new(Plan::new(&specs, limits));
+        let inputs = settings.workflow.map_or(&[][..], |workflow| workflow.inputs);
+        let plan = Arc::new(Plan::new(&specs, inputs, limits));
         if let AnyStore::Durable(durable) = &mut settings.store {
             durable.learn(&plan, &specs);
         }
@@ -136,7 +137,7 @@ impl Runtime {
         Arc::new(Self {
             by_name: members.iter().enumerate().map(|(id, member)| (member.name().clone(), id)).collect(),
             uses_engines: members.iter().any(|member| member.engine.is_some() && member.agent.uses_engine()),
-            routes: Routes::new(&members, &plan),
+            routes: Routes::new(&members, plan.clone()),
             measures: plan.gates.iter().any(|gate| gate.spec.meaning.is_some()),
             turns: Turns::new(&members),
             state: Mutex::new(State::new(plan.clone(), &members, &settings)),

@@ -43,11 +43,10 @@ impl Runtime {
 }
 
 impl Locked<'_> {
-    /// A restart would not choose the same inputs for a batch or an `all(..)`, so they go on record before it runs.
+    /// Inputs that a restart would not choose again go on record before the run begins.
     pub(super) fn start(&mut self, start: Start<AnyArtifact>) {
-        let gate = &self.runtime.plan.gates[start.gate];
         let must_claim = self.runtime.settings.store.durable().is_some()
-            && (gate.gathers || gate.spec.batch.is_some())
+            && self.runtime.plan.must_claim(&start)
             && !start.is_claimed
             && start.doom.is_none();
         let member = self.runtime.members[start.agent].clone();

@@ -152,7 +152,8 @@ impl Resuming<'_> {
         let ended: HashSet<_> = ended.collect();
         let mut holds = HashMap::<_, Vec<Kept>>::default();
         for (key, work) in pending {
-            let Pending::Input { artifact: id, agent, gate: shape, cascades, plain, faulted, ordinal } = work else {
+            let Pending::Input { artifact: id, agent, gate: shape, cascades, plain, faulted, alone, ordinal } = work
+            else {
                 continue;
             };
             let (artifact, gate) = (artifacts.get(id), gates.get(&(agent.as_str(), shape.as_str())).copied());
@@ -165,7 +166,8 @@ impl Resuming<'_> {
             let is_cancelled = |id: &CorrelationId| found.cancelled.contains(id);
             let is_cancelled = artifact.map_or(is_cancelled(&cascades[0]), |it| it.trail().is_cancelled(is_cancelled));
             match judged {
-                Ok((_, verdict)) => {
+                Ok((_, mut verdict)) => {
+                    verdict.is_alone = *alone;
                     let (at, slots) = ((verdict.gate, id), runtime.plan.gates[verdict.gate].spec.slots);
                     let collects = matches!(slots[verdict.slot].take, Take::All { .. });
                     let is_collected = collects && (claimed.contains(&at) || ended.contains(&at));

@@ -221,14 +221,14 @@ fn conclude(ctx: &Ctx, started_at: Time, now: Time, mut outcome: Result<Outputs,
     };
     let failure = match outcome {
         Ok(outputs) => {
-            outputs.into_artifacts(run, &origin, now).for_each(arrive);
+            outputs.into_artifacts(&runtime.plan, run, &origin, now).for_each(arrive);
             None
         }
         Err(fault) => {
             let failure = Failure::new(origin.clone(), trail.clone(), *attempts, fault);
             tracing::warn!(agent = failure.agent(), correlation_id = %trail.cascade, kind = ?failure.kind(), "run failed");
             // A handler that fails must not feed itself, or another handler, for ever.
-            let error = (!trail.after_error).then(|| error_artifact(run, &origin, &failure, now));
+            let error = (!trail.after_error).then(|| error_artifact(&runtime.plan, run, &origin, &failure, now));
             error.into_iter().for_each(arrive);
             Some(failure)
         }

@@ -13,11 +13,11 @@ use super::scheduler::Scheduler;
 use super::worker::Workers;
 use super::writer::Writer;
 use super::{Caller, Member, Run, Runtime, Settings};
-use crate::board::{Board, Plan, RunKey};
+use crate::board::{Ambiguity, Board, Plan, RunKey};
 use crate::clock::Time;
 use crate::events::Broadcaster;
 use crate::report::Ledger;
-use crate::store::{AnyStore, Change, Receipt, RunRecord, Trim};
+use crate::store::{AnyStore, Change, ChangeKind, Query, Receipt, RunRecord, Trim};
 use crate::{AnyArtifact, CorrelationId, Error, Expired, Failure, Result};
 
 /// Aligned, so that writing to it does not evict the settings beside it from the other cores' caches.
@@ -109,6 +109,8 @@ impl State {
 pub(crate) enum Ticket {
     Ready(Receipt),
     Promised(oneshot::Receiver<Result<Receipt>>),
+    /// A gate could not tell what this publish answers, so the store has not had it.
+    Ambiguous(Box<(AnyArtifact, Ambiguity<AnyArtifact>)>),
 }
 
 impl Ticket {
@@ -116,7 +118,22 @@ impl Ticket {
         match self {
             Self::Ready(receipt) => Ok(receipt),
             Self::Promised(answer) => answer.await.unwrap_or_else(|_| Err(runtime.ended())),
+            Self::Ambiguous(refused) => Box::pin(runtime.refuse(refused.0, refused.1)).await,
         }
+    }
+}
+
+impl Runtime {
+    /// Publishing an id again changes nothing, and so is no error.
+    async fn refuse(&self, publish: AnyArtifact, ambiguity: Ambiguity<AnyArtifact>) -> Result<Receipt> {
+        if let Some(existing) = self.settings.store.artifacts(&Query::new().ids([publish.id()])).await?.pop() {
+            return Ok(Receipt::Duplicate(existing));
+        }
+        Err(Error::Ambiguous {
+            agent: self.members[ambiguity.agent].name().to_string(),
+            type_name: publish.header().info.name,
+            candidates: ambiguity.candidates.iter().map(|candidate| candidate.id().clone()).collect(),
+        })
     }
 }
 
@@ -147,6 +164,11 @@ impl Locked<'_> {
 
     /// Commits and applies a change at once in memory, and otherwise queues it for the writer.
     pub(crate) fn submit(&mut self, mut change: Change) -> Ticket {
+        if let (ChangeKind::Publish { chose_cascade: true, .. }, [arrival]) = (&change.kind, &change.arrivals[..])
+            && let Some(ambiguity) = self.state.board.ambiguity_of(arrival)
+        {
+            return Ticket::Ambiguous(Box::new((arrival.token.clone(), ambiguity)));
+        }
         match &self.runtime.settings.store {
             // The board of a flock that only reads has the same bookkeeping to do as that of the one that writes.
             _ if self.state.phase == Phase::Reading => Ticket::Ready(Receipt::Committed),

@@ -56,7 +56,7 @@ pub(crate) const fn can_feed(
 }
 
 /// Whether `gate` takes an outside publish, which may carry any tags and any visibility.
-pub(super) const fn takes_external(gate: &GateSpec) -> bool {
+pub(crate) const fn takes_external(gate: &GateSpec) -> bool {
     gate.from.is_empty() || contains(gate.from, EXTERNAL)
 }
 

@@ -24,7 +24,7 @@ mod verdict;
 
 use std::collections::{HashMap, HashSet};
 
-pub(crate) use self::feed::can_feed;
+pub(crate) use self::feed::{can_feed, takes_external};
 use self::links::{Channel, End, Links};
 use self::names::{Names, TypeUse};
 use self::report::Report;

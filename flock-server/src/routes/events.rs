@@ -127,7 +127,7 @@ async fn messages(events: &[Event], caller: &Access) -> flock_core::Result<Vec<V
             Event::Expired(it) if !known.of(std::slice::from_ref(it.artifact())).is_empty() => {
                 json!({
                     "type": "expired", "agent": it.agent(), "correlation_id": it.correlation_id(),
-                    "artifact_id": it.artifact(), "text": it.to_string(),
+                    "artifact_id": it.artifact(), "text": caller.expiry(it).await?.to_string(),
                 })
             }
             Event::Cancelled(id) | Event::Settled(id) if caller.is_unrestricted() || caller.knows(id).await? => {

@@ -29,13 +29,15 @@ macro_rules! publication {
             r#type: String,
             #[serde(default = "empty_object")]
             payload: Value,
-            /// By default the caller's tenant, or everyone if it has none.
+            /// By default the caller's tenant, or everyone if it has none. A reply also inherits from what it answers.
             #[schemars(with = "Option<Visibility>")]
             visibility: Option<Value>,
             tags: Option<Vec<String>>,
             partition_key: Option<String>,
             /// The cascade to publish into. By default a new one.
             correlation_id: Option<String>,
+            /// The id of the artifact that this answers, whose cascade it joins.
+            reply_to: Option<String>,
             topic: Option<String>,
             $($fields)*
         }
@@ -104,6 +106,7 @@ pub(super) async fn publish_and_wait(
         tags,
         partition_key,
         correlation_id,
+        reply_to,
         topic,
         timeout,
         filters,
@@ -113,7 +116,7 @@ pub(super) async fn publish_and_wait(
     let query = filters.unwrap_or_default().into_query(&caller)?;
 
     let started = Instant::now();
-    let publication = Publication { r#type, payload, visibility, tags, partition_key, correlation_id, topic };
+    let publication = Publication { r#type, payload, visibility, tags, partition_key, correlation_id, reply_to, topic };
     let artifact = publication.submit(&caller, key).await?;
     Ok(Json(Outcome::of(&artifact, query, &caller, started, Duration::from_secs_f64(timeout)).await?))
 }
@@ -124,13 +127,17 @@ impl Publication {
         let read = |json| serde_json::from_value(json).map_err(|error| error.to_string()).and_then(Visibility::read);
         let visibility = match self.visibility.map(read) {
             Some(given) => given.map_err(|why| Refusal::bad_request(format!("invalid visibility: {why}")))?,
+            None if self.reply_to.is_some() => {
+                flock_core::Visibility::All(vec![flock_core::Visibility::Inherit, caller.default_visibility(info)?])
+            }
             None => caller.default_visibility(info)?,
         };
         let partition = self.partition_key.map(|key| format!("{PARTITION}{key}"));
         let submission = Submission {
             id: key.map(|Extension(KeyedId(id))| id),
             correlation_id: self.correlation_id.map(Into::into),
-            visibility,
+            reply_to: self.reply_to.map(Into::into),
+            visibility: Some(visibility),
             tags: self.tags.into_iter().flatten().chain(partition).collect(),
             topic: self.topic,
         };
@@ -142,10 +149,12 @@ impl Publication {
         }
         check_room(caller)?;
         let (has_key, cascade) = (submission.id.is_some(), submission.correlation_id.clone());
+        let reply_to = submission.reply_to.clone();
         let artifact = caller.publish(info, &self.payload, submission).await?;
         // The key of a request whose reply is forgotten gives the artifact of that request.
         let is_same = || {
             cascade.is_none_or(|cascade| cascade == *artifact.correlation_id())
+                && artifact.parents().first() == reply_to.as_ref()
                 && caller.has_payload(&artifact, &self.payload)
         };
         if has_key && !is_same() { Err(idempotency::reused()) } else { Ok(artifact) }

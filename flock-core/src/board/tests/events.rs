@@ -18,8 +18,8 @@ pub(super) const UNLIMITED: Limits =
 pub(super) struct Descent {
     /// Its own cascade comes first.
     pub(super) cascades: Vec<usize>,
-    /// Each a fan-out, and an item of it.
-    pub(super) items: Vec<(usize, usize)>,
+    /// Itself and its ancestors, each as a kind and one of that kind. A run and an item of a fan-out are ancestors too.
+    pub(super) items: Vec<(String, usize)>,
     /// The inputs of its run by group, or nothing for a publish.
     pub(super) groups: Rc<Vec<Vec<Descent>>>,
 }
@@ -32,7 +32,7 @@ impl Descent {
             input.descent.cascades.iter().for_each(|cascade| push_new(&mut run.cascades, *cascade));
         }
         for input in paired.iter().filter(|input| input.descent.cascade() == paired[0].descent.cascade()) {
-            input.descent.items.iter().for_each(|item| push_new(&mut run.items, *item));
+            input.descent.items.iter().for_each(|item| push_new(&mut run.items, item.clone()));
         }
         run
     }
@@ -47,7 +47,8 @@ impl Descent {
                 groups[nth / slot.take.paired().max(1)].push(input.descent.clone());
             }
         }
-        Self { groups: Rc::new(groups), ..Self::of_run(paired, collected) }
+        let run = Self { groups: Rc::new(groups), ..Self::of_run(paired, collected) };
+        if gate.spec.batch.is_some() { run.of_batch(paired) } else { run }
     }
 
     /// Work stops once each of its groups has an input that is cancelled.
@@ -58,15 +59,26 @@ impl Descent {
         self.groups.iter().all(|group| group.iter().any(|input| input.is_cancelled(cancelled)))
     }
 
+    /// A batch descends only from what all its inputs do.
+    fn of_batch(mut self, inputs: &[Artifact]) -> Self {
+        let own: Vec<_> = inputs.iter().filter(|input| input.descent.cascade() == self.cascade()).collect();
+        self.items.retain(|item| own.iter().all(|input| input.descent.items.contains(item)));
+        self
+    }
+
+    pub(super) fn has(&self, artifact: &Facts) -> bool {
+        self.items.contains(&(artifact.kind.to_owned(), artifact.id))
+    }
+
     pub(super) fn cascade(&self) -> usize {
         self.cascades[0]
     }
 
-    /// Rule 1: one cascade, and an item in common in every fan-out that both descend from.
+    /// Rule 1: one cascade, and an ancestor in common of every kind that both descend from.
     pub(super) fn may_meet(&self, other: &Self) -> bool {
-        let shares_item = |fan_out| self.items.iter().any(|item| item.0 == fan_out && other.items.contains(item));
+        let shares_item = |kind: &str| self.items.iter().any(|item| item.0 == kind && other.items.contains(item));
         self.cascade() == other.cascade()
-            && self.items.iter().all(|mine| other.items.iter().all(|it| it.0 != mine.0) || shares_item(mine.0))
+            && self.items.iter().all(|mine| other.items.iter().all(|it| it.0 != mine.0) || shares_item(&mine.0))
     }
 }
 
@@ -90,6 +102,7 @@ pub(super) struct Facts {
     pub(super) id: usize,
     pub(super) kind: &'static str,
     pub(super) descent: Descent,
+    pub(super) is_publish: bool,
     pub(super) plain: bool,
     pub(super) tenant: Option<&'static str>,
     pub(super) key: u8,
@@ -129,6 +142,7 @@ pub(super) fn cascade_id(cascade: usize) -> CorrelationId {
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct Firing {
     pub(super) agent: usize,
+    /// By slot, and then oldest first.
     pub(super) inputs: Vec<usize>,
     pub(super) tenant: Option<String>,
     pub(super) doomed: bool,
@@ -164,7 +178,7 @@ pub(super) struct Driver<'a> {
 
 impl<'a> Driver<'a> {
     pub(super) fn new(workflow: &'a Workflow, limits: Limits) -> Self {
-        Self { workflow, board: Board::new(Arc::new(Plan::new(&workflow.agents, limits))), running: Vec::new() }
+        Self { workflow, board: Board::new(Arc::new(Plan::new(&workflow.agents, &[], limits))), running: Vec::new() }
     }
 
     pub(super) fn apply(&mut self, now: Time, event: &Event) -> Vec<Outcome> {
@@ -189,7 +203,12 @@ impl<'a> Driver<'a> {
     fn outcome(&mut self, effect: Effect<Artifact>) -> Option<Outcome> {
         Some(match effect {
             Effect::Start(start) => {
-                let inputs = start.inputs.iter().map(|input| input.id).collect();
+                let gate = &self.workflow.gates[start.gate];
+                let mut inputs = start.inputs.to_vec();
+                for slot in inputs.chunk_by_mut(|a, b| a.kind == b.kind && gate.collects(a.kind)) {
+                    slot.sort_by_key(|input| input.id);
+                }
+                let inputs = inputs.iter().map(|input| input.id).collect();
                 let tenant = start.tenant.as_deref().map(str::to_owned);
                 let firing = Firing { agent: start.agent, inputs, tenant, doomed: start.doom.is_some() };
                 self.running.push((firing.clone(), start.key, start.trail, start.gate));

@@ -11,6 +11,7 @@ use super::workflow::{TYPES, Workflow, seconds};
 use crate::agent::spec::Amount;
 use crate::board::{Limits, Trail};
 use crate::clock::Time;
+use crate::wiring::hash_name;
 
 /// Runs make nothing once there are this many artifacts, which ends nested fan-outs.
 const MAX_ARTIFACTS: usize = 150;
@@ -110,10 +111,10 @@ impl<'a> History<'a> {
         }
         let among = [1, 2, 3, 3, 5][self.rng.usize(..5)];
         let (kind, id) = (self.rng.usize(..among), self.artifacts.len());
-        // The publishes of one type into one cascade are the items of a fan-out.
-        let descent = Descent { cascades: vec![cascade], items: vec![(kind + 1, id)], groups: Rc::default() };
-        let trail = Arc::new(Trail::of_publish(cascade_id(cascade), kind as u64 + 1, id as u64));
-        let artifact = self.artifact(TYPES[kind], descent, trail, plain, None);
+        let descent = Descent { cascades: vec![cascade], items: Vec::new(), groups: Rc::default() };
+        let mut trail = Trail::new(cascade_id(cascade));
+        self.driver.board.plan.mark_publish(&mut trail, hash_name(TYPES[kind]), id as u64, id as u64 + 1);
+        let artifact = self.artifact(TYPES[kind], descent, Arc::new(trail), Some(plain), None);
         self.apply(Event::Publish(artifact));
     }
 
@@ -121,21 +122,26 @@ impl<'a> History<'a> {
         let (run, _, trail, gate) = self.driver.running[self.rng.usize(..self.driver.running.len())].clone();
         let failed = run.doomed || self.rng.u8(..self.odds) == 0;
         let (paired, collected) = self.inputs_of(&run);
-        let descent = Descent::of_run_at(&self.workflow.gates[gate], &paired, &collected);
+        let mut descent = Descent::of_run_at(&self.workflow.gates[gate], &paired, &collected);
         let trail = trail.with_stand_in(|| format!("stand-in {}", self.steps.len()).into()).map_or(trail, Arc::new);
-        let (fan_out, width) = (100 + self.steps.len(), [0, 1, 2, 2, 3, 3, 4, 11][self.rng.usize(..8)]);
+        let (agent, nth) = (&self.workflow.agents[run.agent], self.steps.len());
+        descent.items.push((format!("run of {}", agent.name), nth));
+        let plan = self.driver.board.plan.clone();
+        let marker = plan.marker(agent, || (nth as u64 + 1) << 32);
+        let width = [0, 1, 2, 2, 3, 3, 4, 11][self.rng.usize(..8)];
         let mut outputs = Vec::new();
         let makes_outputs = !failed && self.artifacts.len() < MAX_ARTIFACTS;
-        for output in self.workflow.agents[run.agent].outputs.iter().filter(|_| makes_outputs) {
-            let (kind, tenant) = (output.info.name, run.tenant.as_deref());
-            if matches!(output.amount, Amount::FanOut { .. }) {
-                for item in 0..width {
-                    let (mut descent, trail) = (descent.clone(), Arc::new(trail.of_item(fan_out as u64, item)));
-                    descent.items.push((fan_out, item));
-                    outputs.push(self.artifact(kind, descent, trail, false, tenant));
-                }
-            } else if output.amount == Amount::One || self.rng.bool() {
-                outputs.push(self.artifact(kind, descent.clone(), trail.clone(), false, tenant));
+        for output in agent.outputs.iter().filter(|_| makes_outputs) {
+            let items: Vec<_> = match output.amount {
+                Amount::FanOut { .. } => (0..width).map(Some).collect(),
+                Amount::Optional if self.rng.bool() => Vec::new(),
+                _ => vec![None],
+            };
+            for item in items {
+                let mut descent = descent.clone();
+                descent.items.extend(item.map(|item| (format!("item of {}", agent.name), nth * 100 + item)));
+                let trail = marker.mark(&trail, output.info.name_hash, item, self.artifacts.len() as u64);
+                outputs.push(self.artifact(output.info.name, descent, trail, None, run.tenant.as_deref()));
             }
         }
         self.apply(Event::Finish { run, failed, outputs });
@@ -147,12 +153,13 @@ impl<'a> History<'a> {
         inputs.partition(|input| run.doomed || !self.workflow.gates_of(run.agent).any(|gate| gate.collects(input.kind)))
     }
 
+    /// `publish` says of a publish whether it is plain.
     fn artifact(
         &mut self,
         kind: &'static str,
-        descent: Descent,
+        mut descent: Descent,
         trail: Arc<Trail>,
-        plain: bool,
+        publish: Option<bool>,
         served: Option<&str>,
     ) -> Artifact {
         let rng = &mut self.rng;
@@ -163,7 +170,10 @@ impl<'a> History<'a> {
         let gates: Vec<_> = consumers.map(|(nth, _)| nth).filter(|_| rng.u8(..12) > 0).collect();
         let faults = rng.choice(gates.iter().copied()).filter(|_| rng.u32(..4 * u32::from(self.odds)) == 0);
         let (id, key) = (self.artifacts.len(), rng.u8(..3));
-        self.artifacts.push(Rc::new(Facts { id, kind, descent, plain, tenant, key, embargo, gates, faults, trail }));
+        let (is_publish, plain) = (publish.is_some(), publish == Some(true));
+        descent.items.push((kind.to_owned(), id));
+        let facts = Facts { id, kind, descent, is_publish, plain, tenant, key, embargo, gates, faults, trail };
+        self.artifacts.push(Rc::new(facts));
         self.artifacts[id].clone()
     }
 }

@@ -14,7 +14,19 @@ use crate::wiring::fixtures::{agent, gate, slot};
 fn named(id: usize, kind: &'static str, cascade: usize) -> Facts {
     let descent = Descent { cascades: vec![cascade], items: Vec::new(), groups: Rc::default() };
     let trail = Arc::new(Trail::new(cascade_id(cascade)));
-    Facts { id, kind, descent, plain: false, tenant: None, key: 0, embargo: None, gates: vec![0], faults: None, trail }
+    Facts {
+        id,
+        kind,
+        descent,
+        is_publish: true,
+        plain: false,
+        tenant: None,
+        key: 0,
+        embargo: None,
+        gates: vec![0],
+        faults: None,
+        trail,
+    }
 }
 
 fn publish(facts: Facts) -> Event {

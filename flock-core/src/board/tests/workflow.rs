@@ -26,6 +26,8 @@ pub(super) struct Gate {
     pub(super) open: bool,
     /// The agents that lead to one of its `all(..)`, each with whether that one is `partial`.
     pub(super) upstream: Vec<(usize, bool)>,
+    /// The agents that lead to each of its slots.
+    pub(super) leading: Vec<Vec<usize>>,
 }
 
 impl Gate {
@@ -53,8 +55,10 @@ impl Workflow {
                         upstream.extend(leading_to(&agents, slot).into_iter().map(|agent| (agent, partial)));
                     }
                 }
-                let open = spec.slots.iter().all(|slot| leading_to(&agents, slot).is_empty());
-                gates.push(Gate { agent, spec, per_tenant: matches!(declared.tenancy, Tenancy::Each), open, upstream });
+                let leading: Vec<_> = spec.slots.iter().map(|slot| leading_to(&agents, slot)).collect();
+                let open = leading.iter().all(Vec::is_empty);
+                let per_tenant = matches!(declared.tenancy, Tenancy::Each);
+                gates.push(Gate { agent, spec, per_tenant, open, upstream, leading });
             }
         }
         Self { agents, gates }

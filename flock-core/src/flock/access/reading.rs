@@ -5,7 +5,7 @@ use futures_util::stream::BoxStream;
 use super::Access;
 use crate::flock::{CascadeState, CascadeStatus, Explanation};
 use crate::store::{Extent, Query, RunQuery, RunRecord};
-use crate::{AnyArtifact, ArtifactId, CorrelationId, Error, Result, Waiting};
+use crate::{AnyArtifact, ArtifactId, CorrelationId, Error, Expired, Result, Waiting};
 
 /// What one agent is doing now.
 #[derive(Debug, Default)]
@@ -32,6 +32,12 @@ impl Access {
     /// One artifact.
     pub async fn artifact(&self, id: ArtifactId) -> Result<AnyArtifact> {
         self.query(Query::new().ids([&id])).await?.pop().ok_or(Error::UnknownArtifact(id))
+    }
+
+    /// An expiry that names only what the caller may see.
+    pub async fn expiry(&self, expired: &Expired) -> Result<Expired> {
+        let candidates = self.flock.seen_among(self.reader.as_ref(), expired.candidates.clone()).await?;
+        Ok(Expired { candidates, ..expired.clone() })
     }
 
     /// The runs that match, and that read only what the caller may see.

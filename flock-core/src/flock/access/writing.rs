@@ -17,7 +17,8 @@ use crate::{AnyArtifact, ArtifactId, CorrelationId, Error, Result, Visibility};
 pub struct Submission {
     pub id: Option<ArtifactId>,
     pub correlation_id: Option<CorrelationId>,
-    pub visibility: Visibility,
+    pub reply_to: Option<ArtifactId>,
+    pub visibility: Option<Visibility>,
     pub tags: Vec<String>,
     pub topic: Option<String>,
 }
@@ -57,7 +58,16 @@ impl Access {
         submission: Submission,
     ) -> Result<AnyArtifact> {
         let (value, id, options) = self.read(info, payload, submission)?;
-        publish_value(self.flock.runtime(), self.flock.caller(), value, id, options).await
+        if let Some(parent) = &options.reply_to {
+            self.artifact(parent.clone()).await?;
+        }
+        match publish_value(self.flock.runtime(), self.flock.caller(), value, id, options).await {
+            Err(Error::Ambiguous { agent, type_name, candidates }) => {
+                let candidates = self.flock.seen_among(self.reader.as_ref(), candidates).await?;
+                Err(Error::Ambiguous { agent, type_name, candidates })
+            }
+            outcome => outcome,
+        }
     }
 
     /// Publishes in this order. The outer error is the flock's, and an inner one is that of its value.
@@ -75,13 +85,13 @@ impl Access {
         payload: &Json,
         submission: Submission,
     ) -> Result<(Value, Option<ArtifactId>, Options)> {
-        let Submission { id, correlation_id: cascade, visibility, tags, topic } = submission;
+        let Submission { id, correlation_id: cascade, reply_to, visibility, tags, topic } = submission;
         if self.workflow().is_none() && !self.is_input(info) {
             return Err(Error::Refused(format!("only the flock itself publishes a `{}`", info.name)));
         }
         let value = Value { info, payload: info.read_json(payload)? };
-        let markings = Markings { visibility, tags, topic, ..Markings::default() };
-        Ok((value, id, Options { cascade, markings, ..Options::default() }))
+        let markings = Markings { tags, topic, ..Markings::default() };
+        Ok((value, id, Options { cascade, visibility, markings, reply_to, ..Options::default() }))
     }
 
     /// Whether publishing `payload` would give the value that `artifact` has.
@@ -94,13 +104,17 @@ impl Access {
     /// the caller may not see.
     pub async fn intrudes(&self, submission: &Submission) -> Result<bool> {
         let Some(reader) = &self.reader else { return Ok(false) };
-        let first = match &submission.correlation_id {
+        let cascade = match &submission.reply_to {
+            Some(parent) => Some(self.artifact(parent.clone()).await?.correlation_id().clone()),
+            None => submission.correlation_id.clone(),
+        };
+        let first = match &cascade {
             Some(cascade) => self.first_of(cascade).await?,
             None => None,
         };
         let is_foreign = |part: &Visibility| part.owner().is_some_and(|it| Some(it) != reader.tenant.as_deref());
-        Ok(first.is_some_and(|first| !reader.sees(first.visibility()))
-            || submission.visibility.resolve(reader.now, &[]).parts().iter().any(is_foreign))
+        let visibility = submission.visibility.clone().unwrap_or_default().resolve(reader.now, &[]);
+        Ok(first.is_some_and(|first| !reader.sees(first.visibility())) || visibility.parts().iter().any(is_foreign))
     }
 
     /// Runs an agent once on inputs that would fill one of its gates, and gives the outputs that the caller may see.

@@ -22,6 +22,9 @@ pub(crate) enum Pending {
         plain: bool,
         #[serde(default, skip_serializing_if = "std::ops::Not::not")]
         faulted: bool,
+        /// It is a publish, and no other gate that leads to this one has accepted it.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        alone: bool,
         /// Which input of the gate it was, if that has a count window.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         ordinal: Option<u64>,

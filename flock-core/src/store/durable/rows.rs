@@ -129,6 +129,8 @@ struct ExpiryHeader {
     trail: Trail,
     type_name: String,
     reason: ExpiryReason,
+    #[serde(default, skip_serializing_if = "is_default")]
+    candidates: Vec<ArtifactId>,
 }
 
 /// Those of one change.
@@ -186,7 +188,8 @@ pub(super) fn to_artifact(row: Row) -> StoredArtifact {
         id: row.id.into(),
         created_at: Time::from_unix_micros(row.at),
         trail: Arc::new(trail),
-        origin: (row.agent != EXTERNAL).then(|| Arc::new(Origin { agent: row.agent.into(), inputs: parents.into() })),
+        origin: (row.agent != EXTERNAL || !parents.is_empty())
+            .then(|| Arc::new(Origin { agent: row.agent.into(), inputs: parents.into() })),
         markings: Markings { visibility: visibility.into(), tags, topic, handed, similarities, made_in: None }.shared(),
     };
     StoredArtifact { header, value: Unparsed { version, json: row.payload, damage }, sibling }
@@ -295,7 +298,7 @@ pub(crate) fn to_run(row: &Row) -> Result<RunRecord> {
 
 pub(crate) fn push_expiry(expired: &Expired, rows: &mut Vec<Row>) -> serde_json::Result<()> {
     let (trail, type_name) = (Trail::clone(&expired.trail), expired.type_name.to_owned());
-    let header = ExpiryHeader { trail, type_name, reason: expired.reason() };
+    let header = ExpiryHeader { trail, type_name, reason: expired.reason(), candidates: expired.candidates.clone() };
     let row = record(EXPIRED, expired.correlation_id(), expired.at, &header)?;
     push_shared(
         Row { id: expired.artifact().to_string(), agent: expired.agent().to_owned(), ..row },
@@ -305,9 +308,17 @@ pub(crate) fn push_expiry(expired: &Expired, rows: &mut Vec<Row>) -> serde_json:
 }
 
 pub(crate) fn to_expiry(row: &Row) -> Result<Expired> {
-    let ExpiryHeader { trail, type_name, reason } = header(row)?;
+    let ExpiryHeader { trail, type_name, reason, candidates } = header(row)?;
     let (agent, artifact, at) = (row.agent.as_str().into(), row.id.as_str().into(), Time::from_unix_micros(row.at));
-    Ok(Expired { agent, artifact, type_name: TypeInfo::unparsed(&type_name).name, trail: Arc::new(trail), reason, at })
+    Ok(Expired {
+        agent,
+        artifact,
+        type_name: TypeInfo::unparsed(&type_name).name,
+        trail: Arc::new(trail),
+        reason,
+        candidates,
+        at,
+    })
 }
 
 pub(crate) fn to_entry(row: Row) -> Result<StateEntry> {

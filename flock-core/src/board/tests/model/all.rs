@@ -6,7 +6,7 @@ use crate::board::tests::events::{Artifact, Descent};
 
 /// A run, an armed `all` gate or an embargoed input: something that may yet yield a `T`, or has failed to.
 pub(super) struct Work {
-    gate: usize,
+    pub(super) gate: usize,
     /// Set for an input that has yet to pass its gate.
     kind: Option<&'static str>,
     pub(super) descent: Descent,
@@ -34,15 +34,22 @@ impl Model<'_> {
             .map(|(nth, group)| (nth, Work::of_group(group)))
             .collect();
         let embargoed = self.singles.iter().filter(|it| it.state == State::Embargoed);
-        let embargoed: Vec<_> = embargoed.map(|it| Work::of_input(it.gate, &it.artifact)).collect();
-        let in_flight = self.runs.iter().map(|run| &run.work).chain(&embargoed).chain(armed.iter().map(|it| &it.1));
+        let mut held_back: Vec<_> = embargoed.map(|it| Work::of_input(it.gate, &it.artifact)).collect();
+        held_back.extend(self.undecided.iter().map(|(gate, input)| Work::of_input(*gate, input)));
+        let in_flight = self.runs.iter().map(|run| &run.work).chain(&held_back).chain(armed.iter().map(|it| &it.1));
         let awaits = |group: &Work| {
             in_flight.clone().any(|work| self.leads_to(work, group.gate, true) && self.concerns(work, group))
         };
-        let Some(&(nth, _)) = armed.iter().find(|(_, group)| !awaits(group)) else { return false };
+        let has_failed = |group: &Work| {
+            self.failures.iter().any(|work| self.leads_to(work, group.gate, false) && self.concerns(work, group))
+        };
+        let asks =
+            |nth: usize, group: &Work| self.awaits_a_publish(group, self.tenant(group.gate, &self.groups[nth].members));
+        let is_ready = |(nth, group): &&(usize, Work)| !awaits(group) && (has_failed(group) || !asks(*nth, group));
+        let Some(&(nth, _)) = armed.iter().find(is_ready) else { return false };
 
         let group = Work::of_group(&self.groups[nth]);
-        if self.failures.iter().any(|work| self.leads_to(work, group.gate, false) && self.concerns(work, &group)) {
+        if has_failed(&group) {
             self.groups[nth].blocked = true;
             self.failures.push(group);
         } else {
@@ -56,7 +63,7 @@ impl Model<'_> {
         (0..self.workflow.gates.len()).any(|gate| self.leads_to(failure, gate, false))
     }
 
-    fn leads_to(&self, work: &Work, nth: usize, partial_too: bool) -> bool {
+    pub(super) fn leads_to(&self, work: &Work, nth: usize, partial_too: bool) -> bool {
         let (gate, agent) = (&self.workflow.gates[nth], self.workflow.gates[work.gate].agent);
         let own_slot = work.kind.filter(|_| work.gate == nth).and_then(|kind| gate.slot_of(kind));
         own_slot
@@ -65,7 +72,7 @@ impl Model<'_> {
     }
 
     /// A count gate on the way can carry another branch's work over into this one.
-    fn concerns(&self, work: &Work, group: &Work) -> bool {
+    pub(super) fn concerns(&self, work: &Work, group: &Work) -> bool {
         let upstream = self.workflow.gates[group.gate].upstream.iter();
         let mut slots = upstream.flat_map(|(agent, _)| self.workflow.agents[*agent].gates).flat_map(|gate| gate.slots);
         work.descent.cascade() == group.descent.cascade()

@@ -33,7 +33,8 @@ impl Model<'_> {
         Some(group)
     }
 
-    pub(super) fn grouped(&mut self, gate: usize, members: Vec<Artifact>) {
+    pub(super) fn take_group(&mut self, gate: usize, members: Vec<Artifact>) {
+        self.singles.retain(|it| it.gate != gate || members.iter().all(|member| member.id != it.artifact.id));
         let declared = &self.workflow.gates[gate];
         if let Some(batch) = declared.spec.batch {
             let tenant = self.tenant(gate, &members);
@@ -69,7 +70,7 @@ impl Model<'_> {
 }
 
 /// Rule 1. Branches keep only different types apart.
-fn on_one_branch(a: &Artifact, b: &Artifact) -> bool {
+pub(super) fn on_one_branch(a: &Artifact, b: &Artifact) -> bool {
     a.descent.cascade() == b.descent.cascade() && (a.kind == b.kind || a.descent.may_meet(&b.descent))
 }
 
@@ -78,7 +79,7 @@ fn both_plain(gate: &Gate, a: &Artifact, b: &Artifact) -> bool {
     gate.open && !gate.gathers() && a.plain && b.plain
 }
 
-fn complete(
+pub(super) fn complete(
     chosen: Vec<Artifact>,
     wanted: &[&str],
     candidates: &[Artifact],

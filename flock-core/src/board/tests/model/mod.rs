@@ -1,6 +1,7 @@
 //! The rules of docs/gates.md with plain lists and scans. It shares no code with the board, and is as slow as it likes.
 
 mod all;
+mod answers;
 mod groups;
 
 use std::mem::take;
@@ -51,6 +52,8 @@ pub(super) struct Model<'a> {
     deadlines_set: usize,
     accepted: Vec<u64>,
     singles: Vec<Single>,
+    /// Each with its gate.
+    undecided: Vec<(usize, Artifact)>,
     groups: Vec<Group>,
     runs: Vec<Run>,
     failures: Vec<all::Work>,
@@ -61,9 +64,22 @@ pub(super) struct Model<'a> {
 
 impl<'a> Model<'a> {
     pub(super) fn new(workflow: &'a Workflow) -> Self {
-        let (now, singles, groups, runs, failures, fired, cancelled, outcomes) = Default::default();
+        let (now, singles, undecided, groups, runs, failures, fired, cancelled, outcomes) = Default::default();
         let accepted = vec![0; workflow.gates.len()];
-        Self { workflow, now, deadlines_set: 0, accepted, singles, groups, runs, failures, fired, cancelled, outcomes }
+        Self {
+            workflow,
+            now,
+            deadlines_set: 0,
+            accepted,
+            singles,
+            undecided,
+            groups,
+            runs,
+            failures,
+            fired,
+            cancelled,
+            outcomes,
+        }
     }
 
     pub(super) fn apply(&mut self, now: Time, event: &Event) -> Vec<Outcome> {
@@ -110,6 +126,7 @@ impl<'a> Model<'a> {
     }
 
     fn come_to_rest(&mut self) {
+        self.decide();
         while self.resolve_one_all_gate() {}
         let unfinished = self.unfinished();
         self.singles.retain(|it| unfinished.contains(&it.artifact.descent.cascade()));
@@ -168,10 +185,14 @@ impl<'a> Model<'a> {
         }
         self.accepted[gate] += 1;
         let (pairing, accepted) = (self.workflow.gates[gate].spec.pairing, self.accepted[gate]);
-        if let Some(members) = self.oldest_group(gate, artifact) {
-            self.singles.retain(|it| it.gate != gate || members.iter().all(|member| member.id != it.artifact.id));
-            self.grouped(gate, members);
+        let group = self.oldest_group(gate, artifact);
+        let is_guess = group.as_ref().is_some_and(|group| !self.guesses(gate, group).is_empty());
+        if let Some(members) = group.filter(|_| !is_guess) {
+            self.take_group(gate, members);
         } else {
+            if is_guess || (artifact.is_publish && pairing == Pairing::Cascade && !self.workflow.gates[gate].open) {
+                self.undecided.push((gate, artifact.clone()));
+            }
             let until = if let Pairing::Join(Window::Time(time)) = pairing { Some(self.now.after(time)) } else { None };
             self.hold(gate, artifact, State::Unpaired(accepted), until);
         }

@@ -1,0 +1,147 @@
+//! Gives new artifacts their marks. Only the types that a gate may have to tell apart get one.
+
+use std::sync::Arc;
+
+use foldhash::{HashMap, HashSet};
+
+use super::{Mark, Marks, OUTSIDE};
+use crate::agent::spec::{AgentSpec, Amount};
+use crate::board::{Plan, Trail};
+use crate::wiring::hash_name;
+use crate::{CorrelationId, FlockType, WorkflowError};
+
+/// These turn an agent's name into the kind of its runs, and of the items that its fanned-out types share.
+const RUNS: u64 = hash_name("runs of");
+const ITEMS: u64 = hash_name("items of");
+
+#[derive(Default)]
+pub(in crate::board) struct MarkedTypes {
+    /// By the hash of its name, each with the loop that it goes round.
+    types: HashMap<u64, Option<u64>>,
+    /// By the hash of its name, the place of each agent.
+    places: HashMap<u64, usize>,
+    /// The types that lead to a gate that pairs by lineage.
+    paired: HashSet<u64>,
+}
+
+/// Who makes and who takes one type.
+#[derive(Default)]
+struct Uses {
+    producers: Vec<usize>,
+    /// Once for each of their gates that has it.
+    consumers: Vec<usize>,
+}
+
+impl MarkedTypes {
+    /// A link in a plain chain needs no mark: two of it lead to two of the next type, and come from two of the last.
+    pub(in crate::board) fn new(plan: &Plan, specs: &[AgentSpec<'_>]) -> Self {
+        let mut uses = HashMap::<u64, Uses>::default();
+        for (agent, spec) in specs.iter().enumerate() {
+            for output in spec.outputs {
+                uses.entry(output.info.name_hash).or_default().producers.push(agent);
+            }
+            for slot in spec.gates.iter().flat_map(|gate| gate.slots) {
+                uses.entry(slot.info.name_hash).or_default().consumers.push(agent);
+            }
+        }
+        let paired = plan.types_leading_to(|_| true);
+        // A reply may branch off anywhere, and so may a failure.
+        let branching = plan.types_leading_to(|gate| gate.slots.iter().any(|slot| slot.is_from_outside));
+        let has_failures = paired.contains(&WorkflowError::INFO.name_hash);
+
+        let mut types = HashMap::default();
+        for kind in &paired {
+            let Uses { producers, consumers } = &uses[kind];
+            let mut cycles = producers.iter().filter_map(|&agent| plan.agents[agent].cycle);
+            let cycle = cycles.find(|&cycle| consumers.iter().any(|&agent| plan.agents[agent].cycle == Some(cycle)));
+            let has_one_source = matches!(producers[..], [only] if specs[only].gates.len() <= 1);
+            let is_link = has_one_source && consumers.len() == 1 && cycle.is_none();
+            if !is_link || has_failures || branching.contains(kind) {
+                types.insert(*kind, cycle);
+            }
+        }
+        let places = plan.agents.iter().enumerate().map(|(place, agent)| (agent.name_hash, place + 1)).collect();
+        Self { types, places, paired }
+    }
+
+    /// From 1. A publish comes before every agent.
+    pub(super) fn place_of(&self, producer: u64) -> usize {
+        self.places.get(&producer).copied().unwrap_or_default()
+    }
+
+    /// The first of a loop's types that some work has begins each round of that loop.
+    fn add(&self, marks: &mut Marks, mut mark: Mark) {
+        let cycle_of = |mark: &Mark| self.types.get(&mark.kind).copied().flatten();
+        if let Some(cycle) = cycle_of(&mark) {
+            let has_entered = marks.0.iter().any(|earlier| cycle_of(earlier) == Some(cycle));
+            let entered_by = marks.of_kind(mark.kind).find_map(|earlier| earlier.entered_by);
+            mark.entered_by = if has_entered { entered_by } else { Some(mark.producer) };
+        }
+        marks.push(mark);
+    }
+}
+
+impl Plan {
+    /// `order` is above 0, and higher for a later publish into the cascade.
+    pub(crate) fn mark_publish(&self, trail: &mut Trail, kind: u64, fingerprint: u64, order: u64) {
+        self.marked.add(&mut trail.marks, Mark::new(kind, fingerprint, OUTSIDE, order));
+    }
+
+    /// Gives the outputs of one run their marks. `run` tells it from the other runs of its agent.
+    pub(crate) fn marker<'a>(&'a self, agent: &AgentSpec<'a>, run: impl FnOnce() -> u64) -> RunMarker<'a> {
+        let (marked, outputs) = (&self.marked, agent.outputs);
+        let has_siblings = outputs.len() > 1 && outputs.iter().any(|it| marked.paired.contains(&it.info.name_hash));
+        let fanned_out = outputs.iter().filter(|output| matches!(output.amount, Amount::FanOut { .. }));
+        RunMarker { marked, agent: agent.name, run: has_siblings.then(run), shares_items: fanned_out.count() > 1 }
+    }
+}
+
+impl Trail {
+    /// Where a reply to an artifact starts from. It is in no loop, since somebody has had to give it.
+    pub(crate) fn of_reply(parent: &Self, kind: u64, fingerprint: u64, producer: &str) -> Self {
+        let mut trail = Self::new(CorrelationId::clone(&parent.cascade));
+        trail.marks = parent.marks.clone();
+        trail.principal.clone_from(&parent.principal);
+        if trail.marks.own(fingerprint).is_none() {
+            trail.marks.push(Mark::new(kind, fingerprint, hash_name(producer), 0));
+        }
+        trail
+    }
+}
+
+pub(crate) struct RunMarker<'a> {
+    marked: &'a MarkedTypes,
+    agent: &'a str,
+    /// Set if its outputs are of several types, whose nearest common ancestor is then the run itself.
+    run: Option<u64>,
+    /// The k-th of its fanned-out types belong together.
+    shares_items: bool,
+}
+
+impl RunMarker<'_> {
+    /// For the outputs that belong to one group of a batch, as if that had had a run of its own.
+    pub(crate) fn of_group(&self, group: usize) -> Self {
+        Self { run: self.run.map(|run| run.wrapping_sub(group as u64 + 1)), ..*self }
+    }
+
+    /// The trail of an output, from that of its run. `item` is its place in a fan-out.
+    pub(crate) fn mark(&self, trail: &Arc<Trail>, kind: u64, item: Option<usize>, fingerprint: u64) -> Arc<Trail> {
+        let has_own_mark = item.is_some() || self.marked.types.contains_key(&kind);
+        if !has_own_mark && self.run.is_none() {
+            return trail.clone();
+        }
+        let producer = hash_name(self.agent);
+        let order = item.map_or(0, |item| item as u64 + 1);
+        let mut trail = Trail::clone(trail);
+        if let Some(run) = self.run {
+            trail.marks.push(Mark::new(producer ^ RUNS, run, producer, 0));
+            if self.shares_items && item.is_some() {
+                trail.marks.push(Mark::new(producer ^ ITEMS, run.wrapping_add(order), producer, order));
+            }
+        }
+        if has_own_mark {
+            self.marked.add(&mut trail.marks, Mark::new(kind, fingerprint, producer, order));
+        }
+        Arc::new(trail)
+    }
+}

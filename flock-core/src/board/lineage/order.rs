@@ -1,0 +1,40 @@
+//! The order of what an `all(..)` has collected, which must not depend on which run ended first.
+
+use foldhash::HashMap;
+
+use super::{Mark, Marks};
+use crate::board::Plan;
+
+/// The round, the place in a fan-out or the time of a publish, and the producer's place among the agents.
+type Step = (u32, u64, usize);
+
+impl Plan {
+    /// Sorts by branch, outermost first. Items whose marks do not tell them apart keep their order.
+    pub(in crate::board) fn sort_by_branch<T>(&self, items: &mut [T], marks_of: impl Fn(&T) -> &Marks) {
+        let mut holders = HashMap::<u64, usize>::default();
+        for mark in items.iter().flat_map(|item| marks_of(item).latest()) {
+            *holders.entry(mark.kind).or_default() += 1;
+        }
+        let count = items.len();
+        items.sort_by_cached_key(|item| {
+            let marks = marks_of(item);
+            // A step that only some items have taken says nothing of their order, unless it is a fan-out.
+            let decisive = marks.latest().filter(|mark| mark.order > 0 || holders[&mark.kind] == count);
+            let branch: Vec<_> = decisive.map(|mark| self.step(mark)).collect();
+            let current = marks.0.iter().filter(|mark| !mark.is_of_format_1());
+            (branch, current.map(|mark| (self.step(mark), mark.kind)).collect::<Vec<_>>())
+        });
+    }
+
+    fn step(&self, mark: &Mark) -> Step {
+        (mark.generation, mark.order, self.marked.place_of(mark.producer))
+    }
+}
+
+impl Marks {
+    /// The last mark of each kind.
+    fn latest(&self) -> impl Iterator<Item = &Mark> {
+        let is_last = |mark: &&Mark| self.of_kind(mark.kind).next_back().is_some_and(|last| std::ptr::eq(last, *mark));
+        self.0.iter().filter(|mark| !mark.is_of_format_1()).filter(is_last)
+    }
+}

@@ -1,0 +1,131 @@
+//! Whether two artifacts belong together.
+
+use serde::{Deserialize, Serialize};
+
+use super::{Mark, Marks, OUTSIDE, Shared};
+
+/// What the marks on one side of a comparison belong to.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(in crate::board) enum Role {
+    /// A group, a failure, or an input that has no mark of its own.
+    #[default]
+    Descendant,
+    /// A run under way, whose outputs may catch up with a later round.
+    Run,
+    /// An input whose own mark is the last.
+    Input,
+    /// Such an input that is a publish, and that no other gate leading here has accepted.
+    LonePublish,
+}
+
+impl Role {
+    pub(in crate::board) fn of_input(marks: &Marks, fingerprint: u64, is_alone: bool) -> Self {
+        match marks.own(fingerprint) {
+            Some(_) if is_alone => Self::LonePublish,
+            Some(own) if !own.is_of_format_1() => Self::Input,
+            _ => Self::Descendant,
+        }
+    }
+}
+
+#[derive(Clone, Copy)]
+pub(in crate::board) struct Side<'a> {
+    pub(in crate::board) marks: &'a Marks,
+    pub(in crate::board) role: Role,
+}
+
+/// One side, as it stands to the other.
+struct View<'a> {
+    side: Side<'a>,
+    shared: Shared,
+}
+
+impl<'a> Side<'a> {
+    pub(in crate::board) fn may_pair(self, other: Self) -> bool {
+        if std::ptr::eq(self.marks, other.marks) {
+            return true;
+        }
+        let mine = View { side: self, shared: self.marks.shared_with(other.marks) };
+        let theirs = View { side: other, shared: other.marks.shared_with(self.marks) };
+        if mine.has_rival_in(&theirs) {
+            return false;
+        }
+        // Where each has moved on with another type, as two debaters do, both are in the next round.
+        match (mine.is_ahead_of(&theirs), theirs.is_ahead_of(&mine)) {
+            (true, false) => other.role == Role::Run,
+            (false, true) => self.role == Role::Run,
+            _ => true,
+        }
+    }
+
+    /// Keys and items for an index: two sides that have one key with different items never pair.
+    pub(in crate::board) fn branches(self) -> impl Iterator<Item = (u64, &'a [u64])> {
+        let marks = self.marks;
+        let tells_branch = move |&(at, mark): &(usize, &Mark)| {
+            let is_item = mark.order > 0 || mark.is_of_format_1();
+            let is_latest = marks.of_kind(mark.kind).filter(|other| other.generation >= mark.generation).count() == 1;
+            is_item && is_latest && !(self.role == Role::LonePublish && self.is_own(at))
+        };
+        let key = |mark: &Mark| mark.kind ^ mark.producer.rotate_left(1) ^ u64::from(mark.generation);
+        marks.0.iter().enumerate().filter(tells_branch).map(move |(_, mark)| (key(mark), mark.items()))
+    }
+
+    fn is_own(self, at: usize) -> bool {
+        matches!(self.role, Role::Input | Role::LonePublish) && at + 1 == self.marks.0.len()
+    }
+
+    /// A later answer is no rival of an earlier one.
+    fn answers_after(self, at: usize, earlier: &Mark) -> bool {
+        let is_later = earlier.producer == OUTSIDE && earlier.order < self.marks.0[at].order;
+        self.role == Role::LonePublish && self.is_own(at) && is_later
+    }
+}
+
+impl View<'_> {
+    /// The marks on the way from the nearest common ancestors.
+    fn private(&self) -> impl Iterator<Item = (usize, &Mark)> {
+        self.side.marks.0.iter().enumerate().filter(|&(at, _)| self.shared.is_private(at))
+    }
+
+    fn has_rival_in(&self, other: &Self) -> bool {
+        self.private().any(|(at, mine)| {
+            other.private().any(|(their_at, theirs)| {
+                mine.kind == theirs.kind
+                    && (mine.way_is_open_to(theirs.producer) || theirs.way_is_open_to(mine.producer))
+                    && !self.side.answers_after(at, theirs)
+                    && !other.side.answers_after(their_at, mine)
+            })
+        })
+    }
+
+    /// Whether it descends from the successor of something that both descend from.
+    fn is_ahead_of(&self, other: &Self) -> bool {
+        let common = other.side.marks.0.iter().enumerate().filter(|&(at, _)| other.shared.common.contains(at));
+        self.private().filter(|(_, later)| later.generation > 0).any(|(at, later)| {
+            common.clone().any(|(their_at, earlier)| {
+                let Some(my_at) = self.predecessor(later, earlier) else { return false };
+                let is_nearest = !self.shared.above.contains(my_at) && !other.shared.above.contains(their_at);
+                let is_rival = is_nearest && self.could_swap(at, earlier);
+                let begins_round = later.entered_by.is_some_and(|entry| later.way_is_open_to(entry));
+                (is_rival || (begins_round && is_latest(other.side.marks, earlier)))
+                    && !self.side.answers_after(at, earlier)
+            })
+        })
+    }
+
+    /// Where this side has `earlier`, if `later` descends from it and is of its kind.
+    fn predecessor(&self, later: &Mark, earlier: &Mark) -> Option<usize> {
+        let is_it = |&at: &usize| self.side.marks.0.get(at).is_some_and(|mark| mark.meets(earlier));
+        (later.kind == earlier.kind).then(|| later.ancestors.iter().find(is_it))?
+    }
+
+    /// An input made from `earlier`, such as its translation, stands for it unless it can take that one's way too.
+    fn could_swap(&self, at: usize, earlier: &Mark) -> bool {
+        let later = &self.side.marks.0[at];
+        earlier.way_is_open_to(later.producer) || (!self.side.is_own(at) && later.way_is_open_to(earlier.producer))
+    }
+}
+
+fn is_latest(marks: &Marks, mark: &Mark) -> bool {
+    marks.of_kind(mark.kind).all(|other| other.generation <= mark.generation)
+}

@@ -1,0 +1,111 @@
+//! A backtracking search for the oldest group that has one given input.
+
+use smallvec::SmallVec;
+
+use super::bits::Bits;
+use super::holding::HeldKey;
+use super::line::Fit;
+use super::lineage::Side;
+use super::pairing::Pool;
+use super::{Input, Seq, Token, Trail};
+use crate::agent::spec::GateSpec;
+
+pub(super) struct Search<'a> {
+    spec: &'a GateSpec,
+    pool: &'a Pool,
+    /// The given input comes first, and has no key.
+    chosen: SmallVec<[Choice<'a>; 4]>,
+    /// That of the given input, which may be in the pool itself.
+    given: Seq,
+    skipped_slots: Bits,
+    admits: Option<&'a dyn Fn(HeldKey) -> bool>,
+}
+
+struct Choice<'a> {
+    slot: usize,
+    side: Option<Side<'a>>,
+    tenant: Option<&'a str>,
+    held: Option<(Seq, HeldKey)>,
+}
+
+impl<'a> Search<'a> {
+    /// `trail` is that of the input in its slot, or `None` where branches do not count.
+    pub(super) fn new<T: Token>(
+        spec: &'a GateSpec,
+        pool: &'a Pool,
+        input: &'a Input<T>,
+        trail: Option<&'a Trail>,
+    ) -> Self {
+        let first = Choice {
+            slot: input.verdict.slot,
+            side: trail.map(|trail| input.side(trail)),
+            tenant: input.verdict.tenant().map(|tenant| &**tenant),
+            held: None,
+        };
+        let chosen = SmallVec::from_iter([first]);
+        Self { spec, pool, chosen, given: input.seq, skipped_slots: Bits::default(), admits: None }
+    }
+
+    /// Leaves these slots unfilled.
+    pub(super) fn without(self, skipped_slots: Bits) -> Self {
+        Self { skipped_slots, ..self }
+    }
+
+    pub(super) fn admitting(self, admits: &'a dyn Fn(HeldKey) -> bool) -> Self {
+        Self { admits: Some(admits), ..self }
+    }
+
+    pub(super) fn partners(mut self) -> Option<SmallVec<[HeldKey; 4]>> {
+        self.complete().then(|| self.chosen.iter().filter_map(|choice| Some(choice.held?.1)).collect())
+    }
+
+    fn complete(&mut self) -> bool {
+        let open = (0..self.pool.len()).filter(|&slot| self.lacks(slot) > 0);
+        // Taking turns between the slots rules out a wrong branch after one choice, not after a whole count.
+        let Some(slot) = open.clone().min_by_key(|&slot| self.of_slot(slot).count()) else { return true };
+        let cannot_fill = |slot: usize| {
+            let (fit, lacks) = (self.fit(slot), self.lacks(slot));
+            self.pool[slot].len() < lacks
+                || self.pool[slot].fitting(&fit, self.last_chosen(slot)).nth(lacks - 1).is_none()
+        };
+        if open.filter(|&other| other != slot || self.lacks(slot) > 1).any(cannot_fill) {
+            return false;
+        }
+        let (pool, fit) = (self.pool, self.fit(slot));
+        for entry in pool[slot].fitting(&fit, self.last_chosen(slot)) {
+            if entry.seq == self.given || self.admits.is_some_and(|admits| !admits(entry.value)) {
+                continue;
+            }
+            let held = Some((entry.seq, entry.value));
+            self.chosen.push(Choice { slot, side: entry.side(), tenant: entry.tenant.as_deref(), held });
+            if self.complete() {
+                return true;
+            }
+            self.chosen.pop();
+        }
+        false
+    }
+
+    fn of_slot(&self, slot: usize) -> impl Iterator<Item = &Choice<'a>> {
+        self.chosen.iter().filter(move |choice| choice.slot == slot)
+    }
+
+    fn lacks(&self, slot: usize) -> usize {
+        if self.skipped_slots.contains(slot) {
+            return 0;
+        }
+        self.spec.slots[slot].take.paired() - self.of_slot(slot).count()
+    }
+
+    fn last_chosen(&self, slot: usize) -> Seq {
+        self.of_slot(slot).filter_map(|choice| choice.held).last().map_or(0, |(seq, _)| seq)
+    }
+
+    /// Branches keep different types apart; tenants keep everything apart.
+    fn fit(&self, slot: usize) -> Fit<'a> {
+        Fit {
+            sides: self.chosen.iter().filter(|choice| choice.slot != slot).filter_map(|choice| choice.side).collect(),
+            tenant: self.chosen.iter().find_map(|choice| choice.tenant),
+        }
+    }
+}

@@ -1,0 +1,124 @@
+//! What can reach each slot of a gate, and by which ways.
+
+use std::sync::Arc;
+
+use foldhash::HashSet;
+
+use super::bits::Bits;
+use super::lineage::OUTSIDE;
+use super::plan::{GatePlan, post_order};
+use super::{AgentId, GateId, Plan};
+use crate::agent::spec::{AgentSpec, GateSpec, Take};
+use crate::types::TypeInfo;
+use crate::wiring::takes_external;
+use crate::{FlockType, WorkflowError};
+
+#[derive(Default)]
+pub(super) struct SlotPlan {
+    /// The producers of its type that it does not take.
+    pub(super) barred: Option<Arc<Vec<u64>>>,
+    /// The agents that lead to it. This and the rest are set only where the gate pairs by lineage.
+    pub(super) upstream: Bits,
+    /// No agent can fill it, or the workflow names its type as an input.
+    pub(super) is_from_outside: bool,
+    /// A publish can reach it without passing another gate that leads to its partners.
+    pub(super) may_come_alone: bool,
+}
+
+/// Who can give what to whom.
+pub(super) struct Links<'a> {
+    pub(super) specs: &'a [AgentSpec<'a>],
+    pub(super) inputs: &'a [&'static TypeInfo],
+    /// For each gate and slot, the agents that can fill it.
+    pub(super) fillers: &'a [Vec<Vec<AgentId>>],
+    /// For each gate and slot, the agents that publish its type.
+    pub(super) publishers: &'a [Vec<Vec<AgentId>>],
+    /// For each agent, those that can fill one of its slots.
+    pub(super) upstream: &'a [Vec<AgentId>],
+}
+
+impl Plan {
+    pub(super) fn plan_slots(&mut self, links: &Links<'_>) {
+        for gate in 0..self.gates.len() {
+            let slots = 0..self.gates[gate].spec.slots.len();
+            self.gates[gate].slots = slots.map(|slot| self.plan_slot(links, gate, slot)).collect();
+        }
+        for gate in (0..self.gates.len()).filter(|&gate| self.gates[gate].pairs_by_lineage).collect::<Vec<_>>() {
+            for slot in 0..self.gates[gate].slots.len() {
+                self.gates[gate].slots[slot].may_come_alone = self.may_come_alone(gate, slot);
+            }
+            self.gates[gate].asking = self.asking_before(gate);
+        }
+    }
+
+    fn plan_slot(&self, links: &Links<'_>, gate: GateId, slot: usize) -> SlotPlan {
+        let (planned, fillers) = (&self.gates[gate], &links.fillers[gate][slot]);
+        let (spec, info) = (planned.spec, planned.spec.slots[slot].info);
+        let mut barred: Vec<_> = if info.is(WorkflowError::INFO) && !spec.from.is_empty() {
+            (0..self.agents.len()).filter(|&agent| !spec.from.contains(&links.specs[agent].name)).collect()
+        } else {
+            links.publishers[gate][slot].clone()
+        };
+        barred.retain(|agent| !fillers.contains(agent));
+        let mut barred: Vec<_> = barred.into_iter().map(|agent| self.agents[agent].name_hash).collect();
+        if !takes_external(spec) {
+            barred.push(OUTSIDE);
+        }
+        let barred = (!barred.is_empty()).then(|| Arc::new(barred));
+        if !planned.pairs_by_lineage {
+            return SlotPlan { barred, ..SlotPlan::default() };
+        }
+        let upstream = post_order(fillers.iter().copied(), links.upstream, &mut HashSet::default());
+        let is_made_here = !fillers.is_empty() || info.is(WorkflowError::INFO);
+        let is_input = !is_made_here || links.inputs.iter().any(|input| input.is(info));
+        let is_from_outside = is_input && takes_external(spec);
+        SlotPlan { barred, upstream: upstream.into_iter().collect(), is_from_outside, may_come_alone: false }
+    }
+
+    fn may_come_alone(&self, gate: GateId, slot: usize) -> bool {
+        let planned = &self.gates[gate];
+        let takes_every_one = |other: &GatePlan| {
+            let mut slots = other.spec.slots.iter().filter(|it| it.info.is(planned.spec.slots[slot].info));
+            takes_external(other.spec) && !filters_every_type(other.spec) && slots.any(|it| !it.filtered)
+        };
+        let mut others = self.gates.iter().enumerate().filter(|(other, _)| *other != gate);
+        planned.slots[slot].is_from_outside
+            && !others.any(|(_, other)| planned.gets_partners_from(other.agent, slot) && takes_every_one(other))
+    }
+
+    /// The gates upstream of this one's `all(..)` that have a slot for somebody outside to fill.
+    fn asking_before(&self, gate: GateId) -> Vec<GateId> {
+        let planned = &self.gates[gate];
+        let collecting =
+            planned.slots.iter().zip(planned.spec.slots).filter(|it| matches!(it.1.take, Take::All { .. }));
+        let mut agents = Bits::default();
+        collecting.for_each(|(slot, _)| agents.add_all(&slot.upstream));
+        let gates = agents.iter().flat_map(|agent| self.agents[agent].gates.clone());
+        gates.filter(|&other| self.gates[other].may_lack_answers()).collect()
+    }
+
+    /// The types of the gates that pair by lineage and pass `filter`, and of all the gates upstream of those.
+    pub(super) fn types_leading_to(&self, filter: impl Fn(&GatePlan) -> bool) -> HashSet<u64> {
+        let pairing: Vec<_> = self.gates.iter().filter(|gate| gate.pairs_by_lineage && filter(gate)).collect();
+        let mut agents = Bits::default();
+        pairing.iter().flat_map(|gate| &gate.slots).for_each(|slot| agents.add_all(&slot.upstream));
+        let upstream = self.gates.iter().filter(|gate| agents.contains(gate.agent));
+        let slots = pairing.into_iter().chain(upstream).flat_map(|gate| gate.spec.slots);
+        slots.map(|slot| slot.info.name_hash).collect()
+    }
+}
+
+impl GatePlan {
+    /// Whether `agent` leads to a slot other than this one.
+    pub(super) fn gets_partners_from(&self, agent: AgentId, slot: usize) -> bool {
+        self.slots.iter().enumerate().any(|(other, planned)| other != slot && planned.upstream.contains(agent))
+    }
+
+    fn may_lack_answers(&self) -> bool {
+        self.slots.iter().zip(self.spec.slots).any(|(planned, slot)| planned.is_from_outside && slot.take.paired() > 0)
+    }
+}
+
+fn filters_every_type(gate: &GateSpec) -> bool {
+    !(gate.tags.is_empty() && gate.watch.is_empty() && gate.when.is_empty() && gate.meaning.is_none())
+}

@@ -1,0 +1,121 @@
+//! What a publish pairs with, and when an `all(..)` waits for one.
+
+use super::all::Work;
+use super::groups::{complete, on_one_branch};
+use super::{Model, Single, State};
+use crate::agent::spec::Pairing;
+use crate::board::tests::events::{Artifact, Descent};
+use crate::board::tests::workflow::TYPES;
+
+fn is_guess(publish: &Artifact, other: &Artifact) -> bool {
+    publish.is_publish && !other.is_publish && publish.kind != other.kind && !other.descent.has(publish)
+}
+
+impl Model<'_> {
+    /// The publishes in a group that nothing ties to its other members.
+    pub(super) fn guesses(&self, gate: usize, group: &[Artifact]) -> Vec<Artifact> {
+        let by_lineage = self.workflow.gates[gate].spec.pairing == Pairing::Cascade;
+        group.iter().filter(|one| by_lineage && group.iter().any(|other| is_guess(one, other))).cloned().collect()
+    }
+
+    pub(super) fn decide(&mut self) {
+        let mut undecided = std::mem::take(&mut self.undecided);
+        undecided.retain(|(gate, artifact)| !self.decide_one(*gate, artifact));
+        self.undecided = undecided;
+    }
+
+    fn decide_one(&mut self, gate: usize, artifact: &Artifact) -> bool {
+        while self.unpaired(gate).any(|it| it.id == artifact.id) {
+            let Some(group) = self.oldest_group(gate, artifact) else {
+                self.drop_if_ambiguous(gate, artifact);
+                break;
+            };
+            let guesses = self.guesses(gate, &group);
+            if guesses.iter().any(|publish| self.drop_if_ambiguous(gate, publish)) {
+                continue;
+            }
+            if guesses.iter().any(|publish| self.may_get_another(gate, publish)) {
+                return false;
+            }
+            self.take_group(gate, group);
+        }
+        true
+    }
+
+    fn drop_if_ambiguous(&mut self, gate: usize, publish: &Artifact) -> bool {
+        let candidates = || self.unpaired(gate).filter(|it| is_guess(publish, it) && self.fit(gate, publish, it));
+        let mut slots = self.workflow.gates[gate].spec.slots.iter();
+        let is_ambiguous =
+            slots.any(|it| candidates().filter(|one| one.kind == it.info.name).count() > it.take.paired());
+        let is_it = |it: &mut Single| is_ambiguous && it.gate == gate && it.artifact.id == publish.id;
+        self.singles.extract_if(.., is_it).collect::<Vec<_>>().iter().for_each(|it| self.report_expired(it));
+        is_ambiguous
+    }
+
+    fn may_get_another(&self, gate: usize, publish: &Artifact) -> bool {
+        let declared = &self.workflow.gates[gate];
+        let others = || declared.leading.iter().enumerate().filter(|it| Some(it.0) != declared.slot_of(publish.kind));
+        self.runs.iter().any(|run| {
+            let descent = &run.work.descent;
+            others().any(|(_, agents)| agents.contains(&run.firing.agent))
+                && descent.may_meet(&publish.descent)
+                && !descent.has(publish)
+        })
+    }
+
+    /// Whether a gate upstream of an armed group lacks only what no agent makes.
+    pub(super) fn awaits_a_publish(&self, group: &Work, tenant: Option<&str>) -> bool {
+        let gates = self.workflow.gates.iter().enumerate().filter(|(_, gate)| gate.spec.slots.len() > 1);
+        let mut upstream =
+            gates.filter(|(nth, _)| self.leads_to(&Work::of_agent(*nth, group.descent.clone()), group.gate, true));
+        upstream.any(|(nth, gate)| {
+            let is_own = |it: &&Artifact| {
+                let is_its_tenant = !gate.per_tenant || tenant.zip(it.tenant).is_none_or(|(a, b)| a == b);
+                is_its_tenant && self.concerns(&Work::of_input(nth, it), group)
+            };
+            self.unpaired(nth).filter(is_own).any(|held| self.lacks_only_publishes(nth, held, &group.descent))
+        })
+    }
+
+    fn lacks_only_publishes(&self, nth: usize, held: &Artifact, collector: &Descent) -> bool {
+        let gate = &self.workflow.gates[nth];
+        let paired = || gate.spec.slots.iter().zip(&gate.leading).filter(|(slot, _)| slot.take.paired() > 0);
+        let first_made = paired().find(|(_, agents)| !agents.is_empty());
+        if paired().all(|(_, agents)| !agents.is_empty())
+            || first_made.is_some_and(|(slot, _)| slot.info.name != held.kind)
+        {
+            return false;
+        }
+        let mut wanted = Vec::new();
+        for (slot, agents) in paired() {
+            let kind = slot.info.name;
+            let has_room = |descent| self.has_room_for(nth, kind, descent);
+            if !(agents.is_empty() && (kind == held.kind || (has_room(&held.descent) && has_room(collector)))) {
+                wanted.extend(vec![kind; slot.take.paired() - usize::from(kind == held.kind)]);
+            }
+        }
+        let candidates: Vec<_> = self.unpaired(nth).cloned().collect();
+        complete(vec![held.clone()], &wanted, &candidates, &|a, b| self.fit(nth, a, b)).is_some()
+    }
+
+    /// A second publish of a type can follow the first only if that did not begin the work, and it brings no relatives.
+    fn has_room_for(&self, nth: usize, kind: &str, descent: &Descent) -> bool {
+        let newest_of = |kind: &str| descent.items.iter().filter(|item| item.0 == kind).map(|item| item.1).max();
+        let Some(last) = newest_of(kind) else { return true };
+        let mut kinds = descent.items.iter().filter(|item| TYPES.contains(&&*item.0));
+        let has_begun = kinds.all(|item| newest_of(&item.0) >= Some(last));
+        let leads_here = |agent: &usize| self.workflow.gates[nth].leading.iter().any(|agents| agents.contains(agent));
+        let mut gates = self.workflow.gates.iter();
+        !has_begun && !gates.any(|gate| gate.slot_of(kind).is_some() && leads_here(&gate.agent))
+    }
+
+    fn fit(&self, gate: usize, a: &Artifact, b: &Artifact) -> bool {
+        let same_tenant = a.tenant.zip(b.tenant).is_none_or(|(a, b)| a == b);
+        on_one_branch(a, b) && (same_tenant || !self.workflow.gates[gate].per_tenant)
+    }
+
+    fn unpaired(&self, gate: usize) -> impl Iterator<Item = &Artifact> {
+        let singles = self.singles.iter().filter(move |it| it.gate == gate && matches!(it.state, State::Unpaired(_)));
+        singles.map(|it| &it.artifact)
+    }
+}
