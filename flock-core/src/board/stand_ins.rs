@@ -73,33 +73,32 @@ impl StandIns {
         }
     }
 
-    /// Removes a stand-in and those behind it, except any that `is_used` or is behind another. Gives the cascades
-    /// that were behind them, and are now behind none.
+    /// Removes a stand-in and those behind it, except any that `is_used` or is behind another. Gives the members of
+    /// those that went, which are left.
     pub(crate) fn forget(
         &mut self,
         id: &CorrelationId,
         is_used: impl Fn(&CorrelationId) -> bool,
-    ) -> Vec<CorrelationId> {
-        let mut freed = Vec::new();
+    ) -> BTreeSet<CorrelationId> {
+        let mut left = BTreeSet::new();
         let mut open: SmallVec<[_; 2]> = smallvec![id.clone()];
-        while let Some(next) = open.pop() {
-            if self.is_member(&next) {
+        while let Some(stand_in) = open.pop() {
+            if self.is_member(&stand_in) || is_used(&stand_in) {
                 continue;
             }
-            let Some(members) = (!is_used(&next)).then(|| self.members.remove(&next)).flatten() else {
-                freed.extend((next != *id).then_some(next));
-                continue;
-            };
+            let Some(members) = self.members.remove(&stand_in) else { continue };
+            left.remove(&stand_in);
             for member in members.cascades() {
                 let stand_ins = self.by_member.entry(member.clone()).or_default();
-                stand_ins.remove(&next);
+                stand_ins.remove(&stand_in);
                 if stand_ins.is_empty() {
                     self.by_member.remove(member);
-                    open.push(member.clone());
                 }
+                left.insert(member.clone());
             }
+            open.extend(members.stand_ins().map(|tie| tie.id().clone()));
         }
-        freed
+        left
     }
 
     /// Keeps only the stand-ins that are `used`, and those behind them. Gives the others.

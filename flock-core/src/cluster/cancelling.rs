@@ -28,9 +28,9 @@ impl Node {
         let fallout = self.fallout(cascade, &found).await?;
         let mut edit = Edit { records: vec![self.record(CANCELLED, cascade)?], ..Edit::default() };
         self.push_fallout(&fallout, &mut edit)?;
-        for ended in fallout.ended() {
-            let entries = found.entries.iter().filter(|entry| entry.cascades.iter().any(|id| ended == &**id));
-            for site in BTreeSet::from_iter(entries.map(|entry| &entry.owner)) {
+        // A site may have work of a stand-in before it has committed an entry for that, so each hears of all.
+        for site in BTreeSet::from_iter(found.entries.iter().map(|entry| &entry.owner)) {
+            for ended in fallout.ended() {
                 edit.put.push(self.errand(site, &Order::Cancel(ended.clone()))?);
             }
         }
