@@ -22,6 +22,7 @@ mod properties;
 mod routing;
 mod scene;
 mod schedules;
+mod sharing;
 mod stores;
 mod temporal;
 mod testing;

@@ -5,6 +5,7 @@ mod crashes;
 mod dapr;
 mod faults;
 mod format;
+mod growth;
 pub(crate) mod postgres;
 mod restarts;
 mod sqlite;

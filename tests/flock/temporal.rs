@@ -21,13 +21,13 @@ fn variable(name: &str) -> String {
 }
 
 /// What the processes of one flock have in common.
-struct Place {
+pub(crate) struct Place {
     name: String,
     _server: RwLockReadGuard<'static, ()>,
 }
 
 impl Place {
-    async fn new() -> Self {
+    pub(crate) async fn new() -> Self {
         Self { name: format!("q{:x}", fastrand::u64(..)), _server: SERVER.read().await }
     }
 
@@ -39,7 +39,7 @@ impl Place {
         builder.store(connect(&self.name).await).temporal(temporal)
     }
 
-    async fn on<W>(&self, builder: FlockBuilder<W>) -> FlockBuilder<W> {
+    pub(crate) async fn on<W>(&self, builder: FlockBuilder<W>) -> FlockBuilder<W> {
         self.with(builder, self.temporal()).await
     }
 

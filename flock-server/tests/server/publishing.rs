@@ -94,6 +94,60 @@ async fn sync_waits_for_its_own_cascade_alone_and_tells_its_state() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn sync_gives_what_descends_from_its_publish_in_whichever_cascade() {
+    #[agent(consumes(Order, batch(size = 2)), publishes(Invoice))]
+    async fn bill(orders: Vec<Order>) -> Invoice {
+        serde_json::from_value(json!({ "total": orders.iter().map(|it| it.quantity).sum::<u32>() })).unwrap()
+    }
+    #[agent(consumes(Payment, Invoice, scope = global), publishes(WorkDone))]
+    async fn settle(_: &Payment, _: &Invoice) -> WorkDone {
+        WorkDone
+    }
+    #[agent(consumes(WorkDone), publishes(Booked, visibility = Labelled("finance")))]
+    async fn book(_: &WorkDone) -> Booked {
+        Booked
+    }
+    #[flock_core::flock_type]
+    struct WorkDone;
+    #[flock_core::flock_type]
+    struct Booked;
+
+    for is_durable in [false, true] {
+        let builder = Flock::builder().agent(bill).agent(settle).agent(book);
+        let builder = if is_durable { builder.store(MemoryBackend::new()) } else { builder };
+        let api = Client::new(staffed(builder.build().await.unwrap()).router());
+        api.post("artifacts", json!({ "type": "Payment", "correlation_id": "paid" })).await.ok();
+        api.post("artifacts", with(order("tea", 1), json!({ "correlation_id": "first" }))).await.ok();
+        let outcome = api.sync(with(order("tea", 2), json!({ "correlation_id": "second" }))).await;
+        assert_eq!(each(&outcome["artifacts"], "/type"), "shop.Order Invoice WorkDone");
+        assert_eq!(each(&outcome["artifacts"], "/correlation_id"), "second first paid");
+
+        api.post("artifacts", json!({ "type": "Payment" })).await.ok();
+        api.post("artifacts", with(order("tea", 3), json!({ "correlation_id": "second" }))).await.ok();
+        let outcome = api.token("books").sync(with(order("tea", 4), json!({ "correlation_id": "second" }))).await;
+        assert_eq!(each(&outcome["artifacts"], "/type"), "shop.Order Invoice WorkDone Booked");
+        assert_eq!(outcome["artifacts"][1]["payload"]["total"], 7);
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_status_names_the_cancelled_partner_to_whoever_may_know_it() {
+    #[agent(consumes(Order, Payment, scope = global), per_tenant)]
+    async fn ship(_: &Order, _: &Payment) {
+        std::future::pending().await
+    }
+
+    let api = Client::new(staffed(Flock::builder().agent(ship).build().await.unwrap()).router());
+    api.token("acme").post("artifacts", with(order("tea", 1), json!({ "correlation_id": "order" }))).await.ok();
+    api.post("artifacts", json!({ "type": "Payment", "correlation_id": "payment" })).await.ok();
+    api.token("acme").post("correlations/order/cancel", json!({})).await.ok();
+    for (caller, partners) in [("acme", json!(["order"])), ("globex", json!([]))] {
+        let status = api.token(caller).get("correlations/payment/status").await.ok();
+        assert_eq!((text(&status["state"]), &status["stopped_by"]), ("cancelled", &partners));
+    }
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_key_replays_the_first_reply_and_publishes_once_also_after_a_restart() {
     let backend = MemoryBackend::new();
     let start = async || Client::new(staffed(builder().store(backend.clone()).build().await.unwrap()).router());

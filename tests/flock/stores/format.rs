@@ -1,11 +1,11 @@
 //! Stores of every format version go on opening. The files in `fixtures/` never change: for a new version, write new
 //! ones by setting FLOCK_WRITE_FIXTURES to its number.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use flock::prelude::*;
-use flock::store::{Query, RunQuery, Store};
+use flock::store::{MemoryBackend, Query, RunQuery, Store};
 use flock::stores::{Dapr, Sqlite};
 use flock::temporal::Temporal;
 use flock::{BoxError, Charge};
@@ -15,6 +15,7 @@ use super::postgres::{SERVER, admin, connect};
 use crate::scene::*;
 
 const VERSIONS: [&str; 1] = ["1"];
+const CURRENT: &str = "2";
 
 #[agent(consumes(A), publishes(B, fan_out = 2, tags("half")))]
 struct Halver;
@@ -36,6 +37,35 @@ async fn archivist(_: Vec<D>, hangs: State<bool>) {
 #[agent(schedule(every = "100years", after = "1ms"))]
 async fn jubilee() {}
 
+#[flock_type]
+struct Entry(u32);
+
+#[flock_type]
+struct Score {
+    grade: u32,
+}
+
+#[flock_type]
+struct Seal {
+    grade: u32,
+}
+
+#[flock_type]
+struct Diploma(u32);
+
+#[agent(consumes(Entry, batch(size = 9)), publishes(Score, fan_out = 2))]
+async fn jury(_: Vec<Entry>) -> Vec<Score> {
+    vec![Score { grade: 1 }, Score { grade: 2 }]
+}
+
+#[agent(consumes(Score, Seal, join(by = grade)), publishes(Diploma))]
+async fn notary(score: &Score, _: &Seal) -> Diploma {
+    Diploma(score.grade)
+}
+
+#[agent(consumes(Diploma, batch(size = 2)))]
+async fn courier(_: Vec<Diploma>) {}
+
 async fn halves(request: EngineRequest) -> flock::Result<EngineReply> {
     request.reserve_call("test/m", 1, 1).await?.charge(Charge::Tokens { input: 5, output: 2 });
     request.record_reasoning("Two halves.");
@@ -44,11 +74,16 @@ async fn halves(request: EngineRequest) -> flock::Result<EngineReply> {
 
 async fn on(store: impl Store, hangs: bool) -> Flock {
     let builder = Flock::builder().agent(Halver).agent(joiner).agent(archivist).agent(jubilee);
+    let builder = builder.agent(jury).agent(notary).agent(courier);
     builder.engine(halves).state(hangs).store(store).build().await.unwrap()
 }
 
 async fn write(flock: Flock) {
-    let ran = async |count| while flock.runs(RunQuery::new()).await.unwrap().len() < count {};
+    let ran = async |count| {
+        while flock.runs(RunQuery::new()).await.unwrap().len() < count {
+            tokio::task::yield_now().await;
+        }
+    };
     ran(1).await;
     let embargo = Visibility::after(Duration::from_secs(1 << 33), Visibility::labelled(["top"]));
     flock.publish(b(9)).id("sealed").visibility(embargo).topic("a.b").await.unwrap();
@@ -61,9 +96,35 @@ async fn write(flock: Flock) {
     flock.publish(C { k: 2, v: 0 }).await.unwrap();
     ran(4).await;
     flock.publish(B { k: 3, v: 0 }).correlation_id("w").await.unwrap();
+    for nth in 0..9 {
+        flock.publish(Entry(nth)).correlation_id(format!("entry-{nth}")).await.unwrap();
+    }
+    flock.publish(Seal { grade: 1 }).correlation_id("forged").await.unwrap();
+    ran(6).await;
+    flock.cancel("forged").await.unwrap();
+    flock.cancel("entry-1").await.unwrap();
+    flock.publish(Seal { grade: 2 }).correlation_id("genuine").await.unwrap();
+    ran(7).await;
 }
 
-async fn check(flock: Flock) {
+/// What format 2 has added: members and their stand-ins, parents that a sibling keeps, and stopped partners.
+async fn check_shared_work(flock: &Flock) {
+    let scores = flock.get_by_type::<Score>().await.unwrap();
+    assert_eq!(Vec::from_iter(scores.iter().map(|score| score.parents().len())), [9, 9]);
+    let status = flock.status("entry-8").await.unwrap();
+    assert_eq!((status.state(), status.stopped_by()), (CascadeState::Waiting, &["forged".into()][..]));
+    assert_eq!(Vec::from_iter(status.runs().iter().map(|run| run.correlation_ids().count())), [9, 10, 10]);
+    for nth in (0..9).filter(|nth| *nth != 1) {
+        assert_eq!(flock.status("genuine").await.unwrap().state(), CascadeState::Waiting);
+        flock.cancel(format!("entry-{nth}")).await.unwrap();
+    }
+    assert_eq!(flock.status("genuine").await.unwrap().stopped_by(), ["entry-8"]);
+}
+
+async fn check(flock: Flock, version: &str) {
+    if version != "1" {
+        check_shared_work(&flock).await;
+    }
     flock.publish(C { k: 3, v: 1 }).await.unwrap();
     assert_eq!(sentences(flock.run_until_idle().await.unwrap().waiting()), [""; 0]);
     assert_eq!(
@@ -109,11 +170,29 @@ async fn every_format_opens_and_resumes() {
     }
     for version in VERSIONS {
         std::fs::copy(fixture(version, "db"), folder.path().join(version)).unwrap();
-        check(on(Sqlite::open(folder.path().join(version)).await.unwrap(), false).await).await;
+        let path = folder.path().join(version);
+        Flock::reader(Sqlite::open(&path).await.unwrap()).unwrap().status("w").await.unwrap();
+        assert_eq!(format_of(&path), version, "reading migrates nothing");
+        check(on(Sqlite::open(&path).await.unwrap(), false).await, version).await;
+        assert_eq!(format_of(&path), CURRENT);
         state.lock().unwrap().items =
             serde_json::from_slice(&std::fs::read(fixture(version, "dapr.json")).unwrap()).unwrap();
-        check(on(dapr().await, false).await).await;
+        check(on(dapr().await, false).await, version).await;
+        let head = state.lock().unwrap().items["board.head"].0.to_string().replace('\\', "");
+        assert!(head.contains(&format!("\"format\":{CURRENT}")), "{head}");
     }
+}
+
+fn format_of(file: &Path) -> String {
+    let connection = rusqlite::Connection::open(file).unwrap();
+    connection.pragma_query_value(None, "user_version", |row| row.get::<_, i32>(0)).unwrap().to_string()
+}
+
+#[tokio::test]
+async fn what_a_new_fixture_would_have_resumes() {
+    let backend = MemoryBackend::new();
+    write(on(backend.clone(), true).await).await;
+    check(on(backend, false).await, CURRENT).await;
 }
 
 fn distributed() -> flock::FlockBuilder {
@@ -136,11 +215,15 @@ async fn every_format_of_postgres_resumes_a_board_and_work_for_temporal() {
         let dump = std::fs::read_to_string(fixture(version, "sql")).unwrap();
         let drop = format!("DROP SCHEMA IF EXISTS format_{version}, temporal_{version} CASCADE;");
         admin().await.0.batch_execute(&(drop + &dump)).await.unwrap();
-        check(on(connect(&format!("format_{version}")).await, false).await).await;
+        check(on(connect(&format!("format_{version}")).await, false).await, version).await;
 
         let builder = distributed().store(connect(&format!("temporal_{version}")).await);
         let scene = Scene::new(builder.temporal(Temporal::new("format").address(&address))).await;
         assert_eq!(sentences(scene.idle().await.waiting()), ["pair holds A and lacks B"]);
         assert_eq!(scene.fired("last").await, ["pair#1.C1"]);
+        for schema in ["format", "temporal"] {
+            let query = format!("SELECT version::text FROM {schema}_{version}.flock_format");
+            assert_eq!(admin().await.0.query_one(&query, &[]).await.unwrap().get::<_, &str>(0), CURRENT);
+        }
     }
 }
