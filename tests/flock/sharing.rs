@@ -208,6 +208,25 @@ async fn a_joined_member_of_a_batch_goes_with_either_cascade(venue: Venue) {
     assert_eq!(stage.states("o3 p4").await, "Cancelled/p3 Cancelled/o4");
 }
 
+#[agent(consumes(A, batch(size = 3)), publishes(B, fan_out = each))]
+async fn answer(all: Vec<A>, brake: State<Arc<Brake>>) -> Vec<B> {
+    brake.pass().await;
+    all.iter().map(|a| B { k: a.k, v: 0 }).collect()
+}
+
+async fn the_answer_for_a_cancelled_member_does_not_land(venue: Venue) {
+    let mut stage = Stage::new(venue, || agents!(Deliver(consumes(B), publishes(C))).agent(answer)).await;
+    stage.begin("a1@w1:1 a2@w2:2 a3@w3:3").await;
+    stage.flock().cancel("w1").await.unwrap();
+    stage.flock().cancel("w3").await.unwrap();
+    stage.brake.released.add_permits(1);
+    stage.rest().await;
+    let made = stage.flock().query(Query::new().of::<B>().of::<C>()).await.unwrap();
+    assert_eq!(Vec::from_iter(made.iter().map(|it| it.correlation_id().to_string())), ["w2", "w2"]);
+    assert_eq!(stage.flock().status("w2").await.unwrap().runs()[0].outputs(), [made[0].id().clone()]);
+    assert_eq!(stage.states("w1 w2").await, "Cancelled Completed");
+}
+
 #[agent(consumes(B), publishes(C))]
 async fn save(b: &B, brake: State<Arc<Brake>>) -> Result<C, &'static str> {
     brake.pass().await;
@@ -352,6 +371,7 @@ everywhere! {
     any_of_many_partners_stops_what_they_made
     what_follows_a_batch_goes_on_until_its_last_member_is_cancelled
     a_joined_member_of_a_batch_goes_with_either_cascade
+    the_answer_for_a_cancelled_member_does_not_land
     every_member_of_a_batch_sees_what_follows_it
     events_name_every_member_and_nothing_else
     a_new_round_takes_the_place_of_the_last_partner

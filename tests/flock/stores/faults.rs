@@ -83,6 +83,26 @@ async fn commits_are_grouped() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_crash_right_after_a_cancellation_still_stops_the_join_and_tells_the_partner() {
+    #[agent(consumes(A, B, join(by = k)))]
+    async fn pack(_: &A, _: &B) {
+        std::future::pending().await
+    }
+    let rows = MemoryBackend::new();
+    let faults = Arc::new(Faults::default());
+    let scene = Scene::new(Flock::builder().agent(pack).store(Faulty(rows.clone(), faults.clone()))).await;
+    scene.publish("a1@order b1@payment").await;
+    // A write takes 10 ms, so this has the cancellation on record and nothing that follows from it.
+    tokio::time::timeout(std::time::Duration::from_millis(15), scene.flock.cancel("order")).await.unwrap_err();
+    drop(scene);
+    assert_eq!(faults.writes.load(Ordering::Relaxed), 3);
+
+    let flock = Flock::builder().agent(pack).store(Faulty(rows, faults)).build().await.unwrap();
+    let status = flock.status("payment").await.unwrap();
+    assert_eq!((status.state(), status.stopped_by()), (CascadeState::Cancelled, &["order".into()][..]));
+}
+
+#[tokio::test(start_paused = true)]
 async fn while_the_store_fails_publishes_are_refused_and_finished_work_lands_once() {
     for loses_only_the_answer in [false, true] {
         let (flock, faults) = on(&MemoryBackend::new()).await;

@@ -183,6 +183,19 @@ async fn every_format_opens_and_resumes() {
     }
 }
 
+#[tokio::test]
+async fn what_format_1_has_joined_stops_only_with_all_its_cascades() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("old");
+    std::fs::copy(fixture("1", "db"), &path).unwrap();
+    let flock = on(Sqlite::open(&path).await.unwrap(), true).await;
+    flock.cancel("joined").await.unwrap();
+    let status = flock.status("w").await.unwrap();
+    assert_eq!((status.active_runs(), status.stopped_by()), (1, &[][..]));
+    flock.cancel("w").await.unwrap();
+    assert_eq!(flock.status("w").await.unwrap().active_runs(), 0);
+}
+
 fn format_of(file: &Path) -> String {
     let connection = rusqlite::Connection::open(file).unwrap();
     connection.pragma_query_value(None, "user_version", |row| row.get::<_, i32>(0)).unwrap().to_string()
