@@ -134,8 +134,14 @@ impl Broadcaster {
         self.observers.retain(|observer| observer.upgrade().map(|observer| tell(&*observer)).is_some());
     }
 
+    /// Whether an event would reach anybody.
+    pub(crate) fn has_subscribers(&self) -> bool {
+        self.sender.is_some()
+    }
+
+    #[cfg(feature = "cluster")]
     pub(crate) fn has_listeners(&self) -> bool {
-        self.sender.is_some() || !self.observers.is_empty()
+        self.has_subscribers() || !self.observers.is_empty()
     }
 
     pub(crate) fn emit(&mut self, event: impl FnOnce() -> Event) {

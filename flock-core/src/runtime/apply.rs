@@ -126,13 +126,13 @@ impl Locked<'_> {
                     if self.runtime.settings.budgets.limits_anything() {
                         self.runtime.meters.forget(&id);
                     }
-                    if self.state.events.has_listeners() {
+                    if self.state.events.has_subscribers() {
                         settled.push(id);
                     }
                 }
                 Effect::StandInSettled(id) => {
                     self.state.watchers.remove(&id);
-                    if self.state.events.has_listeners() {
+                    if self.state.events.has_subscribers() {
                         settled.extend(self.state.board.stand_ins().behind(&id).into_iter().cloned());
                     }
                 }

@@ -47,13 +47,20 @@ impl<K: Eq + Hash> Index<K> {
 pub(super) struct Log<E> {
     pub(super) entries: VecDeque<E>,
     by_cascade: Index<CorrelationId>,
+    /// By every cascade of an entry but its own.
+    by_further_cascade: Index<CorrelationId>,
     /// How many entries the last trim had to leave beyond its target.
     overhang: usize,
 }
 
 impl<E> Default for Log<E> {
     fn default() -> Self {
-        Self { entries: VecDeque::new(), by_cascade: Index::default(), overhang: 0 }
+        Self {
+            entries: VecDeque::new(),
+            by_cascade: Index::default(),
+            by_further_cascade: Index::default(),
+            overhang: 0,
+        }
     }
 }
 
@@ -65,6 +72,12 @@ impl<E: Entry> Log<E> {
     pub(super) fn of_cascade(&mut self, id: &CorrelationId) -> impl DoubleEndedIterator<Item = &E> + use<'_, E> {
         let (entries, positions) = self.positions_of(id);
         positions.iter().map(|&position| &entries[position])
+    }
+
+    /// The entries of other cascades that count towards this one too.
+    pub(super) fn shared_with(&mut self, id: &CorrelationId) -> impl DoubleEndedIterator<Item = &E> + use<'_, E> {
+        let positions = self.by_further_cascade.find(&self.entries, |entry| entry.cascades().skip(1).cloned(), id);
+        positions.iter().map(|&position| &self.entries[position])
     }
 
     /// The entries of any of these cascades, each once and in order.
@@ -86,7 +99,7 @@ impl<E: Entry> Log<E> {
     /// Drops the entries that belong to these cascades in the first place.
     pub(super) fn remove(&mut self, cascades: &HashSet<CorrelationId>) {
         self.entries.retain(|entry| entry.cascades().next().is_none_or(|id| !cascades.contains(id)));
-        (self.by_cascade, self.overhang) = Default::default();
+        (self.by_cascade, self.by_further_cascade, self.overhang) = Default::default();
     }
 
     /// Drops the oldest entries of finished cascades. It goes an eighth below the limit, so that the indexes are
@@ -106,7 +119,7 @@ impl<E: Entry> Log<E> {
         }
         spared.into_iter().rev().for_each(|entry| self.entries.push_front(entry));
         self.overhang = self.entries.len() - target;
-        self.by_cascade = Index::default();
+        (self.by_cascade, self.by_further_cascade) = Default::default();
         before - self.entries.len()
     }
 }

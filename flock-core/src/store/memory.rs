@@ -189,8 +189,7 @@ impl MemoryStore {
         let mut runs = Vec::new();
         for log in [succeeded, failed] {
             for cascade in cascades {
-                let recent = log.of_cascade(cascade).rev().take_while(|run| run.finished_at >= since);
-                runs.extend(recent.filter(|run| run.correlation_id() != *cascade).cloned());
+                runs.extend(log.shared_with(cascade).rev().take_while(|run| run.finished_at >= since).cloned());
             }
         }
         runs

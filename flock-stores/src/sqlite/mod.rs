@@ -112,8 +112,10 @@ impl Backend for Sqlite {
             let (query, lists) = sql::select(table, &filter, |column, nth, list| {
                 let is_unselective = is_narrow || (list.len() > 1 && !has_index_with_kind);
                 let plus = if column == "kind" && is_unselective { "+" } else { "" };
+                // Given one kind and several cascades, the planner would walk all rows of that kind to save a sort.
+                let spares_a_sort = column != "kind" || filter.cascades.len() <= 1;
                 match list {
-                    [_] => format!("{plus}{column} = ?{nth} ->> 0"),
+                    [_] if spares_a_sort => format!("{plus}{column} = ?{nth} ->> 0"),
                     _ => format!("{plus}{column} IN (SELECT value FROM json_each(?{nth}))"),
                 }
             });
