@@ -76,6 +76,15 @@ impl Shared {
     }
 }
 
+/// The last task of a dropped flock may close the file late. On closing, SQLite checks that the path is still this
+/// file's, checkpoints, and deletes the log by its name. With the slow part done before, it cannot delete the log of a
+/// new file that has taken the path meanwhile.
+impl Drop for Shared {
+    fn drop(&mut self) {
+        _ = lock(&self.writer).execute_batch("PRAGMA wal_checkpoint(PASSIVE)");
+    }
+}
+
 impl Backend for Sqlite {
     async fn lead(&self) -> Result<Vec<Work>, BoxError> {
         let lead = self.run(|shared| {
