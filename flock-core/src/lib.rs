@@ -35,6 +35,7 @@ mod flock;
 mod graph;
 mod id;
 mod image;
+mod key;
 mod meaning;
 mod report;
 mod retention;

@@ -5,9 +5,7 @@ pub use schemars;
 pub use serde;
 pub use serde_json;
 
-pub use crate::agent::behavior::{
-    Behavior, Body, ModelEngine, Returned, StateNeed, join_key, model_engine, state_need,
-};
+pub use crate::agent::behavior::{Behavior, Body, ModelEngine, Returned, StateNeed, model_engine, state_need};
 pub use crate::agent::closures::{call, same_key};
 pub use crate::agent::hand_off::{CtxParameter, Picked};
 pub use crate::agent::params::*;
@@ -22,6 +20,7 @@ pub use crate::decision::question::{Awaitable, NoQuestion, Test, awaited, condit
 pub use crate::events::Observer;
 pub use crate::flock::{Access, Activity, Foreign, Operating, Submission, import, workflow_builder};
 pub use crate::graph::labels;
+pub use crate::key::{equality_of, join_key};
 pub use crate::meaning::text_of;
 pub use crate::runtime::DriverSetup;
 pub use crate::store::shared::{Edit, Entry, RECEIPT, Search, Shared, WriteTurn};

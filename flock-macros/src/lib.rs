@@ -51,7 +51,7 @@ pub fn flock_type(args: TokenStream, item: TokenStream) -> TokenStream {
 /// | `watch("observation:slack.*", ..)` | only for a topic that fits any of these patterns |
 /// | `when(Route::Tech \| Route::Billing, Urgent::YES)` | once these answers about that one artifact are there |
 /// | `semantic_match = ".."` or `["..", ".."]` | only for artifacts that mean all of this. With `semantic_threshold = 0.4` and `semantic_field = body` |
-/// | `join(by = order_id, within = "24h")` | on equal keys. `by` may be a closure, or one for each type; `within` a count |
+/// | `join(by = order_id, within = "24h")` | on equal keys, such as a set in any order. `by` may be a closure, or one for each type; `within` a count |
 /// | `batch(size = 25, timeout = "30s")` | on whichever comes first |
 /// | `scope = global` | on artifacts of any cascade, oldest first |
 ///

@@ -15,6 +15,7 @@ mod foundry;
 mod gates;
 mod gathering;
 mod inspecting;
+mod keys;
 mod lifecycle;
 mod limits;
 mod minilm;

@@ -6,7 +6,6 @@ use std::any::{TypeId, type_name};
 use std::sync::Arc;
 
 use futures_util::future::BoxFuture;
-use serde::Serialize;
 use smallvec::SmallVec;
 
 use super::hand_off::{Choice, Picker};
@@ -109,11 +108,6 @@ impl ModelEngine {
 /// Core has no model code; the facade shadows this fn.
 pub fn model_engine(_model: &'static str) -> ModelEngine {
     ModelEngine::default()
-}
-
-/// Writes the value that a `join` pairs on.
-pub fn join_key<K: Serialize + ?Sized>(key: &K) -> serde_json::Result<JoinKey> {
-    serde_json::to_vec(key).map(JoinKey::from)
 }
 
 impl Behavior {

@@ -1,8 +1,11 @@
 //! `where` and `by`, which look into a value's JSON.
 
+use std::sync::Arc;
+
 use serde_json::{Number, Value};
 
 use super::entry::{Entry, pointer, unknown};
+use super::keys::KeySchema;
 use super::shape::compare;
 use crate::agent::behavior::Predicate;
 use crate::types::{Payload, TypeInfo};
@@ -14,6 +17,7 @@ pub(super) struct Field {
     /// Its JSON type, where the schema tells.
     pub(super) kind: Option<String>,
     choices: Option<Vec<Value>>,
+    pub(super) schema: Arc<KeySchema>,
 }
 
 impl Field {
@@ -27,7 +31,8 @@ impl Field {
         }
         let kind = schema["type"].as_str().or(schema["type"][0].as_str()).map(|it| it.replace("integer", "number"));
         let pointer = path.split('.').fold(String::new(), |parent, name| pointer(&parent, name));
-        Ok(Self { info, pointer, kind, choices: schema["enum"].as_array().cloned() })
+        let choices = schema["enum"].as_array().cloned();
+        Ok(Self { info, pointer, kind, choices, schema: Arc::new(KeySchema { own: schema.clone(), root }) })
     }
 
     pub(super) fn of(&self, payload: &Payload) -> serde_json::Result<Value> {

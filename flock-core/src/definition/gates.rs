@@ -6,7 +6,7 @@ use super::conditions::{self, Field};
 use super::entry::Entry;
 use super::types::Types;
 use crate::TopicPattern;
-use crate::agent::behavior::{Behavior, Filter, Key, join_key};
+use crate::agent::behavior::{Behavior, Filter, Key};
 use crate::agent::spec::{BatchSpec, GateSpec, Pairing, SlotSpec, Take, Window};
 
 /// A name or a list of names is one gate, and so is each table.
@@ -78,12 +78,15 @@ fn slots(paired: &Entry<'_>, all: &[(Entry<'_>, bool)], types: &Types) -> Option
 fn read_join(gate: usize, join: &Entry<'_>, slots: &[SlotSpec], behavior: &mut Behavior) -> Pairing {
     let [by, within] = join.keys(["by", "within"]);
     let mut kinds = Vec::new();
+    let mut first_schema = None;
     for (slot, SlotSpec { info, .. }) in slots.iter().enumerate() {
         let by = if by.json.is_object() { by.get(info.name) } else { by.clone() };
         join.refuse_if(!by.is_set(), format_args!("`{}` has no key: add `by = \"order_id\"`", info.name));
         if let Some(field) = by.text().and_then(|path| Field::find(info, path).map_or_else(|why| by.fail(why), Some)) {
             kinds.extend(field.kind.clone());
-            behavior.keys.push(Key { gate, slot, of: Box::new(move |payload| join_key(&field.of(payload)?)) });
+            // One schema for all, so that the same JSON is the same key whichever type it comes from.
+            let schema = first_schema.get_or_insert_with(|| field.schema.clone()).clone();
+            behavior.keys.push(Key { gate, slot, of: Box::new(move |payload| Ok(schema.write(field.of(payload)?))) });
         }
     }
     by.refuse_if(by.json.as_object().is_some_and(|it| it.len() > slots.len()), "it names a type that the gate lacks");

@@ -7,6 +7,7 @@ mod agents;
 mod conditions;
 mod entry;
 mod gates;
+mod keys;
 mod load;
 mod outputs;
 mod registry;

@@ -232,7 +232,7 @@ impl Subscription {
             None => Finding::Accepted,
             Some(Ok(key)) => Finding::Keyed(key),
             Some(Err(error)) => {
-                Finding::Faulted(format!("the join key of a {} is not JSON: {error}", artifact.type_name()).into())
+                Finding::Faulted(format!("the join key of a {} cannot be used: {error}", artifact.type_name()).into())
             }
         })
     }

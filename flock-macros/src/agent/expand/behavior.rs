@@ -98,7 +98,17 @@ fn filters(index: usize, gate: &Gate, aliases: &Aliases<'_>) -> impl Iterator<It
 fn key_call(gate: usize, slot: usize, ty: &Ident, key: &Key) -> TokenStream {
     let artifact = local("artifact");
     let (bind, borrowed) = borrow_key(key, &artifact);
-    quote!(key::<#ty>(#gate, #slot, |#artifact| { #bind __flock::join_key(#borrowed) }))
+    // So that an error about the key's type points at the key.
+    let key = shown_at(&local("key"), borrowed.span());
+    quote! {
+        key::<#ty>(#gate, #slot, |#artifact| {
+            #bind
+            // A `match` keeps the temporaries of the key alive.
+            match #borrowed {
+                #key => __flock::join_key(#key, __flock::equality_of(#key).reread()),
+            }
+        })
+    }
 }
 
 /// A closure that is never called, and compiles only if the two keys are of one type.
