@@ -1,4 +1,7 @@
 //! One run for many inputs: a batch fires when it is full or its timeout has passed, and `drain` flushes the rest.
+//!
+//! With `fan_out = each`, every input gets an output of its own, which goes back to that input's cascade. Any other
+//! output is about the whole batch.
 
 use flock::Console;
 use flock::prelude::*;
@@ -9,17 +12,33 @@ struct Reading {
 }
 
 #[flock_type]
+struct Price {
+    cents: u32,
+}
+
+#[flock_type]
 struct Upload {
     readings: usize,
+}
+
+#[flock_type]
+struct Bill {
     litres: u32,
+    cents: u32,
 }
 
-#[agent(consumes(Reading, batch(size = 4, timeout = "5m")), publishes(Upload))]
-async fn uploader(readings: Vec<Reading>) -> Upload {
-    Upload { readings: readings.len(), litres: readings.iter().map(|reading| reading.litres).sum() }
+#[agent(consumes(Reading, batch(size = 4, timeout = "5m")), publishes(Price, fan_out = each), publishes(Upload))]
+async fn uploader(readings: Vec<Reading>) -> (Vec<Price>, Upload) {
+    let prices = readings.iter().map(|reading| Price { cents: 3 * reading.litres }).collect();
+    (prices, Upload { readings: readings.len() })
 }
 
-#[workflow(inputs(Reading), agents(uploader), outputs(Upload))]
+#[agent(consumes(Reading, Price), publishes(Bill))]
+async fn biller(reading: &Reading, price: &Price) -> Bill {
+    Bill { litres: reading.litres, cents: price.cents }
+}
+
+#[workflow(inputs(Reading), agents(uploader, biller), outputs(Upload, Bill))]
 struct Meter;
 
 #[tokio::main]
@@ -28,15 +47,21 @@ pub(crate) async fn main() -> flock::Result<()> {
     flock.publish_many((1..=10).map(|litres| Reading { litres })).await?;
 
     let report = flock.run_until_idle().await?;
-    println!("{}", report.waiting()[0]);
-    assert_eq!(flock.get_by_type::<Upload>().await?.len(), 2);
+    for waiting in report.waiting() {
+        println!("{waiting}");
+    }
+    assert_eq!(flock.get_by_type::<Bill>().await?.len(), 8);
 
     assert!(flock.drain().await?.waiting().is_empty());
-    let mut uploads: Vec<_> = flock.get_by_type::<Upload>().await?.iter().map(|it| (it.readings, it.litres)).collect();
+    let mut uploads: Vec<_> = flock.get_by_type::<Upload>().await?.iter().map(|it| it.readings).collect();
     uploads.sort();
-    for (readings, litres) in &uploads {
-        println!("uploaded {readings} readings, {litres} litres");
+    assert_eq!(uploads, [2, 4, 4]);
+
+    let bills = flock.get_by_type::<Bill>().await?;
+    assert_eq!(bills.len(), 10);
+    for bill in &bills {
+        println!("{} litres cost {} cents", bill.litres, bill.cents);
+        assert_eq!(bill.cents, 3 * bill.litres);
     }
-    assert_eq!(uploads, [(2, 19), (4, 10), (4, 26)]);
     Ok(())
 }
