@@ -183,9 +183,11 @@ const fn is_each(output: &OutputSpec) -> bool {
 const fn has_other_producer(inlet: usize, links: &Links<'_>) -> bool {
     let (agent, slot_id) = (links.ends[inlet].agent, links.ends[inlet].slot_id);
     each_index!(sibling in links.inlets(agent) => {
+        if links.ends[sibling].slot_id != slot_id {
+            continue;
+        }
         let mut last = None;
-        while links.ends[sibling].slot_id == slot_id {
-            let Some(outlet) = links.peek(sibling, last) else { break };
+        while let Some(outlet) = links.peek(sibling, last) {
             if links.ends[outlet].agent != agent {
                 return true;
             }
