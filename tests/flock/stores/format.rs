@@ -212,6 +212,11 @@ fn distributed() -> flock::FlockBuilder {
     agents!(Pair(consumes(A, B, join(by = k)), publishes(C)) Last(consumes(C), publishes(D)))
 }
 
+/// Each version has its own, because the workflows of one are still open when the next begins.
+fn queue(version: &str) -> String {
+    if version == "1" { "format".to_owned() } else { format!("format-{version}") }
+}
+
 /// The fixture is what `pg_dump --inserts --no-owner --schema` makes of the schema that this writes.
 #[tokio::test]
 #[ignore = "needs the Temporal and PostgreSQL servers that scripts/test-services starts"]
@@ -220,7 +225,7 @@ async fn every_format_of_postgres_resumes_a_board_and_work_for_temporal() {
     let address = std::env::var("FLOCK_TEST_TEMPORAL_ADDRESS").unwrap();
     if let Ok(version) = std::env::var("FLOCK_WRITE_FIXTURES") {
         write(on(connect(&format!("format_{version}")).await, true).await).await;
-        let client = Temporal::new("format").address(&address).client_only();
+        let client = Temporal::new(queue(&version)).address(&address).client_only();
         let builder = distributed().store(connect(&format!("temporal_{version}")).await).temporal(client);
         return Scene::new(builder).await.publish("a1@w1:1 b1@w2:1 a2:2").await;
     }
@@ -231,7 +236,7 @@ async fn every_format_of_postgres_resumes_a_board_and_work_for_temporal() {
         check(on(connect(&format!("format_{version}")).await, false).await, version).await;
 
         let builder = distributed().store(connect(&format!("temporal_{version}")).await);
-        let scene = Scene::new(builder.temporal(Temporal::new("format").address(&address))).await;
+        let scene = Scene::new(builder.temporal(Temporal::new(queue(version)).address(&address))).await;
         assert_eq!(sentences(scene.idle().await.waiting()), ["pair holds A and lacks B"]);
         assert_eq!(scene.fired("last").await, ["pair#1.C1"]);
         for schema in ["format", "temporal"] {
