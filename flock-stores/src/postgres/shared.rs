@@ -115,8 +115,8 @@ impl<'a> WriteTurn<'a> for Turn<'a> {
                 let (condition, parameters) = condition(queue, search);
                 client.query_typed(&format!("DELETE FROM flock_shared WHERE {condition}"), &parameters).await
             };
-            let must_migrate = !(edit.artifacts.is_empty() && edit.records.is_empty() && edit.put.is_empty())
-                && !is_migrated.load(Ordering::Relaxed);
+            let adds_nothing = edit.artifacts.is_empty() && edit.records.is_empty() && edit.put.is_empty();
+            let must_migrate = !adds_nothing && !is_migrated.load(Ordering::Relaxed);
             if must_migrate {
                 migrate(&client).await?;
             }

@@ -44,7 +44,7 @@ impl Durable {
         }
         for row in in_order(records) {
             match row.kind.as_str() {
-                CANCELLED => history.cancelled |= *cascade == &*row.cascade,
+                CANCELLED => history.cancelled |= *cascade == row.cascade.as_str(),
                 STOPPED => history.stopped_by.push(row.id.into()),
                 EXPIRED => history.expired.push(rows::to_expiry(&row)?),
                 _ => history.runs.push(rows::to_run(&row)?),
