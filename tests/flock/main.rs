@@ -19,6 +19,7 @@ mod keys;
 mod lifecycle;
 mod limits;
 mod minilm;
+mod pairing;
 mod properties;
 mod routing;
 mod scene;

@@ -3,6 +3,7 @@
 mod crashes;
 mod gates;
 mod history;
+mod pairing;
 mod runs;
 mod serving;
 

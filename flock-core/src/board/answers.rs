@@ -1,13 +1,13 @@
 //! Pairs a publish with what agents have made, and never by a guess.
 //!
 //! A group is a *guess* if it has a publish and an agent's output of which neither descends from the other. Its newest
-//! member is held as *undecided* until the step ends, and then for as long as a run could bring a second candidate. With
+//! member is held as *undecided* until the step ends, and then for as long as work upstream could bring a second candidate. With
 //! one candidate the gate fires. With several, the publish leaves the gate.
 
 use std::sync::Arc;
 
 use super::gather::Source;
-use super::holding::{HeldKey, Place};
+use super::holding::{GroupState, Held, HeldKey, Place};
 use super::line::Fit;
 use super::lineage::{Role, Side};
 use super::pairing::{Pool, Scope};
@@ -113,7 +113,7 @@ impl<T: Token> Board<T> {
         }
     }
 
-    /// A run of this cascade has ended, and so can bring no more candidates.
+    /// Some work has ended, and so can bring no more candidates.
     pub(super) fn wake_undecided(&mut self, trail: &Trail) {
         if !self.undecided.is_empty() {
             self.to_decide.extend(trail.cascades().filter(|id| self.undecided.contains_key(id)).cloned());
@@ -121,8 +121,12 @@ impl<T: Token> Board<T> {
     }
 
     pub(super) fn decide_in(&mut self, cascade: CorrelationId) {
+        let mut undecided = self.undecided.remove(&cascade).unwrap_or_default();
+        // What a gate upstream starts may bring another candidate.
+        let rank = |held: &Held<T>| self.plan.agents[self.plan.gates[held.input.verdict.gate].agent].rank;
+        undecided.sort_by_key(|it| self.held.get(it.key).map(rank));
         let mut left = Vec::new();
-        for Undecided { key, source } in self.undecided.remove(&cascade).unwrap_or_default() {
+        for Undecided { key, source } in undecided {
             if !self.decide(key) {
                 let input = &self.held[key].input;
                 let (upstream, trail) = (input.upstream(), input.token.trail().clone());
@@ -205,18 +209,26 @@ impl<T: Token> Board<T> {
         })
     }
 
-    /// A reply has said what it means, and does not wait.
+    /// Whether upstream work that needs no further publish is under way. A reply has said what it means, and does not wait.
     fn may_get_another_candidate(&self, answer: &Input<T>) -> bool {
-        let (trail, gate) = (answer.token.trail(), &self.plan.gates[answer.verdict.gate]);
-        let keys = self.cascades.get(&trail.cascade).into_iter().flat_map(|cascade| cascade.runs.iter().rev());
-        let runs = keys.filter_map(|&key| self.running.get(key));
-        let mut upstream =
-            runs.filter(|run| gate.gets_partners_from(self.plan.gates[run.gate()].agent, answer.verdict.slot));
-        !trail.marks.are_of_reply()
-            && upstream.any(|run| {
-                let side = Side { marks: &run.trail.marks, role: Role::Run };
-                !side.marks.name(answer.token.fingerprint()) && side.may_pair(answer.side(trail))
-            })
+        let (trail, planned) = (answer.token.trail(), &self.plan.gates[answer.verdict.gate]);
+        let Some(cascade) = self.cascades.get(&trail.cascade).filter(|_| !trail.marks.are_of_reply()) else {
+            return false;
+        };
+        let runs = cascade.runs.iter().rev().filter_map(|&key| self.running.get(key));
+        let held = cascade.held.iter().filter_map(|&key| self.held.get(key));
+        let is_on_its_way = |held: &&Held<T>| match held.place {
+            Place::Group(key) => matches!(self.groups[key].state, GroupState::Batched(..)),
+            Place::Embargo { .. } => true,
+            Place::Pool(_) | Place::Collectable => false,
+        };
+        let held = held.filter(is_on_its_way).map(|held| (held.input.verdict.gate, held.input.token.trail()));
+        runs.map(|run| (run.gate(), &run.trail)).chain(held).any(|(gate, upstream)| {
+            let side = Side { marks: &upstream.marks, role: Role::Run };
+            planned.gets_partners_from(self.plan.gates[gate].agent, answer.verdict.slot)
+                && !side.marks.name(answer.token.fingerprint())
+                && side.may_pair(answer.side(trail))
+        })
     }
 
     fn pool_of(&self, input: &Input<T>) -> Option<&Pool> {

@@ -309,6 +309,7 @@ impl<T: Token> Board<T> {
         match timer {
             Timer::EmbargoEnd(held) => {
                 if let Some(input) = self.release(held) {
+                    self.wake_undecided(input.token.trail());
                     self.deliver(input);
                 }
             }

@@ -8,7 +8,7 @@ use super::bits::Bits;
 use super::lineage::OUTSIDE;
 use super::plan::{GatePlan, post_order};
 use super::{AgentId, GateId, Plan};
-use crate::agent::spec::{AgentSpec, GateSpec, Take};
+use crate::agent::spec::{AgentSpec, GateSpec, Pairing, Take};
 use crate::types::TypeInfo;
 use crate::wiring::takes_external;
 use crate::{FlockType, WorkflowError};
@@ -17,7 +17,7 @@ use crate::{FlockType, WorkflowError};
 pub(super) struct SlotPlan {
     /// The producers of its type that it does not take.
     pub(super) barred: Option<Arc<Vec<u64>>>,
-    /// The agents that lead to it. This and the rest are set only where the gate pairs by lineage.
+    /// The agents that lead to it. This and the rest are set only where inputs wait for others of their cascade.
     pub(super) upstream: Bits,
     /// No agent can fill it, or the workflow names its type as an input.
     pub(super) is_from_outside: bool,
@@ -65,7 +65,7 @@ impl Plan {
             barred.push(OUTSIDE);
         }
         let barred = (!barred.is_empty()).then(|| Arc::new(barred));
-        if !planned.pairs_by_lineage {
+        if spec.pairing != Pairing::Cascade || (planned.group_size == 1 && !planned.gathers) {
             return SlotPlan { barred, ..SlotPlan::default() };
         }
         let upstream = post_order(fillers.iter().copied(), links.upstream, &mut HashSet::default());

@@ -129,12 +129,12 @@ impl Marks {
         self.0.len() > 1
     }
 
-    /// Whether a new publish of this type could still belong with them. `may_come_alone` says that the wiring lets one
-    /// come without relatives, and so follow an earlier publish, unless that began the work.
+    /// Whether a publish of this type is still to be expected. One reply may follow another. So may a publish that names
+    /// nothing, if the wiring lets it come alone and the earlier one did not begin the work.
     pub(super) fn leave_room_for(&self, kind: u64, may_come_alone: bool) -> bool {
         let first_publish = self.0.iter().filter(|mark| mark.producer == OUTSIDE).min_by_key(|mark| mark.order);
         let may_follow = may_come_alone && first_publish.is_none_or(|first| first.kind != kind);
-        self.of_kind(kind).all(|mark| may_follow && mark.producer == OUTSIDE)
+        self.of_kind(kind).all(|mark| mark.producer == OUTSIDE && (may_follow || !mark.ancestors.is_empty()))
     }
 
     /// With the artifact's own mark saying who could not have come through its slot. `None` if that changes nothing.

@@ -74,10 +74,16 @@ impl<'a> Side<'a> {
         matches!(self.role, Role::Input | Role::LonePublish) && at + 1 == self.marks.0.len()
     }
 
-    /// A later answer is no rival of an earlier one.
-    fn answers_after(self, at: usize, earlier: &Mark) -> bool {
-        let is_later = earlier.producer == OUTSIDE && earlier.order < self.marks.0[at].order;
-        self.role == Role::LonePublish && self.is_own(at) && is_later
+    /// A later answer is no rival of an earlier one, unless `other` comes of a reply to that one.
+    fn answers_after(self, at: usize, other: Self, earlier_at: usize) -> bool {
+        let earlier = &other.marks.0[earlier_at];
+        let replies_to_it =
+            |mark: &Mark| mark.producer == OUTSIDE && mark.kind != earlier.kind && mark.ancestors.contains(earlier_at);
+        self.role == Role::LonePublish
+            && self.is_own(at)
+            && earlier.producer == OUTSIDE
+            && earlier.order < self.marks.0[at].order
+            && !other.marks.0.iter().any(replies_to_it)
     }
 }
 
@@ -92,25 +98,38 @@ impl View<'_> {
             other.private().any(|(their_at, theirs)| {
                 mine.kind == theirs.kind
                     && (mine.way_is_open_to(theirs.producer) || theirs.way_is_open_to(mine.producer))
-                    && !self.side.answers_after(at, theirs)
-                    && !other.side.answers_after(their_at, mine)
+                    && !self.side.answers_after(at, other.side, their_at)
+                    && !other.side.answers_after(their_at, self.side, at)
             })
         })
     }
 
     /// Whether it descends from the successor of something that both descend from.
     fn is_ahead_of(&self, other: &Self) -> bool {
-        let common = other.side.marks.0.iter().enumerate().filter(|&(at, _)| other.shared.common.contains(at));
-        self.private().filter(|(_, later)| later.generation > 0).any(|(at, later)| {
-            common.clone().any(|(their_at, earlier)| {
-                let Some(my_at) = self.predecessor(later, earlier) else { return false };
-                let is_nearest = !self.shared.above.contains(my_at) && !other.shared.above.contains(their_at);
-                let is_rival = is_nearest && self.could_swap(at, earlier);
-                let begins_round = later.entered_by.is_some_and(|entry| later.way_is_open_to(entry));
-                (is_rival || (begins_round && is_latest(other.side.marks, earlier)))
-                    && !self.side.answers_after(at, earlier)
-            })
+        let mut successors = self.private().filter(|(_, later)| later.generation > 0);
+        successors.any(|(at, _)| self.replaces_nearest(at, other) || self.begins_later_round(at, other))
+    }
+
+    fn replaces_nearest(&self, at: usize, other: &Self) -> bool {
+        let is_nearest = |view: &Self, at: usize| view.shared.common.contains(at) && !view.shared.above.contains(at);
+        let mut nearest = other.side.marks.0.iter().enumerate().filter(|&(their_at, _)| is_nearest(other, their_at));
+        nearest.any(|(their_at, earlier)| {
+            self.predecessor(&self.side.marks.0[at], earlier).is_some_and(|my_at| is_nearest(self, my_at))
+                && self.could_swap(at, earlier)
+                && !self.side.answers_after(at, other.side, their_at)
         })
+    }
+
+    /// A new round is apart from the last, even if it descends from the very input that it meets.
+    fn begins_later_round(&self, at: usize, other: &Self) -> bool {
+        let later = &self.side.marks.0[at];
+        let theirs = other.side.marks.0.iter().enumerate().filter(|(_, mark)| mark.kind == later.kind);
+        later.entered_by.is_some_and(|entry| later.way_is_open_to(entry))
+            && theirs.max_by_key(|(_, mark)| mark.generation).is_some_and(|(their_at, last)| {
+                !other.shared.is_private(their_at)
+                    && last.generation < later.generation
+                    && !self.side.answers_after(at, other.side, their_at)
+            })
     }
 
     /// Where this side has `earlier`, if `later` descends from it and is of its kind.
@@ -124,8 +143,4 @@ impl View<'_> {
         let later = &self.side.marks.0[at];
         earlier.way_is_open_to(later.producer) || (!self.side.is_own(at) && later.way_is_open_to(earlier.producer))
     }
-}
-
-fn is_latest(marks: &Marks, mark: &Mark) -> bool {
-    marks.of_kind(mark.kind).all(|other| other.generation <= mark.generation)
 }

@@ -20,6 +20,7 @@ impl Model<'_> {
 
     pub(super) fn decide(&mut self) {
         let mut undecided = std::mem::take(&mut self.undecided);
+        undecided.sort_by_key(|(gate, _)| self.workflow.gates[*gate].agent);
         undecided.retain(|(gate, artifact)| !self.decide_one(*gate, artifact));
         self.undecided = undecided;
     }
@@ -55,9 +56,12 @@ impl Model<'_> {
     fn may_get_another(&self, gate: usize, publish: &Artifact) -> bool {
         let declared = &self.workflow.gates[gate];
         let others = || declared.leading.iter().enumerate().filter(|it| Some(it.0) != declared.slot_of(publish.kind));
-        self.runs.iter().any(|run| {
-            let descent = &run.work.descent;
-            others().any(|(_, agents)| agents.contains(&run.firing.agent))
+        let embargoed = self.singles.iter().filter(|it| it.state == State::Embargoed).map(|it| (it.gate, &it.artifact));
+        let batches = self.groups.iter().filter(|group| self.workflow.gates[group.gate].spec.batch.is_some());
+        let batched = batches.flat_map(|group| group.members.iter().map(|member| (group.gate, member)));
+        let held = embargoed.chain(batched).map(|(gate, input)| (gate, &input.descent));
+        self.runs.iter().map(|run| (run.work.gate, &run.work.descent)).chain(held).any(|(gate, descent)| {
+            others().any(|(_, agents)| agents.contains(&self.workflow.gates[gate].agent))
                 && descent.may_meet(&publish.descent)
                 && !descent.has(publish)
         })
@@ -65,7 +69,7 @@ impl Model<'_> {
 
     /// Whether a gate upstream of an armed group lacks only what no agent makes.
     pub(super) fn awaits_a_publish(&self, group: &Work, tenant: Option<&str>) -> bool {
-        let gates = self.workflow.gates.iter().enumerate().filter(|(_, gate)| gate.spec.slots.len() > 1);
+        let gates = self.workflow.gates.iter().enumerate().filter(|(_, gate)| gate.spec.pairing == Pairing::Cascade);
         let mut upstream =
             gates.filter(|(nth, _)| self.leads_to(&Work::of_agent(*nth, group.descent.clone()), group.gate, true));
         upstream.any(|(nth, gate)| {
