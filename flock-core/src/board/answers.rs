@@ -220,7 +220,7 @@ impl<T: Token> Board<T> {
         let is_on_its_way = |held: &&Held<T>| match held.place {
             Place::Group(key) => matches!(self.groups[key].state, GroupState::Batched(..)),
             Place::Embargo { .. } => true,
-            Place::Pool(_) | Place::Collectable => false,
+            Place::Pool(_) | Place::Collectable | Place::Elsewhere => false,
         };
         let held = held.filter(is_on_its_way).map(|held| (held.input.verdict.gate, held.input.token.trail()));
         runs.map(|run| (run.gate(), &run.trail)).chain(held).any(|(gate, upstream)| {

@@ -38,6 +38,9 @@ pub(super) enum Place {
     Group(GroupKey),
     /// An `all(..)` has accepted it, and no firing has had it yet.
     Collectable,
+    /// A plain publish that waits on another board. An `all(..)` on this one must know.
+    #[cfg_attr(not(feature = "cluster"), expect(dead_code))]
+    Elsewhere,
 }
 
 /// Paired inputs that wait in a batch, or at an armed `all` gate.
@@ -97,7 +100,7 @@ impl<T: Token> Board<T> {
         match place {
             Place::Embargo { source, .. } => self.remove_source(source, input.token.trail(), false),
             Place::Pool(scope) => self.leave_pool(input.verdict.gate, input.verdict.slot, input.seq, scope),
-            Place::Group(_) | Place::Collectable => {}
+            Place::Group(_) | Place::Collectable | Place::Elsewhere => {}
         }
         Some(input)
     }
@@ -136,7 +139,8 @@ impl<T: Token> Board<T> {
 
     pub(super) fn expire(&mut self, key: HeldKey, reason: ExpiryReason) {
         let mut partners = Inputs::new();
-        if let Some(Input { token, verdict, .. }) = self.evict(key, &mut partners) {
+        let is_here = self.held.get(key).is_some_and(|held| !matches!(held.place, Place::Elsewhere));
+        if let Some(Input { token, verdict, .. }) = self.evict(key, &mut partners).filter(|_| is_here) {
             self.deliver_again(partners);
             self.effects.push_back(Effect::Expired { gate: verdict.gate, token, reason, candidates: Vec::new() });
         }
@@ -149,7 +153,7 @@ impl<T: Token> Board<T> {
             Place::Group(_) => {
                 self.plan.gates[input.verdict.gate].spec.batch.is_some_and(|batch| batch.timeout.is_some())
             }
-            Place::Pool(_) | Place::Collectable => false,
+            Place::Pool(_) | Place::Collectable | Place::Elsewhere => false,
         }
     }
 }

@@ -121,7 +121,8 @@ impl<T: Token> Board<T> {
     pub(super) fn founder(&self, gate: GateId, cascade: &CorrelationId) -> Option<HeldKey> {
         let held = self.cascades.get(cascade)?.held.iter().filter_map(|&key| Some((key, self.held.get(key)?)));
         let mut plain = held.take_while(|(_, held)| held.input.plain);
-        let found = plain.find(|(_, held)| held.input.verdict.gate == gate && matches!(held.place, Place::Pool(_)));
+        let lacks_partners = |place: &Place| matches!(place, Place::Pool(_) | Place::Elsewhere);
+        let found = plain.find(|(_, held)| held.input.verdict.gate == gate && lacks_partners(&held.place));
         found.map(|(key, _)| key)
     }
 
@@ -133,7 +134,7 @@ impl<T: Token> Board<T> {
     }
 
     fn move_to_pool(&mut self, key: HeldKey, scope: Scope) {
-        let Some(held) = self.held.get_mut(key) else { return };
+        let Some(held) = self.held.get_mut(key).filter(|held| matches!(held.place, Place::Pool(_))) else { return };
         if let Place::Pool(old) = std::mem::replace(&mut held.place, Place::Pool(scope.clone())) {
             let (gate, slot, seq) = (held.input.verdict.gate, held.input.verdict.slot, held.input.seq);
             self.leave_pool(gate, slot, seq, old);

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Deserializer};
 
 use super::gather::Upstream;
-use super::{AgentId, Board, Counts, GateId, Plan, Start, Token};
+use super::{AgentId, Board, Counts, GateId, Input, Place, Plan, Start, Token, Verdict};
 use crate::CorrelationId;
 use crate::agent::spec::{Pairing, Window};
 use crate::clock::Time;
@@ -42,7 +42,30 @@ impl Plan {
         !self.agents[self.gates[gate].agent].feeds.is_empty()
     }
 
-    /// Equal for two plans exactly if a board does the same with either.
+    /// Whether an `all(..)` waits for this input for as long as this gate holds it.
+    pub(crate) fn is_awaited(&self, gate: GateId, input: &impl Token) -> bool {
+        self.reach(gate) == Reach::Open && self.is_asking(gate) && !input.trail().marks.are_of_format_1()
+    }
+
+    fn is_asking(&self, gate: GateId) -> bool {
+        self.agents[self.gates[gate].agent].feeds.iter().any(|feed| self.gates[feed.gate].asking.contains(&gate))
+    }
+
+    /// What the rules of lineage ask of the wiring, beyond [`wiring`](Self::wiring).
+    pub(crate) fn ways(&self) -> String {
+        let mut text = String::new();
+        for (id, gate) in self.gates.iter().enumerate() {
+            for (slot, spec) in gate.slots.iter().zip(gate.spec.slots) {
+                let barred = slot.barred.as_ref().filter(|_| self.marked.is_paired(spec.info.name_hash));
+                let upstream = Vec::from_iter(slot.upstream.iter());
+                let answers = self.is_asking(id).then_some((slot.is_from_outside, slot.may_come_alone));
+                _ = write!(text, "{:?}", (barred, upstream, answers));
+            }
+        }
+        text
+    }
+
+    /// With [`ways`](Self::ways), equal for two plans only if a board does the same with either. Histories hold its digest.
     pub(crate) fn wiring(&self) -> String {
         let (limits, micros) = (self.limits, |time: Option<std::time::Duration>| time.map(|it| it.as_micros()));
         let mut text = format!("{:?}", (limits.max_agent_iterations, limits.max_waiting, micros(limits.max_wait)));
@@ -88,6 +111,28 @@ impl<T: Token> Board<T> {
     /// Starts a run on inputs that another board has paired.
     pub(crate) fn adopt(&mut self, now: Time, start: Start<T>) {
         self.step(now, |board| board.launch(Upstream::Run(start.gate), start));
+    }
+
+    /// Takes note of a plain publish that waits on the board of an open gate.
+    pub(crate) fn hold_elsewhere(&mut self, now: Time, token: T, verdict: Verdict) {
+        self.step(now, |board| {
+            let seq = board.next_seq();
+            board.hold(Input { token, seq, plain: true, verdict }, Place::Elsewhere);
+        });
+    }
+
+    /// That gate has let go of an input of this cascade, which may have been the plain publish.
+    pub(crate) fn release_elsewhere(&mut self, now: Time, gate: GateId, token: &T) {
+        self.step(now, |board| {
+            let founder = board.founder(gate, &token.trail().cascade);
+            if let Some(key) = founder.filter(|&key| board.held[key].input.token.fingerprint() == token.fingerprint()) {
+                board.release(key);
+            }
+        });
+    }
+
+    pub(crate) fn plan(&self) -> &Plan {
+        &self.plan
     }
 
     /// The lowest among the agents that have a partial batch.

@@ -69,6 +69,7 @@ impl<T: Token> Board<T> {
             Some(id) => self.held_of(id).into_iter().filter_map(|key| self.held.get(key)).collect(),
             None => self.held.values().collect(),
         };
+        waiting.retain(|held| !matches!(held.place, Place::Elsewhere));
         waiting.sort_by_key(|held| (held.input.seq, held.input.verdict.gate));
 
         // What an `all(..)` has collected for a group waits for the same thing as that group.
@@ -95,7 +96,7 @@ impl<T: Token> Board<T> {
         match &held.place {
             Place::Embargo { .. } => Cause::Embargo(held.input.seq),
             Place::Pool(scope) => Cause::Pool(scope),
-            Place::Collectable => Cause::Collectable,
+            Place::Collectable | Place::Elsewhere => Cause::Collectable,
             Place::Group(key) => match self.groups[*key].state {
                 GroupState::Batched(..) => Cause::Batch(self.groups[*key].tenant.as_deref()),
                 _ => Cause::Group(*key),
@@ -121,7 +122,9 @@ impl<T: Token> Board<T> {
                 let types = self.by_type(gate, lacks);
                 if types.is_empty() { Obstacle::Unrelated } else { Obstacle::Lacks { types, in_another_cascade } }
             }
-            Place::Collectable => Obstacle::Uncollected(self.by_type(gate, |slot| spec.slots[slot].take.paired())),
+            Place::Collectable | Place::Elsewhere => {
+                Obstacle::Uncollected(self.by_type(gate, |slot| spec.slots[slot].take.paired()))
+            }
             Place::Group(key) => match self.groups[*key].state {
                 GroupState::Batched(ref batch, _) => Obstacle::Batch {
                     groups: Some(self.batches[batch].groups.len()),

@@ -10,38 +10,14 @@ use serde::{Deserialize, Serialize};
 use super::kind;
 use super::messages::{Commit, Expiry, Job, Landed, Order, Page, Ticket, View};
 use super::routing::{is_of_gate, site_of};
-use crate::board::{AgentId, Board, Effect, Fallout, Plan, RunKey, Start};
+use super::wiring::Layout;
+use crate::CorrelationId;
+use crate::board::{Arrival, Board, Effect, Fallout, GateId, RunKey, Start, Token};
 use crate::clock::Time;
 use crate::runtime::Underway;
-use crate::{CorrelationId, Flock};
 
 /// Temporal allows a workflow 2,000 pending activities.
 const MAX_LAUNCHED: usize = 1000;
-
-/// What a workflow may know of its flock. It leads to no user code.
-#[derive(Clone)]
-pub struct Layout {
-    plan: Arc<Plan>,
-    wiring: String,
-}
-
-impl Layout {
-    /// Of a flock that need not have started.
-    pub fn of(flock: &Flock) -> Self {
-        let plan = flock.runtime().plan.clone();
-        Self { wiring: format!("{:016x}", crate::wiring::hash_name(&plan.wiring())), plan }
-    }
-
-    /// A digest of it.
-    pub fn wiring(&self) -> &str {
-        &self.wiring
-    }
-
-    /// The position of a job's agent in its flock.
-    pub fn agent_of(&self, job: &Job) -> AgentId {
-        self.plan.gates[job.gate].agent
-    }
-}
 
 /// A site, which it carries from one history into the next.
 #[derive(Serialize, Deserialize)]
@@ -132,13 +108,24 @@ impl Desk {
         match order {
             Order::Arrive { at, arrivals, then } => {
                 self.pass(at);
-                arrivals.into_iter().for_each(|arrival| self.board.publish(at, arrival));
+                for arrival in arrivals {
+                    self.tell_held(&arrival);
+                    self.board.publish(at, arrival);
+                }
                 self.take_effects(None);
                 self.outgoing.extend(then);
             }
             Order::Adopt(job) => {
                 self.board.adopt(self.now, self.start_of(&job));
                 self.take_effects(Some(job));
+            }
+            Order::Held(ticket, verdict) => {
+                self.board.hold_elsewhere(self.now, ticket, verdict);
+                self.take_effects(None);
+            }
+            Order::Released(ticket, gate) => {
+                self.board.release_elsewhere(self.now, gate, &ticket);
+                self.take_effects(None);
             }
             Order::Retry(job) => {
                 match self.jobs.values_mut().find(|it| it.job.gate == job.gate && it.job.ids().eq(job.ids())) {
@@ -158,6 +145,24 @@ impl Desk {
                 self.board.flush(self.now);
                 self.take_effects(None);
             }
+        }
+    }
+
+    fn is_awaited(&self, gate: GateId, ticket: &Ticket) -> bool {
+        self.only_pairs && self.board.plan().is_awaited(gate, ticket)
+    }
+
+    fn tell_held(&mut self, Arrival { token, plain, verdicts, .. }: &Arrival<Ticket>) {
+        for verdict in verdicts {
+            if *plain && self.is_awaited(verdict.gate, token) {
+                self.outgoing.push((site_of(&token.trail().cascade), Order::Held(token.clone(), verdict.clone())));
+            }
+        }
+    }
+
+    fn tell_released(&mut self, gate: GateId, ticket: &Ticket) {
+        if self.is_awaited(gate, ticket) {
+            self.outgoing.push((site_of(&ticket.trail().cascade), Order::Released(ticket.clone(), gate)));
         }
     }
 
@@ -198,9 +203,10 @@ impl Desk {
                 }
                 Effect::Expired { gate, token, reason, candidates } => {
                     let candidates = candidates.into_iter().map(|candidate| candidate.id).collect();
+                    self.tell_released(gate, &token);
                     self.expired.push(Expiry(gate, token.id, reason, self.now, candidates));
                 }
-                Effect::Dropped(..) => {}
+                Effect::Dropped(gate, token) => self.tell_released(gate, &token),
                 Effect::Settled(_) | Effect::StandInSettled(_) => self.is_urgent = true,
                 Effect::Fallout(fallout) => self.fallouts.push(*fallout),
             }
@@ -211,12 +217,13 @@ impl Desk {
         let Start { key, gate, inputs, trail, doom, is_reentry, .. } = start;
         self.board.changed().extend(trail.cascades().cloned());
         let job = given.take_if(|_| inputs.is_empty()).unwrap_or_else(|| {
-            let inputs = inputs.into_iter().map(|ticket| (ticket.id, ticket.span)).collect();
+            let inputs = inputs.iter().map(|ticket| (ticket.id.clone(), ticket.span)).collect();
             let trail = if self.replays_format_1 && self.only_pairs { Arc::new(trail.in_format_1()) } else { trail };
             Job { gate, inputs, trail, doom, is_reentry, round: 0 }
         });
         if self.only_pairs {
             self.outgoing.push((site_of(&job.trail.cascade), Order::Adopt(job)));
+            inputs.iter().for_each(|ticket| self.tell_released(gate, ticket));
             self.board.finish(Time::default(), key, false, []);
         } else {
             self.last_number += 1;

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use crate::board::{Arrival, Doom, Fallout, GateId, Stall, Token, Trail};
+use crate::board::{Arrival, Doom, Fallout, GateId, Stall, Token, Trail, Verdict};
 use crate::clock::Time;
 use crate::runtime::Underway;
 use crate::trace::Place;
@@ -56,6 +56,10 @@ pub(super) enum Order {
     },
     /// A gate's site has paired the inputs of a run.
     Adopt(Job),
+    /// A gate's site has a plain publish that an `all(..)` must wait for.
+    Held(Ticket, Verdict),
+    /// It no longer has this input. Any run on it has been adopted.
+    Released(Ticket, GateId),
     Retry(Job),
     Cancel(CorrelationId),
     Flush,
@@ -66,6 +70,7 @@ impl Order {
         let mut cascades: Vec<_> = match self {
             Self::Arrive { arrivals, .. } => arrivals.iter().flat_map(|it| it.token.trail.cascades()).collect(),
             Self::Adopt(job) | Self::Retry(job) => job.trail.cascades().collect(),
+            Self::Held(ticket, _) | Self::Released(ticket, _) => vec![&ticket.trail.cascade],
             Self::Cancel(cascade) => vec![cascade],
             Self::Flush => Vec::new(),
         };

@@ -19,6 +19,7 @@ mod stand_ins;
 mod submit;
 mod tail;
 mod views;
+mod wiring;
 
 use std::ops::Deref;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -31,11 +32,11 @@ use tokio::sync::{Notify, Semaphore};
 use tokio::task::AbortHandle;
 use uuid::Uuid;
 
-use self::desk::Layout;
 use self::landing::Landing;
 use self::link::Link;
 use self::messages::View;
 pub(crate) use self::messages::halves;
+use self::wiring::Layout;
 use crate::runtime::{Run, Runtime};
 use crate::store::Durable;
 use crate::store::shared::{Edit, Entry, Search, Shared, WriteTurn};
@@ -43,11 +44,12 @@ use crate::{BoxError, CorrelationId, Error, Flock, Result};
 
 /// What `flock-temporal` builds on.
 pub mod exports {
-    pub use super::desk::{Desk, Layout};
+    pub use super::desk::Desk;
     pub use super::messages::{Commit, Job, Landed, Page, View};
     pub use super::parcel::{Packed, Parcel, Stash};
     pub use super::running::{Attempt, Tries};
     pub use super::schedules::Timetable;
+    pub use super::wiring::Layout;
     pub use super::{Node, Transport};
 }
 
@@ -228,34 +230,6 @@ impl Node {
 
 fn shared(runtime: &Runtime) -> &dyn Shared {
     runtime.settings.store.durable().and_then(Durable::shared).expect("`build()` has checked the store")
-}
-
-impl Parts {
-    /// Gives the salt. A history replays only on the wiring that made it, so a queue has one at a time.
-    async fn agree_on_wiring(&self, shared: &dyn Shared, is_reading: bool) -> Result<Uuid> {
-        let find = async |search| shared.find(&self.queue, search).await.map_err(Error::Store);
-        let turn = shared.turn().await.map_err(Error::Store)?;
-        let (known, mut edit) = (find(by_key(&self.wiring_key())).await?.pop(), Edit::default());
-        if known.is_none() && !find(Search { limit: Some(1), ..of_kinds(&kind::UNFINISHED) }).await?.is_empty() {
-            return Err(Error::Build(vec![format!(
-                "the task queue `{}` has unfinished work of a flock with other agents, gates or limits: let that \
-                 finish or cancel it, or give this flock a task queue of its own",
-                self.queue
-            )]));
-        }
-        let fresh = || Uuid::from_u64_pair(crate::id::random(), crate::id::random());
-        let salt = known.as_ref().and_then(|entry| entry.data.parse().ok()).unwrap_or_else(fresh);
-        if known.is_none() && !is_reading {
-            let (key, kind, data) = (self.wiring_key(), kind::WIRING.to_owned(), salt.to_string());
-            edit.remove.push(of_kinds(&[kind::WIRING]));
-            edit.put.push(Entry { key, kind, data, ..Entry::default() });
-        }
-        turn.commit(&self.queue, edit).await.map_err(Error::Store).map(|()| salt)
-    }
-
-    fn wiring_key(&self) -> String {
-        format!("wiring/{}", self.layout.wiring())
-    }
 }
 
 impl Deref for Node {

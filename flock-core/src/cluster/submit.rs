@@ -19,7 +19,7 @@ impl Node {
         let new_rows = new_rows.map_err(|error| Error::Store(error.into()))?;
 
         let (turn, mut edit) = (self.turn().await?, Edit::default());
-        if !self.has(by_key(&self.wiring_key())).await? {
+        if !self.has(by_key(&self.ways_key())).await? {
             let why = format!("a flock with other wiring has taken over the task queue `{}`", self.queue);
             self.halt(why.clone());
             return Err(Error::Halted(why));

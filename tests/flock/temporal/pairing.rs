@@ -1,9 +1,11 @@
 //! Lineage decides what pairs on Temporal as it does in one process.
 
-use flock::{Flock, FlockBuilder};
+use flock::FlockBuilder;
+use flock::prelude::*;
 
-use super::Place;
+use super::{Place, refusal};
 use crate::pairing::{Home, check_elsewhere, for_each_scenario, scenarios};
+use crate::scene::*;
 
 impl Home for Place {
     /// Short histories, so that the board is carried from one into the next.
@@ -32,4 +34,16 @@ async fn random_workflows_give_what_they_give_in_memory() {
         compared += usize::from(check_elsewhere(seed, 1, &mut Place::new().await).await);
     }
     assert!(compared > 3, "{compared}");
+}
+
+#[tokio::test]
+#[ignore = "needs the Temporal and PostgreSQL servers that scripts/test-services starts"]
+async fn a_from_that_changes_what_pairs_must_wait_for_the_queue_to_empty() {
+    let place = Place::new().await;
+    let old = agents!(P(consumes(C), publishes(A)) X(consumes(A, from(p)), publishes(B)) Y(consumes(B, D)));
+    let old = Scene::new(place.on(old).await).await;
+    old.publish("d1@w").await;
+    let new = agents!(P(consumes(C), publishes(A)) X(consumes(A), publishes(B)) Y(consumes(B, D)));
+    let error = refusal(place.on(new).await).await;
+    assert!(error.contains("has unfinished work of a flock with other agents"), "{error}");
 }

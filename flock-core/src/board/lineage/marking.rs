@@ -64,6 +64,11 @@ impl MarkedTypes {
         Self { types, places, paired }
     }
 
+    #[cfg(feature = "cluster")]
+    pub(in crate::board) fn is_paired(&self, kind: u64) -> bool {
+        self.paired.contains(&kind)
+    }
+
     /// From 1. A publish comes before every agent.
     pub(super) fn place_of(&self, producer: u64) -> usize {
         self.places.get(&producer).copied().unwrap_or_default()
