@@ -5,6 +5,7 @@ mod homes;
 mod oracle;
 mod properties;
 pub(crate) mod scenarios;
+mod stored;
 mod wiring;
 mod world;
 

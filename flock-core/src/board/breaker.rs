@@ -41,11 +41,14 @@ impl Plan {
         };
         let run = inputs().fold(0, |run: u64, input| run.rotate_left(5) ^ input.fingerprint());
         let earlier = lap.visited.iter().position(|visited| *visited == name);
+        lap.fed_by = earlier.and_then(|at| lap.runs.get(at).copied());
         if earlier.is_none() {
             lap.visited.push(name);
         }
         lap.runs.resize(lap.visited.len(), run);
-        lap.fed_by = earlier.map(|at| std::mem::replace(&mut lap.runs[at], run));
+        if let Some(at) = earlier {
+            lap.runs[at] = run;
+        }
         Arc::make_mut(trail).lap = Some(Arc::new(lap));
         earlier.is_some()
     }
