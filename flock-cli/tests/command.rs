@@ -128,6 +128,25 @@ fn a_gate_that_waits_is_told_of_and_a_later_run_fills_it() {
 }
 
 #[test]
+fn a_record_says_which_of_several_artifacts_it_replies_to() {
+    let project =
+        Project::new().edit("[\"Ticket\"]", "[\"Ticket\", \"Approval\"]").edit("[types]", "[types]\nApproval = \"by\"");
+    let project = project.edit("\"Triage\"]", "\"Triage\", \"Approval\"]");
+    let run = |record: &str| project.flock("run --model invented --store s.db", record);
+    let ticket = r#"{"type": "Ticket", "payload": {"text": "a"}, "correlation_id": "c"}"#;
+    run(&format!("{ticket}\n{ticket}")).says(1, &["lacks Approval"]);
+
+    let approval = |more: &str| format!(r#"{{"type": "Approval", "payload": {{"by": "me"}}, {more}}}"#);
+    run(&approval(r#""correlation_id": "c""#)).says(1, &["line 1: at writer, this Approval could pair with several"]);
+    run(&approval(r#""reply_to": "nothing""#)).says(1, &["line 1: the blackboard has no artifact with the id"]);
+
+    let status = project.flock("status c --store s.db", "");
+    let second = status.out.split_whitespace().find(|word| word.starts_with("line-2-")).unwrap();
+    run(&approval(&format!(r#""reply_to": "{second}""#))).says(1, &["\"type\":\"Reply\""]);
+    project.flock(&format!("explain {second} --store s.db"), "").says(0, &["writer fired"]);
+}
+
+#[test]
 fn a_failure_stays_one_until_it_is_retried() {
     let project = Project::new()
         .edit("[agents.writer]", "[agents.writer]\nmodel = \"openai/m\"")

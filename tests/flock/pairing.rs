@@ -4,6 +4,7 @@ mod graph;
 mod homes;
 mod oracle;
 mod properties;
+mod replies;
 pub(crate) mod scenarios;
 mod stored;
 mod wiring;

@@ -181,3 +181,33 @@ async fn a_full_queue_is_429_and_a_closed_flock_503() {
     api.post("artifacts", order("tea", 1)).await.refused(503, "shut down");
     api.get("/health").await.refused(503, "shut down");
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_reply_finds_its_artifact_and_tells_nothing_of_those_that_are_hidden() {
+    #[agent(consumes(Order), publishes(Invoice, visibility = Inherit), labels("finance"))]
+    async fn pricing(_: &Order) -> Invoice {
+        serde_json::from_value(json!({ "total": 1 })).unwrap()
+    }
+    #[agent(consumes(Invoice, Payment), labels("finance"))]
+    async fn settling(_: &Invoice, _: &Payment) {}
+
+    let api = Client::new(staffed(Flock::builder().agent(pricing).agent(settling).build().await.unwrap()).router());
+    let (books, mut invoices) = (api.token("books"), Vec::new());
+    for visibility in [json!({ "kind": "Public" }), json!({ "kind": "Labelled", "required_labels": ["finance"] })] {
+        let outcome =
+            books.sync(with(order("tea", 1), json!({ "correlation_id": "c", "visibility": visibility }))).await;
+        invoices.push(text(&outcome["artifacts"][1]["id"]).to_owned());
+    }
+    let payment = |more| with(json!({ "type": "Payment" }), more);
+
+    let vague = api.post("artifacts", payment(json!({ "correlation_id": "c" }))).await;
+    vague.refused(409, &format!("several inputs (`{}`); say which it answers with `reply_to`", invoices[0]));
+    api.post("artifacts", payment(json!({ "reply_to": invoices[1] }))).await.refused(404, "artifact not found");
+
+    let outcome = books.sync(payment(json!({ "reply_to": invoices[1] }))).await;
+    let reply = &outcome["artifacts"][0];
+    assert_eq!((text(&reply["correlation_id"]), text(&reply["visibility_kind"])), ("c", "Labelled"));
+    assert_eq!(reply["parents"], json!([invoices[1]]));
+    let explained = books.get(&format!("artifacts/{}/explain", invoices[1])).await.ok();
+    assert_eq!(each(&explained["explanations"], "/fired"), "true");
+}

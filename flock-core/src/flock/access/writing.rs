@@ -57,17 +57,8 @@ impl Access {
         payload: &Json,
         submission: Submission,
     ) -> Result<AnyArtifact> {
-        let (value, id, options) = self.read(info, payload, submission)?;
-        if let Some(parent) = &options.reply_to {
-            self.artifact(parent.clone()).await?;
-        }
-        match publish_value(self.flock.runtime(), self.flock.caller(), value, id, options).await {
-            Err(Error::Ambiguous { agent, type_name, candidates }) => {
-                let candidates = self.flock.seen_among(self.reader.as_ref(), candidates).await?;
-                Err(Error::Ambiguous { agent, type_name, candidates })
-            }
-            outcome => outcome,
-        }
+        let (value, id, options) = self.read(info, payload, submission).await?;
+        self.as_seen(publish_value(self.flock.runtime(), self.flock.caller(), value, id, options).await).await
     }
 
     /// Publishes in this order. The outer error is the flock's, and an inner one is that of its value.
@@ -75,11 +66,25 @@ impl Access {
         &self,
         all: Vec<(&'static TypeInfo, Json, Submission)>,
     ) -> Result<Vec<Result<AnyArtifact>>> {
-        let values = all.into_iter().map(|(info, payload, submission)| self.read(info, &payload, submission));
-        publish_values(self.flock.runtime(), self.flock.caller(), values.collect()).await
+        let mut values = Vec::new();
+        for (info, payload, submission) in all {
+            values.push(self.read(info, &payload, submission).await);
+        }
+        let mut outcomes = Vec::new();
+        for outcome in publish_values(self.flock.runtime(), self.flock.caller(), values).await? {
+            outcomes.push(self.as_seen(outcome).await);
+        }
+        Ok(outcomes)
     }
 
-    fn read(
+    /// A refusal names no candidate that the caller may not see.
+    async fn as_seen(&self, outcome: Result<AnyArtifact>) -> Result<AnyArtifact> {
+        let Err(Error::Ambiguous { agent, type_name, candidates }) = outcome else { return outcome };
+        let candidates = self.flock.seen_among(self.reader.as_ref(), candidates).await?;
+        Err(Error::Ambiguous { agent, type_name, candidates })
+    }
+
+    async fn read(
         &self,
         info: &'static TypeInfo,
         payload: &Json,
@@ -88,6 +93,9 @@ impl Access {
         let Submission { id, correlation_id: cascade, reply_to, visibility, tags, topic } = submission;
         if self.workflow().is_none() && !self.is_input(info) {
             return Err(Error::Refused(format!("only the flock itself publishes a `{}`", info.name)));
+        }
+        if let Some(parent) = reply_to.as_ref().filter(|_| self.reader.is_some()) {
+            self.artifact(parent.clone()).await?;
         }
         let value = Value { info, payload: info.read_json(payload)? };
         let markings = Markings { tags, topic, ..Markings::default() };
