@@ -1,13 +1,13 @@
-//! A person in the loop: a gate holds a proposal until someone outside publishes a verdict into its cascade.
+//! A person in the loop: a gate holds each proposal until someone outside replies to it with a verdict.
 //!
-//! No task waits meanwhile. In a service, the second publish is in the handler of the "approve" button.
+//! No task waits meanwhile. In a service, the reply is in the handler of the "approve" button.
 
 use flock::Console;
 use flock::prelude::*;
 
 #[flock_type]
 struct Complaint {
-    paid: u32,
+    prices: Vec<u32>,
 }
 
 #[flock_type]
@@ -25,9 +25,14 @@ struct Refund {
     amount: u32,
 }
 
-#[agent(consumes(Complaint), publishes(Proposal))]
-async fn support(complaint: &Complaint) -> Proposal {
-    Proposal { refund: complaint.paid / 2 }
+#[flock_type]
+struct Letter {
+    refunds: Vec<u32>,
+}
+
+#[agent(consumes(Complaint), publishes(Proposal, fan_out = 1..))]
+async fn support(complaint: &Complaint) -> Vec<Proposal> {
+    complaint.prices.iter().map(|price| Proposal { refund: price / 2 }).collect()
 }
 
 /// Takes refusals too: with `where = |v: &Verdict| v.approved`, a refused proposal would go on waiting.
@@ -36,28 +41,37 @@ async fn cashier(proposal: &Proposal, verdict: &Verdict) -> Option<Refund> {
     verdict.approved.then_some(Refund { amount: proposal.refund })
 }
 
-#[workflow(inputs(Complaint, Verdict), agents(support, cashier), outputs(Refund))]
+/// Waits until every proposal has its verdict.
+#[agent(consumes(Complaint, all(Refund)), publishes(Letter))]
+async fn clerk(_complaint: &Complaint, refunds: Vec<Refund>) -> Letter {
+    Letter { refunds: refunds.iter().map(|refund| refund.amount).collect() }
+}
+
+#[workflow(inputs(Complaint, Verdict), agents(support, cashier, clerk), outputs(Letter))]
 struct Refunds;
 
 #[tokio::main]
 pub(crate) async fn main() -> flock::Result<()> {
     let flock = Refunds::builder().component(Console::new()).build().await?;
-    for (case, paid) in [("case-1", 80), ("case-2", 9000)] {
-        flock.publish(Complaint { paid }).correlation_id(case).await?;
-        println!("{case}: {}", flock.wait(case).await?);
-        assert_eq!(flock.status(case).await?.state(), CascadeState::Waiting);
+    flock.publish(Complaint { prices: vec![18_000, 80, 30] }).correlation_id("case").await?;
+    println!("{}", flock.wait("case").await?);
+
+    // Three proposals are open, so a verdict must say which it is about.
+    let vague = flock.publish(Verdict { approved: true }).correlation_id("case").await;
+    println!("{}", vague.expect_err("it could mean any of them"));
+
+    let proposals = flock.get_by_type::<Proposal>().await?;
+    for (nth, approved) in [(2, true), (2, true), (0, false), (1, true)] {
+        assert_eq!(flock.status("case").await?.state(), CascadeState::Waiting);
+        let proposal = proposals[nth].id();
+        // With an id, the second click on a button changes nothing.
+        flock.publish(Verdict { approved }).reply_to(proposal).id(format!("{proposal}/verdict")).await?;
+        flock.wait("case").await?;
     }
 
-    for (case, approved) in [("case-2", false), ("case-1", true)] {
-        // With an id, a second click on the button changes nothing.
-        flock.publish(Verdict { approved }).correlation_id(case).id(format!("{case}/verdict")).await?;
-        flock.wait(case).await?;
-        assert_eq!(flock.status(case).await?.state(), CascadeState::Completed);
-    }
-
-    let refunds = flock.get_by_type::<Refund>().await?;
-    let lines: Vec<_> = refunds.iter().map(|it| format!("{}: refunded {}", it.correlation_id(), it.amount)).collect();
-    println!("{}", lines.join("\n"));
-    assert_eq!(lines, ["case-1: refunded 40"]);
+    let letter = flock.get_by_type::<Letter>().await?.remove(0);
+    println!("refunded {:?}", letter.refunds);
+    assert_eq!(letter.refunds, [40, 15]);
+    assert_eq!(flock.status("case").await?.state(), CascadeState::Completed);
     Ok(())
 }
