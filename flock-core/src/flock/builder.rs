@@ -232,7 +232,8 @@ impl<W> FlockBuilder<W> {
         self
     }
 
-    /// Sets how often an agent may run after one artifact's entry into a cycle, 1,000 by default.
+    /// Sets how often an agent may run after one artifact's entry into a cycle, 1,000 by default. Past the first, only
+    /// the runs that feed the loop again count.
     pub fn max_agent_iterations(mut self, runs: u32) -> Self {
         self.settings.max_agent_iterations = runs;
         self
