@@ -51,14 +51,17 @@ fn is_guess<T: Token>(answer: &T, other: &T) -> bool {
 
 impl Plan {
     /// Notes at which gates a publish can bring no relative of its own. Call it once the verdicts are final.
+    #[inline]
     pub(crate) fn note_lone_verdicts(&self, token: &impl Token, verdicts: &mut [Verdict]) {
+        if !verdicts.iter().any(|verdict| self.gates[verdict.gate].pairs_by_lineage) || !is_publish(token) {
+            return;
+        }
         for at in 0..verdicts.len() {
             let Verdict { gate, slot, .. } = verdicts[at];
             let leads_here = |other: &Verdict| {
                 other.gate != gate && self.gates[gate].gets_partners_from(self.gates[other.gate].agent, slot)
             };
-            verdicts[at].is_alone =
-                self.gates[gate].pairs_by_lineage && is_publish(token) && !verdicts.iter().any(leads_here);
+            verdicts[at].is_alone = self.gates[gate].pairs_by_lineage && !verdicts.iter().any(leads_here);
         }
     }
 
@@ -84,15 +87,21 @@ impl<T: Token> Board<T> {
             }
             let input = Input { token: arrival.token.clone(), seq: 0, plain: false, verdict: verdict.clone() };
             let partners = self.partners_in_cascade(&input, &|_| true);
-            if partners.is_some_and(|partners| self.guesses(&input, &partners).is_empty()) {
+            if partners.is_some_and(|partners| !self.has_guess(&input, &partners)) {
                 return None;
             }
             Some(Ambiguity { agent: gate.agent, candidates: self.rival_candidates(&input)? })
         })
     }
 
+    pub(super) fn has_guess(&self, input: &Input<T>, partners: &[HeldKey]) -> bool {
+        let has_publish =
+            is_publish(&input.token) || partners.iter().any(|&key| is_publish(&self.held[key].input.token));
+        has_publish && !self.guesses(input, partners).is_empty()
+    }
+
     /// The publishes that are a guess in the group of `input` and `partners`. `None` stands for `input`.
-    pub(super) fn guesses(&self, input: &Input<T>, partners: &[HeldKey]) -> Vec<Option<HeldKey>> {
+    fn guesses(&self, input: &Input<T>, partners: &[HeldKey]) -> Vec<Option<HeldKey>> {
         let held = partners.iter().map(|&key| (Some(key), &self.held[key].input));
         let members = held.chain([(None, input)]);
         let has_guess = |answer: &Input<T>| {
@@ -216,7 +225,8 @@ impl<T: Token> Board<T> {
             return false;
         };
         let runs = cascade.runs.iter().rev().filter_map(|&key| self.running.get(key));
-        let held = cascade.held.iter().filter_map(|&key| self.held.get(key));
+        let may_hold_back = !self.batches.is_empty() || !self.timers.is_empty();
+        let held = cascade.held.iter().take_while(|_| may_hold_back).filter_map(|&key| self.held.get(key));
         let is_on_its_way = |held: &&Held<T>| match held.place {
             Place::Group(key) => matches!(self.groups[key].state, GroupState::Batched(..)),
             Place::Embargo { .. } => true,

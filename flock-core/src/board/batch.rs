@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::holding::{GroupKey, GroupState, Place};
+use super::plan::GatePlan;
 use super::{Board, GateId, Inputs, Seq, Timer, TimerKey, Token, tenant_of};
 use crate::CorrelationId;
 use crate::agent::spec::BatchSpec;
@@ -16,6 +17,20 @@ pub(super) type BatchKey = (GateId, Option<Arc<str>>, Option<CorrelationId>);
 pub(super) struct Batch {
     pub(super) groups: BTreeMap<Seq, GroupKey>,
     timer: Option<TimerKey>,
+}
+
+impl GatePlan {
+    /// The inputs of a batch lie slot by slot. This gives them group by group, each with its slot.
+    pub(super) fn groups_of<'a, I>(&self, inputs: &'a [I]) -> Vec<Vec<(usize, &'a I)>> {
+        let mut groups = vec![Vec::new(); inputs.len() / self.group_size];
+        let mut inputs = inputs.iter();
+        for (slot, spec) in self.spec.slots.iter().enumerate() {
+            for group in &mut groups {
+                group.extend(inputs.by_ref().take(spec.take.paired()).map(|input| (slot, input)));
+            }
+        }
+        groups
+    }
 }
 
 impl<T: Token> Board<T> {

@@ -7,6 +7,11 @@ use smallvec::SmallVec;
 pub(super) struct Bits(SmallVec<[u64; 1]>);
 
 impl Bits {
+    pub(super) fn below(end: usize) -> Self {
+        let last = (!end.is_multiple_of(64)).then(|| (1 << (end % 64)) - 1);
+        Self(std::iter::repeat_n(u64::MAX, end / 64).chain(last).collect())
+    }
+
     pub(super) fn is_empty(&self) -> bool {
         self.0.is_empty()
     }
@@ -28,12 +33,13 @@ impl Bits {
     }
 
     pub(super) fn iter(&self) -> impl Iterator<Item = usize> {
-        (0..self.0.len() * 64).filter(|&number| self.contains(number))
+        let end = self.0.last().map_or(0, |last| self.0.len() * 64 - last.leading_zeros() as usize);
+        (0..end).filter(|&number| self.contains(number))
     }
 
     fn grow_to(&mut self, words: usize) {
-        if self.0.len() < words {
-            self.0.resize(words, 0);
+        while self.0.len() < words {
+            self.0.push(0);
         }
     }
 }

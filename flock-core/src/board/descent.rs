@@ -1,5 +1,6 @@
 //! The trail of a run, from those of its inputs.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
 use smallvec::SmallVec;
@@ -13,12 +14,12 @@ pub(super) type Paired<'a, T> = [(usize, &'a T)];
 
 impl Plan {
     /// The trail of an input once it has come through this slot.
-    pub(super) fn entering(&self, gate: GateId, slot: usize, token: &impl Token) -> Arc<Trail> {
+    pub(super) fn entering<'a>(&self, gate: GateId, slot: usize, token: &'a impl Token) -> Cow<'a, Arc<Trail>> {
         let trail = token.trail();
         let barred = self.gates[gate].slots[slot].barred.as_ref();
         match barred.and_then(|barred| trail.marks.through(token.fingerprint(), barred)) {
-            Some(marks) => Arc::new(Trail { marks, ..Trail::clone(trail) }),
-            None => trail.clone(),
+            Some(marks) => Cow::Owned(Arc::new(Trail { marks, ..Trail::clone(trail) })),
+            None => Cow::Borrowed(trail),
         }
     }
 
@@ -32,10 +33,8 @@ impl Plan {
         is_batch: bool,
     ) -> Arc<Trail> {
         let trails: SmallVec<[_; 4]> = paired.iter().map(|&(slot, token)| self.entering(gate, slot, token)).collect();
-        if collected.is_empty() && trails.iter().all(|trail| Arc::ptr_eq(trail, &trails[0])) {
-            return trails[0].clone();
-        }
-        let mut merged = Trail::merge(self, gate, &SmallVec::<[_; 4]>::from_iter(&trails), collected);
+        let mut merged =
+            Trail::merge(self, gate, &SmallVec::<[_; 4]>::from_iter(trails.iter().map(|trail| &**trail)), collected);
 
         // The branches of other cascades mean nothing in this one.
         let own = paired.iter().zip(&trails).filter(|(_, trail)| trail.cascade == merged.cascade);
@@ -65,20 +64,12 @@ impl Plan {
     /// The trail that each group of a batch would have had in a run of its own.
     pub(crate) fn trails_of_groups<T: Token>(&self, gate: GateId, inputs: &[T]) -> Vec<(Vec<T>, Arc<Trail>)> {
         let planned = &self.gates[gate];
-        let count = inputs.len() / planned.group_size;
-        let mut groups = vec![Vec::new(); count];
-        let mut inputs = inputs.iter();
-        for (slot, spec) in planned.spec.slots.iter().enumerate() {
-            for group in &mut groups {
-                group.extend(inputs.by_ref().take(spec.take.paired()).map(|input| (slot, input)));
-            }
-        }
         let with_trail = |group: Vec<(usize, &T)>| {
             let mut trail = self.trail_of(gate, &group, &[], false);
             self.begin_lap(planned.agent, &group, &mut trail);
             (group.into_iter().map(|(_, input)| input.clone()).collect(), trail)
         };
-        groups.into_iter().map(with_trail).collect()
+        planned.groups_of(inputs).into_iter().map(with_trail).collect()
     }
 }
 

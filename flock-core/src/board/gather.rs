@@ -140,7 +140,7 @@ impl<T: Token> Board<T> {
 
     pub(super) fn keep_collected(&mut self, input: &Input<T>, held: HeldKey) {
         let Input { token, seq, verdict, .. } = input;
-        let trail = Some(self.plan.entering(verdict.gate, verdict.slot, token));
+        let trail = Some(self.plan.entering(verdict.gate, verdict.slot, token).into_owned());
         let tenant = verdict.tenant().cloned();
         let entry = Entry { seq: *seq, trail, role: input.role(), tenant, value: (token.clone(), held) };
         self.gather(verdict.gate, token.trail()).collectable[verdict.slot].insert(entry);

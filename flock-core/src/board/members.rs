@@ -260,7 +260,7 @@ fn one_member_each(ties: impl IntoIterator<Item = Tie>) -> Vec<Vec<Tie>> {
     ties.into_iter().map(|tie| vec![tie]).collect()
 }
 
-/// The inputs of a run by the groups in which they paired. Those of a batch lie slot by slot.
+/// The inputs of a run by the groups in which they paired.
 fn groups<'a>(
     plan: &Plan,
     gate: GateId,
@@ -268,18 +268,11 @@ fn groups<'a>(
     collected: &[&'a Arc<Trail>],
 ) -> Vec<Vec<&'a Trail>> {
     let gate = &plan.gates[gate];
-    let count = paired.len() / gate.group_size.max(1);
-    if count <= 1 {
+    if paired.len() <= gate.group_size {
         return vec![paired.iter().chain(collected).map(|trail| &***trail).collect()];
     }
-    let mut groups = vec![Vec::new(); count];
-    let mut inputs = paired.iter().map(|trail| &***trail);
-    for slot in gate.spec.slots {
-        for group in &mut groups {
-            group.extend(inputs.by_ref().take(slot.take.paired()));
-        }
-    }
-    groups
+    let trails = |group: Vec<(usize, &&'a Arc<Trail>)>| group.into_iter().map(|(_, trail)| &***trail).collect();
+    gate.groups_of(paired).into_iter().map(trails).collect()
 }
 
 /// The cascades of the first input, and then its partners. In a loop, the partners of a new round at `gate` take the

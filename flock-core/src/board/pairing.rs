@@ -82,7 +82,7 @@ impl<T: Token> Board<T> {
         let own = (open && input.plain).then(|| Scope::Cascade(input.token.trail().cascade.clone()));
         let partners = own.and_then(|own| self.partners(&input, own)).or_else(|| self.partners(&input, scope.clone()));
         let may_guess = self.plan.gates[gate].pairs_by_lineage && !open;
-        let is_guess = may_guess && partners.as_ref().is_some_and(|it| !self.guesses(&input, it).is_empty());
+        let is_guess = may_guess && partners.as_ref().is_some_and(|it| self.has_guess(&input, it));
         let outcome = match partners.filter(|_| !is_guess) {
             Some(partners) => Ok(self.take_group(input, &partners)),
             None => {
@@ -106,7 +106,7 @@ impl<T: Token> Board<T> {
         let has_branches = matches!(scope, Scope::Cascade(_));
         let pool = self.pools.get(&(gate, scope))?;
         let trail = has_branches.then(|| self.plan.entering(gate, slot, &input.token));
-        Search::new(self.plan.gates[gate].spec, pool, input, trail.as_deref()).partners()
+        Search::new(self.plan.gates[gate].spec, pool, input, trail.as_ref().map(|trail| &***trail)).partners()
     }
 
     pub(super) fn take_group(&mut self, input: Input<T>, partners: &[HeldKey]) -> Inputs<T> {
@@ -144,7 +144,8 @@ impl<T: Token> Board<T> {
 
     fn enter_pool(&mut self, key: HeldKey, scope: Scope) {
         let input @ Input { token, seq, verdict, .. } = &self.held[key].input;
-        let trail = matches!(scope, Scope::Cascade(_)).then(|| self.plan.entering(verdict.gate, verdict.slot, token));
+        let trail = matches!(scope, Scope::Cascade(_))
+            .then(|| self.plan.entering(verdict.gate, verdict.slot, token).into_owned());
         let entry = Entry { seq: *seq, trail, role: input.role(), tenant: verdict.tenant().cloned(), value: key };
         let pool =
             self.pools.entry((verdict.gate, scope)).or_insert_with(|| self.plan.gates[verdict.gate].empty_pool());

@@ -121,7 +121,13 @@ impl<T: Token> Board<T> {
     }
 
     pub(super) fn merged_trail(&self, paired: &[Input<T>], collected: &[&Input<T>]) -> Arc<Trail> {
-        let gate = paired[0].verdict.gate;
+        let (gate, first) = (paired[0].verdict.gate, paired[0].token.trail());
+        let adds_nothing = |input: &Input<T>| {
+            Arc::ptr_eq(input.token.trail(), first) && self.plan.gates[gate].slots[input.verdict.slot].barred.is_none()
+        };
+        if collected.is_empty() && paired.iter().all(adds_nothing) {
+            return first.clone();
+        }
         let collected: Vec<_> = collected.iter().map(|input| input.token.trail()).collect();
         self.plan.trail_of(gate, &members(paired), &collected, self.plan.gates[gate].spec.batch.is_some())
     }

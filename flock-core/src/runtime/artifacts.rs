@@ -20,8 +20,8 @@ impl Outputs {
         origin: &'a Arc<Origin>,
         now: Time,
     ) -> impl Iterator<Item = AnyArtifact> + 'a {
-        let agent = run.member.agent.spec();
-        let marker = plan.marker(&agent, crate::id::random);
+        let declared = run.member.agent.declared.outputs;
+        let marker = plan.marker(run.member.name(), declared, crate::id::random);
         let groups = groups_of(plan, run);
         let mut clause: Option<(usize, Option<Arc<Markings>>)> = None;
         self.0.into_iter().map(move |Output { position, item, value, address }| {
@@ -38,7 +38,7 @@ impl Outputs {
             };
             let id = id.unwrap_or_else(|| ArtifactId::generate(now));
             let (kind, fingerprint) = (value.info.name_hash, id.fingerprint());
-            let (origin, trail) = match (agent.outputs[position].amount, groups.get(item)) {
+            let (origin, trail) = match (declared[position].amount, groups.get(item)) {
                 (Amount::Each, Some((origin, trail))) => {
                     (origin, marker.of_group(item).mark(trail, kind, None, fingerprint))
                 }
@@ -76,7 +76,7 @@ pub(super) fn error_artifact(
     let markings = Markings { visibility: run.visibility(now), ..Markings::default() };
     let error = Value { info: WorkflowError::INFO, payload: Box::new(WorkflowError::from(failure)) };
     let id = ArtifactId::generate(now);
-    let marker = plan.marker(&run.member.agent.spec(), crate::id::random);
+    let marker = plan.marker(run.member.name(), run.member.agent.declared.outputs, crate::id::random);
     let trail = marker.mark(&Arc::new(run.output_trail(now).of_error()), error.info.name_hash, None, id.fingerprint());
     publish(error, id, trail, origin, made_by(run, markings.shared()), now)
 }

@@ -5,7 +5,8 @@ use std::sync::Arc;
 use foldhash::{HashMap, HashSet};
 
 use super::{Mark, Marks, OUTSIDE};
-use crate::agent::spec::{AgentSpec, Amount};
+use crate::agent::spec::{AgentSpec, Amount, OutputSpec};
+use crate::board::plan::GatePlan;
 use crate::board::{Plan, Trail};
 use crate::wiring::hash_name;
 use crate::{CorrelationId, FlockType, WorkflowError};
@@ -46,7 +47,8 @@ impl MarkedTypes {
         }
         let paired = plan.types_leading_to(|_| true);
         // A reply may branch off anywhere, and so may a failure.
-        let branching = plan.types_leading_to(|gate| gate.slots.iter().any(|slot| slot.is_from_outside));
+        let takes_replies = |gate: &GatePlan| gate.group_size > 1 && gate.slots.iter().any(|slot| slot.is_from_outside);
+        let branching = plan.types_leading_to(takes_replies);
         let has_failures = paired.contains(&WorkflowError::INFO.name_hash);
 
         let mut types = HashMap::default();
@@ -93,11 +95,16 @@ impl Plan {
     }
 
     /// Gives the outputs of one run their marks. `run` tells it from the other runs of its agent.
-    pub(crate) fn marker<'a>(&'a self, agent: &AgentSpec<'a>, run: impl FnOnce() -> u64) -> RunMarker<'a> {
-        let (marked, outputs) = (&self.marked, agent.outputs);
+    pub(crate) fn marker<'a>(
+        &'a self,
+        agent: &'a str,
+        outputs: &[OutputSpec],
+        run: impl FnOnce() -> u64,
+    ) -> RunMarker<'a> {
+        let marked = &self.marked;
         let has_siblings = outputs.len() > 1 && outputs.iter().any(|it| marked.paired.contains(&it.info.name_hash));
         let fanned_out = outputs.iter().filter(|output| matches!(output.amount, Amount::FanOut { .. }));
-        RunMarker { marked, agent: agent.name, run: has_siblings.then(run), shares_items: fanned_out.count() > 1 }
+        RunMarker { marked, agent, run: has_siblings.then(run), shares_items: fanned_out.count() > 1 }
     }
 }
 
@@ -130,21 +137,26 @@ impl RunMarker<'_> {
     }
 
     /// The trail of an output, from that of its run. `item` is its place in a fan-out.
+    #[inline]
     pub(crate) fn mark(&self, trail: &Arc<Trail>, kind: u64, item: Option<usize>, fingerprint: u64) -> Arc<Trail> {
         let has_own_mark = item.is_some() || self.marked.types.contains_key(&kind);
         if !has_own_mark && self.run.is_none() {
             return trail.clone();
         }
+        self.add_marks(trail, has_own_mark.then_some((kind, fingerprint)), item)
+    }
+
+    fn add_marks(&self, trail: &Trail, own: Option<(u64, u64)>, item: Option<usize>) -> Arc<Trail> {
         let producer = hash_name(self.agent);
         let order = item.map_or(0, |item| item as u64 + 1);
-        let mut trail = Trail::clone(trail);
+        let mut trail = trail.clone();
         if let Some(run) = self.run {
             trail.marks.push(Mark::new(producer ^ RUNS, run, producer, 0));
             if self.shares_items && item.is_some() {
                 trail.marks.push(Mark::new(producer ^ ITEMS, run.wrapping_add(order), producer, order));
             }
         }
-        if has_own_mark {
+        if let Some((kind, fingerprint)) = own {
             self.marked.add(&mut trail.marks, Mark::new(kind, fingerprint, producer, order));
         }
         Arc::new(trail)

@@ -160,8 +160,10 @@ impl Marks {
     /// Adds the mark of something that descends from all the others.
     fn push(&mut self, mut mark: Mark) {
         mark.generation = self.next_generation(mark.kind);
-        mark.ancestors = (0..self.0.len()).collect();
+        mark.ancestors = Bits::below(self.0.len());
         let is_repeat = mark.generation > 0;
+        // Every artifact keeps its marks, so room to spare would add up.
+        self.0.reserve_exact(1);
         self.0.push(mark);
         if is_repeat {
             self.drop_old_rounds();

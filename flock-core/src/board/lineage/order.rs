@@ -1,6 +1,7 @@
 //! The order of what an `all(..)` has collected, which must not depend on which run ended first.
 
 use foldhash::HashMap;
+use smallvec::SmallVec;
 
 use super::{Mark, Marks};
 use crate::board::Plan;
@@ -16,14 +17,20 @@ impl Plan {
             *holders.entry(mark.kind).or_default() += 1;
         }
         let count = items.len();
-        items.sort_by_cached_key(|item| {
-            let marks = marks_of(item);
-            // A step that only some items have taken says nothing of their order, unless it is a fan-out.
-            let decisive = marks.latest().filter(|mark| mark.order > 0 || holders[&mark.kind] == count);
-            let branch: Vec<_> = decisive.map(|mark| self.step(mark)).collect();
-            let current = marks.0.iter().filter(|mark| !mark.is_of_format_1());
-            (branch, current.map(|mark| (self.step(mark), mark.kind)).collect::<Vec<_>>())
-        });
+        // A step that only some items have taken says nothing of their order, unless it is a fan-out.
+        let is_decisive = |mark: &&Mark| mark.order > 0 || holders[&mark.kind] == count;
+        let branch = |item: &T| {
+            SmallVec::<[_; 2]>::from_iter(marks_of(item).latest().filter(is_decisive).map(|it| self.step(it)))
+        };
+        items.sort_by_cached_key(branch);
+
+        let whole = |item: &T| {
+            let marks = marks_of(item).0.iter().filter(|mark| !mark.is_of_format_1());
+            Vec::from_iter(marks.map(|mark| (self.step(mark), mark.kind)))
+        };
+        for alike in items.chunk_by_mut(|a, b| branch(a) == branch(b)).filter(|alike| alike.len() > 1) {
+            alike.sort_by_cached_key(whole);
+        }
     }
 
     fn step(&self, mark: &Mark) -> Step {
