@@ -1,19 +1,16 @@
 //! Pairs a publish with what agents have made, and never by a guess.
 //!
-//! A group is a *guess* if it has a publish and an agent's output of which neither descends from the other. Its newest
-//! member is held as *undecided* until the step ends, and then for as long as work upstream could bring a second candidate. With
-//! one candidate the gate fires. With several, the publish leaves the gate.
+//! A group is a *guess* if it has a publish and an agent's output of which neither descends from the other. It stays
+//! undecided for as long as work upstream could bring a second candidate. With one candidate the gate fires. With
+//! several, the publish leaves the gate.
 
-use std::sync::Arc;
-
-use super::gather::Source;
-use super::holding::{GroupState, Held, HeldKey, Place};
+use super::holding::HeldKey;
 use super::line::Fit;
-use super::lineage::{Role, Side};
-use super::pairing::{Pool, Scope};
-use super::search::Search;
-use super::{AgentId, Arrival, Board, Effect, Finding, Input, Plan, Start, Token, Trail, Verdict};
-use crate::{CorrelationId, ExpiryReason};
+use super::lineage::{Company, Role, Side};
+use super::pairing::Scope;
+use super::search::Rounds;
+use super::{AgentId, Arrival, Board, Effect, Finding, GateId, Input, Plan, Start, Token, Trail, Verdict};
+use crate::ExpiryReason;
 
 /// How many candidates a message names.
 const MAX_NAMED: usize = 10;
@@ -24,19 +21,11 @@ pub(crate) struct Ambiguity<T> {
     pub(crate) candidates: Vec<T>,
 }
 
-#[cfg_attr(feature = "cluster", derive(serde::Serialize, serde::Deserialize))]
-pub(super) struct Undecided {
-    /// It may have left meanwhile.
-    key: HeldKey,
-    /// Once it waits for a run, the `all` gates downstream wait for it.
-    source: Option<(Source, Arc<Trail>)>,
-}
-
 fn is_publish(token: &impl Token) -> bool {
     token.trail().marks.are_of_publish(token.fingerprint())
 }
 
-fn is_answer(token: &impl Token) -> bool {
+pub(super) fn is_answer(token: &impl Token) -> bool {
     is_publish(token) && !token.trail().marks.are_of_format_1()
 }
 
@@ -61,8 +50,34 @@ impl Plan {
             let leads_here = |other: &Verdict| {
                 other.gate != gate && self.gates[gate].gets_partners_from(self.gates[other.gate].agent, slot)
             };
-            verdicts[at].is_alone = self.gates[gate].pairs_by_lineage && !verdicts.iter().any(leads_here);
+            verdicts[at].company = match &self.gates[gate] {
+                planned if !planned.pairs_by_lineage || verdicts.iter().any(leads_here) => Company::Relatives,
+                planned if planned.slots[slot].is_the_only_way => Company::Queue,
+                _ => Company::Alone,
+            };
         }
+    }
+
+    /// False if `reply` names something that rules out this input of its gate.
+    pub(super) fn may_mean<T: Token>(&self, reply: &Input<T>, other: &Input<T>) -> bool {
+        let Some(subject) = self.subject_of(reply, other.verdict.slot) else { return true };
+        descends(&reply.token, &other.token) || other.token.trail().marks.name(subject)
+    }
+
+    /// The nearest ancestor of a reply that fills this slot of its gate, or that leads there and so must be an ancestor
+    /// of its partner. A loop leads everywhere, so its types say nothing.
+    fn subject_of<T: Token>(&self, reply: &Input<T>, slot: usize) -> Option<u64> {
+        let marks = &reply.token.trail().marks;
+        if !marks.are_of_reply() || !is_publish(&reply.token) {
+            return None;
+        }
+        let gate = &self.gates[reply.verdict.gate];
+        let kind = gate.spec.slots[slot].info.name_hash;
+        if !gate.pairs_by_lineage {
+            return marks.replied_if(kind);
+        }
+        let leads_there = |kind: u64| self.marked.leads_straight_to(kind, &gate.slots[slot].upstream);
+        marks.replied_if(kind).or_else(|| marks.nearest_ancestor(leads_there))
     }
 
     /// Whether the inputs of a run depend on when it started, so that a restart might choose others.
@@ -86,7 +101,7 @@ impl<T: Token> Board<T> {
                 return None;
             }
             let input = Input { token: arrival.token.clone(), seq: 0, plain: false, verdict: verdict.clone() };
-            let partners = self.partners_in_cascade(&input, &|_| true);
+            let partners = self.partners(&input, &Scope::Cascade(input.token.trail().cascade.clone()), Rounds::Same);
             if partners.is_some_and(|partners| !self.has_guess(&input, &partners)) {
                 return None;
             }
@@ -101,7 +116,7 @@ impl<T: Token> Board<T> {
     }
 
     /// The publishes that are a guess in the group of `input` and `partners`. `None` stands for `input`.
-    fn guesses(&self, input: &Input<T>, partners: &[HeldKey]) -> Vec<Option<HeldKey>> {
+    pub(super) fn guesses(&self, input: &Input<T>, partners: &[HeldKey]) -> Vec<Option<HeldKey>> {
         let held = partners.iter().map(|&key| (Some(key), &self.held[key].input));
         let members = held.chain([(None, input)]);
         let has_guess = |answer: &Input<T>| {
@@ -111,87 +126,7 @@ impl<T: Token> Board<T> {
         members.clone().filter(|(_, member)| has_guess(member)).map(|(key, _)| key).collect()
     }
 
-    /// Has a held input looked at again when the step ends, if it was held back from a guess or may become one.
-    pub(super) fn note_undecided(&mut self, key: HeldKey, was_guess: bool) {
-        let Input { token, verdict, .. } = &self.held[key].input;
-        let gate = &self.plan.gates[verdict.gate];
-        if was_guess || (gate.pairs_by_lineage && !gate.open && is_answer(token)) {
-            let cascade = &token.trail().cascade;
-            self.undecided.entry(cascade.clone()).or_default().push(Undecided { key, source: None });
-            self.to_decide.push(cascade.clone());
-        }
-    }
-
-    /// Some work has ended, and so can bring no more candidates.
-    pub(super) fn wake_undecided(&mut self, trail: &Trail) {
-        if !self.undecided.is_empty() {
-            self.to_decide.extend(trail.cascades().filter(|id| self.undecided.contains_key(id)).cloned());
-        }
-    }
-
-    pub(super) fn decide_in(&mut self, cascade: CorrelationId) {
-        let mut undecided = self.undecided.remove(&cascade).unwrap_or_default();
-        // What a gate upstream starts may bring another candidate.
-        let rank = |held: &Held<T>| self.plan.agents[self.plan.gates[held.input.verdict.gate].agent].rank;
-        undecided.sort_by_key(|it| self.held.get(it.key).map(rank));
-        let mut left = Vec::new();
-        for Undecided { key, source } in undecided {
-            if !self.decide(key) {
-                let input = &self.held[key].input;
-                let (upstream, trail) = (input.upstream(), input.token.trail().clone());
-                let source = source.unwrap_or_else(|| (self.add_source(upstream, &trail), trail));
-                left.push(Undecided { key, source: Some(source) });
-            } else if let Some((source, trail)) = source {
-                self.remove_source(source, &trail, false);
-            }
-        }
-        if !left.is_empty() {
-            self.undecided.insert(cascade, left);
-        }
-    }
-
-    /// False if it must wait for runs upstream.
-    fn decide(&mut self, key: HeldKey) -> bool {
-        loop {
-            let Some(held) = self.held.get(key).filter(|held| matches!(held.place, Place::Pool(_))) else {
-                return true;
-            };
-            let input = &held.input;
-            let Some(partners) = self.partners_in_cascade(input, &|other| self.is_meant(input, other)) else {
-                self.drop_if_ambiguous(key);
-                return true;
-            };
-            let answers: Vec<_> = self.guesses(input, &partners).into_iter().map(|it| it.unwrap_or(key)).collect();
-            if answers.iter().any(|&answer| self.drop_if_ambiguous(answer)) {
-                continue;
-            }
-            if answers.iter().any(|&answer| self.may_get_another_candidate(&self.held[answer].input)) {
-                return false;
-            }
-            if let Some(input) = self.release(key) {
-                let group = self.take_group(input, &partners);
-                self.grouped(group);
-            }
-            return true;
-        }
-    }
-
-    fn partners_in_cascade(&self, input: &Input<T>, admits: &dyn Fn(HeldKey) -> bool) -> Option<Vec<HeldKey>> {
-        let pool = self.pool_of(input)?;
-        let trail = self.plan.entering(input.verdict.gate, input.verdict.slot, &input.token);
-        let search = Search::new(self.plan.gates[input.verdict.gate].spec, pool, input, Some(&trail));
-        Some(search.admitting(admits).partners()?.to_vec())
-    }
-
-    /// False for an input that a reply passes over for another. Only marks of format 1 leave both to choose from.
-    fn is_meant(&self, reply: &Input<T>, key: HeldKey) -> bool {
-        let other = &self.held[key].input;
-        let kind = self.plan.gates[other.verdict.gate].spec.slots[other.verdict.slot].info.name_hash;
-        let marks = &reply.token.trail().marks;
-        !is_guess(&reply.token, &other.token) || !other.token.trail().marks.are_of_format_1() || !marks.have_kind(kind)
-    }
-
-    fn drop_if_ambiguous(&mut self, key: HeldKey) -> bool {
+    pub(super) fn drop_if_ambiguous(&mut self, key: HeldKey) -> bool {
         let Some(candidates) = self.rival_candidates(&self.held[key].input) else { return false };
         if let Some(Input { token, verdict, .. }) = self.release(key) {
             let (gate, reason) = (verdict.gate, ExpiryReason::Ambiguous);
@@ -202,12 +137,14 @@ impl<T: Token> Board<T> {
 
     /// The agents' outputs that a publish fits, if they are more than one slot takes and it names none of them.
     fn rival_candidates(&self, answer: &Input<T>) -> Option<Vec<T>> {
-        let pool = self.pool_of(answer).filter(|_| is_answer(&answer.token))?;
+        let scope = Scope::Cascade(answer.token.trail().cascade.clone());
+        let pool = self.pools.get(&(answer.verdict.gate, scope)).filter(|_| is_answer(&answer.token))?;
         let spec = self.plan.gates[answer.verdict.gate].spec;
         let trail = self.plan.entering(answer.verdict.gate, answer.verdict.slot, &answer.token);
         let fit = Fit::beside(answer.side(&trail), answer.verdict.tenant().map(|tenant| &**tenant));
         (0..pool.len()).filter(|&slot| slot != answer.verdict.slot).find_map(|slot| {
-            let fitting = || pool[slot].fitting(&fit, 0).map(|entry| &self.held[entry.value].input.token);
+            let inputs = || pool[slot].fitting(&fit, 0).map(|entry| &self.held[entry.value].input);
+            let fitting = || inputs().filter(|other| self.plan.may_mean(answer, other)).map(|other| &other.token);
             if answer.token.trail().marks.are_of_reply() && fitting().any(|other| descends(&answer.token, other)) {
                 return None;
             }
@@ -218,30 +155,18 @@ impl<T: Token> Board<T> {
         })
     }
 
-    /// Whether upstream work that needs no further publish is under way. A reply has said what it means, and does not wait.
-    fn may_get_another_candidate(&self, answer: &Input<T>) -> bool {
+    pub(super) fn may_get_another_candidate(&self, answer: &Input<T>) -> bool {
         let (trail, planned) = (answer.token.trail(), &self.plan.gates[answer.verdict.gate]);
-        let Some(cascade) = self.cascades.get(&trail.cascade).filter(|_| !trail.marks.are_of_reply()) else {
-            return false;
+        let is_meant = |gate: GateId, work: &Trail| {
+            let is_led_to = |slot: &usize| planned.slots[*slot].upstream.contains(self.plan.gates[gate].agent);
+            let mut slots = (0..planned.slots.len()).filter(|&slot| slot != answer.verdict.slot).filter(is_led_to);
+            slots.any(|slot| self.plan.subject_of(answer, slot).is_none_or(|subject| work.marks.name(subject)))
         };
-        let runs = cascade.runs.iter().rev().filter_map(|&key| self.running.get(key));
-        let may_hold_back = !self.batches.is_empty() || !self.timers.is_empty();
-        let held = cascade.held.iter().take_while(|_| may_hold_back).filter_map(|&key| self.held.get(key));
-        let is_on_its_way = |held: &&Held<T>| match held.place {
-            Place::Group(key) => matches!(self.groups[key].state, GroupState::Batched(..)),
-            Place::Embargo { .. } => true,
-            Place::Pool(_) | Place::Collectable | Place::Elsewhere => false,
+        let could_bring_one = |gate: GateId, work: &Trail| {
+            !work.marks.name(answer.token.fingerprint())
+                && is_meant(gate, work)
+                && Side::new(&work.marks, Role::Run).may_pair(answer.side(trail))
         };
-        let held = held.filter(is_on_its_way).map(|held| (held.input.verdict.gate, held.input.token.trail()));
-        runs.map(|run| (run.gate(), &run.trail)).chain(held).any(|(gate, upstream)| {
-            let side = Side { marks: &upstream.marks, role: Role::Run };
-            planned.gets_partners_from(self.plan.gates[gate].agent, answer.verdict.slot)
-                && !side.marks.name(answer.token.fingerprint())
-                && side.may_pair(answer.side(trail))
-        })
-    }
-
-    fn pool_of(&self, input: &Input<T>) -> Option<&Pool> {
-        self.pools.get(&(input.verdict.gate, Scope::Cascade(input.token.trail().cascade.clone())))
+        self.work_towards_partners(answer, could_bring_one).is_some()
     }
 }

@@ -51,11 +51,13 @@ impl Plan {
         if is_batch {
             return Marks::common_to(&without_slots(members));
         }
+        let is_in_loop = self.agents[planned.agent].cycle.is_some();
         // A `join` may pair rivals, which then are a set. In a loop that set would grow with every round.
-        if planned.spec.pairing != Pairing::Cascade && self.agents[planned.agent].cycle.is_none() {
-            return Marks::of_set(&without_slots(members));
+        if planned.spec.pairing != Pairing::Cascade && !is_in_loop {
+            return Marks::of_set(&without_slots(members), false);
         }
-        let mut by_slot = members.chunk_by(|a, b| a.0 == b.0).map(|slot| Marks::of_set(&without_slots(slot)));
+        let mut by_slot =
+            members.chunk_by(|a, b| a.0 == b.0).map(|slot| Marks::of_set(&without_slots(slot), is_in_loop));
         let mut marks = by_slot.next().unwrap_or_default();
         by_slot.for_each(|partner| marks.pair_with(&partner));
         marks

@@ -116,7 +116,7 @@ impl<T: Token> Board<T> {
             let failures = &mut self.gather(gate, trail).failures;
             let is_it =
                 |it: &&Entry<AgentId>| it.value == agent && it.trail.as_ref().is_none_or(|failed| failed == trail);
-            let fit = Fit::beside(Side { marks: &trail.marks, role: Role::Descendant }, None);
+            let fit = Fit::beside(Side::new(&trail.marks, Role::Descendant), None);
             let seq = failures.fitting(&fit, 0).find(is_it).map(|failure| failure.seq);
             seq.into_iter().for_each(|seq| drop(failures.remove(seq)));
         }
@@ -171,8 +171,7 @@ impl<T: Token> Board<T> {
         let Some(group) = self.groups.get(key) else { return };
         let GroupState::Armed { trail, source } = &group.state else { return };
         let (gate, trail, source, tenant) = (group.gate, trail.clone(), *source, group.tenant.clone());
-        let role = if let [only] = group.members[..] { self.held[only].input.role() } else { Role::Descendant };
-        let fit = Fit::beside(Side { marks: &trail.marks, role }, tenant.as_deref());
+        let fit = Fit::beside(Side::new(&trail.marks, Role::Descendant), tenant.as_deref());
         self.groups[key].asking = None;
         let gather = self.gather(gate, &trail);
 

@@ -121,7 +121,7 @@ impl<T: Token> Board<T> {
         let (group, collectable) =
             (if let Place::Group(group) = place { Some(*group) } else { None }, matches!(place, Place::Collectable));
         let input = self.release(key)?;
-        self.wake_undecided(input.token.trail());
+        self.wake_undecided(input.token.trail(), None);
         if collectable {
             self.remove_collectable(&input);
         }

@@ -32,7 +32,7 @@ pub(super) struct Entry<V> {
 
 impl<V> Entry<V> {
     pub(super) fn side(&self) -> Option<Side<'_>> {
-        Some(Side { marks: &self.trail.as_ref()?.marks, role: self.role })
+        Some(Side::new(&self.trail.as_ref()?.marks, self.role))
     }
 }
 
@@ -77,6 +77,9 @@ pub(super) enum Line<V> {
 pub(super) struct Indexed<V> {
     entries: BTreeMap<Seq, Entry<V>>,
     branches: Branch,
+    /// The publishes that are on no branch, because they fit what comes of earlier ones. By type, and then by order.
+    #[cfg_attr(feature = "cluster", serde(default))]
+    lone: BTreeMap<u64, BTreeSet<(u64, Seq)>>,
 }
 
 impl<V> Default for Line<V> {
@@ -103,7 +106,7 @@ impl<V> Line<V> {
                 entries.insert(entries.partition_point(|older| older.seq < entry.seq), entry);
             }
             Self::Short(entries) => {
-                let mut long = Indexed { entries: BTreeMap::new(), branches: Branch::default() };
+                let mut long = Indexed { entries: BTreeMap::new(), branches: Branch::default(), lone: BTreeMap::new() };
                 entries.drain(..).chain([entry]).for_each(|entry| long.insert(entry));
                 *self = Self::Long(Box::new(long));
             }
@@ -116,7 +119,10 @@ impl<V> Line<V> {
             Self::Short(entries) => Some(entries.remove(entries.iter().position(|entry| entry.seq == seq)?)),
             Self::Long(long) => {
                 let entry = long.entries.remove(&seq)?;
-                long.branches.remove(&mut path(&entry), seq);
+                match entry.side().and_then(Side::lone_publish) {
+                    Some((kind, order)) => _ = long.lone.entry(kind).or_default().remove(&(order, seq)),
+                    None => long.branches.remove(&mut path(&entry), seq),
+                }
                 Some(entry)
             }
         }
@@ -152,17 +158,27 @@ impl<V> Line<V> {
 
 impl<V> Indexed<V> {
     fn insert(&mut self, entry: Entry<V>) {
-        let branch = path(&entry).fold(&mut self.branches, |branch, (fan_out, item)| {
-            branch.below.entry(fan_out).or_default().entry(item).or_default()
-        });
-        branch.here.insert(entry.seq);
+        if let Some((kind, order)) = entry.side().and_then(Side::lone_publish) {
+            self.lone.entry(kind).or_default().insert((order, entry.seq));
+        } else {
+            let branch = path(&entry).fold(&mut self.branches, |branch, (fan_out, item)| {
+                branch.below.entry(fan_out).or_default().entry(item).or_default()
+            });
+            branch.here.insert(entry.seq);
+        }
         self.entries.insert(entry.seq, entry);
     }
 
     /// Where most entries fit, a scan finds the oldest at once; where few do, the index does.
     fn fitting<'a>(&'a self, fit: &Fit<'_>, after: Seq) -> impl Iterator<Item = &'a Entry<V>> {
         let mut scan = self.entries.range(after + 1..);
-        let (mut misses, mut candidates) = (0, Vec::new());
+        let (mut misses, mut candidates, mut scanned) = (0, Vec::new(), after);
+        // A line has one type.
+        let lone = self.lone.iter().flat_map(|(&kind, lone)| {
+            let first = fit.sides.iter().map(|side| side.first_order_of(kind)).max().unwrap_or_default();
+            lone.range((first, 0)..).map(|(_, seq)| *seq)
+        });
+        let mut lone = lone.peekable();
         std::iter::from_fn(move || {
             while misses < PATIENCE {
                 let (&seq, entry) = scan.next()?;
@@ -171,11 +187,17 @@ impl<V> Indexed<V> {
                 }
                 misses += 1;
                 if misses == PATIENCE {
+                    scanned = seq;
                     self.branches.candidates(fit, seq, &mut candidates);
                     candidates.sort_unstable_by(|a, b| b.cmp(a));
                 }
             }
-            std::iter::from_fn(|| candidates.pop()).map(|seq| &self.entries[&seq]).find(|entry| fit.admits(entry))
+            let next =
+                || lone.next_if(|seq| candidates.last().is_none_or(|next| seq < next)).or_else(|| candidates.pop());
+            std::iter::from_fn(next)
+                .filter(|&seq| seq > scanned)
+                .map(|seq| &self.entries[&seq])
+                .find(|entry| fit.admits(entry))
         })
     }
 }

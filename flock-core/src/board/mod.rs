@@ -31,6 +31,7 @@ mod stand_ins;
 #[cfg(test)]
 mod tests;
 mod trail;
+mod undecided;
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::sync::Arc;
@@ -43,6 +44,7 @@ pub(crate) use self::answers::Ambiguity;
 use self::batch::Batch;
 use self::cascade::{Cascade, Parked};
 use self::holding::{Group, GroupKey, Held, HeldKey, Place};
+pub(crate) use self::lineage::Company;
 use self::lineage::{Role, Side};
 pub(crate) use self::members::Members;
 pub use self::pairing::JoinKey;
@@ -56,6 +58,7 @@ pub(crate) use self::sharded::Reach;
 pub(crate) use self::stalls::{Counts, Obstacle, Stall};
 pub(crate) use self::stand_ins::{Fallout, StandIns};
 pub(crate) use self::trail::Trail;
+use self::undecided::Undecided;
 use crate::agent::spec::Take;
 use crate::clock::Time;
 use crate::{CorrelationId, ExpiryReason};
@@ -88,9 +91,8 @@ pub(crate) struct Arrival<T> {
 pub(crate) struct Verdict {
     pub(crate) gate: GateId,
     pub(crate) slot: usize,
-    /// It is a publish, and no other gate that leads to this one has accepted it.
-    #[cfg_attr(feature = "cluster", serde(default, skip_serializing_if = "std::ops::Not::not"))]
-    pub(crate) is_alone: bool,
+    #[cfg_attr(feature = "cluster", serde(default, skip_serializing_if = "Company::is_default"))]
+    pub(crate) company: Company,
     /// Boxed, because verdicts are moved often and most have neither.
     details: Option<Box<(Option<Arc<str>>, Finding)>>,
 }
@@ -98,7 +100,7 @@ pub(crate) struct Verdict {
 impl Verdict {
     pub(crate) fn new(gate: GateId, slot: usize, tenant: Option<Arc<str>>, finding: Finding) -> Self {
         let is_plain = tenant.is_none() && matches!(finding, Finding::Accepted);
-        Self { gate, slot, is_alone: false, details: (!is_plain).then(|| Box::new((tenant, finding))) }
+        Self { gate, slot, company: Company::default(), details: (!is_plain).then(|| Box::new((tenant, finding))) }
     }
 
     /// Set only for a `per_tenant` agent.
@@ -152,12 +154,12 @@ struct Input<T> {
 
 impl<T: Token> Input<T> {
     fn role(&self) -> Role {
-        Role::of_input(&self.token.trail().marks, self.token.fingerprint(), self.verdict.is_alone)
+        Role::of_input(&self.token.trail().marks, self.token.fingerprint(), self.verdict.company)
     }
 
     /// `trail` is its own, once it has come through its slot.
     fn side<'a>(&self, trail: &'a Trail) -> Side<'a> {
-        Side { marks: &trail.marks, role: self.role() }
+        Side::new(&trail.marks, self.role())
     }
 }
 
@@ -193,9 +195,11 @@ pub(crate) struct Board<T> {
     batches: HashMap<batch::BatchKey, Batch>,
     timers: BTreeMap<TimerKey, Timer>,
     parked: Parked,
-    /// The inputs whose group would be a guess.
     #[cfg_attr(feature = "cluster", serde(default))]
-    undecided: HashMap<CorrelationId, Vec<answers::Undecided>>,
+    undecided: HashMap<CorrelationId, Vec<Undecided>>,
+    /// Those that need no look before a run has ended.
+    #[cfg_attr(feature = "cluster", serde(default))]
+    awaiting_runs: HashMap<RunKey, Vec<(CorrelationId, Undecided)>>,
     #[cfg_attr(feature = "cluster", serde(default))]
     to_decide: Vec<CorrelationId>,
     /// Armed `all` gates to look at, once everything that this step starts is known.
@@ -225,6 +229,7 @@ impl<T: Token> Board<T> {
             timers: BTreeMap::new(),
             parked: Parked::default(),
             undecided: HashMap::default(),
+            awaiting_runs: HashMap::default(),
             to_decide: Vec::new(),
             to_recheck: VecDeque::new(),
             to_settle: Vec::new(),
@@ -309,7 +314,7 @@ impl<T: Token> Board<T> {
         match timer {
             Timer::EmbargoEnd(held) => {
                 if let Some(input) = self.release(held) {
-                    self.wake_undecided(input.token.trail());
+                    self.wake_undecided(input.token.trail(), None);
                     self.deliver(input);
                 }
             }

@@ -5,10 +5,11 @@ use std::collections::hash_map::Entry as MapEntry;
 
 use smallvec::SmallVec;
 
+use super::answers::is_answer;
 use super::holding::{HeldKey, Place};
 use super::line::{Entry, Line};
 use super::plan::GatePlan;
-use super::search::Search;
+use super::search::{Rounds, Search};
 use super::{Board, Finding, GateId, Input, Inputs, Seq, Timer, Token, Verdict};
 use crate::agent::spec::{Pairing, Window};
 use crate::{CorrelationId, ExpiryReason};
@@ -80,15 +81,22 @@ impl<T: Token> Board<T> {
 
         // After an embargo, the rest of a plain publish's cascade may be there before it.
         let own = (open && input.plain).then(|| Scope::Cascade(input.token.trail().cascade.clone()));
-        let partners = own.and_then(|own| self.partners(&input, own)).or_else(|| self.partners(&input, scope.clone()));
-        let may_guess = self.plan.gates[gate].pairs_by_lineage && !open;
-        let is_guess = may_guess && partners.as_ref().is_some_and(|it| self.has_guess(&input, it));
-        let outcome = match partners.filter(|_| !is_guess) {
+        let search = |scope: &Scope| self.partners(&input, scope, Rounds::Same);
+        let partners = own.as_ref().and_then(search).or_else(|| search(&scope));
+        let may_doubt = self.plan.gates[gate].pairs_by_lineage && !open;
+        let is_undecided = may_doubt
+            && match &partners {
+                Some(partners) => self.has_guess(&input, partners),
+                None => is_answer(&input.token) || self.partners_across_rounds(&input, &scope).is_some(),
+            };
+        let outcome = match partners.filter(|_| !is_undecided) {
             Some(partners) => Ok(self.take_group(input, &partners)),
             None => {
                 let held = self.hold(input, Place::Pool(scope.clone()));
                 self.enter_pool(held, scope);
-                self.note_undecided(held, is_guess);
+                if is_undecided {
+                    self.note_undecided(held);
+                }
                 Err(held)
             }
         };
@@ -101,12 +109,20 @@ impl<T: Token> Board<T> {
         outcome.ok()
     }
 
-    fn partners(&self, input: &Input<T>, scope: Scope) -> Option<SmallVec<[HeldKey; 4]>> {
+    pub(super) fn partners(&self, input: &Input<T>, scope: &Scope, rounds: Rounds) -> Option<SmallVec<[HeldKey; 4]>> {
         let Verdict { gate, slot, .. } = input.verdict;
-        let has_branches = matches!(scope, Scope::Cascade(_));
-        let pool = self.pools.get(&(gate, scope))?;
-        let trail = has_branches.then(|| self.plan.entering(gate, slot, &input.token));
-        Search::new(self.plan.gates[gate].spec, pool, input, trail.as_ref().map(|trail| &***trail)).partners()
+        let pool = self.pools.get(&(gate, scope.clone()))?;
+        let trail = matches!(scope, Scope::Cascade(_)).then(|| self.plan.entering(gate, slot, &input.token));
+        let admits = |chosen: Option<HeldKey>, new: HeldKey| {
+            let (chosen, new) = (chosen.map_or(input, |key| &self.held[key].input), &self.held[new].input);
+            self.plan.may_mean(chosen, new) && self.plan.may_mean(new, chosen)
+        };
+        let search = Search::new(self.plan.gates[gate].spec, pool, input, trail.as_ref().map(|trail| &***trail));
+        search.admitting(rounds, &admits).partners()
+    }
+
+    pub(super) fn partners_across_rounds(&self, input: &Input<T>, scope: &Scope) -> Option<SmallVec<[HeldKey; 4]>> {
+        input.token.trail().marks.have_entered_a_loop().then(|| self.partners(input, scope, Rounds::Adjacent))?
     }
 
     pub(super) fn take_group(&mut self, input: Input<T>, partners: &[HeldKey]) -> Inputs<T> {

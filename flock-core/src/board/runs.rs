@@ -115,7 +115,7 @@ impl<T: Token> Board<T> {
     pub(super) fn end_run(&mut self, key: RunKey, failed: bool) {
         if let Some(Running { trail, source }) = self.running.remove(key) {
             self.remove_source(source, &trail, failed);
-            self.wake_undecided(&trail);
+            self.wake_undecided(&trail, Some(key));
             self.note_ended(&trail);
         }
     }

@@ -10,6 +10,16 @@ use super::pairing::Pool;
 use super::{Input, Seq, Token, Trail};
 use crate::agent::spec::GateSpec;
 
+/// Whether an input that begins a round of a loop may have partners of the round before.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Rounds {
+    Same,
+    Adjacent,
+}
+
+/// Says whether a held input may join one that is chosen. `None` stands for the given input.
+type Admits<'a> = &'a dyn Fn(Option<HeldKey>, HeldKey) -> bool;
+
 pub(super) struct Search<'a> {
     spec: &'a GateSpec,
     pool: &'a Pool,
@@ -18,7 +28,8 @@ pub(super) struct Search<'a> {
     /// That of the given input, which may be in the pool itself.
     given: Seq,
     skipped_slots: Bits,
-    admits: Option<&'a dyn Fn(HeldKey) -> bool>,
+    rounds: Rounds,
+    admits: Option<Admits<'a>>,
 }
 
 struct Choice<'a> {
@@ -43,7 +54,15 @@ impl<'a> Search<'a> {
             held: None,
         };
         let chosen = SmallVec::from_iter([first]);
-        Self { spec, pool, chosen, given: input.seq, skipped_slots: Bits::default(), admits: None }
+        Self {
+            spec,
+            pool,
+            chosen,
+            given: input.seq,
+            skipped_slots: Bits::default(),
+            rounds: Rounds::Same,
+            admits: None,
+        }
     }
 
     /// Leaves these slots unfilled.
@@ -51,8 +70,8 @@ impl<'a> Search<'a> {
         Self { skipped_slots, ..self }
     }
 
-    pub(super) fn admitting(self, admits: &'a dyn Fn(HeldKey) -> bool) -> Self {
-        Self { admits: Some(admits), ..self }
+    pub(super) fn admitting(self, rounds: Rounds, admits: Admits<'a>) -> Self {
+        Self { rounds, admits: Some(admits), ..self }
     }
 
     pub(super) fn partners(mut self) -> Option<SmallVec<[HeldKey; 4]>> {
@@ -73,7 +92,7 @@ impl<'a> Search<'a> {
         }
         let (pool, fit) = (self.pool, self.fit(slot));
         for entry in pool[slot].fitting(&fit, self.last_chosen(slot)) {
-            if entry.seq == self.given || self.admits.is_some_and(|admits| !admits(entry.value)) {
+            if entry.seq == self.given || !self.may_join(slot, entry.value) {
                 continue;
             }
             let held = Some((entry.seq, entry.value));
@@ -84,6 +103,11 @@ impl<'a> Search<'a> {
             self.chosen.pop();
         }
         false
+    }
+
+    fn may_join(&self, slot: usize, new: HeldKey) -> bool {
+        let mut others = self.chosen.iter().filter(|choice| choice.slot != slot);
+        self.admits.is_none_or(|admits| others.all(|choice| admits(choice.held.map(|(_, key)| key), new)))
     }
 
     fn of_slot(&self, slot: usize) -> impl Iterator<Item = &Choice<'a>> {
@@ -103,8 +127,9 @@ impl<'a> Search<'a> {
 
     /// Branches keep different types apart; tenants keep everything apart.
     fn fit(&self, slot: usize) -> Fit<'a> {
+        let sides = self.chosen.iter().filter(|choice| choice.slot != slot).filter_map(|choice| choice.side);
         Fit {
-            sides: self.chosen.iter().filter(|choice| choice.slot != slot).filter_map(|choice| choice.side).collect(),
+            sides: sides.map(|side| Side { may_cross_rounds: self.rounds == Rounds::Adjacent, ..side }).collect(),
             tenant: self.chosen.iter().find_map(|choice| choice.tenant),
         }
     }

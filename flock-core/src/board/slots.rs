@@ -8,7 +8,7 @@ use super::bits::Bits;
 use super::lineage::OUTSIDE;
 use super::plan::{GatePlan, post_order};
 use super::{AgentId, GateId, Plan};
-use crate::agent::spec::{AgentSpec, GateSpec, Pairing, Take};
+use crate::agent::spec::{AgentSpec, GateSpec, Pairing, SlotSpec, Take};
 use crate::types::TypeInfo;
 use crate::wiring::takes_external;
 use crate::{FlockType, WorkflowError};
@@ -23,6 +23,8 @@ pub(super) struct SlotPlan {
     pub(super) is_from_outside: bool,
     /// A publish can reach it without passing another gate that leads to its partners.
     pub(super) may_come_alone: bool,
+    /// No other gate that leads to its partners has its type at all.
+    pub(super) is_the_only_way: bool,
 }
 
 /// Who can give what to whom.
@@ -45,7 +47,11 @@ impl Plan {
         }
         for gate in (0..self.gates.len()).filter(|&gate| self.gates[gate].pairs_by_lineage).collect::<Vec<_>>() {
             for slot in 0..self.gates[gate].slots.len() {
-                self.gates[gate].slots[slot].may_come_alone = self.may_come_alone(gate, slot);
+                let is_the_only_way = self.other_ways(gate, slot).next().is_none();
+                let may_come_alone = !self.other_ways(gate, slot).any(|(other, its)| takes_every_one(other, its));
+                let planned = &mut self.gates[gate].slots[slot];
+                planned.is_the_only_way = is_the_only_way;
+                planned.may_come_alone = may_come_alone && planned.is_from_outside;
             }
             self.gates[gate].asking = self.asking_before(gate);
         }
@@ -72,18 +78,17 @@ impl Plan {
         let is_made_here = !fillers.is_empty() || info.is(WorkflowError::INFO);
         let is_input = !is_made_here || links.inputs.iter().any(|input| input.is(info));
         let is_from_outside = is_input && takes_external(spec);
-        SlotPlan { barred, upstream: upstream.into_iter().collect(), is_from_outside, may_come_alone: false }
+        SlotPlan { barred, upstream: upstream.into_iter().collect(), is_from_outside, ..SlotPlan::default() }
     }
 
-    fn may_come_alone(&self, gate: GateId, slot: usize) -> bool {
+    /// The other gates that take publishes of a slot's type, and lead to its partners.
+    fn other_ways(&self, gate: GateId, slot: usize) -> impl Iterator<Item = (&GateSpec, &SlotSpec)> {
         let planned = &self.gates[gate];
-        let takes_every_one = |other: &GatePlan| {
-            let mut slots = other.spec.slots.iter().filter(|it| it.info.is(planned.spec.slots[slot].info));
-            takes_external(other.spec) && !filters_every_type(other.spec) && slots.any(|it| !it.filtered)
-        };
-        let mut others = self.gates.iter().enumerate().filter(|(other, _)| *other != gate);
-        planned.slots[slot].is_from_outside
-            && !others.any(|(_, other)| planned.gets_partners_from(other.agent, slot) && takes_every_one(other))
+        let others = self.gates.iter().enumerate().filter(move |(other, _)| *other != gate).map(|(_, other)| other);
+        let leading =
+            others.filter(move |other| planned.gets_partners_from(other.agent, slot) && takes_external(other.spec));
+        let slots = leading.flat_map(|other| other.spec.slots.iter().map(|its| (other.spec, its)));
+        slots.filter(move |(_, its)| its.info.is(planned.spec.slots[slot].info))
     }
 
     /// The gates upstream of this one's `all(..)` that have a slot for somebody outside to fill.
@@ -119,6 +124,6 @@ impl GatePlan {
     }
 }
 
-fn filters_every_type(gate: &GateSpec) -> bool {
-    !(gate.tags.is_empty() && gate.watch.is_empty() && gate.when.is_empty() && gate.meaning.is_none())
+fn takes_every_one(gate: &GateSpec, slot: &SlotSpec) -> bool {
+    !slot.filtered && gate.tags.is_empty() && gate.watch.is_empty() && gate.when.is_empty() && gate.meaning.is_none()
 }

@@ -51,7 +51,7 @@ impl Node {
         };
         let tenant = verdict.tenant().map(|tenant| digest(tenant.as_bytes()).simple().to_string().into());
         let mut redacted = Verdict::new(verdict.gate, verdict.slot, tenant, finding);
-        redacted.is_alone = verdict.is_alone;
+        redacted.company = verdict.company;
         redacted
     }
 

@@ -37,7 +37,7 @@ impl Options {
         self.visibility = Some(visibility.resolve(runtime.clock.now(), std::slice::from_ref(&parent)));
 
         let kind = parent.header().info.name_hash;
-        let trail = Trail::of_reply(parent.trail(), kind, parent.fingerprint(), parent.produced_by());
+        let trail = Trail::of_reply(parent.trail(), kind, parent.fingerprint());
         let origin = Arc::new(Origin { agent: EXTERNAL.into(), inputs: [id].into_iter().collect() });
         self.replied = Some(Box::new(Replied { trail, origin }));
         Ok(())

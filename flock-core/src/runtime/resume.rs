@@ -152,7 +152,7 @@ impl Resuming<'_> {
         let ended: HashSet<_> = ended.collect();
         let mut holds = HashMap::<_, Vec<Kept>>::default();
         for (key, work) in pending {
-            let Pending::Input { artifact: id, agent, gate: shape, cascades, plain, faulted, alone, ordinal } = work
+            let Pending::Input { artifact: id, agent, gate: shape, cascades, plain, faulted, company, ordinal } = work
             else {
                 continue;
             };
@@ -167,7 +167,7 @@ impl Resuming<'_> {
             let is_cancelled = artifact.map_or(is_cancelled(&cascades[0]), |it| it.trail().is_cancelled(is_cancelled));
             match judged {
                 Ok((_, mut verdict)) => {
-                    verdict.is_alone = *alone;
+                    verdict.company = *company;
                     let (at, slots) = ((verdict.gate, id), runtime.plan.gates[verdict.gate].spec.slots);
                     let collects = matches!(slots[verdict.slot].take, Take::All { .. });
                     let is_collected = collects && (claimed.contains(&at) || ended.contains(&at));

@@ -77,7 +77,10 @@ impl Change {
 
     /// Whether the receipt is [`Receipt::Cancelled`]. Nobody may add to a cancelled cascade, even for a batch's sake.
     pub(super) fn is_cancelled(&self, is_cancelled: impl Fn(&CorrelationId) -> bool) -> bool {
-        self.chosen_trail().is_some_and(|trail| is_cancelled(&trail.cascade) || trail.is_cancelled(is_cancelled))
+        // The output of a batch can be answered for as long as the batch has a member.
+        let is_retry = matches!(self.kind, ChangeKind::Retry(..));
+        self.chosen_trail()
+            .is_some_and(|trail| (is_retry && is_cancelled(&trail.cascade)) || trail.is_cancelled(is_cancelled))
     }
 
     /// Whether somebody waits for it, and so can be told that the store failed.

@@ -28,12 +28,12 @@ impl Meeting<'_> {
 
     pub(super) fn judge(&self, x: usize, y: usize) -> Verdict {
         let (one, other) = (self.node(x), self.node(y));
-        if one.cascade != other.cascade {
+        if one.cascade != other.cascade || !self.may_mean(x, y) || !self.may_mean(y, x) {
             return Verdict::Apart;
         }
         let (only_x, only_y) = (&one.ancestors - &other.ancestors, &other.ancestors - &one.ancestors);
         let has_rivals = only_x.iter().any(|&a| only_y.iter().any(|&b| self.are_rivals((a, x), (b, y))));
-        let ahead = (self.is_ahead(x, y), self.is_ahead(y, x));
+        let ahead = (self.is_ahead(x, y, true), self.is_ahead(y, x, true));
         if one.has_set || other.has_set {
             return match (has_rivals, ahead) {
                 (true, _) if self.share_none_of_a_type(x, y) => Verdict::Apart,
@@ -46,8 +46,35 @@ impl Meeting<'_> {
             (false, false) => Verdict::Together,
             (true, true) if self.goes_round_twice(&only_x) || self.goes_round_twice(&only_y) => Verdict::Open,
             (true, true) => Verdict::Together,
+            // An input that begins a round takes a partner of the last only if it gets none of its own.
+            _ if self.is_ahead(x, y, false) == self.is_ahead(y, x, false) => Verdict::Open,
             _ => Verdict::Apart,
         }
+    }
+
+    /// A reply's partner must come of the reply's nearest ancestor that leads to that partner's slot.
+    fn may_mean(&self, reply: usize, other: usize) -> bool {
+        let (mine, theirs) = (self.node(reply), self.node(other));
+        let [(named, None)] = mine.parents[..] else { return true };
+        let wiring = &self.graph.wiring;
+        let upstream = wiring.upstream(self.agent, self.gate, &theirs.kind);
+        let leads_there = |kind: &str| {
+            let is_taken =
+                wiring.gates().any(|(agent, gate)| upstream.contains(&agent.name) && gate.types().any(|it| it == kind));
+            is_taken && !self.graph.loops.contains_key(kind)
+        };
+        let subjects: Vec<_> = match self.node(named).kind == theirs.kind {
+            true => vec![named],
+            false => {
+                self.node(named).ancestors.iter().copied().filter(|&it| leads_there(&self.node(it).kind)).collect()
+            }
+        };
+        let is_nearest =
+            |it: &&usize| subjects.iter().all(|below| below == *it || !self.node(*below).ancestors.contains(it));
+        mine.producer != EXTERNAL
+            || subjects.is_empty()
+            || mine.ancestors.contains(&other)
+            || subjects.iter().filter(is_nearest).any(|subject| theirs.ancestors.contains(subject))
     }
 
     fn node(&self, at: usize) -> &Node {
@@ -76,20 +103,30 @@ impl Meeting<'_> {
         let answer = self.node(later);
         let wiring = &self.graph.wiring;
         let partners = || self.gate.types().filter(|kind| *kind != answer.kind);
-        let brings_a_relative = |(agent, gate): (&Agent, &Gate)| {
+        let could_bring_one = |(agent, gate): (&Agent, &Gate)| {
             let is_this = agent.name == self.agent.name && gate.paired == self.gate.paired;
             let leads_here = partners().any(|kind| wiring.upstream(self.agent, self.gate, kind).contains(&agent.name));
-            !is_this && leads_here && Meeting { agent, gate, ..*self }.accepts(answer)
+            !is_this && leads_here && gate.types().any(|it| it == answer.kind) && agent.admits(gate, EXTERNAL)
         };
+        let brings_a_relative = |(agent, gate): (&Agent, &Gate)| {
+            could_bring_one((agent, gate)) && Meeting { agent, gate, ..*self }.accepts(answer)
+        };
+        let collects = self.gate.collected == Some(&self.node(end).kind);
+        let is_in_turn = later > earlier || !wiring.gates().any(could_bring_one);
         let are_publishes = answer.producer == EXTERNAL && self.node(earlier).producer == EXTERNAL;
         let replies_to_it =
             |it: &Node| it.producer == EXTERNAL && it.kind != answer.kind && it.ancestors.contains(&earlier);
         let is_named = || self.node(end).ancestors.iter().any(|&it| replies_to_it(self.node(it)));
-        later == input && later > earlier && are_publishes && !is_named() && !wiring.gates().any(brings_a_relative)
+        later == input
+            && !collects
+            && is_in_turn
+            && are_publishes
+            && !is_named()
+            && !wiring.gates().any(brings_a_relative)
     }
 
     /// Whether `x` descends from something that has replaced a common ancestor.
-    fn is_ahead(&self, x: usize, y: usize) -> bool {
+    fn is_ahead(&self, x: usize, y: usize, may_begin_round: bool) -> bool {
         let (mine, theirs) = (&self.node(x).ancestors, &self.node(y).ancestors);
         let common = mine & theirs;
         let is_below = |earlier: usize, it: &usize| *it != earlier && self.node(*it).ancestors.contains(&earlier);
@@ -99,11 +136,10 @@ impl Meeting<'_> {
                 return false;
             }
             let is_nearest = !common.iter().any(|it| is_below(earlier, it));
-            let could_swap = self.way_admits((earlier, y), &new.producer)
-                || (later != x && self.way_admits((later, x), &old.producer));
             let is_their_last = !theirs.iter().any(|it| self.node(*it).kind == old.kind && is_below(earlier, it));
             let begins_round = self.entry_of(later).is_some_and(|entry| self.way_admits((later, x), &entry.producer));
-            (is_nearest && could_swap) || (is_their_last && begins_round)
+            let begins_round = begins_round && (may_begin_round || later != x);
+            self.way_admits((earlier, y), &new.producer) && (is_nearest || (is_their_last && begins_round))
         };
         (mine - theirs).iter().any(|&later| common.iter().any(|&earlier| replaces(later, earlier)))
     }

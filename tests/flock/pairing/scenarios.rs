@@ -275,6 +275,101 @@ pub(crate) async fn a_second_click_does_not_answer_the_next_request(home: &mut i
     assert_eq!(stage.made_by("pay").await, ["pay(15 yes)"]);
 }
 
+pub(crate) async fn a_reply_means_what_comes_of_the_artifact_that_it_names(home: &mut impl Home) {
+    let mut stage = Stage::new(home, || {
+        agents! {
+            Invoice(consumes(Brief), publishes(Draft)) Refund(consumes(Brief), publishes(Note))
+            Show(consumes(Draft), publishes(Style))
+            Owe(consumes(Draft, Facts), publishes(Item)) Give(consumes(Note), publishes(Item))
+            Pay(consumes(Item, Verdict), publishes(Paid))
+        }
+    })
+    .await;
+    stage.publish(brief()).await;
+    stage.rest().await;
+    stage.reply("show(invoice(b))", "yes").await;
+    assert_eq!(stage.made_by("pay").await, [""; 0]);
+    stage.publish(Facts("f".into())).await;
+    assert_eq!(stage.made_by("pay").await, ["pay(owe(invoice(b) f) yes)"]);
+}
+
+pub(crate) async fn a_reply_finds_its_item_at_a_global_gate(home: &mut impl Home) {
+    let mut stage = Stage::new(home, || agents!(Pay(consumes(Item, Verdict, scope = global), publishes(Paid)))).await;
+    for item in ["9000", "15"] {
+        stage.flock().publish(Item(item.into())).await.unwrap();
+    }
+    stage.reply("15", "yes").await;
+    assert_eq!(stage.made_by("pay").await, ["pay(15 yes)"]);
+}
+
+pub(crate) async fn a_digest_can_be_answered_after_its_first_member_is_cancelled(home: &mut impl Home) {
+    let mut stage = Stage::new(home, || {
+        agents!(Digest(consumes(Item, batch(size = 2)), publishes(Note)) Pay(consumes(Note, Verdict), publishes(Paid)))
+    })
+    .await;
+    for item in ["x", "y"] {
+        stage.flock().publish(Item(item.into())).correlation_id(item).await.unwrap();
+    }
+    stage.rest().await;
+    stage.flock().cancel("x").await.unwrap();
+    stage.reply("digest(x y)", "yes").await;
+    assert_eq!(stage.made_by("pay").await, ["pay(digest(x y) yes)"]);
+}
+
+/// The loop is entered by a report, and ends with one that brings no further code.
+pub(crate) async fn the_last_round_pairs_with_what_it_was_made_from(home: &mut impl Home) {
+    let mut stage = Stage::new(home, || {
+        agents! {
+            Revise(consumes(Review, where = |it| round(&it.0) < 3), publishes(Draft))
+            Test(consumes(Draft), publishes(Review))
+            Ship(consumes(Draft, Review, where = |it: &Review| round(&it.0) == 3), publishes(Total))
+        }
+    })
+    .await;
+    stage.publish(Review("bug".into())).await;
+    let code = "revise(test(revise(bug)))";
+    assert_eq!(stage.made_by("ship").await, [format!("ship({code} test({code}))")]);
+}
+
+pub(crate) async fn a_root_collects_what_its_own_kind_has_made_in_order(home: &mut impl Home) {
+    let mut stage = Stage::new(home, || {
+        agents! {
+            D(consumes(Item, where = |it| it.0.len() < 6), publishes(Item, fan_out = 2), prevent_self_trigger = false)
+            Leaf(consumes(Item, where = |it| it.0.len() >= 6), publishes(Note))
+            Sum(consumes(Item, all(Note), from(external, leaf)), publishes(Total))
+        }
+    })
+    .await;
+    stage.publish(Item("t".into())).await;
+    let leaves = "leaf(d(d(t)0)0) leaf(d(d(t)0)1) leaf(d(d(t)1)0) leaf(d(d(t)1)1)";
+    assert_eq!(stage.made_by("sum").await, [format!("sum(t {leaves})")]);
+}
+
+pub(crate) async fn a_message_collects_nothing_of_an_earlier_one(home: &mut impl Home) {
+    let mut stage = Stage::new(home, || {
+        agents! {
+            Find(consumes(Brief, where = |it| it.0.ends_with('?')), publishes(Note))
+            Say(consumes(Brief, all(Note)), publishes(Total))
+        }
+    })
+    .await;
+    for message in ["a?", "thanks"] {
+        stage.publish(Brief(message.into())).await;
+    }
+    assert_eq!(stage.made_by("say").await, ["say(a? find(a?))", "say(thanks)"]);
+}
+
+pub(crate) async fn feedback_takes_turns_in_the_order_in_which_it_reaches_the_gate(home: &mut impl Home) {
+    let builder = || agents!(Revise(consumes(Draft, Note), publishes(Draft), prevent_self_trigger = false));
+    let mut stage = Stage::new(home, builder).await;
+    let later = Visibility::after(std::time::Duration::from_secs(2), Visibility::Public);
+    stage.flock().publish(Note("1".into())).correlation_id("case").visibility(later).await.unwrap();
+    stage.publish(Note("2".into())).await;
+    stage.publish(Draft("d".into())).await;
+    stage.flock().wait("case").await.unwrap();
+    assert_eq!(stage.made_by("revise").await.len(), 2);
+}
+
 pub(crate) async fn the_total_waits_at_a_gate_that_takes_only_publishes(home: &mut impl Home) {
     let mut stage = Stage::new(
         home,
@@ -355,6 +450,13 @@ macro_rules! for_each_scenario {
             replies_find_their_item_and_the_total_waits_for_them
             a_verdict_that_could_mean_several_things_pays_nothing
             a_second_click_does_not_answer_the_next_request
+            a_reply_means_what_comes_of_the_artifact_that_it_names
+            a_reply_finds_its_item_at_a_global_gate
+            a_digest_can_be_answered_after_its_first_member_is_cancelled
+            the_last_round_pairs_with_what_it_was_made_from
+            a_root_collects_what_its_own_kind_has_made_in_order
+            a_message_collects_nothing_of_an_earlier_one
+            feedback_takes_turns_in_the_order_in_which_it_reaches_the_gate
             the_total_waits_at_a_gate_that_takes_only_publishes
             all_gives_its_items_by_index_and_then_by_agent
             each_output_of_a_batch_goes_back_to_its_own_branch

@@ -4,12 +4,12 @@ use std::sync::Arc;
 
 use foldhash::{HashMap, HashSet};
 
-use super::{Mark, Marks, OUTSIDE};
+use super::{Bits, Mark, Marks, OUTSIDE, UNMARKED};
 use crate::agent::spec::{AgentSpec, Amount, OutputSpec};
 use crate::board::plan::GatePlan;
 use crate::board::{Plan, Trail};
 use crate::wiring::hash_name;
-use crate::{CorrelationId, FlockType, WorkflowError};
+use crate::{FlockType, WorkflowError};
 
 /// These turn an agent's name into the kind of its runs, and of the items that its fanned-out types share.
 const RUNS: u64 = hash_name("runs of");
@@ -23,6 +23,8 @@ pub(in crate::board) struct MarkedTypes {
     places: HashMap<u64, usize>,
     /// The types that lead to a gate that pairs by lineage.
     paired: HashSet<u64>,
+    /// By type, the agents that take it, unless it goes round a loop.
+    takers: HashMap<u64, Vec<usize>>,
 }
 
 /// Who makes and who takes one type.
@@ -52,23 +54,32 @@ impl MarkedTypes {
         let has_failures = paired.contains(&WorkflowError::INFO.name_hash);
 
         let mut types = HashMap::default();
+        let mut takers = HashMap::default();
         for kind in &paired {
             let Uses { producers, consumers } = &uses[kind];
             let mut cycles = producers.iter().filter_map(|&agent| plan.agents[agent].cycle);
             let cycle = cycles.find(|&cycle| consumers.iter().any(|&agent| plan.agents[agent].cycle == Some(cycle)));
             let has_one_source = matches!(producers[..], [only] if specs[only].gates.len() <= 1);
             let is_link = has_one_source && consumers.len() == 1 && cycle.is_none();
+            if cycle.is_none() {
+                takers.insert(*kind, consumers.clone());
+            }
             if !is_link || has_failures || branching.contains(kind) {
                 types.insert(*kind, cycle);
             }
         }
         let places = plan.agents.iter().enumerate().map(|(place, agent)| (agent.name_hash, place + 1)).collect();
-        Self { types, places, paired }
+        Self { types, places, paired, takers }
     }
 
     #[cfg(feature = "cluster")]
     pub(in crate::board) fn is_paired(&self, kind: u64) -> bool {
         self.paired.contains(&kind)
+    }
+
+    /// Whether one of `agents` takes this type, and no loop goes through it.
+    pub(in crate::board) fn leads_straight_to(&self, kind: u64, agents: &Bits) -> bool {
+        self.takers.get(&kind).is_some_and(|takers| takers.iter().any(|&agent| agents.contains(agent)))
     }
 
     /// From 1. A publish comes before every agent.
@@ -110,12 +121,10 @@ impl Plan {
 
 impl Trail {
     /// Where a reply to an artifact starts from. It is in no loop, since somebody has had to give it.
-    pub(crate) fn of_reply(parent: &Self, kind: u64, fingerprint: u64, producer: &str) -> Self {
-        let mut trail = Self::new(CorrelationId::clone(&parent.cascade));
-        trail.marks = parent.marks.clone();
-        trail.principal.clone_from(&parent.principal);
+    pub(crate) fn of_reply(parent: &Self, kind: u64, fingerprint: u64) -> Self {
+        let mut trail = Self { lap: None, after_error: false, ..parent.clone() };
         if trail.marks.own(fingerprint).is_none() {
-            trail.marks.push(Mark::new(kind, fingerprint, hash_name(producer), 0));
+            trail.marks.push(Mark::new(kind, fingerprint, UNMARKED, 0));
         }
         trail
     }

@@ -4,14 +4,16 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 
-use super::{Bits, Items, Mark, Marks, SEVERAL};
+use super::{Bits, Items, Mark, Marks, OUTSIDE, SEVERAL};
 
 impl Marks {
     /// Of inputs that a gate has collected. What they differ in becomes one set for each kind.
-    pub(in crate::board) fn of_set(members: &[&Self]) -> Self {
+    /// In a loop that would grow with every round, so there it leaves out what is a set already.
+    pub(in crate::board) fn of_set(members: &[&Self], is_in_loop: bool) -> Self {
         if let [only] = members {
             return Self::clone(only);
         }
+        let is_kept = |mark: &Mark| !is_in_loop || mark.items().len() == 1;
         let mut set = Self::common_to(members);
         let common = set.0.len();
         // Where each mark of each member has gone.
@@ -20,7 +22,7 @@ impl Marks {
         for member in members {
             let above = member.shared_with(&set).above;
             let place_of = |(at, mark)| match set.position_of(mark) {
-                None if !above.contains(at) => Some(common + add_by_kind(&mut differing, mark)),
+                None if !above.contains(at) && is_kept(mark) => Some(common + add_by_kind(&mut differing, mark)),
                 place => place,
             };
             places.push(member.0.iter().enumerate().map(place_of).collect());
@@ -28,7 +30,7 @@ impl Marks {
         for marks in &mut differing {
             // One member may descend from another, whose own mark all of them then have.
             let kind = marks[0].kind;
-            marks.extend(members.iter().filter_map(|member| member.of_kind(kind).next_back()));
+            marks.extend(members.iter().filter_map(|member| member.of_kind(kind).next_back()).filter(|it| is_kept(it)));
             let mut mark = fold(marks);
             mark.generation = mark.generation.max(set.next_generation(kind));
             set.0.push(mark);
@@ -83,20 +85,19 @@ impl Marks {
         let added = places.iter().enumerate().filter(|&(at, _)| theirs.is_private(at));
         for new in added.filter_map(|(_, place)| *place) {
             for old in (0..known).filter(|&at| mine.is_private(at)) {
-                self.let_later_replace(old, new);
+                // A publish that is an input has the last mark of its side.
+                let is_input = old + 1 == known && self.0[old].producer == OUTSIDE;
+                let (earlier, later) = if is_input { (new, old) } else { (old, new) };
+                self.let_later_replace(earlier, later);
             }
         }
         self.drop_old_rounds();
     }
 
     /// Two of one type and producer meet as a later answer and the last, or in a loop through a `join`.
-    fn let_later_replace(&mut self, old: usize, new: usize) {
-        let (one, other) = (&self.0[old], &self.0[new]);
-        if (one.kind, one.producer) != (other.kind, other.producer) {
-            return;
-        }
-        let (earlier, later) = if one.order > other.order { (new, old) } else { (old, new) };
-        if !self.0[earlier].ancestors.contains(later) {
+    fn let_later_replace(&mut self, earlier: usize, later: usize) {
+        let (one, other) = (&self.0[earlier], &self.0[later]);
+        if (one.kind, one.producer) == (other.kind, other.producer) && !one.ancestors.contains(later) {
             self.0[later].generation = self.next_generation(one.kind);
             self.0[later].ancestors.insert(earlier);
         }

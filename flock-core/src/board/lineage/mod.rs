@@ -14,6 +14,7 @@ use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
 pub(super) use self::marking::MarkedTypes;
+pub(crate) use self::rivals::Company;
 pub(super) use self::rivals::{Role, Side};
 use super::bits::Bits;
 
@@ -21,6 +22,8 @@ use super::bits::Bits;
 pub(super) const OUTSIDE: u64 = 0;
 /// The producer of a set that several agents made.
 const SEVERAL: u64 = u64::MAX;
+/// The producer in the mark that a reply has given an artifact without one. What else was made of that lacks it.
+const UNMARKED: u64 = u64::MAX - 1;
 /// How many marks of one type and producer are kept. The one before the last tells a successor from a stranger.
 const ROUNDS_KEPT: usize = 2;
 
@@ -115,10 +118,6 @@ impl Marks {
         self.0.iter().any(|mark| mark.has(fingerprint))
     }
 
-    pub(super) fn have_kind(&self, kind: u64) -> bool {
-        self.of_kind(kind).next().is_some()
-    }
-
     /// Whether these are the marks of a publish that has this fingerprint.
     pub(super) fn are_of_publish(&self, fingerprint: u64) -> bool {
         self.own(fingerprint).is_some_and(|own| own.producer == OUTSIDE)
@@ -127,6 +126,33 @@ impl Marks {
     /// Of a publish.
     pub(super) fn are_of_reply(&self) -> bool {
         self.0.len() > 1
+    }
+
+    /// Of a reply: the fingerprint of what it names, if that is of this type.
+    pub(super) fn replied_if(&self, kind: u64) -> Option<u64> {
+        let replied = self.0.iter().nth_back(1).filter(|replied| replied.kind == kind)?;
+        replied.items().first().copied()
+    }
+
+    /// The fingerprint of the last ancestor whose type passes, if all that was made of it has its mark.
+    pub(super) fn nearest_ancestor(&self, passes: impl Fn(u64) -> bool) -> Option<u64> {
+        let nearest = self.0.iter().rev().skip(1).find(|mark| passes(mark.kind))?;
+        if let Items::One(item) = nearest.items
+            && nearest.producer != UNMARKED
+            && !nearest.is_of_format_1()
+        {
+            return Some(item);
+        }
+        None
+    }
+
+    pub(super) fn have_entered_a_loop(&self) -> bool {
+        self.0.iter().any(|mark| mark.entered_by.is_some())
+    }
+
+    /// Whether the artifact that has this fingerprint begins a round, and not the first.
+    pub(super) fn begin_a_round(&self, fingerprint: u64) -> bool {
+        self.own(fingerprint).is_some_and(|own| own.entered_by.is_some() && own.generation > 0)
     }
 
     /// Whether a publish of this type is still to be expected. One reply may follow another. So may a publish that names

@@ -13,21 +13,21 @@ impl Plan {
     /// Sorts by branch, outermost first. Items whose marks do not tell them apart keep their order.
     pub(in crate::board) fn sort_by_branch<T>(&self, items: &mut [T], marks_of: impl Fn(&T) -> &Marks) {
         let mut holders = HashMap::<u64, usize>::default();
-        for mark in items.iter().flat_map(|item| marks_of(item).latest()) {
-            *holders.entry(mark.kind).or_default() += 1;
+        for marks in items.iter().map(&marks_of) {
+            for mark in marks.current().filter(|mark| marks.is_last(mark)) {
+                *holders.entry(mark.kind).or_default() += 1;
+            }
         }
         let count = items.len();
         // A step that only some items have taken says nothing of their order, unless it is a fan-out.
-        let is_decisive = |mark: &&Mark| mark.order > 0 || holders[&mark.kind] == count;
         let branch = |item: &T| {
-            SmallVec::<[_; 2]>::from_iter(marks_of(item).latest().filter(is_decisive).map(|it| self.step(it)))
+            let marks = marks_of(item);
+            let is_decisive = |mark: &&Mark| mark.order > 0 || (marks.is_last(mark) && holders[&mark.kind] == count);
+            SmallVec::<[_; 2]>::from_iter(marks.current().filter(is_decisive).map(|mark| self.step(mark)))
         };
         items.sort_by_cached_key(branch);
 
-        let whole = |item: &T| {
-            let marks = marks_of(item).0.iter().filter(|mark| !mark.is_of_format_1());
-            Vec::from_iter(marks.map(|mark| (self.step(mark), mark.kind)))
-        };
+        let whole = |item: &T| Vec::from_iter(marks_of(item).current().map(|mark| (self.step(mark), mark.kind)));
         for alike in items.chunk_by_mut(|a, b| branch(a) == branch(b)).filter(|alike| alike.len() > 1) {
             alike.sort_by_cached_key(whole);
         }
@@ -39,9 +39,12 @@ impl Plan {
 }
 
 impl Marks {
-    /// The last mark of each kind.
-    fn latest(&self) -> impl Iterator<Item = &Mark> {
-        let is_last = |mark: &&Mark| self.of_kind(mark.kind).next_back().is_some_and(|last| std::ptr::eq(last, *mark));
-        self.0.iter().filter(|mark| !mark.is_of_format_1()).filter(is_last)
+    /// What format 1 has marked stays in the order of its arrival.
+    fn current(&self) -> impl Iterator<Item = &Mark> {
+        self.0.iter().filter(|mark| !mark.is_of_format_1())
+    }
+
+    fn is_last(&self, mark: &Mark) -> bool {
+        self.of_kind(mark.kind).next_back().is_some_and(|last| std::ptr::eq(last, mark))
     }
 }

@@ -2,7 +2,26 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Mark, Marks, OUTSIDE, Shared};
+use super::{Items, Mark, Marks, OUTSIDE, Shared};
+
+/// What else a publish has set off towards a gate. Its JSON is part of the stored format.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Company {
+    /// Another gate that leads there has accepted it, or it is no publish.
+    #[default]
+    Relatives,
+    /// None has, so it is no rival of an earlier publish of its type.
+    Alone,
+    /// None could, so the publishes of its type take turns at this gate, in whatever order they have reached it.
+    Queue,
+}
+
+impl Company {
+    pub(crate) fn is_default(&self) -> bool {
+        *self == Self::default()
+    }
+}
 
 /// What the marks on one side of a comparison belong to.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -13,18 +32,12 @@ pub(in crate::board) enum Role {
     /// A run under way, whose outputs may catch up with a later round.
     Run,
     /// An input whose own mark is the last.
-    Input,
-    /// Such an input that is a publish, and that no other gate leading here has accepted.
-    LonePublish,
+    Input(Company),
 }
 
 impl Role {
-    pub(in crate::board) fn of_input(marks: &Marks, fingerprint: u64, is_alone: bool) -> Self {
-        match marks.own(fingerprint) {
-            Some(_) if is_alone => Self::LonePublish,
-            Some(own) if !own.is_of_format_1() => Self::Input,
-            _ => Self::Descendant,
-        }
+    pub(in crate::board) fn of_input(marks: &Marks, fingerprint: u64, company: Company) -> Self {
+        if marks.own(fingerprint).is_some() { Self::Input(company) } else { Self::Descendant }
     }
 }
 
@@ -32,6 +45,8 @@ impl Role {
 pub(in crate::board) struct Side<'a> {
     pub(in crate::board) marks: &'a Marks,
     pub(in crate::board) role: Role,
+    /// Lets an input that itself begins a round, on either side, pair with the round before.
+    pub(in crate::board) may_cross_rounds: bool,
 }
 
 /// One side, as it stands to the other.
@@ -41,6 +56,10 @@ struct View<'a> {
 }
 
 impl<'a> Side<'a> {
+    pub(in crate::board) fn new(marks: &'a Marks, role: Role) -> Self {
+        Self { marks, role, may_cross_rounds: false }
+    }
+
     pub(in crate::board) fn may_pair(self, other: Self) -> bool {
         if std::ptr::eq(self.marks, other.marks) {
             return true;
@@ -63,15 +82,32 @@ impl<'a> Side<'a> {
         let marks = self.marks;
         let tells_branch = move |&(at, mark): &(usize, &Mark)| {
             let is_item = mark.order > 0 || mark.is_of_format_1();
-            let is_latest = marks.of_kind(mark.kind).filter(|other| other.generation >= mark.generation).count() == 1;
-            is_item && is_latest && !(self.role == Role::LonePublish && self.is_own(at))
+            // A publish changes its generation when it takes the place of another, so only the last one tells.
+            let is_alike = |other: &&Mark| match mark.producer {
+                OUTSIDE => other.generation >= mark.generation,
+                producer => (other.producer, other.generation) == (producer, mark.generation),
+            };
+            let is_alone = self.is_own(at) && self.role != Role::Input(Company::Relatives);
+            is_item && !is_alone && marks.of_kind(mark.kind).filter(is_alike).count() == 1
         };
         let key = |mark: &Mark| mark.kind ^ mark.producer.rotate_left(1) ^ u64::from(mark.generation);
         marks.0.iter().enumerate().filter(tells_branch).map(move |(_, mark)| (key(mark), mark.items()))
     }
 
+    /// The type and the order of a publish that names nothing, and fits only what comes of earlier ones of its type.
+    pub(in crate::board) fn lone_publish(self) -> Option<(u64, u64)> {
+        let [own] = &self.marks.0[..] else { return None };
+        (self.role == Role::Input(Company::Alone)).then_some((own.kind, own.order))
+    }
+
+    /// No lone publish of this type fits whose order is lower.
+    pub(in crate::board) fn first_order_of(self, kind: u64) -> u64 {
+        let order = |mark: &Mark| if let Items::One(_) = mark.items { mark.order } else { 0 };
+        self.marks.of_kind(kind).filter(|mark| mark.producer == OUTSIDE).map(order).min().unwrap_or_default()
+    }
+
     fn is_own(self, at: usize) -> bool {
-        matches!(self.role, Role::Input | Role::LonePublish) && at + 1 == self.marks.0.len()
+        matches!(self.role, Role::Input(_)) && at + 1 == self.marks.0.len()
     }
 
     /// A later answer is no rival of an earlier one, unless `other` comes of a reply to that one.
@@ -79,11 +115,11 @@ impl<'a> Side<'a> {
         let earlier = &other.marks.0[earlier_at];
         let replies_to_it =
             |mark: &Mark| mark.producer == OUTSIDE && mark.kind != earlier.kind && mark.ancestors.contains(earlier_at);
-        self.role == Role::LonePublish
-            && self.is_own(at)
-            && earlier.producer == OUTSIDE
-            && earlier.order < self.marks.0[at].order
-            && !other.marks.0.iter().any(replies_to_it)
+        let is_later = match self.role {
+            Role::Input(Company::Alone) => earlier.order < self.marks.0[at].order,
+            role => role == Role::Input(Company::Queue),
+        };
+        is_later && self.is_own(at) && earlier.producer == OUTSIDE && !other.marks.0.iter().any(replies_to_it)
     }
 }
 
@@ -110,12 +146,13 @@ impl View<'_> {
         successors.any(|(at, _)| self.replaces_nearest(at, other) || self.begins_later_round(at, other))
     }
 
+    /// What was made from an artifact, such as its translation, is its rival only if it can take that one's way.
     fn replaces_nearest(&self, at: usize, other: &Self) -> bool {
         let is_nearest = |view: &Self, at: usize| view.shared.common.contains(at) && !view.shared.above.contains(at);
         let mut nearest = other.side.marks.0.iter().enumerate().filter(|&(their_at, _)| is_nearest(other, their_at));
         nearest.any(|(their_at, earlier)| {
             self.predecessor(&self.side.marks.0[at], earlier).is_some_and(|my_at| is_nearest(self, my_at))
-                && self.could_swap(at, earlier)
+                && earlier.way_is_open_to(self.side.marks.0[at].producer)
                 && !self.side.answers_after(at, other.side, their_at)
         })
     }
@@ -124,10 +161,13 @@ impl View<'_> {
     fn begins_later_round(&self, at: usize, other: &Self) -> bool {
         let later = &self.side.marks.0[at];
         let theirs = other.side.marks.0.iter().enumerate().filter(|(_, mark)| mark.kind == later.kind);
+        let may_cross = self.side.is_own(at) && (self.side.may_cross_rounds || other.side.may_cross_rounds);
         later.entered_by.is_some_and(|entry| later.way_is_open_to(entry))
+            && !may_cross
             && theirs.max_by_key(|(_, mark)| mark.generation).is_some_and(|(their_at, last)| {
                 !other.shared.is_private(their_at)
                     && last.generation < later.generation
+                    && last.way_is_open_to(later.producer)
                     && !self.side.answers_after(at, other.side, their_at)
             })
     }
@@ -136,11 +176,5 @@ impl View<'_> {
     fn predecessor(&self, later: &Mark, earlier: &Mark) -> Option<usize> {
         let is_it = |&at: &usize| self.side.marks.0.get(at).is_some_and(|mark| mark.meets(earlier));
         (later.kind == earlier.kind).then(|| later.ancestors.iter().find(is_it))?
-    }
-
-    /// An input made from `earlier`, such as its translation, stands for it unless it can take that one's way too.
-    fn could_swap(&self, at: usize, earlier: &Mark) -> bool {
-        let later = &self.side.marks.0[at];
-        earlier.way_is_open_to(later.producer) || (!self.side.is_own(at) && later.way_is_open_to(earlier.producer))
     }
 }

@@ -198,7 +198,7 @@ fn the_board_keeps_nothing_of_finished_cascades() {
         let board = &history.driver.board;
         let left = [board.cascades.len(), board.running.len(), board.held.len(), board.groups.len()];
         assert_eq!((left, [board.pools.len(), board.batches.len(), board.timers.len()]), ([0; 4], [0; 3]));
-        assert!(board.stand_ins.is_empty() && board.undecided.is_empty());
+        assert!(board.stand_ins.is_empty() && board.undecided.is_empty() && board.awaiting_runs.is_empty());
         let holders = |artifact: &Artifact| Rc::strong_count(artifact);
         assert!(history.artifacts.iter().all(|it| holders(it) == 2), "only the history may hold an artifact");
     });

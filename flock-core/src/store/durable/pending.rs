@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
 use crate::agent::spec::{AgentSpec, GateSpec, Pairing, Take, Window};
-use crate::board::{Plan, Trail};
+use crate::board::{Company, Plan, Trail};
 use crate::schedule::Progress;
 use crate::{ArtifactId, CorrelationId, RunId};
 
@@ -22,9 +22,8 @@ pub(crate) enum Pending {
         plain: bool,
         #[serde(default, skip_serializing_if = "std::ops::Not::not")]
         faulted: bool,
-        /// It is a publish, and no other gate that leads to this one has accepted it.
-        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-        alone: bool,
+        #[serde(default, skip_serializing_if = "Company::is_default")]
+        company: Company,
         /// Which input of the gate it was, if that has a count window.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         ordinal: Option<u64>,

@@ -153,7 +153,7 @@ impl Durable {
                 cascades: token.header().trail.cascades().cloned().collect(),
                 plain: *plain,
                 faulted,
-                alone: verdict.is_alone,
+                company: verdict.company,
                 ordinal,
             };
             work.insert(gate.input_key(token.id()), Some(input));
