@@ -21,7 +21,7 @@ pub(crate) struct Ambiguity<T> {
     pub(crate) candidates: Vec<T>,
 }
 
-fn is_publish(token: &impl Token) -> bool {
+pub(super) fn is_publish(token: &impl Token) -> bool {
     token.trail().marks.are_of_publish(token.fingerprint())
 }
 
@@ -29,7 +29,7 @@ pub(super) fn is_answer(token: &impl Token) -> bool {
     is_publish(token) && !token.trail().marks.are_of_format_1()
 }
 
-fn descends(token: &impl Token, from: &impl Token) -> bool {
+pub(super) fn descends(token: &impl Token, from: &impl Token) -> bool {
     token.trail().marks.name(from.fingerprint())
 }
 
@@ -56,28 +56,6 @@ impl Plan {
                 _ => Company::Alone,
             };
         }
-    }
-
-    /// False if `reply` names something that rules out this input of its gate.
-    pub(super) fn may_mean<T: Token>(&self, reply: &Input<T>, other: &Input<T>) -> bool {
-        let Some(subject) = self.subject_of(reply, other.verdict.slot) else { return true };
-        descends(&reply.token, &other.token) || other.token.trail().marks.name(subject)
-    }
-
-    /// The nearest ancestor of a reply that fills this slot of its gate, or that leads there and so must be an ancestor
-    /// of its partner. A loop leads everywhere, so its types say nothing.
-    fn subject_of<T: Token>(&self, reply: &Input<T>, slot: usize) -> Option<u64> {
-        let marks = &reply.token.trail().marks;
-        if !marks.are_of_reply() || !is_publish(&reply.token) {
-            return None;
-        }
-        let gate = &self.gates[reply.verdict.gate];
-        let kind = gate.spec.slots[slot].info.name_hash;
-        if !gate.pairs_by_lineage {
-            return marks.replied_if(kind);
-        }
-        let leads_there = |kind: u64| self.marked.leads_straight_to(kind, &gate.slots[slot].upstream);
-        marks.replied_if(kind).or_else(|| marks.nearest_ancestor(leads_there))
     }
 
     /// Whether the inputs of a run depend on when it started, so that a restart might choose others.
@@ -160,7 +138,7 @@ impl<T: Token> Board<T> {
         let is_meant = |gate: GateId, work: &Trail| {
             let is_led_to = |slot: &usize| planned.slots[*slot].upstream.contains(self.plan.gates[gate].agent);
             let mut slots = (0..planned.slots.len()).filter(|&slot| slot != answer.verdict.slot).filter(is_led_to);
-            slots.any(|slot| self.plan.subject_of(answer, slot).is_none_or(|subject| work.marks.name(subject)))
+            slots.any(|slot| self.plan.comes_of_subject(answer, slot, &work.marks))
         };
         let could_bring_one = |gate: GateId, work: &Trail| {
             !work.marks.name(answer.token.fingerprint())

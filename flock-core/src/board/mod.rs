@@ -20,6 +20,7 @@ mod lineage;
 mod members;
 mod pairing;
 mod plan;
+mod replies;
 mod restore;
 mod runs;
 mod search;

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use foldhash::{HashMap, HashSet};
 
+use super::descent::passes_marks_on;
 use super::lineage::MarkedTypes;
 use super::slots::{Links, SlotPlan};
 use crate::agent::spec::{AgentSpec, GateSpec, Pairing, Take};
@@ -100,6 +101,7 @@ impl Plan {
         let mut fillers: Vec<Vec<Vec<AgentId>>> = Vec::new();
         let mut makers: Vec<Vec<Vec<AgentId>>> = Vec::new();
         let mut upstream = vec![Vec::new(); specs.len()];
+        let mut marks_from = upstream.clone();
         for (agent, spec) in specs.iter().enumerate() {
             let first = plan.gates.len();
             for gate in spec.gates.iter().chain(spec.schedule.map(|_| crate::schedule::GATE)) {
@@ -116,7 +118,10 @@ impl Plan {
                 fillers.push(by_slot.collect());
                 let of_type = gate.slots.iter().map(|slot| publishers.get(&slot.info.name_hash).into_iter().flatten());
                 makers.push(of_type.map(|outputs| outputs.map(|(producer, _)| *producer).collect()).collect());
-                upstream[agent].extend(fillers[plan.gates.len()].iter().flatten());
+                for (slot, fillers) in gate.slots.iter().zip(&fillers[plan.gates.len()]) {
+                    upstream[agent].extend(fillers);
+                    marks_from[agent].extend(fillers.iter().filter(|_| passes_marks_on(spec, gate, slot)));
+                }
                 let published =
                     |type_hash| type_hash == WorkflowError::INFO.name_hash || publishers.contains_key(&type_hash);
                 let may_open = !limits.is_isolated && !gate.slots.iter().any(|slot| published(slot.info.name_hash));
@@ -136,7 +141,14 @@ impl Plan {
         for (gate, fillers) in fillers.iter().enumerate() {
             plan.find_feeds(gate, fillers, &upstream, specs);
         }
-        plan.plan_slots(&Links { specs, inputs, fillers: &fillers, publishers: &makers, upstream: &upstream });
+        plan.plan_slots(&Links {
+            specs,
+            inputs,
+            fillers: &fillers,
+            publishers: &makers,
+            upstream: &upstream,
+            marks_from: &marks_from,
+        });
         plan.marked = MarkedTypes::new(&plan, specs);
         plan
     }

@@ -19,6 +19,8 @@ pub(super) struct SlotPlan {
     pub(super) barred: Option<Arc<Vec<u64>>>,
     /// The agents that lead to it. This and the rest are set only where inputs wait for others of their cascade.
     pub(super) upstream: Bits,
+    /// Those of them whose outputs' marks reach it, since no `all(..)` or shared output of a batch lies between.
+    pub(super) passing_marks: Bits,
     /// No agent can fill it, or the workflow names its type as an input.
     pub(super) is_from_outside: bool,
     /// A publish can reach it without passing another gate that leads to its partners.
@@ -37,6 +39,8 @@ pub(super) struct Links<'a> {
     pub(super) publishers: &'a [Vec<Vec<AgentId>>],
     /// For each agent, those that can fill one of its slots.
     pub(super) upstream: &'a [Vec<AgentId>],
+    /// For each agent, those whose outputs' marks its own outputs have.
+    pub(super) marks_from: &'a [Vec<AgentId>],
 }
 
 impl Plan {
@@ -74,11 +78,12 @@ impl Plan {
         if spec.pairing != Pairing::Cascade || (planned.group_size == 1 && !planned.gathers) {
             return SlotPlan { barred, ..SlotPlan::default() };
         }
-        let upstream = post_order(fillers.iter().copied(), links.upstream, &mut HashSet::default());
+        let reached_by = |edges| Bits::from_iter(post_order(fillers.iter().copied(), edges, &mut HashSet::default()));
+        let (upstream, passing_marks) = (reached_by(links.upstream), reached_by(links.marks_from));
         let is_made_here = !fillers.is_empty() || info.is(WorkflowError::INFO);
         let is_input = !is_made_here || links.inputs.iter().any(|input| input.is(info));
         let is_from_outside = is_input && takes_external(spec);
-        SlotPlan { barred, upstream: upstream.into_iter().collect(), is_from_outside, ..SlotPlan::default() }
+        SlotPlan { barred, upstream, passing_marks, is_from_outside, ..SlotPlan::default() }
     }
 
     /// The other gates that take publishes of a slot's type, and lead to its partners.

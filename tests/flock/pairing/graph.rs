@@ -20,7 +20,7 @@ pub(super) struct Node {
     pub(super) grade: u64,
     /// Each with the agent and the gate that it came through, unless this is a reply.
     pub(super) parents: Vec<(usize, Option<(Agent, Gate)>)>,
-    /// With itself, and without what an `all(..)` or a batch collected.
+    /// With itself, and without what an `all(..)` or a batch of several collected.
     pub(super) ancestors: BTreeSet<usize>,
     /// A count gate or a batch lies on its way.
     pub(super) has_set: bool,
@@ -102,7 +102,8 @@ impl Graph {
             let (agent, gate) = self.gate_of(producer, inputs);
             let is_digest = gate.batch.is_some() && !agent.answers_each();
             has_set = is_digest || gate.has_count();
-            parents.retain(|(input, _)| !is_digest && gate.collected != Some(&self.nodes[*input].kind));
+            let is_shared = is_digest && inputs.len() > gate.paired.len();
+            parents.retain(|(input, _)| !is_shared && gate.collected != Some(&self.nodes[*input].kind));
             parents.iter_mut().for_each(|parent| parent.1 = Some((agent.clone(), gate.clone())));
             if agent.outputs.len() > 1 {
                 parents = self.add_between(format!("run of {producer}"), format!("{inputs:?}"), parents);

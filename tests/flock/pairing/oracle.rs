@@ -56,13 +56,8 @@ impl Meeting<'_> {
     fn may_mean(&self, reply: usize, other: usize) -> bool {
         let (mine, theirs) = (self.node(reply), self.node(other));
         let [(named, None)] = mine.parents[..] else { return true };
-        let wiring = &self.graph.wiring;
-        let upstream = wiring.upstream(self.agent, self.gate, &theirs.kind);
-        let leads_there = |kind: &str| {
-            let is_taken =
-                wiring.gates().any(|(agent, gate)| upstream.contains(&agent.name) && gate.types().any(|it| it == kind));
-            is_taken && !self.graph.loops.contains_key(kind)
-        };
+        let ancestral = self.graph.wiring.ancestral_types(self.agent, self.gate, &theirs.kind);
+        let leads_there = |kind: &str| ancestral.contains(&kind) && !self.graph.loops.contains_key(kind);
         let subjects: Vec<_> = match self.node(named).kind == theirs.kind {
             true => vec![named],
             false => {

@@ -175,6 +175,25 @@ impl Wiring {
         found
     }
 
+    /// The types that an input of this type can have as ancestors, without what was collected on the way.
+    pub(super) fn ancestral_types(&self, agent: &Agent, gate: &Gate, kind: &str) -> Vec<&'static str> {
+        let (mut makers, mut types, mut open) = (Vec::new(), Vec::new(), vec![(agent, gate, kind)]);
+        while let Some((agent, gate, kind)) = open.pop() {
+            for name in self.producers(kind).into_iter().filter(|it| *it != EXTERNAL && agent.admits(gate, it)) {
+                if makers.contains(&name) {
+                    continue;
+                }
+                makers.push(name);
+                let maker = self.agent(name);
+                for gate in maker.gates.iter().filter(|gate| gate.batch.is_none() || maker.answers_each()) {
+                    types.extend(&gate.paired);
+                    open.extend(gate.paired.iter().map(|kind| (maker, gate, *kind)));
+                }
+            }
+        }
+        types
+    }
+
     /// The first agent of the loop that this one is in.
     pub(super) fn loop_of(&self, agent: &Agent) -> Option<&'static str> {
         let leads = |from: &Agent, to: &Agent| {

@@ -6,6 +6,7 @@ use foldhash::{HashMap, HashSet};
 
 use super::{Bits, Mark, Marks, OUTSIDE, UNMARKED};
 use crate::agent::spec::{AgentSpec, Amount, OutputSpec};
+use crate::board::descent::passes_marks_on;
 use crate::board::plan::GatePlan;
 use crate::board::{Plan, Trail};
 use crate::wiring::hash_name;
@@ -23,7 +24,7 @@ pub(in crate::board) struct MarkedTypes {
     places: HashMap<u64, usize>,
     /// The types that lead to a gate that pairs by lineage.
     paired: HashSet<u64>,
-    /// By type, the agents that take it, unless it goes round a loop.
+    /// By type, the agents whose outputs have its marks. A loop leads everywhere, so its types are left out.
     takers: HashMap<u64, Vec<usize>>,
 }
 
@@ -33,6 +34,8 @@ struct Uses {
     producers: Vec<usize>,
     /// Once for each of their gates that has it.
     consumers: Vec<usize>,
+    /// The consumers whose outputs have its marks.
+    heirs: Vec<usize>,
 }
 
 impl MarkedTypes {
@@ -43,8 +46,10 @@ impl MarkedTypes {
             for output in spec.outputs {
                 uses.entry(output.info.name_hash).or_default().producers.push(agent);
             }
-            for slot in spec.gates.iter().flat_map(|gate| gate.slots) {
-                uses.entry(slot.info.name_hash).or_default().consumers.push(agent);
+            for (gate, slot) in spec.gates.iter().flat_map(|gate| gate.slots.iter().map(move |slot| (gate, slot))) {
+                let uses = uses.entry(slot.info.name_hash).or_default();
+                uses.consumers.push(agent);
+                uses.heirs.extend(passes_marks_on(spec, gate, slot).then_some(agent));
             }
         }
         let paired = plan.types_leading_to(|_| true);
@@ -56,13 +61,13 @@ impl MarkedTypes {
         let mut types = HashMap::default();
         let mut takers = HashMap::default();
         for kind in &paired {
-            let Uses { producers, consumers } = &uses[kind];
+            let Uses { producers, consumers, heirs } = &uses[kind];
             let mut cycles = producers.iter().filter_map(|&agent| plan.agents[agent].cycle);
             let cycle = cycles.find(|&cycle| consumers.iter().any(|&agent| plan.agents[agent].cycle == Some(cycle)));
             let has_one_source = matches!(producers[..], [only] if specs[only].gates.len() <= 1);
             let is_link = has_one_source && consumers.len() == 1 && cycle.is_none();
             if cycle.is_none() {
-                takers.insert(*kind, consumers.clone());
+                takers.insert(*kind, heirs.clone());
             }
             if !is_link || has_failures || branching.contains(kind) {
                 types.insert(*kind, cycle);
@@ -77,7 +82,7 @@ impl MarkedTypes {
         self.paired.contains(&kind)
     }
 
-    /// Whether one of `agents` takes this type, and no loop goes through it.
+    /// Whether one of `agents` passes on the marks of this type, and no loop goes through it.
     pub(in crate::board) fn leads_straight_to(&self, kind: u64, agents: &Bits) -> bool {
         self.takers.get(&kind).is_some_and(|takers| takers.iter().any(|&agent| agents.contains(agent)))
     }

@@ -134,16 +134,20 @@ impl Marks {
         replied.items().first().copied()
     }
 
-    /// The fingerprint of the last ancestor whose type passes, if all that was made of it has its mark.
-    pub(super) fn nearest_ancestor(&self, passes: impl Fn(u64) -> bool) -> Option<u64> {
-        let nearest = self.0.iter().rev().skip(1).find(|mark| passes(mark.kind))?;
-        if let Items::One(item) = nearest.items
-            && nearest.producer != UNMARKED
-            && !nearest.is_of_format_1()
-        {
-            return Some(item);
+    /// Whether `other` comes of one of the nearest ancestors whose type passes. True if there is none, or no telling.
+    pub(super) fn share_nearest_ancestor(&self, other: &Self, passes: impl Fn(u64) -> bool) -> bool {
+        let mut beyond = Bits::default();
+        let mut has_none = true;
+        for (at, mark) in self.0.iter().enumerate().rev().skip(1).filter(|(_, mark)| passes(mark.kind)) {
+            let is_passed_on = mark.producer != UNMARKED && !mark.is_of_format_1();
+            let is_ruled_out = is_passed_on && matches!(mark.items, Items::One(item) if !other.name(item));
+            if !beyond.contains(at) && !is_ruled_out {
+                return true;
+            }
+            beyond.add_all(&mark.ancestors);
+            has_none = false;
         }
-        None
+        has_none
     }
 
     pub(super) fn have_entered_a_loop(&self) -> bool {

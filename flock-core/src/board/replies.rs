@@ -1,0 +1,30 @@
+//! Holds a reply to the artifact that it names.
+//!
+//! A reply's *subject* at a slot is what it names, if the slot takes that type. Otherwise it is its nearest ancestor
+//! that leads to the slot. A partner in that slot is the subject, or comes of it.
+
+use super::answers::{descends, is_publish};
+use super::lineage::Marks;
+use super::{Input, Plan, Token};
+
+impl Plan {
+    /// False if `reply` names something that rules out this input of its gate.
+    pub(super) fn may_mean<T: Token>(&self, reply: &Input<T>, other: &Input<T>) -> bool {
+        self.comes_of_subject(reply, other.verdict.slot, &other.token.trail().marks)
+            || descends(&reply.token, &other.token)
+    }
+
+    /// Whether `work` comes of the reply's subject at this slot. True if there is no subject, or no reply.
+    pub(super) fn comes_of_subject<T: Token>(&self, reply: &Input<T>, slot: usize, work: &Marks) -> bool {
+        let marks = &reply.token.trail().marks;
+        if !marks.are_of_reply() || !is_publish(&reply.token) {
+            return true;
+        }
+        let gate = &self.gates[reply.verdict.gate];
+        if let Some(named) = marks.replied_if(gate.spec.slots[slot].info.name_hash) {
+            return work.name(named);
+        }
+        let leads_there = |kind: u64| self.marked.leads_straight_to(kind, &gate.slots[slot].passing_marks);
+        !gate.pairs_by_lineage || marks.share_nearest_ancestor(work, leads_there)
+    }
+}
