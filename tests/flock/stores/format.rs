@@ -14,7 +14,7 @@ use super::dapr::sidecar;
 use super::postgres::{SERVER, admin, connect};
 use crate::scene::*;
 
-const VERSIONS: [&str; 1] = ["1"];
+const VERSIONS: [&str; 2] = ["1", "2"];
 const CURRENT: &str = "2";
 
 #[agent(consumes(A), publishes(B, fan_out = 2, tags("half")))]

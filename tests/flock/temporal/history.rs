@@ -99,22 +99,23 @@ fn recorded() -> FlockBuilder {
     .agent(sum)
 }
 
-fn fixtures() -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).join("fixtures/temporal-1")
+fn fixtures(version: u32) -> Vec<PathBuf> {
+    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("fixtures/temporal-{version}"));
+    let files = Vec::from_iter(folder.read_dir().unwrap().map(|entry| entry.unwrap().path()));
+    assert!(files.len() >= 3, "{files:?}");
+    files
 }
 
 #[tokio::test]
 async fn recorded_histories_replay() {
-    let (scene, mut count) = (Scene::new(recorded()).await, 0);
-    for file in fixtures().read_dir().unwrap().map(|entry| entry.unwrap().path()) {
+    let scene = Scene::new(recorded()).await;
+    for file in (1..=2).flat_map(fixtures) {
         let history = std::fs::read_to_string(&file).unwrap();
         replay(&scene.flock, history.as_bytes()).await.unwrap_or_else(|error| panic!("{file:?}: {error}"));
-        count += 1;
 
         let tampered = history.replacen("\"flock.commit\"", "\"flock.run\"", 1);
         assert!(tampered == history || replay(&scene.flock, tampered.as_bytes()).await.is_err(), "{file:?}");
     }
-    assert!(count >= 3);
 }
 
 /// With `FLOCK_RECORD` set to a new folder, it keeps the histories there.
