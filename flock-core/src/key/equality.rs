@@ -87,7 +87,7 @@ fn reread<K: Deserialize<'static> + PartialEq + Serialize>(key: &K, json: &str) 
     tried.ok().flatten().map(Equal)
 }
 
-/// `equality_of(key).reread()` is the [`Reread`] of the key's type, if it has one.
+/// `equality_of(key).reread()` is the `Reread` of the key's type, if it has one.
 ///
 /// Generated code knows the type, so method lookup goes down these three by `Deref` to the first whose bounds hold.
 pub fn equality_of<K: ?Sized>(_key: &K) -> OfReference<K> {
