@@ -5,9 +5,9 @@ use smallvec::SmallVec;
 use super::bits::Bits;
 use super::holding::{GroupKey, HeldKey};
 use super::line::Fit;
-use super::lineage::Marks;
+use super::lineage::{Marks, Role, Side};
 use super::pairing::Scope;
-use super::search::Search;
+use super::search::{Rounds, Search};
 use super::{Board, GateId, Token, Trail};
 
 impl<T: Token> Board<T> {
@@ -45,11 +45,13 @@ impl<T: Token> Board<T> {
         let lines = self.pools.get(&(gate, Scope::Cascade(trail.cascade.clone()))).into_iter().flatten();
         let lines = lines.enumerate().filter(move |(slot, _)| made_here.is_none_or(|only| only == *slot));
         let pooled = lines.flat_map(|(_, line)| line.fitting(fit, 0)).map(|entry| entry.value);
+        // It is what will be made of the input that must fit, and that is no later answer.
         let fits = |key: &HeldKey| {
             let input = &self.held[*key].input;
-            fit.admits_input(Some(input.side(input.token.trail())), input.verdict.tenant().map(|tenant| &**tenant))
+            let side = Side::new(&input.token.trail().marks, Role::Descendant);
+            fit.admits_input(Some(side), input.verdict.tenant().map(|tenant| &**tenant))
         };
-        pooled.chain(self.founder(gate, &trail.cascade).filter(|_| planned.open).filter(fits))
+        pooled.chain(self.founder(gate, &trail.cascade).filter(|_| planned.open)).filter(fits)
     }
 
     /// It and its partners, if all else that they lack may still be published.
@@ -68,7 +70,9 @@ impl<T: Token> Board<T> {
         let trail = self.plan.entering(input.verdict.gate, input.verdict.slot, &input.token);
         let empty = gate.empty_pool();
         let pool = self.pools.get(&(input.verdict.gate, Scope::Cascade(trail.cascade.clone()))).unwrap_or(&empty);
-        let mut held = Search::new(gate.spec, pool, input, Some(&trail)).without(awaited).partners()?;
+        let admits = self.honouring_replies(input);
+        let search = Search::new(gate.spec, pool, input, Some(&trail)).admitting(Rounds::Same, &admits);
+        let mut held = search.without(awaited).partners()?;
         held.push(key);
         Some(held)
     }

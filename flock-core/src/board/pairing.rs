@@ -113,10 +113,7 @@ impl<T: Token> Board<T> {
         let Verdict { gate, slot, .. } = input.verdict;
         let pool = self.pools.get(&(gate, scope.clone()))?;
         let trail = matches!(scope, Scope::Cascade(_)).then(|| self.plan.entering(gate, slot, &input.token));
-        let admits = |chosen: Option<HeldKey>, new: HeldKey| {
-            let (chosen, new) = (chosen.map_or(input, |key| &self.held[key].input), &self.held[new].input);
-            self.plan.may_mean(chosen, new) && self.plan.may_mean(new, chosen)
-        };
+        let admits = self.honouring_replies(input);
         let search = Search::new(self.plan.gates[gate].spec, pool, input, trail.as_ref().map(|trail| &***trail));
         search.admitting(rounds, &admits).partners()
     }

@@ -4,8 +4,19 @@
 //! that leads to the slot. A partner in that slot is the subject, or comes of it.
 
 use super::answers::{descends, is_publish};
+use super::holding::HeldKey;
 use super::lineage::Marks;
-use super::{Input, Plan, Token};
+use super::{Board, Input, Plan, Token};
+
+impl<T: Token> Board<T> {
+    /// For a search from `input`: whether a held input may join a chosen one, where either may be a reply.
+    pub(super) fn honouring_replies(&self, input: &Input<T>) -> impl Fn(Option<HeldKey>, HeldKey) -> bool {
+        move |chosen, new| {
+            let (chosen, new) = (chosen.map_or(input, |key| &self.held[key].input), &self.held[new].input);
+            self.plan.may_mean(chosen, new) && self.plan.may_mean(new, chosen)
+        }
+    }
+}
 
 impl Plan {
     /// False if `reply` names something that rules out this input of its gate.

@@ -32,6 +32,7 @@ macro_rules! for_each_scenario {
             a_message_collects_nothing_of_an_earlier_one
             feedback_takes_turns_in_the_order_in_which_it_reaches_the_gate
             the_total_waits_at_a_gate_that_takes_only_publishes
+            a_total_does_not_wait_for_the_answer_to_another_request
             all_gives_its_items_by_index_and_then_by_agent
             each_output_of_a_batch_goes_back_to_its_own_branch
             the_breaker_lets_a_wide_crawl_pass_and_stops_an_endless_tree

@@ -47,6 +47,23 @@ pub(crate) async fn the_total_waits_at_a_gate_that_takes_only_publishes(home: &m
     assert_eq!(stage.made_by("sum").await, ["sum(b pay(b yes))"]);
 }
 
+pub(crate) async fn a_total_does_not_wait_for_the_answer_to_another_request(home: &mut impl Home) {
+    let mut stage = Stage::new(home, || {
+        agents! {
+            Pay(consumes(Brief, Verdict), publishes(Paid))
+            Sum(consumes(Brief, all(Paid)), publishes(Total))
+        }
+    })
+    .await;
+    for request in ["x", "y"] {
+        stage.publish(Brief(request.into())).await;
+    }
+    stage.reply("x", "yes").await;
+    assert_eq!(stage.made_by("sum").await, ["sum(x pay(x yes))"]);
+    stage.reply("y", "no").await;
+    assert_eq!(stage.made_by("sum").await[1], "sum(y pay(y no))");
+}
+
 pub(crate) async fn all_gives_its_items_by_index_and_then_by_agent(home: &mut impl Home) {
     let mut stage = Stage::new(home, || {
         agents! {
