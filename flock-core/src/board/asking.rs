@@ -48,7 +48,8 @@ impl<T: Token> Board<T> {
         // It is what will be made of the input that must fit, and that is no later answer.
         let fits = |key: &HeldKey| {
             let input = &self.held[*key].input;
-            let side = Side::new(&input.token.trail().marks, Role::Descendant);
+            let trail = self.plan.entering(input.verdict.gate, input.verdict.slot, &input.token);
+            let side = Side::new(&trail.marks, Role::Descendant);
             fit.admits_input(Some(side), input.verdict.tenant().map(|tenant| &**tenant))
         };
         pooled.chain(self.founder(gate, &trail.cascade).filter(|_| planned.open)).filter(fits)

@@ -157,8 +157,9 @@ fn has_race(graph: &Graph) -> bool {
         let inputs: Vec<_> = (0..nodes.len()).filter(|&it| at.accepts(&nodes[it])).collect();
         let of = |kind: &'static str| inputs.iter().copied().filter(move |&it| nodes[it].kind == kind);
         let is_collected = |it: usize| gate.collected == Some(&nodes[it].kind);
-        // Answers come one at a time, and pair only if they have no choice.
-        let may_choose = |&x: &usize| !is_collected(x) && nodes[x].kind != ANSWER;
+        // Answers come one at a time. One that has a choice pairs with none, unless it meets what was made of it.
+        let meets_its_own = |x: usize| inputs.iter().any(|&y| y != x && nodes[y].ancestors.contains(&x));
+        let may_choose = |&x: &usize| !is_collected(x) && (nodes[x].kind != ANSWER || meets_its_own(x));
         let has_choice = |x: usize| {
             let mut kinds = gate.paired.iter().filter(|kind| **kind != nodes[x].kind && **kind != ANSWER);
             kinds.any(|kind| of(kind).filter(|&y| at.judge(x, y) != Verdict::Apart).count() > gate.count(kind))
