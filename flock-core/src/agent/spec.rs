@@ -57,6 +57,20 @@ impl AgentSpec<'static> {
     };
 }
 
+impl AgentSpec<'_> {
+    /// Whether an output has `fan_out = each`.
+    pub(crate) const fn answers_each(&self) -> bool {
+        let mut found = false;
+        each!(output in self.outputs => { found |= matches!(output.amount, Amount::Each) });
+        found
+    }
+
+    /// Whether some output of a run of this gate descends from its own inputs, and not from a whole batch.
+    pub(crate) const fn keeps_lineage(&self, gate: &GateSpec) -> bool {
+        gate.batch.is_none() || self.answers_each()
+    }
+}
+
 #[derive(Clone, Copy, Debug)]
 pub enum Tenancy {
     None,

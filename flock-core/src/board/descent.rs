@@ -7,7 +7,7 @@ use smallvec::SmallVec;
 
 use super::lineage::Marks;
 use super::{GateId, Plan, Token, Trail};
-use crate::agent::spec::{AgentSpec, Amount, GateSpec, Pairing, SlotSpec};
+use crate::agent::spec::{AgentSpec, GateSpec, Pairing, SlotSpec};
 
 /// The inputs of a run, each with its slot, in the order of the slots.
 pub(super) type Paired<'a, T> = [(usize, &'a T)];
@@ -77,8 +77,7 @@ impl Plan {
 
 /// Whether an agent's outputs have the marks of each input in this slot.
 pub(super) fn passes_marks_on(agent: &AgentSpec<'_>, gate: &GateSpec, slot: &SlotSpec) -> bool {
-    let answers_each = agent.outputs.iter().any(|output| output.amount == Amount::Each);
-    slot.take.paired() > 0 && (gate.batch.is_none() || answers_each)
+    slot.take.paired() > 0 && agent.keeps_lineage(gate)
 }
 
 fn without_slots<'a>(members: &[(usize, &'a Marks)]) -> SmallVec<[&'a Marks; 4]> {

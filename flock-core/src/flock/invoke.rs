@@ -7,7 +7,7 @@ use futures_util::future::BoxFuture;
 use tracing::Instrument;
 
 use super::{Flock, namesake};
-use crate::agent::spec::{Amount, Tenancy};
+use crate::agent::spec::Tenancy;
 use crate::agent::{Agent, Signature};
 use crate::artifact::{Header, Origin};
 use crate::board::{Start, Trail};
@@ -92,7 +92,7 @@ impl<Output> Invoke<'_, Output> {
         let run = Run::new(member, start);
 
         let mut ctx = Ctx::new(runtime.clone(), run.clone());
-        if run.member.agent.declared.outputs.iter().any(|output| output.amount == Amount::Each) {
+        if run.member.agent.declared.answers_each() {
             Groups::of(&ctx).map_err(Error::Refused)?;
         }
         let (span, mut traced) = (ctx.span(), OpenSpan::run(&ctx));

@@ -54,8 +54,7 @@ impl Outputs {
 
 /// With `fan_out = each`, an output descends from its own group of the batch alone.
 fn groups_of(plan: &Plan, run: &Run) -> Vec<(Arc<Origin>, Arc<Trail>)> {
-    let has_each = run.member.agent.declared.outputs.iter().any(|output| output.amount == Amount::Each);
-    if !has_each || run.is_invoked() {
+    if !run.member.agent.declared.answers_each() || run.is_invoked() {
         return Vec::new();
     }
     let with_origin = |(inputs, trail): (Vec<AnyArtifact>, _)| {

@@ -8,7 +8,7 @@ use super::links::{Edges, Links};
 use super::names::{Names, WORKFLOW_ERROR};
 use super::scratch::{Arena, Stack};
 use super::text::contains;
-use crate::agent::spec::{AgentSpec, Amount, EXTERNAL, GateSpec, OutputSpec};
+use crate::agent::spec::{AgentSpec, Amount, EXTERNAL, OutputSpec};
 
 /// All rows but the last are by slot id. A batch is its agent's position plus one, and zero is none.
 pub(super) struct Origins<'a> {
@@ -109,7 +109,7 @@ impl<'a> Origins<'a> {
         }
         self.unshared[end.slot_id] = 1;
         missing[end.gate_id()] -= (self.first[end.slot_id] != 0) as usize;
-        let goes_on = missing[end.gate_id()] == 0 && lets_through(&links.agents[end.agent], links.gate(inlet));
+        let goes_on = missing[end.gate_id()] == 0 && links.agents[end.agent].keeps_lineage(links.gate(inlet));
         if goes_on && self.makes_unshared[end.agent] == 0 {
             self.makes_unshared[end.agent] = 1;
             pending.push(end.agent);
@@ -141,7 +141,7 @@ const fn spread_batch(
                 if batches[end.slot_id] == 0 {
                     batches[end.slot_id] = start + 1;
                 }
-                if seen[end.agent] == 0 && lets_through(&links.agents[end.agent], links.gate(inlet)) {
+                if seen[end.agent] == 0 && links.agents[end.agent].keeps_lineage(links.gate(inlet)) {
                     seen[end.agent] = 1;
                     pending.push(end.agent);
                 }
@@ -159,20 +159,10 @@ pub(super) const fn shares_outputs(agent: &AgentSpec<'_>) -> bool {
     batches && shares
 }
 
-/// Whether some output of a run of this gate keeps the origin of its input.
-const fn lets_through(agent: &AgentSpec<'_>, gate: &GateSpec) -> bool {
-    gate.batch.is_none() || has_each(agent)
-}
-
-/// Whether this is such an output. An agent that has an `each` has a batch at every gate, so its others are shared.
+/// Whether this output keeps the origin of its input. An agent that has an `each` has a batch at every gate, so its
+/// others are shared.
 pub(super) const fn passes_on(agent: &AgentSpec<'_>, output: &OutputSpec) -> bool {
-    is_each(output) || !has_each(agent)
-}
-
-const fn has_each(agent: &AgentSpec<'_>) -> bool {
-    let mut found = false;
-    each!(output in agent.outputs => { found |= is_each(output) });
-    found
+    is_each(output) || !agent.answers_each()
 }
 
 const fn is_each(output: &OutputSpec) -> bool {
