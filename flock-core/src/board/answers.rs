@@ -7,7 +7,6 @@
 use super::holding::HeldKey;
 use super::line::Fit;
 use super::lineage::{Company, Role, Side};
-use super::pairing::Scope;
 use super::search::Rounds;
 use super::{AgentId, Arrival, Board, Effect, Finding, GateId, Input, Plan, Start, Token, Trail, Verdict};
 use crate::ExpiryReason;
@@ -79,7 +78,7 @@ impl<T: Token> Board<T> {
                 return None;
             }
             let input = Input { token: arrival.token.clone(), seq: 0, plain: false, verdict: verdict.clone() };
-            let partners = self.partners(&input, &Scope::Cascade(input.token.trail().cascade.clone()), Rounds::Same);
+            let partners = self.partners(&input, &input.cascade_scope(), Rounds::Same);
             if partners.is_some_and(|partners| !self.has_guess(&input, &partners)) {
                 return None;
             }
@@ -115,8 +114,8 @@ impl<T: Token> Board<T> {
 
     /// The agents' outputs that a publish fits, if they are more than one slot takes and it names none of them.
     fn rival_candidates(&self, answer: &Input<T>) -> Option<Vec<T>> {
-        let scope = Scope::Cascade(answer.token.trail().cascade.clone());
-        let pool = self.pools.get(&(answer.verdict.gate, scope)).filter(|_| is_answer(&answer.token))?;
+        let pool =
+            self.pools.get(&(answer.verdict.gate, answer.cascade_scope())).filter(|_| is_answer(&answer.token))?;
         let spec = self.plan.gates[answer.verdict.gate].spec;
         let trail = self.plan.entering(answer.verdict.gate, answer.verdict.slot, &answer.token);
         let fit = Fit::beside(answer.side(&trail), answer.verdict.tenant().map(|tenant| &**tenant));

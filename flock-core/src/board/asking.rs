@@ -70,9 +70,9 @@ impl<T: Token> Board<T> {
         let awaited: Bits = (0..gate.slots.len()).filter(may_come).collect();
         let trail = self.plan.entering(input.verdict.gate, input.verdict.slot, &input.token);
         let empty = gate.empty_pool();
-        let pool = self.pools.get(&(input.verdict.gate, Scope::Cascade(trail.cascade.clone()))).unwrap_or(&empty);
+        let pool = self.pools.get(&(input.verdict.gate, input.cascade_scope())).unwrap_or(&empty);
         let admits = self.honouring_replies(input);
-        let search = Search::new(gate.spec, pool, input, Some(&trail)).admitting(Rounds::Same, &admits);
+        let search = Search::new(gate.spec, pool, input, Some(&trail), Rounds::Same, &admits);
         let mut held = search.without(awaited).partners()?;
         held.push(key);
         Some(held)

@@ -37,6 +37,13 @@ pub(super) enum Scope {
     Shared,
 }
 
+impl<T: Token> Input<T> {
+    /// Where it meets the other inputs of its cascade.
+    pub(super) fn cascade_scope(&self) -> Scope {
+        Scope::Cascade(self.token.trail().cascade.clone())
+    }
+}
+
 /// The inputs that wait in one scope, by slot.
 pub(super) type Pool = SmallVec<[Line<HeldKey>; 2]>;
 
@@ -67,7 +74,7 @@ impl<T: Token> Board<T> {
                 Scope::Within(Box::new((id.clone(), JoinKey::default())))
             }
             _ if spec.pairing == Pairing::Global || (open && input.plain) => Scope::Shared,
-            _ => Scope::Cascade(input.token.trail().cascade.clone()),
+            _ => input.cascade_scope(),
         };
         // A plain publish pairs with its own cascade too, so it visits that pool while this input looks for partners.
         let mut founder = None;
@@ -80,11 +87,11 @@ impl<T: Token> Board<T> {
         }
 
         // After an embargo, the rest of a plain publish's cascade may be there before it.
-        let own = (open && input.plain).then(|| Scope::Cascade(input.token.trail().cascade.clone()));
+        let own = (open && input.plain).then(|| input.cascade_scope());
         let search = |scope: &Scope| self.partners(&input, scope, Rounds::Same);
         let partners = own.as_ref().and_then(search).or_else(|| search(&scope));
-        let may_doubt = self.plan.gates[gate].pairs_by_lineage && !open;
-        let is_undecided = may_doubt
+        let may_hold_back = self.plan.gates[gate].pairs_by_lineage && !open;
+        let is_undecided = may_hold_back
             && match &partners {
                 Some(partners) => self.has_guess(&input, partners),
                 None => is_answer(&input.token) || self.partners_across_rounds(&input, &scope).is_some(),
@@ -114,8 +121,8 @@ impl<T: Token> Board<T> {
         let pool = self.pools.get(&(gate, scope.clone()))?;
         let trail = matches!(scope, Scope::Cascade(_)).then(|| self.plan.entering(gate, slot, &input.token));
         let admits = self.honouring_replies(input);
-        let search = Search::new(self.plan.gates[gate].spec, pool, input, trail.as_ref().map(|trail| &***trail));
-        search.admitting(rounds, &admits).partners()
+        let trail = trail.as_ref().map(|trail| &***trail);
+        Search::new(self.plan.gates[gate].spec, pool, input, trail, rounds, &admits).partners()
     }
 
     pub(super) fn partners_across_rounds(&self, input: &Input<T>, scope: &Scope) -> Option<SmallVec<[HeldKey; 4]>> {

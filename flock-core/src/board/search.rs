@@ -29,7 +29,7 @@ pub(super) struct Search<'a> {
     given: Seq,
     skipped_slots: Bits,
     rounds: Rounds,
-    admits: Option<Admits<'a>>,
+    admits: Admits<'a>,
 }
 
 struct Choice<'a> {
@@ -46,6 +46,8 @@ impl<'a> Search<'a> {
         pool: &'a Pool,
         input: &'a Input<T>,
         trail: Option<&'a Trail>,
+        rounds: Rounds,
+        admits: Admits<'a>,
     ) -> Self {
         let first = Choice {
             slot: input.verdict.slot,
@@ -54,24 +56,12 @@ impl<'a> Search<'a> {
             held: None,
         };
         let chosen = SmallVec::from_iter([first]);
-        Self {
-            spec,
-            pool,
-            chosen,
-            given: input.seq,
-            skipped_slots: Bits::default(),
-            rounds: Rounds::Same,
-            admits: None,
-        }
+        Self { spec, pool, chosen, given: input.seq, skipped_slots: Bits::default(), rounds, admits }
     }
 
     /// Leaves these slots unfilled.
     pub(super) fn without(self, skipped_slots: Bits) -> Self {
         Self { skipped_slots, ..self }
-    }
-
-    pub(super) fn admitting(self, rounds: Rounds, admits: Admits<'a>) -> Self {
-        Self { rounds, admits: Some(admits), ..self }
     }
 
     pub(super) fn partners(mut self) -> Option<SmallVec<[HeldKey; 4]>> {
@@ -107,7 +97,7 @@ impl<'a> Search<'a> {
 
     fn may_join(&self, slot: usize, new: HeldKey) -> bool {
         let mut others = self.chosen.iter().filter(|choice| choice.slot != slot);
-        self.admits.is_none_or(|admits| others.all(|choice| admits(choice.held.map(|(_, key)| key), new)))
+        others.all(|choice| (self.admits)(choice.held.map(|(_, key)| key), new))
     }
 
     fn of_slot(&self, slot: usize) -> impl Iterator<Item = &Choice<'a>> {

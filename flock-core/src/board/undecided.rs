@@ -7,7 +7,6 @@ use std::sync::Arc;
 
 use super::gather::Source;
 use super::holding::{GroupState, Held, HeldKey, Place};
-use super::pairing::Scope;
 use super::search::Rounds;
 use super::{Board, GateId, Input, RunKey, Token, Trail};
 use crate::CorrelationId;
@@ -77,7 +76,7 @@ impl<T: Token> Board<T> {
     fn decide(&mut self, key: HeldKey) -> Option<Awaited> {
         loop {
             let input = &self.held.get(key).filter(|held| matches!(held.place, Place::Pool(_)))?.input;
-            let scope = Scope::Cascade(input.token.trail().cascade.clone());
+            let scope = input.cascade_scope();
             let of_its_round = self.partners(input, &scope, Rounds::Same);
             let crosses_rounds = of_its_round.is_none();
             let Some(partners) = of_its_round.or_else(|| self.partners_across_rounds(input, &scope)) else {
