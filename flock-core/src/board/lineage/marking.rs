@@ -25,7 +25,7 @@ pub(in crate::board) struct MarkedTypes {
     /// The types that lead to a gate that pairs by lineage.
     paired: HashSet<u64>,
     /// By type, the agents whose outputs have its marks. A loop leads everywhere, so its types are left out.
-    takers: HashMap<u64, Vec<usize>>,
+    inheritors: HashMap<u64, Vec<usize>>,
 }
 
 /// Who makes and who takes one type.
@@ -35,7 +35,7 @@ struct Uses {
     /// Once for each of their gates that has it.
     consumers: Vec<usize>,
     /// The consumers whose outputs have its marks.
-    heirs: Vec<usize>,
+    inheritors: Vec<usize>,
 }
 
 impl MarkedTypes {
@@ -49,7 +49,7 @@ impl MarkedTypes {
             for (gate, slot) in spec.gates.iter().flat_map(|gate| gate.slots.iter().map(move |slot| (gate, slot))) {
                 let uses = uses.entry(slot.info.name_hash).or_default();
                 uses.consumers.push(agent);
-                uses.heirs.extend(passes_marks_on(spec, gate, slot).then_some(agent));
+                uses.inheritors.extend(passes_marks_on(spec, gate, slot).then_some(agent));
             }
         }
         let paired = plan.types_leading_to(|_| true);
@@ -59,22 +59,22 @@ impl MarkedTypes {
         let has_failures = paired.contains(&WorkflowError::INFO.name_hash);
 
         let mut types = HashMap::default();
-        let mut takers = HashMap::default();
+        let mut inheritors = HashMap::default();
         for kind in &paired {
-            let Uses { producers, consumers, heirs } = &uses[kind];
+            let Uses { producers, consumers, .. } = &uses[kind];
             let mut cycles = producers.iter().filter_map(|&agent| plan.agents[agent].cycle);
             let cycle = cycles.find(|&cycle| consumers.iter().any(|&agent| plan.agents[agent].cycle == Some(cycle)));
             let has_one_source = matches!(producers[..], [only] if specs[only].gates.len() <= 1);
             let is_link = has_one_source && consumers.len() == 1 && cycle.is_none();
             if cycle.is_none() {
-                takers.insert(*kind, heirs.clone());
+                inheritors.insert(*kind, uses[kind].inheritors.clone());
             }
             if !is_link || has_failures || branching.contains(kind) {
                 types.insert(*kind, cycle);
             }
         }
         let places = plan.agents.iter().enumerate().map(|(place, agent)| (agent.name_hash, place + 1)).collect();
-        Self { types, places, paired, takers }
+        Self { types, places, paired, inheritors }
     }
 
     #[cfg(feature = "cluster")]
@@ -84,7 +84,7 @@ impl MarkedTypes {
 
     /// Whether one of `agents` passes on the marks of this type, and no loop goes through it.
     pub(in crate::board) fn leads_straight_to(&self, kind: u64, agents: &Bits) -> bool {
-        self.takers.get(&kind).is_some_and(|takers| takers.iter().any(|&agent| agents.contains(agent)))
+        self.inheritors.get(&kind).is_some_and(|them| them.iter().any(|&agent| agents.contains(agent)))
     }
 
     /// From 1. A publish comes before every agent.
