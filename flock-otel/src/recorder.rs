@@ -34,7 +34,13 @@ impl Recorder for Sinks {
             Span { input, output, ..span.clone() }
         };
         if let Some(file) = self.file.as_ref().filter(|file| file.wants(&span)) {
-            file.queue.push(copy(file.wants_payloads(&span)));
+            let has_payloads = file.wants_payloads(&span);
+            let mut stored = copy(has_payloads);
+            // The text of an error may quote a payload.
+            if let Some(error) = stored.error.as_mut().filter(|_| !has_payloads) {
+                error.message.clone_from(&error.kind);
+            }
+            file.queue.push(stored);
         }
         if let Some(otlp) = self.otlp.as_ref().filter(|_| span.is_sampled) {
             otlp.queue.push(copy(otlp.has_payloads));

@@ -139,6 +139,7 @@ async fn payloads_are_kept_on_request_and_never_hold_the_key() {
     peer.ask(Tracing::new().file(&without).capture_payloads(false), Visibility::Public).await;
     let spans = recorded(&without);
     assert!(spans.len() > 5 && spans.iter().all(|it| it["input"].is_null() && it["output"].is_null()));
+    assert!(spans.iter().any(|it| it["error"] == "error") && !json!(spans).to_string().contains("owl"), "{spans:?}");
 }
 
 #[tokio::test]
