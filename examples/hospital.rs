@@ -30,8 +30,8 @@ async fn physician(record: Record) -> Diagnosis {
     Diagnosis { patient: record.patient, fever: record.temperature >= 38.0 }
 }
 
-/// With `Inherit`, a prescription is as confidential as the diagnosis behind it.
-#[agent(consumes(Diagnosis, where = |it| it.fever), publishes(Prescription), labels("clinical"), visibility = Inherit)]
+/// A prescription is as confidential as the diagnosis behind it.
+#[agent(consumes(Diagnosis, where = |it| it.fever), publishes(Prescription), labels("clinical"))]
 async fn pharmacist(diagnosis: &Diagnosis) -> Prescription {
     Prescription { text: format!("paracetamol for {}", diagnosis.patient) }
 }

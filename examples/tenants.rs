@@ -25,7 +25,7 @@ async fn biller(usage: Vec<Usage>) -> Invoice {
 }
 
 /// Works for one tenant, and sees no invoice of another.
-#[agent(consumes(Invoice), publishes(LedgerEntry), tenant = "acme", visibility = Inherit)]
+#[agent(consumes(Invoice), publishes(LedgerEntry), tenant = "acme")]
 async fn acme_bookkeeper(invoice: &Invoice) -> LedgerEntry {
     LedgerEntry { calls: invoice.calls }
 }

@@ -136,7 +136,7 @@ impl ContextProvider for Context {
             artifacts = most_similar(&ctx, artifacts, count).await?;
         }
         artifacts.reverse();
-        Ok(artifacts)
+        Ok(ctx.noting(artifacts))
     }
 
     fn needs_embedder(&self) -> bool {

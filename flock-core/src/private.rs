@@ -16,6 +16,7 @@ pub use crate::board::JoinKey;
 pub use crate::budget::span_of;
 #[cfg(feature = "cluster")]
 pub use crate::cluster::exports as cluster;
+pub use crate::ctx::note_quoted_reply;
 pub use crate::decision::question::{Awaitable, NoQuestion, Test, awaited, condition, question, tests};
 pub use crate::events::Observer;
 pub use crate::flock::{Access, Activity, Foreign, Operating, Submission, import, workflow_builder};

@@ -1,11 +1,15 @@
 //! Who may see an artifact.
 
+use std::collections::BTreeSet;
 use std::fmt;
 use std::time::{Duration, SystemTime};
 
 use crate::AnyArtifact;
 use crate::agent::spec::{AgentSpec, Tenancy, VisibilitySpec};
 use crate::clock::Time;
+
+/// Beyond this many, the parts of one kind are merged, so that a wide batch does not make a wide visibility.
+const MAX_PARTS: usize = 8;
 
 /// Decides which agents an artifact triggers, and who can read it. The holder of the `Flock` sees everything.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
@@ -22,11 +26,11 @@ pub enum Visibility {
     Labelled(Vec<String>),
     /// Nobody for a while, and then as the second part says. It is stored with [`NotBefore`](Self::NotBefore).
     After(Duration, Box<Visibility>),
-    /// Only those who may see every input of the run. It is stored as what that comes to.
+    /// Only those who may see all that the run has read, or what a reply answers. It is stored as what that comes to.
     Inherit,
     /// Nobody before this moment.
     NotBefore(SystemTime),
-    /// Only those whom every part admits.
+    /// Only those whom every part admits. It needs at least one.
     All(Vec<Visibility>),
 }
 
@@ -63,34 +67,21 @@ impl Visibility {
         }
     }
 
-    /// Flattens this into what is stored: no `After`, no `Inherit`, and no part twice.
-    pub(crate) fn resolve(&self, now: Time, inputs: &[AnyArtifact]) -> Self {
-        let (mut parts, mut embargo) = (Vec::new(), None);
-        self.collect_parts(now, inputs, &mut parts, &mut embargo);
-        parts.extend(embargo.map(Self::NotBefore));
-        if parts.len() > 1 { Self::All(parts) } else { parts.pop().unwrap_or_default() }
+    /// Flattens this into what is stored: no `After`, no part twice, and `inherited` in the place of `Inherit`.
+    pub(crate) fn resolve(&self, now: Time, inherited: &Self) -> Self {
+        let mut conditions = Conditions::default();
+        conditions.add(self, now, inherited);
+        conditions.into_visibility()
     }
 
-    fn collect_parts(
-        &self,
-        now: Time,
-        inputs: &[AnyArtifact],
-        parts: &mut Vec<Self>,
-        embargo: &mut Option<SystemTime>,
-    ) {
-        match self {
-            Self::Public => {}
-            Self::NotBefore(end) => *embargo = (*embargo).max(Some(*end)),
-            Self::After(delay, then) => {
-                let end = now.after(*delay);
-                *embargo = (*embargo).max(Some(end.into()));
-                then.collect_parts(end, inputs, parts, embargo);
-            }
-            Self::Inherit => inputs.iter().for_each(|input| input.visibility().collect_parts(now, &[], parts, embargo)),
-            Self::All(all) => all.iter().for_each(|part| part.collect_parts(now, inputs, parts, embargo)),
-            part if parts.contains(part) => {}
-            part => parts.push(part.clone()),
+    /// What is inherited from all of these. An embargo that has ended is not.
+    pub(crate) fn inherited_from<'a>(sources: impl IntoIterator<Item = &'a Self>, now: Time) -> Self {
+        let mut conditions = Conditions::default();
+        for source in sources {
+            conditions.add(source, now, &Self::Public);
         }
+        conditions.embargo.take_if(|end| Time::from(*end) <= now);
+        conditions.into_visibility()
     }
 
     /// Why an outside publish cannot have this visibility.
@@ -101,6 +92,9 @@ impl Visibility {
             }
             Self::Labelled(labels) if labels.is_empty() => {
                 Some("`Visibility::labelled` has no label, so everyone would see it: give one, or use `Public`")
+            }
+            Self::All(parts) if parts.is_empty() => {
+                Some("`Visibility::All` has no part, so everyone would see it: give one, or use `Public`")
             }
             Self::After(_, then) => then.unfit_for_publish(is_reply),
             Self::All(parts) => parts.iter().find_map(|part| part.unfit_for_publish(is_reply)),
@@ -125,6 +119,57 @@ impl Visibility {
             Self::Labelled(labels) => labels.iter().all(|label| viewer.labels.contains(&label.as_str())),
             Self::After(..) | Self::Inherit | Self::All(_) => false,
         })
+    }
+}
+
+/// What a visibility comes to, gathered one condition at a time.
+#[derive(Default)]
+struct Conditions {
+    parts: Vec<Visibility>,
+    embargo: Option<SystemTime>,
+}
+
+impl Conditions {
+    fn add(&mut self, visibility: &Visibility, now: Time, inherited: &Visibility) {
+        match visibility {
+            Visibility::Public => {}
+            Visibility::NotBefore(end) => self.embargo = self.embargo.max(Some(*end)),
+            Visibility::After(delay, then) => {
+                let end = now.after(*delay);
+                self.embargo = self.embargo.max(Some(end.into()));
+                self.add(then, end, inherited);
+            }
+            Visibility::Inherit => self.add(inherited, now, &Visibility::Public),
+            Visibility::All(parts) => parts.iter().for_each(|part| self.add(part, now, inherited)),
+            part if self.parts.contains(part) => {}
+            part => {
+                self.parts.push(part.clone());
+                if self.parts.len() > MAX_PARTS {
+                    self.merge_kinds();
+                }
+            }
+        }
+    }
+
+    fn merge_kinds(&mut self) {
+        let (mut common_agents, mut all_labels) = (None::<Vec<String>>, BTreeSet::new());
+        for part in std::mem::take(&mut self.parts) {
+            match (part, &mut common_agents) {
+                (Visibility::Private(agents), Some(common)) => common.retain(|agent| agents.contains(agent)),
+                (Visibility::Private(agents), None) => common_agents = Some(agents),
+                (Visibility::Labelled(labels), _) => all_labels.extend(labels),
+                (other, _) => self.parts.push(other),
+            }
+        }
+        self.parts.extend(common_agents.map(Visibility::Private));
+        if !all_labels.is_empty() {
+            self.parts.push(Visibility::labelled(all_labels));
+        }
+    }
+
+    fn into_visibility(mut self) -> Visibility {
+        self.parts.extend(self.embargo.map(Visibility::NotBefore));
+        if self.parts.len() > 1 { Visibility::All(self.parts) } else { self.parts.pop().unwrap_or_default() }
     }
 }
 
@@ -200,7 +245,7 @@ impl fmt::Display for Visibility {
             Self::Tenant(tenant) => write!(f, "for tenant {tenant}"),
             Self::Labelled(labels) => write!(f, "labelled {}", labels.join(", ")),
             Self::After(delay, then) => write!(f, "embargoed for {delay:?}, then {then}"),
-            Self::Inherit => f.write_str("as visible as its inputs"),
+            Self::Inherit => f.write_str("as visible as what was read"),
             Self::NotBefore(_) => f.write_str("embargoed"),
             Self::All(parts) => f.write_str(&parts.iter().map(Self::to_string).collect::<Vec<_>>().join(" and ")),
         }

@@ -89,6 +89,10 @@ impl LlmError {
         matches!(self, Self::Connection { .. } | Self::Timeout { .. } | Self::Http { .. } | Self::Embedded { .. })
     }
 
+    pub(crate) fn quotes_reply(&self) -> bool {
+        matches!(self, Self::InvalidReply { .. } | Self::Refused { .. })
+    }
+
     pub(crate) fn config(model: &str, reason: impl Into<String>) -> Self {
         Self::Config { model: excerpt(model), reason: reason.into() }
     }

@@ -140,7 +140,7 @@ async fn the_principal_is_the_tenant() {
     async fn teller(_: &Ask) -> (Said, Part, Half) {
         (Said("public".into()), Part("acme's".into()), Half("private".into()))
     }
-    #[agent(consumes(Half), publishes(Done), per_tenant)]
+    #[agent(consumes(Half), publishes(Done), per_tenant, visibility = Public)]
     async fn own(_: &Half, ctx: Ctx) -> Done {
         Done(format!("for {:?}", ctx.tenant()))
     }

@@ -172,9 +172,7 @@ x         Note from external
               - 1
 y         A from external (private to copy)
 y         ▶ copy on A
-y         B from copy
-            k: 0
-            v: 7
+y         B from copy (private to copy)
 y         ✓ copy in 0.00 s
 ";
     assert_eq!(printed, expected);

@@ -23,12 +23,12 @@ fn builder() -> FlockBuilder {
         Acme(consumes(A), consumes(B), consumes(C), consumes(D), consumes(WorkflowError), tenant = "acme")
         Each(consumes(A), consumes(B), consumes(C), consumes(D), consumes(WorkflowError), labels("y"), per_tenant)
 
-        Relay(consumes(A), publishes(B), labels("x", "y"), per_tenant, visibility = Inherit)
-        Leaker(consumes(A), publishes(B), labels("x"), tenant = "acme")
+        Relay(consumes(A), publishes(B), labels("x", "y"), per_tenant)
+        Releaser(consumes(A), publishes(B), labels("x"), tenant = "acme", visibility = Public)
         Delayer(consumes(A), publishes(C), labels("y"), visibility = After("2s", then = Inherit))
         Pair(consumes(A, B), publishes(C), labels("x", "y"), tenant = "acme", visibility = Inherit)
         Gather(consumes(A, all(B, partial)), publishes(C), labels("x"), per_tenant, visibility = Private("nurse", "each"))
-        Bundle(consumes(C, batch(size = 2, timeout = "1s")), publishes(D), labels("x", "y"), per_tenant, visibility = Inherit)
+        Bundle(consumes(C, batch(size = 2, timeout = "1s")), publishes(D), labels("x", "y"), per_tenant)
         Joiner(consumes(B, C, join(by = k)), publishes(D), labels("y"), per_tenant, visibility = Labelled("y"))
     )
 }
@@ -41,7 +41,7 @@ fn declared(agent: &str) -> (&'static [&'static str], Option<&'static str>, Visi
         "acme" => (&[], Some("acme"), Visibility::Public),
         "each" => (&["y"], None, Visibility::Public),
         "relay" | "bundle" => (&["x", "y"], None, Visibility::Inherit),
-        "leaker" => (&["x"], Some("acme"), Visibility::Public),
+        "releaser" => (&["x"], Some("acme"), Visibility::Public),
         "delayer" => (&["y"], None, Visibility::after(Duration::from_secs(2), Visibility::Inherit)),
         "pair" => (&["x", "y"], Some("acme"), Visibility::Inherit),
         "gather" => (&["x"], None, Visibility::private(["nurse", "each"])),
@@ -58,9 +58,10 @@ fn random_visibility(rng: &mut Rng) -> Visibility {
     let some = |rng: &mut Rng, all: &[&'static str]| -> Vec<_> { all.iter().copied().filter(|_| rng.bool()).collect() };
     match rng.u8(..9) {
         0 | 1 => Visibility::Public,
-        2 => {
-            Visibility::private(some(rng, &["nurse", "each", "relay", "leaker", "delayer", "pair", "gather", "bundle"]))
-        }
+        2 => Visibility::private(some(
+            rng,
+            &["nurse", "each", "relay", "releaser", "delayer", "pair", "gather", "bundle"],
+        )),
         3 | 4 => Visibility::tenant(if rng.bool() { "acme" } else { "globex" }),
         5 => Visibility::labelled([&["x"][..], &["y"], &["x", "y"]][rng.usize(..3)].iter().copied()),
         6 | 7 => Visibility::after(Duration::from_millis(rng.u64(..4000)), random_visibility(rng)),
@@ -72,7 +73,8 @@ fn random_visibility(rng: &mut Rng) -> Visibility {
 struct Declaration {
     visibility: Visibility,
     at: Instant,
-    inputs: Vec<ArtifactId>,
+    /// All that its run has read.
+    sources: Vec<ArtifactId>,
 }
 
 /// An input of a run, or an ancestor that it read.
@@ -84,18 +86,25 @@ struct Sighting {
     at: Instant,
 }
 
+#[derive(Clone)]
+struct Ended {
+    at: Instant,
+    tenant: Option<String>,
+    sources: Vec<ArtifactId>,
+}
+
 #[derive(Default)]
 struct Notes {
     sightings: Vec<Sighting>,
-    /// When each run ended and whom it served, by agent and inputs.
-    runs: HashMap<(String, Vec<ArtifactId>), (Instant, Option<String>)>,
+    /// By agent and inputs.
+    runs: HashMap<(String, Vec<ArtifactId>), Ended>,
     declarations: HashMap<ArtifactId, Declaration>,
 }
 
 impl Notes {
     fn allows(&self, sighting: &Sighting, artifact: &ArtifactId) -> bool {
         let declaration = &self.declarations[artifact];
-        self.admits(sighting, &declaration.visibility, declaration.at, &declaration.inputs)
+        self.admits(sighting, &declaration.visibility, declaration.at, &declaration.sources)
     }
 
     fn admits(&self, sighting: &Sighting, visibility: &Visibility, since: Instant, inputs: &[ArtifactId]) -> bool {
@@ -117,13 +126,13 @@ impl Notes {
 
     fn declare_output(&mut self, output: &AnyArtifact) {
         let (agent, inputs) = (output.produced_by(), output.parents().to_vec());
-        let (at, tenant) = self.runs[&(agent.to_owned(), inputs.clone())].clone();
+        let Ended { at, tenant, sources } = self.runs[&(agent.to_owned(), inputs)].clone();
         let served = tenant.filter(|_| is_per_tenant(agent)).map_or(Visibility::Public, Visibility::Tenant);
         let visibility = match output.downcast::<WorkflowError>() {
             Some(_) => Visibility::Inherit,
             None => Visibility::All(vec![declared(agent).2, served]),
         };
-        self.declarations.insert(output.id().clone(), Declaration { visibility, at, inputs });
+        self.declarations.insert(output.id().clone(), Declaration { visibility, at, sources });
     }
 }
 
@@ -135,12 +144,13 @@ async fn engine(request: EngineRequest, notes: Arc<Mutex<Notes>>, mut rng: Rng) 
     let ancestors = [ctx.ancestor::<A>().await?.map(AnyArtifact::from), ctx.ancestor::<B>().await?.map(Into::into)];
     let read = ancestors.iter().flatten().map(|ancestor| (ancestor.id().clone(), false));
     let seen = inputs.iter().map(|input| (input.clone(), true)).chain(read);
+    let sources = seen.clone().map(|(artifact, _)| artifact).collect();
     let sighting =
         |(artifact, is_input)| Sighting { agent: agent.clone(), tenant: tenant.clone(), artifact, is_input, at };
     notes.lock().unwrap().sightings.extend(seen.map(sighting));
 
     sleep_ms(rng.u64(..1500)).await;
-    notes.lock().unwrap().runs.insert((agent, inputs), (Instant::now(), tenant));
+    notes.lock().unwrap().runs.insert((agent, inputs), Ended { at: Instant::now(), tenant, sources });
     match request.contract().outputs().first().map(|output| output.type_name()) {
         None => Ok(EngineReply::new()),
         _ if rng.u8(..8) == 0 => Err("it failed".into()),
@@ -162,7 +172,7 @@ async fn play(seed: u64) -> Notes {
             0 => flock.publish(b(0)).correlation_id(cascade).visibility(visibility.clone()).await.unwrap().into(),
             _ => flock.publish(a(0)).correlation_id(cascade).visibility(visibility.clone()).await.unwrap().into(),
         };
-        let declaration = Declaration { visibility, at: Instant::now(), inputs: Vec::new() };
+        let declaration = Declaration { visibility, at: Instant::now(), sources: Vec::new() };
         notes.lock().unwrap().declarations.insert(published.id().clone(), declaration);
         sleep_ms(rng.u64(..1000)).await;
     }

@@ -1,5 +1,7 @@
 //! Who is triggered by what, and who can read it.
 
+mod inheritance;
+
 use std::time::Duration;
 
 use flock::WorkflowError;
@@ -29,18 +31,6 @@ async fn each_visibility_triggers_only_those_that_it_admits() {
     assert_eq!(scene.fired("nurse").await, ["public", "private"]);
     assert_eq!(scene.fired("cleared").await, ["public", "labelled"]);
     assert_eq!(scene.fired("acme").await, ["public", "acme"]);
-}
-
-#[tokio::test]
-async fn outputs_have_their_declared_visibility_and_inherit_only_if_they_say_so() {
-    let scene = Scene::new(agents!(
-        T1(consumes(A), tenant = "t1", publishes(B), publishes(C, visibility = Tenant("t1")), publishes(D, visibility = Inherit))
-        T2(consumes(B), consumes(C), consumes(D), tenant = "t2")
-    ))
-    .await;
-    publish(&scene, "a1", Visibility::tenant("t1")).await;
-    assert_eq!(scene.fired("t2").await, ["t1#1.B1"]);
-    assert_eq!(scene.flock.get_by_type::<D>().await.unwrap()[0].visibility(), &Visibility::tenant("t1"));
 }
 
 #[tokio::test(start_paused = true)]
@@ -76,7 +66,7 @@ async fn a_per_tenant_agent_never_mixes_tenants() {
 
 #[tokio::test]
 async fn errors_and_ancestors_are_no_more_visible_than_the_secret() {
-    #[agent(consumes(A), publishes(B))]
+    #[agent(consumes(A), publishes(B), visibility = Public)]
     async fn trusted(secret: &A) -> Result<B, String> {
         if secret.v == 0 { Ok(b(0)) } else { Err(format!("{secret:?}")) }
     }

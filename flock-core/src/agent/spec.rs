@@ -65,6 +65,11 @@ impl AgentSpec<'_> {
         found
     }
 
+    /// Whether a gate has a `when(..)`.
+    pub(crate) fn awaits_answers(&self) -> bool {
+        self.gates.iter().any(|gate| !gate.when.is_empty())
+    }
+
     /// Whether some output of a run of this gate descends from its own inputs, and not from a whole batch.
     pub(crate) const fn keeps_lineage(&self, gate: &GateSpec) -> bool {
         gate.batch.is_none() || self.answers_each()
@@ -208,7 +213,7 @@ pub struct OutputSpec {
     pub amount: Amount,
     /// Whether a `where` may drop items.
     pub filtered: bool,
-    /// The clause's own, else the agent's default.
+    /// The clause's own, else the agent's, else `Inherit`.
     pub visibility: VisibilitySpec,
     pub tags: &'static [&'static str],
     pub topic: Topic,

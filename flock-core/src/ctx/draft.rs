@@ -41,7 +41,7 @@ impl Ctx {
     }
 
     /// Sets a value in the state of this cascade. It is committed if this run succeeds, and can be read by the agents
-    /// that may see all the inputs of this run. A key has 1 to 512 bytes, and a value at most 1 MB of JSON.
+    /// that may see all that this run has read. A key has 1 to 512 bytes, and a value at most 1 MB of JSON.
     pub fn set<T: Serialize + ?Sized>(&self, key: &str, value: &T) -> Result<()> {
         check_text("a key", key)?;
         validate("state value", &value)?;

@@ -10,6 +10,7 @@ use std::sync::Arc;
 
 pub(crate) use self::draft::Draft;
 use self::draft::SharedDraft;
+pub use self::reading::note_quoted_reply;
 use crate::engine::DynEngine;
 use crate::flock::unpublished;
 use crate::runtime::{Run, Runtime};

@@ -1,4 +1,4 @@
-//! What a run may read from the blackboard. Every way goes through its agent's visibility.
+//! What a run may read from the blackboard. Every way goes through its agent's visibility, and notes what it gave.
 
 use foldhash::HashSet;
 
@@ -9,7 +9,7 @@ use crate::visibility::Reader;
 use crate::{AnyArtifact, Artifact, Context, ContextProvider, CorrelationId, FlockType, Result, Visibility};
 
 impl Ctx {
-    /// The artifacts that match and that this agent may see. They are not consumed.
+    /// The artifacts that match and that this agent may see. They are not consumed, and the outputs inherit from them.
     pub async fn query(&self, query: Query) -> Result<Vec<AnyArtifact>> {
         Ok(self.noting(self.visible(query).await?))
     }
@@ -33,6 +33,7 @@ impl Ctx {
         let (reader, mut runs) =
             (self.reader(), self.runtime.settings.store.history(self.correlation_id()).await?.runs);
         runs.retain(|run| reader.sees(run.visibility()));
+        runs.iter().for_each(|run| self.note_seen(run.visibility()));
         // Reasoning tells of outputs, which may be less visible than the inputs.
         Ok(runs.into_iter().map(RunRecord::without_reasoning).collect())
     }
@@ -76,18 +77,21 @@ impl Ctx {
         Reader::new(&self.viewer(), self.runtime.clock.now())
     }
 
-    fn noting(&self, artifacts: Vec<AnyArtifact>) -> Vec<AnyArtifact> {
+    pub(crate) fn noting(&self, artifacts: Vec<AnyArtifact>) -> Vec<AnyArtifact> {
         artifacts.iter().for_each(|artifact| self.note_seen(artifact.visibility()));
         artifacts
     }
 
-    /// The run's error and reasoning may quote what it read, so they become no more visible than that.
+    /// Whatever the run makes may quote what it read, and so inherits from that.
     pub(crate) fn note_seen(&self, visibility: &Visibility) {
         if *visibility != Visibility::Public {
             let seen = &mut self.run.tally().seen;
-            if !seen.contains(visibility) {
-                seen.push(visibility.clone());
-            }
+            *seen = Visibility::inherited_from([&*seen, visibility], self.runtime.clock.now());
         }
     }
+}
+
+/// Tells the flock that an engine's error quotes its model's reply, which may be less visible than the inputs.
+pub fn note_quoted_reply(ctx: &Ctx) {
+    ctx.run.tally().quotes_reply = true;
 }

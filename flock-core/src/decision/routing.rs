@@ -109,18 +109,24 @@ impl Ctx {
     pub fn decisions<Q: Question>(&self) -> Vec<Artifact<Decision<Q>>> {
         let Some(answers) = self.run.extras().answers.get() else { return Vec::new() };
         let about = |input: &AnyArtifact| answers.get(&input.id().of_answer(Q::INFO.name))?.downcast();
-        self.inputs().iter().filter_map(about).collect()
+        let found: Vec<Artifact<Decision<Q>>> = self.inputs().iter().filter_map(about).collect();
+        found.iter().for_each(|answer| self.note_seen(answer.visibility()));
+        found
     }
 
     /// Before the first attempt, so that reading an answer takes no `await`.
     pub(crate) async fn load_answers(&self) -> Result<()> {
-        let (agent, reader) = (&self.run.member.agent, self.reader());
-        if agent.behavior.takes_ctx && agent.declared.gates.iter().any(|gate| !gate.when.is_empty()) {
-            let mut answers = self.runtime.answers_about(&self.run.inputs).await?;
-            answers.retain(|answer| reader.sees(answer.visibility()));
-            answers.iter().for_each(|answer| self.note_seen(answer.visibility()));
-            _ = self.run.extras().answers.set(answers.into_iter().map(|it| (it.id().clone(), it)).collect());
+        if !self.run.member.agent.declared.awaits_answers() {
+            return Ok(());
         }
+        let (mut answers, reader) = (self.runtime.answers_about(&self.run.inputs).await?, self.reader());
+        answers.retain(|answer| reader.sees(answer.visibility()));
+        // That the run fires at all tells it the answers that its gate has waited for.
+        let awaited = if self.run.is_invoked() { &[] } else { self.runtime.plan.gates[self.run.gate].spec.when };
+        for answer in answers.iter().filter(|it| awaited.iter().any(|when| when.question.name == it.type_name())) {
+            self.note_seen(answer.visibility());
+        }
+        _ = self.run.extras().answers.set(answers.into_iter().map(|it| (it.id().clone(), it)).collect());
         Ok(())
     }
 }

@@ -58,7 +58,7 @@ pub(super) fn read(name: &str, entry: &Entry<'_>, types: &Types, registry: &Regi
         behavior.tools.push(tool);
         behavior.states.extend(states);
     }
-    let default = outputs::visibility(&visibility).unwrap_or(VisibilitySpec::Public);
+    let default = outputs::visibility(&visibility).unwrap_or(VisibilitySpec::Inherit);
     let gates = gates::read(&consumes, types, &mut behavior).leak();
     let takes_only_batches = !schedule.is_set() && gates.iter().all(|gate| gate.batch.is_some());
     let declared = AgentSpec {

@@ -69,7 +69,7 @@ pub(super) fn visibility(entry: &Entry<'_>) -> Option<VisibilitySpec> {
         [false, true, false, false] => tenant.name().map(VisibilitySpec::Tenant),
         [false, false, true, false] => Some(VisibilitySpec::Labelled(labelled.names())),
         [false, false, false, true] => {
-            let then = Box::leak(Box::new(visibility(&then).unwrap_or(VisibilitySpec::Public)));
+            let then = Box::leak(Box::new(visibility(&then).unwrap_or(VisibilitySpec::Inherit)));
             Some(VisibilitySpec::After(after.duration()?, then))
         }
         _ => entry.fail("expected one of `private`, `tenant`, `labelled` and `after`"),

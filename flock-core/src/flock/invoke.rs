@@ -105,7 +105,7 @@ impl<Output> Invoke<'_, Output> {
             if let Some(traced) = &mut traced {
                 traced.end_run(ctx.attempt, Err::<std::iter::Empty<_>, _>((fault.kind, &fault.message)));
             }
-            if reader.is_some_and(|reader| !reader.sees(&run.visibility(now))) {
+            if reader.is_some_and(|reader| !reader.sees(&run.record_visibility(runtime.clock.now()))) {
                 fault = Fault::new(fault.kind, "its error is hidden, like some of what it read".to_owned());
             }
             Error::Invoke(Failure::new(Arc::new(run.origin()), run.trail.clone(), ctx.attempt, fault))

@@ -34,7 +34,8 @@ impl Options {
         if let Some(reason) = visibility.unfit_for_publish(true) {
             return Err(Error::Refused(reason.to_owned()));
         }
-        self.visibility = Some(visibility.resolve(runtime.clock.now(), std::slice::from_ref(&parent)));
+        let now = runtime.clock.now();
+        self.visibility = Some(visibility.resolve(now, &Visibility::inherited_from([parent.visibility()], now)));
 
         let kind = parent.header().info.name_hash;
         let trail = Trail::of_reply(parent.trail(), kind, parent.fingerprint());

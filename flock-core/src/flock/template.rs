@@ -67,7 +67,7 @@ impl<'a> Template<'a> {
         markings.tags.iter().try_for_each(|tag| check_text("a tag", tag))?;
         markings.topic.iter().try_for_each(|topic| check_text("a topic", topic))?;
         if markings.visibility != Visibility::Public {
-            markings.visibility = markings.visibility.resolve(runtime.clock.now(), &[]);
+            markings.visibility = markings.visibility.resolve(runtime.clock.now(), &Visibility::Public);
         }
         Ok(Self { runtime, cascade, markings: markings.shared(), parent, principal, replied })
     }

@@ -101,8 +101,10 @@ impl Foreign {
 
     fn into_change(self) -> Change {
         let (id, created_at) = (ArtifactId::from(self.id), self.created_at.into());
-        let (trail, visibility) =
-            (Arc::new(Trail::new(self.correlation_id.into())), self.visibility.resolve(created_at, &[]));
+        let (trail, visibility) = (
+            Arc::new(Trail::new(self.correlation_id.into())),
+            self.visibility.resolve(created_at, &Visibility::Public),
+        );
         let origin =
             |agent: &str, inputs: &[ArtifactId]| Arc::new(Origin { agent: agent.into(), inputs: inputs.into() });
         let runs = self.consumptions.iter().map(|(agent, at)| RunRecord {

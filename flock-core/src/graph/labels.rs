@@ -76,7 +76,7 @@ pub fn of_output(output: &OutputSpec) -> Vec<String> {
     let lines = [
         amount,
         output.filtered.then(|| "filtered".to_owned()),
-        (!matches!(output.visibility, VisibilitySpec::Public)).then(|| visibility(output.visibility)),
+        (!matches!(output.visibility, VisibilitySpec::Inherit)).then(|| visibility(output.visibility)),
         listed("tagged", output.tags, ", "),
         topic,
         listed("handed to", output.hand_off, " or "),

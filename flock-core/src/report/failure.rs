@@ -139,7 +139,7 @@ impl fmt::Debug for Failure {
 
 impl std::error::Error for Failure {}
 
-/// A run that failed. Any agent may consume it, if it may see all the inputs of that run.
+/// A run that failed. Any agent may consume it, if it may see all that the run has read.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct WorkflowError {

@@ -23,11 +23,12 @@ impl Outputs {
         let declared = run.member.agent.declared.outputs;
         let marker = plan.marker(run.member.name(), declared, crate::id::random);
         let groups = groups_of(plan, run);
+        let inherited = run.visibility(now);
         let mut clause: Option<(usize, Option<Arc<Markings>>)> = None;
         self.0.into_iter().map(move |Output { position, item, value, address }| {
             clause.take_if(|(known, _)| *known != position);
             let (_, markings) = clause.get_or_insert_with(|| {
-                (position, made_by(run, run.member.markings(position, run.tenant.as_deref(), now, &run.inputs)))
+                (position, made_by(run, run.member.markings(position, run.tenant.as_deref(), now, &inherited)))
             });
             let (id, markings) = match address.map(|address| *address) {
                 None => (None, markings.clone()),
@@ -73,7 +74,11 @@ pub(super) fn error_artifact(
     now: Time,
 ) -> AnyArtifact {
     let markings = Markings { visibility: run.visibility(now), ..Markings::default() };
-    let error = Value { info: WorkflowError::INFO, payload: Box::new(WorkflowError::from(failure)) };
+    let mut error = WorkflowError::from(failure);
+    if run.record_visibility(now) != markings.visibility {
+        error.error_message = "its model gave no usable reply, and the error is hidden like its outputs".to_owned();
+    }
+    let error = Value { info: WorkflowError::INFO, payload: Box::new(error) };
     let id = ArtifactId::generate(now);
     let marker = plan.marker(run.member.name(), run.member.agent.declared.outputs, crate::id::random);
     let trail = marker.mark(&Arc::new(run.output_trail(now).of_error()), error.info.name_hash, None, id.fingerprint());

@@ -10,7 +10,7 @@ use crate::clock::Time;
 use crate::component::DynAgentComponent;
 use crate::engine::DynEngine;
 use crate::meaning::lacks_embedder;
-use crate::{AnyArtifact, Contract, Tool, Visibility};
+use crate::{Contract, Tool, Visibility};
 
 /// Aligned, so that the count of its `Arc`, which every run changes, has a cache line to itself.
 #[repr(align(128))]
@@ -24,7 +24,7 @@ pub(crate) struct Member {
     pub(crate) components: Vec<Arc<dyn DynAgentComponent>>,
     /// A fn that needs nothing around it, and so takes the short way.
     pub(crate) is_bare: bool,
-    /// By output, where they are the same for every run that has no tenant.
+    /// By output, where they are the same for every run that has read only what is public.
     pub(crate) fixed_markings: Vec<Option<Option<Arc<Markings>>>>,
 }
 
@@ -35,8 +35,8 @@ impl Member {
         let chooser = behavior.engine.as_ref().or(shared.as_ref()).or(behavior.fallback_engine.as_ref()).cloned();
         let engine = behavior.stand_in.clone().or_else(|| chooser.clone());
         let fixed = |output: &OutputSpec| {
-            let varies = matches!(output.visibility, VisibilitySpec::After(..) | VisibilitySpec::Inherit);
-            (!varies).then(|| markings(output, None, Time::default(), &[]))
+            let varies = matches!(output.visibility, VisibilitySpec::After(..));
+            (!varies).then(|| markings(output, None, Time::default(), &Visibility::Public))
         };
         let fixed_markings = agent.declared.outputs.iter().map(fixed).collect();
         let components: Vec<_> = settings.agent_components.iter().chain(&behavior.components).cloned().collect();
@@ -45,7 +45,8 @@ impl Member {
             && !settings.budgets.limits_anything()
             && (agent.declared.retries, agent.declared.timeout) == (0, None)
             && (behavior.best_of.is_none() && behavior.picker.is_none() && behavior.topics.is_empty())
-            && agent.declared.threshold.is_none();
+            && agent.declared.threshold.is_none()
+            && !agent.declared.awaits_answers();
         Self { contract: Contract::of(&agent), agent, engine, chooser, components, is_bare, fixed_markings }
     }
 
@@ -58,11 +59,11 @@ impl Member {
         output: usize,
         tenant: Option<&str>,
         now: Time,
-        inputs: &[AnyArtifact],
+        inherited: &Visibility,
     ) -> Option<Arc<Markings>> {
         match &self.fixed_markings[output] {
-            Some(fixed) if tenant.is_none() => fixed.clone(),
-            _ => markings(&self.agent.declared.outputs[output], tenant, now, inputs),
+            Some(fixed) if *inherited == Visibility::Public => fixed.clone(),
+            _ => markings(&self.agent.declared.outputs[output], tenant, now, inherited),
         }
     }
 
@@ -104,10 +105,11 @@ impl Member {
     }
 }
 
-fn markings(output: &OutputSpec, tenant: Option<&str>, now: Time, inputs: &[AnyArtifact]) -> Option<Arc<Markings>> {
+/// A release never lifts the `tenant` of a `per_tenant` run.
+fn markings(output: &OutputSpec, tenant: Option<&str>, now: Time, inherited: &Visibility) -> Option<Arc<Markings>> {
     let parts = tenant.map(Visibility::tenant).into_iter().chain([output.visibility.into()]);
     let markings = Markings {
-        visibility: Visibility::All(parts.collect()).resolve(now, inputs),
+        visibility: Visibility::All(parts.collect()).resolve(now, inherited),
         tags: output.tags.iter().map(|&tag| tag.to_owned()).collect(),
         topic: if let Topic::Fixed(topic) = output.topic { topic.map(str::to_owned) } else { None },
         ..Markings::default()

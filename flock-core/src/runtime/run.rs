@@ -28,7 +28,7 @@ use crate::{AnyArtifact, ArtifactId, BudgetExceeded, CorrelationId, Ctx, Failure
 pub(crate) struct Run {
     pub(super) key: RunKey,
     pub(super) agent: AgentId,
-    pub(super) gate: GateId,
+    pub(crate) gate: GateId,
     pub(super) is_claimed: bool,
     is_reentry: bool,
     pub(crate) member: Arc<Member>,
@@ -64,8 +64,10 @@ pub(crate) struct Tally {
     pub(crate) usage: Usage,
     /// Why a model call was refused.
     pub(crate) exceeded: Option<BudgetExceeded>,
-    /// Of what it read beside its inputs.
-    pub(crate) seen: Vec<Visibility>,
+    /// Who may see all that it read beside its inputs.
+    pub(crate) seen: Visibility,
+    /// An error quotes what its model wrote, which was meant to become an output.
+    pub(crate) quotes_reply: bool,
     /// The attempt failed, and the driver must make the next after this pause.
     pub(crate) retry_in: Option<Duration>,
 }
@@ -113,26 +115,33 @@ impl Run {
         self.extras.get()?.place.get().copied()
     }
 
-    /// Who may see all that it has read.
+    /// Who may see all that it has read, within the tenant that it serves. Its outputs and state inherit this.
     pub(crate) fn visibility(&self, now: Time) -> Visibility {
-        let seen = self.tally().seen.clone();
-        Visibility::All([Visibility::Inherit].into_iter().chain(seen).collect()).resolve(now, &self.inputs)
+        let tally = self.extras.get().map(|_| self.tally());
+        let tenant = self.tenant.as_deref().map(Visibility::tenant);
+        let inputs = self.inputs.iter().map(AnyArtifact::visibility);
+        Visibility::inherited_from(inputs.chain(tally.iter().map(|tally| &tally.seen)).chain(&tenant), now)
     }
 
     /// Who may see all that it has read, and whatever it will publish.
     pub(crate) fn draft_visibility(&self, now: Time) -> Visibility {
         let outputs = self.member.agent.declared.outputs.iter().map(|output| output.visibility.into());
-        let parts = outputs.chain(self.tenant.as_deref().map(Visibility::tenant)).chain([self.visibility(now)]);
-        Visibility::All(parts.collect()).resolve(now, &self.inputs)
+        Visibility::All(outputs.chain([Visibility::Inherit]).collect()).resolve(now, &self.visibility(now))
+    }
+
+    /// Who may see its record, and so the text of its error.
+    pub(crate) fn record_visibility(&self, now: Time) -> Visibility {
+        let quotes_reply = self.extras.get().is_some() && self.tally().quotes_reply;
+        if quotes_reply { self.draft_visibility(now) } else { self.visibility(now) }
     }
 
     fn notes(&self, draft: Option<Draft>, now: Time) -> Option<Arc<Notes>> {
-        let is_public = self.inputs.iter().all(|input| input.header().markings.is_none());
+        let is_public = self.tenant.is_none() && self.inputs.iter().all(|input| input.header().markings.is_none());
         if is_public && draft.is_none() && self.extras.get().is_none() {
             return None;
         }
         let Draft { state, reasoning, .. } = draft.unwrap_or_default();
-        let (visibility, state_visibility) = (self.visibility(now), Visibility::Inherit.resolve(now, &self.inputs));
+        let (visibility, state_visibility) = (self.record_visibility(now), self.visibility(now));
         let notes = Notes { usage: self.tally().usage, reasoning, visibility, state, state_visibility };
         (notes != Notes::default()).then(|| Arc::new(notes))
     }

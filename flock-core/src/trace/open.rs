@@ -221,14 +221,14 @@ impl Drop for OpenSpan {
             // Its inputs were never published, so nobody has said who may see them.
             (Some(run), _) if run.is_invoked() => span.visibility = Visibility::Private(Vec::new()),
             (Some(run), _) => {
-                span.visibility = run.visibility(now);
+                span.visibility = run.record_visibility(now);
                 content.push(run.draft_visibility(now));
             }
             (None, Some(scope)) => span.visibility = scope.visibility(),
             (None, None) => {}
         }
         content.push(span.visibility.clone());
-        span.content_visibility = Visibility::All(content).resolve(now, &[]);
+        span.content_visibility = Visibility::All(content).resolve(now, &Visibility::Public);
         Scope::narrow_current(&span.visibility, now);
         span.attributes.extend(span.error.as_ref().map(|error| ("error.type".to_owned(), json!(error.kind))));
         let (input, output) = (span.input.take(), span.output.take());

@@ -31,7 +31,7 @@ impl Scope {
     pub(super) fn narrow_current(visibility: &Visibility, now: Time) {
         _ = SCOPE.try_with(|scope| {
             let mut own = scope.visibility.lock().unwrap_or_else(PoisonError::into_inner);
-            let both = Visibility::All(vec![own.clone(), visibility.clone()]).resolve(now, &[]);
+            let both = Visibility::All(vec![own.clone(), visibility.clone()]).resolve(now, &Visibility::Public);
             *own = if both.parts().len() > MAX_PARTS { Visibility::Private(Vec::new()) } else { both };
         });
     }

@@ -76,11 +76,9 @@ pub(super) const fn always_fires(gate: &GateSpec) -> bool {
     )
 }
 
-/// Whether every run makes an artifact of `output` whose audience does not depend on the inputs.
+/// Whether every run makes an artifact of `output`.
 pub(super) const fn always_publishes(output: &OutputSpec) -> bool {
-    matches!(output, OutputSpec { filtered: false, hand_off: [], .. })
-        && output.amount.bounds().0 > 0
-        && !matches!(audience(&output.visibility), VisibilitySpec::Inherit)
+    matches!(output, OutputSpec { filtered: false, hand_off: [], .. }) && output.amount.bounds().0 > 0
 }
 
 /// Whether the tenant that a `per_tenant` producer adds to `output` can never hide it from `consumer`.

@@ -39,7 +39,7 @@ pub(crate) fn on(path: &'static str) -> GateSpec {
 }
 
 pub(crate) fn output(path: &'static str) -> OutputSpec {
-    let visibility = VisibilitySpec::Public;
+    let visibility = VisibilitySpec::Inherit;
     OutputSpec {
         info: info(path),
         amount: Amount::One,

@@ -255,7 +255,9 @@ const fn narrowings(agents: &[AgentSpec<'_>]) -> (bool, bool) {
     let (mut by_producer, mut by_viewer) = (false, false);
     each!(agent in agents => {
         each!(gate in agent.gates => { by_producer |= matches!(gate.from, [_, ..]) });
-        each!(output in agent.outputs => { by_viewer |= !matches!(output.visibility, VisibilitySpec::Public) });
+        each!(output in agent.outputs => {
+            by_viewer |= !matches!(output.visibility, VisibilitySpec::Public | VisibilitySpec::Inherit);
+        });
     });
     (by_producer, by_viewer)
 }

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use flock_core::__private::note_quoted_reply;
 use flock_core::{BoxError, Contract, Engine, EngineReply, EngineRequest};
 
 use super::Llm;
@@ -167,6 +168,10 @@ impl Engine for Llm {
             match outcome {
                 Err(error) if chain.peek().is_some() && error.downcast_ref().is_some_and(LlmError::is_outage) => {
                     tracing::warn!(model = name.full, %error, "turning to a fallback model");
+                }
+                Err(error) if error.downcast_ref().is_some_and(LlmError::quotes_reply) => {
+                    note_quoted_reply(request.ctx());
+                    return Err(error);
                 }
                 outcome => return outcome,
             }

@@ -121,7 +121,7 @@ impl Access {
             None => None,
         };
         let is_foreign = |part: &Visibility| part.owner().is_some_and(|it| Some(it) != reader.tenant.as_deref());
-        let visibility = submission.visibility.clone().unwrap_or_default().resolve(reader.now, &[]);
+        let visibility = submission.visibility.clone().unwrap_or_default().resolve(reader.now, &Visibility::Public);
         Ok(first.is_some_and(|first| !reader.sees(first.visibility())) || visibility.parts().iter().any(is_foreign))
     }
 

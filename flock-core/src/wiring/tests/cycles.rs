@@ -77,7 +77,6 @@ fn a_cycle_with_a_way_out_is_allowed() {
         maybe("A"),
         OutputSpec { filtered: true, ..output("A") },
         OutputSpec { amount: Amount::FanOut { min: 0, max: 2 }, ..output("A") },
-        OutputSpec { visibility: VisibilitySpec::Inherit, ..output("A") },
         OutputSpec { visibility: VisibilitySpec::Private(&["b"]), ..output("A") },
     ] {
         expect(round(on("B"), back), &[]);

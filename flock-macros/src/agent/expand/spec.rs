@@ -125,7 +125,7 @@ fn output(agent: &Agent<'_>, index: usize, output: &Output, aliases: &Aliases<'_
         None if always_one => quote!(One),
         None => quote!(Optional),
     };
-    let default = agent.options.visibility.as_ref().map_or(&Visibility::Public, |default| &default.value);
+    let default = agent.options.visibility.as_ref().map_or(&Visibility::Inherit, |default| &default.value);
     let (visibility, tags) = (clause.visibility.as_ref().unwrap_or(default), &clause.tags);
     let topic = match &clause.topic {
         None => quote!(Fixed(::core::option::Option::None)),

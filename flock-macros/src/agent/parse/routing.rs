@@ -9,7 +9,7 @@ use syn::{BinOp, Error, Expr, Path, Result, Token, Type, bracketed, parse_quote_
 
 use super::closure::{self, Predicate};
 use super::output::{Clause, Output};
-use super::{Given, Key, Visibility};
+use super::{Given, Key};
 use crate::options::values::{AgentName, Text, number_up_to};
 use crate::options::{self, Entry, places};
 use crate::type_syntax::{name_span, spelling};
@@ -36,7 +36,7 @@ pub(super) fn decides(entry: &Entry<'_>) -> Result<(Vec<Output>, f64)> {
     if questions.is_empty() {
         return Err(entry.error("`decides(..)` names no question: start with one, as in `decides(Route, ..)`"));
     }
-    let clause = Rc::new(Clause { visibility: Some(Visibility::Inherit), ..Clause::default() });
+    let clause = Rc::new(Clause::default());
     let output = |question: &Type| Output {
         ty: parse_quote_spanned!(name_span(question)=> __flock::Decision<#question>),
         filters: Vec::new(),

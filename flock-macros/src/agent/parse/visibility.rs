@@ -52,7 +52,7 @@ impl Parse for Visibility {
 
 fn after(kind: &Entry<'_>) -> Result<Visibility> {
     const EXAMPLE: &str = "\"24h\", then = Public";
-    let (mut delays, mut then) = (Vec::new(), Visibility::Public);
+    let (mut delays, mut then) = (Vec::new(), Visibility::Inherit);
     kind.nested(EXAMPLE, |input| {
         let delay = |input: ParseStream<'_>| {
             let wrong = |error: Error| Error::new(error.span(), format!("write this as `After({EXAMPLE})`"));
