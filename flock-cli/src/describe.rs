@@ -45,8 +45,9 @@ pub(crate) async fn graph(format: GraphFormat, flock: Operating) -> Exit {
 }
 
 pub(crate) fn check(flock: Operating) -> Exit {
-    flock.check()?;
-    print("The wiring is sound.")
+    let graph = flock.check()?;
+    let releases: String = graph.releases().iter().map(|release| format!("\n{release}")).collect();
+    print(format_args!("The wiring is sound.{releases}"))
 }
 
 pub(crate) async fn list(flock: Operating) -> Exit {

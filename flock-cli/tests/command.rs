@@ -214,3 +214,9 @@ fn the_other_commands_describe_it_or_say_what_is_missing() {
         .flock("check", "")
         .says(1, &["flock.toml:25: agents.writer: agent `writer` consumes `Triage`"]);
 }
+
+#[test]
+fn check_lists_each_release() {
+    let project = Project::new().edit("publishes = \"Triage\"", "publishes = \"Triage\"\nvisibility = \"public\"");
+    project.flock("check", "").says(0, &["The wiring is sound.\nsorter releases Triage: public\n"]);
+}

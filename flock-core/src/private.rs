@@ -36,6 +36,6 @@ pub use crate::types::rules::{Judgement, Length, Pattern, Range, at, custom};
 pub use crate::types::stored::migrate;
 pub use crate::types::validate::enforce;
 pub use crate::types::{Concrete, FlockType, TypeInfo, Value, Values};
-pub use crate::wiring::{Verdict, scratch_len};
+pub use crate::wiring::{Verdict, flow_len, scratch_len};
 pub use crate::workflow::{Member, NoInput, WorkflowSpec};
 pub use crate::{Ctx, Decision, Tool};

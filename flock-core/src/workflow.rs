@@ -3,7 +3,7 @@
 use std::any::TypeId;
 
 use crate::agent::behavior::Behavior;
-use crate::agent::spec::AgentSpec;
+use crate::agent::spec::{AgentSpec, VisibilitySpec};
 use crate::agent::{Agent, Declared, IntoAgent};
 use crate::graph::Graph;
 use crate::types::TypeInfo;
@@ -54,8 +54,17 @@ pub struct WorkflowSpec {
     pub name: &'static str,
     /// The types that may be published from outside.
     pub inputs: &'static [&'static TypeInfo],
+    /// For each of `inputs`, the widest visibility that a publish can have.
+    pub input_visibilities: &'static [VisibilitySpec],
     /// The types that the workflow is there to make.
     pub outputs: &'static [&'static TypeInfo],
+}
+
+impl WorkflowSpec {
+    /// The declared visibility of this type, if it is an input.
+    pub(crate) fn input_visibility(&self, info: &TypeInfo) -> Option<VisibilitySpec> {
+        Some(self.input_visibilities[self.inputs.iter().position(|input| input.is(info))?])
+    }
 }
 
 /// The workflow of a flock that was composed at run time. It takes any input.

@@ -11,6 +11,7 @@ mod options;
 mod tagged_fn;
 mod tool;
 mod type_syntax;
+mod visibility;
 mod workflow;
 
 use proc_macro::TokenStream;
@@ -68,7 +69,7 @@ pub fn flock_type(args: TokenStream, item: TokenStream) -> TokenStream {
 /// | `decides(Route, Urgent, threshold = 0.8)` | In place of `publishes(..)`: answers these [`decision`](macro@decision)s about its first input |
 /// | `hand_off(to(billing, tech), by = pick)` | An output of its first type triggers only the agent that `pick`, or with `by = model` its engine, names |
 /// | `name = ".."` | The default is the identifier in snake case |
-/// | `visibility = ..` | The default for its outputs: `Public`, `Private(agent, ..)`, `Tenant("acme")`, `Labelled("a", ..)`, `After("24h", then = Public)` or `Inherit` |
+/// | `visibility = ..` | A release of its outputs, which otherwise `Inherit` from all that the run has read: `Public`, `Private(agent, ..)`, `Tenant("acme")`, `Labelled("a", ..)` or `After("24h", then = Public)` |
 /// | `labels("a", ..)`, `tenant = ".."`, `per_tenant` | What it may see |
 /// | `model = ".."`, `engine = path` | What runs a unit struct, or answers `ctx.generate` |
 /// | `temperature = 0.2`, `max_tokens = 1000` | In place of the engine's |
@@ -128,7 +129,7 @@ pub fn flock_tool(args: TokenStream, item: TokenStream) -> TokenStream {
 ///
 /// | Option | Lists |
 /// |---|---|
-/// | `inputs(Order, ..)` | The types that may be published from outside |
+/// | `inputs(Order, Record = Labelled("care"), ..)` | The types that may be published from outside, each with an optional visibility that a publish can only narrow |
 /// | `agents(packer, shipping::Courier, ..)` | Fns and unit structs with `#[agent]`, from any module or crate |
 /// | `outputs(Receipt, ..)` | Optional: the types that some agent must publish |
 /// | `crate = path` | Optional: where Flock is, if the manifest does not tell |

@@ -1,5 +1,6 @@
 //! Who is triggered by what, and who can read it.
 
+mod declared;
 mod inheritance;
 
 use std::time::Duration;

@@ -263,3 +263,14 @@ pub enum VisibilitySpec {
     After(Duration, &'static VisibilitySpec),
     Inherit,
 }
+
+impl VisibilitySpec {
+    /// Whether an output with it sheds what its run has read, at once or after an embargo.
+    pub(crate) fn is_release(self) -> bool {
+        match self {
+            Self::Inherit => false,
+            Self::After(_, then) => then.is_release(),
+            _ => true,
+        }
+    }
+}

@@ -94,7 +94,8 @@ impl Ctx {
         contract: Contract,
         inputs: Vec<Value>,
     ) -> Result<T> {
-        let inputs = inputs.into_iter().map(|value| unpublished(value, &self.run.trail, self.runtime.clock.now()));
+        let now = self.runtime.clock.now();
+        let inputs = inputs.into_iter().map(|value| unpublished(value, &self.run.trail, now, self.run.visibility(now)));
         let inputs = inputs.collect::<Result<_>>()?;
         let values = engine.run(EngineRequest::new(self, contract, inputs)).await?.values;
         values.iter().try_for_each(Value::validate)?;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::entry::Entry;
 use super::types::Types;
-use super::{Definition, Registry, gates, outputs};
+use super::{Definition, Registry, gates, outputs, visibility};
 use crate::Context;
 use crate::agent::Agent;
 use crate::agent::behavior::Behavior;
@@ -58,7 +58,7 @@ pub(super) fn read(name: &str, entry: &Entry<'_>, types: &Types, registry: &Regi
         behavior.tools.push(tool);
         behavior.states.extend(states);
     }
-    let default = outputs::visibility(&visibility).unwrap_or(VisibilitySpec::Inherit);
+    let default = visibility::of_output(&visibility).unwrap_or(VisibilitySpec::Inherit);
     let gates = gates::read(&consumes, types, &mut behavior).leak();
     let takes_only_batches = !schedule.is_set() && gates.iter().all(|gate| gate.batch.is_some());
     let declared = AgentSpec {

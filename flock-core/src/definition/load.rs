@@ -4,8 +4,9 @@ use std::sync::Arc;
 
 use super::entry::{Entry, Problems};
 use super::types::Types;
-use super::{Definition, Registry, agents, types};
+use super::{Definition, Registry, agents, types, visibility};
 use crate::agent::Agent;
+use crate::agent::spec::VisibilitySpec;
 use crate::types::TypeInfo;
 use crate::wiring::{self, Site};
 use crate::workflow::WorkflowSpec;
@@ -25,7 +26,13 @@ pub(super) fn load(definition: &Definition, registry: &Registry) -> Result<Flock
     let agents: Vec<_> =
         entries.iter().filter_map(|(name, entry)| agents::read(name, entry, &types, registry)).collect();
     outputs.refuse_if(outputs.is_set() && !inputs.is_set(), "a flock that has `outputs` needs `inputs` too");
-    let workflow = WorkflowSpec { name, inputs: listed(&inputs, &types), outputs: listed(&outputs, &types) };
+    let (input_names, input_visibilities): (_, Vec<_>) = inputs.items().into_iter().map(input).unzip();
+    let workflow = WorkflowSpec {
+        name,
+        inputs: listed(input_names, &types),
+        input_visibilities: input_visibilities.leak(),
+        outputs: listed(outputs.items(), &types),
+    };
     let workflow = inputs.is_set().then(|| &*Box::leak(Box::new(workflow)));
 
     // A part that could not be read would show as a gap in the wiring too.
@@ -67,9 +74,19 @@ const UNWIRED: [&str; 12] = [
     "timeout", "max_concurrency",
 ];
 
-fn listed(list: &Entry<'_>, types: &Types) -> &'static [&'static TypeInfo] {
+/// The name of a type, or a table. It gives where the name stands.
+fn input(entry: Entry<'_>) -> (Entry<'_>, VisibilitySpec) {
+    if !entry.json.is_object() {
+        return (entry, VisibilitySpec::Public);
+    }
+    let [name, declared] = entry.keys(["type", "visibility"]);
+    entry.refuse_if(!name.is_set(), "it needs a `type`");
+    (name, visibility::of_input(&declared).unwrap_or(VisibilitySpec::Public))
+}
+
+fn listed(names: Vec<Entry<'_>>, types: &Types) -> &'static [&'static TypeInfo] {
     let mut found = Vec::<&TypeInfo>::new();
-    for (info, entry) in list.items().into_iter().filter_map(|entry| Some((entry.find("type", types)?, entry))) {
+    for (info, entry) in names.into_iter().filter_map(|entry| Some((entry.find("type", types)?, entry))) {
         entry.refuse_if(found.iter().any(|earlier| earlier.is(info)), "this type is listed twice");
         found.push(info);
     }

@@ -18,6 +18,7 @@ mod tests;
 #[cfg(feature = "toml")]
 mod toml;
 mod types;
+mod visibility;
 
 use std::collections::HashMap;
 
@@ -25,7 +26,9 @@ use serde_json::{Value, json};
 
 pub use self::registry::Registry;
 pub(crate) use self::shape::Shape;
+use crate::agent::spec::VisibilitySpec;
 use crate::types::TypeInfo;
+use crate::workflow::WorkflowSpec;
 use crate::{Flock, FlockBuilder, Result};
 
 /// The types and agents of a flock that is known only at run time, from TOML or from Rust.
@@ -62,6 +65,19 @@ impl Definition {
         self.with("agents", name, options)
     }
 
+    /// Adds an entry of `inputs`: `json!("Query")`, or `json!({ "type": "Query", "visibility": { "labelled": "staff" } })`.
+    /// With none, any type may be published.
+    pub fn input(mut self, input: Value) -> Self {
+        let mut inputs = match self.tree["inputs"].take() {
+            Value::Array(inputs) => inputs,
+            Value::Null => Vec::new(),
+            only => vec![only],
+        };
+        inputs.push(input);
+        self.tree["inputs"] = inputs.into();
+        self
+    }
+
     fn with(mut self, table: &str, name: &str, value: Value) -> Self {
         // A table that is something else is reported with the other problems.
         if self.tree[table].is_null() || self.tree[table].is_object() {
@@ -79,10 +95,10 @@ impl Definition {
 impl<W> Flock<W> {
     /// Its declarative part. An agent that is written in Rust is in it by name, for a [`Registry`] to supply.
     pub fn definition(&self) -> Definition {
-        let (runtime, names) = (self.runtime(), |types: &[&TypeInfo]| Value::from_iter(types.iter().map(|it| it.name)));
+        let runtime = self.runtime();
         let mut definition = Definition::of(match (&runtime.settings.definition, runtime.settings.workflow) {
             (Some(tree), _) => Value::clone(tree),
-            (None, Some(it)) => json!({ "name": it.name, "inputs": names(it.inputs), "outputs": names(it.outputs) }),
+            (None, Some(workflow)) => tree_of(workflow),
             (None, None) => json!({}),
         });
         for agent in runtime.members.iter().map(|member| &member.agent) {
@@ -92,4 +108,14 @@ impl<W> Flock<W> {
         }
         definition
     }
+}
+
+fn tree_of(workflow: &WorkflowSpec) -> Value {
+    let input = |(info, declared): (&&TypeInfo, &VisibilitySpec)| match declared {
+        VisibilitySpec::Public => json!(info.name),
+        _ => json!({ "type": info.name, "visibility": visibility::write(*declared) }),
+    };
+    let inputs = Value::from_iter(workflow.inputs.iter().zip(workflow.input_visibilities).map(input));
+    let outputs = Value::from_iter(workflow.outputs.iter().map(|info| info.name));
+    json!({ "name": workflow.name, "inputs": inputs, "outputs": outputs })
 }

@@ -1,10 +1,10 @@
-//! An agent's `publishes`, and a `visibility`.
+//! An agent's `publishes`.
 
 use serde_json::Value;
 
-use super::conditions;
 use super::entry::Entry;
 use super::types::Types;
+use super::{conditions, visibility};
 use crate::agent::behavior::Behavior;
 use crate::agent::spec::{Amount, OutputSpec, Topic, VisibilitySpec};
 
@@ -23,7 +23,8 @@ pub(super) fn read(
         let [name, fan_out, filter, own, tags, topic] =
             if is_table { entry.keys(KEYS) } else { KEYS.map(|key| entry.get(key)) };
         entry.refuse_if(is_table && !name.is_set(), "it needs a `type`");
-        let (amount, visibility) = (amount(&fan_out).unwrap_or(Amount::One), visibility(&own).unwrap_or(default));
+        let (amount, visibility) =
+            (amount(&fan_out).unwrap_or(Amount::One), visibility::of_output(&own).unwrap_or(default));
         fan_out.refuse_if(
             amount == Amount::Each && !takes_only_batches,
             "`each` is one output for each input of a batch: give every gate of the agent a `batch`, or remove `fan_out`",
@@ -56,22 +57,4 @@ fn amount(entry: &Entry<'_>) -> Option<Amount> {
         _ => entry.count().map(|count| (count, count))?,
     };
     if min > max { entry.fail("`min` is more than `max`") } else { Some(Amount::FanOut { min, max }) }
-}
-
-pub(super) fn visibility(entry: &Entry<'_>) -> Option<VisibilitySpec> {
-    if !entry.json.is_object() {
-        return entry.choice(&[("public", VisibilitySpec::Public), ("inherit", VisibilitySpec::Inherit)]);
-    }
-    let [private, tenant, labelled, after, then] = entry.keys(["private", "tenant", "labelled", "after", "then"]);
-    then.refuse_if(then.is_set() && !after.is_set(), "`then` follows an `after`");
-    match [&private, &tenant, &labelled, &after].map(Entry::is_set) {
-        [true, false, false, false] => Some(VisibilitySpec::Private(private.names())),
-        [false, true, false, false] => tenant.name().map(VisibilitySpec::Tenant),
-        [false, false, true, false] => Some(VisibilitySpec::Labelled(labelled.names())),
-        [false, false, false, true] => {
-            let then = Box::leak(Box::new(visibility(&then).unwrap_or(VisibilitySpec::Inherit)));
-            Some(VisibilitySpec::After(after.duration()?, then))
-        }
-        _ => entry.fail("expected one of `private`, `tenant`, `labelled` and `after`"),
-    }
 }

@@ -9,7 +9,7 @@ use tracing::Instrument;
 use super::{Flock, namesake};
 use crate::agent::spec::Tenancy;
 use crate::agent::{Agent, Signature};
-use crate::artifact::{Header, Origin};
+use crate::artifact::{Header, Markings, Origin};
 use crate::board::{Start, Trail};
 use crate::clock::Time;
 use crate::report::Fault;
@@ -18,7 +18,7 @@ use crate::store::{Change, ChangeKind};
 use crate::trace::OpenSpan;
 use crate::types::{Value, Values};
 use crate::visibility::Reader;
-use crate::{AnyArtifact, ArtifactId, CorrelationId, Ctx, Error, Failure, IntoAgent, Result};
+use crate::{AnyArtifact, ArtifactId, CorrelationId, Ctx, Error, Failure, IntoAgent, Result, Visibility};
 
 impl<W> Flock<W> {
     /// Runs an agent once when awaited, and gives its typed output. `input` is a value, or a tuple in declared order.
@@ -84,10 +84,17 @@ impl<Output> Invoke<'_, Output> {
         }
         let now = runtime.clock.now();
         let trail = Arc::new(Trail::new(CorrelationId::generate(now)));
-        let inputs = inputs.into_iter().map(|value| unpublished(value, &trail, now)).collect::<Result<_>>()?;
+        let tenant = reader.and_then(|reader| reader.tenant.as_deref());
+        // They are as visible as a publish by this caller would be, which the outputs inherit.
+        let as_input = |value: Value| {
+            let declared = runtime.settings.workflow.and_then(|workflow| workflow.input_visibility(value.info));
+            let parts = declared.map(Visibility::from).into_iter().chain(tenant.map(Visibility::tenant));
+            unpublished(value, &trail, now, Visibility::All(parts.collect()).resolve(now, &Visibility::Public))
+        };
+        let inputs = inputs.into_iter().map(as_input).collect::<Result<_>>()?;
         let mut start = Start::new(0, inputs, trail);
         if matches!(member.agent.declared.tenancy, Tenancy::Each) {
-            start.tenant = reader.and_then(|reader| reader.tenant.as_deref()).map(Into::into);
+            start.tenant = tenant.map(Into::into);
         }
         let run = Run::new(member, start);
 
@@ -138,8 +145,9 @@ impl<'a, Output: Values + 'a> IntoFuture for Invoke<'a, Output> {
 }
 
 /// Validates a value and wraps it for an agent or an engine, without putting it on the blackboard.
-pub(crate) fn unpublished(value: Value, trail: &Arc<Trail>, now: Time) -> Result<AnyArtifact> {
+pub(crate) fn unpublished(value: Value, trail: &Arc<Trail>, now: Time, visibility: Visibility) -> Result<AnyArtifact> {
     value.validate()?;
     let (info, id) = (value.info, ArtifactId::generate(now));
-    Ok(value.into_artifact(Header { info, id, created_at: now, trail: trail.clone(), origin: None, markings: None }))
+    let markings = Markings { visibility, ..Markings::default() }.shared();
+    Ok(value.into_artifact(Header { info, id, created_at: now, trail: trail.clone(), origin: None, markings }))
 }

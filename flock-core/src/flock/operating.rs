@@ -8,7 +8,7 @@ use crate::agent::Agent;
 use crate::agent::spec::Take;
 use crate::runtime::Settings;
 use crate::types::Value;
-use crate::{Engine, Error, Result, Retention};
+use crate::{Engine, Error, Graph, Result, Retention};
 
 /// A builder in the hands of an operator.
 #[derive(Debug)]
@@ -52,11 +52,14 @@ impl Operating {
         self
     }
 
-    /// All that `build()` checks before it prepares engines.
-    pub fn check(mut self) -> Result<()> {
+    /// All that `build()` checks before it prepares engines. It gives the wiring that has passed.
+    pub fn check(mut self) -> Result<Graph> {
         let driver = self.0.driver.take();
-        let (.., problems) = self.0.assemble(driver.as_deref());
-        if problems.is_empty() { Ok(()) } else { Err(Error::Build(problems)) }
+        let (members, settings, problems) = self.0.assemble(driver.as_deref());
+        if !problems.is_empty() {
+            return Err(Error::Build(problems));
+        }
+        Ok(Graph::new(&Vec::from_iter(members.iter().map(|member| member.agent.spec())), settings.workflow))
     }
 
     /// A flock that shows its unfinished work, and neither runs nor writes anything. Another may drive its store.

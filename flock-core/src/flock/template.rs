@@ -7,6 +7,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use super::namesake;
 use super::publish::{Options, check_text};
 use super::reply::Replied;
+use crate::agent::spec::VisibilitySpec;
 use crate::artifact::{Header, Markings};
 use crate::board::Trail;
 use crate::clock::Time;
@@ -48,11 +49,12 @@ impl<'a> Template<'a> {
         if runtime.routes.has_namesake(info) {
             return Err(Error::Refused(namesake(info.name)));
         }
-        if let Some(workflow) = runtime.settings.workflow
-            && !workflow.inputs.iter().any(|input| input.is(info))
-        {
-            return Err(Error::Refused(format!("`{}` is not an input of the workflow `{}`", info.name, workflow.name)));
-        }
+        let declared = match runtime.settings.workflow {
+            Some(workflow) => workflow.input_visibility(info).ok_or_else(|| {
+                Error::Refused(format!("`{}` is not an input of the workflow `{}`", info.name, workflow.name))
+            })?,
+            None => VisibilitySpec::Public,
+        };
         markings.visibility = visibility.unwrap_or_default();
         if let Some(reason) = markings.visibility.unfit_for_publish(false) {
             return Err(Error::Refused(reason.to_owned()));
@@ -66,6 +68,9 @@ impl<'a> Template<'a> {
         cascade.iter().try_for_each(|id| id.with_text(|id| check_text("a correlation id", id)))?;
         markings.tags.iter().try_for_each(|tag| check_text("a tag", tag))?;
         markings.topic.iter().try_for_each(|topic| check_text("a topic", topic))?;
+        if !matches!(declared, VisibilitySpec::Public) {
+            markings.visibility = Visibility::All(vec![declared.into(), markings.visibility]);
+        }
         if markings.visibility != Visibility::Public {
             markings.visibility = markings.visibility.resolve(runtime.clock.now(), &Visibility::Public);
         }

@@ -76,7 +76,11 @@ pub fn of_output(output: &OutputSpec) -> Vec<String> {
     let lines = [
         amount,
         output.filtered.then(|| "filtered".to_owned()),
-        (!matches!(output.visibility, VisibilitySpec::Inherit)).then(|| visibility(output.visibility)),
+        match output.visibility {
+            VisibilitySpec::Inherit => None,
+            declared if declared.is_release() => Some(format!("release, {}", visibility(declared))),
+            embargo => Some(visibility(embargo)),
+        },
         listed("tagged", output.tags, ", "),
         topic,
         listed("handed to", output.hand_off, " or "),
@@ -84,7 +88,7 @@ pub fn of_output(output: &OutputSpec) -> Vec<String> {
     lines.into_iter().flatten().collect()
 }
 
-fn visibility(spec: VisibilitySpec) -> String {
+pub(super) fn visibility(spec: VisibilitySpec) -> String {
     match spec {
         VisibilitySpec::After(delay, then) => format!("after {}, {}", format_duration(delay), visibility(*then)),
         _ => Visibility::from(spec).to_string(),

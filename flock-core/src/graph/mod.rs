@@ -8,7 +8,7 @@ mod tests;
 
 use std::collections::HashMap;
 
-use crate::agent::spec::AgentSpec;
+use crate::agent::spec::{AgentSpec, VisibilitySpec};
 use crate::workflow::WorkflowSpec;
 
 /// The agents of a workflow, the types between them, and the conditions on each connection.
@@ -21,6 +21,7 @@ pub struct Graph {
     name: &'static str,
     nodes: Vec<Node>,
     edges: Vec<Edge>,
+    releases: Vec<String>,
 }
 
 #[derive(Clone, Debug)]
@@ -50,7 +51,7 @@ struct Edge {
 impl Graph {
     pub(crate) fn new(agents: &[AgentSpec<'_>], workflow: Option<&WorkflowSpec>) -> Self {
         let (name, inputs, outputs) = workflow.map_or(("flock", &[][..], &[][..]), |w| (w.name, w.inputs, w.outputs));
-        let mut graph = Self { name, nodes: Vec::new(), edges: Vec::new() };
+        let mut graph = Self { name, nodes: Vec::new(), edges: Vec::new(), releases: Vec::new() };
         let mut types = HashMap::new();
         let mut type_node = |graph: &mut Self, name: &'static str| {
             *types.entry(name).or_insert_with(|| graph.add(Kind::Type, vec![name.to_owned()]))
@@ -61,6 +62,12 @@ impl Graph {
                 let node = type_node(&mut graph, info.name);
                 graph.nodes[node].kind = Kind::Boundary;
                 graph.nodes[node].lines.push(role.to_owned());
+            }
+        }
+        for (info, &visibility) in inputs.iter().zip(workflow.map_or(&[][..], |it| it.input_visibilities)) {
+            if !matches!(visibility, VisibilitySpec::Public) {
+                let node = type_node(&mut graph, info.name);
+                graph.nodes[node].lines.push(labels::visibility(visibility));
             }
         }
         for agent in agents {
@@ -82,6 +89,10 @@ impl Graph {
                 let to = type_node(&mut graph, output.info.name);
                 let dashed = output.filtered || output.amount.bounds().0 == 0;
                 graph.edges.push(Edge { from: node, to, lines: labels::of_output(output), dashed });
+                if output.visibility.is_release() {
+                    let visibility = labels::visibility(output.visibility);
+                    graph.releases.push(format!("{} releases {}: {visibility}", agent.name, output.info.name));
+                }
             }
         }
         graph
@@ -90,6 +101,12 @@ impl Graph {
     fn add(&mut self, kind: Kind, lines: Vec<String>) -> usize {
         self.nodes.push(Node { kind, lines });
         self.nodes.len() - 1
+    }
+
+    /// A sentence for each output that declares its visibility, and so does not inherit one. These are the only places
+    /// where something restricted can become more visible.
+    pub fn releases(&self) -> &[String] {
+        &self.releases
     }
 
     /// The source of a Mermaid flowchart, which GitHub draws from a `mermaid` code block.

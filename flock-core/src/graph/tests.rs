@@ -28,7 +28,7 @@ fn mermaid_shows_types_agents_and_conditions() {
     n3(["Idea"])
     n4["editor"]
     n0 -.->|"filtered"| n2
-    n2 -.->|"fan out 0 to 5<br>private to editor"| n3
+    n2 -.->|"fan out 0 to 5<br>release, private to editor"| n3
     n0 -->|"with Idea"| n4
     n3 -->|"all<br>with Brief"| n4
     n4 --> n1
@@ -47,7 +47,7 @@ fn dot_shows_types_agents_and_conditions() {
     n3 [label="Idea", shape=ellipse]
     n4 [label="editor", shape=box]
     n0 -> n2 [label="filtered", style=dashed]
-    n2 -> n3 [label="fan out 0 to 5\nprivate to editor", style=dashed]
+    n2 -> n3 [label="fan out 0 to 5\nrelease, private to editor", style=dashed]
     n0 -> n4 [label="with Idea"]
     n3 -> n4 [label="all\nwith Brief"]
     n4 -> n1
@@ -92,7 +92,7 @@ fn every_option_has_its_words() {
             "gate 2; batch of 25 or after 1h; from x or y",
             "gate 3; 3 at a time; across cascades; tagged hot",
             "optional; tagged new; topic news",
-            "fan out 1 or more; after 1h, for tenant acme",
+            "fan out 1 or more; release, after 1h, for tenant acme",
         ]
     );
 }

@@ -102,7 +102,16 @@ pub(super) const fn audience(mut visibility: &VisibilitySpec) -> &VisibilitySpec
     visibility
 }
 
-const fn may_see(agent: &AgentSpec<'_>, visibility: &VisibilitySpec) -> bool {
+/// Whether it shuts some agents out for good.
+pub(super) const fn is_restricted(visibility: &VisibilitySpec) -> bool {
+    match visibility {
+        VisibilitySpec::Public | VisibilitySpec::Inherit => false,
+        VisibilitySpec::After(_, then) => is_restricted(then),
+        _ => true,
+    }
+}
+
+pub(super) const fn may_see(agent: &AgentSpec<'_>, visibility: &VisibilitySpec) -> bool {
     match *visibility {
         VisibilitySpec::Public | VisibilitySpec::Inherit => true,
         VisibilitySpec::After(_, then) => may_see(agent, then),

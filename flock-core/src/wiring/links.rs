@@ -8,7 +8,7 @@
 use std::ops::Range;
 
 use super::can_feed;
-use super::feed::{always_fires, always_publishes, audience, tenant_never_hides};
+use super::feed::{always_fires, always_publishes, audience, is_restricted, tenant_never_hides};
 use super::scratch::Arena;
 use super::text::hash_name;
 use crate::agent::spec::{AgentSpec, GateSpec, OutputSpec, SlotSpec, Tenancy, VisibilitySpec};
@@ -33,10 +33,12 @@ pub(super) struct Channel {
     key: Option<u64>,
     /// The head of each side's linked list of ends.
     first: [usize; 2],
+    /// The head of a list of its inlets that no walk changes.
+    all_inlets: usize,
 }
 
 impl Channel {
-    pub(super) const VACANT: Self = Self { key: None, first: [NONE; 2] };
+    pub(super) const VACANT: Self = Self { key: None, first: [NONE; 2], all_inlets: NONE };
 }
 
 /// An outlet, which belongs to an output, or an inlet, which belongs to a slot.
@@ -45,19 +47,29 @@ pub(super) struct End {
     pub(super) agent: usize,
     gate: usize,
     /// The position of the output in its agent, or of the slot in its gate.
-    port: usize,
+    pub(super) port: usize,
     /// An inlet's slot, numbered through the whole workflow.
     pub(super) slot_id: usize,
     side: usize,
     /// Whether the output is always made, or the slot always fires its gate.
     certain: bool,
-    channel: usize,
+    pub(super) channel: usize,
     next: usize,
+    next_of_all: usize,
 }
 
 impl End {
-    pub(super) const VACANT: Self =
-        Self { agent: 0, gate: 0, port: 0, slot_id: 0, side: OUTLET, certain: false, channel: 0, next: NONE };
+    pub(super) const VACANT: Self = Self {
+        agent: 0,
+        gate: 0,
+        port: 0,
+        slot_id: 0,
+        side: OUTLET,
+        certain: false,
+        channel: 0,
+        next: NONE,
+        next_of_all: NONE,
+    };
 
     /// An inlet's gate, known by the id of its first slot.
     pub(super) const fn gate_id(&self) -> usize {
@@ -163,7 +175,10 @@ impl<'a> Links<'a> {
             channel = (channel + 1) % len;
         }
         self.channels[channel].key = Some(key);
-        self.ends[self.end_count] = End { channel, ..*end };
+        self.ends[self.end_count] = End { channel, next_of_all: self.channels[channel].all_inlets, ..*end };
+        if end.side == INLET {
+            self.channels[channel].all_inlets = self.end_count;
+        }
         self.end_count += 1;
     }
 
@@ -180,6 +195,21 @@ impl<'a> Links<'a> {
                 (end.next, *first) = (*first, at);
             }
         }
+    }
+
+    /// Lets a walk along [`Edges::Possible`] take the inlets of one channel again.
+    pub(super) const fn put_back_inlets(&mut self, channel: usize) {
+        let mut inlet = self.channels[channel].all_inlets;
+        self.channels[channel].first[INLET] = inlet;
+        while inlet != NONE {
+            let end = &mut self.ends[inlet];
+            end.next = end.next_of_all;
+            inlet = end.next;
+        }
+    }
+
+    pub(super) const fn channel_count(&self) -> usize {
+        self.channels.len()
     }
 
     pub(super) const fn inlets(&self, agent: usize) -> Range<usize> {
@@ -255,9 +285,7 @@ const fn narrowings(agents: &[AgentSpec<'_>]) -> (bool, bool) {
     let (mut by_producer, mut by_viewer) = (false, false);
     each!(agent in agents => {
         each!(gate in agent.gates => { by_producer |= matches!(gate.from, [_, ..]) });
-        each!(output in agent.outputs => {
-            by_viewer |= !matches!(output.visibility, VisibilitySpec::Public | VisibilitySpec::Inherit);
-        });
+        each!(output in agent.outputs => { by_viewer |= is_restricted(&output.visibility) });
     });
     (by_producer, by_viewer)
 }

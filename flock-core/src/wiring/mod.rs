@@ -1,14 +1,17 @@
 //! The checks on a whole workflow, as `const fn`s: `#[workflow]` runs them in `cargo build`, and `build()` at run time.
 //!
 //! The compiler interprets this code, about a thousand times slower than it runs. So every check is linear in the
-//! size of the workflow, and only the wording of a problem that was already found may scan.
+//! size of the workflow, and only the wording of a problem that was already found may scan. `flow` also has a bit for
+//! each agent at each slot, and runs only if something is restricted.
 
+mod audiences;
 mod batches;
 mod collect;
 mod cycles;
 mod feed;
 #[cfg(test)]
 pub(crate) mod fixtures;
+mod flow;
 mod links;
 mod names;
 mod origins;
@@ -16,6 +19,7 @@ mod reach;
 mod report;
 mod routing;
 mod scratch;
+mod shut_out;
 mod supply;
 #[cfg(test)]
 mod tests;
@@ -31,7 +35,7 @@ use self::report::Report;
 pub(crate) use self::report::Site;
 use self::scratch::{Arena, Scratch};
 pub(crate) use self::text::{hash_name, same_bytes};
-pub use self::verdict::{Verdict, scratch_len};
+pub use self::verdict::{Verdict, flow_len, scratch_len};
 use crate::agent::spec::AgentSpec;
 use crate::workflow::WorkflowSpec;
 
@@ -42,7 +46,7 @@ const fn check(
     scratch: Scratch<'_>,
     report: &mut Report<'_>,
 ) {
-    let Scratch { types, ends, channels, mut arena } = scratch;
+    let Scratch { types, ends, channels, mut arena, flow } = scratch;
     let mut names = Names::new(agents, workflow, types, &mut arena);
     names.check_agents(report);
     let types_are_distinct = names.check_types(report);
@@ -54,6 +58,10 @@ const fn check(
     let given = supply::check_gates(&mut names, &mut links, &mut arena, report);
     supply::check_inputs_and_outputs(&names, report);
     reach::check(&mut links, given, workflow.is_some(), &mut arena, report);
+    // Any gap in the wiring would look like a hidden source too.
+    if !flow.is_empty() && report.is_empty() {
+        shut_out::check(&names, &mut links, &mut Arena::new(flow), report);
+    }
     // Two types that pass for one would show cycles that are not there.
     if types_are_distinct && !report.is_closed() {
         cycles::check_endless(&mut links, &mut arena, report);
@@ -77,6 +85,7 @@ pub(crate) fn placed_problems(agents: &[AgentSpec<'_>], workflow: Option<&Workfl
             ends: &mut vec![End::VACANT; len],
             channels: &mut vec![Channel::VACANT; len],
             arena: Arena::new(&mut cells),
+            flow: &mut vec![0; flow::cells(agents, workflow)],
         };
         // No sentence is shorter than this.
         let mut sites = vec![Site::Elsewhere; text.len() / 16];

@@ -19,7 +19,8 @@ pub(super) struct TypeUse {
     /// The number of the last gate or list of outputs that named it.
     last_list: usize,
     ambiguous: bool,
-    pub(super) input: bool,
+    /// Its position in `inputs(..)`.
+    pub(super) input: Option<usize>,
     pub(super) published: bool,
     pub(super) consumed: bool,
     pub(super) consumed_from_outside: bool,
@@ -30,7 +31,7 @@ impl TypeUse {
         info: None,
         last_list: 0,
         ambiguous: false,
-        input: false,
+        input: None,
         published: false,
         consumed: false,
         consumed_from_outside: false,
@@ -86,10 +87,23 @@ impl<'a> Names<'a> {
         true
     }
 
+    pub(super) const fn position(&self, name: &str) -> Option<usize> {
+        self.agent_table[self.agent_entry(name)].checked_sub(1)
+    }
+
     pub(super) const fn agent(&self, name: &str) -> Option<&'a AgentSpec<'a>> {
-        match self.agent_table[self.agent_entry(name)] {
-            0 => None,
-            position => Some(&self.agents[position - 1]),
+        match self.position(name) {
+            Some(position) => Some(&self.agents[position]),
+            None => None,
+        }
+    }
+
+    /// The widest visibility with which this type may be published from outside, if it may be.
+    pub(super) const fn input_visibility(&self, info: &TypeInfo) -> Option<&'static VisibilitySpec> {
+        match (self.workflow, self.types[self.type_entry(info)].input) {
+            (None, _) => Some(&VisibilitySpec::Public),
+            (Some(workflow), Some(position)) => Some(&workflow.input_visibilities[position]),
+            (Some(_), None) => None,
         }
     }
 
@@ -131,7 +145,7 @@ impl<'a> Names<'a> {
             None => (&[], &[]),
         };
         self.types[self.type_entry(WORKFLOW_ERROR)].info = Some(WORKFLOW_ERROR);
-        each!((position, info) in inputs => { self.enter(info, Site::Input(position), report).input = true });
+        each!((position, info) in inputs => { self.enter(info, Site::Input(position), report).input = Some(position) });
         let mut list = 0;
         each!((position, agent) in self.agents => {
             let site = Site::Agent(position);
@@ -178,6 +192,18 @@ impl<'a> Names<'a> {
 
     /// Checks the names in `from(..)` and `Private(..)`.
     pub(super) const fn check_references(&self, report: &mut Report<'_>) {
+        if let Some(workflow) = self.workflow {
+            each!((position, visibility) in workflow.input_visibilities => {
+                let VisibilitySpec::Private(names) = audience(visibility) else { continue };
+                each!(name in names => {
+                    if !self.is_agent(name) {
+                        let words = [workflow.inputs[position].name, name];
+                        report.add(Site::Input(position), "the input `{0}` is `Private(\"{1}\")`", &words);
+                        self.append_unknown(name, report);
+                    }
+                });
+            });
+        }
         each!((position, agent) in self.agents => {
             each!((nth, gate) in agent.gates => {
                 each!(name in gate.from => {

@@ -60,7 +60,7 @@ impl<'a> Origins<'a> {
             each_index!(inlet in links.inlets(agent) => {
                 let (gate, info) = (links.gate(inlet), links.slot(inlet).info);
                 let is_input = match names.workflow {
-                    Some(_) => names.types[names.type_entry(info)].input,
+                    Some(_) => names.types[names.type_entry(info)].input.is_some(),
                     // Any type may be published then, but one that an agent provides is not expected to be.
                     None => contains(gate.from, EXTERNAL) || !has_other_producer(inlet, links),
                 };

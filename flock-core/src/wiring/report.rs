@@ -39,6 +39,10 @@ impl<'a> Report<'a> {
         self.first_only && self.first.is_some()
     }
 
+    pub(super) const fn is_empty(&self) -> bool {
+        self.first.is_none()
+    }
+
     /// Starts the sentence of a new problem, as [`append`](Self::append) continues it.
     pub(super) const fn add(&mut self, site: Site, template: &str, words: &[&str]) {
         self.muted = self.is_closed();

@@ -12,6 +12,8 @@ pub(super) struct Scratch<'a> {
     pub(super) ends: &'a mut [End],
     pub(super) channels: &'a mut [Channel],
     pub(super) arena: Arena<'a>,
+    /// As many zeros as [`flow::cells`](super::flow::cells) asks for.
+    pub(super) flow: &'a mut [usize],
 }
 
 /// Twice the number of things that any one table may hold, so that the hash tables stay half empty.
@@ -73,6 +75,14 @@ impl Stack<'_> {
     pub(super) const fn push(&mut self, item: usize) {
         self.items[self.len] = item;
         self.len += 1;
+    }
+
+    pub(super) const fn len(&self) -> usize {
+        self.len
+    }
+
+    pub(super) const fn is_empty(&self) -> bool {
+        self.len == 0
     }
 
     pub(super) const fn pop(&mut self) -> Option<usize> {

@@ -31,7 +31,7 @@ pub(super) const fn check_gates<'a>(
             let (open, misnamed) = (takes_external(gate), !names.knows_all(gate.from));
             each!(slot in gate.slots => {
                 let entry = names.type_entry(slot.info);
-                let publishable = names.types[entry].input || names.workflow.is_none();
+                let publishable = names.types[entry].input.is_some() || names.workflow.is_none();
                 let provided = misnamed || (open && publishable) || slot.info.name_hash == WORKFLOW_ERROR.name_hash;
                 let starved = !provided && has_producer[slot_id] == 0;
                 if starved && !report.is_closed() {

@@ -21,6 +21,11 @@ pub const fn scratch_len<W: Workflow, const AGENTS: usize>() -> usize {
     scratch::len(&specs::<W, AGENTS>(), Some(W::SPEC))
 }
 
+/// Likewise its `FLOW`.
+pub const fn flow_len<W: Workflow, const AGENTS: usize>() -> usize {
+    super::flow::cells(&specs::<W, AGENTS>(), Some(W::SPEC))
+}
+
 /// The first problem of a workflow, if it has one.
 ///
 /// `#[workflow]` calls [`input`](Self::input), [`agent`](Self::agent) or [`output`](Self::output) once for each of
@@ -35,7 +40,7 @@ pub struct Verdict {
 
 impl Verdict {
     /// Checks `W`.
-    pub const fn of<W: Workflow, const AGENTS: usize, const SCRATCH: usize>() -> Self {
+    pub const fn of<W: Workflow, const AGENTS: usize, const SCRATCH: usize, const FLOW: usize>() -> Self {
         let (agents, mut text) = (specs::<W, AGENTS>(), [0; MESSAGE_LEN]);
         each!(agent in &agents => {
             if agent.broken {
@@ -48,6 +53,7 @@ impl Verdict {
             ends: &mut [End::VACANT; SCRATCH],
             channels: &mut [Channel::VACANT; SCRATCH],
             arena: Arena::new(cells.as_flattened_mut()),
+            flow: &mut [0; FLOW],
         };
         let mut report = Report::of_first(&mut text);
         super::check(&agents, Some(W::SPEC), scratch, &mut report);

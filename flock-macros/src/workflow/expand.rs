@@ -30,6 +30,7 @@ pub(super) fn checked(item: &ItemStruct, options: &Options) -> TokenStream {
                 #workflow,
                 #count,
                 { #flock::__private::scratch_len::<#workflow, #count>() },
+                { #flock::__private::flow_len::<#workflow, #count>() },
             >();
             #(#blames;)*
         };
@@ -52,6 +53,7 @@ pub(super) fn stand_in(item: &ItemStruct, options: &Options) -> TokenStream {
 fn implement(item: &ItemStruct, options: &Options, flock: &Path) -> TokenStream {
     let (visibility, workflow, name) = (&item.vis, &item.ident, item.ident.unraw().to_string());
     let Options { inputs, agents, outputs, .. } = options;
+    let visibilities = inputs.iter().map(|input| &input.visibility);
     let members = agents.iter().map(|agent| {
         let (first, last) = ends(agent);
         let borrowed = quote_spanned!(first=> &#agent);
@@ -64,6 +66,10 @@ fn implement(item: &ItemStruct, options: &Options, flock: &Path) -> TokenStream 
             const SPEC: &'static #flock::__private::WorkflowSpec = &#flock::__private::WorkflowSpec {
                 name: #name,
                 inputs: &[#(<#inputs as #flock::FlockType>::INFO),*],
+                input_visibilities: {
+                    use #flock::__private as __flock;
+                    &[#(#visibilities),*]
+                },
                 outputs: &[#(<#outputs as #flock::FlockType>::INFO),*],
             };
             const MEMBERS: &'static [#flock::__private::Member] = {

@@ -8,10 +8,11 @@ use syn::parse::{Parse, ParseStream, Parser};
 use syn::{Error, Path, Result, Token, Type};
 
 use crate::options::{self, Entry, places};
+use crate::visibility::Visibility;
 
 #[derive(Default)]
 pub(super) struct Options {
-    pub(super) inputs: Vec<Type>,
+    pub(super) inputs: Vec<Input>,
     pub(super) agents: Vec<AgentPath>,
     pub(super) outputs: Vec<Type>,
     pub(super) crate_path: Option<Path>,
@@ -53,6 +54,35 @@ fn distinct<T: Parse + ToTokens>(entry: &Entry<'_>, example: &str) -> Result<Vec
         }
     }
     Ok(items)
+}
+
+/// `Record`, or `Record = Labelled("care")`. Its tokens are those of the type alone.
+pub(super) struct Input {
+    ty: Type,
+    pub(super) visibility: Visibility,
+}
+
+impl Parse for Input {
+    fn parse(input: ParseStream<'_>) -> Result<Self> {
+        let ty = input.parse()?;
+        let Some(equals) = input.parse::<Option<Token![=]>>()? else {
+            return Ok(Self { ty, visibility: Visibility::Public });
+        };
+        if !input.peek(syn::Ident) {
+            let message = "an input takes a visibility after `=`, as in `inputs(Record = Labelled(\"care\"))`";
+            return Err(Error::new(if input.is_empty() { equals.span } else { input.span() }, message));
+        }
+        let span = input.span();
+        let message = "an input has nothing to inherit from: give it another visibility, or leave that out";
+        let visibility = input.parse::<Visibility>()?.of_input().ok_or_else(|| Error::new(span, message))?;
+        Ok(Self { ty, visibility })
+    }
+}
+
+impl ToTokens for Input {
+    fn to_tokens(&self, tokens: &mut TokenStream) {
+        self.ty.to_tokens(tokens);
+    }
 }
 
 pub(super) struct AgentPath(Path);

@@ -2,6 +2,7 @@
 
 mod batches;
 mod cycles;
+mod flow;
 mod index;
 mod names;
 mod supply;

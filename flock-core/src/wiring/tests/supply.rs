@@ -75,7 +75,9 @@ fn an_agent_does_not_feed_itself() {
 
 fn shown(visibility: VisibilitySpec, labels: &'static [&'static str], tenancy: Tenancy) -> Vec<String> {
     let producer = agent("a", &[on("A")], &[OutputSpec { visibility, ..output("B") }]);
-    check(&["A"], &[producer, AgentSpec { labels, tenancy, ..step("b", "B", "C") }, step("c", "C", "D")])
+    let release = OutputSpec { visibility: Public, ..output("C") };
+    let consumer = AgentSpec { labels, tenancy, ..agent("b", &[on("B")], &[release]) };
+    check(&["A"], &[producer, consumer, AgentSpec { tenancy, ..step("c", "C", "D") }])
 }
 
 #[test]

@@ -6,10 +6,11 @@ use syn::Type;
 
 use super::Aliases;
 use crate::agent::Agent;
-use crate::agent::parse::{FanOut, Gate, Output, Pairing, Take, Topic, Visibility, Window};
+use crate::agent::parse::{FanOut, Gate, Output, Pairing, Take, Topic, Window};
 use crate::options::values::optional;
 use crate::tagged_fn::doc;
 use crate::type_syntax::spelling;
+use crate::visibility::Visibility;
 
 pub(super) fn spec(agent: &Agent<'_>, aliases: &Aliases<'_>) -> TokenStream {
     let options = agent.options;

@@ -8,7 +8,6 @@ mod join;
 mod output;
 mod routing;
 mod schedule;
-mod visibility;
 
 use syn::parse::ParseStream;
 use syn::{Error, Expr, Ident, LitBool, LitInt, Path, Result, Type};
@@ -20,10 +19,10 @@ pub(super) use self::gate::{Gate, Input, Pairing, Shape, Take};
 pub(super) use self::join::{Key, Window};
 pub(super) use self::output::{FanOut, Output, Topic};
 use self::routing::HandOff;
-pub(super) use self::visibility::Visibility;
 use crate::options::values::{AgentName, Count, Period, Text, whole_number};
 use crate::options::{self, Entry, places};
 use crate::type_syntax::{bare, inside, referent, spelling};
+use crate::visibility::Visibility;
 
 /// A value with the name of its option, at which errors about it point.
 pub(super) struct Given<T> {

@@ -8,10 +8,11 @@ use syn::parse::{Parse, ParseStream};
 use syn::spanned::Spanned;
 use syn::{Error, Expr, ExprLit, Lit, LitStr, RangeLimits, Result, Type};
 
+use super::artifact_type;
 use super::closure::{self, Predicate};
-use super::{Visibility, artifact_type};
 use crate::options::values::{Text, whole_number};
 use crate::options::{self, Entry, places};
+use crate::visibility::Visibility;
 
 const MAX_TOPIC_BYTES: usize = 512;
 

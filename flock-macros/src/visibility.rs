@@ -1,4 +1,4 @@
-//! `visibility = ..`
+//! The `visibility = ..` of an agent, and the visibility of a workflow's input.
 
 use proc_macro2::TokenStream;
 use quote::{ToTokens, quote};
@@ -10,18 +10,31 @@ use crate::options::{self, Entry, places};
 
 const KINDS: [&str; 6] = ["Public", "Private", "Tenant", "Labelled", "After", "Inherit"];
 
-pub(in crate::agent) enum Visibility {
+pub(crate) enum Visibility {
     Public,
     Private(Vec<AgentName>),
     Tenant(Text),
     Labelled(Vec<Text>),
-    After(Period, Box<Visibility>),
+    /// Without a `then`, it only adds an embargo.
+    After(Period, Option<Box<Visibility>>),
     Inherit,
 }
 
 impl Visibility {
-    pub(super) fn read(entry: &Entry<'_>) -> Result<Self> {
+    pub(crate) fn read(entry: &Entry<'_>) -> Result<Self> {
         entry.value("Private(\"reviewer\")")
+    }
+
+    /// As an input has it, which has nothing to inherit from. `None` if it says `Inherit`.
+    pub(crate) fn of_input(self) -> Option<Self> {
+        match self {
+            Self::Inherit => None,
+            Self::After(delay, then) => {
+                let then = then.map_or(Some(Self::Public), |then| then.of_input())?;
+                Some(Self::After(delay, Some(Box::new(then))))
+            }
+            other => Some(other),
+        }
     }
 }
 
@@ -52,17 +65,19 @@ impl Parse for Visibility {
 
 fn after(kind: &Entry<'_>) -> Result<Visibility> {
     const EXAMPLE: &str = "\"24h\", then = Public";
-    let (mut delays, mut then) = (Vec::new(), Visibility::Inherit);
+    let (mut delays, mut then) = (Vec::new(), None);
     kind.nested(EXAMPLE, |input| {
         let delay = |input: ParseStream<'_>| {
             let wrong = |error: Error| Error::new(error.span(), format!("write this as `After({EXAMPLE})`"));
             input.fork().parse::<syn::LitStr>().map_err(wrong)?;
             input.parse().map(|delay| delays.push(delay))
         };
-        options::parse_mixed(input, &places::AFTER, delay, |entry| Visibility::read(&entry).map(|it| then = it))
+        options::parse_mixed(input, &places::AFTER, delay, |entry| {
+            Visibility::read(&entry).map(|it| then = Some(Box::new(it)))
+        })
     })?;
     match delays[..] {
-        [delay] => Ok(Visibility::After(delay, Box::new(then))),
+        [delay] => Ok(Visibility::After(delay, then)),
         _ => Err(kind.error(format!("`After` takes one duration, as in `After({EXAMPLE})`"))),
     }
 }
@@ -74,7 +89,10 @@ impl ToTokens for Visibility {
             Self::Private(agents) => quote!(Private(&[#(#agents),*])),
             Self::Tenant(tenant) => quote!(Tenant(#tenant)),
             Self::Labelled(labels) => quote!(Labelled(&[#(#labels),*])),
-            Self::After(delay, then) => quote!(After(#delay, &#then)),
+            Self::After(delay, then) => {
+                let then = then.as_deref().unwrap_or(&Self::Inherit);
+                quote!(After(#delay, &#then))
+            }
             Self::Inherit => quote!(Inherit),
         };
         tokens.extend(quote!(__flock::VisibilitySpec::#variant));

@@ -1,0 +1,12 @@
+use flock::prelude::*;
+
+#[flock_type]
+struct Record {}
+
+#[agent(consumes(Record))]
+async fn nurse(_record: &Record) {}
+
+#[workflow(inputs(Record = Labelled("care")), agents(nurse))]
+struct Clinic;
+
+fn main() {}
