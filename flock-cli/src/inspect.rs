@@ -31,7 +31,7 @@ fn section(title: &str, rows: Vec<Vec<String>>) -> String {
 
 pub(crate) async fn status(cascade: Option<String>, flock: Operating) -> Exit {
     let access = Access::unrestricted(flock.inspect().await?);
-    let (headline, artifacts, waiting) = match &cascade {
+    let (headline, artifacts, waiting, withheld) = match &cascade {
         Some(id) => {
             let status = access.flock().status(id).await?;
             let artifacts = access.query(Query::new().correlation_id(id)).await?;
@@ -45,6 +45,7 @@ pub(crate) async fn status(cascade: Option<String>, flock: Operating) -> Exit {
                 format!("{state:?}: runs ended {ended}, unfinished {unfinished}{usage}{stopped}"),
                 rows.collect(),
                 status.waiting().to_vec(),
+                status.withheld().iter().map(|it| vec![it.to_string()]).collect(),
             )
         }
         None => {
@@ -52,7 +53,7 @@ pub(crate) async fn status(cascade: Option<String>, flock: Operating) -> Exit {
             let rows = summary.by_type.into_iter().map(|(name, count)| vec![name, count.to_string()]);
             let unfinished: usize = activity.iter().map(|it| it.queued).sum();
             let waiting = activity.into_iter().flat_map(|it| it.waiting).collect();
-            (format!("Artifacts {}, unfinished runs {unfinished}", summary.total), rows.collect(), waiting)
+            (format!("Artifacts {}, unfinished runs {unfinished}", summary.total), rows.collect(), waiting, Vec::new())
         }
     };
     let failures = open_failures(access.flock(), cascade).await?;
@@ -63,7 +64,8 @@ pub(crate) async fn status(cascade: Option<String>, flock: Operating) -> Exit {
             + "\n"
             + &section("Artifacts", artifacts)
             + &section("Failed", failures)
-            + &section("Waiting", waiting),
+            + &section("Waiting", waiting)
+            + &section("Withheld", withheld),
     )
 }
 

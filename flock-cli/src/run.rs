@@ -213,12 +213,13 @@ impl Job {
     async fn tell_leftovers(&self, report: &Report) -> bool {
         let waiting = report.waiting().iter().map(|it| (it.correlation_id(), it.to_string()));
         let expired = report.expired().iter().map(|it| (it.correlation_id(), it.to_string()));
-        for (cascade, sentence) in waiting.chain(expired).take(SHOWN) {
+        let withheld = report.withheld().iter().map(|it| (it.correlation_id(), it.to_string()));
+        for (cascade, sentence) in waiting.chain(expired).chain(withheld).take(SHOWN) {
             self.monitor.complain(self.access.flock(), cascade, sentence).await;
         }
-        let count = report.waiting().len() + report.expired().len();
+        let count = report.waiting().len() + report.expired().len() + report.withheld().len();
         if count > SHOWN {
-            tell(format_args!("and at least {} more that wait or have expired", count - SHOWN));
+            tell(format_args!("and at least {} more that wait, have expired or are withheld", count - SHOWN));
         }
         report.halted().into_iter().for_each(|why| tell(Error::Halted(why.to_owned())));
         count == 0 && report.halted().is_none()

@@ -220,3 +220,16 @@ fn check_lists_each_release() {
     let project = Project::new().edit("publishes = \"Triage\"", "publishes = \"Triage\"\nvisibility = \"public\"");
     project.flock("check", "").says(0, &["The wiring is sound.\nsorter releases Triage: public\n"]);
 }
+
+#[test]
+fn a_run_says_what_was_withheld() {
+    let project = Project::new();
+    let agents = "[agents.desk]\nconsumes = \"Ticket\"\npublishes = \"Note\"\nvisibility = { private = \"desk\" }\n\
+                  [agents.clerk]\nconsumes = \"Note\"";
+    std::fs::write(
+        project.0.path().join("flock.toml"),
+        format!("[types]\nTicket = \"text\"\nNote = \"text\"\n{agents}"),
+    )
+    .unwrap();
+    project.flock("run --model invented", TICKET).says(1, &["of desk is withheld from clerk: it is private to desk"]);
+}

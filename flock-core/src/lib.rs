@@ -75,7 +75,9 @@ pub use crate::graph::Graph;
 pub use crate::id::{ArtifactId, CorrelationId, RunId};
 pub use crate::image::Image;
 pub use crate::meaning::Embedder;
-pub use crate::report::{Expired, ExpiryReason, Failure, FailureKind, Report, RunsFailed, Waiting, WorkflowError};
+pub use crate::report::{
+    Expired, ExpiryReason, Failure, FailureKind, Report, RunsFailed, Waiting, Withheld, WorkflowError,
+};
 pub use crate::retention::Retention;
 pub use crate::schedule::Trigger;
 pub use crate::tool::{Tool, ToolServer};

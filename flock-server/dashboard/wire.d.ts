@@ -21,6 +21,7 @@ interface Decision { choice: string | null; probabilities: Counts; threshold: nu
 interface Usage { calls: number; input_tokens: number | null; output_tokens: number | null; cost: number | null }
 interface Failure { run_id: string; agent: string; kind: string; message: string }
 interface Waiting { agent: string; correlation_id: string; text: string; holds: Counts; lacks: Counts }
+interface Withheld { artifact_id: string; type: string; consumers: string[]; text: string }
 interface Run {
   id: string; agent: string; correlation_id: string; started_at: string; finished_at: string; attempts: number;
   failure: Failure | null; reasoning: string | null;
@@ -32,7 +33,7 @@ interface Activity {
 interface Summary { total: number; by_type: Counts; by_producer: Counts }
 interface Cascade {
   state: string; has_pending_work: boolean; artifact_count: number; active_runs: number; started_at: string | null;
-  waiting: Waiting[]; failures: Failure[]; stopped_by: string[]; usage: Usage;
+  waiting: Waiting[]; failures: Failure[]; withheld: Withheld[]; stopped_by: string[]; usage: Usage;
 }
 type FlockEvent =
   | { type: 'live' | 'lagged' | 'expired' | 'settled' | 'cancelled' }

@@ -2,6 +2,7 @@
 
 mod declared;
 mod inheritance;
+pub(crate) mod withheld;
 
 use std::time::Duration;
 

@@ -113,6 +113,7 @@ impl Node {
         edit.artifacts = rows::of_artifacts(change.artifacts()).map_err(unwritable)?;
         rows::push_run(record, &mut edit.records).map_err(unwritable)?;
         rows::push_stand_ins(record, change.artifacts(), &mut edit.records).map_err(unwritable)?;
+        rows::push_withheld(&change.withheld, &mut edit.records).map_err(unwritable)?;
         let offered = change.offer.iter().map(|offer| &offer.arrival);
         change.arrivals.iter().chain(offered).for_each(|arrival| self.sort(arrival, &[], &mut sorted));
         let (at, arrivals) = (record.finished_at, sorted.remove(&site_of(&job.trail.cascade)).unwrap_or_default());
@@ -180,6 +181,7 @@ impl Node {
         offered.offer = Some(turn.offer(&self.runtime, run, change.artifacts()));
         self.runtime.measure(vec![&mut offered]).await;
         change.offer = offered.offer;
+        change.withheld = change.artifacts().filter_map(|answer| self.runtime.routes.withheld(answer)).collect();
         if let ChangeKind::Finish(_, record) = &mut change.kind {
             record.outputs = change.arrivals.iter().map(|arrival| arrival.token.id().clone()).collect();
         }

@@ -30,6 +30,7 @@ impl Node {
                 continue;
             }
             edit.artifacts.extend(new_rows);
+            rows::push_withheld(&change.withheld, &mut edit.records).map_err(|error| Error::Store(error.into()))?;
             let mut sorted = Sorted::new();
             for arrival in &change.arrivals {
                 self.sort(arrival, &self.founded(arrival).await?, &mut sorted);

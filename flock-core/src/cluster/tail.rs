@@ -7,10 +7,10 @@ use tokio::sync::oneshot;
 use tokio::time::Instant;
 
 use super::{Node, kind, lock, of_kinds, texts};
-use crate::store::durable::rows::{self, CANCELLED, EXPIRED, FAILED, SUCCEEDED};
+use crate::store::durable::rows::{self, CANCELLED, EXPIRED, FAILED, SUCCEEDED, WITHHELD};
 use crate::store::shared::Search;
 use crate::store::{Filter, Row, Table};
-use crate::{CorrelationId, Error, Event, Result};
+use crate::{CorrelationId, Error, Event, Result, Withheld};
 
 /// While somebody waits or listens.
 const OFTEN: Duration = Duration::from_millis(25);
@@ -108,7 +108,8 @@ impl Tail {
             }
         }
         if !records.positions.is_empty() {
-            records.kinds = texts([FAILED, EXPIRED, CANCELLED].into_iter().chain(has_listeners.then_some(SUCCEEDED)));
+            records.kinds =
+                texts([FAILED, EXPIRED, WITHHELD, CANCELLED].into_iter().chain(has_listeners.then_some(SUCCEEDED)));
             let mut pages = node.store().pages(Table::Records, records);
             while let Some(page) = pages.next().await? {
                 for row in page {
@@ -150,6 +151,13 @@ impl Node {
                 self.abort_runs_of(&cascade);
                 if !is_of_stand_in(row) {
                     self.runtime.emit(|| Event::Cancelled(cascade));
+                }
+            }
+            WITHHELD => {
+                let is_own = |it: &Withheld| it.consumers().iter().any(|agent| self.runtime.member(agent).is_some());
+                if let Some(withheld) = rows::to_withheld(row).inspect_err(left_out).ok().filter(is_own) {
+                    self.store().load_members(vec![&withheld.trail]).await?;
+                    self.runtime.locked(|locked| locked.report_withheld(withheld));
                 }
             }
             // Another flock may share the store.

@@ -8,7 +8,7 @@ use crate::agent::spec::{EXTERNAL, GateSpec};
 use crate::runtime::{Refusal, Subscription, Unfinished};
 use crate::store::RunRecord;
 use crate::visibility::Reader;
-use crate::{AnyArtifact, ArtifactId, Error, Expired, Result, RunId, Visibility, Waiting};
+use crate::{AnyArtifact, ArtifactId, Error, Expired, Result, RunId, Visibility, Waiting, Withheld};
 
 /// What became of one artifact at one agent. It prints one sentence a line.
 #[derive(Clone, Debug)]
@@ -16,6 +16,7 @@ pub struct Explanation {
     agent: String,
     artifact: AnyArtifact,
     reply_to: Option<ArtifactId>,
+    is_withheld: bool,
     reasons: Vec<Reason>,
 }
 
@@ -71,6 +72,11 @@ impl Explanation {
     /// Whether a run on the artifact has started.
     pub fn fired(&self) -> bool {
         self.reasons.iter().any(|reason| matches!(reason, Reason::Running(_) | Reason::Ran(_)))
+    }
+
+    /// Whether the artifact has consumers and [none of them](crate::Withheld) may see it.
+    pub fn is_withheld(&self) -> bool {
+        self.is_withheld
     }
 
     /// What the artifact answers, if it was published with `reply_to`.
@@ -141,12 +147,16 @@ impl<W> Flock<W> {
             reasons.push(if history.cancelled { Reason::Cancelled } else { Reason::Unrecorded });
         }
         reasons.extend(refusals);
+        let withheld = runtime.routes.withheld(&artifact);
         if reasons.is_empty() {
-            reasons.push(Reason::NotConsumed);
+            // An agent that waits for an answer has no gate that takes it.
+            let awaits_it = withheld.iter().flat_map(Withheld::consumers).any(|consumer| consumer == agent);
+            reasons.push(if awaits_it { Reason::Hidden(artifact.visibility().clone()) } else { Reason::NotConsumed });
         }
         let replied = if artifact.produced_by() == EXTERNAL { artifact.parents().to_vec() } else { Vec::new() };
         let reply_to = self.seen_among(reader, replied).await?.pop();
-        Ok(Explanation { agent: agent.to_owned(), artifact, reply_to, reasons })
+        let is_withheld = withheld.is_some();
+        Ok(Explanation { agent: agent.to_owned(), artifact, reply_to, is_withheld, reasons })
     }
 }
 

@@ -5,7 +5,7 @@ use foldhash::HashSet;
 use super::Flock;
 use crate::store::{Extent, Query, RunRecord};
 use crate::visibility::Reader;
-use crate::{CorrelationId, Error, Failure, Result, Usage, Waiting};
+use crate::{CorrelationId, Error, Failure, Result, Usage, Waiting, Withheld};
 
 /// Where a cascade stands. The first that applies is its state.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -32,6 +32,7 @@ pub struct CascadeStatus {
     waiting: Vec<Waiting>,
     runs: Vec<RunRecord>,
     failures: Vec<Failure>,
+    withheld: Vec<Withheld>,
     stopped_by: Vec<CorrelationId>,
     usage: Usage,
 }
@@ -65,6 +66,11 @@ impl CascadeStatus {
     /// The failures among those runs that no retry has mended.
     pub fn failures(&self) -> &[Failure] {
         &self.failures
+    }
+
+    /// Its artifacts that have consumers, none of which may see them.
+    pub fn withheld(&self) -> &[Withheld] {
+        &self.withheld
     }
 
     /// The other cascades whose cancellation has stopped work that a gate had paired with this one's, oldest first.
@@ -116,11 +122,12 @@ impl<W> Flock<W> {
             let hidden = history.runs.extract_if(.., |run| !reader.sees(run.visibility()));
             let hidden: HashSet<_> = hidden.map(|run| run.id()).collect();
             failures.retain(|failure| !hidden.contains(&failure.run_id()));
+            history.withheld.retain(|withheld| reader.sees(withheld.visibility()));
         }
         let usage = history.runs.iter().filter(|run| *run.correlation_id() == id).map(RunRecord::usage).sum();
         let stopped_by = self.known_to(reader, history.stopped_by).await?;
-        let waiting = unfinished.waiting;
-        Ok(CascadeStatus { state, active_runs, waiting, runs: history.runs, failures, stopped_by, usage })
+        let (waiting, withheld) = (unfinished.waiting, history.withheld);
+        Ok(CascadeStatus { state, active_runs, waiting, runs: history.runs, failures, withheld, stopped_by, usage })
     }
 
     /// Each once. A reader learns only of a cascade of which it may see something.

@@ -100,7 +100,7 @@ impl<'a> Template<'a> {
     pub(super) fn change(&self, artifact: AnyArtifact, chose_id: bool) -> (AnyArtifact, Change) {
         let chose_cascade = self.cascade.is_some();
         let arrivals = [self.runtime.routes.arrival(artifact.clone(), !chose_cascade)].into();
-        (artifact, Change::new(arrivals, ChangeKind::Publish { chose_id, chose_cascade }))
+        (artifact, self.runtime.routes.change(arrivals, ChangeKind::Publish { chose_id, chose_cascade }))
     }
 
     pub(super) async fn publish_all<T: FlockType>(

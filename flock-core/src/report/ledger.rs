@@ -1,4 +1,4 @@
-//! Keeps failures or expiries until they are reported.
+//! Keeps failures, expiries or withheld artifacts until they are reported.
 
 use std::collections::hash_map::Entry as MapEntry;
 use std::collections::{BTreeSet, VecDeque};

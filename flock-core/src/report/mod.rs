@@ -1,9 +1,10 @@
-//! What a flock says when it comes to rest: what failed, what waits and what expired.
+//! What a flock says when it comes to rest: what failed, waits, expired or was withheld.
 
 mod expired;
 mod failure;
 mod ledger;
 mod waiting;
+mod withheld;
 
 use std::fmt;
 
@@ -12,6 +13,7 @@ pub use self::failure::{Failure, FailureKind, WorkflowError};
 pub(crate) use self::failure::{Fault, panic_message};
 pub(crate) use self::ledger::Ledger;
 pub use self::waiting::Waiting;
+pub use self::withheld::Withheld;
 use crate::store::RunRecord;
 use crate::{Error, Usage};
 
@@ -24,6 +26,7 @@ pub struct Report {
     pub(crate) failures: Vec<Failure>,
     pub(crate) waiting: Vec<Waiting>,
     pub(crate) expired: Vec<Expired>,
+    pub(crate) withheld: Vec<Withheld>,
     pub(crate) omitted: usize,
     pub(crate) forgotten: usize,
     pub(crate) usage: Usage,
@@ -47,6 +50,11 @@ impl Report {
         &self.expired
     }
 
+    /// The artifacts since the last report that have consumers, none of which may see them.
+    pub fn withheld(&self) -> &[Withheld] {
+        &self.withheld
+    }
+
     /// All that the flock has used since it was built. After [`wait`](crate::Flock::wait), what that cascade has used.
     pub fn usage(&self) -> Usage {
         self.usage
@@ -63,7 +71,8 @@ impl Report {
         self.halted.as_deref()
     }
 
-    /// How many older failures and expiries are left out, because [`Retention`](crate::Retention) dropped them unread.
+    /// How many older failures, expiries and withheld artifacts are left out, because [`Retention`](crate::Retention)
+    /// dropped them unread.
     pub fn omitted(&self) -> usize {
         self.omitted
     }
@@ -85,14 +94,16 @@ fn lines<T: fmt::Display>(items: &[T], kind: &str) -> impl Iterator<Item = Strin
 
 impl fmt::Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let lines: Vec<_> = (self.halted.iter().map(|why| Error::Halted(why.clone()).to_string()))
-            .chain(lines(&self.failures, "failed"))
-            .chain(lines(&self.waiting, "waiting"))
-            .chain(lines(&self.expired, "expired"))
-            .chain(
-                (self.omitted > 0).then(|| format!("retention dropped {} older failures and expiries", self.omitted)),
-            )
-            .collect();
+        let lines: Vec<_> =
+            (self.halted.iter().map(|why| Error::Halted(why.clone()).to_string()))
+                .chain(lines(&self.failures, "failed"))
+                .chain(lines(&self.waiting, "waiting"))
+                .chain(lines(&self.expired, "expired"))
+                .chain(lines(&self.withheld, "withheld"))
+                .chain((self.omitted > 0).then(|| {
+                    format!("retention dropped {} older failures, expiries and withheld artifacts", self.omitted)
+                }))
+                .collect();
         if lines.is_empty() {
             f.write_str("nothing failed, waits or expired")
         } else {

@@ -8,7 +8,7 @@ use super::hooks::Notice;
 use super::{Locked, Run};
 use crate::board::{Arrival, Effect, RunKey, Token};
 use crate::store::{Change, ChangeKind, Receipt, RunRecord};
-use crate::{AnyArtifact, CorrelationId, Event, Expired};
+use crate::{AnyArtifact, CorrelationId, Event, Expired, Withheld};
 
 const MAX_METERED: usize = 10_000;
 
@@ -25,7 +25,8 @@ impl Locked<'_> {
         if self.runtime.driver().is_some() {
             return self.note_committed(&change);
         }
-        let Change { mut arrivals, offer, kind, .. } = change;
+        let Change { mut arrivals, withheld, offer, kind, .. } = change;
+        withheld.into_iter().for_each(|withheld| self.report_withheld(withheld));
         for Arrival { token, .. } in &arrivals {
             self.report_published(token);
             self.tell_flock_components(|| Notice::Published(token.clone()));
@@ -102,6 +103,11 @@ impl Locked<'_> {
     pub(crate) fn report_expired(&mut self, expired: &Expired) {
         self.state.expiries.push(expired.clone(), expired.trail.clone());
         self.state.events.emit(|| Event::Expired(expired.clone()));
+    }
+
+    pub(crate) fn report_withheld(&mut self, withheld: Withheld) {
+        let trail = withheld.trail.clone();
+        self.state.withheld.push(withheld, trail);
     }
 
     pub(super) fn take_effects(&mut self) {

@@ -1,6 +1,7 @@
 //! Decides which gates accept an artifact. This runs the user's predicates, so it happens before the board.
 
 use std::any::TypeId;
+use std::collections::BTreeSet;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
@@ -11,9 +12,10 @@ use super::Member;
 use crate::agent::spec::{GateSpec, Tenancy};
 use crate::board::{Arrival, Finding, GateId, Plan, Verdict};
 use crate::report::panic_message;
+use crate::store::{Change, ChangeKind};
 use crate::types::TypeInfo;
 use crate::visibility::Viewer;
-use crate::{AnyArtifact, Error, WorkflowError, topic};
+use crate::{AnyArtifact, Error, Visibility, Withheld, WorkflowError, topic};
 
 /// The gates that consume each type, by the hash of its name.
 pub(crate) struct Routes {
@@ -26,6 +28,8 @@ struct Route {
     subscriptions: Vec<Subscription>,
     /// What some agent decides about this type.
     questions: Vec<&'static str>,
+    /// If it is a question, the agents whose `when(..)` waits for an answer.
+    awaiting: Vec<Arc<Member>>,
 }
 
 /// One type of one gate.
@@ -77,6 +81,7 @@ impl Routes {
                     known.sort_unstable();
                     known.dedup();
                 }
+                spec.when.iter().for_each(|when| routes.of(when.question).awaiting.push(member.clone()));
                 for (slot, info) in spec.slots.iter().map(|slot| slot.info).enumerate() {
                     let filters =
                         behavior.filters.iter().enumerate().filter(|(_, it)| (it.gate, it.slot) == (nth, slot));
@@ -102,7 +107,8 @@ impl Routes {
     }
 
     fn of(&mut self, info: &TypeInfo) -> &mut Route {
-        let unused = || Route { type_id: info.type_id, subscriptions: Vec::new(), questions: Vec::new() };
+        let unused =
+            || Route { type_id: info.type_id, subscriptions: Vec::new(), questions: Vec::new(), awaiting: Vec::new() };
         self.by_type.entry(info.name_hash).or_insert_with(unused)
     }
 
@@ -118,6 +124,21 @@ impl Routes {
 
     pub(crate) fn questions_about(&self, info: &TypeInfo) -> &[&'static str] {
         self.by_type.get(&info.name_hash).map_or(&[], |route| &route.questions)
+    }
+
+    /// `None` unless it has consumers, and none of them may see it. A gate that its wiring keeps it from is no consumer.
+    pub(crate) fn withheld(&self, artifact: &AnyArtifact) -> Option<Withheld> {
+        if *artifact.visibility() == Visibility::Public {
+            return None;
+        }
+        let route = self.by_type.get(&artifact.header().info.name_hash)?;
+        let gates = route.subscriptions.iter().filter(|gate| gate.check_wiring(artifact).is_ok());
+        let consumers = gates.map(|gate| &gate.member).chain(&route.awaiting);
+        if consumers.clone().any(|member| tenant_for(member, artifact).is_ok()) {
+            return None;
+        }
+        let names: BTreeSet<_> = consumers.map(|member| member.name().to_string()).collect();
+        (!names.is_empty()).then(|| Withheld::new(artifact, names.into_iter().collect()))
     }
 
     /// The verdict of a gate on a stored artifact that it once accepted. Its filters are asked only if they gave no
@@ -136,9 +157,8 @@ impl Routes {
             Some(subscription) if faulted => {
                 subscription.judge(&artifact).map(|verdict| subscription.unmeasured(verdict))
             }
-            Some(subscription) => {
-                subscription.tenant_for(&artifact).and_then(|tenant| subscription.verdict(&artifact, tenant, &[]))
-            }
+            Some(subscription) => tenant_for(&subscription.member, &artifact)
+                .and_then(|tenant| subscription.verdict(&artifact, tenant, &[])),
             // Nothing subscribes to the ticks of a schedule.
             None => Ok(Verdict::new(gate, 0, None, Finding::Accepted)),
         };
@@ -146,6 +166,15 @@ impl Routes {
             Ok(verdict) => Ok((artifact, verdict)),
             Err(Refusal::Hidden) => Err(refused("it may no longer see")),
             Err(_) => Err(refused("its gate no longer accepts")),
+        }
+    }
+
+    /// The change that lands these, with a note of each that is withheld.
+    pub(crate) fn change(&self, arrivals: SmallVec<[Arrival<AnyArtifact>; 1]>, kind: ChangeKind) -> Change {
+        let unaccepted = arrivals.iter().filter(|arrival| arrival.verdicts.is_empty());
+        Change {
+            withheld: unaccepted.filter_map(|it| self.withheld(&it.token)).collect(),
+            ..Change::new(arrivals, kind)
         }
     }
 
@@ -165,15 +194,15 @@ impl Routes {
     }
 }
 
-impl Subscription {
-    /// The tenant that a `per_tenant` agent would serve, if the agent may see the artifact.
-    fn tenant_for<'a>(&self, artifact: &'a AnyArtifact) -> Result<Option<&'a str>, Refusal> {
-        let (agent, visibility) = (self.member.agent.spec(), artifact.visibility());
-        let tenant = visibility.owner().or(artifact.header().trail.principal.as_deref().map(String::as_str));
-        let tenant = tenant.filter(|_| matches!(agent.tenancy, Tenancy::Each));
-        if visibility.admits(&Viewer::new(agent, tenant)) { Ok(tenant) } else { Err(Refusal::Hidden) }
-    }
+/// The tenant that a `per_tenant` agent would serve, if the agent may see the artifact.
+fn tenant_for<'a>(member: &Member, artifact: &'a AnyArtifact) -> Result<Option<&'a str>, Refusal> {
+    let (agent, visibility) = (member.agent.spec(), artifact.visibility());
+    let tenant = visibility.owner().or(artifact.header().trail.principal.as_deref().map(String::as_str));
+    let tenant = tenant.filter(|_| matches!(agent.tenancy, Tenancy::Each));
+    if visibility.admits(&Viewer::new(agent, tenant)) { Ok(tenant) } else { Err(Refusal::Hidden) }
+}
 
+impl Subscription {
     /// A failure of the embedder must not turn into a match by way of a restart.
     fn unmeasured(&self, verdict: Verdict) -> Verdict {
         if self.spec.meaning.is_none_or(|it| it.slot != self.slot) || matches!(verdict.finding(), Finding::Faulted(_)) {
@@ -185,7 +214,7 @@ impl Subscription {
 
     /// Like [`judge`](Self::judge), with the gate's `when`. An answer that the agent may not see is none.
     pub(crate) fn judge_decided(&self, subject: &AnyArtifact, answers: &[AnyArtifact]) -> Result<Verdict, Refusal> {
-        let viewer = Viewer::new(self.member.agent.spec(), self.tenant_for(subject)?);
+        let viewer = Viewer::new(self.member.agent.spec(), tenant_for(&self.member, subject)?);
         let visible: Vec<_> = answers.iter().filter(|answer| answer.visibility().admits(&viewer)).collect();
         self.spec.when.iter().try_for_each(|when| when.check(&visible))?;
         self.judge(subject)
@@ -194,7 +223,14 @@ impl Subscription {
     /// All but `when` and `semantic_match`. Visibility comes first, so that a predicate never sees what its agent may
     /// not.
     pub(crate) fn judge(&self, artifact: &AnyArtifact) -> Result<Verdict, Refusal> {
-        let (agent, producer, tenant) = (self.member.agent.spec(), artifact.produced_by(), self.tenant_for(artifact)?);
+        let tenant = tenant_for(&self.member, artifact)?;
+        self.check_wiring(artifact)?;
+        self.verdict(artifact, tenant, &self.filters)
+    }
+
+    /// The conditions that need no payload.
+    fn check_wiring(&self, artifact: &AnyArtifact) -> Result<(), Refusal> {
+        let (agent, producer) = (self.member.agent.spec(), artifact.produced_by());
         if artifact.handed().is_some_and(|handed| handed.to.as_deref() != Some(agent.name)) {
             return Err(Refusal::HandedElsewhere);
         }
@@ -210,7 +246,7 @@ impl Subscription {
         if !self.spec.watch.is_empty() && !self.spec.watch.iter().any(|it| topic::matches(it, artifact.topic())) {
             return Err(Refusal::Topic);
         }
-        self.verdict(artifact, tenant, &self.filters)
+        Ok(())
     }
 
     fn verdict(&self, artifact: &AnyArtifact, tenant: Option<&str>, filters: &[usize]) -> Result<Verdict, Refusal> {

@@ -56,6 +56,9 @@ impl Runtime {
                         .failures
                         .splice(..0, history.open_failures().into_iter().filter(|it| !known.contains(&it.run_id())));
                     report.metered = history.runs;
+                    if self.settings.store.durable().is_some() {
+                        report.withheld = history.withheld;
+                    }
                 }
                 Err(error) => tracing::error!(%error, "the report lacks the cascade's history"),
             }
@@ -191,12 +194,15 @@ impl Locked<'_> {
         self.trim_store(true);
         let (failures, omitted_failures) = self.state.failures.take_unread();
         let (expired, omitted_expiries) = self.state.expiries.take_unread();
-        let (omitted, forgotten) = (omitted_failures + omitted_expiries, std::mem::take(&mut self.state.forgotten));
+        let (withheld, omitted_withheld) = self.state.withheld.take_unread();
+        let omitted = omitted_failures + omitted_expiries + omitted_withheld;
+        let forgotten = std::mem::take(&mut self.state.forgotten);
         let (usage, metered) = (self.runtime.meters.flock.spent(), self.state.metered.drain(..).collect());
         Report {
             failures,
             waiting: self.waiting(None, None),
             expired,
+            withheld,
             omitted,
             forgotten,
             usage,
@@ -216,7 +222,8 @@ impl Locked<'_> {
     pub(super) fn report_on(&mut self, id: &CorrelationId) -> Report {
         let (failures, expired) = (self.state.failures.read_cascade(id), self.state.expiries.read_cascade(id));
         let (waiting, halted) = (self.waiting(Some(id), None), self.state.halted.clone());
-        Report { failures, waiting, expired, halted, ..Report::default() }
+        let withheld = self.state.withheld.read_cascade(id);
+        Report { failures, waiting, expired, withheld, halted, ..Report::default() }
     }
 
     pub(super) fn watch(&mut self, id: &CorrelationId) -> oneshot::Receiver<()> {

@@ -248,5 +248,5 @@ fn conclude(ctx: &Ctx, started_at: Time, now: Time, mut outcome: Result<Outputs,
     let record =
         RunRecord { origin, trail, outputs, started_at, finished_at, attempts, gate, is_reentry, failure, notes };
     let offer = turn.map(|turn| turn.offer(runtime, run, arrivals.iter().map(|arrival| &arrival.token)));
-    Change { arrivals, offer, kind: ChangeKind::Finish(run.key, record), work }
+    Change { offer, work, ..runtime.routes.change(arrivals, ChangeKind::Finish(run.key, record)) }
 }

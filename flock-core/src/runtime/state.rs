@@ -18,7 +18,7 @@ use crate::clock::Time;
 use crate::events::Broadcaster;
 use crate::report::Ledger;
 use crate::store::{AnyStore, Change, ChangeKind, Query, Receipt, RunRecord, Trim};
-use crate::{AnyArtifact, CorrelationId, Error, Expired, Failure, Result};
+use crate::{AnyArtifact, CorrelationId, Error, Expired, Failure, Result, Withheld};
 
 /// Aligned, so that writing to it does not evict the settings beside it from the other cores' caches.
 #[repr(align(128))]
@@ -40,6 +40,7 @@ pub(crate) struct State {
     pub(super) halted: Option<String>,
     pub(super) failures: Ledger<Failure>,
     pub(super) expiries: Ledger<Expired>,
+    pub(super) withheld: Ledger<Withheld>,
     /// The newest unreported runs that called a model.
     pub(super) metered: VecDeque<RunRecord>,
     pub(super) forgotten: usize,
@@ -83,6 +84,7 @@ impl State {
             halted: None,
             failures: Ledger::new(reports),
             expiries: Ledger::new(reports),
+            withheld: Ledger::new(reports),
             forgotten: 0,
             watchers: HashMap::default(),
             doubts: None,

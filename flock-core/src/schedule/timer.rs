@@ -120,6 +120,7 @@ impl Timer {
             let chose_id = self.runtime.settings.store.durable().is_some();
             let change = Change {
                 offer: None,
+                withheld: Vec::new(),
                 arrivals: tick.iter().cloned().collect(),
                 kind: ChangeKind::Publish { chose_id, chose_cascade: false },
                 work: vec![(Pending::schedule_key(self.name()), Some(Pending::Schedule(progress.clone())))],

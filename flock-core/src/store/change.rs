@@ -1,15 +1,18 @@
 //! What a store commits, and what it gives back.
 
+use foldhash::HashSet;
 use smallvec::SmallVec;
 
 use super::{Pending, RunRecord};
 use crate::board::{Arrival, Fallout, RunKey, Start, Token, Trail};
 use crate::decision::routing::Offer;
-use crate::{AnyArtifact, ArtifactId, CorrelationId, Expired};
+use crate::{AnyArtifact, ArtifactId, CorrelationId, Expired, Withheld};
 
 /// One step of a blackboard, which a store keeps whole or not at all.
 pub(crate) struct Change {
     pub(crate) arrivals: SmallVec<[Arrival<AnyArtifact>; 1]>,
+    /// Those of the arrivals that no consumer may see.
+    pub(crate) withheld: Vec<Withheld>,
     /// An artifact that is stored already, and reaches further gates.
     pub(crate) offer: Option<Box<Offer>>,
     pub(crate) kind: ChangeKind,
@@ -39,11 +42,11 @@ pub(crate) enum ChangeKind {
 
 impl Change {
     pub(crate) fn new(arrivals: SmallVec<[Arrival<AnyArtifact>; 1]>, kind: ChangeKind) -> Self {
-        Self { arrivals, offer: None, kind, work: Vec::new() }
+        Self { arrivals, withheld: Vec::new(), offer: None, kind, work: Vec::new() }
     }
 
     pub(crate) fn bare(kind: ChangeKind, work: Vec<(String, Option<Pending>)>) -> Self {
-        Self { arrivals: SmallVec::new(), offer: None, kind, work }
+        Self { work, ..Self::new(SmallVec::new(), kind) }
     }
 
     pub(crate) fn artifacts(&self) -> impl Iterator<Item = &AnyArtifact> {
@@ -57,6 +60,8 @@ impl Change {
             && run.outputs.len() != self.arrivals.len()
         {
             run.outputs = self.arrivals.iter().map(|arrival| arrival.token.id().clone()).collect();
+            let kept: HashSet<_> = run.outputs.iter().collect();
+            self.withheld.retain(|withheld| kept.contains(withheld.artifact()));
         }
     }
 

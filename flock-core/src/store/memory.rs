@@ -11,7 +11,7 @@ use crate::board::{StandIns, Token, Trail};
 use crate::clock::Time;
 use crate::visibility::Reader;
 use crate::wiring::hash_name;
-use crate::{AnyArtifact, ArtifactId, CorrelationId, Error, Expired, Result};
+use crate::{AnyArtifact, ArtifactId, CorrelationId, Error, Expired, Result, Withheld};
 
 /// Keeps everything in this process, until it ends or [`Retention`](crate::Retention) lets go.
 #[derive(Default)]
@@ -26,6 +26,7 @@ struct Contents {
     succeeded: Log<RunRecord>,
     failed: Log<RunRecord>,
     expired: Log<Expired>,
+    withheld: Log<Withheld>,
     cancelled: Log<CorrelationId>,
     stopped: Log<Stop>,
     /// Those that the trails here name.
@@ -72,6 +73,7 @@ impl Contents {
                 .entries
                 .push_back(Stored { type_hash: artifact.header().info.name_hash, artifact: artifact.clone() });
         }
+        self.withheld.entries.extend(change.withheld.iter().cloned());
         match &change.kind {
             ChangeKind::Publish { .. } | ChangeKind::Claim(_) | ChangeKind::Retry(..) | ChangeKind::Bookkeeping => {}
             ChangeKind::Import(runs) => self.succeeded.entries.extend(runs.iter().cloned()),
@@ -102,7 +104,8 @@ impl Contents {
             return;
         }
         let runs = self.succeeded.cascades().chain(self.failed.cascades());
-        let used = self.artifacts.cascades().chain(runs).chain(self.expired.cascades()).collect();
+        let used = self.artifacts.cascades().chain(runs).chain(self.expired.cascades());
+        let used = used.chain(self.withheld.cascades()).collect();
         let gone = self.stand_ins.retain(&used);
         self.cancelled.remove(&gone);
         self.stopped.remove(&gone);
@@ -169,7 +172,8 @@ impl MemoryStore {
     }
 
     pub(super) fn history(&self, cascade: &CorrelationId, extent: Extent) -> History {
-        let Contents { succeeded, failed, expired, cancelled, stopped, stand_ins, .. } = &mut *self.contents();
+        let Contents { succeeded, failed, expired, withheld, cancelled, stopped, stand_ins, .. } =
+            &mut *self.contents();
         let cascades = stand_ins.with_stand_ins(cascade);
         let mut history = History {
             cancelled: cancelled.of_cascade(cascade).next().is_some(),
@@ -180,6 +184,7 @@ impl MemoryStore {
         if extent == Extent::Whole || failed.of_cascades(&cascades).next().is_some() {
             history.runs = in_order(failed.of_cascades(&cascades), succeeded.of_cascades(&cascades));
             history.expired = expired.of_cascades(&cascades).cloned().collect();
+            history.withheld = withheld.of_cascades(&cascades).cloned().collect();
         }
         history
     }
@@ -225,6 +230,7 @@ impl MemoryStore {
         cancelled.remove(&old);
         stopped.remove(&old);
         (*by_id, *by_type) = Default::default();
+        contents.withheld.remove(&old);
         contents.stand_ins.remove_members(&old);
         contents.sweep_stand_ins();
         old.len()
@@ -244,6 +250,7 @@ impl MemoryStore {
         contents.succeeded.trim(trim);
         contents.failed.trim(trim);
         contents.expired.trim(trim);
+        contents.withheld.trim(trim);
         contents.cancelled.trim(trim);
         contents.stopped.trim(trim);
         let forgotten = contents.artifacts.trim(trim);
@@ -276,6 +283,12 @@ impl Entry for RunRecord {
 }
 
 impl Entry for Expired {
+    fn cascades(&self) -> impl Iterator<Item = &CorrelationId> {
+        self.trail.cascades()
+    }
+}
+
+impl Entry for Withheld {
     fn cascades(&self) -> impl Iterator<Item = &CorrelationId> {
         self.trail.cascades()
     }

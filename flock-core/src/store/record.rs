@@ -10,7 +10,7 @@ use smallvec::SmallVec;
 use crate::artifact::Origin;
 use crate::board::Trail;
 use crate::clock::Time;
-use crate::{ArtifactId, CorrelationId, Expired, Failure, RunId, Usage, Visibility};
+use crate::{ArtifactId, CorrelationId, Expired, Failure, RunId, Usage, Visibility, Withheld};
 
 /// A run that has ended.
 #[derive(Clone, Debug)]
@@ -134,6 +134,7 @@ pub(crate) struct History {
     /// In the order in which they ended.
     pub(crate) runs: Vec<RunRecord>,
     pub(crate) expired: Vec<Expired>,
+    pub(crate) withheld: Vec<Withheld>,
     pub(crate) cancelled: bool,
     /// The cascades whose cancellation has stopped work that it shared with them, oldest first. One may repeat.
     pub(crate) stopped_by: Vec<CorrelationId>,
@@ -145,7 +146,7 @@ pub(crate) struct History {
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Extent {
     Whole,
-    /// What the state of a cascade depends on. It may leave out expiries, and runs that never failed.
+    /// What the state of a cascade depends on. It may leave out all but the runs that have failed.
     State,
 }
 

@@ -7,7 +7,7 @@ import { openPublish } from '../forms/publish.js';
 import { select } from '../live/selection.js';
 import { showTracesOf } from '../traces/view.js';
 import { badge, button, dialog, facts, form, section, toast } from '../widgets.js';
-import { agentLink, artifactsButton, cascadeLink, runRow, usageFacts, waitingRow } from './rows.js';
+import { agentLink, artifactsButton, cascadeLink, runRow, typeLink, usageFacts, waitingRow } from './rows.js';
 
 /** @type {Record<string, string>} */
 const TONES = { active: 'busy', waiting: 'warn', completed: 'good', failed: 'bad' };
@@ -60,6 +60,8 @@ export async function cascadePanel(id) {
         button('Retry', () => retry(id, run_id), 'small')))),
     section('Stopped by the cancellation of', cascade.stopped_by.slice(0, SHOWN).map((partner) =>
       h('div.item', { 'data-key': partner }, cascadeLink(partner)))),
+    section('Withheld', cascade.withheld.slice(0, SHOWN).map(({ artifact_id, type, text }) =>
+      h('div.item.warn', { 'data-key': artifact_id }, h('div.head', typeLink(type)), h('p', text)))),
     section('Waiting', cascade.waiting.slice(0, SHOWN).map(waitingRow)),
     section('Runs', runs.items.map(runRow)),
   ];

@@ -139,6 +139,8 @@ pub(super) struct Explanations {
 struct Explanation {
     agent: String,
     fired: bool,
+    /// Whether none of the artifact's consumers may see it.
+    withheld: bool,
     /// One sentence a line.
     text: String,
 }
@@ -159,7 +161,12 @@ pub(super) async fn explain(
     let mut explanations = Vec::new();
     for agent in agents {
         let found = caller.explain(&agent, artifact.clone()).await?;
-        explanations.push(Explanation { agent, fired: found.fired(), text: found.to_string() });
+        explanations.push(Explanation {
+            agent,
+            fired: found.fired(),
+            withheld: found.is_withheld(),
+            text: found.to_string(),
+        });
     }
     Ok(Json(Explanations { explanations }))
 }

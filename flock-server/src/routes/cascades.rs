@@ -12,7 +12,7 @@ use super::publishing::check_room;
 use crate::extract::{Body, Caller, Segment};
 use crate::refusal::Refusal;
 use crate::wire::filter::MAX_PAGE;
-use crate::wire::run::{Failure, Usage, Waiting};
+use crate::wire::run::{Failure, Usage, Waiting, Withheld};
 use crate::wire::time::Moment;
 
 /// Where a cascade stands. The state is that of the whole, and the rest covers what the caller may see.
@@ -33,6 +33,8 @@ pub(super) struct Status {
     waiting: Vec<Waiting>,
     /// The oldest 500.
     failures: Vec<Failure>,
+    /// The oldest 500.
+    withheld: Vec<Withheld>,
     /// The other cascades whose cancellation has stopped work that a gate had paired with this one's. The first 500.
     stopped_by: Vec<String>,
     usage: Usage,
@@ -74,6 +76,7 @@ pub(super) async fn status(caller: Caller, Segment(correlation_id): Segment) -> 
         active_runs: status.as_ref().map_or(0, |status| status.active_runs()),
         waiting: waiting.iter().take(MAX_PAGE).map(Into::into).collect(),
         failures: failures().take(MAX_PAGE).map(Into::into).collect(),
+        withheld: status.iter().flat_map(|it| it.withheld()).take(MAX_PAGE).map(Into::into).collect(),
         stopped_by: status.iter().flat_map(|it| it.stopped_by()).take(MAX_PAGE).map(ToString::to_string).collect(),
         usage: status.as_ref().map(|status| status.usage()).unwrap_or_default().into(),
         correlation_id,

@@ -1,4 +1,4 @@
-//! Runs that have ended, and inputs that wait for one.
+//! Runs that have ended, and inputs that wait for one or are withheld from it.
 
 use std::collections::BTreeMap;
 
@@ -65,6 +65,16 @@ pub(crate) struct Waiting {
     artifacts: Vec<String>,
 }
 
+/// An artifact that has consumers, none of which may see it.
+#[derive(Serialize, JsonSchema)]
+pub(crate) struct Withheld {
+    artifact_id: String,
+    r#type: String,
+    consumers: Vec<String>,
+    /// As a sentence, with its visibility.
+    text: String,
+}
+
 impl Run {
     pub(crate) async fn all(runs: &[RunRecord], caller: &Access) -> Result<Vec<Self>> {
         let outputs = KnownIds::among(runs.iter().flat_map(RunRecord::outputs).cloned().collect(), caller).await?;
@@ -113,6 +123,17 @@ impl From<&flock_core::Waiting> for Waiting {
             holds: by_type(waiting.holds()),
             lacks: by_type(waiting.lacks()),
             artifacts: waiting.artifacts().iter().take(MAX_WAITING_IDS).map(ToString::to_string).collect(),
+        }
+    }
+}
+
+impl From<&flock_core::Withheld> for Withheld {
+    fn from(withheld: &flock_core::Withheld) -> Self {
+        Self {
+            artifact_id: withheld.artifact().to_string(),
+            r#type: withheld.type_name().to_owned(),
+            consumers: withheld.consumers().to_vec(),
+            text: withheld.to_string(),
         }
     }
 }

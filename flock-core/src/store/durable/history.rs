@@ -3,7 +3,7 @@
 use foldhash::{HashMap, HashSet};
 
 use super::read::{in_order, texts, times};
-use super::rows::{self, CANCELLED, EXPIRED, FAILED, MEMBER, SHARED, STOPPED, SUCCEEDED};
+use super::rows::{self, CANCELLED, EXPIRED, FAILED, MEMBER, SHARED, STOPPED, SUCCEEDED, WITHHELD};
 use super::{Durable, PAGE};
 use crate::clock::Time;
 use crate::store::{Extent, Filter, History, Row, RunRecord, Table};
@@ -20,7 +20,7 @@ impl Durable {
     }
 
     pub(in crate::store) async fn history(&self, cascade: &CorrelationId, extent: Extent) -> Result<History> {
-        let outcomes: &[_] = if extent == Extent::Whole { &[FAILED, SUCCEEDED, EXPIRED] } else { &[FAILED] };
+        let outcomes: &[_] = if extent == Extent::Whole { &[FAILED, SUCCEEDED, EXPIRED, WITHHELD] } else { &[FAILED] };
         let kinds = [outcomes, &[CANCELLED, STOPPED, SHARED, MEMBER]].concat();
         let mut seen = HashSet::from_iter([cascade.clone()]);
         let mut records = self.records_of([cascade], &kinds).await?;
@@ -47,6 +47,7 @@ impl Durable {
                 CANCELLED => history.cancelled |= *cascade == row.cascade.as_str(),
                 STOPPED => history.stopped_by.push(row.id.into()),
                 EXPIRED => history.expired.push(rows::to_expiry(&row)?),
+                WITHHELD => history.withheld.push(rows::to_withheld(&row)?),
                 _ => history.runs.push(rows::to_run(&row)?),
             }
         }

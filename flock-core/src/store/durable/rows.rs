@@ -16,12 +16,13 @@ use crate::types::TypeInfo;
 use crate::types::stored::Unparsed;
 use crate::{
     AnyArtifact, ArtifactId, CorrelationId, Error, Expired, ExpiryReason, Failure, FailureKind, Result, Usage,
-    Visibility,
+    Visibility, Withheld,
 };
 
 pub(crate) const SUCCEEDED: &str = "succeeded";
 pub(crate) const FAILED: &str = "failed";
 pub(crate) const EXPIRED: &str = "expired";
+pub(crate) const WITHHELD: &str = "withheld";
 /// That of a stand-in has the cascade that caused it as its id.
 pub(crate) const CANCELLED: &str = "cancelled";
 /// Says that the cancellation of the cascade with this id has stopped work that this cascade shared with it.
@@ -131,6 +132,14 @@ struct ExpiryHeader {
     reason: ExpiryReason,
     #[serde(default, skip_serializing_if = "is_default")]
     candidates: Vec<ArtifactId>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct WithheldHeader {
+    trail: Trail,
+    type_name: String,
+    visibility: Who,
+    consumers: Vec<String>,
 }
 
 /// Those of one change.
@@ -318,6 +327,34 @@ pub(crate) fn to_expiry(row: &Row) -> Result<Expired> {
         reason,
         candidates,
         at,
+    })
+}
+
+pub(crate) fn push_withheld(all: &[Withheld], rows: &mut Vec<Row>) -> serde_json::Result<()> {
+    for withheld in all {
+        let header = WithheldHeader {
+            trail: Trail::clone(&withheld.trail),
+            type_name: withheld.type_name.to_owned(),
+            visibility: withheld.visibility().into(),
+            consumers: withheld.consumers.clone(),
+        };
+        let row = record(WITHHELD, withheld.correlation_id(), withheld.at, &header)?;
+        let row = Row { id: withheld.artifact().to_string(), agent: withheld.produced_by.clone(), ..row };
+        push_shared(row, &withheld.trail, rows)?;
+    }
+    Ok(())
+}
+
+pub(crate) fn to_withheld(row: &Row) -> Result<Withheld> {
+    let WithheldHeader { trail, type_name, visibility, consumers } = header(row)?;
+    Ok(Withheld {
+        artifact: row.id.as_str().into(),
+        type_name: TypeInfo::unparsed(&type_name).name,
+        produced_by: row.agent.clone(),
+        visibility: visibility.into(),
+        consumers,
+        trail: Arc::new(trail),
+        at: Time::from_unix_micros(row.at),
     })
 }
 

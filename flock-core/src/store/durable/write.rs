@@ -106,6 +106,7 @@ impl Durable {
         let (mut batch, mut work) = (Batch { number: crate::id::random() as i64, ..Batch::default() }, BTreeMap::new());
         for change in changes {
             batch.artifacts.extend(rows::of_artifacts(change.artifacts())?);
+            rows::push_withheld(&change.withheld, &mut batch.records)?;
             for arrival in &change.arrivals {
                 self.add_inputs(arrival, counts, &mut work);
             }

@@ -1,0 +1,12 @@
+//! What is withheld, a run's own past and a tenant's ids are on Temporal as they are in one process.
+
+use super::Place;
+use crate::scene::*;
+use crate::visibility::withheld;
+
+#[tokio::test]
+#[ignore = "needs the Temporal and PostgreSQL servers that scripts/test-services starts"]
+async fn what_is_withheld_is_reported() {
+    let place = Place::new().await;
+    withheld::check_reports(&Scene::new(place.on(withheld::forgetful()).await).await).await;
+}
