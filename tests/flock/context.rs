@@ -1,5 +1,7 @@
 //! What an agent sees beyond its inputs.
 
+pub(crate) mod past;
+
 use std::time::Duration;
 
 use flock::prelude::*;

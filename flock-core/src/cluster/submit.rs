@@ -25,11 +25,16 @@ impl Node {
             return Err(Error::Halted(why));
         }
         let receipts = self.store().receipts(changes).await?;
+        let waking = changes.iter().filter_map(Change::turn).map(|publish| publish.correlation_id().clone());
+        let mut awake = self.find_for(waking.collect(), &of_kinds(&[kind::ERRAND, kind::BUSY])).await?.with_entries();
         for ((change, new_rows), receipt) in changes.iter().zip(new_rows).zip(&receipts) {
             if !matches!(receipt, Receipt::Committed) {
                 continue;
             }
             edit.artifacts.extend(new_rows);
+            if let Some(publish) = change.turn().filter(|publish| awake.insert(publish.correlation_id().clone())) {
+                edit.records.push(rows::of_turn(publish).map_err(|error| Error::Store(error.into()))?);
+            }
             rows::push_withheld(&change.withheld, &mut edit.records).map_err(|error| Error::Store(error.into()))?;
             let mut sorted = Sorted::new();
             for arrival in &change.arrivals {

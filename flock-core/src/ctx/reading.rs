@@ -42,7 +42,7 @@ impl Ctx {
         let provider = self.run.member.agent.behavior.context.as_ref().or(self.runtime.settings.context.as_ref());
         let mut artifacts = match provider {
             Some(provider) => provider.provide(self.clone()).await?,
-            None if self.trigger().is_some() => Context::board().provide(self.clone()).await?,
+            None if self.trigger().is_some() => Context::for_schedule().provide(self.clone()).await?,
             None => Context::default().provide(self.clone()).await?,
         };
         let reader = self.reader();
@@ -63,7 +63,7 @@ impl Ctx {
         Ok(artifacts)
     }
 
-    fn reaches(&self, cascade: &CorrelationId) -> bool {
+    pub(crate) fn reaches(&self, cascade: &CorrelationId) -> bool {
         !self.runtime.settings.is_isolated || cascade == self.correlation_id()
     }
 

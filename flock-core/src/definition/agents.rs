@@ -44,8 +44,8 @@ pub(super) fn read(name: &str, entry: &Entry<'_>, types: &Types, registry: &Regi
     temperature
         .refuse_if(temperature.json.as_f64().is_some_and(|it| !(0.0..=2.0).contains(&it)), "it must be from 0 to 2");
 
-    let contexts: [(_, fn() -> _); 3] =
-        [("cascade", Context::cascade), ("board", Context::board), ("none", Context::none)];
+    let contexts: [(_, fn() -> _); 4] =
+        [("past", Context::past), ("cascade", Context::cascade), ("board", Context::board), ("none", Context::none)];
     let find = |entry: &Entry<'_>| entry.find("registered agent component", &registry.agent_components);
     let mut behavior = Behavior {
         engine: engine.find("registered engine", &registry.engines),

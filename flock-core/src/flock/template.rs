@@ -1,8 +1,8 @@
 //! Checks the options of a publish, makes its artifacts, and reads the store's answer.
 
 use std::sync::Arc;
-use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU64};
 
 use super::namesake;
 use super::publish::{Options, check_text};
@@ -12,7 +12,7 @@ use crate::artifact::{Header, Markings};
 use crate::board::Trail;
 use crate::clock::Time;
 use crate::runtime::{Caller, Runtime};
-use crate::store::{Change, ChangeKind, Receipt};
+use crate::store::{Change, ChangeKind, Publishing, Receipt};
 use crate::trace::{OpenSpan, Parent, Place};
 use crate::types::TypeInfo;
 use crate::{AnyArtifact, Artifact, ArtifactId, CorrelationId, Error, FlockType, Result, Visibility};
@@ -38,6 +38,7 @@ pub(super) struct Template<'a> {
     parent: Option<Box<Parent>>,
     principal: Option<Arc<String>>,
     replied: Option<Box<Replied>>,
+    has_begun: AtomicBool,
 }
 
 impl<'a> Template<'a> {
@@ -74,7 +75,7 @@ impl<'a> Template<'a> {
         if markings.visibility != Visibility::Public {
             markings.visibility = markings.visibility.resolve(runtime.clock.now(), &Visibility::Public);
         }
-        Ok(Self { runtime, cascade, markings: markings.shared(), parent, principal, replied })
+        Ok(Self { runtime, cascade, markings: markings.shared(), parent, principal, replied, has_begun: false.into() })
     }
 
     pub(super) fn header(&self, info: &'static TypeInfo, id: Option<ArtifactId>) -> Header {
@@ -100,7 +101,10 @@ impl<'a> Template<'a> {
     pub(super) fn change(&self, artifact: AnyArtifact, chose_id: bool) -> (AnyArtifact, Change) {
         let chose_cascade = self.cascade.is_some();
         let arrivals = [self.runtime.routes.arrival(artifact.clone(), !chose_cascade)].into();
-        (artifact, self.runtime.routes.change(arrivals, ChangeKind::Publish { chose_id, chose_cascade }))
+        // The values of one call are one turn, however quickly the first are worked off.
+        let begins_turn = chose_cascade && !self.has_begun.swap(true, Relaxed);
+        let publishing = Publishing { chose_id, chose_cascade, begins_turn };
+        (artifact, self.runtime.routes.change(arrivals, ChangeKind::Publish(publishing)))
     }
 
     pub(super) async fn publish_all<T: FlockType>(

@@ -33,7 +33,7 @@ impl Locked<'_> {
         }
         let state = &mut *self.state;
         match kind {
-            ChangeKind::Publish { .. } => {
+            ChangeKind::Publish(_) => {
                 for arrival in arrivals {
                     state.board.publish(arrival.token.header().created_at, arrival);
                 }

@@ -17,7 +17,7 @@ use crate::board::{Ambiguity, Board, Plan, RunKey};
 use crate::clock::Time;
 use crate::events::Broadcaster;
 use crate::report::Ledger;
-use crate::store::{AnyStore, Change, ChangeKind, Query, Receipt, RunRecord, Trim};
+use crate::store::{AnyStore, Change, ChangeKind, Publishing, Query, Receipt, RunRecord, Trim};
 use crate::{AnyArtifact, CorrelationId, Error, Expired, Failure, Result, Withheld};
 
 /// Aligned, so that writing to it does not evict the settings beside it from the other cores' caches.
@@ -166,7 +166,8 @@ impl Locked<'_> {
 
     /// Commits and applies a change at once in memory, and otherwise queues it for the writer.
     pub(crate) fn submit(&mut self, mut change: Change) -> Ticket {
-        if let (ChangeKind::Publish { chose_cascade: true, .. }, [arrival]) = (&change.kind, &change.arrivals[..])
+        if let (ChangeKind::Publish(Publishing { chose_cascade: true, .. }), [arrival]) =
+            (&change.kind, &change.arrivals[..])
             && let Some(ambiguity) = self.state.board.ambiguity_of(arrival)
         {
             return Ticket::Ambiguous(Box::new((arrival.token.clone(), ambiguity)));
@@ -176,6 +177,7 @@ impl Locked<'_> {
             _ if self.state.phase == Phase::Reading => Ticket::Ready(Receipt::Committed),
             AnyStore::Memory(memory) => {
                 self.drop_cancelled_outputs(&mut change);
+                change.confirm_turn(|cascade| self.state.board.active_runs(cascade) == 0);
                 let receipt = memory.commit(&change);
                 self.apply(change, &receipt);
                 Ticket::Ready(receipt)

@@ -11,7 +11,7 @@ use crate::artifact::Header;
 use crate::board::{AgentId, Arrival, Finding, Trail, Verdict};
 use crate::clock::Time;
 use crate::runtime::{Caller, Runtime};
-use crate::store::{Change, ChangeKind, Pending};
+use crate::store::{Change, ChangeKind, Pending, Publishing};
 use crate::{AnyArtifact, ArtifactId, CorrelationId, Error, FlockType};
 
 /// A firing that comes later than this was missed.
@@ -122,7 +122,7 @@ impl Timer {
                 offer: None,
                 withheld: Vec::new(),
                 arrivals: tick.iter().cloned().collect(),
-                kind: ChangeKind::Publish { chose_id, chose_cascade: false },
+                kind: ChangeKind::Publish(Publishing { chose_id, ..Publishing::default() }),
                 work: vec![(Pending::schedule_key(self.name()), Some(Pending::Schedule(progress.clone())))],
             };
             match self.runtime.submit(Caller::Program, &mut Some(change)).await {

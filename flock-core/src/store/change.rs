@@ -21,11 +21,7 @@ pub(crate) struct Change {
 }
 
 pub(crate) enum ChangeKind {
-    /// The flags say which ids the caller chose. Generated ones cannot be known already.
-    Publish {
-        chose_id: bool,
-        chose_cascade: bool,
-    },
+    Publish(Publishing),
     /// An artifact from elsewhere and the runs that consumed it, of which nobody hears.
     Import(Vec<RunRecord>),
     /// The inputs of a run are on record, so it may begin.
@@ -38,6 +34,16 @@ pub(crate) enum ChangeKind {
     Fallout(Box<Fallout>),
     /// Only the work changes.
     Bookkeeping,
+}
+
+/// How an artifact has come from outside.
+#[derive(Default)]
+pub(crate) struct Publishing {
+    /// These say which ids the caller chose. Generated ones cannot be known already.
+    pub(crate) chose_id: bool,
+    pub(crate) chose_cascade: bool,
+    /// It finds its cascade at rest. Whoever commits it clears this if the cascade has a run.
+    pub(crate) begins_turn: bool,
 }
 
 impl Change {
@@ -65,16 +71,32 @@ impl Change {
         }
     }
 
+    /// The publish with which a turn of its cascade begins.
+    pub(crate) fn turn(&self) -> Option<&AnyArtifact> {
+        self.artifacts()
+            .next()
+            .filter(|_| matches!(self.kind, ChangeKind::Publish(Publishing { begins_turn: true, .. })))
+    }
+
+    /// A publish begins a turn only if its cascade `is_at_rest`.
+    pub(crate) fn confirm_turn(&mut self, is_at_rest: impl FnOnce(&CorrelationId) -> bool) {
+        if let (ChangeKind::Publish(publishing), [arrival]) = (&mut self.kind, &self.arrivals[..]) {
+            publishing.begins_turn = publishing.begins_turn && is_at_rest(arrival.token.correlation_id());
+        }
+    }
+
     /// If the store has this id, the receipt is [`Receipt::Duplicate`].
     pub(super) fn chosen_id(&self) -> Option<&ArtifactId> {
-        let chose = matches!(self.kind, ChangeKind::Publish { chose_id: true, .. } | ChangeKind::Import(_));
+        let chose = matches!(self.kind, ChangeKind::Publish(Publishing { chose_id: true, .. }) | ChangeKind::Import(_));
         self.artifacts().next().filter(|_| chose).map(AnyArtifact::id)
     }
 
     /// The work that it goes on with, which may have been cancelled.
     pub(super) fn chosen_trail(&self) -> Option<&Trail> {
         match &self.kind {
-            ChangeKind::Publish { chose_cascade: true, .. } => self.artifacts().next().map(|it| &**it.trail()),
+            ChangeKind::Publish(Publishing { chose_cascade: true, .. }) => {
+                self.artifacts().next().map(|it| &**it.trail())
+            }
             ChangeKind::Retry(start, _) => Some(&start.trail),
             _ => None,
         }
@@ -91,7 +113,7 @@ impl Change {
     /// Whether somebody waits for it, and so can be told that the store failed.
     pub(crate) fn has_caller(&self) -> bool {
         use ChangeKind::{Cancel, Import, Publish, Retry};
-        matches!(self.kind, Publish { .. } | Import(_) | Retry(..) | Cancel(_))
+        matches!(self.kind, Publish(_) | Import(_) | Retry(..) | Cancel(_))
     }
 }
 

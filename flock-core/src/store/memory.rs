@@ -29,6 +29,7 @@ struct Contents {
     withheld: Log<Withheld>,
     cancelled: Log<CorrelationId>,
     stopped: Log<Stop>,
+    turns: Log<Turn>,
     /// Those that the trails here name.
     stand_ins: StandIns,
 }
@@ -37,6 +38,12 @@ struct Contents {
 struct Stop {
     cascade: CorrelationId,
     cause: CorrelationId,
+}
+
+/// A publish that found its cascade at rest.
+struct Turn {
+    cascade: CorrelationId,
+    publish: ArtifactId,
 }
 
 struct Stored {
@@ -74,8 +81,12 @@ impl Contents {
                 .push_back(Stored { type_hash: artifact.header().info.name_hash, artifact: artifact.clone() });
         }
         self.withheld.entries.extend(change.withheld.iter().cloned());
+        if let Some(publish) = change.turn() {
+            let turn = Turn { cascade: publish.correlation_id().clone(), publish: publish.id().clone() };
+            self.turns.entries.push_back(turn);
+        }
         match &change.kind {
-            ChangeKind::Publish { .. } | ChangeKind::Claim(_) | ChangeKind::Retry(..) | ChangeKind::Bookkeeping => {}
+            ChangeKind::Publish(_) | ChangeKind::Claim(_) | ChangeKind::Retry(..) | ChangeKind::Bookkeeping => {}
             ChangeKind::Import(runs) => self.succeeded.entries.extend(runs.iter().cloned()),
             ChangeKind::Finish(_, run) if run.failure.is_some() => self.failed.entries.push_back(run.clone()),
             ChangeKind::Finish(_, run) => self.succeeded.entries.push_back(run.clone()),
@@ -204,6 +215,10 @@ impl MemoryStore {
         self.contents().cancelled_among(cascades)
     }
 
+    pub(super) fn last_turn(&self, cascade: &CorrelationId) -> Option<ArtifactId> {
+        self.contents().turns.of_cascade(cascade).next_back().map(|turn| turn.publish.clone())
+    }
+
     pub(super) fn entry(&self, cascade: &CorrelationId, key: &str, reader: &Reader) -> Option<StateEntry> {
         let mut contents = self.contents();
         let own = contents.succeeded.of_cascade(cascade).rev().filter(|run| run.correlation_id() == cascade);
@@ -231,6 +246,7 @@ impl MemoryStore {
         stopped.remove(&old);
         (*by_id, *by_type) = Default::default();
         contents.withheld.remove(&old);
+        contents.turns.remove(&old);
         contents.stand_ins.remove_members(&old);
         contents.sweep_stand_ins();
         old.len()
@@ -253,6 +269,7 @@ impl MemoryStore {
         contents.withheld.trim(trim);
         contents.cancelled.trim(trim);
         contents.stopped.trim(trim);
+        contents.turns.trim(trim);
         let forgotten = contents.artifacts.trim(trim);
         if forgotten > 0 {
             (contents.by_id, contents.by_type) = Default::default();
@@ -295,6 +312,12 @@ impl Entry for Withheld {
 }
 
 impl Entry for Stop {
+    fn cascades(&self) -> impl Iterator<Item = &CorrelationId> {
+        std::iter::once(&self.cascade)
+    }
+}
+
+impl Entry for Turn {
     fn cascades(&self) -> impl Iterator<Item = &CorrelationId> {
         std::iter::once(&self.cascade)
     }

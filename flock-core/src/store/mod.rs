@@ -18,7 +18,7 @@ mod summary;
 use foldhash::HashSet;
 
 pub use self::backend::{Backend, Batch, Deposed, Filter, Row, Table, Work};
-pub(crate) use self::change::{Change, ChangeKind, Receipt};
+pub(crate) use self::change::{Change, ChangeKind, Publishing, Receipt};
 pub(crate) use self::durable::{Durable, Pending, Who};
 pub use self::memory::MemoryStore;
 pub use self::memory_backend::MemoryBackend;
@@ -28,7 +28,7 @@ pub(crate) use self::record::{Extent, History, Notes, StateEntry};
 pub use self::summary::Summary;
 use crate::clock::Time;
 use crate::visibility::Reader;
-use crate::{AnyArtifact, CorrelationId, Result};
+use crate::{AnyArtifact, ArtifactId, CorrelationId, Result};
 
 /// What [`FlockBuilder::store`](crate::FlockBuilder::store) takes: a [`MemoryStore`], or any [`Backend`].
 #[diagnostic::on_unimplemented(
@@ -106,6 +106,14 @@ impl AnyStore {
         match self {
             Self::Memory(memory) => Ok(memory.cancelled_among(cascades)),
             Self::Durable(durable) => durable.cancelled_among(cascades).await,
+        }
+    }
+
+    /// The publish that last found this cascade at rest, if it named the cascade.
+    pub(crate) async fn last_turn(&self, cascade: &CorrelationId) -> Result<Option<ArtifactId>> {
+        match self {
+            Self::Memory(memory) => Ok(memory.last_turn(cascade)),
+            Self::Durable(durable) => durable.last_turn(cascade).await,
         }
     }
 

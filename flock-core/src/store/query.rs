@@ -5,7 +5,7 @@ use std::time::SystemTime;
 use super::RunRecord;
 use crate::clock::Time;
 use crate::visibility::Reader;
-use crate::{AnyArtifact, ArtifactId, CorrelationId, FlockType, Visibility};
+use crate::{AnyArtifact, ArtifactId, CorrelationId, FlockType, Visibility, WorkflowError};
 
 macro_rules! shared_methods {
     () => {
@@ -46,6 +46,8 @@ fn among(names: &[String], name: &str) -> bool {
 pub struct Query {
     pub(crate) ids: Option<Vec<ArtifactId>>,
     pub(crate) types: Vec<String>,
+    /// Leaves out `WorkflowError`s, unless `types` names them.
+    pub(crate) hides_errors: bool,
     pub(crate) producers: Vec<String>,
     pub(crate) correlation_id: Option<CorrelationId>,
     pub(crate) tags: Vec<String>,
@@ -119,6 +121,7 @@ impl Query {
     pub(crate) fn admits(&self, artifact: &AnyArtifact) -> bool {
         let parts = artifact.visibility().parts();
         among(&self.types, artifact.type_name())
+            && !(self.hides_errors && self.types.is_empty() && artifact.type_name() == WorkflowError::NAME)
             && among(&self.producers, artifact.produced_by())
             && self.correlation_id.as_ref().is_none_or(|id| id == artifact.correlation_id())
             && (self.tags.is_empty() || artifact.tags().iter().any(|tag| self.tags.contains(tag)))

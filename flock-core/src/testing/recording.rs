@@ -34,7 +34,7 @@ struct Call {
     charge: Charge,
 }
 
-/// The context is left out: it depends on which runs happened to end first.
+/// The context is left out: it may depend on which runs happened to end first.
 fn digests(request: &EngineRequest) -> Result<Digests> {
     let (contract, behavior) = (request.contract(), &request.ctx().run.member.agent.behavior);
     let inputs = request.artifacts().iter().map(|it| Ok(json!([it.type_name(), it.schema(), it.to_json()?])));

@@ -3,7 +3,7 @@
 use std::fmt::Display;
 use std::ops::Range;
 
-use super::rows::{self, FAILED, STATE, SUCCEEDED};
+use super::rows::{self, FAILED, STATE, SUCCEEDED, TURN};
 use super::{Durable, PAGE, Pending};
 use crate::clock::Time;
 use crate::store::{Filter, Query, Row, RunQuery, RunRecord, StateEntry, Table};
@@ -139,6 +139,12 @@ impl Durable {
     pub(crate) async fn runs_of(&self, cascades: Vec<&CorrelationId>) -> Result<Vec<RunRecord>> {
         let readable = |row| rows::to_run(row).inspect_err(|error| tracing::error!(%error, "a run is left out")).ok();
         Ok(self.records_of(cascades, &[SUCCEEDED, FAILED]).await?.iter().filter_map(readable).collect())
+    }
+
+    pub(in crate::store) async fn last_turn(&self, cascade: &CorrelationId) -> Result<Option<ArtifactId>> {
+        let (cascades, kinds) = (texts([cascade]), texts([TURN]));
+        let filter = Filter { cascades, kinds, newest_first: true, limit: 1, ..Filter::default() };
+        Ok(self.select(Table::Records, filter).await?.pop().map(|row| row.id.into()))
     }
 
     pub(in crate::store) async fn entry(

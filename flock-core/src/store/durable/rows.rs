@@ -31,6 +31,8 @@ pub(crate) const STOPPED: &str = "stopped";
 pub(crate) const STAND_IN: &str = "stand_in";
 /// Says that this cascade is among the members of the stand-in with this id.
 pub(crate) const MEMBER: &str = "member";
+/// Says that the publish with this id has found its cascade at rest.
+pub(crate) const TURN: &str = "turn";
 pub(crate) const STATE: &str = "state";
 /// Says that the record with this id, in the cascade that the header names, counts towards this cascade too.
 pub(crate) const SHARED: &str = "shared";
@@ -327,6 +329,13 @@ pub(crate) fn to_expiry(row: &Row) -> Result<Expired> {
         reason,
         candidates,
         at,
+    })
+}
+
+pub(crate) fn of_turn(publish: &AnyArtifact) -> serde_json::Result<Row> {
+    Ok(Row {
+        id: publish.id().to_string(),
+        ..record(TURN, publish.correlation_id(), publish.header().created_at, &())?
     })
 }
 

@@ -106,6 +106,7 @@ impl Durable {
         let (mut batch, mut work) = (Batch { number: crate::id::random() as i64, ..Batch::default() }, BTreeMap::new());
         for change in changes {
             batch.artifacts.extend(rows::of_artifacts(change.artifacts())?);
+            batch.records.extend(change.turn().map(rows::of_turn).transpose()?);
             rows::push_withheld(&change.withheld, &mut batch.records)?;
             for arrival in &change.arrivals {
                 self.add_inputs(arrival, counts, &mut work);
@@ -121,8 +122,7 @@ impl Durable {
                 ChangeKind::Import(runs) => runs.iter().try_for_each(|run| rows::push_run(run, &mut batch.records))?,
                 ChangeKind::Expire(expired) => rows::push_expiry(expired, &mut batch.records)?,
                 ChangeKind::Cancel(id) => batch.records.push(rows::record(CANCELLED, id, now, &())?),
-                ChangeKind::Publish { .. } | ChangeKind::Claim(_) | ChangeKind::Retry(..) | ChangeKind::Bookkeeping => {
-                }
+                ChangeKind::Publish(_) | ChangeKind::Claim(_) | ChangeKind::Retry(..) | ChangeKind::Bookkeeping => {}
             }
         }
         for (key, pending) in work {

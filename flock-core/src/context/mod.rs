@@ -1,5 +1,8 @@
 //! What an agent's engine sees beyond its inputs.
 
+mod branches;
+mod past;
+
 use std::time::Duration;
 
 use futures_util::future::BoxFuture;
@@ -56,26 +59,53 @@ impl<P: ContextProvider> DynContextProvider for P {
     }
 }
 
-/// The usual context providers. The default is [`Context::cascade`], and for a scheduled run [`Context::board`].
+/// The usual context providers. The default is [`Context::past`], and for a scheduled run [`Context::board`] without its
+/// `WorkflowError`s.
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct Context {
-    whole_board: bool,
+    scope: Scope,
     newest: Option<usize>,
     most_similar: Option<usize>,
     within: Option<Duration>,
     query: Query,
 }
 
+#[derive(Clone, Copy, Debug)]
+enum Scope {
+    Past,
+    Cascade,
+    Board,
+}
+
 impl Context {
-    /// The newest 20 artifacts of the run's own cascade.
+    /// Up to 20 artifacts of the run's own past: the nearest ancestors of its inputs, and then the newest that its
+    /// cascade held when it last came to rest, such as the earlier turns of a chat.
+    ///
+    /// It leaves out other branches of the fan-outs that the run descends from, and has a `WorkflowError` only if
+    /// [`of`](Self::of) names that type.
+    pub fn past() -> Self {
+        Self { scope: Scope::Past, ..Self::cascade() }.without_errors()
+    }
+
+    /// The newest 20 artifacts of the run's own cascade, with errors and the other items of a fan-out.
     pub fn cascade() -> Self {
-        Self { whole_board: false, newest: None, most_similar: None, within: None, query: Query::new() }
+        Self { scope: Scope::Cascade, newest: None, most_similar: None, within: None, query: Query::new() }
     }
 
     /// The newest 20 artifacts of any cascade. The agent then reads what other requests have published.
     pub fn board() -> Self {
-        Self { whole_board: true, ..Self::cascade() }
+        Self { scope: Scope::Board, ..Self::cascade() }
+    }
+
+    /// A scheduled run has no past.
+    pub(crate) fn for_schedule() -> Self {
+        Self::board().without_errors()
+    }
+
+    fn without_errors(mut self) -> Self {
+        self.query.hides_errors = true;
+        self
     }
 
     /// Nothing.
@@ -112,7 +142,7 @@ impl Context {
 
 impl Default for Context {
     fn default() -> Self {
-        Self::cascade()
+        Self::past()
     }
 }
 
@@ -123,15 +153,15 @@ impl ContextProvider for Context {
         if newest == 0 {
             return Ok(Vec::new());
         }
-        let mut query = self.query.clone().newest_first().limit(newest.saturating_add(ctx.inputs().len()));
-        if !self.whole_board {
-            query = query.correlation_id(ctx.correlation_id());
-        }
+        let mut query = self.query.clone();
         if let Some(age) = self.within {
             query = query.since(ctx.runtime.clock.now().before(age).into());
         }
-        let mut artifacts = ctx.without_inputs(ctx.visible(query).await?);
-        artifacts.truncate(newest);
+        let mut artifacts = match self.scope {
+            Scope::Past => past::of_run(&ctx, &query, newest).await?,
+            Scope::Cascade => newest_of(&ctx, query.correlation_id(ctx.correlation_id()), newest).await?,
+            Scope::Board => newest_of(&ctx, query, newest).await?,
+        };
         if let Some(count) = self.most_similar {
             artifacts = most_similar(&ctx, artifacts, count).await?;
         }
@@ -142,6 +172,13 @@ impl ContextProvider for Context {
     fn needs_embedder(&self) -> bool {
         self.most_similar.is_some()
     }
+}
+
+async fn newest_of(ctx: &Ctx, query: Query, count: usize) -> crate::Result<Vec<AnyArtifact>> {
+    let query = query.newest_first().limit(count.saturating_add(ctx.inputs().len()));
+    let mut artifacts = ctx.without_inputs(ctx.visible(query).await?);
+    artifacts.truncate(count);
+    Ok(artifacts)
 }
 
 /// Keeps the order of the candidates, and of equals the first.
