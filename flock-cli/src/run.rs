@@ -181,7 +181,7 @@ impl Job {
         let Envelope { r#type, payload, correlation_id, reply_to, tags, topic, .. } =
             Envelope::deserialize(json).map_err(hint)?;
         let (correlation_id, reply_to) = (correlation_id.map(Into::into), reply_to.map(Into::into));
-        let submission = Submission { id, correlation_id, reply_to, visibility: None, tags, topic };
+        let submission = Submission { id, correlation_id, reply_to, tags, topic, ..Submission::default() };
         Ok((self.access.input_named(&r#type).map_err(|error| error.to_string())?, payload, submission))
     }
 

@@ -24,6 +24,9 @@ pub enum Error {
     /// A publish had a type or an option that this flock does not take.
     #[error("{0}")]
     Refused(String),
+    /// A publish would have gone to another tenant, or into a cascade that its caller may not join.
+    #[error("{0}")]
+    Forbidden(String),
     /// A publish named nothing that it answers, and a gate holds several things that it could.
     #[error("at {agent}, this {type_name} {}", ambiguous(.candidates))]
     #[non_exhaustive]

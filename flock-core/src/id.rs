@@ -69,6 +69,21 @@ impl From<&str> for Id {
     }
 }
 
+/// What stands before an id that a tenant has chosen and somebody else had first. It is part of the stored format.
+fn prefix_of(tenant: &str) -> String {
+    format!("~{}~", tenant.replace('%', "%25").replace('~', "%7E"))
+}
+
+/// Whether it begins as the id of some tenant would.
+pub(crate) fn is_reserved(id: &str) -> bool {
+    id.strip_prefix('~').is_some_and(|rest| rest.contains('~'))
+}
+
+/// The part of an id that somebody chose.
+pub(crate) fn without_prefix(id: &str) -> &str {
+    id.strip_prefix('~').and_then(|rest| rest.split_once('~')).map_or(id, |(_, name)| name)
+}
+
 macro_rules! id_type {
     ($(#[$doc:meta])* $name:ident) => {
         $(#[$doc])*
@@ -163,6 +178,10 @@ impl ArtifactId {
         Self(Id::generate(now))
     }
 
+    pub(crate) fn of_tenant(&self, tenant: &str) -> Self {
+        format!("{}{self}", prefix_of(tenant)).into()
+    }
+
     /// The id of the first answer to a question about this artifact. It is part of the stored format.
     pub(crate) fn of_answer(&self, question: &str) -> Self {
         let of_question = Uuid::new_v5(&Uuid::NAMESPACE_URL, question.as_bytes());
@@ -185,6 +204,15 @@ impl CorrelationId {
 
     pub(crate) fn generate(now: Time) -> Self {
         Self(Id::generate(now))
+    }
+
+    pub(crate) fn of_tenant(&self, tenant: &str) -> Self {
+        format!("{}{self}", prefix_of(tenant)).into()
+    }
+
+    /// As `tenant` has written it.
+    pub(crate) fn name_for(&self, tenant: Option<&str>) -> String {
+        self.with_text(|id| tenant.and_then(|tenant| id.strip_prefix(&prefix_of(tenant))).unwrap_or(id).to_owned())
     }
 }
 

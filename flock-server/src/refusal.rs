@@ -72,6 +72,7 @@ impl From<Error> for Refusal {
             }
             Error::UnknownArtifact(_) => return Self::new(StatusCode::NOT_FOUND, "artifact not found"),
             Error::Refused(_) => StatusCode::BAD_REQUEST,
+            Error::Forbidden(_) => StatusCode::FORBIDDEN,
             Error::UnknownAgent(_) | Error::UnknownCascade(_) => StatusCode::NOT_FOUND,
             Error::Cancelled(_) | Error::Ambiguous { .. } => StatusCode::CONFLICT,
             Error::ShutDown => StatusCode::SERVICE_UNAVAILABLE,

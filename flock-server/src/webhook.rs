@@ -48,10 +48,17 @@ struct Endpoint {
 }
 
 struct Lanes {
-    queues: Vec<mpsc::Sender<(AnyArtifact, u64)>>,
+    queues: Vec<mpsc::Sender<Delivery>>,
     tasks: JoinSet<()>,
     hasher: RandomState,
     sequences: LruCache<CorrelationId, u64>,
+}
+
+struct Delivery {
+    artifact: AnyArtifact,
+    /// As the receiver writes it.
+    correlation_id: String,
+    sequence: u64,
 }
 
 impl Webhook {
@@ -87,14 +94,17 @@ impl Webhook {
 impl FlockComponent for Webhook {
     async fn artifact_published(&self, flock: &Flock, artifact: &AnyArtifact) {
         let is_wanted = self.types.is_empty() || self.types.contains(&artifact.type_name());
-        if !is_wanted || !self.receiver.access(flock).sees(artifact.visibility()) {
+        let receiver = self.receiver.access(flock);
+        if !is_wanted || !receiver.sees(artifact.visibility()) {
             return;
         }
         let (mut lanes, cascade) = (self.lanes.lock().await, artifact.correlation_id());
         let lanes = lanes.get_or_insert_with(|| Lanes::open(&self.endpoint));
         let sequence = lanes.sequences.get_or_insert_mut(cascade.clone(), || 0);
         *sequence += 1;
-        _ = lanes.queues[lanes.hasher.hash_one(cascade) as usize % LANES].send((artifact.clone(), *sequence)).await;
+        let delivery =
+            Delivery { artifact: artifact.clone(), correlation_id: receiver.name_of(cascade), sequence: *sequence };
+        _ = lanes.queues[lanes.hasher.hash_one(cascade) as usize % LANES].send(delivery).await;
     }
 
     async fn shutdown(&self, _: &Flock) {
@@ -111,8 +121,8 @@ impl Lanes {
         let open_one = |_| {
             let ((queue, mut queued), endpoint) = (mpsc::channel(QUEUED_IN_A_LANE), endpoint.clone());
             tasks.spawn(async move {
-                while let Some((artifact, sequence)) = queued.recv().await {
-                    endpoint.deliver(&artifact, sequence).await;
+                while let Some(delivery) = queued.recv().await {
+                    endpoint.deliver(delivery).await;
                 }
             });
             queue
@@ -123,10 +133,10 @@ impl Lanes {
 }
 
 impl Endpoint {
-    async fn deliver(&self, artifact: &AnyArtifact, sequence: u64) {
+    async fn deliver(&self, Delivery { artifact, correlation_id, sequence }: Delivery) {
         let body = json!({
             "event_type": "artifact.created",
-            "correlation_id": artifact.correlation_id(),
+            "correlation_id": correlation_id,
             "sequence": sequence,
             "artifact": {
                 "id": artifact.id(),

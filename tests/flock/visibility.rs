@@ -1,6 +1,7 @@
 //! Who is triggered by what, and who can read it.
 
 mod declared;
+pub(crate) mod ids;
 mod inheritance;
 pub(crate) mod withheld;
 

@@ -13,6 +13,7 @@ mod reading;
 mod reply;
 mod status;
 mod template;
+mod tenant_ids;
 mod until;
 mod upkeep;
 

@@ -10,10 +10,12 @@ use super::reply::Replied;
 use super::template::{Template, concluded};
 use super::{Access, Flock};
 use crate::artifact::{Header, Markings};
+use crate::id::without_prefix;
 use crate::runtime::{Caller, Runtime};
 use crate::store::Change;
 use crate::trace::Parent;
 use crate::types::{TypeInfo, Value};
+use crate::visibility::Reader;
 use crate::{Accepts, AnyArtifact, Artifact, ArtifactId, CorrelationId, Error, FlockType, Result, Visibility};
 
 /// The longest id, tag or topic.
@@ -98,11 +100,17 @@ pub(crate) struct Options {
     pub(crate) replied: Option<Box<Replied>>,
     pub(crate) parent: Option<Box<Parent>>,
     pub(crate) principal: Option<Arc<String>>,
+    /// Who publishes, unless that is the holder of the flock.
+    pub(crate) caller: Option<Box<Reader>>,
+    /// The id is unique to its publisher as it is, so it is never moved among those of a tenant.
+    pub(crate) keeps_id: bool,
 }
 
 macro_rules! option_methods {
     () => {
         /// Publishes into this cascade, which need not exist yet. It is any text of 1 to 512 bytes.
+        ///
+        /// If another tenant has a cascade of this id, a tenant gets one of its own, whose id the artifact tells.
         pub fn correlation_id(mut self, id: impl Into<CorrelationId>) -> Self {
             self.options.cascade = Some(id.into());
             self
@@ -146,7 +154,7 @@ impl<T> Publish<'_, T> {
     option_methods!();
 
     /// Sets the artifact's id, any text of 1 to 512 bytes. Publishing an id again changes nothing, and gives the
-    /// artifact that has it.
+    /// artifact that has it. A tenant has ids of its own, and never gets another's artifact.
     pub fn id(mut self, id: impl Into<ArtifactId>) -> Self {
         self.id = Some(id.into());
         self
@@ -217,7 +225,24 @@ pub(super) async fn publish_values(
             published.extend(publish_together(runtime, caller, std::mem::take(&mut ready)).await?);
             value = options.find_replied(runtime).await.and(value);
         }
-        ready.push(value);
+        let checked = value.and_then(|(value, id, options)| {
+            let template = template_for(runtime, value.info, id.as_ref(), options)?;
+            value.validate()?;
+            Ok((template, value, id))
+        });
+        match checked {
+            Ok((mut template, value, id)) if template.must_look_up(id.is_some()) => {
+                published.extend(publish_together(runtime, caller, std::mem::take(&mut ready)).await?);
+                match template.publish_as_tenant(caller, value, id).await {
+                    Err(error @ (Error::Store(_) | Error::ShutDown | Error::Halted(_))) => return Err(error),
+                    outcome => published.push(outcome),
+                }
+            }
+            checked => ready.push(checked.map(|(template, value, id)| {
+                let (chose_id, header) = (id.is_some(), template.header(value.info, id));
+                template.change(value.into_artifact(header), chose_id)
+            })),
+        }
     }
     published.extend(publish_together(runtime, caller, ready).await?);
     Ok(published)
@@ -226,14 +251,8 @@ pub(super) async fn publish_values(
 async fn publish_together(
     runtime: &Arc<Runtime>,
     caller: Caller,
-    values: Vec<Result<(Value, Option<ArtifactId>, Options)>>,
+    mut prepared: Vec<Result<(AnyArtifact, Change)>>,
 ) -> Result<Vec<Result<AnyArtifact>>> {
-    let prepare = |(value, id, options): (Value, _, _)| {
-        prepare(runtime, (value.info, id, options), |header| {
-            Ok(value.validate().map(|()| value.into_artifact(header))?)
-        })
-    };
-    let mut prepared: Vec<_> = values.into_iter().map(|value| value.and_then(prepare)).collect();
     if runtime.measures {
         runtime.measure(prepared.iter_mut().flatten().map(|(_, change)| change).collect()).await;
     }
@@ -255,14 +274,15 @@ async fn publish_together(
     Ok(published)
 }
 
-fn prepare(
-    runtime: &Arc<Runtime>,
-    (info, id, options): (&'static TypeInfo, Option<ArtifactId>, Options),
-    wrap: impl FnOnce(Header) -> Result<AnyArtifact>,
-) -> Result<(AnyArtifact, Change)> {
-    let (template, chose_id) = (Template::new(runtime, info, options)?, id.is_some());
-    id.iter().try_for_each(|id| id.with_text(|id| check_text("an id", id)))?;
-    Ok(template.change(wrap(template.header(info, id))?, chose_id))
+fn template_for<'a>(
+    runtime: &'a Arc<Runtime>,
+    info: &TypeInfo,
+    id: Option<&ArtifactId>,
+    options: Options,
+) -> Result<Template<'a>> {
+    let template = Template::new(runtime, info, options)?;
+    id.into_iter().try_for_each(|id| id.with_text(|id| check_id("an id", id)))?;
+    Ok(template)
 }
 
 /// `wrap` validates the value and makes its artifact, and `unwrap` makes the result of what was stored.
@@ -285,12 +305,30 @@ fn publish_one<'a, R: Send + 'a>(
         id = tracing::field::Empty,
         correlation_id = tracing::field::Empty
     );
-    let (artifact, mut change) = match span.in_scope(|| prepare(runtime, (info, id, options), wrap)) {
-        Ok((artifact, change)) => (artifact, Some(change)),
+    let prepared = span.in_scope(|| {
+        let template = template_for(runtime, info, id.as_ref(), options)?;
+        Ok((wrap(template.header(info, id.clone()))?, template))
+    });
+    let (artifact, mut template) = match prepared {
+        Ok(prepared) => prepared,
         Err(error) => return Box::pin(std::future::ready(Err(error))),
     };
-    span.record("id", tracing::field::display(artifact.id()));
-    span.record("correlation_id", tracing::field::display(artifact.correlation_id()));
+    let note_ids = |span: &tracing::Span, artifact: &AnyArtifact| {
+        span.record("id", tracing::field::display(artifact.id()));
+        span.record("correlation_id", tracing::field::display(artifact.correlation_id()));
+    };
+    if template.must_look_up(id.is_some()) {
+        let publish = async move {
+            tokio::task::coop::consume_budget().await;
+            let artifact = template.publish_as_tenant(caller, artifact.to_value(), id).await?;
+            note_ids(&tracing::Span::current(), &artifact);
+            unwrap(artifact)
+        };
+        return Box::pin(publish.instrument(span));
+    }
+    note_ids(&span, &artifact);
+    let (artifact, change) = span.in_scope(|| template.change(artifact, id.is_some()));
+    let mut change = Some(change);
     let publish = async move {
         // A loop of publishes must let other tasks run, although none of them ever has to wait.
         tokio::task::coop::consume_budget().await;
@@ -309,7 +347,7 @@ impl<'a, T: FlockType> IntoFuture for PublishMany<'a, T> {
         let span = tracing::info_span!("publish", r#type = T::NAME, count = values.len());
         let publish = async move {
             options.find_replied(runtime).await?;
-            let template = Template::new(runtime, T::INFO, options)?;
+            let mut template = Template::new(runtime, T::INFO, options)?;
             for (index, value) in values.iter().enumerate() {
                 let invalid = |error| Error::Item { index, published: 0, cause: Box::new(Error::Invalid(error)) };
                 (T::INFO.methods.validate)(value).map_err(invalid)?;
@@ -324,6 +362,13 @@ impl<'a, T: FlockType> IntoFuture for PublishMany<'a, T> {
         };
         Box::pin(publish.instrument(span))
     }
+}
+
+/// The prefix of a tenant's id does not count towards its length.
+pub(super) fn check_id(what: &str, id: &str) -> Result<()> {
+    let name = without_prefix(id);
+    let has_long_prefix = id.len() - name.len() > 3 * MAX_TEXT_BYTES + 2;
+    check_text(what, if name.is_empty() || has_long_prefix || id.contains('\0') { id } else { name })
 }
 
 pub(crate) fn check_text(what: &str, text: &str) -> Result<()> {

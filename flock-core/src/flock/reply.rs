@@ -3,15 +3,16 @@
 use std::sync::Arc;
 
 use super::publish::Options;
+use super::tenant_ids::find_artifact;
 use crate::agent::spec::EXTERNAL;
 use crate::artifact::Origin;
 use crate::board::{Token, Trail};
 use crate::runtime::Runtime;
-use crate::store::Query;
 use crate::{AnyArtifact, Error, Result, Visibility};
 
 /// What the replies to one artifact have in common.
 pub(crate) struct Replied {
+    pub(super) parent: AnyArtifact,
     pub(super) trail: Trail,
     pub(super) origin: Arc<Origin>,
 }
@@ -20,12 +21,16 @@ impl Options {
     /// Looks up what `reply_to` names, and takes its cascade and visibility.
     pub(super) async fn find_replied(&mut self, runtime: &Runtime) -> Result<()> {
         let Some(id) = self.reply_to.take() else { return Ok(()) };
-        let found = runtime.settings.store.artifacts(&Query::new().ids([&id])).await?.pop();
-        let parent: AnyArtifact = found.ok_or_else(|| Error::UnknownArtifact(id.clone()))?;
+        let now = runtime.clock.now();
+        let own = self.visibility.as_ref().map(|visibility| visibility.resolve(now, &Visibility::Public));
+        let tenant = self.caller.as_ref().map_or(own.as_ref().and_then(Visibility::owner), |it| it.tenant.as_deref());
+        let found = find_artifact(&id, tenant, &runtime.settings.store).await?;
+        let parent = found.ok_or_else(|| Error::UnknownArtifact(id.clone()))?;
         let cascade = parent.correlation_id();
-        if let Some(named) = self.cascade.as_ref().filter(|named| *named != cascade) {
+        let name = cascade.name_for(tenant.or(parent.visibility().owner()));
+        if let Some(named) = self.cascade.as_ref().filter(|named| *named != cascade && **named != *name) {
             return Err(Error::Refused(format!(
-                "the artifact `{id}` that this replies to is in the cascade `{cascade}`, and not in `{named}`; leave \
+                "the artifact `{id}` that this replies to is in the cascade `{name}`, and not in `{named}`; leave \
                  out the correlation id"
             )));
         }
@@ -34,13 +39,12 @@ impl Options {
         if let Some(reason) = visibility.unfit_for_publish(true) {
             return Err(Error::Refused(reason.to_owned()));
         }
-        let now = runtime.clock.now();
         self.visibility = Some(visibility.resolve(now, &Visibility::inherited_from([parent.visibility()], now)));
 
         let kind = parent.header().info.name_hash;
         let trail = Trail::of_reply(parent.trail(), kind, parent.fingerprint());
-        let origin = Arc::new(Origin { agent: EXTERNAL.into(), inputs: [id].into_iter().collect() });
-        self.replied = Some(Box::new(Replied { trail, origin }));
+        let origin = Arc::new(Origin { agent: EXTERNAL.into(), inputs: [parent.id().clone()].into_iter().collect() });
+        self.replied = Some(Box::new(Replied { parent, trail, origin }));
         Ok(())
     }
 }

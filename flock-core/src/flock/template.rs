@@ -5,16 +5,17 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64};
 
 use super::namesake;
-use super::publish::{Options, check_text};
+use super::publish::{Options, check_id, check_text};
 use super::reply::Replied;
+use super::tenant_ids::{Meant, artifact_named};
 use crate::agent::spec::VisibilitySpec;
 use crate::artifact::{Header, Markings};
 use crate::board::Trail;
 use crate::clock::Time;
 use crate::runtime::{Caller, Runtime};
-use crate::store::{Change, ChangeKind, Publishing, Receipt};
+use crate::store::{Change, ChangeKind, Publisher, Publishing, Receipt};
 use crate::trace::{OpenSpan, Parent, Place};
-use crate::types::TypeInfo;
+use crate::types::{TypeInfo, Value};
 use crate::{AnyArtifact, Artifact, ArtifactId, CorrelationId, Error, FlockType, Result, Visibility};
 
 const MAX_TAGS: usize = 256;
@@ -39,13 +40,16 @@ pub(super) struct Template<'a> {
     principal: Option<Arc<String>>,
     replied: Option<Box<Replied>>,
     has_begun: AtomicBool,
+    /// Unless it is the flock's holder, publishing for no tenant.
+    publisher: Option<Box<Publisher>>,
+    keeps_id: bool,
 }
 
 impl<'a> Template<'a> {
     pub(super) fn new(
         runtime: &'a Arc<Runtime>,
         info: &TypeInfo,
-        Options { cascade, visibility, mut markings, reply_to: _, replied, parent, principal }: Options,
+        Options { cascade, visibility, mut markings, reply_to: _, replied, parent, principal, caller, keeps_id }: Options,
     ) -> Result<Self> {
         if runtime.routes.has_namesake(info) {
             return Err(Error::Refused(namesake(info.name)));
@@ -66,7 +70,7 @@ impl<'a> Template<'a> {
                 markings.tags.len()
             )));
         }
-        cascade.iter().try_for_each(|id| id.with_text(|id| check_text("a correlation id", id)))?;
+        cascade.iter().try_for_each(|id| id.with_text(|id| check_id("a correlation id", id)))?;
         markings.tags.iter().try_for_each(|tag| check_text("a tag", tag))?;
         markings.topic.iter().try_for_each(|topic| check_text("a topic", topic))?;
         if !matches!(declared, VisibilitySpec::Public) {
@@ -75,7 +79,61 @@ impl<'a> Template<'a> {
         if markings.visibility != Visibility::Public {
             markings.visibility = markings.visibility.resolve(runtime.clock.now(), &Visibility::Public);
         }
-        Ok(Self { runtime, cascade, markings: markings.shared(), parent, principal, replied, has_begun: false.into() })
+        let owner = markings.visibility.owner();
+        owner.into_iter().try_for_each(|tenant| check_text("a tenant", tenant))?;
+        let publisher = match caller {
+            Some(caller) => Some(Publisher::of_caller(&caller)),
+            None => owner.map(|tenant| Publisher { tenant: Some(tenant.to_owned()), caller: None }),
+        };
+        let claim = publisher.as_ref().filter(|_| cascade.is_some() && replied.is_none()).and_then(Publisher::claim);
+        markings.claimed_by = claim.filter(|claim| Some(*claim) != owner).map(str::to_owned);
+        let (markings, publisher, has_begun) = (markings.shared(), publisher.map(Box::new), false.into());
+        Ok(Self { runtime, cascade, markings, parent, principal, replied, has_begun, publisher, keeps_id })
+    }
+
+    /// Whether it takes [`publish_as_tenant`](Self::publish_as_tenant) to find out what its ids stand for.
+    pub(super) fn must_look_up(&self, has_id: bool) -> bool {
+        self.publisher.is_some() && (self.cascade.is_some() || (has_id && !self.keeps_id))
+    }
+
+    /// Publishes under the publisher's own ids. Later values of this template go into the same cascade.
+    pub(super) async fn publish_as_tenant(
+        &mut self,
+        caller: Caller,
+        mut value: Value,
+        name: Option<ArtifactId>,
+    ) -> Result<AnyArtifact> {
+        let (runtime, cascade_name) = (self.runtime, self.cascade.clone());
+        let store = &runtime.settings.store;
+        loop {
+            let mut claimant = None;
+            match (&self.publisher, &self.replied, &cascade_name) {
+                (Some(publisher), Some(replied), _) => publisher.check_reply(&replied.parent, store).await?,
+                (Some(publisher), None, Some(name)) => {
+                    let Meant { id, is_new } = publisher.cascade_named(name, store).await?;
+                    claimant = is_new.then(|| publisher.clone());
+                    self.cascade = Some(id);
+                }
+                _ => {}
+            }
+            let owner = self.markings.as_ref().and_then(|markings| markings.visibility.owner());
+            let id = match (&name, owner.filter(|_| !self.keeps_id)) {
+                (Some(name), Some(tenant)) => Some(artifact_named(name, tenant, store).await?),
+                _ => name.clone(),
+            };
+            let may_rename = !self.keeps_id && owner.is_some() && id == name;
+
+            let header = self.header(value.info, id);
+            let (artifact, change) = self.claiming_change(value.into_artifact(header), name.is_some(), claimant);
+            match runtime.submit(caller, &mut Some(change)).await {
+                // Somebody else was quicker, which the next look finds.
+                Ok(Receipt::Taken) => {}
+                Ok(Receipt::Duplicate(existing)) if may_rename && existing.visibility().owner() != owner => {}
+                receipt => return concluded(runtime, artifact, receipt),
+            }
+            value = artifact.to_value();
+            self.has_begun.store(false, Relaxed);
+        }
     }
 
     pub(super) fn header(&self, info: &'static TypeInfo, id: Option<ArtifactId>) -> Header {
@@ -99,21 +157,36 @@ impl<'a> Template<'a> {
     }
 
     pub(super) fn change(&self, artifact: AnyArtifact, chose_id: bool) -> (AnyArtifact, Change) {
+        self.claiming_change(artifact, chose_id, None)
+    }
+
+    fn claiming_change(
+        &self,
+        artifact: AnyArtifact,
+        chose_id: bool,
+        claimant: Option<Box<Publisher>>,
+    ) -> (AnyArtifact, Change) {
         let chose_cascade = self.cascade.is_some();
         let arrivals = [self.runtime.routes.arrival(artifact.clone(), !chose_cascade)].into();
         // The values of one call are one turn, however quickly the first are worked off.
         let begins_turn = chose_cascade && !self.has_begun.swap(true, Relaxed);
-        let publishing = Publishing { chose_id, chose_cascade, begins_turn };
+        let publishing = Publishing { chose_id, chose_cascade, begins_turn, claimant };
         (artifact, self.runtime.routes.change(arrivals, ChangeKind::Publish(publishing)))
     }
 
     pub(super) async fn publish_all<T: FlockType>(
-        &self,
+        &mut self,
         caller: Caller,
         values: Vec<T>,
         published: &mut Vec<Artifact<T>>,
     ) -> Result<()> {
         let (mut values, mut chunk) = (values.into_iter(), std::collections::VecDeque::new());
+        if self.must_look_up(false)
+            && let Some(first) = values.next()
+        {
+            let first = Value { info: T::INFO, payload: Box::new(first) };
+            published.push(self.publish_as_tenant(caller, first, None).await?.into_parsed()?);
+        }
         loop {
             let left_over = chunk.len();
             let change = |value| self.change(AnyArtifact::new(self.header(T::INFO, None), value), false);
@@ -152,6 +225,15 @@ pub(super) fn concluded(runtime: &Runtime, artifact: AnyArtifact, receipt: Resul
 fn stored(artifact: AnyArtifact, receipt: Receipt) -> Result<AnyArtifact> {
     match receipt {
         Receipt::Committed => Ok(artifact),
+        Receipt::Duplicate(existing) if existing.visibility().owner() != artifact.visibility().owner() => {
+            Err(Error::Refused(format!(
+                "the id `{}` belongs to an artifact of another tenant; publish with another",
+                artifact.id()
+            )))
+        }
+        Receipt::Taken => {
+            Err(Error::Refused(format!("the cascade `{}` is another tenant's", artifact.correlation_id())))
+        }
         Receipt::Duplicate(existing) if existing.type_name() == artifact.type_name() => Ok(existing),
         Receipt::Duplicate(existing) => {
             let (id, taken, wanted) = (existing.id(), existing.type_name(), artifact.type_name());

@@ -166,7 +166,7 @@ impl Locked<'_> {
 
     /// Commits and applies a change at once in memory, and otherwise queues it for the writer.
     pub(crate) fn submit(&mut self, mut change: Change) -> Ticket {
-        if let (ChangeKind::Publish(Publishing { chose_cascade: true, .. }), [arrival]) =
+        if let (ChangeKind::Publish(Publishing { chose_cascade: true, claimant: None, .. }), [arrival]) =
             (&change.kind, &change.arrivals[..])
             && let Some(ambiguity) = self.state.board.ambiguity_of(arrival)
         {

@@ -3,7 +3,7 @@
 use foldhash::HashSet;
 use smallvec::SmallVec;
 
-use super::{Pending, RunRecord};
+use super::{Pending, Publisher, RunRecord, Standing};
 use crate::board::{Arrival, Fallout, RunKey, Start, Token, Trail};
 use crate::decision::routing::Offer;
 use crate::{AnyArtifact, ArtifactId, CorrelationId, Expired, Withheld};
@@ -44,6 +44,8 @@ pub(crate) struct Publishing {
     pub(crate) chose_cascade: bool,
     /// It finds its cascade at rest. Whoever commits it clears this if the cascade has a run.
     pub(crate) begins_turn: bool,
+    /// Set if its cascade was new when it was last looked at, and this publisher may not join everyone's.
+    pub(crate) claimant: Option<Box<Publisher>>,
 }
 
 impl Change {
@@ -91,6 +93,18 @@ impl Change {
         self.artifacts().next().filter(|_| chose).map(AnyArtifact::id)
     }
 
+    /// The cascade that it means to begin, if somebody else must not have done so.
+    pub(super) fn claimed_cascade(&self) -> Option<&CorrelationId> {
+        let claims = matches!(self.kind, ChangeKind::Publish(Publishing { claimant: Some(_), .. }));
+        self.artifacts().next().filter(|_| claims).map(AnyArtifact::correlation_id)
+    }
+
+    /// Whether the receipt is [`Receipt::Taken`], if its cascade has begun with `first`.
+    pub(super) fn is_too_late_for(&self, first: &AnyArtifact) -> bool {
+        let ChangeKind::Publish(Publishing { claimant: Some(claimant), .. }) = &self.kind else { return false };
+        claimant.standing(first) != Standing::MayJoin
+    }
+
     /// The work that it goes on with, which may have been cancelled.
     pub(super) fn chosen_trail(&self) -> Option<&Trail> {
         match &self.kind {
@@ -123,6 +137,8 @@ pub(crate) enum Receipt {
     Committed,
     /// It was skipped, because this artifact has the id that it chose.
     Duplicate(AnyArtifact),
+    /// It was skipped, because somebody else has begun the cascade that it chose.
+    Taken,
     /// It was skipped, because the cascade that it chose was cancelled.
     Cancelled,
 }

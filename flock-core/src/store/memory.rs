@@ -68,6 +68,12 @@ impl Contents {
         if let Some(position) = change.chosen_id().and_then(|id| self.position_of(id)) {
             return Receipt::Duplicate(self.artifacts.entries[position].artifact.clone());
         }
+        let first = change.claimed_cascade().and_then(|cascade| {
+            self.artifacts.of_cascade(cascade).find(|stored| stored.artifact.correlation_id() == cascade)
+        });
+        if first.is_some_and(|first| change.is_too_late_for(&first.artifact)) {
+            return Receipt::Taken;
+        }
         if let Some(trail) = change.chosen_trail() {
             let cancelled = self.cancelled_among(trail.cascades());
             if change.is_cancelled(|id| cancelled.contains(id)) {

@@ -5,6 +5,7 @@
 
 mod backend;
 mod change;
+mod claim;
 mod descendants;
 pub(crate) mod durable;
 mod log;
@@ -19,6 +20,7 @@ use foldhash::HashSet;
 
 pub use self::backend::{Backend, Batch, Deposed, Filter, Row, Table, Work};
 pub(crate) use self::change::{Change, ChangeKind, Publishing, Receipt};
+pub(crate) use self::claim::{Publisher, Standing};
 pub(crate) use self::durable::{Durable, Pending, Who};
 pub use self::memory::MemoryStore;
 pub use self::memory_backend::MemoryBackend;
@@ -72,6 +74,10 @@ impl AnyStore {
             Self::Memory(memory) => memory.artifacts(query),
             Self::Durable(durable) => durable.artifacts(query).await,
         }
+    }
+
+    pub(crate) async fn first_of(&self, cascade: &CorrelationId) -> Result<Option<AnyArtifact>> {
+        Ok(self.artifacts(&Query::new().correlation_id(cascade).limit(1)).await?.pop())
     }
 
     pub(crate) async fn runs(&self, query: &RunQuery) -> Result<Vec<RunRecord>> {

@@ -66,7 +66,8 @@ pub(super) async fn list(caller: Caller, Params(params): Params<ListParams>) -> 
     if let Some(id) = &params.after {
         query = query.after(caller.artifact(id.into()).await?.id());
     }
-    let (mut matching, mut page, mut total) = (pin!(params.filter()?.select(query, &caller)), Vec::new(), 0);
+    let (mut matching, mut page, mut total) =
+        (pin!(params.filter(&caller).await?.select(query, &caller)), Vec::new(), 0);
     while !(params.skip_total && page.len() == limit)
         && let Some(artifact) = matching.try_next().await?
     {
@@ -96,7 +97,7 @@ async fn add_consumptions(items: &mut [Envelope], page: &[AnyArtifact], caller: 
             artifact_id: artifact.id().to_string(),
             consumer: run.agent().to_owned(),
             run_id: run.id().to_string(),
-            correlation_id: cascade.to_string(),
+            correlation_id: caller.name_of(cascade),
             consumed_at: Moment(run.finished_at()),
         });
         item.consumptions = Some(consumptions.collect());
@@ -107,7 +108,7 @@ async fn add_consumptions(items: &mut [Envelope], page: &[AnyArtifact], caller: 
 
 pub(super) async fn one(caller: Caller, Segment(id): Segment) -> Reply<Envelope> {
     let artifact = caller.artifact(id.into()).await?;
-    Ok(Json(Envelope::new(&artifact, &KnownIds::among(artifact.parents().to_vec(), &caller).await?)))
+    Ok(Json(Envelope::new(&artifact, &KnownIds::among(artifact.parents().to_vec(), &caller).await?, &caller)))
 }
 
 #[derive(Serialize, JsonSchema)]

@@ -51,11 +51,12 @@ pub(super) fn state_name(state: CascadeState) -> &'static str {
 }
 
 pub(super) async fn status(caller: Caller, Segment(correlation_id): Segment) -> Reply<Status> {
-    let status = match caller.status((&correlation_id).into()).await {
+    let cascade = caller.cascade_named(&correlation_id).await?;
+    let status = match caller.status(cascade.clone()).await {
         Err(Error::UnknownCascade(_)) => None,
         status => Some(status?),
     };
-    let artifacts = caller.query(Query::new().correlation_id(&correlation_id)).await?;
+    let artifacts = caller.query(Query::new().correlation_id(cascade)).await?;
     let runs = status.iter().flat_map(|status| status.runs());
     let times =
         artifacts.iter().map(|it| it.created_at()).chain(runs.flat_map(|it| [it.started_at(), it.finished_at()]));
@@ -74,17 +75,17 @@ pub(super) async fn status(caller: Caller, Segment(correlation_id): Segment) -> 
         started_at: times.clone().min().map(Moment),
         last_activity_at: times.max().map(Moment),
         active_runs: status.as_ref().map_or(0, |status| status.active_runs()),
-        waiting: waiting.iter().take(MAX_PAGE).map(Into::into).collect(),
+        waiting: waiting.iter().take(MAX_PAGE).map(|it| Waiting::new(it, &caller)).collect(),
         failures: failures().take(MAX_PAGE).map(Into::into).collect(),
         withheld: status.iter().flat_map(|it| it.withheld()).take(MAX_PAGE).map(Into::into).collect(),
-        stopped_by: status.iter().flat_map(|it| it.stopped_by()).take(MAX_PAGE).map(ToString::to_string).collect(),
+        stopped_by: status.iter().flat_map(|it| it.stopped_by()).take(MAX_PAGE).map(|id| caller.name_of(id)).collect(),
         usage: status.as_ref().map(|status| status.usage()).unwrap_or_default().into(),
         correlation_id,
     }))
 }
 
 pub(super) async fn cancel(caller: Caller, Segment(id): Segment) -> Reply<Status> {
-    caller.cancel((&id).into()).await?;
+    caller.cancel(caller.cascade_named(&id).await?).await?;
     status(caller, Segment(id)).await
 }
 
@@ -102,13 +103,15 @@ pub(super) struct Retried {
 }
 
 pub(super) async fn retry(caller: Caller, Segment(id): Segment, Body(Retry { run_id }): Body<Retry>) -> Reply<Retried> {
-    let (status, mut retried, mut refused) = (caller.status(id.into()).await?, Vec::new(), None);
+    let status = caller.status(caller.cascade_named(&id).await?).await?;
+    let (mut retried, mut refused) = (Vec::new(), None);
     check_room(&caller)?;
     for failure in status.failures() {
         let id = failure.run_id().to_string();
         if run_id.as_ref().map_or(failure.kind() != FailureKind::Predicate, |wanted| *wanted == id) {
             match caller.flock().retry(failure).await {
                 Err(Error::Refused(why)) => refused = Some(why),
+                Err(Error::Cancelled(cascade)) => return Err(Error::Cancelled(caller.name_of(&cascade).into()).into()),
                 started => started.map(|()| retried.push(id))?,
             }
         }

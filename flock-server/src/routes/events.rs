@@ -104,35 +104,41 @@ async fn messages(events: &[Event], caller: &Access) -> flock_core::Result<Vec<V
     for event in events {
         messages.push(match event {
             Event::Published(artifact) if caller.sees(artifact.visibility()) => {
-                json!({ "type": "artifact", "artifact": Envelope::new(artifact, &known) })
+                json!({ "type": "artifact", "artifact": Envelope::new(artifact, &known, caller) })
             }
             Event::RunStarted { run_id, agent, correlation_id, inputs, .. }
                 if inputs.iter().all(|input| caller.sees(input.visibility())) =>
             {
                 let inputs: Vec<_> = inputs.iter().map(|input| input.id()).collect();
-                json!({ "type": "run_started", "run_id": run_id, "agent": agent, "correlation_id": correlation_id, "inputs": inputs })
+                json!({
+                    "type": "run_started", "run_id": run_id, "agent": agent,
+                    "correlation_id": caller.name_of(correlation_id), "inputs": inputs,
+                })
             }
             Event::RunRetrying { run_id, agent, correlation_id, message, delay, visibility, .. } if caller.sees(visibility) => {
                 json!({
-                    "type": "run_retrying", "run_id": run_id, "agent": agent, "correlation_id": correlation_id,
-                    "message": message, "delay_ms": delay.as_millis() as u64,
+                    "type": "run_retrying", "run_id": run_id, "agent": agent,
+                    "correlation_id": caller.name_of(correlation_id), "message": message, "delay_ms": delay.as_millis() as u64,
                 })
             }
             Event::Token { run_id, agent, correlation_id, text, visibility, .. } if caller.sees(visibility) => {
-                json!({ "type": "token", "run_id": run_id, "agent": agent, "correlation_id": correlation_id, "text": text })
+                json!({
+                    "type": "token", "run_id": run_id, "agent": agent,
+                    "correlation_id": caller.name_of(correlation_id), "text": text,
+                })
             }
             Event::RunFinished(run) if caller.sees(run.visibility()) => {
                 json!({ "type": "run_finished", "run": Run::new(run, &known, caller) })
             }
             Event::Expired(it) if !known.of(std::slice::from_ref(it.artifact())).is_empty() => {
                 json!({
-                    "type": "expired", "agent": it.agent(), "correlation_id": it.correlation_id(),
+                    "type": "expired", "agent": it.agent(), "correlation_id": caller.name_of(it.correlation_id()),
                     "artifact_id": it.artifact(), "text": caller.expiry(it).await?.to_string(),
                 })
             }
             Event::Cancelled(id) | Event::Settled(id) if caller.is_unrestricted() || caller.knows(id).await? => {
                 let name = if matches!(event, Event::Settled(_)) { "settled" } else { "cancelled" };
-                json!({ "type": name, "correlation_id": id })
+                json!({ "type": name, "correlation_id": caller.name_of(id) })
             }
             Event::Lagged(_) => json!({ "type": "lagged" }),
             _ => continue,

@@ -69,7 +69,7 @@ impl Outcome {
         artifacts.truncate(MAX_PAGE);
         Ok(Self {
             id: published.id().to_string(),
-            correlation_id: cascade.to_string(),
+            correlation_id: caller.name_of(cascade),
             artifacts: Envelope::all(&artifacts, caller).await?,
             truncated,
             completed: matches!(state, CascadeState::Completed | CascadeState::Failed),

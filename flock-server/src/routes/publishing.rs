@@ -90,7 +90,7 @@ pub(super) async fn publish(
     Body(publication): Body<Publication>,
 ) -> Reply<Accepted> {
     let artifact = publication.submit(&caller, key).await?;
-    let (id, correlation_id) = (artifact.id().to_string(), artifact.correlation_id().to_string());
+    let (id, correlation_id) = (artifact.id().to_string(), caller.name_of(artifact.correlation_id()));
     Ok(Json(Accepted { status: "accepted", id, correlation_id }))
 }
 
@@ -140,20 +140,19 @@ impl Publication {
             visibility: Some(visibility),
             tags: self.tags.into_iter().flatten().chain(partition).collect(),
             topic: self.topic,
+            is_authenticated: caller.server_has_authentication,
         };
-        // Where nobody can prove who they are, everybody may speak for a tenant.
-        if caller.server_has_authentication && caller.intrudes(&submission).await? {
-            let detail =
-                "a caller cannot publish to another tenant, or into a cascade whose first artifact it cannot see";
-            return Err(Refusal::new(StatusCode::FORBIDDEN, detail));
-        }
         check_room(caller)?;
         let (has_key, cascade) = (submission.id.is_some(), submission.correlation_id.clone());
-        let reply_to = submission.reply_to.clone();
+        let reply_to = match submission.reply_to.clone().filter(|_| has_key) {
+            Some(parent) => Some(caller.artifact(parent).await?.id().clone()),
+            None => None,
+        };
         let artifact = caller.publish(info, &self.payload, submission).await?;
         // The key of a request whose reply is forgotten gives the artifact of that request.
         let is_same = || {
-            cascade.is_none_or(|cascade| cascade == *artifact.correlation_id())
+            cascade
+                .is_none_or(|it| it == *artifact.correlation_id() || it == *caller.name_of(artifact.correlation_id()))
                 && artifact.parents().first() == reply_to.as_ref()
                 && caller.has_payload(&artifact, &self.payload)
         };

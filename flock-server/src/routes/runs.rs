@@ -12,7 +12,7 @@ use super::Reply;
 use super::artifacts::flag;
 use crate::extract::{Caller, Params};
 use crate::server::Shared;
-use crate::wire::filter::{page_size, period};
+use crate::wire::filter::{cascade_named, page_size, period};
 use crate::wire::run::{Run, Usage, Waiting};
 
 const MAX_WAITING: usize = 20;
@@ -44,7 +44,7 @@ pub(super) async fn list(caller: Caller, Params(params): Params<RunParams>) -> R
     let (since, until) = period(&params.from, &params.to)?;
     let mut query = RunQuery::new().newest_first().skip(params.offset).limit(page_size(params.limit)?);
     query = params.agent.into_iter().fold(query, RunQuery::agent);
-    query = params.correlation_id.into_iter().fold(query, RunQuery::correlation_id);
+    query = cascade_named(&params.correlation_id, &caller).await?.into_iter().fold(query, RunQuery::correlation_id);
     query = since.into_iter().fold(query, RunQuery::since);
     query = until.into_iter().fold(query, RunQuery::until);
     let runs = caller.runs(if params.failed { query.failed() } else { query }).await?;
@@ -83,7 +83,7 @@ pub(super) async fn activity(caller: Caller, State(shared): State<Arc<Shared>>) 
             failed: ended.failed,
             usage: ended.usage.into(),
             waiting_total: now.waiting.len(),
-            waiting: now.waiting.iter().take(MAX_WAITING).map(Into::into).collect(),
+            waiting: now.waiting.iter().take(MAX_WAITING).map(|it| Waiting::new(it, &caller)).collect(),
         }
     });
     Ok(Json(Activity { agents: agents.collect() }))

@@ -70,7 +70,8 @@ impl Count {
 }
 
 pub(super) async fn of_artifacts(caller: Caller, Params(params): Params<FilterParams>) -> Reply<ArtifactSummary> {
-    let (filter, mut summary, mut period) = (params.filter()?, Breakdown::default(), None::<(SystemTime, SystemTime)>);
+    let (filter, mut summary, mut period) =
+        (params.filter(&caller).await?, Breakdown::default(), None::<(SystemTime, SystemTime)>);
     let add = |artifact: AnyArtifact| {
         summary.count.add(&artifact);
         count(&mut summary.by_producer, artifact.produced_by());
@@ -100,7 +101,7 @@ pub(super) async fn of_agent(
     Segment(agent_id): Segment,
     Params(params): Params<FilterParams>,
 ) -> Reply<AgentSummary> {
-    let (filter, mut summary) = (params.filter()?, History::default());
+    let (filter, mut summary) = (params.filter(&caller).await?, History::default());
     let runs = caller.runs(RunQuery::new().agent(&agent_id)).await?;
     let consumed: HashSet<_> = runs.iter().filter(|run| run.failure().is_none()).flat_map(RunRecord::inputs).collect();
     let add = |artifact: AnyArtifact| {

@@ -78,10 +78,10 @@ impl Envelope {
     pub(crate) async fn all(artifacts: &[AnyArtifact], caller: &Access) -> Result<Vec<Self>> {
         let parents =
             KnownIds::among(artifacts.iter().flat_map(AnyArtifact::parents).cloned().collect(), caller).await?;
-        Ok(artifacts.iter().map(|artifact| Self::new(artifact, &parents)).collect())
+        Ok(artifacts.iter().map(|artifact| Self::new(artifact, &parents, caller)).collect())
     }
 
-    pub(crate) fn new(artifact: &AnyArtifact, parents: &KnownIds) -> Self {
+    pub(crate) fn new(artifact: &AnyArtifact, parents: &KnownIds, caller: &Access) -> Self {
         let mut tags = artifact.tags().to_vec();
         let partition = tags.iter().position(|tag| tag.starts_with(PARTITION)).map(|at| tags.remove(at));
         Self {
@@ -92,7 +92,7 @@ impl Envelope {
             visibility: Visibility::of(artifact.visibility(), artifact.created_at()),
             visibility_kind: VisibilityKind::of(artifact.visibility()),
             created_at: Moment(artifact.created_at()),
-            correlation_id: artifact.correlation_id().to_string(),
+            correlation_id: caller.name_of(artifact.correlation_id()),
             partition_key: partition.map(|tag| tag[PARTITION.len()..].to_owned()),
             tags,
             version: 1,

@@ -5,7 +5,7 @@ use std::time::{Duration, SystemTime};
 
 use flock_core::__private::Access;
 use flock_core::store::Query;
-use flock_core::{AnyArtifact, Result};
+use flock_core::{AnyArtifact, CorrelationId, Result};
 use futures_util::{Stream, TryStreamExt};
 
 use super::time::parse_moment;
@@ -38,10 +38,13 @@ macro_rules! with_filter {
         }
 
         impl $name {
-            pub(crate) fn filter(&self) -> Result<$crate::wire::filter::Filter<'_>, $crate::refusal::Refusal> {
+            pub(crate) async fn filter(
+                &self,
+                caller: &flock_core::__private::Access,
+            ) -> Result<$crate::wire::filter::Filter<'_>, $crate::refusal::Refusal> {
                 let (since, until) = $crate::wire::filter::period(&self.from, &self.to)?;
                 let (types, producers, kinds, tags) = (&self.r#type, &self.produced_by, &self.visibility, &self.tag);
-                let correlation_id = self.correlation_id.as_deref();
+                let correlation_id = $crate::wire::filter::cascade_named(&self.correlation_id, caller).await?;
                 $crate::wire::filter::Filter { types, producers, kinds, tags, correlation_id, since, until }.checked()
             }
         }
@@ -53,13 +56,12 @@ with_filter! {
     pub(crate) struct FilterParams {}
 }
 
-#[derive(Clone, Copy)]
 pub(crate) struct Filter<'a> {
     pub(crate) types: &'a [String],
     pub(crate) producers: &'a [String],
     pub(crate) kinds: &'a [VisibilityKind],
     pub(crate) tags: &'a [String],
-    pub(crate) correlation_id: Option<&'a str>,
+    pub(crate) correlation_id: Option<CorrelationId>,
     pub(crate) since: Option<SystemTime>,
     pub(crate) until: Option<SystemTime>,
 }
@@ -73,16 +75,28 @@ impl<'a> Filter<'a> {
     }
 
     /// What passes, in the order and from the cursor of `query`.
-    pub(crate) fn select(self, mut query: Query, caller: &Access) -> impl Stream<Item = Result<AnyArtifact>> + use<'a> {
+    pub(crate) fn select(
+        &self,
+        mut query: Query,
+        caller: &Access,
+    ) -> impl Stream<Item = Result<AnyArtifact>> + use<'a> {
         query = self.types.iter().fold(query, |query, name| with_type(query, name, caller));
         query = self.producers.iter().fold(query, Query::produced_by);
-        query = self.correlation_id.into_iter().fold(query, Query::correlation_id);
+        query = self.correlation_id.iter().fold(query, Query::correlation_id);
         query = self.since.into_iter().fold(query, Query::since);
         query = self.until.into_iter().fold(query, Query::until);
+        let Self { kinds, tags, .. } = *self;
         caller.stream(query).try_filter(move |artifact| {
-            let is_of_kind = self.kinds.is_empty() || self.kinds.contains(&VisibilityKind::of(artifact.visibility()));
-            ready(is_of_kind && self.tags.iter().all(|tag| artifact.tags().contains(tag)))
+            let is_of_kind = kinds.is_empty() || kinds.contains(&VisibilityKind::of(artifact.visibility()));
+            ready(is_of_kind && tags.iter().all(|tag| artifact.tags().contains(tag)))
         })
+    }
+}
+
+pub(crate) async fn cascade_named(name: &Option<String>, caller: &Access) -> Result<Option<CorrelationId>> {
+    match name {
+        Some(name) => caller.cascade_named(name).await.map(Some),
+        None => Ok(None),
     }
 }
 

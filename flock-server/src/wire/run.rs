@@ -85,7 +85,7 @@ impl Run {
         Self {
             id: run.id().to_string(),
             agent: run.agent().to_owned(),
-            correlation_id: run.correlation_id().to_string(),
+            correlation_id: caller.name_of(run.correlation_id()),
             inputs: run.inputs().iter().map(ToString::to_string).collect(),
             outputs: outputs.of(run.outputs()),
             started_at: Moment(run.started_at()),
@@ -113,12 +113,12 @@ impl From<flock_core::Usage> for Usage {
     }
 }
 
-impl From<&flock_core::Waiting> for Waiting {
-    fn from(waiting: &flock_core::Waiting) -> Self {
+impl Waiting {
+    pub(crate) fn new(waiting: &flock_core::Waiting, caller: &Access) -> Self {
         let by_type = |counts: &[(&str, usize)]| counts.iter().map(|&(name, count)| (name.to_owned(), count)).collect();
         Self {
             agent: waiting.agent().to_owned(),
-            correlation_id: waiting.correlation_id().to_string(),
+            correlation_id: caller.name_of(waiting.correlation_id()),
             text: waiting.to_string(),
             holds: by_type(waiting.holds()),
             lacks: by_type(waiting.lacks()),

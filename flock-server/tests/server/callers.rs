@@ -52,13 +52,6 @@ async fn another_tenants_work_changes_no_reply() {
         }
         globex.send("POST", "correlations/slow/cancel", ()).await.refused(404, "no cascade");
         globex.send("POST", "correlations/flaky/retry", ()).await.refused(404, "no cascade");
-        globex
-            .post(
-                "artifacts",
-                json!({ "type": "Payment", "visibility": { "kind": "Public" }, "correlation_id": "slow" }),
-            )
-            .await
-            .refused(403, "into a cascade");
         api.post("artifacts", json!({ "type": "Payment", "correlation_id": "slow" }))
             .await
             .refused(403, "into a cascade");

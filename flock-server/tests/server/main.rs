@@ -10,5 +10,6 @@ mod reading;
 mod shop;
 mod sockets;
 #[cfg(feature = "traces")]
+mod tenants;
 mod traces;
 mod webhooks;

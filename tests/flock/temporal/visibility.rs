@@ -3,7 +3,7 @@
 use super::Place;
 use crate::context::past;
 use crate::scene::*;
-use crate::visibility::withheld;
+use crate::visibility::{ids, withheld};
 
 #[tokio::test]
 #[ignore = "needs the Temporal and PostgreSQL servers that scripts/test-services starts"]
@@ -19,4 +19,11 @@ async fn the_default_context_is_the_runs_own_past() {
     let flock = place.on(past::clinic()).await.build().await.unwrap();
     past::check_chat(&flock).await;
     assert_eq!(past::check_branches(&flock, 3).await, past::OWN_BRANCHES);
+}
+
+#[tokio::test]
+#[ignore = "needs the Temporal and PostgreSQL servers that scripts/test-services starts"]
+async fn tenants_that_race_for_one_id_each_get_their_own() {
+    let place = Place::new().await;
+    ids::check_races(&Scene::new(place.on(ids::billing()).await).await.flock).await;
 }

@@ -18,7 +18,7 @@ use crate::trace::Recorder;
 use crate::types::TypeInfo;
 use crate::visibility::Reader;
 use crate::workflow::WorkflowSpec;
-use crate::{Error, FlockType, Result, Visibility, WorkflowError};
+use crate::{CorrelationId, Error, FlockType, Result, Visibility, WorkflowError};
 
 /// One caller's access to a flock. Embargoes are judged by the moment at which it was made.
 #[derive(Clone, Debug)]
@@ -54,6 +54,15 @@ impl Access {
     /// Whether the caller may see what has this visibility.
     pub fn sees(&self, visibility: &Visibility) -> bool {
         self.reader.as_ref().is_none_or(|reader| reader.sees(visibility))
+    }
+
+    /// The id of a cascade as the caller writes it.
+    pub fn name_of(&self, cascade: &CorrelationId) -> String {
+        cascade.name_for(self.tenant())
+    }
+
+    fn tenant(&self) -> Option<&str> {
+        self.reader.as_ref()?.tenant.as_deref()
     }
 
     /// Fails if the flock takes no more publishes.

@@ -3,6 +3,7 @@
 use futures_util::stream::BoxStream;
 
 use super::Access;
+use crate::flock::tenant_ids::find_artifact;
 use crate::flock::{CascadeState, CascadeStatus, Explanation};
 use crate::store::{Extent, Query, RunQuery, RunRecord};
 use crate::{AnyArtifact, ArtifactId, CorrelationId, Error, Expired, Result, Waiting};
@@ -31,7 +32,15 @@ impl Access {
 
     /// One artifact.
     pub async fn artifact(&self, id: ArtifactId) -> Result<AnyArtifact> {
-        self.query(Query::new().ids([&id])).await?.pop().ok_or(Error::UnknownArtifact(id))
+        let found = find_artifact(&id, self.tenant(), &self.flock.runtime().settings.store).await?;
+        found.filter(|artifact| self.sees(artifact.visibility())).ok_or(Error::UnknownArtifact(id))
+    }
+
+    /// The cascade that the caller means by this id: that of its tenant, if somebody else had the id first.
+    pub async fn cascade_named(&self, name: &str) -> Result<CorrelationId> {
+        let name = CorrelationId::from(name);
+        let Some(own) = self.tenant().map(|tenant| name.of_tenant(tenant)) else { return Ok(name) };
+        Ok(if self.flock.runtime().settings.store.first_of(&own).await?.is_some() { own } else { name })
     }
 
     /// An expiry that names only what the caller may see.
@@ -68,7 +77,7 @@ impl Access {
         if self.is_unrestricted() || self.knows(&cascade).await? {
             self.flock.status_for(self.reader.as_ref(), cascade, Extent::Whole).await
         } else {
-            Err(Error::UnknownCascade(cascade))
+            Err(Error::UnknownCascade(self.name_of(&cascade).into()))
         }
     }
 

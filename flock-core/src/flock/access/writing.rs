@@ -7,7 +7,7 @@ use crate::agent::spec::{GateSpec, SlotSpec, Take, Tenancy};
 use crate::artifact::Markings;
 use crate::flock::publish::{Options, publish_value, publish_values};
 use crate::runtime::Subscription;
-use crate::store::Query;
+use crate::store::{Publisher, Standing};
 use crate::types::{TypeInfo, Value};
 use crate::{AnyArtifact, ArtifactId, CorrelationId, Error, Result, Visibility};
 
@@ -15,12 +15,15 @@ use crate::{AnyArtifact, ArtifactId, CorrelationId, Error, Result, Visibility};
 #[derive(Debug, Default)]
 #[allow(missing_docs)]
 pub struct Submission {
+    /// Unique to this caller, and so never moved among the ids of its tenant.
     pub id: Option<ArtifactId>,
     pub correlation_id: Option<CorrelationId>,
     pub reply_to: Option<ArtifactId>,
     pub visibility: Option<Visibility>,
     pub tags: Vec<String>,
     pub topic: Option<String>,
+    /// Whether the caller has had to prove who it is. Where nobody can, everybody may speak for a tenant.
+    pub is_authenticated: bool,
 }
 
 impl Access {
@@ -31,7 +34,7 @@ impl Access {
 
     /// For a publish that names none. A tenant's stays its own, and is refused if that would keep it from every agent.
     pub fn default_visibility(&self, info: &TypeInfo) -> Result<Visibility> {
-        let Some(tenant) = self.reader.as_ref().and_then(|reader| reader.tenant.as_deref()) else {
+        let Some(tenant) = self.tenant() else {
             return Ok(Visibility::Public);
         };
         let (gates, own) = (self.flock.runtime().routes.subscriptions(info), Visibility::tenant(tenant));
@@ -77,11 +80,16 @@ impl Access {
         Ok(outcomes)
     }
 
-    /// A refusal names no candidate that the caller may not see.
+    /// A refusal has ids as the caller writes them, and none of what it may not see.
     async fn as_seen(&self, outcome: Result<AnyArtifact>) -> Result<AnyArtifact> {
-        let Err(Error::Ambiguous { agent, type_name, candidates }) = outcome else { return outcome };
-        let candidates = self.flock.seen_among(self.reader.as_ref(), candidates).await?;
-        Err(Error::Ambiguous { agent, type_name, candidates })
+        match outcome {
+            Err(Error::Ambiguous { agent, type_name, candidates }) => {
+                let candidates = self.flock.seen_among(self.reader.as_ref(), candidates).await?;
+                Err(Error::Ambiguous { agent, type_name, candidates })
+            }
+            Err(Error::Cancelled(cascade)) => Err(Error::Cancelled(self.name_of(&cascade).into())),
+            outcome => outcome,
+        }
     }
 
     async fn read(
@@ -90,39 +98,34 @@ impl Access {
         payload: &Json,
         submission: Submission,
     ) -> Result<(Value, Option<ArtifactId>, Options)> {
-        let Submission { id, correlation_id: cascade, reply_to, visibility, tags, topic } = submission;
+        let Submission { id, correlation_id: cascade, mut reply_to, visibility, tags, topic, is_authenticated } =
+            submission;
         if self.workflow().is_none() && !self.is_input(info) {
             return Err(Error::Refused(format!("only the flock itself publishes a `{}`", info.name)));
         }
-        if let Some(parent) = reply_to.as_ref().filter(|_| self.reader.is_some()) {
-            self.artifact(parent.clone()).await?;
+        if let Some(parent) = reply_to.as_mut().filter(|_| self.reader.is_some()) {
+            *parent = self.artifact(parent.clone()).await?.id().clone();
+        }
+        let caller = self.reader.clone().filter(|_| is_authenticated).map(Box::new);
+        if let Some((caller, visibility)) = caller.as_ref().zip(visibility.as_ref()) {
+            let is_foreign = |part: &Visibility| part.owner().is_some_and(|it| Some(it) != caller.tenant.as_deref());
+            if visibility.resolve(caller.now, &Visibility::Public).parts().iter().any(is_foreign) {
+                return Err(Error::Forbidden("a caller cannot publish to another tenant".to_owned()));
+            }
         }
         let value = Value { info, payload: info.read_json(payload)? };
         let markings = Markings { tags, topic, ..Markings::default() };
-        Ok((value, id, Options { cascade, visibility, markings, reply_to, ..Options::default() }))
+        Ok((
+            value,
+            id,
+            Options { cascade, visibility, markings, reply_to, caller, keeps_id: true, ..Options::default() },
+        ))
     }
 
     /// Whether publishing `payload` would give the value that `artifact` has.
     pub fn has_payload(&self, artifact: &AnyArtifact, payload: &Json) -> bool {
         let info = artifact.header().info;
         info.read_json(payload).is_ok_and(|value| info.methods.write_json(&*value).ok() == artifact.to_json().ok())
-    }
-
-    /// Whether this publish would give to a tenant that is not the caller's, or join a cascade whose first artifact
-    /// the caller may not see.
-    pub async fn intrudes(&self, submission: &Submission) -> Result<bool> {
-        let Some(reader) = &self.reader else { return Ok(false) };
-        let cascade = match &submission.reply_to {
-            Some(parent) => Some(self.artifact(parent.clone()).await?.correlation_id().clone()),
-            None => submission.correlation_id.clone(),
-        };
-        let first = match &cascade {
-            Some(cascade) => self.first_of(cascade).await?,
-            None => None,
-        };
-        let is_foreign = |part: &Visibility| part.owner().is_some_and(|it| Some(it) != reader.tenant.as_deref());
-        let visibility = submission.visibility.clone().unwrap_or_default().resolve(reader.now, &Visibility::Public);
-        Ok(first.is_some_and(|first| !reader.sees(first.visibility())) || visibility.parts().iter().any(is_foreign))
     }
 
     /// Runs an agent once on inputs that would fill one of its gates, and gives the outputs that the caller may see.
@@ -148,17 +151,15 @@ impl Access {
         Ok(outputs)
     }
 
-    /// Cancels a cascade whose first artifact the caller may see.
+    /// Cancels a cascade that the caller may publish into.
     pub async fn cancel(&self, cascade: CorrelationId) -> Result<()> {
-        if self.is_unrestricted() || self.first_of(&cascade).await?.is_some_and(|it| self.sees(it.visibility())) {
-            self.flock.cancel(cascade).await
-        } else {
-            Err(Error::UnknownCascade(cascade))
+        if let Some(reader) = &self.reader {
+            let first = self.flock.runtime().settings.store.first_of(&cascade).await?;
+            if first.is_none_or(|first| Publisher::of_caller(reader).standing(&first) != Standing::MayJoin) {
+                return Err(Error::UnknownCascade(self.name_of(&cascade).into()));
+            }
         }
-    }
-
-    async fn first_of(&self, cascade: &CorrelationId) -> Result<Option<AnyArtifact>> {
-        Ok(self.flock.query(Query::new().correlation_id(cascade).limit(1)).await?.pop())
+        self.flock.cancel(cascade).await
     }
 }
 

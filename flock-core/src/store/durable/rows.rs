@@ -103,6 +103,8 @@ struct ArtifactHeader {
     #[serde(default, skip_serializing_if = "is_default")]
     handed: Option<Handed>,
     #[serde(default, skip_serializing_if = "is_default")]
+    claimed_by: Option<String>,
+    #[serde(default, skip_serializing_if = "is_default")]
     similarities: Vec<(u64, f32)>,
 }
 
@@ -158,7 +160,7 @@ pub(crate) fn of_artifacts<'a>(artifacts: impl Iterator<Item = &'a AnyArtifact>)
 
 fn of_artifact(artifact: &AnyArtifact, sibling: Option<&ArtifactId>) -> serde_json::Result<Row> {
     let (version, payload) = artifact.to_stored()?;
-    let Markings { visibility, tags, topic, handed, similarities, made_in: _ } = artifact.markings();
+    let Markings { visibility, tags, topic, handed, claimed_by, similarities, made_in: _ } = artifact.markings();
     let header = ArtifactHeader {
         version,
         trail: Trail::clone(&artifact.header().trail),
@@ -168,6 +170,7 @@ fn of_artifact(artifact: &AnyArtifact, sibling: Option<&ArtifactId>) -> serde_js
         tags,
         topic,
         handed,
+        claimed_by,
         similarities,
     };
     let row = record(artifact.type_name(), artifact.correlation_id(), artifact.header().created_at, &header)?;
@@ -187,13 +190,27 @@ pub(super) fn to_artifact(row: Row) -> StoredArtifact {
         Ok(header) => (header, None),
         Err(error) => {
             let (trail, visibility) = (Trail::new(row.cascade.as_str().into()), Who::Private(Vec::new()));
-            let (parents, sibling, tags, topic, handed, similarities) = Default::default();
-            let header =
-                ArtifactHeader { version: 1, trail, parents, sibling, visibility, tags, topic, handed, similarities };
+            let (parents, sibling, tags, topic, handed, claimed_by, similarities) = Default::default();
+            let version = 1;
+            let header = ArtifactHeader {
+                version,
+                trail,
+                parents,
+                sibling,
+                visibility,
+                tags,
+                topic,
+                handed,
+                claimed_by,
+                similarities,
+            };
             (header, Some(format!("its header is damaged: {error}")))
         }
     };
-    let ArtifactHeader { version, trail, parents, sibling, visibility, tags, topic, handed, similarities } = header;
+    let ArtifactHeader { version, trail, parents, sibling, visibility, tags, topic, handed, claimed_by, similarities } =
+        header;
+    let markings =
+        Markings { visibility: visibility.into(), tags, topic, handed, claimed_by, similarities, made_in: None };
     let header = Header {
         info: TypeInfo::unparsed(&row.kind),
         id: row.id.into(),
@@ -201,7 +218,7 @@ pub(super) fn to_artifact(row: Row) -> StoredArtifact {
         trail: Arc::new(trail),
         origin: (row.agent != EXTERNAL || !parents.is_empty())
             .then(|| Arc::new(Origin { agent: row.agent.into(), inputs: parents.into() })),
-        markings: Markings { visibility: visibility.into(), tags, topic, handed, similarities, made_in: None }.shared(),
+        markings: markings.shared(),
     };
     StoredArtifact { header, value: Unparsed { version, json: row.payload, damage }, sibling }
 }

@@ -4,11 +4,12 @@ use std::collections::BTreeMap;
 
 use foldhash::{HashMap, HashSet};
 
+use super::read::texts;
 use super::rows::{self, CANCELLED};
-use super::{Durable, GateName, Pending};
+use super::{Durable, GateName, PAGE, Pending};
 use crate::board::{Arrival, Finding, GateId, Trail};
 use crate::clock::Time;
-use crate::store::{Batch, Change, ChangeKind, Receipt, Work};
+use crate::store::{Batch, Change, ChangeKind, Filter, Receipt, Table, Work};
 use crate::{AnyArtifact, BoxError, CorrelationId};
 
 #[derive(Default)]
@@ -72,14 +73,24 @@ impl Durable {
         let mut known: HashMap<_, _> = self.by_ids(&ids).await?.into_iter().map(|it| (it.id().clone(), it)).collect();
         let cascades = changes.iter().filter_map(Change::chosen_trail).flat_map(Trail::cascades).collect();
         let mut cancelled = self.cancelled_among(cascades).await?;
+        let mut firsts = self.firsts_of(changes.iter().filter_map(Change::claimed_cascade).collect()).await?;
         let receipt = |change: &Change| {
             if let Some(existing) = change.chosen_id().and_then(|id| known.get(id)) {
                 return Receipt::Duplicate(existing.clone());
+            }
+            let first = change.claimed_cascade().and_then(|cascade| firsts.get(cascade)?.as_ref());
+            if first.is_some_and(|first| change.is_too_late_for(first)) {
+                return Receipt::Taken;
             }
             if change.is_cancelled(|id| cancelled.contains(id)) {
                 return Receipt::Cancelled;
             }
             known.extend(change.chosen_id().cloned().zip(change.artifacts().next().cloned()));
+            for artifact in change.artifacts() {
+                if let Some(first) = firsts.get_mut(artifact.correlation_id()) {
+                    first.get_or_insert_with(|| artifact.clone());
+                }
+            }
             match &change.kind {
                 ChangeKind::Cancel(id) => _ = cancelled.insert(id.clone()),
                 ChangeKind::Fallout(fallout) => cancelled.extend(fallout.cancelled.iter().cloned()),
@@ -88,6 +99,22 @@ impl Durable {
             Receipt::Committed
         };
         Ok(changes.iter().map(receipt).collect())
+    }
+
+    /// The first artifact of each, if it has one by now. They had none a moment ago, so there are few rows to read.
+    async fn firsts_of(
+        &self,
+        cascades: HashSet<&CorrelationId>,
+    ) -> crate::Result<HashMap<CorrelationId, Option<AnyArtifact>>> {
+        let mut firsts: HashMap<_, _> = cascades.iter().map(|id| ((*id).clone(), None)).collect();
+        for cascades in texts(cascades).chunks(PAGE) {
+            let found =
+                self.select(Table::Artifacts, Filter { cascades: cascades.to_vec(), ..Filter::default() }).await?;
+            for artifact in self.load_artifacts(found).await? {
+                firsts.entry(artifact.correlation_id().clone()).or_default().get_or_insert(artifact);
+            }
+        }
+        Ok(firsts)
     }
 
     pub(crate) async fn cancelled_among(

@@ -19,7 +19,7 @@ use super::Reply;
 use super::artifacts::flag;
 use crate::extract::{Caller, Params, Segment};
 use crate::refusal::Refusal;
-use crate::wire::filter::{page_size, period};
+use crate::wire::filter::{cascade_named, page_size, period};
 use crate::wire::time::Moment;
 
 /// A read may scan the whole file, on a thread that stores need too.
@@ -85,9 +85,11 @@ pub(super) async fn list(caller: Caller, Params(params): Params<TraceParams>) ->
     let min_duration_ms =
         min_duration_ms.ok_or_else(|| Refusal::malformed(["query", "min_duration_ms"], "it must be 0 or more"))?;
     let Some(traces) = Traces::of(&caller) else { return Ok(Json(TracePage { enabled: false, items: Vec::new() })) };
+    let correlation_id = cascade_named(&correlation_id, &caller).await?.map(|id| id.to_string());
     let filter = TraceFilter { correlation_id, agent, failed, min_duration_ms, period, limit, offset };
     let item = |TraceSummary { trace_id, name, started_at, duration_ms, span_count, error_count, correlation_id }| {
         let started_at = Moment(started_at);
+        let correlation_id = Option::map(correlation_id, |id: String| caller.name_of(&id.into()));
         TraceItem { trace_id, name, started_at, duration_ms, span_count, error_count, correlation_id }
     };
     let items = blocking(move || traces.list(&filter)).await?.into_iter().map(item).collect();
