@@ -2,11 +2,16 @@
 
 use std::collections::BTreeSet;
 
+use axum::body::to_bytes;
+use axum::http::Request;
 use flock::prelude::*;
+use flock::server::{Identity, Server};
 use flock::store::{MemoryBackend, Query};
 use flock::stores::Sqlite;
 use flock::{Error, FlockBuilder};
+use serde_json::{Value, json};
 use tokio::task::JoinSet;
+use tower::ServiceExt;
 
 use crate::scene::*;
 
@@ -97,4 +102,37 @@ async fn the_longest_id_can_be_used_again_as_it_is_stored() {
     let own = order(&flock, 1, &name).await.unwrap();
     assert_eq!(order(&flock, 1, &own.id().to_string()).await.unwrap().id(), own.id());
     assert!(order(&flock, 1, &(name + "x")).await.unwrap_err().to_string().contains("512 bytes"));
+}
+
+/// The file has five orders that wait at `billing`, whose `v` is 10 to 50. Format 1 let two tenants share `both`.
+#[tokio::test]
+async fn cascades_of_format_1_stay_reachable_under_the_ids_that_their_tenants_gave() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("old.db");
+    std::fs::copy("fixtures/tenants-1.db", &path).unwrap();
+    let flock = Scene::new(billing().store(Sqlite::open(path).await.unwrap())).await.flock;
+    let token = |server: Server, tenant: &&str| server.token(*tenant, Identity::new("shop").with_tenant(*tenant));
+    let router = TENANTS[..2].iter().fold(Server::new(flock.clone()), token).router();
+    let send = async |tenant: &str, method: &str, path: &str, body: Value| {
+        let request = Request::builder().method(method).uri(format!("/api/v1/{path}"));
+        let request = request.header("authorization", format!("Bearer {tenant}")).body(body.to_string()).unwrap();
+        let reply = router.clone().oneshot(request).await.unwrap();
+        serde_json::from_slice::<Value>(&to_bytes(reply.into_body(), usize::MAX).await.unwrap()).unwrap()
+    };
+
+    let stored =
+        [("acme", "order-1"), ("globex", "order-2"), ("acme", "both"), ("globex", "both"), ("globex", "~odd~name")];
+    for (v, (tenant, cascade)) in (10..).step_by(10).zip(stored) {
+        let status = send(tenant, "GET", &format!("correlations/{cascade}/status"), Value::Null).await;
+        assert_eq!(status["waiting"][0]["correlation_id"], cascade, "{status}");
+        let confirmation = json!({ "type": "B", "payload": b(0), "correlation_id": cascade });
+        let outcome = send(tenant, "POST", "artifacts/sync", confirmation).await;
+        assert_eq!(
+            (&outcome["correlation_id"], &outcome["artifacts"][1]["payload"]["v"]),
+            (&json!(cascade), &json!(v + 1))
+        );
+    }
+    assert_eq!(order(&flock, 1, "a2").await.unwrap().v, 20);
+    let other = send("globex", "GET", "correlations/order-1/status", Value::Null).await;
+    assert_eq!(other["state"], "not_found");
 }
