@@ -22,6 +22,9 @@ pub(crate) struct Options {
     /// A SQLite file or a postgres:// URL. By default nothing outlives the process
     #[arg(long, global = true, env = "FLOCK_STORE", hide_env_values = true)]
     pub(crate) store: Option<String>,
+    /// Which board of a PostgreSQL store to use
+    #[arg(long, global = true, env = "FLOCK_BOARD", value_name = "NAME")]
+    pub(crate) board: Option<String>,
     /// How many runs may execute at once. For `run` the default is 64
     #[arg(long, global = true, value_name = "RUNS")]
     pub(crate) concurrency: Option<usize>,

@@ -58,11 +58,18 @@ impl Options {
     }
 
     async fn with_any_store(&self, Operating(builder): Operating) -> Ready {
+        let is_postgres = |place: &String| place.starts_with("postgres://") || place.starts_with("postgresql://");
+        if self.board.is_some() && !self.store.as_ref().is_some_and(is_postgres) {
+            return Err("`--board` names a board in PostgreSQL: give `--store` a postgres:// URL".into());
+        }
         let Some(place) = &self.store else { return Ok(Operating(builder)) };
         Ok(Operating(match place.split_once("://") {
             None => builder.store(Sqlite::open(place).await?),
             #[cfg(feature = "postgres")]
-            Some(("postgres" | "postgresql", _)) => builder.store(flock_stores::Postgres::connect(place).await?),
+            Some(("postgres" | "postgresql", _)) => {
+                let store = flock_stores::Postgres::connect(place).await?;
+                builder.store(self.board.iter().fold(store, flock_stores::Postgres::board))
+            }
             // The rest of a URL may hold a password.
             Some((scheme, _)) => {
                 let known = "the path of a SQLite file, or a postgres:// URL if the `postgres` feature is on";

@@ -202,6 +202,7 @@ fn the_other_commands_describe_it_or_say_what_is_missing() {
         ("run", 1, "DEFAULT_MODEL"),
         ("run missing.jsonl", 1, "cannot read missing.jsonl"),
         ("status", 1, "needs a store"),
+        ("run --store new.db --board east", 1, "`--board` names a board in PostgreSQL"),
         ("status --store typo.db", 1, "there is no store typo.db"),
         ("import flock.toml --store new.db", 1, "flock.toml"),
         ("check --file other.toml", 1, "flock init"),

@@ -19,11 +19,12 @@ pub use crate::sqlite::{Imported, PythonImport, Sqlite};
 
 /// The version of what the stores hold. Raising it needs a migration, and a new file in tests/fixtures.
 ///
-/// The rows of format 1 are valid in format 2, so a store is migrated by raising its number, which keeps an older Flock
-/// from misreading the new rows. That happens before the first write, and never to a store that is only read.
+/// The rows of every format are valid in the next, so a store is migrated by raising its number, which keeps an older
+/// Flock from misreading the new rows. PostgreSQL's tables also gain a column. That happens before the first write, and
+/// never to a store that is only read.
 #[cfg(any(feature = "dapr", feature = "postgres", feature = "sqlite"))]
 mod format {
-    pub(crate) const VERSION: i32 = 2;
+    pub(crate) const VERSION: i32 = 3;
 
     pub(crate) fn check(found: i32) -> Result<(), String> {
         if found <= VERSION {

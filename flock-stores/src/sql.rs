@@ -29,11 +29,13 @@ pub(crate) fn name(table: Table) -> &'static str {
 }
 
 /// The query, and the lists that are its parameters. `among` writes the test of a column against the nth of them.
-pub(crate) fn select(
+/// `further_tests` is empty, or begins with ` AND`.
+pub(crate) fn select<'a>(
     table: Table,
-    filter: &Filter,
+    filter: &'a Filter,
+    further_tests: &str,
     among: impl Fn(&str, usize, &[String]) -> String,
-) -> (String, Vec<&[String]>) {
+) -> (String, Vec<&'a [String]>) {
     let Filter { ids, kinds, agents, cascades, times, positions, newest_first, limit, .. } = filter;
     let lists = [("id", ids), ("correlation_id", cascades), ("kind", kinds), ("agent", agents)];
     let lists: Vec<_> = lists.into_iter().filter(|(_, list)| !list.is_empty()).collect();
@@ -50,7 +52,8 @@ pub(crate) fn select(
         bounds.iter().filter(|(_, at, open)| at != open).map(|(test, at, _)| format!(" AND {test} {at}")).collect();
     let (table, order) = (name(table), if *newest_first { "DESC" } else { "ASC" });
     let sql = format!(
-        "SELECT position, {COLUMNS} FROM {table} WHERE true{tests}{bounds} ORDER BY position {order} LIMIT {limit}"
+        "SELECT position, {COLUMNS} FROM {table} WHERE true{tests}{bounds}{further_tests} \
+         ORDER BY position {order} LIMIT {limit}"
     );
     (sql, lists.into_iter().map(|(_, list)| &list[..]).collect())
 }

@@ -1,5 +1,6 @@
 //! Every store, and what becomes of a flock's work when its process or its store fails.
 
+mod boards;
 mod change;
 mod crashes;
 mod dapr;

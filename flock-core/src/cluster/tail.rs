@@ -93,7 +93,11 @@ impl Tail {
         // In this order, whoever subscribes misses nothing that is committed afterwards.
         let ends = node.shared().ends().await.map_err(Error::Store)?;
         let has_listeners = node.runtime.locked(|locked| locked.state.events.has_listeners());
-        let filter = |table: usize| Filter { positions: self.ends[table] + 1..ends[table] + 1, ..Filter::default() };
+        let filter = |table: usize| Filter {
+            positions: self.ends[table] + 1..ends[table] + 1,
+            own_board: true,
+            ..Filter::default()
+        };
         let (artifacts, mut records) = (filter(0), filter(1));
         if has_listeners && !artifacts.positions.is_empty() {
             let mut pages = node.store().pages(Table::Artifacts, artifacts);

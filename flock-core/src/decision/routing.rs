@@ -91,7 +91,11 @@ impl Runtime {
             self.routes.questions_about(subject.header().info).iter().map(|question| subject.id().of_answer(question))
         });
         let ids: Vec<_> = ids.collect();
-        if ids.is_empty() { Ok(Vec::new()) } else { self.settings.store.artifacts(&Query::new().ids(ids)).await }
+        if ids.is_empty() {
+            Ok(Vec::new())
+        } else {
+            self.settings.store.artifacts(&Query::new().ids(ids).on_own_board()).await
+        }
     }
 }
 

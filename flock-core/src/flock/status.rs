@@ -93,9 +93,10 @@ impl<W> Flock<W> {
     ) -> Result<CascadeStatus> {
         let runtime = self.runtime();
         let (unfinished, is_reading) = (runtime.unfinished(&id, reader).await?, runtime.locked(|it| it.is_reading()));
-        let pending = match runtime.settings.store.durable().filter(|_| is_reading && runtime.members.is_empty()) {
-            Some(store) => store.pending().await?,
-            None => Vec::new(),
+        let pending = match runtime.settings.store.durable() {
+            Some(store) if self.is_on_another_board(&id).await? => store.pending().await?,
+            Some(store) if is_reading && runtime.members.is_empty() => store.own_pending().await?,
+            _ => Vec::new(),
         };
         let mut history = runtime.settings.store.part_of_history(&id, extent).await?;
         history.stopped_by.retain(|cause| *cause != id);
@@ -128,6 +129,14 @@ impl<W> Flock<W> {
         let stopped_by = self.known_to(reader, history.stopped_by).await?;
         let (waiting, withheld) = (unfinished.waiting, history.withheld);
         Ok(CascadeStatus { state, active_runs, waiting, runs: history.runs, failures, withheld, stopped_by, usage })
+    }
+
+    /// Whether this board lacks the cascade, and another that shares its tables has it.
+    pub(super) async fn is_on_another_board(&self, cascade: &CorrelationId) -> Result<bool> {
+        let store = &self.runtime().settings.store;
+        Ok(store.durable().is_some_and(|durable| durable.shared().is_some())
+            && store.first_of(cascade).await?.is_none()
+            && !self.query(Query::new().correlation_id(cascade).limit(1)).await?.is_empty())
     }
 
     /// Each once. A reader learns only of a cascade of which it may see something.

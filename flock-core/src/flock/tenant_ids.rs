@@ -59,14 +59,14 @@ impl Publisher {
     async fn has_published_in(&self, cascade: &CorrelationId, store: &AnyStore) -> Result<bool> {
         let Some(tenant) = &self.tenant else { return Ok(false) };
         let query = Query::new().correlation_id(cascade).produced_by(EXTERNAL).visibility(Visibility::tenant(tenant));
-        Ok(!store.artifacts(&query.limit(1)).await?.is_empty())
+        Ok(!store.artifacts(&query.on_own_board().limit(1)).await?.is_empty())
     }
 }
 
 /// The id under which a tenant's artifact of this name is stored, or is to be.
 pub(super) async fn artifact_named(name: &ArtifactId, tenant: &str, store: &AnyStore) -> Result<ArtifactId> {
     let own = name.of_tenant(tenant);
-    let found = store.artifacts(&Query::new().ids([name, &own])).await?;
+    let found = store.artifacts(&Query::new().ids([name, &own]).on_own_board()).await?;
     let is_free = match &found[..] {
         [] => !name.with_text(is_reserved),
         [only] => only.id() == name && only.visibility().owner() == Some(tenant),
@@ -79,8 +79,9 @@ pub(super) async fn artifact_named(name: &ArtifactId, tenant: &str, store: &AnyS
 pub(super) async fn find_artifact(
     name: &ArtifactId,
     tenant: Option<&str>,
+    among: Query,
     store: &AnyStore,
 ) -> Result<Option<AnyArtifact>> {
     let ids = tenant.map(|tenant| name.of_tenant(tenant)).into_iter().chain([name.clone()]);
-    Ok(store.artifacts(&Query::new().ids(ids)).await?.into_iter().min_by_key(|found| found.id() == name))
+    Ok(store.artifacts(&among.ids(ids)).await?.into_iter().min_by_key(|found| found.id() == name))
 }

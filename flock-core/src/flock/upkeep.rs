@@ -29,6 +29,9 @@ impl<W> Flock<W> {
         {
             return Err(refused("it is running"));
         }
+        if self.is_on_another_board(cascade).await? {
+            return Err(refused("it belongs to another board"));
+        }
         let history = runtime.settings.store.history(cascade).await?;
         let is_open = history.open_failures().iter().any(|open| open.run_id() == id);
         let run = history.runs.iter().find(|run| is_open && run.id() == id);
@@ -54,7 +57,7 @@ impl<W> Flock<W> {
         }
     }
 
-    /// Removes the cascades in which nothing has happened since `before`, and gives their number. It keeps every
+    /// Removes this board's cascades in which nothing has happened since `before`, and gives their number. It keeps every
     /// cascade that unfinished work belongs to or descends from.
     pub async fn prune(&self, before: SystemTime) -> Result<usize> {
         let runtime = self.runtime();

@@ -42,7 +42,7 @@ impl Runtime {
     pub(crate) async fn resume(self: &Arc<Self>) -> Result<HashMap<String, Progress>> {
         let Some(store) = self.settings.store.durable() else { return Ok(HashMap::default()) };
         let is_reading = self.locked(|locked| locked.is_reading());
-        let pending = if is_reading { store.pending().await? } else { store.lead().await? };
+        let pending = if is_reading { store.own_pending().await? } else { store.lead().await? };
         let found = self.find(store, &pending).await?;
         self.locked(|locked| locked.restore(found));
         let schedules = pending

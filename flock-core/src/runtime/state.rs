@@ -128,7 +128,9 @@ impl Ticket {
 impl Runtime {
     /// Publishing an id again changes nothing, and so is no error.
     async fn refuse(&self, publish: AnyArtifact, ambiguity: Ambiguity<AnyArtifact>) -> Result<Receipt> {
-        if let Some(existing) = self.settings.store.artifacts(&Query::new().ids([publish.id()])).await?.pop() {
+        if let Some(existing) =
+            self.settings.store.artifacts(&Query::new().ids([publish.id()]).on_own_board()).await?.pop()
+        {
             return Ok(Receipt::Duplicate(existing));
         }
         Err(Error::Ambiguous {

@@ -29,10 +29,10 @@ pub trait Backend: Send + Sync + 'static {
     /// The rows that pass the filter, in the order of their positions or its reverse.
     fn select(&self, table: Table, filter: Filter) -> impl Future<Output = Result<Vec<Row>, BoxError>> + Send;
 
-    /// All pending work, also of other leaders that share these tables.
+    /// All pending work. If other boards share these tables, theirs comes with the key [`Work::OF_ANOTHER_BOARD`].
     fn work(&self) -> impl Future<Output = Result<Vec<Work>, BoxError>> + Send;
 
-    /// Removes the rows of these cascades from both tables. Only the leader calls it, and never during a write.
+    /// Removes this board's rows of these cascades from both tables. Only the leader calls it, and never during a write.
     fn remove(&self, cascades: Vec<String>) -> impl Future<Output = Result<(), BoxError>> + Send;
 
     #[doc(hidden)]
@@ -49,7 +49,7 @@ pub struct Deposed;
 /// One of the two tables of a [`Backend`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Table {
-    /// One row for each artifact, whose id is unique.
+    /// One row for each artifact, whose id is unique on its board.
     Artifacts,
     /// Runs, expiries, cancellations and state.
     Records,
@@ -83,6 +83,11 @@ pub struct Work {
     pub key: String,
     /// JSON.
     pub data: String,
+}
+
+impl Work {
+    /// Takes the place of the key in what [`Backend::work`] gives of another board.
+    pub const OF_ANOTHER_BOARD: &str = "another board";
 }
 
 /// What one [`Backend::write`] commits.
@@ -121,6 +126,9 @@ pub struct Filter {
     pub newest_first: bool,
     /// The most rows to give.
     pub limit: usize,
+    /// Only for a backend whose tables several boards share. If set, no row of another board passes. Otherwise those pass
+    /// whose artifact id, or cascade in `cascades`, this board does not have itself.
+    pub own_board: bool,
 }
 
 impl Filter {
@@ -143,7 +151,17 @@ impl Default for Filter {
     fn default() -> Self {
         let (ids, kinds, agents, cascades) = Default::default();
         let (times, positions) = (0..i64::MAX, 0..i64::MAX);
-        Self { ids, kinds, agents, cascades, times, positions, newest_first: false, limit: u32::MAX as usize }
+        Self {
+            ids,
+            kinds,
+            agents,
+            cascades,
+            times,
+            positions,
+            newest_first: false,
+            limit: u32::MAX as usize,
+            own_board: false,
+        }
     }
 }
 

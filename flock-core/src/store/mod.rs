@@ -76,8 +76,9 @@ impl AnyStore {
         }
     }
 
+    /// On this board.
     pub(crate) async fn first_of(&self, cascade: &CorrelationId) -> Result<Option<AnyArtifact>> {
-        Ok(self.artifacts(&Query::new().correlation_id(cascade).limit(1)).await?.pop())
+        Ok(self.artifacts(&Query::new().correlation_id(cascade).on_own_board().limit(1)).await?.pop())
     }
 
     pub(crate) async fn runs(&self, query: &RunQuery) -> Result<Vec<RunRecord>> {

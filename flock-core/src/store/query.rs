@@ -58,6 +58,7 @@ pub struct Query {
     pub(crate) newest_first: bool,
     pub(crate) limit: Option<usize>,
     pub(crate) reader: Option<Reader>,
+    pub(crate) own_board: bool,
 }
 
 impl Query {
@@ -115,6 +116,11 @@ impl Query {
 
     pub(crate) fn seen_by(self, reader: Reader) -> Self {
         Self { reader: Some(reader), ..self }
+    }
+
+    /// Another board's artifact must not pass for one that this board could have, and has not.
+    pub(crate) fn on_own_board(self) -> Self {
+        Self { own_board: true, ..self }
     }
 
     /// Every condition but `ids` and `after`, which a store looks up.

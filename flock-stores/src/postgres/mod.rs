@@ -1,5 +1,6 @@
 //! A blackboard in PostgreSQL, which several boards may share.
 
+mod boards;
 mod server;
 mod shared;
 
@@ -27,7 +28,7 @@ const POLLS_BEFORE_REFUSING: u32 = 8;
 
 /// A store in PostgreSQL, in tables whose names begin with `flock_`.
 ///
-/// All who connect to one schema share its artifacts and history. Unfinished work belongs to a
+/// All who connect to one schema read each other's artifacts and history. Ids and unfinished work belong to a
 /// [board](Self::board), which one process drives at a time.
 #[must_use]
 pub struct Postgres {
@@ -41,6 +42,8 @@ pub struct Postgres {
     writer: tokio::sync::Mutex<Option<Client>>,
     /// Whether a turn has raised the format, if it had to.
     is_migrated: AtomicBool,
+    /// Whether the tables are known to have their column of boards.
+    has_boards: AtomicBool,
     /// 0 unless this leads.
     epoch: AtomicI64,
 }
@@ -53,8 +56,8 @@ impl Postgres {
             let server = Server::new(url)?;
             let reader = Arc::new(server.prepare().await?).into();
             let (board, leader, epoch) = ("default".to_owned(), Default::default(), AtomicI64::default());
-            let (writer, is_migrated) = Default::default();
-            Ok(Self { server, board, is_standby: false, reader, leader, writer, is_migrated, epoch })
+            let (writer, is_migrated, has_boards) = Default::default();
+            Ok(Self { server, board, is_standby: false, reader, leader, writer, is_migrated, has_boards, epoch })
         };
         connect.await.map_err(|error: BoxError| Error::Store(format!("cannot use PostgreSQL: {error}").into()))
     }
@@ -84,6 +87,16 @@ impl Postgres {
             }
             outcome => outcome.map_err(explained),
         }
+    }
+
+    /// A reader leaves older tables as they are, and a writer may migrate them at any time.
+    async fn has_boards(&self) -> Result<bool, BoxError> {
+        if !self.has_boards.load(Ordering::Relaxed) {
+            let formats = self.query("SELECT version FROM flock_format", &[]).await?;
+            let has_boards = formats.iter().any(|row| row.get::<_, i32>(0) >= boards::FIRST_FORMAT);
+            self.has_boards.fetch_or(has_boards, Ordering::Relaxed);
+        }
+        Ok(self.has_boards.load(Ordering::Relaxed))
     }
 
     /// A new session, if it could get the board's lock.
@@ -117,8 +130,8 @@ impl Postgres {
     async fn write_in(&self, transaction: &Transaction<'_>, batch: &Batch) -> Result<(), tokio_postgres::Error> {
         let begin = format!("WITH turn AS ({TAKE_TURN}) UPDATE flock_boards SET batch = $2 FROM turn WHERE name = $1");
         transaction.execute(&begin, &[&self.board, &batch.number]).await?;
-        insert(transaction.client(), Table::Artifacts, &batch.artifacts).await?;
-        insert(transaction.client(), Table::Records, &batch.records).await?;
+        insert(transaction.client(), &self.board, Table::Artifacts, &batch.artifacts).await?;
+        insert(transaction.client(), &self.board, Table::Records, &batch.records).await?;
         let (keys, data): (Vec<_>, Vec<_>) = batch.new_work.iter().map(|work| (&work.key, &work.data)).unzip();
         let work = "WITH done AS (DELETE FROM flock_work WHERE board = $1 AND key = ANY($2)) \
                     INSERT INTO flock_work SELECT $1, * FROM unnest($3::text[], $4::text[]) \
@@ -170,12 +183,17 @@ impl Backend for Postgres {
     }
 
     async fn select(&self, table: Table, filter: Filter) -> Result<Vec<Row>, BoxError> {
-        let (query, lists) = sql::select(table, &filter, |column, nth, list| match list {
+        let has_boards = self.has_boards().await?;
+        let board_test = if has_boards { boards::test(table, &filter) } else { String::new() };
+        let (query, lists) = sql::select(table, &filter, &board_test, |column, nth, list| match list {
             [_] => format!("{column} = (${nth}::text[])[1]"),
             _ => format!("{column} = ANY(${nth})"),
         });
-        let rows =
-            self.query(&query, &lists.iter().map(|list| (list as _, Type::TEXT_ARRAY)).collect::<Vec<_>>()).await?;
+        let mut parameters: Vec<Parameter<'_>> = lists.iter().map(|list| (list as _, Type::TEXT_ARRAY)).collect();
+        if has_boards {
+            parameters.push((&self.board, Type::TEXT));
+        }
+        let rows = self.query(&query, &parameters).await?;
         let to_row = |row: &tokio_postgres::Row| {
             let [id, kind, agent, cascade, header, payload] = [1, 2, 3, 4, 6, 7].map(|column| row.get(column));
             Row { position: row.get(0), id, kind, agent, cascade, at: row.get(5), header, payload }
@@ -184,15 +202,20 @@ impl Backend for Postgres {
     }
 
     async fn work(&self) -> Result<Vec<Work>, BoxError> {
-        let work = "SELECT key, data FROM flock_work UNION ALL SELECT DISTINCT 'elsewhere', \
+        let work = "SELECT CASE WHEN board = $1 THEN key ELSE $2 END, data FROM flock_work \
+                    UNION ALL SELECT DISTINCT 'elsewhere', \
                     json_build_object('elsewhere', unnest(cascades))::text FROM flock_shared";
-        Ok(self.query(work, &[]).await?.iter().map(to_work).collect())
+        let rows = self.query(work, &[(&self.board, Type::TEXT), (&Work::OF_ANOTHER_BOARD, Type::TEXT)]).await?;
+        Ok(rows.iter().map(to_work).collect())
     }
 
     async fn remove(&self, cascades: Vec<String>) -> Result<(), BoxError> {
-        let delete = "WITH artifacts AS (DELETE FROM flock_artifacts WHERE correlation_id = ANY($1)) \
-                      DELETE FROM flock_records WHERE correlation_id = ANY($1)";
-        self.as_leader(async move |transaction| transaction.execute(delete, &[&cascades]).await.map(drop)).await
+        let own = "correlation_id = ANY($1) AND (board IS NULL OR board = $2)";
+        let delete = format!(
+            "WITH artifacts AS (DELETE FROM flock_artifacts WHERE {own}) DELETE FROM flock_records WHERE {own}"
+        );
+        self.as_leader(async move |transaction| transaction.execute(&delete, &[&cascades, &self.board]).await.map(drop))
+            .await
     }
 
     fn shared(&self) -> Option<&dyn flock_core::__private::Shared> {
@@ -200,7 +223,7 @@ impl Backend for Postgres {
     }
 }
 
-async fn insert(client: &Client, table: Table, rows: &[Row]) -> Result<(), tokio_postgres::Error> {
+async fn insert(client: &Client, board: &str, table: Table, rows: &[Row]) -> Result<(), tokio_postgres::Error> {
     if rows.is_empty() {
         return Ok(());
     }
@@ -210,8 +233,9 @@ async fn insert(client: &Client, table: Table, rows: &[Row]) -> Result<(), tokio
         (fields.map(|field| Vec::from_iter(rows.iter().map(field))), Vec::from_iter(rows.iter().map(|row| row.at)));
     let mut parameters: Vec<Parameter<'_>> = texts.iter().map(|column| (column as _, Type::TEXT_ARRAY)).collect();
     parameters.insert(4, (&times, Type::INT8_ARRAY));
+    parameters.push((&board, Type::TEXT));
     let (table, columns) = (sql::name(table), sql::COLUMNS);
-    let insert = format!("INSERT INTO {table} ({columns}) SELECT * FROM unnest($1, $2, $3, $4, $5, $6, $7)");
+    let insert = format!("INSERT INTO {table} ({columns}, board) SELECT *, $8 FROM unnest($1, $2, $3, $4, $5, $6, $7)");
     client.query_typed(&insert, &parameters).await.map(drop)
 }
 

@@ -8,14 +8,17 @@ use tokio_postgres::config::SslMode;
 use tokio_postgres::{Client, Config};
 use tokio_postgres_rustls::MakeRustlsConnect;
 
+use super::{TAKE_TURN, boards};
 use crate::{format, sql};
 
 const PATIENCE: Duration = Duration::from_secs(10);
 
 /// The server drops the session of a machine that has vanished after about 15 s, which frees its board, and that
-/// of a process that has frozen in mid-commit after 30 s.
+/// of a process that has frozen in mid-commit after 30 s. The planner overrates the test of a row's board, and would
+/// compile a query that takes a millisecond.
 const SESSION: &str = "SET tcp_keepalives_idle = 5; SET tcp_keepalives_interval = 2; SET tcp_keepalives_count = 5; \
-                       SET tcp_user_timeout = 15000; SET idle_in_transaction_session_timeout = 30000";
+                       SET tcp_user_timeout = 15000; SET idle_in_transaction_session_timeout = 30000; \
+                       SET jit = off";
 
 pub(super) struct Server {
     config: Config,
@@ -53,9 +56,11 @@ impl Server {
                      CREATE TABLE flock_work (board TEXT, key TEXT, data TEXT NOT NULL, PRIMARY KEY (board, key));
                      CREATE TABLE flock_boards (name TEXT PRIMARY KEY, epoch BIGINT NOT NULL, batch BIGINT NOT NULL);
                      {}
+                     {}
                      CREATE TABLE flock_format AS SELECT {} AS version;",
                     sql::schema("BIGINT GENERATED ALWAYS AS IDENTITY PRIMARY KEY", ", position"),
                     super::shared::schema(),
+                    boards::ADD_COLUMNS,
                     format::VERSION
                 );
                 transaction.batch_execute(&tables).await?;
@@ -70,8 +75,14 @@ impl Server {
 
 /// Raises the format of older tables.
 pub(super) async fn migrate(client: &Client) -> Result<(), BoxError> {
-    let raise = "UPDATE flock_format SET version = $1 WHERE version < $1";
-    client.execute(raise, &[&format::VERSION]).await.map(drop).map_err(explained)
+    let (columns, with_boards, current) = (boards::ADD_COLUMNS, boards::FIRST_FORMAT, format::VERSION);
+    // One batch is one transaction, unless it is sent inside another.
+    let migration = format!(
+        "{TAKE_TURN};
+         DO $$ BEGIN IF (SELECT version FROM flock_format) < {with_boards} THEN {columns} END IF; END $$;
+         UPDATE flock_format SET version = {current} WHERE version < {current}"
+    );
+    client.batch_execute(&migration).await.map_err(explained)
 }
 
 /// The driver's own text is only "db error", and the server's details may quote a row.

@@ -96,7 +96,8 @@ impl Shared for Postgres {
                     client.batch_execute(&begin).await.map_err(explained).map(|()| client)?
                 }
             };
-            Ok(Box::new(Turn { place, client, is_migrated: &self.is_migrated }) as Box<dyn WriteTurn<'_>>)
+            Ok(Box::new(Turn { place, client, board: &self.board, is_migrated: &self.is_migrated })
+                as Box<dyn WriteTurn<'_>>)
         })
     }
 }
@@ -104,13 +105,14 @@ impl Shared for Postgres {
 struct Turn<'a> {
     place: MutexGuard<'a, Option<Client>>,
     client: Client,
+    board: &'a str,
     is_migrated: &'a AtomicBool,
 }
 
 impl<'a> WriteTurn<'a> for Turn<'a> {
     fn commit(self: Box<Self>, queue: &'a str, edit: Edit) -> BoxFuture<'a, Result<(), BoxError>> {
         Box::pin(async move {
-            let (Self { mut place, client, is_migrated }, queue) = (*self, &queue);
+            let (Self { mut place, client, board, is_migrated }, queue) = (*self, &queue);
             let remove = async |search: &Search| {
                 let (condition, parameters) = condition(queue, search);
                 client.query_typed(&format!("DELETE FROM flock_shared WHERE {condition}"), &parameters).await
@@ -121,8 +123,8 @@ impl<'a> WriteTurn<'a> for Turn<'a> {
                 migrate(&client).await?;
             }
             let rows = try_join(
-                insert(&client, Table::Artifacts, &edit.artifacts),
-                insert(&client, Table::Records, &edit.records),
+                insert(&client, board, Table::Artifacts, &edit.artifacts),
+                insert(&client, board, Table::Records, &edit.records),
             );
             // They are sent in this order, without waiting for each other.
             let removals = try_join_all(Vec::from_iter(edit.remove.iter().map(remove)));

@@ -118,7 +118,7 @@ impl Backend for Sqlite {
             // A plus keeps the index on kinds out of the plan where another is more selective.
             let is_narrow = table == Table::Artifacts && filter.ids.len() + filter.cascades.len() > 0;
             let has_index_with_kind = table == Table::Records && !filter.cascades.is_empty();
-            let (query, lists) = sql::select(table, &filter, |column, nth, list| {
+            let (query, lists) = sql::select(table, &filter, "", |column, nth, list| {
                 let is_unselective = is_narrow || (list.len() > 1 && !has_index_with_kind);
                 let plus = if column == "kind" && is_unselective { "+" } else { "" };
                 // Given one kind and several cascades, the planner would walk all rows of that kind to save a sort.

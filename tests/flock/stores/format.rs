@@ -4,18 +4,21 @@
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use axum::http::Request;
 use flock::prelude::*;
+use flock::server::{Identity, Server};
 use flock::store::{MemoryBackend, Query, RunQuery, Store};
 use flock::stores::{Dapr, Sqlite};
 use flock::temporal::Temporal;
 use flock::{BoxError, Charge};
+use tower::ServiceExt;
 
 use super::dapr::sidecar;
 use super::postgres::{SERVER, admin, connect};
 use crate::scene::*;
 
-const VERSIONS: [&str; 2] = ["1", "2"];
-const CURRENT: &str = "2";
+const VERSIONS: [&str; 3] = ["1", "2", "3"];
+const CURRENT: &str = "3";
 
 #[agent(consumes(A), publishes(B, fan_out = 2, tags("half")))]
 struct Halver;
@@ -105,6 +108,35 @@ async fn write(flock: Flock) {
     flock.cancel("entry-1").await.unwrap();
     flock.publish(Seal { grade: 2 }).correlation_id("genuine").await.unwrap();
     ran(7).await;
+    for tenant in ["acme", "globex"] {
+        seal_for(&flock, tenant).await;
+    }
+    assert_eq!(publish_in_public(&flock, "acme").await, "claimed");
+}
+
+async fn seal_for(flock: &Flock, tenant: &str) -> Artifact<Seal> {
+    let publish = flock.publish(Seal { grade: 9 }).id("seal").correlation_id("sealed");
+    publish.visibility(Visibility::tenant(tenant)).await.unwrap()
+}
+
+/// As a caller of the server. It gives the id of the cascade as that is stored.
+async fn publish_in_public(flock: &Flock, tenant: &str) -> String {
+    let router = Server::new(flock.clone()).token("t", Identity::new("caller").with_tenant(tenant)).router();
+    let body = r#"{ "type": "Entry", "payload": 0, "correlation_id": "claimed", "visibility": { "kind": "Public" } }"#;
+    let request = Request::post("/api/v1/artifacts").header("authorization", "Bearer t").body(body.to_owned());
+    assert_eq!(router.oneshot(request.unwrap()).await.unwrap().status(), 200);
+    let cascade = flock.query(Query::new().of::<Entry>()).await.unwrap().pop().unwrap().correlation_id().clone();
+    flock.cancel(&cascade).await.unwrap();
+    cascade.to_string()
+}
+
+/// What format 3 has added: the ids of tenants, who has claimed a cascade, and what is withheld.
+async fn check_tenants(flock: &Flock) {
+    let again = seal_for(flock, "globex").await;
+    assert_eq!([again.id().to_string(), again.correlation_id().to_string()], ["~globex~seal", "~globex~sealed"]);
+    let withheld = sentences(flock.status(again.correlation_id()).await.unwrap().withheld());
+    assert_eq!(withheld, ["Seal ~globex~seal of external is withheld from notary: it is for tenant globex"]);
+    assert_eq!(publish_in_public(flock, "globex").await, "~globex~claimed");
 }
 
 /// What format 2 has added: members and their stand-ins, parents that a sibling keeps, and stopped partners.
@@ -124,6 +156,9 @@ async fn check_shared_work(flock: &Flock) {
 async fn check(flock: Flock, version: &str) {
     if version != "1" {
         check_shared_work(&flock).await;
+    }
+    if version >= "3" {
+        check_tenants(&flock).await;
     }
     flock.publish(C { k: 3, v: 1 }).await.unwrap();
     assert_eq!(sentences(flock.run_until_idle().await.unwrap().waiting()), [""; 0]);
@@ -233,7 +268,10 @@ async fn every_format_of_postgres_resumes_a_board_and_work_for_temporal() {
         let dump = std::fs::read_to_string(fixture(version, "sql")).unwrap();
         let drop = format!("DROP SCHEMA IF EXISTS format_{version}, temporal_{version} CASCADE;");
         admin().await.0.batch_execute(&(drop + &dump)).await.unwrap();
+        let reader = Flock::reader(connect(&format!("format_{version}")).await).unwrap();
+        assert_eq!(reader.get_by_type::<D>().await.unwrap().len(), 1, "a reader needs no migration");
         check(on(connect(&format!("format_{version}")).await, false).await, version).await;
+        assert_eq!(reader.get_by_type::<D>().await.unwrap().len(), 2, "and reads on after one");
 
         let builder = distributed().store(connect(&format!("temporal_{version}")).await);
         let scene = Scene::new(builder.temporal(Temporal::new(queue(version)).address(&address))).await;

@@ -51,8 +51,8 @@ async fn a_bad_url_is_not_quoted() {
 async fn postgres_conforms_and_refuses_a_newer_format() {
     let _turn = SERVER.write().await;
     flock::testing::check_store(connect).await.unwrap();
-    admin().await.0.batch_execute("UPDATE queries.flock_format SET version = 3").await.unwrap();
-    assert!(Postgres::connect(&url_of("queries").await).await.unwrap_err().to_string().contains("the format 3"));
+    admin().await.0.batch_execute("UPDATE queries.flock_format SET version = 4").await.unwrap();
+    assert!(Postgres::connect(&url_of("queries").await).await.unwrap_err().to_string().contains("the format 4"));
 }
 
 #[tokio::test]

@@ -32,8 +32,9 @@ impl Access {
 
     /// One artifact.
     pub async fn artifact(&self, id: ArtifactId) -> Result<AnyArtifact> {
-        let found = find_artifact(&id, self.tenant(), &self.flock.runtime().settings.store).await?;
-        found.filter(|artifact| self.sees(artifact.visibility())).ok_or(Error::UnknownArtifact(id))
+        let found =
+            find_artifact(&id, self.tenant(), self.narrow(Query::new()), &self.flock.runtime().settings.store).await?;
+        found.ok_or(Error::UnknownArtifact(id))
     }
 
     /// The cascade that the caller means by this id: that of its tenant, if somebody else had the id first.

@@ -66,7 +66,8 @@ impl Durable {
                 None => missing.push(id),
             }
         }
-        for StoredArtifact { header, .. } in self.rows_by_ids(&missing).await?.into_iter().map(rows::to_artifact) {
+        for StoredArtifact { header, .. } in self.rows_by_ids(&missing, false).await?.into_iter().map(rows::to_artifact)
+        {
             if let Some(origin) = header.origin {
                 self.lists.with_room_for(origin.inputs.len()).origins.insert(header.id.clone(), origin.clone());
                 origins.insert(header.id, origin);

@@ -19,7 +19,8 @@ type MembersOf = HashMap<CorrelationId, Vec<CorrelationId>>;
 impl Durable {
     /// Gives the number of cascades that went.
     pub(crate) async fn prune(&self, before: Time) -> Result<usize> {
-        let mut pages = self.pages(Table::Artifacts, Filter { times: times(None, Some(before)), ..Filter::default() });
+        let early = Filter { times: times(None, Some(before)), own_board: true, ..Filter::default() };
+        let mut pages = self.pages(Table::Artifacts, early);
         let mut removed = 0;
         loop {
             let mut old = BTreeSet::new();

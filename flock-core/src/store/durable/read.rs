@@ -6,7 +6,7 @@ use std::ops::Range;
 use super::rows::{self, FAILED, STATE, SUCCEEDED, TURN};
 use super::{Durable, PAGE, Pending};
 use crate::clock::Time;
-use crate::store::{Filter, Query, Row, RunQuery, RunRecord, StateEntry, Table};
+use crate::store::{Filter, Query, Row, RunQuery, RunRecord, StateEntry, Table, Work};
 use crate::visibility::Reader;
 use crate::{AnyArtifact, ArtifactId, CorrelationId, Error, Result};
 
@@ -34,17 +34,23 @@ impl Durable {
         Pages { store: self, table, rest: Some(Filter { limit: filter.limit.clamp(1, PAGE), ..filter }) }
     }
 
-    pub(super) async fn rows_by_ids(&self, ids: &[&ArtifactId]) -> Result<Vec<Row>> {
+    pub(super) async fn rows_by_ids(&self, ids: &[&ArtifactId], own_board: bool) -> Result<Vec<Row>> {
         let mut found = Vec::new();
         for ids in ids.chunks(PAGE) {
-            found.extend(self.select(Table::Artifacts, Filter { ids: texts(ids), ..Filter::default() }).await?);
+            found.extend(
+                self.select(Table::Artifacts, Filter { ids: texts(ids), own_board, ..Filter::default() }).await?,
+            );
         }
         Ok(in_order(found))
     }
 
-    /// Oldest first.
+    /// Those of this board, oldest first.
     pub(crate) async fn by_ids(&self, ids: &[&ArtifactId]) -> Result<Vec<AnyArtifact>> {
-        let found = self.load_artifacts(self.rows_by_ids(ids).await?).await?;
+        self.load_by_ids(ids, true).await
+    }
+
+    async fn load_by_ids(&self, ids: &[&ArtifactId], own_board: bool) -> Result<Vec<AnyArtifact>> {
+        let found = self.load_artifacts(self.rows_by_ids(ids, own_board).await?).await?;
         Ok(found.into_iter().map(|artifact| self.parsed(artifact)).collect())
     }
 
@@ -57,7 +63,7 @@ impl Durable {
         if let Some(ids) = &query.ids
             && query.after.is_none()
         {
-            let mut found = self.by_ids(&Vec::from_iter(ids)).await?;
+            let mut found = self.load_by_ids(&Vec::from_iter(ids), query.own_board).await?;
             found.retain(|artifact| query.admits(artifact));
             if query.newest_first {
                 found.reverse();
@@ -77,6 +83,7 @@ impl Durable {
             times: times(query.since, query.until),
             newest_first: query.newest_first,
             limit,
+            own_board: query.own_board,
             ..Filter::default()
         };
         if let Some(id) = &query.after {
@@ -127,10 +134,19 @@ impl Durable {
         cascades: impl IntoIterator<Item = &'a CorrelationId>,
         kinds: &[&str],
     ) -> Result<Vec<Row>> {
+        self.select_in(cascades, Table::Records, Filter { kinds: texts(kinds), ..Filter::default() }).await
+    }
+
+    /// The rows of any number of cascades.
+    pub(super) async fn select_in<'a>(
+        &self,
+        cascades: impl IntoIterator<Item = &'a CorrelationId>,
+        table: Table,
+        filter: Filter,
+    ) -> Result<Vec<Row>> {
         let mut found = Vec::new();
         for cascades in texts(cascades).chunks(PAGE) {
-            let filter = Filter { cascades: cascades.to_vec(), kinds: texts(kinds), ..Filter::default() };
-            found.extend(self.select(Table::Records, filter).await?);
+            found.extend(self.select(table, Filter { cascades: cascades.to_vec(), ..filter.clone() }).await?);
         }
         Ok(found)
     }
@@ -143,7 +159,7 @@ impl Durable {
 
     pub(in crate::store) async fn last_turn(&self, cascade: &CorrelationId) -> Result<Option<ArtifactId>> {
         let (cascades, kinds) = (texts([cascade]), texts([TURN]));
-        let filter = Filter { cascades, kinds, newest_first: true, limit: 1, ..Filter::default() };
+        let filter = Filter { cascades, kinds, newest_first: true, limit: 1, own_board: true, ..Filter::default() };
         Ok(self.select(Table::Records, filter).await?.pop().map(|row| row.id.into()))
     }
 
@@ -167,7 +183,14 @@ impl Durable {
         Ok(None)
     }
 
-    /// The work of every leader on these tables.
+    /// The work of this board, and what Temporal has on these tables.
+    pub(crate) async fn own_pending(&self) -> Result<Vec<(String, Pending)>> {
+        let mut pending = self.pending().await?;
+        pending.retain(|(key, _)| key != Work::OF_ANOTHER_BOARD);
+        Ok(pending)
+    }
+
+    /// The work of every board on these tables.
     pub(crate) async fn pending(&self) -> Result<Vec<(String, Pending)>> {
         let work = self.backend.work().await.map_err(Error::Store)?;
         Ok(work.into_iter().map(|work| (work.key, Pending::read(&work.data))).collect())

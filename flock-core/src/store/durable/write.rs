@@ -6,7 +6,7 @@ use foldhash::{HashMap, HashSet};
 
 use super::read::texts;
 use super::rows::{self, CANCELLED};
-use super::{Durable, GateName, PAGE, Pending};
+use super::{Durable, GateName, Pending};
 use crate::board::{Arrival, Finding, GateId, Trail};
 use crate::clock::Time;
 use crate::store::{Batch, Change, ChangeKind, Filter, Receipt, Table, Work};
@@ -107,21 +107,20 @@ impl Durable {
         cascades: HashSet<&CorrelationId>,
     ) -> crate::Result<HashMap<CorrelationId, Option<AnyArtifact>>> {
         let mut firsts: HashMap<_, _> = cascades.iter().map(|id| ((*id).clone(), None)).collect();
-        for cascades in texts(cascades).chunks(PAGE) {
-            let found =
-                self.select(Table::Artifacts, Filter { cascades: cascades.to_vec(), ..Filter::default() }).await?;
-            for artifact in self.load_artifacts(found).await? {
-                firsts.entry(artifact.correlation_id().clone()).or_default().get_or_insert(artifact);
-            }
+        let found = self.select_in(cascades, Table::Artifacts, Filter { own_board: true, ..Filter::default() }).await?;
+        for artifact in self.load_artifacts(found).await? {
+            firsts.entry(artifact.correlation_id().clone()).or_default().get_or_insert(artifact);
         }
         Ok(firsts)
     }
 
+    /// On this board.
     pub(crate) async fn cancelled_among(
         &self,
         cascades: HashSet<&CorrelationId>,
     ) -> crate::Result<HashSet<CorrelationId>> {
-        Ok(self.records_of(cascades, &[CANCELLED]).await?.into_iter().map(|row| row.cascade.into()).collect())
+        let filter = Filter { kinds: texts([CANCELLED]), own_board: true, ..Filter::default() };
+        Ok(self.select_in(cascades, Table::Records, filter).await?.into_iter().map(|row| row.cascade.into()).collect())
     }
 
     fn batch<'a>(

@@ -1,0 +1,54 @@
+//! Keeps apart the ids of the boards that share a schema.
+//!
+//! Each row names its board. One from before format 3 names none, and belongs to every board, as it did then.
+
+use flock_core::store::{Filter, Table};
+
+use crate::sql;
+
+/// The first format whose rows name their board.
+pub(super) const FIRST_FORMAT: i32 = 3;
+
+/// Turns the tables that [`sql::schema`] makes into those of this format. No row is rewritten.
+pub(super) const ADD_COLUMNS: &str = "
+    ALTER TABLE flock_artifacts ADD COLUMN board TEXT;
+    ALTER TABLE flock_records ADD COLUMN board TEXT;
+    DROP INDEX flock_artifacts_by_id;
+    CREATE UNIQUE INDEX flock_artifacts_by_id ON flock_artifacts (id, board);
+    DROP INDEX flock_records_by_cascade;
+    CREATE INDEX flock_records_by_cascade ON flock_records (correlation_id, kind, position);";
+
+/// The test of a row's board, for [`sql::select`]. It takes this board's name as the parameter after the filter's lists.
+///
+/// Another board's row passes only if that board is the *home* of its id and its cascade: this board if it has them too,
+/// and else the first that had. So an id means one thing to a reader, whoever else has used it.
+pub(super) fn test(table: Table, filter: &Filter) -> String {
+    let lists = [&filter.ids, &filter.cascades, &filter.kinds, &filter.agents];
+    let own = format!("${}", lists.iter().filter(|list| !list.is_empty()).count() + 1);
+    if filter.own_board {
+        return format!(" AND (board IS NULL OR board = {own})");
+    }
+    let (rows, mut foreign) = (sql::name(table), String::from("true"));
+    if table == Table::Artifacts {
+        foreign += &format!(
+            " AND board = (SELECT it.board FROM flock_artifacts it WHERE it.id = {rows}.id \
+             ORDER BY it.board = {own} DESC, it.position LIMIT 1)"
+        );
+    }
+    if !filter.cascades.is_empty() {
+        // With one cascade the search does not depend on the row, and so is made once.
+        let cascade = match filter.cascades[..] {
+            [_] => format!("(${}::text[])[1]", if filter.ids.is_empty() { 1 } else { 2 }),
+            _ => format!("{rows}.correlation_id"),
+        };
+        let first = |test: &str| {
+            format!(
+                "(SELECT it.board FROM flock_artifacts it WHERE it.correlation_id = {cascade} AND it.board {test} \
+                 ORDER BY it.position LIMIT 1)"
+            )
+        };
+        // A stand-in has records and no artifact, and its id is made up.
+        foreign += &format!(" AND board = coalesce({}, {}, board)", first(&format!("= {own}")), first("IS NOT NULL"));
+    }
+    format!(" AND (board IS NULL OR board = {own} OR ({foreign}))")
+}
