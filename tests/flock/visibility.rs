@@ -1,5 +1,6 @@
 //! Who is triggered by what, and who can read it.
 
+mod agreement;
 mod declared;
 pub(crate) mod ids;
 mod inheritance;
