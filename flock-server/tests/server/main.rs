@@ -7,9 +7,11 @@ mod dashboard;
 mod listening;
 mod publishing;
 mod reading;
+#[cfg(feature = "traces")]
+mod secrets;
 mod shop;
 mod sockets;
-#[cfg(feature = "traces")]
 mod tenants;
+#[cfg(feature = "traces")]
 mod traces;
 mod webhooks;
