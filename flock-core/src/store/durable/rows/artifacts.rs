@@ -1,0 +1,119 @@
+//! The rows of artifacts.
+
+use std::sync::Arc;
+
+use foldhash::HashMap;
+use serde::{Deserialize, Serialize};
+
+use super::{Who, is_default, record};
+use crate::agent::spec::EXTERNAL;
+use crate::artifact::{Handed, Header, Markings, Origin};
+use crate::board::Trail;
+use crate::clock::Time;
+use crate::store::Row;
+use crate::types::TypeInfo;
+use crate::types::stored::Unparsed;
+use crate::{AnyArtifact, ArtifactId};
+
+/// The outputs of a run repeat up to this many parents. Only the first has a longer list.
+const FEW_PARENTS: usize = 8;
+
+#[derive(Serialize, Deserialize)]
+struct ArtifactHeader {
+    version: u32,
+    trail: Trail,
+    #[serde(default, skip_serializing_if = "is_default")]
+    parents: Vec<ArtifactId>,
+    /// An output of the same run and cascade, which has the parents of both.
+    #[serde(default, skip_serializing_if = "is_default")]
+    sibling: Option<ArtifactId>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    visibility: Who,
+    #[serde(default, skip_serializing_if = "is_default")]
+    tags: Vec<String>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    topic: Option<String>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    handed: Option<Handed>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    claimed_by: Option<String>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    similarities: Vec<(u64, f32)>,
+}
+
+/// Those of one change.
+pub(crate) fn of_artifacts<'a>(artifacts: impl Iterator<Item = &'a AnyArtifact>) -> serde_json::Result<Vec<Row>> {
+    let mut first_outputs = HashMap::default();
+    let to_row = |artifact: &'a AnyArtifact| {
+        let origin = artifact.header().origin.as_ref().filter(|origin| origin.inputs.len() > FEW_PARENTS);
+        let run_and_cascade = origin.map(|origin| (Arc::as_ptr(origin), artifact.correlation_id()));
+        let first = run_and_cascade.map(|key| *first_outputs.entry(key).or_insert(artifact.id()));
+        of_artifact(artifact, first.filter(|first| *first != artifact.id()))
+    };
+    artifacts.map(to_row).collect()
+}
+
+fn of_artifact(artifact: &AnyArtifact, sibling: Option<&ArtifactId>) -> serde_json::Result<Row> {
+    let (version, payload) = artifact.to_stored()?;
+    let Markings { visibility, tags, topic, handed, claimed_by, similarities, made_in: _ } = artifact.markings();
+    let header = ArtifactHeader {
+        version,
+        trail: Trail::clone(&artifact.header().trail),
+        parents: if sibling.is_some() { Vec::new() } else { artifact.parents().to_vec() },
+        sibling: sibling.cloned(),
+        visibility: Who::from(&visibility),
+        tags,
+        topic,
+        handed,
+        claimed_by,
+        similarities,
+    };
+    let row = record(artifact.type_name(), artifact.correlation_id(), artifact.header().created_at, &header)?;
+    Ok(Row { id: artifact.id().to_string(), agent: artifact.produced_by().to_owned(), payload, ..row })
+}
+
+/// An artifact as its own row has it: without the parents that a sibling keeps, or the members of its stand-ins.
+pub(in crate::store::durable) struct StoredArtifact {
+    pub(in crate::store::durable) header: Header,
+    pub(in crate::store::durable) value: Unparsed,
+    pub(in crate::store::durable) sibling: Option<ArtifactId>,
+}
+
+/// If even the header cannot be read, no agent may see it.
+pub(in crate::store::durable) fn to_artifact(row: Row) -> StoredArtifact {
+    let (header, damage) = match serde_json::from_str::<ArtifactHeader>(&row.header) {
+        Ok(header) => (header, None),
+        Err(error) => {
+            let (trail, visibility) = (Trail::new(row.cascade.as_str().into()), Who::Private(Vec::new()));
+            let (parents, sibling, tags, topic, handed, claimed_by, similarities) = Default::default();
+            let version = 1;
+            let header = ArtifactHeader {
+                version,
+                trail,
+                parents,
+                sibling,
+                visibility,
+                tags,
+                topic,
+                handed,
+                claimed_by,
+                similarities,
+            };
+            (header, Some(format!("its header is damaged: {error}")))
+        }
+    };
+    let ArtifactHeader { version, trail, parents, sibling, visibility, tags, topic, handed, claimed_by, similarities } =
+        header;
+    let markings =
+        Markings { visibility: visibility.into(), tags, topic, handed, claimed_by, similarities, made_in: None };
+    let header = Header {
+        info: TypeInfo::unparsed(&row.kind),
+        id: row.id.into(),
+        created_at: Time::from_unix_micros(row.at),
+        trail: Arc::new(trail),
+        origin: (row.agent != EXTERNAL || !parents.is_empty())
+            .then(|| Arc::new(Origin { agent: row.agent.into(), inputs: parents.into() })),
+        markings: markings.shared(),
+    };
+    StoredArtifact { header, value: Unparsed { version, json: row.payload, damage }, sibling }
+}
