@@ -2,6 +2,7 @@
 //!
 //! The server and the command line are built on this. It is not public API.
 
+mod in_order;
 mod reading;
 mod writing;
 

@@ -3,9 +3,10 @@
 use serde_json::Value as Json;
 
 use super::Access;
+use super::in_order::publish_values;
 use crate::agent::spec::{GateSpec, SlotSpec, Take, Tenancy};
 use crate::artifact::Markings;
-use crate::flock::publish::{Options, publish_value, publish_values};
+use crate::flock::publish::{Options, publish_value};
 use crate::runtime::Subscription;
 use crate::store::{Publisher, Standing};
 use crate::types::{TypeInfo, Value};
