@@ -56,15 +56,18 @@ fn plain_types(count: usize) -> String {
 }
 
 /// A chain in which every other agent is a fn. The last one only consumes.
-fn workflow(count: usize) -> String {
+///
+/// If it `is_secret`, its input has a label, which the check of visibility follows to the end.
+fn workflow(count: usize, is_secret: bool) -> String {
+    let (labels, visibility) = if is_secret { (", labels(\"care\")", " = Labelled(\"care\")") } else { ("", "") };
     let types = (0..count).map(|n| format!("/// Type {n}.\n#[flock_type]\npub struct T{n} {FIELDS}\n"));
     let name = |n: usize| if n.is_multiple_of(2) { format!("step_{n}") } else { format!("Step{n}") };
     let agents = (0..count).map(|n| {
         let (name, next) = (name(n), n + 1);
         let attribute = if next == count {
-            format!("#[agent(consumes(T{n}))]")
+            format!("#[agent(consumes(T{n}){labels})]")
         } else {
-            format!("#[agent(consumes(T{n}), publishes(T{next}))]")
+            format!("#[agent(consumes(T{n}), publishes(T{next}){labels})]")
         };
         let body = format!("T{next} {{ id: input.id, title: input.title.clone(), tags: Vec::new(), score: None }}");
         if n.is_multiple_of(2) {
@@ -75,7 +78,7 @@ fn workflow(count: usize) -> String {
     });
     let (names, last) = ((0..count).map(name).collect::<Vec<_>>().join(", "), count - 1);
     let end = format!(
-        "#[workflow(inputs(T0), agents({names}), outputs(T{last}))]\nstruct Chain;\nfn main() {{ _ = Chain::builder(); }}"
+        "#[workflow(inputs(T0{visibility}), agents({names}), outputs(T{last}))]\nstruct Chain;\nfn main() {{ _ = Chain::builder(); }}"
     );
     ["use flock::prelude::*;\n".into()].into_iter().chain(types).chain(agents).chain([end]).collect()
 }
@@ -83,18 +86,22 @@ fn workflow(count: usize) -> String {
 pub(crate) fn check() -> Result<()> {
     let scratch = Scratch::new(&(flock_dependency(false) + "serde = \"1\"\nschemars = \"1\"\n"))?;
     scratch.cargo("fn main() {}", &["check"])?;
-    let (sources, mut best) = ([plain_types(200), workflow(200), workflow(1000)], [f64::MAX; 3]);
+    let sources =
+        [plain_types(200), workflow(200, false), workflow(1000, false), workflow(200, true), workflow(1000, true)];
+    let mut best = [f64::MAX; 5];
     for _ in 0..3 {
         for (source, best) in sources.iter().zip(&mut best) {
             *best = best.min(scratch.cargo(source, &["check"])?.0);
         }
     }
-    let [plain, small, large] = best;
+    let [plain, small, large, small_secret, large_secret] = best;
     let compare = |work, time: f64, base: f64, target| {
         row(work, &format!("{time:.1} s against {base:.1} s"), &format!("{:.2} ×", time / base), target)
     };
     compare("`cargo check` of 200 types and 200 agents, against plain derives", small, plain, "3 ×");
     compare("The same at 1,000, against 200", large, small, "7 ×");
+    compare("`cargo check` of 200 agents that all inherit a secret, against plain derives", small_secret, plain, "3 ×");
+    compare("The same at 1,000, against 200", large_secret, small_secret, "7 ×");
     Ok(())
 }
 
