@@ -5,7 +5,6 @@ use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 use std::time::Duration;
 
-use foldhash::HashSet;
 use futures_util::FutureExt;
 use tokio::sync::oneshot;
 use tokio::task::AbortHandle;
@@ -145,11 +144,9 @@ impl Locked<'_> {
             writer.task = None;
             return None;
         }
-        // The board has yet to hear of this group, so only the first publish into a cascade can find it at rest.
-        let mut woken = HashSet::default();
         for change in &mut changes {
             self.drop_cancelled_outputs(change);
-            change.confirm_turn(|cascade| woken.insert(cascade.clone()) && self.state.board.active_runs(cascade) == 0);
+            change.confirm_turn(|cascade| self.state.board.active_runs(cascade) == 0);
         }
         Some((changes, replies))
     }

@@ -172,6 +172,18 @@ async fn a_publish_into_a_busy_cascade_and_a_run_after_a_restart_keep_the_last_r
 }
 
 #[tokio::test]
+async fn a_repeated_publish_does_not_take_the_turn_of_the_next() {
+    for builder in in_both_stores(clinic) {
+        let flock = builder.build().await.unwrap();
+        let publish = |text: &str| flock.publish(Message(text.into())).id(text).correlation_id("chat").into_future();
+        publish("one").await.unwrap();
+        _ = flock.wait("chat").await;
+        tokio::try_join!(publish("one"), publish("two")).unwrap();
+        assert_eq!(seen(&flock, "chat").await, ["one: ", "two: one re:one"]);
+    }
+}
+
+#[tokio::test]
 async fn it_has_the_newest_twenty_and_errors_only_by_name() {
     let flock = clinic().build().await.unwrap();
     for nth in 10..40 {

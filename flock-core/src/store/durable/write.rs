@@ -130,9 +130,12 @@ impl Durable {
         now: Time,
     ) -> serde_json::Result<Batch> {
         let (mut batch, mut work) = (Batch { number: crate::id::random() as i64, ..Batch::default() }, BTreeMap::new());
+        let mut woken = HashSet::default();
         for change in changes {
             batch.artifacts.extend(rows::of_artifacts(change.artifacts())?);
-            batch.records.extend(change.turn().map(rows::of_turn).transpose()?);
+            // The board has heard of none of this group, so only the first into a cascade finds it at rest.
+            let turn = change.turn().filter(|publish| woken.insert(publish.correlation_id()));
+            batch.records.extend(turn.map(rows::of_turn).transpose()?);
             rows::push_withheld(&change.withheld, &mut batch.records)?;
             for arrival in &change.arrivals {
                 self.add_inputs(arrival, counts, &mut work);
