@@ -36,19 +36,19 @@ pub(super) fn test(table: Table, filter: &Filter) -> String {
         );
     }
     if !filter.cascades.is_empty() {
-        // With one cascade the search does not depend on the row, and so is made once.
-        let cascade = match filter.cascades[..] {
-            [_] => format!("(${}::text[])[1]", if filter.ids.is_empty() { 1 } else { 2 }),
-            _ => format!("{rows}.correlation_id"),
-        };
         let first = |test: &str| {
             format!(
-                "(SELECT it.board FROM flock_artifacts it WHERE it.correlation_id = {cascade} AND it.board {test} \
+                "(SELECT it.board FROM flock_artifacts it WHERE it.correlation_id = named AND it.board {test} \
                  ORDER BY it.position LIMIT 1)"
             )
         };
-        // A stand-in has records and no artifact, and its id is made up.
-        foreign += &format!(" AND board = coalesce({}, {}, board)", first(&format!("= {own}")), first("IS NOT NULL"));
+        let (home, cascades) =
+            ([first(&format!("= {own}")), first("IS NOT NULL")], 1 + usize::from(!filter.ids.is_empty()));
+        // It does not depend on the row, so the server works it out once, and only if it meets another board's row.
+        let homes =
+            format!("SELECT jsonb_object_agg(named, coalesce({})) FROM unnest(${cascades}) named", home.join(", "));
+        // A stand-in has no home, since it has no artifact. Its id is made up.
+        foreign += &format!(" AND board = coalesce(({homes}) ->> correlation_id, board)");
     }
     format!(" AND (board IS NULL OR board = {own} OR ({foreign}))")
 }
