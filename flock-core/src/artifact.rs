@@ -36,8 +36,10 @@ pub(crate) struct Markings {
     pub(crate) tags: Vec<String>,
     pub(crate) topic: Option<String>,
     pub(crate) handed: Option<Handed>,
-    /// On a caller's publish that chose its cascade: whose that is if this begins it, unless the visibility says so.
+    /// On a caller's publish: whose its cascade is if this begins it, unless the visibility says so.
     pub(crate) claimed_by: Option<String>,
+    /// The name of that caller, if it may not see what it has published.
+    pub(crate) published_by: Option<String>,
     /// How near it came to each query of a `semantic_match`, by a digest of the query and the field.
     pub(crate) similarities: Vec<(u64, f32)>,
     /// The span that made it, if tracing is on. No store keeps it.

@@ -210,6 +210,11 @@ impl CorrelationId {
         format!("{}{self}", prefix_of(tenant)).into()
     }
 
+    /// Whether it has the prefix of this tenant.
+    pub(crate) fn is_of(&self, tenant: Option<&str>) -> bool {
+        tenant.is_some_and(|tenant| self.with_text(|id| id.starts_with(&prefix_of(tenant))))
+    }
+
     /// As `tenant` has written it.
     pub(crate) fn name_for(&self, tenant: Option<&str>) -> String {
         self.with_text(|id| tenant.and_then(|tenant| id.strip_prefix(&prefix_of(tenant))).unwrap_or(id).to_owned())

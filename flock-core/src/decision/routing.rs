@@ -97,6 +97,17 @@ impl Runtime {
             self.settings.store.artifacts(&Query::new().ids(ids).on_own_board()).await
         }
     }
+
+    /// Those of them that some `when(..)` of this agent names.
+    pub(crate) async fn answers_awaited_by(&self, agent: &str, subjects: &[AnyArtifact]) -> Result<Vec<AnyArtifact>> {
+        let Some(member) = self.member(agent).filter(|member| member.agent.declared.awaits_answers()) else {
+            return Ok(Vec::new());
+        };
+        let conditions = member.agent.declared.gates.iter().flat_map(|gate| gate.when);
+        let mut answers = self.answers_about(subjects).await?;
+        answers.retain(|answer| conditions.clone().any(|when| when.question.name == answer.type_name()));
+        Ok(answers)
+    }
 }
 
 impl Ctx {
@@ -118,11 +129,8 @@ impl Ctx {
         found
     }
 
-    /// Before the first attempt, so that reading an answer takes no `await`.
+    /// Before anything can fail the run, so that its error inherits from them, and reading one takes no `await`.
     pub(crate) async fn load_answers(&self) -> Result<()> {
-        if !self.run.member.agent.declared.awaits_answers() {
-            return Ok(());
-        }
         let (mut answers, reader) = (self.runtime.answers_about(&self.run.inputs).await?, self.reader());
         answers.retain(|answer| reader.sees(answer.visibility()));
         // That the run fires at all tells it the answers that its gate has waited for.

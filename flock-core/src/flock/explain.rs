@@ -127,6 +127,12 @@ impl<W> Flock<W> {
             reasons.push(Reason::Expired(Expired { candidates, ..expired }));
         }
 
+        // What became of it behind a `when(..)` would tell of the answer.
+        let awaited = runtime.answers_awaited_by(agent, std::slice::from_ref(&artifact)).await?;
+        if !awaited.iter().all(|answer| sees(answer.visibility())) {
+            reasons.retain(|reason| matches!(reason, Reason::Ran(_)));
+        }
+
         let gates =
             runtime.routes.subscriptions(artifact.header().info).iter().filter(|it| **it.member.name() == *agent);
         let (mut accepted, mut refusals) = (false, Vec::new());

@@ -85,8 +85,9 @@ impl<'a> Template<'a> {
             Some(caller) => Some(Publisher::of_caller(&caller)),
             None => owner.map(|tenant| Publisher { tenant: Some(tenant.to_owned()), caller: None }),
         };
-        let claim = publisher.as_ref().filter(|_| cascade.is_some() && replied.is_none()).and_then(Publisher::claim);
-        markings.claimed_by = claim.filter(|claim| Some(*claim) != owner).map(str::to_owned);
+        if let Some(publisher) = publisher.as_ref().filter(|_| replied.is_none()) {
+            publisher.claim(&mut markings, cascade.is_some());
+        }
         let (markings, publisher, has_begun) = (markings.shared(), publisher.map(Box::new), false.into());
         Ok(Self { runtime, cascade, markings, parent, principal, replied, has_begun, publisher, keeps_id })
     }

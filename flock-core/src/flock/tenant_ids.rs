@@ -5,7 +5,7 @@
 
 use crate::agent::spec::EXTERNAL;
 use crate::id::is_reserved;
-use crate::store::{AnyStore, Publisher, Query, Standing};
+use crate::store::{AnyStore, Publisher, Query, Standing, owner_of};
 use crate::{AnyArtifact, ArtifactId, CorrelationId, Error, Result, Visibility};
 
 /// The cascade that a publisher means by an id.
@@ -30,37 +30,59 @@ impl Publisher {
         {
             return if self.standing(&first) == Standing::MayJoin { existing(own.clone()) } else { Err(forbidden()) };
         }
-        match store.first_of(name).await?.map(|first| self.standing(&first)) {
-            Some(Standing::MayJoin) => existing(name.clone()),
-            Some(Standing::Forbidden) => Err(forbidden()),
-            Some(Standing::Foreign) if self.has_published_in(name, store).await? => existing(name.clone()),
-            None if !name.with_text(is_reserved) => Ok(Meant { id: name.clone(), is_new: true }),
-            Some(Standing::Foreign) | None => own.map(|id| Meant { id, is_new: true }).ok_or_else(|| {
+        let standing = match store.first_of(name).await? {
+            // Otherwise a caller could find out which of its ids somebody else had first.
+            _ if self.caller.is_some() && name.is_of(self.tenant.as_deref()) => Standing::Foreign,
+            Some(first) => self.standing(&first),
+            None if name.with_text(is_reserved) => Standing::Foreign,
+            // Retention keeps a cancellation for longer than the artifacts that told whose it was.
+            None if own.is_some() && store.is_trimmed_and_cancelled(name) => Standing::Foreign,
+            None => return Ok(Meant { id: name.clone(), is_new: true }),
+        };
+        match standing {
+            Standing::MayJoin => existing(name.clone()),
+            Standing::Forbidden => Err(forbidden()),
+            Standing::Foreign if self.has_named(name, store).await? => existing(name.clone()),
+            Standing::Foreign => own.map(|id| Meant { id, is_new: true }).ok_or_else(|| {
                 Error::Refused("a correlation id of the form `~tenant~id` is reserved for that tenant".to_owned())
             }),
         }
     }
 
-    /// A reply joins the cascade of what it answers, whatever that is called.
+    /// A reply joins the cascade of what it answers. That must be its tenant's, or one that no tenant keeps to itself.
     pub(super) async fn check_reply(&self, parent: &AnyArtifact, store: &AnyStore) -> Result<()> {
-        let cascade = parent.correlation_id();
         let is_allowed = match (parent.visibility().owner(), self.tenant.as_deref()) {
             (Some(owner), Some(tenant)) => owner == tenant,
-            _ => match store.first_of(cascade).await?.map(|first| self.standing(&first)) {
-                None | Some(Standing::MayJoin) => true,
-                Some(Standing::Foreign) => self.has_published_in(cascade, store).await?,
-                Some(Standing::Forbidden) => false,
-            },
+            _ => store.first_of(parent.correlation_id()).await?.is_none_or(|first| {
+                self.standing(&first) == Standing::MayJoin
+                    || (first.visibility().owner().is_none() && self.knows(&first))
+            }),
         };
         if is_allowed { Ok(()) } else { Err(forbidden()) }
     }
 
-    /// A tenant keeps its part of a cascade that it has once got into, as by answering an output that was made for it.
-    async fn has_published_in(&self, cascade: &CorrelationId, store: &AnyStore) -> Result<bool> {
-        let Some(tenant) = &self.tenant else { return Ok(false) };
-        let query = Query::new().correlation_id(cascade).produced_by(EXTERNAL).visibility(Visibility::tenant(tenant));
-        Ok(!store.artifacts(&query.on_own_board().limit(1)).await?.is_empty())
+    /// A caller may cancel its own cascade, or a common one in which no other tenant has work.
+    pub(super) async fn may_cancel(&self, cascade: &CorrelationId, store: &AnyStore) -> Result<bool> {
+        let first = store.first_of(cascade).await?.filter(|first| self.standing(first) == Standing::MayJoin);
+        let Some(first) = first else { return Ok(false) };
+        if owner_of(&first).is_some() {
+            return Ok(true);
+        }
+        Ok(!store.artifacts(&publishes_into(cascade)).await?.iter().any(|publish| self.is_stranger_to(publish)))
     }
+
+    /// Before format 3, tenants that chose one id shared a cascade. Each keeps its part of it.
+    async fn has_named(&self, cascade: &CorrelationId, store: &AnyStore) -> Result<bool> {
+        let Some(tenant) = self.tenant.as_deref().filter(|tenant| !cascade.is_of(Some(tenant))) else {
+            return Ok(false);
+        };
+        let own = store.artifacts(&publishes_into(cascade).visibility(Visibility::tenant(tenant))).await?;
+        Ok(own.iter().any(|publish| publish.parents().is_empty()))
+    }
+}
+
+fn publishes_into(cascade: &CorrelationId) -> Query {
+    Query::new().correlation_id(cascade).produced_by(EXTERNAL).on_own_board()
 }
 
 /// The id under which a tenant's artifact of this name is stored, or is to be.

@@ -30,14 +30,21 @@ impl Backoff {
 
 /// Leaves the number of attempts in `ctx`.
 pub(crate) async fn execute(ctx: &mut Ctx) -> Result<Outputs, Fault> {
-    if let Some(doom) = &ctx.run.doom {
-        return Err(doom.fault());
-    }
-    if ctx.run.member.is_bare {
+    if ctx.run.member.is_bare && ctx.run.doom.is_none() {
         return bare_candidate(ctx).await;
     }
     // Boxed, so that a worker stays small.
-    Box::pin(within_budget(ctx)).await
+    Box::pin(unless_doomed(ctx)).await
+}
+
+async fn unless_doomed(ctx: &mut Ctx) -> Result<Outputs, Fault> {
+    if ctx.run.member.agent.declared.awaits_answers() {
+        ctx.load_answers().await.map_err(|error| Fault::of_error(FailureKind::Error, error.into()))?;
+    }
+    match &ctx.run.doom {
+        Some(doom) => Err(doom.fault()),
+        None => within_budget(ctx).await,
+    }
 }
 
 async fn within_budget(ctx: &mut Ctx) -> Result<Outputs, Fault> {
@@ -56,7 +63,6 @@ fn over_budget(exceeded: BudgetExceeded) -> Fault {
 }
 
 async fn with_retries(ctx: &mut Ctx) -> Result<Outputs, Fault> {
-    ctx.load_answers().await.map_err(|error| Fault::of_error(FailureKind::Error, error.into()))?;
     let draft = in_time(ctx, consume(ctx)).await?;
     loop {
         let fault = match in_time(ctx, attempt(ctx, &draft)).await {

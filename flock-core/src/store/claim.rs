@@ -1,6 +1,7 @@
 //! Whose a cascade is, and so who may publish into it. A commit checks this for a cascade that may be new.
 
 use crate::AnyArtifact;
+use crate::artifact::Markings;
 use crate::visibility::Reader;
 
 /// Stands for the callers who have an identity and no tenant. No tenant has this name.
@@ -29,27 +30,56 @@ impl Publisher {
         Self { tenant: caller.tenant.clone(), caller: Some(caller.clone()) }
     }
 
-    /// To whom a cascade belongs if this publisher begins it under an id of its own choice, whatever the visibility.
-    pub(crate) fn claim(&self) -> Option<&str> {
+    /// Marks a publish that may begin a cascade, so that it stays with its caller whatever its visibility.
+    pub(crate) fn claim(&self, markings: &mut Markings, chose_cascade: bool) {
+        let Some(caller) = &self.caller else { return };
+        let is_hidden = !caller.sees(&markings.visibility) && !caller.name.is_empty();
+        markings.published_by = is_hidden.then(|| caller.name.clone());
+        let claim = self.group().filter(|_| chose_cascade || is_hidden || self.tenant.is_some());
+        markings.claimed_by = claim.filter(|claim| Some(*claim) != markings.visibility.owner()).map(str::to_owned);
+    }
+
+    /// Those with whom a caller shares its ids.
+    fn group(&self) -> Option<&str> {
         self.caller.as_ref().map(|_| self.tenant.as_deref().unwrap_or(NO_TENANT))
     }
 
     /// A cascade belongs to whoever published its `first` artifact. One that the holder began in public is everyone's.
     pub(crate) fn standing(&self, first: &AnyArtifact) -> Standing {
-        let claimed_by = first.header().markings.as_ref().and_then(|markings| markings.claimed_by.as_deref());
-        let owner = claimed_by.or(first.visibility().owner());
-        let is_owner_or_common = match (owner, self.claim()) {
+        let (owner, tenant) = (owner_of(first), self.tenant.as_deref());
+        // Retention has dropped what began it, so only the id can still tell whose it is.
+        if owner.is_none() && tenant.is_some() && !first.parents().is_empty() {
+            return if first.correlation_id().is_of(tenant) { Standing::MayJoin } else { Standing::Foreign };
+        }
+        let is_owner_or_common = match (owner, self.group()) {
             (None, _) => true,
-            (Some(owner), Some(claim)) => owner == claim,
-            (Some(owner), None) => owner == NO_TENANT || self.tenant.as_deref().is_none_or(|tenant| tenant == owner),
+            (Some(owner), Some(group)) => owner == group,
+            (Some(owner), None) => owner == NO_TENANT || tenant.is_none_or(|tenant| tenant == owner),
         };
-        let sees = self.caller.as_ref().is_none_or(|caller| caller.sees(first.visibility()));
-        if is_owner_or_common && sees {
+        if is_owner_or_common && self.knows(first) {
             Standing::MayJoin
-        } else if self.tenant.is_none() || owner == self.tenant.as_deref() {
+        } else if tenant.is_none() || owner == tenant {
             Standing::Forbidden
         } else {
             Standing::Foreign
         }
     }
+
+    /// Whether it may see the artifact, or has published it.
+    pub(crate) fn knows(&self, artifact: &AnyArtifact) -> bool {
+        let published_by = artifact.header().markings.as_ref().and_then(|markings| markings.published_by.as_ref());
+        self.caller
+            .as_ref()
+            .is_none_or(|caller| caller.sees(artifact.visibility()) || published_by == Some(&caller.name))
+    }
+
+    /// Whether the publish is that of a tenant, and not of this publisher's.
+    pub(crate) fn is_stranger_to(&self, publish: &AnyArtifact) -> bool {
+        owner_of(publish).is_some_and(|owner| owner != NO_TENANT && Some(owner) != self.tenant.as_deref())
+    }
+}
+
+pub(crate) fn owner_of(publish: &AnyArtifact) -> Option<&str> {
+    let claimed_by = publish.header().markings.as_ref().and_then(|markings| markings.claimed_by.as_deref());
+    claimed_by.or(publish.visibility().owner())
 }

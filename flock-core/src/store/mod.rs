@@ -20,7 +20,7 @@ use foldhash::HashSet;
 
 pub use self::backend::{Backend, Batch, Deposed, Filter, Row, Table, Work};
 pub(crate) use self::change::{Change, ChangeKind, Publishing, Receipt};
-pub(crate) use self::claim::{Publisher, Standing};
+pub(crate) use self::claim::{Publisher, Standing, owner_of};
 pub(crate) use self::durable::{Durable, Pending, Who};
 pub use self::memory::MemoryStore;
 pub use self::memory_backend::MemoryBackend;
@@ -79,6 +79,11 @@ impl AnyStore {
     /// On this board.
     pub(crate) async fn first_of(&self, cascade: &CorrelationId) -> Result<Option<AnyArtifact>> {
         Ok(self.artifacts(&Query::new().correlation_id(cascade).on_own_board().limit(1)).await?.pop())
+    }
+
+    /// For a cascade that has no artifact. A durable store prunes all of a cascade at once.
+    pub(crate) fn is_trimmed_and_cancelled(&self, cascade: &CorrelationId) -> bool {
+        matches!(self, Self::Memory(memory) if !memory.cancelled_among(HashSet::from_iter([cascade])).is_empty())
     }
 
     pub(crate) async fn runs(&self, query: &RunQuery) -> Result<Vec<RunRecord>> {

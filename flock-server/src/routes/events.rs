@@ -107,7 +107,7 @@ async fn messages(events: &[Event], caller: &Access) -> flock_core::Result<Vec<V
                 json!({ "type": "artifact", "artifact": Envelope::new(artifact, &known, caller) })
             }
             Event::RunStarted { run_id, agent, correlation_id, inputs, .. }
-                if inputs.iter().all(|input| caller.sees(input.visibility())) =>
+                if caller.sees_run_on(agent, inputs).await? =>
             {
                 let inputs: Vec<_> = inputs.iter().map(|input| input.id()).collect();
                 json!({

@@ -1,4 +1,5 @@
-use flock_core::Visibility;
+use flock_core::store::RunQuery;
+use flock_core::{Decision, Flock, Visibility, agent, decision};
 use futures_util::StreamExt;
 use serde_json::Value;
 use tokio::net::TcpStream;
@@ -56,4 +57,30 @@ async fn a_client_catches_up_from_the_last_artifact_that_it_had() {
     assert!(connect(&serving, "", "flock").await.unwrap_err().to_string().contains("503"));
     serving.stop().await.unwrap();
     assert_eq!(all(socket).await, "Invoice live");
+}
+
+#[tokio::test]
+async fn a_run_does_not_give_away_the_hidden_answer_that_let_it_start() {
+    /// Is it a fraud?
+    #[decision]
+    struct Fraud;
+    #[agent(consumes(Order, Payment), decides(Fraud), labels("finance"))]
+    async fn judge(_: &Order, _: &Payment) -> Decision<Fraud> {
+        Decision::new([(Fraud::YES, 1.0)])
+    }
+    #[agent(consumes(Order, when(Fraud::YES), where = |it| it.quantity == 1 || panic!("its gate fails")), labels("finance"))]
+    async fn police(_: &Order) {}
+
+    let flock = Flock::builder().agent(judge).agent(police).build().await.unwrap();
+    let serving = Serving::start(staffed(flock.clone())).await;
+    let anonymous = tokio::spawn(all(connect(&serving, "", "flock").await.unwrap()));
+    for quantity in [1, 2] {
+        let order = flock.publish(Order { item: "tea".into(), quantity }).await.unwrap();
+        let payment = flock.publish_json("Payment", serde_json::json!({})).reply_to(order.id());
+        payment.visibility(Visibility::labelled(["finance"])).await.unwrap();
+        _ = flock.run_until_idle().await;
+    }
+    assert_eq!(flock.runs(RunQuery::new().agent("police")).await.unwrap().len(), 2);
+    serving.stop().await.unwrap();
+    assert_eq!(anonymous.await.unwrap().replace(" settled", ""), "live shop.Order shop.Order");
 }

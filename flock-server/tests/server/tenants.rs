@@ -86,6 +86,42 @@ async fn a_tenant_may_join_what_the_program_has_begun_in_public_and_repeat_a_pub
 }
 
 #[tokio::test(start_paused = true)]
+async fn another_tenant_can_answer_what_is_public_and_cannot_cancel_it() {
+    let flock = shop().await;
+    flock.publish(Order { item: "slow".into(), quantity: 1 }).correlation_id("common").await.unwrap();
+    let api = Client::new(staffed(flock).router());
+    let (acme, globex) = (api.token("acme"), api.token("globex"));
+    acme.post("artifacts", into("common", order("slow", 1))).await.ok();
+    let offer = acme.post("artifacts", public(order("slow", 1))).await.ok();
+    for cascade in ["common", text(&offer["correlation_id"])] {
+        globex.send("POST", &format!("correlations/{cascade}/cancel"), ()).await.refused(404, "no cascade");
+    }
+
+    let offer = acme.post("artifacts", into("c", public(order("slow", 1)))).await.ok();
+    globex.post("artifacts", with(order("slow", 1), json!({ "reply_to": offer["id"] }))).await.ok();
+    globex.post("artifacts", into("c", order("slow", 1))).await.ok();
+    for cascade in ["common", "c"] {
+        assert_eq!(acme.send("POST", &format!("correlations/{cascade}/cancel"), ()).await.ok()["state"], "cancelled");
+    }
+    assert_eq!(globex.get("correlations/c/status").await.ok()["state"], "active");
+    assert_eq!(globex.get("correlations/~globex~c/status").await.ok()["state"], "not_found");
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_caller_goes_on_with_a_cascade_that_it_began_and_may_not_read() {
+    for builder in [builder(), builder().store(MemoryBackend::new())] {
+        let api = Client::new(staffed(builder.build().await.unwrap()).router());
+        let private = json!({ "visibility": { "kind": "Private", "agents": ["billing"] } });
+        let sealed = into("c", with(order("slow", 1), private));
+        for _ in 0..2 {
+            api.token("books").post("artifacts", sealed.clone()).await.ok();
+        }
+        api.post("artifacts", sealed).await.refused(403, "into a cascade");
+        api.token("books").send("POST", "correlations/c/cancel", ()).await.ok();
+    }
+}
+
+#[tokio::test(start_paused = true)]
 async fn what_any_agent_makes_of_a_tenants_input_stays_with_it_when_it_is_run_directly() {
     #[agent(consumes(Order), publishes(Order))]
     async fn echo(order: Order) -> Order {

@@ -8,7 +8,7 @@ use flock::prelude::*;
 use flock::server::{Identity, Server};
 use flock::store::{MemoryBackend, Query};
 use flock::stores::Sqlite;
-use flock::{Error, FlockBuilder};
+use flock::{Error, FlockBuilder, Retention};
 use serde_json::{Value, json};
 use tokio::task::JoinSet;
 use tower::ServiceExt;
@@ -75,6 +75,32 @@ async fn a_tenant_keeps_its_own_id_after_the_first_owner_has_gone() {
     let later = flock.publish(D { k: 0, v: 0 }).await.unwrap();
     assert_eq!(flock.prune(later.created_at()).await.unwrap(), 1);
     assert_eq!(order(&flock, 1, "x").await.unwrap().id(), own.id());
+}
+
+#[tokio::test]
+async fn what_retention_leaves_of_a_cascade_is_not_taken_for_another_tenants() {
+    #[agent(consumes(D), publishes(C), tenant = "acme", visibility = Public)]
+    struct Releaser;
+
+    // Each amount of other work cuts the two cascades at another place.
+    for others in 0..8 {
+        let flock = Scene::new(billing().agent(Releaser).retention(Retention::at_most(4))).await.flock;
+        order(&flock, 0, "cancelled").await.unwrap();
+        flock.cancel("cancelled").await.unwrap();
+        flock
+            .publish(D { k: 0, v: 0 })
+            .correlation_id("released")
+            .visibility(Visibility::tenant("acme"))
+            .await
+            .unwrap();
+        flock.run_until_idle().await.unwrap();
+        flock.publish_many((0..others).map(|v| C { k: 0, v })).await.unwrap();
+        flock.run_until_idle().await.unwrap();
+
+        let own = order(&flock, 1, "released").await.unwrap();
+        assert_eq!(flock.query(Query::new().correlation_id(own.correlation_id())).await.unwrap().len(), 1, "{others}");
+        order(&flock, 1, "cancelled").await.unwrap();
+    }
 }
 
 #[tokio::test]

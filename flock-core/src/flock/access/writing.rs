@@ -8,7 +8,7 @@ use crate::agent::spec::{GateSpec, SlotSpec, Take, Tenancy};
 use crate::artifact::Markings;
 use crate::flock::publish::{Options, publish_value};
 use crate::runtime::Subscription;
-use crate::store::{Publisher, Standing};
+use crate::store::Publisher;
 use crate::types::{TypeInfo, Value};
 use crate::{AnyArtifact, ArtifactId, CorrelationId, Error, Result, Visibility};
 
@@ -152,13 +152,12 @@ impl Access {
         Ok(outputs)
     }
 
-    /// Cancels a cascade that the caller may publish into.
+    /// Cancels a cascade that is the caller's, or common and free of other tenants' work.
     pub async fn cancel(&self, cascade: CorrelationId) -> Result<()> {
-        if let Some(reader) = &self.reader {
-            let first = self.flock.runtime().settings.store.first_of(&cascade).await?;
-            if first.is_none_or(|first| Publisher::of_caller(reader).standing(&first) != Standing::MayJoin) {
-                return Err(Error::UnknownCascade(self.name_of(&cascade).into()));
-            }
+        if let Some(reader) = &self.reader
+            && !Publisher::of_caller(reader).may_cancel(&cascade, &self.flock.runtime().settings.store).await?
+        {
+            return Err(Error::UnknownCascade(self.name_of(&cascade).into()));
         }
         self.flock.cancel(cascade).await
     }

@@ -38,6 +38,8 @@ struct ArtifactHeader {
     #[serde(default, skip_serializing_if = "is_default")]
     claimed_by: Option<String>,
     #[serde(default, skip_serializing_if = "is_default")]
+    published_by: Option<String>,
+    #[serde(default, skip_serializing_if = "is_default")]
     similarities: Vec<(u64, f32)>,
 }
 
@@ -55,7 +57,8 @@ pub(crate) fn of_artifacts<'a>(artifacts: impl Iterator<Item = &'a AnyArtifact>)
 
 fn of_artifact(artifact: &AnyArtifact, sibling: Option<&ArtifactId>) -> serde_json::Result<Row> {
     let (version, payload) = artifact.to_stored()?;
-    let Markings { visibility, tags, topic, handed, claimed_by, similarities, made_in: _ } = artifact.markings();
+    let Markings { visibility, tags, topic, handed, claimed_by, published_by, similarities, made_in: _ } =
+        artifact.markings();
     let header = ArtifactHeader {
         version,
         trail: Trail::clone(&artifact.header().trail),
@@ -66,6 +69,7 @@ fn of_artifact(artifact: &AnyArtifact, sibling: Option<&ArtifactId>) -> serde_js
         topic,
         handed,
         claimed_by,
+        published_by,
         similarities,
     };
     let row = record(artifact.type_name(), artifact.correlation_id(), artifact.header().created_at, &header)?;
@@ -85,7 +89,7 @@ pub(in crate::store::durable) fn to_artifact(row: Row) -> StoredArtifact {
         Ok(header) => (header, None),
         Err(error) => {
             let (trail, visibility) = (Trail::new(row.cascade.as_str().into()), Who::Private(Vec::new()));
-            let (parents, sibling, tags, topic, handed, claimed_by, similarities) = Default::default();
+            let (parents, sibling, tags, topic, handed, claimed_by, published_by, similarities) = Default::default();
             let version = 1;
             let header = ArtifactHeader {
                 version,
@@ -97,15 +101,35 @@ pub(in crate::store::durable) fn to_artifact(row: Row) -> StoredArtifact {
                 topic,
                 handed,
                 claimed_by,
+                published_by,
                 similarities,
             };
             (header, Some(format!("its header is damaged: {error}")))
         }
     };
-    let ArtifactHeader { version, trail, parents, sibling, visibility, tags, topic, handed, claimed_by, similarities } =
-        header;
-    let markings =
-        Markings { visibility: visibility.into(), tags, topic, handed, claimed_by, similarities, made_in: None };
+    let ArtifactHeader {
+        version,
+        trail,
+        parents,
+        sibling,
+        visibility,
+        tags,
+        topic,
+        handed,
+        claimed_by,
+        published_by,
+        similarities,
+    } = header;
+    let markings = Markings {
+        visibility: visibility.into(),
+        tags,
+        topic,
+        handed,
+        claimed_by,
+        published_by,
+        similarities,
+        made_in: None,
+    };
     let header = Header {
         info: TypeInfo::unparsed(&row.kind),
         id: row.id.into(),
