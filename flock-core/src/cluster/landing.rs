@@ -181,7 +181,7 @@ impl Node {
         offered.offer = Some(turn.offer(&self.runtime, run, change.artifacts()));
         self.runtime.measure(vec![&mut offered]).await;
         change.offer = offered.offer;
-        change.withheld = change.artifacts().filter_map(|answer| self.runtime.routes.withheld(answer)).collect();
+        change.withheld = self.runtime.routes.withheld_among(&change.arrivals);
         if let ChangeKind::Finish(_, record) = &mut change.kind {
             record.outputs = change.arrivals.iter().map(|arrival| arrival.token.id().clone()).collect();
         }

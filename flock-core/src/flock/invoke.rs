@@ -14,7 +14,7 @@ use crate::board::{Start, Trail};
 use crate::clock::Time;
 use crate::report::Fault;
 use crate::runtime::{Caller, Groups, Member, Run, Runtime, address, execute};
-use crate::store::{ChangeKind, Publishing};
+use crate::store::{Change, ChangeKind, Publishing};
 use crate::trace::OpenSpan;
 use crate::types::{Value, Values};
 use crate::visibility::Reader;
@@ -124,7 +124,8 @@ impl<Output> Invoke<'_, Output> {
         }
         if publish_outputs {
             let arrivals = artifacts.iter().map(|artifact| runtime.routes.arrival(artifact.clone(), false)).collect();
-            let change = runtime.routes.change(arrivals, ChangeKind::Publish(Publishing::default()));
+            let mut change = Change::new(arrivals, ChangeKind::Publish(Publishing::default()));
+            change.withheld = runtime.routes.withheld_among(&change.arrivals);
             runtime.submit(caller, &mut Some(change)).await?;
         }
         Ok(artifacts)

@@ -161,6 +161,7 @@ impl<'a> Template<'a> {
         self.claiming_change(artifact, chose_id, None)
     }
 
+    #[inline]
     fn claiming_change(
         &self,
         artifact: AnyArtifact,
@@ -168,11 +169,12 @@ impl<'a> Template<'a> {
         claimant: Option<Box<Publisher>>,
     ) -> (AnyArtifact, Change) {
         let chose_cascade = self.cascade.is_some();
-        let arrivals = [self.runtime.routes.arrival(artifact.clone(), !chose_cascade)].into();
+        let arrivals = [self.runtime.routes.arrival(artifact.clone(), !chose_cascade)];
+        let withheld = self.runtime.routes.withheld_among(&arrivals);
         // The values of one call are one turn, however quickly the first are worked off.
         let begins_turn = chose_cascade && !self.has_begun.swap(true, Relaxed);
-        let publishing = Publishing { chose_id, chose_cascade, begins_turn, claimant };
-        (artifact, self.runtime.routes.change(arrivals, ChangeKind::Publish(publishing)))
+        let kind = ChangeKind::Publish(Publishing { chose_id, chose_cascade, begins_turn, claimant });
+        (artifact, Change { arrivals: arrivals.into(), withheld, offer: None, kind, work: Vec::new() })
     }
 
     pub(super) async fn publish_all<T: FlockType>(

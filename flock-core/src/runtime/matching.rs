@@ -12,7 +12,6 @@ use super::Member;
 use crate::agent::spec::{GateSpec, Tenancy};
 use crate::board::{Arrival, Finding, GateId, Plan, Verdict};
 use crate::report::panic_message;
-use crate::store::{Change, ChangeKind};
 use crate::types::TypeInfo;
 use crate::visibility::Viewer;
 use crate::{AnyArtifact, Error, Visibility, Withheld, WorkflowError, topic};
@@ -169,13 +168,16 @@ impl Routes {
         }
     }
 
-    /// The change that lands these, with a note of each that is withheld.
-    pub(crate) fn change(&self, arrivals: SmallVec<[Arrival<AnyArtifact>; 1]>, kind: ChangeKind) -> Change {
-        let unaccepted = arrivals.iter().filter(|arrival| arrival.verdicts.is_empty());
-        Change {
-            withheld: unaccepted.filter_map(|it| self.withheld(&it.token)).collect(),
-            ..Change::new(arrivals, kind)
+    /// Those of the arrivals that are withheld.
+    #[inline]
+    pub(crate) fn withheld_among(&self, arrivals: &[Arrival<AnyArtifact>]) -> Vec<Withheld> {
+        let mut withheld = Vec::new();
+        for Arrival { token, verdicts, .. } in arrivals {
+            if verdicts.is_empty() && token.header().markings.is_some() {
+                withheld.extend(self.withheld(token));
+            }
         }
+        withheld
     }
 
     pub(crate) fn arrival(&self, artifact: AnyArtifact, plain: bool) -> Arrival<AnyArtifact> {

@@ -116,7 +116,19 @@ impl Run {
     }
 
     /// Who may see all that it has read, within the tenant that it serves. Its outputs and state inherit this.
+    #[inline]
     pub(crate) fn visibility(&self, now: Time) -> Visibility {
+        if self.has_only_plain_inputs() { Visibility::Public } else { self.inherited_visibility(now) }
+    }
+
+    /// It has read nothing else, and serves no tenant. Most runs are like this.
+    fn has_only_plain_inputs(&self) -> bool {
+        self.tenant.is_none()
+            && self.extras.get().is_none()
+            && self.inputs.iter().all(|it| it.header().markings.is_none())
+    }
+
+    fn inherited_visibility(&self, now: Time) -> Visibility {
         let tally = self.extras.get().map(|_| self.tally());
         let tenant = self.tenant.as_deref().map(Visibility::tenant);
         let inputs = self.inputs.iter().map(AnyArtifact::visibility);
@@ -136,8 +148,7 @@ impl Run {
     }
 
     fn notes(&self, draft: Option<Draft>, now: Time) -> Option<Arc<Notes>> {
-        let is_public = self.tenant.is_none() && self.inputs.iter().all(|input| input.header().markings.is_none());
-        if is_public && draft.is_none() && self.extras.get().is_none() {
+        if draft.is_none() && self.has_only_plain_inputs() {
             return None;
         }
         let Draft { state, reasoning, .. } = draft.unwrap_or_default();
@@ -248,5 +259,6 @@ fn conclude(ctx: &Ctx, started_at: Time, now: Time, mut outcome: Result<Outputs,
     let record =
         RunRecord { origin, trail, outputs, started_at, finished_at, attempts, gate, is_reentry, failure, notes };
     let offer = turn.map(|turn| turn.offer(runtime, run, arrivals.iter().map(|arrival| &arrival.token)));
-    Change { offer, work, ..runtime.routes.change(arrivals, ChangeKind::Finish(run.key, record)) }
+    let withheld = runtime.routes.withheld_among(&arrivals);
+    Change { arrivals, withheld, offer, kind: ChangeKind::Finish(run.key, record), work }
 }

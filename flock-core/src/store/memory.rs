@@ -86,7 +86,9 @@ impl Contents {
                 .entries
                 .push_back(Stored { type_hash: artifact.header().info.name_hash, artifact: artifact.clone() });
         }
-        self.withheld.entries.extend(change.withheld.iter().cloned());
+        for withheld in &change.withheld {
+            self.withheld.entries.push_back(withheld.clone());
+        }
         if let Some(publish) = change.turn() {
             let turn = Turn { cascade: publish.correlation_id().clone(), publish: publish.id().clone() };
             self.turns.entries.push_back(turn);
