@@ -35,7 +35,7 @@ impl Tracing {
         Self { file: Some(path.into()), ..self }
     }
 
-    /// Sets whether the file holds inputs and outputs. By default it does.
+    /// Sets whether the file holds inputs, outputs and the text of errors. By default it does.
     pub fn capture_payloads(self, capture: bool) -> Self {
         Self { capture_payloads: Some(capture), ..self }
     }

@@ -21,7 +21,7 @@ use crate::queue::Queue;
 /// What the file records from now on.
 #[derive(Clone, Debug, Default)]
 pub struct Settings {
-    /// Whether it holds inputs and outputs.
+    /// Whether it holds inputs, outputs and the text of errors.
     pub capture_payloads: bool,
     /// Only these agents, unless it is empty.
     pub include: Vec<String>,
