@@ -65,8 +65,9 @@ impl Definition {
         self.with("agents", name, options)
     }
 
-    /// Adds an entry of `inputs`: `json!("Query")`, or `json!({ "type": "Query", "visibility": { "labelled": "staff" } })`.
-    /// With none, any type may be published.
+    /// Adds an entry of `inputs`. With none, any type may be published.
+    ///
+    /// It is `json!("Query")`, or `json!({ "type": "Query", "visibility": { "labelled": "staff" } })`.
     pub fn input(mut self, input: Value) -> Self {
         let mut inputs = match self.tree["inputs"].take() {
             Value::Array(inputs) => inputs,

@@ -122,8 +122,9 @@ macro_rules! option_methods {
             self
         }
 
-        /// Sets who may see it. The default is everyone, or for a reply whoever may see what it answers. A visibility that
-        /// the workflow declares for this input holds as well, so this can only narrow that.
+        /// Sets who may see it. The default is everyone, or for a reply whoever may see what it answers.
+        ///
+        /// A visibility that the workflow declares for this input holds as well, so this can only narrow that.
         pub fn visibility(mut self, visibility: Visibility) -> Self {
             self.options.visibility = Some(visibility);
             self

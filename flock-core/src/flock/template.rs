@@ -46,11 +46,9 @@ pub(super) struct Template<'a> {
 }
 
 impl<'a> Template<'a> {
-    pub(super) fn new(
-        runtime: &'a Arc<Runtime>,
-        info: &TypeInfo,
-        Options { cascade, visibility, mut markings, reply_to: _, replied, parent, principal, caller, keeps_id }: Options,
-    ) -> Result<Self> {
+    pub(super) fn new(runtime: &'a Arc<Runtime>, info: &TypeInfo, options: Options) -> Result<Self> {
+        let Options { cascade, visibility, mut markings, reply_to: _, replied, parent, principal, caller, keeps_id } =
+            options;
         if runtime.routes.has_namesake(info) {
             return Err(Error::Refused(namesake(info.name)));
         }

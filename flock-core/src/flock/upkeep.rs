@@ -57,8 +57,8 @@ impl<W> Flock<W> {
         }
     }
 
-    /// Removes this board's cascades in which nothing has happened since `before`, and gives their number. It keeps every
-    /// cascade that unfinished work belongs to or descends from.
+    /// Removes this board's cascades in which nothing has happened since `before`, and gives their number. It keeps
+    /// every cascade that unfinished work belongs to or descends from.
     pub async fn prune(&self, before: SystemTime) -> Result<usize> {
         let runtime = self.runtime();
         runtime.locked(|locked| locked.check_open())?;

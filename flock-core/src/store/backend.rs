@@ -126,8 +126,8 @@ pub struct Filter {
     pub newest_first: bool,
     /// The most rows to give.
     pub limit: usize,
-    /// Only for a backend whose tables several boards share. If set, no row of another board passes. Otherwise those pass
-    /// whose artifact id, or cascade in `cascades`, this board does not have itself.
+    /// Only for a backend whose tables several boards share. If set, no row of another board passes. Otherwise
+    /// those pass whose artifact id, or cascade in `cascades`, this board does not have itself.
     pub own_board: bool,
 }
 

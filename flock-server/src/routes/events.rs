@@ -115,10 +115,13 @@ async fn messages(events: &[Event], caller: &Access) -> flock_core::Result<Vec<V
                     "correlation_id": caller.name_of(correlation_id), "inputs": inputs,
                 })
             }
-            Event::RunRetrying { run_id, agent, correlation_id, message, delay, visibility, .. } if caller.sees(visibility) => {
+            Event::RunRetrying { run_id, agent, correlation_id, message, delay, visibility, .. }
+                if caller.sees(visibility) =>
+            {
                 json!({
                     "type": "run_retrying", "run_id": run_id, "agent": agent,
-                    "correlation_id": caller.name_of(correlation_id), "message": message, "delay_ms": delay.as_millis() as u64,
+                    "correlation_id": caller.name_of(correlation_id), "message": message,
+                    "delay_ms": delay.as_millis() as u64,
                 })
             }
             Event::Token { run_id, agent, correlation_id, text, visibility, .. } if caller.sees(visibility) => {
