@@ -67,7 +67,12 @@ pub async fn packer(order: &Order, payment: Artifact<Payment>) -> Vec<Parcel> {
 }
 
 /// Loads a van.
-#[agent(consumes(Parcel, batch(size = 2, timeout = "1m"), tags("packed")), publishes(Van), labels("road"), per_tenant)]
+#[agent(
+    consumes(Parcel, batch(size = 2, timeout = "1m"), tags("packed")),
+    publishes(Van, visibility = Public),
+    labels("road"),
+    per_tenant
+)]
 pub async fn driver(parcels: Vec<Parcel>) -> Van {
     Van(parcels.len())
 }
