@@ -43,6 +43,25 @@ struct ArtifactHeader {
     similarities: Vec<(u64, f32)>,
 }
 
+impl ArtifactHeader {
+    /// Stands in for one that cannot be read.
+    fn hidden(cascade: &str) -> Self {
+        Self {
+            version: 1,
+            trail: Trail::new(cascade.into()),
+            parents: Vec::new(),
+            sibling: None,
+            visibility: Who::Private(Vec::new()),
+            tags: Vec::new(),
+            topic: None,
+            handed: None,
+            claimed_by: None,
+            published_by: None,
+            similarities: Vec::new(),
+        }
+    }
+}
+
 /// Those of one change.
 pub(crate) fn of_artifacts<'a>(artifacts: impl Iterator<Item = &'a AnyArtifact>) -> serde_json::Result<Vec<Row>> {
     let mut first_outputs = HashMap::default();
@@ -85,59 +104,29 @@ pub(in crate::store::durable) struct StoredArtifact {
 
 /// If even the header cannot be read, no agent may see it.
 pub(in crate::store::durable) fn to_artifact(row: Row) -> StoredArtifact {
-    let (header, damage) = match serde_json::from_str::<ArtifactHeader>(&row.header) {
-        Ok(header) => (header, None),
-        Err(error) => {
-            let (trail, visibility) = (Trail::new(row.cascade.as_str().into()), Who::Private(Vec::new()));
-            let (parents, sibling, tags, topic, handed, claimed_by, published_by, similarities) = Default::default();
-            let version = 1;
-            let header = ArtifactHeader {
-                version,
-                trail,
-                parents,
-                sibling,
-                visibility,
-                tags,
-                topic,
-                handed,
-                claimed_by,
-                published_by,
-                similarities,
-            };
-            (header, Some(format!("its header is damaged: {error}")))
-        }
+    let (stored, damage) = match serde_json::from_str::<ArtifactHeader>(&row.header) {
+        Ok(stored) => (stored, None),
+        Err(error) => (ArtifactHeader::hidden(&row.cascade), Some(format!("its header is damaged: {error}"))),
     };
-    let ArtifactHeader {
-        version,
-        trail,
-        parents,
-        sibling,
-        visibility,
-        tags,
-        topic,
-        handed,
-        claimed_by,
-        published_by,
-        similarities,
-    } = header;
     let markings = Markings {
-        visibility: visibility.into(),
-        tags,
-        topic,
-        handed,
-        claimed_by,
-        published_by,
-        similarities,
+        visibility: stored.visibility.into(),
+        tags: stored.tags,
+        topic: stored.topic,
+        handed: stored.handed,
+        claimed_by: stored.claimed_by,
+        published_by: stored.published_by,
+        similarities: stored.similarities,
         made_in: None,
     };
     let header = Header {
         info: TypeInfo::unparsed(&row.kind),
         id: row.id.into(),
         created_at: Time::from_unix_micros(row.at),
-        trail: Arc::new(trail),
-        origin: (row.agent != EXTERNAL || !parents.is_empty())
-            .then(|| Arc::new(Origin { agent: row.agent.into(), inputs: parents.into() })),
+        trail: Arc::new(stored.trail),
+        origin: (row.agent != EXTERNAL || !stored.parents.is_empty())
+            .then(|| Arc::new(Origin { agent: row.agent.into(), inputs: stored.parents.into() })),
         markings: markings.shared(),
     };
-    StoredArtifact { header, value: Unparsed { version, json: row.payload, damage }, sibling }
+    let value = Unparsed { version: stored.version, json: row.payload, damage };
+    StoredArtifact { header, value, sibling: stored.sibling }
 }
