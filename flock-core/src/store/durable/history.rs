@@ -2,9 +2,9 @@
 
 use foldhash::{HashMap, HashSet};
 
+use super::Durable;
 use super::read::{in_order, texts, times};
 use super::rows::{self, CANCELLED, EXPIRED, FAILED, MEMBER, SHARED, STOPPED, SUCCEEDED, WITHHELD};
-use super::{Durable, PAGE};
 use crate::clock::Time;
 use crate::store::{Extent, Filter, History, Row, RunRecord, Table};
 use crate::{CorrelationId, Result};
@@ -60,11 +60,8 @@ impl Durable {
         cascades: &[&CorrelationId],
         since: Time,
     ) -> Result<Vec<RunRecord>> {
-        let mut links = Vec::new();
-        for cascades in cascades.chunks(PAGE) {
-            let filter = Filter { cascades: texts(cascades), kinds: texts([SHARED]), ..Filter::default() };
-            links.extend(self.select(Table::Records, Filter { times: times(Some(since), None), ..filter }).await?);
-        }
+        let filter = Filter { kinds: texts([SHARED]), times: times(Some(since), None), ..Filter::default() };
+        let links = self.select_in(cascades.iter().copied(), Table::Records, filter).await?;
         self.shared_records(links, &[SUCCEEDED, FAILED]).await?.iter().map(rows::to_run).collect()
     }
 
