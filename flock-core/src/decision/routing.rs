@@ -9,7 +9,7 @@ use std::sync::Arc;
 use tokio::sync::{Mutex, OwnedMutexGuard};
 
 use super::{Decision, Question};
-use crate::agent::spec::WhenSpec;
+use crate::agent::spec::{GateSpec, WhenSpec};
 use crate::board::Arrival;
 use crate::runtime::{Member, Refusal, Run, Runtime};
 use crate::store::Query;
@@ -103,10 +103,16 @@ impl Runtime {
         let Some(member) = self.member(agent).filter(|member| member.agent.declared.awaits_answers()) else {
             return Ok(Vec::new());
         };
-        let conditions = member.agent.declared.gates.iter().flat_map(|gate| gate.when);
         let mut answers = self.answers_about(subjects).await?;
-        answers.retain(|answer| conditions.clone().any(|when| when.question.name == answer.type_name()));
+        answers.retain(|answer| member.agent.declared.gates.iter().any(|gate| gate.awaits(answer)));
         Ok(answers)
+    }
+}
+
+impl GateSpec {
+    /// Whether one of its `when(..)` names the question that this artifact answers.
+    pub(crate) fn awaits(&self, answer: &AnyArtifact) -> bool {
+        self.when.iter().any(|when| when.question.name == answer.type_name())
     }
 }
 
@@ -134,9 +140,9 @@ impl Ctx {
         let (mut answers, reader) = (self.runtime.answers_about(&self.run.inputs).await?, self.reader());
         answers.retain(|answer| reader.sees(answer.visibility()));
         // That the run fires at all tells it the answers that its gate has waited for.
-        let awaited = if self.run.is_invoked() { &[] } else { self.runtime.plan.gates[self.run.gate].spec.when };
-        for answer in answers.iter().filter(|it| awaited.iter().any(|when| when.question.name == it.type_name())) {
-            self.note_seen(answer.visibility());
+        if !self.run.is_invoked() {
+            let gate = self.runtime.plan.gates[self.run.gate].spec;
+            answers.iter().filter(|answer| gate.awaits(answer)).for_each(|answer| self.note_seen(answer.visibility()));
         }
         _ = self.run.extras().answers.set(answers.into_iter().map(|it| (it.id().clone(), it)).collect());
         Ok(())

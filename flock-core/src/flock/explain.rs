@@ -105,7 +105,7 @@ impl<W> Flock<W> {
         artifact: AnyArtifact,
     ) -> Result<Explanation> {
         let (runtime, sees) = (self.runtime(), |visibility: &Visibility| reader.is_none_or(|it| it.sees(visibility)));
-        runtime.member(agent).ok_or_else(|| Error::UnknownAgent(agent.to_owned()))?;
+        let member = runtime.member(agent).ok_or_else(|| Error::UnknownAgent(agent.to_owned()))?;
         let (id, cascade) = (artifact.id(), artifact.correlation_id());
 
         let Unfinished { waiting, runs: mut running, .. } = runtime.unfinished(cascade, reader).await?;
@@ -127,17 +127,16 @@ impl<W> Flock<W> {
             reasons.push(Reason::Expired(Expired { candidates, ..expired }));
         }
 
-        // What became of it behind a `when(..)` would tell of the answer.
-        let awaited = runtime.answers_awaited_by(agent, std::slice::from_ref(&artifact)).await?;
-        if !awaited.iter().all(|answer| sees(answer.visibility())) {
+        let answers = runtime.answers_about(std::slice::from_ref(&artifact)).await?;
+        let (answers, hidden): (Vec<_>, Vec<_>) = answers.into_iter().partition(|answer| sees(answer.visibility()));
+        // To say that the artifact has passed a `when(..)` would give the hidden answer away.
+        if hidden.iter().any(|answer| member.agent.declared.gates.iter().any(|gate| gate.awaits(answer))) {
             reasons.retain(|reason| matches!(reason, Reason::Ran(_)));
         }
 
         let gates =
             runtime.routes.subscriptions(artifact.header().info).iter().filter(|it| **it.member.name() == *agent);
         let (mut accepted, mut refusals) = (false, Vec::new());
-        let mut answers = runtime.answers_about(std::slice::from_ref(&artifact)).await?;
-        answers.retain(|answer| sees(answer.visibility()));
         for gate in gates {
             match judge(gate, &artifact, &answers, reasons.is_empty() && !history.cancelled) {
                 Ok(()) => accepted = true,
