@@ -95,7 +95,8 @@ impl Ctx {
         inputs: Vec<Value>,
     ) -> Result<T> {
         let now = self.runtime.clock.now();
-        let inputs = inputs.into_iter().map(|value| unpublished(value, &self.run.trail, now, self.run.visibility(now)));
+        let visibility = self.run.visibility(now);
+        let inputs = inputs.into_iter().map(|value| unpublished(value, &self.run.trail, now, visibility.clone()));
         let inputs = inputs.collect::<Result<_>>()?;
         let values = engine.run(EngineRequest::new(self, contract, inputs)).await?.values;
         values.iter().try_for_each(Value::validate)?;
