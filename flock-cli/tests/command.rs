@@ -232,5 +232,9 @@ fn a_run_says_what_was_withheld() {
         format!("[types]\nTicket = \"text\"\nNote = \"text\"\n{agents}"),
     )
     .unwrap();
-    project.flock("run --model invented", TICKET).says(1, &["of desk is withheld from clerk: it is private to desk"]);
+    let sentence = "of desk is withheld from clerk: it is private to desk";
+    project.flock("run --model invented", TICKET).says(1, &[sentence]);
+    let record = r#"{"type": "Ticket", "payload": {"text": "a"}, "correlation_id": "c"}"#;
+    project.flock("run --model invented --store s.db --envelopes", record).says(1, &[sentence]);
+    project.flock("status c --store s.db", "").says(0, &["Withheld\n", sentence]);
 }

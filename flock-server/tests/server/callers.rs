@@ -4,6 +4,7 @@ use axum::http::request::Parts;
 use axum::routing::get;
 use axum::{Extension, Router};
 use flock_core::store::MemoryBackend;
+use flock_core::{Decision, Flock, Visibility, agent, decision};
 use flock_server::{Identity, Server};
 use serde_json::json;
 
@@ -157,4 +158,37 @@ async fn what_a_tenant_publishes_stays_its_own_unless_it_says_otherwise() {
     acme.post("artifacts", payment.clone()).await.refused(400, "which no agent that consumes `Payment` serves");
     acme.post("artifacts", with(payment, public)).await.ok();
     assert_eq!(each(&globex.get("artifacts").await.ok()["items"], "/type"), "Payment");
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_explanation_does_not_give_away_a_hidden_answer() {
+    /// Is it a fraud?
+    #[decision]
+    struct Fraud;
+    #[agent(consumes(Order, Payment), decides(Fraud), labels("finance"))]
+    async fn judge(order: &Order, _: &Payment) -> Decision<Fraud> {
+        Decision::new([(if order.quantity == 1 { Fraud::YES } else { Fraud::NO }, 1.0)])
+    }
+    #[agent(consumes(Order, when(Fraud::YES)), labels("finance"))]
+    async fn police(_: &Order) {
+        std::future::pending().await
+    }
+
+    let flock = Flock::builder().agent(judge).agent(police).build().await.unwrap();
+    let api = Client::new(staffed(flock.clone()).router());
+    for (id, quantity) in [("fraud", 1), ("honest", 2)] {
+        flock.publish(Order { item: "tea".into(), quantity }).id(id).await.unwrap();
+        let payment = flock.publish_json("Payment", json!({})).reply_to(id);
+        payment.visibility(Visibility::labelled(["finance"])).await.unwrap();
+    }
+    tokio::time::sleep(Duration::from_secs(1)).await;
+    for (caller, id, says) in [
+        (api.token("books"), "fraud", "the run has not ended"),
+        (api.clone(), "fraud", "police has no answer to Fraud"),
+        (api.clone(), "honest", "police has no answer to Fraud"),
+    ] {
+        let answer = caller.get(&format!("artifacts/{id}/explain")).await;
+        assert!(answer.text.contains(says), "{}", answer.text);
+        assert_eq!(answer.text.contains("police fired"), says == "the run has not ended", "{}", answer.text);
+    }
 }

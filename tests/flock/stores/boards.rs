@@ -93,3 +93,22 @@ async fn a_subject_gets_its_own_answer_on_each_board() {
         assert_eq!(scene.fired("pager").await.len(), paged, "{name}");
     }
 }
+
+#[tokio::test]
+#[ignore = "needs the PostgreSQL server that scripts/test-services starts"]
+async fn a_board_cannot_retry_the_others_failure() {
+    #[agent(consumes(A))]
+    async fn fragile(_: &A) -> Result<(), String> {
+        Err("it is out of order".into())
+    }
+
+    let _turn = SERVER.read().await;
+    let open =
+        async |name| Scene::new(Flock::builder().agent(fragile).store(connect("retries").await.board(name))).await;
+    let (east, west) = (open("east").await, open("west").await);
+    east.publish("a1@c").await;
+    let failed = east.flock.wait("c").await.unwrap_err();
+    let failure = &failed.report().failures()[0];
+    assert!(west.flock.retry(failure).await.unwrap_err().to_string().contains("it belongs to another board"));
+    east.flock.retry(failure).await.unwrap();
+}
