@@ -74,9 +74,9 @@ fn prefix_of(tenant: &str) -> String {
     format!("~{}~", tenant.replace('%', "%25").replace('~', "%7E"))
 }
 
-/// Whether it begins as the id of some tenant would.
+/// Whether it has the form `~tenant~id`.
 pub(crate) fn is_reserved(id: &str) -> bool {
-    id.strip_prefix('~').is_some_and(|rest| rest.contains('~'))
+    without_prefix(id).len() < id.len()
 }
 
 /// The part of an id that somebody chose.
@@ -210,8 +210,7 @@ impl CorrelationId {
         format!("{}{self}", prefix_of(tenant)).into()
     }
 
-    /// Whether it has the prefix of this tenant.
-    pub(crate) fn is_of(&self, tenant: Option<&str>) -> bool {
+    pub(crate) fn has_prefix_of(&self, tenant: Option<&str>) -> bool {
         tenant.is_some_and(|tenant| self.with_text(|id| id.starts_with(&prefix_of(tenant))))
     }
 

@@ -253,7 +253,7 @@ fn publish_one<'a, R: Send + 'a>(
         span.record("id", tracing::field::display(artifact.id()));
         span.record("correlation_id", tracing::field::display(artifact.correlation_id()));
     };
-    if template.must_look_up(id.is_some()) {
+    if template.needs_id_lookup(id.is_some()) {
         let publish = async move {
             tokio::task::coop::consume_budget().await;
             let artifact = template.publish_as_tenant(caller, artifact.to_value(), id).await?;
@@ -303,6 +303,7 @@ impl<'a, T: FlockType> IntoFuture for PublishMany<'a, T> {
 /// The prefix of a tenant's id does not count towards its length.
 pub(super) fn check_id(what: &str, id: &str) -> Result<()> {
     let name = without_prefix(id);
+    // The longest prefix is two tildes around a tenant's name, every byte of which is escaped as three.
     let has_long_prefix = id.len() - name.len() > 3 * MAX_TEXT_BYTES + 2;
     check_text(what, if name.is_empty() || has_long_prefix || id.contains('\0') { id } else { name })
 }

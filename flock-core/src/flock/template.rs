@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64};
 use super::namesake;
 use super::publish::{Options, check_id, check_text};
 use super::reply::Replied;
-use super::tenant_ids::{Meant, artifact_named};
+use super::tenant_ids::{NamedCascade, artifact_named};
 use crate::agent::spec::VisibilitySpec;
 use crate::artifact::{Header, Markings};
 use crate::board::Trail;
@@ -39,7 +39,8 @@ pub(super) struct Template<'a> {
     parent: Option<Box<Parent>>,
     principal: Option<Arc<String>>,
     replied: Option<Box<Replied>>,
-    has_begun: AtomicBool,
+    /// Only the first value of a call can begin a turn of its cascade.
+    has_begun_turn: AtomicBool,
     /// Unless it is the flock's holder, publishing for no tenant.
     publisher: Option<Box<Publisher>>,
     keeps_id: bool,
@@ -86,12 +87,12 @@ impl<'a> Template<'a> {
         if let Some(publisher) = publisher.as_ref().filter(|_| replied.is_none()) {
             publisher.claim(&mut markings, cascade.is_some());
         }
-        let (markings, publisher, has_begun) = (markings.shared(), publisher.map(Box::new), false.into());
-        Ok(Self { runtime, cascade, markings, parent, principal, replied, has_begun, publisher, keeps_id })
+        let (markings, publisher, has_begun_turn) = (markings.shared(), publisher.map(Box::new), false.into());
+        Ok(Self { runtime, cascade, markings, parent, principal, replied, has_begun_turn, publisher, keeps_id })
     }
 
-    /// Whether it takes [`publish_as_tenant`](Self::publish_as_tenant) to find out what its ids stand for.
-    pub(super) fn must_look_up(&self, has_id: bool) -> bool {
+    /// Whether another tenant may have its ids, so that it must go through [`publish_as_tenant`](Self::publish_as_tenant).
+    pub(super) fn needs_id_lookup(&self, has_id: bool) -> bool {
         self.publisher.is_some() && (self.cascade.is_some() || (has_id && !self.keeps_id))
     }
 
@@ -109,7 +110,7 @@ impl<'a> Template<'a> {
             match (&self.publisher, &self.replied, &cascade_name) {
                 (Some(publisher), Some(replied), _) => publisher.check_reply(&replied.parent, store).await?,
                 (Some(publisher), None, Some(name)) => {
-                    let Meant { id, is_new } = publisher.cascade_named(name, store).await?;
+                    let NamedCascade { id, is_new } = publisher.cascade_named(name, store).await?;
                     claimant = is_new.then(|| publisher.clone());
                     self.cascade = Some(id);
                 }
@@ -131,7 +132,7 @@ impl<'a> Template<'a> {
                 receipt => return concluded(runtime, artifact, receipt),
             }
             value = artifact.to_value();
-            self.has_begun.store(false, Relaxed);
+            self.has_begun_turn.store(false, Relaxed);
         }
     }
 
@@ -170,7 +171,7 @@ impl<'a> Template<'a> {
         let arrivals = [self.runtime.routes.arrival(artifact.clone(), !chose_cascade)];
         let withheld = self.runtime.routes.withheld_among(&arrivals);
         // The values of one call are one turn, however quickly the first are worked off.
-        let begins_turn = chose_cascade && !self.has_begun.swap(true, Relaxed);
+        let begins_turn = chose_cascade && !self.has_begun_turn.swap(true, Relaxed);
         let kind = ChangeKind::Publish(Publishing { chose_id, chose_cascade, begins_turn, claimant });
         (artifact, Change { arrivals: arrivals.into(), withheld, offer: None, kind, work: Vec::new() })
     }
@@ -182,7 +183,7 @@ impl<'a> Template<'a> {
         published: &mut Vec<Artifact<T>>,
     ) -> Result<()> {
         let (mut values, mut chunk) = (values.into_iter(), std::collections::VecDeque::new());
-        if self.must_look_up(false)
+        if self.needs_id_lookup(false)
             && let Some(first) = values.next()
         {
             let first = Value { info: T::INFO, payload: Box::new(first) };

@@ -9,7 +9,7 @@ use crate::store::{AnyStore, Publisher, Query, Standing, owner_of};
 use crate::{AnyArtifact, ArtifactId, CorrelationId, Error, Result, Visibility};
 
 /// The cascade that a publisher means by an id.
-pub(super) struct Meant {
+pub(super) struct NamedCascade {
     pub(super) id: CorrelationId,
     /// Then somebody else may begin it before this publish is committed.
     pub(super) is_new: bool,
@@ -22,8 +22,8 @@ fn forbidden() -> Error {
 }
 
 impl Publisher {
-    pub(super) async fn cascade_named(&self, name: &CorrelationId, store: &AnyStore) -> Result<Meant> {
-        let existing = |id| Ok(Meant { id, is_new: false });
+    pub(super) async fn cascade_named(&self, name: &CorrelationId, store: &AnyStore) -> Result<NamedCascade> {
+        let existing = |id| Ok(NamedCascade { id, is_new: false });
         let own = self.tenant.as_deref().map(|tenant| name.of_tenant(tenant));
         if let Some(own) = &own
             && let Some(first) = store.first_of(own).await?
@@ -32,18 +32,18 @@ impl Publisher {
         }
         let standing = match store.first_of(name).await? {
             // Otherwise a caller could find out which of its ids somebody else had first.
-            _ if self.caller.is_some() && name.is_of(self.tenant.as_deref()) => Standing::Foreign,
+            _ if self.caller.is_some() && name.has_prefix_of(self.tenant.as_deref()) => Standing::Foreign,
             Some(first) => self.standing(&first),
             None if name.with_text(is_reserved) => Standing::Foreign,
             // Retention keeps a cancellation for longer than the artifacts that told whose it was.
             None if own.is_some() && store.is_trimmed_and_cancelled(name) => Standing::Foreign,
-            None => return Ok(Meant { id: name.clone(), is_new: true }),
+            None => return Ok(NamedCascade { id: name.clone(), is_new: true }),
         };
         match standing {
             Standing::MayJoin => existing(name.clone()),
             Standing::Forbidden => Err(forbidden()),
-            Standing::Foreign if self.has_named(name, store).await? => existing(name.clone()),
-            Standing::Foreign => own.map(|id| Meant { id, is_new: true }).ok_or_else(|| {
+            Standing::Foreign if self.shares_old_cascade(name, store).await? => existing(name.clone()),
+            Standing::Foreign => own.map(|id| NamedCascade { id, is_new: true }).ok_or_else(|| {
                 Error::Refused("a correlation id of the form `~tenant~id` is reserved for that tenant".to_owned())
             }),
         }
@@ -55,7 +55,7 @@ impl Publisher {
             (Some(owner), Some(tenant)) => owner == tenant,
             _ => store.first_of(parent.correlation_id()).await?.is_none_or(|first| {
                 self.standing(&first) == Standing::MayJoin
-                    || (first.visibility().owner().is_none() && self.knows(&first))
+                    || (first.visibility().owner().is_none() && self.sees_or_published(&first))
             }),
         };
         if is_allowed { Ok(()) } else { Err(forbidden()) }
@@ -72,8 +72,8 @@ impl Publisher {
     }
 
     /// Before format 3, tenants that chose one id shared a cascade. Each keeps its part of it.
-    async fn has_named(&self, cascade: &CorrelationId, store: &AnyStore) -> Result<bool> {
-        let Some(tenant) = self.tenant.as_deref().filter(|tenant| !cascade.is_of(Some(tenant))) else {
+    async fn shares_old_cascade(&self, cascade: &CorrelationId, store: &AnyStore) -> Result<bool> {
+        let Some(tenant) = self.tenant.as_deref().filter(|tenant| !cascade.has_prefix_of(Some(tenant))) else {
             return Ok(false);
         };
         let own = store.artifacts(&publishes_into(cascade).visibility(Visibility::tenant(tenant))).await?;

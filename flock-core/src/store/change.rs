@@ -44,7 +44,7 @@ pub(crate) struct Publishing {
     pub(crate) chose_cascade: bool,
     /// It finds its cascade at rest. Whoever commits it clears this if the cascade has a run.
     pub(crate) begins_turn: bool,
-    /// Set if its cascade was new when it was last looked at, and this publisher may not join everyone's.
+    /// Set if this publisher found the cascade's id unused. The commit checks that no other tenant has taken it since.
     pub(crate) claimant: Option<Box<Publisher>>,
 }
 
@@ -100,7 +100,7 @@ impl Change {
     }
 
     /// Whether the receipt is [`Receipt::Taken`], if its cascade has begun with `first`.
-    pub(super) fn is_too_late_for(&self, first: &AnyArtifact) -> bool {
+    pub(super) fn has_lost_cascade_to(&self, first: &AnyArtifact) -> bool {
         let ChangeKind::Publish(Publishing { claimant: Some(claimant), .. }) = &self.kind else { return false };
         claimant.standing(first) != Standing::MayJoin
     }

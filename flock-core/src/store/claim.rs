@@ -49,14 +49,14 @@ impl Publisher {
         let (owner, tenant) = (owner_of(first), self.tenant.as_deref());
         // Retention has dropped what began it, so only the id can still tell whose it is.
         if owner.is_none() && tenant.is_some() && !first.parents().is_empty() {
-            return if first.correlation_id().is_of(tenant) { Standing::MayJoin } else { Standing::Foreign };
+            return if first.correlation_id().has_prefix_of(tenant) { Standing::MayJoin } else { Standing::Foreign };
         }
         let is_owner_or_common = match (owner, self.group()) {
             (None, _) => true,
             (Some(owner), Some(group)) => owner == group,
             (Some(owner), None) => owner == NO_TENANT || tenant.is_none_or(|tenant| tenant == owner),
         };
-        if is_owner_or_common && self.knows(first) {
+        if is_owner_or_common && self.sees_or_published(first) {
             Standing::MayJoin
         } else if tenant.is_none() || owner == tenant {
             Standing::Forbidden
@@ -65,8 +65,7 @@ impl Publisher {
         }
     }
 
-    /// Whether it may see the artifact, or has published it.
-    pub(crate) fn knows(&self, artifact: &AnyArtifact) -> bool {
+    pub(crate) fn sees_or_published(&self, artifact: &AnyArtifact) -> bool {
         let published_by = artifact.header().markings.as_ref().and_then(|markings| markings.published_by.as_ref());
         self.caller
             .as_ref()
@@ -79,6 +78,7 @@ impl Publisher {
     }
 }
 
+/// The tenant whose caller made this publish, or else the tenant in its visibility.
 pub(crate) fn owner_of(publish: &AnyArtifact) -> Option<&str> {
     let claimed_by = publish.header().markings.as_ref().and_then(|markings| markings.claimed_by.as_deref());
     claimed_by.or(publish.visibility().owner())

@@ -71,7 +71,7 @@ impl Contents {
         let first = change.claimed_cascade().and_then(|cascade| {
             self.artifacts.of_cascade(cascade).find(|stored| stored.artifact.correlation_id() == cascade)
         });
-        if first.is_some_and(|first| change.is_too_late_for(&first.artifact)) {
+        if first.is_some_and(|first| change.has_lost_cascade_to(&first.artifact)) {
             return Receipt::Taken;
         }
         if let Some(trail) = change.chosen_trail() {

@@ -18,11 +18,11 @@ pub(super) const ADD_COLUMNS: &str = "
     DROP INDEX flock_records_by_cascade;
     CREATE INDEX flock_records_by_cascade ON flock_records (correlation_id, kind, position);";
 
-/// The test of a row's board, for [`sql::select`]. It takes this board's name as the parameter after the filter's lists.
+/// The condition on a row's board, for [`sql::select`]. It takes this board's name as the parameter after the filter's lists.
 ///
 /// Another board's row passes only if that board is the *home* of its id and its cascade: this board if it has them too,
 /// and else the first that had. So an id means one thing to a reader, whoever else has used it.
-pub(super) fn test(table: Table, filter: &Filter) -> String {
+pub(super) fn row_condition(table: Table, filter: &Filter) -> String {
     let lists = [&filter.ids, &filter.cascades, &filter.kinds, &filter.agents];
     let own = format!("${}", lists.iter().filter(|list| !list.is_empty()).count() + 1);
     if filter.own_board {
@@ -42,11 +42,11 @@ pub(super) fn test(table: Table, filter: &Filter) -> String {
                  ORDER BY it.position LIMIT 1)"
             )
         };
-        let (home, cascades) =
-            ([first(&format!("= {own}")), first("IS NOT NULL")], 1 + usize::from(!filter.ids.is_empty()));
+        let home = [first(&format!("= {own}")), first("IS NOT NULL")].join(", ");
+        // The cascades are the parameter after the ids, if there are any.
+        let cascades = 1 + usize::from(!filter.ids.is_empty());
         // It does not depend on the row, so the server works it out once, and only if it meets another board's row.
-        let homes =
-            format!("SELECT jsonb_object_agg(named, coalesce({})) FROM unnest(${cascades}) named", home.join(", "));
+        let homes = format!("SELECT jsonb_object_agg(named, coalesce({home})) FROM unnest(${cascades}) named");
         // A stand-in has no home, since it has no artifact. Its id is made up.
         foreign += &format!(" AND board = coalesce(({homes}) ->> correlation_id, board)");
     }

@@ -184,7 +184,7 @@ impl Backend for Postgres {
 
     async fn select(&self, table: Table, filter: Filter) -> Result<Vec<Row>, BoxError> {
         let has_boards = self.has_boards().await?;
-        let board_test = if has_boards { boards::test(table, &filter) } else { String::new() };
+        let board_test = if has_boards { boards::row_condition(table, &filter) } else { String::new() };
         let (query, lists) = sql::select(table, &filter, &board_test, |column, nth, list| match list {
             [_] => format!("{column} = (${nth}::text[])[1]"),
             _ => format!("{column} = ANY(${nth})"),

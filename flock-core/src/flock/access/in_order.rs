@@ -30,7 +30,7 @@ pub(super) async fn publish_values(
             Ok((template, value, id))
         });
         match checked {
-            Ok((mut template, value, id)) if template.must_look_up(id.is_some()) => {
+            Ok((mut template, value, id)) if template.needs_id_lookup(id.is_some()) => {
                 published.extend(publish_together(runtime, caller, std::mem::take(&mut ready)).await?);
                 match template.publish_as_tenant(caller, value, id).await {
                     Err(error @ (Error::Store(_) | Error::ShutDown | Error::Halted(_))) => return Err(error),

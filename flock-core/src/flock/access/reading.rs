@@ -41,11 +41,13 @@ impl Access {
     pub async fn cascade_named(&self, name: &str) -> Result<CorrelationId> {
         let name = CorrelationId::from(name);
         let Some(own) = self.tenant().map(|tenant| name.of_tenant(tenant)) else { return Ok(name) };
-        let is_own = name.is_of(self.tenant()) || self.flock.runtime().settings.store.first_of(&own).await?.is_some();
+        let is_own =
+            name.has_prefix_of(self.tenant()) || self.flock.runtime().settings.store.first_of(&own).await?.is_some();
         Ok(if is_own { own } else { name })
     }
 
-    /// Whether the caller may know that this agent runs on these inputs. A `when(..)` that lets it tells of an answer.
+    /// Whether the caller may know that this agent runs on these inputs. It must see them, and the answers that the
+    /// agent's `when(..)` names, since the run would give those away.
     pub async fn sees_run_on(&self, agent: &str, inputs: &[AnyArtifact]) -> Result<bool> {
         let Some(reader) = &self.reader else { return Ok(true) };
         Ok(reader.sees_all(inputs) && reader.sees_all(&self.flock.runtime().answers_awaited_by(agent, inputs).await?))

@@ -79,7 +79,7 @@ impl Durable {
                 return Receipt::Duplicate(existing.clone());
             }
             let first = change.claimed_cascade().and_then(|cascade| firsts.get(cascade)?.as_ref());
-            if first.is_some_and(|first| change.is_too_late_for(first)) {
+            if first.is_some_and(|first| change.has_lost_cascade_to(first)) {
                 return Receipt::Taken;
             }
             if change.is_cancelled(|id| cancelled.contains(id)) {
