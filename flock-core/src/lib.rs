@@ -10,78 +10,70 @@
 // The macros name this crate `flock_core`, in its own tests too.
 extern crate self as flock_core;
 
+// The layers, lowest first. Each imports only those above it in this list, which `tests/layers.rs` checks.
+// They stand apart so that rustfmt keeps their order.
+
 #[macro_use]
-mod arity;
-#[macro_use]
-mod loops;
+mod base;
+
+mod data;
+
+mod spec;
+
+mod board;
+
+pub mod store;
 
 mod agent;
+
+mod runtime;
+
+mod flock;
+
 pub mod application;
-mod artifact;
-mod board;
-mod budget;
-mod clock;
+
+mod definition;
+
+pub mod testing;
+
 #[cfg(feature = "cluster")]
 mod cluster;
-mod component;
-mod context;
-mod ctx;
-mod decision;
-mod definition;
-mod engine;
-mod error;
-mod events;
-mod flock;
-mod graph;
-mod id;
-mod image;
-mod key;
-mod meaning;
-mod report;
-mod retention;
-mod runtime;
-mod schedule;
-pub mod store;
-pub mod testing;
-mod tool;
-mod topic;
-mod trace;
-mod types;
-mod visibility;
-mod wiring;
-mod workflow;
+
+mod unstable;
 
 #[doc(hidden)]
-#[path = "private.rs"]
 pub mod __private;
 
 pub use flock_macros::{agent, decision, flock_tool, flock_type, workflow};
 
+pub use crate::agent::budget::{Budget, Charge, ModelCall};
+pub use crate::agent::component::{AgentComponent, Payloads};
+pub use crate::agent::context::{Context, ContextProvider};
+pub use crate::agent::ctx::Trigger;
+pub use crate::agent::ctx::{Ctx, EngineInput, State};
+pub use crate::agent::engine::{Contract, Engine, EngineReply, EngineRequest, ExpectedOutput};
+pub use crate::agent::events::{Event, Events};
+pub use crate::agent::semantic::Embedder;
+pub use crate::agent::tool::{Tool, ToolServer};
+pub use crate::agent::workflow::{Accepts, Untyped, Workflow};
 pub use crate::agent::{IntoAgent, Named};
-pub use crate::artifact::{AnyArtifact, Artifact};
-pub use crate::budget::{Budget, BudgetExceeded, Charge, Limit, ModelCall, Price, Usage};
-pub use crate::component::{AgentComponent, Console, FlockComponent, Payloads};
-pub use crate::context::{Context, ContextProvider};
-pub use crate::ctx::{Ctx, EngineInput, State};
-pub use crate::decision::{Condition, Decision, Question, QuestionInfo, QuestionKind};
-pub use crate::definition::{Definition, Registry};
-pub use crate::engine::{Contract, Engine, EngineReply, EngineRequest, ExpectedOutput};
-pub use crate::error::{BoxError, Error, Result};
-pub use crate::events::{Event, Events};
-pub use crate::flock::{
-    CascadeState, CascadeStatus, Explanation, Flock, FlockBuilder, Invoke, Publish, PublishMany, Reason, Until,
-};
-pub use crate::graph::Graph;
-pub use crate::id::{ArtifactId, CorrelationId, RunId};
-pub use crate::image::Image;
-pub use crate::meaning::Embedder;
-pub use crate::report::{
+pub use crate::base::causes::BoxError;
+pub use crate::base::id::{ArtifactId, CorrelationId, RunId};
+pub use crate::data::artifact::{AnyArtifact, Artifact};
+pub use crate::data::decision::{Condition, Decision, Question, QuestionInfo, QuestionKind};
+pub use crate::data::error::{Error, Result};
+pub use crate::data::image::Image;
+pub use crate::data::report::{
     Expired, ExpiryReason, Failure, FailureKind, Report, RunsFailed, Waiting, Withheld, WorkflowError,
 };
-pub use crate::retention::Retention;
-pub use crate::schedule::Trigger;
-pub use crate::tool::{Tool, ToolServer};
-pub use crate::topic::TopicPattern;
-pub use crate::types::{FlockType, ValidationError};
-pub use crate::visibility::Visibility;
-pub use crate::workflow::{Accepts, Untyped, Workflow};
+pub use crate::data::retention::Retention;
+pub use crate::data::topic::TopicPattern;
+pub use crate::data::types::{FlockType, ValidationError};
+pub use crate::data::usage::{BudgetExceeded, Limit, Price, Usage};
+pub use crate::data::visibility::Visibility;
+pub use crate::definition::{Definition, Registry};
+pub use crate::flock::{
+    CascadeState, CascadeStatus, Console, Explanation, Flock, FlockBuilder, FlockComponent, Invoke, Publish,
+    PublishMany, Reason, Until,
+};
+pub use crate::spec::graph::Graph;

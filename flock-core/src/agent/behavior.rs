@@ -9,12 +9,14 @@ use futures_util::future::BoxFuture;
 use smallvec::SmallVec;
 
 use super::hand_off::{Choice, Picker};
+use crate::agent::component::DynAgentComponent;
+use crate::agent::context::DynContextProvider;
+use crate::agent::engine::{DynEngine, Engine};
+use crate::agent::tool::{DeclaredTool, IntoTool};
 use crate::board::JoinKey;
-use crate::component::DynAgentComponent;
-use crate::context::DynContextProvider;
-use crate::engine::{DynEngine, Engine};
-use crate::tool::{DeclaredTool, IntoTool};
-use crate::types::{Payload, Value, Values, typed};
+use crate::data::types::shape::Shape;
+use crate::data::types::signature::SyntaxError;
+use crate::data::types::{Payload, TypeInfo, Value, Values, typed};
 use crate::{AgentComponent, BoxError, ContextProvider, Ctx, Tool};
 
 /// What a fn returned: each value with the position of its type in the agent's outputs.
@@ -70,6 +72,8 @@ pub fn state_need<T: 'static>() -> StateNeed {
 /// The parts of an agent that are code.
 #[derive(Default)]
 pub struct Behavior {
+    /// For the outputs whose signature is made for each run.
+    pub(crate) signatures: Vec<(&'static TypeInfo, MakeShape)>,
     /// `None` for a unit struct, which an engine runs.
     pub(crate) body: Option<Body>,
     pub(crate) takes_ctx: bool,
@@ -223,3 +227,6 @@ impl Behavior {
         Self { fallback_engine: engine.0, ..self }
     }
 }
+
+/// Makes the signature of an output for one run.
+pub(crate) type MakeShape = Arc<dyn Fn(&Ctx) -> Result<Shape, SyntaxError> + Send + Sync>;

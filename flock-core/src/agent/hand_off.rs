@@ -2,7 +2,7 @@
 
 use futures_util::future::BoxFuture;
 
-use crate::types::Payload;
+use crate::data::types::Payload;
 use crate::{BoxError, Ctx};
 
 /// The name of a target, or nobody.

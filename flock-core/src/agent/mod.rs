@@ -1,11 +1,28 @@
-//! What `#[agent]` implements: a `const` description, the user's code, and the traits that find both from a name.
+//! Layer 6: an agent's code, and all that it can use while it runs: `Ctx`, engines, tools, context, budgets and traces.
+//! It starts no run, and moves no board.
+//!
+//! This file has the traits that find an agent's `const` description and its code from its name.
 
 pub(crate) mod behavior;
+pub(crate) mod budget;
 pub(crate) mod closures;
+pub(crate) mod component;
+pub(crate) mod context;
+pub(crate) mod ctx;
+pub(crate) mod engine;
+pub(crate) mod events;
+pub(crate) mod groups;
 pub(crate) mod hand_off;
+pub(crate) mod member;
 pub(crate) mod params;
 pub(crate) mod returns;
-pub(crate) mod spec;
+pub(crate) mod run;
+pub(crate) mod semantic;
+pub(crate) mod services;
+pub(crate) mod tool;
+pub(crate) mod trace;
+pub(crate) mod workflow;
+pub(crate) mod workflow_check;
 
 use std::any::TypeId;
 use std::fmt;
@@ -15,7 +32,7 @@ use std::sync::Arc;
 use std::task::{Context, Poll};
 
 use self::behavior::Behavior;
-use self::spec::AgentSpec;
+use crate::spec::AgentSpec;
 
 /// Implemented by `#[agent]` for a unit struct, or for the hidden marker type of a fn.
 pub trait Declared: 'static {

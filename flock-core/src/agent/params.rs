@@ -5,7 +5,7 @@
 
 use std::any::type_name;
 
-use crate::types::typed;
+use crate::data::types::typed;
 use crate::{AnyArtifact, Artifact, BoxError, Ctx, State};
 
 /// A parameter for one `T`.

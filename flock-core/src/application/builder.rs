@@ -5,8 +5,8 @@ use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use super::{Application, Shared, Terms};
-use crate::events::Observer;
-use crate::flock::Access;
+use crate::agent::events::Observer;
+use crate::unstable::Access;
 use crate::{Error, FlockBuilder, FlockType, Result, Retention, Workflow, WorkflowError};
 
 /// Builds an [`Application`].

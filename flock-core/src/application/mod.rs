@@ -15,10 +15,10 @@ pub use self::builder::ApplicationBuilder;
 use self::request::Outlet;
 pub use self::request::Request;
 pub use self::response::{Cause, Outcome, Response};
-use crate::artifact::Header;
-use crate::events::Observer;
-use crate::store::RunRecord;
-use crate::types::{TypeInfo, Value};
+use crate::agent::events::Observer;
+use crate::data::artifact::Header;
+use crate::data::record::RunRecord;
+use crate::data::types::{TypeInfo, Value};
 use crate::{Accepts, AnyArtifact, CorrelationId, Flock, FlockBuilder, FlockType, Workflow};
 
 /// A workflow that serves requests. No gate, batch or context reaches from one request into another.
@@ -102,7 +102,7 @@ impl Shared {
 impl Observer for Shared {
     fn published(&self, artifact: &AnyArtifact) {
         let Header { info, created_at, .. } = artifact.header();
-        if artifact.produced_by() != crate::agent::spec::EXTERNAL
+        if artifact.produced_by() != crate::data::artifact::EXTERNAL
             && self.terms.outputs.iter().any(|output| output.is(info))
             && let Some(outlet) = self.outlets().get_mut(artifact.correlation_id())
         {

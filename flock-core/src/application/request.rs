@@ -10,12 +10,13 @@ use futures_util::future::{BoxFuture, Either, select};
 use tokio::sync::{mpsc, oneshot, watch};
 
 use super::{Cause, Outcome, Response, Shared};
-use crate::clock::Time;
-use crate::flock::{Options, check_text, publish_value};
-use crate::store::RunRecord;
-use crate::trace::Parent;
-use crate::types::Value;
-use crate::visibility::Reader;
+use crate::agent::trace::Parent;
+use crate::base::clock::Time;
+use crate::data::record::RunRecord;
+use crate::data::text_limit::check_text;
+use crate::data::types::Value;
+use crate::data::visibility::Reader;
+use crate::flock::{Options, publish_value};
 use crate::{AnyArtifact, CascadeState, CorrelationId, Error, FailureKind, Flock, Result, Usage};
 
 /// A request that starts when it is awaited.

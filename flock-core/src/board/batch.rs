@@ -7,7 +7,7 @@ use super::holding::{GroupKey, GroupState, Place};
 use super::plan::GatePlan;
 use super::{Board, GateId, Inputs, Seq, Timer, TimerKey, Token, tenant_of};
 use crate::CorrelationId;
-use crate::agent::spec::BatchSpec;
+use crate::spec::BatchSpec;
 
 /// A gate has one batch for each tenant and one for inputs that have none, and those for each cascade if it is isolated.
 pub(super) type BatchKey = (GateId, Option<Arc<str>>, Option<CorrelationId>);

@@ -7,7 +7,7 @@ use smallvec::SmallVec;
 
 use super::lineage::Marks;
 use super::{GateId, Plan, Token, Trail};
-use crate::agent::spec::{AgentSpec, GateSpec, Pairing, SlotSpec};
+use crate::spec::{AgentSpec, GateSpec, Pairing, SlotSpec};
 
 /// The inputs of a run, each with its slot, in the order of the slots.
 pub(super) type Paired<'a, T> = [(usize, &'a T)];

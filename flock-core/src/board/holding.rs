@@ -9,7 +9,7 @@ use super::gather::Source;
 use super::pairing::Scope;
 use super::{AgentId, Board, Effect, GateId, Input, Inputs, Seq, Timer, TimerKey, Token, Trail, tenant_of};
 use crate::ExpiryReason;
-use crate::clock::Time;
+use crate::base::clock::Time;
 
 slotmap::new_key_type! {
     pub(super) struct HeldKey;

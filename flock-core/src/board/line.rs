@@ -8,7 +8,7 @@ use smallvec::SmallVec;
 
 use super::lineage::{Role, Side};
 use super::{Seq, Trail};
-use crate::wiring::hash_name;
+use crate::base::const_text::hash_name;
 
 /// Up to this length, a scan is cheaper than an index.
 const SHORT: usize = 8;

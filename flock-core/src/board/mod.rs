@@ -60,8 +60,8 @@ pub(crate) use self::stalls::{Counts, Obstacle, Stall};
 pub(crate) use self::stand_ins::{Fallout, StandIns};
 pub(crate) use self::trail::Trail;
 use self::undecided::Undecided;
-use crate::agent::spec::Take;
-use crate::clock::Time;
+use crate::base::clock::Time;
+use crate::spec::Take;
 use crate::{CorrelationId, ExpiryReason};
 
 /// The order in which the board learned of things. It is never reused.

@@ -11,7 +11,7 @@ use super::line::{Entry, Line};
 use super::plan::GatePlan;
 use super::search::{Rounds, Search};
 use super::{Board, Finding, GateId, Input, Inputs, Seq, Timer, Token, Verdict};
-use crate::agent::spec::{Pairing, Window};
+use crate::spec::{Pairing, Window};
 use crate::{CorrelationId, ExpiryReason};
 
 /// The value that a `join` pairs on, as bytes that are equal when the values are.

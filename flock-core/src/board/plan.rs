@@ -8,9 +8,10 @@ use foldhash::{HashMap, HashSet};
 use super::descent::passes_marks_on;
 use super::lineage::MarkedTypes;
 use super::slots::{Links, SlotPlan};
-use crate::agent::spec::{AgentSpec, GateSpec, Pairing, Take};
-use crate::types::TypeInfo;
-use crate::wiring::{can_feed, hash_name};
+use crate::base::const_text::hash_name;
+use crate::data::types::TypeInfo;
+use crate::spec::wiring::can_feed;
+use crate::spec::{AgentSpec, GateSpec, Pairing, Take};
 use crate::{FlockType, WorkflowError};
 
 pub(crate) type AgentId = usize;
@@ -104,7 +105,7 @@ impl Plan {
         let mut marks_from = upstream.clone();
         for (agent, spec) in specs.iter().enumerate() {
             let first = plan.gates.len();
-            for gate in spec.gates.iter().chain(spec.schedule.map(|_| crate::schedule::GATE)) {
+            for gate in spec.gates.iter().chain(spec.schedule.map(|_| crate::spec::tick::GATE)) {
                 let by_slot = gate.slots.iter().map(|slot| {
                     let candidates = publishers.get(&slot.info.name_hash).into_iter().flatten();
                     let able =

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use super::gather::Upstream;
 use super::{Board, GateId, Input, Start, Token, Trail, Verdict};
 use crate::CorrelationId;
-use crate::clock::Time;
+use crate::base::clock::Time;
 
 /// One gate's hold on a stored artifact.
 pub(crate) struct Kept {

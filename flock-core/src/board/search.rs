@@ -8,7 +8,7 @@ use super::line::Fit;
 use super::lineage::Side;
 use super::pairing::Pool;
 use super::{Input, Seq, Token, Trail};
-use crate::agent::spec::GateSpec;
+use crate::spec::GateSpec;
 
 /// Whether an input that begins a round of a loop may have partners of the round before.
 #[derive(Clone, Copy, PartialEq)]

@@ -10,9 +10,9 @@ use serde::{Deserialize, Deserializer};
 use super::gather::Upstream;
 use super::{AgentId, Board, Counts, GateId, Input, Place, Plan, Start, Token, Verdict};
 use crate::CorrelationId;
-use crate::agent::spec::{Pairing, Window};
-use crate::clock::Time;
-use crate::types::TypeInfo;
+use crate::base::clock::Time;
+use crate::data::types::TypeInfo;
+use crate::spec::{Pairing, Window};
 
 /// Which inputs of a gate must be on one board.
 #[derive(Clone, Copy, PartialEq)]

@@ -8,9 +8,9 @@ use super::bits::Bits;
 use super::lineage::OUTSIDE;
 use super::plan::{GatePlan, post_order};
 use super::{AgentId, GateId, Plan};
-use crate::agent::spec::{AgentSpec, GateSpec, Pairing, SlotSpec, Take};
-use crate::types::TypeInfo;
-use crate::wiring::takes_external;
+use crate::data::types::TypeInfo;
+use crate::spec::wiring::takes_external;
+use crate::spec::{AgentSpec, GateSpec, Pairing, SlotSpec, Take};
 use crate::{FlockType, WorkflowError};
 
 #[derive(Default)]

@@ -8,7 +8,7 @@ use super::lineage::Side;
 use super::pairing::Scope;
 use super::{AgentId, Board, GateId, Input, Token};
 use crate::CorrelationId;
-use crate::clock::Time;
+use crate::base::clock::Time;
 
 /// By type name. Inline, because a report may list 100,000 stalls.
 pub(crate) type Counts = SmallVec<[(&'static str, usize); 1]>;

@@ -8,7 +8,7 @@ use super::messages::{Commit, Expiry, Order, Page};
 use super::parcel::Parcel;
 use super::routing::GRACE;
 use super::{Node, by_key, from_json, kind, of_kinds, texts, to_json};
-use crate::clock::Time;
+use crate::base::clock::Time;
 use crate::store::durable::rows;
 use crate::store::shared::{Edit, Entry, Search};
 use crate::{Error, Expired, Result};

@@ -12,8 +12,8 @@ use super::messages::{Commit, Expiry, Job, Landed, Order, Page, Ticket, View};
 use super::routing::{is_of_gate, site_of};
 use super::wiring::Layout;
 use crate::CorrelationId;
+use crate::base::clock::Time;
 use crate::board::{Arrival, Board, Effect, Fallout, GateId, RunKey, Start, Token};
-use crate::clock::Time;
 use crate::runtime::Underway;
 
 /// Temporal allows a workflow 2,000 pending activities.

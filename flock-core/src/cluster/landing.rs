@@ -8,12 +8,13 @@ use tokio::sync::oneshot;
 use super::messages::{Job, Landed};
 use super::routing::{Sorted, site_of};
 use super::{Node, from_json, lock, texts, to_json};
+use crate::agent::run::Run;
 use crate::board::{Doom, GateId, Token, Trail};
-use crate::decision::routing::Turn;
-use crate::runtime::Run;
+use crate::data::record::RunRecord;
+use crate::runtime::Turn;
 use crate::store::durable::rows;
 use crate::store::shared::{Edit, RECEIPT};
-use crate::store::{Change, ChangeKind, Filter, Row, RunRecord, Table};
+use crate::store::{Change, ChangeKind, Filter, Row, Table};
 use crate::{AnyArtifact, ArtifactId, CorrelationId, Error, Result, RunId};
 
 /// Waits for a turn at the store, which the first to get one shares with all others.
@@ -174,7 +175,8 @@ impl Node {
             let question = answer.type_name();
             if *answer.id() == subject.id().of_answer(question) && turn.first_id(question, subject).is_none() {
                 let id = ArtifactId::generate(self.runtime.clock.now());
-                *answer = answer.to_value().into_artifact(crate::artifact::Header { id, ..answer.header().clone() });
+                *answer =
+                    answer.to_value().into_artifact(crate::data::artifact::Header { id, ..answer.header().clone() });
             }
         }
         let mut offered = Change::bare(ChangeKind::Bookkeeping, Vec::new());

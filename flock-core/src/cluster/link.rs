@@ -5,9 +5,9 @@ use std::sync::{Arc, Weak};
 use futures_util::future::BoxFuture;
 
 use super::{Node, Parts, lock};
+use crate::data::visibility::Reader;
 use crate::runtime::{Driver, Runtime, Unfinished};
 use crate::store::{Change, Receipt};
-use crate::visibility::Reader;
 use crate::{CorrelationId, Result};
 
 pub(super) struct Link(pub(super) Weak<Runtime>, pub(super) Arc<Parts>);

@@ -4,10 +4,10 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use crate::base::clock::Time;
 use crate::board::{Arrival, Doom, Fallout, GateId, Stall, Token, Trail, Verdict};
-use crate::clock::Time;
+use crate::data::span_context::Place;
 use crate::runtime::Underway;
-use crate::trace::Place;
 use crate::{AnyArtifact, ArtifactId, CorrelationId, ExpiryReason};
 
 /// Stands for an artifact.
@@ -160,17 +160,4 @@ pub struct Commit {
     pub(super) batch_rank: Option<usize>,
     pub(super) has_runs: bool,
     pub(super) is_empty: bool,
-}
-
-/// JSON has no 128-bit numbers.
-pub(crate) mod halves {
-    use serde::{Deserialize, Deserializer, Serialize, Serializer};
-
-    pub(crate) fn serialize<S: Serializer>(number: &u128, serializer: S) -> Result<S::Ok, S::Error> {
-        ((number >> 64) as u64, *number as u64).serialize(serializer)
-    }
-
-    pub(crate) fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<u128, D::Error> {
-        <(u64, u64)>::deserialize(deserializer).map(|(high, low)| u128::from(high) << 64 | u128::from(low))
-    }
 }

@@ -35,9 +35,9 @@ use uuid::Uuid;
 use self::landing::Landing;
 use self::link::Link;
 use self::messages::View;
-pub(crate) use self::messages::halves;
 use self::wiring::Layout;
-use crate::runtime::{Run, Runtime};
+use crate::agent::run::Run;
+use crate::runtime::Runtime;
 use crate::store::Durable;
 use crate::store::shared::{Edit, Entry, Search, Shared, WriteTurn};
 use crate::{BoxError, CorrelationId, Error, Flock, Result};
@@ -189,7 +189,7 @@ impl Node {
     }
 
     fn store(&self) -> &Durable {
-        self.runtime.settings.store.durable().expect("`build()` has checked the store")
+        self.runtime.store().durable().expect("`build()` has checked the store")
     }
 
     fn shared(&self) -> &dyn Shared {
@@ -229,7 +229,7 @@ impl Node {
 }
 
 fn shared(runtime: &Runtime) -> &dyn Shared {
-    runtime.settings.store.durable().and_then(Durable::shared).expect("`build()` has checked the store")
+    runtime.store().durable().and_then(Durable::shared).expect("`build()` has checked the store")
 }
 
 impl Deref for Node {

@@ -70,7 +70,7 @@ impl Packed {
 impl Node {
     /// Puts a message of a site into the store.
     pub async fn stash(&self, site: &str, Packed(text): Packed) -> Result<Stash> {
-        let key = format!("stash/{:x}{:x}", crate::id::random(), crate::id::random());
+        let key = format!("stash/{:x}{:x}", crate::base::id::random(), crate::base::id::random());
         let entry = |(nth, chunk): (usize, &[u8])| Entry {
             key: format!("{key}/{nth}"),
             kind: kind::STASH.to_owned(),

@@ -6,8 +6,8 @@ use uuid::Uuid;
 
 use super::messages::{Order, Ticket};
 use super::{Node, kind, texts, to_json};
+use crate::base::clock::Time;
 use crate::board::{Arrival, Finding, GateId, JoinKey, Reach, Verdict};
-use crate::clock::Time;
 use crate::store::shared::{Entry, Search};
 use crate::{AnyArtifact, CorrelationId, Result};
 
@@ -99,7 +99,7 @@ impl Node {
     pub(super) fn errand(&self, site: &str, order: &Order) -> Result<Entry> {
         Ok(Entry {
             position: 0,
-            key: format!("errand/{:x}{:x}", crate::id::random(), crate::id::random()),
+            key: format!("errand/{:x}{:x}", crate::base::id::random(), crate::base::id::random()),
             kind: kind::ERRAND.to_owned(),
             owner: site.to_owned(),
             cascades: texts(order.cascades()),

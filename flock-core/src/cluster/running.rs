@@ -11,10 +11,11 @@ use tokio::time::Instant;
 use super::messages::{Job, Landed};
 use super::parcel::Parcel;
 use super::{Node, lock};
-use crate::artifact::Header;
+use crate::agent::run::Run;
+use crate::base::clock::Time;
 use crate::board::{Board, Doom, Finding, Reach, Start};
-use crate::clock::Time;
-use crate::runtime::{Backoff, Run, drive};
+use crate::data::artifact::Header;
+use crate::runtime::{Backoff, drive};
 use crate::store::ChangeKind;
 use crate::{AnyArtifact, Ctx, Error, Result, Usage};
 
@@ -47,7 +48,7 @@ impl Drop for Presence<'_> {
         if others.is_empty() {
             running.remove(&run.trail.cascade);
             // So that the next run reads what other processes have spent meanwhile.
-            node.runtime.meters.forget(&run.trail.cascade);
+            node.runtime.services.meters.forget(&run.trail.cascade);
         }
     }
 }
@@ -98,9 +99,9 @@ impl Node {
         }
         self.store().load_members(vec![&job.trail]).await?;
         let found: HashMap<_, _> = found.iter().map(|input| (input.id(), input)).collect();
-        let traced = |(id, span): &(_, Option<crate::trace::Place>)| {
+        let traced = |(id, span): &(_, Option<crate::data::span_context::Place>)| {
             let input: &AnyArtifact = found.get(id)?;
-            let Some(span) = span.filter(|_| self.runtime.settings.tracer.is_some()) else {
+            let Some(span) = span.filter(|_| self.runtime.services.resources.tracer.is_some()) else {
                 return Some(input.clone());
             };
             let markings = span.mark(input.header().markings.clone());
@@ -156,14 +157,14 @@ impl Node {
         lock(&self.running).entry(run.trail.cascade.clone()).or_default().push(run.clone());
         let _presence = Presence(self, run.clone());
         let slot = self.slots.acquire().await.map_err(|_| Error::ShutDown)?;
-        let mut ctx = Ctx { attempt: tries.failures + 1, ..Ctx::new(self.runtime.clone(), run.clone()) };
+        let mut ctx = Ctx { attempt: tries.failures + 1, ..Ctx::new(self.runtime.services.clone(), run.clone()) };
         match tries.failures {
             0 => self.runtime.locked(|locked| locked.note_started(&run)),
             _ => run.tally().usage = tries.usage,
         }
         let mut now = self.runtime.clock.now();
         let started_at = tries.started_at.unwrap_or(now);
-        let Some(mut change) = drive(&mut ctx, &mut now).await else {
+        let Some(mut change) = drive(&self.runtime, &mut ctx, &mut now).await else {
             let tries = Tries { failures: ctx.attempt, usage: run.tally().usage, started_at: Some(started_at) };
             let retry_in = run.tally().retry_in;
             return match retry_in {

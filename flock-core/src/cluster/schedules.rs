@@ -4,13 +4,13 @@ use std::time::{Duration, SystemTime};
 
 use super::routing::{Sorted, short};
 use super::{Node, by_key, from_json, kind, of_kinds, to_json};
-use crate::agent::spec::When;
-use crate::clock::Time;
-use crate::schedule::{Progress, Timer};
+use crate::base::clock::Time;
+use crate::base::const_text::hash_name;
+use crate::runtime::timer::Timer;
+use crate::spec::When;
 use crate::store::durable::rows;
 use crate::store::shared::{Edit, Entry, Search};
-use crate::store::{Change, ChangeKind};
-use crate::wiring::hash_name;
+use crate::store::{Change, ChangeKind, Progress};
 use crate::{Error, Result};
 
 /// A firing that comes later than this was missed.

@@ -154,7 +154,7 @@ impl Node {
                 let cascade = row.cascade.as_str().into();
                 self.abort_runs_of(&cascade);
                 if !is_of_stand_in(row) {
-                    self.runtime.emit(|| Event::Cancelled(cascade));
+                    self.runtime.services.emit(|| Event::Cancelled(cascade.clone()));
                 }
             }
             WITHHELD => {

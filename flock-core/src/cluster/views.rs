@@ -9,11 +9,11 @@ use super::messages::View;
 use super::routing::is_of_gate;
 use super::stand_ins::Found;
 use super::{Node, PATIENCE, from_json, kind, lock, of_kinds};
-use crate::agent::spec::Pairing;
 use crate::board::{Obstacle, Stall};
+use crate::data::visibility::Reader;
 use crate::runtime::Unfinished;
+use crate::spec::Pairing;
 use crate::store::shared::Search;
-use crate::visibility::Reader;
 use crate::{ArtifactId, CorrelationId, Error, Result, Waiting};
 
 /// Beyond so many sites, runs are left out.
@@ -53,7 +53,7 @@ impl Node {
             runs.retain(|run| run.inputs.iter().all(|id| seen.contains_key(id)));
             let loaded = stalls.into_iter().map(|stall| stall.map(|id| seen.get(&id).copied().cloned()));
             stalls = loaded.filter_map(|stall| stall.seen_by(reader)).map(Stall::by_id).collect();
-        } else if !self.runtime.settings.is_isolated {
+        } else if !self.runtime.services.is_isolated() {
             self.note_other_cascades(&mut stalls);
         }
         let (now, name_of) = (self.runtime.clock.now(), |agent: usize| self.runtime.members[agent].name().clone());

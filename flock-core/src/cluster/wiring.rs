@@ -6,9 +6,9 @@ use uuid::Uuid;
 
 use super::messages::Job;
 use super::{Parts, by_key, kind, of_kinds};
+use crate::base::const_text::hash_name;
 use crate::board::{AgentId, Plan};
 use crate::store::shared::{Edit, Entry, Search, Shared};
-use crate::wiring::hash_name;
 use crate::{Error, Flock, Result};
 
 /// What a workflow may know of its flock. It leads to no user code.
@@ -55,7 +55,7 @@ impl Parts {
                 self.queue
             )]));
         }
-        let fresh = || Uuid::from_u64_pair(crate::id::random(), crate::id::random());
+        let fresh = || Uuid::from_u64_pair(crate::base::id::random(), crate::base::id::random());
         let salt = known.and_then(|entry| entry.data.parse().ok()).unwrap_or_else(fresh);
         let mut edit = Edit::default();
         if !is_reading && on_record.iter().all(|entry| entry.key != self.ways_key()) {

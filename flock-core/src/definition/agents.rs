@@ -9,12 +9,13 @@ use super::{Definition, Registry, gates, outputs, visibility};
 use crate::Context;
 use crate::agent::Agent;
 use crate::agent::behavior::Behavior;
-use crate::agent::spec::{AgentSpec, EXTERNAL, Missed, ScheduleSpec, Tenancy, VisibilitySpec, When};
-use crate::schedule::Calendar;
+use crate::data::artifact::EXTERNAL;
+use crate::spec::calendar::Calendar;
+use crate::spec::{AgentSpec, Missed, ScheduleSpec, Tenancy, VisibilitySpec, When};
 
 pub(super) fn read(name: &str, entry: &Entry<'_>, types: &Types, registry: &Registry) -> Option<Agent> {
     entry.refuse_if(name == EXTERNAL, "`external` stands for publishes from outside: give the agent another name");
-    crate::flock::check_text("the name of an agent", name).err().and_then(|error| entry.fail::<()>(error));
+    crate::data::text_limit::check_text("the name of an agent", name).err().and_then(|error| entry.fail::<()>(error));
     if entry.get("registered").is_set() {
         entry.refuse_if(entry.entries().len() > 1, "a registered agent has its options in Rust: remove the other keys");
         return Some(Agent {

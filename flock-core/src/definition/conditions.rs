@@ -6,9 +6,9 @@ use serde_json::{Number, Value};
 
 use super::entry::{Entry, pointer, unknown};
 use super::keys::KeySchema;
-use super::shape::compare;
 use crate::agent::behavior::Predicate;
-use crate::types::{Payload, TypeInfo};
+use crate::data::types::shape::compare;
+use crate::data::types::{Payload, TypeInfo};
 
 /// A field such as `order.id`, which its type is known to have.
 pub(super) struct Field {

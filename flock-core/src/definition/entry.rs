@@ -98,7 +98,7 @@ impl<'a> Entry<'a> {
     /// Text that a store can keep and index.
     pub(super) fn name(&self) -> Option<&'static str> {
         let name = self.text()?;
-        crate::flock::check_text("this", name).map_or_else(|error| self.fail(error), |()| Some(name))
+        crate::data::text_limit::check_text("this", name).map_or_else(|error| self.fail(error), |()| Some(name))
     }
 
     pub(super) fn names(&self) -> &'static [&'static str] {

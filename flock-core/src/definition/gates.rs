@@ -7,7 +7,7 @@ use super::entry::Entry;
 use super::types::Types;
 use crate::TopicPattern;
 use crate::agent::behavior::{Behavior, Filter, Key};
-use crate::agent::spec::{BatchSpec, GateSpec, Pairing, SlotSpec, Take, Window};
+use crate::spec::{BatchSpec, GateSpec, Pairing, SlotSpec, Take, Window};
 
 /// A name or a list of names is one gate, and so is each table.
 pub(super) fn read(consumes: &Entry<'_>, types: &Types, behavior: &mut Behavior) -> Vec<GateSpec> {

@@ -3,7 +3,7 @@
 use serde_json::{Map, Number, Value};
 
 use crate::board::JoinKey;
-use crate::key::spelling;
+use crate::data::key::spelling;
 
 /// The schema of a key, with the one that its references point into.
 pub(super) struct KeySchema {

@@ -6,10 +6,9 @@ use super::entry::{Entry, Problems};
 use super::types::Types;
 use super::{Definition, Registry, agents, types, visibility};
 use crate::agent::Agent;
-use crate::agent::spec::VisibilitySpec;
-use crate::types::TypeInfo;
-use crate::wiring::{self, Site};
-use crate::workflow::WorkflowSpec;
+use crate::data::types::TypeInfo;
+use crate::spec::wiring::{self, Site};
+use crate::spec::{VisibilitySpec, WorkflowSpec};
 use crate::{Error, FlockBuilder, Result};
 
 pub(super) fn load(definition: &Definition, registry: &Registry) -> Result<FlockBuilder> {
@@ -17,13 +16,14 @@ pub(super) fn load(definition: &Definition, registry: &Registry) -> Result<Flock
     let root = Entry { json: &definition.tree, path: String::new(), problems: &problems };
     let [name, inputs, outputs, types, agents, components] =
         root.keys(["name", "inputs", "outputs", "types", "agents", "components"]);
-    let (types, name) = (types::read(&types, registry), name.name().unwrap_or("Flock"));
+    let types = types::read(&types, registry);
+    let name = name.name().unwrap_or("Flock");
     let components =
         components.items().into_iter().filter_map(|it| it.find("registered component", &registry.components));
     let components = components.collect();
     let entries = agents.entries();
     root.refuse_if(entries.is_empty(), "there are no agents: add a table such as `[agents.writer]`");
-    let agents: Vec<_> =
+    let mut agents: Vec<_> =
         entries.iter().filter_map(|(name, entry)| agents::read(name, entry, &types, registry)).collect();
     outputs.refuse_if(outputs.is_set() && !inputs.is_set(), "a flock that has `outputs` needs `inputs` too");
     let (input_names, input_visibilities): (_, Vec<_>) = inputs.items().into_iter().map(input).unzip();
@@ -62,8 +62,10 @@ pub(super) fn load(definition: &Definition, registry: &Registry) -> Result<Flock
     if !placed.is_empty() || !registry.clashes.is_empty() {
         return Err(Error::Build(registry.clashes.iter().cloned().chain(placed.into_iter().map(|it| it.1)).collect()));
     }
+    types::give_signatures(&mut agents, types, registry);
     let mut builder = FlockBuilder::new(agents, workflow);
-    (builder.settings.components, builder.settings.definition) = (components, Some(Arc::new(definition.tree.clone())));
+    builder.components = components;
+    builder.settings.definition = Some(Arc::new(definition.tree.clone()));
     Ok(builder)
 }
 

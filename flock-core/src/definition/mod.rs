@@ -11,8 +11,6 @@ mod keys;
 mod load;
 mod outputs;
 mod registry;
-mod shape;
-mod signature;
 #[cfg(test)]
 mod tests;
 #[cfg(feature = "toml")]
@@ -25,10 +23,8 @@ use std::collections::HashMap;
 use serde_json::{Value, json};
 
 pub use self::registry::Registry;
-pub(crate) use self::shape::Shape;
-use crate::agent::spec::VisibilitySpec;
-use crate::types::TypeInfo;
-use crate::workflow::WorkflowSpec;
+use crate::data::types::TypeInfo;
+use crate::spec::{VisibilitySpec, WorkflowSpec};
 use crate::{Flock, FlockBuilder, Result};
 
 /// The types and agents of a flock that is known only at run time, from TOML or from Rust.

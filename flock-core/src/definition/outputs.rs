@@ -6,7 +6,7 @@ use super::entry::Entry;
 use super::types::Types;
 use super::{conditions, visibility};
 use crate::agent::behavior::Behavior;
-use crate::agent::spec::{Amount, OutputSpec, Topic, VisibilitySpec};
+use crate::spec::{Amount, OutputSpec, Topic, VisibilitySpec};
 
 /// Each is the name of a type, or a table.
 pub(super) fn read(

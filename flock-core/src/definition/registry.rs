@@ -5,11 +5,12 @@ use std::fmt;
 use std::sync::Arc;
 
 use crate::agent::behavior::StateNeed;
-use crate::component::{DynAgentComponent, DynFlockComponent};
-use crate::engine::DynEngine;
-use crate::tool::{DeclaredTool, IntoTool};
-use crate::types::TypeInfo;
-use crate::workflow::Member;
+use crate::agent::component::DynAgentComponent;
+use crate::agent::engine::DynEngine;
+use crate::agent::tool::{DeclaredTool, IntoTool};
+use crate::agent::workflow::Member;
+use crate::data::types::TypeInfo;
+use crate::flock::DynFlockComponent;
 use crate::{AgentComponent, Ctx, Engine, FlockComponent, FlockType, IntoAgent, Tool, WorkflowError};
 
 pub(super) type MakeSignature = Arc<dyn Fn(&Ctx) -> String + Send + Sync>;

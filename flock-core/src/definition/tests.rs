@@ -1,6 +1,6 @@
 use fastrand::Rng;
 
-use super::signature::{Field, Kind, SyntaxError, parse};
+use crate::data::types::signature::{Field, Kind, SyntaxError, parse};
 
 fn read(text: &str) -> Result<Vec<Field<String>>, SyntaxError> {
     parse(text, &mut |name| if name.starts_with("Known") { Ok(name.to_owned()) } else { Err("unknown".to_owned()) })

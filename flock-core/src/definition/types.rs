@@ -3,11 +3,13 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use super::Registry;
 use super::entry::{Entry, unknown};
-use super::shape::{Rules, Type, compare};
-use super::signature::{self, Kind};
-use super::{Registry, Shape};
-use crate::types::TypeInfo;
+use crate::agent::Agent;
+use crate::agent::behavior::MakeShape;
+use crate::data::types::TypeInfo;
+use crate::data::types::shape::{Rules, Shape, Type, compare};
+use crate::data::types::signature::{self, Kind};
 use crate::{FlockType, WorkflowError};
 
 const MAX_DEPTH: usize = 32;
@@ -19,20 +21,15 @@ pub(super) type Types = BTreeMap<String, &'static TypeInfo>;
 pub(super) fn read(table: &Entry<'_>, registry: &Registry) -> Types {
     let (mut known, mut unread) = (registry.types.clone(), BTreeMap::new());
     known.insert(WorkflowError::NAME.to_owned(), WorkflowError::INFO);
-    let for_closures = Arc::new(std::sync::OnceLock::<Types>::new());
-    for (name, make) in &registry.signatures {
-        let (make, types) = (make.clone(), for_closures.clone());
-        let shape = Shape::ForEachRun(Arc::new(move |ctx| {
-            signature::parse(&make(ctx), &mut |name| find(types.get_or_init(Types::new), name)).map(Shape::of)
-        }));
-        let clashes = known.insert(name.clone(), TypeInfo::declared(name, shape)).is_some();
+    for name in registry.signatures.keys() {
+        let clashes = known.insert(name.clone(), TypeInfo::declared(name, Shape::AnyObject)).is_some();
         table.refuse_if(clashes, format_args!("the registry has a type and a signature named `{name}`"));
     }
     for (name, entry) in table.entries() {
         let is_name =
             name.starts_with(char::is_alphabetic) && name.chars().all(|c| c.is_alphanumeric() || "_.".contains(c));
         entry.refuse_if(!is_name || name.len() > 200, "the name of a type is up to 200 letters, digits, `_` and `.`");
-        if known.contains_key(name) || BUILT_IN.contains(&name) || name == crate::schedule::Tick::NAME {
+        if known.contains_key(name) || BUILT_IN.contains(&name) || name == crate::spec::tick::Tick::NAME {
             entry.fail::<()>("there is a type of this name already");
         } else {
             unread.insert(name, entry);
@@ -42,7 +39,7 @@ pub(super) fn read(table: &Entry<'_>, registry: &Registry) -> Types {
     while let Some(name) = reader.unread.keys().next().copied() {
         _ = reader.find(name);
     }
-    for_closures.get_or_init(|| reader.known).clone()
+    reader.known
 }
 
 fn find(types: &Types, name: &str) -> Result<&'static TypeInfo, String> {
@@ -113,4 +110,19 @@ fn read_rules(entry: &Entry<'_>, kind: &Type) -> Rules {
         || matches!(rules.length, (Some(min), Some(max)) if min > max);
     entry.refuse_if(is_empty, "the least is more than the most");
     rules
+}
+
+/// Gives each agent the closures that make the signatures of its outputs for each run.
+pub(super) fn give_signatures(agents: &mut [Agent], types: Types, registry: &Registry) {
+    let types = Arc::new(types);
+    for agent in agents {
+        for output in agent.declared.outputs {
+            let Some(make_signature) = registry.signatures.get(output.info.name).cloned() else { continue };
+            let types = types.clone();
+            let make_shape: MakeShape = Arc::new(move |ctx| {
+                signature::parse(&make_signature(ctx), &mut |name| find(&types, name)).map(Shape::of)
+            });
+            agent.behavior.signatures.push((output.info, make_shape));
+        }
+    }
 }

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::entry::Entry;
-use crate::agent::spec::VisibilitySpec;
+use crate::spec::VisibilitySpec;
 
 /// That of an output, or of all the outputs of an agent.
 pub(super) fn of_output(entry: &Entry<'_>) -> Option<VisibilitySpec> {

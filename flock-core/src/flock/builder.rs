@@ -7,22 +7,26 @@ use std::marker::PhantomData;
 use std::sync::Arc;
 use std::time::Duration;
 
+use super::component::{self, DynFlockComponent};
 use super::{Flock, checks};
+use crate::agent::engine::DynEngine;
+use crate::agent::member::Member;
+use crate::agent::semantic::Embeddings;
+use crate::agent::services::Resources;
+use crate::agent::trace::{TraceSetup, Tracer};
 use crate::agent::{Agent, Declared, Signature};
-use crate::engine::DynEngine;
-use crate::meaning::Embeddings;
-use crate::runtime::{Backoff, DriverSetup, Member, Runtime, Settings, States};
-use crate::store::{MemoryStore, Store};
-use crate::trace::{TraceSetup, Tracer};
-use crate::types::Values;
-use crate::workflow::WorkflowSpec;
+use crate::data::types::Values;
+use crate::flock::DriverSetup;
+use crate::runtime::{Backoff, Runtime, Settings};
+use crate::spec::{WorkflowSpec, wiring};
+use crate::store::{AnyStore, Store};
 use crate::{
     AgentComponent, AnyArtifact, BoxError, Budget, ContextProvider, Embedder, Engine, EngineReply, EngineRequest,
-    Error, FlockComponent, IntoAgent, Price, Result, Retention, ToolServer, Untyped, Workflow, wiring,
+    Error, FlockComponent, IntoAgent, Price, Result, Retention, ToolServer, Untyped, Workflow,
 };
 
-pub(super) const MAX_CONCURRENCY: usize = 10_000;
-pub(super) const MAX_PENDING: usize = 100_000;
+pub(crate) const MAX_CONCURRENCY: usize = 10_000;
+pub(crate) const MAX_PENDING: usize = 100_000;
 const NEEDS_POSTGRES: &str = "on Temporal, all processes share one store, which must be PostgreSQL: give the builder \
                               `.store(Postgres::connect(url).await?)`";
 const NEEDS_TOKIO: &str = "a flock runs on tokio: call `build()` inside a runtime, such as `#[tokio::main]`";
@@ -31,12 +35,23 @@ const NEEDS_TOKIO: &str = "a flock runs on tokio: call `build()` inside a runtim
 #[must_use]
 pub struct FlockBuilder<W = Untyped> {
     pub(crate) agents: Vec<Agent>,
-    pub(super) agent_engines: Vec<(Arc<str>, Arc<dyn DynEngine>)>,
-    pub(super) replacements: Vec<(Arc<str>, Arc<dyn DynEngine>)>,
+    pub(crate) agent_engines: Vec<(Arc<str>, Arc<dyn DynEngine>)>,
+    pub(crate) replacements: Vec<(Arc<str>, Arc<dyn DynEngine>)>,
+    pub(crate) components: Vec<Arc<dyn DynFlockComponent>>,
+    pub(crate) resources: Resources,
     pub(crate) settings: Settings,
     tracing: Option<Box<dyn TraceSetup>>,
-    pub(super) driver: Option<Box<dyn DriverSetup>>,
+    pub(crate) driver: Option<Box<dyn DriverSetup>>,
     workflow: PhantomData<fn() -> W>,
+}
+
+/// What a runtime is made from.
+pub(crate) struct Assembled {
+    pub(crate) members: Vec<Arc<Member>>,
+    pub(crate) resources: Resources,
+    pub(crate) settings: Settings,
+    /// The problems that can be found without starting anything.
+    pub(crate) problems: Vec<String>,
 }
 
 impl Flock {
@@ -47,14 +62,15 @@ impl Flock {
 
     /// A flock that only reads a store, which another process may be driving. It has no agents and no events.
     pub fn reader(store: impl Store) -> Result<Self> {
-        let flock = Self::unstarted(Vec::new(), Self::builder().store(store).settings)?;
+        let FlockBuilder { resources, settings, .. } = Self::builder().store(store);
+        let flock = Self::unstarted(Vec::new(), resources, settings)?;
         flock.runtime().only_read();
         Ok(flock)
     }
 
-    pub(super) fn unstarted(members: Vec<Arc<Member>>, settings: Settings) -> Result<Self> {
+    pub(crate) fn unstarted(members: Vec<Arc<Member>>, resources: Resources, settings: Settings) -> Result<Self> {
         let tokio = tokio::runtime::Handle::try_current().map_err(|_| Error::Build(vec![NEEDS_TOKIO.to_owned()]))?;
-        Ok(Self::new(Runtime::new(members, settings, tokio)))
+        Ok(Self::new(Runtime::new(members, resources, settings, tokio)))
     }
 }
 
@@ -67,17 +83,8 @@ impl<W> FlockBuilder<W> {
     pub(crate) fn new(agents: Vec<Agent>, workflow: Option<&'static WorkflowSpec>) -> Self {
         let settings = Settings {
             workflow,
-            store: MemoryStore::new().seal().0,
             store_timeout: Duration::from_secs(120),
-            engine: None,
-            decision_model: None,
-            embeddings: None,
-            states: States::default(),
-            context: None,
-            servers: Default::default(),
-            components: Vec::new(),
-            agent_components: Vec::new(),
-            budgets: Default::default(),
+            flock_hook: None,
             max_concurrency: MAX_CONCURRENCY,
             max_pending: MAX_PENDING,
             max_agent_iterations: 1_000,
@@ -85,12 +92,13 @@ impl<W> FlockBuilder<W> {
             retention: None,
             is_isolated: false,
             definition: None,
-            tracer: None,
         };
         Self {
             agents,
             agent_engines: Vec::new(),
             replacements: Vec::new(),
+            components: Vec::new(),
+            resources: Resources::default(),
             settings,
             tracing: None,
             driver: None,
@@ -106,19 +114,19 @@ impl<W> FlockBuilder<W> {
 
     /// Sets the engine of every agent that has none of its own.
     pub fn engine(mut self, engine: impl Engine) -> Self {
-        self.settings.engine = Some(Arc::new(engine));
+        self.resources.engine = Some(Arc::new(engine));
         self
     }
 
     /// Sets the engine of every agent that has `decides(..)` and no engine of its own.
     pub fn decision_model(mut self, engine: impl Engine) -> Self {
-        self.settings.decision_model = Some(Arc::new(engine));
+        self.resources.decision_model = Some(Arc::new(engine));
         self
     }
 
     /// Sets what `semantic_match` and [`Context::most_similar`](crate::Context::most_similar) compare texts with.
     pub fn embedder(mut self, embedder: impl Embedder) -> Self {
-        self.settings.embeddings = Some(Embeddings::new(embedder));
+        self.resources.embeddings = Some(Embeddings::new(embedder));
         self
     }
 
@@ -160,55 +168,55 @@ impl<W> FlockBuilder<W> {
 
     /// Sets the context of every agent that has no `context = ..`. The default is [`Context::cascade`](crate::Context).
     pub fn context(mut self, provider: impl ContextProvider) -> Self {
-        self.settings.context = Some(Arc::new(provider));
+        self.resources.context = Some(Arc::new(provider));
         self
     }
 
     /// Provides the server that agents name in `mcp("..")`.
     pub fn mcp(mut self, name: impl Into<String>, server: impl ToolServer) -> Self {
-        self.settings.servers.insert(name.into(), Box::new(server));
+        self.resources.servers.insert(name.into(), Box::new(server));
         self
     }
 
     /// Adds a component that hears of all that the flock does.
     pub fn component(mut self, component: impl FlockComponent) -> Self {
-        self.settings.components.push(Arc::new(component));
+        self.components.push(Arc::new(component));
         self
     }
 
     /// Adds a component to every agent, before the agent's own.
     pub fn agent_component(mut self, component: impl AgentComponent) -> Self {
-        self.settings.agent_components.push(Arc::new(component));
+        self.resources.agent_components.push(Arc::new(component));
         self
     }
 
     /// Limits what the whole flock may use, from `build()` on.
     pub fn budget(mut self, budget: Budget) -> Self {
-        self.settings.budgets.flock = budget;
+        self.resources.budgets.flock = budget;
         self
     }
 
     /// Limits what each cascade may use.
     pub fn cascade_budget(mut self, budget: Budget) -> Self {
-        self.settings.budgets.cascade = budget;
+        self.resources.budgets.cascade = budget;
         self
     }
 
     /// Says what a model costs, by its full name such as `openai/gpt-4.1`.
     pub fn price(mut self, model: impl Into<String>, price: Price) -> Self {
-        self.settings.budgets.prices.insert(model.into(), price);
+        self.resources.budgets.prices.insert(model.into(), price);
         self
     }
 
     /// Provides the value that agents take as `State<T>`. There is one for each type.
     pub fn state<T: Send + Sync + 'static>(mut self, value: T) -> Self {
-        self.settings.states.insert(TypeId::of::<T>(), Arc::new(value));
+        self.resources.states.insert(TypeId::of::<T>(), Arc::new(value));
         self
     }
 
-    /// Sets the store, which is a [`MemoryStore`] by default. With a durable one, `build()` resumes its unfinished work.
+    /// Sets the store, which is a [`MemoryStore`](crate::store::MemoryStore) by default. With a durable one, `build()` resumes its unfinished work.
     pub fn store(mut self, store: impl Store) -> Self {
-        self.settings.store = store.seal().0;
+        self.resources.store = store.seal().0;
         self
     }
 
@@ -268,17 +276,17 @@ impl<W> FlockBuilder<W> {
     /// Checks the wiring, states and engines, and starts the flock. The error lists every problem.
     pub async fn build(mut self) -> Result<Flock<W>> {
         let (tracing, driver) = (self.tracing.take(), self.driver.take());
-        let (members, mut settings, mut problems) = self.assemble(driver.as_deref());
+        let Assembled { members, mut resources, settings, mut problems } = self.assemble(driver.as_deref());
         let served = served(&members, driver.as_deref());
         match Tracer::start(tracing.as_deref()) {
-            Ok(tracer) => settings.tracer = tracer,
+            Ok(tracer) => resources.tracer = tracer,
             Err(error) => problems.push(error.to_string()),
         }
         let Ok(tokio) = tokio::runtime::Handle::try_current() else {
             problems.push(NEEDS_TOKIO.to_owned());
             return Err(Error::Build(problems));
         };
-        problems.extend(checks::prepare_engines(&served, &settings, served.len() == members.len()).await);
+        problems.extend(checks::prepare_engines(&served, &resources, served.len() == members.len()).await);
         if problems.is_empty() {
             problems = checks::initialize_components(&served).await;
         }
@@ -287,7 +295,7 @@ impl<W> FlockBuilder<W> {
             problems.retain(|problem| seen.insert(problem.clone()));
             return Err(Error::Build(problems));
         }
-        let flock = Flock::new(Runtime::new(members, settings, tokio));
+        let flock = Flock::new(Runtime::new(members, resources, settings, tokio));
         match driver {
             Some(driver) => driver.start(Flock::for_components(flock.runtime().clone())).await?,
             None => flock.runtime().start().await?,
@@ -295,35 +303,37 @@ impl<W> FlockBuilder<W> {
         Ok(flock)
     }
 
-    /// With the problems that can be found without starting anything.
-    pub(super) fn assemble(mut self, driver: Option<&dyn DriverSetup>) -> (Vec<Arc<Member>>, Settings, Vec<String>) {
-        let mut problems =
-            wiring::problems(&Vec::from_iter(self.agents.iter().map(Agent::spec)), self.settings.workflow);
+    pub(crate) fn assemble(mut self, driver: Option<&dyn DriverSetup>) -> Assembled {
+        let specs: Vec<_> = self.agents.iter().map(Agent::spec).collect();
+        let mut problems = wiring::problems(&specs, self.settings.workflow);
         problems.extend(self.assign_engines());
-        let Self { agents, settings, .. } = self;
-        let members: Vec<_> = agents.into_iter().map(|agent| Arc::new(Member::new(agent, &settings))).collect();
-        problems.extend(checks::problems(&members, &served(&members, driver), &settings));
-        if driver.is_some() && settings.store.durable().is_none_or(|store| store.shared().is_none()) {
+        let Self { agents, components, resources, mut settings, .. } = self;
+        settings.flock_hook = component::hook_for(components);
+        let members: Vec<_> = agents.into_iter().map(|agent| Arc::new(Member::new(agent, &resources))).collect();
+        problems.extend(checks::zero_limits(&settings));
+        problems.extend(checks::problems(&members, &served(&members, driver), &resources));
+        if driver.is_some() && resources.store.durable().is_none_or(|store| store.shared().is_none()) {
             problems.push(NEEDS_POSTGRES.to_owned());
         }
-        (members, settings, problems)
+        Assembled { members, resources, settings, problems }
     }
 
-    pub(super) fn untyped(self) -> FlockBuilder {
-        let Self { agents, agent_engines, replacements, settings, tracing, driver, .. } = self;
-        FlockBuilder { agents, agent_engines, replacements, settings, tracing, driver, workflow: PhantomData }
+    pub(crate) fn untyped(self) -> FlockBuilder {
+        let Self { agents, agent_engines, replacements, components, resources, settings, tracing, driver, .. } = self;
+        let workflow = PhantomData;
+        FlockBuilder { agents, agent_engines, replacements, components, resources, settings, tracing, driver, workflow }
     }
 
     /// An empty flock with these settings, and `agent` as it would be in the real one.
-    pub(super) fn without_agents(mut self, agent: Agent) -> Result<(Flock, Member)> {
+    pub(crate) fn without_agents(mut self, agent: Agent) -> Result<(Flock, Member)> {
         self.assign_engines();
         let agent = self.agents.into_iter().find(|known| known.name == agent.name).unwrap_or(agent);
-        let settings = Settings { store: MemoryStore::new().seal().0, ..self.settings };
-        let member = Member::new(agent, &settings);
-        Ok((Flock::unstarted(Vec::new(), settings)?, member))
+        let resources = Resources { store: AnyStore::default(), ..self.resources };
+        let member = Member::new(agent, &resources);
+        Ok((Flock::unstarted(Vec::new(), resources, self.settings)?, member))
     }
 
-    pub(super) fn assign_engines(&mut self) -> Vec<String> {
+    pub(crate) fn assign_engines(&mut self) -> Vec<String> {
         let assign = |(name, engine): (Arc<str>, _)| match self.agents.iter_mut().find(|agent| agent.name == name) {
             Some(agent) if agent.uses_engine() => {
                 agent.behavior.engine = Some(engine);

@@ -3,36 +3,38 @@
 use std::sync::Arc;
 
 use crate::Contract;
-use crate::engine::DynEngine;
-use crate::error::with_causes;
-use crate::meaning::lacks_embedder;
-use crate::runtime::{Member, Settings};
+use crate::agent::engine::DynEngine;
+use crate::agent::member::Member;
+use crate::agent::semantic::lacks_embedder;
+use crate::agent::services::Resources;
+use crate::base::causes::with_causes;
+use crate::runtime::Settings;
 
 /// The problems that can be found without starting anything.
-pub(super) fn problems(members: &[Arc<Member>], served: &[Arc<Member>], settings: &Settings) -> Vec<String> {
-    let mut problems: Vec<_> = zero_limits(settings).chain(settings.budgets.problems()).collect();
-    problems.extend(served.iter().flat_map(|member| member.unmet_needs(settings)));
-    if settings.embeddings.is_none() {
+pub(super) fn problems(members: &[Arc<Member>], served: &[Arc<Member>], resources: &Resources) -> Vec<String> {
+    let mut problems: Vec<_> = resources.budgets.problems().collect();
+    problems.extend(served.iter().flat_map(|member| member.unmet_needs(resources)));
+    if resources.embeddings.is_none() {
         let measures = |member: &&Arc<Member>| member.agent.declared.gates.iter().any(|gate| gate.meaning.is_some());
         let users =
             members.iter().filter(measures).map(|member| format!("the `semantic_match` of `{}`", member.name()));
         let context =
-            settings.context.iter().filter(|it| it.needs_embedder()).map(|_| "the flock's context".to_owned());
+            resources.context.iter().filter(|it| it.needs_embedder()).map(|_| "the flock's context".to_owned());
         problems.extend(users.chain(context).map(|user| lacks_embedder(&user)));
     }
-    for (name, server) in &settings.servers {
+    for (name, server) in &resources.servers {
         problems.extend(server.check().err().map(|error| format!("the MCP server `{name}`: {}", with_causes(&*error))));
     }
-    for (engine, contracts) in contracts_by_engine(served, settings) {
+    for (engine, contracts) in contracts_by_engine(served, resources) {
         let models = contracts.iter().flat_map(|contract| engine.models(contract));
-        problems.extend(models.filter_map(|model| settings.budgets.lacks_price(&model)));
+        problems.extend(models.filter_map(|model| resources.budgets.lacks_price(&model)));
     }
     problems
 }
 
-pub(super) async fn prepare_engines(members: &[Arc<Member>], settings: &Settings, unused_too: bool) -> Vec<String> {
+pub(super) async fn prepare_engines(members: &[Arc<Member>], resources: &Resources, unused_too: bool) -> Vec<String> {
     let mut problems = Vec::new();
-    for (engine, contracts) in contracts_by_engine(members, settings) {
+    for (engine, contracts) in contracts_by_engine(members, resources) {
         if unused_too || !contracts.is_empty() {
             problems.extend(engine.prepare(&contracts).await.err().map(|error| with_causes(&*error)));
         }
@@ -51,21 +53,9 @@ pub(super) async fn initialize_components(members: &[Arc<Member>]) -> Vec<String
     problems
 }
 
-fn zero_limits(settings: &Settings) -> impl Iterator<Item = String> {
-    let limits = [
-        ("max_concurrency", settings.max_concurrency == 0),
-        ("max_pending", settings.max_pending == 0),
-        ("max_agent_iterations", settings.max_agent_iterations == 0),
-    ];
-    limits
-        .into_iter()
-        .filter(|(_, is_zero)| *is_zero)
-        .map(|(name, _)| format!("`{name}` is 0, so nothing could run: give it at least 1"))
-}
-
 /// The flock's own engines are among them even if no agent uses them, since `invoke` may.
-fn contracts_by_engine(members: &[Arc<Member>], settings: &Settings) -> Vec<(Arc<dyn DynEngine>, Vec<Contract>)> {
-    let shared = settings.engine.iter().chain(&settings.decision_model);
+fn contracts_by_engine(members: &[Arc<Member>], resources: &Resources) -> Vec<(Arc<dyn DynEngine>, Vec<Contract>)> {
+    let shared = resources.engine.iter().chain(&resources.decision_model);
     let mut engines: Vec<_> = shared.map(|engine| (engine.clone(), Vec::new())).collect();
     let shared = engines.len();
     for member in members.iter().filter(|member| member.agent.uses_engine()) {
@@ -76,4 +66,16 @@ fn contracts_by_engine(members: &[Arc<Member>], settings: &Settings) -> Vec<(Arc
         }
     }
     engines
+}
+
+pub(super) fn zero_limits(settings: &Settings) -> impl Iterator<Item = String> {
+    let limits = [
+        ("max_concurrency", settings.max_concurrency == 0),
+        ("max_pending", settings.max_pending == 0),
+        ("max_agent_iterations", settings.max_agent_iterations == 0),
+    ];
+    limits
+        .into_iter()
+        .filter(|(_, is_zero)| *is_zero)
+        .map(|(name, _)| format!("`{name}` is 0, so nothing could run: give it at least 1"))
 }

@@ -4,10 +4,11 @@ use std::fmt;
 use std::mem::discriminant;
 
 use super::Flock;
-use crate::agent::spec::{EXTERNAL, GateSpec};
-use crate::runtime::{Refusal, Subscription, Unfinished};
-use crate::store::RunRecord;
-use crate::visibility::Reader;
+use crate::data::artifact::EXTERNAL;
+use crate::data::record::RunRecord;
+use crate::data::visibility::Reader;
+use crate::runtime::{Refusal, Subscription, Unfinished, check_similarity};
+use crate::spec::GateSpec;
 use crate::{AnyArtifact, ArtifactId, Error, Expired, Result, RunId, Visibility, Waiting, Withheld};
 
 /// What became of one artifact at one agent. It prints one sentence a line.
@@ -98,7 +99,7 @@ impl<W> Flock<W> {
     }
 
     /// From what `reader` may see, as if nothing else had happened.
-    pub(super) async fn explain_to(
+    pub(crate) async fn explain_to(
         &self,
         reader: Option<&Reader>,
         agent: &str,
@@ -109,7 +110,7 @@ impl<W> Flock<W> {
         let (id, cascade) = (artifact.id(), artifact.correlation_id());
 
         let Unfinished { waiting, runs: mut running, .. } = runtime.unfinished(cascade, reader).await?;
-        let mut history = runtime.settings.store.history(cascade).await?;
+        let mut history = runtime.store().history(cascade).await?;
         history.runs.retain(|run| sees(run.visibility()));
         let ran: Vec<_> =
             history.runs.into_iter().filter(|run| run.agent() == agent && run.inputs().contains(id)).collect();
@@ -172,7 +173,12 @@ fn judge(
     is_untouched: bool,
 ) -> Result<(), Refusal> {
     let verdict = gate.judge_decided(artifact, answers)?;
-    match gate.spec.meaning.filter(|meaning| meaning.slot == verdict.slot).map(|meaning| meaning.check(artifact)) {
+    match gate
+        .spec
+        .meaning
+        .filter(|meaning| meaning.slot == verdict.slot)
+        .map(|meaning| check_similarity(meaning, artifact))
+    {
         Some(Some(outcome)) => outcome,
         // Beside a `when` it is measured after it was stored.
         Some(None) if is_untouched && !gate.spec.when.is_empty() => Err(Refusal::Meaning),

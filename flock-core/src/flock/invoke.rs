@@ -6,19 +6,21 @@ use std::sync::Arc;
 use futures_util::future::BoxFuture;
 use tracing::Instrument;
 
-use super::{Flock, namesake};
-use crate::agent::spec::Tenancy;
+use super::Flock;
+use crate::agent::groups::Groups;
+use crate::agent::member::Member;
+use crate::agent::run::Run;
+use crate::agent::trace::OpenSpan;
 use crate::agent::{Agent, Signature};
-use crate::artifact::{Header, Markings, Origin};
 use crate::board::{Start, Trail};
-use crate::clock::Time;
-use crate::report::Fault;
-use crate::runtime::{Caller, Groups, Member, Run, Runtime, address, execute};
+use crate::data::artifact::{Origin, unpublished};
+use crate::data::report::Fault;
+use crate::data::types::{Value, Values, namesake};
+use crate::data::visibility::Reader;
+use crate::runtime::{Caller, Runtime, address, execute};
+use crate::spec::Tenancy;
 use crate::store::{Change, ChangeKind, Publishing};
-use crate::trace::OpenSpan;
-use crate::types::{Value, Values};
-use crate::visibility::Reader;
-use crate::{AnyArtifact, ArtifactId, CorrelationId, Ctx, Error, Failure, IntoAgent, Result, Visibility};
+use crate::{AnyArtifact, CorrelationId, Ctx, Error, Failure, IntoAgent, Result, Visibility};
 
 impl<W> Flock<W> {
     /// Runs an agent once when awaited, and gives its typed output. `input` is a value, or a tuple in declared order.
@@ -35,10 +37,13 @@ impl<W> Flock<W> {
         let (runtime, agent) = (self.runtime(), Agent::new(agent));
         // The flock's own copy may have been given another engine.
         let registered = runtime.member(&agent.name).filter(|member| member.agent.type_id == agent.type_id).cloned();
-        self.invoke_member(registered.unwrap_or_else(|| Arc::new(Member::new(agent, &runtime.settings))), input)
+        self.invoke_member(
+            registered.unwrap_or_else(|| Arc::new(Member::new(agent, &runtime.services.resources))),
+            input,
+        )
     }
 
-    pub(super) fn invoke_member<Output>(&self, member: Arc<Member>, input: impl Values) -> Invoke<'_, Output> {
+    pub(crate) fn invoke_member<Output>(&self, member: Arc<Member>, input: impl Values) -> Invoke<'_, Output> {
         let (runtime, caller, mut inputs) = (self.runtime(), self.caller(), Vec::new());
         input.put(&mut inputs);
         Invoke { runtime, caller, member, inputs, publish_outputs: false, output: PhantomData }
@@ -51,7 +56,7 @@ pub struct Invoke<'a, Output> {
     runtime: &'a Arc<Runtime>,
     caller: Caller,
     member: Arc<Member>,
-    pub(super) inputs: Vec<Value>,
+    pub(crate) inputs: Vec<Value>,
     publish_outputs: bool,
     output: PhantomData<fn() -> Output>,
 }
@@ -73,9 +78,9 @@ impl<Output> Invoke<'_, Output> {
     }
 
     /// The outputs, with the visibility that they have on the blackboard, or would have.
-    pub(super) async fn artifacts(self, reader: Option<&Reader>) -> Result<Vec<AnyArtifact>> {
+    pub(crate) async fn artifacts(self, reader: Option<&Reader>) -> Result<Vec<AnyArtifact>> {
         let Self { runtime, caller, member, inputs, publish_outputs, .. } = self;
-        let mut problems = member.unmet_needs(&runtime.settings);
+        let mut problems = member.unmet_needs(&runtime.services.resources);
         let clashes =
             member.agent.declared.outputs.iter().filter(|it| publish_outputs && runtime.routes.has_namesake(it.info));
         problems.extend(clashes.map(|output| namesake(output.info.name)));
@@ -98,14 +103,14 @@ impl<Output> Invoke<'_, Output> {
         }
         let run = Run::new(member, start);
 
-        let mut ctx = Ctx::new(runtime.clone(), run.clone());
+        let mut ctx = Ctx::new(runtime.services.clone(), run.clone());
         if run.member.agent.declared.answers_each() {
             Groups::of(&ctx).map_err(Error::Refused)?;
         }
         let (span, mut traced) = (ctx.span(), OpenSpan::run(&ctx));
         let work = async {
-            let outputs = execute(&mut ctx).await?;
-            if publish_outputs { address(&ctx, outputs).await } else { Ok(outputs) }
+            let outputs = execute(runtime, &mut ctx).await?;
+            if publish_outputs { address(runtime, &ctx, outputs).await } else { Ok(outputs) }
         };
         let outcome = work.instrument(span).await;
         let outputs = outcome.map_err(|mut fault| {
@@ -143,12 +148,4 @@ impl<'a, Output: Values + 'a> IntoFuture for Invoke<'a, Output> {
             Output::take(&mut self.run().await?.into()).ok_or_else(nothing)
         })
     }
-}
-
-/// Validates a value and wraps it for an agent or an engine, without putting it on the blackboard.
-pub(crate) fn unpublished(value: Value, trail: &Arc<Trail>, now: Time, visibility: Visibility) -> Result<AnyArtifact> {
-    value.validate()?;
-    let (info, id) = (value.info, ArtifactId::generate(now));
-    let markings = Markings { visibility, ..Markings::default() }.shared();
-    Ok(value.into_artifact(Header { info, id, created_at: now, trail: trail.clone(), origin: None, markings }))
 }

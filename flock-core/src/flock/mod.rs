@@ -1,19 +1,23 @@
 //! The handle that users hold.
 
-mod access;
-mod builder;
+pub(crate) mod builder;
 mod checks;
+mod component;
+mod console;
+mod driver_setup;
 mod explain;
 mod invoke;
+mod known_types;
 mod lineage;
-mod operating;
 mod prompt;
-mod publish;
+pub(crate) mod publish;
+pub(crate) mod publish_in_order;
 mod reading;
 mod reply;
 mod status;
 mod template;
-mod tenant_ids;
+pub(crate) mod tenant_ids;
+mod traced_run;
 mod until;
 mod upkeep;
 
@@ -21,18 +25,17 @@ use std::fmt;
 use std::marker::PhantomData;
 use std::sync::Arc;
 
-pub use self::access::{Access, Activity, Submission};
 pub use self::builder::{FlockBuilder, workflow_builder};
+pub(crate) use self::component::DynFlockComponent;
+pub use self::component::FlockComponent;
+pub use self::console::Console;
+pub use self::driver_setup::DriverSetup;
 pub use self::explain::{Explanation, Reason};
 pub use self::invoke::Invoke;
-pub(crate) use self::invoke::unpublished;
-pub(crate) use self::lineage::Ancestry;
-pub use self::operating::Operating;
-pub(crate) use self::publish::{Options, check_text, publish_value};
+pub(crate) use self::publish::{Options, publish_value};
 pub use self::publish::{Publish, PublishMany};
 pub use self::status::{CascadeState, CascadeStatus};
 pub use self::until::Until;
-pub use self::upkeep::{Foreign, import};
 use crate::runtime::{Caller, Runtime};
 use crate::{CorrelationId, Events, Graph, Report, Result, RunsFailed, Untyped, Usage, Workflow};
 
@@ -55,7 +58,7 @@ impl Drop for Owner {
     fn drop(&mut self) {
         self.0.close();
         // The process may be about to end.
-        if let Some(tracer) = &self.0.settings.tracer {
+        if let Some(tracer) = &self.0.services.resources.tracer {
             tracer.recorder.flush(true);
         }
     }
@@ -99,7 +102,7 @@ impl<W> Flock<W> {
     }
 
     async fn flush_spans(&self, last: bool) {
-        if let Some(tracer) = &self.runtime().settings.tracer {
+        if let Some(tracer) = &self.runtime().services.resources.tracer {
             tracer.flush(last).await;
         }
     }
@@ -133,7 +136,7 @@ impl<W> Flock<W> {
         self.runtime().retire().await;
         let report = self.drain().await;
         if self.runtime().close() {
-            self.runtime().say_farewell().await;
+            self.runtime().run_shutdown_hooks().await;
         }
         self.flush_spans(true).await;
         report
@@ -147,7 +150,7 @@ impl<W> Flock<W> {
 
     /// All that the flock's models have used since it was built.
     pub fn usage(&self) -> Usage {
-        self.runtime().meters.flock.spent()
+        self.runtime().services.meters.flock.spent()
     }
 
     /// How the flock's agents are wired, to draw with Mermaid or Graphviz.
@@ -156,10 +159,6 @@ impl<W> Flock<W> {
         let agents: Vec<_> = runtime.members.iter().map(|member| member.agent.spec()).collect();
         Graph::new(&agents, runtime.settings.workflow)
     }
-}
-
-pub(crate) fn namesake(name: &str) -> String {
-    format!("this flock knows another type by the name `{name}`: rename one with `#[flock_type(name = \"..\")]`")
 }
 
 impl<W> Clone for Flock<W> {

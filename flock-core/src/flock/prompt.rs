@@ -7,10 +7,10 @@ use futures_util::future::{Either, select};
 use tokio::sync::mpsc;
 
 use super::FlockBuilder;
+use crate::agent::engine::DynEngine;
+use crate::agent::member::Member;
 use crate::agent::{Agent, Signature};
-use crate::engine::DynEngine;
-use crate::runtime::Member;
-use crate::types::{Value, Values};
+use crate::data::types::{Value, Values};
 use crate::{BoxError, Engine, EngineReply, EngineRequest, Error, IntoAgent, Result};
 
 impl<W> FlockBuilder<W> {
@@ -30,7 +30,7 @@ impl<W> FlockBuilder<W> {
         self.preview(Agent::new(agent), inputs).await
     }
 
-    pub(super) async fn preview(self, agent: Agent, inputs: Vec<Value>) -> Result<String> {
+    pub(crate) async fn preview(self, agent: Agent, inputs: Vec<Value>) -> Result<String> {
         let (flock, mut member) = self.without_agents(agent)?;
         let (name, (sender, mut previews)) = (member.name().clone(), mpsc::unbounded_channel());
         let engine = member.engine.take().ok_or_else(|| Error::Refused(member.lacks_engine()))?;

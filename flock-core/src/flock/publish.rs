@@ -6,19 +6,17 @@ use std::sync::Arc;
 use futures_util::future::BoxFuture;
 use tracing::Instrument;
 
+use super::Flock;
 use super::reply::Replied;
 use super::template::{Template, concluded};
-use super::{Access, Flock};
-use crate::artifact::{Header, Markings};
-use crate::id::without_prefix;
+use crate::agent::trace::Parent;
+use crate::base::id::without_prefix;
+use crate::data::artifact::{Header, Markings};
+use crate::data::text_limit::{MAX_TEXT_BYTES, check_text};
+use crate::data::types::{TypeInfo, Value};
+use crate::data::visibility::Reader;
 use crate::runtime::{Caller, Runtime};
-use crate::trace::Parent;
-use crate::types::{TypeInfo, Value};
-use crate::visibility::Reader;
 use crate::{Accepts, AnyArtifact, Artifact, ArtifactId, CorrelationId, Error, FlockType, Result, Visibility};
-
-/// The longest id, tag or topic.
-const MAX_TEXT_BYTES: usize = 512;
 
 impl<W> Flock<W> {
     /// Publishes a value when awaited, and gives its artifact. It starts a cascade unless it names one.
@@ -185,8 +183,8 @@ impl<'a> IntoFuture for Publish<'a, Json> {
 
     fn into_future(self) -> Self::IntoFuture {
         let Self { runtime, caller, value: Json { type_name, json }, id, options } = self;
-        let access = Access::unrestricted(Flock::for_components(runtime.clone()));
-        match access.input_named(&type_name).and_then(|info| Ok(Value { info, payload: info.read_json(&json)? })) {
+        let flock = Flock::for_components(runtime.clone());
+        match flock.input_named(&type_name).and_then(|info| Ok(Value { info, payload: info.read_json(&json)? })) {
             Ok(value) => publish_value(runtime, caller, value, id, options),
             Err(error) => Box::pin(std::future::ready(Err(error))),
         }
@@ -306,16 +304,4 @@ pub(super) fn check_id(what: &str, id: &str) -> Result<()> {
     // The longest prefix is two tildes around a tenant's name, every byte of which is escaped as three.
     let has_long_prefix = id.len() - name.len() > 3 * MAX_TEXT_BYTES + 2;
     check_text(what, if name.is_empty() || has_long_prefix || id.contains('\0') { id } else { name })
-}
-
-pub(crate) fn check_text(what: &str, text: &str) -> Result<()> {
-    // Databases cannot index it.
-    if text.contains('\0') {
-        return Err(Error::Refused(format!("{what} must not hold the character NUL")));
-    }
-    let bytes = text.len();
-    if (1..=MAX_TEXT_BYTES).contains(&bytes) {
-        return Ok(());
-    }
-    Err(Error::Refused(format!("{what} must have 1 to {MAX_TEXT_BYTES} bytes, and this has {bytes}")))
 }

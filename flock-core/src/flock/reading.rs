@@ -4,7 +4,8 @@ use futures_util::stream::{self, BoxStream};
 use futures_util::{StreamExt, TryStreamExt};
 
 use super::Flock;
-use crate::store::{Query, RunQuery, RunRecord, Summary};
+use crate::data::record::RunRecord;
+use crate::store::{Query, RunQuery, Summary};
 use crate::{AnyArtifact, Artifact, ArtifactId, Error, FlockType, Result};
 
 const PAGE: usize = 500;
@@ -18,7 +19,7 @@ impl<W> Flock<W> {
 
     /// The artifacts that match.
     pub async fn query(&self, query: Query) -> Result<Vec<AnyArtifact>> {
-        self.runtime().settings.store.artifacts(&query).await
+        self.runtime().store().artifacts(&query).await
     }
 
     /// The artifacts that match, read a page at a time.
@@ -29,7 +30,7 @@ impl<W> Flock<W> {
             async move {
                 let Some(query) = query else { return Ok::<_, Error>(None) };
                 let left = query.limit.unwrap_or(usize::MAX);
-                let page = runtime.settings.store.artifacts(&query.clone().limit(left.min(PAGE))).await?;
+                let page = runtime.store().artifacts(&query.clone().limit(left.min(PAGE))).await?;
                 let rest =
                     page.last().filter(|_| page.len() == PAGE).map(|last| query.after(last.id()).limit(left - PAGE));
                 Ok(Some((stream::iter(page.into_iter().map(Ok)), rest)))
@@ -49,7 +50,7 @@ impl<W> Flock<W> {
 
     /// The runs that have ended and that match.
     pub async fn runs(&self, query: RunQuery) -> Result<Vec<RunRecord>> {
-        self.runtime().settings.store.runs(&query).await
+        self.runtime().store().runs(&query).await
     }
 
     /// The runs that have consumed an artifact, successfully or not.

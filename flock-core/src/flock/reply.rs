@@ -4,9 +4,8 @@ use std::sync::Arc;
 
 use super::publish::Options;
 use super::tenant_ids::find_artifact;
-use crate::agent::spec::EXTERNAL;
-use crate::artifact::Origin;
 use crate::board::{Token, Trail};
+use crate::data::artifact::{EXTERNAL, Origin};
 use crate::runtime::Runtime;
 use crate::store::Query;
 use crate::{AnyArtifact, Error, Result, Visibility};
@@ -25,7 +24,7 @@ impl Options {
         let now = runtime.clock.now();
         let own = self.visibility.as_ref().map(|visibility| visibility.resolve(now, &Visibility::Public));
         let tenant = self.caller.as_ref().map_or(own.as_ref().and_then(Visibility::owner), |it| it.tenant.as_deref());
-        let found = find_artifact(&id, tenant, Query::new().on_own_board(), &runtime.settings.store).await?;
+        let found = find_artifact(&id, tenant, Query::new().on_own_board(), runtime.store()).await?;
         let parent = found.ok_or_else(|| Error::UnknownArtifact(id.clone()))?;
         let cascade = parent.correlation_id();
         let name = cascade.name_for(tenant.or(parent.visibility().owner()));

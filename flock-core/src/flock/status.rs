@@ -3,8 +3,9 @@
 use foldhash::HashSet;
 
 use super::Flock;
-use crate::store::{Extent, Query, RunRecord};
-use crate::visibility::Reader;
+use crate::data::record::RunRecord;
+use crate::data::visibility::Reader;
+use crate::store::{Extent, Query};
 use crate::{CorrelationId, Error, Failure, Result, Usage, Waiting, Withheld};
 
 /// Where a cascade stands. The first that applies is its state.
@@ -85,7 +86,7 @@ impl<W> Flock<W> {
         self.status_for(None, cascade.into(), Extent::Whole).await
     }
 
-    pub(super) async fn status_for(
+    pub(crate) async fn status_for(
         &self,
         reader: Option<&Reader>,
         id: CorrelationId,
@@ -93,12 +94,12 @@ impl<W> Flock<W> {
     ) -> Result<CascadeStatus> {
         let runtime = self.runtime();
         let (unfinished, is_reading) = (runtime.unfinished(&id, reader).await?, runtime.locked(|it| it.is_reading()));
-        let pending = match runtime.settings.store.durable() {
+        let pending = match runtime.store().durable() {
             Some(store) if self.is_on_another_board(&id).await? => store.pending().await?,
             Some(store) if is_reading && runtime.members.is_empty() => store.own_pending().await?,
             _ => Vec::new(),
         };
-        let mut history = runtime.settings.store.part_of_history(&id, extent).await?;
+        let mut history = runtime.store().part_of_history(&id, extent).await?;
         history.stopped_by.retain(|cause| *cause != id);
         let mut with_work = pending.iter().flat_map(|(_, work)| work.cascades());
         let is_pending = with_work.any(|cascade| *cascade == id || history.stand_ins.contains(cascade));
@@ -133,7 +134,7 @@ impl<W> Flock<W> {
 
     /// Whether this board lacks the cascade, and another that shares its tables has it.
     pub(super) async fn is_on_another_board(&self, cascade: &CorrelationId) -> Result<bool> {
-        let store = &self.runtime().settings.store;
+        let store = &self.runtime().store();
         Ok(store.durable().is_some_and(|durable| durable.shared().is_some())
             && store.first_of(cascade).await?.is_none()
             && !self.query(Query::new().correlation_id(cascade).limit(1)).await?.is_empty())

@@ -4,18 +4,18 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64};
 
-use super::namesake;
-use super::publish::{Options, check_id, check_text};
+use super::publish::{Options, check_id};
 use super::reply::Replied;
 use super::tenant_ids::{NamedCascade, artifact_named};
-use crate::agent::spec::VisibilitySpec;
-use crate::artifact::{Header, Markings};
+use crate::agent::trace::{OpenSpan, Parent};
+use crate::base::clock::Time;
 use crate::board::Trail;
-use crate::clock::Time;
+use crate::data::artifact::{Header, Markings};
+use crate::data::text_limit::check_text;
+use crate::data::types::{TypeInfo, Value, namesake};
 use crate::runtime::{Caller, Runtime};
+use crate::spec::VisibilitySpec;
 use crate::store::{Change, ChangeKind, Publisher, Publishing, Receipt};
-use crate::trace::{OpenSpan, Parent, Place};
-use crate::types::{TypeInfo, Value};
 use crate::{AnyArtifact, Artifact, ArtifactId, CorrelationId, Error, FlockType, Result, Visibility};
 
 const MAX_TAGS: usize = 256;
@@ -104,7 +104,7 @@ impl<'a> Template<'a> {
         name: Option<ArtifactId>,
     ) -> Result<AnyArtifact> {
         let (runtime, cascade_name) = (self.runtime, self.cascade.clone());
-        let store = &runtime.settings.store;
+        let store = runtime.store();
         loop {
             let mut claimant = None;
             match (&self.publisher, &self.replied, &cascade_name) {
@@ -150,8 +150,8 @@ impl<'a> Template<'a> {
         }
         let origin = self.replied.as_ref().map(|replied| replied.origin.clone());
         let mut markings = self.markings.clone();
-        if let Some(tracer) = &self.runtime.settings.tracer {
-            markings = Place::under(self.parent.as_deref().copied().or_else(Parent::current), tracer).mark(markings);
+        if let Some(tracer) = &self.runtime.services.resources.tracer {
+            markings = tracer.new_span_context(self.parent.as_deref().copied().or_else(Parent::current)).mark(markings);
         }
         Header { info, id, created_at: now, trail: Arc::new(trail), origin, markings }
     }
@@ -216,11 +216,11 @@ impl<'a> Template<'a> {
 }
 
 pub(super) fn concluded(runtime: &Runtime, artifact: AnyArtifact, receipt: Result<Receipt>) -> Result<AnyArtifact> {
-    if runtime.settings.tracer.is_none() {
+    if runtime.services.resources.tracer.is_none() {
         return stored(artifact, receipt?);
     }
     let outcome = receipt.and_then(|receipt| stored(artifact.clone(), receipt));
-    OpenSpan::publish(runtime, &artifact, &outcome);
+    OpenSpan::publish(&runtime.services, &artifact, &outcome);
     outcome
 }
 

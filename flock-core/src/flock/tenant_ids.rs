@@ -3,8 +3,8 @@
 //! Whoever uses an id first has it as it is written. Another tenant's is stored as `~tenant~id`, which it never has to
 //! write itself. So the ids of a flock without collisions stay as they were given, in every format.
 
-use crate::agent::spec::EXTERNAL;
-use crate::id::is_reserved;
+use crate::base::id::is_reserved;
+use crate::data::artifact::EXTERNAL;
 use crate::store::{AnyStore, Publisher, Query, Standing, owner_of};
 use crate::{AnyArtifact, ArtifactId, CorrelationId, Error, Result, Visibility};
 
@@ -62,7 +62,7 @@ impl Publisher {
     }
 
     /// A caller may cancel its own cascade, or a common one in which no other tenant has work.
-    pub(super) async fn may_cancel(&self, cascade: &CorrelationId, store: &AnyStore) -> Result<bool> {
+    pub(crate) async fn may_cancel(&self, cascade: &CorrelationId, store: &AnyStore) -> Result<bool> {
         let first = store.first_of(cascade).await?.filter(|first| self.standing(first) == Standing::MayJoin);
         let Some(first) = first else { return Ok(false) };
         if owner_of(&first).is_some() {
@@ -98,7 +98,7 @@ pub(super) async fn artifact_named(name: &ArtifactId, tenant: &str, store: &AnyS
 }
 
 /// The artifact that a tenant means by an id: its own if it has one, and else whichever has that id.
-pub(super) async fn find_artifact(
+pub(crate) async fn find_artifact(
     name: &ArtifactId,
     tenant: Option<&str>,
     among: Query,

@@ -1,18 +1,13 @@
-//! What an operator does to a blackboard: retry, prune, import.
+//! What an operator does to a blackboard: retry and prune.
 
-use std::sync::Arc;
 use std::time::SystemTime;
 
 use foldhash::{HashMap, HashSet};
 
-use super::{Flock, check_text};
-use crate::agent::spec::EXTERNAL;
-use crate::artifact::{Header, Markings, Origin};
-use crate::board::{Arrival, Trail};
-use crate::store::{AnyStore, Change, ChangeKind, Notes, Query, Receipt, RunRecord};
-use crate::types::TypeInfo;
-use crate::types::stored::Unparsed;
-use crate::{AnyArtifact, ArtifactId, Error, Failure, FailureKind, Result, Visibility};
+use super::Flock;
+use crate::board::Trail;
+use crate::store::{AnyStore, Change, ChangeKind, Query, Receipt};
+use crate::{Error, Failure, FailureKind, Result};
 
 impl<W> Flock<W> {
     /// Starts a failed run again, on the same inputs and with the same id, and does not wait for it. If it succeeds,
@@ -32,7 +27,7 @@ impl<W> Flock<W> {
         if self.is_on_another_board(cascade).await? {
             return Err(refused("it belongs to another board"));
         }
-        let history = runtime.settings.store.history(cascade).await?;
+        let history = runtime.store().history(cascade).await?;
         let is_open = history.open_failures().iter().any(|open| open.run_id() == id);
         let run = history.runs.iter().find(|run| is_open && run.id() == id);
         let run = run.ok_or_else(|| refused("it has succeeded since, or is not on record"))?;
@@ -48,7 +43,7 @@ impl<W> Flock<W> {
         let work = runtime.claim(&start);
         // The board has forgotten them.
         let members = HashSet::from_iter(Trail::real_cascades([&*run.trail]));
-        let mut cancelled = Vec::from_iter(runtime.settings.store.cancelled_among(members).await?);
+        let mut cancelled = Vec::from_iter(runtime.store().cancelled_among(members).await?);
         cancelled.sort_unstable();
         let change = Change::bare(ChangeKind::Retry(Box::new(start), cancelled), work);
         match runtime.submit(self.caller(), &mut Some(change)).await? {
@@ -62,7 +57,7 @@ impl<W> Flock<W> {
     pub async fn prune(&self, before: SystemTime) -> Result<usize> {
         let runtime = self.runtime();
         runtime.locked(|locked| locked.check_open())?;
-        match &runtime.settings.store {
+        match runtime.store() {
             AnyStore::Durable(durable) if runtime.driver().is_some() => {
                 durable.lead().await?;
                 let removed = durable.prune(before.into()).await;
@@ -75,63 +70,4 @@ impl<W> Flock<W> {
             }
         }
     }
-}
-
-/// An artifact of another system.
-#[derive(Debug)]
-#[allow(missing_docs)]
-pub struct Foreign {
-    pub id: String,
-    pub type_name: String,
-    pub json: String,
-    pub produced_by: String,
-    pub correlation_id: String,
-    pub created_at: SystemTime,
-    pub visibility: Visibility,
-    pub tags: Vec<String>,
-    /// Each agent that consumed it, and when.
-    pub consumptions: Vec<(String, SystemTime)>,
-}
-
-impl Foreign {
-    /// Why a store cannot take it.
-    pub fn check(&self) -> Result<()> {
-        let names = [&self.id, &self.type_name, &self.produced_by, &self.correlation_id].into_iter();
-        let mut names = names.chain(&self.tags).chain(self.consumptions.iter().map(|(agent, _)| agent));
-        names.try_for_each(|text| check_text("a name, an id or a tag", text))?;
-        serde_json::from_str::<serde::de::IgnoredAny>(&self.json).map(drop).map_err(|error| Error::Other(error.into()))
-    }
-
-    fn into_change(self) -> Change {
-        let (id, created_at) = (ArtifactId::from(self.id), self.created_at.into());
-        let (trail, visibility) = (
-            Arc::new(Trail::new(self.correlation_id.into())),
-            self.visibility.resolve(created_at, &Visibility::Public),
-        );
-        let origin =
-            |agent: &str, inputs: &[ArtifactId]| Arc::new(Origin { agent: agent.into(), inputs: inputs.into() });
-        let runs = self.consumptions.iter().map(|(agent, at)| RunRecord {
-            notes: Some(Arc::new(Notes { visibility: visibility.clone(), ..Notes::default() })),
-            ..RunRecord::new(origin(agent, std::slice::from_ref(&id)), trail.clone(), (*at).into())
-        });
-        let runs = runs.collect();
-        let origin = (self.produced_by != EXTERNAL).then(|| origin(&self.produced_by, &[]));
-        let markings = Markings { visibility, tags: self.tags, ..Markings::default() }.shared();
-        let header = Header { info: TypeInfo::unparsed(&self.type_name), id, created_at, trail, origin, markings };
-        let token = AnyArtifact::new(header, Unparsed { version: 1, json: self.json, damage: None });
-        let arrival = Arrival { token, plain: false, embargo: None, verdicts: Default::default() };
-        Change::new([arrival].into(), ChangeKind::Import(runs))
-    }
-}
-
-/// Adds artifacts that trigger nothing, and gives how many of them were new.
-pub async fn import<W>(flock: &Flock<W>, artifacts: Vec<Foreign>) -> Result<usize> {
-    let (mut changes, mut new) = (Vec::from_iter(artifacts.into_iter().map(Foreign::into_change)), 0);
-    let submitted = flock.runtime().with_room(flock.caller(), |locked| {
-        Some(changes.drain(..).map(|change| locked.submit(change)).collect::<Vec<_>>())
-    });
-    for ticket in submitted.await? {
-        new += usize::from(matches!(ticket.redeem(flock.runtime()).await?, Receipt::Committed));
-    }
-    Ok(new)
 }

@@ -5,14 +5,15 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
+use super::Runtime;
 use super::candidate::catching_panics;
+use super::decisions::Turn;
 use super::outputs::{Output, Outputs};
 use crate::agent::hand_off::Picker;
-use crate::artifact::Handed;
-use crate::decision::routing::Turn;
-use crate::flock::check_text;
-use crate::report::Fault;
-use crate::types::{TypeInfo, Value};
+use crate::data::artifact::Handed;
+use crate::data::report::Fault;
+use crate::data::text_limit::check_text;
+use crate::data::types::{TypeInfo, Value};
 use crate::{ArtifactId, BoxError, Ctx, FailureKind, FlockType};
 
 /// What differs between the outputs of one clause.
@@ -23,7 +24,7 @@ pub(super) struct Address {
     pub(super) handed: Option<Handed>,
 }
 
-pub(crate) async fn address(ctx: &Ctx, mut outputs: Outputs) -> Result<Outputs, Fault> {
+pub(crate) async fn address(runtime: &Runtime, ctx: &Ctx, mut outputs: Outputs) -> Result<Outputs, Fault> {
     let (agent, failed) = (&ctx.run.member.agent, |error| Fault::of_error(FailureKind::Error, error));
     if agent.behavior.picker.is_some() || !agent.behavior.topics.is_empty() {
         let ctx = ctx.with_draft(outputs.take_draft());
@@ -33,7 +34,7 @@ pub(crate) async fn address(ctx: &Ctx, mut outputs: Outputs) -> Result<Outputs, 
     }
     if agent.declared.threshold.is_some() && !ctx.run.is_invoked() {
         let subject = &ctx.run.inputs[0];
-        let turn = Turn::take(&ctx.runtime, subject).await.map_err(|error| failed(error.into()))?;
+        let turn = Turn::take(runtime, subject).await.map_err(|error| failed(error.into()))?;
         outputs
             .each()
             .for_each(|it| it.address.get_or_insert_default().id = turn.first_id(it.value.info.name, subject));
@@ -77,7 +78,7 @@ async fn ask_model(ctx: &Ctx, output: &Value, targets: &[&str]) -> Result<Option
     let (member, name) = (&ctx.run.member, output.info.name);
     let mut task = format!("Choose the one agent that should get this {name} next, or null if none of them should.");
     for target in targets {
-        let description = ctx.runtime.member(target).map_or("", |target| target.agent.declared.doc);
+        let description = ctx.services.member(target).map_or("", |target| target.agent.declared.doc);
         task.extend(["\n- ", target, if description.is_empty() { "" } else { ": " }, &description.replace('\n', " ")]);
     }
     let agent = json!({ "anyOf": [{ "type": "string", "enum": targets }, { "type": "null" }] });

@@ -4,10 +4,12 @@ use std::sync::Arc;
 
 use foldhash::HashSet;
 
+use super::Locked;
 use super::hooks::Notice;
-use super::{Locked, Run};
+use crate::agent::run::Run;
 use crate::board::{Arrival, Effect, RunKey, Token};
-use crate::store::{Change, ChangeKind, Receipt, RunRecord};
+use crate::data::record::RunRecord;
+use crate::store::{Change, ChangeKind, Receipt};
 use crate::{AnyArtifact, CorrelationId, Event, Expired, Withheld};
 
 const MAX_METERED: usize = 10_000;
@@ -129,8 +131,8 @@ impl Locked<'_> {
                 Effect::Dropped(gate, token) => self.forget(self.runtime.release_input(gate, &token)),
                 Effect::Settled(id) => {
                     self.state.watchers.remove(&id);
-                    if self.runtime.settings.budgets.limits_anything() {
-                        self.runtime.meters.forget(&id);
+                    if self.runtime.services.resources.budgets.limits_anything() {
+                        self.runtime.services.meters.forget(&id);
                     }
                     if self.state.events.has_subscribers() {
                         settled.push(id);

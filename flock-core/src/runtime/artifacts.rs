@@ -2,14 +2,14 @@
 
 use std::sync::Arc;
 
-use super::Run;
 use super::address::Address;
 use super::outputs::{Output, Outputs};
-use crate::agent::spec::Amount;
-use crate::artifact::{Header, Markings, Origin};
+use crate::agent::run::Run;
+use crate::base::clock::Time;
 use crate::board::{Plan, Trail};
-use crate::clock::Time;
-use crate::types::Value;
+use crate::data::artifact::{Header, Markings, Origin};
+use crate::data::types::Value;
+use crate::spec::Amount;
 use crate::{AnyArtifact, ArtifactId, Failure, FlockType, WorkflowError};
 
 impl Outputs {
@@ -21,7 +21,7 @@ impl Outputs {
         now: Time,
     ) -> impl Iterator<Item = AnyArtifact> + 'a {
         let declared = run.member.agent.declared.outputs;
-        let marker = plan.marker(run.member.name(), declared, crate::id::random);
+        let marker = plan.marker(run.member.name(), declared, crate::base::id::random);
         let groups = groups_of(plan, run);
         let inherited = run.visibility(now);
         let mut clause: Option<(usize, Option<Arc<Markings>>)> = None;
@@ -80,7 +80,7 @@ pub(super) fn error_artifact(
     }
     let error = Value { info: WorkflowError::INFO, payload: Box::new(error) };
     let id = ArtifactId::generate(now);
-    let marker = plan.marker(run.member.name(), run.member.agent.declared.outputs, crate::id::random);
+    let marker = plan.marker(run.member.name(), run.member.agent.declared.outputs, crate::base::id::random);
     let trail = marker.mark(&Arc::new(run.output_trail(now).of_error()), error.info.name_hash, None, id.fingerprint());
     publish(error, id, trail, origin, made_by(run, markings.shared()), now)
 }

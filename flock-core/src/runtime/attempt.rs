@@ -4,14 +4,15 @@ use std::time::Duration;
 
 use futures_util::future::join_all;
 
-use super::address;
 use super::candidate::{bare_candidate, candidate, catching_panics, consume};
 use super::outputs::Outputs;
+use super::{Runtime, address};
 use crate::agent::behavior::BestOf;
+use crate::agent::budget;
+use crate::agent::ctx::Draft;
 use crate::board::Doom;
-use crate::ctx::Draft;
-use crate::report::Fault;
-use crate::{BudgetExceeded, Ctx, Error, Event, FailureKind, budget};
+use crate::data::report::Fault;
+use crate::{BudgetExceeded, Ctx, Error, Event, FailureKind};
 
 /// The pause before a retry: it doubles from `first` up to `longest`.
 #[derive(Clone, Copy, Debug)]
@@ -24,34 +25,34 @@ impl Backoff {
     /// Up to a quarter is taken off at random, so that runs that failed together do not return together.
     pub(crate) fn after(self, failures: u32) -> Duration {
         let full = self.first.saturating_mul(2_u32.saturating_pow(failures.saturating_sub(1))).min(self.longest);
-        full - (full / 1024) * u32::from(crate::id::random() as u8)
+        full - (full / 1024) * u32::from(crate::base::id::random() as u8)
     }
 }
 
 /// Leaves the number of attempts in `ctx`.
-pub(crate) async fn execute(ctx: &mut Ctx) -> Result<Outputs, Fault> {
+pub(crate) async fn execute(runtime: &Runtime, ctx: &mut Ctx) -> Result<Outputs, Fault> {
     if ctx.run.member.is_bare && ctx.run.doom.is_none() {
         return bare_candidate(ctx).await;
     }
     // Boxed, so that a worker stays small.
-    Box::pin(unless_doomed(ctx)).await
+    Box::pin(unless_doomed(runtime, ctx)).await
 }
 
-async fn unless_doomed(ctx: &mut Ctx) -> Result<Outputs, Fault> {
+async fn unless_doomed(runtime: &Runtime, ctx: &mut Ctx) -> Result<Outputs, Fault> {
     if ctx.run.member.agent.declared.awaits_answers() {
-        ctx.load_answers().await.map_err(|error| Fault::of_error(FailureKind::Error, error.into()))?;
+        runtime.load_answers(ctx).await.map_err(|error| Fault::of_error(FailureKind::Error, error.into()))?;
     }
     match &ctx.run.doom {
         Some(doom) => Err(doom.fault()),
-        None => within_budget(ctx).await,
+        None => within_budget(runtime, ctx).await,
     }
 }
 
-async fn within_budget(ctx: &mut Ctx) -> Result<Outputs, Fault> {
+async fn within_budget(runtime: &Runtime, ctx: &mut Ctx) -> Result<Outputs, Fault> {
     match budget::admit(ctx).await {
-        Ok(None) => with_retries(ctx).await,
+        Ok(None) => with_retries(runtime, ctx).await,
         Ok(Some((left, exceeded))) => {
-            tokio::time::timeout(left, with_retries(ctx)).await.unwrap_or_else(|_| Err(over_budget(exceeded)))
+            tokio::time::timeout(left, with_retries(runtime, ctx)).await.unwrap_or_else(|_| Err(over_budget(exceeded)))
         }
         Err(Error::Budget(exceeded)) => Err(over_budget(exceeded)),
         Err(error) => Err(Fault::of_error(FailureKind::Error, error.into())),
@@ -62,10 +63,10 @@ fn over_budget(exceeded: BudgetExceeded) -> Fault {
     Fault::of_error(FailureKind::Budget, exceeded.into())
 }
 
-async fn with_retries(ctx: &mut Ctx) -> Result<Outputs, Fault> {
+async fn with_retries(runtime: &Runtime, ctx: &mut Ctx) -> Result<Outputs, Fault> {
     let draft = in_time(ctx, consume(ctx)).await?;
     loop {
-        let fault = match in_time(ctx, attempt(ctx, &draft)).await {
+        let fault = match in_time(ctx, attempt(runtime, ctx, &draft)).await {
             Ok(outputs) => return Ok(outputs),
             Err(fault) => fault,
         };
@@ -76,16 +77,16 @@ async fn with_retries(ctx: &mut Ctx) -> Result<Outputs, Fault> {
         if ctx.attempt > ctx.run.member.agent.declared.retries {
             return Err(fault);
         }
-        let delay = ctx.runtime.settings.backoff.after(ctx.attempt);
-        ctx.runtime.emit(|| Event::RunRetrying {
+        let delay = runtime.settings.backoff.after(ctx.attempt);
+        ctx.services.emit(|| Event::RunRetrying {
             run_id: ctx.run_id(),
             agent: ctx.agent().to_owned(),
             correlation_id: ctx.correlation_id().clone(),
             message: fault.message.clone(),
             delay,
-            visibility: ctx.run.draft_visibility(ctx.runtime.clock.now()),
+            visibility: ctx.run.draft_visibility(runtime.clock.now()),
         });
-        if ctx.runtime.driver().is_some() && !ctx.run.is_invoked() {
+        if runtime.driver().is_some() && !ctx.run.is_invoked() {
             ctx.run.tally().retry_in = Some(delay);
             return Err(fault);
         }
@@ -100,13 +101,13 @@ async fn in_time<T>(ctx: &Ctx, work: impl Future<Output = Result<T, Fault>>) -> 
     tokio::time::timeout(timeout, work).await.unwrap_or_else(timed_out)
 }
 
-async fn attempt(ctx: &Ctx, draft: &Draft) -> Result<Outputs, Fault> {
+async fn attempt(runtime: &Runtime, ctx: &Ctx, draft: &Draft) -> Result<Outputs, Fault> {
     let outputs = match &ctx.run.member.agent.behavior.best_of {
         Some(best_of) => catching_panics(best_candidate(ctx, draft, best_of)).await?,
         None => candidate(ctx, draft).await?,
     };
     // `invoke` addresses only what it publishes.
-    if ctx.run.is_invoked() { Ok(outputs) } else { address(ctx, outputs).await }
+    if ctx.run.is_invoked() { Ok(outputs) } else { address(runtime, ctx, outputs).await }
 }
 
 /// A candidate that fails is left out, unless all do. Of equal scores the first wins.

@@ -5,8 +5,9 @@ use std::panic::AssertUnwindSafe;
 use futures_util::FutureExt;
 
 use super::outputs::Outputs;
-use crate::ctx::Draft;
-use crate::report::{Fault, panic_message};
+use crate::agent::ctx::Draft;
+use crate::base::causes::panic_message;
+use crate::data::report::Fault;
 use crate::{AnyArtifact, BoxError, Ctx, EngineRequest, FailureKind, Payloads};
 
 /// Lets the components change the inputs. What they write is the start of every candidate's draft.

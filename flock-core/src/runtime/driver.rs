@@ -8,21 +8,9 @@ use super::hooks::Notice;
 use super::state::Phase;
 use super::{Caller, Locked, Runtime};
 use crate::board::AgentId;
+use crate::data::visibility::Reader;
 use crate::store::{Change, Receipt};
-use crate::visibility::Reader;
-use crate::{ArtifactId, CorrelationId, Flock, Report, Result, RunId, Waiting};
-
-/// What `FlockBuilder::temporal` takes.
-#[diagnostic::on_unimplemented(
-    message = "this does not set up Temporal",
-    note = "pass a `flock::temporal::Temporal`, which needs the `temporal` feature of flock-agents"
-)]
-pub trait DriverSetup: Send + Sync + 'static {
-    /// Whether this process runs the agent of this name.
-    fn serves(&self, agent: &str) -> bool;
-    /// Gives a flock that has not started its driver.
-    fn start(self: Box<Self>, flock: Flock) -> BoxFuture<'static, Result<()>>;
-}
+use crate::{ArtifactId, CorrelationId, Report, Result, RunId, Waiting};
 
 pub(crate) trait Driver: Send + Sync {
     /// Publishes and retries.

@@ -5,8 +5,9 @@ use std::sync::Arc;
 use foldhash::HashMap;
 use tokio::sync::oneshot;
 
+use super::Locked;
 use super::hooks::Notice;
-use super::{Locked, Run};
+use crate::agent::run::Run;
 use crate::store::{Change, ChangeKind};
 use crate::{CorrelationId, Event};
 

@@ -5,13 +5,15 @@ use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 
 use futures_util::FutureExt;
+use futures_util::future::{BoxFuture, join_all};
 use tokio::task::AbortHandle;
 
 use super::state::Phase;
-use super::{Locked, Run, Runtime};
-use crate::report::panic_message;
-use crate::store::RunRecord;
-use crate::{AnyArtifact, Ctx, Flock};
+use super::{Locked, Runtime};
+use crate::agent::run::Run;
+use crate::base::causes::panic_message;
+use crate::data::record::RunRecord;
+use crate::{AnyArtifact, Ctx};
 
 pub(crate) enum Notice {
     Published(AnyArtifact),
@@ -20,7 +22,11 @@ pub(crate) enum Notice {
     /// For the components of the run's agent.
     Landed(Arc<Run>, RunRecord, Vec<AnyArtifact>),
     Idle,
+    Shutdown,
 }
+
+/// Passes a notice to the flock's components. They take a `Flock`, so the layer that has that type builds this.
+pub(crate) type FlockHook = Box<dyn for<'a> Fn(&'a Arc<Runtime>, &'a Notice) -> BoxFuture<'a, ()> + Send + Sync>;
 
 #[derive(Default)]
 pub(super) struct Hooks {
@@ -48,7 +54,7 @@ impl Hooks {
 
 impl Locked<'_> {
     pub(super) fn tell_flock_components(&mut self, notice: impl FnOnce() -> Notice) {
-        if !self.runtime.settings.components.is_empty() {
+        if self.runtime.settings.flock_hook.is_some() {
             self.state.hooks.owes_idle = true;
             self.tell(notice());
         }
@@ -80,56 +86,46 @@ impl Locked<'_> {
 }
 
 async fn deliver(runtime: Arc<Runtime>) {
-    let flock = Flock::for_components(runtime.clone());
     while let Some(notice) = runtime.locked(|locked| locked.next_notice()) {
-        tell_all(&runtime, &flock, &notice).await;
+        match notice {
+            Notice::Landed(run, record, outputs) => tell_agent_components(&runtime, run, &record, &outputs).await,
+            notice => runtime.tell_flock_hook(&notice).await,
+        }
         tokio::task::coop::consume_budget().await;
     }
 }
 
-async fn tell_all(runtime: &Arc<Runtime>, flock: &Flock, notice: &Notice) {
-    let ctx_of = |run: &Arc<Run>| Ctx::new(runtime.clone(), run.clone());
-    if let Notice::Landed(run, record, outputs) = notice {
-        let ctx = Ctx { attempt: record.attempts, ..ctx_of(run) };
-        for component in &run.member.components {
-            match record.failure() {
-                Some(failure) => guarded(async { component.on_error(&ctx, failure).await }).await,
-                None => guarded(async { component.post_publish(&ctx, outputs).await }).await,
-            }
+async fn tell_agent_components(runtime: &Runtime, run: Arc<Run>, record: &RunRecord, outputs: &[AnyArtifact]) {
+    let ctx = Ctx { attempt: record.attempts, ..Ctx::new(runtime.services.clone(), run) };
+    for component in &ctx.run.member.components {
+        match record.failure() {
+            Some(failure) => log_panic(async { component.on_error(&ctx, failure).await }).await,
+            None => log_panic(async { component.post_publish(&ctx, outputs).await }).await,
         }
-        return;
-    }
-    for component in &runtime.settings.components {
-        guarded(async {
-            match notice {
-                Notice::Published(artifact) => component.artifact_published(flock, artifact).await,
-                Notice::Scheduled(run) => component.run_scheduled(flock, &ctx_of(run)).await,
-                Notice::Finished(record) => component.run_finished(flock, record).await,
-                Notice::Idle => component.idle(flock).await,
-                Notice::Landed(..) => {}
-            }
-        })
-        .await;
     }
 }
 
 impl Runtime {
-    /// The last hooks, and the end of the tool servers.
-    pub(crate) async fn say_farewell(self: &Arc<Self>) {
+    async fn tell_flock_hook(self: &Arc<Self>, notice: &Notice) {
+        if let Some(hook) = &self.settings.flock_hook {
+            hook(self, notice).await;
+        }
+    }
+
+    /// Calls the components' last hooks, and closes the tool servers.
+    pub(crate) async fn run_shutdown_hooks(self: &Arc<Self>) {
         for member in &self.members {
             for component in &member.components {
-                guarded(async { component.terminate(member.name()).await }).await;
+                log_panic(async { component.terminate(member.name()).await }).await;
             }
         }
-        let flock = Flock::for_components(self.clone());
-        for component in &self.settings.components {
-            guarded(async { component.shutdown(&flock).await }).await;
-        }
-        futures_util::future::join_all(self.settings.servers.values().map(|server| guarded(server.close()))).await;
+        self.tell_flock_hook(&Notice::Shutdown).await;
+        join_all(self.services.resources.servers.values().map(|server| log_panic(server.close()))).await;
     }
 }
 
-async fn guarded(hook: impl Future<Output = ()>) {
+/// Awaits a user's hook, whose panic ends only that call.
+pub(crate) async fn log_panic(hook: impl Future<Output = ()>) {
     if let Err(panic) = AssertUnwindSafe(hook).catch_unwind().await {
         tracing::error!(panic = panic_message(&*panic), "a component panicked");
     }

@@ -8,13 +8,13 @@ use std::sync::Arc;
 use foldhash::HashMap;
 use smallvec::SmallVec;
 
-use super::Member;
-use crate::agent::spec::{GateSpec, Tenancy};
+use crate::agent::member::Member;
+use crate::base::causes::panic_message;
 use crate::board::{Arrival, Finding, GateId, Plan, Verdict};
-use crate::report::panic_message;
-use crate::types::TypeInfo;
-use crate::visibility::Viewer;
-use crate::{AnyArtifact, Error, Visibility, Withheld, WorkflowError, topic};
+use crate::data::topic;
+use crate::data::types::TypeInfo;
+use crate::spec::{GateSpec, Tenancy};
+use crate::{AnyArtifact, Error, Visibility, Withheld, WorkflowError};
 
 /// The gates that consume each type, by the hash of its name.
 pub(crate) struct Routes {
@@ -201,7 +201,7 @@ fn tenant_for<'a>(member: &Member, artifact: &'a AnyArtifact) -> Result<Option<&
     let (agent, visibility) = (member.agent.spec(), artifact.visibility());
     let tenant = visibility.owner().or(artifact.header().trail.principal.as_deref().map(String::as_str));
     let tenant = tenant.filter(|_| matches!(agent.tenancy, Tenancy::Each));
-    if visibility.admits(&Viewer::new(agent, tenant)) { Ok(tenant) } else { Err(Refusal::Hidden) }
+    if visibility.admits(&agent.viewer(tenant)) { Ok(tenant) } else { Err(Refusal::Hidden) }
 }
 
 impl Subscription {
@@ -216,7 +216,7 @@ impl Subscription {
 
     /// Like [`judge`](Self::judge), with the gate's `when`. An answer that the agent may not see is none.
     pub(crate) fn judge_decided(&self, subject: &AnyArtifact, answers: &[AnyArtifact]) -> Result<Verdict, Refusal> {
-        let viewer = Viewer::new(self.member.agent.spec(), tenant_for(&self.member, subject)?);
+        let viewer = self.member.agent.spec().viewer(tenant_for(&self.member, subject)?);
         let visible: Vec<_> = answers.iter().filter(|answer| answer.visibility().admits(&viewer)).collect();
         self.spec.when.iter().try_for_each(|when| when.check(&visible))?;
         self.judge(subject)

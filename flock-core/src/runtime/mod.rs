@@ -8,76 +8,60 @@ mod apply;
 mod artifacts;
 mod attempt;
 mod candidate;
+mod decisions;
 mod driver;
-mod groups;
+mod finish;
 #[cfg(feature = "cluster")]
 mod hearsay;
 mod hooks;
+mod ledger;
 mod lock;
 mod matching;
-mod member;
 mod outputs;
 mod pending;
 mod rest;
 mod resume;
-mod run;
 mod scheduler;
+mod similarity;
 mod state;
+pub(crate) mod timer;
 mod worker;
 mod writer;
 
-use std::any::{Any, TypeId};
-use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock, Weak};
 use std::time::Duration;
 
-use foldhash::HashMap;
 use tokio::sync::Notify;
 
 pub(crate) use self::address::address;
 pub(crate) use self::attempt::{Backoff, execute};
-pub use self::driver::DriverSetup;
+#[cfg(feature = "cluster")]
+pub(crate) use self::decisions::Turn;
+use self::decisions::Turns;
 #[cfg(feature = "cluster")]
 pub(crate) use self::driver::Underway;
 pub(crate) use self::driver::{Driver, Unfinished};
-pub(crate) use self::groups::Groups;
-pub(crate) use self::matching::{Refusal, Routes, Subscription};
-pub(crate) use self::member::Member;
-pub(crate) use self::run::Run;
 #[cfg(feature = "cluster")]
-pub(crate) use self::run::drive;
+pub(crate) use self::finish::drive;
+pub(crate) use self::hooks::{FlockHook, Notice, log_panic};
+pub(crate) use self::matching::{Refusal, Routes, Subscription};
+pub(crate) use self::similarity::check_similarity;
 pub(crate) use self::state::Locked;
 use self::state::State;
-use crate::board::{AgentId, Limits, Plan};
-use crate::budget::{Budgets, Meters};
-use crate::clock::Clock;
-use crate::component::{DynAgentComponent, DynFlockComponent};
-use crate::context::DynContextProvider;
-use crate::decision::routing::Turns;
-use crate::engine::DynEngine;
-use crate::meaning::Embeddings;
+use crate::agent::member::Member;
+use crate::agent::services::{Resources, Services};
+use crate::base::clock::Clock;
+use crate::board::{Limits, Plan};
+use crate::spec::WorkflowSpec;
 use crate::store::{AnyStore, Change, Pending, Receipt};
-use crate::tool::DynToolServer;
-use crate::trace::Tracer;
-use crate::workflow::WorkflowSpec;
 use crate::{Event, Retention};
 
-pub(crate) type States = HashMap<TypeId, Arc<dyn Any + Send + Sync>>;
-
-/// What the builder decides, beside the agents.
+/// What the builder decides about the runtime.
 pub(crate) struct Settings {
     pub(crate) workflow: Option<&'static WorkflowSpec>,
-    pub(crate) store: AnyStore,
     pub(crate) store_timeout: Duration,
-    pub(crate) engine: Option<Arc<dyn DynEngine>>,
-    pub(crate) decision_model: Option<Arc<dyn DynEngine>>,
-    pub(crate) embeddings: Option<Embeddings>,
-    pub(crate) states: States,
-    pub(crate) context: Option<Arc<dyn DynContextProvider>>,
-    pub(crate) servers: BTreeMap<String, Box<dyn DynToolServer>>,
-    pub(crate) components: Vec<Arc<dyn DynFlockComponent>>,
-    pub(crate) agent_components: Vec<Arc<dyn DynAgentComponent>>,
-    pub(crate) budgets: Budgets,
+    /// `None` if the flock has no components.
+    pub(crate) flock_hook: Option<FlockHook>,
     pub(crate) max_concurrency: usize,
     pub(crate) max_pending: usize,
     pub(crate) max_agent_iterations: u32,
@@ -87,7 +71,6 @@ pub(crate) struct Settings {
     pub(crate) is_isolated: bool,
     /// What it was built from, if that was no Rust.
     pub(crate) definition: Option<Arc<serde_json::Value>>,
-    pub(crate) tracer: Option<Arc<Tracer>>,
 }
 
 /// Who holds a handle. A component must not wait for the hooks, of which its own is one.
@@ -99,9 +82,9 @@ pub(crate) enum Caller {
 
 pub(crate) struct Runtime {
     pub(crate) settings: Settings,
+    pub(crate) services: Arc<Services>,
     pub(crate) members: Vec<Arc<Member>>,
     uses_engines: bool,
-    pub(crate) by_name: HashMap<Arc<str>, AgentId>,
     pub(crate) plan: Arc<Plan>,
     pub(crate) routes: Routes,
     /// Some gate has a `semantic_match`.
@@ -109,7 +92,6 @@ pub(crate) struct Runtime {
     pub(crate) turns: Turns,
     pub(crate) retrying: tokio::sync::Mutex<()>,
     pub(crate) clock: Clock,
-    pub(crate) meters: Meters,
     pub(crate) tokio: tokio::runtime::Handle,
     pub(crate) driver: OnceLock<Arc<dyn Driver>>,
     state: Mutex<State>,
@@ -120,7 +102,12 @@ pub(crate) struct Runtime {
 }
 
 impl Runtime {
-    pub(crate) fn new(members: Vec<Arc<Member>>, mut settings: Settings, tokio: tokio::runtime::Handle) -> Arc<Self> {
+    pub(crate) fn new(
+        members: Vec<Arc<Member>>,
+        mut resources: Resources,
+        settings: Settings,
+        tokio: tokio::runtime::Handle,
+    ) -> Arc<Self> {
         let limits = Limits {
             max_agent_iterations: settings.max_agent_iterations,
             max_waiting: settings.retention.map(|retention| retention.waiting),
@@ -130,27 +117,34 @@ impl Runtime {
         let specs: Vec<_> = members.iter().map(|member| member.agent.spec()).collect();
         let inputs = settings.workflow.map_or(&[][..], |workflow| workflow.inputs);
         let plan = Arc::new(Plan::new(&specs, inputs, limits));
-        if let AnyStore::Durable(durable) = &mut settings.store {
+        if let AnyStore::Durable(durable) = &mut resources.store {
             durable.learn(&plan, &specs);
         }
-        let clock = Clock::start();
-        Arc::new(Self {
-            by_name: members.iter().enumerate().map(|(id, member)| (member.name().clone(), id)).collect(),
-            uses_engines: members.iter().any(|member| member.engine.is_some() && member.agent.uses_engine()),
-            routes: Routes::new(&members, plan.clone()),
-            measures: plan.gates.iter().any(|gate| gate.spec.meaning.is_some()),
-            turns: Turns::new(&members),
-            state: Mutex::new(State::new(plan.clone(), &members, &settings)),
-            plan,
-            retrying: Default::default(),
-            driver: OnceLock::new(),
-            clock,
-            meters: Meters::new(settings.budgets.flock, clock.now()),
-            rested: Notify::new(),
-            room: Notify::new(),
-            members,
-            settings,
-            tokio,
+        Arc::new_cyclic(|runtime: &Weak<Self>| {
+            let runtime = runtime.clone();
+            let emit = move |event: &dyn Fn() -> Event| {
+                if let Some(runtime) = runtime.upgrade() {
+                    runtime.locked(|locked| locked.state.events.emit(event));
+                }
+            };
+            let services = Arc::new(Services::new(resources, plan.clone(), &members, Box::new(emit)));
+            Self {
+                uses_engines: members.iter().any(|member| member.engine.is_some() && member.agent.uses_engine()),
+                routes: Routes::new(&members, plan.clone()),
+                measures: plan.gates.iter().any(|gate| gate.spec.meaning.is_some()),
+                turns: Turns::new(&members),
+                state: Mutex::new(State::new(plan.clone(), &members, &settings)),
+                plan,
+                retrying: Default::default(),
+                driver: OnceLock::new(),
+                clock: services.clock,
+                services,
+                rested: Notify::new(),
+                room: Notify::new(),
+                members,
+                settings,
+                tokio,
+            }
         })
     }
 
@@ -160,7 +154,7 @@ impl Runtime {
         for (agent, member) in self.members.iter().enumerate() {
             if member.agent.declared.schedule.is_some() {
                 let stored = schedules.remove(&Pending::schedule_key(member.name()));
-                let timer = self.tokio.spawn(crate::schedule::keep_time(self.clone(), agent, stored));
+                let timer = self.tokio.spawn(timer::keep_time(self.clone(), agent, stored));
                 self.locked(|locked| locked.state.timers.push(timer.abort_handle()));
             }
         }
@@ -168,7 +162,11 @@ impl Runtime {
     }
 
     pub(crate) fn member(&self, name: &str) -> Option<&Arc<Member>> {
-        self.by_name.get(name).map(|&id| &self.members[id])
+        self.services.member(name)
+    }
+
+    pub(crate) fn store(&self) -> &AnyStore {
+        self.services.store()
     }
 
     /// Runs `step` under the lock, and then sees to it that the runs that it made possible get a worker.
@@ -182,10 +180,6 @@ impl Runtime {
             worker::spawn_spare(self);
         }
         result
-    }
-
-    pub(crate) fn emit(self: &Arc<Self>, event: impl FnOnce() -> Event) {
-        self.locked(|locked| locked.state.events.emit(event));
     }
 
     /// Takes `step` until it gives an answer, and again each time that `bell` rings.

@@ -3,13 +3,14 @@
 use smallvec::SmallVec;
 
 use super::address::Address;
-use super::{Groups, Member};
+use super::decisions::Turn;
 use crate::agent::behavior::Returned;
-use crate::agent::spec::{Amount, OutputSpec};
-use crate::ctx::Draft;
-use crate::decision::routing::Turn;
-use crate::report::Fault;
-use crate::types::Value;
+use crate::agent::ctx::Draft;
+use crate::agent::groups::Groups;
+use crate::agent::member::Member;
+use crate::data::report::Fault;
+use crate::data::types::Value;
+use crate::spec::{Amount, OutputSpec};
 use crate::{Ctx, EngineReply, FailureKind};
 
 /// Valid outputs in declared order, and what else their attempt wrote.

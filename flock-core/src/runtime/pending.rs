@@ -2,17 +2,18 @@
 
 use std::sync::Arc;
 
-use super::{Locked, Run, Runtime};
+use super::{Locked, Runtime};
 use crate::AnyArtifact;
-use crate::agent::spec::Take;
+use crate::agent::run::Run;
 use crate::board::{Doom, GateId, RunKey, Start};
+use crate::spec::Take;
 use crate::store::{Change, ChangeKind, Pending};
 
 type Work = Vec<(String, Option<Pending>)>;
 
 impl Runtime {
     pub(crate) fn claim(&self, start: &Start<AnyArtifact>) -> Work {
-        let Some(store) = self.settings.store.durable() else { return Work::new() };
+        let Some(store) = self.store().durable() else { return Work::new() };
         let (name, inputs) = (&store.gates[start.gate], Vec::from_iter(start.inputs.iter().map(|it| it.id().clone())));
         let key = Pending::run_key(&crate::RunId::derive(&name.agent, &inputs));
         let (agent, gate, trail) = (name.agent.clone(), name.shape.clone(), (*start.trail).clone());
@@ -20,12 +21,12 @@ impl Runtime {
     }
 
     pub(super) fn release_input(&self, gate: GateId, input: &AnyArtifact) -> Work {
-        self.settings.store.durable().map(|store| (store.gates[gate].input_key(input.id()), None)).into_iter().collect()
+        self.store().durable().map(|store| (store.gates[gate].input_key(input.id()), None)).into_iter().collect()
     }
 
     /// What an `all(..)` collected stays, since another group may need it.
     pub(super) fn release_run(&self, run: &Run, failed: bool) -> Work {
-        let Some(store) = self.settings.store.durable() else { return Work::new() };
+        let Some(store) = self.store().durable() else { return Work::new() };
         let gate = &self.plan.gates[run.gate];
         let is_collected = |input: &&AnyArtifact| {
             let mut slots = gate.spec.slots.iter().filter(|slot| matches!(slot.take, Take::All { .. }));
@@ -45,7 +46,7 @@ impl Runtime {
 impl Locked<'_> {
     /// Inputs that a restart would not choose again go on record before the run begins.
     pub(super) fn start(&mut self, start: Start<AnyArtifact>) {
-        let must_claim = self.runtime.settings.store.durable().is_some()
+        let must_claim = self.runtime.store().durable().is_some()
             && self.runtime.plan.must_claim(&start)
             && !start.is_claimed
             && start.doom.is_none();

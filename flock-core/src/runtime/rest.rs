@@ -6,10 +6,12 @@ use foldhash::HashSet;
 use tokio::sync::oneshot;
 
 use super::state::Phase;
-use super::{Caller, Locked, Run, Runtime};
+use super::{Caller, Locked, Runtime};
+use crate::agent::run::Run;
 use crate::board::{AgentId, Stall};
-use crate::store::{Change, ChangeKind, RunRecord};
-use crate::visibility::Reader;
+use crate::data::record::RunRecord;
+use crate::data::visibility::Reader;
+use crate::store::{Change, ChangeKind};
 use crate::{CorrelationId, Error, Failure, Report, Result, Waiting};
 
 impl Runtime {
@@ -47,8 +49,8 @@ impl Runtime {
 
     pub(crate) async fn settled(self: &Arc<Self>, id: &CorrelationId) -> Report {
         let mut report = self.await_settling(id).await;
-        if self.uses_engines || self.settings.store.durable().is_some() {
-            match self.settings.store.history(id).await {
+        if self.uses_engines || self.store().durable().is_some() {
+            match self.store().history(id).await {
                 Ok(history) => {
                     // Those of an earlier process.
                     let known: HashSet<_> = report.failures.iter().map(Failure::run_id).collect();
@@ -56,7 +58,7 @@ impl Runtime {
                         .failures
                         .splice(..0, history.open_failures().into_iter().filter(|it| !known.contains(&it.run_id())));
                     report.metered = history.runs;
-                    if self.settings.store.durable().is_some() {
+                    if self.store().durable().is_some() {
                         report.withheld = history.withheld;
                     }
                 }
@@ -143,7 +145,7 @@ impl Runtime {
             locked.state.events.close();
             was_open
         });
-        self.settings.store.durable().into_iter().for_each(|store| store.resign());
+        self.store().durable().into_iter().for_each(|store| store.resign());
         self.driver().into_iter().for_each(|driver| driver.close());
         was_open
     }
@@ -197,7 +199,7 @@ impl Locked<'_> {
         let (withheld, omitted_withheld) = self.state.withheld.take_unread();
         let omitted = omitted_failures + omitted_expiries + omitted_withheld;
         let forgotten = std::mem::take(&mut self.state.forgotten);
-        let (usage, metered) = (self.runtime.meters.flock.spent(), self.state.metered.drain(..).collect());
+        let (usage, metered) = (self.runtime.services.meters.flock.spent(), self.state.metered.drain(..).collect());
         Report {
             failures,
             waiting: self.waiting(None, None),

@@ -5,10 +5,10 @@ use std::sync::Arc;
 use foldhash::{HashMap, HashSet};
 
 use super::{Locked, Runtime};
-use crate::agent::spec::Take;
 use crate::board::{GateId, Kept, Start, Token, Trail};
-use crate::schedule::Progress;
-use crate::store::{Durable, History, Pending, RunRecord};
+use crate::data::record::RunRecord;
+use crate::spec::Take;
+use crate::store::{Durable, History, Pending, Progress};
 use crate::{AnyArtifact, ArtifactId, CorrelationId, Error, Result, Waiting};
 
 /// Work that this flock cannot take up. It stays in the store, for a flock that can, until its cascade is cancelled.
@@ -40,7 +40,7 @@ struct Resuming<'a> {
 impl Runtime {
     /// Gives where the schedules stand, by key.
     pub(crate) async fn resume(self: &Arc<Self>) -> Result<HashMap<String, Progress>> {
-        let Some(store) = self.settings.store.durable() else { return Ok(HashMap::default()) };
+        let Some(store) = self.store().durable() else { return Ok(HashMap::default()) };
         let is_reading = self.locked(|locked| locked.is_reading());
         let pending = if is_reading { store.own_pending().await? } else { store.lead().await? };
         let found = self.find(store, &pending).await?;
@@ -91,7 +91,7 @@ impl Runtime {
 
     /// The gate of this flock that an ended run came through, if it still has it.
     pub(crate) fn gate_of(&self, run: &RunRecord) -> Option<GateId> {
-        self.plan.agents[*self.by_name.get(run.agent())?].gates.clone().nth(run.gate.into())
+        self.plan.agents[self.services.agent_id(run.agent())?].gates.clone().nth(run.gate.into())
     }
 
     /// A run on inputs that a gate accepted before, if it still takes their types and may see them.

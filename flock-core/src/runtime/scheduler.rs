@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use slotmap::SecondaryMap;
 
-use super::Run;
+use crate::agent::run::Run;
 use crate::board::{AgentId, RunKey};
 
 /// How many runs in a row may go ahead of an older one.

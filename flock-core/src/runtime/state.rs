@@ -12,12 +12,15 @@ use super::resume::Stranded;
 use super::scheduler::Scheduler;
 use super::worker::Workers;
 use super::writer::Writer;
-use super::{Caller, Member, Run, Runtime, Settings};
+use super::{Caller, Runtime, Settings};
+use crate::agent::events::Broadcaster;
+use crate::agent::member::Member;
+use crate::agent::run::Run;
+use crate::base::clock::Time;
 use crate::board::{Ambiguity, Board, Plan, RunKey};
-use crate::clock::Time;
-use crate::events::Broadcaster;
-use crate::report::Ledger;
-use crate::store::{AnyStore, Change, ChangeKind, Publishing, Query, Receipt, RunRecord, Trim};
+use crate::data::record::RunRecord;
+use crate::runtime::ledger::Ledger;
+use crate::store::{AnyStore, Change, ChangeKind, Publishing, Query, Receipt, Trim};
 use crate::{AnyArtifact, CorrelationId, Error, Expired, Failure, Result, Withheld};
 
 /// Aligned, so that writing to it does not evict the settings beside it from the other cores' caches.
@@ -128,9 +131,7 @@ impl Ticket {
 impl Runtime {
     /// Publishing an id again changes nothing, and so is no error.
     async fn refuse(&self, publish: AnyArtifact, ambiguity: Ambiguity<AnyArtifact>) -> Result<Receipt> {
-        if let Some(existing) =
-            self.settings.store.artifacts(&Query::new().ids([publish.id()]).on_own_board()).await?.pop()
-        {
+        if let Some(existing) = self.store().artifacts(&Query::new().ids([publish.id()]).on_own_board()).await?.pop() {
             return Ok(Receipt::Duplicate(existing));
         }
         Err(Error::Ambiguous {
@@ -174,7 +175,7 @@ impl Locked<'_> {
         {
             return Ticket::Ambiguous(Box::new((arrival.token.clone(), ambiguity)));
         }
-        match &self.runtime.settings.store {
+        match self.runtime.store() {
             // The board of a flock that only reads has the same bookkeeping to do as that of the one that writes.
             _ if self.state.phase == Phase::Reading => Ticket::Ready(Receipt::Committed),
             AnyStore::Memory(memory) => {
@@ -197,9 +198,7 @@ impl Locked<'_> {
     }
 
     pub(super) fn trim_store(&mut self, thorough: bool) {
-        if let (Some(retention), AnyStore::Memory(memory)) =
-            (self.runtime.settings.retention, &self.runtime.settings.store)
-        {
+        if let (Some(retention), AnyStore::Memory(memory)) = (self.runtime.settings.retention, self.runtime.store()) {
             let is_unfinished = &|id: &CorrelationId| self.state.board.is_unfinished(id);
             self.state.forgotten += memory.trim(&Trim { limit: retention.artifacts, thorough, is_unfinished });
         }

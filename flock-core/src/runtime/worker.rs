@@ -9,7 +9,8 @@ use std::collections::VecDeque;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use super::{Locked, Run, Runtime, run};
+use super::{Locked, Runtime, finish};
+use crate::agent::run::Run;
 use crate::store::Change;
 use crate::{Ctx, Event};
 
@@ -60,19 +61,19 @@ async fn work(runtime: Arc<Runtime>) {
     });
     let Some(run) = first else { return };
     let mut now = runtime.clock.now();
-    let (mut ctx, mut tray, deadline) = (Ctx::new(runtime, run), None::<Tray>, now.after(MAX_TIME));
+    let (mut ctx, mut tray, deadline) = (Ctx::new(runtime.services.clone(), run), None::<Tray>, now.after(MAX_TIME));
     for turn in 1.. {
-        let mut change = run::drive(&mut ctx, &mut now).await;
+        let mut change = finish::drive(&runtime, &mut ctx, &mut now).await;
         while let Some(tray) = tray.as_ref().filter(|_| now < deadline) {
             {
                 let mut load = tray.load();
                 let Some(run) = load.to_do.pop_front() else { break };
                 load.done.push((ctx.run, change));
-                ctx = Ctx::new(ctx.runtime, run);
+                ctx = Ctx::new(ctx.services, run);
             }
-            change = run::drive(&mut ctx, &mut now).await;
+            change = finish::drive(&runtime, &mut ctx, &mut now).await;
         }
-        let next = ctx.runtime.locked(|locked| {
+        let next = runtime.locked(|locked| {
             if let Some(tray) = &tray {
                 locked.state.workers.trays.retain(|other| !Arc::ptr_eq(&other.0, &tray.0));
                 locked.clear(tray);
@@ -84,7 +85,7 @@ async fn work(runtime: Arc<Runtime>) {
         });
         tray.iter().for_each(|tray| tray.load().landed.clear());
         let Some(run) = next else { return };
-        ctx = Ctx::new(ctx.runtime, run);
+        ctx = Ctx::new(ctx.services, run);
     }
 }
 

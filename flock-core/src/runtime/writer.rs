@@ -11,8 +11,7 @@ use tokio::task::AbortHandle;
 use tokio::time::Instant;
 
 use super::{Backoff, Locked, Runtime};
-use crate::error::with_causes;
-use crate::report::panic_message;
+use crate::base::causes::{panic_message, with_causes};
 use crate::store::{Change, ChangeKind, Deposed, Durable, Receipt};
 use crate::{BoxError, Error, Result};
 
@@ -56,7 +55,7 @@ struct Outage {
 }
 
 async fn write(runtime: Arc<Runtime>) {
-    let Some(store) = runtime.settings.store.durable() else { return };
+    let Some(store) = runtime.store().durable() else { return };
     let mut outage = None;
     while let Some((changes, mut replies)) = runtime.locked(|locked| locked.next_group()) {
         let commit = async {

@@ -2,10 +2,10 @@
 
 use foldhash::HashSet;
 use smallvec::SmallVec;
+use tokio::sync::OwnedMutexGuard;
 
 use super::{Pending, Publisher, RunRecord, Standing};
 use crate::board::{Arrival, Fallout, RunKey, Start, Token, Trail};
-use crate::decision::routing::Offer;
 use crate::{AnyArtifact, ArtifactId, CorrelationId, Expired, Withheld};
 
 /// One step of a blackboard, which a store keeps whole or not at all.
@@ -141,4 +141,13 @@ pub(crate) enum Receipt {
     Taken,
     /// It was skipped, because the cascade that it chose was cancelled.
     Cancelled,
+}
+
+/// A subject on its way to the gates that its answers have opened. The turn ends when this is applied or dropped.
+pub(crate) struct Offer {
+    pub(crate) arrival: Arrival<AnyArtifact>,
+    /// How many answers there were before.
+    #[cfg_attr(not(feature = "cluster"), expect(dead_code))]
+    pub(crate) known: usize,
+    pub(crate) _guard: OwnedMutexGuard<()>,
 }

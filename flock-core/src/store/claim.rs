@@ -1,8 +1,8 @@
 //! Whose a cascade is, and so who may publish into it. A commit checks this for a cascade that may be new.
 
 use crate::AnyArtifact;
-use crate::artifact::Markings;
-use crate::visibility::Reader;
+use crate::data::artifact::Markings;
+use crate::data::visibility::Reader;
 
 /// Stands for the callers who have an identity and no tenant. No tenant has this name.
 const NO_TENANT: &str = "";

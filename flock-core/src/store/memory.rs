@@ -7,10 +7,10 @@ use foldhash::{HashMap, HashSet};
 
 use super::log::{Entry, Index, Log};
 use super::{Change, ChangeKind, Extent, History, Query, Receipt, RunRecord, StateEntry, Trim};
+use crate::base::clock::Time;
+use crate::base::const_text::hash_name;
 use crate::board::{StandIns, Token, Trail};
-use crate::clock::Time;
-use crate::visibility::Reader;
-use crate::wiring::hash_name;
+use crate::data::visibility::Reader;
 use crate::{AnyArtifact, ArtifactId, CorrelationId, Error, Expired, Result, Withheld};
 
 /// Keeps everything in this process, until it ends or [`Retention`](crate::Retention) lets go.

@@ -3,33 +3,36 @@
 //! [`MemoryStore`] keeps them as they are. A [`Backend`] keeps rows of text, and the flock does the rest: what goes
 //! into them, what a restart makes of them, and what may be pruned.
 
+mod ancestry;
 mod backend;
 mod change;
 mod claim;
 mod descendants;
 pub(crate) mod durable;
+mod history;
 mod log;
 mod memory;
 mod memory_backend;
 mod query;
-mod record;
 pub(crate) mod shared;
 mod summary;
 
 use foldhash::HashSet;
 
+pub(crate) use self::ancestry::Ancestry;
 pub use self::backend::{Backend, Batch, Deposed, Filter, Row, Table, Work};
-pub(crate) use self::change::{Change, ChangeKind, Publishing, Receipt};
+pub(crate) use self::change::{Change, ChangeKind, Offer, Publishing, Receipt};
 pub(crate) use self::claim::{Publisher, Standing, owner_of};
-pub(crate) use self::durable::{Durable, Pending, Who};
+pub(crate) use self::durable::{Durable, Pending, Progress, Who};
+pub(crate) use self::history::{Extent, History};
 pub use self::memory::MemoryStore;
 pub use self::memory_backend::MemoryBackend;
 pub use self::query::{Query, RunQuery};
-pub use self::record::RunRecord;
-pub(crate) use self::record::{Extent, History, Notes, StateEntry};
 pub use self::summary::Summary;
-use crate::clock::Time;
-use crate::visibility::Reader;
+use crate::base::clock::Time;
+pub use crate::data::record::RunRecord;
+use crate::data::record::StateEntry;
+use crate::data::visibility::Reader;
 use crate::{AnyArtifact, ArtifactId, CorrelationId, Result};
 
 /// What [`FlockBuilder::store`](crate::FlockBuilder::store) takes: a [`MemoryStore`], or any [`Backend`].
@@ -62,6 +65,12 @@ impl<B: Backend> Store for B {
 pub(crate) enum AnyStore {
     Memory(Box<MemoryStore>),
     Durable(Box<Durable>),
+}
+
+impl Default for AnyStore {
+    fn default() -> Self {
+        MemoryStore::new().seal().0
+    }
 }
 
 impl AnyStore {

@@ -3,8 +3,8 @@
 use std::time::SystemTime;
 
 use super::RunRecord;
-use crate::clock::Time;
-use crate::visibility::Reader;
+use crate::base::clock::Time;
+use crate::data::visibility::Reader;
 use crate::{AnyArtifact, ArtifactId, CorrelationId, FlockType, Visibility, WorkflowError};
 
 macro_rules! shared_methods {

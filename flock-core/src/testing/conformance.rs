@@ -67,7 +67,7 @@ pub async fn check_store<S: Store>(open: impl AsyncFn(&str) -> S) -> Result<()> 
     check_pruning(&flock("pruning").await?).await?;
 
     let first = flock("restart").await?;
-    if first.runtime().settings.store.durable().is_none() {
+    if first.runtime().store().durable().is_none() {
         return Ok(());
     }
     first.publish_many([order(1), order(2)]).await?;

@@ -4,9 +4,9 @@ use fastrand::Rng;
 use serde_json::{Map, Value};
 
 use super::pattern;
-use crate::agent::spec::Amount;
-use crate::types::TypeInfo;
-use crate::wiring::hash_name;
+use crate::base::const_text::hash_name;
+use crate::data::types::TypeInfo;
+use crate::spec::Amount;
 use crate::{BoxError, Engine, EngineReply, EngineRequest, ExpectedOutput};
 
 /// A `validate` fn is not in the schema, so values are drawn until one passes.
@@ -49,7 +49,7 @@ impl Engine for Invented {
     }
 }
 
-pub(crate) fn invent(info: &'static TypeInfo) -> Result<crate::types::Value, String> {
+pub(crate) fn invent(info: &'static TypeInfo) -> Result<crate::data::types::Value, String> {
     let reply = draw(&ExpectedOutput::new(info, Amount::One), &info.schema(), &mut Rng::with_seed(0))?;
     reply.values.into_iter().next().ok_or_else(String::new)
 }

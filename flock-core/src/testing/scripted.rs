@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use foldhash::HashMap;
 
-use crate::types::Values;
+use crate::data::types::Values;
 use crate::{AnyArtifact, BoxError, Engine, EngineReply, EngineRequest, IntoAgent};
 
 /// An engine that gives each agent its next scripted reply, and fails when there is none left. Clones share the script.

@@ -5,11 +5,11 @@ use std::sync::Arc;
 use foldhash::{HashMap, HashSet};
 
 use super::{Bits, Mark, Marks, OUTSIDE, UNMARKED};
-use crate::agent::spec::{AgentSpec, Amount, OutputSpec};
+use crate::base::const_text::hash_name;
 use crate::board::descent::passes_marks_on;
 use crate::board::plan::GatePlan;
 use crate::board::{Plan, Trail};
-use crate::wiring::hash_name;
+use crate::spec::{AgentSpec, Amount, OutputSpec};
 use crate::{FlockType, WorkflowError};
 
 /// These turn an agent's name into the kind of its runs, and of the items that its fanned-out types share.

@@ -6,9 +6,9 @@ use std::sync::Arc;
 
 use super::workflow::{Gate, Workflow};
 use crate::CorrelationId;
-use crate::agent::spec::Pairing;
+use crate::base::clock::Time;
 use crate::board::{Arrival, Board, Effect, Finding, Limits, Plan, RunKey, Token, Trail, Verdict};
-use crate::clock::Time;
+use crate::spec::Pairing;
 
 pub(super) const UNLIMITED: Limits =
     Limits { max_agent_iterations: 1000, max_waiting: None, max_wait: None, is_isolated: false };

@@ -8,10 +8,10 @@ use fastrand::Rng;
 
 use super::events::{Artifact, Descent, Driver, Event, Facts, Firing, Outcome, cascade_id};
 use super::workflow::{TYPES, Workflow, seconds};
-use crate::agent::spec::Amount;
+use crate::base::clock::Time;
+use crate::base::const_text::hash_name;
 use crate::board::{Limits, Trail};
-use crate::clock::Time;
-use crate::wiring::hash_name;
+use crate::spec::Amount;
 
 /// Runs make nothing once there are this many artifacts, which ends nested fan-outs.
 const MAX_ARTIFACTS: usize = 150;

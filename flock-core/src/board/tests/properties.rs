@@ -9,8 +9,8 @@ use super::for_each_history;
 use super::history::{History, Step};
 use super::model::Model;
 use super::workflow::Gate;
-use crate::agent::spec::{Pairing, Take};
 use crate::board::Trail;
+use crate::spec::{Pairing, Take};
 
 fn started(step: &Step) -> impl Iterator<Item = &Firing> {
     step.outcomes.iter().filter_map(|outcome| if let Outcome::Started(firing) = outcome { Some(firing) } else { None })

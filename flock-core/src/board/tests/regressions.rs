@@ -6,10 +6,10 @@ use std::time::Duration;
 
 use super::events::{Descent, Driver, Event, Facts, Outcome, UNLIMITED, cascade_id};
 use super::workflow::Workflow;
-use crate::agent::spec::{BatchSpec, GateSpec, Pairing};
+use crate::base::clock::Time;
 use crate::board::Trail;
-use crate::clock::Time;
-use crate::wiring::fixtures::{agent, gate, slot};
+use crate::spec::wiring::fixtures::{agent, gate, slot};
+use crate::spec::{BatchSpec, GateSpec, Pairing};
 
 fn named(id: usize, kind: &'static str, cascade: usize) -> Facts {
     let descent = Descent { cascades: vec![cascade], items: Vec::new(), groups: Rc::default() };

@@ -4,10 +4,8 @@ use std::time::Duration;
 
 use fastrand::Rng;
 
-use crate::agent::spec::{
-    AgentSpec, Amount, BatchSpec, GateSpec, OutputSpec, Pairing, SlotSpec, Take, Tenancy, Window,
-};
-use crate::wiring::fixtures::{agent, gate, output, slot};
+use crate::spec::wiring::fixtures::{agent, gate, output, slot};
+use crate::spec::{AgentSpec, Amount, BatchSpec, GateSpec, OutputSpec, Pairing, SlotSpec, Take, Tenancy, Window};
 
 /// An agent publishes only types that come after all those it consumes.
 pub(super) const TYPES: [&str; 9] = ["A", "B", "C", "D", "E", "F", "G", "H", "I"];

@@ -5,8 +5,9 @@ use foldhash::{HashMap, HashSet};
 use super::Durable;
 use super::read::{in_order, texts, times};
 use super::rows::{self, CANCELLED, EXPIRED, FAILED, MEMBER, SHARED, STOPPED, SUCCEEDED, WITHHELD};
-use crate::clock::Time;
-use crate::store::{Extent, Filter, History, Row, RunRecord, Table};
+use crate::base::clock::Time;
+use crate::data::record::RunRecord;
+use crate::store::{Extent, Filter, History, Row, Table};
 use crate::{CorrelationId, Result};
 
 /// A member of a stand-in, and that stand-in.

@@ -7,8 +7,8 @@ use foldhash::{HashMap, HashSet};
 
 use super::Durable;
 use super::rows::{self, STAND_IN, StoredArtifact};
-use crate::artifact::Origin;
 use crate::board::{Members, Trail};
+use crate::data::artifact::Origin;
 use crate::store::Row;
 use crate::{AnyArtifact, ArtifactId, CorrelationId, Result};
 

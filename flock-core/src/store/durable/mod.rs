@@ -12,13 +12,13 @@ use foldhash::HashMap;
 use tokio::sync::Mutex;
 
 use self::load::Lists;
-pub(crate) use self::pending::{GateName, Pending};
+pub(crate) use self::pending::{GateName, Pending, Progress};
 pub(crate) use self::rows::Who;
 use self::write::Writing;
 use super::Backend;
 use super::backend::DynBackend;
 use crate::board::Plan;
-use crate::types::TypeInfo;
+use crate::data::types::TypeInfo;
 use crate::{Error, Result};
 
 /// How many rows are read at once, and how many values a filter lists.
@@ -40,7 +40,7 @@ impl Durable {
         Self { backend: Box::new(backend), gates, types, writing, lists }
     }
 
-    pub(crate) fn learn(&mut self, plan: &Plan, agents: &[crate::agent::spec::AgentSpec<'_>]) {
+    pub(crate) fn learn(&mut self, plan: &Plan, agents: &[crate::spec::AgentSpec<'_>]) {
         self.gates = GateName::of_all(plan, agents);
         let consumed = plan.gates.iter().flat_map(|gate| gate.spec.slots).map(|slot| slot.info);
         let published = agents.iter().flat_map(|agent| agent.outputs).map(|output| output.info);

@@ -3,9 +3,9 @@
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
-use crate::agent::spec::{AgentSpec, GateSpec, Pairing, Take, Window};
+use crate::base::clock::Time;
 use crate::board::{Company, Plan, Trail};
-use crate::schedule::Progress;
+use crate::spec::{AgentSpec, GateSpec, Pairing, Take, Window};
 use crate::{ArtifactId, CorrelationId, RunId};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -135,4 +135,15 @@ fn shape(gate: &GateSpec) -> String {
         Pairing::Join(_) => parts.push("join".to_owned()),
     }
     parts.join(", ")
+}
+
+/// Where a schedule stands. It is committed with each firing.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Progress {
+    /// A schedule whose times have changed starts afresh.
+    pub(crate) times: String,
+    pub(crate) fired: u64,
+    pub(crate) due: Option<Time>,
+    /// Of the last firing.
+    pub(crate) cascade: Option<CorrelationId>,
 }

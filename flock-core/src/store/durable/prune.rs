@@ -6,7 +6,7 @@ use foldhash::{HashMap, HashSet};
 
 use super::read::{texts, times};
 use super::{Durable, PAGE};
-use crate::clock::Time;
+use crate::base::clock::Time;
 use crate::store::{Filter, Table};
 use crate::{CorrelationId, Error, Result};
 

@@ -5,9 +5,10 @@ use std::ops::Range;
 
 use super::rows::{self, FAILED, STATE, SUCCEEDED, TURN};
 use super::{Durable, PAGE, Pending};
-use crate::clock::Time;
-use crate::store::{Filter, Query, Row, RunQuery, RunRecord, StateEntry, Table, Work};
-use crate::visibility::Reader;
+use crate::base::clock::Time;
+use crate::data::record::RunRecord;
+use crate::data::visibility::Reader;
+use crate::store::{Filter, Query, Row, RunQuery, StateEntry, Table, Work};
 use crate::{AnyArtifact, ArtifactId, CorrelationId, Error, Result};
 
 pub(super) fn texts(values: impl IntoIterator<Item = impl Display>) -> Vec<String> {

@@ -7,8 +7,8 @@ use foldhash::{HashMap, HashSet};
 use super::read::texts;
 use super::rows::{self, CANCELLED};
 use super::{Durable, GateName, Pending};
+use crate::base::clock::Time;
 use crate::board::{Arrival, Finding, GateId, Trail};
-use crate::clock::Time;
 use crate::store::{Batch, Change, ChangeKind, Filter, Receipt, Table, Work};
 use crate::{AnyArtifact, BoxError, CorrelationId};
 
@@ -129,7 +129,8 @@ impl Durable {
         counts: &mut HashMap<GateId, u64>,
         now: Time,
     ) -> serde_json::Result<Batch> {
-        let (mut batch, mut work) = (Batch { number: crate::id::random() as i64, ..Batch::default() }, BTreeMap::new());
+        let (mut batch, mut work) =
+            (Batch { number: crate::base::id::random() as i64, ..Batch::default() }, BTreeMap::new());
         let mut woken = HashSet::default();
         for change in changes {
             batch.artifacts.extend(rows::of_artifacts(change.artifacts())?);

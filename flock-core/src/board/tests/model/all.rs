@@ -1,8 +1,8 @@
 //! Rule 4: when `all(T)` fires, and with what.
 
 use super::{Group, Model, State};
-use crate::agent::spec::Take;
 use crate::board::tests::events::{Artifact, Descent};
+use crate::spec::Take;
 
 /// A run, an armed `all` gate or an embargoed input: something that may yet yield a `T`, or has failed to.
 pub(super) struct Work {

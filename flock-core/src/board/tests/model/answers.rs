@@ -3,9 +3,9 @@
 use super::all::Work;
 use super::groups::{complete, on_one_branch};
 use super::{Model, Single, State};
-use crate::agent::spec::Pairing;
 use crate::board::tests::events::{Artifact, Descent};
 use crate::board::tests::workflow::TYPES;
+use crate::spec::Pairing;
 
 fn is_guess(publish: &Artifact, other: &Artifact) -> bool {
     publish.is_publish && !other.is_publish && publish.kind != other.kind && !other.descent.has(publish)

@@ -1,9 +1,9 @@
 //! Rules 1 to 3, `join`, `scope = global` and `batch`: which artifacts go together.
 
 use super::{Group, Model, State};
-use crate::agent::spec::{Pairing, Take};
 use crate::board::tests::events::Artifact;
 use crate::board::tests::workflow::Gate;
+use crate::spec::{Pairing, Take};
 
 impl Model<'_> {
     /// Tries every group that has `new`, oldest first. A plain publish prefers its own cascade.

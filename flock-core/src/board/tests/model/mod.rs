@@ -8,8 +8,8 @@ use std::mem::take;
 
 use super::events::{Artifact, Descent, Event, Firing, Outcome};
 use super::workflow::Workflow;
-use crate::agent::spec::{Pairing, Window};
-use crate::clock::Time;
+use crate::base::clock::Time;
+use crate::spec::{Pairing, Window};
 
 /// A moment, and then the order in which the deadlines for that moment were set.
 type Deadline = (Time, usize);

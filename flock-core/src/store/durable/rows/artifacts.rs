@@ -6,13 +6,12 @@ use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 
 use super::{Who, is_default, record};
-use crate::agent::spec::EXTERNAL;
-use crate::artifact::{Handed, Header, Markings, Origin};
+use crate::base::clock::Time;
 use crate::board::Trail;
-use crate::clock::Time;
+use crate::data::artifact::{EXTERNAL, Handed, Header, Markings, Origin};
+use crate::data::types::TypeInfo;
+use crate::data::types::stored::Unparsed;
 use crate::store::Row;
-use crate::types::TypeInfo;
-use crate::types::stored::Unparsed;
 use crate::{AnyArtifact, ArtifactId};
 
 /// The outputs of a run repeat up to this many parents. Only the first has a longer list.

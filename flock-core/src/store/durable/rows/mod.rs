@@ -14,7 +14,7 @@ pub(crate) use self::records::{
     to_withheld,
 };
 pub(crate) use self::who::Who;
-use crate::clock::Time;
+use crate::base::clock::Time;
 use crate::store::Row;
 use crate::{CorrelationId, Error, Result};
 

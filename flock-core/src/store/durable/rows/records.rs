@@ -9,12 +9,13 @@ use super::{
     CANCELLED, EXPIRED, FAILED, MEMBER, SHARED, STAND_IN, STATE, STOPPED, SUCCEEDED, TURN, WITHHELD, Who, header,
     is_default, record,
 };
-use crate::artifact::Origin;
+use crate::base::clock::Time;
 use crate::board::{Fallout, Trail};
-use crate::clock::Time;
-use crate::report::Fault;
-use crate::store::{Notes, Row, RunRecord, StateEntry};
-use crate::types::TypeInfo;
+use crate::data::artifact::Origin;
+use crate::data::record::{Notes, RunRecord};
+use crate::data::report::Fault;
+use crate::data::types::TypeInfo;
+use crate::store::{Row, StateEntry};
 use crate::{AnyArtifact, ArtifactId, Expired, ExpiryReason, Failure, FailureKind, Result, Usage, Withheld};
 
 #[derive(Serialize, Deserialize)]

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::Visibility;
-use crate::clock::Time;
+use crate::base::clock::Time;
 
 /// How a store keeps a resolved visibility.
 #[derive(Default, PartialEq, Serialize, Deserialize)]

@@ -1,0 +1,100 @@
+//! How an engine accounts for one request to a model.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use super::meter::Reservation;
+use crate::agent::engine::Tap;
+use crate::agent::trace::OpenSpan;
+use crate::{Ctx, EngineRequest, Error, Price, Result, Usage};
+
+/// What one request to a model used.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Charge {
+    /// It was not sent, or the provider turned it away.
+    Nothing,
+    /// The model may have worked on it, and there is no count. Budgets are charged the estimate.
+    Unknown,
+    /// The provider's count.
+    Tokens {
+        /// What the model read.
+        input: u64,
+        /// What the model wrote.
+        output: u64,
+    },
+}
+
+/// One request to a model, for which the budgets have room. Its last [`charge`](Self::charge) is booked when it is
+/// dropped, so a run that is cancelled or times out still pays.
+#[must_use]
+pub struct ModelCall {
+    ctx: Ctx,
+    model: String,
+    price: Option<Price>,
+    estimate: (u64, u64),
+    charge: Charge,
+    reservations: Vec<Reservation>,
+    tap: Option<Tap>,
+    span: Option<Box<OpenSpan>>,
+}
+
+/// The span of a call, if tracing is on, for the engine to say what was asked and answered.
+pub fn span_of(call: &mut ModelCall) -> Option<&mut OpenSpan> {
+    call.span.as_deref_mut()
+}
+
+impl EngineRequest {
+    /// Waits until the budgets have room for a request to `model` of about this many tokens, or fails if one is used
+    /// up. An engine that calls a model does this before each request.
+    pub async fn reserve_call(&self, model: &str, input_tokens: u64, output_tokens: u64) -> Result<ModelCall> {
+        let (ctx, budgets) = (self.ctx(), &self.ctx().services.resources.budgets);
+        if let Some(problem) = budgets.lacks_price(model) {
+            return Err(Error::Refused(problem));
+        }
+        let (price, mut reservations) = (budgets.prices.get(model).copied(), Vec::new());
+        for meter in ctx.meters() {
+            let reserved = meter.reserve(Usage::of_call(input_tokens, output_tokens, true, price)).await;
+            reservations.push(reserved.inspect_err(|exceeded| ctx.run.tally().exceeded = Some(exceeded.clone()))?);
+        }
+        let span = OpenSpan::model(ctx, model);
+        let (ctx, model, estimate, tap) = (ctx.clone(), model.into(), (input_tokens, output_tokens), self.tap.clone());
+        Ok(ModelCall { ctx, model, price, estimate, charge: Charge::Nothing, reservations, tap, span })
+    }
+}
+
+impl ModelCall {
+    /// Says what is known so far: [`Charge::Unknown`] before sending, and the outcome afterwards.
+    pub fn charge(&mut self, charge: Charge) {
+        self.charge = charge;
+    }
+}
+
+impl Drop for ModelCall {
+    fn drop(&mut self) {
+        let usage = match self.charge {
+            Charge::Nothing => Usage::default(),
+            Charge::Unknown => Usage::of_call(self.estimate.0, self.estimate.1, true, self.price),
+            Charge::Tokens { input, output } => Usage::of_call(input, output, false, self.price),
+        };
+        if let Some(span) = &mut self.span {
+            span.end_model(self.charge, usage.cost());
+        }
+        if self.charge == Charge::Nothing {
+            return;
+        }
+        self.ctx.run.tally().usage += usage;
+        self.reservations.iter_mut().for_each(|reservation| reservation.actual = usage);
+        if let Some(tap) = &self.tap {
+            tap(&self.model, self.estimate, self.charge);
+        }
+    }
+}
+
+impl fmt::Debug for ModelCall {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("ModelCall").field("model", &self.model).field("charge", &self.charge).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,148 @@
+//! Counts what runs use, and stops them at a limit.
+
+mod call;
+mod meter;
+
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Duration;
+
+use foldhash::HashMap;
+use tokio::sync::OnceCell;
+
+pub use self::call::{Charge, ModelCall, span_of};
+pub(crate) use self::meter::Meter;
+use crate::base::clock::Time;
+use crate::data::record::RunRecord;
+use crate::{BudgetExceeded, CorrelationId, Ctx, Price, Result, Usage, WorkflowError};
+
+/// Limits on what a cascade or a whole flock may use. Going over fails a run with
+/// [`FailureKind::Budget`](crate::FailureKind::Budget), which is not retried.
+///
+/// A model call waits while those in flight may use up the rest, and is refused once it is used up. So tokens and
+/// cost go over by about one call at most.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[must_use]
+pub struct Budget {
+    runs: Option<u64>,
+    tokens: Option<u64>,
+    cost: Option<f64>,
+    time: Option<Duration>,
+}
+
+impl Budget {
+    /// A budget without limits.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Limits the number of runs. Retries do not count.
+    pub fn runs(self, runs: u64) -> Self {
+        Self { runs: Some(runs), ..self }
+    }
+
+    /// Limits the tokens that models read and write.
+    pub fn tokens(self, tokens: u64) -> Self {
+        Self { tokens: Some(tokens), ..self }
+    }
+
+    /// Limits the cost. Every model then needs a [`price`](crate::FlockBuilder::price).
+    pub fn cost(self, cost: f64) -> Self {
+        Self { cost: Some(cost), ..self }
+    }
+
+    /// Limits the time since a cascade's first run began, or since the flock was built. It also ends running agents.
+    pub fn time(self, time: Duration) -> Self {
+        Self { time: Some(time), ..self }
+    }
+}
+
+/// What the builder decides about spending.
+#[derive(Default)]
+pub(crate) struct Budgets {
+    pub(crate) flock: Budget,
+    pub(crate) cascade: Budget,
+    pub(crate) prices: HashMap<String, Price>,
+}
+
+impl Budgets {
+    pub(crate) fn limits_anything(&self) -> bool {
+        [self.flock, self.cascade] != [Budget::new(); 2]
+    }
+
+    /// Why a cost cannot be limited while this model is in use.
+    pub(crate) fn lacks_price(&self, model: &str) -> Option<String> {
+        let is_needed = self.flock.cost.or(self.cascade.cost).is_some();
+        (is_needed && !self.prices.contains_key(model)).then(|| {
+            format!("a budget limits cost, and `{model}` has no price: give the builder `.price({model:?}, ..)`")
+        })
+    }
+
+    pub(crate) fn problems(&self) -> impl Iterator<Item = String> {
+        let costs = self.flock.cost.into_iter().chain(self.cascade.cost);
+        let costs = costs.filter(|cost| cost.is_nan() || *cost < 0.0);
+        let prices = self.prices.iter().filter(|(_, price)| !price.is_valid());
+        (costs.map(|cost| format!("a budget's cost is {cost}: give a number that is not negative")))
+            .chain(prices.map(|(model, _)| format!("the price of `{model}` must be finite, and not negative")))
+    }
+}
+
+/// The flock's meter, and those of the cascades that have work in flight.
+pub(crate) struct Meters {
+    pub(crate) flock: Arc<Meter>,
+    cascades: Mutex<HashMap<CorrelationId, Arc<OnceCell<Arc<Meter>>>>>,
+}
+
+impl Meters {
+    pub(crate) fn new(budget: Budget, now: Time) -> Self {
+        Self { flock: Arc::new(Meter::new(budget, None, now, 0, Usage::default())), cascades: Mutex::default() }
+    }
+
+    /// The store has all that it counted, from which the cascade's next run makes a new one.
+    pub(crate) fn forget(&self, cascade: &CorrelationId) {
+        self.cascades.lock().unwrap_or_else(PoisonError::into_inner).remove(cascade);
+    }
+
+    async fn of_cascade(&self, ctx: &Ctx) -> Result<Arc<Meter>> {
+        let (id, budget, now) =
+            (ctx.correlation_id(), ctx.services.resources.budgets.cascade, ctx.services.clock.now());
+        let cell = if ctx.run.is_invoked() {
+            Arc::default()
+        } else {
+            self.cascades.lock().unwrap_or_else(PoisonError::into_inner).entry(id.clone()).or_default().clone()
+        };
+        let restore = || async {
+            let mut runs = ctx.services.store().history(id).await?.runs;
+            runs.retain(|run| run.correlation_id() == id);
+            let began = runs.iter().map(|run| run.started_at).min().unwrap_or(now);
+            let spent = runs.iter().map(RunRecord::usage).sum();
+            Ok(Arc::new(Meter::new(budget, Some(id.clone()), began, runs.len() as u64, spent)))
+        };
+        cell.get_or_try_init(restore).await.cloned()
+    }
+}
+
+/// Counts a run, and gives the time that it has left with the error for when that is over.
+pub(crate) async fn admit(ctx: &Ctx) -> Result<Option<(Duration, BudgetExceeded)>> {
+    if ctx.services.resources.budgets.cascade != Budget::new() {
+        _ = ctx.run.extras().meter.set(ctx.services.meters.of_cascade(ctx).await?);
+    }
+    // Or no agent could ever report that a budget ran out.
+    if ctx.inputs().iter().any(|input| input.payload().is::<WorkflowError>()) {
+        return Ok(None);
+    }
+    let now = ctx.services.clock.now();
+    let left = ctx.meters().filter_map(|meter| meter.time_left(now)).min_by_key(|(left, _)| *left);
+    if let Some((Duration::ZERO, exceeded)) = left {
+        return Err(exceeded.into());
+    }
+    if ctx.attempt == 1 {
+        ctx.meters().try_for_each(|meter| meter.count_run())?;
+    }
+    Ok(left)
+}
+
+impl Ctx {
+    fn meters(&self) -> impl Iterator<Item = &Arc<Meter>> {
+        self.run.extras().meter.get().into_iter().chain([&self.services.meters.flock])
+    }
+}

@@ -1,0 +1,50 @@
+//! Code that runs around an agent's runs.
+
+mod agent;
+mod payloads;
+
+pub use self::agent::AgentComponent;
+pub(crate) use self::agent::DynAgentComponent;
+pub use self::payloads::Payloads;
+
+/// Declares a trait of async hooks that do nothing by default, and its twin that can be a `dyn`.
+macro_rules! hooks {
+    (
+        $(#[$doc:meta])* trait $name:ident, $erased:ident;
+        $($(#[$hook_doc:meta])* fn $hook:ident($($argument:ident: &$($borrow:ident)? ($type:ty)),*) -> $output:ty = $default:expr;)*
+    ) => {
+        $(#[$doc])*
+        pub trait $name: Send + Sync + 'static {
+            $(
+                $(#[$hook_doc])*
+                fn $hook(&self, $($argument: &$($borrow)? $type),*) -> impl Future<Output = $output> + Send {
+                    let _ = ($($argument,)*);
+                    async { $default }
+                }
+            )*
+        }
+
+        /// So that a program can keep a handle to its component.
+        impl<C: $name> $name for std::sync::Arc<C> {
+            $(
+                fn $hook(&self, $($argument: &$($borrow)? $type),*) -> impl Future<Output = $output> + Send {
+                    C::$hook(self, $($argument),*)
+                }
+            )*
+        }
+
+        pub(crate) trait $erased: Send + Sync {
+            $(fn $hook<'a>(&'a self, $($argument: &'a $($borrow)? $type),*) -> BoxFuture<'a, $output>;)*
+        }
+
+        impl<C: $name> $erased for C {
+            $(
+                fn $hook<'a>(&'a self, $($argument: &'a $($borrow)? $type),*) -> BoxFuture<'a, $output> {
+                    Box::pin($name::$hook(self, $($argument),*))
+                }
+            )*
+        }
+    };
+}
+
+pub(crate) use hooks;

@@ -1,0 +1,199 @@
+//! What an agent's engine sees beyond its inputs.
+
+mod branches;
+mod past;
+
+use std::time::Duration;
+
+use futures_util::future::BoxFuture;
+
+use crate::agent::semantic::{lacks_embedder, text_of, text_of_artifact};
+use crate::store::Query;
+use crate::{AnyArtifact, BoxError, Ctx, FlockType};
+
+const DEFAULT_NEWEST: usize = 20;
+const DEFAULT_CANDIDATES: usize = 1_000;
+
+/// Chooses the artifacts that an engine may read beside a run's inputs.
+///
+/// [`Context`] is one, and so is any `async fn(Ctx) -> Result<Vec<AnyArtifact>, E>`. Whatever it gives, the flock
+/// then removes the run's inputs and all that the agent may not see.
+#[diagnostic::on_unimplemented(
+    message = "this is not a context provider",
+    note = "use a `flock::Context`, or an `async fn(Ctx) -> Result<Vec<AnyArtifact>, E>`"
+)]
+pub trait ContextProvider: Send + Sync + 'static {
+    /// The context of one run, oldest first.
+    fn provide(&self, ctx: Ctx) -> impl Future<Output = Result<Vec<AnyArtifact>, BoxError>> + Send;
+
+    #[doc(hidden)]
+    fn needs_embedder(&self) -> bool {
+        false
+    }
+}
+
+#[diagnostic::do_not_recommend]
+impl<F, Fut, E> ContextProvider for F
+where
+    F: Fn(Ctx) -> Fut + Send + Sync + 'static,
+    Fut: Future<Output = Result<Vec<AnyArtifact>, E>> + Send,
+    E: Into<BoxError>,
+{
+    async fn provide(&self, ctx: Ctx) -> Result<Vec<AnyArtifact>, BoxError> {
+        self(ctx).await.map_err(Into::into)
+    }
+}
+
+pub(crate) trait DynContextProvider: Send + Sync {
+    fn provide(&self, ctx: Ctx) -> BoxFuture<'_, Result<Vec<AnyArtifact>, BoxError>>;
+    fn needs_embedder(&self) -> bool;
+}
+
+impl<P: ContextProvider> DynContextProvider for P {
+    fn provide(&self, ctx: Ctx) -> BoxFuture<'_, Result<Vec<AnyArtifact>, BoxError>> {
+        Box::pin(ContextProvider::provide(self, ctx))
+    }
+
+    fn needs_embedder(&self) -> bool {
+        ContextProvider::needs_embedder(self)
+    }
+}
+
+/// The usual context providers. The default is [`Context::past`], and for a scheduled run [`Context::board`] without its
+/// `WorkflowError`s.
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct Context {
+    scope: Scope,
+    newest: Option<usize>,
+    most_similar: Option<usize>,
+    within: Option<Duration>,
+    query: Query,
+}
+
+#[derive(Clone, Copy, Debug)]
+enum Scope {
+    Past,
+    Cascade,
+    Board,
+}
+
+impl Context {
+    /// Up to 20 artifacts of the run's own past: the nearest ancestors of its inputs, and then the newest that its
+    /// cascade held when it last came to rest, such as the earlier turns of a chat.
+    ///
+    /// It leaves out other branches of the fan-outs that the run descends from, and has a `WorkflowError` only if
+    /// [`of`](Self::of) names that type.
+    pub fn past() -> Self {
+        Self { scope: Scope::Past, ..Self::cascade() }.without_errors()
+    }
+
+    /// The newest 20 artifacts of the run's own cascade, with errors and the other items of a fan-out.
+    pub fn cascade() -> Self {
+        Self { scope: Scope::Cascade, newest: None, most_similar: None, within: None, query: Query::new() }
+    }
+
+    /// The newest 20 artifacts of any cascade. The agent then reads what other requests have published.
+    pub fn board() -> Self {
+        Self { scope: Scope::Board, ..Self::cascade() }
+    }
+
+    /// A scheduled run has no past.
+    pub(crate) fn for_schedule() -> Self {
+        Self::board().without_errors()
+    }
+
+    fn without_errors(mut self) -> Self {
+        self.query.hides_errors = true;
+        self
+    }
+
+    /// Nothing.
+    pub fn none() -> Self {
+        Self::cascade().newest(0)
+    }
+
+    /// Sets how many artifacts it gives at most.
+    pub fn newest(self, count: usize) -> Self {
+        Self { newest: Some(count), ..self }
+    }
+
+    /// Only this many, which are nearest in meaning to the run's inputs. It needs an [`Embedder`](crate::Embedder).
+    /// They are chosen among the [`newest`](Self::newest), which are then 1,000 by default.
+    pub fn most_similar(self, count: usize) -> Self {
+        Self { most_similar: Some(count), ..self }
+    }
+
+    /// Only artifacts that are at most this old.
+    pub fn within(self, age: Duration) -> Self {
+        Self { within: Some(age), ..self }
+    }
+
+    /// Only artifacts with any of these tags.
+    pub fn tags(self, tags: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        Self { query: self.query.tags(tags), ..self }
+    }
+
+    /// Only artifacts of type `T`. Repeat it for several types.
+    pub fn of<T: FlockType>(self) -> Self {
+        Self { query: self.query.of::<T>(), ..self }
+    }
+}
+
+impl Default for Context {
+    fn default() -> Self {
+        Self::past()
+    }
+}
+
+impl ContextProvider for Context {
+    async fn provide(&self, ctx: Ctx) -> Result<Vec<AnyArtifact>, BoxError> {
+        let newest =
+            self.newest.unwrap_or(if self.most_similar.is_some() { DEFAULT_CANDIDATES } else { DEFAULT_NEWEST });
+        if newest == 0 {
+            return Ok(Vec::new());
+        }
+        let mut query = self.query.clone();
+        if let Some(age) = self.within {
+            query = query.since(ctx.services.clock.now().before(age).into());
+        }
+        let mut artifacts = match self.scope {
+            Scope::Past => past::of_run(&ctx, &query, newest).await?,
+            Scope::Cascade => newest_of(&ctx, query.correlation_id(ctx.correlation_id()), newest).await?,
+            Scope::Board => newest_of(&ctx, query, newest).await?,
+        };
+        if let Some(count) = self.most_similar {
+            artifacts = most_similar(&ctx, artifacts, count).await?;
+        }
+        artifacts.reverse();
+        Ok(ctx.noting(artifacts))
+    }
+
+    fn needs_embedder(&self) -> bool {
+        self.most_similar.is_some()
+    }
+}
+
+async fn newest_of(ctx: &Ctx, query: Query, count: usize) -> crate::Result<Vec<AnyArtifact>> {
+    let query = query.newest_first().limit(count.saturating_add(ctx.inputs().len()));
+    let mut artifacts = ctx.without_inputs(ctx.visible(query).await?);
+    artifacts.truncate(count);
+    Ok(artifacts)
+}
+
+/// Keeps the order of the candidates, and of equals the first.
+async fn most_similar(ctx: &Ctx, candidates: Vec<AnyArtifact>, count: usize) -> Result<Vec<AnyArtifact>, BoxError> {
+    let embeddings = ctx.services.resources.embeddings.as_ref().ok_or_else(|| lacks_embedder("`most_similar`"))?;
+    let inputs = text_of(&ctx.inputs().iter().map(text_of_artifact).collect::<Vec<_>>());
+    let vectors = embeddings.of([inputs].into_iter().chain(candidates.iter().map(text_of_artifact)).collect()).await;
+    if let Some(failed) = vectors.iter().position(Result::is_err).and_then(|at| candidates.get(at.checked_sub(1)?)) {
+        // The embedder's error may quote it.
+        ctx.note_seen(failed.visibility());
+    }
+    let vectors = vectors.into_iter().collect::<Result<Vec<_>, _>>().map_err(|failed| failed.to_string())?;
+    let mut ranked: Vec<_> = vectors[1..].iter().map(|it| it.similarity(&vectors[0])).enumerate().collect();
+    ranked.sort_by(|one, other| other.1.total_cmp(&one.1));
+    ranked.truncate(count);
+    ranked.sort_by_key(|(position, _)| *position);
+    Ok(ranked.into_iter().map(|(position, _)| candidates[position].clone()).collect())
+}

@@ -1,0 +1,24 @@
+//! Gives a run the answers that its `when(..)` has waited for.
+
+use super::Ctx;
+use crate::{AnyArtifact, Artifact, Decision, Error, FlockType, Question, Result};
+
+impl Ctx {
+    /// The answer to `Q` about the artifact that `when(..)` brought. Any question that was answered by then is there,
+    /// also one that the `when` does not name.
+    pub fn decision<Q: Question>(&self) -> Result<Artifact<Decision<Q>>> {
+        self.decisions().into_iter().next().ok_or_else(|| {
+            let (agent, question) = (self.agent(), Decision::<Q>::NAME);
+            Error::Refused(format!("this run of {agent} has no answer to {question}: wait for one with `when(..)`"))
+        })
+    }
+
+    /// Like [`decision`](Self::decision), for a batch: the answer about each input that has one, in their order.
+    pub fn decisions<Q: Question>(&self) -> Vec<Artifact<Decision<Q>>> {
+        let Some(answers) = self.run.extras().answers.get() else { return Vec::new() };
+        let about = |input: &AnyArtifact| answers.get(&input.id().of_answer(Q::INFO.name))?.downcast();
+        let found: Vec<Artifact<Decision<Q>>> = self.inputs().iter().filter_map(about).collect();
+        found.iter().for_each(|answer| self.note_seen(answer.visibility()));
+        found
+    }
+}

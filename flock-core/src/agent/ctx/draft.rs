@@ -1,0 +1,82 @@
+//! What one attempt writes beside its outputs. It is committed with them, or not at all.
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use super::Ctx;
+use crate::data::text_limit::check_text;
+use crate::data::types::validate::validate;
+use crate::{Error, Result};
+
+const MAX_VALUE_BYTES: usize = 1 << 20;
+const MAX_REASONING_BYTES: usize = 1 << 18;
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Draft {
+    /// JSON by key.
+    pub(crate) state: BTreeMap<String, String>,
+    pub(crate) reasoning: String,
+    pub(crate) instructions: Vec<String>,
+}
+
+/// Shared by the clones of a `Ctx`, and emptied when the attempt ends.
+pub(crate) type SharedDraft = Arc<Mutex<Option<Draft>>>;
+
+impl Ctx {
+    pub(crate) fn with_draft(&self, draft: Draft) -> Self {
+        Self { draft: Some(Arc::new(Mutex::new(Some(draft)))), ..self.clone() }
+    }
+
+    /// `None` once the attempt has ended.
+    pub(crate) fn edit_draft<R>(&self, edit: impl FnOnce(&mut Draft) -> R) -> Option<R> {
+        self.draft.as_ref()?.lock().unwrap_or_else(PoisonError::into_inner).as_mut().map(edit)
+    }
+
+    pub(crate) fn close_draft(&self) -> Draft {
+        let taken = self.draft.as_ref().and_then(|it| it.lock().unwrap_or_else(PoisonError::into_inner).take());
+        taken.unwrap_or_default()
+    }
+
+    /// Sets a value in the state of this cascade. It is committed if this run succeeds, and can be read by the agents
+    /// that may see all that this run has read. A key has 1 to 512 bytes, and a value at most 1 MB of JSON.
+    pub fn set<T: Serialize + ?Sized>(&self, key: &str, value: &T) -> Result<()> {
+        check_text("a key", key)?;
+        validate("state value", &value)?;
+        let json = serde_json::to_string(value).map_err(|error| Error::Other(error.into()))?;
+        if json.len() > MAX_VALUE_BYTES {
+            let bytes = json.len();
+            return Err(Error::Refused(format!(
+                "the value of {key:?} has {bytes} bytes, and may have {MAX_VALUE_BYTES}"
+            )));
+        }
+        let stored = self.edit_draft(|draft| drop(draft.state.insert(key.to_owned(), json)));
+        stored.ok_or_else(|| Error::Refused(format!("cannot set {key:?}, because no attempt of the run is under way")))
+    }
+
+    /// The value that this run has set, or else the last that was committed in this cascade and that it may see.
+    pub async fn get<T: DeserializeOwned>(&self, key: &str) -> Result<Option<T>> {
+        let json = match self.edit_draft(|draft| draft.state.get(key).cloned()).flatten() {
+            Some(own) => own,
+            None => {
+                let reader = self.reader();
+                let entry = self.services.store().entry(self.correlation_id(), key, &reader).await?;
+                let Some(entry) = entry.filter(|entry| reader.sees(&entry.visibility)) else { return Ok(None) };
+                self.note_seen(&entry.visibility);
+                entry.json
+            }
+        };
+        serde_json::from_str(&json).map(Some).map_err(|error| {
+            Error::Refused(format!("the value of {key:?} is not a `{}`: {error}", std::any::type_name::<T>()))
+        })
+    }
+
+    pub(crate) fn add_reasoning(&self, text: &str) {
+        self.edit_draft(|Draft { reasoning, .. }| {
+            reasoning.extend([if reasoning.is_empty() { "" } else { "\n\n" }, text]);
+            reasoning.truncate(reasoning.floor_char_boundary(MAX_REASONING_BYTES));
+        });
+    }
+}

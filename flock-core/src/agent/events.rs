@@ -1,0 +1,171 @@
+//! A stream of what happens in a flock.
+
+use std::fmt;
+use std::pin::Pin;
+use std::sync::Weak;
+use std::task::{Context, Poll};
+use std::time::Duration;
+
+use futures_util::stream::{self, BoxStream};
+use futures_util::{Stream, StreamExt};
+use tokio::sync::broadcast::{self, error::RecvError};
+
+use crate::agent::run::Run;
+use crate::data::record::RunRecord;
+use crate::{AnyArtifact, CorrelationId, Expired, RunId, Visibility};
+
+/// How far a reader may fall behind before it misses events.
+const CAPACITY: usize = 4096;
+
+/// Something that happened in a flock.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub enum Event {
+    /// An artifact landed on the blackboard.
+    Published(AnyArtifact),
+    /// A run left the queue.
+    #[non_exhaustive]
+    RunStarted {
+        /// The run.
+        run_id: RunId,
+        /// Its agent.
+        agent: String,
+        /// The cascade of its first input.
+        correlation_id: CorrelationId,
+        /// Its inputs, in declared order.
+        inputs: Vec<AnyArtifact>,
+    },
+    /// An attempt failed, and the run will be tried again.
+    #[non_exhaustive]
+    RunRetrying {
+        /// The run.
+        run_id: RunId,
+        /// Its agent.
+        agent: String,
+        /// The cascade of its first input.
+        correlation_id: CorrelationId,
+        /// Why the attempt failed.
+        message: String,
+        /// The pause before the next.
+        delay: Duration,
+        /// Who may see all that the run has read and will publish.
+        visibility: Visibility,
+    },
+    /// An engine that streams has more of its reply. It is not validated yet, and may be discarded.
+    #[non_exhaustive]
+    Token {
+        /// The run.
+        run_id: RunId,
+        /// Its agent.
+        agent: String,
+        /// The cascade of its first input.
+        correlation_id: CorrelationId,
+        /// What follows the last piece.
+        text: String,
+        /// Who may see all that the run has read and will publish.
+        visibility: Visibility,
+    },
+    /// A run succeeded or failed for good. Its outputs were published just before.
+    RunFinished(RunRecord),
+    /// A gate let go of an input.
+    Expired(Expired),
+    /// A cascade was cancelled. The runs that this dropped send nothing more.
+    Cancelled(CorrelationId),
+    /// A cascade that had work at a gate or in a run has come to rest, as [`wait`](crate::Flock::wait) sees it.
+    Settled(CorrelationId),
+    /// This reader fell behind, and missed so many events.
+    Lagged(u64),
+}
+
+impl Event {
+    pub(crate) fn run_started(run: &Run) -> Self {
+        Self::RunStarted {
+            run_id: run.origin().run_id(),
+            agent: run.member.name().to_string(),
+            correlation_id: run.trail.cascade.clone(),
+            inputs: run.inputs.to_vec(),
+        }
+    }
+}
+
+/// The [`Stream`] that [`Flock::events`](crate::Flock::events) gives. It ends with the flock.
+pub struct Events(BoxStream<'static, Event>);
+
+impl Events {
+    /// The next event, without an import of `StreamExt`. Dropping the future loses none.
+    pub async fn next(&mut self) -> Option<Event> {
+        self.0.next().await
+    }
+}
+
+impl Stream for Events {
+    type Item = Event;
+
+    fn poll_next(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Option<Event>> {
+        self.0.poll_next_unpin(context)
+    }
+}
+
+impl fmt::Debug for Events {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Events").finish_non_exhaustive()
+    }
+}
+
+/// Counts what a flock commits, and misses nothing. It is called under the flock's lock, so it must be quick.
+pub trait Observer: Send + Sync {
+    /// An artifact has landed.
+    fn published(&self, artifact: &AnyArtifact);
+
+    /// A run has ended.
+    fn finished(&self, run: &RunRecord);
+}
+
+/// Has a channel only while someone listens, so that events otherwise cost one branch.
+#[derive(Default)]
+pub(crate) struct Broadcaster {
+    sender: Option<broadcast::Sender<Event>>,
+    closed: bool,
+    pub(crate) observers: Vec<Weak<dyn Observer>>,
+}
+
+impl Broadcaster {
+    pub(crate) fn tell_observers(&mut self, tell: impl Fn(&dyn Observer)) {
+        self.observers.retain(|observer| observer.upgrade().map(|observer| tell(&*observer)).is_some());
+    }
+
+    /// Whether an event would reach anybody.
+    pub(crate) fn has_subscribers(&self) -> bool {
+        self.sender.is_some()
+    }
+
+    #[cfg(feature = "cluster")]
+    pub(crate) fn has_listeners(&self) -> bool {
+        self.has_subscribers() || !self.observers.is_empty()
+    }
+
+    pub(crate) fn emit(&mut self, event: impl FnOnce() -> Event) {
+        if self.sender.as_ref().is_some_and(|sender| sender.send(event()).is_err()) {
+            self.sender = None;
+        }
+    }
+
+    pub(crate) fn subscribe(&mut self) -> Events {
+        if self.closed {
+            return Events(stream::empty().boxed());
+        }
+        let receiver = self.sender.get_or_insert_with(|| broadcast::Sender::new(CAPACITY)).subscribe();
+        let events = stream::unfold(receiver, |mut receiver| async {
+            match receiver.recv().await {
+                Ok(event) => Some((event, receiver)),
+                Err(RecvError::Lagged(missed)) => Some((Event::Lagged(missed), receiver)),
+                Err(RecvError::Closed) => None,
+            }
+        });
+        Events(events.fuse().boxed())
+    }
+
+    pub(crate) fn close(&mut self) {
+        *self = Self { closed: true, ..Self::default() };
+    }
+}

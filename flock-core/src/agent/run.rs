@@ -1,0 +1,201 @@
+//! One firing of a gate: its inputs, and what it has read and used so far.
+
+use std::pin::pin;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::task::Poll;
+use std::time::Duration;
+
+use foldhash::HashMap;
+use futures_util::task::AtomicWaker;
+use smallvec::SmallVec;
+
+use super::member::Member;
+use crate::agent::budget::Meter;
+use crate::agent::ctx::Draft;
+use crate::base::clock::Time;
+use crate::board::{AgentId, Doom, GateId, RunKey, Start, Trail};
+use crate::data::artifact::Origin;
+use crate::data::record::Notes;
+use crate::data::span_context::Place;
+use crate::{AnyArtifact, ArtifactId, BudgetExceeded, CorrelationId, Usage, Visibility};
+
+pub(crate) struct Run {
+    pub(crate) key: RunKey,
+    pub(crate) agent: AgentId,
+    pub(crate) gate: GateId,
+    pub(crate) is_claimed: bool,
+    pub(crate) is_reentry: bool,
+    pub(crate) member: Arc<Member>,
+    pub(crate) inputs: SmallVec<[AnyArtifact; 2]>,
+    pub(crate) trail: Arc<Trail>,
+    pub(crate) tenant: Option<Arc<str>>,
+    pub(crate) doom: Option<Doom>,
+    aborted: AtomicBool,
+    waker: AtomicWaker,
+    /// Its future has been dropped.
+    ended: AtomicBool,
+    extras: OnceLock<Box<Extras>>,
+}
+
+/// What the run of a plain fn never needs.
+#[derive(Default)]
+pub(crate) struct Extras {
+    /// As components have changed them.
+    pub(crate) inputs: OnceLock<Vec<AnyArtifact>>,
+    /// About its inputs, if its agent has a `when`.
+    pub(crate) answers: OnceLock<HashMap<ArtifactId, AnyArtifact>>,
+    /// Of its cascade, if that has a budget.
+    pub(crate) meter: OnceLock<Arc<Meter>>,
+    /// Of its span, if tracing is on.
+    pub(crate) place: OnceLock<Place>,
+    output_trail: OnceLock<Option<Arc<Trail>>>,
+    tally: Mutex<Tally>,
+}
+
+/// What adds up over all attempts.
+#[derive(Default)]
+pub(crate) struct Tally {
+    pub(crate) usage: Usage,
+    /// Why a model call was refused.
+    pub(crate) exceeded: Option<BudgetExceeded>,
+    /// Who may see all that it read beside its inputs.
+    pub(crate) seen: Visibility,
+    /// An error quotes what its model wrote, which was meant to become an output.
+    pub(crate) quotes_reply: bool,
+    /// The attempt failed, and the driver must make the next after this pause.
+    pub(crate) retry_in: Option<Duration>,
+}
+
+impl Run {
+    pub(crate) fn new(member: Arc<Member>, start: Start<AnyArtifact>) -> Arc<Self> {
+        let Start { key, agent, gate, inputs, trail, tenant, doom, is_reentry, is_claimed } = start;
+        let (aborted, waker, ended, extras) = Default::default();
+        Arc::new(Self {
+            key,
+            agent,
+            gate,
+            is_claimed,
+            is_reentry,
+            member,
+            inputs,
+            trail,
+            tenant,
+            doom,
+            aborted,
+            waker,
+            ended,
+            extras,
+        })
+    }
+
+    /// Whether `invoke` made it, and not the board.
+    pub(crate) fn is_invoked(&self) -> bool {
+        self.key == RunKey::default()
+    }
+
+    pub(crate) fn extras(&self) -> &Extras {
+        self.extras.get_or_init(Box::default)
+    }
+
+    pub(crate) fn tally(&self) -> MutexGuard<'_, Tally> {
+        self.extras().tally.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub(crate) fn changed_inputs(&self) -> Option<&[AnyArtifact]> {
+        Some(self.extras.get()?.inputs.get()?)
+    }
+
+    pub(crate) fn place(&self) -> Option<Place> {
+        self.extras.get()?.place.get().copied()
+    }
+
+    /// Who may see all that it has read, within the tenant that it serves. Its outputs and state inherit this.
+    #[inline]
+    pub(crate) fn visibility(&self, now: Time) -> Visibility {
+        if self.has_only_plain_inputs() { Visibility::Public } else { self.inherited_visibility(now) }
+    }
+
+    /// It has read nothing else, and serves no tenant. Most runs are like this.
+    fn has_only_plain_inputs(&self) -> bool {
+        self.tenant.is_none()
+            && self.extras.get().is_none()
+            && self.inputs.iter().all(|it| it.header().markings.is_none())
+    }
+
+    fn inherited_visibility(&self, now: Time) -> Visibility {
+        let tally = self.extras.get().map(|_| self.tally());
+        let tenant = self.tenant.as_deref().map(Visibility::tenant);
+        let inputs = self.inputs.iter().map(AnyArtifact::visibility);
+        Visibility::inherited_from(inputs.chain(tally.iter().map(|tally| &tally.seen)).chain(&tenant), now)
+    }
+
+    /// Who may see all that it has read, and whatever it will publish.
+    pub(crate) fn draft_visibility(&self, now: Time) -> Visibility {
+        let outputs = self.member.agent.declared.outputs.iter().map(|output| output.visibility.into());
+        Visibility::All(outputs.chain([Visibility::Inherit]).collect()).resolve(now, &self.visibility(now))
+    }
+
+    /// Who may see its record, and so the text of its error.
+    pub(crate) fn record_visibility(&self, now: Time) -> Visibility {
+        let quotes_reply = self.extras.get().is_some() && self.tally().quotes_reply;
+        if quotes_reply { self.draft_visibility(now) } else { self.visibility(now) }
+    }
+
+    pub(crate) fn notes(&self, draft: Option<Draft>, now: Time) -> Option<Arc<Notes>> {
+        if draft.is_none() && self.has_only_plain_inputs() {
+            return None;
+        }
+        let Draft { state, reasoning, .. } = draft.unwrap_or_default();
+        let (visibility, state_visibility) = (self.record_visibility(now), self.visibility(now));
+        let notes = Notes { usage: self.tally().usage, reasoning, visibility, state, state_visibility };
+        (notes != Notes::default()).then(|| Arc::new(notes))
+    }
+
+    /// The trail from which its outputs go on. In the place of a long list of cascades it has a stand-in.
+    pub(crate) fn output_trail(&self, now: Time) -> &Arc<Trail> {
+        if !self.trail.is_shared() {
+            return &self.trail;
+        }
+        let with_stand_in = || self.trail.with_stand_in(|| CorrelationId::generate(now)).map(Arc::new);
+        self.extras().output_trail.get_or_init(with_stand_in).as_ref().unwrap_or(&self.trail)
+    }
+
+    pub(crate) fn origin(&self) -> Origin {
+        let mut inputs = SmallVec::with_capacity(self.inputs.len());
+        self.inputs.iter().for_each(|input| inputs.push(input.id().clone()));
+        Origin { agent: self.member.name().clone(), inputs }
+    }
+
+    pub(crate) fn abort(&self) {
+        self.aborted.store(true, Ordering::SeqCst);
+        self.waker.wake();
+    }
+
+    pub(crate) fn is_aborted(&self) -> bool {
+        self.aborted.load(Ordering::SeqCst)
+    }
+
+    pub(crate) fn mark_ended(&self) {
+        self.ended.store(true, Ordering::Release);
+    }
+
+    pub(crate) fn has_ended(&self) -> bool {
+        self.ended.load(Ordering::Acquire)
+    }
+
+    /// Aborting a task would end its worker, which has other runs to do.
+    pub(crate) async fn unless_aborted<T>(&self, work: impl Future<Output = T>) -> Option<T> {
+        let mut work = pin!(work);
+        std::future::poll_fn(|context| {
+            if !self.is_aborted() {
+                if let Poll::Ready(output) = work.as_mut().poll(context) {
+                    return Poll::Ready(Some(output));
+                }
+                self.waker.register(context.waker());
+            }
+            if self.is_aborted() { Poll::Ready(None) } else { Poll::Pending }
+        })
+        .await
+    }
+}

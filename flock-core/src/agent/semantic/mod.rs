@@ -1,0 +1,70 @@
+//! Embedders, and the text of an artifact that they are given.
+
+mod embeddings;
+
+use futures_util::future::BoxFuture;
+use serde::Serialize;
+use serde_json::Value;
+
+pub(crate) use self::embeddings::{Embeddings, Failed};
+use crate::{AnyArtifact, BoxError};
+
+/// Turns texts into vectors that lie close together if the texts mean the same.
+///
+/// Any `async fn(Vec<String>) -> Result<Vec<Vec<f32>>, E>` is an embedder. The flock calls it with up to 64 texts, one
+/// call at a time, and remembers the vectors of at least the last 10,000 texts.
+#[diagnostic::on_unimplemented(
+    message = "this is not an embedder",
+    note = "an embedder is a `MiniLm`, or an `async fn(Vec<String>) -> Result<Vec<Vec<f32>>, E>`"
+)]
+pub trait Embedder: Send + Sync + 'static {
+    /// One vector for each text, in their order and all of one length. They need not be normalised.
+    fn embed(&self, texts: Vec<String>) -> impl Future<Output = Result<Vec<Vec<f32>>, BoxError>> + Send;
+}
+
+#[diagnostic::do_not_recommend]
+impl<F, Fut, E> Embedder for F
+where
+    F: Fn(Vec<String>) -> Fut + Send + Sync + 'static,
+    Fut: Future<Output = Result<Vec<Vec<f32>>, E>> + Send,
+    E: Into<BoxError>,
+{
+    async fn embed(&self, texts: Vec<String>) -> Result<Vec<Vec<f32>>, BoxError> {
+        self(texts).await.map_err(Into::into)
+    }
+}
+
+trait DynEmbedder: Send + Sync {
+    fn embed(&self, texts: Vec<String>) -> BoxFuture<'_, Result<Vec<Vec<f32>>, BoxError>>;
+}
+
+impl<E: Embedder> DynEmbedder for E {
+    fn embed(&self, texts: Vec<String>) -> BoxFuture<'_, Result<Vec<Vec<f32>>, BoxError>> {
+        Box::pin(Embedder::embed(self, texts))
+    }
+}
+
+pub(crate) fn lacks_embedder(user: &str) -> String {
+    format!("{user} needs an embedder: give the builder one, such as `.embedder(flock::engines::MiniLm::new())`")
+}
+
+/// The strings in a value, one a line, without its images.
+pub fn text_of<T: Serialize + ?Sized>(value: &T) -> String {
+    fn collect<'a>(value: &'a Value, lines: &mut Vec<&'a str>) {
+        match value {
+            Value::String(text) if text.trim().is_empty() || text.starts_with("data:image/") => {}
+            Value::String(text) => lines.push(text),
+            Value::Array(items) => items.iter().for_each(|item| collect(item, lines)),
+            Value::Object(fields) => fields.values().for_each(|field| collect(field, lines)),
+            Value::Null | Value::Bool(_) | Value::Number(_) => {}
+        }
+    }
+    let (json, mut lines) = (serde_json::to_value(value).unwrap_or_default(), Vec::new());
+    collect(&json, &mut lines);
+    lines.join("\n")
+}
+
+/// [`text_of`] the value of an artifact.
+pub(crate) fn text_of_artifact(artifact: &AnyArtifact) -> String {
+    text_of(&artifact.to_json().unwrap_or_default())
+}

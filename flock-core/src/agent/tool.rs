@@ -1,0 +1,213 @@
+//! Functions that a model may call.
+
+use std::fmt;
+use std::panic::AssertUnwindSafe;
+use std::sync::Arc;
+
+use futures_util::FutureExt;
+use futures_util::future::BoxFuture;
+use serde::Serialize;
+use serde_json::Value;
+use tracing::Instrument;
+
+use crate::agent::AgentFuture;
+use crate::agent::behavior::StateNeed;
+use crate::agent::trace::OpenSpan;
+use crate::base::causes::panic_message;
+use crate::data::types::validate::validate;
+use crate::{BoxError, Ctx, FlockType};
+
+type Call = dyn Fn(Ctx, Value) -> BoxFuture<'static, Result<Value, BoxError>> + Send + Sync;
+
+/// A function that a model may call, from `#[flock_tool]` or from a [`ToolServer`]. Cloning it is cheap.
+#[derive(Clone)]
+pub struct Tool {
+    name: Arc<str>,
+    description: Arc<str>,
+    parameters: Arc<Value>,
+    call: Arc<Call>,
+}
+
+impl Tool {
+    /// A tool that is known only at run time. `parameters` is the JSON Schema of the object that `call` gets.
+    pub fn new<F, Fut>(name: &str, description: &str, parameters: Value, call: F) -> Self
+    where
+        F: Fn(Ctx, Value) -> Fut + Send + Sync + 'static,
+        Fut: Future<Output = Result<Value, BoxError>> + Send + 'static,
+    {
+        let call = Arc::new(move |ctx, arguments| call(ctx, arguments).boxed());
+        Self { name: name.into(), description: description.into(), parameters: Arc::new(parameters), call }
+    }
+
+    /// Its name.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// What it does.
+    pub fn description(&self) -> &str {
+        &self.description
+    }
+
+    /// The JSON Schema of its arguments.
+    pub fn parameters(&self) -> &Value {
+        &self.parameters
+    }
+
+    /// Calls it for a run. A panic becomes an error.
+    pub async fn call(&self, ctx: &Ctx, arguments: Value) -> Result<Value, BoxError> {
+        let traced = OpenSpan::tool(ctx, self.name(), &arguments);
+        let call = AssertUnwindSafe(async { (self.call)(ctx.clone(), arguments).await }).catch_unwind();
+        let outcome = call.instrument(tracing::info_span!("tool", tool = self.name())).await;
+        let outcome =
+            outcome.unwrap_or_else(|panic| Err(format!("the tool panicked: {}", panic_message(&*panic)).into()));
+        match (traced, &outcome) {
+            (Some(mut traced), Ok(result)) => traced.succeed_with(|| result.clone()),
+            (Some(mut traced), Err(error)) => traced.fail("error", error),
+            (None, _) => {}
+        }
+        outcome
+    }
+}
+
+impl fmt::Debug for Tool {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Tool").field("name", &self.name).finish_non_exhaustive()
+    }
+}
+
+/// Tools that live outside the program, such as those of an MCP server. Agents name one with `mcp("..")`.
+pub trait ToolServer: Send + Sync + 'static {
+    /// The tools that it offers now. It is asked whenever an engine needs them, and connects if it must.
+    fn tools(&self) -> impl Future<Output = Result<Vec<Tool>, BoxError>> + Send;
+
+    /// Called by `build()`, which an error fails. It should start nothing.
+    fn check(&self) -> Result<(), BoxError> {
+        Ok(())
+    }
+
+    /// Called by `shutdown()`, after the last run.
+    fn close(&self) -> impl Future<Output = ()> + Send {
+        async {}
+    }
+}
+
+pub(crate) trait DynToolServer: Send + Sync {
+    fn tools(&self) -> BoxFuture<'_, Result<Vec<Tool>, BoxError>>;
+    fn check(&self) -> Result<(), BoxError>;
+    fn close(&self) -> BoxFuture<'_, ()>;
+}
+
+impl<S: ToolServer> DynToolServer for S {
+    fn tools(&self) -> BoxFuture<'_, Result<Vec<Tool>, BoxError>> {
+        Box::pin(ToolServer::tools(self))
+    }
+
+    fn check(&self) -> Result<(), BoxError> {
+        ToolServer::check(self)
+    }
+
+    fn close(&self) -> BoxFuture<'_, ()> {
+        Box::pin(ToolServer::close(self))
+    }
+}
+
+impl Ctx {
+    /// The agent's own tools, and then those of its servers.
+    pub(crate) async fn tools(&self) -> Result<Vec<Tool>, BoxError> {
+        let agent = &self.run.member.agent;
+        let mut tools = agent.behavior.tools.clone();
+        for &(name, allowed) in &agent.behavior.servers {
+            let server =
+                self.services.resources.servers.get(name).ok_or_else(|| format!("no MCP server is `{name}`"))?;
+            let failed =
+                |error: BoxError| format!("the MCP server `{name}`: {}", crate::base::causes::with_causes(&*error));
+            let offered = server.tools().await.map_err(failed)?;
+            if let Some(missing) = allowed.iter().find(|wanted| offered.iter().all(|tool| tool.name() != **wanted)) {
+                let names = offered.iter().map(Tool::name).collect::<Vec<_>>().join(", ");
+                return Err(format!("the MCP server `{name}` has no tool `{missing}`; it has {names}").into());
+            }
+            for mut tool in offered.into_iter().filter(|tool| allowed.is_empty() || allowed.contains(&tool.name())) {
+                while tools.iter().any(|earlier| earlier.name == tool.name) {
+                    tool.name = format!("{name}_{}", tool.name).into();
+                }
+                tools.push(tool);
+            }
+        }
+        Ok(tools)
+    }
+}
+
+/// Implemented by `#[flock_tool]` for the hidden marker type of a fn.
+pub trait DeclaredTool {
+    /// The tool, and the states that its fn takes.
+    fn tool() -> (Tool, Vec<StateNeed>);
+}
+
+/// An async fn with `#[flock_tool]`. `Kind` only keeps the implementations apart.
+#[diagnostic::on_unimplemented(
+    message = "this is not a tool",
+    label = "this lacks `#[flock_tool]`",
+    note = "put `#[flock_tool]` on an async fn"
+)]
+pub trait IntoTool<Kind> {
+    /// The marker type of the fn.
+    type Declared: DeclaredTool;
+}
+
+/// Tags the future of a tool's fn, so that neither a tool nor an agent passes for the other.
+pub struct ToolMarker<D>(D);
+
+macro_rules! tool_for_fn {
+    ($($parameter:ident)*) => {
+        #[diagnostic::do_not_recommend]
+        impl<F, D, Fut, $($parameter),*> IntoTool<fn(D, Fut, $($parameter),*)> for F
+        where
+            F: Fn($($parameter),*) -> AgentFuture<ToolMarker<D>, Fut>,
+            D: DeclaredTool,
+        {
+            type Declared = D;
+        }
+    };
+}
+
+for_each_arity!(tool_for_fn);
+
+/// Makes a tool whose arguments are the fields of `A`, checked by its rules.
+pub fn typed_tool<A: FlockType>(
+    name: &str,
+    description: &str,
+    call: fn(Ctx, A) -> BoxFuture<'static, Result<Value, BoxError>>,
+) -> Tool {
+    let mut parameters = A::INFO.schema();
+    if let Some(schema) = parameters.as_object_mut() {
+        schema.retain(|keyword, _| !matches!(keyword.as_str(), "$schema" | "title"));
+        // OpenAI refuses an object without them.
+        schema.entry("properties").or_insert_with(|| Value::Object(Default::default()));
+    }
+    Tool::new(name, description, parameters, move |ctx, json| async move {
+        let arguments = A::INFO.read_json(&json)?;
+        (A::INFO.methods.validate)(&*arguments)?;
+        let arguments = arguments.downcast().map_err(|_| "the arguments have another type")?;
+        call(ctx, *arguments).await
+    })
+}
+
+/// What a tool's fn returns.
+#[diagnostic::on_unimplemented(
+    message = "a model cannot read `{Self}`",
+    label = "a tool's result must implement `Serialize`",
+    note = "return a `String`, a number, a `#[flock_type]`, or a `Result` of one"
+)]
+pub trait ToolResult {
+    /// Converts it.
+    fn into_json(self) -> Result<Value, BoxError>;
+}
+
+#[diagnostic::do_not_recommend]
+impl<T: Serialize> ToolResult for T {
+    fn into_json(self) -> Result<Value, BoxError> {
+        validate("tool result", &self)?;
+        Ok(serde_json::from_slice(&serde_json::to_vec(&self)?)?)
+    }
+}

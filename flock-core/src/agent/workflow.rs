@@ -1,0 +1,66 @@
+//! What `#[workflow]` implements.
+
+use std::any::TypeId;
+
+use crate::agent::behavior::Behavior;
+use crate::agent::{Agent, Declared, IntoAgent};
+use crate::spec::graph::Graph;
+use crate::spec::{AgentSpec, WorkflowSpec};
+
+/// A set of agents with declared inputs and outputs, checked by `cargo build`. Implement it with `#[workflow]`.
+pub trait Workflow: Sized + 'static {
+    #[doc(hidden)]
+    const SPEC: &'static WorkflowSpec;
+
+    #[doc(hidden)]
+    const MEMBERS: &'static [Member];
+
+    #[doc(hidden)]
+    fn agents() -> Vec<Agent> {
+        Self::MEMBERS.iter().map(Member::agent).collect()
+    }
+
+    /// How the workflow is wired, to draw with Mermaid or Graphviz.
+    fn graph() -> Graph {
+        let agents: Vec<_> = Self::MEMBERS.iter().map(|member| *member.spec).collect();
+        Graph::new(&agents, Some(Self::SPEC))
+    }
+}
+
+/// One of `agents(..)`. It serves the checks and the runtime alike, so what is not an agent gives only one error.
+#[derive(Clone, Copy, Debug)]
+pub struct Member {
+    pub(crate) spec: &'static AgentSpec<'static>,
+    type_id: TypeId,
+    behavior: fn() -> Behavior,
+}
+
+impl Member {
+    /// Describes the agent of this name.
+    pub const fn of<A: IntoAgent<Kind>, Kind>(_agent: &A) -> Self {
+        Self { spec: A::Declared::SPEC, type_id: TypeId::of::<A::Declared>(), behavior: A::Declared::behavior }
+    }
+
+    pub(crate) fn agent(&self) -> Agent {
+        Agent { name: self.spec.name.into(), type_id: self.type_id, declared: self.spec, behavior: (self.behavior)() }
+    }
+}
+
+/// The workflow of a flock that was composed at run time. It takes any input.
+#[derive(Debug)]
+pub enum Untyped {}
+
+/// Says that `T` may be published to a flock of this workflow.
+#[diagnostic::on_unimplemented(
+    message = "`{T}` is not an input of the workflow `{Self}`",
+    label = "not one of its inputs",
+    note = "publish one of the types in `inputs(..)` of `{Self}`, or add `{T}` to them"
+)]
+pub trait Accepts<T> {}
+
+#[diagnostic::do_not_recommend]
+impl<T> Accepts<T> for Untyped {}
+
+/// Every workflow accepts this too. With a single impl, rustc would infer `T` from it and say "mismatched types".
+#[derive(Debug)]
+pub enum NoInput {}

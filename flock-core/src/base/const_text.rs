@@ -1,0 +1,36 @@
+//! Hashes and compares names in a `const`, where `==` cannot.
+
+/// FNV-1a, which is short enough to run in a `const` and the same in every build.
+pub(crate) const fn hash_name(name: &str) -> u64 {
+    let mut hash = 0xcbf2_9ce4_8422_2325_u64;
+    each!(byte in name.as_bytes() => {
+        // Widened, because `wrapping_mul` is a call, and a call is what the interpreter is slowest at.
+        hash = ((hash ^ *byte as u64) as u128 * 0x0100_0000_01b3) as u64;
+    });
+    hash
+}
+
+pub(crate) const fn same(left: &str, right: &str) -> bool {
+    same_bytes(left.as_bytes(), right.as_bytes())
+}
+
+pub(crate) const fn same_bytes(left: &[u8], right: &[u8]) -> bool {
+    let mut rest = (left, right);
+    // From the end, where similar names tend to differ.
+    loop {
+        match rest {
+            ([left @ .., a], [right @ .., b]) if *a == *b => rest = (left, right),
+            ([], []) => return true,
+            _ => return false,
+        }
+    }
+}
+
+pub(crate) const fn contains(names: &[&str], wanted: &str) -> bool {
+    each!(name in names => {
+        if same(name, wanted) {
+            return true;
+        }
+    });
+    false
+}

@@ -1,0 +1,249 @@
+//! Ids of artifacts, cascades and runs.
+
+use std::cell::RefCell;
+use std::fmt;
+use std::hash::{BuildHasher, Hash, Hasher, RandomState};
+use std::num::NonZeroU64;
+use std::sync::Arc;
+
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use uuid::Uuid;
+
+use crate::base::clock::Time;
+use crate::base::const_text::hash_name;
+
+/// A UUID or any other text, in 16 bytes.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+enum Id {
+    Uuid(NonZeroU64, u64),
+    // A thin pointer, so that it fits beside the niche.
+    Text(Arc<String>),
+}
+
+impl Hash for Id {
+    #[inline]
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        match self {
+            Self::Uuid(high, low) => state.write_u128(u128::from(high.get()) << 64 | u128::from(*low)),
+            Self::Text(text) => text.hash(state),
+        }
+    }
+}
+
+thread_local! {
+    static RANDOM: RefCell<fastrand::Rng> = RefCell::new(fastrand::Rng::with_seed(RandomState::new().hash_one(0)));
+}
+
+pub(crate) fn random() -> u64 {
+    RANDOM.with_borrow_mut(|random| random.u64(..))
+}
+
+impl Id {
+    fn generate(now: Time) -> Self {
+        let [bytes @ .., _, _, _, _, _, _] = RANDOM.with_borrow_mut(|random| random.u128(..)).to_le_bytes();
+        uuid::Builder::from_unix_timestamp_millis(now.unix_millis(), &bytes).into_uuid().into()
+    }
+
+    fn with_text<R>(&self, read: impl FnOnce(&str) -> R) -> R {
+        match self {
+            Self::Uuid(high, low) => {
+                read(Uuid::from_u64_pair(high.get(), *low).hyphenated().encode_lower(&mut Uuid::encode_buffer()))
+            }
+            Self::Text(text) => read(text),
+        }
+    }
+}
+
+impl From<Uuid> for Id {
+    fn from(uuid: Uuid) -> Self {
+        let (high, low) = uuid.as_u64_pair();
+        NonZeroU64::new(high).map_or_else(|| Self::Text(Arc::new(uuid.to_string())), |high| Self::Uuid(high, low))
+    }
+}
+
+impl From<&str> for Id {
+    fn from(text: &str) -> Self {
+        // Only the spelling that we print is packed, so every id reads back as it was written.
+        let packed = Uuid::try_parse(text).ok().map(Self::from).filter(|id| id.with_text(|printed| printed == text));
+        packed.unwrap_or_else(|| Self::Text(Arc::new(text.to_owned())))
+    }
+}
+
+/// What stands before an id that a tenant has chosen and somebody else had first. It is part of the stored format.
+fn prefix_of(tenant: &str) -> String {
+    format!("~{}~", tenant.replace('%', "%25").replace('~', "%7E"))
+}
+
+/// Whether it has the form `~tenant~id`.
+pub(crate) fn is_reserved(id: &str) -> bool {
+    without_prefix(id).len() < id.len()
+}
+
+/// The part of an id that somebody chose.
+pub(crate) fn without_prefix(id: &str) -> &str {
+    id.strip_prefix('~').and_then(|rest| rest.split_once('~')).map_or(id, |(_, name)| name)
+}
+
+macro_rules! id_type {
+    ($(#[$doc:meta])* $name:ident) => {
+        $(#[$doc])*
+        #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        pub struct $name(Id);
+
+        impl From<&str> for $name {
+            fn from(text: &str) -> Self {
+                Self(text.into())
+            }
+        }
+
+        impl From<String> for $name {
+            fn from(text: String) -> Self {
+                text.as_str().into()
+            }
+        }
+
+        impl From<&String> for $name {
+            fn from(text: &String) -> Self {
+                text.as_str().into()
+            }
+        }
+
+        impl From<&$name> for $name {
+            fn from(id: &$name) -> Self {
+                id.clone()
+            }
+        }
+
+        impl PartialEq<str> for $name {
+            fn eq(&self, other: &str) -> bool {
+                self.0.with_text(|text| text == other)
+            }
+        }
+
+        impl PartialEq<&str> for $name {
+            fn eq(&self, other: &&str) -> bool {
+                self == *other
+            }
+        }
+
+        impl fmt::Display for $name {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                self.0.with_text(|text| f.pad(text))
+            }
+        }
+
+        impl fmt::Debug for $name {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                self.0.with_text(|text| fmt::Debug::fmt(text, f))
+            }
+        }
+
+        impl Serialize for $name {
+            fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+                self.0.with_text(|text| serializer.serialize_str(text))
+            }
+        }
+
+        impl<'de> Deserialize<'de> for $name {
+            fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+                String::deserialize(deserializer).map(Self::from)
+            }
+        }
+    };
+}
+
+id_type! {
+    /// Names one artifact: a generated UUID, or the text given to [`Publish::id`](crate::Publish::id).
+    ArtifactId
+}
+
+id_type! {
+    /// Names one cascade: a generated UUID, or the text given to
+    /// [`Publish::correlation_id`](crate::Publish::correlation_id).
+    CorrelationId
+}
+
+id_type! {
+    /// Names one run. It follows from the agent and its inputs, so every attempt has the same id, and it serves as
+    /// an idempotency key.
+    RunId
+}
+
+impl ArtifactId {
+    pub(crate) fn with_text<R>(&self, read: impl FnOnce(&str) -> R) -> R {
+        self.0.with_text(read)
+    }
+
+    pub(crate) fn generate(now: Time) -> Self {
+        Self(Id::generate(now))
+    }
+
+    pub(crate) fn of_tenant(&self, tenant: &str) -> Self {
+        format!("{}{self}", prefix_of(tenant)).into()
+    }
+
+    /// The id of the first answer to a question about this artifact. It is part of the stored format.
+    pub(crate) fn of_answer(&self, question: &str) -> Self {
+        let of_question = Uuid::new_v5(&Uuid::NAMESPACE_URL, question.as_bytes());
+        Self(self.with_text(|subject| Uuid::new_v5(&of_question, subject.as_bytes())).into())
+    }
+
+    /// A digest that is the same in every process.
+    pub(crate) fn fingerprint(&self) -> u64 {
+        match &self.0 {
+            Id::Uuid(high, low) => high.get().rotate_left(32) ^ low,
+            Id::Text(text) => hash_name(text),
+        }
+    }
+}
+
+impl CorrelationId {
+    pub(crate) fn with_text<R>(&self, read: impl FnOnce(&str) -> R) -> R {
+        self.0.with_text(read)
+    }
+
+    pub(crate) fn generate(now: Time) -> Self {
+        Self(Id::generate(now))
+    }
+
+    pub(crate) fn of_tenant(&self, tenant: &str) -> Self {
+        format!("{}{self}", prefix_of(tenant)).into()
+    }
+
+    pub(crate) fn has_prefix_of(&self, tenant: Option<&str>) -> bool {
+        tenant.is_some_and(|tenant| self.with_text(|id| id.starts_with(&prefix_of(tenant))))
+    }
+
+    /// As `tenant` has written it.
+    pub(crate) fn name_for(&self, tenant: Option<&str>) -> String {
+        self.with_text(|id| tenant.and_then(|tenant| id.strip_prefix(&prefix_of(tenant))).unwrap_or(id).to_owned())
+    }
+}
+
+impl RunId {
+    pub(crate) fn derive(agent: &str, inputs: &[ArtifactId]) -> Self {
+        let of_agent = Uuid::new_v5(&Uuid::NAMESPACE_OID, agent.as_bytes());
+        let chain = |so_far, input: &ArtifactId| input.0.with_text(|text| Uuid::new_v5(&so_far, text.as_bytes()));
+        Self(inputs.iter().fold(of_agent, chain).into())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_id_reads_back_as_it_was_written() {
+        let uuid = "0193fe2a-7c1e-7a40-8b1c-0d2f3e4a5b6c";
+        for text in [uuid, &uuid.to_uppercase(), &uuid.replace('-', ""), &Uuid::nil().to_string(), "order-1", ""] {
+            assert_eq!(ArtifactId::from(text).to_string(), text);
+        }
+    }
+
+    #[test]
+    fn a_generated_id_equals_its_own_text() {
+        let id = ArtifactId::generate(Time::default());
+        assert_eq!(ArtifactId::from(id.to_string()), id);
+        assert_eq!(size_of::<ArtifactId>(), 16);
+    }
+}

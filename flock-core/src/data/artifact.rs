@@ -1,0 +1,276 @@
+//! Values on the blackboard, with where they came from.
+
+use std::fmt;
+use std::marker::PhantomData;
+use std::ops::Deref;
+use std::sync::Arc;
+use std::time::SystemTime;
+
+use serde::{Deserialize, Serialize};
+use smallvec::SmallVec;
+
+use crate::base::clock::Time;
+use crate::board::{Token, Trail};
+use crate::data::span_context::Place;
+use crate::data::types::{FlockType, Payload, TypeInfo, Value, typed};
+use crate::{ArtifactId, CorrelationId, Error, Result, RunId, Visibility};
+
+/// The producer of every artifact that was published from outside.
+pub(crate) const EXTERNAL: &str = "external";
+
+/// A run's agent and inputs, shared by its record and all its outputs.
+#[derive(Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Origin {
+    pub(crate) agent: Arc<str>,
+    pub(crate) inputs: SmallVec<[ArtifactId; 2]>,
+}
+
+impl Origin {
+    pub(crate) fn run_id(&self) -> RunId {
+        RunId::derive(&self.agent, &self.inputs)
+    }
+}
+
+/// What most artifacts leave at its default, kept apart so that they stay small.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) struct Markings {
+    pub(crate) visibility: Visibility,
+    pub(crate) tags: Vec<String>,
+    pub(crate) topic: Option<String>,
+    pub(crate) handed: Option<Handed>,
+    /// On a caller's publish: whose its cascade is if this begins it, unless the visibility says so.
+    pub(crate) claimed_by: Option<String>,
+    /// The name of that caller, if it may not see what it has published.
+    pub(crate) published_by: Option<String>,
+    /// How near it came to each query of a `semantic_match`, by a digest of the query and the field.
+    pub(crate) similarities: Vec<(u64, f32)>,
+    /// The span that made it, if tracing is on. No store keeps it.
+    pub(crate) made_in: Option<Arc<Place>>,
+}
+
+/// What a `hand_off` chose. Its JSON is part of the stored format.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Handed {
+    /// `None` for nobody.
+    pub(crate) to: Option<String>,
+}
+
+impl Markings {
+    pub(crate) fn shared(mut self) -> Option<Arc<Self>> {
+        self.tags.sort_unstable();
+        self.tags.dedup();
+        (self != Self::default()).then(|| Arc::new(self))
+    }
+}
+
+#[derive(Clone)]
+pub(crate) struct Header {
+    pub(crate) info: &'static TypeInfo,
+    pub(crate) id: ArtifactId,
+    pub(crate) created_at: Time,
+    pub(crate) trail: Arc<Trail>,
+    pub(crate) origin: Option<Arc<Origin>>,
+    pub(crate) markings: Option<Arc<Markings>>,
+}
+
+struct Record<P: ?Sized> {
+    header: Header,
+    payload: P,
+}
+
+/// An artifact of any type. Cloning it is cheap.
+#[derive(Clone)]
+pub struct AnyArtifact(Arc<Record<Payload>>);
+
+/// An immutable, validated `T` on the blackboard. It dereferences to `T`, and cloning it is cheap.
+pub struct Artifact<T> {
+    any: AnyArtifact,
+    payload: PhantomData<fn() -> T>,
+}
+
+impl AnyArtifact {
+    pub(crate) fn new<T: Send + Sync + 'static>(header: Header, payload: T) -> Self {
+        Self(Arc::new(Record { header, payload }))
+    }
+
+    pub(crate) fn header(&self) -> &Header {
+        &self.0.header
+    }
+
+    pub(crate) fn payload(&self) -> &Payload {
+        &self.0.payload
+    }
+
+    pub(crate) fn markings(&self) -> Markings {
+        self.header().markings.as_deref().cloned().unwrap_or_default()
+    }
+
+    pub(crate) fn handed(&self) -> Option<&Handed> {
+        self.header().markings.as_ref()?.handed.as_ref()
+    }
+
+    pub(crate) fn made_in(&self) -> Option<Place> {
+        self.header().markings.as_ref()?.made_in.as_deref().copied()
+    }
+
+    pub(crate) fn to_value(&self) -> Value {
+        let info = self.header().info;
+        Value { info, payload: (info.methods.clone)(self.payload()) }
+    }
+
+    pub(crate) fn typed<T: 'static>(self) -> Option<Artifact<T>> {
+        self.payload().is::<T>().then_some(Artifact { any: self, payload: PhantomData })
+    }
+
+    /// The typed artifact, if this is a `T`.
+    pub fn downcast<T: FlockType>(&self) -> Option<Artifact<T>> {
+        (self.header().info.name_hash == T::INFO.name_hash).then(|| self.parse().ok())?
+    }
+
+    /// The typed artifact, or why this is not a valid `T`. A stored one of an older version is migrated.
+    pub fn parse<T: FlockType>(&self) -> Result<Artifact<T>> {
+        self.clone().into_parsed()
+    }
+
+    pub(crate) fn into_parsed<T: FlockType>(self) -> Result<Artifact<T>> {
+        let any = if self.payload().is::<T>() { self } else { self.parse_as(T::INFO)? };
+        Ok(Artifact { any, payload: PhantomData })
+    }
+
+    /// The name of its type.
+    pub fn type_name(&self) -> &str {
+        self.header().info.name
+    }
+
+    /// The JSON Schema (draft 2020-12) of its type. It is `true` for a stored type that no agent of the flock knows.
+    pub fn schema(&self) -> serde_json::Value {
+        self.header().info.schema()
+    }
+
+    /// Its value as JSON.
+    pub fn to_json(&self) -> Result<serde_json::Value> {
+        self.header().info.methods.write_json(self.payload()).map_err(|error| Error::Other(error.into()))
+    }
+}
+
+impl<T> Artifact<T> {
+    fn header(&self) -> &Header {
+        self.any.header()
+    }
+}
+
+/// `Artifact<T>` dereferences to `T`, so it cannot borrow these from `AnyArtifact`.
+macro_rules! header_methods {
+    () => {
+        /// Its id.
+        pub fn id(&self) -> &ArtifactId {
+            &self.header().id
+        }
+
+        /// The cascade that it belongs to.
+        pub fn correlation_id(&self) -> &CorrelationId {
+            &self.header().trail.cascade
+        }
+
+        /// The agent that made it, or `external` for a publish.
+        pub fn produced_by(&self) -> &str {
+            self.header().origin.as_ref().map_or(EXTERNAL, |origin| &origin.agent)
+        }
+
+        /// The inputs of the run that made it.
+        pub fn parents(&self) -> &[ArtifactId] {
+            self.header().origin.as_ref().map_or(&[], |origin| &origin.inputs)
+        }
+
+        /// When it was published.
+        pub fn created_at(&self) -> SystemTime {
+            self.header().created_at.into()
+        }
+
+        /// Who may see it, with `Inherit` and `After` resolved.
+        pub fn visibility(&self) -> &Visibility {
+            self.header().markings.as_ref().map_or(&Visibility::Public, |markings| &markings.visibility)
+        }
+
+        /// Its tags, sorted.
+        pub fn tags(&self) -> &[String] {
+            self.header().markings.as_ref().map_or(&[], |markings| &markings.tags)
+        }
+
+        /// Its topic.
+        pub fn topic(&self) -> Option<&str> {
+            self.header().markings.as_ref()?.topic.as_deref()
+        }
+
+        /// The agent that its producer's `hand_off` chose.
+        pub fn handed_to(&self) -> Option<&str> {
+            self.header().markings.as_ref()?.handed.as_ref()?.to.as_deref()
+        }
+
+        fn debug_header<'a, 'b>(&self, f: &'a mut fmt::Formatter<'b>) -> fmt::DebugStruct<'a, 'b> {
+            let mut fields = f.debug_struct("Artifact");
+            fields.field("id", self.id());
+            fields.field("correlation_id", self.correlation_id());
+            fields.field("produced_by", &self.produced_by());
+            fields
+        }
+    };
+}
+
+impl AnyArtifact {
+    header_methods!();
+}
+
+impl<T> Artifact<T> {
+    header_methods!();
+}
+
+impl<T: 'static> Deref for Artifact<T> {
+    type Target = T;
+
+    fn deref(&self) -> &T {
+        typed(self.any.payload())
+    }
+}
+
+impl<T> Clone for Artifact<T> {
+    fn clone(&self) -> Self {
+        Self { any: self.any.clone(), payload: PhantomData }
+    }
+}
+
+impl<T> From<Artifact<T>> for AnyArtifact {
+    fn from(artifact: Artifact<T>) -> Self {
+        artifact.any
+    }
+}
+
+impl<T: fmt::Debug + 'static> fmt::Debug for Artifact<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.debug_header(f).field("payload", &**self).finish_non_exhaustive()
+    }
+}
+
+impl fmt::Debug for AnyArtifact {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.debug_header(f).field("type_name", &self.type_name()).finish_non_exhaustive()
+    }
+}
+
+impl Token for AnyArtifact {
+    fn trail(&self) -> &Arc<Trail> {
+        &self.header().trail
+    }
+
+    fn fingerprint(&self) -> u64 {
+        self.id().fingerprint()
+    }
+}
+
+/// Validates a value and wraps it for an agent or an engine, without putting it on the blackboard.
+pub(crate) fn unpublished(value: Value, trail: &Arc<Trail>, now: Time, visibility: Visibility) -> Result<AnyArtifact> {
+    value.validate()?;
+    let (info, id) = (value.info, ArtifactId::generate(now));
+    let markings = Markings { visibility, ..Markings::default() }.shared();
+    Ok(value.into_artifact(Header { info, id, created_at: now, trail: trail.clone(), origin: None, markings }))
+}

@@ -1,0 +1,154 @@
+//! Questions that a model answers with probabilities, and the artifacts that hold the answers.
+
+mod answer;
+pub(crate) mod question;
+
+use std::borrow::Cow;
+use std::fmt;
+use std::marker::PhantomData;
+
+use schemars::{JsonSchema, Schema, SchemaGenerator};
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+pub(crate) use self::answer::Answer;
+use self::question::Test;
+pub use self::question::{Condition, Question, QuestionInfo, QuestionKind};
+use crate::data::types::TypeInfo;
+use crate::{AnyArtifact, FlockType};
+
+/// The answer to the question `Q` about one artifact, which is its first parent. It is stored under the name of `Q`.
+///
+/// It prints as `tech (0.93)`.
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(transparent, bound = "")]
+pub struct Decision<Q> {
+    answer: Answer,
+    #[serde(skip)]
+    question: PhantomData<Q>,
+}
+
+impl<Q: Question> Decision<Q> {
+    /// An answer for an engine or a fn to give. The flock applies the agent's threshold to it.
+    ///
+    /// The options that are left out share what remains of 1, so `[(Urgent::YES, 0.9)]` is complete. On a checklist,
+    /// each item has its probability of a yes, and one that is left out has 0.
+    pub fn new(probabilities: impl IntoIterator<Item = (impl Into<Condition<Q>>, f64)>) -> Self {
+        let mut answer = Answer::default();
+        for (condition, probability) in probabilities {
+            // The flock refuses what is no option, as it does from a model.
+            let name = match condition.into().test {
+                Test::Is(position) => Q::INFO.options[position].0.to_owned(),
+                other => format!("{other:?}"),
+            };
+            answer.probabilities.insert(name, probability);
+        }
+        let left = (1.0 - answer.probabilities.values().sum::<f64>()).max(0.0);
+        let unnamed = Q::INFO.options.iter().filter(|(name, _)| !answer.probabilities.contains_key(*name));
+        let unnamed: Vec<_> = unnamed.map(|(name, _)| (*name).to_owned()).collect();
+        let share = if Q::INFO.kind == QuestionKind::Checklist { 0.0 } else { left / unnamed.len() as f64 };
+        answer.probabilities.extend(unnamed.into_iter().map(|name| (name, share)));
+        _ = answer.settle(Q::INFO, 0.0);
+        Self { answer, question: PhantomData }
+    }
+
+    /// The answer of a model that would not decide. It is `UNSURE`.
+    pub fn refusal() -> Self {
+        Self { answer: Answer { refused: true, ..Answer::default() }, question: PhantomData }
+    }
+
+    /// Whether `when(condition)` holds for this answer.
+    pub fn is(&self, condition: impl Into<Condition<Q>>) -> bool {
+        self.answer.meets(Q::INFO, condition.into().test)
+    }
+
+    /// The option of a choice, or the level of a scale, that reached the threshold.
+    pub fn choice(&self) -> Option<Q> {
+        self.best_guess().filter(|option| self.is(*option))
+    }
+
+    /// The likeliest option of a choice, or level of a scale, whatever the threshold. A refusal has none.
+    pub fn best_guess(&self) -> Option<Q> {
+        let position = self.answer.likeliest(Q::INFO).filter(|_| Q::INFO.kind != QuestionKind::Checklist)?;
+        Q::VARIANTS.get(position).copied()
+    }
+
+    /// The probability of an option, of `YES` or `NO`, of a range of levels, or of a yes to an item of a checklist.
+    /// For `UNSURE`, `PASSED` and `FAILED` it is 1 if they hold, and otherwise 0.
+    pub fn probability(&self, condition: impl Into<Condition<Q>>) -> f64 {
+        let (test, options) = (condition.into().test, Q::INFO.options);
+        let options = match test {
+            Test::Is(position) => &options[position..=position],
+            Test::AtLeast(lowest) => &options[lowest..],
+            Test::AtMost(highest) => &options[..=highest],
+            _ => return self.answer.meets(Q::INFO, test).into(),
+        };
+        options.iter().map(|(name, _)| self.answer.of(name)).sum()
+    }
+
+    /// The mean level of a scale, weighted by probability, where the lowest is 0.
+    pub fn score(&self) -> Option<f64> {
+        self.answer.score
+    }
+
+    /// Whether the model would not decide, or on a checklist left out an item.
+    pub fn is_refused(&self) -> bool {
+        self.answer.refused
+    }
+
+    /// The model that answered, if its engine said so.
+    pub fn model(&self) -> Option<&str> {
+        self.answer.model.as_deref()
+    }
+}
+
+#[diagnostic::do_not_recommend]
+impl<Q: Question> FlockType for Decision<Q> {
+    const NAME: &'static str = Q::INFO.name;
+    const INFO: &'static TypeInfo =
+        &TypeInfo { question: Some(Q::INFO), ..TypeInfo::new::<Self>(Self::NAME, Q::INFO.path) };
+}
+
+impl<Q: Question> JsonSchema for Decision<Q> {
+    fn schema_name() -> Cow<'static, str> {
+        format!("{}Decision", Q::INFO.name).into()
+    }
+
+    fn json_schema(_: &mut SchemaGenerator) -> Schema {
+        let option = |(name, criteria): &(&str, &str)| {
+            ((*name).to_owned(), json!({ "type": "number", "minimum": 0, "maximum": 1, "description": criteria }))
+        };
+        let options: serde_json::Map<_, _> = Q::INFO.options.iter().map(option).collect();
+        schemars::json_schema!({
+            "type": "object",
+            "description": Q::INFO.text(),
+            "properties": {
+                "choice": { "type": ["string", "null"], "description": "Null if unsure." },
+                "probabilities": { "type": "object", "properties": options, "additionalProperties": false },
+                "score": { "type": "number" },
+                "threshold": { "type": "number" },
+                "refused": { "type": "boolean" },
+                "model": { "type": "string" },
+            },
+        })
+    }
+}
+
+impl<Q: Question> fmt::Display for Decision<Q> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&self.answer.describe(Q::INFO))
+    }
+}
+
+impl<Q: Question> fmt::Debug for Decision<Q> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple(Q::INFO.name).field(&self.answer).finish()
+    }
+}
+
+impl AnyArtifact {
+    /// `None` unless it is a decision of a question that this flock knows.
+    pub(crate) fn answer(&self) -> Option<(&'static QuestionInfo, &Answer)> {
+        self.header().info.question.map(|question| (question, (question.answer_in)(self.payload())))
+    }
+}

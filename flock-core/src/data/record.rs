@@ -1,0 +1,128 @@
+//! The record of a run that has ended.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::SystemTime;
+
+use smallvec::SmallVec;
+
+use crate::base::clock::Time;
+use crate::board::Trail;
+use crate::data::artifact::Origin;
+use crate::{ArtifactId, CorrelationId, Failure, RunId, Usage, Visibility};
+
+/// A run that has ended.
+#[derive(Clone, Debug)]
+pub struct RunRecord {
+    pub(crate) origin: Arc<Origin>,
+    pub(crate) trail: Arc<Trail>,
+    pub(crate) outputs: SmallVec<[ArtifactId; 1]>,
+    pub(crate) started_at: Time,
+    pub(crate) finished_at: Time,
+    pub(crate) attempts: u32,
+    /// Which of its agent's gates fired.
+    pub(crate) gate: u16,
+    pub(crate) is_reentry: bool,
+    pub(crate) failure: Option<Failure>,
+    pub(crate) notes: Option<Arc<Notes>>,
+}
+
+/// What most runs leave at its default.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) struct Notes {
+    pub(crate) usage: Usage,
+    pub(crate) reasoning: String,
+    pub(crate) visibility: Visibility,
+    /// What it set, as JSON by key.
+    pub(crate) state: BTreeMap<String, String>,
+    pub(crate) state_visibility: Visibility,
+}
+
+/// One value of a cascade's state.
+pub(crate) struct StateEntry {
+    pub(crate) json: String,
+    pub(crate) visibility: Visibility,
+}
+
+impl RunRecord {
+    /// A run that succeeded at once, and made nothing.
+    pub(crate) fn new(origin: Arc<Origin>, trail: Arc<Trail>, at: Time) -> Self {
+        let (outputs, gate, is_reentry, failure, notes) = Default::default();
+        Self { origin, trail, outputs, started_at: at, finished_at: at, attempts: 1, gate, is_reentry, failure, notes }
+    }
+
+    /// Its id.
+    pub fn id(&self) -> RunId {
+        self.origin.run_id()
+    }
+
+    /// The agent that ran.
+    pub fn agent(&self) -> &str {
+        &self.origin.agent
+    }
+
+    /// The cascade of its first input, which its outputs joined.
+    pub fn correlation_id(&self) -> &CorrelationId {
+        &self.trail.cascade
+    }
+
+    /// Every cascade that it counts towards.
+    pub fn correlation_ids(&self) -> impl Iterator<Item = &CorrelationId> {
+        Trail::real_cascades([&*self.trail]).into_iter()
+    }
+
+    /// Its inputs, in declared order.
+    pub fn inputs(&self) -> &[ArtifactId] {
+        &self.origin.inputs
+    }
+
+    /// What it published: its outputs, or its `WorkflowError`.
+    pub fn outputs(&self) -> &[ArtifactId] {
+        &self.outputs
+    }
+
+    /// When its first attempt began.
+    pub fn started_at(&self) -> SystemTime {
+        self.started_at.into()
+    }
+
+    /// When its last attempt ended.
+    pub fn finished_at(&self) -> SystemTime {
+        self.finished_at.into()
+    }
+
+    /// How often it was tried.
+    pub fn attempts(&self) -> u32 {
+        self.attempts
+    }
+
+    /// How it failed, if it did.
+    pub fn failure(&self) -> Option<&Failure> {
+        self.failure.as_ref()
+    }
+
+    /// The model calls of all its attempts.
+    pub fn usage(&self) -> Usage {
+        self.notes.as_ref().map(|notes| notes.usage).unwrap_or_default()
+    }
+
+    /// What its model thought before the answer that was kept.
+    pub fn reasoning(&self) -> Option<&str> {
+        self.notes.as_ref().map(|notes| &*notes.reasoning).filter(|text| !text.is_empty())
+    }
+
+    /// Who may see all that it read, and so this record.
+    pub fn visibility(&self) -> &Visibility {
+        self.notes.as_ref().map_or(&Visibility::Public, |notes| &notes.visibility)
+    }
+
+    pub(crate) fn without_reasoning(mut self) -> Self {
+        self.notes.iter_mut().for_each(|notes| Arc::make_mut(notes).reasoning.clear());
+        self
+    }
+
+    pub(crate) fn entry(&self, key: &str) -> Option<StateEntry> {
+        let notes = self.notes.as_ref()?;
+        Some(StateEntry { json: notes.state.get(key)?.clone(), visibility: notes.state_visibility.clone() })
+    }
+}

@@ -1,0 +1,183 @@
+//! Patterns on topics. They are `const`, so that `cargo build` checks them and the wiring with the same code.
+
+use std::fmt;
+use std::str::FromStr;
+
+use crate::{Error, Result};
+
+const MAX_SEGMENTS: u32 = 64;
+
+/// What `watch(..)` takes, for use at run time.
+///
+/// `:` and `.` both separate segments. `*` stands for exactly one segment, and `**` for any number, none included. A
+/// pattern has at most 64 segments, and matching reads the topic once.
+///
+/// ```
+/// # use flock_core::TopicPattern;
+/// let pattern = TopicPattern::new("observation:*")?;
+/// assert!(pattern.matches("observation:slack"));
+/// assert!(!pattern.matches("observation:slack.message"));
+/// # flock_core::Result::<()>::Ok(())
+/// ```
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct TopicPattern(String);
+
+impl TopicPattern {
+    /// Checks a pattern.
+    pub fn new(pattern: impl Into<String>) -> Result<Self> {
+        let pattern = pattern.into();
+        match problem(&pattern) {
+            Some(problem) => Err(Error::Refused(format!("{pattern:?} is not a topic pattern: {problem}"))),
+            None => Ok(Self(pattern)),
+        }
+    }
+
+    /// Whether `topic` fits. Letter case counts.
+    pub fn matches(&self, topic: &str) -> bool {
+        matches(&self.0, Some(topic))
+    }
+}
+
+impl FromStr for TopicPattern {
+    type Err = Error;
+
+    fn from_str(pattern: &str) -> Result<Self> {
+        Self::new(pattern)
+    }
+}
+
+impl fmt::Display for TopicPattern {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&self.0)
+    }
+}
+
+/// What is left of a topic or a pattern.
+struct Segments<'a>(Option<&'a [u8]>);
+
+impl<'a> Segments<'a> {
+    const fn of(text: &'a str) -> Self {
+        Self(Some(text.as_bytes()))
+    }
+
+    const fn next(&mut self) -> Option<&'a [u8]> {
+        let Some(text) = self.0.take() else { return None };
+        let mut rest = text;
+        while let [byte, tail @ ..] = rest {
+            if matches!(byte, b':' | b'.') {
+                self.0 = Some(tail);
+                break;
+            }
+            rest = tail;
+        }
+        Some(text.split_at(text.len() - rest.len()).0)
+    }
+}
+
+const fn problem(pattern: &str) -> Option<&'static str> {
+    let (mut segments, mut count) = (Segments::of(pattern), 0);
+    while let Some(segment) = segments.next() {
+        count += 1;
+        match segment {
+            _ if count > MAX_SEGMENTS => return Some("a pattern has at most 64 segments"),
+            [] => return Some("a segment is empty; write `*` for any one segment, or `**` for any number"),
+            b"*" | b"**" => {}
+            _ => each!(byte in segment => {
+                match byte {
+                    b'*' => return Some("`*` and `**` stand for whole segments; set them off with `.` or `:`"),
+                    b'?' | b'[' | b']' | b'{' | b'}' => {
+                        return Some("the only wildcards are `*` and `**`; for alternatives, list several patterns");
+                    }
+                    _ => {}
+                }
+            }),
+        }
+    }
+    None
+}
+
+/// Fails the build at the literal of a `watch(..)`.
+#[track_caller]
+pub const fn check_pattern(pattern: &str) {
+    if let Some(problem) = problem(pattern) {
+        panic!("{}", problem);
+    }
+}
+
+/// Whether a gate with these patterns takes this topic. A bad pattern has had its error, and causes no second one.
+pub(crate) const fn may_watch(patterns: &[&str], topic: Option<&str>) -> bool {
+    each!(pattern in patterns => {
+        if problem(pattern).is_some() || matches(pattern, topic) {
+            return true;
+        }
+    });
+    patterns.is_empty()
+}
+
+/// Follows every way through the pattern at once, so nothing is tried twice. Bit `n` of `reached` says that the
+/// segments read so far fit the first `n` of the pattern. A missing topic has no segments.
+pub(crate) const fn matches(pattern: &str, topic: Option<&str>) -> bool {
+    let mut topic = if let Some(topic) = topic { Segments::of(topic) } else { Segments(None) };
+    let mut reached = 1_u128;
+    while reached != 0 {
+        let (segment, mut wanted, mut bit, mut next) = (topic.next(), Segments::of(pattern), 1, 0);
+        while let Some(wanted) = wanted.next() {
+            match (wanted, segment) {
+                _ if reached & bit == 0 => {}
+                (b"**", _) => (reached, next) = (reached | bit << 1, next | bit),
+                (b"*", _) => next |= bit << 1,
+                (_, Some(segment)) if crate::base::const_text::same_bytes(wanted, segment) => next |= bit << 1,
+                _ => {}
+            }
+            bit <<= 1;
+        }
+        if segment.is_none() {
+            return reached & bit != 0;
+        }
+        reached = next;
+    }
+    false
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn by_backtracking(pattern: &[&str], topic: &[&str]) -> bool {
+        match (pattern, topic) {
+            (["**", rest @ ..], _) => (0..=topic.len()).any(|skipped| by_backtracking(rest, &topic[skipped..])),
+            ([wanted, rest @ ..], [first, tail @ ..]) => {
+                (*wanted == "*" || wanted == first) && by_backtracking(rest, tail)
+            }
+            _ => pattern.is_empty() && topic.is_empty(),
+        }
+    }
+
+    #[test]
+    fn matching_agrees_with_backtracking() {
+        let mut random = fastrand::Rng::with_seed(7);
+        for _ in 0..5_000 {
+            let mut draw = |from: &[&'static str]| -> Vec<_> {
+                (0..random.usize(1..6)).map(|_| from[random.usize(..from.len())]).collect()
+            };
+            let (pattern, topic) = (draw(&["a", "ab", "*", "**"]), draw(&["a", "ab", "é", ""]));
+            let found = TopicPattern::new(pattern.join(":")).unwrap().matches(&topic.join("."));
+            assert_eq!(found, by_backtracking(&pattern, &topic), "{pattern:?} on {topic:?}");
+        }
+    }
+
+    #[test]
+    fn the_longest_pattern_ends_on_a_topic_that_backtracking_never_would() {
+        let pattern = TopicPattern::new(["**.a"; 32].join(".")).unwrap();
+        assert!(!pattern.matches(&("a.".repeat(2_000) + "b")));
+        assert!(pattern.matches(&("a.".repeat(2_000) + "a")));
+    }
+
+    #[test]
+    fn a_bad_pattern_is_refused_with_its_reason() {
+        let long = ["a"; 65].join(".");
+        for (pattern, reason) in [("", "empty"), ("a..b", "empty"), ("a*", "whole"), ("{a,b}", "only"), (&long, "64")] {
+            assert!(pattern.parse::<TopicPattern>().unwrap_err().to_string().contains(reason), "{pattern}");
+        }
+    }
+}

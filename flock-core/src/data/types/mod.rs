@@ -1,0 +1,119 @@
+//! What `#[flock_type]` implements, and the checks that every value passes on its way to the board.
+
+mod declared;
+mod fields;
+pub(crate) mod number;
+pub(crate) mod rules;
+pub(crate) mod shape;
+pub(crate) mod signature;
+pub(crate) mod stored;
+#[cfg(test)]
+mod tests;
+pub(crate) mod validate;
+mod value;
+mod walker;
+
+use std::any::{Any, TypeId};
+
+use schemars::JsonSchema;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+pub use self::validate::ValidationError;
+pub(crate) use self::value::typed;
+pub use self::value::{Value, Values};
+use crate::base::const_text::hash_name;
+use crate::data::types::shape::Shape;
+
+/// A type that can stand on the blackboard. Implement it with `#[flock_type]`.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not a Flock type",
+    label = "this type lacks `#[flock_type]`",
+    note = "put `#[flock_type]` on the definition of `{Self}`, or wrap it in a struct that has it"
+)]
+pub trait FlockType: Sized + Send + Sync + 'static {
+    /// The name under which the type is stored and shown.
+    const NAME: &'static str;
+
+    /// Not a supertrait's job: a type without the attribute would then give an error for each trait that it lacks.
+    #[doc(hidden)]
+    const INFO: &'static TypeInfo;
+}
+
+/// Nothing implements this. A generic `#[flock_type]` asks for it, so that using one as an artifact says why not.
+/// Were that type `Self` here, rustc would print the message of [`FlockType`] instead.
+#[diagnostic::on_unimplemented(
+    message = "`{T}` is generic, so it can be a field but not an artifact",
+    label = "an artifact is stored under the name of one concrete type",
+    note = "wrap it: `#[flock_type] struct MyArtifact({T});`"
+)]
+pub trait Concrete<T> {
+    /// Stands in for [`FlockType::INFO`].
+    const INFO: &'static TypeInfo;
+}
+
+pub(crate) type Payload = dyn Any + Send + Sync;
+
+/// Everything that can be done with a Flock type once its Rust type is erased.
+#[derive(Debug)]
+pub struct TypeInfo {
+    pub(crate) name: &'static str,
+    pub(crate) name_hash: u64,
+    /// Where the type is defined, which tells two types of one name apart at compile time.
+    pub(crate) path: &'static str,
+    pub(crate) type_id: TypeId,
+    pub(crate) schema: fn() -> serde_json::Value,
+    pub(crate) methods: value::Methods,
+    pub(crate) version: u32,
+    pub(crate) migration: Option<stored::Migration>,
+    /// Set for a `Decision`.
+    pub(crate) question: Option<&'static crate::QuestionInfo>,
+    /// Set for a type that a signature declares.
+    pub(crate) shape: Option<&'static Shape>,
+}
+
+impl TypeInfo {
+    /// Describes `T`, which is stored as `name` and defined at `path`.
+    pub const fn new<T>(name: &'static str, path: &'static str) -> Self
+    where
+        T: FlockType + Clone + Serialize + DeserializeOwned + JsonSchema,
+    {
+        Self {
+            name,
+            name_hash: hash_name(name),
+            path,
+            type_id: TypeId::of::<T>(),
+            schema: || schemars::schema_for!(T).to_value(),
+            methods: value::Methods::of::<T>(),
+            version: 1,
+            migration: None,
+            question: None,
+            shape: None,
+        }
+    }
+
+    /// The name under which it is stored.
+    pub fn name(&self) -> &'static str {
+        self.name
+    }
+
+    /// Its JSON Schema.
+    pub fn schema(&self) -> serde_json::Value {
+        self.shape.map_or_else(self.schema, |shape| shape.schema(self.name))
+    }
+
+    /// Declared types all have one Rust type.
+    pub(crate) fn is(&self, other: &Self) -> bool {
+        self.type_id == other.type_id && self.name_hash == other.name_hash
+    }
+
+    /// What it answers, if it is a decision.
+    pub fn question(&self) -> Option<&'static crate::QuestionInfo> {
+        self.question
+    }
+}
+
+/// The error for a type that has the name of another type of the flock.
+pub(crate) fn namesake(name: &str) -> String {
+    format!("this flock knows another type by the name `{name}`: rename one with `#[flock_type(name = \"..\")]`")
+}

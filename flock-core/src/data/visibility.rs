@@ -1,0 +1,222 @@
+//! Who may see an artifact.
+
+use std::collections::BTreeSet;
+use std::fmt;
+use std::time::{Duration, SystemTime};
+
+use crate::AnyArtifact;
+use crate::base::clock::Time;
+
+/// Beyond this many, the parts of one kind are merged, so that a wide batch does not make a wide visibility.
+const MAX_PARTS: usize = 8;
+
+/// Decides which agents an artifact triggers, and who can read it. The holder of the `Flock` sees everything.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Visibility {
+    /// Everyone.
+    #[default]
+    Public,
+    /// Only the agents of these names.
+    Private(Vec<String>),
+    /// Only the agents of this tenant, and `per_tenant` agents.
+    Tenant(String),
+    /// Only agents that have all these labels.
+    Labelled(Vec<String>),
+    /// Nobody for a while, and then as the second part says. It is stored with [`NotBefore`](Self::NotBefore).
+    After(Duration, Box<Visibility>),
+    /// Only those who may see all that the run has read, or what a reply answers. It is stored as what that comes to.
+    Inherit,
+    /// Nobody before this moment.
+    NotBefore(SystemTime),
+    /// Only those whom every part admits. It needs at least one.
+    All(Vec<Visibility>),
+}
+
+fn strings(items: impl IntoIterator<Item = impl Into<String>>) -> Vec<String> {
+    items.into_iter().map(Into::into).collect()
+}
+
+impl Visibility {
+    /// Only the agents of these names.
+    pub fn private(agents: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        Self::Private(strings(agents))
+    }
+
+    /// Only the agents of this tenant, and `per_tenant` agents.
+    pub fn tenant(tenant: impl Into<String>) -> Self {
+        Self::Tenant(tenant.into())
+    }
+
+    /// Only agents that have all these labels.
+    pub fn labelled(labels: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        Self::Labelled(strings(labels))
+    }
+
+    /// Nobody until `delay` has passed, and then as `then` says.
+    pub fn after(delay: Duration, then: Self) -> Self {
+        Self::After(delay, Box::new(then))
+    }
+
+    /// The parts that must all admit a viewer. A resolved visibility nests no deeper.
+    pub(crate) fn parts(&self) -> &[Self] {
+        match self {
+            Self::All(parts) => parts,
+            one => std::slice::from_ref(one),
+        }
+    }
+
+    /// Flattens this into what is stored: no `After`, no part twice, and `inherited` in the place of `Inherit`.
+    pub(crate) fn resolve(&self, now: Time, inherited: &Self) -> Self {
+        let mut conditions = Conditions::default();
+        conditions.add(self, now, inherited);
+        conditions.into_visibility()
+    }
+
+    /// What is inherited from all of these. An embargo that has ended is not.
+    pub(crate) fn inherited_from<'a>(sources: impl IntoIterator<Item = &'a Self>, now: Time) -> Self {
+        let mut conditions = Conditions::default();
+        for source in sources {
+            conditions.add(source, now, &Self::Public);
+        }
+        conditions.embargo.take_if(|end| Time::from(*end) <= now);
+        conditions.into_visibility()
+    }
+
+    /// Why an outside publish cannot have this visibility.
+    pub(crate) fn unfit_for_publish(&self, is_reply: bool) -> Option<&'static str> {
+        match self {
+            Self::Inherit if !is_reply => {
+                Some("`Visibility::Inherit` needs inputs to inherit from, and a publish has none")
+            }
+            Self::Labelled(labels) if labels.is_empty() => {
+                Some("`Visibility::labelled` has no label, so everyone would see it: give one, or use `Public`")
+            }
+            Self::All(parts) if parts.is_empty() => {
+                Some("`Visibility::All` has no part, so everyone would see it: give one, or use `Public`")
+            }
+            Self::After(_, then) => then.unfit_for_publish(is_reply),
+            Self::All(parts) => parts.iter().find_map(|part| part.unfit_for_publish(is_reply)),
+            _ => None,
+        }
+    }
+
+    pub(crate) fn owner(&self) -> Option<&str> {
+        self.parts().iter().find_map(|part| if let Self::Tenant(tenant) = part { Some(&**tenant) } else { None })
+    }
+
+    pub(crate) fn embargo(&self) -> Option<Time> {
+        self.parts().iter().find_map(|part| if let Self::NotBefore(end) = part { Some((*end).into()) } else { None })
+    }
+
+    /// Whether `viewer` may see the artifact once any embargo has ended.
+    pub(crate) fn admits(&self, viewer: &Viewer<'_>) -> bool {
+        self.parts().iter().all(|part| match part {
+            Self::Public | Self::NotBefore(_) => true,
+            Self::Private(agents) => agents.iter().any(|agent| agent == viewer.name),
+            Self::Tenant(tenant) => viewer.tenant == Some(tenant),
+            Self::Labelled(labels) => labels.iter().all(|label| viewer.labels.contains(&label.as_str())),
+            Self::After(..) | Self::Inherit | Self::All(_) => false,
+        })
+    }
+}
+
+/// What a visibility comes to, gathered one condition at a time.
+#[derive(Default)]
+struct Conditions {
+    parts: Vec<Visibility>,
+    embargo: Option<SystemTime>,
+}
+
+impl Conditions {
+    fn add(&mut self, visibility: &Visibility, now: Time, inherited: &Visibility) {
+        match visibility {
+            Visibility::Public => {}
+            Visibility::NotBefore(end) => self.embargo = self.embargo.max(Some(*end)),
+            Visibility::After(delay, then) => {
+                let end = now.after(*delay);
+                self.embargo = self.embargo.max(Some(end.into()));
+                self.add(then, end, inherited);
+            }
+            Visibility::Inherit => self.add(inherited, now, &Visibility::Public),
+            Visibility::All(parts) => parts.iter().for_each(|part| self.add(part, now, inherited)),
+            part if self.parts.contains(part) => {}
+            part => {
+                self.parts.push(part.clone());
+                if self.parts.len() > MAX_PARTS {
+                    self.merge_kinds();
+                }
+            }
+        }
+    }
+
+    fn merge_kinds(&mut self) {
+        let (mut common_agents, mut all_labels) = (None::<Vec<String>>, BTreeSet::new());
+        for part in std::mem::take(&mut self.parts) {
+            match (part, &mut common_agents) {
+                (Visibility::Private(agents), Some(common)) => common.retain(|agent| agents.contains(agent)),
+                (Visibility::Private(agents), None) => common_agents = Some(agents),
+                (Visibility::Labelled(labels), _) => all_labels.extend(labels),
+                (other, _) => self.parts.push(other),
+            }
+        }
+        self.parts.extend(common_agents.map(Visibility::Private));
+        if !all_labels.is_empty() {
+            self.parts.push(Visibility::labelled(all_labels));
+        }
+    }
+
+    fn into_visibility(mut self) -> Visibility {
+        self.parts.extend(self.embargo.map(Visibility::NotBefore));
+        if self.parts.len() > 1 { Visibility::All(self.parts) } else { self.parts.pop().unwrap_or_default() }
+    }
+}
+
+/// An agent as visibility sees it.
+pub(crate) struct Viewer<'a> {
+    pub(crate) name: &'a str,
+    pub(crate) labels: &'a [&'a str],
+    pub(crate) tenant: Option<&'a str>,
+}
+
+/// Who reads from a store, and when.
+#[derive(Clone, Debug)]
+pub(crate) struct Reader {
+    pub(crate) name: String,
+    pub(crate) labels: Vec<String>,
+    pub(crate) tenant: Option<String>,
+    pub(crate) now: Time,
+}
+
+impl Reader {
+    pub(crate) fn new(viewer: &Viewer<'_>, now: Time) -> Self {
+        let (labels, tenant) = (strings(viewer.labels.iter().copied()), viewer.tenant.map(str::to_owned));
+        Self { name: viewer.name.to_owned(), labels, tenant, now }
+    }
+
+    pub(crate) fn sees(&self, visibility: &Visibility) -> bool {
+        let labels: Vec<_> = self.labels.iter().map(String::as_str).collect();
+        visibility.admits(&Viewer { name: &self.name, labels: &labels, tenant: self.tenant.as_deref() })
+            && visibility.embargo().is_none_or(|end| end <= self.now)
+    }
+
+    pub(crate) fn sees_all(&self, artifacts: &[AnyArtifact]) -> bool {
+        artifacts.iter().all(|artifact| self.sees(artifact.visibility()))
+    }
+}
+
+impl fmt::Display for Visibility {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Public => f.write_str("public"),
+            Self::Private(agents) if agents.is_empty() => f.write_str("hidden from every agent"),
+            Self::Private(agents) => write!(f, "private to {}", agents.join(", ")),
+            Self::Tenant(tenant) => write!(f, "for tenant {tenant}"),
+            Self::Labelled(labels) => write!(f, "labelled {}", labels.join(", ")),
+            Self::After(delay, then) => write!(f, "embargoed for {delay:?}, then {then}"),
+            Self::Inherit => f.write_str("as visible as what was read"),
+            Self::NotBefore(_) => f.write_str("embargoed"),
+            Self::All(parts) => f.write_str(&parts.iter().map(Self::to_string).collect::<Vec<_>>().join(" and ")),
+        }
+    }
+}

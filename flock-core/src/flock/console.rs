@@ -1,0 +1,128 @@
+//! Shows a flock's progress as text.
+
+use std::fmt;
+use std::io::Write;
+use std::sync::{Mutex, PoisonError};
+
+use serde_json::Value;
+
+use super::FlockComponent;
+use crate::data::record::RunRecord;
+use crate::{AnyArtifact, CorrelationId, Ctx, Flock, Visibility};
+
+/// How much of one text, and of one artifact, is shown.
+const MAX_LINE_CHARS: usize = 400;
+const MAX_LINES: usize = 40;
+
+/// A [`FlockComponent`] that prints each run and each artifact, by default to standard error.
+///
+/// It shows the contents of public artifacts only, cut to 40 lines of 400 characters.
+#[must_use]
+pub struct Console {
+    out: Mutex<Box<dyn Write + Send>>,
+    shows_restricted: bool,
+}
+
+impl Console {
+    /// Prints to standard error.
+    pub fn new() -> Self {
+        Self::to(std::io::stderr())
+    }
+
+    /// Prints to `out`.
+    pub fn to(out: impl Write + Send + 'static) -> Self {
+        Self { out: Mutex::new(Box::new(out)), shows_restricted: false }
+    }
+
+    /// Also shows the contents of artifacts that are not public, and the errors of runs on them.
+    pub fn show_restricted(self, show: bool) -> Self {
+        Self { shows_restricted: show, ..self }
+    }
+
+    fn shows(&self, visibility: &Visibility) -> bool {
+        self.shows_restricted || *visibility == Visibility::Public
+    }
+
+    fn print(&self, cascade: &CorrelationId, lines: &[String]) {
+        // The end of a generated id is its random part.
+        let id = cascade.to_string();
+        let id = &id[id.ceil_char_boundary(id.len().saturating_sub(8))..];
+        let rest = (lines.len() > MAX_LINES).then(|| format!("  … {} more lines", lines.len() - MAX_LINES));
+        let lines = lines.iter().take(MAX_LINES).chain(&rest).enumerate();
+        let text: String =
+            lines.map(|(n, line)| plain(&format!("{:8}  {line}", if n == 0 { id } else { "" }))).collect();
+        // Progress is not worth failing for, as when a pipe has closed.
+        _ = self.out.lock().unwrap_or_else(PoisonError::into_inner).write_all(text.as_bytes());
+    }
+}
+
+impl Default for Console {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl FlockComponent for Console {
+    async fn artifact_published(&self, _: &Flock, artifact: &AnyArtifact) {
+        let mut heading = format!("{} from {}", artifact.type_name(), artifact.produced_by());
+        if *artifact.visibility() != Visibility::Public {
+            heading = format!("{heading} ({})", artifact.visibility());
+        }
+        let mut lines = vec![heading];
+        if self.shows(artifact.visibility())
+            && let Ok(json) = artifact.to_json_with_images(&mut Vec::new())
+        {
+            outline("", &json, 1, &mut lines);
+        }
+        self.print(artifact.correlation_id(), &lines);
+    }
+
+    async fn run_scheduled(&self, _: &Flock, run: &Ctx) {
+        let mut types: Vec<_> = run.inputs().iter().map(AnyArtifact::type_name).collect();
+        types.dedup();
+        self.print(run.correlation_id(), &[format!("▶ {} on {}", run.agent(), types.join(", "))]);
+    }
+
+    async fn run_finished(&self, _: &Flock, run: &RunRecord) {
+        let took = run.finished_at.since(run.started_at).as_secs_f64();
+        let usage = if run.usage().calls() == 0 { String::new() } else { format!(", {}", run.usage()) };
+        let line = match run.failure() {
+            None => format!("✓ {} in {took:.2} s{usage}", run.agent()),
+            Some(failure) if self.shows(run.visibility()) => format!("✗ {failure}"),
+            Some(_) => format!("✗ {} failed", run.agent()),
+        };
+        self.print(run.correlation_id(), &[line]);
+    }
+}
+
+/// Writes a value as an indented list, in which `label` is `name: `, `- ` or nothing.
+fn outline(label: &str, value: &Value, depth: usize, lines: &mut Vec<String>) {
+    let indent = "  ".repeat(depth);
+    let members: Vec<(String, Value)> = match value {
+        Value::Object(fields) => fields.iter().map(|(name, it)| (format!("{name}: "), it.clone())).collect(),
+        Value::Array(items) => items.iter().map(|item| ("- ".to_owned(), item.clone())).collect(),
+        Value::String(text) if text.contains('\n') => text.lines().map(|it| (String::new(), it.into())).collect(),
+        Value::String(text) => return lines.push(format!("{indent}{label}{text}")),
+        _ => Vec::new(),
+    };
+    if members.is_empty() {
+        return lines.push(format!("{indent}{label}{value}"));
+    }
+    if !label.is_empty() {
+        lines.push(format!("{indent}{}", label.trim_end()));
+    }
+    members.iter().for_each(|(name, member)| outline(name, member, depth + usize::from(!label.is_empty()), lines));
+}
+
+/// One line that a terminal shows and does not obey.
+fn plain(line: &str) -> String {
+    let mut characters = line.chars().map(|c| if c.is_control() { ' ' } else { c });
+    let shown: String = characters.by_ref().take(MAX_LINE_CHARS).collect();
+    format!("{shown}{}\n", if characters.next().is_some() { "…" } else { "" })
+}
+
+impl fmt::Debug for Console {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Console").finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,51 @@
+//! Finds a flock's types by name, for those who publish JSON.
+
+use foldhash::HashSet;
+
+use super::Flock;
+use crate::data::types::TypeInfo;
+use crate::{Error, FlockType, Result, WorkflowError};
+
+impl<W> Flock<W> {
+    /// Every type that the flock knows, once.
+    pub(crate) fn types(&self) -> Vec<&'static TypeInfo> {
+        let mut seen = HashSet::default();
+        self.mentioned_types().filter(|info| seen.insert(info.name)).collect()
+    }
+
+    /// The type of this name. Failing that, `Order` finds `shop.Order` and `__main__.Order` finds `Order`, if only one
+    /// type fits.
+    pub(crate) fn type_named(&self, name: &str) -> Option<&'static TypeInfo> {
+        let qualifies = |long: &str, bare: &str| long.rsplit_once('.').is_some_and(|(_, last)| last == bare);
+        self.mentioned_types().find(|info| info.name == name).or_else(|| {
+            let mut fitting = self.types();
+            fitting.retain(|info| qualifies(info.name, name) || qualifies(name, info.name));
+            fitting.pop().filter(|_| fitting.is_empty())
+        })
+    }
+
+    /// Like [`type_named`](Self::type_named), for a type that may be published.
+    pub(crate) fn input_named(&self, name: &str) -> Result<&'static TypeInfo> {
+        self.type_named(name).filter(|info| self.is_input(info)).ok_or_else(|| {
+            let inputs: Vec<_> = self.types().into_iter().filter(|it| self.is_input(it)).map(|it| it.name).collect();
+            Error::Refused(format!("`{name}` is not an input of this flock, which takes {}", inputs.join(", ")))
+        })
+    }
+
+    /// Whether it may be published from outside. Failures and decisions are the flock's own word.
+    pub(crate) fn is_input(&self, info: &TypeInfo) -> bool {
+        match self.runtime().settings.workflow {
+            Some(workflow) => workflow.inputs.iter().any(|input| input.name == info.name),
+            None => info.question.is_none() && info.name != WorkflowError::NAME,
+        }
+    }
+
+    fn mentioned_types(&self) -> impl Iterator<Item = &'static TypeInfo> {
+        let of_agents = self.runtime().members.iter().map(|member| member.agent.declared).flat_map(|agent| {
+            let consumed = agent.gates.iter().flat_map(|gate| gate.slots).map(|slot| slot.info);
+            consumed.chain(agent.outputs.iter().map(|output| output.info))
+        });
+        let inputs = self.runtime().settings.workflow.into_iter().flat_map(|workflow| workflow.inputs).copied();
+        inputs.chain(of_agents).chain([WorkflowError::INFO])
+    }
+}

@@ -1,0 +1,106 @@
+//! The words on the nodes and edges of a graph, one line for each option.
+
+use crate::Visibility;
+use crate::spec::{
+    AgentSpec, Amount, BatchSpec, GateSpec, OutputSpec, Pairing, SlotSpec, Take, Tenancy, Topic, VisibilitySpec, Window,
+};
+use humantime::format_duration;
+
+/// Its name, and then its options.
+pub fn of_agent(agent: &AgentSpec<'_>) -> Vec<String> {
+    let tenancy = match agent.tenancy {
+        Tenancy::None => None,
+        Tenancy::One(tenant) => Some(format!("tenant {tenant}")),
+        Tenancy::Each => Some("per tenant".to_owned()),
+    };
+    [
+        Some(agent.name.to_owned()),
+        agent.schedule.map(|it| it.source.to_owned()),
+        agent.threshold.map(|it| if it > 0.0 { format!("decides from {it}") } else { "decides".to_owned() }),
+        listed("labels", agent.labels, ", "),
+        tenancy,
+    ]
+    .into_iter()
+    .flatten()
+    .collect()
+}
+
+/// `number` tells the gates of an agent apart, if it has several.
+pub fn of_slot(number: Option<usize>, gate: &GateSpec, slot: &SlotSpec) -> Vec<String> {
+    let take = match slot.take {
+        Take::Count(1) => None,
+        Take::Count(count) => Some(format!("{count} at a time")),
+        Take::All { partial: false } => Some("all".to_owned()),
+        Take::All { partial: true } => Some("all, even after a failure".to_owned()),
+    };
+    let pairing = match gate.pairing {
+        Pairing::Cascade => None,
+        Pairing::Global => Some("across cascades".to_owned()),
+        Pairing::Join(Window::Unbounded) => Some("join".to_owned()),
+        Pairing::Join(Window::Time(time)) => Some(format!("join within {}", format_duration(time))),
+        Pairing::Join(Window::Count(count)) => Some(format!("join within {count} artifacts")),
+    };
+    let others: Vec<_> =
+        gate.slots.iter().map(|other| other.info.name).filter(|name| *name != slot.info.name).collect();
+    let meaning = gate.meaning.filter(|it| gate.slots[it.slot].info.name == slot.info.name);
+    let lines = [
+        number.map(|number| format!("gate {number}")),
+        take,
+        listed("with", &others, ", "),
+        pairing,
+        gate.batch.map(batch),
+        slot.filtered.then(|| "filtered".to_owned()),
+        listed("from", gate.from, " or "),
+        listed("tagged", gate.tags, " or "),
+        listed("watch", gate.watch, " or "),
+        listed("when", &Vec::from_iter(gate.when.iter().map(|when| when.source)), " and "),
+        meaning.and_then(|it| Some(format!("{}, from {}", listed("like", it.queries, " and ")?, it.threshold))),
+    ];
+    lines.into_iter().flatten().collect()
+}
+
+/// How many there are, and where they go.
+pub fn of_output(output: &OutputSpec) -> Vec<String> {
+    let amount = match output.amount {
+        Amount::One => None,
+        Amount::Optional => Some("optional".to_owned()),
+        Amount::Each => Some("one for each".to_owned()),
+        Amount::FanOut { min, max } if min == max => Some(format!("fan out {min}")),
+        Amount::FanOut { min, max: usize::MAX } => Some(format!("fan out {min} or more")),
+        Amount::FanOut { min, max } => Some(format!("fan out {min} to {max}")),
+    };
+    let topic = match output.topic {
+        Topic::Fixed(topic) => topic.map(|topic| format!("topic {topic}")),
+        Topic::Computed => Some("with a topic".to_owned()),
+    };
+    let lines = [
+        amount,
+        output.filtered.then(|| "filtered".to_owned()),
+        match output.visibility {
+            VisibilitySpec::Inherit => None,
+            declared if declared.is_release() => Some(format!("release, {}", visibility(declared))),
+            embargo => Some(visibility(embargo)),
+        },
+        listed("tagged", output.tags, ", "),
+        topic,
+        listed("handed to", output.hand_off, " or "),
+    ];
+    lines.into_iter().flatten().collect()
+}
+
+pub(super) fn visibility(spec: VisibilitySpec) -> String {
+    match spec {
+        VisibilitySpec::After(delay, then) => format!("after {}, {}", format_duration(delay), visibility(*then)),
+        _ => Visibility::from(spec).to_string(),
+    }
+}
+
+fn batch(batch: BatchSpec) -> String {
+    let size = batch.size.map(|size| format!("of {size}"));
+    let timeout = batch.timeout.map(|timeout| format!("after {}", format_duration(timeout)));
+    format!("batch {}", size.into_iter().chain(timeout).collect::<Vec<_>>().join(" or "))
+}
+
+fn listed(prefix: &str, names: &[&str], separator: &str) -> Option<String> {
+    (!names.is_empty()).then(|| format!("{prefix} {}", names.join(separator)))
+}

@@ -1,0 +1,66 @@
+//! Builds the descriptions that `#[agent]` and `#[workflow]` would, for tests that vary them at run time.
+
+use crate::data::types::{FlockType, TypeInfo};
+use crate::spec::{AgentSpec, Amount, GateSpec, OutputSpec, SlotSpec, Take, Topic, VisibilitySpec, WorkflowSpec};
+
+#[derive(Clone, serde::Serialize, serde::Deserialize, schemars::JsonSchema)]
+struct Anything;
+
+impl FlockType for Anything {
+    const NAME: &'static str = "Anything";
+    const INFO: &'static TypeInfo = &TypeInfo::new::<Self>(Self::NAME, "tests::Anything");
+}
+
+/// The type of this path, named by its last part.
+pub(crate) fn describe(path: &'static str) -> TypeInfo {
+    TypeInfo::new::<Anything>(path.rsplit("::").next().unwrap_or(path), path)
+}
+
+fn info(path: &'static str) -> &'static TypeInfo {
+    Box::leak(Box::new(describe(path)))
+}
+
+pub(crate) fn slot(path: &'static str) -> SlotSpec {
+    SlotSpec { info: info(path), take: Take::Count(1), filtered: false }
+}
+
+pub(crate) fn all(path: &'static str) -> SlotSpec {
+    SlotSpec { take: Take::All { partial: false }, ..slot(path) }
+}
+
+pub(crate) fn gate(slots: &[SlotSpec]) -> GateSpec {
+    GateSpec { slots: slots.to_vec().leak(), ..GateSpec::DEFAULT }
+}
+
+/// A gate with one plain slot.
+pub(crate) fn on(path: &'static str) -> GateSpec {
+    gate(&[slot(path)])
+}
+
+pub(crate) fn output(path: &'static str) -> OutputSpec {
+    let visibility = VisibilitySpec::Inherit;
+    OutputSpec {
+        info: info(path),
+        amount: Amount::One,
+        filtered: false,
+        visibility,
+        tags: &[],
+        topic: Topic::Fixed(None),
+        hand_off: &[],
+    }
+}
+
+pub(crate) fn agent(name: &'static str, gates: &[GateSpec], outputs: &[OutputSpec]) -> AgentSpec<'static> {
+    AgentSpec { name, gates: gates.to_vec().leak(), outputs: outputs.to_vec().leak(), ..AgentSpec::DEFAULT }
+}
+
+/// An agent that turns one type into another.
+pub(crate) fn step(name: &'static str, consumes: &'static str, publishes: &'static str) -> AgentSpec<'static> {
+    agent(name, &[on(consumes)], &[output(publishes)])
+}
+
+pub(crate) fn workflow(inputs: &[&'static str], outputs: &[&'static str]) -> WorkflowSpec {
+    let infos = |paths: &[&'static str]| &*paths.iter().copied().map(info).collect::<Vec<_>>().leak();
+    let input_visibilities = vec![VisibilitySpec::Public; inputs.len()].leak();
+    WorkflowSpec { name: "Test", inputs: infos(inputs), input_visibilities, outputs: infos(outputs) }
+}

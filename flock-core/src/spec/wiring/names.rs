@@ -1,0 +1,256 @@
+//! Finds agents and types by name, and checks that each name means exactly one of them.
+
+use super::feed::audience;
+use super::report::{Report, Site};
+use super::scratch::Arena;
+use crate::base::const_text::{contains, hash_name, same};
+use crate::data::artifact::EXTERNAL;
+use crate::data::types::TypeInfo;
+use crate::spec::{AgentSpec, VisibilitySpec, WorkflowSpec};
+use crate::{FlockType, WorkflowError};
+
+/// The one type that the runtime publishes by itself.
+pub(super) const WORKFLOW_ERROR: &TypeInfo = WorkflowError::INFO;
+
+/// What the workflow does with the type of one name.
+#[derive(Clone, Copy)]
+pub(super) struct TypeUse {
+    info: Option<&'static TypeInfo>,
+    /// The number of the last gate or list of outputs that named it.
+    last_list: usize,
+    ambiguous: bool,
+    /// Its position in `inputs(..)`.
+    pub(super) input: Option<usize>,
+    pub(super) published: bool,
+    pub(super) consumed: bool,
+    pub(super) consumed_from_outside: bool,
+}
+
+impl TypeUse {
+    pub(super) const VACANT: Self = Self {
+        info: None,
+        last_list: 0,
+        ambiguous: false,
+        input: None,
+        published: false,
+        consumed: false,
+        consumed_from_outside: false,
+    };
+}
+
+/// Two hash tables with open addressing.
+pub(super) struct Names<'a> {
+    pub(super) agents: &'a [AgentSpec<'a>],
+    pub(super) workflow: Option<&'a WorkflowSpec>,
+    pub(super) types: &'a mut [TypeUse],
+    /// An agent's position plus one, or zero where vacant.
+    agent_table: &'a mut [usize],
+    types_are_distinct: bool,
+}
+
+impl<'a> Names<'a> {
+    pub(super) const fn new<'arena: 'a>(
+        agents: &'a [AgentSpec<'a>],
+        workflow: Option<&'a WorkflowSpec>,
+        types: &'a mut [TypeUse],
+        arena: &mut Arena<'arena>,
+    ) -> Self {
+        Self { agents, workflow, types, agent_table: arena.row(2 * agents.len() + 1), types_are_distinct: true }
+    }
+
+    /// The place in `types` that this type's name has, or would take.
+    pub(super) const fn type_entry(&self, info: &TypeInfo) -> usize {
+        let len = self.types.len();
+        let mut entry = info.name_hash as usize % len;
+        while matches!(self.types[entry].info, Some(known) if known.name_hash != info.name_hash) {
+            entry = (entry + 1) % len;
+        }
+        entry
+    }
+
+    const fn agent_entry(&self, name: &str) -> usize {
+        let len = self.agent_table.len();
+        let mut entry = hash_name(name) as usize % len;
+        while self.agent_table[entry] != 0 && !same(self.agents[self.agent_table[entry] - 1].name, name) {
+            entry = (entry + 1) % len;
+        }
+        entry
+    }
+
+    /// Whether each of `names` is an agent or `external`.
+    pub(super) const fn knows_all(&self, names: &[&str]) -> bool {
+        each!(name in names => {
+            if !self.is_agent(name) && !same(name, EXTERNAL) {
+                return false;
+            }
+        });
+        true
+    }
+
+    pub(super) const fn position(&self, name: &str) -> Option<usize> {
+        self.agent_table[self.agent_entry(name)].checked_sub(1)
+    }
+
+    pub(super) const fn agent(&self, name: &str) -> Option<&'a AgentSpec<'a>> {
+        match self.position(name) {
+            Some(position) => Some(&self.agents[position]),
+            None => None,
+        }
+    }
+
+    /// The widest visibility with which this type may be published from outside, if it may be.
+    pub(super) const fn input_visibility(&self, info: &TypeInfo) -> Option<&'static VisibilitySpec> {
+        match (self.workflow, self.types[self.type_entry(info)].input) {
+            (None, _) => Some(&VisibilitySpec::Public),
+            (Some(workflow), Some(position)) => Some(&workflow.input_visibilities[position]),
+            (Some(_), None) => None,
+        }
+    }
+
+    const fn is_agent(&self, name: &str) -> bool {
+        self.agent_table[self.agent_entry(name)] != 0
+    }
+
+    /// Enters every agent.
+    pub(super) const fn check_agents(&mut self, report: &mut Report<'_>) {
+        let mut position = 0;
+        each!(agent in self.agents => {
+            let (site, entry) = (Site::Agent(position), self.agent_entry(agent.name));
+            position += 1;
+            if agent.name.is_empty() {
+                report.add(site, "an agent has an empty name; give `named(..)` a name to know it by", &[]);
+            } else if same(agent.name, EXTERNAL) {
+                let problem = "an agent is named `external`, which stands for publishes from outside; give it another name";
+                report.add(site, problem, &[]);
+            } else if self.agent_table[entry] == 0 {
+                self.agent_table[entry] = position;
+            } else if !report.is_closed() && self.count_named(agent.name, position) == 2 {
+                let rename = if self.workflow.is_some() { "`#[agent(name = \"..\")]`" } else { "`.named(\"..\")`" };
+                let problem = "two agents are named `{0}`; remove one, or give it another name with {1}";
+                report.add(site, problem, &[agent.name, rename]);
+            }
+        });
+    }
+
+    const fn count_named(&self, name: &str, among_first: usize) -> usize {
+        let mut count = 0;
+        each!(agent in self.agents.split_at(among_first).0 => { count += same(agent.name, name) as usize });
+        count
+    }
+
+    /// Enters every type, and tells whether no two share a name.
+    pub(super) const fn check_types(&mut self, report: &mut Report<'_>) -> bool {
+        let (inputs, outputs): (&[_], &[_]) = match self.workflow {
+            Some(workflow) => (workflow.inputs, workflow.outputs),
+            None => (&[], &[]),
+        };
+        self.types[self.type_entry(WORKFLOW_ERROR)].info = Some(WORKFLOW_ERROR);
+        each!((position, info) in inputs => { self.enter(info, Site::Input(position), report).input = Some(position) });
+        let mut list = 0;
+        each!((position, agent) in self.agents => {
+            let site = Site::Agent(position);
+            each!(gate in agent.gates => {
+                list += 1;
+                each!(slot in gate.slots => {
+                    let used = self.enter(slot.info, site, report);
+                    if used.last_list == list && !used.ambiguous {
+                        let problem = "agent `{0}` names `{1}` in two ways in one `consumes(..)`; spell it the same each time";
+                        report.add(Site::Elsewhere, problem, &[agent.name, slot.info.name]);
+                    }
+                    (used.last_list, used.consumed) = (list, true);
+                });
+            });
+            list += 1;
+            each!(output in agent.outputs => {
+                let used = self.enter(output.info, site, report);
+                if used.last_list == list && !used.ambiguous {
+                    let problem = "agent `{0}` publishes `{1}` twice, under two spellings; name it once, and use \
+                                   `fan_out` to make several";
+                    report.add(Site::Elsewhere, problem, &[agent.name, output.info.name]);
+                }
+                (used.last_list, used.published) = (list, true);
+            });
+        });
+        each!((position, info) in outputs => { self.enter(info, Site::Output(position), report); });
+        self.types_are_distinct
+    }
+
+    const fn enter(&mut self, info: &'static TypeInfo, site: Site, report: &mut Report<'_>) -> &mut TypeUse {
+        let used = &mut self.types[self.type_entry(info)];
+        match used.info {
+            None => used.info = Some(info),
+            Some(known) if used.ambiguous || same(known.path, info.path) => {}
+            Some(known) => {
+                (used.ambiguous, self.types_are_distinct) = (true, false);
+                let problem = "two different types are named `{0}`: `{1}` and `{2}`; use the same one throughout, or \
+                               give one another name with `#[flock_type(name = \"..\")]`";
+                report.add(site, problem, &[info.name, known.path, info.path]);
+            }
+        }
+        used
+    }
+
+    /// Checks the names in `from(..)` and `Private(..)`.
+    pub(super) const fn check_references(&self, report: &mut Report<'_>) {
+        if let Some(workflow) = self.workflow {
+            each!((position, visibility) in workflow.input_visibilities => {
+                let VisibilitySpec::Private(names) = audience(visibility) else { continue };
+                each!(name in names => {
+                    if !self.is_agent(name) {
+                        let words = [workflow.inputs[position].name, name];
+                        report.add(Site::Input(position), "the input `{0}` is `Private(\"{1}\")`", &words);
+                        self.append_unknown(name, report);
+                    }
+                });
+            });
+        }
+        each!((position, agent) in self.agents => {
+            each!((nth, gate) in agent.gates => {
+                each!(name in gate.from => {
+                    if !self.knows_all(&[name]) && !in_earlier_gate(agent, nth, name) {
+                        report.add(Site::Agent(position), "agent `{0}` consumes `from({1})`", &[agent.name, name]);
+                        self.append_unknown(name, report);
+                    }
+                });
+            });
+            each!((nth, output) in agent.outputs => {
+                let VisibilitySpec::Private(names) = audience(&output.visibility) else { continue };
+                each!(name in names => {
+                    if !self.is_agent(name) && !in_earlier_output(agent, nth, name) {
+                        let problem = "agent `{0}` publishes `{1}` as `Private(\"{2}\")`";
+                        report.add(Site::Agent(position), problem, &[agent.name, output.info.name, name]);
+                        self.append_unknown(name, report);
+                    }
+                });
+            });
+        });
+    }
+
+    pub(super) const fn append_unknown(&self, name: &str, report: &mut Report<'_>) {
+        let (place, add) = match self.workflow {
+            Some(_) => ("workflow", "to `agents(..)`"),
+            None => ("flock", "with `.agent(..)`"),
+        };
+        let rest = ", but no agent of this {0} is named `{1}`; correct the name, or add that agent {2}";
+        report.append(rest, &[place, name, add]);
+    }
+}
+
+const fn in_earlier_gate(agent: &AgentSpec<'_>, nth: usize, name: &str) -> bool {
+    each!(gate in agent.gates.split_at(nth).0 => {
+        if contains(gate.from, name) {
+            return true;
+        }
+    });
+    false
+}
+
+/// An agent's default visibility is copied to each of its outputs, and is still one mistake.
+const fn in_earlier_output(agent: &AgentSpec<'_>, nth: usize, name: &str) -> bool {
+    each!(output in agent.outputs.split_at(nth).0 => {
+        if matches!(audience(&output.visibility), VisibilitySpec::Private(names) if contains(names, name)) {
+            return true;
+        }
+    });
+    false
+}

@@ -1,0 +1,30 @@
+//! Walks from artifacts up to what they were made from.
+
+use foldhash::HashSet;
+
+use super::{AnyStore, Query};
+use crate::{AnyArtifact, ArtifactId, Result};
+
+/// One generation at a time, so that a search reads no further than it must.
+pub(crate) struct Ancestry<'a> {
+    store: &'a AnyStore,
+    generation: Vec<AnyArtifact>,
+    seen: HashSet<ArtifactId>,
+}
+
+impl<'a> Ancestry<'a> {
+    pub(crate) fn new(store: &'a AnyStore, generation: Vec<AnyArtifact>) -> Self {
+        Self { store, seen: generation.iter().map(|artifact| artifact.id().clone()).collect(), generation }
+    }
+
+    pub(crate) fn generation(&self) -> &[AnyArtifact] {
+        &self.generation
+    }
+
+    pub(crate) async fn ascend(&mut self) -> Result<()> {
+        let parents = self.generation.iter().flat_map(AnyArtifact::parents);
+        let query = Query::new().ids(parents.filter(|&id| self.seen.insert(id.clone())));
+        self.generation = self.store.artifacts(&query).await?;
+        Ok(())
+    }
+}

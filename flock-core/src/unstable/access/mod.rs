@@ -1,0 +1,108 @@
+//! A flock as a caller from outside the process has it: by names and JSON, and through that caller's visibility.
+//!
+//! The server and the command line are built on this. It is not public API.
+
+mod reading;
+mod writing;
+
+use std::sync::{Arc, Weak};
+
+pub use self::reading::Activity;
+pub use self::writing::Submission;
+use crate::agent::events::Observer;
+use crate::agent::trace::Recorder;
+use crate::data::types::TypeInfo;
+use crate::data::visibility::Reader;
+use crate::spec::{AgentSpec, WorkflowSpec};
+use crate::{CorrelationId, Flock, Result, Visibility};
+
+/// One caller's access to a flock. Embargoes are judged by the moment at which it was made.
+#[derive(Clone, Debug)]
+pub struct Access {
+    flock: Flock,
+    /// `None` sees everything.
+    reader: Option<Reader>,
+}
+
+impl Access {
+    /// For whoever operates the flock.
+    pub fn unrestricted(flock: Flock) -> Self {
+        Self { flock, reader: None }
+    }
+
+    /// For a caller who sees what an agent of this name, these labels and this tenant would.
+    pub fn restricted(flock: Flock, name: &str, labels: &[String], tenant: Option<&str>) -> Self {
+        let now = flock.runtime().clock.now();
+        let reader = Reader { name: name.to_owned(), labels: labels.to_vec(), tenant: tenant.map(str::to_owned), now };
+        Self { flock, reader: Some(reader) }
+    }
+
+    /// The flock itself, which sees everything.
+    pub fn flock(&self) -> &Flock {
+        &self.flock
+    }
+
+    /// Whether it sees everything.
+    pub fn is_unrestricted(&self) -> bool {
+        self.reader.is_none()
+    }
+
+    /// Whether the caller may see what has this visibility.
+    pub fn sees(&self, visibility: &Visibility) -> bool {
+        self.reader.as_ref().is_none_or(|reader| reader.sees(visibility))
+    }
+
+    /// The id of a cascade as the caller writes it.
+    pub fn name_of(&self, cascade: &CorrelationId) -> String {
+        cascade.name_for(self.tenant())
+    }
+
+    fn tenant(&self) -> Option<&str> {
+        self.reader.as_ref()?.tenant.as_deref()
+    }
+
+    /// Fails if the flock takes no more publishes.
+    pub fn check_open(&self) -> Result<()> {
+        self.flock.runtime().locked(|locked| locked.check_open())
+    }
+
+    /// Tells `observer` of every commit from now on, for as long as it lives.
+    pub fn observe(&self, observer: Weak<dyn Observer>) {
+        self.flock.runtime().locked(|locked| locked.state.events.observers.push(observer));
+    }
+
+    /// What takes the flock's spans, if tracing is on.
+    pub fn recorder(&self) -> Option<Arc<dyn Recorder>> {
+        Some(self.flock.runtime().services.resources.tracer.as_ref()?.recorder.clone())
+    }
+
+    /// `None` for a flock that was composed at run time.
+    pub fn workflow(&self) -> Option<&'static WorkflowSpec> {
+        self.flock.runtime().settings.workflow
+    }
+
+    /// In the order in which they were added.
+    pub fn agents(&self) -> impl Iterator<Item = AgentSpec<'_>> {
+        self.flock.runtime().members.iter().map(|member| member.agent.spec())
+    }
+
+    /// Every type that the flock knows, once.
+    pub fn types(&self) -> Vec<&'static TypeInfo> {
+        self.flock.types()
+    }
+
+    /// The type of this name.
+    pub fn type_named(&self, name: &str) -> Option<&'static TypeInfo> {
+        self.flock.type_named(name)
+    }
+
+    /// Like [`type_named`](Self::type_named), for a type that may be published.
+    pub fn input_named(&self, name: &str) -> Result<&'static TypeInfo> {
+        self.flock.input_named(name)
+    }
+
+    /// Whether this type may be published from outside.
+    pub fn is_input(&self, info: &TypeInfo) -> bool {
+        self.flock.is_input(info)
+    }
+}
