@@ -4,21 +4,22 @@ use std::sync::{Arc, Weak};
 
 use crate::LocalError;
 
-/// The blocking side's view of whether anyone still wants its result.
-pub(crate) struct Caller(Weak<()>);
+/// Tells blocking work whether the future that awaits its result has been dropped.
+pub(crate) struct Cancellation(Weak<()>);
 
-impl Caller {
-    pub(crate) fn still_waiting(&self) -> Result<(), LocalError> {
+impl Cancellation {
+    /// Fails with [`LocalError::Cancelled`] once the future has been dropped.
+    pub(crate) fn check(&self) -> Result<(), LocalError> {
         if self.0.strong_count() > 0 { Ok(()) } else { Err(LocalError::Cancelled) }
     }
 }
 
-/// Runs `work` off the async threads. It should ask the [`Caller`] between steps.
+/// Runs `work` on a blocking thread. `work` should call [`Cancellation::check`] between steps.
 pub(crate) async fn run<T: Send + 'static>(
-    work: impl FnOnce(&Caller) -> Result<T, LocalError> + Send + 'static,
+    work: impl FnOnce(&Cancellation) -> Result<T, LocalError> + Send + 'static,
 ) -> Result<T, LocalError> {
-    let waiting = Arc::new(());
-    let caller = Caller(Arc::downgrade(&waiting));
-    let task = tokio::task::spawn_blocking(move || work(&caller));
+    let future_alive = Arc::new(());
+    let cancellation = Cancellation(Arc::downgrade(&future_alive));
+    let task = tokio::task::spawn_blocking(move || work(&cancellation));
     task.await.map_err(|error| LocalError::Inference(error.to_string()))?
 }

@@ -7,7 +7,7 @@ use minijinja::{Environment, ErrorKind};
 use serde_json::{Value, json};
 use tokenizers::Tokenizer;
 
-use crate::files::{Files, read_json};
+use crate::files::{ModelFiles, read_json};
 use crate::{LocalError, Role};
 
 pub(crate) struct Chat {
@@ -21,7 +21,7 @@ pub(crate) struct Chat {
 
 impl Chat {
     /// Also gives the vocabulary, sized to the network's `vocab_size` logits.
-    pub(crate) fn load(files: &Files, vocab_size: usize) -> Result<(Self, TokTrie), LocalError> {
+    pub(crate) fn load(files: &ModelFiles, vocab_size: usize) -> Result<(Self, TokTrie), LocalError> {
         let settings_path = files.required("tokenizer_config.json")?;
         let settings = read_json(&settings_path)?;
         let token = |key: &str| settings[key].as_str().or(settings[key]["content"].as_str()).unwrap_or("").to_owned();

@@ -12,8 +12,8 @@ use tokenizers::{Tokenizer, TruncationParams};
 use tokio::sync::Mutex;
 
 use crate::LocalError;
-use crate::blocking::{self, Caller};
-use crate::files::{Files, Hub, read_json};
+use crate::blocking::{self, Cancellation};
+use crate::files::{Hub, ModelFiles, read_json};
 
 const REPOSITORY: &str = "sentence-transformers/all-MiniLM-L6-v2";
 /// Where sentence-transformers cuts a text for this model.
@@ -47,19 +47,19 @@ impl Encoder {
             return Ok(Vec::new());
         }
         let (folder, mut network) = (self.folder.clone(), Arc::clone(&self.network).lock_owned().await);
-        blocking::run(move |caller| match &*network {
-            Some(network) => network.embed(&texts, caller),
-            None => network.insert(Network::load(folder, caller)?).embed(&texts, caller),
+        blocking::run(move |cancellation| match &*network {
+            Some(network) => network.embed(&texts, cancellation),
+            None => network.insert(Network::load(folder, cancellation)?).embed(&texts, cancellation),
         })
         .await
     }
 }
 
 impl Network {
-    fn load(folder: Option<PathBuf>, caller: &Caller) -> Result<Self, LocalError> {
+    fn load(folder: Option<PathBuf>, cancellation: &Cancellation) -> Result<Self, LocalError> {
         let file = |name| match &folder {
             Some(folder) => Ok(folder.join(name)),
-            None => Files::open(REPOSITORY, &Hub::from_env()?, caller)?.required(name),
+            None => ModelFiles::open(REPOSITORY, &Hub::from_env()?, cancellation)?.required(name),
         };
         let path = file("config.json")?;
         let config = Config::deserialize(read_json(&path)?).ok().filter(|config| {
@@ -82,10 +82,10 @@ impl Network {
         Ok(Self { tokenizer, bert })
     }
 
-    fn embed(&self, texts: &[String], caller: &Caller) -> Result<Vec<Vec<f32>>, LocalError> {
+    fn embed(&self, texts: &[String], cancellation: &Cancellation) -> Result<Vec<Vec<f32>>, LocalError> {
         let mut waiting = Vec::with_capacity(texts.len());
         for (index, text) in texts.iter().enumerate() {
-            caller.still_waiting()?;
+            cancellation.check()?;
             let encoded = self.tokenizer.encode_fast(&text[..text.floor_char_boundary(MAX_BYTES)], true);
             waiting
                 .push((index, encoded.map_err(|error| LocalError::Inference(error.to_string()))?.get_ids().to_vec()));
@@ -94,7 +94,7 @@ impl Network {
         waiting.sort_by_key(|(_, tokens)| tokens.len());
         let mut vectors = vec![Vec::new(); texts.len()];
         while let Some(width) = waiting.last().map(|(_, tokens)| tokens.len().max(1)) {
-            caller.still_waiting()?;
+            cancellation.check()?;
             let batch = waiting.split_off(waiting.len().saturating_sub(TOKENS_AT_ONCE.div_ceil(width)));
             let (indices, tokens): (Vec<_>, Vec<_>) = batch.into_iter().unzip();
             for (index, vector) in indices.into_iter().zip(self.pool(&tokens, width)?) {

@@ -2,9 +2,9 @@
 
 use serde_json::Value;
 
-use crate::blocking::Caller;
+use crate::blocking::Cancellation;
 use crate::chat::Chat;
-use crate::files::{Files, Hub, read_json};
+use crate::files::{Hub, ModelFiles, read_json};
 use crate::grammar::{Answer, Grammars};
 use crate::llama::{Config, Llama, READ_AT_ONCE};
 use crate::weights::Weights;
@@ -26,14 +26,18 @@ pub(crate) struct Call {
 }
 
 impl Loaded {
-    pub(crate) fn load(name: &str, hub: &Hub, caller: &Caller) -> Result<Self, LocalError> {
+    pub(crate) fn load(name: &str, hub: &Hub, cancellation: &Cancellation) -> Result<Self, LocalError> {
         // The small files come first, so that an unusable model is refused before its weights are downloaded.
-        let files = Files::open(name, hub, caller)?;
+        let files = ModelFiles::open(name, hub, cancellation)?;
         let path = files.required("config.json")?;
         let config = Config::parse(&path, &read_json(&path)?)?;
         let (chat, vocabulary) = Chat::load(&files, config.vocab_size)?;
         let weights = Weights::open(files.weights()?, &hub.cache)?;
-        Ok(Self { chat, grammars: Grammars::new(vocabulary)?, network: Llama::load(name, config, &weights, caller)? })
+        Ok(Self {
+            chat,
+            grammars: Grammars::new(vocabulary)?,
+            network: Llama::load(name, config, &weights, cancellation)?,
+        })
     }
 
     pub(crate) fn check_schema(&self, schema: &Value) -> Result<(), LocalError> {
@@ -57,13 +61,13 @@ impl Loaded {
         Ok(Call { request, prompt, answer: Answer::new(grammar, limit)? })
     }
 
-    pub(crate) fn run(&self, call: Call, caller: &Caller) -> Result<Generated, LocalError> {
+    pub(crate) fn run(&self, call: Call, cancellation: &Cancellation) -> Result<Generated, LocalError> {
         let Call { mut request, prompt, mut answer } = call;
         let mut memory = self.network.memory();
         let mut logits = Vec::new();
         let reading = progress::steps(format!("{} is reading", request.label), prompt.len());
         for tokens in prompt.chunks(READ_AT_ONCE) {
-            logits = self.network.read(tokens, &mut memory, caller)?;
+            logits = self.network.read(tokens, &mut memory, cancellation)?;
             reading.inc(tokens.len() as u64);
         }
         drop(reading);
@@ -72,14 +76,14 @@ impl Loaded {
         let (mut read, mut sent) = (0, 0);
         while !answer.is_finished() {
             if read < answer.tokens().len() {
-                logits = self.network.read(&answer.tokens()[read..], &mut memory, caller)?;
+                logits = self.network.read(&answer.tokens()[read..], &mut memory, cancellation)?;
                 read = answer.tokens().len();
             }
             let (allowed, temperature) = (answer.allowed()?, request.temperature.unwrap_or(0.0));
             let choice = sampling::choose(&mut logits, &allowed, answer.recent_words(), temperature);
             answer.write(choice.ok_or_else(|| LocalError::Inference("no token fits the schema".to_owned()))?)?;
 
-            caller.still_waiting()?;
+            cancellation.check()?;
             writing.set_position(answer.tokens().len() as u64);
             if let Some(on_token) = request.on_token.as_mut().filter(|_| sent < answer.text().len()) {
                 on_token(&answer.text()[sent..]);

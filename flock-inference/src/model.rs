@@ -85,9 +85,9 @@ impl LocalModel {
         let model = self.loaded().await?;
         let (call, model) = blocking::run(move |_| Ok((model.prepare(request)?, model))).await?;
         let turn = Arc::clone(&self.turn).lock_owned().await;
-        blocking::run(move |caller| {
+        blocking::run(move |cancellation| {
             let _turn = turn;
-            model.run(call, caller)
+            model.run(call, cancellation)
         })
         .await
     }
@@ -95,15 +95,16 @@ impl LocalModel {
     /// Weighs the labels of each question, and writes nothing. Dropping the future stops the work.
     pub async fn decide(&self, inquiry: Inquiry) -> Result<Decided, LocalError> {
         let model = self.loaded().await?;
-        let (call, model) = blocking::run(move |caller| Ok((Tokenised::new(inquiry, &model, caller)?, model))).await?;
+        let (call, model) =
+            blocking::run(move |cancellation| Ok((Tokenised::new(inquiry, &model, cancellation)?, model))).await?;
         let mut baselines = Arc::clone(&self.turn).lock_owned().await;
-        blocking::run(move |caller| call.decide(&model.network, &mut baselines, caller)).await
+        blocking::run(move |cancellation| call.decide(&model.network, &mut baselines, cancellation)).await
     }
 
     pub(crate) async fn loaded(&self) -> Result<Arc<Loaded>, LocalError> {
         let load = || {
             let name = self.name.clone();
-            blocking::run(move |caller| Loaded::load(&name, &Hub::from_env()?, caller).map(Arc::new))
+            blocking::run(move |cancellation| Loaded::load(&name, &Hub::from_env()?, cancellation).map(Arc::new))
         };
         self.loaded.get_or_try_init(load).await.cloned()
     }

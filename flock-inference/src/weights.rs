@@ -1,4 +1,4 @@
-//! Tensors from safetensors files. Each matrix is quantised once and kept in a file of its own.
+//! Tensors from safetensors files. Each matrix is quantised once and cached in a file of its own.
 
 use std::fs::{self, File};
 use std::hash::{Hash, Hasher};
@@ -11,28 +11,31 @@ use safetensors::Dtype;
 use safetensors::tensor::Metadata;
 
 use crate::LocalError;
-use crate::blocking::Caller;
+use crate::blocking::Cancellation;
 use crate::files::write_atomically;
 use crate::llama::Matrix;
 
-/// Change this whenever the layout of [`Matrix`] changes.
+/// The folder of quantised matrices in the cache. Raise its version whenever the layout of [`Matrix`] changes.
 const CACHE_FOLDER: &str = "flock-q8-v1";
 /// The limit that the safetensors format sets.
 const MAX_HEADER_BYTES: u64 = 100_000_000;
 
 pub(crate) struct Weights {
     shards: Vec<Shard>,
-    quantised: PathBuf,
+    /// Named by a hash of the shards' paths, sizes and modification times, so changed weights are quantised again.
+    quantised_folder: PathBuf,
 }
 
+/// One safetensors file.
 struct Shard {
     path: PathBuf,
     tensors: Metadata,
+    /// The offset in the file at which the header ends and the tensor data begins.
     data_start: u64,
 }
 
 /// A stored tensor, read one row at a time.
-struct Rows<'a> {
+struct RowReader<'a> {
     path: &'a Path,
     file: File,
     dtype: DType,
@@ -40,43 +43,46 @@ struct Rows<'a> {
 
 impl Weights {
     pub(crate) fn open(paths: Vec<PathBuf>, cache: &Path) -> Result<Self, LocalError> {
-        let mut version = FnvHasher::default();
+        let mut fingerprint = FnvHasher::default();
         for path in &paths {
-            let file = fs::metadata(path).map_err(LocalError::io(path))?;
-            (fs::canonicalize(path).map_err(LocalError::io(path))?, file.len(), file.modified().ok())
-                .hash(&mut version);
+            let metadata = fs::metadata(path).map_err(LocalError::io(path))?;
+            let canonical_path = fs::canonicalize(path).map_err(LocalError::io(path))?;
+            (canonical_path, metadata.len(), metadata.modified().ok()).hash(&mut fingerprint);
         }
         let shards = paths.into_iter().map(Shard::open).collect::<Result<_, _>>()?;
-        Ok(Self { shards, quantised: cache.join(CACHE_FOLDER).join(format!("{:016x}", version.finish())) })
+        let quantised_folder = cache.join(CACHE_FOLDER).join(format!("{:016x}", fingerprint.finish()));
+        Ok(Self { shards, quantised_folder })
     }
 
     pub(crate) fn vector(&self, name: &str, length: usize) -> Result<Tensor, LocalError> {
-        self.rows(name, &[length])?.next(length)
+        self.row_reader(name, &[length])?.read_row(length)
     }
 
+    /// Loads a quantised matrix from the cache, or else quantises the original and caches the result.
     pub(crate) fn matrix(
         &self,
         name: &str,
         rows: usize,
         columns: usize,
-        caller: &Caller,
+        cancellation: &Cancellation,
     ) -> Result<Matrix, LocalError> {
-        caller.still_waiting()?;
-        let mut original = self.rows(name, &[rows, columns])?;
+        cancellation.check()?;
+        let mut original = self.row_reader(name, &[rows, columns])?;
         let mut matrix = Matrix::zeros(rows, columns);
-        let cached = self.quantised.join(name);
+        let cached = self.quantised_folder.join(name);
         if File::open(&cached).and_then(|file| matrix.read(file)).is_err() {
             for row in 0..rows {
-                matrix.set_row(row, &original.next(columns)?.to_vec1()?);
+                matrix.set_row(row, &original.read_row(columns)?.to_vec1()?);
             }
             write_atomically(&cached, |file| matrix.write(file).map_err(LocalError::io(&cached)))?;
         }
         Ok(matrix)
     }
 
-    fn rows(&self, name: &str, shape: &[usize]) -> Result<Rows<'_>, LocalError> {
-        let found = self.shards.iter().find_map(|shard| Some((shard, shard.tensors.info(name)?)));
-        let (shard, tensor) = found.ok_or_else(|| LocalError::Unsupported(format!("no tensor `{name}`")))?;
+    /// Opens the tensor `name`, which must have the given shape.
+    fn row_reader(&self, name: &str, shape: &[usize]) -> Result<RowReader<'_>, LocalError> {
+        let located = self.shards.iter().find_map(|shard| Some((shard, shard.tensors.info(name)?)));
+        let (shard, tensor) = located.ok_or_else(|| LocalError::Unsupported(format!("no tensor `{name}`")))?;
         let path = &shard.path;
         if tensor.shape != shape {
             let reason = format!("`{name}` has the shape {:?}, but config.json implies {shape:?}", tensor.shape);
@@ -90,7 +96,7 @@ impl Weights {
         };
         let mut file = File::open(path).map_err(LocalError::io(path))?;
         file.seek(SeekFrom::Start(shard.data_start + tensor.data_offsets.0 as u64)).map_err(LocalError::io(path))?;
-        Ok(Rows { path, file, dtype })
+        Ok(RowReader { path, file, dtype })
     }
 }
 
@@ -100,11 +106,12 @@ impl Shard {
         let damaged = || LocalError::file(&path, "it is not a whole safetensors file; fetch it again");
         let mut file = File::open(&path).map_err(LocalError::io(&path))?;
         let size = file.metadata().map_err(LocalError::io(&path))?.len();
-        let mut length = [0; 8];
-        file.read_exact(&mut length).map_err(|_| damaged())?;
-        let length = u64::from_le_bytes(length).min(MAX_HEADER_BYTES);
-        let tensors: Metadata = serde_json::from_reader(BufReader::new(file.take(length))).map_err(|_| damaged())?;
-        let data_start = 8 + length;
+        let mut length_bytes = [0; 8];
+        file.read_exact(&mut length_bytes).map_err(|_| damaged())?;
+        let header_length = u64::from_le_bytes(length_bytes).min(MAX_HEADER_BYTES);
+        let header = BufReader::new(file.take(header_length));
+        let tensors: Metadata = serde_json::from_reader(header).map_err(|_| damaged())?;
+        let data_start = 8 + header_length;
         if size.checked_sub(data_start) != Some(tensors.data_len() as u64) {
             return Err(damaged());
         }
@@ -112,8 +119,8 @@ impl Shard {
     }
 }
 
-impl Rows<'_> {
-    fn next(&mut self, length: usize) -> Result<Tensor, LocalError> {
+impl RowReader<'_> {
+    fn read_row(&mut self, length: usize) -> Result<Tensor, LocalError> {
         let mut bytes = vec![0; length * self.dtype.size_in_bytes()];
         self.file.read_exact(&mut bytes).map_err(LocalError::io(self.path))?;
         Ok(Tensor::from_raw_buffer(&bytes, self.dtype, &[length], &Device::Cpu)?.to_dtype(DType::F32)?)

@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 use super::forks::Prompt;
 use super::reader::Reader;
 use crate::LocalError;
-use crate::blocking::Caller;
+use crate::blocking::Cancellation;
 use crate::llama::Llama;
 
 /// About 0.8 GB for a model of 1.7B. The newest baseline is kept whatever its size.
@@ -28,14 +28,14 @@ impl Baselines {
         blanks: Vec<Prompt>,
         network: &Llama,
         label: &str,
-        caller: &Caller,
+        cancellation: &Cancellation,
     ) -> Result<&Baseline, LocalError> {
         let known = self.0.iter().position(|baseline| baseline.blanks == blanks);
         let baseline = match known.and_then(|index| self.0.remove(index)) {
             Some(baseline) => baseline,
             None => {
                 let mut reader = Reader::new(network);
-                Baseline { weights: reader.weigh(&blanks, network, label, caller)?.weights, blanks, reader }
+                Baseline { weights: reader.weigh(&blanks, network, label, cancellation)?.weights, blanks, reader }
             }
         };
         self.0.push_front(baseline);

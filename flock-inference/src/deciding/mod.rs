@@ -8,7 +8,7 @@ mod reader;
 
 pub(crate) use self::baselines::Baselines;
 use self::forks::{Prompt, log_sum_exp};
-use crate::blocking::Caller;
+use crate::blocking::Cancellation;
 use crate::llama::Llama;
 use crate::loaded::Loaded;
 use crate::{LocalError, Role};
@@ -55,11 +55,11 @@ pub(crate) struct Tokenised {
 }
 
 impl Tokenised {
-    pub(crate) fn new(inquiry: Inquiry, model: &Loaded, caller: &Caller) -> Result<Self, LocalError> {
+    pub(crate) fn new(inquiry: Inquiry, model: &Loaded, cancellation: &Cancellation) -> Result<Self, LocalError> {
         let window = model.network.window();
         let fits = |needed| if needed > window { Err(LocalError::ContextOverflow { needed, window }) } else { Ok(()) };
         let prompt = |subject: &str, query: &Query| {
-            caller.still_waiting()?;
+            cancellation.check()?;
             let turns =
                 [(Role::System, inquiry.instructions.clone()), (Role::User, format!("{subject}{}", query.text))];
             fits(model.chat.fewest_tokens(&turns))?;
@@ -75,10 +75,10 @@ impl Tokenised {
         self,
         network: &Llama,
         baselines: &mut Baselines,
-        caller: &Caller,
+        cancellation: &Cancellation,
     ) -> Result<Decided, LocalError> {
-        let baseline = baselines.of(self.blanks, network, &self.label, caller)?;
-        let weighed = baseline.reader.clone().weigh(&self.prompts, network, &self.label, caller)?;
+        let baseline = baselines.of(self.blanks, network, &self.label, cancellation)?;
+        let weighed = baseline.reader.clone().weigh(&self.prompts, network, &self.label, cancellation)?;
         let against = |(weights, blank): (&Vec<f64>, &Vec<f64>)| {
             let gains: Vec<_> = weights.iter().zip(blank).map(|(weight, blank)| weight - blank).collect();
             let total = log_sum_exp(&gains);

@@ -1,7 +1,7 @@
 //! Reads many prompts as one tree, so that what they share is read once.
 
 use super::forks::{self, Prompt, log_sum_exp};
-use crate::blocking::Caller;
+use crate::blocking::Cancellation;
 use crate::llama::{Llama, Memory, READ_AT_ONCE};
 use crate::{LocalError, progress};
 
@@ -34,7 +34,7 @@ impl Reader {
         prompts: &[Prompt],
         network: &Llama,
         label: &str,
-        caller: &Caller,
+        cancellation: &Cancellation,
     ) -> Result<Weighed, LocalError> {
         let forks = forks::of(prompts);
         let (mut tokens, mut positions, mut fork_after) = (Vec::new(), Vec::new(), Vec::new());
@@ -53,7 +53,7 @@ impl Reader {
         let reading = progress::steps(format!("{label} is reading"), tokens.len());
         let pieces = tokens.chunks(READ_AT_ONCE).zip(positions.chunks(READ_AT_ONCE));
         for ((tokens, positions), fork_after) in pieces.zip(fork_after.chunks(READ_AT_ONCE)) {
-            let states = network.states(tokens, positions, &mut self.memory, caller)?.to_vec2::<f32>()?;
+            let states = network.states(tokens, positions, &mut self.memory, cancellation)?.to_vec2::<f32>()?;
             for (state, fork) in states.iter().zip(fork_after) {
                 let Some(fork) = fork else { continue };
                 let logits: Vec<_> = fork.branches.keys().map(|&token| network.logit(state, token)).collect();

@@ -12,15 +12,15 @@ use ureq::tls::{RootCerts, TlsConfig};
 use ureq::{Agent, Body, RequestBuilder};
 
 use super::{is_plain_name, write_atomically};
-use crate::blocking::Caller;
+use crate::blocking::Cancellation;
 use crate::{LocalError, progress};
 
-const ANSWER_TIMEOUT: Duration = Duration::from_secs(60);
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(60);
 /// A file is fetched in ranges, since only a whole body can be given a timeout and a stall must not hang for ever.
 const RANGE_BYTES: u64 = 64 << 20;
 const RANGE_TIMEOUT: Duration = Duration::from_secs(600);
 
-/// Where models come from and where they are kept. Not `Debug`: it holds the token.
+/// The hub's address and the local cache folder. Not `Debug`, because it holds the access token.
 #[derive(Clone)]
 pub(crate) struct Hub {
     pub(crate) endpoint: String,
@@ -42,6 +42,7 @@ impl Hub {
     }
 }
 
+/// One model repository on the hub, and its folder in the cache.
 pub(super) struct Repository {
     hub: Hub,
     name: String,
@@ -49,8 +50,8 @@ pub(super) struct Repository {
     agent: Agent,
 }
 
-/// What the hub says of a file before it is downloaded.
-struct Listing {
+/// A file's version and size, from the headers of a `HEAD` request.
+struct FileMetadata {
     commit: String,
     etag: String,
     size: u64,
@@ -65,7 +66,7 @@ impl Repository {
         let config = Agent::config_builder()
             .tls_config(tls.build())
             .http_status_as_error(false)
-            .timeout_connect(Some(ANSWER_TIMEOUT))
+            .timeout_connect(Some(CONNECT_TIMEOUT))
             .timeout_recv_response(Some(RANGE_TIMEOUT))
             .timeout_recv_body(Some(RANGE_TIMEOUT));
         let folder = hub.cache.join(format!("models--{}", name.replace('/', "--")));
@@ -73,55 +74,60 @@ impl Repository {
     }
 
     /// The cached file, downloaded first if need be, or `None` if the repository has no such file.
-    pub(super) fn file(&self, file: &str, caller: &Caller) -> Result<Option<PathBuf>, LocalError> {
-        let pinned = self.commit();
-        if let Some(commit) = &pinned {
-            if self.path("snapshots", commit, file).is_file() {
-                return Ok(Some(self.path("snapshots", commit, file)));
+    pub(super) fn file(&self, file: &str, cancellation: &Cancellation) -> Result<Option<PathBuf>, LocalError> {
+        let cached_commit = self.cached_commit();
+        if let Some(commit) = &cached_commit {
+            let snapshot = self.cache_path("snapshots", commit, file);
+            if snapshot.is_file() {
+                return Ok(Some(snapshot));
             }
-            if self.path(".no_exist", commit, file).is_file() {
+            // An empty file under `.no_exist` records an earlier 404.
+            if self.cache_path(".no_exist", commit, file).is_file() {
                 return Ok(None);
             }
         }
         // Once one file is cached, the rest come from its commit, so that two versions never mix.
-        let Some(listing) = self.list(pinned.as_deref().unwrap_or("main"), file)? else {
-            let Some(commit) = pinned else { return Err(self.failure(file, "it was not found; check the name")) };
-            write_atomically(&self.path(".no_exist", &commit, file), |_| Ok(()))?;
+        let Some(metadata) = self.fetch_metadata(cached_commit.as_deref().unwrap_or("main"), file)? else {
+            let Some(commit) = cached_commit else {
+                return Err(self.download_error(file, "it was not found; check the name"));
+            };
+            write_atomically(&self.cache_path(".no_exist", &commit, file), |_| Ok(()))?;
             return Ok(None);
         };
-        let blob = self.folder.join("blobs").join(&listing.etag);
-        if !fs::metadata(&blob).is_ok_and(|blob| blob.len() == listing.size) {
-            write_atomically(&blob, |output| self.download(file, &listing, output, caller))?;
+        let blob = self.folder.join("blobs").join(&metadata.etag);
+        if !fs::metadata(&blob).is_ok_and(|blob| blob.len() == metadata.size) {
+            write_atomically(&blob, |output| self.download(file, &metadata, output, cancellation))?;
         }
-        let path = self.path("snapshots", pinned.as_ref().unwrap_or(&listing.commit), file);
-        link(&blob, &listing.etag, &path)?;
-        if pinned.is_none() {
+        let path = self.cache_path("snapshots", cached_commit.as_ref().unwrap_or(&metadata.commit), file);
+        link_into_snapshot(&blob, &metadata.etag, &path)?;
+        if cached_commit.is_none() {
             let main = self.folder.join("refs/main");
             write_atomically(&main, |output| {
-                output.write_all(listing.commit.as_bytes()).map_err(LocalError::io(&main))
+                output.write_all(metadata.commit.as_bytes()).map_err(LocalError::io(&main))
             })?;
         }
         Ok(Some(path))
     }
 
-    /// The commit that the cache holds.
-    fn commit(&self) -> Option<String> {
+    /// The commit that the cached files come from.
+    fn cached_commit(&self) -> Option<String> {
         let commit = fs::read_to_string(self.folder.join("refs/main")).ok()?;
         Some(commit.trim().to_owned()).filter(|commit| is_plain_name(commit))
     }
 
-    fn path(&self, kind: &str, commit: &str, file: &str) -> PathBuf {
-        self.folder.join(kind).join(commit).join(file)
+    fn cache_path(&self, subfolder: &str, commit: &str, file: &str) -> PathBuf {
+        self.folder.join(subfolder).join(commit).join(file)
     }
 
-    fn list(&self, revision: &str, file: &str) -> Result<Option<Listing>, LocalError> {
-        // A large file redirects to a CDN, and only the redirect itself carries its description.
+    /// Asks the hub for the metadata of `file`. `None` if the hub answers 404.
+    fn fetch_metadata(&self, revision: &str, file: &str) -> Result<Option<FileMetadata>, LocalError> {
+        // A large file redirects to a CDN, and only the redirect itself carries its metadata.
         let url = self.url(revision, file);
         let mut response = self.send(self.agent.head(&url).config().max_redirects(0).build(), file)?;
         if response.status().is_redirection() && !response.headers().contains_key("x-linked-size") {
-            let described = response;
+            let redirect = response;
             response = self.send(self.agent.head(&url), file)?;
-            if let Some(commit) = described.headers().get("x-repo-commit") {
+            if let Some(commit) = redirect.headers().get("x-repo-commit") {
                 response.headers_mut().insert("x-repo-commit", commit.clone());
             }
         }
@@ -130,36 +136,48 @@ impl Repository {
         }
         let header =
             |name| Some(response.headers().get(name)?.to_str().ok()?.trim_start_matches("W/").trim_matches('"'));
-        let listing = || {
-            Some(Listing {
+        let parse_headers = || {
+            Some(FileMetadata {
                 commit: header("x-repo-commit").filter(|commit| is_plain_name(commit))?.to_owned(),
                 etag: header("x-linked-etag").or(header("etag")).filter(|etag| is_plain_name(etag))?.to_owned(),
                 size: header("x-linked-size").or(header("content-length"))?.parse().ok()?,
             })
         };
-        listing().map(Some).ok_or_else(|| self.failure(file, "the server is not a model hub; check HF_ENDPOINT"))
+        parse_headers()
+            .map(Some)
+            .ok_or_else(|| self.download_error(file, "the server is not a model hub; check HF_ENDPOINT"))
     }
 
-    fn download(&self, file: &str, listing: &Listing, output: &mut File, caller: &Caller) -> Result<(), LocalError> {
-        let bar = progress::bytes(format!("downloading {} {file}", self.name), listing.size);
-        let cut_off = |received| {
-            self.failure(file, format!("the transfer ended after {received} of {} bytes; try again", listing.size))
+    fn download(
+        &self,
+        file: &str,
+        metadata: &FileMetadata,
+        output: &mut File,
+        cancellation: &Cancellation,
+    ) -> Result<(), LocalError> {
+        let bar = progress::bytes(format!("downloading {} {file}", self.name), metadata.size);
+        let truncated = |received| {
+            self.download_error(
+                file,
+                format!("the transfer ended after {received} of {} bytes; try again", metadata.size),
+            )
         };
         let mut buffer = vec![0; 1 << 16];
         let mut received = 0;
-        while received < listing.size {
-            let end = listing.size.min(received + RANGE_BYTES);
-            let request = self.agent.get(self.url(&listing.commit, file));
+        while received < metadata.size {
+            let end = metadata.size.min(received + RANGE_BYTES);
+            let request = self.agent.get(self.url(&metadata.commit, file));
             let response = self.send(request.header("range", format!("bytes={received}-{}", end - 1)), file)?;
             let end = match response.status() {
                 StatusCode::PARTIAL_CONTENT => end,
-                StatusCode::OK if received == 0 => listing.size,
-                status => return Err(self.failure(file, format!("the server answered {status}"))),
+                // The server ignored the range and sends the whole file.
+                StatusCode::OK if received == 0 => metadata.size,
+                status => return Err(self.download_error(file, format!("the server answered {status}"))),
             };
             let mut body = response.into_body().into_reader().take(end - received);
             while received < end {
-                caller.still_waiting()?;
-                let Ok(count @ 1..) = body.read(&mut buffer) else { return Err(cut_off(received)) };
+                cancellation.check()?;
+                let Ok(count @ 1..) = body.read(&mut buffer) else { return Err(truncated(received)) };
                 output.write_all(&buffer[..count]).map_err(LocalError::io(&self.folder))?;
                 received += count as u64;
                 bar.set_position(received);
@@ -172,6 +190,7 @@ impl Repository {
         format!("{}/{}/resolve/{revision}/{file}", self.hub.endpoint.trim_end_matches('/'), self.name)
     }
 
+    /// Sends `request` with the access token. Every error status but 404 becomes an error.
     fn send(
         &self,
         mut request: RequestBuilder<ureq::typestate::WithoutBody>,
@@ -181,27 +200,31 @@ impl Repository {
             request = request.header("authorization", format!("Bearer {}", token.trim()));
         }
         let response = request.call().map_err(|error| {
-            self.failure(file, format!("it is not cached and the hub is out of reach ({error}); check the network"))
+            self.download_error(
+                file,
+                format!("it is not cached and the hub is out of reach ({error}); check the network"),
+            )
         })?;
         match response.status() {
             StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN => {
-                Err(self.failure(file, "access was refused; check the name, and set HF_TOKEN if the model is gated"))
+                Err(self
+                    .download_error(file, "access was refused; check the name, and set HF_TOKEN if the model is gated"))
             }
             status if status.as_u16() >= 400 && status != StatusCode::NOT_FOUND => {
-                Err(self.failure(file, format!("the server answered {status}")))
+                Err(self.download_error(file, format!("the server answered {status}")))
             }
             _ => Ok(response),
         }
     }
 
-    fn failure(&self, file: &str, reason: impl Into<String>) -> LocalError {
+    fn download_error(&self, file: &str, reason: impl Into<String>) -> LocalError {
         LocalError::Download { repository: self.name.clone(), file: file.to_owned(), reason: reason.into() }
     }
 }
 
-/// Makes the blob appear in its snapshot. Another process may be doing the same.
+/// Links `path` in a snapshot folder to the blob. Another process may be making the same link.
 #[cfg_attr(not(unix), expect(unused_variables))]
-fn link(blob: &Path, etag: &str, path: &Path) -> Result<(), LocalError> {
+fn link_into_snapshot(blob: &Path, etag: &str, path: &Path) -> Result<(), LocalError> {
     if let Some(snapshot) = path.parent() {
         fs::create_dir_all(snapshot).map_err(LocalError::io(snapshot))?;
     }

@@ -1,42 +1,46 @@
 //! A model's files, from a folder or from Hugging Face.
 
+mod atomic;
 mod hub;
 #[cfg(test)]
 mod tests;
 
 use std::collections::BTreeSet;
-use std::fs::{self, File};
+use std::fs;
 use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
+pub(crate) use self::atomic::write_atomically;
 pub(crate) use self::hub::Hub;
 use self::hub::Repository;
 use crate::LocalError;
-use crate::blocking::Caller;
+use crate::blocking::Cancellation;
 
-const DRAFT_SUFFIX: &str = ".flock-incomplete";
-
-pub(crate) struct Files<'a> {
+/// Finds the files of one model, and downloads those that are not cached.
+pub(crate) struct ModelFiles<'a> {
     name: &'a str,
     /// `None` when the name is a folder.
     repository: Option<Repository>,
-    caller: &'a Caller,
+    cancellation: &'a Cancellation,
 }
 
-impl<'a> Files<'a> {
-    pub(crate) fn open(name: &'a str, hub: &Hub, caller: &'a Caller) -> Result<Self, LocalError> {
-        let repository = match name.split_once('/') {
-            _ if Path::new(name).is_dir() => None,
-            Some((owner, model)) if is_plain_name(owner) && is_plain_name(model) => Some(Repository::new(hub, name)),
-            _ => return Err(LocalError::Name(name.to_owned())),
+impl<'a> ModelFiles<'a> {
+    pub(crate) fn open(name: &'a str, hub: &Hub, cancellation: &'a Cancellation) -> Result<Self, LocalError> {
+        let repository = if Path::new(name).is_dir() {
+            None
+        } else if name.split_once('/').is_some_and(|(owner, model)| is_plain_name(owner) && is_plain_name(model)) {
+            Some(Repository::new(hub, name))
+        } else {
+            return Err(LocalError::Name(name.to_owned()));
         };
-        Ok(Self { name, repository, caller })
+        Ok(Self { name, repository, cancellation })
     }
 
+    /// The local path of `file`, or `None` if the model has no such file.
     pub(crate) fn optional(&self, file: &str) -> Result<Option<PathBuf>, LocalError> {
         match &self.repository {
-            Some(repository) => repository.file(file, self.caller),
+            Some(repository) => repository.file(file, self.cancellation),
             None => Ok(Some(Path::new(self.name).join(file)).filter(|path| path.is_file())),
         }
     }
@@ -49,10 +53,10 @@ impl<'a> Files<'a> {
         LocalError::MissingFile { model: self.name.to_owned(), file: file.to_owned() }
     }
 
-    /// The one safetensors file, or all the shards.
+    /// The paths of the model's single safetensors file, or of all its shards.
     pub(crate) fn weights(&self) -> Result<Vec<PathBuf>, LocalError> {
-        if let Some(whole) = self.optional("model.safetensors")? {
-            return Ok(vec![whole]);
+        if let Some(single_file) = self.optional("model.safetensors")? {
+            return Ok(vec![single_file]);
         }
         let index = self.optional("model.safetensors.index.json")?.ok_or_else(|| self.missing("model.safetensors"))?;
         let json = read_json(&index)?;
@@ -70,36 +74,8 @@ pub(crate) fn read_json(path: &Path) -> Result<Value, LocalError> {
     serde_json::from_slice(&bytes).map_err(|error| LocalError::file(path, error))
 }
 
-/// `path` appears only once `write` has succeeded and its bytes are on disk.
-pub(crate) fn write_atomically(
-    path: &Path,
-    write: impl FnOnce(&mut File) -> Result<(), LocalError>,
-) -> Result<(), LocalError> {
-    let folder = path.parent().unwrap_or(path);
-    fs::create_dir_all(folder).map_err(LocalError::io(folder))?;
-    remove_abandoned_drafts(folder);
-    // Created like any other file: a temporary file's own permissions would hide a shared cache from other users.
-    let draft = tempfile::Builder::new().suffix(DRAFT_SUFFIX).make_in(folder, |path| File::create_new(path));
-    let mut draft = draft.map_err(LocalError::io(folder))?;
-    // Where a file system has no locks, no draft is ever taken for abandoned.
-    draft.as_file().lock().ok();
-    write(draft.as_file_mut())?;
-    draft.as_file().sync_all().map_err(LocalError::io(path))?;
-    draft.persist(path).map(drop).map_err(|error| LocalError::file(path, error))
-}
-
-/// A killed process leaves its draft behind, perhaps gigabytes of it. A live writer locks its draft before it writes.
-fn remove_abandoned_drafts(folder: &Path) {
-    let is_abandoned = |draft: File| draft.metadata().is_ok_and(|draft| draft.len() > 0) && draft.try_lock().is_ok();
-    for path in fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path()) {
-        if path.to_string_lossy().ends_with(DRAFT_SUFFIX) && File::open(&path).is_ok_and(is_abandoned) {
-            fs::remove_file(path).ok();
-        }
-    }
-}
-
-/// Whether `name` can be one step of a path or a URL and mean nothing else.
+/// Whether `name` is safe as one segment of a path or a URL.
 fn is_plain_name(name: &str) -> bool {
-    let is_plain = |letter: char| letter.is_ascii_alphanumeric() || "-_.".contains(letter);
+    let is_plain = |character: char| character.is_ascii_alphanumeric() || "-_.".contains(character);
     !name.is_empty() && !name.starts_with('.') && name.chars().all(is_plain)
 }

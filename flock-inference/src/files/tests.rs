@@ -1,3 +1,5 @@
+//! Downloads and the cache, against a mock hub.
+
 use std::io::{BufRead, BufReader, Write};
 use std::net::TcpListener;
 use std::thread::{self, JoinHandle};
@@ -5,11 +7,11 @@ use std::thread::{self, JoinHandle};
 use super::*;
 use crate::blocking;
 
-const LISTED: &str = "200 OK\r\nx-repo-commit: c0\r\netag: \"e0\"\r\ncontent-length: 5\r\n\r\n";
-const WHOLE: &str = "200 OK\r\ncontent-length: 5\r\n\r\nhello";
+const METADATA: &str = "200 OK\r\nx-repo-commit: c0\r\netag: \"e0\"\r\ncontent-length: 5\r\n\r\n";
+const CONTENT: &str = "200 OK\r\ncontent-length: 5\r\n\r\nhello";
 
 /// Gives each reply once and then stops listening. The thread returns the requests.
-fn serve(cache: &Path, replies: &'static [&str]) -> (Hub, JoinHandle<Vec<String>>) {
+fn mock_hub(cache: &Path, replies: &'static [&str]) -> (Hub, JoinHandle<Vec<String>>) {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     let endpoint = format!("http://{}", listener.local_addr().unwrap());
     let server = thread::spawn(move || {
@@ -28,14 +30,15 @@ fn serve(cache: &Path, replies: &'static [&str]) -> (Hub, JoinHandle<Vec<String>
 
 async fn fetch(hub: &Hub, file: &'static str) -> Result<Option<String>, LocalError> {
     let hub = hub.clone();
-    let path = blocking::run(move |caller| Files::open("owner/model", &hub, caller)?.optional(file)).await?;
+    let path =
+        blocking::run(move |cancellation| ModelFiles::open("owner/model", &hub, cancellation)?.optional(file)).await?;
     Ok(path.map(|path| fs::read_to_string(path).unwrap()))
 }
 
 #[tokio::test]
-async fn what_was_learnt_once_needs_no_network() {
+async fn cached_files_and_cached_404s_need_no_network() {
     let cache = tempfile::tempdir().unwrap();
-    let (hub, server) = serve(cache.path(), &[LISTED, WHOLE, "404 Not Found\r\n\r\n"]);
+    let (hub, server) = mock_hub(cache.path(), &[METADATA, CONTENT, "404 Not Found\r\n\r\n"]);
     for _ in 0..2 {
         assert_eq!(fetch(&hub, "config.json").await.unwrap().as_deref(), Some("hello"));
         assert_eq!(fetch(&hub, "absent.json").await.unwrap(), None);
@@ -48,11 +51,12 @@ async fn what_was_learnt_once_needs_no_network() {
 }
 
 #[tokio::test]
-async fn a_large_file_is_described_by_its_redirect() {
-    const MOVED: &str = "302 Found\r\nlocation: /cdn\r\nx-repo-commit: c0\r\nx-linked-etag: \"e0\"\r\n\
+async fn the_metadata_of_a_large_file_comes_from_its_redirect() {
+    const REDIRECT: &str = "302 Found\r\nlocation: /cdn\r\nx-repo-commit: c0\r\nx-linked-etag: \"e0\"\r\n\
                          x-linked-size: 5\r\ncontent-length: 0\r\n\r\n";
     let cache = tempfile::tempdir().unwrap();
-    let (hub, server) = serve(cache.path(), &[MOVED, MOVED, "206 Partial Content\r\ncontent-length: 5\r\n\r\nhello"]);
+    let (hub, server) =
+        mock_hub(cache.path(), &[REDIRECT, REDIRECT, "206 Partial Content\r\ncontent-length: 5\r\n\r\nhello"]);
     assert_eq!(fetch(&hub, "model.safetensors").await.unwrap().as_deref(), Some("hello"));
     let redirected = &server.join().unwrap()[2];
     assert!(redirected.contains("bytes=0-4") && !redirected.contains("secret"), "{redirected}");
@@ -61,7 +65,8 @@ async fn a_large_file_is_described_by_its_redirect() {
 #[tokio::test]
 async fn a_cut_off_transfer_leaves_nothing_and_can_be_tried_again() {
     let cache = tempfile::tempdir().unwrap();
-    let (hub, _server) = serve(cache.path(), &[LISTED, "200 OK\r\ncontent-length: 5\r\n\r\nhe", LISTED, WHOLE]);
+    let (hub, _server) =
+        mock_hub(cache.path(), &[METADATA, "200 OK\r\ncontent-length: 5\r\n\r\nhe", METADATA, CONTENT]);
     let error = fetch(&hub, "config.json").await.unwrap_err().to_string();
     assert!(error.contains("after 2 of 5 bytes"), "{error}");
     assert_eq!(fs::read_dir(cache.path().join("models--owner--model/blobs")).unwrap().count(), 0);
@@ -69,9 +74,9 @@ async fn a_cut_off_transfer_leaves_nothing_and_can_be_tried_again() {
 }
 
 #[tokio::test]
-async fn refusals_name_their_cause() {
+async fn download_errors_name_their_cause() {
     let cache = tempfile::tempdir().unwrap();
-    let (hub, server) = serve(cache.path(), &["401 No\r\n\r\n", "404 No\r\n\r\n", "503 No\r\n\r\n", WHOLE]);
+    let (hub, server) = mock_hub(cache.path(), &["401 No\r\n\r\n", "404 No\r\n\r\n", "503 No\r\n\r\n", CONTENT]);
     for cause in ["HF_TOKEN", "check the name", "503", "HF_ENDPOINT"] {
         let error = fetch(&hub, "config.json").await.unwrap_err().to_string();
         assert!(error.contains(cause) && !error.contains("secret"), "{error}");
@@ -82,12 +87,12 @@ async fn refusals_name_their_cause() {
 }
 
 #[test]
-fn abandoned_drafts_are_removed_and_live_ones_kept() {
+fn abandoned_temp_files_are_removed_and_live_ones_kept() {
     let folder = tempfile::tempdir().unwrap();
     let path = |name: &str| folder.path().join(name);
     fs::write(path("killed.flock-incomplete"), "half").unwrap();
-    write_atomically(&path("slow"), |draft| {
-        draft.write_all(b"half").unwrap();
+    write_atomically(&path("slow"), |file| {
+        file.write_all(b"half").unwrap();
         write_atomically(&path("quick"), |_| Ok(()))
     })
     .unwrap();

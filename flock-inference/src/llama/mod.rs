@@ -11,7 +11,7 @@ use rayon::{ThreadPool, ThreadPoolBuilder};
 use self::attention::{Attention, HeadMemory, Rotation};
 pub(crate) use self::config::Config;
 pub(crate) use self::matrix::Matrix;
-use crate::blocking::Caller;
+use crate::blocking::Cancellation;
 use crate::weights::Weights;
 use crate::{LocalError, progress};
 
@@ -47,13 +47,18 @@ pub(crate) struct Memory {
 }
 
 impl Llama {
-    pub(crate) fn load(name: &str, config: Config, weights: &Weights, caller: &Caller) -> Result<Self, LocalError> {
+    pub(crate) fn load(
+        name: &str,
+        config: Config,
+        weights: &Weights,
+        cancellation: &Cancellation,
+    ) -> Result<Self, LocalError> {
         let (hidden, inner, head_size) = (config.hidden_size, config.intermediate_size, config.head_size());
         let (queries, keys) = (config.num_attention_heads * head_size, config.key_value_heads() * head_size);
         let bar = progress::steps(format!("loading {name}"), config.num_hidden_layers);
         let layer = |index| {
             let name = |part| format!("model.layers.{index}.{part}.weight");
-            let matrix = |part, rows, columns| weights.matrix(&name(part), rows, columns, caller);
+            let matrix = |part, rows, columns| weights.matrix(&name(part), rows, columns, cancellation);
             Ok(Layer {
                 attention_norm: weights.vector(&name("input_layernorm"), hidden)?,
                 attention: Attention {
@@ -69,7 +74,7 @@ impl Llama {
                 down: matrix("mlp.down_proj", hidden, inner)?,
             })
         };
-        let vocabulary = |name| weights.matrix(name, config.vocab_size, hidden, caller);
+        let vocabulary = |name| weights.matrix(name, config.vocab_size, hidden, cancellation);
         let threads = ThreadPoolBuilder::new().thread_name(|index| format!("flock-local-{index}"));
         Ok(Self {
             embeddings: vocabulary("model.embed_tokens.weight")?,
@@ -93,9 +98,14 @@ impl Llama {
     }
 
     /// Reads at least one more token of a conversation and gives the logits of the next.
-    pub(crate) fn read(&self, tokens: &[u32], memory: &mut Memory, caller: &Caller) -> Result<Vec<f32>, LocalError> {
+    pub(crate) fn read(
+        &self,
+        tokens: &[u32],
+        memory: &mut Memory,
+        cancellation: &Cancellation,
+    ) -> Result<Vec<f32>, LocalError> {
         let positions: Vec<_> = (memory.tokens..).take(tokens.len()).collect();
-        let last = self.states(tokens, &positions, memory, caller)?.narrow(0, tokens.len() - 1, 1)?;
+        let last = self.states(tokens, &positions, memory, cancellation)?.narrow(0, tokens.len() - 1, 1)?;
         Ok(self.threads.install(|| self.vocabulary().apply(&last))?.flatten_all()?.to_vec1()?)
     }
 
@@ -107,7 +117,7 @@ impl Llama {
         tokens: &[u32],
         positions: &[usize],
         memory: &mut Memory,
-        caller: &Caller,
+        cancellation: &Cancellation,
     ) -> Result<Tensor, LocalError> {
         self.threads.install(|| {
             let norm = |input: &Tensor, weights| rms_norm(input, weights, self.config.rms_norm_eps);
@@ -116,7 +126,7 @@ impl Llama {
             let embedded = tokens.iter().flat_map(|&token| self.embeddings.row(token as usize)).collect();
             let mut state = Tensor::from_vec(embedded, (tokens.len(), self.config.hidden_size), &Device::Cpu)?;
             for (layer, heads) in self.layers.iter().zip(&mut memory.layers) {
-                caller.still_waiting()?;
+                cancellation.check()?;
                 state = (layer.attention.apply(&norm(&state, &layer.attention_norm)?, &rotation, heads)? + state)?;
                 let input = norm(&state, &layer.feed_forward_norm)?;
                 let gated = (layer.gate.apply(&input)?.silu()? * layer.up.apply(&input)?)?;

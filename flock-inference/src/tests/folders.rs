@@ -69,9 +69,9 @@ async fn answer(folder: &Path) -> Result<String, LocalError> {
     );
     let request =
         Generation { label: name.clone(), turns, schema, max_tokens: None, temperature: None, on_token: None };
-    blocking::run(move |caller| {
-        let model = Loaded::load(&name, &hub, caller)?;
-        Ok(model.run(model.prepare(request)?, caller)?.text)
+    blocking::run(move |cancellation| {
+        let model = Loaded::load(&name, &hub, cancellation)?;
+        Ok(model.run(model.prepare(request)?, cancellation)?.text)
     })
     .await
 }
