@@ -6,7 +6,7 @@ use crate::blocking::Cancellation;
 use crate::chat::Chat;
 use crate::files::{Hub, ModelFiles, read_json};
 use crate::grammar::{Answer, Grammars};
-use crate::llama::{Config, Llama, READ_AT_ONCE};
+use crate::llama::{Config, Llama, PREFILL_CHUNK_TOKENS};
 use crate::weights::Weights;
 use crate::{Generated, Generation, LocalError, progress, sampling};
 
@@ -49,7 +49,7 @@ impl Loaded {
             return Err(LocalError::Temperature(temperature));
         }
         let grammar = self.grammars.compile(&request.schema)?;
-        let (window, shortest) = (self.network.window(), grammar.min_tokens());
+        let (window, shortest) = (self.network.context_window(), grammar.min_tokens());
         let room_after = |input: usize| match input + shortest {
             needed if needed > window => Err(LocalError::ContextOverflow { needed, window }),
             _ => Ok(window - input),
@@ -63,11 +63,11 @@ impl Loaded {
 
     pub(crate) fn run(&self, call: Call, cancellation: &Cancellation) -> Result<Generated, LocalError> {
         let Call { mut request, prompt, mut answer } = call;
-        let mut memory = self.network.memory();
+        let mut kv_cache = self.network.new_kv_cache();
         let mut logits = Vec::new();
         let reading = progress::steps(format!("{} is reading", request.label), prompt.len());
-        for tokens in prompt.chunks(READ_AT_ONCE) {
-            logits = self.network.read(tokens, &mut memory, cancellation)?;
+        for tokens in prompt.chunks(PREFILL_CHUNK_TOKENS) {
+            logits = self.network.forward(tokens, &mut kv_cache, cancellation)?;
             reading.inc(tokens.len() as u64);
         }
         drop(reading);
@@ -76,7 +76,7 @@ impl Loaded {
         let (mut read, mut sent) = (0, 0);
         while !answer.is_finished() {
             if read < answer.tokens().len() {
-                logits = self.network.read(&answer.tokens()[read..], &mut memory, cancellation)?;
+                logits = self.network.forward(&answer.tokens()[read..], &mut kv_cache, cancellation)?;
                 read = answer.tokens().len();
             }
             let (allowed, temperature) = (answer.allowed()?, request.temperature.unwrap_or(0.0));

@@ -56,7 +56,7 @@ pub(crate) struct Tokenised {
 
 impl Tokenised {
     pub(crate) fn new(inquiry: Inquiry, model: &Loaded, cancellation: &Cancellation) -> Result<Self, LocalError> {
-        let window = model.network.window();
+        let window = model.network.context_window();
         let fits = |needed| if needed > window { Err(LocalError::ContextOverflow { needed, window }) } else { Ok(()) };
         let prompt = |subject: &str, query: &Query| {
             cancellation.check()?;

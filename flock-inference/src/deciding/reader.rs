@@ -2,12 +2,12 @@
 
 use super::forks::{self, Prompt, log_sum_exp};
 use crate::blocking::Cancellation;
-use crate::llama::{Llama, Memory, READ_AT_ONCE};
+use crate::llama::{KvCache, Llama, PREFILL_CHUNK_TOKENS};
 use crate::{LocalError, progress};
 
 #[derive(Clone)]
 pub(super) struct Reader {
-    memory: Memory,
+    kv_cache: KvCache,
     /// The tokens that `memory` holds.
     path: Vec<u32>,
 }
@@ -21,7 +21,7 @@ pub(super) struct Weighed {
 
 impl Reader {
     pub(super) fn new(network: &Llama) -> Self {
-        Self { memory: network.memory(), path: Vec::new() }
+        Self { kv_cache: network.new_kv_cache(), path: Vec::new() }
     }
 
     pub(super) fn remembered(&self) -> usize {
@@ -51,9 +51,10 @@ impl Reader {
 
         let mut weights: Vec<_> = prompts.iter().map(|prompt| vec![0.0; prompt.replies.len()]).collect();
         let reading = progress::steps(format!("{label} is reading"), tokens.len());
-        let pieces = tokens.chunks(READ_AT_ONCE).zip(positions.chunks(READ_AT_ONCE));
-        for ((tokens, positions), fork_after) in pieces.zip(fork_after.chunks(READ_AT_ONCE)) {
-            let states = network.states(tokens, positions, &mut self.memory, cancellation)?.to_vec2::<f32>()?;
+        let pieces = tokens.chunks(PREFILL_CHUNK_TOKENS).zip(positions.chunks(PREFILL_CHUNK_TOKENS));
+        for ((tokens, positions), fork_after) in pieces.zip(fork_after.chunks(PREFILL_CHUNK_TOKENS)) {
+            let states =
+                network.hidden_states(tokens, positions, &mut self.kv_cache, cancellation)?.to_vec2::<f32>()?;
             for (state, fork) in states.iter().zip(fork_after) {
                 let Some(fork) = fork else { continue };
                 let logits: Vec<_> = fork.branches.keys().map(|&token| network.logit(state, token)).collect();

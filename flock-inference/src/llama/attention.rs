@@ -1,6 +1,6 @@
-//! Causal attention with rotary positions and shared key-value heads.
+//! Causal grouped-query attention with rotary position embeddings (RoPE).
 //!
-//! It does not use candle's `matmul`, which counts the processors by reading `/proc/cpuinfo` on every call.
+//! This module avoids candle's `matmul`, which counts the processors by reading `/proc/cpuinfo` on every call.
 
 use candle_core::{Device, Result, Tensor};
 use candle_nn::rotary_emb::rope_thd;
@@ -8,7 +8,7 @@ use pulp::{Arch, Simd, WithSimd};
 use rayon::prelude::*;
 
 use super::Matrix;
-use super::matrix::{OUTPUTS as LANES, add_product};
+use super::matrix::{BLOCK_ROWS as LANES, add_product};
 
 pub(super) struct Attention {
     pub(super) query: Matrix,
@@ -18,27 +18,29 @@ pub(super) struct Attention {
     pub(super) head_size: usize,
 }
 
-/// The keys and values of one shared head, laid out so that both products are a [`weighted_sum`].
+/// The KV cache of one key-value head, laid out so that the scores and the output are each a [`weighted_sum`].
 #[derive(Clone, Default)]
-pub(super) struct HeadMemory {
-    /// By group of `LANES` positions, then by dimension.
+pub(super) struct HeadCache {
+    /// Indexed by group of `LANES` positions, then by dimension.
     keys: Vec<Vec<[f32; LANES]>>,
-    /// By group of `LANES` dimensions, then by position.
+    /// Indexed by group of `LANES` dimensions, then by position.
     values: Vec<Vec<[f32; LANES]>>,
-    positions: usize,
+    /// The number of cached positions.
+    len: usize,
 }
 
-/// The turn that encodes the position of each token being read.
-pub(super) struct Rotation<'a> {
+/// The rotation that encodes the position of each token of one forward pass.
+pub(super) struct RotaryEmbedding<'a> {
     positions: &'a [usize],
     cos: Tensor,
     sin: Tensor,
 }
 
-impl<'a> Rotation<'a> {
+impl<'a> RotaryEmbedding<'a> {
     pub(super) fn new(frequencies: &[f32], positions: &'a [usize]) -> Result<Self> {
-        let angles = positions.iter().flat_map(|&position| frequencies.iter().map(move |f| position as f32 * f));
-        let angles = Tensor::from_vec(angles.collect(), (positions.len(), frequencies.len()), &Device::Cpu)?;
+        let angles_at = |&position: &usize| frequencies.iter().map(move |frequency| position as f32 * frequency);
+        let angles = positions.iter().flat_map(angles_at).collect();
+        let angles = Tensor::from_vec(angles, (positions.len(), frequencies.len()), &Device::Cpu)?;
         Ok(Self { positions, cos: angles.cos()?, sin: angles.sin()? })
     }
 
@@ -49,44 +51,59 @@ impl<'a> Rotation<'a> {
 }
 
 impl Attention {
-    pub(super) fn apply(&self, input: &Tensor, rotation: &Rotation<'_>, heads: &mut [HeadMemory]) -> Result<Tensor> {
-        let size = self.head_size;
-        let queries = rotation.apply(&self.query.apply(input)?, size)?;
-        let keys = rotation.apply(&self.key.apply(input)?, size)?;
-        let values = self.value.apply(input)?.to_vec2::<f32>()?;
-        let shared = queries[0].len() / heads.len();
+    pub(super) fn forward(
+        &self,
+        input: &Tensor,
+        rotary: &RotaryEmbedding<'_>,
+        heads: &mut [HeadCache],
+    ) -> Result<Tensor> {
+        let head_size = self.head_size;
+        let queries = rotary.apply(&self.query.forward(input)?, head_size)?;
+        let keys = rotary.apply(&self.key.forward(input)?, head_size)?;
+        let values = self.value.forward(input)?.to_vec2::<f32>()?;
+        let tokens = queries.len();
+        // The combined width of the query heads that share one key-value head.
+        let group_width = queries[0].len() / heads.len();
 
-        let attend = |(head, memory): (usize, &mut HeadMemory)| {
-            let mut attended = Vec::with_capacity(queries.len() * shared);
-            for (((queries, keys), values), &position) in queries.iter().zip(&keys).zip(&values).zip(rotation.positions)
-            {
-                memory.forget_from(position);
-                memory.push(&keys[head * size..][..size], &values[head * size..][..size]);
-                for query in queries[head * shared..][..shared].chunks(size) {
-                    attended.extend(Arch::new().dispatch(Lookup { memory, query }));
+        let attend = |(head, cache): (usize, &mut HeadCache)| {
+            let mut attended = Vec::with_capacity(tokens * group_width);
+            for (token, &position) in rotary.positions.iter().enumerate() {
+                let key = &keys[token][head * head_size..][..head_size];
+                let value = &values[token][head * head_size..][..head_size];
+                cache.truncate(position);
+                cache.push(key, value);
+                for query in queries[token][head * group_width..][..group_width].chunks(head_size) {
+                    attended.extend(Arch::new().dispatch(AttentionKernel { cache, query }));
                 }
             }
             attended
         };
         let by_head: Vec<_> = heads.par_iter_mut().enumerate().map(attend).collect();
-        let by_token =
-            (0..queries.len()).flat_map(|token| by_head.iter().map(move |head| &head[token * shared..][..shared]));
-        let attended = by_token.collect::<Vec<_>>().concat();
-        self.output.apply(&Tensor::from_vec(attended, (queries.len(), ()), &Device::Cpu)?)
+
+        let mut by_token = Vec::with_capacity(tokens * group_width * by_head.len());
+        for token in 0..tokens {
+            for attended in &by_head {
+                by_token.extend_from_slice(&attended[token * group_width..][..group_width]);
+            }
+        }
+        self.output.forward(&Tensor::from_vec(by_token, (tokens, ()), &Device::Cpu)?)
     }
 }
 
-impl HeadMemory {
-    /// The keys need no clearing: `push` overwrites them, and a lookup ignores the rest.
-    fn forget_from(&mut self, position: usize) {
-        self.values.iter_mut().for_each(|values| values.truncate(position));
-        self.positions = position;
+impl HeadCache {
+    /// Drops the positions from `position` on. Stale keys may stay: `push` overwrites them, and
+    /// [`AttentionKernel`] discards their scores.
+    fn truncate(&mut self, position: usize) {
+        for values in &mut self.values {
+            values.truncate(position);
+        }
+        self.len = position;
     }
 
     fn push(&mut self, key: &[f32], value: &[f32]) {
-        self.keys.resize_with(self.positions / LANES + 1, || vec![[0.0; LANES]; key.len()]);
-        for (lanes, key) in self.keys[self.positions / LANES].iter_mut().zip(key) {
-            lanes[self.positions % LANES] = *key;
+        self.keys.resize_with(self.len / LANES + 1, || vec![[0.0; LANES]; key.len()]);
+        for (lanes, key) in self.keys[self.len / LANES].iter_mut().zip(key) {
+            lanes[self.len % LANES] = *key;
         }
         self.values.resize_with(value.len().div_ceil(LANES), Vec::new);
         for (positions, value) in self.values.iter_mut().zip(value.chunks(LANES)) {
@@ -94,29 +111,29 @@ impl HeadMemory {
             lanes[..value.len()].copy_from_slice(value);
             positions.push(lanes);
         }
-        self.positions += 1;
+        self.len += 1;
     }
 }
 
-/// The remembered values, each weighted by how well its key matches the query.
-struct Lookup<'a> {
-    memory: &'a HeadMemory,
+/// Scaled dot-product attention for one query: the cached values, weighted by how well their keys match it.
+struct AttentionKernel<'a> {
+    cache: &'a HeadCache,
     query: &'a [f32],
 }
 
-impl WithSimd for Lookup<'_> {
+impl WithSimd for AttentionKernel<'_> {
     type Output = Vec<f32>;
 
     #[inline(always)]
     fn with_simd<S: Simd>(self, simd: S) -> Vec<f32> {
-        let mut scores = Vec::with_capacity(self.memory.keys.len() * LANES);
-        for keys in &self.memory.keys {
+        let mut scores = Vec::with_capacity(self.cache.keys.len() * LANES);
+        for keys in &self.cache.keys {
             scores.extend(weighted_sum(simd, keys, self.query));
         }
-        scores.truncate(self.memory.positions);
+        scores.truncate(self.cache.len);
         softmax(&mut scores, (self.query.len() as f32).sqrt().recip());
-        let mut attended = Vec::with_capacity(self.memory.values.len() * LANES);
-        for values in &self.memory.values {
+        let mut attended = Vec::with_capacity(self.cache.values.len() * LANES);
+        for values in &self.cache.values {
             attended.extend(weighted_sum(simd, values, &scores));
         }
         attended.truncate(self.query.len());
@@ -142,5 +159,7 @@ fn softmax(scores: &mut [f32], scale: f32) {
         *score = ((*score - largest) * scale).max(-40.0).exp();
         total += *score;
     }
-    scores.iter_mut().for_each(|score| *score /= total);
+    for score in scores {
+        *score /= total;
+    }
 }

@@ -23,10 +23,11 @@ pub(crate) struct Config {
     head_dim: Option<usize>,
     rope_theta: Option<f64>,
     rope_scaling: Option<Rope>,
-    /// Where newer files keep the two fields above.
+    /// Replaces `rope_theta` and `rope_scaling` in newer files.
     rope_parameters: Option<Rope>,
 }
 
+/// The settings of the rotary position embedding.
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct Rope {
@@ -39,6 +40,7 @@ struct Rope {
 }
 
 impl Config {
+    /// Rejects any architecture or option that this crate does not implement. `path` is only for errors.
     pub(crate) fn parse(path: &Path, json: &Value) -> Result<Self, LocalError> {
         let unsupported = |key: &str| Err(LocalError::Unsupported(format!("`{key}` set to {}", json[key])));
         if json["model_type"] != "llama" {
@@ -58,10 +60,14 @@ impl Config {
             }
         }
         let config = Self::deserialize(json).map_err(|error| LocalError::file(path, error))?;
-        let (heads, shared) = (config.num_attention_heads, config.key_value_heads());
+        let heads = config.num_attention_heads;
         let sizes = [config.vocab_size, config.hidden_size, config.intermediate_size, config.num_hidden_layers, heads];
-        let plausible = |size: usize| (1..1 << 24).contains(&size);
-        if !(sizes.into_iter().all(plausible) && heads.is_multiple_of(shared) && plausible(config.head_size())) {
+        let is_plausible = |size: usize| (1..1 << 24).contains(&size);
+        // `head_size` divides by `heads`, so it is checked last.
+        let is_valid = sizes.into_iter().all(is_plausible)
+            && heads.is_multiple_of(config.key_value_heads())
+            && is_plausible(config.head_size());
+        if !is_valid {
             return Err(LocalError::file(path, "its sizes do not describe a network"));
         }
         Ok(config)
@@ -75,17 +81,18 @@ impl Config {
         self.head_dim.unwrap_or(self.hidden_size / self.num_attention_heads)
     }
 
-    /// How far each pair of a head's values turns from one position to the next.
+    /// The angle, in radians per position, by which RoPE rotates each pair of a head's dimensions.
     pub(super) fn rotary_frequencies(&self) -> Vec<f32> {
         let rope = self.rope_parameters.as_ref().or(self.rope_scaling.as_ref());
         let theta = rope.and_then(|rope| rope.rope_theta).or(self.rope_theta).unwrap_or(10_000.0);
         let frequency = |pair: usize| {
-            let plain = theta.powf(-2.0 * pair as f64 / self.head_size() as f64);
-            let Some(rope) = rope.filter(|rope| rope.rope_type == "llama3") else { return plain };
-            let turns = rope.original_max_position_embeddings * plain / TAU;
-            let kept =
-                ((turns - rope.low_freq_factor) / (rope.high_freq_factor - rope.low_freq_factor)).clamp(0.0, 1.0);
-            plain * (kept + (1.0 - kept) / rope.factor)
+            let unscaled = theta.powf(-2.0 * pair as f64 / self.head_size() as f64);
+            let Some(rope) = rope.filter(|rope| rope.rope_type == "llama3") else { return unscaled };
+            // Llama 3 keeps high frequencies, divides low ones by `factor`, and interpolates between the two.
+            let rotations = rope.original_max_position_embeddings * unscaled / TAU;
+            let unscaled_share =
+                ((rotations - rope.low_freq_factor) / (rope.high_freq_factor - rope.low_freq_factor)).clamp(0.0, 1.0);
+            unscaled * (unscaled_share + (1.0 - unscaled_share) / rope.factor)
         };
         (0..self.head_size() / 2).map(|pair| frequency(pair) as f32).collect()
     }

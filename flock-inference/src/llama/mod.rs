@@ -8,28 +8,29 @@ use candle_core::{Device, Tensor};
 use candle_nn::ops::rms_norm;
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
-use self::attention::{Attention, HeadMemory, Rotation};
+use self::attention::{Attention, HeadCache, RotaryEmbedding};
 pub(crate) use self::config::Config;
 pub(crate) use self::matrix::Matrix;
 use crate::blocking::Cancellation;
 use crate::weights::Weights;
 use crate::{LocalError, progress};
 
-/// A prompt is read in pieces of this many tokens, which bounds the working memory.
-pub(crate) const READ_AT_ONCE: usize = 120;
+/// A prompt is prefilled in chunks of this many tokens, which bounds the working memory.
+pub(crate) const PREFILL_CHUNK_TOKENS: usize = 120;
 
 pub(crate) struct Llama {
     config: Config,
-    frequencies: Vec<f32>,
+    rotary_frequencies: Vec<f32>,
     embeddings: Matrix,
     layers: Vec<Layer>,
     norm: Tensor,
-    /// `None` when the embeddings serve for the output too.
-    output: Option<Matrix>,
-    /// Apart from the global pool, so that the application's own parallel work is not starved.
-    threads: ThreadPool,
+    /// The projection from a hidden state to logits. `None` when it is tied to `embeddings`.
+    lm_head: Option<Matrix>,
+    /// Separate from rayon's global pool, so that the application's own parallel work is not starved.
+    thread_pool: ThreadPool,
 }
 
+/// One transformer block: attention, then a SwiGLU feed-forward network.
 struct Layer {
     attention_norm: Tensor,
     attention: Attention,
@@ -39,11 +40,12 @@ struct Layer {
     down: Matrix,
 }
 
-/// What the network remembers of one conversation.
+/// The attention keys and values of the tokens of one sequence.
 #[derive(Clone)]
-pub(crate) struct Memory {
-    layers: Vec<Vec<HeadMemory>>,
-    tokens: usize,
+pub(crate) struct KvCache {
+    /// Indexed by layer, then by key-value head.
+    layers: Vec<Vec<HeadCache>>,
+    next_position: usize,
 }
 
 impl Llama {
@@ -53,95 +55,103 @@ impl Llama {
         weights: &Weights,
         cancellation: &Cancellation,
     ) -> Result<Self, LocalError> {
-        let (hidden, inner, head_size) = (config.hidden_size, config.intermediate_size, config.head_size());
-        let (queries, keys) = (config.num_attention_heads * head_size, config.key_value_heads() * head_size);
+        let hidden = config.hidden_size;
+        let intermediate = config.intermediate_size;
+        let head_size = config.head_size();
+        let query_width = config.num_attention_heads * head_size;
+        let key_width = config.key_value_heads() * head_size;
         let bar = progress::steps(format!("loading {name}"), config.num_hidden_layers);
-        let layer = |index| {
-            let name = |part| format!("model.layers.{index}.{part}.weight");
-            let matrix = |part, rows, columns| weights.matrix(&name(part), rows, columns, cancellation);
+        let load_layer = |index| {
+            let tensor_name = |part| format!("model.layers.{index}.{part}.weight");
+            let matrix = |part, rows, columns| weights.matrix(&tensor_name(part), rows, columns, cancellation);
             Ok(Layer {
-                attention_norm: weights.vector(&name("input_layernorm"), hidden)?,
+                attention_norm: weights.vector(&tensor_name("input_layernorm"), hidden)?,
                 attention: Attention {
-                    query: matrix("self_attn.q_proj", queries, hidden)?,
-                    key: matrix("self_attn.k_proj", keys, hidden)?,
-                    value: matrix("self_attn.v_proj", keys, hidden)?,
-                    output: matrix("self_attn.o_proj", hidden, queries)?,
+                    query: matrix("self_attn.q_proj", query_width, hidden)?,
+                    key: matrix("self_attn.k_proj", key_width, hidden)?,
+                    value: matrix("self_attn.v_proj", key_width, hidden)?,
+                    output: matrix("self_attn.o_proj", hidden, query_width)?,
                     head_size,
                 },
-                feed_forward_norm: weights.vector(&name("post_attention_layernorm"), hidden)?,
-                gate: matrix("mlp.gate_proj", inner, hidden)?,
-                up: matrix("mlp.up_proj", inner, hidden)?,
-                down: matrix("mlp.down_proj", hidden, inner)?,
+                feed_forward_norm: weights.vector(&tensor_name("post_attention_layernorm"), hidden)?,
+                gate: matrix("mlp.gate_proj", intermediate, hidden)?,
+                up: matrix("mlp.up_proj", intermediate, hidden)?,
+                down: matrix("mlp.down_proj", hidden, intermediate)?,
             })
         };
-        let vocabulary = |name| weights.matrix(name, config.vocab_size, hidden, cancellation);
-        let threads = ThreadPoolBuilder::new().thread_name(|index| format!("flock-local-{index}"));
+        let vocabulary_matrix = |name| weights.matrix(name, config.vocab_size, hidden, cancellation);
+        let thread_pool = ThreadPoolBuilder::new().thread_name(|index| format!("flock-local-{index}"));
         Ok(Self {
-            embeddings: vocabulary("model.embed_tokens.weight")?,
-            layers: bar.wrap_iter(0..config.num_hidden_layers).map(layer).collect::<Result<_, LocalError>>()?,
+            embeddings: vocabulary_matrix("model.embed_tokens.weight")?,
+            layers: bar.wrap_iter(0..config.num_hidden_layers).map(load_layer).collect::<Result<_, LocalError>>()?,
             norm: weights.vector("model.norm.weight", hidden)?,
-            output: (!config.tie_word_embeddings).then(|| vocabulary("lm_head.weight")).transpose()?,
-            threads: threads.build().map_err(|error| LocalError::Inference(error.to_string()))?,
-            frequencies: config.rotary_frequencies(),
+            lm_head: (!config.tie_word_embeddings).then(|| vocabulary_matrix("lm_head.weight")).transpose()?,
+            thread_pool: thread_pool.build().map_err(|error| LocalError::Inference(error.to_string()))?,
+            rotary_frequencies: config.rotary_frequencies(),
             config,
         })
     }
 
     /// How many tokens a prompt and its answer may have together.
-    pub(crate) fn window(&self) -> usize {
+    pub(crate) fn context_window(&self) -> usize {
         self.config.max_position_embeddings
     }
 
-    pub(crate) fn memory(&self) -> Memory {
-        let heads = vec![HeadMemory::default(); self.config.key_value_heads()];
-        Memory { layers: vec![heads; self.layers.len()], tokens: 0 }
+    pub(crate) fn new_kv_cache(&self) -> KvCache {
+        let heads = vec![HeadCache::default(); self.config.key_value_heads()];
+        KvCache { layers: vec![heads; self.layers.len()], next_position: 0 }
     }
 
-    /// Reads at least one more token of a conversation and gives the logits of the next.
-    pub(crate) fn read(
+    /// Appends `tokens`, at least one, to the cached sequence and returns the logits of the next token.
+    pub(crate) fn forward(
         &self,
         tokens: &[u32],
-        memory: &mut Memory,
+        kv_cache: &mut KvCache,
         cancellation: &Cancellation,
     ) -> Result<Vec<f32>, LocalError> {
-        let positions: Vec<_> = (memory.tokens..).take(tokens.len()).collect();
-        let last = self.states(tokens, &positions, memory, cancellation)?.narrow(0, tokens.len() - 1, 1)?;
-        Ok(self.threads.install(|| self.vocabulary().apply(&last))?.flatten_all()?.to_vec1()?)
+        let positions: Vec<_> = (kv_cache.next_position..).take(tokens.len()).collect();
+        let last_state =
+            self.hidden_states(tokens, &positions, kv_cache, cancellation)?.narrow(0, tokens.len() - 1, 1)?;
+        let logits = self.thread_pool.install(|| self.lm_head().forward(&last_state))?;
+        Ok(logits.flatten_all()?.to_vec1()?)
     }
 
-    /// Reads at least one token and gives the final state of each.
+    /// Runs `tokens`, at least one, through the network and returns the final hidden state of each.
     ///
-    /// A position may step back, which forgets the tokens from there on. So one pass reads a tree, depth first.
-    pub(crate) fn states(
+    /// A position may step back, which truncates the KV cache there. So one pass can evaluate a tree, depth first.
+    pub(crate) fn hidden_states(
         &self,
         tokens: &[u32],
         positions: &[usize],
-        memory: &mut Memory,
+        kv_cache: &mut KvCache,
         cancellation: &Cancellation,
     ) -> Result<Tensor, LocalError> {
-        self.threads.install(|| {
+        self.thread_pool.install(|| {
             let norm = |input: &Tensor, weights| rms_norm(input, weights, self.config.rms_norm_eps);
-            let rotation = Rotation::new(&self.frequencies, positions)?;
-            memory.tokens = positions.last().map_or(memory.tokens, |last| last + 1);
+            let rotary = RotaryEmbedding::new(&self.rotary_frequencies, positions)?;
+            if let Some(last) = positions.last() {
+                kv_cache.next_position = last + 1;
+            }
             let embedded = tokens.iter().flat_map(|&token| self.embeddings.row(token as usize)).collect();
             let mut state = Tensor::from_vec(embedded, (tokens.len(), self.config.hidden_size), &Device::Cpu)?;
-            for (layer, heads) in self.layers.iter().zip(&mut memory.layers) {
+            for (layer, heads) in self.layers.iter().zip(&mut kv_cache.layers) {
                 cancellation.check()?;
-                state = (layer.attention.apply(&norm(&state, &layer.attention_norm)?, &rotation, heads)? + state)?;
+                let attended = layer.attention.forward(&norm(&state, &layer.attention_norm)?, &rotary, heads)?;
+                state = (attended + state)?;
                 let input = norm(&state, &layer.feed_forward_norm)?;
-                let gated = (layer.gate.apply(&input)?.silu()? * layer.up.apply(&input)?)?;
-                state = (layer.down.apply(&gated)? + state)?;
+                let gated = (layer.gate.forward(&input)?.silu()? * layer.up.forward(&input)?)?;
+                state = (layer.down.forward(&gated)? + state)?;
             }
             Ok(norm(&state, &self.norm)?)
         })
     }
 
-    /// The logit of one token after a final state, without the cost of all the others.
+    /// The logit of one token for a final hidden state, without the cost of the whole vocabulary.
     pub(crate) fn logit(&self, state: &[f32], token: u32) -> f64 {
-        self.vocabulary().row(token as usize).zip(state).map(|(weight, value)| f64::from(weight * value)).sum()
+        self.lm_head().row(token as usize).zip(state).map(|(weight, value)| f64::from(weight * value)).sum()
     }
 
-    fn vocabulary(&self) -> &Matrix {
-        self.output.as_ref().unwrap_or(&self.embeddings)
+    fn lm_head(&self) -> &Matrix {
+        self.lm_head.as_ref().unwrap_or(&self.embeddings)
     }
 }

@@ -42,7 +42,7 @@ fn by_writing(model: &Loaded, user: String, cancellation: &Cancellation) -> Vec<
     let replies = REPLIES.map(|reply| model.chat.tokens(reply).unwrap());
     let step = |reply: &[u32], depth: usize| {
         let read = [&prompt, &reply[..depth]].concat();
-        let logits = model.network.read(&read, &mut model.network.memory(), cancellation).unwrap();
+        let logits = model.network.forward(&read, &mut model.network.new_kv_cache(), cancellation).unwrap();
         let is_allowed = |token| replies.iter().any(|it| it.starts_with(&reply[..depth]) && it[depth] == token);
         let odds = |token: u32| f64::from(logits[token as usize]).exp();
         odds(reply[depth]) / (0..100).filter(|&token| is_allowed(token)).map(odds).sum::<f64>()
