@@ -5,7 +5,7 @@ use serde_json::Value;
 use crate::blocking::Cancellation;
 use crate::chat::Chat;
 use crate::files::{Hub, ModelFiles, read_json};
-use crate::grammar::{Answer, Grammars};
+use crate::grammar::{Answer, GrammarCompiler};
 use crate::llama::{Config, Llama, PREFILL_CHUNK_TOKENS};
 use crate::weights::Weights;
 use crate::{Generated, Generation, LocalError, progress, sampling};
@@ -14,7 +14,7 @@ const DEFAULT_MAX_TOKENS: usize = 1024;
 
 pub(crate) struct Loaded {
     pub(crate) chat: Chat,
-    grammars: Grammars,
+    grammar_compiler: GrammarCompiler,
     pub(crate) network: Llama,
 }
 
@@ -35,20 +35,20 @@ impl Loaded {
         let weights = Weights::open(files.weights()?, &hub.cache)?;
         Ok(Self {
             chat,
-            grammars: Grammars::new(vocabulary)?,
+            grammar_compiler: GrammarCompiler::new(vocabulary)?,
             network: Llama::load(name, config, &weights, cancellation)?,
         })
     }
 
     pub(crate) fn check_schema(&self, schema: &Value) -> Result<(), LocalError> {
-        self.grammars.compile(schema).map(drop)
+        self.grammar_compiler.compile(schema).map(drop)
     }
 
     pub(crate) fn prepare(&self, request: Generation) -> Result<Call, LocalError> {
         if let Some(temperature) = request.temperature.filter(|value| !value.is_finite() || *value < 0.0) {
             return Err(LocalError::Temperature(temperature));
         }
-        let grammar = self.grammars.compile(&request.schema)?;
+        let grammar = self.grammar_compiler.compile(&request.schema)?;
         let (window, shortest) = (self.network.context_window(), grammar.min_tokens());
         let room_after = |input: usize| match input + shortest {
             needed if needed > window => Err(LocalError::ContextOverflow { needed, window }),
@@ -79,7 +79,7 @@ impl Loaded {
                 logits = self.network.forward(&answer.tokens()[read..], &mut kv_cache, cancellation)?;
                 read = answer.tokens().len();
             }
-            let (allowed, temperature) = (answer.allowed()?, request.temperature.unwrap_or(0.0));
+            let (allowed, temperature) = (answer.allowed_tokens()?, request.temperature.unwrap_or(0.0));
             let choice = sampling::choose(&mut logits, &allowed, answer.recent_words(), temperature);
             answer.write(choice.ok_or_else(|| LocalError::Inference("no token fits the schema".to_owned()))?)?;
 

@@ -1,37 +1,39 @@
+//! Constrained decoding, with a scripted or random choice of tokens in place of a model.
+
 use llguidance::toktrie::TokenizerEnv;
 
 use super::*;
 use crate::tests::awkward::{Case, cases};
 
-/// One token for each byte, so that limits are in bytes.
-fn grammars() -> Grammars {
-    Grammars::new(ApproximateTokEnv::single_byte().tok_trie().clone()).unwrap()
+/// A compiler whose vocabulary has one token for each byte, so that limits are in bytes.
+fn compiler() -> GrammarCompiler {
+    GrammarCompiler::new(ApproximateTokEnv::single_byte().tok_trie().clone()).unwrap()
 }
 
 /// The answer of a model that writes `wanted` for as long as it may.
-fn dictate(schema: &Value, limit: usize, wanted: &str) -> String {
-    let mut answer = Answer::new(grammars().compile(schema).unwrap(), limit).unwrap();
+fn scripted_answer(schema: &Value, limit: usize, wanted: &str) -> String {
+    let mut answer = Answer::new(compiler().compile(schema).unwrap(), limit).unwrap();
     while !answer.is_finished() {
-        let allowed = answer.allowed().unwrap();
-        let next = wanted.as_bytes().get(answer.tokens().len()).copied().map(u32::from);
-        let exit = b"\"]}".map(u32::from).into_iter();
-        answer
-            .write(next.into_iter().chain(exit).chain(allowed.iter()).find(|&t| allowed.is_allowed(t)).unwrap())
-            .unwrap();
+        let allowed = answer.allowed_tokens().unwrap();
+        let wanted_byte = wanted.as_bytes().get(answer.tokens().len()).copied();
+        let preferred = wanted_byte.into_iter().chain(*b"\"]}").map(u32::from);
+        let choice = preferred.chain(allowed.iter()).find(|&token| allowed.is_allowed(token)).unwrap();
+        answer.write(choice).unwrap();
     }
     answer.text().to_owned()
 }
 
 #[test]
 fn a_model_that_chooses_at_random_still_ends_in_time() {
-    let (grammars, mut random) = (grammars(), fastrand::Rng::with_seed(7));
+    let compiler = compiler();
+    let mut random = fastrand::Rng::with_seed(7);
     for Case { schema, check } in cases() {
         for spare in [0, 1, 2, 3, 5, 8, 13, 21, 34, 55, 89, 200] {
-            let grammar = grammars.compile(&schema).unwrap();
+            let grammar = compiler.compile(&schema).unwrap();
             let limit = grammar.min_tokens() + spare;
             let mut answer = Answer::new(grammar, limit).unwrap();
             while !answer.is_finished() {
-                let allowed = answer.allowed().unwrap().to_list();
+                let allowed = answer.allowed_tokens().unwrap().to_list();
                 answer.write(random.choice(allowed).unwrap()).unwrap();
             }
             assert!(answer.tokens().len() <= limit);
@@ -43,8 +45,8 @@ fn a_model_that_chooses_at_random_still_ends_in_time() {
 #[test]
 fn a_limit_below_the_shortest_document_is_refused() {
     let schema = json!({ "type": "object", "properties": { "a": { "type": "string" } }, "required": ["a"] });
-    assert_eq!(dictate(&schema, 9, r#"{"a": "long"}"#), r#"{"a": ""}"#);
-    let refused = Answer::new(grammars().compile(&schema).unwrap(), 8);
+    assert_eq!(scripted_answer(&schema, 9, r#"{"a": "long"}"#), r#"{"a": ""}"#);
+    let refused = Answer::new(compiler().compile(&schema).unwrap(), 8);
     assert!(matches!(refused, Err(LocalError::LimitTooSmall { needed: 9, limit: 8 })));
 }
 
@@ -55,22 +57,22 @@ fn an_answer_that_fits_is_left_alone() {
         "z": { "type": "array", "items": { "type": "number", "format": "double" } },
         "a": { "type": "object", "additionalProperties": { "type": "string" } },
     }});
-    assert_eq!(dictate(&schema, 200, wanted), wanted);
+    assert_eq!(scripted_answer(&schema, 200, wanted), wanted);
 }
 
 #[test]
 fn a_string_that_runs_out_of_room_ends_with_a_sentence() {
     let wanted = r#""The first sentence is here, and it is a rather long one. The second one would not fit at all.""#;
     let first = r#""The first sentence is here, and it is a rather long one.""#;
-    assert_eq!(dictate(&json!({ "type": "string" }), 80, wanted), first);
-    assert_eq!(dictate(&json!({ "type": "string", "maxLength": 70 }), 500, wanted), first);
+    assert_eq!(scripted_answer(&json!({ "type": "string" }), 80, wanted), first);
+    assert_eq!(scripted_answer(&json!({ "type": "string", "maxLength": 70 }), 500, wanted), first);
 }
 
 #[test]
 fn loops_are_ended() {
-    assert!(dictate(&json!({ "type": "string" }), 1000, &format!("\"{}", "and so on ".repeat(99))).len() < 150);
+    assert!(scripted_answer(&json!({ "type": "string" }), 1000, &format!("\"{}", "and so on ".repeat(99))).len() < 150);
     let item = r#""the very same finding again""#;
-    let list = dictate(&json!({ "type": "array" }), 1000, &format!("[{}", format!("{item}, ").repeat(30)));
+    let list = scripted_answer(&json!({ "type": "array" }), 1000, &format!("[{}", format!("{item}, ").repeat(30)));
     assert_eq!(list, format!("[{item}, {item}]"));
 }
 
@@ -85,7 +87,7 @@ fn impossible_schemas_are_refused_with_a_reason() {
         json!({ "allOf": [{ "$ref": "#" }] }),
         endless,
     ] {
-        assert!(matches!(grammars().compile(&schema), Err(LocalError::Schema(_))), "{schema}");
+        assert!(matches!(compiler().compile(&schema), Err(LocalError::Schema(_))), "{schema}");
     }
 }
 
