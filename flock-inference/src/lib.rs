@@ -4,11 +4,11 @@
 //! release. It is a crate of its own so that it alone is optimised in a debug build.
 //!
 //! Loading goes `files` -> `weights` -> `llama`. A call goes `chat` -> `llama` -> `sampling` -> `grammar`, in the
-//! loop in `loaded`. A decision goes `chat` -> `deciding` -> `llama`. `encoder` is the model that embeds texts.
+//! loop in `loaded`. A decision goes `chat` -> `decision` -> `llama`. `encoder` is the model that embeds texts.
 
 mod blocking;
 mod chat;
-mod deciding;
+mod decision;
 #[cfg(feature = "embeddings")]
 mod encoder;
 mod error;
@@ -23,7 +23,7 @@ mod sampling;
 mod tests;
 mod weights;
 
-pub use crate::deciding::{Decided, Inquiry, Query};
+pub use crate::decision::{Decided, Inquiry, Query};
 #[cfg(feature = "embeddings")]
 pub use crate::encoder::Encoder;
 pub use crate::error::LocalError;

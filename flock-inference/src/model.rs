@@ -6,7 +6,7 @@ use serde::Serialize;
 use serde_json::Value;
 use tokio::sync::{Mutex, OnceCell};
 
-use crate::deciding::{Baselines, Decided, Inquiry, Tokenised};
+use crate::decision::{BaselineCache, Decided, Inquiry, TokenisedInquiry};
 use crate::files::Hub;
 use crate::loaded::Loaded;
 use crate::{LocalError, blocking};
@@ -16,7 +16,7 @@ pub struct LocalModel {
     name: String,
     loaded: OnceCell<Arc<Loaded>>,
     /// Calls take turns in order of arrival. One already uses every core, and each needs memory of its own.
-    turn: Arc<Mutex<Baselines>>,
+    turn: Arc<Mutex<BaselineCache>>,
 }
 
 /// Who speaks in a turn.
@@ -96,7 +96,8 @@ impl LocalModel {
     pub async fn decide(&self, inquiry: Inquiry) -> Result<Decided, LocalError> {
         let model = self.loaded().await?;
         let (call, model) =
-            blocking::run(move |cancellation| Ok((Tokenised::new(inquiry, &model, cancellation)?, model))).await?;
+            blocking::run(move |cancellation| Ok((TokenisedInquiry::new(inquiry, &model, cancellation)?, model)))
+                .await?;
         let mut baselines = Arc::clone(&self.turn).lock_owned().await;
         blocking::run(move |cancellation| call.decide(&model.network, &mut baselines, cancellation)).await
     }

@@ -1,4 +1,4 @@
 pub(crate) mod awkward;
-mod deciding;
+mod decision;
 mod folders;
 mod real;

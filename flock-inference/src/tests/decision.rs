@@ -4,7 +4,7 @@ use std::fs;
 
 use super::folders::write_model;
 use crate::blocking::{self, Cancellation};
-use crate::deciding::{Baselines, Tokenised};
+use crate::decision::{BaselineCache, TokenisedInquiry};
 use crate::files::Hub;
 use crate::loaded::Loaded;
 use crate::{Decided, Inquiry, LocalError, Query, Role};
@@ -23,27 +23,34 @@ async fn with_model(test: impl FnOnce(&Loaded, &Cancellation) + Send + 'static) 
 
 fn inquiry(instructions: &str, subject: &str, questions: &[String]) -> Inquiry {
     let query = |text: &String| Query { text: text.clone(), replies: REPLIES.map(Into::into).to_vec() };
-    let (instructions, queries) = (instructions.to_owned(), questions.iter().map(query).collect());
-    Inquiry { label: "test".into(), instructions, subject: subject.into(), blank: "-".into(), queries }
+    let queries = questions.iter().map(query).collect();
+    Inquiry {
+        label: "test".into(),
+        instructions: instructions.to_owned(),
+        subject: subject.into(),
+        blank: "-".into(),
+        queries,
+    }
 }
 
 fn decide(
     model: &Loaded,
     inquiry: Inquiry,
-    baselines: &mut Baselines,
+    baselines: &mut BaselineCache,
     cancellation: &Cancellation,
 ) -> Result<Decided, LocalError> {
-    Tokenised::new(inquiry, model, cancellation)?.decide(&model.network, baselines, cancellation)
+    TokenisedInquiry::new(inquiry, model, cancellation)?.decide(&model.network, baselines, cancellation)
 }
 
-/// The chance of each reply if the model wrote one of them token by token, with nothing shared or remembered.
-fn by_writing(model: &Loaded, user: String, cancellation: &Cancellation) -> Vec<f64> {
+/// The probability of each reply if the model wrote one of them token by token, with nothing shared or cached.
+fn reference_probabilities(model: &Loaded, user: String, cancellation: &Cancellation) -> Vec<f64> {
     let prompt = model.chat.prompt(&[(Role::System, "Sort.".to_owned()), (Role::User, user)]).unwrap();
     let replies = REPLIES.map(|reply| model.chat.tokens(reply).unwrap());
     let step = |reply: &[u32], depth: usize| {
-        let read = [&prompt, &reply[..depth]].concat();
-        let logits = model.network.forward(&read, &mut model.network.new_kv_cache(), cancellation).unwrap();
-        let is_allowed = |token| replies.iter().any(|it| it.starts_with(&reply[..depth]) && it[depth] == token);
+        let tokens = [&prompt, &reply[..depth]].concat();
+        let logits = model.network.forward(&tokens, &mut model.network.new_kv_cache(), cancellation).unwrap();
+        let is_allowed =
+            |token| replies.iter().any(|other| other.starts_with(&reply[..depth]) && other[depth] == token);
         let odds = |token: u32| f64::from(logits[token as usize]).exp();
         odds(reply[depth]) / (0..100).filter(|&token| is_allowed(token)).map(odds).sum::<f64>()
     };
@@ -53,18 +60,23 @@ fn by_writing(model: &Loaded, user: String, cancellation: &Cancellation) -> Vec<
 #[tokio::test]
 async fn many_questions_at_once_get_the_answers_that_each_would_get_alone() {
     with_model(|model, cancellation| {
-        // The last is asked twice. The subjects cross a block of keys, begin like the blank, and are the blank.
+        // The last question is asked twice. The first subject crosses a group of keys in the KV cache, the second
+        // begins like the blank, and the third is the blank.
         let questions: Vec<_> = (0..120).chain([119]).map(|item| format!(" Item {item}?")).collect();
-        let mut baselines = Baselines::default();
+        let mut baselines = BaselineCache::default();
         for subject in ["My parcel is a week late", "-x", "-"] {
             let decided = decide(model, inquiry("Sort.", subject, &questions), &mut baselines, cancellation).unwrap();
             assert_eq!(decided.probabilities.len(), questions.len());
-            for (question, found) in questions.iter().zip(&decided.probabilities).step_by(8) {
-                let [real, blank] = [subject, "-"].map(|it| by_writing(model, format!("{it}{question}"), cancellation));
-                let gains: Vec<_> = real.iter().zip(blank).map(|(real, blank)| real / blank).collect();
-                let expected = gains.iter().map(|gain| gain / gains.iter().sum::<f64>());
-                assert!(expected.zip(found).all(|(it, found)| (it - found).abs() < 1e-6), "{gains:?} {found:?}");
-                assert_eq!(found.iter().all(|found| (found - 0.2).abs() < 1e-5), subject == "-", "{found:?}");
+            for (question, actual) in questions.iter().zip(&decided.probabilities).step_by(8) {
+                let [real, blank] = [subject, "-"]
+                    .map(|subject| reference_probabilities(model, format!("{subject}{question}"), cancellation));
+                let ratios: Vec<_> = real.iter().zip(blank).map(|(real, blank)| real / blank).collect();
+                let expected = ratios.iter().map(|ratio| ratio / ratios.iter().sum::<f64>());
+                assert!(
+                    expected.zip(actual).all(|(expected, actual)| (expected - actual).abs() < 1e-6),
+                    "{ratios:?} {actual:?}"
+                );
+                assert_eq!(actual.iter().all(|actual| (actual - 0.2).abs() < 1e-5), subject == "-", "{actual:?}");
             }
         }
     })
@@ -74,13 +86,14 @@ async fn many_questions_at_once_get_the_answers_that_each_would_get_alone() {
 #[tokio::test]
 async fn shared_tokens_count_once_and_baselines_are_kept_within_a_limit() {
     with_model(|model, cancellation| {
-        let (questions, mut baselines) = (["a".to_owned(), "b".to_owned()], Baselines::default());
+        let questions = ["a".to_owned(), "b".to_owned()];
+        let mut baselines = BaselineCache::default();
         let mut ask = |instructions: &str, subject| {
             let decided =
                 decide(model, inquiry(instructions, subject, &questions), &mut baselines, cancellation).unwrap();
-            (decided.input_tokens, baselines.tokens())
+            (decided.input_tokens, baselines.cached_tokens())
         };
-        // `Sort.`, an end and `one`, and then for each question its letter, an end and `[tech_`.
+        // `Sort.`, `<end>` and `one`, and then for each question its letter, `<end>` and `[tech_`.
         assert_eq!(ask("Sort.", "one"), (9 + 2 * 8, 15));
         assert_eq!(ask("Sort.", "two"), (9 + 2 * 8, 15));
         let kept = (0..60).map(|n| ask(&format!("{n:040}"), "one").1).max();
@@ -94,7 +107,7 @@ async fn a_subject_beyond_the_window_is_refused() {
     with_model(|model, cancellation| {
         for length in [60, 6_000_000] {
             let long = inquiry("Sort.", &"x".repeat(length), &["?".to_owned()]);
-            let refused = decide(model, long, &mut Baselines::default(), cancellation);
+            let refused = decide(model, long, &mut BaselineCache::default(), cancellation);
             assert!(matches!(refused, Err(LocalError::ContextOverflow { window: 64, .. })), "{refused:?}");
         }
     })

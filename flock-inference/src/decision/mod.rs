@@ -1,0 +1,107 @@
+//! Probabilities for the replies to questions, from logits alone.
+//!
+//! A small model favours some replies whatever it reads. So each reply's probability is divided by its probability for
+//! a blank subject (contextual calibration).
+
+mod baselines;
+mod branching;
+mod scorer;
+
+pub(crate) use self::baselines::BaselineCache;
+use self::branching::Prompt;
+use self::scorer::log_sum_exp;
+use crate::blocking::Cancellation;
+use crate::llama::Llama;
+use crate::loaded::Loaded;
+use crate::{LocalError, Role};
+
+/// Questions about one subject.
+#[derive(Debug)]
+pub struct Inquiry {
+    /// The agent's name, for the progress bar.
+    pub label: String,
+    /// The system turn. It is read once for all inquiries that differ only in their subject.
+    pub instructions: String,
+    /// The start of the user's turn. It is read once for all queries.
+    pub subject: String,
+    /// A subject of the same form with no content, such as `N/A`, for calibration.
+    pub blank: String,
+    /// The questions to ask about the subject.
+    pub queries: Vec<Query>,
+}
+
+/// One question. Its answer does not depend on the text of the others.
+#[derive(Debug)]
+pub struct Query {
+    /// The rest of the user's turn.
+    pub text: String,
+    /// The replies to choose from. Each is scored only until it differs from the rest, so none may be a prefix of
+    /// another.
+    pub replies: Vec<String>,
+}
+
+/// The answers to an [`Inquiry`].
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Decided {
+    /// For each query, the probability of each reply.
+    pub probabilities: Vec<Vec<f64>>,
+    /// The length of the prompts, in which shared tokens count once.
+    pub input_tokens: u64,
+}
+
+/// An inquiry as tokens, known to fit the model's context window.
+pub(crate) struct TokenisedInquiry {
+    label: String,
+    prompts: Vec<Prompt>,
+    blank_prompts: Vec<Prompt>,
+}
+
+impl TokenisedInquiry {
+    pub(crate) fn new(inquiry: Inquiry, model: &Loaded, cancellation: &Cancellation) -> Result<Self, LocalError> {
+        let window = model.network.context_window();
+        let check_fits = |needed| {
+            if needed > window { Err(LocalError::ContextOverflow { needed, window }) } else { Ok(()) }
+        };
+        let tokenise = |subject: &str, query: &Query| -> Result<Prompt, LocalError> {
+            cancellation.check()?;
+            let turns =
+                [(Role::System, inquiry.instructions.clone()), (Role::User, format!("{subject}{}", query.text))];
+            check_fits(model.chat.fewest_tokens(&turns))?;
+            let replies: Vec<_> =
+                query.replies.iter().map(|reply| model.chat.tokens(reply)).collect::<Result<_, _>>()?;
+            let tokens = model.chat.prompt(&turns)?;
+            let longest_reply = replies.iter().map(Vec::len).max().unwrap_or_default();
+            check_fits(tokens.len() + longest_reply)?;
+            Ok(Prompt { tokens, replies })
+        };
+        let prompts_about =
+            |subject| inquiry.queries.iter().map(|query| tokenise(subject, query)).collect::<Result<_, _>>();
+        let prompts = prompts_about(&inquiry.subject)?;
+        let blank_prompts = prompts_about(&inquiry.blank)?;
+        Ok(Self { label: inquiry.label, prompts, blank_prompts })
+    }
+
+    pub(crate) fn decide(
+        self,
+        network: &Llama,
+        baselines: &mut BaselineCache,
+        cancellation: &Cancellation,
+    ) -> Result<Decided, LocalError> {
+        let baseline = baselines.get_or_compute(self.blank_prompts, network, &self.label, cancellation)?;
+        let scores = baseline.scorer.clone().score(&self.prompts, network, &self.label, cancellation)?;
+        let by_query = scores.log_probabilities.iter().zip(&baseline.log_probabilities);
+        let probabilities: Vec<_> = by_query.map(|(real, blank)| calibrate(real, blank)).collect();
+        if probabilities.iter().flatten().any(|probability| probability.is_nan()) {
+            return Err(LocalError::Inference("its logits are not finite; fetch the weights again".to_owned()));
+        }
+        Ok(Decided { probabilities, input_tokens: scores.input_tokens as u64 })
+    }
+}
+
+/// Turns the log probabilities of one query's replies, for the real and the blank subject, into probabilities.
+fn calibrate(real: &[f64], blank: &[f64]) -> Vec<f64> {
+    let log_ratios: Vec<_> = real.iter().zip(blank).map(|(real, blank)| real - blank).collect();
+    let total = log_sum_exp(&log_ratios);
+    log_ratios.iter().map(|log_ratio| (log_ratio - total).exp()).collect()
+}
