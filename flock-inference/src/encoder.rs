@@ -1,4 +1,4 @@
-//! Texts as vectors: a BERT network, the mean of its tokens' states, and a length of 1.
+//! Text embeddings: a BERT network, mean pooling of its hidden states, and normalisation to unit length.
 
 use std::fs;
 use std::path::PathBuf;
@@ -16,17 +16,17 @@ use crate::blocking::{self, Cancellation};
 use crate::files::{Hub, ModelFiles, read_json};
 
 const REPOSITORY: &str = "sentence-transformers/all-MiniLM-L6-v2";
-/// Where sentence-transformers cuts a text for this model.
+/// The length at which sentence-transformers truncates a text for this model.
 const MAX_TOKENS: usize = 256;
-/// Far more than `MAX_TOKENS` of any real text. It spares tokenising what would be cut.
+/// The length at which a text is cut before tokenising, to save work. Far more than `MAX_TOKENS` of any real text.
 const MAX_BYTES: usize = 1 << 16;
-/// With padding. It bounds the working memory, and the time until a cancellation is noticed.
-const TOKENS_AT_ONCE: usize = 1024;
+/// The size of a batch, padding included. It bounds the working memory, and the time until a cancellation is noticed.
+const BATCH_TOKENS: usize = 1024;
 
-/// all-MiniLM-L6-v2, loaded on its first use.
+/// The embedding model all-MiniLM-L6-v2, loaded on its first use.
 pub struct Encoder {
     folder: Option<PathBuf>,
-    /// Calls take turns, since one already uses every core.
+    /// The lock makes calls run one at a time, since one call already uses every core.
     network: Arc<Mutex<Option<Network>>>,
 }
 
@@ -36,7 +36,7 @@ struct Network {
 }
 
 impl Encoder {
-    /// Its files come from the folder, or else from Hugging Face. No I/O.
+    /// The model's files come from `folder`, or else from Hugging Face. No I/O.
     pub fn new(folder: Option<PathBuf>) -> Self {
         Self { folder, network: Arc::default() }
     }
@@ -46,7 +46,8 @@ impl Encoder {
         if texts.is_empty() {
             return Ok(Vec::new());
         }
-        let (folder, mut network) = (self.folder.clone(), Arc::clone(&self.network).lock_owned().await);
+        let folder = self.folder.clone();
+        let mut network = Arc::clone(&self.network).lock_owned().await;
         blocking::run(move |cancellation| match &*network {
             Some(network) => network.embed(&texts, cancellation),
             None => network.insert(Network::load(folder, cancellation)?).embed(&texts, cancellation),
@@ -71,8 +72,10 @@ impl Network {
         let mut tokenizer = Tokenizer::from_file(&path).map_err(|error| LocalError::file(&path, error))?;
         // The file asks for exactly 128 tokens, which sentence-transformers overrides too.
         let truncation = TruncationParams { max_length: MAX_TOKENS, ..TruncationParams::default() };
-        let adjusted = tokenizer.with_padding(None).with_truncation(Some(truncation));
-        adjusted.map_err(|error| LocalError::file(&path, error))?;
+        tokenizer
+            .with_padding(None)
+            .with_truncation(Some(truncation))
+            .map_err(|error| LocalError::file(&path, error))?;
 
         let path = file("model.safetensors")?;
         let weights = fs::read(&path).map_err(LocalError::io(&path))?;
@@ -83,35 +86,42 @@ impl Network {
     }
 
     fn embed(&self, texts: &[String], cancellation: &Cancellation) -> Result<Vec<Vec<f32>>, LocalError> {
-        let mut waiting = Vec::with_capacity(texts.len());
+        let mut pending = Vec::with_capacity(texts.len());
         for (index, text) in texts.iter().enumerate() {
             cancellation.check()?;
-            let encoded = self.tokenizer.encode_fast(&text[..text.floor_char_boundary(MAX_BYTES)], true);
-            waiting
-                .push((index, encoded.map_err(|error| LocalError::Inference(error.to_string()))?.get_ids().to_vec()));
+            let text = &text[..text.floor_char_boundary(MAX_BYTES)];
+            let encoded =
+                self.tokenizer.encode_fast(text, true).map_err(|error| LocalError::Inference(error.to_string()))?;
+            pending.push((index, encoded.get_ids().to_vec()));
         }
-        // Texts of like length go together, so that little of a batch is padding.
-        waiting.sort_by_key(|(_, tokens)| tokens.len());
+        // Texts of similar length share a batch, so that little of a batch is padding.
+        pending.sort_by_key(|(_, tokens)| tokens.len());
         let mut vectors = vec![Vec::new(); texts.len()];
-        while let Some(width) = waiting.last().map(|(_, tokens)| tokens.len().max(1)) {
+        while let Some(padded_length) = pending.last().map(|(_, tokens)| tokens.len().max(1)) {
             cancellation.check()?;
-            let batch = waiting.split_off(waiting.len().saturating_sub(TOKENS_AT_ONCE.div_ceil(width)));
+            let batch_size = BATCH_TOKENS.div_ceil(padded_length);
+            let batch = pending.split_off(pending.len().saturating_sub(batch_size));
             let (indices, tokens): (Vec<_>, Vec<_>) = batch.into_iter().unzip();
-            for (index, vector) in indices.into_iter().zip(self.pool(&tokens, width)?) {
+            for (index, vector) in indices.into_iter().zip(self.embed_batch(&tokens, padded_length)?) {
                 vectors[index] = vector;
             }
         }
         Ok(vectors)
     }
 
-    fn pool(&self, batch: &[Vec<u32>], width: usize) -> candle_core::Result<Vec<Vec<f32>>> {
-        let padded = batch.iter().flat_map(|tokens| (0..width).map(|position| tokens.get(position).copied()));
-        let (tokens, mask): (Vec<_>, Vec<_>) =
-            padded.map(|token| token.map_or((0, 0f32), |token| (token, 1.0))).unzip();
-        let tokens = Tensor::from_vec(tokens, (batch.len(), width), &Device::Cpu)?;
-        let mask = Tensor::from_vec(mask, (batch.len(), width), &Device::Cpu)?;
+    /// Embeds tokenised texts, none of which is longer than `padded_length`.
+    fn embed_batch(&self, batch: &[Vec<u32>], padded_length: usize) -> candle_core::Result<Vec<Vec<f32>>> {
+        let mut tokens = vec![0u32; batch.len() * padded_length];
+        let mut mask = vec![0f32; batch.len() * padded_length];
+        for (row, text_tokens) in batch.iter().enumerate() {
+            let start = row * padded_length;
+            tokens[start..][..text_tokens.len()].copy_from_slice(text_tokens);
+            mask[start..][..text_tokens.len()].fill(1.0);
+        }
+        let tokens = Tensor::from_vec(tokens, (batch.len(), padded_length), &Device::Cpu)?;
+        let mask = Tensor::from_vec(mask, (batch.len(), padded_length), &Device::Cpu)?;
         let states = self.bert.forward(&tokens, &tokens.zeros_like()?, Some(&mask))?;
-        // A sum points the same way as the mean.
+        // The sum has the same direction as the mean, and is normalised anyway.
         let sums = states.broadcast_mul(&mask.unsqueeze(2)?)?.sum(1)?;
         sums.broadcast_div(&sums.sqr()?.sum_keepdim(1)?.sqrt()?)?.to_vec2()
     }

@@ -1,4 +1,4 @@
-//! What can go wrong with the embedded model.
+//! The embedded model's error type.
 
 use std::io;
 use std::path::{Path, PathBuf};
@@ -44,7 +44,7 @@ impl LocalError {
         Self::File { path: path.to_owned(), reason: reason.to_string() }
     }
 
-    /// For `map_err` on an operation on `path`.
+    /// A `map_err` function for an I/O operation on `path`.
     pub(crate) fn io(path: &Path) -> impl Fn(io::Error) -> Self {
         move |error| Self::file(path, error)
     }

@@ -1,10 +1,10 @@
-//! Flock's embedded model: a Llama network on the processor, held to a JSON Schema while it writes.
+//! Flock's embedded model: a Llama network on the CPU, with decoding constrained to a JSON Schema.
 //!
 //! Programs reach it through `Llm::new("local/..")`; this interface is for `flock-engines` and may change in any
-//! release. It is a crate of its own so that it alone is optimised in a debug build.
+//! release. The model has a crate of its own so that it alone is optimised in a debug build.
 //!
-//! Loading goes `files` -> `weights` -> `llama`. A call goes `chat` -> `llama` -> `sampling` -> `grammar`, in the
-//! loop in `loaded`. A decision goes `chat` -> `decision` -> `llama`. `encoder` is the model that embeds texts.
+//! Loading goes `files` -> `weights` -> `llama`. Generation goes `chat` -> `llama` -> `sampling` -> `grammar`, in the
+//! decode loop in `loaded`. A decision goes `chat` -> `decision` -> `llama`. `encoder` is the text embedding model.
 
 mod blocking;
 mod chat;

@@ -1,4 +1,4 @@
-//! The model as async code sees it: loaded once, and called in turn.
+//! The async interface to the model, which loads once and runs one call at a time.
 
 use std::sync::Arc;
 
@@ -8,15 +8,16 @@ use tokio::sync::{Mutex, OnceCell};
 
 use crate::decision::{BaselineCache, Decided, Inquiry, TokenisedInquiry};
 use crate::files::Hub;
-use crate::loaded::Loaded;
+use crate::loaded::LoadedModel;
 use crate::{LocalError, blocking};
 
 /// A chat model that is loaded on its first use.
 pub struct LocalModel {
     name: String,
-    loaded: OnceCell<Arc<Loaded>>,
-    /// Calls take turns in order of arrival. One already uses every core, and each needs memory of its own.
-    turn: Arc<Mutex<BaselineCache>>,
+    loaded: OnceCell<Arc<LoadedModel>>,
+    /// The lock also makes all calls, generations too, run one at a time in order of arrival. One call already uses
+    /// every core, and each needs memory of its own.
+    baselines: Arc<Mutex<BaselineCache>>,
 }
 
 /// Who speaks in a turn.
@@ -25,7 +26,7 @@ pub struct LocalModel {
 pub enum Role {
     /// The standing instructions.
     System,
-    /// The one who asks.
+    /// The user.
     User,
     /// The model.
     Assistant,
@@ -36,17 +37,17 @@ pub type OnToken = Box<dyn FnMut(&str) + Send>;
 
 /// One call to the model.
 pub struct Generation {
-    /// The agent's name, for progress.
+    /// The agent's name, for the progress bar.
     pub label: String,
-    /// All that the model reads. The schema only constrains it, so describe the wanted fields here.
+    /// The whole conversation. The model does not see the schema, so describe the wanted fields here.
     pub turns: Vec<(Role, String)>,
     /// The JSON Schema of the answer.
     pub schema: Value,
-    /// The longest answer. `None` is 1024.
+    /// The most tokens that the answer may have. `None` means 1024.
     pub max_tokens: Option<u32>,
-    /// `None` is zero: always the likeliest token.
+    /// The sampling temperature. `None` means zero: always the likeliest token.
     pub temperature: Option<f64>,
-    /// For showing the answer while it is written.
+    /// A callback that streams the answer while it is written.
     pub on_token: Option<OnToken>,
 }
 
@@ -56,16 +57,16 @@ pub struct Generation {
 pub struct Generated {
     /// A JSON document.
     pub text: String,
-    /// The length of the prompt, with its chat template.
+    /// The number of tokens in the prompt, with its chat template.
     pub input_tokens: u64,
-    /// The length of the answer.
+    /// The number of tokens in the answer.
     pub output_tokens: u64,
 }
 
 impl LocalModel {
     /// `name` is what follows `local/`: a Hugging Face repository or a folder. No I/O.
     pub fn new(name: &str) -> Self {
-        Self { name: name.to_owned(), loaded: OnceCell::new(), turn: Arc::default() }
+        Self { name: name.to_owned(), loaded: OnceCell::new(), baselines: Arc::default() }
     }
 
     /// Downloads, quantises and loads, once. Concurrent callers share the work, and a failure may be tried again.
@@ -73,39 +74,41 @@ impl LocalModel {
         self.loaded().await.map(drop)
     }
 
-    /// Whether decoding can be constrained to this JSON Schema, else the reason. Loads the model.
+    /// Checks that decoding can be constrained to this JSON Schema. Loads the model.
     pub async fn check_schema(&self, schema: &Value) -> Result<(), LocalError> {
-        let (model, schema) = (self.loaded().await?, schema.clone());
+        let model = self.loaded().await?;
+        let schema = schema.clone();
         blocking::run(move |_| model.check_schema(&schema)).await
     }
 
     /// Writes a whole JSON document of the request's schema. Dropping the future stops the work.
     pub async fn generate(&self, request: Generation) -> Result<Generated, LocalError> {
-        // Before the queue, so that a request that cannot work is refused at once.
         let model = self.loaded().await?;
-        let (call, model) = blocking::run(move |_| Ok((model.prepare(request)?, model))).await?;
-        let turn = Arc::clone(&self.turn).lock_owned().await;
+        // Prepared before waiting for the lock, so that a request that cannot work is refused at once.
+        let (prepared, model) = blocking::run(move |_| Ok((model.prepare(request)?, model))).await?;
+        let guard = Arc::clone(&self.baselines).lock_owned().await;
         blocking::run(move |cancellation| {
-            let _turn = turn;
-            model.run(call, cancellation)
+            // Held by the blocking thread, so that the lock outlasts a dropped future until the work stops.
+            let _guard = guard;
+            model.generate(prepared, cancellation)
         })
         .await
     }
 
-    /// Weighs the labels of each question, and writes nothing. Dropping the future stops the work.
+    /// Computes the probability of each reply to each query, and generates no text. Dropping the future stops the work.
     pub async fn decide(&self, inquiry: Inquiry) -> Result<Decided, LocalError> {
         let model = self.loaded().await?;
-        let (call, model) =
+        let (prepared, model) =
             blocking::run(move |cancellation| Ok((TokenisedInquiry::new(inquiry, &model, cancellation)?, model)))
                 .await?;
-        let mut baselines = Arc::clone(&self.turn).lock_owned().await;
-        blocking::run(move |cancellation| call.decide(&model.network, &mut baselines, cancellation)).await
+        let mut baselines = Arc::clone(&self.baselines).lock_owned().await;
+        blocking::run(move |cancellation| prepared.decide(&model.network, &mut baselines, cancellation)).await
     }
 
-    pub(crate) async fn loaded(&self) -> Result<Arc<Loaded>, LocalError> {
+    pub(crate) async fn loaded(&self) -> Result<Arc<LoadedModel>, LocalError> {
         let load = || {
             let name = self.name.clone();
-            blocking::run(move |cancellation| Loaded::load(&name, &Hub::from_env()?, cancellation).map(Arc::new))
+            blocking::run(move |cancellation| LoadedModel::load(&name, &Hub::from_env()?, cancellation).map(Arc::new))
         };
         self.loaded.get_or_try_init(load).await.cloned()
     }

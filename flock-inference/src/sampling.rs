@@ -1,12 +1,12 @@
-//! The model's choice among the tokens that the schema allows.
+//! Samples the next token from those that the schema allows.
 
 use llguidance::toktrie::SimpleVob;
 
-/// Taken off the logit of a recent word. It tips close calls away from a loop, and leaves quotations alone.
+/// Subtracted from the logit of a recent word: enough to tip a close call away from a loop, too little to alter a quote.
 const REPETITION_PENALTY: f32 = 1.0;
 
-/// At temperature zero this is the likeliest token.
-pub(crate) fn choose(
+/// Draws one of the `allowed` tokens after penalising the `recent` ones. Temperature zero gives the likeliest token.
+pub(crate) fn sample(
     logits: &mut [f32],
     allowed: &SimpleVob,
     recent: impl IntoIterator<Item = u32>,
@@ -17,8 +17,11 @@ pub(crate) fn choose(
     }
     // The largest logit after adding Gumbel noise is a draw from the softmax.
     let noise = || if temperature > 0.0 { -temperature * (-fastrand::f64().ln()).ln() } else { 0.0 };
-    let scored = allowed.iter().filter_map(|token| Some((token, f64::from(*logits.get(token as usize)?) + noise())));
-    scored.max_by(|a, b| a.1.total_cmp(&b.1)).map(|(token, _)| token)
+    let scored = allowed.iter().filter_map(|token| {
+        let logit = *logits.get(token as usize)?;
+        Some((token, f64::from(logit) + noise()))
+    });
+    scored.max_by(|(_, left), (_, right)| left.total_cmp(right)).map(|(token, _)| token)
 }
 
 #[cfg(test)]
@@ -27,11 +30,12 @@ mod tests {
 
     #[test]
     fn follows_the_mask_the_penalty_and_the_temperature() {
-        let (logits, allowed) = (vec![9.0, 2.0, 1.5], SimpleVob::from_slice(&[false, true, true]));
-        assert_eq!(choose(&mut logits.clone(), &allowed, [], 0.0), Some(1));
-        assert_eq!(choose(&mut logits.clone(), &allowed, [1], 0.0), Some(2));
+        let logits = vec![9.0, 2.0, 1.5];
+        let allowed = SimpleVob::from_slice(&[false, true, true]);
+        assert_eq!(sample(&mut logits.clone(), &allowed, [], 0.0), Some(1));
+        assert_eq!(sample(&mut logits.clone(), &allowed, [1], 0.0), Some(2));
         fastrand::seed(1);
-        let likelier = (0..2000).filter(|_| choose(&mut logits.clone(), &allowed, [], 0.5) == Some(1)).count();
+        let likelier = (0..2000).filter(|_| sample(&mut logits.clone(), &allowed, [], 0.5) == Some(1)).count();
         assert!((1400..1520).contains(&likelier), "softmax gives 1462 of 2000, not {likelier}");
     }
 }

@@ -12,7 +12,7 @@ use self::branching::Prompt;
 use self::scorer::log_sum_exp;
 use crate::blocking::Cancellation;
 use crate::llama::Llama;
-use crate::loaded::Loaded;
+use crate::loaded::LoadedModel;
 use crate::{LocalError, Role};
 
 /// Questions about one subject.
@@ -58,7 +58,7 @@ pub(crate) struct TokenisedInquiry {
 }
 
 impl TokenisedInquiry {
-    pub(crate) fn new(inquiry: Inquiry, model: &Loaded, cancellation: &Cancellation) -> Result<Self, LocalError> {
+    pub(crate) fn new(inquiry: Inquiry, model: &LoadedModel, cancellation: &Cancellation) -> Result<Self, LocalError> {
         let window = model.network.context_window();
         let check_fits = |needed| {
             if needed > window { Err(LocalError::ContextOverflow { needed, window }) } else { Ok(()) }
@@ -67,10 +67,10 @@ impl TokenisedInquiry {
             cancellation.check()?;
             let turns =
                 [(Role::System, inquiry.instructions.clone()), (Role::User, format!("{subject}{}", query.text))];
-            check_fits(model.chat.fewest_tokens(&turns))?;
+            check_fits(model.chat.min_prompt_tokens(&turns))?;
             let replies: Vec<_> =
-                query.replies.iter().map(|reply| model.chat.tokens(reply)).collect::<Result<_, _>>()?;
-            let tokens = model.chat.prompt(&turns)?;
+                query.replies.iter().map(|reply| model.chat.encode(reply)).collect::<Result<_, _>>()?;
+            let tokens = model.chat.encode_prompt(&turns)?;
             let longest_reply = replies.iter().map(Vec::len).max().unwrap_or_default();
             check_fits(tokens.len() + longest_reply)?;
             Ok(Prompt { tokens, replies })

@@ -3,7 +3,7 @@
 use llguidance::toktrie::TokenizerEnv;
 
 use super::*;
-use crate::tests::awkward::{Case, cases};
+use crate::tests::schemas::{Case, cases};
 
 /// A compiler whose vocabulary has one token for each byte, so that limits are in bytes.
 fn compiler() -> GrammarCompiler {

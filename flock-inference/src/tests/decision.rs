@@ -6,18 +6,19 @@ use super::folders::write_model;
 use crate::blocking::{self, Cancellation};
 use crate::decision::{BaselineCache, TokenisedInquiry};
 use crate::files::Hub;
-use crate::loaded::Loaded;
+use crate::loaded::LoadedModel;
 use crate::{Decided, Inquiry, LocalError, Query, Role};
 
 const REPLIES: [&str; 5] = ["[tech]", "[tech_a]", "[tech_b]", "[team]", "[bill]"];
 
-async fn with_model(test: impl FnOnce(&Loaded, &Cancellation) + Send + 'static) {
+async fn with_model(test: impl FnOnce(&LoadedModel, &Cancellation) + Send + 'static) {
     let folder = tempfile::tempdir().unwrap();
     write_model(folder.path());
     let template = "{% for message in messages %}{{ message.content }}{{ eos_token }}{% endfor %}";
     fs::write(folder.path().join("chat_template.jinja"), template).unwrap();
     let hub = Hub { endpoint: String::new(), token: None, cache: folder.path().join("cache") };
-    let load = move |cancellation: &Cancellation| Loaded::load(folder.path().to_str().unwrap(), &hub, cancellation);
+    let load =
+        move |cancellation: &Cancellation| LoadedModel::load(folder.path().to_str().unwrap(), &hub, cancellation);
     blocking::run(move |cancellation| load(cancellation).map(|model| test(&model, cancellation))).await.unwrap();
 }
 
@@ -34,7 +35,7 @@ fn inquiry(instructions: &str, subject: &str, questions: &[String]) -> Inquiry {
 }
 
 fn decide(
-    model: &Loaded,
+    model: &LoadedModel,
     inquiry: Inquiry,
     baselines: &mut BaselineCache,
     cancellation: &Cancellation,
@@ -43,9 +44,9 @@ fn decide(
 }
 
 /// The probability of each reply if the model wrote one of them token by token, with nothing shared or cached.
-fn reference_probabilities(model: &Loaded, user: String, cancellation: &Cancellation) -> Vec<f64> {
-    let prompt = model.chat.prompt(&[(Role::System, "Sort.".to_owned()), (Role::User, user)]).unwrap();
-    let replies = REPLIES.map(|reply| model.chat.tokens(reply).unwrap());
+fn reference_probabilities(model: &LoadedModel, user: String, cancellation: &Cancellation) -> Vec<f64> {
+    let prompt = model.chat.encode_prompt(&[(Role::System, "Sort.".to_owned()), (Role::User, user)]).unwrap();
+    let replies = REPLIES.map(|reply| model.chat.encode(reply).unwrap());
     let step = |reply: &[u32], depth: usize| {
         let tokens = [&prompt, &reply[..depth]].concat();
         let logits = model.network.forward(&tokens, &mut model.network.new_kv_cache(), cancellation).unwrap();

@@ -8,9 +8,10 @@ use candle_core::{Device, Tensor};
 use serde_json::{Map, json};
 
 use crate::files::Hub;
-use crate::loaded::Loaded;
+use crate::loaded::LoadedModel;
 use crate::{Generation, LocalError, LocalModel, Role, blocking};
 
+/// Writes a one-layer model in three shards, with one token for each printable ASCII character.
 pub(super) fn write_model(folder: &Path) {
     let write = |file, json: serde_json::Value| fs::write(folder.join(file), json.to_string()).unwrap();
     write(
@@ -63,15 +64,13 @@ pub(super) fn write_model(folder: &Path) {
 async fn answer(folder: &Path) -> Result<String, LocalError> {
     let hub = Hub { endpoint: String::new(), token: None, cache: folder.join("cache") };
     let name = folder.to_str().unwrap().to_owned();
-    let (turns, schema) = (
-        [Role::System, Role::User, Role::Assistant].map(|role| (role, "Hello there".to_owned())).to_vec(),
-        json!({ "type": "string", "minLength": 9 }),
-    );
+    let turns = [Role::System, Role::User, Role::Assistant].map(|role| (role, "Hello there".to_owned())).to_vec();
+    let schema = json!({ "type": "string", "minLength": 9 });
     let request =
         Generation { label: name.clone(), turns, schema, max_tokens: None, temperature: None, on_token: None };
     blocking::run(move |cancellation| {
-        let model = Loaded::load(&name, &hub, cancellation)?;
-        Ok(model.run(model.prepare(request)?, cancellation)?.text)
+        let model = LoadedModel::load(&name, &hub, cancellation)?;
+        Ok(model.generate(model.prepare(request)?, cancellation)?.text)
     })
     .await
 }
@@ -104,7 +103,10 @@ async fn a_bad_folder_is_refused_with_its_fault() {
         let folder = tempfile::tempdir().unwrap();
         write_model(folder.path());
         let path = folder.path().join(file);
-        content.map_or_else(|| fs::remove_file(&path), |content| fs::write(&path, content)).unwrap();
+        match content {
+            Some(content) => fs::write(&path, content).unwrap(),
+            None => fs::remove_file(&path).unwrap(),
+        }
         let error = answer(folder.path()).await.unwrap_err().to_string();
         assert!(error.contains(fault), "{error}");
     }

@@ -1,4 +1,6 @@
-pub(crate) mod awkward;
+//! Tests of whole models, and the schemas that they share with the tests of `grammar`.
+
 mod decision;
 mod folders;
-mod real;
+mod real_model;
+pub(crate) mod schemas;

@@ -1,8 +1,10 @@
+//! Generation with a real model. The tests download it, so they are ignored by default.
+
 use std::sync::mpsc;
 
 use serde_json::json;
 
-use super::awkward::{Case, cases};
+use super::schemas::{Case, cases};
 use crate::{Generation, LocalError, LocalModel, Role};
 
 fn model() -> LocalModel {
@@ -59,7 +61,7 @@ async fn an_input_beyond_the_window_is_refused() {
 async fn special_tokens_in_the_input_stay_text() {
     let chat = &model().loaded().await.unwrap().chat;
     let special = |text: &str| {
-        let prompt = chat.prompt(&[(Role::User, text.to_owned())]).unwrap();
+        let prompt = chat.encode_prompt(&[(Role::User, text.to_owned())]).unwrap();
         prompt.into_iter().filter(|&token| token <= 16).collect::<Vec<_>>()
     };
     assert_eq!(special("plain"), [1, 2, 1, 2, 1]);
