@@ -67,10 +67,9 @@ impl ChatTokenizer {
     pub(crate) fn encode_prompt(&self, turns: &[(Role, String)]) -> Result<Vec<u32>, LocalError> {
         // A special token that a turn spells out must stay plain text. So a separator, a noncharacter that no turn
         // contains, is put inside the token, and the pieces between separators are tokenised apart.
-        let separator =
-            ('\u{FDD0}'..='\u{FDEF}').find(|&separator| turns.iter().all(|(_, text)| !text.contains(separator)));
-        let separator =
-            separator.ok_or_else(|| LocalError::Prompt("it is full of Unicode noncharacters".to_owned()))?;
+        let separator = ('\u{FDD0}'..='\u{FDEF}')
+            .find(|&separator| turns.iter().all(|(_, text)| !text.contains(separator)))
+            .ok_or_else(|| LocalError::Prompt("it is full of Unicode noncharacters".to_owned()))?;
         let message = |(role, text): &(Role, String)| {
             let mut content = text.clone();
             for token in &self.special_tokens {

@@ -2,7 +2,7 @@
 
 use llguidance::toktrie::SimpleVob;
 
-/// Subtracted from the logit of a recent word: enough to tip a close call away from a loop, too little to alter a quote.
+/// Subtracted from the logit of a recent word. It tips close calls away from a loop, and leaves quotations alone.
 const REPETITION_PENALTY: f32 = 1.0;
 
 /// Draws one of the `allowed` tokens after penalising the `recent` ones. Temperature zero gives the likeliest token.

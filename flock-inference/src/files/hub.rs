@@ -89,7 +89,7 @@ impl Repository {
         // Once one file is cached, the rest come from its commit, so that two versions never mix.
         let Some(metadata) = self.fetch_metadata(cached_commit.as_deref().unwrap_or("main"), file)? else {
             let Some(commit) = cached_commit else {
-                return Err(self.download_error(file, "it was not found; check the name"));
+                return Err(self.error(file, "it was not found; check the name"));
             };
             write_atomically(&self.cache_path(".no_exist", &commit, file), |_| Ok(()))?;
             return Ok(None);
@@ -143,9 +143,7 @@ impl Repository {
                 size: header("x-linked-size").or(header("content-length"))?.parse().ok()?,
             })
         };
-        parse_headers()
-            .map(Some)
-            .ok_or_else(|| self.download_error(file, "the server is not a model hub; check HF_ENDPOINT"))
+        parse_headers().map(Some).ok_or_else(|| self.error(file, "the server is not a model hub; check HF_ENDPOINT"))
     }
 
     fn download(
@@ -157,10 +155,7 @@ impl Repository {
     ) -> Result<(), LocalError> {
         let bar = progress::bytes(format!("downloading {} {file}", self.name), metadata.size);
         let truncated = |received| {
-            self.download_error(
-                file,
-                format!("the transfer ended after {received} of {} bytes; try again", metadata.size),
-            )
+            self.error(file, format!("the transfer ended after {received} of {} bytes; try again", metadata.size))
         };
         let mut buffer = vec![0; 1 << 16];
         let mut received = 0;
@@ -172,7 +167,7 @@ impl Repository {
                 StatusCode::PARTIAL_CONTENT => end,
                 // The server ignored the range and sends the whole file.
                 StatusCode::OK if received == 0 => metadata.size,
-                status => return Err(self.download_error(file, format!("the server answered {status}"))),
+                status => return Err(self.error(file, format!("the server answered {status}"))),
             };
             let mut body = response.into_body().into_reader().take(end - received);
             while received < end {
@@ -200,24 +195,20 @@ impl Repository {
             request = request.header("authorization", format!("Bearer {}", token.trim()));
         }
         let response = request.call().map_err(|error| {
-            self.download_error(
-                file,
-                format!("it is not cached and the hub is out of reach ({error}); check the network"),
-            )
+            self.error(file, format!("it is not cached and the hub is out of reach ({error}); check the network"))
         })?;
         match response.status() {
             StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN => {
-                Err(self
-                    .download_error(file, "access was refused; check the name, and set HF_TOKEN if the model is gated"))
+                Err(self.error(file, "access was refused; check the name, and set HF_TOKEN if the model is gated"))
             }
             status if status.as_u16() >= 400 && status != StatusCode::NOT_FOUND => {
-                Err(self.download_error(file, format!("the server answered {status}")))
+                Err(self.error(file, format!("the server answered {status}")))
             }
             _ => Ok(response),
         }
     }
 
-    fn download_error(&self, file: &str, reason: impl Into<String>) -> LocalError {
+    fn error(&self, file: &str, reason: impl Into<String>) -> LocalError {
         LocalError::Download { repository: self.name.clone(), file: file.to_owned(), reason: reason.into() }
     }
 }

@@ -159,12 +159,8 @@ impl MatmulKernel<'_> {
                     for (columns, inputs) in block.as_chunks::<2>().0.iter().zip(inputs.as_chunks::<2>().0) {
                         prefetch(columns.as_ptr().cast::<i8>().wrapping_add(PREFETCH_BYTES));
                         for half in 0..2 {
-                            add_product(
-                                simd,
-                                &mut partial[half],
-                                &to_floats(&columns[half]),
-                                &[inputs[half]; BLOCK_ROWS],
-                            );
+                            let weights = to_floats(&columns[half]);
+                            add_product(simd, &mut partial[half], &weights, &[inputs[half]; BLOCK_ROWS]);
                         }
                     }
                     add_product(simd, sums, &partial[0], scales);
