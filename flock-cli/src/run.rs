@@ -66,8 +66,8 @@ pub(crate) async fn retry(cascade: Option<String>, flock: Operating) -> Exit {
         for failure in inspect::open_failures(access.flock(), cascade).await? {
             match access.flock().retry(&failure).await {
                 Ok(()) | Err(Error::Cancelled(_)) => {}
-                Err(Error::Refused(why)) => {
-                    tell(why);
+                Err(error @ Error::NotRetryable { .. }) => {
+                    tell(error);
                     monitor.note_failure(access.flock(), &failure).await;
                 }
                 Err(error) => return Err(error.into()),

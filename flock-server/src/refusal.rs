@@ -71,10 +71,13 @@ impl From<Error> for Refusal {
                 return Self::new(StatusCode::FAILED_DEPENDENCY, detail);
             }
             Error::UnknownArtifact(_) => return Self::new(StatusCode::NOT_FOUND, "artifact not found"),
-            Error::Refused(_) => StatusCode::BAD_REQUEST,
-            Error::Forbidden(_) => StatusCode::FORBIDDEN,
+            Error::Refused(_) | Error::InvalidArgument(_) => StatusCode::BAD_REQUEST,
+            Error::Forbidden(_) | Error::ReadOnly => StatusCode::FORBIDDEN,
             Error::UnknownAgent(_) | Error::UnknownCascade(_) => StatusCode::NOT_FOUND,
-            Error::Cancelled(_) | Error::Ambiguous { .. } => StatusCode::CONFLICT,
+            Error::Cancelled(_) | Error::Ambiguous { .. } | Error::IdTaken(_) | Error::NotRetryable { .. } => {
+                StatusCode::CONFLICT
+            }
+            Error::Misconfigured(_) | Error::Incompatible(_) => StatusCode::INTERNAL_SERVER_ERROR,
             Error::ShutDown => StatusCode::SERVICE_UNAVAILABLE,
             // These may name a host, a table or another caller's artifact.
             _ => {

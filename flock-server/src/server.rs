@@ -194,7 +194,7 @@ impl Server {
 
     /// Like [`run`](Self::run), with `stop` in place of the signals.
     pub async fn run_until(mut self, stop: impl Future<Output = ()>) -> Result<()> {
-        self.guard.check().map_err(Error::Refused)?;
+        self.guard.check().map_err(Error::Misconfigured)?;
         let listener = match self.listener.take() {
             Some(listener) => listener,
             None => listen::bind(&self.address).await?,
@@ -202,7 +202,7 @@ impl Server {
         let address = listener.local_addr()?;
         if !(address.ip().to_canonical().is_loopback() || self.guard.has_authentication || self.guard.allows_anonymous)
         {
-            return Err(Error::Refused(format!(
+            return Err(Error::Misconfigured(format!(
                 "other machines could publish through {address}: give the server a `token(..)` or `authenticate(..)`, \
                  or say `allow_anonymous(true)`"
             )));

@@ -66,7 +66,8 @@ impl Webhook {
     pub fn new(url: &str) -> Result<Self> {
         // The error leaves the URL out, since it may hold a secret.
         let url = Url::parse(url).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
-        let url = url.ok_or_else(|| Error::Refused("a webhook needs an `http://` or `https://` URL".to_owned()))?;
+        let url =
+            url.ok_or_else(|| Error::Misconfigured("a webhook needs an `http://` or `https://` URL".to_owned()))?;
         let client =
             flock_net::http_client(&url, &[])?.timeout(TIMEOUT).build().map_err(|it| Error::Other(it.into()))?;
         let endpoint = Endpoint { client, url, signer: None };

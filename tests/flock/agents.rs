@@ -135,7 +135,7 @@ async fn invoke_publishes_only_when_asked() {
 async fn invoke_names_what_it_lacks() {
     let flock = Flock::builder().build().await.unwrap();
     let error = flock.invoke(Modelled, a(0)).await.unwrap_err();
-    assert!(matches!(&error, Error::Refused(why) if why.contains("`modelled` needs an engine")), "{error}");
+    assert!(matches!(&error, Error::Misconfigured(why) if why.contains("`modelled` needs an engine")), "{error}");
 }
 
 #[tokio::test]

@@ -82,7 +82,7 @@ async fn invoke_refuses_inputs_that_are_not_whole_groups() {
     let script = Scripted::new();
     let flock = Flock::builder().engine(script.clone()).build().await.unwrap();
     let error = flock.invoke(Adder, (vec![a(1), a(2)], vec![b(1), b(2), b(3)])).await.unwrap_err();
-    assert!(matches!(&error, Error::Refused(why) if why.contains("not whole groups")), "{error}");
+    assert!(matches!(&error, Error::InvalidArgument(why) if why.contains("not whole groups")), "{error}");
     assert!(script.requests(Adder).is_empty());
 }
 

@@ -59,7 +59,10 @@ impl Request {
 
     async fn start(self) -> Result<Response> {
         self.input.validate()?;
-        self.principal.iter().try_for_each(|principal| check_text("a principal", principal))?;
+        self.principal
+            .iter()
+            .try_for_each(|principal| check_text("a principal", principal))
+            .map_err(Error::InvalidArgument)?;
         let (runtime, shared) = (self.flock.runtime().clone(), &self.shared);
         let has_room = runtime.locked(|locked| locked.has_room(self.flock.caller()))?;
 

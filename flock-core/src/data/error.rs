@@ -1,6 +1,7 @@
 //! What can go wrong in a call to a flock.
 
 use std::fmt;
+use std::path::PathBuf;
 use std::time::Duration;
 
 use crate::base::causes::{BoxError, with_causes};
@@ -10,6 +11,9 @@ use crate::{ArtifactId, BudgetExceeded, CorrelationId, Failure, RunsFailed, Vali
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// An error from a call to a flock.
+///
+/// Its message is complete in itself. [`source`](std::error::Error::source) gives its cause to downcast, such as an
+/// agent's own error.
 #[derive(thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
@@ -22,6 +26,37 @@ pub enum Error {
     /// A publish had a type or an option that this flock does not take.
     #[error("{0}")]
     Refused(String),
+    /// A publish named an id or a cascade that belongs to another type or tenant.
+    #[error("{0}")]
+    IdTaken(String),
+    /// An argument is not what the call takes, such as a topic pattern, a state key or the inputs of an `invoke`.
+    #[error("{0}")]
+    InvalidArgument(String),
+    /// A value is over its limit.
+    #[error("{what} may have {max_bytes} bytes, and this has more")]
+    #[non_exhaustive]
+    TooLarge {
+        /// Such as "an image".
+        what: String,
+        /// The limit.
+        max_bytes: usize,
+    },
+    /// The flock, a server or a webhook lacks a setting, such as an engine or a price, or has a wrong one.
+    #[error("{0}")]
+    Misconfigured(String),
+    /// This flock or this format cannot do what was asked.
+    #[error("{0}")]
+    Unsupported(String),
+    /// A file cannot be read or written, or does not hold what it should.
+    #[error("cannot {action} {}: {source}", .path.display())]
+    File {
+        /// What was to be done, such as "read" or "write the recording".
+        action: &'static str,
+        /// The file.
+        path: PathBuf,
+        /// Why not. It is an [`io::Error`](std::io::Error) if the system refused.
+        source: BoxError,
+    },
     /// A publish would have gone to another tenant, or into a cascade that its caller may not join.
     #[error("{0}")]
     Forbidden(String),
@@ -45,6 +80,7 @@ pub enum Error {
         /// How many values were published. It is 0 if a value is invalid, since all are checked first.
         published: usize,
         /// Why it was refused.
+        #[source]
         cause: Box<Error>,
     },
     /// Runs failed.
@@ -76,6 +112,45 @@ pub enum Error {
         /// The field, and what is wrong with it.
         reason: String,
     },
+    /// Stored work does not fit the flock's types, gates or schedules as they are now.
+    #[error("{0}")]
+    Incompatible(String),
+    /// [`retry`](crate::Flock::retry) cannot start this run again.
+    #[error("cannot retry this run of {agent}: {reason}")]
+    #[non_exhaustive]
+    NotRetryable {
+        /// The agent that failed.
+        agent: String,
+        /// Such as "it is running".
+        reason: String,
+    },
+    /// A run asked for the answer to a question, and its gate has not waited for one.
+    #[error("this run of {agent} has no answer to {question}: wait for one with `when(..)`")]
+    #[non_exhaustive]
+    NoDecision {
+        /// The agent that ran.
+        agent: String,
+        /// The name of the question.
+        question: &'static str,
+    },
+    /// A value in a cascade's state is not of the type that was asked for.
+    #[error("the value of {key:?} is not a `{type_name}`: {source}")]
+    #[non_exhaustive]
+    StateMismatch {
+        /// The key of the value.
+        key: String,
+        /// The type that was asked for.
+        type_name: &'static str,
+        /// What does not fit.
+        source: serde_json::Error,
+    },
+    /// A `Ctx` was used to set state after its attempt had ended.
+    #[error("cannot set {key:?}, because no attempt of the run is under way")]
+    #[non_exhaustive]
+    AttemptEnded {
+        /// The key of the value.
+        key: String,
+    },
     /// No agent has this name.
     #[error("this flock has no agent named `{}`{}", .0, snake_case_hint(.0))]
     UnknownAgent(String),
@@ -94,6 +169,9 @@ pub enum Error {
     /// An application has as many requests as it may.
     #[error("the application is at capacity; try again later")]
     AtCapacity,
+    /// The flock is a [`reader`](crate::Flock::reader), and writes nothing.
+    #[error("this flock only reads its store")]
+    ReadOnly,
     /// The flock has shut down.
     #[error("the flock has shut down")]
     ShutDown,
@@ -102,7 +180,7 @@ pub enum Error {
     Halted(String),
     /// The store failed.
     #[error("the store failed: {0}")]
-    Store(BoxError),
+    Store(#[source] BoxError),
     /// Any other error.
     #[error(transparent)]
     Other(#[from] BoxError),

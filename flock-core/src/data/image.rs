@@ -12,6 +12,7 @@ use base64::engine::general_purpose::STANDARD;
 use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
+use crate::BoxError;
 use crate::{AnyArtifact, Error, Result};
 
 const MAX_BYTES: usize = 20 << 20;
@@ -36,23 +37,23 @@ impl Image {
     pub fn from_bytes(bytes: impl Into<Arc<[u8]>>) -> Result<Self> {
         let bytes = bytes.into();
         if bytes.len() > MAX_BYTES {
-            return Err(Error::Refused(format!("an image may have {MAX_BYTES} bytes, and this has more")));
+            return Err(Error::TooLarge { what: "an image".to_owned(), max_bytes: MAX_BYTES });
         }
         match infer::get(&bytes).map(|kind| kind.mime_type()).filter(|found| MEDIA_TYPES.contains(found)) {
             Some(media_type) => Ok(Self { media_type, bytes }),
-            None => Err(Error::Refused("this is not a PNG, JPEG, GIF or WebP image".to_owned())),
+            None => Err(Error::InvalidArgument("this is not a PNG, JPEG, GIF or WebP image".to_owned())),
         }
     }
 
     /// Reads an image file, blocking meanwhile.
     pub fn open(path: impl AsRef<Path>) -> Result<Self> {
         use std::io::Read;
-        let read = || {
+        let read = || -> Result<Self, BoxError> {
             let mut bytes = Vec::new();
             std::fs::File::open(&path)?.take(MAX_BYTES as u64 + 1).read_to_end(&mut bytes)?;
-            Self::from_bytes(bytes)
+            Ok(Self::from_bytes(bytes)?)
         };
-        read().map_err(|error| Error::Refused(format!("cannot use {}: {error}", path.as_ref().display())))
+        read().map_err(|source| Error::File { action: "use", path: path.as_ref().to_owned(), source })
     }
 
     /// Such as `image/png`.

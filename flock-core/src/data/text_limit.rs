@@ -1,18 +1,17 @@
 //! The limit on ids, names, tags and keys, which every store must be able to index.
 
-use crate::{Error, Result};
-
 /// The longest id, tag or topic.
 pub(crate) const MAX_TEXT_BYTES: usize = 512;
 
-pub(crate) fn check_text(what: &str, text: &str) -> Result<()> {
+/// The error is a sentence about `what`.
+pub(crate) fn check_text(what: &str, text: &str) -> Result<(), String> {
     // Databases cannot index it.
     if text.contains('\0') {
-        return Err(Error::Refused(format!("{what} must not hold the character NUL")));
+        return Err(format!("{what} must not hold the character NUL"));
     }
     let bytes = text.len();
     if (1..=MAX_TEXT_BYTES).contains(&bytes) {
         return Ok(());
     }
-    Err(Error::Refused(format!("{what} must have 1 to {MAX_TEXT_BYTES} bytes, and this has {bytes}")))
+    Err(format!("{what} must have 1 to {MAX_TEXT_BYTES} bytes, and this has {bytes}"))
 }

@@ -27,7 +27,7 @@ impl TopicPattern {
     pub fn new(pattern: impl Into<String>) -> Result<Self> {
         let pattern = pattern.into();
         match problem(&pattern) {
-            Some(problem) => Err(Error::Refused(format!("{pattern:?} is not a topic pattern: {problem}"))),
+            Some(problem) => Err(Error::InvalidArgument(format!("{pattern:?} is not a topic pattern: {problem}"))),
             None => Ok(Self(pattern)),
         }
     }

@@ -9,6 +9,7 @@ use toml::de::{DeTable, DeValue};
 
 use super::Definition;
 use super::entry::pointer;
+use crate::BoxError;
 use crate::{Error, Result};
 
 const MAX_BYTES: u64 = 4 << 20;
@@ -18,13 +19,15 @@ impl Definition {
     pub fn open(path: impl AsRef<Path>) -> Result<Self> {
         let (path, mut bytes) = (path.as_ref(), Vec::new());
         let file = std::fs::File::open(path).map(|file| std::io::Read::take(file, MAX_BYTES + 1));
-        let refused = |why: String| Error::Refused(format!("cannot read {}: {why}", path.display()));
+        let unreadable = |source: BoxError| Error::File { action: "read", path: path.to_owned(), source };
         match file.and_then(|mut file| std::io::Read::read_to_end(&mut file, &mut bytes)) {
-            Err(error) => Err(refused(error.to_string())),
-            Ok(size) if size as u64 > MAX_BYTES => Err(refused(format!("it has more than {MAX_BYTES} bytes"))),
+            Err(error) => Err(unreadable(error.into())),
+            Ok(size) if size as u64 > MAX_BYTES => {
+                Err(unreadable(format!("it has more than {MAX_BYTES} bytes").into()))
+            }
             Ok(_) => match encoding_rs::UTF_8.decode(&bytes) {
                 (text, _, false) => Self::parse(&text, format!("{}:", path.display())),
-                (.., true) => Err(refused("it is not UTF-8; save it as that".to_owned())),
+                (.., true) => Err(unreadable("it is not UTF-8; save it as that".into())),
             },
         }
     }
@@ -36,7 +39,7 @@ impl Definition {
 
     /// TOML that gives the same flock. Comments are not kept. It fails for JSON that TOML cannot hold, such as `null`.
     pub fn to_toml(&self) -> Result<String> {
-        toml::to_string(&self.tree).map_err(|error| Error::Refused(format!("TOML cannot hold this: {error}")))
+        toml::to_string(&self.tree).map_err(|error| Error::Unsupported(format!("TOML cannot hold this: {error}")))
     }
 
     fn parse(text: &str, origin: String) -> Result<Self> {

@@ -85,7 +85,7 @@ impl<Output> Invoke<'_, Output> {
             member.agent.declared.outputs.iter().filter(|it| publish_outputs && runtime.routes.has_namesake(it.info));
         problems.extend(clashes.map(|output| namesake(output.info.name)));
         if !problems.is_empty() {
-            return Err(Error::Refused(problems.join("; ")));
+            return Err(Error::Misconfigured(problems.join("; ")));
         }
         let now = runtime.clock.now();
         let trail = Arc::new(Trail::new(CorrelationId::generate(now)));
@@ -105,7 +105,7 @@ impl<Output> Invoke<'_, Output> {
 
         let mut ctx = Ctx::new(runtime.services.clone(), run.clone());
         if run.member.agent.declared.answers_each() {
-            Groups::of(&ctx).map_err(Error::Refused)?;
+            Groups::of(&ctx).map_err(Error::InvalidArgument)?;
         }
         let (span, mut traced) = (ctx.span(), OpenSpan::run(&ctx));
         let work = async {

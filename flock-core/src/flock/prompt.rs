@@ -33,7 +33,7 @@ impl<W> FlockBuilder<W> {
     pub(crate) async fn preview(self, agent: Agent, inputs: Vec<Value>) -> Result<String> {
         let (flock, mut member) = self.without_agents(agent)?;
         let (name, (sender, mut previews)) = (member.name().clone(), mpsc::unbounded_channel());
-        let engine = member.engine.take().ok_or_else(|| Error::Refused(member.lacks_engine()))?;
+        let engine = member.engine.take().ok_or_else(|| Error::Misconfigured(member.lacks_engine()))?;
         let member = Arc::new(Member { engine: Some(Arc::new(Previewing(engine, sender))), ..member });
         let problems = super::checks::initialize_components(std::slice::from_ref(&member)).await;
         if !problems.is_empty() {
@@ -44,7 +44,7 @@ impl<W> FlockBuilder<W> {
         match select(pin!(previews.recv()), pin!(invoke.run())).await {
             Either::Left((Some(preview), _)) => Ok(preview?),
             Either::Right((Err(error), _)) => Err(error),
-            _ => Err(Error::Refused(format!("`{name}` did not ask its engine for anything"))),
+            _ => Err(Error::Unsupported(format!("`{name}` did not ask its engine for anything"))),
         }
     }
 }

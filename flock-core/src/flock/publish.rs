@@ -304,4 +304,5 @@ pub(super) fn check_id(what: &str, id: &str) -> Result<()> {
     // The longest prefix is two tildes around a tenant's name, every byte of which is escaped as three.
     let has_long_prefix = id.len() - name.len() > 3 * MAX_TEXT_BYTES + 2;
     check_text(what, if name.is_empty() || has_long_prefix || id.contains('\0') { id } else { name })
+        .map_err(Error::Refused)
 }

@@ -70,8 +70,8 @@ impl<'a> Template<'a> {
             )));
         }
         cascade.iter().try_for_each(|id| id.with_text(|id| check_id("a correlation id", id)))?;
-        markings.tags.iter().try_for_each(|tag| check_text("a tag", tag))?;
-        markings.topic.iter().try_for_each(|topic| check_text("a topic", topic))?;
+        markings.tags.iter().try_for_each(|tag| check_text("a tag", tag)).map_err(Error::Refused)?;
+        markings.topic.iter().try_for_each(|topic| check_text("a topic", topic)).map_err(Error::Refused)?;
         if !matches!(declared, VisibilitySpec::Public) {
             markings.visibility = Visibility::All(vec![declared.into(), markings.visibility]);
         }
@@ -79,7 +79,7 @@ impl<'a> Template<'a> {
             markings.visibility = markings.visibility.resolve(runtime.clock.now(), &Visibility::Public);
         }
         let owner = markings.visibility.owner();
-        owner.into_iter().try_for_each(|tenant| check_text("a tenant", tenant))?;
+        owner.into_iter().try_for_each(|tenant| check_text("a tenant", tenant)).map_err(Error::Refused)?;
         let publisher = match caller {
             Some(caller) => Some(Publisher::of_caller(&caller)),
             None => owner.map(|tenant| Publisher { tenant: Some(tenant.to_owned()), caller: None }),
@@ -228,18 +228,18 @@ fn stored(artifact: AnyArtifact, receipt: Receipt) -> Result<AnyArtifact> {
     match receipt {
         Receipt::Committed => Ok(artifact),
         Receipt::Duplicate(existing) if existing.visibility().owner() != artifact.visibility().owner() => {
-            Err(Error::Refused(format!(
+            Err(Error::IdTaken(format!(
                 "the id `{}` belongs to an artifact of another tenant; publish with another",
                 artifact.id()
             )))
         }
         Receipt::Taken => {
-            Err(Error::Refused(format!("the cascade `{}` is another tenant's", artifact.correlation_id())))
+            Err(Error::IdTaken(format!("the cascade `{}` is another tenant's", artifact.correlation_id())))
         }
         Receipt::Duplicate(existing) if existing.type_name() == artifact.type_name() => Ok(existing),
         Receipt::Duplicate(existing) => {
             let (id, taken, wanted) = (existing.id(), existing.type_name(), artifact.type_name());
-            Err(Error::Refused(format!("the id `{id}` belongs to a {taken}, and cannot be a {wanted} too")))
+            Err(Error::IdTaken(format!("the id `{id}` belongs to a {taken}, and cannot be a {wanted} too")))
         }
         Receipt::Cancelled => Err(Error::Cancelled(artifact.correlation_id().clone())),
     }

@@ -16,7 +16,8 @@ impl<W> Flock<W> {
     /// The failure comes from a report, a [`status`](Self::status) or [`runs`](Self::runs), also of an earlier process.
     pub async fn retry(&self, failure: &Failure) -> Result<()> {
         let (runtime, id, cascade) = (self.runtime(), failure.run_id(), failure.correlation_id());
-        let refused = |reason: &str| Error::Refused(format!("cannot retry this run of {}: {reason}", failure.agent()));
+        let refused =
+            |reason: &str| Error::NotRetryable { agent: failure.agent().to_owned(), reason: reason.to_owned() };
         let _one_at_a_time = runtime.retrying.lock().await;
         // A driver starts each retry once by itself, and may not yet know that the run has ended.
         if runtime.driver().is_none()
@@ -39,7 +40,13 @@ impl<W> Flock<W> {
         let found: HashMap<_, _> = found.iter().map(|input| (input.id(), input)).collect();
         let inputs =
             run.inputs().iter().map(|id| found.get(id).copied().cloned().ok_or(Error::UnknownArtifact(id.clone())));
-        let start = runtime.start_again(gate, inputs.collect::<Result<_>>()?, run.trail.clone())?;
+        let start =
+            runtime.start_again(gate, inputs.collect::<Result<_>>()?, run.trail.clone()).map_err(
+                |error| match error {
+                    Error::Incompatible(reason) => refused(&reason),
+                    error => error,
+                },
+            )?;
         let work = runtime.claim(&start);
         // The board has forgotten them.
         let members = HashSet::from_iter(Trail::real_cascades([&*run.trail]));

@@ -149,7 +149,7 @@ impl Routes {
         artifact: &AnyArtifact,
         faulted: bool,
     ) -> crate::Result<(AnyArtifact, Verdict)> {
-        let refused = |why: &str| Error::Refused(format!("{why} this {}", artifact.type_name()));
+        let refused = |why: &str| Error::Incompatible(format!("{why} this {}", artifact.type_name()));
         let slot = plan.gates[gate].spec.slots.iter().find(|slot| slot.info.name == artifact.type_name());
         let artifact = artifact.parse_as(slot.ok_or_else(|| refused("its gate no longer takes"))?.info)?;
         let verdict = match self.subscriptions(artifact.header().info).iter().find(|it| it.gate == gate) {

@@ -160,7 +160,7 @@ impl Resuming<'_> {
             let judged = match (artifact, gate) {
                 (None, _) => Err(Error::UnknownArtifact(id.clone())),
                 (_, None) if runtime.member(agent).is_none() => Err(Error::UnknownAgent(agent.clone())),
-                (_, None) => Err(Error::Refused(format!("it no longer has the gate `{shape}`"))),
+                (_, None) => Err(Error::Incompatible(format!("it no longer has the gate `{shape}`"))),
                 (Some(artifact), Some(gate)) => runtime.routes.judge_again(&runtime.plan, gate, artifact, *faulted),
             };
             let is_cancelled = |id: &CorrelationId| found.cancelled.contains(id);

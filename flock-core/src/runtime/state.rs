@@ -151,7 +151,7 @@ impl Locked<'_> {
     pub(crate) fn check_open(&self) -> Result<()> {
         match (self.state.phase, &self.state.halted) {
             (Phase::Open, _) => Ok(()),
-            (Phase::Reading, _) => Err(Error::Refused("this flock only reads its store".to_owned())),
+            (Phase::Reading, _) => Err(Error::ReadOnly),
             (_, Some(why)) => Err(Error::Halted(why.clone())),
             (_, None) => Err(Error::ShutDown),
         }

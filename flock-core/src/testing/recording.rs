@@ -74,7 +74,11 @@ pub struct Recorder<E> {
 impl<E: Engine> Recorder<E> {
     /// Starts a new recording, in place of any file at `path`.
     pub fn create(path: impl AsRef<Path>, engine: E) -> Result<Self> {
-        let failed = |error| Error::Refused(format!("cannot write the recording {}: {error}", path.as_ref().display()));
+        let failed = |error: std::io::Error| Error::File {
+            action: "write the recording",
+            path: path.as_ref().to_owned(),
+            source: error.into(),
+        };
         Ok(Self { engine, file: Mutex::new(File::create(&path).map_err(failed)?) })
     }
 }
@@ -123,13 +127,15 @@ impl Replay {
     /// Reads a recording.
     pub fn open(path: impl AsRef<Path>) -> Result<Self> {
         let path = path.as_ref().to_owned();
-        let unreadable = |why: String| Error::Refused(format!("cannot read the recording {}: {why}", path.display()));
-        let text = std::fs::read_to_string(&path).map_err(|error| unreadable(error.to_string()))?;
+        let unreadable = |source: BoxError| Error::File { action: "read the recording", path: path.clone(), source };
+        let text = std::fs::read_to_string(&path).map_err(|error| unreadable(error.into()))?;
         let mut lines = BTreeMap::<_, VecDeque<_>>::new();
         for line in serde_json::Deserializer::from_str(text.trim_start_matches('\u{feff}')).into_iter::<Line>() {
-            let line = line.map_err(|error| unreadable(error.to_string()))?;
+            let line = line.map_err(|error| unreadable(error.into()))?;
             if line.version > VERSION {
-                return Err(unreadable(format!("it has the format {}, which needs a newer Flock", line.version)));
+                return Err(unreadable(
+                    format!("it has the format {}, which needs a newer Flock", line.version).into(),
+                ));
             }
             lines.entry((line.agent.clone(), line.request.clone())).or_default().push_back(line);
         }

@@ -33,7 +33,7 @@ impl Foreign {
     pub fn check(&self) -> Result<()> {
         let names = [&self.id, &self.type_name, &self.produced_by, &self.correlation_id].into_iter();
         let mut names = names.chain(&self.tags).chain(self.consumptions.iter().map(|(agent, _)| agent));
-        names.try_for_each(|text| check_text("a name, an id or a tag", text))?;
+        names.try_for_each(|text| check_text("a name, an id or a tag", text)).map_err(Error::InvalidArgument)?;
         serde_json::from_str::<serde::de::IgnoredAny>(&self.json).map(drop).map_err(|error| Error::Other(error.into()))
     }
 

@@ -95,13 +95,12 @@ impl Operating {
         let types: Vec<_> = slots.flat_map(|slot| std::iter::repeat_n(slot.info, count(slot.take))).collect();
         if !given.is_empty() && given.len() != types.len() {
             let names: Vec<_> = types.iter().map(|info| info.name).collect();
-            return Err(Error::Refused(format!("`{name}` takes {} inputs: {}", types.len(), names.join(", "))));
+            return Err(Error::InvalidArgument(format!("`{name}` takes {} inputs: {}", types.len(), names.join(", "))));
         }
         let input = |(at, &info): (usize, _)| match given.get(at) {
             Some(json) => Ok(Value { info, payload: info.read_json(json)? }),
-            None => {
-                crate::testing::invent(info).map_err(|_| Error::Refused(format!("give a `{}` as input", info.name)))
-            }
+            None => crate::testing::invent(info)
+                .map_err(|_| Error::InvalidArgument(format!("give a `{}` as input", info.name))),
         };
         self.0.preview(agent, types.iter().enumerate().map(input).collect::<Result<_>>()?).await
     }

@@ -176,7 +176,7 @@ fn variable(name: &str) -> Option<String> {
 }
 
 fn number(name: &str) -> Result<Option<u16>> {
-    let refused = |_| Error::Refused(format!("{name} must be a whole number up to 65535"));
+    let refused = |_| Error::Misconfigured(format!("{name} must be a whole number up to 65535"));
     variable(name).map(|value| value.parse().map_err(refused)).transpose()
 }
 

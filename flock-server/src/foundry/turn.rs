@@ -131,7 +131,7 @@ impl Task {
         let start = host.served.start(&turn).map_err(refused)?.principal(turn.principal);
         let response = start.timeout(host.served.timeout().saturating_sub(since.elapsed())).await;
         let mut response = response.map_err(|error| match error {
-            Error::Invalid(_) | Error::Refused(_) => refused(error.to_string()),
+            Error::Invalid(_) | Error::Refused(_) | Error::InvalidArgument(_) => refused(error.to_string()),
             Error::AtCapacity => at_capacity(),
             Error::ShutDown => End::ShutDown,
             _ => internal(),

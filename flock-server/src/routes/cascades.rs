@@ -110,7 +110,7 @@ pub(super) async fn retry(caller: Caller, Segment(id): Segment, Body(Retry { run
         let id = failure.run_id().to_string();
         if run_id.as_ref().map_or(failure.kind() != FailureKind::Predicate, |wanted| *wanted == id) {
             match caller.flock().retry(failure).await {
-                Err(Error::Refused(why)) => refused = Some(why),
+                Err(error @ Error::NotRetryable { .. }) => refused = Some(error.to_string()),
                 Err(Error::Cancelled(cascade)) => return Err(Error::Cancelled(caller.name_of(&cascade).into()).into()),
                 started => started.map(|()| retried.push(id))?,
             }

@@ -41,7 +41,7 @@ async fn publish_at_random(flock: &Flock, rng: &mut Rng, secret: &str) {
         let payload = json!({ "text": text, "key": rng.u8(..2), "depth": 0 });
         let publish = flock.publish_json(INPUTS[rng.usize(..2)], payload).visibility(visibility);
         match publish.id(format!("id-{}", rng.u8(..40))).correlation_id(CASCADES[rng.usize(..2)]).await {
-            Ok(_) | Err(Error::Ambiguous { .. } | Error::Refused(_)) => {}
+            Ok(_) | Err(Error::Ambiguous { .. } | Error::Refused(_) | Error::IdTaken(_)) => {}
             Err(error) => panic!("{error}"),
         }
         tokio::time::sleep(Duration::from_millis(rng.u64(..1500))).await;

@@ -60,7 +60,7 @@ impl PythonImport {
 
     /// Copies, oldest first. Doing it again adds only what is missing.
     pub async fn run<W>(self, flock: &Flock<W>) -> Result<Imported> {
-        let named = format!("cannot import {}", self.path.display());
+        let path = self.path.clone();
         let (sender, mut chunks) = tokio::sync::mpsc::channel(1);
         let reading = tokio::spawn(blocking(move || self.read(|chunk| Ok(sender.blocking_send(chunk)?))));
         let mut imported = Imported::default();
@@ -70,7 +70,7 @@ impl PythonImport {
             (imported.new, imported.known) = (imported.new + new, imported.known + count - new);
         }
         let skipped = reading.await.unwrap_or_else(|error| Err(error.into()));
-        Ok(Imported { skipped: skipped.map_err(|error| Error::Refused(format!("{named}: {error}")))?, ..imported })
+        Ok(Imported { skipped: skipped.map_err(|source| Error::File { action: "import", path, source })?, ..imported })
     }
 
     fn read(&self, send: impl Fn(Vec<Foreign>) -> Result<(), BoxError>) -> Result<Vec<String>, BoxError> {

@@ -52,7 +52,7 @@ impl EngineRequest {
     pub async fn reserve_call(&self, model: &str, input_tokens: u64, output_tokens: u64) -> Result<ModelCall> {
         let (ctx, budgets) = (self.ctx(), &self.ctx().services.resources.budgets);
         if let Some(problem) = budgets.lacks_price(model) {
-            return Err(Error::Refused(problem));
+            return Err(Error::Misconfigured(problem));
         }
         let (price, mut reservations) = (budgets.prices.get(model).copied(), Vec::new());
         for meter in ctx.meters() {

@@ -7,10 +7,8 @@ impl Ctx {
     /// The answer to `Q` about the artifact that `when(..)` brought. Any question that was answered by then is there,
     /// also one that the `when` does not name.
     pub fn decision<Q: Question>(&self) -> Result<Artifact<Decision<Q>>> {
-        self.decisions().into_iter().next().ok_or_else(|| {
-            let (agent, question) = (self.agent(), Decision::<Q>::NAME);
-            Error::Refused(format!("this run of {agent} has no answer to {question}: wait for one with `when(..)`"))
-        })
+        let missing = || Error::NoDecision { agent: self.agent().to_owned(), question: Decision::<Q>::NAME };
+        self.decisions().into_iter().next().ok_or_else(missing)
     }
 
     /// Like [`decision`](Self::decision), for a batch: the answer about each input that has one, in their order.

@@ -43,17 +43,14 @@ impl Ctx {
     /// Sets a value in the state of this cascade. It is committed if this run succeeds, and can be read by the agents
     /// that may see all that this run has read. A key has 1 to 512 bytes, and a value at most 1 MB of JSON.
     pub fn set<T: Serialize + ?Sized>(&self, key: &str, value: &T) -> Result<()> {
-        check_text("a key", key)?;
+        check_text("a key", key).map_err(Error::InvalidArgument)?;
         validate("state value", &value)?;
         let json = serde_json::to_string(value).map_err(|error| Error::Other(error.into()))?;
         if json.len() > MAX_VALUE_BYTES {
-            let bytes = json.len();
-            return Err(Error::Refused(format!(
-                "the value of {key:?} has {bytes} bytes, and may have {MAX_VALUE_BYTES}"
-            )));
+            return Err(Error::TooLarge { what: format!("the value of {key:?}"), max_bytes: MAX_VALUE_BYTES });
         }
         let stored = self.edit_draft(|draft| drop(draft.state.insert(key.to_owned(), json)));
-        stored.ok_or_else(|| Error::Refused(format!("cannot set {key:?}, because no attempt of the run is under way")))
+        stored.ok_or_else(|| Error::AttemptEnded { key: key.to_owned() })
     }
 
     /// The value that this run has set, or else the last that was committed in this cascade and that it may see.
@@ -68,8 +65,10 @@ impl Ctx {
                 entry.json
             }
         };
-        serde_json::from_str(&json).map(Some).map_err(|error| {
-            Error::Refused(format!("the value of {key:?} is not a `{}`: {error}", std::any::type_name::<T>()))
+        serde_json::from_str(&json).map(Some).map_err(|source| Error::StateMismatch {
+            key: key.to_owned(),
+            type_name: std::any::type_name::<T>(),
+            source,
         })
     }
 

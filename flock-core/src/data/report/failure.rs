@@ -131,7 +131,12 @@ impl fmt::Debug for Failure {
     }
 }
 
-impl std::error::Error for Failure {}
+impl std::error::Error for Failure {
+    /// The same as [`error`](Self::error).
+    fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
+        Some(self.error()?)
+    }
+}
 
 /// A run that failed. Any agent may consume it, if it may see all that the run has read.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -141,4 +141,9 @@ impl fmt::Debug for RunsFailed {
     }
 }
 
-impl std::error::Error for RunsFailed {}
+impl std::error::Error for RunsFailed {
+    /// The first failure of the report.
+    fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
+        Some(self.0.failures().first()?)
+    }
+}

@@ -93,7 +93,7 @@ impl AnyArtifact {
             _ if self.header().info.is(info) => return Ok(self.clone()),
             _ if self.type_name() != info.name => return Err(unreadable(format!("it is not a {}", info.name))),
             Some(unparsed) => unparsed,
-            None => return Err(Error::Refused(crate::data::types::namesake(info.name))),
+            None => return Err(Error::Incompatible(crate::data::types::namesake(info.name))),
         };
         damage.clone().map_or(Ok(()), |damage| Err(unreadable(damage)))?;
         let read = || info.read(*version, json).and_then(|value| (info.methods.validate)(&*value).map(|()| value));

@@ -143,7 +143,7 @@ impl Access {
         match gates.iter().find(|gate| fill(&inputs, gate)) {
             Some(gate) => inputs.sort_by_key(|it| gate.slots.iter().position(|slot| slot.info.name == it.info.name)),
             None if gates.is_empty() && inputs.is_empty() => {}
-            None => return Err(Error::Refused(format!("`{agent}` takes {}", wanted(gates)))),
+            None => return Err(Error::InvalidArgument(format!("`{agent}` takes {}", wanted(gates)))),
         }
         let mut invoke = self.flock.invoke_member::<()>(member.clone(), ()).publish_outputs(publish_outputs);
         invoke.inputs = inputs;
