@@ -2,14 +2,15 @@
 
 use std::io::{self, BufWriter, IsTerminal, Write};
 use std::num::NonZeroUsize;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use flock_core::__private::Access;
 use flock_core::store::{Query, RunRecord};
 use flock_core::{AnyArtifact, CorrelationId, Flock, FlockComponent};
 use lru::LruCache;
+use parking_lot::{Mutex, MutexGuard};
 use serde_json::json;
 use tokio::sync::{mpsc, oneshot};
 
@@ -61,7 +62,7 @@ impl Monitor {
     }
 
     fn lines(&self) -> MutexGuard<'_, LruCache<CorrelationId, Option<usize>>> {
-        self.0.lines.lock().unwrap_or_else(PoisonError::into_inner)
+        self.0.lines.lock()
     }
 
     async fn line_of(&self, flock: &Flock, cascade: &CorrelationId) -> Option<usize> {

@@ -2,10 +2,10 @@
 
 use std::fmt::Debug;
 use std::num::NonZeroUsize;
-use std::sync::{Mutex, PoisonError};
 
 use flock_core::{Ctx, Image};
 use lru::LruCache;
+use parking_lot::Mutex;
 use sha2::{Digest, Sha256};
 
 type Key = [u8; 32];
@@ -41,10 +41,10 @@ impl Slot<'_> {
         if self.is_retry {
             return None;
         }
-        self.cache.0.lock().unwrap_or_else(PoisonError::into_inner).get(&self.key).cloned()
+        self.cache.0.lock().get(&self.key).cloned()
     }
 
     pub(crate) fn put(self, reply: &str) {
-        self.cache.0.lock().unwrap_or_else(PoisonError::into_inner).put(self.key, reply.to_owned());
+        self.cache.0.lock().put(self.key, reply.to_owned());
     }
 }

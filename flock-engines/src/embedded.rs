@@ -1,11 +1,12 @@
 //! The embedded model as a [`Model`](crate::model::Model).
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex, PoisonError, Weak};
+use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use flock_core::{BoxError, Charge, EngineRequest, Image};
 use flock_inference::{Generation, Inquiry, LocalError, LocalModel};
+use parking_lot::Mutex;
 
 use crate::LlmError;
 use crate::answer::Answer;
@@ -24,7 +25,7 @@ pub(crate) struct Embedded {
 
 impl Embedded {
     pub(crate) fn open(name: ModelName<'_>) -> Self {
-        let mut in_use = IN_USE.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut in_use = IN_USE.lock();
         let known = in_use.entry(name.model.to_owned()).or_default();
         let model = known.upgrade().unwrap_or_else(|| Arc::new(LocalModel::new(name.model)));
         *known = Arc::downgrade(&model);

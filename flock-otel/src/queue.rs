@@ -1,11 +1,12 @@
 //! A bounded queue of spans, with a thread that delivers them in batches. Nothing that adds to it ever waits.
 
 use std::collections::VecDeque;
-use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use flock_core::__private::{Span, warn_operator};
 use flock_core::BoxError;
+use parking_lot::{Condvar, Mutex, MutexGuard};
 
 const MAX_SPANS: usize = 32_768;
 const MAX_BYTES: usize = 64 << 20;
@@ -92,8 +93,8 @@ impl Queue {
         let wanted = self.0.state().accepted;
         self.hurry();
         let is_behind = |state: &mut State| state.handled.max(state.waived) < wanted;
-        let waited = self.0.has_delivered.wait_timeout_while(self.0.state(), patience, is_behind);
-        waited.is_ok_and(|(_, waited)| waited.timed_out()).then_some(wanted)
+        let waited = self.0.has_delivered.wait_while_for(&mut self.0.state(), is_behind, patience);
+        waited.timed_out().then_some(wanted)
     }
 
     pub(crate) fn flush(&self, patience: Duration) {
@@ -126,14 +127,15 @@ impl State {
 
 impl Shared {
     fn state(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+        self.state.lock()
     }
 
     /// `None` once the queue is closed, and has nothing that was not given up on.
     fn next_batch(&self) -> Option<Vec<Span>> {
-        let state = self.has_work.wait_while(self.state(), |state| state.spans.is_empty() && !state.is_closed).ok()?;
+        let mut state = self.state();
+        self.has_work.wait_while(&mut state, |state| state.spans.is_empty() && !state.is_closed);
         let lingers = |it: &mut State| it.spans.len() < BATCH_SPANS && it.urgent <= it.handled && !it.is_closed;
-        let (mut state, _) = self.has_work.wait_timeout_while(state, LINGER, lingers).ok()?;
+        self.has_work.wait_while_for(&mut state, lingers, LINGER);
         if state.is_closed && state.accepted <= state.handled.max(state.waived) {
             return None;
         }

@@ -2,11 +2,12 @@
 
 use std::collections::{BTreeMap, HashMap};
 use std::ops::AddAssign;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 
 use flock_core::__private::{Access, Observer};
 use flock_core::store::RunRecord;
 use flock_core::{AnyArtifact, Flock, Usage, Visibility};
+use parking_lot::{Mutex, MutexGuard};
 
 /// Callers choose visibilities, so their number needs a bound. Any further ones count for the operator alone.
 const MAX_VISIBILITIES: usize = 10_000;
@@ -73,7 +74,7 @@ impl Tally {
     }
 
     fn all(&self) -> MutexGuard<'_, ByVisibility> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        self.0.lock()
     }
 
     fn count(&self, visibility: &Visibility, count: impl FnOnce(&mut Counts)) {

@@ -2,12 +2,13 @@
 
 use std::pin::pin;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Arc, OnceLock};
 use std::task::Poll;
 use std::time::Duration;
 
 use foldhash::HashMap;
 use futures_util::task::AtomicWaker;
+use parking_lot::{Mutex, MutexGuard};
 use smallvec::SmallVec;
 
 use super::member::Member;
@@ -99,7 +100,7 @@ impl Run {
     }
 
     pub(crate) fn tally(&self) -> MutexGuard<'_, Tally> {
-        self.extras().tally.lock().unwrap_or_else(PoisonError::into_inner)
+        self.extras().tally.lock()
     }
 
     pub(crate) fn changed_inputs(&self) -> Option<&[AnyArtifact]> {

@@ -5,10 +5,11 @@ mod request;
 mod response;
 
 use std::fmt;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 use std::time::Duration;
 
 use foldhash::HashMap;
+use parking_lot::{Mutex, MutexGuard};
 use tokio::sync::watch;
 
 pub use self::builder::ApplicationBuilder;
@@ -95,7 +96,7 @@ impl<W: Workflow> Application<W> {
 
 impl Shared {
     fn outlets(&self) -> MutexGuard<'_, HashMap<CorrelationId, Outlet>> {
-        self.outlets.lock().unwrap_or_else(PoisonError::into_inner)
+        self.outlets.lock()
     }
 }
 

@@ -2,8 +2,8 @@
 
 use std::fmt;
 use std::io::Write;
-use std::sync::{Mutex, PoisonError};
 
+use parking_lot::Mutex;
 use serde_json::Value;
 
 use super::FlockComponent;
@@ -52,7 +52,7 @@ impl Console {
         let text: String =
             lines.map(|(n, line)| plain(&format!("{:8}  {line}", if n == 0 { id } else { "" }))).collect();
         // Progress is not worth failing for, as when a pipe has closed.
-        _ = self.out.lock().unwrap_or_else(PoisonError::into_inner).write_all(text.as_bytes());
+        _ = self.out.lock().write_all(text.as_bytes());
     }
 }
 

@@ -6,8 +6,10 @@
 //! yields holds up no other, and every free core finds work.
 
 use std::collections::VecDeque;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 use std::time::Duration;
+
+use parking_lot::{Mutex, MutexGuard};
 
 use super::{Locked, Runtime, finish};
 use crate::agent::run::Run;
@@ -41,7 +43,7 @@ struct Load {
 
 impl Tray {
     fn load(&self) -> MutexGuard<'_, Load> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        self.0.lock()
     }
 }
 

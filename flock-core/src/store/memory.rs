@@ -1,9 +1,9 @@
 //! The default store.
 
 use std::cell::RefCell;
-use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use foldhash::{HashMap, HashSet};
+use parking_lot::{Mutex, MutexGuard};
 
 use super::log::{Entry, Index, Log};
 use super::{Change, ChangeKind, Extent, History, Query, Receipt, RunRecord, StateEntry, Trim};
@@ -59,7 +59,7 @@ impl MemoryStore {
     }
 
     fn contents(&self) -> MutexGuard<'_, Contents> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        self.0.lock()
     }
 }
 

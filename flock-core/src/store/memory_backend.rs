@@ -1,10 +1,11 @@
 //! A backend in memory.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use foldhash::HashMap;
+use parking_lot::{Mutex, MutexGuard};
 
 use super::{Backend, Batch, Deposed, Filter, Row, Table, Work};
 use crate::BoxError;
@@ -39,7 +40,7 @@ impl MemoryBackend {
     }
 
     fn contents(&self) -> MutexGuard<'_, Contents> {
-        self.contents.lock().unwrap_or_else(PoisonError::into_inner)
+        self.contents.lock()
     }
 
     fn as_leader(&self) -> Result<MutexGuard<'_, Contents>, Deposed> {

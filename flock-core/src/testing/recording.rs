@@ -4,8 +4,9 @@ use std::collections::{BTreeMap, VecDeque};
 use std::fs::File;
 use std::io::Write;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
+use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use uuid::Uuid;
@@ -96,7 +97,7 @@ impl<E: Engine> Engine for Recorder<E> {
         let outputs = outputs.collect::<serde_json::Result<_>>()?;
         let line = Line { version: VERSION, agent, request: digests, calls: calls.try_iter().collect(), outputs };
         let line = serde_json::to_string(&line)? + "\n";
-        self.file.lock().unwrap_or_else(PoisonError::into_inner).write_all(line.as_bytes())?;
+        self.file.lock().write_all(line.as_bytes())?;
         Ok(reply)
     }
 
@@ -143,7 +144,7 @@ impl Replay {
     }
 
     fn take(&self, key: &(String, Digests)) -> Result<Line, String> {
-        let mut lines = self.lines.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut lines = self.lines.lock();
         if let Some(line) =
             lines.get_mut(key).and_then(|it| if it.len() > 1 { it.pop_front() } else { it.front().cloned() })
         {

@@ -1,9 +1,10 @@
 //! An engine whose replies a test writes out.
 
 use std::collections::VecDeque;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 
 use foldhash::HashMap;
+use parking_lot::{Mutex, MutexGuard};
 
 use crate::data::types::Values;
 use crate::{AnyArtifact, BoxError, Engine, EngineReply, EngineRequest, IntoAgent};
@@ -45,7 +46,7 @@ impl Scripted {
     }
 
     fn parts(&self) -> MutexGuard<'_, HashMap<Arc<str>, Part>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        self.0.lock()
     }
 }
 

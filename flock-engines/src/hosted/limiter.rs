@@ -1,9 +1,10 @@
 //! Keeps the requests to one model within what its provider takes.
 
 use std::collections::{BTreeMap, VecDeque};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
+use std::sync::{Arc, Weak};
 use std::time::Duration;
 
+use parking_lot::{Mutex, MutexGuard};
 use tokio::sync::Notify;
 use tokio::time::Instant;
 
@@ -63,7 +64,7 @@ impl Limiter {
 
     /// The strictest rates that anyone has asked for hold for all.
     pub(super) fn shared(address: String, rates: Rates) -> Arc<Self> {
-        let mut in_use = IN_USE.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut in_use = IN_USE.lock();
         in_use.retain(|_, limiter| limiter.strong_count() > 0);
         let known = in_use.entry(address).or_default();
         let limiter = known.upgrade().unwrap_or_else(|| Arc::new(Self::new(rates)));
@@ -79,7 +80,7 @@ impl Limiter {
     }
 
     fn state(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+        self.state.lock()
     }
 
     pub(super) async fn admit(&self, tokens: u64) -> Permit<'_> {

@@ -7,10 +7,10 @@ mod sql;
 mod write;
 
 use std::path::{Path, PathBuf};
-use std::sync::{PoisonError, RwLock, RwLockReadGuard};
 
 use flock_core::__private::Span;
 use flock_core::BoxError;
+use parking_lot::{RwLock, RwLockReadGuard};
 
 pub use self::export::{Export, export_json_lines};
 pub use self::read::{Period, StoredSpan, Timing, TraceFilter, TraceSummary, Traces};
@@ -48,7 +48,7 @@ impl TraceFile {
     }
 
     fn settings(&self) -> RwLockReadGuard<'_, Settings> {
-        self.settings.read().unwrap_or_else(PoisonError::into_inner)
+        self.settings.read()
     }
 
     pub(crate) fn wants(&self, span: &Span) -> bool {

@@ -1,7 +1,7 @@
 //! Reads the spans that one caller may see. Whatever is hidden looks as if it did not exist.
 
 use std::any::Any;
-use std::sync::{Arc, PoisonError};
+use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use flock_core::__private::{Access, read_visibility};
@@ -189,7 +189,7 @@ impl Traces {
 
     /// Changes what is recorded, and gives the result.
     pub fn settings(&self, change: impl FnOnce(&mut Settings)) -> Result<Settings, BoxError> {
-        let mut settings = self.file()?.settings.write().unwrap_or_else(PoisonError::into_inner);
+        let mut settings = self.file()?.settings.write();
         change(&mut settings);
         Ok(settings.clone())
     }

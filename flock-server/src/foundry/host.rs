@@ -1,7 +1,7 @@
 //! What all requests share: the application, who is believed, and the responses that are under way.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
+use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use axum::http::HeaderMap;
@@ -9,6 +9,7 @@ use flock_core::application::{Application, Request};
 use flock_core::{Accepts, AnyArtifact, FlockType, Result, Workflow};
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
+use parking_lot::{Mutex, MutexGuard};
 use tokio::sync::watch;
 
 use super::Turn;
@@ -117,12 +118,12 @@ impl Host {
 
     /// The responses that are being made, or whose events can still be replayed.
     pub(super) fn live(&self) -> MutexGuard<'_, HashMap<Key, Arc<Progress>>> {
-        self.live.lock().unwrap_or_else(PoisonError::into_inner)
+        self.live.lock()
     }
 
     /// The lock that lets a conversation have one turn at a time.
     pub(super) fn conversation(&self, key: Key) -> Arc<tokio::sync::Mutex<()>> {
-        let mut all = self.conversations.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut all = self.conversations.lock();
         if all.len() == all.capacity() {
             all.retain(|_, lock| lock.strong_count() > 0);
         }

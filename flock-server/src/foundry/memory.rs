@@ -1,9 +1,9 @@
 //! Keeps the responses that were used last.
 
 use std::collections::HashMap;
-use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use lru::LruCache;
+use parking_lot::{Mutex, MutexGuard};
 use serde_json::{Value, json};
 
 use super::host::{Caller, Key};
@@ -37,7 +37,7 @@ impl Default for Kept {
 
 impl Memory {
     fn kept(&self) -> MutexGuard<'_, Kept> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        self.0.lock()
     }
 
     pub(super) fn get(&self, caller: &Caller, id: &str) -> Option<Value> {

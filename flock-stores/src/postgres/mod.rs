@@ -5,8 +5,8 @@ mod server;
 mod shared;
 
 use std::fmt;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicI64, Ordering};
-use std::sync::{Arc, PoisonError};
 use std::time::Duration;
 
 use flock_core::store::{Backend, Batch, Deposed, Filter, Row, Table, Work};
@@ -37,7 +37,7 @@ pub struct Postgres {
     is_standby: bool,
     reader: tokio::sync::Mutex<Arc<Client>>,
     /// Its session holds the board's lock. A call takes it out, so one that fails or is dropped ends the session.
-    leader: std::sync::Mutex<Option<Client>>,
+    leader: parking_lot::Mutex<Option<Client>>,
     /// For writing with no leader. A turn takes it out, so one that fails or is dropped ends the session.
     writer: tokio::sync::Mutex<Option<Client>>,
     /// Whether a turn has raised the format, if it had to.
@@ -72,8 +72,8 @@ impl Postgres {
         Self { is_standby, ..self }
     }
 
-    fn leader(&self) -> std::sync::MutexGuard<'_, Option<Client>> {
-        self.leader.lock().unwrap_or_else(PoisonError::into_inner)
+    fn leader(&self) -> parking_lot::MutexGuard<'_, Option<Client>> {
+        self.leader.lock()
     }
 
     async fn query(&self, sql: &str, parameters: &[Parameter<'_>]) -> Result<Vec<tokio_postgres::Row>, BoxError> {

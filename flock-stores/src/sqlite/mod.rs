@@ -5,10 +5,11 @@ mod python;
 
 use std::fs::File;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 
 use flock_core::store::{Backend, Batch, Deposed, Filter, Row, Table, Work};
 use flock_core::{BoxError, Error};
+use parking_lot::{Mutex, MutexGuard};
 use rusqlite::{Connection, Transaction, TransactionBehavior, params, params_from_iter};
 
 pub use self::python::{Imported, PythonImport};
@@ -59,7 +60,7 @@ async fn blocking<T: Send + 'static>(
 }
 
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+    mutex.lock()
 }
 
 impl Shared {

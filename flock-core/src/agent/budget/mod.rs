@@ -3,10 +3,11 @@
 mod call;
 mod meter;
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 use std::time::Duration;
 
 use foldhash::HashMap;
+use parking_lot::Mutex;
 use tokio::sync::OnceCell;
 
 pub use self::call::{Charge, ModelCall, span_of};
@@ -99,7 +100,7 @@ impl Meters {
 
     /// The store has all that it counted, from which the cascade's next run makes a new one.
     pub(crate) fn forget(&self, cascade: &CorrelationId) {
-        self.cascades.lock().unwrap_or_else(PoisonError::into_inner).remove(cascade);
+        self.cascades.lock().remove(cascade);
     }
 
     async fn of_cascade(&self, ctx: &Ctx) -> Result<Arc<Meter>> {
@@ -108,7 +109,7 @@ impl Meters {
         let cell = if ctx.run.is_invoked() {
             Arc::default()
         } else {
-            self.cascades.lock().unwrap_or_else(PoisonError::into_inner).entry(id.clone()).or_default().clone()
+            self.cascades.lock().entry(id.clone()).or_default().clone()
         };
         let restore = || async {
             let mut runs = ctx.services.store().history(id).await?.runs;

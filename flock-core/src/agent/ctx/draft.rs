@@ -1,8 +1,9 @@
 //! What one attempt writes beside its outputs. It is committed with them, or not at all.
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
+use parking_lot::Mutex;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
@@ -32,11 +33,11 @@ impl Ctx {
 
     /// `None` once the attempt has ended.
     pub(crate) fn edit_draft<R>(&self, edit: impl FnOnce(&mut Draft) -> R) -> Option<R> {
-        self.draft.as_ref()?.lock().unwrap_or_else(PoisonError::into_inner).as_mut().map(edit)
+        self.draft.as_ref()?.lock().as_mut().map(edit)
     }
 
     pub(crate) fn close_draft(&self) -> Draft {
-        let taken = self.draft.as_ref().and_then(|it| it.lock().unwrap_or_else(PoisonError::into_inner).take());
+        let taken = self.draft.as_ref().and_then(|it| it.lock().take());
         taken.unwrap_or_default()
     }
 

@@ -3,19 +3,21 @@
 //! There is no task. Callers queue their texts and take turns, and whoever has the turn serves the front of the queue.
 
 use std::collections::VecDeque;
+use std::num::NonZeroUsize;
 use std::panic::AssertUnwindSafe;
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError, Weak};
+use std::sync::{Arc, OnceLock, Weak};
 use std::time::Duration;
 
-use foldhash::HashMap;
 use futures_util::FutureExt;
+use lru::LruCache;
+use parking_lot::{Mutex, MutexGuard};
 use uuid::Uuid;
 
 use super::{DynEmbedder, Embedder};
 use crate::base::causes::{panic_message, with_causes};
 
 const BATCH: usize = 64;
-const REMEMBERED: usize = 10_000;
+const CACHED_TEXTS: NonZeroUsize = NonZeroUsize::new(10_000).unwrap();
 /// The first call may download a model.
 const TIMEOUT: Duration = Duration::from_secs(600);
 
@@ -45,27 +47,23 @@ struct Job {
     outcome: OnceLock<Result<Vector, Failed>>,
 }
 
-#[derive(Default)]
 struct Shared {
     /// A caller that gives up takes its jobs with it.
     queue: VecDeque<Weak<Job>>,
-    recent: HashMap<Uuid, Vector>,
-    older: HashMap<Uuid, Vector>,
+    /// By the digest of their text.
+    cache: LruCache<Uuid, Vector>,
 }
 
 impl Shared {
     fn recall(&mut self, job: &Job) {
-        if let Some(vector) = self.recent.get(&job.digest).or(self.older.get(&job.digest)).cloned() {
-            self.finish(job, Ok(vector));
+        if let Some(vector) = self.cache.get(&job.digest) {
+            _ = job.outcome.set(Ok(vector.clone()));
         }
     }
 
     fn finish(&mut self, job: &Job, outcome: Result<Vector, Failed>) {
         if let Ok(vector) = &outcome {
-            self.recent.insert(job.digest, vector.clone());
-        }
-        if self.recent.len() == REMEMBERED {
-            self.older = std::mem::take(&mut self.recent);
+            self.cache.put(job.digest, vector.clone());
         }
         _ = job.outcome.set(outcome);
     }
@@ -97,12 +95,12 @@ pub(crate) struct Embeddings {
 
 impl Embeddings {
     pub(crate) fn new(embedder: impl Embedder) -> Self {
-        let (shared, turn, dimensions) = Default::default();
-        Self { embedder: Box::new(embedder), shared, turn, dimensions }
+        let shared = Mutex::new(Shared { queue: VecDeque::new(), cache: LruCache::new(CACHED_TEXTS) });
+        Self { embedder: Box::new(embedder), shared, turn: tokio::sync::Mutex::new(()), dimensions: OnceLock::new() }
     }
 
     fn shared(&self) -> MutexGuard<'_, Shared> {
-        self.shared.lock().unwrap_or_else(PoisonError::into_inner)
+        self.shared.lock()
     }
 
     /// In the order of the texts.

@@ -12,7 +12,7 @@ use crate::{AnyArtifact, BoxError};
 /// Turns texts into vectors that lie close together if the texts mean the same.
 ///
 /// Any `async fn(Vec<String>) -> Result<Vec<Vec<f32>>, E>` is an embedder. The flock calls it with up to 64 texts, one
-/// call at a time, and remembers the vectors of at least the last 10,000 texts.
+/// call at a time, and remembers the vectors of the 10,000 texts that it has used last.
 #[diagnostic::on_unimplemented(
     message = "this is not an embedder",
     note = "an embedder is a `MiniLm`, or an `async fn(Vec<String>) -> Result<Vec<Vec<f32>>, E>`"

@@ -1,8 +1,8 @@
 //! Makes payloads fit for a span: without secrets, and of bounded size.
 
 use std::collections::VecDeque;
-use std::sync::{PoisonError, RwLock};
 
+use parking_lot::RwLock;
 use serde_json::{Value, json};
 
 use crate::AnyArtifact;
@@ -17,14 +17,14 @@ pub(super) struct Secrets(RwLock<VecDeque<String>>);
 
 impl Secrets {
     pub(super) fn add(&self, secret: &str) {
-        let mut secrets = self.0.write().unwrap_or_else(PoisonError::into_inner);
+        let mut secrets = self.0.write();
         secrets.retain(|known| known != secret);
         secrets.push_front(secret.to_owned());
         secrets.truncate(MAX_SECRETS);
     }
 
     pub(super) fn redact(&self, mut text: String) -> String {
-        for secret in self.0.read().unwrap_or_else(PoisonError::into_inner).iter() {
+        for secret in self.0.read().iter() {
             if text.contains(secret) {
                 text = text.replace(secret, "[redacted]");
             }

@@ -1,6 +1,8 @@
 //! The span that a task's publishes and invocations belong under.
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
+
+use parking_lot::Mutex;
 
 use super::{OpenSpan, Parent, SpanKind, Tracer};
 use crate::Visibility;
@@ -25,12 +27,12 @@ impl Scope {
     }
 
     pub(super) fn visibility(&self) -> Visibility {
-        self.visibility.lock().unwrap_or_else(PoisonError::into_inner).clone()
+        self.visibility.lock().clone()
     }
 
     pub(super) fn narrow_current(visibility: &Visibility, now: Time) {
         _ = SCOPE.try_with(|scope| {
-            let mut own = scope.visibility.lock().unwrap_or_else(PoisonError::into_inner);
+            let mut own = scope.visibility.lock();
             let both = Visibility::All(vec![own.clone(), visibility.clone()]).resolve(now, &Visibility::Public);
             *own = if both.parts().len() > MAX_PARTS { Visibility::Private(Vec::new()) } else { both };
         });

@@ -3,7 +3,8 @@
 use std::any::TypeId;
 use std::collections::BTreeMap;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::{Mutex, PoisonError};
+
+use parking_lot::Mutex;
 
 use super::value::{Methods, typed};
 use super::{FlockType, Payload, TypeInfo, ValidationError};
@@ -41,7 +42,7 @@ impl TypeInfo {
     }
 
     pub(crate) fn unparsed(name: &str) -> &'static Self {
-        let mut known = UNPARSED.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut known = UNPARSED.lock();
         known.get(name).copied().unwrap_or_else(|| {
             let (name, type_id): (&'static str, _) = (name.to_owned().leak(), TypeId::of::<Unparsed>());
             let (name_hash, schema, methods) = (hash_name(name), || true.into(), UNPARSED_METHODS);

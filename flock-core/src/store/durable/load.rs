@@ -1,9 +1,10 @@
 //! Completes what is read with the long lists that are stored once: the parents of a run's outputs, and the members of
 //! a stand-in.
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 
 use foldhash::{HashMap, HashSet};
+use parking_lot::{Mutex, MutexGuard};
 
 use super::Durable;
 use super::rows::{self, STAND_IN, StoredArtifact};
@@ -29,7 +30,7 @@ struct Cache {
 
 impl Lists {
     fn cache(&self) -> MutexGuard<'_, Cache> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        self.0.lock()
     }
 
     fn with_room_for(&self, ids: usize) -> MutexGuard<'_, Cache> {
