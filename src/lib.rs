@@ -14,10 +14,14 @@ struct Readme;
 
 #[cfg(feature = "cli")]
 pub use flock_cli::cli;
+pub use flock_core::*;
 /// For the JSON that engines, tools and definitions take.
 #[doc(no_inline)]
-pub use flock_core::__private::serde_json;
-pub use flock_core::*;
+pub use serde_json;
+
+/// Shadows core's, which is not for programs.
+#[allow(hidden_glob_reexports)]
+mod unstable {}
 
 /// What most programs need: `use flock::prelude::*`.
 pub mod prelude {

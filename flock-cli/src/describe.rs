@@ -1,7 +1,8 @@
 //! The commands that need only the flock's definition.
 
-use flock_core::__private::{Access, Operating, SlotSpec, Take, TypeInfo};
 use flock_core::store::MemoryStore;
+use flock_core::unstable::spec::{SlotSpec, Take, TypeInfo};
+use flock_core::unstable::{Access, Operating};
 use flock_core::{BoxError, FlockType, WorkflowError};
 use serde_json::Value;
 

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
-use flock_core::__private::Operating;
+use flock_core::unstable::Operating;
 use flock_core::{Definition, Registry};
 
 use crate::arguments::{Command, Options};

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use flock_core::__private::{Access, Operating};
 use flock_core::store::{Query, RunQuery};
+use flock_core::unstable::{Access, Operating};
 use flock_core::{CorrelationId, Failure, Flock, Reason, Result};
 
 use crate::Exit;

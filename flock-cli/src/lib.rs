@@ -19,7 +19,7 @@ mod traces;
 use std::process::ExitCode;
 
 use clap::Parser;
-use flock_core::__private::Operating;
+use flock_core::unstable::Operating;
 use flock_core::{BoxError, FlockBuilder};
 use flock_server::{Identity, Server};
 
@@ -29,7 +29,7 @@ type Exit = Result<ExitCode, BoxError>;
 
 /// What the `flock` command calls. It is not public API.
 #[doc(hidden)]
-pub mod __private {
+pub mod unstable {
     pub use crate::file::main;
 }
 

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 use std::time::{Duration, SystemTime};
 
-use flock_core::__private::Operating;
+use flock_core::unstable::Operating;
 use flock_stores::PythonImport;
 
 use crate::Exit;

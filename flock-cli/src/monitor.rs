@@ -6,8 +6,8 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
-use flock_core::__private::Access;
 use flock_core::store::{Query, RunRecord};
+use flock_core::unstable::Access;
 use flock_core::{AnyArtifact, CorrelationId, Flock, FlockComponent};
 use lru::LruCache;
 use parking_lot::{Mutex, MutexGuard};

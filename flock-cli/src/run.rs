@@ -7,8 +7,9 @@ use std::process::ExitCode;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, SystemTime};
 
-use flock_core::__private::{Access, Operating, Submission, TypeInfo};
 use flock_core::store::Query;
+use flock_core::unstable::spec::TypeInfo;
+use flock_core::unstable::{Access, Operating, Submission};
 use flock_core::{AnyArtifact, BoxError, Error, FlockComponent, Report};
 use futures_util::{StreamExt, TryStreamExt, stream};
 use serde::Deserialize;
@@ -85,7 +86,7 @@ async fn supervise(flock: Operating, give_work: impl AsyncFnOnce(&Job) -> Result
     let ((monitor, mut written), since, is_durable) = (Monitor::start(), SystemTime::now(), flock.is_durable());
     let flock = flock.0.component(monitor.clone()).build().await?;
     let (job, interruption) =
-        (Job { access: Access::unrestricted(flock.clone()), monitor, since }, flock_server::__private::termination()?);
+        (Job { access: Access::unrestricted(flock.clone()), monitor, since }, flock_server::unstable::termination()?);
     let work = async {
         // What was read before a fault of the input is still worked off.
         let given = give_work(&job).await;

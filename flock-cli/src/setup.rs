@@ -2,9 +2,9 @@
 
 use std::path::Path;
 
-use flock_core::__private::Operating;
 use flock_core::BoxError;
 use flock_core::testing::Invented;
+use flock_core::unstable::Operating;
 use flock_engines::Llm;
 use flock_stores::Sqlite;
 

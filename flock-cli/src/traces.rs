@@ -2,7 +2,7 @@
 
 use std::process::ExitCode;
 
-use flock_otel::__private::query_file;
+use flock_otel::unstable::query_file;
 use serde_json::Value;
 
 use crate::Exit;

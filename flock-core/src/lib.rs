@@ -39,7 +39,7 @@ pub mod testing;
 #[cfg(feature = "cluster")]
 mod cluster;
 
-mod unstable;
+pub mod unstable;
 
 #[doc(hidden)]
 pub mod __private;
@@ -54,9 +54,10 @@ pub use crate::agent::ctx::{Ctx, EngineInput, State};
 pub use crate::agent::engine::{Contract, Engine, EngineReply, EngineRequest, ExpectedOutput};
 pub use crate::agent::events::{Event, Events};
 pub use crate::agent::semantic::Embedder;
-pub use crate::agent::tool::{Tool, ToolServer};
+pub use crate::agent::tool::{IntoTool, Tool, ToolServer};
+pub use crate::agent::trace::TraceSetup;
 pub use crate::agent::workflow::{Accepts, Untyped, Workflow};
-pub use crate::agent::{IntoAgent, Named};
+pub use crate::agent::{AgentName, Declared, IntoAgent, Named, Signature};
 pub use crate::base::causes::BoxError;
 pub use crate::base::id::{ArtifactId, CorrelationId, RunId};
 pub use crate::data::artifact::{AnyArtifact, Artifact};
@@ -68,12 +69,12 @@ pub use crate::data::report::{
 };
 pub use crate::data::retention::Retention;
 pub use crate::data::topic::TopicPattern;
-pub use crate::data::types::{FlockType, ValidationError};
+pub use crate::data::types::{FlockType, ValidationError, Values};
 pub use crate::data::usage::{BudgetExceeded, Limit, Price, Usage};
 pub use crate::data::visibility::Visibility;
 pub use crate::definition::{Definition, Registry};
 pub use crate::flock::{
-    CascadeState, CascadeStatus, Console, Explanation, Flock, FlockBuilder, FlockComponent, Invoke, Publish,
-    PublishMany, Reason, Until,
+    CascadeState, CascadeStatus, Console, DriverSetup, Explanation, Flock, FlockBuilder, FlockComponent, Invoke,
+    Publish, PublishMany, Reason, Until,
 };
 pub use crate::spec::graph::Graph;

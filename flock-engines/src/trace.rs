@@ -1,7 +1,7 @@
 //! What the span of a model call says was asked and answered, in the forms of OpenTelemetry's GenAI conventions.
 
-use flock_core::__private::span_of;
 use flock_core::ModelCall;
+use flock_core::unstable::trace::span_of;
 use serde_json::{Value, json};
 
 use crate::LlmError;

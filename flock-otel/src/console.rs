@@ -2,7 +2,7 @@
 
 use std::io::Write;
 
-use flock_core::__private::Span;
+use flock_core::unstable::trace::Span;
 
 use crate::queue::Queue;
 

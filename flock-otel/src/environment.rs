@@ -3,8 +3,8 @@
 use std::str::FromStr;
 use std::sync::Arc;
 
-use flock_core::__private::{DefaultTraceSetup, Recorder, TraceSetup};
-use flock_core::BoxError;
+use flock_core::unstable::trace::{DefaultTraceSetup, Recorder};
+use flock_core::{BoxError, TraceSetup};
 
 use crate::Tracing;
 

@@ -16,7 +16,7 @@ pub use crate::setup::Tracing;
 
 /// What the server calls. None of it is public API.
 #[doc(hidden)]
-pub mod __private {
+pub mod unstable {
     pub use crate::file::{
         Export, Period, Settings, StoredSpan, Table, Timing, TraceFilter, TraceSummary, Traces, query_file,
     };

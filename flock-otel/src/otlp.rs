@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use flock_core::__private::{Span, SpanKind};
+use flock_core::unstable::trace::{Span, SpanKind};
 use flock_core::{BoxError, Visibility};
 use opentelemetry::trace::{self, Link, SpanContext, SpanId, Status, TraceFlags, TraceState};
 use opentelemetry::{InstrumentationScope, KeyValue};

@@ -4,8 +4,8 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use flock_core::__private::{Span, warn_operator};
 use flock_core::BoxError;
+use flock_core::unstable::trace::{Span, warn_operator};
 use parking_lot::{Condvar, Mutex, MutexGuard};
 
 const MAX_SPANS: usize = 32_768;

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use flock_core::__private::{Recorder, Span};
+use flock_core::unstable::trace::{Recorder, Span};
 
 use crate::file::TraceFile;
 use crate::otlp::Otlp;

@@ -4,8 +4,8 @@ use std::fmt;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use flock_core::__private::{Recorder, TraceSetup};
-use flock_core::BoxError;
+use flock_core::unstable::trace::Recorder;
+use flock_core::{BoxError, TraceSetup};
 
 use crate::file::{Bounds, TraceFile};
 use crate::otlp::Otlp;

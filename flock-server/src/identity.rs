@@ -1,7 +1,7 @@
 //! Who calls.
 
-use flock_core::__private::Access;
 use flock_core::Flock;
+use flock_core::unstable::Access;
 
 /// A caller, who sees what an agent of the same name, labels and tenant would.
 ///

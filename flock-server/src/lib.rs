@@ -26,6 +26,6 @@ pub use crate::webhook::Webhook;
 
 /// What the command line calls. None of it is public API.
 #[doc(hidden)]
-pub mod __private {
+pub mod unstable {
     pub use crate::listen::termination;
 }

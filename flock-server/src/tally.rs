@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, HashMap};
 use std::ops::AddAssign;
 use std::sync::Arc;
 
-use flock_core::__private::{Access, Observer};
 use flock_core::store::RunRecord;
+use flock_core::unstable::{Access, Observer};
 use flock_core::{AnyArtifact, Flock, Usage, Visibility};
 use parking_lot::{Mutex, MutexGuard};
 

@@ -3,7 +3,7 @@
 use axum::extract::Request;
 use axum::middleware::Next;
 use axum::response::Response;
-use flock_core::__private::with_traceparent;
+use flock_core::unstable::trace::with_traceparent;
 
 pub(crate) const HEADER: &str = "traceparent";
 

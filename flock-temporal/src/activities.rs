@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use flock_core::__private::cluster::{Attempt, Commit, Job, Landed, Node, Packed, Page, Parcel, Stash, Tries};
+use flock_core::unstable::cluster::{Attempt, Commit, Job, Landed, Node, Packed, Page, Parcel, Stash, Tries};
 use serde::{Deserialize, Serialize};
 use temporalio_macros::activities;
 use temporalio_sdk::ApplicationFailure;

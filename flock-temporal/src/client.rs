@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use flock_core::__private::cluster::{Transport, View};
+use flock_core::unstable::cluster::{Transport, View};
 use flock_core::{BoxError, CorrelationId};
 use futures::future::BoxFuture;
 use temporalio_client::errors::ClientConnectError;

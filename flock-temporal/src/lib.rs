@@ -14,7 +14,8 @@ mod workflow;
 
 pub use self::options::Temporal;
 
+/// What the tests call. None of it is public API.
 #[doc(hidden)]
-pub mod __private {
+pub mod unstable {
     pub use crate::replay::{record, replay};
 }

@@ -3,8 +3,9 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use flock_core::__private::{Access, DriverSetup, When};
-use flock_core::{Error, Flock, IntoAgent, Result};
+use flock_core::unstable::Access;
+use flock_core::unstable::spec::When;
+use flock_core::{DriverSetup, Error, Flock, IntoAgent, Result};
 use futures::future::BoxFuture;
 
 const MAX_NAME_BYTES: usize = 100;

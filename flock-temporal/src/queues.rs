@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use flock_core::__private::Access;
-use flock_core::__private::cluster::Layout;
 use flock_core::Flock;
+use flock_core::unstable::Access;
+use flock_core::unstable::cluster::Layout;
 
 use crate::Temporal;
 

@@ -2,9 +2,9 @@
 
 use std::time::{Duration, SystemTime};
 
-use flock_core::__private::When;
-use flock_core::__private::cluster::Timetable;
 use flock_core::BoxError;
+use flock_core::unstable::cluster::Timetable;
+use flock_core::unstable::spec::When;
 use temporalio_client::Client;
 use temporalio_client::schedules::{
     CreateScheduleOptions, ScheduleAction, ScheduleCalendarSpec, ScheduleError, ScheduleIntervalSpec,

@@ -6,7 +6,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use flock_core::__private::cluster::Node;
+use flock_core::unstable::cluster::Node;
 use flock_core::{BoxError, Error, Flock, Result};
 use futures::future::try_join_all;
 use temporalio_client::Client;

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::task::Poll;
 use std::time::{Duration, SystemTime};
 
-use flock_core::__private::cluster::{Desk, Job, Landed, Packed, Parcel, Stash, View};
+use flock_core::unstable::cluster::{Desk, Job, Landed, Packed, Parcel, Stash, View};
 use flock_core::{BoxError, CorrelationId};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};

@@ -6,8 +6,8 @@ mod json;
 mod rules;
 mod schemas;
 
-use flock::__private::serde_json::Value;
 use flock::prelude::*;
+use flock::serde_json::Value;
 use flock::{AnyArtifact, Error};
 
 async fn publish<T: FlockType>(value: T) -> flock::Result<AnyArtifact> {

@@ -31,7 +31,7 @@ impl Returned {
 }
 
 /// Calls an agent's fn with the inputs of a run.
-pub type Body = for<'a> fn(&'a Ctx) -> BoxFuture<'a, Result<Returned, BoxError>>;
+pub(crate) type Body = for<'a> fn(&'a Ctx) -> BoxFuture<'a, Result<Returned, BoxError>>;
 
 pub(crate) type Predicate = Box<dyn Fn(&Payload) -> bool + Send + Sync>;
 type KeyFn = Box<dyn Fn(&Payload) -> serde_json::Result<JoinKey> + Send + Sync>;

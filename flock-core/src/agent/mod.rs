@@ -34,17 +34,20 @@ use std::task::{Context, Poll};
 use self::behavior::Behavior;
 use crate::spec::AgentSpec;
 
-/// Implemented by `#[agent]` for a unit struct, or for the hidden marker type of a fn.
+/// The type that describes an agent: its unit struct, or a hidden marker type of its fn. Only `#[agent]` implements it.
 pub trait Declared: 'static {
     /// What the attribute says.
+    #[doc(hidden)]
     const SPEC: &'static AgentSpec<'static>;
 
     /// The code in the attribute and the fn.
+    #[doc(hidden)]
     fn behavior() -> Behavior;
 }
 
-/// The typed input and output of `invoke`. They are parameters, not associated types, so that a public agent may
-/// use private types.
+/// Says what [`invoke`](crate::Flock::invoke) takes and gives for an agent. Only `#[agent]` implements it.
+///
+/// The two are parameters, not associated types, so that a public agent may use private types.
 pub trait Signature<Input, Output>: Declared {}
 
 /// An agent: a unit struct or an async fn with `#[agent]`.
@@ -56,7 +59,7 @@ pub trait Signature<Input, Output>: Declared {}
     note = "put `#[agent(consumes(..), publishes(..))]` on an async fn or a unit struct"
 )]
 pub trait IntoAgent<Kind>: Sized {
-    #[doc(hidden)]
+    /// The type that describes it.
     type Declared: Declared;
 
     #[doc(hidden)]
@@ -117,9 +120,30 @@ impl<D> fmt::Debug for Named<D> {
     }
 }
 
-/// The description of an agent, found from its name in a `const`.
-pub const fn spec_of<A: IntoAgent<Kind>, Kind>(_agent: &A) -> &'static AgentSpec<'static> {
-    A::Declared::SPEC
+/// An agent, or its name: what [`explain`](crate::Flock::explain) takes.
+///
+/// `Kind` only keeps the implementations apart, and is always inferred.
+#[diagnostic::on_unimplemented(
+    message = "this is neither an agent nor the name of one",
+    note = "pass an async fn or a unit struct that has `#[agent(..)]`, or a `&str`"
+)]
+pub trait AgentName<Kind> {
+    #[doc(hidden)]
+    fn agent_name(self) -> Arc<str>;
+}
+
+#[diagnostic::do_not_recommend]
+impl<A: IntoAgent<Kind>, Kind> AgentName<(Kind,)> for A {
+    fn agent_name(self) -> Arc<str> {
+        self.into_name()
+    }
+}
+
+#[diagnostic::do_not_recommend]
+impl<S: AsRef<str> + ?Sized> AgentName<()> for &S {
+    fn agent_name(self) -> Arc<str> {
+        self.as_ref().into()
+    }
 }
 
 pin_project_lite::pin_project! {

@@ -152,6 +152,7 @@ pub trait DeclaredTool {
 )]
 pub trait IntoTool<Kind> {
     /// The marker type of the fn.
+    #[doc(hidden)]
     type Declared: DeclaredTool;
 }
 

@@ -48,7 +48,7 @@ use self::holding::{Group, GroupKey, Held, HeldKey, Place};
 pub(crate) use self::lineage::Company;
 use self::lineage::{Role, Side};
 pub(crate) use self::members::Members;
-pub use self::pairing::JoinKey;
+pub(crate) use self::pairing::JoinKey;
 use self::pairing::{CountWindow, Pool, Scope};
 pub(crate) use self::plan::{AgentId, GateId, Limits, Plan};
 pub(crate) use self::restore::Kept;

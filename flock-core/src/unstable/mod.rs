@@ -1,4 +1,16 @@
-//! For Flock's other crates.
+//! What Flock's other crates build on. **It is not public API**, and can change in any release.
+//!
+//! Those crates depend on this one with an exact version, and `flock` does not re-export this module.
+//!
+//! | Part | Used by |
+//! |---|---|
+//! | [`Access`]: a flock by names and JSON, through one caller's visibility | The server and the command line |
+//! | [`Operating`]: what can be done with a builder, other than to build it | The command line |
+//! | [`import`]: artifacts of another system | `flock-stores` |
+//! | [`spec`]: how types and agents are declared | The server, the command line and `flock-temporal` |
+//! | [`trace`]: spans | `flock-otel`, the engines and the server |
+//! | [`shared_store`]: a store that several processes write to | `flock-stores` |
+//! | `cluster`: the driver for many processes, with the feature of that name | `flock-temporal` |
 
 mod access;
 mod import;
@@ -7,3 +19,27 @@ mod operating;
 pub use self::access::{Access, Activity, Submission};
 pub use self::import::{Foreign, import};
 pub use self::operating::Operating;
+pub use crate::agent::ctx::note_quoted_reply;
+pub use crate::agent::events::Observer;
+#[cfg(feature = "cluster")]
+pub use crate::cluster::exports as cluster;
+
+/// The `const` descriptions that the macros make of types and agents.
+pub mod spec {
+    pub use crate::data::types::TypeInfo;
+    pub use crate::spec::graph::labels;
+    pub use crate::spec::{AgentSpec, GateSpec, SlotSpec, Take, When};
+}
+
+/// Spans, and what records them.
+pub mod trace {
+    pub use crate::agent::budget::span_of;
+    pub use crate::agent::trace::{
+        DefaultTraceSetup, Recorder, Span, SpanKind, read_visibility, warn_operator, with_traceparent, write_visibility,
+    };
+}
+
+/// What a [`Backend`](crate::store::Backend) adds so that it can serve several processes on Temporal.
+pub mod shared_store {
+    pub use crate::store::shared::{Edit, Entry, RECEIPT, Search, Shared, WriteTurn};
+}

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::time::Duration;
 
-use flock_core::__private::span_of;
+use flock_core::unstable::trace::span_of;
 use flock_core::{BoxError, Charge, EngineRequest};
 use serde_json::Value;
 

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use flock_core::__private::note_quoted_reply;
+use flock_core::unstable::note_quoted_reply;
 use flock_core::{BoxError, Contract, Engine, EngineReply, EngineRequest};
 
 use super::Llm;

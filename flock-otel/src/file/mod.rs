@@ -8,8 +8,8 @@ mod write;
 
 use std::path::{Path, PathBuf};
 
-use flock_core::__private::Span;
 use flock_core::BoxError;
+use flock_core::unstable::trace::Span;
 use parking_lot::{RwLock, RwLockReadGuard};
 
 pub use self::export::{Export, export_json_lines};

@@ -4,8 +4,9 @@ use std::any::Any;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
-use flock_core::__private::{Access, read_visibility};
 use flock_core::BoxError;
+use flock_core::unstable::Access;
+use flock_core::unstable::trace::read_visibility;
 use rusqlite::functions::FunctionFlags;
 use rusqlite::{Connection, Row, named_params};
 use serde_json::Value;

@@ -1,7 +1,7 @@
 //! Adds spans, and drops the oldest to stay within bounds.
 
-use flock_core::__private::{Span, SpanKind, write_visibility};
 use flock_core::BoxError;
+use flock_core::unstable::trace::{Span, SpanKind, write_visibility};
 use rusqlite::{Connection, TransactionBehavior, params};
 use serde_json::{Value, json};
 

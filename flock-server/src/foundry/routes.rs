@@ -13,7 +13,7 @@ use axum::response::sse::KeepAlive;
 use axum::response::{IntoResponse, Response, Sse};
 use axum::routing::{get, post};
 use axum::{Json, Router};
-use flock_core::__private::with_traceparent;
+use flock_core::unstable::trace::with_traceparent;
 use futures_util::StreamExt;
 use serde::Deserialize;
 use serde_json::{Value, json};

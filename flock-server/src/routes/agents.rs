@@ -2,8 +2,8 @@
 
 use axum::Json;
 use axum::http::StatusCode;
-use flock_core::__private::{AgentSpec, GateSpec, Take, labels};
 use flock_core::Error;
+use flock_core::unstable::spec::{AgentSpec, GateSpec, Take, labels};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;

@@ -4,9 +4,9 @@ use std::collections::{BTreeSet, HashMap};
 use std::pin::pin;
 
 use axum::Json;
-use flock_core::__private::Access;
 use flock_core::AnyArtifact;
 use flock_core::store::{Query, RunQuery};
+use flock_core::unstable::Access;
 use futures_util::TryStreamExt;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};

@@ -19,7 +19,7 @@ use axum::extract::State;
 use axum::middleware::{from_fn, from_fn_with_state};
 use axum::routing::get;
 use axum::{Json, Router};
-use flock_core::__private::Access;
+use flock_core::unstable::Access;
 use schemars::JsonSchema;
 use serde::Serialize;
 

@@ -4,8 +4,9 @@ use std::time::Duration;
 
 use axum::http::StatusCode;
 use axum::{Extension, Json};
-use flock_core::__private::{Access, Submission, TypeInfo};
 use flock_core::AnyArtifact;
+use flock_core::unstable::spec::TypeInfo;
+use flock_core::unstable::{Access, Submission};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};

@@ -2,8 +2,8 @@
 
 use std::collections::HashSet;
 
-use flock_core::__private::Access;
 use flock_core::store::Query;
+use flock_core::unstable::Access;
 use flock_core::{AnyArtifact, ArtifactId, Result};
 use schemars::JsonSchema;
 use serde::Serialize;

@@ -3,8 +3,8 @@
 use std::future::ready;
 use std::time::{Duration, SystemTime};
 
-use flock_core::__private::Access;
 use flock_core::store::Query;
+use flock_core::unstable::Access;
 use flock_core::{AnyArtifact, CorrelationId, Result};
 use futures_util::{Stream, TryStreamExt};
 
@@ -40,7 +40,7 @@ macro_rules! with_filter {
         impl $name {
             pub(crate) async fn filter(
                 &self,
-                caller: &flock_core::__private::Access,
+                caller: &flock_core::unstable::Access,
             ) -> Result<$crate::wire::filter::Filter<'_>, $crate::refusal::Refusal> {
                 let (since, until) = $crate::wire::filter::period(&self.from, &self.to)?;
                 let (types, producers, kinds, tags) = (&self.r#type, &self.produced_by, &self.visibility, &self.tag);

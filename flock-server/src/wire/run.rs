@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use flock_core::__private::Access;
 use flock_core::store::RunRecord;
+use flock_core::unstable::Access;
 use flock_core::{FailureKind, Result};
 use schemars::JsonSchema;
 use serde::Serialize;

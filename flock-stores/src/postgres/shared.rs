@@ -2,9 +2,9 @@
 
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use flock_core::__private::{Edit, Entry, RECEIPT, Search, Shared, WriteTurn};
 use flock_core::BoxError;
 use flock_core::store::Table;
+use flock_core::unstable::shared_store::{Edit, Entry, RECEIPT, Search, Shared, WriteTurn};
 use futures_util::future::{BoxFuture, try_join, try_join_all, try_join3};
 use tokio::sync::MutexGuard;
 use tokio_postgres::Client;

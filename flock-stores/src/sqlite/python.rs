@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
-use flock_core::__private::{Foreign, import};
+use flock_core::unstable::{Foreign, import};
 use flock_core::{BoxError, Error, Flock, Result, Visibility};
 use jiff::{Span, SpanRelativeTo, Timestamp};
 use rusqlite::{Connection, Row};

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use base64::prelude::*;
 use flock::FlockBuilder;
 use flock::prelude::*;
-use flock_temporal::__private::{record, replay};
+use flock_temporal::unstable::{record, replay};
 
 use super::Place;
 use crate::scene::*;

@@ -2,9 +2,9 @@
 
 use std::collections::{BTreeMap, HashMap, LinkedList, VecDeque};
 
-use flock::__private::serde_json::json;
 use flock::__private::{schemars, serde};
 use flock::prelude::*;
+use flock::serde_json::json;
 
 use super::{json_of, publish, refusal};
 

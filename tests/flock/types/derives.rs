@@ -3,9 +3,9 @@
 use std::borrow::Cow;
 use std::fmt;
 
-use flock::__private::serde_json::{self, json};
 use flock::__private::{schemars, serde};
 use flock::prelude::*;
+use flock::serde_json::{self, json};
 
 use super::{json_of, publish, refusal, schema_of};
 

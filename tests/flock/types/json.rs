@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use flock::__private::serde_json::{self, Value, json};
 use flock::prelude::*;
+use flock::serde_json::{self, Value, json};
 
 use super::{json_of, publish, refusal};
 

@@ -3,8 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::num::NonZero;
 
-use flock::__private::serde_json::{self, json};
 use flock::prelude::*;
+use flock::serde_json::{self, json};
 use flock::{BoxError, Error, FailureKind};
 
 use super::{json_of, publish, refusal};

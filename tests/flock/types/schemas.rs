@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 
 use flock::__private::serde;
-use flock::__private::serde_json::{Value, json};
 use flock::prelude::*;
+use flock::serde_json::{Value, json};
 
 use super::{json_of, schema_of};
 

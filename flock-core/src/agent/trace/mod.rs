@@ -14,10 +14,11 @@ use std::io::Write;
 use std::sync::{Arc, Once};
 
 use self::content::Secrets;
-pub use self::open::OpenSpan;
+pub(crate) use self::open::OpenSpan;
 pub(crate) use self::place::Parent;
 pub use self::scope::with_traceparent;
-pub use self::span::{Span, SpanError, SpanKind, read_visibility, write_visibility};
+use self::span::SpanError;
+pub use self::span::{Span, SpanKind, read_visibility, write_visibility};
 use crate::BoxError;
 use crate::data::span_context::Place;
 
@@ -33,13 +34,14 @@ pub trait Recorder: Any + Send + Sync {
     fn flush(&self, last: bool);
 }
 
-/// What `FlockBuilder::tracing` takes.
+/// What [`FlockBuilder::tracing`](crate::FlockBuilder::tracing) takes. Only `flock::otel::Tracing` implements it.
 #[diagnostic::on_unimplemented(
     message = "this does not set up tracing",
     note = "pass a `flock::otel::Tracing`, which needs the `otel` feature of flock-agents"
 )]
 pub trait TraceSetup: Send + Sync + 'static {
     /// `None` if tracing is off.
+    #[doc(hidden)]
     fn start(&self) -> Result<Option<Arc<dyn Recorder>>, BoxError>;
 }
 

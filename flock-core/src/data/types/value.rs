@@ -102,9 +102,11 @@ impl fmt::Debug for Value {
 )]
 pub trait Values: Sized {
     /// Appends the values in order.
+    #[doc(hidden)]
     fn put(self, values: &mut Vec<Value>);
 
     /// Takes the values from the front, or gives `None` if one is missing.
+    #[doc(hidden)]
     fn take(values: &mut VecDeque<Value>) -> Option<Self>;
 }
 

@@ -7,9 +7,9 @@ use std::collections::HashSet;
 
 use axum::Json;
 use axum::http::StatusCode;
-use flock_core::__private::Access;
+use flock_core::unstable::Access;
 use flock_core::{BoxError, Error};
-use flock_otel::__private::{StoredSpan, TraceFilter, TraceSummary, Traces};
+use flock_otel::unstable::{StoredSpan, TraceFilter, TraceSummary, Traces};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};

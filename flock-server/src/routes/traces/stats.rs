@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::time::{Duration, SystemTime};
 
 use axum::Json;
-use flock_otel::__private::Timing;
+use flock_otel::unstable::Timing;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
