@@ -8,6 +8,7 @@ pub(crate) mod key;
 pub(crate) mod record;
 pub(crate) mod report;
 pub(crate) mod retention;
+mod serialize;
 pub(crate) mod span_context;
 pub(crate) mod text_limit;
 pub(crate) mod topic;

@@ -4,6 +4,8 @@ use std::collections::BTreeSet;
 use std::fmt;
 use std::time::{Duration, SystemTime};
 
+use serde::Serialize;
+
 use crate::AnyArtifact;
 use crate::base::clock::Time;
 
@@ -11,7 +13,8 @@ use crate::base::clock::Time;
 const MAX_PARTS: usize = 8;
 
 /// Decides which agents an artifact triggers, and who can read it. The holder of the `Flock` sees everything.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize)]
+#[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Visibility {
     /// Everyone.
@@ -28,7 +31,7 @@ pub enum Visibility {
     /// Only those who may see all that the run has read, or what a reply answers. It is stored as what that comes to.
     Inherit,
     /// Nobody before this moment.
-    NotBefore(SystemTime),
+    NotBefore(#[serde(serialize_with = "super::serialize::rfc3339")] SystemTime),
     /// Only those whom every part admits. It needs at least one.
     All(Vec<Visibility>),
 }

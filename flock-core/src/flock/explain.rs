@@ -9,7 +9,7 @@ use crate::data::record::RunRecord;
 use crate::data::visibility::Reader;
 use crate::runtime::{Refusal, Subscription, Unfinished, check_similarity};
 use crate::spec::GateSpec;
-use crate::{AnyArtifact, ArtifactId, Error, Expired, Result, RunId, Visibility, Waiting, Withheld};
+use crate::{AgentName, AnyArtifact, ArtifactId, Error, Expired, Result, RunId, Visibility, Waiting, Withheld};
 
 /// What became of one artifact at one agent. It prints one sentence a line.
 #[derive(Clone, Debug)]
@@ -92,10 +92,15 @@ impl Explanation {
 }
 
 impl<W> Flock<W> {
-    /// Says why the agent of this name did or did not fire on an artifact. It asks the gate's predicates again,
-    /// but no model.
-    pub async fn explain(&self, agent: &str, artifact: impl Into<ArtifactId>) -> Result<Explanation> {
-        self.explain_to(None, agent, self.artifact(artifact.into()).await?).await
+    /// Says why an agent did or did not fire on an artifact. Give the agent as to [`invoke`](Self::invoke), or its
+    /// name. It asks the gate's predicates again, but no model.
+    pub async fn explain<Kind>(
+        &self,
+        agent: impl AgentName<Kind>,
+        artifact: impl Into<ArtifactId>,
+    ) -> Result<Explanation> {
+        let agent = agent.agent_name();
+        self.explain_to(None, &agent, self.artifact(artifact.into()).await?).await
     }
 
     /// From what `reader` may see, as if nothing else had happened.

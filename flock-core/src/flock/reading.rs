@@ -6,7 +6,7 @@ use futures_util::{StreamExt, TryStreamExt};
 use super::Flock;
 use crate::data::record::RunRecord;
 use crate::store::{Query, RunQuery, Summary};
-use crate::{AnyArtifact, Artifact, ArtifactId, Error, FlockType, Result};
+use crate::{AnyArtifact, Artifact, ArtifactId, CorrelationId, Error, FlockType, Result};
 
 const PAGE: usize = 500;
 
@@ -14,7 +14,16 @@ impl<W> Flock<W> {
     /// Every artifact of type `T`, oldest first. It fails if a stored one no longer loads; [`query`](Self::query) and
     /// [`parse`](AnyArtifact::parse) get past that one.
     pub async fn get_by_type<T: FlockType>(&self) -> Result<Vec<Artifact<T>>> {
-        self.query(Query::new().of::<T>()).await?.into_iter().map(AnyArtifact::into_parsed).collect()
+        self.query_as(Query::new()).await
+    }
+
+    /// Like [`get_by_type`](Self::get_by_type), in one cascade. An id that the blackboard does not know has none.
+    pub async fn get_in_cascade<T: FlockType>(&self, cascade: impl Into<CorrelationId>) -> Result<Vec<Artifact<T>>> {
+        self.query_as(Query::new().correlation_id(cascade)).await
+    }
+
+    async fn query_as<T: FlockType>(&self, query: Query) -> Result<Vec<Artifact<T>>> {
+        self.query(query.of::<T>()).await?.into_iter().map(AnyArtifact::into_parsed).collect()
     }
 
     /// The artifacts that match.

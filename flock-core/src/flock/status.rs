@@ -1,6 +1,7 @@
 //! Where one cascade stands.
 
 use foldhash::HashSet;
+use serde::Serialize;
 
 use super::Flock;
 use crate::data::record::RunRecord;
@@ -9,7 +10,8 @@ use crate::store::{Extent, Query};
 use crate::{CorrelationId, Error, Failure, Result, Usage, Waiting, Withheld};
 
 /// Where a cascade stands. The first that applies is its state.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
+#[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum CascadeState {
     /// It was cancelled. Or it would be `Completed`, but the cancellation of a
@@ -26,7 +28,7 @@ pub enum CascadeState {
 }
 
 /// A cascade at one moment.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize)]
 pub struct CascadeStatus {
     state: CascadeState,
     active_runs: usize,
