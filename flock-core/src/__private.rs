@@ -18,6 +18,7 @@ pub use crate::agent::{AgentFuture, Declared, Signature};
 pub use crate::data::decision::question::{Awaitable, NoQuestion, Test, awaited, condition, question, tests};
 pub use crate::data::key::{equality_of, join_key};
 pub use crate::data::topic::check_pattern;
+pub use crate::data::types::nested::{FieldType, MissingSchema, NestedType};
 pub use crate::data::types::number::Numeric;
 pub use crate::data::types::rules::{Judgement, Length, Pattern, Range, at, custom};
 pub use crate::data::types::stored::migrate;

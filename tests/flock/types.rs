@@ -3,6 +3,7 @@
 mod containers;
 mod derives;
 mod json;
+mod nested;
 mod rules;
 mod schemas;
 

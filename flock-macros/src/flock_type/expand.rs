@@ -7,6 +7,7 @@ use syn::parse::{ParseStream, Parser};
 use syn::{Attribute, Data, DeriveInput, Error, Field, Ident, LitStr, Meta, Path, Result, parse_quote};
 
 use super::attr::{Options, is_named, take_derives};
+use super::nested;
 use super::rules::{FieldOptions, is_conditional_flock, is_flock};
 use crate::options::values::optional;
 use crate::{crate_path, type_syntax};
@@ -32,7 +33,8 @@ pub(crate) fn expand(args: TokenStream, item: TokenStream) -> TokenStream {
     let derives = derives(&mut input, &options, &krate, enforces);
     let implementation = implement(&input, &options, &krate);
     let error = has_rules.err().map(Error::into_compile_error);
-    quote!(#derives #input #implementation #error)
+    // rustc checks bodies in order, so the impl's error for a nested type comes before those of the derives.
+    quote!(#implementation #derives #input #error)
 }
 
 fn refuse(error: Error, item: &impl ToTokens) -> TokenStream {
@@ -211,6 +213,13 @@ fn implement(input: &DeriveInput, options: &Options, krate: &Path) -> TokenStrea
         predicates.push(parse_quote!((): #krate::__private::Concrete<Self>));
         quote!(<() as #krate::__private::Concrete<Self>>::INFO)
     };
+    let checks = if options.derives("JsonSchema") { nested::checks(input, &quote!(#krate::__private)) } else { None };
+    // The checks repeat the types of the fields, without any `#[allow(..)]` that the user gave those.
+    let allow = checks.is_some().then(|| quote!(#[allow(unused_braces, unused_qualifications)]));
+    let info = match checks {
+        Some(checks) => quote!({ #checks #info }),
+        None => info,
+    };
     // Keeps every Flock type from being listed under each error. The error for a generic one comes from its impl.
     let unlisted = generics.params.is_empty().then(|| quote!(#[diagnostic::do_not_recommend]));
     let (impl_generics, type_generics, where_clause) = generics.split_for_impl();
@@ -219,6 +228,7 @@ fn implement(input: &DeriveInput, options: &Options, krate: &Path) -> TokenStrea
         #unlisted
         impl #impl_generics #krate::FlockType for #ident #type_generics #where_clause {
             const NAME: &'static ::core::primitive::str = #name;
+            #allow
             const INFO: &'static #krate::__private::TypeInfo = #info;
         }
     }

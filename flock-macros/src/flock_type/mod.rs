@@ -2,6 +2,7 @@
 
 mod attr;
 mod expand;
+mod nested;
 mod rules;
 mod serialize;
 

@@ -1,6 +1,7 @@
 //! What the macros accept and what they reject.
 
 mod crates;
+mod first_error;
 mod rejected;
 mod syntax;
 

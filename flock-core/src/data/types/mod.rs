@@ -2,6 +2,7 @@
 
 mod declared;
 mod fields;
+pub(crate) mod nested;
 pub(crate) mod number;
 pub(crate) mod rules;
 pub(crate) mod shape;
