@@ -11,6 +11,7 @@ mod reading;
 mod secrets;
 mod shop;
 mod sockets;
+mod statuses;
 mod tenants;
 #[cfg(feature = "traces")]
 mod traces;
