@@ -1,4 +1,4 @@
-//! What handlers take from a request, refused in the forms that Python Flock's clients know.
+//! What handlers take from a request: its caller, path, query string and body.
 
 use std::ops::Deref;
 use std::sync::Arc;

@@ -17,10 +17,10 @@ use tokio::time::Instant;
 
 use crate::Identity;
 use crate::extract::read_body;
+use crate::python::constants::IDEMPOTENCY_HEADER;
 use crate::refusal::Refusal;
 use crate::server::Shared;
 
-pub(crate) const HEADER: &str = "x-idempotency-key";
 const MAX_KEY_BYTES: usize = 512;
 const KEPT_FOR: Duration = Duration::from_secs(24 * 60 * 60);
 const MAX_KEYS: usize = 100_000;
@@ -94,12 +94,11 @@ pub(crate) async fn replay(
     request: Request,
     next: Next,
 ) -> Result<Response, Response> {
-    let key = request.headers().get(HEADER).or(request.headers().get("idempotency-key"));
+    let key = request.headers().get(IDEMPOTENCY_HEADER).or(request.headers().get("idempotency-key"));
     let Some(key) = key.filter(|_| request.method() == Method::POST) else { return Ok(next.run(request).await) };
     if !(1..=MAX_KEY_BYTES).contains(&key.len()) {
-        return Err(
-            Refusal::malformed(["header", HEADER], format!("it has 1 to {MAX_KEY_BYTES} bytes")).into_response()
-        );
+        return Err(Refusal::malformed(["header", IDEMPOTENCY_HEADER], format!("it has 1 to {MAX_KEY_BYTES} bytes"))
+            .into_response());
     }
     let caller =
         request.extensions().get::<Identity>().map(|it| (it.name(), it.tenant(), it.labels(), it.is_operator()));

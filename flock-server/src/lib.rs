@@ -1,7 +1,7 @@
 //! Serves a flock: a REST API, a WebSocket of its events, and a dashboard.
 //!
 //! A request goes `listen` -> `guard` -> `idempotency` -> `routes`, which read and write the JSON in `wire` and reach the
-//! flock only through their caller's access.
+//! flock only through their caller's access. The forms that are kept for clients of Python Flock are in `python`.
 
 mod assets;
 mod extract;
@@ -12,11 +12,13 @@ mod idempotency;
 mod identity;
 mod listen;
 mod openapi;
+mod python;
 mod refusal;
 mod routes;
 mod server;
 mod tally;
 mod traceparent;
+mod visibility;
 mod webhook;
 mod wire;
 

@@ -11,9 +11,10 @@ use schemars::generate::SchemaSettings;
 use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde_json::{Map, Value, json};
 
+use crate::python::constants::IDEMPOTENCY_HEADER;
 use crate::refusal::Refusal;
 use crate::server::Shared;
-use crate::{idempotency, traceparent};
+use crate::traceparent;
 
 const SCHEMAS: &str = "#/components/schemas/";
 
@@ -93,7 +94,7 @@ impl Operation {
             let description = "A request that is sent again with the same key gets the first reply.";
             let schema = json!({ "type": "string", "minLength": 1, "maxLength": 512 });
             parameters.push(
-                json!({ "name": idempotency::HEADER, "in": "header", "description": description, "schema": schema }),
+                json!({ "name": IDEMPOTENCY_HEADER, "in": "header", "description": description, "schema": schema }),
             );
             let description = "The W3C trace context to continue. An invalid one is ignored.";
             let schema = json!({ "type": "string" });

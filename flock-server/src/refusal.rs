@@ -7,6 +7,8 @@ use flock_core::Error;
 use schemars::JsonSchema;
 use serde::Serialize;
 
+use crate::python::errors::{ARTIFACT_NOT_FOUND, Detail, agent_failed};
+
 /// Why a request was refused.
 #[derive(Debug, Serialize, JsonSchema)]
 pub(crate) struct Refusal {
@@ -16,22 +18,6 @@ pub(crate) struct Refusal {
     /// The path of the payload's field that is at fault, such as `items[2].price`.
     #[serde(skip_serializing_if = "Option::is_none")]
     field: Option<String>,
-}
-
-#[derive(Debug, Serialize, JsonSchema)]
-#[serde(untagged)]
-enum Detail {
-    Text(String),
-    Malformed(Vec<Malformed>),
-}
-
-/// A fault in the form of a request.
-#[derive(Debug, Serialize, JsonSchema)]
-struct Malformed {
-    r#type: &'static str,
-    /// `body`, `query`, `path` or `header`, and then the way to the value.
-    loc: Vec<String>,
-    msg: String,
 }
 
 /// An error may quote what was sent, and that may be megabytes.
@@ -52,9 +38,8 @@ impl Refusal {
     }
 
     pub(crate) fn malformed(place: impl IntoIterator<Item = impl ToString>, message: impl ToString) -> Self {
-        let (loc, msg) =
-            (place.into_iter().map(|it| shortened(it.to_string())).collect(), shortened(message.to_string()));
-        let detail = Detail::Malformed(vec![Malformed { r#type: "value_error", loc, msg }]);
+        let location = place.into_iter().map(|segment| shortened(segment.to_string())).collect();
+        let detail = Detail::malformed(location, shortened(message.to_string()));
         Self { status: StatusCode::UNPROCESSABLE_ENTITY, detail, field: None }
     }
 }
@@ -66,11 +51,8 @@ impl From<Error> for Refusal {
                 let field = Some(shortened(invalid.path().to_owned()));
                 return Self { field, ..Self::bad_request(error.to_string()) };
             }
-            Error::Invoke(failure) => {
-                let detail = format!("Agent execution failed: {}", failure.message());
-                return Self::new(StatusCode::FAILED_DEPENDENCY, detail);
-            }
-            Error::UnknownArtifact(_) => return Self::new(StatusCode::NOT_FOUND, "artifact not found"),
+            Error::Invoke(failure) => return Self::new(StatusCode::FAILED_DEPENDENCY, agent_failed(failure.message())),
+            Error::UnknownArtifact(_) => return Self::new(StatusCode::NOT_FOUND, ARTIFACT_NOT_FOUND),
             Error::Refused(_) | Error::InvalidArgument(_) => StatusCode::BAD_REQUEST,
             Error::Forbidden(_) | Error::ReadOnly => StatusCode::FORBIDDEN,
             Error::UnknownAgent(_) | Error::UnknownCascade(_) => StatusCode::NOT_FOUND,

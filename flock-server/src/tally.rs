@@ -9,6 +9,8 @@ use flock_core::unstable::{Access, Observer};
 use flock_core::{AnyArtifact, Flock, Usage, Visibility};
 use parking_lot::{Mutex, MutexGuard};
 
+use crate::visibility::embargo;
+
 /// Callers choose visibilities, so their number needs a bound. Any further ones count for the operator alone.
 const MAX_VISIBILITIES: usize = 10_000;
 /// The upper ends of the buckets for the time of a run, in seconds.
@@ -80,7 +82,7 @@ impl Tally {
     fn count(&self, visibility: &Visibility, count: impl FnOnce(&mut Counts)) {
         let ByVisibility { known, hidden } = &mut *self.all();
         // Each embargo has its own end, so they would crowd out the rest.
-        let has_room = known.len() < MAX_VISIBILITIES && crate::wire::visibility::embargo(visibility).is_none();
+        let has_room = known.len() < MAX_VISIBILITIES && embargo(visibility).is_none();
         match known.get_mut(visibility) {
             Some(counts) => count(counts),
             None if has_room || *visibility == Visibility::Public => {

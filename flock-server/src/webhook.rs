@@ -3,19 +3,17 @@
 use std::fmt;
 use std::hash::{BuildHasher, RandomState};
 use std::num::NonZeroUsize;
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
 use flock_core::{AnyArtifact, CorrelationId, Error, Flock, FlockComponent, FlockType, Result};
 use hmac::{Hmac, KeyInit, Mac};
 use lru::LruCache;
 use reqwest::{Client, StatusCode, Url};
-use serde_json::json;
 use sha2::Sha256;
 use tokio::sync::{Mutex, mpsc};
 use tokio::task::JoinSet;
 
-use crate::Identity;
-use crate::wire::time::Moment;
+use crate::{Identity, python};
 
 /// Each sends one request at a time, and a cascade keeps to one, so its artifacts arrive in order.
 const LANES: usize = 8;
@@ -135,21 +133,8 @@ impl Lanes {
 
 impl Endpoint {
     async fn deliver(&self, Delivery { artifact, correlation_id, sequence }: Delivery) {
-        let body = json!({
-            "event_type": "artifact.created",
-            "correlation_id": correlation_id,
-            "sequence": sequence,
-            "artifact": {
-                "id": artifact.id(),
-                "type": artifact.type_name(),
-                "produced_by": artifact.produced_by(),
-                "payload": artifact.to_json().unwrap_or_default(),
-                "created_at": Moment(artifact.created_at()),
-                "tags": artifact.tags(),
-            },
-            "timestamp": Moment(SystemTime::now()),
-        });
-        let (body, mut pauses) = (body.to_string(), PAUSES.into_iter());
+        let body = python::webhook::body(&artifact, &correlation_id, sequence);
+        let mut pauses = PAUSES.into_iter();
         let signature =
             self.signer.clone().map(|signer| hex::encode(signer.chain_update(&body).finalize().into_bytes()));
         while let Err((error, may_pass)) = self.post(&body, signature.as_deref()).await {
@@ -164,7 +149,7 @@ impl Endpoint {
     async fn post(&self, body: &str, signature: Option<&str>) -> Result<(), (String, bool)> {
         let mut request = self.client.post(self.url.clone()).header("content-type", "application/json");
         if let Some(signature) = signature {
-            request = request.header("x-flock-signature", format!("sha256={signature}"));
+            request = request.header(python::webhook::SIGNATURE_HEADER, format!("sha256={signature}"));
         }
         let status =
             request.body(body.to_owned()).send().await.map_err(|it| (it.without_url().to_string(), true))?.status();

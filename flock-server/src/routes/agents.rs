@@ -11,6 +11,7 @@ use serde_json::Value;
 use super::Reply;
 use super::publishing::{check_room, empty_object, known_type};
 use crate::extract::{Body, Caller, Segment};
+use crate::python::constants::SUBSCRIPTION_MODE;
 use crate::refusal::Refusal;
 use crate::wire::artifact::Envelope;
 
@@ -92,7 +93,7 @@ impl Subscription {
         let conditions =
             gate.when.iter().map(|it| Condition { r#type: it.question.name().into(), when: it.source.into() });
         let types = inputs.clone().map(|input| input.r#type).collect();
-        Self { types, mode: "both", inputs: inputs.collect(), conditions: conditions.collect() }
+        Self { types, mode: SUBSCRIPTION_MODE, inputs: inputs.collect(), conditions: conditions.collect() }
     }
 }
 

@@ -13,9 +13,10 @@ use serde::{Deserialize, Serialize};
 
 use super::Reply;
 use crate::extract::{Caller, Params, Segment};
+use crate::python::boolean;
+use crate::python::time::Moment;
 use crate::wire::artifact::{Consumption, Envelope, KnownIds};
 use crate::wire::filter::{MAX_PAGE, page_size, with_filter};
-use crate::wire::time::Moment;
 
 with_filter! {
     pub(super) struct ListParams {
@@ -24,24 +25,15 @@ with_filter! {
         limit: Option<usize>,
         offset: usize,
         /// Adds `consumed_by` and `consumptions`.
-        #[serde(deserialize_with = "flag")]
+        #[serde(deserialize_with = "boolean::deserialize")]
         embed_meta: bool,
-        #[serde(deserialize_with = "flag")]
+        #[serde(deserialize_with = "boolean::deserialize")]
         newest_first: bool,
         /// Begins after the artifact with this id.
         after: Option<String>,
         /// Leaves out `total`, which takes a pass over all that match.
-        #[serde(deserialize_with = "flag")]
+        #[serde(deserialize_with = "boolean::deserialize")]
         skip_total: bool,
-    }
-}
-
-/// Python's clients write `True`.
-pub(super) fn flag<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<bool, D::Error> {
-    match &*String::deserialize(deserializer)?.to_ascii_lowercase() {
-        "true" | "1" | "yes" | "on" => Ok(true),
-        "false" | "0" | "no" | "off" => Ok(false),
-        _ => Err(serde::de::Error::custom("it must be true or false")),
     }
 }
 

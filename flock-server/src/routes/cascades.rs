@@ -3,17 +3,18 @@
 use axum::Json;
 use axum::http::StatusCode;
 use flock_core::store::Query;
-use flock_core::{CascadeState, Error, FailureKind};
+use flock_core::{Error, FailureKind};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::Reply;
 use super::publishing::check_room;
 use crate::extract::{Body, Caller, Segment};
+use crate::python;
+use crate::python::time::Moment;
 use crate::refusal::Refusal;
 use crate::wire::filter::MAX_PAGE;
 use crate::wire::run::{Failure, Usage, Waiting, Withheld};
-use crate::wire::time::Moment;
 
 /// Where a cascade stands. The state is that of the whole, and the rest covers what the caller may see.
 #[derive(Serialize, JsonSchema)]
@@ -40,16 +41,6 @@ pub(super) struct Status {
     usage: Usage,
 }
 
-pub(super) fn state_name(state: CascadeState) -> &'static str {
-    match state {
-        CascadeState::Cancelled => "cancelled",
-        CascadeState::Failed => "failed",
-        CascadeState::Waiting => "waiting",
-        CascadeState::Completed => "completed",
-        _ => "active",
-    }
-}
-
 pub(super) async fn status(caller: Caller, Segment(correlation_id): Segment) -> Reply<Status> {
     let cascade = caller.cascade_named(&correlation_id).await?;
     let status = match caller.status(cascade.clone()).await {
@@ -62,14 +53,10 @@ pub(super) async fn status(caller: Caller, Segment(correlation_id): Segment) -> 
         artifacts.iter().map(|it| it.created_at()).chain(runs.flat_map(|it| [it.started_at(), it.finished_at()]));
     let waiting = status.as_ref().map_or(&[][..], |status| status.waiting());
     let failures = || status.iter().flat_map(|status| status.failures());
-    // Python Flock's clients know no `waiting`, and poll until the state is not `active`.
-    let state = status.as_ref().map_or("not_found", |status| match status.state() {
-        CascadeState::Waiting => "active",
-        state => state_name(state),
-    });
+    let state = python::status::state_name(status.as_ref().map(|status| status.state()));
     Ok(Json(Status {
         state,
-        has_pending_work: state == "active" || !waiting.is_empty(),
+        has_pending_work: state == python::status::ACTIVE || !waiting.is_empty(),
         artifact_count: artifacts.len(),
         error_count: failures().count(),
         started_at: times.clone().min().map(Moment),

@@ -9,6 +9,7 @@ use axum::response::IntoResponse;
 
 use super::Refusal;
 use crate::extract::Caller;
+use crate::python;
 use crate::server::Shared;
 use crate::tally::{BUCKETS, Counts};
 
@@ -34,14 +35,15 @@ fn labels(pairs: &[(&str, &str)]) -> String {
 
 pub(super) async fn read(caller: Caller, State(shared): State<Arc<Shared>>) -> Result<impl IntoResponse, Refusal> {
     let activity = caller.activity().await?;
-    let (Counts { by_type, by_agent }, mut page) = (shared.tally.seen_by(&caller), Page::default());
+    let counts = shared.tally.seen_by(&caller);
+    let mut page = Page::default();
     let of = |agent: &str, name, value: &str| labels(&[("agent", agent), (name, value)]);
 
-    // Python Flock's two.
-    let (artifacts, runs) = (by_type.values().sum::<u64>(), by_agent.values().map(|it| it.succeeded + it.failed));
-    page.family(("blackboard_artifacts_published", "counter", "Artifacts published."), [(String::new(), artifacts)]);
-    page.family(("blackboard_agent_runs", "counter", "Runs that have ended."), [(String::new(), runs.sum::<u64>())]);
+    for counter in python::metrics::counters(&counts) {
+        page.family((counter.name, "counter", counter.help), [(String::new(), counter.value)]);
+    }
 
+    let Counts { by_type, by_agent } = counts;
     let artifacts = by_type.iter().map(|(name, count)| (labels(&[("type", name)]), count));
     page.family(("flock_artifacts_total", "counter", "Artifacts published, by type."), artifacts);
     let runs = by_agent.iter().flat_map(|(agent, runs)| {

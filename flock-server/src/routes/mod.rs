@@ -25,6 +25,7 @@ use serde::Serialize;
 
 use crate::extract::Caller;
 use crate::openapi::{self, Operation};
+use crate::python::constants::HEALTH_STATUS;
 use crate::refusal::Refusal;
 use crate::server::Shared;
 use crate::wire::artifact::Envelope;
@@ -122,5 +123,5 @@ struct Health {
 
 async fn health(State(shared): State<Arc<Shared>>) -> Reply<Health> {
     Access::unrestricted(shared.flock.clone()).check_open()?;
-    Ok(Json(Health { status: "ok" }))
+    Ok(Json(Health { status: HEALTH_STATUS }))
 }

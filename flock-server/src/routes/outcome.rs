@@ -8,7 +8,6 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tokio::time::Instant;
 
-use super::cascades::state_name;
 use crate::extract::Caller;
 use crate::refusal::Refusal;
 use crate::wire::artifact::Envelope;
@@ -76,5 +75,15 @@ impl Outcome {
             state: state_name(state),
             duration_ms: started.elapsed().as_millis() as u64,
         })
+    }
+}
+
+fn state_name(state: CascadeState) -> &'static str {
+    match state {
+        CascadeState::Cancelled => "cancelled",
+        CascadeState::Failed => "failed",
+        CascadeState::Waiting => "waiting",
+        CascadeState::Completed => "completed",
+        _ => "active",
     }
 }

@@ -16,9 +16,10 @@ use super::Reply;
 use super::outcome::{Outcome, OutcomeFilters};
 use crate::extract::{Body, Caller};
 use crate::idempotency::{self, KeyedId};
+use crate::python::constants::PUBLISH_STATUS;
+use crate::python::partition;
+use crate::python::visibility::Visibility;
 use crate::refusal::Refusal;
-use crate::wire::artifact::PARTITION;
-use crate::wire::visibility::Visibility;
 
 /// Declares a body that begins with the fields of a publish. `#[serde(flatten)]` would let unknown fields through.
 macro_rules! publication {
@@ -92,7 +93,7 @@ pub(super) async fn publish(
 ) -> Reply<Accepted> {
     let artifact = publication.submit(&caller, key).await?;
     let (id, correlation_id) = (artifact.id().to_string(), caller.name_of(artifact.correlation_id()));
-    Ok(Json(Accepted { status: "accepted", id, correlation_id }))
+    Ok(Json(Accepted { status: PUBLISH_STATUS, id, correlation_id }))
 }
 
 pub(super) async fn publish_and_wait(
@@ -133,13 +134,13 @@ impl Publication {
             }
             None => caller.default_visibility(info)?,
         };
-        let partition = self.partition_key.map(|key| format!("{PARTITION}{key}"));
+        let partition_tag = self.partition_key.as_deref().map(partition::to_tag);
         let submission = Submission {
             id: key.map(|Extension(KeyedId(id))| id),
             correlation_id: self.correlation_id.map(Into::into),
             reply_to: self.reply_to.map(Into::into),
             visibility: Some(visibility),
-            tags: self.tags.into_iter().flatten().chain(partition).collect(),
+            tags: self.tags.into_iter().flatten().chain(partition_tag).collect(),
             topic: self.topic,
             is_authenticated: caller.server_has_authentication,
         };

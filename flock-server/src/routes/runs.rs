@@ -9,8 +9,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::Reply;
-use super::artifacts::flag;
 use crate::extract::{Caller, Params};
+use crate::python::boolean;
 use crate::server::Shared;
 use crate::wire::filter::{cascade_named, page_size, period};
 use crate::wire::run::{Run, Usage, Waiting};
@@ -23,7 +23,7 @@ pub(super) struct RunParams {
     agent: Option<String>,
     correlation_id: Option<String>,
     /// Only those that failed.
-    #[serde(deserialize_with = "flag")]
+    #[serde(deserialize_with = "boolean::deserialize")]
     failed: bool,
     /// Only those that ended at this ISO 8601 time or later.
     from: Option<String>,

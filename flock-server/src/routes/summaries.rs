@@ -13,10 +13,11 @@ use serde::Serialize;
 
 use super::Reply;
 use crate::extract::{Caller, Params, Segment};
-use crate::wire::artifact::PARTITION;
+use crate::python::partition;
+use crate::python::summary::window_span_label;
+use crate::python::time::Moment;
+use crate::python::visibility::VisibilityKind;
 use crate::wire::filter::FilterParams;
-use crate::wire::time::Moment;
-use crate::wire::visibility::VisibilityKind;
 
 #[derive(Serialize, JsonSchema)]
 pub(super) struct ArtifactSummary {
@@ -76,20 +77,15 @@ pub(super) async fn of_artifacts(caller: Caller, Params(params): Params<FilterPa
         summary.count.add(&artifact);
         count(&mut summary.by_producer, artifact.produced_by());
         *summary.by_visibility.entry(VisibilityKind::of(artifact.visibility())).or_default() += 1;
-        let tags = artifact.tags().iter().filter(|tag| !tag.starts_with(PARTITION));
+        let tags = artifact.tags().iter().filter(|tag| !partition::is_tag(tag));
         tags.for_each(|tag| count(&mut summary.tag_counts, tag));
         let at = artifact.created_at();
         period = Some(period.map_or((at, at), |(first, last)| (first.min(at), last.max(at))));
         ready(Ok(()))
     };
     filter.select(Query::new(), &caller).try_for_each(add).await?;
-    let seconds = period.map(|(first, last)| last.duration_since(first).unwrap_or_default().as_secs_f64());
-    summary.window_span_label = match seconds {
-        None => "empty".to_owned(),
-        Some(seconds @ 172_800.0..) => format!("{:.0} days", seconds / 86_400.0),
-        Some(seconds @ 3600.0..) => format!("{:.1} hours", seconds / 3600.0),
-        Some(seconds) => format!("{:.0} minutes", (seconds / 60.0).max(1.0)),
-    };
+    let span = period.map(|(first, last)| last.duration_since(first).unwrap_or_default());
+    summary.window_span_label = window_span_label(span);
     (summary.earliest_created_at, summary.latest_created_at) = period.map(|it| (Moment(it.0), Moment(it.1))).unzip();
     summary.is_full_window = filter.since.is_none() && filter.until.is_none();
     Ok(Json(ArtifactSummary { summary }))

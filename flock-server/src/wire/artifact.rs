@@ -9,11 +9,10 @@ use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::Value;
 
-use super::time::Moment;
-use super::visibility::{Visibility, VisibilityKind};
-
-/// Python Flock's partition key is kept as a tag with this prefix.
-pub(crate) const PARTITION: &str = "partition:";
+use crate::python::constants::ARTIFACT_VERSION;
+use crate::python::partition;
+use crate::python::time::Moment;
+use crate::python::visibility::{Visibility, VisibilityKind};
 
 /// An artifact.
 #[derive(Serialize, JsonSchema)]
@@ -83,7 +82,7 @@ impl Envelope {
 
     pub(crate) fn new(artifact: &AnyArtifact, parents: &KnownIds, caller: &Access) -> Self {
         let mut tags = artifact.tags().to_vec();
-        let partition = tags.iter().position(|tag| tag.starts_with(PARTITION)).map(|at| tags.remove(at));
+        let partition_key = partition::take_key(&mut tags);
         Self {
             id: artifact.id().to_string(),
             r#type: artifact.type_name().to_owned(),
@@ -93,9 +92,9 @@ impl Envelope {
             visibility_kind: VisibilityKind::of(artifact.visibility()),
             created_at: Moment(artifact.created_at()),
             correlation_id: caller.name_of(artifact.correlation_id()),
-            partition_key: partition.map(|tag| tag[PARTITION.len()..].to_owned()),
+            partition_key,
             tags,
-            version: 1,
+            version: ARTIFACT_VERSION,
             parents: parents.of(artifact.parents()),
             topic: artifact.topic().map(str::to_owned),
             handed_to: artifact.handed_to().map(str::to_owned),

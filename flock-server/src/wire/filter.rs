@@ -8,8 +8,8 @@ use flock_core::unstable::Access;
 use flock_core::{AnyArtifact, CorrelationId, Result};
 use futures_util::{Stream, TryStreamExt};
 
-use super::time::parse_moment;
-use super::visibility::VisibilityKind;
+use crate::python::time::parse_moment;
+use crate::python::visibility::VisibilityKind;
 use crate::refusal::Refusal;
 
 pub(crate) const MAX_PAGE: usize = 500;
@@ -26,7 +26,7 @@ macro_rules! with_filter {
             /// Any of these agents, or `external`.
             produced_by: Vec<String>,
             /// Any of these kinds.
-            visibility: Vec<$crate::wire::visibility::VisibilityKind>,
+            visibility: Vec<$crate::python::visibility::VisibilityKind>,
             /// All of these tags.
             tag: Vec<String>,
             correlation_id: Option<String>,

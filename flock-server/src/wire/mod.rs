@@ -3,5 +3,3 @@
 pub(crate) mod artifact;
 pub(crate) mod filter;
 pub(crate) mod run;
-pub(crate) mod time;
-pub(crate) mod visibility;

@@ -9,7 +9,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::artifact::KnownIds;
-use super::time::Moment;
+use crate::python::time::Moment;
 
 /// How many ids of one waiting group are listed.
 const MAX_WAITING_IDS: usize = 100;

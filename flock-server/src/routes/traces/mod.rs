@@ -16,11 +16,11 @@ use serde_json::{Map, Value};
 use tokio::sync::Semaphore;
 
 use super::Reply;
-use super::artifacts::flag;
 use crate::extract::{Caller, Params, Segment};
+use crate::python::boolean;
+use crate::python::time::Moment;
 use crate::refusal::Refusal;
 use crate::wire::filter::{cascade_named, page_size, period};
-use crate::wire::time::Moment;
 
 /// A read may scan the whole file, on a thread that stores need too.
 static READERS: Semaphore = Semaphore::const_new(4);
@@ -43,7 +43,7 @@ pub(super) struct TraceParams {
     /// Only those in which this agent ran.
     agent: Option<String>,
     /// Only those with a span that failed.
-    #[serde(deserialize_with = "flag")]
+    #[serde(deserialize_with = "boolean::deserialize")]
     failed: bool,
     #[schemars(range(min = 0))]
     min_duration_ms: Option<f64>,

@@ -10,9 +10,9 @@ use serde::{Deserialize, Serialize};
 
 use super::{blocking, recorded};
 use crate::extract::{Caller, Params};
+use crate::python::time::Moment;
 use crate::routes::Reply;
 use crate::wire::filter::period;
-use crate::wire::time::Moment;
 
 const MAX_BUCKETS: u64 = 120;
 const DAY: u64 = 86_400;

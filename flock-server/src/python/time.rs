@@ -1,4 +1,4 @@
-//! Moments and durations in ISO 8601.
+//! Moments and durations in ISO 8601, as Python and pydantic write them.
 
 use std::borrow::Cow;
 use std::time::{Duration, SystemTime};
@@ -33,7 +33,7 @@ impl JsonSchema for Moment {
     }
 }
 
-/// One without an offset is in UTC.
+/// A time without an offset is in UTC.
 pub(crate) fn parse_moment(text: &str) -> Result<SystemTime, jiff::Error> {
     let moment = text.parse().or_else(|_| Offset::UTC.to_timestamp(text.parse::<civil::DateTime>()?))?;
     Timestamp::max(moment, Timestamp::UNIX_EPOCH).try_into()

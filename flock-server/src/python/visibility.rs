@@ -7,6 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::time::{format_duration, parse_duration};
+use crate::visibility::{embargo, parts};
 
 const MAX_NAMES: usize = 256;
 const MAX_NAME_BYTES: usize = 512;
@@ -42,14 +43,6 @@ pub(crate) enum VisibilityKind {
     Tenant,
     After,
     All,
-}
-
-fn parts(visibility: &Resolved) -> &[Resolved] {
-    if let Resolved::All(parts) = visibility { parts } else { std::slice::from_ref(visibility) }
-}
-
-pub(crate) fn embargo(visibility: &Resolved) -> Option<SystemTime> {
-    parts(visibility).iter().find_map(|part| if let Resolved::NotBefore(end) = part { Some(*end) } else { None })
 }
 
 impl VisibilityKind {
