@@ -13,15 +13,9 @@ impl<W> Flock<W> {
         self.mentioned_types().filter(|info| seen.insert(info.name)).collect()
     }
 
-    /// The type of this name. Failing that, `Order` finds `shop.Order` and `__main__.Order` finds `Order`, if only one
-    /// type fits.
+    /// The type of exactly this name.
     pub(crate) fn type_named(&self, name: &str) -> Option<&'static TypeInfo> {
-        let qualifies = |long: &str, bare: &str| long.rsplit_once('.').is_some_and(|(_, last)| last == bare);
-        self.mentioned_types().find(|info| info.name == name).or_else(|| {
-            let mut fitting = self.types();
-            fitting.retain(|info| qualifies(info.name, name) || qualifies(name, info.name));
-            fitting.pop().filter(|_| fitting.is_empty())
-        })
+        self.mentioned_types().find(|info| info.name == name)
     }
 
     /// Like [`type_named`](Self::type_named), for a type that may be published.

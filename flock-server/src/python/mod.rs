@@ -10,6 +10,7 @@
 //! | `status` | The words for the state of a cascade |
 //! | `summary` | The `window_span_label` of a summary |
 //! | `time` | Times and durations as Python and pydantic write them |
+//! | `type_names` | `Order` finds `shop.Order`, and `__main__.Order` finds `Order` |
 //! | `visibility` | Visibility as an object with a `kind`, and an embargo as a `ttl` |
 //! | `webhook` | The body of a webhook and the header of its signature |
 //!
@@ -24,5 +25,6 @@ pub(crate) mod partition;
 pub(crate) mod status;
 pub(crate) mod summary;
 pub(crate) mod time;
+pub(crate) mod type_names;
 pub(crate) mod visibility;
 pub(crate) mod webhook;

@@ -17,8 +17,8 @@ use super::outcome::{Outcome, OutcomeFilters};
 use crate::extract::{Body, Caller};
 use crate::idempotency::{self, KeyedId};
 use crate::python::constants::PUBLISH_STATUS;
-use crate::python::partition;
 use crate::python::visibility::Visibility;
+use crate::python::{partition, type_names};
 use crate::refusal::Refusal;
 
 /// Declares a body that begins with the fields of a publish. `#[serde(flatten)]` would let unknown fields through.
@@ -75,7 +75,7 @@ pub(super) fn empty_object() -> Value {
 
 pub(super) fn known_type(name: &str, caller: &Access) -> Result<&'static TypeInfo, Refusal> {
     let unknown = || Refusal::bad_request(format!("this flock has no type named {name:?}; /api/v1/types lists them"));
-    caller.type_named(name).ok_or_else(unknown)
+    type_names::find(name, caller).ok_or_else(unknown)
 }
 
 pub(super) fn check_room(caller: &Access) -> Result<(), Refusal> {

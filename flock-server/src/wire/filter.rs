@@ -9,6 +9,7 @@ use flock_core::{AnyArtifact, CorrelationId, Result};
 use futures_util::{Stream, TryStreamExt};
 
 use crate::python::time::parse_moment;
+use crate::python::type_names;
 use crate::python::visibility::VisibilityKind;
 use crate::refusal::Refusal;
 
@@ -102,7 +103,7 @@ pub(crate) async fn cascade_named(name: &Option<String>, caller: &Access) -> Res
 
 /// The name also counts as it stands, since a store may hold types that this flock does not know.
 pub(crate) fn with_type(query: Query, name: &str, caller: &Access) -> Query {
-    let known = caller.type_named(name).map(|info| info.name()).filter(|known| *known != name);
+    let known = type_names::find(name, caller).map(|info| info.name()).filter(|known| *known != name);
     known.into_iter().fold(query.type_name(name), Query::type_name)
 }
 

@@ -15,4 +15,5 @@ mod statuses;
 mod tenants;
 #[cfg(feature = "traces")]
 mod traces;
+mod type_names;
 mod webhooks;

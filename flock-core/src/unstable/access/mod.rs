@@ -91,7 +91,7 @@ impl Access {
         self.flock.types()
     }
 
-    /// The type of this name.
+    /// The type of exactly this name.
     pub fn type_named(&self, name: &str) -> Option<&'static TypeInfo> {
         self.flock.type_named(name)
     }
