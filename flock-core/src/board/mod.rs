@@ -33,6 +33,8 @@ mod stand_ins;
 mod tests;
 mod trail;
 mod undecided;
+#[cfg(feature = "cluster")]
+mod wiring_text;
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::sync::Arc;

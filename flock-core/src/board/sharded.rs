@@ -2,7 +2,6 @@
 //! across cascades.
 
 use std::collections::BTreeSet;
-use std::fmt::Write;
 use std::sync::Arc;
 
 use serde::{Deserialize, Deserializer};
@@ -47,44 +46,8 @@ impl Plan {
         self.reach(gate) == Reach::Open && self.is_asking(gate) && !input.trail().marks.are_of_format_1()
     }
 
-    fn is_asking(&self, gate: GateId) -> bool {
+    pub(super) fn is_asking(&self, gate: GateId) -> bool {
         self.agents[self.gates[gate].agent].feeds.iter().any(|feed| self.gates[feed.gate].asking.contains(&gate))
-    }
-
-    /// What the rules of lineage ask of the wiring, beyond [`wiring`](Self::wiring).
-    pub(crate) fn ways(&self) -> String {
-        let mut text = String::new();
-        for (id, gate) in self.gates.iter().enumerate() {
-            for (slot, spec) in gate.slots.iter().zip(gate.spec.slots) {
-                let barred = slot.barred.as_ref().filter(|_| self.marked.is_paired(spec.info.name_hash));
-                let upstream = Vec::from_iter(slot.upstream.iter());
-                let answers = self.is_asking(id).then_some((slot.is_from_outside, slot.may_come_alone));
-                _ = write!(text, "{:?}", (barred, upstream, answers));
-            }
-        }
-        text
-    }
-
-    /// With [`ways`](Self::ways), equal for two plans only if a board does the same with either. Histories hold its digest.
-    pub(crate) fn wiring(&self) -> String {
-        let (limits, micros) = (self.limits, |time: Option<std::time::Duration>| time.map(|it| it.as_micros()));
-        let mut text = format!("{:?}", (limits.max_agent_iterations, limits.max_waiting, micros(limits.max_wait)));
-        _ = write!(text, "{}", limits.is_isolated);
-        for gate in &self.gates {
-            let (agent, spec) = (&self.agents[gate.agent], gate.spec);
-            let slots = Vec::from_iter(spec.slots.iter().map(|slot| (slot.info.name, slot.take.paired())));
-            let feeds = Vec::from_iter(agent.feeds.iter().map(|feed| (feed.gate, feed.bond as u8)));
-            let pairing = match spec.pairing {
-                Pairing::Cascade => (0, u128::from(gate.open)),
-                Pairing::Global => (1, 0),
-                Pairing::Join(Window::Unbounded) => (2, 0),
-                Pairing::Join(Window::Time(within)) => (3, within.as_micros()),
-                Pairing::Join(Window::Count(within)) => (4, within.into()),
-            };
-            let batch = spec.batch.map(|batch| (batch.size, micros(batch.timeout)));
-            _ = write!(text, "{:?}", (agent.name_hash, agent.cycle, agent.rank, slots, feeds, pairing, batch));
-        }
-        text
     }
 }
 

@@ -18,6 +18,8 @@ mod schedules;
 mod stand_ins;
 mod submit;
 mod tail;
+#[cfg(test)]
+mod tests;
 mod views;
 mod wiring;
 

@@ -16,13 +16,16 @@ use crate::{Error, Flock, Result};
 pub struct Layout {
     pub(super) plan: Arc<Plan>,
     wiring: String,
-    ways: String,
+    pub(super) ways: String,
 }
 
 impl Layout {
     /// Of a flock that need not have started.
     pub fn of(flock: &Flock) -> Self {
-        let plan = flock.runtime().plan.clone();
+        Self::new(flock.runtime().plan.clone())
+    }
+
+    pub(super) fn new(plan: Arc<Plan>) -> Self {
         let digest = |text: String| format!("{:016x}", hash_name(&text));
         Self { wiring: digest(plan.wiring()), ways: digest(plan.ways()), plan }
     }

@@ -1,0 +1,79 @@
+//! Describes a plan as text, whose digests tell whether a flock can take over the work of another.
+//!
+//! Histories and stores hold those digests, so **not a byte of the text may change**.
+
+use std::fmt::Display;
+use std::time::Duration;
+
+use super::plan::{Bond, GatePlan};
+use super::{Limits, Plan};
+use crate::spec::{Pairing, Window};
+
+impl Plan {
+    /// With [`ways`](Self::ways), equal for two plans only if a board does the same with either.
+    pub(crate) fn wiring(&self) -> String {
+        let Limits { max_agent_iterations, max_waiting, max_wait, is_isolated } = self.limits;
+        let mut text =
+            format!("({max_agent_iterations}, {}, {}){is_isolated}", optional(max_waiting), micros(max_wait));
+        text.extend(self.gates.iter().map(|gate| self.gate_text(gate)));
+        text
+    }
+
+    fn gate_text(&self, gate: &GatePlan) -> String {
+        let agent = &self.agents[gate.agent];
+        let cycle = optional(agent.cycle);
+        // `{:?}` gives a `str` its quotes and escapes.
+        let slots = list(gate.spec.slots.iter().map(|slot| format!("({:?}, {})", slot.info.name, slot.take.paired())));
+        let feeds = list(agent.feeds.iter().map(|feed| format!("({}, {})", feed.gate, bond_code(feed.bond))));
+        let pairing = match gate.spec.pairing {
+            Pairing::Cascade => format!("(0, {})", u8::from(gate.open)),
+            Pairing::Global => "(1, 0)".to_owned(),
+            Pairing::Join(Window::Unbounded) => "(2, 0)".to_owned(),
+            Pairing::Join(Window::Time(within)) => format!("(3, {})", within.as_micros()),
+            Pairing::Join(Window::Count(within)) => format!("(4, {within})"),
+        };
+        let batch =
+            optional(gate.spec.batch.map(|batch| format!("({}, {})", optional(batch.size), micros(batch.timeout))));
+        format!("({}, {cycle}, {}, {slots}, {feeds}, {pairing}, {batch})", agent.name_hash, agent.rank)
+    }
+
+    /// What the rules of lineage ask of the wiring, beyond [`wiring`](Self::wiring).
+    pub(crate) fn ways(&self) -> String {
+        let mut text = String::new();
+        for (id, gate) in self.gates.iter().enumerate() {
+            for (slot, spec) in gate.slots.iter().zip(gate.spec.slots) {
+                let barred = slot.barred.as_deref().filter(|_| self.marked.is_paired(spec.info.name_hash));
+                let barred = optional(barred.map(list));
+                let upstream = list(slot.upstream.iter());
+                let answers =
+                    self.is_asking(id).then(|| format!("({}, {})", slot.is_from_outside, slot.may_come_alone));
+                text += &format!("({barred}, {upstream}, {})", optional(answers));
+            }
+        }
+        text
+    }
+}
+
+fn bond_code(bond: Bond) -> u8 {
+    match bond {
+        Bond::ThroughFailure => 0,
+        Bond::Partial => 1,
+        Bond::Required => 2,
+    }
+}
+
+fn optional(value: Option<impl Display>) -> String {
+    match value {
+        Some(value) => format!("Some({value})"),
+        None => "None".to_owned(),
+    }
+}
+
+fn micros(duration: Option<Duration>) -> String {
+    optional(duration.map(|duration| duration.as_micros()))
+}
+
+fn list(items: impl IntoIterator<Item: Display>) -> String {
+    let items: Vec<_> = items.into_iter().map(|item| item.to_string()).collect();
+    format!("[{}]", items.join(", "))
+}
