@@ -25,6 +25,7 @@ use crate::queues::{LOST_ATTEMPTS, Terms};
 const LAST_EVENT: u32 = 40_000;
 const STORE_TIMEOUT: Duration = Duration::from_secs(60);
 
+/// A workflow's input. Histories hold it, so its field names are stored data.
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Opening {
     pub(crate) site: String,
@@ -113,7 +114,7 @@ fn on_store_locally() -> LocalActivityOptions {
 
 impl<'a> Driver<'a> {
     fn desk<R>(&self, step: impl FnOnce(&mut Desk) -> R) -> R {
-        let open = || Desk::open(&self.terms.layout, &self.opening.site, None);
+        let open = || Desk::new(&self.terms.layout, &self.opening.site);
         self.ctx.state_mut(|site| step(site.desk.get_or_insert_with(open)))
     }
 
@@ -127,8 +128,7 @@ impl<'a> Driver<'a> {
             return Err("this worker has other agents, gates or limits than the flock that began the workflow".into());
         }
         if let Some(stash) = self.opening.carried.take() {
-            let desk =
-                Desk::open(&self.terms.layout, &self.opening.site, Some(self.open(Parcel::Stashed(stash)).await?));
+            let desk = Desk::unpack(&self.terms.layout, &self.fetch(stash).await?)?;
             self.ctx.state_mut(|site| site.desk = Some(desk));
         }
         let limit = self.ctx.history_length() + self.opening.history_events;
@@ -151,7 +151,7 @@ impl<'a> Driver<'a> {
                 return Ok(None);
             }
             if must_turn_page && (self.runs.is_empty() || self.ctx.history_length() >= LAST_EVENT) {
-                return self.stash(self.desk(|desk| Packed::new(desk))?).await.map(Some);
+                return self.stash(self.desk(|desk| desk.pack())?).await.map(Some);
             }
             self.set_alarm();
             for (number, outcome) in self.next_news().await {
@@ -254,16 +254,20 @@ impl<'a> Driver<'a> {
         Ok(self.ctx.execute_local_activity(Activities::stash, (self.site(), packed), on_store_locally()).await?)
     }
 
-    /// Each piece takes a workflow task of its own, since those have a limit too.
     async fn open<T: DeserializeOwned>(&self, parcel: Parcel<T>) -> Result<T, BoxError> {
-        let (stash, mut packed) = match parcel {
-            Parcel::Inline(message) => return Ok(message),
-            Parcel::Stashed(stash) => (stash, Packed::default()),
-        };
+        match parcel {
+            Parcel::Inline(message) => Ok(message),
+            Parcel::Stashed(stash) => self.fetch(stash).await?.open(),
+        }
+    }
+
+    /// Each piece takes a workflow task of its own, since those have a limit too.
+    async fn fetch(&self, stash: Stash) -> Result<Packed, BoxError> {
+        let mut packed = Packed::default();
         for nth in 0..stash.chunks {
             let options = on_store(self.terms.heartbeat_timeout * 2);
             packed.push(&self.ctx.execute_activity(Activities::chunk, (stash.clone(), nth), options).await?);
         }
-        packed.open()
+        Ok(packed)
     }
 }

@@ -13,10 +13,9 @@ use crate::spec::BatchSpec;
 pub(super) type BatchKey = (GateId, Option<Arc<str>>, Option<CorrelationId>);
 
 #[derive(Default)]
-#[cfg_attr(feature = "cluster", derive(serde::Serialize, serde::Deserialize))]
 pub(super) struct Batch {
     pub(super) groups: BTreeMap<Seq, GroupKey>,
-    timer: Option<TimerKey>,
+    pub(super) timer: Option<TimerKey>,
 }
 
 impl GatePlan {

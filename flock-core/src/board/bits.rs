@@ -1,12 +1,21 @@
 //! A set of small numbers.
 
-use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub(super) struct Bits(SmallVec<[u64; 1]>);
 
 impl Bits {
+    /// The number `n` is bit `n % 64` of word `n / 64`.
+    pub(super) fn from_words(words: SmallVec<[u64; 1]>) -> Self {
+        Self(words)
+    }
+
+    /// As [`from_words`](Self::from_words) takes them.
+    pub(super) fn words(&self) -> &[u64] {
+        &self.0
+    }
+
     pub(super) fn below(end: usize) -> Self {
         let last = (!end.is_multiple_of(64)).then(|| (1 << (end % 64)) - 1);
         Self(std::iter::repeat_n(u64::MAX, end / 64).chain(last).collect())

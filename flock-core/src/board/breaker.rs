@@ -10,7 +10,8 @@ use serde::{Deserialize, Serialize};
 use super::descent::Paired;
 use super::{AgentId, Board, Doom, Plan, Token, Trail};
 
-/// One artifact's entry into a cycle, and the agents of the cycle that have run since.
+/// One artifact's entry into a cycle, and the agents of the cycle that have run since. Its JSON is part of the
+/// stored format.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(super) struct Lap {
     cycle: u64,

@@ -14,48 +14,43 @@ use crate::{CorrelationId, ExpiryReason};
 /// How many keys of finished work a cascade's lists may carry before they are swept.
 const SLACK: usize = 8;
 
-#[cfg_attr(feature = "cluster", derive(serde::Serialize, serde::Deserialize))]
 pub(super) struct Cascade<T> {
-    active: usize,
-    waiting: usize,
+    pub(super) active: usize,
+    pub(super) waiting: usize,
     /// The part of `waiting` that time alone will move on.
-    timed: usize,
+    pub(super) timed: usize,
     /// These two lists may name work that has ended; a stale key finds nothing.
     pub(super) runs: SmallVec<[RunKey; 2]>,
     pub(super) held: VecDeque<HeldKey>,
     pub(super) cancelled: bool,
-    awaits_settling: bool,
-    rare: Option<Box<Rare<T>>>,
+    pub(super) awaits_settling: bool,
+    pub(super) rare: Option<Box<Rare<T>>>,
 }
 
 /// What most cascades never need.
-#[cfg_attr(feature = "cluster", derive(serde::Serialize, serde::Deserialize))]
 pub(super) struct Rare<T> {
     pub(super) gathers: HashMap<GateId, Gather<T>>,
     pub(super) fired: HashSet<(AgentId, SmallVec<[u64; 2]>)>,
     /// By entry into a cycle.
     pub(super) iterations: HashMap<(u64, AgentId), u32>,
     /// The runs that `iterations` has counted.
-    #[cfg_attr(feature = "cluster", serde(default))]
     pub(super) fed_loops: HashSet<(AgentId, u64)>,
     /// If it is isolated.
     pub(super) count_windows: HashMap<GateId, CountWindow>,
-    parking: Option<Parking>,
+    pub(super) parking: Option<Parking>,
 }
 
 /// The cascades that only a publish can move, oldest first. Only these are subject to retention.
 #[derive(Default)]
-#[cfg_attr(feature = "cluster", derive(serde::Serialize, serde::Deserialize))]
 pub(super) struct Parked {
-    cascades: BTreeMap<Seq, CorrelationId>,
-    weight: usize,
+    pub(super) cascades: BTreeMap<Seq, CorrelationId>,
+    pub(super) weight: usize,
 }
 
-#[cfg_attr(feature = "cluster", derive(serde::Serialize, serde::Deserialize))]
-struct Parking {
-    seq: Seq,
-    weight: usize,
-    timer: Option<TimerKey>,
+pub(super) struct Parking {
+    pub(super) seq: Seq,
+    pub(super) weight: usize,
+    pub(super) timer: Option<TimerKey>,
 }
 
 impl<T> Default for Cascade<T> {

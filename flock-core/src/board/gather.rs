@@ -16,18 +16,16 @@ use super::plan::{Bond, Feed, Plan};
 use super::{AgentId, Board, Effect, GateId, Input, Inputs, Seq, Token, Trail, Verdict};
 
 /// The state of one `all` gate in one cascade.
-#[cfg_attr(feature = "cluster", derive(serde::Serialize, serde::Deserialize))]
 pub(super) struct Gather<T> {
     /// By slot. They stay after a firing, since one `T` may belong to several groups.
-    collectable: Vec<Line<(T, HeldKey)>>,
+    pub(super) collectable: Vec<Line<(T, HeldKey)>>,
     /// Each with the armed groups that watch it.
-    sources: Line<Vec<GroupKey>>,
+    pub(super) sources: Line<Vec<GroupKey>>,
     pub(super) failures: Line<AgentId>,
 }
 
 /// Says which `all` gates some work feeds.
 #[derive(Clone, Copy)]
-#[cfg_attr(feature = "cluster", derive(serde::Serialize, serde::Deserialize))]
 pub(super) enum Upstream {
     Run(GateId),
     Armed(GateId),
@@ -36,9 +34,8 @@ pub(super) enum Upstream {
 }
 
 #[derive(Clone, Copy)]
-#[cfg_attr(feature = "cluster", derive(serde::Serialize, serde::Deserialize))]
 pub(super) struct Source {
-    seq: Seq,
+    pub(super) seq: Seq,
     pub(super) upstream: Upstream,
 }
 

@@ -16,17 +16,16 @@ slotmap::new_key_type! {
     pub(super) struct GroupKey;
 }
 
-#[cfg_attr(feature = "cluster", derive(serde::Serialize, serde::Deserialize))]
+#[derive(Clone)]
 pub(super) struct Held<T> {
     pub(super) input: Input<T>,
     pub(super) place: Place,
-    timer: Option<TimerKey>,
+    pub(super) timer: Option<TimerKey>,
     /// The armed groups downstream that wait for it to be answered.
-    #[cfg_attr(feature = "cluster", serde(default))]
     pub(super) watchers: Vec<GroupKey>,
 }
 
-#[cfg_attr(feature = "cluster", derive(serde::Serialize, serde::Deserialize))]
+#[derive(Clone)]
 pub(super) enum Place {
     Embargo {
         source: Source,
@@ -44,18 +43,17 @@ pub(super) enum Place {
 }
 
 /// Paired inputs that wait in a batch, or at an armed `all` gate.
-#[cfg_attr(feature = "cluster", derive(serde::Serialize, serde::Deserialize))]
+#[derive(Clone)]
 pub(super) struct Group {
     pub(super) members: SmallVec<[HeldKey; 2]>,
     pub(super) gate: GateId,
     pub(super) tenant: Option<Arc<str>>,
     pub(super) state: GroupState,
     /// The gate upstream that waits for somebody outside, while it is armed.
-    #[cfg_attr(feature = "cluster", serde(default))]
     pub(super) asking: Option<GateId>,
 }
 
-#[cfg_attr(feature = "cluster", derive(serde::Serialize, serde::Deserialize))]
+#[derive(Clone)]
 pub(super) enum GroupState {
     Batched(BatchKey, Seq),
     Armed {

@@ -19,12 +19,10 @@ const INDEXED_MARKS: usize = 16;
 /// Tenants are indexed as the items of one more fan-out.
 const TENANTS: u64 = 0;
 
-#[cfg_attr(feature = "cluster", derive(serde::Serialize, serde::Deserialize))]
 pub(super) struct Entry<V> {
     pub(super) seq: Seq,
     /// `None` where pairing crosses cascades, and branches do not count.
     pub(super) trail: Option<Arc<Trail>>,
-    #[cfg_attr(feature = "cluster", serde(default))]
     pub(super) role: Role,
     pub(super) tenant: Option<Arc<str>>,
     pub(super) value: V,
@@ -67,18 +65,15 @@ impl<'a> Fit<'a> {
     }
 }
 
-#[cfg_attr(feature = "cluster", derive(serde::Serialize, serde::Deserialize))]
 pub(super) enum Line<V> {
     Short(SmallVec<[Entry<V>; 1]>),
     Long(Box<Indexed<V>>),
 }
 
-#[cfg_attr(feature = "cluster", derive(serde::Serialize, serde::Deserialize))]
 pub(super) struct Indexed<V> {
     entries: BTreeMap<Seq, Entry<V>>,
     branches: Branch,
     /// The publishes that are on no branch, because they fit what comes of earlier ones. By type, and then by order.
-    #[cfg_attr(feature = "cluster", serde(default))]
     lone: BTreeMap<u64, BTreeSet<(u64, Seq)>>,
 }
 
@@ -89,6 +84,15 @@ impl<V> Default for Line<V> {
 }
 
 impl<V> Line<V> {
+    /// A line with an index, however few its entries are.
+    pub(super) fn indexed(entries: impl Iterator<Item = Entry<V>>) -> Self {
+        let mut long = Indexed { entries: BTreeMap::new(), branches: Branch::default(), lone: BTreeMap::new() };
+        for entry in entries {
+            long.insert(entry);
+        }
+        Self::Long(Box::new(long))
+    }
+
     pub(super) fn len(&self) -> usize {
         match self {
             Self::Short(entries) => entries.len(),
@@ -105,11 +109,7 @@ impl<V> Line<V> {
             Self::Short(entries) if entries.len() < SHORT => {
                 entries.insert(entries.partition_point(|older| older.seq < entry.seq), entry);
             }
-            Self::Short(entries) => {
-                let mut long = Indexed { entries: BTreeMap::new(), branches: Branch::default(), lone: BTreeMap::new() };
-                entries.drain(..).chain([entry]).for_each(|entry| long.insert(entry));
-                *self = Self::Long(Box::new(long));
-            }
+            Self::Short(entries) => *self = Self::indexed(entries.drain(..).chain([entry])),
             Self::Long(long) => long.insert(entry),
         }
     }
@@ -157,6 +157,11 @@ impl<V> Line<V> {
 }
 
 impl<V> Indexed<V> {
+    #[cfg(feature = "cluster")]
+    pub(super) fn entries(&self) -> impl Iterator<Item = &Entry<V>> {
+        self.entries.values()
+    }
+
     fn insert(&mut self, entry: Entry<V>) {
         if let Some((kind, order)) = entry.side().and_then(Side::lone_publish) {
             self.lone.entry(kind).or_default().insert((order, entry.seq));
@@ -210,7 +215,6 @@ fn path<V>(entry: &Entry<V>) -> impl Iterator<Item = (u64, u64)> {
 }
 
 #[derive(Default)]
-#[cfg_attr(feature = "cluster", derive(serde::Serialize, serde::Deserialize))]
 struct Branch {
     here: BTreeSet<Seq>,
     /// By fan-out, then by item.

@@ -3,7 +3,8 @@
 //! Verdicts, completions, cancellations and the time go in. [`Effect`]s and the next deadline come out. An accepted
 //! input passes through up to three stages: `pairing` finds its partners, `batch` or `gather` may hold the group
 //! back, and `runs` starts it. `holding` keeps the books on whatever waits in between. `lineage` says which artifacts
-//! belong together, and `answers` what a publish belongs to.
+//! belong together, and `answers` what a publish belongs to. `stored` has the forms in which Temporal keeps all of
+//! this.
 
 mod answers;
 mod asking;
@@ -29,6 +30,8 @@ mod sharded;
 mod slots;
 mod stalls;
 mod stand_ins;
+#[cfg(feature = "cluster")]
+pub(crate) mod stored;
 #[cfg(test)]
 mod tests;
 mod trail;
@@ -79,7 +82,6 @@ pub(crate) trait Token: Clone {
 
 /// An artifact, with what matching found out about it.
 #[derive(Clone)]
-#[cfg_attr(feature = "cluster", derive(serde::Serialize, serde::Deserialize))]
 pub(crate) struct Arrival<T> {
     pub(crate) token: T,
     /// An outside publish that named no cascade.
@@ -90,11 +92,9 @@ pub(crate) struct Arrival<T> {
 
 /// One gate's interest in an artifact.
 #[derive(Clone, Debug)]
-#[cfg_attr(feature = "cluster", derive(serde::Serialize, serde::Deserialize))]
 pub(crate) struct Verdict {
     pub(crate) gate: GateId,
     pub(crate) slot: usize,
-    #[cfg_attr(feature = "cluster", serde(default, skip_serializing_if = "Company::is_default"))]
     pub(crate) company: Company,
     /// Boxed, because verdicts are moved often and most have neither.
     details: Option<Box<(Option<Arc<str>>, Finding)>>,
@@ -117,7 +117,6 @@ impl Verdict {
 }
 
 #[derive(Clone, Debug)]
-#[cfg_attr(feature = "cluster", derive(serde::Serialize, serde::Deserialize))]
 pub(crate) enum Finding {
     Accepted,
     Keyed(JoinKey),
@@ -147,7 +146,7 @@ pub(crate) enum Effect<T> {
 }
 
 /// An artifact on its way through one gate.
-#[cfg_attr(feature = "cluster", derive(serde::Serialize, serde::Deserialize))]
+#[derive(Clone)]
 struct Input<T> {
     token: T,
     seq: Seq,
@@ -170,7 +169,6 @@ type Inputs<T> = SmallVec<[Input<T>; 2]>;
 
 type TimerKey = (Time, Seq);
 
-#[cfg_attr(feature = "cluster", derive(serde::Serialize, serde::Deserialize))]
 enum Timer {
     EmbargoEnd(HeldKey),
     WindowEnd(HeldKey),
@@ -178,15 +176,12 @@ enum Timer {
     Retention(CorrelationId),
 }
 
-#[cfg_attr(feature = "cluster", derive(serde::Serialize, serde::Deserialize))]
 pub(crate) struct Board<T> {
-    #[cfg_attr(feature = "cluster", serde(skip))]
     plan: Arc<Plan>,
     now: Time,
     last_seq: Seq,
     cascades: HashMap<CorrelationId, Cascade<T>>,
     /// Those of the unfinished work. On Temporal there are none, since only the store has their members.
-    #[cfg_attr(feature = "cluster", serde(skip))]
     stand_ins: StandIns,
     running: SlotMap<RunKey, Running>,
     held: SlotMap<HeldKey, Held<T>>,
@@ -198,17 +193,13 @@ pub(crate) struct Board<T> {
     batches: HashMap<batch::BatchKey, Batch>,
     timers: BTreeMap<TimerKey, Timer>,
     parked: Parked,
-    #[cfg_attr(feature = "cluster", serde(default))]
     undecided: HashMap<CorrelationId, Vec<Undecided>>,
     /// Those that need no look before a run has ended.
-    #[cfg_attr(feature = "cluster", serde(default))]
     awaiting_runs: HashMap<RunKey, Vec<(CorrelationId, Undecided)>>,
-    #[cfg_attr(feature = "cluster", serde(default))]
     to_decide: Vec<CorrelationId>,
     /// Armed `all` gates to look at, once everything that this step starts is known.
     to_recheck: VecDeque<GroupKey>,
     to_settle: Vec<CorrelationId>,
-    #[cfg_attr(feature = "cluster", serde(skip, default = "VecDeque::new"))]
     effects: VecDeque<Effect<T>>,
     /// The cascades that have changed while they had no run, if the driver keeps a copy of them.
     changed: Option<BTreeSet<CorrelationId>>,

@@ -16,7 +16,6 @@ use crate::{CorrelationId, ExpiryReason};
 
 /// The value that a `join` pairs on, as bytes that are equal when the values are.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
-#[cfg_attr(feature = "cluster", derive(serde::Serialize, serde::Deserialize))]
 pub struct JoinKey(pub(crate) Box<[u8]>);
 
 impl From<Vec<u8>> for JoinKey {
@@ -27,7 +26,6 @@ impl From<Vec<u8>> for JoinKey {
 
 /// Which inputs of a gate can meet.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-#[cfg_attr(feature = "cluster", derive(serde::Serialize, serde::Deserialize))]
 pub(super) enum Scope {
     Cascade(CorrelationId),
     Key(JoinKey),
@@ -54,11 +52,10 @@ impl GatePlan {
 }
 
 #[derive(Default)]
-#[cfg_attr(feature = "cluster", derive(serde::Serialize, serde::Deserialize))]
 pub(super) struct CountWindow {
-    accepted: u64,
+    pub(super) accepted: u64,
     /// Each with the value of `accepted` at which it came.
-    waiting: VecDeque<(u64, HeldKey)>,
+    pub(super) waiting: VecDeque<(u64, HeldKey)>,
 }
 
 impl<T: Token> Board<T> {

@@ -12,10 +12,10 @@ slotmap::new_key_type! {
     pub(crate) struct RunKey;
 }
 
-#[cfg_attr(feature = "cluster", derive(serde::Serialize, serde::Deserialize))]
+#[derive(Clone)]
 pub(super) struct Running {
     pub(super) trail: Arc<Trail>,
-    source: Source,
+    pub(super) source: Source,
 }
 
 impl Running {
@@ -49,7 +49,6 @@ impl<T> Start<T> {
 }
 
 #[derive(Clone, Debug, PartialEq)]
-#[cfg_attr(feature = "cluster", derive(serde::Serialize, serde::Deserialize))]
 pub(crate) enum Doom {
     Fault(Box<str>),
     Breaker {

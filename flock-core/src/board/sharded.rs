@@ -4,13 +4,10 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use serde::{Deserialize, Deserializer};
-
 use super::gather::Upstream;
-use super::{AgentId, Board, Counts, GateId, Input, Place, Plan, Start, Token, Verdict};
+use super::{AgentId, Board, GateId, Input, Place, Plan, Start, Token, Verdict};
 use crate::CorrelationId;
 use crate::base::clock::Time;
-use crate::data::types::TypeInfo;
 use crate::spec::{Pairing, Window};
 
 /// Which inputs of a gate must be on one board.
@@ -52,10 +49,9 @@ impl Plan {
 }
 
 impl<T: Token> Board<T> {
-    /// Gives a new or deserialized board its plan, and has it note what changes.
-    pub(crate) fn attach(&mut self, plan: Arc<Plan>) {
-        self.plan = plan;
-        self.changed.get_or_insert_default();
+    /// A board that notes which cascades have [`changed`](Self::changed).
+    pub(crate) fn tracking_changes(plan: Arc<Plan>) -> Self {
+        Self { changed: Some(BTreeSet::new()), ..Self::new(plan) }
     }
 
     pub(crate) fn agent_of(&self, gate: GateId) -> AgentId {
@@ -102,9 +98,4 @@ impl<T: Token> Board<T> {
     pub(crate) fn batch_rank(&self) -> Option<usize> {
         self.batches.keys().map(|(gate, ..)| self.plan.agents[self.plan.gates[*gate].agent].rank).min()
     }
-}
-
-pub(super) fn read_counts<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Counts, D::Error> {
-    let counts = Vec::<(String, usize)>::deserialize(deserializer)?;
-    Ok(counts.into_iter().map(|(name, count)| (TypeInfo::unparsed(&name).name, count)).collect())
 }

@@ -14,30 +14,26 @@ use crate::base::clock::Time;
 pub(crate) type Counts = SmallVec<[(&'static str, usize); 1]>;
 
 /// Inputs of one cascade that wait at one gate for the same thing.
-#[cfg_attr(feature = "cluster", derive(serde::Serialize, serde::Deserialize))]
 pub(crate) struct Stall<T> {
     pub(crate) agent: AgentId,
     pub(crate) gate: GateId,
     pub(crate) cascade: CorrelationId,
     pub(crate) tokens: SmallVec<[T; 1]>,
     /// Where a pool spans cascades, this counts the whole pool.
-    #[cfg_attr(feature = "cluster", serde(deserialize_with = "super::sharded::read_counts"))]
     pub(crate) holds: Counts,
     pub(crate) obstacle: Obstacle,
 }
 
 #[derive(Clone, Debug)]
-#[cfg_attr(feature = "cluster", derive(serde::Serialize, serde::Deserialize))]
 pub(crate) enum Obstacle {
     Lacks {
-        #[cfg_attr(feature = "cluster", serde(deserialize_with = "super::sharded::read_counts"))]
         types: Counts,
         in_another_cascade: bool,
     },
     /// Every type is there, but from different branches or tenants.
     Unrelated,
     /// An `all(..)` holds them, and its other inputs have not come, or came before.
-    Uncollected(#[cfg_attr(feature = "cluster", serde(deserialize_with = "super::sharded::read_counts"))] Counts),
+    Uncollected(Counts),
     Batch {
         /// `None` if the reader may not know.
         groups: Option<usize>,

@@ -18,7 +18,6 @@ pub(crate) struct StandIns {
 
 /// What the cancellation of one cascade does to others.
 #[derive(Clone)]
-#[cfg_attr(feature = "cluster", derive(serde::Serialize, serde::Deserialize))]
 pub(crate) struct Fallout {
     pub(crate) cause: CorrelationId,
     /// The stand-ins that have lost their last member.

@@ -11,12 +11,11 @@ use super::search::Rounds;
 use super::{Board, GateId, Input, RunKey, Token, Trail};
 use crate::CorrelationId;
 
-#[cfg_attr(feature = "cluster", derive(serde::Serialize, serde::Deserialize))]
 pub(super) struct Undecided {
     /// It may have left meanwhile.
-    key: HeldKey,
+    pub(super) key: HeldKey,
     /// Once it waits, the `all` gates downstream wait for it.
-    source: Option<(Source, Arc<Trail>)>,
+    pub(super) source: Option<(Source, Arc<Trail>)>,
 }
 
 /// What an input stays undecided for.

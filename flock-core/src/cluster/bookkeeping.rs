@@ -80,7 +80,7 @@ impl Node {
         edit.remove.extend((!commit.has_runs).then(|| Search { kinds: texts([kind::STASH]), ..errands_of(site) }));
 
         for fallout in &commit.fallouts {
-            self.record_fallout(fallout.clone(), &mut edit).await?;
+            self.record_fallout(fallout.clone().into(), &mut edit).await?;
         }
         let artifacts = self.store().by_ids(&Vec::from_iter(commit.expired.iter().map(|Expiry(_, id, ..)| id))).await?;
         let artifacts: HashMap<_, _> = artifacts.iter().map(|artifact| (artifact.id(), artifact)).collect();

@@ -9,7 +9,8 @@ use super::messages::{Job, Landed};
 use super::routing::{Sorted, site_of};
 use super::{Node, from_json, lock, texts, to_json};
 use crate::agent::run::Run;
-use crate::board::{Doom, GateId, Token, Trail};
+use crate::board::stored::StoredDoom;
+use crate::board::{GateId, Token, Trail};
 use crate::data::record::RunRecord;
 use crate::runtime::Turn;
 use crate::store::durable::rows;
@@ -44,7 +45,7 @@ enum Outcome {
 fn receipt_id(agent: &str, job: &Job) -> String {
     let mut inputs = Vec::from_iter(job.ids().cloned());
     inputs.sort_unstable_by_key(ArtifactId::fingerprint);
-    let fault = if matches!(job.doom, Some(Doom::Fault(_))) { format!("/{}", job.gate) } else { String::new() };
+    let fault = if matches!(job.doom, Some(StoredDoom::Fault(_))) { format!("/{}", job.gate) } else { String::new() };
     format!("{}/{}{fault}", RunId::derive(agent, &inputs), job.round)
 }
 
@@ -119,6 +120,7 @@ impl Node {
         change.arrivals.iter().chain(offered).for_each(|arrival| self.sort(arrival, &[], &mut sorted));
         let (at, arrivals) = (record.finished_at, sorted.remove(&site_of(&job.trail.cascade)).unwrap_or_default());
         edit.put = self.errands(at, sorted)?;
+        let arrivals = arrivals.into_iter().map(Into::into).collect();
         let landed = Landed { at, failed: record.failure.is_some(), arrivals, ..self.nothing() };
         let (id, payload) = (self.receipt_of(job), to_json(&(job.gate, &landed))?);
         edit.records.push(Row { id, payload, ..self.record(RECEIPT, &job.trail.cascade)? });

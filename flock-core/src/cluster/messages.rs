@@ -1,11 +1,16 @@
-//! What passes through a workflow's history: ids, verdicts and times. A recorded history in the tests pins its JSON.
+//! What passes through a workflow's history and the store's entries: ids, verdicts and times.
+//!
+//! These types are the wire format, so **their field and variant names are stored data**: a renamed one needs
+//! `#[serde(rename)]`. What they hold of the board is in its [stored forms](crate::board::stored). A message's size
+//! decides whether it is stashed, so one that an old history holds must keep every byte. The tests pin their JSON.
 
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
 use crate::base::clock::Time;
-use crate::board::{Arrival, Doom, Fallout, GateId, Stall, Token, Trail, Verdict};
+use crate::board::stored::{StoredArrival, StoredDoom, StoredFallout, StoredStall, StoredVerdict};
+use crate::board::{AgentId, GateId, Token, Trail};
 use crate::data::span_context::Place;
 use crate::runtime::Underway;
 use crate::{AnyArtifact, ArtifactId, CorrelationId, ExpiryReason};
@@ -16,12 +21,12 @@ pub(super) struct Ticket {
     pub(super) id: ArtifactId,
     trail: Arc<Trail>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub(super) span: Option<Place>,
+    pub(super) span: Option<StoredSpan>,
 }
 
 impl Ticket {
     pub(super) fn of(artifact: &AnyArtifact) -> Self {
-        Self { id: artifact.id().clone(), trail: anonymous(artifact.trail()), span: artifact.made_in() }
+        Self { id: artifact.id().clone(), trail: anonymous(artifact.trail()), span: artifact.made_in().map(Into::into) }
     }
 }
 
@@ -43,6 +48,29 @@ impl Token for Ticket {
     }
 }
 
+/// The span that made an artifact.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub(super) struct StoredSpan {
+    #[serde(with = "crate::base::u128_halves")]
+    trace_id: u128,
+    span_id: u64,
+    parent_id: Option<u64>,
+    depth: u32,
+    is_sampled: bool,
+}
+
+impl From<Place> for StoredSpan {
+    fn from(Place { trace_id, span_id, parent_id, depth, is_sampled }: Place) -> Self {
+        Self { trace_id, span_id, parent_id, depth, is_sampled }
+    }
+}
+
+impl From<StoredSpan> for Place {
+    fn from(StoredSpan { trace_id, span_id, parent_id, depth, is_sampled }: StoredSpan) -> Self {
+        Self { trace_id, span_id, parent_id, depth, is_sampled }
+    }
+}
+
 /// What a site is told, through an errand.
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -50,14 +78,14 @@ pub(super) enum Order {
     /// `then` is passed on after the runs that this starts, so that an `all(..)` knows of them in time.
     Arrive {
         at: Time,
-        arrivals: Vec<Arrival<Ticket>>,
+        arrivals: Vec<StoredArrival<Ticket>>,
         #[serde(default, skip_serializing_if = "Vec::is_empty")]
         then: Vec<(String, Order)>,
     },
     /// A gate's site has paired the inputs of a run.
     Adopt(Job),
     /// A gate's site has a plain publish that an `all(..)` must wait for.
-    Held(Ticket, Verdict),
+    Held(Ticket, StoredVerdict),
     /// It no longer has this input. Any run on it has been adopted.
     Released(Ticket, GateId),
     Retry(Job),
@@ -98,9 +126,9 @@ pub struct Page {
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Job {
     pub(super) gate: GateId,
-    pub(super) inputs: Vec<(ArtifactId, Option<Place>)>,
+    pub(super) inputs: Vec<(ArtifactId, Option<StoredSpan>)>,
     pub(super) trail: Arc<Trail>,
-    pub(super) doom: Option<Doom>,
+    pub(super) doom: Option<StoredDoom>,
     pub(super) is_reentry: bool,
     /// How often the run has failed before a `retry`.
     pub(super) round: usize,
@@ -117,7 +145,7 @@ impl Job {
 pub struct Landed {
     pub(super) at: Time,
     pub(super) failed: bool,
-    pub(super) arrivals: Vec<Arrival<Ticket>>,
+    pub(super) arrivals: Vec<StoredArrival<Ticket>>,
     /// Nothing has landed, since it was cancelled.
     pub(super) is_cancelled: bool,
     /// Which of its cascades are cancelled then. Format 1 names none, and means all.
@@ -131,12 +159,26 @@ pub struct View {
     pub(super) cascade: CorrelationId,
     pub(super) active_runs: usize,
     /// The store does not keep them.
-    pub(super) runs: Vec<Underway>,
-    pub(super) stalls: Vec<Stall<ArtifactId>>,
+    pub(super) runs: Vec<StoredUnderway>,
+    pub(super) stalls: Vec<StoredStall>,
+}
+
+/// A run that has not ended.
+#[derive(Serialize, Deserialize)]
+pub(super) struct StoredUnderway {
+    pub(super) agent: AgentId,
+    pub(super) inputs: Vec<ArtifactId>,
+    pub(super) is_started: bool,
+}
+
+impl From<StoredUnderway> for Underway {
+    fn from(StoredUnderway { agent, inputs, is_started }: StoredUnderway) -> Self {
+        Self { agent, inputs, is_started }
+    }
 }
 
 /// An input that a gate has let go of, and what it could have paired with.
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub(super) struct Expiry(
     pub(super) GateId,
     pub(super) ArtifactId,
@@ -155,7 +197,7 @@ pub struct Commit {
     pub(super) outgoing: Vec<(String, Order)>,
     pub(super) expired: Vec<Expiry>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub(super) fallouts: Vec<Fallout>,
+    pub(super) fallouts: Vec<StoredFallout>,
     pub(super) deadline: Option<Time>,
     pub(super) batch_rank: Option<usize>,
     pub(super) has_runs: bool,

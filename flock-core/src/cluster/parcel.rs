@@ -1,4 +1,6 @@
 //! Gets a message of any size past Temporal's limit on payloads, by way of the store.
+//!
+//! Histories hold these types, so their field and variant names are stored data.
 
 use base64::Engine as _;
 use base64::prelude::BASE64_STANDARD;

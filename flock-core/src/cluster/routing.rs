@@ -91,8 +91,13 @@ impl Node {
             arrivals.iter().flat_map(|it| &it.verdicts).any(|verdict| self.runtime.plan.feeds_a_gather(verdict.gate))
         };
         let (first, rest): (Vec<_>, Vec<_>) = sorted.into_iter().partition(|(site, it)| is_of_gate(site) && feeds(it));
-        let rest = rest.into_iter().map(|(site, arrivals)| (site, Order::Arrive { at, arrivals, then: Vec::new() }));
-        let chain = |then, (site, arrivals)| vec![(site, Order::Arrive { at, arrivals, then })];
+        let arrive = |arrivals: Vec<Arrival<Ticket>>, then| Order::Arrive {
+            at,
+            arrivals: arrivals.into_iter().map(Into::into).collect(),
+            then,
+        };
+        let rest = rest.into_iter().map(|(site, arrivals)| (site, arrive(arrivals, Vec::new())));
+        let chain = |then, (site, arrivals)| vec![(site, arrive(arrivals, then))];
         first.into_iter().fold(rest.collect(), chain).iter().map(|(site, order)| self.errand(site, order)).collect()
     }
 

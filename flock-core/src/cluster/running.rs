@@ -8,20 +8,21 @@ use serde::{Deserialize, Serialize};
 use slotmap::KeyData;
 use tokio::time::Instant;
 
-use super::messages::{Job, Landed};
+use super::messages::{Job, Landed, StoredSpan};
 use super::parcel::Parcel;
 use super::{Node, lock};
 use crate::agent::run::Run;
 use crate::base::clock::Time;
 use crate::board::{Board, Doom, Finding, Reach, Start};
 use crate::data::artifact::Header;
+use crate::data::span_context::Place;
 use crate::runtime::{Backoff, drive};
 use crate::store::ChangeKind;
 use crate::{AnyArtifact, Ctx, Error, Result, Usage};
 
 const STORE_BACKOFF: Backoff = Backoff { first: Duration::from_millis(50), longest: Duration::from_secs(2) };
 
-/// What one attempt hands to the next, in its heartbeats.
+/// What one attempt hands to the next, in its heartbeats. Its field names are stored data.
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
 pub struct Tries {
     failures: u32,
@@ -99,12 +100,12 @@ impl Node {
         }
         self.store().load_members(vec![&job.trail]).await?;
         let found: HashMap<_, _> = found.iter().map(|input| (input.id(), input)).collect();
-        let traced = |(id, span): &(_, Option<crate::data::span_context::Place>)| {
+        let traced = |(id, span): &(_, Option<StoredSpan>)| {
             let input: &AnyArtifact = found.get(id)?;
             let Some(span) = span.filter(|_| self.runtime.services.resources.tracer.is_some()) else {
                 return Some(input.clone());
             };
-            let markings = span.mark(input.header().markings.clone());
+            let markings = Place::from(span).mark(input.header().markings.clone());
             Some(input.to_value().into_artifact(Header { markings, ..input.header().clone() }))
         };
         let (inputs, mut trail) = (Vec::from_iter(job.inputs.iter().filter_map(traced)), job.trail.clone());
@@ -116,9 +117,9 @@ impl Node {
             Some(id) => Err(Error::UnknownArtifact(id.clone())),
             None => self.runtime.start_again(job.gate, inputs.clone(), trail.clone()),
         };
-        let doom = match (&job.doom, &start, lost) {
+        let doom = match (job.doom.clone().map(Doom::from), &start, lost) {
             (Some(Doom::Fault(_)), ..) => Some(Doom::Fault(self.fault_of(job, &inputs))),
-            (Some(doom), ..) => Some(doom.clone()),
+            (Some(doom), ..) => Some(doom),
             (_, Err(error), _) => Some(Doom::Error(error.to_string().into())),
             (.., Some(why)) => Some(Doom::Error(why.into())),
             _ => self.breaker(job).await?,

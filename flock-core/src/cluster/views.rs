@@ -11,7 +11,7 @@ use super::stand_ins::Found;
 use super::{Node, PATIENCE, from_json, kind, lock, of_kinds};
 use crate::board::{Obstacle, Stall};
 use crate::data::visibility::Reader;
-use crate::runtime::Unfinished;
+use crate::runtime::{Underway, Unfinished};
 use crate::spec::Pairing;
 use crate::store::shared::Search;
 use crate::{ArtifactId, CorrelationId, Error, Result, Waiting};
@@ -35,8 +35,10 @@ impl Node {
             let at_least = if of.is_some() { counted.max().unwrap_or_default() } else { counted.sum() };
             let (mut seen_runs, mut seen_inputs) = (HashSet::default(), HashSet::default());
             for view in views {
-                runs.extend(view.runs.into_iter().filter(|run| seen_runs.insert((run.agent, run.inputs.clone()))));
-                for mut stall in view.stalls.into_iter().filter(|it| of.is_some() || it.cascade == view.cascade) {
+                let its_runs = view.runs.into_iter().map(Underway::from);
+                runs.extend(its_runs.filter(|run| seen_runs.insert((run.agent, run.inputs.clone()))));
+                let its_stalls = view.stalls.into_iter().map(Stall::<ArtifactId>::from);
+                for mut stall in its_stalls.filter(|stall| of.is_some() || stall.cascade == view.cascade) {
                     stall.tokens.retain(|id| seen_inputs.insert((stall.gate, id.clone())));
                     stalls.extend((!stall.tokens.is_empty()).then_some(stall));
                 }

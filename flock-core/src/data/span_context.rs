@@ -5,9 +5,7 @@ use std::sync::Arc;
 use super::artifact::Markings;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-#[cfg_attr(feature = "cluster", derive(serde::Serialize, serde::Deserialize))]
 pub(crate) struct Place {
-    #[cfg_attr(feature = "cluster", serde(with = "crate::base::u128_halves"))]
     pub(crate) trace_id: u128,
     pub(crate) span_id: u64,
     pub(crate) parent_id: Option<u64>,

@@ -42,7 +42,6 @@ pub(crate) struct Unfinished {
     pub(crate) waiting: Vec<Waiting>,
 }
 
-#[cfg_attr(feature = "cluster", derive(serde::Serialize, serde::Deserialize))]
 pub(crate) struct Underway {
     pub(crate) agent: AgentId,
     pub(crate) inputs: Vec<ArtifactId>,

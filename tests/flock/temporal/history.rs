@@ -118,6 +118,22 @@ async fn recorded_histories_replay() {
     }
 }
 
+#[tokio::test]
+async fn a_state_carried_by_a_newer_flock_fails_the_workflow_task() {
+    // `{"version": 99}` in MessagePack, as one uncompressed block of DEFLATE.
+    let state = BASE64_STANDARD.encode(b"\x01\x0a\x00\xf5\xff\x81\xa7version\x63");
+    let history = std::fs::read(Path::new(env!("CARGO_MANIFEST_DIR")).join("fixtures/temporal-2/cascade-1.json"));
+    let mut history: serde_json::Value = serde_json::from_slice(&history.unwrap()).unwrap();
+    // The first activity of a history that continues another fetches the carried state.
+    let result = "/attributes/ActivityTaskCompletedEventAttributes/result/payloads/0/data";
+    let fetched = history["events"].as_array_mut().unwrap().iter_mut().find_map(|event| event.pointer_mut(result));
+    *fetched.unwrap() = BASE64_STANDARD.encode(format!("\"{state}\"")).into();
+
+    let scene = Scene::new(recorded()).await;
+    let error = replay(&scene.flock, history.to_string().as_bytes()).await.unwrap_err().to_string();
+    assert!(error.contains("workflow task failed") && error.contains("carried state in version 99"), "{error}");
+}
+
 /// With `FLOCK_RECORD` set to a new folder, it keeps the histories there.
 #[tokio::test]
 #[ignore = "needs the Temporal and PostgreSQL servers that scripts/test-services starts"]

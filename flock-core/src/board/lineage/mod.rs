@@ -10,7 +10,7 @@ mod rivals;
 
 use std::sync::Arc;
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use smallvec::SmallVec;
 
 pub(super) use self::marking::MarkedTypes;
@@ -53,8 +53,9 @@ struct Mark {
     /// The producers whose artifacts of this type the wiring would have kept from coming the same way.
     #[serde(default, skip_serializing_if = "is_default")]
     barred: Option<Arc<Vec<u64>>>,
-    /// The positions of the marks that it descends from.
+    /// The positions of the marks that it descends from, stored as the words of a bit set.
     #[serde(default, skip_serializing_if = "Bits::is_empty")]
+    #[serde(serialize_with = "write_words", deserialize_with = "read_words")]
     ancestors: Bits,
 }
 
@@ -68,6 +69,14 @@ enum Items {
 
 fn is_default<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()
+}
+
+fn write_words<S: Serializer>(bits: &Bits, serializer: S) -> Result<S::Ok, S::Error> {
+    bits.words().serialize(serializer)
+}
+
+fn read_words<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Bits, D::Error> {
+    SmallVec::deserialize(deserializer).map(Bits::from_words)
 }
 
 impl Mark {

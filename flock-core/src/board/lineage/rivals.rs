@@ -24,7 +24,7 @@ impl Company {
 }
 
 /// What the marks on one side of a comparison belong to.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub(in crate::board) enum Role {
     /// A group, a failure, or an input that has no mark of its own.
     #[default]

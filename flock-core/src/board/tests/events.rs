@@ -182,6 +182,12 @@ impl<'a> Driver<'a> {
     }
 
     pub(super) fn apply(&mut self, now: Time, event: &Event) -> Vec<Outcome> {
+        self.feed(now, event);
+        self.take_outcomes()
+    }
+
+    /// Leaves the effects on the board.
+    pub(super) fn feed(&mut self, now: Time, event: &Event) {
         match event {
             Event::Publish(artifact) => self.board.publish(now, self.arrival(artifact)),
             Event::Finish { run, failed, outputs } => {
@@ -193,6 +199,9 @@ impl<'a> Driver<'a> {
             Event::Flush => while self.board.flush(now) {},
             Event::Tick => self.board.tick(now),
         }
+    }
+
+    pub(super) fn take_outcomes(&mut self) -> Vec<Outcome> {
         let mut outcomes = Vec::new();
         while let Some(effect) = self.board.next_effect() {
             outcomes.extend(self.outcome(effect));

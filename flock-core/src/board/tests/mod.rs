@@ -8,6 +8,8 @@ mod history;
 mod model;
 mod properties;
 mod regressions;
+#[cfg(feature = "cluster")]
+mod snapshots;
 mod workflow;
 
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};

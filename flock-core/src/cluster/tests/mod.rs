@@ -1,6 +1,7 @@
 //! Pins what Temporal has stored, without a server. Every expected value here comes from an earlier Flock.
 #![allow(clippy::unwrap_used)]
 
+mod carried;
 mod digests;
 
 use std::sync::Arc;

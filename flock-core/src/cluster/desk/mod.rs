@@ -1,26 +1,26 @@
 //! The state of one site. Like the board that it drives, it is pure: the same messages always give the same answers.
 
+mod carried;
+
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use foldhash::HashMap;
-use serde::{Deserialize, Serialize};
 
 use super::kind;
-use super::messages::{Commit, Expiry, Job, Landed, Order, Page, Ticket, View};
+use super::messages::{Commit, Expiry, Job, Landed, Order, Page, StoredUnderway, Ticket, View};
 use super::routing::{is_of_gate, site_of};
 use super::wiring::Layout;
 use crate::CorrelationId;
 use crate::base::clock::Time;
-use crate::board::{Arrival, Board, Effect, Fallout, GateId, RunKey, Start, Token};
-use crate::runtime::Underway;
+use crate::board::stored::StoredFallout;
+use crate::board::{Arrival, Board, Effect, GateId, RunKey, Start, Token};
 
 /// Temporal allows a workflow 2,000 pending activities.
 const MAX_LAUNCHED: usize = 1000;
 
-/// A site, which it carries from one history into the next.
-#[derive(Serialize, Deserialize)]
+/// A site, which its workflow [packs](Self::pack) to carry it from one history into the next.
 pub struct Desk {
     only_pairs: bool,
     board: Board<Ticket>,
@@ -32,25 +32,19 @@ pub struct Desk {
     numbers: HashMap<RunKey, u64>,
     last_number: u64,
     /// Those up to this number have an activity. A new history has none.
-    #[serde(skip)]
     last_launched: u64,
-    #[serde(skip)]
     launched: usize,
-    #[serde(skip)]
     aborted: Vec<u64>,
     outgoing: Vec<(String, Order)>,
     expired: Vec<Expiry>,
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    fallouts: Vec<Fallout>,
+    fallouts: Vec<StoredFallout>,
     /// Its last page is from a history of format 1.
-    #[serde(skip)]
     replays_format_1: bool,
     has_news: bool,
     /// Somebody may be waiting for the news, although runs go on.
     is_urgent: bool,
 }
 
-#[derive(Serialize, Deserialize)]
 struct Started {
     key: RunKey,
     job: Job,
@@ -59,34 +53,27 @@ struct Started {
 }
 
 impl Desk {
-    /// A new site, or one that goes on from `carried`.
-    pub fn open(layout: &Layout, site: &str, carried: Option<Self>) -> Self {
-        let mut desk = carried.unwrap_or_else(|| {
-            let (now, cursor, commits, jobs, numbers, last_number, last_launched, launched) = Default::default();
-            let (aborted, outgoing, expired, has_news, is_urgent) = Default::default();
-            let (only_pairs, board) = (is_of_gate(site), Board::new(layout.plan.clone()));
-            Self {
-                only_pairs,
-                board,
-                now,
-                cursor,
-                commits,
-                jobs,
-                numbers,
-                last_number,
-                last_launched,
-                launched,
-                aborted,
-                outgoing,
-                expired,
-                fallouts: Vec::new(),
-                replays_format_1: false,
-                has_news,
-                is_urgent,
-            }
-        });
-        desk.board.attach(layout.plan.clone());
-        desk
+    /// A site that has had no errand yet.
+    pub fn new(layout: &Layout, site: &str) -> Self {
+        Self {
+            only_pairs: is_of_gate(site),
+            board: Board::tracking_changes(layout.plan.clone()),
+            now: Time::default(),
+            cursor: 0,
+            commits: 0,
+            jobs: BTreeMap::new(),
+            numbers: HashMap::default(),
+            last_number: 0,
+            last_launched: 0,
+            launched: 0,
+            aborted: Vec::new(),
+            outgoing: Vec::new(),
+            expired: Vec::new(),
+            fallouts: Vec::new(),
+            replays_format_1: false,
+            has_news: false,
+            is_urgent: false,
+        }
     }
 
     /// The position of the last errand that it has had.
@@ -108,7 +95,7 @@ impl Desk {
         match order {
             Order::Arrive { at, arrivals, then } => {
                 self.pass(at);
-                for arrival in arrivals {
+                for arrival in arrivals.into_iter().map(Arrival::from) {
                     self.tell_held(&arrival);
                     self.board.publish(at, arrival);
                 }
@@ -120,7 +107,7 @@ impl Desk {
                 self.take_effects(Some(job));
             }
             Order::Held(ticket, verdict) => {
-                self.board.hold_elsewhere(self.now, ticket, verdict);
+                self.board.hold_elsewhere(self.now, ticket, verdict.into());
                 self.take_effects(None);
             }
             Order::Released(ticket, gate) => {
@@ -155,7 +142,7 @@ impl Desk {
     fn tell_held(&mut self, Arrival { token, plain, verdicts, .. }: &Arrival<Ticket>) {
         for verdict in verdicts {
             if *plain && self.is_awaited(verdict.gate, token) {
-                self.outgoing.push((site_of(&token.trail().cascade), Order::Held(token.clone(), verdict.clone())));
+                self.outgoing.push((site_of(&token.trail().cascade), Order::Held(token.clone(), verdict.into())));
             }
         }
     }
@@ -208,7 +195,7 @@ impl Desk {
                 }
                 Effect::Dropped(gate, token) => self.tell_released(gate, &token),
                 Effect::Settled(_) | Effect::StandInSettled(_) => self.is_urgent = true,
-                Effect::Fallout(fallout) => self.fallouts.push(*fallout),
+                Effect::Fallout(fallout) => self.fallouts.push((*fallout).into()),
             }
         }
     }
@@ -219,7 +206,7 @@ impl Desk {
         let job = given.take_if(|_| inputs.is_empty()).unwrap_or_else(|| {
             let inputs = inputs.iter().map(|ticket| (ticket.id.clone(), ticket.span)).collect();
             let trail = if self.replays_format_1 && self.only_pairs { Arc::new(trail.in_format_1()) } else { trail };
-            Job { gate, inputs, trail, doom, is_reentry, round: 0 }
+            Job { gate, inputs, trail, doom: doom.map(Into::into), is_reentry, round: 0 }
         });
         if self.only_pairs {
             self.outgoing.push((site_of(&job.trail.cascade), Order::Adopt(job)));
@@ -267,7 +254,7 @@ impl Desk {
         cancelled.into_iter().for_each(|cascade| self.obey(Order::Cancel(cascade)));
         self.pass(at);
         self.board.changed().extend(job.trail.cascades().cloned());
-        self.board.finish(at, key, failed, arrivals);
+        self.board.finish(at, key, failed, arrivals.into_iter().map(Into::into));
         self.take_effects(None);
         retry.into_iter().for_each(|job| self.obey(Order::Retry(*job)));
     }
@@ -308,7 +295,8 @@ impl Desk {
     }
 
     fn view(&self, cascade: CorrelationId) -> View {
-        let stalls = self.board.stalls(Some(&cascade)).map(|stall| stall.map(|ticket| Some(ticket.id))).collect();
+        let stalls =
+            self.board.stalls(Some(&cascade)).map(|stall| stall.map(|ticket| Some(ticket.id)).into()).collect();
         View { active_runs: self.board.active_runs(&cascade), cascade, runs: Vec::new(), stalls }
     }
 
@@ -321,7 +309,7 @@ impl Desk {
             let jobs = numbers.map(|number| (number, &self.jobs[number].job));
             let runs = jobs.filter(|(_, job)| of.is_some() || job.trail.cascade == *cascade).map(|(number, job)| {
                 let (agent, inputs) = (self.board.agent_of(job.gate), job.ids().cloned().collect());
-                Underway { agent, inputs, is_started: *number <= self.last_launched }
+                StoredUnderway { agent, inputs, is_started: *number <= self.last_launched }
             });
             View { runs: runs.collect(), ..self.view(cascade.clone()) }
         };

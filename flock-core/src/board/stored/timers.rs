@@ -1,0 +1,85 @@
+//! The stored form of the timers, and of the batches and count windows that also end a wait.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use crate::CorrelationId;
+use crate::base::clock::Time;
+use crate::board::batch::Batch;
+use crate::board::holding::{GroupKey, HeldKey};
+use crate::board::pairing::CountWindow;
+use crate::board::{GateId, Seq, Timer};
+
+/// When a timer is due, and its place among those of that time.
+pub(super) type StoredTimerKey = (Time, Seq);
+
+/// The gate, the tenant, and the cascade if that is isolated.
+pub(super) type StoredBatchKey = (GateId, Option<Arc<str>>, Option<CorrelationId>);
+
+#[derive(Serialize, Deserialize)]
+pub(super) enum StoredTimer {
+    EmbargoEnd(HeldKey),
+    WindowEnd(HeldKey),
+    BatchTimeout(StoredBatchKey),
+    Retention(CorrelationId),
+}
+
+impl From<&Timer> for StoredTimer {
+    fn from(timer: &Timer) -> Self {
+        match timer {
+            Timer::EmbargoEnd(held) => Self::EmbargoEnd(*held),
+            Timer::WindowEnd(held) => Self::WindowEnd(*held),
+            Timer::BatchTimeout(batch) => Self::BatchTimeout(batch.clone()),
+            Timer::Retention(cascade) => Self::Retention(cascade.clone()),
+        }
+    }
+}
+
+impl From<StoredTimer> for Timer {
+    fn from(timer: StoredTimer) -> Self {
+        match timer {
+            StoredTimer::EmbargoEnd(held) => Self::EmbargoEnd(held),
+            StoredTimer::WindowEnd(held) => Self::WindowEnd(held),
+            StoredTimer::BatchTimeout(batch) => Self::BatchTimeout(batch),
+            StoredTimer::Retention(cascade) => Self::Retention(cascade),
+        }
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct StoredBatch {
+    groups: BTreeMap<Seq, GroupKey>,
+    timer: Option<StoredTimerKey>,
+}
+
+impl From<&Batch> for StoredBatch {
+    fn from(Batch { groups, timer }: &Batch) -> Self {
+        Self { groups: groups.clone(), timer: *timer }
+    }
+}
+
+impl From<StoredBatch> for Batch {
+    fn from(StoredBatch { groups, timer }: StoredBatch) -> Self {
+        Self { groups, timer }
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct StoredCountWindow {
+    accepted: u64,
+    waiting: VecDeque<(u64, HeldKey)>,
+}
+
+impl From<&CountWindow> for StoredCountWindow {
+    fn from(CountWindow { accepted, waiting }: &CountWindow) -> Self {
+        Self { accepted: *accepted, waiting: waiting.clone() }
+    }
+}
+
+impl From<StoredCountWindow> for CountWindow {
+    fn from(StoredCountWindow { accepted, waiting }: StoredCountWindow) -> Self {
+        Self { accepted, waiting }
+    }
+}
