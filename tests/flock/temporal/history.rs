@@ -113,8 +113,12 @@ async fn recorded_histories_replay() {
         let history = std::fs::read_to_string(&file).unwrap();
         replay(&scene.flock, history.as_bytes()).await.unwrap_or_else(|error| panic!("{file:?}: {error}"));
 
-        let tampered = history.replacen("\"flock.commit\"", "\"flock.run\"", 1);
-        assert!(tampered == history || replay(&scene.flock, tampered.as_bytes()).await.is_err(), "{file:?}");
+        // Some histories have only runs, and some only commits.
+        let tampered =
+            history.replacen("\"flock.commit\"", "\"flock.other\"", 1).replacen("\"flock.run\"", "\"flock.other\"", 1);
+        assert!(tampered != history, "{file:?} has no activity to change");
+        let error = replay(&scene.flock, tampered.as_bytes()).await.expect_err(&file.to_string_lossy()).to_string();
+        assert!(error.contains("nondeterministic") && error.contains("flock.other"), "{file:?}: {error}");
     }
 }
 
