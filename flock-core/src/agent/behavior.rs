@@ -13,7 +13,7 @@ use crate::agent::component::DynAgentComponent;
 use crate::agent::context::DynContextProvider;
 use crate::agent::engine::{DynEngine, Engine};
 use crate::agent::tool::{DeclaredTool, IntoTool};
-use crate::board::JoinKey;
+use crate::data::key::JoinKey;
 use crate::data::types::shape::Shape;
 use crate::data::types::signature::SyntaxError;
 use crate::data::types::{Payload, TypeInfo, Value, Values, typed};

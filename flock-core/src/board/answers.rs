@@ -8,8 +8,9 @@ use super::holding::HeldKey;
 use super::line::Fit;
 use super::lineage::{Company, Role, Side};
 use super::search::Rounds;
-use super::{AgentId, Arrival, Board, Effect, Finding, GateId, Input, Plan, Start, Token, Trail, Verdict};
+use super::{AgentId, Arrival, Board, Effect, Finding, GateId, Input, Plan, Start, Token, Verdict};
 use crate::ExpiryReason;
+use crate::data::lineage::Trail;
 
 /// How many candidates a message names.
 const MAX_NAMED: usize = 10;

@@ -2,13 +2,14 @@
 
 use smallvec::SmallVec;
 
-use super::bits::Bits;
 use super::holding::{GroupKey, HeldKey};
 use super::line::Fit;
-use super::lineage::{Marks, Role, Side};
+use super::lineage::{Role, Side};
 use super::pairing::Scope;
 use super::search::{Rounds, Search};
-use super::{Board, GateId, Token, Trail};
+use super::{Board, GateId, Token};
+use crate::data::bits::Bits;
+use crate::data::lineage::{Marks, Trail};
 
 impl<T: Token> Board<T> {
     /// Has an armed group watch one such gate on its branch. False if there is none.

@@ -5,25 +5,9 @@
 
 use std::sync::Arc;
 
-use serde::{Deserialize, Serialize};
-
 use super::descent::Paired;
-use super::{AgentId, Board, Doom, Plan, Token, Trail};
-
-/// One artifact's entry into a cycle, and the agents of the cycle that have run since. Its JSON is part of the
-/// stored format.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub(super) struct Lap {
-    cycle: u64,
-    entry: u64,
-    visited: Vec<u64>,
-    /// The last run of each of them. A lap of format 1 has none.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    runs: Vec<u64>,
-    /// The earlier run of the same agent that the last of all has come round from.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    fed_by: Option<u64>,
-}
+use super::{AgentId, Board, Doom, Plan, Token};
+use crate::data::lineage::{Lap, Trail};
 
 impl Plan {
     /// Notes a run in its trail. True if the work has come round to its agent. An input from outside the cycle is a new

@@ -1,7 +1,8 @@
 //! Stops the work of a cancelled cascade, and tells of the partners that it had.
 
-use super::{Arrival, Board, Effect, Inputs, RunKey, Token, Trail};
+use super::{Arrival, Board, Effect, Inputs, RunKey, Token};
 use crate::CorrelationId;
+use crate::data::lineage::Trail;
 
 impl<T: Token> Board<T> {
     pub(crate) fn is_cancelled(&self, trail: &Trail) -> bool {

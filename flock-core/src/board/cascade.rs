@@ -8,7 +8,8 @@ use smallvec::SmallVec;
 use super::gather::Gather;
 use super::holding::HeldKey;
 use super::pairing::CountWindow;
-use super::{AgentId, Board, Effect, GateId, RunKey, Seq, StandIns, Timer, TimerKey, Token, Trail};
+use super::{AgentId, Board, Effect, GateId, RunKey, Seq, StandIns, Timer, TimerKey, Token};
+use crate::data::lineage::Trail;
 use crate::{CorrelationId, ExpiryReason};
 
 /// How many keys of finished work a cascade's lists may carry before they are swept.

@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use smallvec::SmallVec;
 
-use super::lineage::Marks;
-use super::{GateId, Plan, Token, Trail};
+use super::{GateId, Plan, Token};
+use crate::data::lineage::{Marks, Trail};
 use crate::spec::{AgentSpec, GateSpec, Pairing, SlotSpec};
 
 /// The inputs of a run, each with its slot, in the order of the slots.
@@ -72,6 +72,23 @@ impl Plan {
             (group.into_iter().map(|(_, input)| input.clone()).collect(), trail)
         };
         planned.groups_of(inputs).into_iter().map(with_trail).collect()
+    }
+}
+
+impl Trail {
+    /// The trail of a run at `gate`, or of one group of its batch. `paired` is in declared order, and not empty.
+    ///
+    /// It has the marks of the first input.
+    fn merge(plan: &Plan, gate: GateId, paired: &[&Arc<Self>], collected: &[&Arc<Self>]) -> Arc<Self> {
+        let first = paired[0];
+        let adds_nothing = |trail: &&Arc<Self>| trail.has_cascades_of(first) && !trail.after_error;
+        if paired.iter().all(|trail| *trail == first) && collected.iter().all(adds_nothing) {
+            return first.clone();
+        }
+        let mut merged = Self::clone(first);
+        merged.merge_cascades(plan, gate, paired, collected);
+        merged.after_error = paired.iter().chain(collected).any(|trail| trail.after_error);
+        Arc::new(merged)
     }
 }
 

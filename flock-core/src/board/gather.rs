@@ -13,7 +13,8 @@ use super::holding::{GroupKey, GroupState, HeldKey, Place};
 use super::line::{Entry, Fit, Line};
 use super::lineage::{Role, Side};
 use super::plan::{Bond, Feed, Plan};
-use super::{AgentId, Board, Effect, GateId, Input, Inputs, Seq, Token, Trail, Verdict};
+use super::{AgentId, Board, Effect, GateId, Input, Inputs, Seq, Token, Verdict};
+use crate::data::lineage::Trail;
 
 /// The state of one `all` gate in one cascade.
 pub(super) struct Gather<T> {

@@ -7,9 +7,10 @@ use smallvec::SmallVec;
 use super::batch::BatchKey;
 use super::gather::Source;
 use super::pairing::Scope;
-use super::{AgentId, Board, Effect, GateId, Input, Inputs, Seq, Timer, TimerKey, Token, Trail, tenant_of};
+use super::{AgentId, Board, Effect, GateId, Input, Inputs, Seq, Timer, TimerKey, Token, tenant_of};
 use crate::ExpiryReason;
 use crate::base::clock::Time;
+use crate::data::lineage::Trail;
 
 slotmap::new_key_type! {
     pub(super) struct HeldKey;

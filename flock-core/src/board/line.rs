@@ -6,9 +6,10 @@ use std::sync::Arc;
 use foldhash::HashMap;
 use smallvec::SmallVec;
 
+use super::Seq;
 use super::lineage::{Role, Side};
-use super::{Seq, Trail};
 use crate::base::const_text::hash_name;
+use crate::data::lineage::Trail;
 
 /// Up to this length, a scan is cheaper than an index.
 const SHORT: usize = 8;

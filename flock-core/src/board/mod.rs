@@ -9,7 +9,6 @@
 mod answers;
 mod asking;
 mod batch;
-mod bits;
 mod breaker;
 mod cancel;
 mod cascade;
@@ -34,7 +33,6 @@ mod stand_ins;
 pub(crate) mod stored;
 #[cfg(test)]
 mod tests;
-mod trail;
 mod undecided;
 #[cfg(feature = "cluster")]
 mod wiring_text;
@@ -52,8 +50,6 @@ use self::cascade::{Cascade, Parked};
 use self::holding::{Group, GroupKey, Held, HeldKey, Place};
 pub(crate) use self::lineage::Company;
 use self::lineage::{Role, Side};
-pub(crate) use self::members::Members;
-pub(crate) use self::pairing::JoinKey;
 use self::pairing::{CountWindow, Pool, Scope};
 pub(crate) use self::plan::{AgentId, GateId, Limits, Plan};
 pub(crate) use self::restore::Kept;
@@ -61,13 +57,14 @@ use self::runs::Running;
 pub(crate) use self::runs::{Doom, RunKey, Start};
 #[cfg(feature = "cluster")]
 pub(crate) use self::sharded::Reach;
-pub(crate) use self::stalls::{Counts, Obstacle, Stall};
+pub(crate) use self::stalls::Stall;
 pub(crate) use self::stand_ins::{Fallout, StandIns};
-pub(crate) use self::trail::Trail;
 use self::undecided::Undecided;
 use crate::base::clock::Time;
+use crate::data::key::JoinKey;
+use crate::data::lineage::Trail;
 use crate::spec::Take;
-use crate::{CorrelationId, ExpiryReason};
+use crate::{AnyArtifact, CorrelationId, ExpiryReason};
 
 /// The order in which the board learned of things. It is never reused.
 type Seq = u64;
@@ -78,6 +75,16 @@ pub(crate) trait Token: Clone {
 
     /// Tells this artifact from others, the same way in every process.
     fn fingerprint(&self) -> u64;
+}
+
+impl Token for AnyArtifact {
+    fn trail(&self) -> &Arc<Trail> {
+        &self.header().trail
+    }
+
+    fn fingerprint(&self) -> u64 {
+        self.id().fingerprint()
+    }
 }
 
 /// An artifact, with what matching found out about it.

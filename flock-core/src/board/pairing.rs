@@ -11,18 +11,9 @@ use super::line::{Entry, Line};
 use super::plan::GatePlan;
 use super::search::{Rounds, Search};
 use super::{Board, Finding, GateId, Input, Inputs, Seq, Timer, Token, Verdict};
+use crate::data::key::JoinKey;
 use crate::spec::{Pairing, Window};
 use crate::{CorrelationId, ExpiryReason};
-
-/// The value that a `join` pairs on, as bytes that are equal when the values are.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
-pub struct JoinKey(pub(crate) Box<[u8]>);
-
-impl From<Vec<u8>> for JoinKey {
-    fn from(bytes: Vec<u8>) -> Self {
-        Self(bytes.into())
-    }
-}
 
 /// Which inputs of a gate can meet.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]

@@ -5,8 +5,8 @@
 
 use super::answers::{descends, is_publish};
 use super::holding::HeldKey;
-use super::lineage::Marks;
 use super::{Board, Input, Plan, Token};
+use crate::data::lineage::Marks;
 
 impl<T: Token> Board<T> {
     /// For a search from `input`: whether a held input may join a chosen one, where either may be a reply.

@@ -6,9 +6,10 @@
 use std::sync::Arc;
 
 use super::gather::Upstream;
-use super::{Board, GateId, Input, Start, Token, Trail, Verdict};
+use super::{Board, GateId, Input, Start, Token, Verdict};
 use crate::CorrelationId;
 use crate::base::clock::Time;
+use crate::data::lineage::Trail;
 
 /// One gate's hold on a stored artifact.
 pub(crate) struct Kept {

@@ -5,8 +5,9 @@ use std::sync::Arc;
 use smallvec::SmallVec;
 
 use super::gather::{Source, Upstream};
-use super::{AgentId, Board, Effect, GateId, Input, Inputs, Token, Trail};
+use super::{AgentId, Board, Effect, GateId, Input, Inputs, Token};
 use crate::CorrelationId;
+use crate::data::lineage::Trail;
 
 slotmap::new_key_type! {
     pub(crate) struct RunKey;

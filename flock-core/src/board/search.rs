@@ -2,12 +2,13 @@
 
 use smallvec::SmallVec;
 
-use super::bits::Bits;
 use super::holding::HeldKey;
 use super::line::Fit;
 use super::lineage::Side;
 use super::pairing::Pool;
-use super::{Input, Seq, Token, Trail};
+use super::{Input, Seq, Token};
+use crate::data::bits::Bits;
+use crate::data::lineage::Trail;
 use crate::spec::GateSpec;
 
 /// Whether an input that begins a round of a loop may have partners of the round before.

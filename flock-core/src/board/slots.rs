@@ -4,10 +4,10 @@ use std::sync::Arc;
 
 use foldhash::HashSet;
 
-use super::bits::Bits;
-use super::lineage::OUTSIDE;
 use super::plan::{GatePlan, post_order};
 use super::{AgentId, GateId, Plan};
+use crate::data::bits::Bits;
+use crate::data::lineage::OUTSIDE;
 use crate::data::types::TypeInfo;
 use crate::spec::wiring::takes_external;
 use crate::spec::{AgentSpec, GateSpec, Pairing, SlotSpec, Take};

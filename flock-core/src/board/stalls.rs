@@ -1,5 +1,7 @@
 //! Says what waits at which gate, and for what.
 
+use std::sync::Arc;
+
 use foldhash::{HashMap, HashMapExt};
 use smallvec::{SmallVec, smallvec};
 
@@ -7,11 +9,10 @@ use super::holding::{GroupKey, GroupState, Held, Place};
 use super::lineage::Side;
 use super::pairing::Scope;
 use super::{AgentId, Board, GateId, Input, Token};
-use crate::CorrelationId;
 use crate::base::clock::Time;
-
-/// By type name. Inline, because a report may list 100,000 stalls.
-pub(crate) type Counts = SmallVec<[(&'static str, usize); 1]>;
+use crate::data::report::{Counts, Obstacle};
+use crate::data::visibility::Reader;
+use crate::{AnyArtifact, ArtifactId, CorrelationId, Waiting};
 
 /// Inputs of one cascade that wait at one gate for the same thing.
 pub(crate) struct Stall<T> {
@@ -24,28 +25,50 @@ pub(crate) struct Stall<T> {
     pub(crate) obstacle: Obstacle,
 }
 
-#[derive(Clone, Debug)]
-pub(crate) enum Obstacle {
-    Lacks {
-        types: Counts,
-        in_another_cascade: bool,
-    },
-    /// Every type is there, but from different branches or tenants.
-    Unrelated,
-    /// An `all(..)` holds them, and its other inputs have not come, or came before.
-    Uncollected(Counts),
-    Batch {
-        /// `None` if the reader may not know.
-        groups: Option<usize>,
-        size: Option<usize>,
-    },
-    UpstreamWork,
-    /// This agent waits for somebody outside.
-    UpstreamQuestion(AgentId),
-    UpstreamFailure(AgentId),
-    Embargo(Time),
-    /// It is in the store, and this flock cannot take it up.
-    Stranded(String),
+impl<T> Stall<T> {
+    pub(crate) fn map<U>(self, convert: impl FnMut(T) -> Option<U>) -> Stall<U> {
+        let Self { agent, gate, cascade, tokens, holds, obstacle } = self;
+        Stall { agent, gate, cascade, tokens: tokens.into_iter().filter_map(convert).collect(), holds, obstacle }
+    }
+}
+
+impl Stall<AnyArtifact> {
+    pub(crate) fn by_id(self) -> Stall<ArtifactId> {
+        self.map(|token| Some(token.id().clone()))
+    }
+
+    /// Without the inputs that `reader` may not see, and without any count of other cascades' inputs.
+    pub(crate) fn seen_by(mut self, reader: &Reader) -> Option<Self> {
+        self.tokens.retain(|token| reader.sees(token.visibility()));
+        for (name, count) in &mut self.holds {
+            *count = self.tokens.iter().filter(|token| token.type_name() == *name).count();
+        }
+        self.holds.retain(|(_, count)| *count > 0);
+        match &mut self.obstacle {
+            Obstacle::Lacks { in_another_cascade, .. } => *in_another_cascade = false,
+            Obstacle::Batch { groups, .. } => *groups = None,
+            _ => {}
+        }
+        (!self.tokens.is_empty()).then_some(self)
+    }
+}
+
+impl Stall<ArtifactId> {
+    /// As a report shows it.
+    pub(crate) fn into_waiting(self, name_of: impl Fn(AgentId) -> Arc<str>, now: Time) -> Waiting {
+        Waiting {
+            upstream: match self.obstacle {
+                Obstacle::UpstreamFailure(agent) | Obstacle::UpstreamQuestion(agent) => Some(name_of(agent)),
+                _ => None,
+            },
+            artifacts: self.tokens,
+            correlation_id: self.cascade,
+            agent: name_of(self.agent),
+            holds: self.holds,
+            obstacle: self.obstacle,
+            now,
+        }
+    }
 }
 
 /// What the inputs of one stall have in common, beside gate and cascade.

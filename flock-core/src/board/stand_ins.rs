@@ -6,8 +6,8 @@ use std::sync::Arc;
 use foldhash::{HashMap, HashSet};
 use smallvec::{SmallVec, smallvec};
 
-use super::{Members, Trail};
 use crate::CorrelationId;
+use crate::data::lineage::{Members, Trail};
 
 /// An index of some stand-ins. Each costs time in proportion to its members once, when it is learned.
 #[derive(Default)]

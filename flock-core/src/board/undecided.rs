@@ -8,8 +8,9 @@ use std::sync::Arc;
 use super::gather::Source;
 use super::holding::{GroupState, Held, HeldKey, Place};
 use super::search::Rounds;
-use super::{Board, GateId, Input, RunKey, Token, Trail};
+use super::{Board, GateId, Input, RunKey, Token};
 use crate::CorrelationId;
+use crate::data::lineage::Trail;
 
 pub(super) struct Undecided {
     /// It may have left meanwhile.

@@ -10,7 +10,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::base::clock::Time;
 use crate::board::stored::{StoredArrival, StoredDoom, StoredFallout, StoredStall, StoredVerdict};
-use crate::board::{AgentId, GateId, Token, Trail};
+use crate::board::{AgentId, GateId, Token};
+use crate::data::lineage::Trail;
 use crate::data::span_context::Place;
 use crate::runtime::Underway;
 use crate::{AnyArtifact, ArtifactId, CorrelationId, ExpiryReason};

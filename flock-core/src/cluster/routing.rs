@@ -7,7 +7,8 @@ use uuid::Uuid;
 use super::messages::{Order, Ticket};
 use super::{Node, kind, texts, to_json};
 use crate::base::clock::Time;
-use crate::board::{Arrival, Finding, GateId, JoinKey, Reach, Verdict};
+use crate::board::{Arrival, Finding, GateId, Reach, Verdict};
+use crate::data::key::JoinKey;
 use crate::store::shared::{Entry, Search};
 use crate::{AnyArtifact, CorrelationId, Result};
 

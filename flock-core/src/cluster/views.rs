@@ -9,12 +9,13 @@ use super::messages::View;
 use super::routing::is_of_gate;
 use super::stand_ins::Found;
 use super::{Node, PATIENCE, from_json, kind, lock, of_kinds};
-use crate::board::{Obstacle, Stall};
+use crate::board::Stall;
+use crate::data::report::Obstacle;
 use crate::data::visibility::Reader;
 use crate::runtime::{Underway, Unfinished};
 use crate::spec::Pairing;
 use crate::store::shared::Search;
-use crate::{ArtifactId, CorrelationId, Error, Result, Waiting};
+use crate::{ArtifactId, CorrelationId, Error, Result};
 
 /// Beyond so many sites, runs are left out.
 const MAX_ASKED: usize = 100;
@@ -59,7 +60,7 @@ impl Node {
             self.note_other_cascades(&mut stalls);
         }
         let (now, name_of) = (self.runtime.clock.now(), |agent: usize| self.runtime.members[agent].name().clone());
-        let waiting = stalls.into_iter().map(|stall| Waiting::new(stall, name_of, now)).collect();
+        let waiting = stalls.into_iter().map(|stall| stall.into_waiting(name_of, now)).collect();
         Ok(Unfinished { active_runs, is_waiting, runs, waiting })
     }
 

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
 use crate::base::clock::Time;
-use crate::board::{Token, Trail};
+use crate::data::lineage::Trail;
 use crate::data::span_context::Place;
 use crate::data::types::{FlockType, Payload, TypeInfo, Value, typed};
 use crate::{ArtifactId, CorrelationId, Error, Result, RunId, Visibility};
@@ -254,16 +254,6 @@ impl<T: fmt::Debug + 'static> fmt::Debug for Artifact<T> {
 impl fmt::Debug for AnyArtifact {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.debug_header(f).field("type_name", &self.type_name()).finish_non_exhaustive()
-    }
-}
-
-impl Token for AnyArtifact {
-    fn trail(&self) -> &Arc<Trail> {
-        &self.header().trail
-    }
-
-    fn fingerprint(&self) -> u64 {
-        self.id().fingerprint()
     }
 }
 

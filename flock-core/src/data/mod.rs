@@ -1,10 +1,12 @@
 //! Layer 2: the values that all other layers pass around. It knows no agent, gate or store.
 
 pub(crate) mod artifact;
+pub(crate) mod bits;
 pub(crate) mod decision;
 pub(crate) mod error;
 pub(crate) mod image;
 pub(crate) mod key;
+pub(crate) mod lineage;
 pub(crate) mod record;
 pub(crate) mod report;
 pub(crate) mod retention;

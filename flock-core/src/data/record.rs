@@ -7,8 +7,8 @@ use std::time::SystemTime;
 use smallvec::SmallVec;
 
 use crate::base::clock::Time;
-use crate::board::Trail;
 use crate::data::artifact::Origin;
+use crate::data::lineage::Trail;
 use crate::{ArtifactId, CorrelationId, Failure, RunId, Usage, Visibility};
 
 /// A run that has ended.

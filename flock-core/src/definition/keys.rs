@@ -2,8 +2,7 @@
 
 use serde_json::{Map, Number, Value};
 
-use crate::board::JoinKey;
-use crate::data::key::spelling;
+use crate::data::key::{JoinKey, spelling};
 
 /// The schema of a key, with the one that its references point into.
 pub(super) struct KeySchema {

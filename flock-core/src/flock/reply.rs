@@ -4,8 +4,9 @@ use std::sync::Arc;
 
 use super::publish::Options;
 use super::tenant_ids::find_artifact;
-use crate::board::{Token, Trail};
+use crate::board::Token;
 use crate::data::artifact::{EXTERNAL, Origin};
+use crate::data::lineage::Trail;
 use crate::runtime::Runtime;
 use crate::store::Query;
 use crate::{AnyArtifact, Error, Result, Visibility};

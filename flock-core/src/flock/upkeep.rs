@@ -5,7 +5,7 @@ use std::time::SystemTime;
 use foldhash::{HashMap, HashSet};
 
 use super::Flock;
-use crate::board::Trail;
+use crate::data::lineage::Trail;
 use crate::store::{AnyStore, Change, ChangeKind, Query, Receipt};
 use crate::{Error, Failure, FailureKind, Result};
 

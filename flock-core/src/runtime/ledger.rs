@@ -7,7 +7,8 @@ use std::sync::Arc;
 use foldhash::HashMap;
 
 use crate::CorrelationId;
-use crate::board::{StandIns, Trail};
+use crate::board::StandIns;
+use crate::data::lineage::Trail;
 
 /// Items that were read stay for a while, so that one caller's report cannot hide a failure from another's `wait`.
 const KEPT_AFTER_READING: usize = 10_000;

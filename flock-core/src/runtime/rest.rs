@@ -166,7 +166,7 @@ impl Locked<'_> {
     /// Who may see a stranded input is not known, so only the flock's holder does.
     pub(crate) fn waiting(&self, of: Option<&CorrelationId>, reader: Option<&Reader>) -> Vec<Waiting> {
         let (now, name_of) = (self.runtime.clock.now(), |agent: usize| self.runtime.members[agent].name().clone());
-        let (stalls, describe) = (self.state.board.stalls(of), |stall| Waiting::new(Stall::by_id(stall), name_of, now));
+        let (stalls, describe) = (self.state.board.stalls(of), |stall| Stall::by_id(stall).into_waiting(name_of, now));
         if let Some(reader) = reader {
             return stalls.filter_map(|stall| stall.seen_by(reader)).map(describe).collect();
         }

@@ -5,7 +5,8 @@ use std::sync::Arc;
 use foldhash::{HashMap, HashSet};
 
 use super::{Locked, Runtime};
-use crate::board::{GateId, Kept, Start, Token, Trail};
+use crate::board::{GateId, Kept, Start, Token};
+use crate::data::lineage::Trail;
 use crate::data::record::RunRecord;
 use crate::spec::Take;
 use crate::store::{Durable, History, Pending, Progress};

@@ -4,8 +4,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use crate::base::clock::Time;
-use crate::board::{AgentId, Arrival, Finding, Trail, Verdict};
+use crate::board::{AgentId, Arrival, Finding, Verdict};
 use crate::data::artifact::Header;
+use crate::data::lineage::Trail;
 use crate::runtime::{Caller, Runtime};
 use crate::spec::calendar::Calendar;
 use crate::spec::tick::Tick;

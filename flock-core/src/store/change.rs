@@ -5,7 +5,8 @@ use smallvec::SmallVec;
 use tokio::sync::OwnedMutexGuard;
 
 use super::{Pending, Publisher, RunRecord, Standing};
-use crate::board::{Arrival, Fallout, RunKey, Start, Token, Trail};
+use crate::board::{Arrival, Fallout, RunKey, Start, Token};
+use crate::data::lineage::Trail;
 use crate::{AnyArtifact, ArtifactId, CorrelationId, Expired, Withheld};
 
 /// One step of a blackboard, which a store keeps whole or not at all.

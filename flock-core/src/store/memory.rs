@@ -9,7 +9,8 @@ use super::log::{Entry, Index, Log};
 use super::{Change, ChangeKind, Extent, History, Query, Receipt, RunRecord, StateEntry, Trim};
 use crate::base::clock::Time;
 use crate::base::const_text::hash_name;
-use crate::board::{StandIns, Token, Trail};
+use crate::board::{StandIns, Token};
+use crate::data::lineage::Trail;
 use crate::data::visibility::Reader;
 use crate::{AnyArtifact, ArtifactId, CorrelationId, Error, Expired, Result, Withheld};
 

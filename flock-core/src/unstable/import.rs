@@ -3,8 +3,9 @@
 use std::sync::Arc;
 use std::time::SystemTime;
 
-use crate::board::{Arrival, Trail};
+use crate::board::Arrival;
 use crate::data::artifact::{EXTERNAL, Header, Markings, Origin};
+use crate::data::lineage::Trail;
 use crate::data::record::{Notes, RunRecord};
 use crate::data::text_limit::check_text;
 use crate::data::types::TypeInfo;

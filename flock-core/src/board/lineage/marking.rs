@@ -4,11 +4,12 @@ use std::sync::Arc;
 
 use foldhash::{HashMap, HashSet};
 
-use super::{Bits, Mark, Marks, OUTSIDE, UNMARKED};
 use crate::base::const_text::hash_name;
+use crate::board::Plan;
 use crate::board::descent::passes_marks_on;
 use crate::board::plan::GatePlan;
-use crate::board::{Plan, Trail};
+use crate::data::bits::Bits;
+use crate::data::lineage::{Mark, Marks, OUTSIDE, Trail};
 use crate::spec::{AgentSpec, Amount, OutputSpec};
 use crate::{FlockType, WorkflowError};
 
@@ -121,17 +122,6 @@ impl Plan {
         let has_siblings = outputs.len() > 1 && outputs.iter().any(|it| marked.paired.contains(&it.info.name_hash));
         let fanned_out = outputs.iter().filter(|output| matches!(output.amount, Amount::FanOut { .. }));
         RunMarker { marked, agent, run: has_siblings.then(run), shares_items: fanned_out.count() > 1 }
-    }
-}
-
-impl Trail {
-    /// Where a reply to an artifact starts from. It is in no loop, since somebody has had to give it.
-    pub(crate) fn of_reply(parent: &Self, kind: u64, fingerprint: u64) -> Self {
-        let mut trail = Self { lap: None, after_error: false, ..parent.clone() };
-        if trail.marks.own(fingerprint).is_none() {
-            trail.marks.push(Mark::new(kind, fingerprint, UNMARKED, 0));
-        }
-        trail
     }
 }
 

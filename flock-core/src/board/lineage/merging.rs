@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 
-use super::{Bits, Items, Mark, Marks, OUTSIDE, SEVERAL};
+use crate::data::bits::Bits;
+use crate::data::lineage::{Items, Mark, Marks, OUTSIDE, SEVERAL};
 
 impl Marks {
     /// Of inputs that a gate has collected. What they differ in becomes one set for each kind.

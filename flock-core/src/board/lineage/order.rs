@@ -3,8 +3,8 @@
 use foldhash::HashMap;
 use smallvec::SmallVec;
 
-use super::{Mark, Marks};
 use crate::board::Plan;
+use crate::data::lineage::{Mark, Marks};
 
 /// The round, the place in a fan-out or the time of a publish, and the producer's place among the agents.
 type Step = (u32, u64, usize);

@@ -2,7 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Items, Mark, Marks, OUTSIDE, Shared};
+use super::Shared;
+use crate::data::lineage::{Items, Mark, Marks, OUTSIDE};
 
 /// What else a publish has set off towards a gate. Its JSON is part of the stored format.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -5,7 +5,8 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use crate::base::clock::Time;
-use crate::board::{Arrival, Company, Finding, GateId, JoinKey, Verdict};
+use crate::board::{Arrival, Company, Finding, GateId, Verdict};
+use crate::data::key::JoinKey;
 
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct StoredArrival<T> {

@@ -7,7 +7,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::board::line::{Entry, Line};
 use crate::board::lineage::Role;
-use crate::board::{Company, Seq, Trail};
+use crate::board::{Company, Seq};
+use crate::data::lineage::Trail;
 
 /// A queue that had an index gets one again, because an index gives lone publishes in the order of their publishing and
 /// a scan in that of their arrival. The index that a state without a version holds is ignored.

@@ -6,7 +6,8 @@ use std::collections::BTreeSet;
 use serde::{Deserialize, Serialize};
 
 use crate::base::clock::Time;
-use crate::board::{AgentId, Counts, Doom, Fallout, GateId, Obstacle, Stall};
+use crate::board::{AgentId, Doom, Fallout, GateId, Stall};
+use crate::data::report::{Counts, Obstacle};
 use crate::data::types::TypeInfo;
 use crate::{ArtifactId, CorrelationId};
 

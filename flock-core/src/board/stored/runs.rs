@@ -6,7 +6,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::board::gather::{Source, Upstream};
 use crate::board::runs::Running;
-use crate::board::{GateId, Seq, Trail};
+use crate::board::{GateId, Seq};
+use crate::data::lineage::Trail;
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct StoredRunning {

@@ -12,7 +12,9 @@ use crate::base::clock::Time;
 use crate::board::holding::{Group, GroupKey, GroupState, Held, HeldKey, Place};
 use crate::board::pairing::Scope;
 use crate::board::undecided::Undecided;
-use crate::board::{AgentId, GateId, Input, JoinKey, Seq, Trail};
+use crate::board::{AgentId, GateId, Input, Seq};
+use crate::data::key::JoinKey;
+use crate::data::lineage::Trail;
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct StoredHeld<T> {

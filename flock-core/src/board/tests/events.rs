@@ -7,7 +7,8 @@ use std::sync::Arc;
 use super::workflow::{Gate, Workflow};
 use crate::CorrelationId;
 use crate::base::clock::Time;
-use crate::board::{Arrival, Board, Effect, Finding, Limits, Plan, RunKey, Token, Trail, Verdict};
+use crate::board::{Arrival, Board, Effect, Finding, Limits, Plan, RunKey, Token, Verdict};
+use crate::data::lineage::Trail;
 use crate::spec::Pairing;
 
 pub(super) const UNLIMITED: Limits =

@@ -10,7 +10,8 @@ use super::events::{Artifact, Descent, Driver, Event, Facts, Firing, Outcome, ca
 use super::workflow::{TYPES, Workflow, seconds};
 use crate::base::clock::Time;
 use crate::base::const_text::hash_name;
-use crate::board::{Limits, Trail};
+use crate::board::Limits;
+use crate::data::lineage::Trail;
 use crate::spec::Amount;
 
 /// Runs make nothing once there are this many artifacts, which ends nested fan-outs.

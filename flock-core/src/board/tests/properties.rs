@@ -9,7 +9,7 @@ use super::for_each_history;
 use super::history::{History, Step};
 use super::model::Model;
 use super::workflow::Gate;
-use crate::board::Trail;
+use crate::data::lineage::Trail;
 use crate::spec::{Pairing, Take};
 
 fn started(step: &Step) -> impl Iterator<Item = &Firing> {

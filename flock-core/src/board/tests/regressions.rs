@@ -7,7 +7,7 @@ use std::time::Duration;
 use super::events::{Descent, Driver, Event, Facts, Outcome, UNLIMITED, cascade_id};
 use super::workflow::Workflow;
 use crate::base::clock::Time;
-use crate::board::Trail;
+use crate::data::lineage::Trail;
 use crate::spec::wiring::fixtures::{agent, gate, slot};
 use crate::spec::{BatchSpec, GateSpec, Pairing};
 

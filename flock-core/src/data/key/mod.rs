@@ -15,7 +15,16 @@ use serde::Serialize;
 use self::equality::Reread;
 pub use self::equality::equality_of;
 use self::part::Part;
-use crate::board::JoinKey;
+
+/// The value that a `join` pairs on, as bytes that are equal when the values are.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct JoinKey(pub(crate) Box<[u8]>);
+
+impl From<Vec<u8>> for JoinKey {
+    fn from(bytes: Vec<u8>) -> Self {
+        Self(bytes.into())
+    }
+}
 
 /// Writes the value that a `join` pairs on. `reread` is there if its type can be read back and compared.
 pub fn join_key<K: Serialize + ?Sized>(key: &K, reread: Option<Reread<K>>) -> serde_json::Result<JoinKey> {

@@ -4,8 +4,8 @@ use std::fmt;
 use std::sync::Arc;
 
 use crate::base::clock::Time;
-use crate::board::{Token, Trail};
 use crate::data::error::ambiguous;
+use crate::data::lineage::Trail;
 use crate::{AnyArtifact, ArtifactId, CorrelationId};
 
 /// Why a gate let go of an input.
@@ -41,7 +41,7 @@ impl Expired {
         candidates: Vec<ArtifactId>,
         at: Time,
     ) -> Self {
-        let (type_name, trail) = (artifact.header().info.name, artifact.trail().clone());
+        let (type_name, trail) = (artifact.header().info.name, artifact.header().trail.clone());
         Self { agent, artifact: artifact.id().clone(), type_name, trail, reason, candidates, at }
     }
 

@@ -7,8 +7,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::base::causes::with_causes;
-use crate::board::Trail;
 use crate::data::artifact::Origin;
+use crate::data::lineage::Trail;
 use crate::data::types::TypeInfo;
 use crate::{ArtifactId, BoxError, CorrelationId, FlockType, RunId};
 

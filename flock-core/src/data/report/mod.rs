@@ -11,6 +11,7 @@ pub use self::expired::{Expired, ExpiryReason};
 pub(crate) use self::failure::Fault;
 pub use self::failure::{Failure, FailureKind, WorkflowError};
 pub use self::waiting::Waiting;
+pub(crate) use self::waiting::{Counts, Obstacle};
 pub use self::withheld::Withheld;
 use crate::data::record::RunRecord;
 use crate::{Error, Usage};

@@ -7,67 +7,50 @@ use std::time::Duration;
 use smallvec::{SmallVec, smallvec};
 
 use crate::base::clock::Time;
-use crate::board::{Counts, Obstacle, Stall};
-use crate::data::visibility::Reader;
-use crate::{AnyArtifact, ArtifactId, CorrelationId};
+use crate::{ArtifactId, CorrelationId};
 
 /// Inputs of one cascade that wait at one gate. It prints as a sentence that says what for.
 #[derive(Clone)]
 pub struct Waiting {
-    agent: Arc<str>,
-    correlation_id: CorrelationId,
-    artifacts: SmallVec<[ArtifactId; 1]>,
-    holds: Counts,
-    obstacle: Obstacle,
+    pub(crate) agent: Arc<str>,
+    pub(crate) correlation_id: CorrelationId,
+    pub(crate) artifacts: SmallVec<[ArtifactId; 1]>,
+    pub(crate) holds: Counts,
+    pub(crate) obstacle: Obstacle,
     /// The agent that the obstacle names.
-    upstream: Option<Arc<str>>,
-    now: Time,
+    pub(crate) upstream: Option<Arc<str>>,
+    pub(crate) now: Time,
 }
 
-impl<T> Stall<T> {
-    pub(crate) fn map<U>(self, convert: impl FnMut(T) -> Option<U>) -> Stall<U> {
-        let Self { agent, gate, cascade, tokens, holds, obstacle } = self;
-        Stall { agent, gate, cascade, tokens: tokens.into_iter().filter_map(convert).collect(), holds, obstacle }
-    }
-}
+/// By type name. Inline, because a report may list 100,000 stalls.
+pub(crate) type Counts = SmallVec<[(&'static str, usize); 1]>;
 
-impl Stall<AnyArtifact> {
-    pub(crate) fn by_id(self) -> Stall<ArtifactId> {
-        self.map(|token| Some(token.id().clone()))
-    }
-
-    /// Without the inputs that `reader` may not see, and without any count of other cascades' inputs.
-    pub(crate) fn seen_by(mut self, reader: &Reader) -> Option<Self> {
-        self.tokens.retain(|token| reader.sees(token.visibility()));
-        for (name, count) in &mut self.holds {
-            *count = self.tokens.iter().filter(|token| token.type_name() == *name).count();
-        }
-        self.holds.retain(|(_, count)| *count > 0);
-        match &mut self.obstacle {
-            Obstacle::Lacks { in_another_cascade, .. } => *in_another_cascade = false,
-            Obstacle::Batch { groups, .. } => *groups = None,
-            _ => {}
-        }
-        (!self.tokens.is_empty()).then_some(self)
-    }
+/// What keeps waiting inputs from a run. An agent is named by its position in the flock.
+#[derive(Clone, Debug)]
+pub(crate) enum Obstacle {
+    Lacks {
+        types: Counts,
+        in_another_cascade: bool,
+    },
+    /// Every type is there, but from different branches or tenants.
+    Unrelated,
+    /// An `all(..)` holds them, and its other inputs have not come, or came before.
+    Uncollected(Counts),
+    Batch {
+        /// `None` if the reader may not know.
+        groups: Option<usize>,
+        size: Option<usize>,
+    },
+    UpstreamWork,
+    /// This agent waits for somebody outside.
+    UpstreamQuestion(usize),
+    UpstreamFailure(usize),
+    Embargo(Time),
+    /// It is in the store, and this flock cannot take it up.
+    Stranded(String),
 }
 
 impl Waiting {
-    pub(crate) fn new(stall: Stall<ArtifactId>, name_of: impl Fn(usize) -> Arc<str>, now: Time) -> Self {
-        Self {
-            upstream: match stall.obstacle {
-                Obstacle::UpstreamFailure(agent) | Obstacle::UpstreamQuestion(agent) => Some(name_of(agent)),
-                _ => None,
-            },
-            artifacts: stall.tokens,
-            correlation_id: stall.cascade,
-            agent: name_of(stall.agent),
-            holds: stall.holds,
-            obstacle: stall.obstacle,
-            now,
-        }
-    }
-
     pub(crate) fn stranded(
         agent: &str,
         cascade: &CorrelationId,

@@ -4,7 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use crate::base::clock::Time;
-use crate::board::{Token, Trail};
+use crate::data::lineage::Trail;
 use crate::{AnyArtifact, ArtifactId, CorrelationId, Visibility};
 
 /// An artifact that triggered nothing, because its visibility shuts out every agent that consumes it.
@@ -27,7 +27,7 @@ impl Withheld {
             produced_by: artifact.produced_by().to_owned(),
             visibility: artifact.visibility().clone(),
             consumers,
-            trail: artifact.trail().clone(),
+            trail: artifact.header().trail.clone(),
             at: artifact.header().created_at,
         }
     }

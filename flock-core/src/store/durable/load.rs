@@ -8,8 +8,8 @@ use parking_lot::{Mutex, MutexGuard};
 
 use super::Durable;
 use super::rows::{self, STAND_IN, StoredArtifact};
-use crate::board::{Members, Trail};
 use crate::data::artifact::Origin;
+use crate::data::lineage::{Members, Trail};
 use crate::store::Row;
 use crate::{AnyArtifact, ArtifactId, CorrelationId, Result};
 

@@ -4,7 +4,8 @@ use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
 use crate::base::clock::Time;
-use crate::board::{Company, Plan, Trail};
+use crate::board::{Company, Plan};
+use crate::data::lineage::Trail;
 use crate::spec::{AgentSpec, GateSpec, Pairing, Take, Window};
 use crate::{ArtifactId, CorrelationId, RunId};
 

@@ -8,7 +8,8 @@ use super::read::texts;
 use super::rows::{self, CANCELLED};
 use super::{Durable, GateName, Pending};
 use crate::base::clock::Time;
-use crate::board::{Arrival, Finding, GateId, Trail};
+use crate::board::{Arrival, Finding, GateId};
+use crate::data::lineage::Trail;
 use crate::store::{Batch, Change, ChangeKind, Filter, Receipt, Table, Work};
 use crate::{AnyArtifact, BoxError, CorrelationId};
 

@@ -7,8 +7,8 @@ use serde::{Deserialize, Serialize};
 
 use super::{Who, is_default, record};
 use crate::base::clock::Time;
-use crate::board::Trail;
 use crate::data::artifact::{EXTERNAL, Handed, Header, Markings, Origin};
+use crate::data::lineage::Trail;
 use crate::data::types::TypeInfo;
 use crate::data::types::stored::Unparsed;
 use crate::store::Row;

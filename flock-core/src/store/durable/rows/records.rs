@@ -10,8 +10,9 @@ use super::{
     is_default, record,
 };
 use crate::base::clock::Time;
-use crate::board::{Fallout, Trail};
+use crate::board::Fallout;
 use crate::data::artifact::Origin;
+use crate::data::lineage::Trail;
 use crate::data::record::{Notes, RunRecord};
 use crate::data::report::Fault;
 use crate::data::types::TypeInfo;

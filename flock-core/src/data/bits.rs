@@ -3,45 +3,45 @@
 use smallvec::SmallVec;
 
 #[derive(Clone, Debug, Default, PartialEq)]
-pub(super) struct Bits(SmallVec<[u64; 1]>);
+pub(crate) struct Bits(SmallVec<[u64; 1]>);
 
 impl Bits {
     /// The number `n` is bit `n % 64` of word `n / 64`.
-    pub(super) fn from_words(words: SmallVec<[u64; 1]>) -> Self {
+    pub(crate) fn from_words(words: SmallVec<[u64; 1]>) -> Self {
         Self(words)
     }
 
     /// As [`from_words`](Self::from_words) takes them.
-    pub(super) fn words(&self) -> &[u64] {
+    pub(crate) fn words(&self) -> &[u64] {
         &self.0
     }
 
-    pub(super) fn below(end: usize) -> Self {
+    pub(crate) fn below(end: usize) -> Self {
         let last = (!end.is_multiple_of(64)).then(|| (1 << (end % 64)) - 1);
         Self(std::iter::repeat_n(u64::MAX, end / 64).chain(last).collect())
     }
 
-    pub(super) fn is_empty(&self) -> bool {
+    pub(crate) fn is_empty(&self) -> bool {
         self.0.is_empty()
     }
 
-    pub(super) fn contains(&self, number: usize) -> bool {
+    pub(crate) fn contains(&self, number: usize) -> bool {
         self.0.get(number / 64).is_some_and(|word| word & (1 << (number % 64)) != 0)
     }
 
-    pub(super) fn insert(&mut self, number: usize) {
+    pub(crate) fn insert(&mut self, number: usize) {
         self.grow_to(number / 64 + 1);
         self.0[number / 64] |= 1 << (number % 64);
     }
 
-    pub(super) fn add_all(&mut self, other: &Self) {
+    pub(crate) fn add_all(&mut self, other: &Self) {
         self.grow_to(other.0.len());
         for (mine, theirs) in self.0.iter_mut().zip(&other.0) {
             *mine |= theirs;
         }
     }
 
-    pub(super) fn iter(&self) -> impl Iterator<Item = usize> {
+    pub(crate) fn iter(&self) -> impl Iterator<Item = usize> {
         let end = self.0.last().map_or(0, |last| self.0.len() * 64 - last.leading_zeros() as usize);
         (0..end).filter(|&number| self.contains(number))
     }

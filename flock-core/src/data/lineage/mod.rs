@@ -1,12 +1,19 @@
-//! What the gate rules need to know of an artifact's descent.
+//! What an artifact carries of its descent: its cascades, the marks of its ancestors, and its way round a cycle.
+//!
+//! The JSON of these types is part of the stored format, in stores and in Temporal's histories, so a renamed field
+//! needs `#[serde(rename)]`. The rules that give out, merge and compare trails are the board's.
+
+mod lap;
+mod marks;
+mod members;
 
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::breaker::Lap;
-use super::lineage::Marks;
-use super::{GateId, Members, Plan};
+pub(crate) use self::lap::Lap;
+pub(crate) use self::marks::{Items, Mark, Marks, OUTSIDE, SEVERAL, UNMARKED};
+pub(crate) use self::members::{Members, Tie, one_member_each};
 use crate::CorrelationId;
 
 /// Shared by an artifact and its descendants until a fan-out, a merge or a cycle changes it. Its JSON is part of the
@@ -16,14 +23,14 @@ pub(crate) struct Trail {
     pub(crate) cascade: CorrelationId,
     /// What format 1 has in the place of `members`. It stops only when all of these and its own are cancelled.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub(super) others: Option<Arc<[CorrelationId]>>,
+    pub(crate) others: Option<Arc<[CorrelationId]>>,
     /// `None` if it belongs to its own cascade alone.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub(super) members: Option<Arc<Members>>,
+    pub(crate) members: Option<Arc<Members>>,
     #[serde(default, skip_serializing_if = "Marks::is_empty")]
-    pub(super) marks: Marks,
+    pub(crate) marks: Marks,
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub(super) lap: Option<Arc<Lap>>,
+    pub(crate) lap: Option<Arc<Lap>>,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub(crate) after_error: bool,
     /// Whose request the cascade is, in an application.
@@ -48,18 +55,12 @@ impl Trail {
         Self { after_error: true, ..self.clone() }
     }
 
-    /// The trail of a run at `gate`, or of one group of its batch. `paired` is in declared order, and not empty.
-    ///
-    /// It has the marks of the first input.
-    pub(super) fn merge(plan: &Plan, gate: GateId, paired: &[&Arc<Self>], collected: &[&Arc<Self>]) -> Arc<Self> {
-        let first = paired[0];
-        let adds_nothing = |trail: &&Arc<Self>| trail.has_cascades_of(first) && !trail.after_error;
-        if paired.iter().all(|trail| *trail == first) && collected.iter().all(adds_nothing) {
-            return first.clone();
+    /// Where a reply to an artifact starts from. It is in no loop, since somebody has had to give it.
+    pub(crate) fn of_reply(parent: &Self, kind: u64, fingerprint: u64) -> Self {
+        let mut trail = Self { lap: None, after_error: false, ..parent.clone() };
+        if trail.marks.own(fingerprint).is_none() {
+            trail.marks.push(Mark::new(kind, fingerprint, UNMARKED, 0));
         }
-        let mut merged = Self::clone(first);
-        merged.merge_cascades(plan, gate, paired, collected);
-        merged.after_error = paired.iter().chain(collected).any(|trail| trail.after_error);
-        Arc::new(merged)
+        trail
     }
 }
