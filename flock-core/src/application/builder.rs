@@ -6,7 +6,6 @@ use std::time::Duration;
 
 use super::{Application, Shared, Terms};
 use crate::agent::events::Observer;
-use crate::unstable::Access;
 use crate::{Error, FlockBuilder, FlockType, Result, Retention, Workflow, WorkflowError};
 
 /// Builds an [`Application`].
@@ -56,7 +55,7 @@ impl<W: Workflow> ApplicationBuilder<W> {
         self.flock.settings.retention.get_or_insert(Retention::at_most(10_000).waiting(usize::MAX));
         let flock = self.flock.build().await?;
         let shared = Arc::new(Shared { terms: self.terms, outlets: Default::default(), load: Default::default() });
-        Access::unrestricted(flock.clone().into()).observe(Arc::downgrade(&shared) as Weak<dyn Observer>);
+        flock.runtime().observe(Arc::downgrade(&shared) as Weak<dyn Observer>);
         Ok(Application { flock, shared })
     }
 

@@ -61,16 +61,6 @@ impl Publisher {
         if is_allowed { Ok(()) } else { Err(forbidden()) }
     }
 
-    /// A caller may cancel its own cascade, or a common one in which no other tenant has work.
-    pub(crate) async fn may_cancel(&self, cascade: &CorrelationId, store: &AnyStore) -> Result<bool> {
-        let first = store.first_of(cascade).await?.filter(|first| self.standing(first) == Standing::MayJoin);
-        let Some(first) = first else { return Ok(false) };
-        if owner_of(&first).is_some() {
-            return Ok(true);
-        }
-        Ok(!store.artifacts(&publishes_into(cascade)).await?.iter().any(|publish| self.is_stranger_to(publish)))
-    }
-
     /// Before format 3, tenants that chose one id shared a cascade. Each keeps its part of it.
     async fn shares_old_cascade(&self, cascade: &CorrelationId, store: &AnyStore) -> Result<bool> {
         let Some(tenant) = self.tenant.as_deref().filter(|tenant| !cascade.has_prefix_of(Some(tenant))) else {
@@ -106,4 +96,14 @@ pub(crate) async fn find_artifact(
 ) -> Result<Option<AnyArtifact>> {
     let ids = tenant.map(|tenant| name.of_tenant(tenant)).into_iter().chain([name.clone()]);
     Ok(store.artifacts(&among.ids(ids)).await?.into_iter().min_by_key(|found| found.id() == name))
+}
+
+/// A caller may cancel its own cascade, or a common one in which no other tenant has work.
+pub(crate) async fn may_cancel(caller: &Publisher, cascade: &CorrelationId, store: &AnyStore) -> Result<bool> {
+    let first = store.first_of(cascade).await?.filter(|first| caller.standing(first) == Standing::MayJoin);
+    let Some(first) = first else { return Ok(false) };
+    if owner_of(&first).is_some() {
+        return Ok(true);
+    }
+    Ok(!store.artifacts(&publishes_into(cascade)).await?.iter().any(|publish| caller.is_stranger_to(publish)))
 }

@@ -48,6 +48,7 @@ pub(crate) use self::matching::{Refusal, Routes, Subscription};
 pub(crate) use self::similarity::check_similarity;
 pub(crate) use self::state::Locked;
 use self::state::State;
+use crate::agent::events::Observer;
 use crate::agent::member::Member;
 use crate::agent::services::{Resources, Services};
 use crate::base::clock::Clock;
@@ -167,6 +168,11 @@ impl Runtime {
 
     pub(crate) fn store(&self) -> &AnyStore {
         self.services.store()
+    }
+
+    /// Tells `observer` of every commit from now on, for as long as it lives.
+    pub(crate) fn observe(self: &Arc<Self>, observer: Weak<dyn Observer>) {
+        self.locked(|locked| locked.state.events.observers.push(observer));
     }
 
     /// Runs `step` under the lock, and then sees to it that the runs that it made possible get a worker.

@@ -68,7 +68,7 @@ impl Access {
 
     /// Tells `observer` of every commit from now on, for as long as it lives.
     pub fn observe(&self, observer: Weak<dyn Observer>) {
-        self.flock.runtime().locked(|locked| locked.state.events.observers.push(observer));
+        self.flock.runtime().observe(observer);
     }
 
     /// What takes the flock's spans, if tracing is on.

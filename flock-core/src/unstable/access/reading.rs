@@ -33,7 +33,7 @@ impl Access {
 
     /// One artifact.
     pub async fn artifact(&self, id: ArtifactId) -> Result<AnyArtifact> {
-        let found = find_artifact(&id, self.tenant(), self.narrow(Query::new()), &self.flock.runtime().store()).await?;
+        let found = find_artifact(&id, self.tenant(), self.narrow(Query::new()), self.flock.runtime().store()).await?;
         found.ok_or(Error::UnknownArtifact(id))
     }
 

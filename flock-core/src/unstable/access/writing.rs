@@ -7,6 +7,7 @@ use crate::data::artifact::Markings;
 use crate::data::types::{TypeInfo, Value};
 use crate::flock::publish::{Options, publish_value};
 use crate::flock::publish_in_order::publish_values;
+use crate::flock::tenant_ids::may_cancel;
 use crate::runtime::Subscription;
 use crate::spec::{GateSpec, SlotSpec, Take, Tenancy};
 use crate::store::Publisher;
@@ -155,7 +156,7 @@ impl Access {
     /// Cancels a cascade that is the caller's, or common and free of other tenants' work.
     pub async fn cancel(&self, cascade: CorrelationId) -> Result<()> {
         if let Some(reader) = &self.reader
-            && !Publisher::of_caller(reader).may_cancel(&cascade, &self.flock.runtime().store()).await?
+            && !may_cancel(&Publisher::of_caller(reader), &cascade, self.flock.runtime().store()).await?
         {
             return Err(Error::UnknownCascade(self.name_of(&cascade).into()));
         }
