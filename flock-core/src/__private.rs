@@ -12,8 +12,8 @@ pub use crate::agent::params::{MayTakeArray, MayTakeList, MayTakeOne, TakesArray
 pub use crate::agent::returns::{AgentError, GivesList, GivesNothing, GivesOne, GivesTuple};
 pub use crate::agent::semantic::text_of;
 pub use crate::agent::tool::{DeclaredTool, ToolMarker, ToolResult, typed_tool};
-pub use crate::agent::workflow::{Member, NoInput};
-pub use crate::agent::workflow_check::{Verdict, flow_len, scratch_len};
+pub use crate::agent::workflow::{NoInput, WorkflowAgent};
+pub use crate::agent::workflow_check::{WiringCheck, flow_len, scratch_len};
 pub use crate::agent::{AgentFuture, Declared, Signature};
 pub use crate::data::decision::question::{Awaitable, NoQuestion, Test, awaited, condition, question, tests};
 pub use crate::data::key::{equality_of, join_key};
@@ -26,7 +26,7 @@ pub use crate::data::types::validate::enforce;
 pub use crate::data::types::{Concrete, FlockType, TypeInfo, Value};
 pub use crate::flock::workflow_builder;
 pub use crate::spec::{
-    AgentSpec, Amount, BatchSpec, GateSpec, MeaningSpec, Missed, OutputSpec, Pairing, ScheduleSpec, SlotSpec, Take,
+    AgentSpec, Amount, BatchSpec, GateSpec, Missed, OutputSpec, Pairing, ScheduleSpec, SemanticSpec, SlotSpec, Take,
     Tenancy, Topic, VisibilitySpec, When, WhenSpec, Window, WorkflowSpec,
 };
 pub use crate::{Decision, Tool};

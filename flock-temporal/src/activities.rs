@@ -2,7 +2,9 @@
 
 use std::time::Duration;
 
-use flock_core::unstable::cluster::{Attempt, Commit, Job, Landed, Node, Packed, Page, Parcel, Stash, Tries};
+use flock_core::unstable::cluster::{
+    Attempt, BlobRef, CommandPage, InlineOrRef, Node, Packed, RetryState, RunJob, RunResult, ShardUpdate,
+};
 use serde::{Deserialize, Serialize};
 use temporalio_macros::activities;
 use temporalio_sdk::ApplicationFailure;
@@ -18,9 +20,10 @@ pub(crate) struct Activities {
 
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Assignment {
-    pub(crate) site: String,
+    #[serde(rename = "site")]
+    pub(crate) shard: String,
     pub(crate) wiring: String,
-    pub(crate) job: Parcel<Job>,
+    pub(crate) job: InlineOrRef<RunJob>,
     /// Why no attempt has ended. The run then only fails.
     pub(crate) lost: Option<String>,
 }
@@ -57,7 +60,7 @@ impl Activities {
         self: std::sync::Arc<Self>,
         _ctx: ActivityContext,
         request: (String, i64),
-    ) -> Result<Parcel<Page>, ActivityError> {
+    ) -> Result<InlineOrRef<CommandPage>, ActivityError> {
         self.at_home(async move |node| node.collect(&request.0, request.1).await).await
     }
 
@@ -65,26 +68,26 @@ impl Activities {
     pub(crate) async fn commit(
         self: std::sync::Arc<Self>,
         _ctx: ActivityContext,
-        request: (String, Parcel<Commit>),
+        request: (String, InlineOrRef<ShardUpdate>),
     ) -> Result<(), ActivityError> {
         self.at_home(async move |node| node.commit(&request.0, request.1).await).await
     }
 
     /// Only ever local, so that its input stays out of history.
     #[activity(name = "flock.stash")]
-    pub(crate) async fn stash(
+    pub(crate) async fn blob(
         self: std::sync::Arc<Self>,
         _ctx: ActivityContext,
         request: (String, Packed),
-    ) -> Result<Stash, ActivityError> {
-        self.at_home(async move |node| node.stash(&request.0, request.1).await).await
+    ) -> Result<BlobRef, ActivityError> {
+        self.at_home(async move |node| node.blob(&request.0, request.1).await).await
     }
 
     #[activity(name = "flock.chunk")]
     pub(crate) async fn chunk(
         self: std::sync::Arc<Self>,
         _ctx: ActivityContext,
-        request: (Stash, usize),
+        request: (BlobRef, usize),
     ) -> Result<Packed, ActivityError> {
         let chunk = self.at_home(async move |node| node.chunk(&request.0, request.1).await).await?;
         chunk.ok_or_else(|| retryable("the store has lost a message of this workflow"))
@@ -95,12 +98,12 @@ impl Activities {
         self: std::sync::Arc<Self>,
         ctx: ActivityContext,
         assignment: Assignment,
-    ) -> Result<Parcel<Landed>, ActivityError> {
-        let Assignment { site, wiring, job, lost } = assignment;
+    ) -> Result<InlineOrRef<RunResult>, ActivityError> {
+        let Assignment { shard, wiring, job, lost } = assignment;
         if wiring != self.node.wiring() {
             return Err(retryable("this worker has other agents or gates than the workflow"));
         }
-        let tries: Tries = ctx.heartbeat_details().deserialize().ok().flatten().unwrap_or_default();
+        let tries: RetryState = ctx.heartbeat_details().deserialize().ok().flatten().unwrap_or_default();
         let beat = async {
             loop {
                 tokio::time::sleep(ctx.info().heartbeat_timeout.map_or(Duration::from_secs(5), |it| it / 4)).await;
@@ -108,12 +111,12 @@ impl Activities {
             }
         };
         let attempt = tokio::select! {
-            attempt = self.at_home(async move |node| node.attempt(&site, job, tries, lost).await) => attempt?,
+            attempt = self.at_home(async move |node| node.attempt(&shard, job, tries, lost).await) => attempt?,
             () = ctx.cancelled() => return Err(ActivityError::cancelled()),
             never = beat => never,
         };
         match attempt {
-            Attempt::Landed(landed) => Ok(landed),
+            Attempt::RunResult(landed) => Ok(landed),
             Attempt::Failed(tries, pause) => {
                 _ = ctx.record_heartbeat(tries).await;
                 // The agent's own words may quote what it read.

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use flock_core::unstable::cluster::{Transport, View};
+use flock_core::unstable::cluster::{CascadeView, Transport};
 use flock_core::{BoxError, CorrelationId};
 use futures::future::BoxFuture;
 use temporalio_client::errors::ClientConnectError;
@@ -46,25 +46,29 @@ pub(crate) fn root_cause(error: &(dyn std::error::Error + 'static)) -> String {
 pub(crate) struct Sites {
     pub(crate) client: Client,
     pub(crate) queue: String,
-    /// For every site, but for its name.
+    /// For every shard, but for its name.
     pub(crate) opening: Opening,
     /// The workers hold its receivers until they have ended.
     pub(crate) must_stop: watch::Sender<bool>,
 }
 
 impl Transport for Sites {
-    fn nudge<'a>(&'a self, site: &'a str) -> BoxFuture<'a, Result<(), BoxError>> {
+    fn signal<'a>(&'a self, shard: &'a str) -> BoxFuture<'a, Result<(), BoxError>> {
         Box::pin(async move {
-            let options = WorkflowStartOptions::new(&self.queue, format!("{}/{site}", self.queue)).build();
-            let opening = Opening { site: site.to_owned(), ..self.opening.clone() };
-            self.client.signal_with_start_workflow(Site::run, opening, Site::nudge, (), options).await?;
+            let options = WorkflowStartOptions::new(&self.queue, format!("{}/{shard}", self.queue)).build();
+            let opening = Opening { shard: shard.to_owned(), ..self.opening.clone() };
+            self.client.signal_with_start_workflow(Site::run, opening, Site::signal, (), options).await?;
             Ok(())
         })
     }
 
-    fn ask<'a>(&'a self, site: &'a str, of: Option<&'a CorrelationId>) -> BoxFuture<'a, Result<Vec<View>, BoxError>> {
+    fn ask<'a>(
+        &'a self,
+        shard: &'a str,
+        of: Option<&'a CorrelationId>,
+    ) -> BoxFuture<'a, Result<Vec<CascadeView>, BoxError>> {
         Box::pin(async move {
-            let workflow = self.client.get_workflow_handle::<Site>(format!("{}/{site}", self.queue));
+            let workflow = self.client.get_workflow_handle::<Site>(format!("{}/{shard}", self.queue));
             Ok(workflow.query(Site::views, of.cloned(), Default::default()).await?)
         })
     }

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use flock_core::Flock;
 use flock_core::unstable::Access;
-use flock_core::unstable::cluster::Layout;
+use flock_core::unstable::cluster::WiringLayout;
 
 use crate::Temporal;
 
@@ -17,7 +17,7 @@ const AROUND_A_RUN: Duration = Duration::from_secs(300);
 
 /// All that a workflow knows beside its history.
 pub(crate) struct Terms {
-    pub(crate) layout: Layout,
+    pub(crate) layout: WiringLayout,
     /// In the flock's order.
     pub(crate) agents: Vec<AgentTerms>,
     pub(crate) heartbeat_timeout: Duration,
@@ -47,7 +47,7 @@ impl Terms {
                 slots: agent.max_concurrency,
             }
         });
-        Self { layout: Layout::of(flock), agents: agents.collect(), heartbeat_timeout: options.heartbeat_timeout }
+        Self { layout: WiringLayout::of(flock), agents: agents.collect(), heartbeat_timeout: options.heartbeat_timeout }
     }
 
     /// The queues of the agents that this process runs, each with its slots.

@@ -1,4 +1,4 @@
-//! Records and replays the history of a site, for Flock's own tests.
+//! Records and replays the history of a shard, for Flock's own tests.
 
 use std::sync::Arc;
 
@@ -10,11 +10,11 @@ use crate::Temporal;
 use crate::queues::Terms;
 use crate::workflow::Site;
 
-/// The history of one run of a site, in the JSON of the SDK.
-pub async fn record(options: &Temporal, site: &str, run: &str) -> Result<Vec<u8>, BoxError> {
+/// The history of one run of a shard, in the JSON of the SDK.
+pub async fn record(options: &Temporal, shard: &str, run: &str) -> Result<Vec<u8>, BoxError> {
     let client = crate::client::connect(options).await?;
     let execution = WorkflowExecutionInfo::builder().namespace(client.options().namespace.clone());
-    let execution = execution.workflow_id(format!("{}/{site}", options.queue)).run_id(run.to_owned()).build();
+    let execution = execution.workflow_id(format!("{}/{shard}", options.queue)).run_id(run.to_owned()).build();
     Ok(WorkflowHandle::<_, Site>::new(client, execution).fetch_history(Default::default()).to_json().await?)
 }
 

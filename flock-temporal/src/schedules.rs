@@ -3,7 +3,7 @@
 use std::time::{Duration, SystemTime};
 
 use flock_core::BoxError;
-use flock_core::unstable::cluster::Timetable;
+use flock_core::unstable::cluster::ActiveSchedule;
 use flock_core::unstable::spec::When;
 use temporalio_client::Client;
 use temporalio_client::schedules::{
@@ -36,7 +36,7 @@ pub(crate) fn id(queue: &str, name: &str) -> String {
     format!("{queue}/{name}")
 }
 
-pub(crate) async fn create(client: &Client, queue: &str, timetable: Timetable) -> Result<(), BoxError> {
+pub(crate) async fn create(client: &Client, queue: &str, timetable: ActiveSchedule) -> Result<(), BoxError> {
     let (id, is_due) = (id(queue, &timetable.name), timetable.next <= SystemTime::now() + Duration::from_millis(800));
     let options = CreateScheduleOptions::builder()
         .spec(spec(&timetable))
@@ -55,7 +55,7 @@ pub(crate) async fn delete(client: &Client, id: String) {
     }
 }
 
-fn spec(&Timetable { when, next, .. }: &Timetable) -> ScheduleSpec {
+fn spec(&ActiveSchedule { when, next, .. }: &ActiveSchedule) -> ScheduleSpec {
     let every = |period: Duration| {
         let phase = next.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default().as_secs() % period.as_secs().max(1);
         ScheduleSpec::builder()

@@ -28,15 +28,15 @@ const STICKINESS: Duration = Duration::from_secs(3);
 
 pub(crate) async fn start(options: Temporal, flock: Flock) -> Result<()> {
     let failed = |error: BoxError| Error::Build(vec![error.to_string()]);
-    let (terms, keeps_house) = (Arc::new(Terms::new(&options, &flock)), options.worked.contains(&options.queue));
+    let (terms, runs_sweeper) = (Arc::new(Terms::new(&options, &flock)), options.worked.contains(&options.queue));
     // The connection belongs to the program's runtime, so that it outlives the workers.
     let client = connect(&options).await.map_err(failed)?;
     let (must_stop, stopping) = watch::channel(false);
     let (wiring, history_events) = (terms.layout.wiring().to_owned(), options.history_events);
-    let opening = Opening { site: String::new(), wiring, history_events, carried: None };
-    let sites = Sites { client: client.clone(), queue: options.queue.clone(), opening, must_stop };
-    let node = Node::join(&flock, &options.queue, Arc::new(sites), keeps_house).await?;
-    if keeps_house {
+    let opening = Opening { shard: String::new(), wiring, history_events, carried: None };
+    let shards = Sites { client: client.clone(), queue: options.queue.clone(), opening, must_stop };
+    let node = Node::join(&flock, &options.queue, Arc::new(shards), runs_sweeper).await?;
+    if runs_sweeper {
         for timetable in node.timetables().await? {
             schedules::create(&client, &options.queue, timetable).await.map_err(failed)?;
         }

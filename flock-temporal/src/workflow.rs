@@ -1,4 +1,4 @@
-//! The workflow of a site: a cascade, or a shard of a gate. It calls no user code, so it replays in any worker.
+//! The workflow of a shard: a cascade, or a shard of a gate. It calls no user code, so it replays in any worker.
 
 use std::collections::BTreeMap;
 use std::pin::{Pin, pin};
@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::task::Poll;
 use std::time::{Duration, SystemTime};
 
-use flock_core::unstable::cluster::{Desk, Job, Landed, Packed, Parcel, Stash, View};
+use flock_core::unstable::cluster::{BlobRef, CascadeView, InlineOrRef, Packed, RunJob, RunResult, ShardState};
 use flock_core::{BoxError, CorrelationId};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -28,23 +28,24 @@ const STORE_TIMEOUT: Duration = Duration::from_secs(60);
 /// A workflow's input. Histories hold it, so its field names are stored data.
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Opening {
-    pub(crate) site: String,
+    #[serde(rename = "site")]
+    pub(crate) shard: String,
     pub(crate) wiring: String,
     pub(crate) history_events: u32,
     /// The desk of the history before.
-    pub(crate) carried: Option<Stash>,
+    pub(crate) carried: Option<BlobRef>,
 }
 
 #[workflow]
 pub(crate) struct Site {
     terms: Arc<Terms>,
-    desk: Option<Desk>,
-    is_nudged: bool,
+    shard_state: Option<ShardState>,
+    is_signalled: bool,
 }
 
 impl Site {
     pub(crate) fn new(terms: Arc<Terms>) -> Self {
-        Self { terms, desk: None, is_nudged: true }
+        Self { terms, shard_state: None, is_signalled: true }
     }
 }
 
@@ -52,7 +53,7 @@ impl Site {
 impl Site {
     #[run(name = "flock.site")]
     pub(crate) async fn run(ctx: &mut WorkflowContext<Self>, opening: Opening) -> WorkflowResult<()> {
-        let terms = ctx.state(|site| site.terms.clone());
+        let terms = ctx.state(|shard| shard.terms.clone());
         let mut driver = Driver { ctx, terms, opening, runs: BTreeMap::new(), alarm: None };
         match driver.drive().await {
             Ok(None) => Ok(()),
@@ -68,17 +69,17 @@ impl Site {
     }
 
     #[signal(name = "nudge")]
-    pub(crate) fn nudge(&mut self, _ctx: &mut SyncWorkflowContext<Self>) {
-        self.is_nudged = true;
+    pub(crate) fn signal(&mut self, _ctx: &mut SyncWorkflowContext<Self>) {
+        self.is_signalled = true;
     }
 
     #[query(name = "views")]
-    pub(crate) fn views(&self, _ctx: &WorkflowContextView, of: Option<CorrelationId>) -> Vec<View> {
-        self.desk.as_ref().map(|desk| desk.views(of.as_ref())).unwrap_or_default()
+    pub(crate) fn views(&self, _ctx: &WorkflowContextView, of: Option<CorrelationId>) -> Vec<CascadeView> {
+        self.shard_state.as_ref().map(|shard_state| shard_state.views(of.as_ref())).unwrap_or_default()
     }
 }
 
-type Outcome = Result<Parcel<Landed>, ActivityExecutionError>;
+type Outcome = Result<InlineOrRef<RunResult>, ActivityExecutionError>;
 type Pending<'a, T> = Pin<Box<dyn CancellableFuture<Output = T> + 'a>>;
 
 struct Driver<'a> {
@@ -99,7 +100,7 @@ fn for_ever() -> RetryPolicy {
     RetryPolicy::builder().initial_interval(Duration::from_millis(200)).maximum_interval(Duration::from_secs(5)).build()
 }
 
-/// A worker that dies under one of these holds the site up for this long.
+/// A worker that dies under one of these holds the shard up for this long.
 pub(crate) fn on_store(timeout: Duration) -> ActivityOptions {
     ActivityOptions::with_start_to_close_timeout(timeout)
         .retry_policy(for_ever())
@@ -113,45 +114,45 @@ fn on_store_locally() -> LocalActivityOptions {
 }
 
 impl<'a> Driver<'a> {
-    fn desk<R>(&self, step: impl FnOnce(&mut Desk) -> R) -> R {
-        let open = || Desk::new(&self.terms.layout, &self.opening.site);
-        self.ctx.state_mut(|site| step(site.desk.get_or_insert_with(open)))
+    fn shard_state<R>(&self, step: impl FnOnce(&mut ShardState) -> R) -> R {
+        let open = || ShardState::new(&self.terms.layout, &self.opening.shard);
+        self.ctx.state_mut(|shard| step(shard.shard_state.get_or_insert_with(open)))
     }
 
-    fn site(&self) -> String {
-        self.opening.site.clone()
+    fn shard(&self) -> String {
+        self.opening.shard.clone()
     }
 
     /// Gives what the next history goes on from, if there must be one.
-    async fn drive(&mut self) -> Result<Option<Stash>, BoxError> {
+    async fn drive(&mut self) -> Result<Option<BlobRef>, BoxError> {
         if self.opening.wiring != self.terms.layout.wiring() {
             return Err("this worker has other agents, gates or limits than the flock that began the workflow".into());
         }
-        if let Some(stash) = self.opening.carried.take() {
-            let desk = Desk::unpack(&self.terms.layout, &self.fetch(stash).await?)?;
-            self.ctx.state_mut(|site| site.desk = Some(desk));
+        if let Some(blob) = self.opening.carried.take() {
+            let shard_state = ShardState::unpack(&self.terms.layout, &self.fetch(blob).await?)?;
+            self.ctx.state_mut(|shard| shard.shard_state = Some(shard_state));
         }
         let limit = self.ctx.history_length() + self.opening.history_events;
         loop {
             self.collect().await?;
-            let must_turn_page = self.ctx.history_length() >= limit;
-            for number in self.desk(Desk::take_aborted) {
+            let must_continue_as_new = self.ctx.history_length() >= limit;
+            for number in self.shard_state(ShardState::take_aborted) {
                 self.runs.remove(&number).into_iter().for_each(|run| run.cancel());
             }
-            while !must_turn_page && let Some((number, job)) = self.desk(Desk::launch) {
+            while !must_continue_as_new && let Some((number, job)) = self.shard_state(ShardState::launch) {
                 self.launch(number, job, None).await?;
             }
-            if let Some(commit) = self.desk(Desk::commit) {
-                let request = (self.site(), self.wrap(commit, false).await?);
+            if let Some(commit) = self.shard_state(ShardState::commit) {
+                let request = (self.shard(), self.wrap(commit, false).await?);
                 self.ctx
                     .execute_activity(Activities::commit, request, on_store(self.terms.heartbeat_timeout * 2))
                     .await?;
             }
-            if self.ctx.state(|site| !site.is_nudged) && self.desk(|desk| desk.is_empty()) {
+            if self.ctx.state(|shard| !shard.is_signalled) && self.shard_state(|shard_state| shard_state.is_empty()) {
                 return Ok(None);
             }
-            if must_turn_page && (self.runs.is_empty() || self.ctx.history_length() >= LAST_EVENT) {
-                return self.stash(self.desk(|desk| desk.pack())?).await.map(Some);
+            if must_continue_as_new && (self.runs.is_empty() || self.ctx.history_length() >= LAST_EVENT) {
+                return self.blob(self.shard_state(|shard_state| shard_state.pack())?).await.map(Some);
             }
             self.set_alarm();
             for (number, outcome) in self.next_news().await {
@@ -160,24 +161,24 @@ impl<'a> Driver<'a> {
         }
     }
 
-    /// Errands come before timers, so that a join's half that was in time is not late because its nudge was.
+    /// Outbox messages come before timers, so that a join's half that was in time is not late because its signal was.
     async fn collect(&mut self) -> Result<(), BoxError> {
         let now = self.ctx.workflow_time().unwrap_or(SystemTime::UNIX_EPOCH);
-        let is_due = self.desk(|desk| desk.deadline()).is_some_and(|deadline| deadline <= now);
-        if self.ctx.state_mut(|site| std::mem::take(&mut site.is_nudged)) || is_due {
-            let request = (self.site(), self.desk(|desk| desk.cursor()));
+        let is_due = self.shard_state(|shard_state| shard_state.deadline()).is_some_and(|deadline| deadline <= now);
+        if self.ctx.state_mut(|shard| std::mem::take(&mut shard.is_signalled)) || is_due {
+            let request = (self.shard(), self.shard_state(|shard_state| shard_state.cursor()));
             let page = self.ctx.execute_local_activity(Activities::collect, request, on_store_locally()).await?;
             let page = self.open(page).await?;
-            if self.desk(|desk| desk.take_in(page)) {
-                self.ctx.state_mut(|site| site.is_nudged = true);
+            if self.shard_state(|shard_state| shard_state.take_in(page)) {
+                self.ctx.state_mut(|shard| shard.is_signalled = true);
                 return Ok(());
             }
         }
-        self.desk(|desk| desk.tick(now));
+        self.shard_state(|shard_state| shard_state.tick(now));
         Ok(())
     }
 
-    async fn launch(&mut self, number: u64, job: Job, lost: Option<String>) -> Result<(), BoxError> {
+    async fn launch(&mut self, number: u64, job: RunJob, lost: Option<String>) -> Result<(), BoxError> {
         let (terms, ctx) = (self.terms.clone(), self.ctx);
         let agent = &terms.agents[terms.layout.agent_of(&job)];
         let mut options = on_store(agent.timeout);
@@ -187,17 +188,17 @@ impl<'a> Driver<'a> {
             (options.task_queue, options.retry_policy) = (Some(agent.task_queue.clone()), Some(policy));
         }
         let (job, wiring) = (self.wrap(job, true).await?, self.opening.wiring.clone());
-        let assignment = Assignment { site: self.site(), wiring, job, lost };
+        let assignment = Assignment { shard: self.shard(), wiring, job, lost };
         self.runs.insert(number, Box::pin(ctx.execute_activity(Activities::run, assignment, options)));
         Ok(())
     }
 
     async fn end(&mut self, number: u64, outcome: Outcome) -> Result<(), BoxError> {
-        match (outcome, self.desk(|desk| desk.job(number))) {
+        match (outcome, self.shard_state(|shard_state| shard_state.job(number))) {
             (_, None) => {}
             (Ok(landed), _) => {
                 let landed = self.open(landed).await?;
-                self.desk(|desk| desk.finish(number, landed));
+                self.shard_state(|shard_state| shard_state.finish(number, landed));
             }
             (Err(error), Some(job)) => {
                 let cause = std::iter::successors(Some(&error as &dyn std::error::Error), |it| it.source()).last();
@@ -212,7 +213,7 @@ impl<'a> Driver<'a> {
     }
 
     fn set_alarm(&mut self) {
-        let (deadline, ctx) = (self.desk(|desk| desk.deadline()), self.ctx);
+        let (deadline, ctx) = (self.shard_state(|shard_state| shard_state.deadline()), self.ctx);
         // One that is set too early only costs a look.
         let Some(deadline) = deadline.filter(|due| self.alarm.as_ref().is_none_or(|(set_for, _)| due < set_for)) else {
             return;
@@ -223,10 +224,10 @@ impl<'a> Driver<'a> {
         self.alarm.replace((deadline, timer)).into_iter().for_each(|(_, replaced)| replaced.cancel());
     }
 
-    /// Waits for a nudge, the alarm or the end of a run, and gives the runs that have ended.
+    /// Waits for a signal, the alarm or the end of a run, and gives the runs that have ended.
     async fn next_news(&mut self) -> Vec<(u64, Outcome)> {
         let options = WaitConditionOptions::builder().cancellation_token(detached()).build();
-        let mut nudged = pin!(self.ctx.wait_condition_with_options(|site| site.is_nudged, options));
+        let mut signalled = pin!(self.ctx.wait_condition_with_options(|shard| shard.is_signalled, options));
         std::future::poll_fn(|context| {
             let mut ended = Vec::new();
             self.runs.retain(|number, run| match run.as_mut().poll(context) {
@@ -237,36 +238,36 @@ impl<'a> Driver<'a> {
                 Poll::Pending => true,
             });
             let has_rung = self.alarm.take_if(|(_, timer)| timer.as_mut().poll(context).is_ready()).is_some();
-            let has_news = has_rung || !ended.is_empty() || nudged.as_mut().poll(context).is_ready();
+            let has_news = has_rung || !ended.is_empty() || signalled.as_mut().poll(context).is_ready();
             if has_news { Poll::Ready(ended) } else { Poll::Pending }
         })
         .await
     }
 
-    async fn wrap<T: Serialize>(&self, message: T, is_one_of_many: bool) -> Result<Parcel<T>, BoxError> {
-        match Parcel::inline(message, is_one_of_many) {
-            Ok(parcel) => Ok(parcel),
-            Err(message) => self.stash(Packed::new(&message)?).await.map(Parcel::Stashed),
+    async fn wrap<T: Serialize>(&self, message: T, is_one_of_many: bool) -> Result<InlineOrRef<T>, BoxError> {
+        match InlineOrRef::inline(message, is_one_of_many) {
+            Ok(payload) => Ok(payload),
+            Err(message) => self.blob(Packed::new(&message)?).await.map(InlineOrRef::Blob),
         }
     }
 
-    async fn stash(&self, packed: Packed) -> Result<Stash, BoxError> {
-        Ok(self.ctx.execute_local_activity(Activities::stash, (self.site(), packed), on_store_locally()).await?)
+    async fn blob(&self, packed: Packed) -> Result<BlobRef, BoxError> {
+        Ok(self.ctx.execute_local_activity(Activities::blob, (self.shard(), packed), on_store_locally()).await?)
     }
 
-    async fn open<T: DeserializeOwned>(&self, parcel: Parcel<T>) -> Result<T, BoxError> {
-        match parcel {
-            Parcel::Inline(message) => Ok(message),
-            Parcel::Stashed(stash) => self.fetch(stash).await?.open(),
+    async fn open<T: DeserializeOwned>(&self, payload: InlineOrRef<T>) -> Result<T, BoxError> {
+        match payload {
+            InlineOrRef::Inline(message) => Ok(message),
+            InlineOrRef::Blob(blob) => self.fetch(blob).await?.open(),
         }
     }
 
     /// Each piece takes a workflow task of its own, since those have a limit too.
-    async fn fetch(&self, stash: Stash) -> Result<Packed, BoxError> {
+    async fn fetch(&self, blob: BlobRef) -> Result<Packed, BoxError> {
         let mut packed = Packed::default();
-        for nth in 0..stash.chunks {
+        for nth in 0..blob.chunks {
             let options = on_store(self.terms.heartbeat_timeout * 2);
-            packed.push(&self.ctx.execute_activity(Activities::chunk, (stash.clone(), nth), options).await?);
+            packed.push(&self.ctx.execute_activity(Activities::chunk, (blob.clone(), nth), options).await?);
         }
         Ok(packed)
     }

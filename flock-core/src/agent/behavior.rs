@@ -120,6 +120,10 @@ impl Behavior {
         (self.states, self.tools, self.servers) = Default::default();
     }
 
+    pub(crate) fn uses_engine(&self) -> bool {
+        self.body.is_none() || self.takes_ctx || self.hands_off_by_model()
+    }
+
     pub(crate) fn hands_off_by_model(&self) -> bool {
         matches!(self.picker, Some(Picker::Model))
     }

@@ -109,7 +109,7 @@ impl Contract {
     /// With the size of this run's batch, and the signatures that closures make for it.
     pub(crate) fn for_run(&self, ctx: &Ctx) -> Result<Self, BoxError> {
         let mut contract = self.clone();
-        let signatures = &ctx.run.member.agent.behavior.signatures;
+        let signatures = &ctx.run.agent.behavior.signatures;
         for (at, ExpectedOutput { info, is_for_each, .. }) in self.outputs.iter().enumerate() {
             if *is_for_each {
                 let groups = Groups::of(ctx)?.len();
@@ -290,7 +290,7 @@ impl EngineRequest {
 
     /// What components have added to the prompt.
     pub fn instructions(&self) -> Vec<String> {
-        self.ctx.edit_draft(|draft| draft.instructions.clone()).unwrap_or_default()
+        self.ctx.edit_writes(|writes| writes.instructions.clone()).unwrap_or_default()
     }
 
     /// The agent's `tools(..)`, and those of its `mcp(..)` servers, which this starts. A server's tool whose name is
@@ -307,7 +307,7 @@ impl EngineRequest {
             agent: ctx.agent().to_owned(),
             correlation_id: ctx.correlation_id().clone(),
             text: text.to_owned(),
-            visibility: ctx.run.draft_visibility(ctx.services.clock.now()),
+            visibility: ctx.run.output_visibility(ctx.services.clock.now()),
         });
     }
 

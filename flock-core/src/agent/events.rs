@@ -81,8 +81,8 @@ impl Event {
     pub(crate) fn run_started(run: &Run) -> Self {
         Self::RunStarted {
             run_id: run.origin().run_id(),
-            agent: run.member.name().to_string(),
-            correlation_id: run.trail.cascade.clone(),
+            agent: run.agent.name().to_string(),
+            correlation_id: run.lineage.cascade.clone(),
             inputs: run.inputs.to_vec(),
         }
     }

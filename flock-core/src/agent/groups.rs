@@ -32,7 +32,7 @@ impl<'a> Groups<'a> {
     /// `invoke` passes no gate, so its inputs count as those of the first gate that they fit.
     pub(crate) fn of(ctx: &'a Ctx) -> Result<Self, String> {
         let found = if ctx.run.is_invoked() {
-            ctx.run.member.agent.declared.gates.iter().find_map(|gate| Self::at(gate, ctx.inputs()))
+            ctx.run.agent.declared.gates.iter().find_map(|gate| Self::at(gate, ctx.inputs()))
         } else {
             Self::at(ctx.services.plan.gates[ctx.run.gate].spec, ctx.inputs())
         };

@@ -13,8 +13,8 @@ pub(crate) mod engine;
 pub(crate) mod events;
 pub(crate) mod groups;
 pub(crate) mod hand_off;
-pub(crate) mod member;
 pub(crate) mod params;
+pub(crate) mod registered;
 pub(crate) mod returns;
 pub(crate) mod run;
 pub(crate) mod semantic;
@@ -189,10 +189,6 @@ impl Agent {
             declared: A::Declared::SPEC,
             behavior: A::Declared::behavior(),
         }
-    }
-
-    pub(crate) fn uses_engine(&self) -> bool {
-        self.behavior.body.is_none() || self.behavior.takes_ctx || self.behavior.hands_off_by_model()
     }
 
     /// The description under the name that this copy has.

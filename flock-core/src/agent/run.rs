@@ -11,38 +11,38 @@ use futures_util::task::AtomicWaker;
 use parking_lot::{Mutex, MutexGuard};
 use smallvec::SmallVec;
 
-use super::member::Member;
+use super::registered::RegisteredAgent;
 use crate::agent::budget::Meter;
-use crate::agent::ctx::Draft;
+use crate::agent::ctx::PendingWrites;
 use crate::base::clock::Time;
-use crate::board::{AgentId, Doom, GateId, RunKey, Start};
+use crate::board::{AgentId, ForcedFailure, GateId, RunKey, Start};
 use crate::data::artifact::Origin;
-use crate::data::lineage::Trail;
-use crate::data::record::Notes;
-use crate::data::span_context::Place;
+use crate::data::lineage::Lineage;
+use crate::data::record::RunMetadata;
+use crate::data::span_context::SpanContext;
 use crate::{AnyArtifact, ArtifactId, BudgetExceeded, CorrelationId, Usage, Visibility};
 
 pub(crate) struct Run {
     pub(crate) key: RunKey,
-    pub(crate) agent: AgentId,
+    pub(crate) agent_id: AgentId,
     pub(crate) gate: GateId,
     pub(crate) is_claimed: bool,
     pub(crate) is_reentry: bool,
-    pub(crate) member: Arc<Member>,
+    pub(crate) agent: Arc<RegisteredAgent>,
     pub(crate) inputs: SmallVec<[AnyArtifact; 2]>,
-    pub(crate) trail: Arc<Trail>,
+    pub(crate) lineage: Arc<Lineage>,
     pub(crate) tenant: Option<Arc<str>>,
-    pub(crate) doom: Option<Doom>,
+    pub(crate) forced_failure: Option<ForcedFailure>,
     aborted: AtomicBool,
     waker: AtomicWaker,
     /// Its future has been dropped.
     ended: AtomicBool,
-    extras: OnceLock<Box<Extras>>,
+    extras: OnceLock<Box<RunExtras>>,
 }
 
 /// What the run of a plain fn never needs.
 #[derive(Default)]
-pub(crate) struct Extras {
+pub(crate) struct RunExtras {
     /// As components have changed them.
     pub(crate) inputs: OnceLock<Vec<AnyArtifact>>,
     /// About its inputs, if its agent has a `when`.
@@ -50,14 +50,14 @@ pub(crate) struct Extras {
     /// Of its cascade, if that has a budget.
     pub(crate) meter: OnceLock<Arc<Meter>>,
     /// Of its span, if tracing is on.
-    pub(crate) place: OnceLock<Place>,
-    output_trail: OnceLock<Option<Arc<Trail>>>,
-    tally: Mutex<Tally>,
+    pub(crate) place: OnceLock<SpanContext>,
+    output_lineage: OnceLock<Option<Arc<Lineage>>>,
+    totals: Mutex<RunTotals>,
 }
 
 /// What adds up over all attempts.
 #[derive(Default)]
-pub(crate) struct Tally {
+pub(crate) struct RunTotals {
     pub(crate) usage: Usage,
     /// Why a model call was refused.
     pub(crate) exceeded: Option<BudgetExceeded>,
@@ -70,20 +70,21 @@ pub(crate) struct Tally {
 }
 
 impl Run {
-    pub(crate) fn new(member: Arc<Member>, start: Start<AnyArtifact>) -> Arc<Self> {
-        let Start { key, agent, gate, inputs, trail, tenant, doom, is_reentry, is_claimed } = start;
+    pub(crate) fn new(agent: Arc<RegisteredAgent>, start: Start<AnyArtifact>) -> Arc<Self> {
+        let Start { key, agent: agent_id, gate, inputs, lineage, tenant, forced_failure, is_reentry, is_claimed } =
+            start;
         let (aborted, waker, ended, extras) = Default::default();
         Arc::new(Self {
             key,
-            agent,
+            agent_id,
             gate,
             is_claimed,
             is_reentry,
-            member,
+            agent,
             inputs,
-            trail,
+            lineage,
             tenant,
-            doom,
+            forced_failure,
             aborted,
             waker,
             ended,
@@ -96,19 +97,19 @@ impl Run {
         self.key == RunKey::default()
     }
 
-    pub(crate) fn extras(&self) -> &Extras {
+    pub(crate) fn extras(&self) -> &RunExtras {
         self.extras.get_or_init(Box::default)
     }
 
-    pub(crate) fn tally(&self) -> MutexGuard<'_, Tally> {
-        self.extras().tally.lock()
+    pub(crate) fn totals(&self) -> MutexGuard<'_, RunTotals> {
+        self.extras().totals.lock()
     }
 
     pub(crate) fn changed_inputs(&self) -> Option<&[AnyArtifact]> {
         Some(self.extras.get()?.inputs.get()?)
     }
 
-    pub(crate) fn place(&self) -> Option<Place> {
+    pub(crate) fn place(&self) -> Option<SpanContext> {
         self.extras.get()?.place.get().copied()
     }
 
@@ -122,51 +123,51 @@ impl Run {
     fn has_only_plain_inputs(&self) -> bool {
         self.tenant.is_none()
             && self.extras.get().is_none()
-            && self.inputs.iter().all(|it| it.header().markings.is_none())
+            && self.inputs.iter().all(|it| it.header().metadata.is_none())
     }
 
     fn inherited_visibility(&self, now: Time) -> Visibility {
-        let tally = self.extras.get().map(|_| self.tally());
+        let totals = self.extras.get().map(|_| self.totals());
         let tenant = self.tenant.as_deref().map(Visibility::tenant);
         let inputs = self.inputs.iter().map(AnyArtifact::visibility);
-        Visibility::inherited_from(inputs.chain(tally.iter().map(|tally| &tally.seen)).chain(&tenant), now)
+        Visibility::inherited_from(inputs.chain(totals.iter().map(|totals| &totals.seen)).chain(&tenant), now)
     }
 
     /// Who may see all that it has read, and whatever it will publish.
-    pub(crate) fn draft_visibility(&self, now: Time) -> Visibility {
-        let outputs = self.member.agent.declared.outputs.iter().map(|output| output.visibility.into());
+    pub(crate) fn output_visibility(&self, now: Time) -> Visibility {
+        let outputs = self.agent.declared.outputs.iter().map(|output| output.visibility.into());
         Visibility::All(outputs.chain([Visibility::Inherit]).collect()).resolve(now, &self.visibility(now))
     }
 
     /// Who may see its record, and so the text of its error.
     pub(crate) fn record_visibility(&self, now: Time) -> Visibility {
-        let quotes_reply = self.extras.get().is_some() && self.tally().quotes_reply;
-        if quotes_reply { self.draft_visibility(now) } else { self.visibility(now) }
+        let quotes_reply = self.extras.get().is_some() && self.totals().quotes_reply;
+        if quotes_reply { self.output_visibility(now) } else { self.visibility(now) }
     }
 
-    pub(crate) fn notes(&self, draft: Option<Draft>, now: Time) -> Option<Arc<Notes>> {
-        if draft.is_none() && self.has_only_plain_inputs() {
+    pub(crate) fn metadata(&self, writes: Option<PendingWrites>, now: Time) -> Option<Arc<RunMetadata>> {
+        if writes.is_none() && self.has_only_plain_inputs() {
             return None;
         }
-        let Draft { state, reasoning, .. } = draft.unwrap_or_default();
+        let PendingWrites { state, reasoning, .. } = writes.unwrap_or_default();
         let (visibility, state_visibility) = (self.record_visibility(now), self.visibility(now));
-        let notes = Notes { usage: self.tally().usage, reasoning, visibility, state, state_visibility };
-        (notes != Notes::default()).then(|| Arc::new(notes))
+        let metadata = RunMetadata { usage: self.totals().usage, reasoning, visibility, state, state_visibility };
+        (metadata != RunMetadata::default()).then(|| Arc::new(metadata))
     }
 
-    /// The trail from which its outputs go on. In the place of a long list of cascades it has a stand-in.
-    pub(crate) fn output_trail(&self, now: Time) -> &Arc<Trail> {
-        if !self.trail.is_shared() {
-            return &self.trail;
+    /// The lineage from which its outputs go on. In the place of a long list of cascades it has a stand-in.
+    pub(crate) fn output_lineage(&self, now: Time) -> &Arc<Lineage> {
+        if !self.lineage.is_shared() {
+            return &self.lineage;
         }
-        let with_stand_in = || self.trail.with_stand_in(|| CorrelationId::generate(now)).map(Arc::new);
-        self.extras().output_trail.get_or_init(with_stand_in).as_ref().unwrap_or(&self.trail)
+        let with_stand_in = || self.lineage.with_stand_in(|| CorrelationId::generate(now)).map(Arc::new);
+        self.extras().output_lineage.get_or_init(with_stand_in).as_ref().unwrap_or(&self.lineage)
     }
 
     pub(crate) fn origin(&self) -> Origin {
         let mut inputs = SmallVec::with_capacity(self.inputs.len());
         self.inputs.iter().for_each(|input| inputs.push(input.id().clone()));
-        Origin { agent: self.member.name().clone(), inputs }
+        Origin { agent: self.agent.name().clone(), inputs }
     }
 
     pub(crate) fn abort(&self) {

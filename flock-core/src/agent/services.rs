@@ -10,7 +10,7 @@ use super::budget::{Budgets, Meters};
 use super::component::DynAgentComponent;
 use super::context::DynContextProvider;
 use super::engine::DynEngine;
-use super::member::Member;
+use super::registered::RegisteredAgent;
 use super::semantic::Embeddings;
 use super::tool::DynToolServer;
 use super::trace::Tracer;
@@ -47,16 +47,15 @@ pub(crate) struct Services {
     pub(crate) meters: Meters,
     pub(crate) clock: Clock,
     pub(crate) plan: Arc<Plan>,
-    agents: HashMap<Arc<str>, (AgentId, Arc<Member>)>,
+    agents: HashMap<Arc<str>, (AgentId, Arc<RegisteredAgent>)>,
     emit: EmitEvent,
 }
 
 impl Services {
-    pub(crate) fn new(resources: Resources, plan: Arc<Plan>, members: &[Arc<Member>], emit: EmitEvent) -> Self {
+    pub(crate) fn new(resources: Resources, plan: Arc<Plan>, agents: &[Arc<RegisteredAgent>], emit: EmitEvent) -> Self {
         let clock = Clock::start();
         let meters = Meters::new(resources.budgets.flock, clock.now());
-        let agents =
-            members.iter().enumerate().map(|(id, agent)| (agent.name().clone(), (id, agent.clone()))).collect();
+        let agents = agents.iter().enumerate().map(|(id, agent)| (agent.name().clone(), (id, agent.clone()))).collect();
         Self { resources, meters, clock, plan, agents, emit }
     }
 
@@ -68,7 +67,7 @@ impl Services {
         self.agents.get(name).map(|(id, _)| *id)
     }
 
-    pub(crate) fn member(&self, name: &str) -> Option<&Arc<Member>> {
+    pub(crate) fn agent(&self, name: &str) -> Option<&Arc<RegisteredAgent>> {
         self.agents.get(name).map(|(_, agent)| agent)
     }
 

@@ -13,29 +13,29 @@ pub trait Workflow: Sized + 'static {
     const SPEC: &'static WorkflowSpec;
 
     #[doc(hidden)]
-    const MEMBERS: &'static [Member];
+    const AGENT_LIST: &'static [WorkflowAgent];
 
     #[doc(hidden)]
     fn agents() -> Vec<Agent> {
-        Self::MEMBERS.iter().map(Member::agent).collect()
+        Self::AGENT_LIST.iter().map(WorkflowAgent::agent).collect()
     }
 
     /// How the workflow is wired, to draw with Mermaid or Graphviz.
     fn graph() -> Graph {
-        let agents: Vec<_> = Self::MEMBERS.iter().map(|member| *member.spec).collect();
+        let agents: Vec<_> = Self::AGENT_LIST.iter().map(|member| *member.spec).collect();
         Graph::new(&agents, Some(Self::SPEC))
     }
 }
 
 /// One of `agents(..)`. It serves the checks and the runtime alike, so what is not an agent gives only one error.
 #[derive(Clone, Copy, Debug)]
-pub struct Member {
+pub struct WorkflowAgent {
     pub(crate) spec: &'static AgentSpec<'static>,
     type_id: TypeId,
     behavior: fn() -> Behavior,
 }
 
-impl Member {
+impl WorkflowAgent {
     /// Describes the agent of this name.
     pub const fn of<A: IntoAgent<Kind>, Kind>(_agent: &A) -> Self {
         Self { spec: A::Declared::SPEC, type_id: TypeId::of::<A::Declared>(), behavior: A::Declared::behavior }

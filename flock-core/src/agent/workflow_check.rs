@@ -9,11 +9,11 @@ const MESSAGE_LEN: usize = 2048;
 
 const fn specs<W: Workflow, const AGENTS: usize>() -> [AgentSpec<'static>; AGENTS] {
     let mut specs = [AgentSpec::DEFAULT; AGENTS];
-    each!((position, member) in W::MEMBERS => { specs[position] = *member.spec });
+    each!((position, member) in W::AGENT_LIST => { specs[position] = *member.spec });
     specs
 }
 
-/// The `SCRATCH` that [`Verdict::of`] needs for a workflow with that many agents.
+/// The `SCRATCH` that [`WiringCheck::of`] needs for a workflow with that many agents.
 pub const fn scratch_len<W: Workflow, const AGENTS: usize>() -> usize {
     wiring::scratch_len(&specs::<W, AGENTS>(), W::SPEC)
 }
@@ -29,13 +29,13 @@ pub const fn flow_len<W: Workflow, const AGENTS: usize>() -> usize {
 /// its tokens, with that token's span, and the call for the token at fault panics. The compiler leaves
 /// `#[track_caller]` frames out of its error, so the user sees that token and nothing of this file.
 #[derive(Debug)]
-pub struct Verdict {
+pub struct WiringCheck {
     site: Option<Site>,
     text: [u8; MESSAGE_LEN],
     len: usize,
 }
 
-impl Verdict {
+impl WiringCheck {
     /// Checks `W`.
     pub const fn of<W: Workflow, const AGENTS: usize, const SCRATCH: usize, const FLOW: usize>() -> Self {
         let (agents, mut text) = (specs::<W, AGENTS>(), [0; MESSAGE_LEN]);

@@ -107,7 +107,7 @@ impl Observer for Shared {
             && self.terms.outputs.iter().any(|output| output.is(info))
             && let Some(outlet) = self.outlets().get_mut(artifact.correlation_id())
         {
-            outlet.offer(artifact.clone(), *created_at, self.terms.max_outputs);
+            outlet.decided_subject(artifact.clone(), *created_at, self.terms.max_outputs);
         }
     }
 

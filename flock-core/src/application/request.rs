@@ -130,7 +130,7 @@ impl Request {
         }
         let Some(mut outlet) = outlet else { return (broken, Usage::default()) };
         for output in std::mem::take(&mut outlet.embargoed) {
-            outlet.offer(output, runtime.clock.now(), shared.terms.max_outputs);
+            outlet.decided_subject(output, runtime.clock.now(), shared.terms.max_outputs);
         }
         let lacks_output = shared.terms.required.iter().any(|info| !outlet.sent_types.contains(info.name));
         let outcome = match (early, outlet.failure) {
@@ -149,7 +149,7 @@ impl Outlet {
         _ = self.stop.try_send(outcome);
     }
 
-    pub(super) fn offer(&mut self, output: AnyArtifact, now: Time, max_outputs: usize) {
+    pub(super) fn decided_subject(&mut self, output: AnyArtifact, now: Time, max_outputs: usize) {
         self.caller.now = now;
         if !self.caller.sees(output.visibility()) {
             self.embargoed.extend(output.visibility().embargo().map(|_| output));

@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use super::holding::{GroupKey, GroupState, Place};
 use super::plan::GatePlan;
-use super::{Board, GateId, Inputs, Seq, Timer, TimerKey, Token, tenant_of};
+use super::waiting_inputs::{GroupKey, GroupState, Location};
+use super::{ArtifactRef, Board, GateId, Inputs, Seq, Timer, TimerKey, tenant_of};
 use crate::CorrelationId;
 use crate::spec::BatchSpec;
 
@@ -32,9 +32,9 @@ impl GatePlan {
     }
 }
 
-impl<T: Token> Board<T> {
+impl<T: ArtifactRef> Board<T> {
     pub(super) fn add_to_batch(&mut self, inputs: Inputs<T>, spec: BatchSpec) {
-        let key = (inputs[0].verdict.gate, tenant_of(&inputs), self.isolate(&inputs[0]));
+        let key = (inputs[0].gate_match.gate, tenant_of(&inputs), self.isolate(&inputs[0]));
         if !self.batches.contains_key(&key) {
             let timer =
                 spec.timeout.map(|timeout| self.set_timer(self.now.after(timeout), Timer::BatchTimeout(key.clone())));
@@ -63,7 +63,7 @@ impl<T: Token> Board<T> {
         self.clear_timer(batch.timer);
         let mut inputs: Inputs<T> = batch.groups.into_values().flat_map(|group| self.release_group(group)).collect();
         // Stable, so that the k-th of each type are one group.
-        inputs.sort_by_key(|input| input.verdict.slot);
+        inputs.sort_by_key(|input| input.gate_match.slot);
         if !inputs.is_empty() {
             self.start(inputs);
         }
@@ -71,8 +71,8 @@ impl<T: Token> Board<T> {
 
     pub(super) fn batches_of(&self, cascade: &CorrelationId) -> Vec<BatchKey> {
         let held = self.cascades.get(cascade).into_iter().flat_map(|it| &it.held).filter_map(|key| self.held.get(*key));
-        let batch = |place: &Place| match place {
-            Place::Group(key) if let GroupState::Batched(batch, _) = &self.groups[*key].state => Some(batch.clone()),
+        let batch = |place: &Location| match place {
+            Location::Group(key) if let GroupState::Batched(batch, _) = &self.groups[*key].state => Some(batch.clone()),
             _ => None,
         };
         held.filter_map(|held| batch(&held.place)).collect()

@@ -6,10 +6,10 @@ use foldhash::{HashMap, HashSet};
 use smallvec::SmallVec;
 
 use super::gather::Gather;
-use super::holding::HeldKey;
 use super::pairing::CountWindow;
-use super::{AgentId, Board, Effect, GateId, RunKey, Seq, StandIns, Timer, TimerKey, Token};
-use crate::data::lineage::Trail;
+use super::waiting_inputs::HeldKey;
+use super::{AgentId, ArtifactRef, Board, Effect, GateId, RunKey, Seq, StandIns, Timer, TimerKey};
+use crate::data::lineage::Lineage;
 use crate::{CorrelationId, ExpiryReason};
 
 /// How many keys of finished work a cascade's lists may carry before they are swept.
@@ -25,11 +25,11 @@ pub(super) struct Cascade<T> {
     pub(super) held: VecDeque<HeldKey>,
     pub(super) cancelled: bool,
     pub(super) awaits_settling: bool,
-    pub(super) rare: Option<Box<Rare<T>>>,
+    pub(super) extras: Option<Box<Extras<T>>>,
 }
 
 /// What most cascades never need.
-pub(super) struct Rare<T> {
+pub(super) struct Extras<T> {
     pub(super) gathers: HashMap<GateId, Gather<T>>,
     pub(super) fired: HashSet<(AgentId, SmallVec<[u64; 2]>)>,
     /// By entry into a cycle.
@@ -57,26 +57,26 @@ pub(super) struct Parking {
 impl<T> Default for Cascade<T> {
     fn default() -> Self {
         let (runs, held) = Default::default();
-        Self { active: 0, waiting: 0, timed: 0, runs, held, cancelled: false, awaits_settling: false, rare: None }
+        Self { active: 0, waiting: 0, timed: 0, runs, held, cancelled: false, awaits_settling: false, extras: None }
     }
 }
 
 impl<T> Cascade<T> {
-    pub(super) fn rare(&mut self) -> &mut Rare<T> {
-        self.rare.get_or_insert_with(|| {
+    pub(super) fn extras(&mut self) -> &mut Extras<T> {
+        self.extras.get_or_insert_with(|| {
             let (gathers, fired, iterations, fed_loops, count_windows) = Default::default();
-            Box::new(Rare { gathers, fired, iterations, fed_loops, count_windows, parking: None })
+            Box::new(Extras { gathers, fired, iterations, fed_loops, count_windows, parking: None })
         })
     }
 
     /// A failure must go on blocking an `all` gate whose other input is published later.
     fn remembers_a_failure(&self) -> bool {
         !self.cancelled
-            && self.rare.iter().flat_map(|rare| rare.gathers.values()).any(|gather| !gather.failures.is_empty())
+            && self.extras.iter().flat_map(|extras| extras.gathers.values()).any(|gather| !gather.failures.is_empty())
     }
 
     fn note_change(&mut self, id: &CorrelationId, to_settle: &mut Vec<CorrelationId>) {
-        let parked = self.rare.as_ref().is_some_and(|rare| rare.parking.is_some());
+        let parked = self.extras.as_ref().is_some_and(|extras| extras.parking.is_some());
         if (self.active == 0 || parked) && !self.awaits_settling {
             self.awaits_settling = true;
             to_settle.push(id.clone());
@@ -84,7 +84,7 @@ impl<T> Cascade<T> {
     }
 }
 
-impl<T: Token> Board<T> {
+impl<T: ArtifactRef> Board<T> {
     pub(crate) fn stand_ins(&self) -> &StandIns {
         &self.stand_ins
     }
@@ -134,9 +134,9 @@ impl<T: Token> Board<T> {
         cascade
     }
 
-    pub(super) fn note_started(&mut self, trail: &Trail, run: RunKey) {
-        self.stand_ins.learn(trail);
-        for id in trail.cascades() {
+    pub(super) fn note_started(&mut self, lineage: &Lineage, run: RunKey) {
+        self.stand_ins.learn(lineage);
+        for id in lineage.cascades() {
             let cascade = self.cascades.entry(id.clone()).or_default();
             if cascade.runs.len() > 2 * cascade.active + SLACK || cascade.runs.len() == cascade.runs.inline_size() {
                 cascade.runs.retain(|run| self.running.contains_key(*run));
@@ -147,9 +147,9 @@ impl<T: Token> Board<T> {
         }
     }
 
-    pub(super) fn note_held(&mut self, trail: &Trail, held: HeldKey, timed: bool) {
-        self.stand_ins.learn(trail);
-        for id in trail.cascades() {
+    pub(super) fn note_held(&mut self, lineage: &Lineage, held: HeldKey, timed: bool) {
+        self.stand_ins.learn(lineage);
+        for id in lineage.cascades() {
             let cascade = self.cascades.entry(id.clone()).or_default();
             if cascade.held.len() > 2 * cascade.waiting + SLACK {
                 cascade.held.retain(|held| self.held.contains_key(*held));
@@ -166,19 +166,19 @@ impl<T: Token> Board<T> {
         }
     }
 
-    pub(super) fn note_ended(&mut self, trail: &Trail) {
-        self.update(trail, |cascade| cascade.active -= 1);
+    pub(super) fn note_ended(&mut self, lineage: &Lineage) {
+        self.update(lineage, |cascade| cascade.active -= 1);
     }
 
-    pub(super) fn note_released(&mut self, trail: &Trail, timed: bool) {
-        self.update(trail, |cascade| {
+    pub(super) fn note_released(&mut self, lineage: &Lineage, timed: bool) {
+        self.update(lineage, |cascade| {
             cascade.waiting -= 1;
             cascade.timed -= usize::from(timed);
         });
     }
 
-    fn update(&mut self, trail: &Trail, change: impl Fn(&mut Cascade<T>)) {
-        for id in trail.cascades() {
+    fn update(&mut self, lineage: &Lineage, change: impl Fn(&mut Cascade<T>)) {
+        for id in lineage.cascades() {
             if let Some(cascade) = self.cascades.get_mut(id) {
                 change(cascade);
                 cascade.note_change(id, &mut self.to_settle);
@@ -199,7 +199,7 @@ impl<T: Token> Board<T> {
         cascade.awaits_settling = false;
         let (settled, weight) =
             (cascade.active + cascade.timed == 0, cascade.waiting.max(cascade.remembers_a_failure().into()));
-        if let Some(parking) = cascade.rare.as_mut().and_then(|rare| rare.parking.take()) {
+        if let Some(parking) = cascade.extras.as_mut().and_then(|extras| extras.parking.take()) {
             self.parked.cascades.remove(&parking.seq);
             self.parked.weight -= parking.weight;
             self.clear_timer(parking.timer);
@@ -210,8 +210,8 @@ impl<T: Token> Board<T> {
         let is_stand_in = self.stand_ins.is_stand_in(&id);
         // A member stays, so that its cancellation and its laps are remembered while its stand-in has work.
         if weight == 0 && !self.stand_ins.is_member(&id) {
-            if let Some(rare) = self.cascades.remove(&id).and_then(|cascade| cascade.rare) {
-                self.drop_gathers(rare.gathers);
+            if let Some(extras) = self.cascades.remove(&id).and_then(|cascade| cascade.extras) {
+                self.drop_gathers(extras.gathers);
             }
             if is_stand_in {
                 self.forget_stand_in(&id);
@@ -234,7 +234,7 @@ impl<T: Token> Board<T> {
             self.plan.limits.max_wait.map(|age| self.set_timer(self.now.after(age), Timer::Retention(id.clone())));
         self.parked.cascades.insert(seq, id.clone());
         self.parked.weight += weight;
-        self.cascades.entry(id.clone()).or_default().rare().parking = Some(Parking { seq, weight, timer });
+        self.cascades.entry(id.clone()).or_default().extras().parking = Some(Parking { seq, weight, timer });
     }
 
     /// False if no more is waiting than retention allows.
@@ -250,7 +250,7 @@ impl<T: Token> Board<T> {
         let cascade = self.cascade_mut(id);
         let Some(oldest) = cascade.held.pop_front() else {
             if cascade.active == 0 {
-                let gathers = std::mem::take(&mut cascade.rare().gathers);
+                let gathers = std::mem::take(&mut cascade.extras().gathers);
                 self.drop_gathers(gathers);
             }
             return false;

@@ -9,20 +9,20 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 
-use super::holding::{GroupKey, GroupState, HeldKey, Place};
-use super::line::{Entry, Fit, Line};
 use super::lineage::{Role, Side};
 use super::plan::{Bond, Feed, Plan};
-use super::{AgentId, Board, Effect, GateId, Input, Inputs, Seq, Token, Verdict};
-use crate::data::lineage::Trail;
+use super::queue::{Entry, Fit, IndexedQueue};
+use super::waiting_inputs::{GroupKey, GroupState, HeldKey, Location};
+use super::{AgentId, ArtifactRef, Board, Effect, GateId, GateMatch, Input, Inputs, Seq};
+use crate::data::lineage::Lineage;
 
 /// The state of one `all` gate in one cascade.
 pub(super) struct Gather<T> {
     /// By slot. They stay after a firing, since one `T` may belong to several groups.
-    pub(super) collectable: Vec<Line<(T, HeldKey)>>,
+    pub(super) collectable: Vec<IndexedQueue<(T, HeldKey)>>,
     /// Each with the armed groups that watch it.
-    pub(super) sources: Line<Vec<GroupKey>>,
-    pub(super) failures: Line<AgentId>,
+    pub(super) sources: IndexedQueue<Vec<GroupKey>>,
+    pub(super) failures: IndexedQueue<AgentId>,
 }
 
 /// Says which `all` gates some work feeds.
@@ -42,7 +42,7 @@ pub(super) struct Source {
 
 impl<T> Input<T> {
     pub(super) fn upstream(&self) -> Upstream {
-        Upstream::Input(self.verdict.gate, self.verdict.slot)
+        Upstream::Input(self.gate_match.gate, self.gate_match.slot)
     }
 }
 
@@ -64,127 +64,130 @@ impl Upstream {
 
 impl<T> Gather<T> {
     fn new(slots: usize) -> Self {
-        let collectable = (0..slots).map(|_| Line::default()).collect();
-        Self { collectable, sources: Line::default(), failures: Line::default() }
+        let collectable = (0..slots).map(|_| IndexedQueue::default()).collect();
+        Self { collectable, sources: IndexedQueue::default(), failures: IndexedQueue::default() }
     }
 }
 
-impl<T: Token> Board<T> {
-    fn gather(&mut self, gate: GateId, trail: &Trail) -> &mut Gather<T> {
+impl<T: ArtifactRef> Board<T> {
+    fn gather(&mut self, gate: GateId, lineage: &Lineage) -> &mut Gather<T> {
         let slots = self.plan.gates[gate].spec.slots.len();
-        self.cascade_mut(&trail.cascade).rare().gathers.entry(gate).or_insert_with(|| Gather::new(slots))
+        self.cascade_mut(&lineage.cascade).extras().gathers.entry(gate).or_insert_with(|| Gather::new(slots))
     }
 
     fn feeds_of(&self, upstream: Upstream) -> Vec<Feed> {
         if self.plan.gathers { upstream.feeds(&self.plan).collect() } else { Vec::new() }
     }
 
-    pub(super) fn add_source(&mut self, upstream: Upstream, trail: &Arc<Trail>) -> Source {
+    pub(super) fn add_source(&mut self, upstream: Upstream, lineage: &Arc<Lineage>) -> Source {
         let seq = self.next_seq();
         for Feed { gate, .. } in self.feeds_of(upstream) {
-            let branch = (!self.plan.gates[gate].awaits_every_branch).then(|| trail.clone());
+            let branch = (!self.plan.gates[gate].awaits_every_branch).then(|| lineage.clone());
             let role = if matches!(upstream, Upstream::Run(_)) { Role::Run } else { Role::Descendant };
-            let source = Entry { seq, trail: branch, role, tenant: None, value: Vec::new() };
-            self.gather(gate, trail).sources.insert(source);
+            let source = Entry { seq, lineage: branch, role, tenant: None, value: Vec::new() };
+            self.gather(gate, lineage).sources.insert(source);
         }
         Source { seq, upstream }
     }
 
-    pub(super) fn remove_source(&mut self, Source { seq, upstream }: Source, trail: &Trail, failed: bool) {
+    pub(super) fn remove_source(&mut self, Source { seq, upstream }: Source, lineage: &Lineage, failed: bool) {
         let agent = self.plan.gates[upstream.gate()].agent;
-        self.end_source(seq, upstream, trail, failed.then_some(agent));
+        self.end_source(seq, upstream, lineage, failed.then_some(agent));
     }
 
-    fn end_source(&mut self, seq: Seq, upstream: Upstream, trail: &Trail, failed: Option<AgentId>) {
+    fn end_source(&mut self, seq: Seq, upstream: Upstream, lineage: &Lineage, failed: Option<AgentId>) {
         for Feed { gate, bond } in self.feeds_of(upstream) {
-            let gather = self.gather(gate, trail);
+            let gather = self.gather(gate, lineage);
             let Some(source) = gather.sources.remove(seq) else { continue };
             if let Some(agent) = failed.filter(|_| bond == Bond::Required) {
                 let role = Role::Descendant;
-                gather.failures.insert(Entry { seq, trail: source.trail, role, tenant: None, value: agent });
+                gather.failures.insert(Entry { seq, lineage: source.lineage, role, tenant: None, value: agent });
             }
             self.to_recheck.extend(source.value);
         }
     }
 
     /// Takes back one failure of `upstream`, and arms the groups of its cascade that are blocked again.
-    pub(super) fn pardon(&mut self, upstream: Upstream, trail: &Arc<Trail>) {
+    pub(super) fn clear_failure(&mut self, upstream: Upstream, lineage: &Arc<Lineage>) {
         let agent = self.plan.gates[upstream.gate()].agent;
         for Feed { gate, .. } in self.feeds_of(upstream) {
-            let failures = &mut self.gather(gate, trail).failures;
+            let failures = &mut self.gather(gate, lineage).failures;
             let is_it =
-                |it: &&Entry<AgentId>| it.value == agent && it.trail.as_ref().is_none_or(|failed| failed == trail);
-            let fit = Fit::beside(Side::new(&trail.marks, Role::Descendant), None);
+                |it: &&Entry<AgentId>| it.value == agent && it.lineage.as_ref().is_none_or(|failed| failed == lineage);
+            let fit = Fit::beside(Side::new(&lineage.branches, Role::Descendant), None);
             let seq = failures.fitting(&fit, 0).find(is_it).map(|failure| failure.seq);
             seq.into_iter().for_each(|seq| drop(failures.remove(seq)));
         }
-        for held in self.cascade_mut(&trail.cascade).held.clone() {
-            let Some(&Place::Group(key)) = self.held.get(held).map(|held| &held.place) else { continue };
-            let GroupState::Blocked { trail, source: Source { seq, upstream }, .. } = &self.groups[key].state else {
+        for held in self.cascade_mut(&lineage.cascade).held.clone() {
+            let Some(&Location::Group(key)) = self.held.get(held).map(|held| &held.place) else { continue };
+            let GroupState::Blocked { lineage, source: Source { seq, upstream }, .. } = &self.groups[key].state else {
                 continue;
             };
-            let (trail, seq, upstream) = (trail.clone(), *seq, *upstream);
-            self.feeds_of(upstream).iter().for_each(|feed| drop(self.gather(feed.gate, &trail).failures.remove(seq)));
-            self.groups[key].state = GroupState::Armed { source: self.add_source(upstream, &trail), trail };
+            let (lineage, seq, upstream) = (lineage.clone(), *seq, *upstream);
+            self.feeds_of(upstream).iter().for_each(|feed| drop(self.gather(feed.gate, &lineage).failures.remove(seq)));
+            self.groups[key].state = GroupState::Armed { source: self.add_source(upstream, &lineage), lineage };
             self.to_recheck.push_back(key);
         }
     }
 
     pub(super) fn add_collectable(&mut self, input: Input<T>) {
-        let copy = Input { token: input.token.clone(), verdict: input.verdict.clone(), ..input };
-        let held = self.hold(input, Place::Collectable);
+        let copy = Input { artifact: input.artifact.clone(), gate_match: input.gate_match.clone(), ..input };
+        let held = self.hold(input, Location::Collectable);
         self.keep_collected(&copy, held);
     }
 
     pub(super) fn keep_collected(&mut self, input: &Input<T>, held: HeldKey) {
-        let Input { token, seq, verdict, .. } = input;
-        let trail = Some(self.plan.entering(verdict.gate, verdict.slot, token).into_owned());
-        let tenant = verdict.tenant().cloned();
-        let entry = Entry { seq: *seq, trail, role: input.role(), tenant, value: (token.clone(), held) };
-        self.gather(verdict.gate, token.trail()).collectable[verdict.slot].insert(entry);
+        let Input { artifact, seq, gate_match, .. } = input;
+        let lineage = Some(self.plan.entering(gate_match.gate, gate_match.slot, artifact).into_owned());
+        let tenant = gate_match.tenant().cloned();
+        let entry = Entry { seq: *seq, lineage, role: input.role(), tenant, value: (artifact.clone(), held) };
+        self.gather(gate_match.gate, artifact.lineage()).collectable[gate_match.slot].insert(entry);
     }
 
     /// Lets go of all that the gates of one cascade have collected.
     pub(super) fn drop_gathers(&mut self, gathers: HashMap<GateId, Gather<T>>) {
         for (gate, gather) in BTreeMap::from_iter(gathers) {
-            for line in &gather.collectable {
+            for queue in &gather.collectable {
                 self.effects
-                    .extend(line.fitting(&Fit::default(), 0).map(|it| Effect::Dropped(gate, it.value.0.clone())));
+                    .extend(queue.fitting(&Fit::default(), 0).map(|it| Effect::Dropped(gate, it.value.0.clone())));
             }
         }
     }
 
     pub(super) fn remove_collectable(&mut self, input: &Input<T>) {
-        self.gather(input.verdict.gate, input.token.trail()).collectable[input.verdict.slot].remove(input.seq);
+        self.gather(input.gate_match.gate, input.artifact.lineage()).collectable[input.gate_match.slot]
+            .remove(input.seq);
     }
 
     pub(super) fn arm(&mut self, inputs: Inputs<T>) {
-        let trail = self.merged_trail(&inputs, &[]);
-        let source = self.add_source(Upstream::Armed(inputs[0].verdict.gate), &trail);
-        let group = self.hold_group(inputs, GroupState::Armed { trail, source });
+        let lineage = self.merged_lineage(&inputs, &[]);
+        let source = self.add_source(Upstream::Armed(inputs[0].gate_match.gate), &lineage);
+        let group = self.hold_group(inputs, GroupState::Armed { lineage, source });
         self.to_recheck.push_back(group);
     }
 
     pub(super) fn recheck(&mut self, key: GroupKey) {
         let Some(group) = self.groups.get(key) else { return };
-        let GroupState::Armed { trail, source } = &group.state else { return };
-        let (gate, trail, source, tenant) = (group.gate, trail.clone(), *source, group.tenant.clone());
-        let fit = Fit::beside(Side::new(&trail.marks, Role::Descendant), tenant.as_deref());
+        let GroupState::Armed { lineage, source } = &group.state else { return };
+        let (gate, lineage, source, tenant) = (group.gate, lineage.clone(), *source, group.tenant.clone());
+        let fit = Fit::beside(Side::new(&lineage.branches, Role::Descendant), tenant.as_deref());
         self.groups[key].asking = None;
-        let gather = self.gather(gate, &trail);
+        let gather = self.gather(gate, &lineage);
 
         if let Some(awaited) = gather.sources.newest_fitting(&fit).map(|source| source.seq) {
             gather.sources.get_mut(awaited).into_iter().for_each(|watchers| watchers.push(key));
         } else if let Some(agent) = gather.failures.newest_fitting(&fit).map(|failure| failure.value) {
-            self.groups[key].state = GroupState::Blocked { agent, trail: trail.clone(), source };
-            self.end_source(source.seq, source.upstream, &trail, Some(agent));
-        } else if !self.await_answer(key, &trail, &fit) {
+            self.groups[key].state = GroupState::Blocked { agent, lineage: lineage.clone(), source };
+            self.end_source(source.seq, source.upstream, &lineage, Some(agent));
+        } else if !self.await_answer(key, &lineage, &fit) {
             let mut collected = Vec::new();
-            for (slot, line) in self.gather(gate, &trail).collectable.iter().enumerate() {
-                collected.extend(line.fitting(&fit, 0).map(|Entry { seq, tenant, value: (token, held), .. }| {
-                    let verdict = Verdict::new(gate, slot, tenant.clone(), super::Finding::Accepted);
-                    (*held, Input { token: token.clone(), seq: *seq, plain: false, verdict })
-                }));
+            for (slot, queue) in self.gather(gate, &lineage).collectable.iter().enumerate() {
+                collected.extend(queue.fitting(&fit, 0).map(
+                    |Entry { seq, tenant, value: (artifact, held), .. }| {
+                        let gate_match = GateMatch::new(gate, slot, tenant.clone(), super::MatchOutcome::Accepted);
+                        (*held, Input { artifact: artifact.clone(), seq: *seq, plain: false, gate_match })
+                    },
+                ));
             }
             collected.iter().for_each(|(held, _)| drop(self.release(*held)));
             let paired = self.release_group(key);
@@ -195,18 +198,18 @@ impl<T: Token> Board<T> {
     /// A group with no tenant may have collected from several, and a run serves only one.
     fn start_for_each_tenant(&mut self, paired: &[Input<T>], collected: &[Input<T>]) {
         let mut by_tenant = BTreeMap::<_, Vec<_>>::new();
-        collected
-            .iter()
-            .for_each(|input| by_tenant.entry(input.verdict.tenant().map(|tenant| &**tenant)).or_default().push(input));
+        collected.iter().for_each(|input| {
+            by_tenant.entry(input.gate_match.tenant().map(|tenant| &**tenant)).or_default().push(input)
+        });
         let shared = by_tenant.remove(&None).unwrap_or_default();
         if by_tenant.is_empty() {
             by_tenant.insert(None, Vec::new());
         }
         for mut own in by_tenant.into_values() {
             own.extend(&shared);
-            own.sort_by_key(|input| (input.verdict.slot, input.seq));
-            for slot in own.chunk_by_mut(|a, b| a.verdict.slot == b.verdict.slot) {
-                self.plan.sort_by_branch(slot, |input| &input.token.trail().marks);
+            own.sort_by_key(|input| (input.gate_match.slot, input.seq));
+            for slot in own.chunk_by_mut(|a, b| a.gate_match.slot == b.gate_match.slot) {
+                self.plan.sort_by_branch(slot, |input| &input.artifact.lineage().branches);
             }
             self.start_with_collected(paired, &own);
         }

@@ -5,14 +5,14 @@ use std::sync::Arc;
 use foldhash::HashSet;
 
 use super::{GateId, Plan};
-use crate::data::lineage::{Members, Tie, Trail, one_member_each};
+use crate::data::lineage::{Lineage, Members, Tie, one_member_each};
 
-impl Trail {
+impl Lineage {
     pub(super) fn has_cascades_of(&self, other: &Self) -> bool {
         self.cascade == other.cascade && self.others == other.others && self.members == other.members
     }
 
-    /// Gives this copy of the first input's trail the cascades of all inputs of its run.
+    /// Gives this copy of the first input's lineage the cascades of all inputs of its run.
     pub(super) fn merge_cascades(
         &mut self,
         plan: &Plan,
@@ -20,7 +20,7 @@ impl Trail {
         paired: &[&Arc<Self>],
         collected: &[&Arc<Self>],
     ) {
-        let inputs = || paired.iter().chain(collected).map(|trail| &***trail);
+        let inputs = || paired.iter().chain(collected).map(|lineage| &***lineage);
         if inputs().all(|input| input.has_cascades_of(self)) {
             return;
         }
@@ -50,20 +50,20 @@ impl Trail {
 fn groups<'a>(
     plan: &Plan,
     gate: GateId,
-    paired: &[&'a Arc<Trail>],
-    collected: &[&'a Arc<Trail>],
-) -> Vec<Vec<&'a Trail>> {
+    paired: &[&'a Arc<Lineage>],
+    collected: &[&'a Arc<Lineage>],
+) -> Vec<Vec<&'a Lineage>> {
     let gate = &plan.gates[gate];
     if paired.len() <= gate.group_size {
-        return vec![paired.iter().chain(collected).map(|trail| &***trail).collect()];
+        return vec![paired.iter().chain(collected).map(|lineage| &***lineage).collect()];
     }
-    let trails = |group: Vec<(usize, &&'a Arc<Trail>)>| group.into_iter().map(|(_, trail)| &***trail).collect();
-    gate.groups_of(paired).into_iter().map(trails).collect()
+    let lineages = |group: Vec<(usize, &&'a Arc<Lineage>)>| group.into_iter().map(|(_, lineage)| &***lineage).collect();
+    gate.groups_of(paired).into_iter().map(lineages).collect()
 }
 
 /// The cascades of the first input, and then its partners. In a loop, the partners of a new round at `gate` take the
 /// place of the last round's.
-fn member_of(gate: u64, group: &[&Trail]) -> Vec<Tie> {
+fn member_of(gate: u64, group: &[&Lineage]) -> Vec<Tie> {
     let mut member = group[0].ties();
     let mut partners: Vec<_> = group[1..].iter().flat_map(|input| input.ties()).collect();
     let is_earlier = |tie: &Tie| tie.gates.contains(&gate);

@@ -1,8 +1,8 @@
 //! The gate rules, as a pure state machine: no I/O, no clock, no task, no user code.
 //!
-//! Verdicts, completions, cancellations and the time go in. [`Effect`]s and the next deadline come out. An accepted
+//! Gate matches, completions, cancellations and the time go in. [`Effect`]s and the next deadline come out. An accepted
 //! input passes through up to three stages: `pairing` finds its partners, `batch` or `gather` may hold the group
-//! back, and `runs` starts it. `holding` keeps the books on whatever waits in between. `lineage` says which artifacts
+//! back, and `runs` starts it. `waiting_inputs` keeps the books on whatever waits in between. `lineage` says which artifacts
 //! belong together, and `answers` what a publish belongs to. `stored` has the forms in which Temporal keeps all of
 //! this.
 
@@ -14,12 +14,11 @@ mod cancel;
 mod cascade;
 mod descent;
 mod gather;
-mod holding;
-mod line;
 mod lineage;
 mod members;
 mod pairing;
 mod plan;
+mod queue;
 mod replies;
 mod restore;
 mod runs;
@@ -34,6 +33,7 @@ pub(crate) mod stored;
 #[cfg(test)]
 mod tests;
 mod undecided;
+mod waiting_inputs;
 #[cfg(feature = "cluster")]
 mod wiring_text;
 
@@ -47,22 +47,22 @@ use smallvec::SmallVec;
 pub(crate) use self::answers::Ambiguity;
 use self::batch::Batch;
 use self::cascade::{Cascade, Parked};
-use self::holding::{Group, GroupKey, Held, HeldKey, Place};
 pub(crate) use self::lineage::Company;
 use self::lineage::{Role, Side};
 use self::pairing::{CountWindow, Pool, Scope};
 pub(crate) use self::plan::{AgentId, GateId, Limits, Plan};
-pub(crate) use self::restore::Kept;
+pub(crate) use self::restore::RestoredInput;
 use self::runs::Running;
-pub(crate) use self::runs::{Doom, RunKey, Start};
+pub(crate) use self::runs::{ForcedFailure, RunKey, Start};
 #[cfg(feature = "cluster")]
-pub(crate) use self::sharded::Reach;
+pub(crate) use self::sharded::ShardScope;
 pub(crate) use self::stalls::Stall;
-pub(crate) use self::stand_ins::{Fallout, StandIns};
+pub(crate) use self::stand_ins::{CancelEffects, StandIns};
 use self::undecided::Undecided;
+use self::waiting_inputs::{Group, GroupKey, Held, HeldKey, Location};
 use crate::base::clock::Time;
 use crate::data::key::JoinKey;
-use crate::data::lineage::Trail;
+use crate::data::lineage::Lineage;
 use crate::spec::Take;
 use crate::{AnyArtifact, CorrelationId, ExpiryReason};
 
@@ -70,16 +70,16 @@ use crate::{AnyArtifact, CorrelationId, ExpiryReason};
 type Seq = u64;
 
 /// All that the board knows of an artifact.
-pub(crate) trait Token: Clone {
-    fn trail(&self) -> &Arc<Trail>;
+pub(crate) trait ArtifactRef: Clone {
+    fn lineage(&self) -> &Arc<Lineage>;
 
     /// Tells this artifact from others, the same way in every process.
     fn fingerprint(&self) -> u64;
 }
 
-impl Token for AnyArtifact {
-    fn trail(&self) -> &Arc<Trail> {
-        &self.header().trail
+impl ArtifactRef for AnyArtifact {
+    fn lineage(&self) -> &Arc<Lineage> {
+        &self.header().lineage
     }
 
     fn fingerprint(&self) -> u64 {
@@ -90,27 +90,27 @@ impl Token for AnyArtifact {
 /// An artifact, with what matching found out about it.
 #[derive(Clone)]
 pub(crate) struct Arrival<T> {
-    pub(crate) token: T,
+    pub(crate) artifact: T,
     /// An outside publish that named no cascade.
     pub(crate) plain: bool,
     pub(crate) embargo: Option<Time>,
-    pub(crate) verdicts: SmallVec<[Verdict; 2]>,
+    pub(crate) matches: SmallVec<[GateMatch; 2]>,
 }
 
 /// One gate's interest in an artifact.
 #[derive(Clone, Debug)]
-pub(crate) struct Verdict {
+pub(crate) struct GateMatch {
     pub(crate) gate: GateId,
     pub(crate) slot: usize,
     pub(crate) company: Company,
-    /// Boxed, because verdicts are moved often and most have neither.
-    details: Option<Box<(Option<Arc<str>>, Finding)>>,
+    /// Boxed, because gate matches are moved often and most have neither.
+    details: Option<Box<(Option<Arc<str>>, MatchOutcome)>>,
 }
 
-impl Verdict {
-    pub(crate) fn new(gate: GateId, slot: usize, tenant: Option<Arc<str>>, finding: Finding) -> Self {
-        let is_plain = tenant.is_none() && matches!(finding, Finding::Accepted);
-        Self { gate, slot, company: Company::default(), details: (!is_plain).then(|| Box::new((tenant, finding))) }
+impl GateMatch {
+    pub(crate) fn new(gate: GateId, slot: usize, tenant: Option<Arc<str>>, outcome: MatchOutcome) -> Self {
+        let is_plain = tenant.is_none() && matches!(outcome, MatchOutcome::Accepted);
+        Self { gate, slot, company: Company::default(), details: (!is_plain).then(|| Box::new((tenant, outcome))) }
     }
 
     /// Set only for a `per_tenant` agent.
@@ -118,13 +118,13 @@ impl Verdict {
         self.details.as_ref()?.0.as_ref()
     }
 
-    pub(crate) fn finding(&self) -> &Finding {
-        self.details.as_ref().map_or(&Finding::Accepted, |details| &details.1)
+    pub(crate) fn outcome(&self) -> &MatchOutcome {
+        self.details.as_ref().map_or(&MatchOutcome::Accepted, |details| &details.1)
     }
 }
 
 #[derive(Clone, Debug)]
-pub(crate) enum Finding {
+pub(crate) enum MatchOutcome {
     Accepted,
     Keyed(JoinKey),
     /// A predicate or a join key gave no answer.
@@ -138,7 +138,7 @@ pub(crate) enum Effect<T> {
     Abort(RunKey),
     Expired {
         gate: GateId,
-        token: T,
+        artifact: T,
         reason: ExpiryReason,
         /// What an ambiguous publish could have paired with.
         candidates: Vec<T>,
@@ -149,26 +149,26 @@ pub(crate) enum Effect<T> {
     Settled(CorrelationId),
     StandInSettled(CorrelationId),
     /// It comes before the aborts and drops of its cancellation.
-    Fallout(Box<Fallout>),
+    CancelEffects(Box<CancelEffects>),
 }
 
 /// An artifact on its way through one gate.
 #[derive(Clone)]
 struct Input<T> {
-    token: T,
+    artifact: T,
     seq: Seq,
     plain: bool,
-    verdict: Verdict,
+    gate_match: GateMatch,
 }
 
-impl<T: Token> Input<T> {
+impl<T: ArtifactRef> Input<T> {
     fn role(&self) -> Role {
-        Role::of_input(&self.token.trail().marks, self.token.fingerprint(), self.verdict.company)
+        Role::of_input(&self.artifact.lineage().branches, self.artifact.fingerprint(), self.gate_match.company)
     }
 
-    /// `trail` is its own, once it has come through its slot.
-    fn side<'a>(&self, trail: &'a Trail) -> Side<'a> {
-        Side::new(&trail.marks, self.role())
+    /// `lineage` is its own, once it has come through its slot.
+    fn side<'a>(&self, lineage: &'a Lineage) -> Side<'a> {
+        Side::new(&lineage.branches, self.role())
     }
 }
 
@@ -212,7 +212,7 @@ pub(crate) struct Board<T> {
     changed: Option<BTreeSet<CorrelationId>>,
 }
 
-impl<T: Token> Board<T> {
+impl<T: ArtifactRef> Board<T> {
     pub(crate) fn new(plan: Arc<Plan>) -> Self {
         Self {
             pooled: plan.gates.iter().map(|gate| vec![0; gate.spec.slots.len()]).collect(),
@@ -315,7 +315,7 @@ impl<T: Token> Board<T> {
         match timer {
             Timer::EmbargoEnd(held) => {
                 if let Some(input) = self.release(held) {
-                    self.wake_undecided(input.token.trail(), None);
+                    self.wake_undecided(input.artifact.lineage(), None);
                     self.deliver(input);
                 }
             }
@@ -325,10 +325,10 @@ impl<T: Token> Board<T> {
         }
     }
 
-    fn arrive(&mut self, Arrival { token, plain, embargo, verdicts }: Arrival<T>) {
+    fn arrive(&mut self, Arrival { artifact, plain, embargo, matches }: Arrival<T>) {
         let seq = self.next_seq();
-        for verdict in verdicts {
-            self.admit(Input { token: token.clone(), seq, plain, verdict }, embargo);
+        for gate_match in matches {
+            self.admit(Input { artifact: artifact.clone(), seq, plain, gate_match }, embargo);
         }
     }
 
@@ -336,8 +336,8 @@ impl<T: Token> Board<T> {
     fn admit(&mut self, input: Input<T>, embargo: Option<Time>) {
         match embargo.filter(|end| *end > self.now) {
             Some(end) => {
-                let source = self.add_source(input.upstream(), input.token.trail());
-                let held = self.hold(input, Place::Embargo { source, end });
+                let source = self.add_source(input.upstream(), input.artifact.lineage());
+                let held = self.hold(input, Location::Embargo { source, end });
                 self.set_held_timer(held, end, Timer::EmbargoEnd(held));
             }
             None => self.deliver(input),
@@ -345,15 +345,15 @@ impl<T: Token> Board<T> {
     }
 
     fn drop_input(&mut self, input: &Input<T>) {
-        self.effects.push_back(Effect::Dropped(input.verdict.gate, input.token.clone()));
+        self.effects.push_back(Effect::Dropped(input.gate_match.gate, input.artifact.clone()));
     }
 
     fn deliver(&mut self, input: Input<T>) {
-        let gate = &self.plan.gates[input.verdict.gate];
-        if let Finding::Faulted(message) = input.verdict.finding() {
-            let doom = Doom::Fault(message.clone());
-            self.start_doomed(input, doom);
-        } else if matches!(gate.spec.slots[input.verdict.slot].take, Take::All { .. }) {
+        let gate = &self.plan.gates[input.gate_match.gate];
+        if let MatchOutcome::Faulted(message) = input.gate_match.outcome() {
+            let forced_failure = ForcedFailure::Fault(message.clone());
+            self.start_forced_failure(input, forced_failure);
+        } else if matches!(gate.spec.slots[input.gate_match.slot].take, Take::All { .. }) {
             self.add_collectable(input);
         } else if gate.group_size == 1 {
             if gate.spec.batch.is_none() && !gate.gathers {
@@ -366,7 +366,7 @@ impl<T: Token> Board<T> {
     }
 
     fn grouped(&mut self, group: Inputs<T>) {
-        let gate = &self.plan.gates[group[0].verdict.gate];
+        let gate = &self.plan.gates[group[0].gate_match.gate];
         if let Some(batch) = gate.spec.batch {
             self.add_to_batch(group, batch);
         } else if gate.gathers {
@@ -378,7 +378,7 @@ impl<T: Token> Board<T> {
 
     /// The cascade that bounds what would otherwise reach across them.
     fn isolate(&self, input: &Input<T>) -> Option<CorrelationId> {
-        self.plan.limits.is_isolated.then(|| input.token.trail().cascade.clone())
+        self.plan.limits.is_isolated.then(|| input.artifact.lineage().cascade.clone())
     }
 
     fn next_seq(&mut self) -> Seq {
@@ -401,5 +401,5 @@ impl<T: Token> Board<T> {
 
 /// The tenant of a group, whose members have that one or none.
 fn tenant_of<T>(inputs: &[Input<T>]) -> Option<Arc<str>> {
-    inputs.iter().find_map(|input| input.verdict.tenant().cloned())
+    inputs.iter().find_map(|input| input.gate_match.tenant().cloned())
 }

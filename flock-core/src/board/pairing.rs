@@ -6,11 +6,11 @@ use std::collections::hash_map::Entry as MapEntry;
 use smallvec::SmallVec;
 
 use super::answers::is_answer;
-use super::holding::{HeldKey, Place};
-use super::line::{Entry, Line};
 use super::plan::GatePlan;
+use super::queue::{Entry, IndexedQueue};
 use super::search::{Rounds, Search};
-use super::{Board, Finding, GateId, Input, Inputs, Seq, Timer, Token, Verdict};
+use super::waiting_inputs::{HeldKey, Location};
+use super::{ArtifactRef, Board, GateId, GateMatch, Input, Inputs, MatchOutcome, Seq, Timer};
 use crate::data::key::JoinKey;
 use crate::spec::{Pairing, Window};
 use crate::{CorrelationId, ExpiryReason};
@@ -26,19 +26,19 @@ pub(super) enum Scope {
     Shared,
 }
 
-impl<T: Token> Input<T> {
+impl<T: ArtifactRef> Input<T> {
     /// Where it meets the other inputs of its cascade.
     pub(super) fn cascade_scope(&self) -> Scope {
-        Scope::Cascade(self.token.trail().cascade.clone())
+        Scope::Cascade(self.artifact.lineage().cascade.clone())
     }
 }
 
 /// The inputs that wait in one scope, by slot.
-pub(super) type Pool = SmallVec<[Line<HeldKey>; 2]>;
+pub(super) type Pool = SmallVec<[IndexedQueue<HeldKey>; 2]>;
 
 impl GatePlan {
     pub(super) fn empty_pool(&self) -> Pool {
-        self.slots.iter().map(|_| Line::default()).collect()
+        self.slots.iter().map(|_| IndexedQueue::default()).collect()
     }
 }
 
@@ -49,15 +49,15 @@ pub(super) struct CountWindow {
     pub(super) waiting: VecDeque<(u64, HeldKey)>,
 }
 
-impl<T: Token> Board<T> {
+impl<T: ArtifactRef> Board<T> {
     /// Gives the whole group in declared order, or holds the input.
     pub(super) fn pair(&mut self, input: Input<T>) -> Option<Inputs<T>> {
-        let gate = input.verdict.gate;
+        let gate = input.gate_match.gate;
         let (spec, open) = (self.plan.gates[gate].spec, self.plan.gates[gate].open);
         let isolated = self.isolate(&input);
-        let scope = match (input.verdict.finding(), &isolated) {
-            (Finding::Keyed(key), None) => Scope::Key(key.clone()),
-            (Finding::Keyed(key), Some(id)) => Scope::Within(Box::new((id.clone(), key.clone()))),
+        let scope = match (input.gate_match.outcome(), &isolated) {
+            (MatchOutcome::Keyed(key), None) => Scope::Key(key.clone()),
+            (MatchOutcome::Keyed(key), Some(id)) => Scope::Within(Box::new((id.clone(), key.clone()))),
             (_, Some(id)) if spec.pairing == Pairing::Global => {
                 Scope::Within(Box::new((id.clone(), JoinKey::default())))
             }
@@ -67,8 +67,8 @@ impl<T: Token> Board<T> {
         // A plain publish pairs with its own cascade too, so it visits that pool while this input looks for partners.
         let mut founder = None;
         if open && !input.plain {
-            self.skip_released(&input.token.trail().cascade);
-            founder = self.founder(gate, &input.token.trail().cascade);
+            self.skip_released(&input.artifact.lineage().cascade);
+            founder = self.founder(gate, &input.artifact.lineage().cascade);
         }
         if let Some(founder) = founder {
             self.move_to_pool(founder, scope.clone());
@@ -82,12 +82,12 @@ impl<T: Token> Board<T> {
         let is_undecided = may_hold_back
             && match &partners {
                 Some(partners) => self.has_guess(&input, partners),
-                None => is_answer(&input.token) || self.partners_across_rounds(&input, &scope).is_some(),
+                None => is_answer(&input.artifact) || self.partners_across_rounds(&input, &scope).is_some(),
             };
         let outcome = match partners.filter(|_| !is_undecided) {
             Some(partners) => Ok(self.take_group(input, &partners)),
             None => {
-                let held = self.hold(input, Place::Pool(scope.clone()));
+                let held = self.hold(input, Location::Pool(scope.clone()));
                 self.enter_pool(held, scope);
                 if is_undecided {
                     self.note_undecided(held);
@@ -105,23 +105,28 @@ impl<T: Token> Board<T> {
     }
 
     pub(super) fn partners(&self, input: &Input<T>, scope: &Scope, rounds: Rounds) -> Option<SmallVec<[HeldKey; 4]>> {
-        let Verdict { gate, slot, .. } = input.verdict;
+        let GateMatch { gate, slot, .. } = input.gate_match;
         let pool = self.pools.get(&(gate, scope.clone()))?;
-        let trail = matches!(scope, Scope::Cascade(_)).then(|| self.plan.entering(gate, slot, &input.token));
+        let lineage = matches!(scope, Scope::Cascade(_)).then(|| self.plan.entering(gate, slot, &input.artifact));
         let admits = self.honouring_replies(input);
-        let trail = trail.as_ref().map(|trail| &***trail);
-        Search::new(self.plan.gates[gate].spec, pool, input, trail, rounds, &admits).partners()
+        let lineage = lineage.as_ref().map(|lineage| &***lineage);
+        Search::new(self.plan.gates[gate].spec, pool, input, lineage, rounds, &admits).partners()
     }
 
     pub(super) fn partners_across_rounds(&self, input: &Input<T>, scope: &Scope) -> Option<SmallVec<[HeldKey; 4]>> {
-        input.token.trail().marks.have_entered_a_loop().then(|| self.partners(input, scope, Rounds::Adjacent))?
+        input
+            .artifact
+            .lineage()
+            .branches
+            .have_entered_a_loop()
+            .then(|| self.partners(input, scope, Rounds::Adjacent))?
     }
 
     pub(super) fn take_group(&mut self, input: Input<T>, partners: &[HeldKey]) -> Inputs<T> {
         let mut group = Inputs::new();
         partners.iter().filter_map(|&held| self.release(held)).for_each(|partner| group.push(partner));
         group.push(input);
-        group.sort_unstable_by_key(|member| (member.verdict.slot, member.seq));
+        group.sort_unstable_by_key(|member| (member.gate_match.slot, member.seq));
         group
     }
 
@@ -129,8 +134,8 @@ impl<T: Token> Board<T> {
     pub(super) fn founder(&self, gate: GateId, cascade: &CorrelationId) -> Option<HeldKey> {
         let held = self.cascades.get(cascade)?.held.iter().filter_map(|&key| Some((key, self.held.get(key)?)));
         let mut plain = held.take_while(|(_, held)| held.input.plain);
-        let lacks_partners = |place: &Place| matches!(place, Place::Pool(_) | Place::Elsewhere);
-        let found = plain.find(|(_, held)| held.input.verdict.gate == gate && lacks_partners(&held.place));
+        let lacks_partners = |place: &Location| matches!(place, Location::Pool(_) | Location::Elsewhere);
+        let found = plain.find(|(_, held)| held.input.gate_match.gate == gate && lacks_partners(&held.place));
         found.map(|(key, _)| key)
     }
 
@@ -142,30 +147,30 @@ impl<T: Token> Board<T> {
     }
 
     fn move_to_pool(&mut self, key: HeldKey, scope: Scope) {
-        let Some(held) = self.held.get_mut(key).filter(|held| matches!(held.place, Place::Pool(_))) else { return };
-        if let Place::Pool(old) = std::mem::replace(&mut held.place, Place::Pool(scope.clone())) {
-            let (gate, slot, seq) = (held.input.verdict.gate, held.input.verdict.slot, held.input.seq);
+        let Some(held) = self.held.get_mut(key).filter(|held| matches!(held.place, Location::Pool(_))) else { return };
+        if let Location::Pool(old) = std::mem::replace(&mut held.place, Location::Pool(scope.clone())) {
+            let (gate, slot, seq) = (held.input.gate_match.gate, held.input.gate_match.slot, held.input.seq);
             self.leave_pool(gate, slot, seq, old);
             self.enter_pool(key, scope);
         }
     }
 
     fn enter_pool(&mut self, key: HeldKey, scope: Scope) {
-        let input @ Input { token, seq, verdict, .. } = &self.held[key].input;
-        let trail = matches!(scope, Scope::Cascade(_))
-            .then(|| self.plan.entering(verdict.gate, verdict.slot, token).into_owned());
-        let entry = Entry { seq: *seq, trail, role: input.role(), tenant: verdict.tenant().cloned(), value: key };
+        let input @ Input { artifact, seq, gate_match, .. } = &self.held[key].input;
+        let lineage = matches!(scope, Scope::Cascade(_))
+            .then(|| self.plan.entering(gate_match.gate, gate_match.slot, artifact).into_owned());
+        let entry = Entry { seq: *seq, lineage, role: input.role(), tenant: gate_match.tenant().cloned(), value: key };
         let pool =
-            self.pools.entry((verdict.gate, scope)).or_insert_with(|| self.plan.gates[verdict.gate].empty_pool());
-        pool[verdict.slot].insert(entry);
-        self.pooled[verdict.gate][verdict.slot] += 1;
+            self.pools.entry((gate_match.gate, scope)).or_insert_with(|| self.plan.gates[gate_match.gate].empty_pool());
+        pool[gate_match.slot].insert(entry);
+        self.pooled[gate_match.gate][gate_match.slot] += 1;
     }
 
     pub(super) fn leave_pool(&mut self, gate: GateId, slot: usize, seq: Seq, scope: Scope) {
         if let MapEntry::Occupied(mut pool) = self.pools.entry((gate, scope)) {
             pool.get_mut()[slot].remove(seq);
             self.pooled[gate][slot] -= 1;
-            if pool.get().iter().all(Line::is_empty) {
+            if pool.get().iter().all(IndexedQueue::is_empty) {
                 pool.remove();
             }
         }
@@ -195,7 +200,7 @@ impl<T: Token> Board<T> {
 
     fn count_window(&mut self, gate: GateId, isolated: Option<&CorrelationId>) -> &mut CountWindow {
         match isolated {
-            Some(cascade) => self.cascade_mut(cascade).rare().count_windows.entry(gate).or_default(),
+            Some(cascade) => self.cascade_mut(cascade).extras().count_windows.entry(gate).or_default(),
             None => self.count_windows.entry(gate).or_default(),
         }
     }

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use foldhash::{HashMap, HashSet};
 
-use super::descent::passes_marks_on;
+use super::descent::passes_branches_on;
 use super::lineage::MarkedTypes;
 use super::slots::{Links, SlotPlan};
 use crate::base::const_text::hash_name;
@@ -102,7 +102,7 @@ impl Plan {
         let mut fillers: Vec<Vec<Vec<AgentId>>> = Vec::new();
         let mut makers: Vec<Vec<Vec<AgentId>>> = Vec::new();
         let mut upstream = vec![Vec::new(); specs.len()];
-        let mut marks_from = upstream.clone();
+        let mut branches_from = upstream.clone();
         for (agent, spec) in specs.iter().enumerate() {
             let first = plan.gates.len();
             for gate in spec.gates.iter().chain(spec.schedule.map(|_| crate::spec::tick::GATE)) {
@@ -121,7 +121,7 @@ impl Plan {
                 makers.push(of_type.map(|outputs| outputs.map(|(producer, _)| *producer).collect()).collect());
                 for (slot, fillers) in gate.slots.iter().zip(&fillers[plan.gates.len()]) {
                     upstream[agent].extend(fillers);
-                    marks_from[agent].extend(fillers.iter().filter(|_| passes_marks_on(spec, gate, slot)));
+                    branches_from[agent].extend(fillers.iter().filter(|_| passes_branches_on(spec, gate, slot)));
                 }
                 let published =
                     |type_hash| type_hash == WorkflowError::INFO.name_hash || publishers.contains_key(&type_hash);
@@ -148,7 +148,7 @@ impl Plan {
             fillers: &fillers,
             publishers: &makers,
             upstream: &upstream,
-            marks_from: &marks_from,
+            branches_from: &branches_from,
         });
         plan.marked = MarkedTypes::new(&plan, specs);
         plan

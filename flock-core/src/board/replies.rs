@@ -4,11 +4,11 @@
 //! that leads to the slot. A partner in that slot is the subject, or comes of it.
 
 use super::answers::{descends, is_publish};
-use super::holding::HeldKey;
-use super::{Board, Input, Plan, Token};
-use crate::data::lineage::Marks;
+use super::waiting_inputs::HeldKey;
+use super::{ArtifactRef, Board, Input, Plan};
+use crate::data::lineage::Branches;
 
-impl<T: Token> Board<T> {
+impl<T: ArtifactRef> Board<T> {
     /// For a search from `input`: whether a held input may join a chosen one, where either may be a reply.
     pub(super) fn honouring_replies(&self, input: &Input<T>) -> impl Fn(Option<HeldKey>, HeldKey) -> bool {
         move |chosen, new| {
@@ -20,22 +20,22 @@ impl<T: Token> Board<T> {
 
 impl Plan {
     /// False if `reply` names something that rules out this input of its gate.
-    pub(super) fn may_mean<T: Token>(&self, reply: &Input<T>, other: &Input<T>) -> bool {
-        self.comes_of_subject(reply, other.verdict.slot, &other.token.trail().marks)
-            || descends(&reply.token, &other.token)
+    pub(super) fn may_mean<T: ArtifactRef>(&self, reply: &Input<T>, other: &Input<T>) -> bool {
+        self.comes_of_subject(reply, other.gate_match.slot, &other.artifact.lineage().branches)
+            || descends(&reply.artifact, &other.artifact)
     }
 
     /// Whether `work` comes of the reply's subject at this slot. True if there is no subject, or no reply.
-    pub(super) fn comes_of_subject<T: Token>(&self, reply: &Input<T>, slot: usize, work: &Marks) -> bool {
-        let marks = &reply.token.trail().marks;
-        if !marks.are_of_reply() || !is_publish(&reply.token) {
+    pub(super) fn comes_of_subject<T: ArtifactRef>(&self, reply: &Input<T>, slot: usize, work: &Branches) -> bool {
+        let branches = &reply.artifact.lineage().branches;
+        if !branches.are_of_reply() || !is_publish(&reply.artifact) {
             return true;
         }
-        let gate = &self.gates[reply.verdict.gate];
-        if let Some(named) = marks.replied_if(gate.spec.slots[slot].info.name_hash) {
+        let gate = &self.gates[reply.gate_match.gate];
+        if let Some(named) = branches.replied_if(gate.spec.slots[slot].info.name_hash) {
             return work.name(named);
         }
-        let leads_there = |kind: u64| self.marked.leads_straight_to(kind, &gate.slots[slot].passing_marks);
-        !gate.pairs_by_lineage || marks.share_nearest_ancestor(work, leads_there)
+        let leads_there = |kind: u64| self.marked.leads_straight_to(kind, &gate.slots[slot].passing_branches);
+        !gate.pairs_by_lineage || branches.share_nearest_ancestor(work, leads_there)
     }
 }

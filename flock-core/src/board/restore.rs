@@ -6,14 +6,14 @@
 use std::sync::Arc;
 
 use super::gather::Upstream;
-use super::{Board, GateId, Input, Start, Token, Verdict};
+use super::{ArtifactRef, Board, GateId, GateMatch, Input, Start};
 use crate::CorrelationId;
 use crate::base::clock::Time;
-use crate::data::lineage::Trail;
+use crate::data::lineage::Lineage;
 
 /// One gate's hold on a stored artifact.
-pub(crate) struct Kept {
-    pub(crate) verdict: Verdict,
+pub(crate) struct RestoredInput {
+    pub(crate) gate_match: GateMatch,
     pub(crate) plain: bool,
     /// Which input of the gate it was, if that has a count window.
     pub(crate) ordinal: Option<u64>,
@@ -21,35 +21,35 @@ pub(crate) struct Kept {
     pub(crate) is_collected: bool,
 }
 
-impl<T: Token> Board<T> {
+impl<T: ArtifactRef> Board<T> {
     /// Whether the board remembers anything of runs that have ended.
     pub(crate) fn needs_history(&self) -> bool {
         self.plan.gathers || self.plan.agents.iter().any(|agent| agent.cycle.is_some() || agent.gates.len() > 1)
     }
 
-    pub(crate) fn restore_ended(&mut self, gate: GateId, trail: &Trail, inputs: &[u64], is_reentry: bool) {
+    pub(crate) fn restore_ended(&mut self, gate: GateId, lineage: &Lineage, inputs: &[u64], is_reentry: bool) {
         let agent = self.plan.gates[gate].agent;
         if self.plan.agents[agent].gates.len() > 1 {
-            trail.cascades().for_each(|cascade| _ = self.note_firing(cascade, agent, inputs.iter().copied()));
+            lineage.cascades().for_each(|cascade| _ = self.note_firing(cascade, agent, inputs.iter().copied()));
         }
         if is_reentry {
-            self.count_lap(agent, trail);
+            self.count_iteration(agent, lineage);
         }
     }
 
     /// Blocks the `all` gates downstream of a run that failed, or of an input for `slot` that cannot be read.
-    pub(crate) fn restore_failure(&mut self, gate: GateId, slot: Option<usize>, trail: &Arc<Trail>) {
-        let source = self.add_source(slot.map_or(Upstream::Run(gate), |slot| Upstream::Input(gate, slot)), trail);
-        self.remove_source(source, trail, true);
+    pub(crate) fn restore_failure(&mut self, gate: GateId, slot: Option<usize>, lineage: &Arc<Lineage>) {
+        let source = self.add_source(slot.map_or(Upstream::Run(gate), |slot| Upstream::Input(gate, slot)), lineage);
+        self.remove_source(source, lineage, true);
     }
 
-    pub(crate) fn restore_input(&mut self, at: Time, token: &T, embargo: Option<Time>, holds: Vec<Kept>) {
+    pub(crate) fn restore_input(&mut self, at: Time, artifact: &T, embargo: Option<Time>, holds: Vec<RestoredInput>) {
         while self.fire_next_due(at) {}
         self.now = self.now.max(at);
         let seq = self.next_seq();
-        for Kept { verdict, plain, ordinal, is_collected } in holds {
-            ordinal.into_iter().for_each(|ordinal| self.restore_count(verdict.gate, ordinal - 1));
-            let input = Input { token: token.clone(), seq, plain, verdict };
+        for RestoredInput { gate_match, plain, ordinal, is_collected } in holds {
+            ordinal.into_iter().for_each(|ordinal| self.restore_count(gate_match.gate, ordinal - 1));
+            let input = Input { artifact: artifact.clone(), seq, plain, gate_match };
             if is_collected { self.keep_collected(&input, Default::default()) } else { self.admit(input, embargo) }
         }
     }
@@ -62,7 +62,7 @@ impl<T: Token> Board<T> {
     /// Starts a failed run anew, and lets the `all` gates that it blocked wait for it.
     pub(crate) fn retry(&mut self, now: Time, start: Start<T>) {
         self.step(now, |board| {
-            board.pardon(Upstream::Run(start.gate), &start.trail);
+            board.clear_failure(Upstream::Run(start.gate), &start.lineage);
             board.restore_run(start);
         });
     }

@@ -2,13 +2,13 @@
 
 use smallvec::SmallVec;
 
-use super::holding::HeldKey;
-use super::line::Fit;
 use super::lineage::Side;
 use super::pairing::Pool;
-use super::{Input, Seq, Token};
+use super::queue::Fit;
+use super::waiting_inputs::HeldKey;
+use super::{ArtifactRef, Input, Seq};
 use crate::data::bits::Bits;
-use crate::data::lineage::Trail;
+use crate::data::lineage::Lineage;
 use crate::spec::GateSpec;
 
 /// Whether an input that begins a round of a loop may have partners of the round before.
@@ -41,19 +41,19 @@ struct Choice<'a> {
 }
 
 impl<'a> Search<'a> {
-    /// `trail` is that of the input in its slot, or `None` where branches do not count.
-    pub(super) fn new<T: Token>(
+    /// `lineage` is that of the input in its slot, or `None` where branches do not count.
+    pub(super) fn new<T: ArtifactRef>(
         spec: &'a GateSpec,
         pool: &'a Pool,
         input: &'a Input<T>,
-        trail: Option<&'a Trail>,
+        lineage: Option<&'a Lineage>,
         rounds: Rounds,
         admits: Admits<'a>,
     ) -> Self {
         let first = Choice {
-            slot: input.verdict.slot,
-            side: trail.map(|trail| input.side(trail)),
-            tenant: input.verdict.tenant().map(|tenant| &**tenant),
+            slot: input.gate_match.slot,
+            side: lineage.map(|lineage| input.side(lineage)),
+            tenant: input.gate_match.tenant().map(|tenant| &**tenant),
             held: None,
         };
         let chosen = SmallVec::from_iter([first]);

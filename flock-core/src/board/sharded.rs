@@ -5,14 +5,14 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use super::gather::Upstream;
-use super::{AgentId, Board, GateId, Input, Place, Plan, Start, Token, Verdict};
+use super::{AgentId, ArtifactRef, Board, GateId, GateMatch, Input, Location, Plan, Start};
 use crate::CorrelationId;
 use crate::base::clock::Time;
 use crate::spec::{Pairing, Window};
 
 /// Which inputs of a gate must be on one board.
 #[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Reach {
+pub(crate) enum ShardScope {
     Cascade,
     /// Those of a cascade, and the plain publishes.
     Open,
@@ -21,16 +21,16 @@ pub(crate) enum Reach {
 }
 
 impl Plan {
-    pub(crate) fn reach(&self, gate: GateId) -> Reach {
+    pub(crate) fn reach(&self, gate: GateId) -> ShardScope {
         let gate = &self.gates[gate];
         match gate.spec.pairing {
-            _ if self.limits.is_isolated => Reach::Cascade,
-            _ if gate.spec.batch.is_some() => Reach::All,
-            _ if gate.group_size == 1 => Reach::Cascade,
-            Pairing::Global | Pairing::Join(Window::Count(_)) => Reach::All,
-            Pairing::Join(_) => Reach::Key,
-            Pairing::Cascade if gate.open => Reach::Open,
-            Pairing::Cascade => Reach::Cascade,
+            _ if self.limits.is_isolated => ShardScope::Cascade,
+            _ if gate.spec.batch.is_some() => ShardScope::All,
+            _ if gate.group_size == 1 => ShardScope::Cascade,
+            Pairing::Global | Pairing::Join(Window::Count(_)) => ShardScope::All,
+            Pairing::Join(_) => ShardScope::Key,
+            Pairing::Cascade if gate.open => ShardScope::Open,
+            Pairing::Cascade => ShardScope::Cascade,
         }
     }
 
@@ -39,8 +39,8 @@ impl Plan {
     }
 
     /// Whether an `all(..)` waits for this input for as long as this gate holds it.
-    pub(crate) fn is_awaited(&self, gate: GateId, input: &impl Token) -> bool {
-        self.reach(gate) == Reach::Open && self.is_asking(gate) && !input.trail().marks.are_of_format_1()
+    pub(crate) fn is_awaited(&self, gate: GateId, input: &impl ArtifactRef) -> bool {
+        self.reach(gate) == ShardScope::Open && self.is_asking(gate) && !input.lineage().branches.are_of_format_1()
     }
 
     pub(super) fn is_asking(&self, gate: GateId) -> bool {
@@ -48,7 +48,7 @@ impl Plan {
     }
 }
 
-impl<T: Token> Board<T> {
+impl<T: ArtifactRef> Board<T> {
     /// A board that notes which cascades have [`changed`](Self::changed).
     pub(crate) fn tracking_changes(plan: Arc<Plan>) -> Self {
         Self { changed: Some(BTreeSet::new()), ..Self::new(plan) }
@@ -73,18 +73,20 @@ impl<T: Token> Board<T> {
     }
 
     /// Takes note of a plain publish that waits on the board of an open gate.
-    pub(crate) fn hold_elsewhere(&mut self, now: Time, token: T, verdict: Verdict) {
+    pub(crate) fn hold_elsewhere(&mut self, now: Time, artifact: T, gate_match: GateMatch) {
         self.step(now, |board| {
             let seq = board.next_seq();
-            board.hold(Input { token, seq, plain: true, verdict }, Place::Elsewhere);
+            board.hold(Input { artifact, seq, plain: true, gate_match }, Location::Elsewhere);
         });
     }
 
     /// That gate has let go of an input of this cascade, which may have been the plain publish.
-    pub(crate) fn release_elsewhere(&mut self, now: Time, gate: GateId, token: &T) {
+    pub(crate) fn release_elsewhere(&mut self, now: Time, gate: GateId, artifact: &T) {
         self.step(now, |board| {
-            let founder = board.founder(gate, &token.trail().cascade);
-            if let Some(key) = founder.filter(|&key| board.held[key].input.token.fingerprint() == token.fingerprint()) {
+            let founder = board.founder(gate, &artifact.lineage().cascade);
+            if let Some(key) =
+                founder.filter(|&key| board.held[key].input.artifact.fingerprint() == artifact.fingerprint())
+            {
                 board.release(key);
             }
         });

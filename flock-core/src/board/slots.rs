@@ -20,7 +20,7 @@ pub(super) struct SlotPlan {
     /// The agents that lead to it. This and the rest are set only where inputs wait for others of their cascade.
     pub(super) upstream: Bits,
     /// Those of them whose outputs' marks reach it, since no `all(..)` or shared output of a batch lies between.
-    pub(super) passing_marks: Bits,
+    pub(super) passing_branches: Bits,
     /// No agent can fill it, or the workflow names its type as an input.
     pub(super) is_from_outside: bool,
     /// A publish can reach it without passing another gate that leads to its partners.
@@ -40,7 +40,7 @@ pub(super) struct Links<'a> {
     /// For each agent, those that can fill one of its slots.
     pub(super) upstream: &'a [Vec<AgentId>],
     /// For each agent, those whose outputs' marks its own outputs have.
-    pub(super) marks_from: &'a [Vec<AgentId>],
+    pub(super) branches_from: &'a [Vec<AgentId>],
 }
 
 impl Plan {
@@ -79,11 +79,11 @@ impl Plan {
             return SlotPlan { barred, ..SlotPlan::default() };
         }
         let reached_by = |edges| Bits::from_iter(post_order(fillers.iter().copied(), edges, &mut HashSet::default()));
-        let (upstream, passing_marks) = (reached_by(links.upstream), reached_by(links.marks_from));
+        let (upstream, passing_branches) = (reached_by(links.upstream), reached_by(links.branches_from));
         let is_made_here = !fillers.is_empty() || info.is(WorkflowError::INFO);
         let is_input = !is_made_here || links.inputs.iter().any(|input| input.is(info));
         let is_from_outside = is_input && takes_external(spec);
-        SlotPlan { barred, upstream, passing_marks, is_from_outside, ..SlotPlan::default() }
+        SlotPlan { barred, upstream, passing_branches, is_from_outside, ..SlotPlan::default() }
     }
 
     /// The other gates that take publishes of a slot's type, and lead to its partners.
@@ -130,5 +130,5 @@ impl GatePlan {
 }
 
 fn takes_every_one(gate: &GateSpec, slot: &SlotSpec) -> bool {
-    !slot.filtered && gate.tags.is_empty() && gate.watch.is_empty() && gate.when.is_empty() && gate.meaning.is_none()
+    !slot.filtered && gate.tags.is_empty() && gate.watch.is_empty() && gate.when.is_empty() && gate.semantic.is_none()
 }

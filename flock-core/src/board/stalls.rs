@@ -5,10 +5,10 @@ use std::sync::Arc;
 use foldhash::{HashMap, HashMapExt};
 use smallvec::{SmallVec, smallvec};
 
-use super::holding::{GroupKey, GroupState, Held, Place};
 use super::lineage::Side;
 use super::pairing::Scope;
-use super::{AgentId, Board, GateId, Input, Token};
+use super::waiting_inputs::{GroupKey, GroupState, Held, Location};
+use super::{AgentId, ArtifactRef, Board, GateId, Input};
 use crate::base::clock::Time;
 use crate::data::report::{Counts, Obstacle};
 use crate::data::visibility::Reader;
@@ -19,7 +19,7 @@ pub(crate) struct Stall<T> {
     pub(crate) agent: AgentId,
     pub(crate) gate: GateId,
     pub(crate) cascade: CorrelationId,
-    pub(crate) tokens: SmallVec<[T; 1]>,
+    pub(crate) artifacts: SmallVec<[T; 1]>,
     /// Where a pool spans cascades, this counts the whole pool.
     pub(crate) holds: Counts,
     pub(crate) obstacle: Obstacle,
@@ -27,21 +27,21 @@ pub(crate) struct Stall<T> {
 
 impl<T> Stall<T> {
     pub(crate) fn map<U>(self, convert: impl FnMut(T) -> Option<U>) -> Stall<U> {
-        let Self { agent, gate, cascade, tokens, holds, obstacle } = self;
-        Stall { agent, gate, cascade, tokens: tokens.into_iter().filter_map(convert).collect(), holds, obstacle }
+        let Self { agent, gate, cascade, artifacts, holds, obstacle } = self;
+        Stall { agent, gate, cascade, artifacts: artifacts.into_iter().filter_map(convert).collect(), holds, obstacle }
     }
 }
 
 impl Stall<AnyArtifact> {
     pub(crate) fn by_id(self) -> Stall<ArtifactId> {
-        self.map(|token| Some(token.id().clone()))
+        self.map(|artifact| Some(artifact.id().clone()))
     }
 
     /// Without the inputs that `reader` may not see, and without any count of other cascades' inputs.
     pub(crate) fn seen_by(mut self, reader: &Reader) -> Option<Self> {
-        self.tokens.retain(|token| reader.sees(token.visibility()));
+        self.artifacts.retain(|artifact| reader.sees(artifact.visibility()));
         for (name, count) in &mut self.holds {
-            *count = self.tokens.iter().filter(|token| token.type_name() == *name).count();
+            *count = self.artifacts.iter().filter(|artifact| artifact.type_name() == *name).count();
         }
         self.holds.retain(|(_, count)| *count > 0);
         match &mut self.obstacle {
@@ -49,7 +49,7 @@ impl Stall<AnyArtifact> {
             Obstacle::Batch { groups, .. } => *groups = None,
             _ => {}
         }
-        (!self.tokens.is_empty()).then_some(self)
+        (!self.artifacts.is_empty()).then_some(self)
     }
 }
 
@@ -61,7 +61,7 @@ impl Stall<ArtifactId> {
                 Obstacle::UpstreamFailure(agent) | Obstacle::UpstreamQuestion(agent) => Some(name_of(agent)),
                 _ => None,
             },
-            artifacts: self.tokens,
+            artifacts: self.artifacts,
             correlation_id: self.cascade,
             agent: name_of(self.agent),
             holds: self.holds,
@@ -81,29 +81,32 @@ enum Cause<'a> {
     Embargo(u64),
 }
 
-impl<T: Token> Board<T> {
+impl<T: ArtifactRef> Board<T> {
     /// Oldest first, for one cascade or for all.
     pub(crate) fn stalls(&self, of: Option<&CorrelationId>) -> impl Iterator<Item = Stall<T>> + use<'_, T> {
         let mut waiting: Vec<&Held<T>> = match of {
             Some(id) => self.held_of(id).into_iter().filter_map(|key| self.held.get(key)).collect(),
             None => self.held.values().collect(),
         };
-        waiting.retain(|held| !matches!(held.place, Place::Elsewhere));
-        waiting.sort_by_key(|held| (held.input.seq, held.input.verdict.gate));
+        waiting.retain(|held| !matches!(held.place, Location::Elsewhere));
+        waiting.sort_by_key(|held| (held.input.seq, held.input.gate_match.gate));
 
         // What an `all(..)` has collected for a group waits for the same thing as that group.
-        let gate_and_cascade = |held: &Held<T>| (held.input.verdict.gate, held.input.token.trail().cascade.clone());
-        let is_armed =
-            |it: &&&Held<T>| matches!(it.place, Place::Group(_)) && self.plan.gates[it.input.verdict.gate].gathers;
+        let gate_and_cascade =
+            |held: &Held<T>| (held.input.gate_match.gate, held.input.artifact.lineage().cascade.clone());
+        let is_armed = |it: &&&Held<T>| {
+            matches!(it.place, Location::Group(_)) && self.plan.gates[it.input.gate_match.gate].gathers
+        };
         let armed: HashMap<_, _> =
             waiting.iter().filter(is_armed).map(|held| (gate_and_cascade(held), *held)).collect();
 
         let (mut places, mut stalls) = (HashMap::with_capacity(waiting.len()), Vec::<SmallVec<[_; 2]>>::new());
         for held in waiting {
-            let group = matches!(held.place, Place::Collectable).then(|| armed.get(&gate_and_cascade(held))).flatten();
+            let group =
+                matches!(held.place, Location::Collectable).then(|| armed.get(&gate_and_cascade(held))).flatten();
             let group = group.filter(|group| side(&group.input).may_pair(side(&held.input)));
             let cause = self.cause(group.unwrap_or(&held));
-            let key = (held.input.verdict.gate, &held.input.token.trail().cascade, cause);
+            let key = (held.input.gate_match.gate, &held.input.artifact.lineage().cascade, cause);
             let place = *places.entry(key).or_insert(stalls.len());
             stalls.resize_with(stalls.len().max(place + 1), SmallVec::new);
             stalls[place].push(held);
@@ -113,10 +116,10 @@ impl<T: Token> Board<T> {
 
     fn cause<'a>(&'a self, held: &'a Held<T>) -> Cause<'a> {
         match &held.place {
-            Place::Embargo { .. } => Cause::Embargo(held.input.seq),
-            Place::Pool(scope) => Cause::Pool(scope),
-            Place::Collectable | Place::Elsewhere => Cause::Collectable,
-            Place::Group(key) => match self.groups[*key].state {
+            Location::Embargo { .. } => Cause::Embargo(held.input.seq),
+            Location::Pool(scope) => Cause::Pool(scope),
+            Location::Collectable | Location::Elsewhere => Cause::Collectable,
+            Location::Group(key) => match self.groups[*key].state {
                 GroupState::Batched(..) => Cause::Batch(self.groups[*key].tenant.as_deref()),
                 _ => Cause::Group(*key),
             },
@@ -124,15 +127,15 @@ impl<T: Token> Board<T> {
     }
 
     fn describe(&self, members: &[&Held<T>]) -> Stall<T> {
-        let first = members.iter().find(|held| !matches!(held.place, Place::Collectable)).unwrap_or(&members[0]);
-        let gate = first.input.verdict.gate;
+        let first = members.iter().find(|held| !matches!(held.place, Location::Collectable)).unwrap_or(&members[0]);
+        let gate = first.input.gate_match.gate;
         let spec = self.plan.gates[gate].spec;
         let mut counts: SmallVec<[usize; 4]> = smallvec![0; spec.slots.len()];
-        members.iter().for_each(|held| counts[held.input.verdict.slot] += 1);
+        members.iter().for_each(|held| counts[held.input.gate_match.slot] += 1);
         let obstacle = match &first.place {
-            Place::Embargo { end, .. } => Obstacle::Embargo(*end),
-            Place::Pool(scope) => {
-                counts = self.pools[&(gate, scope.clone())].iter().map(|line| line.len()).collect();
+            Location::Embargo { end, .. } => Obstacle::Embargo(*end),
+            Location::Pool(scope) => {
+                counts = self.pools[&(gate, scope.clone())].iter().map(|queue| queue.len()).collect();
                 let lacks = |slot: usize| spec.slots[slot].take.paired().saturating_sub(counts[slot]);
                 let elsewhere = |slot| lacks(slot) > 0 && self.pooled[gate][slot] > counts[slot];
                 let in_another_cascade = !matches!(scope, Scope::Key(_))
@@ -141,10 +144,10 @@ impl<T: Token> Board<T> {
                 let types = self.by_type(gate, lacks);
                 if types.is_empty() { Obstacle::Unrelated } else { Obstacle::Lacks { types, in_another_cascade } }
             }
-            Place::Collectable | Place::Elsewhere => {
+            Location::Collectable | Location::Elsewhere => {
                 Obstacle::Uncollected(self.by_type(gate, |slot| spec.slots[slot].take.paired()))
             }
-            Place::Group(key) => match self.groups[*key].state {
+            Location::Group(key) => match self.groups[*key].state {
                 GroupState::Batched(ref batch, _) => Obstacle::Batch {
                     groups: Some(self.batches[batch].groups.len()),
                     size: spec.batch.and_then(|batch| batch.size),
@@ -159,8 +162,8 @@ impl<T: Token> Board<T> {
         Stall {
             agent: self.plan.gates[gate].agent,
             gate,
-            cascade: first.input.token.trail().cascade.clone(),
-            tokens: members.iter().map(|held| held.input.token.clone()).collect(),
+            cascade: first.input.artifact.lineage().cascade.clone(),
+            artifacts: members.iter().map(|held| held.input.artifact.clone()).collect(),
             holds: self.by_type(gate, |slot| counts[slot]),
             obstacle,
         }
@@ -172,6 +175,6 @@ impl<T: Token> Board<T> {
     }
 }
 
-fn side<T: Token>(input: &Input<T>) -> Side<'_> {
-    input.side(input.token.trail())
+fn side<T: ArtifactRef>(input: &Input<T>) -> Side<'_> {
+    input.side(input.artifact.lineage())
 }

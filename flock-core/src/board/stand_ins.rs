@@ -7,7 +7,7 @@ use foldhash::{HashMap, HashSet};
 use smallvec::{SmallVec, smallvec};
 
 use crate::CorrelationId;
-use crate::data::lineage::{Members, Trail};
+use crate::data::lineage::{Lineage, Members};
 
 /// An index of some stand-ins. Each costs time in proportion to its members once, when it is learned.
 #[derive(Default)]
@@ -18,7 +18,7 @@ pub(crate) struct StandIns {
 
 /// What the cancellation of one cascade does to others.
 #[derive(Clone)]
-pub(crate) struct Fallout {
+pub(crate) struct CancelEffects {
     pub(crate) cause: CorrelationId,
     /// The stand-ins that have lost their last member.
     pub(crate) cancelled: BTreeSet<CorrelationId>,
@@ -26,7 +26,7 @@ pub(crate) struct Fallout {
     pub(crate) stopped: BTreeSet<CorrelationId>,
 }
 
-impl Fallout {
+impl CancelEffects {
     pub(crate) fn is_empty(&self) -> bool {
         self.cancelled.is_empty() && self.stopped.is_empty()
     }
@@ -50,10 +50,10 @@ impl StandIns {
         self.by_member.contains_key(id)
     }
 
-    /// Adds the stand-ins of a trail, and those behind them.
+    /// Adds the stand-ins of a lineage, and those behind them.
     #[inline]
-    pub(crate) fn learn(&mut self, trail: &Trail) {
-        for tie in trail.stand_ins() {
+    pub(crate) fn learn(&mut self, lineage: &Lineage) {
+        for tie in lineage.stand_ins() {
             if let Some(members) = tie.members() {
                 self.insert(tie.id(), members);
             }
@@ -133,28 +133,29 @@ impl StandIns {
     }
 
     /// Follows a cancellation through the stand-ins. Only one that `is_unfinished` has work for a partner to lose.
-    pub(crate) fn fallout(
+    pub(crate) fn cancel_effects(
         &self,
         cause: &CorrelationId,
         was_cancelled: impl Fn(&CorrelationId) -> bool,
         is_unfinished: impl Fn(&CorrelationId) -> bool,
-    ) -> Fallout {
-        let mut fallout = Fallout { cause: cause.clone(), cancelled: BTreeSet::new(), stopped: BTreeSet::new() };
+    ) -> CancelEffects {
+        let mut cancel_effects =
+            CancelEffects { cause: cause.clone(), cancelled: BTreeSet::new(), stopped: BTreeSet::new() };
         let mut open = vec![cause];
         while let Some(ended) = open.pop() {
             for stand_in in self.by_member.get(ended).into_iter().flatten().filter(|id| !was_cancelled(id)) {
                 let members = &self.members[stand_in];
                 if is_unfinished(stand_in) {
-                    fallout.stopped.extend(members.paired_with(ended).cloned());
+                    cancel_effects.stopped.extend(members.paired_with(ended).cloned());
                 }
                 let is_cancelled =
-                    |id: &CorrelationId| id == cause || was_cancelled(id) || fallout.cancelled.contains(id);
-                if members.are_gone(is_cancelled) && fallout.cancelled.insert(stand_in.clone()) {
+                    |id: &CorrelationId| id == cause || was_cancelled(id) || cancel_effects.cancelled.contains(id);
+                if members.are_gone(is_cancelled) && cancel_effects.cancelled.insert(stand_in.clone()) {
                     open.push(stand_in);
                 }
             }
         }
-        fallout.stopped.retain(|id| id != cause && !was_cancelled(id) && !fallout.cancelled.contains(id));
-        fallout
+        cancel_effects.stopped.retain(|id| id != cause && !was_cancelled(id) && !cancel_effects.cancelled.contains(id));
+        cancel_effects
     }
 }

@@ -6,17 +6,17 @@
 use std::sync::Arc;
 
 use super::gather::Source;
-use super::holding::{GroupState, Held, HeldKey, Place};
 use super::search::Rounds;
-use super::{Board, GateId, Input, RunKey, Token};
+use super::waiting_inputs::{GroupState, Held, HeldKey, Location};
+use super::{ArtifactRef, Board, GateId, Input, RunKey};
 use crate::CorrelationId;
-use crate::data::lineage::Trail;
+use crate::data::lineage::Lineage;
 
 pub(super) struct Undecided {
     /// It may have left meanwhile.
     pub(super) key: HeldKey,
     /// Once it waits, the `all` gates downstream wait for it.
-    pub(super) source: Option<(Source, Arc<Trail>)>,
+    pub(super) source: Option<(Source, Arc<Lineage>)>,
 }
 
 /// What an input stays undecided for.
@@ -26,9 +26,9 @@ pub(super) enum Awaited {
     Cascade,
 }
 
-impl<T: Token> Board<T> {
+impl<T: ArtifactRef> Board<T> {
     pub(super) fn note_undecided(&mut self, key: HeldKey) {
-        let cascade = self.held[key].input.token.trail().cascade.clone();
+        let cascade = self.held[key].input.artifact.lineage().cascade.clone();
         self.decide_soon(cascade, Undecided { key, source: None });
     }
 
@@ -38,9 +38,9 @@ impl<T: Token> Board<T> {
     }
 
     /// Some work has ended, which was this run if it was one.
-    pub(super) fn wake_undecided(&mut self, trail: &Trail, run: Option<RunKey>) {
+    pub(super) fn wake_undecided(&mut self, lineage: &Lineage, run: Option<RunKey>) {
         if !self.undecided.is_empty() {
-            self.to_decide.extend(trail.cascades().filter(|id| self.undecided.contains_key(id)).cloned());
+            self.to_decide.extend(lineage.cascades().filter(|id| self.undecided.contains_key(id)).cloned());
         }
         if !self.awaiting_runs.is_empty() {
             for (cascade, undecided) in run.and_then(|run| self.awaiting_runs.remove(&run)).unwrap_or_default() {
@@ -52,18 +52,18 @@ impl<T: Token> Board<T> {
     pub(super) fn decide_in(&mut self, cascade: CorrelationId) {
         let mut undecided = self.undecided.remove(&cascade).unwrap_or_default();
         // What a gate upstream starts may bring another candidate.
-        let rank = |held: &Held<T>| self.plan.agents[self.plan.gates[held.input.verdict.gate].agent].rank;
+        let rank = |held: &Held<T>| self.plan.agents[self.plan.gates[held.input.gate_match.gate].agent].rank;
         undecided.sort_by_key(|it| self.held.get(it.key).map(rank));
         for Undecided { key, source } in undecided {
             let Some(awaited) = self.decide(key) else {
-                if let Some((source, trail)) = source {
-                    self.remove_source(source, &trail, false);
+                if let Some((source, lineage)) = source {
+                    self.remove_source(source, &lineage, false);
                 }
                 continue;
             };
             let input = &self.held[key].input;
-            let (upstream, trail) = (input.upstream(), input.token.trail().clone());
-            let source = Some(source.unwrap_or_else(|| (self.add_source(upstream, &trail), trail)));
+            let (upstream, lineage) = (input.upstream(), input.artifact.lineage().clone());
+            let source = Some(source.unwrap_or_else(|| (self.add_source(upstream, &lineage), lineage)));
             let undecided = Undecided { key, source };
             match awaited {
                 Awaited::Run(run) => self.awaiting_runs.entry(run).or_default().push((cascade.clone(), undecided)),
@@ -75,7 +75,7 @@ impl<T: Token> Board<T> {
     /// Fires its group if that is now certain, and drops the publishes that are ambiguous.
     fn decide(&mut self, key: HeldKey) -> Option<Awaited> {
         loop {
-            let input = &self.held.get(key).filter(|held| matches!(held.place, Place::Pool(_)))?.input;
+            let input = &self.held.get(key).filter(|held| matches!(held.place, Location::Pool(_)))?.input;
             let scope = input.cascade_scope();
             let of_its_round = self.partners(input, &scope, Rounds::Same);
             let crosses_rounds = of_its_round.is_none();
@@ -103,23 +103,23 @@ impl<T: Token> Board<T> {
 
     /// If the input begins a round, the work that it has set off towards the other slots of its gate.
     fn own_partner_to_come(&self, input: &Input<T>) -> Option<Awaited> {
-        let fingerprint = input.token.fingerprint();
-        let begins_round = input.token.trail().marks.begin_a_round(fingerprint);
-        begins_round.then(|| self.work_towards_partners(input, |_, trail| trail.marks.name(fingerprint)))?
+        let fingerprint = input.artifact.fingerprint();
+        let begins_round = input.artifact.lineage().branches.begin_a_round(fingerprint);
+        begins_round.then(|| self.work_towards_partners(input, |_, lineage| lineage.branches.name(fingerprint)))?
     }
 
     /// Some work that passes `filter`, leads to another slot of the input's gate, and needs no further publish.
     pub(super) fn work_towards_partners(
         &self,
         input: &Input<T>,
-        filter: impl Fn(GateId, &Trail) -> bool,
+        filter: impl Fn(GateId, &Lineage) -> bool,
     ) -> Option<Awaited> {
         let (cascade, planned) =
-            (self.cascades.get(&input.token.trail().cascade)?, &self.plan.gates[input.verdict.gate]);
-        let counts = |gate: GateId, trail: &Trail| {
-            planned.gets_partners_from(self.plan.gates[gate].agent, input.verdict.slot) && filter(gate, trail)
+            (self.cascades.get(&input.artifact.lineage().cascade)?, &self.plan.gates[input.gate_match.gate]);
+        let counts = |gate: GateId, lineage: &Lineage| {
+            planned.gets_partners_from(self.plan.gates[gate].agent, input.gate_match.slot) && filter(gate, lineage)
         };
-        let is_it = |key: &&RunKey| self.running.get(**key).is_some_and(|run| counts(run.gate(), &run.trail));
+        let is_it = |key: &&RunKey| self.running.get(**key).is_some_and(|run| counts(run.gate(), &run.lineage));
         if let Some(&run) = cascade.runs.iter().rev().find(is_it) {
             return Some(Awaited::Run(run));
         }
@@ -127,11 +127,11 @@ impl<T: Token> Board<T> {
             return None;
         }
         let is_on_its_way = |held: &&Held<T>| match held.place {
-            Place::Group(key) => matches!(self.groups[key].state, GroupState::Batched(..)),
-            Place::Embargo { .. } => true,
-            Place::Pool(_) | Place::Collectable | Place::Elsewhere => false,
+            Location::Group(key) => matches!(self.groups[key].state, GroupState::Batched(..)),
+            Location::Embargo { .. } => true,
+            Location::Pool(_) | Location::Collectable | Location::Elsewhere => false,
         };
         let mut held = cascade.held.iter().filter_map(|&key| self.held.get(key)).filter(is_on_its_way);
-        held.any(|held| counts(held.input.verdict.gate, held.input.token.trail())).then_some(Awaited::Cascade)
+        held.any(|held| counts(held.input.gate_match.gate, held.input.artifact.lineage())).then_some(Awaited::Cascade)
     }
 }

@@ -5,15 +5,15 @@ use std::sync::Arc;
 use foldhash::HashSet;
 use tokio::sync::oneshot;
 
-use super::messages::{Job, Landed};
-use super::routing::{Sorted, site_of};
+use super::messages::{RunJob, RunResult};
+use super::routing::{Sorted, shard_of};
 use super::{Node, from_json, lock, texts, to_json};
 use crate::agent::run::Run;
-use crate::board::stored::StoredDoom;
-use crate::board::{GateId, Token};
-use crate::data::lineage::Trail;
+use crate::board::stored::StoredForcedFailure;
+use crate::board::{ArtifactRef, GateId};
+use crate::data::lineage::Lineage;
 use crate::data::record::RunRecord;
-use crate::runtime::Turn;
+use crate::runtime::SubjectLock;
 use crate::store::durable::rows;
 use crate::store::shared::{Edit, RECEIPT};
 use crate::store::{Change, ChangeKind, Filter, Row, Table};
@@ -22,9 +22,9 @@ use crate::{AnyArtifact, ArtifactId, CorrelationId, Error, Result, RunId};
 /// Waits for a turn at the store, which the first to get one shares with all others.
 pub(super) struct Landing {
     receipt: String,
-    trail: Arc<Trail>,
+    lineage: Arc<Lineage>,
     /// Those of a batch, which may be cancelled although the run is not.
-    output_trails: Vec<Arc<Trail>>,
+    output_lineages: Vec<Arc<Lineage>>,
     /// What it decides about, and how many answers there were when it did.
     subject: Option<(AnyArtifact, usize)>,
     edit: Edit,
@@ -35,18 +35,22 @@ enum Outcome {
     Committed,
     /// Another execution of the run has landed.
     Beaten,
-    Cancelled(Landed),
+    Cancelled(RunResult),
     /// It has made something for a member that is gone. These cascades are cancelled.
     PartlyCancelled(HashSet<CorrelationId>),
     /// Another process has answered a question about its subject.
     Outdated,
 }
 
-/// The same for each set of inputs, so that the gates of one agent do not fire twice on it from different sites.
-fn receipt_id(agent: &str, job: &Job) -> String {
+/// The same for each set of inputs, so that the gates of one agent do not fire twice on it from different shards.
+fn receipt_id(agent: &str, job: &RunJob) -> String {
     let mut inputs = Vec::from_iter(job.ids().cloned());
     inputs.sort_unstable_by_key(ArtifactId::fingerprint);
-    let fault = if matches!(job.doom, Some(StoredDoom::Fault(_))) { format!("/{}", job.gate) } else { String::new() };
+    let fault = if matches!(job.forced_failure, Some(StoredForcedFailure::Fault(_))) {
+        format!("/{}", job.gate)
+    } else {
+        String::new()
+    };
     format!("{}/{}{fault}", RunId::derive(agent, &inputs), job.round)
 }
 
@@ -59,20 +63,20 @@ impl Node {
         self.store().select(Table::Records, Filter { ids, kinds: texts([RECEIPT]), ..Filter::default() }).await
     }
 
-    pub(super) fn receipt_of(&self, job: &Job) -> String {
+    pub(super) fn receipt_of(&self, job: &RunJob) -> String {
         // Queues may share a store, and have agents of one name.
-        format!("{}/{}", self.queue, receipt_id(self.runtime.members[self.layout.agent_of(job)].name(), job))
+        format!("{}/{}", self.queue, receipt_id(self.runtime.agents[self.layout.agent_of(job)].name(), job))
     }
 
     /// What has landed for this job before.
-    pub(super) async fn landed(&self, job: &Job) -> Result<Option<Landed>> {
+    pub(super) async fn landed(&self, job: &RunJob) -> Result<Option<RunResult>> {
         let Some(row) = self.receipts(vec![self.receipt_of(job)]).await?.pop() else { return Ok(None) };
-        let (gate, landed): (GateId, Landed) = from_json(&row.payload)?;
+        let (gate, landed): (GateId, RunResult) = from_json(&row.payload)?;
         Ok(Some(if gate == job.gate { landed } else { self.nothing() }))
     }
 
-    pub(super) fn nothing(&self) -> Landed {
-        Landed {
+    pub(super) fn nothing(&self) -> RunResult {
+        RunResult {
             at: self.runtime.clock.now(),
             failed: false,
             arrivals: Vec::new(),
@@ -81,18 +85,21 @@ impl Node {
         }
     }
 
-    pub(super) async fn land(&self, job: &Job, run: &Arc<Run>, change: &mut Change) -> Result<Landed> {
+    pub(super) async fn land(&self, job: &RunJob, run: &Arc<Run>, change: &mut Change) -> Result<RunResult> {
         loop {
-            if run.member.agent.declared.threshold.is_some() && change.offer.is_none() && !has_failed(change) {
+            if run.agent.declared.threshold.is_some() && change.decided_subject.is_none() && !has_failed(change) {
                 self.decide_again(run, change).await?;
             }
             let ChangeKind::Finish(_, record) = &change.kind else { return Ok(self.nothing()) };
             let ((edit, landed), (reply, outcome)) = (self.edit_for(job, change, record)?, oneshot::channel());
-            let subject = change.offer.as_ref().map(|offer| (offer.arrival.token.clone(), offer.known));
-            let (receipt, trail) = (self.receipt_of(job), job.trail.clone());
-            let of_batch = change.artifacts().filter(|_| trail.is_shared());
-            let output_trails = of_batch.map(|output| output.trail().clone()).collect();
-            lock(&self.landings).push(Landing { receipt, trail, output_trails, subject, edit, reply });
+            let subject = change
+                .decided_subject
+                .as_ref()
+                .map(|decided_subject| (decided_subject.arrival.artifact.clone(), decided_subject.known));
+            let (receipt, lineage) = (self.receipt_of(job), job.lineage.clone());
+            let of_batch = change.artifacts().filter(|_| lineage.is_shared());
+            let output_lineages = of_batch.map(|output| output.lineage().clone()).collect();
+            lock(&self.landings).push(Landing { receipt, lineage, output_lineages, subject, edit, reply });
             self.land_all().await?;
             match outcome.await.map_err(|_| Error::Store("a commit has failed".into()))? {
                 Outcome::Committed => {
@@ -102,29 +109,29 @@ impl Node {
                 Outcome::Beaten => return Ok(self.landed(job).await?.unwrap_or(landed)),
                 Outcome::Cancelled(nothing) => return Ok(nothing),
                 Outcome::PartlyCancelled(cancelled) => {
-                    change.retain_outputs(|output| !output.trail().is_cancelled(|id| cancelled.contains(id)));
+                    change.retain_outputs(|output| !output.lineage().is_cancelled(|id| cancelled.contains(id)));
                 }
                 // That ends its turn at the subject.
-                Outcome::Outdated => change.offer = None,
+                Outcome::Outdated => change.decided_subject = None,
             }
         }
     }
 
-    fn edit_for(&self, job: &Job, change: &Change, record: &RunRecord) -> Result<(Edit, Landed)> {
+    fn edit_for(&self, job: &RunJob, change: &Change, record: &RunRecord) -> Result<(Edit, RunResult)> {
         let (mut edit, mut sorted, unwritable) =
             (Edit::default(), Sorted::new(), |error| Error::Store(Box::new(error)));
         edit.artifacts = rows::of_artifacts(change.artifacts()).map_err(unwritable)?;
         rows::push_run(record, &mut edit.records).map_err(unwritable)?;
         rows::push_stand_ins(record, change.artifacts(), &mut edit.records).map_err(unwritable)?;
         rows::push_withheld(&change.withheld, &mut edit.records).map_err(unwritable)?;
-        let offered = change.offer.iter().map(|offer| &offer.arrival);
+        let offered = change.decided_subject.iter().map(|decided_subject| &decided_subject.arrival);
         change.arrivals.iter().chain(offered).for_each(|arrival| self.sort(arrival, &[], &mut sorted));
-        let (at, arrivals) = (record.finished_at, sorted.remove(&site_of(&job.trail.cascade)).unwrap_or_default());
-        edit.put = self.errands(at, sorted)?;
+        let (at, arrivals) = (record.finished_at, sorted.remove(&shard_of(&job.lineage.cascade)).unwrap_or_default());
+        edit.put = self.outbox_messages(at, sorted)?;
         let arrivals = arrivals.into_iter().map(Into::into).collect();
-        let landed = Landed { at, failed: record.failure.is_some(), arrivals, ..self.nothing() };
+        let landed = RunResult { at, failed: record.failure.is_some(), arrivals, ..self.nothing() };
         let (id, payload) = (self.receipt_of(job), to_json(&(job.gate, &landed))?);
-        edit.records.push(Row { id, payload, ..self.record(RECEIPT, &job.trail.cascade)? });
+        edit.records.push(Row { id, payload, ..self.record(RECEIPT, &job.lineage.cascade)? });
         Ok((edit, landed))
     }
 
@@ -137,14 +144,14 @@ impl Node {
         let (turn, mut all, mut replies) = (self.turn().await?, Edit::default(), Vec::new());
         let ids = group.iter().map(|landing| landing.receipt.clone()).collect();
         let cancelled =
-            self.store().cancelled_among(group.iter().flat_map(|landing| landing.trail.cascades()).collect());
+            self.store().cancelled_among(group.iter().flat_map(|landing| landing.lineage.cascades()).collect());
         let (receipts, cancelled) = futures_util::future::try_join(self.receipts(ids), cancelled).await?;
         let mut landed: HashSet<_> = receipts.into_iter().map(|row| row.id).collect();
-        for Landing { receipt, trail, output_trails, subject, edit, reply } in group {
+        for Landing { receipt, lineage, output_lineages, subject, edit, reply } in group {
             let outcome = match subject {
                 _ if landed.contains(&receipt) => Outcome::Beaten,
-                _ if let Some(nothing) = self.cancellation(&trail, &cancelled) => Outcome::Cancelled(nothing),
-                _ if output_trails.iter().any(|trail| trail.is_cancelled(|id| cancelled.contains(id))) => {
+                _ if let Some(nothing) = self.cancellation(&lineage, &cancelled) => Outcome::Cancelled(nothing),
+                _ if output_lineages.iter().any(|lineage| lineage.is_cancelled(|id| cancelled.contains(id))) => {
                     Outcome::PartlyCancelled(cancelled.clone())
                 }
                 Some((subject, known))
@@ -162,19 +169,19 @@ impl Node {
             };
             replies.push((reply, outcome));
         }
-        let sites = all.put.iter().map(|errand| errand.owner.clone()).collect();
+        let shards = all.put.iter().map(|outbox_message| outbox_message.owner.clone()).collect();
         turn.commit(&self.queue, all).await.map_err(Error::Store)?;
         drop(one_at_a_time);
         replies.into_iter().for_each(|(reply, outcome)| _ = reply.send(outcome));
-        self.nudge(sites).await;
+        self.signal(shards).await;
         Ok(())
     }
 
     /// The answers that are no longer the first get ids of their own, and the subject is offered anew.
     async fn decide_again(&self, run: &Run, change: &mut Change) -> Result<()> {
         let subject = &run.inputs[0];
-        let turn = Turn::take(&self.runtime, subject).await?;
-        for answer in change.arrivals.iter_mut().map(|arrival| &mut arrival.token) {
+        let turn = SubjectLock::take(&self.runtime, subject).await?;
+        for answer in change.arrivals.iter_mut().map(|arrival| &mut arrival.artifact) {
             let question = answer.type_name();
             if *answer.id() == subject.id().of_answer(question) && turn.first_id(question, subject).is_none() {
                 let id = ArtifactId::generate(self.runtime.clock.now());
@@ -183,12 +190,12 @@ impl Node {
             }
         }
         let mut offered = Change::bare(ChangeKind::Bookkeeping, Vec::new());
-        offered.offer = Some(turn.offer(&self.runtime, run, change.artifacts()));
-        self.runtime.measure(vec![&mut offered]).await;
-        change.offer = offered.offer;
-        change.withheld = self.runtime.routes.withheld_among(&change.arrivals);
+        offered.decided_subject = Some(turn.decided_subject(&self.runtime, run, change.artifacts()));
+        self.runtime.score_similarity(vec![&mut offered]).await;
+        change.decided_subject = offered.decided_subject;
+        change.withheld = self.runtime.matcher.withheld_among(&change.arrivals);
         if let ChangeKind::Finish(_, record) = &mut change.kind {
-            record.outputs = change.arrivals.iter().map(|arrival| arrival.token.id().clone()).collect();
+            record.outputs = change.arrivals.iter().map(|arrival| arrival.artifact.id().clone()).collect();
         }
         Ok(())
     }

@@ -4,13 +4,13 @@ use std::sync::{Arc, Weak};
 
 use futures_util::future::BoxFuture;
 
-use super::{Node, Parts, lock};
+use super::{Node, NodeState, lock};
 use crate::data::visibility::Reader;
 use crate::runtime::{Driver, Runtime, Unfinished};
 use crate::store::{Change, Receipt};
 use crate::{CorrelationId, Result};
 
-pub(super) struct Link(pub(super) Weak<Runtime>, pub(super) Arc<Parts>);
+pub(super) struct Link(pub(super) Weak<Runtime>, pub(super) Arc<NodeState>);
 
 impl Link {
     fn node(&self) -> Node {

@@ -1,4 +1,4 @@
-//! What passes through a workflow's history and the store's entries: ids, verdicts and times.
+//! What passes through a workflow's history and the store's entries: ids, gate matches and times.
 //!
 //! These types are the wire format, so **their field and variant names are stored data**: a renamed one needs
 //! `#[serde(rename)]`. What they hold of the board is in its [stored forms](crate::board::stored). A message's size
@@ -9,39 +9,44 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use crate::base::clock::Time;
-use crate::board::stored::{StoredArrival, StoredDoom, StoredFallout, StoredStall, StoredVerdict};
-use crate::board::{AgentId, GateId, Token};
-use crate::data::lineage::Trail;
-use crate::data::span_context::Place;
-use crate::runtime::Underway;
+use crate::board::stored::{StoredArrival, StoredCancelEffects, StoredForcedFailure, StoredGateMatch, StoredStall};
+use crate::board::{AgentId, ArtifactRef, GateId};
+use crate::data::lineage::Lineage;
+use crate::data::span_context::SpanContext;
+use crate::runtime::ActiveRun;
 use crate::{AnyArtifact, ArtifactId, CorrelationId, ExpiryReason};
 
 /// Stands for an artifact.
 #[derive(Clone, Serialize, Deserialize)]
-pub(super) struct Ticket {
+pub(super) struct ArtifactStub {
     pub(super) id: ArtifactId,
-    trail: Arc<Trail>,
+    #[serde(rename = "trail")]
+    lineage: Arc<Lineage>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(super) span: Option<StoredSpan>,
 }
 
-impl Ticket {
+impl ArtifactStub {
     pub(super) fn of(artifact: &AnyArtifact) -> Self {
-        Self { id: artifact.id().clone(), trail: anonymous(artifact.trail()), span: artifact.made_in().map(Into::into) }
+        Self {
+            id: artifact.id().clone(),
+            lineage: anonymous(artifact.lineage()),
+            span: artifact.made_in().map(Into::into),
+        }
     }
 }
 
-pub(super) fn anonymous(trail: &Arc<Trail>) -> Arc<Trail> {
-    let mut trail = trail.clone();
-    if trail.principal.is_some() {
-        Arc::make_mut(&mut trail).principal = None;
+pub(super) fn anonymous(lineage: &Arc<Lineage>) -> Arc<Lineage> {
+    let mut lineage = lineage.clone();
+    if lineage.principal.is_some() {
+        Arc::make_mut(&mut lineage).principal = None;
     }
-    trail
+    lineage
 }
 
-impl Token for Ticket {
-    fn trail(&self) -> &Arc<Trail> {
-        &self.trail
+impl ArtifactRef for ArtifactStub {
+    fn lineage(&self) -> &Arc<Lineage> {
+        &self.lineage
     }
 
     fn fingerprint(&self) -> u64 {
@@ -60,46 +65,46 @@ pub(super) struct StoredSpan {
     is_sampled: bool,
 }
 
-impl From<Place> for StoredSpan {
-    fn from(Place { trace_id, span_id, parent_id, depth, is_sampled }: Place) -> Self {
+impl From<SpanContext> for StoredSpan {
+    fn from(SpanContext { trace_id, span_id, parent_id, depth, is_sampled }: SpanContext) -> Self {
         Self { trace_id, span_id, parent_id, depth, is_sampled }
     }
 }
 
-impl From<StoredSpan> for Place {
+impl From<StoredSpan> for SpanContext {
     fn from(StoredSpan { trace_id, span_id, parent_id, depth, is_sampled }: StoredSpan) -> Self {
         Self { trace_id, span_id, parent_id, depth, is_sampled }
     }
 }
 
-/// What a site is told, through an errand.
+/// What a shard is told, through an outbox message.
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub(super) enum Order {
+pub(super) enum Command {
     /// `then` is passed on after the runs that this starts, so that an `all(..)` knows of them in time.
     Arrive {
         at: Time,
-        arrivals: Vec<StoredArrival<Ticket>>,
+        arrivals: Vec<StoredArrival<ArtifactStub>>,
         #[serde(default, skip_serializing_if = "Vec::is_empty")]
-        then: Vec<(String, Order)>,
+        then: Vec<(String, Command)>,
     },
-    /// A gate's site has paired the inputs of a run.
-    Adopt(Job),
-    /// A gate's site has a plain publish that an `all(..)` must wait for.
-    Held(Ticket, StoredVerdict),
+    /// A gate's shard has paired the inputs of a run.
+    Adopt(RunJob),
+    /// A gate's shard has a plain publish that an `all(..)` must wait for.
+    Held(ArtifactStub, StoredGateMatch),
     /// It no longer has this input. Any run on it has been adopted.
-    Released(Ticket, GateId),
-    Retry(Job),
+    Released(ArtifactStub, GateId),
+    Retry(RunJob),
     Cancel(CorrelationId),
     Flush,
 }
 
-impl Order {
+impl Command {
     pub(super) fn cascades(&self) -> Vec<&CorrelationId> {
         let mut cascades: Vec<_> = match self {
-            Self::Arrive { arrivals, .. } => arrivals.iter().flat_map(|it| it.token.trail.cascades()).collect(),
-            Self::Adopt(job) | Self::Retry(job) => job.trail.cascades().collect(),
-            Self::Held(ticket, _) | Self::Released(ticket, _) => vec![&ticket.trail.cascade],
+            Self::Arrive { arrivals, .. } => arrivals.iter().flat_map(|it| it.artifact.lineage.cascades()).collect(),
+            Self::Adopt(job) | Self::Retry(job) => job.lineage.cascades().collect(),
+            Self::Held(stub, _) | Self::Released(stub, _) => vec![&stub.lineage.cascade],
             Self::Cancel(cascade) => vec![cascade],
             Self::Flush => Vec::new(),
         };
@@ -109,13 +114,14 @@ impl Order {
     }
 }
 
-/// Some of a site's errands, oldest first.
+/// Some of a shard's outbox messages, oldest first.
 #[derive(Serialize, Deserialize)]
-pub struct Page {
-    pub(super) orders: Vec<Order>,
+pub struct CommandPage {
+    #[serde(rename = "orders")]
+    pub(super) commands: Vec<Command>,
     /// The position of the last.
     pub(super) cursor: i64,
-    /// Among the cascades of the orders.
+    /// Among the cascades of the commands.
     pub(super) cancelled: Vec<CorrelationId>,
     pub(super) has_more: bool,
     /// False in the histories of format 1, which must replay to the same jobs.
@@ -125,28 +131,30 @@ pub struct Page {
 
 /// A run to execute.
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Job {
+pub struct RunJob {
     pub(super) gate: GateId,
     pub(super) inputs: Vec<(ArtifactId, Option<StoredSpan>)>,
-    pub(super) trail: Arc<Trail>,
-    pub(super) doom: Option<StoredDoom>,
+    #[serde(rename = "trail")]
+    pub(super) lineage: Arc<Lineage>,
+    #[serde(rename = "doom")]
+    pub(super) forced_failure: Option<StoredForcedFailure>,
     pub(super) is_reentry: bool,
     /// How often the run has failed before a `retry`.
     pub(super) round: usize,
 }
 
-impl Job {
+impl RunJob {
     pub(super) fn ids(&self) -> impl Iterator<Item = &ArtifactId> {
         self.inputs.iter().map(|(id, _)| id)
     }
 }
 
-/// How a run has ended, and what reaches the gates of its own site.
+/// How a run has ended, and what reaches the gates of its own shard.
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Landed {
+pub struct RunResult {
     pub(super) at: Time,
     pub(super) failed: bool,
-    pub(super) arrivals: Vec<StoredArrival<Ticket>>,
+    pub(super) arrivals: Vec<StoredArrival<ArtifactStub>>,
     /// Nothing has landed, since it was cancelled.
     pub(super) is_cancelled: bool,
     /// Which of its cascades are cancelled then. Format 1 names none, and means all.
@@ -154,9 +162,9 @@ pub struct Landed {
     pub(super) cancelled: Vec<CorrelationId>,
 }
 
-/// What one site has of one cascade.
+/// What one shard has of one cascade.
 #[derive(Serialize, Deserialize)]
-pub struct View {
+pub struct CascadeView {
     pub(super) cascade: CorrelationId,
     pub(super) active_runs: usize,
     /// The store does not keep them.
@@ -172,7 +180,7 @@ pub(super) struct StoredUnderway {
     pub(super) is_started: bool,
 }
 
-impl From<StoredUnderway> for Underway {
+impl From<StoredUnderway> for ActiveRun {
     fn from(StoredUnderway { agent, inputs, is_started }: StoredUnderway) -> Self {
         Self { agent, inputs, is_started }
     }
@@ -188,17 +196,18 @@ pub(super) struct Expiry(
     #[serde(default, skip_serializing_if = "Vec::is_empty")] pub(super) Vec<ArtifactId>,
 );
 
-/// What has changed at a site, for the store.
+/// What has changed at a shard, for the store.
 #[derive(Serialize, Deserialize)]
-pub struct Commit {
-    /// The position of the last errand that it accounts for, and a count. Each commit has a higher one.
+pub struct ShardUpdate {
+    /// The position of the last outbox message that it accounts for, and a count. Each commit has a higher one.
     pub(super) number: (i64, u64),
     /// Each with its kind of entry, or none if nothing of the cascade is left.
-    pub(super) views: Vec<(Option<String>, View)>,
-    pub(super) outgoing: Vec<(String, Order)>,
+    pub(super) views: Vec<(Option<String>, CascadeView)>,
+    pub(super) outgoing: Vec<(String, Command)>,
     pub(super) expired: Vec<Expiry>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub(super) fallouts: Vec<StoredFallout>,
+    #[serde(rename = "fallouts")]
+    pub(super) cancel_effects: Vec<StoredCancelEffects>,
     pub(super) deadline: Option<Time>,
     pub(super) batch_rank: Option<usize>,
     pub(super) has_runs: bool,

@@ -1,20 +1,20 @@
 //! One blackboard across many processes: all that Flock does on Temporal, without Temporal's SDK.
 //!
-//! The work is spread over *sites*, which `routing` names. A site is a workflow, whose `desk` drives a board on ids
-//! and verdicts alone. Whoever has something for a site commits an *errand* together with the artifacts (`submit`,
-//! `landing`), and nudges it. The site collects its errands, has its runs executed (`running`), and commits what waits
+//! The work is spread over *shards*, which `routing` names. A shard is a workflow, whose `shard_state` drives a board on ids
+//! and gate matches alone. Whoever has something for a shard commits an *outbox message* together with the artifacts (`submit`,
+//! `landing`), and signals it. The shard collects its outbox messages, has its runs executed (`running`), and commits what waits
 //! (`bookkeeping`). Any process can read that (`views`), and follows the store for events and reports (`tail`).
 
 mod bookkeeping;
 mod cancelling;
-mod desk;
 mod landing;
 mod link;
 mod messages;
-mod parcel;
+mod payload;
 mod routing;
 mod running;
 mod schedules;
+mod shard_state;
 mod stand_ins;
 mod submit;
 mod tail;
@@ -36,8 +36,8 @@ use uuid::Uuid;
 
 use self::landing::Landing;
 use self::link::Link;
-use self::messages::View;
-use self::wiring::Layout;
+use self::messages::CascadeView;
+use self::wiring::WiringLayout;
 use crate::agent::run::Run;
 use crate::runtime::Runtime;
 use crate::store::Durable;
@@ -46,44 +46,48 @@ use crate::{BoxError, CorrelationId, Error, Flock, Result};
 
 /// What `flock-temporal` builds on.
 pub mod exports {
-    pub use super::desk::Desk;
-    pub use super::messages::{Commit, Job, Landed, Page, View};
-    pub use super::parcel::{Packed, Parcel, Stash};
-    pub use super::running::{Attempt, Tries};
-    pub use super::schedules::Timetable;
-    pub use super::wiring::Layout;
+    pub use super::messages::{CascadeView, CommandPage, RunJob, RunResult, ShardUpdate};
+    pub use super::payload::{BlobRef, InlineOrRef, Packed};
+    pub use super::running::{Attempt, RetryState};
+    pub use super::schedules::ActiveSchedule;
+    pub use super::shard_state::ShardState;
+    pub use super::wiring::WiringLayout;
     pub use super::{Node, Transport};
 }
 
 /// The kinds of entry in the store. They are part of the stored format.
 mod kind {
-    /// An order that a site has not yet accounted for.
-    pub(super) const ERRAND: &str = "errand";
-    /// These three hold one site's view of one cascade: it has runs, time will move it, or only a publish can.
+    /// A command that a shard has not yet accounted for.
+    pub(super) const OUTBOX: &str = "errand";
+    /// These three hold one shard's view of one cascade: it has runs, time will move it, or only a publish can.
     pub(super) const BUSY: &str = "busy";
     pub(super) const TIMED: &str = "timed";
     pub(super) const WAITING: &str = "waiting";
-    /// The number of a site's last commit, and its next deadline.
-    pub(super) const SITE: &str = "site";
-    /// A site has a partial batch.
+    /// The number of a shard's last commit, and its next deadline.
+    pub(super) const SHARD: &str = "site";
+    /// A shard has a partial batch.
     pub(super) const BATCH: &str = "batch";
-    pub(super) const STASH: &str = "stash";
+    pub(super) const BLOB: &str = "stash";
     pub(super) const SCHEDULE: &str = "schedule";
     pub(super) const WIRING: &str = "wiring";
 
-    pub(super) const UNFINISHED: [&str; 4] = [ERRAND, BUSY, TIMED, WAITING];
+    pub(super) const UNFINISHED: [&str; 4] = [OUTBOX, BUSY, TIMED, WAITING];
 }
 
-const NUDGES_AT_ONCE: usize = 32;
+const SIGNALS_AT_ONCE: usize = 32;
 /// How long a caller waits for Temporal where the store can stand in.
 const PATIENCE: Duration = Duration::from_secs(2);
 
-/// Reaches the sites.
+/// Reaches the shards.
 pub trait Transport: Send + Sync {
-    /// Has a site collect its errands, and starts it if need be.
-    fn nudge<'a>(&'a self, site: &'a str) -> BoxFuture<'a, Result<(), BoxError>>;
-    /// What [`Desk::views`](desk::Desk::views) gives now.
-    fn ask<'a>(&'a self, site: &'a str, of: Option<&'a CorrelationId>) -> BoxFuture<'a, Result<Vec<View>, BoxError>>;
+    /// Has a shard collect its outbox messages, and starts it if need be.
+    fn signal<'a>(&'a self, shard: &'a str) -> BoxFuture<'a, Result<(), BoxError>>;
+    /// What [`ShardState::views`](desk::Desk::views) gives now.
+    fn ask<'a>(
+        &'a self,
+        shard: &'a str,
+        of: Option<&'a CorrelationId>,
+    ) -> BoxFuture<'a, Result<Vec<CascadeView>, BoxError>>;
     /// Takes no more work, at once. The future ends with the last activity of this process.
     fn stop(&self) -> BoxFuture<'static, ()>;
 }
@@ -92,12 +96,12 @@ pub trait Transport: Send + Sync {
 #[derive(Clone)]
 pub struct Node {
     runtime: Arc<Runtime>,
-    parts: Arc<Parts>,
+    parts: Arc<NodeState>,
 }
 
-pub struct Parts {
+pub struct NodeState {
     queue: String,
-    layout: Layout,
+    layout: WiringLayout,
     /// Keeps keys and tenants from being guessed by their digests.
     salt: Uuid,
     transport: Arc<dyn Transport>,
@@ -136,13 +140,13 @@ fn from_json<T: serde::de::DeserializeOwned>(json: &str) -> Result<T> {
 }
 
 impl Node {
-    /// Makes a flock that has not started one of those on `queue`. One that `keeps_house` nudges the sites that a
-    /// process could not nudge before it died.
-    pub async fn join(flock: &Flock, queue: &str, transport: Arc<dyn Transport>, keeps_house: bool) -> Result<Self> {
+    /// Makes a flock that has not started one of those on `queue`. One that `runs_sweeper` signals the shards that a
+    /// process could not signal before it died.
+    pub async fn join(flock: &Flock, queue: &str, transport: Arc<dyn Transport>, runs_sweeper: bool) -> Result<Self> {
         let runtime = flock.runtime().clone();
-        let mut parts = Parts {
+        let mut parts = NodeState {
             queue: queue.to_owned(),
-            layout: Layout::of(flock),
+            layout: WiringLayout::of(flock),
             salt: Uuid::nil(),
             transport,
             slots: Semaphore::new(runtime.settings.max_concurrency.min(Semaphore::MAX_PERMITS)),
@@ -160,7 +164,7 @@ impl Node {
         _ = node.runtime.driver.set(Arc::new(Link(Arc::downgrade(&node.runtime), node.parts.clone())));
         node.runtime.locked(|locked| locked.begin_doubting());
         node.spawn(node.clone().follow(ends));
-        if keeps_house && !is_reading {
+        if runs_sweeper && !is_reading {
             node.spawn(node.clone().sweep());
         }
         Ok(node)
@@ -176,7 +180,7 @@ impl Node {
         self.runtime.settings.max_concurrency
     }
 
-    /// As [`Layout::wiring`].
+    /// As [`WiringLayout::wiring`].
     pub fn wiring(&self) -> &str {
         self.layout.wiring()
     }
@@ -210,21 +214,21 @@ impl Node {
         self.shared().turn().await.map_err(Error::Store)
     }
 
-    /// Ends a turn, and nudges the sites that it has given errands.
+    /// Ends a turn, and signals the shards that it has given outbox messages.
     async fn write<'a>(&'a self, turn: Box<dyn WriteTurn<'a> + 'a>, edit: Edit) -> Result<()> {
-        let sites = texts(edit.put.iter().filter(|entry| entry.kind == kind::ERRAND).map(|entry| &entry.owner));
+        let shards = texts(edit.put.iter().filter(|entry| entry.kind == kind::OUTBOX).map(|entry| &entry.owner));
         turn.commit(&self.queue, edit).await.map_err(Error::Store)?;
-        self.nudge(sites).await;
+        self.signal(shards).await;
         Ok(())
     }
 
-    /// Nothing is lost if it fails, because the sweep finds the errands.
-    async fn nudge(&self, mut sites: Vec<String>) {
-        sites.sort_unstable();
-        sites.dedup();
-        let nudge = async |site: String| tokio::time::timeout(PATIENCE, self.transport.nudge(&site)).await?;
-        let nudged = stream::iter(sites).map(Ok::<_, BoxError>).try_for_each_concurrent(NUDGES_AT_ONCE, nudge);
-        if let Err(error) = nudged.await {
+    /// Nothing is lost if it fails, because the sweep finds the outbox messages.
+    async fn signal(&self, mut shards: Vec<String>) {
+        shards.sort_unstable();
+        shards.dedup();
+        let signal = async |shard: String| tokio::time::timeout(PATIENCE, self.transport.signal(&shard)).await?;
+        let signalled = stream::iter(shards).map(Ok::<_, BoxError>).try_for_each_concurrent(SIGNALS_AT_ONCE, signal);
+        if let Err(error) = signalled.await {
             tracing::warn!(%error, "Temporal has not been told of new work, which waits in the store");
         }
     }
@@ -235,9 +239,9 @@ fn shared(runtime: &Runtime) -> &dyn Shared {
 }
 
 impl Deref for Node {
-    type Target = Parts;
+    type Target = NodeState;
 
-    fn deref(&self) -> &Parts {
+    fn deref(&self) -> &NodeState {
         &self.parts
     }
 }

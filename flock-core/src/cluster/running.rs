@@ -8,14 +8,14 @@ use serde::{Deserialize, Serialize};
 use slotmap::KeyData;
 use tokio::time::Instant;
 
-use super::messages::{Job, Landed, StoredSpan};
-use super::parcel::Parcel;
+use super::messages::{RunJob, RunResult, StoredSpan};
+use super::payload::InlineOrRef;
 use super::{Node, lock};
 use crate::agent::run::Run;
 use crate::base::clock::Time;
-use crate::board::{Board, Doom, Finding, Reach, Start};
+use crate::board::{Board, ForcedFailure, MatchOutcome, ShardScope, Start};
 use crate::data::artifact::Header;
-use crate::data::span_context::Place;
+use crate::data::span_context::SpanContext;
 use crate::runtime::{Backoff, drive};
 use crate::store::ChangeKind;
 use crate::{AnyArtifact, Ctx, Error, Result, Usage};
@@ -24,7 +24,7 @@ const STORE_BACKOFF: Backoff = Backoff { first: Duration::from_millis(50), longe
 
 /// What one attempt hands to the next, in its heartbeats. Its field names are stored data.
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
-pub struct Tries {
+pub struct RetryState {
     failures: u32,
     usage: Usage,
     started_at: Option<Time>,
@@ -33,9 +33,9 @@ pub struct Tries {
 /// How an attempt has ended.
 pub enum Attempt {
     /// The run is over, well or badly.
-    Landed(Parcel<Landed>),
+    RunResult(InlineOrRef<RunResult>),
     /// The agent failed, and has `retries` left. The next is due after this pause.
-    Failed(Tries, Duration),
+    Failed(RetryState, Duration),
 }
 
 /// Has a run among those of its node until it is dropped.
@@ -44,19 +44,25 @@ struct Presence<'a>(&'a Node, Arc<Run>);
 impl Drop for Presence<'_> {
     fn drop(&mut self) {
         let (Self(node, run), mut running) = (&*self, lock(&self.0.running));
-        let others = running.entry(run.trail.cascade.clone()).or_default();
+        let others = running.entry(run.lineage.cascade.clone()).or_default();
         others.retain(|other| !Arc::ptr_eq(other, run));
         if others.is_empty() {
-            running.remove(&run.trail.cascade);
+            running.remove(&run.lineage.cascade);
             // So that the next run reads what other processes have spent meanwhile.
-            node.runtime.services.meters.forget(&run.trail.cascade);
+            node.runtime.services.meters.forget(&run.lineage.cascade);
         }
     }
 }
 
 impl Node {
     /// Executes a job and lands its outputs. With `lost`, which says why no attempt has ended, it lands that failure.
-    pub async fn attempt(&self, site: &str, job: Parcel<Job>, tries: Tries, lost: Option<String>) -> Result<Attempt> {
+    pub async fn attempt(
+        &self,
+        shard: &str,
+        job: InlineOrRef<RunJob>,
+        tries: RetryState,
+        lost: Option<String>,
+    ) -> Result<Attempt> {
         let gone = || Error::Refused("its workflow no longer waits for this run".to_owned());
         let job = self.patiently(|| self.unwrap(job.clone())).await?.ok_or_else(gone)?;
         let landed = match self.patiently(|| self.prepare(&job, lost.as_deref())).await? {
@@ -66,7 +72,7 @@ impl Node {
                 Err(failed) => return Ok(failed),
             },
         };
-        self.patiently(|| self.wrap(site, landed.clone(), true)).await.map(Attempt::Landed)
+        self.patiently(|| self.wrap(shard, landed.clone(), true)).await.map(Attempt::RunResult)
     }
 
     /// An outage of the store costs no attempt, and so no further call to a model, until `store_timeout`.
@@ -91,87 +97,87 @@ impl Node {
     }
 
     /// The run, unless it has already ended.
-    async fn prepare(&self, job: &Job, lost: Option<&str>) -> Result<Result<Arc<Run>, Landed>> {
-        let (ids, cascades) = (Vec::from_iter(job.ids()), job.trail.cascades().collect());
+    async fn prepare(&self, job: &RunJob, lost: Option<&str>) -> Result<Result<Arc<Run>, RunResult>> {
+        let (ids, cascades) = (Vec::from_iter(job.ids()), job.lineage.cascades().collect());
         let reads = (self.landed(job), self.store().by_ids(&ids), self.store().cancelled_among(cascades));
         let (landed, found, cancelled) = futures_util::future::try_join3(reads.0, reads.1, reads.2).await?;
-        if let Some(landed) = landed.or_else(|| self.cancellation(&job.trail, &cancelled)) {
+        if let Some(landed) = landed.or_else(|| self.cancellation(&job.lineage, &cancelled)) {
             return Ok(Err(landed));
         }
-        self.store().load_members(vec![&job.trail]).await?;
+        self.store().load_members(vec![&job.lineage]).await?;
         let found: HashMap<_, _> = found.iter().map(|input| (input.id(), input)).collect();
         let traced = |(id, span): &(_, Option<StoredSpan>)| {
             let input: &AnyArtifact = found.get(id)?;
             let Some(span) = span.filter(|_| self.runtime.services.resources.tracer.is_some()) else {
                 return Some(input.clone());
             };
-            let markings = Place::from(span).mark(input.header().markings.clone());
-            Some(input.to_value().into_artifact(Header { markings, ..input.header().clone() }))
+            let metadata = SpanContext::from(span).mark(input.header().metadata.clone());
+            Some(input.to_value().into_artifact(Header { metadata, ..input.header().clone() }))
         };
-        let (inputs, mut trail) = (Vec::from_iter(job.inputs.iter().filter_map(traced)), job.trail.clone());
-        if let Some(principal) = inputs.first().and_then(|first| first.header().trail.principal.clone()) {
-            Arc::make_mut(&mut trail).principal = Some(principal);
+        let (inputs, mut lineage) = (Vec::from_iter(job.inputs.iter().filter_map(traced)), job.lineage.clone());
+        if let Some(principal) = inputs.first().and_then(|first| first.header().lineage.principal.clone()) {
+            Arc::make_mut(&mut lineage).principal = Some(principal);
         }
         let (agent, missing) = (self.layout.agent_of(job), job.ids().find(|id| !found.contains_key(id)));
         let start = match missing {
             Some(id) => Err(Error::UnknownArtifact(id.clone())),
-            None => self.runtime.start_again(job.gate, inputs.clone(), trail.clone()),
+            None => self.runtime.start_again(job.gate, inputs.clone(), lineage.clone()),
         };
-        let doom = match (job.doom.clone().map(Doom::from), &start, lost) {
-            (Some(Doom::Fault(_)), ..) => Some(Doom::Fault(self.fault_of(job, &inputs))),
-            (Some(doom), ..) => Some(doom),
-            (_, Err(error), _) => Some(Doom::Error(error.to_string().into())),
-            (.., Some(why)) => Some(Doom::Error(why.into())),
+        let forced_failure = match (job.forced_failure.clone().map(ForcedFailure::from), &start, lost) {
+            (Some(ForcedFailure::Fault(_)), ..) => Some(ForcedFailure::Fault(self.fault_of(job, &inputs))),
+            (Some(forced_failure), ..) => Some(forced_failure),
+            (_, Err(error), _) => Some(ForcedFailure::Error(error.to_string().into())),
+            (.., Some(why)) => Some(ForcedFailure::Error(why.into())),
             _ => self.breaker(job).await?,
         };
-        let start = start.unwrap_or_else(|_| Start::new(agent, inputs.into(), trail));
+        let start = start.unwrap_or_else(|_| Start::new(agent, inputs.into(), lineage));
         // Any key but the null one, which is that of `invoke`.
         let (key, gate, is_reentry) = (KeyData::from_ffi(1).into(), job.gate, job.is_reentry);
-        Ok(Ok(Run::new(self.runtime.members[agent].clone(), Start { key, gate, doom, is_reentry, ..start })))
+        Ok(Ok(Run::new(self.runtime.agents[agent].clone(), Start { key, gate, forced_failure, is_reentry, ..start })))
     }
 
     /// The text may quote a payload, so history does not have it, and the gate is asked again.
-    fn fault_of(&self, job: &Job, inputs: &[AnyArtifact]) -> Box<str> {
-        let judge = |input| self.runtime.routes.judge_again(&self.runtime.plan, job.gate, input, true).ok();
-        match inputs.first().and_then(judge).as_ref().map(|(_, verdict)| verdict.finding()) {
-            Some(Finding::Faulted(message)) => message.clone(),
+    fn fault_of(&self, job: &RunJob, inputs: &[AnyArtifact]) -> Box<str> {
+        let judge = |input| self.runtime.matcher.judge_again(&self.runtime.plan, job.gate, input, true).ok();
+        match inputs.first().and_then(judge).as_ref().map(|(_, gate_match)| gate_match.outcome()) {
+            Some(MatchOutcome::Faulted(message)) => message.clone(),
             _ => "its gate had no answer when it was asked".into(),
         }
     }
 
-    /// No site sees a whole cycle that leads through the site of a gate, so a board is shown its laps from the store.
-    async fn breaker(&self, job: &Job) -> Result<Option<Doom>> {
-        if !job.is_reentry || self.runtime.plan.reach(job.gate) == Reach::Cascade {
+    /// No shard sees a whole cycle that leads through the shard of a gate, so a board is shown its laps from the store.
+    async fn breaker(&self, job: &RunJob) -> Result<Option<ForcedFailure>> {
+        if !job.is_reentry || self.runtime.plan.reach(job.gate) == ShardScope::Cascade {
             return Ok(None);
         }
         let agent = self.layout.agent_of(job);
         let mut board = Board::<AnyArtifact>::new(self.runtime.plan.clone());
-        for run in self.store().runs_of(vec![&job.trail.cascade]).await? {
-            if run.is_reentry && run.agent() == &**self.runtime.members[agent].name() {
-                board.count_lap(agent, &run.trail);
+        for run in self.store().runs_of(vec![&job.lineage.cascade]).await? {
+            if run.is_reentry && run.agent() == &**self.runtime.agents[agent].name() {
+                board.count_iteration(agent, &run.lineage);
             }
         }
-        Ok(board.count_lap(agent, &job.trail))
+        Ok(board.count_iteration(agent, &job.lineage))
     }
 
-    async fn execute(&self, job: &Job, run: Arc<Run>, tries: Tries) -> Result<Result<Landed, Attempt>> {
-        lock(&self.running).entry(run.trail.cascade.clone()).or_default().push(run.clone());
+    async fn execute(&self, job: &RunJob, run: Arc<Run>, tries: RetryState) -> Result<Result<RunResult, Attempt>> {
+        lock(&self.running).entry(run.lineage.cascade.clone()).or_default().push(run.clone());
         let _presence = Presence(self, run.clone());
         let slot = self.slots.acquire().await.map_err(|_| Error::ShutDown)?;
         let mut ctx = Ctx { attempt: tries.failures + 1, ..Ctx::new(self.runtime.services.clone(), run.clone()) };
         match tries.failures {
             0 => self.runtime.locked(|locked| locked.note_started(&run)),
-            _ => run.tally().usage = tries.usage,
+            _ => run.totals().usage = tries.usage,
         }
         let mut now = self.runtime.clock.now();
         let started_at = tries.started_at.unwrap_or(now);
         let Some(mut change) = drive(&self.runtime, &mut ctx, &mut now).await else {
-            let tries = Tries { failures: ctx.attempt, usage: run.tally().usage, started_at: Some(started_at) };
-            let retry_in = run.tally().retry_in;
+            let tries = RetryState { failures: ctx.attempt, usage: run.totals().usage, started_at: Some(started_at) };
+            let retry_in = run.totals().retry_in;
             return match retry_in {
                 Some(pause) => Ok(Err(Attempt::Failed(tries, pause))),
                 None if self.slots.is_closed() => Err(Error::ShutDown),
-                None => self.patiently(|| self.why_aborted(&job.trail)).await.map(Ok),
+                None => self.patiently(|| self.why_aborted(&job.lineage)).await.map(Ok),
             };
         };
         drop(slot);

@@ -19,7 +19,7 @@ const GRACE: Duration = Duration::from_secs(10);
 const SKEW: Duration = Duration::from_millis(900);
 
 /// A schedule that has firings left.
-pub struct Timetable {
+pub struct ActiveSchedule {
     /// Unique in its queue. It changes with the times.
     pub name: String,
     /// Its times.
@@ -38,7 +38,7 @@ fn whole_second(time: Time) -> Time {
 
 impl Node {
     fn timers(&self) -> impl Iterator<Item = Timer> {
-        (0..self.runtime.members.len()).filter_map(|agent| Timer::new(&self.runtime, agent))
+        (0..self.runtime.agents.len()).filter_map(|agent| Timer::new(&self.runtime, agent))
     }
 
     fn progress_entry(timer: &Timer, progress: &Progress) -> Result<Entry> {
@@ -46,7 +46,7 @@ impl Node {
     }
 
     /// Puts the schedules of this flock on record, in place of any others of its queue.
-    pub async fn timetables(&self) -> Result<Vec<Timetable>> {
+    pub async fn timetables(&self) -> Result<Vec<ActiveSchedule>> {
         let (turn, mut edit, mut timetables) = (self.turn().await?, Edit::default(), Vec::new());
         let known = self.find(Search { with_data: true, ..of_kinds(&[kind::SCHEDULE]) }).await?;
         edit.remove.push(of_kinds(&[kind::SCHEDULE]));
@@ -58,7 +58,7 @@ impl Node {
             progress.due = progress.due.map(whole_second);
             edit.put.push(Self::progress_entry(&timer, &progress)?);
             let next = timer.next_due(&progress);
-            timetables.extend(next.map(|next| Timetable {
+            timetables.extend(next.map(|next| ActiveSchedule {
                 name: name_of(&timer),
                 when: timer.spec.when,
                 next: next.into(),
@@ -86,16 +86,16 @@ impl Node {
             let mut change = Change::bare(ChangeKind::Bookkeeping, Vec::new());
             if self.find(by_key(name)).await?.pop().is_some_and(|now| now.data == entry.data) {
                 let last = Vec::from_iter(progress.cascade.clone());
-                let is_busy = !self.find_for(last, &of_kinds(&[kind::ERRAND, kind::BUSY])).await?.entries.is_empty();
+                let is_busy = !self.find_for(last, &of_kinds(&[kind::OUTBOX, kind::BUSY])).await?.entries.is_empty();
                 let (now, mut sorted) = (self.runtime.clock.now(), Sorted::new());
                 let (tick, next) = timer.decide(due, progress, now.before(GRACE), is_busy);
                 change.arrivals.extend(tick);
                 for tick in &change.arrivals {
-                    let rows = rows::of_artifacts(std::iter::once(&tick.token));
+                    let rows = rows::of_artifacts(std::iter::once(&tick.artifact));
                     edit.artifacts.extend(rows.map_err(|error| Error::Store(error.into()))?);
                     self.sort(tick, &[], &mut sorted);
                 }
-                edit.put = self.errands(now, sorted)?;
+                edit.put = self.outbox_messages(now, sorted)?;
                 edit.put.push(Self::progress_entry(&timer, &next)?);
             }
             self.write(turn, edit).await?;

@@ -1,7 +1,7 @@
-//! What a program asks of the sites: publish, retry, flush.
+//! What a program asks of the shards: publish, retry, flush.
 
-use super::messages::{Job, Order, anonymous};
-use super::routing::{Sorted, site_of};
+use super::messages::{Command, RunJob, anonymous};
+use super::routing::{Sorted, shard_of};
 use super::{Node, by_key, kind, of_kinds, texts};
 use crate::board::Start;
 use crate::store::durable::rows::{self, FAILED, SUCCEEDED};
@@ -26,7 +26,7 @@ impl Node {
         }
         let receipts = self.store().receipts(changes).await?;
         let waking = changes.iter().filter_map(Change::turn).map(|publish| publish.correlation_id().clone());
-        let mut awake = self.find_for(waking.collect(), &of_kinds(&[kind::ERRAND, kind::BUSY])).await?.with_entries();
+        let mut awake = self.find_for(waking.collect(), &of_kinds(&[kind::OUTBOX, kind::BUSY])).await?.with_entries();
         for ((change, new_rows), receipt) in changes.iter().zip(new_rows).zip(&receipts) {
             if !matches!(receipt, Receipt::Committed) {
                 continue;
@@ -41,7 +41,7 @@ impl Node {
                 self.sort(arrival, &self.founded(arrival).await?, &mut sorted);
             }
             let at = change.artifacts().next().map(|artifact| artifact.header().created_at);
-            edit.put.extend(self.errands(at.unwrap_or_default(), sorted)?);
+            edit.put.extend(self.outbox_messages(at.unwrap_or_default(), sorted)?);
             if let ChangeKind::Retry(start, _) = &change.kind {
                 self.retry(start, &mut edit).await?;
             }
@@ -52,9 +52,15 @@ impl Node {
     /// Adds nothing if another process has been quicker.
     async fn retry(&self, start: &Start<AnyArtifact>, edit: &mut Edit) -> Result<()> {
         let inputs = start.inputs.iter().map(|input| (input.id().clone(), None)).collect();
-        let mut job =
-            Job { gate: start.gate, inputs, trail: anonymous(&start.trail), doom: None, is_reentry: false, round: 0 };
-        let (agent, cascade) = (self.runtime.members[start.agent].name(), &start.trail.cascade);
+        let mut job = RunJob {
+            gate: start.gate,
+            inputs,
+            lineage: anonymous(&start.lineage),
+            forced_failure: None,
+            is_reentry: false,
+            round: 0,
+        };
+        let (agent, cascade) = (self.runtime.agents[start.agent].name(), &start.lineage.cascade);
         let ids = texts([RunId::derive(agent, &Vec::from_iter(job.ids().cloned()))]);
         let filter = Filter { ids, cascades: texts([cascade]), kinds: texts([FAILED, SUCCEEDED]), ..Filter::default() };
         let ended = self.store().select(Table::Records, filter).await?;
@@ -63,7 +69,7 @@ impl Node {
         let is_asked = !self.receipts(vec![id.clone()]).await?.is_empty() || edit.records.iter().any(|it| it.id == id);
         if !is_asked && ended.iter().all(|row| row.kind == FAILED) {
             edit.records.push(Row { id, ..self.record(RECEIPT, cascade)? });
-            edit.put.push(self.errand(&site_of(cascade), &Order::Retry(job))?);
+            edit.put.push(self.outbox_message(&shard_of(cascade), &Command::Retry(job))?);
         }
         Ok(())
     }
@@ -78,7 +84,7 @@ impl Node {
         let rank = |data: &str| data.parse::<usize>().unwrap_or_default();
         let Some(lowest) = batches.iter().map(|entry| rank(&entry.data)).min() else { return Ok(false) };
         let first = batches.iter().filter(|entry| rank(&entry.data) == lowest);
-        let put = first.map(|entry| self.errand(&entry.owner, &Order::Flush)).collect::<Result<_>>()?;
+        let put = first.map(|entry| self.outbox_message(&entry.owner, &Command::Flush)).collect::<Result<_>>()?;
         self.write(self.turn().await?, Edit { put, ..Edit::default() }).await.map(|()| true)
     }
 }

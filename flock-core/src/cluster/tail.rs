@@ -62,7 +62,7 @@ impl Tail {
         });
         let is_idle = doubts.is_some() && self.is_idle().await?;
         let mut settled: HashSet<_> = self.watchers.keys().chain(&self.heard_of).cloned().collect();
-        let at_work = of_kinds(&[kind::ERRAND, kind::BUSY, kind::TIMED]);
+        let at_work = of_kinds(&[kind::OUTBOX, kind::BUSY, kind::TIMED]);
         for id in node.find_for(settled.iter().cloned().collect(), &at_work).await?.with_entries() {
             settled.remove(&id);
         }
@@ -83,8 +83,8 @@ impl Tail {
     /// A deadline that has passed is work, and turns into the other kinds, so it is asked for first.
     async fn is_idle(&self) -> Result<bool> {
         let due_by = Some(self.node.runtime.clock.now().unix_micros());
-        Ok(!self.node.has(Search { due_by, ..of_kinds(&[kind::SITE]) }).await?
-            && !self.node.has(of_kinds(&[kind::ERRAND, kind::BUSY])).await?)
+        Ok(!self.node.has(Search { due_by, ..of_kinds(&[kind::SHARD]) }).await?
+            && !self.node.has(of_kinds(&[kind::OUTBOX, kind::BUSY])).await?)
     }
 
     /// Whether anybody listens, and the cascades that they have now heard of.
@@ -158,23 +158,23 @@ impl Node {
                 }
             }
             WITHHELD => {
-                let is_own = |it: &Withheld| it.consumers().iter().any(|agent| self.runtime.member(agent).is_some());
+                let is_own = |it: &Withheld| it.consumers().iter().any(|agent| self.runtime.agent(agent).is_some());
                 if let Some(withheld) = rows::to_withheld(row).inspect_err(left_out).ok().filter(is_own) {
-                    self.store().load_members(vec![&withheld.trail]).await?;
+                    self.store().load_members(vec![&withheld.lineage]).await?;
                     self.runtime.locked(|locked| locked.report_withheld(withheld));
                 }
             }
             // Another flock may share the store.
-            _ if self.runtime.member(&row.agent).is_none() => {}
+            _ if self.runtime.agent(&row.agent).is_none() => {}
             EXPIRED => {
                 if let Ok(expired) = rows::to_expiry(row).inspect_err(left_out) {
-                    self.store().load_members(vec![&expired.trail]).await?;
+                    self.store().load_members(vec![&expired.lineage]).await?;
                     self.runtime.locked(|locked| locked.report_expired(&expired));
                 }
             }
             _ => {
                 if let Ok(run) = rows::to_run(row).inspect_err(left_out) {
-                    self.store().load_members(vec![&run.trail]).await?;
+                    self.store().load_members(vec![&run.lineage]).await?;
                     self.runtime.locked(|locked| locked.report_finished(run));
                 }
             }

@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use uuid::Uuid;
 
-use super::messages::Job;
-use super::{Parts, by_key, kind, of_kinds};
+use super::messages::RunJob;
+use super::{NodeState, by_key, kind, of_kinds};
 use crate::base::const_text::hash_name;
 use crate::board::{AgentId, Plan};
 use crate::store::shared::{Edit, Entry, Search, Shared};
@@ -13,13 +13,13 @@ use crate::{Error, Flock, Result};
 
 /// What a workflow may know of its flock. It leads to no user code.
 #[derive(Clone)]
-pub struct Layout {
+pub struct WiringLayout {
     pub(super) plan: Arc<Plan>,
     wiring: String,
     pub(super) ways: String,
 }
 
-impl Layout {
+impl WiringLayout {
     /// Of a flock that need not have started.
     pub fn of(flock: &Flock) -> Self {
         Self::new(flock.runtime().plan.clone())
@@ -36,12 +36,12 @@ impl Layout {
     }
 
     /// The position of a job's agent in its flock.
-    pub fn agent_of(&self, job: &Job) -> AgentId {
+    pub fn agent_of(&self, job: &RunJob) -> AgentId {
         self.plan.gates[job.gate].agent
     }
 }
 
-impl Parts {
+impl NodeState {
     /// Gives the salt. A queue of format 1 has no ways on record, and takes those of the first flock that comes.
     pub(super) async fn agree_on_wiring(&self, shared: &dyn Shared, is_reading: bool) -> Result<Uuid> {
         let find = async |search| shared.find(&self.queue, search).await.map_err(Error::Store);

@@ -10,8 +10,8 @@ use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
 use crate::base::clock::Time;
-use crate::data::lineage::Trail;
-use crate::data::span_context::Place;
+use crate::data::lineage::Lineage;
+use crate::data::span_context::SpanContext;
 use crate::data::types::{FlockType, Payload, TypeInfo, Value, typed};
 use crate::{ArtifactId, CorrelationId, Error, Result, RunId, Visibility};
 
@@ -33,11 +33,11 @@ impl Origin {
 
 /// What most artifacts leave at its default, kept apart so that they stay small.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub(crate) struct Markings {
+pub(crate) struct Metadata {
     pub(crate) visibility: Visibility,
     pub(crate) tags: Vec<String>,
     pub(crate) topic: Option<String>,
-    pub(crate) handed: Option<Handed>,
+    pub(crate) handed: Option<HandOffChoice>,
     /// On a caller's publish: whose its cascade is if this begins it, unless the visibility says so.
     pub(crate) claimed_by: Option<String>,
     /// The name of that caller, if it may not see what it has published.
@@ -45,17 +45,17 @@ pub(crate) struct Markings {
     /// How near it came to each query of a `semantic_match`, by a digest of the query and the field.
     pub(crate) similarities: Vec<(u64, f32)>,
     /// The span that made it, if tracing is on. No store keeps it.
-    pub(crate) made_in: Option<Arc<Place>>,
+    pub(crate) made_in: Option<Arc<SpanContext>>,
 }
 
 /// What a `hand_off` chose. Its JSON is part of the stored format.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Handed {
+pub(crate) struct HandOffChoice {
     /// `None` for nobody.
     pub(crate) to: Option<String>,
 }
 
-impl Markings {
+impl Metadata {
     pub(crate) fn shared(mut self) -> Option<Arc<Self>> {
         self.tags.sort_unstable();
         self.tags.dedup();
@@ -68,9 +68,9 @@ pub(crate) struct Header {
     pub(crate) info: &'static TypeInfo,
     pub(crate) id: ArtifactId,
     pub(crate) created_at: Time,
-    pub(crate) trail: Arc<Trail>,
+    pub(crate) lineage: Arc<Lineage>,
     pub(crate) origin: Option<Arc<Origin>>,
-    pub(crate) markings: Option<Arc<Markings>>,
+    pub(crate) metadata: Option<Arc<Metadata>>,
 }
 
 struct Record<P: ?Sized> {
@@ -101,16 +101,16 @@ impl AnyArtifact {
         &self.0.payload
     }
 
-    pub(crate) fn markings(&self) -> Markings {
-        self.header().markings.as_deref().cloned().unwrap_or_default()
+    pub(crate) fn metadata(&self) -> Metadata {
+        self.header().metadata.as_deref().cloned().unwrap_or_default()
     }
 
-    pub(crate) fn handed(&self) -> Option<&Handed> {
-        self.header().markings.as_ref()?.handed.as_ref()
+    pub(crate) fn handed(&self) -> Option<&HandOffChoice> {
+        self.header().metadata.as_ref()?.handed.as_ref()
     }
 
-    pub(crate) fn made_in(&self) -> Option<Place> {
-        self.header().markings.as_ref()?.made_in.as_deref().copied()
+    pub(crate) fn made_in(&self) -> Option<SpanContext> {
+        self.header().metadata.as_ref()?.made_in.as_deref().copied()
     }
 
     pub(crate) fn to_value(&self) -> Value {
@@ -169,7 +169,7 @@ macro_rules! header_methods {
 
         /// The cascade that it belongs to.
         pub fn correlation_id(&self) -> &CorrelationId {
-            &self.header().trail.cascade
+            &self.header().lineage.cascade
         }
 
         /// The agent that made it, or `external` for a publish.
@@ -189,22 +189,22 @@ macro_rules! header_methods {
 
         /// Who may see it, with `Inherit` and `After` resolved.
         pub fn visibility(&self) -> &Visibility {
-            self.header().markings.as_ref().map_or(&Visibility::Public, |markings| &markings.visibility)
+            self.header().metadata.as_ref().map_or(&Visibility::Public, |metadata| &metadata.visibility)
         }
 
         /// Its tags, sorted.
         pub fn tags(&self) -> &[String] {
-            self.header().markings.as_ref().map_or(&[], |markings| &markings.tags)
+            self.header().metadata.as_ref().map_or(&[], |metadata| &metadata.tags)
         }
 
         /// Its topic.
         pub fn topic(&self) -> Option<&str> {
-            self.header().markings.as_ref()?.topic.as_deref()
+            self.header().metadata.as_ref()?.topic.as_deref()
         }
 
         /// The agent that its producer's `hand_off` chose.
         pub fn handed_to(&self) -> Option<&str> {
-            self.header().markings.as_ref()?.handed.as_ref()?.to.as_deref()
+            self.header().metadata.as_ref()?.handed.as_ref()?.to.as_deref()
         }
 
         fn debug_header<'a, 'b>(&self, f: &'a mut fmt::Formatter<'b>) -> fmt::DebugStruct<'a, 'b> {
@@ -258,9 +258,14 @@ impl fmt::Debug for AnyArtifact {
 }
 
 /// Validates a value and wraps it for an agent or an engine, without putting it on the blackboard.
-pub(crate) fn unpublished(value: Value, trail: &Arc<Trail>, now: Time, visibility: Visibility) -> Result<AnyArtifact> {
+pub(crate) fn unpublished(
+    value: Value,
+    lineage: &Arc<Lineage>,
+    now: Time,
+    visibility: Visibility,
+) -> Result<AnyArtifact> {
     value.validate()?;
     let (info, id) = (value.info, ArtifactId::generate(now));
-    let markings = Markings { visibility, ..Markings::default() }.shared();
-    Ok(value.into_artifact(Header { info, id, created_at: now, trail: trail.clone(), origin: None, markings }))
+    let metadata = Metadata { visibility, ..Metadata::default() }.shared();
+    Ok(value.into_artifact(Header { info, id, created_at: now, lineage: lineage.clone(), origin: None, metadata }))
 }

@@ -8,14 +8,14 @@ use smallvec::SmallVec;
 
 use crate::base::clock::Time;
 use crate::data::artifact::Origin;
-use crate::data::lineage::Trail;
+use crate::data::lineage::Lineage;
 use crate::{ArtifactId, CorrelationId, Failure, RunId, Usage, Visibility};
 
 /// A run that has ended.
 #[derive(Clone, Debug)]
 pub struct RunRecord {
     pub(crate) origin: Arc<Origin>,
-    pub(crate) trail: Arc<Trail>,
+    pub(crate) lineage: Arc<Lineage>,
     pub(crate) outputs: SmallVec<[ArtifactId; 1]>,
     pub(crate) started_at: Time,
     pub(crate) finished_at: Time,
@@ -24,12 +24,12 @@ pub struct RunRecord {
     pub(crate) gate: u16,
     pub(crate) is_reentry: bool,
     pub(crate) failure: Option<Failure>,
-    pub(crate) notes: Option<Arc<Notes>>,
+    pub(crate) metadata: Option<Arc<RunMetadata>>,
 }
 
 /// What most runs leave at its default.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub(crate) struct Notes {
+pub(crate) struct RunMetadata {
     pub(crate) usage: Usage,
     pub(crate) reasoning: String,
     pub(crate) visibility: Visibility,
@@ -46,9 +46,20 @@ pub(crate) struct StateEntry {
 
 impl RunRecord {
     /// A run that succeeded at once, and made nothing.
-    pub(crate) fn new(origin: Arc<Origin>, trail: Arc<Trail>, at: Time) -> Self {
-        let (outputs, gate, is_reentry, failure, notes) = Default::default();
-        Self { origin, trail, outputs, started_at: at, finished_at: at, attempts: 1, gate, is_reentry, failure, notes }
+    pub(crate) fn new(origin: Arc<Origin>, lineage: Arc<Lineage>, at: Time) -> Self {
+        let (outputs, gate, is_reentry, failure, metadata) = Default::default();
+        Self {
+            origin,
+            lineage,
+            outputs,
+            started_at: at,
+            finished_at: at,
+            attempts: 1,
+            gate,
+            is_reentry,
+            failure,
+            metadata,
+        }
     }
 
     /// Its id.
@@ -63,12 +74,12 @@ impl RunRecord {
 
     /// The cascade of its first input, which its outputs joined.
     pub fn correlation_id(&self) -> &CorrelationId {
-        &self.trail.cascade
+        &self.lineage.cascade
     }
 
     /// Every cascade that it counts towards.
     pub fn correlation_ids(&self) -> impl Iterator<Item = &CorrelationId> {
-        Trail::real_cascades([&*self.trail]).into_iter()
+        Lineage::real_cascades([&*self.lineage]).into_iter()
     }
 
     /// Its inputs, in declared order.
@@ -103,26 +114,26 @@ impl RunRecord {
 
     /// The model calls of all its attempts.
     pub fn usage(&self) -> Usage {
-        self.notes.as_ref().map(|notes| notes.usage).unwrap_or_default()
+        self.metadata.as_ref().map(|metadata| metadata.usage).unwrap_or_default()
     }
 
     /// What its model thought before the answer that was kept.
     pub fn reasoning(&self) -> Option<&str> {
-        self.notes.as_ref().map(|notes| &*notes.reasoning).filter(|text| !text.is_empty())
+        self.metadata.as_ref().map(|metadata| &*metadata.reasoning).filter(|text| !text.is_empty())
     }
 
     /// Who may see all that it read, and so this record.
     pub fn visibility(&self) -> &Visibility {
-        self.notes.as_ref().map_or(&Visibility::Public, |notes| &notes.visibility)
+        self.metadata.as_ref().map_or(&Visibility::Public, |metadata| &metadata.visibility)
     }
 
     pub(crate) fn without_reasoning(mut self) -> Self {
-        self.notes.iter_mut().for_each(|notes| Arc::make_mut(notes).reasoning.clear());
+        self.metadata.iter_mut().for_each(|metadata| Arc::make_mut(metadata).reasoning.clear());
         self
     }
 
     pub(crate) fn entry(&self, key: &str) -> Option<StateEntry> {
-        let notes = self.notes.as_ref()?;
-        Some(StateEntry { json: notes.state.get(key)?.clone(), visibility: notes.state_visibility.clone() })
+        let metadata = self.metadata.as_ref()?;
+        Some(StateEntry { json: metadata.state.get(key)?.clone(), visibility: metadata.state_visibility.clone() })
     }
 }

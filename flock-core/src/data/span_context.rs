@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use super::artifact::Markings;
+use super::artifact::Metadata;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) struct Place {
+pub(crate) struct SpanContext {
     pub(crate) trace_id: u128,
     pub(crate) span_id: u64,
     pub(crate) parent_id: Option<u64>,
@@ -13,10 +13,10 @@ pub(crate) struct Place {
     pub(crate) is_sampled: bool,
 }
 
-impl Place {
-    /// The markings of an artifact that this span made.
-    pub(crate) fn mark(self, markings: Option<Arc<Markings>>) -> Option<Arc<Markings>> {
-        let markings = markings.map(Arc::unwrap_or_clone).unwrap_or_default();
-        Some(Arc::new(Markings { made_in: Some(Arc::new(self)), ..markings }))
+impl SpanContext {
+    /// The metadata of an artifact that this span made.
+    pub(crate) fn mark(self, metadata: Option<Arc<Metadata>>) -> Option<Arc<Metadata>> {
+        let metadata = metadata.map(Arc::unwrap_or_clone).unwrap_or_default();
+        Some(Arc::new(Metadata { made_in: Some(Arc::new(self)), ..metadata }))
     }
 }

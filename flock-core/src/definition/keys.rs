@@ -32,7 +32,7 @@ impl KeySchema {
                 respelt.unwrap_or(text).into()
             }
             Value::Array(items) => self.plain_list(items, &self.branches(schemas, "array")).into(),
-            Value::Object(members) => self.plain_object(members, &self.branches(schemas, "object")).into(),
+            Value::Object(agents) => self.plain_object(agents, &self.branches(schemas, "object")).into(),
             Value::Null | Value::Bool(_) => value,
         }
     }
@@ -53,14 +53,14 @@ impl KeySchema {
     }
 
     /// Fields come in the order of the schema, and then the entries of a map by name.
-    fn plain_object(&self, members: Map<String, Value>, branches: &[&Value]) -> Map<String, Value> {
+    fn plain_object(&self, agents: Map<String, Value>, branches: &[&Value]) -> Map<String, Value> {
         let (mut fields, mut entries) = (Map::new(), Map::new());
-        for (name, member) in members {
+        for (name, agent) in agents {
             let declared: Vec<_> = branches.iter().filter_map(|branch| branch["properties"].get(&name)).collect();
             if declared.is_empty() {
-                entries.insert(name, self.plain(member, branches.iter().map(|branch| entry_schema(branch)).collect()));
+                entries.insert(name, self.plain(agent, branches.iter().map(|branch| entry_schema(branch)).collect()));
             } else {
-                fields.insert(name, self.plain(member, declared));
+                fields.insert(name, self.plain(agent, declared));
             }
         }
         // The variants of an enum have no one order, and each writes its fields in its own.

@@ -98,9 +98,9 @@ impl<W> Flock<W> {
             (None, Some(workflow)) => tree_of(workflow),
             (None, None) => json!({}),
         });
-        for agent in runtime.members.iter().map(|member| &member.agent) {
-            if definition.tree["agents"][&*agent.name].is_null() {
-                definition = definition.agent(&agent.name, json!({ "registered": agent.declared.name }));
+        for agent in &runtime.agents {
+            if definition.tree["agents"][&**agent.name()].is_null() {
+                definition = definition.agent(agent.name(), json!({ "registered": agent.declared.name }));
             }
         }
         definition

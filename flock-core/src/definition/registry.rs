@@ -8,7 +8,7 @@ use crate::agent::behavior::StateNeed;
 use crate::agent::component::DynAgentComponent;
 use crate::agent::engine::DynEngine;
 use crate::agent::tool::{DeclaredTool, IntoTool};
-use crate::agent::workflow::Member;
+use crate::agent::workflow::WorkflowAgent;
 use crate::data::types::TypeInfo;
 use crate::flock::DynFlockComponent;
 use crate::{AgentComponent, Ctx, Engine, FlockComponent, FlockType, IntoAgent, Tool, WorkflowError};
@@ -21,7 +21,7 @@ pub(super) type MakeSignature = Arc<dyn Fn(&Ctx) -> String + Send + Sync>;
 pub struct Registry {
     pub(super) types: BTreeMap<String, &'static TypeInfo>,
     pub(super) signatures: BTreeMap<String, MakeSignature>,
-    pub(super) agents: BTreeMap<String, Member>,
+    pub(super) agents: BTreeMap<String, WorkflowAgent>,
     pub(super) tools: BTreeMap<String, (Tool, Vec<StateNeed>)>,
     pub(super) engines: BTreeMap<String, Arc<dyn DynEngine>>,
     pub(super) components: BTreeMap<String, Arc<dyn DynFlockComponent>>,
@@ -53,7 +53,7 @@ impl Registry {
 
     /// Adds an agent, and the types that it consumes and publishes.
     pub fn agent<Kind>(self, agent: impl IntoAgent<Kind>) -> Self {
-        let member = Member::of(&agent);
+        let member = WorkflowAgent::of(&agent);
         let consumed = member.spec.gates.iter().flat_map(|gate| gate.slots).map(|slot| slot.info);
         let types = consumed.chain(member.spec.outputs.iter().map(|output| output.info));
         types.fold(self, Self::with_type).with("agent", &agent.into_name(), member, |it| &mut it.agents)

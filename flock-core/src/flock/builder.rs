@@ -10,7 +10,7 @@ use std::time::Duration;
 use super::component::{self, DynFlockComponent};
 use super::{Flock, checks};
 use crate::agent::engine::DynEngine;
-use crate::agent::member::Member;
+use crate::agent::registered::RegisteredAgent;
 use crate::agent::semantic::Embeddings;
 use crate::agent::services::Resources;
 use crate::agent::trace::{TraceSetup, Tracer};
@@ -47,7 +47,7 @@ pub struct FlockBuilder<W = Untyped> {
 
 /// What a runtime is made from.
 pub(crate) struct Assembled {
-    pub(crate) members: Vec<Arc<Member>>,
+    pub(crate) agents: Vec<Arc<RegisteredAgent>>,
     pub(crate) resources: Resources,
     pub(crate) settings: Settings,
     /// The problems that can be found without starting anything.
@@ -68,9 +68,13 @@ impl Flock {
         Ok(flock)
     }
 
-    pub(crate) fn unstarted(members: Vec<Arc<Member>>, resources: Resources, settings: Settings) -> Result<Self> {
+    pub(crate) fn unstarted(
+        agents: Vec<Arc<RegisteredAgent>>,
+        resources: Resources,
+        settings: Settings,
+    ) -> Result<Self> {
         let tokio = tokio::runtime::Handle::try_current().map_err(|_| Error::Build(vec![NEEDS_TOKIO.to_owned()]))?;
-        Ok(Self::new(Runtime::new(members, resources, settings, tokio)))
+        Ok(Self::new(Runtime::new(agents, resources, settings, tokio)))
     }
 }
 
@@ -276,8 +280,8 @@ impl<W> FlockBuilder<W> {
     /// Checks the wiring, states and engines, and starts the flock. The error lists every problem.
     pub async fn build(mut self) -> Result<Flock<W>> {
         let (tracing, driver) = (self.tracing.take(), self.driver.take());
-        let Assembled { members, mut resources, settings, mut problems } = self.assemble(driver.as_deref());
-        let served = served(&members, driver.as_deref());
+        let Assembled { agents, mut resources, settings, mut problems } = self.assemble(driver.as_deref());
+        let served = served(&agents, driver.as_deref());
         match Tracer::start(tracing.as_deref()) {
             Ok(tracer) => resources.tracer = tracer,
             Err(error) => problems.push(error.to_string()),
@@ -286,7 +290,7 @@ impl<W> FlockBuilder<W> {
             problems.push(NEEDS_TOKIO.to_owned());
             return Err(Error::Build(problems));
         };
-        problems.extend(checks::prepare_engines(&served, &resources, served.len() == members.len()).await);
+        problems.extend(checks::prepare_engines(&served, &resources, served.len() == agents.len()).await);
         if problems.is_empty() {
             problems = checks::initialize_components(&served).await;
         }
@@ -295,7 +299,7 @@ impl<W> FlockBuilder<W> {
             problems.retain(|problem| seen.insert(problem.clone()));
             return Err(Error::Build(problems));
         }
-        let flock = Flock::new(Runtime::new(members, resources, settings, tokio));
+        let flock = Flock::new(Runtime::new(agents, resources, settings, tokio));
         match driver {
             Some(driver) => driver.start(Flock::for_components(flock.runtime().clone())).await?,
             None => flock.runtime().start().await?,
@@ -309,13 +313,14 @@ impl<W> FlockBuilder<W> {
         problems.extend(self.assign_engines());
         let Self { agents, components, resources, mut settings, .. } = self;
         settings.flock_hook = component::hook_for(components);
-        let members: Vec<_> = agents.into_iter().map(|agent| Arc::new(Member::new(agent, &resources))).collect();
+        let agents: Vec<_> =
+            agents.into_iter().map(|agent| Arc::new(RegisteredAgent::new(agent, &resources))).collect();
         problems.extend(checks::zero_limits(&settings));
-        problems.extend(checks::problems(&members, &served(&members, driver), &resources));
+        problems.extend(checks::problems(&agents, &served(&agents, driver), &resources));
         if driver.is_some() && resources.store.durable().is_none_or(|store| store.shared().is_none()) {
             problems.push(NEEDS_POSTGRES.to_owned());
         }
-        Assembled { members, resources, settings, problems }
+        Assembled { agents, resources, settings, problems }
     }
 
     pub(crate) fn untyped(self) -> FlockBuilder {
@@ -325,17 +330,17 @@ impl<W> FlockBuilder<W> {
     }
 
     /// An empty flock with these settings, and `agent` as it would be in the real one.
-    pub(crate) fn without_agents(mut self, agent: Agent) -> Result<(Flock, Member)> {
+    pub(crate) fn without_agents(mut self, agent: Agent) -> Result<(Flock, RegisteredAgent)> {
         self.assign_engines();
         let agent = self.agents.into_iter().find(|known| known.name == agent.name).unwrap_or(agent);
         let resources = Resources { store: AnyStore::default(), ..self.resources };
-        let member = Member::new(agent, &resources);
-        Ok((Flock::unstarted(Vec::new(), resources, self.settings)?, member))
+        let agent = RegisteredAgent::new(agent, &resources);
+        Ok((Flock::unstarted(Vec::new(), resources, self.settings)?, agent))
     }
 
     pub(crate) fn assign_engines(&mut self) -> Vec<String> {
         let assign = |(name, engine): (Arc<str>, _)| match self.agents.iter_mut().find(|agent| agent.name == name) {
-            Some(agent) if agent.uses_engine() => {
+            Some(agent) if agent.behavior.uses_engine() => {
                 agent.behavior.engine = Some(engine);
                 None
             }
@@ -356,8 +361,8 @@ impl<W> FlockBuilder<W> {
 }
 
 /// Only the agents that this process runs need their engines and states here.
-fn served(members: &[Arc<Member>], driver: Option<&dyn DriverSetup>) -> Vec<Arc<Member>> {
-    members.iter().filter(|member| driver.is_none_or(|driver| driver.serves(member.name()))).cloned().collect()
+fn served(agents: &[Arc<RegisteredAgent>], driver: Option<&dyn DriverSetup>) -> Vec<Arc<RegisteredAgent>> {
+    agents.iter().filter(|agent| driver.is_none_or(|driver| driver.serves(agent.name()))).cloned().collect()
 }
 
 impl<W> fmt::Debug for FlockBuilder<W> {

@@ -4,20 +4,25 @@ use std::sync::Arc;
 
 use crate::Contract;
 use crate::agent::engine::DynEngine;
-use crate::agent::member::Member;
+use crate::agent::registered::RegisteredAgent;
 use crate::agent::semantic::lacks_embedder;
 use crate::agent::services::Resources;
 use crate::base::causes::with_causes;
 use crate::runtime::Settings;
 
 /// The problems that can be found without starting anything.
-pub(super) fn problems(members: &[Arc<Member>], served: &[Arc<Member>], resources: &Resources) -> Vec<String> {
+pub(super) fn problems(
+    agents: &[Arc<RegisteredAgent>],
+    served: &[Arc<RegisteredAgent>],
+    resources: &Resources,
+) -> Vec<String> {
     let mut problems: Vec<_> = resources.budgets.problems().collect();
-    problems.extend(served.iter().flat_map(|member| member.unmet_needs(resources)));
+    problems.extend(served.iter().flat_map(|agent| agent.unmet_needs(resources)));
     if resources.embeddings.is_none() {
-        let measures = |member: &&Arc<Member>| member.agent.declared.gates.iter().any(|gate| gate.meaning.is_some());
+        let has_semantic_match =
+            |agent: &&Arc<RegisteredAgent>| agent.declared.gates.iter().any(|gate| gate.semantic.is_some());
         let users =
-            members.iter().filter(measures).map(|member| format!("the `semantic_match` of `{}`", member.name()));
+            agents.iter().filter(has_semantic_match).map(|agent| format!("the `semantic_match` of `{}`", agent.name()));
         let context =
             resources.context.iter().filter(|it| it.needs_embedder()).map(|_| "the flock's context".to_owned());
         problems.extend(users.chain(context).map(|user| lacks_embedder(&user)));
@@ -32,9 +37,13 @@ pub(super) fn problems(members: &[Arc<Member>], served: &[Arc<Member>], resource
     problems
 }
 
-pub(super) async fn prepare_engines(members: &[Arc<Member>], resources: &Resources, unused_too: bool) -> Vec<String> {
+pub(super) async fn prepare_engines(
+    agents: &[Arc<RegisteredAgent>],
+    resources: &Resources,
+    unused_too: bool,
+) -> Vec<String> {
     let mut problems = Vec::new();
-    for (engine, contracts) in contracts_by_engine(members, resources) {
+    for (engine, contracts) in contracts_by_engine(agents, resources) {
         if unused_too || !contracts.is_empty() {
             problems.extend(engine.prepare(&contracts).await.err().map(|error| with_causes(&*error)));
         }
@@ -42,9 +51,9 @@ pub(super) async fn prepare_engines(members: &[Arc<Member>], resources: &Resourc
     problems
 }
 
-pub(super) async fn initialize_components(members: &[Arc<Member>]) -> Vec<String> {
+pub(super) async fn initialize_components(agents: &[Arc<RegisteredAgent>]) -> Vec<String> {
     let mut problems = Vec::new();
-    for (name, components) in members.iter().map(|member| (member.name(), &member.components)) {
+    for (name, components) in agents.iter().map(|agent| (agent.name(), &agent.components)) {
         for component in components {
             let failed = component.initialize(name).await.err();
             problems.extend(failed.map(|error| format!("a component of `{name}` failed: {}", with_causes(&*error))));
@@ -54,15 +63,18 @@ pub(super) async fn initialize_components(members: &[Arc<Member>]) -> Vec<String
 }
 
 /// The flock's own engines are among them even if no agent uses them, since `invoke` may.
-fn contracts_by_engine(members: &[Arc<Member>], resources: &Resources) -> Vec<(Arc<dyn DynEngine>, Vec<Contract>)> {
+fn contracts_by_engine(
+    agents: &[Arc<RegisteredAgent>],
+    resources: &Resources,
+) -> Vec<(Arc<dyn DynEngine>, Vec<Contract>)> {
     let shared = resources.engine.iter().chain(&resources.decision_model);
     let mut engines: Vec<_> = shared.map(|engine| (engine.clone(), Vec::new())).collect();
     let shared = engines.len();
-    for member in members.iter().filter(|member| member.agent.uses_engine()) {
-        let Some(engine) = &member.engine else { continue };
+    for agent in agents.iter().filter(|agent| agent.behavior.uses_engine()) {
+        let Some(engine) = &agent.engine else { continue };
         match engines[..shared].iter_mut().find(|(shared, _)| Arc::ptr_eq(engine, shared)) {
-            Some((_, contracts)) => contracts.push(member.contract.clone()),
-            None => engines.push((engine.clone(), vec![member.contract.clone()])),
+            Some((_, contracts)) => contracts.push(agent.contract.clone()),
+            None => engines.push((engine.clone(), vec![agent.contract.clone()])),
         }
     }
     engines

@@ -6,7 +6,7 @@ use futures_util::future::BoxFuture;
 
 use crate::agent::component::hooks;
 use crate::data::record::RunRecord;
-use crate::runtime::{FlockHook, Notice, log_panic};
+use crate::runtime::{FlockHook, HookEvent, log_panic};
 use crate::{AnyArtifact, Ctx, Flock};
 
 hooks! {
@@ -43,26 +43,26 @@ pub(super) fn hook_for(components: Vec<Arc<dyn DynFlockComponent>>) -> Option<Fl
         return None;
     }
     let components: Arc<[_]> = components.into();
-    Some(Box::new(move |runtime, notice| {
+    Some(Box::new(move |runtime, event| {
         let components = components.clone();
         Box::pin(async move {
             let flock = Flock::for_components(runtime.clone());
             for component in components.iter() {
-                log_panic(call(&**component, &flock, notice)).await;
+                log_panic(call(&**component, &flock, event)).await;
             }
         })
     }))
 }
 
-async fn call(component: &dyn DynFlockComponent, flock: &Flock, notice: &Notice) {
-    match notice {
-        Notice::Published(artifact) => component.artifact_published(flock, artifact).await,
-        Notice::Scheduled(run) => {
+async fn call(component: &dyn DynFlockComponent, flock: &Flock, event: &HookEvent) {
+    match event {
+        HookEvent::Published(artifact) => component.artifact_published(flock, artifact).await,
+        HookEvent::Scheduled(run) => {
             component.run_scheduled(flock, &Ctx::new(flock.runtime().services.clone(), run.clone())).await;
         }
-        Notice::Finished(record) => component.run_finished(flock, record).await,
-        Notice::Idle => component.idle(flock).await,
-        Notice::Shutdown => component.shutdown(flock).await,
-        Notice::Landed(..) => {}
+        HookEvent::Finished(record) => component.run_finished(flock, record).await,
+        HookEvent::Idle => component.idle(flock).await,
+        HookEvent::Shutdown => component.shutdown(flock).await,
+        HookEvent::Landed(..) => {}
     }
 }

@@ -7,7 +7,7 @@ use super::Flock;
 use crate::data::artifact::EXTERNAL;
 use crate::data::record::RunRecord;
 use crate::data::visibility::Reader;
-use crate::runtime::{Refusal, Subscription, Unfinished, check_similarity};
+use crate::runtime::{Mismatch, Subscription, Unfinished, check_similarity};
 use crate::spec::GateSpec;
 use crate::{AgentName, AnyArtifact, ArtifactId, Error, Expired, Result, RunId, Visibility, Waiting, Withheld};
 
@@ -111,7 +111,7 @@ impl<W> Flock<W> {
         artifact: AnyArtifact,
     ) -> Result<Explanation> {
         let (runtime, sees) = (self.runtime(), |visibility: &Visibility| reader.is_none_or(|it| it.sees(visibility)));
-        let member = runtime.member(agent).ok_or_else(|| Error::UnknownAgent(agent.to_owned()))?;
+        let registered = runtime.agent(agent).ok_or_else(|| Error::UnknownAgent(agent.to_owned()))?;
         let (id, cascade) = (artifact.id(), artifact.correlation_id());
 
         let Unfinished { waiting, runs: mut running, .. } = runtime.unfinished(cascade, reader).await?;
@@ -119,7 +119,7 @@ impl<W> Flock<W> {
         history.runs.retain(|run| sees(run.visibility()));
         let ran: Vec<_> =
             history.runs.into_iter().filter(|run| run.agent() == agent && run.inputs().contains(id)).collect();
-        running.retain(|run| **runtime.members[run.agent].name() == *agent && run.inputs.contains(id));
+        running.retain(|run| **runtime.agents[run.agent].name() == *agent && run.inputs.contains(id));
         let running = running.iter().map(|run| runtime.id_of(run));
 
         let mut reasons: Vec<_> =
@@ -136,29 +136,29 @@ impl<W> Flock<W> {
         let answers = runtime.answers_about(std::slice::from_ref(&artifact)).await?;
         let (answers, hidden): (Vec<_>, Vec<_>) = answers.into_iter().partition(|answer| sees(answer.visibility()));
         // To say that the artifact has passed a `when(..)` would give the hidden answer away.
-        if hidden.iter().any(|answer| member.agent.declared.gates.iter().any(|gate| gate.awaits(answer))) {
+        if hidden.iter().any(|answer| registered.declared.gates.iter().any(|gate| gate.awaits(answer))) {
             reasons.retain(|reason| matches!(reason, Reason::Ran(_)));
         }
 
         let gates =
-            runtime.routes.subscriptions(artifact.header().info).iter().filter(|it| **it.member.name() == *agent);
-        let (mut accepted, mut refusals) = (false, Vec::new());
+            runtime.matcher.subscriptions(artifact.header().info).iter().filter(|it| **it.agent.name() == *agent);
+        let (mut accepted, mut mismatches) = (false, Vec::new());
         for gate in gates {
             match judge(gate, &artifact, &answers, reasons.is_empty() && !history.cancelled) {
                 Ok(()) => accepted = true,
-                Err(refusal) => refusals.push(Reason::of(refusal, gate.spec, &artifact)),
+                Err(mismatch) => mismatches.push(Reason::of(mismatch, gate.spec, &artifact)),
             }
         }
         // These hold for the agent, so each of its gates gives them.
-        refusals.dedup_by(|reason, earlier| {
+        mismatches.dedup_by(|reason, earlier| {
             matches!(reason, Reason::Hidden(_) | Reason::HandedOff(_) | Reason::OwnOutput)
                 && discriminant(reason) == discriminant(earlier)
         });
         if reasons.is_empty() && accepted {
             reasons.push(if history.cancelled { Reason::Cancelled } else { Reason::Unrecorded });
         }
-        reasons.extend(refusals);
-        let withheld = runtime.routes.withheld(&artifact);
+        reasons.extend(mismatches);
+        let withheld = runtime.matcher.withheld(&artifact);
         if reasons.is_empty() {
             // An agent that waits for an answer has no gate that takes it.
             let awaits_it = withheld.iter().flat_map(Withheld::consumers).any(|consumer| consumer == agent);
@@ -176,39 +176,39 @@ fn judge(
     artifact: &AnyArtifact,
     answers: &[AnyArtifact],
     is_untouched: bool,
-) -> Result<(), Refusal> {
-    let verdict = gate.judge_decided(artifact, answers)?;
+) -> Result<(), Mismatch> {
+    let gate_match = gate.judge_decided(artifact, answers)?;
     match gate
         .spec
-        .meaning
-        .filter(|meaning| meaning.slot == verdict.slot)
-        .map(|meaning| check_similarity(meaning, artifact))
+        .semantic
+        .filter(|semantic| semantic.slot == gate_match.slot)
+        .map(|semantic| check_similarity(semantic, artifact))
     {
         Some(Some(outcome)) => outcome,
         // Beside a `when` it is measured after it was stored.
-        Some(None) if is_untouched && !gate.spec.when.is_empty() => Err(Refusal::Meaning),
+        Some(None) if is_untouched && !gate.spec.when.is_empty() => Err(Mismatch::Meaning),
         _ => Ok(()),
     }
 }
 
 impl Reason {
-    fn of(refusal: Refusal, gate: &GateSpec, artifact: &AnyArtifact) -> Self {
-        match refusal {
-            Refusal::Hidden => Self::Hidden(artifact.visibility().clone()),
-            Refusal::OwnOutput => Self::OwnOutput,
-            Refusal::Producer => Self::Filtered(format!("from({})", gate.from.join(", "))),
-            Refusal::Tags => Self::Filtered(format!("tags(\"{}\")", gate.tags.join("\", \""))),
-            Refusal::Topic => Self::Filtered(format!("watch(\"{}\")", gate.watch.join("\", \""))),
-            Refusal::Meaning => Self::Filtered("semantic_match".to_owned()),
-            Refusal::HandedElsewhere => Self::HandedOff(artifact.handed_to().map(str::to_owned)),
-            Refusal::Undecided(question) => Self::Undecided(question.to_owned()),
-            Refusal::Decided { condition, answer } => {
+    fn of(mismatch: Mismatch, gate: &GateSpec, artifact: &AnyArtifact) -> Self {
+        match mismatch {
+            Mismatch::Hidden => Self::Hidden(artifact.visibility().clone()),
+            Mismatch::OwnOutput => Self::OwnOutput,
+            Mismatch::Producer => Self::Filtered(format!("from({})", gate.from.join(", "))),
+            Mismatch::Tags => Self::Filtered(format!("tags(\"{}\")", gate.tags.join("\", \""))),
+            Mismatch::Topic => Self::Filtered(format!("watch(\"{}\")", gate.watch.join("\", \""))),
+            Mismatch::Meaning => Self::Filtered("semantic_match".to_owned()),
+            Mismatch::HandedElsewhere => Self::HandedOff(artifact.handed_to().map(str::to_owned)),
+            Mismatch::Undecided(question) => Self::Undecided(question.to_owned()),
+            Mismatch::Decided { condition, answer } => {
                 Self::DecidedOtherwise { condition: condition.to_owned(), answer }
             }
-            Refusal::Dissimilar { query, similarity, threshold } => {
+            Mismatch::Dissimilar { query, similarity, threshold } => {
                 Self::Dissimilar { query: query.to_owned(), similarity, threshold }
             }
-            Refusal::Filter(source) => Self::Filtered(format!("where = {source}")),
+            Mismatch::Filter(source) => Self::Filtered(format!("where = {source}")),
         }
     }
 }

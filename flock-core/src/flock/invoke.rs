@@ -8,13 +8,13 @@ use tracing::Instrument;
 
 use super::Flock;
 use crate::agent::groups::Groups;
-use crate::agent::member::Member;
+use crate::agent::registered::RegisteredAgent;
 use crate::agent::run::Run;
 use crate::agent::trace::OpenSpan;
 use crate::agent::{Agent, Signature};
 use crate::board::Start;
 use crate::data::artifact::{Origin, unpublished};
-use crate::data::lineage::Trail;
+use crate::data::lineage::Lineage;
 use crate::data::report::Fault;
 use crate::data::types::{Value, Values, namesake};
 use crate::data::visibility::Reader;
@@ -37,17 +37,21 @@ impl<W> Flock<W> {
     {
         let (runtime, agent) = (self.runtime(), Agent::new(agent));
         // The flock's own copy may have been given another engine.
-        let registered = runtime.member(&agent.name).filter(|member| member.agent.type_id == agent.type_id).cloned();
-        self.invoke_member(
-            registered.unwrap_or_else(|| Arc::new(Member::new(agent, &runtime.services.resources))),
+        let registered = runtime.agent(&agent.name).filter(|agent| agent.type_id == agent.type_id).cloned();
+        self.invoke_registered(
+            registered.unwrap_or_else(|| Arc::new(RegisteredAgent::new(agent, &runtime.services.resources))),
             input,
         )
     }
 
-    pub(crate) fn invoke_member<Output>(&self, member: Arc<Member>, input: impl Values) -> Invoke<'_, Output> {
+    pub(crate) fn invoke_registered<Output>(
+        &self,
+        agent: Arc<RegisteredAgent>,
+        input: impl Values,
+    ) -> Invoke<'_, Output> {
         let (runtime, caller, mut inputs) = (self.runtime(), self.caller(), Vec::new());
         input.put(&mut inputs);
-        Invoke { runtime, caller, member, inputs, publish_outputs: false, output: PhantomData }
+        Invoke { runtime, caller, agent, inputs, publish_outputs: false, output: PhantomData }
     }
 }
 
@@ -56,7 +60,7 @@ impl<W> Flock<W> {
 pub struct Invoke<'a, Output> {
     runtime: &'a Arc<Runtime>,
     caller: Caller,
-    member: Arc<Member>,
+    agent: Arc<RegisteredAgent>,
     pub(crate) inputs: Vec<Value>,
     publish_outputs: bool,
     output: PhantomData<fn() -> Output>,
@@ -64,7 +68,7 @@ pub struct Invoke<'a, Output> {
 
 impl<Output> std::fmt::Debug for Invoke<'_, Output> {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.debug_struct("Invoke").field("agent", self.member.name()).finish_non_exhaustive()
+        f.debug_struct("Invoke").field("agent", self.agent.name()).finish_non_exhaustive()
     }
 }
 
@@ -80,32 +84,32 @@ impl<Output> Invoke<'_, Output> {
 
     /// The outputs, with the visibility that they have on the blackboard, or would have.
     pub(crate) async fn artifacts(self, reader: Option<&Reader>) -> Result<Vec<AnyArtifact>> {
-        let Self { runtime, caller, member, inputs, publish_outputs, .. } = self;
-        let mut problems = member.unmet_needs(&runtime.services.resources);
+        let Self { runtime, caller, agent, inputs, publish_outputs, .. } = self;
+        let mut problems = agent.unmet_needs(&runtime.services.resources);
         let clashes =
-            member.agent.declared.outputs.iter().filter(|it| publish_outputs && runtime.routes.has_namesake(it.info));
+            agent.declared.outputs.iter().filter(|it| publish_outputs && runtime.matcher.has_namesake(it.info));
         problems.extend(clashes.map(|output| namesake(output.info.name)));
         if !problems.is_empty() {
             return Err(Error::Misconfigured(problems.join("; ")));
         }
         let now = runtime.clock.now();
-        let trail = Arc::new(Trail::new(CorrelationId::generate(now)));
+        let lineage = Arc::new(Lineage::new(CorrelationId::generate(now)));
         let tenant = reader.and_then(|reader| reader.tenant.as_deref());
         // They are as visible as a publish by this caller would be, which the outputs inherit.
         let as_input = |value: Value| {
             let declared = runtime.settings.workflow.and_then(|workflow| workflow.input_visibility(value.info));
             let parts = declared.map(Visibility::from).into_iter().chain(tenant.map(Visibility::tenant));
-            unpublished(value, &trail, now, Visibility::All(parts.collect()).resolve(now, &Visibility::Public))
+            unpublished(value, &lineage, now, Visibility::All(parts.collect()).resolve(now, &Visibility::Public))
         };
         let inputs = inputs.into_iter().map(as_input).collect::<Result<_>>()?;
-        let mut start = Start::new(0, inputs, trail);
-        if matches!(member.agent.declared.tenancy, Tenancy::Each) {
+        let mut start = Start::new(0, inputs, lineage);
+        if matches!(agent.declared.tenancy, Tenancy::Each) {
             start.tenant = tenant.map(Into::into);
         }
-        let run = Run::new(member, start);
+        let run = Run::new(agent, start);
 
         let mut ctx = Ctx::new(runtime.services.clone(), run.clone());
-        if run.member.agent.declared.answers_each() {
+        if run.agent.declared.answers_each() {
             Groups::of(&ctx).map_err(Error::InvalidArgument)?;
         }
         let (span, mut traced) = (ctx.span(), OpenSpan::run(&ctx));
@@ -121,17 +125,17 @@ impl<Output> Invoke<'_, Output> {
             if reader.is_some_and(|reader| !reader.sees(&run.record_visibility(runtime.clock.now()))) {
                 fault = Fault::new(fault.kind, "its error is hidden, like some of what it read".to_owned());
             }
-            Error::Invoke(Failure::new(Arc::new(run.origin()), run.trail.clone(), ctx.attempt, fault))
+            Error::Invoke(Failure::new(Arc::new(run.origin()), run.lineage.clone(), ctx.attempt, fault))
         })?;
-        let origin = Arc::new(Origin { agent: run.member.name().clone(), inputs: [].into_iter().collect() });
+        let origin = Arc::new(Origin { agent: run.agent.name().clone(), inputs: [].into_iter().collect() });
         let artifacts: Vec<_> = outputs.into_artifacts(&runtime.plan, &run, &origin, runtime.clock.now()).collect();
         if let Some(mut traced) = traced {
             traced.end_run(ctx.attempt, Ok(artifacts.iter()));
         }
         if publish_outputs {
-            let arrivals = artifacts.iter().map(|artifact| runtime.routes.arrival(artifact.clone(), false)).collect();
+            let arrivals = artifacts.iter().map(|artifact| runtime.matcher.arrival(artifact.clone(), false)).collect();
             let mut change = Change::new(arrivals, ChangeKind::Publish(Publishing::default()));
-            change.withheld = runtime.routes.withheld_among(&change.arrivals);
+            change.withheld = runtime.matcher.withheld_among(&change.arrivals);
             runtime.submit(caller, &mut Some(change)).await?;
         }
         Ok(artifacts)
@@ -144,7 +148,7 @@ impl<'a, Output: Values + 'a> IntoFuture for Invoke<'a, Output> {
 
     fn into_future(self) -> Self::IntoFuture {
         Box::pin(async move {
-            let agent = self.member.name().clone();
+            let agent = self.agent.name().clone();
             let nothing = || Error::Other(format!("{agent} declined, or its `where` dropped an output").into());
             Output::take(&mut self.run().await?.into()).ok_or_else(nothing)
         })

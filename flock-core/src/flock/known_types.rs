@@ -35,7 +35,7 @@ impl<W> Flock<W> {
     }
 
     fn mentioned_types(&self) -> impl Iterator<Item = &'static TypeInfo> {
-        let of_agents = self.runtime().members.iter().map(|member| member.agent.declared).flat_map(|agent| {
+        let of_agents = self.runtime().agents.iter().map(|agent| agent.declared).flat_map(|agent| {
             let consumed = agent.gates.iter().flat_map(|gate| gate.slots).map(|slot| slot.info);
             consumed.chain(agent.outputs.iter().map(|output| output.info))
         });

@@ -156,7 +156,7 @@ impl<W> Flock<W> {
     /// How the flock's agents are wired, to draw with Mermaid or Graphviz.
     pub fn graph(&self) -> Graph {
         let runtime = self.runtime();
-        let agents: Vec<_> = runtime.members.iter().map(|member| member.agent.spec()).collect();
+        let agents: Vec<_> = runtime.agents.iter().map(|agent| agent.spec()).collect();
         Graph::new(&agents, runtime.settings.workflow)
     }
 }
@@ -176,7 +176,7 @@ impl<W: Workflow> From<Flock<W>> for Flock {
 
 impl<W> fmt::Debug for Flock<W> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let agents: Vec<_> = self.runtime().members.iter().map(|member| member.name()).collect();
+        let agents: Vec<_> = self.runtime().agents.iter().map(|agent| agent.name()).collect();
         f.debug_struct("Flock").field("agents", &agents).finish_non_exhaustive()
     }
 }

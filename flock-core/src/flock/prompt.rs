@@ -8,7 +8,7 @@ use tokio::sync::mpsc;
 
 use super::FlockBuilder;
 use crate::agent::engine::DynEngine;
-use crate::agent::member::Member;
+use crate::agent::registered::RegisteredAgent;
 use crate::agent::{Agent, Signature};
 use crate::data::types::{Value, Values};
 use crate::{BoxError, Engine, EngineReply, EngineRequest, Error, IntoAgent, Result};
@@ -31,15 +31,15 @@ impl<W> FlockBuilder<W> {
     }
 
     pub(crate) async fn preview(self, agent: Agent, inputs: Vec<Value>) -> Result<String> {
-        let (flock, mut member) = self.without_agents(agent)?;
-        let (name, (sender, mut previews)) = (member.name().clone(), mpsc::unbounded_channel());
-        let engine = member.engine.take().ok_or_else(|| Error::Misconfigured(member.lacks_engine()))?;
-        let member = Arc::new(Member { engine: Some(Arc::new(Previewing(engine, sender))), ..member });
-        let problems = super::checks::initialize_components(std::slice::from_ref(&member)).await;
+        let (flock, mut agent) = self.without_agents(agent)?;
+        let (name, (sender, mut previews)) = (agent.name().clone(), mpsc::unbounded_channel());
+        let engine = agent.engine.take().ok_or_else(|| Error::Misconfigured(agent.lacks_engine()))?;
+        let agent = Arc::new(RegisteredAgent { engine: Some(Arc::new(Previewing(engine, sender))), ..agent });
+        let problems = super::checks::initialize_components(std::slice::from_ref(&agent)).await;
         if !problems.is_empty() {
             return Err(Error::Build(problems));
         }
-        let mut invoke = flock.invoke_member::<()>(member.clone(), ());
+        let mut invoke = flock.invoke_registered::<()>(agent.clone(), ());
         invoke.inputs = inputs;
         match select(pin!(previews.recv()), pin!(invoke.run())).await {
             Either::Left((Some(preview), _)) => Ok(preview?),

@@ -11,7 +11,7 @@ use super::reply::Replied;
 use super::template::{Template, concluded};
 use crate::agent::trace::Parent;
 use crate::base::id::without_prefix;
-use crate::data::artifact::{Header, Markings};
+use crate::data::artifact::{Header, Metadata};
 use crate::data::text_limit::{MAX_TEXT_BYTES, check_text};
 use crate::data::types::{TypeInfo, Value};
 use crate::data::visibility::Reader;
@@ -91,7 +91,7 @@ pub struct PublishMany<'a, T> {
 pub(crate) struct Options {
     pub(crate) cascade: Option<CorrelationId>,
     pub(crate) visibility: Option<Visibility>,
-    pub(crate) markings: Markings,
+    pub(crate) metadata: Metadata,
     /// `find_replied` turns the first into the second.
     pub(crate) reply_to: Option<ArtifactId>,
     pub(crate) replied: Option<Box<Replied>>,
@@ -130,13 +130,13 @@ macro_rules! option_methods {
 
         /// Adds tags: at most 256, of 1 to 512 bytes each.
         pub fn tags(mut self, tags: impl IntoIterator<Item = impl Into<String>>) -> Self {
-            self.options.markings.tags.extend(tags.into_iter().map(Into::into));
+            self.options.metadata.tags.extend(tags.into_iter().map(Into::into));
             self
         }
 
         /// Sets a topic of 1 to 512 bytes.
         pub fn topic(mut self, topic: impl Into<String>) -> Self {
-            self.options.markings.topic = Some(topic.into());
+            self.options.metadata.topic = Some(topic.into());
             self
         }
 

@@ -52,8 +52,8 @@ async fn publish_together(
     caller: Caller,
     mut prepared: Vec<Result<(AnyArtifact, Change)>>,
 ) -> Result<Vec<Result<AnyArtifact>>> {
-    if runtime.measures {
-        runtime.measure(prepared.iter_mut().flatten().map(|(_, change)| change).collect()).await;
+    if runtime.has_semantic_match {
+        runtime.score_similarity(prepared.iter_mut().flatten().map(|(_, change)| change).collect()).await;
     }
     let submitted = runtime.with_room(caller, |locked| {
         Some(Vec::from_iter(
@@ -63,7 +63,7 @@ async fn publish_together(
     let mut published = Vec::new();
     for submission in submitted.await? {
         published.push(match submission {
-            Ok((artifact, ticket)) => match ticket.redeem(runtime).await {
+            Ok((artifact, pending)) => match pending.wait(runtime).await {
                 receipt @ (Ok(_) | Err(Error::Ambiguous { .. })) => concluded(runtime, artifact, receipt),
                 Err(error) => return Err(error),
             },

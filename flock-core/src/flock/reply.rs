@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use super::publish::Options;
 use super::tenant_ids::find_artifact;
-use crate::board::Token;
+use crate::board::ArtifactRef;
 use crate::data::artifact::{EXTERNAL, Origin};
-use crate::data::lineage::Trail;
+use crate::data::lineage::Lineage;
 use crate::runtime::Runtime;
 use crate::store::Query;
 use crate::{AnyArtifact, Error, Result, Visibility};
@@ -14,7 +14,7 @@ use crate::{AnyArtifact, Error, Result, Visibility};
 /// What the replies to one artifact have in common.
 pub(crate) struct Replied {
     pub(super) parent: AnyArtifact,
-    pub(super) trail: Trail,
+    pub(super) lineage: Lineage,
     pub(super) origin: Arc<Origin>,
 }
 
@@ -43,9 +43,9 @@ impl Options {
         self.visibility = Some(visibility.resolve(now, &Visibility::inherited_from([parent.visibility()], now)));
 
         let kind = parent.header().info.name_hash;
-        let trail = Trail::of_reply(parent.trail(), kind, parent.fingerprint());
+        let lineage = Lineage::of_reply(parent.lineage(), kind, parent.fingerprint());
         let origin = Arc::new(Origin { agent: EXTERNAL.into(), inputs: [parent.id().clone()].into_iter().collect() });
-        self.replied = Some(Box::new(Replied { parent, trail, origin }));
+        self.replied = Some(Box::new(Replied { parent, lineage, origin }));
         Ok(())
     }
 }

@@ -98,7 +98,7 @@ impl<W> Flock<W> {
         let (unfinished, is_reading) = (runtime.unfinished(&id, reader).await?, runtime.locked(|it| it.is_reading()));
         let pending = match runtime.store().durable() {
             Some(store) if self.is_on_another_board(&id).await? => store.pending().await?,
-            Some(store) if is_reading && runtime.members.is_empty() => store.own_pending().await?,
+            Some(store) if is_reading && runtime.agents.is_empty() => store.own_pending().await?,
             _ => Vec::new(),
         };
         let mut history = runtime.store().part_of_history(&id, extent).await?;

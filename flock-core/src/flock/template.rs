@@ -9,8 +9,8 @@ use super::reply::Replied;
 use super::tenant_ids::{NamedCascade, artifact_named};
 use crate::agent::trace::{OpenSpan, Parent};
 use crate::base::clock::Time;
-use crate::data::artifact::{Header, Markings};
-use crate::data::lineage::Trail;
+use crate::data::artifact::{Header, Metadata};
+use crate::data::lineage::Lineage;
 use crate::data::text_limit::check_text;
 use crate::data::types::{TypeInfo, Value, namesake};
 use crate::runtime::{Caller, Runtime};
@@ -35,7 +35,7 @@ fn next_order(now: Time) -> u64 {
 pub(super) struct Template<'a> {
     runtime: &'a Arc<Runtime>,
     cascade: Option<CorrelationId>,
-    markings: Option<Arc<Markings>>,
+    metadata: Option<Arc<Metadata>>,
     parent: Option<Box<Parent>>,
     principal: Option<Arc<String>>,
     replied: Option<Box<Replied>>,
@@ -48,9 +48,9 @@ pub(super) struct Template<'a> {
 
 impl<'a> Template<'a> {
     pub(super) fn new(runtime: &'a Arc<Runtime>, info: &TypeInfo, options: Options) -> Result<Self> {
-        let Options { cascade, visibility, mut markings, reply_to: _, replied, parent, principal, caller, keeps_id } =
+        let Options { cascade, visibility, mut metadata, reply_to: _, replied, parent, principal, caller, keeps_id } =
             options;
-        if runtime.routes.has_namesake(info) {
+        if runtime.matcher.has_namesake(info) {
             return Err(Error::Refused(namesake(info.name)));
         }
         let declared = match runtime.settings.workflow {
@@ -59,36 +59,36 @@ impl<'a> Template<'a> {
             })?,
             None => VisibilitySpec::Public,
         };
-        markings.visibility = visibility.unwrap_or_default();
-        if let Some(reason) = markings.visibility.unfit_for_publish(false) {
+        metadata.visibility = visibility.unwrap_or_default();
+        if let Some(reason) = metadata.visibility.unfit_for_publish(false) {
             return Err(Error::Refused(reason.to_owned()));
         }
-        if markings.tags.len() > MAX_TAGS {
+        if metadata.tags.len() > MAX_TAGS {
             return Err(Error::Refused(format!(
                 "an artifact may have {MAX_TAGS} tags, and this has {}",
-                markings.tags.len()
+                metadata.tags.len()
             )));
         }
         cascade.iter().try_for_each(|id| id.with_text(|id| check_id("a correlation id", id)))?;
-        markings.tags.iter().try_for_each(|tag| check_text("a tag", tag)).map_err(Error::Refused)?;
-        markings.topic.iter().try_for_each(|topic| check_text("a topic", topic)).map_err(Error::Refused)?;
+        metadata.tags.iter().try_for_each(|tag| check_text("a tag", tag)).map_err(Error::Refused)?;
+        metadata.topic.iter().try_for_each(|topic| check_text("a topic", topic)).map_err(Error::Refused)?;
         if !matches!(declared, VisibilitySpec::Public) {
-            markings.visibility = Visibility::All(vec![declared.into(), markings.visibility]);
+            metadata.visibility = Visibility::All(vec![declared.into(), metadata.visibility]);
         }
-        if markings.visibility != Visibility::Public {
-            markings.visibility = markings.visibility.resolve(runtime.clock.now(), &Visibility::Public);
+        if metadata.visibility != Visibility::Public {
+            metadata.visibility = metadata.visibility.resolve(runtime.clock.now(), &Visibility::Public);
         }
-        let owner = markings.visibility.owner();
+        let owner = metadata.visibility.owner();
         owner.into_iter().try_for_each(|tenant| check_text("a tenant", tenant)).map_err(Error::Refused)?;
         let publisher = match caller {
             Some(caller) => Some(Publisher::of_caller(&caller)),
             None => owner.map(|tenant| Publisher { tenant: Some(tenant.to_owned()), caller: None }),
         };
         if let Some(publisher) = publisher.as_ref().filter(|_| replied.is_none()) {
-            publisher.claim(&mut markings, cascade.is_some());
+            publisher.claim(&mut metadata, cascade.is_some());
         }
-        let (markings, publisher, has_begun_turn) = (markings.shared(), publisher.map(Box::new), false.into());
-        Ok(Self { runtime, cascade, markings, parent, principal, replied, has_begun_turn, publisher, keeps_id })
+        let (metadata, publisher, has_begun_turn) = (metadata.shared(), publisher.map(Box::new), false.into());
+        Ok(Self { runtime, cascade, metadata, parent, principal, replied, has_begun_turn, publisher, keeps_id })
     }
 
     /// Whether another tenant may have its ids, so that it must go through [`publish_as_tenant`](Self::publish_as_tenant).
@@ -116,7 +116,7 @@ impl<'a> Template<'a> {
                 }
                 _ => {}
             }
-            let owner = self.markings.as_ref().and_then(|markings| markings.visibility.owner());
+            let owner = self.metadata.as_ref().and_then(|metadata| metadata.visibility.owner());
             let id = match (&name, owner.filter(|_| !self.keeps_id)) {
                 (Some(name), Some(tenant)) => Some(artifact_named(name, tenant, store).await?),
                 _ => name.clone(),
@@ -139,21 +139,21 @@ impl<'a> Template<'a> {
     pub(super) fn header(&self, info: &'static TypeInfo, id: Option<ArtifactId>) -> Header {
         let now = self.runtime.clock.now();
         let id = id.unwrap_or_else(|| ArtifactId::generate(now));
-        let mut trail = match &self.replied {
-            Some(replied) => replied.trail.clone(),
-            None => Trail::new(self.cascade.clone().unwrap_or_else(|| CorrelationId::generate(now))),
+        let mut lineage = match &self.replied {
+            Some(replied) => replied.lineage.clone(),
+            None => Lineage::new(self.cascade.clone().unwrap_or_else(|| CorrelationId::generate(now))),
         };
         let order = if self.cascade.is_some() { next_order(now) } else { FIRST };
-        self.runtime.plan.mark_publish(&mut trail, info.name_hash, id.fingerprint(), order);
+        self.runtime.plan.mark_publish(&mut lineage, info.name_hash, id.fingerprint(), order);
         if self.principal.is_some() {
-            trail.principal.clone_from(&self.principal);
+            lineage.principal.clone_from(&self.principal);
         }
         let origin = self.replied.as_ref().map(|replied| replied.origin.clone());
-        let mut markings = self.markings.clone();
+        let mut metadata = self.metadata.clone();
         if let Some(tracer) = &self.runtime.services.resources.tracer {
-            markings = tracer.new_span_context(self.parent.as_deref().copied().or_else(Parent::current)).mark(markings);
+            metadata = tracer.new_span_context(self.parent.as_deref().copied().or_else(Parent::current)).mark(metadata);
         }
-        Header { info, id, created_at: now, trail: Arc::new(trail), origin, markings }
+        Header { info, id, created_at: now, lineage: Arc::new(lineage), origin, metadata }
     }
 
     pub(super) fn change(&self, artifact: AnyArtifact, chose_id: bool) -> (AnyArtifact, Change) {
@@ -168,12 +168,12 @@ impl<'a> Template<'a> {
         claimant: Option<Box<Publisher>>,
     ) -> (AnyArtifact, Change) {
         let chose_cascade = self.cascade.is_some();
-        let arrivals = [self.runtime.routes.arrival(artifact.clone(), !chose_cascade)];
-        let withheld = self.runtime.routes.withheld_among(&arrivals);
+        let arrivals = [self.runtime.matcher.arrival(artifact.clone(), !chose_cascade)];
+        let withheld = self.runtime.matcher.withheld_among(&arrivals);
         // The values of one call are one turn, however quickly the first are worked off.
         let begins_turn = chose_cascade && !self.has_begun_turn.swap(true, Relaxed);
         let kind = ChangeKind::Publish(Publishing { chose_id, chose_cascade, begins_turn, claimant });
-        (artifact, Change { arrivals: arrivals.into(), withheld, offer: None, kind, work: Vec::new() })
+        (artifact, Change { arrivals: arrivals.into(), withheld, decided_subject: None, kind, work: Vec::new() })
     }
 
     pub(super) async fn publish_all<T: FlockType>(
@@ -196,8 +196,8 @@ impl<'a> Template<'a> {
             if chunk.is_empty() {
                 return Ok(());
             }
-            if self.runtime.measures {
-                self.runtime.measure(chunk.range_mut(left_over..).map(|(_, change)| change).collect()).await;
+            if self.runtime.has_semantic_match {
+                self.runtime.score_similarity(chunk.range_mut(left_over..).map(|(_, change)| change).collect()).await;
             }
             tokio::task::coop::consume_budget().await;
             let submitted = self.runtime.with_room(caller, |locked| {
@@ -208,8 +208,8 @@ impl<'a> Template<'a> {
                 }
                 Some(tickets)
             });
-            for (artifact, ticket) in submitted.await? {
-                published.push(concluded(self.runtime, artifact, ticket.redeem(self.runtime).await)?.into_parsed()?);
+            for (artifact, pending) in submitted.await? {
+                published.push(concluded(self.runtime, artifact, pending.wait(self.runtime).await)?.into_parsed()?);
             }
         }
     }

@@ -5,7 +5,7 @@ use std::time::SystemTime;
 use foldhash::{HashMap, HashSet};
 
 use super::Flock;
-use crate::data::lineage::Trail;
+use crate::data::lineage::Lineage;
 use crate::store::{AnyStore, Change, ChangeKind, Query, Receipt};
 use crate::{Error, Failure, FailureKind, Result};
 
@@ -40,16 +40,15 @@ impl<W> Flock<W> {
         let found: HashMap<_, _> = found.iter().map(|input| (input.id(), input)).collect();
         let inputs =
             run.inputs().iter().map(|id| found.get(id).copied().cloned().ok_or(Error::UnknownArtifact(id.clone())));
-        let start =
-            runtime.start_again(gate, inputs.collect::<Result<_>>()?, run.trail.clone()).map_err(
-                |error| match error {
-                    Error::Incompatible(reason) => refused(&reason),
-                    error => error,
-                },
-            )?;
+        let start = runtime.start_again(gate, inputs.collect::<Result<_>>()?, run.lineage.clone()).map_err(
+            |error| match error {
+                Error::Incompatible(reason) => refused(&reason),
+                error => error,
+            },
+        )?;
         let work = runtime.claim(&start);
         // The board has forgotten them.
-        let members = HashSet::from_iter(Trail::real_cascades([&*run.trail]));
+        let members = HashSet::from_iter(Lineage::real_cascades([&*run.lineage]));
         let mut cancelled = Vec::from_iter(runtime.store().cancelled_among(members).await?);
         cancelled.sort_unstable();
         let change = Change::bare(ChangeKind::Retry(Box::new(start), cancelled), work);

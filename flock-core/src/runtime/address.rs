@@ -7,10 +7,10 @@ use serde_json::json;
 
 use super::Runtime;
 use super::candidate::catching_panics;
-use super::decisions::Turn;
+use super::decisions::SubjectLock;
 use super::outputs::{Output, Outputs};
 use crate::agent::hand_off::Picker;
-use crate::data::artifact::Handed;
+use crate::data::artifact::HandOffChoice;
 use crate::data::report::Fault;
 use crate::data::text_limit::check_text;
 use crate::data::types::{TypeInfo, Value};
@@ -21,20 +21,20 @@ use crate::{ArtifactId, BoxError, Ctx, FailureKind, FlockType};
 pub(super) struct Address {
     pub(super) id: Option<ArtifactId>,
     pub(super) topic: Option<String>,
-    pub(super) handed: Option<Handed>,
+    pub(super) handed: Option<HandOffChoice>,
 }
 
 pub(crate) async fn address(runtime: &Runtime, ctx: &Ctx, mut outputs: Outputs) -> Result<Outputs, Fault> {
-    let (agent, failed) = (&ctx.run.member.agent, |error| Fault::of_error(FailureKind::Error, error));
+    let (agent, failed) = (&ctx.run.agent, |error| Fault::of_error(FailureKind::Error, error));
     if agent.behavior.picker.is_some() || !agent.behavior.topics.is_empty() {
-        let ctx = ctx.with_draft(outputs.take_draft());
+        let ctx = ctx.with_writes(outputs.take_writes());
         let addressed = catching_panics(try_join_all(outputs.each().map(|output| address_one(&ctx, output)))).await;
-        outputs = outputs.with_draft(ctx.close_draft());
+        outputs = outputs.with_writes(ctx.close_writes());
         addressed?;
     }
     if agent.declared.threshold.is_some() && !ctx.run.is_invoked() {
         let subject = &ctx.run.inputs[0];
-        let turn = Turn::take(runtime, subject).await.map_err(|error| failed(error.into()))?;
+        let turn = SubjectLock::take(runtime, subject).await.map_err(|error| failed(error.into()))?;
         outputs
             .each()
             .for_each(|it| it.address.get_or_insert_default().id = turn.first_id(it.value.info.name, subject));
@@ -44,7 +44,7 @@ pub(crate) async fn address(runtime: &Runtime, ctx: &Ctx, mut outputs: Outputs) 
 }
 
 async fn address_one(ctx: &Ctx, Output { position, value, address, .. }: &mut Output) -> Result<(), Fault> {
-    let (agent, address) = (&ctx.run.member.agent, address.get_or_insert_default());
+    let (agent, address) = (&ctx.run.agent, address.get_or_insert_default());
     if let Some((_, topic)) = agent.behavior.topics.iter().find(|(output, _)| output == position) {
         let topic = address.topic.insert(topic(&*value.payload));
         check_text("a topic", topic).map_err(|error| Fault::of_error(FailureKind::InvalidOutput, error.into()))?;
@@ -60,7 +60,7 @@ async fn address_one(ctx: &Ctx, Output { position, value, address, .. }: &mut Ou
         let message = format!("its hand-off chose {stranger:?}, which is not in `to({})`", targets.join(", "));
         return Err(Fault::new(FailureKind::InvalidOutput, message));
     }
-    address.handed = Some(Handed { to });
+    address.handed = Some(HandOffChoice { to });
     Ok(())
 }
 
@@ -75,15 +75,15 @@ impl FlockType for HandOff {
 }
 
 async fn ask_model(ctx: &Ctx, output: &Value, targets: &[&str]) -> Result<Option<String>, BoxError> {
-    let (member, name) = (&ctx.run.member, output.info.name);
+    let (agent, name) = (&ctx.run.agent, output.info.name);
     let mut task = format!("Choose the one agent that should get this {name} next, or null if none of them should.");
     for target in targets {
-        let description = ctx.services.member(target).map_or("", |target| target.agent.declared.doc);
+        let description = ctx.services.agent(target).map_or("", |target| target.declared.doc);
         task.extend(["\n- ", target, if description.is_empty() { "" } else { ": " }, &description.replace('\n', " ")]);
     }
-    let agent = json!({ "anyOf": [{ "type": "string", "enum": targets }, { "type": "null" }] });
+    let choice = json!({ "anyOf": [{ "type": "string", "enum": targets }, { "type": "null" }] });
     let schema =
-        json!({ "title": HandOff::NAME, "type": "object", "properties": { "agent": agent }, "required": ["agent"] });
-    let engine = member.chooser.as_deref().ok_or_else(|| member.lacks_engine())?;
-    Ok(ctx.ask::<HandOff>(engine, member.contract.aside::<HandOff>(task, schema), vec![output.clone()]).await?.agent)
+        json!({ "title": HandOff::NAME, "type": "object", "properties": { "agent": choice }, "required": ["agent"] });
+    let engine = agent.chooser.as_deref().ok_or_else(|| agent.lacks_engine())?;
+    Ok(ctx.ask::<HandOff>(engine, agent.contract.aside::<HandOff>(task, schema), vec![output.clone()]).await?.agent)
 }

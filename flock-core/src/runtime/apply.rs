@@ -5,9 +5,9 @@ use std::sync::Arc;
 use foldhash::HashSet;
 
 use super::Locked;
-use super::hooks::Notice;
+use super::hooks::HookEvent;
 use crate::agent::run::Run;
-use crate::board::{Arrival, Effect, RunKey, Token};
+use crate::board::{Arrival, ArtifactRef, Effect, RunKey};
 use crate::data::record::RunRecord;
 use crate::store::{Change, ChangeKind, Receipt};
 use crate::{AnyArtifact, CorrelationId, Event, Expired, Withheld};
@@ -21,40 +21,42 @@ impl Locked<'_> {
         }
         if let ChangeKind::Retry(start, _) = &change.kind {
             let (agent, inputs) =
-                (self.runtime.members[start.agent].name(), || start.inputs.iter().map(AnyArtifact::id));
-            self.state.failures.retract(&start.trail.cascade, |it| it.agent() == &**agent && inputs().eq(it.inputs()));
+                (self.runtime.agents[start.agent].name(), || start.inputs.iter().map(AnyArtifact::id));
+            self.state
+                .failures
+                .retract(&start.lineage.cascade, |it| it.agent() == &**agent && inputs().eq(it.inputs()));
         }
         if self.runtime.driver().is_some() {
             return self.note_committed(&change);
         }
-        let Change { mut arrivals, withheld, offer, kind, .. } = change;
+        let Change { mut arrivals, withheld, decided_subject, kind, .. } = change;
         withheld.into_iter().for_each(|withheld| self.report_withheld(withheld));
-        for Arrival { token, .. } in &arrivals {
-            self.report_published(token);
-            self.tell_flock_components(|| Notice::Published(token.clone()));
+        for Arrival { artifact, .. } in &arrivals {
+            self.report_published(artifact);
+            self.tell_flock_components(|| HookEvent::Published(artifact.clone()));
         }
         let state = &mut *self.state;
         match kind {
             ChangeKind::Publish(_) => {
                 for arrival in arrivals {
-                    state.board.publish(arrival.token.header().created_at, arrival);
+                    state.board.publish(arrival.artifact.header().created_at, arrival);
                 }
             }
             ChangeKind::Finish(key, record) => {
-                let run = state.scheduler.remove(key).filter(|run| !run.member.components.is_empty());
-                let landed = run.map(|run| (run, arrivals.iter().map(|arrival| arrival.token.clone()).collect()));
+                let run = state.scheduler.remove(key).filter(|run| !run.agent.components.is_empty());
+                let landed = run.map(|run| (run, arrivals.iter().map(|arrival| arrival.artifact.clone()).collect()));
                 // A run on several cascades outlives the cancellation of its subject's.
                 let mut unwanted = None;
-                match offer.map(|offer| offer.arrival) {
-                    Some(subject) if state.board.is_cancelled(subject.token.trail()) => unwanted = Some(subject),
+                match decided_subject.map(|decided_subject| decided_subject.arrival) {
+                    Some(subject) if state.board.is_cancelled(subject.artifact.lineage()) => unwanted = Some(subject),
                     subject => arrivals.extend(subject),
                 }
                 state.board.finish(record.finished_at, key, record.failure.is_some(), arrivals);
-                if let Some(Arrival { token, verdicts, .. }) = unwanted {
-                    self.forget(verdicts.iter().flat_map(|it| self.runtime.release_input(it.gate, &token)).collect());
+                if let Some(Arrival { artifact, matches, .. }) = unwanted {
+                    self.forget(matches.iter().flat_map(|it| self.runtime.release_input(it.gate, &artifact)).collect());
                 }
                 if let Some((run, outputs)) = landed {
-                    self.tell(Notice::Landed(run, record.clone(), outputs));
+                    self.tell(HookEvent::Landed(run, record.clone(), outputs));
                 }
                 self.note_finished(&record);
                 self.report_finished(record);
@@ -65,7 +67,7 @@ impl Locked<'_> {
                 state.board.retry(now, *start);
                 cancelled.iter().for_each(|member| state.board.cancel(now, member));
             }
-            ChangeKind::Fallout(_) => return state.uncommitted_fallouts -= 1,
+            ChangeKind::CancelEffects(_) => return state.uncommitted_cancel_effects -= 1,
             ChangeKind::Expire(_) | ChangeKind::Import(_) | ChangeKind::Bookkeeping => return,
             ChangeKind::Cancel(id) => {
                 state.board.cancel(self.runtime.clock.now(), &id);
@@ -86,12 +88,12 @@ impl Locked<'_> {
             }
             self.state.metered.push_back(record.clone());
         }
-        self.tell_flock_components(|| Notice::Finished(record.clone()));
+        self.tell_flock_components(|| HookEvent::Finished(record.clone()));
     }
 
     pub(crate) fn report_finished(&mut self, record: RunRecord) {
         if let Some(failure) = &record.failure {
-            self.state.failures.push(failure.clone(), record.trail.clone());
+            self.state.failures.push(failure.clone(), record.lineage.clone());
         }
         self.state.events.tell_observers(|observer| observer.finished(&record));
         self.state.events.emit(|| Event::RunFinished(record));
@@ -103,13 +105,13 @@ impl Locked<'_> {
     }
 
     pub(crate) fn report_expired(&mut self, expired: &Expired) {
-        self.state.expiries.push(expired.clone(), expired.trail.clone());
+        self.state.expiries.push(expired.clone(), expired.lineage.clone());
         self.state.events.emit(|| Event::Expired(expired.clone()));
     }
 
     pub(crate) fn report_withheld(&mut self, withheld: Withheld) {
-        let trail = withheld.trail.clone();
-        self.state.withheld.push(withheld, trail);
+        let lineage = withheld.lineage.clone();
+        self.state.withheld.push(withheld, lineage);
     }
 
     pub(super) fn take_effects(&mut self) {
@@ -121,14 +123,14 @@ impl Locked<'_> {
                     self.forget(self.run(key).map(|run| self.runtime.release_run(run, false)).unwrap_or_default());
                     self.abort(key);
                 }
-                Effect::Expired { gate, token, reason, candidates } => {
-                    let agent = self.runtime.members[self.runtime.plan.gates[gate].agent].name().clone();
+                Effect::Expired { gate, artifact, reason, candidates } => {
+                    let agent = self.runtime.agents[self.runtime.plan.gates[gate].agent].name().clone();
                     let candidates = candidates.iter().map(|candidate| candidate.id().clone()).collect();
-                    let expired = Expired::new(agent, &token, reason, candidates, self.runtime.clock.now());
+                    let expired = Expired::new(agent, &artifact, reason, candidates, self.runtime.clock.now());
                     self.report_expired(&expired);
-                    self.submit(Change::bare(ChangeKind::Expire(expired), self.runtime.release_input(gate, &token)));
+                    self.submit(Change::bare(ChangeKind::Expire(expired), self.runtime.release_input(gate, &artifact)));
                 }
-                Effect::Dropped(gate, token) => self.forget(self.runtime.release_input(gate, &token)),
+                Effect::Dropped(gate, artifact) => self.forget(self.runtime.release_input(gate, &artifact)),
                 Effect::Settled(id) => {
                     self.state.watchers.remove(&id);
                     if self.runtime.services.resources.budgets.limits_anything() {
@@ -144,10 +146,10 @@ impl Locked<'_> {
                         settled.extend(self.state.board.stand_ins().behind(&id).into_iter().cloned());
                     }
                 }
-                Effect::Fallout(_) if self.is_reading() => {}
-                Effect::Fallout(fallout) => {
-                    self.state.uncommitted_fallouts += 1;
-                    self.submit(Change::bare(ChangeKind::Fallout(fallout), Vec::new()));
+                Effect::CancelEffects(_) if self.is_reading() => {}
+                Effect::CancelEffects(cancel_effects) => {
+                    self.state.uncommitted_cancel_effects += 1;
+                    self.submit(Change::bare(ChangeKind::CancelEffects(cancel_effects), Vec::new()));
                 }
             }
         }
@@ -166,13 +168,13 @@ impl Locked<'_> {
 
     /// A batch outlives some of its members, and what it has made for one of those does not land.
     pub(super) fn drop_cancelled_outputs(&self, change: &mut Change) {
-        if matches!(&change.kind, ChangeKind::Finish(_, run) if run.trail.is_shared()) {
-            change.retain_outputs(|output| !self.state.board.is_cancelled(output.trail()));
+        if matches!(&change.kind, ChangeKind::Finish(_, run) if run.lineage.is_shared()) {
+            change.retain_outputs(|output| !self.state.board.is_cancelled(output.lineage()));
         }
     }
 
     pub(super) fn enqueue(&mut self, run: Arc<Run>) {
-        self.tell_flock_components(|| Notice::Scheduled(run.clone()));
+        self.tell_flock_components(|| HookEvent::Scheduled(run.clone()));
         self.state.scheduler.enqueue(run);
     }
 

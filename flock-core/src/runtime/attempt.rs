@@ -9,8 +9,8 @@ use super::outputs::Outputs;
 use super::{Runtime, address};
 use crate::agent::behavior::BestOf;
 use crate::agent::budget;
-use crate::agent::ctx::Draft;
-use crate::board::Doom;
+use crate::agent::ctx::PendingWrites;
+use crate::board::ForcedFailure;
 use crate::data::report::Fault;
 use crate::{BudgetExceeded, Ctx, Error, Event, FailureKind};
 
@@ -31,7 +31,7 @@ impl Backoff {
 
 /// Leaves the number of attempts in `ctx`.
 pub(crate) async fn execute(runtime: &Runtime, ctx: &mut Ctx) -> Result<Outputs, Fault> {
-    if ctx.run.member.is_bare && ctx.run.doom.is_none() {
+    if ctx.run.agent.is_bare && ctx.run.forced_failure.is_none() {
         return bare_candidate(ctx).await;
     }
     // Boxed, so that a worker stays small.
@@ -39,11 +39,11 @@ pub(crate) async fn execute(runtime: &Runtime, ctx: &mut Ctx) -> Result<Outputs,
 }
 
 async fn unless_doomed(runtime: &Runtime, ctx: &mut Ctx) -> Result<Outputs, Fault> {
-    if ctx.run.member.agent.declared.awaits_answers() {
+    if ctx.run.agent.declared.awaits_answers() {
         runtime.load_answers(ctx).await.map_err(|error| Fault::of_error(FailureKind::Error, error.into()))?;
     }
-    match &ctx.run.doom {
-        Some(doom) => Err(doom.fault()),
+    match &ctx.run.forced_failure {
+        Some(forced_failure) => Err(forced_failure.fault()),
         None => within_budget(runtime, ctx).await,
     }
 }
@@ -64,17 +64,17 @@ fn over_budget(exceeded: BudgetExceeded) -> Fault {
 }
 
 async fn with_retries(runtime: &Runtime, ctx: &mut Ctx) -> Result<Outputs, Fault> {
-    let draft = in_time(ctx, consume(ctx)).await?;
+    let writes = in_time(ctx, consume(ctx)).await?;
     loop {
-        let fault = match in_time(ctx, attempt(runtime, ctx, &draft)).await {
+        let fault = match in_time(ctx, attempt(runtime, ctx, &writes)).await {
             Ok(outputs) => return Ok(outputs),
             Err(fault) => fault,
         };
         // Whatever the agent made of the refusal on its way up.
-        if let Some(exceeded) = ctx.run.tally().exceeded.take() {
+        if let Some(exceeded) = ctx.run.totals().exceeded.take() {
             return Err(over_budget(exceeded));
         }
-        if ctx.attempt > ctx.run.member.agent.declared.retries {
+        if ctx.attempt > ctx.run.agent.declared.retries {
             return Err(fault);
         }
         let delay = runtime.settings.backoff.after(ctx.attempt);
@@ -84,10 +84,10 @@ async fn with_retries(runtime: &Runtime, ctx: &mut Ctx) -> Result<Outputs, Fault
             correlation_id: ctx.correlation_id().clone(),
             message: fault.message.clone(),
             delay,
-            visibility: ctx.run.draft_visibility(runtime.clock.now()),
+            visibility: ctx.run.output_visibility(runtime.clock.now()),
         });
         if runtime.driver().is_some() && !ctx.run.is_invoked() {
-            ctx.run.tally().retry_in = Some(delay);
+            ctx.run.totals().retry_in = Some(delay);
             return Err(fault);
         }
         tokio::time::sleep(delay).await;
@@ -96,23 +96,23 @@ async fn with_retries(runtime: &Runtime, ctx: &mut Ctx) -> Result<Outputs, Fault
 }
 
 async fn in_time<T>(ctx: &Ctx, work: impl Future<Output = Result<T, Fault>>) -> Result<T, Fault> {
-    let Some(timeout) = ctx.run.member.agent.declared.timeout else { return work.await };
+    let Some(timeout) = ctx.run.agent.declared.timeout else { return work.await };
     let timed_out = |_| Err(Fault::new(FailureKind::Timeout, format!("it timed out after {timeout:?}")));
     tokio::time::timeout(timeout, work).await.unwrap_or_else(timed_out)
 }
 
-async fn attempt(runtime: &Runtime, ctx: &Ctx, draft: &Draft) -> Result<Outputs, Fault> {
-    let outputs = match &ctx.run.member.agent.behavior.best_of {
-        Some(best_of) => catching_panics(best_candidate(ctx, draft, best_of)).await?,
-        None => candidate(ctx, draft).await?,
+async fn attempt(runtime: &Runtime, ctx: &Ctx, writes: &PendingWrites) -> Result<Outputs, Fault> {
+    let outputs = match &ctx.run.agent.behavior.best_of {
+        Some(best_of) => catching_panics(best_candidate(ctx, writes, best_of)).await?,
+        None => candidate(ctx, writes).await?,
     };
     // `invoke` addresses only what it publishes.
     if ctx.run.is_invoked() { Ok(outputs) } else { address(runtime, ctx, outputs).await }
 }
 
 /// A candidate that fails is left out, unless all do. Of equal scores the first wins.
-async fn best_candidate(ctx: &Ctx, draft: &Draft, best_of: &BestOf) -> Result<Outputs, Fault> {
-    let candidates = join_all((0..best_of.candidates).map(|_| candidate(ctx, draft))).await;
+async fn best_candidate(ctx: &Ctx, writes: &PendingWrites, best_of: &BestOf) -> Result<Outputs, Fault> {
+    let candidates = join_all((0..best_of.candidates).map(|_| candidate(ctx, writes))).await;
     let score = |outputs: &Outputs| {
         (best_of.score)(outputs.values()).filter(|score| !score.is_nan()).unwrap_or(f64::NEG_INFINITY)
     };
@@ -124,7 +124,7 @@ async fn best_candidate(ctx: &Ctx, draft: &Draft, best_of: &BestOf) -> Result<Ou
     )
 }
 
-impl Doom {
+impl ForcedFailure {
     fn fault(&self) -> Fault {
         match self {
             Self::Fault(message) => Fault::new(FailureKind::Predicate, message.to_string()),

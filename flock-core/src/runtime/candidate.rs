@@ -5,66 +5,66 @@ use std::panic::AssertUnwindSafe;
 use futures_util::FutureExt;
 
 use super::outputs::Outputs;
-use crate::agent::ctx::Draft;
+use crate::agent::ctx::PendingWrites;
 use crate::base::causes::panic_message;
 use crate::data::report::Fault;
 use crate::{AnyArtifact, BoxError, Ctx, EngineRequest, FailureKind, Payloads};
 
 /// Lets the components change the inputs. What they write is the start of every candidate's draft.
-pub(super) async fn consume(ctx: &Ctx) -> Result<Draft, Fault> {
-    if ctx.run.member.components.is_empty() {
-        return Ok(Draft::default());
+pub(super) async fn consume(ctx: &Ctx) -> Result<PendingWrites, Fault> {
+    if ctx.run.agent.components.is_empty() {
+        return Ok(PendingWrites::default());
     }
-    let ctx = ctx.with_draft(Draft::default());
+    let ctx = ctx.with_writes(PendingWrites::default());
     catching_panics(async {
         let mut inputs = Payloads(ctx.inputs().iter().map(AnyArtifact::to_value).collect());
-        for component in &ctx.run.member.components {
+        for component in &ctx.run.agent.components {
             component.pre_consume(&ctx, &mut inputs).await.map_err(refused)?;
         }
         inputs.0.iter().try_for_each(|value| value.validate()).map_err(|error| refused(error.into()))?;
         let changed =
             inputs.0.into_iter().zip(ctx.inputs()).map(|(value, it)| value.into_artifact(it.header().clone()));
         _ = ctx.run.extras().inputs.set(changed.collect());
-        Ok(ctx.close_draft())
+        Ok(ctx.close_writes())
     })
     .await
 }
 
-pub(super) async fn candidate(ctx: &Ctx, draft: &Draft) -> Result<Outputs, Fault> {
-    let (ctx, components) = (ctx.with_draft(draft.clone()), &ctx.run.member.components);
+pub(super) async fn candidate(ctx: &Ctx, writes: &PendingWrites) -> Result<Outputs, Fault> {
+    let (ctx, components) = (ctx.with_writes(writes.clone()), &ctx.run.agent.components);
     let outcome = catching_panics(async {
         let mut instructions = Vec::new();
         for component in components {
             component.pre_evaluate(&ctx, &mut instructions).await.map_err(refused)?;
         }
-        ctx.edit_draft(|draft| draft.instructions = instructions);
+        ctx.edit_writes(|writes| writes.instructions = instructions);
         let mut outputs = bare_candidate(&ctx).await?;
         if !components.is_empty() {
             let mut values = Payloads(outputs.values());
             for component in components {
                 component.post_evaluate(&ctx, &mut values).await.map_err(refused)?;
             }
-            outputs.replace_values(values.0, &ctx.run.member)?;
+            outputs.replace_values(values.0, &ctx.run.agent)?;
         }
         Ok(outputs)
     })
     .await;
-    let draft = ctx.close_draft();
-    outcome.map(|outputs| outputs.with_draft(draft))
+    let writes = ctx.close_writes();
+    outcome.map(|outputs| outputs.with_writes(writes))
 }
 
 pub(super) fn bare_candidate(ctx: &Ctx) -> impl Future<Output = Result<Outputs, Fault>> {
     catching_panics(async {
-        let member = &*ctx.run.member;
+        let agent = &*ctx.run.agent;
         let failed = |error| Fault::of_error(FailureKind::Error, error);
-        match (member.agent.behavior.body, &member.engine) {
+        match (agent.behavior.body, &agent.engine) {
             (Some(body), _) => Outputs::of_fn(ctx, body(ctx).await.map_err(failed)?),
             (None, Some(engine)) => {
-                let contract = member.contract.for_run(ctx).map_err(failed)?;
+                let contract = agent.contract.for_run(ctx).map_err(failed)?;
                 let reply = engine.run(EngineRequest::new(ctx, contract, ctx.inputs().to_vec()));
                 Outputs::of_engine(ctx, reply.await.map_err(failed)?)
             }
-            (None, None) => Err(Fault::new(FailureKind::Error, member.lacks_engine())),
+            (None, None) => Err(Fault::new(FailureKind::Error, agent.lacks_engine())),
         }
     })
 }

@@ -8,34 +8,34 @@ use std::sync::Arc;
 
 use tokio::sync::{Mutex, OwnedMutexGuard};
 
-use crate::agent::member::Member;
+use crate::agent::registered::RegisteredAgent;
 use crate::agent::run::Run;
 use crate::board::Arrival;
-use crate::runtime::{Refusal, Runtime};
+use crate::runtime::{Mismatch, Runtime};
 use crate::spec::WhenSpec;
-use crate::store::{Offer, Query};
+use crate::store::{DecidedSubject, Query};
 use crate::{AnyArtifact, ArtifactId, Ctx, Result};
 
 /// So many subjects can be decided in one commit.
 const TURNS: usize = 1024;
 
 /// Runs that decide about one subject land one after the other. Otherwise each could miss the other's answer.
-pub(crate) struct Turns(Vec<Arc<Mutex<()>>>);
+pub(crate) struct SubjectLocks(Vec<Arc<Mutex<()>>>);
 
-impl Turns {
-    pub(crate) fn new(members: &[Arc<Member>]) -> Self {
-        let decides = members.iter().any(|member| member.agent.declared.threshold.is_some());
+impl SubjectLocks {
+    pub(crate) fn new(agents: &[Arc<RegisteredAgent>]) -> Self {
+        let decides = agents.iter().any(|agent| agent.declared.threshold.is_some());
         Self((0..if decides { TURNS } else { 0 }).map(|_| Arc::default()).collect())
     }
 }
 
 /// A deciding run's turn at its subject, and the answers that came before it.
-pub(crate) struct Turn {
+pub(crate) struct SubjectLock {
     earlier: Vec<AnyArtifact>,
     guard: OwnedMutexGuard<()>,
 }
 
-impl Turn {
+impl SubjectLock {
     pub(crate) async fn take(runtime: &Runtime, subject: &AnyArtifact) -> Result<Self> {
         let guard = runtime.turns.0[subject.id().fingerprint() as usize % TURNS].clone().lock_owned().await;
         Ok(Self { earlier: runtime.answers_about(std::slice::from_ref(subject)).await?, guard })
@@ -46,33 +46,33 @@ impl Turn {
         Some(subject.id().of_answer(question)).filter(|id| self.earlier.iter().all(|earlier| earlier.id() != id))
     }
 
-    pub(crate) fn offer<'a>(
+    pub(crate) fn decided_subject<'a>(
         self,
         runtime: &Runtime,
         run: &Run,
         outputs: impl Iterator<Item = &'a AnyArtifact>,
-    ) -> Box<Offer> {
+    ) -> Box<DecidedSubject> {
         let (Self { earlier: mut answers, guard }, subject) = (self, &run.inputs[0]);
         let known = answers.len();
         answers.extend(outputs.filter(|it| *it.id() == subject.id().of_answer(it.type_name())).cloned());
         let is_new = |when: &WhenSpec| answers[known..].iter().any(|new| new.type_name() == when.question.name);
-        let gates = runtime.routes.subscriptions(subject.header().info).iter();
+        let gates = runtime.matcher.subscriptions(subject.header().info).iter();
         let opened = gates.filter(|gate| gate.spec.when.iter().any(is_new));
-        let verdicts = opened.filter_map(|gate| gate.judge_decided(subject, &answers).ok()).collect();
-        let arrival = Arrival { token: subject.clone(), plain: false, embargo: None, verdicts };
-        Box::new(Offer { arrival, known, _guard: guard })
+        let matches = opened.filter_map(|gate| gate.judge_decided(subject, &answers).ok()).collect();
+        let arrival = Arrival { artifact: subject.clone(), plain: false, embargo: None, matches };
+        Box::new(DecidedSubject { arrival, known, _guard: guard })
     }
 }
 
 impl WhenSpec {
     /// `answers` are about one subject.
-    pub(super) fn check(&self, answers: &[&AnyArtifact]) -> Result<(), Refusal> {
+    pub(super) fn check(&self, answers: &[&AnyArtifact]) -> Result<(), Mismatch> {
         let answer = answers.iter().find(|it| it.type_name() == self.question.name).and_then(|it| it.answer());
-        let (question, answer) = answer.ok_or(Refusal::Undecided(self.question.name))?;
+        let (question, answer) = answer.ok_or(Mismatch::Undecided(self.question.name))?;
         if (self.alternatives)().into_iter().any(|test| answer.meets(question, test)) {
             return Ok(());
         }
-        Err(Refusal::Decided { condition: self.source, answer: answer.describe(question) })
+        Err(Mismatch::Decided { condition: self.source, answer: answer.describe(question) })
     }
 }
 
@@ -80,7 +80,7 @@ impl Runtime {
     /// The first answer to each question that this flock asks about these artifacts.
     pub(crate) async fn answers_about(&self, subjects: &[AnyArtifact]) -> Result<Vec<AnyArtifact>> {
         let ids = subjects.iter().flat_map(|subject| {
-            self.routes.questions_about(subject.header().info).iter().map(|question| subject.id().of_answer(question))
+            self.matcher.questions_about(subject.header().info).iter().map(|question| subject.id().of_answer(question))
         });
         let ids: Vec<_> = ids.collect();
         if ids.is_empty() {
@@ -92,11 +92,11 @@ impl Runtime {
 
     /// Those of them that some `when(..)` of this agent names.
     pub(crate) async fn answers_awaited_by(&self, agent: &str, subjects: &[AnyArtifact]) -> Result<Vec<AnyArtifact>> {
-        let Some(member) = self.member(agent).filter(|member| member.agent.declared.awaits_answers()) else {
+        let Some(agent) = self.agent(agent).filter(|agent| agent.declared.awaits_answers()) else {
             return Ok(Vec::new());
         };
         let mut answers = self.answers_about(subjects).await?;
-        answers.retain(|answer| member.agent.declared.gates.iter().any(|gate| gate.awaits(answer)));
+        answers.retain(|answer| agent.declared.gates.iter().any(|gate| gate.awaits(answer)));
         Ok(answers)
     }
 }

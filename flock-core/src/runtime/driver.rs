@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use futures_util::future::BoxFuture;
 
-use super::hooks::Notice;
+use super::hooks::HookEvent;
 use super::state::Phase;
 use super::{Caller, Locked, Runtime};
 use crate::board::AgentId;
@@ -38,11 +38,11 @@ pub(crate) struct Unfinished {
     pub(crate) active_runs: usize,
     /// Whether any input waits, seen or not.
     pub(crate) is_waiting: bool,
-    pub(crate) runs: Vec<Underway>,
+    pub(crate) runs: Vec<ActiveRun>,
     pub(crate) waiting: Vec<Waiting>,
 }
 
-pub(crate) struct Underway {
+pub(crate) struct ActiveRun {
     pub(crate) agent: AgentId,
     pub(crate) inputs: Vec<ArtifactId>,
     pub(crate) is_started: bool,
@@ -53,8 +53,8 @@ impl Runtime {
         self.driver.get().map(|driver| &**driver)
     }
 
-    pub(crate) fn id_of(&self, run: &Underway) -> RunId {
-        RunId::derive(self.members[run.agent].name(), &run.inputs)
+    pub(crate) fn id_of(&self, run: &ActiveRun) -> RunId {
+        RunId::derive(self.agents[run.agent].name(), &run.inputs)
     }
 
     /// Read it before the store: whatever has left the board by then is there.
@@ -69,7 +69,7 @@ impl Runtime {
         let unfinished = self.locked(|locked| {
             let seen = locked.runs_of(id).into_iter().filter(|run| reader.is_none_or(|it| it.sees_all(&run.inputs)));
             let runs =
-                seen.map(|it| Underway { agent: it.agent, inputs: it.origin().inputs.to_vec(), is_started: true });
+                seen.map(|it| ActiveRun { agent: it.agent_id, inputs: it.origin().inputs.to_vec(), is_started: true });
             let waiting = locked.waiting(Some(id), reader);
             Unfinished {
                 active_runs: locked.state.board.active_runs(id),
@@ -78,7 +78,7 @@ impl Runtime {
                 waiting,
             }
         });
-        self.await_fallouts().await;
+        self.await_cancel_effects().await;
         Ok(unfinished)
     }
 
@@ -136,6 +136,6 @@ impl Locked<'_> {
     /// Components hear of a change in the process that committed it. Events come from the store.
     pub(crate) fn note_committed(&mut self, change: &Change) {
         self.doubt_rest();
-        change.artifacts().for_each(|it| self.tell_flock_components(|| Notice::Published(it.clone())));
+        change.artifacts().for_each(|it| self.tell_flock_components(|| HookEvent::Published(it.clone())));
     }
 }

@@ -6,7 +6,7 @@ use foldhash::HashMap;
 use tokio::sync::oneshot;
 
 use super::Locked;
-use super::hooks::Notice;
+use super::hooks::HookEvent;
 use crate::agent::run::Run;
 use crate::store::{Change, ChangeKind};
 use crate::{CorrelationId, Event};
@@ -33,15 +33,15 @@ impl Locked<'_> {
     }
 
     pub(crate) fn note_started(&mut self, run: &Arc<Run>) {
-        self.tell_flock_components(|| Notice::Scheduled(run.clone()));
+        self.tell_flock_components(|| HookEvent::Scheduled(run.clone()));
         self.state.events.emit(|| Event::run_started(run));
     }
 
     pub(crate) fn note_landed(&mut self, run: &Arc<Run>, change: &Change) {
         self.note_committed(change);
         if let ChangeKind::Finish(_, record) = &change.kind {
-            if !run.member.components.is_empty() {
-                self.tell(Notice::Landed(run.clone(), record.clone(), change.artifacts().cloned().collect()));
+            if !run.agent.components.is_empty() {
+                self.tell(HookEvent::Landed(run.clone(), record.clone(), change.artifacts().cloned().collect()));
             }
             self.note_finished(record);
         }

@@ -15,7 +15,7 @@ use crate::base::causes::panic_message;
 use crate::data::record::RunRecord;
 use crate::{AnyArtifact, Ctx};
 
-pub(crate) enum Notice {
+pub(crate) enum HookEvent {
     Published(AnyArtifact),
     Scheduled(Arc<Run>),
     Finished(RunRecord),
@@ -26,11 +26,11 @@ pub(crate) enum Notice {
 }
 
 /// Passes a notice to the flock's components. They take a `Flock`, so the layer that has that type builds this.
-pub(crate) type FlockHook = Box<dyn for<'a> Fn(&'a Arc<Runtime>, &'a Notice) -> BoxFuture<'a, ()> + Send + Sync>;
+pub(crate) type FlockHook = Box<dyn for<'a> Fn(&'a Arc<Runtime>, &'a HookEvent) -> BoxFuture<'a, ()> + Send + Sync>;
 
 #[derive(Default)]
 pub(super) struct Hooks {
-    queue: VecDeque<Notice>,
+    queue: VecDeque<HookEvent>,
     /// It runs only while there is something to tell.
     task: Option<AbortHandle>,
     owes_idle: bool,
@@ -53,16 +53,16 @@ impl Hooks {
 }
 
 impl Locked<'_> {
-    pub(super) fn tell_flock_components(&mut self, notice: impl FnOnce() -> Notice) {
+    pub(super) fn tell_flock_components(&mut self, event: impl FnOnce() -> HookEvent) {
         if self.runtime.settings.flock_hook.is_some() {
             self.state.hooks.owes_idle = true;
-            self.tell(notice());
+            self.tell(event());
         }
     }
 
-    pub(super) fn tell(&mut self, notice: Notice) {
+    pub(super) fn tell(&mut self, event: HookEvent) {
         let Self { runtime, state } = self;
-        state.hooks.queue.push_back(notice);
+        state.hooks.queue.push_back(event);
         state.hooks.task.get_or_insert_with(|| runtime.tokio.spawn(deliver(Arc::clone(runtime))).abort_handle());
     }
 
@@ -72,24 +72,24 @@ impl Locked<'_> {
         }
         if self.state.hooks.owes_idle && self.state.hooks.task.is_none() && self.state.runs_are_done() {
             self.state.hooks.owes_idle = false;
-            self.tell(Notice::Idle);
+            self.tell(HookEvent::Idle);
         }
     }
 
-    fn next_notice(&mut self) -> Option<Notice> {
-        let notice = self.state.hooks.queue.pop_front();
-        if notice.is_none() {
+    fn next_event(&mut self) -> Option<HookEvent> {
+        let event = self.state.hooks.queue.pop_front();
+        if event.is_none() {
             self.state.hooks.task = None;
         }
-        notice
+        event
     }
 }
 
 async fn deliver(runtime: Arc<Runtime>) {
-    while let Some(notice) = runtime.locked(|locked| locked.next_notice()) {
-        match notice {
-            Notice::Landed(run, record, outputs) => tell_agent_components(&runtime, run, &record, &outputs).await,
-            notice => runtime.tell_flock_hook(&notice).await,
+    while let Some(event) = runtime.locked(|locked| locked.next_event()) {
+        match event {
+            HookEvent::Landed(run, record, outputs) => tell_agent_components(&runtime, run, &record, &outputs).await,
+            event => runtime.tell_flock_hook(&event).await,
         }
         tokio::task::coop::consume_budget().await;
     }
@@ -97,7 +97,7 @@ async fn deliver(runtime: Arc<Runtime>) {
 
 async fn tell_agent_components(runtime: &Runtime, run: Arc<Run>, record: &RunRecord, outputs: &[AnyArtifact]) {
     let ctx = Ctx { attempt: record.attempts, ..Ctx::new(runtime.services.clone(), run) };
-    for component in &ctx.run.member.components {
+    for component in &ctx.run.agent.components {
         match record.failure() {
             Some(failure) => log_panic(async { component.on_error(&ctx, failure).await }).await,
             None => log_panic(async { component.post_publish(&ctx, outputs).await }).await,
@@ -106,20 +106,20 @@ async fn tell_agent_components(runtime: &Runtime, run: Arc<Run>, record: &RunRec
 }
 
 impl Runtime {
-    async fn tell_flock_hook(self: &Arc<Self>, notice: &Notice) {
+    async fn tell_flock_hook(self: &Arc<Self>, event: &HookEvent) {
         if let Some(hook) = &self.settings.flock_hook {
-            hook(self, notice).await;
+            hook(self, event).await;
         }
     }
 
     /// Calls the components' last hooks, and closes the tool servers.
     pub(crate) async fn run_shutdown_hooks(self: &Arc<Self>) {
-        for member in &self.members {
-            for component in &member.components {
-                log_panic(async { component.terminate(member.name()).await }).await;
+        for agent in &self.agents {
+            for component in &agent.components {
+                log_panic(async { component.terminate(agent.name()).await }).await;
             }
         }
-        self.tell_flock_hook(&Notice::Shutdown).await;
+        self.tell_flock_hook(&HookEvent::Shutdown).await;
         join_all(self.services.resources.servers.values().map(|server| log_panic(server.close()))).await;
     }
 }

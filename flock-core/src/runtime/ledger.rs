@@ -8,12 +8,12 @@ use foldhash::HashMap;
 
 use crate::CorrelationId;
 use crate::board::StandIns;
-use crate::data::lineage::Trail;
+use crate::data::lineage::Lineage;
 
 /// Items that were read stay for a while, so that one caller's report cannot hide a failure from another's `wait`.
 const KEPT_AFTER_READING: usize = 10_000;
 
-pub(crate) struct Ledger<T> {
+pub(crate) struct ReportLog<T> {
     entries: VecDeque<Entry<T>>,
     /// The number of the front entry.
     first: usize,
@@ -27,12 +27,12 @@ pub(crate) struct Ledger<T> {
 
 struct Entry<T> {
     item: T,
-    trail: Arc<Trail>,
+    lineage: Arc<Lineage>,
     read: bool,
     retracted: bool,
 }
 
-impl<T: Clone> Ledger<T> {
+impl<T: Clone> ReportLog<T> {
     pub(crate) fn new(limit: usize) -> Self {
         Self {
             entries: VecDeque::new(),
@@ -45,11 +45,11 @@ impl<T: Clone> Ledger<T> {
         }
     }
 
-    pub(crate) fn push(&mut self, item: T, trail: Arc<Trail>) {
+    pub(crate) fn push(&mut self, item: T, lineage: Arc<Lineage>) {
         let number = self.first + self.entries.len();
-        trail.cascades().for_each(|id| self.by_cascade.entry(id.clone()).or_default().push_back(number));
-        self.stand_ins.learn(&trail);
-        self.entries.push_back(Entry { item, trail, read: false, retracted: false });
+        lineage.cascades().for_each(|id| self.by_cascade.entry(id.clone()).or_default().push_back(number));
+        self.stand_ins.learn(&lineage);
+        self.entries.push_back(Entry { item, lineage, read: false, retracted: false });
         while self.entries.len() > self.limit || (self.entries.len() > KEPT_AFTER_READING && self.entries[0].read) {
             self.drop_oldest();
         }
@@ -59,7 +59,7 @@ impl<T: Clone> Ledger<T> {
         let Some(oldest) = self.entries.pop_front() else { return };
         self.first += 1;
         self.dropped_unread += usize::from(!oldest.read);
-        for id in oldest.trail.cascades() {
+        for id in oldest.lineage.cascades() {
             if let MapEntry::Occupied(mut numbers) = self.by_cascade.entry(id.clone()) {
                 numbers.get_mut().pop_front();
                 if numbers.get().is_empty() {

@@ -36,20 +36,20 @@ use tokio::sync::Notify;
 pub(crate) use self::address::address;
 pub(crate) use self::attempt::{Backoff, execute};
 #[cfg(feature = "cluster")]
-pub(crate) use self::decisions::Turn;
-use self::decisions::Turns;
+pub(crate) use self::decisions::SubjectLock;
+use self::decisions::SubjectLocks;
 #[cfg(feature = "cluster")]
-pub(crate) use self::driver::Underway;
+pub(crate) use self::driver::ActiveRun;
 pub(crate) use self::driver::{Driver, Unfinished};
 #[cfg(feature = "cluster")]
 pub(crate) use self::finish::drive;
-pub(crate) use self::hooks::{FlockHook, Notice, log_panic};
-pub(crate) use self::matching::{Refusal, Routes, Subscription};
+pub(crate) use self::hooks::{FlockHook, HookEvent, log_panic};
+pub(crate) use self::matching::{Matcher, Mismatch, Subscription};
 pub(crate) use self::similarity::check_similarity;
 pub(crate) use self::state::Locked;
 use self::state::State;
 use crate::agent::events::Observer;
-use crate::agent::member::Member;
+use crate::agent::registered::RegisteredAgent;
 use crate::agent::services::{Resources, Services};
 use crate::base::clock::Clock;
 use crate::board::{Limits, Plan};
@@ -84,13 +84,13 @@ pub(crate) enum Caller {
 pub(crate) struct Runtime {
     pub(crate) settings: Settings,
     pub(crate) services: Arc<Services>,
-    pub(crate) members: Vec<Arc<Member>>,
+    pub(crate) agents: Vec<Arc<RegisteredAgent>>,
     uses_engines: bool,
     pub(crate) plan: Arc<Plan>,
-    pub(crate) routes: Routes,
+    pub(crate) matcher: Matcher,
     /// Some gate has a `semantic_match`.
-    pub(crate) measures: bool,
-    pub(crate) turns: Turns,
+    pub(crate) has_semantic_match: bool,
+    pub(crate) turns: SubjectLocks,
     pub(crate) retrying: tokio::sync::Mutex<()>,
     pub(crate) clock: Clock,
     pub(crate) tokio: tokio::runtime::Handle,
@@ -104,7 +104,7 @@ pub(crate) struct Runtime {
 
 impl Runtime {
     pub(crate) fn new(
-        members: Vec<Arc<Member>>,
+        agents: Vec<Arc<RegisteredAgent>>,
         mut resources: Resources,
         settings: Settings,
         tokio: tokio::runtime::Handle,
@@ -115,7 +115,7 @@ impl Runtime {
             max_wait: settings.retention.and_then(|retention| retention.waiting_for),
             is_isolated: settings.is_isolated,
         };
-        let specs: Vec<_> = members.iter().map(|member| member.agent.spec()).collect();
+        let specs: Vec<_> = agents.iter().map(|agent| agent.spec()).collect();
         let inputs = settings.workflow.map_or(&[][..], |workflow| workflow.inputs);
         let plan = Arc::new(Plan::new(&specs, inputs, limits));
         if let AnyStore::Durable(durable) = &mut resources.store {
@@ -128,13 +128,13 @@ impl Runtime {
                     runtime.locked(|locked| locked.state.events.emit(event));
                 }
             };
-            let services = Arc::new(Services::new(resources, plan.clone(), &members, Box::new(emit)));
+            let services = Arc::new(Services::new(resources, plan.clone(), &agents, Box::new(emit)));
             Self {
-                uses_engines: members.iter().any(|member| member.engine.is_some() && member.agent.uses_engine()),
-                routes: Routes::new(&members, plan.clone()),
-                measures: plan.gates.iter().any(|gate| gate.spec.meaning.is_some()),
-                turns: Turns::new(&members),
-                state: Mutex::new(State::new(plan.clone(), &members, &settings)),
+                uses_engines: agents.iter().any(|agent| agent.engine.is_some() && agent.behavior.uses_engine()),
+                matcher: Matcher::new(&agents, plan.clone()),
+                has_semantic_match: plan.gates.iter().any(|gate| gate.spec.semantic.is_some()),
+                turns: SubjectLocks::new(&agents),
+                state: Mutex::new(State::new(plan.clone(), &agents, &settings)),
                 plan,
                 retrying: Default::default(),
                 driver: OnceLock::new(),
@@ -142,7 +142,7 @@ impl Runtime {
                 services,
                 rested: Notify::new(),
                 room: Notify::new(),
-                members,
+                agents,
                 settings,
                 tokio,
             }
@@ -152,18 +152,18 @@ impl Runtime {
     /// Takes up what the store has left unfinished, and starts the schedules.
     pub(crate) async fn start(self: &Arc<Self>) -> crate::Result<()> {
         let mut schedules = self.resume().await?;
-        for (agent, member) in self.members.iter().enumerate() {
-            if member.agent.declared.schedule.is_some() {
-                let stored = schedules.remove(&Pending::schedule_key(member.name()));
-                let timer = self.tokio.spawn(timer::keep_time(self.clone(), agent, stored));
+        for (id, agent) in self.agents.iter().enumerate() {
+            if agent.declared.schedule.is_some() {
+                let stored = schedules.remove(&Pending::schedule_key(agent.name()));
+                let timer = self.tokio.spawn(timer::keep_time(self.clone(), id, stored));
                 self.locked(|locked| locked.state.timers.push(timer.abort_handle()));
             }
         }
         Ok(())
     }
 
-    pub(crate) fn member(&self, name: &str) -> Option<&Arc<Member>> {
-        self.services.member(name)
+    pub(crate) fn agent(&self, name: &str) -> Option<&Arc<RegisteredAgent>> {
+        self.services.agent(name)
     }
 
     pub(crate) fn store(&self) -> &AnyStore {
@@ -222,11 +222,11 @@ impl Runtime {
         caller: Caller,
         change: &mut Option<Change>,
     ) -> crate::Result<Receipt> {
-        if self.measures {
-            Box::pin(self.measure(change.iter_mut().collect())).await;
+        if self.has_semantic_match {
+            Box::pin(self.score_similarity(change.iter_mut().collect())).await;
         }
-        let ticket = self.with_room(caller, |locked| change.take().map(|change| locked.submit(change))).await?;
-        ticket.redeem(self).await
+        let pending = self.with_room(caller, |locked| change.take().map(|change| locked.submit(change))).await?;
+        pending.wait(self).await
     }
 
     async fn ring_alarm(self: Arc<Self>, delay: Duration) {

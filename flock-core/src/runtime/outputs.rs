@@ -3,23 +3,23 @@
 use smallvec::SmallVec;
 
 use super::address::Address;
-use super::decisions::Turn;
+use super::decisions::SubjectLock;
 use crate::agent::behavior::Returned;
-use crate::agent::ctx::Draft;
+use crate::agent::ctx::PendingWrites;
 use crate::agent::groups::Groups;
-use crate::agent::member::Member;
+use crate::agent::registered::RegisteredAgent;
 use crate::data::report::Fault;
 use crate::data::types::Value;
 use crate::spec::{Amount, OutputSpec};
 use crate::{Ctx, EngineReply, FailureKind};
 
 /// Valid outputs in declared order, and what else their attempt wrote.
-pub(crate) struct Outputs(pub(super) SmallVec<[Output; 1]>, Option<Box<Beside>>);
+pub(crate) struct Outputs(pub(super) SmallVec<[Output; 1]>, Option<Box<SideOutputs>>);
 
 #[derive(Default)]
-pub(super) struct Beside {
-    pub(super) draft: Option<Draft>,
-    pub(super) turn: Option<Turn>,
+pub(super) struct SideOutputs {
+    pub(super) writes: Option<PendingWrites>,
+    pub(super) turn: Option<SubjectLock>,
 }
 
 pub(super) struct Output {
@@ -36,14 +36,14 @@ impl Outputs {
     pub(super) fn of_fn(ctx: &Ctx, returned: Returned) -> Result<Self, Fault> {
         let mut outputs = SmallVec::new();
         for (position, payload) in returned.0 {
-            let value = Value { info: ctx.run.member.agent.declared.outputs[position].info, payload };
+            let value = Value { info: ctx.run.agent.declared.outputs[position].info, payload };
             outputs.push(Output { position, item: 0, value, address: None });
         }
         Self(outputs, None).check(ctx)
     }
 
     pub(super) fn of_engine(ctx: &Ctx, reply: EngineReply) -> Result<Self, Fault> {
-        let declared = ctx.run.member.agent.declared.outputs;
+        let declared = ctx.run.agent.declared.outputs;
         let place = |value: Value| match declared.iter().position(|output| output.info.is(value.info)) {
             Some(position) => Ok(Output { position, item: 0, value, address: None }),
             None => Err(invalid(format!("its engine made a {}, which it does not publish", value.info.name))),
@@ -52,19 +52,19 @@ impl Outputs {
     }
 
     fn check(mut self, ctx: &Ctx) -> Result<Self, Fault> {
-        let member = &*ctx.run.member;
+        let agent = &*ctx.run.agent;
         self.0.sort_by_key(|output| output.position);
         let mut rest = &mut self.0[..];
-        for (position, spec) in member.agent.declared.outputs.iter().enumerate() {
+        for (position, spec) in agent.declared.outputs.iter().enumerate() {
             let (own, later) = rest.split_at_mut(rest.partition_point(|output| output.position == position));
             check_count(ctx, spec, own.len())?;
             for (item, output) in own.iter_mut().enumerate() {
                 output.item = item;
-                validate(&mut output.value, member)?;
+                validate(&mut output.value, agent)?;
             }
             rest = later;
         }
-        for (position, passes) in &member.agent.behavior.output_filters {
+        for (position, passes) in &agent.behavior.output_filters {
             self.0.retain(|output| output.position != *position || passes(&*output.value.payload));
         }
         Ok(self)
@@ -75,31 +75,31 @@ impl Outputs {
     }
 
     /// Takes back what [`values`](Self::values) gave, after components have changed it.
-    pub(super) fn replace_values(&mut self, values: Vec<Value>, member: &Member) -> Result<(), Fault> {
+    pub(super) fn replace_values(&mut self, values: Vec<Value>, agent: &RegisteredAgent) -> Result<(), Fault> {
         self.each().zip(values).for_each(|(output, value)| output.value = value);
-        self.each().try_for_each(|output| validate(&mut output.value, member))
+        self.each().try_for_each(|output| validate(&mut output.value, agent))
     }
 
     pub(super) fn each(&mut self) -> impl Iterator<Item = &mut Output> {
         self.0.iter_mut()
     }
 
-    pub(super) fn with_draft(mut self, draft: Draft) -> Self {
-        if !draft.state.is_empty() || !draft.reasoning.is_empty() {
-            self.1.get_or_insert_default().draft = Some(draft);
+    pub(super) fn with_writes(mut self, writes: PendingWrites) -> Self {
+        if !writes.state.is_empty() || !writes.reasoning.is_empty() {
+            self.1.get_or_insert_default().writes = Some(writes);
         }
         self
     }
 
-    pub(super) fn take_draft(&mut self) -> Draft {
-        self.1.as_mut().and_then(|beside| beside.draft.take()).unwrap_or_default()
+    pub(super) fn take_writes(&mut self) -> PendingWrites {
+        self.1.as_mut().and_then(|beside| beside.writes.take()).unwrap_or_default()
     }
 
-    pub(super) fn keep_turn(&mut self, turn: Turn) {
+    pub(super) fn keep_turn(&mut self, turn: SubjectLock) {
         self.1.get_or_insert_default().turn = Some(turn);
     }
 
-    pub(super) fn take_beside(&mut self) -> Option<Box<Beside>> {
+    pub(super) fn take_beside(&mut self) -> Option<Box<SideOutputs>> {
         self.1.take()
     }
 }
@@ -122,8 +122,8 @@ fn check_count(ctx: &Ctx, spec: &OutputSpec, count: usize) -> Result<(), Fault> 
     Err(invalid(format!("it made {count} of {}, and must make {wanted}", spec.info.name)))
 }
 
-fn validate(value: &mut Value, member: &Member) -> Result<(), Fault> {
-    let settled = value.settle(member.agent.declared.threshold.unwrap_or_default());
+fn validate(value: &mut Value, agent: &RegisteredAgent) -> Result<(), Fault> {
+    let settled = value.settle(agent.declared.threshold.unwrap_or_default());
     settled.and_then(|()| value.validate()).map_err(|error| Fault::of_error(FailureKind::InvalidOutput, error.into()))
 }
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::{Locked, Runtime};
 use crate::AnyArtifact;
 use crate::agent::run::Run;
-use crate::board::{Doom, GateId, RunKey, Start};
+use crate::board::{ForcedFailure, GateId, RunKey, Start};
 use crate::spec::Take;
 use crate::store::{Change, ChangeKind, Pending};
 
@@ -16,8 +16,8 @@ impl Runtime {
         let Some(store) = self.store().durable() else { return Work::new() };
         let (name, inputs) = (&store.gates[start.gate], Vec::from_iter(start.inputs.iter().map(|it| it.id().clone())));
         let key = Pending::run_key(&crate::RunId::derive(&name.agent, &inputs));
-        let (agent, gate, trail) = (name.agent.clone(), name.shape.clone(), (*start.trail).clone());
-        vec![(key, Some(Pending::Run { agent, gate, inputs, trail }))]
+        let (agent, gate, lineage) = (name.agent.clone(), name.shape.clone(), (*start.lineage).clone());
+        vec![(key, Some(Pending::Run { agent, gate, inputs, lineage }))]
     }
 
     pub(super) fn release_input(&self, gate: GateId, input: &AnyArtifact) -> Work {
@@ -30,13 +30,14 @@ impl Runtime {
         let gate = &self.plan.gates[run.gate];
         let is_collected = |input: &&AnyArtifact| {
             let mut slots = gate.spec.slots.iter().filter(|slot| matches!(slot.take, Take::All { .. }));
-            slots.any(|slot| slot.info.name == input.type_name()) && !matches!(run.doom, Some(Doom::Fault(_)))
+            slots.any(|slot| slot.info.name == input.type_name())
+                && !matches!(run.forced_failure, Some(ForcedFailure::Fault(_)))
         };
         let inputs = run.inputs.iter().filter(|input| !is_collected(input));
         let mut work: Work = inputs.map(|input| (store.gates[run.gate].input_key(input.id()), None)).collect();
         work.extend(run.is_claimed.then(|| (Pending::run_key(&run.origin().run_id()), None)));
         if failed && self.plan.blocks_on_failure(gate.agent) {
-            let cascade = &run.trail.cascade;
+            let cascade = &run.lineage.cascade;
             work.push((Pending::failure_key(cascade), Some(Pending::Failure(cascade.clone()))));
         }
         work
@@ -49,13 +50,13 @@ impl Locked<'_> {
         let must_claim = self.runtime.store().durable().is_some()
             && self.runtime.plan.must_claim(&start)
             && !start.is_claimed
-            && start.doom.is_none();
-        let member = self.runtime.members[start.agent].clone();
+            && start.forced_failure.is_none();
+        let agent = self.runtime.agents[start.agent].clone();
         if must_claim {
             self.submit(Change::bare(ChangeKind::Claim(start.key), self.runtime.claim(&start)));
-            self.state.claiming.insert(start.key, Run::new(member, Start { is_claimed: true, ..start }));
+            self.state.claiming.insert(start.key, Run::new(agent, Start { is_claimed: true, ..start }));
         } else {
-            self.enqueue(Run::new(member, start));
+            self.enqueue(Run::new(agent, start));
         }
     }
 

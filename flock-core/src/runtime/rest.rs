@@ -86,9 +86,9 @@ impl Runtime {
                     (locked.runs_of(id), locked.submit(Change::bare(ChangeKind::Cancel(id.clone()), Vec::new())))
                 }))
             })?;
-        let Some((mut runs, ticket)) = submitted else { return Ok(false) };
-        ticket.redeem(self).await?;
-        self.await_fallouts().await;
+        let Some((mut runs, pending)) = submitted else { return Ok(false) };
+        pending.wait(self).await?;
+        self.await_cancel_effects().await;
         self.until(&self.rested, |_| {
             while runs.pop_if(|run| !run.is_aborted() || run.has_ended()).is_some() {}
             runs.is_empty().then_some(true)
@@ -98,14 +98,14 @@ impl Runtime {
     }
 
     /// Waits until the store says which partners have lost work to the cancellations so far.
-    pub(super) async fn await_fallouts(self: &Arc<Self>) {
+    pub(super) async fn await_cancel_effects(self: &Arc<Self>) {
         let last_in_line = self.locked(|locked| {
-            let is_due = locked.state.uncommitted_fallouts > 0 && locked.state.phase != Phase::Closed;
+            let is_due = locked.state.uncommitted_cancel_effects > 0 && locked.state.phase != Phase::Closed;
             is_due.then(|| locked.submit(Change::bare(ChangeKind::Bookkeeping, Vec::new())))
         });
-        if let Some(ticket) = last_in_line {
+        if let Some(pending) = last_in_line {
             // If the flock ends first, the next one works it out again.
-            _ = ticket.redeem(self).await;
+            _ = pending.wait(self).await;
         }
     }
 
@@ -160,12 +160,12 @@ impl Locked<'_> {
     /// The agent of each run whose inputs `reader` may see, and whether the run has started.
     pub(crate) fn unfinished_runs(&self, reader: Option<&Reader>) -> impl Iterator<Item = (AgentId, bool)> {
         let seen = self.state.scheduler.runs().filter(move |(run, _)| reader.is_none_or(|it| it.sees_all(&run.inputs)));
-        seen.map(|(run, is_started)| (run.agent, is_started))
+        seen.map(|(run, is_started)| (run.agent_id, is_started))
     }
 
     /// Who may see a stranded input is not known, so only the flock's holder does.
     pub(crate) fn waiting(&self, of: Option<&CorrelationId>, reader: Option<&Reader>) -> Vec<Waiting> {
-        let (now, name_of) = (self.runtime.clock.now(), |agent: usize| self.runtime.members[agent].name().clone());
+        let (now, name_of) = (self.runtime.clock.now(), |agent: usize| self.runtime.agents[agent].name().clone());
         let (stalls, describe) = (self.state.board.stalls(of), |stall| Stall::by_id(stall).into_waiting(name_of, now));
         if let Some(reader) = reader {
             return stalls.filter_map(|stall| stall.seen_by(reader)).map(describe).collect();

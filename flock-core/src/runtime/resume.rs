@@ -5,8 +5,8 @@ use std::sync::Arc;
 use foldhash::{HashMap, HashSet};
 
 use super::{Locked, Runtime};
-use crate::board::{GateId, Kept, Start, Token};
-use crate::data::lineage::Trail;
+use crate::board::{ArtifactRef, GateId, RestoredInput, Start};
+use crate::data::lineage::Lineage;
 use crate::data::record::RunRecord;
 use crate::spec::Take;
 use crate::store::{Durable, History, Pending, Progress};
@@ -23,9 +23,9 @@ pub(super) struct Stranded {
 struct Found {
     ended: Vec<(GateId, RunRecord, bool)>,
     claimed: Vec<Start<AnyArtifact>>,
-    inputs: Vec<(AnyArtifact, Vec<Kept>)>,
+    inputs: Vec<(AnyArtifact, Vec<RestoredInput>)>,
     counts: Vec<(GateId, u64)>,
-    unreadable: Vec<(GateId, usize, Arc<Trail>)>,
+    unreadable: Vec<(GateId, usize, Arc<Lineage>)>,
     stranded: Vec<Stranded>,
     cancelled: HashSet<CorrelationId>,
     obsolete: Vec<String>,
@@ -65,10 +65,11 @@ impl Runtime {
             }
         }
         let in_order = store.by_ids(&ids).await?;
-        let claimed =
-            pending.iter().filter_map(|(_, it)| if let Pending::Run { trail, .. } = it { Some(trail) } else { None });
+        let claimed = pending
+            .iter()
+            .filter_map(|(_, it)| if let Pending::Run { lineage, .. } = it { Some(lineage) } else { None });
         store.load_members(claimed.clone().collect()).await?;
-        cascades.extend(Trail::real_cascades(in_order.iter().map(|input| &**input.trail()).chain(claimed)));
+        cascades.extend(Lineage::real_cascades(in_order.iter().map(|input| &**input.lineage()).chain(claimed)));
         let needs_history = self.locked(|locked| locked.state.board.needs_history());
         let runs = if needs_history { store.runs_of(cascades.iter().copied().collect()).await? } else { Vec::new() };
         let cancelled = store.cancelled_among(cascades).await?;
@@ -100,17 +101,17 @@ impl Runtime {
         &self,
         gate: GateId,
         inputs: Vec<AnyArtifact>,
-        trail: Arc<Trail>,
+        lineage: Arc<Lineage>,
     ) -> Result<Start<AnyArtifact>> {
         let (mut judged, mut tenant) = (Vec::new(), None);
         for input in inputs {
-            let (input, verdict) = self.routes.judge_again(&self.plan, gate, &input, false)?;
-            tenant = tenant.or(verdict.tenant().cloned());
-            judged.push((verdict.slot, input));
+            let (input, gate_match) = self.matcher.judge_again(&self.plan, gate, &input, false)?;
+            tenant = tenant.or(gate_match.tenant().cloned());
+            judged.push((gate_match.slot, input));
         }
         judged.sort_by_key(|(slot, _)| *slot);
         let inputs = judged.into_iter().map(|(_, input)| input).collect();
-        Ok(Start { gate, tenant, is_claimed: true, ..Start::new(self.plan.gates[gate].agent, inputs, trail) })
+        Ok(Start { gate, tenant, is_claimed: true, ..Start::new(self.plan.gates[gate].agent, inputs, lineage) })
     }
 }
 
@@ -132,12 +133,12 @@ impl Resuming<'_> {
     /// If one cannot start again, its inputs are still pending one by one, and are reported there.
     fn claimed_runs(&mut self, pending: &[(String, Pending)]) {
         for (key, work) in pending {
-            let Pending::Run { agent, gate, inputs, trail } = work else { continue };
+            let Pending::Run { agent, gate, inputs, lineage } = work else { continue };
             let inputs: Option<Vec<_>> = inputs.iter().map(|id| self.artifacts.get(id).cloned()).collect();
             let gate = self.gates.get(&(agent.as_str(), gate.as_str()));
             match gate
                 .zip(inputs)
-                .map(|(gate, inputs)| self.runtime.start_again(*gate, inputs, Arc::new(trail.clone())))
+                .map(|(gate, inputs)| self.runtime.start_again(*gate, inputs, Arc::new(lineage.clone())))
             {
                 Some(Ok(start)) => self.found.claimed.push(start),
                 _ => self.found.obsolete.push(key.clone()),
@@ -151,7 +152,7 @@ impl Resuming<'_> {
         let claimed: HashSet<_> = claimed.collect();
         let ended = found.ended.iter().flat_map(|(gate, run, _)| run.inputs().iter().map(|input| (*gate, input)));
         let ended: HashSet<_> = ended.collect();
-        let mut holds = HashMap::<_, Vec<Kept>>::default();
+        let mut holds = HashMap::<_, Vec<RestoredInput>>::default();
         for (key, work) in pending {
             let Pending::Input { artifact: id, agent, gate: shape, cascades, plain, faulted, company, ordinal } = work
             else {
@@ -160,21 +161,22 @@ impl Resuming<'_> {
             let (artifact, gate) = (artifacts.get(id), gates.get(&(agent.as_str(), shape.as_str())).copied());
             let judged = match (artifact, gate) {
                 (None, _) => Err(Error::UnknownArtifact(id.clone())),
-                (_, None) if runtime.member(agent).is_none() => Err(Error::UnknownAgent(agent.clone())),
+                (_, None) if runtime.agent(agent).is_none() => Err(Error::UnknownAgent(agent.clone())),
                 (_, None) => Err(Error::Incompatible(format!("it no longer has the gate `{shape}`"))),
-                (Some(artifact), Some(gate)) => runtime.routes.judge_again(&runtime.plan, gate, artifact, *faulted),
+                (Some(artifact), Some(gate)) => runtime.matcher.judge_again(&runtime.plan, gate, artifact, *faulted),
             };
             let is_cancelled = |id: &CorrelationId| found.cancelled.contains(id);
-            let is_cancelled = artifact.map_or(is_cancelled(&cascades[0]), |it| it.trail().is_cancelled(is_cancelled));
+            let is_cancelled =
+                artifact.map_or(is_cancelled(&cascades[0]), |it| it.lineage().is_cancelled(is_cancelled));
             match judged {
-                Ok((_, mut verdict)) => {
-                    verdict.company = *company;
-                    let (at, slots) = ((verdict.gate, id), runtime.plan.gates[verdict.gate].spec.slots);
-                    let collects = matches!(slots[verdict.slot].take, Take::All { .. });
+                Ok((_, mut gate_match)) => {
+                    gate_match.company = *company;
+                    let (at, slots) = ((gate_match.gate, id), runtime.plan.gates[gate_match.gate].spec.slots);
+                    let collects = matches!(slots[gate_match.slot].take, Take::All { .. });
                     let is_collected = collects && (claimed.contains(&at) || ended.contains(&at));
                     if collects || !claimed.contains(&at) {
-                        holds.entry(id).or_default().push(Kept {
-                            verdict,
+                        holds.entry(id).or_default().push(RestoredInput {
+                            gate_match,
                             plain: *plain,
                             ordinal: *ordinal,
                             is_collected,
@@ -190,7 +192,7 @@ impl Resuming<'_> {
                             .slots
                             .iter()
                             .position(|it| it.info.name == artifact.type_name());
-                        found.unreadable.extend(slot.map(|slot| (gate, slot, artifact.trail().clone())));
+                        found.unreadable.extend(slot.map(|slot| (gate, slot, artifact.lineage().clone())));
                     }
                     let type_name = artifact.map_or("an artifact", |artifact| artifact.header().info.name);
                     let waiting = Waiting::stranded(agent, &cascades[0], (type_name, id), error.to_string());
@@ -200,7 +202,7 @@ impl Resuming<'_> {
         }
         for artifact in in_order {
             if let Some(mut holds) = holds.remove(artifact.id()) {
-                holds.sort_by_key(|kept| kept.verdict.gate);
+                holds.sort_by_key(|kept| kept.gate_match.gate);
                 found.inputs.push((artifact, holds));
             }
         }
@@ -212,17 +214,17 @@ impl Locked<'_> {
         let (board, now) = (&mut self.state.board, self.runtime.clock.now());
         for (gate, run, blocks) in found.ended {
             let inputs: Vec<_> = run.inputs().iter().map(ArtifactId::fingerprint).collect();
-            board.restore_ended(gate, &run.trail, &inputs, run.is_reentry);
+            board.restore_ended(gate, &run.lineage, &inputs, run.is_reentry);
             if blocks {
-                board.restore_failure(gate, None, &run.trail);
+                board.restore_failure(gate, None, &run.lineage);
             }
         }
-        found.unreadable.iter().for_each(|(gate, slot, trail)| board.restore_failure(*gate, Some(*slot), trail));
+        found.unreadable.iter().for_each(|(gate, slot, lineage)| board.restore_failure(*gate, Some(*slot), lineage));
         for start in found.claimed {
             board.restore_ended(
                 start.gate,
-                &start.trail,
-                &Vec::from_iter(start.inputs.iter().map(Token::fingerprint)),
+                &start.lineage,
+                &Vec::from_iter(start.inputs.iter().map(ArtifactRef::fingerprint)),
                 false,
             );
             board.restore_run(start);

@@ -95,7 +95,7 @@ impl Scheduler {
     }
 
     pub(super) fn enqueue(&mut self, run: Arc<Run>) {
-        let (key, agent) = (run.key, run.agent);
+        let (key, agent) = (run.key, run.agent_id);
         let lane = &mut self.lanes[agent];
         let follows = lane.ready == 0 && run.inputs.iter().any(|input| input.header().origin.is_some());
         let (stage, queue) = if lane.room == 0 {

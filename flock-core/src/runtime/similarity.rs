@@ -1,4 +1,4 @@
-//! Applies `semantic_match` to the verdicts of a change, before it is committed. So a restart embeds nothing again.
+//! Applies `semantic_match` to the gate matches of a change, before it is committed. So a restart embeds nothing again.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
@@ -6,26 +6,26 @@ use crate::AnyArtifact;
 use crate::agent::semantic::{Failed, text_of_artifact};
 use crate::base::causes::panic_message;
 use crate::base::const_text::hash_name;
-use crate::board::{Arrival, Finding, Verdict};
+use crate::board::{Arrival, GateMatch, MatchOutcome};
 use crate::data::artifact::Header;
-use crate::runtime::{Refusal, Runtime};
-use crate::spec::MeaningSpec;
+use crate::runtime::{Mismatch, Runtime};
+use crate::spec::SemanticSpec;
 use crate::store::Change;
 
-impl MeaningSpec {
-    /// The key of a similarity in an artifact's markings. It is part of the stored format.
+impl SemanticSpec {
+    /// The key of a similarity in an artifact's metadata. It is part of the stored format.
     fn key(&self, query: &str) -> u64 {
         hash_name(&format!("{}\n{query}", self.field))
     }
 }
 
 /// Checks a `semantic_match` by what was measured when the artifact was published. `None` if that is not on record.
-pub(crate) fn check_similarity(meaning: &MeaningSpec, artifact: &AnyArtifact) -> Option<Result<(), Refusal>> {
-    let measured = &artifact.header().markings.as_ref()?.similarities;
-    for &query in meaning.queries {
-        let &(_, similarity) = measured.iter().find(|(key, _)| *key == meaning.key(query))?;
-        if similarity < meaning.threshold {
-            return Some(Err(Refusal::Dissimilar { query, similarity, threshold: meaning.threshold }));
+pub(crate) fn check_similarity(semantic: &SemanticSpec, artifact: &AnyArtifact) -> Option<Result<(), Mismatch>> {
+    let measured = &artifact.header().metadata.as_ref()?.similarities;
+    for &query in semantic.queries {
+        let &(_, similarity) = measured.iter().find(|(key, _)| *key == semantic.key(query))?;
+        if similarity < semantic.threshold {
+            return Some(Err(Mismatch::Dissimilar { query, similarity, threshold: semantic.threshold }));
         }
     }
     Some(Ok(()))
@@ -33,59 +33,66 @@ pub(crate) fn check_similarity(meaning: &MeaningSpec, artifact: &AnyArtifact) ->
 
 impl Runtime {
     /// Only what a gate would otherwise accept is embedded.
-    pub(crate) async fn measure(&self, changes: Vec<&mut Change>) {
+    pub(crate) async fn score_similarity(&self, changes: Vec<&mut Change>) {
         let Some(embeddings) = &self.services.resources.embeddings else { return };
         let (mut arrivals, mut texts) = (Vec::new(), Vec::new());
-        for Change { arrivals: new, offer, .. } in changes {
-            arrivals.extend(new.iter_mut().chain(offer.as_mut().map(|offer| &mut offer.arrival)));
+        for Change { arrivals: new, decided_subject, .. } in changes {
+            arrivals.extend(
+                new.iter_mut().chain(decided_subject.as_mut().map(|decided_subject| &mut decided_subject.arrival)),
+            );
         }
-        for Arrival { token, verdicts, .. } in arrivals.iter_mut().map(|arrival| &mut **arrival) {
-            for verdict in verdicts {
-                let Some(meaning) = self.meaning_for(verdict) else { continue };
-                match self.text_for(verdict, token) {
-                    Ok(text) => texts.extend([text].into_iter().chain(meaning.queries.iter().map(|&it| it.to_owned()))),
-                    Err(failed) => fault(verdict, token, &failed),
+        for Arrival { artifact, matches, .. } in arrivals.iter_mut().map(|arrival| &mut **arrival) {
+            for gate_match in matches {
+                let Some(semantic) = self.semantic_for(gate_match) else { continue };
+                match self.text_for(gate_match, artifact) {
+                    Ok(text) => {
+                        texts.extend([text].into_iter().chain(semantic.queries.iter().map(|&it| it.to_owned())))
+                    }
+                    Err(failed) => fault(gate_match, artifact, &failed),
                 }
             }
         }
         let mut vectors = embeddings.of(texts).await.into_iter();
-        for Arrival { token, verdicts, .. } in arrivals {
+        for Arrival { artifact, matches, .. } in arrivals {
             let mut similarities = Vec::new();
-            verdicts.retain(|verdict| {
-                let Some(meaning) = self.meaning_for(verdict) else { return true };
-                let own: Vec<_> = vectors.by_ref().take(1 + meaning.queries.len()).collect();
+            matches.retain(|gate_match| {
+                let Some(semantic) = self.semantic_for(gate_match) else { return true };
+                let own: Vec<_> = vectors.by_ref().take(1 + semantic.queries.len()).collect();
                 match own.into_iter().collect::<Result<Vec<_>, _>>() {
                     Ok(own) => {
                         let measured = own[1..].iter().map(|query| query.similarity(&own[0]));
                         similarities
-                            .extend(meaning.queries.iter().map(|query| meaning.key(query)).zip(measured.clone()));
-                        { measured }.all(|similarity| similarity >= meaning.threshold)
+                            .extend(semantic.queries.iter().map(|query| semantic.key(query)).zip(measured.clone()));
+                        { measured }.all(|similarity| similarity >= semantic.threshold)
                     }
                     Err(failed) => {
-                        fault(verdict, token, &failed);
+                        fault(gate_match, artifact, &failed);
                         true
                     }
                 }
             });
-            self.plan.note_lone_verdicts(token, verdicts);
+            self.plan.note_lone_matches(artifact, matches);
             if !similarities.is_empty() {
-                let mut markings = token.markings();
-                markings.similarities.extend(similarities);
-                *token =
-                    token.to_value().into_artifact(Header { markings: markings.shared(), ..token.header().clone() });
+                let mut metadata = artifact.metadata();
+                metadata.similarities.extend(similarities);
+                *artifact = artifact
+                    .to_value()
+                    .into_artifact(Header { metadata: metadata.shared(), ..artifact.header().clone() });
             }
         }
     }
 
-    fn meaning_for(&self, verdict: &Verdict) -> Option<&'static MeaningSpec> {
-        let meaning = self.plan.gates[verdict.gate].spec.meaning;
-        meaning.filter(|meaning| meaning.slot == verdict.slot && !matches!(verdict.finding(), Finding::Faulted(_)))
+    fn semantic_for(&self, gate_match: &GateMatch) -> Option<&'static SemanticSpec> {
+        let semantic = self.plan.gates[gate_match.gate].spec.semantic;
+        semantic.filter(|semantic| {
+            semantic.slot == gate_match.slot && !matches!(gate_match.outcome(), MatchOutcome::Faulted(_))
+        })
     }
 
-    fn text_for(&self, verdict: &Verdict, artifact: &AnyArtifact) -> Result<String, Failed> {
-        let agent = self.plan.gates[verdict.gate].agent;
+    fn text_for(&self, gate_match: &GateMatch, artifact: &AnyArtifact) -> Result<String, Failed> {
+        let agent = self.plan.gates[gate_match.gate].agent;
         let (fields, nth) =
-            (&self.members[agent].agent.behavior.fields, verdict.gate - self.plan.agents[agent].gates.start);
+            (&self.agents[agent].behavior.fields, gate_match.gate - self.plan.agents[agent].gates.start);
         let Some((_, field)) = fields.iter().find(|(gate, _)| *gate == nth) else {
             return Ok(text_of_artifact(artifact));
         };
@@ -94,7 +101,12 @@ impl Runtime {
     }
 }
 
-fn fault(verdict: &mut Verdict, artifact: &AnyArtifact, reason: &str) {
+fn fault(gate_match: &mut GateMatch, artifact: &AnyArtifact, reason: &str) {
     let message = format!("its `semantic_match` has no answer for a {}, since {reason}", artifact.type_name());
-    *verdict = Verdict::new(verdict.gate, verdict.slot, verdict.tenant().cloned(), Finding::Faulted(message.into()));
+    *gate_match = GateMatch::new(
+        gate_match.gate,
+        gate_match.slot,
+        gate_match.tenant().cloned(),
+        MatchOutcome::Faulted(message.into()),
+    );
 }

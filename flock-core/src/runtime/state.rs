@@ -14,12 +14,12 @@ use super::worker::Workers;
 use super::writer::Writer;
 use super::{Caller, Runtime, Settings};
 use crate::agent::events::Broadcaster;
-use crate::agent::member::Member;
+use crate::agent::registered::RegisteredAgent;
 use crate::agent::run::Run;
 use crate::base::clock::Time;
 use crate::board::{Ambiguity, Board, Plan, RunKey};
 use crate::data::record::RunRecord;
-use crate::runtime::ledger::Ledger;
+use crate::runtime::ledger::ReportLog;
 use crate::store::{AnyStore, Change, ChangeKind, Publishing, Query, Receipt, Trim};
 use crate::{AnyArtifact, CorrelationId, Error, Expired, Failure, Result, Withheld};
 
@@ -36,14 +36,14 @@ pub(crate) struct State {
     pub(super) claiming: HashMap<RunKey, Arc<Run>>,
     pub(super) stranded: BTreeMap<CorrelationId, Vec<Stranded>>,
     /// How many cancellations have yet to put on record what they did to other cascades.
-    pub(super) uncommitted_fallouts: usize,
+    pub(super) uncommitted_cancel_effects: usize,
     /// The tasks of the schedules.
     pub(super) timers: Vec<AbortHandle>,
     pub(super) phase: Phase,
     pub(super) halted: Option<String>,
-    pub(super) failures: Ledger<Failure>,
-    pub(super) expiries: Ledger<Expired>,
-    pub(super) withheld: Ledger<Withheld>,
+    pub(super) failures: ReportLog<Failure>,
+    pub(super) expiries: ReportLog<Expired>,
+    pub(super) withheld: ReportLog<Withheld>,
     /// The newest unreported runs that called a model.
     pub(super) metered: VecDeque<RunRecord>,
     pub(super) forgotten: usize,
@@ -68,9 +68,9 @@ pub(super) enum Phase {
 }
 
 impl State {
-    pub(super) fn new(plan: Arc<Plan>, members: &[Arc<Member>], settings: &Settings) -> Self {
+    pub(super) fn new(plan: Arc<Plan>, agents: &[Arc<RegisteredAgent>], settings: &Settings) -> Self {
         let reports = settings.retention.map_or(usize::MAX, |retention| retention.reports.max(1));
-        let agent_limits = members.iter().map(|member| member.agent.declared.max_concurrency);
+        let agent_limits = agents.iter().map(|agent| agent.declared.max_concurrency);
         Self {
             board: Board::new(plan),
             events: Broadcaster::default(),
@@ -81,13 +81,13 @@ impl State {
             metered: VecDeque::new(),
             claiming: HashMap::default(),
             stranded: BTreeMap::new(),
-            uncommitted_fallouts: 0,
+            uncommitted_cancel_effects: 0,
             timers: Vec::new(),
             phase: Phase::Open,
             halted: None,
-            failures: Ledger::new(reports),
-            expiries: Ledger::new(reports),
-            withheld: Ledger::new(reports),
+            failures: ReportLog::new(reports),
+            expiries: ReportLog::new(reports),
+            withheld: ReportLog::new(reports),
             forgotten: 0,
             watchers: HashMap::default(),
             doubts: None,
@@ -111,15 +111,15 @@ impl State {
 }
 
 /// The store's answer to a change, or the promise of one.
-pub(crate) enum Ticket {
+pub(crate) enum PendingReceipt {
     Ready(Receipt),
     Promised(oneshot::Receiver<Result<Receipt>>),
     /// A gate could not tell what this publish answers, so the store has not had it.
     Ambiguous(Box<(AnyArtifact, Ambiguity<AnyArtifact>)>),
 }
 
-impl Ticket {
-    pub(crate) async fn redeem(self, runtime: &Arc<Runtime>) -> Result<Receipt> {
+impl PendingReceipt {
+    pub(crate) async fn wait(self, runtime: &Arc<Runtime>) -> Result<Receipt> {
         match self {
             Self::Ready(receipt) => Ok(receipt),
             Self::Promised(answer) => answer.await.unwrap_or_else(|_| Err(runtime.ended())),
@@ -135,7 +135,7 @@ impl Runtime {
             return Ok(Receipt::Duplicate(existing));
         }
         Err(Error::Ambiguous {
-            agent: self.members[ambiguity.agent].name().to_string(),
+            agent: self.agents[ambiguity.agent].name().to_string(),
             type_name: publish.header().info.name,
             candidates: ambiguity.candidates.iter().map(|candidate| candidate.id().clone()).collect(),
         })
@@ -168,29 +168,29 @@ impl Locked<'_> {
     }
 
     /// Commits and applies a change at once in memory, and otherwise queues it for the writer.
-    pub(crate) fn submit(&mut self, mut change: Change) -> Ticket {
+    pub(crate) fn submit(&mut self, mut change: Change) -> PendingReceipt {
         if let (ChangeKind::Publish(Publishing { chose_cascade: true, claimant: None, .. }), [arrival]) =
             (&change.kind, &change.arrivals[..])
             && let Some(ambiguity) = self.state.board.ambiguity_of(arrival)
         {
-            return Ticket::Ambiguous(Box::new((arrival.token.clone(), ambiguity)));
+            return PendingReceipt::Ambiguous(Box::new((arrival.artifact.clone(), ambiguity)));
         }
         match self.runtime.store() {
             // The board of a flock that only reads has the same bookkeeping to do as that of the one that writes.
-            _ if self.state.phase == Phase::Reading => Ticket::Ready(Receipt::Committed),
+            _ if self.state.phase == Phase::Reading => PendingReceipt::Ready(Receipt::Committed),
             AnyStore::Memory(memory) => {
                 self.drop_cancelled_outputs(&mut change);
                 change.confirm_turn(|cascade| self.state.board.active_runs(cascade) == 0);
                 let receipt = memory.commit(&change);
                 self.apply(change, &receipt);
-                Ticket::Ready(receipt)
+                PendingReceipt::Ready(receipt)
             }
-            AnyStore::Durable(_) => Ticket::Promised(self.state.writer.push(self.runtime, change)),
+            AnyStore::Durable(_) => PendingReceipt::Promised(self.state.writer.push(self.runtime, change)),
         }
     }
 
     pub(super) fn end_task(&mut self, run: &Run, change: Option<Change>) {
-        self.state.scheduler.vacate(run.agent);
+        self.state.scheduler.vacate(run.agent_id);
         match change {
             Some(change) if !run.is_aborted() => _ = self.submit(change),
             _ => self.runtime.rested.notify_waiters(),

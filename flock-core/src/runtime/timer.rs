@@ -4,9 +4,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use crate::base::clock::Time;
-use crate::board::{AgentId, Arrival, Finding, Verdict};
+use crate::board::{AgentId, Arrival, GateMatch, MatchOutcome};
 use crate::data::artifact::Header;
-use crate::data::lineage::Trail;
+use crate::data::lineage::Lineage;
 use crate::runtime::{Caller, Runtime};
 use crate::spec::calendar::Calendar;
 use crate::spec::tick::Tick;
@@ -49,12 +49,12 @@ pub(crate) async fn keep_time(runtime: Arc<Runtime>, agent: AgentId, stored: Opt
 impl Timer {
     /// `None` if the agent has no schedule.
     pub(crate) fn new(runtime: &Arc<Runtime>, agent: AgentId) -> Option<Self> {
-        let spec = runtime.members[agent].agent.declared.schedule?;
+        let spec = runtime.agents[agent].declared.schedule?;
         Some(Self { runtime: runtime.clone(), agent, spec, calendar: Calendar::new(spec.when).ok()? })
     }
 
     pub(crate) fn name(&self) -> &str {
-        self.runtime.members[self.agent].name()
+        self.runtime.agents[self.agent].name()
     }
 
     pub(crate) fn times(&self) -> String {
@@ -95,11 +95,12 @@ impl Timer {
             return (None, next);
         }
         let (id, cascade) = (ArtifactId::generate(now), CorrelationId::generate(now));
-        let trail = Arc::new(Trail::new(cascade.clone()));
-        let header = Header { info: Tick::INFO, id, created_at: now, trail, origin: None, markings: None };
-        let token = AnyArtifact::new(header, Tick::new(self.name(), next.fired, due));
-        let verdict = Verdict::new(self.runtime.plan.agents[self.agent].gates.start, 0, None, Finding::Accepted);
-        let tick = Arrival { token, plain: false, embargo: None, verdicts: [verdict].into_iter().collect() };
+        let lineage = Arc::new(Lineage::new(cascade.clone()));
+        let header = Header { info: Tick::INFO, id, created_at: now, lineage, origin: None, metadata: None };
+        let artifact = AnyArtifact::new(header, Tick::new(self.name(), next.fired, due));
+        let gate_match =
+            GateMatch::new(self.runtime.plan.agents[self.agent].gates.start, 0, None, MatchOutcome::Accepted);
+        let tick = Arrival { artifact, plain: false, embargo: None, matches: [gate_match].into_iter().collect() };
         (Some(tick), Progress { fired: next.fired + 1, cascade: Some(cascade), ..next })
     }
 
@@ -108,7 +109,7 @@ impl Timer {
         loop {
             let chose_id = self.runtime.store().durable().is_some();
             let change = Change {
-                offer: None,
+                decided_subject: None,
                 withheld: Vec::new(),
                 arrivals: tick.iter().cloned().collect(),
                 kind: ChangeKind::Publish(Publishing { chose_id, ..Publishing::default() }),

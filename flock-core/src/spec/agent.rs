@@ -137,7 +137,7 @@ pub struct GateSpec {
     pub watch: &'static [&'static str],
     /// All must hold. A gate that has any takes one type, and only once it is decided.
     pub when: &'static [WhenSpec],
-    pub meaning: Option<&'static MeaningSpec>,
+    pub semantic: Option<&'static SemanticSpec>,
     pub pairing: Pairing,
     pub batch: Option<BatchSpec>,
 }
@@ -149,7 +149,7 @@ impl GateSpec {
         tags: &[],
         watch: &[],
         when: &[],
-        meaning: None,
+        semantic: None,
         pairing: Pairing::Cascade,
         batch: None,
     };
@@ -169,7 +169,7 @@ pub struct WhenSpec {
 
 /// A `semantic_match` with its options.
 #[derive(Clone, Copy, Debug)]
-pub struct MeaningSpec {
+pub struct SemanticSpec {
     pub slot: usize,
     /// All must match.
     pub queries: &'static [&'static str],

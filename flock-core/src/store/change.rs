@@ -5,8 +5,8 @@ use smallvec::SmallVec;
 use tokio::sync::OwnedMutexGuard;
 
 use super::{Pending, Publisher, RunRecord, Standing};
-use crate::board::{Arrival, Fallout, RunKey, Start, Token};
-use crate::data::lineage::Trail;
+use crate::board::{Arrival, ArtifactRef, CancelEffects, RunKey, Start};
+use crate::data::lineage::Lineage;
 use crate::{AnyArtifact, ArtifactId, CorrelationId, Expired, Withheld};
 
 /// One step of a blackboard, which a store keeps whole or not at all.
@@ -15,7 +15,7 @@ pub(crate) struct Change {
     /// Those of the arrivals that no consumer may see.
     pub(crate) withheld: Vec<Withheld>,
     /// An artifact that is stored already, and reaches further gates.
-    pub(crate) offer: Option<Box<Offer>>,
+    pub(crate) decided_subject: Option<Box<DecidedSubject>>,
     pub(crate) kind: ChangeKind,
     /// For a durable store: what becomes pending by each key, or is no longer. The arrivals need no mention.
     pub(crate) work: Vec<(String, Option<Pending>)>,
@@ -32,7 +32,7 @@ pub(crate) enum ChangeKind {
     Retry(Box<Start<AnyArtifact>>, Vec<CorrelationId>),
     Expire(Expired),
     Cancel(CorrelationId),
-    Fallout(Box<Fallout>),
+    CancelEffects(Box<CancelEffects>),
     /// Only the work changes.
     Bookkeeping,
 }
@@ -51,7 +51,7 @@ pub(crate) struct Publishing {
 
 impl Change {
     pub(crate) fn new(arrivals: SmallVec<[Arrival<AnyArtifact>; 1]>, kind: ChangeKind) -> Self {
-        Self { arrivals, withheld: Vec::new(), offer: None, kind, work: Vec::new() }
+        Self { arrivals, withheld: Vec::new(), decided_subject: None, kind, work: Vec::new() }
     }
 
     pub(crate) fn bare(kind: ChangeKind, work: Vec<(String, Option<Pending>)>) -> Self {
@@ -59,16 +59,16 @@ impl Change {
     }
 
     pub(crate) fn artifacts(&self) -> impl Iterator<Item = &AnyArtifact> {
-        self.arrivals.iter().map(|arrival| &arrival.token)
+        self.arrivals.iter().map(|arrival| &arrival.artifact)
     }
 
     /// Takes outputs out of the end of a run, and out of its record.
     pub(crate) fn retain_outputs(&mut self, keeps: impl Fn(&AnyArtifact) -> bool) {
-        self.arrivals.retain(|arrival| keeps(&arrival.token));
+        self.arrivals.retain(|arrival| keeps(&arrival.artifact));
         if let ChangeKind::Finish(_, run) = &mut self.kind
             && run.outputs.len() != self.arrivals.len()
         {
-            run.outputs = self.arrivals.iter().map(|arrival| arrival.token.id().clone()).collect();
+            run.outputs = self.arrivals.iter().map(|arrival| arrival.artifact.id().clone()).collect();
             let kept: HashSet<_> = run.outputs.iter().collect();
             self.withheld.retain(|withheld| kept.contains(withheld.artifact()));
         }
@@ -84,7 +84,7 @@ impl Change {
     /// A publish begins a turn only if its cascade `is_at_rest`.
     pub(crate) fn confirm_turn(&mut self, is_at_rest: impl FnOnce(&CorrelationId) -> bool) {
         if let (ChangeKind::Publish(publishing), [arrival]) = (&mut self.kind, &self.arrivals[..]) {
-            publishing.begins_turn = publishing.begins_turn && is_at_rest(arrival.token.correlation_id());
+            publishing.begins_turn = publishing.begins_turn && is_at_rest(arrival.artifact.correlation_id());
         }
     }
 
@@ -107,12 +107,12 @@ impl Change {
     }
 
     /// The work that it goes on with, which may have been cancelled.
-    pub(super) fn chosen_trail(&self) -> Option<&Trail> {
+    pub(super) fn chosen_lineage(&self) -> Option<&Lineage> {
         match &self.kind {
             ChangeKind::Publish(Publishing { chose_cascade: true, .. }) => {
-                self.artifacts().next().map(|it| &**it.trail())
+                self.artifacts().next().map(|it| &**it.lineage())
             }
-            ChangeKind::Retry(start, _) => Some(&start.trail),
+            ChangeKind::Retry(start, _) => Some(&start.lineage),
             _ => None,
         }
     }
@@ -121,8 +121,8 @@ impl Change {
     pub(super) fn is_cancelled(&self, is_cancelled: impl Fn(&CorrelationId) -> bool) -> bool {
         // The output of a batch can be answered for as long as the batch has a member.
         let is_retry = matches!(self.kind, ChangeKind::Retry(..));
-        self.chosen_trail()
-            .is_some_and(|trail| (is_retry && is_cancelled(&trail.cascade)) || trail.is_cancelled(is_cancelled))
+        self.chosen_lineage()
+            .is_some_and(|lineage| (is_retry && is_cancelled(&lineage.cascade)) || lineage.is_cancelled(is_cancelled))
     }
 
     /// Whether somebody waits for it, and so can be told that the store failed.
@@ -145,7 +145,7 @@ pub(crate) enum Receipt {
 }
 
 /// A subject on its way to the gates that its answers have opened. The turn ends when this is applied or dropped.
-pub(crate) struct Offer {
+pub(crate) struct DecidedSubject {
     pub(crate) arrival: Arrival<AnyArtifact>,
     /// How many answers there were before.
     #[cfg_attr(not(feature = "cluster"), expect(dead_code))]

@@ -1,7 +1,7 @@
 //! Whose a cascade is, and so who may publish into it. A commit checks this for a cascade that may be new.
 
 use crate::AnyArtifact;
-use crate::data::artifact::Markings;
+use crate::data::artifact::Metadata;
 use crate::data::visibility::Reader;
 
 /// Stands for the callers who have an identity and no tenant. No tenant has this name.
@@ -31,12 +31,12 @@ impl Publisher {
     }
 
     /// Marks a publish that may begin a cascade, so that it stays with its caller whatever its visibility.
-    pub(crate) fn claim(&self, markings: &mut Markings, chose_cascade: bool) {
+    pub(crate) fn claim(&self, metadata: &mut Metadata, chose_cascade: bool) {
         let Some(caller) = &self.caller else { return };
-        let is_hidden = !caller.sees(&markings.visibility) && !caller.name.is_empty();
-        markings.published_by = is_hidden.then(|| caller.name.clone());
+        let is_hidden = !caller.sees(&metadata.visibility) && !caller.name.is_empty();
+        metadata.published_by = is_hidden.then(|| caller.name.clone());
         let claim = self.group().filter(|_| chose_cascade || is_hidden || self.tenant.is_some());
-        markings.claimed_by = claim.filter(|claim| Some(*claim) != markings.visibility.owner()).map(str::to_owned);
+        metadata.claimed_by = claim.filter(|claim| Some(*claim) != metadata.visibility.owner()).map(str::to_owned);
     }
 
     /// Those with whom a caller shares its ids.
@@ -66,7 +66,7 @@ impl Publisher {
     }
 
     pub(crate) fn sees_or_published(&self, artifact: &AnyArtifact) -> bool {
-        let published_by = artifact.header().markings.as_ref().and_then(|markings| markings.published_by.as_ref());
+        let published_by = artifact.header().metadata.as_ref().and_then(|metadata| metadata.published_by.as_ref());
         self.caller
             .as_ref()
             .is_none_or(|caller| caller.sees(artifact.visibility()) || published_by == Some(&caller.name))
@@ -80,6 +80,6 @@ impl Publisher {
 
 /// The tenant whose caller made this publish, or else the tenant in its visibility.
 pub(crate) fn owner_of(publish: &AnyArtifact) -> Option<&str> {
-    let claimed_by = publish.header().markings.as_ref().and_then(|markings| markings.claimed_by.as_deref());
+    let claimed_by = publish.header().metadata.as_ref().and_then(|metadata| metadata.claimed_by.as_deref());
     claimed_by.or(publish.visibility().owner())
 }

@@ -6,7 +6,7 @@ use std::time::Duration;
 use foldhash::{HashMap, HashSet};
 
 use super::{AnyStore, Query};
-use crate::board::Token;
+use crate::board::ArtifactRef;
 use crate::{AnyArtifact, ArtifactId, CorrelationId, Error, Result};
 
 /// A run on another machine may seem to have ended this long before its input was published.
@@ -25,15 +25,15 @@ impl AnyStore {
             let new = descent.found[done..].to_vec();
             done = descent.found.len();
             for cascade in new.iter().map(AnyArtifact::correlation_id).filter(|id| scanned.insert((*id).clone())) {
-                descent.offer(self.artifacts_after(root, cascade).await?);
+                descent.decided_subject(self.artifacts_after(root, cascade).await?);
             }
-            let cascades = new.iter().flat_map(|artifact| artifact.trail().cascades());
+            let cascades = new.iter().flat_map(|artifact| artifact.lineage().cascades());
             let cascades: Vec<_> = cascades.filter(|id| followed.insert((*id).clone())).collect();
             runs_elsewhere.extend(self.runs_shared_with(&cascades, since).await?);
             let consumers = runs_elsewhere.extract_if(.., |run| run.inputs().iter().any(|id| descent.has(id)));
             let outputs: Vec<_> =
                 consumers.flat_map(|run| run.outputs).filter(|id| !descent.offered.contains(id)).collect();
-            descent.offer(self.artifacts(&Query::new().ids(outputs)).await?);
+            descent.decided_subject(self.artifacts(&Query::new().ids(outputs)).await?);
         }
         descent.found[1..].sort_by_key(|artifact| artifact.header().created_at);
         Ok(descent.found)
@@ -71,7 +71,7 @@ impl Descent {
         self.found_ids.contains(id)
     }
 
-    fn offer(&mut self, mut candidates: Vec<AnyArtifact>) {
+    fn decided_subject(&mut self, mut candidates: Vec<AnyArtifact>) {
         candidates.retain(|candidate| self.offered.insert(candidate.id().clone()));
         let origin = |artifact: &AnyArtifact| artifact.header().origin.as_ref().map(Arc::as_ptr);
         for siblings in candidates.chunk_by(|a, b| origin(a) == origin(b)) {

@@ -9,8 +9,8 @@ use super::log::{Entry, Index, Log};
 use super::{Change, ChangeKind, Extent, History, Query, Receipt, RunRecord, StateEntry, Trim};
 use crate::base::clock::Time;
 use crate::base::const_text::hash_name;
-use crate::board::{StandIns, Token};
-use crate::data::lineage::Trail;
+use crate::board::{ArtifactRef, StandIns};
+use crate::data::lineage::Lineage;
 use crate::data::visibility::Reader;
 use crate::{AnyArtifact, ArtifactId, CorrelationId, Error, Expired, Result, Withheld};
 
@@ -31,7 +31,7 @@ struct Contents {
     cancelled: Log<CorrelationId>,
     stopped: Log<Stop>,
     turns: Log<Turn>,
-    /// Those that the trails here name.
+    /// Those that the lineages here name.
     stand_ins: StandIns,
 }
 
@@ -75,14 +75,14 @@ impl Contents {
         if first.is_some_and(|first| change.has_lost_cascade_to(&first.artifact)) {
             return Receipt::Taken;
         }
-        if let Some(trail) = change.chosen_trail() {
-            let cancelled = self.cancelled_among(trail.cascades());
+        if let Some(lineage) = change.chosen_lineage() {
+            let cancelled = self.cancelled_among(lineage.cascades());
             if change.is_cancelled(|id| cancelled.contains(id)) {
                 return Receipt::Cancelled;
             }
         }
         for artifact in change.artifacts() {
-            self.stand_ins.learn(artifact.trail());
+            self.stand_ins.learn(artifact.lineage());
             self.artifacts
                 .entries
                 .push_back(Stored { type_hash: artifact.header().info.name_hash, artifact: artifact.clone() });
@@ -101,10 +101,11 @@ impl Contents {
             ChangeKind::Finish(_, run) => self.succeeded.entries.push_back(run.clone()),
             ChangeKind::Expire(expired) => self.expired.entries.push_back(expired.clone()),
             ChangeKind::Cancel(id) => self.cancelled.entries.push_back(id.clone()),
-            ChangeKind::Fallout(fallout) => {
-                self.cancelled.entries.extend(fallout.cancelled.iter().cloned());
-                let stop = |cascade: &CorrelationId| Stop { cascade: cascade.clone(), cause: fallout.cause.clone() };
-                self.stopped.entries.extend(fallout.stopped.iter().map(stop));
+            ChangeKind::CancelEffects(cancel_effects) => {
+                self.cancelled.entries.extend(cancel_effects.cancelled.iter().cloned());
+                let stop =
+                    |cascade: &CorrelationId| Stop { cascade: cascade.clone(), cause: cancel_effects.cause.clone() };
+                self.stopped.entries.extend(cancel_effects.stopped.iter().map(stop));
             }
         }
         Receipt::Committed
@@ -118,7 +119,7 @@ impl Contents {
         ids.into_iter().filter(|id| self.cancelled.of_cascade(id).next().is_some()).cloned().collect()
     }
 
-    /// Lets go of the stand-ins that no trail names any more.
+    /// Lets go of the stand-ins that no lineage names any more.
     fn sweep_stand_ins(&mut self) {
         if self.stand_ins.is_empty() {
             return;
@@ -243,7 +244,7 @@ impl MemoryStore {
         let mut old: HashSet<_> = cascades.filter(|id| !is_unfinished(id)).cloned().collect();
         let recently_published = published.filter(|it| it.header().created_at >= before);
         let recent_runs = succeeded.entries.iter().chain(&failed.entries).filter(|run| run.finished_at >= before);
-        let recently_run = Trail::real_cascades(recent_runs.map(|run| &*run.trail));
+        let recently_run = Lineage::real_cascades(recent_runs.map(|run| &*run.lineage));
         for id in recently_published.map(AnyArtifact::correlation_id).chain(recently_run) {
             old.remove(id);
         }
@@ -298,25 +299,25 @@ impl std::fmt::Debug for MemoryStore {
 
 impl Entry for Stored {
     fn cascades(&self) -> impl Iterator<Item = &CorrelationId> {
-        self.artifact.trail().cascades()
+        self.artifact.lineage().cascades()
     }
 }
 
 impl Entry for RunRecord {
     fn cascades(&self) -> impl Iterator<Item = &CorrelationId> {
-        self.trail.cascades()
+        self.lineage.cascades()
     }
 }
 
 impl Entry for Expired {
     fn cascades(&self) -> impl Iterator<Item = &CorrelationId> {
-        self.trail.cascades()
+        self.lineage.cascades()
     }
 }
 
 impl Entry for Withheld {
     fn cascades(&self) -> impl Iterator<Item = &CorrelationId> {
-        self.trail.cascades()
+        self.lineage.cascades()
     }
 }
 

@@ -21,9 +21,9 @@ use foldhash::HashSet;
 
 pub(crate) use self::ancestry::Ancestry;
 pub use self::backend::{Backend, Batch, Deposed, Filter, Row, Table, Work};
-pub(crate) use self::change::{Change, ChangeKind, Offer, Publishing, Receipt};
+pub(crate) use self::change::{Change, ChangeKind, DecidedSubject, Publishing, Receipt};
 pub(crate) use self::claim::{Publisher, Standing, owner_of};
-pub(crate) use self::durable::{Durable, Pending, Progress, Who};
+pub(crate) use self::durable::{Durable, Pending, Progress, StoredVisibility};
 pub(crate) use self::history::{Extent, History};
 pub use self::memory::MemoryStore;
 pub use self::memory_backend::MemoryBackend;
@@ -115,7 +115,7 @@ impl AnyStore {
         }
     }
 
-    /// The runs that have ended from `since` on, and have one of `cascades` in their trail beside their own.
+    /// The runs that have ended from `since` on, and have one of `cascades` in their lineage beside their own.
     async fn runs_shared_with(&self, cascades: &[&CorrelationId], since: Time) -> Result<Vec<RunRecord>> {
         match self {
             Self::Memory(memory) => Ok(memory.runs_shared_with(cascades, since)),

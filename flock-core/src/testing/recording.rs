@@ -37,7 +37,7 @@ struct Call {
 
 /// The context is left out: it may depend on which runs happened to end first.
 fn digests(request: &EngineRequest) -> Result<Digests> {
-    let (contract, behavior) = (request.contract(), &request.ctx().run.member.agent.behavior);
+    let (contract, behavior) = (request.contract(), &request.ctx().run.agent.behavior);
     let inputs = request.artifacts().iter().map(|it| Ok(json!([it.type_name(), it.schema(), it.to_json()?])));
     let outputs = contract.outputs().iter().map(|it| {
         if it.is_for_each() {

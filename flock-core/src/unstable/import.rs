@@ -4,9 +4,9 @@ use std::sync::Arc;
 use std::time::SystemTime;
 
 use crate::board::Arrival;
-use crate::data::artifact::{EXTERNAL, Header, Markings, Origin};
-use crate::data::lineage::Trail;
-use crate::data::record::{Notes, RunRecord};
+use crate::data::artifact::{EXTERNAL, Header, Metadata, Origin};
+use crate::data::lineage::Lineage;
+use crate::data::record::{RunMetadata, RunRecord};
 use crate::data::text_limit::check_text;
 use crate::data::types::TypeInfo;
 use crate::data::types::stored::Unparsed;
@@ -40,22 +40,22 @@ impl Foreign {
 
     fn into_change(self) -> Change {
         let (id, created_at) = (ArtifactId::from(self.id), self.created_at.into());
-        let (trail, visibility) = (
-            Arc::new(Trail::new(self.correlation_id.into())),
+        let (lineage, visibility) = (
+            Arc::new(Lineage::new(self.correlation_id.into())),
             self.visibility.resolve(created_at, &Visibility::Public),
         );
         let origin =
             |agent: &str, inputs: &[ArtifactId]| Arc::new(Origin { agent: agent.into(), inputs: inputs.into() });
         let runs = self.consumptions.iter().map(|(agent, at)| RunRecord {
-            notes: Some(Arc::new(Notes { visibility: visibility.clone(), ..Notes::default() })),
-            ..RunRecord::new(origin(agent, std::slice::from_ref(&id)), trail.clone(), (*at).into())
+            metadata: Some(Arc::new(RunMetadata { visibility: visibility.clone(), ..RunMetadata::default() })),
+            ..RunRecord::new(origin(agent, std::slice::from_ref(&id)), lineage.clone(), (*at).into())
         });
         let runs = runs.collect();
         let origin = (self.produced_by != EXTERNAL).then(|| origin(&self.produced_by, &[]));
-        let markings = Markings { visibility, tags: self.tags, ..Markings::default() }.shared();
-        let header = Header { info: TypeInfo::unparsed(&self.type_name), id, created_at, trail, origin, markings };
-        let token = AnyArtifact::new(header, Unparsed { version: 1, json: self.json, damage: None });
-        let arrival = Arrival { token, plain: false, embargo: None, verdicts: Default::default() };
+        let metadata = Metadata { visibility, tags: self.tags, ..Metadata::default() }.shared();
+        let header = Header { info: TypeInfo::unparsed(&self.type_name), id, created_at, lineage, origin, metadata };
+        let artifact = AnyArtifact::new(header, Unparsed { version: 1, json: self.json, damage: None });
+        let arrival = Arrival { artifact, plain: false, embargo: None, matches: Default::default() };
         Change::new([arrival].into(), ChangeKind::Import(runs))
     }
 }
@@ -66,8 +66,8 @@ pub async fn import<W>(flock: &Flock<W>, artifacts: Vec<Foreign>) -> Result<usiz
     let submitted = flock.runtime().with_room(flock.caller(), |locked| {
         Some(changes.drain(..).map(|change| locked.submit(change)).collect::<Vec<_>>())
     });
-    for ticket in submitted.await? {
-        new += usize::from(matches!(ticket.redeem(flock.runtime()).await?, Receipt::Committed));
+    for pending in submitted.await? {
+        new += usize::from(matches!(pending.wait(flock.runtime()).await?, Receipt::Committed));
     }
     Ok(new)
 }

@@ -55,19 +55,18 @@ impl Operating {
     /// All that `build()` checks before it prepares engines. It gives the wiring that has passed.
     pub fn check(mut self) -> Result<Graph> {
         let driver = self.0.driver.take();
-        let Assembled { members, settings, problems, .. } = self.0.assemble(driver.as_deref());
+        let Assembled { agents, settings, problems, .. } = self.0.assemble(driver.as_deref());
         if !problems.is_empty() {
             return Err(Error::Build(problems));
         }
-        Ok(Graph::new(&Vec::from_iter(members.iter().map(|member| member.agent.spec())), settings.workflow))
+        Ok(Graph::new(&Vec::from_iter(agents.iter().map(|agent| agent.spec())), settings.workflow))
     }
 
     /// A flock that shows its unfinished work, and neither runs nor writes anything. Another may drive its store.
     pub async fn inspect(mut self) -> Result<Flock> {
         let driver = self.0.driver.take().filter(|_| self.is_durable());
-        let Assembled { members, resources, settings, .. } = self.0.assemble(None);
-        let flock =
-            Flock::unstarted(members, resources, Settings { max_concurrency: 0, flock_hook: None, ..settings })?;
+        let Assembled { agents, resources, settings, .. } = self.0.assemble(None);
+        let flock = Flock::unstarted(agents, resources, Settings { max_concurrency: 0, flock_hook: None, ..settings })?;
         flock.runtime().only_read();
         match driver {
             Some(driver) => driver.start(Flock::for_components(flock.runtime().clone())).await?,

@@ -26,7 +26,7 @@ pub(super) fn checked(item: &ItemStruct, options: &Options) -> TokenStream {
         impl #flock::Accepts<#flock::__private::NoInput> for #workflow {}
 
         const _: () = {
-            const __FLOCK_VERDICT: &#flock::__private::Verdict = &#flock::__private::Verdict::of::<
+            const __FLOCK_VERDICT: &#flock::__private::WiringCheck = &#flock::__private::WiringCheck::of::<
                 #workflow,
                 #count,
                 { #flock::__private::scratch_len::<#workflow, #count>() },
@@ -72,8 +72,8 @@ fn implement(item: &ItemStruct, options: &Options, flock: &Path) -> TokenStream 
                 },
                 outputs: &[#(<#outputs as #flock::FlockType>::INFO),*],
             };
-            const MEMBERS: &'static [#flock::__private::Member] = {
-                use #flock::__private::Member as __FlockMember;
+            const AGENT_LIST: &'static [#flock::__private::WorkflowAgent] = {
+                use #flock::__private::WorkflowAgent as __FlockMember;
                 &[#(#members),*]
             };
         }

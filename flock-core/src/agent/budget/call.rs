@@ -57,7 +57,7 @@ impl EngineRequest {
         let (price, mut reservations) = (budgets.prices.get(model).copied(), Vec::new());
         for meter in ctx.meters() {
             let reserved = meter.reserve(Usage::of_call(input_tokens, output_tokens, true, price)).await;
-            reservations.push(reserved.inspect_err(|exceeded| ctx.run.tally().exceeded = Some(exceeded.clone()))?);
+            reservations.push(reserved.inspect_err(|exceeded| ctx.run.totals().exceeded = Some(exceeded.clone()))?);
         }
         let span = OpenSpan::model(ctx, model);
         let (ctx, model, estimate, tap) = (ctx.clone(), model.into(), (input_tokens, output_tokens), self.tap.clone());
@@ -85,7 +85,7 @@ impl Drop for ModelCall {
         if self.charge == Charge::Nothing {
             return;
         }
-        self.ctx.run.tally().usage += usage;
+        self.ctx.run.totals().usage += usage;
         self.reservations.iter_mut().for_each(|reservation| reservation.actual = usage);
         if let Some(tap) = &self.tap {
             tap(&self.model, self.estimate, self.charge);

@@ -21,7 +21,7 @@ fn run_of(artifact: &AnyArtifact) -> RunKey<'_> {
 
 /// An output that this flock does not declare may have been one too.
 fn is_item(artifact: &AnyArtifact, services: &Services) -> bool {
-    let outputs = services.member(artifact.produced_by()).map_or(&[][..], |member| member.agent.declared.outputs);
+    let outputs = services.agent(artifact.produced_by()).map_or(&[][..], |agent| agent.declared.outputs);
     let output = outputs.iter().find(|output| output.info.name == artifact.type_name());
     artifact.produced_by() != EXTERNAL && output.is_none_or(|output| matches!(output.amount, Amount::FanOut { .. }))
 }

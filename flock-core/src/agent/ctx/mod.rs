@@ -1,19 +1,19 @@
 //! What an agent may take beside its inputs.
 
 mod decisions;
-mod draft;
 mod reading;
 mod trigger;
+mod writes;
 
 use std::any::{TypeId, type_name};
 use std::fmt;
 use std::ops::Deref;
 use std::sync::Arc;
 
-pub(crate) use self::draft::Draft;
-use self::draft::SharedDraft;
 pub use self::reading::note_quoted_reply;
 pub use self::trigger::Trigger;
+pub(crate) use self::writes::PendingWrites;
+use self::writes::SharedWrites;
 use crate::agent::engine::DynEngine;
 use crate::agent::run::Run;
 use crate::agent::services::Services;
@@ -28,12 +28,12 @@ pub struct Ctx {
     pub(crate) services: Arc<Services>,
     pub(crate) run: Arc<Run>,
     pub(crate) attempt: u32,
-    pub(crate) draft: Option<SharedDraft>,
+    pub(crate) writes: Option<SharedWrites>,
 }
 
 impl Ctx {
     pub(crate) fn new(services: Arc<Services>, run: Arc<Run>) -> Self {
-        Self { services, run, attempt: 1, draft: None }
+        Self { services, run, attempt: 1, writes: None }
     }
 
     pub(crate) fn span(&self) -> tracing::Span {
@@ -53,12 +53,12 @@ impl Ctx {
 
     /// The name of the agent.
     pub fn agent(&self) -> &str {
-        self.run.member.name()
+        self.run.agent.name()
     }
 
     /// The cascade of the first input, which the outputs join.
     pub fn correlation_id(&self) -> &CorrelationId {
-        &self.run.trail.cascade
+        &self.run.lineage.cascade
     }
 
     /// The id of the run. Every attempt has the same, so it serves as an idempotency key.
@@ -78,18 +78,18 @@ impl Ctx {
 
     /// Whose request this run serves, in an [`Application`](crate::application::Application).
     pub fn principal(&self) -> Option<&str> {
-        self.run.trail.principal.as_deref().map(String::as_str)
+        self.run.lineage.principal.as_deref().map(String::as_str)
     }
 
     fn viewer(&self) -> Viewer<'_> {
-        self.run.member.agent.spec().viewer(self.run.tenant.as_deref())
+        self.run.agent.spec().viewer(self.run.tenant.as_deref())
     }
 
     /// Asks the agent's engine for one valid `T`, made from `input`. Nothing is published.
     pub async fn generate<T: FlockType>(&self, input: &impl EngineInput) -> Result<T> {
-        let member = &self.run.member;
-        let engine = member.engine.as_ref().ok_or_else(|| Error::Other(member.lacks_engine().into()))?;
-        self.ask(&**engine, member.contract.asking_for::<T>(), input.values().0).await
+        let agent = &self.run.agent;
+        let engine = agent.engine.as_ref().ok_or_else(|| Error::Other(agent.lacks_engine().into()))?;
+        self.ask(&**engine, agent.contract.asking_for::<T>(), input.values().0).await
     }
 
     pub(crate) async fn ask<T: FlockType>(
@@ -100,7 +100,7 @@ impl Ctx {
     ) -> Result<T> {
         let now = self.services.clock.now();
         let visibility = self.run.visibility(now);
-        let inputs = inputs.into_iter().map(|value| unpublished(value, &self.run.trail, now, visibility.clone()));
+        let inputs = inputs.into_iter().map(|value| unpublished(value, &self.run.lineage, now, visibility.clone()));
         let inputs = inputs.collect::<Result<_>>()?;
         let values = engine.run(EngineRequest::new(self, contract, inputs)).await?.values;
         values.iter().try_for_each(Value::validate)?;

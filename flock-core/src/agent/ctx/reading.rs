@@ -38,7 +38,7 @@ impl Ctx {
     }
 
     pub(crate) async fn context(&self) -> Result<Vec<AnyArtifact>> {
-        let provider = self.run.member.agent.behavior.context.as_ref().or(self.services.resources.context.as_ref());
+        let provider = self.run.agent.behavior.context.as_ref().or(self.services.resources.context.as_ref());
         let mut artifacts = match provider {
             Some(provider) => provider.provide(self.clone()).await?,
             None if self.trigger().is_some() => Context::for_schedule().provide(self.clone()).await?,
@@ -84,7 +84,7 @@ impl Ctx {
     /// Whatever the run makes may quote what it read, and so inherits from that.
     pub(crate) fn note_seen(&self, visibility: &Visibility) {
         if *visibility != Visibility::Public {
-            let seen = &mut self.run.tally().seen;
+            let seen = &mut self.run.totals().seen;
             *seen = Visibility::inherited_from([&*seen, visibility], self.services.clock.now());
         }
     }
@@ -92,5 +92,5 @@ impl Ctx {
 
 /// Tells the flock that an engine's error quotes its model's reply, which may be less visible than the inputs.
 pub fn note_quoted_reply(ctx: &Ctx) {
-    ctx.run.tally().quotes_reply = true;
+    ctx.run.totals().quotes_reply = true;
 }

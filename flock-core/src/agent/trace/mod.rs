@@ -20,7 +20,7 @@ pub use self::scope::with_traceparent;
 use self::span::SpanError;
 pub use self::span::{Span, SpanKind, read_visibility, write_visibility};
 use crate::BoxError;
-use crate::data::span_context::Place;
+use crate::data::span_context::SpanContext;
 
 /// Takes the spans that have ended.
 pub trait Recorder: Any + Send + Sync {

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::content::of_artifacts;
 use super::scope::Scope;
-use super::{Parent, Place, Span, SpanError, SpanKind, Tracer};
+use super::{Parent, Span, SpanContext, SpanError, SpanKind, Tracer};
 use crate::agent::run::Run;
 use crate::agent::services::Services;
 use crate::base::clock::Clock;
@@ -25,8 +25,14 @@ pub struct OpenSpan {
 }
 
 impl OpenSpan {
-    pub(super) fn new(tracer: &Arc<Tracer>, clock: Clock, place: Place, kind: SpanKind, name: String) -> Box<Self> {
-        let Place { trace_id, span_id, parent_id, depth, is_sampled } = place;
+    pub(super) fn new(
+        tracer: &Arc<Tracer>,
+        clock: Clock,
+        place: SpanContext,
+        kind: SpanKind,
+        name: String,
+    ) -> Box<Self> {
+        let SpanContext { trace_id, span_id, parent_id, depth, is_sampled } = place;
         let span = Span {
             trace_id,
             span_id,
@@ -96,7 +102,7 @@ impl OpenSpan {
         open
     }
 
-    fn in_run(tracer: &Arc<Tracer>, ctx: &Ctx, place: Place, kind: SpanKind, name: (&str, &str)) -> Box<Self> {
+    fn in_run(tracer: &Arc<Tracer>, ctx: &Ctx, place: SpanContext, kind: SpanKind, name: (&str, &str)) -> Box<Self> {
         let mut open = Self::new(tracer, ctx.services.clock, place, kind, format!("{} {}", name.0, name.1));
         open.run = Some(ctx.run.clone());
         open.span.agent = Some(ctx.agent().to_owned());
@@ -223,7 +229,7 @@ impl Drop for OpenSpan {
             (Some(run), _) if run.is_invoked() => span.visibility = Visibility::Private(Vec::new()),
             (Some(run), _) => {
                 span.visibility = run.record_visibility(now);
-                content.push(run.draft_visibility(now));
+                content.push(run.output_visibility(now));
             }
             (None, Some(scope)) => span.visibility = scope.visibility(),
             (None, None) => {}

@@ -2,11 +2,11 @@
 
 use super::Tracer;
 use crate::base::id::random;
-use crate::data::span_context::Place;
+use crate::data::span_context::SpanContext;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Parent {
-    Local(Place),
+    Local(SpanContext),
     Remote { trace_id: u128, span_id: u64, is_sampled: bool },
 }
 
@@ -26,18 +26,18 @@ impl Parent {
 
 impl Tracer {
     /// The ids of a new span under `parent`, or of the root of a new trace.
-    pub(crate) fn new_span_context(&self, parent: Option<Parent>) -> Place {
+    pub(crate) fn new_span_context(&self, parent: Option<Parent>) -> SpanContext {
         let (trace_id, parent_id, asked) = match parent {
             Some(Parent::Local(parent)) => return parent.child(),
             Some(Parent::Remote { trace_id, span_id, is_sampled }) => (trace_id, Some(span_id), Some(is_sampled)),
             None => (u128::from(random().max(1)) << 64 | u128::from(random()), None, None),
         };
         let is_sampled = self.recorder.samples(trace_id, asked);
-        Place { trace_id, span_id: random().max(1), parent_id, depth: 0, is_sampled }
+        SpanContext { trace_id, span_id: random().max(1), parent_id, depth: 0, is_sampled }
     }
 }
 
-impl Place {
+impl SpanContext {
     pub(super) fn child(self) -> Self {
         Self { span_id: random().max(1), parent_id: Some(self.span_id), depth: self.depth.saturating_add(1), ..self }
     }

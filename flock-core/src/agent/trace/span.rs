@@ -5,7 +5,7 @@ use std::time::{Duration, SystemTime};
 use serde_json::{Map, Value};
 
 use crate::Visibility;
-use crate::store::Who;
+use crate::store::StoredVisibility;
 
 /// What a span stands for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -58,10 +58,10 @@ pub struct Span {
 
 /// As JSON, in the form in which stores keep it.
 pub fn write_visibility(visibility: &Visibility) -> String {
-    serde_json::to_string(&Who::from(visibility)).unwrap_or_default()
+    serde_json::to_string(&StoredVisibility::from(visibility)).unwrap_or_default()
 }
 
 /// What cannot be read is hidden.
 pub fn read_visibility(json: &str) -> Visibility {
-    serde_json::from_str::<Who>(json).map_or(Visibility::Private(Vec::new()), Into::into)
+    serde_json::from_str::<StoredVisibility>(json).map_or(Visibility::Private(Vec::new()), Into::into)
 }

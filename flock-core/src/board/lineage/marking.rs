@@ -6,10 +6,10 @@ use foldhash::{HashMap, HashSet};
 
 use crate::base::const_text::hash_name;
 use crate::board::Plan;
-use crate::board::descent::passes_marks_on;
+use crate::board::descent::passes_branches_on;
 use crate::board::plan::GatePlan;
 use crate::data::bits::Bits;
-use crate::data::lineage::{Mark, Marks, OUTSIDE, Trail};
+use crate::data::lineage::{Branch, Branches, Lineage, OUTSIDE};
 use crate::spec::{AgentSpec, Amount, OutputSpec};
 use crate::{FlockType, WorkflowError};
 
@@ -50,7 +50,7 @@ impl MarkedTypes {
             for (gate, slot) in spec.gates.iter().flat_map(|gate| gate.slots.iter().map(move |slot| (gate, slot))) {
                 let uses = uses.entry(slot.info.name_hash).or_default();
                 uses.consumers.push(agent);
-                uses.inheritors.extend(passes_marks_on(spec, gate, slot).then_some(agent));
+                uses.inheritors.extend(passes_branches_on(spec, gate, slot).then_some(agent));
             }
         }
         let paired = plan.types_leading_to(|_| true);
@@ -94,21 +94,21 @@ impl MarkedTypes {
     }
 
     /// The first of a loop's types that some work has begins each round of that loop.
-    fn add(&self, marks: &mut Marks, mut mark: Mark) {
-        let cycle_of = |mark: &Mark| self.types.get(&mark.kind).copied().flatten();
+    fn add(&self, branches: &mut Branches, mut mark: Branch) {
+        let cycle_of = |mark: &Branch| self.types.get(&mark.kind).copied().flatten();
         if let Some(cycle) = cycle_of(&mark) {
-            let has_entered = marks.0.iter().any(|earlier| cycle_of(earlier) == Some(cycle));
-            let entered_by = marks.of_kind(mark.kind).find_map(|earlier| earlier.entered_by);
+            let has_entered = branches.0.iter().any(|earlier| cycle_of(earlier) == Some(cycle));
+            let entered_by = branches.of_kind(mark.kind).find_map(|earlier| earlier.entered_by);
             mark.entered_by = if has_entered { entered_by } else { Some(mark.producer) };
         }
-        marks.push(mark);
+        branches.push(mark);
     }
 }
 
 impl Plan {
     /// `order` is above 0, and higher for a later publish into the cascade.
-    pub(crate) fn mark_publish(&self, trail: &mut Trail, kind: u64, fingerprint: u64, order: u64) {
-        self.marked.add(&mut trail.marks, Mark::new(kind, fingerprint, OUTSIDE, order));
+    pub(crate) fn mark_publish(&self, lineage: &mut Lineage, kind: u64, fingerprint: u64, order: u64) {
+        self.marked.add(&mut lineage.branches, Branch::new(kind, fingerprint, OUTSIDE, order));
     }
 
     /// Gives the outputs of one run their marks. `run` tells it from the other runs of its agent.
@@ -140,29 +140,35 @@ impl RunMarker<'_> {
         Self { run: self.run.map(|run| run.wrapping_sub(group as u64 + 1)), ..*self }
     }
 
-    /// The trail of an output, from that of its run. `item` is its place in a fan-out.
+    /// The lineage of an output, from that of its run. `item` is its place in a fan-out.
     #[inline]
-    pub(crate) fn mark(&self, trail: &Arc<Trail>, kind: u64, item: Option<usize>, fingerprint: u64) -> Arc<Trail> {
+    pub(crate) fn mark(
+        &self,
+        lineage: &Arc<Lineage>,
+        kind: u64,
+        item: Option<usize>,
+        fingerprint: u64,
+    ) -> Arc<Lineage> {
         let has_own_mark = item.is_some() || self.marked.types.contains_key(&kind);
         if !has_own_mark && self.run.is_none() {
-            return trail.clone();
+            return lineage.clone();
         }
-        self.add_marks(trail, has_own_mark.then_some((kind, fingerprint)), item)
+        self.add_branches(lineage, has_own_mark.then_some((kind, fingerprint)), item)
     }
 
-    fn add_marks(&self, trail: &Trail, own: Option<(u64, u64)>, item: Option<usize>) -> Arc<Trail> {
+    fn add_branches(&self, lineage: &Lineage, own: Option<(u64, u64)>, item: Option<usize>) -> Arc<Lineage> {
         let producer = hash_name(self.agent);
         let order = item.map_or(0, |item| item as u64 + 1);
-        let mut trail = trail.clone();
+        let mut lineage = lineage.clone();
         if let Some(run) = self.run {
-            trail.marks.push(Mark::new(producer ^ RUNS, run, producer, 0));
+            lineage.branches.push(Branch::new(producer ^ RUNS, run, producer, 0));
             if self.shares_items && item.is_some() {
-                trail.marks.push(Mark::new(producer ^ ITEMS, run.wrapping_add(order), producer, order));
+                lineage.branches.push(Branch::new(producer ^ ITEMS, run.wrapping_add(order), producer, order));
             }
         }
         if let Some((kind, fingerprint)) = own {
-            self.marked.add(&mut trail.marks, Mark::new(kind, fingerprint, producer, order));
+            self.marked.add(&mut lineage.branches, Branch::new(kind, fingerprint, producer, order));
         }
-        Arc::new(trail)
+        Arc::new(lineage)
     }
 }

@@ -5,21 +5,21 @@ use std::sync::Arc;
 use foldhash::HashMap;
 
 use crate::data::bits::Bits;
-use crate::data::lineage::{Items, Mark, Marks, OUTSIDE, SEVERAL};
+use crate::data::lineage::{Branch, Branches, Items, OUTSIDE, SEVERAL};
 
-impl Marks {
+impl Branches {
     /// Of inputs that a gate has collected. What they differ in becomes one set for each kind.
     /// In a loop that would grow with every round, so there it leaves out what is a set already.
     pub(in crate::board) fn of_set(members: &[&Self], is_in_loop: bool) -> Self {
         if let [only] = members {
             return Self::clone(only);
         }
-        let is_kept = |mark: &Mark| !is_in_loop || mark.items().len() == 1;
+        let is_kept = |mark: &Branch| !is_in_loop || mark.items().len() == 1;
         let mut set = Self::common_to(members);
         let common = set.0.len();
         // Where each mark of each member has gone.
         let mut places: Vec<Vec<Option<usize>>> = Vec::new();
-        let mut differing: Vec<Vec<&Mark>> = Vec::new();
+        let mut differing: Vec<Vec<&Branch>> = Vec::new();
         for member in members {
             let above = member.shared_with(&set).above;
             let place_of = |(at, mark)| match set.position_of(mark) {
@@ -28,11 +28,12 @@ impl Marks {
             };
             places.push(member.0.iter().enumerate().map(place_of).collect());
         }
-        for marks in &mut differing {
+        for branches in &mut differing {
             // One member may descend from another, whose own mark all of them then have.
-            let kind = marks[0].kind;
-            marks.extend(members.iter().filter_map(|member| member.of_kind(kind).next_back()).filter(|it| is_kept(it)));
-            let mut mark = fold(marks);
+            let kind = branches[0].kind;
+            branches
+                .extend(members.iter().filter_map(|member| member.of_kind(kind).next_back()).filter(|it| is_kept(it)));
+            let mut mark = fold(branches);
             mark.generation = mark.generation.max(set.next_generation(kind));
             set.0.push(mark);
         }
@@ -45,7 +46,7 @@ impl Marks {
 
     /// What all of them descend from.
     pub(in crate::board) fn common_to(members: &[&Self]) -> Self {
-        let mut holders = HashMap::<_, Vec<&Mark>>::default();
+        let mut holders = HashMap::<_, Vec<&Branch>>::default();
         for mark in members.iter().flat_map(|member| &member.0) {
             holders.entry((mark.kind, mark.items())).or_default().push(mark);
         }
@@ -56,7 +57,7 @@ impl Marks {
             let is_common = copies.len() >= members.len();
             places.push(is_common.then_some(common.0.len()));
             if is_common {
-                common.0.push(Mark { barred: barred_from_all(copies), ancestors: Bits::default(), ..mark.clone() });
+                common.0.push(Branch { barred: barred_from_all(copies), ancestors: Bits::default(), ..mark.clone() });
             }
         }
         common.inherit_ancestors(members[0], &places, 0);
@@ -77,8 +78,10 @@ impl Marks {
             let met = same.or_else(|| self.0[..known].iter().position(|own| own.meets(mark)));
             places.push(Some(met.unwrap_or(self.0.len())));
             match met {
-                Some(at) => self.0[at] = Mark { ancestors: self.0[at].ancestors.clone(), ..fold(&[&self.0[at], mark]) },
-                None => self.0.push(Mark { ancestors: Bits::default(), ..mark.clone() }),
+                Some(at) => {
+                    self.0[at] = Branch { ancestors: self.0[at].ancestors.clone(), ..fold(&[&self.0[at], mark]) }
+                }
+                None => self.0.push(Branch { ancestors: Bits::default(), ..mark.clone() }),
             }
         }
         self.inherit_ancestors(other, &places, 0);
@@ -104,7 +107,7 @@ impl Marks {
         }
     }
 
-    fn position_of(&self, mark: &Mark) -> Option<usize> {
+    fn position_of(&self, mark: &Branch) -> Option<usize> {
         self.0.iter().position(|own| own.kind == mark.kind && own.items == mark.items)
     }
 
@@ -119,7 +122,7 @@ impl Marks {
 }
 
 /// Gives the position of the list for its kind.
-fn add_by_kind<'a>(lists: &mut Vec<Vec<&'a Mark>>, mark: &'a Mark) -> usize {
+fn add_by_kind<'a>(lists: &mut Vec<Vec<&'a Branch>>, mark: &'a Branch) -> usize {
     let place = lists.iter().position(|list| list[0].kind == mark.kind).unwrap_or(lists.len());
     lists.resize_with(lists.len().max(place + 1), Vec::new);
     lists[place].push(mark);
@@ -127,25 +130,25 @@ fn add_by_kind<'a>(lists: &mut Vec<Vec<&'a Mark>>, mark: &'a Mark) -> usize {
 }
 
 /// One mark that stands for all of these, which are of one kind.
-fn fold(marks: &[&Mark]) -> Mark {
-    let first = marks[0];
-    let mut items: Vec<u64> = marks.iter().flat_map(|mark| mark.items()).copied().collect();
+fn fold(branches: &[&Branch]) -> Branch {
+    let first = branches[0];
+    let mut items: Vec<u64> = branches.iter().flat_map(|mark| mark.items()).copied().collect();
     items.sort_unstable();
     items.dedup();
-    Mark {
+    Branch {
         kind: first.kind,
         items: if let [item] = items[..] { Items::One(item) } else { Items::Many(items.into()) },
-        producer: if marks.iter().all(|mark| mark.producer == first.producer) { first.producer } else { SEVERAL },
-        order: marks.iter().map(|mark| mark.order).max().unwrap_or_default(),
-        generation: marks.iter().map(|mark| mark.generation).max().unwrap_or_default(),
+        producer: if branches.iter().all(|mark| mark.producer == first.producer) { first.producer } else { SEVERAL },
+        order: branches.iter().map(|mark| mark.order).max().unwrap_or_default(),
+        generation: branches.iter().map(|mark| mark.generation).max().unwrap_or_default(),
         entered_by: first.entered_by,
-        barred: barred_from_all(marks),
+        barred: barred_from_all(branches),
         ancestors: Bits::default(),
     }
 }
 
-fn barred_from_all(marks: &[&Mark]) -> Option<Arc<Vec<u64>>> {
-    let mut barred = Vec::clone(marks[0].barred.as_ref()?);
-    barred.retain(|&producer| marks.iter().all(|mark| !mark.way_is_open_to(producer)));
+fn barred_from_all(branches: &[&Branch]) -> Option<Arc<Vec<u64>>> {
+    let mut barred = Vec::clone(branches[0].barred.as_ref()?);
+    barred.retain(|&producer| branches.iter().all(|mark| !mark.way_is_open_to(producer)));
     (!barred.is_empty()).then(|| Arc::new(barred))
 }

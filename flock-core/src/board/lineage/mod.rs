@@ -14,9 +14,9 @@ pub(super) use self::marking::MarkedTypes;
 pub(crate) use self::rivals::Company;
 pub(super) use self::rivals::{Role, Side};
 use crate::data::bits::Bits;
-use crate::data::lineage::{Items, Mark, Marks, OUTSIDE, UNMARKED};
+use crate::data::lineage::{Branch, Branches, Items, OUTSIDE, UNMARKED};
 
-impl Mark {
+impl Branch {
     fn has(&self, item: u64) -> bool {
         self.items().binary_search(&item).is_ok()
     }
@@ -37,10 +37,10 @@ impl Mark {
     }
 }
 
-impl Marks {
+impl Branches {
     /// Work from before marks had producers goes on by the rules that it began with, so that its history replays.
     pub(super) fn are_of_format_1(&self) -> bool {
-        self.0.iter().all(Mark::is_of_format_1)
+        self.0.iter().all(Branch::is_of_format_1)
     }
 
     /// Whether they name this artifact, as an ancestor or as their own.
@@ -100,9 +100,9 @@ impl Marks {
     /// With the artifact's own mark saying who could not have come through its slot. `None` if that changes nothing.
     pub(super) fn through(&self, fingerprint: u64, barred: &Arc<Vec<u64>>) -> Option<Self> {
         self.own(fingerprint)?;
-        let mut marks = self.clone();
-        marks.0.last_mut()?.barred = Some(barred.clone());
-        Some(marks)
+        let mut branches = self.clone();
+        branches.0.last_mut()?.barred = Some(barred.clone());
+        Some(branches)
     }
 
     /// The positions of the marks that `other` has too, and of all that those descend from.

@@ -5,12 +5,12 @@ use std::collections::{BTreeMap, VecDeque};
 use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 
-use super::line::StoredLine;
+use super::queue::StoredQueue;
 use super::timers::{StoredCountWindow, StoredTimerKey};
 use crate::CorrelationId;
-use crate::board::cascade::{Cascade, Parked, Parking, Rare};
+use crate::board::cascade::{Cascade, Extras, Parked, Parking};
 use crate::board::gather::Gather;
-use crate::board::holding::{GroupKey, HeldKey};
+use crate::board::waiting_inputs::{GroupKey, HeldKey};
 use crate::board::{AgentId, GateId, RunKey, Seq};
 
 #[derive(Serialize, Deserialize)]
@@ -22,11 +22,12 @@ pub(super) struct StoredCascade<T> {
     held: VecDeque<HeldKey>,
     cancelled: bool,
     awaits_settling: bool,
-    rare: Option<StoredRare<T>>,
+    #[serde(rename = "rare")]
+    extras: Option<StoredExtras<T>>,
 }
 
 impl<T: Clone> From<&Cascade<T>> for StoredCascade<T> {
-    fn from(Cascade { active, waiting, timed, runs, held, cancelled, awaits_settling, rare }: &Cascade<T>) -> Self {
+    fn from(Cascade { active, waiting, timed, runs, held, cancelled, awaits_settling, extras }: &Cascade<T>) -> Self {
         Self {
             active: *active,
             waiting: *waiting,
@@ -35,21 +36,21 @@ impl<T: Clone> From<&Cascade<T>> for StoredCascade<T> {
             held: held.clone(),
             cancelled: *cancelled,
             awaits_settling: *awaits_settling,
-            rare: rare.as_deref().map(Into::into),
+            extras: extras.as_deref().map(Into::into),
         }
     }
 }
 
 impl<T> From<StoredCascade<T>> for Cascade<T> {
     fn from(stored: StoredCascade<T>) -> Self {
-        let StoredCascade { active, waiting, timed, runs, held, cancelled, awaits_settling, rare } = stored;
-        let rare = rare.map(|rare| Box::new(rare.into()));
-        Self { active, waiting, timed, runs: runs.into(), held, cancelled, awaits_settling, rare }
+        let StoredCascade { active, waiting, timed, runs, held, cancelled, awaits_settling, extras } = stored;
+        let extras = extras.map(|extras| Box::new(extras.into()));
+        Self { active, waiting, timed, runs: runs.into(), held, cancelled, awaits_settling, extras }
     }
 }
 
 #[derive(Serialize, Deserialize)]
-struct StoredRare<T> {
+struct StoredExtras<T> {
     gathers: HashMap<GateId, StoredGather<T>>,
     fired: Vec<(AgentId, Vec<u64>)>,
     iterations: HashMap<(u64, AgentId), u32>,
@@ -59,8 +60,8 @@ struct StoredRare<T> {
     parking: Option<StoredParking>,
 }
 
-impl<T: Clone> From<&Rare<T>> for StoredRare<T> {
-    fn from(Rare { gathers, fired, iterations, fed_loops, count_windows, parking }: &Rare<T>) -> Self {
+impl<T: Clone> From<&Extras<T>> for StoredExtras<T> {
+    fn from(Extras { gathers, fired, iterations, fed_loops, count_windows, parking }: &Extras<T>) -> Self {
         Self {
             gathers: gathers.iter().map(|(gate, gather)| (*gate, gather.into())).collect(),
             fired: fired.iter().map(|(agent, inputs)| (*agent, inputs.to_vec())).collect(),
@@ -72,8 +73,8 @@ impl<T: Clone> From<&Rare<T>> for StoredRare<T> {
     }
 }
 
-impl<T> From<StoredRare<T>> for Rare<T> {
-    fn from(StoredRare { gathers, fired, iterations, fed_loops, count_windows, parking }: StoredRare<T>) -> Self {
+impl<T> From<StoredExtras<T>> for Extras<T> {
+    fn from(StoredExtras { gathers, fired, iterations, fed_loops, count_windows, parking }: StoredExtras<T>) -> Self {
         Self {
             gathers: gathers.into_iter().map(|(gate, gather)| (gate, gather.into())).collect(),
             fired: fired.into_iter().map(|(agent, inputs)| (agent, inputs.into())).collect(),
@@ -87,9 +88,9 @@ impl<T> From<StoredRare<T>> for Rare<T> {
 
 #[derive(Serialize, Deserialize)]
 struct StoredGather<T> {
-    collectable: Vec<StoredLine<(T, HeldKey)>>,
-    sources: StoredLine<Vec<GroupKey>>,
-    failures: StoredLine<AgentId>,
+    collectable: Vec<StoredQueue<(T, HeldKey)>>,
+    sources: StoredQueue<Vec<GroupKey>>,
+    failures: StoredQueue<AgentId>,
 }
 
 impl<T: Clone> From<&Gather<T>> for StoredGather<T> {

@@ -7,19 +7,19 @@
 //! A new field needs `#[serde(default)]`. In a message it also needs `skip_serializing_if`, because a message's size
 //! decides which commands a replay gives. In the snapshot it needs a new version of the carried state.
 //!
-//! Ids, `Time`, `Trail` and `Company` appear as they are, since their JSON is the store's format. So do slot maps and
+//! Ids, `Time`, `Lineage` and `Company` appear as they are, since their JSON is the store's format. So do slot maps and
 //! their keys, in the form that the `slotmap` crate gives them.
 
 mod cascades;
 mod inputs;
-mod line;
 mod outputs;
+mod queue;
 mod runs;
 mod slot_maps;
 mod snapshot;
 mod timers;
 mod waiting;
 
-pub(crate) use self::inputs::{StoredArrival, StoredVerdict};
-pub(crate) use self::outputs::{StoredDoom, StoredFallout, StoredStall};
+pub(crate) use self::inputs::{StoredArrival, StoredGateMatch};
+pub(crate) use self::outputs::{StoredCancelEffects, StoredForcedFailure, StoredStall};
 pub(crate) use self::snapshot::StoredBoard;

@@ -6,53 +6,53 @@ use std::collections::BTreeSet;
 use serde::{Deserialize, Serialize};
 
 use crate::base::clock::Time;
-use crate::board::{AgentId, Doom, Fallout, GateId, Stall};
+use crate::board::{AgentId, CancelEffects, ForcedFailure, GateId, Stall};
 use crate::data::report::{Counts, Obstacle};
 use crate::data::types::TypeInfo;
 use crate::{ArtifactId, CorrelationId};
 
 #[derive(Clone, Serialize, Deserialize)]
-pub(crate) enum StoredDoom {
+pub(crate) enum StoredForcedFailure {
     Fault(Box<str>),
     Breaker { limit: u32 },
     Error(Box<str>),
 }
 
-impl From<Doom> for StoredDoom {
-    fn from(doom: Doom) -> Self {
-        match doom {
-            Doom::Fault(message) => Self::Fault(message),
-            Doom::Breaker { limit } => Self::Breaker { limit },
-            Doom::Error(message) => Self::Error(message),
+impl From<ForcedFailure> for StoredForcedFailure {
+    fn from(forced_failure: ForcedFailure) -> Self {
+        match forced_failure {
+            ForcedFailure::Fault(message) => Self::Fault(message),
+            ForcedFailure::Breaker { limit } => Self::Breaker { limit },
+            ForcedFailure::Error(message) => Self::Error(message),
         }
     }
 }
 
-impl From<StoredDoom> for Doom {
-    fn from(doom: StoredDoom) -> Self {
-        match doom {
-            StoredDoom::Fault(message) => Self::Fault(message),
-            StoredDoom::Breaker { limit } => Self::Breaker { limit },
-            StoredDoom::Error(message) => Self::Error(message),
+impl From<StoredForcedFailure> for ForcedFailure {
+    fn from(forced_failure: StoredForcedFailure) -> Self {
+        match forced_failure {
+            StoredForcedFailure::Fault(message) => Self::Fault(message),
+            StoredForcedFailure::Breaker { limit } => Self::Breaker { limit },
+            StoredForcedFailure::Error(message) => Self::Error(message),
         }
     }
 }
 
 #[derive(Clone, Serialize, Deserialize)]
-pub(crate) struct StoredFallout {
+pub(crate) struct StoredCancelEffects {
     cause: CorrelationId,
     cancelled: BTreeSet<CorrelationId>,
     stopped: BTreeSet<CorrelationId>,
 }
 
-impl From<Fallout> for StoredFallout {
-    fn from(Fallout { cause, cancelled, stopped }: Fallout) -> Self {
+impl From<CancelEffects> for StoredCancelEffects {
+    fn from(CancelEffects { cause, cancelled, stopped }: CancelEffects) -> Self {
         Self { cause, cancelled, stopped }
     }
 }
 
-impl From<StoredFallout> for Fallout {
-    fn from(StoredFallout { cause, cancelled, stopped }: StoredFallout) -> Self {
+impl From<StoredCancelEffects> for CancelEffects {
+    fn from(StoredCancelEffects { cause, cancelled, stopped }: StoredCancelEffects) -> Self {
         Self { cause, cancelled, stopped }
     }
 }
@@ -62,20 +62,21 @@ pub(crate) struct StoredStall {
     agent: AgentId,
     gate: GateId,
     cascade: CorrelationId,
-    tokens: Vec<ArtifactId>,
+    #[serde(rename = "tokens")]
+    artifacts: Vec<ArtifactId>,
     holds: StoredCounts,
     obstacle: StoredObstacle,
 }
 
 impl From<Stall<ArtifactId>> for StoredStall {
-    fn from(Stall { agent, gate, cascade, tokens, holds, obstacle }: Stall<ArtifactId>) -> Self {
-        Self { agent, gate, cascade, tokens: tokens.into_vec(), holds: holds.into(), obstacle: obstacle.into() }
+    fn from(Stall { agent, gate, cascade, artifacts, holds, obstacle }: Stall<ArtifactId>) -> Self {
+        Self { agent, gate, cascade, artifacts: artifacts.into_vec(), holds: holds.into(), obstacle: obstacle.into() }
     }
 }
 
 impl From<StoredStall> for Stall<ArtifactId> {
-    fn from(StoredStall { agent, gate, cascade, tokens, holds, obstacle }: StoredStall) -> Self {
-        Self { agent, gate, cascade, tokens: tokens.into(), holds: holds.into(), obstacle: obstacle.into() }
+    fn from(StoredStall { agent, gate, cascade, artifacts, holds, obstacle }: StoredStall) -> Self {
+        Self { agent, gate, cascade, artifacts: artifacts.into(), holds: holds.into(), obstacle: obstacle.into() }
     }
 }
 

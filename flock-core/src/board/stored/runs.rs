@@ -7,23 +7,24 @@ use serde::{Deserialize, Serialize};
 use crate::board::gather::{Source, Upstream};
 use crate::board::runs::Running;
 use crate::board::{GateId, Seq};
-use crate::data::lineage::Trail;
+use crate::data::lineage::Lineage;
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct StoredRunning {
-    trail: Arc<Trail>,
+    #[serde(rename = "trail")]
+    lineage: Arc<Lineage>,
     source: StoredSource,
 }
 
 impl From<&Running> for StoredRunning {
-    fn from(Running { trail, source }: &Running) -> Self {
-        Self { trail: trail.clone(), source: source.into() }
+    fn from(Running { lineage, source }: &Running) -> Self {
+        Self { lineage: lineage.clone(), source: source.into() }
     }
 }
 
 impl From<StoredRunning> for Running {
-    fn from(StoredRunning { trail, source }: StoredRunning) -> Self {
-        Self { trail, source: source.into() }
+    fn from(StoredRunning { lineage, source }: StoredRunning) -> Self {
+        Self { lineage, source: source.into() }
     }
 }
 

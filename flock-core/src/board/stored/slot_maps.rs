@@ -7,8 +7,8 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use super::runs::StoredRunning;
 use super::waiting::{StoredGroup, StoredHeld};
-use crate::board::holding::{Group, Held};
 use crate::board::runs::Running;
+use crate::board::waiting_inputs::{Group, Held};
 
 impl Serialize for Running {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {

@@ -8,13 +8,13 @@ use serde::{Deserialize, Serialize};
 use slotmap::SlotMap;
 
 use super::cascades::{StoredCascade, StoredParked};
-use super::line::StoredLine;
+use super::queue::StoredQueue;
 use super::timers::{StoredBatch, StoredBatchKey, StoredCountWindow, StoredTimer, StoredTimerKey};
 use super::waiting::{StoredScope, StoredUndecided};
 use crate::CorrelationId;
 use crate::base::clock::Time;
-use crate::board::holding::{Group, GroupKey, Held, HeldKey};
 use crate::board::runs::Running;
+use crate::board::waiting_inputs::{Group, GroupKey, Held, HeldKey};
 use crate::board::{Board, GateId, Plan, RunKey, Seq, StandIns};
 
 #[derive(Serialize, Deserialize)]
@@ -26,7 +26,7 @@ pub(crate) struct StoredBoard<T> {
     running: SlotMap<RunKey, Running>,
     held: SlotMap<HeldKey, Held<T>>,
     groups: SlotMap<GroupKey, Group>,
-    pools: HashMap<(GateId, StoredScope), Vec<StoredLine<HeldKey>>>,
+    pools: HashMap<(GateId, StoredScope), Vec<StoredQueue<HeldKey>>>,
     pooled: Vec<Vec<usize>>,
     count_windows: HashMap<GateId, StoredCountWindow>,
     batches: HashMap<StoredBatchKey, StoredBatch>,

@@ -8,8 +8,8 @@ use serde::{Deserialize, Serialize};
 use crate::CorrelationId;
 use crate::base::clock::Time;
 use crate::board::batch::Batch;
-use crate::board::holding::{GroupKey, HeldKey};
 use crate::board::pairing::CountWindow;
+use crate::board::waiting_inputs::{GroupKey, HeldKey};
 use crate::board::{GateId, Seq, Timer};
 
 /// When a timer is due, and its place among those of that time.

@@ -4,17 +4,17 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::inputs::StoredVerdict;
+use super::inputs::StoredGateMatch;
 use super::runs::StoredSource;
 use super::timers::{StoredBatchKey, StoredTimerKey};
 use crate::CorrelationId;
 use crate::base::clock::Time;
-use crate::board::holding::{Group, GroupKey, GroupState, Held, HeldKey, Place};
 use crate::board::pairing::Scope;
 use crate::board::undecided::Undecided;
+use crate::board::waiting_inputs::{Group, GroupKey, GroupState, Held, HeldKey, Location};
 use crate::board::{AgentId, GateId, Input, Seq};
 use crate::data::key::JoinKey;
-use crate::data::lineage::Trail;
+use crate::data::lineage::Lineage;
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct StoredHeld<T> {
@@ -27,24 +27,26 @@ pub(super) struct StoredHeld<T> {
 
 #[derive(Serialize, Deserialize)]
 struct StoredInput<T> {
-    token: T,
+    #[serde(rename = "token")]
+    artifact: T,
     seq: Seq,
     plain: bool,
-    verdict: StoredVerdict,
+    #[serde(rename = "verdict")]
+    gate_match: StoredGateMatch,
 }
 
 impl<'a, T> From<&'a Held<T>> for StoredHeld<&'a T> {
     fn from(Held { input, place, timer, watchers }: &'a Held<T>) -> Self {
-        let Input { token, seq, plain, verdict } = input;
-        let input = StoredInput { token, seq: *seq, plain: *plain, verdict: verdict.into() };
+        let Input { artifact, seq, plain, gate_match } = input;
+        let input = StoredInput { artifact, seq: *seq, plain: *plain, gate_match: gate_match.into() };
         Self { input, place: place.into(), timer: *timer, watchers: watchers.clone() }
     }
 }
 
 impl<T> From<StoredHeld<T>> for Held<T> {
     fn from(StoredHeld { input, place, timer, watchers }: StoredHeld<T>) -> Self {
-        let StoredInput { token, seq, plain, verdict } = input;
-        let input = Input { token, seq, plain, verdict: verdict.into() };
+        let StoredInput { artifact, seq, plain, gate_match } = input;
+        let input = Input { artifact, seq, plain, gate_match: gate_match.into() };
         Self { input, place: place.into(), timer, watchers }
     }
 }
@@ -58,19 +60,19 @@ enum StoredPlace {
     Elsewhere,
 }
 
-impl From<&Place> for StoredPlace {
-    fn from(place: &Place) -> Self {
+impl From<&Location> for StoredPlace {
+    fn from(place: &Location) -> Self {
         match place {
-            Place::Embargo { source, end } => Self::Embargo { source: source.into(), end: *end },
-            Place::Pool(scope) => Self::Pool(scope.into()),
-            Place::Group(group) => Self::Group(*group),
-            Place::Collectable => Self::Collectable,
-            Place::Elsewhere => Self::Elsewhere,
+            Location::Embargo { source, end } => Self::Embargo { source: source.into(), end: *end },
+            Location::Pool(scope) => Self::Pool(scope.into()),
+            Location::Group(group) => Self::Group(*group),
+            Location::Collectable => Self::Collectable,
+            Location::Elsewhere => Self::Elsewhere,
         }
     }
 }
 
-impl From<StoredPlace> for Place {
+impl From<StoredPlace> for Location {
     fn from(place: StoredPlace) -> Self {
         match place {
             StoredPlace::Embargo { source, end } => Self::Embargo { source: source.into(), end },
@@ -140,17 +142,26 @@ impl From<StoredGroup> for Group {
 #[derive(Serialize, Deserialize)]
 enum StoredGroupState {
     Batched(StoredBatchKey, Seq),
-    Armed { trail: Arc<Trail>, source: StoredSource },
-    Blocked { agent: AgentId, trail: Arc<Trail>, source: StoredSource },
+    Armed {
+        #[serde(rename = "trail")]
+        lineage: Arc<Lineage>,
+        source: StoredSource,
+    },
+    Blocked {
+        agent: AgentId,
+        #[serde(rename = "trail")]
+        lineage: Arc<Lineage>,
+        source: StoredSource,
+    },
 }
 
 impl From<&GroupState> for StoredGroupState {
     fn from(state: &GroupState) -> Self {
         match state {
             GroupState::Batched(batch, seq) => Self::Batched(batch.clone(), *seq),
-            GroupState::Armed { trail, source } => Self::Armed { trail: trail.clone(), source: source.into() },
-            GroupState::Blocked { agent, trail, source } => {
-                Self::Blocked { agent: *agent, trail: trail.clone(), source: source.into() }
+            GroupState::Armed { lineage, source } => Self::Armed { lineage: lineage.clone(), source: source.into() },
+            GroupState::Blocked { agent, lineage, source } => {
+                Self::Blocked { agent: *agent, lineage: lineage.clone(), source: source.into() }
             }
         }
     }
@@ -160,8 +171,10 @@ impl From<StoredGroupState> for GroupState {
     fn from(state: StoredGroupState) -> Self {
         match state {
             StoredGroupState::Batched(batch, seq) => Self::Batched(batch, seq),
-            StoredGroupState::Armed { trail, source } => Self::Armed { trail, source: source.into() },
-            StoredGroupState::Blocked { agent, trail, source } => Self::Blocked { agent, trail, source: source.into() },
+            StoredGroupState::Armed { lineage, source } => Self::Armed { lineage, source: source.into() },
+            StoredGroupState::Blocked { agent, lineage, source } => {
+                Self::Blocked { agent, lineage, source: source.into() }
+            }
         }
     }
 }
@@ -169,17 +182,17 @@ impl From<StoredGroupState> for GroupState {
 #[derive(Serialize, Deserialize)]
 pub(super) struct StoredUndecided {
     key: HeldKey,
-    source: Option<(StoredSource, Arc<Trail>)>,
+    source: Option<(StoredSource, Arc<Lineage>)>,
 }
 
 impl From<&Undecided> for StoredUndecided {
     fn from(Undecided { key, source }: &Undecided) -> Self {
-        Self { key: *key, source: source.as_ref().map(|(source, trail)| (source.into(), trail.clone())) }
+        Self { key: *key, source: source.as_ref().map(|(source, lineage)| (source.into(), lineage.clone())) }
     }
 }
 
 impl From<StoredUndecided> for Undecided {
     fn from(StoredUndecided { key, source }: StoredUndecided) -> Self {
-        Self { key, source: source.map(|(source, trail)| (source.into(), trail)) }
+        Self { key, source: source.map(|(source, lineage)| (source.into(), lineage)) }
     }
 }

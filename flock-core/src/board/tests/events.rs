@@ -7,14 +7,14 @@ use std::sync::Arc;
 use super::workflow::{Gate, Workflow};
 use crate::CorrelationId;
 use crate::base::clock::Time;
-use crate::board::{Arrival, Board, Effect, Finding, Limits, Plan, RunKey, Token, Verdict};
-use crate::data::lineage::Trail;
+use crate::board::{Arrival, ArtifactRef, Board, Effect, GateMatch, Limits, MatchOutcome, Plan, RunKey};
+use crate::data::lineage::Lineage;
 use crate::spec::Pairing;
 
 pub(super) const UNLIMITED: Limits =
     Limits { max_agent_iterations: 1000, max_waiting: None, max_wait: None, is_isolated: false };
 
-/// Where something comes from, worked out without [`Trail`].
+/// Where something comes from, worked out without [`Lineage`].
 #[derive(Clone)]
 pub(super) struct Descent {
     /// Its own cascade comes first.
@@ -113,7 +113,7 @@ pub(super) struct Facts {
     /// The one of them whose predicate panics.
     pub(super) faults: Option<usize>,
     /// Only the board reads this.
-    pub(super) trail: Arc<Trail>,
+    pub(super) lineage: Arc<Lineage>,
 }
 
 impl fmt::Debug for Facts {
@@ -126,9 +126,9 @@ impl fmt::Debug for Facts {
     }
 }
 
-impl Token for Artifact {
-    fn trail(&self) -> &Arc<Trail> {
-        &self.trail
+impl ArtifactRef for Artifact {
+    fn lineage(&self) -> &Arc<Lineage> {
+        &self.lineage
     }
 
     fn fingerprint(&self) -> u64 {
@@ -174,7 +174,7 @@ pub(super) enum Outcome {
 pub(super) struct Driver<'a> {
     workflow: &'a Workflow,
     pub(super) board: Board<Artifact>,
-    pub(super) running: Vec<(Firing, RunKey, Arc<Trail>, usize)>,
+    pub(super) running: Vec<(Firing, RunKey, Arc<Lineage>, usize)>,
 }
 
 impl<'a> Driver<'a> {
@@ -220,40 +220,42 @@ impl<'a> Driver<'a> {
                 }
                 let inputs = inputs.iter().map(|input| input.id).collect();
                 let tenant = start.tenant.as_deref().map(str::to_owned);
-                let firing = Firing { agent: start.agent, inputs, tenant, doomed: start.doom.is_some() };
-                self.running.push((firing.clone(), start.key, start.trail, start.gate));
+                let firing = Firing { agent: start.agent, inputs, tenant, doomed: start.forced_failure.is_some() };
+                self.running.push((firing.clone(), start.key, start.lineage, start.gate));
                 Outcome::Started(firing)
             }
             Effect::Abort(key) => {
                 Outcome::Aborted(self.running.remove(self.running.iter().position(|it| it.1 == key).unwrap()).0)
             }
-            Effect::Expired { gate, token, .. } => {
-                Outcome::Expired { agent: self.workflow.gates[gate].agent, artifact: token.id }
+            Effect::Expired { gate, artifact, .. } => {
+                Outcome::Expired { agent: self.workflow.gates[gate].agent, artifact: artifact.id }
             }
-            Effect::Dropped(..) | Effect::Settled(_) | Effect::StandInSettled(_) | Effect::Fallout(_) => return None,
+            Effect::Dropped(..) | Effect::Settled(_) | Effect::StandInSettled(_) | Effect::CancelEffects(_) => {
+                return None;
+            }
         })
     }
 
     fn arrival(&self, artifact: &Artifact) -> Arrival<Artifact> {
-        let verdict = |&nth: &usize| {
+        let gate_match = |&nth: &usize| {
             let gate = &self.workflow.gates[nth];
-            let finding = match gate.spec.pairing {
-                _ if artifact.faults == Some(nth) => Finding::Faulted("panicked".into()),
-                Pairing::Join(_) => Finding::Keyed(vec![artifact.key].into()),
-                _ => Finding::Accepted,
+            let outcome = match gate.spec.pairing {
+                _ if artifact.faults == Some(nth) => MatchOutcome::Faulted("panicked".into()),
+                Pairing::Join(_) => MatchOutcome::Keyed(vec![artifact.key].into()),
+                _ => MatchOutcome::Accepted,
             };
             let tenant = artifact.tenant.filter(|_| gate.per_tenant).map(Into::into);
-            Verdict::new(nth, gate.slot_of(artifact.kind).unwrap(), tenant, finding)
+            GateMatch::new(nth, gate.slot_of(artifact.kind).unwrap(), tenant, outcome)
         };
-        let verdicts = artifact.gates.iter().map(verdict).collect();
-        Arrival { token: artifact.clone(), plain: artifact.plain, embargo: artifact.embargo, verdicts }
+        let matches = artifact.gates.iter().map(gate_match).collect();
+        Arrival { artifact: artifact.clone(), plain: artifact.plain, embargo: artifact.embargo, matches }
     }
 
     /// The agent and the artifact of every input that the report would show, sorted.
     pub(super) fn waiting(&self) -> Vec<(usize, usize)> {
         let stalls: Vec<_> = self.board.stalls(None).collect();
         let mut waiting: Vec<_> =
-            stalls.iter().flat_map(|stall| stall.tokens.iter().map(|token| (stall.agent, token.id))).collect();
+            stalls.iter().flat_map(|stall| stall.artifacts.iter().map(|artifact| (stall.agent, artifact.id))).collect();
         waiting.sort_unstable();
         waiting
     }

@@ -11,7 +11,7 @@ use super::workflow::{TYPES, Workflow, seconds};
 use crate::base::clock::Time;
 use crate::base::const_text::hash_name;
 use crate::board::Limits;
-use crate::data::lineage::Trail;
+use crate::data::lineage::Lineage;
 use crate::spec::Amount;
 
 /// Runs make nothing once there are this many artifacts, which ends nested fan-outs.
@@ -113,18 +113,19 @@ impl<'a> History<'a> {
         let among = [1, 2, 3, 3, 5][self.rng.usize(..5)];
         let (kind, id) = (self.rng.usize(..among), self.artifacts.len());
         let descent = Descent { cascades: vec![cascade], items: Vec::new(), groups: Rc::default() };
-        let mut trail = Trail::new(cascade_id(cascade));
-        self.driver.board.plan.mark_publish(&mut trail, hash_name(TYPES[kind]), id as u64, id as u64 + 1);
-        let artifact = self.artifact(TYPES[kind], descent, Arc::new(trail), Some(plain), None);
+        let mut lineage = Lineage::new(cascade_id(cascade));
+        self.driver.board.plan.mark_publish(&mut lineage, hash_name(TYPES[kind]), id as u64, id as u64 + 1);
+        let artifact = self.artifact(TYPES[kind], descent, Arc::new(lineage), Some(plain), None);
         self.apply(Event::Publish(artifact));
     }
 
     fn finish(&mut self) {
-        let (run, _, trail, gate) = self.driver.running[self.rng.usize(..self.driver.running.len())].clone();
+        let (run, _, lineage, gate) = self.driver.running[self.rng.usize(..self.driver.running.len())].clone();
         let failed = run.doomed || self.rng.u8(..self.odds) == 0;
         let (paired, collected) = self.inputs_of(&run);
         let mut descent = Descent::of_run_at(&self.workflow.gates[gate], &paired, &collected);
-        let trail = trail.with_stand_in(|| format!("stand-in {}", self.steps.len()).into()).map_or(trail, Arc::new);
+        let lineage =
+            lineage.with_stand_in(|| format!("stand-in {}", self.steps.len()).into()).map_or(lineage, Arc::new);
         let (agent, nth) = (&self.workflow.agents[run.agent], self.steps.len());
         descent.items.push((format!("run of {}", agent.name), nth));
         let plan = self.driver.board.plan.clone();
@@ -141,8 +142,8 @@ impl<'a> History<'a> {
             for item in items {
                 let mut descent = descent.clone();
                 descent.items.extend(item.map(|item| (format!("item of {}", agent.name), nth * 100 + item)));
-                let trail = marker.mark(&trail, output.info.name_hash, item, self.artifacts.len() as u64);
-                outputs.push(self.artifact(output.info.name, descent, trail, None, run.tenant.as_deref()));
+                let lineage = marker.mark(&lineage, output.info.name_hash, item, self.artifacts.len() as u64);
+                outputs.push(self.artifact(output.info.name, descent, lineage, None, run.tenant.as_deref()));
             }
         }
         self.apply(Event::Finish { run, failed, outputs });
@@ -159,7 +160,7 @@ impl<'a> History<'a> {
         &mut self,
         kind: &'static str,
         mut descent: Descent,
-        trail: Arc<Trail>,
+        lineage: Arc<Lineage>,
         publish: Option<bool>,
         served: Option<&str>,
     ) -> Artifact {
@@ -173,7 +174,7 @@ impl<'a> History<'a> {
         let (id, key) = (self.artifacts.len(), rng.u8(..3));
         let (is_publish, plain) = (publish.is_some(), publish == Some(true));
         descent.items.push((kind.to_owned(), id));
-        let facts = Facts { id, kind, descent, is_publish, plain, tenant, key, embargo, gates, faults, trail };
+        let facts = Facts { id, kind, descent, is_publish, plain, tenant, key, embargo, gates, faults, lineage };
         self.artifacts.push(Rc::new(facts));
         self.artifacts[id].clone()
     }

@@ -9,7 +9,7 @@ use super::for_each_history;
 use super::history::{History, Step};
 use super::model::Model;
 use super::workflow::Gate;
-use crate::data::lineage::Trail;
+use crate::data::lineage::Lineage;
 use crate::spec::{Pairing, Take};
 
 fn started(step: &Step) -> impl Iterator<Item = &Firing> {
@@ -172,7 +172,7 @@ fn only_a_publish_brings_what_an_all_gate_would_have_collected() {
 
 /// As read back from a store: equal, and sharing nothing.
 fn restored(event: &Event) -> Event {
-    let copy = |it: &Artifact| Rc::new(Facts { trail: Arc::new(Trail::clone(&it.trail)), ..Facts::clone(it) });
+    let copy = |it: &Artifact| Rc::new(Facts { lineage: Arc::new(Lineage::clone(&it.lineage)), ..Facts::clone(it) });
     match event {
         Event::Publish(artifact) => Event::Publish(copy(artifact)),
         Event::Finish { run, failed, outputs } => {

@@ -7,13 +7,13 @@ use std::time::Duration;
 use super::events::{Descent, Driver, Event, Facts, Outcome, UNLIMITED, cascade_id};
 use super::workflow::Workflow;
 use crate::base::clock::Time;
-use crate::data::lineage::Trail;
+use crate::data::lineage::Lineage;
 use crate::spec::wiring::fixtures::{agent, gate, slot};
 use crate::spec::{BatchSpec, GateSpec, Pairing};
 
 fn named(id: usize, kind: &'static str, cascade: usize) -> Facts {
     let descent = Descent { cascades: vec![cascade], items: Vec::new(), groups: Rc::default() };
-    let trail = Arc::new(Trail::new(cascade_id(cascade)));
+    let lineage = Arc::new(Lineage::new(cascade_id(cascade)));
     Facts {
         id,
         kind,
@@ -25,7 +25,7 @@ fn named(id: usize, kind: &'static str, cascade: usize) -> Facts {
         embargo: None,
         gates: vec![0],
         faults: None,
-        trail,
+        lineage,
     }
 }
 

@@ -38,17 +38,29 @@ fn store_and_read_back(board: &mut Board<Artifact>) {
 fn describe(effect: &Effect<Artifact>) -> String {
     let ids = |artifacts: &[Artifact]| Vec::from_iter(artifacts.iter().map(|artifact| artifact.id));
     match effect {
-        Effect::Start(Start { key: _, agent, gate, inputs, trail, tenant, doom, is_reentry, is_claimed }) => {
-            format!("start {:?}", (agent, gate, ids(inputs), trail, tenant, doom, is_reentry, is_claimed))
+        Effect::Start(Start {
+            key: _,
+            agent,
+            gate,
+            inputs,
+            lineage,
+            tenant,
+            forced_failure,
+            is_reentry,
+            is_claimed,
+        }) => {
+            format!("start {:?}", (agent, gate, ids(inputs), lineage, tenant, forced_failure, is_reentry, is_claimed))
         }
         Effect::Abort(_) => "abort".to_owned(),
-        Effect::Expired { gate, token, reason, candidates } => {
-            format!("expired {:?}", (gate, token.id, reason, ids(candidates)))
+        Effect::Expired { gate, artifact, reason, candidates } => {
+            format!("expired {:?}", (gate, artifact.id, reason, ids(candidates)))
         }
-        Effect::Dropped(gate, token) => format!("dropped {:?}", (gate, token.id)),
+        Effect::Dropped(gate, artifact) => format!("dropped {:?}", (gate, artifact.id)),
         Effect::Settled(cascade) => format!("settled {cascade}"),
         Effect::StandInSettled(stand_in) => format!("stand-in settled {stand_in}"),
-        Effect::Fallout(fallout) => format!("fallout {:?}", (&fallout.cause, &fallout.cancelled, &fallout.stopped)),
+        Effect::CancelEffects(cancel_effects) => {
+            format!("fallout {:?}", (&cancel_effects.cause, &cancel_effects.cancelled, &cancel_effects.stopped))
+        }
     }
 }
 

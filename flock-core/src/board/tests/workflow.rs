@@ -87,12 +87,12 @@ impl Workflow {
             let slots: Vec<_> = gate.slots.iter().map(|slot| (slot.info.name, slot.take)).collect();
             format!("{slots:?} {:?} {:?}", gate.pairing, gate.batch)
         };
-        let line = |(nth, agent): (usize, &AgentSpec<'_>)| {
+        let queue = |(nth, agent): (usize, &AgentSpec<'_>)| {
             let gates: Vec<_> = agent.gates.iter().map(gate).collect();
             let outputs: Vec<_> = agent.outputs.iter().map(|output| output.info.name).collect();
             format!("{nth}: {} -> {outputs:?}, tenancy {:?}\n", gates.join(" or "), agent.tenancy)
         };
-        self.agents.iter().enumerate().map(line).collect()
+        self.agents.iter().enumerate().map(queue).collect()
     }
 }
 

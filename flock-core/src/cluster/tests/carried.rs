@@ -11,10 +11,10 @@ use super::{every_kind_of_gate, layout, limits};
 use crate::base::clock::Time;
 use crate::base::const_text::hash_name;
 use crate::board::Limits;
-use crate::cluster::desk::Desk;
-use crate::cluster::messages::{Job, Landed, Page};
-use crate::cluster::parcel::Packed;
-use crate::cluster::wiring::Layout;
+use crate::cluster::messages::{CommandPage, RunJob, RunResult};
+use crate::cluster::payload::Packed;
+use crate::cluster::shard_state::ShardState;
+use crate::cluster::wiring::WiringLayout;
 use crate::spec::wiring::fixtures::{agent, all, gate, on, output, slot, step};
 use crate::spec::{AgentSpec, BatchSpec, GateSpec, Pairing, Window};
 
@@ -22,8 +22,8 @@ fn fixture(path: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("../tests/fixtures").join(path)
 }
 
-fn launch_all(desk: &mut Desk) -> Vec<(u64, Job)> {
-    std::iter::from_fn(|| desk.launch()).collect()
+fn launch_all(shard_state: &mut ShardState) -> Vec<(u64, RunJob)> {
+    std::iter::from_fn(|| shard_state.launch()).collect()
 }
 
 /// The first line of a file in `temporal-carried-2`.
@@ -33,39 +33,47 @@ struct Recording {
     state: Packed,
 }
 
-/// Each further line: what the site was told next, and what the Flock that wrote the state did then.
+/// Each further line: what the shard was told next, and what the Flock that wrote the state did then.
 #[derive(Deserialize)]
 struct RecordedStep {
     input: Value,
     runs: Vec<String>,
-    /// Of the JSON of all that the site had to say.
+    /// Of the JSON of all that the shard had to say.
     digest: String,
 }
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 enum SiteInput {
-    Page(Page),
-    Landed(u64, Landed),
+    #[serde(rename = "page")]
+    CommandPage(CommandPage),
+    #[serde(rename = "landed")]
+    RunResult(u64, RunResult),
     Tick(Time),
 }
 
-fn check_step(desk: &mut Desk, layout: &Layout, agents: &[AgentSpec<'_>], step: &RecordedStep, context: &str) {
+fn check_step(
+    shard_state: &mut ShardState,
+    layout: &WiringLayout,
+    agents: &[AgentSpec<'_>],
+    step: &RecordedStep,
+    context: &str,
+) {
     let input = SiteInput::deserialize(&step.input).unwrap();
     assert_eq!(serde_json::to_string(&input).unwrap(), step.input.to_string(), "{context}");
     match input {
-        SiteInput::Page(page) => _ = desk.take_in(page),
-        SiteInput::Landed(number, landed) => desk.finish(number, landed),
-        SiteInput::Tick(now) => desk.tick(now.into()),
+        SiteInput::CommandPage(page) => _ = shard_state.take_in(page),
+        SiteInput::RunResult(number, landed) => shard_state.finish(number, landed),
+        SiteInput::Tick(now) => shard_state.tick(now.into()),
     }
-    let aborted = desk.take_aborted();
-    let jobs = launch_all(desk);
-    let describe = |(number, job): &(u64, Job)| {
+    let aborted = shard_state.take_aborted();
+    let jobs = launch_all(shard_state);
+    let describe = |(number, job): &(u64, RunJob)| {
         let inputs = Vec::from_iter(job.ids().map(ToString::to_string));
         format!("{number}: {}({})", agents[layout.agent_of(job)].name, inputs.join(", "))
     };
     assert_eq!(Vec::from_iter(jobs.iter().map(describe)), step.runs, "{context}");
-    let messages = serde_json::to_string(&(aborted, jobs, desk.commit(), desk.views(None))).unwrap();
+    let messages = serde_json::to_string(&(aborted, jobs, shard_state.commit(), shard_state.views(None))).unwrap();
     assert_eq!(format!("{:016x}", hash_name(&messages)), step.digest, "{context}: {messages}");
 }
 
@@ -80,12 +88,12 @@ fn recorded_states_go_on_to_the_same_runs_and_the_same_bytes() {
         let (first_line, steps) = text.split_once('\n').unwrap();
         let Recording { is_isolated, state } = serde_json::from_str(first_line).unwrap();
         let layout = layout(&agents, limits(is_isolated));
-        let repacked = Desk::unpack(&layout, &state).unwrap().pack().unwrap();
+        let repacked = ShardState::unpack(&layout, &state).unwrap().pack().unwrap();
         for (form, state) in [("as recorded", state), ("repacked", repacked)] {
-            let mut desk = Desk::unpack(&layout, &state).unwrap();
+            let mut shard_state = ShardState::unpack(&layout, &state).unwrap();
             for (nth, step) in steps.lines().enumerate() {
                 let context = format!("{file:?} {form}, line {}", nth + 2);
-                check_step(&mut desk, &layout, &agents, &serde_json::from_str(step).unwrap(), &context);
+                check_step(&mut shard_state, &layout, &agents, &serde_json::from_str(step).unwrap(), &context);
             }
         }
     }
@@ -122,27 +130,27 @@ fn the_states_in_recorded_histories_go_on_to_their_runs() {
         ("temporal-1/cascade-1.json", "pair/2 pair/2 pair/2 sum/8"),
         ("temporal-2/cascade-1.json", "pair/2 pair/2 pair/2 pair/2 batch/4 pair/2 sum/8"),
     ] {
-        let mut desk = Desk::unpack(&layout, &carried_into(history)).unwrap();
+        let mut shard_state = ShardState::unpack(&layout, &carried_into(history)).unwrap();
         let mut runs = Vec::new();
-        for (number, job) in launch_all(&mut desk) {
-            assert!(!desk.is_empty(), "{history}");
+        for (number, job) in launch_all(&mut shard_state) {
+            assert!(!shard_state.is_empty(), "{history}");
             runs.push(format!("{}/{}", agents[layout.agent_of(&job)].name, job.inputs.len()));
             let landed = json!({ "at": 0, "failed": false, "arrivals": [], "is_cancelled": false });
-            desk.finish(number, serde_json::from_value(landed).unwrap());
+            shard_state.finish(number, serde_json::from_value(landed).unwrap());
         }
         assert_eq!(runs.join(" "), expected, "{history}");
-        assert!(desk.is_empty(), "{history}");
+        assert!(shard_state.is_empty(), "{history}");
     }
 }
 
 #[test]
 fn a_state_of_a_later_version_is_refused_whatever_its_shape() {
     let layout = layout(&every_kind_of_gate(), limits(false));
-    let mut same_shape: Value = Desk::new(&layout, "cascade/w").pack().unwrap().open().unwrap();
+    let mut same_shape: Value = ShardState::new(&layout, "cascade/w").pack().unwrap().open().unwrap();
     let later = same_shape["version"].as_u64().unwrap() + 1;
     same_shape["version"] = later.into();
     for state in [same_shape, json!({ "board": "of another shape", "version": later })] {
-        let error = Desk::unpack(&layout, &Packed::new(&state).unwrap()).err().unwrap().to_string();
+        let error = ShardState::unpack(&layout, &Packed::new(&state).unwrap()).err().unwrap().to_string();
         assert!(error.contains("a newer Flock") && error.contains(&format!("in version {later}")), "{error}");
     }
 }

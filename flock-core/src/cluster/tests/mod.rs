@@ -7,7 +7,7 @@ mod digests;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::wiring::Layout;
+use super::wiring::WiringLayout;
 use crate::board::{Limits, Plan};
 use crate::spec::wiring::fixtures::{agent, all, gate, on, output, slot, step};
 use crate::spec::{AgentSpec, Amount, BatchSpec, GateSpec, OutputSpec, Pairing, SlotSpec, Take, Window};
@@ -50,6 +50,6 @@ fn limits(is_isolated: bool) -> Limits {
     Limits { max_agent_iterations: 2, max_waiting: Some(40), max_wait, is_isolated }
 }
 
-fn layout(agents: &[AgentSpec<'_>], limits: Limits) -> Layout {
-    Layout::new(Arc::new(Plan::new(agents, &[], limits)))
+fn layout(agents: &[AgentSpec<'_>], limits: Limits) -> WiringLayout {
+    WiringLayout::new(Arc::new(Plan::new(agents, &[], limits)))
 }

@@ -75,7 +75,11 @@ fn respelt(part: &Part, spell: fn(&str) -> Option<String>) -> Option<Part> {
 }
 
 fn sorted(part: &Part) -> Option<Part> {
-    if let Part::List(items, Order::Kept) = part { Some(Part::List(items.clone(), Order::Sorted)) } else { None }
+    if let Part::List(items, Order::RestoredInput) = part {
+        Some(Part::List(items.clone(), Order::Sorted))
+    } else {
+        None
+    }
 }
 
 fn reread<K: Deserialize<'static> + PartialEq + Serialize>(key: &K, json: &str) -> Option<Equal> {

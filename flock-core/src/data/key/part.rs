@@ -24,7 +24,7 @@ pub(super) enum Part {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Order {
     /// It tells values apart, or is the same in all that are equal.
-    Kept,
+    RestoredInput,
     Sorted,
 }
 
@@ -41,11 +41,11 @@ impl Part {
                 json if json.trim_start_matches('?') == "null" => format!("?{json}"),
                 json => json,
             },
-            Self::Tuple(members) => enclosed('[', members.iter().map(Self::to_json), Order::Kept, ']'),
+            Self::Tuple(members) => enclosed('[', members.iter().map(Self::to_json), Order::RestoredInput, ']'),
             Self::List(items, order) => enclosed('[', items.iter().map(Self::to_json), *order, ']'),
             Self::Fields(fields) => {
                 let fields = fields.iter().map(|(name, value)| format!("{}:{}", quoted(name), value.to_json()));
-                enclosed('{', fields, Order::Kept, '}')
+                enclosed('{', fields, Order::RestoredInput, '}')
             }
             Self::Map(entries, order) => {
                 let entries = entries.iter().map(|(name, value)| format!("{}:{}", name.to_name(), value.to_json()));

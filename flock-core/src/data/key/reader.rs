@@ -173,7 +173,7 @@ impl ser::Serializer for Reader {
         let name = TypeName::of::<I>();
         let is_set = matches!(name.last(), "HashSet" | "IndexSet") || name.0.starts_with("std::collections::hash::");
         let items = items.into_iter().map(|item| Part::of(&item)).collect::<Result<_>>()?;
-        Ok(Part::List(items, if is_set { Order::Sorted } else { Order::Kept }))
+        Ok(Part::List(items, if is_set { Order::Sorted } else { Order::RestoredInput }))
     }
 
     fn serialize_seq(self, _: Option<usize>) -> Result<Members> {
@@ -193,13 +193,13 @@ impl ser::Serializer for Reader {
     }
 
     fn collect_map<K: Serialize, V: Serialize, I: IntoIterator<Item = (K, V)>>(self, entries: I) -> Result<Part> {
-        let order = if TypeName::of::<I>().last() == "BTreeMap" { Order::Kept } else { Order::Sorted };
+        let order = if TypeName::of::<I>().last() == "BTreeMap" { Order::RestoredInput } else { Order::Sorted };
         let entries = entries.into_iter().map(|(name, value)| Ok((Part::of(&name)?, Part::of(&value)?)));
         Ok(Part::Map(entries.collect::<Result<_>>()?, order))
     }
 
     fn serialize_map(self, _: Option<usize>) -> Result<Entries> {
-        Ok(Entries { entries: Vec::new(), order: Order::Kept })
+        Ok(Entries { entries: Vec::new(), order: Order::RestoredInput })
     }
 
     fn serialize_struct(self, _: &'static str, _: usize) -> Result<Fields> {
@@ -243,7 +243,7 @@ macro_rules! members {
 }
 
 members! {
-    SerializeSeq::serialize_element => |items| Part::List(items, Order::Kept);
+    SerializeSeq::serialize_element => |items| Part::List(items, Order::RestoredInput);
     SerializeTuple::serialize_element => Part::Tuple;
     SerializeTupleStruct::serialize_field => Part::Tuple;
     SerializeTupleVariant::serialize_field => Part::Tuple;

@@ -10,7 +10,7 @@ use std::sync::{Arc, OnceLock};
 use foldhash::HashSet;
 use serde::{Deserialize, Serialize, Serializer};
 
-use super::Trail;
+use super::Lineage;
 use crate::CorrelationId;
 
 /// Up to this many partners from one gate are named one by one.
@@ -134,7 +134,7 @@ impl Members {
     }
 }
 
-impl Trail {
+impl Lineage {
     /// Its own cascade, and then the others whose books it is in, stand-ins among them. Each comes once.
     pub(crate) fn cascades(&self) -> impl Iterator<Item = &CorrelationId> {
         let further = match &self.members {
@@ -144,14 +144,14 @@ impl Trail {
         std::iter::once(&self.cascade).chain(further.iter().filter(|id| **id != self.cascade))
     }
 
-    /// Every cascade that any of `trails` counts towards, each once, and no stand-in.
-    pub(crate) fn real_cascades<'a>(trails: impl IntoIterator<Item = &'a Self>) -> Vec<&'a CorrelationId> {
+    /// Every cascade that any of `lineages` counts towards, each once, and no stand-in.
+    pub(crate) fn real_cascades<'a>(lineages: impl IntoIterator<Item = &'a Self>) -> Vec<&'a CorrelationId> {
         let mut real = Vec::new();
         let mut lists = Vec::new();
-        for trail in trails {
-            real.push(&trail.cascade);
-            real.extend(trail.others.as_deref().unwrap_or_default());
-            lists.extend(trail.members.as_deref());
+        for lineage in lineages {
+            real.push(&lineage.cascade);
+            real.extend(lineage.others.as_deref().unwrap_or_default());
+            lists.extend(lineage.members.as_deref());
         }
         real.extend(Members::real_cascades(lists));
         let mut seen = HashSet::default();
@@ -181,7 +181,7 @@ impl Trail {
         }
     }
 
-    /// The trail for the outputs of a run that has this one, if they need a stand-in. `new_id` names that.
+    /// The lineage for the outputs of a run that has this one, if they need a stand-in. `new_id` names that.
     pub(crate) fn with_stand_in(&self, new_id: impl FnOnce() -> CorrelationId) -> Option<Self> {
         let member = match &self.members {
             Some(members) if self.has_several_members() => vec![Tie::stand_in(new_id(), Vec::new(), members.clone())],

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use crate::base::clock::Time;
 use crate::data::error::ambiguous;
-use crate::data::lineage::Trail;
+use crate::data::lineage::Lineage;
 use crate::{AnyArtifact, ArtifactId, CorrelationId};
 
 /// Why a gate let go of an input.
@@ -27,7 +27,7 @@ pub struct Expired {
     pub(crate) agent: Arc<str>,
     pub(crate) artifact: ArtifactId,
     pub(crate) type_name: &'static str,
-    pub(crate) trail: Arc<Trail>,
+    pub(crate) lineage: Arc<Lineage>,
     pub(crate) reason: ExpiryReason,
     pub(crate) candidates: Vec<ArtifactId>,
     pub(crate) at: Time,
@@ -41,8 +41,8 @@ impl Expired {
         candidates: Vec<ArtifactId>,
         at: Time,
     ) -> Self {
-        let (type_name, trail) = (artifact.header().info.name, artifact.header().trail.clone());
-        Self { agent, artifact: artifact.id().clone(), type_name, trail, reason, candidates, at }
+        let (type_name, lineage) = (artifact.header().info.name, artifact.header().lineage.clone());
+        Self { agent, artifact: artifact.id().clone(), type_name, lineage, reason, candidates, at }
     }
 
     /// The agent whose gate held the input.
@@ -52,7 +52,7 @@ impl Expired {
 
     /// The cascade of the input.
     pub fn correlation_id(&self) -> &CorrelationId {
-        &self.trail.cascade
+        &self.lineage.cascade
     }
 
     /// The input.

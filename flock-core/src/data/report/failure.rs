@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::base::causes::with_causes;
 use crate::data::artifact::Origin;
-use crate::data::lineage::Trail;
+use crate::data::lineage::Lineage;
 use crate::data::types::TypeInfo;
 use crate::{ArtifactId, BoxError, CorrelationId, FlockType, RunId};
 
@@ -64,14 +64,14 @@ pub struct Failure(Arc<Details>);
 
 struct Details {
     origin: Arc<Origin>,
-    trail: Arc<Trail>,
+    lineage: Arc<Lineage>,
     attempts: u32,
     fault: Fault,
 }
 
 impl Failure {
-    pub(crate) fn new(origin: Arc<Origin>, trail: Arc<Trail>, attempts: u32, fault: Fault) -> Self {
-        Self(Arc::new(Details { origin, trail, attempts, fault }))
+    pub(crate) fn new(origin: Arc<Origin>, lineage: Arc<Lineage>, attempts: u32, fault: Fault) -> Self {
+        Self(Arc::new(Details { origin, lineage, attempts, fault }))
     }
 
     /// The agent that failed.
@@ -81,7 +81,7 @@ impl Failure {
 
     /// The cascade of the run's first input.
     pub fn correlation_id(&self) -> &CorrelationId {
-        &self.0.trail.cascade
+        &self.0.lineage.cascade
     }
 
     /// The run that failed.

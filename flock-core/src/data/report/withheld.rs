@@ -4,7 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use crate::base::clock::Time;
-use crate::data::lineage::Trail;
+use crate::data::lineage::Lineage;
 use crate::{AnyArtifact, ArtifactId, CorrelationId, Visibility};
 
 /// An artifact that triggered nothing, because its visibility shuts out every agent that consumes it.
@@ -15,7 +15,7 @@ pub struct Withheld {
     pub(crate) produced_by: String,
     pub(crate) visibility: Visibility,
     pub(crate) consumers: Vec<String>,
-    pub(crate) trail: Arc<Trail>,
+    pub(crate) lineage: Arc<Lineage>,
     pub(crate) at: Time,
 }
 
@@ -27,7 +27,7 @@ impl Withheld {
             produced_by: artifact.produced_by().to_owned(),
             visibility: artifact.visibility().clone(),
             consumers,
-            trail: artifact.header().trail.clone(),
+            lineage: artifact.header().lineage.clone(),
             at: artifact.header().created_at,
         }
     }
@@ -49,7 +49,7 @@ impl Withheld {
 
     /// Its cascade.
     pub fn correlation_id(&self) -> &CorrelationId {
-        &self.trail.cascade
+        &self.lineage.cascade
     }
 
     /// Who may see it.

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet, VecDeque};
 use std::sync::Arc;
 
 use super::number::Number;
-use super::validate::{Verdict, Violation};
+use super::validate::{Checked, Violation};
 
 /// What `range(..)` applies to.
 #[diagnostic::on_unimplemented(
@@ -15,7 +15,7 @@ use super::validate::{Verdict, Violation};
 )]
 pub trait Numbers {
     /// Checks each number inside.
-    fn each(&self, check: &impl Fn(Number) -> Verdict) -> Verdict;
+    fn each(&self, check: &impl Fn(Number) -> Checked) -> Checked;
 }
 
 /// What `pattern` applies to.
@@ -26,7 +26,7 @@ pub trait Numbers {
 )]
 pub trait Strings {
     /// Checks each string inside.
-    fn each(&self, check: &impl Fn(&str) -> Verdict) -> Verdict;
+    fn each(&self, check: &impl Fn(&str) -> Checked) -> Checked;
 }
 
 /// What `length(..)` applies to.
@@ -47,7 +47,7 @@ macro_rules! strings {
     ($($string:ty),*) => {$(
         #[diagnostic::do_not_recommend]
         impl Strings for $string {
-            fn each(&self, check: &impl Fn(&str) -> Verdict) -> Verdict {
+            fn each(&self, check: &impl Fn(&str) -> Checked) -> Checked {
                 check(self)
             }
         }
@@ -71,7 +71,7 @@ macro_rules! look_inside {
     ([$($generics:tt)*] $container:ty, |$this:ident, $check:ident| $each:expr) => {
         #[diagnostic::do_not_recommend]
         impl<$($generics)*> Numbers for $container where T: Numbers {
-            fn each(&self, $check: &impl Fn(Number) -> Verdict) -> Verdict {
+            fn each(&self, $check: &impl Fn(Number) -> Checked) -> Checked {
                 let $this = self;
                 $each
             }
@@ -79,7 +79,7 @@ macro_rules! look_inside {
 
         #[diagnostic::do_not_recommend]
         impl<$($generics)*> Strings for $container where T: Strings {
-            fn each(&self, $check: &impl Fn(&str) -> Verdict) -> Verdict {
+            fn each(&self, $check: &impl Fn(&str) -> Checked) -> Checked {
                 let $this = self;
                 $each
             }

@@ -5,7 +5,7 @@ use std::fmt;
 use std::num::NonZero;
 
 use super::fields::Numbers;
-use super::validate::Verdict;
+use super::validate::Checked;
 
 /// A number that has lost its Rust type, and none of its precision.
 #[derive(Clone, Copy, Debug)]
@@ -77,7 +77,7 @@ macro_rules! numeric {
 
         #[diagnostic::do_not_recommend]
         impl Numbers for $type {
-            fn each(&self, check: &impl Fn(Number) -> Verdict) -> Verdict {
+            fn each(&self, check: &impl Fn(Number) -> Checked) -> Checked {
                 check(self.number())
             }
         }

@@ -12,7 +12,7 @@ use serde_json::Value;
 
 use super::fields::{Measured, Numbers, Strings};
 use super::number::Number;
-use super::validate::{Verdict, Violation};
+use super::validate::{Checked, Violation};
 
 /// `range(min = .., max = ..)`, with both ends included.
 #[derive(Debug)]
@@ -20,7 +20,7 @@ pub struct Range(pub Option<Number>, pub Option<Number>);
 
 impl Range {
     /// Checks every number in `field`.
-    pub fn check<F: Numbers>(&self, field: &F) -> Verdict {
+    pub fn check<F: Numbers>(&self, field: &F) -> Checked {
         let Self(min, max) = *self;
         field.each(&|number| {
             let keeps = |bound: Option<Number>, side: fn(Ordering) -> bool| {
@@ -52,7 +52,7 @@ pub struct Length(pub Option<usize>, pub Option<usize>);
 
 impl Length {
     /// Checks the length of `field`.
-    pub fn check<F: Measured>(&self, field: &F) -> Verdict {
+    pub fn check<F: Measured>(&self, field: &F) -> Checked {
         let Self(min, max) = *self;
         if field.length().is_none_or(|length| (min.unwrap_or(0)..=max.unwrap_or(usize::MAX)).contains(&length)) {
             return Ok(());
@@ -91,7 +91,7 @@ impl Pattern {
     }
 
     /// Checks every string in `field`.
-    pub fn check<F: Strings>(&self, field: &F) -> Verdict {
+    pub fn check<F: Strings>(&self, field: &F) -> Checked {
         let regex = self.regex.get_or_init(|| Regex::new(self.source).expect("the macro compiled this pattern"));
         field.each(&|text| {
             if regex.is_match(text) {
@@ -115,24 +115,24 @@ impl Transform for Pattern {
 )]
 pub trait Judgement {
     /// Makes the error the rule that was broken.
-    fn verdict(self) -> Verdict;
+    fn verdict(self) -> Checked;
 }
 
 #[diagnostic::do_not_recommend]
 impl<E: Display> Judgement for Result<(), E> {
-    fn verdict(self) -> Verdict {
+    fn verdict(self) -> Checked {
         self.map_err(Violation::new)
     }
 }
 
 /// Runs the call to a `validate = ..` fn.
-pub fn custom(call: impl FnOnce() -> Verdict) -> Verdict {
+pub fn custom(call: impl FnOnce() -> Checked) -> Checked {
     catch_unwind(AssertUnwindSafe(call)).unwrap_or_else(|_| Err(Violation::new("its `validate` fn panicked")))
 }
 
 /// Places what a rule found in the field at `path`.
 #[inline]
-pub fn at(path: &str, verdict: Verdict) -> Verdict {
+pub fn at(path: &str, verdict: Checked) -> Checked {
     verdict.map_err(|broken| Violation::in_field(broken, path))
 }
 

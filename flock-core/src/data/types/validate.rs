@@ -54,14 +54,14 @@ impl fmt::Display for ValidationError {
 impl std::error::Error for ValidationError {}
 
 /// What a rule found.
-pub(crate) type Verdict = Result<(), Violation>;
+pub(crate) type Checked = Result<(), Violation>;
 
 /// A broken rule on its way out of a value, gathering its path. It is boxed to keep a passing verdict small.
 #[derive(Debug)]
-pub struct Violation(Box<Finding>);
+pub struct Violation(Box<MatchOutcome>);
 
 #[derive(Debug)]
-struct Finding {
+struct MatchOutcome {
     path: String,
     rule: String,
 }
@@ -69,7 +69,7 @@ struct Finding {
 impl Violation {
     #[cold]
     pub(crate) fn new(rule: impl fmt::Display) -> Self {
-        Self(Box::new(Finding { path: String::new(), rule: rule.to_string() }))
+        Self(Box::new(MatchOutcome { path: String::new(), rule: rule.to_string() }))
     }
 
     #[cold]
@@ -115,7 +115,7 @@ thread_local! {
 
 /// Checks a type's own rules, if it is being serialized in order to validate it.
 #[inline]
-pub fn enforce<E: ser::Error>(rules: impl FnOnce() -> Verdict) -> Result<(), E> {
+pub fn enforce<E: ser::Error>(rules: impl FnOnce() -> Checked) -> Result<(), E> {
     // Off meanwhile, because a `validate` fn may serialize for ends of its own.
     if !WALKING.replace(false) {
         return Ok(());

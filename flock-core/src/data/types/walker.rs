@@ -4,7 +4,7 @@ use std::fmt::Display;
 
 use serde::ser::{self, Serialize, Serializer};
 
-use super::validate::{Verdict, Violation};
+use super::validate::{Checked, Violation};
 
 /// serde_json reads 128 levels. The rest is left for the envelopes that stores and servers put around a value.
 const MAX_DEPTH: u32 = 100;
@@ -28,12 +28,12 @@ impl Walker {
 
     /// Passes what may be a value and not a key.
     #[inline]
-    fn value(self) -> Verdict {
+    fn value(self) -> Checked {
         require(!self.is_key, "must have keys that are strings, numbers or plain enum variants")
     }
 
     #[inline]
-    fn integer(self, fits: bool) -> Verdict {
+    fn integer(self, fits: bool) -> Checked {
         require(fits || self.is_key, "must fit in 64 bits")
     }
 
@@ -63,14 +63,14 @@ impl Walker {
 }
 
 #[inline]
-fn require(holds: bool, rule: impl Display) -> Verdict {
+fn require(holds: bool, rule: impl Display) -> Checked {
     if holds { Ok(()) } else { Err(Violation::new(rule)) }
 }
 
 macro_rules! always_valid {
     ($($method:ident($value:ty))*) => {$(
         #[inline]
-        fn $method(self, _: $value) -> Verdict {
+        fn $method(self, _: $value) -> Checked {
             Ok(())
         }
     )*};
@@ -93,60 +93,60 @@ impl Serializer for Walker {
         serialize_u8(u8) serialize_u16(u16) serialize_u32(u32) serialize_u64(u64)
     }
 
-    fn serialize_i128(self, value: i128) -> Verdict {
+    fn serialize_i128(self, value: i128) -> Checked {
         self.integer(i64::try_from(value).is_ok() || u64::try_from(value).is_ok())
     }
 
-    fn serialize_u128(self, value: u128) -> Verdict {
+    fn serialize_u128(self, value: u128) -> Checked {
         self.integer(u64::try_from(value).is_ok())
     }
 
     #[inline]
-    fn serialize_f32(self, value: f32) -> Verdict {
+    fn serialize_f32(self, value: f32) -> Checked {
         self.serialize_f64(value.into())
     }
 
     #[inline]
-    fn serialize_f64(self, value: f64) -> Verdict {
+    fn serialize_f64(self, value: f64) -> Checked {
         require(value.is_finite(), "must be a finite number")
     }
 
-    fn collect_str<T: Display + ?Sized>(self, _: &T) -> Verdict {
+    fn collect_str<T: Display + ?Sized>(self, _: &T) -> Checked {
         Ok(())
     }
 
-    fn serialize_bytes(self, _: &[u8]) -> Verdict {
+    fn serialize_bytes(self, _: &[u8]) -> Checked {
         self.enter(None).map(drop)
     }
 
     #[inline]
-    fn serialize_none(self) -> Verdict {
+    fn serialize_none(self) -> Checked {
         self.value()
     }
 
-    fn serialize_some<T: Serialize + ?Sized>(self, value: &T) -> Verdict {
+    fn serialize_some<T: Serialize + ?Sized>(self, value: &T) -> Checked {
         self.value()?;
         value.serialize(self.unwrapped()?)
     }
 
-    fn serialize_unit(self) -> Verdict {
+    fn serialize_unit(self) -> Checked {
         self.value()
     }
 
-    fn serialize_unit_struct(self, _: &'static str) -> Verdict {
+    fn serialize_unit_struct(self, _: &'static str) -> Checked {
         self.value()
     }
 
     #[inline]
-    fn serialize_unit_variant(self, _: &'static str, _: u32, _: &'static str) -> Verdict {
+    fn serialize_unit_variant(self, _: &'static str, _: u32, _: &'static str) -> Checked {
         Ok(())
     }
 
-    fn serialize_newtype_struct<T: Serialize + ?Sized>(self, _: &'static str, value: &T) -> Verdict {
+    fn serialize_newtype_struct<T: Serialize + ?Sized>(self, _: &'static str, value: &T) -> Checked {
         value.serialize(self.unwrapped()?)
     }
 
-    fn serialize_newtype_variant<T>(self, _: &'static str, _: u32, variant: &'static str, value: &T) -> Verdict
+    fn serialize_newtype_variant<T>(self, _: &'static str, _: u32, variant: &'static str, value: &T) -> Checked
     where
         T: Serialize + ?Sized,
     {
@@ -198,13 +198,13 @@ pub(super) struct Members {
 }
 
 impl Members {
-    fn item<T: Serialize + ?Sized>(&mut self, value: &T) -> Verdict {
+    fn item<T: Serialize + ?Sized>(&mut self, value: &T) -> Checked {
         let index = self.index;
         self.index += 1;
         value.serialize(self.walker).map_err(|broken| broken.in_item(index).in_field(self.variant))
     }
 
-    fn field<T: Serialize + ?Sized>(&mut self, name: &str, value: &T) -> Verdict {
+    fn field<T: Serialize + ?Sized>(&mut self, name: &str, value: &T) -> Checked {
         value.serialize(self.walker).map_err(|broken| broken.in_field(name).in_field(self.variant))
     }
 }
@@ -215,12 +215,12 @@ macro_rules! members {
             type Ok = ();
             type Error = Violation;
 
-            fn $method<T: Serialize + ?Sized>(&mut self, $($name: &'static str,)? value: &T) -> Verdict {
+            fn $method<T: Serialize + ?Sized>(&mut self, $($name: &'static str,)? value: &T) -> Checked {
                 self.$walk($($name,)? value)
             }
 
             #[inline]
-            fn end(self) -> Verdict {
+            fn end(self) -> Checked {
                 Ok(())
             }
         }
@@ -240,22 +240,22 @@ impl ser::SerializeMap for Members {
     type Ok = ();
     type Error = Violation;
 
-    fn serialize_key<T: Serialize + ?Sized>(&mut self, key: &T) -> Verdict {
+    fn serialize_key<T: Serialize + ?Sized>(&mut self, key: &T) -> Checked {
         key.serialize(Walker { is_key: true, ..self.walker })
     }
 
     /// The key has gone by, so the path shows the entry's position.
-    fn serialize_value<T: Serialize + ?Sized>(&mut self, value: &T) -> Verdict {
+    fn serialize_value<T: Serialize + ?Sized>(&mut self, value: &T) -> Checked {
         self.item(value)
     }
 
-    fn serialize_entry<K: Serialize + ?Sized, V: Serialize + ?Sized>(&mut self, key: &K, value: &V) -> Verdict {
+    fn serialize_entry<K: Serialize + ?Sized, V: Serialize + ?Sized>(&mut self, key: &K, value: &V) -> Checked {
         self.serialize_key(key)?;
         value.serialize(self.walker).map_err(|broken| broken.in_field(&key_text(serde_json::to_value(key))))
     }
 
     #[inline]
-    fn end(self) -> Verdict {
+    fn end(self) -> Checked {
         Ok(())
     }
 }

@@ -42,7 +42,7 @@ pub fn of_slot(number: Option<usize>, gate: &GateSpec, slot: &SlotSpec) -> Vec<S
     };
     let others: Vec<_> =
         gate.slots.iter().map(|other| other.info.name).filter(|name| *name != slot.info.name).collect();
-    let meaning = gate.meaning.filter(|it| gate.slots[it.slot].info.name == slot.info.name);
+    let semantic = gate.semantic.filter(|it| gate.slots[it.slot].info.name == slot.info.name);
     let lines = [
         number.map(|number| format!("gate {number}")),
         take,
@@ -54,7 +54,7 @@ pub fn of_slot(number: Option<usize>, gate: &GateSpec, slot: &SlotSpec) -> Vec<S
         listed("tagged", gate.tags, " or "),
         listed("watch", gate.watch, " or "),
         listed("when", &Vec::from_iter(gate.when.iter().map(|when| when.source)), " and "),
-        meaning.and_then(|it| Some(format!("{}, from {}", listed("like", it.queries, " and ")?, it.threshold))),
+        semantic.and_then(|it| Some(format!("{}, from {}", listed("like", it.queries, " and ")?, it.threshold))),
     ];
     lines.into_iter().flatten().collect()
 }

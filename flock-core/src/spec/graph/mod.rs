@@ -76,7 +76,7 @@ impl Graph {
                     let from = type_node(&mut graph, slot.info.name);
                     let lines = labels::of_slot((agent.gates.len() > 1).then_some(nth + 1), gate, slot);
                     let conditions = gate.from.len() + gate.tags.len() + gate.watch.len() + gate.when.len();
-                    let dashed = slot.filtered || conditions > 0 || gate.meaning.is_some();
+                    let dashed = slot.filtered || conditions > 0 || gate.semantic.is_some();
                     graph.edges.push(Edge { from, to: node, lines, dashed });
                 }
                 for when in gate.when {

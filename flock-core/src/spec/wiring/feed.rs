@@ -69,7 +69,7 @@ pub(super) const fn always_fires(gate: &GateSpec) -> bool {
             batch: None,
             watch: [],
             when: [],
-            meaning: None,
+            semantic: None,
             ..
         }
     )

@@ -52,7 +52,7 @@ impl Durable {
                 _ => history.runs.push(rows::to_run(&row)?),
             }
         }
-        self.load_members(history.runs.iter().map(|run| &*run.trail).collect()).await?;
+        self.load_members(history.runs.iter().map(|run| &*run.lineage).collect()).await?;
         Ok(history)
     }
 

@@ -9,7 +9,7 @@ use parking_lot::{Mutex, MutexGuard};
 use super::Durable;
 use super::rows::{self, STAND_IN, StoredArtifact};
 use crate::data::artifact::Origin;
-use crate::data::lineage::{Members, Trail};
+use crate::data::lineage::{Lineage, Members};
 use crate::store::Row;
 use crate::{AnyArtifact, ArtifactId, CorrelationId, Result};
 
@@ -47,7 +47,7 @@ impl Durable {
     /// Their payloads stay JSON.
     pub(crate) async fn load_artifacts(&self, rows: Vec<Row>) -> Result<Vec<AnyArtifact>> {
         let stored: Vec<_> = rows.into_iter().map(rows::to_artifact).collect();
-        self.load_members(stored.iter().map(|it| &*it.header.trail).collect()).await?;
+        self.load_members(stored.iter().map(|it| &*it.header.lineage).collect()).await?;
         let origins = self.origins_of(stored.iter().filter_map(|it| it.sibling.as_ref()).collect()).await?;
         let complete = |StoredArtifact { mut header, value, sibling }| {
             if let Some(origin) = sibling.and_then(|sibling| origins.get(&sibling)) {
@@ -77,10 +77,10 @@ impl Durable {
         Ok(origins)
     }
 
-    /// Tells each stand-in of these trails what it stands for.
-    pub(crate) async fn load_members(&self, trails: Vec<&Trail>) -> Result<()> {
+    /// Tells each stand-in of these lineages what it stands for.
+    pub(crate) async fn load_members(&self, lineages: Vec<&Lineage>) -> Result<()> {
         let ties: Vec<_> =
-            trails.into_iter().flat_map(Trail::stand_ins).filter(|tie| tie.members().is_none()).collect();
+            lineages.into_iter().flat_map(Lineage::stand_ins).filter(|tie| tie.members().is_none()).collect();
         if !ties.is_empty() {
             let members = self.members_of(ties.iter().map(|tie| tie.id().clone()).collect()).await?;
             ties.iter().for_each(|tie| tie.set_members(members[tie.id()].clone()));

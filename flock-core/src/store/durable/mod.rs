@@ -13,7 +13,7 @@ use tokio::sync::Mutex;
 
 use self::load::Lists;
 pub(crate) use self::pending::{GateName, Pending, Progress};
-pub(crate) use self::rows::Who;
+pub(crate) use self::rows::StoredVisibility;
 use self::write::Writing;
 use super::Backend;
 use super::backend::DynBackend;

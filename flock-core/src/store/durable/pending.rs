@@ -5,7 +5,7 @@ use uuid::Uuid;
 
 use crate::base::clock::Time;
 use crate::board::{Company, Plan};
-use crate::data::lineage::Trail;
+use crate::data::lineage::Lineage;
 use crate::spec::{AgentSpec, GateSpec, Pairing, Take, Window};
 use crate::{ArtifactId, CorrelationId, RunId};
 
@@ -34,7 +34,8 @@ pub(crate) enum Pending {
         agent: String,
         gate: String,
         inputs: Vec<ArtifactId>,
-        trail: Trail,
+        #[serde(rename = "trail")]
+        lineage: Lineage,
     },
     /// How many inputs a gate with a count window has accepted.
     Count(u64),
@@ -69,7 +70,7 @@ impl Pending {
     pub(crate) fn cascades(&self) -> Vec<&CorrelationId> {
         match self {
             Self::Input { cascades, .. } => cascades.iter().collect(),
-            Self::Run { trail, .. } => trail.cascades().collect(),
+            Self::Run { lineage, .. } => lineage.cascades().collect(),
             Self::Elsewhere(cascade) => vec![cascade],
             Self::Count(_) | Self::Failure(_) | Self::Schedule(_) | Self::Broken(_) => Vec::new(),
         }

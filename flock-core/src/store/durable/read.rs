@@ -126,7 +126,7 @@ impl Durable {
                 }
             }
         }
-        self.load_members(found.iter().map(|run| &*run.trail).collect()).await?;
+        self.load_members(found.iter().map(|run| &*run.lineage).collect()).await?;
         Ok(found)
     }
 

@@ -8,8 +8,8 @@ use super::read::texts;
 use super::rows::{self, CANCELLED};
 use super::{Durable, GateName, Pending};
 use crate::base::clock::Time;
-use crate::board::{Arrival, Finding, GateId};
-use crate::data::lineage::Trail;
+use crate::board::{Arrival, GateId, MatchOutcome};
+use crate::data::lineage::Lineage;
 use crate::store::{Batch, Change, ChangeKind, Filter, Receipt, Table, Work};
 use crate::{AnyArtifact, BoxError, CorrelationId};
 
@@ -72,7 +72,7 @@ impl Durable {
     pub(crate) async fn receipts(&self, changes: &[Change]) -> crate::Result<Vec<Receipt>> {
         let ids: Vec<_> = changes.iter().filter_map(Change::chosen_id).collect();
         let mut known: HashMap<_, _> = self.by_ids(&ids).await?.into_iter().map(|it| (it.id().clone(), it)).collect();
-        let cascades = changes.iter().filter_map(Change::chosen_trail).flat_map(Trail::cascades).collect();
+        let cascades = changes.iter().filter_map(Change::chosen_lineage).flat_map(Lineage::cascades).collect();
         let mut cancelled = self.cancelled_among(cascades).await?;
         let mut firsts = self.firsts_of(changes.iter().filter_map(Change::claimed_cascade).collect()).await?;
         let receipt = |change: &Change| {
@@ -94,7 +94,7 @@ impl Durable {
             }
             match &change.kind {
                 ChangeKind::Cancel(id) => _ = cancelled.insert(id.clone()),
-                ChangeKind::Fallout(fallout) => cancelled.extend(fallout.cancelled.iter().cloned()),
+                ChangeKind::CancelEffects(cancel_effects) => cancelled.extend(cancel_effects.cancelled.iter().cloned()),
                 _ => {}
             }
             Receipt::Committed
@@ -142,14 +142,19 @@ impl Durable {
             for arrival in &change.arrivals {
                 self.add_inputs(arrival, counts, &mut work);
             }
-            change.offer.iter().for_each(|offer| self.add_inputs(&offer.arrival, counts, &mut work));
+            change
+                .decided_subject
+                .iter()
+                .for_each(|decided_subject| self.add_inputs(&decided_subject.arrival, counts, &mut work));
             work.extend(change.work.iter().cloned());
             match &change.kind {
                 ChangeKind::Finish(_, run) => {
                     rows::push_run(run, &mut batch.records)?;
                     rows::push_stand_ins(run, change.artifacts(), &mut batch.records)?;
                 }
-                ChangeKind::Fallout(fallout) => rows::push_fallout(fallout, now, &mut batch.records)?,
+                ChangeKind::CancelEffects(cancel_effects) => {
+                    rows::push_cancel_effects(cancel_effects, now, &mut batch.records)?
+                }
                 ChangeKind::Import(runs) => runs.iter().try_for_each(|run| rows::push_run(run, &mut batch.records))?,
                 ChangeKind::Expire(expired) => rows::push_expiry(expired, &mut batch.records)?,
                 ChangeKind::Cancel(id) => batch.records.push(rows::record(CANCELLED, id, now, &())?),
@@ -167,28 +172,29 @@ impl Durable {
 
     fn add_inputs(
         &self,
-        Arrival { token, plain, verdicts, .. }: &Arrival<AnyArtifact>,
+        Arrival { artifact, plain, matches, .. }: &Arrival<AnyArtifact>,
         counts: &mut HashMap<GateId, u64>,
         work: &mut BTreeMap<String, Option<Pending>>,
     ) {
-        for verdict in verdicts {
-            let (gate, faulted) = (&self.gates[verdict.gate], matches!(verdict.finding(), Finding::Faulted(_)));
+        for gate_match in matches {
+            let (gate, faulted) =
+                (&self.gates[gate_match.gate], matches!(gate_match.outcome(), MatchOutcome::Faulted(_)));
             let ordinal = (gate.has_count_window && !faulted).then(|| {
-                let count = *counts.entry(verdict.gate).and_modify(|count| *count += 1).or_insert(1);
+                let count = *counts.entry(gate_match.gate).and_modify(|count| *count += 1).or_insert(1);
                 work.insert(gate.count_key(), Some(Pending::Count(count)));
                 count
             });
             let input = Pending::Input {
-                artifact: token.id().clone(),
+                artifact: artifact.id().clone(),
                 agent: gate.agent.clone(),
                 gate: gate.shape.clone(),
-                cascades: token.header().trail.cascades().cloned().collect(),
+                cascades: artifact.header().lineage.cascades().cloned().collect(),
                 plain: *plain,
                 faulted,
-                company: verdict.company,
+                company: gate_match.company,
                 ordinal,
             };
-            work.insert(gate.input_key(token.id()), Some(input));
+            work.insert(gate.input_key(artifact.id()), Some(input));
         }
     }
 }

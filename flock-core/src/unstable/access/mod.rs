@@ -83,7 +83,7 @@ impl Access {
 
     /// In the order in which they were added.
     pub fn agents(&self) -> impl Iterator<Item = AgentSpec<'_>> {
-        self.flock.runtime().members.iter().map(|member| member.agent.spec())
+        self.flock.runtime().agents.iter().map(|agent| agent.spec())
     }
 
     /// Every type that the flock knows, once.

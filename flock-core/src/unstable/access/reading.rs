@@ -110,7 +110,7 @@ impl Access {
     /// One for each of [`agents`](Self::agents).
     pub async fn activity(&self) -> Result<Vec<Activity>> {
         let (runtime, reader) = (self.flock.runtime(), self.reader.as_ref());
-        let mut activity: Vec<_> = runtime.members.iter().map(|_| Activity::default()).collect();
+        let mut activity: Vec<_> = runtime.agents.iter().map(|_| Activity::default()).collect();
         let mut count = |(agent, is_started): (usize, bool)| {
             *if is_started { &mut activity[agent].running } else { &mut activity[agent].queued } += 1;
         };

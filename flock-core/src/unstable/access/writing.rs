@@ -3,7 +3,7 @@
 use serde_json::Value as Json;
 
 use super::Access;
-use crate::data::artifact::Markings;
+use crate::data::artifact::Metadata;
 use crate::data::types::{TypeInfo, Value};
 use crate::flock::publish::{Options, publish_value};
 use crate::flock::publish_in_order::publish_values;
@@ -39,8 +39,8 @@ impl Access {
         let Some(tenant) = self.tenant() else {
             return Ok(Visibility::Public);
         };
-        let (gates, own) = (self.flock.runtime().routes.subscriptions(info), Visibility::tenant(tenant));
-        let serves = |gate: &Subscription| match gate.member.agent.declared.tenancy {
+        let (gates, own) = (self.flock.runtime().matcher.subscriptions(info), Visibility::tenant(tenant));
+        let serves = |gate: &Subscription| match gate.agent.declared.tenancy {
             Tenancy::None => false,
             Tenancy::One(served) => served == tenant,
             Tenancy::Each => true,
@@ -116,11 +116,11 @@ impl Access {
             }
         }
         let value = Value { info, payload: info.read_json(payload)? };
-        let markings = Markings { tags, topic, ..Markings::default() };
+        let metadata = Metadata { tags, topic, ..Metadata::default() };
         Ok((
             value,
             id,
-            Options { cascade, visibility, markings, reply_to, caller, keeps_id: true, ..Options::default() },
+            Options { cascade, visibility, metadata, reply_to, caller, keeps_id: true, ..Options::default() },
         ))
     }
 
@@ -133,20 +133,20 @@ impl Access {
     /// Runs an agent once on inputs that would fill one of its gates, and gives the outputs that the caller may see.
     pub async fn invoke(
         &self,
-        agent: &str,
+        name: &str,
         inputs: Vec<(&'static TypeInfo, Json)>,
         publish_outputs: bool,
     ) -> Result<Vec<AnyArtifact>> {
-        let member = self.flock.runtime().member(agent).ok_or_else(|| Error::UnknownAgent(agent.to_owned()))?;
+        let agent = self.flock.runtime().agent(name).ok_or_else(|| Error::UnknownAgent(name.to_owned()))?;
         let read = |(info, json): (&'static TypeInfo, _)| Ok(Value { info, payload: info.read_json(&json)? });
         let mut inputs = inputs.into_iter().map(read).collect::<Result<Vec<_>>>()?;
-        let gates = member.agent.declared.gates;
+        let gates = agent.declared.gates;
         match gates.iter().find(|gate| fill(&inputs, gate)) {
             Some(gate) => inputs.sort_by_key(|it| gate.slots.iter().position(|slot| slot.info.name == it.info.name)),
             None if gates.is_empty() && inputs.is_empty() => {}
-            None => return Err(Error::InvalidArgument(format!("`{agent}` takes {}", wanted(gates)))),
+            None => return Err(Error::InvalidArgument(format!("`{name}` takes {}", wanted(gates)))),
         }
-        let mut invoke = self.flock.invoke_member::<()>(member.clone(), ()).publish_outputs(publish_outputs);
+        let mut invoke = self.flock.invoke_registered::<()>(agent.clone(), ()).publish_outputs(publish_outputs);
         invoke.inputs = inputs;
         let mut outputs = invoke.artifacts(self.reader.as_ref()).await?;
         outputs.retain(|output| self.sees(output.visibility()));

@@ -24,8 +24,8 @@ pub(super) fn behavior(agent: &Agent<'_>, aliases: &Aliases<'_>) -> TokenStream 
     }
     for (index, gate) in options.gates.iter().enumerate() {
         calls.extend(filters(index, gate, aliases));
-        if let Some((meaning, (field, _))) = gate.meaning.as_ref().and_then(|it| Some((it, it.field.as_ref()?))) {
-            let (ty, artifact) = (aliases.of(&gate.slots[meaning.slot].ty), local("artifact"));
+        if let Some((semantic, (field, _))) = gate.semantic.as_ref().and_then(|it| Some((it, it.field.as_ref()?))) {
+            let (ty, artifact) = (aliases.of(&gate.slots[semantic.slot].ty), local("artifact"));
             let (bind, borrowed) = borrow_key(field, &artifact);
             calls.push(quote!(field::<#ty>(#index, |#artifact| { #bind __flock::text_of(#borrowed) })));
         }

@@ -91,10 +91,10 @@ fn gate(gate: &Gate, aliases: &Aliases<'_>) -> TokenStream {
             }
         }
     });
-    let meaning = optional(gate.meaning.as_ref().map(|meaning| {
-        let (slot, queries, threshold) = (meaning.slot, &meaning.queries, meaning.threshold as f32);
-        let field = meaning.field.as_ref().map_or("", |(_, source)| source);
-        quote!(&__flock::MeaningSpec { slot: #slot, queries: &[#(#queries),*], threshold: #threshold, field: #field })
+    let semantic = optional(gate.semantic.as_ref().map(|semantic| {
+        let (slot, queries, threshold) = (semantic.slot, &semantic.queries, semantic.threshold as f32);
+        let field = semantic.field.as_ref().map_or("", |(_, source)| source);
+        quote!(&__flock::SemanticSpec { slot: #slot, queries: &[#(#queries),*], threshold: #threshold, field: #field })
     }));
     let Gate { from, tags, watch, .. } = gate;
     quote! {
@@ -104,7 +104,7 @@ fn gate(gate: &Gate, aliases: &Aliases<'_>) -> TokenStream {
             tags: &[#(#tags),*],
             watch: &[#(#watch),*],
             when: &[#(#when),*],
-            meaning: #meaning,
+            semantic: #semantic,
             pairing: __flock::Pairing::#pairing,
             batch: #batch,
         }

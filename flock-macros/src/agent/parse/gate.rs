@@ -22,7 +22,7 @@ pub(in crate::agent) struct Gate {
     pub(in crate::agent) tags: Vec<Text>,
     pub(in crate::agent) watch: Vec<Text>,
     pub(in crate::agent) when: Vec<Condition>,
-    pub(in crate::agent) meaning: Option<Meaning>,
+    pub(in crate::agent) semantic: Option<Meaning>,
     pub(in crate::agent) pairing: Pairing,
     pub(in crate::agent) batch: Option<Batch>,
 }
@@ -168,12 +168,12 @@ impl Clause {
             (None, Some(_)) => Pairing::Global,
             (None, None) => Pairing::Cascade,
         };
-        let (meaning, when) = (semantic.into_meaning(&types)?, when.map(|when| when.value).unwrap_or_default());
+        let (semantic, when) = (semantic.into_semantic(&types)?, when.map(|when| when.value).unwrap_or_default());
         let targets = filters.iter().map(|filter| closure::target(&filter.function, "where", &types));
         for (slot, filter) in targets.collect::<Result<Vec<_>>>()?.into_iter().zip(filters) {
             slots[slot].filters.push(filter);
         }
-        Ok(Gate { slots, from, tags, watch, when, meaning, pairing, batch: batch.map(|batch| batch.value) })
+        Ok(Gate { slots, from, tags, watch, when, semantic, pairing, batch: batch.map(|batch| batch.value) })
     }
 }
 

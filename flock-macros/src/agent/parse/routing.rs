@@ -133,7 +133,7 @@ impl Semantic {
         Ok(())
     }
 
-    pub(super) fn into_meaning(self, types: &[&Type]) -> Result<Option<Meaning>> {
+    pub(super) fn into_semantic(self, types: &[&Type]) -> Result<Option<Meaning>> {
         let Some(queries) = self.queries else {
             let Some(option) = self.threshold.map(|it| it.option).or(self.field.map(|it| it.option)) else {
                 return Ok(None);

@@ -148,7 +148,7 @@ impl<'a> Model<'a> {
             } else {
                 let single = self.singles.remove(self.singles.iter().position(|it| it.deadline == Some(due)).unwrap());
                 match single.state {
-                    State::Embargoed => self.offer(single.gate, &single.artifact),
+                    State::Embargoed => self.decided_subject(single.gate, &single.artifact),
                     _ => self.report_expired(&single),
                 }
             }
@@ -166,7 +166,7 @@ impl<'a> Model<'a> {
         for &gate in &artifact.gates {
             match artifact.embargo {
                 Some(end) => self.hold(gate, artifact, State::Embargoed, Some(end)),
-                None => self.offer(gate, artifact),
+                None => self.decided_subject(gate, artifact),
             }
         }
     }
@@ -176,9 +176,9 @@ impl<'a> Model<'a> {
         self.singles.push(Single { gate, artifact: artifact.clone(), state, deadline });
     }
 
-    fn offer(&mut self, gate: usize, artifact: &Artifact) {
+    fn decided_subject(&mut self, gate: usize, artifact: &Artifact) {
         if artifact.faults == Some(gate) {
-            return self.start_doomed(gate, artifact);
+            return self.start_forced_failure(gate, artifact);
         }
         if self.workflow.gates[gate].collects(artifact.kind) {
             return self.hold(gate, artifact, State::Uncollected, None);
@@ -218,7 +218,7 @@ impl<'a> Model<'a> {
         }
     }
 
-    fn start_doomed(&mut self, gate: usize, artifact: &Artifact) {
+    fn start_forced_failure(&mut self, gate: usize, artifact: &Artifact) {
         let firing = self.firing(gate, std::slice::from_ref(artifact), true);
         self.outcomes.push(Outcome::Started(firing.clone()));
         self.runs.push(Run { firing, work: all::Work::of_input(gate, artifact) });
@@ -245,6 +245,6 @@ impl<'a> Model<'a> {
         let mut left: Vec<_> = broken.flat_map(|it| it.members.into_iter().map(move |one| (it.gate, one))).collect();
         left.retain(|(_, member)| !is_cancelled(&member.descent));
         left.sort_by_key(|(gate, member)| (member.id, *gate));
-        left.iter().for_each(|(gate, member)| self.offer(*gate, member));
+        left.iter().for_each(|(gate, member)| self.decided_subject(*gate, member));
     }
 }

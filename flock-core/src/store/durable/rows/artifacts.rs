@@ -5,10 +5,10 @@ use std::sync::Arc;
 use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 
-use super::{Who, is_default, record};
+use super::{StoredVisibility, is_default, record};
 use crate::base::clock::Time;
-use crate::data::artifact::{EXTERNAL, Handed, Header, Markings, Origin};
-use crate::data::lineage::Trail;
+use crate::data::artifact::{EXTERNAL, HandOffChoice, Header, Metadata, Origin};
+use crate::data::lineage::Lineage;
 use crate::data::types::TypeInfo;
 use crate::data::types::stored::Unparsed;
 use crate::store::Row;
@@ -20,20 +20,21 @@ const FEW_PARENTS: usize = 8;
 #[derive(Serialize, Deserialize)]
 struct ArtifactHeader {
     version: u32,
-    trail: Trail,
+    #[serde(rename = "trail")]
+    lineage: Lineage,
     #[serde(default, skip_serializing_if = "is_default")]
     parents: Vec<ArtifactId>,
     /// An output of the same run and cascade, which has the parents of both.
     #[serde(default, skip_serializing_if = "is_default")]
     sibling: Option<ArtifactId>,
     #[serde(default, skip_serializing_if = "is_default")]
-    visibility: Who,
+    visibility: StoredVisibility,
     #[serde(default, skip_serializing_if = "is_default")]
     tags: Vec<String>,
     #[serde(default, skip_serializing_if = "is_default")]
     topic: Option<String>,
     #[serde(default, skip_serializing_if = "is_default")]
-    handed: Option<Handed>,
+    handed: Option<HandOffChoice>,
     #[serde(default, skip_serializing_if = "is_default")]
     claimed_by: Option<String>,
     #[serde(default, skip_serializing_if = "is_default")]
@@ -47,10 +48,10 @@ impl ArtifactHeader {
     fn hidden(cascade: &str) -> Self {
         Self {
             version: 1,
-            trail: Trail::new(cascade.into()),
+            lineage: Lineage::new(cascade.into()),
             parents: Vec::new(),
             sibling: None,
-            visibility: Who::Private(Vec::new()),
+            visibility: StoredVisibility::Private(Vec::new()),
             tags: Vec::new(),
             topic: None,
             handed: None,
@@ -75,14 +76,14 @@ pub(crate) fn of_artifacts<'a>(artifacts: impl Iterator<Item = &'a AnyArtifact>)
 
 fn of_artifact(artifact: &AnyArtifact, sibling: Option<&ArtifactId>) -> serde_json::Result<Row> {
     let (version, payload) = artifact.to_stored()?;
-    let Markings { visibility, tags, topic, handed, claimed_by, published_by, similarities, made_in: _ } =
-        artifact.markings();
+    let Metadata { visibility, tags, topic, handed, claimed_by, published_by, similarities, made_in: _ } =
+        artifact.metadata();
     let header = ArtifactHeader {
         version,
-        trail: Trail::clone(&artifact.header().trail),
+        lineage: Lineage::clone(&artifact.header().lineage),
         parents: if sibling.is_some() { Vec::new() } else { artifact.parents().to_vec() },
         sibling: sibling.cloned(),
-        visibility: Who::from(&visibility),
+        visibility: StoredVisibility::from(&visibility),
         tags,
         topic,
         handed,
@@ -107,7 +108,7 @@ pub(in crate::store::durable) fn to_artifact(row: Row) -> StoredArtifact {
         Ok(stored) => (stored, None),
         Err(error) => (ArtifactHeader::hidden(&row.cascade), Some(format!("its header is damaged: {error}"))),
     };
-    let markings = Markings {
+    let metadata = Metadata {
         visibility: stored.visibility.into(),
         tags: stored.tags,
         topic: stored.topic,
@@ -121,10 +122,10 @@ pub(in crate::store::durable) fn to_artifact(row: Row) -> StoredArtifact {
         info: TypeInfo::unparsed(&row.kind),
         id: row.id.into(),
         created_at: Time::from_unix_micros(row.at),
-        trail: Arc::new(stored.trail),
+        lineage: Arc::new(stored.lineage),
         origin: (row.agent != EXTERNAL || !stored.parents.is_empty())
             .then(|| Arc::new(Origin { agent: row.agent.into(), inputs: stored.parents.into() })),
-        markings: markings.shared(),
+        metadata: metadata.shared(),
     };
     let value = Unparsed { version: stored.version, json: row.payload, damage };
     StoredArtifact { header, value, sibling: stored.sibling }

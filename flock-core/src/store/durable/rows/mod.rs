@@ -10,10 +10,10 @@ use serde::de::DeserializeOwned;
 pub(crate) use self::artifacts::of_artifacts;
 pub(super) use self::artifacts::{StoredArtifact, to_artifact};
 pub(crate) use self::records::{
-    of_turn, push_expiry, push_fallout, push_run, push_stand_ins, push_withheld, to_entry, to_expiry, to_run,
+    of_turn, push_cancel_effects, push_expiry, push_run, push_stand_ins, push_withheld, to_entry, to_expiry, to_run,
     to_withheld,
 };
-pub(crate) use self::who::Who;
+pub(crate) use self::who::StoredVisibility;
 use crate::base::clock::Time;
 use crate::store::Row;
 use crate::{CorrelationId, Error, Result};

@@ -6,14 +6,14 @@ use foldhash::HashSet;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    CANCELLED, EXPIRED, FAILED, MEMBER, SHARED, STAND_IN, STATE, STOPPED, SUCCEEDED, TURN, WITHHELD, Who, header,
-    is_default, record,
+    CANCELLED, EXPIRED, FAILED, MEMBER, SHARED, STAND_IN, STATE, STOPPED, SUCCEEDED, StoredVisibility, TURN, WITHHELD,
+    header, is_default, record,
 };
 use crate::base::clock::Time;
-use crate::board::Fallout;
+use crate::board::CancelEffects;
 use crate::data::artifact::Origin;
-use crate::data::lineage::Trail;
-use crate::data::record::{Notes, RunRecord};
+use crate::data::lineage::Lineage;
+use crate::data::record::{RunMetadata, RunRecord};
 use crate::data::report::Fault;
 use crate::data::types::TypeInfo;
 use crate::store::{Row, StateEntry};
@@ -21,7 +21,8 @@ use crate::{AnyArtifact, ArtifactId, Expired, ExpiryReason, Failure, FailureKind
 
 #[derive(Serialize, Deserialize)]
 struct RunHeader {
-    trail: Trail,
+    #[serde(rename = "trail")]
+    lineage: Lineage,
     inputs: Vec<ArtifactId>,
     outputs: Vec<ArtifactId>,
     started_at: Time,
@@ -37,12 +38,13 @@ struct RunHeader {
     #[serde(default, skip_serializing_if = "is_default")]
     reasoning: String,
     #[serde(default, skip_serializing_if = "is_default")]
-    visibility: Who,
+    visibility: StoredVisibility,
 }
 
 #[derive(Serialize, Deserialize)]
 struct ExpiryHeader {
-    trail: Trail,
+    #[serde(rename = "trail")]
+    lineage: Lineage,
     type_name: String,
     reason: ExpiryReason,
     #[serde(default, skip_serializing_if = "is_default")]
@@ -51,27 +53,34 @@ struct ExpiryHeader {
 
 #[derive(Serialize, Deserialize)]
 struct WithheldHeader {
-    trail: Trail,
+    #[serde(rename = "trail")]
+    lineage: Lineage,
     type_name: String,
-    visibility: Who,
+    visibility: StoredVisibility,
     consumers: Vec<String>,
 }
 
-fn push_shared(row: Row, trail: &Trail, rows: &mut Vec<Row>) -> serde_json::Result<()> {
-    for other in trail.cascades().skip(1) {
-        rows.push(Row { id: row.id.clone(), ..record(SHARED, other, Time::from_unix_micros(row.at), &trail.cascade)? });
+fn push_shared(row: Row, lineage: &Lineage, rows: &mut Vec<Row>) -> serde_json::Result<()> {
+    for other in lineage.cascades().skip(1) {
+        rows.push(Row {
+            id: row.id.clone(),
+            ..record(SHARED, other, Time::from_unix_micros(row.at), &lineage.cascade)?
+        });
     }
     rows.push(row);
     Ok(())
 }
 
 pub(crate) fn push_run(run: &RunRecord, rows: &mut Vec<Row>) -> serde_json::Result<()> {
-    for (notes, (key, json)) in run.notes.iter().flat_map(|notes| notes.state.iter().map(move |entry| (notes, entry))) {
-        let row = record(STATE, run.correlation_id(), run.finished_at, &Who::from(&notes.state_visibility))?;
+    for (metadata, (key, json)) in
+        run.metadata.iter().flat_map(|metadata| metadata.state.iter().map(move |entry| (metadata, entry)))
+    {
+        let row =
+            record(STATE, run.correlation_id(), run.finished_at, &StoredVisibility::from(&metadata.state_visibility))?;
         rows.push(Row { id: key.clone(), agent: run.agent().to_owned(), payload: json.clone(), ..row });
     }
     let header = RunHeader {
-        trail: Trail::clone(&run.trail),
+        lineage: Lineage::clone(&run.lineage),
         inputs: run.inputs().to_vec(),
         outputs: run.outputs().to_vec(),
         started_at: run.started_at,
@@ -85,7 +94,7 @@ pub(crate) fn push_run(run: &RunRecord, rows: &mut Vec<Row>) -> serde_json::Resu
     };
     let row =
         record(if run.failure.is_some() { FAILED } else { SUCCEEDED }, run.correlation_id(), run.finished_at, &header)?;
-    push_shared(Row { id: run.id().to_string(), agent: run.agent().to_owned(), ..row }, &run.trail, rows)
+    push_shared(Row { id: run.id().to_string(), agent: run.agent().to_owned(), ..row }, &run.lineage, rows)
 }
 
 /// The stand-ins that begin with the outputs of a run.
@@ -94,8 +103,8 @@ pub(crate) fn push_stand_ins<'a>(
     outputs: impl Iterator<Item = &'a AnyArtifact>,
     rows: &mut Vec<Row>,
 ) -> serde_json::Result<()> {
-    let mut known: HashSet<_> = run.trail.stand_ins().map(|tie| tie.id()).collect();
-    for tie in outputs.flat_map(|output| output.header().trail.stand_ins()) {
+    let mut known: HashSet<_> = run.lineage.stand_ins().map(|tie| tie.id()).collect();
+    for tie in outputs.flat_map(|output| output.header().lineage.stand_ins()) {
         let Some(members) = tie.members().filter(|_| known.insert(tie.id())) else { continue };
         rows.push(record(STAND_IN, tie.id(), run.finished_at, &**members)?);
         for member in members.cascades() {
@@ -105,10 +114,14 @@ pub(crate) fn push_stand_ins<'a>(
     Ok(())
 }
 
-pub(crate) fn push_fallout(fallout: &Fallout, at: Time, rows: &mut Vec<Row>) -> serde_json::Result<()> {
-    for (kind, cascades) in [(CANCELLED, &fallout.cancelled), (STOPPED, &fallout.stopped)] {
+pub(crate) fn push_cancel_effects(
+    cancel_effects: &CancelEffects,
+    at: Time,
+    rows: &mut Vec<Row>,
+) -> serde_json::Result<()> {
+    for (kind, cascades) in [(CANCELLED, &cancel_effects.cancelled), (STOPPED, &cancel_effects.stopped)] {
         for cascade in cascades {
-            rows.push(Row { id: fallout.cause.to_string(), ..record(kind, cascade, at, &())? });
+            rows.push(Row { id: cancel_effects.cause.to_string(), ..record(kind, cascade, at, &())? });
         }
     }
     Ok(())
@@ -116,7 +129,7 @@ pub(crate) fn push_fallout(fallout: &Fallout, at: Time, rows: &mut Vec<Row>) -> 
 
 pub(crate) fn to_run(row: &Row) -> Result<RunRecord> {
     let RunHeader {
-        trail,
+        lineage,
         inputs,
         outputs,
         started_at,
@@ -128,15 +141,16 @@ pub(crate) fn to_run(row: &Row) -> Result<RunRecord> {
         reasoning,
         visibility,
     } = header(row)?;
-    let (origin, trail) =
-        (Arc::new(Origin { agent: row.agent.as_str().into(), inputs: inputs.into() }), Arc::new(trail));
+    let (origin, lineage) =
+        (Arc::new(Origin { agent: row.agent.as_str().into(), inputs: inputs.into() }), Arc::new(lineage));
     let failure =
-        failure.map(|(kind, text)| Failure::new(origin.clone(), trail.clone(), attempts, Fault::new(kind, text)));
-    let notes = Some(Arc::new(Notes { usage, reasoning, visibility: visibility.into(), ..Notes::default() }));
+        failure.map(|(kind, text)| Failure::new(origin.clone(), lineage.clone(), attempts, Fault::new(kind, text)));
+    let metadata =
+        Some(Arc::new(RunMetadata { usage, reasoning, visibility: visibility.into(), ..RunMetadata::default() }));
     let (finished_at, outputs) = (Time::from_unix_micros(row.at), outputs.into());
     Ok(RunRecord {
         origin,
-        trail,
+        lineage,
         outputs,
         started_at,
         finished_at,
@@ -144,29 +158,29 @@ pub(crate) fn to_run(row: &Row) -> Result<RunRecord> {
         gate,
         is_reentry: reentry,
         failure,
-        notes,
+        metadata,
     })
 }
 
 pub(crate) fn push_expiry(expired: &Expired, rows: &mut Vec<Row>) -> serde_json::Result<()> {
-    let (trail, type_name) = (Trail::clone(&expired.trail), expired.type_name.to_owned());
-    let header = ExpiryHeader { trail, type_name, reason: expired.reason(), candidates: expired.candidates.clone() };
+    let (lineage, type_name) = (Lineage::clone(&expired.lineage), expired.type_name.to_owned());
+    let header = ExpiryHeader { lineage, type_name, reason: expired.reason(), candidates: expired.candidates.clone() };
     let row = record(EXPIRED, expired.correlation_id(), expired.at, &header)?;
     push_shared(
         Row { id: expired.artifact().to_string(), agent: expired.agent().to_owned(), ..row },
-        &expired.trail,
+        &expired.lineage,
         rows,
     )
 }
 
 pub(crate) fn to_expiry(row: &Row) -> Result<Expired> {
-    let ExpiryHeader { trail, type_name, reason, candidates } = header(row)?;
+    let ExpiryHeader { lineage, type_name, reason, candidates } = header(row)?;
     let (agent, artifact, at) = (row.agent.as_str().into(), row.id.as_str().into(), Time::from_unix_micros(row.at));
     Ok(Expired {
         agent,
         artifact,
         type_name: TypeInfo::unparsed(&type_name).name,
-        trail: Arc::new(trail),
+        lineage: Arc::new(lineage),
         reason,
         candidates,
         at,
@@ -183,31 +197,31 @@ pub(crate) fn of_turn(publish: &AnyArtifact) -> serde_json::Result<Row> {
 pub(crate) fn push_withheld(all: &[Withheld], rows: &mut Vec<Row>) -> serde_json::Result<()> {
     for withheld in all {
         let header = WithheldHeader {
-            trail: Trail::clone(&withheld.trail),
+            lineage: Lineage::clone(&withheld.lineage),
             type_name: withheld.type_name.to_owned(),
             visibility: withheld.visibility().into(),
             consumers: withheld.consumers.clone(),
         };
         let row = record(WITHHELD, withheld.correlation_id(), withheld.at, &header)?;
         let row = Row { id: withheld.artifact().to_string(), agent: withheld.produced_by.clone(), ..row };
-        push_shared(row, &withheld.trail, rows)?;
+        push_shared(row, &withheld.lineage, rows)?;
     }
     Ok(())
 }
 
 pub(crate) fn to_withheld(row: &Row) -> Result<Withheld> {
-    let WithheldHeader { trail, type_name, visibility, consumers } = header(row)?;
+    let WithheldHeader { lineage, type_name, visibility, consumers } = header(row)?;
     Ok(Withheld {
         artifact: row.id.as_str().into(),
         type_name: TypeInfo::unparsed(&type_name).name,
         produced_by: row.agent.clone(),
         visibility: visibility.into(),
         consumers,
-        trail: Arc::new(trail),
+        lineage: Arc::new(lineage),
         at: Time::from_unix_micros(row.at),
     })
 }
 
 pub(crate) fn to_entry(row: Row) -> Result<StateEntry> {
-    Ok(StateEntry { visibility: header::<Who>(&row)?.into(), json: row.payload })
+    Ok(StateEntry { visibility: header::<StoredVisibility>(&row)?.into(), json: row.payload })
 }

@@ -8,17 +8,17 @@ use crate::base::clock::Time;
 /// How a store keeps a resolved visibility.
 #[derive(Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub(crate) enum Who {
+pub(crate) enum StoredVisibility {
     #[default]
     Public,
     Private(Vec<String>),
     Tenant(String),
     Labelled(Vec<String>),
     NotBefore(Time),
-    All(Vec<Who>),
+    All(Vec<StoredVisibility>),
 }
 
-impl From<&Visibility> for Who {
+impl From<&Visibility> for StoredVisibility {
     fn from(visibility: &Visibility) -> Self {
         match visibility {
             Visibility::Public => Self::Public,
@@ -33,15 +33,15 @@ impl From<&Visibility> for Who {
 }
 
 #[doc(hidden)]
-impl From<Who> for Visibility {
-    fn from(stored: Who) -> Self {
+impl From<StoredVisibility> for Visibility {
+    fn from(stored: StoredVisibility) -> Self {
         match stored {
-            Who::Public => Self::Public,
-            Who::Private(agents) => Self::Private(agents),
-            Who::Tenant(tenant) => Self::Tenant(tenant),
-            Who::Labelled(labels) => Self::Labelled(labels),
-            Who::NotBefore(end) => Self::NotBefore(end.into()),
-            Who::All(parts) => Self::All(parts.into_iter().map(Self::from).collect()),
+            StoredVisibility::Public => Self::Public,
+            StoredVisibility::Private(agents) => Self::Private(agents),
+            StoredVisibility::Tenant(tenant) => Self::Tenant(tenant),
+            StoredVisibility::Labelled(labels) => Self::Labelled(labels),
+            StoredVisibility::NotBefore(end) => Self::NotBefore(end.into()),
+            StoredVisibility::All(parts) => Self::All(parts.into_iter().map(Self::from).collect()),
         }
     }
 }

@@ -16,7 +16,7 @@ const MAX_VALUE_BYTES: usize = 1 << 20;
 const MAX_REASONING_BYTES: usize = 1 << 18;
 
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Draft {
+pub(crate) struct PendingWrites {
     /// JSON by key.
     pub(crate) state: BTreeMap<String, String>,
     pub(crate) reasoning: String,
@@ -24,20 +24,20 @@ pub(crate) struct Draft {
 }
 
 /// Shared by the clones of a `Ctx`, and emptied when the attempt ends.
-pub(crate) type SharedDraft = Arc<Mutex<Option<Draft>>>;
+pub(crate) type SharedWrites = Arc<Mutex<Option<PendingWrites>>>;
 
 impl Ctx {
-    pub(crate) fn with_draft(&self, draft: Draft) -> Self {
-        Self { draft: Some(Arc::new(Mutex::new(Some(draft)))), ..self.clone() }
+    pub(crate) fn with_writes(&self, writes: PendingWrites) -> Self {
+        Self { writes: Some(Arc::new(Mutex::new(Some(writes)))), ..self.clone() }
     }
 
     /// `None` once the attempt has ended.
-    pub(crate) fn edit_draft<R>(&self, edit: impl FnOnce(&mut Draft) -> R) -> Option<R> {
-        self.draft.as_ref()?.lock().as_mut().map(edit)
+    pub(crate) fn edit_writes<R>(&self, edit: impl FnOnce(&mut PendingWrites) -> R) -> Option<R> {
+        self.writes.as_ref()?.lock().as_mut().map(edit)
     }
 
-    pub(crate) fn close_draft(&self) -> Draft {
-        let taken = self.draft.as_ref().and_then(|it| it.lock().take());
+    pub(crate) fn close_writes(&self) -> PendingWrites {
+        let taken = self.writes.as_ref().and_then(|it| it.lock().take());
         taken.unwrap_or_default()
     }
 
@@ -50,13 +50,13 @@ impl Ctx {
         if json.len() > MAX_VALUE_BYTES {
             return Err(Error::TooLarge { what: format!("the value of {key:?}"), max_bytes: MAX_VALUE_BYTES });
         }
-        let stored = self.edit_draft(|draft| drop(draft.state.insert(key.to_owned(), json)));
+        let stored = self.edit_writes(|writes| drop(writes.state.insert(key.to_owned(), json)));
         stored.ok_or_else(|| Error::AttemptEnded { key: key.to_owned() })
     }
 
     /// The value that this run has set, or else the last that was committed in this cascade and that it may see.
     pub async fn get<T: DeserializeOwned>(&self, key: &str) -> Result<Option<T>> {
-        let json = match self.edit_draft(|draft| draft.state.get(key).cloned()).flatten() {
+        let json = match self.edit_writes(|writes| writes.state.get(key).cloned()).flatten() {
             Some(own) => own,
             None => {
                 let reader = self.reader();
@@ -74,7 +74,7 @@ impl Ctx {
     }
 
     pub(crate) fn add_reasoning(&self, text: &str) {
-        self.edit_draft(|Draft { reasoning, .. }| {
+        self.edit_writes(|PendingWrites { reasoning, .. }| {
             reasoning.extend([if reasoning.is_empty() { "" } else { "\n\n" }, text]);
             reasoning.truncate(reasoning.floor_char_boundary(MAX_REASONING_BYTES));
         });

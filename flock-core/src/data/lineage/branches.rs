@@ -18,11 +18,11 @@ const ROUNDS_KEPT: usize = 2;
 
 /// If the artifact has a mark of its own, that is the last. The JSON is part of the stored format.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Marks(pub(crate) SmallVec<[Mark; 1]>);
+pub(crate) struct Branches(pub(crate) SmallVec<[Branch; 1]>);
 
 /// A mark of format 1 has only the first two fields, and its kind is a type or one fan-out.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Mark {
+pub(crate) struct Branch {
     /// The hash of a type's name. The runs of an agent with several output types are a kind too, and so are their items.
     #[serde(rename = "fan_out")]
     pub(crate) kind: u64,
@@ -68,7 +68,7 @@ fn read_words<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Bits, D::Err
     SmallVec::deserialize(deserializer).map(Bits::from_words)
 }
 
-impl Mark {
+impl Branch {
     pub(crate) fn new(kind: u64, item: u64, producer: u64, order: u64) -> Self {
         let items = Items::One(item);
         Self { kind, items, producer, order, generation: 0, entered_by: None, barred: None, ancestors: Bits::default() }
@@ -82,16 +82,16 @@ impl Mark {
     }
 }
 
-impl Marks {
+impl Branches {
     pub(crate) fn is_empty(&self) -> bool {
         self.0.is_empty()
     }
 
-    pub(crate) fn own(&self, fingerprint: u64) -> Option<&Mark> {
+    pub(crate) fn own(&self, fingerprint: u64) -> Option<&Branch> {
         self.0.last().filter(|last| last.items == Items::One(fingerprint))
     }
 
-    pub(crate) fn of_kind(&self, kind: u64) -> impl DoubleEndedIterator<Item = &Mark> + Clone {
+    pub(crate) fn of_kind(&self, kind: u64) -> impl DoubleEndedIterator<Item = &Branch> + Clone {
         self.0.iter().filter(move |mark| mark.kind == kind)
     }
 
@@ -100,7 +100,7 @@ impl Marks {
     }
 
     /// Adds the mark of something that descends from all the others.
-    pub(crate) fn push(&mut self, mut mark: Mark) {
+    pub(crate) fn push(&mut self, mut mark: Branch) {
         mark.generation = self.next_generation(mark.kind);
         mark.ancestors = Bits::below(self.0.len());
         let is_repeat = mark.generation > 0;
@@ -114,8 +114,8 @@ impl Marks {
 
     /// This is what bounds the marks by the wiring.
     pub(crate) fn drop_old_rounds(&mut self) {
-        let is_recent = |mark: &Mark| {
-            let is_later = |other: &&Mark| other.producer == mark.producer && other.generation > mark.generation;
+        let is_recent = |mark: &Branch| {
+            let is_later = |other: &&Branch| other.producer == mark.producer && other.generation > mark.generation;
             self.of_kind(mark.kind).filter(is_later).count() < ROUNDS_KEPT
         };
         let kept: SmallVec<[usize; 8]> = (0..self.0.len()).filter(|&at| is_recent(&self.0[at])).collect();
@@ -125,7 +125,7 @@ impl Marks {
         let moved = |&at: &usize| {
             let mark = &self.0[at];
             let ancestors = (0..kept.len()).filter(|&new| mark.ancestors.contains(kept[new])).collect();
-            Mark { ancestors, ..mark.clone() }
+            Branch { ancestors, ..mark.clone() }
         };
         self.0 = kept.iter().map(moved).collect();
     }

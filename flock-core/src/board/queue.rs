@@ -9,7 +9,7 @@ use smallvec::SmallVec;
 use super::Seq;
 use super::lineage::{Role, Side};
 use crate::base::const_text::hash_name;
-use crate::data::lineage::Trail;
+use crate::data::lineage::Lineage;
 
 /// Up to this length, a scan is cheaper than an index.
 const SHORT: usize = 8;
@@ -23,7 +23,7 @@ const TENANTS: u64 = 0;
 pub(super) struct Entry<V> {
     pub(super) seq: Seq,
     /// `None` where pairing crosses cascades, and branches do not count.
-    pub(super) trail: Option<Arc<Trail>>,
+    pub(super) lineage: Option<Arc<Lineage>>,
     pub(super) role: Role,
     pub(super) tenant: Option<Arc<str>>,
     pub(super) value: V,
@@ -31,7 +31,7 @@ pub(super) struct Entry<V> {
 
 impl<V> Entry<V> {
     pub(super) fn side(&self) -> Option<Side<'_>> {
-        Some(Side::new(&self.trail.as_ref()?.marks, self.role))
+        Some(Side::new(&self.lineage.as_ref()?.branches, self.role))
     }
 }
 
@@ -66,7 +66,7 @@ impl<'a> Fit<'a> {
     }
 }
 
-pub(super) enum Line<V> {
+pub(super) enum IndexedQueue<V> {
     Short(SmallVec<[Entry<V>; 1]>),
     Long(Box<Indexed<V>>),
 }
@@ -78,13 +78,13 @@ pub(super) struct Indexed<V> {
     lone: BTreeMap<u64, BTreeSet<(u64, Seq)>>,
 }
 
-impl<V> Default for Line<V> {
+impl<V> Default for IndexedQueue<V> {
     fn default() -> Self {
         Self::Short(SmallVec::new())
     }
 }
 
-impl<V> Line<V> {
+impl<V> IndexedQueue<V> {
     /// A line with an index, however few its entries are.
     pub(super) fn indexed(entries: impl Iterator<Item = Entry<V>>) -> Self {
         let mut long = Indexed { entries: BTreeMap::new(), branches: Branch::default(), lone: BTreeMap::new() };

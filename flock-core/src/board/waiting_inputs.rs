@@ -7,10 +7,10 @@ use smallvec::SmallVec;
 use super::batch::BatchKey;
 use super::gather::Source;
 use super::pairing::Scope;
-use super::{AgentId, Board, Effect, GateId, Input, Inputs, Seq, Timer, TimerKey, Token, tenant_of};
+use super::{AgentId, ArtifactRef, Board, Effect, GateId, Input, Inputs, Seq, Timer, TimerKey, tenant_of};
 use crate::ExpiryReason;
 use crate::base::clock::Time;
-use crate::data::lineage::Trail;
+use crate::data::lineage::Lineage;
 
 slotmap::new_key_type! {
     pub(super) struct HeldKey;
@@ -20,14 +20,14 @@ slotmap::new_key_type! {
 #[derive(Clone)]
 pub(super) struct Held<T> {
     pub(super) input: Input<T>,
-    pub(super) place: Place,
+    pub(super) place: Location,
     pub(super) timer: Option<TimerKey>,
     /// The armed groups downstream that wait for it to be answered.
     pub(super) watchers: Vec<GroupKey>,
 }
 
 #[derive(Clone)]
-pub(super) enum Place {
+pub(super) enum Location {
     Embargo {
         source: Source,
         end: Time,
@@ -58,23 +58,23 @@ pub(super) struct Group {
 pub(super) enum GroupState {
     Batched(BatchKey, Seq),
     Armed {
-        trail: Arc<Trail>,
+        lineage: Arc<Lineage>,
         source: Source,
     },
     /// It will not fire unless the run of this agent that failed upstream is retried.
     Blocked {
         agent: AgentId,
-        trail: Arc<Trail>,
+        lineage: Arc<Lineage>,
         source: Source,
     },
 }
 
-impl<T: Token> Board<T> {
-    pub(super) fn hold(&mut self, input: Input<T>, place: Place) -> HeldKey {
+impl<T: ArtifactRef> Board<T> {
+    pub(super) fn hold(&mut self, input: Input<T>, place: Location) -> HeldKey {
         let timed = self.leaves_by_itself(&input, &place);
-        let trail = input.token.trail().clone();
+        let lineage = input.artifact.lineage().clone();
         let key = self.held.insert(Held { input, place, timer: None, watchers: Vec::new() });
-        self.note_held(&trail, key, timed);
+        self.note_held(&lineage, key, timed);
         key
     }
 
@@ -83,10 +83,10 @@ impl<T: Token> Board<T> {
     }
 
     pub(super) fn hold_group(&mut self, inputs: Inputs<T>, state: GroupState) -> GroupKey {
-        let (gate, tenant) = (inputs[0].verdict.gate, tenant_of(&inputs));
+        let (gate, tenant) = (inputs[0].gate_match.gate, tenant_of(&inputs));
         let group = Group { members: SmallVec::new(), gate, tenant, state, asking: None };
         let group = self.groups.insert(group);
-        self.groups[group].members = inputs.into_iter().map(|input| self.hold(input, Place::Group(group))).collect();
+        self.groups[group].members = inputs.into_iter().map(|input| self.hold(input, Location::Group(group))).collect();
         group
     }
 
@@ -95,11 +95,11 @@ impl<T: Token> Board<T> {
         let Held { input, place, timer, watchers } = self.held.remove(key)?;
         watchers.into_iter().for_each(|group| self.end_question(group));
         self.clear_timer(timer);
-        self.note_released(input.token.trail(), self.leaves_by_itself(&input, &place));
+        self.note_released(input.artifact.lineage(), self.leaves_by_itself(&input, &place));
         match place {
-            Place::Embargo { source, .. } => self.remove_source(source, input.token.trail(), false),
-            Place::Pool(scope) => self.leave_pool(input.verdict.gate, input.verdict.slot, input.seq, scope),
-            Place::Group(_) | Place::Collectable | Place::Elsewhere => {}
+            Location::Embargo { source, .. } => self.remove_source(source, input.artifact.lineage(), false),
+            Location::Pool(scope) => self.leave_pool(input.gate_match.gate, input.gate_match.slot, input.seq, scope),
+            Location::Group(_) | Location::Collectable | Location::Elsewhere => {}
         }
         Some(input)
     }
@@ -108,7 +108,7 @@ impl<T: Token> Board<T> {
         let Some(group) = self.groups.remove(key) else { return Inputs::new() };
         match group.state {
             GroupState::Batched(batch, seq) => self.leave_batch(&batch, seq),
-            GroupState::Armed { trail, source } => self.remove_source(source, &trail, false),
+            GroupState::Armed { lineage, source } => self.remove_source(source, &lineage, false),
             GroupState::Blocked { .. } => {}
         }
         group.members.into_iter().filter_map(|member| self.release(member)).collect()
@@ -117,10 +117,12 @@ impl<T: Token> Board<T> {
     /// Takes an input out for good. Its partners, if it had any, are added to `partners` for `deliver_again`.
     pub(super) fn evict(&mut self, key: HeldKey, partners: &mut Inputs<T>) -> Option<Input<T>> {
         let place = &self.held.get(key)?.place;
-        let (group, collectable) =
-            (if let Place::Group(group) = place { Some(*group) } else { None }, matches!(place, Place::Collectable));
+        let (group, collectable) = (
+            if let Location::Group(group) = place { Some(*group) } else { None },
+            matches!(place, Location::Collectable),
+        );
         let input = self.release(key)?;
-        self.wake_undecided(input.token.trail(), None);
+        self.wake_undecided(input.artifact.lineage(), None);
         if collectable {
             self.remove_collectable(&input);
         }
@@ -130,29 +132,33 @@ impl<T: Token> Board<T> {
 
     /// Lets inputs that lost a partner look for new ones, oldest first, unless they are cancelled too.
     pub(super) fn deliver_again(&mut self, mut partners: Inputs<T>) {
-        partners.sort_unstable_by_key(|partner| (partner.seq, partner.verdict.gate));
+        partners.sort_unstable_by_key(|partner| (partner.seq, partner.gate_match.gate));
         for partner in partners {
-            if self.is_cancelled(partner.token.trail()) { self.drop_input(&partner) } else { self.deliver(partner) }
+            if self.is_cancelled(partner.artifact.lineage()) {
+                self.drop_input(&partner)
+            } else {
+                self.deliver(partner)
+            }
         }
     }
 
     pub(super) fn expire(&mut self, key: HeldKey, reason: ExpiryReason) {
         let mut partners = Inputs::new();
-        let is_here = self.held.get(key).is_some_and(|held| !matches!(held.place, Place::Elsewhere));
-        if let Some(Input { token, verdict, .. }) = self.evict(key, &mut partners).filter(|_| is_here) {
+        let is_here = self.held.get(key).is_some_and(|held| !matches!(held.place, Location::Elsewhere));
+        if let Some(Input { artifact, gate_match, .. }) = self.evict(key, &mut partners).filter(|_| is_here) {
             self.deliver_again(partners);
-            self.effects.push_back(Effect::Expired { gate: verdict.gate, token, reason, candidates: Vec::new() });
+            self.effects.push_back(Effect::Expired { gate: gate_match.gate, artifact, reason, candidates: Vec::new() });
         }
     }
 
     /// Whether time alone will move this input on, so that `wait` waits for it.
-    fn leaves_by_itself(&self, input: &Input<T>, place: &Place) -> bool {
+    fn leaves_by_itself(&self, input: &Input<T>, place: &Location) -> bool {
         match place {
-            Place::Embargo { .. } => true,
-            Place::Group(_) => {
-                self.plan.gates[input.verdict.gate].spec.batch.is_some_and(|batch| batch.timeout.is_some())
+            Location::Embargo { .. } => true,
+            Location::Group(_) => {
+                self.plan.gates[input.gate_match.gate].spec.batch.is_some_and(|batch| batch.timeout.is_some())
             }
-            Place::Pool(_) | Place::Collectable | Place::Elsewhere => false,
+            Location::Pool(_) | Location::Collectable | Location::Elsewhere => false,
         }
     }
 }

@@ -1,21 +1,28 @@
 //! An agent as a running flock holds it.
 
+use std::any::TypeId;
 use std::sync::Arc;
 
+use super::behavior::Behavior;
 use super::services::Resources;
 use crate::agent::Agent;
 use crate::agent::component::DynAgentComponent;
 use crate::agent::engine::DynEngine;
 use crate::agent::semantic::lacks_embedder;
 use crate::base::clock::Time;
-use crate::data::artifact::Markings;
+use crate::data::artifact::Metadata;
+use crate::spec::AgentSpec;
 use crate::spec::{OutputSpec, Topic, VisibilitySpec};
 use crate::{Contract, Tool, Visibility};
 
 /// Aligned, so that the count of its `Arc`, which every run changes, has a cache line to itself.
 #[repr(align(128))]
-pub(crate) struct Member {
-    pub(crate) agent: Agent,
+pub(crate) struct RegisteredAgent {
+    pub(crate) name: Arc<str>,
+    /// Of the type that `#[agent]` describes it with.
+    pub(crate) type_id: TypeId,
+    pub(crate) declared: &'static AgentSpec<'static>,
+    pub(crate) behavior: Behavior,
     pub(crate) contract: Contract,
     pub(crate) engine: Option<Arc<dyn DynEngine>>,
     /// What `hand_off(.., by = model)` asks: its engine, also while a test stands in for that.
@@ -25,10 +32,10 @@ pub(crate) struct Member {
     /// A fn that needs nothing around it, and so takes the short way.
     pub(crate) is_bare: bool,
     /// By output, where they are the same for every run that has read only what is public.
-    pub(crate) fixed_markings: Vec<Option<Option<Arc<Markings>>>>,
+    pub(crate) fixed_metadata: Vec<Option<Option<Arc<Metadata>>>>,
 }
 
-impl Member {
+impl RegisteredAgent {
     pub(crate) fn new(agent: Agent, resources: &Resources) -> Self {
         let behavior = &agent.behavior;
         let shared = if agent.declared.threshold.is_some() { &resources.decision_model } else { &resources.engine };
@@ -36,40 +43,47 @@ impl Member {
         let engine = behavior.stand_in.clone().or_else(|| chooser.clone());
         let fixed = |output: &OutputSpec| {
             let varies = matches!(output.visibility, VisibilitySpec::After(..));
-            (!varies).then(|| markings(output, None, Time::default(), &Visibility::Public))
+            (!varies).then(|| metadata(output, None, Time::default(), &Visibility::Public))
         };
-        let fixed_markings = agent.declared.outputs.iter().map(fixed).collect();
+        let fixed_metadata = agent.declared.outputs.iter().map(fixed).collect();
         let components: Vec<_> = resources.agent_components.iter().chain(&behavior.components).cloned().collect();
-        let is_bare = !agent.uses_engine()
+        let is_bare = !agent.behavior.uses_engine()
             && components.is_empty()
             && !resources.budgets.limits_anything()
             && (agent.declared.retries, agent.declared.timeout) == (0, None)
             && (behavior.best_of.is_none() && behavior.picker.is_none() && behavior.topics.is_empty())
             && agent.declared.threshold.is_none()
             && !agent.declared.awaits_answers();
-        Self { contract: Contract::of(&agent), agent, engine, chooser, components, is_bare, fixed_markings }
+        let contract = Contract::of(&agent);
+        let Agent { name, type_id, declared, behavior } = agent;
+        Self { name, type_id, declared, behavior, contract, engine, chooser, components, is_bare, fixed_metadata }
     }
 
     pub(crate) fn name(&self) -> &Arc<str> {
-        &self.agent.name
+        &self.name
     }
 
-    pub(crate) fn markings(
+    /// The description under the name that this copy has.
+    pub(crate) fn spec(&self) -> AgentSpec<'_> {
+        AgentSpec { name: &self.name, ..*self.declared }
+    }
+
+    pub(crate) fn metadata(
         &self,
         output: usize,
         tenant: Option<&str>,
         now: Time,
         inherited: &Visibility,
-    ) -> Option<Arc<Markings>> {
-        match &self.fixed_markings[output] {
+    ) -> Option<Arc<Metadata>> {
+        match &self.fixed_metadata[output] {
             Some(fixed) if *inherited == Visibility::Public => fixed.clone(),
-            _ => markings(&self.agent.declared.outputs[output], tenant, now, inherited),
+            _ => metadata(&self.declared.outputs[output], tenant, now, inherited),
         }
     }
 
     /// Why this agent cannot run in a flock that has these resources.
     pub(crate) fn unmet_needs(&self, resources: &Resources) -> Vec<String> {
-        let (name, behavior, mut needs) = (self.name(), &self.agent.behavior, Vec::new());
+        let (name, behavior, mut needs) = (self.name(), &self.behavior, Vec::new());
         for state in behavior.states.iter().filter(|state| !resources.states.contains_key(&state.type_id)) {
             let state = state.name;
             needs.push(format!("the agent `{name}` takes `State<{state}>`: give the builder one with `.state(..)`"));
@@ -82,7 +96,7 @@ impl Member {
                 needs.push(format!("the agent `{name}` has two tools named `{tool}`: rename one with `name = \"..\"`"));
             }
         }
-        let calendar = self.agent.declared.schedule.map(|schedule| crate::spec::calendar::Calendar::new(schedule.when));
+        let calendar = self.declared.schedule.map(|schedule| crate::spec::calendar::Calendar::new(schedule.when));
         needs.extend(
             calendar.and_then(Result::err).map(|error| format!("the schedule of `{name}` is invalid: {error}")),
         );
@@ -97,7 +111,7 @@ impl Member {
     }
 
     pub(crate) fn lacks_engine(&self) -> String {
-        let (what, example) = match self.agent.declared.threshold {
+        let (what, example) = match self.declared.threshold {
             Some(_) => ("a decision model", "decision_model(Llm::new(\"jev/jev-latest\"))"),
             None => ("an engine", "engine(Llm::from_env())"),
         };
@@ -106,13 +120,13 @@ impl Member {
 }
 
 /// A release never lifts the `tenant` of a `per_tenant` run.
-fn markings(output: &OutputSpec, tenant: Option<&str>, now: Time, inherited: &Visibility) -> Option<Arc<Markings>> {
+fn metadata(output: &OutputSpec, tenant: Option<&str>, now: Time, inherited: &Visibility) -> Option<Arc<Metadata>> {
     let parts = tenant.map(Visibility::tenant).into_iter().chain([output.visibility.into()]);
-    let markings = Markings {
+    let metadata = Metadata {
         visibility: Visibility::All(parts.collect()).resolve(now, inherited),
         tags: output.tags.iter().map(|&tag| tag.to_owned()).collect(),
         topic: if let Topic::Fixed(topic) = output.topic { topic.map(str::to_owned) } else { None },
-        ..Markings::default()
+        ..Metadata::default()
     };
-    markings.shared()
+    metadata.shared()
 }

@@ -21,16 +21,17 @@ const LARGE_INLINE_BYTES: usize = 256 << 10;
 /// A message, or where it is.
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Parcel<T> {
+pub enum InlineOrRef<T> {
     /// It is small.
     Inline(T),
     /// It is not.
-    Stashed(Stash),
+    #[serde(rename = "stashed")]
+    Blob(BlobRef),
 }
 
-/// Names a message in the store. It stays until its site commits with no run under way.
+/// Names a message in the store. It stays until its shard commits with no run under way.
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Stash {
+pub struct BlobRef {
     key: String,
     /// How many pieces it has.
     pub chunks: usize,
@@ -40,7 +41,7 @@ pub struct Stash {
 #[derive(Default, Serialize, Deserialize)]
 pub struct Packed(String);
 
-impl<T: Serialize> Parcel<T> {
+impl<T: Serialize> InlineOrRef<T> {
     /// Gives the message back if it must be stashed. That does not depend on the compressor, whose output may differ
     /// when a history is replayed.
     pub fn inline(message: T, is_one_of_many: bool) -> Result<Self, T> {
@@ -70,41 +71,46 @@ impl Packed {
 }
 
 impl Node {
-    /// Puts a message of a site into the store.
-    pub async fn stash(&self, site: &str, Packed(text): Packed) -> Result<Stash> {
+    /// Puts a message of a shard into the store.
+    pub async fn blob(&self, shard: &str, Packed(text): Packed) -> Result<BlobRef> {
         let key = format!("stash/{:x}{:x}", crate::base::id::random(), crate::base::id::random());
         let entry = |(nth, chunk): (usize, &[u8])| Entry {
             key: format!("{key}/{nth}"),
-            kind: kind::STASH.to_owned(),
-            owner: site.to_owned(),
+            kind: kind::BLOB.to_owned(),
+            owner: shard.to_owned(),
             data: String::from_utf8_lossy(chunk).into_owned(),
             ..Entry::default()
         };
         let put: Vec<_> = text.as_bytes().chunks(CHUNK_BYTES).enumerate().map(entry).collect();
         let chunks = put.len();
         self.write(self.turn().await?, Edit { put, ..Edit::default() }).await?;
-        Ok(Stash { key, chunks })
+        Ok(BlobRef { key, chunks })
     }
 
-    /// One piece of a message, or `None` if its site has done with it.
-    pub async fn chunk(&self, stash: &Stash, nth: usize) -> Result<Option<Packed>> {
-        Ok(self.find(by_key(&format!("{}/{nth}", stash.key))).await?.pop().map(|entry| Packed(entry.data)))
+    /// One piece of a message, or `None` if its shard has done with it.
+    pub async fn chunk(&self, blob: &BlobRef, nth: usize) -> Result<Option<Packed>> {
+        Ok(self.find(by_key(&format!("{}/{nth}", blob.key))).await?.pop().map(|entry| Packed(entry.data)))
     }
 
-    pub(super) async fn wrap<T: Serialize>(&self, site: &str, message: T, is_one_of_many: bool) -> Result<Parcel<T>> {
-        match Parcel::inline(message, is_one_of_many).map_err(|message| Packed::new(&message)) {
-            Ok(parcel) => Ok(parcel),
-            Err(packed) => self.stash(site, packed?).await.map(Parcel::Stashed),
+    pub(super) async fn wrap<T: Serialize>(
+        &self,
+        shard: &str,
+        message: T,
+        is_one_of_many: bool,
+    ) -> Result<InlineOrRef<T>> {
+        match InlineOrRef::inline(message, is_one_of_many).map_err(|message| Packed::new(&message)) {
+            Ok(payload) => Ok(payload),
+            Err(packed) => self.blob(shard, packed?).await.map(InlineOrRef::Blob),
         }
     }
 
-    pub(super) async fn unwrap<T: DeserializeOwned>(&self, parcel: Parcel<T>) -> Result<Option<T>> {
-        let (stash, mut packed) = match parcel {
-            Parcel::Inline(message) => return Ok(Some(message)),
-            Parcel::Stashed(stash) => (stash, Packed::default()),
+    pub(super) async fn unwrap<T: DeserializeOwned>(&self, payload: InlineOrRef<T>) -> Result<Option<T>> {
+        let (blob, mut packed) = match payload {
+            InlineOrRef::Inline(message) => return Ok(Some(message)),
+            InlineOrRef::Blob(blob) => (blob, Packed::default()),
         };
-        for nth in 0..stash.chunks {
-            let Some(chunk) = self.chunk(&stash, nth).await? else { return Ok(None) };
+        for nth in 0..blob.chunks {
+            let Some(chunk) = self.chunk(&blob, nth).await? else { return Ok(None) };
             packed.push(&chunk);
         }
         packed.open().map(Some).map_err(Error::Store)

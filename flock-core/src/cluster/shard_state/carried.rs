@@ -1,4 +1,4 @@
-//! The state that a site carries from one history into the next, when its workflow continues as new.
+//! The state that a shard carries from one history into the next, when its workflow continues as new.
 //!
 //! The field names here are stored data, as are those of the board's [stored forms](crate::board::stored).
 
@@ -7,14 +7,14 @@ use std::collections::BTreeMap;
 use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 
-use super::{Desk, Started};
+use super::{ShardState, Started};
 use crate::BoxError;
 use crate::base::clock::Time;
 use crate::board::RunKey;
-use crate::board::stored::{StoredBoard, StoredFallout};
-use crate::cluster::messages::{Expiry, Job, Order, Ticket};
-use crate::cluster::parcel::Packed;
-use crate::cluster::wiring::Layout;
+use crate::board::stored::{StoredBoard, StoredCancelEffects};
+use crate::cluster::messages::{ArtifactStub, Command, Expiry, RunJob};
+use crate::cluster::payload::Packed;
+use crate::cluster::wiring::WiringLayout;
 
 /// Raise it with any change that an earlier Flock would misread, such as a new field, which it would drop.
 ///
@@ -34,22 +34,23 @@ struct StoredDesk {
     #[serde(default)]
     version: u32,
     only_pairs: bool,
-    board: StoredBoard<Ticket>,
+    board: StoredBoard<ArtifactStub>,
     now: Time,
     cursor: i64,
     commits: u64,
     jobs: BTreeMap<u64, StoredStarted>,
     numbers: HashMap<RunKey, u64>,
     last_number: u64,
-    outgoing: Vec<(String, Order)>,
+    outgoing: Vec<(String, Command)>,
     expired: Vec<Expiry>,
     #[serde(default)]
-    fallouts: Vec<StoredFallout>,
+    #[serde(rename = "fallouts")]
+    cancel_effects: Vec<StoredCancelEffects>,
     has_news: bool,
     is_urgent: bool,
 }
 
-impl Desk {
+impl ShardState {
     /// The state to carry into the next history. It always goes through the store, so its size changes no command.
     pub fn pack(&self) -> Result<Packed, BoxError> {
         let Self {
@@ -69,7 +70,7 @@ impl Desk {
             last_number,
             outgoing,
             expired,
-            fallouts,
+            cancel_effects,
             has_news,
             is_urgent,
         } = self;
@@ -85,7 +86,7 @@ impl Desk {
             last_number: *last_number,
             outgoing: outgoing.clone(),
             expired: expired.clone(),
-            fallouts: fallouts.clone(),
+            cancel_effects: cancel_effects.clone(),
             has_news: *has_news,
             is_urgent: *is_urgent,
         })
@@ -96,7 +97,7 @@ impl Desk {
     /// # Errors
     ///
     /// If the state is damaged, or a later Flock has written it.
-    pub fn unpack(layout: &Layout, packed: &Packed) -> Result<Self, BoxError> {
+    pub fn unpack(layout: &WiringLayout, packed: &Packed) -> Result<Self, BoxError> {
         let VersionOnly { version } = packed.open()?;
         if version > VERSION {
             return Err(format!(
@@ -117,7 +118,7 @@ impl Desk {
             last_number,
             outgoing,
             expired,
-            fallouts,
+            cancel_effects,
             has_news,
             is_urgent,
         } = packed.open()?;
@@ -136,7 +137,7 @@ impl Desk {
             last_number,
             outgoing,
             expired,
-            fallouts,
+            cancel_effects,
             has_news,
             is_urgent,
         })
@@ -146,8 +147,8 @@ impl Desk {
 #[derive(Serialize, Deserialize)]
 struct StoredStarted {
     key: RunKey,
-    job: Job,
-    retry: Option<Box<Job>>,
+    job: RunJob,
+    retry: Option<Box<RunJob>>,
 }
 
 impl From<&Started> for StoredStarted {

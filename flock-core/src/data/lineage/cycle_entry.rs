@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 /// One artifact's entry into a cycle, and the agents of the cycle that have run since. Its JSON is part of the
 /// stored format.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Lap {
+pub(crate) struct CycleEntry {
     pub(crate) cycle: u64,
     pub(crate) entry: u64,
     pub(crate) visited: Vec<u64>,

@@ -5,33 +5,35 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use crate::board::line::{Entry, Line};
 use crate::board::lineage::Role;
+use crate::board::queue::{Entry, IndexedQueue};
 use crate::board::{Company, Seq};
-use crate::data::lineage::Trail;
+use crate::data::lineage::Lineage;
 
 /// A queue that had an index gets one again, because an index gives lone publishes in the order of their publishing and
 /// a scan in that of their arrival. The index that a state without a version holds is ignored.
 #[derive(Serialize, Deserialize)]
-pub(super) enum StoredLine<V> {
+pub(super) enum StoredQueue<V> {
     Short(Vec<StoredEntry<V>>),
     Long { entries: BTreeMap<Seq, StoredEntry<V>> },
 }
 
-impl<V: Clone> From<&Line<V>> for StoredLine<V> {
-    fn from(line: &Line<V>) -> Self {
-        match line {
-            Line::Short(entries) => Self::Short(entries.iter().map(Into::into).collect()),
-            Line::Long(long) => Self::Long { entries: long.entries().map(|entry| (entry.seq, entry.into())).collect() },
+impl<V: Clone> From<&IndexedQueue<V>> for StoredQueue<V> {
+    fn from(queue: &IndexedQueue<V>) -> Self {
+        match queue {
+            IndexedQueue::Short(entries) => Self::Short(entries.iter().map(Into::into).collect()),
+            IndexedQueue::Long(long) => {
+                Self::Long { entries: long.entries().map(|entry| (entry.seq, entry.into())).collect() }
+            }
         }
     }
 }
 
-impl<V> From<StoredLine<V>> for Line<V> {
-    fn from(line: StoredLine<V>) -> Self {
-        match line {
-            StoredLine::Short(entries) => Self::Short(entries.into_iter().map(Into::into).collect()),
-            StoredLine::Long { entries } => Self::indexed(entries.into_values().map(Into::into)),
+impl<V> From<StoredQueue<V>> for IndexedQueue<V> {
+    fn from(queue: StoredQueue<V>) -> Self {
+        match queue {
+            StoredQueue::Short(entries) => Self::Short(entries.into_iter().map(Into::into).collect()),
+            StoredQueue::Long { entries } => Self::indexed(entries.into_values().map(Into::into)),
         }
     }
 }
@@ -39,7 +41,8 @@ impl<V> From<StoredLine<V>> for Line<V> {
 #[derive(Serialize, Deserialize)]
 pub(super) struct StoredEntry<V> {
     seq: Seq,
-    trail: Option<Arc<Trail>>,
+    #[serde(rename = "trail")]
+    lineage: Option<Arc<Lineage>>,
     #[serde(default)]
     role: StoredRole,
     tenant: Option<Arc<str>>,
@@ -47,14 +50,14 @@ pub(super) struct StoredEntry<V> {
 }
 
 impl<V: Clone> From<&Entry<V>> for StoredEntry<V> {
-    fn from(Entry { seq, trail, role, tenant, value }: &Entry<V>) -> Self {
-        Self { seq: *seq, trail: trail.clone(), role: (*role).into(), tenant: tenant.clone(), value: value.clone() }
+    fn from(Entry { seq, lineage, role, tenant, value }: &Entry<V>) -> Self {
+        Self { seq: *seq, lineage: lineage.clone(), role: (*role).into(), tenant: tenant.clone(), value: value.clone() }
     }
 }
 
 impl<V> From<StoredEntry<V>> for Entry<V> {
-    fn from(StoredEntry { seq, trail, role, tenant, value }: StoredEntry<V>) -> Self {
-        Self { seq, trail, role: role.into(), tenant, value }
+    fn from(StoredEntry { seq, lineage, role, tenant, value }: StoredEntry<V>) -> Self {
+        Self { seq, lineage, role: role.into(), tenant, value }
     }
 }
 
