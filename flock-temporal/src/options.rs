@@ -117,6 +117,10 @@ impl Temporal {
 }
 
 impl DriverSetup for Temporal {
+    fn is_distributed(&self) -> bool {
+        true
+    }
+
     fn serves(&self, agent: &str) -> bool {
         self.worked.contains(self.queue_of(agent))
     }

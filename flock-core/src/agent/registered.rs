@@ -11,8 +11,7 @@ use crate::agent::engine::DynEngine;
 use crate::agent::semantic::lacks_embedder;
 use crate::base::clock::Time;
 use crate::data::artifact::Metadata;
-use crate::spec::AgentSpec;
-use crate::spec::{OutputSpec, Topic, VisibilitySpec};
+use crate::spec::{AgentSpec, OutputSpec, Topic, VisibilitySpec};
 use crate::{Contract, Tool, Visibility};
 
 /// Aligned, so that the count of its `Arc`, which every run changes, has a cache line to itself.

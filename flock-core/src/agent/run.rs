@@ -4,7 +4,6 @@ use std::pin::pin;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::task::Poll;
-use std::time::Duration;
 
 use foldhash::HashMap;
 use futures_util::task::AtomicWaker;
@@ -65,8 +64,6 @@ pub(crate) struct RunTotals {
     pub(crate) seen: Visibility,
     /// An error quotes what its model wrote, which was meant to become an output.
     pub(crate) quotes_reply: bool,
-    /// The attempt failed, and the driver must make the next after this pause.
-    pub(crate) retry_in: Option<Duration>,
 }
 
 impl Run {

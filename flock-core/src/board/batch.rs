@@ -78,13 +78,21 @@ impl<T: ArtifactRef> Board<T> {
         held.filter_map(|held| batch(&held.place)).collect()
     }
 
-    /// A batch downstream of these may still fill with their outputs, so it is left for a later call.
-    pub(super) fn flush_most_upstream(&mut self, mut keys: Vec<BatchKey>) -> bool {
-        let rank = |(gate, ..): &BatchKey| self.plan.agents[self.plan.gates[*gate].agent].rank;
-        let lowest = keys.iter().map(rank).min();
-        keys.retain(|key| Some(rank(key)) == lowest);
+    /// Starts those of these partial batches that are [`next_to_flush`]. False if there are none.
+    pub(super) fn flush_most_upstream(&mut self, keys: Vec<BatchKey>) -> bool {
+        let mut keys = next_to_flush(keys, |(gate, ..)| self.plan.agents[self.plan.gates[*gate].agent].rank);
         keys.sort_unstable();
-        keys.iter().for_each(|key| self.start_batch(key));
-        lowest.is_some()
+        for key in &keys {
+            self.start_batch(key);
+        }
+        !keys.is_empty()
     }
+}
+
+/// The partial batches whose agents have the lowest `rank`. One further downstream may still fill with their outputs,
+/// so it is left for a later flush.
+pub(crate) fn next_to_flush<B>(mut batches: Vec<B>, rank: impl Fn(&B) -> usize) -> Vec<B> {
+    let lowest = batches.iter().map(&rank).min();
+    batches.retain(|batch| Some(rank(batch)) == lowest);
+    batches
 }

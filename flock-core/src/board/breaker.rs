@@ -47,7 +47,7 @@ impl Plan {
 
 impl<T: ArtifactRef> Board<T> {
     /// Counts a run that has come round to `agent`, and says whether that is once too often.
-    pub(crate) fn count_iteration(&mut self, agent: AgentId, lineage: &Lineage) -> Option<ForcedFailure> {
+    pub(super) fn count_iteration(&mut self, agent: AgentId, lineage: &Lineage) -> Option<ForcedFailure> {
         let cycle_entry = lineage.cycle_entry.as_ref()?;
         let limit = self.plan.limits.max_agent_iterations;
         let books = self.cascade_mut(&lineage.cascade).extras();

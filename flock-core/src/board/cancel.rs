@@ -57,11 +57,17 @@ impl<T: ArtifactRef> Board<T> {
     pub(super) fn land(&mut self, run: RunKey, outputs: impl IntoIterator<Item = Arrival<T>>) {
         let is_batch = self.running.get(run).is_some_and(|running| running.lineage.has_several_members());
         for output in outputs {
-            if is_batch && self.is_cancelled(output.artifact.lineage()) {
-                self.effects.extend(output.matches.iter().map(|it| Effect::Dropped(it.gate, output.artifact.clone())));
-            } else {
-                self.arrive(output);
-            }
+            if is_batch { self.arrive_unless_cancelled(output) } else { self.arrive(output) }
+        }
+    }
+
+    pub(super) fn arrive_unless_cancelled(&mut self, arrival: Arrival<T>) {
+        if !self.is_cancelled(arrival.artifact.lineage()) {
+            self.arrive(arrival);
+            return;
+        }
+        for gate_match in &arrival.matches {
+            self.effects.push_back(Effect::Dropped(gate_match.gate, arrival.artifact.clone()));
         }
     }
 }

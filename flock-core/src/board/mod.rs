@@ -19,6 +19,7 @@ mod members;
 mod pairing;
 mod plan;
 mod queue;
+mod recovery;
 mod replies;
 mod restore;
 mod runs;
@@ -34,6 +35,7 @@ pub(crate) mod stored;
 mod tests;
 mod undecided;
 mod waiting_inputs;
+pub(crate) mod when;
 #[cfg(feature = "cluster")]
 mod wiring_text;
 
@@ -51,19 +53,21 @@ pub(crate) use self::lineage::Company;
 use self::lineage::{Role, Side};
 use self::pairing::{CountWindow, Pool, Scope};
 pub(crate) use self::plan::{AgentId, GateId, Limits, Plan};
+pub(crate) use self::recovery::InputUse;
 pub(crate) use self::restore::RestoredInput;
 use self::runs::Running;
 pub(crate) use self::runs::{ForcedFailure, RunKey, Start};
 #[cfg(feature = "cluster")]
-pub(crate) use self::sharded::ShardScope;
+pub(crate) use self::sharded::Destination;
 pub(crate) use self::stalls::Stall;
 pub(crate) use self::stand_ins::{CancelEffects, StandIns};
 use self::undecided::Undecided;
 use self::waiting_inputs::{Group, GroupKey, Held, HeldKey, Location};
+#[cfg(feature = "cluster")]
+pub(crate) use self::{batch::next_to_flush, runs::input_set};
 use crate::base::clock::Time;
 use crate::data::key::JoinKey;
 use crate::data::lineage::Lineage;
-use crate::spec::Take;
 use crate::{AnyArtifact, CorrelationId, ExpiryReason};
 
 /// The order in which the board learned of things. It is never reused.
@@ -244,6 +248,7 @@ impl<T: ArtifactRef> Board<T> {
     }
 
     /// Lands the outputs of a run and ends it, as one step.
+    #[cfg(any(test, feature = "cluster"))]
     pub(crate) fn finish(
         &mut self,
         now: Time,
@@ -251,8 +256,24 @@ impl<T: ArtifactRef> Board<T> {
         failed: bool,
         outputs: impl IntoIterator<Item = Arrival<T>>,
     ) {
+        self.finish_deciding(now, run, failed, outputs, None);
+    }
+
+    /// Like [`finish`](Self::finish), with the `subject` of the run's answers at the gates whose `when(..)` now holds.
+    pub(crate) fn finish_deciding(
+        &mut self,
+        now: Time,
+        run: RunKey,
+        failed: bool,
+        outputs: impl IntoIterator<Item = Arrival<T>>,
+        subject: Option<Arrival<T>>,
+    ) {
         self.step(now, |board| {
             board.land(run, outputs);
+            // A run on several cascades outlives the cancellation of its subject's.
+            if let Some(subject) = subject {
+                board.arrive_unless_cancelled(subject);
+            }
             board.end_run(run, failed);
         });
     }
@@ -353,7 +374,7 @@ impl<T: ArtifactRef> Board<T> {
         if let MatchOutcome::Faulted(message) = input.gate_match.outcome() {
             let forced_failure = ForcedFailure::Fault(message.clone());
             self.start_forced_failure(input, forced_failure);
-        } else if matches!(gate.spec.slots[input.gate_match.slot].take, Take::All { .. }) {
+        } else if self.plan.collects(input.gate_match.gate, input.gate_match.slot) {
             self.add_collectable(input);
         } else if gate.group_size == 1 {
             if gate.spec.batch.is_none() && !gate.gathers {

@@ -13,12 +13,18 @@ use crate::data::lineage::Lineage;
 
 /// One gate's hold on a stored artifact.
 pub(crate) struct RestoredInput {
-    pub(crate) gate_match: GateMatch,
-    pub(crate) plain: bool,
+    pub(super) gate_match: GateMatch,
+    pub(super) plain: bool,
     /// Which input of the gate it was, if that has a count window.
-    pub(crate) ordinal: Option<u64>,
+    pub(super) ordinal: Option<u64>,
     /// An `all(..)` has given it to a run, and keeps it for further groups.
-    pub(crate) is_collected: bool,
+    pub(super) is_collected: bool,
+}
+
+impl RestoredInput {
+    pub(crate) fn gate(&self) -> GateId {
+        self.gate_match.gate
+    }
 }
 
 impl<T: ArtifactRef> Board<T> {

@@ -59,6 +59,20 @@ pub(crate) enum ForcedFailure {
     Error(Box<str>),
 }
 
+impl ForcedFailure {
+    /// Whether a predicate of the gate has failed. The input then never entered the gate, and each gate reports its own.
+    pub(crate) fn is_gate_fault(&self) -> bool {
+        matches!(self, Self::Fault(_))
+    }
+}
+
+/// Inputs in an order that does not depend on the gate. The gates of one agent fire only once on each such set.
+pub(crate) fn input_set<I>(inputs: impl Iterator<Item = I>, fingerprint: impl FnMut(&I) -> u64) -> SmallVec<[I; 2]> {
+    let mut set: SmallVec<_> = inputs.collect();
+    set.sort_unstable_by_key(fingerprint);
+    set
+}
+
 impl<T: ArtifactRef> Board<T> {
     pub(super) fn start(&mut self, paired: Inputs<T>) {
         self.start_with_collected(&paired, &[]);
@@ -151,8 +165,7 @@ impl<T: ArtifactRef> Board<T> {
         agent: AgentId,
         inputs: impl Iterator<Item = u64>,
     ) -> bool {
-        let mut set: SmallVec<_> = inputs.collect();
-        set.sort_unstable();
+        let set = input_set(inputs, |fingerprint| *fingerprint);
         self.cascade_mut(cascade).extras().fired.insert((agent, set))
     }
 }

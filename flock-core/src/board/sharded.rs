@@ -4,15 +4,21 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use foldhash::HashMap;
+
 use super::gather::Upstream;
 use super::{AgentId, ArtifactRef, Board, GateId, GateMatch, Input, Location, Plan, Start};
-use crate::CorrelationId;
+use super::{ForcedFailure, MatchOutcome, Stall};
 use crate::base::clock::Time;
+use crate::data::key::JoinKey;
+use crate::data::lineage::Lineage;
+use crate::data::report::Obstacle;
 use crate::spec::{Pairing, Window};
+use crate::{AnyArtifact, ArtifactId, CorrelationId};
 
 /// Which inputs of a gate must be on one board.
 #[derive(Clone, Copy, PartialEq)]
-pub(crate) enum ShardScope {
+enum ShardScope {
     Cascade,
     /// Those of a cascade, and the plain publishes.
     Open,
@@ -20,8 +26,70 @@ pub(crate) enum ShardScope {
     All,
 }
 
+/// The board that gets an input of a gate.
+pub(crate) enum Destination<'a> {
+    /// That of the input's cascade.
+    Cascade,
+    /// The one board of the gate.
+    Gate,
+    /// The one of the gate's boards that has this join key.
+    GateByKey(&'a JoinKey),
+}
+
 impl Plan {
-    pub(crate) fn reach(&self, gate: GateId) -> ShardScope {
+    /// Where an input goes. `plain` says that it is a publish that named no cascade, and `joins_plain` that such a
+    /// publish has begun its cascade and is on the gate's board.
+    pub(crate) fn destination<'a>(&self, input: &'a GateMatch, plain: bool, joins_plain: bool) -> Destination<'a> {
+        match (self.reach(input.gate), input.outcome()) {
+            (ShardScope::Cascade, _) | (_, MatchOutcome::Faulted(_)) => Destination::Cascade,
+            (ShardScope::Open, _) if !plain && !joins_plain => Destination::Cascade,
+            (ShardScope::Key, MatchOutcome::Keyed(key)) => Destination::GateByKey(key),
+            _ => Destination::Gate,
+        }
+    }
+
+    /// Whether this gate pairs publishes that name no cascade with each other, on a board of its own.
+    pub(crate) fn pairs_plain_publishes(&self, gate: GateId) -> bool {
+        self.reach(gate) == ShardScope::Open
+    }
+
+    /// Whether a cycle through this gate leads over several boards, so that none of them can count its iterations.
+    pub(crate) fn splits_cycles(&self, gate: GateId) -> bool {
+        self.reach(gate) != ShardScope::Cascade
+    }
+
+    /// Applies the breaker to a run of such a gate, given the agent's `earlier` runs that came round in its cascade.
+    pub(crate) fn check_breaker<'a>(
+        self: &Arc<Self>,
+        agent: AgentId,
+        earlier: impl Iterator<Item = &'a Lineage>,
+        run: &Lineage,
+    ) -> Option<ForcedFailure> {
+        let mut board = Board::<AnyArtifact>::new(self.clone());
+        for lineage in earlier {
+            board.count_iteration(agent, lineage);
+        }
+        board.count_iteration(agent, run)
+    }
+
+    /// Marks the stalls whose missing input waits in another cascade, which no single board can know.
+    pub(crate) fn note_other_cascades(&self, stalls: &mut [Stall<ArtifactId>]) {
+        let mut holders = HashMap::<_, usize>::default();
+        for stall in stalls.iter().filter(|stall| matches!(stall.obstacle, Obstacle::Lacks { .. })) {
+            stall.holds.iter().for_each(|(name, _)| *holders.entry((stall.gate, *name)).or_default() += 1);
+        }
+        for Stall { gate, holds, obstacle, .. } in stalls {
+            if let Obstacle::Lacks { types, in_another_cascade } = obstacle
+                && self.gates[*gate].spec.pairing == Pairing::Cascade
+            {
+                let own = |name| usize::from(holds.iter().any(|(held, _)| *held == name));
+                let elsewhere = |name| holders.get(&(*gate, name)).is_some_and(|holders| *holders > own(name));
+                *in_another_cascade |= types.iter().any(|(name, _)| elsewhere(*name));
+            }
+        }
+    }
+
+    fn reach(&self, gate: GateId) -> ShardScope {
         let gate = &self.gates[gate];
         match gate.spec.pairing {
             _ if self.limits.is_isolated => ShardScope::Cascade,

@@ -6,7 +6,7 @@ use foldhash::HashSet;
 
 use super::messages::{Command, RunResult};
 use super::stand_ins::Found;
-use super::{Node, kind, lock, of_kinds};
+use super::{Node, kind, of_kinds};
 use crate::board::{CancelEffects, StandIns};
 use crate::data::lineage::Lineage;
 use crate::store::durable::rows::{self, CANCELLED};
@@ -81,7 +81,7 @@ impl Node {
 
     /// Quicker than the heartbeat through which Temporal says so.
     pub(super) fn abort_runs_of(&self, cascade: &CorrelationId) {
-        let running = lock(&self.running);
+        let running = self.running.lock();
         running
             .values()
             .flatten()

@@ -7,13 +7,12 @@ use tokio::sync::oneshot;
 
 use super::messages::{RunJob, RunResult};
 use super::routing::{Sorted, shard_of};
-use super::{Node, from_json, lock, texts, to_json};
+use super::{Node, from_json, texts, to_json};
 use crate::agent::run::Run;
-use crate::board::stored::StoredForcedFailure;
-use crate::board::{ArtifactRef, GateId};
+use crate::board::{ArtifactRef, ForcedFailure, GateId, input_set};
 use crate::data::lineage::Lineage;
 use crate::data::record::RunRecord;
-use crate::runtime::SubjectLock;
+use crate::runtime::Locked;
 use crate::store::durable::rows;
 use crate::store::shared::{Edit, RECEIPT};
 use crate::store::{Change, ChangeKind, Filter, Row, Table};
@@ -44,14 +43,10 @@ enum Outcome {
 
 /// The same for each set of inputs, so that the gates of one agent do not fire twice on it from different shards.
 fn receipt_id(agent: &str, job: &RunJob) -> String {
-    let mut inputs = Vec::from_iter(job.ids().cloned());
-    inputs.sort_unstable_by_key(ArtifactId::fingerprint);
-    let fault = if matches!(job.forced_failure, Some(StoredForcedFailure::Fault(_))) {
-        format!("/{}", job.gate)
-    } else {
-        String::new()
-    };
-    format!("{}/{}{fault}", RunId::derive(agent, &inputs), job.round)
+    let inputs = input_set(job.ids().cloned(), ArtifactId::fingerprint);
+    let is_gate_fault = job.forced_failure.clone().is_some_and(|failure| ForcedFailure::from(failure).is_gate_fault());
+    let gate = if is_gate_fault { format!("/{}", job.gate) } else { String::new() };
+    format!("{}/{}{gate}", RunId::derive(agent, &inputs), job.round)
 }
 
 fn has_failed(change: &Change) -> bool {
@@ -99,11 +94,11 @@ impl Node {
             let (receipt, lineage) = (self.receipt_of(job), job.lineage.clone());
             let of_batch = change.artifacts().filter(|_| lineage.is_shared());
             let output_lineages = of_batch.map(|output| output.lineage().clone()).collect();
-            lock(&self.landings).push(Landing { receipt, lineage, output_lineages, subject, edit, reply });
+            self.landings.lock().push(Landing { receipt, lineage, output_lineages, subject, edit, reply });
             self.land_all().await?;
             match outcome.await.map_err(|_| Error::Store("a commit has failed".into()))? {
                 Outcome::Committed => {
-                    self.runtime.locked(|locked| locked.note_landed(run, change));
+                    self.runtime.locked(|locked| self.on_run_committed(locked, run, change));
                     return Ok(landed);
                 }
                 Outcome::Beaten => return Ok(self.landed(job).await?.unwrap_or(landed)),
@@ -114,6 +109,16 @@ impl Node {
                 // That ends its turn at the subject.
                 Outcome::Outdated => change.decided_subject = None,
             }
+        }
+    }
+
+    fn on_run_committed(&self, locked: &mut Locked<'_>, run: &Arc<Run>, change: &Change) {
+        self.on_commit(locked, change);
+        if let ChangeKind::Finish(_, record) = &change.kind {
+            if !run.agent.components.is_empty() {
+                locked.queue_agent_hooks(run.clone(), record, change.artifacts().cloned().collect());
+            }
+            locked.record_own_run(record);
         }
     }
 
@@ -137,7 +142,7 @@ impl Node {
 
     async fn land_all(&self) -> Result<()> {
         let one_at_a_time = self.landing.lock().await;
-        let group = std::mem::take(&mut *lock(&self.landings));
+        let group = std::mem::take(&mut *self.landings.lock());
         if group.is_empty() {
             return Ok(());
         }
@@ -155,7 +160,7 @@ impl Node {
                     Outcome::PartlyCancelled(cancelled.clone())
                 }
                 Some((subject, known))
-                    if self.runtime.answers_about(std::slice::from_ref(&subject)).await?.len() != known =>
+                    if self.runtime.matcher.answers_about(std::slice::from_ref(&subject)).await?.len() != known =>
                 {
                     Outcome::Outdated
                 }
@@ -180,18 +185,19 @@ impl Node {
     /// The answers that are no longer the first get ids of their own, and the subject is offered anew.
     async fn decide_again(&self, run: &Run, change: &mut Change) -> Result<()> {
         let subject = &run.inputs[0];
-        let turn = SubjectLock::take(&self.runtime, subject).await?;
+        let turn = self.runtime.matcher.lock_subject(subject).await?;
         for answer in change.arrivals.iter_mut().map(|arrival| &mut arrival.artifact) {
             let question = answer.type_name();
-            if *answer.id() == subject.id().of_answer(question) && turn.first_id(question, subject).is_none() {
+            if *answer.id() == subject.id().of_answer(question) && turn.decisions.id_of_first_answer(question).is_none()
+            {
                 let id = ArtifactId::generate(self.runtime.clock.now());
                 *answer =
                     answer.to_value().into_artifact(crate::data::artifact::Header { id, ..answer.header().clone() });
             }
         }
         let mut offered = Change::bare(ChangeKind::Bookkeeping, Vec::new());
-        offered.decided_subject = Some(turn.decided_subject(&self.runtime, run, change.artifacts()));
-        self.runtime.score_similarity(vec![&mut offered]).await;
+        offered.decided_subject = Some(self.runtime.matcher.decided_subject(turn, subject, change.artifacts()));
+        self.runtime.matcher.score_similarity(vec![&mut offered]).await;
         change.decided_subject = offered.decided_subject;
         change.withheld = self.runtime.matcher.withheld_among(&change.arrivals);
         if let ChangeKind::Finish(_, record) = &mut change.kind {

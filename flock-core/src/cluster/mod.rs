@@ -7,8 +7,9 @@
 
 mod bookkeeping;
 mod cancelling;
+mod driver;
+mod idle;
 mod landing;
-mod link;
 mod messages;
 mod payload;
 mod routing;
@@ -24,22 +25,24 @@ mod views;
 mod wiring;
 
 use std::ops::Deref;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 use std::time::Duration;
 
 use foldhash::HashMap;
 use futures_util::future::BoxFuture;
 use futures_util::{StreamExt, TryStreamExt, stream};
+use parking_lot::Mutex;
 use tokio::sync::{Notify, Semaphore};
 use tokio::task::AbortHandle;
 use uuid::Uuid;
 
+use self::driver::ClusterDriver;
+use self::idle::IdleTracker;
 use self::landing::Landing;
-use self::link::Link;
 use self::messages::CascadeView;
 use self::wiring::WiringLayout;
 use crate::agent::run::Run;
-use crate::runtime::Runtime;
+use crate::runtime::{Runtime, Watchers};
 use crate::store::Durable;
 use crate::store::shared::{Edit, Entry, Search, Shared, WriteTurn};
 use crate::{BoxError, CorrelationId, Error, Flock, Result};
@@ -109,14 +112,14 @@ pub struct NodeState {
     running: Mutex<HashMap<CorrelationId, Vec<Arc<Run>>>>,
     landings: Mutex<Vec<Landing>>,
     landing: tokio::sync::Mutex<()>,
+    idle: IdleTracker,
+    /// The callers of `wait` that the task which follows the store has yet to take over.
+    new_watchers: Mutex<Watchers>,
+    /// Has that task look at the store now.
     poked: Notify,
     /// Why the store cannot be followed, once that has lasted for `store_timeout`.
     outage: Mutex<Option<String>>,
     tasks: Mutex<Vec<AbortHandle>>,
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 fn texts(values: impl IntoIterator<Item = impl ToString>) -> Vec<String> {
@@ -153,16 +156,17 @@ impl Node {
             running: Mutex::default(),
             landings: Mutex::default(),
             landing: Default::default(),
+            idle: IdleTracker::default(),
+            new_watchers: Mutex::default(),
             poked: Notify::new(),
             outage: Mutex::default(),
             tasks: Mutex::default(),
         };
-        let is_reading = runtime.locked(|locked| locked.is_reading());
+        let is_reading = runtime.locked(|locked| locked.is_read_only());
         parts.salt = parts.agree_on_wiring(shared(&runtime), is_reading).await?;
         let node = Self { runtime, parts: Arc::new(parts) };
         let ends = node.shared().ends().await.map_err(Error::Store)?;
-        _ = node.runtime.driver.set(Arc::new(Link(Arc::downgrade(&node.runtime), node.parts.clone())));
-        node.runtime.locked(|locked| locked.begin_doubting());
+        node.runtime.set_driver(ClusterDriver(node.parts.clone()));
         node.spawn(node.clone().follow(ends));
         if runs_sweeper && !is_reading {
             node.spawn(node.clone().sweep());
@@ -191,7 +195,7 @@ impl Node {
     }
 
     fn spawn(&self, task: impl Future<Output = ()> + Send + 'static) {
-        lock(&self.tasks).push(self.runtime.tokio.spawn(task).abort_handle());
+        self.tasks.lock().push(self.runtime.tokio.spawn(task).abort_handle());
     }
 
     fn store(&self) -> &Durable {

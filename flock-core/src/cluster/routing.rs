@@ -7,7 +7,7 @@ use uuid::Uuid;
 use super::messages::{ArtifactStub, Command};
 use super::{Node, kind, texts, to_json};
 use crate::base::clock::Time;
-use crate::board::{Arrival, GateId, GateMatch, MatchOutcome, ShardScope};
+use crate::board::{Arrival, Destination, GateId, GateMatch, MatchOutcome};
 use crate::data::key::JoinKey;
 use crate::store::shared::{Entry, Search};
 use crate::{AnyArtifact, CorrelationId, Result};
@@ -60,19 +60,14 @@ impl Node {
     pub(super) fn sort(&self, arrival: &Arrival<AnyArtifact>, founded: &[String], sorted: &mut Sorted) {
         let mut by_shard = BTreeMap::<_, smallvec::SmallVec<_>>::new();
         for gate_match in arrival.matches.iter().map(|gate_match| self.redacted(gate_match)) {
-            let shard = match (self.runtime.plan.reach(gate_match.gate), gate_match.outcome()) {
-                (ShardScope::Cascade, _) | (_, MatchOutcome::Faulted(_)) => None,
-                (ShardScope::Key, MatchOutcome::Keyed(JoinKey(key))) => {
-                    Some(self.shard_of_gate(gate_match.gate, key[0] % SHARDS))
-                }
-                (ShardScope::Open, _) => Some(self.shard_of_gate(gate_match.gate, 0))
-                    .filter(|shard| arrival.plain || founded.contains(shard)),
-                _ => Some(self.shard_of_gate(gate_match.gate, 0)),
+            let gate = gate_match.gate;
+            let joins_plain = !founded.is_empty() && founded.contains(&self.shard_of_gate(gate, 0));
+            let shard = match self.runtime.plan.destination(&gate_match, arrival.plain, joins_plain) {
+                Destination::Cascade => shard_of(arrival.artifact.correlation_id()),
+                Destination::Gate => self.shard_of_gate(gate, 0),
+                Destination::GateByKey(JoinKey(key)) => self.shard_of_gate(gate, key[0] % SHARDS),
             };
-            by_shard
-                .entry(shard.unwrap_or_else(|| shard_of(arrival.artifact.correlation_id())))
-                .or_default()
-                .push(gate_match);
+            by_shard.entry(shard).or_default().push(gate_match);
         }
         for (shard, matches) in by_shard {
             let (artifact, plain, embargo) = (ArtifactStub::of(&arrival.artifact), arrival.plain, arrival.embargo);
@@ -82,7 +77,7 @@ impl Node {
 
     /// The shards of open gates at which the plain publish that began this arrival's cascade may wait for it.
     pub(super) async fn founded(&self, arrival: &Arrival<AnyArtifact>) -> Result<Vec<String>> {
-        let open = arrival.matches.iter().filter(|it| self.runtime.plan.reach(it.gate) == ShardScope::Open);
+        let open = arrival.matches.iter().filter(|it| self.runtime.plan.pairs_plain_publishes(it.gate));
         let owners: Vec<_> = open.map(|gate_match| self.shard_of_gate(gate_match.gate, 0)).collect();
         if arrival.plain || owners.is_empty() {
             return Ok(Vec::new());

@@ -8,19 +8,18 @@ use serde::{Deserialize, Serialize};
 use slotmap::KeyData;
 use tokio::time::Instant;
 
+use super::Node;
 use super::messages::{RunJob, RunResult, StoredSpan};
 use super::payload::InlineOrRef;
-use super::{Node, lock};
 use crate::agent::run::Run;
 use crate::base::clock::Time;
-use crate::board::{Board, ForcedFailure, MatchOutcome, ShardScope, Start};
+use crate::board::{ForcedFailure, MatchOutcome, Start};
 use crate::data::artifact::Header;
 use crate::data::span_context::SpanContext;
-use crate::runtime::{Backoff, drive};
+use crate::runtime::execution::{RetryBy, RunOutcome};
+use crate::runtime::{Backoff, HookEvent};
 use crate::store::ChangeKind;
-use crate::{AnyArtifact, Ctx, Error, Result, Usage};
-
-const STORE_BACKOFF: Backoff = Backoff { first: Duration::from_millis(50), longest: Duration::from_secs(2) };
+use crate::{AnyArtifact, Ctx, Error, Event, Result, Usage};
 
 /// What one attempt hands to the next, in its heartbeats. Its field names are stored data.
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
@@ -43,7 +42,7 @@ struct Presence<'a>(&'a Node, Arc<Run>);
 
 impl Drop for Presence<'_> {
     fn drop(&mut self) {
-        let (Self(node, run), mut running) = (&*self, lock(&self.0.running));
+        let (Self(node, run), mut running) = (&*self, self.0.running.lock());
         let others = running.entry(run.lineage.cascade.clone()).or_default();
         others.retain(|other| !Arc::ptr_eq(other, run));
         if others.is_empty() {
@@ -63,7 +62,7 @@ impl Node {
         tries: RetryState,
         lost: Option<String>,
     ) -> Result<Attempt> {
-        let gone = || Error::Refused("its workflow no longer waits for this run".to_owned());
+        let gone = || Error::Other("its workflow no longer waits for this run".into());
         let job = self.patiently(|| self.unwrap(job.clone())).await?.ok_or_else(gone)?;
         let landed = match self.patiently(|| self.prepare(&job, lost.as_deref())).await? {
             Err(landed) => landed,
@@ -92,7 +91,7 @@ impl Node {
         }
         tracing::error!(%error, "a run waits for the store");
         *failures += 1;
-        tokio::time::sleep(STORE_BACKOFF.after(*failures)).await;
+        tokio::time::sleep(Backoff::STORE.after(*failures)).await;
         Ok(())
     }
 
@@ -121,7 +120,7 @@ impl Node {
         let (agent, missing) = (self.layout.agent_of(job), job.ids().find(|id| !found.contains_key(id)));
         let start = match missing {
             Some(id) => Err(Error::UnknownArtifact(id.clone())),
-            None => self.runtime.start_again(job.gate, inputs.clone(), lineage.clone()),
+            None => self.runtime.matcher.start_again(job.gate, inputs.clone(), lineage.clone()),
         };
         let forced_failure = match (job.forced_failure.clone().map(ForcedFailure::from), &start, lost) {
             (Some(ForcedFailure::Fault(_)), ..) => Some(ForcedFailure::Fault(self.fault_of(job, &inputs))),
@@ -138,47 +137,49 @@ impl Node {
 
     /// The text may quote a payload, so history does not have it, and the gate is asked again.
     fn fault_of(&self, job: &RunJob, inputs: &[AnyArtifact]) -> Box<str> {
-        let judge = |input| self.runtime.matcher.judge_again(&self.runtime.plan, job.gate, input, true).ok();
+        let judge = |input| self.runtime.matcher.judge_again(job.gate, input, true).ok();
         match inputs.first().and_then(judge).as_ref().map(|(_, gate_match)| gate_match.outcome()) {
             Some(MatchOutcome::Faulted(message)) => message.clone(),
             _ => "its gate had no answer when it was asked".into(),
         }
     }
 
-    /// No shard sees a whole cycle that leads through the shard of a gate, so a board is shown its laps from the store.
+    /// No shard sees a whole cycle that leads through the shard of a gate, so the earlier runs are read from the store.
     async fn breaker(&self, job: &RunJob) -> Result<Option<ForcedFailure>> {
-        if !job.is_reentry || self.runtime.plan.reach(job.gate) == ShardScope::Cascade {
+        let plan = &self.runtime.plan;
+        if !job.is_reentry || !plan.splits_cycles(job.gate) {
             return Ok(None);
         }
         let agent = self.layout.agent_of(job);
-        let mut board = Board::<AnyArtifact>::new(self.runtime.plan.clone());
-        for run in self.store().runs_of(vec![&job.lineage.cascade]).await? {
-            if run.is_reentry && run.agent() == &**self.runtime.agents[agent].name() {
-                board.count_iteration(agent, &run.lineage);
-            }
-        }
-        Ok(board.count_iteration(agent, &job.lineage))
+        let name = &**self.runtime.agents[agent].name();
+        let runs = self.store().runs_of(vec![&job.lineage.cascade]).await?;
+        let earlier = runs.iter().filter(|run| run.is_reentry && run.agent() == name).map(|run| &*run.lineage);
+        Ok(plan.check_breaker(agent, earlier, &job.lineage))
     }
 
     async fn execute(&self, job: &RunJob, run: Arc<Run>, tries: RetryState) -> Result<Result<RunResult, Attempt>> {
-        lock(&self.running).entry(run.lineage.cascade.clone()).or_default().push(run.clone());
+        self.running.lock().entry(run.lineage.cascade.clone()).or_default().push(run.clone());
         let _presence = Presence(self, run.clone());
         let slot = self.slots.acquire().await.map_err(|_| Error::ShutDown)?;
         let mut ctx = Ctx { attempt: tries.failures + 1, ..Ctx::new(self.runtime.services.clone(), run.clone()) };
         match tries.failures {
-            0 => self.runtime.locked(|locked| locked.note_started(&run)),
+            0 => self.runtime.locked(|locked| {
+                locked.queue_hook(|| HookEvent::Scheduled(run.clone()));
+                locked.state.events.emit(|| Event::run_started(&run));
+            }),
             _ => run.totals().usage = tries.usage,
         }
         let mut now = self.runtime.clock.now();
         let started_at = tries.started_at.unwrap_or(now);
-        let Some(mut change) = drive(&self.runtime, &mut ctx, &mut now).await else {
-            let tries = RetryState { failures: ctx.attempt, usage: run.totals().usage, started_at: Some(started_at) };
-            let retry_in = run.totals().retry_in;
-            return match retry_in {
-                Some(pause) => Ok(Err(Attempt::Failed(tries, pause))),
-                None if self.slots.is_closed() => Err(Error::ShutDown),
-                None => self.patiently(|| self.why_aborted(&job.lineage)).await.map(Ok),
-            };
+        let mut change = match self.runtime.executor(RetryBy::Driver).run(&mut ctx, &mut now).await {
+            RunOutcome::Finished(change) => change,
+            RunOutcome::RetryAfter(pause) => {
+                let tries =
+                    RetryState { failures: ctx.attempt, usage: run.totals().usage, started_at: Some(started_at) };
+                return Ok(Err(Attempt::Failed(tries, pause)));
+            }
+            RunOutcome::Aborted if self.slots.is_closed() => return Err(Error::ShutDown),
+            RunOutcome::Aborted => return self.patiently(|| self.why_aborted(&job.lineage)).await.map(Ok),
         };
         drop(slot);
         if let ChangeKind::Finish(_, record) = &mut change.kind {

@@ -6,7 +6,7 @@ use super::routing::{Sorted, short};
 use super::{Node, by_key, from_json, kind, of_kinds, to_json};
 use crate::base::clock::Time;
 use crate::base::const_text::hash_name;
-use crate::runtime::timer::Timer;
+use crate::runtime::schedule::Timer;
 use crate::spec::When;
 use crate::store::durable::rows;
 use crate::store::shared::{Edit, Entry, Search};
@@ -72,7 +72,7 @@ impl Node {
         let mut may_wait = true;
         loop {
             let Some(entry) = self.find(by_key(name)).await?.pop() else { return Ok(false) };
-            let unknown = || Error::Refused(format!("this worker does not have the {name}"));
+            let unknown = || Error::Incompatible(format!("this worker does not have the {name}"));
             let timer = self.timers().find(|timer| name_of(timer) == name).ok_or_else(unknown)?;
             let progress: Progress = from_json(&entry.data)?;
             let Some(due) = timer.next_due(&progress) else { return Ok(false) };
@@ -99,7 +99,7 @@ impl Node {
                 edit.put.push(Self::progress_entry(&timer, &next)?);
             }
             self.write(turn, edit).await?;
-            self.runtime.locked(|locked| locked.note_committed(&change));
+            self.runtime.locked(|locked| self.on_commit(locked, &change));
         }
     }
 }

@@ -3,7 +3,7 @@
 use super::messages::{Command, RunJob, anonymous};
 use super::routing::{Sorted, shard_of};
 use super::{Node, by_key, kind, of_kinds, texts};
-use crate::board::Start;
+use crate::board::{Start, next_to_flush};
 use crate::store::durable::rows::{self, FAILED, SUCCEEDED};
 use crate::store::shared::{Edit, RECEIPT, Search};
 use crate::store::{Change, ChangeKind, Filter, Receipt, Row, Table};
@@ -12,7 +12,7 @@ use crate::{AnyArtifact, CorrelationId, Error, Result, RunId};
 impl Node {
     pub(super) async fn submit(&self, changes: &[Change]) -> Result<Vec<Receipt>> {
         if changes.iter().any(|change| matches!(change.kind, ChangeKind::Import(_))) {
-            return Err(Error::Refused("import through a flock that is not on Temporal".to_owned()));
+            return Err(Error::Unsupported("import through a flock that is not on Temporal".to_owned()));
         }
         let to_rows = |change: &Change| rows::of_artifacts(change.artifacts());
         let new_rows = changes.iter().map(to_rows).collect::<Result<Vec<_>, _>>();
@@ -78,13 +78,15 @@ impl Node {
         rows::record(kind, cascade, self.runtime.clock.now(), &()).map_err(|error| Error::Store(error.into()))
     }
 
-    /// A batch downstream of the others may still fill with their outputs, so it is left for a later call.
+    /// Has the shards with the partial batches that are next start them. False if there are none.
     pub(super) async fn flush(&self) -> Result<bool> {
         let batches = self.find(Search { with_data: true, ..of_kinds(&[kind::BATCH]) }).await?;
-        let rank = |data: &str| data.parse::<usize>().unwrap_or_default();
-        let Some(lowest) = batches.iter().map(|entry| rank(&entry.data)).min() else { return Ok(false) };
-        let first = batches.iter().filter(|entry| rank(&entry.data) == lowest);
-        let put = first.map(|entry| self.outbox_message(&entry.owner, &Command::Flush)).collect::<Result<_>>()?;
-        self.write(self.turn().await?, Edit { put, ..Edit::default() }).await.map(|()| true)
+        let next = next_to_flush(batches, |entry| entry.data.parse().unwrap_or_default());
+        if next.is_empty() {
+            return Ok(false);
+        }
+        let put = next.iter().map(|entry| self.outbox_message(&entry.owner, &Command::Flush)).collect::<Result<_>>()?;
+        self.write(self.turn().await?, Edit { put, ..Edit::default() }).await?;
+        Ok(true)
     }
 }

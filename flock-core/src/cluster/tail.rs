@@ -3,10 +3,10 @@
 use std::time::Duration;
 
 use foldhash::{HashMap, HashSet};
-use tokio::sync::oneshot;
 use tokio::time::Instant;
 
-use super::{Node, kind, lock, of_kinds, texts};
+use super::{Node, kind, of_kinds, texts};
+use crate::runtime::{Locked, Watchers};
 use crate::store::durable::rows::{self, CANCELLED, EXPIRED, FAILED, SUCCEEDED, WITHHELD};
 use crate::store::shared::Search;
 use crate::store::{Filter, Row, Table};
@@ -20,7 +20,7 @@ struct Tail {
     node: Node,
     /// Of the artifacts and of the records that it has seen.
     ends: [i64; 2],
-    watchers: HashMap<CorrelationId, Vec<oneshot::Sender<()>>>,
+    watchers: Watchers,
     /// The cascades that listeners have heard of, and that have not settled since.
     heard_of: HashSet<CorrelationId>,
 }
@@ -32,7 +32,7 @@ impl Node {
         loop {
             let pause = match tail.look().await {
                 Ok(is_wanted) => {
-                    (failing_since, *lock(&self.outage)) = (None, None);
+                    (failing_since, *self.outage.lock()) = (None, None);
                     if is_wanted { OFTEN } else { SELDOM }
                 }
                 Err(error) => {
@@ -54,13 +54,14 @@ impl Tail {
     /// True if somebody still waits or listens. It asks what is at rest first, and then reads all that led there.
     async fn look(&mut self) -> Result<bool> {
         let node = self.node.clone();
-        let (doubts, watchers) = node.runtime.locked(|locked| (locked.doubts(), locked.take_watchers()));
+        let generation = node.runtime.locked(|locked| node.awaited_generation(locked));
+        let watchers = std::mem::take(&mut *node.new_watchers.lock());
         watchers.into_iter().for_each(|(id, new)| self.watchers.entry(id).or_default().extend(new));
         self.watchers.retain(|id, watchers| {
             watchers.retain(|watcher| !watcher.is_closed());
             !watchers.is_empty() && !id.with_text(|id| id.contains('\0'))
         });
-        let is_idle = doubts.is_some() && self.is_idle().await?;
+        let is_idle = generation.is_some() && self.is_idle().await?;
         let mut settled: HashSet<_> = self.watchers.keys().chain(&self.heard_of).cloned().collect();
         let at_work = of_kinds(&[kind::OUTBOX, kind::BUSY, kind::TIMED]);
         for id in node.find_for(settled.iter().cloned().collect(), &at_work).await?.with_entries() {
@@ -74,10 +75,12 @@ impl Tail {
                     locked.state.events.emit(|| Event::Settled(id));
                 }
             }
-            doubts.filter(|_| is_idle).into_iter().for_each(|doubts| locked.end_doubts(doubts));
+            if let Some(generation) = generation.filter(|_| is_idle) {
+                node.idle.confirm(generation);
+            }
         });
         self.heard_of.extend(moved);
-        Ok(has_listeners || !self.watchers.is_empty() || (doubts.is_some() && !is_idle))
+        Ok(has_listeners || !self.watchers.is_empty() || (generation.is_some() && !is_idle))
     }
 
     /// A deadline that has passed is work, and turns into the other kinds, so it is asked for first.
@@ -131,12 +134,14 @@ impl Tail {
 
     /// Those who wait get the error. The flock goes on when the store does.
     fn give_up(&mut self, error: Error) {
-        *lock(&self.node.outage) =
+        *self.node.outage.lock() =
             Some(if let Error::Store(cause) = error { cause.to_string() } else { error.to_string() });
         self.watchers.clear();
+        self.node.new_watchers.lock().clear();
         self.node.runtime.locked(|locked| {
-            locked.take_watchers();
-            locked.doubts().into_iter().for_each(|doubts| locked.end_doubts(doubts));
+            if let Some(generation) = self.node.awaited_generation(locked) {
+                self.node.idle.confirm(generation);
+            }
         });
     }
 }
@@ -146,6 +151,11 @@ fn is_of_stand_in(row: &Row) -> bool {
 }
 
 impl Node {
+    /// The generation whose idleness is to be confirmed, if anybody waits for that.
+    fn awaited_generation(&self, locked: &Locked<'_>) -> Option<u64> {
+        self.idle.unconfirmed_generation().filter(|_| locked.is_idle_awaited())
+    }
+
     /// It fails only if the store does.
     async fn tell(&self, row: &Row) -> Result<()> {
         let left_out = |error: &Error| tracing::error!(%error, "a record is left out");

@@ -8,12 +8,10 @@ use futures_util::future::{join_all, try_join_all};
 use super::messages::CascadeView;
 use super::routing::is_of_gate;
 use super::stand_ins::Found;
-use super::{Node, PATIENCE, from_json, kind, lock, of_kinds};
+use super::{Node, PATIENCE, from_json, kind, of_kinds};
 use crate::board::Stall;
-use crate::data::report::Obstacle;
 use crate::data::visibility::Reader;
 use crate::runtime::{ActiveRun, Unfinished};
-use crate::spec::Pairing;
 use crate::store::shared::Search;
 use crate::{ArtifactId, CorrelationId, Error, Result};
 
@@ -22,7 +20,7 @@ const MAX_ASKED: usize = 100;
 
 impl Node {
     pub(super) async fn unfinished(&self, of: Option<&CorrelationId>, reader: Option<&Reader>) -> Result<Unfinished> {
-        if let Some(why) = lock(&self.outage).clone() {
+        if let Some(why) = self.outage.lock().clone() {
             return Err(Error::Store(why.into()));
         }
         if of.is_some_and(|id| id.with_text(|id| id.contains('\0'))) {
@@ -57,7 +55,7 @@ impl Node {
             let loaded = stalls.into_iter().map(|stall| stall.map(|id| seen.get(&id).copied().cloned()));
             stalls = loaded.filter_map(|stall| stall.seen_by(reader)).map(Stall::by_id).collect();
         } else if !self.runtime.services.is_isolated() {
-            self.note_other_cascades(&mut stalls);
+            self.runtime.plan.note_other_cascades(&mut stalls);
         }
         let (now, name_of) = (self.runtime.clock.now(), |agent: usize| self.runtime.agents[agent].name().clone());
         let waiting = stalls.into_iter().map(|stall| stall.into_waiting(name_of, now)).collect();
@@ -101,22 +99,5 @@ impl Node {
         let answers = try_join_all(Vec::from_iter(subjects.iter().map(|of| self.transport.ask(shard, *of))));
         let answers = tokio::time::timeout(PATIENCE, answers).await.ok().and_then(Result::ok);
         answers.into_iter().flatten().flatten().collect()
-    }
-
-    /// No shard knows what waits at the others.
-    fn note_other_cascades(&self, stalls: &mut [Stall<ArtifactId>]) {
-        let mut holders = HashMap::<_, usize>::default();
-        for stall in stalls.iter().filter(|stall| matches!(stall.obstacle, Obstacle::Lacks { .. })) {
-            stall.holds.iter().for_each(|(name, _)| *holders.entry((stall.gate, *name)).or_default() += 1);
-        }
-        for Stall { gate, holds, obstacle, .. } in stalls {
-            if let Obstacle::Lacks { types, in_another_cascade } = obstacle
-                && self.runtime.plan.gates[*gate].spec.pairing == Pairing::Cascade
-            {
-                let own = |name| usize::from(holds.iter().any(|(held, _)| *held == name));
-                let elsewhere = |name| holders.get(&(*gate, name)).is_some_and(|holders| *holders > own(name));
-                *in_another_cascade |= types.iter().any(|(name, _)| elsewhere(*name));
-            }
-        }
     }
 }

@@ -12,8 +12,7 @@ use base64::engine::general_purpose::STANDARD;
 use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-use crate::BoxError;
-use crate::{AnyArtifact, Error, Result};
+use crate::{AnyArtifact, BoxError, Error, Result};
 
 const MAX_BYTES: usize = 20 << 20;
 const MEDIA_TYPES: [&str; 4] = ["image/png", "image/jpeg", "image/gif", "image/webp"];

@@ -9,8 +9,7 @@ use toml::de::{DeTable, DeValue};
 
 use super::Definition;
 use super::entry::pointer;
-use crate::BoxError;
-use crate::{Error, Result};
+use crate::{BoxError, Error, Result};
 
 const MAX_BYTES: u64 = 4 << 20;
 

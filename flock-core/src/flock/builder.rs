@@ -8,7 +8,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::component::{self, DynFlockComponent};
-use super::{Flock, checks};
+use super::{Flock, Local, checks};
 use crate::agent::engine::DynEngine;
 use crate::agent::registered::RegisteredAgent;
 use crate::agent::semantic::Embeddings;
@@ -41,7 +41,7 @@ pub struct FlockBuilder<W = Untyped> {
     pub(crate) resources: Resources,
     pub(crate) settings: Settings,
     tracing: Option<Box<dyn TraceSetup>>,
-    pub(crate) driver: Option<Box<dyn DriverSetup>>,
+    pub(crate) driver: Box<dyn DriverSetup>,
     workflow: PhantomData<fn() -> W>,
 }
 
@@ -50,6 +50,7 @@ pub(crate) struct Assembled {
     pub(crate) agents: Vec<Arc<RegisteredAgent>>,
     pub(crate) resources: Resources,
     pub(crate) settings: Settings,
+    pub(crate) driver: Box<dyn DriverSetup>,
     /// The problems that can be found without starting anything.
     pub(crate) problems: Vec<String>,
 }
@@ -64,7 +65,7 @@ impl Flock {
     pub fn reader(store: impl Store) -> Result<Self> {
         let FlockBuilder { resources, settings, .. } = Self::builder().store(store);
         let flock = Self::unstarted(Vec::new(), resources, settings)?;
-        flock.runtime().only_read();
+        flock.runtime().make_read_only();
         Ok(flock)
     }
 
@@ -105,7 +106,7 @@ impl<W> FlockBuilder<W> {
             resources: Resources::default(),
             settings,
             tracing: None,
-            driver: None,
+            driver: Box::new(Local),
             workflow: PhantomData,
         }
     }
@@ -273,15 +274,15 @@ impl<W> FlockBuilder<W> {
     /// Runs the flock on Temporal, with other processes. It takes a `flock::temporal::Temporal`, and needs a
     /// PostgreSQL [`store`](Self::store).
     pub fn temporal(mut self, temporal: impl DriverSetup) -> Self {
-        self.driver = Some(Box::new(temporal));
+        self.driver = Box::new(temporal);
         self
     }
 
     /// Checks the wiring, states and engines, and starts the flock. The error lists every problem.
     pub async fn build(mut self) -> Result<Flock<W>> {
-        let (tracing, driver) = (self.tracing.take(), self.driver.take());
-        let Assembled { agents, mut resources, settings, mut problems } = self.assemble(driver.as_deref());
-        let served = served(&agents, driver.as_deref());
+        let tracing = self.tracing.take();
+        let Assembled { agents, mut resources, settings, driver, mut problems } = self.assemble();
+        let served = served(&agents, &*driver);
         match Tracer::start(tracing.as_deref()) {
             Ok(tracer) => resources.tracer = tracer,
             Err(error) => problems.push(error.to_string()),
@@ -300,27 +301,24 @@ impl<W> FlockBuilder<W> {
             return Err(Error::Build(problems));
         }
         let flock = Flock::new(Runtime::new(agents, resources, settings, tokio));
-        match driver {
-            Some(driver) => driver.start(Flock::for_components(flock.runtime().clone())).await?,
-            None => flock.runtime().start().await?,
-        }
+        driver.start(Flock::for_components(flock.runtime().clone())).await?;
         Ok(flock)
     }
 
-    pub(crate) fn assemble(mut self, driver: Option<&dyn DriverSetup>) -> Assembled {
+    pub(crate) fn assemble(mut self) -> Assembled {
         let specs: Vec<_> = self.agents.iter().map(Agent::spec).collect();
         let mut problems = wiring::problems(&specs, self.settings.workflow);
         problems.extend(self.assign_engines());
-        let Self { agents, components, resources, mut settings, .. } = self;
+        let Self { agents, components, resources, mut settings, driver, .. } = self;
         settings.flock_hook = component::hook_for(components);
         let agents: Vec<_> =
             agents.into_iter().map(|agent| Arc::new(RegisteredAgent::new(agent, &resources))).collect();
         problems.extend(checks::zero_limits(&settings));
-        problems.extend(checks::problems(&agents, &served(&agents, driver), &resources));
-        if driver.is_some() && resources.store.durable().is_none_or(|store| store.shared().is_none()) {
+        problems.extend(checks::problems(&agents, &served(&agents, &*driver), &resources));
+        if driver.is_distributed() && resources.store.durable().is_none_or(|store| store.shared().is_none()) {
             problems.push(NEEDS_POSTGRES.to_owned());
         }
-        Assembled { agents, resources, settings, problems }
+        Assembled { agents, resources, settings, driver, problems }
     }
 
     pub(crate) fn untyped(self) -> FlockBuilder {
@@ -361,8 +359,8 @@ impl<W> FlockBuilder<W> {
 }
 
 /// Only the agents that this process runs need their engines and states here.
-fn served(agents: &[Arc<RegisteredAgent>], driver: Option<&dyn DriverSetup>) -> Vec<Arc<RegisteredAgent>> {
-    agents.iter().filter(|agent| driver.is_none_or(|driver| driver.serves(agent.name()))).cloned().collect()
+fn served(agents: &[Arc<RegisteredAgent>], driver: &dyn DriverSetup) -> Vec<Arc<RegisteredAgent>> {
+    agents.iter().filter(|agent| driver.serves(agent.name())).cloned().collect()
 }
 
 impl<W> fmt::Debug for FlockBuilder<W> {

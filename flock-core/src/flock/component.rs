@@ -63,6 +63,5 @@ async fn call(component: &dyn DynFlockComponent, flock: &Flock, event: &HookEven
         HookEvent::Finished(record) => component.run_finished(flock, record).await,
         HookEvent::Idle => component.idle(flock).await,
         HookEvent::Shutdown => component.shutdown(flock).await,
-        HookEvent::Landed(..) => {}
     }
 }

@@ -1,7 +1,8 @@
-//! How a builder is given another driver than the local one.
+//! How a builder starts its driver.
 
 use futures_util::future::BoxFuture;
 
+use crate::runtime::local;
 use crate::{Flock, Result};
 
 /// What [`FlockBuilder::temporal`](crate::FlockBuilder::temporal) takes. Only `flock::temporal::Temporal` implements it.
@@ -10,10 +11,31 @@ use crate::{Flock, Result};
     note = "pass a `flock::temporal::Temporal`, which needs the `temporal` feature of flock-agents"
 )]
 pub trait DriverSetup: Send + Sync + 'static {
+    /// Whether other processes share the work, and so the store.
+    #[doc(hidden)]
+    fn is_distributed(&self) -> bool;
+
     /// Whether this process runs the agent of this name.
     #[doc(hidden)]
     fn serves(&self, agent: &str) -> bool;
     /// Gives a flock that has not started its driver.
     #[doc(hidden)]
     fn start(self: Box<Self>, flock: Flock) -> BoxFuture<'static, Result<()>>;
+}
+
+/// The default.
+pub(crate) struct Local;
+
+impl DriverSetup for Local {
+    fn is_distributed(&self) -> bool {
+        false
+    }
+
+    fn serves(&self, _agent: &str) -> bool {
+        true
+    }
+
+    fn start(self: Box<Self>, flock: Flock) -> BoxFuture<'static, Result<()>> {
+        Box::pin(async move { local::start(flock.runtime()).await })
+    }
 }

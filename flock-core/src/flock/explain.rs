@@ -4,10 +4,12 @@ use std::fmt;
 use std::mem::discriminant;
 
 use super::Flock;
+use crate::board::when::UnmetCondition;
 use crate::data::artifact::EXTERNAL;
 use crate::data::record::RunRecord;
 use crate::data::visibility::Reader;
-use crate::runtime::{Mismatch, Subscription, Unfinished, check_similarity};
+use crate::runtime::Unfinished;
+use crate::runtime::matching::{Mismatch, Subscription, check_similarity};
 use crate::spec::GateSpec;
 use crate::{AgentName, AnyArtifact, ArtifactId, Error, Expired, Result, RunId, Visibility, Waiting, Withheld};
 
@@ -114,13 +116,14 @@ impl<W> Flock<W> {
         let registered = runtime.agent(agent).ok_or_else(|| Error::UnknownAgent(agent.to_owned()))?;
         let (id, cascade) = (artifact.id(), artifact.correlation_id());
 
-        let Unfinished { waiting, runs: mut running, .. } = runtime.unfinished(cascade, reader).await?;
+        let Unfinished { waiting, runs: mut running, .. } =
+            runtime.driver().unfinished(runtime, cascade, reader).await?;
         let mut history = runtime.store().history(cascade).await?;
         history.runs.retain(|run| sees(run.visibility()));
         let ran: Vec<_> =
             history.runs.into_iter().filter(|run| run.agent() == agent && run.inputs().contains(id)).collect();
         running.retain(|run| **runtime.agents[run.agent].name() == *agent && run.inputs.contains(id));
-        let running = running.iter().map(|run| runtime.id_of(run));
+        let running = running.iter().map(|run| run.id(runtime));
 
         let mut reasons: Vec<_> =
             running.filter(|id| ran.iter().all(|run| run.id() != *id)).map(Reason::Running).collect();
@@ -133,7 +136,7 @@ impl<W> Flock<W> {
             reasons.push(Reason::Expired(Expired { candidates, ..expired }));
         }
 
-        let answers = runtime.answers_about(std::slice::from_ref(&artifact)).await?;
+        let answers = runtime.matcher.answers_about(std::slice::from_ref(&artifact)).await?;
         let (answers, hidden): (Vec<_>, Vec<_>) = answers.into_iter().partition(|answer| sees(answer.visibility()));
         // To say that the artifact has passed a `when(..)` would give the hidden answer away.
         if hidden.iter().any(|answer| registered.declared.gates.iter().any(|gate| gate.awaits(answer))) {
@@ -201,8 +204,8 @@ impl Reason {
             Mismatch::Topic => Self::Filtered(format!("watch(\"{}\")", gate.watch.join("\", \""))),
             Mismatch::Meaning => Self::Filtered("semantic_match".to_owned()),
             Mismatch::HandedElsewhere => Self::HandedOff(artifact.handed_to().map(str::to_owned)),
-            Mismatch::Undecided(question) => Self::Undecided(question.to_owned()),
-            Mismatch::Decided { condition, answer } => {
+            Mismatch::When(UnmetCondition::Undecided { question }) => Self::Undecided(question.to_owned()),
+            Mismatch::When(UnmetCondition::DecidedOtherwise { condition, answer }) => {
                 Self::DecidedOtherwise { condition: condition.to_owned(), answer }
             }
             Mismatch::Dissimilar { query, similarity, threshold } => {

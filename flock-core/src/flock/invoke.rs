@@ -18,7 +18,8 @@ use crate::data::lineage::Lineage;
 use crate::data::report::Fault;
 use crate::data::types::{Value, Values, namesake};
 use crate::data::visibility::Reader;
-use crate::runtime::{Caller, Runtime, address, execute};
+use crate::runtime::execution::RetryBy;
+use crate::runtime::{Caller, Runtime};
 use crate::spec::Tenancy;
 use crate::store::{Change, ChangeKind, Publishing};
 use crate::{AnyArtifact, CorrelationId, Ctx, Error, Failure, IntoAgent, Result, Visibility};
@@ -114,8 +115,9 @@ impl<Output> Invoke<'_, Output> {
         }
         let (span, mut traced) = (ctx.span(), OpenSpan::run(&ctx));
         let work = async {
-            let outputs = execute(runtime, &mut ctx).await?;
-            if publish_outputs { address(runtime, &ctx, outputs).await } else { Ok(outputs) }
+            let executor = runtime.executor(RetryBy::Sleeping);
+            let outputs = executor.execute(&mut ctx).await.map_err(|failed| failed.fault)?;
+            if publish_outputs { executor.address(&ctx, outputs).await } else { Ok(outputs) }
         };
         let outcome = work.instrument(span).await;
         let outputs = outcome.map_err(|mut fault| {

@@ -30,6 +30,7 @@ pub(crate) use self::component::DynFlockComponent;
 pub use self::component::FlockComponent;
 pub use self::console::Console;
 pub use self::driver_setup::DriverSetup;
+pub(crate) use self::driver_setup::Local;
 pub use self::explain::{Explanation, Reason};
 pub use self::invoke::Invoke;
 pub(crate) use self::publish::{Options, publish_value};
@@ -96,7 +97,7 @@ impl<W> Flock<W> {
     }
 
     async fn idle(&self, flush_batches: bool) -> Result<Report, RunsFailed> {
-        let report = self.runtime().idle(self.caller(), flush_batches).await;
+        let report = self.runtime().driver().wait_until_idle(self.runtime(), self.caller(), flush_batches).await;
         self.flush_spans(false).await;
         report.into_result()
     }
@@ -112,7 +113,7 @@ impl<W> Flock<W> {
     ///
     /// The report covers this cascade alone, and it fails if a run of this cascade has.
     pub async fn wait(&self, cascade: impl Into<CorrelationId>) -> Result<Report, RunsFailed> {
-        self.runtime().settled(&cascade.into()).await.into_result()
+        self.runtime().wait_for_cascade(&cascade.into()).await.into_result()
     }
 
     /// Drops the running futures and waiting inputs of a cascade, and refuses further publishes into it.
@@ -132,8 +133,7 @@ impl<W> Flock<W> {
     ///
     /// To bound the wait, put it in `tokio::time::timeout` and drop the flock.
     pub async fn shutdown(&self) -> Result<Report, RunsFailed> {
-        self.runtime().refuse_publishes();
-        self.runtime().retire().await;
+        self.runtime().begin_shutdown().await;
         let report = self.drain().await;
         if self.runtime().close() {
             self.runtime().run_shutdown_hooks().await;

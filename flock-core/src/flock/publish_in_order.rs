@@ -52,8 +52,8 @@ async fn publish_together(
     caller: Caller,
     mut prepared: Vec<Result<(AnyArtifact, Change)>>,
 ) -> Result<Vec<Result<AnyArtifact>>> {
-    if runtime.has_semantic_match {
-        runtime.score_similarity(prepared.iter_mut().flatten().map(|(_, change)| change).collect()).await;
+    if runtime.matcher.has_semantic_match {
+        runtime.matcher.score_similarity(prepared.iter_mut().flatten().map(|(_, change)| change).collect()).await;
     }
     let submitted = runtime.with_room(caller, |locked| {
         Some(Vec::from_iter(

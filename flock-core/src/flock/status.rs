@@ -95,7 +95,8 @@ impl<W> Flock<W> {
         extent: Extent,
     ) -> Result<CascadeStatus> {
         let runtime = self.runtime();
-        let (unfinished, is_reading) = (runtime.unfinished(&id, reader).await?, runtime.locked(|it| it.is_reading()));
+        let (unfinished, is_reading) =
+            (runtime.driver().unfinished(runtime, &id, reader).await?, runtime.locked(|it| it.is_read_only()));
         let pending = match runtime.store().durable() {
             Some(store) if self.is_on_another_board(&id).await? => store.pending().await?,
             Some(store) if is_reading && runtime.agents.is_empty() => store.own_pending().await?,

@@ -196,8 +196,11 @@ impl<'a> Template<'a> {
             if chunk.is_empty() {
                 return Ok(());
             }
-            if self.runtime.has_semantic_match {
-                self.runtime.score_similarity(chunk.range_mut(left_over..).map(|(_, change)| change).collect()).await;
+            if self.runtime.matcher.has_semantic_match {
+                self.runtime
+                    .matcher
+                    .score_similarity(chunk.range_mut(left_over..).map(|(_, change)| change).collect())
+                    .await;
             }
             tokio::task::coop::consume_budget().await;
             let submitted = self.runtime.with_room(caller, |locked| {

@@ -113,7 +113,7 @@ impl<W> Flock<W> {
         let mut events = self.events();
         self.count_stored(&mut condition).await?;
         while !condition.holds() {
-            match events.next().await.ok_or_else(|| self.runtime().ended())? {
+            match events.next().await.ok_or_else(|| self.runtime().closed_error())? {
                 Event::Published(artifact) => {
                     condition.counters().into_iter().for_each(|counter| counter.see(&artifact))
                 }

@@ -6,7 +6,8 @@ use foldhash::{HashMap, HashSet};
 
 use super::Flock;
 use crate::data::lineage::Lineage;
-use crate::store::{AnyStore, Change, ChangeKind, Query, Receipt};
+use crate::runtime::local::claim_run;
+use crate::store::{Change, ChangeKind, Query, Receipt};
 use crate::{Error, Failure, FailureKind, Result};
 
 impl<W> Flock<W> {
@@ -18,11 +19,8 @@ impl<W> Flock<W> {
         let (runtime, id, cascade) = (self.runtime(), failure.run_id(), failure.correlation_id());
         let refused =
             |reason: &str| Error::NotRetryable { agent: failure.agent().to_owned(), reason: reason.to_owned() };
-        let _one_at_a_time = runtime.retrying.lock().await;
-        // A driver starts each retry once by itself, and may not yet know that the run has ended.
-        if runtime.driver().is_none()
-            && runtime.unfinished(cascade, None).await?.runs.iter().any(|run| runtime.id_of(run) == id)
-        {
+        let _one_at_a_time = runtime.retry_lock.lock().await;
+        if runtime.locked(|locked| runtime.driver().blocks_retry(locked, cascade, &id)) {
             return Err(refused("it is running"));
         }
         if self.is_on_another_board(cascade).await? {
@@ -35,18 +33,18 @@ impl<W> Flock<W> {
         if failure.kind() == FailureKind::Predicate {
             return Err(refused("its gate failed, so publish its input again"));
         }
-        let gate = runtime.gate_of(run).ok_or_else(|| refused("this flock does not have its gate"))?;
+        let gate = runtime.matcher.gate_of(run).ok_or_else(|| refused("this flock does not have its gate"))?;
         let found = self.query(Query::new().ids(run.inputs())).await?;
         let found: HashMap<_, _> = found.iter().map(|input| (input.id(), input)).collect();
         let inputs =
             run.inputs().iter().map(|id| found.get(id).copied().cloned().ok_or(Error::UnknownArtifact(id.clone())));
-        let start = runtime.start_again(gate, inputs.collect::<Result<_>>()?, run.lineage.clone()).map_err(
+        let start = runtime.matcher.start_again(gate, inputs.collect::<Result<_>>()?, run.lineage.clone()).map_err(
             |error| match error {
                 Error::Incompatible(reason) => refused(&reason),
                 error => error,
             },
         )?;
-        let work = runtime.claim(&start);
+        let work = claim_run(runtime, &start);
         // The board has forgotten them.
         let members = HashSet::from_iter(Lineage::real_cascades([&*run.lineage]));
         let mut cancelled = Vec::from_iter(runtime.store().cancelled_among(members).await?);
@@ -63,17 +61,6 @@ impl<W> Flock<W> {
     pub async fn prune(&self, before: SystemTime) -> Result<usize> {
         let runtime = self.runtime();
         runtime.locked(|locked| locked.check_open())?;
-        match runtime.store() {
-            AnyStore::Durable(durable) if runtime.driver().is_some() => {
-                durable.lead().await?;
-                let removed = durable.prune(before.into()).await;
-                durable.resign();
-                removed
-            }
-            AnyStore::Durable(durable) => durable.prune(before.into()).await,
-            AnyStore::Memory(memory) => {
-                Ok(runtime.locked(|locked| memory.prune(before.into(), |id| locked.state.board.is_unfinished(id))))
-            }
-        }
+        runtime.driver().prune(runtime, before.into()).await
     }
 }

@@ -1,40 +1,89 @@
-//! Where the runtime gives way if the board is elsewhere, as on Temporal. Its own board then stays empty.
+//! The seam between the runtime and whatever holds the board.
 
 use std::sync::Arc;
 
 use futures_util::future::BoxFuture;
 
-use super::hooks::HookEvent;
-use super::state::Phase;
-use super::{Caller, Locked, Runtime};
+use super::{Caller, Locked, PendingReceipt, Runtime};
+use crate::base::clock::Time;
 use crate::board::AgentId;
 use crate::data::visibility::Reader;
-use crate::store::{Change, Receipt};
-use crate::{ArtifactId, CorrelationId, Report, Result, RunId, Waiting};
+use crate::store::{Change, Durable, Receipt};
+use crate::{ArtifactId, BoxError, CorrelationId, Report, Result, RunId, Waiting};
 
+/// Gives committed changes to a board, and has the runs executed that the board starts.
+///
+/// The [`LocalDriver`](super::local::LocalDriver) has one board in this process. The driver in `cluster` has many, in
+/// Temporal's workflows. The methods that take a [`Locked`] run under the runtime's lock.
 pub(crate) trait Driver: Send + Sync {
-    /// Publishes and retries.
-    fn commit<'a>(&'a self, changes: &'a [Change]) -> BoxFuture<'a, Result<Vec<Receipt>>>;
-    /// False if the cascade has nothing unfinished.
-    fn cancel<'a>(&'a self, cascade: &'a CorrelationId) -> BoxFuture<'a, Result<bool>>;
-    /// False if there was no partial batch.
-    fn flush(&self) -> BoxFuture<'_, Result<bool>>;
+    /// Commits a change at once, or queues it for the writer.
+    fn submit(&self, locked: &mut Locked<'_>, change: Change) -> PendingReceipt;
+
+    /// Brings a queued change up to date as the writer takes it. False if it must not be committed any more.
+    fn prepare(&self, locked: &mut Locked<'_>, change: &mut Change) -> bool;
+
+    /// Commits a group of changes to a durable store.
+    fn commit<'a>(
+        &'a self,
+        runtime: &'a Arc<Runtime>,
+        store: &'a Durable,
+        changes: &'a [Change],
+    ) -> BoxFuture<'a, Result<Vec<Receipt>, BoxError>>;
+
+    /// Whether the flock halts once its store has failed for `store_timeout`, so that a new flock resumes its work.
+    fn halts_on_outage(&self) -> bool;
+
+    /// Acts on a change that has been committed.
+    fn apply(&self, locked: &mut Locked<'_>, change: Change);
+
+    /// Whether no run is queued or executing, as far as the driver knows without I/O.
+    fn is_idle(&self, locked: &Locked<'_>) -> bool;
+
+    /// Waits until nothing runs or can run now. With `flush`, partial batches run too, until none is left.
+    fn wait_until_idle<'a>(&'a self, runtime: &'a Arc<Runtime>, caller: Caller, flush: bool) -> BoxFuture<'a, Report>;
+
+    /// Waits until only a publish could move the cascade. The report has only what this process has in memory.
+    fn wait_until_settled<'a>(&'a self, runtime: &'a Arc<Runtime>, cascade: &'a CorrelationId)
+    -> BoxFuture<'a, Report>;
+
+    /// What a cascade has on the board. Ask before reading the store: whatever has left the board by then is there.
     fn unfinished<'a>(
         &'a self,
-        of: Option<&'a CorrelationId>,
+        runtime: &'a Arc<Runtime>,
+        cascade: &'a CorrelationId,
         reader: Option<&'a Reader>,
     ) -> BoxFuture<'a, Result<Unfinished>>;
-    /// Somebody has begun to wait, so it should look at the store now.
-    fn poke(&self);
-    /// Takes no more work, and waits for the runs of this process.
-    fn retire(&self) -> BoxFuture<'_, ()>;
-    fn close(&self);
+
+    /// The runs of each agent, by `AgentId`, and the waiting inputs of all cascades, as far as `reader` may see them.
+    fn activity<'a>(
+        &'a self,
+        runtime: &'a Arc<Runtime>,
+        reader: Option<&'a Reader>,
+    ) -> BoxFuture<'a, Result<(Vec<RunCounts>, Vec<Waiting>)>>;
+
+    /// Whether to retry this failed run now would execute it twice.
+    fn blocks_retry(&self, locked: &Locked<'_>, cascade: &CorrelationId, run: &RunId) -> bool;
+
+    /// Cancels a cascade. False if it has nothing unfinished.
+    fn cancel<'a>(&'a self, runtime: &'a Arc<Runtime>, cascade: &'a CorrelationId) -> BoxFuture<'a, Result<bool>>;
+
+    /// Removes the finished cascades in which nothing has happened since `before`, and gives their number.
+    fn prune<'a>(&'a self, runtime: &'a Arc<Runtime>, before: Time) -> BoxFuture<'a, Result<usize>>;
+
+    /// The first step of a shutdown: takes on no new work. What this process owes can then be drained.
+    fn stop_taking_work<'a>(&'a self, runtime: &'a Arc<Runtime>) -> BoxFuture<'a, ()>;
+
+    /// The flock closes: drops what must not reach the writer any more, and wakes the callers of `wait`.
+    fn abort_work(&self, locked: &mut Locked<'_>);
+
+    /// The flock has closed: ends the driver's own tasks and connections.
+    fn disconnect(&self);
 }
 
 /// What has not ended, as far as a reader may see it.
 #[derive(Default)]
 pub(crate) struct Unfinished {
-    /// Of all runs, seen or not. Work that has yet to reach its gates counts as one.
+    /// Counts all runs, seen or not. Work that has yet to reach its gates counts as one.
     pub(crate) active_runs: usize,
     /// Whether any input waits, seen or not.
     pub(crate) is_waiting: bool,
@@ -42,100 +91,33 @@ pub(crate) struct Unfinished {
     pub(crate) waiting: Vec<Waiting>,
 }
 
+/// A run that is queued or executing.
 pub(crate) struct ActiveRun {
     pub(crate) agent: AgentId,
     pub(crate) inputs: Vec<ArtifactId>,
+    #[cfg_attr(not(feature = "cluster"), expect(dead_code))]
     pub(crate) is_started: bool,
 }
 
-impl Runtime {
-    pub(crate) fn driver(&self) -> Option<&dyn Driver> {
-        self.driver.get().map(|driver| &**driver)
-    }
-
-    pub(crate) fn id_of(&self, run: &ActiveRun) -> RunId {
-        RunId::derive(self.agents[run.agent].name(), &run.inputs)
-    }
-
-    /// Read it before the store: whatever has left the board by then is there.
-    pub(crate) async fn unfinished(
-        self: &Arc<Self>,
-        id: &CorrelationId,
-        reader: Option<&Reader>,
-    ) -> Result<Unfinished> {
-        if let Some(driver) = self.driver() {
-            return driver.unfinished(Some(id), reader).await;
-        }
-        let unfinished = self.locked(|locked| {
-            let seen = locked.runs_of(id).into_iter().filter(|run| reader.is_none_or(|it| it.sees_all(&run.inputs)));
-            let runs =
-                seen.map(|it| ActiveRun { agent: it.agent_id, inputs: it.origin().inputs.to_vec(), is_started: true });
-            let waiting = locked.waiting(Some(id), reader);
-            Unfinished {
-                active_runs: locked.state.board.active_runs(id),
-                is_waiting: !waiting.is_empty() || !locked.waiting(Some(id), None).is_empty(),
-                runs: runs.collect(),
-                waiting,
-            }
-        });
-        self.await_cancel_effects().await;
-        Ok(unfinished)
-    }
-
-    pub(super) async fn idle_elsewhere(self: &Arc<Self>, driver: &dyn Driver, caller: Caller, flush: bool) -> Report {
-        let is_open = || self.locked(|locked| matches!(locked.state.phase, Phase::Open | Phase::Reading));
-        let rest = async {
-            loop {
-                self.locked(|locked| locked.doubt_rest());
-                self.until(&self.rested, |locked| locked.is_idle_or_ring(caller).then_some(())).await;
-                if !(flush && is_open() && driver.flush().await?) {
-                    return driver.unfinished(None, None).await;
-                }
-            }
-        };
-        let unfinished = rest.await;
-        self.locked(|locked| locked.report()).with(unfinished)
-    }
-
-    pub(super) async fn settled_elsewhere(self: &Arc<Self>, driver: &dyn Driver, id: &CorrelationId) -> Report {
-        if let Some(watch) = self.locked(|locked| (locked.state.phase != Phase::Closed).then(|| locked.watch(id))) {
-            driver.poke();
-            _ = watch.await;
-        }
-        let unfinished = driver.unfinished(Some(id), None).await;
-        self.locked(|locked| locked.report_on(id)).with(unfinished)
-    }
-
-    /// The work of other processes goes on.
-    pub(crate) async fn retire(self: &Arc<Self>) {
-        if let Some(driver) = self.driver() {
-            driver.retire().await;
-            self.locked(|locked| locked.state.doubts = None);
-        }
+impl ActiveRun {
+    pub(crate) fn id(&self, runtime: &Runtime) -> RunId {
+        RunId::derive(runtime.agents[self.agent].name(), &self.inputs)
     }
 }
 
-impl Report {
-    fn with(mut self, unfinished: Result<Unfinished>) -> Self {
-        match unfinished {
-            Ok(unfinished) => self.waiting = unfinished.waiting,
-            Err(error) => _ = self.halted.get_or_insert(error.to_string()),
-        }
-        self
-    }
+/// How many runs one agent has.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct RunCounts {
+    pub(crate) queued: usize,
+    pub(crate) running: usize,
 }
 
-impl Locked<'_> {
-    /// The flock is not idle until its driver has looked again.
-    fn doubt_rest(&mut self) {
-        if let Some(doubts) = &mut self.state.doubts {
-            *doubts += 1;
+impl RunCounts {
+    pub(crate) fn add(&mut self, is_started: bool) {
+        if is_started {
+            self.running += 1;
+        } else {
+            self.queued += 1;
         }
-    }
-
-    /// Components hear of a change in the process that committed it. Events come from the store.
-    pub(crate) fn note_committed(&mut self, change: &Change) {
-        self.doubt_rest();
-        change.artifacts().for_each(|it| self.tell_flock_components(|| HookEvent::Published(it.clone())));
     }
 }

@@ -1,4 +1,4 @@
-//! Tells components what has happened: in order, outside the lock, and without losing anything.
+//! Calls the hooks of components: in order, outside the lock, and without losing anything.
 
 use std::collections::VecDeque;
 use std::panic::AssertUnwindSafe;
@@ -8,40 +8,49 @@ use futures_util::FutureExt;
 use futures_util::future::{BoxFuture, join_all};
 use tokio::task::AbortHandle;
 
-use super::state::Phase;
 use super::{Locked, Runtime};
 use crate::agent::run::Run;
 use crate::base::causes::panic_message;
 use crate::data::record::RunRecord;
 use crate::{AnyArtifact, Ctx};
 
+/// What the flock's components hear of.
 pub(crate) enum HookEvent {
     Published(AnyArtifact),
     Scheduled(Arc<Run>),
     Finished(RunRecord),
-    /// For the components of the run's agent.
-    Landed(Arc<Run>, RunRecord, Vec<AnyArtifact>),
     Idle,
     Shutdown,
 }
 
-/// Passes a notice to the flock's components. They take a `Flock`, so the layer that has that type builds this.
+/// Passes an event to the flock's components. They take a `Flock`, so the layer that has that type builds this.
 pub(crate) type FlockHook = Box<dyn for<'a> Fn(&'a Arc<Runtime>, &'a HookEvent) -> BoxFuture<'a, ()> + Send + Sync>;
 
+enum HookCall {
+    Flock(HookEvent),
+    /// The components of a run's agent hear how it has ended.
+    Agent {
+        run: Arc<Run>,
+        record: RunRecord,
+        outputs: Vec<AnyArtifact>,
+    },
+}
+
 #[derive(Default)]
-pub(super) struct Hooks {
-    queue: VecDeque<HookEvent>,
-    /// It runs only while there is something to tell.
+pub(super) struct HookQueue {
+    calls: VecDeque<HookCall>,
+    /// The task that makes the calls. It runs only while there are any.
     task: Option<AbortHandle>,
+    /// The flock's components have heard of something since their last `idle`.
     owes_idle: bool,
 }
 
-impl Hooks {
+impl HookQueue {
     pub(super) fn backlog(&self) -> usize {
-        self.queue.len()
+        self.calls.len()
     }
 
-    pub(super) fn are_done(&self) -> bool {
+    pub(super) fn is_done(&self) -> bool {
         self.task.is_none() && !self.owes_idle
     }
 
@@ -50,46 +59,59 @@ impl Hooks {
             task.abort();
         }
     }
+
+    fn push(&mut self, runtime: &Arc<Runtime>, call: HookCall) {
+        self.calls.push_back(call);
+        self.task.get_or_insert_with(|| runtime.tokio.spawn(call_hooks(runtime.clone())).abort_handle());
+    }
+
+    /// With `None`, the task must end.
+    fn pop(&mut self) -> Option<HookCall> {
+        let call = self.calls.pop_front();
+        if call.is_none() {
+            self.task = None;
+        }
+        call
+    }
 }
 
+/// Components hear of a change in the process that has committed it.
 impl Locked<'_> {
-    pub(super) fn tell_flock_components(&mut self, event: impl FnOnce() -> HookEvent) {
+    /// Queues an event for the flock's components. It is made only if there are any.
+    pub(crate) fn queue_hook(&mut self, event: impl FnOnce() -> HookEvent) {
         if self.runtime.settings.flock_hook.is_some() {
             self.state.hooks.owes_idle = true;
-            self.tell(event());
+            self.state.hooks.push(self.runtime, HookCall::Flock(event()));
         }
     }
 
-    pub(super) fn tell(&mut self, event: HookEvent) {
-        let Self { runtime, state } = self;
-        state.hooks.queue.push_back(event);
-        state.hooks.task.get_or_insert_with(|| runtime.tokio.spawn(deliver(Arc::clone(runtime))).abort_handle());
+    /// Queues the call that tells the components of a run's agent how it has ended.
+    pub(crate) fn queue_agent_hooks(&mut self, run: Arc<Run>, record: &RunRecord, outputs: Vec<AnyArtifact>) {
+        self.state.hooks.push(self.runtime, HookCall::Agent { run, record: record.clone(), outputs });
     }
 
-    pub(super) fn tell_if_idle(&mut self) {
-        if self.state.phase == Phase::Closed {
-            return self.state.hooks.stop();
-        }
-        if self.state.hooks.owes_idle && self.state.hooks.task.is_none() && self.state.runs_are_done() {
+    /// Tells the flock's components and the next report of a run that has ended in this process.
+    pub(crate) fn record_own_run(&mut self, record: &RunRecord) {
+        self.state.reports.add_model_run(record);
+        self.queue_hook(|| HookEvent::Finished(record.clone()));
+    }
+
+    /// Queues `idle` once all runs and all other hooks are done.
+    pub(super) fn queue_idle_hook(&mut self) {
+        if self.is_closed() {
+            self.state.hooks.stop();
+        } else if self.state.hooks.owes_idle && self.state.hooks.task.is_none() && self.runs_are_done() {
             self.state.hooks.owes_idle = false;
-            self.tell(HookEvent::Idle);
+            self.state.hooks.push(self.runtime, HookCall::Flock(HookEvent::Idle));
         }
-    }
-
-    fn next_event(&mut self) -> Option<HookEvent> {
-        let event = self.state.hooks.queue.pop_front();
-        if event.is_none() {
-            self.state.hooks.task = None;
-        }
-        event
     }
 }
 
-async fn deliver(runtime: Arc<Runtime>) {
-    while let Some(event) = runtime.locked(|locked| locked.next_event()) {
-        match event {
-            HookEvent::Landed(run, record, outputs) => tell_agent_components(&runtime, run, &record, &outputs).await,
-            event => runtime.tell_flock_hook(&event).await,
+async fn call_hooks(runtime: Arc<Runtime>) {
+    while let Some(call) = runtime.locked(|locked| locked.state.hooks.pop()) {
+        match call {
+            HookCall::Flock(event) => runtime.tell_flock_hook(&event).await,
+            HookCall::Agent { run, record, outputs } => tell_agent_components(&runtime, run, &record, &outputs).await,
         }
         tokio::task::coop::consume_budget().await;
     }

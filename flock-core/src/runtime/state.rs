@@ -1,60 +1,35 @@
-//! What the lock guards.
+//! The runtime's one lock, what it guards, and how a task waits for that to change.
 
-use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 
-use foldhash::HashMap;
-use tokio::sync::oneshot;
-use tokio::task::AbortHandle;
+use tokio::sync::Notify;
 
-use super::hooks::Hooks;
-use super::resume::Stranded;
-use super::scheduler::Scheduler;
-use super::worker::Workers;
+use super::hooks::HookQueue;
+use super::local::{self, LocalState};
+use super::reports::Reports;
 use super::writer::Writer;
-use super::{Caller, Runtime, Settings};
+use super::{Runtime, Settings};
 use crate::agent::events::Broadcaster;
 use crate::agent::registered::RegisteredAgent;
-use crate::agent::run::Run;
-use crate::base::clock::Time;
-use crate::board::{Ambiguity, Board, Plan, RunKey};
-use crate::data::record::RunRecord;
-use crate::runtime::ledger::ReportLog;
-use crate::store::{AnyStore, Change, ChangeKind, Publishing, Query, Receipt, Trim};
-use crate::{AnyArtifact, CorrelationId, Error, Expired, Failure, Result, Withheld};
+use crate::board::Plan;
+use crate::{Error, Result};
 
 /// Aligned, so that writing to it does not evict the settings beside it from the other cores' caches.
 #[repr(align(128))]
 pub(crate) struct State {
-    pub(crate) board: Board<AnyArtifact>,
+    /// Under this lock, so that one turn at it commits a change and moves the board. It stays empty on Temporal.
+    pub(super) local: LocalState,
     pub(crate) events: Broadcaster,
-    pub(super) scheduler: Scheduler,
-    pub(super) workers: Workers,
     pub(super) writer: Writer,
-    pub(super) hooks: Hooks,
-    /// Runs that wait for their inputs to go on record.
-    pub(super) claiming: HashMap<RunKey, Arc<Run>>,
-    pub(super) stranded: BTreeMap<CorrelationId, Vec<Stranded>>,
-    /// How many cancellations have yet to put on record what they did to other cascades.
-    pub(super) uncommitted_cancel_effects: usize,
-    /// The tasks of the schedules.
-    pub(super) timers: Vec<AbortHandle>,
+    pub(super) hooks: HookQueue,
+    pub(super) reports: Reports,
     pub(super) phase: Phase,
+    /// Why the flock has stopped by itself.
     pub(super) halted: Option<String>,
-    pub(super) failures: ReportLog<Failure>,
-    pub(super) expiries: ReportLog<Expired>,
-    pub(super) withheld: ReportLog<Withheld>,
-    /// The newest unreported runs that called a model.
-    pub(super) metered: VecDeque<RunRecord>,
-    pub(super) forgotten: usize,
-    /// Callers of `wait`, who are woken by dropping their sender.
-    pub(super) watchers: HashMap<CorrelationId, Vec<oneshot::Sender<()>>>,
-    /// With a driver, how often work may have begun elsewhere since it last found none.
-    pub(super) doubts: Option<u64>,
-    pub(super) alarm: Option<(Time, AbortHandle)>,
-    /// Whether anyone waits on the runtime's bell of that name, since ringing is not free.
-    pub(super) awaits_rest: Option<Caller>,
-    awaits_room: bool,
+    /// Who waits on `idle_notify`. To notify is not free, so it is done only for them.
+    idle_waiter: Option<Caller>,
+    /// Whether anybody waits on `room_notify`.
+    has_room_waiter: bool,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -63,184 +38,161 @@ pub(super) enum Phase {
     /// Work goes on, but outside publishes are refused.
     Closing,
     Closed,
-    /// It has never led its store.
-    Reading,
+    /// The flock has never led its store, and writes nothing.
+    ReadOnly,
+}
+
+/// Who holds a handle. A component must not wait for the hooks, of which its own is one.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Caller {
+    Program,
+    Component,
 }
 
 impl State {
     pub(super) fn new(plan: Arc<Plan>, agents: &[Arc<RegisteredAgent>], settings: &Settings) -> Self {
-        let reports = settings.retention.map_or(usize::MAX, |retention| retention.reports.max(1));
-        let agent_limits = agents.iter().map(|agent| agent.declared.max_concurrency);
         Self {
-            board: Board::new(plan),
+            local: LocalState::new(plan, agents, settings),
             events: Broadcaster::default(),
-            scheduler: Scheduler::new(settings.max_concurrency, agent_limits),
-            workers: Workers::default(),
             writer: Writer::default(),
-            hooks: Hooks::default(),
-            metered: VecDeque::new(),
-            claiming: HashMap::default(),
-            stranded: BTreeMap::new(),
-            uncommitted_cancel_effects: 0,
-            timers: Vec::new(),
+            hooks: HookQueue::default(),
+            reports: Reports::new(settings.retention),
             phase: Phase::Open,
             halted: None,
-            failures: ReportLog::new(reports),
-            expiries: ReportLog::new(reports),
-            withheld: ReportLog::new(reports),
-            forgotten: 0,
-            watchers: HashMap::default(),
-            doubts: None,
-            alarm: None,
-            awaits_rest: None,
-            awaits_room: false,
+            idle_waiter: None,
+            has_room_waiter: false,
         }
     }
 
-    pub(super) fn runs_are_done(&self) -> bool {
-        self.scheduler.is_idle() && self.writer.in_flight() == 0 && self.doubts.unwrap_or_default() == 0
-    }
-
-    pub(super) fn is_idle(&self, caller: Caller) -> bool {
-        self.phase == Phase::Closed || (self.runs_are_done() && (caller == Caller::Component || self.hooks.are_done()))
-    }
-
-    fn pending(&self) -> usize {
-        self.scheduler.queued() + self.writer.in_flight() + self.hooks.backlog()
+    /// What counts towards `max_pending`.
+    fn backlog(&self) -> usize {
+        self.local.queued_runs() + self.writer.in_flight() + self.hooks.backlog()
     }
 }
 
-/// The store's answer to a change, or the promise of one.
-pub(crate) enum PendingReceipt {
-    Ready(Receipt),
-    Promised(oneshot::Receiver<Result<Receipt>>),
-    /// A gate could not tell what this publish answers, so the store has not had it.
-    Ambiguous(Box<(AnyArtifact, Ambiguity<AnyArtifact>)>),
-}
-
-impl PendingReceipt {
-    pub(crate) async fn wait(self, runtime: &Arc<Runtime>) -> Result<Receipt> {
-        match self {
-            Self::Ready(receipt) => Ok(receipt),
-            Self::Promised(answer) => answer.await.unwrap_or_else(|_| Err(runtime.ended())),
-            Self::Ambiguous(refused) => Box::pin(runtime.refuse(refused.0, refused.1)).await,
-        }
-    }
-}
-
-impl Runtime {
-    /// Publishing an id again changes nothing, and so is no error.
-    async fn refuse(&self, publish: AnyArtifact, ambiguity: Ambiguity<AnyArtifact>) -> Result<Receipt> {
-        if let Some(existing) = self.store().artifacts(&Query::new().ids([publish.id()]).on_own_board()).await?.pop() {
-            return Ok(Receipt::Duplicate(existing));
-        }
-        Err(Error::Ambiguous {
-            agent: self.agents[ambiguity.agent].name().to_string(),
-            type_name: publish.header().info.name,
-            candidates: ambiguity.candidates.iter().map(|candidate| candidate.id().clone()).collect(),
-        })
-    }
-}
-
+/// The runtime while its lock is held.
 pub(crate) struct Locked<'a> {
     pub(super) runtime: &'a Arc<Runtime>,
     pub(crate) state: &'a mut State,
 }
 
+impl Runtime {
+    /// Runs `step` under the lock, and then wakes whatever can go on: hooks, waiting callers and workers.
+    pub(crate) fn locked<R>(self: &Arc<Self>, step: impl FnOnce(&mut Locked<'_>) -> R) -> R {
+        let mut state = self.state.lock();
+        let mut locked = Locked { runtime: self, state: &mut state };
+        let result = step(&mut locked);
+        locked.queue_idle_hook();
+        locked.notify_waiters();
+        let needs_standby_worker = local::end_step(&mut locked);
+        drop(state);
+        if needs_standby_worker {
+            local::spawn_standby_worker(self);
+        }
+        result
+    }
+
+    /// Runs `step` under the lock until it gives an answer: now, and each time that the flock may have become idle.
+    pub(crate) fn poll_on_idle<R>(
+        self: &Arc<Self>,
+        step: impl FnMut(&mut Locked<'_>) -> Option<R>,
+    ) -> impl Future<Output = R> {
+        self.poll_on(&self.idle_notify, step)
+    }
+
+    /// Runs `step` under the lock once the queue has room for outside publishes.
+    pub(crate) fn with_room<R>(
+        self: &Arc<Self>,
+        caller: Caller,
+        mut step: impl FnMut(&mut Locked<'_>) -> Option<R>,
+    ) -> impl Future<Output = Result<R>> {
+        self.poll_on(&self.room_notify, move |locked| match locked.has_room(caller) {
+            Ok(true) => step(locked).map(Ok),
+            Ok(false) => None,
+            Err(error) => Some(Err(error)),
+        })
+    }
+
+    async fn poll_on<R>(self: &Arc<Self>, notify: &Notify, mut step: impl FnMut(&mut Locked<'_>) -> Option<R>) -> R {
+        if let Some(answer) = self.locked(&mut step) {
+            return answer;
+        }
+        loop {
+            // Created first, so that a notification between the step and the wait is not missed.
+            let notified = notify.notified();
+            if let Some(answer) = self.locked(&mut step) {
+                return answer;
+            }
+            notified.await;
+        }
+    }
+}
+
 impl Locked<'_> {
+    /// Fails if the flock takes no publishes from outside.
     pub(crate) fn check_open(&self) -> Result<()> {
         match (self.state.phase, &self.state.halted) {
             (Phase::Open, _) => Ok(()),
-            (Phase::Reading, _) => Err(Error::ReadOnly),
+            (Phase::ReadOnly, _) => Err(Error::ReadOnly),
             (_, Some(why)) => Err(Error::Halted(why.clone())),
             (_, None) => Err(Error::ShutDown),
         }
     }
 
+    pub(crate) fn is_read_only(&self) -> bool {
+        self.state.phase == Phase::ReadOnly
+    }
+
+    pub(crate) fn is_closed(&self) -> bool {
+        self.state.phase == Phase::Closed
+    }
+
+    /// Whether a publish may go ahead. If not, [`with_room`](Runtime::with_room) is woken when it may.
     pub(crate) fn has_room(&mut self, caller: Caller) -> Result<bool> {
-        if caller == Caller::Component && self.state.phase != Phase::Closed {
+        if caller == Caller::Component && !self.is_closed() {
             return Ok(true);
         }
         self.check_open()?;
-        let has_room = self.state.pending() < self.runtime.settings.max_pending;
-        self.state.awaits_room |= !has_room;
+        let has_room = self.state.backlog() < self.runtime.settings.max_pending;
+        self.state.has_room_waiter |= !has_room;
         Ok(has_room)
     }
 
-    /// Commits and applies a change at once in memory, and otherwise queues it for the writer.
-    pub(crate) fn submit(&mut self, mut change: Change) -> PendingReceipt {
-        if let (ChangeKind::Publish(Publishing { chose_cascade: true, claimant: None, .. }), [arrival]) =
-            (&change.kind, &change.arrivals[..])
-            && let Some(ambiguity) = self.state.board.ambiguity_of(arrival)
+    /// Whether no run is queued, executing or committing.
+    pub(super) fn runs_are_done(&self) -> bool {
+        self.state.writer.in_flight() == 0 && self.runtime.driver().is_idle(self)
+    }
+
+    pub(super) fn is_idle(&self, caller: Caller) -> bool {
+        self.is_closed() || (self.runs_are_done() && (caller == Caller::Component || self.state.hooks.is_done()))
+    }
+
+    /// Whether the flock is idle. If not, [`poll_on_idle`](Runtime::poll_on_idle) is woken when it may be.
+    pub(crate) fn poll_idle(&mut self, caller: Caller) -> bool {
+        let is_idle = self.is_idle(caller);
+        // A component is satisfied before a program is, and one notification wakes both.
+        if !is_idle && self.state.idle_waiter != Some(Caller::Component) {
+            self.state.idle_waiter = Some(caller);
+        }
+        is_idle
+    }
+
+    /// Whether a caller or a component's `idle` hook waits for the flock to be idle.
+    #[cfg(feature = "cluster")]
+    pub(crate) fn is_idle_awaited(&self) -> bool {
+        self.state.idle_waiter.is_some() || !self.state.hooks.is_done()
+    }
+
+    fn notify_waiters(&mut self) {
+        if self.state.idle_waiter.is_some_and(|caller| self.is_idle(caller)) {
+            self.state.idle_waiter = None;
+            self.runtime.idle_notify.notify_waiters();
+        }
+        if self.state.has_room_waiter
+            && (self.state.backlog() < self.runtime.settings.max_pending || self.state.phase != Phase::Open)
         {
-            return PendingReceipt::Ambiguous(Box::new((arrival.artifact.clone(), ambiguity)));
+            self.state.has_room_waiter = false;
+            self.runtime.room_notify.notify_waiters();
         }
-        match self.runtime.store() {
-            // The board of a flock that only reads has the same bookkeeping to do as that of the one that writes.
-            _ if self.state.phase == Phase::Reading => PendingReceipt::Ready(Receipt::Committed),
-            AnyStore::Memory(memory) => {
-                self.drop_cancelled_outputs(&mut change);
-                change.confirm_turn(|cascade| self.state.board.active_runs(cascade) == 0);
-                let receipt = memory.commit(&change);
-                self.apply(change, &receipt);
-                PendingReceipt::Ready(receipt)
-            }
-            AnyStore::Durable(_) => PendingReceipt::Promised(self.state.writer.push(self.runtime, change)),
-        }
-    }
-
-    pub(super) fn end_task(&mut self, run: &Run, change: Option<Change>) {
-        self.state.scheduler.vacate(run.agent_id);
-        match change {
-            Some(change) if !run.is_aborted() => _ = self.submit(change),
-            _ => self.runtime.rested.notify_waiters(),
-        }
-    }
-
-    pub(super) fn trim_store(&mut self, thorough: bool) {
-        if let (Some(retention), AnyStore::Memory(memory)) = (self.runtime.settings.retention, self.runtime.store()) {
-            let is_unfinished = &|id: &CorrelationId| self.state.board.is_unfinished(id);
-            self.state.forgotten += memory.trim(&Trim { limit: retention.artifacts, thorough, is_unfinished });
-        }
-    }
-
-    /// Fires the timers that are due.
-    pub(super) fn tick(&mut self) {
-        if self.state.phase != Phase::Closed && self.state.board.next_deadline().is_some() {
-            self.state.board.tick(self.runtime.clock.now());
-            self.take_effects();
-        }
-    }
-
-    pub(super) fn alarm_rang(&mut self) {
-        // An alarm that was replaced may ring all the same, and must not leave its successor behind.
-        if let Some((_, task)) = self.state.alarm.take() {
-            task.abort();
-        }
-        self.tick();
-    }
-
-    /// Ends every step: sets the alarm, and wakes whoever can go on. True if the caller must spawn a spare worker.
-    pub(super) fn dispatch(&mut self) -> bool {
-        self.tell_if_idle();
-        let (runtime, state) = (self.runtime, &mut *self.state);
-        if let Some(due) = state.board.next_deadline()
-            && state.phase != Phase::Closed
-            && state.alarm.as_ref().is_none_or(|(set_for, _)| due < *set_for)
-        {
-            let task = runtime.tokio.spawn(runtime.clone().ring_alarm(due.since(runtime.clock.now())));
-            if let Some((_, replaced)) = state.alarm.replace((due, task.abort_handle())) {
-                replaced.abort();
-            }
-        }
-        if state.awaits_rest.is_some_and(|caller| state.is_idle(caller)) {
-            state.awaits_rest = None;
-            runtime.rested.notify_waiters();
-        }
-        if state.awaits_room && (state.pending() < runtime.settings.max_pending || state.phase != Phase::Open) {
-            state.awaits_room = false;
-            runtime.room.notify_waiters();
-        }
-        self.needs_spare()
     }
 }

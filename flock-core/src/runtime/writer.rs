@@ -3,7 +3,6 @@
 use std::collections::VecDeque;
 use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
-use std::time::Duration;
 
 use futures_util::FutureExt;
 use tokio::sync::oneshot;
@@ -16,7 +15,6 @@ use crate::store::{Change, ChangeKind, Deposed, Durable, Receipt};
 use crate::{BoxError, Error, Result};
 
 const MAX_GROUP: usize = 4096;
-const STORE_BACKOFF: Backoff = Backoff { first: Duration::from_millis(50), longest: Duration::from_secs(2) };
 
 /// `None` once the caller has had an error.
 type Reply = Option<oneshot::Sender<Result<Receipt>>>;
@@ -58,15 +56,7 @@ async fn write(runtime: Arc<Runtime>) {
     let Some(store) = runtime.store().durable() else { return };
     let mut outage = None;
     while let Some((changes, mut replies)) = runtime.locked(|locked| locked.next_group()) {
-        let commit = async {
-            match runtime.driver() {
-                Some(driver) => driver.commit(&changes).await.map_err(|error| match error {
-                    Error::Store(error) => error,
-                    error => error.into(),
-                }),
-                None => store.commit(&changes, runtime.clock.now()).await,
-            }
-        };
+        let commit = async { runtime.driver().commit(&runtime, store, &changes).await };
         let receipts = match guarded(commit).await {
             Ok(receipts) => Some(receipts),
             Err(error) => {
@@ -91,8 +81,8 @@ async fn recover(
     loop {
         let message = with_causes(&*error);
         tracing::error!(error = message, "the store failed to commit");
-        // With a driver, nothing is kept here that could be lost, and so there is no reason to stop.
-        let is_hopeless = outage.since.elapsed() >= runtime.settings.store_timeout && runtime.driver().is_none();
+        let is_hopeless =
+            runtime.driver().halts_on_outage() && outage.since.elapsed() >= runtime.settings.store_timeout;
         if error.is::<Deposed>() || is_hopeless {
             runtime.halt(format!("the store failed: {message}"));
             return None;
@@ -115,7 +105,7 @@ async fn recover(
             });
         }
         outage.failures += 1;
-        tokio::time::sleep(STORE_BACKOFF.after(outage.failures)).await;
+        tokio::time::sleep(Backoff::STORE.after(outage.failures)).await;
         error = settled.err()?;
     }
 }
@@ -127,25 +117,26 @@ async fn guarded<T>(call: impl Future<Output = Result<T, BoxError>>) -> Result<T
 
 impl Locked<'_> {
     fn next_group(&mut self) -> Option<(Vec<Change>, Vec<Reply>)> {
-        let (writer, mut changes, mut replies) = (&mut self.state.writer, Vec::<Change>::new(), Vec::new());
-        // A cancellation ends its group, so that the runs that it aborts are known before the next is taken.
+        let mut changes = Vec::new();
+        let mut replies = Vec::new();
         while changes.len() < MAX_GROUP
-            && changes.last().is_none_or(|last| !matches!(last.kind, ChangeKind::Cancel(_)))
-            && let Some((change, reply)) = writer.queue.pop_front()
+            && let Some((mut change, reply)) = self.state.writer.queue.pop_front()
         {
-            if !matches!(change.kind, ChangeKind::Finish(key, _) if self.state.scheduler.get(key).is_none()) {
-                changes.push(change);
-                replies.push(reply);
+            if !self.runtime.driver().prepare(self, &mut change) {
+                continue;
+            }
+            let is_cancellation = matches!(change.kind, ChangeKind::Cancel(_));
+            changes.push(change);
+            replies.push(reply);
+            // The runs that a cancellation aborts must be known before the next change is taken.
+            if is_cancellation {
+                break;
             }
         }
-        writer.committing = changes.len();
+        self.state.writer.committing = changes.len();
         if changes.is_empty() {
-            writer.task = None;
+            self.state.writer.task = None;
             return None;
-        }
-        for change in &mut changes {
-            self.drop_cancelled_outputs(change);
-            change.confirm_turn(|cascade| self.state.board.active_runs(cascade) == 0);
         }
         Some((changes, replies))
     }
@@ -165,7 +156,7 @@ impl Locked<'_> {
                 .for_each(|it| self.state.writer.queue.push_front(it));
         };
         for ((change, reply), receipt) in group.zip(receipts) {
-            self.apply(change, &receipt);
+            self.on_receipt(change, &receipt);
             _ = reply.map(|reply| reply.send(Ok(receipt)));
         }
     }

@@ -5,7 +5,7 @@ use serde_json::Value as Json;
 use crate::agent::Agent;
 use crate::data::types::Value;
 use crate::flock::builder::{Assembled, MAX_CONCURRENCY, MAX_PENDING};
-use crate::flock::{Flock, FlockBuilder};
+use crate::flock::{Flock, FlockBuilder, Local};
 use crate::runtime::Settings;
 use crate::spec::Take;
 use crate::{Engine, Error, Graph, Result, Retention};
@@ -27,7 +27,7 @@ impl Operating {
 
     /// Whether other processes share its work.
     pub fn is_on_temporal(&self) -> bool {
-        self.0.driver.is_some()
+        self.0.driver.is_distributed()
     }
 
     /// Sets the engine, if there is none and an agent could not run without. With `for_fns`, also if one may ask.
@@ -53,9 +53,8 @@ impl Operating {
     }
 
     /// All that `build()` checks before it prepares engines. It gives the wiring that has passed.
-    pub fn check(mut self) -> Result<Graph> {
-        let driver = self.0.driver.take();
-        let Assembled { agents, settings, problems, .. } = self.0.assemble(driver.as_deref());
+    pub fn check(self) -> Result<Graph> {
+        let Assembled { agents, settings, problems, .. } = self.0.assemble();
         if !problems.is_empty() {
             return Err(Error::Build(problems));
         }
@@ -64,14 +63,14 @@ impl Operating {
 
     /// A flock that shows its unfinished work, and neither runs nor writes anything. Another may drive its store.
     pub async fn inspect(mut self) -> Result<Flock> {
-        let driver = self.0.driver.take().filter(|_| self.is_durable());
-        let Assembled { agents, resources, settings, .. } = self.0.assemble(None);
-        let flock = Flock::unstarted(agents, resources, Settings { max_concurrency: 0, flock_hook: None, ..settings })?;
-        flock.runtime().only_read();
-        match driver {
-            Some(driver) => driver.start(Flock::for_components(flock.runtime().clone())).await?,
-            None => _ = flock.runtime().resume().await?,
+        // No other process can have written to a memory store.
+        if !self.is_durable() {
+            self.0.driver = Box::new(Local);
         }
+        let Assembled { agents, resources, settings, driver, .. } = self.0.assemble();
+        let flock = Flock::unstarted(agents, resources, Settings { max_concurrency: 0, flock_hook: None, ..settings })?;
+        flock.runtime().make_read_only();
+        driver.start(Flock::for_components(flock.runtime().clone())).await?;
         Ok(flock)
     }
 

@@ -8,6 +8,8 @@ mod read;
 pub(crate) mod rows;
 mod write;
 
+use std::sync::Arc;
+
 use foldhash::HashMap;
 use tokio::sync::Mutex;
 
@@ -26,6 +28,7 @@ const PAGE: usize = 500;
 
 pub(crate) struct Durable {
     backend: Box<dyn DynBackend>,
+    plan: Arc<Plan>,
     /// By the id of the gate.
     pub(crate) gates: Vec<GateName>,
     /// The types that the agents know. Others stay JSON until somebody names their type.
@@ -36,11 +39,12 @@ pub(crate) struct Durable {
 
 impl Durable {
     pub(super) fn new(backend: impl Backend) -> Self {
-        let (gates, types, writing, lists) = Default::default();
-        Self { backend: Box::new(backend), gates, types, writing, lists }
+        let (plan, gates, types, writing, lists) = Default::default();
+        Self { backend: Box::new(backend), plan, gates, types, writing, lists }
     }
 
-    pub(crate) fn learn(&mut self, plan: &Plan, agents: &[crate::spec::AgentSpec<'_>]) {
+    pub(crate) fn learn(&mut self, plan: &Arc<Plan>, agents: &[crate::spec::AgentSpec<'_>]) {
+        self.plan = plan.clone();
         self.gates = GateName::of_all(plan, agents);
         let consumed = plan.gates.iter().flat_map(|gate| gate.spec.slots).map(|slot| slot.info);
         let published = agents.iter().flat_map(|agent| agent.outputs).map(|output| output.info);

@@ -6,7 +6,7 @@ use uuid::Uuid;
 use crate::base::clock::Time;
 use crate::board::{Company, Plan};
 use crate::data::lineage::Lineage;
-use crate::spec::{AgentSpec, GateSpec, Pairing, Take, Window};
+use crate::spec::{AgentSpec, GateSpec, Pairing, Take};
 use crate::{ArtifactId, CorrelationId, RunId};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -86,7 +86,6 @@ pub(crate) struct GateName {
     pub(crate) agent: String,
     /// What it pairs, and how. Filters, timeouts and sizes may change under waiting inputs; this may not.
     pub(crate) shape: String,
-    pub(super) has_count_window: bool,
     digest: String,
 }
 
@@ -102,8 +101,7 @@ impl GateName {
                     alike => format!("{} #{}", shape(gate), alike + 1),
                 };
                 let digest = digest(&format!("{agent} {shape}")).to_string()[..16].to_owned();
-                let has_count_window = matches!(gate.pairing, Pairing::Join(Window::Count(_)));
-                names.push(Self { agent: agent.to_owned(), shape, has_count_window, digest });
+                names.push(Self { agent: agent.to_owned(), shape, digest });
             }
         }
         names

@@ -179,7 +179,7 @@ impl Durable {
         for gate_match in matches {
             let (gate, faulted) =
                 (&self.gates[gate_match.gate], matches!(gate_match.outcome(), MatchOutcome::Faulted(_)));
-            let ordinal = (gate.has_count_window && !faulted).then(|| {
+            let ordinal = self.plan.advances_count_window(gate_match).then(|| {
                 let count = *counts.entry(gate_match.gate).and_modify(|count| *count += 1).or_insert(1);
                 work.insert(gate.count_key(), Some(Pending::Count(count)));
                 count

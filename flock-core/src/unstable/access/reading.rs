@@ -6,6 +6,7 @@ use super::Access;
 use crate::data::record::RunRecord;
 use crate::flock::tenant_ids::find_artifact;
 use crate::flock::{CascadeState, CascadeStatus, Explanation};
+use crate::runtime::RunCounts;
 use crate::store::{Extent, Query, RunQuery};
 use crate::{AnyArtifact, ArtifactId, CorrelationId, Error, Expired, Result, Waiting};
 
@@ -49,7 +50,8 @@ impl Access {
     /// agent's `when(..)` names, since the run would give those away.
     pub async fn sees_run_on(&self, agent: &str, inputs: &[AnyArtifact]) -> Result<bool> {
         let Some(reader) = &self.reader else { return Ok(true) };
-        Ok(reader.sees_all(inputs) && reader.sees_all(&self.flock.runtime().answers_awaited_by(agent, inputs).await?))
+        Ok(reader.sees_all(inputs)
+            && reader.sees_all(&self.flock.runtime().matcher.answers_awaited_by(agent, inputs).await?))
     }
 
     /// An expiry that names only what the caller may see.
@@ -92,7 +94,8 @@ impl Access {
 
     /// Waits until only a publish could move a cascade. Unlike `wait`, it reads no history.
     pub async fn await_settling(&self, cascade: &CorrelationId) {
-        self.flock.runtime().await_settling(cascade).await;
+        let runtime = self.flock.runtime();
+        runtime.driver().wait_until_settled(runtime, cascade).await;
     }
 
     /// The true state of a cascade that the caller has published into. It reads no more history than it must.
@@ -110,21 +113,9 @@ impl Access {
     /// One for each of [`agents`](Self::agents).
     pub async fn activity(&self) -> Result<Vec<Activity>> {
         let (runtime, reader) = (self.flock.runtime(), self.reader.as_ref());
-        let mut activity: Vec<_> = runtime.agents.iter().map(|_| Activity::default()).collect();
-        let mut count = |(agent, is_started): (usize, bool)| {
-            *if is_started { &mut activity[agent].running } else { &mut activity[agent].queued } += 1;
-        };
-        let waiting = match runtime.driver() {
-            Some(driver) => {
-                let unfinished = driver.unfinished(None, reader).await?;
-                unfinished.runs.iter().for_each(|run| count((run.agent, run.is_started)));
-                unfinished.waiting
-            }
-            None => runtime.locked(|locked| {
-                locked.unfinished_runs(reader).for_each(count);
-                locked.waiting(None, reader)
-            }),
-        };
+        let (counts, waiting) = runtime.driver().activity(runtime, reader).await?;
+        let of_agent = |RunCounts { queued, running }| Activity { queued, running, waiting: Vec::new() };
+        let mut activity: Vec<_> = counts.into_iter().map(of_agent).collect();
         for waiting in waiting {
             if let Some(agent) = runtime.services.agent_id(waiting.agent()) {
                 activity[agent].waiting.push(waiting);

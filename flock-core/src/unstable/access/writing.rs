@@ -8,7 +8,7 @@ use crate::data::types::{TypeInfo, Value};
 use crate::flock::publish::{Options, publish_value};
 use crate::flock::publish_in_order::publish_values;
 use crate::flock::tenant_ids::may_cancel;
-use crate::runtime::Subscription;
+use crate::runtime::matching::Subscription;
 use crate::spec::{GateSpec, SlotSpec, Take, Tenancy};
 use crate::store::Publisher;
 use crate::{AnyArtifact, ArtifactId, CorrelationId, Error, Result, Visibility};

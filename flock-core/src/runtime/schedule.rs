@@ -1,49 +1,23 @@
-//! The task that fires one schedule.
+//! Decides when a schedule fires, and makes its tick. Each driver has its own way to wake at that time.
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use crate::base::clock::Time;
 use crate::board::{AgentId, Arrival, GateMatch, MatchOutcome};
 use crate::data::artifact::Header;
 use crate::data::lineage::Lineage;
-use crate::runtime::{Caller, Runtime};
+use crate::runtime::Runtime;
 use crate::spec::calendar::Calendar;
 use crate::spec::tick::Tick;
 use crate::spec::{Missed, ScheduleSpec, When};
-use crate::store::{Change, ChangeKind, Pending, Progress, Publishing};
-use crate::{AnyArtifact, ArtifactId, CorrelationId, Error, FlockType};
-
-/// A firing that comes later than this was missed.
-const GRACE: Duration = Duration::from_secs(1);
-const PAUSE_AFTER_ERROR: Duration = Duration::from_secs(1);
+use crate::store::Progress;
+use crate::{AnyArtifact, ArtifactId, CorrelationId, FlockType};
 
 pub(crate) struct Timer {
     runtime: Arc<Runtime>,
     agent: AgentId,
     pub(crate) spec: ScheduleSpec,
     calendar: Calendar,
-}
-
-pub(crate) async fn keep_time(runtime: Arc<Runtime>, agent: AgentId, stored: Option<Progress>) {
-    let Some(timer) = Timer::new(&runtime, agent) else { return };
-    let mut progress = match stored.filter(|stored| stored.times == timer.times()) {
-        Some(stored) => stored,
-        None => {
-            // On record at once, or a program that restarts often would never get to its first firing.
-            let first = timer.begin(runtime.clock.started_at());
-            timer.commit(None, &first).await;
-            first
-        }
-    };
-    while let Some(due) = timer.next_due(&progress) {
-        tokio::time::sleep(due.since(runtime.clock.now())).await;
-        let is_busy = progress.cascade.iter().any(|id| runtime.locked(|it| it.state.board.active_runs(id) > 0));
-        let missed_before = runtime.clock.now().before(GRACE).max(runtime.clock.started_at());
-        let (tick, next) = timer.decide(due, progress, missed_before, is_busy);
-        timer.commit(tick, &next).await;
-        progress = next;
-    }
 }
 
 impl Timer {
@@ -102,25 +76,5 @@ impl Timer {
             GateMatch::new(self.runtime.plan.agents[self.agent].gates.start, 0, None, MatchOutcome::Accepted);
         let tick = Arrival { artifact, plain: false, embargo: None, matches: [gate_match].into_iter().collect() };
         (Some(tick), Progress { fired: next.fired + 1, cascade: Some(cascade), ..next })
-    }
-
-    /// Tries until the store takes it. The tick keeps its id, so it lands once.
-    async fn commit(&self, tick: Option<Arrival<AnyArtifact>>, progress: &Progress) {
-        loop {
-            let chose_id = self.runtime.store().durable().is_some();
-            let change = Change {
-                decided_subject: None,
-                withheld: Vec::new(),
-                arrivals: tick.iter().cloned().collect(),
-                kind: ChangeKind::Publish(Publishing { chose_id, ..Publishing::default() }),
-                work: vec![(Pending::schedule_key(self.name()), Some(Pending::Schedule(progress.clone())))],
-            };
-            match self.runtime.submit(Caller::Program, &mut Some(change)).await {
-                Err(Error::Store(_)) => tokio::time::sleep(PAUSE_AFTER_ERROR).await,
-                Ok(_) => return,
-                // The flock is ending, and will abort this task.
-                Err(_) => std::future::pending().await,
-            }
-        }
     }
 }

@@ -4,11 +4,10 @@ use std::sync::Arc;
 
 use foldhash::{HashMap, HashSet};
 
-use super::{Locked, Runtime};
-use crate::board::{ArtifactRef, GateId, RestoredInput, Start};
+use crate::board::{ArtifactRef, GateId, InputUse, RestoredInput, Start};
 use crate::data::lineage::Lineage;
 use crate::data::record::RunRecord;
-use crate::spec::Take;
+use crate::runtime::{Locked, Runtime};
 use crate::store::{Durable, History, Pending, Progress};
 use crate::{AnyArtifact, ArtifactId, CorrelationId, Error, Result, Waiting};
 
@@ -38,81 +37,54 @@ struct Resuming<'a> {
     found: Found,
 }
 
-impl Runtime {
-    /// Gives where the schedules stand, by key.
-    pub(crate) async fn resume(self: &Arc<Self>) -> Result<HashMap<String, Progress>> {
-        let Some(store) = self.store().durable() else { return Ok(HashMap::default()) };
-        let is_reading = self.locked(|locked| locked.is_reading());
-        let pending = if is_reading { store.own_pending().await? } else { store.lead().await? };
-        let found = self.find(store, &pending).await?;
-        self.locked(|locked| locked.restore(found));
-        let schedules = pending
-            .into_iter()
-            .filter_map(|(key, it)| if let Pending::Schedule(at) = it { Some((key, at)) } else { None });
-        Ok(schedules.collect())
-    }
+/// Gives where the schedules stand, by key.
+pub(super) async fn resume(runtime: &Arc<Runtime>) -> Result<HashMap<String, Progress>> {
+    let Some(store) = runtime.store().durable() else { return Ok(HashMap::default()) };
+    let is_reading = runtime.locked(|locked| locked.is_read_only());
+    let pending = if is_reading { store.own_pending().await? } else { store.lead().await? };
+    let found = find(runtime, store, &pending).await?;
+    runtime.locked(|locked| locked.restore(found));
+    let schedules =
+        pending.into_iter().filter_map(|(key, it)| if let Pending::Schedule(at) = it { Some((key, at)) } else { None });
+    Ok(schedules.collect())
+}
 
-    async fn find(self: &Arc<Self>, store: &Durable, pending: &[(String, Pending)]) -> Result<Found> {
-        let (mut ids, mut cascades) = (Vec::new(), HashSet::default());
-        for (key, work) in pending {
-            cascades.extend(work.cascades());
-            match work {
-                Pending::Input { artifact, .. } => ids.push(artifact),
-                Pending::Run { inputs, .. } => ids.extend(inputs),
-                Pending::Failure(cascade) => _ = cascades.insert(cascade),
-                Pending::Broken(error) => tracing::error!(key, error, "the store has work that cannot be read"),
-                Pending::Count(_) | Pending::Schedule(_) | Pending::Elsewhere(_) => {}
-            }
+async fn find(runtime: &Arc<Runtime>, store: &Durable, pending: &[(String, Pending)]) -> Result<Found> {
+    let (mut ids, mut cascades) = (Vec::new(), HashSet::default());
+    for (key, work) in pending {
+        cascades.extend(work.cascades());
+        match work {
+            Pending::Input { artifact, .. } => ids.push(artifact),
+            Pending::Run { inputs, .. } => ids.extend(inputs),
+            Pending::Failure(cascade) => _ = cascades.insert(cascade),
+            Pending::Broken(error) => tracing::error!(key, error, "the store has work that cannot be read"),
+            Pending::Count(_) | Pending::Schedule(_) | Pending::Elsewhere(_) => {}
         }
-        let in_order = store.by_ids(&ids).await?;
-        let claimed = pending
-            .iter()
-            .filter_map(|(_, it)| if let Pending::Run { lineage, .. } = it { Some(lineage) } else { None });
-        store.load_members(claimed.clone().collect()).await?;
-        cascades.extend(Lineage::real_cascades(in_order.iter().map(|input| &**input.lineage()).chain(claimed)));
-        let needs_history = self.locked(|locked| locked.state.board.needs_history());
-        let runs = if needs_history { store.runs_of(cascades.iter().copied().collect()).await? } else { Vec::new() };
-        let cancelled = store.cancelled_among(cascades).await?;
-
-        let gates = store.gates.iter().enumerate().map(|(id, name)| ((&*name.agent, &*name.shape), id)).collect();
-        let artifacts = in_order.iter().map(|artifact| (artifact.id().clone(), artifact.clone())).collect();
-        let mut resuming = Resuming { runtime: self, gates, artifacts, found: Found { cancelled, ..Found::default() } };
-        resuming.ended_runs(runs, pending);
-        resuming.claimed_runs(pending);
-        resuming.inputs(in_order, pending);
-        for (key, count) in
-            pending.iter().filter_map(|(key, it)| if let Pending::Count(n) = it { Some((key, *n)) } else { None })
-        {
-            resuming
-                .found
-                .counts
-                .extend(store.gates.iter().position(|it| it.count_key() == *key).map(|gate| (gate, count)));
-        }
-        Ok(resuming.found)
     }
+    let in_order = store.by_ids(&ids).await?;
+    let claimed =
+        pending.iter().filter_map(|(_, it)| if let Pending::Run { lineage, .. } = it { Some(lineage) } else { None });
+    store.load_members(claimed.clone().collect()).await?;
+    cascades.extend(Lineage::real_cascades(in_order.iter().map(|input| &**input.lineage()).chain(claimed)));
+    let needs_history = runtime.locked(|locked| locked.state.local.board.needs_history());
+    let runs = if needs_history { store.runs_of(cascades.iter().copied().collect()).await? } else { Vec::new() };
+    let cancelled = store.cancelled_among(cascades).await?;
 
-    /// The gate of this flock that an ended run came through, if it still has it.
-    pub(crate) fn gate_of(&self, run: &RunRecord) -> Option<GateId> {
-        self.plan.agents[self.services.agent_id(run.agent())?].gates.clone().nth(run.gate.into())
+    let gates = store.gates.iter().enumerate().map(|(id, name)| ((&*name.agent, &*name.shape), id)).collect();
+    let artifacts = in_order.iter().map(|artifact| (artifact.id().clone(), artifact.clone())).collect();
+    let mut resuming = Resuming { runtime, gates, artifacts, found: Found { cancelled, ..Found::default() } };
+    resuming.ended_runs(runs, pending);
+    resuming.claimed_runs(pending);
+    resuming.inputs(in_order, pending);
+    for (key, count) in
+        pending.iter().filter_map(|(key, it)| if let Pending::Count(n) = it { Some((key, *n)) } else { None })
+    {
+        resuming
+            .found
+            .counts
+            .extend(store.gates.iter().position(|it| it.count_key() == *key).map(|gate| (gate, count)));
     }
-
-    /// A run on inputs that a gate accepted before, if it still takes their types and may see them.
-    pub(crate) fn start_again(
-        &self,
-        gate: GateId,
-        inputs: Vec<AnyArtifact>,
-        lineage: Arc<Lineage>,
-    ) -> Result<Start<AnyArtifact>> {
-        let (mut judged, mut tenant) = (Vec::new(), None);
-        for input in inputs {
-            let (input, gate_match) = self.matcher.judge_again(&self.plan, gate, &input, false)?;
-            tenant = tenant.or(gate_match.tenant().cloned());
-            judged.push((gate_match.slot, input));
-        }
-        judged.sort_by_key(|(slot, _)| *slot);
-        let inputs = judged.into_iter().map(|(_, input)| input).collect();
-        Ok(Start { gate, tenant, is_claimed: true, ..Start::new(self.plan.gates[gate].agent, inputs, lineage) })
-    }
+    Ok(resuming.found)
 }
 
 impl Resuming<'_> {
@@ -126,7 +98,7 @@ impl Resuming<'_> {
         self.found.obsolete.extend(mended.map(|(key, _)| key.clone()));
         for run in history.runs {
             let blocks = run.failure.is_some() && open.remove(&run.id()).is_some();
-            self.found.ended.extend(self.runtime.gate_of(&run).map(|gate| (gate, run, blocks)));
+            self.found.ended.extend(self.runtime.matcher.gate_of(&run).map(|gate| (gate, run, blocks)));
         }
     }
 
@@ -138,7 +110,7 @@ impl Resuming<'_> {
             let gate = self.gates.get(&(agent.as_str(), gate.as_str()));
             match gate
                 .zip(inputs)
-                .map(|(gate, inputs)| self.runtime.start_again(*gate, inputs, Arc::new(lineage.clone())))
+                .map(|(gate, inputs)| self.runtime.matcher.start_again(*gate, inputs, Arc::new(lineage.clone())))
             {
                 Some(Ok(start)) => self.found.claimed.push(start),
                 _ => self.found.obsolete.push(key.clone()),
@@ -163,7 +135,7 @@ impl Resuming<'_> {
                 (None, _) => Err(Error::UnknownArtifact(id.clone())),
                 (_, None) if runtime.agent(agent).is_none() => Err(Error::UnknownAgent(agent.clone())),
                 (_, None) => Err(Error::Incompatible(format!("it no longer has the gate `{shape}`"))),
-                (Some(artifact), Some(gate)) => runtime.matcher.judge_again(&runtime.plan, gate, artifact, *faulted),
+                (Some(artifact), Some(gate)) => runtime.matcher.judge_again(gate, artifact, *faulted),
             };
             let is_cancelled = |id: &CorrelationId| found.cancelled.contains(id);
             let is_cancelled =
@@ -171,16 +143,14 @@ impl Resuming<'_> {
             match judged {
                 Ok((_, mut gate_match)) => {
                     gate_match.company = *company;
-                    let (at, slots) = ((gate_match.gate, id), runtime.plan.gates[gate_match.gate].spec.slots);
-                    let collects = matches!(slots[gate_match.slot].take, Take::All { .. });
-                    let is_collected = collects && (claimed.contains(&at) || ended.contains(&at));
-                    if collects || !claimed.contains(&at) {
-                        holds.entry(id).or_default().push(RestoredInput {
-                            gate_match,
-                            plain: *plain,
-                            ordinal: *ordinal,
-                            is_collected,
-                        });
+                    let at = (gate_match.gate, id);
+                    let used = match (claimed.contains(&at), ended.contains(&at)) {
+                        (true, _) => InputUse::Claimed,
+                        (false, true) => InputUse::Consumed,
+                        (false, false) => InputUse::Unused,
+                    };
+                    if let Some(input) = runtime.plan.restored_input(gate_match, *plain, *ordinal, used) {
+                        holds.entry(id).or_default().push(input);
                     }
                 }
                 Err(_) if is_cancelled => found.obsolete.push(key.clone()),
@@ -202,7 +172,7 @@ impl Resuming<'_> {
         }
         for artifact in in_order {
             if let Some(mut holds) = holds.remove(artifact.id()) {
-                holds.sort_by_key(|kept| kept.gate_match.gate);
+                holds.sort_by_key(|kept| kept.gate());
                 found.inputs.push((artifact, holds));
             }
         }
@@ -211,7 +181,7 @@ impl Resuming<'_> {
 
 impl Locked<'_> {
     fn restore(&mut self, found: Found) {
-        let (board, now) = (&mut self.state.board, self.runtime.clock.now());
+        let (board, now) = (&mut self.state.local.board, self.runtime.clock.now());
         for (gate, run, blocks) in found.ended {
             let inputs: Vec<_> = run.inputs().iter().map(ArtifactId::fingerprint).collect();
             board.restore_ended(gate, &run.lineage, &inputs, run.is_reentry);
@@ -240,9 +210,9 @@ impl Locked<'_> {
         found.counts.into_iter().for_each(|(gate, count)| board.restore_count(gate, count));
         board.end_restore(now, found.cancelled.into_iter().collect());
         for stranded in found.stranded {
-            self.state.stranded.entry(stranded.waiting.correlation_id().clone()).or_default().push(stranded);
+            self.state.local.stranded.entry(stranded.waiting.correlation_id().clone()).or_default().push(stranded);
         }
-        self.forget(found.obsolete.into_iter().map(|key| (key, None)).collect());
-        self.take_effects();
+        self.commit_bookkeeping(found.obsolete.into_iter().map(|key| (key, None)).collect());
+        self.handle_effects();
     }
 }

@@ -5,9 +5,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::Runtime;
+use super::Executor;
 use super::candidate::catching_panics;
-use super::decisions::SubjectLock;
 use super::outputs::{Output, Outputs};
 use crate::agent::hand_off::Picker;
 use crate::data::artifact::HandOffChoice;
@@ -24,23 +23,25 @@ pub(super) struct Address {
     pub(super) handed: Option<HandOffChoice>,
 }
 
-pub(crate) async fn address(runtime: &Runtime, ctx: &Ctx, mut outputs: Outputs) -> Result<Outputs, Fault> {
-    let (agent, failed) = (&ctx.run.agent, |error| Fault::of_error(FailureKind::Error, error));
-    if agent.behavior.picker.is_some() || !agent.behavior.topics.is_empty() {
-        let ctx = ctx.with_writes(outputs.take_writes());
-        let addressed = catching_panics(try_join_all(outputs.each().map(|output| address_one(&ctx, output)))).await;
-        outputs = outputs.with_writes(ctx.close_writes());
-        addressed?;
+impl Executor<'_> {
+    pub(crate) async fn address(self, ctx: &Ctx, mut outputs: Outputs) -> Result<Outputs, Fault> {
+        let (agent, failed) = (&ctx.run.agent, |error| Fault::of_error(FailureKind::Error, error));
+        if agent.behavior.picker.is_some() || !agent.behavior.topics.is_empty() {
+            let ctx = ctx.with_writes(outputs.take_writes());
+            let addressed = catching_panics(try_join_all(outputs.each().map(|output| address_one(&ctx, output)))).await;
+            outputs = outputs.with_writes(ctx.close_writes());
+            addressed?;
+        }
+        if agent.declared.threshold.is_some() && !ctx.run.is_invoked() {
+            let subject = &ctx.run.inputs[0];
+            let turn = self.matcher.lock_subject(subject).await.map_err(|error| failed(error.into()))?;
+            outputs.each().for_each(|it| {
+                it.address.get_or_insert_default().id = turn.decisions.id_of_first_answer(it.value.info.name)
+            });
+            outputs.keep_turn(turn);
+        }
+        Ok(outputs)
     }
-    if agent.declared.threshold.is_some() && !ctx.run.is_invoked() {
-        let subject = &ctx.run.inputs[0];
-        let turn = SubjectLock::take(runtime, subject).await.map_err(|error| failed(error.into()))?;
-        outputs
-            .each()
-            .for_each(|it| it.address.get_or_insert_default().id = turn.first_id(it.value.info.name, subject));
-        outputs.keep_turn(turn);
-    }
-    Ok(outputs)
 }
 
 async fn address_one(ctx: &Ctx, Output { position, value, address, .. }: &mut Output) -> Result<(), Fault> {

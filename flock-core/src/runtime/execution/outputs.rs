@@ -3,13 +3,13 @@
 use smallvec::SmallVec;
 
 use super::address::Address;
-use super::decisions::SubjectLock;
 use crate::agent::behavior::Returned;
 use crate::agent::ctx::PendingWrites;
 use crate::agent::groups::Groups;
 use crate::agent::registered::RegisteredAgent;
 use crate::data::report::Fault;
 use crate::data::types::Value;
+use crate::runtime::matching::SubjectLock;
 use crate::spec::{Amount, OutputSpec};
 use crate::{Ctx, EngineReply, FailureKind};
 

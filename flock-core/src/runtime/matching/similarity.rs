@@ -2,13 +2,13 @@
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
+use super::{Matcher, Mismatch};
 use crate::AnyArtifact;
 use crate::agent::semantic::{Failed, text_of_artifact};
 use crate::base::causes::panic_message;
 use crate::base::const_text::hash_name;
 use crate::board::{Arrival, GateMatch, MatchOutcome};
 use crate::data::artifact::Header;
-use crate::runtime::{Mismatch, Runtime};
 use crate::spec::SemanticSpec;
 use crate::store::Change;
 
@@ -31,7 +31,7 @@ pub(crate) fn check_similarity(semantic: &SemanticSpec, artifact: &AnyArtifact) 
     Some(Ok(()))
 }
 
-impl Runtime {
+impl Matcher {
     /// Only what a gate would otherwise accept is embedded.
     pub(crate) async fn score_similarity(&self, changes: Vec<&mut Change>) {
         let Some(embeddings) = &self.services.resources.embeddings else { return };

@@ -1,0 +1,191 @@
+//! The driver whose boards are in Temporal's workflows.
+
+use std::sync::Arc;
+
+use futures_util::future::BoxFuture;
+
+use super::{Node, NodeState};
+use crate::base::clock::Time;
+use crate::data::visibility::Reader;
+use crate::runtime::{Caller, Driver, HookEvent, Locked, PendingReceipt, RunCounts, Runtime, Unfinished, watch};
+use crate::store::{Change, Durable, Receipt};
+use crate::{BoxError, CorrelationId, Error, Report, Result, RunId, Waiting};
+
+/// A node without its runtime, which holds this and must not be kept alive by it.
+pub(super) struct ClusterDriver(pub(super) Arc<NodeState>);
+
+impl ClusterDriver {
+    fn node(&self, runtime: &Arc<Runtime>) -> Node {
+        Node { runtime: runtime.clone(), parts: self.0.clone() }
+    }
+}
+
+impl NodeState {
+    /// Tells the components of this process of a change that it has committed. Events and reports come from the store.
+    pub(super) fn on_commit(&self, locked: &mut Locked<'_>, change: &Change) {
+        self.idle.note_possible_work();
+        for artifact in change.artifacts() {
+            locked.queue_hook(|| HookEvent::Published(artifact.clone()));
+        }
+    }
+}
+
+impl Node {
+    /// Waits until the store shows no work in any process, and gives what then waits at gates.
+    async fn wait_until_idle(&self, caller: Caller, flush: bool) -> Result<Unfinished> {
+        loop {
+            self.runtime.locked(|_| self.idle.note_possible_work());
+            let poll = |locked: &mut Locked<'_>| {
+                if locked.poll_idle(caller) {
+                    return Some(());
+                }
+                self.poked.notify_one();
+                None
+            };
+            self.runtime.poll_on_idle(poll).await;
+            // A shutdown leaves partial batches to the other workers.
+            let may_flush = flush && self.runtime.locked(|locked| locked.check_open().is_ok() || locked.is_read_only());
+            if !may_flush || !self.flush().await? {
+                return self.unfinished(None, None).await;
+            }
+        }
+    }
+}
+
+/// Adds what waits to a report, or why that is not known.
+fn with_waiting(mut report: Report, unfinished: Result<Unfinished>) -> Report {
+    match unfinished {
+        Ok(unfinished) => report.waiting = unfinished.waiting,
+        Err(error) => _ = report.halted.get_or_insert(error.to_string()),
+    }
+    report
+}
+
+impl Driver for ClusterDriver {
+    fn submit(&self, locked: &mut Locked<'_>, change: Change) -> PendingReceipt {
+        locked.queue_for_writer(change)
+    }
+
+    /// What depends on other work is read from the store, inside the commit.
+    fn prepare(&self, _: &mut Locked<'_>, _: &mut Change) -> bool {
+        true
+    }
+
+    fn commit<'a>(
+        &'a self,
+        runtime: &'a Arc<Runtime>,
+        _: &'a Durable,
+        changes: &'a [Change],
+    ) -> BoxFuture<'a, Result<Vec<Receipt>, BoxError>> {
+        Box::pin(async {
+            self.node(runtime).submit(changes).await.map_err(|error| match error {
+                Error::Store(cause) => cause,
+                error => error.into(),
+            })
+        })
+    }
+
+    /// This process keeps nothing that could be lost, and so has no reason to stop.
+    fn halts_on_outage(&self) -> bool {
+        false
+    }
+
+    fn apply(&self, locked: &mut Locked<'_>, change: Change) {
+        self.0.on_commit(locked, &change);
+    }
+
+    fn is_idle(&self, _: &Locked<'_>) -> bool {
+        self.0.idle.unconfirmed_generation().is_none()
+    }
+
+    fn wait_until_idle<'a>(&'a self, runtime: &'a Arc<Runtime>, caller: Caller, flush: bool) -> BoxFuture<'a, Report> {
+        Box::pin(async move {
+            let unfinished = self.node(runtime).wait_until_idle(caller, flush).await;
+            with_waiting(runtime.locked(|locked| locked.take_report()), unfinished)
+        })
+    }
+
+    fn wait_until_settled<'a>(
+        &'a self,
+        runtime: &'a Arc<Runtime>,
+        cascade: &'a CorrelationId,
+    ) -> BoxFuture<'a, Report> {
+        Box::pin(async move {
+            let woken =
+                runtime.locked(|locked| (!locked.is_closed()).then(|| watch(&mut self.0.new_watchers.lock(), cascade)));
+            if let Some(woken) = woken {
+                self.0.poked.notify_one();
+                _ = woken.await;
+            }
+            let unfinished = self.node(runtime).unfinished(Some(cascade), None).await;
+            with_waiting(runtime.locked(|locked| locked.cascade_report(cascade)), unfinished)
+        })
+    }
+
+    fn unfinished<'a>(
+        &'a self,
+        runtime: &'a Arc<Runtime>,
+        cascade: &'a CorrelationId,
+        reader: Option<&'a Reader>,
+    ) -> BoxFuture<'a, Result<Unfinished>> {
+        Box::pin(async move { self.node(runtime).unfinished(Some(cascade), reader).await })
+    }
+
+    fn activity<'a>(
+        &'a self,
+        runtime: &'a Arc<Runtime>,
+        reader: Option<&'a Reader>,
+    ) -> BoxFuture<'a, Result<(Vec<RunCounts>, Vec<Waiting>)>> {
+        Box::pin(async move {
+            let unfinished = self.node(runtime).unfinished(None, reader).await?;
+            let mut counts = vec![RunCounts::default(); runtime.agents.len()];
+            for run in &unfinished.runs {
+                counts[run.agent].add(run.is_started);
+            }
+            Ok((counts, unfinished.waiting))
+        })
+    }
+
+    /// The commit lets each retry through once, and a shard may not know yet that the failed run has ended.
+    fn blocks_retry(&self, _: &Locked<'_>, _: &CorrelationId, _: &RunId) -> bool {
+        false
+    }
+
+    fn cancel<'a>(&'a self, runtime: &'a Arc<Runtime>, cascade: &'a CorrelationId) -> BoxFuture<'a, Result<bool>> {
+        Box::pin(async { self.node(runtime).cancel(cascade).await })
+    }
+
+    /// Only a leader prunes, and no process leads otherwise.
+    fn prune<'a>(&'a self, runtime: &'a Arc<Runtime>, before: Time) -> BoxFuture<'a, Result<usize>> {
+        Box::pin(async move {
+            let node = self.node(runtime);
+            node.store().lead().await?;
+            let removed = node.store().prune(before).await;
+            node.store().resign();
+            removed
+        })
+    }
+
+    /// Waits for the runs of this process. The work of the others goes on.
+    fn stop_taking_work<'a>(&'a self, runtime: &'a Arc<Runtime>) -> BoxFuture<'a, ()> {
+        Box::pin(async {
+            self.0.transport.stop().await;
+            runtime.locked(|_| self.0.idle.ignore_other_processes());
+        })
+    }
+
+    fn abort_work(&self, _: &mut Locked<'_>) {
+        self.0.new_watchers.lock().clear();
+    }
+
+    fn disconnect(&self) {
+        drop(self.0.transport.stop());
+        self.0.slots.close();
+        for run in self.0.running.lock().values().flatten() {
+            run.abort();
+        }
+        for task in self.0.tasks.lock().drain(..) {
+            task.abort();
+        }
+    }
+}

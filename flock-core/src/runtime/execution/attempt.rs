@@ -1,0 +1,123 @@
+//! Executes an agent on its inputs: budget, then retries around a timeout around `best_of` around a candidate.
+
+use futures_util::future::join_all;
+
+use super::candidate::{bare_candidate, candidate, catching_panics, consume};
+use super::outputs::Outputs;
+use super::{AttemptFailed, Executor, RetryBy};
+use crate::agent::behavior::BestOf;
+use crate::agent::budget;
+use crate::agent::ctx::PendingWrites;
+use crate::board::ForcedFailure;
+use crate::data::report::Fault;
+use crate::{BudgetExceeded, Ctx, Error, Event, FailureKind};
+
+impl Executor<'_> {
+    /// Makes the outputs of a run, and leaves the number of attempts in `ctx`.
+    pub(crate) async fn execute(self, ctx: &mut Ctx) -> Result<Outputs, AttemptFailed> {
+        if ctx.run.agent.is_bare && ctx.run.forced_failure.is_none() {
+            return Ok(bare_candidate(ctx).await?);
+        }
+        // Boxed, so that a worker stays small.
+        Box::pin(self.execute_in_full(ctx)).await
+    }
+
+    async fn execute_in_full(self, ctx: &mut Ctx) -> Result<Outputs, AttemptFailed> {
+        if ctx.run.agent.declared.awaits_answers() {
+            self.matcher.load_answers(ctx).await.map_err(|error| Fault::of_error(FailureKind::Error, error.into()))?;
+        }
+        if let Some(forced_failure) = &ctx.run.forced_failure {
+            return Err(forced_failure.fault().into());
+        }
+        match budget::admit(ctx).await {
+            Ok(None) => self.with_retries(ctx).await,
+            Ok(Some((time_left, exceeded))) => match tokio::time::timeout(time_left, self.with_retries(ctx)).await {
+                Ok(result) => result,
+                Err(_) => Err(over_budget(exceeded)),
+            },
+            Err(Error::Budget(exceeded)) => Err(over_budget(exceeded)),
+            Err(error) => Err(Fault::of_error(FailureKind::Error, error.into()).into()),
+        }
+    }
+
+    async fn with_retries(self, ctx: &mut Ctx) -> Result<Outputs, AttemptFailed> {
+        let writes = in_time(ctx, consume(ctx)).await?;
+        loop {
+            let fault = match in_time(ctx, self.attempt(ctx, &writes)).await {
+                Ok(outputs) => return Ok(outputs),
+                Err(fault) => fault,
+            };
+            // A budget has refused a model call, whatever error the agent has made of that.
+            if let Some(exceeded) = ctx.run.totals().exceeded.take() {
+                return Err(over_budget(exceeded));
+            }
+            if ctx.attempt > ctx.run.agent.declared.retries {
+                return Err(fault.into());
+            }
+            let delay = self.backoff.after(ctx.attempt);
+            ctx.services.emit(|| Event::RunRetrying {
+                run_id: ctx.run_id(),
+                agent: ctx.agent().to_owned(),
+                correlation_id: ctx.correlation_id().clone(),
+                message: fault.message.clone(),
+                delay,
+                visibility: ctx.run.output_visibility(ctx.services.clock.now()),
+            });
+            match self.retry_by {
+                RetryBy::Sleeping => tokio::time::sleep(delay).await,
+                RetryBy::Driver => return Err(AttemptFailed { fault, retry_after: Some(delay) }),
+            }
+            ctx.attempt = ctx.attempt.saturating_add(1);
+        }
+    }
+
+    async fn attempt(self, ctx: &Ctx, writes: &PendingWrites) -> Result<Outputs, Fault> {
+        let outputs = match &ctx.run.agent.behavior.best_of {
+            Some(best_of) => catching_panics(best_candidate(ctx, writes, best_of)).await?,
+            None => candidate(ctx, writes).await?,
+        };
+        // `invoke` addresses only what it publishes.
+        if ctx.run.is_invoked() { Ok(outputs) } else { self.address(ctx, outputs).await }
+    }
+}
+
+fn over_budget(exceeded: BudgetExceeded) -> AttemptFailed {
+    Fault::of_error(FailureKind::Budget, exceeded.into()).into()
+}
+
+async fn in_time<T>(ctx: &Ctx, work: impl Future<Output = Result<T, Fault>>) -> Result<T, Fault> {
+    let Some(timeout) = ctx.run.agent.declared.timeout else { return work.await };
+    let timed_out = |_| Err(Fault::new(FailureKind::Timeout, format!("it timed out after {timeout:?}")));
+    tokio::time::timeout(timeout, work).await.unwrap_or_else(timed_out)
+}
+
+/// A candidate that fails is left out, unless all do. Of equal scores the first wins.
+async fn best_candidate(ctx: &Ctx, writes: &PendingWrites, best_of: &BestOf) -> Result<Outputs, Fault> {
+    let candidates = join_all((0..best_of.candidates).map(|_| candidate(ctx, writes))).await;
+    let score = |outputs: &Outputs| {
+        (best_of.score)(outputs.values()).filter(|score| !score.is_nan()).unwrap_or(f64::NEG_INFINITY)
+    };
+    let scored = candidates.into_iter().map(|outcome| (outcome.as_ref().ok().map(score), outcome));
+    let best = scored.reduce(|best, next| if next.0 > best.0 { next } else { best });
+    best.map_or_else(
+        || Err(Fault::new(FailureKind::Error, "`best_of` has no candidates".to_owned())),
+        |(_, outcome)| outcome,
+    )
+}
+
+impl ForcedFailure {
+    fn fault(&self) -> Fault {
+        match self {
+            Self::Fault(message) => Fault::new(FailureKind::Predicate, message.to_string()),
+            #[cfg(feature = "cluster")]
+            Self::Error(message) => Fault::new(FailureKind::Error, message.to_string()),
+            Self::Breaker { limit } => Fault::new(
+                FailureKind::Breaker,
+                format!(
+                    "the circuit breaker stopped it after {limit} runs in one cycle; give the loop an exit, or raise \
+                     `max_agent_iterations`"
+                ),
+            ),
+        }
+    }
+}

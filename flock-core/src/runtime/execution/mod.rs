@@ -1,0 +1,156 @@
+//! Executes one run, and turns its outcome into the change that ends it. Every driver and `invoke` use this.
+//!
+//! `attempt` has the budget, retries and timeout around a `candidate`, which calls the agent. `outputs` checks what that
+//! has made, `address` finds out where it goes, and `artifacts` wraps it for the board.
+
+mod address;
+mod artifacts;
+mod attempt;
+mod candidate;
+mod outputs;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use smallvec::SmallVec;
+use tracing::Instrument;
+
+use self::artifacts::error_artifact;
+use self::outputs::{Outputs, SideOutputs};
+use super::Backoff;
+use super::matching::Matcher;
+use crate::agent::trace::OpenSpan;
+use crate::base::clock::Time;
+use crate::data::record::RunRecord;
+use crate::data::report::Fault;
+use crate::store::{Change, ChangeKind};
+use crate::{AnyArtifact, Ctx, Failure};
+
+#[derive(Clone, Copy)]
+pub(crate) struct Executor<'a> {
+    pub(super) matcher: &'a Matcher,
+    pub(super) backoff: Backoff,
+    pub(super) retry_by: RetryBy,
+}
+
+/// Who waits out the pause after a failed attempt.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum RetryBy {
+    /// The executor sleeps, and makes the next attempt itself.
+    Sleeping,
+    /// The executor gives [`RunOutcome::RetryAfter`], so that the pause can outlive the process.
+    #[cfg_attr(not(feature = "cluster"), expect(dead_code))]
+    Driver,
+}
+
+/// Why an execution has no outputs.
+pub(crate) struct AttemptFailed {
+    pub(crate) fault: Fault,
+    /// With [`RetryBy::Driver`], the pause before the next attempt if there is one left.
+    retry_after: Option<Duration>,
+}
+
+impl From<Fault> for AttemptFailed {
+    fn from(fault: Fault) -> Self {
+        Self { fault, retry_after: None }
+    }
+}
+
+#[expect(clippy::large_enum_variant, reason = "nearly every run finishes, and a box would cost it an allocation")]
+pub(crate) enum RunOutcome {
+    /// The run has succeeded, or failed for good.
+    Finished(Change),
+    /// It was cancelled, or the flock has closed.
+    Aborted,
+    RetryAfter(#[cfg_attr(not(feature = "cluster"), expect(dead_code))] Duration),
+}
+
+impl Executor<'_> {
+    /// Executes a run that starts `now`, and moves `now` to its end.
+    pub(crate) async fn run(self, ctx: &mut Ctx, now: &mut Time) -> RunOutcome {
+        let run = ctx.run.clone();
+        let log_span = ctx.span();
+        let mut trace_span = OpenSpan::run(ctx);
+        let result = run.unless_aborted(self.execute(ctx).instrument(log_span)).await;
+        run.mark_ended();
+        let started_at = std::mem::replace(now, ctx.services.clock.now());
+        let result = match result {
+            None => return RunOutcome::Aborted,
+            Some(Err(AttemptFailed { fault, retry_after: Some(pause) })) => {
+                if let Some(span) = &mut trace_span {
+                    span.end_run(ctx.attempt, Err::<std::iter::Empty<_>, _>((fault.kind, &fault.message)));
+                }
+                return RunOutcome::RetryAfter(pause);
+            }
+            Some(result) => result.map_err(|failed| failed.fault),
+        };
+        let change = self.final_change(ctx, started_at, *now, result);
+        if let (Some(mut span), ChangeKind::Finish(_, record)) = (trace_span, &change.kind) {
+            let result = match record.failure() {
+                Some(failure) => Err((failure.kind(), failure.message())),
+                None => Ok(change.artifacts()),
+            };
+            span.end_run(ctx.attempt, result);
+        }
+        if self.matcher.has_semantic_match {
+            // Boxed, so that a worker stays small.
+            return Box::pin(self.with_similarities(ctx, change, now)).await;
+        }
+        RunOutcome::Finished(change)
+    }
+
+    async fn with_similarities(self, ctx: &Ctx, mut change: Change, now: &mut Time) -> RunOutcome {
+        let scored = ctx.run.unless_aborted(self.matcher.score_similarity(vec![&mut change])).await;
+        *now = ctx.services.clock.now();
+        if scored.is_some() { RunOutcome::Finished(change) } else { RunOutcome::Aborted }
+    }
+
+    /// The record of the run with its outputs, or with its `WorkflowError`, matched against the gates.
+    fn final_change(self, ctx: &Ctx, started_at: Time, now: Time, mut result: Result<Outputs, Fault>) -> Change {
+        let run = &ctx.run;
+        let plan = &ctx.services.plan;
+        let origin = Arc::new(run.origin());
+        let side_outputs = result.as_mut().ok().and_then(Outputs::take_beside);
+        let SideOutputs { writes, turn: subject_lock } = side_outputs.map(|boxed| *boxed).unwrap_or_default();
+        let metadata = run.metadata(writes, now);
+
+        let mut arrivals = SmallVec::<[_; 1]>::new();
+        let mut output_ids = SmallVec::new();
+        let mut add_output = |artifact: AnyArtifact| {
+            output_ids.push(artifact.id().clone());
+            arrivals.push(self.matcher.arrival(artifact, false));
+        };
+        let failure = match result {
+            Ok(outputs) => {
+                outputs.into_artifacts(plan, run, &origin, now).for_each(add_output);
+                None
+            }
+            Err(fault) => {
+                let failure = Failure::new(origin.clone(), run.lineage.clone(), ctx.attempt, fault);
+                let cascade = &run.lineage.cascade;
+                tracing::warn!(agent = failure.agent(), correlation_id = %cascade, kind = ?failure.kind(), "run failed");
+                // A handler that fails must not feed itself, or another handler, for ever.
+                if !run.lineage.after_error {
+                    add_output(error_artifact(plan, run, &origin, &failure, now));
+                }
+                Some(failure)
+            }
+        };
+        let record = RunRecord {
+            origin,
+            lineage: run.lineage.clone(),
+            outputs: output_ids,
+            started_at,
+            finished_at: now,
+            attempts: ctx.attempt,
+            gate: (run.gate - plan.agents[run.agent_id].gates.start) as u16,
+            is_reentry: run.is_reentry,
+            failure,
+            metadata,
+        };
+        let outputs = arrivals.iter().map(|arrival| &arrival.artifact);
+        let decided_subject = subject_lock.map(|lock| self.matcher.decided_subject(lock, &run.inputs[0], outputs));
+        let withheld = self.matcher.withheld_among(&arrivals);
+        Change { arrivals, withheld, decided_subject, kind: ChangeKind::Finish(run.key, record), work: Vec::new() }
+    }
+}

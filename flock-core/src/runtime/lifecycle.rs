@@ -1,0 +1,104 @@
+//! Waiting for a cascade, cancelling one, and ending the flock.
+
+use std::sync::Arc;
+
+use foldhash::{HashMap, HashSet};
+use tokio::sync::oneshot;
+
+use super::Runtime;
+use super::state::Phase;
+use crate::data::record::RunRecord;
+use crate::store::History;
+use crate::{CorrelationId, Error, Failure, Report, Result};
+
+/// The callers that wait for each cascade to settle. To drop a sender wakes its caller.
+pub(crate) type Watchers = HashMap<CorrelationId, Vec<oneshot::Sender<()>>>;
+
+/// Adds a watcher, and forgets those of the cascade that have given up.
+pub(crate) fn watch(watchers: &mut Watchers, cascade: &CorrelationId) -> oneshot::Receiver<()> {
+    let (sender, receiver) = oneshot::channel();
+    let senders = watchers.entry(cascade.clone()).or_default();
+    senders.retain(|sender| !sender.is_closed());
+    senders.push(sender);
+    receiver
+}
+
+impl Runtime {
+    /// Waits until only a publish could move the cascade, and reports on it from memory and from the store.
+    pub(crate) async fn wait_for_cascade(self: &Arc<Self>, cascade: &CorrelationId) -> Report {
+        let mut report = self.driver().wait_until_settled(self, cascade).await;
+        let is_durable = self.store().durable().is_some();
+        if !self.uses_engines && !is_durable {
+            return report;
+        }
+        match self.store().history(cascade).await {
+            Ok(history) => add_history(&mut report, history, is_durable),
+            Err(error) => tracing::error!(%error, "the report lacks the cascade's history"),
+        }
+        report.metered.retain(|run| run.correlation_id() == cascade && run.usage().calls() > 0);
+        report.usage = report.metered.iter().map(RunRecord::usage).sum();
+        report
+    }
+
+    /// False if the cascade has nothing unfinished.
+    pub(crate) async fn cancel(self: &Arc<Self>, cascade: &CorrelationId) -> Result<bool> {
+        // A shutdown waits for its runs, and to cancel them is a way to end that wait.
+        self.locked(|locked| if locked.state.phase == Phase::Closing { Ok(()) } else { locked.check_open() })?;
+        self.driver().cancel(self, cascade).await
+    }
+
+    /// For a flock that has not started.
+    pub(crate) fn make_read_only(self: &Arc<Self>) {
+        self.locked(|locked| locked.state.phase = Phase::ReadOnly);
+    }
+
+    /// Refuses outside publishes from now on, and takes on no new work.
+    pub(crate) async fn begin_shutdown(self: &Arc<Self>) {
+        self.locked(|locked| {
+            if locked.state.phase == Phase::Open {
+                locked.state.phase = Phase::Closing;
+            }
+        });
+        self.driver().stop_taking_work(self).await;
+    }
+
+    /// Closes a flock that cannot go on. Its reports and errors then say `why`.
+    pub(crate) fn halt(self: &Arc<Self>, why: String) {
+        self.locked(|locked| locked.state.halted = Some(why));
+        self.close();
+    }
+
+    /// Ends every task. False if that has been done before.
+    pub(crate) fn close(self: &Arc<Self>) -> bool {
+        let was_closed = self.locked(|locked| {
+            let was_closed = locked.is_closed();
+            locked.state.phase = Phase::Closed;
+            self.driver().abort_work(locked);
+            locked.state.writer.stop();
+            locked.state.hooks.stop();
+            locked.state.events.close();
+            was_closed
+        });
+        if let Some(store) = self.store().durable() {
+            store.resign();
+        }
+        self.driver().disconnect();
+        !was_closed
+    }
+
+    /// Why the flock takes nothing more.
+    pub(crate) fn closed_error(self: &Arc<Self>) -> Error {
+        self.locked(|locked| locked.check_open().err().unwrap_or(Error::ShutDown))
+    }
+}
+
+/// Adds what this process does not have in memory, such as the failures of an earlier one.
+fn add_history(report: &mut Report, history: History, is_durable: bool) {
+    let known: HashSet<_> = report.failures.iter().map(Failure::run_id).collect();
+    let earlier = history.open_failures().into_iter().filter(|failure| !known.contains(&failure.run_id()));
+    report.failures.splice(..0, earlier);
+    report.metered = history.runs;
+    if is_durable {
+        report.withheld = history.withheld;
+    }
+}

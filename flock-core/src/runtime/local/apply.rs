@@ -1,0 +1,169 @@
+//! Commits a change, moves the board by it, and does what the board then asks for.
+
+use foldhash::HashSet;
+use smallvec::SmallVec;
+
+use super::pending::{release_input, release_run};
+use crate::board::{Arrival, Effect, RunKey};
+use crate::data::record::RunRecord;
+use crate::runtime::{HookEvent, Locked, PendingReceipt};
+use crate::store::{AnyStore, Change, ChangeKind, DecidedSubject, Publishing, Receipt, Trim};
+use crate::{AnyArtifact, CorrelationId, Event, Expired};
+
+impl Locked<'_> {
+    /// The memory store takes a change at once. A durable one gets it from the writer.
+    pub(super) fn submit_locally(&mut self, mut change: Change) -> PendingReceipt {
+        if let (ChangeKind::Publish(Publishing { chose_cascade: true, claimant: None, .. }), [arrival]) =
+            (&change.kind, &change.arrivals[..])
+            && let Some(ambiguity) = self.state.local.board.ambiguity_of(arrival)
+        {
+            return PendingReceipt::Ambiguous(Box::new((arrival.artifact.clone(), ambiguity)));
+        }
+        // The board of a read-only flock asks for the same bookkeeping as that of the flock that writes.
+        if self.is_read_only() {
+            return PendingReceipt::Ready(Receipt::Committed);
+        }
+        match self.runtime.store() {
+            AnyStore::Memory(memory) => {
+                self.state.local.update_for_commit(&mut change);
+                let receipt = memory.commit(&change);
+                self.on_receipt(change, &receipt);
+                PendingReceipt::Ready(receipt)
+            }
+            AnyStore::Durable(_) => self.queue_for_writer(change),
+        }
+    }
+
+    /// Moves the board by a committed change.
+    pub(super) fn apply(&mut self, change: Change) {
+        let Change { arrivals, withheld, decided_subject, kind, .. } = change;
+        for withheld in withheld {
+            self.report_withheld(withheld);
+        }
+        for Arrival { artifact, .. } in &arrivals {
+            self.report_published(artifact);
+            self.queue_hook(|| HookEvent::Published(artifact.clone()));
+        }
+        let local = &mut self.state.local;
+        match kind {
+            ChangeKind::Publish(_) => {
+                for arrival in arrivals {
+                    local.board.publish(arrival.artifact.header().created_at, arrival);
+                }
+            }
+            ChangeKind::Finish(key, record) => self.finish_run(key, record, arrivals, decided_subject),
+            ChangeKind::Claim(key) => {
+                if let Some(run) = local.claiming.remove(&key) {
+                    self.enqueue(run);
+                }
+            }
+            ChangeKind::Retry(start, cancelled_members) => {
+                let now = self.runtime.clock.now();
+                local.board.retry(now, *start);
+                for member in &cancelled_members {
+                    local.board.cancel(now, member);
+                }
+            }
+            ChangeKind::Cancel(cascade) => {
+                local.board.cancel(self.runtime.clock.now(), &cascade);
+                let stranded = local.stranded.remove(&cascade).unwrap_or_default();
+                self.state.events.emit(|| Event::Cancelled(cascade));
+                self.commit_bookkeeping(stranded.into_iter().map(|input| (input.key, None)).collect());
+            }
+            ChangeKind::CancelEffects(_) => {
+                local.uncommitted_cancel_effects -= 1;
+                return;
+            }
+            ChangeKind::Expire(_) | ChangeKind::Import(_) | ChangeKind::Bookkeeping => return,
+        }
+        self.handle_effects();
+        self.trim_store(false);
+    }
+
+    fn finish_run(
+        &mut self,
+        key: RunKey,
+        record: RunRecord,
+        outputs: SmallVec<[Arrival<AnyArtifact>; 1]>,
+        subject: Option<Box<DecidedSubject>>,
+    ) {
+        if let Some(run) = self.state.local.scheduler.remove(key)
+            && !run.agent.components.is_empty()
+        {
+            self.queue_agent_hooks(run, &record, outputs.iter().map(|output| output.artifact.clone()).collect());
+        }
+        let subject = subject.map(|subject| subject.arrival);
+        self.state.local.board.finish_deciding(record.finished_at, key, record.failure.is_some(), outputs, subject);
+        self.record_own_run(&record);
+        self.report_finished(record);
+    }
+
+    /// Does all that the board has asked for since the last call.
+    pub(super) fn handle_effects(&mut self) {
+        let runtime = self.runtime;
+        // Collected only while somebody listens to events.
+        let mut settled = Vec::new();
+        while let Some(effect) = self.state.local.board.next_effect() {
+            match effect {
+                Effect::Start(start) => self.start_run(start),
+                Effect::Abort(key) => {
+                    let work = self.state.local.run(key).map(|run| release_run(runtime, run, false));
+                    self.commit_bookkeeping(work.unwrap_or_default());
+                    self.state.local.abort(key);
+                }
+                Effect::Expired { gate, artifact, reason, candidates } => {
+                    let agent = runtime.agents[runtime.plan.gates[gate].agent].name().clone();
+                    let candidates = candidates.iter().map(|candidate| candidate.id().clone()).collect();
+                    let expired = Expired::new(agent, &artifact, reason, candidates, runtime.clock.now());
+                    self.report_expired(&expired);
+                    self.submit_locally(Change::bare(
+                        ChangeKind::Expire(expired),
+                        release_input(runtime, gate, &artifact),
+                    ));
+                }
+                Effect::Dropped(gate, artifact) => self.commit_bookkeeping(release_input(runtime, gate, &artifact)),
+                Effect::Settled(cascade) => {
+                    self.state.local.watchers.remove(&cascade);
+                    if runtime.services.resources.budgets.limits_anything() {
+                        runtime.services.meters.forget(&cascade);
+                    }
+                    if self.state.events.has_subscribers() {
+                        settled.push(cascade);
+                    }
+                }
+                Effect::StandInSettled(stand_in) => {
+                    self.state.local.watchers.remove(&stand_in);
+                    if self.state.events.has_subscribers() {
+                        settled.extend(self.state.local.board.stand_ins().behind(&stand_in).into_iter().cloned());
+                    }
+                }
+                Effect::CancelEffects(_) if self.is_read_only() => {}
+                Effect::CancelEffects(effects) => {
+                    self.state.local.uncommitted_cancel_effects += 1;
+                    self.submit_locally(Change::bare(ChangeKind::CancelEffects(effects), Vec::new()));
+                }
+            }
+        }
+        if !settled.is_empty() {
+            self.emit_settled(&settled);
+        }
+    }
+
+    /// A cascade has settled only once its stand-ins have too.
+    fn emit_settled(&mut self, cascades: &[CorrelationId]) {
+        let mut seen = HashSet::default();
+        for cascade in cascades {
+            if seen.insert(cascade) && self.state.local.board.is_settled(cascade) {
+                self.state.events.emit(|| Event::Settled(cascade.clone()));
+            }
+        }
+    }
+
+    /// Applies retention to the memory store.
+    pub(super) fn trim_store(&mut self, thorough: bool) {
+        if let (Some(retention), AnyStore::Memory(memory)) = (self.runtime.settings.retention, self.runtime.store()) {
+            let is_unfinished = &|cascade: &CorrelationId| self.state.local.board.is_unfinished(cascade);
+            self.state.reports.forgotten += memory.trim(&Trim { limit: retention.artifacts, thorough, is_unfinished });
+        }
+    }
+}

@@ -1,0 +1,207 @@
+//! The driver that has the whole board in this process.
+//!
+//! A committed change moves the board in `apply`. The runs that this starts wait in the `scheduler` for a `worker`, whose
+//! results are changes again. With a durable store, `pending` keeps unfinished work on record and `resume` takes it up.
+
+mod apply;
+mod pending;
+mod resume;
+mod scheduler;
+mod timers;
+mod waiting;
+mod worker;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use foldhash::HashMap;
+use futures_util::future::BoxFuture;
+
+pub(crate) use self::pending::claim_run;
+use self::resume::Stranded;
+use self::scheduler::Scheduler;
+use self::timers::Timers;
+use self::worker::Workers;
+pub(super) use self::worker::spawn_standby_worker;
+use super::lifecycle::Watchers;
+use super::{Caller, Driver, Locked, PendingReceipt, RunCounts, Runtime, Settings, Unfinished};
+use crate::agent::registered::RegisteredAgent;
+use crate::agent::run::Run;
+use crate::base::clock::Time;
+use crate::board::{Board, Plan, RunKey};
+use crate::data::visibility::Reader;
+use crate::store::{AnyStore, Change, ChangeKind, Durable, Receipt};
+use crate::{AnyArtifact, BoxError, CorrelationId, Report, Result, RunId, Waiting};
+
+/// Its state is the [`LocalState`] under the runtime's lock.
+pub(crate) struct LocalDriver;
+
+pub(super) struct LocalState {
+    board: Board<AnyArtifact>,
+    scheduler: Scheduler,
+    workers: Workers,
+    timers: Timers,
+    watchers: Watchers,
+    /// The runs that wait for a durable store to put their inputs on record.
+    claiming: HashMap<RunKey, Arc<Run>>,
+    stranded: BTreeMap<CorrelationId, Vec<Stranded>>,
+    /// How many cancellations have yet to put on record what they did to other cascades.
+    uncommitted_cancel_effects: usize,
+}
+
+impl LocalState {
+    pub(super) fn new(plan: Arc<Plan>, agents: &[Arc<RegisteredAgent>], settings: &Settings) -> Self {
+        let agent_limits = agents.iter().map(|agent| agent.declared.max_concurrency);
+        Self {
+            board: Board::new(plan),
+            scheduler: Scheduler::new(settings.max_concurrency, agent_limits),
+            workers: Workers::default(),
+            timers: Timers::default(),
+            watchers: Watchers::default(),
+            claiming: HashMap::default(),
+            stranded: BTreeMap::new(),
+            uncommitted_cancel_effects: 0,
+        }
+    }
+
+    pub(super) fn queued_runs(&self) -> usize {
+        self.scheduler.queued()
+    }
+
+    fn run(&self, key: RunKey) -> Option<&Arc<Run>> {
+        self.scheduler.get(key).or_else(|| self.claiming.get(&key))
+    }
+
+    /// The runs of a cascade that are queued, executing or committing.
+    fn runs_of(&self, cascade: &CorrelationId) -> impl Iterator<Item = &Arc<Run>> {
+        self.board.runs_of(cascade).into_iter().filter_map(|key| self.run(key))
+    }
+
+    fn abort(&mut self, key: RunKey) {
+        self.claiming.remove(&key);
+        if let Some(run) = self.scheduler.remove(key) {
+            run.abort();
+        }
+    }
+
+    /// Settles what depends on the board as it is at the moment of the commit.
+    fn update_for_commit(&self, change: &mut Change) {
+        // A batch outlives some of its members, and what it has made for one of those is not stored.
+        if matches!(&change.kind, ChangeKind::Finish(_, run) if run.lineage.is_shared()) {
+            change.retain_outputs(|output| !self.board.is_cancelled(&output.header().lineage));
+        }
+        change.confirm_turn(|cascade| self.board.active_runs(cascade) == 0);
+    }
+}
+
+/// Takes up what the store has left unfinished, and starts the schedules.
+pub(crate) async fn start(runtime: &Arc<Runtime>) -> Result<()> {
+    let schedules = resume::resume(runtime).await?;
+    timers::start_schedules(runtime, schedules);
+    Ok(())
+}
+
+/// Ends every turn at the lock. True if the caller must [`spawn_standby_worker`] once it has let go of the lock.
+pub(super) fn end_step(locked: &mut Locked<'_>) -> bool {
+    locked.arm_deadline_timer();
+    let LocalState { workers, scheduler, .. } = &mut locked.state.local;
+    workers.take_standby_request(scheduler)
+}
+
+impl Driver for LocalDriver {
+    fn submit(&self, locked: &mut Locked<'_>, change: Change) -> PendingReceipt {
+        locked.submit_locally(change)
+    }
+
+    fn prepare(&self, locked: &mut Locked<'_>, change: &mut Change) -> bool {
+        let local = &locked.state.local;
+        let is_aborted = matches!(change.kind, ChangeKind::Finish(key, _) if local.scheduler.get(key).is_none());
+        local.update_for_commit(change);
+        !is_aborted
+    }
+
+    fn commit<'a>(
+        &'a self,
+        runtime: &'a Arc<Runtime>,
+        store: &'a Durable,
+        changes: &'a [Change],
+    ) -> BoxFuture<'a, Result<Vec<Receipt>, BoxError>> {
+        Box::pin(store.commit(changes, runtime.clock.now()))
+    }
+
+    fn halts_on_outage(&self) -> bool {
+        true
+    }
+
+    fn apply(&self, locked: &mut Locked<'_>, change: Change) {
+        locked.apply(change);
+    }
+
+    fn is_idle(&self, locked: &Locked<'_>) -> bool {
+        locked.state.local.scheduler.is_idle()
+    }
+
+    fn wait_until_idle<'a>(&'a self, runtime: &'a Arc<Runtime>, caller: Caller, flush: bool) -> BoxFuture<'a, Report> {
+        Box::pin(waiting::until_idle(runtime, caller, flush))
+    }
+
+    fn wait_until_settled<'a>(
+        &'a self,
+        runtime: &'a Arc<Runtime>,
+        cascade: &'a CorrelationId,
+    ) -> BoxFuture<'a, Report> {
+        Box::pin(waiting::until_settled(runtime, cascade))
+    }
+
+    fn unfinished<'a>(
+        &'a self,
+        runtime: &'a Arc<Runtime>,
+        cascade: &'a CorrelationId,
+        reader: Option<&'a Reader>,
+    ) -> BoxFuture<'a, Result<Unfinished>> {
+        Box::pin(async move { Ok(waiting::unfinished(runtime, cascade, reader).await) })
+    }
+
+    fn activity<'a>(
+        &'a self,
+        runtime: &'a Arc<Runtime>,
+        reader: Option<&'a Reader>,
+    ) -> BoxFuture<'a, Result<(Vec<RunCounts>, Vec<Waiting>)>> {
+        Box::pin(async move { Ok(runtime.locked(|locked| (locked.run_counts(reader), locked.waiting(None, reader)))) })
+    }
+
+    fn blocks_retry(&self, locked: &Locked<'_>, cascade: &CorrelationId, run: &RunId) -> bool {
+        locked.state.local.runs_of(cascade).any(|active| active.origin().run_id() == *run)
+    }
+
+    fn cancel<'a>(&'a self, runtime: &'a Arc<Runtime>, cascade: &'a CorrelationId) -> BoxFuture<'a, Result<bool>> {
+        Box::pin(waiting::cancel(runtime, cascade))
+    }
+
+    fn prune<'a>(&'a self, runtime: &'a Arc<Runtime>, before: Time) -> BoxFuture<'a, Result<usize>> {
+        Box::pin(async move {
+            match runtime.store() {
+                AnyStore::Durable(durable) => durable.prune(before).await,
+                AnyStore::Memory(memory) => {
+                    Ok(runtime.locked(|locked| memory.prune(before, |id| locked.state.local.board.is_unfinished(id))))
+                }
+            }
+        })
+    }
+
+    fn stop_taking_work<'a>(&'a self, runtime: &'a Arc<Runtime>) -> BoxFuture<'a, ()> {
+        Box::pin(async { runtime.locked(|locked| locked.state.local.timers.stop_schedules()) })
+    }
+
+    fn abort_work(&self, locked: &mut Locked<'_>) {
+        let local = &mut locked.state.local;
+        for key in local.scheduler.keys() {
+            local.abort(key);
+        }
+        local.timers.stop_all();
+        local.watchers.clear();
+    }
+
+    /// Its tasks have ended with [`abort_work`](Self::abort_work).
+    fn disconnect(&self) {}
+}

@@ -1,0 +1,76 @@
+//! Keeps a durable store's list of unfinished work in step with the board. The memory store has no such list.
+
+use std::sync::Arc;
+
+use crate::agent::run::Run;
+use crate::board::{GateId, Start};
+use crate::runtime::{HookEvent, Locked, Runtime};
+use crate::store::{Change, ChangeKind, Pending};
+use crate::{AnyArtifact, RunId};
+
+/// Edits to the list, by key. `None` removes the entry.
+type PendingEdits = Vec<(String, Option<Pending>)>;
+
+/// Puts a run's inputs on record, so that a restart gives it the same.
+pub(crate) fn claim_run(runtime: &Runtime, start: &Start<AnyArtifact>) -> PendingEdits {
+    let Some(store) = runtime.store().durable() else { return PendingEdits::new() };
+    let gate = &store.gates[start.gate];
+    let inputs: Vec<_> = start.inputs.iter().map(|input| input.id().clone()).collect();
+    let key = Pending::run_key(&RunId::derive(&gate.agent, &inputs));
+    let lineage = (*start.lineage).clone();
+    vec![(key, Some(Pending::Run { agent: gate.agent.clone(), gate: gate.shape.clone(), inputs, lineage }))]
+}
+
+/// Removes an input that a gate has let go of.
+pub(super) fn release_input(runtime: &Runtime, gate: GateId, input: &AnyArtifact) -> PendingEdits {
+    let Some(store) = runtime.store().durable() else { return PendingEdits::new() };
+    vec![(store.gates[gate].input_key(input.id()), None)]
+}
+
+/// Removes a run that has ended and its inputs, and notes a failure that blocks an `all(..)`.
+pub(super) fn release_run(runtime: &Runtime, run: &Run, failed: bool) -> PendingEdits {
+    let mut edits = PendingEdits::new();
+    let Some(store) = runtime.store().durable() else { return edits };
+    for input in &run.inputs {
+        if !runtime.plan.keeps_after_run(run.gate, input.type_name(), run.forced_failure.as_ref()) {
+            edits.push((store.gates[run.gate].input_key(input.id()), None));
+        }
+    }
+    if run.is_claimed {
+        edits.push((Pending::run_key(&run.origin().run_id()), None));
+    }
+    if failed && runtime.plan.blocks_on_failure(run.agent_id) {
+        let cascade = &run.lineage.cascade;
+        edits.push((Pending::failure_key(cascade), Some(Pending::Failure(cascade.clone()))));
+    }
+    edits
+}
+
+impl Locked<'_> {
+    /// Queues a run. Inputs that a restart might not choose again go on record first.
+    pub(super) fn start_run(&mut self, start: Start<AnyArtifact>) {
+        let must_claim = self.runtime.store().durable().is_some()
+            && self.runtime.plan.must_claim(&start)
+            && !start.is_claimed
+            && start.forced_failure.is_none();
+        let agent = self.runtime.agents[start.agent].clone();
+        if must_claim {
+            self.submit_locally(Change::bare(ChangeKind::Claim(start.key), claim_run(self.runtime, &start)));
+            self.state.local.claiming.insert(start.key, Run::new(agent, Start { is_claimed: true, ..start }));
+        } else {
+            self.enqueue(Run::new(agent, start));
+        }
+    }
+
+    pub(super) fn enqueue(&mut self, run: Arc<Run>) {
+        self.queue_hook(|| HookEvent::Scheduled(run.clone()));
+        self.state.local.scheduler.enqueue(run);
+    }
+
+    /// Nobody waits for this commit: until it lands, a restart finds the same work and lets go of it again.
+    pub(super) fn commit_bookkeeping(&mut self, edits: PendingEdits) {
+        if !edits.is_empty() {
+            self.submit_locally(Change::bare(ChangeKind::Bookkeeping, edits));
+        }
+    }
+}

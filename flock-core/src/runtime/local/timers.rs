@@ -1,0 +1,128 @@
+//! The tasks that sleep: one until the board's next deadline, and one for each schedule.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use foldhash::HashMap;
+use tokio::task::AbortHandle;
+
+use crate::base::clock::Time;
+use crate::board::Arrival;
+use crate::runtime::schedule::Timer;
+use crate::runtime::{Caller, Locked, Runtime};
+use crate::store::{Change, ChangeKind, Pending, Progress, Publishing};
+use crate::{AnyArtifact, Error};
+
+/// A firing that comes later than this was missed.
+const GRACE: Duration = Duration::from_secs(1);
+const PAUSE_AFTER_ERROR: Duration = Duration::from_secs(1);
+
+#[derive(Default)]
+pub(super) struct Timers {
+    /// When the board's timer task wakes.
+    deadline: Option<(Time, AbortHandle)>,
+    schedules: Vec<AbortHandle>,
+}
+
+impl Timers {
+    pub(super) fn stop_schedules(&mut self) {
+        for task in self.schedules.drain(..) {
+            task.abort();
+        }
+    }
+
+    pub(super) fn stop_all(&mut self) {
+        self.stop_deadline_task();
+        self.stop_schedules();
+    }
+
+    fn stop_deadline_task(&mut self) {
+        if let Some((_, task)) = self.deadline.take() {
+            task.abort();
+        }
+    }
+}
+
+impl Locked<'_> {
+    pub(super) fn fire_due_timers(&mut self) {
+        if !self.is_closed() && self.state.local.board.next_deadline().is_some() {
+            self.state.local.board.tick(self.runtime.clock.now());
+            self.handle_effects();
+        }
+    }
+
+    /// Sees to it that a task wakes by the board's next deadline.
+    pub(super) fn arm_deadline_timer(&mut self) {
+        let Some(due) = self.state.local.board.next_deadline() else { return };
+        let is_armed = self.state.local.timers.deadline.as_ref().is_some_and(|(wakes_at, _)| *wakes_at <= due);
+        if is_armed || self.is_closed() {
+            return;
+        }
+        let task = self.runtime.tokio.spawn(fire_after(self.runtime.clone(), due.since(self.runtime.clock.now())));
+        let timers = &mut self.state.local.timers;
+        timers.stop_deadline_task();
+        timers.deadline = Some((due, task.abort_handle()));
+    }
+}
+
+async fn fire_after(runtime: Arc<Runtime>, delay: Duration) {
+    tokio::time::sleep(delay).await;
+    runtime.locked(|locked| {
+        // A task that was replaced may get here all the same, and must not leave its successor behind.
+        locked.state.local.timers.stop_deadline_task();
+        locked.fire_due_timers();
+    });
+}
+
+/// `stored` says where the schedules stood, by their keys. A read-only flock starts none.
+pub(super) fn start_schedules(runtime: &Arc<Runtime>, mut stored: HashMap<String, Progress>) {
+    if runtime.locked(|locked| locked.is_read_only()) {
+        return;
+    }
+    for timer in (0..runtime.agents.len()).filter_map(|agent| Timer::new(runtime, agent)) {
+        let progress = stored.remove(&Pending::schedule_key(timer.name()));
+        let task = runtime.tokio.spawn(run_schedule(runtime.clone(), timer, progress));
+        runtime.locked(|locked| locked.state.local.timers.schedules.push(task.abort_handle()));
+    }
+}
+
+async fn run_schedule(runtime: Arc<Runtime>, timer: Timer, stored: Option<Progress>) {
+    let mut progress = match stored.filter(|stored| stored.times == timer.times()) {
+        Some(stored) => stored,
+        None => {
+            // On record at once, or a program that restarts often would never get to its first firing.
+            let first = timer.begin(runtime.clock.started_at());
+            commit_firing(&runtime, &timer, None, &first).await;
+            first
+        }
+    };
+    while let Some(due) = timer.next_due(&progress) {
+        tokio::time::sleep(due.since(runtime.clock.now())).await;
+        let is_busy =
+            progress.cascade.iter().any(|id| runtime.locked(|locked| locked.state.local.board.active_runs(id) > 0));
+        let missed_before = runtime.clock.now().before(GRACE).max(runtime.clock.started_at());
+        let (tick, next) = timer.decide(due, progress, missed_before, is_busy);
+        commit_firing(&runtime, &timer, tick, &next).await;
+        progress = next;
+    }
+}
+
+/// Tries until the store takes it. The tick keeps its id, so it lands once.
+async fn commit_firing(runtime: &Arc<Runtime>, timer: &Timer, tick: Option<Arrival<AnyArtifact>>, progress: &Progress) {
+    loop {
+        let chose_id = runtime.store().durable().is_some();
+        let change = Change {
+            decided_subject: None,
+            withheld: Vec::new(),
+            arrivals: tick.iter().cloned().collect(),
+            kind: ChangeKind::Publish(Publishing { chose_id, ..Publishing::default() }),
+            work: vec![(Pending::schedule_key(timer.name()), Some(Pending::Schedule(progress.clone())))],
+        };
+        match runtime.submit(Caller::Program, &mut Some(change)).await {
+            Err(Error::Store(_)) => tokio::time::sleep(PAUSE_AFTER_ERROR).await,
+            Ok(_) => return,
+            // The flock is ending, and will abort this task.
+            Err(_) => std::future::pending().await,
+        }
+    }
+}

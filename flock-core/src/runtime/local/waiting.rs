@@ -1,0 +1,151 @@
+//! What is unfinished on the local board, and the calls that wait for it to end.
+
+use std::sync::Arc;
+
+use tokio::sync::oneshot;
+
+use crate::board::Stall;
+use crate::data::visibility::Reader;
+use crate::runtime::lifecycle::watch;
+use crate::runtime::{ActiveRun, Caller, Locked, RunCounts, Runtime, Unfinished};
+use crate::store::{Change, ChangeKind};
+use crate::{AnyArtifact, CorrelationId, Report, Result, Waiting};
+
+pub(super) async fn until_idle(runtime: &Arc<Runtime>, caller: Caller, flush: bool) -> Report {
+    let report_if_idle = |locked: &mut Locked<'_>| {
+        locked.fire_due_timers();
+        while flush
+            && !locked.is_closed()
+            && locked.is_idle(caller)
+            && locked.state.local.board.flush(runtime.clock.now())
+        {
+            locked.handle_effects();
+        }
+        if !locked.poll_idle(caller) {
+            return None;
+        }
+        locked.trim_store(true);
+        Some(Report { waiting: locked.waiting(None, None), ..locked.take_report() })
+    };
+    runtime.poll_on_idle(report_if_idle).await
+}
+
+enum Progress {
+    Settled(Report),
+    /// The receiver wakes when it is worth another look.
+    Unsettled(oneshot::Receiver<()>),
+}
+
+pub(super) async fn until_settled(runtime: &Arc<Runtime>, cascade: &CorrelationId) -> Report {
+    let look = |locked: &mut Locked<'_>| {
+        locked.fire_due_timers();
+        // The cascade itself, or one of its stand-ins.
+        match locked.state.local.board.unsettled(cascade).cloned() {
+            Some(unsettled) if !locked.is_closed() => {
+                Progress::Unsettled(watch(&mut locked.state.local.watchers, &unsettled))
+            }
+            _ => Progress::Settled(Report {
+                waiting: locked.waiting(Some(cascade), None),
+                ..locked.cascade_report(cascade)
+            }),
+        }
+    };
+    loop {
+        match runtime.locked(look) {
+            Progress::Settled(report) => return report,
+            Progress::Unsettled(woken) => _ = woken.await,
+        }
+    }
+}
+
+/// Commits the cancellation, and waits until the futures of its runs have been dropped.
+pub(super) async fn cancel(runtime: &Arc<Runtime>, cascade: &CorrelationId) -> Result<bool> {
+    let submitted = runtime.locked(|locked| -> Result<_> {
+        // The flock may have closed since the caller looked, and then nothing may be written.
+        if locked.is_closed() {
+            locked.check_open()?;
+        }
+        let local = &locked.state.local;
+        if !local.board.is_unfinished(cascade) && !local.stranded.contains_key(cascade) {
+            return Ok(None);
+        }
+        let runs: Vec<_> = local.runs_of(cascade).cloned().collect();
+        Ok(Some((runs, locked.submit_locally(Change::bare(ChangeKind::Cancel(cascade.clone()), Vec::new())))))
+    })?;
+    let Some((mut runs, receipt)) = submitted else { return Ok(false) };
+    receipt.wait(runtime).await?;
+    until_cancel_effects_are_stored(runtime).await;
+    let all_ended = |_: &mut Locked<'_>| {
+        // A run that also serves another cascade was not aborted.
+        while runs.pop_if(|run| !run.is_aborted() || run.has_ended()).is_some() {}
+        runs.is_empty().then_some(())
+    };
+    runtime.poll_on_idle(all_ended).await;
+    Ok(true)
+}
+
+/// Waits until the store says which partners have lost work to the cancellations so far.
+async fn until_cancel_effects_are_stored(runtime: &Arc<Runtime>) {
+    // The writer keeps the order, so an empty change lands after them.
+    let barrier = runtime.locked(|locked| {
+        let is_needed = locked.state.local.uncommitted_cancel_effects > 0 && !locked.is_closed();
+        is_needed.then(|| locked.submit_locally(Change::bare(ChangeKind::Bookkeeping, Vec::new())))
+    });
+    if let Some(barrier) = barrier {
+        // If the flock ends first, the next one works them out again.
+        _ = barrier.wait(runtime).await;
+    }
+}
+
+pub(super) async fn unfinished(runtime: &Arc<Runtime>, cascade: &CorrelationId, reader: Option<&Reader>) -> Unfinished {
+    let unfinished = runtime.locked(|locked| {
+        let local = &locked.state.local;
+        let visible = local.runs_of(cascade).filter(|run| reader.is_none_or(|reader| reader.sees_all(&run.inputs)));
+        let runs = visible.map(|run| ActiveRun {
+            agent: run.agent_id,
+            inputs: run.origin().inputs.to_vec(),
+            is_started: true,
+        });
+        let waiting = locked.waiting(Some(cascade), reader);
+        Unfinished {
+            active_runs: local.board.active_runs(cascade),
+            is_waiting: !waiting.is_empty() || !locked.waiting(Some(cascade), None).is_empty(),
+            runs: runs.collect(),
+            waiting,
+        }
+    });
+    until_cancel_effects_are_stored(runtime).await;
+    unfinished
+}
+
+impl Locked<'_> {
+    /// By `AgentId`, the runs whose inputs `reader` may see.
+    pub(super) fn run_counts(&self, reader: Option<&Reader>) -> Vec<RunCounts> {
+        let mut counts = vec![RunCounts::default(); self.runtime.agents.len()];
+        for (run, is_started) in self.state.local.scheduler.runs() {
+            if reader.is_none_or(|reader| reader.sees_all(&run.inputs)) {
+                counts[run.agent_id].add(is_started);
+            }
+        }
+        counts
+    }
+
+    /// The inputs that wait at gates, in one cascade or in all.
+    pub(super) fn waiting(&self, cascade: Option<&CorrelationId>, reader: Option<&Reader>) -> Vec<Waiting> {
+        let local = &self.state.local;
+        let now = self.runtime.clock.now();
+        let name_of = |agent: usize| self.runtime.agents[agent].name().clone();
+        let describe = |stall: Stall<AnyArtifact>| stall.by_id().into_waiting(name_of, now);
+        let stalls = local.board.stalls(cascade);
+        // Who may see a stranded input is not known, so only the flock's holder does.
+        if let Some(reader) = reader {
+            return stalls.filter_map(|stall| stall.seen_by(reader)).map(describe).collect();
+        }
+        let stranded = match cascade {
+            Some(cascade) => local.stranded.range(cascade..=cascade),
+            None => local.stranded.range::<CorrelationId, _>(..),
+        };
+        let stranded = stranded.flat_map(|(_, inputs)| inputs).map(|input| input.waiting.clone());
+        stranded.chain(stalls.map(describe)).collect()
+    }
+}

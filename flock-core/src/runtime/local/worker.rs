@@ -1,0 +1,160 @@
+//! The tasks that execute runs, with work stealing.
+//!
+//! A task and a turn at the lock for each run would cost more than a quick agent does. So a worker that ends a run
+//! takes the next, and while they stay quick it takes several at once into a *local queue*. As long as runs are ready
+//! or in a local queue, one *standby* worker waits in tokio's queue, and it begins by stealing all local queues. So a run
+//! that sleeps or never yields holds up no other, and every free core finds work.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+use std::time::Duration;
+
+use parking_lot::Mutex;
+
+use super::pending::release_run;
+use super::scheduler::Scheduler;
+use crate::agent::run::Run;
+use crate::base::clock::Time;
+use crate::runtime::execution::{RetryBy, RunOutcome};
+use crate::runtime::{Locked, Runtime};
+use crate::store::{Change, ChangeKind};
+use crate::{Ctx, Event};
+
+/// A worker ends after this many turns at the lock or this long, so that the program's other tasks get their turn.
+const MAX_TURNS: usize = 16;
+const MAX_TIME: Duration = Duration::from_millis(2);
+const MAX_LOCAL_RUNS: usize = 64;
+
+#[derive(Default)]
+pub(super) struct Workers {
+    /// Whether a standby worker has been spawned, and has yet to begin.
+    has_standby: bool,
+    /// The local queues that are in use, for a standby worker to steal.
+    local_queues: Vec<Arc<Mutex<LocalQueue>>>,
+    /// The runs that were taken back out of local queues. The scheduler counts them as executing.
+    stolen: VecDeque<Arc<Run>>,
+}
+
+#[derive(Default)]
+struct LocalQueue {
+    to_do: VecDeque<Arc<Run>>,
+    /// The runs that have ended, each with its change unless it was aborted. Those are yet to be submitted.
+    done: Vec<(Arc<Run>, Option<Change>)>,
+    /// The runs whose changes have been submitted, left for the worker to free outside the runtime's lock.
+    to_drop: Vec<Arc<Run>>,
+}
+
+impl Workers {
+    /// True if there is work and no standby worker. The caller must then spawn one.
+    pub(super) fn take_standby_request(&mut self, scheduler: &Scheduler) -> bool {
+        let has_work = scheduler.startable() > 0 || !self.local_queues.is_empty() || !self.stolen.is_empty();
+        has_work && !std::mem::replace(&mut self.has_standby, true)
+    }
+}
+
+pub(in crate::runtime) fn spawn_standby_worker(runtime: &Arc<Runtime>) {
+    runtime.tokio.spawn(work(runtime.clone()));
+    // tokio keeps the task that was spawned last in a LIFO slot, from which no other thread can steal. This empty task
+    // pushes the worker out of that slot.
+    if tokio::task::try_id().is_some() {
+        runtime.tokio.spawn(async {});
+    }
+}
+
+async fn work(runtime: Arc<Runtime>) {
+    let Some(first) = runtime.locked(|locked| locked.steal_and_take_run()) else { return };
+    let mut now = runtime.clock.now();
+    let deadline = now.after(MAX_TIME);
+    let mut ctx = Ctx::new(runtime.services.clone(), first);
+    let mut local_queue: Option<Arc<Mutex<LocalQueue>>> = None;
+    for turn in 1.. {
+        let mut change = execute(&runtime, &mut ctx, &mut now).await;
+        while now < deadline
+            && let Some(queue) = &local_queue
+        {
+            {
+                let mut queue = queue.lock();
+                let Some(next) = queue.to_do.pop_front() else { break };
+                queue.done.push((ctx.run, change));
+                ctx = Ctx::new(ctx.services, next);
+            }
+            change = execute(&runtime, &mut ctx, &mut now).await;
+        }
+        let next = runtime.locked(|locked| {
+            if let Some(queue) = &local_queue {
+                locked.state.local.workers.local_queues.retain(|other| !Arc::ptr_eq(other, queue));
+                locked.empty_local_queue(queue);
+            }
+            locked.end_run(&ctx.run, change);
+            if turn >= MAX_TURNS || now >= deadline {
+                return None;
+            }
+            let next = locked.take_run()?;
+            // Twice as many each turn, since the runs have been quick so far.
+            locked.fill_local_queue(&mut local_queue, MAX_LOCAL_RUNS.min(2 << turn));
+            Some(next)
+        });
+        if let Some(queue) = &local_queue {
+            queue.lock().to_drop.clear();
+        }
+        let Some(next) = next else { return };
+        ctx = Ctx::new(ctx.services, next);
+    }
+}
+
+/// The change that ends the run, or `None` if it was aborted. It moves `now` to the end of the run.
+async fn execute(runtime: &Runtime, ctx: &mut Ctx, now: &mut Time) -> Option<Change> {
+    let RunOutcome::Finished(mut change) = runtime.executor(RetryBy::Sleeping).run(ctx, now).await else { return None };
+    let failed = matches!(&change.kind, ChangeKind::Finish(_, record) if record.failure.is_some());
+    change.work = release_run(runtime, &ctx.run, failed);
+    Some(change)
+}
+
+impl Locked<'_> {
+    /// How a standby worker begins.
+    fn steal_and_take_run(&mut self) -> Option<Arc<Run>> {
+        let workers = &mut self.state.local.workers;
+        workers.has_standby = false;
+        for queue in std::mem::take(&mut workers.local_queues) {
+            self.empty_local_queue(&queue);
+        }
+        self.take_run()
+    }
+
+    fn take_run(&mut self) -> Option<Arc<Run>> {
+        if let Some(run) = self.state.local.workers.stolen.pop_front() {
+            return Some(run);
+        }
+        let run = self.state.local.scheduler.next()?;
+        self.state.events.emit(|| Event::run_started(&run));
+        Some(run)
+    }
+
+    /// Only a backlog is worth a local queue.
+    fn fill_local_queue(&mut self, queue: &mut Option<Arc<Mutex<LocalQueue>>>, count: usize) {
+        if self.state.local.scheduler.startable() > MAX_LOCAL_RUNS {
+            let queue = queue.get_or_insert_default();
+            queue.lock().to_do.extend(std::iter::from_fn(|| self.take_run()).take(count));
+            self.state.local.workers.local_queues.push(queue.clone());
+        }
+    }
+
+    /// Submits what a local queue has done, and takes back what it has not begun.
+    fn empty_local_queue(&mut self, queue: &Mutex<LocalQueue>) {
+        let LocalQueue { to_do, done, to_drop } = &mut *queue.lock();
+        self.state.local.workers.stolen.append(to_do);
+        for (run, change) in done.drain(..) {
+            self.end_run(&run, change);
+            to_drop.push(run);
+        }
+    }
+
+    fn end_run(&mut self, run: &Run, change: Option<Change>) {
+        self.state.local.scheduler.vacate(run.agent_id);
+        match change {
+            Some(change) if !run.is_aborted() => _ = self.submit_locally(change),
+            // A `cancel` waits for the runs that it has aborted.
+            _ => self.runtime.idle_notify.notify_waiters(),
+        }
+    }
+}

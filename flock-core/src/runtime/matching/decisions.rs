@@ -1,0 +1,89 @@
+//! Reads the answers about a subject for the rules in `board::when`, and keeps deciding runs from racing.
+
+use std::sync::Arc;
+
+use tokio::sync::{Mutex, OwnedMutexGuard};
+
+use super::Matcher;
+use crate::agent::registered::RegisteredAgent;
+use crate::board::Arrival;
+use crate::board::when::Decisions;
+use crate::store::{DecidedSubject, Query};
+use crate::{AnyArtifact, Ctx, Result};
+
+/// The locks are striped. So many subjects can be decided in one commit.
+const STRIPES: usize = 1024;
+
+/// Runs that decide about one subject commit one after the other. Otherwise each could miss the other's answer.
+pub(super) struct SubjectLocks(Vec<Arc<Mutex<()>>>);
+
+impl SubjectLocks {
+    pub(super) fn new(agents: &[Arc<RegisteredAgent>]) -> Self {
+        let decides = agents.iter().any(|agent| agent.declared.threshold.is_some());
+        Self((0..if decides { STRIPES } else { 0 }).map(|_| Arc::default()).collect())
+    }
+}
+
+/// A deciding run's lock on its subject, and the answers that came before it.
+pub(crate) struct SubjectLock {
+    pub(crate) decisions: Decisions,
+    guard: OwnedMutexGuard<()>,
+}
+
+impl Matcher {
+    pub(crate) async fn lock_subject(&self, subject: &AnyArtifact) -> Result<SubjectLock> {
+        let guard = self.subject_locks.0[subject.id().fingerprint() as usize % STRIPES].clone().lock_owned().await;
+        let earlier = self.answers_about(std::slice::from_ref(subject)).await?;
+        Ok(SubjectLock { decisions: Decisions::new(subject, earlier), guard })
+    }
+
+    /// Matches a subject at the gates that the answers among a run's `outputs` have opened.
+    pub(crate) fn decided_subject<'a>(
+        &self,
+        SubjectLock { mut decisions, guard }: SubjectLock,
+        subject: &AnyArtifact,
+        outputs: impl Iterator<Item = &'a AnyArtifact>,
+    ) -> Box<DecidedSubject> {
+        decisions.add(outputs);
+        let asked = self.subscriptions(subject.header().info).iter().filter(|gate| decisions.is_new_to(gate.spec));
+        let matches = asked.filter_map(|gate| gate.judge_decided(subject, decisions.answers()).ok()).collect();
+        let arrival = Arrival { artifact: subject.clone(), plain: false, embargo: None, matches };
+        Box::new(DecidedSubject { arrival, known: decisions.earlier_count(), _guard: guard })
+    }
+
+    /// The first answer to each question that this flock asks about these artifacts.
+    pub(crate) async fn answers_about(&self, subjects: &[AnyArtifact]) -> Result<Vec<AnyArtifact>> {
+        let ids = subjects.iter().flat_map(|subject| {
+            self.questions_about(subject.header().info).iter().map(|question| subject.id().of_answer(question))
+        });
+        let ids: Vec<_> = ids.collect();
+        if ids.is_empty() {
+            Ok(Vec::new())
+        } else {
+            self.services.store().artifacts(&Query::new().ids(ids).on_own_board()).await
+        }
+    }
+
+    /// Those of them that some `when(..)` of this agent names.
+    pub(crate) async fn answers_awaited_by(&self, agent: &str, subjects: &[AnyArtifact]) -> Result<Vec<AnyArtifact>> {
+        let Some(agent) = self.services.agent(agent).filter(|agent| agent.declared.awaits_answers()) else {
+            return Ok(Vec::new());
+        };
+        let mut answers = self.answers_about(subjects).await?;
+        answers.retain(|answer| agent.declared.gates.iter().any(|gate| gate.awaits(answer)));
+        Ok(answers)
+    }
+
+    /// Before anything can fail the run, so that its error inherits from them, and reading one takes no `await`.
+    pub(crate) async fn load_answers(&self, ctx: &Ctx) -> Result<()> {
+        let (mut answers, reader) = (self.answers_about(&ctx.run.inputs).await?, ctx.reader());
+        answers.retain(|answer| reader.sees(answer.visibility()));
+        // That the run fires at all tells it the answers that its gate has waited for.
+        if !ctx.run.is_invoked() {
+            let gate = self.plan.gates[ctx.run.gate].spec;
+            answers.iter().filter(|answer| gate.awaits(answer)).for_each(|answer| ctx.note_seen(answer.visibility()));
+        }
+        _ = ctx.run.extras().answers.set(answers.into_iter().map(|it| (it.id().clone(), it)).collect());
+        Ok(())
+    }
+}

@@ -1,0 +1,110 @@
+//! Collects what the next report says, and sends the matching events.
+
+use std::collections::VecDeque;
+
+use super::Locked;
+use super::report_log::ReportLog;
+use crate::board::Start;
+use crate::data::record::RunRecord;
+use crate::{AnyArtifact, CorrelationId, Event, Expired, Failure, Report, Retention, Withheld};
+
+const MAX_MODEL_RUNS: usize = 10_000;
+
+pub(super) struct Reports {
+    failures: ReportLog<Failure>,
+    expiries: ReportLog<Expired>,
+    withheld: ReportLog<Withheld>,
+    /// The newest unreported runs of this process that called a model.
+    model_runs: VecDeque<RunRecord>,
+    /// How many artifacts retention has removed since the last report.
+    pub(super) forgotten: usize,
+}
+
+impl Reports {
+    pub(super) fn new(retention: Option<Retention>) -> Self {
+        let limit = retention.map_or(usize::MAX, |retention| retention.reports.max(1));
+        Self {
+            failures: ReportLog::new(limit),
+            expiries: ReportLog::new(limit),
+            withheld: ReportLog::new(limit),
+            model_runs: VecDeque::new(),
+            forgotten: 0,
+        }
+    }
+
+    /// Takes back the failure of a run that is being retried.
+    pub(super) fn retract_failure(&mut self, agent: &str, retry: &Start<AnyArtifact>) {
+        let is_retried = |failure: &Failure| {
+            failure.agent() == agent && retry.inputs.iter().map(AnyArtifact::id).eq(failure.inputs())
+        };
+        self.failures.retract(&retry.lineage.cascade, is_retried);
+    }
+
+    /// Keeps a run that has ended in this process, if it called a model.
+    pub(super) fn add_model_run(&mut self, run: &RunRecord) {
+        if run.usage().calls() == 0 {
+            return;
+        }
+        if self.model_runs.len() == MAX_MODEL_RUNS {
+            self.model_runs.pop_front();
+        }
+        self.model_runs.push_back(run.clone());
+    }
+}
+
+/// The `report_` methods are for what has happened in any process.
+impl Locked<'_> {
+    pub(crate) fn report_published(&mut self, artifact: &AnyArtifact) {
+        self.state.events.tell_observers(|observer| observer.published(artifact));
+        self.state.events.emit(|| Event::Published(artifact.clone()));
+    }
+
+    pub(crate) fn report_finished(&mut self, run: RunRecord) {
+        if let Some(failure) = &run.failure {
+            self.state.reports.failures.push(failure.clone(), run.lineage.clone());
+        }
+        self.state.events.tell_observers(|observer| observer.finished(&run));
+        self.state.events.emit(|| Event::RunFinished(run));
+    }
+
+    pub(crate) fn report_expired(&mut self, expired: &Expired) {
+        self.state.reports.expiries.push(expired.clone(), expired.lineage.clone());
+        self.state.events.emit(|| Event::Expired(expired.clone()));
+    }
+
+    pub(crate) fn report_withheld(&mut self, withheld: Withheld) {
+        let lineage = withheld.lineage.clone();
+        self.state.reports.withheld.push(withheld, lineage);
+    }
+
+    /// All that no report has shown yet. The driver adds what waits.
+    pub(crate) fn take_report(&mut self) -> Report {
+        let reports = &mut self.state.reports;
+        let (failures, omitted_failures) = reports.failures.take_unread();
+        let (expired, omitted_expiries) = reports.expiries.take_unread();
+        let (withheld, omitted_withheld) = reports.withheld.take_unread();
+        Report {
+            failures,
+            waiting: Vec::new(),
+            expired,
+            withheld,
+            omitted: omitted_failures + omitted_expiries + omitted_withheld,
+            forgotten: std::mem::take(&mut reports.forgotten),
+            usage: self.runtime.services.meters.flock.spent(),
+            metered: reports.model_runs.drain(..).collect(),
+            halted: self.state.halted.clone(),
+        }
+    }
+
+    /// All that is kept of one cascade, shown before or not. The driver adds what waits.
+    pub(crate) fn cascade_report(&mut self, cascade: &CorrelationId) -> Report {
+        let reports = &mut self.state.reports;
+        Report {
+            failures: reports.failures.read_cascade(cascade),
+            expired: reports.expiries.read_cascade(cascade),
+            withheld: reports.withheld.read_cascade(cascade),
+            halted: self.state.halted.clone(),
+            ..Report::default()
+        }
+    }
+}
