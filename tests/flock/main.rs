@@ -33,3 +33,4 @@ mod testing;
 mod traces;
 mod types;
 mod visibility;
+mod workers;
