@@ -1,4 +1,5 @@
-//! Sets of agents as rows of bits: those who may see what stands at one place of a workflow.
+//! A table of bitsets of agents. Each row is an *audience*: the agents that may see the artifacts at one slot or
+//! output.
 
 use super::feed::audience;
 use super::names::Names;
@@ -8,24 +9,27 @@ use crate::spec::{AgentSpec, Tenancy, VisibilitySpec};
 
 const BITS: usize = usize::BITS as usize;
 
-/// These keep a label and a tenant of one name apart.
+/// Mixed into the key, so that a label and a tenant of the same name differ. Bit 0 is not used, since every key sets
+/// it.
 const LABEL: u64 = 0;
 const TENANT: u64 = 2;
 
-/// A row has two sets.
+/// One of the two bitsets of a row.
 #[derive(Clone, Copy)]
-pub(super) enum Half {
-    /// The agents that may see it.
-    Whole,
-    /// The agents that its tenant alone would admit. This is what outlasts a release by a `per_tenant` agent.
-    Tenant,
+pub(super) enum AudienceKind {
+    /// The agents that may see the artifact.
+    Full,
+    /// The agents that the artifact's tenant alone would admit. This restriction survives a release by a `per_tenant`
+    /// agent.
+    TenantOnly,
 }
 
+/// The caller's rows, then the row of the `per_tenant` agents, then a row for each entry of `keys`.
 pub(super) struct Audiences<'a> {
-    /// How many words one half of a row has.
+    /// How many words one bitset has.
     words: usize,
     bits: &'a mut [usize],
-    /// A hash table of labels and tenants. The agents that have the one at place `n` are in row `first_named + n`.
+    /// A hash table of labels and tenants. The agents that have the one at index `n` are in row `first_named + n`.
     keys: &'a mut [usize],
     first_named: usize,
     /// The row of the `per_tenant` agents.
@@ -34,14 +38,15 @@ pub(super) struct Audiences<'a> {
 
 impl<'a> Audiences<'a> {
     /// How much of an arena [`new`](Self::new) takes.
-    pub(super) const fn cells(agents: &[AgentSpec<'_>], rows: usize) -> usize {
+    pub(super) const fn arena_len(agents: &[AgentSpec<'_>], rows: usize) -> usize {
         let keys = key_count(agents);
         keys + (rows + 1 + keys) * 2 * agents.len().div_ceil(BITS)
     }
 
-    /// The rows below `rows` are the caller's, and are empty.
+    /// The first `rows` rows are for the caller, and start empty.
     pub(super) const fn new(agents: &[AgentSpec<'_>], rows: usize, arena: &mut Arena<'a>) -> Self {
-        let (words, keys) = (agents.len().div_ceil(BITS), arena.row(key_count(agents)));
+        let words = agents.len().div_ceil(BITS);
+        let keys = arena.row(key_count(agents));
         let bits = arena.row((rows + 1 + keys.len()) * 2 * words);
         let mut audiences = Self { words, bits, keys, per_tenant: rows, first_named: rows + 1 };
         each!((position, agent) in agents => {
@@ -55,42 +60,45 @@ impl<'a> Audiences<'a> {
         audiences
     }
 
-    /// The key of a name, which is never zero, and the place that it has or would take. A vacant place has an empty row.
+    /// The key of a label or tenant, which is never zero, and the index that the key has or would take. The row of a
+    /// vacant index is empty.
     const fn find(&self, kind: u64, name: &str) -> (usize, usize) {
         let key = (hash_name(name) ^ kind) as usize | 1;
-        let mut place = key % self.keys.len();
-        while self.keys[place] != 0 && self.keys[place] != key {
-            place = (place + 1) % self.keys.len();
+        let mut index = key % self.keys.len();
+        while self.keys[index] != 0 && self.keys[index] != key {
+            index = (index + 1) % self.keys.len();
         }
-        (key, place)
+        (key, index)
     }
 
     const fn insert_named(&mut self, kind: u64, name: &str, agent: usize) {
-        let (key, place) = self.find(kind, name);
-        self.keys[place] = key;
-        self.insert(self.first_named + place, agent);
+        let (key, index) = self.find(kind, name);
+        self.keys[index] = key;
+        self.insert(self.first_named + index, agent);
     }
 
     const fn insert(&mut self, row: usize, agent: usize) {
-        self.bits[self.start(row) + agent / BITS] |= 1 << (agent % BITS);
+        self.bits[self.offset(row) + agent / BITS] |= 1 << (agent % BITS);
     }
 
-    const fn start(&self, row: usize) -> usize {
+    /// The index in `bits` of the first word of `row`.
+    const fn offset(&self, row: usize) -> usize {
         row * 2 * self.words
     }
 
-    pub(super) const fn has(&self, row: usize, half: Half, agent: usize) -> bool {
-        self.bits[self.start(row) + half as usize * self.words + agent / BITS] & (1 << (agent % BITS)) != 0
+    pub(super) const fn has(&self, row: usize, kind: AudienceKind, agent: usize) -> bool {
+        self.bits[self.offset(row) + kind as usize * self.words + agent / BITS] & (1 << (agent % BITS)) != 0
     }
 
     pub(super) const fn set_to_everyone(&mut self, row: usize) {
-        each_index!(at in self.start(row)..self.start(row + 1) => { self.bits[at] = usize::MAX });
+        each_index!(word in self.offset(row)..self.offset(row + 1) => { self.bits[word] = usize::MAX });
     }
 
-    /// An embargo ends, so it does not count.
+    /// Sets `row` to the agents that `visibility` admits. An embargo is ignored, since it ends.
     pub(super) const fn set_to_declared(&mut self, row: usize, visibility: &VisibilitySpec, names: &Names<'_>) {
         self.set_to_everyone(row);
-        let (start, words) = (self.start(row), self.words);
+        let start = self.offset(row);
+        let words = self.words;
         match *audience(visibility) {
             VisibilitySpec::Private(viewers) => {
                 each_index!(word in 0..words => { self.bits[start + word] = 0 });
@@ -101,14 +109,14 @@ impl<'a> Audiences<'a> {
                 });
             }
             VisibilitySpec::Labelled(labels) => each!(label in labels => {
-                let holders = self.start(self.first_named + self.find(LABEL, label).1);
+                let holders = self.offset(self.first_named + self.find(LABEL, label).1);
                 each_index!(word in 0..words => { self.bits[start + word] &= self.bits[holders + word] });
             }),
             VisibilitySpec::Tenant(tenant) => {
-                let (own, shared) =
-                    (self.start(self.first_named + self.find(TENANT, tenant).1), self.start(self.per_tenant));
+                let of_tenant = self.offset(self.first_named + self.find(TENANT, tenant).1);
+                let per_tenant = self.offset(self.per_tenant);
                 each_index!(word in 0..words => {
-                    let serving = self.bits[own + word] | self.bits[shared + word];
+                    let serving = self.bits[of_tenant + word] | self.bits[per_tenant + word];
                     self.bits[start + word] = serving;
                     self.bits[start + words + word] = serving;
                 });
@@ -117,20 +125,24 @@ impl<'a> Audiences<'a> {
         }
     }
 
-    pub(super) const fn intersect(&mut self, row: usize, other: usize) {
-        let (start, other) = (self.start(row), self.start(other));
+    pub(super) const fn intersect_with(&mut self, row: usize, other: usize) {
+        let start = self.offset(row);
+        let other = self.offset(other);
         each_index!(word in 0..2 * self.words => { self.bits[start + word] &= self.bits[other + word] });
     }
 
-    /// Keeps those whom the tenant of `other` admits.
+    /// Removes from `row` the agents that the tenant of `other` does not admit.
     pub(super) const fn keep_within_tenant(&mut self, row: usize, other: usize) {
-        let (start, tenant) = (self.start(row), self.start(other) + self.words);
+        let start = self.offset(row);
+        let tenant = self.offset(other) + self.words;
         each_index!(word in 0..2 * self.words => { self.bits[start + word] &= self.bits[tenant + word % self.words] });
     }
 
-    /// Adds `other` to `row`, and tells whether that has grown.
-    pub(super) const fn unite(&mut self, row: usize, other: usize) -> bool {
-        let (start, other, mut added) = (self.start(row), self.start(other), 0);
+    /// Adds the agents of `other` to `row`, and returns whether `row` has grown.
+    pub(super) const fn union_with(&mut self, row: usize, other: usize) -> bool {
+        let start = self.offset(row);
+        let other = self.offset(other);
+        let mut added = 0;
         each_index!(word in 0..2 * self.words => {
             added |= self.bits[other + word] & !self.bits[start + word];
             self.bits[start + word] |= self.bits[other + word];
@@ -139,13 +151,15 @@ impl<'a> Audiences<'a> {
     }
 
     pub(super) const fn are_equal(&self, row: usize, other: usize) -> bool {
-        let (start, other, mut difference) = (self.start(row), self.start(other), 0);
+        let start = self.offset(row);
+        let other = self.offset(other);
+        let mut difference = 0;
         each_index!(word in 0..2 * self.words => { difference |= self.bits[start + word] ^ self.bits[other + word] });
         difference == 0
     }
 }
 
-/// Enough that the table stays half empty.
+/// The length of `keys`, such that the hash table stays half empty.
 const fn key_count(agents: &[AgentSpec<'_>]) -> usize {
     let mut names = 0;
     each!(agent in agents => { names += agent.labels.len() + matches!(agent.tenancy, Tenancy::One(_)) as usize });

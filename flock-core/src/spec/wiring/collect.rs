@@ -1,16 +1,16 @@
 //! Checks that each `all(T)` can know when its cascade has made the last `T`.
 
 use super::cycles::Cycles;
-use super::links::{Edges, Links};
-use super::report::{Report, Site};
+use super::links::{EdgeKind, Links};
+use super::report::{ProblemReport, Site};
 use super::scratch::Arena;
 use crate::spec::{AgentSpec, GateSpec, Pairing, Take};
 
-pub(super) const fn check(links: &mut Links<'_>, arena: &mut Arena<'_>, report: &mut Report<'_>) {
+pub(super) const fn check(links: &mut Links<'_>, arena: &mut Arena<'_>, report: &mut ProblemReport<'_>) {
     if any_collects(links.agents) {
         let reported = arena.row(links.slot_count);
         check_cycles(links, reported, arena, report);
-        check_upstream(links, reported, arena, report);
+        check_mixed_cascades(links, reported, arena, report);
     }
 }
 
@@ -27,32 +27,43 @@ const fn any_collects(agents: &[AgentSpec<'_>]) -> bool {
     false
 }
 
-const fn check_cycles(links: &mut Links<'_>, reported: &mut [usize], arena: &mut Arena<'_>, report: &mut Report<'_>) {
-    let cycles = Cycles::find(links, Edges::Possible, arena);
-    links.reset(Edges::Possible);
+/// Reports each `all(T)` whose agent's own outputs lead to more `T`s. `reported` flags slots by id, so that each gets
+/// one error.
+const fn check_cycles(
+    links: &mut Links<'_>,
+    reported: &mut [usize],
+    arena: &mut Arena<'_>,
+    report: &mut ProblemReport<'_>,
+) {
+    let cycles = Cycles::find(links, EdgeKind::Possible, arena);
+    links.reset(EdgeKind::Possible);
     each!((position, agent) in links.agents => {
-        if !cycles.include(position) {
+        if !cycles.is_on_cycle(position) {
             continue;
         }
         each_index!(inlet in links.inlets(position) => {
-            let (slot, slot_id, mut last) = (links.slot(inlet), links.ends[inlet].slot_id, None);
+            let slot = links.slot(inlet);
+            let slot_id = links.endpoints[inlet].slot_id;
+            let mut previous = None;
             while matches!(slot.take, Take::All { .. }) && reported[slot_id] == 0 {
-                let Some(outlet) = links.peek(inlet, last) else { break };
-                let producer = links.ends[outlet].agent;
-                if cycles.join(producer, position) {
+                let Some(outlet) = links.next_neighbor(inlet, previous) else { break };
+                let producer = links.endpoints[outlet].agent;
+                if cycles.in_same_component(producer, position) {
                     reported[slot_id] = 1;
-                    let problem = "agent `{0}` waits for `all({1})`, but its own output leads `{2}` to publish more of \
-                                   them, so there is no last one; break that cycle, or use `batch(..)` instead of `all`";
-                    report.add(Site::Agent(position), problem, &[agent.name, slot.info.name, links.agents[producer].name]);
+                    let problem = "agent `{0}` waits for `all({1})`, but its own output leads `{2}` to publish more \
+                                   of them, so there is no last one; break that cycle, or use `batch(..)` instead of \
+                                   `all`";
+                    let words = [agent.name, slot.info.name, links.agents[producer].name];
+                    report.add(Site::Agent(position), problem, &words);
                 }
-                last = Some(outlet);
+                previous = Some(outlet);
             }
         });
     });
 }
 
-/// The option by which an agent mixes cascades, if it has one.
-const fn crossing(agent: &AgentSpec<'_>) -> Option<&'static str> {
+/// The source text of the option by which an agent mixes cascades, if it has one.
+const fn cascade_mixing_option(agent: &AgentSpec<'_>) -> Option<&'static str> {
     each!(gate in agent.gates => {
         match gate {
             GateSpec { pairing: Pairing::Join(_), .. } => return Some("join(..)"),
@@ -64,16 +75,25 @@ const fn crossing(agent: &AgentSpec<'_>) -> Option<&'static str> {
     None
 }
 
-const fn check_upstream(links: &mut Links<'_>, reported: &mut [usize], arena: &mut Arena<'_>, report: &mut Report<'_>) {
-    let (seen, mut pending) = (arena.row(links.agents.len()), arena.stack(links.agents.len()));
+/// Reports each `all(T)` that is downstream of an agent that mixes cascades. It uses the walk that [`check_cycles`]
+/// started, which has taken no endpoint.
+const fn check_mixed_cascades(
+    links: &mut Links<'_>,
+    reported: &mut [usize],
+    arena: &mut Arena<'_>,
+    report: &mut ProblemReport<'_>,
+) {
+    let seen = arena.row(links.agents.len());
+    let mut pending = arena.stack(links.agents.len());
     each!((start, mixer) in links.agents => {
-        let (0, Some(option)) = (seen[start], crossing(mixer)) else { continue };
+        let (0, Some(option)) = (seen[start], cascade_mixing_option(mixer)) else { continue };
         seen[start] = 1;
         pending.push(start);
         while let Some(producer) = pending.pop() {
             each_index!(outlet in links.outlets(producer) => {
-                while let Some(inlet) = links.take(outlet) {
-                    let (slot, end) = (links.slot(inlet), &links.ends[inlet]);
+                while let Some(inlet) = links.take_neighbor(outlet) {
+                    let slot = links.slot(inlet);
+                    let end = &links.endpoints[inlet];
                     if matches!(slot.take, Take::All { .. }) && reported[end.slot_id] == 0 {
                         reported[end.slot_id] = 1;
                         let problem = "agent `{0}` waits for `all({1})` of one cascade, but `{1}` depends on `{2}`, \

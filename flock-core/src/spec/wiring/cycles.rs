@@ -1,19 +1,22 @@
-//! Finds the cycles of agents, by Kosaraju's two walks, and refuses those that cannot end.
+//! Finds the cycles of agents with Kosaraju's algorithm, and reports those that cannot end.
 
-use super::links::{Edges, Links};
-use super::report::{Report, Site};
+use super::links::{EdgeKind, Links};
+use super::report::{ProblemReport, Site};
 use super::scratch::{Arena, Stack};
 
-/// A longer cycle is shown with a gap.
+/// How many steps of a cycle a message shows before it abbreviates.
 const STEPS_SHOWN: usize = 8;
 
-/// Every agent. The first of a cycle is popped before the rest of it, and before all that is downstream.
-pub(super) const fn upstream_first<'a>(links: &mut Links<'_>, edges: Edges, arena: &mut Arena<'a>) -> Stack<'a> {
-    let count = links.agents.len();
-    let (seen, outlets_done) = (arena.row(count), arena.row(count));
-    let (mut path, mut finished) = (arena.stack(count), arena.stack(count));
+/// Every agent, in the order in which a depth-first search finishes them: the first pass of Kosaraju's algorithm. The
+/// first agent of a cycle is popped before the rest of the cycle, and before everything downstream of it.
+pub(super) const fn upstream_first<'a>(links: &mut Links<'_>, edges: EdgeKind, arena: &mut Arena<'a>) -> Stack<'a> {
+    let agent_count = links.agents.len();
+    let seen = arena.row(agent_count);
+    let outlets_done = arena.row(agent_count);
+    let mut path = arena.stack(agent_count);
+    let mut finished = arena.stack(agent_count);
     links.reset(edges);
-    each_index!(start in 0..count => {
+    each_index!(start in 0..agent_count => {
         if seen[start] == 1 {
             continue;
         }
@@ -26,8 +29,8 @@ pub(super) const fn upstream_first<'a>(links: &mut Links<'_>, edges: Edges, aren
                 finished.push(agent);
                 let Some(previous) = path.pop() else { break };
                 agent = previous;
-            } else if let Some(inlet) = links.take(outlet) {
-                let consumer = links.ends[inlet].agent;
+            } else if let Some(inlet) = links.take_neighbor(outlet) {
+                let consumer = links.endpoints[inlet].agent;
                 if seen[consumer] == 0 {
                     seen[consumer] = 1;
                     path.push(agent);
@@ -41,21 +44,24 @@ pub(super) const fn upstream_first<'a>(links: &mut Links<'_>, edges: Edges, aren
     finished
 }
 
-/// The groups of agents in which each leads to every other. All rows are by agent, and hold a number plus one.
+/// The strongly connected components of the agents. Each row is indexed by agent, and holds an index plus one.
 pub(super) struct Cycles<'a> {
-    /// The first agent of the group.
+    /// The first agent of this agent's component.
     leader: &'a mut [usize],
-    /// The next agent on a way round that passes the leader, or zero if the agent is on no cycle.
+    /// The next agent on a cycle through the leader, or zero if this agent is on no cycle.
     next: &'a mut [usize],
-    /// The outlet that leads to it.
+    /// The outlet of this agent that leads to `next`.
     outlet: &'a mut [usize],
 }
 
 impl<'a> Cycles<'a> {
-    pub(super) const fn find(links: &mut Links<'_>, edges: Edges, arena: &mut Arena<'a>) -> Self {
-        let count = links.agents.len();
-        let (mut order, mut pending) = (upstream_first(links, edges, arena), arena.stack(count));
-        let cycles = Self { leader: arena.row(count), next: arena.row(count), outlet: arena.row(count) };
+    /// The second pass of Kosaraju's algorithm, which walks upstream from each leader.
+    pub(super) const fn find(links: &mut Links<'_>, edges: EdgeKind, arena: &mut Arena<'a>) -> Self {
+        let agent_count = links.agents.len();
+        let mut order = upstream_first(links, edges, arena);
+        let mut pending = arena.stack(agent_count);
+        let cycles =
+            Self { leader: arena.row(agent_count), next: arena.row(agent_count), outlet: arena.row(agent_count) };
         while let Some(leader) = order.pop() {
             if cycles.leader[leader] != 0 {
                 continue;
@@ -64,14 +70,15 @@ impl<'a> Cycles<'a> {
             pending.push(leader);
             while let Some(agent) = pending.pop() {
                 each_index!(inlet in links.inlets(agent) => {
-                    while let Some(outlet) = links.take(inlet) {
-                        let producer = links.ends[outlet].agent;
+                    while let Some(outlet) = links.take_neighbor(inlet) {
+                        let producer = links.endpoints[outlet].agent;
                         if cycles.leader[producer] == 0 {
                             cycles.leader[producer] = leader + 1;
                             pending.push(producer);
                         }
                         if cycles.leader[producer] == leader + 1 && cycles.next[producer] == 0 {
-                            (cycles.next[producer], cycles.outlet[producer]) = (agent + 1, outlet + 1);
+                            cycles.next[producer] = agent + 1;
+                            cycles.outlet[producer] = outlet + 1;
                         }
                     }
                 });
@@ -80,16 +87,16 @@ impl<'a> Cycles<'a> {
         cycles
     }
 
-    pub(super) const fn include(&self, agent: usize) -> bool {
+    pub(super) const fn is_on_cycle(&self, agent: usize) -> bool {
         self.next[agent] != 0
     }
 
-    pub(super) const fn join(&self, one: usize, other: usize) -> bool {
+    pub(super) const fn in_same_component(&self, one: usize, other: usize) -> bool {
         self.leader[one] == self.leader[other]
     }
 
     /// Writes "`a` -> A -> `b` -> B -> `a`".
-    const fn append_round(&self, leader: usize, links: &Links<'_>, report: &mut Report<'_>) {
+    const fn append_cycle(&self, leader: usize, links: &Links<'_>, report: &mut ProblemReport<'_>) {
         let mut agent = leader;
         each_index!(step in 0..STEPS_SHOWN => {
             let published = links.output(self.outlet[agent] - 1).info.name;
@@ -105,12 +112,13 @@ impl<'a> Cycles<'a> {
     }
 }
 
-pub(super) const fn check_endless(links: &mut Links<'_>, arena: &mut Arena<'_>, report: &mut Report<'_>) {
-    let cycles = Cycles::find(links, Edges::Certain, arena);
+/// Reports each cycle in which every run is certain to start the next.
+pub(super) const fn check_endless(links: &mut Links<'_>, arena: &mut Arena<'_>, report: &mut ProblemReport<'_>) {
+    let cycles = Cycles::find(links, EdgeKind::Certain, arena);
     each_index!(agent in 0..links.agents.len() => {
         if cycles.leader[agent] == agent + 1 && cycles.next[agent] != 0 {
             report.add(Site::Agent(agent), "this cycle never ends: ", &[]);
-            cycles.append_round(agent, links, report);
+            cycles.append_cycle(agent, links, report);
             report.append("; give it a way out with a `where = ..`, or with a fn that returns an `Option`", &[]);
         }
     });

@@ -5,18 +5,25 @@ use crate::data::artifact::EXTERNAL;
 use crate::data::topic::may_watch;
 use crate::spec::{AgentSpec, GateSpec, OutputSpec, Pairing, SlotSpec, Take, Tenancy, Topic, VisibilitySpec};
 
-/// What keeps an output from a slot. The later ones are the nearer misses.
+/// Why an output cannot reach a slot. The variants are in the order of the checks, so a later one is a nearer miss.
 #[derive(Clone, Copy)]
 pub(super) enum Obstacle {
     OtherType,
+    /// The gate's `from(..)` does not name the producer.
     OtherProducer,
+    /// The output's `hand_off` does not name the consumer.
     HandedElsewhere,
+    /// The consumer is the producer, and has `prevent_self_trigger`.
     OwnOutput,
+    /// The output has none of the gate's tags.
     Untagged,
+    /// The output's topic matches none of the gate's `watch(..)` patterns.
     Unwatched,
+    /// The output's declared visibility excludes the consumer.
     Hidden,
 }
 
+/// The first reason why `output` of `producer` can never reach `slot` of `gate` of `consumer`, if there is one.
 pub(super) const fn obstacle(
     producer: &AgentSpec<'_>,
     output: &OutputSpec,
@@ -93,7 +100,7 @@ pub(super) const fn tenant_never_hides(
     }
 }
 
-/// Who sees an artifact once every embargo has ended.
+/// The visibility that applies once every embargo has ended.
 pub(super) const fn audience(mut visibility: &VisibilitySpec) -> &VisibilitySpec {
     while let VisibilitySpec::After(_, then) = visibility {
         visibility = then;
@@ -101,7 +108,7 @@ pub(super) const fn audience(mut visibility: &VisibilitySpec) -> &VisibilitySpec
     visibility
 }
 
-/// Whether it shuts some agents out for good.
+/// Whether `visibility` itself excludes some agents permanently.
 pub(super) const fn is_restricted(visibility: &VisibilitySpec) -> bool {
     match visibility {
         VisibilitySpec::Public | VisibilitySpec::Inherit => false,
@@ -110,6 +117,7 @@ pub(super) const fn is_restricted(visibility: &VisibilitySpec) -> bool {
     }
 }
 
+/// Whether `visibility` ever admits `agent`. `Inherit` counts as visible here; `flow` works out what is inherited.
 pub(super) const fn may_see(agent: &AgentSpec<'_>, visibility: &VisibilitySpec) -> bool {
     match *visibility {
         VisibilitySpec::Public | VisibilitySpec::Inherit => true,
@@ -124,6 +132,7 @@ pub(super) const fn may_see(agent: &AgentSpec<'_>, visibility: &VisibilitySpec) 
     }
 }
 
+/// The first of `labels` that `agent` does not hold.
 pub(super) const fn missing_label(agent: &AgentSpec<'_>, labels: &[&'static str]) -> Option<&'static str> {
     each!(label in labels => {
         if !contains(agent.labels, label) {

@@ -1,4 +1,4 @@
-//! Builds the descriptions that `#[agent]` and `#[workflow]` would, for tests that vary them at run time.
+//! Builds the specs that `#[agent]` and `#[workflow]` would, for tests that vary them at run time.
 
 use crate::data::types::{FlockType, TypeInfo};
 use crate::spec::{AgentSpec, Amount, GateSpec, OutputSpec, SlotSpec, Take, Topic, VisibilitySpec, WorkflowSpec};
@@ -11,7 +11,7 @@ impl FlockType for Anything {
     const INFO: &'static TypeInfo = &TypeInfo::new::<Self>(Self::NAME, "tests::Anything");
 }
 
-/// The type of this path, named by its last part.
+/// A type with this path, named after the last segment of the path.
 pub(crate) fn describe(path: &'static str) -> TypeInfo {
     TypeInfo::new::<Anything>(path.rsplit("::").next().unwrap_or(path), path)
 }
@@ -32,18 +32,17 @@ pub(crate) fn gate(slots: &[SlotSpec]) -> GateSpec {
     GateSpec { slots: slots.to_vec().leak(), ..GateSpec::DEFAULT }
 }
 
-/// A gate with one plain slot.
+/// A gate that consumes one artifact of one type.
 pub(crate) fn on(path: &'static str) -> GateSpec {
     gate(&[slot(path)])
 }
 
 pub(crate) fn output(path: &'static str) -> OutputSpec {
-    let visibility = VisibilitySpec::Inherit;
     OutputSpec {
         info: info(path),
         amount: Amount::One,
         filtered: false,
-        visibility,
+        visibility: VisibilitySpec::Inherit,
         tags: &[],
         topic: Topic::Fixed(None),
         hand_off: &[],

@@ -1,32 +1,38 @@
-//! Follows visibility through a workflow, to find who could ever see what reaches each slot.
+//! A data-flow analysis of visibility: which agents could ever see what reaches each slot.
 //!
-//! Every audience starts empty and only grows, so a loop settles. A slot has the union of its sources, and an output
-//! that inherits has the intersection of a gate's slots. What else a run reads can only narrow that, so an agent that
-//! is missing from an audience here is shut out at run time too.
+//! Every audience starts empty and only grows, so the analysis reaches a fixed point even with cycles. A slot's
+//! audience is the union of its sources. An output that inherits has the intersection of a gate's slots. Whatever else
+//! a run reads can only narrow that, so an agent that is missing from an audience here is excluded at run time too.
 
-use super::audiences::{Audiences, Half};
+use super::audiences::{AudienceKind, Audiences};
 use super::feed::{audience, is_restricted, takes_external};
-use super::links::{Edges, Links};
+use super::links::{EdgeKind, Links};
 use super::names::{Names, WORKFLOW_ERROR};
 use super::scratch::{Arena, Stack};
 use crate::spec::{AgentSpec, Take, Tenancy, VisibilitySpec, WorkflowSpec};
 
-/// The first rows of the audiences. Those of the slots and then of the outputs follow.
+// The rows of the audience table.
+/// A temporary: who may see everything that the current run has read.
 const READ: usize = 0;
+/// A temporary: who the current declared visibility admits.
 const DECLARED: usize = 1;
+/// Who may see some `WorkflowError`.
 const ERRORS: usize = 2;
+/// From here on there is a row for each slot, and then a row for each output.
 const FIRST_SLOT: usize = 3;
 
-/// Where an artifact comes from. A row holds it as a number, which is zero for none.
+/// Where an artifact comes from. Rows store it encoded as a number, with zero for none.
 #[derive(Clone, Copy)]
-pub(super) enum Source {
+pub(super) enum ArtifactSource {
+    /// An outside publish.
     Outside,
+    /// The `WorkflowError` of a failed run.
     Failure,
     Outlet(usize),
 }
 
-impl Source {
-    const fn number(self) -> usize {
+impl ArtifactSource {
+    const fn encode(self) -> usize {
         match self {
             Self::Outside => 1,
             Self::Failure => 2,
@@ -34,19 +40,21 @@ impl Source {
         }
     }
 
-    const fn of_number(number: usize) -> Option<Self> {
-        match number {
+    const fn decode(code: usize) -> Option<Self> {
+        match code {
             0 => None,
             1 => Some(Self::Outside),
             2 => Some(Self::Failure),
-            _ => Some(Self::Outlet(number - 3)),
+            _ => Some(Self::Outlet(code - 3)),
         }
     }
 }
 
-/// How large an arena the flow and the wording of its problems need. It is zero if nothing is restricted.
-pub(super) const fn cells(agents: &[AgentSpec<'_>], workflow: Option<&WorkflowSpec>) -> usize {
-    let (mut slots, mut outputs, mut restricts) = (0, 0, false);
+/// The size of the arena that this analysis and `hidden_inputs` need. It is zero if nothing is restricted.
+pub(super) const fn arena_len(agents: &[AgentSpec<'_>], workflow: Option<&WorkflowSpec>) -> usize {
+    let mut slots = 0;
+    let mut outputs = 0;
+    let mut restricts = false;
     if let Some(workflow) = workflow {
         each!(visibility in workflow.input_visibilities => { restricts |= is_restricted(visibility) });
     }
@@ -58,45 +66,57 @@ pub(super) const fn cells(agents: &[AgentSpec<'_>], workflow: Option<&WorkflowSp
     if !restricts {
         return 0;
     }
-    let by_position = 4 * super::scratch::len(agents, workflow) + 7 * slots + 6 * agents.len() + outputs;
-    by_position + Audiences::cells(agents, FIRST_SLOT + slots + outputs)
+    // An upper bound on the rows of `VisibilityFlow` and `hidden_inputs`, apart from the audiences.
+    let rows_len = 4 * super::scratch::table_len(agents, workflow) + 7 * slots + 6 * agents.len() + outputs;
+    rows_len + Audiences::arena_len(agents, FIRST_SLOT + slots + outputs)
 }
 
-pub(super) struct Flow<'a> {
+/// The audience of every slot and output, and enough of their history to explain a restriction.
+pub(super) struct VisibilityFlow<'a> {
     audiences: Audiences<'a>,
-    /// By slot id: the first source that its agent may see, the first that it may not, and one of its inlets.
-    first_source: &'a mut [usize],
+    /// By slot id: the first source that the slot's agent may see, encoded.
+    first_visible: &'a mut [usize],
+    /// By slot id: the first source that the slot's agent may not see, encoded.
     first_hidden: &'a mut [usize],
+    /// By slot id: one of the slot's inlets.
     inlet: &'a mut [usize],
-    /// By gate id: how many of the slots that it needs have a source, and whether it is in `pending`.
+    /// By gate id: how many of its required slots have a visible source.
     filled: &'a mut [usize],
+    /// By gate id: 1 while the gate is in `pending`.
     is_pending: &'a mut [usize],
-    /// An inlet of each gate whose outputs may have grown.
+    /// The work list: an inlet of each gate whose outputs may have gained viewers.
     pending: Stack<'a>,
-    /// By agent: an inlet of the first gate that fired, plus one, and the row of its first output.
+    /// By agent: an inlet of its first gate that fired, plus one.
     first_gate: &'a mut [usize],
+    /// By agent: the audience row of its first output.
     first_output: &'a mut [usize],
-    /// By output, counted through the workflow: how often its audience has grown.
+    /// By output, numbered across the workflow: how often its audience has grown.
     version: &'a mut [usize],
-    /// By channel: the row that was last sent through it, and the version of that.
+    /// By channel: the audience row that was last sent through it.
     sent_row: &'a mut [usize],
+    /// By channel: the version that `sent_row` had when it was sent.
     sent_version: &'a mut [usize],
-    /// The first inlet to be filled at all.
+    /// The first inlet of the whole workflow that got a visible source.
     first_filled: Option<usize>,
+    /// The audience row of the first output of the whole workflow.
     first_output_row: usize,
 }
 
-impl<'a> Flow<'a> {
-    pub(super) const fn follow(names: &Names<'_>, links: &mut Links<'_>, arena: &mut Arena<'a>) -> Self {
-        let (slots, agents, first_output_row) = (links.slot_count, links.agents.len(), FIRST_SLOT + links.slot_count);
-        let (first_output, mut rows) = (arena.row(agents), first_output_row);
+impl<'a> VisibilityFlow<'a> {
+    /// Runs the analysis to its fixed point.
+    pub(super) const fn analyze(names: &Names<'_>, links: &mut Links<'_>, arena: &mut Arena<'a>) -> Self {
+        let slots = links.slot_count;
+        let agents = links.agents.len();
+        let first_output_row = FIRST_SLOT + links.slot_count;
+        let first_output = arena.row(agents);
+        let mut rows = first_output_row;
         each!((position, agent) in links.agents => {
             first_output[position] = rows;
             rows += agent.outputs.len();
         });
         let mut flow = Self {
             audiences: Audiences::new(links.agents, rows, arena),
-            first_source: arena.row(slots),
+            first_visible: arena.row(slots),
             first_hidden: arena.row(slots),
             inlet: arena.row(slots),
             filled: arena.row(slots),
@@ -110,47 +130,48 @@ impl<'a> Flow<'a> {
             first_filled: None,
             first_output_row,
         };
-        links.reset(Edges::Possible);
-        each_index!(agent in 0..agents => { flow.start(agent, names, links) });
-        flow.spread(names, links);
+        links.reset(EdgeKind::Possible);
+        each_index!(agent in 0..agents => { flow.seed(agent, names, links) });
+        flow.propagate(names, links);
         flow
     }
 
-    /// Gives an agent what needs no other agent: the ticks of its schedule, and what is published from outside.
-    const fn start(&mut self, agent: usize, names: &Names<'_>, links: &mut Links<'_>) {
+    /// Feeds an agent the inputs that need no other agent: the ticks of its schedule, and outside publishes.
+    const fn seed(&mut self, agent: usize, names: &Names<'_>, links: &mut Links<'_>) {
         if links.agents[agent].gates.is_empty() {
             self.audiences.set_to_everyone(ERRORS);
             self.audiences.set_to_everyone(READ);
             self.publish(agent, names, links);
         }
-        let mut last_slot = usize::MAX;
+        let mut previous_slot = usize::MAX;
         each_index!(inlet in links.inlets(agent) => {
-            let slot_id = links.ends[inlet].slot_id;
-            if slot_id != last_slot
+            let slot_id = links.endpoints[inlet].slot_id;
+            if slot_id != previous_slot
                 && let Some(visibility) = names.input_visibility(links.slot(inlet).info)
                 && takes_external(links.gate(inlet))
             {
                 self.audiences.set_to_declared(DECLARED, visibility, names);
-                self.offer(inlet, DECLARED, Source::Outside, links);
+                self.deliver(inlet, DECLARED, ArtifactSource::Outside, links);
             }
-            last_slot = slot_id;
+            previous_slot = slot_id;
         });
     }
 
-    /// Goes on as if everyone could see what reaches this inlet, so that its problem causes no others.
-    pub(super) const fn forgive(&mut self, inlet: usize, names: &Names<'_>, links: &mut Links<'_>) {
+    /// Continues as if everyone could see what reaches `inlet`, so that its reported problem causes no others.
+    pub(super) const fn assume_visible(&mut self, inlet: usize, names: &Names<'_>, links: &mut Links<'_>) {
         self.audiences.set_to_everyone(DECLARED);
-        self.offer(inlet, DECLARED, Source::Outside, links);
-        self.spread(names, links);
+        self.deliver(inlet, DECLARED, ArtifactSource::Outside, links);
+        self.propagate(names, links);
     }
 
-    const fn spread(&mut self, names: &Names<'_>, links: &mut Links<'_>) {
+    /// Fires the pending gates until no audience grows any more.
+    const fn propagate(&mut self, names: &Names<'_>, links: &mut Links<'_>) {
         loop {
             while let Some(inlet) = self.pending.pop() {
                 self.fire(inlet, names, links);
             }
-            if names.types[names.type_entry(WORKFLOW_ERROR)].consumed {
-                self.offer_errors(links);
+            if names.types[names.type_index(WORKFLOW_ERROR)].consumed {
+                self.deliver_errors(links);
             }
             if self.pending.is_empty() {
                 return;
@@ -158,25 +179,27 @@ impl<'a> Flow<'a> {
         }
     }
 
+    /// Simulates a run of the gate of `inlet`.
     const fn fire(&mut self, inlet: usize, names: &Names<'_>, links: &mut Links<'_>) {
-        let (agent, gate_id) = (links.ends[inlet].agent, links.ends[inlet].gate_id());
+        let agent = links.endpoints[inlet].agent;
+        let gate_id = links.endpoints[inlet].gate_id();
         self.is_pending[gate_id] = 0;
         if self.first_gate[agent] == 0 {
             self.first_gate[agent] = inlet + 1;
         }
         self.audiences.set_to_everyone(READ);
         each!((port, slot) in links.gate(inlet).slots => {
-            if is_needed(slot.take) {
-                self.audiences.intersect(READ, FIRST_SLOT + gate_id + port);
+            if is_required(slot.take) {
+                self.audiences.intersect_with(READ, FIRST_SLOT + gate_id + port);
             }
         });
         self.publish(agent, names, links);
     }
 
-    /// Widens the agent's outputs by a run that has read what the row `READ` stands for.
+    /// Widens the audiences of the agent's outputs for a run whose inputs have the audience in row `READ`.
     const fn publish(&mut self, agent: usize, names: &Names<'_>, links: &mut Links<'_>) {
         each!((port, output) in links.agents[agent].outputs => {
-            let made = if matches!(audience(&output.visibility), VisibilitySpec::Inherit) {
+            let published = if matches!(audience(&output.visibility), VisibilitySpec::Inherit) {
                 READ
             } else {
                 self.audiences.set_to_declared(DECLARED, &output.visibility, names);
@@ -186,10 +209,10 @@ impl<'a> Flow<'a> {
                 DECLARED
             };
             let row = self.first_output[agent] + port;
-            if self.audiences.unite(row, made) {
+            if self.audiences.union_with(row, published) {
                 self.version[row - self.first_output_row] += 1;
                 each_index!(outlet in links.outlets(agent) => {
-                    if links.ends[outlet].port == port {
+                    if links.endpoints[outlet].port == port {
                         self.send(outlet, row, links);
                     }
                 });
@@ -197,107 +220,116 @@ impl<'a> Flow<'a> {
         });
     }
 
-    /// The many producers of one type mostly have one audience, which each consumer then gets only once.
+    /// Delivers the audience in `row` to the slots that `outlet` feeds. The producers of one type mostly have the same
+    /// audience, so a repeat skips the inlets that already got it.
     const fn send(&mut self, outlet: usize, row: usize, links: &mut Links<'_>) {
-        let channel = links.ends[outlet].channel;
-        let last = self.sent_row[channel];
-        let is_repeat = last != 0
-            && self.sent_version[channel] == self.version[last - self.first_output_row]
-            && self.audiences.are_equal(last, row);
+        let channel = links.endpoints[outlet].channel;
+        let sent = self.sent_row[channel];
+        let is_repeat = sent != 0
+            && self.sent_version[channel] == self.version[sent - self.first_output_row]
+            && self.audiences.are_equal(sent, row);
         if !is_repeat {
-            links.put_back_inlets(channel);
+            links.relink_inlets(channel);
             self.sent_row[channel] = row;
             self.sent_version[channel] = self.version[row - self.first_output_row];
         }
-        while let Some(inlet) = links.take(outlet) {
-            self.offer(inlet, row, Source::Outlet(outlet), links);
+        while let Some(inlet) = links.take_neighbor(outlet) {
+            self.deliver(inlet, row, ArtifactSource::Outlet(outlet), links);
         }
     }
 
-    /// Any one input can fail a run, by a gate that panics on it, and the error is then as visible as that input.
-    const fn offer_errors(&mut self, links: &Links<'_>) {
-        each_index!(slot_id in 0..links.slot_count => { self.audiences.unite(ERRORS, FIRST_SLOT + slot_id); });
+    /// Delivers `WorkflowError` to its consumers. Any single input can fail a run, if a gate panics on it, and the
+    /// error is then as visible as that input.
+    const fn deliver_errors(&mut self, links: &Links<'_>) {
+        each_index!(slot_id in 0..links.slot_count => { self.audiences.union_with(ERRORS, FIRST_SLOT + slot_id); });
         each_index!(agent in 0..links.agents.len() => {
             each_index!(inlet in links.inlets(agent) => {
                 if links.slot(inlet).info.name_hash == WORKFLOW_ERROR.name_hash {
-                    self.offer(inlet, ERRORS, Source::Failure, links);
+                    self.deliver(inlet, ERRORS, ArtifactSource::Failure, links);
                 }
             });
         });
     }
 
-    const fn offer(&mut self, inlet: usize, row: usize, source: Source, links: &Links<'_>) {
-        let end = &links.ends[inlet];
-        let (slot_id, gate_id) = (end.slot_id, end.gate_id());
+    /// Adds the audience in `row` to the slot of `inlet`, and queues the gate if that may widen its outputs. If the
+    /// audience excludes the consumer, `source` is only recorded as hidden.
+    const fn deliver(&mut self, inlet: usize, row: usize, source: ArtifactSource, links: &Links<'_>) {
+        let end = &links.endpoints[inlet];
+        let slot_id = end.slot_id;
+        let gate_id = end.gate_id();
         self.inlet[slot_id] = inlet;
-        if !self.audiences.has(row, Half::Whole, end.agent) {
+        if !self.audiences.has(row, AudienceKind::Full, end.agent) {
             // With no slot filled, no run can fail.
-            let exists = !matches!(source, Source::Failure) || self.first_filled.is_some();
+            let exists = !matches!(source, ArtifactSource::Failure) || self.first_filled.is_some();
             if exists && self.first_hidden[slot_id] == 0 {
-                self.first_hidden[slot_id] = source.number();
+                self.first_hidden[slot_id] = source.encode();
             }
             return;
         }
-        let is_needed = is_needed(links.slot(inlet).take);
-        if self.first_source[slot_id] == 0 {
-            self.first_source[slot_id] = source.number();
-            self.filled[gate_id] += is_needed as usize;
+        let is_required = is_required(links.slot(inlet).take);
+        if self.first_visible[slot_id] == 0 {
+            self.first_visible[slot_id] = source.encode();
+            self.filled[gate_id] += is_required as usize;
             if self.first_filled.is_none() {
                 self.first_filled = Some(inlet);
             }
         }
-        let has_grown = self.audiences.unite(FIRST_SLOT + slot_id, row);
-        if has_grown && is_needed && self.is_pending[gate_id] == 0 && self.is_filled(inlet, links) {
+        let has_grown = self.audiences.union_with(FIRST_SLOT + slot_id, row);
+        if has_grown && is_required && self.is_pending[gate_id] == 0 && self.can_fire(inlet, links) {
             self.is_pending[gate_id] = 1;
             self.pending.push(inlet);
         }
     }
 
     /// Whether the gate of this inlet can fire.
-    const fn is_filled(&self, inlet: usize, links: &Links<'_>) -> bool {
-        let mut needed = 0;
-        each!(slot in links.gate(inlet).slots => { needed += is_needed(slot.take) as usize });
-        self.filled[links.ends[inlet].gate_id()] == needed
+    const fn can_fire(&self, inlet: usize, links: &Links<'_>) -> bool {
+        let mut required = 0;
+        each!(slot in links.gate(inlet).slots => { required += is_required(slot.take) as usize });
+        self.filled[links.endpoints[inlet].gate_id()] == required
     }
 
     /// A source of this slot, if it has some and its agent may see none of them.
-    pub(super) const fn hidden_source(&self, slot_id: usize) -> Option<Source> {
-        if self.first_source[slot_id] == 0 { Source::of_number(self.first_hidden[slot_id]) } else { None }
+    pub(super) const fn hidden_source(&self, slot_id: usize) -> Option<ArtifactSource> {
+        if self.first_visible[slot_id] == 0 { ArtifactSource::decode(self.first_hidden[slot_id]) } else { None }
     }
 
-    /// Whether `viewer` may ever see the output of this outlet. `None` if it is never made.
-    pub(super) const fn shows(&self, outlet: usize, viewer: usize, links: &Links<'_>) -> Option<bool> {
-        let row = self.first_output[links.ends[outlet].agent] + links.ends[outlet].port;
+    /// Whether `viewer` may ever see the output of `outlet`. `None` if that output is never published.
+    pub(super) const fn is_visible_to(&self, outlet: usize, viewer: usize, links: &Links<'_>) -> Option<bool> {
+        let row = self.first_output[links.endpoints[outlet].agent] + links.endpoints[outlet].port;
         if self.version[row - self.first_output_row] == 0 {
             return None;
         }
-        Some(self.audiences.has(row, Half::Whole, viewer))
+        Some(self.audiences.has(row, AudienceKind::Full, viewer))
     }
 
-    /// One step upstream from what `source` hides from `viewer`: the inlet that it has inherited that from, and the
-    /// source of that inlet. Each was the first of its kind, so the steps never go round a loop.
-    pub(super) const fn cause(
+    /// Traces a restriction one step upstream. Returns the inlet from which `source` inherited being hidden from
+    /// `viewer`, and the source of that inlet. Only first gates and first sources are followed, so repeated steps never
+    /// go round a cycle.
+    pub(super) const fn step_upstream(
         &self,
-        source: Source,
-        half: Half,
+        source: ArtifactSource,
+        kind: AudienceKind,
         viewer: usize,
         links: &Links<'_>,
-    ) -> Option<(usize, Source)> {
+    ) -> Option<(usize, ArtifactSource)> {
         let inlet = match source {
-            Source::Outside => None,
-            Source::Failure => self.first_filled,
-            Source::Outlet(outlet) => self.hiding_inlet(links.ends[outlet].agent, half, viewer, links),
+            ArtifactSource::Outside => None,
+            ArtifactSource::Failure => self.first_filled,
+            ArtifactSource::Outlet(outlet) => self.hiding_inlet(links.endpoints[outlet].agent, kind, viewer, links),
         };
         let Some(inlet) = inlet else { return None };
-        let Some(earlier) = Source::of_number(self.first_source[links.ends[inlet].slot_id]) else { return None };
+        let Some(earlier) = ArtifactSource::decode(self.first_visible[links.endpoints[inlet].slot_id]) else {
+            return None;
+        };
         Some((inlet, earlier))
     }
 
-    const fn hiding_inlet(&self, agent: usize, half: Half, viewer: usize, links: &Links<'_>) -> Option<usize> {
-        let Some(of_gate) = self.first_gate[agent].checked_sub(1) else { return None };
-        each!((port, slot) in links.gate(of_gate).slots => {
-            let slot_id = links.ends[of_gate].gate_id() + port;
-            if is_needed(slot.take) && !self.audiences.has(FIRST_SLOT + slot_id, half, viewer) {
+    /// An inlet of the agent's first fired gate whose audience excludes `viewer`.
+    const fn hiding_inlet(&self, agent: usize, kind: AudienceKind, viewer: usize, links: &Links<'_>) -> Option<usize> {
+        let Some(gate_inlet) = self.first_gate[agent].checked_sub(1) else { return None };
+        each!((port, slot) in links.gate(gate_inlet).slots => {
+            let slot_id = links.endpoints[gate_inlet].gate_id() + port;
+            if is_required(slot.take) && !self.audiences.has(FIRST_SLOT + slot_id, kind, viewer) {
                 return Some(self.inlet[slot_id]);
             }
         });
@@ -305,7 +337,7 @@ impl<'a> Flow<'a> {
     }
 }
 
-/// An `all(..)` may be empty, and then restricts nothing.
-const fn is_needed(take: Take) -> bool {
+/// Whether a gate needs an artifact in this slot to fire. An `all(..)` may be empty, and then restricts nothing.
+const fn is_required(take: Take) -> bool {
     matches!(take, Take::Count(_))
 }

@@ -1,9 +1,12 @@
-//! The edges between outputs and slots, without listing them: 500 producers and 500 consumers of one type have
-//! 250,000.
+//! The graph of which output can feed which slot, stored without listing its edges: 500 producers and 500 consumers of
+//! one type would have 250,000.
 //!
-//! Each output and each slot has an end in a few channels, chosen so that an output shares a channel with every slot
-//! that it can feed, and with few others. A walk takes an end out of its channel when it first gets there, so it
-//! costs as much as there are ends.
+//! A *channel* is a hash bucket for one type, which may be narrowed to one producer, tag or audience. Each output and
+//! each slot has an *endpoint* in a few channels, chosen so that an output shares a channel with every slot that it can
+//! feed, and with few others. Two endpoints of a channel are *neighbors* if the output can really feed the slot.
+//!
+//! A *walk* is one traversal of the graph. It unlinks each endpoint from its channel on the first visit, so its cost is
+//! linear in the number of endpoints.
 
 use std::ops::Range;
 
@@ -13,13 +16,15 @@ use super::scratch::Arena;
 use crate::base::const_text::hash_name;
 use crate::spec::{AgentSpec, GateSpec, OutputSpec, SlotSpec, Tenancy, VisibilitySpec};
 
+/// Ends a linked list of endpoints.
 const NONE: usize = usize::MAX;
 
 /// The two sides of a channel.
 const OUTLET: usize = 0;
 const INLET: usize = 1;
 
-/// What narrows a channel beside its type. One that has a name is hashed with it.
+/// What narrows a channel. Its key combines the type, one of these constants, and the name of the producer, tag,
+/// viewer, label or tenant.
 const ANYONE: u64 = 0;
 const PRODUCER: u64 = 1;
 const TAG: u64 = 2;
@@ -28,37 +33,42 @@ const LABEL: u64 = 4;
 const TENANT: u64 = 5;
 const EVERY_TENANT: u64 = 6;
 
+/// An entry of the hash table of channels, which uses open addressing.
 #[derive(Clone, Copy)]
 pub(super) struct Channel {
     key: Option<u64>,
-    /// The head of each side's linked list of ends.
-    first: [usize; 2],
-    /// The head of a list of its inlets that no walk changes.
+    /// For each side, the head of the linked list of endpoints that the current walk has not taken.
+    unvisited: [usize; 2],
+    /// The head of the list of all the channel's inlets, which no walk changes.
     all_inlets: usize,
 }
 
 impl Channel {
-    pub(super) const VACANT: Self = Self { key: None, first: [NONE; 2], all_inlets: NONE };
+    pub(super) const VACANT: Self = Self { key: None, unvisited: [NONE; 2], all_inlets: NONE };
 }
 
-/// An outlet, which belongs to an output, or an inlet, which belongs to a slot.
+/// The membership of an output (an outlet) or of a slot (an inlet) in one channel.
 #[derive(Clone, Copy)]
-pub(super) struct End {
+pub(super) struct Endpoint {
     pub(super) agent: usize,
+    /// The index of an inlet's gate in its agent.
     gate: usize,
-    /// The position of the output in its agent, or of the slot in its gate.
+    /// The index of the output in its agent, or of the slot in its gate.
     pub(super) port: usize,
-    /// An inlet's slot, numbered through the whole workflow.
+    /// The id of an inlet's slot.
     pub(super) slot_id: usize,
+    /// `OUTLET` or `INLET`.
     side: usize,
-    /// Whether the output is always made, or the slot always fires its gate.
+    /// Whether every run publishes the output, or every artifact in the slot fires its gate.
     certain: bool,
     pub(super) channel: usize,
+    /// The next endpoint in the list that starts at `Channel::unvisited`.
     next: usize,
+    /// The next inlet in the list that starts at `Channel::all_inlets`.
     next_of_all: usize,
 }
 
-impl End {
+impl Endpoint {
     pub(super) const VACANT: Self = Self {
         agent: 0,
         gate: 0,
@@ -71,7 +81,7 @@ impl End {
         next_of_all: NONE,
     };
 
-    /// An inlet's gate, known by the id of its first slot.
+    /// The id of an inlet's gate.
     pub(super) const fn gate_id(&self) -> usize {
         self.slot_id - self.port
     }
@@ -79,130 +89,148 @@ impl End {
 
 /// Which edges a walk follows.
 #[derive(Clone, Copy)]
-pub(super) enum Edges {
+pub(super) enum EdgeKind {
     /// An artifact may pass.
     Possible,
     /// Every run of the producer starts a run of the consumer.
     Certain,
 }
 
+/// The graph, and the state of the current walk. Inlets and outlets are indices into `endpoints`.
 pub(super) struct Links<'a> {
     pub(super) agents: &'a [AgentSpec<'a>],
-    pub(super) ends: &'a mut [End],
+    pub(super) endpoints: &'a mut [Endpoint],
     pub(super) slot_count: usize,
-    end_count: usize,
+    endpoint_count: usize,
     channels: &'a mut [Channel],
-    /// Where each agent's inlets start, then its outlets, and at last where all ends stop.
+    /// Indices into `endpoints`: for each agent, where its inlets start and where its outlets start; then the total.
     starts: &'a mut [usize],
-    edges: Edges,
+    edges: EdgeKind,
 }
 
 impl<'a> Links<'a> {
     pub(super) const fn new<'arena: 'a>(
         agents: &'a [AgentSpec<'a>],
-        ends: &'a mut [End],
+        endpoints: &'a mut [Endpoint],
         channels: &'a mut [Channel],
         arena: &mut Arena<'arena>,
     ) -> Self {
         let starts = arena.row(2 * agents.len() + 1);
-        let mut links = Self { agents, ends, slot_count: 0, end_count: 0, channels, starts, edges: Edges::Possible };
-        let (by_producer, by_viewer) = narrowings(agents);
+        let mut links =
+            Self { agents, endpoints, slot_count: 0, endpoint_count: 0, channels, starts, edges: EdgeKind::Possible };
+        let Narrowings { by_producer, by_viewer } = narrowings(agents);
         each!((position, agent) in agents => {
             each!((nth, gate) in agent.gates => {
-                let end = End { agent: position, gate: nth, side: INLET, certain: always_fires(gate), ..End::VACANT };
+                let end = Endpoint {
+                    agent: position,
+                    gate: nth,
+                    side: INLET,
+                    certain: always_fires(gate),
+                    ..Endpoint::VACANT
+                };
                 each!((port, slot) in gate.slots => {
-                    let end = End { port, slot_id: links.slot_count, ..end };
+                    let end = Endpoint { port, slot_id: links.slot_count, ..end };
                     links.add_inlets(&end, slot.info.name_hash, gate, by_viewer);
                     links.slot_count += 1;
                 });
             });
-            links.starts[2 * position + 1] = links.end_count;
+            links.starts[2 * position + 1] = links.endpoint_count;
             each!((port, output) in agent.outputs => {
-                let end = End { agent: position, port, certain: always_publishes(output), ..End::VACANT };
+                let end = Endpoint { agent: position, port, certain: always_publishes(output), ..Endpoint::VACANT };
                 links.add_outlets(&end, output, by_producer);
             });
-            links.starts[2 * position + 2] = links.end_count;
+            links.starts[2 * position + 2] = links.endpoint_count;
         });
         links
     }
 
-    const fn add_inlets(&mut self, end: &End, of_type: u64, gate: &GateSpec, by_viewer: bool) {
+    /// Adds a slot to the channels of its gate's `from(..)`, or else of its `tags(..)`, or else of every audience that
+    /// its agent belongs to.
+    const fn add_inlets(&mut self, end: &Endpoint, type_hash: u64, gate: &GateSpec, by_viewer: bool) {
         match (gate.from, gate.tags) {
-            ([_, ..], _) => self.add_each(end, of_type, PRODUCER, gate.from),
-            ([], [_, ..]) => self.add_each(end, of_type, TAG, gate.tags),
+            ([_, ..], _) => self.add_each(end, type_hash, PRODUCER, gate.from),
+            ([], [_, ..]) => self.add_each(end, type_hash, TAG, gate.tags),
             ([], []) => {
-                self.add(end, of_type ^ ANYONE);
+                self.add(end, type_hash ^ ANYONE);
                 if by_viewer {
                     let agent = &self.agents[end.agent];
-                    self.add_each(end, of_type, VIEWER, &[agent.name]);
-                    self.add_each(end, of_type, LABEL, agent.labels);
+                    self.add_each(end, type_hash, VIEWER, &[agent.name]);
+                    self.add_each(end, type_hash, LABEL, agent.labels);
                     match agent.tenancy {
                         Tenancy::None => {}
-                        Tenancy::One(tenant) => self.add_each(end, of_type, TENANT, &[tenant]),
-                        Tenancy::Each => self.add(end, of_type ^ EVERY_TENANT),
+                        Tenancy::One(tenant) => self.add_each(end, type_hash, TENANT, &[tenant]),
+                        Tenancy::Each => self.add(end, type_hash ^ EVERY_TENANT),
                     }
                 }
             }
         }
     }
 
-    const fn add_outlets(&mut self, end: &End, output: &OutputSpec, by_producer: bool) {
-        let of_type = output.info.name_hash;
+    /// Adds an output to the channels of its producer, its tags and its audience.
+    const fn add_outlets(&mut self, end: &Endpoint, output: &OutputSpec, by_producer: bool) {
+        let type_hash = output.info.name_hash;
         if by_producer {
-            self.add_each(end, of_type, PRODUCER, &[self.agents[end.agent].name]);
+            self.add_each(end, type_hash, PRODUCER, &[self.agents[end.agent].name]);
         }
-        self.add_each(end, of_type, TAG, output.tags);
+        self.add_each(end, type_hash, TAG, output.tags);
         match *audience(&output.visibility) {
-            VisibilitySpec::Private(names) => self.add_each(end, of_type, VIEWER, names),
-            VisibilitySpec::Labelled([first, ..]) => self.add_each(end, of_type, LABEL, &[first]),
+            VisibilitySpec::Private(names) => self.add_each(end, type_hash, VIEWER, names),
+            // A viewer needs every label, so the channel of any one of them reaches all viewers.
+            VisibilitySpec::Labelled([label, ..]) => self.add_each(end, type_hash, LABEL, &[label]),
             VisibilitySpec::Tenant(tenant) => {
-                self.add_each(end, of_type, TENANT, &[tenant]);
-                self.add(end, of_type ^ EVERY_TENANT);
+                self.add_each(end, type_hash, TENANT, &[tenant]);
+                self.add(end, type_hash ^ EVERY_TENANT);
             }
-            _ => self.add(end, of_type ^ ANYONE),
+            _ => self.add(end, type_hash ^ ANYONE),
         }
     }
 
-    const fn add_each(&mut self, end: &End, of_type: u64, narrowing: u64, names: &[&str]) {
-        each!(name in names => { self.add(end, of_type ^ narrowing ^ hash_name(name).rotate_left(23)) });
+    /// Adds `end` to one narrowed channel for each of `names`.
+    const fn add_each(&mut self, end: &Endpoint, type_hash: u64, narrowing: u64, names: &[&str]) {
+        each!(name in names => { self.add(end, type_hash ^ narrowing ^ hash_name(name).rotate_left(23)) });
     }
 
-    /// Keys that collide cost time and no more, since `can_feed` has the last word.
-    const fn add(&mut self, end: &End, key: u64) {
+    /// Adds `end` to the channel with this key. A collision of keys only costs time, since `can_feed` checks each edge.
+    const fn add(&mut self, end: &Endpoint, key: u64) {
         let len = self.channels.len();
         let mut channel = key as usize % len;
         while matches!(self.channels[channel].key, Some(known) if known != key) {
             channel = (channel + 1) % len;
         }
         self.channels[channel].key = Some(key);
-        self.ends[self.end_count] = End { channel, next_of_all: self.channels[channel].all_inlets, ..*end };
+        self.endpoints[self.endpoint_count] =
+            Endpoint { channel, next_of_all: self.channels[channel].all_inlets, ..*end };
         if end.side == INLET {
-            self.channels[channel].all_inlets = self.end_count;
+            self.channels[channel].all_inlets = self.endpoint_count;
         }
-        self.end_count += 1;
+        self.endpoint_count += 1;
     }
 
-    /// Puts every end back for a new walk. A walk downstream and one upstream do not disturb each other.
-    pub(super) const fn reset(&mut self, edges: Edges) {
+    /// Starts a new walk by relinking the endpoints. A walk downstream takes only inlets and a walk upstream only
+    /// outlets, so one reset serves one of each.
+    pub(super) const fn reset(&mut self, edges: EdgeKind) {
         self.edges = edges;
-        each_index!(at in 0..self.end_count => { self.channels[self.ends[at].channel].first = [NONE; 2] });
-        let mut at = self.end_count;
-        while at > 0 {
-            at -= 1;
-            let end = &mut self.ends[at];
-            if end.certain || matches!(edges, Edges::Possible) {
-                let first = &mut self.channels[end.channel].first[end.side];
-                (end.next, *first) = (*first, at);
+        each_index!(index in 0..self.endpoint_count => {
+            self.channels[self.endpoints[index].channel].unvisited = [NONE; 2];
+        });
+        let mut index = self.endpoint_count;
+        while index > 0 {
+            index -= 1;
+            let end = &mut self.endpoints[index];
+            if end.certain || matches!(edges, EdgeKind::Possible) {
+                let head = &mut self.channels[end.channel].unvisited[end.side];
+                end.next = *head;
+                *head = index;
             }
         }
     }
 
-    /// Lets a walk along [`Edges::Possible`] take the inlets of one channel again.
-    pub(super) const fn put_back_inlets(&mut self, channel: usize) {
+    /// Lets a walk along [`EdgeKind::Possible`] take the inlets of one channel again.
+    pub(super) const fn relink_inlets(&mut self, channel: usize) {
         let mut inlet = self.channels[channel].all_inlets;
-        self.channels[channel].first[INLET] = inlet;
+        self.channels[channel].unvisited[INLET] = inlet;
         while inlet != NONE {
-            let end = &mut self.ends[inlet];
+            let end = &mut self.endpoints[inlet];
             end.next = end.next_of_all;
             inlet = end.next;
         }
@@ -221,71 +249,83 @@ impl<'a> Links<'a> {
     }
 
     pub(super) const fn gate(&self, inlet: usize) -> &'static GateSpec {
-        let end = &self.ends[inlet];
+        let end = &self.endpoints[inlet];
         &self.agents[end.agent].gates[end.gate]
     }
 
     pub(super) const fn slot(&self, inlet: usize) -> &'static SlotSpec {
-        let end = &self.ends[inlet];
+        let end = &self.endpoints[inlet];
         &self.agents[end.agent].gates[end.gate].slots[end.port]
     }
 
     pub(super) const fn output(&self, outlet: usize) -> &'static OutputSpec {
-        let end = &self.ends[outlet];
+        let end = &self.endpoints[outlet];
         &self.agents[end.agent].outputs[end.port]
     }
 
-    /// The next end that is joined to `from`, after the one that this last gave.
-    pub(super) const fn peek(&self, from: usize, after: Option<usize>) -> Option<usize> {
-        match self.search(from, after) {
+    /// The next neighbor of `from` that this walk has not taken. `after` is the previous result, or `None` to start.
+    pub(super) const fn next_neighbor(&self, from: usize, after: Option<usize>) -> Option<usize> {
+        match self.find_neighbor(from, after) {
             Some((_, found)) => Some(found),
             None => None,
         }
     }
 
-    /// An end that is joined to `from` and that this walk has not had yet.
-    pub(super) const fn take(&mut self, from: usize) -> Option<usize> {
-        let Some((before, found)) = self.search(from, None) else { return None };
-        let End { channel, side, next, .. } = self.ends[found];
+    /// Unlinks and returns a neighbor of `from` that this walk has not taken yet.
+    pub(super) const fn take_neighbor(&mut self, from: usize) -> Option<usize> {
+        let Some((before, found)) = self.find_neighbor(from, None) else { return None };
+        let Endpoint { channel, side, next, .. } = self.endpoints[found];
         match before {
-            Some(before) => self.ends[before].next = next,
-            None => self.channels[channel].first[side] = next,
+            Some(before) => self.endpoints[before].next = next,
+            None => self.channels[channel].unvisited[side] = next,
         }
         Some(found)
     }
 
-    /// Gives the end before the one found too, which is needed to unlink it.
-    const fn search(&self, from: usize, mut before: Option<usize>) -> Option<(Option<usize>, usize)> {
-        let end = &self.ends[from];
-        if matches!(self.edges, Edges::Certain) && !end.certain {
+    /// Finds the next neighbor of `from` after `before`. Returns its predecessor in the list, which is needed to unlink
+    /// it, and the neighbor.
+    const fn find_neighbor(&self, from: usize, mut before: Option<usize>) -> Option<(Option<usize>, usize)> {
+        let end = &self.endpoints[from];
+        if matches!(self.edges, EdgeKind::Certain) && !end.certain {
             return None;
         }
-        let mut at = match before {
-            Some(before) => self.ends[before].next,
-            None => self.channels[end.channel].first[1 - end.side],
+        let mut index = match before {
+            Some(before) => self.endpoints[before].next,
+            None => self.channels[end.channel].unvisited[1 - end.side],
         };
-        while at != NONE {
-            let other = &self.ends[at];
+        while index != NONE {
+            let other = &self.endpoints[index];
             let (outlet, inlet) = if end.side == OUTLET { (end, other) } else { (other, end) };
-            let (producer, consumer) = (&self.agents[outlet.agent], &self.agents[inlet.agent]);
-            let (output, gate) = (&producer.outputs[outlet.port], &consumer.gates[inlet.gate]);
+            let producer = &self.agents[outlet.agent];
+            let consumer = &self.agents[inlet.agent];
+            let output = &producer.outputs[outlet.port];
+            let gate = &consumer.gates[inlet.gate];
             if can_feed(producer, output, consumer, gate, &gate.slots[inlet.port])
-                && (matches!(self.edges, Edges::Possible) || tenant_never_hides(producer, output, consumer))
+                && (matches!(self.edges, EdgeKind::Possible) || tenant_never_hides(producer, output, consumer))
             {
-                return Some((before, at));
+                return Some((before, index));
             }
-            (before, at) = (Some(at), other.next);
+            before = Some(index);
+            index = other.next;
         }
         None
     }
 }
 
-/// Whether any gate has a `from`, and whether any output has a limited audience. If not, their channels are left out.
-const fn narrowings(agents: &[AgentSpec<'_>]) -> (bool, bool) {
-    let (mut by_producer, mut by_viewer) = (false, false);
+/// Which kinds of narrowed channel a workflow needs. The others are left out.
+struct Narrowings {
+    /// Some gate has a `from(..)`.
+    by_producer: bool,
+    /// Some output has a restricted visibility.
+    by_viewer: bool,
+}
+
+const fn narrowings(agents: &[AgentSpec<'_>]) -> Narrowings {
+    let mut by_producer = false;
+    let mut by_viewer = false;
     each!(agent in agents => {
         each!(gate in agent.gates => { by_producer |= matches!(gate.from, [_, ..]) });
         each!(output in agent.outputs => { by_viewer |= is_restricted(&output.visibility) });
     });
-    (by_producer, by_viewer)
+    Narrowings { by_producer, by_viewer }
 }

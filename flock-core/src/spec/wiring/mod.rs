@@ -1,8 +1,29 @@
 //! The checks on a whole workflow, as `const fn`s: `#[workflow]` runs them in `cargo build`, and `build()` at run time.
 //!
-//! The compiler interprets this code, about a thousand times slower than it runs. So every check is linear in the
-//! size of the workflow, and only the wording of a problem that was already found may scan. `flow` also has a bit for
-//! each agent at each slot, and runs only if something is restricted.
+//! The compiler interprets this code, about a thousand times slower than it runs, and every call and statement counts.
+//! So every check is linear in the size of the workflow, and only the wording of a problem that was already found may
+//! scan. `flow` also has a bit for each agent at each slot, and runs only if some visibility is restricted.
+//!
+//! The checks, in the order in which they run:
+//! - `names`: agent and type names are unique, and every agent that is referred to exists.
+//! - `routing`: hand-offs and `when(..)` conditions can succeed.
+//! - `supply`: every slot has a source, and the workflow's inputs and outputs are connected.
+//! - `reach`: no agent waits on a cycle that nothing starts.
+//! - `hidden_inputs`: every agent may see what it consumes. It uses `flow` and `audiences`.
+//! - `cycles`: no cycle is endless.
+//! - `collect`: every `all(..)` can know when it is complete.
+//! - `batches`: no gate pairs the output of a whole batch with a single request. It uses `origins`.
+//!
+//! They share `feed` (whether one output can reach one slot), `links` (the graph of all such edges), `scratch` (memory)
+//! and `report` (error text).
+//!
+//! Terms:
+//! - An agent's *position* is its index in the list of agents.
+//! - A *slot id* numbers a slot across the whole workflow. A *gate id* is the slot id of the gate's first slot.
+//! - A *port* is the index of a slot in its gate, or of an output in its agent.
+//! - An *inlet* is an endpoint of a slot in `links`, and an *outlet* is an endpoint of an output.
+//! - A *row* is a zeroed `[usize]` from the arena. A row of flags holds 0 or 1, and a row of optional indices holds the
+//!   index plus one, with 0 for none.
 
 mod audiences;
 mod batches;
@@ -12,6 +33,7 @@ mod feed;
 #[cfg(test)]
 pub(crate) mod fixtures;
 mod flow;
+mod hidden_inputs;
 mod links;
 mod names;
 mod origins;
@@ -19,7 +41,6 @@ mod reach;
 mod report;
 mod routing;
 mod scratch;
-mod shut_out;
 mod supply;
 #[cfg(test)]
 mod tests;
@@ -27,9 +48,9 @@ mod tests;
 use std::collections::{HashMap, HashSet};
 
 pub(crate) use self::feed::{can_feed, takes_external};
-use self::links::{Channel, End, Links};
+use self::links::{Channel, Endpoint, Links};
 use self::names::{Names, TypeUse};
-use self::report::Report;
+use self::report::ProblemReport;
 pub(crate) use self::report::Site;
 use self::scratch::{Arena, Scratch};
 use crate::spec::{AgentSpec, WorkflowSpec};
@@ -39,9 +60,9 @@ const fn check(
     agents: &[AgentSpec<'_>],
     workflow: Option<&WorkflowSpec>,
     scratch: Scratch<'_>,
-    report: &mut Report<'_>,
+    report: &mut ProblemReport<'_>,
 ) {
-    let Scratch { types, ends, channels, mut arena, flow } = scratch;
+    let Scratch { types, endpoints, channels, mut arena, flow } = scratch;
     let mut names = Names::new(agents, workflow, types, &mut arena);
     names.check_agents(report);
     let types_are_distinct = names.check_types(report);
@@ -49,34 +70,34 @@ const fn check(
     routing::check_hand_offs(&names, report);
     routing::check_decisions(agents, &mut arena, report);
 
-    let mut links = Links::new(agents, ends, channels, &mut arena);
-    let given = supply::check_gates(&mut names, &mut links, &mut arena, report);
+    let mut links = Links::new(agents, endpoints, channels, &mut arena);
+    let prefilled = supply::check_gates(&mut names, &mut links, &mut arena, report);
     supply::check_inputs_and_outputs(&names, report);
-    reach::check(&mut links, given, workflow.is_some(), &mut arena, report);
-    // Any gap in the wiring would look like a hidden source too.
+    reach::check(&mut links, prefilled, workflow.is_some(), &mut arena, report);
+    // `flow` is empty if nothing is restricted. Any earlier problem would also show up as a hidden input.
     if !flow.is_empty() && report.is_empty() {
-        shut_out::check(&names, &mut links, &mut Arena::new(flow), report);
+        hidden_inputs::check(&names, &mut links, &mut Arena::new(flow), report);
     }
-    // Two types that pass for one would show cycles that are not there.
-    if types_are_distinct && !report.is_closed() {
+    // A name clash merges two types, which would show cycles that do not exist.
+    if types_are_distinct && !report.is_full() {
         cycles::check_endless(&mut links, &mut arena, report);
         collect::check(&mut links, &mut arena, report);
         batches::check(&names, &mut links, &mut arena, report);
     }
 }
 
-/// The `SCRATCH` that [`first_problem`] needs.
+/// The value of `SCRATCH` for [`first_problem`]: the length of each working table.
 pub(crate) const fn scratch_len(agents: &[AgentSpec<'_>], workflow: &WorkflowSpec) -> usize {
-    scratch::len(agents, Some(workflow))
+    scratch::table_len(agents, Some(workflow))
 }
 
-/// The `FLOW` that [`first_problem`] needs.
+/// The value of `FLOW` for [`first_problem`]: the memory that the visibility check needs.
 pub(crate) const fn flow_len(agents: &[AgentSpec<'_>], workflow: &WorkflowSpec) -> usize {
-    flow::cells(agents, Some(workflow))
+    flow::arena_len(agents, Some(workflow))
 }
 
-/// Writes the first wiring mistake into `text`, and gives its site and the length of its message. It allocates nothing,
-/// so it can run in a `const`.
+/// Writes the first wiring problem into `text`, and returns its site, if there is one, and the length of its message.
+/// It allocates nothing, so it can run in a `const`.
 pub(crate) const fn first_problem<const SCRATCH: usize, const FLOW: usize>(
     agents: &[AgentSpec<'_>],
     workflow: &WorkflowSpec,
@@ -85,51 +106,55 @@ pub(crate) const fn first_problem<const SCRATCH: usize, const FLOW: usize>(
     let mut cells = [[0; SCRATCH]; Arena::ROWS];
     let scratch = Scratch {
         types: &mut [TypeUse::VACANT; SCRATCH],
-        ends: &mut [End::VACANT; SCRATCH],
+        endpoints: &mut [Endpoint::VACANT; SCRATCH],
         channels: &mut [Channel::VACANT; SCRATCH],
         arena: Arena::new(cells.as_flattened_mut()),
         flow: &mut [0; FLOW],
     };
-    let mut report = Report::of_first(text);
+    let mut report = ProblemReport::keeping_first(text);
     check(agents, Some(workflow), scratch, &mut report);
-    report.outcome()
+    report.first_problem()
 }
 
-/// Every wiring mistake, as sentences. Without a workflow, any type may be published from outside.
+/// The message of every wiring problem. Without a workflow, any type may be published from outside.
 pub(crate) fn problems(agents: &[AgentSpec<'_>], workflow: Option<&WorkflowSpec>) -> Vec<String> {
-    twins(agents, workflow).into_iter().chain(placed_problems(agents, workflow).into_iter().map(|it| it.1)).collect()
+    let mut messages = same_path_clashes(agents, workflow);
+    messages.extend(placed_problems(agents, workflow).into_iter().map(|(_, message)| message));
+    messages
 }
 
+/// The problems that [`check`] finds, each with its site. The checks are run again if the text outgrows its buffer.
 pub(crate) fn placed_problems(agents: &[AgentSpec<'_>], workflow: Option<&WorkflowSpec>) -> Vec<(Site, String)> {
-    let len = scratch::len(agents, workflow);
+    let len = scratch::table_len(agents, workflow);
     let mut text = vec![0; 4096];
     loop {
         let mut cells = vec![0; len * Arena::ROWS];
         let scratch = Scratch {
             types: &mut vec![TypeUse::VACANT; len],
-            ends: &mut vec![End::VACANT; len],
+            endpoints: &mut vec![Endpoint::VACANT; len],
             channels: &mut vec![Channel::VACANT; len],
             arena: Arena::new(&mut cells),
-            flow: &mut vec![0; flow::cells(agents, workflow)],
+            flow: &mut vec![0; flow::arena_len(agents, workflow)],
         };
-        // No sentence is shorter than this.
+        // No message is shorter than 16 bytes, so there is a site for each message that fits.
         let mut sites = vec![Site::Elsewhere; text.len() / 16];
-        let mut report = Report::of_all(&mut text, &mut sites);
+        let mut report = ProblemReport::keeping_all(&mut text, &mut sites);
         check(agents, workflow, scratch, &mut report);
-        match report.sentences() {
-            Ok(sentences) => return sentences,
+        match report.messages() {
+            Ok(messages) => return messages,
             Err(needed) => text.resize(needed, 0),
         }
     }
 }
 
-/// Finds the types that share their path as well as their name, which only a `TypeId` tells apart. A `const` cannot
-/// compare those.
-fn twins(agents: &[AgentSpec<'_>], workflow: Option<&WorkflowSpec>) -> Vec<String> {
+/// Reports different types that share both their name and their path. Only a `TypeId` tells those apart, and a `const
+/// fn` cannot compare `TypeId`s.
+fn same_path_clashes(agents: &[AgentSpec<'_>], workflow: Option<&WorkflowSpec>) -> Vec<String> {
     let declared = workflow.into_iter().flat_map(|workflow| workflow.inputs.iter().chain(workflow.outputs)).copied();
     let consumed = agents.iter().flat_map(|agent| agent.gates).flat_map(|gate| gate.slots).map(|slot| slot.info);
     let published = agents.iter().flat_map(|agent| agent.outputs).map(|output| output.info);
-    let (mut ids, mut reported) = (HashMap::new(), HashSet::new());
+    let mut ids = HashMap::new();
+    let mut reported = HashSet::new();
     declared
         .chain(consumed)
         .chain(published)

@@ -1,23 +1,24 @@
 //! Finds the agents that no input leads to.
 
 use super::cycles::upstream_first;
-use super::links::{Edges, Links};
-use super::report::{Report, Site};
+use super::links::{EdgeKind, Links};
+use super::report::{ProblemReport, Site};
 use super::scratch::{Arena, Stack};
 
-struct Reach<'a> {
-    /// By slot id.
+/// A search for the agents that can fire, downstream from the slots that need no producer.
+struct Reachability<'a> {
+    /// By slot id: 1 if an artifact can reach the slot.
     filled: &'a mut [usize],
-    /// By gate id, the number of its slots that are not filled.
-    missing: &'a mut [usize],
-    /// By agent.
+    /// By gate id: the number of its slots that are not filled.
+    unfilled: &'a mut [usize],
+    /// By agent: 1 if it can fire.
     fires: &'a mut [usize],
     fire_count: usize,
     /// Agents that fire, and whose outputs are still to be followed.
     pending: Stack<'a>,
 }
 
-impl Reach<'_> {
+impl Reachability<'_> {
     const fn fire(&mut self, agent: usize) {
         if self.fires[agent] == 0 {
             self.fires[agent] = 1;
@@ -26,16 +27,17 @@ impl Reach<'_> {
         }
     }
 
-    const fn spread(&mut self, links: &mut Links<'_>) {
+    /// Follows the outputs of the pending agents, and fires each agent that has a gate with every slot filled.
+    const fn propagate(&mut self, links: &mut Links<'_>) {
         while let Some(agent) = self.pending.pop() {
             each_index!(outlet in links.outlets(agent) => {
-                while let Some(inlet) = links.take(outlet) {
-                    let end = &links.ends[inlet];
+                while let Some(inlet) = links.take_neighbor(outlet) {
+                    let end = &links.endpoints[inlet];
                     if self.filled[end.slot_id] == 0 {
                         self.filled[end.slot_id] = 1;
-                        let missing = &mut self.missing[end.gate_id()];
-                        *missing -= 1;
-                        if *missing == 0 {
+                        let unfilled = &mut self.unfilled[end.gate_id()];
+                        *unfilled -= 1;
+                        if *unfilled == 0 {
                             self.fire(end.agent);
                         }
                     }
@@ -45,18 +47,22 @@ impl Reach<'_> {
     }
 }
 
-/// Starts from the slots that are `filled` with no agent's help. Every other slot has a producer, so an agent that is
-/// not reached waits on a cycle. Each such cycle is reported once, and then counts as firing.
+/// Reports each cycle that nothing starts.
+///
+/// The search begins at the slots that are `filled` without any agent running. Every other slot has a producer, so an
+/// agent that is not reached waits on a cycle. Each such cycle is reported once, and then counts as firing.
 pub(super) const fn check<'a>(
     links: &mut Links<'_>,
     filled: &'a mut [usize],
     has_inputs: bool,
     arena: &mut Arena<'a>,
-    report: &mut Report<'_>,
+    report: &mut ProblemReport<'_>,
 ) {
-    let count = links.agents.len();
-    let (missing, fires, pending) = (arena.row(links.slot_count), arena.row(count), arena.stack(count));
-    let mut reach = Reach { filled, missing, fires, fire_count: 0, pending };
+    let agent_count = links.agents.len();
+    let unfilled = arena.row(links.slot_count);
+    let fires = arena.row(agent_count);
+    let pending = arena.stack(agent_count);
+    let mut reach = Reachability { filled, unfilled, fires, fire_count: 0, pending };
     let mut gate_id = 0;
     each!((position, agent) in links.agents => {
         if agent.gates.is_empty() {
@@ -68,24 +74,25 @@ pub(super) const fn check<'a>(
         }
         each!(gate in agent.gates => {
             let next_gate = gate_id + gate.slots.len();
-            each_index!(slot_id in gate_id..next_gate => { reach.missing[gate_id] += 1 - reach.filled[slot_id] });
-            if reach.missing[gate_id] == 0 {
+            each_index!(slot_id in gate_id..next_gate => { reach.unfilled[gate_id] += 1 - reach.filled[slot_id] });
+            if reach.unfilled[gate_id] == 0 {
                 reach.fire(position);
             }
             gate_id = next_gate;
         });
     });
-    links.reset(Edges::Possible);
-    reach.spread(links);
-    if reach.fire_count == count || report.is_closed() {
+    links.reset(EdgeKind::Possible);
+    reach.propagate(links);
+    if reach.fire_count == agent_count || report.is_full() {
         return;
     }
 
-    let mut order = upstream_first(links, Edges::Possible, arena);
-    links.reset(Edges::Possible);
+    // Going upstream first blames the cycle itself, and not the agents that wait behind it.
+    let mut order = upstream_first(links, EdgeKind::Possible, arena);
+    links.reset(EdgeKind::Possible);
     while let Some(agent) = order.pop() {
         each_index!(inlet in links.inlets(agent) => {
-            if reach.fires[agent] == 0 && reach.filled[links.ends[inlet].slot_id] == 0 {
+            if reach.fires[agent] == 0 && reach.filled[links.endpoints[inlet].slot_id] == 0 {
                 let problem = "agent `{0}` can never fire: it waits for `{1}`, which is only made in a cycle that \
                                nothing starts; {2}";
                 let fix = if has_inputs {
@@ -95,7 +102,7 @@ pub(super) const fn check<'a>(
                 };
                 report.add(Site::Agent(agent), problem, &[links.agents[agent].name, links.slot(inlet).info.name, fix]);
                 reach.fire(agent);
-                reach.spread(links);
+                reach.propagate(links);
             }
         });
     }

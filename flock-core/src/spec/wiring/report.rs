@@ -1,64 +1,68 @@
-//! Puts problems into words without allocating.
+//! Writes the messages of wiring problems into a fixed buffer, without allocating.
 
-/// The token of `#[workflow(..)]` that a problem is shown on, by its position in its list.
+/// The token of `#[workflow(..)]` that an error points at, by its index in `inputs(..)`, `agents(..)` or `outputs(..)`.
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Site {
     Input(usize),
     Agent(usize),
     Output(usize),
-    /// None, because `#[agent]` has made the problem a compile error already.
+    /// No token, because `#[agent]` has already made the problem a compile error.
     Elsewhere,
 }
 
-/// Stands between two sentences. No UTF-8 text contains it.
+/// Separates two messages in the buffer. UTF-8 text never contains this byte.
 const SEPARATOR: u8 = 0xff;
 
-pub(super) struct Report<'a> {
+/// The problems found so far.
+pub(super) struct ProblemReport<'a> {
     text: &'a mut [u8],
-    /// Counts on past the end of `text`, to tell how much room is needed.
+    /// The length of all messages. It keeps counting past the end of `text`, to tell how much room is needed.
     len: usize,
-    first: Option<Site>,
+    first_site: Option<Site>,
     first_only: bool,
+    /// Whether the current message is discarded, because only the first one is wanted.
     muted: bool,
-    /// Of each problem, as far as there is room.
+    /// The site of each problem, as far as there is room.
     sites: &'a mut [Site],
-    count: usize,
+    problem_count: usize,
 }
 
-impl<'a> Report<'a> {
-    pub(super) const fn of_first(text: &'a mut [u8]) -> Self {
-        Self { text, len: 0, first: None, first_only: true, muted: false, sites: &mut [], count: 0 }
+impl<'a> ProblemReport<'a> {
+    /// A report that keeps only the first problem.
+    pub(super) const fn keeping_first(text: &'a mut [u8]) -> Self {
+        Self { text, len: 0, first_site: None, first_only: true, muted: false, sites: &mut [], problem_count: 0 }
     }
 
-    pub(super) const fn of_all(text: &'a mut [u8], sites: &'a mut [Site]) -> Self {
-        Self { first_only: false, sites, ..Self::of_first(text) }
+    /// A report that keeps every problem.
+    pub(super) const fn keeping_all(text: &'a mut [u8], sites: &'a mut [Site]) -> Self {
+        Self { first_only: false, sites, ..Self::keeping_first(text) }
     }
 
-    /// Whether further problems would be left out, so that looking for them is wasted.
-    pub(super) const fn is_closed(&self) -> bool {
-        self.first_only && self.first.is_some()
+    /// Whether further problems would be discarded, so that looking for them is wasted work.
+    pub(super) const fn is_full(&self) -> bool {
+        self.first_only && self.first_site.is_some()
     }
 
     pub(super) const fn is_empty(&self) -> bool {
-        self.first.is_none()
+        self.first_site.is_none()
     }
 
-    /// Starts the sentence of a new problem, as [`append`](Self::append) continues it.
+    /// Starts the message of a new problem. [`append`](Self::append) continues it.
     pub(super) const fn add(&mut self, site: Site, template: &str, words: &[&str]) {
-        self.muted = self.is_closed();
-        match self.first {
-            None => self.first = Some(site),
+        self.muted = self.is_full();
+        match self.first_site {
+            None => self.first_site = Some(site),
             Some(_) if self.muted => {}
             Some(_) => self.push(SEPARATOR),
         }
-        if self.count < self.sites.len() {
-            self.sites[self.count] = site;
+        if self.problem_count < self.sites.len() {
+            self.sites[self.problem_count] = site;
         }
-        self.count += 1;
+        self.problem_count += 1;
         self.append(template, words);
     }
 
-    /// Writes `template` with each `{0}` to `{9}` replaced by that one of `words`.
+    /// Writes `template`, with each of `{0}` to `{9}` replaced by the word at that index.
     pub(super) const fn append(&mut self, template: &str, words: &[&str]) {
         let mut rest = template.as_bytes();
         while !self.muted {
@@ -90,15 +94,16 @@ impl<'a> Report<'a> {
         self.len += 1;
     }
 
-    /// Where the first problem is, and how many bytes were written.
-    pub(super) const fn outcome(&self) -> (Option<Site>, usize) {
-        (self.first, if self.len < self.text.len() { self.len } else { self.text.len() })
+    /// The site of the first problem, and how many bytes were written.
+    pub(super) const fn first_problem(&self) -> (Option<Site>, usize) {
+        (self.first_site, if self.len < self.text.len() { self.len } else { self.text.len() })
     }
 
-    /// Each problem's sentence, or the length of text that they need.
-    pub(super) fn sentences(&self) -> Result<Vec<(Site, String)>, usize> {
+    /// The site and message of each problem. If the buffer was too short, the error is the length that it needs.
+    pub(super) fn messages(&self) -> Result<Vec<(Site, String)>, usize> {
         let text = self.text.get(..self.len).ok_or(self.len)?;
-        let sentences = text.split(|byte| *byte == SEPARATOR).filter(|sentence| !sentence.is_empty());
-        Ok(self.sites.iter().copied().zip(sentences.map(|it| String::from_utf8_lossy(it).into_owned())).collect())
+        let messages = text.split(|byte| *byte == SEPARATOR).filter(|message| !message.is_empty());
+        let messages = messages.map(|bytes| String::from_utf8_lossy(bytes).into_owned());
+        Ok(self.sites.iter().copied().zip(messages).collect())
     }
 }

@@ -1,23 +1,23 @@
 //! The memory that the checks work in. A `const fn` cannot allocate, so its caller lends arrays or `Vec`s.
 
 use super::feed::audience;
-use super::links::{Channel, End};
+use super::links::{Channel, Endpoint};
 use super::names::TypeUse;
 use crate::spec::{AgentSpec, VisibilitySpec, WorkflowSpec};
 
-/// Three slices of [`len`] vacant entries, and an arena of [`Arena::ROWS`] times as many zeros.
+/// Three tables of [`table_len`] vacant entries, and an arena of [`Arena::ROWS`] times as many zeros.
 pub(super) struct Scratch<'a> {
     pub(super) types: &'a mut [TypeUse],
-    pub(super) ends: &'a mut [End],
+    pub(super) endpoints: &'a mut [Endpoint],
     pub(super) channels: &'a mut [Channel],
     pub(super) arena: Arena<'a>,
-    /// As many zeros as [`flow::cells`](super::flow::cells) asks for.
+    /// The arena of the visibility check, with [`flow::arena_len`](super::flow::arena_len) zeros.
     pub(super) flow: &'a mut [usize],
 }
 
-/// Twice the number of things that any one table may hold, so that the hash tables stay half empty.
-pub(super) const fn len(agents: &[AgentSpec<'_>], workflow: Option<&WorkflowSpec>) -> usize {
-    // Beside the agents' types there are `WorkflowError` and the workflow's own.
+/// Twice the most entries that any one table may need, so that the hash tables stay half empty.
+pub(super) const fn table_len(agents: &[AgentSpec<'_>], workflow: Option<&WorkflowSpec>) -> usize {
+    // The 1 is for `WorkflowError`, which is always in the table of types.
     let mut count = 1;
     if let Some(workflow) = workflow {
         count += workflow.inputs.len() + workflow.outputs.len();
@@ -27,6 +27,7 @@ pub(super) const fn len(agents: &[AgentSpec<'_>], workflow: Option<&WorkflowSpec
         if agent.threshold.is_some() {
             count += agent.gates.len() * agent.outputs.len();
         }
+        // The rest is an upper bound on the endpoints that `Links` makes for each slot and output.
         each!(gate in agent.gates => {
             count += gate.slots.len() * (3 + gate.from.len() + gate.tags.len() + agent.labels.len());
         });
@@ -40,13 +41,13 @@ pub(super) const fn len(agents: &[AgentSpec<'_>], workflow: Option<&WorkflowSpec
     2 * count
 }
 
-/// Hands out zeroed rows of numbers, one for each agent or slot.
+/// A bump allocator of zeroed rows of numbers. Nothing is ever freed.
 pub(super) struct Arena<'a> {
     free: &'a mut [usize],
 }
 
 impl<'a> Arena<'a> {
-    /// The checks take about as much as 40 rows that are half of [`len`] long. Nothing is given back.
+    /// The arena's size, in multiples of [`table_len`]. The checks need about 40 rows of half that length.
     pub(super) const ROWS: usize = 21;
 
     pub(super) const fn new(zeros: &'a mut [usize]) -> Self {
@@ -65,6 +66,7 @@ impl<'a> Arena<'a> {
     }
 }
 
+/// A stack of fixed capacity in a row of the arena.
 pub(super) struct Stack<'a> {
     items: &'a mut [usize],
     len: usize,

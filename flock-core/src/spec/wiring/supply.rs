@@ -1,9 +1,9 @@
 //! Checks that whatever is consumed has a source, and that the workflow's inputs and outputs are connected.
 
 use super::feed::{Obstacle, audience, missing_label, obstacle, takes_external};
-use super::links::{Edges, Links};
+use super::links::{EdgeKind, Links};
 use super::names::{Names, WORKFLOW_ERROR};
-use super::report::{Report, Site};
+use super::report::{ProblemReport, Site};
 use super::scratch::Arena;
 use crate::base::const_text::same;
 use crate::data::artifact::EXTERNAL;
@@ -11,58 +11,65 @@ use crate::spec::{AgentSpec, GateSpec, OutputSpec, SlotSpec, Take, VisibilitySpe
 
 /// Reports each slot that nothing can fill.
 ///
-/// Gives a row by slot id that is 1 where the slot needs no agent to run first: it is filled from outside, it may
-/// stay empty, or its problem is now reported and should cause no others.
+/// Returns a row by slot id that is 1 where the slot needs no agent to run first: it is filled from outside, it may
+/// stay empty, or its problem is already reported and should cause no others.
 pub(super) const fn check_gates<'a>(
     names: &mut Names<'_>,
     links: &mut Links<'_>,
     arena: &mut Arena<'a>,
-    report: &mut Report<'_>,
+    report: &mut ProblemReport<'_>,
 ) -> &'a mut [usize] {
-    let (has_producer, given) = (arena.row(links.slot_count), arena.row(links.slot_count));
+    let has_producer = arena.row(links.slot_count);
+    let prefilled = arena.row(links.slot_count);
     let mut slot_id = 0;
-    links.reset(Edges::Possible);
+    links.reset(EdgeKind::Possible);
     each!((position, agent) in links.agents => {
         each_index!(inlet in links.inlets(position) => {
-            if links.peek(inlet, None).is_some() {
-                has_producer[links.ends[inlet].slot_id] = 1;
+            if links.next_neighbor(inlet, None).is_some() {
+                has_producer[links.endpoints[inlet].slot_id] = 1;
             }
         });
         each!(gate in agent.gates => {
-            let (open, misnamed) = (takes_external(gate), !names.knows_all(gate.from));
+            let accepts_external = takes_external(gate);
+            let has_unknown_producer = !names.knows_all(gate.from);
             each!(slot in gate.slots => {
-                let entry = names.type_entry(slot.info);
+                let entry = names.type_index(slot.info);
                 let publishable = names.types[entry].input.is_some() || names.workflow.is_none();
-                let provided = misnamed || (open && publishable) || slot.info.name_hash == WORKFLOW_ERROR.name_hash;
+                // An unknown name in `from(..)` is already reported.
+                let provided = has_unknown_producer
+                    || (accepts_external && publishable)
+                    || slot.info.name_hash == WORKFLOW_ERROR.name_hash;
                 let starved = !provided && has_producer[slot_id] == 0;
-                if starved && !report.is_closed() {
-                    Starved { site: Site::Agent(position), agent, gate, slot, publishable }.explain(names, report);
+                if starved && !report.is_full() {
+                    StarvedSlot { site: Site::Agent(position), agent, gate, slot, publishable }
+                        .explain(names, report);
                 }
-                names.types[entry].consumed_from_outside |= open || misnamed || starved;
-                given[slot_id] = (provided || starved || matches!(slot.take, Take::All { .. })) as usize;
+                names.types[entry].consumed_from_outside |= accepts_external || has_unknown_producer || starved;
+                prefilled[slot_id] = (provided || starved || matches!(slot.take, Take::All { .. })) as usize;
                 slot_id += 1;
             });
         });
     });
-    given
+    prefilled
 }
 
-pub(super) const fn check_inputs_and_outputs(names: &Names<'_>, report: &mut Report<'_>) {
+/// Reports each input of the workflow that no agent consumes, and each output that no agent publishes.
+pub(super) const fn check_inputs_and_outputs(names: &Names<'_>, report: &mut ProblemReport<'_>) {
     let Some(workflow) = names.workflow else { return };
     each!((position, info) in workflow.inputs => {
-        let used = &names.types[names.type_entry(info)];
-        if !used.consumed {
+        let usage = &names.types[names.type_index(info)];
+        if !usage.consumed {
             let problem = "no agent consumes the input `{0}`; add one that does to `agents(..)`, or remove `{0}` from \
                            `inputs(..)`";
             report.add(Site::Input(position), problem, &[info.name]);
-        } else if !used.consumed_from_outside {
+        } else if !usage.consumed_from_outside {
             let problem = "no agent consumes the input `{0}` when it is published from outside; add `external` to a \
                            consumer's `from(..)`, or remove `{0}` from `inputs(..)`";
             report.add(Site::Input(position), problem, &[info.name]);
         }
     });
     each!((position, info) in workflow.outputs => {
-        if !names.types[names.type_entry(info)].published && info.name_hash != WORKFLOW_ERROR.name_hash {
+        if !names.types[names.type_index(info)].published && info.name_hash != WORKFLOW_ERROR.name_hash {
             let problem = "no agent publishes the output `{0}`; add one that does to `agents(..)`, or remove `{0}` \
                            from `outputs(..)`";
             report.add(Site::Output(position), problem, &[info.name]);
@@ -71,56 +78,70 @@ pub(super) const fn check_inputs_and_outputs(names: &Names<'_>, report: &mut Rep
 }
 
 /// A slot that nothing can fill.
-struct Starved<'a> {
+struct StarvedSlot<'a> {
     site: Site,
     agent: &'a AgentSpec<'a>,
     gate: &'a GateSpec,
     slot: &'a SlotSpec,
-    /// Whether its type may be published from outside.
+    /// Whether the slot's type may be published from outside.
     publishable: bool,
 }
 
-impl<'a> Starved<'a> {
-    /// The output that comes nearest to filling the slot, which is most likely the one that was meant to.
-    const fn nearest_miss(&self, agents: &'a [AgentSpec<'a>]) -> Option<(Obstacle, &'a str, &'static OutputSpec)> {
-        let (mut nearest, mut rank) = (None, Obstacle::OtherType as u8);
+/// An output of the right type that does not reach a slot.
+struct NearMiss<'a> {
+    obstacle: Obstacle,
+    producer: &'a str,
+    output: &'static OutputSpec,
+}
+
+impl<'a> StarvedSlot<'a> {
+    /// The output that comes nearest to filling the slot, which is most likely the one that the author intended.
+    const fn nearest_miss(&self, agents: &'a [AgentSpec<'a>]) -> Option<NearMiss<'a>> {
+        let mut nearest = None;
+        let mut rank = Obstacle::OtherType as u8;
         each!(producer in agents => {
             each!(output in producer.outputs => {
                 if let Some(obstacle) = obstacle(producer, output, self.agent, self.gate, self.slot)
                     && obstacle as u8 > rank
                 {
-                    (nearest, rank) = (Some((obstacle, producer.name, output)), obstacle as u8);
+                    nearest = Some(NearMiss { obstacle, producer: producer.name, output });
+                    rank = obstacle as u8;
                 }
             });
         });
         nearest
     }
 
-    const fn explain(&self, names: &Names<'a>, report: &mut Report<'_>) {
-        let (agent, consumed) = (self.agent.name, self.slot.info.name);
+    /// Reports the slot, with the fix that its nearest miss suggests.
+    const fn explain(&self, names: &Names<'a>, report: &mut ProblemReport<'_>) {
+        let agent = self.agent.name;
+        let consumed = self.slot.info.name;
         match self.nearest_miss(names.agents) {
-            Some((Obstacle::Hidden, producer, output)) => self.explain_hidden(producer, output, names, report),
-            Some((Obstacle::Untagged, producer, _)) => {
+            Some(NearMiss { obstacle: Obstacle::Hidden, producer, output }) => {
+                self.explain_hidden(producer, output, names, report)
+            }
+            Some(NearMiss { obstacle: Obstacle::Untagged, producer, .. }) => {
                 report.add(self.site, "agent `{0}` consumes `{1}` only with the tag ", &[agent, consumed]);
                 report.append_choices(self.gate.tags);
                 let rest = ", which `{0}` does not set; add `tags(\"{1}\")` to the `publishes({2})` of `{0}`";
                 report.append(rest, &[producer, self.gate.tags[0], consumed]);
             }
-            Some((Obstacle::Unwatched, producer, _)) => {
+            Some(NearMiss { obstacle: Obstacle::Unwatched, producer, .. }) => {
                 report.add(self.site, "agent `{0}` consumes `{1}` only on the topic ", &[agent, consumed]);
                 report.append_choices(self.gate.watch);
                 let rest = ", and `{0}` publishes it on no such topic; correct the `watch(..)`, or the `topic = ..` in \
                             the `publishes({1})` of `{0}`";
                 report.append(rest, &[producer, consumed]);
             }
-            // The misspelt name is reported, and was probably meant to be this agent's.
-            Some((Obstacle::HandedElsewhere, _, output)) if !names.knows_all(output.hand_off) => {}
-            Some((Obstacle::HandedElsewhere, producer, _)) => {
+            // An unknown name in the list is already reported, and is probably a misspelling of this agent's.
+            Some(NearMiss { obstacle: Obstacle::HandedElsewhere, output, .. }) if !names.knows_all(output.hand_off) => {
+            }
+            Some(NearMiss { obstacle: Obstacle::HandedElsewhere, producer, .. }) => {
                 let problem = "agent `{0}` consumes `{1}`, but `{2}` hands that only to others; add `{0}` to its \
                                `hand_off(to(..))`";
                 report.add(self.site, problem, &[agent, consumed, producer]);
             }
-            Some((Obstacle::OwnOutput, ..)) => {
+            Some(NearMiss { obstacle: Obstacle::OwnOutput, .. }) => {
                 let problem = "agent `{0}` can get `{1}` only from itself, and its own output does not trigger it; let \
                                it come from an input or another agent, or set `prevent_self_trigger = false`";
                 report.add(self.site, problem, &[agent, consumed]);
@@ -138,10 +159,16 @@ impl<'a> Starved<'a> {
             miss => {
                 report.add(self.site, "agent `{0}` consumes `{1}` only from ", &[agent, consumed]);
                 report.append_choices(self.gate.from);
-                let one = self.gate.from.len() == 1;
-                report.append(if one { ", which does not publish it; " } else { ", none of which provides it; " }, &[]);
+                let rest = if self.gate.from.len() == 1 {
+                    ", which does not publish it; "
+                } else {
+                    ", none of which provides it; "
+                };
+                report.append(rest, &[]);
                 match miss {
-                    Some((_, producer, _)) => report.append("`{0}` does, so add that to `from(..)`", &[producer]),
+                    Some(NearMiss { producer, .. }) => {
+                        report.append("`{0}` does, so add that to `from(..)`", &[producer])
+                    }
                     None if self.publishable => {
                         report.append("add `external` to `from(..)`, or an agent that does", &[])
                     }
@@ -151,9 +178,15 @@ impl<'a> Starved<'a> {
         }
     }
 
-    const fn explain_hidden(&self, producer: &str, output: &OutputSpec, names: &Names<'_>, report: &mut Report<'_>) {
+    const fn explain_hidden(
+        &self,
+        producer: &str,
+        output: &OutputSpec,
+        names: &Names<'_>,
+        report: &mut ProblemReport<'_>,
+    ) {
         let (reason, detail) = match *audience(&output.visibility) {
-            // The misspelt name is reported, and was probably meant to be this agent's.
+            // An unknown name in the list is already reported, and is probably a misspelling of this agent's.
             VisibilitySpec::Private(viewers) if !names.knows_all(viewers) => return,
             VisibilitySpec::Tenant(tenant) => {
                 ("for the tenant `{1}`; give `{0}` the option `tenant = \"{1}\"` or `per_tenant`", tenant)

@@ -1,3 +1,5 @@
+//! Gates that pair the outputs of batches.
+
 use std::time::Duration;
 
 use super::{check, expect};

@@ -1,3 +1,5 @@
+//! Cycles that never start or never end, and `all(..)` gates that cannot complete.
+
 use super::{check, expect};
 use crate::spec::wiring::fixtures::{agent, all, gate, on, output, slot, step};
 use crate::spec::wiring::problems;
@@ -32,23 +34,26 @@ fn from_can_close_a_cycle_to_the_outside() {
     expect(problems(&[a, b], None), &["add `external` to a `from(..)` in that cycle"]);
 }
 
-fn round(gate: GateSpec, back: OutputSpec) -> Vec<String> {
+fn two_agent_cycle(gate: GateSpec, back: OutputSpec) -> Vec<String> {
     problems(&[step("a", "A", "B"), agent("b", &[gate], &[back])], None)
 }
 
 #[test]
 fn an_endless_cycle_is_spelt_out() {
-    expect(round(on("B"), output("A")), &["never ends: `a` -> B -> `b` -> A -> `a`;"]);
-    expect(round(GateSpec { from: &["a"], ..on("B") }, output("A")), &["never ends"]);
-    expect(round(on("B"), OutputSpec { amount: Amount::FanOut { min: 1, max: 2 }, ..output("A") }), &["never ends"]);
+    expect(two_agent_cycle(on("B"), output("A")), &["never ends: `a` -> B -> `b` -> A -> `a`;"]);
+    expect(two_agent_cycle(GateSpec { from: &["a"], ..on("B") }, output("A")), &["never ends"]);
+    expect(
+        two_agent_cycle(on("B"), OutputSpec { amount: Amount::FanOut { min: 1, max: 2 }, ..output("A") }),
+        &["never ends"],
+    );
     expect(problems(&[step("a", "A", "A"), step("b", "A", "A"), step("c", "A", "A")], None), &["never ends"]);
 }
 
 #[test]
 fn separate_endless_cycles_are_separate_problems() {
-    let selfish = |name, of| AgentSpec { prevent_self_trigger: false, ..step(name, of, of) };
+    let self_triggering = |name, of| AgentSpec { prevent_self_trigger: false, ..step(name, of, of) };
     expect(
-        problems(&[selfish("b", "B"), step("link", "A", "B"), selfish("a", "A")], None),
+        problems(&[self_triggering("b", "B"), step("link", "A", "B"), self_triggering("a", "A")], None),
         &["`b` -> B -> `b`", "`a` -> A -> `a`"],
     );
     expect(problems(&[step("a", "A", "A")], None), &[]);
@@ -71,7 +76,7 @@ fn a_cycle_with_a_way_out_is_allowed() {
         GateSpec { tags: &["again"], ..on("B") },
         GateSpec { from: &["external"], ..on("B") },
     ] {
-        expect(round(gate, output("A")), &[]);
+        expect(two_agent_cycle(gate, output("A")), &[]);
     }
     for back in [
         maybe("A"),
@@ -79,14 +84,15 @@ fn a_cycle_with_a_way_out_is_allowed() {
         OutputSpec { amount: Amount::FanOut { min: 0, max: 2 }, ..output("A") },
         OutputSpec { visibility: VisibilitySpec::Private(&["b"]), ..output("A") },
     ] {
-        expect(round(on("B"), back), &[]);
+        expect(two_agent_cycle(on("B"), back), &[]);
     }
 }
 
 #[test]
 fn a_tenant_may_end_a_cycle() {
     let per_tenant = |agent| AgentSpec { tenancy: Tenancy::Each, ..agent };
-    let (a, b) = (step("a", "A", "B"), step("b", "B", "A"));
+    let a = step("a", "A", "B");
+    let b = step("b", "B", "A");
     expect(problems(&[per_tenant(a), b], None), &[]);
     expect(problems(&[per_tenant(a), per_tenant(b)], None), &["never ends"]);
 }

@@ -1,4 +1,4 @@
-//! The channels are only a short cut, so they must give exactly the pairs that `can_feed` allows.
+//! The channels of `links` are only an index, so they must give exactly the pairs that `can_feed` allows.
 
 use std::collections::BTreeSet;
 use std::time::Duration;
@@ -7,14 +7,14 @@ use fastrand::Rng;
 
 use crate::spec::VisibilitySpec::{After, Inherit, Labelled, Private, Public, Tenant};
 use crate::spec::wiring::fixtures::{agent, all, gate, output, slot, workflow};
-use crate::spec::wiring::links::{Channel, Edges, End, Links};
+use crate::spec::wiring::links::{Channel, EdgeKind, Endpoint, Links};
 use crate::spec::wiring::scratch::{self, Arena};
 use crate::spec::wiring::{can_feed, problems};
 use crate::spec::{AgentSpec, BatchSpec, GateSpec, OutputSpec, Tenancy};
 
 const NAMES: [&str; 5] = ["a", "b", "c", "d", "e"];
 
-fn some(rng: &mut Rng, words: &[&'static str]) -> &'static [&'static str] {
+fn random_subset(rng: &mut Rng, words: &[&'static str]) -> &'static [&'static str] {
     words.iter().copied().filter(|_| rng.u8(..5) == 0).collect::<Vec<_>>().leak()
 }
 
@@ -22,17 +22,28 @@ fn random_agent(rng: &mut Rng, name: &'static str) -> AgentSpec<'static> {
     let random_gate = |rng: &mut Rng| {
         let slots = [slot(["A", "B"][rng.usize(..2)]), if rng.bool() { slot("C") } else { all("C") }];
         let batch = (rng.u8(..5) == 0).then_some(BatchSpec { size: Some(2), timeout: None });
-        GateSpec { from: some(rng, &NAMES), tags: some(rng, &["x", "y"]), batch, ..gate(&slots[..rng.usize(1..=2)]) }
+        GateSpec {
+            from: random_subset(rng, &NAMES),
+            tags: random_subset(rng, &["x", "y"]),
+            batch,
+            ..gate(&slots[..rng.usize(1..=2)])
+        }
     };
     let random_output = |rng: &mut Rng, name| {
         let embargoed = After(Duration::ZERO, &Tenant("y"));
-        let choices = [Public, Inherit, Private(some(rng, &NAMES)), Labelled(some(rng, &["x", "y"])), embargoed];
-        OutputSpec { visibility: choices[rng.usize(..5)], tags: some(rng, &["x", "y"]), ..output(name) }
+        let choices = [
+            Public,
+            Inherit,
+            Private(random_subset(rng, &NAMES)),
+            Labelled(random_subset(rng, &["x", "y"])),
+            embargoed,
+        ];
+        OutputSpec { visibility: choices[rng.usize(..5)], tags: random_subset(rng, &["x", "y"]), ..output(name) }
     };
     let gates = [random_gate(rng), random_gate(rng)];
     let outputs = ["A", "B", "C"].map(|name| random_output(rng, name));
     AgentSpec {
-        labels: some(rng, &["x", "y"]),
+        labels: random_subset(rng, &["x", "y"]),
         tenancy: [Tenancy::None, Tenancy::Each, Tenancy::One("x"), Tenancy::One("y")][rng.usize(..4)],
         prevent_self_trigger: rng.bool(),
         ..agent(name, &gates[rng.usize(..2)..], &outputs[rng.usize(..3)..])
@@ -55,15 +66,17 @@ fn pairs_by_scanning(agents: &[AgentSpec<'_>]) -> BTreeSet<(usize, usize)> {
 }
 
 fn pairs_by_channels(agents: &[AgentSpec<'_>]) -> BTreeSet<(usize, usize)> {
-    let len = scratch::len(agents, None);
-    let (mut ends, mut channels, mut cells) = (vec![End::VACANT; len], vec![Channel::VACANT; len], vec![0; 2 * len]);
-    let mut links = Links::new(agents, &mut ends, &mut channels, &mut Arena::new(&mut cells));
+    let len = scratch::table_len(agents, None);
+    let mut endpoints = vec![Endpoint::VACANT; len];
+    let mut channels = vec![Channel::VACANT; len];
+    let mut cells = vec![0; 2 * len];
+    let mut links = Links::new(agents, &mut endpoints, &mut channels, &mut Arena::new(&mut cells));
     let mut pairs = BTreeSet::new();
     for producer in 0..agents.len() {
-        links.reset(Edges::Possible);
+        links.reset(EdgeKind::Possible);
         for outlet in links.outlets(producer) {
-            while let Some(inlet) = links.take(outlet) {
-                pairs.insert((producer, links.ends[inlet].slot_id));
+            while let Some(inlet) = links.take_neighbor(outlet) {
+                pairs.insert((producer, links.endpoints[inlet].slot_id));
             }
         }
     }
@@ -81,7 +94,8 @@ fn channels_join_exactly_what_can_feed() {
 
 #[test]
 fn the_order_of_agents_does_not_decide_whether_a_workflow_is_sound() {
-    let (mut rng, workflow) = (Rng::with_seed(8), workflow(&["A"], &[]));
+    let mut rng = Rng::with_seed(8);
+    let workflow = workflow(&["A"], &[]);
     for _ in 0..500 {
         let mut agents: Vec<_> = NAMES[..rng.usize(..=5)].iter().map(|name| random_agent(&mut rng, name)).collect();
         let workflow = rng.bool().then_some(&workflow);

@@ -1,4 +1,4 @@
-//! Each check with the mistake that it finds, and with the nearest wiring that is right.
+//! Tests each check with the mistake that it finds, and with the most similar wiring that is correct.
 
 mod batches;
 mod cycles;

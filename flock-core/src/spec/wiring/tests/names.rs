@@ -1,3 +1,5 @@
+//! Duplicate, reserved and misspelt names.
+
 use std::any::TypeId;
 use std::time::Duration;
 
@@ -35,8 +37,8 @@ fn the_name_of_workflow_errors_is_taken() {
 
 #[test]
 fn types_of_one_path_differ_in_their_id() {
-    let twin = Box::leak(Box::new(TypeInfo { type_id: TypeId::of::<u8>(), ..describe("x::A") }));
-    let agents = [step("a", "x::A", "B"), agent("b", &[gate(&[SlotSpec { info: twin, ..slot("A") }])], &[])];
+    let same_path = Box::leak(Box::new(TypeInfo { type_id: TypeId::of::<u8>(), ..describe("x::A") }));
+    let agents = [step("a", "x::A", "B"), agent("b", &[gate(&[SlotSpec { info: same_path, ..slot("A") }])], &[])];
     expect(problems(&agents, None), &["both defined at `x::A`"]);
 }
 

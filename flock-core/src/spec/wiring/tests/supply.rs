@@ -1,3 +1,5 @@
+//! Slots that nothing fills, and unconnected inputs and outputs.
+
 use std::time::Duration;
 
 use super::{check, expect};
@@ -73,7 +75,7 @@ fn an_agent_does_not_feed_itself() {
     expect(check(&["A"], &[AgentSpec { prevent_self_trigger: false, ..looping }]), &[]);
 }
 
-fn shown(visibility: VisibilitySpec, labels: &'static [&'static str], tenancy: Tenancy) -> Vec<String> {
+fn check_visibility(visibility: VisibilitySpec, labels: &'static [&'static str], tenancy: Tenancy) -> Vec<String> {
     let producer = agent("a", &[on("A")], &[OutputSpec { visibility, ..output("B") }]);
     let release = OutputSpec { visibility: Public, ..output("C") };
     let consumer = AgentSpec { labels, tenancy, ..agent("b", &[on("B")], &[release]) };
@@ -83,15 +85,15 @@ fn shown(visibility: VisibilitySpec, labels: &'static [&'static str], tenancy: T
 #[test]
 fn a_consumer_may_see_what_it_consumes() {
     let day = Duration::from_secs(86_400);
-    expect(shown(Private(&["c"]), &[], Tenancy::None), &["add \"b\" to that `Private(..)`"]);
-    expect(shown(After(day, &Private(&[])), &[], Tenancy::None), &["may never see one"]);
-    expect(shown(Labelled(&["x", "y"]), &["x"], Tenancy::None), &["add \"y\" to the `labels(..)` of `b`"]);
-    expect(shown(Tenant("acme"), &[], Tenancy::None), &["`tenant = \"acme\"` or `per_tenant`"]);
-    expect(shown(Tenant("acme"), &[], Tenancy::One("other")), &["may never see one"]);
+    expect(check_visibility(Private(&["c"]), &[], Tenancy::None), &["add \"b\" to that `Private(..)`"]);
+    expect(check_visibility(After(day, &Private(&[])), &[], Tenancy::None), &["may never see one"]);
+    expect(check_visibility(Labelled(&["x", "y"]), &["x"], Tenancy::None), &["add \"y\" to the `labels(..)` of `b`"]);
+    expect(check_visibility(Tenant("acme"), &[], Tenancy::None), &["`tenant = \"acme\"` or `per_tenant`"]);
+    expect(check_visibility(Tenant("acme"), &[], Tenancy::One("other")), &["may never see one"]);
 
     for visibility in [Private(&["c", "b"]), After(day, &Public), Inherit, Labelled(&["y", "x"]), Tenant("acme")] {
-        expect(shown(visibility, &["x", "y", "z"], Tenancy::One("acme")), &[]);
-        expect(shown(visibility, &["x", "y"], Tenancy::Each), &[]);
+        expect(check_visibility(visibility, &["x", "y", "z"], Tenancy::One("acme")), &[]);
+        expect(check_visibility(visibility, &["x", "y"], Tenancy::Each), &[]);
     }
 }
 
