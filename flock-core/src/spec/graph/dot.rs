@@ -2,7 +2,7 @@
 
 use std::fmt::{self, Display, Formatter, Write};
 
-use super::{Edge, Graph, Kind};
+use super::{Edge, Graph, NodeKind};
 
 pub(super) struct Dot<'a>(pub(super) &'a Graph);
 
@@ -11,9 +11,9 @@ impl Display for Dot<'_> {
         writeln!(f, "digraph {} {{\n    rankdir=LR", Quoted(self.0.name))?;
         for (id, node) in self.0.nodes.iter().enumerate() {
             let shape = match node.kind {
-                Kind::Agent => "shape=box",
-                Kind::Type => "shape=ellipse",
-                Kind::Boundary => "shape=ellipse, penwidth=3",
+                NodeKind::Agent => "shape=box",
+                NodeKind::Type => "shape=ellipse",
+                NodeKind::Boundary => "shape=ellipse, penwidth=3",
             };
             writeln!(f, "    n{id} [label={}, {shape}]", Quoted(&node.lines.join("\n")))?;
         }
@@ -28,6 +28,7 @@ impl Display for Dot<'_> {
     }
 }
 
+/// Displays text as a quoted and escaped DOT string.
 struct Quoted<'a>(&'a str);
 
 impl Display for Quoted<'_> {

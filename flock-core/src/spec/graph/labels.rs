@@ -1,31 +1,34 @@
-//! The words on the nodes and edges of a graph, one line for each option.
+//! The text on the nodes and edges of a graph, one line for each option.
+
+use humantime::format_duration;
 
 use crate::Visibility;
 use crate::spec::{
-    AgentSpec, Amount, BatchSpec, GateSpec, OutputSpec, Pairing, SlotSpec, Take, Tenancy, Topic, VisibilitySpec, Window,
+    AgentSpec, Amount, BatchSpec, GateSpec, OutputSpec, Pairing, SemanticSpec, SlotSpec, Take, Tenancy, Topic,
+    VisibilitySpec, Window,
 };
-use humantime::format_duration;
 
-/// Its name, and then its options.
+/// The label of an agent's node: its name, and then its options.
 pub fn of_agent(agent: &AgentSpec<'_>) -> Vec<String> {
     let tenancy = match agent.tenancy {
         Tenancy::None => None,
         Tenancy::One(tenant) => Some(format!("tenant {tenant}")),
         Tenancy::Each => Some("per tenant".to_owned()),
     };
-    [
+    let decides = agent
+        .threshold
+        .map(|threshold| if threshold > 0.0 { format!("decides from {threshold}") } else { "decides".to_owned() });
+    let lines = [
         Some(agent.name.to_owned()),
-        agent.schedule.map(|it| it.source.to_owned()),
-        agent.threshold.map(|it| if it > 0.0 { format!("decides from {it}") } else { "decides".to_owned() }),
+        agent.schedule.map(|schedule| schedule.source.to_owned()),
+        decides,
         listed("labels", agent.labels, ", "),
         tenancy,
-    ]
-    .into_iter()
-    .flatten()
-    .collect()
+    ];
+    lines.into_iter().flatten().collect()
 }
 
-/// `number` tells the gates of an agent apart, if it has several.
+/// The label of the edge into a slot. `number` tells an agent's gates apart, if it has several.
 pub fn of_slot(number: Option<usize>, gate: &GateSpec, slot: &SlotSpec) -> Vec<String> {
     let take = match slot.take {
         Take::Count(1) => None,
@@ -42,7 +45,8 @@ pub fn of_slot(number: Option<usize>, gate: &GateSpec, slot: &SlotSpec) -> Vec<S
     };
     let others: Vec<_> =
         gate.slots.iter().map(|other| other.info.name).filter(|name| *name != slot.info.name).collect();
-    let semantic = gate.semantic.filter(|it| gate.slots[it.slot].info.name == slot.info.name);
+    let semantic = gate.semantic.filter(|semantic| gate.slots[semantic.slot].info.name == slot.info.name);
+    let conditions: Vec<_> = gate.when.iter().map(|when| when.source).collect();
     let lines = [
         number.map(|number| format!("gate {number}")),
         take,
@@ -53,13 +57,13 @@ pub fn of_slot(number: Option<usize>, gate: &GateSpec, slot: &SlotSpec) -> Vec<S
         listed("from", gate.from, " or "),
         listed("tagged", gate.tags, " or "),
         listed("watch", gate.watch, " or "),
-        listed("when", &Vec::from_iter(gate.when.iter().map(|when| when.source)), " and "),
-        semantic.and_then(|it| Some(format!("{}, from {}", listed("like", it.queries, " and ")?, it.threshold))),
+        listed("when", &conditions, " and "),
+        semantic.and_then(semantic_match),
     ];
     lines.into_iter().flatten().collect()
 }
 
-/// How many there are, and where they go.
+/// The label of the edge of an output: how many artifacts a run publishes, and who gets them.
 pub fn of_output(output: &OutputSpec) -> Vec<String> {
     let amount = match output.amount {
         Amount::One => None,
@@ -73,14 +77,15 @@ pub fn of_output(output: &OutputSpec) -> Vec<String> {
         Topic::Fixed(topic) => topic.map(|topic| format!("topic {topic}")),
         Topic::Computed => Some("with a topic".to_owned()),
     };
+    let audience = match output.visibility {
+        VisibilitySpec::Inherit => None,
+        declared if declared.is_release() => Some(format!("release, {}", visibility(declared))),
+        embargo => Some(visibility(embargo)),
+    };
     let lines = [
         amount,
         output.filtered.then(|| "filtered".to_owned()),
-        match output.visibility {
-            VisibilitySpec::Inherit => None,
-            declared if declared.is_release() => Some(format!("release, {}", visibility(declared))),
-            embargo => Some(visibility(embargo)),
-        },
+        audience,
         listed("tagged", output.tags, ", "),
         topic,
         listed("handed to", output.hand_off, " or "),
@@ -95,12 +100,18 @@ pub(super) fn visibility(spec: VisibilitySpec) -> String {
     }
 }
 
+fn semantic_match(semantic: &SemanticSpec) -> Option<String> {
+    let queries = listed("like", semantic.queries, " and ")?;
+    Some(format!("{queries}, from {}", semantic.threshold))
+}
+
 fn batch(batch: BatchSpec) -> String {
     let size = batch.size.map(|size| format!("of {size}"));
     let timeout = batch.timeout.map(|timeout| format!("after {}", format_duration(timeout)));
     format!("batch {}", size.into_iter().chain(timeout).collect::<Vec<_>>().join(" or "))
 }
 
+/// `prefix` followed by the joined `names`, or `None` if there are no names.
 fn listed(prefix: &str, names: &[&str], separator: &str) -> Option<String> {
     (!names.is_empty()).then(|| format!("{prefix} {}", names.join(separator)))
 }

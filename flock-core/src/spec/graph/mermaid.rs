@@ -2,7 +2,7 @@
 
 use std::fmt::{self, Display, Formatter, Write};
 
-use super::{Edge, Graph, Kind};
+use super::{Edge, Graph, NodeKind};
 
 pub(super) struct Mermaid<'a>(pub(super) &'a Graph);
 
@@ -12,9 +12,9 @@ impl Display for Mermaid<'_> {
         for (id, node) in self.0.nodes.iter().enumerate() {
             let label = Quoted(&node.lines);
             match node.kind {
-                Kind::Agent => writeln!(f, "    n{id}[{label}]")?,
-                Kind::Type => writeln!(f, "    n{id}([{label}])")?,
-                Kind::Boundary => writeln!(f, "    n{id}([{label}]):::boundary")?,
+                NodeKind::Agent => writeln!(f, "    n{id}[{label}]")?,
+                NodeKind::Type => writeln!(f, "    n{id}([{label}])")?,
+                NodeKind::Boundary => writeln!(f, "    n{id}([{label}]):::boundary")?,
             }
         }
         for Edge { from, to, lines, dashed } in &self.0.edges {
@@ -28,13 +28,16 @@ impl Display for Mermaid<'_> {
     }
 }
 
+/// Displays lines as one quoted and escaped Mermaid label.
 struct Quoted<'a>(&'a [String]);
 
 impl Display for Quoted<'_> {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         f.write_char('"')?;
         for (nth, line) in self.0.iter().enumerate() {
-            f.write_str(if nth == 0 { "" } else { "<br>" })?;
+            if nth > 0 {
+                f.write_str("<br>")?;
+            }
             escape(line, f)?;
         }
         f.write_char('"')

@@ -1,4 +1,6 @@
-//! A picture of how agents and types are wired.
+//! A diagram of how agents and types are wired.
+//!
+//! This file builds the nodes and edges, `labels` words their text, and `mermaid` and `dot` write the two formats.
 
 mod dot;
 pub mod labels;
@@ -18,27 +20,27 @@ use crate::spec::{AgentSpec, VisibilitySpec, WorkflowSpec};
 #[derive(Clone, Debug)]
 pub struct Graph {
     name: &'static str,
-    nodes: Vec<Node>,
+    nodes: Vec<GraphNode>,
     edges: Vec<Edge>,
     releases: Vec<String>,
 }
 
 #[derive(Clone, Debug)]
-struct Node {
-    kind: Kind,
+struct GraphNode {
+    kind: NodeKind,
     /// The name, and then any notes.
     lines: Vec<String>,
 }
 
 #[derive(Clone, Copy, Debug)]
-enum Kind {
+enum NodeKind {
     Agent,
     Type,
     /// A type in `inputs(..)` or `outputs(..)`.
     Boundary,
 }
 
-/// Nodes go by their position, so that no name can clash with a keyword of the format.
+/// An arrow between two nodes. Nodes are identified by index, so that no name can clash with a keyword of the format.
 #[derive(Clone, Debug)]
 struct Edge {
     from: usize,
@@ -47,58 +49,80 @@ struct Edge {
     dashed: bool,
 }
 
+/// The index of each type's node, by type name.
+type TypeNodes = HashMap<&'static str, usize>;
+
 impl Graph {
     pub(crate) fn new(agents: &[AgentSpec<'_>], workflow: Option<&WorkflowSpec>) -> Self {
-        let (name, inputs, outputs) = workflow.map_or(("flock", &[][..], &[][..]), |w| (w.name, w.inputs, w.outputs));
-        let mut graph = Self { name, nodes: Vec::new(), edges: Vec::new(), releases: Vec::new() };
-        let mut types = HashMap::new();
-        let mut type_node = |graph: &mut Self, name: &'static str| {
-            *types.entry(name).or_insert_with(|| graph.add(Kind::Type, vec![name.to_owned()]))
+        let mut graph = Self {
+            name: workflow.map_or("flock", |workflow| workflow.name),
+            nodes: Vec::new(),
+            edges: Vec::new(),
+            releases: Vec::new(),
         };
-
-        for (role, infos) in [("input", inputs), ("output", outputs)] {
-            for info in infos {
-                let node = type_node(&mut graph, info.name);
-                graph.nodes[node].kind = Kind::Boundary;
-                graph.nodes[node].lines.push(role.to_owned());
-            }
-        }
-        for (info, &visibility) in inputs.iter().zip(workflow.map_or(&[][..], |it| it.input_visibilities)) {
-            if !matches!(visibility, VisibilitySpec::Public) {
-                let node = type_node(&mut graph, info.name);
-                graph.nodes[node].lines.push(labels::visibility(visibility));
-            }
+        let mut types = TypeNodes::new();
+        if let Some(workflow) = workflow {
+            graph.add_boundary(workflow, &mut types);
         }
         for agent in agents {
-            let node = graph.add(Kind::Agent, labels::of_agent(agent));
-            for (nth, gate) in agent.gates.iter().enumerate() {
-                for slot in gate.slots {
-                    let from = type_node(&mut graph, slot.info.name);
-                    let lines = labels::of_slot((agent.gates.len() > 1).then_some(nth + 1), gate, slot);
-                    let conditions = gate.from.len() + gate.tags.len() + gate.watch.len() + gate.when.len();
-                    let dashed = slot.filtered || conditions > 0 || gate.semantic.is_some();
-                    graph.edges.push(Edge { from, to: node, lines, dashed });
-                }
-                for when in gate.when {
-                    let from = type_node(&mut graph, when.question.name);
-                    graph.edges.push(Edge { from, to: node, lines: vec![when.source.to_owned()], dashed: true });
-                }
-            }
-            for output in agent.outputs {
-                let to = type_node(&mut graph, output.info.name);
-                let dashed = output.filtered || output.amount.bounds().0 == 0;
-                graph.edges.push(Edge { from: node, to, lines: labels::of_output(output), dashed });
-                if output.visibility.is_release() {
-                    let visibility = labels::visibility(output.visibility);
-                    graph.releases.push(format!("{} releases {}: {visibility}", agent.name, output.info.name));
-                }
-            }
+            graph.add_agent(agent, &mut types);
         }
         graph
     }
 
-    fn add(&mut self, kind: Kind, lines: Vec<String>) -> usize {
-        self.nodes.push(Node { kind, lines });
+    /// Adds the workflow's input and output types.
+    fn add_boundary(&mut self, workflow: &WorkflowSpec, types: &mut TypeNodes) {
+        for (role, infos) in [("input", workflow.inputs), ("output", workflow.outputs)] {
+            for info in infos {
+                let node = self.type_node(info.name, types);
+                self.nodes[node].kind = NodeKind::Boundary;
+                self.nodes[node].lines.push(role.to_owned());
+            }
+        }
+        for (info, &visibility) in workflow.inputs.iter().zip(workflow.input_visibilities) {
+            if !matches!(visibility, VisibilitySpec::Public) {
+                let node = self.type_node(info.name, types);
+                self.nodes[node].lines.push(labels::visibility(visibility));
+            }
+        }
+    }
+
+    /// Adds an agent, with an edge for each of its slots, `when(..)` conditions and outputs.
+    fn add_agent(&mut self, agent: &AgentSpec<'_>, types: &mut TypeNodes) {
+        let node = self.add_node(NodeKind::Agent, labels::of_agent(agent));
+        for (nth, gate) in agent.gates.iter().enumerate() {
+            let gate_number = (agent.gates.len() > 1).then_some(nth + 1);
+            let conditions = gate.from.len() + gate.tags.len() + gate.watch.len() + gate.when.len();
+            for slot in gate.slots {
+                let from = self.type_node(slot.info.name, types);
+                let lines = labels::of_slot(gate_number, gate, slot);
+                let dashed = slot.filtered || conditions > 0 || gate.semantic.is_some();
+                self.edges.push(Edge { from, to: node, lines, dashed });
+            }
+            for when in gate.when {
+                let from = self.type_node(when.question.name, types);
+                self.edges.push(Edge { from, to: node, lines: vec![when.source.to_owned()], dashed: true });
+            }
+        }
+        for output in agent.outputs {
+            let to = self.type_node(output.info.name, types);
+            let (fewest, _) = output.amount.bounds();
+            let dashed = output.filtered || fewest == 0;
+            self.edges.push(Edge { from: node, to, lines: labels::of_output(output), dashed });
+            if output.visibility.is_release() {
+                let visibility = labels::visibility(output.visibility);
+                self.releases.push(format!("{} releases {}: {visibility}", agent.name, output.info.name));
+            }
+        }
+    }
+
+    /// The index of a type's node, which is added on first use.
+    fn type_node(&mut self, name: &'static str, types: &mut TypeNodes) -> usize {
+        *types.entry(name).or_insert_with(|| self.add_node(NodeKind::Type, vec![name.to_owned()]))
+    }
+
+    fn add_node(&mut self, kind: NodeKind, lines: Vec<String>) -> usize {
+        self.nodes.push(GraphNode { kind, lines });
         self.nodes.len() - 1
     }
 

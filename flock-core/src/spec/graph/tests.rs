@@ -1,3 +1,5 @@
+//! The Mermaid and DOT text of small graphs.
+
 use std::time::Duration;
 
 use super::Graph;
@@ -100,7 +102,8 @@ fn every_option_has_its_words() {
 #[test]
 fn a_name_stays_text() {
     let graph = Graph::new(&[step("end", "<b>\"x\"]\\N&lt;", "_direction LR_")], None);
-    let (mermaid, dot) = (graph.to_mermaid(), graph.to_dot());
+    let mermaid = graph.to_mermaid();
+    let dot = graph.to_dot();
     assert!(mermaid.contains(r#"n0["end"]"#), "{mermaid}");
     assert!(mermaid.contains(r##"n1(["#60;b#62;#34;x#34;#93;#92;N#38;lt#59;"])"##), "{mermaid}");
     assert!(mermaid.contains(r##"n2(["#95;direction#32;LR_"])"##), "{mermaid}");
