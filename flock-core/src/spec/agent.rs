@@ -10,28 +10,37 @@ use crate::data::types::TypeInfo;
 use crate::data::visibility::Viewer;
 use crate::{AnyArtifact, Visibility};
 
+/// The options of one `#[agent(..)]`.
 #[derive(Clone, Copy, Debug)]
 pub struct AgentSpec<'a> {
     /// Borrowed, because a copy made by `named` has its name only at run time.
     pub name: &'a str,
+    /// The agent's doc comment.
     pub doc: &'static str,
+    /// One for each `consumes(..)`. The agent runs whenever any one of them fires.
     pub gates: &'static [GateSpec],
-    /// In place of gates.
+    /// A scheduled agent has no gates.
     pub schedule: Option<ScheduleSpec>,
     /// One for each published type, in declared order.
     pub outputs: &'static [OutputSpec],
-    /// Set by `decides(..)`: the outputs are then answers about the first input.
+    /// `Some` for an agent with `decides(..)`, whose outputs are answers about its first input. The value is the
+    /// probability that an answer needs to count.
     pub threshold: Option<f64>,
+    /// The labels that the agent holds, which let it see `Labelled` artifacts.
     pub labels: &'static [&'static str],
     pub tenancy: Tenancy,
     pub model: Option<&'static str>,
     pub temperature: Option<f64>,
     pub max_tokens: Option<u32>,
+    /// How many further attempts may follow a failed one.
     pub retries: u32,
     pub timeout: Option<Duration>,
+    /// How many runs of this agent may execute at once.
     pub max_concurrency: Option<usize>,
+    /// Whether the agent's gates ignore its own outputs.
     pub prevent_self_trigger: bool,
-    /// Stands in for an agent whose attribute had an error, so that no second error follows from it.
+    /// Set on the placeholder for an agent whose attribute did not compile. The wiring checks are then skipped, so that
+    /// one mistake causes one error.
     pub broken: bool,
 }
 
@@ -57,7 +66,8 @@ impl AgentSpec<'static> {
 }
 
 impl<'a> AgentSpec<'a> {
-    /// The agent as visibility sees it. `serving` is the tenant that a `per_tenant` agent works for at this moment.
+    /// The identity that visibility is checked against. `serving` is the tenant that a `per_tenant` agent currently
+    /// works for.
     pub(crate) fn viewer(self, serving: Option<&'a str>) -> Viewer<'a> {
         let tenant = match self.tenancy {
             Tenancy::None => None,
@@ -79,47 +89,56 @@ impl<'a> AgentSpec<'a> {
         self.gates.iter().any(|gate| !gate.when.is_empty())
     }
 
-    /// Whether some output of a run of this gate descends from its own inputs, and not from a whole batch.
+    /// Whether some output of a run of `gate` descends from individual inputs, and not from a whole batch.
     pub(crate) const fn keeps_lineage(&self, gate: &GateSpec) -> bool {
         gate.batch.is_none() || self.answers_each()
     }
 }
 
+/// Which tenants' artifacts an agent may see.
 #[derive(Clone, Copy, Debug)]
 pub enum Tenancy {
     None,
+    /// `tenant = ".."`
     One(&'static str),
-    /// `per_tenant`
+    /// `per_tenant`: every tenant, but one at a time.
     Each,
 }
 
+/// A `schedule(..)` clause.
 #[derive(Clone, Copy, Debug)]
 pub struct ScheduleSpec {
     pub when: When,
-    /// As it was written, for the graph.
+    /// The source text of the schedule, which the graph shows.
     pub source: &'static str,
+    /// The delay from the start to the first firing of an interval, or to when a cron pattern starts to apply.
     pub after: Option<Duration>,
+    /// How many times the schedule fires at most.
     pub max_repeats: Option<u64>,
     pub missed: Missed,
+    /// Whether the schedule fires while the cascade of its previous firing still has runs in flight.
     pub may_overlap: bool,
 }
 
+/// The times at which a schedule fires.
 #[derive(Clone, Copy, Debug)]
 pub enum When {
     Every(Duration),
     Once {
         unix_micros: i64,
     },
-    /// A time of day is one too.
+    /// A cron pattern in an IANA time zone. A daily time of day is expressed as one too.
     Cron {
         pattern: &'static str,
         zone: &'static str,
     },
 }
 
+/// Which overdue firings a schedule makes up for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Missed {
     Skip,
+    /// Only the latest.
     Once,
     All,
 }
@@ -129,13 +148,14 @@ pub enum Missed {
 pub struct GateSpec {
     /// One for each distinct type, in order of first mention. At least one is not `all(..)`.
     pub slots: &'static [SlotSpec],
-    /// Agent names or `external`. Empty takes any producer.
+    /// The accepted producers: agent names or `external`. Empty accepts any producer.
     pub from: &'static [&'static str],
-    /// Empty takes any artifact.
+    /// An artifact must have one of these tags. Empty accepts any artifact.
     pub tags: &'static [&'static str],
-    /// Topic patterns. Empty takes any artifact.
+    /// Topic patterns, of which one must match. Empty accepts any artifact.
     pub watch: &'static [&'static str],
-    /// All must hold. A gate that has any takes one type, and only once it is decided.
+    /// Conditions on decisions, all of which must hold. A gate with conditions consumes a single type, and accepts an
+    /// artifact only once the questions about it are answered.
     pub when: &'static [WhenSpec],
     pub semantic: Option<&'static SemanticSpec>,
     pub pairing: Pairing,
@@ -153,31 +173,40 @@ impl GateSpec {
         pairing: Pairing::Cascade,
         batch: None,
     };
+
+    /// Whether a `when(..)` condition of this gate tests the question that `answer` answers.
+    pub(crate) fn awaits(&self, answer: &AnyArtifact) -> bool {
+        self.when.iter().any(|when| when.question.name == answer.type_name())
+    }
 }
 
 /// One condition of a `when(..)`.
 #[derive(Clone, Copy, Debug)]
 pub struct WhenSpec {
-    /// The type of its answers.
+    /// The type of the answers that the condition tests.
     pub question: &'static TypeInfo,
+    /// Builds the tests that are separated by `|`, of which one must pass.
     pub alternatives: fn() -> Vec<Test>,
-    /// It has an `or_higher()` or `or_lower()`.
+    /// Whether the condition has an `or_higher()` or `or_lower()`.
     pub is_range: bool,
-    /// As it was written.
+    /// The source text of the condition, for errors and the graph.
     pub source: &'static str,
 }
 
 /// A `semantic_match` with its options.
 #[derive(Clone, Copy, Debug)]
 pub struct SemanticSpec {
+    /// The position in the gate of the slot whose artifacts are compared.
     pub slot: usize,
     /// All must match.
     pub queries: &'static [&'static str],
+    /// The lowest similarity that matches.
     pub threshold: f32,
     /// The `semantic_field` as it was written, or empty.
     pub field: &'static str,
 }
 
+/// One consumed type of a gate.
 #[derive(Clone, Copy, Debug)]
 pub struct SlotSpec {
     pub info: &'static TypeInfo,
@@ -186,61 +215,71 @@ pub struct SlotSpec {
     pub filtered: bool,
 }
 
+/// How many artifacts a slot takes for one run.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Take {
     /// `A` is 1, and `A, A, A` is 3.
     Count(usize),
-    /// `all(A)` or `all(A, partial)`
+    /// `all(A)`, or `all(A, partial)`, which fires even after an upstream failure.
     All { partial: bool },
 }
 
+/// Which artifacts a gate may combine into the inputs of one run.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Pairing {
+    /// Related artifacts of one cascade. This is the default.
     Cascade,
-    /// `scope = global`
+    /// `scope = global`: artifacts of any cascades.
     Global,
+    /// `join(by = ..)`: artifacts with equal keys.
     Join(Window),
 }
 
+/// The `within` of a join: how long an input waits for its partners.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Window {
     Unbounded,
     Time(Duration),
+    /// Until the gate has accepted this many more artifacts.
     Count(u64),
 }
 
-/// At least one of the two is set.
+/// A `batch(..)`, which fires when it is full or its timeout passes. At least one of the two is set.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct BatchSpec {
     pub size: Option<usize>,
     pub timeout: Option<Duration>,
 }
 
+/// One published type of an agent.
 #[derive(Clone, Copy, Debug)]
 pub struct OutputSpec {
     pub info: &'static TypeInfo,
     pub amount: Amount,
     /// Whether a `where` may drop items.
     pub filtered: bool,
-    /// The clause's own, else the agent's, else `Inherit`.
+    /// The visibility in `publishes(..)`, or else the agent's default, or else `Inherit`.
     pub visibility: VisibilitySpec,
     pub tags: &'static [&'static str],
     pub topic: Topic,
-    /// The targets of a `hand_off`. Empty triggers whoever consumes it.
+    /// The agents that a `hand_off` may choose from. If empty, the output goes to every consumer.
     pub hand_off: &'static [&'static str],
 }
 
+/// The topic of an output.
 #[derive(Clone, Copy, Debug)]
 pub enum Topic {
+    /// The same topic for every artifact, or no topic.
     Fixed(Option<&'static str>),
-    /// By a closure.
+    /// A closure computes the topic of each artifact.
     Computed,
 }
 
+/// How many artifacts of one output a run publishes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Amount {
     One,
-    /// A fn that may decline: its return type has an `Option`, or hides behind an alias that might.
+    /// Zero or one: the return type of the fn has an `Option`, or is an alias that might hide one.
     Optional,
     /// Both ends are included; an open range ends at `usize::MAX`.
     FanOut {
@@ -252,7 +291,8 @@ pub enum Amount {
 }
 
 impl Amount {
-    /// Over all runs. For `Each`, the batch of a run narrows them.
+    /// The fewest and the most artifacts that any run may publish. For `Each`, the size of a batch gives the exact
+    /// number.
     pub(crate) const fn bounds(self) -> (usize, usize) {
         match self {
             Self::One => (1, 1),
@@ -263,18 +303,21 @@ impl Amount {
     }
 }
 
+/// The `const` form of [`Visibility`].
 #[derive(Clone, Copy, Debug)]
 pub enum VisibilitySpec {
     Public,
     Private(&'static [&'static str]),
     Tenant(&'static str),
     Labelled(&'static [&'static str]),
+    /// An embargo, and the visibility that applies once it has ended.
     After(Duration, &'static VisibilitySpec),
     Inherit,
 }
 
 impl VisibilitySpec {
-    /// Whether an output with it sheds what its run has read, at once or after an embargo.
+    /// Whether an output with this visibility drops the restrictions of what its run has read, at once or after an
+    /// embargo.
     pub(crate) fn is_release(self) -> bool {
         match self {
             Self::Inherit => false,
@@ -295,12 +338,5 @@ impl From<VisibilitySpec> for Visibility {
             VisibilitySpec::After(delay, then) => Self::after(delay, (*then).into()),
             VisibilitySpec::Inherit => Self::Inherit,
         }
-    }
-}
-
-impl GateSpec {
-    /// Whether one of its `when(..)` names the question that this artifact answers.
-    pub(crate) fn awaits(&self, answer: &AnyArtifact) -> bool {
-        self.when.iter().any(|when| when.question.name == answer.type_name())
     }
 }

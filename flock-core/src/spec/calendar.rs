@@ -1,4 +1,4 @@
-//! When a schedule is due.
+//! Computes the times at which a schedule fires.
 
 use std::time::Duration;
 
@@ -9,6 +9,7 @@ use jiff1::{Timestamp, ZonedDateTime};
 use crate::base::clock::Time;
 use crate::spec::When;
 
+/// A [`When`] with its cron pattern parsed and its time zone looked up.
 pub(crate) enum Calendar {
     Every(Duration),
     Once(Time),
@@ -16,6 +17,7 @@ pub(crate) enum Calendar {
 }
 
 impl Calendar {
+    /// Fails on an invalid cron pattern or an unknown time zone.
     pub(crate) fn new(when: When) -> Result<Self, String> {
         Ok(match when {
             When::Every(period) => Self::Every(period.max(Duration::from_micros(1))),
@@ -27,7 +29,7 @@ impl Calendar {
         })
     }
 
-    /// The first firing of a schedule that begins `now`.
+    /// The first firing of a schedule that starts at `now`. `after` is the delay in its `schedule(..)`.
     pub(crate) fn first(&self, now: Time, after: Option<Duration>) -> Option<Time> {
         match self {
             Self::Every(period) => Some(now.after(after.unwrap_or(*period))),
@@ -36,30 +38,34 @@ impl Calendar {
         }
     }
 
+    /// The next firing after `due`, or `None` if the schedule has ended.
     pub(crate) fn following(&self, due: Time) -> Option<Time> {
         match self {
             Self::Every(period) => Some(due.after(*period)).filter(|next| *next > due),
             Self::Once(_) => None,
-            Self::Cron(cron, zone) => search(due, zone, |from| cron.find_next_occurrence(from, false).ok()),
+            Self::Cron(cron, zone) => find_in_zone(due, zone, |from| cron.find_next_occurrence(from, false).ok()),
         }
     }
 
-    /// The last firing from `due` up to `now`.
+    /// The latest firing between the firing at `due` and `now`, both included.
     pub(crate) fn latest(&self, due: Time, now: Time) -> Time {
         match self {
             Self::Every(period) => {
-                now.before(Duration::from_micros((now.since(due).as_micros() % period.as_micros()) as u64))
+                let micros_into_period = now.since(due).as_micros() % period.as_micros();
+                now.before(Duration::from_micros(micros_into_period as u64))
             }
             Self::Once(_) => due,
-            Self::Cron(cron, zone) => search(now, zone, |from| cron.find_previous_occurrence(from, true).ok())
+            Self::Cron(cron, zone) => find_in_zone(now, zone, |from| cron.find_previous_occurrence(from, true).ok())
                 .map_or(due, |last| last.max(due)),
         }
     }
 }
 
-fn search(from: Time, zone: &TimeZone, find: impl Fn(&ZonedDateTime) -> Option<ZonedDateTime>) -> Option<Time> {
+/// Calls `find` with `from` as a local time in `zone`, cut to whole seconds, and converts the result back.
+fn find_in_zone(from: Time, zone: &TimeZone, find: impl Fn(&ZonedDateTime) -> Option<ZonedDateTime>) -> Option<Time> {
     let whole_seconds = Timestamp::from_second(from.unix_micros() / 1_000_000).ok()?;
-    Some(Time::from_unix_micros(find(&ZonedDateTime::new(whole_seconds, zone.clone()))?.timestamp().as_microsecond()))
+    let occurrence = find(&ZonedDateTime::new(whole_seconds, zone.clone()))?;
+    Some(Time::from_unix_micros(occurrence.timestamp().as_microsecond()))
 }
 
 #[cfg(test)]

@@ -1,4 +1,11 @@
 //! Layer 3: agents and workflows as `const` descriptions, and what follows from those alone. It runs no user code.
+//!
+//! A *spec* is such a description, as `#[agent]` or `#[workflow]` writes it.
+//!
+//! - `agent`, `workflow`: the spec types.
+//! - `wiring`: the checks that a set of agents fits together.
+//! - `graph`: draws a set of agents in Mermaid or DOT.
+//! - `calendar`, `tick`: when a scheduled agent fires, and the artifact that triggers it.
 
 mod agent;
 pub(crate) mod calendar;

@@ -1,4 +1,4 @@
-//! The input of a scheduled agent. Each firing is an artifact in a new cascade, which only its agent's gate gets.
+//! The input of a scheduled agent. Each firing is an artifact in a new cascade, and triggers only that agent.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};

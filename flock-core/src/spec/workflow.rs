@@ -12,13 +12,14 @@ pub struct WorkflowSpec {
     pub inputs: &'static [&'static TypeInfo],
     /// For each of `inputs`, the widest visibility that a publish can have.
     pub input_visibilities: &'static [VisibilitySpec],
-    /// The types that the workflow is there to make.
+    /// The types that the workflow produces as its results.
     pub outputs: &'static [&'static TypeInfo],
 }
 
 impl WorkflowSpec {
     /// The declared visibility of this type, if it is an input.
     pub(crate) fn input_visibility(&self, info: &TypeInfo) -> Option<VisibilitySpec> {
-        Some(self.input_visibilities[self.inputs.iter().position(|input| input.is(info))?])
+        let position = self.inputs.iter().position(|input| input.is(info))?;
+        Some(self.input_visibilities[position])
     }
 }
