@@ -4,7 +4,7 @@ use std::time::{Duration, SystemTime};
 
 use tokio::time::Instant;
 
-/// Microseconds since the Unix epoch.
+/// Microseconds since the Unix epoch. Arithmetic saturates.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, serde::Serialize, serde::Deserialize)]
 pub(crate) struct Time(u64);
 
@@ -49,6 +49,7 @@ impl From<Time> for SystemTime {
     }
 }
 
+/// Reads the system time once and then adds tokio's elapsed time, so it never goes backwards.
 #[derive(Clone, Copy)]
 pub(crate) struct Clock {
     started: Instant,
@@ -57,10 +58,13 @@ pub(crate) struct Clock {
 
 impl Clock {
     pub(crate) fn start() -> Self {
-        // Under a paused clock, a flock goes on from where an earlier one in the same test has got to.
-        let (started, real, wall) = (Instant::now(), std::time::Instant::now(), Time::from(SystemTime::now()));
-        let (ahead, behind) =
-            (started.into_std().saturating_duration_since(real), real.saturating_duration_since(started.into_std()));
+        let started = Instant::now();
+        let real = std::time::Instant::now();
+        let wall = Time::from(SystemTime::now());
+        // A paused tokio clock drifts from the real one. Adding the drift lets a flock continue from the time that an
+        // earlier flock in the same test has reached.
+        let ahead = started.into_std().saturating_duration_since(real);
+        let behind = real.saturating_duration_since(started.into_std());
         Self { started, started_at: wall.after(ahead).before(behind) }
     }
 

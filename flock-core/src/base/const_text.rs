@@ -4,19 +4,20 @@
 pub(crate) const fn hash_name(name: &str) -> u64 {
     let mut hash = 0xcbf2_9ce4_8422_2325_u64;
     each!(byte in name.as_bytes() => {
-        // Widened, because `wrapping_mul` is a call, and a call is what the interpreter is slowest at.
+        // Widened, because `wrapping_mul` is a call, and a call is what the const interpreter is slowest at.
         hash = ((hash ^ *byte as u64) as u128 * 0x0100_0000_01b3) as u64;
     });
     hash
 }
 
+/// `left == right`.
 pub(crate) const fn same(left: &str, right: &str) -> bool {
     same_bytes(left.as_bytes(), right.as_bytes())
 }
 
 pub(crate) const fn same_bytes(left: &[u8], right: &[u8]) -> bool {
     let mut rest = (left, right);
-    // From the end, where similar names tend to differ.
+    // Compares from the end, where similar names tend to differ.
     loop {
         match rest {
             ([left @ .., a], [right @ .., b]) if *a == *b => rest = (left, right),
@@ -26,6 +27,7 @@ pub(crate) const fn same_bytes(left: &[u8], right: &[u8]) -> bool {
     }
 }
 
+/// `names.contains(&wanted)`.
 pub(crate) const fn contains(names: &[&str], wanted: &str) -> bool {
     each!(name in names => {
         if same(name, wanted) {

@@ -12,11 +12,11 @@ use uuid::Uuid;
 use crate::base::clock::Time;
 use crate::base::const_text::hash_name;
 
-/// A UUID or any other text, in 16 bytes.
+/// A UUID or any other text, in 16 bytes. A UUID is held as its high and its low half.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 enum Id {
     Uuid(NonZeroU64, u64),
-    // A thin pointer, so that it fits beside the niche.
+    // `Arc<String>` is a thin pointer, unlike `Arc<str>`, so it fits beside the niche of the `NonZeroU64`.
     Text(Arc<String>),
 }
 
@@ -34,16 +34,19 @@ thread_local! {
     static RANDOM: RefCell<fastrand::Rng> = RefCell::new(fastrand::Rng::with_seed(RandomState::new().hash_one(0)));
 }
 
+/// A fast random number, not fit for secrets.
 pub(crate) fn random() -> u64 {
     RANDOM.with_borrow_mut(|random| random.u64(..))
 }
 
 impl Id {
+    /// A version 7 UUID.
     fn generate(now: Time) -> Self {
-        let [bytes @ .., _, _, _, _, _, _] = RANDOM.with_borrow_mut(|random| random.u128(..)).to_le_bytes();
-        uuid::Builder::from_unix_timestamp_millis(now.unix_millis(), &bytes).into_uuid().into()
+        let [ten_random_bytes @ .., _, _, _, _, _, _] = RANDOM.with_borrow_mut(|random| random.u128(..)).to_le_bytes();
+        uuid::Builder::from_unix_timestamp_millis(now.unix_millis(), &ten_random_bytes).into_uuid().into()
     }
 
+    /// Calls `read` with the id as text, without allocating.
     fn with_text<R>(&self, read: impl FnOnce(&str) -> R) -> R {
         match self {
             Self::Uuid(high, low) => {
@@ -57,29 +60,33 @@ impl Id {
 impl From<Uuid> for Id {
     fn from(uuid: Uuid) -> Self {
         let (high, low) = uuid.as_u64_pair();
-        NonZeroU64::new(high).map_or_else(|| Self::Text(Arc::new(uuid.to_string())), |high| Self::Uuid(high, low))
+        match NonZeroU64::new(high) {
+            Some(high) => Self::Uuid(high, low),
+            None => Self::Text(Arc::new(uuid.to_string())),
+        }
     }
 }
 
 impl From<&str> for Id {
     fn from(text: &str) -> Self {
-        // Only the spelling that we print is packed, so every id reads back as it was written.
+        // Only a lower-case, hyphenated UUID is packed, so every id reads back as it was written.
         let packed = Uuid::try_parse(text).ok().map(Self::from).filter(|id| id.with_text(|printed| printed == text));
         packed.unwrap_or_else(|| Self::Text(Arc::new(text.to_owned())))
     }
 }
 
-/// What stands before an id that a tenant has chosen and somebody else had first. It is part of the stored format.
-fn prefix_of(tenant: &str) -> String {
+/// The prefix `~tenant~`. An id that a tenant chooses gets it if somebody else already uses that id. It is part of the
+/// stored format.
+fn tenant_prefix(tenant: &str) -> String {
     format!("~{}~", tenant.replace('%', "%25").replace('~', "%7E"))
 }
 
-/// Whether it has the form `~tenant~id`.
+/// Whether `id` has the form `~tenant~id`.
 pub(crate) fn is_reserved(id: &str) -> bool {
     without_prefix(id).len() < id.len()
 }
 
-/// The part of an id that somebody chose.
+/// `id` without any `~tenant~` prefix.
 pub(crate) fn without_prefix(id: &str) -> &str {
     id.strip_prefix('~').and_then(|rest| rest.split_once('~')).map_or(id, |(_, name)| name)
 }
@@ -179,16 +186,16 @@ impl ArtifactId {
     }
 
     pub(crate) fn of_tenant(&self, tenant: &str) -> Self {
-        format!("{}{self}", prefix_of(tenant)).into()
+        format!("{}{self}", tenant_prefix(tenant)).into()
     }
 
     /// The id of the first answer to a question about this artifact. It is part of the stored format.
     pub(crate) fn of_answer(&self, question: &str) -> Self {
-        let of_question = Uuid::new_v5(&Uuid::NAMESPACE_URL, question.as_bytes());
-        Self(self.with_text(|subject| Uuid::new_v5(&of_question, subject.as_bytes())).into())
+        let question_namespace = Uuid::new_v5(&Uuid::NAMESPACE_URL, question.as_bytes());
+        Self(self.with_text(|subject| Uuid::new_v5(&question_namespace, subject.as_bytes())).into())
     }
 
-    /// A digest that is the same in every process.
+    /// A 64-bit hash of the id that is the same in every process. Lineages name artifacts by it.
     pub(crate) fn fingerprint(&self) -> u64 {
         match &self.0 {
             Id::Uuid(high, low) => high.get().rotate_left(32) ^ low,
@@ -207,24 +214,25 @@ impl CorrelationId {
     }
 
     pub(crate) fn of_tenant(&self, tenant: &str) -> Self {
-        format!("{}{self}", prefix_of(tenant)).into()
+        format!("{}{self}", tenant_prefix(tenant)).into()
     }
 
     pub(crate) fn has_prefix_of(&self, tenant: Option<&str>) -> bool {
-        tenant.is_some_and(|tenant| self.with_text(|id| id.starts_with(&prefix_of(tenant))))
+        tenant.is_some_and(|tenant| self.with_text(|id| id.starts_with(&tenant_prefix(tenant))))
     }
 
-    /// As `tenant` has written it.
+    /// The id as `tenant` wrote it, which is without that tenant's prefix.
     pub(crate) fn name_for(&self, tenant: Option<&str>) -> String {
-        self.with_text(|id| tenant.and_then(|tenant| id.strip_prefix(&prefix_of(tenant))).unwrap_or(id).to_owned())
+        self.with_text(|id| tenant.and_then(|tenant| id.strip_prefix(&tenant_prefix(tenant))).unwrap_or(id).to_owned())
     }
 }
 
 impl RunId {
+    /// Hashes the agent's name and then each input, as a chain of version 5 UUIDs.
     pub(crate) fn derive(agent: &str, inputs: &[ArtifactId]) -> Self {
-        let of_agent = Uuid::new_v5(&Uuid::NAMESPACE_OID, agent.as_bytes());
+        let agent_namespace = Uuid::new_v5(&Uuid::NAMESPACE_OID, agent.as_bytes());
         let chain = |so_far, input: &ArtifactId| input.0.with_text(|text| Uuid::new_v5(&so_far, text.as_bytes()));
-        Self(inputs.iter().fold(of_agent, chain).into())
+        Self(inputs.iter().fold(agent_namespace, chain).into())
     }
 }
 

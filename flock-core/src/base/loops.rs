@@ -10,7 +10,7 @@ macro_rules! each {
             $body
         })
     }};
-    // A slice pattern costs the interpreter less than a call to `len` and a checked index.
+    // A slice pattern costs the const interpreter less than a call to `len` and a checked index.
     ($item:ident in $items:expr => $body:block) => {{
         let mut rest: &[_] = $items;
         while let [$item, tail @ ..] = rest {

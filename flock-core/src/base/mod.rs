@@ -1,4 +1,11 @@
 //! Layer 1: the clock, ids and `const` helpers. It knows nothing of artifacts or agents.
+//!
+//! The files:
+//! - `id` has the ids of artifacts, cascades and runs, and `clock` has timestamps and the flock's clock.
+//! - `causes` turns errors and panics into text.
+//! - `loops` and `const_text` supply the loops and string comparisons that a `const fn` lacks. They run in rustc's
+//!   const interpreter, so their speed is the user's compile time.
+//! - `arity` and `u128_halves` are helpers for trait impls and for serde.
 
 #[macro_use]
 mod arity;
