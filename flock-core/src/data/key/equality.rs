@@ -1,6 +1,6 @@
-//! Keys whose type has an `==` of its own, such as an address that ignores case.
+//! Canonicalizes keys whose type has its own `==`, such as an address that ignores case.
 //!
-//! Such a key is replaced by the plainest value that is equal to it. Each simplification is tried, and kept only if the
+//! Such a key is replaced by the simplest value that equals it. Each simplification is tried, and kept only if the
 //! type's own `==` agrees, so keys that differ can never end up the same.
 
 use std::collections::BTreeSet;
@@ -10,45 +10,49 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use serde::{Deserialize, Serialize};
 
-use super::part::{Order, Part};
 use super::spelling;
+use super::tree::{ItemOrder, KeyTree};
 
-/// Reads JSON as a value of the key's type, and gives that if it equals the key.
-pub(super) type Reread<K> = fn(&K, &str) -> Option<Equal>;
+/// Deserializes JSON as a `K`, and returns that value if it equals the key.
+pub(super) type Reread<K> = fn(&K, &str) -> Option<EqualValue>;
 
 /// A value that equals a key.
 #[derive(Debug)]
-pub struct Equal(Part);
+pub struct EqualValue(KeyTree);
 
-/// Each gives what to try in place of a part, if it applies to that.
-const SIMPLIFICATIONS: [fn(&Part) -> Option<Part>; 7] = [
-    blank,
-    |part| respelt(part, |text| Some(text.trim().to_owned())),
-    |part| respelt(part, |text| Some(text.to_lowercase())),
-    |part| respelt(part, |text| Some(text.to_ascii_lowercase())),
-    |part| respelt(part, spelling::decimal),
-    |part| respelt(part, spelling::instant),
+/// Each returns a simpler node to try, or `None` if it does not apply to the node.
+const SIMPLIFICATIONS: [fn(&KeyTree) -> Option<KeyTree>; 7] = [
+    blanked,
+    |node| map_text(node, |text| Some(text.trim().to_owned())),
+    |node| map_text(node, |text| Some(text.to_lowercase())),
+    |node| map_text(node, |text| Some(text.to_ascii_lowercase())),
+    |node| map_text(node, spelling::decimal),
+    |node| map_text(node, spelling::instant),
     sorted,
 ];
 
-/// Goes by place in the type and not by part, so that a long list costs no more tries than a short one.
-pub(super) fn plainest(mut key: Part, reread: impl Fn(&str) -> Option<Equal>) -> Part {
-    let mut places = BTreeSet::new();
-    key.visit(&mut String::new(), &mut |place, _| _ = places.insert(place.to_owned()));
-    // Backwards, so that a list is sorted after its items are plain.
-    for wanted in places.iter().rev() {
+/// Applies every simplification that leaves `key` equal. Each is tried on all nodes of one path at once, so a long list
+/// takes no more tries than a short one.
+pub(super) fn canonicalize(mut key: KeyTree, reread: impl Fn(&str) -> Option<EqualValue>) -> KeyTree {
+    let mut paths = BTreeSet::new();
+    key.visit(&mut String::new(), &mut |path, _| {
+        paths.insert(path.to_owned());
+    });
+    // In reverse, children come before their parents, so a list is sorted after its items are canonical.
+    for target in paths.iter().rev() {
         for simplify in SIMPLIFICATIONS {
-            let mut tried = key.clone();
-            tried.visit(&mut String::new(), &mut |place, part| {
-                if place == wanted
-                    && let Some(simpler) = simplify(part)
+            let mut candidate = key.clone();
+            candidate.visit(&mut String::new(), &mut |path, node| {
+                if path == target
+                    && let Some(simpler) = simplify(node)
                 {
-                    *part = simpler;
+                    *node = simpler;
                 }
             });
-            // What the type writes for the value, and not what was tried: one that only reads leniently keeps its bytes.
-            if tried != key
-                && let Some(Equal(equal)) = reread(&tried.to_json())
+            // Keeps what the type serializes for the value, and not the candidate. A type that merely deserializes
+            // leniently therefore keeps its bytes.
+            if candidate != key
+                && let Some(EqualValue(equal)) = reread(&candidate.to_json())
             {
                 key = equal;
             }
@@ -57,56 +61,57 @@ pub(super) fn plainest(mut key: Part, reread: impl Fn(&str) -> Option<Equal>) ->
     key
 }
 
-/// For a field that `==` leaves out.
-fn blank(part: &Part) -> Option<Part> {
-    Some(match part {
-        Part::Bool(_) => Part::Bool(false),
-        Part::Number(_) => Part::Number("0".to_owned()),
-        Part::Text(_) => Part::Text(String::new()),
-        Part::Some(_) => Part::Null,
-        Part::List(_, order) => Part::List(Vec::new(), *order),
-        Part::Map(_, order) => Part::Map(Vec::new(), *order),
+/// The empty value of the node's type, for a field that `==` ignores.
+fn blanked(node: &KeyTree) -> Option<KeyTree> {
+    Some(match node {
+        KeyTree::Bool(_) => KeyTree::Bool(false),
+        KeyTree::Number(_) => KeyTree::Number("0".to_owned()),
+        KeyTree::Text(_) => KeyTree::Text(String::new()),
+        KeyTree::Some(_) => KeyTree::Null,
+        KeyTree::List(_, order) => KeyTree::List(Vec::new(), *order),
+        KeyTree::Map(_, order) => KeyTree::Map(Vec::new(), *order),
         _ => return None,
     })
 }
 
-fn respelt(part: &Part, spell: fn(&str) -> Option<String>) -> Option<Part> {
-    if let Part::Text(text) = part { spell(text).map(Part::Text) } else { None }
+fn map_text(node: &KeyTree, rewrite: fn(&str) -> Option<String>) -> Option<KeyTree> {
+    if let KeyTree::Text(text) = node { rewrite(text).map(KeyTree::Text) } else { None }
 }
 
-fn sorted(part: &Part) -> Option<Part> {
-    if let Part::List(items, Order::RestoredInput) = part {
-        Some(Part::List(items.clone(), Order::Sorted))
+fn sorted(node: &KeyTree) -> Option<KeyTree> {
+    if let KeyTree::List(items, ItemOrder::AsWritten) = node {
+        Some(KeyTree::List(items.clone(), ItemOrder::Sorted))
     } else {
         None
     }
 }
 
-fn reread<K: Deserialize<'static> + PartialEq + Serialize>(key: &K, json: &str) -> Option<Equal> {
-    // The type's code may never have expected this value, and the key itself is not at fault for that.
-    let tried = catch_unwind(AssertUnwindSafe(|| {
+fn reread<K: Deserialize<'static> + PartialEq + Serialize>(key: &K, json: &str) -> Option<EqualValue> {
+    // The type's code may panic on a made-up candidate. That rejects the candidate, and is no error in the key.
+    let result = catch_unwind(AssertUnwindSafe(|| {
         let value = K::deserialize(&mut serde_json::Deserializer::from_reader(json.as_bytes())).ok()?;
-        if value == *key { Part::of(&value).ok() } else { None }
+        if value == *key { KeyTree::of(&value).ok() } else { None }
     }));
-    tried.ok().flatten().map(Equal)
+    result.ok().flatten().map(EqualValue)
 }
 
 /// `equality_of(key).reread()` is the `Reread` of the key's type, if it has one.
 ///
-/// Generated code knows the type, so method lookup goes down these three by `Deref` to the first whose bounds hold.
+/// This is autoderef specialization. Generated code knows the concrete type, so method lookup follows `Deref` from
+/// `OfReference` to `OfValue` to `OfAny`, and stops at the first `reread` whose bounds hold.
 pub fn equality_of<K: ?Sized>(_key: &K) -> OfReference<K> {
     OfReference(OfValue(OfAny(PhantomData)))
 }
 
-/// For a key that is a reference to a type that can be read back and compared.
+/// Applies to a key that is a reference to a type with `Deserialize` and `PartialEq`.
 #[derive(Debug)]
 pub struct OfReference<K: ?Sized>(OfValue<K>);
 
-/// For a key that is of such a type.
+/// Applies to a key whose own type has `Deserialize` and `PartialEq`.
 #[derive(Debug)]
 pub struct OfValue<K: ?Sized>(OfAny<K>);
 
-/// For any other key.
+/// Applies to any other key.
 #[derive(Debug)]
 pub struct OfAny<K: ?Sized>(PhantomData<fn(&K)>);
 
@@ -125,7 +130,7 @@ impl<K: Deserialize<'static> + PartialEq + Serialize> OfValue<K> {
 }
 
 impl<K: ?Sized> OfAny<K> {
-    /// There is nothing to compare with.
+    /// `None`, since the key cannot be deserialized and compared.
     pub fn reread(&self) -> Option<Reread<K>> {
         None
     }

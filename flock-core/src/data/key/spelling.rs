@@ -1,4 +1,4 @@
-//! One text for values that have several. Each fn gives `None` for a text that is no such value.
+//! The canonical text of values that can be written in several ways. Each fn returns `None` for any other text.
 
 use std::path::{Path, PathBuf};
 
@@ -8,43 +8,45 @@ use jiff1::civil::DateTime;
 /// Beyond this many zeros, a decimal is written with an exponent.
 const MAX_ZEROS: u64 = 40;
 
-/// An RFC 3339 time in UTC, with its fraction in groups of three digits: as chrono writes a `DateTime<Utc>`.
+/// An RFC 3339 time in UTC, with its fraction in groups of three digits, as chrono writes a `DateTime<Utc>`.
 pub(crate) fn instant(text: &str) -> Option<String> {
+    // Drops a time zone's name, as in `..-03:30[America/St_Johns]`.
     let text = text.split('[').next()?;
     let (local, offset) = text.split_at(text.rfind(['Z', 'z', '+', '-'])?);
     // Offsets are whole minutes, so the seconds stay as they are, a leap second too.
-    let (minute, seconds) = local.rsplit_once(':')?;
+    let (up_to_minute, seconds) = local.rsplit_once(':')?;
     let (second, fraction) = seconds.split_once('.').unwrap_or((seconds, ""));
-    if !minute.contains(':') || second.len() != 2 || !is_digits(second) || !is_digits(fraction) {
+    if !up_to_minute.contains(':') || second.len() != 2 || !is_digits(second) || !is_digits(fraction) {
         return None;
     }
-    let utc = minute.parse::<DateTime>().ok()?.checked_sub(duration_of(offset)?).ok()?;
+    let utc = up_to_minute.parse::<DateTime>().ok()?.checked_sub(parse_offset(offset)?).ok()?;
     let fraction = fraction.trim_end_matches('0');
     let point = if fraction.is_empty() { "" } else { "." };
     let width = fraction.len().next_multiple_of(3);
     Some(format!("{}T{:02}:{:02}:{second}{point}{fraction:0<width$}Z", utc.date(), utc.hour(), utc.minute()))
 }
 
-fn duration_of(offset: &str) -> Option<SignedDuration> {
+fn parse_offset(offset: &str) -> Option<SignedDuration> {
     if offset.eq_ignore_ascii_case("z") {
         return Some(SignedDuration::ZERO);
     }
-    let (sign, size) = offset.split_at_checked(1)?;
-    let (hours, minutes) = size.split_once(':')?;
+    let (sign, magnitude) = offset.split_at_checked(1)?;
+    let (hours, minutes) = magnitude.split_once(':')?;
     let minutes = i64::from(hours.parse::<u8>().ok()?) * 60 + i64::from(minutes.parse::<u8>().ok()?);
     Some(SignedDuration::from_mins(if sign == "-" { -minutes } else { minutes }))
 }
 
-/// Without the zeros that do not change its value.
+/// A decimal number without the zeros that do not change its value.
 pub(crate) fn decimal(text: &str) -> Option<String> {
-    let (sign, size) = text.strip_prefix('-').map_or(("", text), |size| ("-", size));
-    let (mantissa, exponent) = size.split_once(['e', 'E']).unwrap_or((size, "0"));
+    let (sign, magnitude) = text.strip_prefix('-').map_or(("", text), |magnitude| ("-", magnitude));
+    let (mantissa, exponent) = magnitude.split_once(['e', 'E']).unwrap_or((magnitude, "0"));
     let (whole, fraction) = mantissa.split_once('.').unwrap_or((mantissa, ""));
-    let all = format!("{whole}{fraction}");
-    if all.is_empty() || !is_digits(&all) {
+    let all_digits = format!("{whole}{fraction}");
+    if all_digits.is_empty() || !is_digits(&all_digits) {
         return None;
     }
-    let significant = all.trim_end_matches('0');
+    // From here on, the value is `digits` times ten to the power of `exponent`.
+    let significant = all_digits.trim_end_matches('0');
     let exponent = exponent.parse::<i64>().ok()?.checked_add(whole.len() as i64 - significant.len() as i64)?;
     let digits = significant.trim_start_matches('0');
     if digits.is_empty() {
@@ -62,7 +64,7 @@ pub(crate) fn decimal(text: &str) -> Option<String> {
     Some(format!("{sign}{whole}.{fraction}"))
 }
 
-/// Without repeated separators and inner `.`s, which `==` passes over.
+/// A path without repeated separators and inner `.`s, which `Path`'s `==` ignores.
 pub(super) fn path(text: &str) -> Option<String> {
     Path::new(text).components().collect::<PathBuf>().into_os_string().into_string().ok()
 }
@@ -92,8 +94,8 @@ mod tests {
     }
 
     #[test]
-    fn a_decimal_loses_its_idle_zeros() {
-        for (text, plain) in [
+    fn a_decimal_loses_its_redundant_zeros() {
+        for (text, canonical) in [
             ("1.50", Some("1.5")),
             ("100", Some("100")),
             ("100.00", Some("100")),
@@ -106,7 +108,7 @@ mod tests {
             ("1.2.3", None),
             ("-", None),
         ] {
-            assert_eq!(decimal(text).as_deref(), plain, "{text}");
+            assert_eq!(decimal(text).as_deref(), canonical, "{text}");
         }
     }
 }
