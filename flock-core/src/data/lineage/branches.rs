@@ -1,4 +1,8 @@
-//! What an artifact carries of its ancestors. A *mark* stands for one ancestor, or for the artifact itself.
+//! The ancestors that an artifact remembers, so that a gate can tell it from its rivals.
+//!
+//! A *branch* stands for one ancestor, for a collected set of ancestors, or for the artifact itself. Its *kind* is
+//! usually the ancestor's type, and its *producer* is the agent that made the ancestor. A *round* is one pass through a
+//! loop.
 
 use std::sync::Arc;
 
@@ -7,52 +11,57 @@ use smallvec::SmallVec;
 
 use crate::data::bits::Bits;
 
-/// The producer of a publish.
+/// The producer of an outside publish.
 pub(crate) const OUTSIDE: u64 = 0;
-/// The producer of a set that several agents made.
+/// The producer of a collected set whose items come from several agents.
 pub(crate) const SEVERAL: u64 = u64::MAX;
-/// The producer in the mark that a reply has given an artifact without one. What else was made of that lacks it.
+/// The producer in a branch that a reply adds for the artifact it answers, if that had no branch of its own. The other
+/// descendants of that artifact lack this branch.
 pub(crate) const UNMARKED: u64 = u64::MAX - 1;
-/// How many marks of one type and producer are kept. The one before the last tells a successor from a stranger.
+/// How many branches of one kind and producer are kept. The one before the last tells the next round of a loop from
+/// unrelated work.
 const ROUNDS_KEPT: usize = 2;
 
-/// If the artifact has a mark of its own, that is the last. The JSON is part of the stored format.
+/// The branches of one artifact. If it has a branch of its own, that is the last.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Branches(pub(crate) SmallVec<[Branch; 1]>);
 
-/// A mark of format 1 has only the first two fields, and its kind is a type or one fan-out.
+/// One ancestor or set of ancestors. In format 1, a branch has only `kind` and `items`, and its kind is a type or one
+/// fan-out.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Branch {
-    /// The hash of a type's name. The runs of an agent with several output types are a kind too, and so are their items.
+    /// The hash of a type's name. An agent with several output types has two more kinds: one for its runs, and one for
+    /// the fan-out items that those types share.
     #[serde(rename = "fan_out")]
     pub(crate) kind: u64,
     pub(crate) items: Items,
-    /// The hash of an agent's name.
+    /// The hash of an agent's name, or [`OUTSIDE`], [`SEVERAL`] or [`UNMARKED`].
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) producer: u64,
-    /// When it was published, or its place in a fan-out from 1, or 0.
+    /// For a publish, its time. For an item of a fan-out, its position from 1. Otherwise 0.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) order: u64,
-    /// Higher than that of every ancestor of its kind.
+    /// Higher than the generation of every ancestor of the same kind.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) generation: u32,
-    /// Set if the rounds of a loop begin with this type: the producer of the one that entered the loop.
+    /// Set if this type begins each round of a loop: the producer of the artifact that entered the loop.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) entered_by: Option<u64>,
-    /// The producers whose artifacts of this type the wiring would have kept from coming the same way.
+    /// The producers whose artifacts of this type could not have taken the same path through the wiring.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) barred: Option<Arc<Vec<u64>>>,
-    /// The positions of the marks that it descends from, stored as the words of a bit set.
+    /// The positions in [`Branches`] of this branch's ancestors, stored as the words of a bit set.
     #[serde(default, skip_serializing_if = "Bits::is_empty")]
     #[serde(serialize_with = "write_words", deserialize_with = "read_words")]
     pub(crate) ancestors: Bits,
 }
 
+/// The fingerprints of the artifacts that a branch stands for.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(untagged)]
 pub(crate) enum Items {
     One(u64),
-    /// What a gate has collected. Sorted.
+    /// The artifacts that an `all(..)` has collected, sorted.
     Many(Arc<[u64]>),
 }
 
@@ -87,46 +96,48 @@ impl Branches {
         self.0.is_empty()
     }
 
+    /// The branch of the artifact itself, given its `fingerprint`.
     pub(crate) fn own(&self, fingerprint: u64) -> Option<&Branch> {
         self.0.last().filter(|last| last.items == Items::One(fingerprint))
     }
 
     pub(crate) fn of_kind(&self, kind: u64) -> impl DoubleEndedIterator<Item = &Branch> + Clone {
-        self.0.iter().filter(move |mark| mark.kind == kind)
+        self.0.iter().filter(move |branch| branch.kind == kind)
     }
 
     pub(crate) fn next_generation(&self, kind: u64) -> u32 {
-        self.of_kind(kind).map(|mark| mark.generation.saturating_add(1)).max().unwrap_or_default()
+        self.of_kind(kind).map(|branch| branch.generation.saturating_add(1)).max().unwrap_or_default()
     }
 
-    /// Adds the mark of something that descends from all the others.
-    pub(crate) fn push(&mut self, mut mark: Branch) {
-        mark.generation = self.next_generation(mark.kind);
-        mark.ancestors = Bits::below(self.0.len());
-        let is_repeat = mark.generation > 0;
-        // Every artifact keeps its marks, so room to spare would add up.
+    /// Appends a branch that descends from all the others, and sets its `generation` and `ancestors`.
+    pub(crate) fn push(&mut self, mut branch: Branch) {
+        branch.generation = self.next_generation(branch.kind);
+        branch.ancestors = Bits::below(self.0.len());
+        let is_repeat = branch.generation > 0;
+        // Every artifact keeps its branches, so unused capacity would add up.
         self.0.reserve_exact(1);
-        self.0.push(mark);
+        self.0.push(branch);
         if is_repeat {
             self.drop_old_rounds();
         }
     }
 
-    /// This is what bounds the marks by the wiring.
+    /// Keeps the last [`ROUNDS_KEPT`] generations of each kind and producer. The number of branches therefore depends
+    /// on the wiring, and not on how long a loop has run.
     pub(crate) fn drop_old_rounds(&mut self) {
-        let is_recent = |mark: &Branch| {
-            let is_later = |other: &&Branch| other.producer == mark.producer && other.generation > mark.generation;
-            self.of_kind(mark.kind).filter(is_later).count() < ROUNDS_KEPT
+        let is_recent = |branch: &Branch| {
+            let is_later = |other: &&Branch| other.producer == branch.producer && other.generation > branch.generation;
+            self.of_kind(branch.kind).filter(is_later).count() < ROUNDS_KEPT
         };
-        let kept: SmallVec<[usize; 8]> = (0..self.0.len()).filter(|&at| is_recent(&self.0[at])).collect();
+        let kept: SmallVec<[usize; 8]> = (0..self.0.len()).filter(|&index| is_recent(&self.0[index])).collect();
         if kept.len() == self.0.len() {
             return;
         }
-        let moved = |&at: &usize| {
-            let mark = &self.0[at];
-            let ancestors = (0..kept.len()).filter(|&new| mark.ancestors.contains(kept[new])).collect();
-            Branch { ancestors, ..mark.clone() }
+        let renumbered = |&index: &usize| {
+            let branch = &self.0[index];
+            let ancestors = (0..kept.len()).filter(|&new_index| branch.ancestors.contains(kept[new_index])).collect();
+            Branch { ancestors, ..branch.clone() }
         };
-        self.0 = kept.iter().map(moved).collect();
+        self.0 = kept.iter().map(renumbered).collect();
     }
 }

@@ -1,4 +1,4 @@
-//! How far some work has come round a cycle, which the breaker counts.
+//! Tracks work on its way round a cycle of agents, so that the breaker can count iterations.
 
 use serde::{Deserialize, Serialize};
 
@@ -6,13 +6,16 @@ use serde::{Deserialize, Serialize};
 /// stored format.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct CycleEntry {
+    /// Identifies the cycle.
     pub(crate) cycle: u64,
+    /// The fingerprint of the artifact that entered the cycle.
     pub(crate) entry: u64,
+    /// The name hashes of the agents that have run since.
     pub(crate) visited: Vec<u64>,
-    /// The last run of each of them. A lap of format 1 has none.
+    /// For each agent in `visited`, a hash of the inputs of its latest run. Empty in format 1.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(crate) runs: Vec<u64>,
-    /// The earlier run of the same agent that the last of all has come round from.
+    /// If the latest run's agent had run before: the value that `runs` had for that earlier run.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) fed_by: Option<u64>,
 }

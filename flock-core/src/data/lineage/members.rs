@@ -1,8 +1,10 @@
-//! Which cascades a piece of work belongs to, and when their cancellation stops it.
+//! Which cascades a run or an artifact belongs to, and when their cancellation stops it.
 //!
-//! A *member* is a list of cascades that a gate has paired, and is gone once any of them is cancelled. Work has one
-//! member, unless it is a batch, and stops when all its members are gone. So that a long list is not copied to every
-//! descendant, the outputs of its run name a *stand-in*: one made-up cascade, which is cancelled when the list is gone.
+//! A batch has several *members*, and other work has one. A member is a list of cascades that gates have paired, and is
+//! cancelled as soon as any of them is. Work stops when all its members are cancelled.
+//!
+//! So that a long list is not copied to every descendant, the outputs of a run name a *stand-in cascade* instead: a
+//! made-up cascade, which is cancelled when all the members that it stands for are.
 
 use std::fmt;
 use std::sync::{Arc, OnceLock};
@@ -13,19 +15,21 @@ use serde::{Deserialize, Serialize, Serializer};
 use super::Lineage;
 use crate::CorrelationId;
 
-/// Up to this many partners from one gate are named one by one.
-const FEW_PARTNERS: usize = 8;
+/// With more partners from one gate than this, a stand-in cascade replaces them.
+const MAX_INLINE_PARTNERS: usize = 8;
 
 /// One cascade of a member. Its JSON is part of the stored format.
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Tie {
     id: CorrelationId,
-    /// The gates at which it came in beside the first input.
+    /// The gates at which this cascade joined the member, as a partner of the first input.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(crate) gates: Vec<u64>,
+    /// Whether `id` is a stand-in cascade.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     stand_in: bool,
-    /// What a stand-in stands for. A store fills it in as it reads, and a workflow on Temporal never has it.
+    /// The members that a stand-in cascade stands for. A store sets them as it reads. In a Temporal workflow they are
+    /// never set.
     #[serde(skip)]
     members: OnceLock<Arc<Members>>,
 }
@@ -64,12 +68,13 @@ impl fmt::Debug for Tie {
     }
 }
 
-/// The members of some work, or of a stand-in.
+/// The members of a run, an artifact or a stand-in cascade.
 #[derive(Debug, Default, PartialEq, Deserialize)]
 #[serde(from = "Vec<Vec<Tie>>")]
 pub(crate) struct Members {
+    /// Each member, as its cascades.
     list: Vec<Vec<Tie>>,
-    /// Each cascade of `list` once.
+    /// The cascades in `list`, without duplicates.
     cascades: Vec<CorrelationId>,
 }
 
@@ -90,10 +95,12 @@ impl Serialize for Members {
 /// A batch in a loop makes a chain of stand-ins that is too long to drop by recursion.
 impl Drop for Members {
     fn drop(&mut self) {
-        let mut lists = std::mem::take(&mut self.list);
-        while let Some(member) = lists.pop() {
-            for mut nested in member.into_iter().filter_map(|tie| Arc::into_inner(tie.members.into_inner()?)) {
-                lists.append(&mut nested.list);
+        let mut to_drop = std::mem::take(&mut self.list);
+        while let Some(member) = to_drop.pop() {
+            for cascade in member {
+                if let Some(mut nested) = cascade.members.into_inner().and_then(Arc::into_inner) {
+                    to_drop.append(&mut nested.list);
+                }
             }
         }
     }
@@ -105,28 +112,29 @@ impl Members {
     }
 
     pub(crate) fn stand_ins(&self) -> impl Iterator<Item = &Tie> {
-        self.list.iter().flatten().filter(|tie| tie.stand_in)
+        self.list.iter().flatten().filter(|cascade| cascade.stand_in)
     }
 
+    /// Whether every member has a cancelled cascade.
     pub(crate) fn are_gone(&self, is_cancelled: impl Fn(&CorrelationId) -> bool) -> bool {
-        self.list.iter().all(|member| member.iter().any(|tie| is_cancelled(&tie.id)))
+        self.list.iter().all(|member| member.iter().any(|cascade| is_cancelled(&cascade.id)))
     }
 
-    /// The cascades of each member that `id` is part of.
+    /// All cascades of the members that contain `id`.
     pub(crate) fn paired_with<'a>(&'a self, id: &CorrelationId) -> impl Iterator<Item = &'a CorrelationId> {
-        self.list.iter().filter(move |member| member.iter().any(|tie| tie.id == *id)).flatten().map(Tie::id)
+        self.list.iter().filter(move |member| member.iter().any(|cascade| cascade.id == *id)).flatten().map(Tie::id)
     }
 
-    /// The real cascades behind all of `lists`, each once.
+    /// The cascades in `lists`, without duplicates, and with each stand-in cascade expanded to those it stands for.
     pub(crate) fn real_cascades(mut lists: Vec<&Self>) -> Vec<&CorrelationId> {
         let mut seen = HashSet::default();
         let mut real = Vec::new();
         while let Some(members) = lists.pop() {
-            for tie in members.list.iter().flatten().filter(|tie| seen.insert(&tie.id)) {
-                if tie.stand_in {
-                    lists.extend(tie.members().map(|nested| &**nested));
+            for cascade in members.list.iter().flatten().filter(|cascade| seen.insert(&cascade.id)) {
+                if cascade.stand_in {
+                    lists.extend(cascade.members().map(|nested| &**nested));
                 } else {
-                    real.push(&tie.id);
+                    real.push(&cascade.id);
                 }
             }
         }
@@ -135,16 +143,17 @@ impl Members {
 }
 
 impl Lineage {
-    /// Its own cascade, and then the others whose books it is in, stand-ins among them. Each comes once.
+    /// The lineage's own cascade and then the others that it counts towards, without duplicates. Stand-in cascades are
+    /// not expanded.
     pub(crate) fn cascades(&self) -> impl Iterator<Item = &CorrelationId> {
-        let further = match &self.members {
+        let others = match &self.members {
             Some(members) => members.cascades(),
             None => self.others.as_deref().unwrap_or_default(),
         };
-        std::iter::once(&self.cascade).chain(further.iter().filter(|id| **id != self.cascade))
+        std::iter::once(&self.cascade).chain(others.iter().filter(|id| **id != self.cascade))
     }
 
-    /// Every cascade that any of `lineages` counts towards, each once, and no stand-in.
+    /// Every cascade that any of `lineages` counts towards, without duplicates, and with stand-in cascades expanded.
     pub(crate) fn real_cascades<'a>(lineages: impl IntoIterator<Item = &'a Self>) -> Vec<&'a CorrelationId> {
         let mut real = Vec::new();
         let mut lists = Vec::new();
@@ -163,17 +172,18 @@ impl Lineage {
         self.members.iter().flat_map(|members| members.stand_ins())
     }
 
-    /// Whether it may count towards more than its own cascade.
+    /// Whether the lineage may count towards more cascades than its own.
     pub(crate) fn is_shared(&self) -> bool {
         self.members.is_some() || self.others.is_some()
     }
 
-    /// Whether it is that of a batch which outlives the cancellation of some of its inputs.
+    /// Whether this is the lineage of a batch that goes on when only some of its members are cancelled.
     pub(crate) fn has_several_members(&self) -> bool {
         self.members.as_ref().is_some_and(|members| members.list.len() > 1)
     }
 
-    /// The one rule of what a cancellation stops. `is_cancelled` answers for each of [`cascades`](Self::cascades).
+    /// Whether cancellations stop work that has this lineage. No other code decides this. `is_cancelled` must answer
+    /// for each of [`cascades`](Self::cascades).
     pub(crate) fn is_cancelled(&self, is_cancelled: impl Fn(&CorrelationId) -> bool) -> bool {
         match &self.members {
             Some(members) => members.are_gone(is_cancelled),
@@ -181,37 +191,41 @@ impl Lineage {
         }
     }
 
-    /// The lineage for the outputs of a run that has this one, if they need a stand-in. `new_id` names that.
+    /// The lineage for the outputs of a run that has this one, or `None` if they need no stand-in cascade. `new_id`
+    /// makes the stand-in cascade's id.
     pub(crate) fn with_stand_in(&self, new_id: impl FnOnce() -> CorrelationId) -> Option<Self> {
         let member = match &self.members {
+            // A batch: one stand-in replaces all the members.
             Some(members) if self.has_several_members() => vec![Tie::stand_in(new_id(), Vec::new(), members.clone())],
+            // One member: a stand-in replaces its partners from the latest gate, if there are many.
             Some(members) => {
-                let member = members.list.first().filter(|member| member.len() > FEW_PARTNERS)?;
+                let member = members.list.first().filter(|member| member.len() > MAX_INLINE_PARTNERS)?;
                 let gate = *member.last()?.gates.last()?;
                 let (partners, mut rest): (Vec<_>, Vec<_>) =
-                    member.iter().cloned().partition(|tie| tie.gates.contains(&gate));
-                if partners.len() <= FEW_PARTNERS {
+                    member.iter().cloned().partition(|cascade| cascade.gates.contains(&gate));
+                if partners.len() <= MAX_INLINE_PARTNERS {
                     return None;
                 }
                 rest.push(Tie::stand_in(new_id(), vec![gate], Arc::new(vec![partners].into())));
                 rest
             }
-            None => {
-                self.others.as_ref()?;
+            // Format 1: each cascade counts as a member.
+            None if self.others.is_some() => {
                 vec![Tie::stand_in(new_id(), Vec::new(), Arc::new(one_member_each(self.ties()).into()))]
             }
+            None => return None,
         };
         Some(Self { others: None, members: Some(Arc::new(vec![member].into())), ..self.clone() })
     }
 
-    /// As format 1 would have merged the same inputs.
+    /// The lineage that format 1 would have merged from the same inputs.
     #[cfg(feature = "cluster")]
     pub(crate) fn in_format_1(&self) -> Self {
         let others: Vec<_> = self.cascades().skip(1).cloned().collect();
         Self { others: (!others.is_empty()).then(|| others.into()), members: None, ..self.clone() }
     }
 
-    /// The cascades of all its members, one member after the other.
+    /// The cascades of all members, one member after the other.
     pub(crate) fn ties(&self) -> Vec<Tie> {
         match &self.members {
             Some(members) => members.list.concat(),
@@ -220,6 +234,7 @@ impl Lineage {
     }
 }
 
-pub(crate) fn one_member_each(ties: impl IntoIterator<Item = Tie>) -> Vec<Vec<Tie>> {
-    ties.into_iter().map(|tie| vec![tie]).collect()
+/// Makes each cascade a member of its own.
+pub(crate) fn one_member_each(cascades: impl IntoIterator<Item = Tie>) -> Vec<Vec<Tie>> {
+    cascades.into_iter().map(|cascade| vec![cascade]).collect()
 }

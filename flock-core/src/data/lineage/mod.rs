@@ -1,7 +1,13 @@
-//! What an artifact carries of its descent: its cascades, the marks of its ancestors, and its way round a cycle.
+//! What an artifact records of its descent, so that gates need no look at history.
+//!
+//! A [`Lineage`] has three parts:
+//! - `members`: the cascades that the artifact belongs to, which decide when a cancellation stops work on it.
+//! - `branches`: the ancestors by which a gate tells the artifact from its rivals.
+//! - `cycle_entry`: its progress round a cycle of agents, for the breaker.
 //!
 //! The JSON of these types is part of the stored format, in stores and in Temporal's histories, so a renamed field
-//! needs `#[serde(rename)]`. The rules that give out, merge and compare lineages are the board's.
+//! needs `#[serde(rename)]`. *Format 1* is the first version of that format, and is still read. The rules that assign,
+//! merge and compare lineages are in `board`.
 
 mod branches;
 mod cycle_entry;
@@ -16,15 +22,16 @@ pub(crate) use self::cycle_entry::CycleEntry;
 pub(crate) use self::members::{Members, Tie, one_member_each};
 use crate::CorrelationId;
 
-/// Shared by an artifact and its descendants until a fan-out, a merge or a cycle changes it. Its JSON is part of the
-/// stored format.
+/// An artifact's descent. Its descendants share it until a fan-out, a merge or a cycle changes it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Lineage {
+    /// The artifact's own cascade, which is its correlation id.
     pub(crate) cascade: CorrelationId,
-    /// What format 1 has in the place of `members`. It stops only when all of these and its own are cancelled.
+    /// The further cascades, as format 1 has them in the place of `members`. Work with this field stops only when all
+    /// of them and `cascade` are cancelled.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) others: Option<Arc<[CorrelationId]>>,
-    /// `None` if it belongs to its own cascade alone.
+    /// `None` if the artifact belongs to `cascade` alone, or has `others`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) members: Option<Arc<Members>>,
     #[serde(default, skip_serializing_if = "Branches::is_empty")]
@@ -33,9 +40,10 @@ pub(crate) struct Lineage {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[serde(rename = "lap")]
     pub(crate) cycle_entry: Option<Arc<CycleEntry>>,
+    /// Whether the artifact is or descends from a `WorkflowError`. A run on it that fails publishes no further one.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub(crate) after_error: bool,
-    /// Whose request the cascade is, in an application.
+    /// In an application: the principal whose request began the cascade.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) principal: Option<Arc<String>>,
 }
@@ -53,11 +61,13 @@ impl Lineage {
         }
     }
 
+    /// The lineage of the `WorkflowError` of a run that has this lineage.
     pub(crate) fn of_error(&self) -> Self {
         Self { after_error: true, ..self.clone() }
     }
 
-    /// Where a reply to an artifact starts from. It is in no loop, since somebody has had to give it.
+    /// The lineage that a reply starts from. `kind` and `fingerprint` are those of the artifact that it answers, which
+    /// gets a branch here if it has none. A reply is in no cycle, since it comes from outside.
     pub(crate) fn of_reply(parent: &Self, kind: u64, fingerprint: u64) -> Self {
         let mut lineage = Self { cycle_entry: None, after_error: false, ..parent.clone() };
         if lineage.branches.own(fingerprint).is_none() {
