@@ -9,13 +9,14 @@ use super::question::{QuestionInfo, QuestionKind, Test};
 const PASSED: &str = "passed";
 const FAILED: &str = "failed";
 
-/// An engine gives `probabilities` or `refused`, and may give `model`. The flock works out the rest.
+/// An engine sets `probabilities` or `refused`, and may set `model`. [`conclude`](Self::conclude) sets the rest.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub(crate) struct Answer {
-    /// `None` if unsure.
+    /// The chosen option, or [`PASSED`] or [`FAILED`] for a checklist. `None` if the answer is unsure.
     pub(super) choice: Option<String>,
     pub(super) probabilities: BTreeMap<String, f64>,
+    /// For a scale: the mean level, weighted by probability.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(super) score: Option<f64>,
     pub(super) threshold: f64,
@@ -26,9 +27,8 @@ pub(crate) struct Answer {
 }
 
 impl Answer {
-    /// Checks what an engine gave, and draws the conclusion.
-    pub(crate) fn settle(&mut self, question: &QuestionInfo, threshold: f64) -> Result<(), String> {
-        let is_checklist = question.kind == QuestionKind::Checklist;
+    /// Checks the probabilities that an engine gave, and works out `choice` and `score` from them.
+    pub(crate) fn conclude(&mut self, question: &QuestionInfo, threshold: f64) -> Result<(), String> {
         for (option, probability) in &self.probabilities {
             if !question.options.iter().any(|(known, _)| known == option) {
                 return Err(format!("{option:?} is not an option"));
@@ -37,25 +37,39 @@ impl Answer {
                 return Err(format!("`{option}` has {probability}, which is not between 0 and 1"));
             }
         }
-        (self.threshold, self.choice, self.score) = (threshold, None, None);
+        self.threshold = threshold;
+        self.choice = None;
+        self.score = None;
+
         let missing = question.options.iter().find(|(option, _)| !self.probabilities.contains_key(*option));
-        match missing {
-            Some((option, _)) if !self.refused => Err(format!("`{option}` has none")),
-            _ if is_checklist => {
-                let ticks: Vec<_> = question.options.iter().map(|(item, _)| self.tick(item)).collect();
-                let passed = !self.refused && ticks.iter().all(|tick| *tick == Some(true));
-                self.choice =
-                    ticks.contains(&Some(false)).then_some(FAILED).or(passed.then_some(PASSED)).map(Into::into);
-                Ok(())
-            }
-            _ if self.refused => {
-                self.probabilities.clear();
-                Ok(())
-            }
-            _ => self.choose(question),
+        if let Some((option, _)) = missing
+            && !self.refused
+        {
+            return Err(format!("`{option}` has none"));
+        }
+        if question.kind == QuestionKind::Checklist {
+            self.choice = self.checklist_result(question).map(Into::into);
+        } else if self.refused {
+            self.probabilities.clear();
+        } else {
+            self.choose(question)?;
+        }
+        Ok(())
+    }
+
+    /// A checklist fails on any firm no, passes if every item has a firm yes, and is otherwise unsure.
+    fn checklist_result(&self, question: &QuestionInfo) -> Option<&'static str> {
+        let answers = || question.options.iter().map(|(item, _)| self.firm_answer(item));
+        if answers().any(|answer| answer == Some(false)) {
+            Some(FAILED)
+        } else if !self.refused && answers().all(|answer| answer == Some(true)) {
+            Some(PASSED)
+        } else {
+            None
         }
     }
 
+    /// Scales the probabilities to a sum of 1, and chooses the likeliest option if it reaches the threshold.
     fn choose(&mut self, question: &QuestionInfo) -> Result<(), String> {
         let total: f64 = self.probabilities.values().sum();
         if total == 0.0 {
@@ -63,28 +77,37 @@ impl Answer {
         }
         // Dividing by a sum that is off in its last digit would put 0.8 below a threshold of 0.8.
         if (total - 1.0).abs() > 1e-9 {
-            self.probabilities.values_mut().for_each(|probability| *probability /= total);
+            for probability in self.probabilities.values_mut() {
+                *probability /= total;
+            }
         }
         let best = self.likeliest(question).map(|position| question.options[position].0);
-        self.choice = best.filter(|best| self.of(best) >= self.threshold).map(Into::into);
-        let weighted = question.options.iter().enumerate().map(|(level, (name, _))| level as f64 * self.of(name));
+        self.choice = best.filter(|best| self.probability(best) >= self.threshold).map(Into::into);
+        let weighted =
+            question.options.iter().enumerate().map(|(level, (name, _))| level as f64 * self.probability(name));
         self.score = (question.kind == QuestionKind::Scale).then(|| weighted.sum());
         Ok(())
     }
 
-    pub(super) fn of(&self, option: &str) -> f64 {
+    pub(super) fn probability(&self, option: &str) -> f64 {
         self.probabilities.get(option).copied().unwrap_or_default()
     }
 
-    /// Of equals the first.
+    /// The position of the likeliest option. The first one wins a tie.
     pub(super) fn likeliest(&self, question: &QuestionInfo) -> Option<usize> {
-        let known =
-            question.options.iter().enumerate().filter_map(|(at, it)| Some((at, self.probabilities.get(it.0)?)));
-        known.reduce(|best, next| if next.1 > best.1 { next } else { best }).map(|(position, _)| position)
+        let mut best: Option<(usize, f64)> = None;
+        for (position, (name, _)) in question.options.iter().enumerate() {
+            if let Some(&probability) = self.probabilities.get(*name)
+                && best.is_none_or(|(_, highest)| probability > highest)
+            {
+                best = Some((position, probability));
+            }
+        }
+        best.map(|(position, _)| position)
     }
 
-    /// The firm answer to one item of a checklist.
-    fn tick(&self, item: &str) -> Option<bool> {
+    /// Yes or no for one item of a checklist, or `None` if neither reaches the threshold.
+    fn firm_answer(&self, item: &str) -> Option<bool> {
         let yes = *self.probabilities.get(item)?;
         if yes >= 0.5 {
             (yes >= self.threshold).then_some(true)
@@ -94,10 +117,11 @@ impl Answer {
     }
 
     pub(crate) fn meets(&self, question: &QuestionInfo, test: Test) -> bool {
-        let (choice, level) = (self.choice.as_deref(), self.score.map(|score| score.round() as usize));
+        let choice = self.choice.as_deref();
+        let level = self.score.map(|score| score.round() as usize);
         match test {
             Test::Is(item) if question.kind == QuestionKind::Checklist => {
-                self.tick(question.options[item].0) == Some(true)
+                self.firm_answer(question.options[item].0) == Some(true)
             }
             Test::Is(option) => choice == Some(question.options[option].0),
             Test::AtLeast(lowest) => level.is_some_and(|level| level >= lowest),
@@ -109,14 +133,14 @@ impl Answer {
         }
     }
 
-    /// Such as "tech (0.93)".
+    /// The answer as text, such as "tech (0.93)".
     pub(crate) fn describe(&self, question: &QuestionInfo) -> String {
         let best = self.likeliest(question).filter(|_| question.kind != QuestionKind::Checklist);
         match (&self.choice, best.map(|position| question.options[position].0)) {
-            (Some(choice), Some(_)) => format!("{choice} ({:.2})", self.of(choice)),
+            (Some(choice), Some(_)) => format!("{choice} ({:.2})", self.probability(choice)),
             (Some(choice), None) => choice.clone(),
             (None, _) if self.refused => "unsure (refused)".to_owned(),
-            (None, Some(best)) => format!("unsure ({best} {:.2}, below {})", self.of(best), self.threshold),
+            (None, Some(best)) => format!("unsure ({best} {:.2}, below {})", self.probability(best), self.threshold),
             (None, None) => "unsure".to_owned(),
         }
     }

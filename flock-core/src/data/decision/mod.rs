@@ -1,4 +1,8 @@
 //! Questions that a model answers with probabilities, and the artifacts that hold the answers.
+//!
+//! `question` has what `#[decision]` implements. A [`Decision`] is a typed wrapper of an [`Answer`], and `answer` has
+//! the rules that turn probabilities into a choice. An answer is *firm* if its probability reaches the agent's
+//! threshold, and *unsure* otherwise.
 
 mod answer;
 pub(crate) mod question;
@@ -36,19 +40,20 @@ impl<Q: Question> Decision<Q> {
     pub fn new(probabilities: impl IntoIterator<Item = (impl Into<Condition<Q>>, f64)>) -> Self {
         let mut answer = Answer::default();
         for (condition, probability) in probabilities {
-            // The flock refuses what is no option, as it does from a model.
+            // A condition that is not an option gets an unknown name, which the flock refuses as it would a model's.
             let name = match condition.into().test {
                 Test::Is(position) => Q::INFO.options[position].0.to_owned(),
                 other => format!("{other:?}"),
             };
             answer.probabilities.insert(name, probability);
         }
-        let left = (1.0 - answer.probabilities.values().sum::<f64>()).max(0.0);
-        let unnamed = Q::INFO.options.iter().filter(|(name, _)| !answer.probabilities.contains_key(*name));
-        let unnamed: Vec<_> = unnamed.map(|(name, _)| (*name).to_owned()).collect();
-        let share = if Q::INFO.kind == QuestionKind::Checklist { 0.0 } else { left / unnamed.len() as f64 };
-        answer.probabilities.extend(unnamed.into_iter().map(|name| (name, share)));
-        _ = answer.settle(Q::INFO, 0.0);
+        let remainder = (1.0 - answer.probabilities.values().sum::<f64>()).max(0.0);
+        let names = Q::INFO.options.iter().map(|(name, _)| *name);
+        let omitted: Vec<_> = names.filter(|name| !answer.probabilities.contains_key(*name)).collect();
+        let share = if Q::INFO.kind == QuestionKind::Checklist { 0.0 } else { remainder / omitted.len() as f64 };
+        answer.probabilities.extend(omitted.into_iter().map(|name| (name.to_owned(), share)));
+        // An error here comes up again when the flock applies the agent's threshold, and is reported then.
+        _ = answer.conclude(Q::INFO, 0.0);
         Self { answer, question: PhantomData }
     }
 
@@ -76,14 +81,15 @@ impl<Q: Question> Decision<Q> {
     /// The probability of an option, of `YES` or `NO`, of a range of levels, or of a yes to an item of a checklist.
     /// For `UNSURE`, `PASSED` and `FAILED` it is 1 if they hold, and otherwise 0.
     pub fn probability(&self, condition: impl Into<Condition<Q>>) -> f64 {
-        let (test, options) = (condition.into().test, Q::INFO.options);
+        let test = condition.into().test;
+        let options = Q::INFO.options;
         let options = match test {
             Test::Is(position) => &options[position..=position],
             Test::AtLeast(lowest) => &options[lowest..],
             Test::AtMost(highest) => &options[..=highest],
             _ => return self.answer.meets(Q::INFO, test).into(),
         };
-        options.iter().map(|(name, _)| self.answer.of(name)).sum()
+        options.iter().map(|(name, _)| self.answer.probability(name)).sum()
     }
 
     /// The mean level of a scale, weighted by probability, where the lowest is 0.
@@ -147,7 +153,7 @@ impl<Q: Question> fmt::Debug for Decision<Q> {
 }
 
 impl AnyArtifact {
-    /// `None` unless it is a decision of a question that this flock knows.
+    /// The question and its answer, if the artifact is a decision whose question this flock knows.
     pub(crate) fn answer(&self) -> Option<(&'static QuestionInfo, &Answer)> {
         self.header().info.question.map(|question| (question, (question.answer_in)(self.payload())))
     }

@@ -16,10 +16,11 @@ pub trait Question: Copy + Send + Sync + 'static {
     #[doc(hidden)]
     const INFO: &'static QuestionInfo;
 
-    /// In the order of the options. A yes or no has none.
+    /// The enum's variants, in the order of the options. A yes-or-no question has none.
     #[doc(hidden)]
     const VARIANTS: &'static [Self];
 
+    /// The index of this variant among the options. `None` for the unit struct of a yes-or-no question.
     #[doc(hidden)]
     fn position(self) -> Option<usize>;
 }
@@ -42,10 +43,12 @@ pub enum QuestionKind {
 #[derive(Debug)]
 pub struct QuestionInfo {
     pub(crate) name: &'static str,
+    /// Where the question's type is defined.
     pub(super) path: &'static str,
     pub(crate) kind: QuestionKind,
     text: &'static str,
     pub(super) options: &'static [(&'static str, &'static str)],
+    /// Finds the answer in a type-erased `Decision` of this question.
     pub(crate) answer_in: fn(&Payload) -> &Answer,
     pub(crate) answer_in_mut: fn(&mut Payload) -> Option<&mut Answer>,
 }
@@ -86,6 +89,7 @@ impl QuestionInfo {
     }
 }
 
+/// A [`Condition`] without its question's type. A number is the position of an option.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[allow(missing_docs)]
 pub enum Test {
@@ -97,18 +101,18 @@ pub enum Test {
     Failed,
     /// The question had no firm answer.
     Unsure,
-    /// Stands for the unit struct of a yes or no, which is no answer.
+    /// Never holds. The unit struct of a yes-or-no question converts to this, since it is not an answer.
     Never,
 }
 
-/// What an answer to `Q` may be, such as `Route::UNSURE`, `Urgent::YES` or `Severity::High.or_higher()`. A variant of `Q`
-/// converts into one.
+/// What an answer to `Q` may be, such as `Route::UNSURE`, `Urgent::YES` or `Severity::High.or_higher()`. A variant of
+/// `Q` converts into one.
 pub struct Condition<Q> {
     pub(super) test: Test,
     question: PhantomData<Q>,
 }
 
-/// Makes the constants of a question.
+/// Makes the constants of a question, such as `Route::UNSURE`.
 pub const fn condition<Q>(test: Test) -> Condition<Q> {
     Condition { test, question: PhantomData }
 }
@@ -153,12 +157,12 @@ pub const fn awaited<A: Awaitable<Q>, Q>(item: A) -> Awaited<A, Q> {
 }
 
 impl<A: Copy, Q: Question> Awaited<A, Q> {
-    /// The type of the artifact that answers it.
+    /// The type of the artifact that answers the item's question.
     pub const fn answered_by(self) -> &'static TypeInfo {
         Decision::<Q>::INFO
     }
 
-    /// What it asks of that answer.
+    /// The condition that the answer must meet.
     pub fn condition(self) -> Condition<Q>
     where
         A: Into<Condition<Q>>,
@@ -167,12 +171,13 @@ impl<A: Copy, Q: Question> Awaited<A, Q> {
     }
 }
 
-/// Erases alternatives, which so must be answers to one question.
+/// Erases the type of a `when(..)`'s alternatives. The one `Q` makes the compiler check that they share a question.
 pub fn tests<Q>(alternatives: &[Condition<Q>]) -> Vec<Test> {
     alternatives.iter().map(|condition| condition.test).collect()
 }
 
-/// Nothing implements this. A question asks for it, so that using one as an artifact says what to write.
+/// Nothing implements this. A question's `FlockType` impl requires it, so that using a question as an artifact gives
+/// this message.
 #[diagnostic::on_unimplemented(
     message = "`{Q}` is a question, and its answers are artifacts of the type `Decision<{Q}>`",
     label = "not an artifact",

@@ -8,27 +8,28 @@ use super::value::typed;
 use super::{FlockType, Payload, TypeInfo, ValidationError};
 use crate::data::types::shape::Shape;
 
+/// The payload of every declared type.
 #[derive(Clone, Serialize, Deserialize, JsonSchema)]
-struct Declared(Json);
+struct DeclaredValue(Json);
 
-impl FlockType for Declared {
+impl FlockType for DeclaredValue {
     const NAME: &'static str = "JSON";
     const INFO: &'static TypeInfo = &TypeInfo::new::<Self>(Self::NAME, "flock::Declared");
 }
 
 impl TypeInfo {
-    /// It lasts as long as the process, like the description of a Rust type.
+    /// Describes a declared type. The description is leaked, so that it is `'static` like that of a Rust type.
     pub(crate) fn declared(name: &str, shape: Shape) -> &'static Self {
-        let info = Self::new::<Declared>(name.to_owned().leak(), "a signature");
+        let info = Self::new::<DeclaredValue>(name.to_owned().leak(), "a signature");
         Box::leak(Box::new(Self { shape: Some(Box::leak(Box::new(shape))), ..info }))
     }
 
+    /// Deserializes a value. A declared type's rules are checked here, and a Rust type's are left to `validate`.
     pub(super) fn read_text(&self, json: &str) -> Result<Box<Payload>, ValidationError> {
         let payload = (self.methods.from_text)(json)?;
-        match self.shape {
-            Some(shape) => Ok(Box::new(Declared(shape.conform(self.name, &typed::<Declared>(&*payload).0)?))),
-            None => Ok(payload),
-        }
+        let Some(shape) = self.shape else { return Ok(payload) };
+        let DeclaredValue(json) = typed(&*payload);
+        Ok(Box::new(DeclaredValue(shape.conform(self.name, json)?)))
     }
 
     pub(crate) fn read_json(&self, json: &Json) -> Result<Box<Payload>, ValidationError> {

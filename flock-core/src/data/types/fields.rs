@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet, VecDeque};
 use std::sync::Arc;
 
 use super::number::Number;
-use super::validate::{Checked, Violation};
+use super::validate::Checked;
 
 /// What `range(..)` applies to.
 #[diagnostic::on_unimplemented(
@@ -36,14 +36,14 @@ pub trait Strings {
     note = "to limit a number, use `range(min = .., max = ..)`"
 )]
 pub trait Measured {
-    /// What the length counts.
+    /// What the length counts, as a singular noun for error messages.
     const UNIT: &'static str;
 
     /// `None` if there is no value to measure.
     fn length(&self) -> Option<usize>;
 }
 
-macro_rules! strings {
+macro_rules! impl_for_strings {
     ($($string:ty),*) => {$(
         #[diagnostic::do_not_recommend]
         impl Strings for $string {
@@ -64,10 +64,10 @@ macro_rules! strings {
     )*};
 }
 
-strings!(str, String, Cow<'_, str>);
+impl_for_strings!(str, String, Cow<'_, str>);
 
-/// Lets `range` and `pattern` reach what a container holds.
-macro_rules! look_inside {
+/// Implements [`Numbers`] and [`Strings`] for a container of `T`, so that `range` and `pattern` apply to its contents.
+macro_rules! impl_for_container {
     ([$($generics:tt)*] $container:ty, |$this:ident, $check:ident| $each:expr) => {
         #[diagnostic::do_not_recommend]
         impl<$($generics)*> Numbers for $container where T: Numbers {
@@ -87,7 +87,7 @@ macro_rules! look_inside {
     };
 }
 
-look_inside!([T] Option<T>, |option, check| option.as_ref().map_or(Ok(()), |value| value.each(check)));
+impl_for_container!([T] Option<T>, |option, check| option.as_ref().map_or(Ok(()), |value| value.each(check)));
 
 #[diagnostic::do_not_recommend]
 impl<T: Measured> Measured for Option<T> {
@@ -98,9 +98,9 @@ impl<T: Measured> Measured for Option<T> {
     }
 }
 
-macro_rules! pointers {
+macro_rules! impl_for_pointers {
     ($($pointer:ty),*) => {$(
-        look_inside!([T: ?Sized] $pointer, |pointer, check| T::each(pointer, check));
+        impl_for_container!([T: ?Sized] $pointer, |pointer, check| T::each(pointer, check));
 
         #[diagnostic::do_not_recommend]
         impl<T: Measured + ?Sized> Measured for $pointer {
@@ -113,9 +113,9 @@ macro_rules! pointers {
     )*};
 }
 
-pointers!(Box<T>, Arc<T>);
+impl_for_pointers!(Box<T>, Arc<T>);
 
-macro_rules! counted {
+macro_rules! impl_for_collections {
     ($([$($generics:tt)*] $collection:ty),*) => {$(
         #[diagnostic::do_not_recommend]
         impl<$($generics)*> Measured for $collection {
@@ -128,16 +128,20 @@ macro_rules! counted {
     )*};
 }
 
-counted!([K, V, S] HashMap<K, V, S>, [K, V] BTreeMap<K, V>, [] serde_json::Map<String, serde_json::Value>);
+impl_for_collections!([K, V, S] HashMap<K, V, S>, [K, V] BTreeMap<K, V>, [] serde_json::Map<String, serde_json::Value>);
 
-macro_rules! lists {
+macro_rules! impl_for_lists {
     ($([$($generics:tt)*] $list:ty),*) => {$(
-        counted!([$($generics)*] $list);
-        look_inside!([$($generics)*] $list, |list, check| {
-            let mut items = list.iter().enumerate();
-            items.try_for_each(|(index, item)| item.each(check).map_err(|broken| Violation::in_item(broken, index)))
+        impl_for_collections!([$($generics)*] $list);
+        impl_for_container!([$($generics)*] $list, |list, check| {
+            for (index, item) in list.iter().enumerate() {
+                item.each(check).map_err(|violation| violation.in_item(index))?;
+            }
+            Ok(())
         });
     )*};
 }
 
-lists!([T] [T], [T, const N: usize] [T; N], [T] Vec<T>, [T] VecDeque<T>, [T] BTreeSet<T>, [T, S] HashSet<T, S>);
+impl_for_lists! {
+    [T] [T], [T, const N: usize] [T; N], [T] Vec<T>, [T] VecDeque<T>, [T] BTreeSet<T>, [T, S] HashSet<T, S>
+}

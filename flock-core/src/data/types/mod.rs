@@ -1,4 +1,12 @@
 //! What `#[flock_type]` implements, and the checks that every value passes on its way to the board.
+//!
+//! A [`TypeInfo`] describes a type whose Rust type is erased, and a *payload* is a value of such a type.
+//! - `value` has erased values and the operations on them, and `stored` reads and migrates them from a store.
+//! - `validate` checks a value by serializing it with the `walker`. `rules` has the field rules, `fields` the field
+//!   types that each applies to, and `number` their bounds.
+//! - `nested` words the compile error for a field type that lacks `#[flock_type]`.
+//! - A *declared* type has no Rust type, and is given as text such as `query: str`. `signature` parses the text,
+//!   `shape` checks values and writes the schema, and `declared` makes the `TypeInfo`.
 
 mod declared;
 mod fields;
@@ -26,7 +34,7 @@ pub use self::value::{Value, Values};
 use crate::base::const_text::hash_name;
 use crate::data::types::shape::Shape;
 
-/// A type that can stand on the blackboard. Implement it with `#[flock_type]`.
+/// A type whose values can be published to the blackboard. Implement it with `#[flock_type]`.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not a Flock type",
     label = "this type lacks `#[flock_type]`",
@@ -36,13 +44,14 @@ pub trait FlockType: Sized + Send + Sync + 'static {
     /// The name under which the type is stored and shown.
     const NAME: &'static str;
 
-    /// Not a supertrait's job: a type without the attribute would then give an error for each trait that it lacks.
+    /// Holds the serde and schema operations. With supertraits instead, a type without the attribute would give one
+    /// error for each trait that it lacks.
     #[doc(hidden)]
     const INFO: &'static TypeInfo;
 }
 
-/// Nothing implements this. A generic `#[flock_type]` asks for it, so that using one as an artifact says why not.
-/// Were that type `Self` here, rustc would print the message of [`FlockType`] instead.
+/// Nothing implements this. The `FlockType` impl of a generic `#[flock_type]` requires it, so that using such a type as
+/// an artifact gives this message. The type is `T` because with `Self`, rustc would print the message of [`FlockType`].
 #[diagnostic::on_unimplemented(
     message = "`{T}` is generic, so it can be a field but not an artifact",
     label = "an artifact is stored under the name of one concrete type",
@@ -53,6 +62,7 @@ pub trait Concrete<T> {
     const INFO: &'static TypeInfo;
 }
 
+/// A value whose Rust type is erased. Its [`TypeInfo`] is kept beside it.
 pub(crate) type Payload = dyn Any + Send + Sync;
 
 /// Everything that can be done with a Flock type once its Rust type is erased.
@@ -65,6 +75,7 @@ pub struct TypeInfo {
     pub(crate) type_id: TypeId,
     pub(crate) schema: fn() -> serde_json::Value,
     pub(crate) methods: value::Methods,
+    /// The version with which values are stored.
     pub(crate) version: u32,
     pub(crate) migration: Option<stored::Migration>,
     /// Set for a `Decision`.
@@ -93,28 +104,28 @@ impl TypeInfo {
         }
     }
 
-    /// The name under which it is stored.
+    /// The name under which the type is stored.
     pub fn name(&self) -> &'static str {
         self.name
     }
 
-    /// Its JSON Schema.
+    /// The type's JSON Schema.
     pub fn schema(&self) -> serde_json::Value {
         self.shape.map_or_else(self.schema, |shape| shape.schema(self.name))
     }
 
-    /// Declared types all have one Rust type.
+    /// Whether both describe the same type. The names must match too, since all declared types share one Rust type.
     pub(crate) fn is(&self, other: &Self) -> bool {
         self.type_id == other.type_id && self.name_hash == other.name_hash
     }
 
-    /// What it answers, if it is a decision.
+    /// The question that the type answers, if it is a decision.
     pub fn question(&self) -> Option<&'static crate::QuestionInfo> {
         self.question
     }
 }
 
-/// The error for a type that has the name of another type of the flock.
+/// The error message for a name clash: the flock already has another type called `name`.
 pub(crate) fn namesake(name: &str) -> String {
     format!("this flock knows another type by the name `{name}`: rename one with `#[flock_type(name = \"..\")]`")
 }

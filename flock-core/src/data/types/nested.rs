@@ -8,9 +8,10 @@ use std::marker::PhantomData;
 
 use schemars::JsonSchema;
 
-/// A type that may stand in a field of a Flock type.
+/// A type that may be a field of a Flock type.
 ///
-/// `JsonSchema` stands for all the derives: a bound for each would refuse fields that serde only reads or only writes.
+/// Only `JsonSchema` is required, as a proxy for all the derives: a bound for each would refuse fields that serde only
+/// reads or only writes.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is nested in a Flock type or a tool's arguments, so it needs `#[flock_type]` too",
     label = "put `#[flock_type]` on the definition of this type",

@@ -1,4 +1,4 @@
-//! Numbers of any primitive type, as the bounds of `range(..)` and the scores of `best_of` may be.
+//! Numbers of any primitive type, for the bounds of `range(..)` and the scores of `best_of`.
 
 use std::cmp::Ordering;
 use std::fmt;
@@ -7,7 +7,7 @@ use std::num::NonZero;
 use super::fields::Numbers;
 use super::validate::Checked;
 
-/// A number that has lost its Rust type, and none of its precision.
+/// A number whose Rust type is erased, without loss of precision.
 #[derive(Clone, Copy, Debug)]
 #[allow(missing_docs)]
 pub enum Number {
@@ -36,11 +36,11 @@ impl Number {
         }
     }
 
-    /// `None` if JSON cannot hold it.
+    /// `None` if JSON cannot hold the number.
     pub(super) fn to_json(self) -> Option<serde_json::Number> {
         match self {
             Self::Integer(integer) => serde_json::Number::from_i128(integer),
-            // Through its digits, since `0.1_f32` widens to 0.10000000149.
+            // Goes through text, since `0.1_f32` widens to 0.10000000149.
             Self::Single(float) => serde_json::Number::from_f64(float.to_string().parse().ok()?),
             Self::Double(float) => serde_json::Number::from_f64(float),
         }
@@ -60,7 +60,7 @@ impl fmt::Display for Number {
 /// A primitive integer or float.
 #[diagnostic::on_unimplemented(message = "`{Self}` is not a number", label = "this must give an integer or a float")]
 pub trait Numeric: Copy {
-    /// Forgets the Rust type.
+    /// Erases the Rust type.
     fn number(self) -> Number;
 }
 

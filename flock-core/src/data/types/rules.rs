@@ -23,25 +23,23 @@ impl Range {
     pub fn check<F: Numbers>(&self, field: &F) -> Checked {
         let Self(min, max) = *self;
         field.each(&|number| {
-            let keeps = |bound: Option<Number>, side: fn(Ordering) -> bool| {
-                bound.is_none_or(|bound| number.compare(bound).is_some_and(side))
+            let satisfies = |bound: Option<Number>, is_allowed: fn(Ordering) -> bool| {
+                bound.is_none_or(|bound| number.compare(bound).is_some_and(is_allowed))
             };
-            if keeps(min, Ordering::is_ge) && keeps(max, Ordering::is_le) {
+            if satisfies(min, Ordering::is_ge) && satisfies(max, Ordering::is_le) {
                 return Ok(());
             }
-            Err(Violation::new(format_args!("must be {}", bounds(min, max))))
+            Err(Violation::new(format_args!("must be {}", describe_bounds(min, max))))
         })
     }
 }
 
 impl Transform for Range {
     fn transform(&mut self, schema: &mut Schema) {
+        let Self(min, max) = *self;
         for_each_leaf(schema, &mut |leaf| {
-            for (keyword, bound, tighter) in
-                [("minimum", self.0, Ordering::Greater), ("maximum", self.1, Ordering::Less)]
-            {
-                tighten(leaf, keyword.into(), bound.and_then(Number::to_json), tighter);
-            }
+            tighten(leaf, "minimum".into(), min.and_then(Number::to_json), Ordering::Greater);
+            tighten(leaf, "maximum".into(), max.and_then(Number::to_json), Ordering::Less);
         });
     }
 }
@@ -58,20 +56,22 @@ impl Length {
             return Ok(());
         }
         let plural = if max.or(min) == Some(1) { "" } else { "s" };
-        Err(Violation::new(format_args!("must have {} {}{plural}", bounds(min, max), F::UNIT)))
+        Err(Violation::new(format_args!("must have {} {}{plural}", describe_bounds(min, max), F::UNIT)))
     }
 }
 
 impl Transform for Length {
     fn transform(&mut self, schema: &mut Schema) {
-        for (json_type, unit) in [("string", "Length"), ("array", "Items"), ("object", "Properties")] {
+        let Self(min, max) = *self;
+        for (json_type, suffix) in [("string", "Length"), ("array", "Items"), ("object", "Properties")] {
             let applies = match schema.get("type") {
-                Some(Value::Array(types)) => types.iter().any(|one| one == json_type),
-                Some(one) => one == json_type,
+                Some(Value::Array(types)) => types.iter().any(|name| name == json_type),
+                Some(name) => name == json_type,
                 None => true,
             };
-            for (end, bound, tighter) in [("min", self.0, Ordering::Greater), ("max", self.1, Ordering::Less)] {
-                tighten(schema, format!("{end}{unit}"), bound.filter(|_| applies).map(Into::into), tighter);
+            if applies {
+                tighten(schema, format!("min{suffix}"), min.map(Into::into), Ordering::Greater);
+                tighten(schema, format!("max{suffix}"), max.map(Into::into), Ordering::Less);
             }
         }
     }
@@ -104,7 +104,9 @@ impl Pattern {
 
 impl Transform for Pattern {
     fn transform(&mut self, schema: &mut Schema) {
-        for_each_leaf(schema, &mut |leaf| drop(leaf.insert("pattern".into(), self.source.into())));
+        for_each_leaf(schema, &mut |leaf| {
+            leaf.insert("pattern".into(), self.source.into());
+        });
     }
 }
 
@@ -114,7 +116,7 @@ impl Transform for Pattern {
     note = "return `Ok(())` for a valid field, and otherwise something like `Err(\"must be even\")`"
 )]
 pub trait Judgement {
-    /// Makes the error the rule that was broken.
+    /// Turns an error into a violation whose rule is the error's text.
     fn verdict(self) -> Checked;
 }
 
@@ -125,18 +127,19 @@ impl<E: Display> Judgement for Result<(), E> {
     }
 }
 
-/// Runs the call to a `validate = ..` fn.
+/// Calls a `validate = ..` fn, and turns a panic into a violation.
 pub fn custom(call: impl FnOnce() -> Checked) -> Checked {
     catch_unwind(AssertUnwindSafe(call)).unwrap_or_else(|_| Err(Violation::new("its `validate` fn panicked")))
 }
 
-/// Places what a rule found in the field at `path`.
+/// Prepends the field's `path` to a violation.
 #[inline]
-pub fn at(path: &str, verdict: Checked) -> Checked {
-    verdict.map_err(|broken| Violation::in_field(broken, path))
+pub fn at(path: &str, result: Checked) -> Checked {
+    result.map_err(|violation| violation.in_field(path))
 }
 
-pub(crate) fn bounds<N: Display>(min: Option<N>, max: Option<N>) -> String {
+/// Such as "between 1 and 5" or "at least 1".
+pub(crate) fn describe_bounds<N: Display>(min: Option<N>, max: Option<N>) -> String {
     match (min.map(|min| min.to_string()), max.map(|max| max.to_string())) {
         (Some(min), Some(max)) if min == max => format!("exactly {min}"),
         (Some(min), Some(max)) => format!("between {min} and {max}"),
@@ -145,10 +148,13 @@ pub(crate) fn bounds<N: Display>(min: Option<N>, max: Option<N>) -> String {
     }
 }
 
-/// Sets a bound, unless the type already has one that is `tighter`, as `u8` has for `max = 1000`.
+/// Sets a bound, unless the schema already has a tighter one, as that of `u8` has for `max = 1000`. `tighter` is how a
+/// tighter bound compares to a looser one.
 fn tighten(schema: &mut Schema, keyword: String, bound: Option<serde_json::Number>, tighter: Ordering) {
-    let own = schema.get(&keyword).and_then(Value::as_f64);
-    if let Some(bound) = bound.filter(|bound| own.is_none() || own.partial_cmp(&bound.as_f64()) != Some(tighter)) {
+    let Some(bound) = bound else { return };
+    let existing = schema.get(&keyword).and_then(Value::as_f64);
+    let is_existing_tighter = existing.is_some() && existing.partial_cmp(&bound.as_f64()) == Some(tighter);
+    if !is_existing_tighter {
         schema.insert(keyword, bound.into());
     }
 }

@@ -1,4 +1,4 @@
-//! What a signature means: a JSON Schema, and the check of a value.
+//! The shape of a declared type: its JSON Schema, and the check of a value against it.
 
 use std::fmt;
 
@@ -6,22 +6,25 @@ use regex::Regex;
 use serde_json::{Map, Number, Value, json};
 
 use super::signature::{Field, Kind};
-use crate::data::types::rules::bounds;
+use crate::data::types::rules::describe_bounds;
 use crate::data::types::validate::Violation;
 use crate::data::types::{TypeInfo, ValidationError};
 
+/// The type of a field, with the names of other types resolved.
 pub(crate) type Type = Kind<&'static TypeInfo>;
 
+/// The fields of a declared type.
 pub(crate) enum Shape {
     Fixed {
         description: String,
         fields: Vec<(Field<&'static TypeInfo>, Rules)>,
     },
-    /// Stands for a signature that is made for each run, by the contract of the agent that publishes the type.
+    /// Any JSON object. The signature is made for each run, by the contract of the agent that publishes the type.
     AnyObject,
 }
 
-/// As in `#[flock(..)]`, a length is that of the field, and the others reach into its lists.
+/// The rules of one field. As in `#[flock(..)]`, `length` applies to the field itself, and the others also to the items
+/// of its lists. Each pair is a minimum and a maximum.
 #[derive(Default)]
 pub(crate) struct Rules {
     pub(crate) range: (Option<Number>, Option<Number>),
@@ -30,17 +33,17 @@ pub(crate) struct Rules {
 }
 
 impl Shape {
+    /// A shape without a description or rules.
     pub(crate) fn of(fields: Vec<Field<&'static TypeInfo>>) -> Self {
-        Self::Fixed {
-            description: String::new(),
-            fields: fields.into_iter().map(|it| (it, Rules::default())).collect(),
-        }
+        let fields = fields.into_iter().map(|field| (field, Rules::default())).collect();
+        Self::Fixed { description: String::new(), fields }
     }
 
     pub(crate) fn schema(&self, name: &str) -> Value {
         let mut definitions = Map::new();
         let mut schema = self.object_schema(&mut definitions);
-        (schema["$schema"], schema["title"]) = ("https://json-schema.org/draft/2020-12/schema".into(), name.into());
+        schema["$schema"] = "https://json-schema.org/draft/2020-12/schema".into();
+        schema["title"] = name.into();
         if !definitions.is_empty() {
             schema["$defs"] = definitions.into();
         }
@@ -51,43 +54,56 @@ impl Shape {
         let Self::Fixed { description, fields } = self else {
             return json!({ "type": "object", "additionalProperties": true });
         };
-        let property = |(field, rules): &(Field<_>, Rules)| {
+        let mut properties = Map::new();
+        let mut required = Vec::new();
+        for (field, rules) in fields {
             let mut schema = field.kind.schema(rules, true, definitions);
-            set(&mut schema, "description", Some(&*field.description).filter(|it| !it.is_empty()));
-            (field.name.clone(), schema)
-        };
-        let properties: Value = fields.iter().map(property).collect();
-        let required = fields.iter().filter(|(it, _)| !matches!(it.kind, Kind::Optional(_))).map(|(it, _)| &*it.name);
-        let mut schema = json!({ "type": "object", "properties": properties, "required": Value::from_iter(required) });
-        set(&mut schema, "description", Some(&**description).filter(|it| !it.is_empty()));
+            set_description(&mut schema, &field.description);
+            properties.insert(field.name.clone(), schema);
+            if !matches!(field.kind, Kind::Optional(_)) {
+                required.push(&field.name);
+            }
+        }
+        let mut schema = json!({ "type": "object", "properties": properties, "required": required });
+        set_description(&mut schema, description);
         schema
     }
 
-    /// The value with exactly the fields of the signature, as serde would make of it for a struct.
+    /// Checks `json`, and returns it with exactly the declared fields, as serde would for a struct: unknown fields are
+    /// dropped, and a missing optional one is null.
     pub(crate) fn conform(&self, name: &'static str, json: &Value) -> Result<Value, ValidationError> {
-        self.conform_object(json).map_err(|violation| violation.of(name))
+        self.conform_object(json).map_err(|violation| violation.into_error(name))
     }
 
     fn conform_object(&self, json: &Value) -> Result<Value, Violation> {
-        let given = json.as_object().ok_or_else(|| expected("an object", json))?;
+        let given = json.as_object().ok_or_else(|| wrong_type("an object", json))?;
         let Self::Fixed { fields, .. } = self else { return Ok(json.clone()) };
-        let conform = |(Field { name, kind, .. }, rules): &(Field<_>, Rules)| match (given.get(name), kind) {
-            (None, Kind::Optional(_)) => Ok((name.clone(), Value::Null)),
-            (None, _) => Err(Violation::new(format_args!("missing field `{name}`"))),
-            (Some(value), _) => {
-                let value = kind.conform(value, rules).and_then(|value| rules.check_length(&value).map(|()| value));
-                Ok((name.clone(), value.map_err(|violation| violation.in_field(name))?))
-            }
-        };
-        fields.iter().map(conform).collect()
+        let mut object = Map::new();
+        for (Field { name, kind, .. }, rules) in fields {
+            let value = match given.get(name) {
+                Some(value) => kind.conform_field(value, rules).map_err(|violation| violation.in_field(name))?,
+                None if matches!(kind, Kind::Optional(_)) => Value::Null,
+                None => return Err(Violation::new(format_args!("missing field `{name}`"))),
+            };
+            object.insert(name.clone(), value);
+        }
+        Ok(object.into())
     }
 }
 
-fn set(schema: &mut Value, keyword: &str, value: Option<impl Into<Value>>) {
-    value.into_iter().for_each(|value| schema[keyword] = value.into());
+fn set_keyword(schema: &mut Value, keyword: &str, value: Option<impl Into<Value>>) {
+    if let Some(value) = value {
+        schema[keyword] = value.into();
+    }
 }
 
-fn expected(wanted: &str, found: &Value) -> Violation {
+fn set_description(schema: &mut Value, description: &str) {
+    if !description.is_empty() {
+        schema["description"] = description.into();
+    }
+}
+
+fn wrong_type(wanted: &str, found: &Value) -> Violation {
     let found = match found {
         Value::Null => "null",
         Value::Bool(_) => "true or false",
@@ -101,12 +117,12 @@ fn expected(wanted: &str, found: &Value) -> Violation {
 }
 
 impl Type {
-    /// What a rule for numbers or strings applies to.
+    /// The type inside any lists and optionals, which a rule for numbers or strings applies to.
     pub(crate) fn leaf(&self) -> &Self {
         if let Self::List(inner) | Self::Optional(inner) = self { inner.leaf() } else { self }
     }
 
-    /// What a length is counted in.
+    /// What follows `min` and `max` in the JSON Schema keywords for this type's length. `None` if it has no length.
     pub(crate) fn unit(&self) -> Option<&'static str> {
         match self {
             Self::Str => Some("Length"),
@@ -117,6 +133,7 @@ impl Type {
         }
     }
 
+    /// `is_field` is false for the items of a list or a dict, which the field's length rule does not apply to.
     fn schema(&self, rules: &Rules, is_field: bool, definitions: &mut Map<String, Value>) -> Value {
         let mut schema = match self {
             Self::Optional(inner) => {
@@ -131,58 +148,71 @@ impl Type {
             Self::Dict(item) => {
                 json!({ "type": "object", "additionalProperties": item.schema(rules, false, definitions) })
             }
-            Self::Named(info) => json!({ "$ref": define(info, definitions) }),
+            Self::Named(info) => json!({ "$ref": add_definition(info, definitions) }),
         };
         if let Some(unit) = self.unit().filter(|_| is_field) {
-            set(&mut schema, &format!("min{unit}"), rules.length.0);
-            set(&mut schema, &format!("max{unit}"), rules.length.1);
+            set_keyword(&mut schema, &format!("min{unit}"), rules.length.0);
+            set_keyword(&mut schema, &format!("max{unit}"), rules.length.1);
         }
         if !matches!(self, Self::List(_)) {
-            set(&mut schema, "minimum", rules.range.0.clone());
-            set(&mut schema, "maximum", rules.range.1.clone());
-            set(&mut schema, "pattern", rules.pattern.as_ref().map(Regex::as_str));
+            set_keyword(&mut schema, "minimum", rules.range.0.clone());
+            set_keyword(&mut schema, "maximum", rules.range.1.clone());
+            set_keyword(&mut schema, "pattern", rules.pattern.as_ref().map(Regex::as_str));
         }
         schema
     }
 
+    fn conform_field(&self, json: &Value, rules: &Rules) -> Result<Value, Violation> {
+        let value = self.conform(json, rules)?;
+        rules.check_length(&value)?;
+        Ok(value)
+    }
+
+    /// Checks the type and all rules except the length, which applies to a whole field only.
     fn conform(&self, json: &Value, rules: &Rules) -> Result<Value, Violation> {
         match (self, json) {
             (Self::Optional(_), Value::Null) | (Self::Bool, Value::Bool(_)) => Ok(json.clone()),
             (Self::Optional(inner), _) => inner.conform(json, rules),
-            (Self::Str, Value::String(text)) => match rules.pattern.as_ref().filter(|it| !it.is_match(text)) {
-                Some(pattern) => Err(Violation::new(format_args!("must match the pattern `{pattern}`"))),
-                None => Ok(json.clone()),
-            },
+            (Self::Str, Value::String(text)) => {
+                match rules.pattern.as_ref().filter(|pattern| !pattern.is_match(text)) {
+                    Some(pattern) => Err(Violation::new(format_args!("must match the pattern `{pattern}`"))),
+                    None => Ok(json.clone()),
+                }
+            }
             (Self::Int, Value::Number(number)) if number.is_i64() => rules.check_range(number),
             (Self::Float, Value::Number(number)) => rules.check_range(number),
             (Self::Literal(choices), Value::String(text)) if choices.contains(text) => Ok(json.clone()),
             (Self::Literal(choices), _) => Err(Violation::new(format_args!("must be one of {choices:?}"))),
             (Self::List(kind), Value::Array(items)) => {
-                items.iter().enumerate().map(|(at, it)| kind.conform(it, rules).map_err(|it| it.in_item(at))).collect()
+                let conform_item =
+                    |(index, item)| kind.conform(item, rules).map_err(|violation| violation.in_item(index));
+                items.iter().enumerate().map(conform_item).collect()
             }
             (Self::Dict(kind), Value::Object(entries)) => {
-                let conform = |(key, it): (&String, _)| {
-                    Ok((key.clone(), kind.conform(it, rules).map_err(|it| it.in_field(key))?))
+                let conform_entry = |(key, value): (&String, _)| {
+                    let value = kind.conform(value, rules).map_err(|violation| violation.in_field(key))?;
+                    Ok((key.clone(), value))
                 };
-                entries.iter().map(conform).collect()
+                entries.iter().map(conform_entry).collect()
             }
             (Self::Named(TypeInfo { shape: Some(shape), .. }), _) => shape.conform_object(json),
             (Self::Named(info), _) => {
-                let value = info.read_json(json).and_then(|value| (info.methods.validate)(&*value).map(|()| value));
-                let value = value.map_err(|error| Violation::new(error.rule()).in_field(error.path()))?;
+                let to_violation = |error: ValidationError| Violation::new(error.rule()).in_field(error.path());
+                let value = info.read_json(json).map_err(to_violation)?;
+                (info.methods.validate)(&*value).map_err(to_violation)?;
                 info.methods.write_json(&*value).map_err(Violation::new)
             }
-            (Self::Str, _) => Err(expected("a string", json)),
-            (Self::Int, _) => Err(expected("a whole number of 64 bits", json)),
-            (Self::Float, _) => Err(expected("a number", json)),
-            (Self::Bool, _) => Err(expected("true or false", json)),
-            (Self::List(_), _) => Err(expected("a list", json)),
-            (Self::Dict(_), _) => Err(expected("an object", json)),
+            (Self::Str, _) => Err(wrong_type("a string", json)),
+            (Self::Int, _) => Err(wrong_type("a whole number of 64 bits", json)),
+            (Self::Float, _) => Err(wrong_type("a number", json)),
+            (Self::Bool, _) => Err(wrong_type("true or false", json)),
+            (Self::List(_), _) => Err(wrong_type("a list", json)),
+            (Self::Dict(_), _) => Err(wrong_type("an object", json)),
         }
     }
 }
 
-/// Exact for whole numbers, which a float would round.
+/// Compares JSON numbers. Integers are compared exactly, since a float would round them.
 pub(crate) fn compare(one: &Number, other: &Number) -> std::cmp::Ordering {
     match (one.as_i128(), other.as_i128()) {
         (Some(one), Some(other)) => one.cmp(&other),
@@ -192,9 +222,10 @@ pub(crate) fn compare(one: &Number, other: &Number) -> std::cmp::Ordering {
 
 impl Rules {
     fn check_range(&self, number: &Number) -> Result<Value, Violation> {
-        let (min, max) = (self.range.0.as_ref(), self.range.1.as_ref());
+        let min = self.range.0.as_ref();
+        let max = self.range.1.as_ref();
         if min.is_some_and(|min| compare(number, min).is_lt()) || max.is_some_and(|max| compare(number, max).is_gt()) {
-            return Err(Violation::new(format_args!("must be {}", bounds(min, max))));
+            return Err(Violation::new(format_args!("must be {}", describe_bounds(min, max))));
         }
         Ok(number.clone().into())
     }
@@ -208,39 +239,57 @@ impl Rules {
         };
         let (min, max) = self.length;
         let fits = (min.unwrap_or(0)..=max.unwrap_or(usize::MAX)).contains(&length);
-        if fits { Ok(()) } else { Err(Violation::new(format_args!("must have {} {unit}", bounds(min, max)))) }
+        if fits { Ok(()) } else { Err(Violation::new(format_args!("must have {} {unit}", describe_bounds(min, max)))) }
     }
 }
 
-/// Adds a type to the definitions of a schema, and gives the reference to it.
-fn define(info: &TypeInfo, definitions: &mut Map<String, Value>) -> String {
-    let (name, place) = (info.name, format!("#/$defs/{}", info.name));
-    match info.shape {
-        _ if definitions.contains_key(name) => {}
-        Some(shape) => {
-            let schema = shape.object_schema(definitions);
-            definitions.insert(name.to_owned(), schema);
-        }
+/// Adds a type to the `definitions` of a schema, and returns the `$ref` to it.
+fn add_definition(info: &TypeInfo, definitions: &mut Map<String, Value>) -> String {
+    let name = info.name;
+    let reference = format!("#/$defs/{name}");
+    if definitions.contains_key(name) {
+        return reference;
+    }
+    let schema = match info.shape {
+        Some(shape) => shape.object_schema(definitions),
         None => {
+            // A Rust type's schema is a document with its own `$defs`. Those move to `definitions` as `Name-Inner`.
             let mut schema = info.schema();
-            move_references(&mut schema, &place);
-            let own = schema.as_object_mut().and_then(|it| it.shift_remove("$schema").and(it.shift_remove("$defs")));
-            let own = own.iter().filter_map(Value::as_object).flatten();
-            definitions.extend(own.map(|(inner, schema)| (format!("{name}-{inner}"), schema.clone())));
-            definitions.insert(name.to_owned(), schema);
+            rebase_references(&mut schema, &reference);
+            if let Some(keywords) = schema.as_object_mut() {
+                let dialect = keywords.shift_remove("$schema");
+                let inner_definitions = keywords.shift_remove("$defs");
+                if let (Some(_), Some(Value::Object(inner_definitions))) = (dialect, inner_definitions) {
+                    for (inner_name, inner_schema) in inner_definitions {
+                        definitions.insert(format!("{name}-{inner_name}"), inner_schema);
+                    }
+                }
+            }
+            schema
         }
-    }
-    place
+    };
+    definitions.insert(name.to_owned(), schema);
+    reference
 }
 
-fn move_references(schema: &mut Value, place: &str) {
+/// Rewrites each `$ref` of a schema that moves to `base`: `#/$defs/Inner` becomes `base-Inner`, and `#` becomes `base`.
+fn rebase_references(schema: &mut Value, base: &str) {
     match schema {
-        Value::Array(items) => items.iter_mut().for_each(|item| move_references(item, place)),
+        Value::Array(items) => {
+            for item in items {
+                rebase_references(item, base);
+            }
+        }
         Value::Object(fields) => {
             if let Some(Value::String(target)) = fields.get_mut("$ref") {
-                *target = target.strip_prefix("#/$defs/").map_or(place.to_owned(), |inner| format!("{place}-{inner}"));
+                *target = match target.strip_prefix("#/$defs/") {
+                    Some(inner) => format!("{base}-{inner}"),
+                    None => base.to_owned(),
+                };
             }
-            fields.values_mut().for_each(|field| move_references(field, place));
+            for field in fields.values_mut() {
+                rebase_references(field, base);
+            }
         }
         _ => {}
     }

@@ -5,6 +5,7 @@ use std::fmt;
 const MAX_BYTES: usize = 64 << 10;
 const MAX_DEPTH: usize = 16;
 
+/// One `name: type | description` of a signature.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Field<T> {
     pub(crate) name: String,
@@ -12,7 +13,7 @@ pub(crate) struct Field<T> {
     pub(crate) description: String,
 }
 
-/// `T` is what the name of another type was found to mean.
+/// The type of a field. `T` is what the name of another type resolves to.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Kind<T> {
     Str,
@@ -28,8 +29,9 @@ pub(crate) enum Kind<T> {
 
 #[derive(Debug, PartialEq)]
 pub(crate) struct SyntaxError {
-    /// Both count from 1, in characters.
+    /// Counts from 1.
     pub(crate) line: usize,
+    /// Counts characters, from 1.
     pub(crate) column: usize,
     message: String,
 }
@@ -47,9 +49,10 @@ impl fmt::Display for SyntaxError {
 
 type Parsed<T> = Result<T, SyntaxError>;
 
-/// `find` looks a type up by its name, or says why it cannot.
-pub(crate) fn parse<T>(text: &str, find: &mut dyn FnMut(&str) -> Result<T, String>) -> Parsed<Vec<Field<T>>> {
-    let (mut parser, mut fields) = (Parser { text, rest: text, find }, Vec::<Field<T>>::new());
+/// Parses the fields of a signature. `resolve` looks up a type by its name, or says why it cannot.
+pub(crate) fn parse<T>(text: &str, resolve: &mut dyn FnMut(&str) -> Result<T, String>) -> Parsed<Vec<Field<T>>> {
+    let mut parser = SignatureParser { text, rest: text, resolve };
+    let mut fields: Vec<Field<T>> = Vec::new();
     if text.len() > MAX_BYTES {
         return parser.fail(text, format!("a signature may have {MAX_BYTES} bytes"));
     }
@@ -61,11 +64,12 @@ pub(crate) fn parse<T>(text: &str, find: &mut dyn FnMut(&str) -> Result<T, Strin
         if fields.iter().any(|field| field.name == name) {
             return parser.fail(start, format!("there is a field `{name}` already"));
         }
-        let kind = if parser.take(':') { parser.kind(0)? } else { Kind::Str };
-        let description = if parser.take('|') { parser.description()? } else { String::new() };
+        let kind = if parser.eat(':') { parser.kind(0)? } else { Kind::Str };
+        let description = if parser.eat('|') { parser.description()? } else { String::new() };
         fields.push(Field { name: name.to_owned(), kind, description });
-        let gap = &parser.rest[..parser.rest.len() - parser.rest.trim_start().len()];
-        if !(parser.take(',') || gap.contains('\n') || gap.len() == parser.rest.len()) {
+        let is_line_end = leading_whitespace(parser.rest).contains('\n') || parser.rest.trim_start().is_empty();
+        let has_comma = parser.eat(',');
+        if !has_comma && !is_line_end {
             return parser.fail(parser.rest.trim_start(), "expected `: type`, `| description` or a comma");
         }
     }
@@ -79,43 +83,95 @@ fn split_word(text: &str) -> (&str, &str) {
     text.split_at(if is_start { end } else { 0 })
 }
 
-/// A name alone could be more of a description, unless it has a line of its own.
-fn begins_field(text: &str) -> bool {
+fn leading_whitespace(text: &str) -> &str {
+    &text[..text.len() - text.trim_start().len()]
+}
+
+/// The next character that is not a space, a tab or a carriage return.
+fn next_symbol(text: &str) -> Option<char> {
+    text.trim_start_matches([' ', '\t', '\r']).chars().next()
+}
+
+/// Whether `text` is blank or begins a new field, and so does not continue a description.
+fn is_field_boundary(text: &str) -> bool {
+    if text.trim().is_empty() {
+        return true;
+    }
     let (name, rest) = split_word(text.trim_start());
-    let has_own_line = text[..text.len() - text.trim_start().len()].contains('\n');
-    let follower = rest.trim_start_matches([' ', '\t', '\r']).chars().next();
-    let is_name = !name.is_empty() && !name.contains('.');
-    text.trim().is_empty()
-        || is_name && matches!((follower, has_own_line), (Some(':' | '|'), _) | (None | Some(',' | '\n'), true))
+    if name.is_empty() || name.contains('.') {
+        return false;
+    }
+    match next_symbol(rest) {
+        Some(':' | '|') => true,
+        // A name alone could be one more word of the description, unless it begins a line.
+        None | Some(',' | '\n') => leading_whitespace(text).contains('\n'),
+        Some(_) => false,
+    }
 }
 
-struct Parser<'a, 'b, T> {
+/// The length in bytes of the unquoted description that `text` begins with. It ends at the first comma or line break
+/// that is outside brackets and followed by a field boundary.
+fn description_len(text: &str) -> usize {
+    let mut brackets_end = 0;
+    for (index, c) in text.char_indices() {
+        if let Some(distance) = distance_to_closing_bracket(&text[index..]) {
+            brackets_end = brackets_end.max(index + distance);
+        }
+        let after_separator = match c {
+            ',' => &text[index + 1..],
+            '\n' => &text[index..],
+            _ => continue,
+        };
+        if index >= brackets_end && is_field_boundary(after_separator) {
+            return index;
+        }
+    }
+    text.len()
+}
+
+/// `None` unless `text` begins with a bracket that is closed on the same line. Any other bracket is plain text.
+fn distance_to_closing_bracket(text: &str) -> Option<usize> {
+    let closer = match text.chars().next()? {
+        '(' => ')',
+        '[' => ']',
+        '{' => '}',
+        _ => return None,
+    };
+    text.find([closer, '\n']).filter(|&index| text[index..].starts_with(closer))
+}
+
+struct SignatureParser<'a, 'b, T> {
+    /// The whole signature.
     text: &'a str,
+    /// The end of `text` that is not yet parsed.
     rest: &'a str,
-    find: &'b mut dyn FnMut(&str) -> Result<T, String>,
+    resolve: &'b mut dyn FnMut(&str) -> Result<T, String>,
 }
 
-impl<'a, T> Parser<'a, '_, T> {
-    /// `at` is the text from the fault on.
-    fn fail<R>(&self, at: &str, message: impl Into<String>) -> Parsed<R> {
-        let before = &self.text[..self.text.len() - at.len()];
+impl<'a, T> SignatureParser<'a, '_, T> {
+    /// An error at the position where `from`, a suffix of the signature, begins.
+    fn fail<R>(&self, from: &str, message: impl Into<String>) -> Parsed<R> {
+        let before = &self.text[..self.text.len() - from.len()];
         let column = before.chars().rev().take_while(|c| *c != '\n').count() + 1;
         Err(SyntaxError { line: before.matches('\n').count() + 1, column, message: message.into() })
     }
 
-    fn take(&mut self, symbol: char) -> bool {
-        self.rest.trim_start().strip_prefix(symbol).map(|rest| self.rest = rest).is_some()
+    /// Consumes `symbol` if it comes next, after any whitespace.
+    fn eat(&mut self, symbol: char) -> bool {
+        let Some(rest) = self.rest.trim_start().strip_prefix(symbol) else { return false };
+        self.rest = rest;
+        true
     }
 
     fn expect(&mut self, symbol: char, example: &str) -> Parsed<()> {
-        if self.take(symbol) {
+        if self.eat(symbol) {
             Ok(())
         } else {
             self.fail(self.rest.trim_start(), format!("expected `{symbol}`, as in `{example}`"))
         }
     }
 
-    /// With the text from it on.
+    /// Consumes a name. Returns the rest of the signature from the name on, for [`fail`](Self::fail), and the name.
     fn word(&mut self, what: &str) -> Parsed<(&'a str, &'a str)> {
         let start = self.rest.trim_start();
         let (word, rest) = split_word(start);
@@ -125,8 +181,11 @@ impl<'a, T> Parser<'a, '_, T> {
 
     fn kind(&mut self, depth: usize) -> Parsed<Kind<T>> {
         let (start, name) = self.word("a type")?;
+        if depth == MAX_DEPTH {
+            return self.fail(start, format!("types may nest {MAX_DEPTH} deep"));
+        }
+        // Only types that take arguments in brackets get past this, with an example for error messages.
         let example = match name {
-            _ if depth == MAX_DEPTH => return self.fail(start, format!("types may nest {MAX_DEPTH} deep")),
             "str" => return Ok(Kind::Str),
             "int" => return Ok(Kind::Int),
             "float" => return Ok(Kind::Float),
@@ -135,24 +194,30 @@ impl<'a, T> Parser<'a, '_, T> {
             "dict" | "Dict" => "dict[str, int]",
             "Optional" => "Optional[str]",
             "Literal" => "Literal[\"a\", \"b\"]",
-            _ => return (self.find)(name).map(Kind::Named).or_else(|why| self.fail(start, why)),
+            _ => return (self.resolve)(name).map(Kind::Named).or_else(|why| self.fail(start, why)),
         };
         self.expect('[', example)?;
         let kind = match name {
             "list" | "List" => Kind::List(self.kind(depth + 1)?.into()),
             "Optional" => Kind::Optional(self.kind(depth + 1)?.into()),
             "Literal" => Kind::Literal(self.choices()?),
-            _ => match self.word("`str`")? {
-                (_, "str") => self.expect(',', example).and_then(|()| Ok(Kind::Dict(self.kind(depth + 1)?.into())))?,
-                (key, _) => return self.fail(key, "the keys of a dict are `str`, as they are in JSON"),
-            },
+            _dict => {
+                let (key_start, key_type) = self.word("`str`")?;
+                if key_type != "str" {
+                    return self.fail(key_start, "the keys of a dict are `str`, as they are in JSON");
+                }
+                self.expect(',', example)?;
+                Kind::Dict(self.kind(depth + 1)?.into())
+            }
         };
-        self.expect(']', example).map(|()| kind)
+        self.expect(']', example)?;
+        Ok(kind)
     }
 
+    /// The strings inside `Literal[..]`. A trailing comma is allowed.
     fn choices(&mut self) -> Parsed<Vec<String>> {
         let mut choices = Vec::new();
-        while choices.is_empty() || self.take(',') && !self.rest.trim_start().starts_with(']') {
+        while choices.is_empty() || (self.eat(',') && !self.rest.trim_start().starts_with(']')) {
             let start = self.rest.trim_start();
             match self.quoted() {
                 Some(choice) if choices.contains(&choice) => return self.fail(start, "this is a choice already"),
@@ -163,9 +228,12 @@ impl<'a, T> Parser<'a, '_, T> {
         Ok(choices)
     }
 
+    /// Consumes a string in single or double quotes, in which a backslash escapes the next character. Consumes nothing
+    /// if there is no such string.
     fn quoted(&mut self) -> Option<String> {
         let mut chars = self.rest.trim_start().chars();
-        let (quote, mut text) = (chars.next().filter(|c| matches!(c, '"' | '\''))?, String::new());
+        let quote = chars.next().filter(|c| matches!(c, '"' | '\''))?;
+        let mut text = String::new();
         loop {
             match chars.next()? {
                 '\\' => text.push(chars.next()?),
@@ -177,33 +245,16 @@ impl<'a, T> Parser<'a, '_, T> {
         Some(text)
     }
 
+    /// The text after a `|`.
     fn description(&mut self) -> Parsed<String> {
         let start = self.rest.trim_start_matches([' ', '\t']);
-        let is_end =
-            |rest: &str| rest.trim_start_matches([' ', '\t', '\r']).chars().next().is_none_or(|c| ",\n".contains(c));
-        if let Some(text) = self.quoted().filter(|_| is_end(self.rest)) {
+        // Quotes delimit the description only if nothing else follows them in the field.
+        if let Some(text) = self.quoted()
+            && matches!(next_symbol(self.rest), None | Some(',' | '\n'))
+        {
             return Ok(text);
         }
-        let (mut end, mut skip_to) = (start.len(), 0);
-        for (at, c) in start.char_indices() {
-            match c {
-                // A bracket that its line does not close is only text.
-                '(' | '[' | '{' => {
-                    let closer = match c {
-                        '(' => ')',
-                        '[' => ']',
-                        _ => '}',
-                    };
-                    let found = start[at..].find([closer, '\n']).filter(|it| start[at + it..].starts_with(closer));
-                    skip_to = skip_to.max(at + found.unwrap_or(0));
-                }
-                ',' | '\n' if at >= skip_to && begins_field(&start[at + usize::from(c == ',')..]) => {
-                    end = at;
-                    break;
-                }
-                _ => {}
-            }
-        }
+        let end = description_len(start);
         self.rest = &start[end..];
         let text = start[..end].split_whitespace().collect::<Vec<_>>().join(" ");
         match text.split([',', '|']).next().map(str::trim) {

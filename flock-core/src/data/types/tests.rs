@@ -1,4 +1,5 @@
-//! The types of other crates that a feature allows as fields. They are tested here, where those crates are at hand.
+//! Tests the field types of other crates that a feature enables. The tests are here, where those crates are
+//! dependencies.
 #![cfg(any(feature = "chrono", feature = "jiff", feature = "url", feature = "uuid"))]
 #![allow(clippy::unwrap_used)]
 
@@ -13,7 +14,8 @@ macro_rules! round_trip {
         struct T {
             f: $type,
         }
-        let (methods, json) = (&T::INFO.methods, json!({"f": $text}));
+        let methods = &T::INFO.methods;
+        let json = json!({"f": $text});
         let value = T::INFO.read_json(&json).unwrap();
         (methods.validate)(&*value).unwrap();
         assert_eq!(methods.write_json(&*value).unwrap(), json);

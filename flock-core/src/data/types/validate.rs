@@ -1,7 +1,7 @@
 //! Finds what in a value breaks a field rule or cannot be JSON.
 //!
-//! [`Walker`] goes through the value's `Serialize`, which reaches into any container. A type with rules has a
-//! `Serialize` that starts with [`enforce`], and that does nothing unless a walk is under way on this thread.
+//! [`validate`] serializes the value with a [`Walker`], which reaches into any container. The generated `Serialize` of
+//! a type with rules first calls [`enforce`], which does nothing unless this thread is validating.
 
 use std::cell::Cell;
 use std::fmt;
@@ -53,15 +53,16 @@ impl fmt::Display for ValidationError {
 
 impl std::error::Error for ValidationError {}
 
-/// What a rule found.
+/// The result of checking a rule.
 pub(crate) type Checked = Result<(), Violation>;
 
-/// A broken rule on its way out of a value, gathering its path. It is boxed to keep a passing verdict small.
+/// A broken rule. Its path is built from the inside out as the error propagates. It is boxed to keep `Ok` results
+/// small.
 #[derive(Debug)]
-pub struct Violation(Box<MatchOutcome>);
+pub struct Violation(Box<ViolationInner>);
 
 #[derive(Debug)]
-struct MatchOutcome {
+struct ViolationInner {
     path: String,
     rule: String,
 }
@@ -69,9 +70,10 @@ struct MatchOutcome {
 impl Violation {
     #[cold]
     pub(crate) fn new(rule: impl fmt::Display) -> Self {
-        Self(Box::new(MatchOutcome { path: String::new(), rule: rule.to_string() }))
+        Self(Box::new(ViolationInner { path: String::new(), rule: rule.to_string() }))
     }
 
+    /// Prepends `field` to the path. An empty name adds nothing.
     #[cold]
     pub(crate) fn in_field(mut self, field: &str) -> Self {
         let inner = &self.0.path;
@@ -80,12 +82,13 @@ impl Violation {
         self
     }
 
+    /// Prepends `[index]` to the path.
     #[cold]
     pub(crate) fn in_item(self, index: usize) -> Self {
         self.in_field(&format!("[{index}]"))
     }
 
-    pub(crate) fn of(self, type_name: &'static str) -> ValidationError {
+    pub(crate) fn into_error(self, type_name: &'static str) -> ValidationError {
         ValidationError::new(type_name, self.0.path, self.0.rule)
     }
 }
@@ -99,7 +102,7 @@ impl fmt::Display for Violation {
 impl std::error::Error for Violation {}
 
 impl ser::Error for Violation {
-    /// A `Serialize` impl can hand its serializer only text, so this reads back what `Display` wrote.
+    /// A `Serialize` impl can give its serializer only text, so this parses the path and the rule that `Display` wrote.
     fn custom<T: fmt::Display>(message: T) -> Self {
         let message = message.to_string();
         match message.strip_prefix('`').and_then(|rest| rest.split_once("`: ")) {
@@ -110,25 +113,26 @@ impl ser::Error for Violation {
 }
 
 thread_local! {
-    static WALKING: Cell<bool> = const { Cell::new(false) };
+    /// Whether this thread is serializing a value in order to validate it.
+    static IS_VALIDATING: Cell<bool> = const { Cell::new(false) };
 }
 
 /// Checks a type's own rules, if it is being serialized in order to validate it.
 #[inline]
 pub fn enforce<E: ser::Error>(rules: impl FnOnce() -> Checked) -> Result<(), E> {
-    // Off meanwhile, because a `validate` fn may serialize for ends of its own.
-    if !WALKING.replace(false) {
+    // The flag is off while the rules run, because a user's `validate` fn may serialize for its own purposes.
+    if !IS_VALIDATING.replace(false) {
         return Ok(());
     }
-    let verdict = rules();
-    WALKING.set(true);
-    verdict.map_err(E::custom)
+    let result = rules();
+    IS_VALIDATING.set(true);
+    result.map_err(E::custom)
 }
 
 pub(crate) fn validate<T: Serialize>(type_name: &'static str, value: &T) -> Result<(), ValidationError> {
-    let outer = WALKING.replace(true);
-    let verdict = catch_unwind(AssertUnwindSafe(|| value.serialize(Walker::ROOT)));
-    WALKING.set(outer);
-    let verdict = verdict.unwrap_or_else(|_| Err(Violation::new("its `Serialize` panicked")));
-    verdict.map_err(|violation| violation.of(type_name))
+    let was_validating = IS_VALIDATING.replace(true);
+    let result = catch_unwind(AssertUnwindSafe(|| value.serialize(Walker::ROOT)));
+    IS_VALIDATING.set(was_validating);
+    let result = result.unwrap_or_else(|_| Err(Violation::new("its `Serialize` panicked")));
+    result.map_err(|violation| violation.into_error(type_name))
 }

@@ -10,7 +10,7 @@ use super::validate::validate;
 use super::{FlockType, Payload, TypeInfo, ValidationError};
 use crate::data::artifact::{AnyArtifact, Header};
 
-/// The operations that need the Rust type.
+/// A vtable of the operations on a payload that need its Rust type. The text is JSON.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Methods {
     pub(crate) validate: fn(&Payload) -> Result<(), ValidationError>,
@@ -20,10 +20,11 @@ pub(crate) struct Methods {
     pub(crate) into_artifact: fn(Box<Payload>, Header) -> AnyArtifact,
 }
 
-const MISMATCH: &str = "a payload is only ever paired with the description of its own type";
+const TYPE_MISMATCH: &str = "a payload is only ever paired with the description of its own type";
 
+/// Downcasts a payload that is known to be a `T`, and panics if it is not.
 pub(crate) fn typed<T: 'static>(payload: &Payload) -> &T {
-    payload.downcast_ref().expect(MISMATCH)
+    payload.downcast_ref().expect(TYPE_MISMATCH)
 }
 
 impl Methods {
@@ -32,28 +33,34 @@ impl Methods {
             validate: |payload| validate(T::NAME, typed::<T>(payload)),
             clone: |payload| Box::new(typed::<T>(payload).clone()),
             to_text: |payload| serde_json::to_string(typed::<T>(payload)),
-            from_text: |json| match serde_path_to_error::deserialize::<_, T>(&mut serde_json::Deserializer::from_str(
-                json,
-            )) {
-                Ok(value) => Ok(Box::new(value)),
-                Err(error) => {
-                    let path = if error.path().iter().len() == 0 { String::new() } else { error.path().to_string() };
-                    let (rule, place) = (error.inner().to_string(), format!(" at line {}", error.inner().line()));
-                    Err(ValidationError::new(
-                        T::NAME,
-                        path,
-                        rule.rsplit_once(&place).map_or(&*rule, |it| it.0).to_owned(),
-                    ))
+            from_text: |json| {
+                let mut deserializer = serde_json::Deserializer::from_str(json);
+                match serde_path_to_error::deserialize::<_, T>(&mut deserializer) {
+                    Ok(value) => Ok(Box::new(value)),
+                    Err(error) => Err(to_validation_error(T::NAME, &error)),
                 }
             },
-            into_artifact: |payload, header| AnyArtifact::new(header, *payload.downcast::<T>().expect(MISMATCH)),
+            into_artifact: |payload, header| AnyArtifact::new(header, *payload.downcast::<T>().expect(TYPE_MISMATCH)),
         }
     }
 
-    /// Through text, because `to_value` would show a model `0.9_f32` as 0.8999999761581421.
+    /// The payload as JSON. It goes through text, because `to_value` would show a model `0.9_f32` as
+    /// 0.8999999761581421.
     pub(crate) fn write_json(&self, payload: &Payload) -> serde_json::Result<serde_json::Value> {
         serde_json::from_str(&(self.to_text)(payload)?)
     }
+}
+
+/// Keeps the path to the field, and drops serde_json's "at line 1 column 2".
+fn to_validation_error(
+    type_name: &'static str,
+    error: &serde_path_to_error::Error<serde_json::Error>,
+) -> ValidationError {
+    let path = if error.path().iter().len() == 0 { String::new() } else { error.path().to_string() };
+    let message = error.inner().to_string();
+    let location = format!(" at line {}", error.inner().line());
+    let rule = message.rsplit_once(&location).map_or(&*message, |(rule, _)| rule);
+    ValidationError::new(type_name, path, rule.to_owned())
 }
 
 /// A value of some Flock type that is not yet an artifact.
@@ -71,11 +78,12 @@ impl Value {
         (self.info.methods.validate)(&*self.payload)
     }
 
-    /// Checks the probabilities of a decision, and draws its conclusion. Any other value stays as it is.
+    /// If the value is a decision, checks its probabilities and works out its choice. Any other value stays as it is.
     pub(crate) fn settle(&mut self, threshold: f64) -> Result<(), ValidationError> {
         let Some(question) = self.info.question else { return Ok(()) };
-        let settled = (question.answer_in_mut)(&mut *self.payload).map(|answer| answer.settle(question, threshold));
-        settled.unwrap_or(Ok(())).map_err(|rule| ValidationError::new(question.name, "probabilities".to_owned(), rule))
+        let Some(answer) = (question.answer_in_mut)(&mut *self.payload) else { return Ok(()) };
+        let invalid = |rule| ValidationError::new(question.name, "probabilities".to_owned(), rule);
+        answer.conclude(question, threshold).map_err(invalid)
     }
 
     pub(crate) fn into_artifact(self, header: Header) -> AnyArtifact {
@@ -154,16 +162,16 @@ impl<T: FlockType, const N: usize> Values for [T; N] {
 }
 
 macro_rules! values_for_tuple {
-    ($($member:ident)*) => {
+    ($($element:ident)*) => {
         #[allow(non_snake_case, unused_variables)]
-        impl<$($member: Values),*> Values for ($($member,)*) {
+        impl<$($element: Values),*> Values for ($($element,)*) {
             fn put(self, values: &mut Vec<Value>) {
-                let ($($member,)*) = self;
-                $($member.put(values);)*
+                let ($($element,)*) = self;
+                $($element.put(values);)*
             }
 
             fn take(values: &mut VecDeque<Value>) -> Option<Self> {
-                Some(($($member::take(values)?,)*))
+                Some(($($element::take(values)?,)*))
             }
         }
     };
