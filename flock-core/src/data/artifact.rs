@@ -31,31 +31,34 @@ impl Origin {
     }
 }
 
-/// What most artifacts leave at its default, kept apart so that they stay small.
+/// The header fields that most artifacts leave at their defaults. They are kept apart so that a header stays small.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Metadata {
     pub(crate) visibility: Visibility,
     pub(crate) tags: Vec<String>,
     pub(crate) topic: Option<String>,
+    /// Set if the producer has a `hand_off`.
     pub(crate) handed: Option<HandOffChoice>,
-    /// On a caller's publish: whose its cascade is if this begins it, unless the visibility says so.
+    /// For a caller's publish: the tenant that owns the cascade if this publish begins one. `None` if the visibility
+    /// already names that tenant.
     pub(crate) claimed_by: Option<String>,
-    /// The name of that caller, if it may not see what it has published.
+    /// The name of the caller who published the artifact, if its visibility hides it from that caller.
     pub(crate) published_by: Option<String>,
-    /// How near it came to each query of a `semantic_match`, by a digest of the query and the field.
+    /// The artifact's similarity to each `semantic_match` query, keyed by a hash of the query and the field.
     pub(crate) similarities: Vec<(u64, f32)>,
-    /// The span that made it, if tracing is on. No store keeps it.
+    /// The span that made the artifact, if tracing is on. It is not stored.
     pub(crate) made_in: Option<Arc<SpanContext>>,
 }
 
 /// What a `hand_off` chose. Its JSON is part of the stored format.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct HandOffChoice {
-    /// `None` for nobody.
+    /// The chosen agent, or `None` if no agent was chosen.
     pub(crate) to: Option<String>,
 }
 
 impl Metadata {
+    /// Sorts and deduplicates the tags, and gives the form that a [`Header`] holds: `None` if all fields are defaults.
     pub(crate) fn shared(mut self) -> Option<Arc<Self>> {
         self.tags.sort_unstable();
         self.tags.dedup();
@@ -63,24 +66,27 @@ impl Metadata {
     }
 }
 
+/// Everything about an artifact except its value.
 #[derive(Clone)]
 pub(crate) struct Header {
     pub(crate) info: &'static TypeInfo,
     pub(crate) id: ArtifactId,
     pub(crate) created_at: Time,
     pub(crate) lineage: Arc<Lineage>,
+    /// The run that made the artifact. A reply has the agent [`EXTERNAL`], and any other publish has `None`.
     pub(crate) origin: Option<Arc<Origin>>,
     pub(crate) metadata: Option<Arc<Metadata>>,
 }
 
-struct Record<P: ?Sized> {
+/// Header and value in one allocation. `P` is the value's type, which is then unsized to [`Payload`].
+struct ArtifactInner<P: ?Sized> {
     header: Header,
     payload: P,
 }
 
 /// An artifact of any type. Cloning it is cheap.
 #[derive(Clone)]
-pub struct AnyArtifact(Arc<Record<Payload>>);
+pub struct AnyArtifact(Arc<ArtifactInner<Payload>>);
 
 /// An immutable, validated `T` on the blackboard. It dereferences to `T`, and cloning it is cheap.
 pub struct Artifact<T> {
@@ -90,7 +96,7 @@ pub struct Artifact<T> {
 
 impl AnyArtifact {
     pub(crate) fn new<T: Send + Sync + 'static>(header: Header, payload: T) -> Self {
-        Self(Arc::new(Record { header, payload }))
+        Self(Arc::new(ArtifactInner { header, payload }))
     }
 
     pub(crate) fn header(&self) -> &Header {
@@ -118,13 +124,17 @@ impl AnyArtifact {
         Value { info, payload: (info.methods.clone)(self.payload()) }
     }
 
+    /// Downcasts without parsing, so it gives `None` for an artifact that is still stored JSON.
     pub(crate) fn typed<T: 'static>(self) -> Option<Artifact<T>> {
         self.payload().is::<T>().then_some(Artifact { any: self, payload: PhantomData })
     }
 
     /// The typed artifact, if this is a `T`.
     pub fn downcast<T: FlockType>(&self) -> Option<Artifact<T>> {
-        (self.header().info.name_hash == T::INFO.name_hash).then(|| self.parse().ok())?
+        if self.header().info.name_hash != T::INFO.name_hash {
+            return None;
+        }
+        self.parse().ok()
     }
 
     /// The typed artifact, or why this is not a valid `T`. A stored one of an older version is migrated.
@@ -159,7 +169,7 @@ impl<T> Artifact<T> {
     }
 }
 
-/// `Artifact<T>` dereferences to `T`, so it cannot borrow these from `AnyArtifact`.
+/// The accessors of both artifact types. `Artifact<T>` dereferences to `T`, so it cannot get them from `AnyArtifact`.
 macro_rules! header_methods {
     () => {
         /// Its id.
@@ -265,7 +275,8 @@ pub(crate) fn unpublished(
     visibility: Visibility,
 ) -> Result<AnyArtifact> {
     value.validate()?;
-    let (info, id) = (value.info, ArtifactId::generate(now));
+    let info = value.info;
+    let id = ArtifactId::generate(now);
     let metadata = Metadata { visibility, ..Metadata::default() }.shared();
     Ok(value.into_artifact(Header { info, id, created_at: now, lineage: lineage.clone(), origin: None, metadata }))
 }

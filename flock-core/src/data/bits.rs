@@ -1,4 +1,4 @@
-//! A set of small numbers.
+//! A bit set of small numbers, which needs no allocation below 64.
 
 use smallvec::SmallVec;
 
@@ -11,14 +11,15 @@ impl Bits {
         Self(words)
     }
 
-    /// As [`from_words`](Self::from_words) takes them.
+    /// The inverse of [`from_words`](Self::from_words).
     pub(crate) fn words(&self) -> &[u64] {
         &self.0
     }
 
+    /// The set `0..end`.
     pub(crate) fn below(end: usize) -> Self {
-        let last = (!end.is_multiple_of(64)).then(|| (1 << (end % 64)) - 1);
-        Self(std::iter::repeat_n(u64::MAX, end / 64).chain(last).collect())
+        let partial_word = (!end.is_multiple_of(64)).then(|| (1 << (end % 64)) - 1);
+        Self(std::iter::repeat_n(u64::MAX, end / 64).chain(partial_word).collect())
     }
 
     pub(crate) fn is_empty(&self) -> bool {
@@ -56,7 +57,9 @@ impl Bits {
 impl FromIterator<usize> for Bits {
     fn from_iter<I: IntoIterator<Item = usize>>(numbers: I) -> Self {
         let mut bits = Self::default();
-        numbers.into_iter().for_each(|number| bits.insert(number));
+        for number in numbers {
+            bits.insert(number);
+        }
         bits
     }
 }

@@ -54,21 +54,21 @@ pub enum Error {
         action: &'static str,
         /// The file.
         path: PathBuf,
-        /// Why not. It is an [`io::Error`](std::io::Error) if the system refused.
+        /// The cause. It is an [`io::Error`](std::io::Error) if the operating system refused.
         source: BoxError,
     },
     /// A publish would have gone to another tenant, or into a cascade that its caller may not join.
     #[error("{0}")]
     Forbidden(String),
-    /// A publish named nothing that it answers, and a gate holds several things that it could.
+    /// A publish has no `reply_to`, and a gate holds several inputs that it could pair with.
     #[error("at {agent}, this {type_name} {}", ambiguous(.candidates))]
     #[non_exhaustive]
     Ambiguous {
-        /// The agent whose gate holds them.
+        /// The agent whose gate holds the inputs.
         agent: String,
         /// The type of the publish.
         type_name: &'static str,
-        /// Up to ten of them, oldest first.
+        /// Up to ten of the inputs, oldest first.
         candidates: Vec<ArtifactId>,
     },
     /// `publish_many` stopped at one of its values.
@@ -101,7 +101,7 @@ pub enum Error {
         /// The type that was asked for.
         type_name: &'static str,
     },
-    /// A stored artifact is not a valid value of its type, as that is now.
+    /// A stored artifact is not a valid value of the current version of its type.
     #[error("the stored {type_name} `{id}` cannot be read: {reason}")]
     #[non_exhaustive]
     Unreadable {
@@ -166,7 +166,7 @@ pub enum Error {
     /// The condition of `run_until` did not come true in time.
     #[error("the condition was not met within {0:?}")]
     TimedOut(Duration),
-    /// An application has as many requests as it may.
+    /// An application has reached its limit on requests.
     #[error("the application is at capacity; try again later")]
     AtCapacity,
     /// The flock is a [`reader`](crate::Flock::reader), and writes nothing.
@@ -175,7 +175,7 @@ pub enum Error {
     /// The flock has shut down.
     #[error("the flock has shut down")]
     ShutDown,
-    /// The flock has stopped by itself, for this reason. A new one resumes its work.
+    /// The flock has stopped by itself, for this reason. A new flock on the same store resumes its work.
     #[error("the flock has halted, because {0}")]
     Halted(String),
     /// The store failed.
@@ -196,14 +196,15 @@ impl From<std::io::Error> for Error {
     }
 }
 
-/// `main` and `unwrap` print this, so it is the sentence and not the structure.
+/// `main` and `unwrap` print an error with `Debug`, so this writes the message and not the variant's fields.
 impl fmt::Debug for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&with_causes(self))
     }
 }
 
-/// What follows the name of a publish that could pair with these, which are those that the reader may see.
+/// The end of the message about a publish that could pair with several inputs. Pass only the `candidates` that the
+/// reader may see.
 pub(crate) fn ambiguous(candidates: &[ArtifactId]) -> String {
     let ids: Vec<_> = candidates.iter().map(|id| format!("`{id}`")).collect();
     let named = if ids.is_empty() { String::new() } else { format!(" ({})", ids.join(", ")) };

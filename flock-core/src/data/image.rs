@@ -18,9 +18,9 @@ const MAX_BYTES: usize = 20 << 20;
 const MEDIA_TYPES: [&str; 4] = ["image/png", "image/jpeg", "image/gif", "image/webp"];
 
 thread_local! {
-    /// Set while `to_json_with_images` serializes. So images are found by their type in any container, and a text that
-    /// looks like one stays text.
-    static LIFTED: RefCell<Option<Vec<Image>>> = const { RefCell::new(None) };
+    /// Set while `to_json_with_images` runs. An `Image` then adds itself here and serializes as a placeholder. This
+    /// finds images by type in any container, and leaves alone a string that only looks like one.
+    static EXTRACTED_IMAGES: RefCell<Option<Vec<Image>>> = const { RefCell::new(None) };
 }
 
 /// A PNG, JPEG, GIF or WebP picture of at most 20 MB, which a vision model gets as an image. In JSON it is a `data:`
@@ -44,7 +44,7 @@ impl Image {
         }
     }
 
-    /// Reads an image file, blocking meanwhile.
+    /// Reads an image file. This blocks the thread.
     pub fn open(path: impl AsRef<Path>) -> Result<Self> {
         use std::io::Read;
         let read = || -> Result<Self, BoxError> {
@@ -72,30 +72,29 @@ impl Image {
 }
 
 impl AnyArtifact {
-    /// Its value as JSON, in which each [`Image`] is a text such as `[image 1]`. That is its position in `images`, to
-    /// which it is added.
+    /// The value as JSON, with a placeholder such as `[image 1]` for each [`Image`]. The images are appended to
+    /// `images`, and a placeholder's number is the position there, from 1.
     pub fn to_json_with_images(&self, images: &mut Vec<Image>) -> Result<serde_json::Value> {
-        struct Lifting<'a>(&'a mut Vec<Image>);
+        struct ReturnImagesOnDrop<'a>(&'a mut Vec<Image>);
 
-        impl Drop for Lifting<'_> {
+        impl Drop for ReturnImagesOnDrop<'_> {
             fn drop(&mut self) {
-                *self.0 = LIFTED.take().unwrap_or_default();
+                *self.0 = EXTRACTED_IMAGES.take().unwrap_or_default();
             }
         }
 
-        LIFTED.set(Some(std::mem::take(images)));
-        let _lifting = Lifting(images);
+        EXTRACTED_IMAGES.set(Some(std::mem::take(images)));
+        let _guard = ReturnImagesOnDrop(images);
         self.to_json()
     }
 }
 
 impl Serialize for Image {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let position = LIFTED.with_borrow_mut(|lifted| {
-            lifted.as_mut().map(|images| {
-                images.push(self.clone());
-                images.len()
-            })
+        let position = EXTRACTED_IMAGES.with_borrow_mut(|extracted| {
+            let images = extracted.as_mut()?;
+            images.push(self.clone());
+            Some(images.len())
         });
         match position {
             Some(position) => serializer.collect_str(&format_args!("[image {position}]")),
@@ -113,7 +112,8 @@ impl<'de> Deserialize<'de> for Image {
         let url = String::deserialize(deserializer)?;
         let data = url.strip_prefix("data:").and_then(|rest| rest.split_once(";base64,"));
         let (_, data) = data.ok_or_else(|| D::Error::custom("an image is a URL such as `data:image/png;base64,..`"))?;
-        Self::from_bytes(STANDARD.decode(data).map_err(D::Error::custom)?).map_err(D::Error::custom)
+        let bytes = STANDARD.decode(data).map_err(D::Error::custom)?;
+        Self::from_bytes(bytes).map_err(D::Error::custom)
     }
 }
 

@@ -1,4 +1,12 @@
 //! Layer 2: the values that all other layers pass around. It knows no agent, gate or store.
+//!
+//! The modules:
+//! - `types` describes and validates Flock types. `image` and `decision` are types that Flock itself provides.
+//! - `artifact` is a value with its header. The header holds a `lineage`, a `visibility`, a `topic` and a
+//!   `span_context`.
+//! - `key` turns the key of a `join` into bytes.
+//! - `record`, `report`, `usage` and `error` say what happened, and `serialize` writes that for a program's logs.
+//! - `retention` and `text_limit` are limits, and `bits` is a bit set.
 
 pub(crate) mod artifact;
 pub(crate) mod bits;

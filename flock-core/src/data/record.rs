@@ -20,21 +20,24 @@ pub struct RunRecord {
     pub(crate) started_at: Time,
     pub(crate) finished_at: Time,
     pub(crate) attempts: u32,
-    /// Which of its agent's gates fired.
+    /// The index, among the agent's gates, of the gate that fired.
     pub(crate) gate: u16,
+    /// Whether the run's inputs had come round a cycle to its agent again. The breaker counts such runs.
     pub(crate) is_reentry: bool,
     pub(crate) failure: Option<Failure>,
     pub(crate) metadata: Option<Arc<RunMetadata>>,
 }
 
-/// What most runs leave at its default.
+/// The fields of a [`RunRecord`] that most runs leave at their defaults.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct RunMetadata {
     pub(crate) usage: Usage,
     pub(crate) reasoning: String,
+    /// Who may see everything that the run read.
     pub(crate) visibility: Visibility,
-    /// What it set, as JSON by key.
+    /// The cascade state that the run set, as JSON by key.
     pub(crate) state: BTreeMap<String, String>,
+    /// Who may read the values in `state`.
     pub(crate) state_visibility: Visibility,
 }
 
@@ -45,20 +48,19 @@ pub(crate) struct StateEntry {
 }
 
 impl RunRecord {
-    /// A run that succeeded at once, and made nothing.
+    /// The record of a run that succeeded in its first attempt, took no time and has no outputs.
     pub(crate) fn new(origin: Arc<Origin>, lineage: Arc<Lineage>, at: Time) -> Self {
-        let (outputs, gate, is_reentry, failure, metadata) = Default::default();
         Self {
             origin,
             lineage,
-            outputs,
+            outputs: SmallVec::new(),
             started_at: at,
             finished_at: at,
             attempts: 1,
-            gate,
-            is_reentry,
-            failure,
-            metadata,
+            gate: 0,
+            is_reentry: false,
+            failure: None,
+            metadata: None,
         }
     }
 
@@ -117,21 +119,24 @@ impl RunRecord {
         self.metadata.as_ref().map(|metadata| metadata.usage).unwrap_or_default()
     }
 
-    /// What its model thought before the answer that was kept.
+    /// The model's reasoning before the answer that was kept.
     pub fn reasoning(&self) -> Option<&str> {
         self.metadata.as_ref().map(|metadata| &*metadata.reasoning).filter(|text| !text.is_empty())
     }
 
-    /// Who may see all that it read, and so this record.
+    /// Who may see everything that the run read, and therefore this record.
     pub fn visibility(&self) -> &Visibility {
         self.metadata.as_ref().map_or(&Visibility::Public, |metadata| &metadata.visibility)
     }
 
     pub(crate) fn without_reasoning(mut self) -> Self {
-        self.metadata.iter_mut().for_each(|metadata| Arc::make_mut(metadata).reasoning.clear());
+        if let Some(metadata) = &mut self.metadata {
+            Arc::make_mut(metadata).reasoning.clear();
+        }
         self
     }
 
+    /// The value that the run set for `key` in its cascade's state.
     pub(crate) fn entry(&self, key: &str) -> Option<StateEntry> {
         let metadata = self.metadata.as_ref()?;
         Some(StateEntry { json: metadata.state.get(key)?.clone(), visibility: metadata.state_visibility.clone() })

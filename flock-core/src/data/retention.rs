@@ -4,8 +4,8 @@ use std::time::Duration;
 
 /// Bounds the memory store, the inputs that wait at gates, and unread reports. Without it, everything is kept.
 ///
-/// The oldest go first, and the [`Report`](crate::Report) says what went. Nothing is taken from a cascade that has
-/// runs in flight, and the store keeps the artifacts of a cascade that still waits.
+/// The oldest are dropped first, and the [`Report`](crate::Report) says what was dropped. Nothing is dropped from a
+/// cascade that has runs in flight, and the store keeps the artifacts of a cascade that still waits.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Retention {
     pub(crate) artifacts: usize,
@@ -21,7 +21,7 @@ impl Retention {
         Self { artifacts: count, waiting: count, waiting_for: None, reports: count }
     }
 
-    /// Sets another bound for waiting inputs.
+    /// Sets a separate bound for waiting inputs.
     #[must_use]
     pub fn waiting(self, count: usize) -> Self {
         Self { waiting: count, ..self }
@@ -33,7 +33,7 @@ impl Retention {
         Self { waiting_for: Some(age), ..self }
     }
 
-    /// Sets another bound for unread failures, and for unread expiries. The newest of each is always kept.
+    /// Sets a separate bound for unread failures, and for unread expiries. The newest of each is always kept.
     #[must_use]
     pub fn reports(self, count: usize) -> Self {
         Self { reports: count, ..self }

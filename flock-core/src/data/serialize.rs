@@ -12,13 +12,13 @@ use serde::{Serialize, Serializer};
 use super::record::RunRecord;
 use crate::{AnyArtifact, Artifact, Expired, Failure, FlockType, Report, Waiting, Withheld};
 
-/// Serialises as RFC 3339 in UTC, which ends with the year 9999.
+/// Serialises as RFC 3339 in UTC. A time beyond the range of that format, which ends with the year 9999, is clamped.
 struct Rfc3339(SystemTime);
 
 impl Serialize for Rfc3339 {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let nearest_end = if self.0 < SystemTime::UNIX_EPOCH { Timestamp::MIN } else { Timestamp::MAX };
-        serializer.collect_str(&Timestamp::try_from(self.0).unwrap_or(nearest_end))
+        let clamped = if self.0 < SystemTime::UNIX_EPOCH { Timestamp::MIN } else { Timestamp::MAX };
+        serializer.collect_str(&Timestamp::try_from(self.0).unwrap_or(clamped))
     }
 }
 

@@ -3,9 +3,9 @@
 /// The longest id, tag or topic.
 pub(crate) const MAX_TEXT_BYTES: usize = 512;
 
-/// The error is a sentence about `what`.
+/// Checks that `text` can be indexed. The error is a sentence whose subject is `what`, such as "a tag".
 pub(crate) fn check_text(what: &str, text: &str) -> Result<(), String> {
-    // Databases cannot index it.
+    // Databases cannot index text that holds a NUL.
     if text.contains('\0') {
         return Err(format!("{what} must not hold the character NUL"));
     }

@@ -1,8 +1,9 @@
-//! Patterns on topics. They are `const`, so that `cargo build` checks them and the wiring with the same code.
+//! Topic patterns. The functions are `const`, so the checks at compile time and matching at run time share one code.
 
 use std::fmt;
 use std::str::FromStr;
 
+use crate::base::const_text::same_bytes;
 use crate::{Error, Result};
 
 const MAX_SEGMENTS: u32 = 64;
@@ -26,8 +27,8 @@ impl TopicPattern {
     /// Checks a pattern.
     pub fn new(pattern: impl Into<String>) -> Result<Self> {
         let pattern = pattern.into();
-        match problem(&pattern) {
-            Some(problem) => Err(Error::InvalidArgument(format!("{pattern:?} is not a topic pattern: {problem}"))),
+        match syntax_error(&pattern) {
+            Some(reason) => Err(Error::InvalidArgument(format!("{pattern:?} is not a topic pattern: {reason}"))),
             None => Ok(Self(pattern)),
         }
     }
@@ -52,7 +53,7 @@ impl fmt::Display for TopicPattern {
     }
 }
 
-/// What is left of a topic or a pattern.
+/// A `const` iterator over the segments of a topic or a pattern. It holds the unread text, or `None` at the end.
 struct Segments<'a>(Option<&'a [u8]>);
 
 impl<'a> Segments<'a> {
@@ -74,8 +75,9 @@ impl<'a> Segments<'a> {
     }
 }
 
-const fn problem(pattern: &str) -> Option<&'static str> {
-    let (mut segments, mut count) = (Segments::of(pattern), 0);
+const fn syntax_error(pattern: &str) -> Option<&'static str> {
+    let mut segments = Segments::of(pattern);
+    let mut count = 0;
     while let Some(segment) = segments.next() {
         count += 1;
         match segment {
@@ -99,42 +101,53 @@ const fn problem(pattern: &str) -> Option<&'static str> {
 /// Fails the build at the literal of a `watch(..)`.
 #[track_caller]
 pub const fn check_pattern(pattern: &str) {
-    if let Some(problem) = problem(pattern) {
-        panic!("{}", problem);
+    if let Some(reason) = syntax_error(pattern) {
+        panic!("{}", reason);
     }
 }
 
-/// Whether a gate with these patterns takes this topic. A bad pattern has had its error, and causes no second one.
+/// Whether a gate that watches `patterns` takes `topic`. An invalid pattern counts as a match, since [`check_pattern`]
+/// has reported it and it should cause no second error.
 pub(crate) const fn may_watch(patterns: &[&str], topic: Option<&str>) -> bool {
     each!(pattern in patterns => {
-        if problem(pattern).is_some() || matches(pattern, topic) {
+        if syntax_error(pattern).is_some() || matches(pattern, topic) {
             return true;
         }
     });
     patterns.is_empty()
 }
 
-/// Follows every way through the pattern at once, so nothing is tried twice. Bit `n` of `reached` says that the
-/// segments read so far fit the first `n` of the pattern. A missing topic has no segments.
+/// Whether `topic` fits `pattern`. A missing topic has no segments.
+///
+/// This simulates an NFA, so it never backtracks. Bit `n` of `reached` says that the topic's segments read so far fit
+/// the first `n` segments of the pattern.
 pub(crate) const fn matches(pattern: &str, topic: Option<&str>) -> bool {
     let mut topic = if let Some(topic) = topic { Segments::of(topic) } else { Segments(None) };
     let mut reached = 1_u128;
     while reached != 0 {
-        let (segment, mut wanted, mut bit, mut next) = (topic.next(), Segments::of(pattern), 1, 0);
-        while let Some(wanted) = wanted.next() {
+        let segment = topic.next();
+        let mut pattern_segments = Segments::of(pattern);
+        let mut bit = 1;
+        let mut next_reached = 0;
+        while let Some(wanted) = pattern_segments.next() {
             match (wanted, segment) {
                 _ if reached & bit == 0 => {}
-                (b"**", _) => (reached, next) = (reached | bit << 1, next | bit),
-                (b"*", _) => next |= bit << 1,
-                (_, Some(segment)) if crate::base::const_text::same_bytes(wanted, segment) => next |= bit << 1,
+                (b"**", _) => {
+                    // `**` either ends before this segment, or consumes it and stays open.
+                    reached |= bit << 1;
+                    next_reached |= bit;
+                }
+                (b"*", _) => next_reached |= bit << 1,
+                (_, Some(segment)) if same_bytes(wanted, segment) => next_reached |= bit << 1,
                 _ => {}
             }
             bit <<= 1;
         }
         if segment.is_none() {
+            // The topic has ended, and `bit` now stands for the whole pattern.
             return reached & bit != 0;
         }
-        reached = next;
+        reached = next_reached;
     }
     false
 }
@@ -160,7 +173,8 @@ mod tests {
             let mut draw = |from: &[&'static str]| -> Vec<_> {
                 (0..random.usize(1..6)).map(|_| from[random.usize(..from.len())]).collect()
             };
-            let (pattern, topic) = (draw(&["a", "ab", "*", "**"]), draw(&["a", "ab", "é", ""]));
+            let pattern = draw(&["a", "ab", "*", "**"]);
+            let topic = draw(&["a", "ab", "é", ""]);
             let found = TopicPattern::new(pattern.join(":")).unwrap().matches(&topic.join("."));
             assert_eq!(found, by_backtracking(&pattern, &topic), "{pattern:?} on {topic:?}");
         }

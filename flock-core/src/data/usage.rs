@@ -13,8 +13,9 @@ use crate::CorrelationId;
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Usage {
     calls: u64,
-    /// Calls whose provider gave no count. They stand in the sums with their estimates, so that budgets still hold.
+    /// Calls whose provider gave no token counts. Their estimates are in the sums, so that budgets still hold.
     estimated_calls: u64,
+    /// Calls to a model that has no [`Price`]. They add nothing to `cost`.
     unpriced_calls: u64,
     input_tokens: u64,
     output_tokens: u64,
@@ -23,9 +24,15 @@ pub struct Usage {
 
 impl Usage {
     pub(crate) fn of_call(input_tokens: u64, output_tokens: u64, is_estimate: bool, price: Option<Price>) -> Self {
-        let cost = price.map(|it| (it.input * input_tokens as f64 + it.output * output_tokens as f64) / 1e6);
-        let (estimated_calls, unpriced_calls) = (is_estimate.into(), cost.is_none().into());
-        Self { calls: 1, estimated_calls, unpriced_calls, input_tokens, output_tokens, cost: cost.unwrap_or_default() }
+        let cost = price.map(|price| (price.input * input_tokens as f64 + price.output * output_tokens as f64) / 1e6);
+        Self {
+            calls: 1,
+            estimated_calls: is_estimate.into(),
+            unpriced_calls: cost.is_none().into(),
+            input_tokens,
+            output_tokens,
+            cost: cost.unwrap_or_default(),
+        }
     }
 
     /// How many requests a model worked on.
@@ -48,7 +55,7 @@ impl Usage {
         (self.estimated_calls + self.unpriced_calls == 0).then_some(self.cost)
     }
 
-    /// Tokens and cost as a budget counts them.
+    /// The total tokens and the cost that count against a budget, estimates included.
     pub(crate) fn charged(&self) -> (u64, f64) {
         (self.input_tokens.saturating_add(self.output_tokens), self.cost)
     }
@@ -68,7 +75,9 @@ impl AddAssign for Usage {
 impl Sum for Usage {
     fn sum<I: Iterator<Item = Self>>(parts: I) -> Self {
         let mut total = Self::default();
-        parts.for_each(|part| total += part);
+        for part in parts {
+            total += part;
+        }
         total
     }
 }
@@ -84,7 +93,10 @@ impl fmt::Display for Usage {
             Some((input, output)) => write!(f, ", {input} tokens in and {output} out")?,
             None => f.write_str(", tokens unknown")?,
         }
-        self.cost().map_or(Ok(()), |cost| write!(f, ", cost {cost:.4}"))
+        if let Some(cost) = self.cost() {
+            write!(f, ", cost {cost:.4}")?;
+        }
+        Ok(())
     }
 }
 

@@ -1,4 +1,7 @@
 //! Who may see an artifact.
+//!
+//! A visibility is *resolved* before it is stored: it is then one part or a flat `All` of parts, with no `After` or
+//! `Inherit`. An *embargo* is a `NotBefore` part.
 
 use std::collections::BTreeSet;
 use std::fmt;
@@ -9,7 +12,7 @@ use serde::Serialize;
 use crate::AnyArtifact;
 use crate::base::clock::Time;
 
-/// Beyond this many, the parts of one kind are merged, so that a wide batch does not make a wide visibility.
+/// Beyond this many parts, those of one variant are merged, so that a large batch does not inherit a large visibility.
 const MAX_PARTS: usize = 8;
 
 /// Decides which agents an artifact triggers, and who can read it. The holder of the `Flock` sees everything.
@@ -26,9 +29,10 @@ pub enum Visibility {
     Tenant(String),
     /// Only agents that have all these labels.
     Labelled(Vec<String>),
-    /// Nobody for a while, and then as the second part says. It is stored with [`NotBefore`](Self::NotBefore).
+    /// Nobody for the duration, and then as the second field says. It is stored with [`NotBefore`](Self::NotBefore).
     After(Duration, Box<Visibility>),
-    /// Only those who may see all that the run has read, or what a reply answers. It is stored as what that comes to.
+    /// Only those who may see everything that the run has read, or the artifact that a reply answers. It is stored as
+    /// the visibility that results.
     Inherit,
     /// Nobody before this moment.
     NotBefore(#[serde(serialize_with = "super::serialize::rfc3339")] SystemTime),
@@ -69,24 +73,24 @@ impl Visibility {
         }
     }
 
-    /// Flattens this into what is stored: no `After`, no part twice, and `inherited` in the place of `Inherit`.
+    /// Flattens this into the stored form: no `After`, no part twice, and `inherited` in the place of `Inherit`.
     pub(crate) fn resolve(&self, now: Time, inherited: &Self) -> Self {
-        let mut conditions = Conditions::default();
-        conditions.add(self, now, inherited);
-        conditions.into_visibility()
+        let mut builder = VisibilityBuilder::default();
+        builder.add(self, now, inherited);
+        builder.build()
     }
 
-    /// What is inherited from all of these. An embargo that has ended is not.
+    /// The visibility that admits only those whom all `sources` admit. An embargo that has ended is left out.
     pub(crate) fn inherited_from<'a>(sources: impl IntoIterator<Item = &'a Self>, now: Time) -> Self {
-        let mut conditions = Conditions::default();
+        let mut builder = VisibilityBuilder::default();
         for source in sources {
-            conditions.add(source, now, &Self::Public);
+            builder.add(source, now, &Self::Public);
         }
-        conditions.embargo.take_if(|end| Time::from(*end) <= now);
-        conditions.into_visibility()
+        builder.embargo.take_if(|end| Time::from(*end) <= now);
+        builder.build()
     }
 
-    /// Why an outside publish cannot have this visibility.
+    /// Why an outside publish cannot have this visibility, or `None` if it can.
     pub(crate) fn unfit_for_publish(&self, is_reply: bool) -> Option<&'static str> {
         match self {
             Self::Inherit if !is_reply => {
@@ -104,10 +108,12 @@ impl Visibility {
         }
     }
 
+    /// The first tenant that a resolved visibility names.
     pub(crate) fn owner(&self) -> Option<&str> {
         self.parts().iter().find_map(|part| if let Self::Tenant(tenant) = part { Some(&**tenant) } else { None })
     }
 
+    /// When the embargo of a resolved visibility ends.
     pub(crate) fn embargo(&self) -> Option<Time> {
         self.parts().iter().find_map(|part| if let Self::NotBefore(end) = part { Some((*end).into()) } else { None })
     }
@@ -124,14 +130,15 @@ impl Visibility {
     }
 }
 
-/// What a visibility comes to, gathered one condition at a time.
+/// Builds a resolved visibility that has the restrictions of every visibility added to it.
 #[derive(Default)]
-struct Conditions {
+struct VisibilityBuilder {
     parts: Vec<Visibility>,
+    /// The latest end of any embargo added.
     embargo: Option<SystemTime>,
 }
 
-impl Conditions {
+impl VisibilityBuilder {
     fn add(&mut self, visibility: &Visibility, now: Time, inherited: &Visibility) {
         match visibility {
             Visibility::Public => {}
@@ -142,19 +149,25 @@ impl Conditions {
                 self.add(then, end, inherited);
             }
             Visibility::Inherit => self.add(inherited, now, &Visibility::Public),
-            Visibility::All(parts) => parts.iter().for_each(|part| self.add(part, now, inherited)),
+            Visibility::All(parts) => {
+                for part in parts {
+                    self.add(part, now, inherited);
+                }
+            }
             part if self.parts.contains(part) => {}
             part => {
                 self.parts.push(part.clone());
                 if self.parts.len() > MAX_PARTS {
-                    self.merge_kinds();
+                    self.merge_parts();
                 }
             }
         }
     }
 
-    fn merge_kinds(&mut self) {
-        let (mut common_agents, mut all_labels) = (None::<Vec<String>>, BTreeSet::new());
+    /// Intersects the `Private` parts into one, and unites the `Labelled` parts into one.
+    fn merge_parts(&mut self) {
+        let mut common_agents: Option<Vec<String>> = None;
+        let mut all_labels = BTreeSet::new();
         for part in std::mem::take(&mut self.parts) {
             match (part, &mut common_agents) {
                 (Visibility::Private(agents), Some(common)) => common.retain(|agent| agents.contains(agent)),
@@ -169,20 +182,20 @@ impl Conditions {
         }
     }
 
-    fn into_visibility(mut self) -> Visibility {
+    fn build(mut self) -> Visibility {
         self.parts.extend(self.embargo.map(Visibility::NotBefore));
         if self.parts.len() > 1 { Visibility::All(self.parts) } else { self.parts.pop().unwrap_or_default() }
     }
 }
 
-/// An agent as visibility sees it.
+/// The properties of an agent that a visibility is checked against.
 pub(crate) struct Viewer<'a> {
     pub(crate) name: &'a str,
     pub(crate) labels: &'a [&'a str],
     pub(crate) tenant: Option<&'a str>,
 }
 
-/// Who reads from a store, and when.
+/// An agent or a caller that reads from a store: an owned [`Viewer`], with the time that embargoes are checked against.
 #[derive(Clone, Debug)]
 pub(crate) struct Reader {
     pub(crate) name: String,
@@ -193,14 +206,15 @@ pub(crate) struct Reader {
 
 impl Reader {
     pub(crate) fn new(viewer: &Viewer<'_>, now: Time) -> Self {
-        let (labels, tenant) = (strings(viewer.labels.iter().copied()), viewer.tenant.map(str::to_owned));
+        let labels = strings(viewer.labels.iter().copied());
+        let tenant = viewer.tenant.map(str::to_owned);
         Self { name: viewer.name.to_owned(), labels, tenant, now }
     }
 
     pub(crate) fn sees(&self, visibility: &Visibility) -> bool {
         let labels: Vec<_> = self.labels.iter().map(String::as_str).collect();
-        visibility.admits(&Viewer { name: &self.name, labels: &labels, tenant: self.tenant.as_deref() })
-            && visibility.embargo().is_none_or(|end| end <= self.now)
+        let viewer = Viewer { name: &self.name, labels: &labels, tenant: self.tenant.as_deref() };
+        visibility.admits(&viewer) && visibility.embargo().is_none_or(|end| end <= self.now)
     }
 
     pub(crate) fn sees_all(&self, artifacts: &[AnyArtifact]) -> bool {

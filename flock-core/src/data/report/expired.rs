@@ -1,4 +1,4 @@
-//! Inputs that a gate accepted, and let go of without a run.
+//! Inputs that a gate accepted and then dropped without a run.
 
 use std::fmt;
 use std::sync::Arc;
@@ -8,20 +8,21 @@ use crate::data::error::ambiguous;
 use crate::data::lineage::Lineage;
 use crate::{AnyArtifact, ArtifactId, CorrelationId};
 
-/// Why a gate let go of an input.
+/// Why a gate dropped an input.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum ExpiryReason {
     /// No partner came inside the `within` of a `join`.
     JoinWindow,
-    /// More inputs waited, or for longer, than [`Retention`](crate::Retention) allows.
+    /// More inputs waited than [`Retention`](crate::Retention) allows, or this one waited too long.
     Retention,
-    /// It is a publish that could have paired with [several inputs](Expired::candidates), and named none of them.
+    /// The input is a publish that could have paired with [several inputs](Expired::candidates), and named none of
+    /// them.
     Ambiguous,
 }
 
-/// An input that a gate let go of without running.
+/// An input that a gate dropped without a run.
 #[derive(Clone)]
 pub struct Expired {
     pub(crate) agent: Arc<str>,
@@ -41,7 +42,8 @@ impl Expired {
         candidates: Vec<ArtifactId>,
         at: Time,
     ) -> Self {
-        let (type_name, lineage) = (artifact.header().info.name, artifact.header().lineage.clone());
+        let type_name = artifact.header().info.name;
+        let lineage = artifact.header().lineage.clone();
         Self { agent, artifact: artifact.id().clone(), type_name, lineage, reason, candidates, at }
     }
 

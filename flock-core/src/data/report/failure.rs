@@ -1,4 +1,4 @@
-//! A run that failed for good, as the report and the blackboard show it.
+//! A run that failed after any retries, as the report and the blackboard show it.
 
 use std::fmt;
 use std::sync::Arc;
@@ -38,7 +38,7 @@ pub enum FailureKind {
     Refused,
 }
 
-/// What ended one attempt.
+/// Why one attempt of a run failed. A [`Failure`] holds the fault of the last attempt.
 #[derive(Debug)]
 pub(crate) struct Fault {
     pub(crate) kind: FailureKind,
@@ -60,9 +60,9 @@ impl Fault {
 
 /// A run that failed, after any retries.
 #[derive(Clone)]
-pub struct Failure(Arc<Details>);
+pub struct Failure(Arc<FailureInner>);
 
-struct Details {
+struct FailureInner {
     origin: Arc<Origin>,
     lineage: Arc<Lineage>,
     attempts: u32,
@@ -71,7 +71,7 @@ struct Details {
 
 impl Failure {
     pub(crate) fn new(origin: Arc<Origin>, lineage: Arc<Lineage>, attempts: u32, fault: Fault) -> Self {
-        Self(Arc::new(Details { origin, lineage, attempts, fault }))
+        Self(Arc::new(FailureInner { origin, lineage, attempts, fault }))
     }
 
     /// The agent that failed.

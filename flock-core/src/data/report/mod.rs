@@ -1,4 +1,7 @@
-//! What a flock says when it comes to rest: what failed, waits, expired or was withheld.
+//! The [`Report`] that a flock gives when it is idle or a cascade has settled.
+//!
+//! Each kind of item has a file: runs that ended in a `failure`, inputs that are `waiting` at a gate or have `expired`
+//! there, and artifacts that were `withheld` from all their consumers.
 
 mod expired;
 mod failure;
@@ -17,7 +20,7 @@ use crate::data::record::RunRecord;
 use crate::{Error, Usage};
 
 /// How many items of each kind a report prints.
-const PRINTED: usize = 10;
+const MAX_PRINTED_ITEMS: usize = 10;
 
 /// Everything that did not simply succeed, and what models were used. It prints one sentence a line.
 #[derive(Clone, Debug, Default)]
@@ -30,6 +33,7 @@ pub struct Report {
     pub(crate) forgotten: usize,
     pub(crate) usage: Usage,
     pub(crate) halted: Option<String>,
+    /// The runs that called a model.
     pub(crate) metered: Vec<RunRecord>,
 }
 
@@ -86,29 +90,35 @@ impl Report {
     }
 }
 
-fn lines<T: fmt::Display>(items: &[T], kind: &str) -> impl Iterator<Item = String> {
-    let rest = (items.len() > PRINTED).then(|| format!("and {} more {kind}", items.len() - PRINTED));
-    items.iter().take(PRINTED).map(T::to_string).chain(rest)
+/// One line for each of the first items, and then a line that counts the rest.
+fn item_lines<T: fmt::Display>(items: &[T], kind: &str) -> impl Iterator<Item = String> {
+    let unprinted = items.len().saturating_sub(MAX_PRINTED_ITEMS);
+    let last_line = (unprinted > 0).then(|| format!("and {unprinted} more {kind}"));
+    items.iter().take(MAX_PRINTED_ITEMS).map(T::to_string).chain(last_line)
 }
 
 impl fmt::Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let lines: Vec<_> =
-            (self.halted.iter().map(|why| Error::Halted(why.clone()).to_string()))
-                .chain(lines(&self.failures, "failed"))
-                .chain(lines(&self.waiting, "waiting"))
-                .chain(lines(&self.expired, "expired"))
-                .chain(lines(&self.withheld, "withheld"))
-                .chain((self.omitted > 0).then(|| {
-                    format!("retention dropped {} older failures, expiries and withheld artifacts", self.omitted)
-                }))
-                .collect();
+        let mut lines = Vec::new();
+        if let Some(reason) = &self.halted {
+            lines.push(Error::Halted(reason.clone()).to_string());
+        }
+        lines.extend(item_lines(&self.failures, "failed"));
+        lines.extend(item_lines(&self.waiting, "waiting"));
+        lines.extend(item_lines(&self.expired, "expired"));
+        lines.extend(item_lines(&self.withheld, "withheld"));
+        if self.omitted > 0 {
+            lines.push(format!("retention dropped {} older failures, expiries and withheld artifacts", self.omitted));
+        }
         if lines.is_empty() {
-            f.write_str("nothing failed, waits or expired")
+            f.write_str("nothing failed, waits or expired")?;
         } else {
-            f.write_str(&lines.join("\n"))
-        }?;
-        if self.usage.calls() > 0 { write!(f, "\n{}", self.usage) } else { Ok(()) }
+            f.write_str(&lines.join("\n"))?;
+        }
+        if self.usage.calls() > 0 {
+            write!(f, "\n{}", self.usage)?;
+        }
+        Ok(())
     }
 }
 
@@ -125,12 +135,17 @@ impl RunsFailed {
 
 impl fmt::Display for RunsFailed {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if self.0.halted.is_some() {
+            return self.0.fmt(f);
+        }
         match self.0.failures() {
-            _ if self.0.halted.is_some() => self.0.fmt(f),
             [only] => only.fmt(f),
             all => {
                 write!(f, "{} runs failed:", all.len())?;
-                lines(all, "failed").try_for_each(|line| write!(f, "\n  {line}"))
+                for line in item_lines(all, "failed") {
+                    write!(f, "\n  {line}")?;
+                }
+                Ok(())
             }
         }
     }

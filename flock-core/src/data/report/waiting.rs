@@ -9,7 +9,7 @@ use smallvec::{SmallVec, smallvec};
 use crate::base::clock::Time;
 use crate::{ArtifactId, CorrelationId};
 
-/// Inputs of one cascade that wait at one gate. It prints as a sentence that says what for.
+/// Inputs of one cascade that wait at one gate. It prints as a sentence that says what they wait for.
 #[derive(Clone)]
 pub struct Waiting {
     pub(crate) agent: Arc<str>,
@@ -17,36 +17,44 @@ pub struct Waiting {
     pub(crate) artifacts: SmallVec<[ArtifactId; 1]>,
     pub(crate) holds: Counts,
     pub(crate) obstacle: Obstacle,
-    /// The agent that the obstacle names.
+    /// The name of the upstream agent, if the obstacle has one.
     pub(crate) upstream: Option<Arc<str>>,
+    /// When the report was made, to print how long an embargo still lasts.
     pub(crate) now: Time,
 }
 
-/// By type name. Inline, because a report may list 100,000 stalls.
+/// A number of inputs for each type name. It is inline because a report may list 100,000 [`Waiting`]s.
 pub(crate) type Counts = SmallVec<[(&'static str, usize); 1]>;
 
-/// What keeps waiting inputs from a run. An agent is named by its position in the flock.
+/// Why waiting inputs have not started a run. A `usize` payload is an agent's index in the flock.
 #[derive(Clone, Debug)]
 pub(crate) enum Obstacle {
+    /// The gate needs more inputs of these types.
     Lacks {
         types: Counts,
+        /// Whether the gate holds a missing type for another cascade.
         in_another_cascade: bool,
     },
     /// Every type is there, but from different branches or tenants.
     Unrelated,
-    /// An `all(..)` holds them, and its other inputs have not come, or came before.
+    /// An `all(..)` holds the inputs, and the gate's other inputs, counted here, have not come or were used earlier.
     Uncollected(Counts),
+    /// The inputs are in a batch that is not yet full or due.
     Batch {
-        /// `None` if the reader may not know.
+        /// How many groups the batch has. `None` if the reader may not know, since they may be of other cascades.
         groups: Option<usize>,
+        /// How many groups fill the batch. `None` if it has only a timeout.
         size: Option<usize>,
     },
+    /// Work upstream may still add to the gate's `all(..)`.
     UpstreamWork,
-    /// This agent waits for somebody outside.
+    /// This upstream agent waits for an outside publish, and may then add to the gate's `all(..)`.
     UpstreamQuestion(usize),
+    /// This upstream agent failed, so the gate's `all(..)` will never be complete.
     UpstreamFailure(usize),
+    /// The inputs are under an embargo until this time.
     Embargo(Time),
-    /// It is in the store, and this flock cannot take it up.
+    /// The input is in the store, and this flock cannot resume it for this reason.
     Stranded(String),
 }
 
@@ -57,13 +65,19 @@ impl Waiting {
         input: (&'static str, &ArtifactId),
         why: String,
     ) -> Self {
-        let (artifacts, holds, obstacle) =
-            (smallvec![input.1.clone()], smallvec![(input.0, 1)], Obstacle::Stranded(why));
-        let (agent, correlation_id, now) = (agent.into(), cascade.clone(), Time::default());
-        Self { agent, correlation_id, artifacts, holds, obstacle, upstream: None, now }
+        let (type_name, id) = input;
+        Self {
+            agent: agent.into(),
+            correlation_id: cascade.clone(),
+            artifacts: smallvec![id.clone()],
+            holds: smallvec![(type_name, 1)],
+            obstacle: Obstacle::Stranded(why),
+            upstream: None,
+            now: Time::default(),
+        }
     }
 
-    /// Whether the input is left from an earlier process, and this flock cannot take it up: its agent or gate is gone,
+    /// Whether the input is left from an earlier process, and this flock cannot resume it: its agent or gate is gone,
     /// or it no longer loads.
     pub fn is_stranded(&self) -> bool {
         matches!(self.obstacle, Obstacle::Stranded(_))
@@ -98,7 +112,8 @@ impl Waiting {
     }
 }
 
-fn list(types: &[(&str, usize)]) -> String {
+/// Such as "Order, 2 Item".
+fn describe_counts(types: &[(&str, usize)]) -> String {
     let counted = |&(name, count): &(&str, usize)| if count == 1 { name.to_owned() } else { format!("{count} {name}") };
     types.iter().map(counted).collect::<Vec<_>>().join(", ")
 }
@@ -106,15 +121,18 @@ fn list(types: &[(&str, usize)]) -> String {
 impl fmt::Display for Waiting {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let obstacle = match &self.obstacle {
-            Obstacle::Lacks { types, in_another_cascade: false } => format!(" and lacks {}", list(types)),
+            Obstacle::Lacks { types, in_another_cascade: false } => format!(" and lacks {}", describe_counts(types)),
             Obstacle::Lacks { types, in_another_cascade: true } => format!(
                 " and lacks {}, which waits in another cascade; to pair them, publish with one `correlation_id`, or \
                  give the gate a `join` or `scope = global`",
-                list(types)
+                describe_counts(types)
             ),
             Obstacle::Unrelated => ", which belong to different branches, rounds or tenants".to_owned(),
             Obstacle::Uncollected(types) => {
-                format!(" and lacks {}; if the gate has fired already, this came too late for it", list(types))
+                format!(
+                    " and lacks {}; if the gate has fired already, this came too late for it",
+                    describe_counts(types)
+                )
             }
             Obstacle::Batch { groups: Some(groups), size: Some(size) } => {
                 format!(" in a batch that has {groups} of {size}")
@@ -132,13 +150,11 @@ impl fmt::Display for Waiting {
             ),
             Obstacle::Stranded(why) => format!(" in the store, and cannot go on: {why}"),
             Obstacle::Embargo(end) => {
-                format!(
-                    ", whose embargo ends in {:?}",
-                    Duration::from_millis(end.unix_millis().saturating_sub(self.now.unix_millis()))
-                )
+                let remaining = Duration::from_millis(end.unix_millis().saturating_sub(self.now.unix_millis()));
+                format!(", whose embargo ends in {remaining:?}")
             }
         };
-        write!(f, "{} holds {}{obstacle}", self.agent, list(&self.holds))
+        write!(f, "{} holds {}{obstacle}", self.agent, describe_counts(&self.holds))
     }
 }
 
