@@ -1,11 +1,11 @@
-//! Walks from artifacts up to what they were made from.
+//! Walks from artifacts up to their ancestors.
 
 use foldhash::HashSet;
 
 use super::{AnyStore, Query};
 use crate::{AnyArtifact, ArtifactId, Result};
 
-/// One generation at a time, so that a search reads no further than it must.
+/// A breadth-first walk that reads one generation at a time, so that a search reads no further than it must.
 pub(crate) struct Ancestry<'a> {
     store: &'a AnyStore,
     generation: Vec<AnyArtifact>,
@@ -21,6 +21,7 @@ impl<'a> Ancestry<'a> {
         &self.generation
     }
 
+    /// Replaces the current generation with its parents, leaving out those visited before.
     pub(crate) async fn ascend(&mut self) -> Result<()> {
         let parents = self.generation.iter().flat_map(AnyArtifact::parents);
         let query = Query::new().ids(parents.filter(|&id| self.seen.insert(id.clone())));

@@ -1,4 +1,4 @@
-//! The contract of a durable store.
+//! The trait that a durable store implements, and the rows that it keeps.
 
 use futures_util::future::BoxFuture;
 use serde::{Deserialize, Serialize};
@@ -8,33 +8,34 @@ use crate::BoxError;
 
 /// Keeps rows for a flock: two tables that only grow, and the *work* that is pending, by key.
 ///
-/// It need not understand them. Any number of processes may read, and one at a time leads and writes.
+/// A backend need not understand the rows. Any number of processes may read, and one at a time leads and writes.
 /// [`check_store`](crate::testing::check_store) tests an implementation, and [`MemoryBackend`](super::MemoryBackend)
 /// is a short one to read. No text in a row holds the character NUL.
 pub trait Backend: Send + Sync + 'static {
-    /// Makes this the leader, and gives its pending work. If another leads, this may fail, wait or take over; from
-    /// then on, the other's writes must fail with [`Deposed`].
+    /// Makes this handle the leader, and returns the pending work. If another handle leads, this may fail, wait or take
+    /// over. After a takeover, the old leader's writes must fail with [`Deposed`].
     fn lead(&self) -> impl Future<Output = Result<Vec<Work>, BoxError>> + Send;
 
-    /// Stops leading, so that another can. It must not wait.
+    /// Stops leading, so that another handle can lead. It must not block.
     fn resign(&self);
 
-    /// Commits a batch whole or not at all, and durably by the time that it returns. There is one call at a time.
+    /// Commits a batch atomically, and makes it durable before returning. Calls never overlap.
     fn write(&self, batch: Batch) -> impl Future<Output = Result<(), BoxError>> + Send;
 
-    /// The number of the last batch that was committed. It is asked after a write has failed, which must not be able to
-    /// land once this has answered.
+    /// The number of the last batch that was committed. The flock asks after a failed write, to learn whether that was
+    /// committed anyway. Once this has answered, the failed write must no longer be able to commit.
     fn last_batch(&self) -> impl Future<Output = Result<i64, BoxError>> + Send;
 
     /// The rows that pass the filter, in the order of their positions or its reverse.
     fn select(&self, table: Table, filter: Filter) -> impl Future<Output = Result<Vec<Row>, BoxError>> + Send;
 
-    /// All pending work. If other boards share these tables, theirs comes with the key [`Work::OF_ANOTHER_BOARD`].
+    /// All pending work. If other boards share these tables, their work has the key [`Work::OF_ANOTHER_BOARD`].
     fn work(&self) -> impl Future<Output = Result<Vec<Work>, BoxError>> + Send;
 
     /// Removes this board's rows of these cascades from both tables. Only the leader calls it, and never during a write.
     fn remove(&self, cascades: Vec<String>) -> impl Future<Output = Result<(), BoxError>> + Send;
 
+    /// The extension for several writers, if this backend has it.
     #[doc(hidden)]
     fn shared(&self) -> Option<&dyn Shared> {
         None
@@ -58,35 +59,35 @@ pub enum Table {
 /// A row of either table.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Row {
-    /// Set by the backend when it writes the row: above that of every earlier one in the table.
+    /// Assigned by the backend when it writes the row, and higher than that of every earlier row in the table.
     pub position: i64,
-    /// Of the artifact, or of what the record is about.
+    /// The id of the artifact, or of what the record is about.
     pub id: String,
     /// The type of the artifact, or the kind of record.
     pub kind: String,
-    /// The agent that made it.
+    /// The agent that produced the artifact, or that the record is about.
     pub agent: String,
-    /// Its correlation id.
+    /// The correlation id of the cascade that the row belongs to.
     pub cascade: String,
-    /// Microseconds since the Unix epoch.
+    /// When the artifact was created or the event happened, in microseconds since the Unix epoch.
     pub at: i64,
-    /// JSON that the flock needs.
+    /// The flock's own data about the row, as JSON.
     pub header: String,
-    /// JSON that the program gave.
+    /// The program's value, as JSON.
     pub payload: String,
 }
 
 /// One piece of unfinished work.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Work {
-    /// At most 64 bytes.
+    /// Identifies the work. It has at most 64 bytes.
     pub key: String,
-    /// JSON.
+    /// The description of the work, as JSON.
     pub data: String,
 }
 
 impl Work {
-    /// Takes the place of the key in what [`Backend::work`] gives of another board.
+    /// The key that [`Backend::work`] returns, instead of the real one, for another board's work.
     pub const OF_ANOTHER_BOARD: &str = "another board";
 }
 
@@ -94,40 +95,40 @@ impl Work {
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Batch {
-    /// For [`Backend::last_batch`].
+    /// Identifies the batch to [`Backend::last_batch`]. Numbers do not come in order.
     pub number: i64,
-    /// To append to [`Table::Artifacts`].
+    /// The rows to append to [`Table::Artifacts`].
     pub artifacts: Vec<Row>,
-    /// To append to [`Table::Records`].
+    /// The rows to append to [`Table::Records`].
     pub records: Vec<Row>,
-    /// To add, or to put in the place of work with the same key.
+    /// The work to add. It replaces any work with the same key.
     pub new_work: Vec<Work>,
     /// The keys of work to remove, if it is there. None of them is in `new_work`.
     pub done_work: Vec<String>,
 }
 
-/// Which rows to read. A row must be among the values of each list that is not empty.
+/// Which rows to read. A row must meet every condition, and an empty list allows any value.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Filter {
-    /// For [`Row::id`]. Look artifacts up by it.
+    /// The allowed values of [`Row::id`]. Index artifacts by it.
     pub ids: Vec<String>,
-    /// For [`Row::kind`].
+    /// The allowed values of [`Row::kind`].
     pub kinds: Vec<String>,
-    /// For [`Row::agent`].
+    /// The allowed values of [`Row::agent`].
     pub agents: Vec<String>,
-    /// For [`Row::cascade`]. Look rows of both tables up by it.
+    /// The allowed values of [`Row::cascade`]. Index both tables by it.
     pub cascades: Vec<String>,
-    /// For [`Row::at`].
+    /// The allowed range of [`Row::at`].
     pub times: std::ops::Range<i64>,
-    /// For [`Row::position`].
+    /// The allowed range of [`Row::position`].
     pub positions: std::ops::Range<i64>,
     /// Whether the highest position comes first.
     pub newest_first: bool,
-    /// The most rows to give.
+    /// The most rows to return.
     pub limit: usize,
     /// Only for a backend whose tables several boards share. If set, no row of another board passes. Otherwise
-    /// those pass whose artifact id, or cascade in `cascades`, this board does not have itself.
+    /// another board's row passes unless this board has the same artifact id, or the same cascade from `cascades`.
     pub own_board: bool,
 }
 
@@ -149,15 +150,13 @@ impl Filter {
 /// Every row, oldest first.
 impl Default for Filter {
     fn default() -> Self {
-        let (ids, kinds, agents, cascades) = Default::default();
-        let (times, positions) = (0..i64::MAX, 0..i64::MAX);
         Self {
-            ids,
-            kinds,
-            agents,
-            cascades,
-            times,
-            positions,
+            ids: Vec::new(),
+            kinds: Vec::new(),
+            agents: Vec::new(),
+            cascades: Vec::new(),
+            times: 0..i64::MAX,
+            positions: 0..i64::MAX,
             newest_first: false,
             limit: u32::MAX as usize,
             own_board: false,
@@ -165,21 +164,22 @@ impl Default for Filter {
     }
 }
 
-pub(super) type Reply<'a, T> = BoxFuture<'a, Result<T, BoxError>>;
+pub(super) type BackendFuture<'a, T> = BoxFuture<'a, Result<T, BoxError>>;
 
+/// [`Backend`] with boxed futures, so that it can be a trait object.
 pub(super) trait DynBackend: Send + Sync {
-    fn lead(&self) -> Reply<'_, Vec<Work>>;
+    fn lead(&self) -> BackendFuture<'_, Vec<Work>>;
     fn resign(&self);
-    fn write(&self, batch: Batch) -> Reply<'_, ()>;
-    fn last_batch(&self) -> Reply<'_, i64>;
-    fn select(&self, table: Table, filter: Filter) -> Reply<'_, Vec<Row>>;
-    fn work(&self) -> Reply<'_, Vec<Work>>;
-    fn remove(&self, cascades: Vec<String>) -> Reply<'_, ()>;
+    fn write(&self, batch: Batch) -> BackendFuture<'_, ()>;
+    fn last_batch(&self) -> BackendFuture<'_, i64>;
+    fn select(&self, table: Table, filter: Filter) -> BackendFuture<'_, Vec<Row>>;
+    fn work(&self) -> BackendFuture<'_, Vec<Work>>;
+    fn remove(&self, cascades: Vec<String>) -> BackendFuture<'_, ()>;
     fn shared(&self) -> Option<&dyn Shared>;
 }
 
 impl<B: Backend> DynBackend for B {
-    fn lead(&self) -> Reply<'_, Vec<Work>> {
+    fn lead(&self) -> BackendFuture<'_, Vec<Work>> {
         Box::pin(Backend::lead(self))
     }
 
@@ -187,23 +187,23 @@ impl<B: Backend> DynBackend for B {
         Backend::resign(self);
     }
 
-    fn write(&self, batch: Batch) -> Reply<'_, ()> {
+    fn write(&self, batch: Batch) -> BackendFuture<'_, ()> {
         Box::pin(Backend::write(self, batch))
     }
 
-    fn last_batch(&self) -> Reply<'_, i64> {
+    fn last_batch(&self) -> BackendFuture<'_, i64> {
         Box::pin(Backend::last_batch(self))
     }
 
-    fn select(&self, table: Table, filter: Filter) -> Reply<'_, Vec<Row>> {
+    fn select(&self, table: Table, filter: Filter) -> BackendFuture<'_, Vec<Row>> {
         Box::pin(Backend::select(self, table, filter))
     }
 
-    fn work(&self) -> Reply<'_, Vec<Work>> {
+    fn work(&self) -> BackendFuture<'_, Vec<Work>> {
         Box::pin(Backend::work(self))
     }
 
-    fn remove(&self, cascades: Vec<String>) -> Reply<'_, ()> {
+    fn remove(&self, cascades: Vec<String>) -> BackendFuture<'_, ()> {
         Box::pin(Backend::remove(self, cascades))
     }
 

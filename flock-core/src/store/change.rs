@@ -1,4 +1,4 @@
-//! What a store commits, and what it gives back.
+//! The changes that a store commits, and the receipts that it answers with.
 
 use foldhash::HashSet;
 use smallvec::SmallVec;
@@ -9,43 +9,50 @@ use crate::board::{Arrival, ArtifactRef, CancelEffects, RunKey, Start};
 use crate::data::lineage::Lineage;
 use crate::{AnyArtifact, ArtifactId, CorrelationId, Expired, Withheld};
 
-/// One step of a blackboard, which a store keeps whole or not at all.
+/// One step of a blackboard, which a store commits atomically.
 pub(crate) struct Change {
+    /// The new artifacts, each with the gates that it matched.
     pub(crate) arrivals: SmallVec<[Arrival<AnyArtifact>; 1]>,
-    /// Those of the arrivals that no consumer may see.
+    /// A record for each arrival that none of its consumers may see.
     pub(crate) withheld: Vec<Withheld>,
-    /// An artifact that is stored already, and reaches further gates.
+    /// An artifact that is stored already, and that the decisions among the arrivals send to further gates.
     pub(crate) decided_subject: Option<Box<DecidedSubject>>,
     pub(crate) kind: ChangeKind,
-    /// For a durable store: what becomes pending by each key, or is no longer. The arrivals need no mention.
+    /// For a durable store: pending work to set (`Some`) or remove (`None`), by key. The store itself adds the inputs
+    /// that the arrivals' matches give.
     pub(crate) work: Vec<(String, Option<Pending>)>,
 }
 
+/// The event that a [`Change`] records.
 pub(crate) enum ChangeKind {
     Publish(Publishing),
-    /// An artifact from elsewhere and the runs that consumed it, of which nobody hears.
+    /// An artifact from another system, with the runs that consumed it there. It triggers nothing.
     Import(Vec<RunRecord>),
-    /// The inputs of a run are on record, so it may begin.
+    /// Records the inputs of a run, which may begin once they are committed.
     Claim(RunKey),
+    /// A run has ended. The arrivals are what it produced.
     Finish(RunKey, RunRecord),
-    /// A failed run starts anew. Its key means nothing yet. The cascades are those of its members that are cancelled.
+    /// A failed run starts again. The key in its `Start` is a placeholder. The list has the run's cancelled cascades.
     Retry(Box<Start<AnyArtifact>>, Vec<CorrelationId>),
+    /// A waiting input has expired.
     Expire(Expired),
     Cancel(CorrelationId),
+    /// What a cancellation does to other cascades.
     CancelEffects(Box<CancelEffects>),
-    /// Only the work changes.
+    /// Only [`Change::work`] changes.
     Bookkeeping,
 }
 
-/// How an artifact has come from outside.
+/// The details of an outside publish that its commit needs.
 #[derive(Default)]
 pub(crate) struct Publishing {
-    /// These say which ids the caller chose. Generated ones cannot be known already.
+    /// Whether the caller chose the artifact's id. A generated id cannot be a duplicate, so it is not looked up.
     pub(crate) chose_id: bool,
+    /// Whether the caller chose the cascade. A generated one cannot have been cancelled.
     pub(crate) chose_cascade: bool,
-    /// It finds its cascade at rest. Whoever commits it clears this if the cascade has a run.
+    /// Whether the publish begins a turn. The driver clears this before the commit if the cascade has a run.
     pub(crate) begins_turn: bool,
-    /// Set if this publisher found the cascade's id unused. The commit checks that no other tenant has taken it since.
+    /// The publisher, if it found the cascade's id unused. The commit checks that no other tenant has taken it since.
     pub(crate) claimant: Option<Box<Publisher>>,
 }
 
@@ -54,6 +61,7 @@ impl Change {
         Self { arrivals, withheld: Vec::new(), decided_subject: None, kind, work: Vec::new() }
     }
 
+    /// A change that adds no artifact.
     pub(crate) fn bare(kind: ChangeKind, work: Vec<(String, Option<Pending>)>) -> Self {
         Self { work, ..Self::new(SmallVec::new(), kind) }
     }
@@ -62,9 +70,9 @@ impl Change {
         self.arrivals.iter().map(|arrival| &arrival.artifact)
     }
 
-    /// Takes outputs out of the end of a run, and out of its record.
-    pub(crate) fn retain_outputs(&mut self, keeps: impl Fn(&AnyArtifact) -> bool) {
-        self.arrivals.retain(|arrival| keeps(&arrival.artifact));
+    /// Drops the outputs that `keep` rejects from the arrivals, the run's record and the withheld records.
+    pub(crate) fn retain_outputs(&mut self, keep: impl Fn(&AnyArtifact) -> bool) {
+        self.arrivals.retain(|arrival| keep(&arrival.artifact));
         if let ChangeKind::Finish(_, run) = &mut self.kind
             && run.outputs.len() != self.arrivals.len()
         {
@@ -74,58 +82,68 @@ impl Change {
         }
     }
 
-    /// The publish with which a turn of its cascade begins.
+    /// The published artifact, if this change begins a turn of its cascade.
     pub(crate) fn turn(&self) -> Option<&AnyArtifact> {
-        self.artifacts()
-            .next()
-            .filter(|_| matches!(self.kind, ChangeKind::Publish(Publishing { begins_turn: true, .. })))
-    }
-
-    /// A publish begins a turn only if its cascade `is_at_rest`.
-    pub(crate) fn confirm_turn(&mut self, is_at_rest: impl FnOnce(&CorrelationId) -> bool) {
-        if let (ChangeKind::Publish(publishing), [arrival]) = (&mut self.kind, &self.arrivals[..]) {
-            publishing.begins_turn = publishing.begins_turn && is_at_rest(arrival.artifact.correlation_id());
+        match self.kind {
+            ChangeKind::Publish(Publishing { begins_turn: true, .. }) => self.artifacts().next(),
+            _ => None,
         }
     }
 
-    /// If the store has this id, the receipt is [`Receipt::Duplicate`].
+    /// Clears [`Publishing::begins_turn`] unless the publish's cascade has settled.
+    pub(crate) fn confirm_turn(&mut self, is_settled: impl FnOnce(&CorrelationId) -> bool) {
+        if let (ChangeKind::Publish(publishing), [arrival]) = (&mut self.kind, &self.arrivals[..]) {
+            publishing.begins_turn = publishing.begins_turn && is_settled(arrival.artifact.correlation_id());
+        }
+    }
+
+    /// The artifact id that the caller chose. If the store has it already, the receipt is [`Receipt::Duplicate`].
     pub(super) fn chosen_id(&self) -> Option<&ArtifactId> {
-        let chose = matches!(self.kind, ChangeKind::Publish(Publishing { chose_id: true, .. }) | ChangeKind::Import(_));
-        self.artifacts().next().filter(|_| chose).map(AnyArtifact::id)
+        match self.kind {
+            ChangeKind::Publish(Publishing { chose_id: true, .. }) | ChangeKind::Import(_) => {
+                self.artifacts().next().map(AnyArtifact::id)
+            }
+            _ => None,
+        }
     }
 
-    /// The cascade that it means to begin, if somebody else must not have done so.
+    /// The cascade that this publish expects to begin. The commit must check that no other tenant has begun it.
     pub(super) fn claimed_cascade(&self) -> Option<&CorrelationId> {
-        let claims = matches!(self.kind, ChangeKind::Publish(Publishing { claimant: Some(_), .. }));
-        self.artifacts().next().filter(|_| claims).map(AnyArtifact::correlation_id)
+        match self.kind {
+            ChangeKind::Publish(Publishing { claimant: Some(_), .. }) => {
+                self.artifacts().next().map(AnyArtifact::correlation_id)
+            }
+            _ => None,
+        }
     }
 
-    /// Whether the receipt is [`Receipt::Taken`], if its cascade has begun with `first`.
+    /// Whether the receipt is [`Receipt::Taken`], given that the claimed cascade has begun with `first`.
     pub(super) fn has_lost_cascade_to(&self, first: &AnyArtifact) -> bool {
         let ChangeKind::Publish(Publishing { claimant: Some(claimant), .. }) = &self.kind else { return false };
         claimant.standing(first) != Standing::MayJoin
     }
 
-    /// The work that it goes on with, which may have been cancelled.
-    pub(super) fn chosen_lineage(&self) -> Option<&Lineage> {
+    /// The lineage that a publish or a retry continues. The commit must check that it has not been cancelled.
+    pub(super) fn continued_lineage(&self) -> Option<&Lineage> {
         match &self.kind {
             ChangeKind::Publish(Publishing { chose_cascade: true, .. }) => {
-                self.artifacts().next().map(|it| &**it.lineage())
+                self.artifacts().next().map(|artifact| &**artifact.lineage())
             }
             ChangeKind::Retry(start, _) => Some(&start.lineage),
             _ => None,
         }
     }
 
-    /// Whether the receipt is [`Receipt::Cancelled`]. Nobody may add to a cancelled cascade, even for a batch's sake.
+    /// Whether the receipt is [`Receipt::Cancelled`].
     pub(super) fn is_cancelled(&self, is_cancelled: impl Fn(&CorrelationId) -> bool) -> bool {
-        // The output of a batch can be answered for as long as the batch has a member.
+        let Some(lineage) = self.continued_lineage() else { return false };
+        // A retry would add to the run's own cascade, so that must not be cancelled even if its batch has other
+        // members. A reply to the output of a batch is accepted for as long as the batch has any member.
         let is_retry = matches!(self.kind, ChangeKind::Retry(..));
-        self.chosen_lineage()
-            .is_some_and(|lineage| (is_retry && is_cancelled(&lineage.cascade)) || lineage.is_cancelled(is_cancelled))
+        (is_retry && is_cancelled(&lineage.cascade)) || lineage.is_cancelled(is_cancelled)
     }
 
-    /// Whether somebody waits for it, and so can be told that the store failed.
+    /// Whether a caller awaits this change, and so can be told that the store failed.
     pub(crate) fn has_caller(&self) -> bool {
         use ChangeKind::{Cancel, Import, Publish, Retry};
         matches!(self.kind, Publish(_) | Import(_) | Retry(..) | Cancel(_))
@@ -136,19 +154,20 @@ impl Change {
 #[derive(Clone, Debug)]
 pub(crate) enum Receipt {
     Committed,
-    /// It was skipped, because this artifact has the id that it chose.
+    /// Skipped, because the enclosed artifact already has the chosen id.
     Duplicate(AnyArtifact),
-    /// It was skipped, because somebody else has begun the cascade that it chose.
+    /// Skipped, because somebody else has begun the chosen cascade.
     Taken,
-    /// It was skipped, because the cascade that it chose was cancelled.
+    /// Skipped, because the chosen cascade is cancelled.
     Cancelled,
 }
 
-/// A subject on its way to the gates that its answers have opened. The turn ends when this is applied or dropped.
+/// The subject of a decision, with the gates that it matches now that the decision is answered.
 pub(crate) struct DecidedSubject {
     pub(crate) arrival: Arrival<AnyArtifact>,
-    /// How many answers there were before.
+    /// How many answers about the subject there were before this change.
     #[cfg_attr(not(feature = "cluster"), expect(dead_code))]
     pub(crate) known: usize,
+    /// Holds back other answers about the subject until this change is applied or dropped.
     pub(crate) _guard: OwnedMutexGuard<()>,
 }

@@ -1,27 +1,29 @@
-//! Whose a cascade is, and so who may publish into it. A commit checks this for a cascade that may be new.
+//! Who owns a cascade, and therefore who may publish into it.
+//!
+//! A publish is checked before it is submitted, and again in its commit if its cascade seemed to be new.
 
 use crate::AnyArtifact;
 use crate::data::artifact::Metadata;
 use crate::data::visibility::Reader;
 
-/// Stands for the callers who have an identity and no tenant. No tenant has this name.
+/// The owner that is recorded for callers who have an identity but no tenant. No real tenant has this name.
 const NO_TENANT: &str = "";
 
-/// Who publishes.
+/// The tenant and the caller behind a publish.
 #[derive(Clone, Debug)]
 pub(crate) struct Publisher {
     pub(crate) tenant: Option<String>,
-    /// `None` for the holder of the flock, who is trusted.
+    /// `None` for the program that holds the `Flock`, which is trusted.
     pub(crate) caller: Option<Reader>,
 }
 
-/// How a publisher stands to a cascade.
+/// Whether a publisher may publish into an existing cascade.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Standing {
     MayJoin,
-    /// Its id is somebody else's, so a tenant gets a cascade of its own.
+    /// The cascade's id belongs to somebody else, so the publisher's tenant gets a cascade of its own.
     Foreign,
-    /// It would be the right one, but the caller may not see what began it.
+    /// The publisher may not join the cascade, and gets no other: it owns the id already, or has no tenant.
     Forbidden,
 }
 
@@ -30,33 +32,40 @@ impl Publisher {
         Self { tenant: caller.tenant.clone(), caller: Some(caller.clone()) }
     }
 
-    /// Marks a publish that may begin a cascade, so that it stays with its caller whatever its visibility.
+    /// Records the caller in a publish that may begin a cascade, so that the cascade stays the caller's whatever the
+    /// publish's visibility.
     pub(crate) fn claim(&self, metadata: &mut Metadata, chose_cascade: bool) {
         let Some(caller) = &self.caller else { return };
         let is_hidden = !caller.sees(&metadata.visibility) && !caller.name.is_empty();
         metadata.published_by = is_hidden.then(|| caller.name.clone());
-        let claim = self.group().filter(|_| chose_cascade || is_hidden || self.tenant.is_some());
-        metadata.claimed_by = claim.filter(|claim| Some(*claim) != metadata.visibility.owner()).map(str::to_owned);
+        let needs_owner = chose_cascade || is_hidden || self.tenant.is_some();
+        metadata.claimed_by = match self.id_namespace() {
+            // An owner that the visibility names already is not repeated.
+            Some(owner) if needs_owner && Some(owner) != metadata.visibility.owner() => Some(owner.to_owned()),
+            _ => None,
+        };
     }
 
-    /// Those with whom a caller shares its ids.
-    fn group(&self) -> Option<&str> {
+    /// The group with which the caller shares cascade ids: its tenant, or [`NO_TENANT`]. The trusted program has none.
+    fn id_namespace(&self) -> Option<&str> {
         self.caller.as_ref().map(|_| self.tenant.as_deref().unwrap_or(NO_TENANT))
     }
 
-    /// A cascade belongs to whoever published its `first` artifact. One that the holder began in public is everyone's.
+    /// A cascade belongs to whoever published its `first` artifact. Anyone may join a cascade that the trusted program
+    /// began with a public artifact.
     pub(crate) fn standing(&self, first: &AnyArtifact) -> Standing {
-        let (owner, tenant) = (owner_of(first), self.tenant.as_deref());
-        // Retention has dropped what began it, so only the id can still tell whose it is.
+        let owner = owner_of(first);
+        let tenant = self.tenant.as_deref();
+        // If `first` has parents, retention has dropped the real first artifact, and only the id still tells the owner.
         if owner.is_none() && tenant.is_some() && !first.parents().is_empty() {
             return if first.correlation_id().has_prefix_of(tenant) { Standing::MayJoin } else { Standing::Foreign };
         }
-        let is_owner_or_common = match (owner, self.group()) {
+        let owner_allows = match (owner, self.id_namespace()) {
             (None, _) => true,
-            (Some(owner), Some(group)) => owner == group,
+            (Some(owner), Some(namespace)) => owner == namespace,
             (Some(owner), None) => owner == NO_TENANT || tenant.is_none_or(|tenant| tenant == owner),
         };
-        if is_owner_or_common && self.sees_or_published(first) {
+        if owner_allows && self.sees_or_published(first) {
             Standing::MayJoin
         } else if tenant.is_none() || owner == tenant {
             Standing::Forbidden
@@ -72,7 +81,7 @@ impl Publisher {
             .is_none_or(|caller| caller.sees(artifact.visibility()) || published_by == Some(&caller.name))
     }
 
-    /// Whether the publish is that of a tenant, and not of this publisher's.
+    /// Whether `publish` belongs to a tenant other than this publisher's.
     pub(crate) fn is_stranger_to(&self, publish: &AnyArtifact) -> bool {
         owner_of(publish).is_some_and(|owner| owner != NO_TENANT && Some(owner) != self.tenant.as_deref())
     }

@@ -5,17 +5,17 @@ use foldhash::HashSet;
 use super::RunRecord;
 use crate::{CorrelationId, Expired, Failure, Withheld};
 
-/// What has ended in one cascade.
+/// The records that count towards one cascade.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct History {
-    /// In the order in which they ended.
+    /// The runs that have ended, in that order.
     pub(crate) runs: Vec<RunRecord>,
     pub(crate) expired: Vec<Expired>,
     pub(crate) withheld: Vec<Withheld>,
     pub(crate) cancelled: bool,
-    /// The cascades whose cancellation has stopped work that it shared with them, oldest first. One may repeat.
+    /// The cascades whose cancellation stopped work that this one shared with them, oldest first. An id may repeat.
     pub(crate) stopped_by: Vec<CorrelationId>,
-    /// The stand-ins that it is behind.
+    /// The stand-in cascades that this cascade is a member of, directly or through another stand-in.
     pub(crate) stand_ins: Vec<CorrelationId>,
 }
 
@@ -23,21 +23,22 @@ pub(crate) struct History {
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Extent {
     Whole,
-    /// What the state of a cascade depends on. It may leave out all but the runs that have failed.
+    /// Only enough to work out the cascade's state. It may leave out all runs but failures and their retries.
     State,
 }
 
 impl History {
-    /// The last failure of each run that no retry has mended.
+    /// The last failure of each run that has not succeeded in a retry, oldest first.
     pub(crate) fn open_failures(&self) -> Vec<Failure> {
         if self.runs.iter().all(|run| run.failure.is_none()) {
             return Vec::new();
         }
-        let mut settled: HashSet<_> =
-            self.runs.iter().filter(|run| run.failure.is_none()).map(|run| &run.origin).collect();
-        let open = self.runs.iter().rev().filter(|run| settled.insert(&run.origin));
-        let mut open: Vec<_> = open.filter_map(|run| run.failure.clone()).collect();
-        open.reverse();
-        open
+        let succeeded = self.runs.iter().filter(|run| run.failure.is_none());
+        // A run and its retries have the same origin.
+        let mut seen: HashSet<_> = succeeded.map(|run| &run.origin).collect();
+        let last_failed = self.runs.iter().rev().filter(|run| seen.insert(&run.origin));
+        let mut failures: Vec<_> = last_failed.filter_map(|run| run.failure.clone()).collect();
+        failures.reverse();
+        failures
     }
 }

@@ -1,4 +1,4 @@
-//! An append-only list whose indexes are built only when someone asks, so that writing costs one push.
+//! An append-only list whose indexes are built lazily by reads, so that a write costs one push.
 
 use std::collections::VecDeque;
 use std::hash::Hash;
@@ -9,24 +9,26 @@ use smallvec::SmallVec;
 use super::Trim;
 use crate::CorrelationId;
 
-pub(super) trait Entry {
+pub(super) trait LogEntry {
+    /// The entry's own cascade, and then any others that it counts towards.
     fn cascades(&self) -> impl Iterator<Item = &CorrelationId>;
 }
 
+/// Maps keys to positions in a list. Removing entries shifts the positions, so the index must then be reset.
 pub(super) struct Index<K> {
-    /// How many entries it has seen.
-    seen: usize,
+    /// How many entries, from the front of the list, are in `positions`.
+    indexed: usize,
     positions: HashMap<K, SmallVec<[usize; 2]>>,
 }
 
 impl<K> Default for Index<K> {
     fn default() -> Self {
-        Self { seen: 0, positions: HashMap::default() }
+        Self { indexed: 0, positions: HashMap::default() }
     }
 }
 
 impl<K: Eq + Hash> Index<K> {
-    /// The positions of the entries that have `key` among their `keys`.
+    /// Indexes any new entries, and returns the positions of those that have `key` among their `keys`, ascending.
     pub(super) fn find<'a, E, Keys>(
         &mut self,
         entries: &'a VecDeque<E>,
@@ -36,35 +38,34 @@ impl<K: Eq + Hash> Index<K> {
     where
         Keys: IntoIterator<Item = K>,
     {
-        for (position, entry) in (self.seen..).zip(entries.range(self.seen..)) {
-            keys(entry).into_iter().for_each(|key| self.positions.entry(key).or_default().push(position));
+        for (position, entry) in (self.indexed..).zip(entries.range(self.indexed..)) {
+            for key in keys(entry) {
+                self.positions.entry(key).or_default().push(position);
+            }
         }
-        self.seen = entries.len();
+        self.indexed = entries.len();
         self.positions.get(key).map_or(&[], |positions| positions)
     }
 }
 
+/// Entries in the order of their commits, which can be looked up by cascade.
 pub(super) struct Log<E> {
     pub(super) entries: VecDeque<E>,
     by_cascade: Index<CorrelationId>,
-    /// By every cascade of an entry but its own.
-    by_further_cascade: Index<CorrelationId>,
-    /// How many entries the last trim had to leave beyond its target.
-    overhang: usize,
+    /// Like `by_cascade`, but without each entry's own cascade.
+    by_shared_cascade: Index<CorrelationId>,
+    /// How many entries the last trim had to keep beyond its target, because their cascades were unfinished.
+    excess: usize,
 }
 
 impl<E> Default for Log<E> {
     fn default() -> Self {
-        Self {
-            entries: VecDeque::new(),
-            by_cascade: Index::default(),
-            by_further_cascade: Index::default(),
-            overhang: 0,
-        }
+        Self { entries: VecDeque::new(), by_cascade: Index::default(), by_shared_cascade: Index::default(), excess: 0 }
     }
 }
 
-impl<E: Entry> Log<E> {
+impl<E: LogEntry> Log<E> {
+    /// All entries, and the positions of those that count towards the cascade `id`.
     pub(super) fn positions_of(&mut self, id: &CorrelationId) -> (&VecDeque<E>, &[usize]) {
         (&self.entries, self.by_cascade.find(&self.entries, |entry| entry.cascades().cloned(), id))
     }
@@ -74,9 +75,9 @@ impl<E: Entry> Log<E> {
         positions.iter().map(|&position| &entries[position])
     }
 
-    /// The entries of other cascades that count towards this one too.
+    /// The entries of other cascades that also count towards `id`.
     pub(super) fn shared_with(&mut self, id: &CorrelationId) -> impl DoubleEndedIterator<Item = &E> + use<'_, E> {
-        let positions = self.by_further_cascade.find(&self.entries, |entry| entry.cascades().skip(1).cloned(), id);
+        let positions = self.by_shared_cascade.find(&self.entries, |entry| entry.cascades().skip(1).cloned(), id);
         positions.iter().map(|&position| &self.entries[position])
     }
 
@@ -93,33 +94,44 @@ impl<E: Entry> Log<E> {
     }
 
     pub(super) fn cascades(&self) -> impl Iterator<Item = &CorrelationId> {
-        self.entries.iter().flat_map(Entry::cascades)
+        self.entries.iter().flat_map(LogEntry::cascades)
     }
 
-    /// Drops the entries that belong to these cascades in the first place.
+    /// Drops the entries whose own cascade is one of `cascades`.
     pub(super) fn remove(&mut self, cascades: &HashSet<CorrelationId>) {
         self.entries.retain(|entry| entry.cascades().next().is_none_or(|id| !cascades.contains(id)));
-        (self.by_cascade, self.by_further_cascade, self.overhang) = Default::default();
+        self.reset_indexes();
+        self.excess = 0;
     }
 
-    /// Drops the oldest entries of finished cascades. It goes an eighth below the limit, so that the indexes are
-    /// rebuilt rarely.
+    /// Drops the oldest entries of finished cascades, and returns how many. It aims an eighth below the limit, so that
+    /// the indexes are rebuilt rarely.
     pub(super) fn trim(&mut self, &Trim { limit, thorough, is_unfinished }: &Trim<'_>) -> usize {
-        let before = self.entries.len();
-        if before <= limit.saturating_add(if thorough { 0 } else { 2 * self.overhang }) {
+        let len_before = self.entries.len();
+        // The slack keeps frequent trims from rescanning the same unfinished entries.
+        let slack = if thorough { 0 } else { 2 * self.excess };
+        if len_before <= limit.saturating_add(slack) {
             return 0;
         }
-        let (target, mut spared) = (limit - limit / 8, Vec::new());
-        while self.entries.len() + spared.len() > target
+        let target = limit - limit / 8;
+        let mut kept = Vec::new();
+        while self.entries.len() + kept.len() > target
             && let Some(oldest) = self.entries.pop_front()
         {
             if oldest.cascades().any(is_unfinished) {
-                spared.push(oldest);
+                kept.push(oldest);
             }
         }
-        spared.into_iter().rev().for_each(|entry| self.entries.push_front(entry));
-        self.overhang = self.entries.len() - target;
-        (self.by_cascade, self.by_further_cascade) = Default::default();
-        before - self.entries.len()
+        for entry in kept.into_iter().rev() {
+            self.entries.push_front(entry);
+        }
+        self.excess = self.entries.len() - target;
+        self.reset_indexes();
+        len_before - self.entries.len()
+    }
+
+    fn reset_indexes(&mut self) {
+        self.by_cascade = Index::default();
+        self.by_shared_cascade = Index::default();
     }
 }

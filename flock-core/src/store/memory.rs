@@ -1,11 +1,11 @@
-//! The default store.
+//! The default store, which keeps artifacts and records in memory without serialising them.
 
 use std::cell::RefCell;
 
 use foldhash::{HashMap, HashSet};
 use parking_lot::{Mutex, MutexGuard};
 
-use super::log::{Entry, Index, Log};
+use super::log::{Index, Log, LogEntry};
 use super::{Change, ChangeKind, Extent, History, Query, Receipt, RunRecord, StateEntry, Trim};
 use crate::base::clock::Time;
 use crate::base::const_text::hash_name;
@@ -14,41 +14,42 @@ use crate::data::lineage::Lineage;
 use crate::data::visibility::Reader;
 use crate::{AnyArtifact, ArtifactId, CorrelationId, Error, Expired, Result, Withheld};
 
-/// Keeps everything in this process, until it ends or [`Retention`](crate::Retention) lets go.
+/// Keeps everything in this process, until the process ends or [`Retention`](crate::Retention) drops it.
 #[derive(Default)]
-pub struct MemoryStore(Mutex<Contents>);
+pub struct MemoryStore(Mutex<Logs>);
 
 #[derive(Default)]
-struct Contents {
-    artifacts: Log<Stored>,
+struct Logs {
+    artifacts: Log<TypedArtifact>,
     by_id: Index<ArtifactId>,
+    /// Keyed by the hash of the type's name.
     by_type: Index<u64>,
-    // Each kind has its own bound, so that a flood of successes cannot make a failed cascade look completed.
+    // Each log is trimmed on its own, so that a flood of successes cannot make a failed cascade look completed.
     succeeded: Log<RunRecord>,
     failed: Log<RunRecord>,
     expired: Log<Expired>,
     withheld: Log<Withheld>,
     cancelled: Log<CorrelationId>,
-    stopped: Log<Stop>,
-    turns: Log<Turn>,
-    /// Those that the lineages here name.
+    stopped: Log<StoppedWork>,
+    turns: Log<TurnStart>,
+    /// The stand-in cascades that the stored lineages name.
     stand_ins: StandIns,
 }
 
-/// A cascade has lost work to the cancellation of another.
-struct Stop {
+/// Records that the cancellation of `cause` stopped work that `cascade` shared with it.
+struct StoppedWork {
     cascade: CorrelationId,
     cause: CorrelationId,
 }
 
-/// A publish that found its cascade at rest.
-struct Turn {
+/// Records the publish that began a turn of a cascade.
+struct TurnStart {
     cascade: CorrelationId,
     publish: ArtifactId,
 }
 
-struct Stored {
-    /// Beside the pointer, so that indexing by type touches no artifact.
+struct TypedArtifact {
+    /// A copy from the artifact's header, so that indexing by type follows no pointer.
     type_hash: u64,
     artifact: AnyArtifact,
 }
@@ -59,12 +60,12 @@ impl MemoryStore {
         Self::default()
     }
 
-    fn contents(&self) -> MutexGuard<'_, Contents> {
+    fn logs(&self) -> MutexGuard<'_, Logs> {
         self.0.lock()
     }
 }
 
-impl Contents {
+impl Logs {
     fn commit(&mut self, change: &Change) -> Receipt {
         if let Some(position) = change.chosen_id().and_then(|id| self.position_of(id)) {
             return Receipt::Duplicate(self.artifacts.entries[position].artifact.clone());
@@ -75,23 +76,27 @@ impl Contents {
         if first.is_some_and(|first| change.has_lost_cascade_to(&first.artifact)) {
             return Receipt::Taken;
         }
-        if let Some(lineage) = change.chosen_lineage() {
+        if let Some(lineage) = change.continued_lineage() {
             let cancelled = self.cancelled_among(lineage.cascades());
             if change.is_cancelled(|id| cancelled.contains(id)) {
                 return Receipt::Cancelled;
             }
         }
+        self.append(change);
+        Receipt::Committed
+    }
+
+    fn append(&mut self, change: &Change) {
         for artifact in change.artifacts() {
             self.stand_ins.learn(artifact.lineage());
-            self.artifacts
-                .entries
-                .push_back(Stored { type_hash: artifact.header().info.name_hash, artifact: artifact.clone() });
+            let type_hash = artifact.header().info.name_hash;
+            self.artifacts.entries.push_back(TypedArtifact { type_hash, artifact: artifact.clone() });
         }
         for withheld in &change.withheld {
             self.withheld.entries.push_back(withheld.clone());
         }
         if let Some(publish) = change.turn() {
-            let turn = Turn { cascade: publish.correlation_id().clone(), publish: publish.id().clone() };
+            let turn = TurnStart { cascade: publish.correlation_id().clone(), publish: publish.id().clone() };
             self.turns.entries.push_back(turn);
         }
         match &change.kind {
@@ -101,14 +106,19 @@ impl Contents {
             ChangeKind::Finish(_, run) => self.succeeded.entries.push_back(run.clone()),
             ChangeKind::Expire(expired) => self.expired.entries.push_back(expired.clone()),
             ChangeKind::Cancel(id) => self.cancelled.entries.push_back(id.clone()),
-            ChangeKind::CancelEffects(cancel_effects) => {
-                self.cancelled.entries.extend(cancel_effects.cancelled.iter().cloned());
-                let stop =
-                    |cascade: &CorrelationId| Stop { cascade: cascade.clone(), cause: cancel_effects.cause.clone() };
-                self.stopped.entries.extend(cancel_effects.stopped.iter().map(stop));
+            ChangeKind::CancelEffects(effects) => {
+                self.cancelled.entries.extend(effects.cancelled.iter().cloned());
+                for cascade in &effects.stopped {
+                    let stopped = StoppedWork { cascade: cascade.clone(), cause: effects.cause.clone() };
+                    self.stopped.entries.push_back(stopped);
+                }
             }
         }
-        Receipt::Committed
+    }
+
+    fn reset_artifact_indexes(&mut self) {
+        self.by_id = Index::default();
+        self.by_type = Index::default();
     }
 
     fn position_of(&mut self, id: &ArtifactId) -> Option<usize> {
@@ -119,57 +129,76 @@ impl Contents {
         ids.into_iter().filter(|id| self.cancelled.of_cascade(id).next().is_some()).cloned().collect()
     }
 
-    /// Lets go of the stand-ins that no lineage names any more.
-    fn sweep_stand_ins(&mut self) {
+    /// Removes the stand-in cascades that no lineage names any more, with their records.
+    fn remove_unused_stand_ins(&mut self) {
         if self.stand_ins.is_empty() {
             return;
         }
         let runs = self.succeeded.cascades().chain(self.failed.cascades());
         let used = self.artifacts.cascades().chain(runs).chain(self.expired.cascades());
         let used = used.chain(self.withheld.cascades()).collect();
-        let gone = self.stand_ins.retain(&used);
-        self.cancelled.remove(&gone);
-        self.stopped.remove(&gone);
+        let unused = self.stand_ins.retain(&used);
+        self.cancelled.remove(&unused);
+        self.stopped.remove(&unused);
     }
 
     fn select(&mut self, query: &Query) -> Result<Vec<AnyArtifact>> {
-        let unknown = |id: &ArtifactId| Error::UnknownArtifact(id.clone());
-        let cursor = query.after.as_ref().map(|id| self.position_of(id).ok_or_else(|| unknown(id))).transpose()?;
-        let listed = query.ids.as_ref().map(|ids| {
+        let cursor = match &query.after {
+            Some(id) => Some(self.position_of(id).ok_or_else(|| Error::UnknownArtifact(id.clone()))?),
+            None => None,
+        };
+        let positions_of_ids = query.ids.as_ref().map(|ids| {
             let mut positions: Vec<_> = ids.iter().filter_map(|id| self.position_of(id)).collect();
             positions.sort_unstable();
             positions.dedup();
             positions
         });
-        let (entries, positions) = match (&listed, &query.correlation_id, &query.types[..]) {
-            (Some(positions), ..) => (&self.artifacts.entries, Some(&positions[..])),
-            (_, Some(id), _) => {
-                let (entries, positions) = self.artifacts.positions_of(id);
-                (entries, Some(positions))
-            }
-            (_, _, [name]) => {
-                let entries = &self.artifacts.entries;
-                (entries, Some(self.by_type.find(entries, |stored| [stored.type_hash], &hash_name(name))))
-            }
-            _ => (&self.artifacts.entries, None),
+
+        // The ascending positions of the candidates, from the narrowest index. With `None`, every artifact is one.
+        let (entries, positions) = if let Some(positions) = &positions_of_ids {
+            (&self.artifacts.entries, Some(&positions[..]))
+        } else if let Some(cascade) = &query.correlation_id {
+            let (entries, positions) = self.artifacts.positions_of(cascade);
+            (entries, Some(positions))
+        } else if let [type_name] = &query.types[..] {
+            let entries = &self.artifacts.entries;
+            (entries, Some(self.by_type.find(entries, |stored| [stored.type_hash], &hash_name(type_name))))
+        } else {
+            (&self.artifacts.entries, None)
         };
-        let before = |end: usize| positions.map_or(end, |positions| positions.partition_point(|at| *at < end));
+        let candidate = |nth: usize| &entries[positions.map_or(nth, |positions| positions[nth])].artifact;
+        let candidates_before =
+            |end: usize| positions.map_or(end, |positions| positions.partition_point(|at| *at < end));
+
         let (start, end) = match cursor {
-            Some(cursor) if query.newest_first => (0, before(cursor)),
-            _ => (cursor.map_or(0, |cursor| before(cursor + 1)), before(entries.len())),
+            Some(cursor) if query.newest_first => (0, candidates_before(cursor)),
+            Some(cursor) => (candidates_before(cursor + 1), candidates_before(entries.len())),
+            None => (0, candidates_before(entries.len())),
         };
-        let in_order = (start..end).map(|nth| if query.newest_first { end - 1 - nth } else { nth });
-        let candidates = in_order.map(|nth| &entries[positions.map_or(nth, |positions| positions[nth])].artifact);
-        Ok(candidates
-            .filter(|artifact| query.admits(artifact))
-            .take(query.limit.unwrap_or(usize::MAX))
-            .cloned()
-            .collect())
+        // `start` is 0 whenever the order is reversed.
+        let order = (start..end).map(|nth| if query.newest_first { end - 1 - nth } else { nth });
+        let admitted = order.map(candidate).filter(|artifact| query.admits(artifact));
+        Ok(admitted.take(query.limit.unwrap_or(usize::MAX)).cloned().collect())
+    }
+
+    /// The finished cascades in which nothing was published and no run ended at `before` or later.
+    fn old_cascades(&self, before: Time, is_unfinished: impl Fn(&CorrelationId) -> bool) -> HashSet<CorrelationId> {
+        let artifacts = self.artifacts.entries.iter().map(|stored| &stored.artifact);
+        let cascades = artifacts.clone().map(AnyArtifact::correlation_id);
+        let mut old: HashSet<_> = cascades.filter(|id| !is_unfinished(id)).cloned().collect();
+        let recent_artifacts = artifacts.filter(|artifact| artifact.header().created_at >= before);
+        let runs = self.succeeded.entries.iter().chain(&self.failed.entries);
+        let recent_runs = runs.filter(|run| run.finished_at >= before);
+        let recently_run = Lineage::real_cascades(recent_runs.map(|run| &*run.lineage));
+        for id in recent_artifacts.map(AnyArtifact::correlation_id).chain(recently_run) {
+            old.remove(id);
+        }
+        old
     }
 }
 
-/// Of a failure and its retry that ended in the same instant, the failure comes first.
-fn in_order<'a>(
+/// Merges runs by the time that they ended. If a failure and its retry ended at the same instant, the failure is first.
+fn merge_runs<'a>(
     failed: impl Iterator<Item = &'a RunRecord>,
     succeeded: impl Iterator<Item = &'a RunRecord>,
 ) -> Vec<RunRecord> {
@@ -180,21 +209,21 @@ fn in_order<'a>(
 
 impl MemoryStore {
     pub(crate) fn commit(&self, change: &Change) -> Receipt {
-        self.contents().commit(change)
+        self.logs().commit(change)
     }
 
     pub(super) fn artifacts(&self, query: &Query) -> Result<Vec<AnyArtifact>> {
-        self.contents().select(query)
+        self.logs().select(query)
     }
 
     pub(super) fn runs(&self) -> Vec<RunRecord> {
-        let contents = self.contents();
-        in_order(contents.failed.entries.iter(), contents.succeeded.entries.iter())
+        let logs = self.logs();
+        merge_runs(logs.failed.entries.iter(), logs.succeeded.entries.iter())
     }
 
     pub(super) fn history(&self, cascade: &CorrelationId, extent: Extent) -> History {
-        let Contents { succeeded, failed, expired, withheld, cancelled, stopped, stand_ins, .. } =
-            &mut *self.contents();
+        let Logs { succeeded, failed, expired, withheld, cancelled, stopped, stand_ins, .. } = &mut *self.logs();
+        // The first is `cascade` itself.
         let cascades = stand_ins.with_stand_ins(cascade);
         let mut history = History {
             cancelled: cancelled.of_cascade(cascade).next().is_some(),
@@ -203,7 +232,7 @@ impl MemoryStore {
             ..History::default()
         };
         if extent == Extent::Whole || failed.of_cascades(&cascades).next().is_some() {
-            history.runs = in_order(failed.of_cascades(&cascades), succeeded.of_cascades(&cascades));
+            history.runs = merge_runs(failed.of_cascades(&cascades), succeeded.of_cascades(&cascades));
             history.expired = expired.of_cascades(&cascades).cloned().collect();
             history.withheld = withheld.of_cascades(&cascades).cloned().collect();
         }
@@ -211,7 +240,7 @@ impl MemoryStore {
     }
 
     pub(super) fn runs_shared_with(&self, cascades: &[&CorrelationId], since: Time) -> Vec<RunRecord> {
-        let Contents { succeeded, failed, .. } = &mut *self.contents();
+        let Logs { succeeded, failed, .. } = &mut *self.logs();
         let mut runs = Vec::new();
         for log in [succeeded, failed] {
             for cascade in cascades {
@@ -222,118 +251,107 @@ impl MemoryStore {
     }
 
     pub(super) fn cancelled_among(&self, cascades: HashSet<&CorrelationId>) -> HashSet<CorrelationId> {
-        self.contents().cancelled_among(cascades)
+        self.logs().cancelled_among(cascades)
     }
 
     pub(super) fn last_turn(&self, cascade: &CorrelationId) -> Option<ArtifactId> {
-        self.contents().turns.of_cascade(cascade).next_back().map(|turn| turn.publish.clone())
+        self.logs().turns.of_cascade(cascade).next_back().map(|turn| turn.publish.clone())
     }
 
-    pub(super) fn entry(&self, cascade: &CorrelationId, key: &str, reader: &Reader) -> Option<StateEntry> {
-        let mut contents = self.contents();
-        let own = contents.succeeded.of_cascade(cascade).rev().filter(|run| run.correlation_id() == cascade);
-        own.filter_map(|run| run.entry(key)).find(|entry| reader.sees(&entry.visibility))
+    pub(super) fn state_entry(&self, cascade: &CorrelationId, key: &str, reader: &Reader) -> Option<StateEntry> {
+        let mut logs = self.logs();
+        let own_runs = logs.succeeded.of_cascade(cascade).rev().filter(|run| run.correlation_id() == cascade);
+        own_runs.filter_map(|run| run.entry(key)).find(|entry| reader.sees(&entry.visibility))
     }
 
-    /// Gives the number of cascades that went.
+    /// Removes the finished cascades in which nothing has happened since `before`, and returns how many.
     pub(crate) fn prune(&self, before: Time, is_unfinished: impl Fn(&CorrelationId) -> bool) -> usize {
-        let contents = &mut *self.contents();
-        let Contents { artifacts, by_id, by_type, succeeded, failed, expired, cancelled, stopped, .. } = contents;
-        let published = artifacts.entries.iter().map(|stored| &stored.artifact);
-        let cascades = published.clone().map(AnyArtifact::correlation_id);
-        let mut old: HashSet<_> = cascades.filter(|id| !is_unfinished(id)).cloned().collect();
-        let recently_published = published.filter(|it| it.header().created_at >= before);
-        let recent_runs = succeeded.entries.iter().chain(&failed.entries).filter(|run| run.finished_at >= before);
-        let recently_run = Lineage::real_cascades(recent_runs.map(|run| &*run.lineage));
-        for id in recently_published.map(AnyArtifact::correlation_id).chain(recently_run) {
-            old.remove(id);
-        }
-        artifacts.remove(&old);
-        succeeded.remove(&old);
-        failed.remove(&old);
-        expired.remove(&old);
-        cancelled.remove(&old);
-        stopped.remove(&old);
-        (*by_id, *by_type) = Default::default();
-        contents.withheld.remove(&old);
-        contents.turns.remove(&old);
-        contents.stand_ins.remove_members(&old);
-        contents.sweep_stand_ins();
+        let logs = &mut *self.logs();
+        let old = logs.old_cascades(before, &is_unfinished);
+        logs.artifacts.remove(&old);
+        logs.succeeded.remove(&old);
+        logs.failed.remove(&old);
+        logs.expired.remove(&old);
+        logs.cancelled.remove(&old);
+        logs.stopped.remove(&old);
+        logs.reset_artifact_indexes();
+        logs.withheld.remove(&old);
+        logs.turns.remove(&old);
+        logs.stand_ins.remove_members(&old);
+        logs.remove_unused_stand_ins();
         old.len()
     }
 
-    /// Gives the number of artifacts that went.
+    /// Trims every log, and returns how many artifacts were dropped.
     pub(crate) fn trim(&self, trim: &Trim<'_>) -> usize {
-        let contents = &mut *self.contents();
-        let stand_ins = &contents.stand_ins;
-        // What a stand-in has is kept for any of its members, which are asked only once.
-        let asked = RefCell::new(HashMap::default());
+        let logs = &mut *self.logs();
+        let stand_ins = &logs.stand_ins;
+        // A stand-in cascade's entries are kept while any member is unfinished. Each one's members are checked once.
+        let cache = RefCell::new(HashMap::default());
         let has_unfinished_member = |id: &CorrelationId| {
-            let ask = || stand_ins.behind(id).into_iter().any(trim.is_unfinished);
-            stand_ins.is_stand_in(id) && *asked.borrow_mut().entry(id.clone()).or_insert_with(ask)
+            let check_members = || stand_ins.behind(id).into_iter().any(trim.is_unfinished);
+            stand_ins.is_stand_in(id) && *cache.borrow_mut().entry(id.clone()).or_insert_with(check_members)
         };
         let trim = &Trim { is_unfinished: &|id| (trim.is_unfinished)(id) || has_unfinished_member(id), ..*trim };
-        contents.succeeded.trim(trim);
-        contents.failed.trim(trim);
-        contents.expired.trim(trim);
-        contents.withheld.trim(trim);
-        contents.cancelled.trim(trim);
-        contents.stopped.trim(trim);
-        contents.turns.trim(trim);
-        let forgotten = contents.artifacts.trim(trim);
-        if forgotten > 0 {
-            (contents.by_id, contents.by_type) = Default::default();
-            contents.sweep_stand_ins();
+        logs.succeeded.trim(trim);
+        logs.failed.trim(trim);
+        logs.expired.trim(trim);
+        logs.withheld.trim(trim);
+        logs.cancelled.trim(trim);
+        logs.stopped.trim(trim);
+        logs.turns.trim(trim);
+        let dropped = logs.artifacts.trim(trim);
+        if dropped > 0 {
+            logs.reset_artifact_indexes();
+            logs.remove_unused_stand_ins();
         }
-        forgotten
+        dropped
     }
 }
 
 impl std::fmt::Debug for MemoryStore {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.debug_struct("MemoryStore")
-            .field("artifacts", &self.contents().artifacts.entries.len())
-            .finish_non_exhaustive()
+        f.debug_struct("MemoryStore").field("artifacts", &self.logs().artifacts.entries.len()).finish_non_exhaustive()
     }
 }
 
-impl Entry for Stored {
+impl LogEntry for TypedArtifact {
     fn cascades(&self) -> impl Iterator<Item = &CorrelationId> {
         self.artifact.lineage().cascades()
     }
 }
 
-impl Entry for RunRecord {
+impl LogEntry for RunRecord {
     fn cascades(&self) -> impl Iterator<Item = &CorrelationId> {
         self.lineage.cascades()
     }
 }
 
-impl Entry for Expired {
+impl LogEntry for Expired {
     fn cascades(&self) -> impl Iterator<Item = &CorrelationId> {
         self.lineage.cascades()
     }
 }
 
-impl Entry for Withheld {
+impl LogEntry for Withheld {
     fn cascades(&self) -> impl Iterator<Item = &CorrelationId> {
         self.lineage.cascades()
     }
 }
 
-impl Entry for Stop {
+impl LogEntry for StoppedWork {
     fn cascades(&self) -> impl Iterator<Item = &CorrelationId> {
         std::iter::once(&self.cascade)
     }
 }
 
-impl Entry for Turn {
+impl LogEntry for TurnStart {
     fn cascades(&self) -> impl Iterator<Item = &CorrelationId> {
         std::iter::once(&self.cascade)
     }
 }
 
-impl Entry for CorrelationId {
+impl LogEntry for CorrelationId {
     fn cascades(&self) -> impl Iterator<Item = &CorrelationId> {
         std::iter::once(self)
     }

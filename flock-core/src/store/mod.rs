@@ -1,7 +1,17 @@
 //! Where artifacts and the records of runs are kept.
 //!
-//! [`MemoryStore`] keeps them as they are. A [`Backend`] keeps rows of text, and the flock does the rest: what goes
-//! into them, what a restart makes of them, and what may be pruned.
+//! [`MemoryStore`] is the default, and keeps them in this process. A durable store is a [`Backend`], which only keeps
+//! rows of text. The flock decides what goes into the rows, how to resume from them and what may be pruned.
+//! [`Query`] and [`RunQuery`] select what to read from either kind.
+
+// Writing:        `change` is the unit of a commit, and `claim` says who may publish into a cascade.
+// Reading:        `query`, `summary` and `history` describe reads. `ancestry` and `descendants` follow parent links.
+// Memory store:   `memory`, which is made of the indexed lists of `log`.
+// Durable stores: `durable` translates to and from rows. `backend` is the trait that keeps them, `shared` extends it
+//                 for several writers, and `memory_backend` implements it for tests.
+//
+// A *stand-in cascade* is a made-up cascade that stands for the members of a batch, so that the batch's descendants
+// need not list them all. A *turn* begins with a publish into a named cascade that has settled, as in a chat.
 
 mod ancestry;
 mod backend;
@@ -45,7 +55,7 @@ pub trait Store: Send + Sync + 'static {
     fn seal(self) -> Sealed;
 }
 
-/// Nothing outside can make one, so only the two kinds of store exist.
+/// Seals [`Store`]: no other crate can construct this type, so only the two kinds of store exist.
 #[doc(hidden)]
 pub struct Sealed(pub(crate) AnyStore);
 
@@ -62,6 +72,7 @@ impl<B: Backend> Store for B {
     }
 }
 
+/// The store of a flock. Its methods are the reads that both kinds answer.
 pub(crate) enum AnyStore {
     Memory(Box<MemoryStore>),
     Durable(Box<Durable>),
@@ -75,7 +86,10 @@ impl Default for AnyStore {
 
 impl AnyStore {
     pub(crate) fn durable(&self) -> Option<&Durable> {
-        if let Self::Durable(durable) = self { Some(durable) } else { None }
+        match self {
+            Self::Memory(_) => None,
+            Self::Durable(durable) => Some(durable),
+        }
     }
 
     pub(crate) async fn artifacts(&self, query: &Query) -> Result<Vec<AnyArtifact>> {
@@ -85,14 +99,18 @@ impl AnyStore {
         }
     }
 
-    /// On this board.
+    /// The oldest artifact that this board has in `cascade`.
     pub(crate) async fn first_of(&self, cascade: &CorrelationId) -> Result<Option<AnyArtifact>> {
         Ok(self.artifacts(&Query::new().correlation_id(cascade).on_own_board().limit(1)).await?.pop())
     }
 
-    /// For a cascade that has no artifact. A durable store prunes all of a cascade at once.
+    /// Whether retention has dropped the artifacts of `cascade` but kept its cancellation. The caller has found no
+    /// artifact of it. A durable store prunes all of a cascade at once, so there the answer is always no.
     pub(crate) fn is_trimmed_and_cancelled(&self, cascade: &CorrelationId) -> bool {
-        matches!(self, Self::Memory(memory) if !memory.cancelled_among(HashSet::from_iter([cascade])).is_empty())
+        match self {
+            Self::Memory(memory) => !memory.cancelled_among(HashSet::from_iter([cascade])).is_empty(),
+            Self::Durable(_) => false,
+        }
     }
 
     pub(crate) async fn runs(&self, query: &RunQuery) -> Result<Vec<RunRecord>> {
@@ -115,7 +133,7 @@ impl AnyStore {
         }
     }
 
-    /// The runs that have ended from `since` on, and have one of `cascades` in their lineage beside their own.
+    /// The runs of other cascades that also count towards one of `cascades`, and ended at `since` or later.
     async fn runs_shared_with(&self, cascades: &[&CorrelationId], since: Time) -> Result<Vec<RunRecord>> {
         match self {
             Self::Memory(memory) => Ok(memory.runs_shared_with(cascades, since)),
@@ -130,7 +148,7 @@ impl AnyStore {
         }
     }
 
-    /// The publish that last found this cascade at rest, if it named the cascade.
+    /// The id of the publish that began the latest turn of `cascade`.
     pub(crate) async fn last_turn(&self, cascade: &CorrelationId) -> Result<Option<ArtifactId>> {
         match self {
             Self::Memory(memory) => Ok(memory.last_turn(cascade)),
@@ -138,7 +156,7 @@ impl AnyStore {
         }
     }
 
-    /// The newest value of a key that `reader` may see.
+    /// The newest value of `key` in the cascade's state that `reader` may see.
     pub(crate) async fn entry(
         &self,
         cascade: &CorrelationId,
@@ -146,16 +164,18 @@ impl AnyStore {
         reader: &Reader,
     ) -> Result<Option<StateEntry>> {
         match self {
-            Self::Memory(memory) => Ok(memory.entry(cascade, key, reader)),
-            Self::Durable(durable) => durable.entry(cascade, key, reader).await,
+            Self::Memory(memory) => Ok(memory.state_entry(cascade, key, reader)),
+            Self::Durable(durable) => durable.state_entry(cascade, key, reader).await,
         }
     }
 }
 
-/// What [`Retention`](crate::Retention) asks of the memory store.
+/// How to trim the memory store, to apply [`Retention`](crate::Retention).
 pub(crate) struct Trim<'a> {
+    /// The most entries to keep of each kind.
     pub(crate) limit: usize,
-    /// Worth a pass over all that earlier trims had to spare.
+    /// Whether to trim as soon as the limit is exceeded, even if that rescans the entries that the last trim kept.
     pub(crate) thorough: bool,
+    /// The entries of an unfinished cascade are kept, even over the limit.
     pub(crate) is_unfinished: &'a dyn Fn(&CorrelationId) -> bool,
 }

@@ -1,4 +1,4 @@
-//! Which artifacts and runs to read.
+//! Builders that select the artifacts and runs to read.
 
 use std::time::SystemTime;
 
@@ -7,14 +7,15 @@ use crate::base::clock::Time;
 use crate::data::visibility::Reader;
 use crate::{AnyArtifact, ArtifactId, CorrelationId, FlockType, Visibility, WorkflowError};
 
-macro_rules! shared_methods {
+/// The methods that [`Query`] and [`RunQuery`] both have.
+macro_rules! common_query_methods {
     () => {
-        /// Only those from this moment or later.
+        /// Only results from this moment or later.
         pub fn since(self, time: SystemTime) -> Self {
             Self { since: Some(time.into()), ..self }
         }
 
-        /// Only those from before this moment.
+        /// Only results from before this moment.
         pub fn until(self, time: SystemTime) -> Self {
             Self { until: Some(time.into()), ..self }
         }
@@ -24,18 +25,19 @@ macro_rules! shared_methods {
             Self { newest_first: true, ..self }
         }
 
-        /// At most this many.
+        /// At most this many results.
         pub fn limit(self, count: usize) -> Self {
             Self { limit: Some(count), ..self }
         }
 
-        fn spans(&self, time: Time) -> bool {
+        fn is_in_period(&self, time: Time) -> bool {
             self.since.is_none_or(|since| time >= since) && self.until.is_none_or(|until| time < until)
         }
     };
 }
 
-fn among(names: &[String], name: &str) -> bool {
+/// An empty list allows every name.
+fn allows(names: &[String], name: &str) -> bool {
     names.is_empty() || names.iter().any(|wanted| wanted == name)
 }
 
@@ -57,6 +59,7 @@ pub struct Query {
     pub(crate) until: Option<Time>,
     pub(crate) newest_first: bool,
     pub(crate) limit: Option<usize>,
+    /// Leaves out what this reader may not see.
     pub(crate) reader: Option<Reader>,
     pub(crate) own_board: bool,
 }
@@ -84,7 +87,7 @@ impl Query {
         self
     }
 
-    /// Only what this agent made, or with `external` what was published.
+    /// Only artifacts that this agent produced. The name `external` selects publishes.
     pub fn produced_by(mut self, agent: impl Into<String>) -> Self {
         self.producers.push(agent.into());
         self
@@ -107,37 +110,37 @@ impl Query {
         self
     }
 
-    /// Only what comes after this artifact in the query's order. The last of one page gives the next.
+    /// Only artifacts after this one in the query's order. Pass the last id of a page to get the next page.
     pub fn after(self, id: impl Into<ArtifactId>) -> Self {
         Self { after: Some(id.into()), ..self }
     }
 
-    shared_methods!();
+    common_query_methods!();
 
     pub(crate) fn seen_by(self, reader: Reader) -> Self {
         Self { reader: Some(reader), ..self }
     }
 
-    /// Another board's artifact must not pass for one that this board could have, and has not.
+    /// Leaves out other boards that share the tables, whose artifacts may have ids that are still free on this board.
     pub(crate) fn on_own_board(self) -> Self {
         Self { own_board: true, ..self }
     }
 
-    /// Every condition but `ids` and `after`, which a store looks up.
+    /// Checks every condition except `ids` and `after`, which the store applies through its indexes.
     pub(crate) fn admits(&self, artifact: &AnyArtifact) -> bool {
-        let parts = artifact.visibility().parts();
-        among(&self.types, artifact.type_name())
+        let visibilities = artifact.visibility().parts();
+        allows(&self.types, artifact.type_name())
             && !(self.hides_errors && self.types.is_empty() && artifact.type_name() == WorkflowError::NAME)
-            && among(&self.producers, artifact.produced_by())
+            && allows(&self.producers, artifact.produced_by())
             && self.correlation_id.as_ref().is_none_or(|id| id == artifact.correlation_id())
             && (self.tags.is_empty() || artifact.tags().iter().any(|tag| self.tags.contains(tag)))
-            && (self.visibilities.is_empty() || parts.iter().any(|part| self.visibilities.contains(part)))
-            && self.spans(artifact.header().created_at)
+            && (self.visibilities.is_empty() || visibilities.iter().any(|part| self.visibilities.contains(part)))
+            && self.is_in_period(artifact.header().created_at)
             && self.reader.as_ref().is_none_or(|reader| reader.sees(artifact.visibility()))
     }
 }
 
-/// Selects runs that have ended, by default in the order in which they did. Times refer to their end.
+/// Selects runs that have ended, by default in the order in which they ended. `since` and `until` apply to the end.
 #[derive(Clone, Debug, Default)]
 #[must_use]
 pub struct RunQuery {
@@ -174,20 +177,21 @@ impl RunQuery {
         Self { failed: true, ..self }
     }
 
-    /// Leaves out this many at the start, for the next page.
+    /// Skips the first `count` runs, for paging.
     pub fn skip(self, count: usize) -> Self {
         Self { skip: count, ..self }
     }
 
-    shared_methods!();
+    common_query_methods!();
 
-    pub(super) fn shows(&self, run: &RunRecord) -> bool {
+    pub(super) fn reader_sees(&self, run: &RunRecord) -> bool {
         self.reader.as_ref().is_none_or(|reader| reader.sees(run.visibility()))
     }
 
+    /// Applies every condition except `correlation_id` to `runs`, which are in the order in which they ended.
     pub(super) fn select(&self, mut runs: Vec<RunRecord>) -> Vec<RunRecord> {
-        runs.retain(|run| among(&self.agents, run.agent()) && self.spans(run.finished_at));
-        runs.retain(|run| (!self.failed || run.failure.is_some()) && self.shows(run));
+        runs.retain(|run| allows(&self.agents, run.agent()) && self.is_in_period(run.finished_at));
+        runs.retain(|run| (!self.failed || run.failure.is_some()) && self.reader_sees(run));
         if self.newest_first {
             runs.reverse();
         }

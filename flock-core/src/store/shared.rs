@@ -1,68 +1,88 @@
-//! What a backend adds so that many processes can write at once, with no leader. It is not public API.
-#![allow(missing_docs)]
+//! The extension of a backend that lets many processes write to it, with no leader. It is not stable API.
 
 use super::Row;
-use super::backend::Reply;
+use super::backend::BackendFuture;
 
-/// A third table, of entries that come and go. Each belongs to a queue.
+/// Adds a lock for writers and a third table, whose entries can be updated and removed.
+///
+/// The entries are the unfinished work of flocks on Temporal. Each belongs to a task queue.
 pub trait Shared: Send + Sync {
-    /// In the order of their positions.
-    fn find<'a>(&'a self, queue: &'a str, search: Search) -> Reply<'a, Vec<Entry>>;
+    /// The entries of `queue` that meet `search`, in the order of their positions.
+    ///
+    /// With a limit of 1 and no data, the search only tests for existence, and may return any one that meets it.
+    fn find<'a>(&'a self, queue: &'a str, search: Search) -> BackendFuture<'a, Vec<Entry>>;
 
-    /// The highest position of an artifact and of a record, at one moment.
-    fn ends(&self) -> Reply<'_, [i64; 2]>;
+    /// The highest position of an artifact and that of a record, read at one moment. An empty table has 0.
+    fn ends(&self) -> BackendFuture<'_, [i64; 2]>;
 
-    /// Waits until nobody else may write. What is read meanwhile still holds at the commit.
-    fn turn(&self) -> Reply<'_, Box<dyn WriteTurn<'_> + '_>>;
+    /// Waits for the write lock, and begins a transaction. What is read while it is open still holds at its commit.
+    fn turn(&self) -> BackendFuture<'_, Box<dyn WriteTurn<'_> + '_>>;
 }
 
-/// Dropping it writes nothing.
+/// A transaction that holds the write lock. Dropping it releases the lock and writes nothing.
 pub trait WriteTurn<'a>: Send {
-    fn commit(self: Box<Self>, queue: &'a str, edit: Edit) -> Reply<'a, ()>;
+    /// Applies `edit` atomically, with its entries in `queue`, and releases the lock.
+    fn commit(self: Box<Self>, queue: &'a str, edit: Edit) -> BackendFuture<'a, ()>;
 }
 
+/// A row of the shared table.
 #[derive(Clone, Debug, Default)]
 pub struct Entry {
-    /// Set by the backend, above that of every earlier entry.
+    /// Assigned by the backend, and higher than that of every earlier entry.
     pub position: i64,
-    /// Unique in its queue.
+    /// Identifies the entry within its queue.
     pub key: String,
+    /// What the entry describes, such as an outbox message or a schedule.
     pub kind: String,
+    /// The shard that the entry belongs to, if any.
     pub owner: String,
-    /// They are not pruned while it is there.
+    /// The cascades that must not be pruned while the entry exists.
     pub cascades: Vec<String>,
-    /// Microseconds since the Unix epoch.
+    /// When the entry needs attention, in microseconds since the Unix epoch.
     pub due: i64,
+    /// The content, whose format depends on the kind.
     pub data: String,
 }
 
-/// An entry must have one of the values of each list that is not empty.
+/// Selects entries. An entry must meet every condition, and an empty list or `None` allows any value.
 #[derive(Clone, Debug, Default)]
 pub struct Search {
+    /// The allowed values of [`Entry::key`].
     pub keys: Vec<String>,
+    /// The allowed values of [`Entry::kind`].
     pub kinds: Vec<String>,
+    /// The allowed values of [`Entry::owner`].
     pub owners: Vec<String>,
+    /// [`Entry::cascades`] must contain at least one of these ids.
     pub cascades: Vec<String>,
-    /// Of the position.
+    /// The exclusive lower bound of [`Entry::position`].
     pub after: Option<i64>,
+    /// The inclusive upper bound of [`Entry::position`].
     pub up_to: Option<i64>,
+    /// The inclusive upper bound of [`Entry::due`].
     pub due_by: Option<i64>,
+    /// The most entries to return.
     pub limit: Option<usize>,
+    /// Whether to read [`Entry::data`], which is otherwise empty.
     pub with_data: bool,
-    /// Gives what it finds this `due`.
+    /// A new [`Entry::due`] to store for each entry that is found.
     pub postpone_to: Option<i64>,
 }
 
-/// What one turn commits.
+/// What one write transaction commits.
 #[derive(Debug, Default)]
 pub struct Edit {
+    /// The rows to append to [`Table::Artifacts`](super::Table::Artifacts).
     pub artifacts: Vec<Row>,
+    /// The rows to append to [`Table::Records`](super::Table::Records).
     pub records: Vec<Row>,
-    /// Before `put`.
+    /// Selects the entries to remove, which happens before `put` is applied.
     pub remove: Vec<Search>,
-    /// Each takes the place of an entry that has its key.
+    /// The entries to add. If one has the key of an existing entry, it replaces that entry's `kind`, `due` and `data`.
     pub put: Vec<Entry>,
 }
 
-/// The kind of record that [`Backend::select`](super::Backend::select) must find quickly by its id.
+/// The kind of record that proves a commit, so that repeating the commit changes nothing.
+///
+/// [`Backend::select`](super::Backend::select) must find these records quickly by their id.
 pub const RECEIPT: &str = "receipt";

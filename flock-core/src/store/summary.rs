@@ -9,17 +9,17 @@ use crate::AnyArtifact;
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Summary {
-    /// All that match.
+    /// How many artifacts match the query.
     pub total: usize,
-    /// By the name of the type.
+    /// The count for each type name.
     pub by_type: BTreeMap<String, usize>,
-    /// By the agent that made them, or `external`.
+    /// The count for each producing agent. Publishes count as `external`.
     pub by_producer: BTreeMap<String, usize>,
-    /// By each of their tags.
+    /// The count for each tag. An artifact counts once for each of its tags.
     pub by_tag: BTreeMap<String, usize>,
-    /// By their visibility, as it prints.
+    /// The count for each visibility, as `Display` prints it.
     pub by_visibility: BTreeMap<String, usize>,
-    /// When the oldest and the newest were published.
+    /// When the oldest and the newest artifact were published.
     pub period: Option<(SystemTime, SystemTime)>,
 }
 
@@ -30,7 +30,9 @@ impl Summary {
         count(&mut self.by_type, artifact.type_name());
         count(&mut self.by_producer, artifact.produced_by());
         count(&mut self.by_visibility, &artifact.visibility().to_string());
-        artifact.tags().iter().for_each(|tag| count(&mut self.by_tag, tag));
+        for tag in artifact.tags() {
+            count(&mut self.by_tag, tag);
+        }
         let at = artifact.created_at();
         self.period = Some(self.period.map_or((at, at), |(first, last)| (first.min(at), last.max(at))));
     }

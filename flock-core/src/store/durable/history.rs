@@ -1,20 +1,21 @@
-//! Collects the records that count towards a cascade: its own, those that it shares, and those of its stand-ins.
+//! Reads the records that count towards a cascade: its own, those that it shares with other cascades, and those of the
+//! stand-in cascades that it is a member of.
 
 use foldhash::{HashMap, HashSet};
 
 use super::Durable;
-use super::read::{in_order, texts, times};
+use super::read::{sorted_and_deduped, time_range, to_strings};
 use super::rows::{self, CANCELLED, EXPIRED, FAILED, MEMBER, SHARED, STOPPED, SUCCEEDED, WITHHELD};
 use crate::base::clock::Time;
 use crate::data::record::RunRecord;
 use crate::store::{Extent, Filter, History, Row, Table};
 use crate::{CorrelationId, Result};
 
-/// A member of a stand-in, and that stand-in.
+/// A pair of `(member, stand-in cascade)`.
 pub(crate) type Membership = (CorrelationId, CorrelationId);
 
 impl Durable {
-    /// Leads one step from these cascades to their stand-ins.
+    /// The stand-in cascades that have one of `cascades` as a direct member.
     pub(crate) async fn memberships_of(&self, cascades: Vec<&CorrelationId>) -> Result<Vec<Membership>> {
         let rows = self.records_of(cascades, &[MEMBER]).await?;
         Ok(rows.into_iter().map(|row| (row.cascade.into(), row.id.into())).collect())
@@ -26,24 +27,31 @@ impl Durable {
         let mut seen = HashSet::from_iter([cascade.clone()]);
         let mut records = self.records_of([cascade], &kinds).await?;
         let mut history = History::default();
+
+        // Add the records of each stand-in cascade, which may in turn be a member of another.
         loop {
             let stand_ins = records.extract_if(.., |row| row.kind == MEMBER).map(|row| CorrelationId::from(row.id));
-            let new: Vec<_> = stand_ins.filter(|id| seen.insert(id.clone())).collect();
-            if new.is_empty() {
+            let unseen: Vec<_> = stand_ins.filter(|id| seen.insert(id.clone())).collect();
+            if unseen.is_empty() {
                 break;
             }
-            records.extend(self.records_of(&new, &kinds).await?);
-            history.stand_ins.extend(new);
+            records.extend(self.records_of(&unseen, &kinds).await?);
+            history.stand_ins.extend(unseen);
         }
+
+        // Follow the links to records that are kept in other cascades. Those kept in this one are read already.
         let mut links: Vec<_> = records.extract_if(.., |row| row.kind == SHARED).collect();
         links.retain(|link| !rows::header::<CorrelationId>(link).is_ok_and(|home| home == *cascade));
-        records.extend(self.shared_records(links, outcomes).await?);
+        records.extend(self.linked_records(links, outcomes).await?);
+
+        // Successes were left out above, but a failure no longer counts if its retry has succeeded.
         if extent == Extent::State {
             let failed = records.iter().filter(|row| row.kind == FAILED);
-            let failed = failed.map(|row| (row.cascade.clone(), row.id.clone())).collect();
-            records.extend(self.records_at(failed, &[SUCCEEDED]).await?);
+            let keys = failed.map(|row| (row.cascade.clone(), row.id.clone())).collect();
+            records.extend(self.records_by_key(keys, &[SUCCEEDED]).await?);
         }
-        for row in in_order(records) {
+
+        for row in sorted_and_deduped(records) {
             match row.kind.as_str() {
                 CANCELLED => history.cancelled |= *cascade == row.cascade.as_str(),
                 STOPPED => history.stopped_by.push(row.id.into()),
@@ -61,25 +69,26 @@ impl Durable {
         cascades: &[&CorrelationId],
         since: Time,
     ) -> Result<Vec<RunRecord>> {
-        let filter = Filter { kinds: texts([SHARED]), times: times(Some(since), None), ..Filter::default() };
-        let links = self.select_in(cascades.iter().copied(), Table::Records, filter).await?;
-        self.shared_records(links, &[SUCCEEDED, FAILED]).await?.iter().map(rows::to_run).collect()
+        let filter = Filter { kinds: to_strings([SHARED]), times: time_range(Some(since), None), ..Filter::default() };
+        let links = self.select_in_cascades(cascades.iter().copied(), Table::Records, filter).await?;
+        self.linked_records(links, &[SUCCEEDED, FAILED]).await?.iter().map(rows::to_run).collect()
     }
 
-    async fn shared_records(&self, links: Vec<Row>, kinds: &[&str]) -> Result<Vec<Row>> {
-        let places = links.into_iter().map(|link| Ok((rows::header(&link)?, link.id))).collect::<Result<_>>()?;
-        self.records_at(places, kinds).await
+    /// The records of these kinds that the [`SHARED`] rows in `links` point to.
+    async fn linked_records(&self, links: Vec<Row>, kinds: &[&str]) -> Result<Vec<Row>> {
+        let keys = links.into_iter().map(|link| Ok((rows::header(&link)?, link.id))).collect::<Result<_>>()?;
+        self.records_by_key(keys, kinds).await
     }
 
-    /// By cascade and id.
-    async fn records_at(&self, places: Vec<(String, String)>, kinds: &[&str]) -> Result<Vec<Row>> {
-        let mut by_cascade = HashMap::<String, Vec<String>>::default();
-        for (cascade, id) in places {
-            by_cascade.entry(cascade).or_default().push(id);
+    /// The records of these kinds, for keys of the form `(cascade, id)`.
+    async fn records_by_key(&self, keys: Vec<(String, String)>, kinds: &[&str]) -> Result<Vec<Row>> {
+        let mut ids_by_cascade = HashMap::<String, Vec<String>>::default();
+        for (cascade, id) in keys {
+            ids_by_cascade.entry(cascade).or_default().push(id);
         }
         let mut found = Vec::new();
-        for (cascade, ids) in by_cascade {
-            let filter = Filter { cascades: vec![cascade], ids, kinds: texts(kinds), ..Filter::default() };
+        for (cascade, ids) in ids_by_cascade {
+            let filter = Filter { cascades: vec![cascade], ids, kinds: to_strings(kinds), ..Filter::default() };
             found.extend(self.select(Table::Records, filter).await?);
         }
         Ok(found)

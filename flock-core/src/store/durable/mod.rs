@@ -1,4 +1,9 @@
-//! A flock's store on a [`Backend`]: `rows` and `pending` are the format, and the other modules write, read and prune.
+//! A flock's store on top of a [`Backend`].
+//!
+//! - `rows` and `pending` define the stored format: of artifacts and records, and of unfinished work.
+//! - `write` turns changes into batches of rows.
+//! - `read` answers queries, `history` reads the records of a cascade, and `load` adds the lists that rows share.
+//! - `prune` removes old cascades.
 
 mod history;
 mod load;
@@ -13,50 +18,59 @@ use std::sync::Arc;
 use foldhash::HashMap;
 use tokio::sync::Mutex;
 
-use self::load::Lists;
+use self::load::ListCache;
 pub(crate) use self::pending::{GateName, Pending, Progress};
 pub(crate) use self::rows::StoredVisibility;
-use self::write::Writing;
+use self::write::WriteState;
 use super::Backend;
 use super::backend::DynBackend;
 use crate::board::Plan;
 use crate::data::types::TypeInfo;
-use crate::{Error, Result};
+use crate::spec::AgentSpec;
+use crate::{Error, FlockType, Result, WorkflowError};
 
 /// How many rows are read at once, and how many values a filter lists.
-const PAGE: usize = 500;
+const PAGE_SIZE: usize = 500;
 
+/// A backend, with what the flock needs to translate to and from its rows.
 pub(crate) struct Durable {
     backend: Box<dyn DynBackend>,
     plan: Arc<Plan>,
-    /// By the id of the gate.
+    /// The stored name of each gate, indexed by `GateId`.
     pub(crate) gates: Vec<GateName>,
-    /// The types that the agents know. Others stay JSON until somebody names their type.
+    /// The types that the agents consume or publish, by name. Other payloads stay JSON until a caller parses them.
     types: HashMap<&'static str, &'static TypeInfo>,
-    writing: Mutex<Writing>,
-    lists: Lists,
+    /// Locked for a whole commit, and while pruning removes rows.
+    write_state: Mutex<WriteState>,
+    list_cache: ListCache,
 }
 
 impl Durable {
     pub(super) fn new(backend: impl Backend) -> Self {
-        let (plan, gates, types, writing, lists) = Default::default();
-        Self { backend: Box::new(backend), plan, gates, types, writing, lists }
+        Self {
+            backend: Box::new(backend),
+            plan: Arc::default(),
+            gates: Vec::new(),
+            types: HashMap::default(),
+            write_state: Mutex::default(),
+            list_cache: ListCache::default(),
+        }
     }
 
-    pub(crate) fn learn(&mut self, plan: &Arc<Plan>, agents: &[crate::spec::AgentSpec<'_>]) {
+    /// Tells the store about the flock's gates and types, once the flock is built.
+    pub(crate) fn learn(&mut self, plan: &Arc<Plan>, agents: &[AgentSpec<'_>]) {
         self.plan = plan.clone();
         self.gates = GateName::of_all(plan, agents);
         let consumed = plan.gates.iter().flat_map(|gate| gate.spec.slots).map(|slot| slot.info);
         let published = agents.iter().flat_map(|agent| agent.outputs).map(|output| output.info);
-        let error = <crate::WorkflowError as crate::FlockType>::INFO;
-        self.types = consumed.chain(published).chain([error]).map(|info| (info.name, info)).collect();
+        self.types = consumed.chain(published).chain([WorkflowError::INFO]).map(|info| (info.name, info)).collect();
     }
 
-    /// Becomes the leader, and gives what is pending by its keys.
+    /// Becomes the leader, and returns the pending work with its keys.
     pub(crate) async fn lead(&self) -> Result<Vec<(String, Pending)>> {
         let work = self.backend.lead().await.map_err(Error::Store)?;
-        let pending: Vec<_> = work.into_iter().map(|work| (work.key, Pending::read(&work.data))).collect();
-        self.writing.lock().await.restore_counts(&self.gates, &pending);
+        let pending: Vec<_> = work.into_iter().map(|work| (work.key, Pending::parse(&work.data))).collect();
+        self.write_state.lock().await.restore_counts(&self.gates, &pending);
         Ok(pending)
     }
 

@@ -9,23 +9,28 @@ use crate::data::lineage::Lineage;
 use crate::spec::{AgentSpec, GateSpec, Pairing, Take};
 use crate::{ArtifactId, CorrelationId, RunId};
 
+/// One piece of unfinished work, which a restart resumes. Its JSON is the `data` of a [`Work`](crate::store::Work).
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Pending {
-    /// A gate has accepted an artifact, and no run on it has ended. Fed to the board again in their order, these
-    /// form the same groups as before.
+    /// A gate has accepted an artifact, and no run on it has ended. Replayed to the board in their original order,
+    /// the inputs form the same groups as before.
     Input {
         artifact: ArtifactId,
         agent: String,
+        /// The gate's [`GateName::shape`].
         gate: String,
         cascades: Vec<CorrelationId>,
+        /// Whether the artifact is an uncorrelated publish.
         #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        #[serde(rename = "plain")]
         plain: bool,
+        /// Whether matching the artifact against the gate ended in a fault.
         #[serde(default, skip_serializing_if = "std::ops::Not::not")]
         faulted: bool,
         #[serde(default, skip_serializing_if = "Company::is_default")]
         company: Company,
-        /// Which input of the gate it was, if that has a count window.
+        /// The input's number among all that the gate has accepted, from 1. Only set if the gate has a count window.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         ordinal: Option<u64>,
     },
@@ -42,15 +47,16 @@ pub(crate) enum Pending {
     /// A run of this cascade has failed upstream of an `all(..)`.
     Failure(CorrelationId),
     Schedule(Progress),
-    /// A cascade has unfinished work on Temporal. No leader is given this.
+    /// The cascade has unfinished work on Temporal. [`Backend::lead`](crate::store::Backend::lead) never returns this.
+    #[serde(rename = "elsewhere")]
     Elsewhere(CorrelationId),
-    /// Why it cannot be read.
+    /// Work whose JSON cannot be parsed, with the error.
     #[serde(skip)]
     Broken(String),
 }
 
 impl Pending {
-    pub(super) fn read(json: &str) -> Self {
+    pub(super) fn parse(json: &str) -> Self {
         serde_json::from_str(json).unwrap_or_else(|error| Self::Broken(error.to_string()))
     }
 
@@ -66,7 +72,7 @@ impl Pending {
         format!("schedule/{}", digest(agent))
     }
 
-    /// The cascades that it needs.
+    /// The cascades that must not be pruned while this work is pending.
     pub(crate) fn cascades(&self) -> Vec<&CorrelationId> {
         match self {
             Self::Input { cascades, .. } => cascades.iter().collect(),
@@ -77,6 +83,7 @@ impl Pending {
     }
 }
 
+/// A stable hash of 32 characters, which keeps keys within their 64 bytes.
 fn digest(text: &str) -> uuid::fmt::Simple {
     Uuid::new_v5(&Uuid::NAMESPACE_OID, text.as_bytes()).simple()
 }
@@ -84,21 +91,24 @@ fn digest(text: &str) -> uuid::fmt::Simple {
 /// What a gate is called in the store, so that a later version of the program finds it again.
 pub(crate) struct GateName {
     pub(crate) agent: String,
-    /// What it pairs, and how. Filters, timeouts and sizes may change under waiting inputs; this may not.
+    /// The gate's types, counts and kind of pairing. Waiting inputs survive a change to the gate's filters, timeouts
+    /// and sizes, but not a change to its shape.
     pub(crate) shape: String,
+    /// A short hash of `agent` and `shape`, for use in keys.
     digest: String,
 }
 
 impl GateName {
+    /// The names of all gates, indexed by `GateId`. An agent's gates of the same shape are told apart by a number.
     pub(super) fn of_all(plan: &Plan, agents: &[AgentSpec<'_>]) -> Vec<Self> {
         let mut names = Vec::new();
-        for (agent, gates) in
-            agents.iter().zip(&plan.agents).map(|(spec, it)| (spec.name, &plan.gates[it.gates.clone()]))
-        {
+        for (agent, planned) in agents.iter().map(|spec| spec.name).zip(&plan.agents) {
+            let gates = &plan.gates[planned.gates.clone()];
             for (nth, gate) in gates.iter().map(|gate| gate.spec).enumerate() {
-                let shape = match gates[..nth].iter().filter(|earlier| shape(earlier.spec) == shape(gate)).count() {
+                let earlier_alike = gates[..nth].iter().filter(|earlier| shape(earlier.spec) == shape(gate)).count();
+                let shape = match earlier_alike {
                     0 => shape(gate),
-                    alike => format!("{} #{}", shape(gate), alike + 1),
+                    _ => format!("{} #{}", shape(gate), earlier_alike + 1),
                 };
                 let digest = digest(&format!("{agent} {shape}")).to_string()[..16].to_owned();
                 names.push(Self { agent: agent.to_owned(), shape, digest });
@@ -107,7 +117,8 @@ impl GateName {
         names
     }
 
-    /// A generated id comes first, so that the keys of new work lie together.
+    /// The key of a [`Pending::Input`]. The artifact's id comes first, so that the keys of new work are adjacent in an
+    /// index. An id that is longer than a UUID is hashed.
     pub(crate) fn input_key(&self, artifact: &ArtifactId) -> String {
         artifact.with_text(|id| match id.len() {
             ..=36 => format!("input/{id}/{}", self.digest),
@@ -121,7 +132,9 @@ impl GateName {
 }
 
 fn shape(gate: &GateSpec) -> String {
-    let mut parts: Vec<_> = (gate.slots.iter())
+    let mut parts: Vec<_> = gate
+        .slots
+        .iter()
         .map(|slot| match slot.take {
             Take::Count(1) => slot.info.name.to_owned(),
             Take::Count(count) => format!("{count} {}", slot.info.name),
@@ -137,13 +150,15 @@ fn shape(gate: &GateSpec) -> String {
     parts.join(", ")
 }
 
-/// Where a schedule stands. It is committed with each firing.
+/// How far a schedule has got. It is committed with each firing.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Progress {
-    /// A schedule whose times have changed starts afresh.
+    /// Describes when the schedule fires. If the description has changed since, the schedule starts afresh.
     pub(crate) times: String,
+    /// How many times the schedule has fired.
     pub(crate) fired: u64,
+    /// When the schedule fires next.
     pub(crate) due: Option<Time>,
-    /// Of the last firing.
+    /// The cascade that the last firing began.
     pub(crate) cascade: Option<CorrelationId>,
 }

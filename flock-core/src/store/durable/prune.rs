@@ -4,27 +4,28 @@ use std::collections::BTreeSet;
 
 use foldhash::{HashMap, HashSet};
 
-use super::read::{texts, times};
-use super::{Durable, PAGE};
+use super::read::{time_range, to_strings};
+use super::{Durable, PAGE_SIZE};
 use crate::base::clock::Time;
 use crate::store::{Filter, Table};
 use crate::{CorrelationId, Error, Result};
 
-/// How many cascades go at once. Commits wait meanwhile.
-const AT_ONCE: usize = 10 * PAGE;
+/// Roughly how many cascades are removed in one step. Commits wait during each step.
+const CASCADES_PER_REMOVAL: usize = 10 * PAGE_SIZE;
 
-/// By stand-in, some of its members.
-type MembersOf = HashMap<CorrelationId, Vec<CorrelationId>>;
+/// For each stand-in cascade, the members through which it was found. It may have more.
+type MembersByStandIn = HashMap<CorrelationId, Vec<CorrelationId>>;
 
 impl Durable {
-    /// Gives the number of cascades that went.
+    /// Removes the cascades that no pending work needs and in which nothing has happened since `before`. Returns how
+    /// many.
     pub(crate) async fn prune(&self, before: Time) -> Result<usize> {
-        let early = Filter { times: times(None, Some(before)), own_board: true, ..Filter::default() };
-        let mut pages = self.pages(Table::Artifacts, early);
+        let old_artifacts = Filter { times: time_range(None, Some(before)), own_board: true, ..Filter::default() };
+        let mut pages = self.pages(Table::Artifacts, old_artifacts);
         let mut removed = 0;
         loop {
             let mut old = BTreeSet::new();
-            while old.len() < AT_ONCE
+            while old.len() < CASCADES_PER_REMOVAL
                 && let Some(page) = pages.next().await?
             {
                 old.extend(page.into_iter().map(|row| CorrelationId::from(row.cascade)));
@@ -36,62 +37,81 @@ impl Durable {
         }
     }
 
-    async fn remove_unless_needed(&self, mut old: BTreeSet<CorrelationId>, before: Time) -> Result<usize> {
-        let _no_commits = self.writing.lock().await;
-        let pending: Vec<_> = self.pending().await?.into_iter().map(|(_, work)| work).collect();
-        let mut needed: HashSet<_> = pending.iter().flat_map(|it| it.cascades()).cloned().collect();
-        let members_of = self.stand_ins_before(&old).await?;
-        for cascades in texts(old.iter().chain(members_of.keys())).chunks(PAGE) {
-            let recent = Filter { cascades: cascades.to_vec(), times: times(Some(before), None), ..Filter::default() };
+    /// One step of [`prune`](Self::prune). Each of the `candidates` has an artifact that is older than `before`.
+    async fn remove_unless_needed(&self, mut candidates: BTreeSet<CorrelationId>, before: Time) -> Result<usize> {
+        let _no_commits = self.write_state.lock().await;
+
+        // A cascade is needed if pending work names it, or if it has a recent row.
+        let pending = self.pending().await?;
+        let mut needed: HashSet<_> = pending.iter().flat_map(|(_, work)| work.cascades()).cloned().collect();
+        let stand_ins = self.stand_ins_containing(&candidates).await?;
+        for cascades in to_strings(candidates.iter().chain(stand_ins.keys())).chunks(PAGE_SIZE) {
+            let recent =
+                Filter { cascades: cascades.to_vec(), times: time_range(Some(before), None), ..Filter::default() };
             for table in [Table::Artifacts, Table::Records] {
                 needed.extend(self.select(table, recent.clone()).await?.into_iter().map(|row| row.cascade.into()));
             }
         }
-        let mut open: Vec<_> = members_of.keys().filter(|id| needed.contains(*id)).collect();
-        while let Some(stand_in) = open.pop() {
-            open.extend(members_of.get(stand_in).into_iter().flatten().filter(|id| needed.insert((*id).clone())));
-        }
-        old.retain(|cascade| !needed.contains(cascade));
-        let count = old.len();
-        if count > 0 {
-            let deserted =
-                self.deserted(members_of.into_keys().filter(|id| !needed.contains(id)).collect(), &old).await?;
-            self.backend.remove(texts(old.iter().chain(&deserted))).await.map_err(Error::Store)?;
-        }
-        Ok(count)
-    }
 
-    /// The stand-ins that these cascades are behind, however far, each with the members that lead to it.
-    async fn stand_ins_before(&self, cascades: &BTreeSet<CorrelationId>) -> Result<MembersOf> {
-        let mut members_of = MembersOf::default();
-        let mut open = Vec::from_iter(cascades.iter().cloned());
-        while !open.is_empty() {
-            for (member, stand_in) in self.memberships_of(std::mem::take(&mut open).iter().collect()).await? {
-                if !members_of.contains_key(&stand_in) {
-                    open.push(stand_in.clone());
+        // The members of a needed stand-in cascade are needed too.
+        let mut stack: Vec<_> = stand_ins.keys().filter(|id| needed.contains(*id)).collect();
+        while let Some(stand_in) = stack.pop() {
+            for member in stand_ins.get(stand_in).into_iter().flatten() {
+                if needed.insert(member.clone()) {
+                    stack.push(member);
                 }
-                members_of.entry(stand_in).or_default().push(member);
             }
         }
-        Ok(members_of)
+
+        candidates.retain(|cascade| !needed.contains(cascade));
+        if !candidates.is_empty() {
+            let unneeded = stand_ins.into_keys().filter(|id| !needed.contains(id)).collect();
+            let emptied = self.emptied_stand_ins(unneeded, &candidates).await?;
+            self.backend.remove(to_strings(candidates.iter().chain(&emptied))).await.map_err(Error::Store)?;
+        }
+        Ok(candidates.len())
     }
 
-    /// Those of the stand-ins that have no member left once `leaving` has gone.
-    async fn deserted(
+    /// The stand-in cascades that have one of `cascades` as a member, directly or through another stand-in.
+    async fn stand_ins_containing(&self, cascades: &BTreeSet<CorrelationId>) -> Result<MembersByStandIn> {
+        let mut stand_ins = MembersByStandIn::default();
+        let mut frontier = Vec::from_iter(cascades.iter().cloned());
+        while !frontier.is_empty() {
+            let memberships = self.memberships_of(frontier.iter().collect()).await?;
+            frontier.clear();
+            for (member, stand_in) in memberships {
+                if !stand_ins.contains_key(&stand_in) {
+                    frontier.push(stand_in.clone());
+                }
+                stand_ins.entry(stand_in).or_default().push(member);
+            }
+        }
+        Ok(stand_ins)
+    }
+
+    /// Narrows `stand_ins` to those that have no member left once the cascades in `removed` are gone.
+    async fn emptied_stand_ins(
         &self,
         mut stand_ins: HashSet<CorrelationId>,
-        leaving: &BTreeSet<CorrelationId>,
+        removed: &BTreeSet<CorrelationId>,
     ) -> Result<HashSet<CorrelationId>> {
-        let lists = self.members_of(stand_ins.clone()).await?;
-        let members: HashSet<_> = stand_ins.iter().flat_map(|id| lists[id].cascades()).collect();
-        let staying = members.into_iter().filter(|id| !leaving.contains(id)).collect();
-        let mut stand_ins_of = HashMap::<_, Vec<_>>::default();
-        for (member, stand_in) in self.memberships_of(staying).await? {
-            stand_ins_of.entry(member).or_default().push(stand_in);
+        let member_lists = self.members_of(stand_ins.clone()).await?;
+        let members: HashSet<_> = stand_ins.iter().flat_map(|id| member_lists[id].cascades()).collect();
+        let remaining = members.into_iter().filter(|id| !removed.contains(id)).collect();
+        // A member that was pruned earlier is still listed, but has no membership row.
+        let mut stand_ins_by_member = HashMap::<_, Vec<_>>::default();
+        for (member, stand_in) in self.memberships_of(remaining).await? {
+            stand_ins_by_member.entry(member).or_default().push(stand_in);
         }
-        let mut open: Vec<_> = stand_ins_of.keys().filter(|member| !stand_ins.contains(*member)).collect();
-        while let Some(member) = open.pop() {
-            open.extend(stand_ins_of.get(member).into_iter().flatten().filter(|id| stand_ins.remove(*id)));
+
+        // Each remaining member keeps its stand-ins, and each of those keeps its own.
+        let mut stack: Vec<_> = stand_ins_by_member.keys().filter(|member| !stand_ins.contains(*member)).collect();
+        while let Some(member) = stack.pop() {
+            for stand_in in stand_ins_by_member.get(member).into_iter().flatten() {
+                if stand_ins.remove(stand_in) {
+                    stack.push(stand_in);
+                }
+            }
         }
         Ok(stand_ins)
     }

@@ -1,51 +1,53 @@
-//! Answers queries from rows.
+//! Answers queries from a backend's rows.
 
 use std::fmt::Display;
 use std::ops::Range;
 
 use super::rows::{self, FAILED, STATE, SUCCEEDED, TURN};
-use super::{Durable, PAGE, Pending};
+use super::{Durable, PAGE_SIZE, Pending};
 use crate::base::clock::Time;
 use crate::data::record::RunRecord;
 use crate::data::visibility::Reader;
 use crate::store::{Filter, Query, Row, RunQuery, StateEntry, Table, Work};
 use crate::{AnyArtifact, ArtifactId, CorrelationId, Error, Result};
 
-pub(super) fn texts(values: impl IntoIterator<Item = impl Display>) -> Vec<String> {
+pub(super) fn to_strings(values: impl IntoIterator<Item = impl Display>) -> Vec<String> {
     values.into_iter().map(|value| value.to_string()).collect()
 }
 
-pub(super) fn times(since: Option<Time>, until: Option<Time>) -> Range<i64> {
+pub(super) fn time_range(since: Option<Time>, until: Option<Time>) -> Range<i64> {
     since.map_or(0, Time::unix_micros)..until.map_or(i64::MAX, Time::unix_micros)
 }
 
 impl Durable {
     pub(crate) async fn select(&self, table: Table, mut filter: Filter) -> Result<Vec<Row>> {
-        // No row has one, and a database may refuse it.
+        // No row contains NUL, and a database may reject it in a query.
         for list in [&mut filter.ids, &mut filter.kinds, &mut filter.agents, &mut filter.cascades] {
-            if list.extract_if(.., |value| value.contains('\0')).count() > 0 && list.is_empty() {
+            let was_empty = list.is_empty();
+            list.retain(|value| !value.contains('\0'));
+            // An emptied list would allow every row, where it should allow none.
+            if list.is_empty() && !was_empty {
                 return Ok(Vec::new());
             }
         }
         self.backend.select(table, filter).await.map_err(Error::Store)
     }
 
-    /// Every row that passes, a page at a time. The limit is the size of the first page.
+    /// Reads every row that passes `filter`, a page at a time. The filter's limit only sizes the first page.
     pub(crate) fn pages(&self, table: Table, filter: Filter) -> Pages<'_> {
-        Pages { store: self, table, rest: Some(Filter { limit: filter.limit.clamp(1, PAGE), ..filter }) }
+        Pages { store: self, table, next_filter: Some(Filter { limit: filter.limit.clamp(1, PAGE_SIZE), ..filter }) }
     }
 
     pub(super) async fn rows_by_ids(&self, ids: &[&ArtifactId], own_board: bool) -> Result<Vec<Row>> {
         let mut found = Vec::new();
-        for ids in ids.chunks(PAGE) {
-            found.extend(
-                self.select(Table::Artifacts, Filter { ids: texts(ids), own_board, ..Filter::default() }).await?,
-            );
+        for ids in ids.chunks(PAGE_SIZE) {
+            let filter = Filter { ids: to_strings(ids), own_board, ..Filter::default() };
+            found.extend(self.select(Table::Artifacts, filter).await?);
         }
-        Ok(in_order(found))
+        Ok(sorted_and_deduped(found))
     }
 
-    /// Those of this board, oldest first.
+    /// This board's artifacts with these ids, oldest first.
     pub(crate) async fn by_ids(&self, ids: &[&ArtifactId]) -> Result<Vec<AnyArtifact>> {
         self.load_by_ids(ids, true).await
     }
@@ -55,7 +57,8 @@ impl Durable {
         Ok(found.into_iter().map(|artifact| self.parsed(artifact)).collect())
     }
 
-    /// One that does not load stays JSON, so that only those who need its value get the error.
+    /// Parses the payload if its type is known. A payload that fails to parse stays JSON, so that only the callers who
+    /// need its value get the error.
     pub(crate) fn parsed(&self, artifact: AnyArtifact) -> AnyArtifact {
         self.types.get(artifact.type_name()).and_then(|info| artifact.parse_as(info).ok()).unwrap_or(artifact)
     }
@@ -72,24 +75,31 @@ impl Durable {
             found.truncate(query.limit.unwrap_or(usize::MAX));
             return Ok(found);
         }
-        let (mut found, limit) = (Vec::new(), query.limit.unwrap_or(usize::MAX));
+        self.scan_artifacts(query).await
+    }
+
+    /// Lets the backend apply the conditions that it can, and checks the others here, until the limit is reached.
+    async fn scan_artifacts(&self, query: &Query) -> Result<Vec<AnyArtifact>> {
+        let limit = query.limit.unwrap_or(usize::MAX);
+        let mut found = Vec::new();
         if limit == 0 || query.ids.as_ref().is_some_and(Vec::is_empty) {
             return Ok(found);
         }
         let mut filter = Filter {
-            ids: texts(query.ids.iter().flatten()),
+            ids: to_strings(query.ids.iter().flatten()),
             kinds: query.types.clone(),
             agents: query.producers.clone(),
-            cascades: texts(&query.correlation_id),
-            times: times(query.since, query.until),
+            cascades: to_strings(&query.correlation_id),
+            times: time_range(query.since, query.until),
             newest_first: query.newest_first,
             limit,
             own_board: query.own_board,
             ..Filter::default()
         };
         if let Some(id) = &query.after {
-            let cursor = self.select(Table::Artifacts, Filter { ids: texts([id]), ..Filter::default() }).await?;
-            filter = beyond(filter, cursor.first().ok_or_else(|| Error::UnknownArtifact(id.clone()))?.position);
+            let rows = self.select(Table::Artifacts, Filter { ids: to_strings([id]), ..Filter::default() }).await?;
+            let cursor = rows.first().ok_or_else(|| Error::UnknownArtifact(id.clone()))?;
+            filter = after_position(filter, cursor.position);
         }
         let mut pages = self.pages(Table::Artifacts, filter);
         while found.len() < limit
@@ -102,11 +112,13 @@ impl Durable {
     }
 
     pub(in crate::store) async fn runs(&self, query: &RunQuery) -> Result<Vec<RunRecord>> {
-        let (mut found, mut to_skip, limit) = (Vec::new(), query.skip, query.limit.unwrap_or(usize::MAX));
+        let limit = query.limit.unwrap_or(usize::MAX);
+        let mut to_skip = query.skip;
+        let mut found = Vec::new();
         let filter = Filter {
-            kinds: texts(if query.failed { &[FAILED][..] } else { &[FAILED, SUCCEEDED] }),
+            kinds: to_strings(if query.failed { &[FAILED][..] } else { &[FAILED, SUCCEEDED] }),
             agents: query.agents.clone(),
-            times: times(query.since, query.until),
+            times: time_range(query.since, query.until),
             newest_first: query.newest_first,
             limit: limit.saturating_add(to_skip),
             ..Filter::default()
@@ -116,11 +128,15 @@ impl Durable {
             && let Some(page) = pages.next().await?
         {
             for row in &page {
-                match rows::to_run(row)? {
-                    run if !query.shows(&run) => {}
-                    _ if to_skip > 0 => to_skip -= 1,
-                    run => found.push(run),
+                let run = rows::to_run(row)?;
+                if !query.reader_sees(&run) {
+                    continue;
                 }
+                if to_skip > 0 {
+                    to_skip -= 1;
+                    continue;
+                }
+                found.push(run);
                 if found.len() == limit {
                     break;
                 }
@@ -135,47 +151,61 @@ impl Durable {
         cascades: impl IntoIterator<Item = &'a CorrelationId>,
         kinds: &[&str],
     ) -> Result<Vec<Row>> {
-        self.select_in(cascades, Table::Records, Filter { kinds: texts(kinds), ..Filter::default() }).await
+        self.select_in_cascades(cascades, Table::Records, Filter { kinds: to_strings(kinds), ..Filter::default() })
+            .await
     }
 
-    /// The rows of any number of cascades.
-    pub(super) async fn select_in<'a>(
+    /// Like `select`, for more cascades than one filter should list.
+    pub(super) async fn select_in_cascades<'a>(
         &self,
         cascades: impl IntoIterator<Item = &'a CorrelationId>,
         table: Table,
         filter: Filter,
     ) -> Result<Vec<Row>> {
         let mut found = Vec::new();
-        for cascades in texts(cascades).chunks(PAGE) {
+        for cascades in to_strings(cascades).chunks(PAGE_SIZE) {
             found.extend(self.select(table, Filter { cascades: cascades.to_vec(), ..filter.clone() }).await?);
         }
         Ok(found)
     }
 
-    /// The runs whose first input was in one of these cascades. A damaged record must not keep a flock from starting.
+    /// The runs whose first input was in one of `cascades`. A damaged record is logged and skipped, because it must not
+    /// keep a flock from starting.
     pub(crate) async fn runs_of(&self, cascades: Vec<&CorrelationId>) -> Result<Vec<RunRecord>> {
         let readable = |row| rows::to_run(row).inspect_err(|error| tracing::error!(%error, "a run is left out")).ok();
         Ok(self.records_of(cascades, &[SUCCEEDED, FAILED]).await?.iter().filter_map(readable).collect())
     }
 
     pub(in crate::store) async fn last_turn(&self, cascade: &CorrelationId) -> Result<Option<ArtifactId>> {
-        let (cascades, kinds) = (texts([cascade]), texts([TURN]));
-        let filter = Filter { cascades, kinds, newest_first: true, limit: 1, own_board: true, ..Filter::default() };
+        let filter = Filter {
+            cascades: to_strings([cascade]),
+            kinds: to_strings([TURN]),
+            newest_first: true,
+            limit: 1,
+            own_board: true,
+            ..Filter::default()
+        };
         Ok(self.select(Table::Records, filter).await?.pop().map(|row| row.id.into()))
     }
 
-    pub(in crate::store) async fn entry(
+    pub(in crate::store) async fn state_entry(
         &self,
         cascade: &CorrelationId,
         key: &str,
         reader: &Reader,
     ) -> Result<Option<StateEntry>> {
-        let (cascades, ids, kinds) = (texts([cascade]), texts([key]), texts([STATE]));
-        let filter = Filter { cascades, ids, kinds, newest_first: true, limit: 1, ..Filter::default() };
+        let filter = Filter {
+            cascades: to_strings([cascade]),
+            ids: to_strings([key]),
+            kinds: to_strings([STATE]),
+            newest_first: true,
+            limit: 1,
+            ..Filter::default()
+        };
         let mut pages = self.pages(Table::Records, filter);
         while let Some(page) = pages.next().await? {
             for row in page {
-                let entry = rows::to_entry(row)?;
+                let entry = rows::to_state_entry(row)?;
                 if reader.sees(&entry.visibility) {
                     return Ok(Some(entry));
                 }
@@ -184,45 +214,50 @@ impl Durable {
         Ok(None)
     }
 
-    /// The work of this board, and what Temporal has on these tables.
+    /// The pending work of this board, and that of flocks on Temporal that use the same tables.
     pub(crate) async fn own_pending(&self) -> Result<Vec<(String, Pending)>> {
         let mut pending = self.pending().await?;
         pending.retain(|(key, _)| key != Work::OF_ANOTHER_BOARD);
         Ok(pending)
     }
 
-    /// The work of every board on these tables.
+    /// The pending work of every board that uses these tables.
     pub(crate) async fn pending(&self) -> Result<Vec<(String, Pending)>> {
         let work = self.backend.work().await.map_err(Error::Store)?;
-        Ok(work.into_iter().map(|work| (work.key, Pending::read(&work.data))).collect())
+        Ok(work.into_iter().map(|work| (work.key, Pending::parse(&work.data))).collect())
     }
 }
 
+/// A cursor over the rows that pass a filter.
 pub(crate) struct Pages<'a> {
     store: &'a Durable,
     table: Table,
     /// `None` after the last page.
-    rest: Option<Filter>,
+    next_filter: Option<Filter>,
 }
 
 impl Pages<'_> {
     pub(crate) async fn next(&mut self) -> Result<Option<Vec<Row>>> {
-        let Some(filter) = self.rest.take() else { return Ok(None) };
+        let Some(filter) = self.next_filter.take() else { return Ok(None) };
         let page = self.store.select(self.table, filter.clone()).await?;
-        let last = page.last().filter(|_| page.len() == filter.limit);
-        self.rest = last.map(|last| Filter { limit: PAGE, ..beyond(filter, last.position) });
+        if page.len() == filter.limit
+            && let Some(last) = page.last()
+        {
+            self.next_filter = Some(Filter { limit: PAGE_SIZE, ..after_position(filter, last.position) });
+        }
         Ok(Some(page))
     }
 }
 
-/// Oldest first, and each once.
-pub(super) fn in_order(mut rows: Vec<Row>) -> Vec<Row> {
+/// Sorts rows by position, and drops repeats.
+pub(super) fn sorted_and_deduped(mut rows: Vec<Row>) -> Vec<Row> {
     rows.sort_unstable_by_key(|row| row.position);
     rows.dedup_by_key(|row| row.position);
     rows
 }
 
-fn beyond(filter: Filter, position: i64) -> Filter {
+/// Narrows `filter` to the rows that follow `position` in the filter's own order.
+fn after_position(filter: Filter, position: i64) -> Filter {
     let Range { start, end } = filter.positions;
     Filter { positions: if filter.newest_first { start..position } else { position + 1..end }, ..filter }
 }

@@ -1,10 +1,10 @@
-//! Turns a group of changes into one batch.
+//! Commits a group of changes as one batch of rows.
 
 use std::collections::BTreeMap;
 
 use foldhash::{HashMap, HashSet};
 
-use super::read::texts;
+use super::read::to_strings;
 use super::rows::{self, CANCELLED};
 use super::{Durable, GateName, Pending};
 use crate::base::clock::Time;
@@ -13,88 +13,105 @@ use crate::data::lineage::Lineage;
 use crate::store::{Batch, Change, ChangeKind, Filter, Receipt, Table, Work};
 use crate::{AnyArtifact, BoxError, CorrelationId};
 
+/// What the leader carries from one commit to the next.
 #[derive(Default)]
-pub(super) struct Writing {
+pub(super) struct WriteState {
     /// How many inputs each gate with a count window has accepted.
     counts: HashMap<GateId, u64>,
-    /// The last write, if it failed.
-    in_doubt: Option<Prepared>,
+    /// The last write, unless it is known to have been committed or lost.
+    in_doubt: Option<InDoubtWrite>,
 }
 
-struct Prepared {
-    number: i64,
+/// A write that was sent to the backend, with what takes effect if it turns out to be committed.
+struct InDoubtWrite {
+    batch_number: i64,
     receipts: Vec<Receipt>,
     counts: HashMap<GateId, u64>,
 }
 
-impl Writing {
+impl WriteState {
     pub(super) fn restore_counts(&mut self, gates: &[GateName], pending: &[(String, Pending)]) {
-        for (key, count) in
-            pending.iter().filter_map(|(key, it)| if let Pending::Count(n) = it { Some((key, *n)) } else { None })
-        {
-            self.counts.extend(gates.iter().position(|gate| gate.count_key() == *key).map(|gate| (gate, count)));
+        for (key, work) in pending {
+            if let Pending::Count(count) = work
+                && let Some(gate) = gates.iter().position(|gate| gate.count_key() == *key)
+            {
+                self.counts.insert(gate, *count);
+            }
         }
     }
 
-    fn landed(&mut self) -> Option<Vec<Receipt>> {
-        let Prepared { receipts, counts, .. } = self.in_doubt.take()?;
+    /// Takes the write in doubt as committed, if there is one, and returns its receipts.
+    fn confirm_write(&mut self) -> Option<Vec<Receipt>> {
+        let InDoubtWrite { receipts, counts, .. } = self.in_doubt.take()?;
         self.counts = counts;
         Some(receipts)
     }
 }
 
 impl Durable {
-    /// All or none. After an error, only [`settle`](Self::settle) can tell which.
+    /// Commits the changes atomically, and returns a receipt for each. After an error the commit is in doubt, and only
+    /// [`settle`](Self::settle) can tell whether it happened.
     pub(crate) async fn commit(&self, changes: &[Change], now: Time) -> Result<Vec<Receipt>, BoxError> {
-        let mut writing = self.writing.lock().await;
-        let (receipts, mut counts) = (self.receipts(changes).await?, writing.counts.clone());
-        let committed = changes.iter().zip(&receipts).filter(|(_, receipt)| matches!(receipt, Receipt::Committed));
-        let batch = self.batch(committed.map(|(change, _)| change), &mut counts, now)?;
-        if batch == (Batch { number: batch.number, ..Batch::default() }) {
+        let mut state = self.write_state.lock().await;
+        let receipts = self.receipts(changes).await?;
+        let mut counts = state.counts.clone();
+        let accepted = changes.iter().zip(&receipts).filter(|(_, receipt)| matches!(receipt, Receipt::Committed));
+        let batch = self.build_batch(accepted.map(|(change, _)| change), &mut counts, now)?;
+        let is_empty = batch == Batch { number: batch.number, ..Batch::default() };
+        if is_empty {
             return Ok(receipts);
         }
-        writing.in_doubt = Some(Prepared { number: batch.number, receipts, counts });
+        state.in_doubt = Some(InDoubtWrite { batch_number: batch.number, receipts, counts });
         self.backend.write(batch).await?;
-        Ok(writing.landed().unwrap_or_default())
+        Ok(state.confirm_write().unwrap_or_default())
     }
 
-    /// The receipts of the commit that failed, if it has landed all the same.
+    /// Asks the backend whether the commit that failed has happened anyway, and if so returns its receipts.
     pub(crate) async fn settle(&self) -> Result<Option<Vec<Receipt>>, BoxError> {
-        let mut writing = self.writing.lock().await;
-        if let Some(Prepared { number, .. }) = writing.in_doubt
-            && self.backend.last_batch().await? != number
+        let mut state = self.write_state.lock().await;
+        if let Some(InDoubtWrite { batch_number, .. }) = state.in_doubt
+            && self.backend.last_batch().await? != batch_number
         {
-            writing.in_doubt = None;
+            state.in_doubt = None;
         }
-        Ok(writing.landed())
+        Ok(state.confirm_write())
     }
 
+    /// Decides the receipt of each change, as if the changes before it were committed already. It writes nothing.
     pub(crate) async fn receipts(&self, changes: &[Change]) -> crate::Result<Vec<Receipt>> {
         let ids: Vec<_> = changes.iter().filter_map(Change::chosen_id).collect();
-        let mut known: HashMap<_, _> = self.by_ids(&ids).await?.into_iter().map(|it| (it.id().clone(), it)).collect();
-        let cascades = changes.iter().filter_map(Change::chosen_lineage).flat_map(Lineage::cascades).collect();
+        let mut existing_by_id: HashMap<_, _> =
+            self.by_ids(&ids).await?.into_iter().map(|artifact| (artifact.id().clone(), artifact)).collect();
+        let cascades = changes.iter().filter_map(Change::continued_lineage).flat_map(Lineage::cascades).collect();
         let mut cancelled = self.cancelled_among(cascades).await?;
-        let mut firsts = self.firsts_of(changes.iter().filter_map(Change::claimed_cascade).collect()).await?;
+        let mut first_artifacts =
+            self.first_artifacts(changes.iter().filter_map(Change::claimed_cascade).collect()).await?;
         let receipt = |change: &Change| {
-            if let Some(existing) = change.chosen_id().and_then(|id| known.get(id)) {
+            if let Some(existing) = change.chosen_id().and_then(|id| existing_by_id.get(id)) {
                 return Receipt::Duplicate(existing.clone());
             }
-            let first = change.claimed_cascade().and_then(|cascade| firsts.get(cascade)?.as_ref());
+            let first = change.claimed_cascade().and_then(|cascade| first_artifacts.get(cascade)?.as_ref());
             if first.is_some_and(|first| change.has_lost_cascade_to(first)) {
                 return Receipt::Taken;
             }
             if change.is_cancelled(|id| cancelled.contains(id)) {
                 return Receipt::Cancelled;
             }
-            known.extend(change.chosen_id().cloned().zip(change.artifacts().next().cloned()));
+
+            // The change is accepted, so the later ones must see its effects.
+            if let Some(id) = change.chosen_id()
+                && let Some(artifact) = change.artifacts().next()
+            {
+                existing_by_id.insert(id.clone(), artifact.clone());
+            }
             for artifact in change.artifacts() {
-                if let Some(first) = firsts.get_mut(artifact.correlation_id()) {
+                if let Some(first) = first_artifacts.get_mut(artifact.correlation_id()) {
                     first.get_or_insert_with(|| artifact.clone());
                 }
             }
             match &change.kind {
                 ChangeKind::Cancel(id) => _ = cancelled.insert(id.clone()),
-                ChangeKind::CancelEffects(cancel_effects) => cancelled.extend(cancel_effects.cancelled.iter().cloned()),
+                ChangeKind::CancelEffects(effects) => cancelled.extend(effects.cancelled.iter().cloned()),
                 _ => {}
             }
             Receipt::Committed
@@ -102,60 +119,68 @@ impl Durable {
         Ok(changes.iter().map(receipt).collect())
     }
 
-    /// The first artifact of each, if it has one by now. They had none a moment ago, so there are few rows to read.
-    async fn firsts_of(
+    /// The first artifact of each cascade, if it has one by now. The cascades were empty a moment ago, so there are few
+    /// rows to read.
+    async fn first_artifacts(
         &self,
         cascades: HashSet<&CorrelationId>,
     ) -> crate::Result<HashMap<CorrelationId, Option<AnyArtifact>>> {
-        let mut firsts: HashMap<_, _> = cascades.iter().map(|id| ((*id).clone(), None)).collect();
-        let found = self.select_in(cascades, Table::Artifacts, Filter { own_board: true, ..Filter::default() }).await?;
+        let mut first_artifacts: HashMap<_, _> = cascades.iter().map(|id| ((*id).clone(), None)).collect();
+        let filter = Filter { own_board: true, ..Filter::default() };
+        let found = self.select_in_cascades(cascades, Table::Artifacts, filter).await?;
         for artifact in self.load_artifacts(found).await? {
-            firsts.entry(artifact.correlation_id().clone()).or_default().get_or_insert(artifact);
+            first_artifacts.entry(artifact.correlation_id().clone()).or_default().get_or_insert(artifact);
         }
-        Ok(firsts)
+        Ok(first_artifacts)
     }
 
-    /// On this board.
+    /// Which of `cascades` are cancelled on this board.
     pub(crate) async fn cancelled_among(
         &self,
         cascades: HashSet<&CorrelationId>,
     ) -> crate::Result<HashSet<CorrelationId>> {
-        let filter = Filter { kinds: texts([CANCELLED]), own_board: true, ..Filter::default() };
-        Ok(self.select_in(cascades, Table::Records, filter).await?.into_iter().map(|row| row.cascade.into()).collect())
+        let filter = Filter { kinds: to_strings([CANCELLED]), own_board: true, ..Filter::default() };
+        let found = self.select_in_cascades(cascades, Table::Records, filter).await?;
+        Ok(found.into_iter().map(|row| row.cascade.into()).collect())
     }
 
-    fn batch<'a>(
+    fn build_batch<'a>(
         &self,
         changes: impl Iterator<Item = &'a Change>,
         counts: &mut HashMap<GateId, u64>,
         now: Time,
     ) -> serde_json::Result<Batch> {
-        let (mut batch, mut work) =
-            (Batch { number: crate::base::id::random() as i64, ..Batch::default() }, BTreeMap::new());
-        let mut woken = HashSet::default();
+        let mut batch = Batch { number: crate::base::id::random() as i64, ..Batch::default() };
+        // The last change to a key wins. `None` removes the work.
+        let mut work = BTreeMap::new();
+        let mut cascades_with_turn = HashSet::default();
         for change in changes {
             batch.artifacts.extend(rows::of_artifacts(change.artifacts())?);
-            // The board has heard of none of this group, so only the first into a cascade finds it at rest.
-            let turn = change.turn().filter(|publish| woken.insert(publish.correlation_id()));
-            batch.records.extend(turn.map(rows::of_turn).transpose()?);
+            // The board has seen none of these changes yet, so only the first publish into a cascade begins a turn.
+            if let Some(publish) = change.turn()
+                && cascades_with_turn.insert(publish.correlation_id())
+            {
+                batch.records.push(rows::of_turn(publish)?);
+            }
             rows::push_withheld(&change.withheld, &mut batch.records)?;
             for arrival in &change.arrivals {
-                self.add_inputs(arrival, counts, &mut work);
+                self.add_pending_inputs(arrival, counts, &mut work);
             }
-            change
-                .decided_subject
-                .iter()
-                .for_each(|decided_subject| self.add_inputs(&decided_subject.arrival, counts, &mut work));
+            if let Some(subject) = &change.decided_subject {
+                self.add_pending_inputs(&subject.arrival, counts, &mut work);
+            }
             work.extend(change.work.iter().cloned());
             match &change.kind {
                 ChangeKind::Finish(_, run) => {
                     rows::push_run(run, &mut batch.records)?;
                     rows::push_stand_ins(run, change.artifacts(), &mut batch.records)?;
                 }
-                ChangeKind::CancelEffects(cancel_effects) => {
-                    rows::push_cancel_effects(cancel_effects, now, &mut batch.records)?
+                ChangeKind::CancelEffects(effects) => rows::push_cancel_effects(effects, now, &mut batch.records)?,
+                ChangeKind::Import(runs) => {
+                    for run in runs {
+                        rows::push_run(run, &mut batch.records)?;
+                    }
                 }
-                ChangeKind::Import(runs) => runs.iter().try_for_each(|run| rows::push_run(run, &mut batch.records))?,
                 ChangeKind::Expire(expired) => rows::push_expiry(expired, &mut batch.records)?,
                 ChangeKind::Cancel(id) => batch.records.push(rows::record(CANCELLED, id, now, &())?),
                 ChangeKind::Publish(_) | ChangeKind::Claim(_) | ChangeKind::Retry(..) | ChangeKind::Bookkeeping => {}
@@ -170,26 +195,29 @@ impl Durable {
         Ok(batch)
     }
 
-    fn add_inputs(
+    /// Adds a [`Pending::Input`] for each gate that `arrival` has matched, and advances count windows.
+    fn add_pending_inputs(
         &self,
-        Arrival { artifact, plain, matches, .. }: &Arrival<AnyArtifact>,
+        arrival: &Arrival<AnyArtifact>,
         counts: &mut HashMap<GateId, u64>,
         work: &mut BTreeMap<String, Option<Pending>>,
     ) {
-        for gate_match in matches {
-            let (gate, faulted) =
-                (&self.gates[gate_match.gate], matches!(gate_match.outcome(), MatchOutcome::Faulted(_)));
-            let ordinal = self.plan.advances_count_window(gate_match).then(|| {
+        let artifact = &arrival.artifact;
+        for gate_match in &arrival.matches {
+            let gate = &self.gates[gate_match.gate];
+            let faulted = matches!(gate_match.outcome(), MatchOutcome::Faulted(_));
+            let mut ordinal = None;
+            if self.plan.advances_count_window(gate_match) {
                 let count = *counts.entry(gate_match.gate).and_modify(|count| *count += 1).or_insert(1);
                 work.insert(gate.count_key(), Some(Pending::Count(count)));
-                count
-            });
+                ordinal = Some(count);
+            }
             let input = Pending::Input {
                 artifact: artifact.id().clone(),
                 agent: gate.agent.clone(),
                 gate: gate.shape.clone(),
                 cascades: artifact.header().lineage.cascades().cloned().collect(),
-                plain: *plain,
+                plain: arrival.plain,
                 faulted,
                 company: gate_match.company,
                 ordinal,

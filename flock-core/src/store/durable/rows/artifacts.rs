@@ -1,4 +1,4 @@
-//! The rows of artifacts.
+//! Converts artifacts to and from rows.
 
 use std::sync::Arc;
 
@@ -14,17 +14,20 @@ use crate::data::types::stored::Unparsed;
 use crate::store::Row;
 use crate::{AnyArtifact, ArtifactId};
 
-/// The outputs of a run repeat up to this many parents. Only the first has a longer list.
-const FEW_PARENTS: usize = 8;
+/// Each output of a run stores its own list of up to this many parents. A longer list is stored only with the first
+/// output in each cascade.
+const MAX_REPEATED_PARENTS: usize = 8;
 
+/// The JSON in [`Row::header`] of an artifact.
 #[derive(Serialize, Deserialize)]
 struct ArtifactHeader {
+    /// The version of the payload's type.
     version: u32,
     #[serde(rename = "trail")]
     lineage: Lineage,
     #[serde(default, skip_serializing_if = "is_default")]
     parents: Vec<ArtifactId>,
-    /// An output of the same run and cascade, which has the parents of both.
+    /// Set in place of `parents`: the output of the same run and cascade whose row has the list.
     #[serde(default, skip_serializing_if = "is_default")]
     sibling: Option<ArtifactId>,
     #[serde(default, skip_serializing_if = "is_default")]
@@ -44,7 +47,7 @@ struct ArtifactHeader {
 }
 
 impl ArtifactHeader {
-    /// Stands in for one that cannot be read.
+    /// The replacement for a damaged header. No agent may see the artifact.
     fn hidden(cascade: &str) -> Self {
         Self {
             version: 1,
@@ -62,19 +65,24 @@ impl ArtifactHeader {
     }
 }
 
-/// Those of one change.
+/// The rows for the artifacts of one change.
 pub(crate) fn of_artifacts<'a>(artifacts: impl Iterator<Item = &'a AnyArtifact>) -> serde_json::Result<Vec<Row>> {
     let mut first_outputs = HashMap::default();
     let to_row = |artifact: &'a AnyArtifact| {
-        let origin = artifact.header().origin.as_ref().filter(|origin| origin.inputs.len() > FEW_PARENTS);
-        let run_and_cascade = origin.map(|origin| (Arc::as_ptr(origin), artifact.correlation_id()));
-        let first = run_and_cascade.map(|key| *first_outputs.entry(key).or_insert(artifact.id()));
-        of_artifact(artifact, first.filter(|first| *first != artifact.id()))
+        let sibling = match &artifact.header().origin {
+            Some(origin) if origin.inputs.len() > MAX_REPEATED_PARENTS => {
+                let run_and_cascade = (Arc::as_ptr(origin), artifact.correlation_id());
+                let first = *first_outputs.entry(run_and_cascade).or_insert(artifact.id());
+                (first != artifact.id()).then_some(first)
+            }
+            _ => None,
+        };
+        artifact_row(artifact, sibling)
     };
     artifacts.map(to_row).collect()
 }
 
-fn of_artifact(artifact: &AnyArtifact, sibling: Option<&ArtifactId>) -> serde_json::Result<Row> {
+fn artifact_row(artifact: &AnyArtifact, sibling: Option<&ArtifactId>) -> serde_json::Result<Row> {
     let (version, payload) = artifact.to_stored()?;
     let Metadata { visibility, tags, topic, handed, claimed_by, published_by, similarities, made_in: _ } =
         artifact.metadata();
@@ -102,7 +110,7 @@ pub(in crate::store::durable) struct StoredArtifact {
     pub(in crate::store::durable) sibling: Option<ArtifactId>,
 }
 
-/// If even the header cannot be read, no agent may see it.
+/// Never fails: a row with a damaged header gives an artifact that no agent may see, and whose value is an error.
 pub(in crate::store::durable) fn to_artifact(row: Row) -> StoredArtifact {
     let (stored, damage) = match serde_json::from_str::<ArtifactHeader>(&row.header) {
         Ok(stored) => (stored, None),
@@ -118,13 +126,14 @@ pub(in crate::store::durable) fn to_artifact(row: Row) -> StoredArtifact {
         similarities: stored.similarities,
         made_in: None,
     };
+    // A reply is external too, but has a parent.
+    let has_origin = row.agent != EXTERNAL || !stored.parents.is_empty();
     let header = Header {
         info: TypeInfo::unparsed(&row.kind),
         id: row.id.into(),
         created_at: Time::from_unix_micros(row.at),
         lineage: Arc::new(stored.lineage),
-        origin: (row.agent != EXTERNAL || !stored.parents.is_empty())
-            .then(|| Arc::new(Origin { agent: row.agent.into(), inputs: stored.parents.into() })),
+        origin: has_origin.then(|| Arc::new(Origin { agent: row.agent.into(), inputs: stored.parents.into() })),
         metadata: metadata.shared(),
     };
     let value = Unparsed { version: stored.version, json: row.payload, damage };

@@ -1,8 +1,10 @@
 //! The stored format of artifacts and records. docs/stores.md describes it, and tests/fixtures has a file of it.
+//!
+//! `artifacts` and `records` convert to and from the rows of the two tables, and `visibility` is a part of both.
 
 mod artifacts;
 mod records;
-mod who;
+mod visibility;
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -10,46 +12,62 @@ use serde::de::DeserializeOwned;
 pub(crate) use self::artifacts::of_artifacts;
 pub(super) use self::artifacts::{StoredArtifact, to_artifact};
 pub(crate) use self::records::{
-    of_turn, push_cancel_effects, push_expiry, push_run, push_stand_ins, push_withheld, to_entry, to_expiry, to_run,
-    to_withheld,
+    of_turn, push_cancel_effects, push_expiry, push_run, push_stand_ins, push_withheld, to_expiry, to_run,
+    to_state_entry, to_withheld,
 };
-pub(crate) use self::who::StoredVisibility;
+pub(crate) use self::visibility::StoredVisibility;
 use crate::base::clock::Time;
 use crate::store::Row;
 use crate::{CorrelationId, Error, Result};
 
+// The kinds of record, as `Row::kind` stores them.
+
+/// A run that succeeded. The id is the run's.
 pub(crate) const SUCCEEDED: &str = "succeeded";
+/// A run that failed. The id is the run's, which its retries share.
 pub(crate) const FAILED: &str = "failed";
+/// A waiting input that expired. The id is the artifact's.
 pub(crate) const EXPIRED: &str = "expired";
+/// An artifact that none of its consumers may see. The id is the artifact's.
 pub(crate) const WITHHELD: &str = "withheld";
-/// That of a stand-in has the cascade that caused it as its id.
+/// The row's cascade is cancelled. For a stand-in cascade, the id is the cascade whose cancellation caused that.
 pub(crate) const CANCELLED: &str = "cancelled";
-/// Says that the cancellation of the cascade with this id has stopped work that this cascade shared with it.
+/// The row's cascade has lost work that it shared with a cancelled cascade. The id is the cancelled cascade.
 pub(crate) const STOPPED: &str = "stopped";
-/// Its cascade is a stand-in, whose members the header lists.
+/// The row's cascade is a stand-in cascade. The header lists its members.
 pub(crate) const STAND_IN: &str = "stand_in";
-/// Says that this cascade is among the members of the stand-in with this id.
+/// The row's cascade is a member of a stand-in cascade. The id is the stand-in.
 pub(crate) const MEMBER: &str = "member";
-/// Says that the publish with this id has found its cascade at rest.
+/// A turn of the row's cascade has begun. The id is the publish that began it.
 pub(crate) const TURN: &str = "turn";
+/// A value of the cascade's state. The id is its key, and the header its visibility.
 pub(crate) const STATE: &str = "state";
-/// Says that the record with this id, in the cascade that the header names, counts towards this cascade too.
+/// A link to a record of another cascade that also counts towards the row's. The id is that record's, and the header
+/// names its cascade.
 pub(crate) const SHARED: &str = "shared";
 
 fn is_default<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()
 }
 
+/// A row with no id, agent or payload, for the caller to complete.
 pub(crate) fn record(
     kind: &str,
     cascade: &CorrelationId,
     at: Time,
     header: &impl Serialize,
 ) -> serde_json::Result<Row> {
-    let (kind, cascade, header) = (kind.to_owned(), cascade.to_string(), serde_json::to_string(header)?);
-    Ok(Row { kind, cascade, at: at.unix_micros(), header, payload: "null".to_owned(), ..Row::default() })
+    Ok(Row {
+        kind: kind.to_owned(),
+        cascade: cascade.to_string(),
+        at: at.unix_micros(),
+        header: serde_json::to_string(header)?,
+        payload: "null".to_owned(),
+        ..Row::default()
+    })
 }
 
+/// Parses the header of a record.
 pub(crate) fn header<T: DeserializeOwned>(row: &Row) -> Result<T> {
     let damaged = |error| format!("the record `{}` of the cascade `{}` is damaged: {error}", row.id, row.cascade);
     serde_json::from_str(&row.header).map_err(|error| Error::Store(damaged(error).into()))

@@ -1,4 +1,6 @@
-//! The rows of what has happened to artifacts: runs and their state, expiries, cancellations and the like.
+//! Converts records to and from rows: runs and their state, expiries, cancellations and the like.
+//!
+//! The `*Header` structs are the JSON in [`Row::header`].
 
 use std::sync::Arc;
 
@@ -60,24 +62,24 @@ struct WithheldHeader {
     consumers: Vec<String>,
 }
 
-fn push_shared(row: Row, lineage: &Lineage, rows: &mut Vec<Row>) -> serde_json::Result<()> {
+/// Pushes `row`, after a [`SHARED`] link to it for each other cascade of `lineage`.
+fn push_with_links(row: Row, lineage: &Lineage, rows: &mut Vec<Row>) -> serde_json::Result<()> {
     for other in lineage.cascades().skip(1) {
-        rows.push(Row {
-            id: row.id.clone(),
-            ..record(SHARED, other, Time::from_unix_micros(row.at), &lineage.cascade)?
-        });
+        let link = record(SHARED, other, Time::from_unix_micros(row.at), &lineage.cascade)?;
+        rows.push(Row { id: row.id.clone(), ..link });
     }
     rows.push(row);
     Ok(())
 }
 
+/// Pushes the state that a run has written, and then its record.
 pub(crate) fn push_run(run: &RunRecord, rows: &mut Vec<Row>) -> serde_json::Result<()> {
-    for (metadata, (key, json)) in
-        run.metadata.iter().flat_map(|metadata| metadata.state.iter().map(move |entry| (metadata, entry)))
-    {
-        let row =
-            record(STATE, run.correlation_id(), run.finished_at, &StoredVisibility::from(&metadata.state_visibility))?;
-        rows.push(Row { id: key.clone(), agent: run.agent().to_owned(), payload: json.clone(), ..row });
+    if let Some(metadata) = &run.metadata {
+        for (key, json) in &metadata.state {
+            let visibility = StoredVisibility::from(&metadata.state_visibility);
+            let row = record(STATE, run.correlation_id(), run.finished_at, &visibility)?;
+            rows.push(Row { id: key.clone(), agent: run.agent().to_owned(), payload: json.clone(), ..row });
+        }
     }
     let header = RunHeader {
         lineage: Lineage::clone(&run.lineage),
@@ -92,36 +94,35 @@ pub(crate) fn push_run(run: &RunRecord, rows: &mut Vec<Row>) -> serde_json::Resu
         reasoning: run.reasoning().unwrap_or_default().to_owned(),
         visibility: run.visibility().into(),
     };
-    let row =
-        record(if run.failure.is_some() { FAILED } else { SUCCEEDED }, run.correlation_id(), run.finished_at, &header)?;
-    push_shared(Row { id: run.id().to_string(), agent: run.agent().to_owned(), ..row }, &run.lineage, rows)
+    let kind = if run.failure.is_some() { FAILED } else { SUCCEEDED };
+    let row = record(kind, run.correlation_id(), run.finished_at, &header)?;
+    push_with_links(Row { id: run.id().to_string(), agent: run.agent().to_owned(), ..row }, &run.lineage, rows)
 }
 
-/// The stand-ins that begin with the outputs of a run.
+/// Pushes the rows of each new stand-in cascade, which the outputs of `run` name and its own lineage does not.
 pub(crate) fn push_stand_ins<'a>(
     run: &RunRecord,
     outputs: impl Iterator<Item = &'a AnyArtifact>,
     rows: &mut Vec<Row>,
 ) -> serde_json::Result<()> {
-    let mut known: HashSet<_> = run.lineage.stand_ins().map(|tie| tie.id()).collect();
-    for tie in outputs.flat_map(|output| output.header().lineage.stand_ins()) {
-        let Some(members) = tie.members().filter(|_| known.insert(tie.id())) else { continue };
-        rows.push(record(STAND_IN, tie.id(), run.finished_at, &**members)?);
+    let mut known: HashSet<_> = run.lineage.stand_ins().map(|stand_in| stand_in.id()).collect();
+    for stand_in in outputs.flat_map(|output| output.header().lineage.stand_ins()) {
+        let Some(members) = stand_in.members() else { continue };
+        if !known.insert(stand_in.id()) {
+            continue;
+        }
+        rows.push(record(STAND_IN, stand_in.id(), run.finished_at, &**members)?);
         for member in members.cascades() {
-            rows.push(Row { id: tie.id().to_string(), ..record(MEMBER, member, run.finished_at, &())? });
+            rows.push(Row { id: stand_in.id().to_string(), ..record(MEMBER, member, run.finished_at, &())? });
         }
     }
     Ok(())
 }
 
-pub(crate) fn push_cancel_effects(
-    cancel_effects: &CancelEffects,
-    at: Time,
-    rows: &mut Vec<Row>,
-) -> serde_json::Result<()> {
-    for (kind, cascades) in [(CANCELLED, &cancel_effects.cancelled), (STOPPED, &cancel_effects.stopped)] {
+pub(crate) fn push_cancel_effects(effects: &CancelEffects, at: Time, rows: &mut Vec<Row>) -> serde_json::Result<()> {
+    for (kind, cascades) in [(CANCELLED, &effects.cancelled), (STOPPED, &effects.stopped)] {
         for cascade in cascades {
-            rows.push(Row { id: cancel_effects.cause.to_string(), ..record(kind, cascade, at, &())? });
+            rows.push(Row { id: effects.cause.to_string(), ..record(kind, cascade, at, &())? });
         }
     }
     Ok(())
@@ -141,19 +142,18 @@ pub(crate) fn to_run(row: &Row) -> Result<RunRecord> {
         reasoning,
         visibility,
     } = header(row)?;
-    let (origin, lineage) =
-        (Arc::new(Origin { agent: row.agent.as_str().into(), inputs: inputs.into() }), Arc::new(lineage));
+    let origin = Arc::new(Origin { agent: row.agent.as_str().into(), inputs: inputs.into() });
+    let lineage = Arc::new(lineage);
     let failure =
         failure.map(|(kind, text)| Failure::new(origin.clone(), lineage.clone(), attempts, Fault::new(kind, text)));
     let metadata =
         Some(Arc::new(RunMetadata { usage, reasoning, visibility: visibility.into(), ..RunMetadata::default() }));
-    let (finished_at, outputs) = (Time::from_unix_micros(row.at), outputs.into());
     Ok(RunRecord {
         origin,
         lineage,
-        outputs,
+        outputs: outputs.into(),
         started_at,
-        finished_at,
+        finished_at: Time::from_unix_micros(row.at),
         attempts,
         gate,
         is_reentry: reentry,
@@ -163,39 +163,37 @@ pub(crate) fn to_run(row: &Row) -> Result<RunRecord> {
 }
 
 pub(crate) fn push_expiry(expired: &Expired, rows: &mut Vec<Row>) -> serde_json::Result<()> {
-    let (lineage, type_name) = (Lineage::clone(&expired.lineage), expired.type_name.to_owned());
-    let header = ExpiryHeader { lineage, type_name, reason: expired.reason(), candidates: expired.candidates.clone() };
+    let header = ExpiryHeader {
+        lineage: Lineage::clone(&expired.lineage),
+        type_name: expired.type_name.to_owned(),
+        reason: expired.reason(),
+        candidates: expired.candidates.clone(),
+    };
     let row = record(EXPIRED, expired.correlation_id(), expired.at, &header)?;
-    push_shared(
-        Row { id: expired.artifact().to_string(), agent: expired.agent().to_owned(), ..row },
-        &expired.lineage,
-        rows,
-    )
+    let row = Row { id: expired.artifact().to_string(), agent: expired.agent().to_owned(), ..row };
+    push_with_links(row, &expired.lineage, rows)
 }
 
 pub(crate) fn to_expiry(row: &Row) -> Result<Expired> {
     let ExpiryHeader { lineage, type_name, reason, candidates } = header(row)?;
-    let (agent, artifact, at) = (row.agent.as_str().into(), row.id.as_str().into(), Time::from_unix_micros(row.at));
     Ok(Expired {
-        agent,
-        artifact,
+        agent: row.agent.as_str().into(),
+        artifact: row.id.as_str().into(),
         type_name: TypeInfo::unparsed(&type_name).name,
         lineage: Arc::new(lineage),
         reason,
         candidates,
-        at,
+        at: Time::from_unix_micros(row.at),
     })
 }
 
 pub(crate) fn of_turn(publish: &AnyArtifact) -> serde_json::Result<Row> {
-    Ok(Row {
-        id: publish.id().to_string(),
-        ..record(TURN, publish.correlation_id(), publish.header().created_at, &())?
-    })
+    let row = record(TURN, publish.correlation_id(), publish.header().created_at, &())?;
+    Ok(Row { id: publish.id().to_string(), ..row })
 }
 
-pub(crate) fn push_withheld(all: &[Withheld], rows: &mut Vec<Row>) -> serde_json::Result<()> {
-    for withheld in all {
+pub(crate) fn push_withheld(records: &[Withheld], rows: &mut Vec<Row>) -> serde_json::Result<()> {
+    for withheld in records {
         let header = WithheldHeader {
             lineage: Lineage::clone(&withheld.lineage),
             type_name: withheld.type_name.to_owned(),
@@ -204,7 +202,7 @@ pub(crate) fn push_withheld(all: &[Withheld], rows: &mut Vec<Row>) -> serde_json
         };
         let row = record(WITHHELD, withheld.correlation_id(), withheld.at, &header)?;
         let row = Row { id: withheld.artifact().to_string(), agent: withheld.produced_by.clone(), ..row };
-        push_shared(row, &withheld.lineage, rows)?;
+        push_with_links(row, &withheld.lineage, rows)?;
     }
     Ok(())
 }
@@ -222,6 +220,6 @@ pub(crate) fn to_withheld(row: &Row) -> Result<Withheld> {
     })
 }
 
-pub(crate) fn to_entry(row: Row) -> Result<StateEntry> {
+pub(crate) fn to_state_entry(row: Row) -> Result<StateEntry> {
     Ok(StateEntry { visibility: header::<StoredVisibility>(&row)?.into(), json: row.payload })
 }

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use crate::Visibility;
 use crate::base::clock::Time;
 
-/// How a store keeps a resolved visibility.
+/// A [`Visibility`] whose `After` and `Inherit` have been resolved.
 #[derive(Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum StoredVisibility {
@@ -27,6 +27,7 @@ impl From<&Visibility> for StoredVisibility {
             Visibility::Labelled(labels) => Self::Labelled(labels.clone()),
             Visibility::NotBefore(end) => Self::NotBefore((*end).into()),
             Visibility::All(parts) => Self::All(parts.iter().map(Self::from).collect()),
+            // Both are resolved before a commit. If one were not, nobody could see the value.
             Visibility::After(..) | Visibility::Inherit => Self::Private(Vec::new()),
         }
     }
