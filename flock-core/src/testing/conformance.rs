@@ -28,6 +28,7 @@ struct Shipment {
 #[flock_type(crate = crate)]
 struct Receipt(Option<u64>);
 
+// Joins two cascades, writes cascade state, and fails while `is_broken` is set.
 #[agent(crate = crate, consumes(Order, Shipment, join(by = key)), publishes(Receipt))]
 async fn clerk(order: &Order, _: &Shipment, ctx: Ctx, is_broken: State<Arc<AtomicBool>>) -> Result<Receipt, BoxError> {
     if is_broken.load(Ordering::Relaxed) {
@@ -37,6 +38,7 @@ async fn clerk(order: &Order, _: &Shipment, ctx: Ctx, is_broken: State<Arc<Atomi
     Ok(Receipt(ctx.get("last").await?))
 }
 
+// Fails unless the state that `clerk` wrote was committed with its output.
 #[agent(crate = crate, consumes(Receipt))]
 async fn auditor(receipt: &Receipt, ctx: Ctx) -> Result<(), BoxError> {
     if ctx.get("last").await? == receipt.0 { Ok(()) } else { Err("the cascade's state was lost".into()) }
@@ -56,8 +58,9 @@ fn ids(artifacts: &[AnyArtifact]) -> String {
 
 /// Checks that a store behaves as a flock needs, and panics where it does not.
 ///
-/// `open` gets a name of lower-case letters. The first time it gives an empty store, and from then on another handle to
-/// the same contents. A [`MemoryStore`](crate::store::MemoryStore) is spared the checks of that.
+/// `open` is called with names of lower-case letters. It must return an empty store the first time that it gets a name,
+/// and another handle to the same contents after that. For a [`MemoryStore`](crate::store::MemoryStore), the checks
+/// that need a second handle are skipped.
 pub async fn check_store<S: Store>(open: impl AsyncFn(&str) -> S) -> Result<()> {
     let is_broken = Arc::default();
     let flock = async |name| builder(open(name).await, &is_broken).build().await;
@@ -88,11 +91,13 @@ pub async fn check_store<S: Store>(open: impl AsyncFn(&str) -> S) -> Result<()> 
     Ok(())
 }
 
+/// Awkward floats, text and ids must read back exactly.
 async fn check_values(flock: &Flock) -> Result<()> {
     let floats = [0.1 + 0.2, -0.0, 5e-324, f64::MAX, 1e23, 2.225_073_858_507_201e-308];
     let numbers = floats.map(|float| (format!("{float:e}\0"), float)).into();
     let text = "\0 ' \" \\u0000 % \r\n \u{feff} \u{10ffff} 白鹭 🦆 ".repeat(20_000);
-    let (awkward, name) = (Order { key: u64::MAX, text, numbers }, format!("'; --||\\ é{}", "x".repeat(490)));
+    let awkward = Order { key: u64::MAX, text, numbers };
+    let name = format!("'; --||\\ é{}", "x".repeat(490));
     let visibility = Visibility::after(Duration::from_secs(3600), Visibility::private([&name]));
     let publish = flock.publish(awkward.clone()).id(&name).correlation_id(&name).tags([&name]).topic(&name);
     let published = publish.visibility(visibility).await?;
@@ -130,7 +135,8 @@ async fn check_queries(flock: &Flock) -> Result<()> {
     }
     flock.publish_many((10..1210).map(order)).await?;
     let streamed: Vec<_> = flock.stream(Query::new().of::<Order>().after("b")).try_collect().await?;
-    assert!(streamed.iter().filter_map(|it| Some(it.downcast::<Order>()?.key)).eq(10..1210), "pages follow each other");
+    let keys = streamed.iter().filter_map(|artifact| Some(artifact.downcast::<Order>()?.key));
+    assert!(keys.eq(10..1210), "pages follow each other");
     let summary = flock.summary(Query::new()).await?;
     assert_eq!((summary.total, summary.by_type["Shipment"], summary.by_tag["big"]), (1203, 1, 2));
     Ok(())
@@ -149,7 +155,8 @@ async fn check_runs(flock: &Flock, is_broken: &AtomicBool) -> Result<()> {
     flock.retry(failure.expect("a failure keeps its message")).await?;
     flock.wait("y").await?;
     assert_eq!(flock.status("x").await?.state(), CascadeState::Completed);
-    let (runs, receipts) = (flock.consumptions("shipment").await?, flock.get_by_type::<Receipt>().await?);
+    let runs = flock.consumptions("shipment").await?;
+    let receipts = flock.get_by_type::<Receipt>().await?;
     assert_eq!((runs.len(), runs[1].id(), runs[1].outputs()), (2, failed[0].id(), &[receipts[0].id().clone()][..]));
     assert_eq!(ids(&flock.lineage(receipts[0].id()).await?[1..]), "order shipment");
     assert_eq!(flock.runs(RunQuery::new().agent("auditor")).await?.len(), 1);

@@ -9,14 +9,16 @@ use crate::data::types::TypeInfo;
 use crate::spec::Amount;
 use crate::{BoxError, Engine, EngineReply, EngineRequest, ExpectedOutput};
 
-/// A `validate` fn is not in the schema, so values are drawn until one passes.
+/// How many values are tried for one output. The schema does not show a `validate` function, so a value may fail it.
 const MAX_DRAWS: usize = 500;
-/// Below this depth a value is as small as it may be, which ends recursive types.
-const FULL_DEPTH: usize = 6;
+/// Values that are nested deeper than this are as small as their schema allows, so that recursive types end.
+const SHRINK_DEPTH: usize = 6;
+/// Values that are nested deeper than this are `null`.
 const MAX_DEPTH: usize = 64;
-/// How far a count or a number goes beyond its least, unless the schema says less.
+/// How many items a collection or a fan-out may have beyond its minimum.
 const MAX_EXTRA_ITEMS: u64 = 3;
-const SPREAD: i128 = 100;
+/// How far an integer, or a float that has no maximum, may lie above the start of its range.
+const NUMBER_SPREAD: i128 = 100;
 
 const WORDS: [&str; 8] = ["amber", "brook", "cedar", "dune", "ember", "fjord", "grove", "heath"];
 
@@ -27,7 +29,7 @@ pub struct Invented {
 }
 
 impl Invented {
-    /// Another seed gives other values.
+    /// An engine with this seed. A different seed gives different values.
     pub fn new(seed: u64) -> Self {
         Self { seed }
     }
@@ -36,55 +38,66 @@ impl Invented {
 impl Engine for Invented {
     async fn run(&self, request: EngineRequest) -> Result<EngineReply, BoxError> {
         let inputs = request.artifacts().iter().map(|input| input.to_json()).collect::<Result<Value, _>>()?;
-        let mut random = Rng::with_seed(hash_name(&format!("{} {} {inputs}", self.seed, request.contract().agent())));
+        let mut rng = Rng::with_seed(hash_name(&format!("{} {} {inputs}", self.seed, request.contract().agent())));
         let mut reply = EngineReply::new();
         for output in request.contract().outputs() {
-            let (schema, (least, most)) = (output.schema(), output.count().into_inner());
-            let most = most.min(least.saturating_add(MAX_EXTRA_ITEMS as usize));
-            for _ in 0..random.usize(least.max(1).min(most)..=most) {
-                reply.values.extend(draw(output, &schema, &mut random)?.values);
+            let schema = output.schema();
+            let (min, max) = output.count().into_inner();
+            let max = max.min(min.saturating_add(MAX_EXTRA_ITEMS as usize));
+            // At least one value is produced, if the count allows any.
+            let min = min.max(1).min(max);
+            for _ in 0..rng.usize(min..=max) {
+                reply.values.extend(draw(output, &schema, &mut rng)?.values);
             }
         }
         Ok(reply)
     }
 }
 
+/// A valid value of a type, which is the same on every call.
 pub(crate) fn invent(info: &'static TypeInfo) -> Result<crate::data::types::Value, String> {
     let reply = draw(&ExpectedOutput::new(info, Amount::One), &info.schema(), &mut Rng::with_seed(0))?;
     reply.values.into_iter().next().ok_or_else(String::new)
 }
 
-fn draw(output: &ExpectedOutput, schema: &Value, random: &mut Rng) -> Result<EngineReply, String> {
+/// A reply with one random value for `output` that passes its validation.
+fn draw(output: &ExpectedOutput, schema: &Value, rng: &mut Rng) -> Result<EngineReply, String> {
     if let Some(question) = output.question() {
         // The fourth power makes one option stand out, as in most real answers.
-        let options = question.options().iter().map(|(name, _)| (*name, 0.001 + 0.999 * random.f64().powi(4)));
+        let options = question.options().iter().map(|(name, _)| (*name, 0.001 + 0.999 * rng.f64().powi(4)));
         let answer = serde_json::json!({ "probabilities": Value::from_iter(options) });
         return EngineReply::new().with_json(output, &answer).map_err(|error| error.to_string());
     }
-    let mut draw = || EngineReply::new().with_json(output, &Inventor { root: schema, random }.value(schema, 0));
-    let outcome = (1..MAX_DRAWS).find_map(|_| draw().ok()).map_or_else(draw, Ok);
-    outcome.map_err(|error| format!("none of {MAX_DRAWS} invented values was valid, so script this reply: {error}"))
+    let mut try_once = || EngineReply::new().with_json(output, &ValueGenerator { root: schema, rng }.value(schema, 0));
+    for _ in 1..MAX_DRAWS {
+        if let Ok(reply) = try_once() {
+            return Ok(reply);
+        }
+    }
+    try_once().map_err(|error| format!("none of {MAX_DRAWS} invented values was valid, so script this reply: {error}"))
 }
 
-struct Inventor<'a> {
+/// Generates random JSON that fits a JSON Schema.
+struct ValueGenerator<'a> {
+    /// The whole schema, in which each `$ref` is resolved.
     root: &'a Value,
-    random: &'a mut Rng,
+    rng: &'a mut Rng,
 }
 
-impl Inventor<'_> {
+impl ValueGenerator<'_> {
     fn value(&mut self, schema: &Value, depth: usize) -> Value {
         if depth > MAX_DEPTH {
             return Value::Null;
         }
         let list = |keyword: &str| schema[keyword].as_array().map_or(&[][..], Vec::as_slice);
-        if let Some(fixed) = schema.get("const").or_else(|| self.random.choice(list("enum"))) {
+        if let Some(fixed) = schema.get("const").or_else(|| self.rng.choice(list("enum"))) {
             return fixed.clone();
         }
-        let referenced = schema["$ref"].as_str().and_then(|to| self.root.pointer(to.strip_prefix('#')?));
-        let branches = ["oneOf", "anyOf"].map(|keyword| self.branch(list(keyword), depth));
-        let mut value = self.own(schema, depth);
+        let referenced = schema["$ref"].as_str().and_then(|target| self.root.pointer(target.strip_prefix('#')?));
+        let variants = ["oneOf", "anyOf"].map(|keyword| self.choose_variant(list(keyword), depth));
+        let mut value = self.value_of_type(schema, depth);
         // serde's `flatten` and tagged enums spread one object over several parts.
-        for part in referenced.into_iter().chain(branches.into_iter().flatten()).chain(list("allOf")) {
+        for part in referenced.into_iter().chain(variants.into_iter().flatten()).chain(list("allOf")) {
             match (&mut value, self.value(part, depth + 1)) {
                 (Value::Object(fields), Value::Object(more)) => fields.extend(more),
                 (_, other) => value = other,
@@ -93,32 +106,26 @@ impl Inventor<'_> {
         value
     }
 
-    fn branch<'s>(&mut self, branches: &'s [Value], depth: usize) -> Option<&'s Value> {
-        let ending = branches.iter().find(|branch| depth > FULL_DEPTH && !branch.to_string().contains("\"$ref\""));
-        ending.or_else(|| self.random.choice(branches))
+    /// Picks one schema of a `oneOf` or `anyOf`. Deep in a value, it prefers one that cannot recurse.
+    fn choose_variant<'s>(&mut self, variants: &'s [Value], depth: usize) -> Option<&'s Value> {
+        if depth > SHRINK_DEPTH
+            && let Some(leaf) = variants.iter().find(|variant| !variant.to_string().contains("\"$ref\""))
+        {
+            return Some(leaf);
+        }
+        self.rng.choice(variants)
     }
 
-    fn own(&mut self, schema: &Value, depth: usize) -> Value {
+    /// A value for the schema's `type` keyword, without regard to `$ref`, `oneOf`, `anyOf` and `allOf`.
+    fn value_of_type(&mut self, schema: &Value, depth: usize) -> Value {
         let types = &schema["type"];
-        match types.as_array().and_then(|names| self.random.choice(names)).unwrap_or(types).as_str() {
-            Some("boolean") => self.random.bool().into(),
-            Some("integer") => {
-                let bound = |keyword: &str| schema[keyword].as_number().and_then(|number| number.as_i128());
-                let least = bound("minimum").filter(|least| *least > 0 || bound("maximum").is_some_and(|it| it < 0));
-                let least = least.unwrap_or(bound("maximum").map_or(0, |most| most.min(0)));
-                let number =
-                    self.random.i128(least..=bound("maximum").unwrap_or(i128::MAX).clamp(least, least + SPREAD));
-                serde_json::Number::from_i128(number).into()
-            }
-            Some("number") => {
-                let most = schema["maximum"].as_f64();
-                let least = schema["minimum"].as_f64().unwrap_or(most.map_or(0.0, |most| (most - 1.0).min(0.0)));
-                let (share, most) = (f64::from(self.random.u8(..=100)) / 100.0, most.unwrap_or(least + SPREAD as f64));
-                (least * (1.0 - share) + most * share).into()
-            }
+        match types.as_array().and_then(|names| self.rng.choice(names)).unwrap_or(types).as_str() {
+            Some("boolean") => self.rng.bool().into(),
+            Some("integer") => self.integer(schema),
+            Some("number") => self.float(schema).into(),
             Some("string") => self.string(schema).into(),
             Some("array") => match schema["prefixItems"].as_array() {
-                Some(members) => members.iter().map(|member| self.value(member, depth + 1)).collect(),
+                Some(items) => items.iter().map(|item| self.value(item, depth + 1)).collect(),
                 None => {
                     (0..self.count(schema, "Items", depth)).map(|_| self.value(&schema["items"], depth + 1)).collect()
                 }
@@ -128,9 +135,31 @@ impl Inventor<'_> {
         }
     }
 
+    fn integer(&mut self, schema: &Value) -> Value {
+        let bound = |keyword: &str| schema[keyword].as_number().and_then(|number| number.as_i128());
+        let maximum = bound("maximum");
+        // The range starts at 0 if the bounds allow that.
+        let min = match bound("minimum") {
+            Some(minimum) if minimum > 0 || maximum.is_some_and(|maximum| maximum < 0) => minimum,
+            _ => maximum.map_or(0, |maximum| maximum.min(0)),
+        };
+        let max = maximum.unwrap_or(i128::MAX).clamp(min, min + NUMBER_SPREAD);
+        serde_json::Number::from_i128(self.rng.i128(min..=max)).into()
+    }
+
+    fn float(&mut self, schema: &Value) -> f64 {
+        let maximum = schema["maximum"].as_f64();
+        let min = schema["minimum"].as_f64().unwrap_or(maximum.map_or(0.0, |maximum| (maximum - 1.0).min(0.0)));
+        let max = maximum.unwrap_or(min + NUMBER_SPREAD as f64);
+        let fraction = f64::from(self.rng.u8(..=100)) / 100.0;
+        min * (1.0 - fraction) + max * fraction
+    }
+
     fn object(&mut self, schema: &Value, depth: usize) -> Map<String, Value> {
         let properties = schema["properties"].as_object().into_iter().flatten();
-        let mut fields: Map<_, _> = properties.map(|(name, it)| (name.clone(), self.value(it, depth + 1))).collect();
+        let mut fields: Map<_, _> =
+            properties.map(|(name, property)| (name.clone(), self.value(property, depth + 1))).collect();
+        // A map has no `properties`. One with integer keys has `patternProperties`.
         let patterned = schema["patternProperties"].as_object().and_then(|patterns| patterns.iter().next());
         let entries = patterned.map_or(&schema["additionalProperties"], |(_, entries)| entries);
         if entries.is_object() && fields.is_empty() {
@@ -142,20 +171,22 @@ impl Inventor<'_> {
         fields
     }
 
+    /// A size between the keywords `min{noun}` and `max{noun}`, where `noun` is `Items` or `Properties`.
     fn count(&mut self, schema: &Value, noun: &str, depth: usize) -> u64 {
-        let least = schema[format!("min{noun}")].as_u64().unwrap_or(0);
-        let most = schema[format!("max{noun}")].as_u64().unwrap_or(u64::MAX).clamp(least, least + MAX_EXTRA_ITEMS);
-        if depth > FULL_DEPTH { least } else { self.random.u64(least..=most) }
+        let min = schema[format!("min{noun}")].as_u64().unwrap_or(0);
+        let max = schema[format!("max{noun}")].as_u64().unwrap_or(u64::MAX).clamp(min, min + MAX_EXTRA_ITEMS);
+        if depth > SHRINK_DEPTH { min } else { self.rng.u64(min..=max) }
     }
 
     fn word(&mut self) -> &'static str {
-        WORDS[self.random.usize(..WORDS.len())]
+        WORDS[self.rng.usize(..WORDS.len())]
     }
 
     fn string(&mut self, schema: &Value) -> String {
-        let (word, day) = (self.word(), self.random.u8(10..=28));
+        let word = self.word();
+        let day = self.rng.u8(10..=28);
         let mut text = match schema["format"].as_str().unwrap_or_default() {
-            "uuid" => uuid::Builder::from_random_bytes(self.random.u128(..).to_le_bytes()).into_uuid().to_string(),
+            "uuid" => uuid::Builder::from_random_bytes(self.rng.u128(..).to_le_bytes()).into_uuid().to_string(),
             "date-time" => format!("2025-01-{day}T12:00:00Z"),
             "partial-date-time" => format!("2025-01-{day}T12:00:00"),
             "zoned-date-time" => format!("2025-01-{day}T12:00:00+00:00[UTC]"),
@@ -165,10 +196,13 @@ impl Inventor<'_> {
             "uri" => format!("https://example.com/{word}"),
             "ip" | "ipv4" => format!("192.0.2.{day}"),
             "ipv6" => format!("2001:db8::{day}"),
-            // As much of a GIF as tells it from other files.
+            // Just enough of a GIF for its format to be recognised.
             "data-url" => "data:image/gif;base64,R0lGODlhAQABAAAAADs=".to_owned(),
-            _ => (schema["pattern"].as_str().and_then(|pattern| pattern::matching(pattern, self.random)))
-                .unwrap_or_else(|| format!("{word} {}", self.word())),
+            _ => {
+                let from_pattern =
+                    schema["pattern"].as_str().and_then(|pattern| pattern::matching_string(pattern, self.rng));
+                from_pattern.unwrap_or_else(|| format!("{word} {}", self.word()))
+            }
         };
         let length = |keyword: &str| schema[keyword].as_u64().and_then(|length| usize::try_from(length).ok());
         let missing = length("minLength").unwrap_or(0).saturating_sub(text.chars().count());

@@ -1,8 +1,9 @@
 //! Test agents without a model: script its replies, invent them, or replay those of a real one.
 //!
-//! Each is an [`Engine`](crate::Engine). To take an agent out altogether, use
-//! [`FlockBuilder::replace`](crate::FlockBuilder::replace). [`check_store`] tests a store of your own.
+//! [`Scripted`], [`Invented`], [`Recorder`] and [`Replay`] are each an [`Engine`](crate::Engine). To replace a whole
+//! agent, use [`FlockBuilder::replace`](crate::FlockBuilder::replace). [`check_store`] tests a store of your own.
 
+// `conformance` is the test suite for stores, and `pattern` invents strings for `invented`.
 mod conformance;
 mod invented;
 mod pattern;

@@ -13,37 +13,45 @@ use uuid::Uuid;
 
 use crate::{BoxError, Charge, Contract, Engine, EngineReply, EngineRequest, Error, Result};
 
-const VERSION: u32 = 1;
+const FORMAT_VERSION: u32 = 1;
 
+/// One line of a recording.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-struct Line {
+struct RecordedReply {
     version: u32,
     agent: String,
     request: Digests,
-    calls: Vec<Call>,
-    /// Each with the name of its type.
+    calls: Vec<RecordedCall>,
+    /// Each output's type name and JSON.
     outputs: Vec<(String, Value)>,
 }
 
-/// Of each part of a request, so that the file holds no input and can still tell which part has changed.
+/// A hash of each part of a request, by the name of the part. The file thus holds no input, and a replay can still tell
+/// which part has changed.
 type Digests = BTreeMap<String, String>;
 
+/// One call of a model, which a replay charges to the budget again.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-struct Call {
+struct RecordedCall {
     model: String,
+    /// The input and output tokens that were reserved.
     estimate: (u64, u64),
     charge: Charge,
 }
 
-/// The context is left out: it may depend on which runs happened to end first.
+/// Hashes a request. Its context is left out, because that may depend on which runs happened to end first.
 fn digests(request: &EngineRequest) -> Result<Digests> {
-    let (contract, behavior) = (request.contract(), &request.ctx().run.agent.behavior);
-    let inputs = request.artifacts().iter().map(|it| Ok(json!([it.type_name(), it.schema(), it.to_json()?])));
-    let outputs = contract.outputs().iter().map(|it| {
-        if it.is_for_each() {
-            json!([it.type_name(), it.schema(), "each", it.count().start()])
+    let contract = request.contract();
+    let behavior = &request.ctx().run.agent.behavior;
+    let inputs =
+        request.artifacts().iter().map(|input| Ok(json!([input.type_name(), input.schema(), input.to_json()?])));
+    let outputs = contract.outputs().iter().map(|output| {
+        let (min, max) = output.count().into_inner();
+        if output.is_for_each() {
+            json!([output.type_name(), output.schema(), "each", min])
         } else {
-            json!([it.type_name(), it.schema(), it.count().start(), it.count().end().min(&(u32::MAX as usize))])
+            // The cap gives an unbounded count the same digest on 32-bit and 64-bit machines.
+            json!([output.type_name(), output.schema(), min, max.min(u32::MAX as usize)])
         }
     });
     let tools = behavior.tools.iter().map(|tool| json!([tool.name(), tool.description(), tool.parameters()]));
@@ -55,17 +63,17 @@ fn digests(request: &EngineRequest) -> Result<Digests> {
         ("model settings", json!([contract.model(), contract.temperature(), contract.max_tokens()])),
     ];
     let digest = |mut part: Value| {
-        // A `HashMap` has another order in every process.
+        // A `HashMap` iterates in a different order in every process.
         part.sort_all_objects();
         Uuid::new_v5(&Uuid::NAMESPACE_OID, part.to_string().as_bytes()).simple().to_string()
     };
     Ok(parts.into_iter().map(|(name, part)| (name.to_owned(), digest(part))).collect())
 }
 
-/// An engine that asks another, and writes each of its replies to a file for [`Replay`].
+/// An engine that wraps another, and writes each reply to a file for [`Replay`].
 ///
-/// The file holds the outputs and the usage. Of the requests it holds only digests, and of the engine's settings and
-/// keys nothing.
+/// The file holds the outputs and the usage. It holds only digests of the requests, and none of the engine's settings
+/// or keys.
 #[derive(Debug)]
 pub struct Recorder<E> {
     engine: E,
@@ -86,17 +94,26 @@ impl<E: Engine> Recorder<E> {
 
 impl<E: Engine> Engine for Recorder<E> {
     async fn run(&self, mut request: EngineRequest) -> Result<EngineReply, BoxError> {
-        let (agent, digests) = (request.contract().agent().to_owned(), digests(&request)?);
-        let (tap, calls) = std::sync::mpsc::channel();
+        let agent = request.contract().agent().to_owned();
+        let digests = digests(&request)?;
+        let (sender, calls) = std::sync::mpsc::channel();
         request.tap = Some(Arc::new(move |model, estimate, charge| {
-            _ = tap.send(Call { model: model.to_owned(), estimate, charge });
+            _ = sender.send(RecordedCall { model: model.to_owned(), estimate, charge });
         }));
         let reply = self.engine.run(request).await?;
-        let outputs =
-            reply.values.iter().map(|it| Ok((it.info.name.to_owned(), it.info.methods.write_json(&*it.payload)?)));
+        let outputs = reply
+            .values
+            .iter()
+            .map(|value| Ok((value.info.name.to_owned(), value.info.methods.write_json(&*value.payload)?)));
         let outputs = outputs.collect::<serde_json::Result<_>>()?;
-        let line = Line { version: VERSION, agent, request: digests, calls: calls.try_iter().collect(), outputs };
-        let line = serde_json::to_string(&line)? + "\n";
+        let recorded = RecordedReply {
+            version: FORMAT_VERSION,
+            agent,
+            request: digests,
+            calls: calls.try_iter().collect(),
+            outputs,
+        };
+        let line = serde_json::to_string(&recorded)? + "\n";
         self.file.lock().write_all(line.as_bytes())?;
         Ok(reply)
     }
@@ -117,11 +134,12 @@ impl<E: Engine> Engine for Recorder<E> {
 /// An engine that answers from a [`Recorder`]'s file, with the recorded usage. It calls no model and no tool.
 ///
 /// A request that was not recorded fails, and the error says which part of it has changed. One that was recorded
-/// several times gets those replies in turn, and then the last one again.
+/// several times gets those replies in order, and then the last one again.
 #[derive(Debug)]
 pub struct Replay {
     path: PathBuf,
-    lines: Mutex<BTreeMap<(String, Digests), VecDeque<Line>>>,
+    /// The replies that are left, by agent and request.
+    replies: Mutex<BTreeMap<(String, Digests), VecDeque<RecordedReply>>>,
 }
 
 impl Replay {
@@ -130,32 +148,37 @@ impl Replay {
         let path = path.as_ref().to_owned();
         let unreadable = |source: BoxError| Error::File { action: "read the recording", path: path.clone(), source };
         let text = std::fs::read_to_string(&path).map_err(|error| unreadable(error.into()))?;
-        let mut lines = BTreeMap::<_, VecDeque<_>>::new();
-        for line in serde_json::Deserializer::from_str(text.trim_start_matches('\u{feff}')).into_iter::<Line>() {
-            let line = line.map_err(|error| unreadable(error.into()))?;
-            if line.version > VERSION {
-                return Err(unreadable(
-                    format!("it has the format {}, which needs a newer Flock", line.version).into(),
-                ));
+        let mut replies = BTreeMap::<_, VecDeque<_>>::new();
+        let without_bom = text.trim_start_matches('\u{feff}');
+        for recorded in serde_json::Deserializer::from_str(without_bom).into_iter::<RecordedReply>() {
+            let recorded = recorded.map_err(|error| unreadable(error.into()))?;
+            if recorded.version > FORMAT_VERSION {
+                let reason = format!("it has the format {}, which needs a newer Flock", recorded.version);
+                return Err(unreadable(reason.into()));
             }
-            lines.entry((line.agent.clone(), line.request.clone())).or_default().push_back(line);
+            replies.entry((recorded.agent.clone(), recorded.request.clone())).or_default().push_back(recorded);
         }
-        Ok(Self { path, lines: Mutex::new(lines) })
+        Ok(Self { path, replies: Mutex::new(replies) })
     }
 
-    fn take(&self, key: &(String, Digests)) -> Result<Line, String> {
-        let mut lines = self.lines.lock();
-        if let Some(line) =
-            lines.get_mut(key).and_then(|it| if it.len() > 1 { it.pop_front() } else { it.front().cloned() })
-        {
-            return Ok(line);
+    /// The error names the parts in which the request differs from the agent's closest recorded one.
+    fn next_reply(&self, key: &(String, Digests)) -> Result<RecordedReply, String> {
+        let mut replies = self.replies.lock();
+        if let Some(queue) = replies.get_mut(key) {
+            // The last reply stays, to be repeated.
+            let next = if queue.len() > 1 { queue.pop_front() } else { queue.front().cloned() };
+            if let Some(reply) = next {
+                return Ok(reply);
+            }
         }
-        let ((agent, wanted), path) = (key, self.path.display());
-        let changed = |(_, recorded): &(String, Digests)| {
-            let differs = wanted.iter().filter(|(part, digest)| recorded.get(*part) != Some(digest));
-            differs.map(|(part, _)| part.as_str()).collect::<Vec<_>>()
+        let (agent, wanted) = key;
+        let path = self.path.display();
+        let changed_parts = |(_, recorded): &(String, Digests)| {
+            let changed = wanted.iter().filter(|(part, digest)| recorded.get(*part) != Some(digest));
+            changed.map(|(part, _)| part.as_str()).collect::<Vec<_>>()
         };
-        Err(match lines.keys().filter(|(recorded, _)| recorded == agent).map(changed).min_by_key(Vec::len) {
+        let requests_of_agent = replies.keys().filter(|(recorded_agent, _)| recorded_agent == agent);
+        Err(match requests_of_agent.map(changed_parts).min_by_key(Vec::len) {
             Some(parts) => format!("this request differs from {path} in its {}; record it again", parts.join(" and ")),
             None => format!("{path} has no request of `{agent}`; record it again"),
         })
@@ -164,14 +187,17 @@ impl Replay {
 
 impl Engine for Replay {
     async fn run(&self, request: EngineRequest) -> Result<EngineReply, BoxError> {
-        let line = self.take(&(request.contract().agent().to_owned(), digests(&request)?))?;
-        for Call { model, estimate: (input, output), charge } in line.calls {
+        let key = (request.contract().agent().to_owned(), digests(&request)?);
+        let recorded = self.next_reply(&key)?;
+        for RecordedCall { model, estimate: (input, output), charge } in recorded.calls {
             request.reserve_call(&model, input, output).await?.charge(charge);
         }
-        line.outputs.iter().try_fold(EngineReply::new(), |reply, (name, json)| {
+        let mut reply = EngineReply::new();
+        for (name, json) in &recorded.outputs {
             let output = request.contract().outputs().iter().find(|output| output.type_name() == name);
-            Ok(reply
-                .with_json(output.ok_or_else(|| format!("the recording has a {name}, which is not wanted"))?, json)?)
-        })
+            let output = output.ok_or_else(|| format!("the recording has a {name}, which is not wanted"))?;
+            reply = reply.with_json(output, json)?;
+        }
+        Ok(reply)
     }
 }

@@ -12,11 +12,12 @@ use crate::{AnyArtifact, BoxError, Engine, EngineReply, EngineRequest, IntoAgent
 /// An engine that gives each agent its next scripted reply, and fails when there is none left. Clones share the script.
 #[derive(Clone, Debug, Default)]
 #[must_use]
-pub struct Scripted(Arc<Mutex<HashMap<Arc<str>, Part>>>);
+pub struct Scripted(Arc<Mutex<HashMap<Arc<str>, AgentScript>>>);
 
 #[derive(Debug, Default)]
-struct Part {
+struct AgentScript {
     replies: VecDeque<Result<EngineReply, String>>,
+    /// The inputs of each request so far.
     inputs: Vec<Vec<AnyArtifact>>,
 }
 
@@ -30,30 +31,31 @@ impl Scripted {
     pub fn reply<Kind>(self, agent: impl IntoAgent<Kind>, outputs: impl Values) -> Self {
         let mut reply = EngineReply::new();
         outputs.put(&mut reply.values);
-        self.parts().entry(agent.into_name()).or_default().replies.push_back(Ok(reply));
+        self.scripts().entry(agent.into_name()).or_default().replies.push_back(Ok(reply));
         self
     }
 
     /// Adds a failure for `agent`.
     pub fn fail<Kind>(self, agent: impl IntoAgent<Kind>, message: impl Into<String>) -> Self {
-        self.parts().entry(agent.into_name()).or_default().replies.push_back(Err(message.into()));
+        self.scripts().entry(agent.into_name()).or_default().replies.push_back(Err(message.into()));
         self
     }
 
     /// The inputs of each request that `agent` has made.
     pub fn requests<Kind>(&self, agent: impl IntoAgent<Kind>) -> Vec<Vec<AnyArtifact>> {
-        self.parts().get(&agent.into_name()).map(|part| part.inputs.clone()).unwrap_or_default()
+        self.scripts().get(&agent.into_name()).map(|script| script.inputs.clone()).unwrap_or_default()
     }
 
-    fn parts(&self) -> MutexGuard<'_, HashMap<Arc<str>, Part>> {
+    fn scripts(&self) -> MutexGuard<'_, HashMap<Arc<str>, AgentScript>> {
         self.0.lock()
     }
 }
 
 impl Engine for Scripted {
     async fn run(&self, request: EngineRequest) -> Result<EngineReply, BoxError> {
-        let (agent, mut parts) = (request.contract().agent(), self.parts());
-        let Part { replies, inputs } = parts.entry(agent.into()).or_default();
+        let agent = request.contract().agent();
+        let mut scripts = self.scripts();
+        let AgentScript { replies, inputs } = scripts.entry(agent.into()).or_default();
         inputs.push(request.artifacts().to_vec());
         let exhausted = || Err(format!("the script has no reply for request {} of `{agent}`", inputs.len()));
         Ok(replies.pop_front().unwrap_or_else(exhausted)?)
