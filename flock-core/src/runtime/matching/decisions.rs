@@ -11,7 +11,7 @@ use crate::board::when::Decisions;
 use crate::store::{DecidedSubject, Query};
 use crate::{AnyArtifact, Ctx, Result};
 
-/// The locks are striped. So many subjects can be decided in one commit.
+/// Subjects share this many locks, which is also the most that can be decided in one commit.
 const STRIPES: usize = 1024;
 
 /// Runs that decide about one subject commit one after the other. Otherwise each could miss the other's answer.
@@ -19,12 +19,17 @@ pub(super) struct SubjectLocks(Vec<Arc<Mutex<()>>>);
 
 impl SubjectLocks {
     pub(super) fn new(agents: &[Arc<RegisteredAgent>]) -> Self {
-        let decides = agents.iter().any(|agent| agent.declared.threshold.is_some());
-        Self((0..if decides { STRIPES } else { 0 }).map(|_| Arc::default()).collect())
+        let some_agent_decides = agents.iter().any(|agent| agent.declared.threshold.is_some());
+        let stripes = if some_agent_decides { STRIPES } else { 0 };
+        Self((0..stripes).map(|_| Arc::default()).collect())
+    }
+
+    fn stripe_of(&self, subject: &AnyArtifact) -> Arc<Mutex<()>> {
+        self.0[subject.id().fingerprint() as usize % STRIPES].clone()
     }
 }
 
-/// A deciding run's lock on its subject, and the answers that came before it.
+/// A deciding run's lock on its subject, and the answers that were committed before it got the lock.
 pub(crate) struct SubjectLock {
     pub(crate) decisions: Decisions,
     guard: OwnedMutexGuard<()>,
@@ -32,12 +37,12 @@ pub(crate) struct SubjectLock {
 
 impl Matcher {
     pub(crate) async fn lock_subject(&self, subject: &AnyArtifact) -> Result<SubjectLock> {
-        let guard = self.subject_locks.0[subject.id().fingerprint() as usize % STRIPES].clone().lock_owned().await;
+        let guard = self.subject_locks.stripe_of(subject).lock_owned().await;
         let earlier = self.answers_about(std::slice::from_ref(subject)).await?;
         Ok(SubjectLock { decisions: Decisions::new(subject, earlier), guard })
     }
 
-    /// Matches a subject at the gates that the answers among a run's `outputs` have opened.
+    /// Matches a subject at the gates that the answers among a run's `outputs` have opened. The result keeps the lock.
     pub(crate) fn decided_subject<'a>(
         &self,
         SubjectLock { mut decisions, guard }: SubjectLock,
@@ -45,26 +50,26 @@ impl Matcher {
         outputs: impl Iterator<Item = &'a AnyArtifact>,
     ) -> Box<DecidedSubject> {
         decisions.add(outputs);
-        let asked = self.subscriptions(subject.header().info).iter().filter(|gate| decisions.is_new_to(gate.spec));
-        let matches = asked.filter_map(|gate| gate.judge_decided(subject, decisions.answers()).ok()).collect();
+        let gates = self.subscriptions(subject.header().info).iter().filter(|gate| decisions.is_new_to(gate.spec));
+        let matches = gates.filter_map(|gate| gate.judge_decided(subject, decisions.answers()).ok()).collect();
         let arrival = Arrival { artifact: subject.clone(), plain: false, embargo: None, matches };
         Box::new(DecidedSubject { arrival, known: decisions.earlier_count(), _guard: guard })
     }
 
     /// The first answer to each question that this flock asks about these artifacts.
     pub(crate) async fn answers_about(&self, subjects: &[AnyArtifact]) -> Result<Vec<AnyArtifact>> {
-        let ids = subjects.iter().flat_map(|subject| {
-            self.questions_about(subject.header().info).iter().map(|question| subject.id().of_answer(question))
-        });
-        let ids: Vec<_> = ids.collect();
-        if ids.is_empty() {
-            Ok(Vec::new())
-        } else {
-            self.services.store().artifacts(&Query::new().ids(ids).on_own_board()).await
+        let mut ids = Vec::new();
+        for subject in subjects {
+            let questions = self.questions_about(subject.header().info);
+            ids.extend(questions.iter().map(|question| subject.id().of_answer(question)));
         }
+        if ids.is_empty() {
+            return Ok(Vec::new());
+        }
+        self.services.store().artifacts(&Query::new().ids(ids).on_own_board()).await
     }
 
-    /// Those of them that some `when(..)` of this agent names.
+    /// The first answers about these artifacts, to the questions that some `when(..)` of this agent names.
     pub(crate) async fn answers_awaited_by(&self, agent: &str, subjects: &[AnyArtifact]) -> Result<Vec<AnyArtifact>> {
         let Some(agent) = self.services.agent(agent).filter(|agent| agent.declared.awaits_answers()) else {
             return Ok(Vec::new());
@@ -74,16 +79,21 @@ impl Matcher {
         Ok(answers)
     }
 
-    /// Before anything can fail the run, so that its error inherits from them, and reading one takes no `await`.
+    /// Puts the visible answers about a run's inputs into the run, so that the agent reads them without an `await`.
+    ///
+    /// Call it before anything can fail the run, so that the error inherits the visibility of the answers.
     pub(crate) async fn load_answers(&self, ctx: &Ctx) -> Result<()> {
-        let (mut answers, reader) = (self.answers_about(&ctx.run.inputs).await?, ctx.reader());
+        let mut answers = self.answers_about(&ctx.run.inputs).await?;
+        let reader = ctx.reader();
         answers.retain(|answer| reader.sees(answer.visibility()));
-        // That the run fires at all tells it the answers that its gate has waited for.
+        // The mere start of the run gives away the answers that its gate has waited for, so they count as read.
         if !ctx.run.is_invoked() {
             let gate = self.plan.gates[ctx.run.gate].spec;
-            answers.iter().filter(|answer| gate.awaits(answer)).for_each(|answer| ctx.note_seen(answer.visibility()));
+            for answer in answers.iter().filter(|answer| gate.awaits(answer)) {
+                ctx.note_seen(answer.visibility());
+            }
         }
-        _ = ctx.run.extras().answers.set(answers.into_iter().map(|it| (it.id().clone(), it)).collect());
+        _ = ctx.run.extras().answers.set(answers.into_iter().map(|answer| (answer.id().clone(), answer)).collect());
         Ok(())
     }
 }

@@ -1,4 +1,12 @@
-//! Decides which gates accept an artifact. This runs the user's predicates, so it happens before the board.
+//! Decides which gates accept an artifact. This runs the user's predicates, so it happens before the runtime's lock is
+//! taken, and the board gets only the result: an `Arrival`, which is the artifact with its gate matches.
+//!
+//! | File | Job |
+//! |---|---|
+//! | `subscription` | Asks one gate about one artifact. A *subscription* is one slot of one gate |
+//! | `decisions` | `when(..)`. A *subject* is the artifact that a question is about, and an *answer* is a `Decision` on it |
+//! | `similarity` | `semantic_match`, which needs the embedder and so is a second, asynchronous step |
+//! | `stored` | Matches stored inputs again, for a restart or a retry |
 
 mod decisions;
 mod similarity;
@@ -15,32 +23,35 @@ use smallvec::SmallVec;
 pub(crate) use self::decisions::SubjectLock;
 use self::decisions::SubjectLocks;
 pub(crate) use self::similarity::check_similarity;
-use self::subscription::tenant_for;
+use self::subscription::check_visibility;
 pub(crate) use self::subscription::{Mismatch, Subscription};
 use crate::agent::registered::RegisteredAgent;
 use crate::agent::services::Services;
-use crate::board::{Arrival, GateMatch, MatchOutcome, Plan, when};
+use crate::board::{Arrival, GateId, Plan, when};
 use crate::data::types::TypeInfo;
-use crate::{AnyArtifact, Visibility, Withheld, WorkflowError};
+use crate::{AnyArtifact, Visibility, Withheld};
 
-/// The gates that consume each type, by the hash of its name.
+/// Finds the gates that consume an artifact's type, and asks them about it.
 pub(crate) struct Matcher {
-    by_type: HashMap<u64, Route>,
+    /// By the hash of the type's name.
+    by_type: HashMap<u64, TypeUses>,
     plan: Arc<Plan>,
     services: Arc<Services>,
+    /// By `AgentId`.
     agents: Vec<Arc<RegisteredAgent>>,
     subject_locks: SubjectLocks,
     /// Whether some gate has a `semantic_match`.
     pub(crate) has_semantic_match: bool,
 }
 
-struct Route {
+/// What the agents do with one type.
+struct TypeUses {
     type_id: TypeId,
     subscriptions: Vec<Subscription>,
-    /// What some agent decides about this type.
+    /// The names of the questions that agents decide about this type.
     questions: Vec<&'static str>,
-    /// If it is a question, the agents whose `when(..)` waits for an answer.
-    awaiting: Vec<Arc<RegisteredAgent>>,
+    /// If the type is a question, the agents whose `when(..)` waits for an answer to it.
+    awaiting_agents: Vec<Arc<RegisteredAgent>>,
 }
 
 impl Matcher {
@@ -55,80 +66,80 @@ impl Matcher {
             has_semantic_match: plan.gates.iter().any(|gate| gate.spec.semantic.is_some()),
         };
         for (agent, planned) in agents.iter().zip(&plan.agents) {
-            let (declared, behavior) = (agent.declared, &agent.behavior);
-            declared.outputs.iter().for_each(|output| _ = matcher.of(output.info));
-            for ((nth, spec), gate) in declared.gates.iter().enumerate().zip(planned.gates.clone()) {
-                if declared.threshold.is_some() {
-                    let known = &mut matcher.of(spec.slots[0].info).questions;
-                    known.extend(declared.outputs.iter().map(|output| output.info.name));
-                    known.sort_unstable();
-                    known.dedup();
-                }
-                spec.when.iter().for_each(|when| matcher.of(when.question).awaiting.push(agent.clone()));
-                for (slot, info) in spec.slots.iter().map(|slot| slot.info).enumerate() {
-                    let filters =
-                        behavior.filters.iter().enumerate().filter(|(_, it)| (it.gate, it.slot) == (nth, slot));
-                    let filters = filters.map(|(position, _)| position).collect();
-                    let key = behavior.keys.iter().position(|it| (it.gate, it.slot) == (nth, slot));
-                    let own = info.type_id == TypeId::of::<WorkflowError>()
-                        || declared.outputs.iter().any(|output| output.info.is(info));
-                    let conditions = spec.from.len() + spec.tags.len() + spec.watch.len() + spec.when.len();
-                    let asks = spec.slots[slot].filtered || key.is_some() || conditions > 0;
-                    matcher.of(info).subscriptions.push(Subscription {
-                        takes_all: !own && !asks && !plan.limits.is_isolated,
-                        agent: agent.clone(),
-                        spec,
-                        gate,
-                        slot,
-                        filters,
-                        key,
-                    });
-                }
+            // A type that nobody consumes is registered too, so that a name clash with it is found.
+            for output in agent.declared.outputs {
+                matcher.register_type(output.info);
+            }
+            for (gate_index, gate) in planned.gates.clone().take(agent.declared.gates.len()).enumerate() {
+                matcher.register_gate(agent, gate, gate_index);
             }
         }
         matcher
     }
 
-    fn of(&mut self, info: &TypeInfo) -> &mut Route {
-        let unused =
-            || Route { type_id: info.type_id, subscriptions: Vec::new(), questions: Vec::new(), awaiting: Vec::new() };
-        self.by_type.entry(info.name_hash).or_insert_with(unused)
+    /// `gate_index` is the gate's position among those of its agent.
+    fn register_gate(&mut self, agent: &Arc<RegisteredAgent>, gate: GateId, gate_index: usize) {
+        let spec = &agent.declared.gates[gate_index];
+        // Only an agent that decides has a threshold. Its first input is the subject, and its outputs are the answers.
+        if agent.declared.threshold.is_some() {
+            let questions = &mut self.register_type(spec.slots[0].info).questions;
+            questions.extend(agent.declared.outputs.iter().map(|output| output.info.name));
+            questions.sort_unstable();
+            questions.dedup();
+        }
+        for when in spec.when {
+            self.register_type(when.question).awaiting_agents.push(agent.clone());
+        }
+        for (slot, slot_spec) in spec.slots.iter().enumerate() {
+            let subscription = Subscription::new(agent, gate, gate_index, slot, self.plan.limits.is_isolated);
+            self.register_type(slot_spec.info).subscriptions.push(subscription);
+        }
+    }
+
+    fn register_type(&mut self, info: &TypeInfo) -> &mut TypeUses {
+        self.by_type.entry(info.name_hash).or_insert_with(|| TypeUses {
+            type_id: info.type_id,
+            subscriptions: Vec::new(),
+            questions: Vec::new(),
+            awaiting_agents: Vec::new(),
+        })
     }
 
     /// Whether the agents know another Rust type by this name.
     pub(crate) fn has_namesake(&self, info: &TypeInfo) -> bool {
-        self.by_type.get(&info.name_hash).is_some_and(|route| route.type_id != info.type_id)
+        self.by_type.get(&info.name_hash).is_some_and(|uses| uses.type_id != info.type_id)
     }
 
     pub(crate) fn subscriptions(&self, info: &TypeInfo) -> &[Subscription] {
-        let route = self.by_type.get(&info.name_hash).filter(|route| route.type_id == info.type_id);
-        route.map_or(&[], |route| &route.subscriptions)
+        let uses = self.by_type.get(&info.name_hash).filter(|uses| uses.type_id == info.type_id);
+        uses.map_or(&[], |uses| &uses.subscriptions)
     }
 
     pub(crate) fn questions_about(&self, info: &TypeInfo) -> &[&'static str] {
-        self.by_type.get(&info.name_hash).map_or(&[], |route| &route.questions)
+        self.by_type.get(&info.name_hash).map_or(&[], |uses| &uses.questions)
     }
 
-    /// `None` unless it has consumers, and none of them may see it. A gate that its wiring keeps it from is no consumer.
+    /// An artifact is withheld if it has consumers and none of them may see it. A gate whose wiring, such as
+    /// `from(..)`, rules the artifact out does not count as a consumer.
     pub(crate) fn withheld(&self, artifact: &AnyArtifact) -> Option<Withheld> {
         if *artifact.visibility() == Visibility::Public {
             return None;
         }
-        let route = self.by_type.get(&artifact.header().info.name_hash)?;
-        let gates = route.subscriptions.iter().filter(|gate| gate.check_wiring(artifact).is_ok());
-        let consumers = gates.map(|gate| &gate.agent).chain(&route.awaiting);
-        if consumers.clone().any(|agent| tenant_for(agent, artifact).is_ok()) {
+        let uses = self.by_type.get(&artifact.header().info.name_hash)?;
+        let gates = uses.subscriptions.iter().filter(|gate| gate.check_wiring(artifact).is_ok());
+        let consumers = gates.map(|gate| &gate.agent).chain(&uses.awaiting_agents);
+        if consumers.clone().any(|agent| check_visibility(agent, artifact).is_ok()) {
             return None;
         }
         let names: BTreeSet<_> = consumers.map(|agent| agent.name().to_string()).collect();
         (!names.is_empty()).then(|| Withheld::new(artifact, names.into_iter().collect()))
     }
 
-    /// Those of the arrivals that are withheld.
     #[inline]
     pub(crate) fn withheld_among(&self, arrivals: &[Arrival<AnyArtifact>]) -> Vec<Withheld> {
         let mut withheld = Vec::new();
         for Arrival { artifact, matches, .. } in arrivals {
+            // An artifact without metadata is public.
             if matches.is_empty() && artifact.header().metadata.is_some() {
                 withheld.extend(self.withheld(artifact));
             }
@@ -136,18 +147,19 @@ impl Matcher {
         withheld
     }
 
-    pub(crate) fn arrival(&self, artifact: AnyArtifact, plain: bool) -> Arrival<AnyArtifact> {
+    /// Matches a new artifact against the gates of its type. A `when` gate is asked later, once it is decided.
+    pub(crate) fn arrival(&self, artifact: AnyArtifact, is_uncorrelated: bool) -> Arrival<AnyArtifact> {
         let mut matches = SmallVec::new();
         for subscription in self.subscriptions(artifact.header().info) {
-            if subscription.takes_all && artifact.header().metadata.is_none() {
-                matches.push(GateMatch::new(subscription.gate, subscription.slot, None, MatchOutcome::Accepted));
+            if subscription.is_unconditional && artifact.header().metadata.is_none() {
+                matches.push(subscription.unconditional_match());
             } else if when::is_asked_on_publish(subscription.spec)
-                && let Ok(gate_match) = subscription.judge(&artifact)
+                && let Ok(gate_match) = subscription.try_match(&artifact)
             {
                 matches.push(gate_match);
             }
         }
         self.plan.note_lone_matches(&artifact, &mut matches);
-        Arrival { embargo: artifact.visibility().embargo(), artifact, plain, matches }
+        Arrival { embargo: artifact.visibility().embargo(), artifact, plain: is_uncorrelated, matches }
     }
 }

@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 
-use super::subscription::tenant_for;
 use super::{Matcher, Mismatch};
 use crate::board::{GateId, GateMatch, MatchOutcome, Start};
 use crate::data::lineage::Lineage;
@@ -10,8 +9,9 @@ use crate::data::record::RunRecord;
 use crate::{AnyArtifact, Error, Result};
 
 impl Matcher {
-    /// The gate match of a gate on a stored artifact that it once accepted. Its filters are asked only if they gave no
-    /// answer then. Its visibility and key are as the agent is now.
+    /// Parses a stored input as its slot's type, and matches it again at the gate that it had reached.
+    ///
+    /// The predicates run only if the first match had `faulted`. Visibility and join key follow the agent as it is now.
     pub(crate) fn judge_again(
         &self,
         gate: GateId,
@@ -20,13 +20,12 @@ impl Matcher {
     ) -> Result<(AnyArtifact, GateMatch)> {
         let refused = |why: &str| Error::Incompatible(format!("{why} this {}", artifact.type_name()));
         let slot = self.plan.gates[gate].spec.slots.iter().find(|slot| slot.info.name == artifact.type_name());
-        let artifact = artifact.parse_as(slot.ok_or_else(|| refused("its gate no longer takes"))?.info)?;
-        let gate_match = match self.subscriptions(artifact.header().info).iter().find(|it| it.gate == gate) {
-            Some(subscription) if faulted => {
-                subscription.judge(&artifact).map(|gate_match| subscription.unmeasured(gate_match))
-            }
-            Some(subscription) => tenant_for(&subscription.agent, &artifact)
-                .and_then(|tenant| subscription.gate_match(&artifact, tenant, &[])),
+        let slot = slot.ok_or_else(|| refused("its gate no longer takes"))?;
+        let artifact = artifact.parse_as(slot.info)?;
+        let subscriptions = self.subscriptions(artifact.header().info);
+        let gate_match = match subscriptions.iter().find(|subscription| subscription.gate == gate) {
+            Some(subscription) if faulted => subscription.rematch_faulted(&artifact),
+            Some(subscription) => subscription.rematch_accepted(&artifact),
             // Nothing subscribes to the ticks of a schedule.
             None => Ok(GateMatch::new(gate, 0, None, MatchOutcome::Accepted)),
         };
@@ -37,26 +36,28 @@ impl Matcher {
         }
     }
 
-    /// The gate of this flock that an ended run came through, if it still has it.
+    /// The gate that an ended run came through, if this flock still has that gate.
     pub(crate) fn gate_of(&self, run: &RunRecord) -> Option<GateId> {
-        self.plan.agents[self.services.agent_id(run.agent())?].gates.clone().nth(run.gate.into())
+        let agent = self.services.agent_id(run.agent())?;
+        self.plan.agents[agent].gates.clone().nth(run.gate.into())
     }
 
-    /// A run on inputs that a gate accepted before, if it still takes their types and may see them.
+    /// Rebuilds a run from its stored inputs. Fails unless the gate still takes their types and may see them.
     pub(crate) fn start_again(
         &self,
         gate: GateId,
         inputs: Vec<AnyArtifact>,
         lineage: Arc<Lineage>,
     ) -> Result<Start<AnyArtifact>> {
-        let (mut judged, mut tenant) = (Vec::new(), None);
+        let mut by_slot = Vec::new();
+        let mut tenant = None;
         for input in inputs {
             let (input, gate_match) = self.judge_again(gate, &input, false)?;
             tenant = tenant.or(gate_match.tenant().cloned());
-            judged.push((gate_match.slot, input));
+            by_slot.push((gate_match.slot, input));
         }
-        judged.sort_by_key(|(slot, _)| *slot);
-        let inputs = judged.into_iter().map(|(_, input)| input).collect();
+        by_slot.sort_by_key(|(slot, _)| *slot);
+        let inputs = by_slot.into_iter().map(|(_, input)| input).collect();
         Ok(Start { gate, tenant, is_claimed: true, ..Start::new(self.plan.gates[gate].agent, inputs, lineage) })
     }
 }

@@ -1,41 +1,48 @@
 //! Asks one gate about one artifact: visibility, wiring, predicates and the join key.
 
+use std::any::TypeId;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
-use crate::AnyArtifact;
 use crate::agent::registered::RegisteredAgent;
 use crate::base::causes::panic_message;
 use crate::board::when::{self, UnmetCondition};
 use crate::board::{GateId, GateMatch, MatchOutcome};
 use crate::data::topic;
 use crate::spec::{GateSpec, Tenancy};
+use crate::{AnyArtifact, WorkflowError};
 
-/// One type of one gate.
+/// One slot of one gate: its interest in one type.
 pub(crate) struct Subscription {
     pub(crate) agent: Arc<RegisteredAgent>,
     pub(crate) spec: &'static GateSpec,
     pub(super) gate: GateId,
-    pub(super) slot: usize,
-    /// Positions in the agent's behavior.
-    pub(super) filters: Vec<usize>,
-    pub(super) key: Option<usize>,
-    /// Nothing is asked of an artifact that has no metadata.
-    pub(super) takes_all: bool,
+    slot: usize,
+    /// The slot's predicates, as positions in the agent's `behavior.filters`.
+    filters: Vec<usize>,
+    /// The slot's join key, as a position in the agent's `behavior.keys`.
+    join_key: Option<usize>,
+    /// The fast path: every artifact without metadata matches, so nothing need be checked.
+    pub(super) is_unconditional: bool,
 }
 
 /// Why a gate did not accept an artifact of its type.
 pub(crate) enum Mismatch {
+    /// The agent may not see the artifact.
     Hidden,
+    /// A hand-off has chosen another agent, or none.
     HandedElsewhere,
     OwnOutput,
+    /// The producer is not in `from(..)`.
     Producer,
     Tags,
     Topic,
+    /// The source text of the predicate that is false.
     Filter(&'static str),
     When(UnmetCondition),
-    /// By a similarity that is not on record.
+    /// A `semantic_match` has refused the artifact, and the similarity is not on record.
     Meaning,
+    /// A `semantic_match` has refused the artifact with this similarity.
     Dissimilar {
         query: &'static str,
         similarity: f32,
@@ -44,35 +51,74 @@ pub(crate) enum Mismatch {
 }
 
 impl Subscription {
-    /// A failure of the embedder must not turn into a match by way of a restart.
-    pub(super) fn unmeasured(&self, gate_match: GateMatch) -> GateMatch {
-        if self.spec.semantic.is_none_or(|it| it.slot != self.slot)
-            || matches!(gate_match.outcome(), MatchOutcome::Faulted(_))
-        {
-            return gate_match;
+    /// `gate_index` is the gate's position among those of its agent.
+    pub(super) fn new(
+        agent: &Arc<RegisteredAgent>,
+        gate: GateId,
+        gate_index: usize,
+        slot: usize,
+        is_isolated: bool,
+    ) -> Self {
+        let spec = &agent.declared.gates[gate_index];
+        let mut filters = Vec::new();
+        for (position, filter) in agent.behavior.filters.iter().enumerate() {
+            if filter.gate == gate_index && filter.slot == slot {
+                filters.push(position);
+            }
+        }
+        let join_key = agent.behavior.keys.iter().position(|key| key.gate == gate_index && key.slot == slot);
+
+        let info = spec.slots[slot].info;
+        let may_be_own_output = info.type_id == TypeId::of::<WorkflowError>()
+            || agent.declared.outputs.iter().any(|output| output.info.is(info));
+        let gate_conditions = spec.from.len() + spec.tags.len() + spec.watch.len() + spec.when.len();
+        let has_conditions = spec.slots[slot].filtered || join_key.is_some() || gate_conditions > 0;
+        let is_unconditional = !may_be_own_output && !has_conditions && !is_isolated;
+        Self { agent: agent.clone(), spec, gate, slot, filters, join_key, is_unconditional }
+    }
+
+    #[inline]
+    pub(super) fn unconditional_match(&self) -> GateMatch {
+        GateMatch::new(self.gate, self.slot, None, MatchOutcome::Accepted)
+    }
+
+    /// Checks everything but `when` and `semantic_match`. Visibility comes first, so that a predicate never sees what
+    /// its agent may not.
+    pub(super) fn try_match(&self, artifact: &AnyArtifact) -> Result<GateMatch, Mismatch> {
+        let tenant = check_visibility(&self.agent, artifact)?;
+        self.check_wiring(artifact)?;
+        self.match_payload(artifact, tenant, &self.filters)
+    }
+
+    /// Checks everything but `semantic_match`. For `when`, an answer that the agent may not see does not count.
+    pub(crate) fn judge_decided(&self, subject: &AnyArtifact, answers: &[AnyArtifact]) -> Result<GateMatch, Mismatch> {
+        let viewer = self.agent.spec().viewer(check_visibility(&self.agent, subject)?);
+        when::check(self.spec, &viewer, answers).map_err(Mismatch::When)?;
+        self.try_match(subject)
+    }
+
+    /// Matches a stored artifact that the gate has accepted before. Only its visibility and join key are checked.
+    pub(super) fn rematch_accepted(&self, artifact: &AnyArtifact) -> Result<GateMatch, Mismatch> {
+        let tenant = check_visibility(&self.agent, artifact)?;
+        self.match_payload(artifact, tenant, &[])
+    }
+
+    /// Matches a stored artifact on which the gate has faulted before. The embedder is not asked again, so a slot with
+    /// a `semantic_match` stays faulted: a restart must not turn the embedder's failure into a match.
+    pub(super) fn rematch_faulted(&self, artifact: &AnyArtifact) -> Result<GateMatch, Mismatch> {
+        let gate_match = self.try_match(artifact)?;
+        let is_semantic = self.spec.semantic.is_some_and(|semantic| semantic.slot == self.slot);
+        if !is_semantic || matches!(gate_match.outcome(), MatchOutcome::Faulted(_)) {
+            return Ok(gate_match);
         }
         let outcome = MatchOutcome::Faulted("its `semantic_match` had no answer when it was asked".into());
-        GateMatch::new(self.gate, self.slot, gate_match.tenant().cloned(), outcome)
+        Ok(GateMatch::new(self.gate, self.slot, gate_match.tenant().cloned(), outcome))
     }
 
-    /// Like [`judge`](Self::judge), with the gate's `when`. An answer that the agent may not see is none.
-    pub(crate) fn judge_decided(&self, subject: &AnyArtifact, answers: &[AnyArtifact]) -> Result<GateMatch, Mismatch> {
-        let viewer = self.agent.spec().viewer(tenant_for(&self.agent, subject)?);
-        when::check(self.spec, &viewer, answers).map_err(Mismatch::When)?;
-        self.judge(subject)
-    }
-
-    /// All but `when` and `semantic_match`. Visibility comes first, so that a predicate never sees what its agent may
-    /// not.
-    pub(crate) fn judge(&self, artifact: &AnyArtifact) -> Result<GateMatch, Mismatch> {
-        let tenant = tenant_for(&self.agent, artifact)?;
-        self.check_wiring(artifact)?;
-        self.gate_match(artifact, tenant, &self.filters)
-    }
-
-    /// The conditions that need no payload.
+    /// Checks the conditions that need no payload.
     pub(super) fn check_wiring(&self, artifact: &AnyArtifact) -> Result<(), Mismatch> {
-        let (agent, producer) = (self.agent.spec(), artifact.produced_by());
+        let agent = self.agent.spec();
+        let producer = artifact.produced_by();
         if artifact.handed().is_some_and(|handed| handed.to.as_deref() != Some(agent.name)) {
             return Err(Mismatch::HandedElsewhere);
         }
@@ -85,46 +131,57 @@ impl Subscription {
         if !self.spec.tags.is_empty() && !artifact.tags().iter().any(|tag| self.spec.tags.contains(&tag.as_str())) {
             return Err(Mismatch::Tags);
         }
-        if !self.spec.watch.is_empty() && !self.spec.watch.iter().any(|it| topic::matches(it, artifact.topic())) {
+        let is_watched = |pattern: &&str| topic::matches(pattern, artifact.topic());
+        if !self.spec.watch.is_empty() && !self.spec.watch.iter().any(is_watched) {
             return Err(Mismatch::Topic);
         }
         Ok(())
     }
 
-    pub(super) fn gate_match(
+    /// A panic in the user's code gives a faulted match, which the board turns into a failed run.
+    fn match_payload(
         &self,
         artifact: &AnyArtifact,
         tenant: Option<&str>,
         filters: &[usize],
     ) -> Result<GateMatch, Mismatch> {
-        let outcome =
-            catch_unwind(AssertUnwindSafe(|| self.ask_user_code(artifact, filters))).unwrap_or_else(|panic| {
+        let outcome = match catch_unwind(AssertUnwindSafe(|| self.run_filters_and_key(artifact, filters))) {
+            Ok(outcome) => outcome?,
+            Err(panic) => {
                 let message = format!("its gate panicked on a {}: {}", artifact.type_name(), panic_message(&*panic));
-                Ok(MatchOutcome::Faulted(message.into()))
-            })?;
+                MatchOutcome::Faulted(message.into())
+            }
+        };
         Ok(GateMatch::new(self.gate, self.slot, tenant.map(Into::into), outcome))
     }
 
-    fn ask_user_code(&self, artifact: &AnyArtifact, filters: &[usize]) -> Result<MatchOutcome, Mismatch> {
+    fn run_filters_and_key(&self, artifact: &AnyArtifact, filters: &[usize]) -> Result<MatchOutcome, Mismatch> {
         let behavior = &self.agent.behavior;
-        let mut filters = filters.iter().map(|&position| &behavior.filters[position]);
-        if let Some(failed) = filters.find(|filter| !(filter.passes)(artifact.payload())) {
-            return Err(Mismatch::Filter(failed.source));
+        for &position in filters {
+            let filter = &behavior.filters[position];
+            if !(filter.passes)(artifact.payload()) {
+                return Err(Mismatch::Filter(filter.source));
+            }
         }
-        Ok(match self.key.map(|position| (behavior.keys[position].of)(artifact.payload())) {
-            None => MatchOutcome::Accepted,
-            Some(Ok(key)) => MatchOutcome::Keyed(key),
-            Some(Err(error)) => MatchOutcome::Faulted(
-                format!("the join key of a {} cannot be used: {error}", artifact.type_name()).into(),
-            ),
-        })
+        let Some(position) = self.join_key else { return Ok(MatchOutcome::Accepted) };
+        match (behavior.keys[position].of)(artifact.payload()) {
+            Ok(key) => Ok(MatchOutcome::Keyed(key)),
+            Err(error) => {
+                let message = format!("the join key of a {} cannot be used: {error}", artifact.type_name());
+                Ok(MatchOutcome::Faulted(message.into()))
+            }
+        }
     }
 }
 
-/// The tenant that a `per_tenant` agent would serve, if the agent may see the artifact.
-pub(super) fn tenant_for<'a>(agent: &RegisteredAgent, artifact: &'a AnyArtifact) -> Result<Option<&'a str>, Mismatch> {
-    let (agent, visibility) = (agent.spec(), artifact.visibility());
-    let tenant = visibility.owner().or(artifact.header().lineage.principal.as_deref().map(String::as_str));
-    let tenant = tenant.filter(|_| matches!(agent.tenancy, Tenancy::Each));
+/// Fails if the agent may not see the artifact. For a `per_tenant` agent, it gives the tenant that a run would serve.
+pub(super) fn check_visibility<'a>(
+    agent: &RegisteredAgent,
+    artifact: &'a AnyArtifact,
+) -> Result<Option<&'a str>, Mismatch> {
+    let agent = agent.spec();
+    let visibility = artifact.visibility();
+    let principal = artifact.header().lineage.principal.as_deref().map(String::as_str);
+    let tenant = visibility.owner().or(principal).filter(|_| matches!(agent.tenancy, Tenancy::Each));
     if visibility.admits(&agent.viewer(tenant)) { Ok(tenant) } else { Err(Mismatch::Hidden) }
 }
