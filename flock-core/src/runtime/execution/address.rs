@@ -15,56 +15,68 @@ use crate::data::text_limit::check_text;
 use crate::data::types::{TypeInfo, Value};
 use crate::{ArtifactId, BoxError, Ctx, FailureKind, FlockType};
 
-/// What differs between the outputs of one clause.
+/// The parts of an artifact that depend on the single output, and not just on its entry in `publishes`.
 #[derive(Default)]
 pub(super) struct Address {
+    /// The first answer to a question has an id that follows from its subject. Other outputs get a new one.
     pub(super) id: Option<ArtifactId>,
     pub(super) topic: Option<String>,
-    pub(super) handed: Option<HandOffChoice>,
+    pub(super) hand_off: Option<HandOffChoice>,
 }
 
 impl Executor<'_> {
+    /// Fills in the address of each output. A deciding run also takes the lock on its subject here.
     pub(crate) async fn address(self, ctx: &Ctx, mut outputs: Outputs) -> Result<Outputs, Fault> {
-        let (agent, failed) = (&ctx.run.agent, |error| Fault::of_error(FailureKind::Error, error));
+        let agent = &ctx.run.agent;
         if agent.behavior.picker.is_some() || !agent.behavior.topics.is_empty() {
+            // A hand-off's picker may add to the attempt's writes.
             let ctx = ctx.with_writes(outputs.take_writes());
-            let addressed = catching_panics(try_join_all(outputs.each().map(|output| address_one(&ctx, output)))).await;
+            let calls = outputs.list.iter_mut().map(|output| set_topic_and_hand_off(&ctx, output));
+            let addressed = catching_panics(try_join_all(calls)).await;
             outputs = outputs.with_writes(ctx.close_writes());
             addressed?;
         }
-        if agent.declared.threshold.is_some() && !ctx.run.is_invoked() {
+        let decides = agent.declared.threshold.is_some();
+        if decides && !ctx.run.is_invoked() {
             let subject = &ctx.run.inputs[0];
-            let turn = self.matcher.lock_subject(subject).await.map_err(|error| failed(error.into()))?;
-            outputs.each().for_each(|it| {
-                it.address.get_or_insert_default().id = turn.decisions.id_of_first_answer(it.value.info.name)
-            });
-            outputs.keep_turn(turn);
+            let lock = self.matcher.lock_subject(subject).await;
+            let lock = lock.map_err(|error| Fault::of_error(FailureKind::Error, error.into()))?;
+            for answer in &mut outputs.list {
+                answer.address.get_or_insert_default().id = lock.decisions.id_of_first_answer(answer.value.info.name);
+            }
+            outputs.keep_subject_lock(lock);
         }
         Ok(outputs)
     }
 }
 
-async fn address_one(ctx: &Ctx, Output { position, value, address, .. }: &mut Output) -> Result<(), Fault> {
-    let (agent, address) = (&ctx.run.agent, address.get_or_insert_default());
-    if let Some((_, topic)) = agent.behavior.topics.iter().find(|(output, _)| output == position) {
-        let topic = address.topic.insert(topic(&*value.payload));
+async fn set_topic_and_hand_off(ctx: &Ctx, output: &mut Output) -> Result<(), Fault> {
+    let Output { position, value, address, .. } = output;
+    let agent = &ctx.run.agent;
+    let address = address.get_or_insert_default();
+    if let Some((_, topic_of)) = agent.behavior.topics.iter().find(|(output, _)| output == position) {
+        let topic = address.topic.insert(topic_of(&*value.payload));
         check_text("a topic", topic).map_err(|error| Fault::of_error(FailureKind::InvalidOutput, error.into()))?;
     }
     let targets = agent.declared.outputs[*position].hand_off;
-    let picked = match agent.behavior.picker.as_ref().filter(|_| !targets.is_empty()) {
+    if targets.is_empty() {
+        return Ok(());
+    }
+    let picked = match &agent.behavior.picker {
         None => return Ok(()),
         Some(Picker::Function(pick)) => pick(&*value.payload, ctx).await,
-        Some(Picker::Model) => ask_model(ctx, value, targets).await,
+        Some(Picker::Model) => ask_model_for_target(ctx, value, targets).await,
     };
     let to = picked.map_err(|error| Fault::of_error(FailureKind::Error, error))?;
-    if let Some(stranger) = to.as_deref().filter(|name| !targets.contains(name)) {
-        let message = format!("its hand-off chose {stranger:?}, which is not in `to({})`", targets.join(", "));
+    if let Some(unlisted) = to.as_deref().filter(|name| !targets.contains(name)) {
+        let message = format!("its hand-off chose {unlisted:?}, which is not in `to({})`", targets.join(", "));
         return Err(Fault::new(FailureKind::InvalidOutput, message));
     }
-    address.handed = Some(HandOffChoice { to });
+    address.hand_off = Some(HandOffChoice { to });
     Ok(())
 }
 
+// The reply of a model that picks a hand-off's target. A doc comment here would become part of its schema.
 #[derive(Clone, Serialize, Deserialize, JsonSchema)]
 struct HandOff {
     agent: Option<String>,
@@ -75,16 +87,20 @@ impl FlockType for HandOff {
     const INFO: &'static TypeInfo = &TypeInfo::new::<Self>(Self::NAME, "flock::HandOff");
 }
 
-async fn ask_model(ctx: &Ctx, output: &Value, targets: &[&str]) -> Result<Option<String>, BoxError> {
-    let (agent, name) = (&ctx.run.agent, output.info.name);
+async fn ask_model_for_target(ctx: &Ctx, output: &Value, targets: &[&str]) -> Result<Option<String>, BoxError> {
+    let agent = &ctx.run.agent;
+    let name = output.info.name;
     let mut task = format!("Choose the one agent that should get this {name} next, or null if none of them should.");
     for target in targets {
         let description = ctx.services.agent(target).map_or("", |target| target.declared.doc);
-        task.extend(["\n- ", target, if description.is_empty() { "" } else { ": " }, &description.replace('\n', " ")]);
+        let separator = if description.is_empty() { "" } else { ": " };
+        task.extend(["\n- ", target, separator, &description.replace('\n', " ")]);
     }
     let choice = json!({ "anyOf": [{ "type": "string", "enum": targets }, { "type": "null" }] });
     let schema =
         json!({ "title": HandOff::NAME, "type": "object", "properties": { "agent": choice }, "required": ["agent"] });
     let engine = agent.chooser.as_deref().ok_or_else(|| agent.lacks_engine())?;
-    Ok(ctx.ask::<HandOff>(engine, agent.contract.aside::<HandOff>(task, schema), vec![output.clone()]).await?.agent)
+    let contract = agent.contract.aside::<HandOff>(task, schema);
+    let reply = ctx.ask::<HandOff>(engine, contract, vec![output.clone()]).await?;
+    Ok(reply.agent)
 }

@@ -23,50 +23,59 @@ impl Outputs {
     ) -> impl Iterator<Item = AnyArtifact> + 'a {
         let declared = run.agent.declared.outputs;
         let marker = plan.marker(run.agent.name(), declared, crate::base::id::random);
-        let groups = groups_of(plan, run);
+        let groups = batch_groups(plan, run);
         let inherited = run.visibility(now);
-        let mut clause: Option<(usize, Option<Arc<Metadata>>)> = None;
-        self.0.into_iter().map(move |Output { position, item, value, address }| {
-            clause.take_if(|(known, _)| *known != position);
-            let (_, metadata) = clause.get_or_insert_with(|| {
-                (position, made_by(run, run.agent.metadata(position, run.tenant.as_deref(), now, &inherited)))
+        // The outputs of one type are adjacent, and share their metadata. This has the last type's position with it.
+        let mut cached: Option<(usize, Option<Arc<Metadata>>)> = None;
+        self.list.into_iter().map(move |Output { position, item, value, address }| {
+            cached.take_if(|(cached_position, _)| *cached_position != position);
+            let (_, metadata) = cached.get_or_insert_with(|| {
+                let metadata = run.agent.metadata(position, run.tenant.as_deref(), now, &inherited);
+                (position, with_span_context(run, metadata))
             });
             let (id, metadata) = match address.map(|address| *address) {
                 None => (None, metadata.clone()),
-                Some(Address { id, topic, handed }) => {
-                    let shared = metadata.as_deref().cloned().unwrap_or_default();
-                    (id, Metadata { topic: topic.or(shared.topic), handed, ..shared }.shared())
+                Some(Address { id, topic, hand_off }) => {
+                    let of_type = metadata.as_deref().cloned().unwrap_or_default();
+                    (id, Metadata { topic: topic.or(of_type.topic), handed: hand_off, ..of_type }.shared())
                 }
             };
             let id = id.unwrap_or_else(|| ArtifactId::generate(now));
-            let (kind, fingerprint) = (value.info.name_hash, id.fingerprint());
+            let type_hash = value.info.name_hash;
+            let fingerprint = id.fingerprint();
             let (origin, lineage) = match (declared[position].amount, groups.get(item)) {
-                (Amount::Each, Some((origin, lineage))) => {
-                    (origin, marker.of_group(item).mark(lineage, kind, None, fingerprint))
+                (Amount::Each, Some(group)) => {
+                    (&group.origin, marker.of_group(item).mark(&group.lineage, type_hash, None, fingerprint))
                 }
                 (Amount::Each | Amount::FanOut { .. }, _) => {
-                    (origin, marker.mark(run.output_lineage(now), kind, Some(item), fingerprint))
+                    (origin, marker.mark(run.output_lineage(now), type_hash, Some(item), fingerprint))
                 }
-                _ => (origin, marker.mark(run.output_lineage(now), kind, None, fingerprint)),
+                _ => (origin, marker.mark(run.output_lineage(now), type_hash, None, fingerprint)),
             };
-            publish(value, id, lineage, origin, metadata, now)
+            new_artifact(value, id, lineage, origin, metadata, now)
         })
     }
 }
 
 /// With `fan_out = each`, an output descends from its own group of the batch alone.
-fn groups_of(plan: &Plan, run: &Run) -> Vec<(Arc<Origin>, Arc<Lineage>)> {
+struct BatchGroup {
+    origin: Arc<Origin>,
+    lineage: Arc<Lineage>,
+}
+
+/// Empty unless the run has `fan_out = each` and came through a gate.
+fn batch_groups(plan: &Plan, run: &Run) -> Vec<BatchGroup> {
     if !run.agent.declared.answers_each() || run.is_invoked() {
         return Vec::new();
     }
-    let with_origin = |(inputs, lineage): (Vec<AnyArtifact>, _)| {
+    let to_group = |(inputs, lineage): (Vec<AnyArtifact>, _)| {
         let inputs = inputs.iter().map(|input| input.id().clone()).collect();
-        (Arc::new(Origin { agent: run.agent.name().clone(), inputs }), lineage)
+        BatchGroup { origin: Arc::new(Origin { agent: run.agent.name().clone(), inputs }), lineage }
     };
-    plan.lineages_of_groups(run.gate, &run.inputs).into_iter().map(with_origin).collect()
+    plan.lineages_of_groups(run.gate, &run.inputs).into_iter().map(to_group).collect()
 }
 
-/// The message may quote what the run read, so it is no more visible than that.
+/// The `WorkflowError` of a failed run. It may quote what the run has read, so it is no more visible than that.
 pub(super) fn error_artifact(
     plan: &Plan,
     run: &Run,
@@ -76,25 +85,27 @@ pub(super) fn error_artifact(
 ) -> AnyArtifact {
     let metadata = Metadata { visibility: run.visibility(now), ..Metadata::default() };
     let mut error = WorkflowError::from(failure);
+    // The record is less visible if the message quotes a model's reply, which was meant to become a hidden output.
     if run.record_visibility(now) != metadata.visibility {
         error.error_message = "its model gave no usable reply, and the error is hidden like its outputs".to_owned();
     }
     let error = Value { info: WorkflowError::INFO, payload: Box::new(error) };
     let id = ArtifactId::generate(now);
     let marker = plan.marker(run.agent.name(), run.agent.declared.outputs, crate::base::id::random);
-    let lineage =
-        marker.mark(&Arc::new(run.output_lineage(now).of_error()), error.info.name_hash, None, id.fingerprint());
-    publish(error, id, lineage, origin, made_by(run, metadata.shared()), now)
+    let error_lineage = Arc::new(run.output_lineage(now).of_error());
+    let lineage = marker.mark(&error_lineage, error.info.name_hash, None, id.fingerprint());
+    new_artifact(error, id, lineage, origin, with_span_context(run, metadata.shared()), now)
 }
 
-fn made_by(run: &Run, metadata: Option<Arc<Metadata>>) -> Option<Arc<Metadata>> {
+/// If the run is traced, notes its span in an output's metadata.
+fn with_span_context(run: &Run, metadata: Option<Arc<Metadata>>) -> Option<Arc<Metadata>> {
     match run.place() {
-        Some(place) => place.mark(metadata),
+        Some(span) => span.mark(metadata),
         None => metadata,
     }
 }
 
-fn publish(
+fn new_artifact(
     value: Value,
     id: ArtifactId,
     lineage: Arc<Lineage>,
@@ -102,6 +113,6 @@ fn publish(
     metadata: Option<Arc<Metadata>>,
     now: Time,
 ) -> AnyArtifact {
-    let (info, origin) = (value.info, Some(origin.clone()));
-    value.into_artifact(Header { info, id, created_at: now, lineage, origin, metadata })
+    let header = Header { info: value.info, id, created_at: now, lineage, origin: Some(origin.clone()), metadata };
+    value.into_artifact(header)
 }

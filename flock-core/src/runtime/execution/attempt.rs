@@ -1,8 +1,8 @@
-//! Executes an agent on its inputs: budget, then retries around a timeout around `best_of` around a candidate.
+//! Makes the attempts of a run. From the outside in: the budget, retries, the timeout, `best_of`, and a candidate.
 
 use futures_util::future::join_all;
 
-use super::candidate::{bare_candidate, candidate, catching_panics, consume};
+use super::candidate::{call_agent, catching_panics, run_candidate, run_pre_consume_hooks};
 use super::outputs::Outputs;
 use super::{AttemptFailed, Executor, RetryBy};
 use crate::agent::behavior::BestOf;
@@ -15,10 +15,11 @@ use crate::{BudgetExceeded, Ctx, Error, Event, FailureKind};
 impl Executor<'_> {
     /// Makes the outputs of a run, and leaves the number of attempts in `ctx`.
     pub(crate) async fn execute(self, ctx: &mut Ctx) -> Result<Outputs, AttemptFailed> {
+        // The fast path, for a fn that needs nothing around it.
         if ctx.run.agent.is_bare && ctx.run.forced_failure.is_none() {
-            return Ok(bare_candidate(ctx).await?);
+            return Ok(call_agent(ctx).await?);
         }
-        // Boxed, so that a worker stays small.
+        // Boxed, so that a worker's future stays small.
         Box::pin(self.execute_in_full(ctx)).await
     }
 
@@ -31,6 +32,7 @@ impl Executor<'_> {
         }
         match budget::admit(ctx).await {
             Ok(None) => self.with_retries(ctx).await,
+            // A budget limits the run's time, and `exceeded` is the error for when that is up.
             Ok(Some((time_left, exceeded))) => match tokio::time::timeout(time_left, self.with_retries(ctx)).await {
                 Ok(result) => result,
                 Err(_) => Err(over_budget(exceeded)),
@@ -41,9 +43,9 @@ impl Executor<'_> {
     }
 
     async fn with_retries(self, ctx: &mut Ctx) -> Result<Outputs, AttemptFailed> {
-        let writes = in_time(ctx, consume(ctx)).await?;
+        let writes = with_timeout(ctx, run_pre_consume_hooks(ctx)).await?;
         loop {
-            let fault = match in_time(ctx, self.attempt(ctx, &writes)).await {
+            let fault = match with_timeout(ctx, self.attempt(ctx, &writes)).await {
                 Ok(outputs) => return Ok(outputs),
                 Err(fault) => fault,
             };
@@ -74,9 +76,9 @@ impl Executor<'_> {
     async fn attempt(self, ctx: &Ctx, writes: &PendingWrites) -> Result<Outputs, Fault> {
         let outputs = match &ctx.run.agent.behavior.best_of {
             Some(best_of) => catching_panics(best_candidate(ctx, writes, best_of)).await?,
-            None => candidate(ctx, writes).await?,
+            None => run_candidate(ctx, writes).await?,
         };
-        // `invoke` addresses only what it publishes.
+        // `invoke` addresses the outputs itself, and only if it publishes them.
         if ctx.run.is_invoked() { Ok(outputs) } else { self.address(ctx, outputs).await }
     }
 }
@@ -85,7 +87,8 @@ fn over_budget(exceeded: BudgetExceeded) -> AttemptFailed {
     Fault::of_error(FailureKind::Budget, exceeded.into()).into()
 }
 
-async fn in_time<T>(ctx: &Ctx, work: impl Future<Output = Result<T, Fault>>) -> Result<T, Fault> {
+/// Applies the agent's `timeout`, which each attempt has anew.
+async fn with_timeout<T>(ctx: &Ctx, work: impl Future<Output = Result<T, Fault>>) -> Result<T, Fault> {
     let Some(timeout) = ctx.run.agent.declared.timeout else { return work.await };
     let timed_out = |_| Err(Fault::new(FailureKind::Timeout, format!("it timed out after {timeout:?}")));
     tokio::time::timeout(timeout, work).await.unwrap_or_else(timed_out)
@@ -93,16 +96,16 @@ async fn in_time<T>(ctx: &Ctx, work: impl Future<Output = Result<T, Fault>>) -> 
 
 /// A candidate that fails is left out, unless all do. Of equal scores the first wins.
 async fn best_candidate(ctx: &Ctx, writes: &PendingWrites, best_of: &BestOf) -> Result<Outputs, Fault> {
-    let candidates = join_all((0..best_of.candidates).map(|_| candidate(ctx, writes))).await;
+    let candidates = join_all((0..best_of.candidates).map(|_| run_candidate(ctx, writes))).await;
     let score = |outputs: &Outputs| {
         (best_of.score)(outputs.values()).filter(|score| !score.is_nan()).unwrap_or(f64::NEG_INFINITY)
     };
     let scored = candidates.into_iter().map(|outcome| (outcome.as_ref().ok().map(score), outcome));
-    let best = scored.reduce(|best, next| if next.0 > best.0 { next } else { best });
-    best.map_or_else(
-        || Err(Fault::new(FailureKind::Error, "`best_of` has no candidates".to_owned())),
-        |(_, outcome)| outcome,
-    )
+    // A failure has the score `None`, which is less than any other.
+    match scored.reduce(|best, next| if next.0 > best.0 { next } else { best }) {
+        Some((_, outcome)) => outcome,
+        None => Err(Fault::new(FailureKind::Error, "`best_of` has no candidates".to_owned())),
+    }
 }
 
 impl ForcedFailure {

@@ -1,4 +1,4 @@
-//! Calls an agent's body or engine once, between the hooks of its components.
+//! Calls an agent's fn or engine once, between the hooks of its components.
 
 use std::panic::AssertUnwindSafe;
 
@@ -10,8 +10,8 @@ use crate::base::causes::panic_message;
 use crate::data::report::Fault;
 use crate::{AnyArtifact, BoxError, Ctx, EngineRequest, FailureKind, Payloads};
 
-/// Lets the components change the inputs. What they write is the start of every candidate's draft.
-pub(super) async fn consume(ctx: &Ctx) -> Result<PendingWrites, Fault> {
+/// Lets the components change the inputs, once for the whole run. Every candidate starts with what they have written.
+pub(super) async fn run_pre_consume_hooks(ctx: &Ctx) -> Result<PendingWrites, Fault> {
     if ctx.run.agent.components.is_empty() {
         return Ok(PendingWrites::default());
     }
@@ -22,23 +22,25 @@ pub(super) async fn consume(ctx: &Ctx) -> Result<PendingWrites, Fault> {
             component.pre_consume(&ctx, &mut inputs).await.map_err(refused)?;
         }
         inputs.0.iter().try_for_each(|value| value.validate()).map_err(|error| refused(error.into()))?;
-        let changed =
-            inputs.0.into_iter().zip(ctx.inputs()).map(|(value, it)| value.into_artifact(it.header().clone()));
+        let with_originals = inputs.0.into_iter().zip(ctx.inputs());
+        let changed = with_originals.map(|(value, original)| value.into_artifact(original.header().clone()));
         _ = ctx.run.extras().inputs.set(changed.collect());
         Ok(ctx.close_writes())
     })
     .await
 }
 
-pub(super) async fn candidate(ctx: &Ctx, writes: &PendingWrites) -> Result<Outputs, Fault> {
-    let (ctx, components) = (ctx.with_writes(writes.clone()), &ctx.run.agent.components);
+/// Calls the agent between its components' hooks. Each candidate has its own copy of `writes`, so a loser leaves none.
+pub(super) async fn run_candidate(ctx: &Ctx, writes: &PendingWrites) -> Result<Outputs, Fault> {
+    let components = &ctx.run.agent.components;
+    let ctx = ctx.with_writes(writes.clone());
     let outcome = catching_panics(async {
         let mut instructions = Vec::new();
         for component in components {
             component.pre_evaluate(&ctx, &mut instructions).await.map_err(refused)?;
         }
         ctx.edit_writes(|writes| writes.instructions = instructions);
-        let mut outputs = bare_candidate(&ctx).await?;
+        let mut outputs = call_agent(&ctx).await?;
         if !components.is_empty() {
             let mut values = Payloads(outputs.values());
             for component in components {
@@ -53,22 +55,24 @@ pub(super) async fn candidate(ctx: &Ctx, writes: &PendingWrites) -> Result<Outpu
     outcome.map(|outputs| outputs.with_writes(writes))
 }
 
-pub(super) fn bare_candidate(ctx: &Ctx) -> impl Future<Output = Result<Outputs, Fault>> {
+/// Calls the agent's fn, or else its engine, and checks the outputs.
+pub(super) fn call_agent(ctx: &Ctx) -> impl Future<Output = Result<Outputs, Fault>> {
     catching_panics(async {
         let agent = &*ctx.run.agent;
         let failed = |error| Fault::of_error(FailureKind::Error, error);
         match (agent.behavior.body, &agent.engine) {
-            (Some(body), _) => Outputs::of_fn(ctx, body(ctx).await.map_err(failed)?),
+            (Some(body), _) => Outputs::from_fn(ctx, body(ctx).await.map_err(failed)?),
             (None, Some(engine)) => {
                 let contract = agent.contract.for_run(ctx).map_err(failed)?;
                 let reply = engine.run(EngineRequest::new(ctx, contract, ctx.inputs().to_vec()));
-                Outputs::of_engine(ctx, reply.await.map_err(failed)?)
+                Outputs::from_engine(ctx, reply.await.map_err(failed)?)
             }
             (None, None) => Err(Fault::new(FailureKind::Error, agent.lacks_engine())),
         }
     })
 }
 
+/// A component has returned an error, or has made an input invalid.
 fn refused(error: BoxError) -> Fault {
     Fault::of_error(FailureKind::Refused, error)
 }

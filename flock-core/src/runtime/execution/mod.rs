@@ -1,7 +1,15 @@
 //! Executes one run, and turns its outcome into the change that ends it. Every driver and `invoke` use this.
 //!
-//! `attempt` has the budget, retries and timeout around a `candidate`, which calls the agent. `outputs` checks what that
-//! has made, `address` finds out where it goes, and `artifacts` wraps it for the board.
+//! A run makes *attempts* until one succeeds or no retry is left. An attempt has one *candidate*, which is one call of
+//! the agent, or several with `best_of`.
+//!
+//! | File | Job |
+//! |---|---|
+//! | `attempt` | Budget, retries, timeout and `best_of` |
+//! | `candidate` | Calls the agent's fn or engine, between the hooks of its components |
+//! | `outputs` | Checks the values that the agent has made against its `publishes` |
+//! | `address` | Works out each output's topic and hand-off, and the id of an answer |
+//! | `artifacts` | Turns the outputs, or the failure, into artifacts |
 
 mod address;
 mod artifacts;
@@ -26,6 +34,7 @@ use crate::data::report::Fault;
 use crate::store::{Change, ChangeKind};
 use crate::{AnyArtifact, Ctx, Failure};
 
+/// What executing a run needs from the runtime.
 #[derive(Clone, Copy)]
 pub(crate) struct Executor<'a> {
     pub(super) matcher: &'a Matcher,
@@ -93,7 +102,7 @@ impl Executor<'_> {
             span.end_run(ctx.attempt, result);
         }
         if self.matcher.has_semantic_match {
-            // Boxed, so that a worker stays small.
+            // Boxed, so that a worker's future stays small.
             return Box::pin(self.with_similarities(ctx, change, now)).await;
         }
         RunOutcome::Finished(change)
@@ -110,8 +119,8 @@ impl Executor<'_> {
         let run = &ctx.run;
         let plan = &ctx.services.plan;
         let origin = Arc::new(run.origin());
-        let side_outputs = result.as_mut().ok().and_then(Outputs::take_beside);
-        let SideOutputs { writes, turn: subject_lock } = side_outputs.map(|boxed| *boxed).unwrap_or_default();
+        let side_outputs = result.as_mut().ok().and_then(Outputs::take_side_outputs);
+        let SideOutputs { writes, subject_lock } = side_outputs.map(|boxed| *boxed).unwrap_or_default();
         let metadata = run.metadata(writes, now);
 
         let mut arrivals = SmallVec::<[_; 1]>::new();
@@ -127,8 +136,12 @@ impl Executor<'_> {
             }
             Err(fault) => {
                 let failure = Failure::new(origin.clone(), run.lineage.clone(), ctx.attempt, fault);
-                let cascade = &run.lineage.cascade;
-                tracing::warn!(agent = failure.agent(), correlation_id = %cascade, kind = ?failure.kind(), "run failed");
+                tracing::warn!(
+                    agent = failure.agent(),
+                    correlation_id = %run.lineage.cascade,
+                    kind = ?failure.kind(),
+                    "run failed"
+                );
                 // A handler that fails must not feed itself, or another handler, for ever.
                 if !run.lineage.after_error {
                     add_output(error_artifact(plan, run, &origin, &failure, now));

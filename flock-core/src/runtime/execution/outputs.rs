@@ -13,101 +13,115 @@ use crate::runtime::matching::SubjectLock;
 use crate::spec::{Amount, OutputSpec};
 use crate::{Ctx, EngineReply, FailureKind};
 
-/// Valid outputs in declared order, and what else their attempt wrote.
-pub(crate) struct Outputs(pub(super) SmallVec<[Output; 1]>, Option<Box<SideOutputs>>);
+/// The valid outputs of an attempt, before they become artifacts.
+pub(crate) struct Outputs {
+    /// In the order of `publishes`.
+    pub(super) list: SmallVec<[Output; 1]>,
+    /// Boxed, since most runs have none.
+    side_outputs: Option<Box<SideOutputs>>,
+}
 
+/// What goes into a run's commit beside its outputs.
 #[derive(Default)]
 pub(super) struct SideOutputs {
     pub(super) writes: Option<PendingWrites>,
-    pub(super) turn: Option<SubjectLock>,
+    /// A deciding run holds this until its answers are committed.
+    pub(super) subject_lock: Option<SubjectLock>,
 }
 
 pub(super) struct Output {
-    /// Its type's position in `publishes`.
+    /// The position of the output's type in `publishes`.
     pub(super) position: usize,
-    /// Its position in a fan-out, counted before `where` drops any, so that the k-th of each type stay one item. With
-    /// `fan_out = each`, that is the index of its group.
+    /// The output's index in a fan-out. It is counted before `where` drops any, so that the k-th outputs of all types
+    /// stay one item. With `fan_out = each`, it is the index of the batch's group.
     pub(super) item: usize,
     pub(super) value: Value,
     pub(super) address: Option<Box<Address>>,
 }
 
+impl Output {
+    fn new(position: usize, value: Value) -> Self {
+        Self { position, item: 0, value, address: None }
+    }
+}
+
 impl Outputs {
-    pub(super) fn of_fn(ctx: &Ctx, returned: Returned) -> Result<Self, Fault> {
-        let mut outputs = SmallVec::new();
+    pub(super) fn from_fn(ctx: &Ctx, returned: Returned) -> Result<Self, Fault> {
+        let mut list = SmallVec::new();
         for (position, payload) in returned.0 {
-            let value = Value { info: ctx.run.agent.declared.outputs[position].info, payload };
-            outputs.push(Output { position, item: 0, value, address: None });
+            let info = ctx.run.agent.declared.outputs[position].info;
+            list.push(Output::new(position, Value { info, payload }));
         }
-        Self(outputs, None).check(ctx)
+        Self { list, side_outputs: None }.check_and_filter(ctx)
     }
 
-    pub(super) fn of_engine(ctx: &Ctx, reply: EngineReply) -> Result<Self, Fault> {
+    pub(super) fn from_engine(ctx: &Ctx, reply: EngineReply) -> Result<Self, Fault> {
         let declared = ctx.run.agent.declared.outputs;
-        let place = |value: Value| match declared.iter().position(|output| output.info.is(value.info)) {
-            Some(position) => Ok(Output { position, item: 0, value, address: None }),
-            None => Err(invalid(format!("its engine made a {}, which it does not publish", value.info.name))),
+        let to_output = |value: Value| match declared.iter().position(|output| output.info.is(value.info)) {
+            Some(position) => Ok(Output::new(position, value)),
+            None => Err(invalid_output(format!("its engine made a {}, which it does not publish", value.info.name))),
         };
-        Self(reply.values.into_iter().map(place).collect::<Result<_, _>>()?, None).check(ctx)
+        let list = reply.values.into_iter().map(to_output).collect::<Result<_, _>>()?;
+        Self { list, side_outputs: None }.check_and_filter(ctx)
     }
 
-    fn check(mut self, ctx: &Ctx) -> Result<Self, Fault> {
+    /// Checks the number and the values of each type, and then drops the outputs that a `where` refuses.
+    fn check_and_filter(mut self, ctx: &Ctx) -> Result<Self, Fault> {
         let agent = &*ctx.run.agent;
-        self.0.sort_by_key(|output| output.position);
-        let mut rest = &mut self.0[..];
+        self.list.sort_by_key(|output| output.position);
+        let mut unchecked = &mut self.list[..];
         for (position, spec) in agent.declared.outputs.iter().enumerate() {
-            let (own, later) = rest.split_at_mut(rest.partition_point(|output| output.position == position));
-            check_count(ctx, spec, own.len())?;
-            for (item, output) in own.iter_mut().enumerate() {
+            let count = unchecked.partition_point(|output| output.position == position);
+            let (of_this_type, later) = unchecked.split_at_mut(count);
+            check_count(ctx, spec, count)?;
+            for (item, output) in of_this_type.iter_mut().enumerate() {
                 output.item = item;
                 validate(&mut output.value, agent)?;
             }
-            rest = later;
+            unchecked = later;
         }
         for (position, passes) in &agent.behavior.output_filters {
-            self.0.retain(|output| output.position != *position || passes(&*output.value.payload));
+            self.list.retain(|output| output.position != *position || passes(&*output.value.payload));
         }
         Ok(self)
     }
 
     pub(crate) fn values(&self) -> Vec<Value> {
-        self.0.iter().map(|output| output.value.clone()).collect()
+        self.list.iter().map(|output| output.value.clone()).collect()
     }
 
     /// Takes back what [`values`](Self::values) gave, after components have changed it.
     pub(super) fn replace_values(&mut self, values: Vec<Value>, agent: &RegisteredAgent) -> Result<(), Fault> {
-        self.each().zip(values).for_each(|(output, value)| output.value = value);
-        self.each().try_for_each(|output| validate(&mut output.value, agent))
-    }
-
-    pub(super) fn each(&mut self) -> impl Iterator<Item = &mut Output> {
-        self.0.iter_mut()
+        for (output, value) in self.list.iter_mut().zip(values) {
+            output.value = value;
+        }
+        self.list.iter_mut().try_for_each(|output| validate(&mut output.value, agent))
     }
 
     pub(super) fn with_writes(mut self, writes: PendingWrites) -> Self {
         if !writes.state.is_empty() || !writes.reasoning.is_empty() {
-            self.1.get_or_insert_default().writes = Some(writes);
+            self.side_outputs.get_or_insert_default().writes = Some(writes);
         }
         self
     }
 
     pub(super) fn take_writes(&mut self) -> PendingWrites {
-        self.1.as_mut().and_then(|beside| beside.writes.take()).unwrap_or_default()
+        self.side_outputs.as_mut().and_then(|side_outputs| side_outputs.writes.take()).unwrap_or_default()
     }
 
-    pub(super) fn keep_turn(&mut self, turn: SubjectLock) {
-        self.1.get_or_insert_default().turn = Some(turn);
+    pub(super) fn keep_subject_lock(&mut self, lock: SubjectLock) {
+        self.side_outputs.get_or_insert_default().subject_lock = Some(lock);
     }
 
-    pub(super) fn take_beside(&mut self) -> Option<Box<SideOutputs>> {
-        self.1.take()
+    pub(super) fn take_side_outputs(&mut self) -> Option<Box<SideOutputs>> {
+        self.side_outputs.take()
     }
 }
 
 fn check_count(ctx: &Ctx, spec: &OutputSpec, count: usize) -> Result<(), Fault> {
     let bounds = match spec.amount {
         Amount::Each => {
-            let groups = Groups::of(ctx).map_err(invalid)?.len();
+            let groups = Groups::of(ctx).map_err(invalid_output)?.len();
             (groups, groups)
         }
         amount => amount.bounds(),
@@ -119,14 +133,15 @@ fn check_count(ctx: &Ctx, spec: &OutputSpec, count: usize) -> Result<(), Fault> 
         (min, usize::MAX) => format!("at least {min}"),
         (min, max) => format!("{min} to {max}"),
     };
-    Err(invalid(format!("it made {count} of {}, and must make {wanted}", spec.info.name)))
+    Err(invalid_output(format!("it made {count} of {}, and must make {wanted}", spec.info.name)))
 }
 
+/// Draws the conclusion of a decision from its probabilities, and checks the rules of the value's type.
 fn validate(value: &mut Value, agent: &RegisteredAgent) -> Result<(), Fault> {
-    let settled = value.settle(agent.declared.threshold.unwrap_or_default());
-    settled.and_then(|()| value.validate()).map_err(|error| Fault::of_error(FailureKind::InvalidOutput, error.into()))
+    let concluded = value.settle(agent.declared.threshold.unwrap_or_default());
+    concluded.and_then(|()| value.validate()).map_err(|error| Fault::of_error(FailureKind::InvalidOutput, error.into()))
 }
 
-fn invalid(message: String) -> Fault {
+fn invalid_output(message: String) -> Fault {
     Fault::new(FailureKind::InvalidOutput, message)
 }
