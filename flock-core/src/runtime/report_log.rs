@@ -13,30 +13,34 @@ use crate::data::lineage::Lineage;
 /// Items that were read stay for a while, so that one caller's report cannot hide a failure from another's `wait`.
 const KEPT_AFTER_READING: usize = 10_000;
 
-pub(crate) struct ReportLog<T> {
-    entries: VecDeque<Entry<T>>,
+/// A bounded log, read either as "all that is new" or by cascade. Items are numbered in the order of their arrival.
+pub(super) struct ReportLog<T> {
+    entries: VecDeque<LoggedItem<T>>,
     /// The number of the front entry.
-    first: usize,
+    first_number: usize,
     /// Every entry before this number has been read.
     unread_from: usize,
+    /// The numbers of each cascade's entries, oldest first.
     by_cascade: HashMap<CorrelationId, VecDeque<usize>>,
+    /// Leads from a member of a batch to the stand-in cascades under which the batch's entries are indexed.
     stand_ins: StandIns,
+    /// Beyond this many entries, the oldest is dropped even if it is unread.
     limit: usize,
     dropped_unread: usize,
 }
 
-struct Entry<T> {
+struct LoggedItem<T> {
     item: T,
     lineage: Arc<Lineage>,
-    read: bool,
-    retracted: bool,
+    is_read: bool,
+    is_retracted: bool,
 }
 
 impl<T: Clone> ReportLog<T> {
-    pub(crate) fn new(limit: usize) -> Self {
+    pub(super) fn new(limit: usize) -> Self {
         Self {
             entries: VecDeque::new(),
-            first: 0,
+            first_number: 0,
             unread_from: 0,
             by_cascade: HashMap::default(),
             stand_ins: StandIns::default(),
@@ -45,65 +49,75 @@ impl<T: Clone> ReportLog<T> {
         }
     }
 
-    pub(crate) fn push(&mut self, item: T, lineage: Arc<Lineage>) {
-        let number = self.first + self.entries.len();
-        lineage.cascades().for_each(|id| self.by_cascade.entry(id.clone()).or_default().push_back(number));
+    pub(super) fn push(&mut self, item: T, lineage: Arc<Lineage>) {
+        let number = self.next_number();
+        for cascade in lineage.cascades() {
+            self.by_cascade.entry(cascade.clone()).or_default().push_back(number);
+        }
         self.stand_ins.learn(&lineage);
-        self.entries.push_back(Entry { item, lineage, read: false, retracted: false });
-        while self.entries.len() > self.limit || (self.entries.len() > KEPT_AFTER_READING && self.entries[0].read) {
+        self.entries.push_back(LoggedItem { item, lineage, is_read: false, is_retracted: false });
+        while self.entries.len() > self.limit || (self.entries.len() > KEPT_AFTER_READING && self.entries[0].is_read) {
             self.drop_oldest();
         }
     }
 
+    fn next_number(&self) -> usize {
+        self.first_number + self.entries.len()
+    }
+
     fn drop_oldest(&mut self) {
         let Some(oldest) = self.entries.pop_front() else { return };
-        self.first += 1;
-        self.dropped_unread += usize::from(!oldest.read);
-        for id in oldest.lineage.cascades() {
-            if let MapEntry::Occupied(mut numbers) = self.by_cascade.entry(id.clone()) {
+        self.first_number += 1;
+        self.dropped_unread += usize::from(!oldest.is_read);
+        for cascade in oldest.lineage.cascades() {
+            if let MapEntry::Occupied(mut numbers) = self.by_cascade.entry(cascade.clone()) {
                 numbers.get_mut().pop_front();
                 if numbers.get().is_empty() {
                     numbers.remove();
-                    self.stand_ins.forget(id, |id| self.by_cascade.contains_key(id));
+                    self.stand_ins.forget(cascade, |other| self.by_cascade.contains_key(other));
                 }
             }
         }
     }
 
-    /// What has not been read, and how much more was dropped unread.
-    pub(crate) fn take_unread(&mut self) -> (Vec<T>, usize) {
-        let start = self.unread_from.saturating_sub(self.first);
-        self.unread_from = self.first + self.entries.len();
-        let unread = self.entries.range_mut(start..).filter(|entry| !entry.read).map(Entry::read).collect();
+    /// The unread items, and how many more were dropped unread since the last call.
+    pub(super) fn take_unread(&mut self) -> (Vec<T>, usize) {
+        let start = self.unread_from.saturating_sub(self.first_number);
+        self.unread_from = self.next_number();
+        let unread = self.entries.range_mut(start..).filter(|entry| !entry.is_read).map(LoggedItem::read).collect();
         (unread, std::mem::take(&mut self.dropped_unread))
     }
 
-    /// All that is kept of one cascade, read before or not.
-    pub(crate) fn read_cascade(&mut self, id: &CorrelationId) -> Vec<T> {
-        let cascades = self.stand_ins.with_stand_ins(id);
+    /// All that is kept of one cascade and its stand-ins, read before or not.
+    pub(super) fn read_cascade(&mut self, cascade: &CorrelationId) -> Vec<T> {
+        let cascades = self.stand_ins.with_stand_ins(cascade);
         let numbers: BTreeSet<_> = cascades.into_iter().filter_map(|id| self.by_cascade.get(id)).flatten().collect();
-        numbers
-            .into_iter()
-            .filter_map(|number| {
-                Some(&mut self.entries[number - self.first]).filter(|it| !it.retracted).map(Entry::read)
-            })
-            .collect()
+        let mut items = Vec::new();
+        for number in numbers {
+            let entry = &mut self.entries[number - self.first_number];
+            if !entry.is_retracted {
+                items.push(entry.read());
+            }
+        }
+        items
     }
 
-    /// Takes back the items of a cascade that `matches` picks.
-    pub(crate) fn retract(&mut self, id: &CorrelationId, matches: impl Fn(&T) -> bool) {
-        for number in self.by_cascade.get(id).into_iter().flatten() {
-            let entry = &mut self.entries[number - self.first];
+    /// Hides the items of a cascade that `matches` picks from all later reports.
+    pub(super) fn retract(&mut self, cascade: &CorrelationId, matches: impl Fn(&T) -> bool) {
+        let Some(numbers) = self.by_cascade.get(cascade) else { return };
+        for number in numbers {
+            let entry = &mut self.entries[number - self.first_number];
             if matches(&entry.item) {
-                (entry.read, entry.retracted) = (true, true);
+                entry.is_read = true;
+                entry.is_retracted = true;
             }
         }
     }
 }
 
-impl<T: Clone> Entry<T> {
+impl<T: Clone> LoggedItem<T> {
     fn read(&mut self) -> T {
-        self.read = true;
+        self.is_read = true;
         self.item.clone()
     }
 }

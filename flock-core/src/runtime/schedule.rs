@@ -13,6 +13,7 @@ use crate::spec::{Missed, ScheduleSpec, When};
 use crate::store::Progress;
 use crate::{AnyArtifact, ArtifactId, CorrelationId, FlockType};
 
+/// The schedule of one agent. Where it stands is kept apart, in a [`Progress`] that is committed with each firing.
 pub(crate) struct Timer {
     runtime: Arc<Runtime>,
     agent: AgentId,
@@ -24,13 +25,15 @@ impl Timer {
     /// `None` if the agent has no schedule.
     pub(crate) fn new(runtime: &Arc<Runtime>, agent: AgentId) -> Option<Self> {
         let spec = runtime.agents[agent].declared.schedule?;
-        Some(Self { runtime: runtime.clone(), agent, spec, calendar: Calendar::new(spec.when).ok()? })
+        let calendar = Calendar::new(spec.when).ok()?;
+        Some(Self { runtime: runtime.clone(), agent, spec, calendar })
     }
 
     pub(crate) fn name(&self) -> &str {
         self.runtime.agents[self.agent].name()
     }
 
+    /// The firing times as text, by which a restart sees that they have changed. It is part of the stored format.
     pub(crate) fn times(&self) -> String {
         match self.spec.when {
             When::Every(period) => format!("every {} µs", period.as_micros()),
@@ -39,15 +42,19 @@ impl Timer {
         }
     }
 
+    /// The progress of a schedule that starts `now`.
     pub(crate) fn begin(&self, now: Time) -> Progress {
         Progress { times: self.times(), fired: 0, due: self.calendar.first(now, self.spec.after), cascade: None }
     }
 
+    /// `None` once the schedule has ended.
     pub(crate) fn next_due(&self, progress: &Progress) -> Option<Time> {
         progress.due.filter(|_| self.spec.max_repeats.is_none_or(|limit| progress.fired < limit))
     }
 
-    /// `is_busy` is about the last firing.
+    /// Fires or skips the firing that is `due`. Gives the tick to publish, if any, and the progress to commit with it.
+    ///
+    /// A firing that was due before `missed_before` counts as missed. With `is_busy`, the last firing still has runs.
     pub(crate) fn decide(
         &self,
         due: Time,
@@ -56,25 +63,32 @@ impl Timer {
         is_busy: bool,
     ) -> (Option<Arrival<AnyArtifact>>, Progress) {
         let now = self.runtime.clock.now().max(due);
+        // Unless every missed firing is made up for, only the latest counts.
         let due = if self.spec.missed == Missed::All { due } else { self.calendar.latest(due, now) };
         let is_missed = due < missed_before;
-        let skipped = match self.spec.missed {
+        let reason_to_skip = match self.spec.missed {
             Missed::Skip if is_missed => Some("it was missed"),
             Missed::All if is_missed => None,
             _ => (!self.spec.may_overlap && is_busy).then_some("the last has not ended"),
         };
         let next = Progress { due: self.calendar.following(due), ..progress };
-        if let Some(reason) = skipped {
+        if let Some(reason) = reason_to_skip {
             tracing::warn!(agent = self.name(), reason, "a scheduled firing is skipped");
             return (None, next);
         }
-        let (id, cascade) = (ArtifactId::generate(now), CorrelationId::generate(now));
-        let lineage = Arc::new(Lineage::new(cascade.clone()));
-        let header = Header { info: Tick::INFO, id, created_at: now, lineage, origin: None, metadata: None };
-        let artifact = AnyArtifact::new(header, Tick::new(self.name(), next.fired, due));
-        let gate_match =
-            GateMatch::new(self.runtime.plan.agents[self.agent].gates.start, 0, None, MatchOutcome::Accepted);
-        let tick = Arrival { artifact, plain: false, embargo: None, matches: [gate_match].into_iter().collect() };
+        let tick = self.tick(next.fired, due, now);
+        let cascade = tick.artifact.correlation_id().clone();
         (Some(tick), Progress { fired: next.fired + 1, cascade: Some(cascade), ..next })
+    }
+
+    /// A tick begins a new cascade, and goes straight to the gate of its agent.
+    fn tick(&self, iteration: u64, due: Time, now: Time) -> Arrival<AnyArtifact> {
+        let id = ArtifactId::generate(now);
+        let lineage = Arc::new(Lineage::new(CorrelationId::generate(now)));
+        let header = Header { info: Tick::INFO, id, created_at: now, lineage, origin: None, metadata: None };
+        let artifact = AnyArtifact::new(header, Tick::new(self.name(), iteration, due));
+        let gate = self.runtime.plan.agents[self.agent].gates.start;
+        let gate_match = GateMatch::new(gate, 0, None, MatchOutcome::Accepted);
+        Arrival { artifact, plain: false, embargo: None, matches: [gate_match].into_iter().collect() }
     }
 }

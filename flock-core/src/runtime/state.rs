@@ -17,7 +17,7 @@ use crate::{Error, Result};
 /// Aligned, so that writing to it does not evict the settings beside it from the other cores' caches.
 #[repr(align(128))]
 pub(crate) struct State {
-    /// Under this lock, so that one turn at it commits a change and moves the board. It stays empty on Temporal.
+    /// Under this lock, so that one locked step commits a change and moves the board. It stays empty on Temporal.
     pub(super) local: LocalState,
     pub(crate) events: Broadcaster,
     pub(super) writer: Writer,

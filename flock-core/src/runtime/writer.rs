@@ -1,4 +1,4 @@
-//! Commits changes in groups to a durable store, and applies them in the same order.
+//! Group commit: one task commits the queued changes to a durable store, many at a time, and applies them in order.
 
 use std::collections::VecDeque;
 use std::panic::AssertUnwindSafe;
@@ -14,16 +14,17 @@ use crate::base::causes::{panic_message, with_causes};
 use crate::store::{Change, ChangeKind, Deposed, Durable, Receipt};
 use crate::{BoxError, Error, Result};
 
-const MAX_GROUP: usize = 4096;
+const MAX_GROUP_SIZE: usize = 4096;
 
-/// `None` once the caller has had an error.
-type Reply = Option<oneshot::Sender<Result<Receipt>>>;
+/// Where the receipt of a change goes. `None` once the caller has been sent an error.
+type ReceiptSender = Option<oneshot::Sender<Result<Receipt>>>;
 
 #[derive(Default)]
 pub(super) struct Writer {
-    queue: VecDeque<(Change, Reply)>,
+    queue: VecDeque<(Change, ReceiptSender)>,
+    /// The size of the group that the task is committing.
     committing: usize,
-    /// It runs only while there is something to commit.
+    /// The task runs only while there is something to commit.
     task: Option<AbortHandle>,
 }
 
@@ -33,10 +34,18 @@ impl Writer {
     }
 
     pub(super) fn push(&mut self, runtime: &Arc<Runtime>, change: Change) -> oneshot::Receiver<Result<Receipt>> {
-        let (reply, answer) = oneshot::channel();
-        self.queue.push_back((change, Some(reply)));
-        self.task.get_or_insert_with(|| runtime.tokio.spawn(write(runtime.clone())).abort_handle());
-        answer
+        let (sender, receiver) = oneshot::channel();
+        self.queue.push_back((change, Some(sender)));
+        self.task.get_or_insert_with(|| runtime.tokio.spawn(commit_queued(runtime.clone())).abort_handle());
+        receiver
+    }
+
+    /// Takes out every queued change that has a caller, and tells that caller of the store's error.
+    fn fail_queued_callers(&mut self, message: &str) {
+        for (change, sender) in &mut self.queue {
+            fail_caller(change, sender, message);
+        }
+        self.queue.retain(|(change, _)| !change.has_caller());
     }
 
     pub(super) fn stop(&mut self) {
@@ -46,118 +55,140 @@ impl Writer {
     }
 }
 
-/// A run of failures.
+/// The changes that go into one commit.
+#[derive(Default)]
+struct CommitGroup {
+    changes: Vec<Change>,
+    /// One for each change.
+    senders: Vec<ReceiptSender>,
+}
+
+/// The store's failures since its last successful commit.
 struct Outage {
     since: Instant,
     failures: u32,
 }
 
-async fn write(runtime: Arc<Runtime>) {
+async fn commit_queued(runtime: Arc<Runtime>) {
     let Some(store) = runtime.store().durable() else { return };
     let mut outage = None;
-    while let Some((changes, mut replies)) = runtime.locked(|locked| locked.next_group()) {
-        let commit = async { runtime.driver().commit(&runtime, store, &changes).await };
-        let receipts = match guarded(commit).await {
+    while let Some(mut group) = runtime.locked(|locked| locked.next_group()) {
+        let commit = async { runtime.driver().commit(&runtime, store, &group.changes).await };
+        let receipts = match catch_store_panic(commit).await {
             Ok(receipts) => Some(receipts),
             Err(error) => {
                 let outage = outage.get_or_insert_with(|| Outage { since: Instant::now(), failures: 0 });
-                recover(&runtime, store, error, outage, (&changes, &mut replies)).await
+                recover(&runtime, store, error, outage, &mut group).await
             }
         };
-        outage.take_if(|_| receipts.is_some());
-        runtime.locked(|locked| locked.end_group(changes, replies, receipts));
+        if receipts.is_some() {
+            outage = None;
+        }
+        runtime.locked(|locked| locked.end_group(group, receipts));
     }
 }
 
-/// Finds out whether the group has landed after all, as when only the store's answer was lost. Meanwhile it refuses
-/// whoever waits, and in the end it halts the flock.
+/// After a failed commit, asks the store until it says whether the group was committed all the same, as when only the
+/// store's answer was lost. Gives the receipts if so.
+///
+/// Meanwhile the callers that wait get the error. The flock halts if another has taken over its store, or if the outage
+/// outlasts `store_timeout` and the driver asks for that.
 async fn recover(
     runtime: &Arc<Runtime>,
     store: &Durable,
     mut error: BoxError,
     outage: &mut Outage,
-    (changes, replies): (&[Change], &mut [Reply]),
+    group: &mut CommitGroup,
 ) -> Option<Vec<Receipt>> {
     loop {
         let message = with_causes(&*error);
         tracing::error!(error = message, "the store failed to commit");
-        let is_hopeless =
+        let has_timed_out =
             runtime.driver().halts_on_outage() && outage.since.elapsed() >= runtime.settings.store_timeout;
-        if error.is::<Deposed>() || is_hopeless {
+        if error.is::<Deposed>() || has_timed_out {
             runtime.halt(format!("the store failed: {message}"));
             return None;
         }
-        let settled = guarded(store.settle()).await;
-        if let Ok(Some(receipts)) = settled {
-            return Some(receipts);
-        }
-        let refuse = |change: &Change, reply: &mut Reply| {
-            if let Some(reply) = reply.take_if(|_| change.has_caller()) {
-                _ = reply.send(Err(Error::Store(message.as_str().into())));
-            }
+        let next_error = match catch_store_panic(store.settle()).await {
+            Ok(Some(receipts)) => return Some(receipts),
+            Ok(None) => None,
+            Err(error) => Some(error),
         };
-        changes.iter().zip(&mut *replies).for_each(|(change, reply)| refuse(change, reply));
-        if settled.is_err() {
-            runtime.locked(|locked| {
-                let queue = &mut locked.state.writer.queue;
-                queue.iter_mut().for_each(|(change, reply)| refuse(change, reply));
-                queue.retain(|(change, _)| !change.has_caller());
-            });
+        for (change, sender) in group.changes.iter().zip(&mut group.senders) {
+            fail_caller(change, sender, &message);
+        }
+        // The store is still down, so the callers behind this group would wait in vain.
+        if next_error.is_some() {
+            runtime.locked(|locked| locked.state.writer.fail_queued_callers(&message));
         }
         outage.failures += 1;
         tokio::time::sleep(Backoff::STORE.after(outage.failures)).await;
-        error = settled.err()?;
+        match next_error {
+            Some(next_error) => error = next_error,
+            // The store has answered that the group was not committed.
+            None => return None,
+        }
     }
 }
 
-async fn guarded<T>(call: impl Future<Output = Result<T, BoxError>>) -> Result<T, BoxError> {
+fn fail_caller(change: &Change, sender: &mut ReceiptSender, message: &str) {
+    if change.has_caller()
+        && let Some(sender) = sender.take()
+    {
+        _ = sender.send(Err(Error::Store(message.into())));
+    }
+}
+
+async fn catch_store_panic<T>(call: impl Future<Output = Result<T, BoxError>>) -> Result<T, BoxError> {
     let outcome = AssertUnwindSafe(call).catch_unwind().await;
     outcome.unwrap_or_else(|panic| Err(format!("it panicked: {}", panic_message(&*panic)).into()))
 }
 
 impl Locked<'_> {
-    fn next_group(&mut self) -> Option<(Vec<Change>, Vec<Reply>)> {
-        let mut changes = Vec::new();
-        let mut replies = Vec::new();
-        while changes.len() < MAX_GROUP
-            && let Some((mut change, reply)) = self.state.writer.queue.pop_front()
+    /// With `None`, the writer's task must end.
+    fn next_group(&mut self) -> Option<CommitGroup> {
+        let mut group = CommitGroup::default();
+        while group.changes.len() < MAX_GROUP_SIZE
+            && let Some((mut change, sender)) = self.state.writer.queue.pop_front()
         {
             if !self.runtime.driver().prepare(self, &mut change) {
                 continue;
             }
             let is_cancellation = matches!(change.kind, ChangeKind::Cancel(_));
-            changes.push(change);
-            replies.push(reply);
+            group.changes.push(change);
+            group.senders.push(sender);
             // The runs that a cancellation aborts must be known before the next change is taken.
             if is_cancellation {
                 break;
             }
         }
-        self.state.writer.committing = changes.len();
-        if changes.is_empty() {
+        self.state.writer.committing = group.changes.len();
+        if group.changes.is_empty() {
             self.state.writer.task = None;
             return None;
         }
-        Some((changes, replies))
+        Some(group)
     }
 
-    /// `None` if the group has not landed.
-    fn end_group(&mut self, changes: Vec<Change>, replies: Vec<Reply>, receipts: Option<Vec<Receipt>>) {
+    /// Applies a group, and answers its callers. `receipts` is `None` if the group was not committed.
+    fn end_group(&mut self, group: CommitGroup, receipts: Option<Vec<Receipt>>) {
         if std::mem::take(&mut self.state.writer.committing) == 0 {
-            // The flock was closed meanwhile.
+            // The flock was closed meanwhile, which has reset the writer.
             return;
         }
-        let group = changes.into_iter().zip(replies);
+        let changes = group.changes.into_iter().zip(group.senders);
         let Some(receipts) = receipts else {
-            // Work that is done has nobody to tell, and must not be lost.
-            return group
-                .rev()
-                .filter(|(change, _)| !change.has_caller())
-                .for_each(|it| self.state.writer.queue.push_front(it));
+            // A change without a caller, such as the end of a run, has nobody to submit it again. It keeps its place.
+            for queued in changes.rev().filter(|(change, _)| !change.has_caller()) {
+                self.state.writer.queue.push_front(queued);
+            }
+            return;
         };
-        for ((change, reply), receipt) in group.zip(receipts) {
+        for ((change, sender), receipt) in changes.zip(receipts) {
             self.on_receipt(change, &receipt);
-            _ = reply.map(|reply| reply.send(Ok(receipt)));
+            if let Some(sender) = sender {
+                _ = sender.send(Ok(receipt));
+            }
         }
     }
 }

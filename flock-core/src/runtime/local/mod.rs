@@ -1,7 +1,8 @@
 //! The driver that has the whole board in this process.
 //!
-//! A committed change moves the board in `apply`. The runs that this starts wait in the `scheduler` for a `worker`, whose
-//! results are changes again. With a durable store, `pending` keeps unfinished work on record and `resume` takes it up.
+//! A committed change moves the board in `apply`. The runs that this starts wait in the `scheduler` for a `worker`,
+//! whose results are changes again. With a durable store, `pending` keeps unfinished work on record, and after a
+//! restart `resume` takes it up.
 
 mod apply;
 mod pending;
@@ -18,7 +19,7 @@ use foldhash::HashMap;
 use futures_util::future::BoxFuture;
 
 pub(crate) use self::pending::claim_run;
-use self::resume::Stranded;
+use self::resume::StrandedInput;
 use self::scheduler::Scheduler;
 use self::timers::Timers;
 use self::worker::Workers;
@@ -44,7 +45,8 @@ pub(super) struct LocalState {
     watchers: Watchers,
     /// The runs that wait for a durable store to put their inputs on record.
     claiming: HashMap<RunKey, Arc<Run>>,
-    stranded: BTreeMap<CorrelationId, Vec<Stranded>>,
+    /// By cascade, the stored inputs that this flock could not resume.
+    stranded: BTreeMap<CorrelationId, Vec<StrandedInput>>,
     /// How many cancellations have yet to put on record what they did to other cascades.
     uncommitted_cancel_effects: usize,
 }
@@ -84,7 +86,7 @@ impl LocalState {
         }
     }
 
-    /// Settles what depends on the board as it is at the moment of the commit.
+    /// Updates the parts of a change that depend on the board as it is at the moment of the commit.
     fn update_for_commit(&self, change: &mut Change) {
         // A batch outlives some of its members, and what it has made for one of those is not stored.
         if matches!(&change.kind, ChangeKind::Finish(_, run) if run.lineage.is_shared()) {
@@ -101,7 +103,7 @@ pub(crate) async fn start(runtime: &Arc<Runtime>) -> Result<()> {
     Ok(())
 }
 
-/// Ends every turn at the lock. True if the caller must [`spawn_standby_worker`] once it has let go of the lock.
+/// Runs at the end of every locked step. True if the caller must [`spawn_standby_worker`] after unlocking.
 pub(super) fn end_step(locked: &mut Locked<'_>) -> bool {
     locked.arm_deadline_timer();
     let LocalState { workers, scheduler, .. } = &mut locked.state.local;

@@ -67,7 +67,7 @@ impl Locked<'_> {
         self.state.local.scheduler.enqueue(run);
     }
 
-    /// Nobody waits for this commit: until it lands, a restart finds the same work and lets go of it again.
+    /// Nobody waits for this commit: until it is made, a restart finds the same work and lets go of it again.
     pub(super) fn commit_bookkeeping(&mut self, edits: PendingEdits) {
         if !edits.is_empty() {
             self.submit_locally(Change::bare(ChangeKind::Bookkeeping, edits));

@@ -1,4 +1,7 @@
 //! Takes up the unfinished work in a durable store.
+//!
+//! The store's pending list is first read and matched against the gates as they are now, without the runtime's lock.
+//! The board is then restored from the result in one locked step.
 
 use std::sync::Arc;
 
@@ -11,208 +14,279 @@ use crate::runtime::{Locked, Runtime};
 use crate::store::{Durable, History, Pending, Progress};
 use crate::{AnyArtifact, ArtifactId, CorrelationId, Error, Result, Waiting};
 
-/// Work that this flock cannot take up. It stays in the store, for a flock that can, until its cascade is cancelled.
-pub(super) struct Stranded {
+/// An input that this flock cannot take up. It stays in the store for one that can, until its cascade is cancelled.
+pub(super) struct StrandedInput {
+    /// What reports say of the input.
     pub(super) waiting: Waiting,
+    /// Its key in the pending list.
     pub(super) key: String,
 }
 
-/// All that a restart finds, judged and ready for the board.
+/// All that a restart finds, ready for the board.
 #[derive(Default)]
-struct Found {
-    ended: Vec<(GateId, RunRecord, bool)>,
-    claimed: Vec<Start<AnyArtifact>>,
+struct RecoveredWork {
+    ended_runs: Vec<EndedRun>,
+    /// The runs that had their inputs on record, and have not ended.
+    claimed_runs: Vec<Start<AnyArtifact>>,
+    /// In the store's order, each artifact with the gates that hold it.
     inputs: Vec<(AnyArtifact, Vec<RestoredInput>)>,
-    counts: Vec<(GateId, u64)>,
-    unreadable: Vec<(GateId, usize, Arc<Lineage>)>,
-    stranded: Vec<Stranded>,
+    /// How many inputs each gate with a count window has accepted.
+    window_counts: Vec<(GateId, u64)>,
+    unreadable_inputs: Vec<UnreadableInput>,
+    stranded_inputs: Vec<StrandedInput>,
     cancelled: HashSet<CorrelationId>,
-    obsolete: Vec<String>,
+    /// The keys to remove from the pending list.
+    obsolete_keys: Vec<String>,
 }
 
-struct Resuming<'a> {
+struct EndedRun {
+    gate: GateId,
+    record: RunRecord,
+    /// The run has failed and has not been retried, so it blocks the `all(..)` gates downstream.
+    is_open_failure: bool,
+}
+
+/// A stranded input whose slot still exists. Like a failed run, it blocks the `all(..)` gates downstream.
+struct UnreadableInput {
+    gate: GateId,
+    slot: usize,
+    lineage: Arc<Lineage>,
+}
+
+/// Turns the pending list into [`RecoveredWork`].
+struct Recovery<'a> {
     runtime: &'a Runtime,
+    /// By the agent's name and the gate's shape, which is how the store names a gate.
     gates: HashMap<(&'a str, &'a str), GateId>,
     artifacts: HashMap<ArtifactId, AnyArtifact>,
-    found: Found,
+    work: RecoveredWork,
 }
 
-/// Gives where the schedules stand, by key.
+/// Restores the board, and gives the progress of the schedules by their keys.
 pub(super) async fn resume(runtime: &Arc<Runtime>) -> Result<HashMap<String, Progress>> {
-    let Some(store) = runtime.store().durable() else { return Ok(HashMap::default()) };
-    let is_reading = runtime.locked(|locked| locked.is_read_only());
-    let pending = if is_reading { store.own_pending().await? } else { store.lead().await? };
-    let found = find(runtime, store, &pending).await?;
-    runtime.locked(|locked| locked.restore(found));
-    let schedules =
-        pending.into_iter().filter_map(|(key, it)| if let Pending::Schedule(at) = it { Some((key, at)) } else { None });
-    Ok(schedules.collect())
+    let mut schedules = HashMap::default();
+    let Some(store) = runtime.store().durable() else { return Ok(schedules) };
+    let is_read_only = runtime.locked(|locked| locked.is_read_only());
+    let pending = if is_read_only { store.own_pending().await? } else { store.lead().await? };
+    let work = recover(runtime, store, &pending).await?;
+    runtime.locked(|locked| locked.restore(work));
+    for (key, entry) in pending {
+        if let Pending::Schedule(progress) = entry {
+            schedules.insert(key, progress);
+        }
+    }
+    Ok(schedules)
 }
 
-async fn find(runtime: &Arc<Runtime>, store: &Durable, pending: &[(String, Pending)]) -> Result<Found> {
-    let (mut ids, mut cascades) = (Vec::new(), HashSet::default());
-    for (key, work) in pending {
-        cascades.extend(work.cascades());
-        match work {
-            Pending::Input { artifact, .. } => ids.push(artifact),
-            Pending::Run { inputs, .. } => ids.extend(inputs),
+/// Loads what the pending list refers to, and matches it against the gates.
+async fn recover(runtime: &Arc<Runtime>, store: &Durable, pending: &[(String, Pending)]) -> Result<RecoveredWork> {
+    let mut input_ids = Vec::new();
+    let mut claimed_lineages = Vec::new();
+    let mut cascades = HashSet::default();
+    for (key, entry) in pending {
+        cascades.extend(entry.cascades());
+        match entry {
+            Pending::Input { artifact, .. } => input_ids.push(artifact),
+            Pending::Run { inputs, lineage, .. } => {
+                input_ids.extend(inputs);
+                claimed_lineages.push(lineage);
+            }
             Pending::Failure(cascade) => _ = cascades.insert(cascade),
             Pending::Broken(error) => tracing::error!(key, error, "the store has work that cannot be read"),
             Pending::Count(_) | Pending::Schedule(_) | Pending::Elsewhere(_) => {}
         }
     }
-    let in_order = store.by_ids(&ids).await?;
-    let claimed =
-        pending.iter().filter_map(|(_, it)| if let Pending::Run { lineage, .. } = it { Some(lineage) } else { None });
-    store.load_members(claimed.clone().collect()).await?;
-    cascades.extend(Lineage::real_cascades(in_order.iter().map(|input| &**input.lineage()).chain(claimed)));
+    let inputs = store.by_ids(&input_ids).await?;
+    store.load_members(claimed_lineages.clone()).await?;
+    let input_lineages = inputs.iter().map(|input| &**input.lineage());
+    cascades.extend(Lineage::real_cascades(input_lineages.chain(claimed_lineages)));
     let needs_history = runtime.locked(|locked| locked.state.local.board.needs_history());
     let runs = if needs_history { store.runs_of(cascades.iter().copied().collect()).await? } else { Vec::new() };
     let cancelled = store.cancelled_among(cascades).await?;
 
-    let gates = store.gates.iter().enumerate().map(|(id, name)| ((&*name.agent, &*name.shape), id)).collect();
-    let artifacts = in_order.iter().map(|artifact| (artifact.id().clone(), artifact.clone())).collect();
-    let mut resuming = Resuming { runtime, gates, artifacts, found: Found { cancelled, ..Found::default() } };
-    resuming.ended_runs(runs, pending);
-    resuming.claimed_runs(pending);
-    resuming.inputs(in_order, pending);
-    for (key, count) in
-        pending.iter().filter_map(|(key, it)| if let Pending::Count(n) = it { Some((key, *n)) } else { None })
-    {
-        resuming
-            .found
-            .counts
-            .extend(store.gates.iter().position(|it| it.count_key() == *key).map(|gate| (gate, count)));
-    }
-    Ok(resuming.found)
+    let mut recovery = Recovery {
+        runtime,
+        gates: store.gates.iter().enumerate().map(|(gate, name)| ((&*name.agent, &*name.shape), gate)).collect(),
+        artifacts: inputs.iter().map(|artifact| (artifact.id().clone(), artifact.clone())).collect(),
+        work: RecoveredWork { cancelled, ..RecoveredWork::default() },
+    };
+    // The runs come first, since they say which inputs have been used.
+    recovery.add_ended_runs(runs, pending);
+    recovery.add_claimed_runs(pending);
+    recovery.add_inputs(inputs, pending);
+    recovery.add_window_counts(store, pending);
+    Ok(recovery.work)
 }
 
-impl Resuming<'_> {
-    fn ended_runs(&mut self, runs: Vec<RunRecord>, pending: &[(String, Pending)]) {
+impl Recovery<'_> {
+    fn add_ended_runs(&mut self, runs: Vec<RunRecord>, pending: &[(String, Pending)]) {
         let history = History { runs, ..History::default() };
-        let retried: HashSet<_> = pending.iter().map(|(key, _)| key).collect();
-        let open = history.open_failures().into_iter().filter(|it| !retried.contains(&Pending::run_key(&it.run_id())));
-        let mut open: HashMap<_, _> = open.map(|it| (it.run_id(), it.correlation_id().clone())).collect();
-        let failed: HashSet<_> = open.values().filter(|id| !self.found.cancelled.contains(*id)).cloned().collect();
-        let mended = pending.iter().filter(|(_, it)| matches!(it, Pending::Failure(id) if !failed.contains(id)));
-        self.found.obsolete.extend(mended.map(|(key, _)| key.clone()));
-        for run in history.runs {
-            let blocks = run.failure.is_some() && open.remove(&run.id()).is_some();
-            self.found.ended.extend(self.runtime.matcher.gate_of(&run).map(|gate| (gate, run, blocks)));
+        let pending_keys: HashSet<_> = pending.iter().map(|(key, _)| key).collect();
+        let mut open_failures = HashMap::default();
+        for failure in history.open_failures() {
+            let is_being_retried = pending_keys.contains(&Pending::run_key(&failure.run_id()));
+            if !is_being_retried {
+                open_failures.insert(failure.run_id(), failure.correlation_id().clone());
+            }
         }
-    }
 
-    /// If one cannot start again, its inputs are still pending one by one, and are reported there.
-    fn claimed_runs(&mut self, pending: &[(String, Pending)]) {
-        for (key, work) in pending {
-            let Pending::Run { agent, gate, inputs, lineage } = work else { continue };
-            let inputs: Option<Vec<_>> = inputs.iter().map(|id| self.artifacts.get(id).cloned()).collect();
-            let gate = self.gates.get(&(agent.as_str(), gate.as_str()));
-            match gate
-                .zip(inputs)
-                .map(|(gate, inputs)| self.runtime.matcher.start_again(*gate, inputs, Arc::new(lineage.clone())))
-            {
-                Some(Ok(start)) => self.found.claimed.push(start),
-                _ => self.found.obsolete.push(key.clone()),
+        // The note of a failure is obsolete once the run has been retried, or its cascade cancelled.
+        let failed_cascades: HashSet<_> =
+            open_failures.values().filter(|cascade| !self.work.cancelled.contains(*cascade)).cloned().collect();
+        for (key, entry) in pending {
+            if matches!(entry, Pending::Failure(cascade) if !failed_cascades.contains(cascade)) {
+                self.work.obsolete_keys.push(key.clone());
+            }
+        }
+
+        for record in history.runs {
+            // A run that has failed several times blocks only once.
+            let is_open_failure = record.failure.is_some() && open_failures.remove(&record.id()).is_some();
+            if let Some(gate) = self.runtime.matcher.gate_of(&record) {
+                self.work.ended_runs.push(EndedRun { gate, record, is_open_failure });
             }
         }
     }
 
-    fn inputs(&mut self, in_order: Vec<AnyArtifact>, pending: &[(String, Pending)]) {
-        let Self { runtime, gates, artifacts, found } = self;
-        let claimed = found.claimed.iter().flat_map(|run| run.inputs.iter().map(|input| (run.gate, input.id())));
-        let claimed: HashSet<_> = claimed.collect();
-        let ended = found.ended.iter().flat_map(|(gate, run, _)| run.inputs().iter().map(|input| (*gate, input)));
-        let ended: HashSet<_> = ended.collect();
-        let mut holds = HashMap::<_, Vec<RestoredInput>>::default();
-        for (key, work) in pending {
-            let Pending::Input { artifact: id, agent, gate: shape, cascades, plain, faulted, company, ordinal } = work
+    /// A run that cannot start again is dropped. Its inputs are still pending one by one, so `add_inputs` reports them.
+    fn add_claimed_runs(&mut self, pending: &[(String, Pending)]) {
+        for (key, entry) in pending {
+            let Pending::Run { agent, gate: shape, inputs, lineage } = entry else { continue };
+            let inputs: Option<Vec<_>> = inputs.iter().map(|id| self.artifacts.get(id).cloned()).collect();
+            if let Some(inputs) = inputs
+                && let Some(gate) = self.gate_named(agent, shape)
+                && let Ok(start) = self.runtime.matcher.start_again(gate, inputs, Arc::new(lineage.clone()))
+            {
+                self.work.claimed_runs.push(start);
+            } else {
+                self.work.obsolete_keys.push(key.clone());
+            }
+        }
+    }
+
+    fn add_inputs(&mut self, in_store_order: Vec<AnyArtifact>, pending: &[(String, Pending)]) {
+        let runtime = self.runtime;
+        let uses = input_uses(&self.work.ended_runs, &self.work.claimed_runs);
+        let mut by_artifact = HashMap::<_, Vec<RestoredInput>>::default();
+        for (key, entry) in pending {
+            let Pending::Input { artifact: id, agent, gate: shape, cascades, plain, faulted, company, ordinal } = entry
             else {
                 continue;
             };
-            let (artifact, gate) = (artifacts.get(id), gates.get(&(agent.as_str(), shape.as_str())).copied());
-            let judged = match (artifact, gate) {
+            let artifact = self.artifacts.get(id);
+            let gate = self.gate_named(agent, shape);
+            let matched = match (artifact, gate) {
                 (None, _) => Err(Error::UnknownArtifact(id.clone())),
                 (_, None) if runtime.agent(agent).is_none() => Err(Error::UnknownAgent(agent.clone())),
                 (_, None) => Err(Error::Incompatible(format!("it no longer has the gate `{shape}`"))),
                 (Some(artifact), Some(gate)) => runtime.matcher.judge_again(gate, artifact, *faulted),
             };
-            let is_cancelled = |id: &CorrelationId| found.cancelled.contains(id);
-            let is_cancelled =
-                artifact.map_or(is_cancelled(&cascades[0]), |it| it.lineage().is_cancelled(is_cancelled));
-            match judged {
+            match matched {
                 Ok((_, mut gate_match)) => {
                     gate_match.company = *company;
-                    let at = (gate_match.gate, id);
-                    let used = match (claimed.contains(&at), ended.contains(&at)) {
-                        (true, _) => InputUse::Claimed,
-                        (false, true) => InputUse::Consumed,
-                        (false, false) => InputUse::Unused,
-                    };
+                    let used = uses.get(&(gate_match.gate, id)).copied().unwrap_or(InputUse::Unused);
                     if let Some(input) = runtime.plan.restored_input(gate_match, *plain, *ordinal, used) {
-                        holds.entry(id).or_default().push(input);
+                        by_artifact.entry(id).or_default().push(input);
                     }
                 }
-                Err(_) if is_cancelled => found.obsolete.push(key.clone()),
+                Err(_) if self.is_cancelled(artifact, &cascades[0]) => self.work.obsolete_keys.push(key.clone()),
                 Err(error) => {
                     tracing::warn!(agent, artifact = %id, "unfinished work cannot be taken up");
-                    if let Some((artifact, gate)) = artifact.zip(gate) {
-                        let slot = runtime.plan.gates[gate]
-                            .spec
-                            .slots
-                            .iter()
-                            .position(|it| it.info.name == artifact.type_name());
-                        found.unreadable.extend(slot.map(|slot| (gate, slot, artifact.lineage().clone())));
+                    if let (Some(artifact), Some(gate)) = (artifact, gate) {
+                        self.work.unreadable_inputs.extend(UnreadableInput::new(runtime, gate, artifact));
                     }
                     let type_name = artifact.map_or("an artifact", |artifact| artifact.header().info.name);
                     let waiting = Waiting::stranded(agent, &cascades[0], (type_name, id), error.to_string());
-                    found.stranded.push(Stranded { waiting, key: key.clone() });
+                    self.work.stranded_inputs.push(StrandedInput { waiting, key: key.clone() });
                 }
             }
         }
-        for artifact in in_order {
-            if let Some(mut holds) = holds.remove(artifact.id()) {
-                holds.sort_by_key(|kept| kept.gate());
-                found.inputs.push((artifact, holds));
+        for artifact in in_store_order {
+            if let Some(mut inputs) = by_artifact.remove(artifact.id()) {
+                inputs.sort_by_key(|input| input.gate());
+                self.work.inputs.push((artifact, inputs));
             }
+        }
+    }
+
+    fn add_window_counts(&mut self, store: &Durable, pending: &[(String, Pending)]) {
+        for (key, entry) in pending {
+            if let Pending::Count(count) = entry
+                && let Some(gate) = store.gates.iter().position(|name| name.count_key() == *key)
+            {
+                self.work.window_counts.push((gate, *count));
+            }
+        }
+    }
+
+    fn gate_named(&self, agent: &str, shape: &str) -> Option<GateId> {
+        self.gates.get(&(agent, shape)).copied()
+    }
+
+    /// Whether a pending input is cancelled. If its artifact is missing, only its `cascade` is known.
+    fn is_cancelled(&self, artifact: Option<&AnyArtifact>, cascade: &CorrelationId) -> bool {
+        match artifact {
+            Some(artifact) => artifact.lineage().is_cancelled(|cascade| self.work.cancelled.contains(cascade)),
+            None => self.work.cancelled.contains(cascade),
         }
     }
 }
 
+/// The inputs that runs have taken, by gate and artifact. A claim counts for more than a run that has ended.
+fn input_uses<'a>(
+    ended_runs: &'a [EndedRun],
+    claimed_runs: &'a [Start<AnyArtifact>],
+) -> HashMap<(GateId, &'a ArtifactId), InputUse> {
+    let mut uses = HashMap::default();
+    for run in ended_runs {
+        uses.extend(run.record.inputs().iter().map(|input| ((run.gate, input), InputUse::Consumed)));
+    }
+    for run in claimed_runs {
+        uses.extend(run.inputs.iter().map(|input| ((run.gate, input.id()), InputUse::Claimed)));
+    }
+    uses
+}
+
+impl UnreadableInput {
+    /// `None` if the gate has no slot for the artifact's type.
+    fn new(runtime: &Runtime, gate: GateId, artifact: &AnyArtifact) -> Option<Self> {
+        let slots = runtime.plan.gates[gate].spec.slots;
+        let slot = slots.iter().position(|slot| slot.info.name == artifact.type_name())?;
+        Some(Self { gate, slot, lineage: artifact.lineage().clone() })
+    }
+}
+
 impl Locked<'_> {
-    fn restore(&mut self, found: Found) {
-        let (board, now) = (&mut self.state.local.board, self.runtime.clock.now());
-        for (gate, run, blocks) in found.ended {
-            let inputs: Vec<_> = run.inputs().iter().map(ArtifactId::fingerprint).collect();
-            board.restore_ended(gate, &run.lineage, &inputs, run.is_reentry);
-            if blocks {
-                board.restore_failure(gate, None, &run.lineage);
+    fn restore(&mut self, work: RecoveredWork) {
+        let board = &mut self.state.local.board;
+        let now = self.runtime.clock.now();
+        for EndedRun { gate, record, is_open_failure } in work.ended_runs {
+            let inputs: Vec<_> = record.inputs().iter().map(ArtifactId::fingerprint).collect();
+            board.restore_ended(gate, &record.lineage, &inputs, record.is_reentry);
+            if is_open_failure {
+                board.restore_failure(gate, None, &record.lineage);
             }
         }
-        found.unreadable.iter().for_each(|(gate, slot, lineage)| board.restore_failure(*gate, Some(*slot), lineage));
-        for start in found.claimed {
-            board.restore_ended(
-                start.gate,
-                &start.lineage,
-                &Vec::from_iter(start.inputs.iter().map(ArtifactRef::fingerprint)),
-                false,
-            );
+        for UnreadableInput { gate, slot, lineage } in &work.unreadable_inputs {
+            board.restore_failure(*gate, Some(*slot), lineage);
+        }
+        for start in work.claimed_runs {
+            let inputs: Vec<_> = start.inputs.iter().map(ArtifactRef::fingerprint).collect();
+            board.restore_ended(start.gate, &start.lineage, &inputs, false);
             board.restore_run(start);
         }
-        for (artifact, holds) in found.inputs {
-            board.restore_input(
-                artifact.header().created_at.min(now),
-                &artifact,
-                artifact.visibility().embargo(),
-                holds,
-            );
+        for (artifact, inputs) in work.inputs {
+            let arrived_at = artifact.header().created_at.min(now);
+            board.restore_input(arrived_at, &artifact, artifact.visibility().embargo(), inputs);
         }
-        found.counts.into_iter().for_each(|(gate, count)| board.restore_count(gate, count));
-        board.end_restore(now, found.cancelled.into_iter().collect());
-        for stranded in found.stranded {
-            self.state.local.stranded.entry(stranded.waiting.correlation_id().clone()).or_default().push(stranded);
+        for (gate, count) in work.window_counts {
+            board.restore_count(gate, count);
         }
-        self.commit_bookkeeping(found.obsolete.into_iter().map(|key| (key, None)).collect());
+        board.end_restore(now, work.cancelled.into_iter().collect());
+        for input in work.stranded_inputs {
+            self.state.local.stranded.entry(input.waiting.correlation_id().clone()).or_default().push(input);
+        }
+        self.commit_bookkeeping(work.obsolete_keys.into_iter().map(|key| (key, None)).collect());
         self.handle_effects();
     }
 }

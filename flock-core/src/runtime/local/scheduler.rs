@@ -8,61 +8,72 @@ use slotmap::SecondaryMap;
 use crate::agent::run::Run;
 use crate::board::{AgentId, RunKey};
 
-/// How many runs in a row may go ahead of an older one.
+/// How many follow-up runs in a row may go ahead of a ready one.
 const MAX_OVERTAKES: usize = 256;
 
-/// First come, first served, within the flock's limit and each agent's.
+/// First come, first served, within the flock's concurrency limit and each agent's.
 ///
-/// While the flock is below its limit, every ready run is about to start. Then the runs that follow other runs go
-/// first, so that a cascade ends while its data is in the processor's cache.
+/// There is one exception. While the flock is below its limit, every ready run is about to start anyway. Then
+/// *follow-up* runs, whose inputs another run has made, go first, so that a cascade ends while its data is in the
+/// processor's cache.
 pub(super) struct Scheduler {
-    runs: SecondaryMap<RunKey, Entry>,
-    ready: Queue,
-    following: Queue,
+    /// Every run from `enqueue` until `remove`, which comes only once its result is committed.
+    runs: SecondaryMap<RunKey, ScheduledRun>,
+    ready: RunQueue,
+    follow_ups: RunQueue,
+    /// How many runs in a row have been taken from `follow_ups`.
     overtakes: usize,
-    lanes: Vec<Lane>,
-    limit: usize,
+    /// By `AgentId`.
+    agents: Vec<AgentQueue>,
+    max_concurrency: usize,
     executing: usize,
+    /// How many runs have not started, in whichever queue.
     queued: usize,
 }
 
-/// It may hold runs that were aborted, whose keys find nothing. Taking a run reads none of it under the lock.
-type Queue = VecDeque<(RunKey, Arc<Run>)>;
+/// An aborted run stays in its queue, and is skipped because its key is no longer in `runs`. The key is beside the run
+/// so that taking a run reads none of the run's memory under the lock.
+type RunQueue = VecDeque<(RunKey, Arc<Run>)>;
 
-struct Entry {
+struct ScheduledRun {
     run: Arc<Run>,
     agent: AgentId,
     stage: Stage,
 }
 
+/// The queue that a run is in, until it starts.
 #[derive(Clone, Copy, PartialEq)]
 enum Stage {
-    /// Its agent is at its own limit.
     Backlog,
     Ready,
-    Following,
+    FollowUp,
     Started,
 }
 
-struct Lane {
-    /// How many more of the agent's runs may be ready or executing.
-    room: usize,
-    /// How many of its runs are in `ready`, which its later ones must not overtake.
+/// Applies one agent's `max_concurrency`.
+struct AgentQueue {
+    /// How many more of the agent's runs may be in the flock's queues or executing.
+    permits: usize,
+    /// How many of the agent's runs are in `Scheduler::ready`. Its later runs must not overtake them.
     ready: usize,
-    backlog: Queue,
+    /// The runs that wait for a permit.
+    backlog: RunQueue,
 }
 
 impl Scheduler {
-    pub(super) fn new(limit: usize, agent_limits: impl Iterator<Item = Option<usize>>) -> Self {
-        let lane = |limit: Option<usize>| Lane { room: limit.unwrap_or(usize::MAX), ready: 0, backlog: Queue::new() };
-        let (runs, ready, following) = Default::default();
+    pub(super) fn new(max_concurrency: usize, agent_limits: impl Iterator<Item = Option<usize>>) -> Self {
+        let agent_queue = |limit: Option<usize>| AgentQueue {
+            permits: limit.unwrap_or(usize::MAX),
+            ready: 0,
+            backlog: RunQueue::new(),
+        };
         Self {
-            runs,
-            ready,
-            following,
+            runs: SecondaryMap::new(),
+            ready: RunQueue::new(),
+            follow_ups: RunQueue::new(),
             overtakes: 0,
-            lanes: agent_limits.map(lane).collect(),
-            limit,
+            agents: agent_limits.map(agent_queue).collect(),
+            max_concurrency,
             executing: 0,
             queued: 0,
         }
@@ -74,7 +85,7 @@ impl Scheduler {
 
     /// How many runs could start now.
     pub(super) fn startable(&self) -> usize {
-        (self.limit - self.executing).min(self.ready.len() + self.following.len())
+        (self.max_concurrency - self.executing).min(self.ready.len() + self.follow_ups.len())
     }
 
     pub(super) fn is_idle(&self) -> bool {
@@ -82,12 +93,12 @@ impl Scheduler {
     }
 
     pub(super) fn get(&self, key: RunKey) -> Option<&Arc<Run>> {
-        self.runs.get(key).map(|entry| &entry.run)
+        self.runs.get(key).map(|scheduled| &scheduled.run)
     }
 
-    /// Each with whether it has started.
+    /// Every run, with whether it has started.
     pub(super) fn runs(&self) -> impl Iterator<Item = (&Arc<Run>, bool)> {
-        self.runs.values().map(|entry| (&entry.run, entry.stage == Stage::Started))
+        self.runs.values().map(|scheduled| (&scheduled.run, scheduled.stage == Stage::Started))
     }
 
     pub(super) fn keys(&self) -> Vec<RunKey> {
@@ -95,31 +106,37 @@ impl Scheduler {
     }
 
     pub(super) fn enqueue(&mut self, run: Arc<Run>) {
-        let (key, agent) = (run.key, run.agent_id);
-        let lane = &mut self.lanes[agent];
-        let follows = lane.ready == 0 && run.inputs.iter().any(|input| input.header().origin.is_some());
-        let (stage, queue) = if lane.room == 0 {
-            (Stage::Backlog, &mut lane.backlog)
-        } else if follows && self.executing + self.following.len() + 1 < self.limit {
-            (Stage::Following, &mut self.following)
+        let key = run.key;
+        let agent = run.agent_id;
+        let agent_queue = &mut self.agents[agent];
+        let may_overtake = agent_queue.ready == 0 && run.inputs.iter().any(|input| input.header().origin.is_some());
+        let (stage, queue) = if agent_queue.permits == 0 {
+            (Stage::Backlog, &mut agent_queue.backlog)
+        } else if may_overtake && self.executing + self.follow_ups.len() + 1 < self.max_concurrency {
+            (Stage::FollowUp, &mut self.follow_ups)
         } else {
             (Stage::Ready, &mut self.ready)
         };
         queue.push_back((key, run.clone()));
-        lane.room -= usize::from(stage != Stage::Backlog);
-        lane.ready += usize::from(stage == Stage::Ready);
-        self.runs.insert(key, Entry { run, agent, stage });
+        agent_queue.permits -= usize::from(stage != Stage::Backlog);
+        agent_queue.ready += usize::from(stage == Stage::Ready);
+        self.runs.insert(key, ScheduledRun { run, agent, stage });
         self.queued += 1;
     }
 
-    /// A run to execute now. Its worker must call `vacate`.
-    pub(super) fn next(&mut self) -> Option<Arc<Run>> {
-        while self.executing < self.limit {
-            let overtakes = !self.following.is_empty() && (self.ready.is_empty() || self.overtakes < MAX_OVERTAKES);
-            self.overtakes = if overtakes { self.overtakes + 1 } else { 0 };
-            let (key, run) = if overtakes { &mut self.following } else { &mut self.ready }.pop_front()?;
-            if let Some(Entry { agent, stage, .. }) = self.runs.get_mut(key) {
-                self.lanes[*agent].ready -= usize::from(*stage == Stage::Ready);
+    /// Takes a run to execute now. Its worker must call [`end_execution`](Self::end_execution) afterwards.
+    pub(super) fn start_next(&mut self) -> Option<Arc<Run>> {
+        while self.executing < self.max_concurrency {
+            let queue = if !self.follow_ups.is_empty() && (self.ready.is_empty() || self.overtakes < MAX_OVERTAKES) {
+                self.overtakes += 1;
+                &mut self.follow_ups
+            } else {
+                self.overtakes = 0;
+                &mut self.ready
+            };
+            let (key, run) = queue.pop_front()?;
+            if let Some(ScheduledRun { agent, stage, .. }) = self.runs.get_mut(key) {
+                self.agents[*agent].ready -= usize::from(*stage == Stage::Ready);
                 *stage = Stage::Started;
                 self.queued -= 1;
                 self.executing += 1;
@@ -129,31 +146,34 @@ impl Scheduler {
         None
     }
 
-    pub(super) fn vacate(&mut self, agent: AgentId) {
+    /// Frees what a run of this agent has taken of both concurrency limits.
+    pub(super) fn end_execution(&mut self, agent: AgentId) {
         self.executing -= 1;
-        self.make_room(agent);
+        self.release_permit(agent);
     }
 
     /// Forgets a run that has ended or was aborted, and gives it back if it had started.
     pub(super) fn remove(&mut self, key: RunKey) -> Option<Arc<Run>> {
-        let Entry { run, agent, stage } = self.runs.remove(key)?;
+        let ScheduledRun { run, agent, stage } = self.runs.remove(key)?;
         self.queued -= usize::from(stage != Stage::Started);
-        self.lanes[agent].ready -= usize::from(stage == Stage::Ready);
-        if matches!(stage, Stage::Ready | Stage::Following) {
-            self.make_room(agent);
+        self.agents[agent].ready -= usize::from(stage == Stage::Ready);
+        if matches!(stage, Stage::Ready | Stage::FollowUp) {
+            self.release_permit(agent);
         }
         (stage == Stage::Started).then_some(run)
     }
 
-    fn make_room(&mut self, agent: AgentId) {
-        let lane = &mut self.lanes[agent];
-        while let Some((key, run)) = lane.backlog.pop_front() {
-            if let Some(entry) = self.runs.get_mut(key) {
-                entry.stage = Stage::Ready;
-                lane.ready += 1;
-                return self.ready.push_back((key, run));
+    /// Passes a permit on to the oldest run in the agent's backlog, if there is one.
+    fn release_permit(&mut self, agent: AgentId) {
+        let agent_queue = &mut self.agents[agent];
+        while let Some((key, run)) = agent_queue.backlog.pop_front() {
+            if let Some(scheduled) = self.runs.get_mut(key) {
+                scheduled.stage = Stage::Ready;
+                agent_queue.ready += 1;
+                self.ready.push_back((key, run));
+                return;
             }
         }
-        lane.room += 1;
+        agent_queue.permits += 1;
     }
 }

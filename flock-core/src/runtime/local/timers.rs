@@ -13,13 +13,13 @@ use crate::runtime::{Caller, Locked, Runtime};
 use crate::store::{Change, ChangeKind, Pending, Progress, Publishing};
 use crate::{AnyArtifact, Error};
 
-/// A firing that comes later than this was missed.
+/// A firing that is late by more than this counts as missed.
 const GRACE: Duration = Duration::from_secs(1);
 const PAUSE_AFTER_ERROR: Duration = Duration::from_secs(1);
 
 #[derive(Default)]
 pub(super) struct Timers {
-    /// When the board's timer task wakes.
+    /// The task that sleeps until the board's next deadline, and when it wakes.
     deadline: Option<(Time, AbortHandle)>,
     schedules: Vec<AbortHandle>,
 }
@@ -86,6 +86,7 @@ pub(super) fn start_schedules(runtime: &Arc<Runtime>, mut stored: HashMap<String
     }
 }
 
+/// The task of one schedule. If its times have changed since `stored` was committed, it starts afresh.
 async fn run_schedule(runtime: Arc<Runtime>, timer: Timer, stored: Option<Progress>) {
     let mut progress = match stored.filter(|stored| stored.times == timer.times()) {
         Some(stored) => stored,
@@ -98,8 +99,8 @@ async fn run_schedule(runtime: Arc<Runtime>, timer: Timer, stored: Option<Progre
     };
     while let Some(due) = timer.next_due(&progress) {
         tokio::time::sleep(due.since(runtime.clock.now())).await;
-        let is_busy =
-            progress.cascade.iter().any(|id| runtime.locked(|locked| locked.state.local.board.active_runs(id) > 0));
+        let has_runs = |cascade| runtime.locked(|locked| locked.state.local.board.active_runs(cascade) > 0);
+        let is_busy = progress.cascade.as_ref().is_some_and(has_runs);
         let missed_before = runtime.clock.now().before(GRACE).max(runtime.clock.started_at());
         let (tick, next) = timer.decide(due, progress, missed_before, is_busy);
         commit_firing(&runtime, &timer, tick, &next).await;
@@ -107,9 +108,10 @@ async fn run_schedule(runtime: Arc<Runtime>, timer: Timer, stored: Option<Progre
     }
 }
 
-/// Tries until the store takes it. The tick keeps its id, so it lands once.
+/// Commits a schedule's progress with its tick, if any, and tries until the store takes them.
 async fn commit_firing(runtime: &Arc<Runtime>, timer: &Timer, tick: Option<Arrival<AnyArtifact>>, progress: &Progress) {
     loop {
+        // A chosen id has the store look for a duplicate, so that a second try cannot commit the tick twice.
         let chose_id = runtime.store().durable().is_some();
         let change = Change {
             decided_subject: None,

@@ -30,7 +30,7 @@ pub(super) async fn until_idle(runtime: &Arc<Runtime>, caller: Caller, flush: bo
     runtime.poll_on_idle(report_if_idle).await
 }
 
-enum Progress {
+enum CascadeCheck {
     Settled(Report),
     /// The receiver wakes when it is worth another look.
     Unsettled(oneshot::Receiver<()>),
@@ -42,9 +42,9 @@ pub(super) async fn until_settled(runtime: &Arc<Runtime>, cascade: &CorrelationI
         // The cascade itself, or one of its stand-ins.
         match locked.state.local.board.unsettled(cascade).cloned() {
             Some(unsettled) if !locked.is_closed() => {
-                Progress::Unsettled(watch(&mut locked.state.local.watchers, &unsettled))
+                CascadeCheck::Unsettled(watch(&mut locked.state.local.watchers, &unsettled))
             }
-            _ => Progress::Settled(Report {
+            _ => CascadeCheck::Settled(Report {
                 waiting: locked.waiting(Some(cascade), None),
                 ..locked.cascade_report(cascade)
             }),
@@ -52,8 +52,8 @@ pub(super) async fn until_settled(runtime: &Arc<Runtime>, cascade: &CorrelationI
     };
     loop {
         match runtime.locked(look) {
-            Progress::Settled(report) => return report,
-            Progress::Unsettled(woken) => _ = woken.await,
+            CascadeCheck::Settled(report) => return report,
+            CascadeCheck::Unsettled(woken) => _ = woken.await,
         }
     }
 }
@@ -86,7 +86,7 @@ pub(super) async fn cancel(runtime: &Arc<Runtime>, cascade: &CorrelationId) -> R
 
 /// Waits until the store says which partners have lost work to the cancellations so far.
 async fn until_cancel_effects_are_stored(runtime: &Arc<Runtime>) {
-    // The writer keeps the order, so an empty change lands after them.
+    // The writer keeps the order, so an empty change is committed after them.
     let barrier = runtime.locked(|locked| {
         let is_needed = locked.state.local.uncommitted_cancel_effects > 0 && !locked.is_closed();
         is_needed.then(|| locked.submit_locally(Change::bare(ChangeKind::Bookkeeping, Vec::new())))

@@ -1,9 +1,9 @@
 //! The tasks that execute runs, with work stealing.
 //!
-//! A task and a turn at the lock for each run would cost more than a quick agent does. So a worker that ends a run
+//! A task and a locked step for each run would cost more than a quick agent does. So a worker that ends a run
 //! takes the next, and while they stay quick it takes several at once into a *local queue*. As long as runs are ready
-//! or in a local queue, one *standby* worker waits in tokio's queue, and it begins by stealing all local queues. So a run
-//! that sleeps or never yields holds up no other, and every free core finds work.
+//! or in a local queue, one *standby* worker waits in tokio's queue, and it begins by stealing all local queues. So a
+//! run that sleeps or never yields holds up no other, and every free core finds work.
 
 use std::collections::VecDeque;
 use std::sync::Arc;
@@ -20,8 +20,8 @@ use crate::runtime::{Locked, Runtime};
 use crate::store::{Change, ChangeKind};
 use crate::{Ctx, Event};
 
-/// A worker ends after this many turns at the lock or this long, so that the program's other tasks get their turn.
-const MAX_TURNS: usize = 16;
+/// A worker ends after this many locked steps or this long, so that the program's other tasks get to run.
+const MAX_STEPS: usize = 16;
 const MAX_TIME: Duration = Duration::from_millis(2);
 const MAX_LOCAL_RUNS: usize = 64;
 
@@ -67,7 +67,7 @@ async fn work(runtime: Arc<Runtime>) {
     let deadline = now.after(MAX_TIME);
     let mut ctx = Ctx::new(runtime.services.clone(), first);
     let mut local_queue: Option<Arc<Mutex<LocalQueue>>> = None;
-    for turn in 1.. {
+    for step in 1.. {
         let mut change = execute(&runtime, &mut ctx, &mut now).await;
         while now < deadline
             && let Some(queue) = &local_queue
@@ -86,12 +86,12 @@ async fn work(runtime: Arc<Runtime>) {
                 locked.empty_local_queue(queue);
             }
             locked.end_run(&ctx.run, change);
-            if turn >= MAX_TURNS || now >= deadline {
+            if step >= MAX_STEPS || now >= deadline {
                 return None;
             }
             let next = locked.take_run()?;
-            // Twice as many each turn, since the runs have been quick so far.
-            locked.fill_local_queue(&mut local_queue, MAX_LOCAL_RUNS.min(2 << turn));
+            // Twice as many each step, since the runs have been quick so far.
+            locked.fill_local_queue(&mut local_queue, MAX_LOCAL_RUNS.min(2 << step));
             Some(next)
         });
         if let Some(queue) = &local_queue {
@@ -125,7 +125,7 @@ impl Locked<'_> {
         if let Some(run) = self.state.local.workers.stolen.pop_front() {
             return Some(run);
         }
-        let run = self.state.local.scheduler.next()?;
+        let run = self.state.local.scheduler.start_next()?;
         self.state.events.emit(|| Event::run_started(&run));
         Some(run)
     }
@@ -150,7 +150,7 @@ impl Locked<'_> {
     }
 
     fn end_run(&mut self, run: &Run, change: Option<Change>) {
-        self.state.local.scheduler.vacate(run.agent_id);
+        self.state.local.scheduler.end_execution(run.agent_id);
         match change {
             Some(change) if !run.is_aborted() => _ = self.submit_locally(change),
             // A `cancel` waits for the runs that it has aborted.
