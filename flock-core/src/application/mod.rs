@@ -1,6 +1,10 @@
 //! Runs each request as one isolated cascade of a workflow, with typed input, declared outputs and one outcome.
+//!
+//! An [`ApplicationBuilder`] sets the limits. [`Application::start`] gives a [`Request`], and awaiting that gives a
+//! [`Response`]: the stream of the request's outputs, and then its [`Outcome`].
 
 mod builder;
+mod in_flight;
 mod request;
 mod response;
 
@@ -9,35 +13,37 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use foldhash::HashMap;
-use parking_lot::{Mutex, MutexGuard};
+use parking_lot::Mutex;
 use tokio::sync::watch;
 
 pub use self::builder::ApplicationBuilder;
-use self::request::Outlet;
+use self::in_flight::InFlightRequest;
 pub use self::request::Request;
 pub use self::response::{Cause, Outcome, Response};
 use crate::agent::events::Observer;
-use crate::data::artifact::Header;
+use crate::data::artifact::{EXTERNAL, Header};
 use crate::data::record::RunRecord;
 use crate::data::types::{TypeInfo, Value};
-use crate::{Accepts, AnyArtifact, CorrelationId, Flock, FlockBuilder, FlockType, Workflow};
+use crate::{Accepts, AnyArtifact, CorrelationId, Error, Flock, FlockBuilder, FlockType, Result, Workflow};
 
 /// A workflow that serves requests. No gate, batch or context reaches from one request into another.
 ///
 /// It is cheap to clone.
 pub struct Application<W> {
     flock: Flock<W>,
-    shared: Arc<Shared>,
+    state: Arc<ApplicationState>,
 }
 
-struct Shared {
-    terms: Terms,
-    /// Of the requests that have not ended.
-    outlets: Mutex<HashMap<CorrelationId, Outlet>>,
-    load: watch::Sender<Load>,
+/// What the clones of an application and the tasks of its requests share. It observes the flock's commits.
+struct ApplicationState {
+    settings: ApplicationSettings,
+    /// By cascade, the requests that still take outputs.
+    in_flight: Mutex<HashMap<CorrelationId, InFlightRequest>>,
+    admission: watch::Sender<Admission>,
 }
 
-struct Terms {
+struct ApplicationSettings {
+    /// The workflow's `outputs(..)`. A caller gets no other type.
     outputs: &'static [&'static TypeInfo],
     required: Vec<&'static TypeInfo>,
     capacity: usize,
@@ -45,8 +51,10 @@ struct Terms {
     max_outputs: usize,
 }
 
+/// What decides whether another request may start. A shutdown watches it.
 #[derive(Default)]
-struct Load {
+struct Admission {
+    /// How many requests have been admitted, and have yet to end.
     requests: usize,
     is_draining: bool,
 }
@@ -58,74 +66,96 @@ impl<W: Workflow> Application<W> {
     }
 
     /// Starts a request when awaited. It never queues: it fails if the input is invalid, or with
-    /// [`Error::AtCapacity`](crate::Error::AtCapacity) or [`Error::ShutDown`](crate::Error::ShutDown).
+    /// [`Error::AtCapacity`] or [`Error::ShutDown`].
     pub fn start<T: FlockType>(&self, input: T) -> Request
     where
         W: Accepts<T>,
     {
-        Request::new(self.flock.clone().into(), self.shared.clone(), Value::new(input))
+        Request::new(self.flock.clone().into(), self.state.clone(), Value::new(input))
     }
 
-    /// The flock behind it, for the operator. It sees every request, with the text of its errors.
+    /// The flock that serves the requests, for the operator. It shows every request, with the text of its errors.
     pub fn flock(&self) -> &Flock<W> {
         &self.flock
     }
 
-    /// Whether it takes requests, or would if it had room.
+    /// Whether the application takes requests, or would if it had room.
     pub fn is_open(&self) -> bool {
-        !self.shared.load.borrow().is_draining && self.flock.runtime().locked(|locked| locked.check_open().is_ok())
+        !self.state.admission.borrow().is_draining && self.flock.runtime().locked(|locked| locked.check_open().is_ok())
     }
 
     /// The deadline of a request that sets none.
     pub fn timeout(&self) -> Duration {
-        self.shared.terms.timeout
+        self.state.settings.timeout
     }
 
     /// Refuses further requests, cancels those that have not ended within `patience`, and shuts the flock down.
     pub async fn shutdown(&self, patience: Duration) {
-        self.shared.load.send_modify(|load| load.is_draining = true);
-        let all_ended = async || drop(self.shared.load.subscribe().wait_for(|load| load.requests == 0).await);
-        if tokio::time::timeout(patience, all_ended()).await.is_err() {
-            self.shared.outlets().values().for_each(|outlet| outlet.stop(Outcome::Cancelled));
-            all_ended().await;
+        self.state.admission.send_modify(|admission| admission.is_draining = true);
+        if tokio::time::timeout(patience, self.state.all_requests_ended()).await.is_err() {
+            for request in self.state.in_flight.lock().values() {
+                request.stop(Outcome::Cancelled);
+            }
+            self.state.all_requests_ended().await;
         }
-        // Each failure was the outcome of its request.
+        // The report is dropped, since each failure in it has been the outcome of its request.
         _ = self.flock.shutdown().await;
     }
 }
 
-impl Shared {
-    fn outlets(&self) -> MutexGuard<'_, HashMap<CorrelationId, Outlet>> {
-        self.outlets.lock()
+impl ApplicationState {
+    fn new(settings: ApplicationSettings) -> Self {
+        Self { settings, in_flight: Mutex::default(), admission: watch::Sender::default() }
+    }
+
+    /// Counts a request against the capacity, and begins to collect its outputs.
+    fn admit(&self, cascade: &CorrelationId, request: InFlightRequest, flock_has_room: bool) -> Result<()> {
+        let mut admitted = Ok(());
+        // One step under the channel's lock, so that a shutdown finds every request that it has not refused.
+        self.admission.send_modify(|admission| {
+            if admission.is_draining {
+                admitted = Err(Error::ShutDown);
+            } else if admission.requests >= self.settings.capacity || !flock_has_room {
+                admitted = Err(Error::AtCapacity);
+            } else {
+                self.in_flight.lock().insert(cascade.clone(), request);
+                admission.requests += 1;
+            }
+        });
+        admitted
+    }
+
+    async fn all_requests_ended(&self) {
+        _ = self.admission.subscribe().wait_for(|admission| admission.requests == 0).await;
     }
 }
 
-impl Observer for Shared {
+impl Observer for ApplicationState {
     fn published(&self, artifact: &AnyArtifact) {
         let Header { info, created_at, .. } = artifact.header();
-        if artifact.produced_by() != crate::data::artifact::EXTERNAL
-            && self.terms.outputs.iter().any(|output| output.is(info))
-            && let Some(outlet) = self.outlets().get_mut(artifact.correlation_id())
+        if artifact.produced_by() != EXTERNAL
+            && self.settings.outputs.iter().any(|output| output.is(info))
+            && let Some(request) = self.in_flight.lock().get_mut(artifact.correlation_id())
         {
-            outlet.decided_subject(artifact.clone(), *created_at, self.terms.max_outputs);
+            request.deliver(artifact.clone(), *created_at, self.settings.max_outputs);
         }
     }
 
     fn finished(&self, run: &RunRecord) {
-        if let Some(outlet) = self.outlets().get_mut(run.correlation_id()) {
-            outlet.note(run);
+        if let Some(request) = self.in_flight.lock().get_mut(run.correlation_id()) {
+            request.record_run(run);
         }
     }
 }
 
 impl<W> Clone for Application<W> {
     fn clone(&self) -> Self {
-        Self { flock: self.flock.clone(), shared: self.shared.clone() }
+        Self { flock: self.flock.clone(), state: self.state.clone() }
     }
 }
 
 impl<W> fmt::Debug for Application<W> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Application").field("requests", &self.shared.load.borrow().requests).finish_non_exhaustive()
+        f.debug_struct("Application").field("requests", &self.state.admission.borrow().requests).finish_non_exhaustive()
     }
 }

@@ -25,11 +25,11 @@ pub struct Response {
 pub enum Outcome {
     /// Nothing was left to do, no run failed, and every required output came.
     Succeeded,
-    /// The first thing that went wrong.
+    /// The request failed. The cause is the first thing that went wrong.
     Failed(Cause),
-    /// By its caller, or because the application drained.
+    /// The caller cancelled the request, or the application shut down.
     Cancelled,
-    /// Its deadline passed before anything failed.
+    /// The deadline passed before anything failed.
     TimedOut,
 }
 
@@ -43,7 +43,7 @@ pub enum Cause {
     BudgetExceeded,
     /// The circuit breaker stopped a cycle.
     IterationLimitExceeded,
-    /// It made more than `max_outputs`.
+    /// The request had more outputs than `max_outputs`.
     OutputLimitExceeded,
     /// The caller got no output of a required type.
     RequiredOutputMissing,
@@ -73,7 +73,7 @@ impl Response {
         _ = self.stop.try_send(Outcome::Cancelled);
     }
 
-    /// Its cascade in [`Application::flock`](super::Application::flock).
+    /// The request's cascade in [`Application::flock`](super::Application::flock).
     pub fn correlation_id(&self) -> &CorrelationId {
         &self.cascade
     }
