@@ -1,6 +1,6 @@
 //! The user's code in an agent: its body, predicates and join keys. `#[agent]` assembles it.
 //!
-//! Nothing here asks for `FlockType`, so a type without the attribute gives its one error in the agent's spec.
+//! Nothing here has a `FlockType` bound, so a type that lacks `#[flock_type]` causes just one error, in the spec.
 
 use std::any::{TypeId, type_name};
 use std::sync::Arc;
@@ -8,7 +8,7 @@ use std::sync::Arc;
 use futures_util::future::BoxFuture;
 use smallvec::SmallVec;
 
-use super::hand_off::{Choice, Picker};
+use super::hand_off::{PickFuture, Picker};
 use crate::agent::component::DynAgentComponent;
 use crate::agent::context::DynContextProvider;
 use crate::agent::engine::{DynEngine, Engine};
@@ -38,6 +38,10 @@ type KeyFn = Box<dyn Fn(&Payload) -> serde_json::Result<JoinKey> + Send + Sync>;
 type TextFn = Box<dyn Fn(&Payload) -> String + Send + Sync>;
 type ScoreFn = Box<dyn Fn(Vec<Value>) -> Option<f64> + Send + Sync>;
 
+/// Makes the signature of an output for one run.
+pub(crate) type MakeShape = Arc<dyn Fn(&Ctx) -> Result<Shape, SyntaxError> + Send + Sync>;
+
+/// A `where` on one slot. `gate` is a position among the agent's own gates.
 pub(crate) struct Filter {
     pub(crate) gate: usize,
     pub(crate) slot: usize,
@@ -46,12 +50,14 @@ pub(crate) struct Filter {
     pub(crate) passes: Predicate,
 }
 
-pub(crate) struct Key {
+/// Extracts the join key from the artifacts of one slot. `gate` is a position among the agent's own gates.
+pub(crate) struct KeyExtractor {
     pub(crate) gate: usize,
     pub(crate) slot: usize,
     pub(crate) of: KeyFn,
 }
 
+/// `best_of`: how many candidate outputs a run makes, and how they are scored.
 pub(crate) struct BestOf {
     pub(crate) candidates: usize,
     pub(crate) score: ScoreFn,
@@ -64,7 +70,7 @@ pub struct StateNeed {
     pub(crate) name: &'static str,
 }
 
-/// Describes `T`.
+/// Describes a `State<T>` parameter.
 pub fn state_need<T: 'static>() -> StateNeed {
     StateNeed { type_id: TypeId::of::<T>(), name: type_name::<T>() }
 }
@@ -72,28 +78,30 @@ pub fn state_need<T: 'static>() -> StateNeed {
 /// The parts of an agent that are code.
 #[derive(Default)]
 pub struct Behavior {
-    /// For the outputs whose signature is made for each run.
+    /// The output types whose signature is made for each run, each with the closure that makes it.
     pub(crate) signatures: Vec<(&'static TypeInfo, MakeShape)>,
     /// `None` for a unit struct, which an engine runs.
     pub(crate) body: Option<Body>,
     pub(crate) takes_ctx: bool,
     pub(crate) states: Vec<StateNeed>,
     pub(crate) filters: Vec<Filter>,
-    pub(crate) keys: Vec<Key>,
+    pub(crate) keys: Vec<KeyExtractor>,
+    /// Each `where` of `publishes(..)`, with the position of its output.
     pub(crate) output_filters: Vec<(usize, Predicate)>,
-    /// The `semantic_field` of each gate that has one.
+    /// Each `semantic_field`, with the position of its gate.
     pub(crate) fields: Vec<(usize, TextFn)>,
-    /// By output.
+    /// Each `topic` closure, with the position of its output.
     pub(crate) topics: Vec<(usize, TextFn)>,
     pub(crate) picker: Option<Picker>,
     pub(crate) best_of: Option<BestOf>,
-    /// What a test has put in the place of its body or engine.
-    pub(crate) stand_in: Option<Arc<dyn DynEngine>>,
+    /// The engine with which a test has replaced the agent's body or engine.
+    pub(crate) test_engine: Option<Arc<dyn DynEngine>>,
     pub(crate) engine: Option<Arc<dyn DynEngine>>,
+    /// The engine for `model = ..`, used if neither the agent nor the flock has one.
     pub(crate) fallback_engine: Option<Arc<dyn DynEngine>>,
     pub(crate) context: Option<Arc<dyn DynContextProvider>>,
     pub(crate) tools: Vec<Tool>,
-    /// Each MCP server with the tools that the agent may use, which are all if it names none.
+    /// Each MCP server, with the names of the tools that the agent may use. An empty list allows all.
     pub(crate) servers: Vec<(&'static str, &'static [&'static str])>,
     pub(crate) components: Vec<Arc<dyn DynAgentComponent>>,
 }
@@ -109,15 +117,19 @@ impl ModelEngine {
     }
 }
 
-/// Core has no model code; the facade shadows this fn.
+/// Returns no engine, since core has no model code. The facade shadows this fn with one that does.
 pub fn model_engine(_model: &'static str) -> ModelEngine {
     ModelEngine::default()
 }
 
 impl Behavior {
+    /// Lets a test's `engine` make the outputs, so the agent no longer needs its states, tools or servers.
     pub(crate) fn replace_with(&mut self, engine: Arc<dyn DynEngine>) {
-        (self.body, self.stand_in) = (None, Some(engine));
-        (self.states, self.tools, self.servers) = Default::default();
+        self.body = None;
+        self.test_engine = Some(engine);
+        self.states.clear();
+        self.tools.clear();
+        self.servers.clear();
     }
 
     pub(crate) fn uses_engine(&self) -> bool {
@@ -158,7 +170,7 @@ impl Behavior {
 
     /// Adds the `by` of a `join` for one of its types.
     pub fn key<T: 'static>(mut self, gate: usize, slot: usize, of: fn(&T) -> serde_json::Result<JoinKey>) -> Self {
-        self.keys.push(Key { gate, slot, of: Box::new(move |payload| of(typed(payload))) });
+        self.keys.push(KeyExtractor { gate, slot, of: Box::new(move |payload| of(typed(payload))) });
         self
     }
 
@@ -181,7 +193,7 @@ impl Behavior {
     }
 
     /// Sets the fn of a `hand_off`.
-    pub fn hand_off<T: 'static>(self, pick: for<'a> fn(&'a T, &'a Ctx) -> Choice<'a>) -> Self {
+    pub fn hand_off<T: 'static>(self, pick: for<'a> fn(&'a T, &'a Ctx) -> PickFuture<'a>) -> Self {
         Self { picker: Some(Picker::Function(Box::new(move |payload, ctx| pick(typed(payload), ctx)))), ..self }
     }
 
@@ -231,6 +243,3 @@ impl Behavior {
         Self { fallback_engine: engine.0, ..self }
     }
 }
-
-/// Makes the signature of an output for one run.
-pub(crate) type MakeShape = Arc<dyn Fn(&Ctx) -> Result<Shape, SyntaxError> + Send + Sync>;

@@ -1,6 +1,6 @@
 //! Gives the closures in `#[agent(..)]` their types, and checks that the keys of a join agree.
 
-/// Calls `closure`, whose parameter so needs no type, and whose result may borrow from `value`.
+/// Calls `closure` on `value`. The bound gives the parameter its type, and lets the result borrow from `value`.
 pub fn call<'a, T, R>(value: &'a T, closure: impl FnOnce(&'a T) -> R) -> R {
     closure(value)
 }

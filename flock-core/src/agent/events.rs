@@ -21,7 +21,7 @@ const CAPACITY: usize = 4096;
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub enum Event {
-    /// An artifact landed on the blackboard.
+    /// An artifact was committed to the blackboard.
     Published(AnyArtifact),
     /// A run left the queue.
     #[non_exhaustive]
@@ -46,12 +46,12 @@ pub enum Event {
         correlation_id: CorrelationId,
         /// Why the attempt failed.
         message: String,
-        /// The pause before the next.
+        /// The pause before the next attempt.
         delay: Duration,
         /// Who may see all that the run has read and will publish.
         visibility: Visibility,
     },
-    /// An engine that streams has more of its reply. It is not validated yet, and may be discarded.
+    /// A streaming engine has produced more of its reply. The text is not validated yet, and may be discarded.
     #[non_exhaustive]
     Token {
         /// The run.
@@ -60,20 +60,20 @@ pub enum Event {
         agent: String,
         /// The cascade of its first input.
         correlation_id: CorrelationId,
-        /// What follows the last piece.
+        /// The text that follows the previous piece.
         text: String,
         /// Who may see all that the run has read and will publish.
         visibility: Visibility,
     },
     /// A run succeeded or failed for good. Its outputs were published just before.
     RunFinished(RunRecord),
-    /// A gate let go of an input.
+    /// A gate dropped an input that was waiting there.
     Expired(Expired),
-    /// A cascade was cancelled. The runs that this dropped send nothing more.
+    /// A cascade was cancelled. Its aborted runs send no further events.
     Cancelled(CorrelationId),
-    /// A cascade that had work at a gate or in a run has come to rest, as [`wait`](crate::Flock::wait) sees it.
+    /// A cascade that had work at a gate or in a run has settled, as [`wait`](crate::Flock::wait) defines it.
     Settled(CorrelationId),
-    /// This reader fell behind, and missed so many events.
+    /// This reader fell behind, and missed this many events.
     Lagged(u64),
 }
 
@@ -112,16 +112,20 @@ impl fmt::Debug for Events {
     }
 }
 
-/// Counts what a flock commits, and misses nothing. It is called under the flock's lock, so it must be quick.
+/// A callback for everything that a flock commits. Unlike a reader of [`Events`], it never misses anything.
+///
+/// It is called under the flock's lock, so it must be quick.
 pub trait Observer: Send + Sync {
-    /// An artifact has landed.
+    /// An artifact was committed.
     fn published(&self, artifact: &AnyArtifact);
 
     /// A run has ended.
     fn finished(&self, run: &RunRecord);
 }
 
-/// Has a channel only while someone listens, so that events otherwise cost one branch.
+/// Sends events to subscribers, and holds the observers.
+///
+/// The channel exists only while there are subscribers, so an event otherwise costs one branch.
 #[derive(Default)]
 pub(crate) struct Broadcaster {
     sender: Option<broadcast::Sender<Event>>,
@@ -130,8 +134,13 @@ pub(crate) struct Broadcaster {
 }
 
 impl Broadcaster {
+    /// Calls `tell` on each observer, and forgets those that were dropped.
     pub(crate) fn tell_observers(&mut self, tell: impl Fn(&dyn Observer)) {
-        self.observers.retain(|observer| observer.upgrade().map(|observer| tell(&*observer)).is_some());
+        self.observers.retain(|observer| {
+            let Some(observer) = observer.upgrade() else { return false };
+            tell(&*observer);
+            true
+        });
     }
 
     /// Whether an event would reach anybody.
@@ -139,13 +148,17 @@ impl Broadcaster {
         self.sender.is_some()
     }
 
+    /// Whether there is a subscriber or an observer.
     #[cfg(feature = "cluster")]
     pub(crate) fn has_listeners(&self) -> bool {
         self.has_subscribers() || !self.observers.is_empty()
     }
 
     pub(crate) fn emit(&mut self, event: impl FnOnce() -> Event) {
-        if self.sender.as_ref().is_some_and(|sender| sender.send(event()).is_err()) {
+        if let Some(sender) = &self.sender
+            && sender.send(event()).is_err()
+        {
+            // The last subscriber is gone.
             self.sender = None;
         }
     }
@@ -165,6 +178,7 @@ impl Broadcaster {
         Events(events.fuse().boxed())
     }
 
+    /// Ends every stream, and makes later subscriptions empty.
     pub(crate) fn close(&mut self) {
         *self = Self { closed: true, ..Self::default() };
     }

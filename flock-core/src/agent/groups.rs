@@ -1,4 +1,4 @@
-//! Tells the inputs of a batch apart again, for `fan_out = each`.
+//! Splits the inputs of a batch back into the groups that its gate paired, for `fan_out = each`.
 
 use smallvec::SmallVec;
 
@@ -13,30 +13,31 @@ pub(crate) struct Groups<'a> {
 }
 
 impl<'a> Groups<'a> {
-    /// `inputs` has each type in one stretch. Gives `None` unless they are whole groups of this gate.
-    pub(crate) fn at(gate: &GateSpec, inputs: &'a [AnyArtifact]) -> Option<Self> {
+    /// Returns `None` unless `inputs` form whole groups of `gate`. Inputs of one type must be adjacent.
+    fn split(gate: &GateSpec, inputs: &'a [AnyArtifact]) -> Option<Self> {
         let mut slots = SmallVec::<[(&[AnyArtifact], usize); 2]>::new();
         let mut group_size = 0;
         for slot in gate.slots {
             let Take::Count(count) = slot.take else { return None };
-            let mut stretches = inputs.chunk_by(|a, b| a.header().info.is(b.header().info));
-            let own = stretches.find(|stretch| stretch[0].header().info.is(slot.info));
-            slots.push((own.unwrap_or_default(), count));
+            let mut by_type = inputs.chunk_by(|a, b| a.header().info.is(b.header().info));
+            let slot_inputs = by_type.find(|chunk| chunk[0].header().info.is(slot.info));
+            slots.push((slot_inputs.unwrap_or_default(), count));
             group_size += count;
         }
         let len = inputs.len().checked_div(group_size)?;
-        let is_whole = len * group_size == inputs.len() && slots.iter().all(|(own, count)| own.len() == len * count);
+        let is_whole = len * group_size == inputs.len()
+            && slots.iter().all(|(slot_inputs, count)| slot_inputs.len() == len * count);
         is_whole.then_some(Self { slots, len })
     }
 
-    /// `invoke` passes no gate, so its inputs count as those of the first gate that they fit.
+    /// The groups of a run. An invoked run came through no gate, so it uses the first gate that its inputs fit.
     pub(crate) fn of(ctx: &'a Ctx) -> Result<Self, String> {
-        let found = if ctx.run.is_invoked() {
-            ctx.run.agent.declared.gates.iter().find_map(|gate| Self::at(gate, ctx.inputs()))
+        let groups = if ctx.run.is_invoked() {
+            ctx.run.agent.declared.gates.iter().find_map(|gate| Self::split(gate, ctx.inputs()))
         } else {
-            Self::at(ctx.services.plan.gates[ctx.run.gate].spec, ctx.inputs())
+            Self::split(ctx.services.plan.gates[ctx.run.gate].spec, ctx.inputs())
         };
-        found.ok_or_else(|| {
+        groups.ok_or_else(|| {
             "`fan_out = each` makes one output for each group of inputs, and these are not whole groups: give each \
              type as often as `consumes(..)` names it, for every group"
                 .to_owned()
@@ -48,7 +49,7 @@ impl<'a> Groups<'a> {
     }
 
     /// The inputs of one group, in declared order.
-    pub(crate) fn members(&self, group: usize) -> impl Iterator<Item = &'a AnyArtifact> {
-        self.slots.iter().flat_map(move |&(own, count)| own.iter().skip(group * count).take(count))
+    pub(crate) fn inputs_of(&self, group: usize) -> impl Iterator<Item = &'a AnyArtifact> {
+        self.slots.iter().flat_map(move |&(inputs, count)| inputs.iter().skip(group * count).take(count))
     }
 }

@@ -5,22 +5,23 @@ use futures_util::future::BoxFuture;
 use crate::data::types::Payload;
 use crate::{BoxError, Ctx};
 
-/// The name of a target, or nobody.
-pub(crate) type Choice<'a> = BoxFuture<'a, Result<Option<String>, BoxError>>;
-type Pick = Box<dyn for<'a> Fn(&'a Payload, &'a Ctx) -> Choice<'a> + Send + Sync>;
+/// Resolves to the name of the target agent, or to `None` for no target.
+pub(crate) type PickFuture<'a> = BoxFuture<'a, Result<Option<String>, BoxError>>;
+type PickFn = Box<dyn for<'a> Fn(&'a Payload, &'a Ctx) -> PickFuture<'a> + Send + Sync>;
 
+/// Who chooses the target of a hand-off.
 pub(crate) enum Picker {
     Model,
-    Function(Pick),
+    Function(PickFn),
 }
 
-/// The second parameter.
+/// The second parameter of a hand-off's fn: `Ctx` or `&Ctx`.
 #[diagnostic::on_unimplemented(
     message = "the second parameter of a hand-off's fn is `Ctx`, and this is `{Self}`",
     note = "write it as `async fn pick(output: &Output, ctx: Ctx) -> Option<&'static str>`"
 )]
 pub trait CtxParameter<'a> {
-    /// Lends or clones it.
+    /// Borrows or clones `ctx`.
     fn take(ctx: &'a Ctx) -> Self;
 }
 
@@ -38,13 +39,13 @@ impl<'a> CtxParameter<'a> for &'a Ctx {
     }
 }
 
-/// What it returns.
+/// The return type of a hand-off's fn.
 #[diagnostic::on_unimplemented(
     message = "a hand-off's fn returns the name of an agent, and this returns `{Self}`",
     note = "return a `&str` or a `String`, in an `Option` if it may be nobody, and in a `Result` if it may fail"
 )]
 pub trait Picked {
-    /// `None` for nobody.
+    /// The name of the target agent, or `None` for no target.
     fn name(self) -> Result<Option<String>, BoxError>;
 }
 

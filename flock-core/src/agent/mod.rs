@@ -1,7 +1,17 @@
-//! Layer 6: an agent's code, and all that it can use while it runs: `Ctx`, engines, tools, context, budgets and traces.
-//! It starts no run, and moves no board.
+//! Layer 6: an agent's code, and everything that the code can use while it runs. Nothing here starts a run or changes
+//! the board.
 //!
-//! This file has the traits that find an agent's `const` description and its code from its name.
+//! An agent is a *spec*, its `const` description, and a *behavior*, the user's code. This file has the traits that find
+//! both from the Rust item that carries `#[agent]`.
+//!
+//! | Modules | Job |
+//! |---|---|
+//! | `behavior`, `closures`, `params`, `returns`, `hand_off` | What the code that `#[agent]` generates calls |
+//! | `workflow`, `workflow_check` | What the code that `#[workflow]` generates calls |
+//! | `registered`, `services` | The agents and shared resources of a built flock |
+//! | `run`, `ctx`, `groups` | One run, and the agent's handle to it |
+//! | `engine`, `tool`, `context`, `semantic`, `component` | Traits that users implement to extend an agent |
+//! | `budget`, `trace`, `events` | Limiting and observing runs |
 
 pub(crate) mod behavior;
 pub(crate) mod budget;
@@ -36,11 +46,11 @@ use crate::spec::AgentSpec;
 
 /// The type that describes an agent: its unit struct, or a hidden marker type of its fn. Only `#[agent]` implements it.
 pub trait Declared: 'static {
-    /// What the attribute says.
+    /// The options of the attribute, as data.
     #[doc(hidden)]
     const SPEC: &'static AgentSpec<'static>;
 
-    /// The code in the attribute and the fn.
+    /// The agent's fn, and the closures in the attribute.
     #[doc(hidden)]
     fn behavior() -> Behavior;
 }
@@ -59,7 +69,7 @@ pub trait Signature<Input, Output>: Declared {}
     note = "put `#[agent(consumes(..), publishes(..))]` on an async fn or a unit struct"
 )]
 pub trait IntoAgent<Kind>: Sized {
-    /// The type that describes it.
+    /// The type that describes the agent.
     type Declared: Declared;
 
     #[doc(hidden)]
@@ -157,7 +167,7 @@ pin_project_lite::pin_project! {
 }
 
 impl<D, Fut> AgentFuture<D, Fut> {
-    /// Tags `future`.
+    /// Tags `future` with `D`.
     pub fn new(future: Fut) -> Self {
         Self { future, declared: PhantomData }
     }
@@ -174,14 +184,14 @@ impl<D, Fut: Future> Future for AgentFuture<D, Fut> {
 /// An agent with its Rust type erased.
 pub struct Agent {
     pub(crate) name: Arc<str>,
-    /// Of the type that `#[agent]` describes it with.
+    /// Identifies the agent's [`Declared`] type, which renamed copies share.
     pub(crate) type_id: TypeId,
     pub(crate) declared: &'static AgentSpec<'static>,
     pub(crate) behavior: Behavior,
 }
 
 impl Agent {
-    /// Erases `agent`.
+    /// Erases the type of `agent`.
     pub fn new<A: IntoAgent<Kind>, Kind>(agent: A) -> Self {
         Self {
             name: agent.into_name(),
@@ -191,7 +201,7 @@ impl Agent {
         }
     }
 
-    /// The description under the name that this copy has.
+    /// The declared spec, with the name that this copy is registered under.
     pub(crate) fn spec(&self) -> AgentSpec<'_> {
         AgentSpec { name: &self.name, ..*self.declared }
     }

@@ -1,7 +1,7 @@
 //! How the inputs of a run become the arguments of an agent's fn.
 //!
-//! There is a trait for each shape of input, so that each can say in its error what to write. None asks for
-//! `FlockType`, so a type without the attribute gives its one error in the agent's spec.
+//! There is a trait for each shape of input, so that each can say in its error what to write. None has a
+//! `FlockType` bound, so a type that lacks `#[flock_type]` causes one error only, in the agent's spec.
 
 use std::any::type_name;
 
@@ -82,10 +82,10 @@ impl<'a, T: 'static, P: TakesOne<'a, T>> TakesList<'a, T> for Vec<P> {
     }
 }
 
-/// Defines the trait for a shape that some gate lacks.
+/// Defines the `Option` form of the trait `$present`, for a type that only some of the agent's gates consume.
 macro_rules! optional {
     ($name:ident, $present:ident $(<$count:ident>)?, $label:tt) => {
-        /// A parameter for a type that some gate lacks.
+        /// A parameter for a type that only some of the agent's gates consume.
         #[diagnostic::on_unimplemented(
             message = "this parameter is `{Self}`, but the agent consumes `{T}` here, and only in some of its gates",
             label = $label,
@@ -102,7 +102,8 @@ macro_rules! optional {
             P: $present<'a, T $(, $count)?>,
         {
             fn take(ctx: &'a Ctx) -> Result<Self, BoxError> {
-                inputs::<T, &T>(ctx).next().map(|_| P::take(ctx)).transpose()
+                let is_present = inputs::<T, &T>(ctx).next().is_some();
+                is_present.then(|| P::take(ctx)).transpose()
             }
         }
     };
@@ -117,6 +118,7 @@ pub fn take_state<T: Send + Sync + 'static>(ctx: &Ctx) -> Result<State<T>, BoxEr
     Ok(ctx.state()?)
 }
 
+/// The run's inputs of type `T`, each converted to the parameter type `P`.
 fn inputs<'a, T: 'static, P: TakesOne<'a, T>>(ctx: &'a Ctx) -> impl Iterator<Item = P> {
     ctx.inputs().iter().filter(|input| input.payload().is::<T>()).map(P::convert)
 }

@@ -1,4 +1,4 @@
-//! An agent as a running flock holds it.
+//! An agent in a built flock, with its engine, components and output metadata resolved.
 
 use std::any::TypeId;
 use std::sync::Arc;
@@ -11,62 +11,83 @@ use crate::agent::engine::DynEngine;
 use crate::agent::semantic::lacks_embedder;
 use crate::base::clock::Time;
 use crate::data::artifact::Metadata;
+use crate::spec::calendar::Calendar;
 use crate::spec::{AgentSpec, OutputSpec, Topic, VisibilitySpec};
 use crate::{Contract, Tool, Visibility};
 
-/// Aligned, so that the count of its `Arc`, which every run changes, has a cache line to itself.
+/// An agent combined with the flock's resources.
+///
+/// The alignment gives the reference count of its `Arc`, which every run changes, a cache line to itself.
 #[repr(align(128))]
 pub(crate) struct RegisteredAgent {
     pub(crate) name: Arc<str>,
-    /// Of the type that `#[agent]` describes it with.
+    /// Identifies the agent's `Declared` type, which renamed copies share.
     pub(crate) type_id: TypeId,
     pub(crate) declared: &'static AgentSpec<'static>,
     pub(crate) behavior: Behavior,
     pub(crate) contract: Contract,
+    /// The engine that makes the outputs and serves `Ctx::generate`. A test may have replaced it.
     pub(crate) engine: Option<Arc<dyn DynEngine>>,
-    /// What `hand_off(.., by = model)` asks: its engine, also while a test stands in for that.
+    /// The engine that `hand_off(.., by = model)` asks: the configured one, even if a test has replaced `engine`.
     pub(crate) chooser: Option<Arc<dyn DynEngine>>,
-    /// The flock's, and then its own.
+    /// The flock's agent components, followed by the agent's own.
     pub(crate) components: Vec<Arc<dyn DynAgentComponent>>,
-    /// A fn that needs nothing around it, and so takes the short way.
+    /// Whether a run only has to call the fn: there is no engine, component, budget, retry, timeout or other wrapper.
     pub(crate) is_bare: bool,
-    /// By output, where they are the same for every run that has read only what is public.
-    pub(crate) fixed_metadata: Vec<Option<Option<Arc<Metadata>>>>,
+    /// For each output, its metadata in a run that has read only public artifacts.
+    pub(crate) public_metadata: Vec<PublicMetadata>,
+}
+
+pub(crate) enum PublicMetadata {
+    /// Computed once, and shared by all runs. `None` stands for the default metadata.
+    Fixed(Option<Arc<Metadata>>),
+    /// The output has an embargo, whose end depends on the time of the run.
+    TimeDependent,
+}
+
+impl PublicMetadata {
+    fn of(output: &OutputSpec) -> Self {
+        match output.visibility {
+            VisibilitySpec::After(..) => Self::TimeDependent,
+            _ => Self::Fixed(output_metadata(output, None, Time::default(), &Visibility::Public)),
+        }
+    }
 }
 
 impl RegisteredAgent {
     pub(crate) fn new(agent: Agent, resources: &Resources) -> Self {
         let behavior = &agent.behavior;
-        let shared = if agent.declared.threshold.is_some() { &resources.decision_model } else { &resources.engine };
-        let chooser = behavior.engine.as_ref().or(shared.as_ref()).or(behavior.fallback_engine.as_ref()).cloned();
-        let engine = behavior.stand_in.clone().or_else(|| chooser.clone());
-        let fixed = |output: &OutputSpec| {
-            let varies = matches!(output.visibility, VisibilitySpec::After(..));
-            (!varies).then(|| metadata(output, None, Time::default(), &Visibility::Public))
-        };
-        let fixed_metadata = agent.declared.outputs.iter().map(fixed).collect();
+        let flock_engine =
+            if agent.declared.threshold.is_some() { &resources.decision_model } else { &resources.engine };
+        let chooser = behavior.engine.as_ref().or(flock_engine.as_ref()).or(behavior.fallback_engine.as_ref()).cloned();
+        let engine = behavior.test_engine.clone().or_else(|| chooser.clone());
+        let public_metadata = agent.declared.outputs.iter().map(PublicMetadata::of).collect();
         let components: Vec<_> = resources.agent_components.iter().chain(&behavior.components).cloned().collect();
-        let is_bare = !agent.behavior.uses_engine()
+        let is_bare = !behavior.uses_engine()
             && components.is_empty()
             && !resources.budgets.limits_anything()
-            && (agent.declared.retries, agent.declared.timeout) == (0, None)
-            && (behavior.best_of.is_none() && behavior.picker.is_none() && behavior.topics.is_empty())
+            && agent.declared.retries == 0
+            && agent.declared.timeout.is_none()
+            && behavior.best_of.is_none()
+            && behavior.picker.is_none()
+            && behavior.topics.is_empty()
             && agent.declared.threshold.is_none()
             && !agent.declared.awaits_answers();
         let contract = Contract::of(&agent);
         let Agent { name, type_id, declared, behavior } = agent;
-        Self { name, type_id, declared, behavior, contract, engine, chooser, components, is_bare, fixed_metadata }
+        Self { name, type_id, declared, behavior, contract, engine, chooser, components, is_bare, public_metadata }
     }
 
     pub(crate) fn name(&self) -> &Arc<str> {
         &self.name
     }
 
-    /// The description under the name that this copy has.
+    /// The declared spec, with the name that this copy is registered under.
     pub(crate) fn spec(&self) -> AgentSpec<'_> {
         AgentSpec { name: &self.name, ..*self.declared }
     }
 
+    /// The metadata of the agent's `output`-th type, in a run whose reads have the visibility `inherited`.
     pub(crate) fn metadata(
         &self,
         output: usize,
@@ -74,15 +95,17 @@ impl RegisteredAgent {
         now: Time,
         inherited: &Visibility,
     ) -> Option<Arc<Metadata>> {
-        match &self.fixed_metadata[output] {
-            Some(fixed) if *inherited == Visibility::Public => fixed.clone(),
-            _ => metadata(&self.declared.outputs[output], tenant, now, inherited),
+        match &self.public_metadata[output] {
+            PublicMetadata::Fixed(fixed) if *inherited == Visibility::Public => fixed.clone(),
+            _ => output_metadata(&self.declared.outputs[output], tenant, now, inherited),
         }
     }
 
-    /// Why this agent cannot run in a flock that has these resources.
+    /// One error message for each reason why the agent cannot run with `resources`.
     pub(crate) fn unmet_needs(&self, resources: &Resources) -> Vec<String> {
-        let (name, behavior, mut needs) = (self.name(), &self.behavior, Vec::new());
+        let name = self.name();
+        let behavior = &self.behavior;
+        let mut needs = Vec::new();
         for state in behavior.states.iter().filter(|state| !resources.states.contains_key(&state.type_id)) {
             let state = state.name;
             needs.push(format!("the agent `{name}` takes `State<{state}>`: give the builder one with `.state(..)`"));
@@ -90,25 +113,27 @@ impl RegisteredAgent {
         for (server, _) in behavior.servers.iter().filter(|(server, _)| !resources.servers.contains_key(*server)) {
             needs.push(format!("the agent `{name}` uses `mcp({server:?})`: give the builder `.mcp({server:?}, ..)`"));
         }
-        for (at, tool) in behavior.tools.iter().map(Tool::name).enumerate() {
-            if behavior.tools[..at].iter().any(|earlier| earlier.name() == tool) {
+        for (position, tool) in behavior.tools.iter().map(Tool::name).enumerate() {
+            if behavior.tools[..position].iter().any(|earlier| earlier.name() == tool) {
                 needs.push(format!("the agent `{name}` has two tools named `{tool}`: rename one with `name = \"..\"`"));
             }
         }
-        let calendar = self.declared.schedule.map(|schedule| crate::spec::calendar::Calendar::new(schedule.when));
-        needs.extend(
-            calendar.and_then(Result::err).map(|error| format!("the schedule of `{name}` is invalid: {error}")),
-        );
+        if let Some(schedule) = self.declared.schedule
+            && let Err(error) = Calendar::new(schedule.when)
+        {
+            needs.push(format!("the schedule of `{name}` is invalid: {error}"));
+        }
         let needs_engine = behavior.body.is_none() || self.contract.model().is_some() || self.contract.has_tools();
         if (needs_engine && self.engine.is_none()) || (behavior.hands_off_by_model() && self.chooser.is_none()) {
             needs.push(self.lacks_engine());
         }
-        if resources.embeddings.is_none() && behavior.context.as_ref().is_some_and(|it| it.needs_embedder()) {
+        if resources.embeddings.is_none() && behavior.context.as_ref().is_some_and(|context| context.needs_embedder()) {
             needs.push(lacks_embedder(&format!("the context of `{name}`")));
         }
         needs
     }
 
+    /// The error message for an agent that needs an engine and has none.
     pub(crate) fn lacks_engine(&self) -> String {
         let (what, example) = match self.declared.threshold {
             Some(_) => ("a decision model", "decision_model(Llm::new(\"jev/jev-latest\"))"),
@@ -118,8 +143,13 @@ impl RegisteredAgent {
     }
 }
 
-/// A release never lifts the `tenant` of a `per_tenant` run.
-fn metadata(output: &OutputSpec, tenant: Option<&str>, now: Time, inherited: &Visibility) -> Option<Arc<Metadata>> {
+/// The output of a `per_tenant` run stays within `tenant`, even if the output declares a wider visibility.
+fn output_metadata(
+    output: &OutputSpec,
+    tenant: Option<&str>,
+    now: Time,
+    inherited: &Visibility,
+) -> Option<Arc<Metadata>> {
     let parts = tenant.map(Visibility::tenant).into_iter().chain([output.visibility.into()]);
     let metadata = Metadata {
         visibility: Visibility::All(parts.collect()).resolve(now, inherited),

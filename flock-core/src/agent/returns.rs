@@ -1,4 +1,4 @@
-//! How what an agent's fn returns becomes the outputs of a run.
+//! How the return value of an agent's fn becomes the outputs of a run.
 //!
 //! The macro takes apart the `Result` and the tuple that it can see, so that an error points at the part that is
 //! wrong. The impls for `Result` here serve return types behind an alias.
@@ -52,6 +52,7 @@ pub trait GivesList<T> {
     fn put(self, output: usize, returned: &mut Returned) -> Result<(), BoxError>;
 }
 
+/// Implements `$trait` for `$shape` and for a `Result` of it. `$values` turns a `$shape` into an iterator.
 macro_rules! gives {
     ($trait:ident for $shape:ty, $values:expr) => {
         #[diagnostic::do_not_recommend]
@@ -59,7 +60,9 @@ macro_rules! gives {
             type Output = Self;
 
             fn put(self, output: usize, returned: &mut Returned) -> Result<(), BoxError> {
-                $values(self).for_each(|value: T| returned.push(output, value));
+                for value in $values(self) {
+                    returned.push::<T>(output, value);
+                }
                 Ok(())
             }
         }
@@ -86,7 +89,7 @@ gives!(GivesList for Vec<T>, Vec::into_iter);
     note = "to publish what it returns, add `publishes(..)` to the attribute"
 )]
 pub trait GivesNothing {
-    /// Finds out whether the fn failed.
+    /// Returns the fn's error, if it failed.
     fn finish(self) -> Result<(), BoxError>;
 }
 
@@ -119,12 +122,12 @@ pub trait GivesTuple<const N: usize> {
 }
 
 macro_rules! gives_tuple {
-    ($($member:ident)*) => {
-        gives_tuple!({ <[&str]>::len(&[$(stringify!($member)),*]) } $($member)*);
+    ($($element:ident)*) => {
+        gives_tuple!({ <[&str]>::len(&[$(stringify!($element)),*]) } $($element)*);
     };
-    ($count:block $($member:ident)*) => {
+    ($count:block $($element:ident)*) => {
         #[diagnostic::do_not_recommend]
-        impl<$($member),*> GivesTuple<$count> for ($($member,)*) {
+        impl<$($element),*> GivesTuple<$count> for ($($element,)*) {
             type Output = Self;
 
             fn members(self) -> Result<Self, BoxError> {
@@ -133,8 +136,8 @@ macro_rules! gives_tuple {
         }
 
         #[diagnostic::do_not_recommend]
-        impl<E: AgentError, $($member),*> GivesTuple<$count> for Result<($($member,)*), E> {
-            type Output = ($($member,)*);
+        impl<E: AgentError, $($element),*> GivesTuple<$count> for Result<($($element,)*), E> {
+            type Output = ($($element,)*);
 
             fn members(self) -> Result<Self::Output, BoxError> {
                 self.map_err(E::boxed)

@@ -21,6 +21,7 @@ use crate::data::record::RunMetadata;
 use crate::data::span_context::SpanContext;
 use crate::{AnyArtifact, ArtifactId, BudgetExceeded, CorrelationId, Usage, Visibility};
 
+/// The state of a run that all its attempts share. The fields that come from the board are described in [`Start`].
 pub(crate) struct Run {
     pub(crate) key: RunKey,
     pub(crate) agent_id: AgentId,
@@ -33,36 +34,38 @@ pub(crate) struct Run {
     pub(crate) tenant: Option<Arc<str>>,
     pub(crate) forced_failure: Option<ForcedFailure>,
     aborted: AtomicBool,
+    /// Wakes `unless_aborted` when the run is aborted.
     waker: AtomicWaker,
-    /// Its future has been dropped.
+    /// Set once the run's future has been dropped.
     ended: AtomicBool,
     extras: OnceLock<Box<RunExtras>>,
 }
 
-/// What the run of a plain fn never needs.
+/// The state that a run of a simple fn never needs, and that is therefore allocated on first use.
 #[derive(Default)]
 pub(crate) struct RunExtras {
-    /// As components have changed them.
+    /// The inputs, after components have changed them.
     pub(crate) inputs: OnceLock<Vec<AnyArtifact>>,
-    /// About its inputs, if its agent has a `when`.
+    /// The decisions about the inputs, by their own ids, if the agent has a `when`.
     pub(crate) answers: OnceLock<HashMap<ArtifactId, AnyArtifact>>,
-    /// Of its cascade, if that has a budget.
+    /// The meter of the run's cascade, if cascades have a budget.
     pub(crate) meter: OnceLock<Arc<Meter>>,
-    /// Of its span, if tracing is on.
-    pub(crate) place: OnceLock<SpanContext>,
+    /// The ids of the run's span, if tracing is on.
+    pub(crate) span_context: OnceLock<SpanContext>,
+    /// Caches [`Run::output_lineage`]. `None` if the outputs need no stand-in cascade.
     output_lineage: OnceLock<Option<Arc<Lineage>>>,
     totals: Mutex<RunTotals>,
 }
 
-/// What adds up over all attempts.
+/// What accumulates over all attempts of a run.
 #[derive(Default)]
 pub(crate) struct RunTotals {
     pub(crate) usage: Usage,
     /// Why a model call was refused.
     pub(crate) exceeded: Option<BudgetExceeded>,
-    /// Who may see all that it read beside its inputs.
+    /// Who may see everything that the run has read other than its inputs.
     pub(crate) seen: Visibility,
-    /// An error quotes what its model wrote, which was meant to become an output.
+    /// Whether an error quotes the model's reply, and so must be as restricted as the outputs.
     pub(crate) quotes_reply: bool,
 }
 
@@ -70,7 +73,6 @@ impl Run {
     pub(crate) fn new(agent: Arc<RegisteredAgent>, start: Start<AnyArtifact>) -> Arc<Self> {
         let Start { key, agent: agent_id, gate, inputs, lineage, tenant, forced_failure, is_reentry, is_claimed } =
             start;
-        let (aborted, waker, ended, extras) = Default::default();
         Arc::new(Self {
             key,
             agent_id,
@@ -82,14 +84,14 @@ impl Run {
             lineage,
             tenant,
             forced_failure,
-            aborted,
-            waker,
-            ended,
-            extras,
+            aborted: AtomicBool::new(false),
+            waker: AtomicWaker::new(),
+            ended: AtomicBool::new(false),
+            extras: OnceLock::new(),
         })
     }
 
-    /// Whether `invoke` made it, and not the board.
+    /// Whether `invoke` started the run, and not the board.
     pub(crate) fn is_invoked(&self) -> bool {
         self.key == RunKey::default()
     }
@@ -107,52 +109,55 @@ impl Run {
     }
 
     pub(crate) fn place(&self) -> Option<SpanContext> {
-        self.extras.get()?.place.get().copied()
+        self.extras.get()?.span_context.get().copied()
     }
 
-    /// Who may see all that it has read, within the tenant that it serves. Its outputs and state inherit this.
+    /// Who may see everything that the run has read, within the tenant that it serves. Outputs and state inherit this.
     #[inline]
     pub(crate) fn visibility(&self, now: Time) -> Visibility {
-        if self.has_only_plain_inputs() { Visibility::Public } else { self.inherited_visibility(now) }
+        if self.is_trivially_public() { Visibility::Public } else { self.inherited_visibility(now) }
     }
 
-    /// It has read nothing else, and serves no tenant. Most runs are like this.
-    fn has_only_plain_inputs(&self) -> bool {
+    /// A cheap test for the common case: the inputs have default metadata, and there is no other read and no tenant.
+    fn is_trivially_public(&self) -> bool {
         self.tenant.is_none()
             && self.extras.get().is_none()
-            && self.inputs.iter().all(|it| it.header().metadata.is_none())
+            && self.inputs.iter().all(|input| input.header().metadata.is_none())
     }
 
     fn inherited_visibility(&self, now: Time) -> Visibility {
         let totals = self.extras.get().map(|_| self.totals());
         let tenant = self.tenant.as_deref().map(Visibility::tenant);
         let inputs = self.inputs.iter().map(AnyArtifact::visibility);
-        Visibility::inherited_from(inputs.chain(totals.iter().map(|totals| &totals.seen)).chain(&tenant), now)
+        let other_reads = totals.as_ref().map(|totals| &totals.seen);
+        Visibility::inherited_from(inputs.chain(other_reads).chain(&tenant), now)
     }
 
-    /// Who may see all that it has read, and whatever it will publish.
+    /// Who may see both everything that the run has read and everything that it will publish.
     pub(crate) fn output_visibility(&self, now: Time) -> Visibility {
         let outputs = self.agent.declared.outputs.iter().map(|output| output.visibility.into());
         Visibility::All(outputs.chain([Visibility::Inherit]).collect()).resolve(now, &self.visibility(now))
     }
 
-    /// Who may see its record, and so the text of its error.
+    /// Who may see the run's record, which includes the text of its error.
     pub(crate) fn record_visibility(&self, now: Time) -> Visibility {
         let quotes_reply = self.extras.get().is_some() && self.totals().quotes_reply;
         if quotes_reply { self.output_visibility(now) } else { self.visibility(now) }
     }
 
+    /// The metadata for the run's record, or `None` if it is the default.
     pub(crate) fn metadata(&self, writes: Option<PendingWrites>, now: Time) -> Option<Arc<RunMetadata>> {
-        if writes.is_none() && self.has_only_plain_inputs() {
+        if writes.is_none() && self.is_trivially_public() {
             return None;
         }
         let PendingWrites { state, reasoning, .. } = writes.unwrap_or_default();
-        let (visibility, state_visibility) = (self.record_visibility(now), self.visibility(now));
+        let visibility = self.record_visibility(now);
+        let state_visibility = self.visibility(now);
         let metadata = RunMetadata { usage: self.totals().usage, reasoning, visibility, state, state_visibility };
         (metadata != RunMetadata::default()).then(|| Arc::new(metadata))
     }
 
-    /// The lineage from which its outputs go on. In the place of a long list of cascades it has a stand-in.
+    /// The lineage that the outputs extend: the run's own, with a stand-in cascade in place of a long list of cascades.
     pub(crate) fn output_lineage(&self, now: Time) -> &Arc<Lineage> {
         if !self.lineage.is_shared() {
             return &self.lineage;
@@ -163,7 +168,9 @@ impl Run {
 
     pub(crate) fn origin(&self) -> Origin {
         let mut inputs = SmallVec::with_capacity(self.inputs.len());
-        self.inputs.iter().for_each(|input| inputs.push(input.id().clone()));
+        for input in &self.inputs {
+            inputs.push(input.id().clone());
+        }
         Origin { agent: self.agent.name().clone(), inputs }
     }
 
@@ -184,7 +191,9 @@ impl Run {
         self.ended.load(Ordering::Acquire)
     }
 
-    /// Aborting a task would end its worker, which has other runs to do.
+    /// Awaits `work`, or returns `None` as soon as the run is aborted.
+    ///
+    /// Aborting the tokio task instead would end the worker, which has other runs to execute.
     pub(crate) async fn unless_aborted<T>(&self, work: impl Future<Output = T>) -> Option<T> {
         let mut work = pin!(work);
         std::future::poll_fn(|context| {
@@ -194,6 +203,7 @@ impl Run {
                 }
                 self.waker.register(context.waker());
             }
+            // Check again, since an abort before `register` has woken nobody.
             if self.is_aborted() { Poll::Ready(None) } else { Poll::Pending }
         })
         .await

@@ -1,4 +1,4 @@
-//! What a run can reach through its `Ctx`.
+//! The resources that all runs of a flock share, and reach through their `Ctx`.
 
 use std::any::{Any, TypeId};
 use std::collections::BTreeMap;
@@ -19,7 +19,7 @@ use crate::base::clock::Clock;
 use crate::board::{AgentId, Plan};
 use crate::store::AnyStore;
 
-/// What the builder is given for its agents to use.
+/// The store, engines and other resources that the builder was given for its agents.
 #[derive(Default)]
 pub(crate) struct Resources {
     pub(crate) store: AnyStore,
@@ -27,7 +27,7 @@ pub(crate) struct Resources {
     pub(crate) decision_model: Option<Arc<dyn DynEngine>>,
     pub(crate) embeddings: Option<Embeddings>,
     pub(crate) states: States,
-    /// For the agents that have no context provider of their own.
+    /// The context provider for agents that have none of their own.
     pub(crate) context: Option<Arc<dyn DynContextProvider>>,
     pub(crate) servers: BTreeMap<String, Box<dyn DynToolServer>>,
     pub(crate) agent_components: Vec<Arc<dyn DynAgentComponent>>,
@@ -41,7 +41,7 @@ pub(crate) type States = HashMap<TypeId, Arc<dyn Any + Send + Sync>>;
 /// Sends an event to the flock's subscribers. The event is made only if there are any.
 pub(crate) type EmitEvent = Box<dyn Fn(&dyn Fn() -> Event) + Send + Sync>;
 
-/// The parts of a running flock that its runs share. Nothing here can start a run or move the board.
+/// The parts of a running flock that its runs share. Nothing here can start a run or change the board.
 pub(crate) struct Services {
     pub(crate) resources: Resources,
     pub(crate) meters: Meters,

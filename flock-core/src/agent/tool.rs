@@ -13,11 +13,11 @@ use tracing::Instrument;
 use crate::agent::AgentFuture;
 use crate::agent::behavior::StateNeed;
 use crate::agent::trace::OpenSpan;
-use crate::base::causes::panic_message;
+use crate::base::causes::{panic_message, with_causes};
 use crate::data::types::validate::validate;
 use crate::{BoxError, Ctx, FlockType};
 
-type Call = dyn Fn(Ctx, Value) -> BoxFuture<'static, Result<Value, BoxError>> + Send + Sync;
+type ToolFn = dyn Fn(Ctx, Value) -> BoxFuture<'static, Result<Value, BoxError>> + Send + Sync;
 
 /// A function that a model may call, from `#[flock_tool]` or from a [`ToolServer`]. Cloning it is cheap.
 #[derive(Clone)]
@@ -25,7 +25,7 @@ pub struct Tool {
     name: Arc<str>,
     description: Arc<str>,
     parameters: Arc<Value>,
-    call: Arc<Call>,
+    call: Arc<ToolFn>,
 }
 
 impl Tool {
@@ -39,12 +39,12 @@ impl Tool {
         Self { name: name.into(), description: description.into(), parameters: Arc::new(parameters), call }
     }
 
-    /// Its name.
+    /// The name by which a model calls the tool.
     pub fn name(&self) -> &str {
         &self.name
     }
 
-    /// What it does.
+    /// What the tool does, as the model is told.
     pub fn description(&self) -> &str {
         &self.description
     }
@@ -54,17 +54,18 @@ impl Tool {
         &self.parameters
     }
 
-    /// Calls it for a run. A panic becomes an error.
+    /// Calls the tool on behalf of a run. A panic becomes an error.
     pub async fn call(&self, ctx: &Ctx, arguments: Value) -> Result<Value, BoxError> {
-        let traced = OpenSpan::tool(ctx, self.name(), &arguments);
+        let span = OpenSpan::tool(ctx, self.name(), &arguments);
         let call = AssertUnwindSafe(async { (self.call)(ctx.clone(), arguments).await }).catch_unwind();
         let outcome = call.instrument(tracing::info_span!("tool", tool = self.name())).await;
         let outcome =
             outcome.unwrap_or_else(|panic| Err(format!("the tool panicked: {}", panic_message(&*panic)).into()));
-        match (traced, &outcome) {
-            (Some(mut traced), Ok(result)) => traced.succeed_with(|| result.clone()),
-            (Some(mut traced), Err(error)) => traced.fail("error", error),
-            (None, _) => {}
+        if let Some(mut span) = span {
+            match &outcome {
+                Ok(result) => span.succeed_with(|| result.clone()),
+                Err(error) => span.fail("error", error),
+            }
         }
         outcome
     }
@@ -78,10 +79,10 @@ impl fmt::Debug for Tool {
 
 /// Tools that live outside the program, such as those of an MCP server. Agents name one with `mcp("..")`.
 pub trait ToolServer: Send + Sync + 'static {
-    /// The tools that it offers now. It is asked whenever an engine needs them, and connects if it must.
+    /// The tools that the server offers now. It is called whenever an engine needs them, and connects if necessary.
     fn tools(&self) -> impl Future<Output = Result<Vec<Tool>, BoxError>> + Send;
 
-    /// Called by `build()`, which an error fails. It should start nothing.
+    /// Called by `build()`, and an error fails the build. It should start nothing.
     fn check(&self) -> Result<(), BoxError> {
         Ok(())
     }
@@ -92,6 +93,7 @@ pub trait ToolServer: Send + Sync + 'static {
     }
 }
 
+/// [`ToolServer`] with boxed futures, so that it can be a `dyn`.
 pub(crate) trait DynToolServer: Send + Sync {
     fn tools(&self) -> BoxFuture<'_, Result<Vec<Tool>, BoxError>>;
     fn check(&self) -> Result<(), BoxError>;
@@ -120,8 +122,7 @@ impl Ctx {
         for &(name, allowed) in &agent.behavior.servers {
             let server =
                 self.services.resources.servers.get(name).ok_or_else(|| format!("no MCP server is `{name}`"))?;
-            let failed =
-                |error: BoxError| format!("the MCP server `{name}`: {}", crate::base::causes::with_causes(&*error));
+            let failed = |error: BoxError| format!("the MCP server `{name}`: {}", with_causes(&*error));
             let offered = server.tools().await.map_err(failed)?;
             if let Some(missing) = allowed.iter().find(|wanted| offered.iter().all(|tool| tool.name() != **wanted)) {
                 let names = offered.iter().map(Tool::name).collect::<Vec<_>>().join(", ");
@@ -183,7 +184,7 @@ pub fn typed_tool<A: FlockType>(
     let mut parameters = A::INFO.schema();
     if let Some(schema) = parameters.as_object_mut() {
         schema.retain(|keyword, _| !matches!(keyword.as_str(), "$schema" | "title"));
-        // OpenAI refuses an object without them.
+        // OpenAI refuses an object schema without `properties`.
         schema.entry("properties").or_insert_with(|| Value::Object(Default::default()));
     }
     Tool::new(name, description, parameters, move |ctx, json| async move {
@@ -201,7 +202,7 @@ pub fn typed_tool<A: FlockType>(
     note = "return a `String`, a number, a `#[flock_type]`, or a `Result` of one"
 )]
 pub trait ToolResult {
-    /// Converts it.
+    /// Validates the result, and converts it to JSON.
     fn into_json(self) -> Result<Value, BoxError>;
 }
 

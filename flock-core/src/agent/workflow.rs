@@ -1,4 +1,4 @@
-//! What `#[workflow]` implements.
+//! The traits that `#[workflow]` implements.
 
 use std::any::TypeId;
 
@@ -22,12 +22,12 @@ pub trait Workflow: Sized + 'static {
 
     /// How the workflow is wired, to draw with Mermaid or Graphviz.
     fn graph() -> Graph {
-        let agents: Vec<_> = Self::AGENT_LIST.iter().map(|member| *member.spec).collect();
+        let agents: Vec<_> = Self::AGENT_LIST.iter().map(|agent| *agent.spec).collect();
         Graph::new(&agents, Some(Self::SPEC))
     }
 }
 
-/// One of `agents(..)`. It serves the checks and the runtime alike, so what is not an agent gives only one error.
+/// One entry of `agents(..)`. The checks and the runtime share it, so an entry that is no agent causes one error only.
 #[derive(Clone, Copy, Debug)]
 pub struct WorkflowAgent {
     pub(crate) spec: &'static AgentSpec<'static>,
@@ -36,7 +36,7 @@ pub struct WorkflowAgent {
 }
 
 impl WorkflowAgent {
-    /// Describes the agent of this name.
+    /// Describes an agent. The argument only serves to infer its type.
     pub const fn of<A: IntoAgent<Kind>, Kind>(_agent: &A) -> Self {
         Self { spec: A::Declared::SPEC, type_id: TypeId::of::<A::Declared>(), behavior: A::Declared::behavior }
     }
@@ -61,6 +61,7 @@ pub trait Accepts<T> {}
 #[diagnostic::do_not_recommend]
 impl<T> Accepts<T> for Untyped {}
 
-/// Every workflow accepts this too. With a single impl, rustc would infer `T` from it and say "mismatched types".
+/// A dummy input that every workflow accepts. With a single impl of [`Accepts`], rustc would infer `T` from that impl
+/// and report "mismatched types" in place of the trait's own message.
 #[derive(Debug)]
 pub enum NoInput {}

@@ -1,15 +1,15 @@
-//! Runs the checks during `cargo build`, and turns the first problem into a compile error.
+//! Runs a workflow's wiring checks during `cargo build`, and turns the first problem into a compile error.
 
 use crate::agent::workflow::Workflow;
 use crate::spec::AgentSpec;
 use crate::spec::wiring::{self, Site};
 
-/// A longer message is cut short.
+/// The size of the message buffer, in bytes. A longer message is truncated.
 const MESSAGE_LEN: usize = 2048;
 
 const fn specs<W: Workflow, const AGENTS: usize>() -> [AgentSpec<'static>; AGENTS] {
     let mut specs = [AgentSpec::DEFAULT; AGENTS];
-    each!((position, member) in W::AGENT_LIST => { specs[position] = *member.spec });
+    each!((position, agent) in W::AGENT_LIST => { specs[position] = *agent.spec });
     specs
 }
 
@@ -18,7 +18,7 @@ pub const fn scratch_len<W: Workflow, const AGENTS: usize>() -> usize {
     wiring::scratch_len(&specs::<W, AGENTS>(), W::SPEC)
 }
 
-/// Likewise its `FLOW`.
+/// The `FLOW` that [`WiringCheck::of`] needs for a workflow with that many agents.
 pub const fn flow_len<W: Workflow, const AGENTS: usize>() -> usize {
     wiring::flow_len(&specs::<W, AGENTS>(), W::SPEC)
 }
@@ -30,15 +30,18 @@ pub const fn flow_len<W: Workflow, const AGENTS: usize>() -> usize {
 /// `#[track_caller]` frames out of its error, so the user sees that token and nothing of this file.
 #[derive(Debug)]
 pub struct WiringCheck {
+    /// The input, agent or output at fault.
     site: Option<Site>,
+    /// The message, in the first `len` bytes.
     text: [u8; MESSAGE_LEN],
     len: usize,
 }
 
 impl WiringCheck {
-    /// Checks `W`.
+    /// Checks the wiring of `W`, unless one of its agents already has a compile error.
     pub const fn of<W: Workflow, const AGENTS: usize, const SCRATCH: usize, const FLOW: usize>() -> Self {
-        let (agents, mut text) = (specs::<W, AGENTS>(), [0; MESSAGE_LEN]);
+        let agents = specs::<W, AGENTS>();
+        let mut text = [0; MESSAGE_LEN];
         each!(agent in &agents => {
             if agent.broken {
                 return Self { site: None, text, len: 0 };
@@ -48,7 +51,7 @@ impl WiringCheck {
         Self { site, text, len }
     }
 
-    /// Panics if the problem is with this one of `inputs(..)`.
+    /// Panics if the problem is with the entry of `inputs(..)` at `position`.
     #[track_caller]
     pub const fn input(&self, position: usize) {
         if matches!(self.site, Some(Site::Input(at)) if at == position) {
@@ -56,7 +59,7 @@ impl WiringCheck {
         }
     }
 
-    /// Panics if the problem is with this one of `agents(..)`.
+    /// Panics if the problem is with the entry of `agents(..)` at `position`.
     #[track_caller]
     pub const fn agent(&self, position: usize) {
         if matches!(self.site, Some(Site::Agent(at)) if at == position) {
@@ -64,7 +67,7 @@ impl WiringCheck {
         }
     }
 
-    /// Panics if the problem is with this one of `outputs(..)`.
+    /// Panics if the problem is with the entry of `outputs(..)` at `position`.
     #[track_caller]
     pub const fn output(&self, position: usize) {
         if matches!(self.site, Some(Site::Output(at)) if at == position) {
@@ -74,7 +77,7 @@ impl WiringCheck {
 
     const fn message(&self) -> &str {
         let mut len = self.len;
-        // A message that was cut short may end inside a character.
+        // A truncated message may end inside a character.
         loop {
             match std::str::from_utf8(self.text.split_at(len).0) {
                 Ok(message) => return message,

@@ -6,7 +6,7 @@ use super::conditions::{self, Field};
 use super::entry::Entry;
 use super::types::Types;
 use crate::TopicPattern;
-use crate::agent::behavior::{Behavior, Filter, Key};
+use crate::agent::behavior::{Behavior, Filter, KeyExtractor};
 use crate::spec::{BatchSpec, GateSpec, Pairing, SlotSpec, Take, Window};
 
 /// A name or a list of names is one gate, and so is each table.
@@ -86,7 +86,11 @@ fn read_join(gate: usize, join: &Entry<'_>, slots: &[SlotSpec], behavior: &mut B
             kinds.extend(field.kind.clone());
             // One schema for all, so that the same JSON is the same key whichever type it comes from.
             let schema = first_schema.get_or_insert_with(|| field.schema.clone()).clone();
-            behavior.keys.push(Key { gate, slot, of: Box::new(move |payload| Ok(schema.write(field.of(payload)?))) });
+            behavior.keys.push(KeyExtractor {
+                gate,
+                slot,
+                of: Box::new(move |payload| Ok(schema.write(field.of(payload)?))),
+            });
         }
     }
     by.refuse_if(by.json.as_object().is_some_and(|it| it.len() > slots.len()), "it names a type that the gate lacks");

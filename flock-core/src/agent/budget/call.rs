@@ -5,7 +5,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use super::meter::Reservation;
-use crate::agent::engine::Tap;
+use crate::agent::engine::OnModelCall;
 use crate::agent::trace::OpenSpan;
 use crate::{Ctx, EngineRequest, Error, Price, Result, Usage};
 
@@ -14,9 +14,9 @@ use crate::{Ctx, EngineRequest, Error, Price, Result, Usage};
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Charge {
-    /// It was not sent, or the provider turned it away.
+    /// The request was not sent, or the provider rejected it.
     Nothing,
-    /// The model may have worked on it, and there is no count. Budgets are charged the estimate.
+    /// The model may have worked on the request, but there is no token count. Budgets are charged the estimate.
     Unknown,
     /// The provider's count.
     Tokens {
@@ -27,17 +27,18 @@ pub enum Charge {
     },
 }
 
-/// One request to a model, for which the budgets have room. Its last [`charge`](Self::charge) is booked when it is
+/// One request to a model, for which the budgets have room. Its last [`charge`](Self::charge) is counted when it is
 /// dropped, so a run that is cancelled or times out still pays.
 #[must_use]
 pub struct ModelCall {
     ctx: Ctx,
     model: String,
     price: Option<Price>,
+    /// The expected input and output tokens.
     estimate: (u64, u64),
     charge: Charge,
     reservations: Vec<Reservation>,
-    tap: Option<Tap>,
+    on_model_call: Option<OnModelCall>,
     span: Option<Box<OpenSpan>>,
 }
 
@@ -50,18 +51,31 @@ impl EngineRequest {
     /// Waits until the budgets have room for a request to `model` of about this many tokens, or fails if one is used
     /// up. An engine that calls a model does this before each request.
     pub async fn reserve_call(&self, model: &str, input_tokens: u64, output_tokens: u64) -> Result<ModelCall> {
-        let (ctx, budgets) = (self.ctx(), &self.ctx().services.resources.budgets);
+        let ctx = self.ctx();
+        let budgets = &ctx.services.resources.budgets;
         if let Some(problem) = budgets.lacks_price(model) {
             return Err(Error::Misconfigured(problem));
         }
-        let (price, mut reservations) = (budgets.prices.get(model).copied(), Vec::new());
+        let price = budgets.prices.get(model).copied();
+        let mut reservations = Vec::new();
         for meter in ctx.meters() {
             let reserved = meter.reserve(Usage::of_call(input_tokens, output_tokens, true, price)).await;
-            reservations.push(reserved.inspect_err(|exceeded| ctx.run.totals().exceeded = Some(exceeded.clone()))?);
+            if let Err(exceeded) = &reserved {
+                ctx.run.totals().exceeded = Some(exceeded.clone());
+            }
+            reservations.push(reserved?);
         }
         let span = OpenSpan::model(ctx, model);
-        let (ctx, model, estimate, tap) = (ctx.clone(), model.into(), (input_tokens, output_tokens), self.tap.clone());
-        Ok(ModelCall { ctx, model, price, estimate, charge: Charge::Nothing, reservations, tap, span })
+        Ok(ModelCall {
+            ctx: ctx.clone(),
+            model: model.into(),
+            price,
+            estimate: (input_tokens, output_tokens),
+            charge: Charge::Nothing,
+            reservations,
+            on_model_call: self.tap.clone(),
+            span,
+        })
     }
 }
 
@@ -86,9 +100,11 @@ impl Drop for ModelCall {
             return;
         }
         self.ctx.run.totals().usage += usage;
-        self.reservations.iter_mut().for_each(|reservation| reservation.actual = usage);
-        if let Some(tap) = &self.tap {
-            tap(&self.model, self.estimate, self.charge);
+        for reservation in &mut self.reservations {
+            reservation.actual = usage;
+        }
+        if let Some(on_model_call) = &self.on_model_call {
+            on_model_call(&self.model, self.estimate, self.charge);
         }
     }
 }

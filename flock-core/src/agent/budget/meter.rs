@@ -1,4 +1,4 @@
-//! The books of one budget.
+//! Counts the usage under one budget, and reserves room for model calls that are in flight.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -10,17 +10,20 @@ use super::Budget;
 use crate::base::clock::Time;
 use crate::{BudgetExceeded, CorrelationId, Limit, Usage};
 
+/// The usage of one cascade or of the whole flock, measured against its budget.
 pub(crate) struct Meter {
     budget: Budget,
+    /// `None` for the flock's meter.
     cascade: Option<CorrelationId>,
-    began: Time,
-    books: Mutex<Books>,
-    /// Calls that must wait do so in order, and only the first listens to `settled`.
-    turnstile: tokio::sync::Mutex<()>,
-    settled: Notify,
+    started_at: Time,
+    counters: Mutex<Counters>,
+    /// A fair lock, so that calls get their reservations in order. Only its holder waits for `released`.
+    wait_queue: tokio::sync::Mutex<()>,
+    /// Notified when a reservation is dropped.
+    released: Notify,
 }
 
-struct Books {
+struct Counters {
     runs: u64,
     spent: Usage,
     calls_in_flight: usize,
@@ -28,7 +31,7 @@ struct Books {
     reserved_cost: f64,
 }
 
-/// A call's estimate, set aside until this is dropped.
+/// Room in a budget for one model call. Dropping it releases `estimate`, and counts `actual` as spent.
 pub(super) struct Reservation {
     meter: Arc<Meter>,
     estimate: Usage,
@@ -36,13 +39,19 @@ pub(super) struct Reservation {
 }
 
 impl Meter {
-    pub(super) fn new(budget: Budget, cascade: Option<CorrelationId>, began: Time, runs: u64, spent: Usage) -> Self {
-        let books = Mutex::new(Books { runs, spent, calls_in_flight: 0, reserved_tokens: 0, reserved_cost: 0.0 });
-        Self { budget, cascade, began, books, turnstile: Default::default(), settled: Notify::new() }
+    pub(super) fn new(
+        budget: Budget,
+        cascade: Option<CorrelationId>,
+        started_at: Time,
+        runs: u64,
+        spent: Usage,
+    ) -> Self {
+        let counters = Mutex::new(Counters { runs, spent, calls_in_flight: 0, reserved_tokens: 0, reserved_cost: 0.0 });
+        Self { budget, cascade, started_at, counters, wait_queue: Default::default(), released: Notify::new() }
     }
 
-    fn books(&self) -> MutexGuard<'_, Books> {
-        self.books.lock()
+    fn counters(&self) -> MutexGuard<'_, Counters> {
+        self.counters.lock()
     }
 
     fn exceeded(&self, limit: Limit) -> BudgetExceeded {
@@ -50,57 +59,74 @@ impl Meter {
     }
 
     pub(crate) fn spent(&self) -> Usage {
-        self.books().spent
+        self.counters().spent
     }
 
+    /// The time left under a time limit, and the error to report when it runs out.
     pub(super) fn time_left(&self, now: Time) -> Option<(Duration, BudgetExceeded)> {
-        self.budget.time.map(|time| (self.began.after(time).since(now), self.exceeded(Limit::Time(time))))
+        let limit = self.budget.time?;
+        let deadline = self.started_at.after(limit);
+        Some((deadline.since(now), self.exceeded(Limit::Time(limit))))
     }
 
     pub(super) fn count_run(&self) -> Result<(), BudgetExceeded> {
-        let mut books = self.books();
-        books.runs += 1;
-        self.budget.runs.filter(|limit| books.runs > *limit).map_or(Ok(()), |it| Err(self.exceeded(Limit::Runs(it))))
+        let mut counters = self.counters();
+        counters.runs += 1;
+        match self.budget.runs {
+            Some(limit) if counters.runs > limit => Err(self.exceeded(Limit::Runs(limit))),
+            _ => Ok(()),
+        }
     }
 
+    /// Waits until the budget has room for `estimate`, or fails if the budget is used up.
     pub(super) async fn reserve(self: &Arc<Self>, estimate: Usage) -> Result<Reservation, BudgetExceeded> {
-        let _turn = self.turnstile.lock().await;
+        let _first_in_queue = self.wait_queue.lock().await;
         while !self.try_reserve(estimate)? {
-            self.settled.notified().await;
+            self.released.notified().await;
         }
         Ok(Reservation { meter: self.clone(), estimate, actual: Usage::default() })
     }
 
+    /// Returns whether `estimate` was reserved. If not, the caller must wait for a call in flight to end.
     fn try_reserve(&self, estimate: Usage) -> Result<bool, BudgetExceeded> {
-        let mut books = self.books();
-        let ((spent_tokens, spent_cost), (tokens, cost)) = (books.spent.charged(), estimate.charged());
-        let used_up = (self.budget.tokens.filter(|limit| spent_tokens >= *limit).map(Limit::Tokens)).or(self
-            .budget
-            .cost
-            .filter(|limit| cost > 0.0 && spent_cost >= *limit)
-            .map(Limit::Cost));
-        if let Some(limit) = used_up {
-            return Err(self.exceeded(limit));
+        let mut counters = self.counters();
+        let (spent_tokens, spent_cost) = counters.spent.charged();
+        let (tokens, cost) = estimate.charged();
+        if let Some(limit) = self.budget.tokens
+            && spent_tokens >= limit
+        {
+            return Err(self.exceeded(Limit::Tokens(limit)));
         }
-        let (tokens, cost) = (books.reserved_tokens.saturating_add(tokens), books.reserved_cost + cost);
-        let fits = self.budget.tokens.is_none_or(|limit| spent_tokens.saturating_add(tokens) <= limit)
-            && self.budget.cost.is_none_or(|limit| spent_cost + cost <= limit);
-        let may_go = fits || books.calls_in_flight == 0;
-        if may_go {
-            books.calls_in_flight += 1;
-            (books.reserved_tokens, books.reserved_cost) = (tokens, cost);
+        if let Some(limit) = self.budget.cost
+            && cost > 0.0
+            && spent_cost >= limit
+        {
+            return Err(self.exceeded(Limit::Cost(limit)));
         }
-        Ok(may_go)
+
+        let reserved_tokens = counters.reserved_tokens.saturating_add(tokens);
+        let reserved_cost = counters.reserved_cost + cost;
+        let fits = self.budget.tokens.is_none_or(|limit| spent_tokens.saturating_add(reserved_tokens) <= limit)
+            && self.budget.cost.is_none_or(|limit| spent_cost + reserved_cost <= limit);
+        // With no call in flight, waiting cannot make room, so one call may exceed the limit.
+        if !fits && counters.calls_in_flight > 0 {
+            return Ok(false);
+        }
+        counters.calls_in_flight += 1;
+        counters.reserved_tokens = reserved_tokens;
+        counters.reserved_cost = reserved_cost;
+        Ok(true)
     }
 }
 
 impl Drop for Reservation {
     fn drop(&mut self) {
-        let (mut books, (tokens, cost)) = (self.meter.books(), self.estimate.charged());
-        books.spent += self.actual;
-        books.calls_in_flight -= 1;
-        books.reserved_tokens = books.reserved_tokens.saturating_sub(tokens);
-        books.reserved_cost -= cost;
-        self.meter.settled.notify_one();
+        let mut counters = self.meter.counters();
+        let (tokens, cost) = self.estimate.charged();
+        counters.spent += self.actual;
+        counters.calls_in_flight -= 1;
+        counters.reserved_tokens = counters.reserved_tokens.saturating_sub(tokens);
+        counters.reserved_cost -= cost;
+        self.meter.released.notify_one();
     }
 }

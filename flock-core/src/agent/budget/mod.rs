@@ -1,4 +1,7 @@
 //! Counts what runs use, and stops them at a limit.
+//!
+//! A `meter` counts the usage of one cascade or of the whole flock. Each model `call` reserves its estimate in the
+//! meters beforehand, and is charged its actual usage afterwards.
 
 mod call;
 mod meter;
@@ -57,7 +60,7 @@ impl Budget {
     }
 }
 
-/// What the builder decides about spending.
+/// The budgets and model prices that the builder was given.
 #[derive(Default)]
 pub(crate) struct Budgets {
     pub(crate) flock: Budget,
@@ -67,17 +70,18 @@ pub(crate) struct Budgets {
 
 impl Budgets {
     pub(crate) fn limits_anything(&self) -> bool {
-        [self.flock, self.cascade] != [Budget::new(); 2]
+        self.flock != Budget::new() || self.cascade != Budget::new()
     }
 
-    /// Why a cost cannot be limited while this model is in use.
+    /// The error message if a budget limits cost and `model` has no price.
     pub(crate) fn lacks_price(&self, model: &str) -> Option<String> {
-        let is_needed = self.flock.cost.or(self.cascade.cost).is_some();
+        let is_needed = self.flock.cost.is_some() || self.cascade.cost.is_some();
         (is_needed && !self.prices.contains_key(model)).then(|| {
             format!("a budget limits cost, and `{model}` has no price: give the builder `.price({model:?}, ..)`")
         })
     }
 
+    /// One error message for each invalid cost limit or price.
     pub(crate) fn problems(&self) -> impl Iterator<Item = String> {
         let costs = self.flock.cost.into_iter().chain(self.cascade.cost);
         let costs = costs.filter(|cost| cost.is_nan() || *cost < 0.0);
@@ -98,14 +102,16 @@ impl Meters {
         Self { flock: Arc::new(Meter::new(budget, None, now, 0, Usage::default())), cascades: Mutex::default() }
     }
 
-    /// The store has all that it counted, from which the cascade's next run makes a new one.
+    /// Drops a cascade's meter. Its next run rebuilds the meter from the run records in the store.
     pub(crate) fn forget(&self, cascade: &CorrelationId) {
         self.cascades.lock().remove(cascade);
     }
 
+    /// The meter of the run's cascade, restored from the store on first use. An invoked run's meter is not cached.
     async fn of_cascade(&self, ctx: &Ctx) -> Result<Arc<Meter>> {
-        let (id, budget, now) =
-            (ctx.correlation_id(), ctx.services.resources.budgets.cascade, ctx.services.clock.now());
+        let id = ctx.correlation_id();
+        let budget = ctx.services.resources.budgets.cascade;
+        let now = ctx.services.clock.now();
         let cell = if ctx.run.is_invoked() {
             Arc::default()
         } else {
@@ -114,20 +120,22 @@ impl Meters {
         let restore = || async {
             let mut runs = ctx.services.store().history(id).await?.runs;
             runs.retain(|run| run.correlation_id() == id);
-            let began = runs.iter().map(|run| run.started_at).min().unwrap_or(now);
+            let started_at = runs.iter().map(|run| run.started_at).min().unwrap_or(now);
             let spent = runs.iter().map(RunRecord::usage).sum();
-            Ok(Arc::new(Meter::new(budget, Some(id.clone()), began, runs.len() as u64, spent)))
+            Ok(Arc::new(Meter::new(budget, Some(id.clone()), started_at, runs.len() as u64, spent)))
         };
         cell.get_or_try_init(restore).await.cloned()
     }
 }
 
-/// Counts a run, and gives the time that it has left with the error for when that is over.
+/// Counts a run against the budgets, or fails if one is used up.
+///
+/// Under a time limit, returns the time left and the error to report when it runs out.
 pub(crate) async fn admit(ctx: &Ctx) -> Result<Option<(Duration, BudgetExceeded)>> {
     if ctx.services.resources.budgets.cascade != Budget::new() {
         _ = ctx.run.extras().meter.set(ctx.services.meters.of_cascade(ctx).await?);
     }
-    // Or no agent could ever report that a budget ran out.
+    // Error handlers are exempt, or no agent could ever report that a budget ran out.
     if ctx.inputs().iter().any(|input| input.payload().is::<WorkflowError>()) {
         return Ok(None);
     }
@@ -143,6 +151,7 @@ pub(crate) async fn admit(ctx: &Ctx) -> Result<Option<(Duration, BudgetExceeded)
 }
 
 impl Ctx {
+    /// The meters that this run is charged to: its cascade's, if any, and then the flock's.
     fn meters(&self) -> impl Iterator<Item = &Arc<Meter>> {
         self.run.extras().meter.get().into_iter().chain([&self.services.meters.flock])
     }

@@ -17,7 +17,7 @@ hooks! {
     )]
     trait AgentComponent, DynAgentComponent;
 
-    /// Once for each agent, in `build()`, which an error fails.
+    /// Once for each agent, in `build()`. An error fails the build.
     fn initialize(agent: &(str)) -> Result<(), BoxError> = Ok(());
 
     /// Once for each run. It may change the inputs as this run sees them. A refusal here is not retried.
@@ -29,10 +29,11 @@ hooks! {
     /// After each attempt that made valid outputs. It may change them, and they are validated again.
     fn post_evaluate(ctx: &(Ctx), outputs: &mut (Payloads)) -> Result<(), BoxError> = Ok(());
 
-    /// After the outputs have landed. It takes its turn with the hooks of [`FlockComponent`](super::FlockComponent).
+    /// After the outputs are committed. It is called in sequence with the hooks of
+    /// [`FlockComponent`](crate::FlockComponent).
     fn post_publish(ctx: &(Ctx), outputs: &([AnyArtifact])) -> () = ();
 
-    /// After a run has failed for good. It takes its turn as `post_publish` does.
+    /// After a run has failed for good. It is called in the same sequence as `post_publish`.
     fn on_error(ctx: &(Ctx), failure: &(Failure)) -> () = ();
 
     /// Once for each agent, in `shutdown()`.

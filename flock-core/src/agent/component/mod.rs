@@ -1,4 +1,6 @@
-//! Code that runs around an agent's runs.
+//! Agent components: middleware whose hooks are called around an agent's runs.
+//!
+//! `agent` declares the hooks, and `payloads` is the view through which a hook changes inputs or outputs.
 
 mod agent;
 mod payloads;
@@ -7,7 +9,8 @@ pub use self::agent::AgentComponent;
 pub(crate) use self::agent::DynAgentComponent;
 pub use self::payloads::Payloads;
 
-/// Declares a trait of async hooks that do nothing by default, and its twin that can be a `dyn`.
+/// Declares a trait of async hooks that do nothing by default, and the trait `$erased`, whose boxed futures let it
+/// be a `dyn`.
 macro_rules! hooks {
     (
         $(#[$doc:meta])* trait $name:ident, $erased:ident;
@@ -24,7 +27,7 @@ macro_rules! hooks {
             )*
         }
 
-        /// So that a program can keep a handle to its component.
+        /// Lets a program keep a handle to its component.
         impl<C: $name> $name for std::sync::Arc<C> {
             $(
                 fn $hook(&self, $($argument: &$($borrow)? $type),*) -> impl Future<Output = $output> + Send {

@@ -13,7 +13,7 @@ impl Payloads {
         self.0.iter_mut().filter_map(|value| value.payload.downcast_mut())
     }
 
-    /// Shows `edit` every value as JSON, with the name of its type, and keeps its changes. It is for components that
+    /// Calls `edit` with the type name and JSON of each value, and keeps the changes. It is for components that
     /// serve any agent. It fails if a changed value no longer fits its type.
     pub fn edit_json(&mut self, mut edit: impl FnMut(&str, &mut serde_json::Value)) -> Result<()> {
         for Value { info, payload } in &mut self.0 {

@@ -1,4 +1,7 @@
 //! What an agent's engine sees beyond its inputs.
+//!
+//! This file has the `ContextProvider` trait and the built-in `Context`. `past` implements the default provider, and
+//! uses `branches` to leave out other branches of a fan-out.
 
 mod branches;
 mod past;
@@ -44,6 +47,7 @@ where
     }
 }
 
+/// [`ContextProvider`] with a boxed future, so that it can be a `dyn`.
 pub(crate) trait DynContextProvider: Send + Sync {
     fn provide(&self, ctx: Ctx) -> BoxFuture<'_, Result<Vec<AnyArtifact>, BoxError>>;
     fn needs_embedder(&self) -> bool;
@@ -64,15 +68,16 @@ impl<P: ContextProvider> DynContextProvider for P {
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct Context {
-    scope: Scope,
+    scope: ContextScope,
     newest: Option<usize>,
     most_similar: Option<usize>,
     within: Option<Duration>,
     query: Query,
 }
 
+/// Where a [`Context`] looks for artifacts.
 #[derive(Clone, Copy, Debug)]
-enum Scope {
+enum ContextScope {
     Past,
     Cascade,
     Board,
@@ -80,25 +85,25 @@ enum Scope {
 
 impl Context {
     /// Up to 20 artifacts of the run's own past: the nearest ancestors of its inputs, and then the newest that its
-    /// cascade held when it last came to rest, such as the earlier turns of a chat.
+    /// cascade held when it last settled, such as the earlier turns of a chat.
     ///
     /// It leaves out other branches of the fan-outs that the run descends from, and has a `WorkflowError` only if
     /// [`of`](Self::of) names that type.
     pub fn past() -> Self {
-        Self { scope: Scope::Past, ..Self::cascade() }.without_errors()
+        Self { scope: ContextScope::Past, ..Self::cascade() }.without_errors()
     }
 
     /// The newest 20 artifacts of the run's own cascade, with errors and the other items of a fan-out.
     pub fn cascade() -> Self {
-        Self { scope: Scope::Cascade, newest: None, most_similar: None, within: None, query: Query::new() }
+        Self { scope: ContextScope::Cascade, newest: None, most_similar: None, within: None, query: Query::new() }
     }
 
     /// The newest 20 artifacts of any cascade. The agent then reads what other requests have published.
     pub fn board() -> Self {
-        Self { scope: Scope::Board, ..Self::cascade() }
+        Self { scope: ContextScope::Board, ..Self::cascade() }
     }
 
-    /// A scheduled run has no past.
+    /// The default for a scheduled run, which has no past.
     pub(crate) fn for_schedule() -> Self {
         Self::board().without_errors()
     }
@@ -108,7 +113,7 @@ impl Context {
         self
     }
 
-    /// Nothing.
+    /// No context at all.
     pub fn none() -> Self {
         Self::cascade().newest(0)
     }
@@ -118,7 +123,7 @@ impl Context {
         Self { newest: Some(count), ..self }
     }
 
-    /// Only this many, which are nearest in meaning to the run's inputs. It needs an [`Embedder`](crate::Embedder).
+    /// Only the `count` artifacts most similar to the run's inputs. It needs an [`Embedder`](crate::Embedder).
     /// They are chosen among the [`newest`](Self::newest), which are then 1,000 by default.
     pub fn most_similar(self, count: usize) -> Self {
         Self { most_similar: Some(count), ..self }
@@ -148,8 +153,8 @@ impl Default for Context {
 
 impl ContextProvider for Context {
     async fn provide(&self, ctx: Ctx) -> Result<Vec<AnyArtifact>, BoxError> {
-        let newest =
-            self.newest.unwrap_or(if self.most_similar.is_some() { DEFAULT_CANDIDATES } else { DEFAULT_NEWEST });
+        let default_newest = if self.most_similar.is_some() { DEFAULT_CANDIDATES } else { DEFAULT_NEWEST };
+        let newest = self.newest.unwrap_or(default_newest);
         if newest == 0 {
             return Ok(Vec::new());
         }
@@ -158,15 +163,16 @@ impl ContextProvider for Context {
             query = query.since(ctx.services.clock.now().before(age).into());
         }
         let mut artifacts = match self.scope {
-            Scope::Past => past::of_run(&ctx, &query, newest).await?,
-            Scope::Cascade => newest_of(&ctx, query.correlation_id(ctx.correlation_id()), newest).await?,
-            Scope::Board => newest_of(&ctx, query, newest).await?,
+            ContextScope::Past => past::of_run(&ctx, &query, newest).await?,
+            ContextScope::Cascade => newest_of(&ctx, query.correlation_id(ctx.correlation_id()), newest).await?,
+            ContextScope::Board => newest_of(&ctx, query, newest).await?,
         };
         if let Some(count) = self.most_similar {
             artifacts = most_similar(&ctx, artifacts, count).await?;
         }
         artifacts.reverse();
-        Ok(ctx.noting(artifacts))
+        ctx.note_all_seen(&artifacts);
+        Ok(artifacts)
     }
 
     fn needs_embedder(&self) -> bool {
@@ -174,25 +180,30 @@ impl ContextProvider for Context {
     }
 }
 
+/// Up to `count` visible artifacts that match `query` and are not inputs of the run, newest first.
 async fn newest_of(ctx: &Ctx, query: Query, count: usize) -> crate::Result<Vec<AnyArtifact>> {
     let query = query.newest_first().limit(count.saturating_add(ctx.inputs().len()));
-    let mut artifacts = ctx.without_inputs(ctx.visible(query).await?);
+    let mut artifacts = ctx.without_inputs(ctx.query_visible(query).await?);
     artifacts.truncate(count);
     Ok(artifacts)
 }
 
-/// Keeps the order of the candidates, and of equals the first.
+/// The `count` candidates most similar to the run's inputs, in their original order. The earlier one wins a tie.
 async fn most_similar(ctx: &Ctx, candidates: Vec<AnyArtifact>, count: usize) -> Result<Vec<AnyArtifact>, BoxError> {
     let embeddings = ctx.services.resources.embeddings.as_ref().ok_or_else(|| lacks_embedder("`most_similar`"))?;
-    let inputs = text_of(&ctx.inputs().iter().map(text_of_artifact).collect::<Vec<_>>());
-    let vectors = embeddings.of([inputs].into_iter().chain(candidates.iter().map(text_of_artifact)).collect()).await;
-    if let Some(failed) = vectors.iter().position(Result::is_err).and_then(|at| candidates.get(at.checked_sub(1)?)) {
-        // The embedder's error may quote it.
-        ctx.note_seen(failed.visibility());
+    // The text of the inputs comes first, and then that of each candidate.
+    let mut texts = vec![text_of(&ctx.inputs().iter().map(text_of_artifact).collect::<Vec<_>>())];
+    texts.extend(candidates.iter().map(text_of_artifact));
+    let vectors = embeddings.of(texts).await;
+    if let Some(first_failed) = vectors.iter().position(Result::is_err)
+        && first_failed > 0
+    {
+        // The embedder's error may quote the candidate.
+        ctx.note_seen(candidates[first_failed - 1].visibility());
     }
-    let vectors = vectors.into_iter().collect::<Result<Vec<_>, _>>().map_err(|failed| failed.to_string())?;
-    let mut ranked: Vec<_> = vectors[1..].iter().map(|it| it.similarity(&vectors[0])).enumerate().collect();
-    ranked.sort_by(|one, other| other.1.total_cmp(&one.1));
+    let vectors = vectors.into_iter().collect::<Result<Vec<_>, _>>().map_err(|error| error.to_string())?;
+    let mut ranked: Vec<_> = vectors[1..].iter().map(|vector| vector.similarity(&vectors[0])).enumerate().collect();
+    ranked.sort_by(|(_, one), (_, other)| other.total_cmp(one));
     ranked.truncate(count);
     ranked.sort_by_key(|(position, _)| *position);
     Ok(ranked.into_iter().map(|(position, _)| candidates[position].clone()).collect())

@@ -4,8 +4,8 @@ use super::Ctx;
 use crate::{AnyArtifact, Artifact, Decision, Error, FlockType, Question, Result};
 
 impl Ctx {
-    /// The answer to `Q` about the artifact that `when(..)` brought. Any question that was answered by then is there,
-    /// also one that the `when` does not name.
+    /// The answer to `Q` about the artifact that passed `when(..)`. Every question that had been answered by then is
+    /// available, even one that the `when` does not name.
     pub fn decision<Q: Question>(&self) -> Result<Artifact<Decision<Q>>> {
         let missing = || Error::NoDecision { agent: self.agent().to_owned(), question: Decision::<Q>::NAME };
         self.decisions().into_iter().next().ok_or_else(missing)
@@ -14,9 +14,11 @@ impl Ctx {
     /// Like [`decision`](Self::decision), for a batch: the answer about each input that has one, in their order.
     pub fn decisions<Q: Question>(&self) -> Vec<Artifact<Decision<Q>>> {
         let Some(answers) = self.run.extras().answers.get() else { return Vec::new() };
-        let about = |input: &AnyArtifact| answers.get(&input.id().of_answer(Q::INFO.name))?.downcast();
-        let found: Vec<Artifact<Decision<Q>>> = self.inputs().iter().filter_map(about).collect();
-        found.iter().for_each(|answer| self.note_seen(answer.visibility()));
-        found
+        let answer_about = |input: &AnyArtifact| answers.get(&input.id().of_answer(Q::INFO.name))?.downcast();
+        let decisions: Vec<Artifact<Decision<Q>>> = self.inputs().iter().filter_map(answer_about).collect();
+        for decision in &decisions {
+            self.note_seen(decision.visibility());
+        }
+        decisions
     }
 }

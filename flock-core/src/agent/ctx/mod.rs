@@ -1,6 +1,10 @@
-//! What an agent may take beside its inputs.
+//! `Ctx` and `State`, the parameters that an agent's fn may take in addition to its inputs.
+//!
+//! The submodules add methods to `Ctx`: `reading` queries the blackboard, `writes` holds cascade state until it is
+//! committed, `decisions` serves `when(..)`, and `trigger` serves `schedule(..)`. `generate` calls the agent's engine.
 
 mod decisions;
+mod generate;
 mod reading;
 mod trigger;
 mod writes;
@@ -10,24 +14,23 @@ use std::fmt;
 use std::ops::Deref;
 use std::sync::Arc;
 
+pub use self::generate::EngineInput;
 pub use self::reading::note_quoted_reply;
 pub use self::trigger::Trigger;
 pub(crate) use self::writes::PendingWrites;
 use self::writes::SharedWrites;
-use crate::agent::engine::DynEngine;
 use crate::agent::run::Run;
 use crate::agent::services::Services;
-use crate::data::artifact::unpublished;
-use crate::data::types::{Value, Values};
 use crate::data::visibility::Viewer;
-use crate::{AnyArtifact, Artifact, Contract, CorrelationId, EngineRequest, Error, FlockType, Result, RunId};
+use crate::{AnyArtifact, CorrelationId, Error, Result, RunId};
 
-/// The run in which an agent finds itself. Take it as a parameter, in any position.
+/// An agent's handle to its current run. Take it as a parameter, in any position.
 #[derive(Clone)]
 pub struct Ctx {
     pub(crate) services: Arc<Services>,
     pub(crate) run: Arc<Run>,
     pub(crate) attempt: u32,
+    /// `None` outside an attempt.
     pub(crate) writes: Option<SharedWrites>,
 }
 
@@ -40,14 +43,14 @@ impl Ctx {
         tracing::info_span!("run", agent = self.agent(), correlation_id = %self.correlation_id(), run_id = %self.run_id())
     }
 
-    /// The inputs in the gate's declared order, those of one type side by side.
+    /// The inputs in the gate's declared order, with those of one type adjacent.
     pub fn inputs(&self) -> &[AnyArtifact] {
         self.run.changed_inputs().unwrap_or(&self.run.inputs)
     }
 
     pub(crate) fn state<T: Send + Sync + 'static>(&self) -> Result<State<T>> {
-        let state =
-            self.services.resources.states.get(&TypeId::of::<T>()).and_then(|state| state.clone().downcast().ok());
+        let states = &self.services.resources.states;
+        let state = states.get(&TypeId::of::<T>()).and_then(|state| state.clone().downcast().ok());
         state.map(State).ok_or_else(|| Error::Build(vec![format!("the builder was given no `{}`", type_name::<T>())]))
     }
 
@@ -61,7 +64,7 @@ impl Ctx {
         &self.run.lineage.cascade
     }
 
-    /// The id of the run. Every attempt has the same, so it serves as an idempotency key.
+    /// The id of the run. It is the same in every attempt, so it serves as an idempotency key.
     pub fn run_id(&self) -> RunId {
         self.run.origin().run_id()
     }
@@ -84,30 +87,6 @@ impl Ctx {
     fn viewer(&self) -> Viewer<'_> {
         self.run.agent.spec().viewer(self.run.tenant.as_deref())
     }
-
-    /// Asks the agent's engine for one valid `T`, made from `input`. Nothing is published.
-    pub async fn generate<T: FlockType>(&self, input: &impl EngineInput) -> Result<T> {
-        let agent = &self.run.agent;
-        let engine = agent.engine.as_ref().ok_or_else(|| Error::Other(agent.lacks_engine().into()))?;
-        self.ask(&**engine, agent.contract.asking_for::<T>(), input.values().0).await
-    }
-
-    pub(crate) async fn ask<T: FlockType>(
-        &self,
-        engine: &dyn DynEngine,
-        contract: Contract,
-        inputs: Vec<Value>,
-    ) -> Result<T> {
-        let now = self.services.clock.now();
-        let visibility = self.run.visibility(now);
-        let inputs = inputs.into_iter().map(|value| unpublished(value, &self.run.lineage, now, visibility.clone()));
-        let inputs = inputs.collect::<Result<_>>()?;
-        let values = engine.run(EngineRequest::new(self, contract, inputs)).await?.values;
-        values.iter().try_for_each(Value::validate)?;
-        let problem = format!("the engine was asked for one {}, and made {values:?}", T::NAME);
-        let mut values = values.into();
-        T::take(&mut values).filter(|_| values.is_empty()).ok_or_else(|| Error::Other(problem.into()))
-    }
 }
 
 impl fmt::Debug for Ctx {
@@ -116,51 +95,6 @@ impl fmt::Debug for Ctx {
         fields.field("agent", &self.agent()).field("correlation_id", self.correlation_id()).finish_non_exhaustive()
     }
 }
-
-/// What [`Ctx::generate`] takes: a Flock type, an `Artifact`, a `Vec` of these, or a tuple of references to them.
-#[diagnostic::on_unimplemented(
-    message = "`{Self}` is not a Flock type",
-    note = "put `#[flock_type]` on its definition"
-)]
-pub trait EngineInput: Sync {
-    #[doc(hidden)]
-    fn values(&self) -> Copies;
-}
-
-/// The values of an [`EngineInput`]. Nothing outside can make one, which seals the trait.
-pub struct Copies(Vec<Value>);
-
-impl<T: FlockType> EngineInput for T {
-    fn values(&self) -> Copies {
-        Copies(vec![Value { info: T::INFO, payload: (T::INFO.methods.clone)(self) }])
-    }
-}
-
-impl<T: FlockType> EngineInput for Artifact<T> {
-    fn values(&self) -> Copies {
-        T::values(self)
-    }
-}
-
-impl<I: EngineInput> EngineInput for Vec<I> {
-    fn values(&self) -> Copies {
-        Copies(self.iter().flat_map(|input| input.values().0).collect())
-    }
-}
-
-macro_rules! engine_input_for_tuple {
-    ($($member:ident)*) => {
-        #[allow(non_snake_case)]
-        impl<$($member: EngineInput),*> EngineInput for ($(&$member,)*) {
-            fn values(&self) -> Copies {
-                let ($($member,)*) = self;
-                Copies(std::iter::empty()$(.chain($member::values($member).0))*.collect())
-            }
-        }
-    };
-}
-
-for_each_arity!(engine_input_for_tuple);
 
 /// A value that the builder was given with [`state`](crate::FlockBuilder::state). Take it as a parameter, in any
 /// position.

@@ -1,4 +1,6 @@
-//! What a run may read from the blackboard. Every way goes through its agent's visibility, and notes what it gave.
+//! A run's reads from the blackboard.
+//!
+//! Every read is filtered by what the agent may see, and is recorded so that the run's outputs inherit its visibility.
 
 use foldhash::HashSet;
 
@@ -11,12 +13,15 @@ use crate::{AnyArtifact, Artifact, Context, ContextProvider, CorrelationId, Floc
 impl Ctx {
     /// The artifacts that match and that this agent may see. They are not consumed, and the outputs inherit from them.
     pub async fn query(&self, query: Query) -> Result<Vec<AnyArtifact>> {
-        Ok(self.noting(self.visible(query).await?))
+        let artifacts = self.query_visible(query).await?;
+        self.note_all_seen(&artifacts);
+        Ok(artifacts)
     }
 
     /// The nearest `T` among the inputs and their ancestors that this agent may see. It is not consumed.
     pub async fn ancestor<T: FlockType>(&self) -> Result<Option<Artifact<T>>> {
-        let (reader, mut ancestry) = (self.reader(), Ancestry::new(self.services.store(), self.inputs().to_vec()));
+        let reader = self.reader();
+        let mut ancestry = Ancestry::new(self.services.store(), self.inputs().to_vec());
         while !ancestry.generation().is_empty() {
             let mut visible = ancestry.generation().iter().filter(|artifact| reader.sees(artifact.visibility()));
             if let Some(found) = visible.find_map(AnyArtifact::downcast::<T>) {
@@ -30,13 +35,17 @@ impl Ctx {
 
     /// The runs of this cascade that have ended, oldest first, if this agent may see all that they read.
     pub async fn history(&self) -> Result<Vec<RunRecord>> {
-        let (reader, mut runs) = (self.reader(), self.services.store().history(self.correlation_id()).await?.runs);
+        let reader = self.reader();
+        let mut runs = self.services.store().history(self.correlation_id()).await?.runs;
         runs.retain(|run| reader.sees(run.visibility()));
-        runs.iter().for_each(|run| self.note_seen(run.visibility()));
-        // Reasoning tells of outputs, which may be less visible than the inputs.
+        for run in &runs {
+            self.note_seen(run.visibility());
+        }
+        // Reasoning can reveal outputs, which may be less visible than the inputs.
         Ok(runs.into_iter().map(RunRecord::without_reasoning).collect())
     }
 
+    /// What the agent's context provider returns, without the run's inputs and anything that the run may not read.
     pub(crate) async fn context(&self) -> Result<Vec<AnyArtifact>> {
         let provider = self.run.agent.behavior.context.as_ref().or(self.services.resources.context.as_ref());
         let mut artifacts = match provider {
@@ -45,16 +54,23 @@ impl Ctx {
             None => Context::default().provide(self.clone()).await?,
         };
         let reader = self.reader();
-        artifacts.retain(|artifact| reader.sees(artifact.visibility()) && self.reaches(artifact.correlation_id()));
-        Ok(self.noting(self.without_inputs(artifacts)))
+        artifacts
+            .retain(|artifact| reader.sees(artifact.visibility()) && self.may_read_cascade(artifact.correlation_id()));
+        let artifacts = self.without_inputs(artifacts);
+        self.note_all_seen(&artifacts);
+        Ok(artifacts)
     }
 
-    /// The store filters so that a limit counts only what is visible, and is not trusted to.
-    pub(crate) async fn visible(&self, mut query: Query) -> Result<Vec<AnyArtifact>> {
-        if self.services.is_isolated()
-            && !self.reaches(query.correlation_id.get_or_insert(self.correlation_id().clone()))
-        {
-            return Ok(Vec::new());
+    /// Queries the store for what the agent may see, without recording the read.
+    ///
+    /// The store filters by visibility so that a limit counts only visible artifacts. It is not trusted to, so the
+    /// result is filtered again.
+    pub(crate) async fn query_visible(&self, mut query: Query) -> Result<Vec<AnyArtifact>> {
+        if self.services.is_isolated() {
+            let cascade = query.correlation_id.get_or_insert(self.correlation_id().clone());
+            if !self.may_read_cascade(cascade) {
+                return Ok(Vec::new());
+            }
         }
         let reader = self.reader();
         let mut artifacts = self.services.store().artifacts(&query.seen_by(reader.clone())).await?;
@@ -62,7 +78,8 @@ impl Ctx {
         Ok(artifacts)
     }
 
-    pub(crate) fn reaches(&self, cascade: &CorrelationId) -> bool {
+    /// In an isolated flock, a run may read only its own cascade.
+    pub(crate) fn may_read_cascade(&self, cascade: &CorrelationId) -> bool {
         !self.services.is_isolated() || cascade == self.correlation_id()
     }
 
@@ -76,12 +93,13 @@ impl Ctx {
         Reader::new(&self.viewer(), self.services.clock.now())
     }
 
-    pub(crate) fn noting(&self, artifacts: Vec<AnyArtifact>) -> Vec<AnyArtifact> {
-        artifacts.iter().for_each(|artifact| self.note_seen(artifact.visibility()));
-        artifacts
+    pub(crate) fn note_all_seen(&self, artifacts: &[AnyArtifact]) {
+        for artifact in artifacts {
+            self.note_seen(artifact.visibility());
+        }
     }
 
-    /// Whatever the run makes may quote what it read, and so inherits from that.
+    /// Records that the run has read something with `visibility`. Its outputs may quote that, so they inherit from it.
     pub(crate) fn note_seen(&self, visibility: &Visibility) {
         if *visibility != Visibility::Public {
             let seen = &mut self.run.totals().seen;

@@ -13,12 +13,12 @@ pub struct Trigger {
 }
 
 impl Trigger {
-    /// How often the schedule has fired before, also in earlier processes on a durable store.
+    /// How often the schedule has fired before, including in earlier processes on a durable store.
     pub fn iteration(&self) -> u64 {
         self.iteration
     }
 
-    /// When it was due.
+    /// When the firing was due.
     pub fn fire_time(&self) -> SystemTime {
         self.fire_time
     }

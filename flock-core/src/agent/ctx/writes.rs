@@ -1,4 +1,5 @@
-//! What one attempt writes beside its outputs. It is committed with them, or not at all.
+//! An attempt's writes other than its outputs: cascade state and reasoning. They are committed with the outputs, or not
+//! at all.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -15,11 +16,13 @@ use crate::{Error, Result};
 const MAX_VALUE_BYTES: usize = 1 << 20;
 const MAX_REASONING_BYTES: usize = 1 << 18;
 
+/// What an attempt has written so far.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct PendingWrites {
-    /// JSON by key.
+    /// The values from [`Ctx::set`] as JSON, by key.
     pub(crate) state: BTreeMap<String, String>,
     pub(crate) reasoning: String,
+    /// What components have added to the prompt.
     pub(crate) instructions: Vec<String>,
 }
 
@@ -27,17 +30,19 @@ pub(crate) struct PendingWrites {
 pub(crate) type SharedWrites = Arc<Mutex<Option<PendingWrites>>>;
 
 impl Ctx {
+    /// A `Ctx` for an attempt that starts with `writes`.
     pub(crate) fn with_writes(&self, writes: PendingWrites) -> Self {
         Self { writes: Some(Arc::new(Mutex::new(Some(writes)))), ..self.clone() }
     }
 
-    /// `None` once the attempt has ended.
+    /// Calls `edit` on the pending writes. Returns `None` once the attempt has ended.
     pub(crate) fn edit_writes<R>(&self, edit: impl FnOnce(&mut PendingWrites) -> R) -> Option<R> {
         self.writes.as_ref()?.lock().as_mut().map(edit)
     }
 
+    /// Takes the pending writes. Clones of this `Ctx` that outlive the attempt can then write nothing.
     pub(crate) fn close_writes(&self) -> PendingWrites {
-        let taken = self.writes.as_ref().and_then(|it| it.lock().take());
+        let taken = self.writes.as_ref().and_then(|writes| writes.lock().take());
         taken.unwrap_or_default()
     }
 
@@ -75,7 +80,10 @@ impl Ctx {
 
     pub(crate) fn add_reasoning(&self, text: &str) {
         self.edit_writes(|PendingWrites { reasoning, .. }| {
-            reasoning.extend([if reasoning.is_empty() { "" } else { "\n\n" }, text]);
+            if !reasoning.is_empty() {
+                reasoning.push_str("\n\n");
+            }
+            reasoning.push_str(text);
             reasoning.truncate(reasoning.floor_char_boundary(MAX_REASONING_BYTES));
         });
     }

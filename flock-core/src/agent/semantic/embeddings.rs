@@ -1,6 +1,7 @@
-//! Gathers the texts of all callers into batches, and embeds each text once.
+//! Batches the texts of all callers for the embedder, and caches the vectors.
 //!
-//! There is no task. Callers queue their texts and take turns, and whoever has the turn serves the front of the queue.
+//! There is no background task. Callers queue their texts, and whichever caller holds the embedder's lock embeds the
+//! front of the queue for everybody.
 
 use std::collections::VecDeque;
 use std::num::NonZeroUsize;
@@ -16,69 +17,89 @@ use uuid::Uuid;
 use super::{DynEmbedder, Embedder};
 use crate::base::causes::{panic_message, with_causes};
 
-const BATCH: usize = 64;
+const MAX_BATCH_TEXTS: usize = 64;
 const CACHED_TEXTS: NonZeroUsize = NonZeroUsize::new(10_000).unwrap();
-/// The first call may download a model.
+/// The limit for one batch. It is long because the first call may download a model.
 const TIMEOUT: Duration = Duration::from_secs(600);
 
-/// Of length 1, or empty for a text that has no direction.
+/// An embedding of unit length. It is empty for an empty text or a zero vector, and is then similar to nothing.
 #[derive(Clone, Default)]
 pub(crate) struct Vector(Arc<[f32]>);
 
-/// Why there is no vector.
+/// The message that says why a text could not be embedded.
 pub(crate) type Failed = Arc<str>;
 
 impl Vector {
     fn new(numbers: &[f32]) -> Self {
-        let length = numbers.iter().map(|it| f64::from(*it).powi(2)).sum::<f64>().sqrt();
-        Self(numbers.iter().filter(|_| length > 0.0).map(|it| (f64::from(*it) / length) as f32).collect())
+        let length = numbers.iter().map(|number| f64::from(*number).powi(2)).sum::<f64>().sqrt();
+        if length > 0.0 {
+            Self(numbers.iter().map(|number| (f64::from(*number) / length) as f32).collect())
+        } else {
+            Self::default()
+        }
     }
 
-    /// The cosine, to six places, so that equal texts reach a threshold of 1.
+    /// The cosine similarity, rounded to six decimal places so that equal texts reach a threshold of 1.
     pub(crate) fn similarity(&self, other: &Self) -> f32 {
         let product = self.0.iter().zip(&*other.0).fold(0.0, |sum, (a, b)| sum + f64::from(*a) * f64::from(*b));
         ((product * 1e6).round() / 1e6) as f32
     }
 }
 
-struct Job {
+/// One caller's request to embed one text.
+struct EmbedJob {
     text: String,
+    /// A hash of `text`.
     digest: Uuid,
     outcome: OnceLock<Result<Vector, Failed>>,
 }
 
-struct Shared {
-    /// A caller that gives up takes its jobs with it.
-    queue: VecDeque<Weak<Job>>,
-    /// By the digest of their text.
+impl EmbedJob {
+    fn new(text: String) -> Self {
+        let outcome = if text.is_empty() { Ok(Vector::default()).into() } else { OnceLock::new() };
+        Self { digest: Uuid::new_v5(&Uuid::NAMESPACE_OID, text.as_bytes()), text, outcome }
+    }
+
+    fn is_finished(&self) -> bool {
+        self.outcome.get().is_some()
+    }
+}
+
+struct QueueAndCache {
+    /// The callers own the jobs, so those of a cancelled caller vanish from the queue.
+    queue: VecDeque<Weak<EmbedJob>>,
+    /// Vectors by the digest of their text.
     cache: LruCache<Uuid, Vector>,
 }
 
-impl Shared {
-    fn recall(&mut self, job: &Job) {
+impl QueueAndCache {
+    fn finish_from_cache(&mut self, job: &EmbedJob) {
         if let Some(vector) = self.cache.get(&job.digest) {
             _ = job.outcome.set(Ok(vector.clone()));
         }
     }
 
-    fn finish(&mut self, job: &Job, outcome: Result<Vector, Failed>) {
+    fn finish(&mut self, job: &EmbedJob, outcome: Result<Vector, Failed>) {
         if let Ok(vector) = &outcome {
             self.cache.put(job.digest, vector.clone());
         }
         _ = job.outcome.set(outcome);
     }
 
-    /// The jobs stay queued, in case the caller that has the turn gives up. Those of one text stand together.
-    fn next_batch(&mut self) -> Vec<Vec<Arc<Job>>> {
-        while self.queue.pop_front_if(|job| job.upgrade().is_none_or(|job| job.outcome.get().is_some())).is_some() {}
-        let mut batch = Vec::<Vec<Arc<Job>>>::new();
+    /// The first unfinished jobs, grouped by text. They stay queued, in case the caller that embeds them is cancelled.
+    fn next_batch(&mut self) -> Vec<Vec<Arc<EmbedJob>>> {
+        let is_obsolete = |job: &mut Weak<EmbedJob>| job.upgrade().is_none_or(|job| job.is_finished());
+        while self.queue.pop_front_if(is_obsolete).is_some() {}
+        let mut batch = Vec::<Vec<Arc<EmbedJob>>>::new();
         for position in 0..self.queue.len() {
             let Some(job) = self.queue[position].upgrade() else { continue };
-            self.recall(&job);
-            match batch.iter().position(|twins| twins[0].digest == job.digest) {
-                _ if job.outcome.get().is_some() => {}
-                Some(twins) => batch[twins].push(job),
-                None if batch.len() == BATCH => break,
+            self.finish_from_cache(&job);
+            if job.is_finished() {
+                continue;
+            }
+            match batch.iter().position(|same_text| same_text[0].digest == job.digest) {
+                Some(group) => batch[group].push(job),
+                None if batch.len() == MAX_BATCH_TEXTS => break,
                 None => batch.push(vec![job]),
             }
         }
@@ -86,70 +107,89 @@ impl Shared {
     }
 }
 
+/// A flock's embedder, with its queue and cache.
 pub(crate) struct Embeddings {
     embedder: Box<dyn DynEmbedder>,
-    shared: Mutex<Shared>,
-    turn: tokio::sync::Mutex<()>,
+    state: Mutex<QueueAndCache>,
+    /// Held while the embedder is called, so that there is one call at a time.
+    embedder_lock: tokio::sync::Mutex<()>,
+    /// The length of the first vector, which all later ones must have.
     dimensions: OnceLock<usize>,
 }
 
 impl Embeddings {
     pub(crate) fn new(embedder: impl Embedder) -> Self {
-        let shared = Mutex::new(Shared { queue: VecDeque::new(), cache: LruCache::new(CACHED_TEXTS) });
-        Self { embedder: Box::new(embedder), shared, turn: tokio::sync::Mutex::new(()), dimensions: OnceLock::new() }
+        let state = Mutex::new(QueueAndCache { queue: VecDeque::new(), cache: LruCache::new(CACHED_TEXTS) });
+        Self {
+            embedder: Box::new(embedder),
+            state,
+            embedder_lock: tokio::sync::Mutex::new(()),
+            dimensions: OnceLock::new(),
+        }
     }
 
-    fn shared(&self) -> MutexGuard<'_, Shared> {
-        self.shared.lock()
+    fn state(&self) -> MutexGuard<'_, QueueAndCache> {
+        self.state.lock()
     }
 
-    /// In the order of the texts.
+    /// Embeds `texts`, and returns one result for each, in the same order.
     pub(crate) async fn of(&self, texts: Vec<String>) -> Vec<Result<Vector, Failed>> {
-        let job = |text: String| {
-            let outcome = if text.is_empty() { Ok(Vector::default()).into() } else { OnceLock::new() };
-            Arc::new(Job { digest: Uuid::new_v5(&Uuid::NAMESPACE_OID, text.as_bytes()), text, outcome })
-        };
-        let jobs: Vec<_> = texts.into_iter().map(job).collect();
+        let jobs: Vec<_> = texts.into_iter().map(|text| Arc::new(EmbedJob::new(text))).collect();
         for job in &jobs {
-            let mut shared = self.shared();
-            shared.recall(job);
-            shared.queue.extend(job.outcome.get().is_none().then(|| Arc::downgrade(job)));
+            let mut state = self.state();
+            state.finish_from_cache(job);
+            if !job.is_finished() {
+                state.queue.push_back(Arc::downgrade(job));
+            }
         }
         for job in &jobs {
-            while job.outcome.get().is_none() {
-                let _turn = self.turn.lock().await;
-                if job.outcome.get().is_none() {
-                    self.serve().await;
+            while !job.is_finished() {
+                let _guard = self.embedder_lock.lock().await;
+                // The previous holder of the lock may have finished the job.
+                if !job.is_finished() {
+                    self.embed_next_batch().await;
                 }
             }
         }
         jobs.iter().filter_map(|job| job.outcome.get().cloned()).collect()
     }
 
-    async fn serve(&self) {
-        let batch = self.shared().next_batch();
-        let finish = |twins: &[Arc<Job>], outcome: Result<Vector, Failed>| {
-            twins.iter().for_each(|job| self.shared().finish(job, outcome.clone()));
-        };
-        let work = async {
-            match self.call(&batch).await {
-                Ok(vectors) => batch.iter().zip(vectors).for_each(|(twins, vector)| finish(twins, Ok(vector))),
-                Err(failed) if batch.len() == 1 => finish(&batch[0], Err(failed)),
-                // One text must not fail the others, nor may their errors quote it.
-                Err(_) => {
-                    for twins in batch.chunks(1) {
-                        finish(&twins[0], self.call(twins).await.map(|mut vectors| vectors.swap_remove(0)));
-                    }
-                }
+    async fn embed_next_batch(&self) {
+        let batch = self.state().next_batch();
+        if !batch.is_empty() && tokio::time::timeout(TIMEOUT, self.embed_batch(&batch)).await.is_err() {
+            for same_text in &batch {
+                self.finish_all(same_text, Err("the embedder gave no answer in ten minutes".into()));
             }
-        };
-        if !batch.is_empty() && tokio::time::timeout(TIMEOUT, work).await.is_err() {
-            batch.iter().for_each(|twins| finish(twins, Err("the embedder gave no answer in ten minutes".into())));
         }
     }
 
-    async fn call(&self, batch: &[Vec<Arc<Job>>]) -> Result<Vec<Vector>, Failed> {
-        let texts = batch.iter().map(|twins| twins[0].text.clone()).collect();
+    async fn embed_batch(&self, batch: &[Vec<Arc<EmbedJob>>]) {
+        match self.call(batch).await {
+            Ok(vectors) => {
+                for (same_text, vector) in batch.iter().zip(vectors) {
+                    self.finish_all(same_text, Ok(vector));
+                }
+            }
+            Err(error) if batch.len() == 1 => self.finish_all(&batch[0], Err(error)),
+            // Retry each text alone: one bad text must not fail the others, nor be quoted in their errors.
+            Err(_) => {
+                for batch_of_one in batch.chunks(1) {
+                    let outcome = self.call(batch_of_one).await.map(|mut vectors| vectors.swap_remove(0));
+                    self.finish_all(&batch_of_one[0], outcome);
+                }
+            }
+        }
+    }
+
+    fn finish_all(&self, same_text: &[Arc<EmbedJob>], outcome: Result<Vector, Failed>) {
+        for job in same_text {
+            self.state().finish(job, outcome.clone());
+        }
+    }
+
+    /// Calls the embedder once, and checks that it returned one valid vector for each text.
+    async fn call(&self, batch: &[Vec<Arc<EmbedJob>>]) -> Result<Vec<Vector>, Failed> {
+        let texts = batch.iter().map(|same_text| same_text[0].text.clone()).collect();
         let vectors = match AssertUnwindSafe(async { self.embedder.embed(texts).await }).catch_unwind().await {
             Ok(Ok(vectors)) => vectors,
             Ok(Err(error)) => return Err(format!("the embedder failed: {}", with_causes(&*error)).into()),
@@ -163,8 +203,10 @@ impl Embeddings {
                 return Err("the embedder gave a vector that is empty or not finite".into());
             }
             match (numbers.len(), *self.dimensions.get_or_init(|| numbers.len())) {
-                (now, first) if now == first => Ok(Vector::new(numbers)),
-                (now, first) => Err(format!("the embedder gave a vector of {now} numbers after one of {first}").into()),
+                (length, first) if length == first => Ok(Vector::new(numbers)),
+                (length, first) => {
+                    Err(format!("the embedder gave a vector of {length} numbers after one of {first}").into())
+                }
             }
         };
         vectors.iter().map(checked).collect()

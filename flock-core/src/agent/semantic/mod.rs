@@ -1,4 +1,4 @@
-//! Embedders, and the text of an artifact that they are given.
+//! The `Embedder` trait, and the text of an artifact that is embedded. `embeddings` batches and caches the calls.
 
 mod embeddings;
 
@@ -12,7 +12,7 @@ use crate::{AnyArtifact, BoxError};
 /// Turns texts into vectors that lie close together if the texts mean the same.
 ///
 /// Any `async fn(Vec<String>) -> Result<Vec<Vec<f32>>, E>` is an embedder. The flock calls it with up to 64 texts, one
-/// call at a time, and remembers the vectors of the 10,000 texts that it has used last.
+/// call at a time, and caches the vectors of the 10,000 most recently used texts.
 #[diagnostic::on_unimplemented(
     message = "this is not an embedder",
     note = "an embedder is a `MiniLm`, or an `async fn(Vec<String>) -> Result<Vec<Vec<f32>>, E>`"
@@ -34,6 +34,7 @@ where
     }
 }
 
+/// [`Embedder`] with a boxed future, so that it can be a `dyn`.
 trait DynEmbedder: Send + Sync {
     fn embed(&self, texts: Vec<String>) -> BoxFuture<'_, Result<Vec<Vec<f32>>, BoxError>>;
 }
@@ -44,22 +45,32 @@ impl<E: Embedder> DynEmbedder for E {
     }
 }
 
+/// The error message for `user`, a feature that needs an embedder in a flock that has none.
 pub(crate) fn lacks_embedder(user: &str) -> String {
     format!("{user} needs an embedder: give the builder one, such as `.embedder(flock::engines::MiniLm::new())`")
 }
 
-/// The strings in a value, one a line, without its images.
+/// The strings in a value, one per line, without its images.
 pub fn text_of<T: Serialize + ?Sized>(value: &T) -> String {
     fn collect<'a>(value: &'a Value, lines: &mut Vec<&'a str>) {
         match value {
             Value::String(text) if text.trim().is_empty() || text.starts_with("data:image/") => {}
             Value::String(text) => lines.push(text),
-            Value::Array(items) => items.iter().for_each(|item| collect(item, lines)),
-            Value::Object(fields) => fields.values().for_each(|field| collect(field, lines)),
+            Value::Array(items) => {
+                for item in items {
+                    collect(item, lines);
+                }
+            }
+            Value::Object(fields) => {
+                for field in fields.values() {
+                    collect(field, lines);
+                }
+            }
             Value::Null | Value::Bool(_) | Value::Number(_) => {}
         }
     }
-    let (json, mut lines) = (serde_json::to_value(value).unwrap_or_default(), Vec::new());
+    let json = serde_json::to_value(value).unwrap_or_default();
+    let mut lines = Vec::new();
     collect(&json, &mut lines);
     lines.join("\n")
 }

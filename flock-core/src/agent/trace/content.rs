@@ -1,4 +1,4 @@
-//! Makes payloads fit for a span: without secrets, and of bounded size.
+//! Prepares payloads for a span: redacts secrets, and bounds their size.
 
 use std::collections::VecDeque;
 
@@ -8,10 +8,10 @@ use serde_json::{Value, json};
 use crate::AnyArtifact;
 
 const MAX_PAYLOAD_BYTES: usize = 64 << 10;
-/// Tokens are renewed, so the oldest make room.
+/// Access tokens are renewed, so the list would grow for ever. The oldest secrets are evicted.
 const MAX_SECRETS: usize = 256;
 
-/// The keys that models were called with. A server may echo one into a reply, and so into any later span.
+/// The API keys that models were called with. A server may echo one into a reply, and so into any later span.
 #[derive(Default)]
 pub(super) struct Secrets(RwLock<VecDeque<String>>);
 
@@ -43,20 +43,22 @@ impl Secrets {
         }
     }
 
-    /// Valid JSON, also if it had to be cut.
+    /// Serialises `json` without secrets. The result is valid JSON even if it had to be truncated.
     pub(super) fn payload(&self, json: Value) -> String {
         let text = self.redact_json(json).to_string();
         if text.len() <= MAX_PAYLOAD_BYTES {
             return text;
         }
-        // Quoting JSON at most doubles it.
-        json!({ "truncated": true, "start": text[..text.floor_char_boundary(MAX_PAYLOAD_BYTES / 2 - 32)] }).to_string()
+        // Escaping JSON as a string at most doubles its length.
+        let end = text.floor_char_boundary(MAX_PAYLOAD_BYTES / 2 - 32);
+        json!({ "truncated": true, "start": text[..end] }).to_string()
     }
 }
 
-/// It stops once there is more than a span keeps, since a batch may be huge.
+/// A JSON array of `artifacts`. A batch may be huge, so the array ends once it holds more than a span keeps.
 pub(super) fn of_artifacts<'a>(artifacts: impl IntoIterator<Item = &'a AnyArtifact>) -> Value {
-    let (mut items, mut bytes) = (Vec::new(), 0);
+    let mut items = Vec::new();
+    let mut bytes = 0;
     for artifact in artifacts {
         if bytes > 2 * MAX_PAYLOAD_BYTES {
             break;

@@ -1,11 +1,14 @@
 //! Makes spans along a cascade, and hands them to a recorder, which the crate `flock-otel` provides.
 //!
-//! An artifact carries the `place` of the span that made it. A span is `open` until it is dropped, and its `content` is
-//! then cut to size. A flock without a recorder does none of this.
+//! An artifact carries the `SpanContext` of the span that made it, which becomes the `parent` of the run that consumes
+//! it. A publish from outside finds its parent in the task-local `scope`. A span is `open` until it is dropped, and
+//! then goes to the recorder as a finished `span`. `content` redacts and truncates its payloads.
+//!
+//! A flock without a recorder does none of this.
 
 mod content;
 mod open;
-mod place;
+mod parent;
 pub(crate) mod scope;
 mod span;
 
@@ -15,22 +18,22 @@ use std::sync::{Arc, Once};
 
 use self::content::Secrets;
 pub(crate) use self::open::OpenSpan;
-pub(crate) use self::place::Parent;
+pub(crate) use self::parent::Parent;
 pub use self::scope::with_traceparent;
 use self::span::SpanError;
 pub use self::span::{Span, SpanKind, read_visibility, write_visibility};
 use crate::BoxError;
 use crate::data::span_context::SpanContext;
 
-/// Takes the spans that have ended.
+/// Receives finished spans, to export or store them.
 pub trait Recorder: Any + Send + Sync {
-    /// Whether a trace that begins here is exported. `parent` is what a `traceparent` said.
+    /// Whether a trace that begins here is exported. `parent` is the sampled flag of a `traceparent`, if any.
     fn samples(&self, trace_id: u128, parent: Option<bool>) -> bool;
-    /// Whether it has a use for the input and output of this span.
+    /// Whether the recorder keeps the input and output of this span.
     fn wants_payloads(&self, span: &Span) -> bool;
-    /// Never waits.
+    /// Takes a finished span. It must not block.
     fn record(&self, span: Span);
-    /// Blocks, for a bounded time, until what it has is written. Only the `last` flush waits for the network.
+    /// Blocks, for a bounded time, until the recorded spans are written. Only the `last` flush waits for the network.
     fn flush(&self, last: bool);
 }
 
@@ -40,7 +43,7 @@ pub trait Recorder: Any + Send + Sync {
     note = "pass a `flock::otel::Tracing`, which needs the `otel` feature of flock-agents"
 )]
 pub trait TraceSetup: Send + Sync + 'static {
-    /// `None` if tracing is off.
+    /// Starts the recorder, or returns `None` if tracing is off.
     #[doc(hidden)]
     fn start(&self) -> Result<Option<Arc<dyn Recorder>>, BoxError>;
 }
@@ -50,6 +53,7 @@ pub struct DefaultTraceSetup(pub &'static dyn TraceSetup);
 
 inventory::collect!(DefaultTraceSetup);
 
+/// A flock's recorder, with the secrets to keep out of its spans.
 pub(crate) struct Tracer {
     pub(crate) recorder: Arc<dyn Recorder>,
     secrets: Secrets,
@@ -57,9 +61,9 @@ pub(crate) struct Tracer {
 
 impl Tracer {
     pub(crate) fn start(setup: Option<&dyn TraceSetup>) -> Result<Option<Arc<Self>>, BoxError> {
-        let Some(setup) = setup.or(inventory::iter::<DefaultTraceSetup>().next().map(|it| it.0)) else {
+        let Some(setup) = setup.or(inventory::iter::<DefaultTraceSetup>().next().map(|default| default.0)) else {
             static ONCE: Once = Once::new();
-            ONCE.call_once(warn_of_unheard_variables);
+            ONCE.call_once(warn_if_env_asks_for_traces);
             return Ok(None);
         };
         Ok(setup.start()?.map(|recorder| Arc::new(Self { recorder, secrets: Secrets::default() })))
@@ -71,21 +75,28 @@ impl Tracer {
     }
 }
 
-fn warn_of_unheard_variables() {
-    let is = |name: &str, values: [&str; 4]| {
-        std::env::var(name).is_ok_and(|value| values.iter().any(|it| it.eq_ignore_ascii_case(value.trim())))
+/// Warns if an environment variable turns tracing on in a program that was built without it.
+fn warn_if_env_asks_for_traces() {
+    const ON: [&str; 4] = ["true", "1", "yes", "on"];
+    const OFF: [&str; 4] = ["false", "0", "no", "off"];
+    let is_one_of = |name: &str, words: [&str; 4]| {
+        std::env::var(name).is_ok_and(|value| words.iter().any(|word| word.eq_ignore_ascii_case(value.trim())))
     };
-    let (yes, no) = (["true", "1", "yes", "on"], ["false", "0", "no", "off"]);
-    let switches = ["FLOCK_AUTO_TRACE", "FLOCK_TRACE_FILE"].into_iter().filter(|name| is(name, yes));
-    let endpoints = ["OTEL_EXPORTER_OTLP_ENDPOINT", "OTEL_EXPORTER_OTLP_TRACES_ENDPOINT"].into_iter();
-    let is_set = |name: &&str| std::env::var_os(name).is_some_and(|value| !value.is_empty());
-    let endpoints = endpoints.filter(is_set).filter(|_| !is("OTEL_SDK_DISABLED", yes));
-    if let Some(name) = switches.chain(endpoints).next().filter(|_| !is("FLOCK_AUTO_TRACE", no)) {
+    let is_set = |name: &str| std::env::var_os(name).is_some_and(|value| !value.is_empty());
+
+    if is_one_of("FLOCK_AUTO_TRACE", OFF) {
+        return;
+    }
+    let switch = ["FLOCK_AUTO_TRACE", "FLOCK_TRACE_FILE"].into_iter().find(|name| is_one_of(name, ON));
+    let endpoint = ["OTEL_EXPORTER_OTLP_ENDPOINT", "OTEL_EXPORTER_OTLP_TRACES_ENDPOINT"]
+        .into_iter()
+        .find(|name| is_set(name) && !is_one_of("OTEL_SDK_DISABLED", ON));
+    if let Some(name) = switch.or(endpoint) {
         warn_operator(&format!("{name} asks for traces, which need the `otel` feature of flock-agents"));
     }
 }
 
-/// Through `tracing` if the program listens, and else on stderr: whoever set a variable may have no subscriber.
+/// Logs a warning through `tracing`, or to stderr if no subscriber listens, so that an operator sees it either way.
 pub fn warn_operator(message: &str) {
     if tracing::enabled!(tracing::Level::WARN) {
         tracing::warn!("{message}");

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde_json::{Value, json};
 
 use super::content::of_artifacts;
-use super::scope::Scope;
+use super::scope::TraceScope;
 use super::{Parent, Span, SpanContext, SpanError, SpanKind, Tracer};
 use crate::agent::run::Run;
 use crate::agent::services::Services;
@@ -15,24 +15,26 @@ use crate::{AnyArtifact, Charge, Ctx, FailureKind, Result, Visibility};
 const MAX_LINKS: usize = 128;
 const MAX_ERROR_BYTES: usize = 8192;
 
-/// A span that ends when it is dropped: as cancelled, unless it was told otherwise.
+/// A span that is recorded when it is dropped. It counts as cancelled unless it was given an outcome.
 pub struct OpenSpan {
     tracer: Arc<Tracer>,
     clock: Clock,
     span: Span,
+    /// The run that the span belongs to, which decides who may see the span.
     run: Option<Arc<Run>>,
-    pub(super) scope: Option<Arc<Scope>>,
+    /// The scope of a custom span, which decides who may see the span.
+    pub(super) scope: Option<Arc<TraceScope>>,
 }
 
 impl OpenSpan {
     pub(super) fn new(
         tracer: &Arc<Tracer>,
         clock: Clock,
-        place: SpanContext,
+        span_context: SpanContext,
         kind: SpanKind,
         name: String,
     ) -> Box<Self> {
-        let SpanContext { trace_id, span_id, parent_id, depth, is_sampled } = place;
+        let SpanContext { trace_id, span_id, parent_id, depth, is_sampled } = span_context;
         let span = Span {
             trace_id,
             span_id,
@@ -58,12 +60,14 @@ impl OpenSpan {
         span
     }
 
-    /// Records the publish of `sent`, which may have given an artifact that had its id already.
+    /// Records the publish of `sent`. If its id was already taken, `outcome` may hold the earlier artifact.
     #[cold]
     pub(crate) fn publish(services: &Services, sent: &AnyArtifact, outcome: &Result<AnyArtifact>) {
-        let (Some(tracer), Some(place)) = (&services.resources.tracer, sent.made_in()) else { return };
-        let (artifact, name) = (outcome.as_ref().unwrap_or(sent), format!("publish {}", sent.type_name()));
-        let mut open = Self::new(tracer, services.clock, place, SpanKind::Publish, name);
+        let Some(tracer) = &services.resources.tracer else { return };
+        let Some(span_context) = sent.made_in() else { return };
+        let artifact = outcome.as_ref().unwrap_or(sent);
+        let name = format!("publish {}", sent.type_name());
+        let mut open = Self::new(tracer, services.clock, span_context, SpanKind::Publish, name);
         open.span.started_at = sent.created_at();
         open.span.correlation_id = Some(artifact.correlation_id().to_string());
         open.set("flock.artifact.type", artifact.type_name());
@@ -73,13 +77,14 @@ impl OpenSpan {
         match outcome {
             Ok(_) => open.succeed(),
             Err(error) => {
-                // It is on no blackboard, and its error may tell of another's artifact.
+                // The artifact was not committed, and the error may reveal another caller's artifact.
                 open.span.visibility = Visibility::Private(Vec::new());
                 open.fail("refused", error);
             }
         }
     }
 
+    /// Opens the span of a run, under the span that made its first input. Returns `None` if tracing is off.
     #[inline]
     pub(crate) fn run(ctx: &Ctx) -> Option<Box<Self>> {
         ctx.services.resources.tracer.as_ref().map(|tracer| Self::traced_run(tracer, ctx))
@@ -88,11 +93,12 @@ impl OpenSpan {
     #[cold]
     fn traced_run(tracer: &Arc<Tracer>, ctx: &Ctx) -> Box<Self> {
         let first = ctx.run.inputs.first().and_then(AnyArtifact::made_in);
-        let place = tracer.new_span_context(first.map(Parent::Local).or_else(Parent::current));
-        _ = ctx.run.extras().place.set(place);
-        let mut open = Self::in_run(tracer, ctx, place, SpanKind::Run, ("invoke_agent", ctx.agent()));
+        let span_context = tracer.new_span_context(first.map(Parent::Local).or_else(Parent::current));
+        _ = ctx.run.extras().span_context.set(span_context);
+        let mut open = Self::in_run(tracer, ctx, span_context, SpanKind::Run, "invoke_agent", ctx.agent());
         for other in ctx.run.inputs.iter().filter_map(AnyArtifact::made_in).filter(|other| Some(*other) != first) {
-            let (link, links) = ((other.trace_id, other.span_id), &mut open.span.links);
+            let link = (other.trace_id, other.span_id);
+            let links = &mut open.span.links;
             if links.len() < MAX_LINKS && !links.contains(&link) {
                 links.push(link);
             }
@@ -102,32 +108,43 @@ impl OpenSpan {
         open
     }
 
-    fn in_run(tracer: &Arc<Tracer>, ctx: &Ctx, place: SpanContext, kind: SpanKind, name: (&str, &str)) -> Box<Self> {
-        let mut open = Self::new(tracer, ctx.services.clock, place, kind, format!("{} {}", name.0, name.1));
+    /// Opens a span with the attributes of the run. `target` names the agent, model or tool.
+    fn in_run(
+        tracer: &Arc<Tracer>,
+        ctx: &Ctx,
+        span_context: SpanContext,
+        kind: SpanKind,
+        operation: &str,
+        target: &str,
+    ) -> Box<Self> {
+        let mut open = Self::new(tracer, ctx.services.clock, span_context, kind, format!("{operation} {target}"));
         open.run = Some(ctx.run.clone());
         open.span.agent = Some(ctx.agent().to_owned());
         open.span.correlation_id = Some(ctx.correlation_id().to_string());
-        open.set("gen_ai.operation.name", name.0);
+        open.set("gen_ai.operation.name", operation);
         open.set("gen_ai.agent.name", ctx.agent());
         open
     }
 
-    fn under_run(ctx: &Ctx, kind: SpanKind, name: (&str, &str)) -> Option<Box<Self>> {
-        Some(Self::in_run(ctx.services.resources.tracer.as_ref()?, ctx, ctx.run.place()?.child(), kind, name))
+    /// Opens a child of the run's span. Returns `None` if tracing is off.
+    fn under_run(ctx: &Ctx, kind: SpanKind, operation: &str, target: &str) -> Option<Box<Self>> {
+        let tracer = ctx.services.resources.tracer.as_ref()?;
+        let span_context = ctx.run.place()?.child();
+        Some(Self::in_run(tracer, ctx, span_context, kind, operation, target))
     }
 
     pub(crate) fn tool(ctx: &Ctx, name: &str, arguments: &Value) -> Option<Box<Self>> {
-        let mut open = Self::under_run(ctx, SpanKind::Tool, ("execute_tool", name))?;
+        let mut open = Self::under_run(ctx, SpanKind::Tool, "execute_tool", name)?;
         open.set("gen_ai.tool.name", name);
         open.set("gen_ai.tool.type", "function");
         open.input(|| arguments.clone());
         Some(open)
     }
 
-    /// An engine of the user's tells nothing but the charge, so this one has not failed until it is told so.
+    /// Opens the span of a model call. It starts as successful, since a user's engine reports only the charge.
     pub(crate) fn model(ctx: &Ctx, full_name: &str) -> Option<Box<Self>> {
         let (provider, model) = full_name.split_once('/').unwrap_or(("custom", full_name));
-        let mut open = Self::under_run(ctx, SpanKind::Model, ("chat", model))?;
+        let mut open = Self::under_run(ctx, SpanKind::Model, "chat", model)?;
         let provider = match provider {
             "azure" => "azure.ai.openai",
             "bedrock" => "aws.bedrock",
@@ -163,20 +180,24 @@ impl OpenSpan {
         match outcome {
             Ok(outputs) => {
                 let outputs: Vec<_> = outputs.collect();
-                self.span.content_visibility =
-                    Visibility::All(outputs.iter().map(|it| it.visibility().clone()).collect());
+                let visibilities = outputs.iter().map(|output| output.visibility().clone());
+                self.span.content_visibility = Visibility::All(visibilities.collect());
                 self.succeed_with(|| of_artifacts(outputs));
             }
             Err((kind, message)) => self.fail(json!(kind).as_str().unwrap_or("error"), message),
         }
     }
 
-    /// Sets an attribute, unless it is null. Whoever sees the span sees it, so it must hold no content.
+    /// Sets an attribute, unless it is null. Everybody who sees the span sees its attributes, so they must
+    /// hold no content.
     pub fn set(&mut self, name: &str, value: impl Into<Value>) {
-        self.span.attributes.extend(Some(value.into()).filter(|it| !it.is_null()).map(|it| (name.to_owned(), it)));
+        let value = value.into();
+        if !value.is_null() {
+            self.span.attributes.insert(name.to_owned(), value);
+        }
     }
 
-    /// Names what a model is asked to do, if that is no chat.
+    /// Renames the operation of a model call that is not a chat.
     pub fn set_operation(&mut self, operation: &str) {
         self.span.name = self.span.name.replacen("chat", operation, 1);
         self.set("gen_ai.operation.name", operation);
@@ -192,12 +213,12 @@ impl OpenSpan {
         self.fail("cancelled", "it was cancelled or timed out");
     }
 
-    /// `input` is called only if payloads are kept.
+    /// Sets the span's input. `input` is called only if payloads are kept.
     pub fn input(&mut self, input: impl FnOnce() -> Value) {
         self.span.input = self.payload(input);
     }
 
-    /// `output` is called only if payloads are kept.
+    /// Marks the span as successful, and sets its output. `output` is called only if payloads are kept.
     pub fn succeed_with(&mut self, output: impl FnOnce() -> Value) {
         self.span.output = self.payload(output);
         self.succeed();
@@ -207,7 +228,7 @@ impl OpenSpan {
         self.span.error = None;
     }
 
-    /// `kind` is one of a few words.
+    /// Marks the span as failed. `kind` is a fixed word such as `cancelled`, and must hold no content.
     pub fn fail(&mut self, kind: &str, message: impl ToString) {
         let mut message = self.tracer.secrets.redact(message.to_string());
         message.truncate(message.floor_char_boundary(MAX_ERROR_BYTES));
@@ -221,11 +242,12 @@ impl OpenSpan {
 
 impl Drop for OpenSpan {
     fn drop(&mut self) {
-        let (now, span) = (self.clock.now(), &mut self.span);
+        let now = self.clock.now();
+        let span = &mut self.span;
         span.duration = now.since(span.started_at.into());
         let mut content = vec![std::mem::take(&mut span.content_visibility)];
         match (&self.run, &self.scope) {
-            // Its inputs were never published, so nobody has said who may see them.
+            // The inputs of an invoked run were never published, so nobody has said who may see them.
             (Some(run), _) if run.is_invoked() => span.visibility = Visibility::Private(Vec::new()),
             (Some(run), _) => {
                 span.visibility = run.record_visibility(now);
@@ -236,9 +258,13 @@ impl Drop for OpenSpan {
         }
         content.push(span.visibility.clone());
         span.content_visibility = Visibility::All(content).resolve(now, &Visibility::Public);
-        Scope::narrow_current(&span.visibility, now);
-        span.attributes.extend(span.error.as_ref().map(|error| ("error.type".to_owned(), json!(error.kind))));
-        let (input, output) = (span.input.take(), span.output.take());
+        TraceScope::narrow_current(&span.visibility, now);
+        if let Some(error) = &span.error {
+            span.attributes.insert("error.type".to_owned(), json!(error.kind));
+        }
+        // Move the payloads out, so that the clone does not copy them.
+        let input = span.input.take();
+        let output = span.output.take();
         self.tracer.recorder.record(Span { input, output, ..span.clone() });
     }
 }

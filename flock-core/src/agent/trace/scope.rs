@@ -1,4 +1,4 @@
-//! The span that a task's publishes and invocations belong under.
+//! The task-local parent span of a task's publishes and invocations.
 
 use std::sync::Arc;
 
@@ -8,20 +8,21 @@ use super::{OpenSpan, Parent, SpanKind, Tracer};
 use crate::Visibility;
 use crate::base::clock::{Clock, Time};
 
-/// A group that spans more audiences than this is for the operator alone.
-const MAX_PARTS: usize = 64;
+/// A scope whose visibility has more parts than this is visible to the operator alone.
+const MAX_VISIBILITY_PARTS: usize = 64;
+const MAX_NAME_BYTES: usize = 512;
 
 tokio::task_local! {
-    static SCOPE: Arc<Scope>;
+    static SCOPE: Arc<TraceScope>;
 }
 
-pub(super) struct Scope {
+pub(super) struct TraceScope {
     parent: Parent,
-    /// Of all that was published in it, since the name of a group tells of that.
+    /// Who may see everything that was published in the scope. The name of a custom span may reveal any of it.
     visibility: Mutex<Visibility>,
 }
 
-impl Scope {
+impl TraceScope {
     fn new(parent: Parent) -> Arc<Self> {
         Arc::new(Self { parent, visibility: Mutex::default() })
     }
@@ -30,16 +31,18 @@ impl Scope {
         self.visibility.lock().clone()
     }
 
+    /// Restricts the current task's scope, if there is one, to those who may also see `visibility`.
     pub(super) fn narrow_current(visibility: &Visibility, now: Time) {
         _ = SCOPE.try_with(|scope| {
             let mut own = scope.visibility.lock();
             let both = Visibility::All(vec![own.clone(), visibility.clone()]).resolve(now, &Visibility::Public);
-            *own = if both.parts().len() > MAX_PARTS { Visibility::Private(Vec::new()) } else { both };
+            *own = if both.parts().len() > MAX_VISIBILITY_PARTS { Visibility::Private(Vec::new()) } else { both };
         });
     }
 }
 
 impl Parent {
+    /// The parent span of the current task's scope.
     pub(crate) fn current() -> Option<Self> {
         SCOPE.try_with(|scope| scope.parent).ok()
     }
@@ -48,24 +51,24 @@ impl Parent {
 /// Puts what `work` publishes or invokes under the span of another process. An invalid `traceparent` is ignored.
 pub async fn with_traceparent<F: Future>(traceparent: &str, work: F) -> F::Output {
     match Parent::parse(traceparent) {
-        Some(parent) => SCOPE.scope(Scope::new(parent), work).await,
+        Some(parent) => SCOPE.scope(TraceScope::new(parent), work).await,
         None => work.await,
     }
 }
 
-/// Awaits `work` in a span of this name, under which all that it publishes or invokes belongs.
+/// Awaits `work` in a span called `name`, which becomes the parent of everything that `work` publishes or invokes.
 pub(crate) async fn in_custom_span<F: IntoFuture>(
     tracer: &Arc<Tracer>,
     clock: Clock,
     name: &str,
     work: F,
 ) -> F::Output {
-    let place = tracer.new_span_context(Parent::current());
-    let scope = Scope::new(Parent::Local(place));
-    let name = &name[..name.floor_char_boundary(512)];
-    let mut span = OpenSpan::new(tracer, clock, place, SpanKind::Custom, name.to_owned());
+    let span_context = tracer.new_span_context(Parent::current());
+    let scope = TraceScope::new(Parent::Local(span_context));
+    let name = &name[..name.floor_char_boundary(MAX_NAME_BYTES)];
+    let mut span = OpenSpan::new(tracer, clock, span_context, SpanKind::Custom, name.to_owned());
     span.scope = Some(scope.clone());
-    // A publish finds its parent when it becomes a future, so that must happen inside.
+    // A publish looks up its parent in `into_future`, so the conversion must happen inside the scope.
     let output = SCOPE.scope(scope, async { work.await }).await;
     span.succeed();
     output

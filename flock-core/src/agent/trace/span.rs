@@ -1,4 +1,4 @@
-//! A span as a recorder gets it.
+//! A finished span, as a recorder receives it.
 
 use std::time::{Duration, SystemTime};
 
@@ -21,9 +21,9 @@ pub enum SpanKind {
 /// Why a span failed.
 #[derive(Clone, Debug)]
 pub struct SpanError {
-    /// One of a few words, which quotes nothing.
+    /// A fixed word such as `cancelled`, which never contains content.
     pub kind: String,
-    /// It may quote a payload.
+    /// The text of the error, which may quote a payload.
     pub message: String,
 }
 
@@ -34,10 +34,10 @@ pub struct Span {
     pub trace_id: u128,
     pub span_id: u64,
     pub parent_id: Option<u64>,
-    /// How many ancestors it has in this process.
+    /// How many ancestors the span has in this process.
     pub depth: u32,
     pub is_sampled: bool,
-    /// The trace and span that made each further input.
+    /// The trace id and span id that made each input of a run other than the first.
     pub links: Vec<(u128, u64)>,
     pub kind: SpanKind,
     pub name: String,
@@ -47,8 +47,9 @@ pub struct Span {
     pub duration: Duration,
     pub error: Option<SpanError>,
     pub attributes: Map<String, Value>,
-    /// JSON, like `output`.
+    /// The input as JSON, if payloads are kept.
     pub input: Option<String>,
+    /// The output as JSON, if payloads are kept.
     pub output: Option<String>,
     /// Who may know of the span, and see the input and error of a run.
     pub visibility: Visibility,
@@ -56,12 +57,12 @@ pub struct Span {
     pub content_visibility: Visibility,
 }
 
-/// As JSON, in the form in which stores keep it.
+/// Serialises a visibility as the JSON that stores keep.
 pub fn write_visibility(visibility: &Visibility) -> String {
     serde_json::to_string(&StoredVisibility::from(visibility)).unwrap_or_default()
 }
 
-/// What cannot be read is hidden.
+/// Parses the JSON of [`write_visibility`]. Invalid JSON gives a visibility that hides everything.
 pub fn read_visibility(json: &str) -> Visibility {
     serde_json::from_str::<StoredVisibility>(json).map_or(Visibility::Private(Vec::new()), Into::into)
 }

@@ -1,9 +1,10 @@
-//! Where a span stands in its trace.
+//! The parent of a span, and the ids of a new span under it.
 
 use super::Tracer;
 use crate::base::id::random;
 use crate::data::span_context::SpanContext;
 
+/// The parent of a new span: a span of this process, or one that a `traceparent` names.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Parent {
     Local(SpanContext),
@@ -14,25 +15,30 @@ impl Parent {
     /// Reads a W3C `traceparent`. A later version than 00 may have more fields.
     pub(crate) fn parse(traceparent: &str) -> Option<Self> {
         let mut fields = traceparent.trim_matches([' ', '\t']).split('-');
-        let mut hex = |digits: usize| {
-            let is_hex = |text: &&str| text.bytes().all(|byte| matches!(byte, b'0'..=b'9' | b'a'..=b'f'));
-            u128::from_str_radix(fields.next().filter(|text| text.len() == digits).filter(is_hex)?, 16).ok()
-        };
-        let (version, trace_id, span_id, flags) = (hex(2)?, hex(32)?, hex(16)? as u64, hex(2)?);
+        let version = parse_hex(fields.next()?, 2)?;
+        let trace_id = parse_hex(fields.next()?, 32)?;
+        let span_id = parse_hex(fields.next()?, 16)? as u64;
+        let flags = parse_hex(fields.next()?, 2)?;
         let is_valid = version != 0xff && trace_id != 0 && span_id != 0 && (version > 0 || fields.next().is_none());
         is_valid.then_some(Self::Remote { trace_id, span_id, is_sampled: flags & 1 == 1 })
     }
 }
 
+/// Parses exactly `digits` lower-case hex digits.
+fn parse_hex(text: &str, digits: usize) -> Option<u128> {
+    let is_valid = text.len() == digits && text.bytes().all(|byte| matches!(byte, b'0'..=b'9' | b'a'..=b'f'));
+    if is_valid { u128::from_str_radix(text, 16).ok() } else { None }
+}
+
 impl Tracer {
     /// The ids of a new span under `parent`, or of the root of a new trace.
     pub(crate) fn new_span_context(&self, parent: Option<Parent>) -> SpanContext {
-        let (trace_id, parent_id, asked) = match parent {
+        let (trace_id, parent_id, is_parent_sampled) = match parent {
             Some(Parent::Local(parent)) => return parent.child(),
             Some(Parent::Remote { trace_id, span_id, is_sampled }) => (trace_id, Some(span_id), Some(is_sampled)),
             None => (u128::from(random().max(1)) << 64 | u128::from(random()), None, None),
         };
-        let is_sampled = self.recorder.samples(trace_id, asked);
+        let is_sampled = self.recorder.samples(trace_id, is_parent_sampled);
         SpanContext { trace_id, span_id: random().max(1), parent_id, depth: 0, is_sampled }
     }
 }

@@ -1,0 +1,79 @@
+//! Lets an agent's fn ask its engine for a value, without publishing anything.
+
+use super::Ctx;
+use crate::agent::engine::DynEngine;
+use crate::data::artifact::unpublished;
+use crate::data::types::{Value, Values};
+use crate::{Artifact, Contract, EngineRequest, Error, FlockType, Result};
+
+impl Ctx {
+    /// Asks the agent's engine for one valid `T`, made from `input`. Nothing is published.
+    pub async fn generate<T: FlockType>(&self, input: &impl EngineInput) -> Result<T> {
+        let agent = &self.run.agent;
+        let engine = agent.engine.as_ref().ok_or_else(|| Error::Other(agent.lacks_engine().into()))?;
+        self.ask(&**engine, agent.contract.asking_for::<T>(), input.values().0).await
+    }
+
+    /// Runs `engine` on `inputs`, and fails unless it makes exactly one valid `T`.
+    pub(crate) async fn ask<T: FlockType>(
+        &self,
+        engine: &dyn DynEngine,
+        contract: Contract,
+        inputs: Vec<Value>,
+    ) -> Result<T> {
+        let now = self.services.clock.now();
+        let visibility = self.run.visibility(now);
+        let inputs = inputs.into_iter().map(|value| unpublished(value, &self.run.lineage, now, visibility.clone()));
+        let inputs = inputs.collect::<Result<_>>()?;
+        let values = engine.run(EngineRequest::new(self, contract, inputs)).await?.values;
+        values.iter().try_for_each(Value::validate)?;
+        let problem = format!("the engine was asked for one {}, and made {values:?}", T::NAME);
+        let mut values = values.into();
+        T::take(&mut values).filter(|_| values.is_empty()).ok_or_else(|| Error::Other(problem.into()))
+    }
+}
+
+/// What [`Ctx::generate`] takes: a Flock type, an `Artifact`, a `Vec` of these, or a tuple of references to them.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not a Flock type",
+    note = "put `#[flock_type]` on its definition"
+)]
+pub trait EngineInput: Sync {
+    #[doc(hidden)]
+    fn values(&self) -> InputValues;
+}
+
+/// Copies of the values in an [`EngineInput`]. No other crate can construct this type, which seals the trait.
+pub struct InputValues(Vec<Value>);
+
+impl<T: FlockType> EngineInput for T {
+    fn values(&self) -> InputValues {
+        InputValues(vec![Value { info: T::INFO, payload: (T::INFO.methods.clone)(self) }])
+    }
+}
+
+impl<T: FlockType> EngineInput for Artifact<T> {
+    fn values(&self) -> InputValues {
+        T::values(self)
+    }
+}
+
+impl<I: EngineInput> EngineInput for Vec<I> {
+    fn values(&self) -> InputValues {
+        InputValues(self.iter().flat_map(|input| input.values().0).collect())
+    }
+}
+
+macro_rules! engine_input_for_tuple {
+    ($($element:ident)*) => {
+        #[allow(non_snake_case)]
+        impl<$($element: EngineInput),*> EngineInput for ($(&$element,)*) {
+            fn values(&self) -> InputValues {
+                let ($($element,)*) = self;
+                InputValues(std::iter::empty()$(.chain($element::values($element).0))*.collect())
+            }
+        }
+    };
+}
+
+for_each_arity!(engine_input_for_tuple);

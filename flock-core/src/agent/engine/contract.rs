@@ -1,0 +1,164 @@
+//! What an agent asks an engine to make: its task, model options and output types.
+
+use std::fmt;
+use std::ops::RangeInclusive;
+use std::sync::Arc;
+
+use crate::agent::Agent;
+use crate::agent::groups::Groups;
+use crate::data::types::shape::Shape;
+use crate::data::types::{FlockType, TypeInfo};
+use crate::spec::{AgentSpec, Amount};
+use crate::{BoxError, Ctx, QuestionInfo, Result};
+
+/// What an agent asks of an engine, whatever the inputs.
+#[derive(Clone)]
+pub struct Contract {
+    agent: Arc<str>,
+    declared: &'static AgentSpec<'static>,
+    /// Replaces the agent's doc comment as the description of the task.
+    task: Option<Arc<str>>,
+    has_tools: bool,
+    outputs: Arc<[ExpectedOutput]>,
+}
+
+impl Contract {
+    /// The contract of `agent`. A fn makes its own outputs, so its contract lists none until it calls `generate`.
+    pub(crate) fn of(agent: &Agent) -> Self {
+        let declared = if agent.behavior.body.is_some() { &[] } else { agent.declared.outputs };
+        let outputs = declared.iter().map(|output| ExpectedOutput::new(output.info, output.amount));
+        Self {
+            agent: agent.name.clone(),
+            declared: agent.declared,
+            task: None,
+            has_tools: !agent.behavior.tools.is_empty() || !agent.behavior.servers.is_empty(),
+            outputs: outputs.collect(),
+        }
+    }
+
+    /// Adds what is known only in a run: the counts of `fan_out = each`, and the signatures made for each run.
+    pub(crate) fn for_run(&self, ctx: &Ctx) -> Result<Self, BoxError> {
+        let mut contract = self.clone();
+        let signatures = &ctx.run.agent.behavior.signatures;
+        for (position, ExpectedOutput { info, is_for_each, .. }) in self.outputs.iter().enumerate() {
+            if *is_for_each {
+                let groups = Groups::of(ctx)?.len();
+                Arc::make_mut(&mut contract.outputs)[position].bounds = (groups, groups);
+            }
+            if let Some((_, make_shape)) = signatures.iter().find(|(output, _)| output.is(info)) {
+                let shape = make_shape(ctx).map_err(|error| format!("the signature of `{}`: {error}", info.name))?;
+                let output = &mut Arc::make_mut(&mut contract.outputs)[position];
+                output.schema = Some(Arc::new(shape.schema(info.name)));
+                output.shape = Some(Arc::new(shape));
+            }
+        }
+        Ok(contract)
+    }
+
+    /// The contract of a call to `Ctx::generate`, which asks for one `T`.
+    pub(crate) fn asking_for<T: FlockType>(&self) -> Self {
+        Self { outputs: [ExpectedOutput::new(T::INFO, Amount::One)].into(), ..self.clone() }
+    }
+
+    /// The contract of a question that the flock itself asks the agent's engine, such as the target of a hand-off.
+    pub(crate) fn aside<T: FlockType>(&self, task: String, schema: serde_json::Value) -> Self {
+        let output = ExpectedOutput { schema: Some(Arc::new(schema)), ..ExpectedOutput::new(T::INFO, Amount::One) };
+        Self { task: Some(task.into()), has_tools: false, outputs: [output].into(), ..self.clone() }
+    }
+
+    /// The agent's name.
+    pub fn agent(&self) -> &str {
+        &self.agent
+    }
+
+    /// The agent's doc comment, which may be empty. For `hand_off(.., by = model)` it describes the choice.
+    pub fn description(&self) -> &str {
+        self.task.as_deref().unwrap_or(self.declared.doc)
+    }
+
+    /// The agent's `model = ".."`.
+    pub fn model(&self) -> Option<&str> {
+        self.declared.model
+    }
+
+    /// The agent's `temperature = ..`.
+    pub fn temperature(&self) -> Option<f64> {
+        self.declared.temperature
+    }
+
+    /// The agent's `max_tokens = ..`.
+    pub fn max_tokens(&self) -> Option<u32> {
+        self.declared.max_tokens
+    }
+
+    /// Whether the agent has `tools(..)` or `mcp(..)`.
+    pub fn has_tools(&self) -> bool {
+        self.has_tools
+    }
+
+    /// The types to make, in declared order. In [`Engine::prepare`](crate::Engine::prepare) the list is empty for a fn
+    /// that takes `Ctx`, whose calls to [`Ctx::generate`] are not known yet.
+    pub fn outputs(&self) -> &[ExpectedOutput] {
+        &self.outputs
+    }
+}
+
+impl fmt::Debug for Contract {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Contract").field("agent", &self.agent).field("outputs", &self.outputs).finish_non_exhaustive()
+    }
+}
+
+/// One type that an engine must make.
+#[derive(Clone)]
+pub struct ExpectedOutput {
+    pub(super) info: &'static TypeInfo,
+    /// The minimum and maximum number of values.
+    bounds: (usize, usize),
+    is_for_each: bool,
+    /// Replaces the type's own schema with a narrower one.
+    schema: Option<Arc<serde_json::Value>>,
+    /// The fields that a value must have, if the type's signature is made for each run.
+    pub(super) shape: Option<Arc<Shape>>,
+}
+
+impl ExpectedOutput {
+    pub(crate) fn new(info: &'static TypeInfo, amount: Amount) -> Self {
+        Self { info, bounds: amount.bounds(), is_for_each: amount == Amount::Each, schema: None, shape: None }
+    }
+
+    /// The name of the type.
+    pub fn type_name(&self) -> &str {
+        self.info.name
+    }
+
+    /// The JSON Schema (draft 2020-12) of one value.
+    pub fn schema(&self) -> serde_json::Value {
+        self.schema.as_deref().cloned().unwrap_or_else(|| self.info.schema())
+    }
+
+    /// The question, if the output is a [`Decision`](crate::Decision). Its JSON is then
+    /// `{"probabilities": {"<option>": 0.9, ..}}` with an optional `"model"`, or `{"refused": true}`.
+    pub fn question(&self) -> Option<&QuestionInfo> {
+        self.info.question
+    }
+
+    /// How many values to make: `1..=1`, or the range of `fan_out`, where an open one ends at `usize::MAX`.
+    /// With `fan_out = each` it is the number of groups, which [`Engine::prepare`](crate::Engine::prepare) knows only
+    /// as one or more.
+    pub fn count(&self) -> RangeInclusive<usize> {
+        self.bounds.0..=self.bounds.1
+    }
+
+    /// Whether the output has `fan_out = each`: the reply must hold one value for each of
+    /// [`EngineRequest::groups`](crate::EngineRequest::groups), in their order.
+    pub fn is_for_each(&self) -> bool {
+        self.is_for_each
+    }
+}
+
+impl fmt::Debug for ExpectedOutput {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:?} of {}", self.count(), self.type_name())
+    }
+}

@@ -1,0 +1,104 @@
+//! One call to an engine: the contract, the inputs, and access to the run's context and tools.
+
+use std::fmt;
+use std::sync::Arc;
+
+use super::{Contract, ExpectedOutput};
+use crate::agent::groups::Groups;
+use crate::{AnyArtifact, Artifact, Charge, Ctx, Error, Event, FlockType, Result, Tool};
+
+/// Called after each model call of a request, with the model, the estimated input and output tokens, and the charge.
+pub(crate) type OnModelCall = Arc<dyn Fn(&str, (u64, u64), Charge) + Send + Sync>;
+
+/// One call to an engine.
+#[derive(Clone)]
+pub struct EngineRequest {
+    contract: Contract,
+    inputs: Vec<AnyArtifact>,
+    ctx: Ctx,
+    /// Set by a test's recording engine.
+    pub(crate) tap: Option<OnModelCall>,
+}
+
+impl EngineRequest {
+    pub(crate) fn new(ctx: &Ctx, contract: Contract, inputs: Vec<AnyArtifact>) -> Self {
+        Self { contract, inputs, ctx: ctx.clone(), tap: None }
+    }
+
+    /// The agent, and what it must make.
+    pub fn contract(&self) -> &Contract {
+        &self.contract
+    }
+
+    /// The run that makes the request.
+    pub fn ctx(&self) -> &Ctx {
+        &self.ctx
+    }
+
+    /// The first input of type `T`.
+    pub fn input<T: FlockType>(&self) -> Result<Artifact<T>> {
+        let input = self.inputs.iter().find_map(AnyArtifact::downcast);
+        input.ok_or_else(|| Error::MissingInput { agent: self.contract.agent().to_owned(), type_name: T::NAME })
+    }
+
+    /// Every input of type `T`, for a count, a batch or `all(T)`.
+    pub fn inputs<T: FlockType>(&self) -> Vec<Artifact<T>> {
+        self.inputs.iter().filter_map(AnyArtifact::downcast).collect()
+    }
+
+    /// Every input, in declared order.
+    pub fn artifacts(&self) -> &[AnyArtifact] {
+        &self.inputs
+    }
+
+    /// The inputs of a batch, group by group, if some output [is for each](ExpectedOutput::is_for_each), and else
+    /// nothing. A group is what the gate paired, in declared order: one artifact, if the gate takes one.
+    pub fn groups(&self) -> Vec<Vec<AnyArtifact>> {
+        if !self.contract.outputs().iter().any(ExpectedOutput::is_for_each) {
+            return Vec::new();
+        }
+        // If the inputs do not form whole groups, the run has failed before making a request.
+        let Ok(groups) = Groups::of(&self.ctx) else { return Vec::new() };
+        (0..groups.len()).map(|group| groups.inputs_of(group).cloned().collect()).collect()
+    }
+
+    /// What the agent's [`ContextProvider`](crate::ContextProvider) gives, oldest first. This call fetches it.
+    pub async fn context(&self) -> Result<Vec<AnyArtifact>> {
+        self.ctx.context().await
+    }
+
+    /// What components have added to the prompt.
+    pub fn instructions(&self) -> Vec<String> {
+        self.ctx.edit_writes(|writes| writes.instructions.clone()).unwrap_or_default()
+    }
+
+    /// The agent's `tools(..)`, and those of its `mcp(..)` servers, which this call starts. If the name of a server's
+    /// tool is taken, the server's name is prefixed to it.
+    pub async fn tools(&self) -> Result<Vec<Tool>> {
+        Ok(if self.contract.has_tools() { self.ctx.tools().await? } else { Vec::new() })
+    }
+
+    /// Sends a piece of the reply to [`Flock::events`](crate::Flock::events).
+    pub fn emit_token(&self, text: &str) {
+        let ctx = &self.ctx;
+        ctx.services.emit(|| Event::Token {
+            run_id: ctx.run_id(),
+            agent: ctx.agent().to_owned(),
+            correlation_id: ctx.correlation_id().clone(),
+            text: text.to_owned(),
+            visibility: ctx.run.output_visibility(ctx.services.clock.now()),
+        });
+    }
+
+    /// Keeps a model's reasoning in the record of the run, up to 256 KB.
+    pub fn record_reasoning(&self, text: &str) {
+        self.ctx.add_reasoning(text);
+    }
+}
+
+impl fmt::Debug for EngineRequest {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut fields = f.debug_struct("EngineRequest");
+        fields.field("contract", &self.contract).field("inputs", &self.inputs).finish_non_exhaustive()
+    }
+}
