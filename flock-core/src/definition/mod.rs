@@ -1,11 +1,14 @@
 //! A flock as data: types from signatures, and agents that are declared or registered.
 //!
-//! A definition is a tree of JSON, whether it came from `toml` or from Rust. `load` walks it with `entry`, and makes the
-//! same descriptions that the macros do, from `types`, `agents`, `gates` and `outputs`.
+//! A definition is a tree of JSON, whether it came from `toml` or from Rust. `load` walks the tree with a `cursor`, and
+//! makes the same specs that the macros do. `types`, `agents`, `gates`, `outputs` and `visibility` each read one part,
+//! `conditions` and `keys` turn `where` and `by` into closures, and `registry` supplies the code that the tree names.
+//!
+//! A *table* is a JSON object, as in TOML. Specs must be `'static`, so what is read is leaked.
 
 mod agents;
 mod conditions;
-mod entry;
+mod cursor;
 mod gates;
 mod keys;
 mod load;
@@ -35,10 +38,10 @@ use crate::{Flock, FlockBuilder, Result};
 #[must_use]
 pub struct Definition {
     tree: Value,
-    /// By JSON pointer.
+    /// The source line of each value, by its JSON pointer. Empty unless the definition came from TOML.
     lines: HashMap<String, usize>,
-    /// What stands before the number of a line.
-    origin: String,
+    /// What precedes a line number in an error: the file's path and a colon, or `line `.
+    line_prefix: String,
 }
 
 impl Definition {
@@ -48,7 +51,7 @@ impl Definition {
     }
 
     fn of(tree: Value) -> Self {
-        Self { tree, lines: HashMap::new(), origin: "line ".to_owned() }
+        Self { tree, lines: HashMap::new(), line_prefix: "line ".to_owned() }
     }
 
     /// Declares a type by its fields, such as `"query: str | What to look for, top_k: int"`.
@@ -76,7 +79,7 @@ impl Definition {
     }
 
     fn with(mut self, table: &str, name: &str, value: Value) -> Self {
-        // A table that is something else is reported with the other problems.
+        // If `table` is not a table, `builder` reports that along with the other problems.
         if self.tree[table].is_null() || self.tree[table].is_object() {
             self.tree[table][name] = value;
         }
@@ -90,7 +93,7 @@ impl Definition {
 }
 
 impl<W> Flock<W> {
-    /// Its declarative part. An agent that is written in Rust is in it by name, for a [`Registry`] to supply.
+    /// The flock's declarative part. An agent that is written in Rust appears by name, for a [`Registry`] to supply.
     pub fn definition(&self) -> Definition {
         let runtime = self.runtime();
         let mut definition = Definition::of(match (&runtime.settings.definition, runtime.settings.workflow) {
@@ -107,6 +110,7 @@ impl<W> Flock<W> {
     }
 }
 
+/// The part of a definition that a `#[workflow]` declares: its name, inputs and outputs.
 fn tree_of(workflow: &WorkflowSpec) -> Value {
     let input = |(info, declared): (&&TypeInfo, &VisibilitySpec)| match declared {
         VisibilitySpec::Public => json!(info.name),

@@ -1,4 +1,4 @@
-//! The parts of a flock that are code, by name.
+//! The Rust code that a definition can refer to by name.
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -26,12 +26,12 @@ pub struct Registry {
     pub(super) engines: BTreeMap<String, Arc<dyn DynEngine>>,
     pub(super) components: BTreeMap<String, Arc<dyn DynFlockComponent>>,
     pub(super) agent_components: BTreeMap<String, Arc<dyn DynAgentComponent>>,
-    /// What was registered under a name that was taken.
+    /// One error message for each name that was registered twice.
     pub(super) clashes: Vec<String>,
 }
 
 impl Registry {
-    /// Knows no name but `WorkflowError`.
+    /// An empty registry. A definition can always name `WorkflowError`.
     pub fn new() -> Self {
         Self::default()
     }
@@ -48,44 +48,53 @@ impl Registry {
         type_name: &str,
         make: impl Fn(&Ctx) -> String + Send + Sync + 'static,
     ) -> Self {
-        self.with("signature", type_name, Arc::new(make) as _, |it| &mut it.signatures)
+        self.register("signature", type_name, Arc::new(make) as _, |registry| &mut registry.signatures)
     }
 
     /// Adds an agent, and the types that it consumes and publishes.
     pub fn agent<Kind>(self, agent: impl IntoAgent<Kind>) -> Self {
-        let member = WorkflowAgent::of(&agent);
-        let consumed = member.spec.gates.iter().flat_map(|gate| gate.slots).map(|slot| slot.info);
-        let types = consumed.chain(member.spec.outputs.iter().map(|output| output.info));
-        types.fold(self, Self::with_type).with("agent", &agent.into_name(), member, |it| &mut it.agents)
+        let described = WorkflowAgent::of(&agent);
+        let consumed = described.spec.gates.iter().flat_map(|gate| gate.slots).map(|slot| slot.info);
+        let types = consumed.chain(described.spec.outputs.iter().map(|output| output.info));
+        let registry = types.fold(self, Self::with_type);
+        registry.register("agent", &agent.into_name(), described, |registry| &mut registry.agents)
     }
 
     /// Adds a `#[flock_tool]`.
     pub fn tool<T: IntoTool<Kind>, Kind>(self, _tool: T) -> Self {
         let (tool, states) = T::Declared::tool();
-        self.with("tool", tool.clone().name(), (tool, states), |it| &mut it.tools)
+        let name = tool.name().to_owned();
+        self.register("tool", &name, (tool, states), |registry| &mut registry.tools)
     }
 
     /// Adds an engine, for an agent's `engine`.
     pub fn engine(self, name: &str, engine: impl Engine) -> Self {
-        self.with("engine", name, Arc::new(engine) as _, |it| &mut it.engines)
+        self.register("engine", name, Arc::new(engine) as _, |registry| &mut registry.engines)
     }
 
     /// Adds a component, for the flock's `components`.
     pub fn component(self, name: &str, component: impl FlockComponent) -> Self {
-        self.with("component", name, Arc::new(component) as _, |it| &mut it.components)
+        self.register("component", name, Arc::new(component) as _, |registry| &mut registry.components)
     }
 
     /// Adds a component, for an agent's `components`.
     pub fn agent_component(self, name: &str, component: impl AgentComponent) -> Self {
-        self.with("agent component", name, Arc::new(component) as _, |it| &mut it.agent_components)
+        self.register("agent component", name, Arc::new(component) as _, |registry| &mut registry.agent_components)
     }
 
     fn with_type(self, info: &'static TypeInfo) -> Self {
         let is_known = info.is(WorkflowError::INFO) || self.types.get(info.name).is_some_and(|known| known.is(info));
-        if is_known { self } else { self.with("type", info.name, info, |it| &mut it.types) }
+        if is_known { self } else { self.register("type", info.name, info, |registry| &mut registry.types) }
     }
 
-    fn with<T>(mut self, kind: &str, name: &str, part: T, table: fn(&mut Self) -> &mut BTreeMap<String, T>) -> Self {
+    /// Adds `part` to the map that `table` selects. `kind` describes it in the message for a name clash.
+    fn register<T>(
+        mut self,
+        kind: &str,
+        name: &str,
+        part: T,
+        table: fn(&mut Self) -> &mut BTreeMap<String, T>,
+    ) -> Self {
         if table(&mut self).insert(name.to_owned(), part).is_some() {
             self.clashes.push(format!("the registry has more than one {kind} named `{name}`"));
         }

@@ -1,3 +1,5 @@
+//! Tests of the parser for signatures.
+
 use fastrand::Rng;
 
 use crate::data::types::signature::{Field, Kind, SyntaxError, parse};
@@ -16,7 +18,8 @@ fn a_comma_ends_a_description_only_before_a_field() {
         ("a | \"this\" or that", "a=\"this\" or that"),
         ("\r\n a | goes on\r\n  over here\r\n b\r\n c: int\r\n", "a=goes on over here b= c="),
     ] {
-        let fields: Vec<_> = read(text).unwrap().iter().map(|it| format!("{}={}", it.name, it.description)).collect();
+        let fields: Vec<_> =
+            read(text).unwrap().iter().map(|field| format!("{}={}", field.name, field.description)).collect();
         assert_eq!(fields.join(" "), expected);
     }
 }
@@ -59,7 +62,8 @@ fn any_kind(rng: &mut Rng) -> (Kind<String>, String) {
 
 fn any_signature(rng: &mut Rng) -> (Vec<Field<String>>, String) {
     let field = |nth| {
-        let (name, (kind, text)) = (format!("é{nth}"), any_kind(rng));
+        let name = format!("é{nth}");
+        let (kind, text) = any_kind(rng);
         let description = ["", "Plain", "red, green, blue", "[a, b: c] | d", "3, 4: five"][rng.usize(..5)];
         let bar = if description.is_empty() { "" } else { " | " };
         let text = format!("{name}:{text}{bar}{description}{}", [",", ", ", "\n", ",\r\n"][rng.usize(..4)]);
@@ -78,8 +82,9 @@ fn what_is_written_is_read() {
 }
 
 #[test]
-fn any_damage_gives_fields_or_a_place_in_the_text() {
-    let (mut rng, noise) = (Rng::with_seed(2), Vec::from_iter(",:|[](){}\"'\\\n\r .a1é\u{a0}\u{2028}🐦\0".chars()));
+fn any_damage_gives_fields_or_a_position_in_the_text() {
+    let mut rng = Rng::with_seed(2);
+    let noise = Vec::from_iter(",:|[](){}\"'\\\n\r .a1é\u{a0}\u{2028}🐦\0".chars());
     for _ in 0..20_000 {
         let mut chars: Vec<_> = any_signature(&mut rng).1.chars().collect();
         for _ in 0..rng.usize(1..4) {
@@ -89,7 +94,10 @@ fn any_damage_gives_fields_or_a_place_in_the_text() {
         let text = String::from_iter(chars);
         match read(&text) {
             Ok(fields) => assert!(fields.iter().all(|field| text.contains(&field.name)), "{text}"),
-            Err(it) => assert!(it.column <= text.split('\n').nth(it.line - 1).unwrap().chars().count() + 1, "{text}"),
+            Err(error) => {
+                let line = text.split('\n').nth(error.line - 1).unwrap();
+                assert!(error.column <= line.chars().count() + 1, "{text}");
+            }
         }
     }
 }

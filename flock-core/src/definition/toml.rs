@@ -1,14 +1,16 @@
 //! Reads and writes a definition as TOML.
 
 use std::collections::HashMap;
+use std::fs::File;
+use std::io::Read;
 use std::path::Path;
 
-use serde_json::Value;
+use serde_json::{Map, Number, Value};
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
 use super::Definition;
-use super::entry::pointer;
+use super::cursor::child_pointer;
 use crate::{BoxError, Error, Result};
 
 const MAX_BYTES: u64 = 4 << 20;
@@ -16,19 +18,20 @@ const MAX_BYTES: u64 = 4 << 20;
 impl Definition {
     /// Reads a TOML file of up to 4 MiB.
     pub fn open(path: impl AsRef<Path>) -> Result<Self> {
-        let (path, mut bytes) = (path.as_ref(), Vec::new());
-        let file = std::fs::File::open(path).map(|file| std::io::Read::take(file, MAX_BYTES + 1));
+        let path = path.as_ref();
         let unreadable = |source: BoxError| Error::File { action: "read", path: path.to_owned(), source };
-        match file.and_then(|mut file| std::io::Read::read_to_end(&mut file, &mut bytes)) {
-            Err(error) => Err(unreadable(error.into())),
-            Ok(size) if size as u64 > MAX_BYTES => {
-                Err(unreadable(format!("it has more than {MAX_BYTES} bytes").into()))
-            }
-            Ok(_) => match encoding_rs::UTF_8.decode(&bytes) {
-                (text, _, false) => Self::parse(&text, format!("{}:", path.display())),
-                (.., true) => Err(unreadable("it is not UTF-8; save it as that".into())),
-            },
+        let mut bytes = Vec::new();
+        let file = File::open(path).map_err(|error| unreadable(error.into()))?;
+        let size = file.take(MAX_BYTES + 1).read_to_end(&mut bytes).map_err(|error| unreadable(error.into()))?;
+        if size as u64 > MAX_BYTES {
+            return Err(unreadable(format!("it has more than {MAX_BYTES} bytes").into()));
         }
+        // `decode` follows a byte order mark, if there is one.
+        let (text, _, is_malformed) = encoding_rs::UTF_8.decode(&bytes);
+        if is_malformed {
+            return Err(unreadable("it is not UTF-8; save it as that".into()));
+        }
+        Self::parse(&text, format!("{}:", path.display()))
     }
 
     /// Reads the text of a TOML file.
@@ -41,54 +44,70 @@ impl Definition {
         toml::to_string(&self.tree).map_err(|error| Error::Unsupported(format!("TOML cannot hold this: {error}")))
     }
 
-    fn parse(text: &str, origin: String) -> Result<Self> {
-        let breaks = text.match_indices('\n').map(|(at, _)| at).collect();
-        let mut reader = Reader { breaks, lines: HashMap::new(), problems: Vec::new() };
+    fn parse(text: &str, line_prefix: String) -> Result<Self> {
+        let line_breaks = text.match_indices('\n').map(|(offset, _)| offset).collect();
+        let mut converter = TomlToJson { line_breaks, lines: HashMap::new(), problems: Vec::new() };
         let (table, errors) = DeTable::parse_recoverable(text);
         for error in errors {
-            reader.problems.push((reader.line(error.span().map_or(0, |span| span.start)), error.message().to_owned()));
+            let line = converter.line(error.span().map_or(0, |span| span.start));
+            converter.problems.push((line, error.message().to_owned()));
         }
-        let tree = reader.read(String::new(), &Spanned::new(0..0, DeValue::Table(table.into_inner())));
-        // One slip of the pen gives the parser several errors.
-        reader.problems.sort_by_key(|(line, _)| *line);
-        reader.problems.dedup_by_key(|(line, _)| *line);
-        if reader.problems.is_empty() {
-            return Ok(Self { tree, lines: reader.lines, origin });
+        let tree = converter.convert(String::new(), &Spanned::new(0..0, DeValue::Table(table.into_inner())));
+        // One typo can cause several parse errors, so keep only the first of each line.
+        converter.problems.sort_by_key(|(line, _)| *line);
+        converter.problems.dedup_by_key(|(line, _)| *line);
+        if converter.problems.is_empty() {
+            return Ok(Self { tree, lines: converter.lines, line_prefix });
         }
-        Err(Error::Build(reader.problems.iter().map(|(line, problem)| format!("{origin}{line}: {problem}")).collect()))
+        Err(Error::Build(
+            converter.problems.iter().map(|(line, problem)| format!("{line_prefix}{line}: {problem}")).collect(),
+        ))
     }
 }
 
-struct Reader {
-    breaks: Vec<usize>,
+/// Converts parsed TOML to JSON, and records the line of each value.
+struct TomlToJson {
+    /// The byte offset of each newline in the text.
+    line_breaks: Vec<usize>,
+    /// The line of each value, by its JSON pointer.
     lines: HashMap<String, usize>,
+    /// Error messages, each with its line.
     problems: Vec<(usize, String)>,
 }
 
-impl Reader {
+impl TomlToJson {
     fn line(&self, offset: usize) -> usize {
-        self.breaks.partition_point(|at| *at < offset) + 1
+        self.line_breaks.partition_point(|line_break| *line_break < offset) + 1
     }
 
-    fn read(&mut self, path: String, value: &Spanned<DeValue<'_>>) -> Value {
+    /// Converts `value`, whose JSON pointer is `path`.
+    fn convert(&mut self, path: String, value: &Spanned<DeValue<'_>>) -> Value {
         let line = self.line(value.span().start);
         let json = match value.get_ref() {
             DeValue::String(text) => Some(text.replace("\r\n", "\n").into()),
-            DeValue::Integer(it) => i64::from_str_radix(it.as_str(), it.radix()).ok().map(Value::from),
-            DeValue::Float(it) => it.as_str().parse().ok().and_then(serde_json::Number::from_f64).map(Value::from),
-            DeValue::Boolean(it) => Some((*it).into()),
-            DeValue::Datetime(it) => Some(it.to_string().into()),
+            DeValue::Integer(integer) => i64::from_str_radix(integer.as_str(), integer.radix()).ok().map(Value::from),
+            DeValue::Float(float) => float.as_str().parse().ok().and_then(Number::from_f64).map(Value::from),
+            DeValue::Boolean(flag) => Some((*flag).into()),
+            DeValue::Datetime(datetime) => Some(datetime.to_string().into()),
             DeValue::Array(items) => {
-                Some(items.iter().enumerate().map(|(at, it)| self.read(pointer(&path, &at.to_string()), it)).collect())
+                let mut array = Vec::new();
+                for (index, item) in items.iter().enumerate() {
+                    array.push(self.convert(child_pointer(&path, &index.to_string()), item));
+                }
+                Some(array.into())
             }
-            DeValue::Table(table) => Some(
-                table
-                    .iter()
-                    .map(|(key, it)| (key.get_ref().clone(), self.read(pointer(&path, key.get_ref()), it)))
-                    .collect(),
-            ),
+            DeValue::Table(table) => {
+                let mut object = Map::new();
+                for (key, item) in table.iter() {
+                    let key = key.get_ref();
+                    object.insert(key.to_string(), self.convert(child_pointer(&path, key), item));
+                }
+                Some(object.into())
+            }
         };
-        self.problems.extend(json.is_none().then(|| (line, "this number is out of range".to_owned())));
+        if json.is_none() {
+            self.problems.push((line, "this number is out of range".to_owned()));
+        }
         self.lines.insert(path, line);
         json.unwrap_or_default()
     }

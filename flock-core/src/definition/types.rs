@@ -1,41 +1,44 @@
-//! The table `types`.
+//! Reads the table `types`.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::Registry;
-use super::entry::{Entry, unknown};
+use super::cursor::{Cursor, unknown_name_message};
 use crate::agent::Agent;
 use crate::agent::behavior::MakeShape;
 use crate::data::types::TypeInfo;
 use crate::data::types::shape::{Rules, Shape, Type, compare};
 use crate::data::types::signature::{self, Kind};
+use crate::spec::tick::Tick;
 use crate::{FlockType, WorkflowError};
 
 const MAX_DEPTH: usize = 32;
 const BUILT_IN: [&str; 8] = ["str", "int", "float", "bool", "list", "dict", "Optional", "Literal"];
 
+/// Types by name.
 pub(super) type Types = BTreeMap<String, &'static TypeInfo>;
 
-/// Every type that the definition may name. One with a fault is there too, so that its uses are not reported.
-pub(super) fn read(table: &Entry<'_>, registry: &Registry) -> Types {
-    let (mut known, mut unread) = (registry.types.clone(), BTreeMap::new());
+/// Every type that the definition may name. An invalid type is included, so that its uses cause no further problems.
+pub(super) fn read(table: &Cursor<'_>, registry: &Registry) -> Types {
+    let mut known = registry.types.clone();
+    let mut unread = BTreeMap::new();
     known.insert(WorkflowError::NAME.to_owned(), WorkflowError::INFO);
     for name in registry.signatures.keys() {
         let clashes = known.insert(name.clone(), TypeInfo::declared(name, Shape::AnyObject)).is_some();
-        table.refuse_if(clashes, format_args!("the registry has a type and a signature named `{name}`"));
+        table.report_if(clashes, format_args!("the registry has a type and a signature named `{name}`"));
     }
-    for (name, entry) in table.entries() {
+    for (name, cursor) in table.entries() {
         let is_name =
             name.starts_with(char::is_alphabetic) && name.chars().all(|c| c.is_alphanumeric() || "_.".contains(c));
-        entry.refuse_if(!is_name || name.len() > 200, "the name of a type is up to 200 letters, digits, `_` and `.`");
-        if known.contains_key(name) || BUILT_IN.contains(&name) || name == crate::spec::tick::Tick::NAME {
-            entry.fail::<()>("there is a type of this name already");
+        cursor.report_if(!is_name || name.len() > 200, "the name of a type is up to 200 letters, digits, `_` and `.`");
+        if known.contains_key(name) || BUILT_IN.contains(&name) || name == Tick::NAME {
+            cursor.report("there is a type of this name already");
         } else {
-            unread.insert(name, entry);
+            unread.insert(name, cursor);
         }
     }
-    let mut reader = Reader { known, unread, open: Vec::new() };
+    let mut reader = TypeReader { known, unread, in_progress: Vec::new() };
     while let Some(name) = reader.unread.keys().next().copied() {
         _ = reader.find(name);
     }
@@ -43,50 +46,54 @@ pub(super) fn read(table: &Entry<'_>, registry: &Registry) -> Types {
 }
 
 fn find(types: &Types, name: &str) -> Result<&'static TypeInfo, String> {
-    types.get(name).copied().ok_or_else(|| unknown("type", name, types.keys().map(String::as_str).chain(BUILT_IN)))
+    types
+        .get(name)
+        .copied()
+        .ok_or_else(|| unknown_name_message("type", name, types.keys().map(String::as_str).chain(BUILT_IN)))
 }
 
-/// Reads a type when it is first named, so that their order does not matter.
-struct Reader<'a> {
+/// Reads each type when it is first named, so that the order of the declarations does not matter.
+struct TypeReader<'a> {
     known: Types,
-    unread: BTreeMap<&'a str, Entry<'a>>,
-    open: Vec<&'a str>,
+    unread: BTreeMap<&'a str, Cursor<'a>>,
+    /// The stack of types that are being read, each of which holds the next.
+    in_progress: Vec<&'a str>,
 }
 
-impl Reader<'_> {
+impl TypeReader<'_> {
     fn find(&mut self, name: &str) -> Result<&'static TypeInfo, String> {
-        if self.open.contains(&name) {
+        if self.in_progress.contains(&name) {
             return Err(format!("`{name}` would hold itself, which only a Rust type can"));
         }
-        if self.open.len() == MAX_DEPTH {
+        if self.in_progress.len() == MAX_DEPTH {
             return Err(format!("types may hold each other {MAX_DEPTH} deep"));
         }
-        if let Some((name, entry)) = self.unread.remove_entry(name) {
-            self.open.push(name);
-            let shape = self.shape(&entry).unwrap_or(Shape::of(Vec::new()));
-            self.open.pop();
+        if let Some((name, cursor)) = self.unread.remove_entry(name) {
+            self.in_progress.push(name);
+            let shape = self.read_shape(&cursor).unwrap_or(Shape::of(Vec::new()));
+            self.in_progress.pop();
             self.known.insert(name.to_owned(), TypeInfo::declared(name, shape));
         }
-        find(&self.known, name).map_err(|_| {
-            unknown(
-                "type",
-                name,
-                self.known.keys().map(String::as_str).chain(self.unread.keys().copied()).chain(BUILT_IN),
-            )
+        self.known.get(name).copied().ok_or_else(|| {
+            let names = self.known.keys().map(String::as_str).chain(self.unread.keys().copied()).chain(BUILT_IN);
+            unknown_name_message("type", name, names)
         })
     }
 
-    fn shape(&mut self, entry: &Entry<'_>) -> Option<Shape> {
-        let [fields, description, rules] = match entry.json.is_object() {
-            true => entry.keys(["fields", "description", "rules"]),
-            false => [entry.clone(), entry.get("description"), entry.get("rules")],
+    fn read_shape(&mut self, cursor: &Cursor<'_>) -> Option<Shape> {
+        let [fields, description, rules] = if cursor.json.is_object() {
+            cursor.fields(["fields", "description", "rules"])
+        } else {
+            // A bare signature stands for a table that has only `fields`.
+            [cursor.clone(), cursor.get("description"), cursor.get("rules")]
         };
-        entry.refuse_if(!fields.is_set(), "it needs `fields`, such as \"title: str, pages: int\"");
+        cursor.report_if(!fields.is_set(), "it needs `fields`, such as \"title: str, pages: int\"");
         let text = fields.read::<String>("a signature such as \"title: str, pages: int\"")?;
-        let parsed =
-            signature::parse(&text, &mut |name| self.find(name)).map_or_else(|error| fields.fail(error), Some)?;
-        for (name, entry) in rules.entries().iter().filter(|(name, _)| parsed.iter().all(|it| it.name != *name)) {
-            entry.fail::<()>(unknown("field", name, parsed.iter().map(|it| &*it.name)));
+        let parsed = fields.ok_or_report(signature::parse(&text, &mut |name| self.find(name)))?;
+        for (name, rule) in rules.entries() {
+            if !parsed.iter().any(|field| field.name == name) {
+                rule.report(unknown_name_message("field", name, parsed.iter().map(|field| &*field.name)));
+            }
         }
         let rules: Vec<_> = parsed.iter().map(|field| read_rules(&rules.get(&field.name), &field.kind)).collect();
         let description = description.text().unwrap_or_default().trim().to_owned();
@@ -94,26 +101,28 @@ impl Reader<'_> {
     }
 }
 
-fn read_rules(entry: &Entry<'_>, kind: &Type) -> Rules {
-    let [min, max, min_length, max_length, pattern] = entry.keys(["min", "max", "min_length", "max_length", "pattern"]);
-    let (is_number, is_text) = (matches!(kind.leaf(), Kind::Int | Kind::Float), matches!(kind.leaf(), Kind::Str));
-    entry.refuse_if((min.is_set() || max.is_set()) && !is_number, "`min` and `max` are for numbers");
-    entry.refuse_if((min_length.is_set() || max_length.is_set()) && kind.unit().is_none(), "this field has no length");
-    pattern.refuse_if(pattern.is_set() && !is_text, "a pattern is for strings");
-    let compile = |source| regex::Regex::new(source).map_or_else(|error| pattern.fail(error), Some);
+fn read_rules(cursor: &Cursor<'_>, kind: &Type) -> Rules {
+    let [min, max, min_length, max_length, pattern] =
+        cursor.fields(["min", "max", "min_length", "max_length", "pattern"]);
+    let is_number = matches!(kind.leaf(), Kind::Int | Kind::Float);
+    let is_text = matches!(kind.leaf(), Kind::Str);
+    cursor.report_if((min.is_set() || max.is_set()) && !is_number, "`min` and `max` are for numbers");
+    cursor.report_if((min_length.is_set() || max_length.is_set()) && kind.unit().is_none(), "this field has no length");
+    pattern.report_if(pattern.is_set() && !is_text, "a pattern is for strings");
+    let compile = |source| pattern.ok_or_report(regex::Regex::new(source));
     let rules = Rules {
         range: (min.read("a number"), max.read("a number")),
         length: (min_length.read("a whole number from 0"), max_length.read("a whole number from 0")),
         pattern: pattern.text().and_then(compile),
     };
-    let is_empty = matches!(&rules.range, (Some(min), Some(max)) if compare(min, max).is_gt())
+    let has_empty_range = matches!(&rules.range, (Some(min), Some(max)) if compare(min, max).is_gt())
         || matches!(rules.length, (Some(min), Some(max)) if min > max);
-    entry.refuse_if(is_empty, "the least is more than the most");
+    cursor.report_if(has_empty_range, "the least is more than the most");
     rules
 }
 
 /// Gives each agent the closures that make the signatures of its outputs for each run.
-pub(super) fn give_signatures(agents: &mut [Agent], types: Types, registry: &Registry) {
+pub(super) fn attach_signatures(agents: &mut [Agent], types: Types, registry: &Registry) {
     let types = Arc::new(types);
     for agent in agents {
         for output in agent.declared.outputs {

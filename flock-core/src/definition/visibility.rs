@@ -1,28 +1,28 @@
-//! A `visibility`, read from a definition and written into one.
+//! Reads a `visibility` from a definition, and writes one into a definition.
 
 use serde_json::{Value, json};
 
-use super::entry::Entry;
+use super::cursor::Cursor;
 use crate::spec::VisibilitySpec;
 
-/// That of an output, or of all the outputs of an agent.
-pub(super) fn of_output(entry: &Entry<'_>) -> Option<VisibilitySpec> {
-    read(entry, &[("inherit", VisibilitySpec::Inherit), ("public", VisibilitySpec::Public)])
+/// Reads the visibility of one output, or the default for all outputs of an agent.
+pub(super) fn of_output(cursor: &Cursor<'_>) -> Option<VisibilitySpec> {
+    read(cursor, &[("inherit", VisibilitySpec::Inherit), ("public", VisibilitySpec::Public)])
 }
 
-/// An input has nothing to inherit from.
-pub(super) fn of_input(entry: &Entry<'_>) -> Option<VisibilitySpec> {
-    read(entry, &[("public", VisibilitySpec::Public)])
+/// Reads the visibility of a flock's input, which has nothing to inherit from.
+pub(super) fn of_input(cursor: &Cursor<'_>) -> Option<VisibilitySpec> {
+    read(cursor, &[("public", VisibilitySpec::Public)])
 }
 
-/// The first of `words` follows an embargo that has no `then`.
-fn read(entry: &Entry<'_>, words: &[(&str, VisibilitySpec)]) -> Option<VisibilitySpec> {
-    if !entry.json.is_object() {
-        return entry.choice(words);
+/// Reads a table, or one of `words`. The first word is the default for the `then` of an embargo.
+fn read(cursor: &Cursor<'_>, words: &[(&str, VisibilitySpec)]) -> Option<VisibilitySpec> {
+    if !cursor.json.is_object() {
+        return cursor.choice(words);
     }
-    let [private, tenant, labelled, after, then] = entry.keys(["private", "tenant", "labelled", "after", "then"]);
-    then.refuse_if(then.is_set() && !after.is_set(), "`then` follows an `after`");
-    match [&private, &tenant, &labelled, &after].map(Entry::is_set) {
+    let [private, tenant, labelled, after, then] = cursor.fields(["private", "tenant", "labelled", "after", "then"]);
+    then.report_if(then.is_set() && !after.is_set(), "`then` follows an `after`");
+    match [&private, &tenant, &labelled, &after].map(Cursor::is_set) {
         [true, false, false, false] => Some(VisibilitySpec::Private(private.names())),
         [false, true, false, false] => tenant.name().map(VisibilitySpec::Tenant),
         [false, false, true, false] => Some(VisibilitySpec::Labelled(labelled.names())),
@@ -30,7 +30,7 @@ fn read(entry: &Entry<'_>, words: &[(&str, VisibilitySpec)]) -> Option<Visibilit
             let then = Box::leak(Box::new(read(&then, words).unwrap_or(words[0].1)));
             Some(VisibilitySpec::After(after.duration()?, then))
         }
-        _ => entry.fail("expected one of `private`, `tenant`, `labelled` and `after`"),
+        _ => cursor.fail("expected one of `private`, `tenant`, `labelled` and `after`"),
     }
 }
 
