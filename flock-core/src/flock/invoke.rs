@@ -38,7 +38,7 @@ impl<W> Flock<W> {
     {
         let (runtime, agent) = (self.runtime(), Agent::new(agent));
         // The flock's own copy may have been given another engine.
-        let registered = runtime.agent(&agent.name).filter(|agent| agent.type_id == agent.type_id).cloned();
+        let registered = runtime.agent(&agent.name).filter(|known| known.type_id == agent.type_id).cloned();
         self.invoke_registered(
             registered.unwrap_or_else(|| Arc::new(RegisteredAgent::new(agent, &runtime.services.resources))),
             input,
