@@ -301,7 +301,7 @@ impl<W> FlockBuilder<W> {
             return Err(Error::Build(problems));
         }
         let flock = Flock::new(Runtime::new(agents, resources, settings, tokio));
-        driver.start(Flock::for_components(flock.runtime().clone())).await?;
+        driver.start(Flock::non_owning(flock.runtime().clone())).await?;
         Ok(flock)
     }
 

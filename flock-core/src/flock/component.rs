@@ -46,7 +46,7 @@ pub(super) fn hook_for(components: Vec<Arc<dyn DynFlockComponent>>) -> Option<Fl
     Some(Box::new(move |runtime, event| {
         let components = components.clone();
         Box::pin(async move {
-            let flock = Flock::for_components(runtime.clone());
+            let flock = Flock::non_owning(runtime.clone());
             for component in components.iter() {
                 log_panic(call(&**component, &flock, event)).await;
             }

@@ -11,11 +11,8 @@ mod known_types;
 mod lineage;
 mod prompt;
 pub(crate) mod publish;
-pub(crate) mod publish_in_order;
 mod reading;
-mod reply;
 mod status;
-mod template;
 pub(crate) mod tenant_ids;
 mod traced_run;
 mod until;
@@ -66,7 +63,7 @@ impl Drop for Owner {
 }
 
 impl Flock {
-    pub(crate) fn for_components(runtime: Arc<Runtime>) -> Self {
+    pub(crate) fn non_owning(runtime: Arc<Runtime>) -> Self {
         Self { runtime, owner: None, workflow: PhantomData }
     }
 }

@@ -1,4 +1,27 @@
-//! Puts values on the blackboard from outside.
+//! Puts values on the blackboard from outside. This file has the public API, and its modules do the work.
+//!
+//! A publish goes through these steps:
+//!
+//! | Step | File |
+//! |---|---|
+//! | 1. Its options are collected | `options.rs` |
+//! | 2. If it is a reply, the artifact that it answers is looked up | `reply.rs` |
+//! | 3. The options are checked. The value becomes an artifact, and is matched against the gates | `template.rs` |
+//! | 4. The resulting `Change` is submitted to the runtime, which commits it | See below |
+//! | 5. The store's receipt becomes the caller's result | `receipt.rs` |
+//!
+//! Three files lead through the steps: `single.rs` for one value (start there), `many.rs` for many values with the same
+//! type and options, and `in_order.rs` for values that differ in both. Each leaves step 4 to `as_tenant.rs` if a tenant
+//! or an authenticated caller chose an id, which somebody else may have taken.
+
+mod as_tenant;
+mod in_order;
+mod many;
+mod options;
+mod receipt;
+mod reply;
+mod single;
+mod template;
 
 use std::fmt;
 use std::sync::Arc;
@@ -6,20 +29,19 @@ use std::sync::Arc;
 use futures_util::future::BoxFuture;
 use tracing::Instrument;
 
+pub(crate) use self::in_order::{PublishRequest, publish_in_order};
+use self::many::publish_many;
+pub(crate) use self::options::Options;
+use self::single::publish_one;
+pub(crate) use self::single::publish_value;
 use super::Flock;
-use super::reply::Replied;
-use super::template::{Template, concluded};
 use crate::agent::trace::Parent;
-use crate::base::id::without_prefix;
-use crate::data::artifact::{Header, Metadata};
-use crate::data::text_limit::{MAX_TEXT_BYTES, check_text};
-use crate::data::types::{TypeInfo, Value};
-use crate::data::visibility::Reader;
+use crate::data::types::Value;
 use crate::runtime::{Caller, Runtime};
-use crate::{Accepts, AnyArtifact, Artifact, ArtifactId, CorrelationId, Error, FlockType, Result, Visibility};
+use crate::{Accepts, AnyArtifact, Artifact, ArtifactId, CorrelationId, FlockType, Result, Visibility};
 
 impl<W> Flock<W> {
-    /// Publishes a value when awaited, and gives its artifact. It starts a cascade unless it names one.
+    /// Publishes a value when awaited, and returns its artifact. It starts a new cascade unless it names one.
     ///
     /// It waits while `max_pending` runs are queued, and never for the runs that it starts.
     pub fn publish<T: FlockType>(&self, value: T) -> Publish<'_, T>
@@ -29,7 +51,7 @@ impl<W> Flock<W> {
         Publish { runtime: self.runtime(), caller: self.caller(), value, id: None, options: Options::default() }
     }
 
-    /// Like [`publish`](Self::publish), for the type of this name. It is the way to publish one that a
+    /// Like [`publish`](Self::publish), with the type given by name and the value as JSON. Use it for a type that a
     /// [signature](crate::Definition::signature) declares.
     pub fn publish_json(&self, type_name: &str, json: serde_json::Value) -> Publish<'_, Json> {
         let value = Json { type_name: type_name.to_owned(), json };
@@ -60,19 +82,7 @@ pub struct Publish<'a, T> {
     options: Options,
 }
 
-impl<T> fmt::Debug for Publish<'_, T> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Publish").field("id", &self.id).finish_non_exhaustive()
-    }
-}
-
-impl<T> fmt::Debug for PublishMany<'_, T> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("PublishMany").field("count", &self.values.len()).finish_non_exhaustive()
-    }
-}
-
-/// What `publish_json` publishes.
+/// The value of a `publish_json`, which is parsed when the publish is awaited.
 pub struct Json {
     type_name: String,
     json: serde_json::Value,
@@ -87,40 +97,26 @@ pub struct PublishMany<'a, T> {
     options: Options,
 }
 
-#[derive(Default)]
-pub(crate) struct Options {
-    pub(crate) cascade: Option<CorrelationId>,
-    pub(crate) visibility: Option<Visibility>,
-    pub(crate) metadata: Metadata,
-    /// `find_replied` turns the first into the second.
-    pub(crate) reply_to: Option<ArtifactId>,
-    pub(crate) replied: Option<Box<Replied>>,
-    pub(crate) parent: Option<Box<Parent>>,
-    pub(crate) principal: Option<Arc<String>>,
-    /// Who publishes, unless that is the holder of the flock.
-    pub(crate) caller: Option<Box<Reader>>,
-    /// The id is unique to its publisher as it is, so it is never moved among those of a tenant.
-    pub(crate) keeps_id: bool,
-}
-
+/// The setters that `Publish` and `PublishMany` share.
 macro_rules! option_methods {
     () => {
-        /// Publishes into this cascade, which need not exist yet. It is any text of 1 to 512 bytes.
+        /// Publishes into this cascade, which need not exist yet. The id is any text of 1 to 512 bytes.
         ///
-        /// If another tenant has a cascade of this id, a tenant gets one of its own, whose id the artifact tells.
+        /// If the id belongs to another tenant's cascade, the publishing tenant gets a separate cascade. Read its id
+        /// from the returned artifact.
         pub fn correlation_id(mut self, id: impl Into<CorrelationId>) -> Self {
             self.options.cascade = Some(id.into());
             self
         }
 
-        /// Says which artifact this answers. It joins that one's cascade as its child, and so pairs only with what belongs
-        /// to that artifact. It has that one's visibility unless it sets its own.
+        /// Makes this a reply to `artifact`. The reply joins that artifact's cascade as its child, and so pairs only
+        /// with what belongs to that artifact. It inherits the visibility unless it sets its own.
         pub fn reply_to(mut self, artifact: impl Into<ArtifactId>) -> Self {
             self.options.reply_to = Some(artifact.into());
             self
         }
 
-        /// Sets who may see it. The default is everyone, or for a reply whoever may see what it answers.
+        /// Sets who may see the artifact. The default is everyone, or for a reply whoever may see what it answers.
         ///
         /// A visibility that the workflow declares for this input holds as well, so this can only narrow that.
         pub fn visibility(mut self, visibility: Visibility) -> Self {
@@ -151,8 +147,8 @@ macro_rules! option_methods {
 impl<T> Publish<'_, T> {
     option_methods!();
 
-    /// Sets the artifact's id, any text of 1 to 512 bytes. Publishing an id again changes nothing, and gives the
-    /// artifact that has it. A tenant has ids of its own, and never gets another's artifact.
+    /// Sets the artifact's id, any text of 1 to 512 bytes. Publishing an id again changes nothing, and returns the
+    /// existing artifact. A tenant has ids of its own, and never gets another's artifact.
     pub fn id(mut self, id: impl Into<ArtifactId>) -> Self {
         self.id = Some(id.into());
         self
@@ -169,11 +165,11 @@ impl<'a, T: FlockType> IntoFuture for Publish<'a, T> {
 
     fn into_future(self) -> Self::IntoFuture {
         let Self { runtime, caller, value, id, options } = self;
-        let wrap = move |header| {
+        let make_artifact = move |header| {
             (T::INFO.methods.validate)(&value)?;
             Ok(AnyArtifact::new(header, value))
         };
-        publish_one(runtime, caller, (T::INFO, id, options), wrap, AnyArtifact::into_parsed)
+        publish_one(runtime, caller, T::INFO, id, options, make_artifact, AnyArtifact::into_parsed)
     }
 }
 
@@ -183,93 +179,13 @@ impl<'a> IntoFuture for Publish<'a, Json> {
 
     fn into_future(self) -> Self::IntoFuture {
         let Self { runtime, caller, value: Json { type_name, json }, id, options } = self;
-        let flock = Flock::for_components(runtime.clone());
-        match flock.input_named(&type_name).and_then(|info| Ok(Value { info, payload: info.read_json(&json)? })) {
+        let flock = Flock::non_owning(runtime.clone());
+        let parsed = flock.input_named(&type_name).and_then(|info| Ok(Value { info, payload: info.read_json(&json)? }));
+        match parsed {
             Ok(value) => publish_value(runtime, caller, value, id, options),
             Err(error) => Box::pin(std::future::ready(Err(error))),
         }
     }
-}
-
-pub(crate) fn publish_value(
-    runtime: &Arc<Runtime>,
-    caller: Caller,
-    value: Value,
-    id: Option<ArtifactId>,
-    options: Options,
-) -> BoxFuture<'_, Result<AnyArtifact>> {
-    let info = value.info;
-    publish_one(
-        runtime,
-        caller,
-        (info, id, options),
-        move |header| Ok(value.validate().map(|()| value.into_artifact(header))?),
-        Ok,
-    )
-}
-
-pub(super) fn template_for<'a>(
-    runtime: &'a Arc<Runtime>,
-    info: &TypeInfo,
-    id: Option<&ArtifactId>,
-    options: Options,
-) -> Result<Template<'a>> {
-    let template = Template::new(runtime, info, options)?;
-    id.into_iter().try_for_each(|id| id.with_text(|id| check_id("an id", id)))?;
-    Ok(template)
-}
-
-/// `wrap` validates the value and makes its artifact, and `unwrap` makes the result of what was stored.
-fn publish_one<'a, R: Send + 'a>(
-    runtime: &'a Arc<Runtime>,
-    caller: Caller,
-    (info, id, mut options): (&'static TypeInfo, Option<ArtifactId>, Options),
-    wrap: impl FnOnce(Header) -> Result<AnyArtifact> + Send + 'a,
-    unwrap: fn(AnyArtifact) -> Result<R>,
-) -> BoxFuture<'a, Result<R>> {
-    if options.reply_to.is_some() {
-        return Box::pin(async move {
-            options.find_replied(runtime).await?;
-            publish_one(runtime, caller, (info, id, options), wrap, unwrap).await
-        });
-    }
-    let span = tracing::info_span!(
-        "publish",
-        r#type = info.name,
-        id = tracing::field::Empty,
-        correlation_id = tracing::field::Empty
-    );
-    let prepared = span.in_scope(|| {
-        let template = template_for(runtime, info, id.as_ref(), options)?;
-        Ok((wrap(template.header(info, id.clone()))?, template))
-    });
-    let (artifact, mut template) = match prepared {
-        Ok(prepared) => prepared,
-        Err(error) => return Box::pin(std::future::ready(Err(error))),
-    };
-    let note_ids = |span: &tracing::Span, artifact: &AnyArtifact| {
-        span.record("id", tracing::field::display(artifact.id()));
-        span.record("correlation_id", tracing::field::display(artifact.correlation_id()));
-    };
-    if template.needs_id_lookup(id.is_some()) {
-        let publish = async move {
-            tokio::task::coop::consume_budget().await;
-            let artifact = template.publish_as_tenant(caller, artifact.to_value(), id).await?;
-            note_ids(&tracing::Span::current(), &artifact);
-            unwrap(artifact)
-        };
-        return Box::pin(publish.instrument(span));
-    }
-    note_ids(&span, &artifact);
-    let (artifact, change) = span.in_scope(|| template.change(artifact, id.is_some()));
-    let mut change = Some(change);
-    let publish = async move {
-        // A loop of publishes must let other tasks run, although none of them ever has to wait.
-        tokio::task::coop::consume_budget().await;
-        let receipt = runtime.submit(caller, &mut change).await;
-        unwrap(concluded(runtime, artifact, receipt)?)
-    };
-    Box::pin(publish.instrument(span))
 }
 
 impl<'a, T: FlockType> IntoFuture for PublishMany<'a, T> {
@@ -277,32 +193,20 @@ impl<'a, T: FlockType> IntoFuture for PublishMany<'a, T> {
     type IntoFuture = BoxFuture<'a, Self::Output>;
 
     fn into_future(self) -> Self::IntoFuture {
-        let Self { runtime, caller, values, mut options } = self;
+        let Self { runtime, caller, values, options } = self;
         let span = tracing::info_span!("publish", r#type = T::NAME, count = values.len());
-        let publish = async move {
-            options.find_replied(runtime).await?;
-            let mut template = Template::new(runtime, T::INFO, options)?;
-            for (index, value) in values.iter().enumerate() {
-                let invalid = |error| Error::Item { index, published: 0, cause: Box::new(Error::Invalid(error)) };
-                (T::INFO.methods.validate)(value).map_err(invalid)?;
-            }
-            let mut published = Vec::with_capacity(values.len());
-            match template.publish_all(caller, values, &mut published).await {
-                Ok(()) => Ok(published),
-                Err(cause) => {
-                    Err(Error::Item { index: published.len(), published: published.len(), cause: Box::new(cause) })
-                }
-            }
-        };
-        Box::pin(publish.instrument(span))
+        Box::pin(publish_many(runtime, caller, values, options).instrument(span))
     }
 }
 
-/// The prefix of a tenant's id does not count towards its length.
-pub(super) fn check_id(what: &str, id: &str) -> Result<()> {
-    let name = without_prefix(id);
-    // The longest prefix is two tildes around a tenant's name, every byte of which is escaped as three.
-    let has_long_prefix = id.len() - name.len() > 3 * MAX_TEXT_BYTES + 2;
-    check_text(what, if name.is_empty() || has_long_prefix || id.contains('\0') { id } else { name })
-        .map_err(Error::Refused)
+impl<T> fmt::Debug for Publish<'_, T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Publish").field("id", &self.id).finish_non_exhaustive()
+    }
+}
+
+impl<T> fmt::Debug for PublishMany<'_, T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("PublishMany").field("count", &self.values.len()).finish_non_exhaustive()
+    }
 }

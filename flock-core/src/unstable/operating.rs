@@ -70,7 +70,7 @@ impl Operating {
         let Assembled { agents, resources, settings, driver, .. } = self.0.assemble();
         let flock = Flock::unstarted(agents, resources, Settings { max_concurrency: 0, flock_hook: None, ..settings })?;
         flock.runtime().make_read_only();
-        driver.start(Flock::for_components(flock.runtime().clone())).await?;
+        driver.start(Flock::non_owning(flock.runtime().clone())).await?;
         Ok(flock)
     }
 

@@ -5,8 +5,7 @@ use serde_json::Value as Json;
 use super::Access;
 use crate::data::artifact::Metadata;
 use crate::data::types::{TypeInfo, Value};
-use crate::flock::publish::{Options, publish_value};
-use crate::flock::publish_in_order::publish_values;
+use crate::flock::publish::{Options, PublishRequest, publish_in_order, publish_value};
 use crate::flock::tenant_ids::may_cancel;
 use crate::runtime::matching::Subscription;
 use crate::spec::{GateSpec, SlotSpec, Take, Tenancy};
@@ -62,7 +61,7 @@ impl Access {
         payload: &Json,
         submission: Submission,
     ) -> Result<AnyArtifact> {
-        let (value, id, options) = self.read(info, payload, submission).await?;
+        let PublishRequest { value, id, options } = self.read(info, payload, submission).await?;
         self.as_seen(publish_value(self.flock.runtime(), self.flock.caller(), value, id, options).await).await
     }
 
@@ -76,7 +75,7 @@ impl Access {
             values.push(self.read(info, &payload, submission).await);
         }
         let mut outcomes = Vec::new();
-        for outcome in publish_values(self.flock.runtime(), self.flock.caller(), values).await? {
+        for outcome in publish_in_order(self.flock.runtime(), self.flock.caller(), values).await? {
             outcomes.push(self.as_seen(outcome).await);
         }
         Ok(outcomes)
@@ -94,12 +93,7 @@ impl Access {
         }
     }
 
-    async fn read(
-        &self,
-        info: &'static TypeInfo,
-        payload: &Json,
-        submission: Submission,
-    ) -> Result<(Value, Option<ArtifactId>, Options)> {
+    async fn read(&self, info: &'static TypeInfo, payload: &Json, submission: Submission) -> Result<PublishRequest> {
         let Submission { id, correlation_id: cascade, mut reply_to, visibility, tags, topic, is_authenticated } =
             submission;
         if self.workflow().is_none() && !self.is_input(info) {
@@ -117,11 +111,16 @@ impl Access {
         }
         let value = Value { info, payload: info.read_json(payload)? };
         let metadata = Metadata { tags, topic, ..Metadata::default() };
-        Ok((
-            value,
-            id,
-            Options { cascade, visibility, metadata, reply_to, caller, keeps_id: true, ..Options::default() },
-        ))
+        let options = Options {
+            cascade,
+            visibility,
+            metadata,
+            reply_to,
+            authenticated_caller: caller,
+            id_is_unique: true,
+            ..Options::default()
+        };
+        Ok(PublishRequest { value, id, options })
     }
 
     /// Whether publishing `payload` would give the value that `artifact` has.

@@ -1,0 +1,70 @@
+//! The options of a publish, and the limits on the texts in them.
+
+use std::sync::Arc;
+
+use super::reply::ReplyContext;
+use crate::agent::trace::Parent;
+use crate::base::id::without_prefix;
+use crate::data::artifact::Metadata;
+use crate::data::text_limit::{MAX_TEXT_BYTES, check_text};
+use crate::data::visibility::Reader;
+use crate::{ArtifactId, CorrelationId, Error, Result, Visibility};
+
+const MAX_TAGS: usize = 256;
+/// The longest `~tenant~` prefix: two tildes around a tenant's name, every byte of which is escaped as three.
+const MAX_TENANT_PREFIX_BYTES: usize = 3 * MAX_TEXT_BYTES + 2;
+
+/// What the publisher has asked for, not yet checked.
+#[derive(Default)]
+pub(crate) struct Options {
+    /// The cascade to publish into. With `None`, each value starts a new one.
+    pub(crate) cascade: Option<CorrelationId>,
+    pub(crate) visibility: Option<Visibility>,
+    /// The tags and the topic.
+    pub(crate) metadata: Metadata,
+    /// The artifact that the publish answers, until [`resolve_reply`](Self::resolve_reply) turns it into `reply`.
+    pub(crate) reply_to: Option<ArtifactId>,
+    pub(crate) reply: Option<Box<ReplyContext>>,
+    /// The span whose trace the publish continues. The default is the current span.
+    pub(crate) parent: Option<Box<Parent>>,
+    /// Whose request the cascade is, in an application.
+    pub(crate) principal: Option<Arc<String>>,
+    /// Who publishes, if that is a caller from outside the process. `None` for the program that holds the flock.
+    pub(crate) authenticated_caller: Option<Box<Reader>>,
+    /// The artifact's id is already unique to its publisher, so it never gets a tenant's prefix.
+    pub(crate) id_is_unique: bool,
+}
+
+/// Checks the number of tags, and the text of the correlation id, of each tag and of the topic.
+pub(super) fn check_limits(cascade: Option<&CorrelationId>, metadata: &Metadata) -> Result<()> {
+    let tag_count = metadata.tags.len();
+    if tag_count > MAX_TAGS {
+        return Err(Error::Refused(format!("an artifact may have {MAX_TAGS} tags, and this has {tag_count}")));
+    }
+    if let Some(cascade) = cascade {
+        cascade.with_text(|id| check_id("a correlation id", id))?;
+    }
+    for tag in &metadata.tags {
+        check_text("a tag", tag).map_err(Error::Refused)?;
+    }
+    if let Some(topic) = &metadata.topic {
+        check_text("a topic", topic).map_err(Error::Refused)?;
+    }
+    Ok(())
+}
+
+/// Checks the artifact id that the publisher chose, if any.
+pub(super) fn check_artifact_id(id: Option<&ArtifactId>) -> Result<()> {
+    match id {
+        Some(id) => id.with_text(|id| check_id("an id", id)),
+        None => Ok(()),
+    }
+}
+
+/// A tenant's prefix does not count towards the length of an id.
+fn check_id(what: &str, id: &str) -> Result<()> {
+    let unprefixed = without_prefix(id);
+    let prefix_len = id.len() - unprefixed.len();
+    let must_check_whole = unprefixed.is_empty() || prefix_len > MAX_TENANT_PREFIX_BYTES || id.contains('\0');
+    check_text(what, if must_check_whole { id } else { unprefixed }).map_err(Error::Refused)
+}

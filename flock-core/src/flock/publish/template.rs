@@ -1,0 +1,158 @@
+//! Checks the options of a publish, and makes the header and the change of each of its artifacts.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU64};
+
+use super::options::{Options, check_limits};
+use super::reply::ReplyContext;
+use crate::agent::trace::Parent;
+use crate::base::clock::Time;
+use crate::data::artifact::{Header, Metadata};
+use crate::data::lineage::Lineage;
+use crate::data::text_limit::check_text;
+use crate::data::types::{TypeInfo, namesake};
+use crate::runtime::Runtime;
+use crate::spec::VisibilitySpec;
+use crate::store::{Change, ChangeKind, Publisher, Publishing};
+use crate::{AnyArtifact, ArtifactId, CorrelationId, Error, Result, Visibility};
+
+/// The order of an uncorrelated publish, which is always the first of its cascade.
+const FIRST_ORDER: u64 = 1;
+
+/// The checked [`Options`] of one call: what all its artifacts have in common.
+pub(super) struct ArtifactTemplate<'a> {
+    pub(super) runtime: &'a Arc<Runtime>,
+    /// With `None`, each artifact starts a new cascade.
+    pub(super) cascade: Option<CorrelationId>,
+    /// Includes the resolved visibility. `None` if all of it is the default.
+    pub(super) metadata: Option<Arc<Metadata>>,
+    trace_parent: Option<Box<Parent>>,
+    principal: Option<Arc<String>>,
+    pub(super) reply: Option<Box<ReplyContext>>,
+    /// Set by the first change, since only the first value of a call can begin a turn of its cascade.
+    pub(super) has_begun_turn: AtomicBool,
+    /// `None` if the program that holds the flock publishes, and for no tenant.
+    pub(super) publisher: Option<Box<Publisher>>,
+    pub(super) id_is_unique: bool,
+}
+
+impl<'a> ArtifactTemplate<'a> {
+    /// Checks that this type may be published with these options. `reply_to` must have been resolved.
+    pub(super) fn new(runtime: &'a Arc<Runtime>, info: &TypeInfo, options: Options) -> Result<Self> {
+        let Options {
+            cascade,
+            visibility,
+            mut metadata,
+            reply_to: _,
+            reply,
+            parent: trace_parent,
+            principal,
+            authenticated_caller,
+            id_is_unique,
+        } = options;
+        if runtime.matcher.has_namesake(info) {
+            return Err(Error::Refused(namesake(info.name)));
+        }
+        let declared_visibility = match runtime.settings.workflow {
+            Some(workflow) => workflow.input_visibility(info).ok_or_else(|| {
+                Error::Refused(format!("`{}` is not an input of the workflow `{}`", info.name, workflow.name))
+            })?,
+            None => VisibilitySpec::Public,
+        };
+        metadata.visibility = visibility.unwrap_or_default();
+        if let Some(reason) = metadata.visibility.unfit_for_publish(false) {
+            return Err(Error::Refused(reason.to_owned()));
+        }
+        check_limits(cascade.as_ref(), &metadata)?;
+
+        // What the workflow declares for this input holds as well as what the publisher asks for.
+        if !matches!(declared_visibility, VisibilitySpec::Public) {
+            metadata.visibility = Visibility::All(vec![declared_visibility.into(), metadata.visibility]);
+        }
+        if metadata.visibility != Visibility::Public {
+            metadata.visibility = metadata.visibility.resolve(runtime.clock.now(), &Visibility::Public);
+        }
+
+        let tenant = metadata.visibility.owner();
+        if let Some(tenant) = tenant {
+            check_text("a tenant", tenant).map_err(Error::Refused)?;
+        }
+        let publisher = match authenticated_caller {
+            Some(caller) => Some(Publisher::of_caller(&caller)),
+            None => tenant.map(|tenant| Publisher { tenant: Some(tenant.to_owned()), caller: None }),
+        };
+        // A reply never begins a cascade, so it has none to claim.
+        if let Some(publisher) = &publisher
+            && reply.is_none()
+        {
+            publisher.claim(&mut metadata, cascade.is_some());
+        }
+
+        Ok(Self {
+            runtime,
+            cascade,
+            metadata: metadata.shared(),
+            trace_parent,
+            principal,
+            reply,
+            has_begun_turn: AtomicBool::new(false),
+            publisher: publisher.map(Box::new),
+            id_is_unique,
+        })
+    }
+
+    /// Makes the header of one artifact, and generates the ids that the publisher did not choose.
+    pub(super) fn header(&self, info: &'static TypeInfo, id: Option<ArtifactId>) -> Header {
+        let now = self.runtime.clock.now();
+        let id = id.unwrap_or_else(|| ArtifactId::generate(now));
+
+        let mut lineage = match &self.reply {
+            Some(reply) => reply.lineage.clone(),
+            None => Lineage::new(self.cascade.clone().unwrap_or_else(|| CorrelationId::generate(now))),
+        };
+        let order = if self.cascade.is_some() { next_order(now) } else { FIRST_ORDER };
+        self.runtime.plan.mark_publish(&mut lineage, info.name_hash, id.fingerprint(), order);
+        if self.principal.is_some() {
+            lineage.principal.clone_from(&self.principal);
+        }
+
+        let origin = self.reply.as_ref().map(|reply| reply.origin.clone());
+        let mut metadata = self.metadata.clone();
+        if let Some(tracer) = &self.runtime.services.resources.tracer {
+            let trace_parent = self.trace_parent.as_deref().copied().or_else(Parent::current);
+            metadata = tracer.new_span_context(trace_parent).mark(metadata);
+        }
+        Header { info, id, created_at: now, lineage: Arc::new(lineage), origin, metadata }
+    }
+
+    /// Matches an artifact against the gates, which runs their predicates, and makes the change that commits it.
+    pub(super) fn change(&self, artifact: &AnyArtifact, chose_id: bool) -> Change {
+        self.change_with_claimant(artifact, chose_id, None)
+    }
+
+    /// With a `claimant`, the commit also checks that nobody else has begun the artifact's cascade in the meantime.
+    #[inline]
+    pub(super) fn change_with_claimant(
+        &self,
+        artifact: &AnyArtifact,
+        chose_id: bool,
+        claimant: Option<Box<Publisher>>,
+    ) -> Change {
+        let chose_cascade = self.cascade.is_some();
+        let is_uncorrelated = !chose_cascade;
+        let arrivals = [self.runtime.matcher.arrival(artifact.clone(), is_uncorrelated)];
+        let withheld = self.runtime.matcher.withheld_among(&arrivals);
+        // The values of one call are one turn, even if the runs on the first end before the last is published.
+        let begins_turn = chose_cascade && !self.has_begun_turn.swap(true, Relaxed);
+        let kind = ChangeKind::Publish(Publishing { chose_id, chose_cascade, begins_turn, claimant });
+        Change { arrivals: arrivals.into(), withheld, decided_subject: None, kind, work: Vec::new() }
+    }
+}
+
+/// A number that orders the publishes into a cascade: the time in microseconds, raised so that no two are equal.
+fn next_order(now: Time) -> u64 {
+    static LAST_ORDER: AtomicU64 = AtomicU64::new(FIRST_ORDER);
+    LAST_ORDER.fetch_max(now.unix_micros() as u64, Relaxed);
+    LAST_ORDER.fetch_add(1, Relaxed) + 1
+}
