@@ -10,7 +10,7 @@ use crate::runtime::{FlockHook, HookEvent, log_panic};
 use crate::{AnyArtifact, Ctx, Flock};
 
 hooks! {
-    /// Hears of all that a flock does, and may publish. Write the hooks that you need as `async fn`s.
+    /// Is told of everything that a flock does, and may publish. Write the hooks that you need as `async fn`s.
     ///
     /// Hooks run one at a time, in the order of the events and then of the components. Unlike
     /// [`events`](Flock::events) they miss nothing: agents do not wait for them, but `run_until_idle` does, and their
@@ -21,7 +21,7 @@ hooks! {
     )]
     trait FlockComponent, DynFlockComponent;
 
-    /// An artifact has landed, whatever its visibility.
+    /// An artifact has been committed, whatever its visibility.
     fn artifact_published(flock: &(Flock), artifact: &(AnyArtifact)) -> () = ();
 
     /// A gate has fired, and its run is queued.
@@ -30,7 +30,7 @@ hooks! {
     /// A run has succeeded or failed for good. Its outputs were published just before.
     fn run_finished(flock: &(Flock), run: &(RunRecord)) -> () = ();
 
-    /// Something has happened, and now nothing runs or can run.
+    /// The flock has become idle: after some activity, nothing runs or can run.
     fn idle(flock: &(Flock)) -> () = ();
 
     /// `shutdown()` has let the last run end. The blackboard can still be read.
@@ -48,13 +48,13 @@ pub(super) fn hook_for(components: Vec<Arc<dyn DynFlockComponent>>) -> Option<Fl
         Box::pin(async move {
             let flock = Flock::non_owning(runtime.clone());
             for component in components.iter() {
-                log_panic(call(&**component, &flock, event)).await;
+                log_panic(call_hook(&**component, &flock, event)).await;
             }
         })
     }))
 }
 
-async fn call(component: &dyn DynFlockComponent, flock: &Flock, event: &HookEvent) {
+async fn call_hook(component: &dyn DynFlockComponent, flock: &Flock, event: &HookEvent) {
     match event {
         HookEvent::Published(artifact) => component.artifact_published(flock, artifact).await,
         HookEvent::Scheduled(run) => {

@@ -10,8 +10,8 @@ use super::FlockComponent;
 use crate::data::record::RunRecord;
 use crate::{AnyArtifact, CorrelationId, Ctx, Flock, Visibility};
 
-/// How much of one text, and of one artifact, is shown.
 const MAX_LINE_CHARS: usize = 400;
+/// How many lines of one artifact are shown.
 const MAX_LINES: usize = 40;
 
 /// A [`FlockComponent`] that prints each run and each artifact, by default to standard error.
@@ -43,15 +43,18 @@ impl Console {
         self.shows_restricted || *visibility == Visibility::Public
     }
 
+    /// Prints the lines as one block, with the end of the cascade's id in the margin of the first.
     fn print(&self, cascade: &CorrelationId, lines: &[String]) {
         // The end of a generated id is its random part.
         let id = cascade.to_string();
-        let id = &id[id.ceil_char_boundary(id.len().saturating_sub(8))..];
-        let rest = (lines.len() > MAX_LINES).then(|| format!("  … {} more lines", lines.len() - MAX_LINES));
-        let lines = lines.iter().take(MAX_LINES).chain(&rest).enumerate();
-        let text: String =
-            lines.map(|(n, line)| plain(&format!("{:8}  {line}", if n == 0 { id } else { "" }))).collect();
-        // Progress is not worth failing for, as when a pipe has closed.
+        let short_id = &id[id.ceil_char_boundary(id.len().saturating_sub(8))..];
+        let omitted = (lines.len() > MAX_LINES).then(|| format!("  … {} more lines", lines.len() - MAX_LINES));
+        let mut text = String::new();
+        for (index, line) in lines.iter().take(MAX_LINES).chain(&omitted).enumerate() {
+            let margin = if index == 0 { short_id } else { "" };
+            text += &sanitized_line(&format!("{margin:8}  {line}"));
+        }
+        // Progress output is not worth failing for, as when a pipe has closed.
         _ = self.out.lock().write_all(text.as_bytes());
     }
 }
@@ -84,10 +87,10 @@ impl FlockComponent for Console {
     }
 
     async fn run_finished(&self, _: &Flock, run: &RunRecord) {
-        let took = run.finished_at.since(run.started_at).as_secs_f64();
+        let seconds = run.finished_at.since(run.started_at).as_secs_f64();
         let usage = if run.usage().calls() == 0 { String::new() } else { format!(", {}", run.usage()) };
         let line = match run.failure() {
-            None => format!("✓ {} in {took:.2} s{usage}", run.agent()),
+            None => format!("✓ {} in {seconds:.2} s{usage}", run.agent()),
             Some(failure) if self.shows(run.visibility()) => format!("✗ {failure}"),
             Some(_) => format!("✗ {} failed", run.agent()),
         };
@@ -95,27 +98,35 @@ impl FlockComponent for Console {
     }
 }
 
-/// Writes a value as an indented list, in which `label` is `name: `, `- ` or nothing.
+/// Adds a value to `lines` as an indented list. `label` is `name: `, `- ` or empty.
 fn outline(label: &str, value: &Value, depth: usize, lines: &mut Vec<String>) {
     let indent = "  ".repeat(depth);
-    let members: Vec<(String, Value)> = match value {
-        Value::Object(fields) => fields.iter().map(|(name, it)| (format!("{name}: "), it.clone())).collect(),
+    let children: Vec<(String, Value)> = match value {
+        Value::Object(fields) => fields.iter().map(|(name, field)| (format!("{name}: "), field.clone())).collect(),
         Value::Array(items) => items.iter().map(|item| ("- ".to_owned(), item.clone())).collect(),
-        Value::String(text) if text.contains('\n') => text.lines().map(|it| (String::new(), it.into())).collect(),
-        Value::String(text) => return lines.push(format!("{indent}{label}{text}")),
+        Value::String(text) if text.contains('\n') => text.lines().map(|line| (String::new(), line.into())).collect(),
+        Value::String(text) => {
+            lines.push(format!("{indent}{label}{text}"));
+            return;
+        }
         _ => Vec::new(),
     };
-    if members.is_empty() {
-        return lines.push(format!("{indent}{label}{value}"));
+    if children.is_empty() {
+        lines.push(format!("{indent}{label}{value}"));
+        return;
     }
+    let mut child_depth = depth;
     if !label.is_empty() {
         lines.push(format!("{indent}{}", label.trim_end()));
+        child_depth += 1;
     }
-    members.iter().for_each(|(name, member)| outline(name, member, depth + usize::from(!label.is_empty()), lines));
+    for (child_label, child) in &children {
+        outline(child_label, child, child_depth, lines);
+    }
 }
 
-/// One line that a terminal shows and does not obey.
-fn plain(line: &str) -> String {
+/// Truncates a line, ends it with a newline, and blanks its control characters, which a terminal would act on.
+fn sanitized_line(line: &str) -> String {
     let mut characters = line.chars().map(|c| if c.is_control() { ' ' } else { c });
     let shown: String = characters.by_ref().take(MAX_LINE_CHARS).collect();
     format!("{shown}{}\n", if characters.next().is_some() { "…" } else { "" })

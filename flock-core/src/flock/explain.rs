@@ -27,47 +27,47 @@ pub struct Explanation {
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub enum Reason {
-    /// No gate of the agent names its type.
+    /// No gate of the agent names the artifact's type.
     NotConsumed,
-    /// The agent may not see it.
+    /// The agent may not see the artifact.
     Hidden(Visibility),
-    /// The agent made it, and does not trigger on its own output.
+    /// The agent made the artifact, and does not trigger on its own output.
     OwnOutput,
-    /// It did not pass this filter of a gate, such as a `from(..)`, `watch(..)` or `where`, as it was written.
+    /// The artifact did not pass this filter of a gate, such as a `from(..)`, `watch(..)` or `where`, as written.
     Filtered(String),
-    /// Its producer's `hand_off` chose this other agent, or nobody.
+    /// The producer's `hand_off` chose this other agent, or nobody.
     HandedOff(Option<String>),
-    /// A `when(..)` needs the answer to this question, and there is none about it that the agent may see.
+    /// A `when(..)` needs the answer to this question, and the artifact has none that the agent may see.
     Undecided(String),
-    /// An answer about it is not what a `when(..)` asks for.
+    /// An answer about the artifact is not what a `when(..)` asks for.
     #[non_exhaustive]
     DecidedOtherwise {
-        /// As it was written, such as `Route::Tech`.
+        /// The condition as it was written, such as `Route::Tech`.
         condition: String,
-        /// Such as "billing (0.93)".
+        /// The answer, such as "billing (0.93)".
         answer: String,
     },
-    /// It is too far from a query of a `semantic_match`.
+    /// The artifact is too far from a query of a `semantic_match`.
     #[non_exhaustive]
     Dissimilar {
         /// The query.
         query: String,
-        /// The cosine that was measured when it was published.
+        /// The cosine similarity that was scored when the artifact was published.
         similarity: f32,
-        /// The least that the gate takes.
+        /// The lowest similarity that the gate accepts.
         threshold: f32,
     },
-    /// A gate holds it.
+    /// A gate holds the artifact.
     Waiting(Waiting),
-    /// A run on it is queued or executing.
+    /// A run on the artifact is queued or executing.
     Running(RunId),
-    /// A run on it has ended, well or badly.
+    /// A run on the artifact has succeeded or failed.
     Ran(RunRecord),
-    /// A gate let it go.
+    /// A gate held the artifact, and dropped it without a run.
     Expired(Expired),
-    /// Its cascade was cancelled before a run on it had ended.
+    /// The artifact's cascade was cancelled before a run on it had ended.
     Cancelled,
-    /// A gate accepted it, but the flock has shut down, or retention has dropped the record of what followed.
+    /// A gate accepted the artifact, but the flock has shut down, or retention has dropped the record of what followed.
     Unrecorded,
 }
 
@@ -87,7 +87,7 @@ impl Explanation {
         self.reply_to.as_ref()
     }
 
-    /// At least one. An agent with several gates may have several.
+    /// What became of the artifact. There is at least one reason, and an agent with several gates may have several.
     pub fn reasons(&self) -> &[Reason] {
         &self.reasons
     }
@@ -102,100 +102,113 @@ impl<W> Flock<W> {
         artifact: impl Into<ArtifactId>,
     ) -> Result<Explanation> {
         let agent = agent.agent_name();
-        self.explain_to(None, &agent, self.artifact(artifact.into()).await?).await
+        self.explain_for(None, &agent, self.artifact(artifact.into()).await?).await
     }
 
-    /// From what `reader` may see, as if nothing else had happened.
-    pub(crate) async fn explain_to(
+    /// Explains from what `reader` may see, as if nothing else had happened.
+    pub(crate) async fn explain_for(
         &self,
         reader: Option<&Reader>,
         agent: &str,
         artifact: AnyArtifact,
     ) -> Result<Explanation> {
-        let (runtime, sees) = (self.runtime(), |visibility: &Visibility| reader.is_none_or(|it| it.sees(visibility)));
+        let runtime = self.runtime();
+        let sees = |visibility: &Visibility| reader.is_none_or(|reader| reader.sees(visibility));
         let registered = runtime.agent(agent).ok_or_else(|| Error::UnknownAgent(agent.to_owned()))?;
-        let (id, cascade) = (artifact.id(), artifact.correlation_id());
+        let id = artifact.id();
+        let cascade = artifact.correlation_id();
 
-        let Unfinished { waiting, runs: mut running, .. } =
+        // First, what the board and the store have on record about this artifact at this agent.
+        let Unfinished { waiting, runs: mut active_runs, .. } =
             runtime.driver().unfinished(runtime, cascade, reader).await?;
-        let mut history = runtime.store().history(cascade).await?;
-        history.runs.retain(|run| sees(run.visibility()));
-        let ran: Vec<_> =
-            history.runs.into_iter().filter(|run| run.agent() == agent && run.inputs().contains(id)).collect();
-        running.retain(|run| **runtime.agents[run.agent].name() == *agent && run.inputs.contains(id));
-        let running = running.iter().map(|run| run.id(runtime));
+        let history = runtime.store().history(cascade).await?;
+        let mut ended_runs = history.runs;
+        ended_runs.retain(|run| sees(run.visibility()) && run.agent() == agent && run.inputs().contains(id));
+        active_runs.retain(|run| **runtime.agents[run.agent].name() == *agent && run.inputs.contains(id));
 
-        let mut reasons: Vec<_> =
-            running.filter(|id| ran.iter().all(|run| run.id() != *id)).map(Reason::Running).collect();
-        reasons.extend(ran.into_iter().map(Reason::Ran));
-        reasons.extend(
-            waiting.into_iter().filter(|it| it.agent() == agent && it.artifacts().contains(id)).map(Reason::Waiting),
-        );
-        for expired in history.expired.into_iter().filter(|it| it.agent() == agent && it.artifact() == id) {
-            let candidates = self.seen_among(reader, expired.candidates.clone()).await?;
-            reasons.push(Reason::Expired(Expired { candidates, ..expired }));
+        let mut reasons = Vec::new();
+        for run in &active_runs {
+            let run_id = run.id(runtime);
+            // A run that ended between the two reads is in both.
+            if ended_runs.iter().all(|ended| ended.id() != run_id) {
+                reasons.push(Reason::Running(run_id));
+            }
+        }
+        reasons.extend(ended_runs.into_iter().map(Reason::Ran));
+        for waiting in waiting {
+            if waiting.agent() == agent && waiting.artifacts().contains(id) {
+                reasons.push(Reason::Waiting(waiting));
+            }
+        }
+        for expired in history.expired {
+            if expired.agent() == agent && expired.artifact() == id {
+                let candidates = self.visible_ids(reader, expired.candidates.clone()).await?;
+                reasons.push(Reason::Expired(Expired { candidates, ..expired }));
+            }
         }
 
         let answers = runtime.matcher.answers_about(std::slice::from_ref(&artifact)).await?;
-        let (answers, hidden): (Vec<_>, Vec<_>) = answers.into_iter().partition(|answer| sees(answer.visibility()));
+        let (visible_answers, hidden_answers): (Vec<_>, Vec<_>) =
+            answers.into_iter().partition(|answer| sees(answer.visibility()));
         // To say that the artifact has passed a `when(..)` would give the hidden answer away.
-        if hidden.iter().any(|answer| registered.declared.gates.iter().any(|gate| gate.awaits(answer))) {
+        if hidden_answers.iter().any(|answer| registered.declared.gates.iter().any(|gate| gate.awaits(answer))) {
             reasons.retain(|reason| matches!(reason, Reason::Ran(_)));
         }
 
-        let gates =
-            runtime.matcher.subscriptions(artifact.header().info).iter().filter(|it| **it.agent.name() == *agent);
-        let (mut accepted, mut mismatches) = (false, Vec::new());
-        for gate in gates {
-            match judge(gate, &artifact, &answers, reasons.is_empty() && !history.cancelled) {
-                Ok(()) => accepted = true,
-                Err(mismatch) => mismatches.push(Reason::of(mismatch, gate.spec, &artifact)),
+        // Then, what each of the agent's gates says of the artifact now.
+        let subscriptions = runtime.matcher.subscriptions(artifact.header().info);
+        let nothing_on_record = reasons.is_empty() && !history.cancelled;
+        let mut is_accepted = false;
+        let mut mismatches = Vec::new();
+        for gate in subscriptions.iter().filter(|gate| **gate.agent.name() == *agent) {
+            match match_again(gate, &artifact, &visible_answers, nothing_on_record) {
+                Ok(()) => is_accepted = true,
+                Err(mismatch) => mismatches.push(Reason::from_mismatch(mismatch, gate.spec, &artifact)),
             }
         }
-        // These hold for the agent, so each of its gates gives them.
+        // These reasons concern the agent as a whole, so each of its gates repeats them.
         mismatches.dedup_by(|reason, earlier| {
             matches!(reason, Reason::Hidden(_) | Reason::HandedOff(_) | Reason::OwnOutput)
                 && discriminant(reason) == discriminant(earlier)
         });
-        if reasons.is_empty() && accepted {
+        if reasons.is_empty() && is_accepted {
             reasons.push(if history.cancelled { Reason::Cancelled } else { Reason::Unrecorded });
         }
         reasons.extend(mismatches);
+
         let withheld = runtime.matcher.withheld(&artifact);
         if reasons.is_empty() {
-            // An agent that waits for an answer has no gate that takes it.
-            let awaits_it = withheld.iter().flat_map(Withheld::consumers).any(|consumer| consumer == agent);
-            reasons.push(if awaits_it { Reason::Hidden(artifact.visibility().clone()) } else { Reason::NotConsumed });
+            // An agent whose `when(..)` waits for an answer consumes that answer, although none of its slots takes it.
+            let is_consumer = withheld.iter().flat_map(Withheld::consumers).any(|consumer| consumer == agent);
+            reasons.push(if is_consumer { Reason::Hidden(artifact.visibility().clone()) } else { Reason::NotConsumed });
         }
-        let replied = if artifact.produced_by() == EXTERNAL { artifact.parents().to_vec() } else { Vec::new() };
-        let reply_to = self.seen_among(reader, replied).await?.pop();
-        let is_withheld = withheld.is_some();
-        Ok(Explanation { agent: agent.to_owned(), artifact, reply_to, is_withheld, reasons })
+        // An outside publish has a parent only if it is a reply.
+        let replied_to = if artifact.produced_by() == EXTERNAL { artifact.parents().to_vec() } else { Vec::new() };
+        let reply_to = self.visible_ids(reader, replied_to).await?.pop();
+        Ok(Explanation { agent: agent.to_owned(), artifact, reply_to, is_withheld: withheld.is_some(), reasons })
     }
 }
 
-fn judge(
+/// Matches a stored artifact against a gate again. A `semantic_match` uses the stored similarity, and no model.
+fn match_again(
     gate: &Subscription,
     artifact: &AnyArtifact,
     answers: &[AnyArtifact],
-    is_untouched: bool,
+    nothing_on_record: bool,
 ) -> Result<(), Mismatch> {
     let gate_match = gate.judge_decided(artifact, answers)?;
-    match gate
-        .spec
-        .semantic
-        .filter(|semantic| semantic.slot == gate_match.slot)
-        .map(|semantic| check_similarity(semantic, artifact))
-    {
-        Some(Some(outcome)) => outcome,
-        // Beside a `when` it is measured after it was stored.
-        Some(None) if is_untouched && !gate.spec.when.is_empty() => Err(Mismatch::Meaning),
-        _ => Ok(()),
+    let Some(semantic) = gate.spec.semantic.filter(|semantic| semantic.slot == gate_match.slot) else { return Ok(()) };
+    match check_similarity(semantic, artifact) {
+        Some(outcome) => outcome,
+        // A gate with a `when(..)` scores the artifact after it was stored, so the score is lost. If every other
+        // condition holds and nothing followed, the score must have been too low.
+        None if nothing_on_record && !gate.spec.when.is_empty() => Err(Mismatch::Meaning),
+        None => Ok(()),
     }
 }
 
 impl Reason {
-    fn of(mismatch: Mismatch, gate: &GateSpec, artifact: &AnyArtifact) -> Self {
+    fn from_mismatch(mismatch: Mismatch, gate: &GateSpec, artifact: &AnyArtifact) -> Self {
         match mismatch {
             Mismatch::Hidden => Self::Hidden(artifact.visibility().clone()),
             Mismatch::OwnOutput => Self::OwnOutput,
@@ -218,14 +231,16 @@ impl Reason {
 
 impl fmt::Display for Explanation {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (agent, name) = (&self.agent, self.artifact.type_name());
+        let agent = &self.agent;
+        let name = self.artifact.type_name();
         let sentence = |reason: &Reason| match reason {
             Reason::NotConsumed => format!("{agent} does not consume {name}"),
             Reason::Hidden(visibility) => format!("{agent} may not see this {name}, which is {visibility}"),
             Reason::OwnOutput => format!("{agent} made this {name}, and does not trigger on its own output"),
             Reason::Filtered(filter) => format!("{agent} left this {name} alone, because it does not pass `{filter}`"),
             Reason::HandedOff(to) => {
-                let (producer, to) = (self.artifact.produced_by(), to.as_deref().unwrap_or("nobody"));
+                let producer = self.artifact.produced_by();
+                let to = to.as_deref().unwrap_or("nobody");
                 format!("{agent} did not get this {name}, because {producer} handed it to {to}")
             }
             Reason::Undecided(question) => format!("{agent} has no answer to {question} about this {name}"),
@@ -245,7 +260,10 @@ impl fmt::Display for Explanation {
             Reason::Cancelled => format!("{agent} accepted this {name}, but its cascade was cancelled"),
             Reason::Unrecorded => format!("{agent} accepted this {name}, but what followed is not on record"),
         };
-        let reply = self.reply_to.iter().map(|id| format!("this {name} is a reply to {id}"));
-        f.write_str(&self.reasons.iter().map(sentence).chain(reply).collect::<Vec<_>>().join("\n"))
+        let mut sentences: Vec<_> = self.reasons.iter().map(sentence).collect();
+        if let Some(id) = &self.reply_to {
+            sentences.push(format!("this {name} is a reply to {id}"));
+        }
+        f.write_str(&sentences.join("\n"))
     }
 }

@@ -25,7 +25,7 @@ use crate::store::{Change, ChangeKind, Publishing};
 use crate::{AnyArtifact, CorrelationId, Ctx, Error, Failure, IntoAgent, Result, Visibility};
 
 impl<W> Flock<W> {
-    /// Runs an agent once when awaited, and gives its typed output. `input` is a value, or a tuple in declared order.
+    /// Runs an agent once when awaited, and returns its typed output. `input` is a value, or a tuple in declared order.
     ///
     /// The agent need not be in the flock, whose engine and states it uses. Its retries, timeout, `best_of`, budgets
     /// and the hooks up to `post_evaluate` apply; its gates and the limits on concurrency do not. Nothing is published
@@ -36,23 +36,31 @@ impl<W> Flock<W> {
         A::Declared: Signature<Input, Output>,
         Input: Values,
     {
-        let (runtime, agent) = (self.runtime(), Agent::new(agent));
-        // The flock's own copy may have been given another engine.
-        let registered = runtime.agent(&agent.name).filter(|known| known.type_id == agent.type_id).cloned();
-        self.invoke_registered(
-            registered.unwrap_or_else(|| Arc::new(RegisteredAgent::new(agent, &runtime.services.resources))),
-            input,
-        )
+        let runtime = self.runtime();
+        let agent = Agent::new(agent);
+        // Prefer the flock's own copy, which may have been given another engine.
+        let registered = match runtime.agent(&agent.name) {
+            Some(known) if known.type_id == agent.type_id => known.clone(),
+            _ => Arc::new(RegisteredAgent::new(agent, &runtime.services.resources)),
+        };
+        let mut inputs = Vec::new();
+        input.put(&mut inputs);
+        self.invoke_registered(registered, inputs)
     }
 
     pub(crate) fn invoke_registered<Output>(
         &self,
         agent: Arc<RegisteredAgent>,
-        input: impl Values,
+        inputs: Vec<Value>,
     ) -> Invoke<'_, Output> {
-        let (runtime, caller, mut inputs) = (self.runtime(), self.caller(), Vec::new());
-        input.put(&mut inputs);
-        Invoke { runtime, caller, agent, inputs, publish_outputs: false, output: PhantomData }
+        Invoke {
+            runtime: self.runtime(),
+            caller: self.caller(),
+            agent,
+            inputs,
+            publish_outputs: false,
+            output: PhantomData,
+        }
     }
 }
 
@@ -62,7 +70,7 @@ pub struct Invoke<'a, Output> {
     runtime: &'a Arc<Runtime>,
     caller: Caller,
     agent: Arc<RegisteredAgent>,
-    pub(crate) inputs: Vec<Value>,
+    inputs: Vec<Value>,
     publish_outputs: bool,
     output: PhantomData<fn() -> Output>,
 }
@@ -80,59 +88,44 @@ impl<Output> Invoke<'_, Output> {
     }
 
     pub(super) async fn run(self) -> Result<Vec<Value>> {
-        Ok(self.artifacts(None).await?.iter().map(AnyArtifact::to_value).collect())
+        Ok(self.run_for(None).await?.iter().map(AnyArtifact::to_value).collect())
     }
 
-    /// The outputs, with the visibility that they have on the blackboard, or would have.
-    pub(crate) async fn artifacts(self, reader: Option<&Reader>) -> Result<Vec<AnyArtifact>> {
+    /// Runs the agent for `reader`. The outputs have the visibility that they have on the blackboard, or would have.
+    pub(crate) async fn run_for(self, reader: Option<&Reader>) -> Result<Vec<AnyArtifact>> {
         let Self { runtime, caller, agent, inputs, publish_outputs, .. } = self;
-        let mut problems = agent.unmet_needs(&runtime.services.resources);
-        let clashes =
-            agent.declared.outputs.iter().filter(|it| publish_outputs && runtime.matcher.has_namesake(it.info));
-        problems.extend(clashes.map(|output| namesake(output.info.name)));
-        if !problems.is_empty() {
-            return Err(Error::Misconfigured(problems.join("; ")));
-        }
-        let now = runtime.clock.now();
-        let lineage = Arc::new(Lineage::new(CorrelationId::generate(now)));
+        check_can_run(runtime, &agent, publish_outputs)?;
         let tenant = reader.and_then(|reader| reader.tenant.as_deref());
-        // They are as visible as a publish by this caller would be, which the outputs inherit.
-        let as_input = |value: Value| {
-            let declared = runtime.settings.workflow.and_then(|workflow| workflow.input_visibility(value.info));
-            let parts = declared.map(Visibility::from).into_iter().chain(tenant.map(Visibility::tenant));
-            unpublished(value, &lineage, now, Visibility::All(parts.collect()).resolve(now, &Visibility::Public))
-        };
-        let inputs = inputs.into_iter().map(as_input).collect::<Result<_>>()?;
-        let mut start = Start::new(0, inputs, lineage);
-        if matches!(agent.declared.tenancy, Tenancy::Each) {
-            start.tenant = tenant.map(Into::into);
-        }
+        let start = start_in_new_cascade(runtime, &agent, inputs, tenant)?;
         let run = Run::new(agent, start);
 
         let mut ctx = Ctx::new(runtime.services.clone(), run.clone());
         if run.agent.declared.answers_each() {
             Groups::of(&ctx).map_err(Error::InvalidArgument)?;
         }
-        let (span, mut traced) = (ctx.span(), OpenSpan::run(&ctx));
-        let work = async {
+        let log_span = ctx.span();
+        let mut trace_span = OpenSpan::run(&ctx);
+        let execute = async {
             let executor = runtime.executor(RetryBy::Sleeping);
             let outputs = executor.execute(&mut ctx).await.map_err(|failed| failed.fault)?;
             if publish_outputs { executor.address(&ctx, outputs).await } else { Ok(outputs) }
         };
-        let outcome = work.instrument(span).await;
+        let outcome = execute.instrument(log_span).await;
         let outputs = outcome.map_err(|mut fault| {
-            if let Some(traced) = &mut traced {
-                traced.end_run(ctx.attempt, Err::<std::iter::Empty<_>, _>((fault.kind, &fault.message)));
+            if let Some(trace_span) = &mut trace_span {
+                trace_span.end_run(ctx.attempt, Err::<std::iter::Empty<_>, _>((fault.kind, &fault.message)));
             }
             if reader.is_some_and(|reader| !reader.sees(&run.record_visibility(runtime.clock.now()))) {
                 fault = Fault::new(fault.kind, "its error is hidden, like some of what it read".to_owned());
             }
             Error::Invoke(Failure::new(Arc::new(run.origin()), run.lineage.clone(), ctx.attempt, fault))
         })?;
+
+        // The inputs are never published, so the outputs name no parents.
         let origin = Arc::new(Origin { agent: run.agent.name().clone(), inputs: [].into_iter().collect() });
         let artifacts: Vec<_> = outputs.into_artifacts(&runtime.plan, &run, &origin, runtime.clock.now()).collect();
-        if let Some(mut traced) = traced {
-            traced.end_run(ctx.attempt, Ok(artifacts.iter()));
+        if let Some(mut trace_span) = trace_span {
+            trace_span.end_run(ctx.attempt, Ok(artifacts.iter()));
         }
         if publish_outputs {
             let arrivals = artifacts.iter().map(|artifact| runtime.matcher.arrival(artifact.clone(), false)).collect();
@@ -144,6 +137,40 @@ impl<Output> Invoke<'_, Output> {
     }
 }
 
+/// An invoked agent need not be in the flock, so `build()` may not have checked it.
+fn check_can_run(runtime: &Runtime, agent: &RegisteredAgent, publish_outputs: bool) -> Result<()> {
+    let mut problems = agent.unmet_needs(&runtime.services.resources);
+    if publish_outputs {
+        let name_clashes = agent.declared.outputs.iter().filter(|output| runtime.matcher.has_namesake(output.info));
+        problems.extend(name_clashes.map(|output| namesake(output.info.name)));
+    }
+    if problems.is_empty() { Ok(()) } else { Err(Error::Misconfigured(problems.join("; "))) }
+}
+
+/// Makes the start of a run, as the board would have if `tenant` had published the inputs into a new cascade.
+fn start_in_new_cascade(
+    runtime: &Runtime,
+    agent: &RegisteredAgent,
+    inputs: Vec<Value>,
+    tenant: Option<&str>,
+) -> Result<Start<AnyArtifact>> {
+    let now = runtime.clock.now();
+    let lineage = Arc::new(Lineage::new(CorrelationId::generate(now)));
+    // Each input gets the visibility of such a publish, so that the outputs inherit it.
+    let to_artifact = |value: Value| {
+        let declared = runtime.settings.workflow.and_then(|workflow| workflow.input_visibility(value.info));
+        let parts = declared.map(Visibility::from).into_iter().chain(tenant.map(Visibility::tenant));
+        let visibility = Visibility::All(parts.collect()).resolve(now, &Visibility::Public);
+        unpublished(value, &lineage, now, visibility)
+    };
+    let inputs = inputs.into_iter().map(to_artifact).collect::<Result<_>>()?;
+    let mut start = Start::new(0, inputs, lineage);
+    if matches!(agent.declared.tenancy, Tenancy::Each) {
+        start.tenant = tenant.map(Into::into);
+    }
+    Ok(start)
+}
+
 impl<'a, Output: Values + 'a> IntoFuture for Invoke<'a, Output> {
     type Output = Result<Output>;
     type IntoFuture = BoxFuture<'a, Self::Output>;
@@ -151,8 +178,9 @@ impl<'a, Output: Values + 'a> IntoFuture for Invoke<'a, Output> {
     fn into_future(self) -> Self::IntoFuture {
         Box::pin(async move {
             let agent = self.agent.name().clone();
-            let nothing = || Error::Other(format!("{agent} declined, or its `where` dropped an output").into());
-            Output::take(&mut self.run().await?.into()).ok_or_else(nothing)
+            let outputs = self.run().await?;
+            Output::take(&mut outputs.into())
+                .ok_or_else(|| Error::Other(format!("{agent} declined, or its `where` dropped an output").into()))
         })
     }
 }

@@ -21,12 +21,13 @@ impl<W> Flock<W> {
     /// Like [`type_named`](Self::type_named), for a type that may be published.
     pub(crate) fn input_named(&self, name: &str) -> Result<&'static TypeInfo> {
         self.type_named(name).filter(|info| self.is_input(info)).ok_or_else(|| {
-            let inputs: Vec<_> = self.types().into_iter().filter(|it| self.is_input(it)).map(|it| it.name).collect();
+            let inputs: Vec<_> =
+                self.types().into_iter().filter(|info| self.is_input(info)).map(|info| info.name).collect();
             Error::Refused(format!("`{name}` is not an input of this flock, which takes {}", inputs.join(", ")))
         })
     }
 
-    /// Whether it may be published from outside. Failures and decisions are the flock's own word.
+    /// Whether this type may be published from outside. Only the flock itself publishes failures and decisions.
     pub(crate) fn is_input(&self, info: &TypeInfo) -> bool {
         match self.runtime().settings.workflow {
             Some(workflow) => workflow.inputs.iter().any(|input| input.name == info.name),
@@ -34,12 +35,13 @@ impl<W> Flock<W> {
         }
     }
 
+    /// The workflow's inputs, then what the agents consume and produce, then `WorkflowError`. Types may repeat.
     fn mentioned_types(&self) -> impl Iterator<Item = &'static TypeInfo> {
-        let of_agents = self.runtime().agents.iter().map(|agent| agent.declared).flat_map(|agent| {
+        let agent_types = self.runtime().agents.iter().map(|agent| agent.declared).flat_map(|agent| {
             let consumed = agent.gates.iter().flat_map(|gate| gate.slots).map(|slot| slot.info);
             consumed.chain(agent.outputs.iter().map(|output| output.info))
         });
-        let inputs = self.runtime().settings.workflow.into_iter().flat_map(|workflow| workflow.inputs).copied();
-        inputs.chain(of_agents).chain([WorkflowError::INFO])
+        let inputs = self.runtime().settings.workflow.map_or(&[][..], |workflow| workflow.inputs);
+        inputs.iter().copied().chain(agent_types).chain([WorkflowError::INFO])
     }
 }

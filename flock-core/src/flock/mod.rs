@@ -1,33 +1,42 @@
-//! The handle that users hold.
+//! [`Flock`], the handle that users hold. This file has its lifecycle, and each module adds a group of methods.
+//!
+//! | Module | Job |
+//! |---|---|
+//! | `builder` | Composes a flock, checks it and starts it |
+//! | `publish` | Puts values on the blackboard. Read this first |
+//! | `tenant_ids`, `known_types` | Find what a caller means by an id, and by the name of a type |
+//! | `invoke` | Runs one agent directly |
+//! | `reading`, `lineage`, `until` | Query the blackboard, and wait for a condition on it |
+//! | `status`, `explain` | Say where a cascade stands, and why an agent did or did not fire |
+//! | `maintenance` | Retries a failed run, and prunes old cascades |
+//! | `component`, `console`, `traced_run` | Observe the flock |
+//!
+//! Two similar terms differ. A `Caller` says whether a handle is held by the program or by a component. A `Reader` is
+//! the identity of somebody outside the process, which limits what they see; where it is `None`, everything is visible.
 
 pub(crate) mod builder;
-mod checks;
 mod component;
 mod console;
-mod driver_setup;
 mod explain;
 mod invoke;
 mod known_types;
 mod lineage;
-mod prompt;
+mod maintenance;
 pub(crate) mod publish;
 mod reading;
 mod status;
 pub(crate) mod tenant_ids;
 mod traced_run;
 mod until;
-mod upkeep;
 
 use std::fmt;
 use std::marker::PhantomData;
 use std::sync::Arc;
 
-pub use self::builder::{FlockBuilder, workflow_builder};
+pub use self::builder::{DriverSetup, FlockBuilder, workflow_builder};
 pub(crate) use self::component::DynFlockComponent;
 pub use self::component::FlockComponent;
 pub use self::console::Console;
-pub use self::driver_setup::DriverSetup;
-pub(crate) use self::driver_setup::Local;
 pub use self::explain::{Explanation, Reason};
 pub use self::invoke::Invoke;
 pub(crate) use self::publish::{Options, publish_value};
@@ -44,18 +53,18 @@ use crate::{CorrelationId, Events, Graph, Report, Result, RunsFailed, Untyped, U
 /// flock; [`shutdown`](Self::shutdown) lets them finish first.
 pub struct Flock<W = Untyped> {
     runtime: Arc<Runtime>,
-    /// The handle that components get has none, so it does not keep the flock alive.
-    owner: Option<Arc<Owner>>,
+    /// `None` in a [non-owning](Flock::non_owning) handle.
+    owner: Option<Arc<CloseOnDrop>>,
     workflow: PhantomData<fn() -> W>,
 }
 
-/// Tasks hold the runtime, and only handles hold this.
-struct Owner(Arc<Runtime>);
+/// Closes the runtime when the last owning handle is dropped. The runtime's own `Drop` cannot, since tasks hold it too.
+struct CloseOnDrop(Arc<Runtime>);
 
-impl Drop for Owner {
+impl Drop for CloseOnDrop {
     fn drop(&mut self) {
         self.0.close();
-        // The process may be about to end.
+        // The process may be about to end, so write out the remaining spans now.
         if let Some(tracer) = &self.0.services.resources.tracer {
             tracer.recorder.flush(true);
         }
@@ -63,6 +72,7 @@ impl Drop for Owner {
 }
 
 impl Flock {
+    /// A handle that does not keep the flock alive, such as the one that components get.
     pub(crate) fn non_owning(runtime: Arc<Runtime>) -> Self {
         Self { runtime, owner: None, workflow: PhantomData }
     }
@@ -70,7 +80,7 @@ impl Flock {
 
 impl<W> Flock<W> {
     fn new(runtime: Arc<Runtime>) -> Self {
-        Self { owner: Some(Arc::new(Owner(runtime.clone()))), runtime, workflow: PhantomData }
+        Self { owner: Some(Arc::new(CloseOnDrop(runtime.clone()))), runtime, workflow: PhantomData }
     }
 
     pub(crate) fn runtime(&self) -> &Arc<Runtime> {
@@ -83,32 +93,33 @@ impl<W> Flock<W> {
 
     /// Waits until nothing runs or can run now. Batch timeouts and embargoes stay armed, and are not waited for.
     ///
-    /// It fails if a run has failed that no report has shown yet. The other runs went on regardless.
+    /// It fails if a run has failed that no report has shown yet. A failure does not stop the other runs.
     pub async fn run_until_idle(&self) -> Result<Report, RunsFailed> {
-        self.idle(false).await
+        self.wait_until_idle(false).await
     }
 
     /// Like [`run_until_idle`](Self::run_until_idle), but partial batches run too.
     pub async fn drain(&self) -> Result<Report, RunsFailed> {
-        self.idle(true).await
+        self.wait_until_idle(true).await
     }
 
-    async fn idle(&self, flush_batches: bool) -> Result<Report, RunsFailed> {
+    async fn wait_until_idle(&self, flush_batches: bool) -> Result<Report, RunsFailed> {
         let report = self.runtime().driver().wait_until_idle(self.runtime(), self.caller(), flush_batches).await;
         self.flush_spans(false).await;
         report.into_result()
     }
 
-    async fn flush_spans(&self, last: bool) {
+    /// Only the last flush waits for the network.
+    async fn flush_spans(&self, is_last: bool) {
         if let Some(tracer) = &self.runtime().services.resources.tracer {
-            tracer.flush(last).await;
+            tracer.flush(is_last).await;
         }
     }
 
-    /// Waits until nothing more happens in one cascade unless something is published. That includes its batch
-    /// timeouts and embargoes.
+    /// Waits until one cascade has settled: nothing more happens in it unless something is published. That includes
+    /// waiting for its batch timeouts and embargoes.
     ///
-    /// The report covers this cascade alone, and it fails if a run of this cascade has.
+    /// The report covers this cascade alone, and is an error if a run of this cascade has failed.
     pub async fn wait(&self, cascade: impl Into<CorrelationId>) -> Result<Report, RunsFailed> {
         self.runtime().wait_for_cascade(&cascade.into()).await.into_result()
     }
@@ -118,7 +129,9 @@ impl<W> Flock<W> {
     /// A run that also serves a cascade that is not cancelled goes on. A cascade that has finished stays as it is.
     pub async fn cancel(&self, cascade: impl Into<CorrelationId>) -> Result<()> {
         let cascade = cascade.into();
-        if !self.runtime().cancel(&cascade).await? {
+        let had_unfinished_work = self.runtime().cancel(&cascade).await?;
+        if !had_unfinished_work {
+            // This fails for an unknown cascade, and not for a finished one.
             self.status(cascade).await?;
         }
         Ok(())
@@ -132,20 +145,21 @@ impl<W> Flock<W> {
     pub async fn shutdown(&self) -> Result<Report, RunsFailed> {
         self.runtime().begin_shutdown().await;
         let report = self.drain().await;
-        if self.runtime().close() {
+        let was_open = self.runtime().close();
+        if was_open {
             self.runtime().run_shutdown_hooks().await;
         }
         self.flush_spans(true).await;
         report
     }
 
-    /// What happens from now on. A reader that falls more than 4,096 events behind gets
+    /// The flock's events from now on. A receiver that falls more than 4,096 events behind gets
     /// [`Event::Lagged`](crate::Event::Lagged) in place of those that it missed, and never slows the flock.
     pub fn events(&self) -> Events {
         self.runtime().locked(|locked| locked.state.events.subscribe())
     }
 
-    /// All that the flock's models have used since it was built.
+    /// The total usage of the flock's models since it was built.
     pub fn usage(&self) -> Usage {
         self.runtime().services.meters.flock.spent()
     }

@@ -5,19 +5,20 @@ use futures_util::{StreamExt, TryStreamExt};
 
 use super::Flock;
 use crate::data::record::RunRecord;
+use crate::data::visibility::Reader;
 use crate::store::{Query, RunQuery, Summary};
 use crate::{AnyArtifact, Artifact, ArtifactId, CorrelationId, Error, FlockType, Result};
 
-const PAGE: usize = 500;
+const PAGE_SIZE: usize = 500;
 
 impl<W> Flock<W> {
     /// Every artifact of type `T`, oldest first. It fails if a stored one no longer loads; [`query`](Self::query) and
-    /// [`parse`](AnyArtifact::parse) get past that one.
+    /// [`parse`](AnyArtifact::parse) let you skip it.
     pub async fn get_by_type<T: FlockType>(&self) -> Result<Vec<Artifact<T>>> {
         self.query_as(Query::new()).await
     }
 
-    /// Like [`get_by_type`](Self::get_by_type), in one cascade. An id that the blackboard does not know has none.
+    /// Like [`get_by_type`](Self::get_by_type), in one cascade. An unknown cascade has no artifacts.
     pub async fn get_in_cascade<T: FlockType>(&self, cascade: impl Into<CorrelationId>) -> Result<Vec<Artifact<T>>> {
         self.query_as(Query::new().correlation_id(cascade)).await
     }
@@ -34,15 +35,18 @@ impl<W> Flock<W> {
     /// The artifacts that match, read a page at a time.
     pub fn stream(&self, query: Query) -> BoxStream<'static, Result<AnyArtifact>> {
         let runtime = self.runtime().clone();
+        // The state is the query for what has not been read yet, and `None` after the last page.
         let pages = stream::try_unfold(Some(query), move |query| {
             let runtime = runtime.clone();
             async move {
                 let Some(query) = query else { return Ok::<_, Error>(None) };
-                let left = query.limit.unwrap_or(usize::MAX);
-                let page = runtime.store().artifacts(&query.clone().limit(left.min(PAGE))).await?;
-                let rest =
-                    page.last().filter(|_| page.len() == PAGE).map(|last| query.after(last.id()).limit(left - PAGE));
-                Ok(Some((stream::iter(page.into_iter().map(Ok)), rest)))
+                let remaining = query.limit.unwrap_or(usize::MAX);
+                let page = runtime.store().artifacts(&query.clone().limit(remaining.min(PAGE_SIZE))).await?;
+                let next_query = match page.last() {
+                    Some(last) if page.len() == PAGE_SIZE => Some(query.after(last.id()).limit(remaining - PAGE_SIZE)),
+                    _ => None,
+                };
+                Ok(Some((stream::iter(page.into_iter().map(Ok)), next_query)))
             }
         });
         pages.try_flatten().boxed()
@@ -50,7 +54,8 @@ impl<W> Flock<W> {
 
     /// Counts the artifacts that match. It reads each of them.
     pub async fn summary(&self, query: Query) -> Result<Summary> {
-        let (mut artifacts, mut summary) = (self.stream(query), Summary::default());
+        let mut artifacts = self.stream(query);
+        let mut summary = Summary::default();
         while let Some(artifact) = artifacts.try_next().await? {
             summary.count(&artifact);
         }
@@ -68,5 +73,17 @@ impl<W> Flock<W> {
         let mut runs = self.runs(RunQuery::new().correlation_id(artifact.correlation_id())).await?;
         runs.retain(|run| run.inputs().contains(artifact.id()));
         Ok(runs)
+    }
+
+    pub(super) async fn artifact(&self, id: ArtifactId) -> Result<AnyArtifact> {
+        self.query(Query::new().ids([&id])).await?.pop().ok_or(Error::UnknownArtifact(id))
+    }
+
+    /// Keeps the ids of the artifacts that `reader` may see.
+    pub(crate) async fn visible_ids(&self, reader: Option<&Reader>, ids: Vec<ArtifactId>) -> Result<Vec<ArtifactId>> {
+        let Some(reader) = reader.filter(|_| !ids.is_empty()) else { return Ok(ids) };
+        let found = self.query(Query::new().ids(&ids)).await?;
+        let visible = found.iter().filter(|artifact| reader.sees(artifact.visibility()));
+        Ok(visible.map(|artifact| artifact.id().clone()).collect())
     }
 }

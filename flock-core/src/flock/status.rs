@@ -9,15 +9,15 @@ use crate::data::visibility::Reader;
 use crate::store::{Extent, Query};
 use crate::{CorrelationId, Error, Failure, Result, Usage, Waiting, Withheld};
 
-/// Where a cascade stands. The first that applies is its state.
+/// Where a cascade stands. Its state is the first variant that applies.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum CascadeState {
-    /// It was cancelled. Or it would be `Completed`, but the cancellation of a
+    /// The cascade was cancelled. Or it would be `Completed`, but the cancellation of a
     /// [partner](CascadeStatus::stopped_by) has stopped some of its work; a publish then reopens it.
     Cancelled,
-    /// A run is queued or executing. To a [reader](Flock::reader), a cascade that waits looks so too.
+    /// A run is queued or executing. To a [reader](Flock::reader), a waiting cascade looks active too.
     Active,
     /// A run failed, whether or not an agent handled the error.
     Failed,
@@ -41,7 +41,7 @@ pub struct CascadeStatus {
 }
 
 impl CascadeStatus {
-    /// Where it stands.
+    /// Where the cascade stands.
     pub fn state(&self) -> CascadeState {
         self.state
     }
@@ -61,12 +61,12 @@ impl CascadeStatus {
         &self.runs
     }
 
-    /// What those runs have used. A run that serves several cascades counts for that of its first input.
+    /// What its ended runs have used. A run that serves several cascades counts for that of its first input.
     pub fn usage(&self) -> Usage {
         self.usage
     }
 
-    /// The failures among those runs that no retry has mended.
+    /// The failures of its runs, except those that were retried with success.
     pub fn failures(&self) -> &[Failure] {
         &self.failures
     }
@@ -88,6 +88,7 @@ impl<W> Flock<W> {
         self.status_for(None, cascade.into(), Extent::Whole).await
     }
 
+    /// The state is the true one for every reader, but the details have only what `reader` may see.
     pub(crate) async fn status_for(
         &self,
         reader: Option<&Reader>,
@@ -95,21 +96,23 @@ impl<W> Flock<W> {
         extent: Extent,
     ) -> Result<CascadeStatus> {
         let runtime = self.runtime();
-        let (unfinished, is_reading) =
-            (runtime.driver().unfinished(runtime, &id, reader).await?, runtime.locked(|it| it.is_read_only()));
-        let pending = match runtime.store().durable() {
+        let unfinished = runtime.driver().unfinished(runtime, &id, reader).await?;
+        let is_read_only = runtime.locked(|locked| locked.is_read_only());
+        // Only the store knows of unfinished work if the cascade is on another board, or this is a `Flock::reader`.
+        let stored_work = match runtime.store().durable() {
             Some(store) if self.is_on_another_board(&id).await? => store.pending().await?,
-            Some(store) if is_reading && runtime.agents.is_empty() => store.own_pending().await?,
+            Some(store) if is_read_only && runtime.agents.is_empty() => store.own_pending().await?,
             _ => Vec::new(),
         };
         let mut history = runtime.store().part_of_history(&id, extent).await?;
         history.stopped_by.retain(|cause| *cause != id);
-        let mut with_work = pending.iter().flat_map(|(_, work)| work.cascades());
-        let is_pending = with_work.any(|cascade| *cascade == id || history.stand_ins.contains(cascade));
+
+        let mut cascades_with_work = stored_work.iter().flat_map(|(_, work)| work.cascades());
+        let has_stored_work = cascades_with_work.any(|cascade| *cascade == id || history.stand_ins.contains(cascade));
         let mut failures = history.open_failures();
         let state = if history.cancelled {
             CascadeState::Cancelled
-        } else if unfinished.active_runs > 0 || (is_pending && failures.is_empty()) {
+        } else if unfinished.active_runs > 0 || (has_stored_work && failures.is_empty()) {
             CascadeState::Active
         } else if !failures.is_empty() {
             CascadeState::Failed
@@ -122,38 +125,51 @@ impl<W> Flock<W> {
         } else {
             CascadeState::Completed
         };
+
         let active_runs = if reader.is_some() { unfinished.runs.len() } else { unfinished.active_runs };
         if let Some(reader) = reader {
-            let hidden = history.runs.extract_if(.., |run| !reader.sees(run.visibility()));
-            let hidden: HashSet<_> = hidden.map(|run| run.id()).collect();
-            failures.retain(|failure| !hidden.contains(&failure.run_id()));
+            let hidden_runs = history.runs.extract_if(.., |run| !reader.sees(run.visibility()));
+            let hidden_ids: HashSet<_> = hidden_runs.map(|run| run.id()).collect();
+            failures.retain(|failure| !hidden_ids.contains(&failure.run_id()));
             history.withheld.retain(|withheld| reader.sees(withheld.visibility()));
         }
         let usage = history.runs.iter().filter(|run| *run.correlation_id() == id).map(RunRecord::usage).sum();
-        let stopped_by = self.known_to(reader, history.stopped_by).await?;
-        let (waiting, withheld) = (unfinished.waiting, history.withheld);
-        Ok(CascadeStatus { state, active_runs, waiting, runs: history.runs, failures, withheld, stopped_by, usage })
+        let stopped_by = self.visible_cascades(reader, history.stopped_by).await?;
+        Ok(CascadeStatus {
+            state,
+            active_runs,
+            waiting: unfinished.waiting,
+            runs: history.runs,
+            failures,
+            withheld: history.withheld,
+            stopped_by,
+            usage,
+        })
     }
 
     /// Whether this board lacks the cascade, and another that shares its tables has it.
     pub(super) async fn is_on_another_board(&self, cascade: &CorrelationId) -> Result<bool> {
-        let store = &self.runtime().store();
+        let store = self.runtime().store();
         Ok(store.durable().is_some_and(|durable| durable.shared().is_some())
             && store.first_of(cascade).await?.is_none()
             && !self.query(Query::new().correlation_id(cascade).limit(1)).await?.is_empty())
     }
 
-    /// Each once. A reader learns only of a cascade of which it may see something.
-    async fn known_to(&self, reader: Option<&Reader>, mut cascades: Vec<CorrelationId>) -> Result<Vec<CorrelationId>> {
+    /// Removes duplicates, and the cascades in which `reader` may see no artifact.
+    async fn visible_cascades(
+        &self,
+        reader: Option<&Reader>,
+        mut cascades: Vec<CorrelationId>,
+    ) -> Result<Vec<CorrelationId>> {
         let mut seen = HashSet::default();
         cascades.retain(|id| seen.insert(id.clone()));
         let Some(reader) = reader else { return Ok(cascades) };
-        let mut known = Vec::new();
+        let mut visible = Vec::new();
         for id in cascades {
             if !self.query(Query::new().correlation_id(&id).seen_by(reader.clone()).limit(1)).await?.is_empty() {
-                known.push(id);
+                visible.push(id);
             }
         }
-        Ok(known)
+        Ok(visible)
     }
 }

@@ -1,8 +1,8 @@
 //! Gives each tenant its own namespace of artifact ids and correlation ids.
 //!
-//! An id as a tenant writes it is called a *name* here. Whoever uses a name first has it stored unchanged. For any other
-//! tenant it is stored as `~tenant~name`, a prefix that the tenant never has to write. So the ids of a flock without
-//! collisions stay as they were given, in every format.
+//! An id as a tenant writes it is called a *name* here. Whoever uses a name first has it stored unchanged. For any
+//! other tenant it is stored as `~tenant~name`, a prefix that the tenant never has to write. So the ids of a flock
+//! without collisions stay as they were given, in every format.
 
 use crate::base::id::is_reserved;
 use crate::data::artifact::EXTERNAL;
@@ -56,7 +56,7 @@ impl Publisher {
         }
     }
 
-    /// A reply joins the cascade of its parent. That must be the publisher's own, or one that no tenant keeps to itself.
+    /// A reply joins its parent's cascade. That must be the publisher's own, or one that no tenant keeps to itself.
     pub(super) async fn check_may_reply_to(&self, parent: &AnyArtifact, store: &AnyStore) -> Result<()> {
         let is_allowed = match (parent.visibility().owner(), self.tenant.as_deref()) {
             (Some(owner), Some(tenant)) => owner == tenant,

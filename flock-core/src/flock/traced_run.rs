@@ -4,8 +4,8 @@ use super::Flock;
 use crate::agent::trace::scope::in_custom_span;
 
 impl<W> Flock<W> {
-    /// Awaits `work` in a span of this name, so that all that it publishes or invokes, and all that follows from that,
-    /// is one trace. A task that it spawns is not inside it. With tracing off it only awaits `work`.
+    /// Awaits `work` in a span of this name, so that whatever it publishes or invokes, and all that follows, is one
+    /// trace. A task that `work` spawns is outside the span. With tracing off this only awaits `work`.
     pub async fn traced_run<F: IntoFuture>(&self, name: &str, work: F) -> F::Output {
         let Some(tracer) = &self.runtime().services.resources.tracer else { return work.await };
         in_custom_span(tracer, self.runtime().clock, name, work).await

@@ -13,21 +13,23 @@ use crate::{AnyArtifact, ArtifactId, CorrelationId, Error, Event, FlockType, Res
 /// A condition for [`Flock::run_until`]. What is on the blackboard already counts too.
 #[derive(Clone)]
 #[must_use]
-pub struct Until(Condition);
+pub struct Until(UntilExpr);
 
+/// The expression tree of an [`Until`].
 #[derive(Clone)]
-enum Condition {
-    Count(Box<Counter>),
-    Both(Box<[Condition; 2]>),
-    Either(Box<[Condition; 2]>),
+enum UntilExpr {
+    Count(Box<ArtifactCounter>),
+    Both(Box<[UntilExpr; 2]>),
+    Either(Box<[UntilExpr; 2]>),
 }
 
+/// Holds once `wanted` artifacts have matched both the query and the predicate.
 #[derive(Clone)]
-struct Counter {
+struct ArtifactCounter {
     query: Query,
-    passes: Arc<dyn Fn(&AnyArtifact) -> bool + Send + Sync>,
+    predicate: Arc<dyn Fn(&AnyArtifact) -> bool + Send + Sync>,
     wanted: usize,
-    /// By id, since the store and the events may both show one artifact.
+    /// The ids and not only their number, since the store and the events may both show the same artifact.
     found: HashSet<ArtifactId>,
 }
 
@@ -53,32 +55,34 @@ impl Until {
     }
 
     fn counting<T: FlockType>(wanted: usize, predicate: impl Fn(&T) -> bool + Send + Sync + 'static) -> Self {
-        let passes =
+        let predicate =
             Arc::new(move |artifact: &AnyArtifact| artifact.downcast::<T>().is_some_and(|value| predicate(&value)));
-        let counter = Counter { query: Query::new().of::<T>(), passes, wanted, found: HashSet::default() };
-        Self(Condition::Count(Box::new(counter)))
+        let counter = ArtifactCounter { query: Query::new().of::<T>(), predicate, wanted, found: HashSet::default() };
+        Self(UntilExpr::Count(Box::new(counter)))
     }
 
     /// Both conditions hold.
     pub fn and(self, other: Self) -> Self {
-        Self(Condition::Both(Box::new([self.0, other.0])))
+        Self(UntilExpr::Both(Box::new([self.0, other.0])))
     }
 
     /// At least one of the conditions holds.
     pub fn or(self, other: Self) -> Self {
-        Self(Condition::Either(Box::new([self.0, other.0])))
+        Self(UntilExpr::Either(Box::new([self.0, other.0])))
     }
 
     /// Looks only at one cascade, in every part of the condition so far.
     pub fn correlation_id(mut self, id: impl Into<CorrelationId>) -> Self {
         let id = id.into();
-        self.0.counters().into_iter().for_each(|counter| counter.query.correlation_id = Some(id.clone()));
+        for counter in self.0.counters() {
+            counter.query.correlation_id = Some(id.clone());
+        }
         self
     }
 }
 
-impl Condition {
-    fn counters(&mut self) -> Vec<&mut Counter> {
+impl UntilExpr {
+    fn counters(&mut self) -> Vec<&mut ArtifactCounter> {
         match self {
             Self::Count(counter) => vec![counter],
             Self::Both(parts) | Self::Either(parts) => parts.iter_mut().flat_map(Self::counters).collect(),
@@ -94,9 +98,9 @@ impl Condition {
     }
 }
 
-impl Counter {
-    fn see(&mut self, artifact: &AnyArtifact) {
-        if self.found.len() < self.wanted && self.query.admits(artifact) && (self.passes)(artifact) {
+impl ArtifactCounter {
+    fn count(&mut self, artifact: &AnyArtifact) {
+        if self.found.len() < self.wanted && self.query.admits(artifact) && (self.predicate)(artifact) {
             self.found.insert(artifact.id().clone());
         }
     }
@@ -106,16 +110,20 @@ impl<W> Flock<W> {
     /// Waits until a condition holds, or fails with [`Error::TimedOut`]. Agents go on running either way, and their
     /// failures stay for the next report.
     pub async fn run_until(&self, condition: Until, timeout: Duration) -> Result<()> {
-        tokio::time::timeout(timeout, self.watch(condition.0)).await.unwrap_or(Err(Error::TimedOut(timeout)))
+        let wait = self.wait_for_condition(condition.0);
+        tokio::time::timeout(timeout, wait).await.unwrap_or(Err(Error::TimedOut(timeout)))
     }
 
-    async fn watch(&self, mut condition: Condition) -> Result<()> {
+    async fn wait_for_condition(&self, mut condition: UntilExpr) -> Result<()> {
+        // Subscribe before reading the store, so that no artifact falls between the two.
         let mut events = self.events();
         self.count_stored(&mut condition).await?;
         while !condition.holds() {
             match events.next().await.ok_or_else(|| self.runtime().closed_error())? {
                 Event::Published(artifact) => {
-                    condition.counters().into_iter().for_each(|counter| counter.see(&artifact))
+                    for counter in condition.counters() {
+                        counter.count(&artifact);
+                    }
                 }
                 Event::Lagged(_) => self.count_stored(&mut condition).await?,
                 _ => {}
@@ -124,9 +132,11 @@ impl<W> Flock<W> {
         Ok(())
     }
 
-    async fn count_stored(&self, condition: &mut Condition) -> Result<()> {
+    async fn count_stored(&self, condition: &mut UntilExpr) -> Result<()> {
         for counter in condition.counters() {
-            self.query(counter.query.clone()).await?.iter().for_each(|artifact| counter.see(artifact));
+            for artifact in &self.query(counter.query.clone()).await? {
+                counter.count(artifact);
+            }
         }
         Ok(())
     }

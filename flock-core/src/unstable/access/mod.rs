@@ -1,6 +1,7 @@
-//! A flock as a caller from outside the process has it: by names and JSON, and through that caller's visibility.
+//! A flock as a caller from outside the process uses it: by names and JSON, and limited to what that caller may see.
 //!
-//! The server and the command line are built on this. It is not public API.
+//! The server and the command line are built on this. It is not public API. This file has the caller's identity and the
+//! flock's description, `reading.rs` has the queries, and `writing.rs` has publish, invoke and cancel.
 
 mod reading;
 mod writing;
@@ -16,21 +17,21 @@ use crate::data::visibility::Reader;
 use crate::spec::{AgentSpec, WorkflowSpec};
 use crate::{CorrelationId, Flock, Result, Visibility};
 
-/// One caller's access to a flock. Embargoes are judged by the moment at which it was made.
+/// One caller's access to a flock. Embargoes are checked against the time at which the `Access` was made.
 #[derive(Clone, Debug)]
 pub struct Access {
     flock: Flock,
-    /// `None` sees everything.
+    /// The caller's identity. With `None`, the caller sees everything.
     reader: Option<Reader>,
 }
 
 impl Access {
-    /// For whoever operates the flock.
+    /// Access for an operator, who sees everything.
     pub fn unrestricted(flock: Flock) -> Self {
         Self { flock, reader: None }
     }
 
-    /// For a caller who sees what an agent of this name, these labels and this tenant would.
+    /// Access for a caller who sees what an agent of this name, these labels and this tenant would.
     pub fn restricted(flock: Flock, name: &str, labels: &[String], tenant: Option<&str>) -> Self {
         let now = flock.runtime().clock.now();
         let reader = Reader { name: name.to_owned(), labels: labels.to_vec(), tenant: tenant.map(str::to_owned), now };
@@ -42,7 +43,7 @@ impl Access {
         &self.flock
     }
 
-    /// Whether it sees everything.
+    /// Whether the caller sees everything.
     pub fn is_unrestricted(&self) -> bool {
         self.reader.is_none()
     }
@@ -52,7 +53,7 @@ impl Access {
         self.reader.as_ref().is_none_or(|reader| reader.sees(visibility))
     }
 
-    /// The id of a cascade as the caller writes it.
+    /// The id of a cascade as the caller writes it: without its own tenant's prefix.
     pub fn name_of(&self, cascade: &CorrelationId) -> String {
         cascade.name_for(self.tenant())
     }
@@ -66,22 +67,22 @@ impl Access {
         self.flock.runtime().locked(|locked| locked.check_open())
     }
 
-    /// Tells `observer` of every commit from now on, for as long as it lives.
+    /// Tells `observer` of every commit from now on, until the observer is dropped.
     pub fn observe(&self, observer: Weak<dyn Observer>) {
         self.flock.runtime().observe(observer);
     }
 
-    /// What takes the flock's spans, if tracing is on.
+    /// The recorder of the flock's spans, if tracing is on.
     pub fn recorder(&self) -> Option<Arc<dyn Recorder>> {
         Some(self.flock.runtime().services.resources.tracer.as_ref()?.recorder.clone())
     }
 
-    /// `None` for a flock that was composed at run time.
+    /// The flock's workflow, or `None` for a flock that was composed at run time.
     pub fn workflow(&self) -> Option<&'static WorkflowSpec> {
         self.flock.runtime().settings.workflow
     }
 
-    /// In the order in which they were added.
+    /// The flock's agents, in the order in which they were added.
     pub fn agents(&self) -> impl Iterator<Item = AgentSpec<'_>> {
         self.flock.runtime().agents.iter().map(|agent| agent.spec())
     }

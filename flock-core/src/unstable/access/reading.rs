@@ -13,50 +13,53 @@ use crate::{AnyArtifact, ArtifactId, CorrelationId, Error, Expired, Result, Wait
 /// What one agent is doing now.
 #[derive(Debug, Default)]
 pub struct Activity {
-    /// How many of its runs execute.
+    /// How many of the agent's runs are executing.
     pub running: usize,
-    /// How many wait for their turn.
+    /// How many of the agent's runs are queued.
     pub queued: usize,
-    /// What its gates hold, oldest first.
+    /// The inputs that the agent's gates hold, oldest first.
     pub waiting: Vec<Waiting>,
 }
 
 impl Access {
     /// The visible artifacts that match.
     pub async fn query(&self, query: Query) -> Result<Vec<AnyArtifact>> {
-        self.flock.query(self.narrow(query)).await
+        self.flock.query(self.restrict(query)).await
     }
 
-    /// The same, a page at a time. The caller checks that a cursor is visible.
+    /// Like [`query`](Self::query), a page at a time. It does not check that the query's cursor is visible.
     pub fn stream(&self, query: Query) -> BoxStream<'static, Result<AnyArtifact>> {
-        self.flock.stream(self.narrow(query))
+        self.flock.stream(self.restrict(query))
     }
 
-    /// One artifact.
+    /// The visible artifact that the caller means by this id. Its own tenant's comes first.
     pub async fn artifact(&self, id: ArtifactId) -> Result<AnyArtifact> {
-        let found = find_artifact(&id, self.tenant(), self.narrow(Query::new()), self.flock.runtime().store()).await?;
+        let found =
+            find_artifact(&id, self.tenant(), self.restrict(Query::new()), self.flock.runtime().store()).await?;
         found.ok_or(Error::UnknownArtifact(id))
     }
 
     /// The cascade that the caller means by this id: that of its tenant, if somebody else had the id first.
     pub async fn cascade_named(&self, name: &str) -> Result<CorrelationId> {
         let name = CorrelationId::from(name);
-        let Some(own) = self.tenant().map(|tenant| name.of_tenant(tenant)) else { return Ok(name) };
-        let is_own = name.has_prefix_of(self.tenant()) || self.flock.runtime().store().first_of(&own).await?.is_some();
-        Ok(if is_own { own } else { name })
+        let Some(tenant) = self.tenant() else { return Ok(name) };
+        let prefixed = name.of_tenant(tenant);
+        let store = self.flock.runtime().store();
+        let means_prefixed = name.has_prefix_of(Some(tenant)) || store.first_of(&prefixed).await?.is_some();
+        Ok(if means_prefixed { prefixed } else { name })
     }
 
-    /// Whether the caller may know that this agent runs on these inputs. It must see them, and the answers that the
-    /// agent's `when(..)` names, since the run would give those away.
+    /// Whether the caller may know that this agent runs on these inputs. The caller must see the inputs, and also the
+    /// answers that the agent's `when(..)` names, since the run would give those away.
     pub async fn sees_run_on(&self, agent: &str, inputs: &[AnyArtifact]) -> Result<bool> {
         let Some(reader) = &self.reader else { return Ok(true) };
         Ok(reader.sees_all(inputs)
             && reader.sees_all(&self.flock.runtime().matcher.answers_awaited_by(agent, inputs).await?))
     }
 
-    /// An expiry that names only what the caller may see.
+    /// A copy of `expired` without the candidates that the caller may not see.
     pub async fn expiry(&self, expired: &Expired) -> Result<Expired> {
-        let candidates = self.flock.seen_among(self.reader.as_ref(), expired.candidates.clone()).await?;
+        let candidates = self.flock.visible_ids(self.reader.as_ref(), expired.candidates.clone()).await?;
         Ok(Expired { candidates, ..expired.clone() })
     }
 
@@ -75,7 +78,7 @@ impl Access {
 
     /// Why an agent did or did not fire on an artifact.
     pub async fn explain(&self, agent: &str, artifact: AnyArtifact) -> Result<Explanation> {
-        self.flock.explain_to(self.reader.as_ref(), agent, artifact).await
+        self.flock.explain_for(self.reader.as_ref(), agent, artifact).await
     }
 
     /// Whether the caller may see any artifact of a cascade.
@@ -83,7 +86,8 @@ impl Access {
         Ok(!self.query(Query::new().correlation_id(cascade).limit(1)).await?.is_empty())
     }
 
-    /// The true state of a cascade of which the caller sees a part, with the details of that part.
+    /// The status of a cascade of which the caller sees at least one artifact. The state is that of the whole cascade,
+    /// and the details have only what the caller may see.
     pub async fn status(&self, cascade: CorrelationId) -> Result<CascadeStatus> {
         if self.is_unrestricted() || self.knows(&cascade).await? {
             self.flock.status_for(self.reader.as_ref(), cascade, Extent::Whole).await
@@ -92,30 +96,32 @@ impl Access {
         }
     }
 
-    /// Waits until only a publish could move a cascade. Unlike `wait`, it reads no history.
+    /// Waits until a cascade has settled. Unlike [`Flock::wait`](crate::Flock::wait), it reads no history.
     pub async fn await_settling(&self, cascade: &CorrelationId) {
         let runtime = self.flock.runtime();
         runtime.driver().wait_until_settled(runtime, cascade).await;
     }
 
-    /// The true state of a cascade that the caller has published into. It reads no more history than it must.
+    /// The state of a whole cascade. It checks no visibility, so use it only for a cascade that the caller has
+    /// published into. It reads no more history than it must.
     pub async fn state(&self, cascade: CorrelationId) -> Result<CascadeState> {
         Ok(self.flock.status_for(None, cascade, Extent::State).await?.state())
     }
 
-    /// Those of an artifact and its descendants that match and are visible, oldest first.
+    /// An artifact and its descendants, as far as they match and are visible, oldest first.
     pub async fn descendants(&self, artifact: &AnyArtifact, query: Query) -> Result<Vec<AnyArtifact>> {
-        let query = self.narrow(query);
+        let query = self.restrict(query);
         let found = self.flock.runtime().store().descendants(artifact).await?;
-        Ok(found.into_iter().filter(|it| query.admits(it)).take(query.limit.unwrap_or(usize::MAX)).collect())
+        let limit = query.limit.unwrap_or(usize::MAX);
+        Ok(found.into_iter().filter(|descendant| query.admits(descendant)).take(limit).collect())
     }
 
-    /// One for each of [`agents`](Self::agents).
+    /// What each agent is doing, in the order of [`agents`](Self::agents).
     pub async fn activity(&self) -> Result<Vec<Activity>> {
-        let (runtime, reader) = (self.flock.runtime(), self.reader.as_ref());
-        let (counts, waiting) = runtime.driver().activity(runtime, reader).await?;
-        let of_agent = |RunCounts { queued, running }| Activity { queued, running, waiting: Vec::new() };
-        let mut activity: Vec<_> = counts.into_iter().map(of_agent).collect();
+        let runtime = self.flock.runtime();
+        let (counts, waiting) = runtime.driver().activity(runtime, self.reader.as_ref()).await?;
+        let to_activity = |RunCounts { queued, running }| Activity { queued, running, waiting: Vec::new() };
+        let mut activity: Vec<_> = counts.into_iter().map(to_activity).collect();
         for waiting in waiting {
             if let Some(agent) = runtime.services.agent_id(waiting.agent()) {
                 activity[agent].waiting.push(waiting);
@@ -124,7 +130,8 @@ impl Access {
         Ok(activity)
     }
 
-    fn narrow(&self, mut query: Query) -> Query {
+    /// Limits a query to what the caller may see.
+    fn restrict(&self, mut query: Query) -> Query {
         query.reader.clone_from(&self.reader);
         query
     }

@@ -12,18 +12,22 @@ use crate::spec::{GateSpec, SlotSpec, Take, Tenancy};
 use crate::store::Publisher;
 use crate::{AnyArtifact, ArtifactId, CorrelationId, Error, Result, Visibility};
 
-/// A publish, with the options of [`Publish`](crate::Publish).
+/// The options of a caller's publish, as [`Publish`](crate::Publish) has them.
 #[derive(Debug, Default)]
-#[allow(missing_docs)]
 pub struct Submission {
-    /// Unique to this caller, and so never moved among the ids of its tenant.
+    /// The artifact's id. It must be unique to this caller, since it never gets a tenant's prefix.
     pub id: Option<ArtifactId>,
+    /// The cascade to publish into, as the caller writes its id. The default is a new one.
     pub correlation_id: Option<CorrelationId>,
+    /// The artifact that the publish answers, which the caller must be able to see.
     pub reply_to: Option<ArtifactId>,
+    /// Who may see the artifact. The default is everyone, or for a reply whoever may see what it answers.
     pub visibility: Option<Visibility>,
+    /// The artifact's tags.
     pub tags: Vec<String>,
+    /// The artifact's topic.
     pub topic: Option<String>,
-    /// Whether the caller has had to prove who it is. Where nobody can, everybody may speak for a tenant.
+    /// Whether the caller has had to prove who it is. Without authentication, anybody may publish for any tenant.
     pub is_authenticated: bool,
 }
 
@@ -33,19 +37,20 @@ impl Access {
         self.flock.runtime().locked(|locked| locked.has_room(self.flock.caller()).map(|has_room| !has_room))
     }
 
-    /// For a publish that names none. A tenant's stays its own, and is refused if that would keep it from every agent.
+    /// The visibility of a publish that names none: the caller's tenant if it has one, and else public. This fails if
+    /// the type has consumers and none of them serves that tenant.
     pub fn default_visibility(&self, info: &TypeInfo) -> Result<Visibility> {
         let Some(tenant) = self.tenant() else {
             return Ok(Visibility::Public);
         };
-        let (gates, own) = (self.flock.runtime().matcher.subscriptions(info), Visibility::tenant(tenant));
-        let serves = |gate: &Subscription| match gate.agent.declared.tenancy {
+        let gates = self.flock.runtime().matcher.subscriptions(info);
+        let serves_tenant = |gate: &Subscription| match gate.agent.declared.tenancy {
             Tenancy::None => false,
             Tenancy::One(served) => served == tenant,
             Tenancy::Each => true,
         };
-        if gates.is_empty() || gates.iter().any(serves) {
-            return Ok(own);
+        if gates.is_empty() || gates.iter().any(serves_tenant) {
+            return Ok(Visibility::tenant(tenant));
         }
         Err(Error::Refused(format!(
             "this would be visible only to the tenant `{tenant}`, which no agent that consumes `{}` serves: give one \
@@ -61,31 +66,32 @@ impl Access {
         payload: &Json,
         submission: Submission,
     ) -> Result<AnyArtifact> {
-        let PublishRequest { value, id, options } = self.read(info, payload, submission).await?;
-        self.as_seen(publish_value(self.flock.runtime(), self.flock.caller(), value, id, options).await).await
+        let PublishRequest { value, id, options } = self.publish_request(info, payload, submission).await?;
+        let outcome = publish_value(self.flock.runtime(), self.flock.caller(), value, id, options).await;
+        self.redact_error(outcome).await
     }
 
-    /// Publishes in this order. The outer error is the flock's, and an inner one is that of its value.
+    /// Publishes in order, and returns one outcome for each value. The outer error concerns the whole flock.
     pub async fn publish_all(
         &self,
-        all: Vec<(&'static TypeInfo, Json, Submission)>,
+        publishes: Vec<(&'static TypeInfo, Json, Submission)>,
     ) -> Result<Vec<Result<AnyArtifact>>> {
-        let mut values = Vec::new();
-        for (info, payload, submission) in all {
-            values.push(self.read(info, &payload, submission).await);
+        let mut requests = Vec::new();
+        for (info, payload, submission) in publishes {
+            requests.push(self.publish_request(info, &payload, submission).await);
         }
         let mut outcomes = Vec::new();
-        for outcome in publish_in_order(self.flock.runtime(), self.flock.caller(), values).await? {
-            outcomes.push(self.as_seen(outcome).await);
+        for outcome in publish_in_order(self.flock.runtime(), self.flock.caller(), requests).await? {
+            outcomes.push(self.redact_error(outcome).await);
         }
         Ok(outcomes)
     }
 
-    /// A refusal has ids as the caller writes them, and none of what it may not see.
-    async fn as_seen(&self, outcome: Result<AnyArtifact>) -> Result<AnyArtifact> {
+    /// Rewrites an error so that it has ids as the caller writes them, and none that the caller may not see.
+    async fn redact_error(&self, outcome: Result<AnyArtifact>) -> Result<AnyArtifact> {
         match outcome {
             Err(Error::Ambiguous { agent, type_name, candidates }) => {
-                let candidates = self.flock.seen_among(self.reader.as_ref(), candidates).await?;
+                let candidates = self.flock.visible_ids(self.reader.as_ref(), candidates).await?;
                 Err(Error::Ambiguous { agent, type_name, candidates })
             }
             Err(Error::Cancelled(cascade)) => Err(Error::Cancelled(self.name_of(&cascade).into())),
@@ -93,19 +99,32 @@ impl Access {
         }
     }
 
-    async fn read(&self, info: &'static TypeInfo, payload: &Json, submission: Submission) -> Result<PublishRequest> {
+    /// Checks that the caller may make this publish, and parses its payload.
+    async fn publish_request(
+        &self,
+        info: &'static TypeInfo,
+        payload: &Json,
+        submission: Submission,
+    ) -> Result<PublishRequest> {
         let Submission { id, correlation_id: cascade, mut reply_to, visibility, tags, topic, is_authenticated } =
             submission;
+        // The inputs of a workflow are checked by the publish itself.
         if self.workflow().is_none() && !self.is_input(info) {
             return Err(Error::Refused(format!("only the flock itself publishes a `{}`", info.name)));
         }
-        if let Some(parent) = reply_to.as_mut().filter(|_| self.reader.is_some()) {
+        if let Some(parent) = &mut reply_to
+            && !self.is_unrestricted()
+        {
+            // This fails if the caller may not see the parent.
             *parent = self.artifact(parent.clone()).await?.id().clone();
         }
-        let caller = self.reader.clone().filter(|_| is_authenticated).map(Box::new);
-        if let Some((caller, visibility)) = caller.as_ref().zip(visibility.as_ref()) {
-            let is_foreign = |part: &Visibility| part.owner().is_some_and(|it| Some(it) != caller.tenant.as_deref());
-            if visibility.resolve(caller.now, &Visibility::Public).parts().iter().any(is_foreign) {
+        let authenticated_caller = self.reader.clone().filter(|_| is_authenticated).map(Box::new);
+        if let Some(caller) = &authenticated_caller
+            && let Some(visibility) = &visibility
+        {
+            let names_other_tenant =
+                |part: &Visibility| part.owner().is_some_and(|tenant| Some(tenant) != caller.tenant.as_deref());
+            if visibility.resolve(caller.now, &Visibility::Public).parts().iter().any(names_other_tenant) {
                 return Err(Error::Forbidden("a caller cannot publish to another tenant".to_owned()));
             }
         }
@@ -116,7 +135,7 @@ impl Access {
             visibility,
             metadata,
             reply_to,
-            authenticated_caller: caller,
+            authenticated_caller,
             id_is_unique: true,
             ..Options::default()
         };
@@ -129,7 +148,7 @@ impl Access {
         info.read_json(payload).is_ok_and(|value| info.methods.write_json(&*value).ok() == artifact.to_json().ok())
     }
 
-    /// Runs an agent once on inputs that would fill one of its gates, and gives the outputs that the caller may see.
+    /// Runs an agent once on inputs that would fill one of its gates, and returns the outputs that the caller may see.
     pub async fn invoke(
         &self,
         name: &str,
@@ -137,22 +156,23 @@ impl Access {
         publish_outputs: bool,
     ) -> Result<Vec<AnyArtifact>> {
         let agent = self.flock.runtime().agent(name).ok_or_else(|| Error::UnknownAgent(name.to_owned()))?;
-        let read = |(info, json): (&'static TypeInfo, _)| Ok(Value { info, payload: info.read_json(&json)? });
-        let mut inputs = inputs.into_iter().map(read).collect::<Result<Vec<_>>>()?;
+        let parse = |(info, json): (&'static TypeInfo, _)| Ok(Value { info, payload: info.read_json(&json)? });
+        let mut inputs = inputs.into_iter().map(parse).collect::<Result<Vec<_>>>()?;
         let gates = agent.declared.gates;
-        match gates.iter().find(|gate| fill(&inputs, gate)) {
-            Some(gate) => inputs.sort_by_key(|it| gate.slots.iter().position(|slot| slot.info.name == it.info.name)),
+        match gates.iter().find(|gate| fills_gate(&inputs, gate)) {
+            Some(gate) => {
+                inputs.sort_by_key(|input| gate.slots.iter().position(|slot| slot.info.name == input.info.name));
+            }
             None if gates.is_empty() && inputs.is_empty() => {}
-            None => return Err(Error::InvalidArgument(format!("`{name}` takes {}", wanted(gates)))),
+            None => return Err(Error::InvalidArgument(format!("`{name}` takes {}", describe_inputs(gates)))),
         }
-        let mut invoke = self.flock.invoke_registered::<()>(agent.clone(), ()).publish_outputs(publish_outputs);
-        invoke.inputs = inputs;
-        let mut outputs = invoke.artifacts(self.reader.as_ref()).await?;
+        let invoke = self.flock.invoke_registered::<()>(agent.clone(), inputs).publish_outputs(publish_outputs);
+        let mut outputs = invoke.run_for(self.reader.as_ref()).await?;
         outputs.retain(|output| self.sees(output.visibility()));
         Ok(outputs)
     }
 
-    /// Cancels a cascade that is the caller's, or common and free of other tenants' work.
+    /// Cancels a cascade that is the caller's, or that has no owner and no publish of another tenant.
     pub async fn cancel(&self, cascade: CorrelationId) -> Result<()> {
         if let Some(reader) = &self.reader
             && !may_cancel(&Publisher::of_caller(reader), &cascade, self.flock.runtime().store()).await?
@@ -163,7 +183,8 @@ impl Access {
     }
 }
 
-fn fill(inputs: &[Value], gate: &GateSpec) -> bool {
+/// Whether each slot of the gate gets as many inputs as it takes, and no input is left over.
+fn fills_gate(inputs: &[Value], gate: &GateSpec) -> bool {
     let count = |slot: &SlotSpec| inputs.iter().filter(|input| input.info.name == slot.info.name).count();
     let fits = |slot: &SlotSpec| match slot.take {
         Take::Count(wanted) if gate.batch.is_some() => count(slot) >= wanted,
@@ -173,14 +194,19 @@ fn fill(inputs: &[Value], gate: &GateSpec) -> bool {
     gate.slots.iter().all(fits) && gate.slots.iter().map(count).sum::<usize>() == inputs.len()
 }
 
-fn wanted(gates: &[GateSpec]) -> String {
-    let of_gate = |gate: &GateSpec| {
-        let of_slot = |slot: &SlotSpec| match slot.take {
+/// What the gates take, for an error message: "1 Order and 2 Quote, or any number of Bid".
+fn describe_inputs(gates: &[GateSpec]) -> String {
+    let describe_gate = |gate: &GateSpec| {
+        let describe_slot = |slot: &SlotSpec| match slot.take {
             Take::Count(count) if gate.batch.is_some() => format!("at least {count} {}", slot.info.name),
             Take::Count(count) => format!("{count} {}", slot.info.name),
             Take::All { .. } => format!("any number of {}", slot.info.name),
         };
-        gate.slots.iter().map(of_slot).collect::<Vec<_>>().join(" and ")
+        gate.slots.iter().map(describe_slot).collect::<Vec<_>>().join(" and ")
     };
-    if gates.is_empty() { "no input".to_owned() } else { gates.iter().map(of_gate).collect::<Vec<_>>().join(", or ") }
+    if gates.is_empty() {
+        "no input".to_owned()
+    } else {
+        gates.iter().map(describe_gate).collect::<Vec<_>>().join(", or ")
+    }
 }

@@ -1,41 +1,47 @@
-//! Composes a flock, and checks what the compiler could not.
+//! [`FlockBuilder`] and its setters.
+//!
+//! `assemble.rs` turns a builder into a flock, `checks.rs` finds the problems that the compiler could not, and
+//! `driver_setup.rs` starts the driver. `prompt.rs` uses a builder to show an engine's request.
+
+mod assemble;
+mod checks;
+mod driver_setup;
+mod prompt;
 
 use std::any::TypeId;
-use std::collections::HashSet;
 use std::fmt;
 use std::marker::PhantomData;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::component::{self, DynFlockComponent};
-use super::{Flock, Local, checks};
+pub(crate) use self::assemble::RuntimeParts;
+pub use self::driver_setup::DriverSetup;
+pub(crate) use self::driver_setup::LocalSetup;
+use super::{DynFlockComponent, Flock};
 use crate::agent::engine::DynEngine;
-use crate::agent::registered::RegisteredAgent;
 use crate::agent::semantic::Embeddings;
 use crate::agent::services::Resources;
-use crate::agent::trace::{TraceSetup, Tracer};
+use crate::agent::trace::TraceSetup;
 use crate::agent::{Agent, Declared, Signature};
 use crate::data::types::Values;
-use crate::flock::DriverSetup;
-use crate::runtime::{Backoff, Runtime, Settings};
-use crate::spec::{WorkflowSpec, wiring};
-use crate::store::{AnyStore, Store};
+use crate::runtime::{Backoff, Settings};
+use crate::spec::WorkflowSpec;
+use crate::store::Store;
 use crate::{
     AgentComponent, AnyArtifact, BoxError, Budget, ContextProvider, Embedder, Engine, EngineReply, EngineRequest,
-    Error, FlockComponent, IntoAgent, Price, Result, Retention, ToolServer, Untyped, Workflow,
+    FlockComponent, IntoAgent, Price, Result, Retention, ToolServer, Untyped, Workflow,
 };
 
-pub(crate) const MAX_CONCURRENCY: usize = 10_000;
-pub(crate) const MAX_PENDING: usize = 100_000;
-const NEEDS_POSTGRES: &str = "on Temporal, all processes share one store, which must be PostgreSQL: give the builder \
-                              `.store(Postgres::connect(url).await?)`";
-const NEEDS_TOKIO: &str = "a flock runs on tokio: call `build()` inside a runtime, such as `#[tokio::main]`";
+pub(crate) const DEFAULT_MAX_CONCURRENCY: usize = 10_000;
+pub(crate) const DEFAULT_MAX_PENDING: usize = 100_000;
 
 /// Builds a [`Flock`]. Get one from a workflow's `builder()`, or from [`Flock::builder`].
 #[must_use]
 pub struct FlockBuilder<W = Untyped> {
     pub(crate) agents: Vec<Agent>,
+    /// The engines given to `engine_for`, by agent name.
     pub(crate) agent_engines: Vec<(Arc<str>, Arc<dyn DynEngine>)>,
+    /// The closures given to `replace`, as engines, by agent name.
     pub(crate) replacements: Vec<(Arc<str>, Arc<dyn DynEngine>)>,
     pub(crate) components: Vec<Arc<dyn DynFlockComponent>>,
     pub(crate) resources: Resources,
@@ -45,18 +51,8 @@ pub struct FlockBuilder<W = Untyped> {
     workflow: PhantomData<fn() -> W>,
 }
 
-/// What a runtime is made from.
-pub(crate) struct Assembled {
-    pub(crate) agents: Vec<Arc<RegisteredAgent>>,
-    pub(crate) resources: Resources,
-    pub(crate) settings: Settings,
-    pub(crate) driver: Box<dyn DriverSetup>,
-    /// The problems that can be found without starting anything.
-    pub(crate) problems: Vec<String>,
-}
-
 impl Flock {
-    /// Composes agents at run time. The flock takes any input.
+    /// A builder for agents that are composed at run time. Its flock takes any input.
     pub fn builder() -> FlockBuilder {
         FlockBuilder::new(Vec::new(), None)
     }
@@ -67,15 +63,6 @@ impl Flock {
         let flock = Self::unstarted(Vec::new(), resources, settings)?;
         flock.runtime().make_read_only();
         Ok(flock)
-    }
-
-    pub(crate) fn unstarted(
-        agents: Vec<Arc<RegisteredAgent>>,
-        resources: Resources,
-        settings: Settings,
-    ) -> Result<Self> {
-        let tokio = tokio::runtime::Handle::try_current().map_err(|_| Error::Build(vec![NEEDS_TOKIO.to_owned()]))?;
-        Ok(Self::new(Runtime::new(agents, resources, settings, tokio)))
     }
 }
 
@@ -90,8 +77,8 @@ impl<W> FlockBuilder<W> {
             workflow,
             store_timeout: Duration::from_secs(120),
             flock_hook: None,
-            max_concurrency: MAX_CONCURRENCY,
-            max_pending: MAX_PENDING,
+            max_concurrency: DEFAULT_MAX_CONCURRENCY,
+            max_pending: DEFAULT_MAX_PENDING,
             max_agent_iterations: 1_000,
             backoff: Backoff { first: Duration::from_millis(100), longest: Duration::from_secs(30) },
             retention: None,
@@ -106,9 +93,16 @@ impl<W> FlockBuilder<W> {
             resources: Resources::default(),
             settings,
             tracing: None,
-            driver: Box::new(Local),
+            driver: Box::new(LocalSetup),
             workflow: PhantomData,
         }
+    }
+
+    /// Erases the type of the workflow.
+    pub(crate) fn untyped(self) -> FlockBuilder {
+        let Self { agents, agent_engines, replacements, components, resources, settings, tracing, driver, .. } = self;
+        let workflow = PhantomData;
+        FlockBuilder { agents, agent_engines, replacements, components, resources, settings, tracing, driver, workflow }
     }
 
     /// Adds an agent.
@@ -141,7 +135,7 @@ impl<W> FlockBuilder<W> {
         self
     }
 
-    /// Puts a closure in the place of an agent's body or engine, for a test. It takes and gives what
+    /// Replaces an agent's body or engine with a closure, for a test. The closure takes and returns what
     /// [`invoke`](Flock::invoke) does. The gates and options stay, and the agent no longer needs its states or tools.
     pub fn replace<A, Kind, Input, Output, Fut>(
         mut self,
@@ -160,10 +154,11 @@ impl<W> FlockBuilder<W> {
             let mut inputs: Vec<_> = request.artifacts().iter().map(AnyArtifact::to_value).collect();
             // A later gate may name its types in another order than the signature does.
             inputs.sort_by_key(|input| slots.clone().position(|slot| slot.info.type_id == input.info.type_id));
-            let outputs = Input::take(&mut inputs.into()).map(&with);
+            let call = Input::take(&mut inputs.into()).map(&with);
             async move {
                 let mut reply = EngineReply::new();
-                outputs.ok_or("the inputs do not fit the agent's signature")?.await?.put(&mut reply.values);
+                let outputs = call.ok_or("the inputs do not fit the agent's signature")?.await?;
+                outputs.put(&mut reply.values);
                 Ok::<_, BoxError>(reply)
             }
         };
@@ -183,7 +178,7 @@ impl<W> FlockBuilder<W> {
         self
     }
 
-    /// Adds a component that hears of all that the flock does.
+    /// Adds a component that is told of everything that the flock does.
     pub fn component(mut self, component: impl FlockComponent) -> Self {
         self.components.push(Arc::new(component));
         self
@@ -219,7 +214,8 @@ impl<W> FlockBuilder<W> {
         self
     }
 
-    /// Sets the store, which is a [`MemoryStore`](crate::store::MemoryStore) by default. With a durable one, `build()` resumes its unfinished work.
+    /// Sets the store, which is a [`MemoryStore`](crate::store::MemoryStore) by default. With a durable one,
+    /// `build()` resumes its unfinished work.
     pub fn store(mut self, store: impl Store) -> Self {
         self.resources.store = store.seal().0;
         self
@@ -245,8 +241,8 @@ impl<W> FlockBuilder<W> {
         self
     }
 
-    /// Sets how often an agent may run after one artifact's entry into a cycle, 1,000 by default. Past the first, only
-    /// the runs that feed the loop again count.
+    /// Sets how often an agent may run after one artifact's entry into a cycle, 1,000 by default. After the first run,
+    /// only the runs that feed the loop again count.
     pub fn max_agent_iterations(mut self, runs: u32) -> Self {
         self.settings.max_agent_iterations = runs;
         self
@@ -277,90 +273,6 @@ impl<W> FlockBuilder<W> {
         self.driver = Box::new(temporal);
         self
     }
-
-    /// Checks the wiring, states and engines, and starts the flock. The error lists every problem.
-    pub async fn build(mut self) -> Result<Flock<W>> {
-        let tracing = self.tracing.take();
-        let Assembled { agents, mut resources, settings, driver, mut problems } = self.assemble();
-        let served = served(&agents, &*driver);
-        match Tracer::start(tracing.as_deref()) {
-            Ok(tracer) => resources.tracer = tracer,
-            Err(error) => problems.push(error.to_string()),
-        }
-        let Ok(tokio) = tokio::runtime::Handle::try_current() else {
-            problems.push(NEEDS_TOKIO.to_owned());
-            return Err(Error::Build(problems));
-        };
-        problems.extend(checks::prepare_engines(&served, &resources, served.len() == agents.len()).await);
-        if problems.is_empty() {
-            problems = checks::initialize_components(&served).await;
-        }
-        if !problems.is_empty() {
-            let mut seen = HashSet::new();
-            problems.retain(|problem| seen.insert(problem.clone()));
-            return Err(Error::Build(problems));
-        }
-        let flock = Flock::new(Runtime::new(agents, resources, settings, tokio));
-        driver.start(Flock::non_owning(flock.runtime().clone())).await?;
-        Ok(flock)
-    }
-
-    pub(crate) fn assemble(mut self) -> Assembled {
-        let specs: Vec<_> = self.agents.iter().map(Agent::spec).collect();
-        let mut problems = wiring::problems(&specs, self.settings.workflow);
-        problems.extend(self.assign_engines());
-        let Self { agents, components, resources, mut settings, driver, .. } = self;
-        settings.flock_hook = component::hook_for(components);
-        let agents: Vec<_> =
-            agents.into_iter().map(|agent| Arc::new(RegisteredAgent::new(agent, &resources))).collect();
-        problems.extend(checks::zero_limits(&settings));
-        problems.extend(checks::problems(&agents, &served(&agents, &*driver), &resources));
-        if driver.is_distributed() && resources.store.durable().is_none_or(|store| store.shared().is_none()) {
-            problems.push(NEEDS_POSTGRES.to_owned());
-        }
-        Assembled { agents, resources, settings, driver, problems }
-    }
-
-    pub(crate) fn untyped(self) -> FlockBuilder {
-        let Self { agents, agent_engines, replacements, components, resources, settings, tracing, driver, .. } = self;
-        let workflow = PhantomData;
-        FlockBuilder { agents, agent_engines, replacements, components, resources, settings, tracing, driver, workflow }
-    }
-
-    /// An empty flock with these settings, and `agent` as it would be in the real one.
-    pub(crate) fn without_agents(mut self, agent: Agent) -> Result<(Flock, RegisteredAgent)> {
-        self.assign_engines();
-        let agent = self.agents.into_iter().find(|known| known.name == agent.name).unwrap_or(agent);
-        let resources = Resources { store: AnyStore::default(), ..self.resources };
-        let agent = RegisteredAgent::new(agent, &resources);
-        Ok((Flock::unstarted(Vec::new(), resources, self.settings)?, agent))
-    }
-
-    pub(crate) fn assign_engines(&mut self) -> Vec<String> {
-        let assign = |(name, engine): (Arc<str>, _)| match self.agents.iter_mut().find(|agent| agent.name == name) {
-            Some(agent) if agent.behavior.uses_engine() => {
-                agent.behavior.engine = Some(engine);
-                None
-            }
-            Some(_) => {
-                Some(format!("`engine_for` names `{name}`, a fn that takes no `Ctx` and so never asks an engine"))
-            }
-            None => Some(format!("`engine_for` names `{name}`, which is not in this flock: add it with `.agent(..)`")),
-        };
-        let mut problems: Vec<_> = self.agent_engines.drain(..).filter_map(assign).collect();
-        for (name, engine) in self.replacements.drain(..) {
-            match self.agents.iter_mut().find(|agent| agent.name == name) {
-                Some(agent) => agent.behavior.replace_with(engine),
-                None => problems.push(format!("`replace` names `{name}`, which is not in this flock")),
-            }
-        }
-        problems
-    }
-}
-
-/// Only the agents that this process runs need their engines and states here.
-fn served(agents: &[Arc<RegisteredAgent>], driver: &dyn DriverSetup) -> Vec<Arc<RegisteredAgent>> {
-    agents.iter().filter(|agent| driver.serves(agent.name())).cloned().collect()
 }
 
 impl<W> fmt::Debug for FlockBuilder<W> {

@@ -6,12 +6,14 @@ use std::sync::Arc;
 use futures_util::future::{Either, select};
 use tokio::sync::mpsc;
 
-use super::FlockBuilder;
+use super::{FlockBuilder, checks};
 use crate::agent::engine::DynEngine;
 use crate::agent::registered::RegisteredAgent;
+use crate::agent::services::Resources;
 use crate::agent::{Agent, Signature};
 use crate::data::types::{Value, Values};
-use crate::{BoxError, Engine, EngineReply, EngineRequest, Error, IntoAgent, Result};
+use crate::store::AnyStore;
+use crate::{BoxError, Engine, EngineReply, EngineRequest, Error, Flock, IntoAgent, Result};
 
 impl<W> FlockBuilder<W> {
     /// The exact first request that an agent's engine would send for this input, as text. No model is called or
@@ -30,31 +32,44 @@ impl<W> FlockBuilder<W> {
         self.preview(Agent::new(agent), inputs).await
     }
 
+    /// Invokes the agent until it first calls its engine, and returns the request that the engine would send.
     pub(crate) async fn preview(self, agent: Agent, inputs: Vec<Value>) -> Result<String> {
-        let (flock, mut agent) = self.without_agents(agent)?;
-        let (name, (sender, mut previews)) = (agent.name().clone(), mpsc::unbounded_channel());
+        let (flock, mut agent) = self.into_empty_flock(agent)?;
+        let name = agent.name().clone();
+        let (sender, mut previews) = mpsc::unbounded_channel();
         let engine = agent.engine.take().ok_or_else(|| Error::Misconfigured(agent.lacks_engine()))?;
-        let agent = Arc::new(RegisteredAgent { engine: Some(Arc::new(Previewing(engine, sender))), ..agent });
-        let problems = super::checks::initialize_components(std::slice::from_ref(&agent)).await;
+        let agent = Arc::new(RegisteredAgent { engine: Some(Arc::new(PreviewEngine { engine, sender })), ..agent });
+        let problems = checks::initialize_components(std::slice::from_ref(&agent)).await;
         if !problems.is_empty() {
             return Err(Error::Build(problems));
         }
-        let mut invoke = flock.invoke_registered::<()>(agent.clone(), ());
-        invoke.inputs = inputs;
+        let invoke = flock.invoke_registered::<()>(agent.clone(), inputs);
         match select(pin!(previews.recv()), pin!(invoke.run())).await {
             Either::Left((Some(preview), _)) => Ok(preview?),
             Either::Right((Err(error), _)) => Err(error),
             _ => Err(Error::Unsupported(format!("`{name}` did not ask its engine for anything"))),
         }
     }
+
+    /// A flock with these settings but no agents and an empty store, and `agent` as it would be in the real flock.
+    fn into_empty_flock(mut self, agent: Agent) -> Result<(Flock, RegisteredAgent)> {
+        self.assign_engines();
+        let agent = self.agents.into_iter().find(|known| known.name == agent.name).unwrap_or(agent);
+        let resources = Resources { store: AnyStore::default(), ..self.resources };
+        let agent = RegisteredAgent::new(agent, &resources);
+        Ok((Flock::unstarted(Vec::new(), resources, self.settings)?, agent))
+    }
 }
 
-/// Never answers, so that nothing after the request runs.
-struct Previewing(Arc<dyn DynEngine>, mpsc::UnboundedSender<Result<String, BoxError>>);
+/// Sends out the real engine's preview of a request. It never answers, so that nothing after the request runs.
+struct PreviewEngine {
+    engine: Arc<dyn DynEngine>,
+    sender: mpsc::UnboundedSender<Result<String, BoxError>>,
+}
 
-impl Engine for Previewing {
+impl Engine for PreviewEngine {
     async fn run(&self, request: EngineRequest) -> Result<EngineReply, BoxError> {
-        _ = self.1.send(self.0.preview(request).await);
+        _ = self.sender.send(self.engine.preview(request).await);
         std::future::pending().await
     }
 }

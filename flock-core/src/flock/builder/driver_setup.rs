@@ -5,7 +5,8 @@ use futures_util::future::BoxFuture;
 use crate::runtime::local;
 use crate::{Flock, Result};
 
-/// What [`FlockBuilder::temporal`](crate::FlockBuilder::temporal) takes. Only `flock::temporal::Temporal` implements it.
+/// What [`FlockBuilder::temporal`](crate::FlockBuilder::temporal) takes. Only `flock::temporal::Temporal`
+/// implements it.
 #[diagnostic::on_unimplemented(
     message = "this does not set up Temporal",
     note = "pass a `flock::temporal::Temporal`, which needs the `temporal` feature of flock-agents"
@@ -18,15 +19,16 @@ pub trait DriverSetup: Send + Sync + 'static {
     /// Whether this process runs the agent of this name.
     #[doc(hidden)]
     fn serves(&self, agent: &str) -> bool;
-    /// Gives a flock that has not started its driver.
+
+    /// Starts the driver of a flock that has just been built.
     #[doc(hidden)]
     fn start(self: Box<Self>, flock: Flock) -> BoxFuture<'static, Result<()>>;
 }
 
-/// The default.
-pub(crate) struct Local;
+/// The default: the board and every agent are in this process.
+pub(crate) struct LocalSetup;
 
-impl DriverSetup for Local {
+impl DriverSetup for LocalSetup {
     fn is_distributed(&self) -> bool {
         false
     }

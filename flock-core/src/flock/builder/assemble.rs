@@ -1,0 +1,117 @@
+//! Turns a builder into a flock: assembles the parts of a runtime, checks them, and starts it.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use super::{DriverSetup, FlockBuilder, checks};
+use crate::agent::Agent;
+use crate::agent::registered::RegisteredAgent;
+use crate::agent::services::Resources;
+use crate::agent::trace::Tracer;
+use crate::flock::component;
+use crate::runtime::{Runtime, Settings};
+use crate::spec::wiring;
+use crate::{Error, Flock, Result};
+
+const NEEDS_POSTGRES: &str = "on Temporal, all processes share one store, which must be PostgreSQL: give the builder \
+                              `.store(Postgres::connect(url).await?)`";
+const NEEDS_TOKIO: &str = "a flock runs on tokio: call `build()` inside a runtime, such as `#[tokio::main]`";
+
+/// What a runtime is made from.
+pub(crate) struct RuntimeParts {
+    pub(crate) agents: Vec<Arc<RegisteredAgent>>,
+    pub(crate) resources: Resources,
+    pub(crate) settings: Settings,
+    pub(crate) driver: Box<dyn DriverSetup>,
+    /// The problems that can be found without starting anything.
+    pub(crate) problems: Vec<String>,
+}
+
+impl<W> FlockBuilder<W> {
+    /// Checks the wiring, states and engines, and starts the flock. The error lists every problem.
+    pub async fn build(mut self) -> Result<Flock<W>> {
+        let tracing = self.tracing.take();
+        let RuntimeParts { agents, mut resources, settings, driver, mut problems } = self.assemble();
+        let served = served_agents(&agents, &*driver);
+        match Tracer::start(tracing.as_deref()) {
+            Ok(tracer) => resources.tracer = tracer,
+            Err(error) => problems.push(error.to_string()),
+        }
+        let Ok(tokio) = tokio::runtime::Handle::try_current() else {
+            problems.push(NEEDS_TOKIO.to_owned());
+            return Err(Error::Build(problems));
+        };
+
+        let serves_all = served.len() == agents.len();
+        problems.extend(checks::prepare_engines(&served, &resources, serves_all).await);
+        if problems.is_empty() {
+            problems = checks::initialize_components(&served).await;
+        }
+        if !problems.is_empty() {
+            let mut seen = HashSet::new();
+            problems.retain(|problem| seen.insert(problem.clone()));
+            return Err(Error::Build(problems));
+        }
+
+        let flock = Flock::new(Runtime::new(agents, resources, settings, tokio));
+        driver.start(Flock::non_owning(flock.runtime().clone())).await?;
+        Ok(flock)
+    }
+
+    /// Registers the agents, and runs the checks that start nothing.
+    pub(crate) fn assemble(mut self) -> RuntimeParts {
+        let specs: Vec<_> = self.agents.iter().map(Agent::spec).collect();
+        let mut problems = wiring::problems(&specs, self.settings.workflow);
+        problems.extend(self.assign_engines());
+
+        let Self { agents, components, resources, mut settings, driver, .. } = self;
+        settings.flock_hook = component::hook_for(components);
+        let agents: Vec<_> =
+            agents.into_iter().map(|agent| Arc::new(RegisteredAgent::new(agent, &resources))).collect();
+
+        problems.extend(checks::zero_limits(&settings));
+        problems.extend(checks::resource_problems(&agents, &served_agents(&agents, &*driver), &resources));
+        if driver.is_distributed() && resources.store.durable().is_none_or(|store| store.shared().is_none()) {
+            problems.push(NEEDS_POSTGRES.to_owned());
+        }
+        RuntimeParts { agents, resources, settings, driver, problems }
+    }
+
+    /// Applies `engine_for` and `replace` to the agents that they name, and returns the problems with those names.
+    pub(crate) fn assign_engines(&mut self) -> Vec<String> {
+        let mut problems = Vec::new();
+        for (name, engine) in self.agent_engines.drain(..) {
+            match self.agents.iter_mut().find(|agent| agent.name == name) {
+                Some(agent) if agent.behavior.uses_engine() => agent.behavior.engine = Some(engine),
+                Some(_) => problems
+                    .push(format!("`engine_for` names `{name}`, a fn that takes no `Ctx` and so never asks an engine")),
+                None => problems
+                    .push(format!("`engine_for` names `{name}`, which is not in this flock: add it with `.agent(..)`")),
+            }
+        }
+        for (name, engine) in self.replacements.drain(..) {
+            match self.agents.iter_mut().find(|agent| agent.name == name) {
+                Some(agent) => agent.behavior.replace_with(engine),
+                None => problems.push(format!("`replace` names `{name}`, which is not in this flock")),
+            }
+        }
+        problems
+    }
+}
+
+impl Flock {
+    /// A flock made without any checks, whose driver has not been started.
+    pub(crate) fn unstarted(
+        agents: Vec<Arc<RegisteredAgent>>,
+        resources: Resources,
+        settings: Settings,
+    ) -> Result<Self> {
+        let tokio = tokio::runtime::Handle::try_current().map_err(|_| Error::Build(vec![NEEDS_TOKIO.to_owned()]))?;
+        Ok(Self::new(Runtime::new(agents, resources, settings, tokio)))
+    }
+}
+
+/// The agents that this process runs. Only they need their engines and states here.
+fn served_agents(agents: &[Arc<RegisteredAgent>], driver: &dyn DriverSetup) -> Vec<Arc<RegisteredAgent>> {
+    agents.iter().filter(|agent| driver.serves(agent.name())).cloned().collect()
+}

@@ -1,0 +1,73 @@
+//! What an operator does to a blackboard: retry and prune.
+
+use std::time::SystemTime;
+
+use foldhash::{HashMap, HashSet};
+
+use super::Flock;
+use crate::data::lineage::Lineage;
+use crate::runtime::local::claim_run;
+use crate::store::{Change, ChangeKind, Query, Receipt};
+use crate::{ArtifactId, Error, Failure, FailureKind, Result};
+
+impl<W> Flock<W> {
+    /// Starts a failed run again, on the same inputs and with the same id, and does not wait for it. If it succeeds,
+    /// its cascade no longer counts as failed, and the `all(..)` gates that it blocked fire.
+    ///
+    /// The failure comes from a report, a [`status`](Self::status) or [`runs`](Self::runs). The run may have
+    /// failed before a restart.
+    pub async fn retry(&self, failure: &Failure) -> Result<()> {
+        let runtime = self.runtime();
+        let run_id = failure.run_id();
+        let cascade = failure.correlation_id();
+        let refused =
+            |reason: &str| Error::NotRetryable { agent: failure.agent().to_owned(), reason: reason.to_owned() };
+
+        let _one_retry_at_a_time = runtime.retry_lock.lock().await;
+        if runtime.locked(|locked| runtime.driver().blocks_retry(locked, cascade, &run_id)) {
+            return Err(refused("it is running"));
+        }
+        if self.is_on_another_board(cascade).await? {
+            return Err(refused("it belongs to another board"));
+        }
+        let history = runtime.store().history(cascade).await?;
+        let is_still_failed = history.open_failures().iter().any(|open| open.run_id() == run_id);
+        let Some(run) = history.runs.iter().find(|run| is_still_failed && run.id() == run_id) else {
+            return Err(refused("it has succeeded since, or is not on record"));
+        };
+        if failure.kind() == FailureKind::Predicate {
+            return Err(refused("its gate failed, so publish its input again"));
+        }
+        let gate = runtime.matcher.gate_of(run).ok_or_else(|| refused("this flock does not have its gate"))?;
+
+        // The run needs its inputs in their original order, which the store does not keep.
+        let stored = self.query(Query::new().ids(run.inputs())).await?;
+        let by_id: HashMap<_, _> = stored.iter().map(|input| (input.id(), input)).collect();
+        let input = |id| by_id.get(id).copied().cloned().ok_or_else(|| Error::UnknownArtifact(ArtifactId::clone(id)));
+        let inputs = run.inputs().iter().map(input).collect::<Result<_>>()?;
+        let start = match runtime.matcher.start_again(gate, inputs, run.lineage.clone()) {
+            Ok(start) => start,
+            Err(Error::Incompatible(reason)) => return Err(refused(&reason)),
+            Err(error) => return Err(error),
+        };
+        let work = claim_run(runtime, &start);
+
+        // The board has forgotten which of the run's cascades are cancelled, so the change tells it.
+        let cascades = HashSet::from_iter(Lineage::real_cascades([&*run.lineage]));
+        let mut cancelled = Vec::from_iter(runtime.store().cancelled_among(cascades).await?);
+        cancelled.sort_unstable();
+        let change = Change::bare(ChangeKind::Retry(Box::new(start), cancelled), work);
+        match runtime.submit(self.caller(), &mut Some(change)).await? {
+            Receipt::Cancelled => Err(Error::Cancelled(cascade.clone())),
+            _ => Ok(()),
+        }
+    }
+
+    /// Removes this board's cascades in which nothing has happened since `before`, and returns their number. It keeps
+    /// every cascade that unfinished work belongs to or descends from.
+    pub async fn prune(&self, before: SystemTime) -> Result<usize> {
+        let runtime = self.runtime();
+        runtime.locked(|locked| locked.check_open())?;
+        runtime.driver().prune(runtime, before.into()).await
+    }
+}
