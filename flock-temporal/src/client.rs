@@ -1,4 +1,4 @@
-//! Connects to the server, and reaches the workflows of a flock.
+//! Connects to the server, and signals and queries the workflows of a flock's shards.
 
 use std::time::Duration;
 
@@ -11,24 +11,25 @@ use temporalio_common::envconfig::load_client_config_profile;
 use tokio::sync::watch;
 
 use crate::Temporal;
-use crate::workflow::{Opening, Site};
+use crate::workflow::{ShardInput, ShardWorkflow};
 
-const PATIENCE: Duration = Duration::from_secs(10);
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 
 pub(crate) async fn connect(options: &Temporal) -> Result<Client, BoxError> {
     let unusable = |error| format!("Temporal's configuration cannot be used: {error}");
     let mut profile = load_client_config_profile(Default::default(), None).map_err(unusable)?;
     profile.address = options.address.clone().or(profile.address);
     let namespace = options.namespace.clone().or(profile.namespace.clone()).unwrap_or_else(|| "default".to_owned());
-    let connection = ConnectionOptions::try_from(profile).map_err(unusable)?;
-    let server = connection.target.origin().ascii_serialization();
+    let connection_options = ConnectionOptions::try_from(profile).map_err(unusable)?;
+    let server = connection_options.target.origin().ascii_serialization();
     let unreachable = |why: &str| format!("cannot reach Temporal at {server}: {why}");
-    let connection = match tokio::time::timeout(PATIENCE, Connection::connect(connection)).await {
-        Ok(Ok(connection)) => connection,
-        Ok(Err(ClientConnectError::SystemInfoCallError(status))) => Err(unreachable(status.message()))?,
-        Ok(Err(error)) => Err(unreachable(&root_cause(&error)))?,
-        Err(_) => Err(unreachable(&format!("no answer in {PATIENCE:?}")))?,
-    };
+    let connected = tokio::time::timeout(CONNECT_TIMEOUT, Connection::connect(connection_options))
+        .await
+        .map_err(|_| unreachable(&format!("no answer in {CONNECT_TIMEOUT:?}")))?;
+    let connection = connected.map_err(|error| match error {
+        ClientConnectError::SystemInfoCallError(status) => unreachable(status.message()),
+        error => unreachable(&root_cause(&error)),
+    })?;
     let client = Client::new(connection, ClientOptions::new(&namespace).build())?;
     // Any call that names the namespace shows whether it exists, and whether this caller may use it.
     let probe = client.count_workflows("WorkflowId = 'flock'", Default::default()).await;
@@ -38,38 +39,45 @@ pub(crate) async fn connect(options: &Temporal) -> Result<Client, BoxError> {
 
 pub(crate) fn root_cause(error: &(dyn std::error::Error + 'static)) -> String {
     let cause = std::iter::successors(Some(error), |error| error.source()).last().unwrap_or(error);
-    cause
-        .downcast_ref::<temporalio_client::tonic::Status>()
-        .map_or_else(|| cause.to_string(), |it| it.message().to_owned())
+    match cause.downcast_ref::<temporalio_client::tonic::Status>() {
+        Some(status) => status.message().to_owned(),
+        None => cause.to_string(),
+    }
 }
 
-pub(crate) struct Sites {
+pub(crate) fn workflow_id(queue: &str, shard: &str) -> String {
+    format!("{queue}/{shard}")
+}
+
+pub(crate) struct TemporalTransport {
     pub(crate) client: Client,
     pub(crate) queue: String,
-    /// For every shard, but for its name.
-    pub(crate) opening: Opening,
-    /// The workers hold its receivers until they have ended.
+    /// The input of every new workflow, with the shard's name left empty.
+    pub(crate) input_template: ShardInput,
+    /// Tells the workers to stop. They hold the receivers until they have ended.
     pub(crate) must_stop: watch::Sender<bool>,
 }
 
-impl Transport for Sites {
+impl Transport for TemporalTransport {
     fn signal<'a>(&'a self, shard: &'a str) -> BoxFuture<'a, Result<(), BoxError>> {
         Box::pin(async move {
-            let options = WorkflowStartOptions::new(&self.queue, format!("{}/{shard}", self.queue)).build();
-            let opening = Opening { shard: shard.to_owned(), ..self.opening.clone() };
-            self.client.signal_with_start_workflow(Site::run, opening, Site::signal, (), options).await?;
+            let options = WorkflowStartOptions::new(&self.queue, workflow_id(&self.queue, shard)).build();
+            let input = ShardInput { shard: shard.to_owned(), ..self.input_template.clone() };
+            self.client
+                .signal_with_start_workflow(ShardWorkflow::run, input, ShardWorkflow::signal, (), options)
+                .await?;
             Ok(())
         })
     }
 
-    fn ask<'a>(
+    fn query_views<'a>(
         &'a self,
         shard: &'a str,
-        of: Option<&'a CorrelationId>,
+        cascade: Option<&'a CorrelationId>,
     ) -> BoxFuture<'a, Result<Vec<CascadeView>, BoxError>> {
         Box::pin(async move {
-            let workflow = self.client.get_workflow_handle::<Site>(format!("{}/{shard}", self.queue));
-            Ok(workflow.query(Site::views, of.cloned(), Default::default()).await?)
+            let workflow = self.client.get_workflow_handle::<ShardWorkflow>(workflow_id(&self.queue, shard));
+            Ok(workflow.query(ShardWorkflow::views, cascade.cloned(), Default::default()).await?)
         })
     }
 

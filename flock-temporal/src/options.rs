@@ -1,4 +1,4 @@
-//! What a program says about Temporal, and what is checked about it.
+//! The options with which a program puts its flock on Temporal, and their checks.
 
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -9,8 +9,8 @@ use flock_core::{DriverSetup, Error, Flock, IntoAgent, Result};
 use futures::future::BoxFuture;
 
 const MAX_NAME_BYTES: usize = 100;
-/// A history ends at 51,200 events, and takes 10,000 signals.
-const HISTORY_EVENTS: std::ops::RangeInclusive<u32> = 50..=20_000;
+/// Temporal ends a history at 51,200 events, and allows it 10,000 signals.
+const MAX_HISTORY_RANGE: std::ops::RangeInclusive<u32> = 50..=20_000;
 
 /// Puts a flock on Temporal, through [`FlockBuilder::temporal`](flock_core::FlockBuilder::temporal).
 ///
@@ -22,11 +22,12 @@ pub struct Temporal {
     pub(crate) queue: String,
     pub(crate) address: Option<String>,
     pub(crate) namespace: Option<String>,
-    /// By agent.
-    pub(crate) queues: BTreeMap<String, String>,
-    pub(crate) worked: Vec<String>,
+    /// The queue that `queue_for` has given each agent, by the agent's name.
+    pub(crate) agent_queues: BTreeMap<String, String>,
+    /// The queues that this process works on.
+    pub(crate) polled_queues: Vec<String>,
     pub(crate) heartbeat_timeout: Duration,
-    pub(crate) history_events: u32,
+    pub(crate) max_history: u32,
 }
 
 impl Temporal {
@@ -34,13 +35,13 @@ impl Temporal {
     pub fn new(task_queue: impl Into<String>) -> Self {
         let queue = task_queue.into();
         Self {
-            worked: vec![queue.clone()],
+            polled_queues: vec![queue.clone()],
             queue,
             address: None,
             namespace: None,
-            queues: BTreeMap::new(),
+            agent_queues: BTreeMap::new(),
             heartbeat_timeout: Duration::from_secs(15),
-            history_events: 10_000,
+            max_history: 10_000,
         }
     }
 
@@ -56,18 +57,18 @@ impl Temporal {
 
     /// Has an agent run only in the processes that [work on](Self::work_on) this queue. Say it in every process.
     pub fn queue_for<Kind>(mut self, agent: impl IntoAgent<Kind>, queue: impl Into<String>) -> Self {
-        self.queues.insert(agent.into_name().to_string(), queue.into());
+        self.agent_queues.insert(agent.into_name().to_string(), queue.into());
         self
     }
 
     /// Sets the queues that this process works on: the flock's own, and those of [`queue_for`](Self::queue_for).
     pub fn work_on(self, queues: impl IntoIterator<Item = impl Into<String>>) -> Self {
-        Self { worked: queues.into_iter().map(Into::into).collect(), ..self }
+        Self { polled_queues: queues.into_iter().map(Into::into).collect(), ..self }
     }
 
     /// Has this process work on no queue. It publishes, waits and reads, and needs no engine or state.
     pub fn client_only(self) -> Self {
-        Self { worked: Vec::new(), ..self }
+        Self { polled_queues: Vec::new(), ..self }
     }
 
     /// Sets how long a worker may be silent before its runs go to another, 15 s by default and at least 1 s.
@@ -77,31 +78,38 @@ impl Temporal {
 
     /// Sets after how many events, from 50 to 20,000, a workflow continues as new. It is 10,000 by default.
     pub fn max_history(self, events: u32) -> Self {
-        Self { history_events: events, ..self }
+        Self { max_history: events, ..self }
     }
 
     pub(crate) fn queue_of(&self, agent: &str) -> &String {
-        self.queues.get(agent).unwrap_or(&self.queue)
+        self.agent_queues.get(agent).unwrap_or(&self.queue)
+    }
+
+    /// Whether this process works on the flock's own queue, and so runs workflows.
+    pub(crate) fn polls_main_queue(&self) -> bool {
+        self.polled_queues.contains(&self.queue)
     }
 
     fn problems(&self, flock: &Flock) -> Vec<String> {
-        let (access, mut problems) = (Access::unrestricted(flock.clone()), Vec::new());
-        for name in self.queues.values().chain([&self.queue]) {
-            if !(1..=MAX_NAME_BYTES).contains(&name.len()) || name.contains(|it: char| it == '/' || it.is_control()) {
+        let access = Access::unrestricted(flock.clone());
+        let mut problems = Vec::new();
+        for name in self.agent_queues.values().chain([&self.queue]) {
+            if !(1..=MAX_NAME_BYTES).contains(&name.len()) || name.contains('/') || name.contains(char::is_control) {
                 problems.push(format!("the task queue {name:?} must have 1 to {MAX_NAME_BYTES} bytes, and no `/`"));
             }
         }
-        for name in self.queues.keys().filter(|name| access.agents().all(|agent| agent.name != *name)) {
+        for name in self.agent_queues.keys().filter(|name| access.agents().all(|agent| agent.name != *name)) {
             problems.push(format!("`queue_for` names `{name}`, which is not in this flock"));
         }
-        for name in
-            self.worked.iter().filter(|it| **it != self.queue && !self.queues.values().any(|queue| queue == *it))
-        {
+        let is_known = |name: &String| *name == self.queue || self.agent_queues.values().any(|queue| queue == name);
+        for name in self.polled_queues.iter().filter(|name| !is_known(name)) {
             problems
                 .push(format!("`work_on` names `{name}`, which is neither the flock's queue nor one of `queue_for`"));
         }
         for agent in access.agents() {
-            if matches!(agent.schedule.map(|it| it.when), Some(When::Every(period)) if period.subsec_nanos() > 0) {
+            if let Some(When::Every(period)) = agent.schedule.map(|schedule| schedule.when)
+                && period.subsec_nanos() > 0
+            {
                 problems
                     .push(format!("Temporal's schedules count whole seconds, and that of `{}` does not", agent.name));
             }
@@ -109,8 +117,8 @@ impl Temporal {
         if self.heartbeat_timeout < Duration::from_secs(1) {
             problems.push("`heartbeat_timeout` must be at least 1 s".to_owned());
         }
-        if !HISTORY_EVENTS.contains(&self.history_events) {
-            problems.push(format!("`max_history` must be from 50 to 20,000, and is {}", self.history_events));
+        if !MAX_HISTORY_RANGE.contains(&self.max_history) {
+            problems.push(format!("`max_history` must be from 50 to 20,000, and is {}", self.max_history));
         }
         problems
     }
@@ -122,7 +130,7 @@ impl DriverSetup for Temporal {
     }
 
     fn serves(&self, agent: &str) -> bool {
-        self.worked.contains(self.queue_of(agent))
+        self.polled_queues.contains(self.queue_of(agent))
     }
 
     fn start(mut self: Box<Self>, flock: Flock) -> BoxFuture<'static, Result<()>> {
@@ -131,8 +139,9 @@ impl DriverSetup for Temporal {
             if !problems.is_empty() {
                 return Err(Error::Build(problems));
             }
+            // A flock that accepts no work, such as a read-only one, polls no queue.
             if Access::unrestricted(flock.clone()).check_open().is_err() {
-                self.worked.clear();
+                self.polled_queues.clear();
             }
             crate::workers::start(*self, flock).await
         })

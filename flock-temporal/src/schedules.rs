@@ -15,20 +15,25 @@ use temporalio_macros::{workflow, workflow_methods};
 use temporalio_sdk::{WorkflowContext, WorkflowResult};
 
 use crate::activities::Activities;
-use crate::workflow::on_store;
+use crate::workflow::store_activity_options;
 
-/// A time that comes once is the first of a period that nobody will see end.
-const AN_AGE: Duration = Duration::from_secs(200 * 365 * 24 * 3600);
+/// A schedule that fires once is an interval with this period.
+const ENDLESS_PERIOD: Duration = Duration::from_secs(200 * 365 * 24 * 3600);
 
+/// A new schedule whose first firing is this close is triggered at once, since Temporal might not start it in time.
+const TRIGGER_WITHIN: Duration = Duration::from_millis(800);
+const FIRE_TIMEOUT: Duration = Duration::from_secs(30);
+
+/// The workflow that a Temporal schedule starts. Its input is the schedule's name.
 #[workflow]
 #[derive(Default)]
-pub(crate) struct Tick;
+pub(crate) struct ScheduleWorkflow;
 
 #[workflow_methods]
-impl Tick {
+impl ScheduleWorkflow {
     #[run(name = "flock.tick")]
     pub(crate) async fn run(ctx: &mut WorkflowContext<Self>, name: String) -> WorkflowResult<()> {
-        Ok(ctx.execute_activity(Activities::fire, name, on_store(Duration::from_secs(30))).await?)
+        Ok(ctx.execute_activity(Activities::fire_schedule, name, store_activity_options(FIRE_TIMEOUT)).await?)
     }
 }
 
@@ -36,16 +41,19 @@ pub(crate) fn id(queue: &str, name: &str) -> String {
     format!("{queue}/{name}")
 }
 
-pub(crate) async fn create(client: &Client, queue: &str, timetable: ActiveSchedule) -> Result<(), BoxError> {
-    let (id, is_due) = (id(queue, &timetable.name), timetable.next <= SystemTime::now() + Duration::from_millis(800));
+/// Creates the Temporal schedule, unless it exists.
+pub(crate) async fn create(client: &Client, queue: &str, schedule: ActiveSchedule) -> Result<(), BoxError> {
+    let id = id(queue, &schedule.name);
+    let is_due = schedule.next <= SystemTime::now() + TRIGGER_WITHIN;
     let options = CreateScheduleOptions::builder()
-        .spec(spec(&timetable))
-        .action(ScheduleAction::start_workflow(Tick::run, timetable.name, queue, &id))
+        .spec(spec(&schedule))
+        .action(ScheduleAction::start_workflow(ScheduleWorkflow::run, schedule.name, queue, &id))
         .overlap_policy(ScheduleOverlapPolicy::BufferOne)
         .trigger_immediately(is_due);
     match client.create_schedule(&id, options.build()).await {
+        Ok(_) => Ok(()),
         Err(ScheduleError::Rpc(status)) if status.code() == Code::AlreadyExists => Ok(()),
-        outcome => outcome.map(drop).map_err(|error| format!("Temporal refuses the schedule `{id}`: {error}").into()),
+        Err(error) => Err(format!("Temporal refuses the schedule `{id}`: {error}").into()),
     }
 }
 
@@ -63,8 +71,8 @@ fn spec(&ActiveSchedule { when, next, .. }: &ActiveSchedule) -> ScheduleSpec {
             .build()
     };
     match when {
-        When::Every(period) => every(period.min(AN_AGE)),
-        When::Once { .. } => every(AN_AGE),
+        When::Every(period) => every(period.min(ENDLESS_PERIOD)),
+        When::Once { .. } => every(ENDLESS_PERIOD),
         When::Cron { pattern, zone } => {
             let mut spec = match Vec::from_iter(pattern.split_whitespace())[..] {
                 [minute, hour, _, _, _] => daily("0", minute, hour),
@@ -77,7 +85,8 @@ fn spec(&ActiveSchedule { when, next, .. }: &ActiveSchedule) -> ScheduleSpec {
     }
 }
 
-/// On every day, because Temporal has no `L`, `W` or `#`, and reads two day fields as "both" where cron has "either".
+/// These times on every day. The flock checks the day itself, because Temporal has no `L`, `W` or `#`, and reads the
+/// two day fields as "both" where cron has "either".
 fn daily(second: &str, minute: &str, hour: &str) -> ScheduleSpec {
     ScheduleSpec::from_calendar(ScheduleCalendarSpec::builder().second(second).minute(minute).hour(hour).build())
 }

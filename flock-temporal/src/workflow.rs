@@ -1,4 +1,6 @@
-//! The workflow of a shard: a cascade, or a shard of a gate. It calls no user code, so it replays in any worker.
+//! The workflow of a shard. It calls no user code, so it replays in any worker.
+//!
+//! Old histories must replay, so the order in which it issues activities and timers never changes.
 
 use std::collections::BTreeMap;
 use std::pin::{Pin, pin};
@@ -6,7 +8,9 @@ use std::sync::Arc;
 use std::task::Poll;
 use std::time::{Duration, SystemTime};
 
-use flock_core::unstable::cluster::{BlobRef, CascadeView, InlineOrRef, Packed, RunJob, RunResult, ShardState};
+use flock_core::unstable::cluster::{
+    BlobRef, CascadeView, InlineLimit, InlineOrRef, Packed, RunJob, RunResult, ShardState,
+};
 use flock_core::{BoxError, CorrelationId};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -18,49 +22,54 @@ use temporalio_sdk::{
     WorkflowContextView, WorkflowResult,
 };
 
-use crate::activities::{Activities, Assignment};
-use crate::queues::{LOST_ATTEMPTS, Terms};
+use crate::activities::{Activities, RunRequest};
+use crate::settings::{MAX_LOST_ATTEMPTS, MAX_TIMEOUT, WorkflowSettings};
 
-/// Here it continues as new although runs are under way. They start again, and still land once.
-const LAST_EVENT: u32 = 40_000;
-const STORE_TIMEOUT: Duration = Duration::from_secs(60);
+/// At this many events a workflow continues as new although runs are under way. They start again, and commit once.
+const HARD_HISTORY_LIMIT: u32 = 40_000;
+const LOCAL_ACTIVITY_TIMEOUT: Duration = Duration::from_secs(60);
 
 /// A workflow's input. Histories hold it, so its field names are stored data.
 #[derive(Clone, Serialize, Deserialize)]
-pub(crate) struct Opening {
+pub(crate) struct ShardInput {
     #[serde(rename = "site")]
     pub(crate) shard: String,
-    pub(crate) wiring: String,
-    pub(crate) history_events: u32,
-    /// The desk of the history before.
+    #[serde(rename = "wiring")]
+    pub(crate) wiring_digest: String,
+    /// After how many further events the workflow continues as new.
+    #[serde(rename = "history_events")]
+    pub(crate) max_history: u32,
+    /// The shard's state at the end of the previous history.
     pub(crate) carried: Option<BlobRef>,
 }
 
 #[workflow]
-pub(crate) struct Site {
-    terms: Arc<Terms>,
+pub(crate) struct ShardWorkflow {
+    settings: Arc<WorkflowSettings>,
     shard_state: Option<ShardState>,
+    /// The shard may have unread outbox messages.
     is_signalled: bool,
 }
 
-impl Site {
-    pub(crate) fn new(terms: Arc<Terms>) -> Self {
-        Self { terms, shard_state: None, is_signalled: true }
+impl ShardWorkflow {
+    pub(crate) fn new(settings: Arc<WorkflowSettings>) -> Self {
+        Self { settings, shard_state: None, is_signalled: true }
     }
 }
 
 #[workflow_methods(factory_only)]
-impl Site {
+impl ShardWorkflow {
     #[run(name = "flock.site")]
-    pub(crate) async fn run(ctx: &mut WorkflowContext<Self>, opening: Opening) -> WorkflowResult<()> {
-        let terms = ctx.state(|shard| shard.terms.clone());
-        let mut driver = Driver { ctx, terms, opening, runs: BTreeMap::new(), alarm: None };
-        match driver.drive().await {
-            Ok(None) => Ok(()),
-            Ok(carried) => {
-                match ctx.continue_as_new(Opening { carried, ..driver.opening }, ContinueAsNewOptions::default())? {}
+    pub(crate) async fn run(ctx: &mut WorkflowContext<Self>, input: ShardInput) -> WorkflowResult<()> {
+        let settings = ctx.state(|workflow| workflow.settings.clone());
+        let mut shard_loop = ShardLoop { ctx, settings, input, activities: BTreeMap::new(), timer: None };
+        match shard_loop.run().await {
+            Ok(LoopExit::Complete) => Ok(()),
+            Ok(LoopExit::ContinueAsNew(state)) => {
+                let input = ShardInput { carried: Some(state), ..shard_loop.input };
+                match ctx.continue_as_new(input, ContinueAsNewOptions::default())? {}
             }
-            // Failing the workflow would lose its work. A worker that can go on gets the task next.
+            // Failing the workflow would lose its work. Temporal retries a failed task, perhaps on another worker.
             Err(error) => {
                 ctx.force_task_fail(error);
                 std::future::pending().await
@@ -74,200 +83,236 @@ impl Site {
     }
 
     #[query(name = "views")]
-    pub(crate) fn views(&self, _ctx: &WorkflowContextView, of: Option<CorrelationId>) -> Vec<CascadeView> {
-        self.shard_state.as_ref().map(|shard_state| shard_state.views(of.as_ref())).unwrap_or_default()
+    pub(crate) fn views(&self, _ctx: &WorkflowContextView, cascade: Option<CorrelationId>) -> Vec<CascadeView> {
+        self.shard_state.as_ref().map(|shard_state| shard_state.views(cascade.as_ref())).unwrap_or_default()
     }
 }
 
-type Outcome = Result<InlineOrRef<RunResult>, ActivityExecutionError>;
-type Pending<'a, T> = Pin<Box<dyn CancellableFuture<Output = T> + 'a>>;
+type RunActivityResult = Result<InlineOrRef<RunResult>, ActivityExecutionError>;
+type BoxCancellable<'a, T> = Pin<Box<dyn CancellableFuture<Output = T> + 'a>>;
 
-struct Driver<'a> {
-    ctx: &'a WorkflowContext<Site>,
-    terms: Arc<Terms>,
-    opening: Opening,
-    /// By number, so that those that end together are taken in the same order on replay.
-    runs: BTreeMap<u64, Pending<'a, Outcome>>,
-    alarm: Option<(SystemTime, Pending<'a, TimerResult>)>,
+/// The main loop of a shard's workflow, with the activities and the timer that it waits for.
+struct ShardLoop<'a> {
+    ctx: &'a WorkflowContext<ShardWorkflow>,
+    settings: Arc<WorkflowSettings>,
+    input: ShardInput,
+    /// Ordered by run number, so that runs that end together are handled in the same order on replay.
+    activities: BTreeMap<u64, BoxCancellable<'a, RunActivityResult>>,
+    /// The pending timer, with the deadline for which it is set.
+    timer: Option<(SystemTime, BoxCancellable<'a, TimerResult>)>,
 }
 
-/// Cancelling the workflow from outside would leave the store with work that nobody owns, so nothing hears of it.
-fn detached() -> WorkflowCancellationToken {
+enum LoopExit {
+    /// Nothing of the shard is left.
+    Complete,
+    /// The history is full, and the next goes on from this state.
+    ContinueAsNew(BlobRef),
+}
+
+/// A token that ignores the workflow's cancellation, which would leave the store with work that nobody owns.
+fn detached_token() -> WorkflowCancellationToken {
     WorkflowCancellationToken::new()
 }
 
-fn for_ever() -> RetryPolicy {
+fn unlimited_retries() -> RetryPolicy {
     RetryPolicy::builder().initial_interval(Duration::from_millis(200)).maximum_interval(Duration::from_secs(5)).build()
 }
 
-/// A worker that dies under one of these holds the shard up for this long.
-pub(crate) fn on_store(timeout: Duration) -> ActivityOptions {
+/// The options of an activity on the store. If its worker dies, the workflow is held up for `timeout`.
+pub(crate) fn store_activity_options(timeout: Duration) -> ActivityOptions {
     ActivityOptions::with_start_to_close_timeout(timeout)
-        .retry_policy(for_ever())
-        .cancellation_token(detached())
+        .retry_policy(unlimited_retries())
+        .cancellation_token(detached_token())
         .build()
 }
 
-fn on_store_locally() -> LocalActivityOptions {
-    let options = LocalActivityOptions::builder().retry_policy(for_ever()).cancellation_token(detached());
-    options.start_to_close_timeout(STORE_TIMEOUT).build()
+fn local_activity_options() -> LocalActivityOptions {
+    LocalActivityOptions::builder()
+        .retry_policy(unlimited_retries())
+        .cancellation_token(detached_token())
+        .start_to_close_timeout(LOCAL_ACTIVITY_TIMEOUT)
+        .build()
 }
 
-impl<'a> Driver<'a> {
-    fn shard_state<R>(&self, step: impl FnOnce(&mut ShardState) -> R) -> R {
-        let open = || ShardState::new(&self.terms.layout, &self.opening.shard);
-        self.ctx.state_mut(|shard| step(shard.shard_state.get_or_insert_with(open)))
+impl ShardLoop<'_> {
+    /// Calls `step` on the shard's state, which is created on first use.
+    fn with_state<R>(&self, step: impl FnOnce(&mut ShardState) -> R) -> R {
+        let new_state = || ShardState::new(&self.settings.layout, &self.input.shard);
+        self.ctx.state_mut(|workflow| step(workflow.shard_state.get_or_insert_with(new_state)))
     }
 
-    fn shard(&self) -> String {
-        self.opening.shard.clone()
+    fn shard_name(&self) -> String {
+        self.input.shard.clone()
     }
 
-    /// Gives what the next history goes on from, if there must be one.
-    async fn drive(&mut self) -> Result<Option<BlobRef>, BoxError> {
-        if self.opening.wiring != self.terms.layout.wiring() {
+    fn store_options(&self) -> ActivityOptions {
+        store_activity_options(self.settings.heartbeat_timeout * 2)
+    }
+
+    async fn run(&mut self) -> Result<LoopExit, BoxError> {
+        if self.input.wiring_digest != self.settings.layout.wiring_digest() {
             return Err("this worker has other agents, gates or limits than the flock that began the workflow".into());
         }
-        if let Some(blob) = self.opening.carried.take() {
-            let shard_state = ShardState::unpack(&self.terms.layout, &self.fetch(blob).await?)?;
-            self.ctx.state_mut(|shard| shard.shard_state = Some(shard_state));
+        if let Some(blob) = self.input.carried.take() {
+            let state = ShardState::unpack(&self.settings.layout, &self.read_blob(blob).await?)?;
+            self.ctx.state_mut(|workflow| workflow.shard_state = Some(state));
         }
-        let limit = self.ctx.history_length() + self.opening.history_events;
+        let history_limit = self.ctx.history_length() + self.input.max_history;
         loop {
-            self.collect().await?;
-            let must_continue_as_new = self.ctx.history_length() >= limit;
-            for number in self.shard_state(ShardState::take_aborted) {
-                self.runs.remove(&number).into_iter().for_each(|run| run.cancel());
+            self.read_outbox_and_tick().await?;
+            let must_continue_as_new = self.ctx.history_length() >= history_limit;
+            for number in self.with_state(ShardState::take_aborted) {
+                if let Some(activity) = self.activities.remove(&number) {
+                    activity.cancel();
+                }
             }
-            while !must_continue_as_new && let Some((number, job)) = self.shard_state(ShardState::launch) {
+            while !must_continue_as_new && let Some((number, job)) = self.with_state(ShardState::launch_next) {
                 self.launch(number, job, None).await?;
             }
-            if let Some(commit) = self.shard_state(ShardState::commit) {
-                let request = (self.shard(), self.wrap(commit, false).await?);
-                self.ctx
-                    .execute_activity(Activities::commit, request, on_store(self.terms.heartbeat_timeout * 2))
-                    .await?;
+            if let Some(update) = self.with_state(ShardState::take_update) {
+                let request = (self.shard_name(), self.to_payload(update, InlineLimit::PerTask).await?);
+                self.ctx.execute_activity(Activities::commit_update, request, self.store_options()).await?;
             }
-            if self.ctx.state(|shard| !shard.is_signalled) && self.shard_state(|shard_state| shard_state.is_empty()) {
-                return Ok(None);
+
+            let is_signalled = self.ctx.state(|workflow| workflow.is_signalled);
+            if !is_signalled && self.with_state(|state| state.is_empty()) {
+                return Ok(LoopExit::Complete);
             }
-            if must_continue_as_new && (self.runs.is_empty() || self.ctx.history_length() >= LAST_EVENT) {
-                return self.blob(self.shard_state(|shard_state| shard_state.pack())?).await.map(Some);
+            if must_continue_as_new && (self.activities.is_empty() || self.ctx.history_length() >= HARD_HISTORY_LIMIT) {
+                let packed = self.with_state(|state| state.pack())?;
+                return self.write_blob(packed).await.map(LoopExit::ContinueAsNew);
             }
-            self.set_alarm();
-            for (number, outcome) in self.next_news().await {
-                self.end(number, outcome).await?;
+
+            self.set_timer();
+            for (number, result) in self.wait_for_event().await {
+                self.on_activity_ended(number, result).await?;
             }
         }
     }
 
-    /// Outbox messages come before timers, so that a join's half that was in time is not late because its signal was.
-    async fn collect(&mut self) -> Result<(), BoxError> {
+    /// Applies the next page of outbox messages, if there may be one, and fires the due timers once no page is left.
+    ///
+    /// Messages come before timers, so that an input that was in time for a join is not late because its signal was.
+    async fn read_outbox_and_tick(&mut self) -> Result<(), BoxError> {
         let now = self.ctx.workflow_time().unwrap_or(SystemTime::UNIX_EPOCH);
-        let is_due = self.shard_state(|shard_state| shard_state.deadline()).is_some_and(|deadline| deadline <= now);
-        if self.ctx.state_mut(|shard| std::mem::take(&mut shard.is_signalled)) || is_due {
-            let request = (self.shard(), self.shard_state(|shard_state| shard_state.cursor()));
-            let page = self.ctx.execute_local_activity(Activities::collect, request, on_store_locally()).await?;
-            let page = self.open(page).await?;
-            if self.shard_state(|shard_state| shard_state.take_in(page)) {
-                self.ctx.state_mut(|shard| shard.is_signalled = true);
+        let is_due = self.with_state(|state| state.deadline()).is_some_and(|deadline| deadline <= now);
+        let was_signalled = self.ctx.state_mut(|workflow| std::mem::take(&mut workflow.is_signalled));
+        if was_signalled || is_due {
+            let request = (self.shard_name(), self.with_state(|state| state.cursor()));
+            let page =
+                self.ctx.execute_local_activity(Activities::read_outbox, request, local_activity_options()).await?;
+            let page = self.load_payload(page).await?;
+            let has_more = page.has_more;
+            self.with_state(|state| state.apply_page(page));
+            if has_more {
+                self.ctx.state_mut(|workflow| workflow.is_signalled = true);
                 return Ok(());
             }
         }
-        self.shard_state(|shard_state| shard_state.tick(now));
+        self.with_state(|state| state.tick(now));
         Ok(())
     }
 
-    async fn launch(&mut self, number: u64, job: RunJob, lost: Option<String>) -> Result<(), BoxError> {
-        let (terms, ctx) = (self.terms.clone(), self.ctx);
-        let agent = &terms.agents[terms.layout.agent_of(&job)];
-        let mut options = on_store(agent.timeout);
-        (options.heartbeat_timeout, options.summary) = (Some(terms.heartbeat_timeout), Some(agent.name.clone()));
-        if lost.is_none() {
-            let policy = RetryPolicy::builder().maximum_attempts(agent.attempts).backoff_coefficient(1.0).build();
-            (options.task_queue, options.retry_policy) = (Some(agent.task_queue.clone()), Some(policy));
+    /// Starts the activity of a run.
+    ///
+    /// With a `lost_reason` the activity only commits a failure, so it stays on the main queue and retries for ever.
+    async fn launch(&mut self, number: u64, job: RunJob, lost_reason: Option<String>) -> Result<(), BoxError> {
+        let agent = &self.settings.agents[self.settings.layout.agent_of(&job)];
+        let mut options = store_activity_options(agent.activity_timeout);
+        options.heartbeat_timeout = Some(self.settings.heartbeat_timeout);
+        options.summary = Some(agent.name.clone());
+        if lost_reason.is_none() {
+            let policy = RetryPolicy::builder().maximum_attempts(agent.max_attempts).backoff_coefficient(1.0).build();
+            options.task_queue = Some(agent.task_queue.clone());
+            options.retry_policy = Some(policy);
         }
-        let (job, wiring) = (self.wrap(job, true).await?, self.opening.wiring.clone());
-        let assignment = Assignment { shard: self.shard(), wiring, job, lost };
-        self.runs.insert(number, Box::pin(ctx.execute_activity(Activities::run, assignment, options)));
+        let job = self.to_payload(job, InlineLimit::PerRun).await?;
+        let wiring_digest = self.input.wiring_digest.clone();
+        let request = RunRequest { shard: self.shard_name(), wiring_digest, job, lost_reason };
+        self.activities.insert(number, Box::pin(self.ctx.execute_activity(Activities::run, request, options)));
         Ok(())
     }
 
-    async fn end(&mut self, number: u64, outcome: Outcome) -> Result<(), BoxError> {
-        match (outcome, self.shard_state(|shard_state| shard_state.job(number))) {
-            (_, None) => {}
-            (Ok(landed), _) => {
-                let landed = self.open(landed).await?;
-                self.shard_state(|shard_state| shard_state.finish(number, landed));
+    async fn on_activity_ended(&mut self, number: u64, result: RunActivityResult) -> Result<(), BoxError> {
+        // A run that has been aborted meanwhile has no job.
+        let Some(job) = self.with_state(|state| state.job(number)) else { return Ok(()) };
+        match result {
+            Ok(payload) => {
+                let result = self.load_payload(payload).await?;
+                self.with_state(|state| state.finish_run(number, result));
             }
-            (Err(error), Some(job)) => {
-                let cause = std::iter::successors(Some(&error as &dyn std::error::Error), |it| it.source()).last();
-                let why = format!(
-                    "more than {LOST_ATTEMPTS} of its attempts did not end, as when a worker dies; the last: {}",
-                    cause.unwrap_or(&error)
+            Err(error) => {
+                let causes = std::iter::successors(Some(&error as &dyn std::error::Error), |cause| cause.source());
+                let lost_reason = format!(
+                    "more than {MAX_LOST_ATTEMPTS} of its attempts did not end, as when a worker dies; the last: {}",
+                    causes.last().unwrap_or(&error)
                 );
-                self.launch(number, job, Some(why)).await?;
+                self.launch(number, job, Some(lost_reason)).await?;
             }
         }
         Ok(())
     }
 
-    fn set_alarm(&mut self) {
-        let (deadline, ctx) = (self.shard_state(|shard_state| shard_state.deadline()), self.ctx);
-        // One that is set too early only costs a look.
-        let Some(deadline) = deadline.filter(|due| self.alarm.as_ref().is_none_or(|(set_for, _)| due < set_for)) else {
+    /// Makes sure that a timer fires by the shard's next deadline.
+    fn set_timer(&mut self) {
+        let Some(deadline) = self.with_state(|state| state.deadline()) else { return };
+        // An earlier timer stays, since it only costs one more pass of the loop.
+        if self.timer.as_ref().is_some_and(|(set_for, _)| *set_for <= deadline) {
             return;
-        };
-        let delay = ctx.workflow_time().and_then(|now| deadline.duration_since(now).ok()).unwrap_or_default();
-        let options = TimerOptions::builder(delay.clamp(Duration::from_millis(1), crate::queues::LONGEST_RUN));
-        let timer = Box::pin(ctx.timer(options.cancellation_token(detached()).build()));
-        self.alarm.replace((deadline, timer)).into_iter().for_each(|(_, replaced)| replaced.cancel());
+        }
+        let delay = self.ctx.workflow_time().and_then(|now| deadline.duration_since(now).ok()).unwrap_or_default();
+        let options = TimerOptions::builder(delay.clamp(Duration::from_millis(1), MAX_TIMEOUT));
+        let timer = Box::pin(self.ctx.timer(options.cancellation_token(detached_token()).build()));
+        if let Some((_, replaced)) = self.timer.replace((deadline, timer)) {
+            replaced.cancel();
+        }
     }
 
-    /// Waits for a signal, the alarm or the end of a run, and gives the runs that have ended.
-    async fn next_news(&mut self) -> Vec<(u64, Outcome)> {
-        let options = WaitConditionOptions::builder().cancellation_token(detached()).build();
-        let mut signalled = pin!(self.ctx.wait_condition_with_options(|shard| shard.is_signalled, options));
+    /// Waits for a signal, the timer or the end of a run's activity, and returns the activities that have ended.
+    async fn wait_for_event(&mut self) -> Vec<(u64, RunActivityResult)> {
+        let options = WaitConditionOptions::builder().cancellation_token(detached_token()).build();
+        let mut signalled = pin!(self.ctx.wait_condition_with_options(|workflow| workflow.is_signalled, options));
         std::future::poll_fn(|context| {
             let mut ended = Vec::new();
-            self.runs.retain(|number, run| match run.as_mut().poll(context) {
-                Poll::Ready(outcome) => {
-                    ended.push((*number, outcome));
+            self.activities.retain(|number, activity| match activity.as_mut().poll(context) {
+                Poll::Ready(result) => {
+                    ended.push((*number, result));
                     false
                 }
                 Poll::Pending => true,
             });
-            let has_rung = self.alarm.take_if(|(_, timer)| timer.as_mut().poll(context).is_ready()).is_some();
-            let has_news = has_rung || !ended.is_empty() || signalled.as_mut().poll(context).is_ready();
-            if has_news { Poll::Ready(ended) } else { Poll::Pending }
+            let has_timer_fired = self.timer.take_if(|(_, timer)| timer.as_mut().poll(context).is_ready()).is_some();
+            let has_event = has_timer_fired || !ended.is_empty() || signalled.as_mut().poll(context).is_ready();
+            if has_event { Poll::Ready(ended) } else { Poll::Pending }
         })
         .await
     }
 
-    async fn wrap<T: Serialize>(&self, message: T, is_one_of_many: bool) -> Result<InlineOrRef<T>, BoxError> {
-        match InlineOrRef::inline(message, is_one_of_many) {
-            Ok(payload) => Ok(payload),
-            Err(message) => self.blob(Packed::new(&message)?).await.map(InlineOrRef::Blob),
+    async fn to_payload<T: Serialize>(&self, message: T, limit: InlineLimit) -> Result<InlineOrRef<T>, BoxError> {
+        if limit.admits(&message) {
+            return Ok(InlineOrRef::Inline(message));
         }
+        self.write_blob(Packed::new(&message)?).await.map(InlineOrRef::Blob)
     }
 
-    async fn blob(&self, packed: Packed) -> Result<BlobRef, BoxError> {
-        Ok(self.ctx.execute_local_activity(Activities::blob, (self.shard(), packed), on_store_locally()).await?)
-    }
-
-    async fn open<T: DeserializeOwned>(&self, payload: InlineOrRef<T>) -> Result<T, BoxError> {
+    async fn load_payload<T: DeserializeOwned>(&self, payload: InlineOrRef<T>) -> Result<T, BoxError> {
         match payload {
             InlineOrRef::Inline(message) => Ok(message),
-            InlineOrRef::Blob(blob) => self.fetch(blob).await?.open(),
+            InlineOrRef::Blob(blob) => self.read_blob(blob).await?.unpack(),
         }
     }
 
-    /// Each piece takes a workflow task of its own, since those have a limit too.
-    async fn fetch(&self, blob: BlobRef) -> Result<Packed, BoxError> {
+    async fn write_blob(&self, packed: Packed) -> Result<BlobRef, BoxError> {
+        let request = (self.shard_name(), packed);
+        Ok(self.ctx.execute_local_activity(Activities::write_blob, request, local_activity_options()).await?)
+    }
+
+    /// Reads each chunk in an activity, and so in a workflow task, of its own, because a task has a size limit too.
+    async fn read_blob(&self, blob: BlobRef) -> Result<Packed, BoxError> {
         let mut packed = Packed::default();
-        for nth in 0..blob.chunks {
-            let options = on_store(self.terms.heartbeat_timeout * 2);
-            packed.push(&self.ctx.execute_activity(Activities::chunk, (blob.clone(), nth), options).await?);
+        for index in 0..blob.chunks {
+            let request = (blob.clone(), index);
+            packed.push(&self.ctx.execute_activity(Activities::read_chunk, request, self.store_options()).await?);
         }
         Ok(packed)
     }

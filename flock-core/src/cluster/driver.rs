@@ -1,22 +1,22 @@
-//! The driver whose boards are in Temporal's workflows.
+//! The runtime's driver for a flock whose boards are in Temporal's workflows.
 
 use std::sync::Arc;
 
 use futures_util::future::BoxFuture;
 
-use super::{Node, NodeState};
+use super::node::{ClusterNode, NodeState};
 use crate::base::clock::Time;
 use crate::data::visibility::Reader;
 use crate::runtime::{Caller, Driver, HookEvent, Locked, PendingReceipt, RunCounts, Runtime, Unfinished, watch};
 use crate::store::{Change, Durable, Receipt};
 use crate::{BoxError, CorrelationId, Error, Report, Result, RunId, Waiting};
 
-/// A node without its runtime, which holds this and must not be kept alive by it.
+/// A node without its runtime. The runtime owns its driver, so a reference back would be a cycle.
 pub(super) struct ClusterDriver(pub(super) Arc<NodeState>);
 
 impl ClusterDriver {
-    fn node(&self, runtime: &Arc<Runtime>) -> Node {
-        Node { runtime: runtime.clone(), parts: self.0.clone() }
+    fn node(&self, runtime: &Arc<Runtime>) -> ClusterNode {
+        ClusterNode { runtime: runtime.clone(), state: self.0.clone() }
     }
 }
 
@@ -30,8 +30,8 @@ impl NodeState {
     }
 }
 
-impl Node {
-    /// Waits until the store shows no work in any process, and gives what then waits at gates.
+impl ClusterNode {
+    /// Waits until the store shows no work in any process, and returns what then waits at gates.
     async fn wait_until_idle(&self, caller: Caller, flush: bool) -> Result<Unfinished> {
         loop {
             self.runtime.locked(|_| self.idle.note_possible_work());
@@ -39,24 +39,26 @@ impl Node {
                 if locked.poll_idle(caller) {
                     return Some(());
                 }
-                self.poked.notify_one();
+                self.wake_follower.notify_one();
                 None
             };
             self.runtime.poll_on_idle(poll).await;
             // A shutdown leaves partial batches to the other workers.
             let may_flush = flush && self.runtime.locked(|locked| locked.check_open().is_ok() || locked.is_read_only());
-            if !may_flush || !self.flush().await? {
+            if !may_flush || !self.flush_next_batches().await? {
                 return self.unfinished(None, None).await;
             }
         }
     }
 }
 
-/// Adds what waits to a report, or why that is not known.
+/// Adds the waiting inputs to a report, or the error that kept them from being read.
 fn with_waiting(mut report: Report, unfinished: Result<Unfinished>) -> Report {
     match unfinished {
         Ok(unfinished) => report.waiting = unfinished.waiting,
-        Err(error) => _ = report.halted.get_or_insert(error.to_string()),
+        Err(error) => {
+            report.halted.get_or_insert(error.to_string());
+        }
     }
     report
 }
@@ -66,7 +68,7 @@ impl Driver for ClusterDriver {
         locked.queue_for_writer(change)
     }
 
-    /// What depends on other work is read from the store, inside the commit.
+    /// Every change is ready at once: what depends on other work is read from the store, inside the commit.
     fn prepare(&self, _: &mut Locked<'_>, _: &mut Change) -> bool {
         true
     }
@@ -111,10 +113,14 @@ impl Driver for ClusterDriver {
         cascade: &'a CorrelationId,
     ) -> BoxFuture<'a, Report> {
         Box::pin(async move {
-            let woken =
-                runtime.locked(|locked| (!locked.is_closed()).then(|| watch(&mut self.0.new_watchers.lock(), cascade)));
+            let woken = runtime.locked(|locked| {
+                if locked.is_closed() {
+                    return None;
+                }
+                Some(watch(&mut self.0.new_watchers.lock(), cascade))
+            });
             if let Some(woken) = woken {
-                self.0.poked.notify_one();
+                self.0.wake_follower.notify_one();
                 _ = woken.await;
             }
             let unfinished = self.node(runtime).unfinished(Some(cascade), None).await;
@@ -146,7 +152,7 @@ impl Driver for ClusterDriver {
         })
     }
 
-    /// The commit lets each retry through once, and a shard may not know yet that the failed run has ended.
+    /// The commit lets each retry through once, and a shard defers one whose failed run it still counts as active.
     fn blocks_retry(&self, _: &Locked<'_>, _: &CorrelationId, _: &RunId) -> bool {
         false
     }
@@ -155,7 +161,7 @@ impl Driver for ClusterDriver {
         Box::pin(async { self.node(runtime).cancel(cascade).await })
     }
 
-    /// Only a leader prunes, and no process leads otherwise.
+    /// Pruning needs the store's leadership, which a node takes for this alone.
     fn prune<'a>(&'a self, runtime: &'a Arc<Runtime>, before: Time) -> BoxFuture<'a, Result<usize>> {
         Box::pin(async move {
             let node = self.node(runtime);
@@ -180,11 +186,11 @@ impl Driver for ClusterDriver {
 
     fn disconnect(&self) {
         drop(self.0.transport.stop());
-        self.0.slots.close();
-        for run in self.0.running.lock().values().flatten() {
+        self.0.run_permits.close();
+        for run in self.0.local_runs.lock().values().flatten() {
             run.abort();
         }
-        for task in self.0.tasks.lock().drain(..) {
+        for task in self.0.background_tasks.lock().drain(..) {
             task.abort();
         }
     }

@@ -2,7 +2,7 @@
 //!
 //! These types are the wire format, so **their field and variant names are stored data**: a renamed one needs
 //! `#[serde(rename)]`. What they hold of the board is in its [stored forms](crate::board::stored). A message's size
-//! decides whether it is stashed, so one that an old history holds must keep every byte. The tests pin their JSON.
+//! decides whether it goes inline, so one that an old history holds must keep every byte. The tests pin their JSON.
 
 use std::sync::Arc;
 
@@ -16,7 +16,7 @@ use crate::data::span_context::SpanContext;
 use crate::runtime::ActiveRun;
 use crate::{AnyArtifact, ArtifactId, CorrelationId, ExpiryReason};
 
-/// Stands for an artifact.
+/// What a shard knows of an artifact. It has no payload.
 #[derive(Clone, Serialize, Deserialize)]
 pub(super) struct ArtifactStub {
     pub(super) id: ArtifactId,
@@ -30,13 +30,14 @@ impl ArtifactStub {
     pub(super) fn of(artifact: &AnyArtifact) -> Self {
         Self {
             id: artifact.id().clone(),
-            lineage: anonymous(artifact.lineage()),
+            lineage: without_principal(artifact.lineage()),
             span: artifact.made_in().map(Into::into),
         }
     }
 }
 
-pub(super) fn anonymous(lineage: &Arc<Lineage>) -> Arc<Lineage> {
+/// The lineage as history may hold it.
+pub(super) fn without_principal(lineage: &Arc<Lineage>) -> Arc<Lineage> {
     let mut lineage = lineage.clone();
     if lineage.principal.is_some() {
         Arc::make_mut(&mut lineage).principal = None;
@@ -81,28 +82,34 @@ impl From<StoredSpan> for SpanContext {
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(super) enum Command {
-    /// `then` is passed on after the runs that this starts, so that an `all(..)` knows of them in time.
+    /// Artifacts have matched gates of this shard.
     Arrive {
         at: Time,
         arrivals: Vec<StoredArrival<ArtifactStub>>,
+        /// Commands to forward to other shards after the runs that this starts, so that an `all(..)` knows of those
+        /// runs in time.
         #[serde(default, skip_serializing_if = "Vec::is_empty")]
         then: Vec<(String, Command)>,
     },
-    /// A gate's shard has paired the inputs of a run.
+    /// A gate shard has paired the inputs of a run, which the shard of its cascade is to execute.
     Adopt(RunJob),
-    /// A gate's shard has a plain publish that an `all(..)` must wait for.
+    /// A gate shard holds an uncorrelated publish that an `all(..)` must wait for.
     Held(ArtifactStub, StoredGateMatch),
-    /// It no longer has this input. Any run on it has been adopted.
+    /// A gate shard no longer holds this input. Any run on the input was sent ahead of this command.
     Released(ArtifactStub, GateId),
     Retry(RunJob),
     Cancel(CorrelationId),
+    /// Start the partial batches that are furthest upstream.
     Flush,
 }
 
 impl Command {
+    /// The cascades that the command concerns, sorted and without duplicates.
     pub(super) fn cascades(&self) -> Vec<&CorrelationId> {
         let mut cascades: Vec<_> = match self {
-            Self::Arrive { arrivals, .. } => arrivals.iter().flat_map(|it| it.artifact.lineage.cascades()).collect(),
+            Self::Arrive { arrivals, .. } => {
+                arrivals.iter().flat_map(|arrival| arrival.artifact.lineage.cascades()).collect()
+            }
             Self::Adopt(job) | Self::Retry(job) => job.lineage.cascades().collect(),
             Self::Held(stub, _) | Self::Released(stub, _) => vec![&stub.lineage.cascade],
             Self::Cancel(cascade) => vec![cascade],
@@ -114,19 +121,20 @@ impl Command {
     }
 }
 
-/// Some of a shard's outbox messages, oldest first.
+/// The commands of some of a shard's outbox messages, oldest first.
 #[derive(Serialize, Deserialize)]
 pub struct CommandPage {
     #[serde(rename = "orders")]
     pub(super) commands: Vec<Command>,
-    /// The position of the last.
+    /// The position of the last message.
     pub(super) cursor: i64,
-    /// Among the cascades of the commands.
+    /// The cancelled cascades among those that the commands concern.
     pub(super) cancelled: Vec<CorrelationId>,
-    pub(super) has_more: bool,
+    /// The page is full, so further messages may be waiting.
+    pub has_more: bool,
     /// False in the histories of format 1, which must replay to the same jobs.
-    #[serde(default)]
-    pub(super) has_members: bool,
+    #[serde(default, rename = "has_members")]
+    pub(super) is_after_format_1: bool,
 }
 
 /// A run to execute.
@@ -138,13 +146,14 @@ pub struct RunJob {
     pub(super) lineage: Arc<Lineage>,
     #[serde(rename = "doom")]
     pub(super) forced_failure: Option<StoredForcedFailure>,
+    /// The run has come round a cycle, and counts towards `max_agent_iterations`.
     pub(super) is_reentry: bool,
     /// How often the run has failed before a `retry`.
     pub(super) round: usize,
 }
 
 impl RunJob {
-    pub(super) fn ids(&self) -> impl Iterator<Item = &ArtifactId> {
+    pub(super) fn input_ids(&self) -> impl Iterator<Item = &ArtifactId> {
         self.inputs.iter().map(|(id, _)| id)
     }
 }
@@ -155,9 +164,9 @@ pub struct RunResult {
     pub(super) at: Time,
     pub(super) failed: bool,
     pub(super) arrivals: Vec<StoredArrival<ArtifactStub>>,
-    /// Nothing has landed, since it was cancelled.
+    /// The run was cancelled, and has committed nothing.
     pub(super) is_cancelled: bool,
-    /// Which of its cascades are cancelled then. Format 1 names none, and means all.
+    /// Which cascades of a cancelled run are cancelled. Format 1 names none, and means all.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(super) cancelled: Vec<CorrelationId>,
 }
@@ -167,26 +176,28 @@ pub struct RunResult {
 pub struct CascadeView {
     pub(super) cascade: CorrelationId,
     pub(super) active_runs: usize,
-    /// The store does not keep them.
-    pub(super) runs: Vec<StoredUnderway>,
+    /// Only a query to the shard lists the runs. In the store this is empty.
+    pub(super) runs: Vec<StoredActiveRun>,
     pub(super) stalls: Vec<StoredStall>,
 }
 
 /// A run that has not ended.
 #[derive(Serialize, Deserialize)]
-pub(super) struct StoredUnderway {
+pub(super) struct StoredActiveRun {
     pub(super) agent: AgentId,
     pub(super) inputs: Vec<ArtifactId>,
     pub(super) is_started: bool,
 }
 
-impl From<StoredUnderway> for ActiveRun {
-    fn from(StoredUnderway { agent, inputs, is_started }: StoredUnderway) -> Self {
+impl From<StoredActiveRun> for ActiveRun {
+    fn from(StoredActiveRun { agent, inputs, is_started }: StoredActiveRun) -> Self {
         Self { agent, inputs, is_started }
     }
 }
 
-/// An input that a gate has let go of, and what it could have paired with.
+/// An input that has expired at a gate: the gate, the input, why, when, and the inputs it could have paired with.
+///
+/// It is a tuple because histories hold it as an array.
 #[derive(Clone, Serialize, Deserialize)]
 pub(super) struct Expiry(
     pub(super) GateId,
@@ -196,19 +207,22 @@ pub(super) struct Expiry(
     #[serde(default, skip_serializing_if = "Vec::is_empty")] pub(super) Vec<ArtifactId>,
 );
 
-/// What has changed at a shard, for the store.
+/// Orders the updates of a shard: the position of the last outbox message that one accounts for, then a count.
+pub(super) type UpdateNumber = (i64, u64);
+
+/// What has changed at a shard since it last committed.
 #[derive(Serialize, Deserialize)]
 pub struct ShardUpdate {
-    /// The position of the last outbox message that it accounts for, and a count. Each commit has a higher one.
-    pub(super) number: (i64, u64),
-    /// Each with its kind of entry, or none if nothing of the cascade is left.
+    pub(super) number: UpdateNumber,
+    /// The changed views, each with its kind of entry. There is no kind if nothing of the cascade is left.
     pub(super) views: Vec<(Option<String>, CascadeView)>,
+    /// Recipients and commands for other shards.
     pub(super) outgoing: Vec<(String, Command)>,
     pub(super) expired: Vec<Expiry>,
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    #[serde(rename = "fallouts")]
+    #[serde(default, rename = "fallouts", skip_serializing_if = "Vec::is_empty")]
     pub(super) cancel_effects: Vec<StoredCancelEffects>,
     pub(super) deadline: Option<Time>,
+    /// The lowest rank among the agents that have a partial batch here.
     pub(super) batch_rank: Option<usize>,
     pub(super) has_runs: bool,
     pub(super) is_empty: bool,

@@ -1,48 +1,50 @@
-//! Which shard gets a gate match: that of its cascade, or one of its gate if that reaches across cascades.
+//! Chooses the shard of each gate match: that of its cascade, or one of its gate if that reaches across cascades.
 
 use std::collections::BTreeMap;
 
+use smallvec::SmallVec;
 use uuid::Uuid;
 
+use super::entries::to_strings;
 use super::messages::{ArtifactStub, Command};
-use super::{Node, kind, texts, to_json};
+use super::node::ClusterNode;
 use crate::base::clock::Time;
 use crate::board::{Arrival, Destination, GateId, GateMatch, MatchOutcome};
 use crate::data::key::JoinKey;
 use crate::store::shared::{Entry, Search};
 use crate::{AnyArtifact, CorrelationId, Result};
 
-/// How many shards a `join` has. Part of the stored format.
-const SHARDS: u8 = 16;
+/// Part of the stored format.
+const SHARDS_PER_JOIN: u8 = 16;
 /// Temporal's tables take ids of 255 bytes, and the task queue's name comes first.
 const MAX_NAME_BYTES: usize = 100;
-/// How long an outbox message may lie before the sweep signals its shard.
-pub(super) const GRACE: std::time::Duration = std::time::Duration::from_secs(5);
 
-pub(super) fn short(name: &str) -> String {
-    match name.len() {
-        ..=MAX_NAME_BYTES => name.to_owned(),
-        _ => Uuid::new_v5(&Uuid::NAMESPACE_OID, name.as_bytes()).simple().to_string(),
+pub(super) type ArrivalsByShard = BTreeMap<String, Vec<Arrival<ArtifactStub>>>;
+
+/// The name, or a digest of it if it is too long to be part of a workflow id.
+pub(super) fn shorten(name: &str) -> String {
+    if name.len() <= MAX_NAME_BYTES {
+        name.to_owned()
+    } else {
+        Uuid::new_v5(&Uuid::NAMESPACE_OID, name.as_bytes()).simple().to_string()
     }
 }
 
-pub(super) fn shard_of(cascade: &CorrelationId) -> String {
-    format!("cascade/{}", cascade.with_text(short))
+pub(super) fn cascade_shard(cascade: &CorrelationId) -> String {
+    format!("cascade/{}", cascade.with_text(shorten))
 }
 
-pub(super) fn is_of_gate(shard: &str) -> bool {
+pub(super) fn is_gate_shard(shard: &str) -> bool {
     shard.starts_with("gate/")
 }
 
-/// By shard.
-pub(super) type Sorted = BTreeMap<String, Vec<Arrival<ArtifactStub>>>;
-
-impl Node {
-    fn shard_of_gate(&self, gate: GateId, shard: u8) -> String {
-        format!("gate/{}/{gate}/{shard}", short(self.runtime.agents[self.runtime.plan.gates[gate].agent].name()))
+impl ClusterNode {
+    fn gate_shard(&self, gate: GateId, index: u8) -> String {
+        let agent = &self.runtime.agents[self.runtime.plan.gates[gate].agent];
+        format!("gate/{}/{gate}/{index}", shorten(agent.name()))
     }
 
-    /// Without anything that tells of a payload or of its owner.
+    /// The gate match as history may hold it: with digests for its key and tenant, and without a fault's message.
     fn redacted(&self, gate_match: &GateMatch) -> GateMatch {
         let digest = |bytes: &[u8]| Uuid::new_v5(&self.salt, bytes);
         let outcome = match gate_match.outcome() {
@@ -56,69 +58,69 @@ impl Node {
         redacted
     }
 
-    /// `founded` has the shards of open gates that hold something of the arrival's cascade.
-    pub(super) fn sort(&self, arrival: &Arrival<AnyArtifact>, founded: &[String], sorted: &mut Sorted) {
-        let mut by_shard = BTreeMap::<_, smallvec::SmallVec<_>>::new();
+    /// Splits an arrival by the shards of its gate matches, and adds the parts to `by_shard`.
+    ///
+    /// `holding_shards` is from [`gate_shards_holding_cascade`](Self::gate_shards_holding_cascade).
+    pub(super) fn route(
+        &self,
+        arrival: &Arrival<AnyArtifact>,
+        holding_shards: &[String],
+        by_shard: &mut ArrivalsByShard,
+    ) {
+        let mut matches_by_shard = BTreeMap::<_, SmallVec<_>>::new();
         for gate_match in arrival.matches.iter().map(|gate_match| self.redacted(gate_match)) {
             let gate = gate_match.gate;
-            let joins_plain = !founded.is_empty() && founded.contains(&self.shard_of_gate(gate, 0));
-            let shard = match self.runtime.plan.destination(&gate_match, arrival.plain, joins_plain) {
-                Destination::Cascade => shard_of(arrival.artifact.correlation_id()),
-                Destination::Gate => self.shard_of_gate(gate, 0),
-                Destination::GateByKey(JoinKey(key)) => self.shard_of_gate(gate, key[0] % SHARDS),
+            let joins_uncorrelated = !holding_shards.is_empty() && holding_shards.contains(&self.gate_shard(gate, 0));
+            let shard = match self.runtime.plan.destination(&gate_match, arrival.plain, joins_uncorrelated) {
+                Destination::Cascade => cascade_shard(arrival.artifact.correlation_id()),
+                Destination::Gate => self.gate_shard(gate, 0),
+                Destination::GateByKey(JoinKey(key)) => self.gate_shard(gate, key[0] % SHARDS_PER_JOIN),
             };
-            by_shard.entry(shard).or_default().push(gate_match);
+            matches_by_shard.entry(shard).or_default().push(gate_match);
         }
-        for (shard, matches) in by_shard {
-            let (artifact, plain, embargo) = (ArtifactStub::of(&arrival.artifact), arrival.plain, arrival.embargo);
-            sorted.entry(shard).or_default().push(Arrival { artifact, plain, embargo, matches });
+        for (shard, matches) in matches_by_shard {
+            let artifact = ArtifactStub::of(&arrival.artifact);
+            let part = Arrival { artifact, plain: arrival.plain, embargo: arrival.embargo, matches };
+            by_shard.entry(shard).or_default().push(part);
         }
     }
 
-    /// The shards of open gates at which the plain publish that began this arrival's cascade may wait for it.
-    pub(super) async fn founded(&self, arrival: &Arrival<AnyArtifact>) -> Result<Vec<String>> {
-        let open = arrival.matches.iter().filter(|it| self.runtime.plan.pairs_plain_publishes(it.gate));
-        let owners: Vec<_> = open.map(|gate_match| self.shard_of_gate(gate_match.gate, 0)).collect();
+    /// The gate shards at which the uncorrelated publish that began this arrival's cascade may be waiting for it.
+    pub(super) async fn gate_shards_holding_cascade(&self, arrival: &Arrival<AnyArtifact>) -> Result<Vec<String>> {
+        let owners: Vec<_> = arrival
+            .matches
+            .iter()
+            .filter(|gate_match| self.runtime.plan.pairs_plain_publishes(gate_match.gate))
+            .map(|gate_match| self.gate_shard(gate_match.gate, 0))
+            .collect();
         if arrival.plain || owners.is_empty() {
             return Ok(Vec::new());
         }
-        let search = Search { owners, cascades: texts([arrival.artifact.correlation_id()]), ..Search::default() };
+        let search = Search { owners, cascades: to_strings([arrival.artifact.correlation_id()]), ..Search::default() };
         Ok(self.find(search).await?.into_iter().map(|entry| entry.owner).collect())
     }
 
-    pub(super) fn outbox_messages(&self, at: Time, sorted: Sorted) -> Result<Vec<Entry>> {
-        let feeds = |arrivals: &Vec<Arrival<ArtifactStub>>| {
-            arrivals
-                .iter()
-                .flat_map(|it| &it.matches)
-                .any(|gate_match| self.runtime.plan.feeds_a_gather(gate_match.gate))
+    /// The outbox messages that deliver these arrivals.
+    ///
+    /// An `all(..)` must hear of the runs that feed it before it sees the arrival itself. So the gate shards that may
+    /// start such runs form a chain, in which each forwards the remaining commands, and the other shards come last.
+    pub(super) fn arrival_messages(&self, at: Time, by_shard: ArrivalsByShard) -> Result<Vec<Entry>> {
+        let feeds_a_collector = |arrivals: &[Arrival<ArtifactStub>]| {
+            let mut matches = arrivals.iter().flat_map(|arrival| &arrival.matches);
+            matches.any(|gate_match| self.runtime.plan.feeds_a_gather(gate_match.gate))
         };
-        let (first, rest): (Vec<_>, Vec<_>) =
-            sorted.into_iter().partition(|(shard, it)| is_of_gate(shard) && feeds(it));
         let arrive = |arrivals: Vec<Arrival<ArtifactStub>>, then| Command::Arrive {
             at,
             arrivals: arrivals.into_iter().map(Into::into).collect(),
             then,
         };
-        let rest = rest.into_iter().map(|(shard, arrivals)| (shard, arrive(arrivals, Vec::new())));
-        let chain = |then, (shard, arrivals)| vec![(shard, arrive(arrivals, then))];
-        first
-            .into_iter()
-            .fold(rest.collect(), chain)
-            .iter()
-            .map(|(shard, command)| self.outbox_message(shard, command))
-            .collect()
-    }
-
-    pub(super) fn outbox_message(&self, shard: &str, command: &Command) -> Result<Entry> {
-        Ok(Entry {
-            position: 0,
-            key: format!("errand/{:x}{:x}", crate::base::id::random(), crate::base::id::random()),
-            kind: kind::OUTBOX.to_owned(),
-            owner: shard.to_owned(),
-            cascades: texts(command.cascades()),
-            due: self.runtime.clock.now().after(GRACE).unix_micros(),
-            data: to_json(command)?,
-        })
+        let (chained, others): (Vec<_>, Vec<_>) =
+            by_shard.into_iter().partition(|(shard, arrivals)| is_gate_shard(shard) && feeds_a_collector(arrivals));
+        let mut commands: Vec<_> =
+            others.into_iter().map(|(shard, arrivals)| (shard, arrive(arrivals, Vec::new()))).collect();
+        for (shard, arrivals) in chained {
+            commands = vec![(shard, arrive(arrivals, commands))];
+        }
+        commands.iter().map(|(shard, command)| self.outbox_message(shard, command)).collect()
     }
 }

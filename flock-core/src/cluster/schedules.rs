@@ -1,9 +1,10 @@
-//! A Temporal schedule says when to look, and the agent's own rules say whether it then fires.
+//! Fires scheduled agents. A Temporal schedule says when to check, and the agent's own rules say whether it then fires.
 
 use std::time::{Duration, SystemTime};
 
-use super::routing::{Sorted, short};
-use super::{Node, by_key, from_json, kind, of_kinds, to_json};
+use super::entries::{by_key, from_json, kind, of_kinds, store_error, to_json};
+use super::node::ClusterNode;
+use super::routing::{ArrivalsByShard, shorten};
 use crate::base::clock::Time;
 use crate::base::const_text::hash_name;
 use crate::runtime::schedule::Timer;
@@ -13,92 +14,100 @@ use crate::store::shared::{Edit, Entry, Search};
 use crate::store::{Change, ChangeKind, Progress};
 use crate::{Error, Result};
 
-/// A firing that comes later than this was missed.
-const GRACE: Duration = Duration::from_secs(10);
-/// How far the clock of Temporal may be ahead of a worker's.
-const SKEW: Duration = Duration::from_millis(900);
+/// A firing that is later than this counts as missed.
+const MISSED_AFTER: Duration = Duration::from_secs(10);
+/// How far Temporal's clock may be ahead of a worker's.
+const MAX_CLOCK_SKEW: Duration = Duration::from_millis(900);
 
 /// A schedule that has firings left.
 pub struct ActiveSchedule {
-    /// Unique in its queue. It changes with the times.
+    /// Unique in its queue. A schedule with other times has another name.
     pub name: String,
-    /// Its times.
+    /// The times at which it fires.
     pub when: When,
-    /// A whole second.
+    /// The next firing, on a whole second.
     pub next: SystemTime,
 }
 
-fn name_of(timer: &Timer) -> String {
-    format!("schedule/{}/{:08x}", short(timer.name()), hash_name(&timer.times()) as u32)
+fn schedule_name(timer: &Timer) -> String {
+    format!("schedule/{}/{:08x}", shorten(timer.name()), hash_name(&timer.times()) as u32)
 }
 
-fn whole_second(time: Time) -> Time {
+fn round_up_to_second(time: Time) -> Time {
     Time::from_unix_micros((time.unix_micros() + 999_999) / 1_000_000 * 1_000_000)
 }
 
-impl Node {
+fn progress_entry(timer: &Timer, progress: &Progress) -> Result<Entry> {
+    let data = to_json(progress)?;
+    Ok(Entry { key: schedule_name(timer), kind: kind::SCHEDULE.to_owned(), data, ..Entry::default() })
+}
+
+impl ClusterNode {
     fn timers(&self) -> impl Iterator<Item = Timer> {
         (0..self.runtime.agents.len()).filter_map(|agent| Timer::new(&self.runtime, agent))
     }
 
-    fn progress_entry(timer: &Timer, progress: &Progress) -> Result<Entry> {
-        Ok(Entry { key: name_of(timer), kind: kind::SCHEDULE.to_owned(), data: to_json(progress)?, ..Entry::default() })
-    }
-
-    /// Puts the schedules of this flock on record, in place of any others of its queue.
-    pub async fn timetables(&self) -> Result<Vec<ActiveSchedule>> {
-        let (turn, mut edit, mut timetables) = (self.turn().await?, Edit::default(), Vec::new());
-        let known = self.find(Search { with_data: true, ..of_kinds(&[kind::SCHEDULE]) }).await?;
-        edit.remove.push(of_kinds(&[kind::SCHEDULE]));
+    /// Records this flock's schedules in place of any others of its queue, and returns those that have firings left.
+    pub async fn register_schedules(&self) -> Result<Vec<ActiveSchedule>> {
+        let transaction = self.begin_write().await?;
+        let recorded = self.find(Search { with_data: true, ..of_kinds(&[kind::SCHEDULE]) }).await?;
+        let mut edit = Edit { remove: vec![of_kinds(&[kind::SCHEDULE])], ..Edit::default() };
+        let mut active = Vec::new();
         for timer in self.timers() {
-            let mut progress = match known.iter().find(|entry| entry.key == name_of(&timer)) {
+            let name = schedule_name(&timer);
+            let mut progress = match recorded.iter().find(|entry| entry.key == name) {
                 Some(entry) => from_json(&entry.data)?,
                 None => timer.begin(self.runtime.clock.now()),
             };
-            progress.due = progress.due.map(whole_second);
-            edit.put.push(Self::progress_entry(&timer, &progress)?);
-            let next = timer.next_due(&progress);
-            timetables.extend(next.map(|next| ActiveSchedule {
-                name: name_of(&timer),
-                when: timer.spec.when,
-                next: next.into(),
-            }));
+            progress.due = progress.due.map(round_up_to_second);
+            edit.put.push(progress_entry(&timer, &progress)?);
+            if let Some(next) = timer.next_due(&progress) {
+                active.push(ActiveSchedule { name, when: timer.spec.when, next: next.into() });
+            }
         }
-        self.write(turn, edit).await.map(|()| timetables)
+        self.commit_and_signal(transaction, edit).await?;
+        Ok(active)
     }
 
-    /// Fires what is due. False if the schedule will never fire again.
-    pub async fn fire(&self, name: &str) -> Result<bool> {
-        let mut may_wait = true;
+    /// Commits the firings of a schedule that are due. Returns whether it has any left.
+    pub async fn fire_schedule(&self, name: &str) -> Result<bool> {
+        // Only the first firing may be early, since that is the one for which Temporal has called.
+        let mut max_wait = MAX_CLOCK_SKEW;
         loop {
             let Some(entry) = self.find(by_key(name)).await?.pop() else { return Ok(false) };
-            let unknown = || Error::Incompatible(format!("this worker does not have the {name}"));
-            let timer = self.timers().find(|timer| name_of(timer) == name).ok_or_else(unknown)?;
+            let Some(timer) = self.timers().find(|timer| schedule_name(timer) == name) else {
+                return Err(Error::Incompatible(format!("this worker does not have the {name}")));
+            };
             let progress: Progress = from_json(&entry.data)?;
             let Some(due) = timer.next_due(&progress) else { return Ok(false) };
-            let early = due.since(self.runtime.clock.now());
-            if early > if std::mem::take(&mut may_wait) { SKEW } else { Duration::ZERO } {
+            let until_due = due.since(self.runtime.clock.now());
+            if until_due > max_wait {
                 return Ok(true);
             }
-            tokio::time::sleep(early).await;
+            max_wait = Duration::ZERO;
+            tokio::time::sleep(until_due).await;
 
-            let (turn, mut edit) = (self.turn().await?, Edit::default());
+            let transaction = self.begin_write().await?;
+            let mut edit = Edit::default();
             let mut change = Change::bare(ChangeKind::Bookkeeping, Vec::new());
-            if self.find(by_key(name)).await?.pop().is_some_and(|now| now.data == entry.data) {
-                let last = Vec::from_iter(progress.cascade.clone());
-                let is_busy = !self.find_for(last, &of_kinds(&[kind::OUTBOX, kind::BUSY])).await?.entries.is_empty();
-                let (now, mut sorted) = (self.runtime.clock.now(), Sorted::new());
-                let (tick, next) = timer.decide(due, progress, now.before(GRACE), is_busy);
-                change.arrivals.extend(tick);
-                for tick in &change.arrivals {
-                    let rows = rows::of_artifacts(std::iter::once(&tick.artifact));
-                    edit.artifacts.extend(rows.map_err(|error| Error::Store(error.into()))?);
-                    self.sort(tick, &[], &mut sorted);
+            // Another worker may have fired since the progress was read.
+            let is_unchanged = self.find(by_key(name)).await?.pop().is_some_and(|current| current.data == entry.data);
+            if is_unchanged {
+                let last_cascade = Vec::from_iter(progress.cascade.clone());
+                let last_work = self.find_with_stand_ins(last_cascade, &of_kinds(&kind::ACTIVE)).await?;
+                let is_busy = !last_work.entries.is_empty();
+                let now = self.runtime.clock.now();
+                let (tick, next_progress) = timer.decide(due, progress, now.before(MISSED_AFTER), is_busy);
+                let mut by_shard = ArrivalsByShard::new();
+                if let Some(tick) = tick {
+                    edit.artifacts.extend(rows::of_artifacts(std::iter::once(&tick.artifact)).map_err(store_error)?);
+                    self.route(&tick, &[], &mut by_shard);
+                    change.arrivals.push(tick);
                 }
-                edit.put = self.outbox_messages(now, sorted)?;
-                edit.put.push(Self::progress_entry(&timer, &next)?);
+                edit.put = self.arrival_messages(now, by_shard)?;
+                edit.put.push(progress_entry(&timer, &next_progress)?);
             }
-            self.write(turn, edit).await?;
+            self.commit_and_signal(transaction, edit).await?;
             self.runtime.locked(|locked| self.on_commit(locked, &change));
         }
     }

@@ -1,38 +1,41 @@
-//! A history replays only on the wiring that made it, so a queue has one wiring at a time.
+//! Ties a task queue to one wiring at a time, because a history replays only on the wiring that made it.
 
 use std::sync::Arc;
 
 use uuid::Uuid;
 
+use super::entries::{by_key, kind, of_kinds};
 use super::messages::RunJob;
-use super::{NodeState, by_key, kind, of_kinds};
+use super::node::NodeState;
 use crate::base::const_text::hash_name;
+use crate::base::id::random;
 use crate::board::{AgentId, Plan};
 use crate::store::shared::{Edit, Entry, Search, Shared};
 use crate::{Error, Flock, Result};
 
-/// What a workflow may know of its flock. It leads to no user code.
+/// What a workflow may know of its flock: the board's plan, which holds no user code, and its digests.
 #[derive(Clone)]
 pub struct WiringLayout {
     pub(super) plan: Arc<Plan>,
-    wiring: String,
-    pub(super) ways: String,
+    wiring_digest: String,
+    /// Covers who can feed whom, on which the rules of lineage depend. Format 1 did not record it.
+    pub(super) paths_digest: String,
 }
 
 impl WiringLayout {
-    /// Of a flock that need not have started.
+    /// The layout of a flock, which need not have started.
     pub fn of(flock: &Flock) -> Self {
         Self::new(flock.runtime().plan.clone())
     }
 
     pub(super) fn new(plan: Arc<Plan>) -> Self {
         let digest = |text: String| format!("{:016x}", hash_name(&text));
-        Self { wiring: digest(plan.wiring()), ways: digest(plan.ways()), plan }
+        Self { wiring_digest: digest(plan.wiring()), paths_digest: digest(plan.ways()), plan }
     }
 
-    /// A digest of it.
-    pub fn wiring(&self) -> &str {
-        &self.wiring
+    /// A digest of the agents, gates and limits. A worker serves only the workflows that have its digest.
+    pub fn wiring_digest(&self) -> &str {
+        &self.wiring_digest
     }
 
     /// The position of a job's agent in its flock.
@@ -42,35 +45,42 @@ impl WiringLayout {
 }
 
 impl NodeState {
-    /// Gives the salt. A queue of format 1 has no ways on record, and takes those of the first flock that comes.
-    pub(super) async fn agree_on_wiring(&self, shared: &dyn Shared, is_reading: bool) -> Result<Uuid> {
-        let find = async |search| shared.find(&self.queue, search).await.map_err(Error::Store);
-        let turn = shared.turn().await.map_err(Error::Store)?;
-        let wiring_key = format!("wiring/{}", self.layout.wiring);
-        let on_record = find(of_kinds(&[kind::WIRING])).await?;
-        let known = find(by_key(&wiring_key)).await?.pop();
-        let has_other_ways = on_record.iter().any(|entry| entry.key != wiring_key && entry.key != self.ways_key());
-        let unfinished = Search { limit: Some(1), ..of_kinds(&kind::UNFINISHED) };
-        if (known.is_none() || has_other_ways) && !find(unfinished).await?.is_empty() {
+    /// Records this flock's wiring as that of the queue, and returns the queue's salt.
+    ///
+    /// It fails if the queue has unfinished work of another wiring. A queue of format 1 has no paths digest on record,
+    /// and takes that of the first flock to join.
+    pub(super) async fn register_wiring(&self, store: &dyn Shared, is_read_only: bool) -> Result<Uuid> {
+        let find = async |search| store.find(&self.queue, search).await.map_err(Error::Store);
+        let salt_key = format!("wiring/{}", self.layout.wiring_digest);
+        let ownership_key = self.ownership_key();
+
+        let transaction = store.turn().await.map_err(Error::Store)?;
+        let recorded = find(of_kinds(&[kind::WIRING])).await?;
+        let salt_entry = find(by_key(&salt_key)).await?.pop();
+        let has_other_wiring = recorded.iter().any(|entry| entry.key != salt_key && entry.key != ownership_key);
+        let any_unfinished = Search { limit: Some(1), ..of_kinds(&kind::UNFINISHED) };
+        if (salt_entry.is_none() || has_other_wiring) && !find(any_unfinished).await?.is_empty() {
             return Err(Error::Build(vec![format!(
                 "the task queue `{}` has unfinished work of a flock with other agents, gates or limits: let that \
                  finish or cancel it, or give this flock a task queue of its own",
                 self.queue
             )]));
         }
-        let fresh = || Uuid::from_u64_pair(crate::base::id::random(), crate::base::id::random());
-        let salt = known.and_then(|entry| entry.data.parse().ok()).unwrap_or_else(fresh);
+
+        let recorded_salt = salt_entry.and_then(|entry| entry.data.parse().ok());
+        let salt = recorded_salt.unwrap_or_else(|| Uuid::from_u64_pair(random(), random()));
         let mut edit = Edit::default();
-        if !is_reading && on_record.iter().all(|entry| entry.key != self.ways_key()) {
+        if !is_read_only && recorded.iter().all(|entry| entry.key != ownership_key) {
             let entry = |key, data| Entry { key, kind: kind::WIRING.to_owned(), data, ..Entry::default() };
             edit.remove.push(of_kinds(&[kind::WIRING]));
-            edit.put.extend([entry(wiring_key, salt.to_string()), entry(self.ways_key(), String::new())]);
+            edit.put.extend([entry(salt_key, salt.to_string()), entry(ownership_key, String::new())]);
         }
-        turn.commit(&self.queue, edit).await.map_err(Error::Store).map(|()| salt)
+        transaction.commit(&self.queue, edit).await.map_err(Error::Store)?;
+        Ok(salt)
     }
 
-    /// The queue has this entry for as long as it belongs to this flock.
-    pub(super) fn ways_key(&self) -> String {
-        format!("ways/{}/{}", self.layout.wiring, self.layout.ways)
+    /// The key of the entry that the queue has for as long as it belongs to this flock's wiring.
+    pub(super) fn ownership_key(&self) -> String {
+        format!("ways/{}/{}", self.layout.wiring_digest, self.layout.paths_digest)
     }
 }

@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 
-use super::{ShardState, Started};
+use super::{ShardRun, ShardState};
 use crate::BoxError;
 use crate::base::clock::Time;
 use crate::board::RunKey;
@@ -16,6 +16,8 @@ use crate::cluster::messages::{ArtifactStub, Command, Expiry, RunJob};
 use crate::cluster::payload::Packed;
 use crate::cluster::wiring::WiringLayout;
 
+/// The version of [`StoredShardState`].
+///
 /// Raise it with any change that an earlier Flock would misread, such as a new field, which it would drop.
 ///
 /// The states in the histories of formats 1 and 2 have no version. They have this shape, but may lack the fields
@@ -30,23 +32,28 @@ struct VersionOnly {
 }
 
 #[derive(Serialize, Deserialize)]
-struct StoredDesk {
+struct StoredShardState {
     #[serde(default)]
     version: u32,
-    only_pairs: bool,
+    #[serde(rename = "only_pairs")]
+    is_gate_shard: bool,
     board: StoredBoard<ArtifactStub>,
     now: Time,
     cursor: i64,
-    commits: u64,
-    jobs: BTreeMap<u64, StoredStarted>,
-    numbers: HashMap<RunKey, u64>,
-    last_number: u64,
+    #[serde(rename = "commits")]
+    update_count: u64,
+    #[serde(rename = "jobs")]
+    runs: BTreeMap<u64, StoredShardRun>,
+    #[serde(rename = "numbers")]
+    run_numbers: HashMap<RunKey, u64>,
+    #[serde(rename = "last_number")]
+    last_run_number: u64,
     outgoing: Vec<(String, Command)>,
     expired: Vec<Expiry>,
-    #[serde(default)]
-    #[serde(rename = "fallouts")]
+    #[serde(default, rename = "fallouts")]
     cancel_effects: Vec<StoredCancelEffects>,
-    has_news: bool,
+    #[serde(rename = "has_news")]
+    is_dirty: bool,
     is_urgent: bool,
 }
 
@@ -56,49 +63,49 @@ impl ShardState {
         let Self {
             // A new history has no activities.
             last_launched: _,
-            launched: _,
+            launched_count: _,
             aborted: _,
-            // Each page says so anew.
+            // Each page of commands sets this anew.
             replays_format_1: _,
-            only_pairs,
+            is_gate_shard,
             board,
             now,
             cursor,
-            commits,
-            jobs,
-            numbers,
-            last_number,
+            update_count,
+            runs,
+            run_numbers,
+            last_run_number,
             outgoing,
             expired,
             cancel_effects,
-            has_news,
+            is_dirty,
             is_urgent,
         } = self;
-        Packed::new(&StoredDesk {
+        Packed::new(&StoredShardState {
             version: VERSION,
-            only_pairs: *only_pairs,
+            is_gate_shard: *is_gate_shard,
             board: board.into(),
             now: *now,
             cursor: *cursor,
-            commits: *commits,
-            jobs: jobs.iter().map(|(number, started)| (*number, started.into())).collect(),
-            numbers: numbers.clone(),
-            last_number: *last_number,
+            update_count: *update_count,
+            runs: runs.iter().map(|(number, run)| (*number, run.into())).collect(),
+            run_numbers: run_numbers.clone(),
+            last_run_number: *last_run_number,
             outgoing: outgoing.clone(),
             expired: expired.clone(),
             cancel_effects: cancel_effects.clone(),
-            has_news: *has_news,
+            is_dirty: *is_dirty,
             is_urgent: *is_urgent,
         })
     }
 
-    /// Goes on from what this or an earlier Flock has [packed](Self::pack).
+    /// Restores the state that this or an earlier Flock has [packed](Self::pack).
     ///
     /// # Errors
     ///
     /// If the state is damaged, or a later Flock has written it.
     pub fn unpack(layout: &WiringLayout, packed: &Packed) -> Result<Self, BoxError> {
-        let VersionOnly { version } = packed.open()?;
+        let VersionOnly { version } = packed.unpack()?;
         if version > VERSION {
             return Err(format!(
                 "a newer Flock has written this workflow's carried state in version {version}, and this worker reads \
@@ -106,59 +113,59 @@ impl ShardState {
             )
             .into());
         }
-        let StoredDesk {
+        let StoredShardState {
             version: _,
-            only_pairs,
+            is_gate_shard,
             board,
             now,
             cursor,
-            commits,
-            jobs,
-            numbers,
-            last_number,
+            update_count,
+            runs,
+            run_numbers,
+            last_run_number,
             outgoing,
             expired,
             cancel_effects,
-            has_news,
+            is_dirty,
             is_urgent,
-        } = packed.open()?;
+        } = packed.unpack()?;
         Ok(Self {
             last_launched: 0,
-            launched: 0,
+            launched_count: 0,
             aborted: Vec::new(),
             replays_format_1: false,
-            only_pairs,
+            is_gate_shard,
             board: board.into_board(layout.plan.clone()),
             now,
             cursor,
-            commits,
-            jobs: jobs.into_iter().map(|(number, started)| (number, started.into())).collect(),
-            numbers,
-            last_number,
+            update_count,
+            runs: runs.into_iter().map(|(number, run)| (number, run.into())).collect(),
+            run_numbers,
+            last_run_number,
             outgoing,
             expired,
             cancel_effects,
-            has_news,
+            is_dirty,
             is_urgent,
         })
     }
 }
 
 #[derive(Serialize, Deserialize)]
-struct StoredStarted {
+struct StoredShardRun {
     key: RunKey,
     job: RunJob,
     retry: Option<Box<RunJob>>,
 }
 
-impl From<&Started> for StoredStarted {
-    fn from(Started { key, job, retry }: &Started) -> Self {
+impl From<&ShardRun> for StoredShardRun {
+    fn from(ShardRun { key, job, retry }: &ShardRun) -> Self {
         Self { key: *key, job: job.clone(), retry: retry.clone() }
     }
 }
 
-impl From<StoredStarted> for Started {
-    fn from(StoredStarted { key, job, retry }: StoredStarted) -> Self {
+impl From<StoredShardRun> for ShardRun {
+    fn from(StoredShardRun { key, job, retry }: StoredShardRun) -> Self {
         Self { key, job, retry }
     }
 }

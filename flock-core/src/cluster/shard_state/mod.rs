@@ -1,4 +1,4 @@
-//! The state of one shard. Like the board that it drives, it is pure: the same messages always give the same answers.
+//! The state of one shard. Like the board that it drives, it is deterministic and does no I/O, so histories replay.
 
 mod carried;
 
@@ -8,11 +8,11 @@ use std::time::{Duration, SystemTime};
 
 use foldhash::HashMap;
 
-use super::kind;
+use super::entries::kind;
 use super::messages::{
-    ArtifactStub, CascadeView, Command, CommandPage, Expiry, RunJob, RunResult, ShardUpdate, StoredUnderway,
+    ArtifactStub, CascadeView, Command, CommandPage, Expiry, RunJob, RunResult, ShardUpdate, StoredActiveRun,
 };
-use super::routing::{is_of_gate, shard_of};
+use super::routing::{cascade_shard, is_gate_shard};
 use super::wiring::WiringLayout;
 use crate::CorrelationId;
 use crate::base::clock::Time;
@@ -22,35 +22,44 @@ use crate::board::{Arrival, ArtifactRef, Board, Effect, GateId, RunKey, Start};
 /// Temporal allows a workflow 2,000 pending activities.
 const MAX_LAUNCHED: usize = 1000;
 
-/// A shard, which its workflow [packs](Self::pack) to carry it from one history into the next.
+/// A shard's board, its runs, and the changes that it has yet to commit.
+///
+/// The shard numbers its runs in the order in which the board starts them. A run is *launched* once it has an activity.
 pub struct ShardState {
-    only_pairs: bool,
+    /// A gate shard only pairs inputs, and hands each run to the shard of a cascade.
+    is_gate_shard: bool,
     board: Board<ArtifactStub>,
+    /// The latest time that the shard has been told of.
     now: Time,
+    /// The position of the last outbox message that has been applied.
     cursor: i64,
-    commits: u64,
-    /// By number, which is the order of their start.
-    jobs: BTreeMap<u64, Started>,
-    numbers: HashMap<RunKey, u64>,
-    last_number: u64,
-    /// Those up to this number have an activity. A new history has none.
+    update_count: u64,
+    /// The runs that have not ended, by number.
+    runs: BTreeMap<u64, ShardRun>,
+    run_numbers: HashMap<RunKey, u64>,
+    last_run_number: u64,
+    /// The runs up to this number are launched. A new history begins with none.
     last_launched: u64,
-    launched: usize,
+    /// How many of `runs` are launched.
+    launched_count: usize,
+    /// The numbers of the runs whose activities the workflow has yet to cancel.
     aborted: Vec<u64>,
+    /// Recipients and commands for other shards. They go out with the next update, as do the next two fields.
     outgoing: Vec<(String, Command)>,
     expired: Vec<Expiry>,
     cancel_effects: Vec<StoredCancelEffects>,
-    /// Its last page is from a history of format 1.
+    /// The last page of commands came from a history of format 1.
     replays_format_1: bool,
-    has_news: bool,
-    /// Somebody may be waiting for the news, although runs go on.
+    /// Something has changed since the last update.
+    is_dirty: bool,
+    /// Somebody may be waiting for the changes, so the update must not wait for the runs to end.
     is_urgent: bool,
 }
 
-struct Started {
+struct ShardRun {
     key: RunKey,
     job: RunJob,
-    /// It was retried after it had landed, and before this shard had heard of that.
+    /// A retry that arrived after the run's failure was committed, but before this shard had the result.
     retry: Option<Box<RunJob>>,
 }
 
@@ -58,223 +67,260 @@ impl ShardState {
     /// A shard that has had no outbox message yet.
     pub fn new(layout: &WiringLayout, shard: &str) -> Self {
         Self {
-            only_pairs: is_of_gate(shard),
+            is_gate_shard: is_gate_shard(shard),
             board: Board::tracking_changes(layout.plan.clone()),
             now: Time::default(),
             cursor: 0,
-            commits: 0,
-            jobs: BTreeMap::new(),
-            numbers: HashMap::default(),
-            last_number: 0,
+            update_count: 0,
+            runs: BTreeMap::new(),
+            run_numbers: HashMap::default(),
+            last_run_number: 0,
             last_launched: 0,
-            launched: 0,
+            launched_count: 0,
             aborted: Vec::new(),
             outgoing: Vec::new(),
             expired: Vec::new(),
             cancel_effects: Vec::new(),
             replays_format_1: false,
-            has_news: false,
+            is_dirty: false,
             is_urgent: false,
         }
     }
 
-    /// The position of the last outbox message that it has had.
+    /// The position of the last outbox message that has been applied.
     pub fn cursor(&self) -> i64 {
         self.cursor
     }
 
-    /// True if there are more outbox messages.
-    pub fn take_in(&mut self, CommandPage { commands, cursor, cancelled, has_more, has_members }: CommandPage) -> bool {
-        self.replays_format_1 = !has_members;
-        self.cursor = self.cursor.max(cursor);
-        self.has_news |= !commands.is_empty();
-        self.is_urgent |= has_more;
-        commands.into_iter().chain(cancelled.into_iter().map(Command::Cancel)).for_each(|command| self.apply(command));
-        has_more
+    /// Applies the commands of a page, and then its cancellations.
+    pub fn apply_page(&mut self, page: CommandPage) {
+        self.replays_format_1 = !page.is_after_format_1;
+        self.cursor = self.cursor.max(page.cursor);
+        self.is_dirty |= !page.commands.is_empty();
+        self.is_urgent |= page.has_more;
+        for command in page.commands {
+            self.apply(command);
+        }
+        for cascade in page.cancelled {
+            self.apply(Command::Cancel(cascade));
+        }
     }
 
     fn apply(&mut self, command: Command) {
         match command {
             Command::Arrive { at, arrivals, then } => {
-                self.pass(at);
+                self.advance_to(at);
                 for arrival in arrivals.into_iter().map(Arrival::from) {
-                    self.tell_held(&arrival);
+                    self.send_held(&arrival);
                     self.board.publish(at, arrival);
                 }
-                self.take_effects(None);
+                self.drain_effects(None);
                 self.outgoing.extend(then);
             }
             Command::Adopt(job) => {
-                self.board.adopt(self.now, self.start_of(&job));
-                self.take_effects(Some(job));
+                self.board.adopt(self.now, self.start_without_inputs(&job));
+                self.drain_effects(Some(job));
             }
-            Command::Held(stub, gate_match) => {
-                self.board.hold_elsewhere(self.now, stub, gate_match.into());
-                self.take_effects(None);
+            Command::Held(input, gate_match) => {
+                self.board.hold_elsewhere(self.now, input, gate_match.into());
+                self.drain_effects(None);
             }
-            Command::Released(stub, gate) => {
-                self.board.release_elsewhere(self.now, gate, &stub);
-                self.take_effects(None);
+            Command::Released(input, gate) => {
+                self.board.release_elsewhere(self.now, gate, &input);
+                self.drain_effects(None);
             }
-            Command::Retry(job) => {
-                match self.jobs.values_mut().find(|it| it.job.gate == job.gate && it.job.ids().eq(job.ids())) {
-                    Some(failed) => failed.retry = Some(Box::new(job)),
-                    None => {
-                        self.board.retry(self.now, self.start_of(&job));
-                        self.take_effects(Some(job));
-                    }
-                }
-            }
+            Command::Retry(job) => self.retry(job),
             Command::Cancel(cascade) => {
                 self.is_urgent = true;
                 self.board.cancel(self.now, &cascade);
-                self.take_effects(None);
+                self.drain_effects(None);
             }
             Command::Flush => {
                 self.board.flush(self.now);
-                self.take_effects(None);
+                self.drain_effects(None);
             }
         }
     }
 
-    fn is_awaited(&self, gate: GateId, stub: &ArtifactStub) -> bool {
-        self.only_pairs && self.board.plan().is_awaited(gate, stub)
-    }
-
-    fn tell_held(&mut self, Arrival { artifact, plain, matches, .. }: &Arrival<ArtifactStub>) {
-        for gate_match in matches {
-            if *plain && self.is_awaited(gate_match.gate, artifact) {
-                self.outgoing
-                    .push((shard_of(&artifact.lineage().cascade), Command::Held(artifact.clone(), gate_match.into())));
+    fn retry(&mut self, job: RunJob) {
+        let is_same_run = |other: &RunJob| other.gate == job.gate && other.input_ids().eq(job.input_ids());
+        match self.runs.values_mut().find(|run| is_same_run(&run.job)) {
+            Some(failed) => failed.retry = Some(Box::new(job)),
+            None => {
+                self.board.retry(self.now, self.start_without_inputs(&job));
+                self.drain_effects(Some(job));
             }
         }
     }
 
-    fn tell_released(&mut self, gate: GateId, stub: &ArtifactStub) {
-        if self.is_awaited(gate, stub) {
-            self.outgoing.push((shard_of(&stub.lineage().cascade), Command::Released(stub.clone(), gate)));
+    /// Whether an `all(..)` in the shard of the input's cascade must wait while this gate shard holds the input.
+    fn is_awaited_elsewhere(&self, gate: GateId, input: &ArtifactStub) -> bool {
+        self.is_gate_shard && self.board.plan().is_awaited(gate, input)
+    }
+
+    fn send_held(&mut self, arrival: &Arrival<ArtifactStub>) {
+        let input = &arrival.artifact;
+        for gate_match in &arrival.matches {
+            if arrival.plain && self.is_awaited_elsewhere(gate_match.gate, input) {
+                let command = Command::Held(input.clone(), gate_match.into());
+                self.outgoing.push((cascade_shard(&input.lineage().cascade), command));
+            }
         }
     }
 
-    /// The board passes the inputs of such a run through unseen, so it gets none.
-    fn start_of(&self, job: &RunJob) -> Start<ArtifactStub> {
+    fn send_released(&mut self, gate: GateId, input: &ArtifactStub) {
+        if self.is_awaited_elsewhere(gate, input) {
+            self.outgoing.push((cascade_shard(&input.lineage().cascade), Command::Released(input.clone(), gate)));
+        }
+    }
+
+    /// The start of an adopted or retried job. The board would only pass its inputs through, so they stay in the job.
+    fn start_without_inputs(&self, job: &RunJob) -> Start<ArtifactStub> {
         Start { gate: job.gate, ..Start::new(self.board.agent_of(job.gate), Default::default(), job.lineage.clone()) }
     }
 
     /// Fires the timers that are due.
     pub fn tick(&mut self, now: SystemTime) {
-        self.pass(now.into());
+        self.advance_to(now.into());
     }
 
-    fn pass(&mut self, now: Time) {
+    fn advance_to(&mut self, now: Time) {
         self.now = self.now.max(now);
         if self.board.next_deadline().is_some_and(|deadline| deadline <= now) {
-            (self.has_news, self.is_urgent) = (true, true);
+            self.is_dirty = true;
+            self.is_urgent = true;
             self.board.tick(now);
-            self.take_effects(None);
+            self.drain_effects(None);
         }
     }
 
     /// When to [`tick`](Self::tick) next.
     pub fn deadline(&self) -> Option<SystemTime> {
-        // Timers count whole milliseconds, and must not fire early.
+        // Temporal's timers count whole milliseconds, and must not fire early.
         self.board.next_deadline().map(|deadline| deadline.after(Duration::from_millis(1)).into())
     }
 
-    fn take_effects(&mut self, mut given: Option<RunJob>) {
+    /// Carries out the board's effects. `given_job` is the adopted or retried job that the board is about to start.
+    fn drain_effects(&mut self, mut given_job: Option<RunJob>) {
         while let Some(effect) = self.board.next_effect() {
             match effect {
-                Effect::Start(start) => self.start(start, &mut given),
+                Effect::Start(start) => self.start_run(start, &mut given_job),
                 Effect::Abort(key) => {
-                    if let Some(&number) = self.numbers.get(&key) {
-                        self.remove(number);
+                    if let Some(&number) = self.run_numbers.get(&key) {
+                        self.remove_run(number);
                         self.aborted.push(number);
                     }
                 }
                 Effect::Expired { gate, artifact, reason, candidates } => {
                     let candidates = candidates.into_iter().map(|candidate| candidate.id).collect();
-                    self.tell_released(gate, &artifact);
+                    self.send_released(gate, &artifact);
                     self.expired.push(Expiry(gate, artifact.id, reason, self.now, candidates));
                 }
-                Effect::Dropped(gate, artifact) => self.tell_released(gate, &artifact),
+                Effect::Dropped(gate, artifact) => self.send_released(gate, &artifact),
                 Effect::Settled(_) | Effect::StandInSettled(_) => self.is_urgent = true,
                 Effect::CancelEffects(cancel_effects) => self.cancel_effects.push((*cancel_effects).into()),
             }
         }
     }
 
-    fn start(&mut self, start: Start<ArtifactStub>, given: &mut Option<RunJob>) {
+    fn start_run(&mut self, start: Start<ArtifactStub>, given_job: &mut Option<RunJob>) {
         let Start { key, gate, inputs, lineage, forced_failure, is_reentry, .. } = start;
         self.board.changed().extend(lineage.cascades().cloned());
-        let job = given.take_if(|_| inputs.is_empty()).unwrap_or_else(|| {
-            let inputs = inputs.iter().map(|stub| (stub.id.clone(), stub.span)).collect();
+        // Only the start of the given job has no inputs.
+        let job = given_job.take_if(|_| inputs.is_empty()).unwrap_or_else(|| {
+            let inputs = inputs.iter().map(|input| (input.id.clone(), input.span)).collect();
             let lineage =
-                if self.replays_format_1 && self.only_pairs { Arc::new(lineage.in_format_1()) } else { lineage };
+                if self.replays_format_1 && self.is_gate_shard { Arc::new(lineage.in_format_1()) } else { lineage };
             RunJob { gate, inputs, lineage, forced_failure: forced_failure.map(Into::into), is_reentry, round: 0 }
         });
-        if self.only_pairs {
-            self.outgoing.push((shard_of(&job.lineage.cascade), Command::Adopt(job)));
-            inputs.iter().for_each(|stub| self.tell_released(gate, stub));
+        if self.is_gate_shard {
+            self.outgoing.push((cascade_shard(&job.lineage.cascade), Command::Adopt(job)));
+            for input in inputs.iter() {
+                self.send_released(gate, input);
+            }
+            // For this board, the run is over once it has been handed on.
             self.board.finish(Time::default(), key, false, []);
         } else {
-            self.last_number += 1;
-            self.numbers.insert(key, self.last_number);
-            self.jobs.insert(self.last_number, Started { key, job, retry: None });
+            self.last_run_number += 1;
+            self.run_numbers.insert(key, self.last_run_number);
+            self.runs.insert(self.last_run_number, ShardRun { key, job, retry: None });
         }
     }
 
-    fn remove(&mut self, number: u64) -> Option<Started> {
-        let started = self.jobs.remove(&number)?;
-        self.numbers.remove(&started.key);
-        self.launched -= usize::from(number <= self.last_launched);
-        Some(started)
+    fn remove_run(&mut self, number: u64) -> Option<ShardRun> {
+        let run = self.runs.remove(&number)?;
+        self.run_numbers.remove(&run.key);
+        if self.is_launched(number) {
+            self.launched_count -= 1;
+        }
+        Some(run)
     }
 
-    /// The next run that needs an activity and may have one, by its number.
-    pub fn launch(&mut self) -> Option<(u64, RunJob)> {
-        let (&number, started) =
-            self.jobs.range(self.last_launched + 1..).next().filter(|_| self.launched < MAX_LAUNCHED)?;
-        (self.last_launched, self.launched) = (number, self.launched + 1);
-        Some((number, started.job.clone()))
+    fn is_launched(&self, number: u64) -> bool {
+        number <= self.last_launched
     }
 
-    /// The runs whose activities must be cancelled, if they have any.
+    /// Marks the next run as launched, and returns its number and job. `None` if none waits or may be launched.
+    pub fn launch_next(&mut self) -> Option<(u64, RunJob)> {
+        if self.launched_count >= MAX_LAUNCHED {
+            return None;
+        }
+        let (&number, run) = self.runs.range(self.last_launched + 1..).next()?;
+        self.last_launched = number;
+        self.launched_count += 1;
+        Some((number, run.job.clone()))
+    }
+
+    /// The numbers of the runs that were aborted since the last call. Any activities of theirs must be cancelled.
     pub fn take_aborted(&mut self) -> Vec<u64> {
         std::mem::take(&mut self.aborted)
     }
 
     /// The job of a run that has not ended.
     pub fn job(&self, number: u64) -> Option<RunJob> {
-        self.jobs.get(&number).map(|started| started.job.clone())
+        self.runs.get(&number).map(|run| run.job.clone())
     }
 
-    /// Ends a run.
-    pub fn finish(&mut self, number: u64, RunResult { at, failed, arrivals, is_cancelled, mut cancelled }: RunResult) {
-        let Some(Started { key, job, retry }) = self.remove(number) else { return };
-        self.has_news = true;
+    /// Ends a run, and passes its outputs to the board.
+    pub fn finish_run(&mut self, number: u64, result: RunResult) {
+        let RunResult { at, failed, arrivals, is_cancelled, mut cancelled } = result;
+        let Some(ShardRun { key, job, retry }) = self.remove_run(number) else { return };
+        self.is_dirty = true;
+        // A result of format 1 names no cancelled cascade, and means all.
         if is_cancelled && cancelled.is_empty() {
             cancelled.extend(job.lineage.cascades().cloned());
         }
-        cancelled.into_iter().for_each(|cascade| self.apply(Command::Cancel(cascade)));
-        self.pass(at);
+        for cascade in cancelled {
+            self.apply(Command::Cancel(cascade));
+        }
+        self.advance_to(at);
         self.board.changed().extend(job.lineage.cascades().cloned());
         self.board.finish(at, key, failed, arrivals.into_iter().map(Into::into));
-        self.take_effects(None);
-        retry.into_iter().for_each(|job| self.apply(Command::Retry(*job)));
+        self.drain_effects(None);
+        if let Some(job) = retry {
+            self.retry(*job);
+        }
     }
 
-    /// What the store must learn now. As long as runs go on, its outbox messages already say that the shard is busy.
-    pub fn commit(&mut self) -> Option<ShardUpdate> {
-        let has_runs = !self.jobs.is_empty();
+    /// The update to commit now, if any.
+    ///
+    /// Most changes can wait while runs go on, because the outbox messages still show the shard as active.
+    pub fn take_update(&mut self) -> Option<ShardUpdate> {
+        let has_runs = !self.runs.is_empty();
         let can_wait = has_runs && !self.is_urgent && self.outgoing.is_empty() && self.expired.is_empty();
-        if !self.has_news || can_wait {
+        if !self.is_dirty || can_wait {
             return None;
         }
-        (self.has_news, self.is_urgent, self.commits) = (false, false, self.commits + 1);
-        let changed = std::mem::take(self.board.changed());
+        self.is_dirty = false;
+        self.is_urgent = false;
+        self.update_count += 1;
+        let views = std::mem::take(self.board.changed())
+            .into_iter()
+            .map(|cascade| (self.entry_kind(&cascade).map(str::to_owned), self.view_without_runs(cascade)))
+            .collect();
         Some(ShardUpdate {
-            number: (self.cursor, self.commits),
-            views: changed.into_iter().map(|id| (self.kind_of(&id).map(str::to_owned), self.view(id))).collect(),
+            number: (self.cursor, self.update_count),
+            views,
             outgoing: std::mem::take(&mut self.outgoing),
             expired: std::mem::take(&mut self.expired),
             cancel_effects: std::mem::take(&mut self.cancel_effects),
@@ -285,37 +331,48 @@ impl ShardState {
         })
     }
 
-    /// Whether the workflow may end, once it has committed.
+    /// Whether nothing is left on the board, so that the workflow may end once it has committed.
     pub fn is_empty(&self) -> bool {
         self.board.unfinished().len() == 0
     }
 
-    fn kind_of(&self, cascade: &CorrelationId) -> Option<&'static str> {
-        match self.board.active_runs(cascade) {
-            1.. => Some(kind::BUSY),
-            _ if !self.board.is_settled(cascade) => Some(kind::TIMED),
-            _ => self.board.is_unfinished(cascade).then_some(kind::WAITING),
+    /// The kind of entry for a cascade's view, or `None` if nothing of the cascade is left here.
+    fn entry_kind(&self, cascade: &CorrelationId) -> Option<&'static str> {
+        if self.board.active_runs(cascade) > 0 {
+            Some(kind::BUSY)
+        } else if !self.board.is_settled(cascade) {
+            Some(kind::TIMED)
+        } else {
+            self.board.is_unfinished(cascade).then_some(kind::WAITING)
         }
     }
 
-    fn view(&self, cascade: CorrelationId) -> CascadeView {
-        let stalls = self.board.stalls(Some(&cascade)).map(|stall| stall.map(|stub| Some(stub.id)).into()).collect();
+    fn view_without_runs(&self, cascade: CorrelationId) -> CascadeView {
+        let stalls = self.board.stalls(Some(&cascade)).map(|stall| stall.map(|input| Some(input.id)).into()).collect();
         CascadeView { active_runs: self.board.active_runs(&cascade), cascade, runs: Vec::new(), stalls }
     }
 
-    /// Of one cascade or of all, with their runs.
-    pub fn views(&self, of: Option<&CorrelationId>) -> Vec<CascadeView> {
-        let mut cascades: Vec<_> = self.board.unfinished().filter(|id| of.is_none_or(|of| of == *id)).collect();
+    /// The views of `only` one cascade, or of all, with their runs.
+    pub fn views(&self, only: Option<&CorrelationId>) -> Vec<CascadeView> {
+        let mut cascades: Vec<_> =
+            self.board.unfinished().filter(|cascade| only.is_none_or(|only| only == *cascade)).collect();
         cascades.sort_unstable();
-        let with_runs = |cascade: &CorrelationId| {
-            let numbers = self.board.runs_of(cascade).into_iter().filter_map(|key| self.numbers.get(&key));
-            let jobs = numbers.map(|number| (number, &self.jobs[number].job));
-            let runs = jobs.filter(|(_, job)| of.is_some() || job.lineage.cascade == *cascade).map(|(number, job)| {
-                let (agent, inputs) = (self.board.agent_of(job.gate), job.ids().cloned().collect());
-                StoredUnderway { agent, inputs, is_started: *number <= self.last_launched }
-            });
-            CascadeView { runs: runs.collect(), ..self.view(cascade.clone()) }
+        let view_with_runs = |cascade: &CorrelationId| {
+            let mut view = self.view_without_runs(cascade.clone());
+            for key in self.board.runs_of(cascade) {
+                let Some(&number) = self.run_numbers.get(&key) else { continue };
+                let job = &self.runs[&number].job;
+                // Among the views of all cascades, a run that counts towards several is listed only under its own.
+                if only.is_some() || job.lineage.cascade == *cascade {
+                    view.runs.push(StoredActiveRun {
+                        agent: self.board.agent_of(job.gate),
+                        inputs: job.input_ids().cloned().collect(),
+                        is_started: self.is_launched(number),
+                    });
+                }
+            }
+            view
         };
-        cascades.into_iter().map(with_runs).collect()
+        cascades.into_iter().map(view_with_runs).collect()
     }
 }

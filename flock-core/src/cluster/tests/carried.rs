@@ -23,7 +23,7 @@ fn fixture(path: &str) -> PathBuf {
 }
 
 fn launch_all(shard_state: &mut ShardState) -> Vec<(u64, RunJob)> {
-    std::iter::from_fn(|| shard_state.launch()).collect()
+    std::iter::from_fn(|| shard_state.launch_next()).collect()
 }
 
 /// The first line of a file in `temporal-carried-2`.
@@ -38,13 +38,13 @@ struct Recording {
 struct RecordedStep {
     input: Value,
     runs: Vec<String>,
-    /// Of the JSON of all that the shard had to say.
+    /// A digest of the JSON of all that the shard put out.
     digest: String,
 }
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-enum SiteInput {
+enum ShardInput {
     #[serde(rename = "page")]
     CommandPage(CommandPage),
     #[serde(rename = "landed")]
@@ -59,21 +59,21 @@ fn check_step(
     step: &RecordedStep,
     context: &str,
 ) {
-    let input = SiteInput::deserialize(&step.input).unwrap();
+    let input = ShardInput::deserialize(&step.input).unwrap();
     assert_eq!(serde_json::to_string(&input).unwrap(), step.input.to_string(), "{context}");
     match input {
-        SiteInput::CommandPage(page) => _ = shard_state.take_in(page),
-        SiteInput::RunResult(number, landed) => shard_state.finish(number, landed),
-        SiteInput::Tick(now) => shard_state.tick(now.into()),
+        ShardInput::CommandPage(page) => shard_state.apply_page(page),
+        ShardInput::RunResult(number, result) => shard_state.finish_run(number, result),
+        ShardInput::Tick(now) => shard_state.tick(now.into()),
     }
     let aborted = shard_state.take_aborted();
     let jobs = launch_all(shard_state);
     let describe = |(number, job): &(u64, RunJob)| {
-        let inputs = Vec::from_iter(job.ids().map(ToString::to_string));
+        let inputs = Vec::from_iter(job.input_ids().map(ToString::to_string));
         format!("{number}: {}({})", agents[layout.agent_of(job)].name, inputs.join(", "))
     };
     assert_eq!(Vec::from_iter(jobs.iter().map(describe)), step.runs, "{context}");
-    let messages = serde_json::to_string(&(aborted, jobs, shard_state.commit(), shard_state.views(None))).unwrap();
+    let messages = serde_json::to_string(&(aborted, jobs, shard_state.take_update(), shard_state.views(None))).unwrap();
     assert_eq!(format!("{:016x}", hash_name(&messages)), step.digest, "{context}: {messages}");
 }
 
@@ -135,8 +135,8 @@ fn the_states_in_recorded_histories_go_on_to_their_runs() {
         for (number, job) in launch_all(&mut shard_state) {
             assert!(!shard_state.is_empty(), "{history}");
             runs.push(format!("{}/{}", agents[layout.agent_of(&job)].name, job.inputs.len()));
-            let landed = json!({ "at": 0, "failed": false, "arrivals": [], "is_cancelled": false });
-            shard_state.finish(number, serde_json::from_value(landed).unwrap());
+            let result = json!({ "at": 0, "failed": false, "arrivals": [], "is_cancelled": false });
+            shard_state.finish_run(number, serde_json::from_value(result).unwrap());
         }
         assert_eq!(runs.join(" "), expected, "{history}");
         assert!(shard_state.is_empty(), "{history}");
@@ -146,7 +146,7 @@ fn the_states_in_recorded_histories_go_on_to_their_runs() {
 #[test]
 fn a_state_of_a_later_version_is_refused_whatever_its_shape() {
     let layout = layout(&every_kind_of_gate(), limits(false));
-    let mut same_shape: Value = ShardState::new(&layout, "cascade/w").pack().unwrap().open().unwrap();
+    let mut same_shape: Value = ShardState::new(&layout, "cascade/w").pack().unwrap().unpack().unwrap();
     let later = same_shape["version"].as_u64().unwrap() + 1;
     same_shape["version"] = later.into();
     for state in [same_shape, json!({ "board": "of another shape", "version": later })] {

@@ -1,0 +1,172 @@
+//! Executes one attempt at a run, which is one attempt at its activity.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+use tokio::time::Instant;
+
+use super::messages::{RunJob, RunResult};
+use super::node::ClusterNode;
+use super::payload::{InlineLimit, InlineOrRef};
+use super::run_setup::RunSetup;
+use crate::agent::run::Run;
+use crate::base::clock::Time;
+use crate::runtime::execution::{RetryBy, RunOutcome};
+use crate::runtime::{Backoff, HookEvent};
+use crate::store::ChangeKind;
+use crate::{Ctx, Error, Event, Result, Usage};
+
+/// What one attempt hands to the next, in its heartbeats. Its field names are stored data.
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+pub struct RetryState {
+    failures: u32,
+    usage: Usage,
+    /// When the first attempt began.
+    started_at: Option<Time>,
+}
+
+/// How an attempt has ended.
+pub enum AttemptOutcome {
+    /// The run is over: it has succeeded, failed for good, or been cancelled.
+    Ended(InlineOrRef<RunResult>),
+    /// The agent failed, and has `retries` left. The next attempt is due after this delay.
+    Retry(RetryState, Duration),
+}
+
+/// An [`AttemptOutcome`] whose result has yet to be made a payload.
+enum ExecutionOutcome {
+    Ended(RunResult),
+    Retry(RetryState, Duration),
+}
+
+/// Keeps a run in its node's `local_runs`, where a cancellation can find it, until this is dropped.
+struct LocalRunGuard<'a> {
+    node: &'a ClusterNode,
+    run: Arc<Run>,
+}
+
+impl<'a> LocalRunGuard<'a> {
+    fn register(node: &'a ClusterNode, run: &Arc<Run>) -> Self {
+        node.local_runs.lock().entry(run.lineage.cascade.clone()).or_default().push(run.clone());
+        Self { node, run: run.clone() }
+    }
+}
+
+impl Drop for LocalRunGuard<'_> {
+    fn drop(&mut self) {
+        let cascade = &self.run.lineage.cascade;
+        let mut local_runs = self.node.local_runs.lock();
+        let runs = local_runs.entry(cascade.clone()).or_default();
+        runs.retain(|run| !Arc::ptr_eq(run, &self.run));
+        if runs.is_empty() {
+            local_runs.remove(cascade);
+            // The cascade's next run here must read what other processes have spent meanwhile.
+            self.node.runtime.services.meters.forget(cascade);
+        }
+    }
+}
+
+/// Paces the retries of one operation on the store.
+struct StoreRetries<'a> {
+    node: &'a ClusterNode,
+    started_at: Instant,
+    failures: u32,
+}
+
+impl<'a> StoreRetries<'a> {
+    fn new(node: &'a ClusterNode) -> Self {
+        Self { node, started_at: Instant::now(), failures: 0 }
+    }
+
+    /// Sleeps until the next try. Returns `error` once `store_timeout` has passed or the node has disconnected.
+    async fn back_off(&mut self, error: Error) -> Result<()> {
+        if self.started_at.elapsed() >= self.node.runtime.settings.store_timeout || self.node.run_permits.is_closed() {
+            return Err(error);
+        }
+        tracing::error!(%error, "a run waits for the store");
+        self.failures += 1;
+        tokio::time::sleep(Backoff::STORE.after(self.failures)).await;
+        Ok(())
+    }
+}
+
+impl ClusterNode {
+    /// Executes a job and commits its outputs.
+    ///
+    /// A `lost_reason` says why the earlier attempts never ended. The run then fails without calling the agent.
+    pub async fn attempt(
+        &self,
+        shard: &str,
+        job: InlineOrRef<RunJob>,
+        retry_state: RetryState,
+        lost_reason: Option<String>,
+    ) -> Result<AttemptOutcome> {
+        let Some(job) = self.with_store_retries(|| self.load_payload(job.clone())).await? else {
+            return Err(Error::Other("its workflow no longer waits for this run".into()));
+        };
+        let result = match self.with_store_retries(|| self.set_up_run(&job, lost_reason.as_deref())).await? {
+            RunSetup::AlreadyEnded(result) => result,
+            RunSetup::Ready(run) => match self.execute(&job, run, retry_state).await? {
+                ExecutionOutcome::Ended(result) => result,
+                ExecutionOutcome::Retry(retry_state, delay) => return Ok(AttemptOutcome::Retry(retry_state, delay)),
+            },
+        };
+        let payload = self.with_store_retries(|| self.to_payload(shard, result.clone(), InlineLimit::PerRun)).await?;
+        Ok(AttemptOutcome::Ended(payload))
+    }
+
+    /// Retries until `store_timeout`, so that a short outage costs no attempt, and no further call to a model.
+    async fn with_store_retries<T, F: Future<Output = Result<T>>>(&self, operation: impl Fn() -> F) -> Result<T> {
+        let mut retries = StoreRetries::new(self);
+        loop {
+            match operation().await {
+                Ok(value) => return Ok(value),
+                Err(error) => retries.back_off(error).await?,
+            }
+        }
+    }
+
+    async fn execute(&self, job: &RunJob, run: Arc<Run>, retry_state: RetryState) -> Result<ExecutionOutcome> {
+        let _guard = LocalRunGuard::register(self, &run);
+        let permit = self.run_permits.acquire().await.map_err(|_| Error::ShutDown)?;
+        let mut ctx = Ctx { attempt: retry_state.failures + 1, ..Ctx::new(self.runtime.services.clone(), run.clone()) };
+        if retry_state.failures == 0 {
+            self.runtime.locked(|locked| {
+                locked.queue_hook(|| HookEvent::Scheduled(run.clone()));
+                locked.state.events.emit(|| Event::run_started(&run));
+            });
+        } else {
+            run.totals().usage = retry_state.usage;
+        }
+
+        let mut now = self.runtime.clock.now();
+        let started_at = retry_state.started_at.unwrap_or(now);
+        let mut change = match self.runtime.executor(RetryBy::Driver).run(&mut ctx, &mut now).await {
+            RunOutcome::Finished(change) => change,
+            RunOutcome::RetryAfter(delay) => {
+                let usage = run.totals().usage;
+                let retry_state = RetryState { failures: ctx.attempt, usage, started_at: Some(started_at) };
+                return Ok(ExecutionOutcome::Retry(retry_state, delay));
+            }
+            RunOutcome::Aborted if self.run_permits.is_closed() => return Err(Error::ShutDown),
+            RunOutcome::Aborted => {
+                let result = self.with_store_retries(|| self.result_of_aborted_run(&job.lineage)).await?;
+                return Ok(ExecutionOutcome::Ended(result));
+            }
+        };
+        drop(permit);
+
+        if let ChangeKind::Finish(_, record) = &mut change.kind {
+            record.started_at = started_at;
+        }
+        // The closure of `with_store_retries` could not lend `change` mutably to its future.
+        let mut retries = StoreRetries::new(self);
+        loop {
+            match self.commit_run(job, &run, &mut change).await {
+                Ok(result) => return Ok(ExecutionOutcome::Ended(result)),
+                Err(error) => retries.back_off(error).await?,
+            }
+        }
+    }
+}

@@ -1,0 +1,110 @@
+//! Records a cancellation, with its effects on stand-ins and partners, and tells the shards and the local runs.
+
+use std::collections::BTreeSet;
+
+use foldhash::HashSet;
+
+use super::entries::{is_unstorable, kind, of_kinds, store_error};
+use super::messages::{Command, RunResult};
+use super::node::ClusterNode;
+use super::stand_ins::CascadeEntries;
+use crate::board::{CancelEffects, StandIns};
+use crate::data::lineage::Lineage;
+use crate::store::durable::rows::{self, CANCELLED};
+use crate::store::shared::Edit;
+use crate::{CorrelationId, Result};
+
+impl ClusterNode {
+    /// Cancels a cascade. Returns false if nothing of it was left.
+    ///
+    /// A shard that first hears of the cascade later learns of the cancellation when it reads that outbox message.
+    pub(super) async fn cancel(&self, cascade: &CorrelationId) -> Result<bool> {
+        let search = of_kinds(&kind::UNFINISHED);
+        let find_unfinished = || self.find_with_stand_ins(vec![cascade.clone()], &search);
+        // The first search only saves a transaction when there is nothing to cancel.
+        if is_unstorable(cascade) || find_unfinished().await?.entries.is_empty() {
+            return Ok(false);
+        }
+        let transaction = self.begin_write().await?;
+        let unfinished = find_unfinished().await?;
+        if unfinished.entries.is_empty() {
+            self.commit_and_signal(transaction, Edit::default()).await?;
+            return Ok(false);
+        }
+
+        let cancel_effects = self.cancel_effects(cascade, &unfinished).await?;
+        let mut edit = Edit { records: vec![self.empty_record(CANCELLED, cascade)?], ..Edit::default() };
+        self.record_cancel_effects(&cancel_effects, &mut edit)?;
+        // A shard may have work of a stand-in before it has committed an entry for that, so every shard is told of
+        // every cascade that has ended.
+        for shard in BTreeSet::from_iter(unfinished.entries.iter().map(|entry| &entry.owner)) {
+            for ended in cancel_effects.ended() {
+                edit.put.push(self.outbox_message(shard, &Command::Cancel(ended.clone()))?);
+            }
+        }
+        self.commit_and_signal(transaction, edit).await?;
+        for ended in cancel_effects.ended() {
+            self.abort_local_runs(ended);
+        }
+        Ok(true)
+    }
+
+    /// Works out what cancelling `cause` does to its stand-ins. Only the store knows their members.
+    async fn cancel_effects(&self, cause: &CorrelationId, unfinished: &CascadeEntries) -> Result<CancelEffects> {
+        let member_lists = self.store().members_of(unfinished.members_by_stand_in.keys().cloned().collect()).await?;
+        let mut stand_ins = StandIns::default();
+        for (stand_in, members) in &member_lists {
+            stand_ins.insert(stand_in, members);
+        }
+        let members = member_lists.values().flat_map(|members| members.cascades());
+        let cancelled = self.store().cancelled_among(members.chain(member_lists.keys()).collect()).await?;
+        let unfinished = unfinished.cascades();
+        Ok(stand_ins.cancel_effects(cause, |id| cancelled.contains(id), |id| unfinished.contains(id)))
+    }
+
+    /// Records the effects that a shard has reported.
+    ///
+    /// A shard cannot tell a stand-in from a real cascade. If the cause is a stand-in, its record names the real one.
+    pub(super) async fn record_shard_cancel_effects(
+        &self,
+        mut cancel_effects: CancelEffects,
+        edit: &mut Edit,
+    ) -> Result<()> {
+        let records = self.store().records_of([&cancel_effects.cause], &[CANCELLED]).await?;
+        if let Some(row) = records.into_iter().find(|row| !row.id.is_empty()) {
+            cancel_effects.cause = row.id.into();
+        }
+        self.record_cancel_effects(&cancel_effects, edit)
+    }
+
+    fn record_cancel_effects(&self, cancel_effects: &CancelEffects, edit: &mut Edit) -> Result<()> {
+        rows::push_cancel_effects(cancel_effects, self.runtime.clock.now(), &mut edit.records).map_err(store_error)
+    }
+
+    /// The result of a run with this lineage, if the `cancelled` cascades stop it.
+    pub(super) fn result_if_cancelled(
+        &self,
+        lineage: &Lineage,
+        cancelled: &HashSet<CorrelationId>,
+    ) -> Option<RunResult> {
+        lineage.is_cancelled(|id| cancelled.contains(id)).then(|| {
+            let cancelled = lineage.cascades().filter(|id| cancelled.contains(*id)).cloned().collect();
+            RunResult { is_cancelled: true, cancelled, ..self.empty_result() }
+        })
+    }
+
+    pub(super) async fn result_of_aborted_run(&self, lineage: &Lineage) -> Result<RunResult> {
+        let cancelled = self.store().cancelled_among(lineage.cascades().collect()).await?;
+        // Only a prune can have removed the cancellation's record, and then nothing of the cascade was left.
+        Ok(self.result_if_cancelled(lineage, &cancelled).unwrap_or_else(|| self.empty_result()))
+    }
+
+    /// Aborts a cancelled cascade's runs in this process. Temporal would too, but only at their next heartbeat.
+    pub(super) fn abort_local_runs(&self, cascade: &CorrelationId) {
+        for run in self.local_runs.lock().values().flatten() {
+            if run.lineage.is_cancelled(|id| id == cascade) {
+                run.abort();
+            }
+        }
+    }
+}

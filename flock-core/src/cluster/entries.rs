@@ -1,0 +1,99 @@
+//! The kinds of entry in the store, and how a node finds and writes them.
+
+use super::node::ClusterNode;
+use crate::store::Row;
+use crate::store::durable::rows;
+use crate::store::shared::{Edit, Entry, Search, WriteTurn};
+use crate::{BoxError, CorrelationId, Error, Result};
+
+/// The kinds of entry. Their texts are part of the stored format.
+pub(super) mod kind {
+    /// A command whose effects its shard has not yet committed.
+    pub(crate) const OUTBOX: &str = "errand";
+    /// The view of a cascade that has runs.
+    pub(crate) const BUSY: &str = "busy";
+    /// The view of a cascade that waits for a timer.
+    pub(crate) const TIMED: &str = "timed";
+    /// The view of a cascade that has settled with inputs still waiting at gates.
+    pub(crate) const WAITING: &str = "waiting";
+    /// The number of a shard's last update. The entry is due at the shard's next deadline.
+    pub(crate) const SHARD: &str = "site";
+    /// A shard has a partial batch. The data is the rank of the batch's agent.
+    pub(crate) const BATCH: &str = "batch";
+    /// One chunk of a message that is too large for a history.
+    pub(crate) const BLOB: &str = "stash";
+    /// The progress of an agent's schedule.
+    pub(crate) const SCHEDULE: &str = "schedule";
+    /// The wiring that the task queue belongs to.
+    pub(crate) const WIRING: &str = "wiring";
+
+    /// The kinds that mean work is under way.
+    pub(crate) const ACTIVE: [&str; 2] = [OUTBOX, BUSY];
+    /// The kinds that mean a cascade has not settled.
+    pub(crate) const UNSETTLED: [&str; 3] = [OUTBOX, BUSY, TIMED];
+    /// The kinds that mean something of a cascade is left.
+    pub(crate) const UNFINISHED: [&str; 4] = [OUTBOX, BUSY, TIMED, WAITING];
+}
+
+pub(super) fn to_strings(values: impl IntoIterator<Item = impl ToString>) -> Vec<String> {
+    values.into_iter().map(|value| value.to_string()).collect()
+}
+
+/// A search for the entries of these kinds, without their data.
+pub(super) fn of_kinds(kinds: &[&str]) -> Search {
+    Search { kinds: to_strings(kinds), ..Search::default() }
+}
+
+/// A search for one entry, with its data.
+pub(super) fn by_key(key: &str) -> Search {
+    Search { keys: to_strings([key]), with_data: true, ..Search::default() }
+}
+
+/// PostgreSQL's text cannot hold a NUL, so such a cascade has no entries, and a search for it would fail.
+pub(super) fn is_unstorable(cascade: &CorrelationId) -> bool {
+    cascade.with_text(|id| id.contains('\0'))
+}
+
+pub(super) fn store_error(error: impl Into<BoxError>) -> Error {
+    Error::Store(error.into())
+}
+
+pub(super) fn to_json(value: &impl serde::Serialize) -> Result<String> {
+    serde_json::to_string(value).map_err(store_error)
+}
+
+pub(super) fn from_json<T: serde::de::DeserializeOwned>(json: &str) -> Result<T> {
+    serde_json::from_str(json).map_err(|error| store_error(format!("it has a damaged entry: {error}")))
+}
+
+impl ClusterNode {
+    pub(super) async fn find(&self, search: Search) -> Result<Vec<Entry>> {
+        self.shared_store().find(&self.queue, search).await.map_err(Error::Store)
+    }
+
+    pub(super) async fn exists(&self, search: Search) -> Result<bool> {
+        Ok(!self.find(Search { limit: Some(1), ..search }).await?.is_empty())
+    }
+
+    /// Begins a write transaction. No other process writes until it ends, so what is read meanwhile stays true.
+    pub(super) async fn begin_write(&self) -> Result<Box<dyn WriteTurn<'_> + '_>> {
+        self.shared_store().turn().await.map_err(Error::Store)
+    }
+
+    /// Commits `edit`, and signals the shards for which it has outbox messages.
+    pub(super) async fn commit_and_signal<'a>(
+        &'a self,
+        transaction: Box<dyn WriteTurn<'a> + 'a>,
+        edit: Edit,
+    ) -> Result<()> {
+        let shards = to_strings(edit.put.iter().filter(|entry| entry.kind == kind::OUTBOX).map(|entry| &entry.owner));
+        transaction.commit(&self.queue, edit).await.map_err(Error::Store)?;
+        self.signal(shards).await;
+        Ok(())
+    }
+
+    /// A record of this cascade, dated now, with no payload.
+    pub(super) fn empty_record(&self, kind: &str, cascade: &CorrelationId) -> Result<Row> {
+        rows::record(kind, cascade, self.runtime.clock.now(), &()).map_err(store_error)
+    }
+}
