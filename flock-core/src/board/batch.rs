@@ -1,31 +1,32 @@
-//! Holds groups until there are enough of them, or the first has waited long enough.
+//! `batch(..)`: holds groups until there are enough of them, or the first has waited long enough.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::plan::GatePlan;
 use super::waiting_inputs::{GroupKey, GroupState, Location};
-use super::{ArtifactRef, Board, GateId, Inputs, Seq, Timer, TimerKey, tenant_of};
+use super::{ArtifactRef, Board, BoardTimer, GateId, Inputs, Seq, TimerKey, tenant_of};
 use crate::CorrelationId;
 use crate::spec::BatchSpec;
 
-/// A gate has one batch for each tenant and one for inputs that have none, and those for each cascade if it is isolated.
+/// The gate, the tenant, and the cascade if cascades are isolated. Inputs without a tenant have their own batch.
 pub(super) type BatchKey = (GateId, Option<Arc<str>>, Option<CorrelationId>);
 
+/// The groups of a batch that has not started, oldest first.
 #[derive(Default)]
-pub(super) struct Batch {
+pub(super) struct PartialBatch {
     pub(super) groups: BTreeMap<Seq, GroupKey>,
     pub(super) timer: Option<TimerKey>,
 }
 
 impl GatePlan {
-    /// The inputs of a batch lie slot by slot. This gives them group by group, each with its slot.
+    /// Splits the inputs of a batch, which are ordered by slot, into their groups. Each input comes with its slot.
     pub(super) fn groups_of<'a, I>(&self, inputs: &'a [I]) -> Vec<Vec<(usize, &'a I)>> {
         let mut groups = vec![Vec::new(); inputs.len() / self.group_size];
         let mut inputs = inputs.iter();
         for (slot, spec) in self.spec.slots.iter().enumerate() {
             for group in &mut groups {
-                group.extend(inputs.by_ref().take(spec.take.paired()).map(|input| (slot, input)));
+                group.extend(inputs.by_ref().take(spec.take.paired_count()).map(|input| (slot, input)));
             }
         }
         groups
@@ -34,11 +35,12 @@ impl GatePlan {
 
 impl<T: ArtifactRef> Board<T> {
     pub(super) fn add_to_batch(&mut self, inputs: Inputs<T>, spec: BatchSpec) {
-        let key = (inputs[0].gate_match.gate, tenant_of(&inputs), self.isolate(&inputs[0]));
+        let key = (inputs[0].gate_match.gate, tenant_of(&inputs), self.isolating_cascade(&inputs[0]));
         if !self.batches.contains_key(&key) {
-            let timer =
-                spec.timeout.map(|timeout| self.set_timer(self.now.after(timeout), Timer::BatchTimeout(key.clone())));
-            self.batches.insert(key.clone(), Batch { timer, ..Batch::default() });
+            let timer = spec
+                .timeout
+                .map(|timeout| self.set_timer(self.now.after(timeout), BoardTimer::BatchTimeout(key.clone())));
+            self.batches.insert(key.clone(), PartialBatch { timer, ..PartialBatch::default() });
         }
         let seq = self.next_seq();
         let group = self.hold_group(inputs, GroupState::Batched(key.clone(), seq));
@@ -49,6 +51,7 @@ impl<T: ArtifactRef> Board<T> {
         }
     }
 
+    /// Removes a group from its batch, and ends the batch if that leaves it empty.
     pub(super) fn leave_batch(&mut self, key: &BatchKey, seq: Seq) {
         let Some(batch) = self.batches.get_mut(key) else { return };
         batch.groups.remove(&seq);
@@ -62,23 +65,24 @@ impl<T: ArtifactRef> Board<T> {
         let Some(batch) = self.batches.remove(key) else { return };
         self.clear_timer(batch.timer);
         let mut inputs: Inputs<T> = batch.groups.into_values().flat_map(|group| self.release_group(group)).collect();
-        // Stable, so that the k-th of each type are one group.
+        // The sort is stable, so the k-th inputs of all types still form one group.
         inputs.sort_by_key(|input| input.gate_match.slot);
         if !inputs.is_empty() {
             self.start(inputs);
         }
     }
 
-    pub(super) fn batches_of(&self, cascade: &CorrelationId) -> Vec<BatchKey> {
-        let held = self.cascades.get(cascade).into_iter().flat_map(|it| &it.held).filter_map(|key| self.held.get(*key));
-        let batch = |place: &Location| match place {
+    /// The batch of each batched input of a cascade. A batch may occur more than once.
+    pub(super) fn batches_of(&self, id: &CorrelationId) -> Vec<BatchKey> {
+        let keys = self.cascades.get(id).into_iter().flat_map(|cascade| &cascade.held);
+        let batch_of = |location: &Location| match location {
             Location::Group(key) if let GroupState::Batched(batch, _) = &self.groups[*key].state => Some(batch.clone()),
             _ => None,
         };
-        held.filter_map(|held| batch(&held.place)).collect()
+        keys.filter_map(|key| batch_of(&self.held.get(*key)?.location)).collect()
     }
 
-    /// Starts those of these partial batches that are [`next_to_flush`]. False if there are none.
+    /// Starts the batches among `keys` that are [`next_to_flush`]. Returns whether there were any.
     pub(super) fn flush_most_upstream(&mut self, keys: Vec<BatchKey>) -> bool {
         let mut keys = next_to_flush(keys, |(gate, ..)| self.plan.agents[self.plan.gates[*gate].agent].rank);
         keys.sort_unstable();

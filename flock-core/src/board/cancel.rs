@@ -1,10 +1,12 @@
-//! Stops the work of a cancelled cascade, and tells of the partners that it had.
+//! Stops the work of a cancelled cascade, and reports the partner cascades that lose work with it.
 
-use super::{Arrival, ArtifactRef, Board, Effect, Inputs, RunKey};
+use super::waiting_inputs::HeldKey;
+use super::{ArtifactRef, Board, CancelEffects, Effect, Inputs, RunKey};
 use crate::CorrelationId;
 use crate::data::lineage::Lineage;
 
 impl<T: ArtifactRef> Board<T> {
+    /// Whether cancellations have stopped the work that has this lineage.
     pub(crate) fn is_cancelled(&self, lineage: &Lineage) -> bool {
         lineage.is_cancelled(|id| self.was_cancelled(id))
     }
@@ -23,6 +25,16 @@ impl<T: ArtifactRef> Board<T> {
             runs.extend(cascade.runs.iter().copied());
             held.extend(cascade.held.iter().copied());
         }
+        self.add_stopped_partners(&mut cancel_effects, &runs, &held);
+        if !cancel_effects.is_empty() {
+            self.effects.push_back(Effect::CancelEffects(Box::new(cancel_effects)));
+        }
+        self.drop_cancelled_inputs(held);
+        self.abort_cancelled_runs(runs);
+    }
+
+    /// Adds the cascades that these runs and inputs had paired with a cancelled one.
+    fn add_stopped_partners(&self, cancel_effects: &mut CancelEffects, runs: &[RunKey], held: &[HeldKey]) {
         let running = runs.iter().filter_map(|run| Some(&self.running.get(*run)?.lineage));
         let waiting = held.iter().filter_map(|key| Some(self.held.get(*key)?.input.artifact.lineage()));
         let mut stopped = Vec::new();
@@ -31,11 +43,10 @@ impl<T: ArtifactRef> Board<T> {
             stopped.extend(partners.filter(|partner| !self.was_cancelled(partner)).cloned());
         }
         cancel_effects.stopped.extend(stopped);
-        if !cancel_effects.is_empty() {
-            self.effects.push_back(Effect::CancelEffects(Box::new(cancel_effects)));
-        }
+    }
 
-        // Partners look for new ones only once all that is cancelled has gone.
+    fn drop_cancelled_inputs(&mut self, held: Vec<HeldKey>) {
+        // Their partners pair again only once every cancelled input has gone.
         let mut partners = Inputs::new();
         for key in held {
             if self.held.get(key).is_some_and(|held| self.is_cancelled(held.input.artifact.lineage()))
@@ -45,29 +56,14 @@ impl<T: ArtifactRef> Board<T> {
             }
         }
         self.deliver_again(partners);
+    }
+
+    fn abort_cancelled_runs(&mut self, runs: Vec<RunKey>) {
         for run in runs {
             if self.running.get(run).is_some_and(|running| self.is_cancelled(&running.lineage)) {
                 self.end_run(run, false);
                 self.effects.push_back(Effect::Abort(run));
             }
-        }
-    }
-
-    /// A batch outlives some of its members, and what it has made for one of those starts nothing.
-    pub(super) fn land(&mut self, run: RunKey, outputs: impl IntoIterator<Item = Arrival<T>>) {
-        let is_batch = self.running.get(run).is_some_and(|running| running.lineage.has_several_members());
-        for output in outputs {
-            if is_batch { self.arrive_unless_cancelled(output) } else { self.arrive(output) }
-        }
-    }
-
-    pub(super) fn arrive_unless_cancelled(&mut self, arrival: Arrival<T>) {
-        if !self.is_cancelled(arrival.artifact.lineage()) {
-            self.arrive(arrival);
-            return;
-        }
-        for gate_match in &arrival.matches {
-            self.effects.push_back(Effect::Dropped(gate_match.gate, arrival.artifact.clone()));
         }
     }
 }

@@ -1,81 +1,94 @@
-//! What is unfinished in each cascade: its status, and when it is forgotten.
+//! Tracks the unfinished work of each cascade, and forgets a cascade once it has none.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::VecDeque;
 
 use foldhash::{HashMap, HashSet};
 use smallvec::SmallVec;
 
-use super::gather::Gather;
-use super::pairing::CountWindow;
+use super::collect::Collector;
+use super::join_windows::CountWindow;
+use super::retention::Parking;
 use super::waiting_inputs::HeldKey;
-use super::{AgentId, ArtifactRef, Board, Effect, GateId, RunKey, Seq, StandIns, Timer, TimerKey};
+use super::{AgentId, ArtifactRef, Board, Effect, GateId, RunKey, StandIns};
+use crate::CorrelationId;
 use crate::data::lineage::Lineage;
-use crate::{CorrelationId, ExpiryReason};
 
-/// How many keys of finished work a cascade's lists may carry before they are swept.
-const SLACK: usize = 8;
+/// How many stale keys a cascade's lists may have, beyond one for each live key, before they are swept.
+const MAX_STALE_KEYS: usize = 8;
 
+/// The board's record of one unfinished cascade.
 pub(super) struct Cascade<T> {
+    /// How many runs have started and not ended.
     pub(super) active: usize,
+    /// How many inputs are held.
     pub(super) waiting: usize,
-    /// The part of `waiting` that time alone will move on.
+    /// How many of the held inputs a timer will move on, without any publish.
     pub(super) timed: usize,
-    /// These two lists may name work that has ended; a stale key finds nothing.
+    /// May have stale keys, of runs that have ended.
     pub(super) runs: SmallVec<[RunKey; 2]>,
+    /// Uncorrelated publishes first, then oldest first. May have stale keys, of inputs that have left.
     pub(super) held: VecDeque<HeldKey>,
     pub(super) cancelled: bool,
+    /// Whether the cascade is in the board's `to_settle`.
     pub(super) awaits_settling: bool,
     pub(super) extras: Option<Box<Extras<T>>>,
 }
 
-/// What most cascades never need.
+/// The state that most cascades never need, boxed to keep them small.
 pub(super) struct Extras<T> {
-    pub(super) gathers: HashMap<GateId, Gather<T>>,
+    pub(super) collectors: HashMap<GateId, Collector<T>>,
+    /// The sets of inputs, as fingerprints, on which each agent with several gates has run.
     pub(super) fired: HashSet<(AgentId, SmallVec<[u64; 2]>)>,
-    /// By entry into a cycle.
+    /// The breaker's counts, by the artifact that entered the cycle and by agent.
     pub(super) iterations: HashMap<(u64, AgentId), u32>,
     /// The runs that `iterations` has counted.
-    pub(super) fed_loops: HashSet<(AgentId, u64)>,
-    /// If it is isolated.
+    pub(super) counted_runs: HashSet<(AgentId, u64)>,
+    /// Used in place of the board's own count windows if cascades are isolated.
     pub(super) count_windows: HashMap<GateId, CountWindow>,
     pub(super) parking: Option<Parking>,
 }
 
-/// The cascades that only a publish can move, oldest first. Only these are subject to retention.
-#[derive(Default)]
-pub(super) struct Parked {
-    pub(super) cascades: BTreeMap<Seq, CorrelationId>,
-    pub(super) weight: usize,
-}
-
-pub(super) struct Parking {
-    pub(super) seq: Seq,
-    pub(super) weight: usize,
-    pub(super) timer: Option<TimerKey>,
-}
-
 impl<T> Default for Cascade<T> {
     fn default() -> Self {
-        let (runs, held) = Default::default();
-        Self { active: 0, waiting: 0, timed: 0, runs, held, cancelled: false, awaits_settling: false, extras: None }
+        Self {
+            active: 0,
+            waiting: 0,
+            timed: 0,
+            runs: SmallVec::new(),
+            held: VecDeque::new(),
+            cancelled: false,
+            awaits_settling: false,
+            extras: None,
+        }
     }
 }
 
 impl<T> Cascade<T> {
     pub(super) fn extras(&mut self) -> &mut Extras<T> {
         self.extras.get_or_insert_with(|| {
-            let (gathers, fired, iterations, fed_loops, count_windows) = Default::default();
-            Box::new(Extras { gathers, fired, iterations, fed_loops, count_windows, parking: None })
+            Box::new(Extras {
+                collectors: HashMap::default(),
+                fired: HashSet::default(),
+                iterations: HashMap::default(),
+                counted_runs: HashSet::default(),
+                count_windows: HashMap::default(),
+                parking: None,
+            })
         })
     }
 
-    /// A failure must go on blocking an `all` gate whose other input is published later.
+    /// Whether a collector has recorded a failure. That must also block a group that a later publish completes.
     fn remembers_a_failure(&self) -> bool {
         !self.cancelled
-            && self.extras.iter().flat_map(|extras| extras.gathers.values()).any(|gather| !gather.failures.is_empty())
+            && self
+                .extras
+                .iter()
+                .flat_map(|extras| extras.collectors.values())
+                .any(|collector| !collector.failures.is_empty())
     }
 
-    fn note_change(&mut self, id: &CorrelationId, to_settle: &mut Vec<CorrelationId>) {
+    /// Has `settle` look at this cascade at the end of the step, if it has no run or is parked.
+    fn queue_for_settling(&mut self, id: &CorrelationId, to_settle: &mut Vec<CorrelationId>) {
         let parked = self.extras.as_ref().is_some_and(|extras| extras.parking.is_some());
         if (self.active == 0 || parked) && !self.awaits_settling {
             self.awaits_settling = true;
@@ -89,8 +102,8 @@ impl<T: ArtifactRef> Board<T> {
         &self.stand_ins
     }
 
-    /// The books of a cascade, and those of its stand-ins.
-    fn books_of<'a>(&'a self, id: &'a CorrelationId) -> impl Iterator<Item = (&'a CorrelationId, &'a Cascade<T>)> {
+    /// The records of a cascade and of the stand-in cascades that stand for it.
+    fn records_of<'a>(&'a self, id: &'a CorrelationId) -> impl Iterator<Item = (&'a CorrelationId, &'a Cascade<T>)> {
         self.stand_ins.with_stand_ins(id).into_iter().filter_map(|id| Some((id, self.cascades.get(id)?)))
     }
 
@@ -102,9 +115,9 @@ impl<T: ArtifactRef> Board<T> {
         }
     }
 
-    /// The cascade itself or one of its stand-ins, if that has yet to settle.
+    /// The first of a cascade and its stand-in cascades that has yet to settle.
     pub(crate) fn unsettled<'a>(&'a self, id: &'a CorrelationId) -> Option<&'a CorrelationId> {
-        self.books_of(id).find(|(_, cascade)| cascade.active + cascade.timed > 0).map(|(id, _)| id)
+        self.records_of(id).find(|(_, cascade)| cascade.active + cascade.timed > 0).map(|(id, _)| id)
     }
 
     pub(crate) fn is_settled(&self, id: &CorrelationId) -> bool {
@@ -118,75 +131,79 @@ impl<T: ArtifactRef> Board<T> {
     /// The runs of a cascade that have not ended.
     pub(crate) fn runs_of(&self, id: &CorrelationId) -> Vec<RunKey> {
         let mut seen = HashSet::default();
-        let runs = self.books_of(id).flat_map(|(_, cascade)| &cascade.runs).copied();
+        let runs = self.records_of(id).flat_map(|(_, cascade)| &cascade.runs).copied();
         runs.filter(|run| self.running.contains_key(*run) && seen.insert(*run)).collect()
     }
 
-    /// The inputs of a cascade, among which some may have left.
-    pub(super) fn held_of(&self, id: &CorrelationId) -> Vec<HeldKey> {
+    /// The keys of a cascade's held inputs. Some may be stale.
+    pub(super) fn held_keys_of(&self, id: &CorrelationId) -> Vec<HeldKey> {
         let mut seen = HashSet::default();
-        self.books_of(id).flat_map(|(_, cascade)| &cascade.held).copied().filter(|key| seen.insert(*key)).collect()
+        self.records_of(id).flat_map(|(_, cascade)| &cascade.held).copied().filter(|key| seen.insert(*key)).collect()
     }
 
+    /// The record of a cascade, created if need be. The caller is taken to change it.
     pub(super) fn cascade_mut(&mut self, id: &CorrelationId) -> &mut Cascade<T> {
         let cascade = self.cascades.entry(id.clone()).or_default();
-        cascade.note_change(id, &mut self.to_settle);
+        cascade.queue_for_settling(id, &mut self.to_settle);
         cascade
     }
 
-    pub(super) fn note_started(&mut self, lineage: &Lineage, run: RunKey) {
+    pub(super) fn record_run_started(&mut self, lineage: &Lineage, run: RunKey) {
         self.stand_ins.learn(lineage);
         for id in lineage.cascades() {
             let cascade = self.cascades.entry(id.clone()).or_default();
-            if cascade.runs.len() > 2 * cascade.active + SLACK || cascade.runs.len() == cascade.runs.inline_size() {
+            if cascade.runs.len() > 2 * cascade.active + MAX_STALE_KEYS
+                || cascade.runs.len() == cascade.runs.inline_size()
+            {
                 cascade.runs.retain(|run| self.running.contains_key(*run));
             }
             cascade.runs.push(run);
             cascade.active += 1;
-            cascade.note_change(id, &mut self.to_settle);
+            cascade.queue_for_settling(id, &mut self.to_settle);
         }
     }
 
-    pub(super) fn note_held(&mut self, lineage: &Lineage, held: HeldKey, timed: bool) {
+    pub(super) fn record_input_held(&mut self, lineage: &Lineage, held: HeldKey, timed: bool) {
         self.stand_ins.learn(lineage);
         for id in lineage.cascades() {
             let cascade = self.cascades.entry(id.clone()).or_default();
-            if cascade.held.len() > 2 * cascade.waiting + SLACK {
+            if cascade.held.len() > 2 * cascade.waiting + MAX_STALE_KEYS {
                 cascade.held.retain(|held| self.held.contains_key(*held));
             }
-            // A plain publish is the oldest of its cascade, however late it is held.
-            if self.held[held].input.plain {
+            // An uncorrelated publish is the oldest of its cascade, however late it is held.
+            if self.held[held].input.is_uncorrelated {
                 cascade.held.push_front(held)
             } else {
                 cascade.held.push_back(held)
             }
             cascade.waiting += 1;
             cascade.timed += usize::from(timed);
-            cascade.note_change(id, &mut self.to_settle);
+            cascade.queue_for_settling(id, &mut self.to_settle);
         }
     }
 
-    pub(super) fn note_ended(&mut self, lineage: &Lineage) {
-        self.update(lineage, |cascade| cascade.active -= 1);
+    pub(super) fn record_run_ended(&mut self, lineage: &Lineage) {
+        self.update_cascades(lineage, |cascade| cascade.active -= 1);
     }
 
-    pub(super) fn note_released(&mut self, lineage: &Lineage, timed: bool) {
-        self.update(lineage, |cascade| {
+    pub(super) fn record_input_released(&mut self, lineage: &Lineage, timed: bool) {
+        self.update_cascades(lineage, |cascade| {
             cascade.waiting -= 1;
             cascade.timed -= usize::from(timed);
         });
     }
 
-    fn update(&mut self, lineage: &Lineage, change: impl Fn(&mut Cascade<T>)) {
+    fn update_cascades(&mut self, lineage: &Lineage, change: impl Fn(&mut Cascade<T>)) {
         for id in lineage.cascades() {
             if let Some(cascade) = self.cascades.get_mut(id) {
                 change(cascade);
-                cascade.note_change(id, &mut self.to_settle);
+                cascade.queue_for_settling(id, &mut self.to_settle);
             }
         }
     }
 
-    /// Runs at the end of a step, when a moment without runs is no longer just the gap between two.
+    /// Reports a cascade that has settled, and forgets or parks it. This waits for the end of the step, because
+    /// until then a cascade without runs may just be between two.
     pub(super) fn settle(&mut self, id: CorrelationId) {
         // Nothing but its own runs could fill the batches of an isolated cascade.
         if self.plan.limits.is_isolated && self.active_runs(&id) == 0 {
@@ -197,21 +214,19 @@ impl<T: ArtifactRef> Board<T> {
         }
         let Some(cascade) = self.cascades.get_mut(&id) else { return };
         cascade.awaits_settling = false;
-        let (settled, weight) =
-            (cascade.active + cascade.timed == 0, cascade.waiting.max(cascade.remembers_a_failure().into()));
+        let is_settled = cascade.active + cascade.timed == 0;
+        let weight = cascade.waiting.max(usize::from(cascade.remembers_a_failure()));
         if let Some(parking) = cascade.extras.as_mut().and_then(|extras| extras.parking.take()) {
-            self.parked.cascades.remove(&parking.seq);
-            self.parked.weight -= parking.weight;
-            self.clear_timer(parking.timer);
+            self.unpark(parking);
         }
-        if !settled {
+        if !is_settled {
             return;
         }
         let is_stand_in = self.stand_ins.is_stand_in(&id);
-        // A member stays, so that its cancellation and its laps are remembered while its stand-in has work.
+        // A member stays, so that its cancellation and its loop counts last while its stand-in has work.
         if weight == 0 && !self.stand_ins.is_member(&id) {
             if let Some(extras) = self.cascades.remove(&id).and_then(|cascade| cascade.extras) {
-                self.drop_gathers(extras.gathers);
+                self.drop_collectors(extras.collectors);
             }
             if is_stand_in {
                 self.forget_stand_in(&id);
@@ -224,38 +239,8 @@ impl<T: ArtifactRef> Board<T> {
 
     fn forget_stand_in(&mut self, id: &CorrelationId) {
         for member in self.stand_ins.forget(id, |id| self.cascades.contains_key(id)) {
+            // Queues the member for `settle`, which may now forget it.
             self.cascade_mut(&member);
         }
-    }
-
-    fn park(&mut self, id: &CorrelationId, weight: usize) {
-        let seq = self.next_seq();
-        let timer =
-            self.plan.limits.max_wait.map(|age| self.set_timer(self.now.after(age), Timer::Retention(id.clone())));
-        self.parked.cascades.insert(seq, id.clone());
-        self.parked.weight += weight;
-        self.cascades.entry(id.clone()).or_default().extras().parking = Some(Parking { seq, weight, timer });
-    }
-
-    /// False if no more is waiting than retention allows.
-    pub(super) fn expire_one_beyond_retention(&mut self) -> bool {
-        let excess = self.plan.limits.max_waiting.is_some_and(|limit| self.parked.weight > limit);
-        let Some(oldest) = self.parked.cascades.values().next().filter(|_| excess).cloned() else { return false };
-        self.expire_oldest_of(&oldest);
-        true
-    }
-
-    /// False if the cascade holds no input. It then forgets its failures, which lets it leave the board.
-    pub(super) fn expire_oldest_of(&mut self, id: &CorrelationId) -> bool {
-        let cascade = self.cascade_mut(id);
-        let Some(oldest) = cascade.held.pop_front() else {
-            if cascade.active == 0 {
-                let gathers = std::mem::take(&mut cascade.extras().gathers);
-                self.drop_gathers(gathers);
-            }
-            return false;
-        };
-        self.expire(oldest, ExpiryReason::Retention);
-        true
     }
 }

@@ -5,24 +5,28 @@ use std::time::Duration;
 
 use foldhash::{HashMap, HashSet};
 
-use super::descent::passes_branches_on;
-use super::lineage::MarkedTypes;
-use super::slots::{Links, SlotPlan};
+use super::lineage::BranchPlan;
+use super::run_lineage::passes_branches_on;
+use super::slot_plan::{SlotPlan, WiringLinks};
 use crate::base::const_text::hash_name;
 use crate::data::types::TypeInfo;
 use crate::spec::wiring::can_feed;
-use crate::spec::{AgentSpec, GateSpec, Pairing, Take};
+use crate::spec::{AgentSpec, GateSpec, OutputSpec, Pairing, SlotSpec, Take};
 use crate::{FlockType, WorkflowError};
 
+/// An index into [`Plan::agents`].
 pub(crate) type AgentId = usize;
+/// An index into [`Plan::gates`].
 pub(crate) type GateId = usize;
 
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Limits {
     pub(crate) max_agent_iterations: u32,
+    /// Retention's limit on how many inputs wait in settled cascades.
     pub(crate) max_waiting: Option<usize>,
+    /// Retention's limit on how long the inputs of a settled cascade wait.
     pub(crate) max_wait: Option<Duration>,
-    /// No gate reaches across cascades, as in an application.
+    /// Whether no gate may reach across cascades, as in an application.
     pub(crate) is_isolated: bool,
 }
 
@@ -31,9 +35,9 @@ pub(crate) struct Plan {
     pub(crate) gates: Vec<GatePlan>,
     pub(crate) agents: Vec<AgentPlan>,
     pub(crate) limits: Limits,
-    /// Some gate has an `all(..)`.
-    pub(super) gathers: bool,
-    pub(super) marked: MarkedTypes,
+    /// Whether any gate has an `all(..)`.
+    pub(super) has_collector: bool,
+    pub(super) branch_plan: BranchPlan,
 }
 
 pub(crate) struct GatePlan {
@@ -41,45 +45,50 @@ pub(crate) struct GatePlan {
     pub(crate) spec: &'static GateSpec,
     /// How many artifacts pair into one group.
     pub(super) group_size: usize,
-    /// It has an `all(..)`.
-    pub(crate) gathers: bool,
-    /// No agent publishes any of its types, so plain publishes pair with each other.
-    pub(super) open: bool,
-    /// A count gate upstream merges branches, so work on any branch may still yield what it collects.
+    /// Whether the gate has an `all(..)`.
+    pub(super) has_collector: bool,
+    /// Whether uncorrelated publishes pair with each other here, because no agent publishes any of the gate's types.
+    pub(super) pairs_uncorrelated: bool,
+    /// Whether a count gate upstream merges branches, so that work on any branch may yield an input to collect.
     pub(super) awaits_every_branch: bool,
-    /// It has several types, and no `join` or `scope`.
+    /// Whether the gate has several types, and no `join` or `scope`.
     pub(super) pairs_by_lineage: bool,
     pub(super) slots: Vec<SlotPlan>,
-    /// The gates upstream of its `all(..)` that may wait for somebody outside.
-    pub(super) asking: Vec<GateId>,
+    /// The gates upstream of this gate's `all(..)` that may wait for an outside publish.
+    pub(super) gates_awaiting_publish: Vec<GateId>,
 }
 
 pub(crate) struct AgentPlan {
     pub(crate) gates: Range<GateId>,
     pub(super) name_hash: u64,
+    /// The cycle that the agent is part of, identified by the lowest name hash among its agents.
     pub(super) cycle: Option<u64>,
     /// An agent has a higher rank than those upstream of it, unless they share a cycle.
     pub(super) rank: usize,
-    pub(super) feeds: Vec<Feed>,
+    /// The `all(..)` gates that must wait for this agent's runs.
+    pub(super) feeds: Vec<FedCollector>,
 }
 
-/// An `all` gate that must wait for some work.
+/// An `all(..)` gate that must wait for some upstream work.
 #[derive(Clone, Copy)]
-pub(super) struct Feed {
+pub(super) struct FedCollector {
     pub(super) gate: GateId,
-    pub(super) bond: Bond,
+    pub(super) dependency: Dependency,
 }
 
+/// How an `all(..)` depends on upstream work, weakest first.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Bond {
-    /// The work leads there only by failing, through a handler of `WorkflowError`.
+pub(super) enum Dependency {
+    /// The work leads to the gate only by failing, through a handler of `WorkflowError`.
     ThroughFailure,
+    /// If the work fails, the gate fires with what it has.
     Partial,
     /// If the work fails, the gate does not fire.
     Required,
 }
 
-impl Bond {
+impl Dependency {
+    /// How a slot depends on the work that fills it. `None` unless the slot is an `all(..)`.
     pub(super) fn of(take: Take) -> Option<Self> {
         match take {
             Take::Count(_) => None,
@@ -90,94 +99,79 @@ impl Bond {
 }
 
 impl Plan {
-    /// `inputs` are the types that a workflow declares as such.
+    /// `inputs` are the types that a workflow declares as its inputs.
     pub(crate) fn new(specs: &[AgentSpec<'_>], inputs: &[&'static TypeInfo], limits: Limits) -> Self {
-        let mut publishers = HashMap::<u64, Vec<_>>::default();
-        for (agent, spec) in specs.iter().enumerate() {
-            spec.outputs
-                .iter()
-                .for_each(|output| publishers.entry(output.info.name_hash).or_default().push((agent, output)));
-        }
+        let publishers = Publishers::new(specs);
         let mut plan = Self { limits, ..Self::default() };
+        // `WiringLinks` says what each of these four holds.
         let mut fillers: Vec<Vec<Vec<AgentId>>> = Vec::new();
-        let mut makers: Vec<Vec<Vec<AgentId>>> = Vec::new();
+        let mut slot_publishers: Vec<Vec<Vec<AgentId>>> = Vec::new();
         let mut upstream = vec![Vec::new(); specs.len()];
         let mut branches_from = upstream.clone();
         for (agent, spec) in specs.iter().enumerate() {
-            let first = plan.gates.len();
+            let first_gate = plan.gates.len();
             for gate in spec.gates.iter().chain(spec.schedule.map(|_| crate::spec::tick::GATE)) {
-                let by_slot = gate.slots.iter().map(|slot| {
-                    let candidates = publishers.get(&slot.info.name_hash).into_iter().flatten();
-                    let able =
-                        candidates.filter(|(producer, output)| can_feed(&specs[*producer], output, spec, gate, slot));
-                    let answers =
-                        gate.when.iter().filter_map(|when| publishers.get(&when.question.name_hash)).flatten();
-                    let is_about = |gate: &GateSpec| gate.slots[0].info.name_hash == slot.info.name_hash;
-                    let deciders = answers.filter(|(decider, _)| specs[*decider].gates.iter().any(is_about));
-                    able.chain(deciders).map(|(producer, _)| *producer).collect::<Vec<_>>()
-                });
-                fillers.push(by_slot.collect());
-                let of_type = gate.slots.iter().map(|slot| publishers.get(&slot.info.name_hash).into_iter().flatten());
-                makers.push(of_type.map(|outputs| outputs.map(|(producer, _)| *producer).collect()).collect());
+                fillers.push(gate.slots.iter().map(|slot| publishers.fillers(spec, gate, slot)).collect());
+                slot_publishers.push(gate.slots.iter().map(|slot| publishers.agents(slot.info)).collect());
                 for (slot, fillers) in gate.slots.iter().zip(&fillers[plan.gates.len()]) {
                     upstream[agent].extend(fillers);
-                    branches_from[agent].extend(fillers.iter().filter(|_| passes_branches_on(spec, gate, slot)));
+                    if passes_branches_on(spec, gate, slot) {
+                        branches_from[agent].extend(fillers);
+                    }
                 }
-                let published =
-                    |type_hash| type_hash == WorkflowError::INFO.name_hash || publishers.contains_key(&type_hash);
-                let may_open = !limits.is_isolated && !gate.slots.iter().any(|slot| published(slot.info.name_hash));
-                plan.gates.push(GatePlan::new(agent, gate, may_open));
+                let takes_outputs = gate.slots.iter().any(|slot| publishers.is_published(slot.info));
+                plan.gates.push(GatePlan::new(agent, gate, !limits.is_isolated && !takes_outputs));
             }
-            let gates = first..plan.gates.len();
-            plan.agents.push(AgentPlan {
-                gates,
-                name_hash: hash_name(spec.name),
-                cycle: None,
-                rank: 0,
-                feeds: Vec::new(),
-            });
+            let gates = first_gate..plan.gates.len();
+            let name_hash = hash_name(spec.name);
+            plan.agents.push(AgentPlan { gates, name_hash, cycle: None, rank: 0, feeds: Vec::new() });
         }
-        plan.gathers = plan.gates.iter().any(|gate| gate.gathers);
+        plan.has_collector = plan.gates.iter().any(|gate| gate.has_collector);
         plan.find_cycles(&upstream);
         for (gate, fillers) in fillers.iter().enumerate() {
             plan.find_feeds(gate, fillers, &upstream, specs);
         }
-        plan.plan_slots(&Links {
+        plan.plan_slots(&WiringLinks {
             specs,
             inputs,
             fillers: &fillers,
-            publishers: &makers,
+            publishers: &slot_publishers,
             upstream: &upstream,
             branches_from: &branches_from,
         });
-        plan.marked = MarkedTypes::new(&plan, specs);
+        plan.branch_plan = BranchPlan::new(&plan, specs);
         plan
     }
 
     /// Whether a failure of this agent keeps some `all(..)` from firing.
     pub(crate) fn blocks_on_failure(&self, agent: AgentId) -> bool {
-        self.agents[agent].feeds.iter().any(|feed| feed.bond == Bond::Required)
+        self.agents[agent].feeds.iter().any(|feed| feed.dependency == Dependency::Required)
     }
 
-    /// Kosaraju's algorithm, which finds the strongly connected components with upstream ones first.
+    /// Sets each agent's `cycle` and `rank`. Kosaraju's algorithm finds the strongly connected components, upstream
+    /// first.
     fn find_cycles(&mut self, upstream: &[Vec<AgentId>]) {
         let mut downstream = vec![Vec::new(); upstream.len()];
         for (agent, producers) in upstream.iter().enumerate() {
-            producers.iter().for_each(|&producer| downstream[producer].push(agent));
+            for &producer in producers {
+                downstream[producer].push(agent);
+            }
         }
         let mut seen = HashSet::default();
         let finished = post_order(0..upstream.len(), &downstream, &mut seen);
         seen.clear();
         for (rank, &root) in finished.iter().rev().enumerate() {
-            let members = post_order([root], upstream, &mut seen);
-            let is_cycle = members.len() > 1 || upstream[root].contains(&root);
-            let cycle = members.iter().map(|&agent| self.agents[agent].name_hash).min().filter(|_| is_cycle);
-            for agent in members {
-                (self.agents[agent].cycle, self.agents[agent].rank) = (cycle, rank);
+            let component = post_order([root], upstream, &mut seen);
+            let is_cycle = component.len() > 1 || upstream[root].contains(&root);
+            let cycle = component.iter().map(|&agent| self.agents[agent].name_hash).min().filter(|_| is_cycle);
+            for agent in component {
+                self.agents[agent].cycle = cycle;
+                self.agents[agent].rank = rank;
             }
         }
     }
 
+    /// Adds `gate` to the `feeds` of each agent that its `all(..)` must wait for. `fillers` is by slot.
     fn find_feeds(
         &mut self,
         gate: GateId,
@@ -186,58 +180,101 @@ impl Plan {
         specs: &[AgentSpec<'_>],
     ) {
         let is_error = |type_hash| type_hash == WorkflowError::INFO.name_hash;
-        let mut bonds = HashMap::<AgentId, Bond>::default();
+        let mut dependencies = HashMap::<AgentId, Dependency>::default();
         for (slot, fillers) in self.gates[gate].spec.slots.iter().zip(fillers) {
-            let Some(bond) = Bond::of(slot.take) else { continue };
+            let Some(dependency) = Dependency::of(slot.take) else { continue };
             let mut fed_by_failures = is_error(slot.info.name_hash);
             for agent in post_order(fillers.iter().copied(), upstream, &mut HashSet::default()) {
-                bonds.entry(agent).and_modify(|known| *known = bond.max(*known)).or_insert(bond);
+                dependencies.entry(agent).and_modify(|known| *known = dependency.max(*known)).or_insert(dependency);
                 for slot in specs[agent].gates.iter().flat_map(|gate| gate.slots) {
                     fed_by_failures |= is_error(slot.info.name_hash);
                     self.gates[gate].awaits_every_branch |= matches!(slot.take, Take::Count(2..));
                 }
             }
             for agent in (0..specs.len()).filter(|&agent| fed_by_failures && agent != self.gates[gate].agent) {
-                bonds.entry(agent).or_insert(Bond::ThroughFailure);
+                dependencies.entry(agent).or_insert(Dependency::ThroughFailure);
             }
         }
-        for (agent, bond) in bonds {
-            self.agents[agent].feeds.push(Feed { gate, bond });
+        for (agent, dependency) in dependencies {
+            self.agents[agent].feeds.push(FedCollector { gate, dependency });
         }
     }
 }
 
+/// The agents that publish each type.
+struct Publishers<'a> {
+    specs: &'a [AgentSpec<'a>],
+    /// By the hash of the type's name.
+    by_type: HashMap<u64, Vec<(AgentId, &'a OutputSpec)>>,
+}
+
+impl<'a> Publishers<'a> {
+    fn new(specs: &'a [AgentSpec<'a>]) -> Self {
+        let mut by_type = HashMap::<u64, Vec<_>>::default();
+        for (agent, spec) in specs.iter().enumerate() {
+            for output in spec.outputs {
+                by_type.entry(output.info.name_hash).or_default().push((agent, output));
+            }
+        }
+        Self { specs, by_type }
+    }
+
+    fn outputs(&self, type_hash: u64) -> &[(AgentId, &'a OutputSpec)] {
+        self.by_type.get(&type_hash).map_or(&[], Vec::as_slice)
+    }
+
+    fn agents(&self, info: &TypeInfo) -> Vec<AgentId> {
+        self.outputs(info.name_hash).iter().map(|(agent, _)| *agent).collect()
+    }
+
+    /// Whether a run can publish this type, as an output or by failing.
+    fn is_published(&self, info: &TypeInfo) -> bool {
+        info.name_hash == WorkflowError::INFO.name_hash || self.by_type.contains_key(&info.name_hash)
+    }
+
+    /// The agents whose runs can fill a slot: with an output, or by deciding a question of the gate's `when(..)`.
+    fn fillers(&self, consumer: &AgentSpec<'_>, gate: &GateSpec, slot: &SlotSpec) -> Vec<AgentId> {
+        let outputs = self.outputs(slot.info.name_hash).iter();
+        let producers = outputs.filter(|(agent, output)| can_feed(&self.specs[*agent], output, consumer, gate, slot));
+        let answers = gate.when.iter().flat_map(|when| self.outputs(when.question.name_hash));
+        let takes_subject = |gate: &GateSpec| gate.slots[0].info.name_hash == slot.info.name_hash;
+        let deciders = answers.filter(|(agent, _)| self.specs[*agent].gates.iter().any(takes_subject));
+        producers.chain(deciders).map(|(agent, _)| *agent).collect()
+    }
+}
+
 impl GatePlan {
-    fn new(agent: AgentId, spec: &'static GateSpec, may_open: bool) -> Self {
-        let gathers = spec.slots.iter().any(|slot| matches!(slot.take, Take::All { .. }));
+    fn new(agent: AgentId, spec: &'static GateSpec, may_pair_uncorrelated: bool) -> Self {
+        let has_collector = spec.slots.iter().any(|slot| matches!(slot.take, Take::All { .. }));
         Self {
             agent,
             spec,
-            group_size: spec.slots.iter().map(|slot| slot.take.paired()).sum(),
-            gathers,
-            open: spec.pairing == Pairing::Cascade && !gathers && may_open,
+            group_size: spec.slots.iter().map(|slot| slot.take.paired_count()).sum(),
+            has_collector,
+            pairs_uncorrelated: spec.pairing == Pairing::Cascade && !has_collector && may_pair_uncorrelated,
             awaits_every_branch: false,
             pairs_by_lineage: spec.pairing == Pairing::Cascade && spec.slots.len() > 1,
             slots: Vec::new(),
-            asking: Vec::new(),
+            gates_awaiting_publish: Vec::new(),
         }
     }
 }
 
 impl Take {
-    /// How many artifacts of this slot pair into one group.
-    pub(super) fn paired(self) -> usize {
+    /// How many artifacts of this slot pair into one group. 0 for an `all(..)`.
+    pub(super) fn paired_count(self) -> usize {
         if let Self::Count(count) = self { count } else { 0 }
     }
 }
 
-/// The agents not yet `seen` that `roots` lead to, each after those that it leads to. A long chain needs no deep stack.
+/// The agents not yet `seen` that `roots` lead to, in depth-first post-order. Iterative, so a long chain is no danger.
 pub(super) fn post_order(
     roots: impl IntoIterator<Item = AgentId>,
     edges: &[Vec<AgentId>],
     seen: &mut HashSet<AgentId>,
 ) -> Vec<AgentId> {
-    let (mut order, mut path) = (Vec::new(), Vec::new());
+    let mut order = Vec::new();
+    let mut path = Vec::new();
     for root in roots {
         if seen.insert(root) {
             path.push((root, edges[root].iter()));

@@ -1,23 +1,23 @@
-//! Rebuilds a board from what a store has kept, and starts a failed run anew.
+//! Rebuilds a board from what a store has kept, and retries a failed run.
 //!
-//! A restore is one long step: ended runs first, then the inputs in their order, and `end_restore`. No `all`
-//! gate is looked at before that, when all the work upstream of it is known again.
+//! A restore is one long step: ended runs first, then the inputs in their order, then `end_restore`. No `all(..)` is
+//! checked before the end, when all the work upstream of it is known again.
 
 use std::sync::Arc;
 
-use super::gather::Upstream;
-use super::{ArtifactRef, Board, GateId, GateMatch, Input, Start};
+use super::collect_sources::UpstreamWork;
+use super::{ArtifactRef, Board, GateId, GateMatch, HeldKey, Input, Start};
 use crate::CorrelationId;
 use crate::base::clock::Time;
 use crate::data::lineage::Lineage;
 
-/// One gate's hold on a stored artifact.
+/// A stored artifact as an input of one gate.
 pub(crate) struct RestoredInput {
     pub(super) gate_match: GateMatch,
-    pub(super) plain: bool,
-    /// Which input of the gate it was, if that has a count window.
+    pub(super) is_uncorrelated: bool,
+    /// The input's number among those that the gate has accepted, from 1, if the gate has a count window.
     pub(super) ordinal: Option<u64>,
-    /// An `all(..)` has given it to a run, and keeps it for further groups.
+    /// Whether an `all(..)` has given the input to a run, and keeps it only for further groups.
     pub(super) is_collected: bool,
 }
 
@@ -28,15 +28,18 @@ impl RestoredInput {
 }
 
 impl<T: ArtifactRef> Board<T> {
-    /// Whether the board remembers anything of runs that have ended.
+    /// Whether the rules depend on runs that have ended, so that a restore must supply them.
     pub(crate) fn needs_history(&self) -> bool {
-        self.plan.gathers || self.plan.agents.iter().any(|agent| agent.cycle.is_some() || agent.gates.len() > 1)
+        self.plan.has_collector || self.plan.agents.iter().any(|agent| agent.cycle.is_some() || agent.gates.len() > 1)
     }
 
+    /// Records a run that has ended, for the breaker and the rule of one run for each set of `inputs` (fingerprints).
     pub(crate) fn restore_ended(&mut self, gate: GateId, lineage: &Lineage, inputs: &[u64], is_reentry: bool) {
         let agent = self.plan.gates[gate].agent;
         if self.plan.agents[agent].gates.len() > 1 {
-            lineage.cascades().for_each(|cascade| _ = self.note_firing(cascade, agent, inputs.iter().copied()));
+            for cascade in lineage.cascades() {
+                self.record_firing(cascade, agent, inputs.iter().copied());
+            }
         }
         if is_reentry {
             self.count_iteration(agent, lineage);
@@ -45,41 +48,52 @@ impl<T: ArtifactRef> Board<T> {
 
     /// Blocks the `all` gates downstream of a run that failed, or of an input for `slot` that cannot be read.
     pub(crate) fn restore_failure(&mut self, gate: GateId, slot: Option<usize>, lineage: &Arc<Lineage>) {
-        let source = self.add_source(slot.map_or(Upstream::Run(gate), |slot| Upstream::Input(gate, slot)), lineage);
+        let upstream = slot.map_or(UpstreamWork::Run(gate), |slot| UpstreamWork::Input(gate, slot));
+        let source = self.add_source(upstream, lineage);
         self.remove_source(source, lineage, true);
     }
 
+    /// Returns an artifact that arrived at the time `at` to the gates that still hold it.
     pub(crate) fn restore_input(&mut self, at: Time, artifact: &T, embargo: Option<Time>, holds: Vec<RestoredInput>) {
         while self.fire_next_due(at) {}
         self.now = self.now.max(at);
         let seq = self.next_seq();
-        for RestoredInput { gate_match, plain, ordinal, is_collected } in holds {
-            ordinal.into_iter().for_each(|ordinal| self.restore_count(gate_match.gate, ordinal - 1));
-            let input = Input { artifact: artifact.clone(), seq, plain, gate_match };
-            if is_collected { self.keep_collected(&input, Default::default()) } else { self.admit(input, embargo) }
+        for RestoredInput { gate_match, is_uncorrelated, ordinal, is_collected } in holds {
+            if let Some(ordinal) = ordinal {
+                self.restore_count(gate_match.gate, ordinal - 1);
+            }
+            let input = Input { artifact: artifact.clone(), seq, is_uncorrelated, gate_match };
+            if is_collected {
+                // A collected input is no longer held, and the null key finds nothing.
+                self.index_collectable(&input, HeldKey::default());
+            } else {
+                self.admit(input, embargo);
+            }
         }
     }
 
-    /// Starts a run on inputs that were chosen before.
+    /// Starts a run on the inputs that the store has recorded for it.
     pub(crate) fn restore_run(&mut self, start: Start<T>) {
-        self.launch(Upstream::Run(start.gate), Start { is_claimed: true, ..start });
+        self.launch(UpstreamWork::Run(start.gate), Start { is_claimed: true, ..start });
     }
 
     /// Starts a failed run anew, and lets the `all` gates that it blocked wait for it.
     pub(crate) fn retry(&mut self, now: Time, start: Start<T>) {
         self.step(now, |board| {
-            board.clear_failure(Upstream::Run(start.gate), &start.lineage);
+            board.clear_failure(UpstreamWork::Run(start.gate), &start.lineage);
             board.restore_run(start);
         });
     }
 
-    /// Cancels first, so that no timer fires for what was cancelled.
+    /// Ends a restore. The cancellations are applied before the time advances, so no timer fires for cancelled work.
     pub(crate) fn end_restore(&mut self, now: Time, mut cancelled: Vec<CorrelationId>) {
         // The cancellation of a stand-in follows from those of its members, which say who caused it.
         cancelled.retain(|id| !self.stand_ins.is_stand_in(id));
         cancelled.sort_unstable();
-        cancelled.iter().for_each(|cascade| self.cancel_cascade(cascade));
-        self.conclude();
+        for cascade in &cancelled {
+            self.cancel_cascade(cascade);
+        }
+        self.finish_step();
         self.tick(now);
     }
 }

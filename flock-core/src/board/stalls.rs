@@ -1,4 +1,4 @@
-//! Says what waits at which gate, and for what.
+//! Describes which inputs wait at which gate, and for what, for reports.
 
 use std::sync::Arc;
 
@@ -6,8 +6,8 @@ use foldhash::{HashMap, HashMapExt};
 use smallvec::{SmallVec, smallvec};
 
 use super::lineage::Side;
-use super::pairing::Scope;
-use super::waiting_inputs::{GroupKey, GroupState, Held, Location};
+use super::pairing::PoolScope;
+use super::waiting_inputs::{GroupKey, GroupState, HeldInput, Location};
 use super::{AgentId, ArtifactRef, Board, GateId, Input};
 use crate::base::clock::Time;
 use crate::data::report::{Counts, Obstacle};
@@ -20,12 +20,13 @@ pub(crate) struct Stall<T> {
     pub(crate) gate: GateId,
     pub(crate) cascade: CorrelationId,
     pub(crate) artifacts: SmallVec<[T; 1]>,
-    /// Where a pool spans cascades, this counts the whole pool.
+    /// How many inputs of each type wait. Where a pool spans cascades, this counts the whole pool.
     pub(crate) holds: Counts,
     pub(crate) obstacle: Obstacle,
 }
 
 impl<T> Stall<T> {
+    /// Converts the artifacts, and leaves out those for which `convert` gives `None`.
     pub(crate) fn map<U>(self, convert: impl FnMut(T) -> Option<U>) -> Stall<U> {
         let Self { agent, gate, cascade, artifacts, holds, obstacle } = self;
         Stall { agent, gate, cascade, artifacts: artifacts.into_iter().filter_map(convert).collect(), holds, obstacle }
@@ -37,7 +38,7 @@ impl Stall<AnyArtifact> {
         self.map(|artifact| Some(artifact.id().clone()))
     }
 
-    /// Without the inputs that `reader` may not see, and without any count of other cascades' inputs.
+    /// Removes the inputs that `reader` may not see, and every count of other cascades' inputs. `None` if none is left.
     pub(crate) fn seen_by(mut self, reader: &Reader) -> Option<Self> {
         self.artifacts.retain(|artifact| reader.sees(artifact.visibility()));
         for (name, count) in &mut self.holds {
@@ -54,7 +55,7 @@ impl Stall<AnyArtifact> {
 }
 
 impl Stall<ArtifactId> {
-    /// As a report shows it.
+    /// The stall as a report shows it.
     pub(crate) fn into_waiting(self, name_of: impl Fn(AgentId) -> Arc<str>, now: Time) -> Waiting {
         Waiting {
             upstream: match self.obstacle {
@@ -73,8 +74,8 @@ impl Stall<ArtifactId> {
 
 /// What the inputs of one stall have in common, beside gate and cascade.
 #[derive(PartialEq, Eq, Hash)]
-enum Cause<'a> {
-    Pool(&'a Scope),
+enum StallCause<'a> {
+    Pool(&'a PoolScope),
     Batch(Option<&'a str>),
     Group(GroupKey),
     Collectable,
@@ -82,77 +83,86 @@ enum Cause<'a> {
 }
 
 impl<T: ArtifactRef> Board<T> {
-    /// Oldest first, for one cascade or for all.
+    /// The stalls of one cascade or of all, oldest first.
     pub(crate) fn stalls(&self, of: Option<&CorrelationId>) -> impl Iterator<Item = Stall<T>> + use<'_, T> {
-        let mut waiting: Vec<&Held<T>> = match of {
-            Some(id) => self.held_of(id).into_iter().filter_map(|key| self.held.get(key)).collect(),
+        let mut waiting: Vec<&HeldInput<T>> = match of {
+            Some(id) => self.held_keys_of(id).into_iter().filter_map(|key| self.held.get(key)).collect(),
             None => self.held.values().collect(),
         };
-        waiting.retain(|held| !matches!(held.place, Location::Elsewhere));
+        waiting.retain(|held| !matches!(held.location, Location::Elsewhere));
         waiting.sort_by_key(|held| (held.input.seq, held.input.gate_match.gate));
 
         // What an `all(..)` has collected for a group waits for the same thing as that group.
         let gate_and_cascade =
-            |held: &Held<T>| (held.input.gate_match.gate, held.input.artifact.lineage().cascade.clone());
-        let is_armed = |it: &&&Held<T>| {
-            matches!(it.place, Location::Group(_)) && self.plan.gates[it.input.gate_match.gate].gathers
+            |held: &HeldInput<T>| (held.input.gate_match.gate, held.input.artifact.lineage().cascade.clone());
+        let is_armed = |held: &&&HeldInput<T>| {
+            matches!(held.location, Location::Group(_)) && self.plan.gates[held.input.gate_match.gate].has_collector
         };
         let armed: HashMap<_, _> =
             waiting.iter().filter(is_armed).map(|held| (gate_and_cascade(held), *held)).collect();
 
-        let (mut places, mut stalls) = (HashMap::with_capacity(waiting.len()), Vec::<SmallVec<[_; 2]>>::new());
+        let mut indices = HashMap::with_capacity(waiting.len());
+        let mut stalls = Vec::<SmallVec<[_; 2]>>::new();
         for held in waiting {
-            let group =
-                matches!(held.place, Location::Collectable).then(|| armed.get(&gate_and_cascade(held))).flatten();
-            let group = group.filter(|group| side(&group.input).may_pair(side(&held.input)));
-            let cause = self.cause(group.unwrap_or(&held));
+            let cause = if matches!(held.location, Location::Collectable)
+                && let Some(armed_input) = armed.get(&gate_and_cascade(held))
+                && side(&armed_input.input).may_pair(side(&held.input))
+            {
+                self.cause(armed_input)
+            } else {
+                self.cause(held)
+            };
             let key = (held.input.gate_match.gate, &held.input.artifact.lineage().cascade, cause);
-            let place = *places.entry(key).or_insert(stalls.len());
-            stalls.resize_with(stalls.len().max(place + 1), SmallVec::new);
-            stalls[place].push(held);
+            let index = *indices.entry(key).or_insert(stalls.len());
+            if index == stalls.len() {
+                stalls.push(SmallVec::new());
+            }
+            stalls[index].push(held);
         }
-        stalls.into_iter().map(|members| self.describe(&members))
+        stalls.into_iter().map(|inputs| self.describe(&inputs))
     }
 
-    fn cause<'a>(&'a self, held: &'a Held<T>) -> Cause<'a> {
-        match &held.place {
-            Location::Embargo { .. } => Cause::Embargo(held.input.seq),
-            Location::Pool(scope) => Cause::Pool(scope),
-            Location::Collectable | Location::Elsewhere => Cause::Collectable,
+    fn cause<'a>(&'a self, held: &'a HeldInput<T>) -> StallCause<'a> {
+        match &held.location {
+            Location::Embargo { .. } => StallCause::Embargo(held.input.seq),
+            Location::Pool(scope) => StallCause::Pool(scope),
+            Location::Collectable | Location::Elsewhere => StallCause::Collectable,
             Location::Group(key) => match self.groups[*key].state {
-                GroupState::Batched(..) => Cause::Batch(self.groups[*key].tenant.as_deref()),
-                _ => Cause::Group(*key),
+                GroupState::Batched(..) => StallCause::Batch(self.groups[*key].tenant.as_deref()),
+                _ => StallCause::Group(*key),
             },
         }
     }
 
-    fn describe(&self, members: &[&Held<T>]) -> Stall<T> {
-        let first = members.iter().find(|held| !matches!(held.place, Location::Collectable)).unwrap_or(&members[0]);
+    fn describe(&self, inputs: &[&HeldInput<T>]) -> Stall<T> {
+        let first = inputs.iter().find(|held| !matches!(held.location, Location::Collectable)).unwrap_or(&inputs[0]);
         let gate = first.input.gate_match.gate;
         let spec = self.plan.gates[gate].spec;
         let mut counts: SmallVec<[usize; 4]> = smallvec![0; spec.slots.len()];
-        members.iter().for_each(|held| counts[held.input.gate_match.slot] += 1);
-        let obstacle = match &first.place {
+        for held in inputs {
+            counts[held.input.gate_match.slot] += 1;
+        }
+        let obstacle = match &first.location {
             Location::Embargo { end, .. } => Obstacle::Embargo(*end),
             Location::Pool(scope) => {
                 counts = self.pools[&(gate, scope.clone())].iter().map(|queue| queue.len()).collect();
-                let lacks = |slot: usize| spec.slots[slot].take.paired().saturating_sub(counts[slot]);
+                let lacks = |slot: usize| spec.slots[slot].take.paired_count().saturating_sub(counts[slot]);
                 let elsewhere = |slot| lacks(slot) > 0 && self.pooled[gate][slot] > counts[slot];
-                let in_another_cascade = !matches!(scope, Scope::Key(_))
+                let in_another_cascade = !matches!(scope, PoolScope::Key(_))
                     && !self.plan.limits.is_isolated
                     && (0..counts.len()).any(elsewhere);
-                let types = self.by_type(gate, lacks);
+                let types = self.counts_by_type(gate, lacks);
                 if types.is_empty() { Obstacle::Unrelated } else { Obstacle::Lacks { types, in_another_cascade } }
             }
             Location::Collectable | Location::Elsewhere => {
-                Obstacle::Uncollected(self.by_type(gate, |slot| spec.slots[slot].take.paired()))
+                Obstacle::Uncollected(self.counts_by_type(gate, |slot| spec.slots[slot].take.paired_count()))
             }
             Location::Group(key) => match self.groups[*key].state {
                 GroupState::Batched(ref batch, _) => Obstacle::Batch {
                     groups: Some(self.batches[batch].groups.len()),
                     size: spec.batch.and_then(|batch| batch.size),
                 },
-                GroupState::Armed { .. } => match self.groups[*key].asking {
+                GroupState::Armed { .. } => match self.groups[*key].watched_gate {
                     Some(gate) => Obstacle::UpstreamQuestion(self.plan.gates[gate].agent),
                     None => Obstacle::UpstreamWork,
                 },
@@ -163,13 +173,14 @@ impl<T: ArtifactRef> Board<T> {
             agent: self.plan.gates[gate].agent,
             gate,
             cascade: first.input.artifact.lineage().cascade.clone(),
-            artifacts: members.iter().map(|held| held.input.artifact.clone()).collect(),
-            holds: self.by_type(gate, |slot| counts[slot]),
+            artifacts: inputs.iter().map(|held| held.input.artifact.clone()).collect(),
+            holds: self.counts_by_type(gate, |slot| counts[slot]),
             obstacle,
         }
     }
 
-    fn by_type(&self, gate: GateId, count: impl Fn(usize) -> usize) -> Counts {
+    /// The name of each slot's type with that slot's `count`, unless that is 0.
+    fn counts_by_type(&self, gate: GateId, count: impl Fn(usize) -> usize) -> Counts {
         let slots = self.plan.gates[gate].spec.slots.iter().enumerate();
         slots.map(|(slot, spec)| (spec.info.name, count(slot))).filter(|(_, count)| *count > 0).collect()
     }

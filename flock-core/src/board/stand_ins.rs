@@ -1,4 +1,6 @@
-//! Leads from a cascade to the stand-ins that it is behind, and from its cancellation to theirs.
+//! Finds the stand-in cascades that stand for a cascade, and follows a cancellation through them.
+//!
+//! A member of a stand-in is *behind* it. A member may itself be a stand-in.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -9,10 +11,12 @@ use smallvec::{SmallVec, smallvec};
 use crate::CorrelationId;
 use crate::data::lineage::{Lineage, Members};
 
-/// An index of some stand-ins. Each costs time in proportion to its members once, when it is learned.
+/// An index of stand-in cascades. Adding one takes time in proportion to its members, once.
 #[derive(Default)]
 pub(crate) struct StandIns {
+    /// The members of each stand-in.
     members: HashMap<CorrelationId, Arc<Members>>,
+    /// The stand-ins that each cascade is directly behind.
     by_member: HashMap<CorrelationId, BTreeSet<CorrelationId>>,
 }
 
@@ -22,7 +26,7 @@ pub(crate) struct CancelEffects {
     pub(crate) cause: CorrelationId,
     /// The stand-ins that have lost their last member.
     pub(crate) cancelled: BTreeSet<CorrelationId>,
-    /// The partners that go on, but have lost work.
+    /// The partner cascades that continue, but have lost work.
     pub(crate) stopped: BTreeSet<CorrelationId>,
 }
 
@@ -61,46 +65,46 @@ impl StandIns {
     }
 
     pub(crate) fn insert(&mut self, id: &CorrelationId, members: &Arc<Members>) {
-        let mut open: SmallVec<[_; 2]> = smallvec![(id, members)];
-        while let Some((id, members)) = open.pop() {
+        let mut to_visit: SmallVec<[_; 2]> = smallvec![(id, members)];
+        while let Some((id, members)) = to_visit.pop() {
             if self.members.insert(id.clone(), members.clone()).is_none() {
                 for member in members.cascades() {
                     self.by_member.entry(member.clone()).or_default().insert(id.clone());
                 }
-                open.extend(members.stand_ins().filter_map(|tie| Some((tie.id(), tie.members()?))));
+                to_visit.extend(members.stand_ins().filter_map(|tie| Some((tie.id(), tie.members()?))));
             }
         }
     }
 
-    /// Removes a stand-in and those behind it, except any that `is_used` or is behind another. Gives the members of
-    /// those that went, which are left.
+    /// Removes a stand-in and the stand-ins behind it, except any that `is_used` or is behind another. Returns the
+    /// members of the removed stand-ins that were not themselves removed.
     pub(crate) fn forget(
         &mut self,
         id: &CorrelationId,
         is_used: impl Fn(&CorrelationId) -> bool,
     ) -> BTreeSet<CorrelationId> {
-        let mut left = BTreeSet::new();
-        let mut open: SmallVec<[_; 2]> = smallvec![id.clone()];
-        while let Some(stand_in) = open.pop() {
+        let mut remaining = BTreeSet::new();
+        let mut to_visit: SmallVec<[_; 2]> = smallvec![id.clone()];
+        while let Some(stand_in) = to_visit.pop() {
             if self.is_member(&stand_in) || is_used(&stand_in) {
                 continue;
             }
             let Some(members) = self.members.remove(&stand_in) else { continue };
-            left.remove(&stand_in);
+            remaining.remove(&stand_in);
             for member in members.cascades() {
                 let stand_ins = self.by_member.entry(member.clone()).or_default();
                 stand_ins.remove(&stand_in);
                 if stand_ins.is_empty() {
                     self.by_member.remove(member);
                 }
-                left.insert(member.clone());
+                remaining.insert(member.clone());
             }
-            open.extend(members.stand_ins().map(|tie| tie.id().clone()));
+            to_visit.extend(members.stand_ins().map(|tie| tie.id().clone()));
         }
-        left
+        remaining
     }
 
-    /// Keeps only the stand-ins that are `used`, and those behind them. Gives the others.
+    /// Keeps only the stand-ins that are `used`, and those behind them. Returns the removed ones.
     pub(crate) fn retain(&mut self, used: &HashSet<&CorrelationId>) -> HashSet<CorrelationId> {
         let mut unused: HashSet<_> = self.members.keys().filter(|id| !used.contains(id)).cloned().collect();
         for id in &unused {
@@ -110,12 +114,12 @@ impl StandIns {
         unused
     }
 
-    /// So that a new cascade which takes the id of one of these is behind no stand-in.
+    /// Takes these cascades out of the index, so that a new cascade which reuses an id is behind no stand-in.
     pub(crate) fn remove_members(&mut self, cascades: &HashSet<CorrelationId>) {
         self.by_member.retain(|id, _| !cascades.contains(id));
     }
 
-    /// A cascade, and then each stand-in that it is behind, however far.
+    /// A cascade, and then each stand-in that it is behind, directly or not.
     pub(crate) fn with_stand_ins<'a>(&'a self, id: &'a CorrelationId) -> SmallVec<[&'a CorrelationId; 2]> {
         let mut found: SmallVec<[_; 2]> = smallvec![id];
         let mut seen = HashSet::default();
@@ -132,7 +136,8 @@ impl StandIns {
         Members::real_cascades(self.members.get(id).map(|members| &**members).into_iter().collect())
     }
 
-    /// Follows a cancellation through the stand-ins. Only one that `is_unfinished` has work for a partner to lose.
+    /// Follows a cancellation through the stand-ins. Only a stand-in that `is_unfinished` has work for a partner to
+    /// lose.
     pub(crate) fn cancel_effects(
         &self,
         cause: &CorrelationId,
@@ -141,8 +146,8 @@ impl StandIns {
     ) -> CancelEffects {
         let mut cancel_effects =
             CancelEffects { cause: cause.clone(), cancelled: BTreeSet::new(), stopped: BTreeSet::new() };
-        let mut open = vec![cause];
-        while let Some(ended) = open.pop() {
+        let mut to_visit = vec![cause];
+        while let Some(ended) = to_visit.pop() {
             for stand_in in self.by_member.get(ended).into_iter().flatten().filter(|id| !was_cancelled(id)) {
                 let members = &self.members[stand_in];
                 if is_unfinished(stand_in) {
@@ -151,7 +156,7 @@ impl StandIns {
                 let is_cancelled =
                     |id: &CorrelationId| id == cause || was_cancelled(id) || cancel_effects.cancelled.contains(id);
                 if members.are_gone(is_cancelled) && cancel_effects.cancelled.insert(stand_in.clone()) {
-                    open.push(stand_in);
+                    to_visit.push(stand_in);
                 }
             }
         }

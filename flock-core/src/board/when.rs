@@ -19,6 +19,7 @@ pub(crate) struct Decisions {
     subject: ArtifactId,
     /// The earlier answers, and then those of the run.
     answers: Vec<AnyArtifact>,
+    /// How many of `answers` were there before the run.
     earlier: usize,
 }
 
@@ -36,7 +37,7 @@ impl Decisions {
         self.earlier
     }
 
-    /// The id that makes an answer to `question` count. `None` if an earlier answer has it.
+    /// The id that makes an answer to `question` count. `None` if an earlier answer already has that id.
     pub(crate) fn id_of_first_answer(&self, question: &str) -> Option<ArtifactId> {
         let id = self.subject.of_answer(question);
         self.answers[..self.earlier].iter().all(|answer| *answer.id() != id).then_some(id)
@@ -48,23 +49,24 @@ impl Decisions {
         self.answers.extend(outputs.filter(counts).cloned());
     }
 
-    /// Whether the run has answered a question of this gate. Only then is the gate asked, so it gets the subject once.
+    /// Whether the run has answered a question of this gate. Only then is the gate matched, so it gets the subject
+    /// once.
     pub(crate) fn is_new_to(&self, gate: &GateSpec) -> bool {
         self.answers[self.earlier..].iter().any(|answer| gate.awaits(answer))
     }
 }
 
-/// Whether a gate is asked about an artifact as that is published, and not once it is decided.
+/// Whether a gate is matched against an artifact when that is published, and not when it is decided.
 pub(crate) fn is_asked_on_publish(gate: &GateSpec) -> bool {
     gate.when.is_empty()
 }
 
-/// Checks every condition of a gate against the answers about one subject. An answer that `viewer` may not see is none.
+/// Checks every condition of a gate against the answers about one subject, ignoring those that `viewer` may not see.
 pub(crate) fn check(gate: &GateSpec, viewer: &Viewer<'_>, answers: &[AnyArtifact]) -> Result<(), UnmetCondition> {
     for when in gate.when {
         let mut visible = answers.iter().filter(|answer| answer.visibility().admits(viewer));
-        let found = visible.find(|answer| answer.type_name() == when.question.name).and_then(AnyArtifact::answer);
-        let Some((question, answer)) = found else {
+        let decision = visible.find(|answer| answer.type_name() == when.question.name).and_then(AnyArtifact::answer);
+        let Some((question, answer)) = decision else {
             return Err(UnmetCondition::Undecided { question: when.question.name });
         };
         if !(when.alternatives)().into_iter().any(|test| answer.meets(question, test)) {

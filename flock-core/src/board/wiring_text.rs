@@ -5,12 +5,12 @@
 use std::fmt::Display;
 use std::time::Duration;
 
-use super::plan::{Bond, GatePlan};
+use super::plan::{Dependency, GatePlan};
 use super::{Limits, Plan};
 use crate::spec::{Pairing, Window};
 
 impl Plan {
-    /// With [`ways`](Self::ways), equal for two plans only if a board does the same with either.
+    /// The limits and the gates. A board behaves alike under two plans if this text and [`ways`](Self::ways) are equal.
     pub(crate) fn wiring(&self) -> String {
         let Limits { max_agent_iterations, max_waiting, max_wait, is_isolated } = self.limits;
         let mut text =
@@ -23,10 +23,12 @@ impl Plan {
         let agent = &self.agents[gate.agent];
         let cycle = optional(agent.cycle);
         // `{:?}` gives a `str` its quotes and escapes.
-        let slots = list(gate.spec.slots.iter().map(|slot| format!("({:?}, {})", slot.info.name, slot.take.paired())));
-        let feeds = list(agent.feeds.iter().map(|feed| format!("({}, {})", feed.gate, bond_code(feed.bond))));
+        let slots =
+            list(gate.spec.slots.iter().map(|slot| format!("({:?}, {})", slot.info.name, slot.take.paired_count())));
+        let feeds =
+            list(agent.feeds.iter().map(|feed| format!("({}, {})", feed.gate, dependency_code(feed.dependency))));
         let pairing = match gate.spec.pairing {
-            Pairing::Cascade => format!("(0, {})", u8::from(gate.open)),
+            Pairing::Cascade => format!("(0, {})", u8::from(gate.pairs_uncorrelated)),
             Pairing::Global => "(1, 0)".to_owned(),
             Pairing::Join(Window::Unbounded) => "(2, 0)".to_owned(),
             Pairing::Join(Window::Time(within)) => format!("(3, {})", within.as_micros()),
@@ -37,28 +39,29 @@ impl Plan {
         format!("({}, {cycle}, {}, {slots}, {feeds}, {pairing}, {batch})", agent.name_hash, agent.rank)
     }
 
-    /// What the rules of lineage ask of the wiring, beyond [`wiring`](Self::wiring).
+    /// The routes to each slot, which the rules of lineage depend on beyond [`wiring`](Self::wiring).
     pub(crate) fn ways(&self) -> String {
         let mut text = String::new();
         for (id, gate) in self.gates.iter().enumerate() {
             for (slot, spec) in gate.slots.iter().zip(gate.spec.slots) {
-                let barred = slot.barred.as_deref().filter(|_| self.marked.is_paired(spec.info.name_hash));
+                let barred = slot.barred.as_deref().filter(|_| self.branch_plan.is_paired(spec.info.name_hash));
                 let barred = optional(barred.map(list));
                 let upstream = list(slot.upstream.iter());
-                let answers =
-                    self.is_asking(id).then(|| format!("({}, {})", slot.is_from_outside, slot.may_come_alone));
-                text += &format!("({barred}, {upstream}, {})", optional(answers));
+                let publishes = self
+                    .is_watched_for_publishes(id)
+                    .then(|| format!("({}, {})", slot.is_from_outside, slot.may_come_alone));
+                text += &format!("({barred}, {upstream}, {})", optional(publishes));
             }
         }
         text
     }
 }
 
-fn bond_code(bond: Bond) -> u8 {
-    match bond {
-        Bond::ThroughFailure => 0,
-        Bond::Partial => 1,
-        Bond::Required => 2,
+fn dependency_code(dependency: Dependency) -> u8 {
+    match dependency {
+        Dependency::ThroughFailure => 0,
+        Dependency::Partial => 1,
+        Dependency::Required => 2,
     }
 }
 

@@ -1,4 +1,4 @@
-//! The marks of a run, from those of its inputs.
+//! Merges the branches of a run's inputs into those of the run.
 
 use std::sync::Arc;
 
@@ -8,88 +8,91 @@ use crate::data::bits::Bits;
 use crate::data::lineage::{Branch, Branches, Items, OUTSIDE, SEVERAL};
 
 impl Branches {
-    /// Of inputs that a gate has collected. What they differ in becomes one set for each kind.
-    /// In a loop that would grow with every round, so there it leaves out what is a set already.
-    pub(in crate::board) fn of_set(members: &[&Self], is_in_loop: bool) -> Self {
-        if let [only] = members {
+    /// Merges inputs that may be rivals, such as those of a count. The branches in which they differ become one set for
+    /// each kind. In a loop the sets would grow with every round, so there a branch that is already a set is left out.
+    pub(in crate::board) fn of_set(inputs: &[&Self], is_in_loop: bool) -> Self {
+        if let [only] = inputs {
             return Self::clone(only);
         }
-        let is_kept = |mark: &Branch| !is_in_loop || mark.items().len() == 1;
-        let mut set = Self::common_to(members);
+        let is_kept = |branch: &Branch| !is_in_loop || branch.items().len() == 1;
+        let mut set = Self::common_to(inputs);
         let common = set.0.len();
-        // Where each mark of each member has gone.
-        let mut places: Vec<Vec<Option<usize>>> = Vec::new();
+        // For each branch of each input, its position in `set`.
+        let mut positions: Vec<Vec<Option<usize>>> = Vec::new();
         let mut differing: Vec<Vec<&Branch>> = Vec::new();
-        for member in members {
-            let above = member.shared_with(&set).above;
-            let place_of = |(at, mark)| match set.position_of(mark) {
-                None if !above.contains(at) && is_kept(mark) => Some(common + add_by_kind(&mut differing, mark)),
-                place => place,
+        for input in inputs {
+            let above = input.overlap_with(&set).above;
+            let position_in_set = |(index, branch)| match set.position_of(branch) {
+                None if !above.contains(index) && is_kept(branch) => Some(common + add_by_kind(&mut differing, branch)),
+                position => position,
             };
-            places.push(member.0.iter().enumerate().map(place_of).collect());
+            positions.push(input.0.iter().enumerate().map(position_in_set).collect());
         }
         for branches in &mut differing {
-            // One member may descend from another, whose own mark all of them then have.
+            // One input may descend from another, whose own branch is then common to all and must still join the set.
             let kind = branches[0].kind;
-            branches
-                .extend(members.iter().filter_map(|member| member.of_kind(kind).next_back()).filter(|it| is_kept(it)));
-            let mut mark = fold(branches);
-            mark.generation = mark.generation.max(set.next_generation(kind));
-            set.0.push(mark);
+            let last_of_kind = inputs.iter().filter_map(|input| input.of_kind(kind).next_back());
+            branches.extend(last_of_kind.filter(|branch| is_kept(branch)));
+            let mut branch = merge_into_one(branches);
+            branch.generation = branch.generation.max(set.next_generation(kind));
+            set.0.push(branch);
         }
-        for (member, places) in members.iter().zip(&places) {
-            set.inherit_ancestors(member, places, common);
+        for (input, positions) in inputs.iter().zip(&positions) {
+            set.inherit_ancestors(input, positions, common);
         }
         set.drop_old_rounds();
         set
     }
 
-    /// What all of them descend from.
-    pub(in crate::board) fn common_to(members: &[&Self]) -> Self {
+    /// The branches that all the inputs have.
+    pub(in crate::board) fn common_to(inputs: &[&Self]) -> Self {
         let mut holders = HashMap::<_, Vec<&Branch>>::default();
-        for mark in members.iter().flat_map(|member| &member.0) {
-            holders.entry((mark.kind, mark.items())).or_default().push(mark);
+        for branch in inputs.iter().flat_map(|input| &input.0) {
+            holders.entry((branch.kind, branch.items())).or_default().push(branch);
         }
         let mut common = Self::default();
-        let mut places = Vec::new();
-        for mark in &members[0].0 {
-            let copies = &holders[&(mark.kind, mark.items())];
-            let is_common = copies.len() >= members.len();
-            places.push(is_common.then_some(common.0.len()));
+        let mut positions = Vec::new();
+        for branch in &inputs[0].0 {
+            let copies = &holders[&(branch.kind, branch.items())];
+            let is_common = copies.len() >= inputs.len();
+            positions.push(is_common.then_some(common.0.len()));
             if is_common {
-                common.0.push(Branch { barred: barred_from_all(copies), ancestors: Bits::default(), ..mark.clone() });
+                common.0.push(Branch { barred: barred_from_all(copies), ancestors: Bits::default(), ..branch.clone() });
             }
         }
-        common.inherit_ancestors(members[0], &places, 0);
+        common.inherit_ancestors(inputs[0], &positions, 0);
         common
     }
 
-    /// Adds those of a partner.
+    /// Adds the branches of a partner from another slot.
     pub(in crate::board) fn pair_with(&mut self, other: &Self) {
         if self == other {
             return;
         }
-        let mine = self.shared_with(other);
-        let theirs = other.shared_with(self);
+        let mine = self.overlap_with(other);
+        let theirs = other.overlap_with(self);
         let known = self.0.len();
-        let mut places = Vec::new();
-        for mark in &other.0 {
-            let same = self.position_of(mark);
-            let met = same.or_else(|| self.0[..known].iter().position(|own| own.meets(mark)));
-            places.push(Some(met.unwrap_or(self.0.len())));
-            match met {
-                Some(at) => {
-                    self.0[at] = Branch { ancestors: self.0[at].ancestors.clone(), ..fold(&[&self.0[at], mark]) }
+        let mut positions = Vec::new();
+        for branch in &other.0 {
+            let same = self.position_of(branch);
+            let counterpart = same.or_else(|| self.0[..known].iter().position(|own| own.overlaps(branch)));
+            positions.push(Some(counterpart.unwrap_or(self.0.len())));
+            match counterpart {
+                Some(index) => {
+                    self.0[index] = Branch {
+                        ancestors: self.0[index].ancestors.clone(),
+                        ..merge_into_one(&[&self.0[index], branch])
+                    }
                 }
-                None => self.0.push(Branch { ancestors: Bits::default(), ..mark.clone() }),
+                None => self.0.push(Branch { ancestors: Bits::default(), ..branch.clone() }),
             }
         }
-        self.inherit_ancestors(other, &places, 0);
+        self.inherit_ancestors(other, &positions, 0);
 
-        let added = places.iter().enumerate().filter(|&(at, _)| theirs.is_private(at));
-        for new in added.filter_map(|(_, place)| *place) {
-            for old in (0..known).filter(|&at| mine.is_private(at)) {
-                // A publish that is an input has the last mark of its side.
+        let added = positions.iter().enumerate().filter(|&(index, _)| theirs.is_exclusive(index));
+        for new in added.filter_map(|(_, position)| *position) {
+            for old in (0..known).filter(|&index| mine.is_exclusive(index)) {
+                // A publish that is an input has the last branch of its side.
                 let is_input = old + 1 == known && self.0[old].producer == OUTSIDE;
                 let (earlier, later) = if is_input { (new, old) } else { (old, new) };
                 self.let_later_replace(earlier, later);
@@ -98,57 +101,64 @@ impl Branches {
         self.drop_old_rounds();
     }
 
-    /// Two of one type and producer meet as a later answer and the last, or in a loop through a `join`.
+    /// Makes `later` the successor of `earlier` if they have one kind and producer. Such branches meet when a publish
+    /// follows an earlier one, or in a loop through a `join`.
     fn let_later_replace(&mut self, earlier: usize, later: usize) {
-        let (one, other) = (&self.0[earlier], &self.0[later]);
-        if (one.kind, one.producer) == (other.kind, other.producer) && !one.ancestors.contains(later) {
-            self.0[later].generation = self.next_generation(one.kind);
+        let old = &self.0[earlier];
+        let new = &self.0[later];
+        if old.kind == new.kind && old.producer == new.producer && !old.ancestors.contains(later) {
+            self.0[later].generation = self.next_generation(old.kind);
             self.0[later].ancestors.insert(earlier);
         }
     }
 
-    fn position_of(&self, mark: &Branch) -> Option<usize> {
-        self.0.iter().position(|own| own.kind == mark.kind && own.items == mark.items)
+    fn position_of(&self, branch: &Branch) -> Option<usize> {
+        self.0.iter().position(|own| own.kind == branch.kind && own.items == branch.items)
     }
 
-    /// `places` says where each mark of `source` is here. Only those from `first` on are changed.
-    fn inherit_ancestors(&mut self, source: &Self, places: &[Option<usize>], first: usize) {
-        for (mark, place) in source.0.iter().zip(places) {
-            let Some(place) = place.filter(|&place| place >= first) else { continue };
-            let moved = mark.ancestors.iter().filter_map(|at| *places.get(at)?);
-            self.0[place].ancestors.add_all(&moved.filter(|&ancestor| ancestor != place).collect());
+    /// Copies the ancestry of `source`, whose branches are at `positions` here. Only branches from `first` on are
+    /// changed.
+    fn inherit_ancestors(&mut self, source: &Self, positions: &[Option<usize>], first: usize) {
+        for (branch, position) in source.0.iter().zip(positions) {
+            let Some(position) = position.filter(|&position| position >= first) else { continue };
+            let moved = branch.ancestors.iter().filter_map(|index| *positions.get(index)?);
+            self.0[position].ancestors.add_all(&moved.filter(|&ancestor| ancestor != position).collect());
         }
     }
 }
 
-/// Gives the position of the list for its kind.
-fn add_by_kind<'a>(lists: &mut Vec<Vec<&'a Branch>>, mark: &'a Branch) -> usize {
-    let place = lists.iter().position(|list| list[0].kind == mark.kind).unwrap_or(lists.len());
-    lists.resize_with(lists.len().max(place + 1), Vec::new);
-    lists[place].push(mark);
-    place
+/// Adds a branch to the list for its kind, and returns the index of that list.
+fn add_by_kind<'a>(lists: &mut Vec<Vec<&'a Branch>>, branch: &'a Branch) -> usize {
+    let position = lists.iter().position(|list| list[0].kind == branch.kind).unwrap_or(lists.len());
+    if position == lists.len() {
+        lists.push(Vec::new());
+    }
+    lists[position].push(branch);
+    position
 }
 
-/// One mark that stands for all of these, which are of one kind.
-fn fold(branches: &[&Branch]) -> Branch {
+/// One branch that stands for all of `branches`, which are of one kind.
+fn merge_into_one(branches: &[&Branch]) -> Branch {
     let first = branches[0];
-    let mut items: Vec<u64> = branches.iter().flat_map(|mark| mark.items()).copied().collect();
+    let mut items: Vec<u64> = branches.iter().flat_map(|branch| branch.items()).copied().collect();
     items.sort_unstable();
     items.dedup();
+    let has_one_producer = branches.iter().all(|branch| branch.producer == first.producer);
     Branch {
         kind: first.kind,
         items: if let [item] = items[..] { Items::One(item) } else { Items::Many(items.into()) },
-        producer: if branches.iter().all(|mark| mark.producer == first.producer) { first.producer } else { SEVERAL },
-        order: branches.iter().map(|mark| mark.order).max().unwrap_or_default(),
-        generation: branches.iter().map(|mark| mark.generation).max().unwrap_or_default(),
+        producer: if has_one_producer { first.producer } else { SEVERAL },
+        order: branches.iter().map(|branch| branch.order).max().unwrap_or_default(),
+        generation: branches.iter().map(|branch| branch.generation).max().unwrap_or_default(),
         entered_by: first.entered_by,
         barred: barred_from_all(branches),
         ancestors: Bits::default(),
     }
 }
 
+/// The producers that every one of `branches` bars.
 fn barred_from_all(branches: &[&Branch]) -> Option<Arc<Vec<u64>>> {
     let mut barred = Vec::clone(branches[0].barred.as_ref()?);
-    barred.retain(|&producer| branches.iter().all(|mark| !mark.way_is_open_to(producer)));
+    barred.retain(|&producer| branches.iter().all(|branch| !branch.is_route_open_to(producer)));
     (!barred.is_empty()).then(|| Arc::new(barred))
 }

@@ -1,138 +1,148 @@
-//! The rules by which marks keep rivals apart at a gate, without a look at history.
+//! The rules by which branches keep rivals apart at a gate, without a look at history.
 //!
-//! `marking` gives out marks, `merging` combines those of a run's inputs, `rivals` compares two artifacts by them, and
-//! `order` sorts what an `all(..)` has collected. This file has the questions that gates ask of marks.
+//! `assigning` gives artifacts their branches, `merging` combines those of a run's inputs, `rivals` compares two
+//! artifacts by them, and `order` sorts what an `all(..)` has collected. This file has the queries that gates make.
+//!
+//! - A *branch* stands for one ancestor of an artifact. The artifact's *own* branch, if it has one, is the last.
+//! - A branch's *kind* is usually the hash of a type's name, and its *items* are fingerprints of artifacts.
+//! - A *set* is a branch of several items, which a gate has merged.
+//! - A *route* is the way of an artifact through the wiring. A `from(..)` on it *bars* other producers.
 
-mod marking;
+mod assigning;
 mod merging;
 mod order;
 mod rivals;
 
 use std::sync::Arc;
 
-pub(super) use self::marking::MarkedTypes;
+pub(super) use self::assigning::BranchPlan;
 pub(crate) use self::rivals::Company;
-pub(super) use self::rivals::{Role, Side};
+pub(super) use self::rivals::{Side, SideRole};
 use crate::data::bits::Bits;
 use crate::data::lineage::{Branch, Branches, Items, OUTSIDE, UNMARKED};
 
 impl Branch {
-    fn has(&self, item: u64) -> bool {
+    fn has_item(&self, item: u64) -> bool {
         self.items().binary_search(&item).is_ok()
     }
 
     /// Whether both stand for one artifact, or for sets that have one in common.
-    fn meets(&self, other: &Self) -> bool {
+    fn overlaps(&self, other: &Self) -> bool {
         let (few, many) = if self.items().len() <= other.items().len() { (self, other) } else { (other, self) };
-        self.kind == other.kind && few.items().iter().any(|&item| many.has(item))
+        self.kind == other.kind && few.items().iter().any(|&item| many.has_item(item))
     }
 
-    /// Whether an artifact of this type from `producer` could have come the same way.
-    fn way_is_open_to(&self, producer: u64) -> bool {
+    /// Whether an artifact of this type from `producer` could have taken the same route.
+    fn is_route_open_to(&self, producer: u64) -> bool {
         self.barred.as_ref().is_none_or(|barred| !barred.contains(&producer))
     }
 
-    fn is_of_format_1(&self) -> bool {
+    fn is_format_1(&self) -> bool {
         self.producer == OUTSIDE && self.order == 0
     }
 }
 
 impl Branches {
-    /// Work from before marks had producers goes on by the rules that it began with, so that its history replays.
-    pub(super) fn are_of_format_1(&self) -> bool {
-        self.0.iter().all(Branch::is_of_format_1)
+    /// Whether the work dates from before branches had producers. It keeps the old rules, so that its history replays.
+    pub(super) fn is_format_1(&self) -> bool {
+        self.0.iter().all(Branch::is_format_1)
     }
 
-    /// Whether they name this artifact, as an ancestor or as their own.
-    pub(super) fn name(&self, fingerprint: u64) -> bool {
-        self.0.iter().any(|mark| mark.has(fingerprint))
+    /// Whether the artifact with this fingerprint has a branch here, as an ancestor or as the owner.
+    pub(super) fn contains_artifact(&self, fingerprint: u64) -> bool {
+        self.0.iter().any(|branch| branch.has_item(fingerprint))
     }
 
-    /// Whether these are the marks of a publish that has this fingerprint.
-    pub(super) fn are_of_publish(&self, fingerprint: u64) -> bool {
+    /// Whether these are the branches of a publish that has this fingerprint.
+    pub(super) fn belong_to_publish(&self, fingerprint: u64) -> bool {
         self.own(fingerprint).is_some_and(|own| own.producer == OUTSIDE)
     }
 
-    /// Of a publish.
-    pub(super) fn are_of_reply(&self) -> bool {
+    /// Whether the publish that has these branches is a reply, which is to say that it has ancestors.
+    pub(super) fn belong_to_reply(&self) -> bool {
         self.0.len() > 1
     }
 
-    /// Of a reply: the fingerprint of what it names, if that is of this type.
-    pub(super) fn replied_if(&self, kind: u64) -> Option<u64> {
+    /// The fingerprint of the artifact that this reply names, if that artifact is of this kind.
+    pub(super) fn replied_to_of_kind(&self, kind: u64) -> Option<u64> {
         let replied = self.0.iter().nth_back(1).filter(|replied| replied.kind == kind)?;
         replied.items().first().copied()
     }
 
-    /// Whether `other` comes of one of the nearest ancestors whose type passes. True if there is none, or no telling.
+    /// Whether `other` descends from one of this reply's nearest ancestors whose kind `passes`. True if there is no
+    /// such ancestor, or if the branches cannot tell.
     pub(super) fn share_nearest_ancestor(&self, other: &Self, passes: impl Fn(u64) -> bool) -> bool {
-        let mut beyond = Bits::default();
+        // The ancestors of those already visited, which are therefore not the nearest.
+        let mut farther = Bits::default();
         let mut has_none = true;
-        for (at, mark) in self.0.iter().enumerate().rev().skip(1).filter(|(_, mark)| passes(mark.kind)) {
-            let is_passed_on = mark.producer != UNMARKED && !mark.is_of_format_1();
-            let is_ruled_out = is_passed_on && matches!(mark.items, Items::One(item) if !other.name(item));
-            if !beyond.contains(at) && !is_ruled_out {
+        for (index, branch) in self.0.iter().enumerate().rev().skip(1).filter(|(_, branch)| passes(branch.kind)) {
+            let is_inherited = branch.producer != UNMARKED && !branch.is_format_1();
+            let is_ruled_out =
+                is_inherited && matches!(branch.items, Items::One(item) if !other.contains_artifact(item));
+            if !farther.contains(index) && !is_ruled_out {
                 return true;
             }
-            beyond.add_all(&mark.ancestors);
+            farther.add_all(&branch.ancestors);
             has_none = false;
         }
         has_none
     }
 
     pub(super) fn have_entered_a_loop(&self) -> bool {
-        self.0.iter().any(|mark| mark.entered_by.is_some())
+        self.0.iter().any(|branch| branch.entered_by.is_some())
     }
 
-    /// Whether the artifact that has this fingerprint begins a round, and not the first.
+    /// Whether the artifact with this fingerprint begins a round of a loop, other than the first.
     pub(super) fn begin_a_round(&self, fingerprint: u64) -> bool {
         self.own(fingerprint).is_some_and(|own| own.entered_by.is_some() && own.generation > 0)
     }
 
-    /// Whether a publish of this type is still to be expected. One reply may follow another. So may a publish that names
-    /// nothing, if the wiring lets it come alone and the earlier one did not begin the work.
-    pub(super) fn leave_room_for(&self, kind: u64, may_come_alone: bool) -> bool {
-        let first_publish = self.0.iter().filter(|mark| mark.producer == OUTSIDE).min_by_key(|mark| mark.order);
+    /// Whether a publish of this type is still to be expected. One reply may follow another. So may a publish that is
+    /// no reply, if the wiring lets it come alone and the earlier publish did not begin the work.
+    pub(super) fn may_expect_publish(&self, kind: u64, may_come_alone: bool) -> bool {
+        let first_publish = self.0.iter().filter(|branch| branch.producer == OUTSIDE).min_by_key(|branch| branch.order);
         let may_follow = may_come_alone && first_publish.is_none_or(|first| first.kind != kind);
-        self.of_kind(kind).all(|mark| mark.producer == OUTSIDE && (may_follow || !mark.ancestors.is_empty()))
+        self.of_kind(kind).all(|branch| branch.producer == OUTSIDE && (may_follow || !branch.ancestors.is_empty()))
     }
 
-    /// With the artifact's own mark saying who could not have come through its slot. `None` if that changes nothing.
-    pub(super) fn through(&self, fingerprint: u64, barred: &Arc<Vec<u64>>) -> Option<Self> {
+    /// A copy in which the artifact's own branch records the producers that its slot bars. `None` if it has no own
+    /// branch.
+    pub(super) fn with_barred(&self, fingerprint: u64, barred: &Arc<Vec<u64>>) -> Option<Self> {
         self.own(fingerprint)?;
         let mut branches = self.clone();
         branches.0.last_mut()?.barred = Some(barred.clone());
         Some(branches)
     }
 
-    /// The positions of the marks that `other` has too, and of all that those descend from.
-    fn shared_with(&self, other: &Self) -> Shared {
-        let mut shared = Shared::default();
-        for (at, mark) in self.0.iter().enumerate() {
-            // Relatives have their marks in the same places, which spares long lists a search.
-            let mut theirs = other.0.get(at).into_iter().chain(&other.0);
-            let Some(met) = theirs.find(|theirs| theirs.meets(mark)) else { continue };
-            shared.common.insert(at);
-            // A set may descend from more than the members that both have.
-            if mark.items().iter().all(|&item| met.has(item)) {
-                shared.above.add_all(&mark.ancestors);
+    /// Finds the branches that `other` has too, and all their ancestors.
+    fn overlap_with(&self, other: &Self) -> Overlap {
+        let mut overlap = Overlap::default();
+        for (index, branch) in self.0.iter().enumerate() {
+            // Related artifacts have their branches at the same positions, so trying that first avoids a search.
+            let mut theirs = other.0.get(index).into_iter().chain(&other.0);
+            let Some(counterpart) = theirs.find(|theirs| theirs.overlaps(branch)) else { continue };
+            overlap.common.insert(index);
+            // A set may descend from more than the items that both have.
+            if branch.items().iter().all(|&item| counterpart.has_item(item)) {
+                overlap.above.add_all(&branch.ancestors);
             }
         }
-        shared
+        overlap
     }
 }
 
-/// How the marks of one artifact stand to those of another, by position.
+/// The positions of an artifact's branches that another artifact descends from too.
 #[derive(Default)]
-struct Shared {
+struct Overlap {
+    /// The branches that both artifacts have.
     common: Bits,
-    /// They lie beyond a common ancestor.
+    /// The ancestors of the common branches.
     above: Bits,
 }
 
-impl Shared {
-    /// Whether the other artifact does not descend from it.
-    fn is_private(&self, at: usize) -> bool {
-        !self.common.contains(at) && !self.above.contains(at)
+impl Overlap {
+    /// Whether the other artifact does not descend from the branch at this position.
+    fn is_exclusive(&self, index: usize) -> bool {
+        !self.common.contains(index) && !self.above.contains(index)
     }
 }

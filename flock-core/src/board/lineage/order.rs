@@ -1,4 +1,4 @@
-//! The order of what an `all(..)` has collected, which must not depend on which run ended first.
+//! Sorts what an `all(..)` has collected, in an order that does not depend on which run ended first.
 
 use foldhash::HashMap;
 use smallvec::SmallVec;
@@ -6,46 +6,55 @@ use smallvec::SmallVec;
 use crate::board::Plan;
 use crate::data::lineage::{Branch, Branches};
 
-/// The round, the place in a fan-out or the time of a publish, and the producer's place among the agents.
-type Step = (u32, u64, usize);
+/// Orders branches by their fields, first to last.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct BranchSortKey {
+    generation: u32,
+    /// The position in a fan-out, or the time of a publish.
+    order: u64,
+    producer_position: usize,
+}
 
 impl Plan {
-    /// Sorts by branch, outermost first. Items whose marks do not tell them apart keep their order.
+    /// Sorts by branch, outermost first. Items whose branches do not tell them apart keep their order.
     pub(in crate::board) fn sort_by_branch<T>(&self, items: &mut [T], branches_of: impl Fn(&T) -> &Branches) {
-        let mut holders = HashMap::<u64, usize>::default();
+        let mut items_with_kind = HashMap::<u64, usize>::default();
         for branches in items.iter().map(&branches_of) {
-            for mark in branches.current().filter(|mark| branches.is_last(mark)) {
-                *holders.entry(mark.kind).or_default() += 1;
+            for branch in branches.sortable().filter(|branch| branches.is_last_of_kind(branch)) {
+                *items_with_kind.entry(branch.kind).or_default() += 1;
             }
         }
         let count = items.len();
-        // A step that only some items have taken says nothing of their order, unless it is a fan-out.
-        let branch = |item: &T| {
+        // A branch that only some items have says nothing of their order, unless it is a fan-out or a publish.
+        let decisive_keys = |item: &T| {
             let branches = branches_of(item);
-            let is_decisive =
-                |mark: &&Branch| mark.order > 0 || (branches.is_last(mark) && holders[&mark.kind] == count);
-            SmallVec::<[_; 2]>::from_iter(branches.current().filter(is_decisive).map(|mark| self.step(mark)))
+            let is_decisive = |branch: &&Branch| {
+                branch.order > 0 || (branches.is_last_of_kind(branch) && items_with_kind[&branch.kind] == count)
+            };
+            SmallVec::<[_; 2]>::from_iter(branches.sortable().filter(is_decisive).map(|branch| self.sort_key(branch)))
         };
-        items.sort_by_cached_key(branch);
+        items.sort_by_cached_key(decisive_keys);
 
-        let whole = |item: &T| Vec::from_iter(branches_of(item).current().map(|mark| (self.step(mark), mark.kind)));
-        for alike in items.chunk_by_mut(|a, b| branch(a) == branch(b)).filter(|alike| alike.len() > 1) {
-            alike.sort_by_cached_key(whole);
+        let all_keys =
+            |item: &T| Vec::from_iter(branches_of(item).sortable().map(|branch| (self.sort_key(branch), branch.kind)));
+        for tied in items.chunk_by_mut(|a, b| decisive_keys(a) == decisive_keys(b)).filter(|tied| tied.len() > 1) {
+            tied.sort_by_cached_key(all_keys);
         }
     }
 
-    fn step(&self, mark: &Branch) -> Step {
-        (mark.generation, mark.order, self.marked.place_of(mark.producer))
+    fn sort_key(&self, branch: &Branch) -> BranchSortKey {
+        let producer_position = self.branch_plan.position_of(branch.producer);
+        BranchSortKey { generation: branch.generation, order: branch.order, producer_position }
     }
 }
 
 impl Branches {
-    /// What format 1 has marked stays in the order of its arrival.
-    fn current(&self) -> impl Iterator<Item = &Branch> {
-        self.0.iter().filter(|mark| !mark.is_of_format_1())
+    /// Leaves out the branches of format 1, whose artifacts stay in the order of their arrival.
+    fn sortable(&self) -> impl Iterator<Item = &Branch> {
+        self.0.iter().filter(|branch| !branch.is_format_1())
     }
 
-    fn is_last(&self, mark: &Branch) -> bool {
-        self.of_kind(mark.kind).next_back().is_some_and(|last| std::ptr::eq(last, mark))
+    fn is_last_of_kind(&self, branch: &Branch) -> bool {
+        self.of_kind(branch.kind).next_back().is_some_and(|last| std::ptr::eq(last, branch))
     }
 }

@@ -8,8 +8,9 @@ use serde::{Deserialize, Serialize};
 use super::queue::StoredQueue;
 use super::timers::{StoredCountWindow, StoredTimerKey};
 use crate::CorrelationId;
-use crate::board::cascade::{Cascade, Extras, Parked, Parking};
-use crate::board::gather::Gather;
+use crate::board::cascade::{Cascade, Extras};
+use crate::board::collect::Collector;
+use crate::board::retention::{ParkedCascades, Parking};
 use crate::board::waiting_inputs::{GroupKey, HeldKey};
 use crate::board::{AgentId, GateId, RunKey, Seq};
 
@@ -51,22 +52,24 @@ impl<T> From<StoredCascade<T>> for Cascade<T> {
 
 #[derive(Serialize, Deserialize)]
 struct StoredExtras<T> {
-    gathers: HashMap<GateId, StoredGather<T>>,
+    #[serde(rename = "gathers")]
+    collectors: HashMap<GateId, StoredCollector<T>>,
     fired: Vec<(AgentId, Vec<u64>)>,
     iterations: HashMap<(u64, AgentId), u32>,
     #[serde(default)]
-    fed_loops: Vec<(AgentId, u64)>,
+    #[serde(rename = "fed_loops")]
+    counted_runs: Vec<(AgentId, u64)>,
     count_windows: HashMap<GateId, StoredCountWindow>,
     parking: Option<StoredParking>,
 }
 
 impl<T: Clone> From<&Extras<T>> for StoredExtras<T> {
-    fn from(Extras { gathers, fired, iterations, fed_loops, count_windows, parking }: &Extras<T>) -> Self {
+    fn from(Extras { collectors, fired, iterations, counted_runs, count_windows, parking }: &Extras<T>) -> Self {
         Self {
-            gathers: gathers.iter().map(|(gate, gather)| (*gate, gather.into())).collect(),
+            collectors: collectors.iter().map(|(gate, collector)| (*gate, collector.into())).collect(),
             fired: fired.iter().map(|(agent, inputs)| (*agent, inputs.to_vec())).collect(),
             iterations: iterations.clone(),
-            fed_loops: fed_loops.iter().copied().collect(),
+            counted_runs: counted_runs.iter().copied().collect(),
             count_windows: count_windows.iter().map(|(gate, window)| (*gate, window.into())).collect(),
             parking: parking.as_ref().map(Into::into),
         }
@@ -74,12 +77,14 @@ impl<T: Clone> From<&Extras<T>> for StoredExtras<T> {
 }
 
 impl<T> From<StoredExtras<T>> for Extras<T> {
-    fn from(StoredExtras { gathers, fired, iterations, fed_loops, count_windows, parking }: StoredExtras<T>) -> Self {
+    fn from(
+        StoredExtras { collectors, fired, iterations, counted_runs, count_windows, parking }: StoredExtras<T>,
+    ) -> Self {
         Self {
-            gathers: gathers.into_iter().map(|(gate, gather)| (gate, gather.into())).collect(),
+            collectors: collectors.into_iter().map(|(gate, collector)| (gate, collector.into())).collect(),
             fired: fired.into_iter().map(|(agent, inputs)| (agent, inputs.into())).collect(),
             iterations,
-            fed_loops: fed_loops.into_iter().collect(),
+            counted_runs: counted_runs.into_iter().collect(),
             count_windows: count_windows.into_iter().map(|(gate, window)| (gate, window.into())).collect(),
             parking: parking.map(Into::into),
         }
@@ -87,21 +92,21 @@ impl<T> From<StoredExtras<T>> for Extras<T> {
 }
 
 #[derive(Serialize, Deserialize)]
-struct StoredGather<T> {
+struct StoredCollector<T> {
     collectable: Vec<StoredQueue<(T, HeldKey)>>,
     sources: StoredQueue<Vec<GroupKey>>,
     failures: StoredQueue<AgentId>,
 }
 
-impl<T: Clone> From<&Gather<T>> for StoredGather<T> {
-    fn from(Gather { collectable, sources, failures }: &Gather<T>) -> Self {
+impl<T: Clone> From<&Collector<T>> for StoredCollector<T> {
+    fn from(Collector { collectable, sources, failures }: &Collector<T>) -> Self {
         let collectable = collectable.iter().map(Into::into).collect();
         Self { collectable, sources: sources.into(), failures: failures.into() }
     }
 }
 
-impl<T> From<StoredGather<T>> for Gather<T> {
-    fn from(StoredGather { collectable, sources, failures }: StoredGather<T>) -> Self {
+impl<T> From<StoredCollector<T>> for Collector<T> {
+    fn from(StoredCollector { collectable, sources, failures }: StoredCollector<T>) -> Self {
         let collectable = collectable.into_iter().map(Into::into).collect();
         Self { collectable, sources: sources.into(), failures: failures.into() }
     }
@@ -132,13 +137,13 @@ pub(super) struct StoredParked {
     weight: usize,
 }
 
-impl From<&Parked> for StoredParked {
-    fn from(Parked { cascades, weight }: &Parked) -> Self {
+impl From<&ParkedCascades> for StoredParked {
+    fn from(ParkedCascades { cascades, weight }: &ParkedCascades) -> Self {
         Self { cascades: cascades.clone(), weight: *weight }
     }
 }
 
-impl From<StoredParked> for Parked {
+impl From<StoredParked> for ParkedCascades {
     fn from(StoredParked { cascades, weight }: StoredParked) -> Self {
         Self { cascades, weight }
     }

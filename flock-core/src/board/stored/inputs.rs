@@ -36,7 +36,7 @@ pub(crate) struct StoredGateMatch {
     slot: usize,
     #[serde(default, skip_serializing_if = "Company::is_default")]
     company: Company,
-    /// The tenant and the finding. `None` stands for no tenant and `Accepted`.
+    /// The tenant and the outcome. `None` stands for no tenant and `Accepted`.
     details: Option<(Option<Arc<str>>, StoredMatchOutcome)>,
 }
 

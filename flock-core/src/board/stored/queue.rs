@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use crate::board::lineage::Role;
-use crate::board::queue::{Entry, IndexedQueue};
+use crate::board::indexed_queue::{IndexedQueue, QueueEntry};
+use crate::board::lineage::SideRole;
 use crate::board::{Company, Seq};
 use crate::data::lineage::Lineage;
 
@@ -14,8 +14,8 @@ use crate::data::lineage::Lineage;
 /// a scan in that of their arrival. The index that a state without a version holds is ignored.
 #[derive(Serialize, Deserialize)]
 pub(super) enum StoredQueue<V> {
-    Short(Vec<StoredEntry<V>>),
-    Long { entries: BTreeMap<Seq, StoredEntry<V>> },
+    Short(Vec<StoredQueueEntry<V>>),
+    Long { entries: BTreeMap<Seq, StoredQueueEntry<V>> },
 }
 
 impl<V: Clone> From<&IndexedQueue<V>> for StoredQueue<V> {
@@ -39,7 +39,7 @@ impl<V> From<StoredQueue<V>> for IndexedQueue<V> {
 }
 
 #[derive(Serialize, Deserialize)]
-pub(super) struct StoredEntry<V> {
+pub(super) struct StoredQueueEntry<V> {
     seq: Seq,
     #[serde(rename = "trail")]
     lineage: Option<Arc<Lineage>>,
@@ -49,14 +49,14 @@ pub(super) struct StoredEntry<V> {
     value: V,
 }
 
-impl<V: Clone> From<&Entry<V>> for StoredEntry<V> {
-    fn from(Entry { seq, lineage, role, tenant, value }: &Entry<V>) -> Self {
+impl<V: Clone> From<&QueueEntry<V>> for StoredQueueEntry<V> {
+    fn from(QueueEntry { seq, lineage, role, tenant, value }: &QueueEntry<V>) -> Self {
         Self { seq: *seq, lineage: lineage.clone(), role: (*role).into(), tenant: tenant.clone(), value: value.clone() }
     }
 }
 
-impl<V> From<StoredEntry<V>> for Entry<V> {
-    fn from(StoredEntry { seq, lineage, role, tenant, value }: StoredEntry<V>) -> Self {
+impl<V> From<StoredQueueEntry<V>> for QueueEntry<V> {
+    fn from(StoredQueueEntry { seq, lineage, role, tenant, value }: StoredQueueEntry<V>) -> Self {
         Self { seq, lineage, role: role.into(), tenant, value }
     }
 }
@@ -69,17 +69,17 @@ enum StoredRole {
     Input(Company),
 }
 
-impl From<Role> for StoredRole {
-    fn from(role: Role) -> Self {
+impl From<SideRole> for StoredRole {
+    fn from(role: SideRole) -> Self {
         match role {
-            Role::Descendant => Self::Descendant,
-            Role::Run => Self::Run,
-            Role::Input(company) => Self::Input(company),
+            SideRole::Descendant => Self::Descendant,
+            SideRole::Run => Self::Run,
+            SideRole::Input(company) => Self::Input(company),
         }
     }
 }
 
-impl From<StoredRole> for Role {
+impl From<StoredRole> for SideRole {
     fn from(role: StoredRole) -> Self {
         match role {
             StoredRole::Descendant => Self::Descendant,

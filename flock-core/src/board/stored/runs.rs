@@ -4,26 +4,26 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use crate::board::gather::{Source, Upstream};
-use crate::board::runs::Running;
+use crate::board::collect_sources::{SourceHandle, UpstreamWork};
+use crate::board::runs::ActiveRun;
 use crate::board::{GateId, Seq};
 use crate::data::lineage::Lineage;
 
 #[derive(Serialize, Deserialize)]
-pub(super) struct StoredRunning {
+pub(super) struct StoredActiveRun {
     #[serde(rename = "trail")]
     lineage: Arc<Lineage>,
     source: StoredSource,
 }
 
-impl From<&Running> for StoredRunning {
-    fn from(Running { lineage, source }: &Running) -> Self {
+impl From<&ActiveRun> for StoredActiveRun {
+    fn from(ActiveRun { lineage, source }: &ActiveRun) -> Self {
         Self { lineage: lineage.clone(), source: source.into() }
     }
 }
 
-impl From<StoredRunning> for Running {
-    fn from(StoredRunning { lineage, source }: StoredRunning) -> Self {
+impl From<StoredActiveRun> for ActiveRun {
+    fn from(StoredActiveRun { lineage, source }: StoredActiveRun) -> Self {
         Self { lineage, source: source.into() }
     }
 }
@@ -41,23 +41,23 @@ enum StoredUpstream {
     Input(GateId, usize),
 }
 
-impl From<&Source> for StoredSource {
-    fn from(&Source { seq, upstream }: &Source) -> Self {
+impl From<&SourceHandle> for StoredSource {
+    fn from(&SourceHandle { seq, upstream }: &SourceHandle) -> Self {
         let upstream = match upstream {
-            Upstream::Run(gate) => StoredUpstream::Run(gate),
-            Upstream::Armed(gate) => StoredUpstream::Armed(gate),
-            Upstream::Input(gate, slot) => StoredUpstream::Input(gate, slot),
+            UpstreamWork::Run(gate) => StoredUpstream::Run(gate),
+            UpstreamWork::Armed(gate) => StoredUpstream::Armed(gate),
+            UpstreamWork::Input(gate, slot) => StoredUpstream::Input(gate, slot),
         };
         Self { seq, upstream }
     }
 }
 
-impl From<StoredSource> for Source {
+impl From<StoredSource> for SourceHandle {
     fn from(StoredSource { seq, upstream }: StoredSource) -> Self {
         let upstream = match upstream {
-            StoredUpstream::Run(gate) => Upstream::Run(gate),
-            StoredUpstream::Armed(gate) => Upstream::Armed(gate),
-            StoredUpstream::Input(gate, slot) => Upstream::Input(gate, slot),
+            StoredUpstream::Run(gate) => UpstreamWork::Run(gate),
+            StoredUpstream::Armed(gate) => UpstreamWork::Armed(gate),
+            StoredUpstream::Input(gate, slot) => UpstreamWork::Input(gate, slot),
         };
         Self { seq, upstream }
     }

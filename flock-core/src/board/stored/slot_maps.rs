@@ -5,43 +5,43 @@
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-use super::runs::StoredRunning;
-use super::waiting::{StoredGroup, StoredHeld};
-use crate::board::runs::Running;
-use crate::board::waiting_inputs::{Group, Held};
+use super::runs::StoredActiveRun;
+use super::waiting::{StoredHeldGroup, StoredHeldInput};
+use crate::board::runs::ActiveRun;
+use crate::board::waiting_inputs::{HeldGroup, HeldInput};
 
-impl Serialize for Running {
+impl Serialize for ActiveRun {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        StoredRunning::from(self).serialize(serializer)
+        StoredActiveRun::from(self).serialize(serializer)
     }
 }
 
-impl<'de> Deserialize<'de> for Running {
+impl<'de> Deserialize<'de> for ActiveRun {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        StoredRunning::deserialize(deserializer).map(Into::into)
+        StoredActiveRun::deserialize(deserializer).map(Into::into)
     }
 }
 
-impl<T: Serialize> Serialize for Held<T> {
+impl<T: Serialize> Serialize for HeldInput<T> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        StoredHeld::from(self).serialize(serializer)
+        StoredHeldInput::from(self).serialize(serializer)
     }
 }
 
-impl<'de, T: Deserialize<'de>> Deserialize<'de> for Held<T> {
+impl<'de, T: Deserialize<'de>> Deserialize<'de> for HeldInput<T> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        StoredHeld::<T>::deserialize(deserializer).map(Into::into)
+        StoredHeldInput::<T>::deserialize(deserializer).map(Into::into)
     }
 }
 
-impl Serialize for Group {
+impl Serialize for HeldGroup {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        StoredGroup::from(self).serialize(serializer)
+        StoredHeldGroup::from(self).serialize(serializer)
     }
 }
 
-impl<'de> Deserialize<'de> for Group {
+impl<'de> Deserialize<'de> for HeldGroup {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        StoredGroup::deserialize(deserializer).map(Into::into)
+        StoredHeldGroup::deserialize(deserializer).map(Into::into)
     }
 }

@@ -10,11 +10,11 @@ use slotmap::SlotMap;
 use super::cascades::{StoredCascade, StoredParked};
 use super::queue::StoredQueue;
 use super::timers::{StoredBatch, StoredBatchKey, StoredCountWindow, StoredTimer, StoredTimerKey};
-use super::waiting::{StoredScope, StoredUndecided};
+use super::waiting::{StoredDeferredInput, StoredScope};
 use crate::CorrelationId;
 use crate::base::clock::Time;
-use crate::board::runs::Running;
-use crate::board::waiting_inputs::{Group, GroupKey, Held, HeldKey};
+use crate::board::runs::ActiveRun;
+use crate::board::waiting_inputs::{GroupKey, HeldGroup, HeldInput, HeldKey};
 use crate::board::{Board, GateId, Plan, RunKey, Seq, StandIns};
 
 #[derive(Serialize, Deserialize)]
@@ -23,9 +23,9 @@ pub(crate) struct StoredBoard<T> {
     last_seq: Seq,
     cascades: HashMap<CorrelationId, StoredCascade<T>>,
     // The values of these three are written in their stored forms, by `slot_maps`.
-    running: SlotMap<RunKey, Running>,
-    held: SlotMap<HeldKey, Held<T>>,
-    groups: SlotMap<GroupKey, Group>,
+    running: SlotMap<RunKey, ActiveRun>,
+    held: SlotMap<HeldKey, HeldInput<T>>,
+    groups: SlotMap<GroupKey, HeldGroup>,
     pools: HashMap<(GateId, StoredScope), Vec<StoredQueue<HeldKey>>>,
     pooled: Vec<Vec<usize>>,
     count_windows: HashMap<GateId, StoredCountWindow>,
@@ -33,11 +33,14 @@ pub(crate) struct StoredBoard<T> {
     timers: BTreeMap<StoredTimerKey, StoredTimer>,
     parked: StoredParked,
     #[serde(default)]
-    undecided: HashMap<CorrelationId, Vec<StoredUndecided>>,
+    #[serde(rename = "undecided")]
+    deferred: HashMap<CorrelationId, Vec<StoredDeferredInput>>,
     #[serde(default)]
-    awaiting_runs: HashMap<RunKey, Vec<(CorrelationId, StoredUndecided)>>,
+    #[serde(rename = "awaiting_runs")]
+    deferred_by_run: HashMap<RunKey, Vec<(CorrelationId, StoredDeferredInput)>>,
     #[serde(default)]
-    to_decide: Vec<CorrelationId>,
+    #[serde(rename = "to_decide")]
+    to_resolve: Vec<CorrelationId>,
     to_recheck: VecDeque<GroupKey>,
     to_settle: Vec<CorrelationId>,
     changed: Option<BTreeSet<CorrelationId>>,
@@ -64,9 +67,9 @@ impl<T: Clone> From<&Board<T>> for StoredBoard<T> {
             batches,
             timers,
             parked,
-            undecided,
-            awaiting_runs,
-            to_decide,
+            deferred,
+            deferred_by_run,
+            to_resolve,
             to_recheck,
             to_settle,
             changed,
@@ -84,12 +87,12 @@ impl<T: Clone> From<&Board<T>> for StoredBoard<T> {
             batches: batches.iter().map(|(key, batch)| (key.clone(), batch.into())).collect(),
             timers: timers.iter().map(|(key, timer)| (*key, timer.into())).collect(),
             parked: parked.into(),
-            undecided: undecided.iter().map(|(id, inputs)| (id.clone(), convert_each(inputs))).collect(),
-            awaiting_runs: awaiting_runs
+            deferred: deferred.iter().map(|(id, inputs)| (id.clone(), convert_each(inputs))).collect(),
+            deferred_by_run: deferred_by_run
                 .iter()
                 .map(|(run, inputs)| (*run, inputs.iter().map(|(id, input)| (id.clone(), input.into())).collect()))
                 .collect(),
-            to_decide: to_decide.clone(),
+            to_resolve: to_resolve.clone(),
             to_recheck: to_recheck.clone(),
             to_settle: to_settle.clone(),
             changed: changed.clone(),
@@ -113,9 +116,9 @@ impl<T> StoredBoard<T> {
             batches,
             timers,
             parked,
-            undecided,
-            awaiting_runs,
-            to_decide,
+            deferred,
+            deferred_by_run,
+            to_resolve,
             to_recheck,
             to_settle,
             changed,
@@ -136,12 +139,12 @@ impl<T> StoredBoard<T> {
             batches: batches.into_iter().map(|(key, batch)| (key, batch.into())).collect(),
             timers: timers.into_iter().map(|(key, timer)| (key, timer.into())).collect(),
             parked: parked.into(),
-            undecided: undecided.into_iter().map(|(id, inputs)| (id, convert_each(inputs))).collect(),
-            awaiting_runs: awaiting_runs
+            deferred: deferred.into_iter().map(|(id, inputs)| (id, convert_each(inputs))).collect(),
+            deferred_by_run: deferred_by_run
                 .into_iter()
                 .map(|(run, inputs)| (run, inputs.into_iter().map(|(id, input)| (id, input.into())).collect()))
                 .collect(),
-            to_decide,
+            to_resolve,
             to_recheck,
             to_settle,
             changed,

@@ -7,12 +7,12 @@ use serde::{Deserialize, Serialize};
 
 use crate::CorrelationId;
 use crate::base::clock::Time;
-use crate::board::batch::Batch;
-use crate::board::pairing::CountWindow;
+use crate::board::batch::PartialBatch;
+use crate::board::join_windows::CountWindow;
 use crate::board::waiting_inputs::{GroupKey, HeldKey};
-use crate::board::{GateId, Seq, Timer};
+use crate::board::{BoardTimer, GateId, Seq};
 
-/// When a timer is due, and its place among those of that time.
+/// When a timer is due, and its order among the timers of that time.
 pub(super) type StoredTimerKey = (Time, Seq);
 
 /// The gate, the tenant, and the cascade if that is isolated.
@@ -26,18 +26,18 @@ pub(super) enum StoredTimer {
     Retention(CorrelationId),
 }
 
-impl From<&Timer> for StoredTimer {
-    fn from(timer: &Timer) -> Self {
+impl From<&BoardTimer> for StoredTimer {
+    fn from(timer: &BoardTimer) -> Self {
         match timer {
-            Timer::EmbargoEnd(held) => Self::EmbargoEnd(*held),
-            Timer::WindowEnd(held) => Self::WindowEnd(*held),
-            Timer::BatchTimeout(batch) => Self::BatchTimeout(batch.clone()),
-            Timer::Retention(cascade) => Self::Retention(cascade.clone()),
+            BoardTimer::EmbargoEnd(held) => Self::EmbargoEnd(*held),
+            BoardTimer::WindowEnd(held) => Self::WindowEnd(*held),
+            BoardTimer::BatchTimeout(batch) => Self::BatchTimeout(batch.clone()),
+            BoardTimer::Retention(cascade) => Self::Retention(cascade.clone()),
         }
     }
 }
 
-impl From<StoredTimer> for Timer {
+impl From<StoredTimer> for BoardTimer {
     fn from(timer: StoredTimer) -> Self {
         match timer {
             StoredTimer::EmbargoEnd(held) => Self::EmbargoEnd(held),
@@ -54,13 +54,13 @@ pub(super) struct StoredBatch {
     timer: Option<StoredTimerKey>,
 }
 
-impl From<&Batch> for StoredBatch {
-    fn from(Batch { groups, timer }: &Batch) -> Self {
+impl From<&PartialBatch> for StoredBatch {
+    fn from(PartialBatch { groups, timer }: &PartialBatch) -> Self {
         Self { groups: groups.clone(), timer: *timer }
     }
 }
 
-impl From<StoredBatch> for Batch {
+impl From<StoredBatch> for PartialBatch {
     fn from(StoredBatch { groups, timer }: StoredBatch) -> Self {
         Self { groups, timer }
     }

@@ -9,17 +9,18 @@ use super::runs::StoredSource;
 use super::timers::{StoredBatchKey, StoredTimerKey};
 use crate::CorrelationId;
 use crate::base::clock::Time;
-use crate::board::pairing::Scope;
-use crate::board::undecided::Undecided;
-use crate::board::waiting_inputs::{Group, GroupKey, GroupState, Held, HeldKey, Location};
+use crate::board::deferred_pairing::DeferredInput;
+use crate::board::pairing::PoolScope;
+use crate::board::waiting_inputs::{GroupKey, GroupState, HeldGroup, HeldInput, HeldKey, Location};
 use crate::board::{AgentId, GateId, Input, Seq};
 use crate::data::key::JoinKey;
 use crate::data::lineage::Lineage;
 
 #[derive(Serialize, Deserialize)]
-pub(super) struct StoredHeld<T> {
+pub(super) struct StoredHeldInput<T> {
     input: StoredInput<T>,
-    place: StoredPlace,
+    #[serde(rename = "place")]
+    location: StoredLocation,
     timer: Option<StoredTimerKey>,
     #[serde(default)]
     watchers: Vec<GroupKey>,
@@ -30,29 +31,31 @@ struct StoredInput<T> {
     #[serde(rename = "token")]
     artifact: T,
     seq: Seq,
-    plain: bool,
+    #[serde(rename = "plain")]
+    is_uncorrelated: bool,
     #[serde(rename = "verdict")]
     gate_match: StoredGateMatch,
 }
 
-impl<'a, T> From<&'a Held<T>> for StoredHeld<&'a T> {
-    fn from(Held { input, place, timer, watchers }: &'a Held<T>) -> Self {
-        let Input { artifact, seq, plain, gate_match } = input;
-        let input = StoredInput { artifact, seq: *seq, plain: *plain, gate_match: gate_match.into() };
-        Self { input, place: place.into(), timer: *timer, watchers: watchers.clone() }
+impl<'a, T> From<&'a HeldInput<T>> for StoredHeldInput<&'a T> {
+    fn from(HeldInput { input, location, timer, watchers }: &'a HeldInput<T>) -> Self {
+        let Input { artifact, seq, is_uncorrelated, gate_match } = input;
+        let input =
+            StoredInput { artifact, seq: *seq, is_uncorrelated: *is_uncorrelated, gate_match: gate_match.into() };
+        Self { input, location: location.into(), timer: *timer, watchers: watchers.clone() }
     }
 }
 
-impl<T> From<StoredHeld<T>> for Held<T> {
-    fn from(StoredHeld { input, place, timer, watchers }: StoredHeld<T>) -> Self {
-        let StoredInput { artifact, seq, plain, gate_match } = input;
-        let input = Input { artifact, seq, plain, gate_match: gate_match.into() };
-        Self { input, place: place.into(), timer, watchers }
+impl<T> From<StoredHeldInput<T>> for HeldInput<T> {
+    fn from(StoredHeldInput { input, location, timer, watchers }: StoredHeldInput<T>) -> Self {
+        let StoredInput { artifact, seq, is_uncorrelated, gate_match } = input;
+        let input = Input { artifact, seq, is_uncorrelated, gate_match: gate_match.into() };
+        Self { input, location: location.into(), timer, watchers }
     }
 }
 
 #[derive(Serialize, Deserialize)]
-enum StoredPlace {
+enum StoredLocation {
     Embargo { source: StoredSource, end: Time },
     Pool(StoredScope),
     Group(GroupKey),
@@ -60,9 +63,9 @@ enum StoredPlace {
     Elsewhere,
 }
 
-impl From<&Location> for StoredPlace {
-    fn from(place: &Location) -> Self {
-        match place {
+impl From<&Location> for StoredLocation {
+    fn from(location: &Location) -> Self {
+        match location {
             Location::Embargo { source, end } => Self::Embargo { source: source.into(), end: *end },
             Location::Pool(scope) => Self::Pool(scope.into()),
             Location::Group(group) => Self::Group(*group),
@@ -72,14 +75,14 @@ impl From<&Location> for StoredPlace {
     }
 }
 
-impl From<StoredPlace> for Location {
-    fn from(place: StoredPlace) -> Self {
-        match place {
-            StoredPlace::Embargo { source, end } => Self::Embargo { source: source.into(), end },
-            StoredPlace::Pool(scope) => Self::Pool(scope.into()),
-            StoredPlace::Group(group) => Self::Group(group),
-            StoredPlace::Collectable => Self::Collectable,
-            StoredPlace::Elsewhere => Self::Elsewhere,
+impl From<StoredLocation> for Location {
+    fn from(location: StoredLocation) -> Self {
+        match location {
+            StoredLocation::Embargo { source, end } => Self::Embargo { source: source.into(), end },
+            StoredLocation::Pool(scope) => Self::Pool(scope.into()),
+            StoredLocation::Group(group) => Self::Group(group),
+            StoredLocation::Collectable => Self::Collectable,
+            StoredLocation::Elsewhere => Self::Elsewhere,
         }
     }
 }
@@ -92,21 +95,21 @@ pub(super) enum StoredScope {
     Shared,
 }
 
-impl From<&Scope> for StoredScope {
-    fn from(scope: &Scope) -> Self {
+impl From<&PoolScope> for StoredScope {
+    fn from(scope: &PoolScope) -> Self {
         match scope {
-            Scope::Cascade(cascade) => Self::Cascade(cascade.clone()),
-            Scope::Key(JoinKey(key)) => Self::Key(key.clone()),
-            Scope::Within(within) => {
+            PoolScope::Cascade(cascade) => Self::Cascade(cascade.clone()),
+            PoolScope::Key(JoinKey(key)) => Self::Key(key.clone()),
+            PoolScope::Within(within) => {
                 let (cascade, JoinKey(key)) = &**within;
                 Self::Within(cascade.clone(), key.clone())
             }
-            Scope::Shared => Self::Shared,
+            PoolScope::Shared => Self::Shared,
         }
     }
 }
 
-impl From<StoredScope> for Scope {
+impl From<StoredScope> for PoolScope {
     fn from(scope: StoredScope) -> Self {
         match scope {
             StoredScope::Cascade(cascade) => Self::Cascade(cascade),
@@ -118,24 +121,32 @@ impl From<StoredScope> for Scope {
 }
 
 #[derive(Serialize, Deserialize)]
-pub(super) struct StoredGroup {
-    members: Vec<HeldKey>,
+pub(super) struct StoredHeldGroup {
+    #[serde(rename = "members")]
+    inputs: Vec<HeldKey>,
     gate: GateId,
     tenant: Option<Arc<str>>,
     state: StoredGroupState,
     #[serde(default)]
-    asking: Option<GateId>,
+    #[serde(rename = "asking")]
+    watched_gate: Option<GateId>,
 }
 
-impl From<&Group> for StoredGroup {
-    fn from(Group { members, gate, tenant, state, asking }: &Group) -> Self {
-        Self { members: members.to_vec(), gate: *gate, tenant: tenant.clone(), state: state.into(), asking: *asking }
+impl From<&HeldGroup> for StoredHeldGroup {
+    fn from(HeldGroup { inputs, gate, tenant, state, watched_gate }: &HeldGroup) -> Self {
+        Self {
+            inputs: inputs.to_vec(),
+            gate: *gate,
+            tenant: tenant.clone(),
+            state: state.into(),
+            watched_gate: *watched_gate,
+        }
     }
 }
 
-impl From<StoredGroup> for Group {
-    fn from(StoredGroup { members, gate, tenant, state, asking }: StoredGroup) -> Self {
-        Self { members: members.into(), gate, tenant, state: state.into(), asking }
+impl From<StoredHeldGroup> for HeldGroup {
+    fn from(StoredHeldGroup { inputs, gate, tenant, state, watched_gate }: StoredHeldGroup) -> Self {
+        Self { inputs: inputs.into(), gate, tenant, state: state.into(), watched_gate }
     }
 }
 
@@ -180,19 +191,19 @@ impl From<StoredGroupState> for GroupState {
 }
 
 #[derive(Serialize, Deserialize)]
-pub(super) struct StoredUndecided {
+pub(super) struct StoredDeferredInput {
     key: HeldKey,
     source: Option<(StoredSource, Arc<Lineage>)>,
 }
 
-impl From<&Undecided> for StoredUndecided {
-    fn from(Undecided { key, source }: &Undecided) -> Self {
+impl From<&DeferredInput> for StoredDeferredInput {
+    fn from(DeferredInput { key, source }: &DeferredInput) -> Self {
         Self { key: *key, source: source.as_ref().map(|(source, lineage)| (source.into(), lineage.clone())) }
     }
 }
 
-impl From<StoredUndecided> for Undecided {
-    fn from(StoredUndecided { key, source }: StoredUndecided) -> Self {
+impl From<StoredDeferredInput> for DeferredInput {
+    fn from(StoredDeferredInput { key, source }: StoredDeferredInput) -> Self {
         Self { key, source: source.map(|(source, lineage)| (source.into(), lineage)) }
     }
 }

@@ -40,12 +40,12 @@ impl Descent {
 
     /// The same at `gate`, where a batch has the k-th of each type as one group.
     pub(super) fn of_run_at(gate: &Gate, paired: &[Artifact], collected: &[Artifact]) -> Self {
-        let size: usize = gate.spec.slots.iter().map(|slot| slot.take.paired()).sum();
+        let size: usize = gate.spec.slots.iter().map(|slot| slot.take.paired_count()).sum();
         let mut groups =
             vec![Vec::from_iter(collected.iter().map(|it| it.descent.clone())); (paired.len() / size).max(1)];
         for slot in gate.spec.slots {
             for (nth, input) in paired.iter().filter(|input| input.kind == slot.info.name).enumerate() {
-                groups[nth / slot.take.paired().max(1)].push(input.descent.clone());
+                groups[nth / slot.take.paired_count().max(1)].push(input.descent.clone());
             }
         }
         let run = Self { groups: Rc::new(groups), ..Self::of_run(paired, collected) };

@@ -42,7 +42,8 @@ fn the_board_does_what_the_reference_model_does() {
 /// Whether the inputs have the shape that the gate declares, and each group in them belongs together.
 fn could_fire(gate: &Gate, inputs: &[Artifact]) -> bool {
     let of = |kind| inputs.iter().filter(move |input| input.kind == kind);
-    let counted = gate.spec.slots.iter().map(|slot| (slot.info.name, slot.take.paired())).filter(|slot| slot.1 > 0);
+    let counted =
+        gate.spec.slots.iter().map(|slot| (slot.info.name, slot.take.paired_count())).filter(|slot| slot.1 > 0);
     let groups = counted.clone().map(|(kind, count)| of(kind).count() / count).max().unwrap();
     let belongs = |nth: usize| {
         let group: Vec<_> = counted.clone().flat_map(|(kind, count)| of(kind).skip(nth * count).take(count)).collect();
@@ -198,7 +199,7 @@ fn the_board_keeps_nothing_of_finished_cascades() {
         let board = &history.driver.board;
         let left = [board.cascades.len(), board.running.len(), board.held.len(), board.groups.len()];
         assert_eq!((left, [board.pools.len(), board.batches.len(), board.timers.len()]), ([0; 4], [0; 3]));
-        assert!(board.stand_ins.is_empty() && board.undecided.is_empty() && board.awaiting_runs.is_empty());
+        assert!(board.stand_ins.is_empty() && board.deferred.is_empty() && board.deferred_by_run.is_empty());
         let holders = |artifact: &Artifact| Rc::strong_count(artifact);
         assert!(history.artifacts.iter().all(|it| holders(it) == 2), "only the history may hold an artifact");
     });

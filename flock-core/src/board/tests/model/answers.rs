@@ -47,7 +47,7 @@ impl Model<'_> {
         let candidates = || self.unpaired(gate).filter(|it| is_guess(publish, it) && self.fit(gate, publish, it));
         let mut slots = self.workflow.gates[gate].spec.slots.iter();
         let is_ambiguous =
-            slots.any(|it| candidates().filter(|one| one.kind == it.info.name).count() > it.take.paired());
+            slots.any(|it| candidates().filter(|one| one.kind == it.info.name).count() > it.take.paired_count());
         let is_it = |it: &mut Single| is_ambiguous && it.gate == gate && it.artifact.id == publish.id;
         self.singles.extract_if(.., is_it).collect::<Vec<_>>().iter().for_each(|it| self.report_expired(it));
         is_ambiguous
@@ -83,7 +83,7 @@ impl Model<'_> {
 
     fn lacks_only_publishes(&self, nth: usize, held: &Artifact, collector: &Descent) -> bool {
         let gate = &self.workflow.gates[nth];
-        let paired = || gate.spec.slots.iter().zip(&gate.leading).filter(|(slot, _)| slot.take.paired() > 0);
+        let paired = || gate.spec.slots.iter().zip(&gate.leading).filter(|(slot, _)| slot.take.paired_count() > 0);
         let first_made = paired().find(|(_, agents)| !agents.is_empty());
         if paired().all(|(_, agents)| !agents.is_empty())
             || first_made.is_some_and(|(slot, _)| slot.info.name != held.kind)
@@ -95,7 +95,7 @@ impl Model<'_> {
             let kind = slot.info.name;
             let has_room = |descent| self.has_room_for(nth, kind, descent);
             if !(agents.is_empty() && (kind == held.kind || (has_room(&held.descent) && has_room(collector)))) {
-                wanted.extend(vec![kind; slot.take.paired() - usize::from(kind == held.kind)]);
+                wanted.extend(vec![kind; slot.take.paired_count() - usize::from(kind == held.kind)]);
             }
         }
         let candidates: Vec<_> = self.unpaired(nth).cloned().collect();

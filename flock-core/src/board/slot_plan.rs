@@ -1,4 +1,4 @@
-//! What can reach each slot of a gate, and by which ways.
+//! Works out which agents and publishes can reach each slot of a gate, and by which routes.
 
 use std::sync::Arc;
 
@@ -13,25 +13,28 @@ use crate::spec::wiring::takes_external;
 use crate::spec::{AgentSpec, GateSpec, Pairing, SlotSpec, Take};
 use crate::{FlockType, WorkflowError};
 
+/// All fields but `barred` are set only at gates where inputs wait for others of their cascade.
 #[derive(Default)]
 pub(super) struct SlotPlan {
-    /// The producers of its type that it does not take.
+    /// The producers of the slot's type whose artifacts it does not take, by name hash.
     pub(super) barred: Option<Arc<Vec<u64>>>,
-    /// The agents that lead to it. This and the rest are set only where inputs wait for others of their cascade.
+    /// The agents that lead to the slot.
     pub(super) upstream: Bits,
-    /// Those of them whose outputs' marks reach it, since no `all(..)` or shared output of a batch lies between.
+    /// The upstream agents whose outputs' branches reach the slot, since no `all(..)` or shared batch output lies
+    /// between.
     pub(super) passing_branches: Bits,
-    /// No agent can fill it, or the workflow names its type as an input.
+    /// Whether the slot expects publishes: no agent can fill it, or the workflow names its type as an input.
     pub(super) is_from_outside: bool,
-    /// A publish can reach it without passing another gate that leads to its partners.
+    /// Whether a publish can reach the slot without also matching a gate that leads to its partners.
     pub(super) may_come_alone: bool,
-    /// No other gate that leads to its partners has its type at all.
-    pub(super) is_the_only_way: bool,
+    /// Whether no other gate that leads to the slot's partners takes publishes of its type at all.
+    pub(super) is_only_route: bool,
 }
 
-/// Who can give what to whom.
-pub(super) struct Links<'a> {
+/// The edges of the wiring, as `Plan::new` has found them.
+pub(super) struct WiringLinks<'a> {
     pub(super) specs: &'a [AgentSpec<'a>],
+    /// The types that the workflow declares as its inputs.
     pub(super) inputs: &'a [&'static TypeInfo],
     /// For each gate and slot, the agents that can fill it.
     pub(super) fillers: &'a [Vec<Vec<AgentId>>],
@@ -39,31 +42,36 @@ pub(super) struct Links<'a> {
     pub(super) publishers: &'a [Vec<Vec<AgentId>>],
     /// For each agent, those that can fill one of its slots.
     pub(super) upstream: &'a [Vec<AgentId>],
-    /// For each agent, those whose outputs' marks its own outputs have.
+    /// For each agent, the agents whose outputs' branches its own outputs inherit.
     pub(super) branches_from: &'a [Vec<AgentId>],
 }
 
 impl Plan {
-    pub(super) fn plan_slots(&mut self, links: &Links<'_>) {
+    pub(super) fn plan_slots(&mut self, links: &WiringLinks<'_>) {
         for gate in 0..self.gates.len() {
             let slots = 0..self.gates[gate].spec.slots.len();
             self.gates[gate].slots = slots.map(|slot| self.plan_slot(links, gate, slot)).collect();
         }
-        for gate in (0..self.gates.len()).filter(|&gate| self.gates[gate].pairs_by_lineage).collect::<Vec<_>>() {
+        for gate in 0..self.gates.len() {
+            if !self.gates[gate].pairs_by_lineage {
+                continue;
+            }
             for slot in 0..self.gates[gate].slots.len() {
-                let is_the_only_way = self.other_ways(gate, slot).next().is_none();
-                let may_come_alone = !self.other_ways(gate, slot).any(|(other, its)| takes_every_one(other, its));
+                let is_only_route = self.other_routes(gate, slot).next().is_none();
+                let may_come_alone = !self.other_routes(gate, slot).any(|(gate, slot)| is_unfiltered(gate, slot));
                 let planned = &mut self.gates[gate].slots[slot];
-                planned.is_the_only_way = is_the_only_way;
+                planned.is_only_route = is_only_route;
                 planned.may_come_alone = may_come_alone && planned.is_from_outside;
             }
-            self.gates[gate].asking = self.asking_before(gate);
+            self.gates[gate].gates_awaiting_publish = self.find_gates_awaiting_publish(gate);
         }
     }
 
-    fn plan_slot(&self, links: &Links<'_>, gate: GateId, slot: usize) -> SlotPlan {
-        let (planned, fillers) = (&self.gates[gate], &links.fillers[gate][slot]);
-        let (spec, info) = (planned.spec, planned.spec.slots[slot].info);
+    fn plan_slot(&self, links: &WiringLinks<'_>, gate: GateId, slot: usize) -> SlotPlan {
+        let planned = &self.gates[gate];
+        let fillers = &links.fillers[gate][slot];
+        let spec = planned.spec;
+        let info = spec.slots[slot].info;
         let mut barred: Vec<_> = if info.is(WorkflowError::INFO) && !spec.from.is_empty() {
             (0..self.agents.len()).filter(|&agent| !spec.from.contains(&links.specs[agent].name)).collect()
         } else {
@@ -75,43 +83,48 @@ impl Plan {
             barred.push(OUTSIDE);
         }
         let barred = (!barred.is_empty()).then(|| Arc::new(barred));
-        if spec.pairing != Pairing::Cascade || (planned.group_size == 1 && !planned.gathers) {
+        if spec.pairing != Pairing::Cascade || (planned.group_size == 1 && !planned.has_collector) {
             return SlotPlan { barred, ..SlotPlan::default() };
         }
         let reached_by = |edges| Bits::from_iter(post_order(fillers.iter().copied(), edges, &mut HashSet::default()));
-        let (upstream, passing_branches) = (reached_by(links.upstream), reached_by(links.branches_from));
-        let is_made_here = !fillers.is_empty() || info.is(WorkflowError::INFO);
-        let is_input = !is_made_here || links.inputs.iter().any(|input| input.is(info));
+        let upstream = reached_by(links.upstream);
+        let passing_branches = reached_by(links.branches_from);
+        let is_filled_by_runs = !fillers.is_empty() || info.is(WorkflowError::INFO);
+        let is_input = !is_filled_by_runs || links.inputs.iter().any(|input| input.is(info));
         let is_from_outside = is_input && takes_external(spec);
         SlotPlan { barred, upstream, passing_branches, is_from_outside, ..SlotPlan::default() }
     }
 
     /// The other gates that take publishes of a slot's type, and lead to its partners.
-    fn other_ways(&self, gate: GateId, slot: usize) -> impl Iterator<Item = (&GateSpec, &SlotSpec)> {
+    fn other_routes(&self, gate: GateId, slot: usize) -> impl Iterator<Item = (&GateSpec, &SlotSpec)> {
         let planned = &self.gates[gate];
         let others = self.gates.iter().enumerate().filter(move |(other, _)| *other != gate).map(|(_, other)| other);
         let leading =
             others.filter(move |other| planned.gets_partners_from(other.agent, slot) && takes_external(other.spec));
-        let slots = leading.flat_map(|other| other.spec.slots.iter().map(|its| (other.spec, its)));
-        slots.filter(move |(_, its)| its.info.is(planned.spec.slots[slot].info))
+        let slots = leading.flat_map(|other| other.spec.slots.iter().map(|other_slot| (other.spec, other_slot)));
+        slots.filter(move |(_, other_slot)| other_slot.info.is(planned.spec.slots[slot].info))
     }
 
     /// The gates upstream of this one's `all(..)` that have a slot for somebody outside to fill.
-    fn asking_before(&self, gate: GateId) -> Vec<GateId> {
+    fn find_gates_awaiting_publish(&self, gate: GateId) -> Vec<GateId> {
         let planned = &self.gates[gate];
-        let collecting =
-            planned.slots.iter().zip(planned.spec.slots).filter(|it| matches!(it.1.take, Take::All { .. }));
         let mut agents = Bits::default();
-        collecting.for_each(|(slot, _)| agents.add_all(&slot.upstream));
+        for (slot, spec) in planned.slots.iter().zip(planned.spec.slots) {
+            if matches!(spec.take, Take::All { .. }) {
+                agents.add_all(&slot.upstream);
+            }
+        }
         let gates = agents.iter().flat_map(|agent| self.agents[agent].gates.clone());
-        gates.filter(|&other| self.gates[other].may_lack_answers()).collect()
+        gates.filter(|&other| self.gates[other].may_await_publish()).collect()
     }
 
     /// The types of the gates that pair by lineage and pass `filter`, and of all the gates upstream of those.
-    pub(super) fn types_leading_to(&self, filter: impl Fn(&GatePlan) -> bool) -> HashSet<u64> {
+    pub(super) fn types_leading_to_pairing(&self, filter: impl Fn(&GatePlan) -> bool) -> HashSet<u64> {
         let pairing: Vec<_> = self.gates.iter().filter(|gate| gate.pairs_by_lineage && filter(gate)).collect();
         let mut agents = Bits::default();
-        pairing.iter().flat_map(|gate| &gate.slots).for_each(|slot| agents.add_all(&slot.upstream));
+        for slot in pairing.iter().flat_map(|gate| &gate.slots) {
+            agents.add_all(&slot.upstream);
+        }
         let upstream = self.gates.iter().filter(|gate| agents.contains(gate.agent));
         let slots = pairing.into_iter().chain(upstream).flat_map(|gate| gate.spec.slots);
         slots.map(|slot| slot.info.name_hash).collect()
@@ -119,16 +132,19 @@ impl Plan {
 }
 
 impl GatePlan {
-    /// Whether `agent` leads to a slot other than this one.
+    /// Whether `agent` leads to any slot of this gate other than `slot`.
     pub(super) fn gets_partners_from(&self, agent: AgentId, slot: usize) -> bool {
         self.slots.iter().enumerate().any(|(other, planned)| other != slot && planned.upstream.contains(agent))
     }
 
-    fn may_lack_answers(&self) -> bool {
-        self.slots.iter().zip(self.spec.slots).any(|(planned, slot)| planned.is_from_outside && slot.take.paired() > 0)
+    fn may_await_publish(&self) -> bool {
+        self.slots
+            .iter()
+            .zip(self.spec.slots)
+            .any(|(planned, slot)| planned.is_from_outside && slot.take.paired_count() > 0)
     }
 }
 
-fn takes_every_one(gate: &GateSpec, slot: &SlotSpec) -> bool {
+fn is_unfiltered(gate: &GateSpec, slot: &SlotSpec) -> bool {
     !slot.filtered && gate.tags.is_empty() && gate.watch.is_empty() && gate.when.is_empty() && gate.semantic.is_none()
 }

@@ -1,15 +1,15 @@
-//! What a durable store must keep of the board, and what a restart makes of it.
+//! Tells a durable store what it must keep for each gate, and what a restart makes of that.
 
 use super::{ForcedFailure, GateId, GateMatch, MatchOutcome, Plan, RestoredInput};
 use crate::spec::{Pairing, Take, Window};
 
-/// How far the runs of a gate had come with a stored input.
+/// How far a gate had come with a stored input.
 #[derive(Clone, Copy)]
 pub(crate) enum InputUse {
     Unused,
-    /// A run that has not ended has it on record.
+    /// The store has recorded it as an input of a run that has not ended.
     Claimed,
-    /// A run on it has ended.
+    /// A run on the input has ended.
     Consumed,
 }
 
@@ -19,7 +19,8 @@ impl Plan {
         matches!(self.gates[gate].spec.slots[slot].take, Take::All { .. })
     }
 
-    /// Whether the gate keeps an input of this type after a run on it. An `all(..)` does, since another group may need it.
+    /// Whether the gate keeps an input of this type after a run on it. An `all(..)` does, since another group may need
+    /// it.
     pub(crate) fn keeps_after_run(
         &self,
         gate: GateId,
@@ -31,18 +32,18 @@ impl Plan {
         !was_never_collected && slot.is_some_and(|slot| self.collects(gate, slot))
     }
 
-    /// Whether this input moves its gate's count window on. A store numbers those that do, since a restart does not see
-    /// the inputs whose runs have ended.
+    /// Whether this input advances its gate's count window. A store numbers such inputs, since a restart does not see
+    /// those whose runs have ended.
     pub(crate) fn advances_count_window(&self, input: &GateMatch) -> bool {
         let has_count_window = matches!(self.gates[input.gate].spec.pairing, Pairing::Join(Window::Count(_)));
         has_count_window && !matches!(input.outcome(), MatchOutcome::Faulted(_))
     }
 
-    /// How a stored input returns to its gate. `None` if only its claimed run has it.
+    /// How a stored input returns to its gate. `None` if it returns only as part of the run that claimed it.
     pub(crate) fn restored_input(
         &self,
         gate_match: GateMatch,
-        plain: bool,
+        is_uncorrelated: bool,
         ordinal: Option<u64>,
         used: InputUse,
     ) -> Option<RestoredInput> {
@@ -51,6 +52,6 @@ impl Plan {
             (false, InputUse::Claimed) => return None,
             (_, InputUse::Unused) | (false, InputUse::Consumed) => false,
         };
-        Some(RestoredInput { gate_match, plain, ordinal, is_collected })
+        Some(RestoredInput { gate_match, is_uncorrelated, ordinal, is_collected })
     }
 }

@@ -1,10 +1,10 @@
-//! A backtracking search for the oldest group that has one given input.
+//! A backtracking search of a pool for the oldest partners that complete a group with one given input.
 
 use smallvec::SmallVec;
 
+use super::indexed_queue::Fit;
 use super::lineage::Side;
 use super::pairing::Pool;
-use super::queue::Fit;
 use super::waiting_inputs::HeldKey;
 use super::{ArtifactRef, Input, Seq};
 use crate::data::bits::Bits;
@@ -18,29 +18,31 @@ pub(super) enum Rounds {
     Adjacent,
 }
 
-/// Says whether a held input may join one that is chosen. `None` stands for the given input.
+/// Says whether a held input (the second key) may join a chosen one. `None` stands for the given input.
 type Admits<'a> = &'a dyn Fn(Option<HeldKey>, HeldKey) -> bool;
 
-pub(super) struct Search<'a> {
+pub(super) struct PartnerSearch<'a> {
     spec: &'a GateSpec,
     pool: &'a Pool,
-    /// The given input comes first, and has no key.
+    /// The group so far. The given input comes first.
     chosen: SmallVec<[Choice<'a>; 4]>,
-    /// That of the given input, which may be in the pool itself.
+    /// The sequence number of the given input, which may itself be in the pool.
     given: Seq,
     skipped_slots: Bits,
     rounds: Rounds,
     admits: Admits<'a>,
 }
 
+/// One input of the group so far.
 struct Choice<'a> {
     slot: usize,
     side: Option<Side<'a>>,
     tenant: Option<&'a str>,
+    /// `None` for the given input.
     held: Option<(Seq, HeldKey)>,
 }
 
-impl<'a> Search<'a> {
+impl<'a> PartnerSearch<'a> {
     /// `lineage` is that of the input in its slot, or `None` where branches do not count.
     pub(super) fn new<T: ArtifactRef>(
         spec: &'a GateSpec,
@@ -61,7 +63,7 @@ impl<'a> Search<'a> {
     }
 
     /// Leaves these slots unfilled.
-    pub(super) fn without(self, skipped_slots: Bits) -> Self {
+    pub(super) fn skipping_slots(self, skipped_slots: Bits) -> Self {
         Self { skipped_slots, ..self }
     }
 
@@ -69,19 +71,22 @@ impl<'a> Search<'a> {
         self.complete().then(|| self.chosen.iter().filter_map(|choice| Some(choice.held?.1)).collect())
     }
 
+    /// Fills the remaining slots. If that is impossible it returns false, and leaves `chosen` as it was.
     fn complete(&mut self) -> bool {
-        let open = (0..self.pool.len()).filter(|&slot| self.lacks(slot) > 0);
-        // Taking turns between the slots rules out a wrong branch after one choice, not after a whole count.
-        let Some(slot) = open.clone().min_by_key(|&slot| self.of_slot(slot).count()) else { return true };
+        let unfilled = (0..self.pool.len()).filter(|&slot| self.lacks(slot) > 0);
+        // Alternating between the slots rules out a wrong branch after one choice, not after a whole count.
+        let Some(slot) = unfilled.clone().min_by_key(|&slot| self.chosen_in(slot).count()) else { return true };
         let cannot_fill = |slot: usize| {
-            let (fit, lacks) = (self.fit(slot), self.lacks(slot));
+            let fit = self.fit(slot);
+            let lacks = self.lacks(slot);
             self.pool[slot].len() < lacks
                 || self.pool[slot].fitting(&fit, self.last_chosen(slot)).nth(lacks - 1).is_none()
         };
-        if open.filter(|&other| other != slot || self.lacks(slot) > 1).any(cannot_fill) {
+        if unfilled.filter(|&other| other != slot || self.lacks(slot) > 1).any(cannot_fill) {
             return false;
         }
-        let (pool, fit) = (self.pool, self.fit(slot));
+        let pool = self.pool;
+        let fit = self.fit(slot);
         for entry in pool[slot].fitting(&fit, self.last_chosen(slot)) {
             if entry.seq == self.given || !self.may_join(slot, entry.value) {
                 continue;
@@ -101,22 +106,24 @@ impl<'a> Search<'a> {
         others.all(|choice| (self.admits)(choice.held.map(|(_, key)| key), new))
     }
 
-    fn of_slot(&self, slot: usize) -> impl Iterator<Item = &Choice<'a>> {
+    fn chosen_in(&self, slot: usize) -> impl Iterator<Item = &Choice<'a>> {
         self.chosen.iter().filter(move |choice| choice.slot == slot)
     }
 
+    /// How many more inputs this slot needs.
     fn lacks(&self, slot: usize) -> usize {
         if self.skipped_slots.contains(slot) {
             return 0;
         }
-        self.spec.slots[slot].take.paired() - self.of_slot(slot).count()
+        self.spec.slots[slot].take.paired_count() - self.chosen_in(slot).count()
     }
 
     fn last_chosen(&self, slot: usize) -> Seq {
-        self.of_slot(slot).filter_map(|choice| choice.held).last().map_or(0, |(seq, _)| seq)
+        self.chosen_in(slot).filter_map(|choice| choice.held).last().map_or(0, |(seq, _)| seq)
     }
 
-    /// Branches keep different types apart; tenants keep everything apart.
+    /// The filter for the next input of a slot. Branches count only between different slots, and tenants among all
+    /// inputs.
     fn fit(&self, slot: usize) -> Fit<'a> {
         let sides = self.chosen.iter().filter(|choice| choice.slot != slot).filter_map(|choice| choice.side);
         Fit {

@@ -1,4 +1,4 @@
-//! The cascades that a run belongs to, from those of its inputs. `data::lineage` says what a member is.
+//! Works out the cascades that a run belongs to, from those of its inputs. `data::lineage` defines a *member*.
 
 use std::sync::Arc;
 
@@ -12,7 +12,7 @@ impl Lineage {
         self.cascade == other.cascade && self.others == other.others && self.members == other.members
     }
 
-    /// Gives this copy of the first input's lineage the cascades of all inputs of its run.
+    /// Adds the cascades of all inputs of a run to `self`, which is a copy of the first input's lineage.
     pub(super) fn merge_cascades(
         &mut self,
         plan: &Plan,
@@ -24,30 +24,33 @@ impl Lineage {
         if inputs().all(|input| input.has_cascades_of(self)) {
             return;
         }
-        // What format 1 merged stops only with all its cascades, and so does what is made of it.
+        // Work that format 1 merged stops only once all its cascades are cancelled, and so do its descendants.
         let is_format_1 = inputs().any(|input| input.others.is_some() || input.has_several_members());
         let mut list = if is_format_1 {
             one_member_each(inputs().flat_map(Self::ties))
         } else {
             let agent = &plan.agents[plan.gates[gate].agent];
-            let name = agent.name_hash.wrapping_add((gate - agent.gates.start) as u64);
-            groups(plan, gate, paired, collected).iter().map(|group| member_of(name, group)).collect()
+            let gate_hash = agent.name_hash.wrapping_add((gate - agent.gates.start) as u64);
+            lineages_by_group(plan, gate, paired, collected).iter().map(|group| member_of(gate_hash, group)).collect()
         };
         let mut seen = HashSet::default();
         list.retain(|member| seen.insert(Vec::from_iter(member.iter().map(|tie| tie.id().clone()))));
         let members = Members::from(list);
-        (self.others, self.members) = if members.cascades() == std::slice::from_ref(&self.cascade) {
-            (None, None)
-        } else if is_format_1 && inputs().all(|input| input.members.is_none()) {
-            (Some(members.cascades()[1..].into()), None)
+        self.others = None;
+        self.members = None;
+        if members.cascades() == std::slice::from_ref(&self.cascade) {
+            return;
+        }
+        if is_format_1 && inputs().all(|input| input.members.is_none()) {
+            self.others = Some(members.cascades()[1..].into());
         } else {
-            (None, Some(Arc::new(members)))
-        };
+            self.members = Some(Arc::new(members));
+        }
     }
 }
 
-/// The inputs of a run by the groups in which they paired.
-fn groups<'a>(
+/// The lineages of a run's inputs, by the group in which they paired. Only a batch has several groups.
+fn lineages_by_group<'a>(
     plan: &Plan,
     gate: GateId,
     paired: &[&'a Arc<Lineage>],
@@ -61,21 +64,21 @@ fn groups<'a>(
     gate.groups_of(paired).into_iter().map(lineages).collect()
 }
 
-/// The cascades of the first input, and then its partners. In a loop, the partners of a new round at `gate` take the
-/// place of the last round's.
-fn member_of(gate: u64, group: &[&Lineage]) -> Vec<Tie> {
+/// The member for one group: the cascades of its first input, and then those of the partners. In a loop, the partners
+/// of a new round at this gate replace those of the last round.
+fn member_of(gate_hash: u64, group: &[&Lineage]) -> Vec<Tie> {
     let mut member = group[0].ties();
     let mut partners: Vec<_> = group[1..].iter().flat_map(|input| input.ties()).collect();
-    let is_earlier = |tie: &Tie| tie.gates.contains(&gate);
+    let is_from_earlier_round = |tie: &Tie| tie.gates.contains(&gate_hash);
     let own: HashSet<_> = member.iter().map(Tie::id).collect();
-    if partners.iter().any(|tie| !is_earlier(tie) && !own.contains(tie.id())) {
-        member.retain(|tie| !is_earlier(tie));
-        partners.retain(|tie| !is_earlier(tie));
+    if partners.iter().any(|tie| !is_from_earlier_round(tie) && !own.contains(tie.id())) {
+        member.retain(|tie| !is_from_earlier_round(tie));
+        partners.retain(|tie| !is_from_earlier_round(tie));
     }
     let mut seen: HashSet<_> = member.iter().map(|tie| tie.id().clone()).collect();
     for mut partner in partners.into_iter().filter(|tie| seen.insert(tie.id().clone())) {
-        partner.gates.retain(|passed| *passed != gate);
-        partner.gates.push(gate);
+        partner.gates.retain(|passed| *passed != gate_hash);
+        partner.gates.push(gate_hash);
         member.push(partner);
     }
     member

@@ -1,4 +1,4 @@
-//! The lineage of a run, from those of its inputs.
+//! Works out the lineage of a run from those of its inputs.
 
 use std::borrow::Cow;
 use std::sync::Arc;
@@ -10,11 +10,11 @@ use crate::data::lineage::{Branches, Lineage};
 use crate::spec::{AgentSpec, GateSpec, Pairing, SlotSpec};
 
 /// The inputs of a run, each with its slot, in the order of the slots.
-pub(super) type Paired<'a, T> = [(usize, &'a T)];
+pub(super) type PairedInputs<'a, T> = [(usize, &'a T)];
 
 impl Plan {
-    /// The lineage of an input once it has come through this slot.
-    pub(super) fn entering<'a>(
+    /// The lineage of an artifact as an input of this slot: its own branch records the producers that the slot bars.
+    pub(super) fn lineage_in_slot<'a>(
         &self,
         gate: GateId,
         slot: usize,
@@ -22,29 +22,25 @@ impl Plan {
     ) -> Cow<'a, Arc<Lineage>> {
         let lineage = artifact.lineage();
         let barred = self.gates[gate].slots[slot].barred.as_ref();
-        match barred.and_then(|barred| lineage.branches.through(artifact.fingerprint(), barred)) {
+        match barred.and_then(|barred| lineage.branches.with_barred(artifact.fingerprint(), barred)) {
             Some(branches) => Cow::Owned(Arc::new(Lineage { branches, ..Lineage::clone(lineage) })),
             None => Cow::Borrowed(lineage),
         }
     }
 
-    /// What `all` collected adds no marks: the run stands above that fan-out. Nor does what the groups of a batch
-    /// differ in, since no gate may pair its output with that of one group.
-    pub(super) fn lineage_of<T: ArtifactRef>(
+    /// The lineage of a run at `gate`. Collected inputs add no branches, since the run stands above their fan-out.
+    /// Nor do the branches in which the groups of a batch differ, since no gate may pair its output with one group's.
+    pub(super) fn run_lineage<T: ArtifactRef>(
         &self,
         gate: GateId,
-        paired: &Paired<'_, T>,
+        paired: &PairedInputs<'_, T>,
         collected: &[&Arc<Lineage>],
         is_batch: bool,
     ) -> Arc<Lineage> {
         let lineages: SmallVec<[_; 4]> =
-            paired.iter().map(|&(slot, artifact)| self.entering(gate, slot, artifact)).collect();
-        let mut merged = Lineage::merge(
-            self,
-            gate,
-            &SmallVec::<[_; 4]>::from_iter(lineages.iter().map(|lineage| &**lineage)),
-            collected,
-        );
+            paired.iter().map(|&(slot, artifact)| self.lineage_in_slot(gate, slot, artifact)).collect();
+        let borrowed: SmallVec<[_; 4]> = lineages.iter().map(|lineage| &**lineage).collect();
+        let mut merged = Lineage::merge(self, gate, &borrowed, collected);
 
         // The branches of other cascades mean nothing in this one.
         let own = paired.iter().zip(&lineages).filter(|(_, lineage)| lineage.cascade == merged.cascade);
@@ -56,20 +52,22 @@ impl Plan {
         merged
     }
 
-    fn merge_branches(&self, gate: GateId, members: &[(usize, &Branches)], is_batch: bool) -> Branches {
+    fn merge_branches(&self, gate: GateId, inputs: &[(usize, &Branches)], is_batch: bool) -> Branches {
         let planned = &self.gates[gate];
         if is_batch {
-            return Branches::common_to(&without_slots(members));
+            return Branches::common_to(&without_slots(inputs));
         }
         let is_in_loop = self.agents[planned.agent].cycle.is_some();
-        // A `join` may pair rivals, which then are a set. In a loop that set would grow with every round.
+        // A `join` may pair rivals, which are then merged as a set. In a loop that set would grow with every round.
         if planned.spec.pairing != Pairing::Cascade && !is_in_loop {
-            return Branches::of_set(&without_slots(members), false);
+            return Branches::of_set(&without_slots(inputs), false);
         }
         let mut by_slot =
-            members.chunk_by(|a, b| a.0 == b.0).map(|slot| Branches::of_set(&without_slots(slot), is_in_loop));
+            inputs.chunk_by(|a, b| a.0 == b.0).map(|slot| Branches::of_set(&without_slots(slot), is_in_loop));
         let mut branches = by_slot.next().unwrap_or_default();
-        by_slot.for_each(|partner| branches.pair_with(&partner));
+        for partner in by_slot {
+            branches.pair_with(&partner);
+        }
         branches
     }
 
@@ -77,7 +75,7 @@ impl Plan {
     pub(crate) fn lineages_of_groups<T: ArtifactRef>(&self, gate: GateId, inputs: &[T]) -> Vec<(Vec<T>, Arc<Lineage>)> {
         let planned = &self.gates[gate];
         let with_lineage = |group: Vec<(usize, &T)>| {
-            let mut lineage = self.lineage_of(gate, &group, &[], false);
+            let mut lineage = self.run_lineage(gate, &group, &[], false);
             self.enter_cycle(planned.agent, &group, &mut lineage);
             (group.into_iter().map(|(_, input)| input.clone()).collect(), lineage)
         };
@@ -86,9 +84,7 @@ impl Plan {
 }
 
 impl Lineage {
-    /// The lineage of a run at `gate`, or of one group of its batch. `paired` is in declared order, and not empty.
-    ///
-    /// It has the marks of the first input.
+    /// Merges all but the branches, which stay those of the first input. `paired` is in declared order, and not empty.
     fn merge(plan: &Plan, gate: GateId, paired: &[&Arc<Self>], collected: &[&Arc<Self>]) -> Arc<Self> {
         let first = paired[0];
         let adds_nothing = |lineage: &&Arc<Self>| lineage.has_cascades_of(first) && !lineage.after_error;
@@ -102,11 +98,11 @@ impl Lineage {
     }
 }
 
-/// Whether an agent's outputs have the marks of each input in this slot.
+/// Whether an agent's outputs inherit the branches of each input in this slot.
 pub(super) fn passes_branches_on(agent: &AgentSpec<'_>, gate: &GateSpec, slot: &SlotSpec) -> bool {
-    slot.take.paired() > 0 && agent.keeps_lineage(gate)
+    slot.take.paired_count() > 0 && agent.keeps_lineage(gate)
 }
 
-fn without_slots<'a>(members: &[(usize, &'a Branches)]) -> SmallVec<[&'a Branches; 4]> {
-    members.iter().map(|(_, branches)| *branches).collect()
+fn without_slots<'a>(inputs: &[(usize, &'a Branches)]) -> SmallVec<[&'a Branches; 4]> {
+    inputs.iter().map(|(_, branches)| *branches).collect()
 }

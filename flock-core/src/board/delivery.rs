@@ -1,0 +1,122 @@
+//! Takes an arriving artifact to its gates, and each input on to the next stage: pairing, a batch, a collector or a
+//! run.
+
+use std::sync::Arc;
+
+use smallvec::SmallVec;
+
+use super::lineage::{Side, SideRole};
+use super::waiting_inputs::Location;
+use super::{Arrival, ArtifactRef, Board, BoardTimer, Effect, ForcedFailure, GateMatch, MatchOutcome, RunKey, Seq};
+use crate::CorrelationId;
+use crate::base::clock::Time;
+use crate::data::lineage::Lineage;
+
+/// An artifact on its way through one gate.
+#[derive(Clone)]
+pub(super) struct Input<T> {
+    pub(super) artifact: T,
+    /// When the artifact arrived. Its inputs at all gates share the number.
+    pub(super) seq: Seq,
+    pub(super) is_uncorrelated: bool,
+    pub(super) gate_match: GateMatch,
+}
+
+impl<T: ArtifactRef> Input<T> {
+    pub(super) fn role(&self) -> SideRole {
+        SideRole::of_input(&self.artifact.lineage().branches, self.artifact.fingerprint(), self.gate_match.company)
+    }
+
+    /// This input as one side of a comparison. `lineage` comes from `Plan::lineage_in_slot`.
+    pub(super) fn side<'a>(&self, lineage: &'a Lineage) -> Side<'a> {
+        Side::new(&lineage.branches, self.role())
+    }
+}
+
+pub(super) type Inputs<T> = SmallVec<[Input<T>; 2]>;
+
+/// The tenant of a group. Each of its inputs has that tenant or none.
+pub(super) fn tenant_of<T>(inputs: &[Input<T>]) -> Option<Arc<str>> {
+    inputs.iter().find_map(|input| input.gate_match.tenant().cloned())
+}
+
+impl<T: ArtifactRef> Board<T> {
+    /// Passes an artifact to each gate that matched it.
+    pub(super) fn arrive(&mut self, Arrival { artifact, plain: is_uncorrelated, embargo, matches }: Arrival<T>) {
+        let seq = self.next_seq();
+        for gate_match in matches {
+            self.admit(Input { artifact: artifact.clone(), seq, is_uncorrelated, gate_match }, embargo);
+        }
+    }
+
+    pub(super) fn arrive_unless_cancelled(&mut self, arrival: Arrival<T>) {
+        if !self.is_cancelled(arrival.artifact.lineage()) {
+            self.arrive(arrival);
+            return;
+        }
+        for gate_match in &arrival.matches {
+            self.effects.push_back(Effect::Dropped(gate_match.gate, arrival.artifact.clone()));
+        }
+    }
+
+    /// Delivers a run's outputs. A batch outlives the cancellation of some members, whose outputs are then dropped.
+    pub(super) fn deliver_outputs(&mut self, run: RunKey, outputs: impl IntoIterator<Item = Arrival<T>>) {
+        let is_batch = self.running.get(run).is_some_and(|running| running.lineage.has_several_members());
+        for output in outputs {
+            if is_batch { self.arrive_unless_cancelled(output) } else { self.arrive(output) }
+        }
+    }
+
+    /// Delivers an input, or holds it until its embargo ends.
+    #[inline]
+    pub(super) fn admit(&mut self, input: Input<T>, embargo: Option<Time>) {
+        match embargo.filter(|end| *end > self.now) {
+            Some(end) => {
+                let source = self.add_source(input.upstream(), input.artifact.lineage());
+                let held = self.hold(input, Location::Embargo { source, end });
+                self.set_held_timer(held, end, BoardTimer::EmbargoEnd(held));
+            }
+            None => self.deliver(input),
+        }
+    }
+
+    /// Takes an input into its gate, and passes on the group if the input completes one.
+    pub(super) fn deliver(&mut self, input: Input<T>) {
+        let gate = &self.plan.gates[input.gate_match.gate];
+        if let MatchOutcome::Faulted(message) = input.gate_match.outcome() {
+            let forced_failure = ForcedFailure::Fault(message.clone());
+            self.start_forced_failure(input, forced_failure);
+        } else if self.plan.collects(input.gate_match.gate, input.gate_match.slot) {
+            self.add_collectable(input);
+        } else if gate.group_size == 1 {
+            if gate.spec.batch.is_none() && !gate.has_collector {
+                self.start_with_collected(&[input], &[]);
+            } else {
+                self.dispatch_group(Inputs::from_iter([input]));
+            }
+        } else if let Some(group) = self.pair(input) {
+            self.dispatch_group(group);
+        }
+    }
+
+    /// Passes a complete group on to a batch, to a collector, or straight to a run.
+    pub(super) fn dispatch_group(&mut self, group: Inputs<T>) {
+        let gate = &self.plan.gates[group[0].gate_match.gate];
+        if let Some(batch) = gate.spec.batch {
+            self.add_to_batch(group, batch);
+        } else if gate.has_collector {
+            self.arm(group);
+        } else {
+            self.start(group);
+        }
+    }
+
+    pub(super) fn drop_input(&mut self, input: &Input<T>) {
+        self.effects.push_back(Effect::Dropped(input.gate_match.gate, input.artifact.clone()));
+    }
+
+    /// The input's cascade, if cascades are isolated. Joins, batches and global gates then stay within it.
+    pub(super) fn isolating_cascade(&self, input: &Input<T>) -> Option<CorrelationId> {
+        self.plan.limits.is_isolated.then(|| input.artifact.lineage().cascade.clone())
+    }
+}

@@ -1,0 +1,27 @@
+//! What comes out of the board.
+
+use super::{CancelEffects, GateId, RunKey, Start};
+use crate::{CorrelationId, ExpiryReason};
+
+/// What the driver of the board must do.
+pub(crate) enum Effect<T> {
+    Start(Start<T>),
+    /// Stop this run. The board has forgotten it, and must not be told of its end.
+    Abort(RunKey),
+    /// A gate has given up on an input, which the report must show.
+    Expired {
+        gate: GateId,
+        artifact: T,
+        reason: ExpiryReason,
+        /// What an ambiguous publish could have paired with.
+        candidates: Vec<T>,
+    },
+    /// A gate has released an input that it no longer needs, as after a cancellation.
+    Dropped(GateId, T),
+    /// Nothing more happens in this cascade until somebody publishes. Its stand-in cascades may continue.
+    Settled(CorrelationId),
+    /// Like `Settled`, for a stand-in cascade.
+    StandInSettled(CorrelationId),
+    /// What a cancellation does to other cascades. Precedes that cancellation's `Abort` and `Dropped` effects.
+    CancelEffects(Box<CancelEffects>),
+}

@@ -1,0 +1,37 @@
+//! The order of work within one step of the board.
+
+use super::{ArtifactRef, Board, Seq};
+use crate::base::clock::Time;
+
+impl<T: ArtifactRef> Board<T> {
+    /// Applies one change and all that follows from it. Due timers fire first, so a late tick changes no outcome.
+    pub(super) fn step<R>(&mut self, now: Time, change: impl FnOnce(&mut Self) -> R) -> R {
+        while self.fire_next_due(now) {
+            self.finish_step();
+        }
+        self.now = self.now.max(now);
+        let result = change(self);
+        self.finish_step();
+        result
+    }
+
+    /// Does the work that was put off until the end of the step. Each kind may queue more of the others.
+    pub(super) fn finish_step(&mut self) {
+        loop {
+            if let Some(cascade) = self.to_resolve.pop() {
+                self.resolve_deferred(cascade);
+            } else if let Some(group) = self.to_recheck.pop_front() {
+                self.recheck(group);
+            } else if let Some(cascade) = self.to_settle.pop() {
+                self.settle(cascade);
+            } else if !self.expire_one_beyond_retention() {
+                return;
+            }
+        }
+    }
+
+    pub(super) fn next_seq(&mut self) -> Seq {
+        self.last_seq += 1;
+        self.last_seq
+    }
+}

@@ -1,0 +1,54 @@
+//! The board's deadlines, and what happens when each is due.
+
+use super::batch::BatchKey;
+use super::waiting_inputs::HeldKey;
+use super::{ArtifactRef, Board, Seq};
+use crate::base::clock::Time;
+use crate::{CorrelationId, ExpiryReason};
+
+/// When a timer is due, and its order among the timers of that time.
+pub(super) type TimerKey = (Time, Seq);
+
+pub(super) enum BoardTimer {
+    EmbargoEnd(HeldKey),
+    WindowEnd(HeldKey),
+    BatchTimeout(BatchKey),
+    Retention(CorrelationId),
+}
+
+impl<T: ArtifactRef> Board<T> {
+    pub(super) fn set_timer(&mut self, at: Time, timer: BoardTimer) -> TimerKey {
+        let key = (at, self.next_seq());
+        self.timers.insert(key, timer);
+        key
+    }
+
+    pub(super) fn clear_timer(&mut self, key: Option<TimerKey>) {
+        if let Some(key) = key {
+            self.timers.remove(&key);
+        }
+    }
+
+    /// Fires the earliest timer if it is due. Returns whether one fired.
+    pub(super) fn fire_next_due(&mut self, now: Time) -> bool {
+        let Some(due) = self.timers.first_entry().filter(|timer| timer.key().0 <= now) else { return false };
+        let ((at, _), timer) = due.remove_entry();
+        self.now = self.now.max(at);
+        self.fire_timer(timer);
+        true
+    }
+
+    fn fire_timer(&mut self, timer: BoardTimer) {
+        match timer {
+            BoardTimer::EmbargoEnd(held) => {
+                if let Some(input) = self.release(held) {
+                    self.wake_deferred(input.artifact.lineage(), None);
+                    self.deliver(input);
+                }
+            }
+            BoardTimer::WindowEnd(held) => self.expire(held, ExpiryReason::JoinWindow),
+            BoardTimer::BatchTimeout(batch) => self.start_batch(&batch),
+            BoardTimer::Retention(cascade) => while self.expire_oldest_of(&cascade) {},
+        }
+    }
+}
