@@ -2,7 +2,7 @@
 
 use flock_core::store::MemoryStore;
 use flock_core::unstable::spec::{SlotSpec, Take, TypeInfo};
-use flock_core::unstable::{Access, Operating};
+use flock_core::unstable::{Access, OperatorBuilder};
 use flock_core::{BoxError, FlockType, WorkflowError};
 use serde_json::Value;
 
@@ -10,8 +10,8 @@ use crate::Exit;
 use crate::arguments::GraphFormat;
 use crate::terminal::{print, table};
 
-async fn dormant(Operating(builder): Operating) -> Result<Access, BoxError> {
-    Ok(Access::unrestricted(Operating(builder.store(MemoryStore::new())).inspect().await?))
+async fn dormant(OperatorBuilder(builder): OperatorBuilder) -> Result<Access, BoxError> {
+    Ok(Access::unrestricted(OperatorBuilder(builder.store(MemoryStore::new())).inspect().await?))
 }
 
 pub(crate) fn inputs(flock: &Access) -> Vec<&'static TypeInfo> {
@@ -37,7 +37,7 @@ pub(crate) fn outputs(flock: &Access) -> Vec<&'static str> {
     }
 }
 
-pub(crate) async fn graph(format: GraphFormat, flock: Operating) -> Exit {
+pub(crate) async fn graph(format: GraphFormat, flock: OperatorBuilder) -> Exit {
     let graph = dormant(flock).await?.flock().graph();
     print(match format {
         GraphFormat::Mermaid => graph.to_mermaid(),
@@ -45,13 +45,13 @@ pub(crate) async fn graph(format: GraphFormat, flock: Operating) -> Exit {
     })
 }
 
-pub(crate) fn check(flock: Operating) -> Exit {
+pub(crate) fn check(flock: OperatorBuilder) -> Exit {
     let graph = flock.check()?;
     let releases: String = graph.releases().iter().map(|release| format!("\n{release}")).collect();
     print(format_args!("The wiring is sound.{releases}"))
 }
 
-pub(crate) async fn list(flock: Operating) -> Exit {
+pub(crate) async fn list(flock: OperatorBuilder) -> Exit {
     let flock = dormant(flock).await?;
     let slot = |slot: &SlotSpec| match slot.take {
         Take::Count(1) => slot.info.name().to_owned(),
@@ -70,7 +70,7 @@ pub(crate) async fn list(flock: Operating) -> Exit {
     print(format_args!("Inputs:  {inputs}\nOutputs: {}\n\n{}", outputs(&flock).join(", "), table(&rows)))
 }
 
-pub(crate) async fn schema(name: Option<String>, flock: Operating) -> Exit {
+pub(crate) async fn schema(name: Option<String>, flock: OperatorBuilder) -> Exit {
     let flock = dormant(flock).await?;
     let known = || Vec::from_iter(flock.types().iter().map(|info| info.name())).join(", ");
     let schema = match name {
@@ -82,7 +82,7 @@ pub(crate) async fn schema(name: Option<String>, flock: Operating) -> Exit {
     print(format_args!("{schema:#}"))
 }
 
-pub(crate) async fn prompt(agent: &str, inputs: &[String], flock: Operating) -> Exit {
+pub(crate) async fn prompt(agent: &str, inputs: &[String], flock: OperatorBuilder) -> Exit {
     let read =
         |(at, text): (usize, &String)| text.parse().map_err(|error| format!("input {} is not JSON: {error}", at + 1));
     print(flock.prompt(agent, &inputs.iter().enumerate().map(read).collect::<Result<Vec<Value>, _>>()?).await?)

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
-use flock_core::unstable::Operating;
+use flock_core::unstable::OperatorBuilder;
 use flock_core::{Definition, Registry};
 
 use crate::arguments::{Command, Options};
@@ -52,7 +52,7 @@ async fn execute(Arguments { command, file, options }: Arguments) -> Exit {
         )
         .into()),
         FileCommand::Other(command) => {
-            crate::execute(command, options, Operating(Definition::open(file)?.builder(&Registry::new())?)).await
+            crate::execute(command, options, OperatorBuilder(Definition::open(file)?.builder(&Registry::new())?)).await
         }
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use flock_core::store::{Query, RunQuery};
-use flock_core::unstable::{Access, Operating};
+use flock_core::unstable::{Access, OperatorBuilder};
 use flock_core::{CorrelationId, Failure, Flock, Reason, Result};
 
 use crate::Exit;
@@ -29,7 +29,7 @@ fn section(title: &str, rows: Vec<Vec<String>>) -> String {
     if rows.is_empty() { String::new() } else { format!("\n{title}\n{}{more}", table(&rows[..rows.len().min(SHOWN)])) }
 }
 
-pub(crate) async fn status(cascade: Option<String>, flock: Operating) -> Exit {
+pub(crate) async fn status(cascade: Option<String>, flock: OperatorBuilder) -> Exit {
     let access = Access::unrestricted(flock.inspect().await?);
     let (headline, artifacts, waiting, withheld) = match &cascade {
         Some(id) => {
@@ -69,7 +69,7 @@ pub(crate) async fn status(cascade: Option<String>, flock: Operating) -> Exit {
     )
 }
 
-pub(crate) async fn explain(artifact: &str, agent: Option<String>, flock: Operating) -> Exit {
+pub(crate) async fn explain(artifact: &str, agent: Option<String>, flock: OperatorBuilder) -> Exit {
     let (access, mut lines) = (Access::unrestricted(flock.inspect().await?), Vec::new());
     for name in agent.as_deref().map_or_else(|| access.agents().map(|it| it.name).collect(), |name| vec![name]) {
         let explanation = access.flock().explain(name, artifact).await?;

@@ -1,8 +1,8 @@
 //! A command line for any flock, and the `flock` command, which has it for a TOML `file`.
 //!
-//! `arguments` says what there is, and `setup` applies the options to the builder. `run` feeds the `records` of the input
-//! to the flock and follows it with a `monitor`. The other commands `describe` the flock, `inspect` its store or its
-//! `traces`, or `maintain` the store.
+//! `arguments` says what there is, and `setup` applies the options to the builder. `run` feeds the `records` of the
+//! input to the flock and follows it with a `monitor`. The other commands `describe` the flock, `inspect` its store or
+//! its `traces`, or `maintain` the store.
 
 mod arguments;
 mod describe;
@@ -19,7 +19,7 @@ mod traces;
 use std::process::ExitCode;
 
 use clap::Parser;
-use flock_core::unstable::Operating;
+use flock_core::unstable::OperatorBuilder;
 use flock_core::{BoxError, FlockBuilder};
 use flock_server::{Identity, Server};
 
@@ -38,10 +38,10 @@ pub mod unstable {
 /// It reads the process's arguments, and gives the builder a model, a store and limits as those say.
 pub async fn cli<W>(builder: FlockBuilder<W>) -> ExitCode {
     let Arguments { command, options } = Arguments::parse();
-    terminal::conclude(execute(command, options, Operating::new(builder)).await)
+    terminal::conclude(execute(command, options, OperatorBuilder::new(builder)).await)
 }
 
-async fn execute(command: Command, options: Options, flock: Operating) -> Exit {
+async fn execute(command: Command, options: Options, flock: OperatorBuilder) -> Exit {
     match command {
         Command::Run(arguments) => run::run(arguments, options.to_run(flock.for_batch_job()).await?).await,
         Command::Serve(arguments) => serve(arguments, options.to_run(flock).await?).await,
@@ -61,7 +61,7 @@ async fn execute(command: Command, options: Options, flock: Operating) -> Exit {
     }
 }
 
-async fn serve(Serve { bind, allow_anonymous, allow_host }: Serve, flock: Operating) -> Exit {
+async fn serve(Serve { bind, allow_anonymous, allow_host }: Serve, flock: OperatorBuilder) -> Exit {
     let mut server = allow_host.into_iter().fold(Server::new(flock.0.build().await?).bind(bind), Server::allow_host);
     if let Ok(token) = std::env::var("FLOCK_TOKEN") {
         server = server.token(token, Identity::operator());

@@ -9,7 +9,7 @@ use std::time::{Duration, SystemTime};
 
 use flock_core::store::Query;
 use flock_core::unstable::spec::TypeInfo;
-use flock_core::unstable::{Access, Operating, Submission};
+use flock_core::unstable::{Access, OperatorBuilder, Submission};
 use flock_core::{AnyArtifact, BoxError, Error, FlockComponent, Report};
 use futures_util::{StreamExt, TryStreamExt, stream};
 use serde::Deserialize;
@@ -34,7 +34,7 @@ struct Job {
     since: SystemTime,
 }
 
-pub(crate) async fn run(Run { input, type_name, envelopes }: Run, flock: Operating) -> Exit {
+pub(crate) async fn run(Run { input, type_name, envelopes }: Run, flock: OperatorBuilder) -> Exit {
     let path = input.filter(|path| path.as_os_str() != "-");
     let source: Box<dyn Read + Send> = match &path {
         Some(path) => Box::new(File::open(path).map_err(|error| format!("cannot read {}: {error}", path.display()))?),
@@ -62,7 +62,7 @@ pub(crate) async fn run(Run { input, type_name, envelopes }: Run, flock: Operati
     .await
 }
 
-pub(crate) async fn retry(cascade: Option<String>, flock: Operating) -> Exit {
+pub(crate) async fn retry(cascade: Option<String>, flock: OperatorBuilder) -> Exit {
     supervise(flock, async |Job { access, monitor, .. }| {
         for failure in inspect::open_failures(access.flock(), cascade).await? {
             match access.flock().retry(&failure).await {
@@ -79,7 +79,7 @@ pub(crate) async fn retry(cascade: Option<String>, flock: Operating) -> Exit {
     .await
 }
 
-async fn supervise(flock: Operating, give_work: impl AsyncFnOnce(&Job) -> Result<(), BoxError>) -> Exit {
+async fn supervise(flock: OperatorBuilder, give_work: impl AsyncFnOnce(&Job) -> Result<(), BoxError>) -> Exit {
     if flock.is_on_temporal() {
         return Err("this command works a flock off in one process; on Temporal, use `serve` and its REST API".into());
     }

@@ -153,12 +153,12 @@ fn implement(input: &DeriveInput, kind: Kind, variants: &[Variant], options: &Op
             impl #ident {
                 /// The score, rounded, is this level or a higher one, whatever the threshold.
                 #vis const fn or_higher(self) -> #krate::Condition<Self> {
-                    #private::condition(#private::Test::AtLeast(#level))
+                    #private::condition(#private::ConditionKind::AtLeast(#level))
                 }
 
                 /// The score, rounded, is this level or a lower one, whatever the threshold.
                 #vis const fn or_lower(self) -> #krate::Condition<Self> {
-                    #private::condition(#private::Test::AtMost(#level))
+                    #private::condition(#private::ConditionKind::AtMost(#level))
                 }
             }
         }
@@ -208,7 +208,8 @@ fn constants(input: &DeriveInput, kind: Kind, krate: &Path) -> TokenStream {
         let name = format_ident!("{name}");
         quote! {
             #[doc = #doc]
-            #vis const #name: #krate::Condition<Self> = #krate::__private::condition(#krate::__private::Test::#test);
+            #vis const #name: #krate::Condition<Self> =
+                #krate::__private::condition(#krate::__private::ConditionKind::#test);
         }
     });
     quote!(#[allow(dead_code)] impl #ident { #(#constants)* })

@@ -101,8 +101,11 @@ impl FlockComponent for Webhook {
         let lanes = lanes.get_or_insert_with(|| Lanes::open(&self.endpoint));
         let sequence = lanes.sequences.get_or_insert_mut(cascade.clone(), || 0);
         *sequence += 1;
-        let delivery =
-            Delivery { artifact: artifact.clone(), correlation_id: receiver.name_of(cascade), sequence: *sequence };
+        let delivery = Delivery {
+            artifact: artifact.clone(),
+            correlation_id: receiver.cascade_name(cascade),
+            sequence: *sequence,
+        };
         _ = lanes.queues[lanes.hasher.hash_one(cascade) as usize % LANES].send(delivery).await;
     }
 

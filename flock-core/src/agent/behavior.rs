@@ -42,7 +42,7 @@ type ScoreFn = Box<dyn Fn(Vec<Value>) -> Option<f64> + Send + Sync>;
 pub(crate) type MakeShape = Arc<dyn Fn(&Ctx) -> Result<Shape, SyntaxError> + Send + Sync>;
 
 /// A `where` on one slot. `gate` is a position among the agent's own gates.
-pub(crate) struct Filter {
+pub(crate) struct SlotFilter {
     pub(crate) gate: usize,
     pub(crate) slot: usize,
     /// The predicate as the user wrote it, for `explain`.
@@ -54,7 +54,7 @@ pub(crate) struct Filter {
 pub(crate) struct KeyExtractor {
     pub(crate) gate: usize,
     pub(crate) slot: usize,
-    pub(crate) of: KeyFn,
+    pub(crate) extract: KeyFn,
 }
 
 /// `best_of`: how many candidate outputs a run makes, and how they are scored.
@@ -84,12 +84,12 @@ pub struct Behavior {
     pub(crate) body: Option<Body>,
     pub(crate) takes_ctx: bool,
     pub(crate) states: Vec<StateNeed>,
-    pub(crate) filters: Vec<Filter>,
+    pub(crate) filters: Vec<SlotFilter>,
     pub(crate) keys: Vec<KeyExtractor>,
     /// Each `where` of `publishes(..)`, with the position of its output.
     pub(crate) output_filters: Vec<(usize, Predicate)>,
     /// Each `semantic_field`, with the position of its gate.
-    pub(crate) fields: Vec<(usize, TextFn)>,
+    pub(crate) semantic_fields: Vec<(usize, TextFn)>,
     /// Each `topic` closure, with the position of its output.
     pub(crate) topics: Vec<(usize, TextFn)>,
     pub(crate) picker: Option<Picker>,
@@ -164,13 +164,13 @@ impl Behavior {
         source: &'static str,
         passes: fn(&T) -> bool,
     ) -> Self {
-        self.filters.push(Filter { gate, slot, source, passes: Box::new(move |payload| passes(typed(payload))) });
+        self.filters.push(SlotFilter { gate, slot, source, passes: Box::new(move |payload| passes(typed(payload))) });
         self
     }
 
     /// Adds the `by` of a `join` for one of its types.
     pub fn key<T: 'static>(mut self, gate: usize, slot: usize, of: fn(&T) -> serde_json::Result<JoinKey>) -> Self {
-        self.keys.push(KeyExtractor { gate, slot, of: Box::new(move |payload| of(typed(payload))) });
+        self.keys.push(KeyExtractor { gate, slot, extract: Box::new(move |payload| of(typed(payload))) });
         self
     }
 
@@ -182,7 +182,7 @@ impl Behavior {
 
     /// Adds a `semantic_field`.
     pub fn field<T: 'static>(mut self, gate: usize, text: fn(&T) -> String) -> Self {
-        self.fields.push((gate, Box::new(move |payload| text(typed(payload)))));
+        self.semantic_fields.push((gate, Box::new(move |payload| text(typed(payload)))));
         self
     }
 

@@ -6,13 +6,13 @@ use crate::spec::{GateSpec, Take};
 use crate::{AnyArtifact, Ctx};
 
 /// The inputs of a run as the groups that its gate paired, in the order in which they joined the batch.
-pub(crate) struct Groups<'a> {
+pub(crate) struct BatchGroups<'a> {
     /// For each slot, its inputs and how many of them go to one group.
     slots: SmallVec<[(&'a [AnyArtifact], usize); 2]>,
     len: usize,
 }
 
-impl<'a> Groups<'a> {
+impl<'a> BatchGroups<'a> {
     /// Returns `None` unless `inputs` form whole groups of `gate`. Inputs of one type must be adjacent.
     fn split(gate: &GateSpec, inputs: &'a [AnyArtifact]) -> Option<Self> {
         let mut slots = SmallVec::<[(&[AnyArtifact], usize); 2]>::new();

@@ -8,7 +8,7 @@ use super::services::Resources;
 use crate::agent::Agent;
 use crate::agent::component::DynAgentComponent;
 use crate::agent::engine::DynEngine;
-use crate::agent::semantic::lacks_embedder;
+use crate::agent::semantic::missing_embedder_message;
 use crate::base::clock::Time;
 use crate::data::artifact::Metadata;
 use crate::spec::calendar::Calendar;
@@ -29,11 +29,11 @@ pub(crate) struct RegisteredAgent {
     /// The engine that makes the outputs and serves `Ctx::generate`. A test may have replaced it.
     pub(crate) engine: Option<Arc<dyn DynEngine>>,
     /// The engine that `hand_off(.., by = model)` asks: the configured one, even if a test has replaced `engine`.
-    pub(crate) chooser: Option<Arc<dyn DynEngine>>,
+    pub(crate) hand_off_engine: Option<Arc<dyn DynEngine>>,
     /// The flock's agent components, followed by the agent's own.
     pub(crate) components: Vec<Arc<dyn DynAgentComponent>>,
     /// Whether a run only has to call the fn: there is no engine, component, budget, retry, timeout or other wrapper.
-    pub(crate) is_bare: bool,
+    pub(crate) uses_fast_path: bool,
     /// For each output, its metadata in a run that has read only public artifacts.
     pub(crate) public_metadata: Vec<PublicMetadata>,
 }
@@ -59,11 +59,12 @@ impl RegisteredAgent {
         let behavior = &agent.behavior;
         let flock_engine =
             if agent.declared.threshold.is_some() { &resources.decision_model } else { &resources.engine };
-        let chooser = behavior.engine.as_ref().or(flock_engine.as_ref()).or(behavior.fallback_engine.as_ref()).cloned();
-        let engine = behavior.test_engine.clone().or_else(|| chooser.clone());
+        let hand_off_engine =
+            behavior.engine.as_ref().or(flock_engine.as_ref()).or(behavior.fallback_engine.as_ref()).cloned();
+        let engine = behavior.test_engine.clone().or_else(|| hand_off_engine.clone());
         let public_metadata = agent.declared.outputs.iter().map(PublicMetadata::of).collect();
         let components: Vec<_> = resources.agent_components.iter().chain(&behavior.components).cloned().collect();
-        let is_bare = !behavior.uses_engine()
+        let uses_fast_path = !behavior.uses_engine()
             && components.is_empty()
             && !resources.budgets.limits_anything()
             && agent.declared.retries == 0
@@ -72,10 +73,21 @@ impl RegisteredAgent {
             && behavior.picker.is_none()
             && behavior.topics.is_empty()
             && agent.declared.threshold.is_none()
-            && !agent.declared.awaits_answers();
+            && !agent.declared.has_when_conditions();
         let contract = Contract::of(&agent);
         let Agent { name, type_id, declared, behavior } = agent;
-        Self { name, type_id, declared, behavior, contract, engine, chooser, components, is_bare, public_metadata }
+        Self {
+            name,
+            type_id,
+            declared,
+            behavior,
+            contract,
+            engine,
+            hand_off_engine,
+            components,
+            uses_fast_path,
+            public_metadata,
+        }
     }
 
     pub(crate) fn name(&self) -> &Arc<str> {
@@ -124,17 +136,18 @@ impl RegisteredAgent {
             needs.push(format!("the schedule of `{name}` is invalid: {error}"));
         }
         let needs_engine = behavior.body.is_none() || self.contract.model().is_some() || self.contract.has_tools();
-        if (needs_engine && self.engine.is_none()) || (behavior.hands_off_by_model() && self.chooser.is_none()) {
-            needs.push(self.lacks_engine());
+        if (needs_engine && self.engine.is_none()) || (behavior.hands_off_by_model() && self.hand_off_engine.is_none())
+        {
+            needs.push(self.missing_engine_message());
         }
         if resources.embeddings.is_none() && behavior.context.as_ref().is_some_and(|context| context.needs_embedder()) {
-            needs.push(lacks_embedder(&format!("the context of `{name}`")));
+            needs.push(missing_embedder_message(&format!("the context of `{name}`")));
         }
         needs
     }
 
     /// The error message for an agent that needs an engine and has none.
-    pub(crate) fn lacks_engine(&self) -> String {
+    pub(crate) fn missing_engine_message(&self) -> String {
         let (what, example) = match self.declared.threshold {
             Some(_) => ("a decision model", "decision_model(Llm::new(\"jev/jev-latest\"))"),
             None => ("an engine", "engine(Llm::from_env())"),
@@ -157,5 +170,5 @@ fn output_metadata(
         topic: if let Topic::Fixed(topic) = output.topic { topic.map(str::to_owned) } else { None },
         ..Metadata::default()
     };
-    metadata.shared()
+    metadata.into_shared()
 }

@@ -118,7 +118,7 @@ pub trait GivesTuple<const N: usize> {
     type Output;
 
     /// Takes the tuple out of its `Result`.
-    fn members(self) -> Result<Self::Output, BoxError>;
+    fn into_tuple(self) -> Result<Self::Output, BoxError>;
 }
 
 macro_rules! gives_tuple {
@@ -130,7 +130,7 @@ macro_rules! gives_tuple {
         impl<$($element),*> GivesTuple<$count> for ($($element,)*) {
             type Output = Self;
 
-            fn members(self) -> Result<Self, BoxError> {
+            fn into_tuple(self) -> Result<Self, BoxError> {
                 Ok(self)
             }
         }
@@ -139,7 +139,7 @@ macro_rules! gives_tuple {
         impl<E: AgentError, $($element),*> GivesTuple<$count> for Result<($($element,)*), E> {
             type Output = ($($element,)*);
 
-            fn members(self) -> Result<Self::Output, BoxError> {
+            fn into_tuple(self) -> Result<Self::Output, BoxError> {
                 self.map_err(E::boxed)
             }
         }

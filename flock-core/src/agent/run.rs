@@ -108,7 +108,7 @@ impl Run {
         Some(self.extras.get()?.inputs.get()?)
     }
 
-    pub(crate) fn place(&self) -> Option<SpanContext> {
+    pub(crate) fn span_context(&self) -> Option<SpanContext> {
         self.extras.get()?.span_context.get().copied()
     }
 
@@ -159,7 +159,7 @@ impl Run {
 
     /// The lineage that the outputs extend: the run's own, with a stand-in cascade in place of a long list of cascades.
     pub(crate) fn output_lineage(&self, now: Time) -> &Arc<Lineage> {
-        if !self.lineage.is_shared() {
+        if !self.lineage.may_span_cascades() {
             return &self.lineage;
         }
         let with_stand_in = || self.lineage.with_stand_in(|| CorrelationId::generate(now)).map(Arc::new);

@@ -2,7 +2,7 @@
 
 use crate::agent::workflow::Workflow;
 use crate::spec::AgentSpec;
-use crate::spec::wiring::{self, Site};
+use crate::spec::wiring::{self, ProblemSite};
 
 /// The size of the message buffer, in bytes. A longer message is truncated.
 const MESSAGE_LEN: usize = 2048;
@@ -31,7 +31,7 @@ pub const fn flow_len<W: Workflow, const AGENTS: usize>() -> usize {
 #[derive(Debug)]
 pub struct WiringCheck {
     /// The input, agent or output at fault.
-    site: Option<Site>,
+    site: Option<ProblemSite>,
     /// The message, in the first `len` bytes.
     text: [u8; MESSAGE_LEN],
     len: usize,
@@ -54,7 +54,7 @@ impl WiringCheck {
     /// Panics if the problem is with the entry of `inputs(..)` at `position`.
     #[track_caller]
     pub const fn input(&self, position: usize) {
-        if matches!(self.site, Some(Site::Input(at)) if at == position) {
+        if matches!(self.site, Some(ProblemSite::Input(at)) if at == position) {
             panic!("{}", self.message());
         }
     }
@@ -62,7 +62,7 @@ impl WiringCheck {
     /// Panics if the problem is with the entry of `agents(..)` at `position`.
     #[track_caller]
     pub const fn agent(&self, position: usize) {
-        if matches!(self.site, Some(Site::Agent(at)) if at == position) {
+        if matches!(self.site, Some(ProblemSite::Agent(at)) if at == position) {
             panic!("{}", self.message());
         }
     }
@@ -70,7 +70,7 @@ impl WiringCheck {
     /// Panics if the problem is with the entry of `outputs(..)` at `position`.
     #[track_caller]
     pub const fn output(&self, position: usize) {
-        if matches!(self.site, Some(Site::Output(at)) if at == position) {
+        if matches!(self.site, Some(ProblemSite::Output(at)) if at == position) {
             panic!("{}", self.message());
         }
     }

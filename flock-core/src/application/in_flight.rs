@@ -6,13 +6,13 @@ use tokio::sync::mpsc;
 use super::{ApplicationSettings, Cause, Outcome};
 use crate::base::clock::Time;
 use crate::data::record::RunRecord;
-use crate::data::visibility::Reader;
+use crate::data::visibility::ReaderIdentity;
 use crate::{AnyArtifact, FailureKind, Usage};
 
 /// The sending side of a request's `Response`, with what has happened so far.
 pub(super) struct InFlightRequest {
     /// Decides which outputs the caller may see.
-    caller: Reader,
+    caller: ReaderIdentity,
     outputs: mpsc::UnboundedSender<AnyArtifact>,
     /// Has the request's task end it early. The first outcome that is sent counts.
     stop: mpsc::Sender<Outcome>,
@@ -26,7 +26,7 @@ pub(super) struct InFlightRequest {
 
 impl InFlightRequest {
     pub(super) fn new(
-        caller: Reader,
+        caller: ReaderIdentity,
         outputs: mpsc::UnboundedSender<AnyArtifact>,
         stop: mpsc::Sender<Outcome>,
     ) -> Self {

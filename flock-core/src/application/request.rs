@@ -11,11 +11,11 @@ use tokio::time::Sleep;
 
 use super::in_flight::InFlightRequest;
 use super::{ApplicationState, Cause, Outcome, Response};
-use crate::agent::trace::Parent;
+use crate::agent::trace::ParentSpan;
 use crate::data::text_limit::check_text;
 use crate::data::types::Value;
-use crate::data::visibility::Reader;
-use crate::flock::{Options, publish_value};
+use crate::data::visibility::ReaderIdentity;
+use crate::flock::{PublishOptions, publish_value};
 use crate::{CascadeState, CorrelationId, Error, Flock, Result, Usage};
 
 const INTERNAL_FAILURE: Outcome = Outcome::Failed(Cause::Internal);
@@ -57,7 +57,7 @@ impl Request {
 
         let now = runtime.clock.now();
         let cascade = CorrelationId::generate(now);
-        let caller = Reader { name: String::new(), labels: Vec::new(), tenant: self.principal.clone(), now };
+        let caller = ReaderIdentity { name: String::new(), labels: Vec::new(), tenant: self.principal.clone(), now };
         let (output_sender, outputs) = mpsc::unbounded_channel();
         let (stop, stop_receiver) = mpsc::channel(1);
         let (end_sender, ended) = watch::channel(None);
@@ -65,11 +65,11 @@ impl Request {
         let response = Response { cascade: cascade.clone(), outputs, stop: stop.clone(), ended };
         self.application.admit(&cascade, InFlightRequest::new(caller, output_sender, stop), has_room)?;
 
-        let options = Options {
+        let options = PublishOptions {
             cascade: Some(cascade.clone()),
-            parent: Parent::current().map(Box::new),
+            trace_parent: ParentSpan::current().map(Box::new),
             principal: self.principal.clone().map(Arc::new),
-            ..Options::default()
+            ..PublishOptions::default()
         };
         let (published_sender, published) = oneshot::channel();
         runtime.tokio.spawn(async move {
@@ -86,7 +86,7 @@ impl Request {
     async fn serve(
         self,
         cascade: &CorrelationId,
-        options: Options,
+        options: PublishOptions,
         published_sender: oneshot::Sender<Result<()>>,
         mut stop_receiver: mpsc::Receiver<Outcome>,
     ) -> (Outcome, Usage) {

@@ -11,11 +11,11 @@ pub(crate) const fn hash_name(name: &str) -> u64 {
 }
 
 /// `left == right`.
-pub(crate) const fn same(left: &str, right: &str) -> bool {
-    same_bytes(left.as_bytes(), right.as_bytes())
+pub(crate) const fn str_eq(left: &str, right: &str) -> bool {
+    bytes_eq(left.as_bytes(), right.as_bytes())
 }
 
-pub(crate) const fn same_bytes(left: &[u8], right: &[u8]) -> bool {
+pub(crate) const fn bytes_eq(left: &[u8], right: &[u8]) -> bool {
     let mut rest = (left, right);
     // Compares from the end, where similar names tend to differ.
     loop {
@@ -30,7 +30,7 @@ pub(crate) const fn same_bytes(left: &[u8], right: &[u8]) -> bool {
 /// `names.contains(&wanted)`.
 pub(crate) const fn contains(names: &[&str], wanted: &str) -> bool {
     each!(name in names => {
-        if same(name, wanted) {
+        if str_eq(name, wanted) {
             return true;
         }
     });

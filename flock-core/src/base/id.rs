@@ -82,12 +82,12 @@ fn tenant_prefix(tenant: &str) -> String {
 }
 
 /// Whether `id` has the form `~tenant~id`.
-pub(crate) fn is_reserved(id: &str) -> bool {
-    without_prefix(id).len() < id.len()
+pub(crate) fn has_tenant_prefix(id: &str) -> bool {
+    without_tenant_prefix(id).len() < id.len()
 }
 
 /// `id` without any `~tenant~` prefix.
-pub(crate) fn without_prefix(id: &str) -> &str {
+pub(crate) fn without_tenant_prefix(id: &str) -> &str {
     id.strip_prefix('~').and_then(|rest| rest.split_once('~')).map_or(id, |(_, name)| name)
 }
 
@@ -185,12 +185,12 @@ impl ArtifactId {
         Self(Id::generate(now))
     }
 
-    pub(crate) fn of_tenant(&self, tenant: &str) -> Self {
+    pub(crate) fn with_tenant_prefix(&self, tenant: &str) -> Self {
         format!("{}{self}", tenant_prefix(tenant)).into()
     }
 
     /// The id of the first answer to a question about this artifact. It is part of the stored format.
-    pub(crate) fn of_answer(&self, question: &str) -> Self {
+    pub(crate) fn first_answer_id(&self, question: &str) -> Self {
         let question_namespace = Uuid::new_v5(&Uuid::NAMESPACE_URL, question.as_bytes());
         Self(self.with_text(|subject| Uuid::new_v5(&question_namespace, subject.as_bytes())).into())
     }
@@ -213,7 +213,7 @@ impl CorrelationId {
         Self(Id::generate(now))
     }
 
-    pub(crate) fn of_tenant(&self, tenant: &str) -> Self {
+    pub(crate) fn with_tenant_prefix(&self, tenant: &str) -> Self {
         format!("{}{self}", tenant_prefix(tenant)).into()
     }
 

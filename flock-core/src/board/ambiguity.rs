@@ -5,7 +5,7 @@
 //! fires. With several, the publish is ambiguous and leaves the gate.
 
 use super::indexed_queue::Fit;
-use super::lineage::{Company, Side, SideRole};
+use super::lineage::{PublishRoutes, Side, SideRole};
 use super::partner_search::Rounds;
 use super::waiting_inputs::HeldKey;
 use super::{AgentId, Arrival, ArtifactRef, Board, Effect, GateId, GateMatch, Input, MatchOutcome, Plan, Start};
@@ -46,7 +46,7 @@ impl Plan {
     /// Records in each match of a publish whether the publish can also reach that gate by way of other agents.
     /// Call it once the gate matches are final.
     #[inline]
-    pub(crate) fn note_lone_matches(&self, artifact: &impl ArtifactRef, matches: &mut [GateMatch]) {
+    pub(crate) fn set_publish_routes(&self, artifact: &impl ArtifactRef, matches: &mut [GateMatch]) {
         if !matches.iter().any(|gate_match| self.gates[gate_match.gate].pairs_by_lineage) || !is_publish(artifact) {
             return;
         }
@@ -56,12 +56,12 @@ impl Plan {
             let leads_here = |other: &GateMatch| {
                 other.gate != gate && planned.gets_partners_from(self.gates[other.gate].agent, slot)
             };
-            matches[index].company = if !planned.pairs_by_lineage || matches.iter().any(leads_here) {
-                Company::Relatives
+            matches[index].publish_routes = if !planned.pairs_by_lineage || matches.iter().any(leads_here) {
+                PublishRoutes::WithDescendants
             } else if planned.slots[slot].is_only_route {
-                Company::Queue
+                PublishRoutes::OnlyRoute
             } else {
-                Company::Alone
+                PublishRoutes::Alone
             };
         }
     }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use smallvec::SmallVec;
 
-use super::{Company, GateId};
+use super::{GateId, PublishRoutes};
 use crate::AnyArtifact;
 use crate::base::clock::Time;
 use crate::data::key::JoinKey;
@@ -33,7 +33,7 @@ impl ArtifactRef for AnyArtifact {
 pub(crate) struct Arrival<T> {
     pub(crate) artifact: T,
     /// Whether the artifact is an outside publish that named no cascade.
-    pub(crate) plain: bool,
+    pub(crate) is_uncorrelated: bool,
     /// No gate gets the artifact before this time.
     pub(crate) embargo: Option<Time>,
     pub(crate) matches: SmallVec<[GateMatch; 2]>,
@@ -44,7 +44,7 @@ pub(crate) struct Arrival<T> {
 pub(crate) struct GateMatch {
     pub(crate) gate: GateId,
     pub(crate) slot: usize,
-    pub(crate) company: Company,
+    pub(crate) publish_routes: PublishRoutes,
     /// The tenant and the outcome, or `None` for no tenant and `Accepted`. Boxed, because matches are moved often.
     pub(super) details: Option<Box<(Option<Arc<str>>, MatchOutcome)>>,
 }
@@ -53,7 +53,7 @@ impl GateMatch {
     pub(crate) fn new(gate: GateId, slot: usize, tenant: Option<Arc<str>>, outcome: MatchOutcome) -> Self {
         let has_details = tenant.is_some() || !matches!(outcome, MatchOutcome::Accepted);
         let details = has_details.then(|| Box::new((tenant, outcome)));
-        Self { gate, slot, company: Company::default(), details }
+        Self { gate, slot, publish_routes: PublishRoutes::default(), details }
     }
 
     /// The artifact's tenant, if the gate's agent is `per_tenant`.

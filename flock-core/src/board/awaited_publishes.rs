@@ -8,7 +8,7 @@ use super::pairing::PoolScope;
 use super::partner_search::{PartnerSearch, Rounds};
 use super::waiting_inputs::{GroupKey, HeldKey};
 use super::{ArtifactRef, Board, GateId};
-use crate::data::bits::Bits;
+use crate::data::bits::BitSet;
 use crate::data::lineage::{Branches, Lineage};
 
 impl<T: ArtifactRef> Board<T> {
@@ -76,7 +76,7 @@ impl<T: ArtifactRef> Board<T> {
             let expects = |branches: &Branches| branches.may_expect_publish(kind, planned.may_come_alone);
             planned.is_from_outside && (*slot == input.gate_match.slot || (expects(branches) && expects(armed)))
         };
-        let awaited: Bits = (0..gate.slots.len()).filter(may_be_published).collect();
+        let awaited: BitSet = (0..gate.slots.len()).filter(may_be_published).collect();
         let lineage = self.plan.lineage_in_slot(input.gate_match.gate, input.gate_match.slot, &input.artifact);
         let empty = gate.empty_pool();
         let pool = self.pools.get(&(input.gate_match.gate, input.cascade_scope())).unwrap_or(&empty);

@@ -149,7 +149,7 @@ impl<T: ArtifactRef> Board<T> {
     }
 
     pub(super) fn record_run_started(&mut self, lineage: &Lineage, run: RunKey) {
-        self.stand_ins.learn(lineage);
+        self.stand_ins.add_from_lineage(lineage);
         for id in lineage.cascades() {
             let cascade = self.cascades.entry(id.clone()).or_default();
             if cascade.runs.len() > 2 * cascade.active + MAX_STALE_KEYS
@@ -164,7 +164,7 @@ impl<T: ArtifactRef> Board<T> {
     }
 
     pub(super) fn record_input_held(&mut self, lineage: &Lineage, held: HeldKey, timed: bool) {
-        self.stand_ins.learn(lineage);
+        self.stand_ins.add_from_lineage(lineage);
         for id in lineage.cascades() {
             let cascade = self.cascades.entry(id.clone()).or_default();
             if cascade.held.len() > 2 * cascade.waiting + MAX_STALE_KEYS {

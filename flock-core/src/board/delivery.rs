@@ -24,7 +24,11 @@ pub(super) struct Input<T> {
 
 impl<T: ArtifactRef> Input<T> {
     pub(super) fn role(&self) -> SideRole {
-        SideRole::of_input(&self.artifact.lineage().branches, self.artifact.fingerprint(), self.gate_match.company)
+        SideRole::of_input(
+            &self.artifact.lineage().branches,
+            self.artifact.fingerprint(),
+            self.gate_match.publish_routes,
+        )
     }
 
     /// This input as one side of a comparison. `lineage` comes from `Plan::lineage_in_slot`.
@@ -42,7 +46,7 @@ pub(super) fn tenant_of<T>(inputs: &[Input<T>]) -> Option<Arc<str>> {
 
 impl<T: ArtifactRef> Board<T> {
     /// Passes an artifact to each gate that matched it.
-    pub(super) fn arrive(&mut self, Arrival { artifact, plain: is_uncorrelated, embargo, matches }: Arrival<T>) {
+    pub(super) fn arrive(&mut self, Arrival { artifact, is_uncorrelated, embargo, matches }: Arrival<T>) {
         let seq = self.next_seq();
         for gate_match in matches {
             self.admit(Input { artifact: artifact.clone(), seq, is_uncorrelated, gate_match }, embargo);

@@ -56,7 +56,7 @@ impl<T: ArtifactRef> Board<T> {
     }
 
     /// Advances a count window past the inputs that a restore does not see, because their runs have ended.
-    pub(crate) fn restore_count(&mut self, gate: GateId, accepted: u64) {
+    pub(crate) fn restore_count_window(&mut self, gate: GateId, accepted: u64) {
         if let Pairing::Join(Window::Count(within)) = self.plan.gates[gate].spec.pairing {
             let window = self.count_windows.entry(gate).or_default();
             window.accepted = window.accepted.max(accepted);

@@ -77,12 +77,12 @@ use self::deferred_pairing::DeferredInput;
 use self::delivery::{Input, Inputs, tenant_of};
 pub(crate) use self::effect::Effect;
 use self::join_windows::CountWindow;
-pub(crate) use self::lineage::Company;
+pub(crate) use self::lineage::PublishRoutes;
 use self::pairing::{Pool, PoolScope};
 pub(crate) use self::plan::{AgentId, GateId, Limits, Plan};
 pub(crate) use self::restore::RestoredInput;
 use self::retention::ParkedCascades;
-use self::runs::ActiveRun;
+use self::runs::StartedRun;
 pub(crate) use self::runs::{ForcedFailure, RunKey, Start};
 #[cfg(feature = "cluster")]
 pub(crate) use self::sharded::Destination;
@@ -107,7 +107,7 @@ pub(crate) struct Board<T> {
     cascades: HashMap<CorrelationId, Cascade<T>>,
     /// The stand-in cascades of unfinished work. Empty on Temporal, where only the store has their members.
     stand_ins: StandIns,
-    running: SlotMap<RunKey, ActiveRun>,
+    running: SlotMap<RunKey, StartedRun>,
     held: SlotMap<HeldKey, HeldInput<T>>,
     groups: SlotMap<GroupKey, HeldGroup>,
     pools: HashMap<(GateId, PoolScope), Pool>,
@@ -172,11 +172,11 @@ impl<T: ArtifactRef> Board<T> {
         failed: bool,
         outputs: impl IntoIterator<Item = Arrival<T>>,
     ) {
-        self.finish_deciding(now, run, failed, outputs, None);
+        self.finish_with_subject(now, run, failed, outputs, None);
     }
 
     /// Like `finish`, and also delivers the `subject` that the run decided to the gates whose `when(..)` now holds.
-    pub(crate) fn finish_deciding(
+    pub(crate) fn finish_with_subject(
         &mut self,
         now: Time,
         run: RunKey,

@@ -7,7 +7,7 @@ use super::lineage::Side;
 use super::pairing::Pool;
 use super::waiting_inputs::HeldKey;
 use super::{ArtifactRef, Input, Seq};
-use crate::data::bits::Bits;
+use crate::data::bits::BitSet;
 use crate::data::lineage::Lineage;
 use crate::spec::GateSpec;
 
@@ -28,7 +28,7 @@ pub(super) struct PartnerSearch<'a> {
     chosen: SmallVec<[Choice<'a>; 4]>,
     /// The sequence number of the given input, which may itself be in the pool.
     given: Seq,
-    skipped_slots: Bits,
+    skipped_slots: BitSet,
     rounds: Rounds,
     admits: Admits<'a>,
 }
@@ -59,11 +59,11 @@ impl<'a> PartnerSearch<'a> {
             held: None,
         };
         let chosen = SmallVec::from_iter([first]);
-        Self { spec, pool, chosen, given: input.seq, skipped_slots: Bits::default(), rounds, admits }
+        Self { spec, pool, chosen, given: input.seq, skipped_slots: BitSet::default(), rounds, admits }
     }
 
     /// Leaves these slots unfilled.
-    pub(super) fn skipping_slots(self, skipped_slots: Bits) -> Self {
+    pub(super) fn skipping_slots(self, skipped_slots: BitSet) -> Self {
         Self { skipped_slots, ..self }
     }
 

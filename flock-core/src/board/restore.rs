@@ -34,7 +34,7 @@ impl<T: ArtifactRef> Board<T> {
     }
 
     /// Records a run that has ended, for the breaker and the rule of one run for each set of `inputs` (fingerprints).
-    pub(crate) fn restore_ended(&mut self, gate: GateId, lineage: &Lineage, inputs: &[u64], is_reentry: bool) {
+    pub(crate) fn restore_ended_run(&mut self, gate: GateId, lineage: &Lineage, inputs: &[u64], is_reentry: bool) {
         let agent = self.plan.gates[gate].agent;
         if self.plan.agents[agent].gates.len() > 1 {
             for cascade in lineage.cascades() {
@@ -60,7 +60,7 @@ impl<T: ArtifactRef> Board<T> {
         let seq = self.next_seq();
         for RestoredInput { gate_match, is_uncorrelated, ordinal, is_collected } in holds {
             if let Some(ordinal) = ordinal {
-                self.restore_count(gate_match.gate, ordinal - 1);
+                self.restore_count_window(gate_match.gate, ordinal - 1);
             }
             let input = Input { artifact: artifact.clone(), seq, is_uncorrelated, gate_match };
             if is_collected {

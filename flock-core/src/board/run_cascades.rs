@@ -5,7 +5,7 @@ use std::sync::Arc;
 use foldhash::HashSet;
 
 use super::{GateId, Plan};
-use crate::data::lineage::{Lineage, Members, Tie, one_member_each};
+use crate::data::lineage::{Lineage, MemberCascade, Members, one_member_each};
 
 impl Lineage {
     pub(super) fn has_cascades_of(&self, other: &Self) -> bool {
@@ -27,14 +27,16 @@ impl Lineage {
         // Work that format 1 merged stops only once all its cascades are cancelled, and so do its descendants.
         let is_format_1 = inputs().any(|input| input.others.is_some() || input.has_several_members());
         let mut list = if is_format_1 {
-            one_member_each(inputs().flat_map(Self::ties))
+            one_member_each(inputs().flat_map(Self::member_cascades))
         } else {
             let agent = &plan.agents[plan.gates[gate].agent];
             let gate_hash = agent.name_hash.wrapping_add((gate - agent.gates.start) as u64);
             lineages_by_group(plan, gate, paired, collected).iter().map(|group| member_of(gate_hash, group)).collect()
         };
         let mut seen = HashSet::default();
-        list.retain(|member| seen.insert(Vec::from_iter(member.iter().map(|tie| tie.id().clone()))));
+        list.retain(|member| {
+            seen.insert(Vec::from_iter(member.iter().map(|member_cascade| member_cascade.id().clone())))
+        });
         let members = Members::from(list);
         self.others = None;
         self.members = None;
@@ -66,17 +68,20 @@ fn lineages_by_group<'a>(
 
 /// The member for one group: the cascades of its first input, and then those of the partners. In a loop, the partners
 /// of a new round at this gate replace those of the last round.
-fn member_of(gate_hash: u64, group: &[&Lineage]) -> Vec<Tie> {
-    let mut member = group[0].ties();
-    let mut partners: Vec<_> = group[1..].iter().flat_map(|input| input.ties()).collect();
-    let is_from_earlier_round = |tie: &Tie| tie.gates.contains(&gate_hash);
-    let own: HashSet<_> = member.iter().map(Tie::id).collect();
-    if partners.iter().any(|tie| !is_from_earlier_round(tie) && !own.contains(tie.id())) {
-        member.retain(|tie| !is_from_earlier_round(tie));
-        partners.retain(|tie| !is_from_earlier_round(tie));
+fn member_of(gate_hash: u64, group: &[&Lineage]) -> Vec<MemberCascade> {
+    let mut member = group[0].member_cascades();
+    let mut partners: Vec<_> = group[1..].iter().flat_map(|input| input.member_cascades()).collect();
+    let is_from_earlier_round = |member_cascade: &MemberCascade| member_cascade.gates.contains(&gate_hash);
+    let own: HashSet<_> = member.iter().map(MemberCascade::id).collect();
+    if partners
+        .iter()
+        .any(|member_cascade| !is_from_earlier_round(member_cascade) && !own.contains(member_cascade.id()))
+    {
+        member.retain(|member_cascade| !is_from_earlier_round(member_cascade));
+        partners.retain(|member_cascade| !is_from_earlier_round(member_cascade));
     }
-    let mut seen: HashSet<_> = member.iter().map(|tie| tie.id().clone()).collect();
-    for mut partner in partners.into_iter().filter(|tie| seen.insert(tie.id().clone())) {
+    let mut seen: HashSet<_> = member.iter().map(|member_cascade| member_cascade.id().clone()).collect();
+    for mut partner in partners.into_iter().filter(|member_cascade| seen.insert(member_cascade.id().clone())) {
         partner.gates.retain(|passed| *passed != gate_hash);
         partner.gates.push(gate_hash);
         member.push(partner);

@@ -15,12 +15,12 @@ slotmap::new_key_type! {
 
 /// A run that has started and not ended.
 #[derive(Clone)]
-pub(super) struct ActiveRun {
+pub(super) struct StartedRun {
     pub(super) lineage: Arc<Lineage>,
     pub(super) source: SourceHandle,
 }
 
-impl ActiveRun {
+impl StartedRun {
     pub(super) fn gate(&self) -> GateId {
         self.source.upstream.gate()
     }
@@ -139,13 +139,13 @@ impl<T: ArtifactRef> Board<T> {
     #[inline]
     pub(super) fn launch(&mut self, upstream: UpstreamWork, mut start: Start<T>) {
         let source = self.add_source(upstream, &start.lineage);
-        start.key = self.running.insert(ActiveRun { lineage: start.lineage.clone(), source });
+        start.key = self.running.insert(StartedRun { lineage: start.lineage.clone(), source });
         self.record_run_started(&start.lineage, start.key);
         self.effects.push_back(Effect::Start(start));
     }
 
     pub(super) fn end_run(&mut self, key: RunKey, failed: bool) {
-        if let Some(ActiveRun { lineage, source }) = self.running.remove(key) {
+        if let Some(StartedRun { lineage, source }) = self.running.remove(key) {
             self.remove_source(source, &lineage, failed);
             self.wake_deferred(&lineage, Some(key));
             self.record_run_ended(&lineage);

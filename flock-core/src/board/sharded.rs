@@ -12,7 +12,7 @@ use super::{AgentId, ArtifactRef, Board, ForcedFailure, GateId, GateMatch, Input
 use crate::base::clock::Time;
 use crate::data::key::JoinKey;
 use crate::data::lineage::Lineage;
-use crate::data::report::Obstacle;
+use crate::data::report::WaitReason;
 use crate::spec::{Pairing, Window};
 use crate::{AnyArtifact, ArtifactId, CorrelationId};
 
@@ -54,7 +54,7 @@ impl Plan {
     }
 
     /// Whether this gate pairs uncorrelated publishes with each other, on a board of its own.
-    pub(crate) fn pairs_plain_publishes(&self, gate: GateId) -> bool {
+    pub(crate) fn pairs_uncorrelated_publishes(&self, gate: GateId) -> bool {
         self.shard_scope(gate) == ShardScope::Uncorrelated
     }
 
@@ -79,15 +79,15 @@ impl Plan {
     }
 
     /// Flags the stalls whose missing input waits in another cascade, which no single board can know.
-    pub(crate) fn note_other_cascades(&self, stalls: &mut [Stall<ArtifactId>]) {
+    pub(crate) fn flag_inputs_in_other_cascades(&self, stalls: &mut [Stall<ArtifactId>]) {
         let mut holders = HashMap::<_, usize>::default();
-        for stall in stalls.iter().filter(|stall| matches!(stall.obstacle, Obstacle::Lacks { .. })) {
+        for stall in stalls.iter().filter(|stall| matches!(stall.reason, WaitReason::Lacks { .. })) {
             for (name, _) in &stall.holds {
                 *holders.entry((stall.gate, *name)).or_default() += 1;
             }
         }
-        for Stall { gate, holds, obstacle, .. } in stalls {
-            if let Obstacle::Lacks { types, in_another_cascade } = obstacle
+        for Stall { gate, holds, reason, .. } in stalls {
+            if let WaitReason::Lacks { types, in_another_cascade } = reason
                 && self.gates[*gate].spec.pairing == Pairing::Cascade
             {
                 let own = |name| usize::from(holds.iter().any(|(held, _)| *held == name));
@@ -111,12 +111,12 @@ impl Plan {
     }
 
     /// Whether some `all(..)` waits for the runs of this gate.
-    pub(crate) fn feeds_a_gather(&self, gate: GateId) -> bool {
+    pub(crate) fn feeds_a_collector(&self, gate: GateId) -> bool {
         !self.agents[self.gates[gate].agent].feeds.is_empty()
     }
 
     /// Whether an `all(..)` waits for this input for as long as this gate holds it.
-    pub(crate) fn is_awaited(&self, gate: GateId, input: &impl ArtifactRef) -> bool {
+    pub(crate) fn is_awaited_by_collector(&self, gate: GateId, input: &impl ArtifactRef) -> bool {
         self.shard_scope(gate) == ShardScope::Uncorrelated
             && self.is_watched_for_publishes(gate)
             && !input.lineage().branches.is_format_1()

@@ -6,8 +6,8 @@ use foldhash::HashSet;
 
 use super::plan::{GatePlan, post_order};
 use super::{AgentId, GateId, Plan};
-use crate::data::bits::Bits;
-use crate::data::lineage::OUTSIDE;
+use crate::data::bits::BitSet;
+use crate::data::lineage::EXTERNAL_PRODUCER;
 use crate::data::types::TypeInfo;
 use crate::spec::wiring::takes_external;
 use crate::spec::{AgentSpec, GateSpec, Pairing, SlotSpec, Take};
@@ -19,10 +19,10 @@ pub(super) struct SlotPlan {
     /// The producers of the slot's type whose artifacts it does not take, by name hash.
     pub(super) barred: Option<Arc<Vec<u64>>>,
     /// The agents that lead to the slot.
-    pub(super) upstream: Bits,
+    pub(super) upstream: BitSet,
     /// The upstream agents whose outputs' branches reach the slot, since no `all(..)` or shared batch output lies
     /// between.
-    pub(super) passing_branches: Bits,
+    pub(super) passing_branches: BitSet,
     /// Whether the slot expects publishes: no agent can fill it, or the workflow names its type as an input.
     pub(super) is_from_outside: bool,
     /// Whether a publish can reach the slot without also matching a gate that leads to its partners.
@@ -80,13 +80,13 @@ impl Plan {
         barred.retain(|agent| !fillers.contains(agent));
         let mut barred: Vec<_> = barred.into_iter().map(|agent| self.agents[agent].name_hash).collect();
         if !takes_external(spec) {
-            barred.push(OUTSIDE);
+            barred.push(EXTERNAL_PRODUCER);
         }
         let barred = (!barred.is_empty()).then(|| Arc::new(barred));
         if spec.pairing != Pairing::Cascade || (planned.group_size == 1 && !planned.has_collector) {
             return SlotPlan { barred, ..SlotPlan::default() };
         }
-        let reached_by = |edges| Bits::from_iter(post_order(fillers.iter().copied(), edges, &mut HashSet::default()));
+        let reached_by = |edges| BitSet::from_iter(post_order(fillers.iter().copied(), edges, &mut HashSet::default()));
         let upstream = reached_by(links.upstream);
         let passing_branches = reached_by(links.branches_from);
         let is_filled_by_runs = !fillers.is_empty() || info.is(WorkflowError::INFO);
@@ -108,10 +108,10 @@ impl Plan {
     /// The gates upstream of this one's `all(..)` that have a slot for somebody outside to fill.
     fn find_gates_awaiting_publish(&self, gate: GateId) -> Vec<GateId> {
         let planned = &self.gates[gate];
-        let mut agents = Bits::default();
+        let mut agents = BitSet::default();
         for (slot, spec) in planned.slots.iter().zip(planned.spec.slots) {
             if matches!(spec.take, Take::All { .. }) {
-                agents.add_all(&slot.upstream);
+                agents.union_with(&slot.upstream);
             }
         }
         let gates = agents.iter().flat_map(|agent| self.agents[agent].gates.clone());
@@ -121,9 +121,9 @@ impl Plan {
     /// The types of the gates that pair by lineage and pass `filter`, and of all the gates upstream of those.
     pub(super) fn types_leading_to_pairing(&self, filter: impl Fn(&GatePlan) -> bool) -> HashSet<u64> {
         let pairing: Vec<_> = self.gates.iter().filter(|gate| gate.pairs_by_lineage && filter(gate)).collect();
-        let mut agents = Bits::default();
+        let mut agents = BitSet::default();
         for slot in pairing.iter().flat_map(|gate| &gate.slots) {
-            agents.add_all(&slot.upstream);
+            agents.union_with(&slot.upstream);
         }
         let upstream = self.gates.iter().filter(|gate| agents.contains(gate.agent));
         let slots = pairing.into_iter().chain(upstream).flat_map(|gate| gate.spec.slots);

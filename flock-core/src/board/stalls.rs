@@ -10,8 +10,8 @@ use super::pairing::PoolScope;
 use super::waiting_inputs::{GroupKey, GroupState, HeldInput, Location};
 use super::{AgentId, ArtifactRef, Board, GateId, Input};
 use crate::base::clock::Time;
-use crate::data::report::{Counts, Obstacle};
-use crate::data::visibility::Reader;
+use crate::data::report::{TypeCounts, WaitReason};
+use crate::data::visibility::ReaderIdentity;
 use crate::{AnyArtifact, ArtifactId, CorrelationId, Waiting};
 
 /// Inputs of one cascade that wait at one gate for the same thing.
@@ -21,15 +21,15 @@ pub(crate) struct Stall<T> {
     pub(crate) cascade: CorrelationId,
     pub(crate) artifacts: SmallVec<[T; 1]>,
     /// How many inputs of each type wait. Where a pool spans cascades, this counts the whole pool.
-    pub(crate) holds: Counts,
-    pub(crate) obstacle: Obstacle,
+    pub(crate) holds: TypeCounts,
+    pub(crate) reason: WaitReason,
 }
 
 impl<T> Stall<T> {
     /// Converts the artifacts, and leaves out those for which `convert` gives `None`.
     pub(crate) fn map<U>(self, convert: impl FnMut(T) -> Option<U>) -> Stall<U> {
-        let Self { agent, gate, cascade, artifacts, holds, obstacle } = self;
-        Stall { agent, gate, cascade, artifacts: artifacts.into_iter().filter_map(convert).collect(), holds, obstacle }
+        let Self { agent, gate, cascade, artifacts, holds, reason } = self;
+        Stall { agent, gate, cascade, artifacts: artifacts.into_iter().filter_map(convert).collect(), holds, reason }
     }
 }
 
@@ -39,15 +39,15 @@ impl Stall<AnyArtifact> {
     }
 
     /// Removes the inputs that `reader` may not see, and every count of other cascades' inputs. `None` if none is left.
-    pub(crate) fn seen_by(mut self, reader: &Reader) -> Option<Self> {
+    pub(crate) fn seen_by(mut self, reader: &ReaderIdentity) -> Option<Self> {
         self.artifacts.retain(|artifact| reader.sees(artifact.visibility()));
         for (name, count) in &mut self.holds {
             *count = self.artifacts.iter().filter(|artifact| artifact.type_name() == *name).count();
         }
         self.holds.retain(|(_, count)| *count > 0);
-        match &mut self.obstacle {
-            Obstacle::Lacks { in_another_cascade, .. } => *in_another_cascade = false,
-            Obstacle::Batch { groups, .. } => *groups = None,
+        match &mut self.reason {
+            WaitReason::Lacks { in_another_cascade, .. } => *in_another_cascade = false,
+            WaitReason::Batch { groups, .. } => *groups = None,
             _ => {}
         }
         (!self.artifacts.is_empty()).then_some(self)
@@ -58,15 +58,15 @@ impl Stall<ArtifactId> {
     /// The stall as a report shows it.
     pub(crate) fn into_waiting(self, name_of: impl Fn(AgentId) -> Arc<str>, now: Time) -> Waiting {
         Waiting {
-            upstream: match self.obstacle {
-                Obstacle::UpstreamFailure(agent) | Obstacle::UpstreamQuestion(agent) => Some(name_of(agent)),
+            upstream: match self.reason {
+                WaitReason::UpstreamFailure(agent) | WaitReason::UpstreamQuestion(agent) => Some(name_of(agent)),
                 _ => None,
             },
             artifacts: self.artifacts,
             correlation_id: self.cascade,
             agent: name_of(self.agent),
             holds: self.holds,
-            obstacle: self.obstacle,
+            reason: self.reason,
             now,
         }
     }
@@ -142,8 +142,8 @@ impl<T: ArtifactRef> Board<T> {
         for held in inputs {
             counts[held.input.gate_match.slot] += 1;
         }
-        let obstacle = match &first.location {
-            Location::Embargo { end, .. } => Obstacle::Embargo(*end),
+        let reason = match &first.location {
+            Location::Embargo { end, .. } => WaitReason::Embargo(*end),
             Location::Pool(scope) => {
                 counts = self.pools[&(gate, scope.clone())].iter().map(|queue| queue.len()).collect();
                 let lacks = |slot: usize| spec.slots[slot].take.paired_count().saturating_sub(counts[slot]);
@@ -152,21 +152,21 @@ impl<T: ArtifactRef> Board<T> {
                     && !self.plan.limits.is_isolated
                     && (0..counts.len()).any(elsewhere);
                 let types = self.counts_by_type(gate, lacks);
-                if types.is_empty() { Obstacle::Unrelated } else { Obstacle::Lacks { types, in_another_cascade } }
+                if types.is_empty() { WaitReason::Unrelated } else { WaitReason::Lacks { types, in_another_cascade } }
             }
             Location::Collectable | Location::Elsewhere => {
-                Obstacle::Uncollected(self.counts_by_type(gate, |slot| spec.slots[slot].take.paired_count()))
+                WaitReason::Uncollected(self.counts_by_type(gate, |slot| spec.slots[slot].take.paired_count()))
             }
             Location::Group(key) => match self.groups[*key].state {
-                GroupState::Batched(ref batch, _) => Obstacle::Batch {
+                GroupState::Batched(ref batch, _) => WaitReason::Batch {
                     groups: Some(self.batches[batch].groups.len()),
                     size: spec.batch.and_then(|batch| batch.size),
                 },
                 GroupState::Armed { .. } => match self.groups[*key].watched_gate {
-                    Some(gate) => Obstacle::UpstreamQuestion(self.plan.gates[gate].agent),
-                    None => Obstacle::UpstreamWork,
+                    Some(gate) => WaitReason::UpstreamQuestion(self.plan.gates[gate].agent),
+                    None => WaitReason::UpstreamWork,
                 },
-                GroupState::Blocked { agent, .. } => Obstacle::UpstreamFailure(agent),
+                GroupState::Blocked { agent, .. } => WaitReason::UpstreamFailure(agent),
             },
         };
         Stall {
@@ -175,12 +175,12 @@ impl<T: ArtifactRef> Board<T> {
             cascade: first.input.artifact.lineage().cascade.clone(),
             artifacts: inputs.iter().map(|held| held.input.artifact.clone()).collect(),
             holds: self.counts_by_type(gate, |slot| counts[slot]),
-            obstacle,
+            reason,
         }
     }
 
     /// The name of each slot's type with that slot's `count`, unless that is 0.
-    fn counts_by_type(&self, gate: GateId, count: impl Fn(usize) -> usize) -> Counts {
+    fn counts_by_type(&self, gate: GateId, count: impl Fn(usize) -> usize) -> TypeCounts {
         let slots = self.plan.gates[gate].spec.slots.iter().enumerate();
         slots.map(|(slot, spec)| (spec.info.name, count(slot))).filter(|(_, count)| *count > 0).collect()
     }

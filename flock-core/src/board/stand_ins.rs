@@ -56,10 +56,10 @@ impl StandIns {
 
     /// Adds the stand-ins of a lineage, and those behind them.
     #[inline]
-    pub(crate) fn learn(&mut self, lineage: &Lineage) {
-        for tie in lineage.stand_ins() {
-            if let Some(members) = tie.members() {
-                self.insert(tie.id(), members);
+    pub(crate) fn add_from_lineage(&mut self, lineage: &Lineage) {
+        for stand_in in lineage.stand_ins() {
+            if let Some(members) = stand_in.members() {
+                self.insert(stand_in.id(), members);
             }
         }
     }
@@ -71,7 +71,7 @@ impl StandIns {
                 for member in members.cascades() {
                     self.by_member.entry(member.clone()).or_default().insert(id.clone());
                 }
-                to_visit.extend(members.stand_ins().filter_map(|tie| Some((tie.id(), tie.members()?))));
+                to_visit.extend(members.stand_ins().filter_map(|nested| Some((nested.id(), nested.members()?))));
             }
         }
     }
@@ -99,7 +99,7 @@ impl StandIns {
                 }
                 remaining.insert(member.clone());
             }
-            to_visit.extend(members.stand_ins().map(|tie| tie.id().clone()));
+            to_visit.extend(members.stand_ins().map(|nested| nested.id().clone()));
         }
         remaining
     }
@@ -132,7 +132,7 @@ impl StandIns {
     }
 
     /// The real cascades behind a stand-in.
-    pub(crate) fn behind(&self, id: &CorrelationId) -> Vec<&CorrelationId> {
+    pub(crate) fn real_cascades_behind(&self, id: &CorrelationId) -> Vec<&CorrelationId> {
         Members::real_cascades(self.members.get(id).map(|members| &**members).into_iter().collect())
     }
 
@@ -155,7 +155,7 @@ impl StandIns {
                 }
                 let is_cancelled =
                     |id: &CorrelationId| id == cause || was_cancelled(id) || cancel_effects.cancelled.contains(id);
-                if members.are_gone(is_cancelled) && cancel_effects.cancelled.insert(stand_in.clone()) {
+                if members.are_all_cancelled(is_cancelled) && cancel_effects.cancelled.insert(stand_in.clone()) {
                     to_visit.push(stand_in);
                 }
             }

@@ -39,25 +39,25 @@ impl Decisions {
 
     /// The id that makes an answer to `question` count. `None` if an earlier answer already has that id.
     pub(crate) fn id_of_first_answer(&self, question: &str) -> Option<ArtifactId> {
-        let id = self.subject.of_answer(question);
+        let id = self.subject.first_answer_id(question);
         self.answers[..self.earlier].iter().all(|answer| *answer.id() != id).then_some(id)
     }
 
     /// Adds those of the run's outputs that count.
     pub(crate) fn add<'a>(&mut self, outputs: impl Iterator<Item = &'a AnyArtifact>) {
-        let counts = |output: &&AnyArtifact| *output.id() == self.subject.of_answer(output.type_name());
+        let counts = |output: &&AnyArtifact| *output.id() == self.subject.first_answer_id(output.type_name());
         self.answers.extend(outputs.filter(counts).cloned());
     }
 
     /// Whether the run has answered a question of this gate. Only then is the gate matched, so it gets the subject
     /// once.
     pub(crate) fn is_new_to(&self, gate: &GateSpec) -> bool {
-        self.answers[self.earlier..].iter().any(|answer| gate.awaits(answer))
+        self.answers[self.earlier..].iter().any(|answer| gate.tests_answer(answer))
     }
 }
 
 /// Whether a gate is matched against an artifact when that is published, and not when it is decided.
-pub(crate) fn is_asked_on_publish(gate: &GateSpec) -> bool {
+pub(crate) fn is_matched_on_publish(gate: &GateSpec) -> bool {
     gate.when.is_empty()
 }
 

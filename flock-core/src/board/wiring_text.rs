@@ -10,8 +10,9 @@ use super::{Limits, Plan};
 use crate::spec::{Pairing, Window};
 
 impl Plan {
-    /// The limits and the gates. A board behaves alike under two plans if this text and [`ways`](Self::ways) are equal.
-    pub(crate) fn wiring(&self) -> String {
+    /// The limits and the gates. A board behaves alike under two plans if this text and [`Self::routes_text`] are
+    /// equal.
+    pub(crate) fn wiring_text(&self) -> String {
         let Limits { max_agent_iterations, max_waiting, max_wait, is_isolated } = self.limits;
         let mut text =
             format!("({max_agent_iterations}, {}, {}){is_isolated}", optional(max_waiting), micros(max_wait));
@@ -39,8 +40,8 @@ impl Plan {
         format!("({}, {cycle}, {}, {slots}, {feeds}, {pairing}, {batch})", agent.name_hash, agent.rank)
     }
 
-    /// The routes to each slot, which the rules of lineage depend on beyond [`wiring`](Self::wiring).
-    pub(crate) fn ways(&self) -> String {
+    /// The routes to each slot, which the rules of lineage depend on beyond [`Self::wiring_text`].
+    pub(crate) fn routes_text(&self) -> String {
         let mut text = String::new();
         for (id, gate) in self.gates.iter().enumerate() {
             for (slot, spec) in gate.slots.iter().zip(gate.spec.slots) {

@@ -11,7 +11,7 @@ use super::stand_ins::CascadeEntries;
 use crate::board::{CancelEffects, StandIns};
 use crate::data::lineage::Lineage;
 use crate::store::durable::rows::{self, CANCELLED};
-use crate::store::shared::Edit;
+use crate::store::shared::WriteSet;
 use crate::{CorrelationId, Result};
 
 impl ClusterNode {
@@ -28,12 +28,12 @@ impl ClusterNode {
         let transaction = self.begin_write().await?;
         let unfinished = find_unfinished().await?;
         if unfinished.entries.is_empty() {
-            self.commit_and_signal(transaction, Edit::default()).await?;
+            self.commit_and_signal(transaction, WriteSet::default()).await?;
             return Ok(false);
         }
 
         let cancel_effects = self.cancel_effects(cascade, &unfinished).await?;
-        let mut edit = Edit { records: vec![self.empty_record(CANCELLED, cascade)?], ..Edit::default() };
+        let mut edit = WriteSet { records: vec![self.empty_record(CANCELLED, cascade)?], ..WriteSet::default() };
         self.record_cancel_effects(&cancel_effects, &mut edit)?;
         // A shard may have work of a stand-in before it has committed an entry for that, so every shard is told of
         // every cascade that has ended.
@@ -68,7 +68,7 @@ impl ClusterNode {
     pub(super) async fn record_shard_cancel_effects(
         &self,
         mut cancel_effects: CancelEffects,
-        edit: &mut Edit,
+        edit: &mut WriteSet,
     ) -> Result<()> {
         let records = self.store().records_of([&cancel_effects.cause], &[CANCELLED]).await?;
         if let Some(row) = records.into_iter().find(|row| !row.id.is_empty()) {
@@ -77,7 +77,7 @@ impl ClusterNode {
         self.record_cancel_effects(&cancel_effects, edit)
     }
 
-    fn record_cancel_effects(&self, cancel_effects: &CancelEffects, edit: &mut Edit) -> Result<()> {
+    fn record_cancel_effects(&self, cancel_effects: &CancelEffects, edit: &mut WriteSet) -> Result<()> {
         rows::push_cancel_effects(cancel_effects, self.runtime.clock.now(), &mut edit.records).map_err(store_error)
     }
 

@@ -6,9 +6,9 @@ use futures_util::future::BoxFuture;
 
 use super::node::{ClusterNode, NodeState};
 use crate::base::clock::Time;
-use crate::data::visibility::Reader;
+use crate::data::visibility::ReaderIdentity;
 use crate::runtime::{Caller, Driver, HookEvent, Locked, PendingReceipt, RunCounts, Runtime, Unfinished, watch};
-use crate::store::{Change, Durable, Receipt};
+use crate::store::{Change, DurableStore, Receipt};
 use crate::{BoxError, CorrelationId, Error, Report, Result, RunId, Waiting};
 
 /// A node without its runtime. The runtime owns its driver, so a reference back would be a cycle.
@@ -76,7 +76,7 @@ impl Driver for ClusterDriver {
     fn commit<'a>(
         &'a self,
         runtime: &'a Arc<Runtime>,
-        _: &'a Durable,
+        _: &'a DurableStore,
         changes: &'a [Change],
     ) -> BoxFuture<'a, Result<Vec<Receipt>, BoxError>> {
         Box::pin(async {
@@ -132,7 +132,7 @@ impl Driver for ClusterDriver {
         &'a self,
         runtime: &'a Arc<Runtime>,
         cascade: &'a CorrelationId,
-        reader: Option<&'a Reader>,
+        reader: Option<&'a ReaderIdentity>,
     ) -> BoxFuture<'a, Result<Unfinished>> {
         Box::pin(async move { self.node(runtime).unfinished(Some(cascade), reader).await })
     }
@@ -140,7 +140,7 @@ impl Driver for ClusterDriver {
     fn activity<'a>(
         &'a self,
         runtime: &'a Arc<Runtime>,
-        reader: Option<&'a Reader>,
+        reader: Option<&'a ReaderIdentity>,
     ) -> BoxFuture<'a, Result<(Vec<RunCounts>, Vec<Waiting>)>> {
         Box::pin(async move {
             let unfinished = self.node(runtime).unfinished(None, reader).await?;

@@ -3,7 +3,7 @@
 use super::node::ClusterNode;
 use crate::store::Row;
 use crate::store::durable::rows;
-use crate::store::shared::{Edit, Entry, Search, WriteTurn};
+use crate::store::shared::{EntryFilter, SharedEntry, WriteSet, WriteTransaction};
 use crate::{BoxError, CorrelationId, Error, Result};
 
 /// The kinds of entry. Their texts are part of the stored format.
@@ -40,13 +40,13 @@ pub(super) fn to_strings(values: impl IntoIterator<Item = impl ToString>) -> Vec
 }
 
 /// A search for the entries of these kinds, without their data.
-pub(super) fn of_kinds(kinds: &[&str]) -> Search {
-    Search { kinds: to_strings(kinds), ..Search::default() }
+pub(super) fn of_kinds(kinds: &[&str]) -> EntryFilter {
+    EntryFilter { kinds: to_strings(kinds), ..EntryFilter::default() }
 }
 
 /// A search for one entry, with its data.
-pub(super) fn by_key(key: &str) -> Search {
-    Search { keys: to_strings([key]), with_data: true, ..Search::default() }
+pub(super) fn by_key(key: &str) -> EntryFilter {
+    EntryFilter { keys: to_strings([key]), with_data: true, ..EntryFilter::default() }
 }
 
 /// PostgreSQL's text cannot hold a NUL, so such a cascade has no entries, and a search for it would fail.
@@ -67,24 +67,24 @@ pub(super) fn from_json<T: serde::de::DeserializeOwned>(json: &str) -> Result<T>
 }
 
 impl ClusterNode {
-    pub(super) async fn find(&self, search: Search) -> Result<Vec<Entry>> {
+    pub(super) async fn find(&self, search: EntryFilter) -> Result<Vec<SharedEntry>> {
         self.shared_store().find(&self.queue, search).await.map_err(Error::Store)
     }
 
-    pub(super) async fn exists(&self, search: Search) -> Result<bool> {
-        Ok(!self.find(Search { limit: Some(1), ..search }).await?.is_empty())
+    pub(super) async fn exists(&self, search: EntryFilter) -> Result<bool> {
+        Ok(!self.find(EntryFilter { limit: Some(1), ..search }).await?.is_empty())
     }
 
     /// Begins a write transaction. No other process writes until it ends, so what is read meanwhile stays true.
-    pub(super) async fn begin_write(&self) -> Result<Box<dyn WriteTurn<'_> + '_>> {
-        self.shared_store().turn().await.map_err(Error::Store)
+    pub(super) async fn begin_write(&self) -> Result<Box<dyn WriteTransaction<'_> + '_>> {
+        self.shared_store().begin_write().await.map_err(Error::Store)
     }
 
     /// Commits `edit`, and signals the shards for which it has outbox messages.
     pub(super) async fn commit_and_signal<'a>(
         &'a self,
-        transaction: Box<dyn WriteTurn<'a> + 'a>,
-        edit: Edit,
+        transaction: Box<dyn WriteTransaction<'a> + 'a>,
+        edit: WriteSet,
     ) -> Result<()> {
         let shards = to_strings(edit.put.iter().filter(|entry| entry.kind == kind::OUTBOX).map(|entry| &entry.owner));
         transaction.commit(&self.queue, edit).await.map_err(Error::Store)?;

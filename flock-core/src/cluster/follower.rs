@@ -9,7 +9,7 @@ use super::entries::{is_unstorable, kind, of_kinds, to_strings};
 use super::node::ClusterNode;
 use crate::runtime::{Locked, Watchers};
 use crate::store::durable::rows::{self, CANCELLED, EXPIRED, FAILED, SUCCEEDED, WITHHELD};
-use crate::store::shared::Search;
+use crate::store::shared::EntryFilter;
 use crate::store::{Filter, Row, Table};
 use crate::{CorrelationId, Error, Event, Result, Withheld};
 
@@ -113,7 +113,7 @@ impl StoreFollower {
     async fn is_idle(&self) -> Result<bool> {
         // A shard's overdue deadline is work too. It turns into active entries, so it must be checked before them.
         let due_by = Some(self.node.runtime.clock.now().unix_micros());
-        Ok(!self.node.exists(Search { due_by, ..of_kinds(&[kind::SHARD]) }).await?
+        Ok(!self.node.exists(EntryFilter { due_by, ..of_kinds(&[kind::SHARD]) }).await?
             && !self.node.exists(of_kinds(&kind::ACTIVE)).await?)
     }
 
@@ -132,7 +132,7 @@ impl StoreFollower {
     async fn catch_up(&mut self) -> Result<CaughtUp> {
         let node = self.node.clone();
         // The positions are read first, so a new listener misses nothing that commits after it subscribes.
-        let [last_artifact, last_record] = node.shared_store().ends().await.map_err(Error::Store)?;
+        let [last_artifact, last_record] = node.shared_store().last_positions().await.map_err(Error::Store)?;
         let has_listeners = node.runtime.locked(|locked| locked.state.events.has_listeners());
         let mut announced = HashSet::default();
 
@@ -141,7 +141,7 @@ impl StoreFollower {
             while let Some(page) = pages.next().await? {
                 let page_end = page.last().map_or(self.artifact_cursor, |row| row.position);
                 for artifact in node.store().load_artifacts(page).await? {
-                    let artifact = node.store().parsed(artifact);
+                    let artifact = node.store().parse_if_known(artifact);
                     announced.insert(artifact.correlation_id().clone());
                     node.runtime.locked(|locked| locked.report_published(&artifact));
                 }

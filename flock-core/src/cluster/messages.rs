@@ -31,7 +31,7 @@ impl ArtifactStub {
         Self {
             id: artifact.id().clone(),
             lineage: without_principal(artifact.lineage()),
-            span: artifact.made_in().map(Into::into),
+            span: artifact.span_context().map(Into::into),
         }
     }
 }

@@ -18,8 +18,8 @@ use super::run_commit::QueuedRunCommit;
 use super::wiring::WiringLayout;
 use crate::agent::run::Run;
 use crate::runtime::{Runtime, Watchers};
-use crate::store::Durable;
-use crate::store::shared::Shared;
+use crate::store::DurableStore;
+use crate::store::shared::SharedBackend;
 use crate::{BoxError, CorrelationId, Error, Flock, Result};
 
 /// How long a signal or a query may take. It is short because the store is a fallback for both.
@@ -98,7 +98,7 @@ impl ClusterNode {
         let is_read_only = runtime.locked(|locked| locked.is_read_only());
         state.salt = state.register_wiring(shared_store_of(&runtime), is_read_only).await?;
         let node = Self { runtime, state: Arc::new(state) };
-        let last_positions = node.shared_store().ends().await.map_err(Error::Store)?;
+        let last_positions = node.shared_store().last_positions().await.map_err(Error::Store)?;
         node.runtime.set_driver(ClusterDriver(node.state.clone()));
         node.spawn(node.clone().follow_store(last_positions));
         if runs_sweeper && !is_read_only {
@@ -131,17 +131,17 @@ impl ClusterNode {
         self.background_tasks.lock().push(self.runtime.tokio.spawn(task).abort_handle());
     }
 
-    pub(super) fn store(&self) -> &Durable {
+    pub(super) fn store(&self) -> &DurableStore {
         self.runtime.store().durable().expect("`build()` has checked the store")
     }
 
-    pub(super) fn shared_store(&self) -> &dyn Shared {
+    pub(super) fn shared_store(&self) -> &dyn SharedBackend {
         shared_store_of(&self.runtime)
     }
 }
 
-fn shared_store_of(runtime: &Runtime) -> &dyn Shared {
-    runtime.store().durable().and_then(Durable::shared).expect("`build()` has checked the store")
+fn shared_store_of(runtime: &Runtime) -> &dyn SharedBackend {
+    runtime.store().durable().and_then(DurableStore::shared).expect("`build()` has checked the store")
 }
 
 impl Deref for ClusterNode {

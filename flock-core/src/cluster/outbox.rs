@@ -13,7 +13,7 @@ use super::messages::{Command, CommandPage};
 use super::node::{ClusterNode, TRANSPORT_TIMEOUT};
 use super::payload::{InlineLimit, InlineOrRef};
 use crate::base::id::random;
-use crate::store::shared::{Entry, Search};
+use crate::store::shared::{EntryFilter, SharedEntry};
 use crate::{BoxError, Result};
 
 const PAGE_SIZE: usize = 500;
@@ -24,13 +24,13 @@ const DUE_AFTER_SWEEPING: Duration = Duration::from_secs(15);
 /// A shard that has read a message needs another signal only if somebody has terminated its workflow.
 const DUE_AFTER_READING: Duration = Duration::from_secs(3600);
 
-pub(super) fn outbox_of(shard: &str) -> Search {
-    Search { owners: to_strings([shard]), ..of_kinds(&[kind::OUTBOX]) }
+pub(super) fn outbox_of(shard: &str) -> EntryFilter {
+    EntryFilter { owners: to_strings([shard]), ..of_kinds(&[kind::OUTBOX]) }
 }
 
 impl ClusterNode {
-    pub(super) fn outbox_message(&self, shard: &str, command: &Command) -> Result<Entry> {
-        Ok(Entry {
+    pub(super) fn outbox_message(&self, shard: &str, command: &Command) -> Result<SharedEntry> {
+        Ok(SharedEntry {
             position: 0,
             key: format!("errand/{:x}{:x}", random(), random()),
             kind: kind::OUTBOX.to_owned(),
@@ -56,7 +56,7 @@ impl ClusterNode {
 
     /// Reads a page of a shard's outbox messages after `cursor`. They stay in the store until the shard commits.
     pub async fn read_outbox(&self, shard: &str, cursor: i64) -> Result<InlineOrRef<CommandPage>> {
-        let search = Search {
+        let search = EntryFilter {
             after: Some(cursor),
             limit: Some(PAGE_SIZE),
             with_data: true,
@@ -82,7 +82,7 @@ impl ClusterNode {
     pub(super) async fn sweep_outbox(self) {
         loop {
             let now = self.runtime.clock.now();
-            let overdue = Search {
+            let overdue = EntryFilter {
                 due_by: Some(now.unix_micros()),
                 postpone_to: Some(now.after(DUE_AFTER_SWEEPING).unix_micros()),
                 limit: Some(PAGE_SIZE),

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::entries::{by_key, kind};
 use super::node::ClusterNode;
 use crate::base::id::random;
-use crate::store::shared::{Edit, Entry};
+use crate::store::shared::{SharedEntry, WriteSet};
 use crate::{BoxError, Error, Result};
 
 /// Half of Temporal's limit on one payload.
@@ -84,16 +84,16 @@ impl ClusterNode {
     /// Puts a message into the store, as a blob that belongs to `shard`.
     pub async fn write_blob(&self, shard: &str, Packed(text): Packed) -> Result<BlobRef> {
         let key = format!("stash/{:x}{:x}", random(), random());
-        let entry = |(index, chunk): (usize, &[u8])| Entry {
+        let entry = |(index, chunk): (usize, &[u8])| SharedEntry {
             key: format!("{key}/{index}"),
             kind: kind::BLOB.to_owned(),
             owner: shard.to_owned(),
             data: String::from_utf8_lossy(chunk).into_owned(),
-            ..Entry::default()
+            ..SharedEntry::default()
         };
         let put: Vec<_> = text.as_bytes().chunks(CHUNK_BYTES).enumerate().map(entry).collect();
         let chunks = put.len();
-        self.commit_and_signal(self.begin_write().await?, Edit { put, ..Edit::default() }).await?;
+        self.commit_and_signal(self.begin_write().await?, WriteSet { put, ..WriteSet::default() }).await?;
         Ok(BlobRef { key, chunks })
     }
 

@@ -11,7 +11,7 @@ use super::node::ClusterNode;
 use crate::base::clock::Time;
 use crate::board::{Arrival, Destination, GateId, GateMatch, MatchOutcome};
 use crate::data::key::JoinKey;
-use crate::store::shared::{Entry, Search};
+use crate::store::shared::{EntryFilter, SharedEntry};
 use crate::{AnyArtifact, CorrelationId, Result};
 
 /// Part of the stored format.
@@ -54,7 +54,7 @@ impl ClusterNode {
         };
         let tenant = gate_match.tenant().map(|tenant| digest(tenant.as_bytes()).simple().to_string().into());
         let mut redacted = GateMatch::new(gate_match.gate, gate_match.slot, tenant, outcome);
-        redacted.company = gate_match.company;
+        redacted.publish_routes = gate_match.publish_routes;
         redacted
     }
 
@@ -71,7 +71,7 @@ impl ClusterNode {
         for gate_match in arrival.matches.iter().map(|gate_match| self.redacted(gate_match)) {
             let gate = gate_match.gate;
             let joins_uncorrelated = !holding_shards.is_empty() && holding_shards.contains(&self.gate_shard(gate, 0));
-            let shard = match self.runtime.plan.destination(&gate_match, arrival.plain, joins_uncorrelated) {
+            let shard = match self.runtime.plan.destination(&gate_match, arrival.is_uncorrelated, joins_uncorrelated) {
                 Destination::Cascade => cascade_shard(arrival.artifact.correlation_id()),
                 Destination::Gate => self.gate_shard(gate, 0),
                 Destination::GateByKey(JoinKey(key)) => self.gate_shard(gate, key[0] % SHARDS_PER_JOIN),
@@ -80,7 +80,8 @@ impl ClusterNode {
         }
         for (shard, matches) in matches_by_shard {
             let artifact = ArtifactStub::of(&arrival.artifact);
-            let part = Arrival { artifact, plain: arrival.plain, embargo: arrival.embargo, matches };
+            let part =
+                Arrival { artifact, is_uncorrelated: arrival.is_uncorrelated, embargo: arrival.embargo, matches };
             by_shard.entry(shard).or_default().push(part);
         }
     }
@@ -90,13 +91,14 @@ impl ClusterNode {
         let owners: Vec<_> = arrival
             .matches
             .iter()
-            .filter(|gate_match| self.runtime.plan.pairs_plain_publishes(gate_match.gate))
+            .filter(|gate_match| self.runtime.plan.pairs_uncorrelated_publishes(gate_match.gate))
             .map(|gate_match| self.gate_shard(gate_match.gate, 0))
             .collect();
-        if arrival.plain || owners.is_empty() {
+        if arrival.is_uncorrelated || owners.is_empty() {
             return Ok(Vec::new());
         }
-        let search = Search { owners, cascades: to_strings([arrival.artifact.correlation_id()]), ..Search::default() };
+        let search =
+            EntryFilter { owners, cascades: to_strings([arrival.artifact.correlation_id()]), ..EntryFilter::default() };
         Ok(self.find(search).await?.into_iter().map(|entry| entry.owner).collect())
     }
 
@@ -104,10 +106,10 @@ impl ClusterNode {
     ///
     /// An `all(..)` must hear of the runs that feed it before it sees the arrival itself. So the gate shards that may
     /// start such runs form a chain, in which each forwards the remaining commands, and the other shards come last.
-    pub(super) fn arrival_messages(&self, at: Time, by_shard: ArrivalsByShard) -> Result<Vec<Entry>> {
+    pub(super) fn arrival_messages(&self, at: Time, by_shard: ArrivalsByShard) -> Result<Vec<SharedEntry>> {
         let feeds_a_collector = |arrivals: &[Arrival<ArtifactStub>]| {
             let mut matches = arrivals.iter().flat_map(|arrival| &arrival.matches);
-            matches.any(|gate_match| self.runtime.plan.feeds_a_gather(gate_match.gate))
+            matches.any(|gate_match| self.runtime.plan.feeds_a_collector(gate_match.gate))
         };
         let arrive = |arrivals: Vec<Arrival<ArtifactStub>>, then| Command::Arrive {
             at,

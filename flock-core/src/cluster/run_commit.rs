@@ -20,7 +20,7 @@ use crate::data::lineage::Lineage;
 use crate::data::record::RunRecord;
 use crate::runtime::Locked;
 use crate::store::durable::rows;
-use crate::store::shared::{Edit, RECEIPT};
+use crate::store::shared::{RECEIPT, WriteSet};
 use crate::store::{Change, ChangeKind, Filter, Row, Table};
 use crate::{AnyArtifact, ArtifactId, CorrelationId, Error, Result, RunId};
 
@@ -32,7 +32,7 @@ pub(super) struct QueuedRunCommit {
     output_lineages: Vec<Arc<Lineage>>,
     /// The subject of a decision, and how many answers about it the run has seen.
     subject: Option<(AnyArtifact, usize)>,
-    edit: Edit,
+    edit: WriteSet,
     reply: oneshot::Sender<RunCommitOutcome>,
 }
 
@@ -126,9 +126,9 @@ impl ClusterNode {
     }
 
     /// What to write for a finished run, and the result that its receipt holds.
-    fn edit_for_run(&self, job: &RunJob, change: &Change, record: &RunRecord) -> Result<(Edit, RunResult)> {
-        let artifacts = rows::of_artifacts(change.artifacts()).map_err(store_error)?;
-        let mut edit = Edit { artifacts, ..Edit::default() };
+    fn edit_for_run(&self, job: &RunJob, change: &Change, record: &RunRecord) -> Result<(WriteSet, RunResult)> {
+        let artifacts = rows::from_artifacts(change.artifacts()).map_err(store_error)?;
+        let mut edit = WriteSet { artifacts, ..WriteSet::default() };
         rows::push_run(record, &mut edit.records).map_err(store_error)?;
         rows::push_stand_ins(record, change.artifacts(), &mut edit.records).map_err(store_error)?;
         rows::push_withheld(&change.withheld, &mut edit.records).map_err(store_error)?;
@@ -156,14 +156,17 @@ impl ClusterNode {
         Ok((edit, result))
     }
 
-    fn queue_commit(&self, job: &RunJob, change: &Change, edit: Edit) -> oneshot::Receiver<RunCommitOutcome> {
+    fn queue_commit(&self, job: &RunJob, change: &Change, edit: WriteSet) -> oneshot::Receiver<RunCommitOutcome> {
         let (reply, outcome) = oneshot::channel();
-        let batch_outputs = change.artifacts().filter(|_| job.lineage.is_shared());
+        let batch_outputs = change.artifacts().filter(|_| job.lineage.may_span_cascades());
         let queued = QueuedRunCommit {
             receipt_id: self.receipt_id(job),
             lineage: job.lineage.clone(),
             output_lineages: batch_outputs.map(|output| output.lineage().clone()).collect(),
-            subject: change.decided_subject.as_ref().map(|subject| (subject.arrival.artifact.clone(), subject.known)),
+            subject: change
+                .decided_subject
+                .as_ref()
+                .map(|subject| (subject.arrival.artifact.clone(), subject.earlier_answers)),
             edit,
             reply,
         };
@@ -179,7 +182,7 @@ impl ClusterNode {
             return Ok(());
         }
         let transaction = self.begin_write().await?;
-        let mut edit = Edit::default();
+        let mut edit = WriteSet::default();
         let mut replies = Vec::new();
 
         let receipt_ids = group.iter().map(|queued| queued.receipt_id.clone()).collect();
@@ -241,14 +244,14 @@ impl ClusterNode {
         let subject_lock = matcher.lock_subject(subject).await?;
         for answer in change.arrivals.iter_mut().map(|arrival| &mut arrival.artifact) {
             let question = answer.type_name();
-            let has_id_of_first = *answer.id() == subject.id().of_answer(question);
+            let has_id_of_first = *answer.id() == subject.id().first_answer_id(question);
             if has_id_of_first && subject_lock.decisions.id_of_first_answer(question).is_none() {
                 let id = ArtifactId::generate(self.runtime.clock.now());
                 *answer = answer.to_value().into_artifact(Header { id, ..answer.header().clone() });
             }
         }
         // The answers have been scored already, so the subject is scored in a change of its own.
-        let mut subject_only = Change::bare(ChangeKind::Bookkeeping, Vec::new());
+        let mut subject_only = Change::without_artifacts(ChangeKind::Bookkeeping, Vec::new());
         subject_only.decided_subject = Some(matcher.decided_subject(subject_lock, subject, change.artifacts()));
         matcher.score_similarity(vec![&mut subject_only]).await;
         change.decided_subject = subject_only.decided_subject;

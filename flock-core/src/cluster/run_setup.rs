@@ -26,7 +26,7 @@ impl ClusterNode {
         let cascades = job.lineage.cascades().collect();
         let (committed, stored_inputs, cancelled) = try_join3(
             self.committed_result(job),
-            self.store().by_ids(&input_ids),
+            self.store().artifacts_by_ids(&input_ids),
             self.store().cancelled_among(cascades),
         )
         .await?;
@@ -48,7 +48,7 @@ impl ClusterNode {
         let missing_input = job.input_ids().find(|id| !inputs_by_id.contains_key(id));
         let start = match missing_input {
             Some(id) => Err(Error::UnknownArtifact(id.clone())),
-            None => self.runtime.matcher.start_again(job.gate, inputs.clone(), lineage.clone()),
+            None => self.runtime.matcher.rebuild_start(job.gate, inputs.clone(), lineage.clone()),
         };
         let forced_failure = if let Some(stored) = job.forced_failure.clone() {
             match ForcedFailure::from(stored) {
@@ -75,13 +75,13 @@ impl ClusterNode {
         let Some(span) = span.filter(|_| self.runtime.services.resources.tracer.is_some()) else {
             return input.clone();
         };
-        let metadata = SpanContext::from(span).mark(input.header().metadata.clone());
+        let metadata = SpanContext::from(span).attach_to(input.header().metadata.clone());
         input.to_value().into_artifact(Header { metadata, ..input.header().clone() })
     }
 
     /// Matches the input again to learn why its gate faulted. The message may quote a payload, so history lacks it.
     fn gate_fault_message(&self, job: &RunJob, inputs: &[AnyArtifact]) -> Box<str> {
-        let rematched = inputs.first().and_then(|input| self.runtime.matcher.judge_again(job.gate, input, true).ok());
+        let rematched = inputs.first().and_then(|input| self.runtime.matcher.match_stored(job.gate, input, true).ok());
         match rematched.as_ref().map(|(_, gate_match)| gate_match.outcome()) {
             Some(MatchOutcome::Faulted(message)) => message.clone(),
             _ => "its gate had no answer when it was asked".into(),

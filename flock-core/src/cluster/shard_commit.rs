@@ -9,7 +9,7 @@ use super::outbox::outbox_of;
 use super::payload::InlineOrRef;
 use crate::base::clock::Time;
 use crate::store::durable::rows;
-use crate::store::shared::{Edit, Entry, Search};
+use crate::store::shared::{EntryFilter, SharedEntry, WriteSet};
 use crate::{Expired, Result};
 
 fn shard_key(shard: &str) -> String {
@@ -21,9 +21,9 @@ fn batch_key(shard: &str) -> String {
 }
 
 /// A search for the outbox messages that an update accounts for.
-fn handled_messages(shard: &str, update: &ShardUpdate) -> Search {
+fn handled_messages(shard: &str, update: &ShardUpdate) -> EntryFilter {
     let (cursor, _) = update.number;
-    Search { up_to: Some(cursor), ..outbox_of(shard) }
+    EntryFilter { up_to: Some(cursor), ..outbox_of(shard) }
 }
 
 impl ClusterNode {
@@ -37,23 +37,23 @@ impl ClusterNode {
             // An empty shard has no entry, so the update is new only if its messages have not been removed.
             None => self.exists(handled_messages(shard, &update)).await?,
         };
-        self.commit_and_signal(transaction, if is_new { edit } else { Edit::default() }).await
+        self.commit_and_signal(transaction, if is_new { edit } else { WriteSet::default() }).await
     }
 
-    async fn edit_for_update(&self, shard: &str, update: &ShardUpdate) -> Result<Edit> {
-        let entry = |kind: &str, key: String, data: String| Entry {
+    async fn edit_for_update(&self, shard: &str, update: &ShardUpdate) -> Result<WriteSet> {
+        let entry = |kind: &str, key: String, data: String| SharedEntry {
             key,
             kind: kind.to_owned(),
             owner: shard.to_owned(),
             data,
-            ..Entry::default()
+            ..SharedEntry::default()
         };
-        let mut edit = Edit::default();
+        let mut edit = WriteSet::default();
         // An edit removes before it puts, so these two entries stay if they are put again.
         let mut removed_keys = vec![shard_key(shard), batch_key(shard)];
         if !update.is_empty {
             let due = update.deadline.map_or(i64::MAX, Time::unix_micros);
-            edit.put.push(Entry { due, ..entry(kind::SHARD, shard_key(shard), to_json(&update.number)?) });
+            edit.put.push(SharedEntry { due, ..entry(kind::SHARD, shard_key(shard), to_json(&update.number)?) });
         }
         if let Some(rank) = update.batch_rank {
             edit.put.push(entry(kind::BATCH, batch_key(shard), rank.to_string()));
@@ -62,7 +62,10 @@ impl ClusterNode {
             let key = format!("view/{shard}/{}", view.cascade);
             match kind {
                 Some(kind) => {
-                    edit.put.push(Entry { cascades: to_strings([&view.cascade]), ..entry(kind, key, to_json(view)?) });
+                    edit.put.push(SharedEntry {
+                        cascades: to_strings([&view.cascade]),
+                        ..entry(kind, key, to_json(view)?)
+                    });
                 }
                 None => removed_keys.push(key),
             }
@@ -71,10 +74,10 @@ impl ClusterNode {
             edit.put.push(self.outbox_message(recipient, command)?);
         }
 
-        edit.remove.push(Search { keys: removed_keys, ..Search::default() });
+        edit.remove.push(EntryFilter { keys: removed_keys, ..EntryFilter::default() });
         edit.remove.push(handled_messages(shard, update));
         if !update.has_runs {
-            edit.remove.push(Search { kinds: to_strings([kind::BLOB]), ..outbox_of(shard) });
+            edit.remove.push(EntryFilter { kinds: to_strings([kind::BLOB]), ..outbox_of(shard) });
         }
 
         for cancel_effects in &update.cancel_effects {
@@ -84,9 +87,9 @@ impl ClusterNode {
         Ok(edit)
     }
 
-    async fn record_expiries(&self, expiries: &[Expiry], edit: &mut Edit) -> Result<()> {
+    async fn record_expiries(&self, expiries: &[Expiry], edit: &mut WriteSet) -> Result<()> {
         let ids = Vec::from_iter(expiries.iter().map(|Expiry(_, id, ..)| id));
-        let artifacts = self.store().by_ids(&ids).await?;
+        let artifacts = self.store().artifacts_by_ids(&ids).await?;
         let artifacts: HashMap<_, _> = artifacts.iter().map(|artifact| (artifact.id(), artifact)).collect();
         for Expiry(gate, id, reason, at, candidates) in expiries {
             let Some(artifact) = artifacts.get(id) else { continue };

@@ -4,14 +4,14 @@ use foldhash::{HashMap, HashSet};
 
 use super::entries::to_strings;
 use super::node::ClusterNode;
-use crate::store::shared::{Entry, Search};
+use crate::store::shared::{EntryFilter, SharedEntry};
 use crate::{CorrelationId, Result};
 
 /// The entries of some cascades and of their stand-ins.
 #[derive(Default)]
 pub(super) struct CascadeEntries {
     /// Without duplicates.
-    pub(super) entries: Vec<Entry>,
+    pub(super) entries: Vec<SharedEntry>,
     /// For each stand-in, the members through which the search has reached it.
     pub(super) members_by_stand_in: HashMap<CorrelationId, Vec<CorrelationId>>,
 }
@@ -41,12 +41,12 @@ impl ClusterNode {
     pub(super) async fn find_with_stand_ins(
         &self,
         mut cascades: Vec<CorrelationId>,
-        search: &Search,
+        search: &EntryFilter,
     ) -> Result<CascadeEntries> {
         let mut found = CascadeEntries::default();
         let mut seen_keys = HashSet::default();
         while !cascades.is_empty() {
-            let entries = self.find(Search { cascades: to_strings(&cascades), ..search.clone() }).await?;
+            let entries = self.find(EntryFilter { cascades: to_strings(&cascades), ..search.clone() }).await?;
             found.entries.extend(entries.into_iter().filter(|entry| seen_keys.insert(entry.key.clone())));
 
             let searched = std::mem::take(&mut cascades);

@@ -6,7 +6,7 @@ use super::node::ClusterNode;
 use super::routing::{ArrivalsByShard, cascade_shard};
 use crate::board::{Start, next_to_flush};
 use crate::store::durable::rows::{self, FAILED, SUCCEEDED};
-use crate::store::shared::{Edit, RECEIPT, Search};
+use crate::store::shared::{EntryFilter, RECEIPT, WriteSet};
 use crate::store::{Change, ChangeKind, Filter, Receipt, Row, Table};
 use crate::{AnyArtifact, Error, Result, RunId};
 
@@ -16,26 +16,27 @@ impl ClusterNode {
         if changes.iter().any(|change| matches!(change.kind, ChangeKind::Import(_))) {
             return Err(Error::Unsupported("import through a flock that is not on Temporal".to_owned()));
         }
-        let to_rows = |change: &Change| rows::of_artifacts(change.artifacts());
+        let to_rows = |change: &Change| rows::from_artifacts(change.artifacts());
         let artifact_rows = changes.iter().map(to_rows).collect::<Result<Vec<_>, _>>().map_err(store_error)?;
 
         let transaction = self.begin_write().await?;
         self.halt_if_queue_taken_over().await?;
         let receipts = self.store().receipts(changes).await?;
         // A publish begins a chat's turn only if its cascade has no work under way.
-        let chats = changes.iter().filter_map(Change::turn).map(|publish| publish.correlation_id().clone()).collect();
+        let chats =
+            changes.iter().filter_map(Change::turn_start).map(|publish| publish.correlation_id().clone()).collect();
         let mut active_chats = self.find_with_stand_ins(chats, &of_kinds(&kind::ACTIVE)).await?.cascades();
 
-        let mut edit = Edit::default();
+        let mut edit = WriteSet::default();
         for ((change, artifact_rows), receipt) in changes.iter().zip(artifact_rows).zip(&receipts) {
             if !matches!(receipt, Receipt::Committed) {
                 continue;
             }
             edit.artifacts.extend(artifact_rows);
-            if let Some(publish) = change.turn()
+            if let Some(publish) = change.turn_start()
                 && active_chats.insert(publish.correlation_id().clone())
             {
-                edit.records.push(rows::of_turn(publish).map_err(store_error)?);
+                edit.records.push(rows::from_turn(publish).map_err(store_error)?);
             }
             rows::push_withheld(&change.withheld, &mut edit.records).map_err(store_error)?;
 
@@ -64,7 +65,7 @@ impl ClusterNode {
     }
 
     /// Adds the command to retry a failed run, unless that retry has been requested before or the run has succeeded.
-    async fn add_retry(&self, start: &Start<AnyArtifact>, edit: &mut Edit) -> Result<()> {
+    async fn add_retry(&self, start: &Start<AnyArtifact>, edit: &mut WriteSet) -> Result<()> {
         let agent = self.runtime.agents[start.agent].name();
         let cascade = &start.lineage.cascade;
         let input_ids: Vec<_> = start.inputs.iter().map(|input| input.id().clone()).collect();
@@ -97,13 +98,13 @@ impl ClusterNode {
 
     /// Tells the shards with the most upstream partial batches to start them. Returns false if there are none.
     pub(super) async fn flush_next_batches(&self) -> Result<bool> {
-        let batches = self.find(Search { with_data: true, ..of_kinds(&[kind::BATCH]) }).await?;
+        let batches = self.find(EntryFilter { with_data: true, ..of_kinds(&[kind::BATCH]) }).await?;
         let next = next_to_flush(batches, |entry| entry.data.parse().unwrap_or_default());
         if next.is_empty() {
             return Ok(false);
         }
         let put = next.iter().map(|entry| self.outbox_message(&entry.owner, &Command::Flush)).collect::<Result<_>>()?;
-        self.commit_and_signal(self.begin_write().await?, Edit { put, ..Edit::default() }).await?;
+        self.commit_and_signal(self.begin_write().await?, WriteSet { put, ..WriteSet::default() }).await?;
         Ok(true)
     }
 }

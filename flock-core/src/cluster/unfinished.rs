@@ -11,9 +11,9 @@ use super::node::{ClusterNode, TRANSPORT_TIMEOUT};
 use super::routing::is_gate_shard;
 use super::stand_ins::CascadeEntries;
 use crate::board::Stall;
-use crate::data::visibility::Reader;
+use crate::data::visibility::ReaderIdentity;
 use crate::runtime::{ActiveRun, Unfinished};
-use crate::store::shared::Search;
+use crate::store::shared::EntryFilter;
 use crate::{ArtifactId, CorrelationId, Result};
 
 /// How many shards are queried, and about how many stand-ins. The runs of any others are left out.
@@ -63,7 +63,7 @@ impl ClusterNode {
     pub(super) async fn unfinished(
         &self,
         cascade: Option<&CorrelationId>,
-        reader: Option<&Reader>,
+        reader: Option<&ReaderIdentity>,
     ) -> Result<Unfinished> {
         if let Some(reason) = self.outage.lock().clone() {
             return Err(store_error(reason));
@@ -81,7 +81,7 @@ impl ClusterNode {
         if let Some(reader) = reader {
             self.retain_visible(&mut merged, reader).await?;
         } else if !self.runtime.services.is_isolated() {
-            self.runtime.plan.note_other_cascades(&mut merged.stalls);
+            self.runtime.plan.flag_inputs_in_other_cascades(&mut merged.stalls);
         }
         let now = self.runtime.clock.now();
         let name_of = |agent: usize| self.runtime.agents[agent].name().clone();
@@ -89,10 +89,10 @@ impl ClusterNode {
         Ok(Unfinished { active_runs, is_waiting, runs: merged.runs, waiting })
     }
 
-    async fn retain_visible(&self, merged: &mut MergedViews, reader: &Reader) -> Result<()> {
+    async fn retain_visible(&self, merged: &mut MergedViews, reader: &ReaderIdentity) -> Result<()> {
         let mut ids: Vec<_> = merged.runs.iter().flat_map(|run| &run.inputs).collect();
         ids.extend(merged.stalls.iter().flat_map(|stall| &stall.artifacts));
-        let mut artifacts = self.store().by_ids(&ids).await?;
+        let mut artifacts = self.store().artifacts_by_ids(&ids).await?;
         artifacts.retain(|artifact| reader.sees(artifact.visibility()));
         let visible: HashMap<_, _> = artifacts.iter().map(|artifact| (artifact.id(), artifact)).collect();
 
@@ -108,7 +108,7 @@ impl ClusterNode {
 
     /// Reads the committed views, and replaces those that may be out of date by what their shards answer.
     async fn load_views(&self, cascade: Option<&CorrelationId>) -> Result<ShardViews> {
-        let search = Search { with_data: true, ..of_kinds(&kind::UNFINISHED) };
+        let search = EntryFilter { with_data: true, ..of_kinds(&kind::UNFINISHED) };
         let found = match cascade {
             Some(cascade) => self.find_with_stand_ins(vec![cascade.clone()], &search).await?,
             None => CascadeEntries { entries: self.find(search).await?, ..CascadeEntries::default() },

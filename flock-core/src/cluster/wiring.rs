@@ -10,7 +10,7 @@ use super::node::NodeState;
 use crate::base::const_text::hash_name;
 use crate::base::id::random;
 use crate::board::{AgentId, Plan};
-use crate::store::shared::{Edit, Entry, Search, Shared};
+use crate::store::shared::{EntryFilter, SharedBackend, SharedEntry, WriteSet};
 use crate::{Error, Flock, Result};
 
 /// What a workflow may know of its flock: the board's plan, which holds no user code, and its digests.
@@ -30,7 +30,7 @@ impl WiringLayout {
 
     pub(super) fn new(plan: Arc<Plan>) -> Self {
         let digest = |text: String| format!("{:016x}", hash_name(&text));
-        Self { wiring_digest: digest(plan.wiring()), paths_digest: digest(plan.ways()), plan }
+        Self { wiring_digest: digest(plan.wiring_text()), paths_digest: digest(plan.routes_text()), plan }
     }
 
     /// A digest of the agents, gates and limits. A worker serves only the workflows that have its digest.
@@ -49,16 +49,16 @@ impl NodeState {
     ///
     /// It fails if the queue has unfinished work of another wiring. A queue of format 1 has no paths digest on record,
     /// and takes that of the first flock to join.
-    pub(super) async fn register_wiring(&self, store: &dyn Shared, is_read_only: bool) -> Result<Uuid> {
+    pub(super) async fn register_wiring(&self, store: &dyn SharedBackend, is_read_only: bool) -> Result<Uuid> {
         let find = async |search| store.find(&self.queue, search).await.map_err(Error::Store);
         let salt_key = format!("wiring/{}", self.layout.wiring_digest);
         let ownership_key = self.ownership_key();
 
-        let transaction = store.turn().await.map_err(Error::Store)?;
+        let transaction = store.begin_write().await.map_err(Error::Store)?;
         let recorded = find(of_kinds(&[kind::WIRING])).await?;
         let salt_entry = find(by_key(&salt_key)).await?.pop();
         let has_other_wiring = recorded.iter().any(|entry| entry.key != salt_key && entry.key != ownership_key);
-        let any_unfinished = Search { limit: Some(1), ..of_kinds(&kind::UNFINISHED) };
+        let any_unfinished = EntryFilter { limit: Some(1), ..of_kinds(&kind::UNFINISHED) };
         if (salt_entry.is_none() || has_other_wiring) && !find(any_unfinished).await?.is_empty() {
             return Err(Error::Build(vec![format!(
                 "the task queue `{}` has unfinished work of a flock with other agents, gates or limits: let that \
@@ -69,9 +69,9 @@ impl NodeState {
 
         let recorded_salt = salt_entry.and_then(|entry| entry.data.parse().ok());
         let salt = recorded_salt.unwrap_or_else(|| Uuid::from_u64_pair(random(), random()));
-        let mut edit = Edit::default();
+        let mut edit = WriteSet::default();
         if !is_read_only && recorded.iter().all(|entry| entry.key != ownership_key) {
-            let entry = |key, data| Entry { key, kind: kind::WIRING.to_owned(), data, ..Entry::default() };
+            let entry = |key, data| SharedEntry { key, kind: kind::WIRING.to_owned(), data, ..SharedEntry::default() };
             edit.remove.push(of_kinds(&[kind::WIRING]));
             edit.put.extend([entry(salt_key, salt.to_string()), entry(ownership_key, String::new())]);
         }

@@ -38,7 +38,7 @@ pub(crate) struct Metadata {
     pub(crate) tags: Vec<String>,
     pub(crate) topic: Option<String>,
     /// Set if the producer has a `hand_off`.
-    pub(crate) handed: Option<HandOffChoice>,
+    pub(crate) hand_off: Option<HandOffChoice>,
     /// For a caller's publish: the tenant that owns the cascade if this publish begins one. `None` if the visibility
     /// already names that tenant.
     pub(crate) claimed_by: Option<String>,
@@ -47,7 +47,7 @@ pub(crate) struct Metadata {
     /// The artifact's similarity to each `semantic_match` query, keyed by a hash of the query and the field.
     pub(crate) similarities: Vec<(u64, f32)>,
     /// The span that made the artifact, if tracing is on. It is not stored.
-    pub(crate) made_in: Option<Arc<SpanContext>>,
+    pub(crate) span_context: Option<Arc<SpanContext>>,
 }
 
 /// What a `hand_off` chose. Its JSON is part of the stored format.
@@ -59,7 +59,7 @@ pub(crate) struct HandOffChoice {
 
 impl Metadata {
     /// Sorts and deduplicates the tags, and gives the form that a [`Header`] holds: `None` if all fields are defaults.
-    pub(crate) fn shared(mut self) -> Option<Arc<Self>> {
+    pub(crate) fn into_shared(mut self) -> Option<Arc<Self>> {
         self.tags.sort_unstable();
         self.tags.dedup();
         (self != Self::default()).then(|| Arc::new(self))
@@ -111,12 +111,12 @@ impl AnyArtifact {
         self.header().metadata.as_deref().cloned().unwrap_or_default()
     }
 
-    pub(crate) fn handed(&self) -> Option<&HandOffChoice> {
-        self.header().metadata.as_ref()?.handed.as_ref()
+    pub(crate) fn hand_off(&self) -> Option<&HandOffChoice> {
+        self.header().metadata.as_ref()?.hand_off.as_ref()
     }
 
-    pub(crate) fn made_in(&self) -> Option<SpanContext> {
-        self.header().metadata.as_ref()?.made_in.as_deref().copied()
+    pub(crate) fn span_context(&self) -> Option<SpanContext> {
+        self.header().metadata.as_ref()?.span_context.as_deref().copied()
     }
 
     pub(crate) fn to_value(&self) -> Value {
@@ -214,7 +214,7 @@ macro_rules! header_methods {
 
         /// The agent that its producer's `hand_off` chose.
         pub fn handed_to(&self) -> Option<&str> {
-            self.header().metadata.as_ref()?.handed.as_ref()?.to.as_deref()
+            self.header().metadata.as_ref()?.hand_off.as_ref()?.to.as_deref()
         }
 
         fn debug_header<'a, 'b>(&self, f: &'a mut fmt::Formatter<'b>) -> fmt::DebugStruct<'a, 'b> {
@@ -268,7 +268,7 @@ impl fmt::Debug for AnyArtifact {
 }
 
 /// Validates a value and wraps it for an agent or an engine, without putting it on the blackboard.
-pub(crate) fn unpublished(
+pub(crate) fn unpublished_artifact(
     value: Value,
     lineage: &Arc<Lineage>,
     now: Time,
@@ -277,6 +277,6 @@ pub(crate) fn unpublished(
     value.validate()?;
     let info = value.info;
     let id = ArtifactId::generate(now);
-    let metadata = Metadata { visibility, ..Metadata::default() }.shared();
+    let metadata = Metadata { visibility, ..Metadata::default() }.into_shared();
     Ok(value.into_artifact(Header { info, id, created_at: now, lineage: lineage.clone(), origin: None, metadata }))
 }

@@ -3,9 +3,9 @@
 use smallvec::SmallVec;
 
 #[derive(Clone, Debug, Default, PartialEq)]
-pub(crate) struct Bits(SmallVec<[u64; 1]>);
+pub(crate) struct BitSet(SmallVec<[u64; 1]>);
 
-impl Bits {
+impl BitSet {
     /// The number `n` is bit `n % 64` of word `n / 64`.
     pub(crate) fn from_words(words: SmallVec<[u64; 1]>) -> Self {
         Self(words)
@@ -35,7 +35,7 @@ impl Bits {
         self.0[number / 64] |= 1 << (number % 64);
     }
 
-    pub(crate) fn add_all(&mut self, other: &Self) {
+    pub(crate) fn union_with(&mut self, other: &Self) {
         self.grow_to(other.0.len());
         for (mine, theirs) in self.0.iter_mut().zip(&other.0) {
             *mine |= theirs;
@@ -54,7 +54,7 @@ impl Bits {
     }
 }
 
-impl FromIterator<usize> for Bits {
+impl FromIterator<usize> for BitSet {
     fn from_iter<I: IntoIterator<Item = usize>>(numbers: I) -> Self {
         let mut bits = Self::default();
         for number in numbers {

@@ -137,7 +137,7 @@ impl RunRecord {
     }
 
     /// The value that the run set for `key` in its cascade's state.
-    pub(crate) fn entry(&self, key: &str) -> Option<StateEntry> {
+    pub(crate) fn state_entry(&self, key: &str) -> Option<StateEntry> {
         let metadata = self.metadata.as_ref()?;
         Some(StateEntry { json: metadata.state.get(key)?.clone(), visibility: metadata.state_visibility.clone() })
     }

@@ -16,8 +16,8 @@ pub(crate) struct SpanContext {
 
 impl SpanContext {
     /// Records in an artifact's `metadata` that this span made it.
-    pub(crate) fn mark(self, metadata: Option<Arc<Metadata>>) -> Option<Arc<Metadata>> {
+    pub(crate) fn attach_to(self, metadata: Option<Arc<Metadata>>) -> Option<Arc<Metadata>> {
         let metadata = metadata.map(Arc::unwrap_or_clone).unwrap_or_default();
-        Some(Arc::new(Metadata { made_in: Some(Arc::new(self)), ..metadata }))
+        Some(Arc::new(Metadata { span_context: Some(Arc::new(self)), ..metadata }))
     }
 }

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::str::FromStr;
 
-use crate::base::const_text::same_bytes;
+use crate::base::const_text::bytes_eq;
 use crate::{Error, Result};
 
 const MAX_SEGMENTS: u32 = 64;
@@ -138,7 +138,7 @@ pub(crate) const fn matches(pattern: &str, topic: Option<&str>) -> bool {
                     next_reached |= bit;
                 }
                 (b"*", _) => next_reached |= bit << 1,
-                (_, Some(segment)) if same_bytes(wanted, segment) => next_reached |= bit << 1,
+                (_, Some(segment)) if bytes_eq(wanted, segment) => next_reached |= bit << 1,
                 _ => {}
             }
             bit <<= 1;

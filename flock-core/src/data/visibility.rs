@@ -91,7 +91,7 @@ impl Visibility {
     }
 
     /// Why an outside publish cannot have this visibility, or `None` if it can.
-    pub(crate) fn unfit_for_publish(&self, is_reply: bool) -> Option<&'static str> {
+    pub(crate) fn publish_error(&self, is_reply: bool) -> Option<&'static str> {
         match self {
             Self::Inherit if !is_reply => {
                 Some("`Visibility::Inherit` needs inputs to inherit from, and a publish has none")
@@ -102,8 +102,8 @@ impl Visibility {
             Self::All(parts) if parts.is_empty() => {
                 Some("`Visibility::All` has no part, so everyone would see it: give one, or use `Public`")
             }
-            Self::After(_, then) => then.unfit_for_publish(is_reply),
-            Self::All(parts) => parts.iter().find_map(|part| part.unfit_for_publish(is_reply)),
+            Self::After(_, then) => then.publish_error(is_reply),
+            Self::All(parts) => parts.iter().find_map(|part| part.publish_error(is_reply)),
             _ => None,
         }
     }
@@ -197,14 +197,14 @@ pub(crate) struct Viewer<'a> {
 
 /// An agent or a caller that reads from a store: an owned [`Viewer`], with the time that embargoes are checked against.
 #[derive(Clone, Debug)]
-pub(crate) struct Reader {
+pub(crate) struct ReaderIdentity {
     pub(crate) name: String,
     pub(crate) labels: Vec<String>,
     pub(crate) tenant: Option<String>,
     pub(crate) now: Time,
 }
 
-impl Reader {
+impl ReaderIdentity {
     pub(crate) fn new(viewer: &Viewer<'_>, now: Time) -> Self {
         let labels = strings(viewer.labels.iter().copied());
         let tenant = viewer.tenant.map(str::to_owned);

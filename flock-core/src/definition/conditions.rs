@@ -8,7 +8,7 @@ use serde_json::{Number, Value};
 use super::cursor::{Cursor, child_pointer, unknown_name_message};
 use super::keys::KeySchema;
 use crate::agent::behavior::Predicate;
-use crate::data::types::shape::compare;
+use crate::data::types::shape::compare_numbers;
 use crate::data::types::{Payload, TypeInfo};
 
 /// The keys of a table that states a condition, and not a nested field.
@@ -121,7 +121,7 @@ struct ValueTest {
 
 impl ValueTest {
     fn passes(&self, value: &Value) -> bool {
-        let compare_to = |other: &Number| value.as_number().map(|number| compare(number, other));
+        let compare_to = |other: &Number| value.as_number().map(|number| compare_numbers(number, other));
         let equals = |other: &Value| match other {
             Value::Number(number) => compare_to(number).is_some_and(Ordering::is_eq),
             _ => other == value,

@@ -6,7 +6,7 @@ use super::conditions::{self, FieldPath, WhereClause};
 use super::cursor::Cursor;
 use super::types::Types;
 use crate::TopicPattern;
-use crate::agent::behavior::{Behavior, Filter, KeyExtractor};
+use crate::agent::behavior::{Behavior, KeyExtractor, SlotFilter};
 use crate::spec::{BatchSpec, GateSpec, Pairing, SlotSpec, Take, Window};
 
 /// Reads the gates, and adds their filters and join keys to `behavior`.
@@ -64,7 +64,7 @@ fn read_gate(gate: usize, cursor: &Cursor<'_>, types: &Types, behavior: &mut Beh
     let slot_types: Vec<_> = slots.iter().map(|slot| slot.info).collect();
     for WhereClause { type_index: slot, source, passes } in conditions::read(&filter, &slot_types) {
         slots[slot].filtered = true;
-        behavior.filters.push(Filter { gate, slot, source, passes });
+        behavior.filters.push(SlotFilter { gate, slot, source, passes });
     }
     let pairing =
         if join.is_set() { read_join(gate, &join, &slots, behavior) } else { scope.unwrap_or(Pairing::Cascade) };
@@ -107,7 +107,7 @@ fn read_join(gate: usize, join: &Cursor<'_>, slots: &[SlotSpec], behavior: &mut 
             behavior.keys.push(KeyExtractor {
                 gate,
                 slot,
-                of: Box::new(move |payload| Ok(schema.encode(field.value_in(payload)?))),
+                extract: Box::new(move |payload| Ok(schema.encode(field.value_in(payload)?))),
             });
         }
     }

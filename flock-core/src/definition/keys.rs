@@ -4,7 +4,7 @@
 
 use serde_json::{Map, Number, Value};
 
-use crate::data::key::{JoinKey, spelling};
+use crate::data::key::{JoinKey, canonical_text};
 
 /// The JSON Schema of a join key.
 pub(super) struct KeySchema {
@@ -27,9 +27,9 @@ impl KeySchema {
             Value::String(text) => {
                 let alternatives = self.alternatives(schemas, "string");
                 let canonical = if all(&alternatives, is_instant) {
-                    spelling::instant(&text)
+                    canonical_text::instant(&text)
                 } else if all(&alternatives, is_decimal) {
-                    spelling::decimal(&text)
+                    canonical_text::decimal(&text)
                 } else {
                     None
                 };

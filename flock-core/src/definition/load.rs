@@ -7,7 +7,7 @@ use super::types::Types;
 use super::{Definition, Registry, agents, types, visibility};
 use crate::agent::Agent;
 use crate::data::types::TypeInfo;
-use crate::spec::wiring::{self, Site};
+use crate::spec::wiring::{self, ProblemSite};
 use crate::spec::{VisibilitySpec, WorkflowSpec};
 use crate::{Error, FlockBuilder, Result};
 
@@ -38,12 +38,12 @@ pub(super) fn load(definition: &Definition, registry: &Registry) -> Result<Flock
     let can_check_wiring = !problems.borrow().iter().any(|problem| affects_wiring(&problem.path));
     if can_check_wiring {
         let specs: Vec<_> = agents.iter().map(Agent::spec).collect();
-        for (site, problem) in wiring::placed_problems(&specs, workflow) {
+        for (site, problem) in wiring::problems_with_sites(&specs, workflow) {
             let cursor = match site {
-                Site::Input(position) => inputs.items().get(position).cloned(),
-                Site::Output(position) => outputs.items().get(position).cloned(),
-                Site::Agent(position) => entries.get(position).map(|(_, cursor)| cursor.clone()),
-                Site::Elsewhere => None,
+                ProblemSite::Input(position) => inputs.items().get(position).cloned(),
+                ProblemSite::Output(position) => outputs.items().get(position).cloned(),
+                ProblemSite::Agent(position) => entries.get(position).map(|(_, cursor)| cursor.clone()),
+                ProblemSite::Elsewhere => None,
             };
             cursor.as_ref().unwrap_or(&root).report(problem);
         }

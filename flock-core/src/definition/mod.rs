@@ -14,8 +14,6 @@ mod keys;
 mod load;
 mod outputs;
 mod registry;
-#[cfg(test)]
-mod tests;
 #[cfg(feature = "toml")]
 mod toml;
 mod types;

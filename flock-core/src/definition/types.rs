@@ -8,8 +8,8 @@ use super::cursor::{Cursor, unknown_name_message};
 use crate::agent::Agent;
 use crate::agent::behavior::MakeShape;
 use crate::data::types::TypeInfo;
-use crate::data::types::shape::{Rules, Shape, Type, compare};
-use crate::data::types::signature::{self, Kind};
+use crate::data::types::shape::{Rules, Shape, Type, compare_numbers};
+use crate::data::types::signature::{self, FieldKind};
 use crate::spec::tick::Tick;
 use crate::{FlockType, WorkflowError};
 
@@ -104,10 +104,13 @@ impl TypeReader<'_> {
 fn read_rules(cursor: &Cursor<'_>, kind: &Type) -> Rules {
     let [min, max, min_length, max_length, pattern] =
         cursor.fields(["min", "max", "min_length", "max_length", "pattern"]);
-    let is_number = matches!(kind.leaf(), Kind::Int | Kind::Float);
-    let is_text = matches!(kind.leaf(), Kind::Str);
+    let is_number = matches!(kind.leaf(), FieldKind::Int | FieldKind::Float);
+    let is_text = matches!(kind.leaf(), FieldKind::Str);
     cursor.report_if((min.is_set() || max.is_set()) && !is_number, "`min` and `max` are for numbers");
-    cursor.report_if((min_length.is_set() || max_length.is_set()) && kind.unit().is_none(), "this field has no length");
+    cursor.report_if(
+        (min_length.is_set() || max_length.is_set()) && kind.length_keyword_suffix().is_none(),
+        "this field has no length",
+    );
     pattern.report_if(pattern.is_set() && !is_text, "a pattern is for strings");
     let compile = |source| pattern.ok_or_report(regex::Regex::new(source));
     let rules = Rules {
@@ -115,7 +118,7 @@ fn read_rules(cursor: &Cursor<'_>, kind: &Type) -> Rules {
         length: (min_length.read("a whole number from 0"), max_length.read("a whole number from 0")),
         pattern: pattern.text().and_then(compile),
     };
-    let has_empty_range = matches!(&rules.range, (Some(min), Some(max)) if compare(min, max).is_gt())
+    let has_empty_range = matches!(&rules.range, (Some(min), Some(max)) if compare_numbers(min, max).is_gt())
         || matches!(rules.length, (Some(min), Some(max)) if min > max);
     cursor.report_if(has_empty_range, "the least is more than the most");
     rules

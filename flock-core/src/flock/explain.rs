@@ -7,7 +7,7 @@ use super::Flock;
 use crate::board::when::UnmetCondition;
 use crate::data::artifact::EXTERNAL;
 use crate::data::record::RunRecord;
-use crate::data::visibility::Reader;
+use crate::data::visibility::ReaderIdentity;
 use crate::runtime::Unfinished;
 use crate::runtime::matching::{Mismatch, Subscription, check_similarity};
 use crate::spec::GateSpec;
@@ -108,7 +108,7 @@ impl<W> Flock<W> {
     /// Explains from what `reader` may see, as if nothing else had happened.
     pub(crate) async fn explain_for(
         &self,
-        reader: Option<&Reader>,
+        reader: Option<&ReaderIdentity>,
         agent: &str,
         artifact: AnyArtifact,
     ) -> Result<Explanation> {
@@ -151,7 +151,7 @@ impl<W> Flock<W> {
         let (visible_answers, hidden_answers): (Vec<_>, Vec<_>) =
             answers.into_iter().partition(|answer| sees(answer.visibility()));
         // To say that the artifact has passed a `when(..)` would give the hidden answer away.
-        if hidden_answers.iter().any(|answer| registered.declared.gates.iter().any(|gate| gate.awaits(answer))) {
+        if hidden_answers.iter().any(|answer| registered.declared.gates.iter().any(|gate| gate.tests_answer(answer))) {
             reasons.retain(|reason| matches!(reason, Reason::Ran(_)));
         }
 
@@ -196,13 +196,13 @@ fn match_again(
     answers: &[AnyArtifact],
     nothing_on_record: bool,
 ) -> Result<(), Mismatch> {
-    let gate_match = gate.judge_decided(artifact, answers)?;
+    let gate_match = gate.match_with_answers(artifact, answers)?;
     let Some(semantic) = gate.spec.semantic.filter(|semantic| semantic.slot == gate_match.slot) else { return Ok(()) };
     match check_similarity(semantic, artifact) {
         Some(outcome) => outcome,
         // A gate with a `when(..)` scores the artifact after it was stored, so the score is lost. If every other
         // condition holds and nothing followed, the score must have been too low.
-        None if nothing_on_record && !gate.spec.when.is_empty() => Err(Mismatch::Meaning),
+        None if nothing_on_record && !gate.spec.when.is_empty() => Err(Mismatch::Semantic),
         None => Ok(()),
     }
 }
@@ -215,7 +215,7 @@ impl Reason {
             Mismatch::Producer => Self::Filtered(format!("from({})", gate.from.join(", "))),
             Mismatch::Tags => Self::Filtered(format!("tags(\"{}\")", gate.tags.join("\", \""))),
             Mismatch::Topic => Self::Filtered(format!("watch(\"{}\")", gate.watch.join("\", \""))),
-            Mismatch::Meaning => Self::Filtered("semantic_match".to_owned()),
+            Mismatch::Semantic => Self::Filtered("semantic_match".to_owned()),
             Mismatch::HandedElsewhere => Self::HandedOff(artifact.handed_to().map(str::to_owned)),
             Mismatch::When(UnmetCondition::Undecided { question }) => Self::Undecided(question.to_owned()),
             Mismatch::When(UnmetCondition::DecidedOtherwise { condition, answer }) => {

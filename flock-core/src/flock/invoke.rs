@@ -7,21 +7,21 @@ use futures_util::future::BoxFuture;
 use tracing::Instrument;
 
 use super::Flock;
-use crate::agent::groups::Groups;
+use crate::agent::groups::BatchGroups;
 use crate::agent::registered::RegisteredAgent;
 use crate::agent::run::Run;
 use crate::agent::trace::OpenSpan;
 use crate::agent::{Agent, Signature};
 use crate::board::Start;
-use crate::data::artifact::{Origin, unpublished};
+use crate::data::artifact::{Origin, unpublished_artifact};
 use crate::data::lineage::Lineage;
 use crate::data::report::Fault;
-use crate::data::types::{Value, Values, namesake};
-use crate::data::visibility::Reader;
+use crate::data::types::{Value, Values, name_clash_message};
+use crate::data::visibility::ReaderIdentity;
 use crate::runtime::execution::RetryBy;
 use crate::runtime::{Caller, Runtime};
 use crate::spec::Tenancy;
-use crate::store::{Change, ChangeKind, Publishing};
+use crate::store::{Change, ChangeKind, PublishDetails};
 use crate::{AnyArtifact, CorrelationId, Ctx, Error, Failure, IntoAgent, Result, Visibility};
 
 impl<W> Flock<W> {
@@ -92,7 +92,7 @@ impl<Output> Invoke<'_, Output> {
     }
 
     /// Runs the agent for `reader`. The outputs have the visibility that they have on the blackboard, or would have.
-    pub(crate) async fn run_for(self, reader: Option<&Reader>) -> Result<Vec<AnyArtifact>> {
+    pub(crate) async fn run_for(self, reader: Option<&ReaderIdentity>) -> Result<Vec<AnyArtifact>> {
         let Self { runtime, caller, agent, inputs, publish_outputs, .. } = self;
         check_can_run(runtime, &agent, publish_outputs)?;
         let tenant = reader.and_then(|reader| reader.tenant.as_deref());
@@ -100,8 +100,8 @@ impl<Output> Invoke<'_, Output> {
         let run = Run::new(agent, start);
 
         let mut ctx = Ctx::new(runtime.services.clone(), run.clone());
-        if run.agent.declared.answers_each() {
-            Groups::of(&ctx).map_err(Error::InvalidArgument)?;
+        if run.agent.declared.has_fan_out_each() {
+            BatchGroups::of(&ctx).map_err(Error::InvalidArgument)?;
         }
         let log_span = ctx.span();
         let mut trace_span = OpenSpan::run(&ctx);
@@ -129,7 +129,7 @@ impl<Output> Invoke<'_, Output> {
         }
         if publish_outputs {
             let arrivals = artifacts.iter().map(|artifact| runtime.matcher.arrival(artifact.clone(), false)).collect();
-            let mut change = Change::new(arrivals, ChangeKind::Publish(Publishing::default()));
+            let mut change = Change::new(arrivals, ChangeKind::Publish(PublishDetails::default()));
             change.withheld = runtime.matcher.withheld_among(&change.arrivals);
             runtime.submit(caller, &mut Some(change)).await?;
         }
@@ -141,8 +141,8 @@ impl<Output> Invoke<'_, Output> {
 fn check_can_run(runtime: &Runtime, agent: &RegisteredAgent, publish_outputs: bool) -> Result<()> {
     let mut problems = agent.unmet_needs(&runtime.services.resources);
     if publish_outputs {
-        let name_clashes = agent.declared.outputs.iter().filter(|output| runtime.matcher.has_namesake(output.info));
-        problems.extend(name_clashes.map(|output| namesake(output.info.name)));
+        let name_clashes = agent.declared.outputs.iter().filter(|output| runtime.matcher.has_name_clash(output.info));
+        problems.extend(name_clashes.map(|output| name_clash_message(output.info.name)));
     }
     if problems.is_empty() { Ok(()) } else { Err(Error::Misconfigured(problems.join("; "))) }
 }
@@ -161,7 +161,7 @@ fn start_in_new_cascade(
         let declared = runtime.settings.workflow.and_then(|workflow| workflow.input_visibility(value.info));
         let parts = declared.map(Visibility::from).into_iter().chain(tenant.map(Visibility::tenant));
         let visibility = Visibility::All(parts.collect()).resolve(now, &Visibility::Public);
-        unpublished(value, &lineage, now, visibility)
+        unpublished_artifact(value, &lineage, now, visibility)
     };
     let inputs = inputs.into_iter().map(to_artifact).collect::<Result<_>>()?;
     let mut start = Start::new(0, inputs, lineage);

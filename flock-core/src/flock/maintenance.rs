@@ -31,7 +31,7 @@ impl<W> Flock<W> {
             return Err(refused("it belongs to another board"));
         }
         let history = runtime.store().history(cascade).await?;
-        let is_still_failed = history.open_failures().iter().any(|open| open.run_id() == run_id);
+        let is_still_failed = history.unresolved_failures().iter().any(|open| open.run_id() == run_id);
         let Some(run) = history.runs.iter().find(|run| is_still_failed && run.id() == run_id) else {
             return Err(refused("it has succeeded since, or is not on record"));
         };
@@ -45,7 +45,7 @@ impl<W> Flock<W> {
         let by_id: HashMap<_, _> = stored.iter().map(|input| (input.id(), input)).collect();
         let input = |id| by_id.get(id).copied().cloned().ok_or_else(|| Error::UnknownArtifact(ArtifactId::clone(id)));
         let inputs = run.inputs().iter().map(input).collect::<Result<_>>()?;
-        let start = match runtime.matcher.start_again(gate, inputs, run.lineage.clone()) {
+        let start = match runtime.matcher.rebuild_start(gate, inputs, run.lineage.clone()) {
             Ok(start) => start,
             Err(Error::Incompatible(reason)) => return Err(refused(&reason)),
             Err(error) => return Err(error),
@@ -56,7 +56,7 @@ impl<W> Flock<W> {
         let cascades = HashSet::from_iter(Lineage::real_cascades([&*run.lineage]));
         let mut cancelled = Vec::from_iter(runtime.store().cancelled_among(cascades).await?);
         cancelled.sort_unstable();
-        let change = Change::bare(ChangeKind::Retry(Box::new(start), cancelled), work);
+        let change = Change::without_artifacts(ChangeKind::Retry(Box::new(start), cancelled), work);
         match runtime.submit(self.caller(), &mut Some(change)).await? {
             Receipt::Cancelled => Err(Error::Cancelled(cascade.clone())),
             _ => Ok(()),

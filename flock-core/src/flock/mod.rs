@@ -11,8 +11,9 @@
 //! | `maintenance` | Retries a failed run, and prunes old cascades |
 //! | `component`, `console`, `traced_run` | Observe the flock |
 //!
-//! Two similar terms differ. A `Caller` says whether a handle is held by the program or by a component. A `Reader` is
-//! the identity of somebody outside the process, which limits what they see; where it is `None`, everything is visible.
+//! Two similar terms differ. A `Caller` says whether a handle is held by the program or by a component. A
+//! `ReaderIdentity` is the identity of somebody outside the process, which limits what they see; where it is `None`,
+//! everything is visible.
 
 pub(crate) mod builder;
 mod component;
@@ -39,8 +40,8 @@ pub use self::component::FlockComponent;
 pub use self::console::Console;
 pub use self::explain::{Explanation, Reason};
 pub use self::invoke::Invoke;
-pub(crate) use self::publish::{Options, publish_value};
 pub use self::publish::{Publish, PublishMany};
+pub(crate) use self::publish::{PublishOptions, publish_value};
 pub use self::status::{CascadeState, CascadeStatus};
 pub use self::until::Until;
 use crate::runtime::{Caller, Runtime};

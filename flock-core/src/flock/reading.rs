@@ -5,7 +5,7 @@ use futures_util::{StreamExt, TryStreamExt};
 
 use super::Flock;
 use crate::data::record::RunRecord;
-use crate::data::visibility::Reader;
+use crate::data::visibility::ReaderIdentity;
 use crate::store::{Query, RunQuery, Summary};
 use crate::{AnyArtifact, Artifact, ArtifactId, CorrelationId, Error, FlockType, Result};
 
@@ -57,7 +57,7 @@ impl<W> Flock<W> {
         let mut artifacts = self.stream(query);
         let mut summary = Summary::default();
         while let Some(artifact) = artifacts.try_next().await? {
-            summary.count(&artifact);
+            summary.add(&artifact);
         }
         Ok(summary)
     }
@@ -80,7 +80,11 @@ impl<W> Flock<W> {
     }
 
     /// Keeps the ids of the artifacts that `reader` may see.
-    pub(crate) async fn visible_ids(&self, reader: Option<&Reader>, ids: Vec<ArtifactId>) -> Result<Vec<ArtifactId>> {
+    pub(crate) async fn visible_ids(
+        &self,
+        reader: Option<&ReaderIdentity>,
+        ids: Vec<ArtifactId>,
+    ) -> Result<Vec<ArtifactId>> {
         let Some(reader) = reader.filter(|_| !ids.is_empty()) else { return Ok(ids) };
         let found = self.query(Query::new().ids(&ids)).await?;
         let visible = found.iter().filter(|artifact| reader.sees(artifact.visibility()));

@@ -5,8 +5,8 @@ use serde::Serialize;
 
 use super::Flock;
 use crate::data::record::RunRecord;
-use crate::data::visibility::Reader;
-use crate::store::{Extent, Query};
+use crate::data::visibility::ReaderIdentity;
+use crate::store::{HistoryExtent, Query};
 use crate::{CorrelationId, Error, Failure, Result, Usage, Waiting, Withheld};
 
 /// Where a cascade stands. Its state is the first variant that applies.
@@ -85,15 +85,15 @@ impl CascadeStatus {
 impl<W> Flock<W> {
     /// Where one cascade stands. It fails for an id that the blackboard does not know.
     pub async fn status(&self, cascade: impl Into<CorrelationId>) -> Result<CascadeStatus> {
-        self.status_for(None, cascade.into(), Extent::Whole).await
+        self.status_for(None, cascade.into(), HistoryExtent::Whole).await
     }
 
     /// The state is the true one for every reader, but the details have only what `reader` may see.
     pub(crate) async fn status_for(
         &self,
-        reader: Option<&Reader>,
+        reader: Option<&ReaderIdentity>,
         id: CorrelationId,
-        extent: Extent,
+        extent: HistoryExtent,
     ) -> Result<CascadeStatus> {
         let runtime = self.runtime();
         let unfinished = runtime.driver().unfinished(runtime, &id, reader).await?;
@@ -109,7 +109,7 @@ impl<W> Flock<W> {
 
         let mut cascades_with_work = stored_work.iter().flat_map(|(_, work)| work.cascades());
         let has_stored_work = cascades_with_work.any(|cascade| *cascade == id || history.stand_ins.contains(cascade));
-        let mut failures = history.open_failures();
+        let mut failures = history.unresolved_failures();
         let state = if history.cancelled {
             CascadeState::Cancelled
         } else if unfinished.active_runs > 0 || (has_stored_work && failures.is_empty()) {
@@ -151,14 +151,14 @@ impl<W> Flock<W> {
     pub(super) async fn is_on_another_board(&self, cascade: &CorrelationId) -> Result<bool> {
         let store = self.runtime().store();
         Ok(store.durable().is_some_and(|durable| durable.shared().is_some())
-            && store.first_of(cascade).await?.is_none()
+            && store.first_artifact_of(cascade).await?.is_none()
             && !self.query(Query::new().correlation_id(cascade).limit(1)).await?.is_empty())
     }
 
     /// Removes duplicates, and the cascades in which `reader` may see no artifact.
     async fn visible_cascades(
         &self,
-        reader: Option<&Reader>,
+        reader: Option<&ReaderIdentity>,
         mut cascades: Vec<CorrelationId>,
     ) -> Result<Vec<CorrelationId>> {
         let mut seen = HashSet::default();

@@ -4,9 +4,9 @@
 //! other tenant it is stored as `~tenant~name`, a prefix that the tenant never has to write. So the ids of a flock
 //! without collisions stay as they were given, in every format.
 
-use crate::base::id::is_reserved;
+use crate::base::id::has_tenant_prefix;
 use crate::data::artifact::EXTERNAL;
-use crate::store::{AnyStore, Publisher, Query, Standing, owner_of};
+use crate::store::{AnyStore, CascadeAccess, Publisher, Query, owner_of};
 use crate::{AnyArtifact, ArtifactId, CorrelationId, Error, Result, Visibility};
 
 /// The cascade that a publisher means by a name.
@@ -24,30 +24,30 @@ impl Publisher {
         let new = |id| Ok(ResolvedCascade { id, is_new: true });
 
         // A tenant that has had a collision on this name keeps its prefixed cascade.
-        let prefixed = self.tenant.as_deref().map(|tenant| name.of_tenant(tenant));
+        let prefixed = self.tenant.as_deref().map(|tenant| name.with_tenant_prefix(tenant));
         if let Some(prefixed) = &prefixed
-            && let Some(first) = store.first_of(prefixed).await?
+            && let Some(first) = store.first_artifact_of(prefixed).await?
         {
-            return match self.standing(&first) {
-                Standing::MayJoin => existing(prefixed.clone()),
-                Standing::Foreign | Standing::Forbidden => Err(forbidden()),
+            return match self.access_to(&first) {
+                CascadeAccess::MayJoin => existing(prefixed.clone()),
+                CascadeAccess::Foreign | CascadeAccess::Forbidden => Err(forbidden()),
             };
         }
 
-        let standing = match store.first_of(name).await? {
+        let access = match store.first_artifact_of(name).await? {
             // By writing its own prefix, a caller could otherwise find out which of its names somebody else had first.
-            _ if self.caller.is_some() && name.has_prefix_of(self.tenant.as_deref()) => Standing::Foreign,
-            Some(first) => self.standing(&first),
-            None if name.with_text(is_reserved) => Standing::Foreign,
+            _ if self.caller.is_some() && name.has_prefix_of(self.tenant.as_deref()) => CascadeAccess::Foreign,
+            Some(first) => self.access_to(&first),
+            None if name.with_text(has_tenant_prefix) => CascadeAccess::Foreign,
             // Retention keeps a cancellation for longer than the artifacts that show who owned the cascade.
-            None if prefixed.is_some() && store.is_trimmed_and_cancelled(name) => Standing::Foreign,
+            None if prefixed.is_some() && store.is_trimmed_and_cancelled(name) => CascadeAccess::Foreign,
             None => return new(name.clone()),
         };
-        match standing {
-            Standing::MayJoin => existing(name.clone()),
-            Standing::Forbidden => Err(forbidden()),
-            Standing::Foreign if self.shares_legacy_cascade(name, store).await? => existing(name.clone()),
-            Standing::Foreign => match prefixed {
+        match access {
+            CascadeAccess::MayJoin => existing(name.clone()),
+            CascadeAccess::Forbidden => Err(forbidden()),
+            CascadeAccess::Foreign if self.shares_legacy_cascade(name, store).await? => existing(name.clone()),
+            CascadeAccess::Foreign => match prefixed {
                 Some(prefixed) => new(prefixed),
                 None => Err(Error::Refused(
                     "a correlation id of the form `~tenant~id` is reserved for that tenant".to_owned(),
@@ -60,8 +60,8 @@ impl Publisher {
     pub(super) async fn check_may_reply_to(&self, parent: &AnyArtifact, store: &AnyStore) -> Result<()> {
         let is_allowed = match (parent.visibility().owner(), self.tenant.as_deref()) {
             (Some(owner), Some(tenant)) => owner == tenant,
-            _ => store.first_of(parent.correlation_id()).await?.is_none_or(|first| {
-                self.standing(&first) == Standing::MayJoin
+            _ => store.first_artifact_of(parent.correlation_id()).await?.is_none_or(|first| {
+                self.access_to(&first) == CascadeAccess::MayJoin
                     || (first.visibility().owner().is_none() && self.sees_or_published(&first))
             }),
         };
@@ -82,10 +82,10 @@ impl Publisher {
 
 /// The id under which a tenant's artifact of this name is stored, or will be.
 pub(super) async fn resolve_artifact_id(name: &ArtifactId, tenant: &str, store: &AnyStore) -> Result<ArtifactId> {
-    let prefixed = name.of_tenant(tenant);
+    let prefixed = name.with_tenant_prefix(tenant);
     let found = store.artifacts(&Query::new().ids([name, &prefixed]).on_own_board()).await?;
     let may_use_name = match &found[..] {
-        [] => !name.with_text(is_reserved),
+        [] => !name.with_text(has_tenant_prefix),
         [only] => only.id() == name && only.visibility().owner() == Some(tenant),
         _ => false,
     };
@@ -99,7 +99,7 @@ pub(crate) async fn find_artifact(
     among: Query,
     store: &AnyStore,
 ) -> Result<Option<AnyArtifact>> {
-    let prefixed = tenant.map(|tenant| name.of_tenant(tenant));
+    let prefixed = tenant.map(|tenant| name.with_tenant_prefix(tenant));
     let found = store.artifacts(&among.ids(prefixed.into_iter().chain([name.clone()]))).await?;
     // `false` sorts first, so the prefixed id wins.
     Ok(found.into_iter().min_by_key(|artifact| artifact.id() == name))
@@ -107,15 +107,15 @@ pub(crate) async fn find_artifact(
 
 /// A caller may cancel its own cascade, or one without an owner into which no other tenant has published.
 pub(crate) async fn may_cancel(caller: &Publisher, cascade: &CorrelationId, store: &AnyStore) -> Result<bool> {
-    let Some(first) = store.first_of(cascade).await? else { return Ok(false) };
-    if caller.standing(&first) != Standing::MayJoin {
+    let Some(first) = store.first_artifact_of(cascade).await? else { return Ok(false) };
+    if caller.access_to(&first) != CascadeAccess::MayJoin {
         return Ok(false);
     }
     if owner_of(&first).is_some() {
         return Ok(true);
     }
     let publishes = store.artifacts(&publishes_into(cascade)).await?;
-    Ok(!publishes.iter().any(|publish| caller.is_stranger_to(publish)))
+    Ok(!publishes.iter().any(|publish| caller.is_other_tenant_than(publish)))
 }
 
 fn publishes_into(cascade: &CorrelationId) -> Query {

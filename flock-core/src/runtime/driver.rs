@@ -7,8 +7,8 @@ use futures_util::future::BoxFuture;
 use super::{Caller, Locked, PendingReceipt, Runtime};
 use crate::base::clock::Time;
 use crate::board::AgentId;
-use crate::data::visibility::Reader;
-use crate::store::{Change, Durable, Receipt};
+use crate::data::visibility::ReaderIdentity;
+use crate::store::{Change, DurableStore, Receipt};
 use crate::{ArtifactId, BoxError, CorrelationId, Report, Result, RunId, Waiting};
 
 /// Gives committed changes to a board, and has the runs executed that the board starts.
@@ -26,7 +26,7 @@ pub(crate) trait Driver: Send + Sync {
     fn commit<'a>(
         &'a self,
         runtime: &'a Arc<Runtime>,
-        store: &'a Durable,
+        store: &'a DurableStore,
         changes: &'a [Change],
     ) -> BoxFuture<'a, Result<Vec<Receipt>, BoxError>>;
 
@@ -51,14 +51,14 @@ pub(crate) trait Driver: Send + Sync {
         &'a self,
         runtime: &'a Arc<Runtime>,
         cascade: &'a CorrelationId,
-        reader: Option<&'a Reader>,
+        reader: Option<&'a ReaderIdentity>,
     ) -> BoxFuture<'a, Result<Unfinished>>;
 
     /// The runs of each agent, by `AgentId`, and the waiting inputs of all cascades, as far as `reader` may see them.
     fn activity<'a>(
         &'a self,
         runtime: &'a Arc<Runtime>,
-        reader: Option<&'a Reader>,
+        reader: Option<&'a ReaderIdentity>,
     ) -> BoxFuture<'a, Result<(Vec<RunCounts>, Vec<Waiting>)>>;
 
     /// Whether to retry this failed run now would execute it twice.

@@ -35,8 +35,8 @@ impl Runtime {
             Ok(history) => add_history(&mut report, history, is_durable),
             Err(error) => tracing::error!(%error, "the report lacks the cascade's history"),
         }
-        report.metered.retain(|run| run.correlation_id() == cascade && run.usage().calls() > 0);
-        report.usage = report.metered.iter().map(RunRecord::usage).sum();
+        report.model_runs.retain(|run| run.correlation_id() == cascade && run.usage().calls() > 0);
+        report.usage = report.model_runs.iter().map(RunRecord::usage).sum();
         report
     }
 
@@ -95,9 +95,9 @@ impl Runtime {
 /// Adds what this process does not have in memory, such as the failures of an earlier one.
 fn add_history(report: &mut Report, history: History, is_durable: bool) {
     let known: HashSet<_> = report.failures.iter().map(Failure::run_id).collect();
-    let earlier = history.open_failures().into_iter().filter(|failure| !known.contains(&failure.run_id()));
+    let earlier = history.unresolved_failures().into_iter().filter(|failure| !known.contains(&failure.run_id()));
     report.failures.splice(..0, earlier);
-    report.metered = history.runs;
+    report.model_runs = history.runs;
     if is_durable {
         report.withheld = history.withheld;
     }

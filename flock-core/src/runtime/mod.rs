@@ -39,7 +39,7 @@ pub(crate) use self::lifecycle::{Watchers, watch};
 use self::local::LocalDriver;
 use self::matching::Matcher;
 pub(crate) use self::settings::{Backoff, Settings};
-use self::state::State;
+use self::state::RuntimeState;
 pub(crate) use self::state::{Caller, Locked};
 pub(crate) use self::submit::PendingReceipt;
 use crate::Event;
@@ -66,7 +66,7 @@ pub(crate) struct Runtime {
     uses_engines: bool,
     /// Unset for the [`LocalDriver`].
     driver: OnceLock<Box<dyn Driver>>,
-    state: Mutex<State>,
+    state: Mutex<RuntimeState>,
     /// Notified when the flock may have become idle, or an aborted run has ended.
     idle_notify: Notify,
     /// Notified when the queue has room again.
@@ -84,7 +84,7 @@ impl Runtime {
         let inputs = settings.workflow.map_or(&[][..], |workflow| workflow.inputs);
         let plan = Arc::new(Plan::new(&specs, inputs, settings.board_limits()));
         if let AnyStore::Durable(durable) = &mut resources.store {
-            durable.learn(&plan, &specs);
+            durable.set_plan(&plan, &specs);
         }
         Arc::new_cyclic(|runtime: &Weak<Self>| {
             let runtime = runtime.clone();
@@ -100,7 +100,7 @@ impl Runtime {
                 retry_lock: tokio::sync::Mutex::new(()),
                 uses_engines: agents.iter().any(|agent| agent.engine.is_some() && agent.behavior.uses_engine()),
                 driver: OnceLock::new(),
-                state: Mutex::new(State::new(plan.clone(), &agents, &settings)),
+                state: Mutex::new(RuntimeState::new(plan.clone(), &agents, &settings)),
                 idle_notify: Notify::new(),
                 room_notify: Notify::new(),
                 settings,

@@ -54,7 +54,7 @@ impl<T: Clone> ReportLog<T> {
         for cascade in lineage.cascades() {
             self.by_cascade.entry(cascade.clone()).or_default().push_back(number);
         }
-        self.stand_ins.learn(&lineage);
+        self.stand_ins.add_from_lineage(&lineage);
         self.entries.push_back(LoggedItem { item, lineage, is_read: false, is_retracted: false });
         while self.entries.len() > self.limit || (self.entries.len() > KEPT_AFTER_READING && self.entries[0].is_read) {
             self.drop_oldest();

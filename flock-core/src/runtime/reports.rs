@@ -91,7 +91,7 @@ impl Locked<'_> {
             omitted: omitted_failures + omitted_expiries + omitted_withheld,
             forgotten: std::mem::take(&mut reports.forgotten),
             usage: self.runtime.services.meters.flock.spent(),
-            metered: reports.model_runs.drain(..).collect(),
+            model_runs: reports.model_runs.drain(..).collect(),
             halted: self.state.halted.clone(),
         }
     }

@@ -10,18 +10,19 @@ use crate::runtime::Runtime;
 use crate::spec::calendar::Calendar;
 use crate::spec::tick::Tick;
 use crate::spec::{Missed, ScheduleSpec, When};
-use crate::store::Progress;
+use crate::store::ScheduleProgress;
 use crate::{AnyArtifact, ArtifactId, CorrelationId, FlockType};
 
-/// The schedule of one agent. Where it stands is kept apart, in a [`Progress`] that is committed with each firing.
-pub(crate) struct Timer {
+/// The schedule of one agent. Where it stands is kept apart, in a [`ScheduleProgress`] that is committed with each
+/// firing.
+pub(crate) struct AgentSchedule {
     runtime: Arc<Runtime>,
     agent: AgentId,
     pub(crate) spec: ScheduleSpec,
     calendar: Calendar,
 }
 
-impl Timer {
+impl AgentSchedule {
     /// `None` if the agent has no schedule.
     pub(crate) fn new(runtime: &Arc<Runtime>, agent: AgentId) -> Option<Self> {
         let spec = runtime.agents[agent].declared.schedule?;
@@ -34,7 +35,7 @@ impl Timer {
     }
 
     /// The firing times as text, by which a restart sees that they have changed. It is part of the stored format.
-    pub(crate) fn times(&self) -> String {
+    pub(crate) fn times_as_text(&self) -> String {
         match self.spec.when {
             When::Every(period) => format!("every {} µs", period.as_micros()),
             When::Once { unix_micros } => format!("at {unix_micros}"),
@@ -43,25 +44,30 @@ impl Timer {
     }
 
     /// The progress of a schedule that starts `now`.
-    pub(crate) fn begin(&self, now: Time) -> Progress {
-        Progress { times: self.times(), fired: 0, due: self.calendar.first(now, self.spec.after), cascade: None }
+    pub(crate) fn initial_progress(&self, now: Time) -> ScheduleProgress {
+        ScheduleProgress {
+            times: self.times_as_text(),
+            fired: 0,
+            due: self.calendar.first(now, self.spec.after),
+            cascade: None,
+        }
     }
 
     /// `None` once the schedule has ended.
-    pub(crate) fn next_due(&self, progress: &Progress) -> Option<Time> {
+    pub(crate) fn next_due(&self, progress: &ScheduleProgress) -> Option<Time> {
         progress.due.filter(|_| self.spec.max_repeats.is_none_or(|limit| progress.fired < limit))
     }
 
     /// Fires or skips the firing that is `due`. Gives the tick to publish, if any, and the progress to commit with it.
     ///
     /// A firing that was due before `missed_before` counts as missed. With `is_busy`, the last firing still has runs.
-    pub(crate) fn decide(
+    pub(crate) fn fire_or_skip(
         &self,
         due: Time,
-        progress: Progress,
+        progress: ScheduleProgress,
         missed_before: Time,
         is_busy: bool,
-    ) -> (Option<Arrival<AnyArtifact>>, Progress) {
+    ) -> (Option<Arrival<AnyArtifact>>, ScheduleProgress) {
         let now = self.runtime.clock.now().max(due);
         // Unless every missed firing is made up for, only the latest counts.
         let due = if self.spec.missed == Missed::All { due } else { self.calendar.latest(due, now) };
@@ -71,14 +77,14 @@ impl Timer {
             Missed::All if is_missed => None,
             _ => (!self.spec.may_overlap && is_busy).then_some("the last has not ended"),
         };
-        let next = Progress { due: self.calendar.following(due), ..progress };
+        let next = ScheduleProgress { due: self.calendar.next_after(due), ..progress };
         if let Some(reason) = reason_to_skip {
             tracing::warn!(agent = self.name(), reason, "a scheduled firing is skipped");
             return (None, next);
         }
         let tick = self.tick(next.fired, due, now);
         let cascade = tick.artifact.correlation_id().clone();
-        (Some(tick), Progress { fired: next.fired + 1, cascade: Some(cascade), ..next })
+        (Some(tick), ScheduleProgress { fired: next.fired + 1, cascade: Some(cascade), ..next })
     }
 
     /// A tick begins a new cascade, and goes straight to the gate of its agent.
@@ -89,6 +95,6 @@ impl Timer {
         let artifact = AnyArtifact::new(header, Tick::new(self.name(), iteration, due));
         let gate = self.runtime.plan.agents[self.agent].gates.start;
         let gate_match = GateMatch::new(gate, 0, None, MatchOutcome::Accepted);
-        Arrival { artifact, plain: false, embargo: None, matches: [gate_match].into_iter().collect() }
+        Arrival { artifact, is_uncorrelated: false, embargo: None, matches: [gate_match].into_iter().collect() }
     }
 }

@@ -16,7 +16,7 @@ use crate::{Error, Result};
 
 /// Aligned, so that writing to it does not evict the settings beside it from the other cores' caches.
 #[repr(align(128))]
-pub(crate) struct State {
+pub(crate) struct RuntimeState {
     /// Under this lock, so that one locked step commits a change and moves the board. It stays empty on Temporal.
     pub(super) local: LocalState,
     pub(crate) events: Broadcaster,
@@ -49,7 +49,7 @@ pub(crate) enum Caller {
     Component,
 }
 
-impl State {
+impl RuntimeState {
     pub(super) fn new(plan: Arc<Plan>, agents: &[Arc<RegisteredAgent>], settings: &Settings) -> Self {
         Self {
             local: LocalState::new(plan, agents, settings),
@@ -73,7 +73,7 @@ impl State {
 /// The runtime while its lock is held.
 pub(crate) struct Locked<'a> {
     pub(super) runtime: &'a Arc<Runtime>,
-    pub(crate) state: &'a mut State,
+    pub(crate) state: &'a mut RuntimeState,
 }
 
 impl Runtime {

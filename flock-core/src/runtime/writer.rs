@@ -11,7 +11,7 @@ use tokio::time::Instant;
 
 use super::{Backoff, Locked, Runtime};
 use crate::base::causes::{panic_message, with_causes};
-use crate::store::{Change, ChangeKind, Deposed, Durable, Receipt};
+use crate::store::{Change, ChangeKind, Deposed, DurableStore, Receipt};
 use crate::{BoxError, Error, Result};
 
 const MAX_GROUP_SIZE: usize = 4096;
@@ -95,7 +95,7 @@ async fn commit_queued(runtime: Arc<Runtime>) {
 /// outlasts `store_timeout` and the driver asks for that.
 async fn recover(
     runtime: &Arc<Runtime>,
-    store: &Durable,
+    store: &DurableStore,
     mut error: BoxError,
     outage: &mut Outage,
     group: &mut CommitGroup,
@@ -109,7 +109,7 @@ async fn recover(
             runtime.halt(format!("the store failed: {message}"));
             return None;
         }
-        let next_error = match catch_store_panic(store.settle()).await {
+        let next_error = match catch_store_panic(store.resolve_in_doubt()).await {
             Ok(Some(receipts)) => return Some(receipts),
             Ok(None) => None,
             Err(error) => Some(error),

@@ -5,7 +5,7 @@
 
 use std::time::Duration;
 
-use crate::data::decision::question::Test;
+use crate::data::decision::question::ConditionKind;
 use crate::data::types::TypeInfo;
 use crate::data::visibility::Viewer;
 use crate::{AnyArtifact, Visibility};
@@ -78,20 +78,20 @@ impl<'a> AgentSpec<'a> {
     }
 
     /// Whether an output has `fan_out = each`.
-    pub(crate) const fn answers_each(&self) -> bool {
+    pub(crate) const fn has_fan_out_each(&self) -> bool {
         let mut found = false;
         each!(output in self.outputs => { found |= matches!(output.amount, Amount::Each) });
         found
     }
 
     /// Whether a gate has a `when(..)`.
-    pub(crate) fn awaits_answers(&self) -> bool {
+    pub(crate) fn has_when_conditions(&self) -> bool {
         self.gates.iter().any(|gate| !gate.when.is_empty())
     }
 
     /// Whether some output of a run of `gate` descends from individual inputs, and not from a whole batch.
     pub(crate) const fn keeps_lineage(&self, gate: &GateSpec) -> bool {
-        gate.batch.is_none() || self.answers_each()
+        gate.batch.is_none() || self.has_fan_out_each()
     }
 }
 
@@ -175,7 +175,7 @@ impl GateSpec {
     };
 
     /// Whether a `when(..)` condition of this gate tests the question that `answer` answers.
-    pub(crate) fn awaits(&self, answer: &AnyArtifact) -> bool {
+    pub(crate) fn tests_answer(&self, answer: &AnyArtifact) -> bool {
         self.when.iter().any(|when| when.question.name == answer.type_name())
     }
 }
@@ -186,7 +186,7 @@ pub struct WhenSpec {
     /// The type of the answers that the condition tests.
     pub question: &'static TypeInfo,
     /// Builds the tests that are separated by `|`, of which one must pass.
-    pub alternatives: fn() -> Vec<Test>,
+    pub alternatives: fn() -> Vec<ConditionKind>,
     /// Whether the condition has an `or_higher()` or `or_lower()`.
     pub is_range: bool,
     /// The source text of the condition, for errors and the graph.

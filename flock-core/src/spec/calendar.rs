@@ -34,12 +34,12 @@ impl Calendar {
         match self {
             Self::Every(period) => Some(now.after(after.unwrap_or(*period))),
             Self::Once(at) => Some(*at),
-            Self::Cron(..) => self.following(now.after(after.unwrap_or_default())),
+            Self::Cron(..) => self.next_after(now.after(after.unwrap_or_default())),
         }
     }
 
     /// The next firing after `due`, or `None` if the schedule has ended.
-    pub(crate) fn following(&self, due: Time) -> Option<Time> {
+    pub(crate) fn next_after(&self, due: Time) -> Option<Time> {
         match self {
             Self::Every(period) => Some(due.after(*period)).filter(|next| *next > due),
             Self::Once(_) => None,
@@ -78,7 +78,7 @@ mod tests {
 
     fn firings(pattern: &'static str, from: &str) -> Vec<String> {
         let calendar = Calendar::new(When::Cron { pattern, zone: "Europe/Berlin" }).unwrap();
-        let due = std::iter::successors(calendar.first(time(from), None), |due| calendar.following(*due));
+        let due = std::iter::successors(calendar.first(time(from), None), |due| calendar.next_after(*due));
         due.take(3).map(|due| humantime::format_rfc3339(due.into()).to_string()[5..16].to_owned()).collect()
     }
 

@@ -3,7 +3,7 @@
 use futures_util::future::BoxFuture;
 use serde::{Deserialize, Serialize};
 
-use super::shared::Shared;
+use super::shared::SharedBackend;
 use crate::BoxError;
 
 /// Keeps rows for a flock: two tables that only grow, and the *work* that is pending, by key.
@@ -32,12 +32,13 @@ pub trait Backend: Send + Sync + 'static {
     /// All pending work. If other boards share these tables, their work has the key [`Work::OF_ANOTHER_BOARD`].
     fn work(&self) -> impl Future<Output = Result<Vec<Work>, BoxError>> + Send;
 
-    /// Removes this board's rows of these cascades from both tables. Only the leader calls it, and never during a write.
+    /// Removes this board's rows of these cascades from both tables. Only the leader calls it, and never during a
+    /// write.
     fn remove(&self, cascades: Vec<String>) -> impl Future<Output = Result<(), BoxError>> + Send;
 
     /// The extension for several writers, if this backend has it.
     #[doc(hidden)]
-    fn shared(&self) -> Option<&dyn Shared> {
+    fn shared(&self) -> Option<&dyn SharedBackend> {
         None
     }
 }
@@ -175,7 +176,7 @@ pub(super) trait DynBackend: Send + Sync {
     fn select(&self, table: Table, filter: Filter) -> BackendFuture<'_, Vec<Row>>;
     fn work(&self) -> BackendFuture<'_, Vec<Work>>;
     fn remove(&self, cascades: Vec<String>) -> BackendFuture<'_, ()>;
-    fn shared(&self) -> Option<&dyn Shared>;
+    fn shared(&self) -> Option<&dyn SharedBackend>;
 }
 
 impl<B: Backend> DynBackend for B {
@@ -207,7 +208,7 @@ impl<B: Backend> DynBackend for B {
         Box::pin(Backend::remove(self, cascades))
     }
 
-    fn shared(&self) -> Option<&dyn Shared> {
+    fn shared(&self) -> Option<&dyn SharedBackend> {
         Backend::shared(self)
     }
 }

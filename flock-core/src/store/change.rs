@@ -4,7 +4,7 @@ use foldhash::HashSet;
 use smallvec::SmallVec;
 use tokio::sync::OwnedMutexGuard;
 
-use super::{Pending, Publisher, RunRecord, Standing};
+use super::{CascadeAccess, PendingWork, Publisher, RunRecord};
 use crate::board::{Arrival, ArtifactRef, CancelEffects, RunKey, Start};
 use crate::data::lineage::Lineage;
 use crate::{AnyArtifact, ArtifactId, CorrelationId, Expired, Withheld};
@@ -20,12 +20,12 @@ pub(crate) struct Change {
     pub(crate) kind: ChangeKind,
     /// For a durable store: pending work to set (`Some`) or remove (`None`), by key. The store itself adds the inputs
     /// that the arrivals' matches give.
-    pub(crate) work: Vec<(String, Option<Pending>)>,
+    pub(crate) pending_edits: Vec<(String, Option<PendingWork>)>,
 }
 
 /// The event that a [`Change`] records.
 pub(crate) enum ChangeKind {
-    Publish(Publishing),
+    Publish(PublishDetails),
     /// An artifact from another system, with the runs that consumed it there. It triggers nothing.
     Import(Vec<RunRecord>),
     /// Records the inputs of a run, which may begin once they are committed.
@@ -39,13 +39,13 @@ pub(crate) enum ChangeKind {
     Cancel(CorrelationId),
     /// What a cancellation does to other cascades.
     CancelEffects(Box<CancelEffects>),
-    /// Only [`Change::work`] changes.
+    /// Only [`Change::pending_edits`] changes.
     Bookkeeping,
 }
 
 /// The details of an outside publish that its commit needs.
 #[derive(Default)]
-pub(crate) struct Publishing {
+pub(crate) struct PublishDetails {
     /// Whether the caller chose the artifact's id. A generated id cannot be a duplicate, so it is not looked up.
     pub(crate) chose_id: bool,
     /// Whether the caller chose the cascade. A generated one cannot have been cancelled.
@@ -58,12 +58,12 @@ pub(crate) struct Publishing {
 
 impl Change {
     pub(crate) fn new(arrivals: SmallVec<[Arrival<AnyArtifact>; 1]>, kind: ChangeKind) -> Self {
-        Self { arrivals, withheld: Vec::new(), decided_subject: None, kind, work: Vec::new() }
+        Self { arrivals, withheld: Vec::new(), decided_subject: None, kind, pending_edits: Vec::new() }
     }
 
     /// A change that adds no artifact.
-    pub(crate) fn bare(kind: ChangeKind, work: Vec<(String, Option<Pending>)>) -> Self {
-        Self { work, ..Self::new(SmallVec::new(), kind) }
+    pub(crate) fn without_artifacts(kind: ChangeKind, pending_edits: Vec<(String, Option<PendingWork>)>) -> Self {
+        Self { pending_edits, ..Self::new(SmallVec::new(), kind) }
     }
 
     pub(crate) fn artifacts(&self) -> impl Iterator<Item = &AnyArtifact> {
@@ -83,14 +83,14 @@ impl Change {
     }
 
     /// The published artifact, if this change begins a turn of its cascade.
-    pub(crate) fn turn(&self) -> Option<&AnyArtifact> {
+    pub(crate) fn turn_start(&self) -> Option<&AnyArtifact> {
         match self.kind {
-            ChangeKind::Publish(Publishing { begins_turn: true, .. }) => self.artifacts().next(),
+            ChangeKind::Publish(PublishDetails { begins_turn: true, .. }) => self.artifacts().next(),
             _ => None,
         }
     }
 
-    /// Clears [`Publishing::begins_turn`] unless the publish's cascade has settled.
+    /// Clears [`PublishDetails::begins_turn`] unless the publish's cascade has settled.
     pub(crate) fn confirm_turn(&mut self, is_settled: impl FnOnce(&CorrelationId) -> bool) {
         if let (ChangeKind::Publish(publishing), [arrival]) = (&mut self.kind, &self.arrivals[..]) {
             publishing.begins_turn = publishing.begins_turn && is_settled(arrival.artifact.correlation_id());
@@ -100,7 +100,7 @@ impl Change {
     /// The artifact id that the caller chose. If the store has it already, the receipt is [`Receipt::Duplicate`].
     pub(super) fn chosen_id(&self) -> Option<&ArtifactId> {
         match self.kind {
-            ChangeKind::Publish(Publishing { chose_id: true, .. }) | ChangeKind::Import(_) => {
+            ChangeKind::Publish(PublishDetails { chose_id: true, .. }) | ChangeKind::Import(_) => {
                 self.artifacts().next().map(AnyArtifact::id)
             }
             _ => None,
@@ -110,23 +110,23 @@ impl Change {
     /// The cascade that this publish expects to begin. The commit must check that no other tenant has begun it.
     pub(super) fn claimed_cascade(&self) -> Option<&CorrelationId> {
         match self.kind {
-            ChangeKind::Publish(Publishing { claimant: Some(_), .. }) => {
+            ChangeKind::Publish(PublishDetails { claimant: Some(_), .. }) => {
                 self.artifacts().next().map(AnyArtifact::correlation_id)
             }
             _ => None,
         }
     }
 
-    /// Whether the receipt is [`Receipt::Taken`], given that the claimed cascade has begun with `first`.
+    /// Whether the receipt is [`Receipt::CascadeTaken`], given that the claimed cascade has begun with `first`.
     pub(super) fn has_lost_cascade_to(&self, first: &AnyArtifact) -> bool {
-        let ChangeKind::Publish(Publishing { claimant: Some(claimant), .. }) = &self.kind else { return false };
-        claimant.standing(first) != Standing::MayJoin
+        let ChangeKind::Publish(PublishDetails { claimant: Some(claimant), .. }) = &self.kind else { return false };
+        claimant.access_to(first) != CascadeAccess::MayJoin
     }
 
     /// The lineage that a publish or a retry continues. The commit must check that it has not been cancelled.
     pub(super) fn continued_lineage(&self) -> Option<&Lineage> {
         match &self.kind {
-            ChangeKind::Publish(Publishing { chose_cascade: true, .. }) => {
+            ChangeKind::Publish(PublishDetails { chose_cascade: true, .. }) => {
                 self.artifacts().next().map(|artifact| &**artifact.lineage())
             }
             ChangeKind::Retry(start, _) => Some(&start.lineage),
@@ -157,7 +157,7 @@ pub(crate) enum Receipt {
     /// Skipped, because the enclosed artifact already has the chosen id.
     Duplicate(AnyArtifact),
     /// Skipped, because somebody else has begun the chosen cascade.
-    Taken,
+    CascadeTaken,
     /// Skipped, because the chosen cascade is cancelled.
     Cancelled,
 }
@@ -167,7 +167,7 @@ pub(crate) struct DecidedSubject {
     pub(crate) arrival: Arrival<AnyArtifact>,
     /// How many answers about the subject there were before this change.
     #[cfg_attr(not(feature = "cluster"), expect(dead_code))]
-    pub(crate) known: usize,
+    pub(crate) earlier_answers: usize,
     /// Holds back other answers about the subject until this change is applied or dropped.
     pub(crate) _guard: OwnedMutexGuard<()>,
 }

@@ -4,7 +4,7 @@
 
 use crate::AnyArtifact;
 use crate::data::artifact::Metadata;
-use crate::data::visibility::Reader;
+use crate::data::visibility::ReaderIdentity;
 
 /// The owner that is recorded for callers who have an identity but no tenant. No real tenant has this name.
 const NO_TENANT: &str = "";
@@ -14,12 +14,12 @@ const NO_TENANT: &str = "";
 pub(crate) struct Publisher {
     pub(crate) tenant: Option<String>,
     /// `None` for the program that holds the `Flock`, which is trusted.
-    pub(crate) caller: Option<Reader>,
+    pub(crate) caller: Option<ReaderIdentity>,
 }
 
 /// Whether a publisher may publish into an existing cascade.
 #[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Standing {
+pub(crate) enum CascadeAccess {
     MayJoin,
     /// The cascade's id belongs to somebody else, so the publisher's tenant gets a cascade of its own.
     Foreign,
@@ -28,7 +28,7 @@ pub(crate) enum Standing {
 }
 
 impl Publisher {
-    pub(crate) fn of_caller(caller: &Reader) -> Self {
+    pub(crate) fn of_caller(caller: &ReaderIdentity) -> Self {
         Self { tenant: caller.tenant.clone(), caller: Some(caller.clone()) }
     }
 
@@ -53,12 +53,16 @@ impl Publisher {
 
     /// A cascade belongs to whoever published its `first` artifact. Anyone may join a cascade that the trusted program
     /// began with a public artifact.
-    pub(crate) fn standing(&self, first: &AnyArtifact) -> Standing {
+    pub(crate) fn access_to(&self, first: &AnyArtifact) -> CascadeAccess {
         let owner = owner_of(first);
         let tenant = self.tenant.as_deref();
         // If `first` has parents, retention has dropped the real first artifact, and only the id still tells the owner.
         if owner.is_none() && tenant.is_some() && !first.parents().is_empty() {
-            return if first.correlation_id().has_prefix_of(tenant) { Standing::MayJoin } else { Standing::Foreign };
+            return if first.correlation_id().has_prefix_of(tenant) {
+                CascadeAccess::MayJoin
+            } else {
+                CascadeAccess::Foreign
+            };
         }
         let owner_allows = match (owner, self.id_namespace()) {
             (None, _) => true,
@@ -66,11 +70,11 @@ impl Publisher {
             (Some(owner), None) => owner == NO_TENANT || tenant.is_none_or(|tenant| tenant == owner),
         };
         if owner_allows && self.sees_or_published(first) {
-            Standing::MayJoin
+            CascadeAccess::MayJoin
         } else if tenant.is_none() || owner == tenant {
-            Standing::Forbidden
+            CascadeAccess::Forbidden
         } else {
-            Standing::Foreign
+            CascadeAccess::Foreign
         }
     }
 
@@ -82,7 +86,7 @@ impl Publisher {
     }
 
     /// Whether `publish` belongs to a tenant other than this publisher's.
-    pub(crate) fn is_stranger_to(&self, publish: &AnyArtifact) -> bool {
+    pub(crate) fn is_other_tenant_than(&self, publish: &AnyArtifact) -> bool {
         owner_of(publish).is_some_and(|owner| owner != NO_TENANT && Some(owner) != self.tenant.as_deref())
     }
 }

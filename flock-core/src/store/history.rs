@@ -21,7 +21,7 @@ pub(crate) struct History {
 
 /// How much of a [`History`] to read.
 #[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Extent {
+pub(crate) enum HistoryExtent {
     Whole,
     /// Only enough to work out the cascade's state. It may leave out all runs but failures and their retries.
     State,
@@ -29,7 +29,7 @@ pub(crate) enum Extent {
 
 impl History {
     /// The last failure of each run that has not succeeded in a retry, oldest first.
-    pub(crate) fn open_failures(&self) -> Vec<Failure> {
+    pub(crate) fn unresolved_failures(&self) -> Vec<Failure> {
         if self.runs.iter().all(|run| run.failure.is_none()) {
             return Vec::new();
         }

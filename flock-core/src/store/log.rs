@@ -6,7 +6,7 @@ use std::hash::Hash;
 use foldhash::{HashMap, HashSet};
 use smallvec::SmallVec;
 
-use super::Trim;
+use super::TrimRequest;
 use crate::CorrelationId;
 
 pub(super) trait LogEntry {
@@ -106,7 +106,7 @@ impl<E: LogEntry> Log<E> {
 
     /// Drops the oldest entries of finished cascades, and returns how many. It aims an eighth below the limit, so that
     /// the indexes are rebuilt rarely.
-    pub(super) fn trim(&mut self, &Trim { limit, thorough, is_unfinished }: &Trim<'_>) -> usize {
+    pub(super) fn trim(&mut self, &TrimRequest { limit, thorough, is_unfinished }: &TrimRequest<'_>) -> usize {
         let len_before = self.entries.len();
         // The slack keeps frequent trims from rescanning the same unfinished entries.
         let slack = if thorough { 0 } else { 2 * self.excess };

@@ -6,12 +6,12 @@ use foldhash::{HashMap, HashSet};
 use parking_lot::{Mutex, MutexGuard};
 
 use super::log::{Index, Log, LogEntry};
-use super::{Change, ChangeKind, Extent, History, Query, Receipt, RunRecord, StateEntry, Trim};
+use super::{Change, ChangeKind, History, HistoryExtent, Query, Receipt, RunRecord, StateEntry, TrimRequest};
 use crate::base::clock::Time;
 use crate::base::const_text::hash_name;
 use crate::board::{ArtifactRef, StandIns};
 use crate::data::lineage::Lineage;
-use crate::data::visibility::Reader;
+use crate::data::visibility::ReaderIdentity;
 use crate::{AnyArtifact, ArtifactId, CorrelationId, Error, Expired, Result, Withheld};
 
 /// Keeps everything in this process, until the process ends or [`Retention`](crate::Retention) drops it.
@@ -74,7 +74,7 @@ impl Logs {
             self.artifacts.of_cascade(cascade).find(|stored| stored.artifact.correlation_id() == cascade)
         });
         if first.is_some_and(|first| change.has_lost_cascade_to(&first.artifact)) {
-            return Receipt::Taken;
+            return Receipt::CascadeTaken;
         }
         if let Some(lineage) = change.continued_lineage() {
             let cancelled = self.cancelled_among(lineage.cascades());
@@ -88,14 +88,14 @@ impl Logs {
 
     fn append(&mut self, change: &Change) {
         for artifact in change.artifacts() {
-            self.stand_ins.learn(artifact.lineage());
+            self.stand_ins.add_from_lineage(artifact.lineage());
             let type_hash = artifact.header().info.name_hash;
             self.artifacts.entries.push_back(TypedArtifact { type_hash, artifact: artifact.clone() });
         }
         for withheld in &change.withheld {
             self.withheld.entries.push_back(withheld.clone());
         }
-        if let Some(publish) = change.turn() {
+        if let Some(publish) = change.turn_start() {
             let turn = TurnStart { cascade: publish.correlation_id().clone(), publish: publish.id().clone() };
             self.turns.entries.push_back(turn);
         }
@@ -221,7 +221,7 @@ impl MemoryStore {
         merge_runs(logs.failed.entries.iter(), logs.succeeded.entries.iter())
     }
 
-    pub(super) fn history(&self, cascade: &CorrelationId, extent: Extent) -> History {
+    pub(super) fn history(&self, cascade: &CorrelationId, extent: HistoryExtent) -> History {
         let Logs { succeeded, failed, expired, withheld, cancelled, stopped, stand_ins, .. } = &mut *self.logs();
         // The first is `cascade` itself.
         let cascades = stand_ins.with_stand_ins(cascade);
@@ -231,7 +231,7 @@ impl MemoryStore {
             stand_ins: cascades[1..].iter().copied().cloned().collect(),
             ..History::default()
         };
-        if extent == Extent::Whole || failed.of_cascades(&cascades).next().is_some() {
+        if extent == HistoryExtent::Whole || failed.of_cascades(&cascades).next().is_some() {
             history.runs = merge_runs(failed.of_cascades(&cascades), succeeded.of_cascades(&cascades));
             history.expired = expired.of_cascades(&cascades).cloned().collect();
             history.withheld = withheld.of_cascades(&cascades).cloned().collect();
@@ -258,10 +258,15 @@ impl MemoryStore {
         self.logs().turns.of_cascade(cascade).next_back().map(|turn| turn.publish.clone())
     }
 
-    pub(super) fn state_entry(&self, cascade: &CorrelationId, key: &str, reader: &Reader) -> Option<StateEntry> {
+    pub(super) fn state_entry(
+        &self,
+        cascade: &CorrelationId,
+        key: &str,
+        reader: &ReaderIdentity,
+    ) -> Option<StateEntry> {
         let mut logs = self.logs();
         let own_runs = logs.succeeded.of_cascade(cascade).rev().filter(|run| run.correlation_id() == cascade);
-        own_runs.filter_map(|run| run.entry(key)).find(|entry| reader.sees(&entry.visibility))
+        own_runs.filter_map(|run| run.state_entry(key)).find(|entry| reader.sees(&entry.visibility))
     }
 
     /// Removes the finished cascades in which nothing has happened since `before`, and returns how many.
@@ -283,16 +288,16 @@ impl MemoryStore {
     }
 
     /// Trims every log, and returns how many artifacts were dropped.
-    pub(crate) fn trim(&self, trim: &Trim<'_>) -> usize {
+    pub(crate) fn trim(&self, trim: &TrimRequest<'_>) -> usize {
         let logs = &mut *self.logs();
         let stand_ins = &logs.stand_ins;
         // A stand-in cascade's entries are kept while any member is unfinished. Each one's members are checked once.
         let cache = RefCell::new(HashMap::default());
         let has_unfinished_member = |id: &CorrelationId| {
-            let check_members = || stand_ins.behind(id).into_iter().any(trim.is_unfinished);
+            let check_members = || stand_ins.real_cascades_behind(id).into_iter().any(trim.is_unfinished);
             stand_ins.is_stand_in(id) && *cache.borrow_mut().entry(id.clone()).or_insert_with(check_members)
         };
-        let trim = &Trim { is_unfinished: &|id| (trim.is_unfinished)(id) || has_unfinished_member(id), ..*trim };
+        let trim = &TrimRequest { is_unfinished: &|id| (trim.is_unfinished)(id) || has_unfinished_member(id), ..*trim };
         logs.succeeded.trim(trim);
         logs.failed.trim(trim);
         logs.expired.trim(trim);

@@ -31,10 +31,10 @@ use foldhash::HashSet;
 
 pub(crate) use self::ancestry::Ancestry;
 pub use self::backend::{Backend, Batch, Deposed, Filter, Row, Table, Work};
-pub(crate) use self::change::{Change, ChangeKind, DecidedSubject, Publishing, Receipt};
-pub(crate) use self::claim::{Publisher, Standing, owner_of};
-pub(crate) use self::durable::{Durable, Pending, Progress, StoredVisibility};
-pub(crate) use self::history::{Extent, History};
+pub(crate) use self::change::{Change, ChangeKind, DecidedSubject, PublishDetails, Receipt};
+pub(crate) use self::claim::{CascadeAccess, Publisher, owner_of};
+pub(crate) use self::durable::{DurableStore, PendingWork, ScheduleProgress, StoredVisibility};
+pub(crate) use self::history::{History, HistoryExtent};
 pub use self::memory::MemoryStore;
 pub use self::memory_backend::MemoryBackend;
 pub use self::query::{Query, RunQuery};
@@ -42,7 +42,7 @@ pub use self::summary::Summary;
 use crate::base::clock::Time;
 pub use crate::data::record::RunRecord;
 use crate::data::record::StateEntry;
-use crate::data::visibility::Reader;
+use crate::data::visibility::ReaderIdentity;
 use crate::{AnyArtifact, ArtifactId, CorrelationId, Result};
 
 /// What [`FlockBuilder::store`](crate::FlockBuilder::store) takes: a [`MemoryStore`], or any [`Backend`].
@@ -68,14 +68,14 @@ impl Store for MemoryStore {
 #[diagnostic::do_not_recommend]
 impl<B: Backend> Store for B {
     fn seal(self) -> Sealed {
-        Sealed(AnyStore::Durable(Box::new(Durable::new(self))))
+        Sealed(AnyStore::Durable(Box::new(DurableStore::new(self))))
     }
 }
 
 /// The store of a flock. Its methods are the reads that both kinds answer.
 pub(crate) enum AnyStore {
     Memory(Box<MemoryStore>),
-    Durable(Box<Durable>),
+    Durable(Box<DurableStore>),
 }
 
 impl Default for AnyStore {
@@ -85,7 +85,7 @@ impl Default for AnyStore {
 }
 
 impl AnyStore {
-    pub(crate) fn durable(&self) -> Option<&Durable> {
+    pub(crate) fn durable(&self) -> Option<&DurableStore> {
         match self {
             Self::Memory(_) => None,
             Self::Durable(durable) => Some(durable),
@@ -100,7 +100,7 @@ impl AnyStore {
     }
 
     /// The oldest artifact that this board has in `cascade`.
-    pub(crate) async fn first_of(&self, cascade: &CorrelationId) -> Result<Option<AnyArtifact>> {
+    pub(crate) async fn first_artifact_of(&self, cascade: &CorrelationId) -> Result<Option<AnyArtifact>> {
         Ok(self.artifacts(&Query::new().correlation_id(cascade).on_own_board().limit(1)).await?.pop())
     }
 
@@ -123,10 +123,10 @@ impl AnyStore {
     }
 
     pub(crate) async fn history(&self, cascade: &CorrelationId) -> Result<History> {
-        self.part_of_history(cascade, Extent::Whole).await
+        self.part_of_history(cascade, HistoryExtent::Whole).await
     }
 
-    pub(crate) async fn part_of_history(&self, cascade: &CorrelationId, extent: Extent) -> Result<History> {
+    pub(crate) async fn part_of_history(&self, cascade: &CorrelationId, extent: HistoryExtent) -> Result<History> {
         match self {
             Self::Memory(memory) => Ok(memory.history(cascade, extent)),
             Self::Durable(durable) => durable.history(cascade, extent).await,
@@ -157,11 +157,11 @@ impl AnyStore {
     }
 
     /// The newest value of `key` in the cascade's state that `reader` may see.
-    pub(crate) async fn entry(
+    pub(crate) async fn state_entry(
         &self,
         cascade: &CorrelationId,
         key: &str,
-        reader: &Reader,
+        reader: &ReaderIdentity,
     ) -> Result<Option<StateEntry>> {
         match self {
             Self::Memory(memory) => Ok(memory.state_entry(cascade, key, reader)),
@@ -171,7 +171,7 @@ impl AnyStore {
 }
 
 /// How to trim the memory store, to apply [`Retention`](crate::Retention).
-pub(crate) struct Trim<'a> {
+pub(crate) struct TrimRequest<'a> {
     /// The most entries to keep of each kind.
     pub(crate) limit: usize,
     /// Whether to trim as soon as the limit is exceeded, even if that rescans the entries that the last trim kept.

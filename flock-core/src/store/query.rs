@@ -4,7 +4,7 @@ use std::time::SystemTime;
 
 use super::RunRecord;
 use crate::base::clock::Time;
-use crate::data::visibility::Reader;
+use crate::data::visibility::ReaderIdentity;
 use crate::{AnyArtifact, ArtifactId, CorrelationId, FlockType, Visibility, WorkflowError};
 
 /// The methods that [`Query`] and [`RunQuery`] both have.
@@ -60,7 +60,7 @@ pub struct Query {
     pub(crate) newest_first: bool,
     pub(crate) limit: Option<usize>,
     /// Leaves out what this reader may not see.
-    pub(crate) reader: Option<Reader>,
+    pub(crate) reader: Option<ReaderIdentity>,
     pub(crate) own_board: bool,
 }
 
@@ -117,7 +117,7 @@ impl Query {
 
     common_query_methods!();
 
-    pub(crate) fn seen_by(self, reader: Reader) -> Self {
+    pub(crate) fn seen_by(self, reader: ReaderIdentity) -> Self {
         Self { reader: Some(reader), ..self }
     }
 
@@ -152,7 +152,7 @@ pub struct RunQuery {
     pub(super) newest_first: bool,
     pub(super) skip: usize,
     pub(super) limit: Option<usize>,
-    pub(crate) reader: Option<Reader>,
+    pub(crate) reader: Option<ReaderIdentity>,
 }
 
 impl RunQuery {

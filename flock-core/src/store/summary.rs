@@ -24,7 +24,7 @@ pub struct Summary {
 }
 
 impl Summary {
-    pub(crate) fn count(&mut self, artifact: &AnyArtifact) {
+    pub(crate) fn add(&mut self, artifact: &AnyArtifact) {
         let count = |counts: &mut BTreeMap<String, usize>, key: &str| *counts.entry(key.to_owned()).or_default() += 1;
         self.total += 1;
         count(&mut self.by_type, artifact.type_name());

@@ -97,7 +97,7 @@ impl<E: Engine> Engine for Recorder<E> {
         let agent = request.contract().agent().to_owned();
         let digests = digests(&request)?;
         let (sender, calls) = std::sync::mpsc::channel();
-        request.tap = Some(Arc::new(move |model, estimate, charge| {
+        request.on_model_call = Some(Arc::new(move |model, estimate, charge| {
             _ = sender.send(RecordedCall { model: model.to_owned(), estimate, charge });
         }));
         let reply = self.engine.run(request).await?;

@@ -15,7 +15,7 @@ use crate::{AnyArtifact, ArtifactId, Error, Flock, Result, Visibility};
 
 /// An artifact of another system.
 #[derive(Debug)]
-pub struct Foreign {
+pub struct ImportedArtifact {
     /// The artifact's id. If the store has this id already, the artifact is skipped.
     pub id: String,
     /// The name of the artifact's type, which the flock need not know.
@@ -36,7 +36,7 @@ pub struct Foreign {
     pub consumptions: Vec<(String, SystemTime)>,
 }
 
-impl Foreign {
+impl ImportedArtifact {
     /// Fails if a store cannot take the artifact, because a name, an id or a tag is invalid or the JSON is malformed.
     pub fn check(&self) -> Result<()> {
         let names = [&self.id, &self.type_name, &self.produced_by, &self.correlation_id];
@@ -63,17 +63,17 @@ impl Foreign {
         let runs = runs.collect();
 
         let origin = (self.produced_by != EXTERNAL).then(|| origin_of(&self.produced_by, &[]));
-        let metadata = Metadata { visibility, tags: self.tags, ..Metadata::default() }.shared();
+        let metadata = Metadata { visibility, tags: self.tags, ..Metadata::default() }.into_shared();
         let header = Header { info: TypeInfo::unparsed(&self.type_name), id, created_at, lineage, origin, metadata };
-        let artifact = AnyArtifact::new(header, Unparsed { version: 1, json: self.json, damage: None });
-        let arrival = Arrival { artifact, plain: false, embargo: None, matches: Default::default() };
+        let artifact = AnyArtifact::new(header, Unparsed { version: 1, json: self.json, corruption: None });
+        let arrival = Arrival { artifact, is_uncorrelated: false, embargo: None, matches: Default::default() };
         Change::new([arrival].into(), ChangeKind::Import(runs))
     }
 }
 
 /// Stores artifacts without triggering any agent, and returns how many of them were new.
-pub async fn import<W>(flock: &Flock<W>, artifacts: Vec<Foreign>) -> Result<usize> {
-    let mut changes: Vec<_> = artifacts.into_iter().map(Foreign::into_change).collect();
+pub async fn import<W>(flock: &Flock<W>, artifacts: Vec<ImportedArtifact>) -> Result<usize> {
+    let mut changes: Vec<_> = artifacts.into_iter().map(ImportedArtifact::into_change).collect();
     let submit_all = flock.runtime().with_room(flock.caller(), |locked| {
         Some(changes.drain(..).map(|change| locked.submit(change)).collect::<Vec<_>>())
     });

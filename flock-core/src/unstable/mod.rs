@@ -5,8 +5,8 @@
 //! | Part | Used by |
 //! |---|---|
 //! | [`Access`]: a flock by names and JSON, through one caller's visibility | The server and the command line |
-//! | [`Operating`]: what can be done with a builder, other than to build it | The command line |
-//! | [`import`]: artifacts of another system | `flock-stores` |
+//! | [`OperatorBuilder`]: what can be done with a builder, other than to build it | The command line |
+//! | [`import()`]: artifacts of another system | `flock-stores` |
 //! | [`spec`]: how types and agents are declared | The server, the command line and `flock-temporal` |
 //! | [`trace`]: spans | `flock-otel`, the engines and the server |
 //! | [`shared_store`]: a store that several processes write to | `flock-stores` |
@@ -17,8 +17,8 @@ mod import;
 mod operating;
 
 pub use self::access::{Access, Activity, Submission};
-pub use self::import::{Foreign, import};
-pub use self::operating::Operating;
+pub use self::import::{ImportedArtifact, import};
+pub use self::operating::OperatorBuilder;
 pub use crate::agent::ctx::note_quoted_reply;
 pub use crate::agent::events::Observer;
 #[cfg(feature = "cluster")]
@@ -41,5 +41,5 @@ pub mod trace {
 
 /// What a [`Backend`](crate::store::Backend) adds so that it can serve several processes on Temporal.
 pub mod shared_store {
-    pub use crate::store::shared::{Edit, Entry, RECEIPT, Search, Shared, WriteTurn};
+    pub use crate::store::shared::{EntryFilter, RECEIPT, SharedBackend, SharedEntry, WriteSet, WriteTransaction};
 }

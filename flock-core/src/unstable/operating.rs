@@ -12,12 +12,12 @@ use crate::{Engine, Error, Graph, Result, Retention};
 
 /// A builder, with the extra operations that the command line needs.
 #[derive(Debug)]
-pub struct Operating(
+pub struct OperatorBuilder(
     /// The builder, without the type of its workflow.
     pub FlockBuilder,
 );
 
-impl Operating {
+impl OperatorBuilder {
     /// Wraps a builder, and erases the type of its workflow.
     pub fn new<W>(builder: FlockBuilder<W>) -> Self {
         Self(builder.untyped())

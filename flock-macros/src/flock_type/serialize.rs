@@ -194,7 +194,7 @@ fn check(rule: &Rule, ty: &Type, field: &Ident, private: &TokenStream) -> TokenS
                 syn::Expr::Closure(_) => quote_spanned!(function.span()=> #private::call(#field, #function)),
                 _ => quote_spanned!(function.span()=> #function(#field)),
             };
-            quote!(#private::custom(|| #private::Judgement::verdict(#call)))
+            quote!(#private::custom(|| #private::ValidatorResult::into_checked(#call)))
         }
     }
 }

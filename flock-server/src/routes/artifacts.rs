@@ -89,7 +89,7 @@ async fn add_consumptions(items: &mut [Envelope], page: &[AnyArtifact], caller: 
             artifact_id: artifact.id().to_string(),
             consumer: run.agent().to_owned(),
             run_id: run.id().to_string(),
-            correlation_id: caller.name_of(cascade),
+            correlation_id: caller.cascade_name(cascade),
             consumed_at: Moment(run.finished_at()),
         });
         item.consumptions = Some(consumptions.collect());

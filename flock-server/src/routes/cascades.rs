@@ -65,7 +65,12 @@ pub(super) async fn status(caller: Caller, Segment(correlation_id): Segment) -> 
         waiting: waiting.iter().take(MAX_PAGE).map(|it| Waiting::new(it, &caller)).collect(),
         failures: failures().take(MAX_PAGE).map(Into::into).collect(),
         withheld: status.iter().flat_map(|it| it.withheld()).take(MAX_PAGE).map(Into::into).collect(),
-        stopped_by: status.iter().flat_map(|it| it.stopped_by()).take(MAX_PAGE).map(|id| caller.name_of(id)).collect(),
+        stopped_by: status
+            .iter()
+            .flat_map(|it| it.stopped_by())
+            .take(MAX_PAGE)
+            .map(|id| caller.cascade_name(id))
+            .collect(),
         usage: status.as_ref().map(|status| status.usage()).unwrap_or_default().into(),
         correlation_id,
     }))
@@ -98,7 +103,9 @@ pub(super) async fn retry(caller: Caller, Segment(id): Segment, Body(Retry { run
         if run_id.as_ref().map_or(failure.kind() != FailureKind::Predicate, |wanted| *wanted == id) {
             match caller.flock().retry(failure).await {
                 Err(error @ Error::NotRetryable { .. }) => refused = Some(error.to_string()),
-                Err(Error::Cancelled(cascade)) => return Err(Error::Cancelled(caller.name_of(&cascade).into()).into()),
+                Err(Error::Cancelled(cascade)) => {
+                    return Err(Error::Cancelled(caller.cascade_name(&cascade).into()).into());
+                }
                 started => started.map(|()| retried.push(id))?,
             }
         }

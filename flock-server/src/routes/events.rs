@@ -112,7 +112,7 @@ async fn messages(events: &[Event], caller: &Access) -> flock_core::Result<Vec<V
                 let inputs: Vec<_> = inputs.iter().map(|input| input.id()).collect();
                 json!({
                     "type": "run_started", "run_id": run_id, "agent": agent,
-                    "correlation_id": caller.name_of(correlation_id), "inputs": inputs,
+                    "correlation_id": caller.cascade_name(correlation_id), "inputs": inputs,
                 })
             }
             Event::RunRetrying { run_id, agent, correlation_id, message, delay, visibility, .. }
@@ -120,14 +120,14 @@ async fn messages(events: &[Event], caller: &Access) -> flock_core::Result<Vec<V
             {
                 json!({
                     "type": "run_retrying", "run_id": run_id, "agent": agent,
-                    "correlation_id": caller.name_of(correlation_id), "message": message,
+                    "correlation_id": caller.cascade_name(correlation_id), "message": message,
                     "delay_ms": delay.as_millis() as u64,
                 })
             }
             Event::Token { run_id, agent, correlation_id, text, visibility, .. } if caller.sees(visibility) => {
                 json!({
                     "type": "token", "run_id": run_id, "agent": agent,
-                    "correlation_id": caller.name_of(correlation_id), "text": text,
+                    "correlation_id": caller.cascade_name(correlation_id), "text": text,
                 })
             }
             Event::RunFinished(run) if caller.sees(run.visibility()) => {
@@ -135,13 +135,15 @@ async fn messages(events: &[Event], caller: &Access) -> flock_core::Result<Vec<V
             }
             Event::Expired(it) if !known.of(std::slice::from_ref(it.artifact())).is_empty() => {
                 json!({
-                    "type": "expired", "agent": it.agent(), "correlation_id": caller.name_of(it.correlation_id()),
-                    "artifact_id": it.artifact(), "text": caller.expiry(it).await?.to_string(),
+                    "type": "expired", "agent": it.agent(), "correlation_id": caller.cascade_name(it.correlation_id()),
+                    "artifact_id": it.artifact(), "text": caller.redact_expired(it).await?.to_string(),
                 })
             }
-            Event::Cancelled(id) | Event::Settled(id) if caller.is_unrestricted() || caller.knows(id).await? => {
+            Event::Cancelled(id) | Event::Settled(id)
+                if caller.is_unrestricted() || caller.sees_cascade(id).await? =>
+            {
                 let name = if matches!(event, Event::Settled(_)) { "settled" } else { "cancelled" };
-                json!({ "type": name, "correlation_id": caller.name_of(id) })
+                json!({ "type": name, "correlation_id": caller.cascade_name(id) })
             }
             Event::Lagged(_) => json!({ "type": "lagged" }),
             _ => continue,

@@ -57,7 +57,7 @@ impl Outcome {
         timeout: Duration,
     ) -> Result<Self, Refusal> {
         let cascade = published.correlation_id();
-        _ = tokio::time::timeout_at(started + timeout, caller.await_settling(cascade)).await;
+        _ = tokio::time::timeout_at(started + timeout, caller.wait_until_settled(cascade)).await;
         let state = match caller.state(cascade.clone()).await {
             // Retention may have dropped a cascade that has finished.
             Err(Error::UnknownCascade(_)) => CascadeState::Completed,
@@ -68,7 +68,7 @@ impl Outcome {
         artifacts.truncate(MAX_PAGE);
         Ok(Self {
             id: published.id().to_string(),
-            correlation_id: caller.name_of(cascade),
+            correlation_id: caller.cascade_name(cascade),
             artifacts: Envelope::all(&artifacts, caller).await?,
             truncated,
             completed: matches!(state, CascadeState::Completed | CascadeState::Failed),

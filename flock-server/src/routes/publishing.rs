@@ -92,7 +92,7 @@ pub(super) async fn publish(
     Body(publication): Body<Publication>,
 ) -> Reply<Accepted> {
     let artifact = publication.submit(&caller, key).await?;
-    let (id, correlation_id) = (artifact.id().to_string(), caller.name_of(artifact.correlation_id()));
+    let (id, correlation_id) = (artifact.id().to_string(), caller.cascade_name(artifact.correlation_id()));
     Ok(Json(Accepted { status: PUBLISH_STATUS, id, correlation_id }))
 }
 
@@ -153,9 +153,9 @@ impl Publication {
         let artifact = caller.publish(info, &self.payload, submission).await?;
         // The key of a request whose reply is forgotten gives the artifact of that request.
         let is_same = || {
-            cascade
-                .is_none_or(|it| it == *artifact.correlation_id() || it == *caller.name_of(artifact.correlation_id()))
-                && artifact.parents().first() == reply_to.as_ref()
+            cascade.is_none_or(|it| {
+                it == *artifact.correlation_id() || it == *caller.cascade_name(artifact.correlation_id())
+            }) && artifact.parents().first() == reply_to.as_ref()
                 && caller.has_payload(&artifact, &self.payload)
         };
         if has_key && !is_same() { Err(idempotency::reused()) } else { Ok(artifact) }

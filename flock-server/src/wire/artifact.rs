@@ -91,7 +91,7 @@ impl Envelope {
             visibility: Visibility::of(artifact.visibility(), artifact.created_at()),
             visibility_kind: VisibilityKind::of(artifact.visibility()),
             created_at: Moment(artifact.created_at()),
-            correlation_id: caller.name_of(artifact.correlation_id()),
+            correlation_id: caller.cascade_name(artifact.correlation_id()),
             partition_key,
             tags,
             version: ARTIFACT_VERSION,

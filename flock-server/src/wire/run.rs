@@ -85,7 +85,7 @@ impl Run {
         Self {
             id: run.id().to_string(),
             agent: run.agent().to_owned(),
-            correlation_id: caller.name_of(run.correlation_id()),
+            correlation_id: caller.cascade_name(run.correlation_id()),
             inputs: run.inputs().iter().map(ToString::to_string).collect(),
             outputs: outputs.of(run.outputs()),
             started_at: Moment(run.started_at()),
@@ -118,7 +118,7 @@ impl Waiting {
         let by_type = |counts: &[(&str, usize)]| counts.iter().map(|&(name, count)| (name.to_owned(), count)).collect();
         Self {
             agent: waiting.agent().to_owned(),
-            correlation_id: caller.name_of(waiting.correlation_id()),
+            correlation_id: caller.cascade_name(waiting.correlation_id()),
             text: waiting.to_string(),
             holds: by_type(waiting.holds()),
             lacks: by_type(waiting.lacks()),

@@ -218,7 +218,7 @@ impl Backend for Postgres {
             .await
     }
 
-    fn shared(&self) -> Option<&dyn flock_core::unstable::shared_store::Shared> {
+    fn shared(&self) -> Option<&dyn flock_core::unstable::shared_store::SharedBackend> {
         Some(self)
     }
 }

@@ -4,7 +4,9 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use flock_core::BoxError;
 use flock_core::store::Table;
-use flock_core::unstable::shared_store::{Edit, Entry, RECEIPT, Search, Shared, WriteTurn};
+use flock_core::unstable::shared_store::{
+    EntryFilter, RECEIPT, SharedBackend, SharedEntry, WriteSet, WriteTransaction,
+};
 use futures_util::future::{BoxFuture, try_join, try_join_all, try_join3};
 use tokio::sync::MutexGuard;
 use tokio_postgres::Client;
@@ -26,9 +28,9 @@ pub(super) fn schema() -> String {
 }
 
 /// The condition of a search, and its parameters.
-fn condition<'a>(queue: &'a &str, search: &'a Search) -> (String, Vec<Parameter<'a>>) {
+fn condition<'a>(queue: &'a &str, search: &'a EntryFilter) -> (String, Vec<Parameter<'a>>) {
     let (mut sql, mut parameters) = ("queue = $1".to_owned(), vec![(queue as _, Type::TEXT)]);
-    let Search { keys, kinds, owners, cascades, after, up_to, due_by, .. } = search;
+    let EntryFilter { keys, kinds, owners, cascades, after, up_to, due_by, .. } = search;
     for (test, list) in [("key = ANY", keys), ("kind = ANY", kinds), ("owner = ANY", owners), ("cascades &&", cascades)]
     {
         if !list.is_empty() {
@@ -42,8 +44,8 @@ fn condition<'a>(queue: &'a &str, search: &'a Search) -> (String, Vec<Parameter<
     (sql, parameters)
 }
 
-impl Shared for Postgres {
-    fn find<'a>(&'a self, queue: &'a str, search: Search) -> BoxFuture<'a, Result<Vec<Entry>, BoxError>> {
+impl SharedBackend for Postgres {
+    fn find<'a>(&'a self, queue: &'a str, search: EntryFilter) -> BoxFuture<'a, Result<Vec<SharedEntry>, BoxError>> {
         Box::pin(async move {
             let ((condition, parameters), data) =
                 (condition(&queue, &search), if search.with_data { "data" } else { "''" });
@@ -66,13 +68,13 @@ impl Shared for Postgres {
             }
             let to_entry = |row: &tokio_postgres::Row| {
                 let [key, kind, owner, data] = [1, 2, 3, 6].map(|column| row.get(column));
-                Entry { position: row.get(0), key, kind, owner, cascades: row.get(4), due: row.get(5), data }
+                SharedEntry { position: row.get(0), key, kind, owner, cascades: row.get(4), due: row.get(5), data }
             };
             Ok(self.query(&sql, &parameters).await?.iter().map(to_entry).collect())
         })
     }
 
-    fn ends(&self) -> BoxFuture<'_, Result<[i64; 2], BoxError>> {
+    fn last_positions(&self) -> BoxFuture<'_, Result<[i64; 2], BoxError>> {
         let sql = "SELECT (SELECT max(position) FROM flock_artifacts), (SELECT max(position) FROM flock_records)";
         Box::pin(async {
             let rows = self.query(sql, &[]).await?;
@@ -80,7 +82,7 @@ impl Shared for Postgres {
         })
     }
 
-    fn turn(&self) -> BoxFuture<'_, Result<Box<dyn WriteTurn<'_> + '_>, BoxError>> {
+    fn begin_write(&self) -> BoxFuture<'_, Result<Box<dyn WriteTransaction<'_> + '_>, BoxError>> {
         Box::pin(async {
             let mut place = self.writer.lock().await;
             let begin = format!("BEGIN; {TAKE_TURN}");
@@ -97,7 +99,7 @@ impl Shared for Postgres {
                 }
             };
             Ok(Box::new(Turn { place, client, board: &self.board, is_migrated: &self.is_migrated })
-                as Box<dyn WriteTurn<'_>>)
+                as Box<dyn WriteTransaction<'_>>)
         })
     }
 }
@@ -109,11 +111,11 @@ struct Turn<'a> {
     is_migrated: &'a AtomicBool,
 }
 
-impl<'a> WriteTurn<'a> for Turn<'a> {
-    fn commit(self: Box<Self>, queue: &'a str, edit: Edit) -> BoxFuture<'a, Result<(), BoxError>> {
+impl<'a> WriteTransaction<'a> for Turn<'a> {
+    fn commit(self: Box<Self>, queue: &'a str, edit: WriteSet) -> BoxFuture<'a, Result<(), BoxError>> {
         Box::pin(async move {
             let (Self { mut place, client, board, is_migrated }, queue) = (*self, &queue);
-            let remove = async |search: &Search| {
+            let remove = async |search: &EntryFilter| {
                 let (condition, parameters) = condition(queue, search);
                 client.query_typed(&format!("DELETE FROM flock_shared WHERE {condition}"), &parameters).await
             };
@@ -137,11 +139,11 @@ impl<'a> WriteTurn<'a> for Turn<'a> {
     }
 }
 
-async fn put(client: &Client, queue: &str, entries: &[Entry]) -> Result<(), tokio_postgres::Error> {
+async fn put(client: &Client, queue: &str, entries: &[SharedEntry]) -> Result<(), tokio_postgres::Error> {
     if entries.is_empty() {
         return Ok(());
     }
-    let fields: [fn(&Entry) -> &String; 4] = [|it| &it.key, |it| &it.kind, |it| &it.owner, |it| &it.data];
+    let fields: [fn(&SharedEntry) -> &String; 4] = [|it| &it.key, |it| &it.kind, |it| &it.owner, |it| &it.data];
     let texts = fields.map(|field| Vec::from_iter(entries.iter().map(field)));
     // `unnest` would flatten an array of arrays.
     let cascades = Vec::from_iter(entries.iter().map(|it| serde_json::Value::from(&it.cascades[..]).to_string()));

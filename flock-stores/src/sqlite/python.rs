@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
-use flock_core::unstable::{Foreign, import};
+use flock_core::unstable::{ImportedArtifact, import};
 use flock_core::{BoxError, Error, Flock, Result, Visibility};
 use jiff::{Span, SpanRelativeTo, Timestamp};
 use rusqlite::{Connection, Row};
@@ -73,7 +73,7 @@ impl PythonImport {
         Ok(Imported { skipped: skipped.map_err(|source| Error::File { action: "import", path, source })?, ..imported })
     }
 
-    fn read(&self, send: impl Fn(Vec<Foreign>) -> Result<(), BoxError>) -> Result<Vec<String>, BoxError> {
+    fn read(&self, send: impl Fn(Vec<ImportedArtifact>) -> Result<(), BoxError>) -> Result<Vec<String>, BoxError> {
         let folder = tempfile::tempdir()?;
         let source = Connection::open(copy(&self.path, folder.path())?)?;
         match source.query_one("SELECT version FROM schema_meta", [], |row| row.get(0)) {
@@ -107,14 +107,14 @@ impl PythonImport {
         send(chunk).map(|()| skipped)
     }
 
-    fn artifact(&self, row: &Row<'_>) -> Result<Foreign, BoxError> {
+    fn artifact(&self, row: &Row<'_>) -> Result<ImportedArtifact, BoxError> {
         let text = |column| row.get::<_, String>(column);
         let time =
             |text: &str| text.parse::<Timestamp>().map(|it| SystemTime::UNIX_EPOCH + it.as_duration().unsigned_abs());
         let mut tags: Vec<String> = serde_json::from_str(&text(5)?)?;
         tags.extend(row.get::<_, Option<String>>(7)?.map(|key| format!("partition:{key}")));
         let consumptions = serde_json::from_str::<Vec<(String, String)>>(&text(9)?)?.into_iter();
-        let artifact = Foreign {
+        let artifact = ImportedArtifact {
             id: text(0)?,
             type_name: self.names.get(&text(1)?).cloned().unwrap_or(text(1)?),
             produced_by: text(2)?,

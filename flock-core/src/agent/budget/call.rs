@@ -53,7 +53,7 @@ impl EngineRequest {
     pub async fn reserve_call(&self, model: &str, input_tokens: u64, output_tokens: u64) -> Result<ModelCall> {
         let ctx = self.ctx();
         let budgets = &ctx.services.resources.budgets;
-        if let Some(problem) = budgets.lacks_price(model) {
+        if let Some(problem) = budgets.missing_price_message(model) {
             return Err(Error::Misconfigured(problem));
         }
         let price = budgets.prices.get(model).copied();
@@ -73,7 +73,7 @@ impl EngineRequest {
             estimate: (input_tokens, output_tokens),
             charge: Charge::Nothing,
             reservations,
-            on_model_call: self.tap.clone(),
+            on_model_call: self.on_model_call.clone(),
             span,
         })
     }

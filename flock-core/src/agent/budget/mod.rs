@@ -74,7 +74,7 @@ impl Budgets {
     }
 
     /// The error message if a budget limits cost and `model` has no price.
-    pub(crate) fn lacks_price(&self, model: &str) -> Option<String> {
+    pub(crate) fn missing_price_message(&self, model: &str) -> Option<String> {
         let is_needed = self.flock.cost.is_some() || self.cascade.cost.is_some();
         (is_needed && !self.prices.contains_key(model)).then(|| {
             format!("a budget limits cost, and `{model}` has no price: give the builder `.price({model:?}, ..)`")
@@ -131,7 +131,7 @@ impl Meters {
 /// Counts a run against the budgets, or fails if one is used up.
 ///
 /// Under a time limit, returns the time left and the error to report when it runs out.
-pub(crate) async fn admit(ctx: &Ctx) -> Result<Option<(Duration, BudgetExceeded)>> {
+pub(crate) async fn admit_run(ctx: &Ctx) -> Result<Option<(Duration, BudgetExceeded)>> {
     if ctx.services.resources.budgets.cascade != Budget::new() {
         _ = ctx.run.extras().meter.set(ctx.services.meters.of_cascade(ctx).await?);
     }

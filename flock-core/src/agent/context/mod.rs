@@ -10,7 +10,7 @@ use std::time::Duration;
 
 use futures_util::future::BoxFuture;
 
-use crate::agent::semantic::{lacks_embedder, text_of, text_of_artifact};
+use crate::agent::semantic::{missing_embedder_message, text_of, text_of_artifact};
 use crate::store::Query;
 use crate::{AnyArtifact, BoxError, Ctx, FlockType};
 
@@ -63,8 +63,8 @@ impl<P: ContextProvider> DynContextProvider for P {
     }
 }
 
-/// The usual context providers. The default is [`Context::past`], and for a scheduled run [`Context::board`] without its
-/// `WorkflowError`s.
+/// The usual context providers. The default is [`Context::past`], and for a scheduled run [`Context::board`] without
+/// its `WorkflowError`s.
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct Context {
@@ -190,11 +190,12 @@ async fn newest_of(ctx: &Ctx, query: Query, count: usize) -> crate::Result<Vec<A
 
 /// The `count` candidates most similar to the run's inputs, in their original order. The earlier one wins a tie.
 async fn most_similar(ctx: &Ctx, candidates: Vec<AnyArtifact>, count: usize) -> Result<Vec<AnyArtifact>, BoxError> {
-    let embeddings = ctx.services.resources.embeddings.as_ref().ok_or_else(|| lacks_embedder("`most_similar`"))?;
+    let embeddings =
+        ctx.services.resources.embeddings.as_ref().ok_or_else(|| missing_embedder_message("`most_similar`"))?;
     // The text of the inputs comes first, and then that of each candidate.
     let mut texts = vec![text_of(&ctx.inputs().iter().map(text_of_artifact).collect::<Vec<_>>())];
     texts.extend(candidates.iter().map(text_of_artifact));
-    let vectors = embeddings.of(texts).await;
+    let vectors = embeddings.embed(texts).await;
     if let Some(first_failed) = vectors.iter().position(Result::is_err)
         && first_failed > 0
     {

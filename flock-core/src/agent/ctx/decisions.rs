@@ -14,7 +14,7 @@ impl Ctx {
     /// Like [`decision`](Self::decision), for a batch: the answer about each input that has one, in their order.
     pub fn decisions<Q: Question>(&self) -> Vec<Artifact<Decision<Q>>> {
         let Some(answers) = self.run.extras().answers.get() else { return Vec::new() };
-        let answer_about = |input: &AnyArtifact| answers.get(&input.id().of_answer(Q::INFO.name))?.downcast();
+        let answer_about = |input: &AnyArtifact| answers.get(&input.id().first_answer_id(Q::INFO.name))?.downcast();
         let decisions: Vec<Artifact<Decision<Q>>> = self.inputs().iter().filter_map(answer_about).collect();
         for decision in &decisions {
             self.note_seen(decision.visibility());

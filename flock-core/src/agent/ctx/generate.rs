@@ -2,7 +2,7 @@
 
 use super::Ctx;
 use crate::agent::engine::DynEngine;
-use crate::data::artifact::unpublished;
+use crate::data::artifact::unpublished_artifact;
 use crate::data::types::{Value, Values};
 use crate::{Artifact, Contract, EngineRequest, Error, FlockType, Result};
 
@@ -10,12 +10,12 @@ impl Ctx {
     /// Asks the agent's engine for one valid `T`, made from `input`. Nothing is published.
     pub async fn generate<T: FlockType>(&self, input: &impl EngineInput) -> Result<T> {
         let agent = &self.run.agent;
-        let engine = agent.engine.as_ref().ok_or_else(|| Error::Other(agent.lacks_engine().into()))?;
-        self.ask(&**engine, agent.contract.asking_for::<T>(), input.values().0).await
+        let engine = agent.engine.as_ref().ok_or_else(|| Error::Other(agent.missing_engine_message().into()))?;
+        self.ask_engine(&**engine, agent.contract.asking_for::<T>(), input.values().0).await
     }
 
     /// Runs `engine` on `inputs`, and fails unless it makes exactly one valid `T`.
-    pub(crate) async fn ask<T: FlockType>(
+    pub(crate) async fn ask_engine<T: FlockType>(
         &self,
         engine: &dyn DynEngine,
         contract: Contract,
@@ -23,7 +23,8 @@ impl Ctx {
     ) -> Result<T> {
         let now = self.services.clock.now();
         let visibility = self.run.visibility(now);
-        let inputs = inputs.into_iter().map(|value| unpublished(value, &self.run.lineage, now, visibility.clone()));
+        let inputs =
+            inputs.into_iter().map(|value| unpublished_artifact(value, &self.run.lineage, now, visibility.clone()));
         let inputs = inputs.collect::<Result<_>>()?;
         let values = engine.run(EngineRequest::new(self, contract, inputs)).await?.values;
         values.iter().try_for_each(Value::validate)?;

@@ -6,7 +6,7 @@ use foldhash::HashSet;
 
 use super::Ctx;
 use crate::data::record::RunRecord;
-use crate::data::visibility::Reader;
+use crate::data::visibility::ReaderIdentity;
 use crate::store::{Ancestry, Query};
 use crate::{AnyArtifact, Artifact, Context, ContextProvider, CorrelationId, FlockType, Result, Visibility};
 
@@ -89,8 +89,8 @@ impl Ctx {
         artifacts
     }
 
-    pub(crate) fn reader(&self) -> Reader {
-        Reader::new(&self.viewer(), self.services.clock.now())
+    pub(crate) fn reader(&self) -> ReaderIdentity {
+        ReaderIdentity::new(&self.viewer(), self.services.clock.now())
     }
 
     pub(crate) fn note_all_seen(&self, artifacts: &[AnyArtifact]) {

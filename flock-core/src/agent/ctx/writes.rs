@@ -65,7 +65,7 @@ impl Ctx {
             Some(own) => own,
             None => {
                 let reader = self.reader();
-                let entry = self.services.store().entry(self.correlation_id(), key, &reader).await?;
+                let entry = self.services.store().state_entry(self.correlation_id(), key, &reader).await?;
                 let Some(entry) = entry.filter(|entry| reader.sees(&entry.visibility)) else { return Ok(None) };
                 self.note_seen(&entry.visibility);
                 entry.json

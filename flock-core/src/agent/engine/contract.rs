@@ -5,7 +5,7 @@ use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use crate::agent::Agent;
-use crate::agent::groups::Groups;
+use crate::agent::groups::BatchGroups;
 use crate::data::types::shape::Shape;
 use crate::data::types::{FlockType, TypeInfo};
 use crate::spec::{AgentSpec, Amount};
@@ -42,7 +42,7 @@ impl Contract {
         let signatures = &ctx.run.agent.behavior.signatures;
         for (position, ExpectedOutput { info, is_for_each, .. }) in self.outputs.iter().enumerate() {
             if *is_for_each {
-                let groups = Groups::of(ctx)?.len();
+                let groups = BatchGroups::of(ctx)?.len();
                 Arc::make_mut(&mut contract.outputs)[position].bounds = (groups, groups);
             }
             if let Some((_, make_shape)) = signatures.iter().find(|(output, _)| output.is(info)) {
@@ -61,7 +61,7 @@ impl Contract {
     }
 
     /// The contract of a question that the flock itself asks the agent's engine, such as the target of a hand-off.
-    pub(crate) fn aside<T: FlockType>(&self, task: String, schema: serde_json::Value) -> Self {
+    pub(crate) fn for_internal_question<T: FlockType>(&self, task: String, schema: serde_json::Value) -> Self {
         let output = ExpectedOutput { schema: Some(Arc::new(schema)), ..ExpectedOutput::new(T::INFO, Amount::One) };
         Self { task: Some(task.into()), has_tools: false, outputs: [output].into(), ..self.clone() }
     }

@@ -27,7 +27,7 @@ impl EngineReply {
         let conformed = output.shape.as_ref().map(|shape| shape.conform(output.info.name, json)).transpose()?;
         let payload = output.info.read_json(conformed.as_ref().unwrap_or(json))?;
         let mut value = Value { info: output.info, payload };
-        value.settle(0.0)?;
+        value.conclude_decision(0.0)?;
         value.validate()?;
         self.values.push(value);
         Ok(self)

@@ -4,7 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use super::{Contract, ExpectedOutput};
-use crate::agent::groups::Groups;
+use crate::agent::groups::BatchGroups;
 use crate::{AnyArtifact, Artifact, Charge, Ctx, Error, Event, FlockType, Result, Tool};
 
 /// Called after each model call of a request, with the model, the estimated input and output tokens, and the charge.
@@ -17,12 +17,12 @@ pub struct EngineRequest {
     inputs: Vec<AnyArtifact>,
     ctx: Ctx,
     /// Set by a test's recording engine.
-    pub(crate) tap: Option<OnModelCall>,
+    pub(crate) on_model_call: Option<OnModelCall>,
 }
 
 impl EngineRequest {
     pub(crate) fn new(ctx: &Ctx, contract: Contract, inputs: Vec<AnyArtifact>) -> Self {
-        Self { contract, inputs, ctx: ctx.clone(), tap: None }
+        Self { contract, inputs, ctx: ctx.clone(), on_model_call: None }
     }
 
     /// The agent, and what it must make.
@@ -58,7 +58,7 @@ impl EngineRequest {
             return Vec::new();
         }
         // If the inputs do not form whole groups, the run has failed before making a request.
-        let Ok(groups) = Groups::of(&self.ctx) else { return Vec::new() };
+        let Ok(groups) = BatchGroups::of(&self.ctx) else { return Vec::new() };
         (0..groups.len()).map(|group| groups.inputs_of(group).cloned().collect()).collect()
     }
 

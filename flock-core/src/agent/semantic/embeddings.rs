@@ -27,7 +27,7 @@ const TIMEOUT: Duration = Duration::from_secs(600);
 pub(crate) struct Vector(Arc<[f32]>);
 
 /// The message that says why a text could not be embedded.
-pub(crate) type Failed = Arc<str>;
+pub(crate) type EmbedError = Arc<str>;
 
 impl Vector {
     fn new(numbers: &[f32]) -> Self {
@@ -51,7 +51,7 @@ struct EmbedJob {
     text: String,
     /// A hash of `text`.
     digest: Uuid,
-    outcome: OnceLock<Result<Vector, Failed>>,
+    outcome: OnceLock<Result<Vector, EmbedError>>,
 }
 
 impl EmbedJob {
@@ -79,7 +79,7 @@ impl QueueAndCache {
         }
     }
 
-    fn finish(&mut self, job: &EmbedJob, outcome: Result<Vector, Failed>) {
+    fn finish(&mut self, job: &EmbedJob, outcome: Result<Vector, EmbedError>) {
         if let Ok(vector) = &outcome {
             self.cache.put(job.digest, vector.clone());
         }
@@ -133,7 +133,7 @@ impl Embeddings {
     }
 
     /// Embeds `texts`, and returns one result for each, in the same order.
-    pub(crate) async fn of(&self, texts: Vec<String>) -> Vec<Result<Vector, Failed>> {
+    pub(crate) async fn embed(&self, texts: Vec<String>) -> Vec<Result<Vector, EmbedError>> {
         let jobs: Vec<_> = texts.into_iter().map(|text| Arc::new(EmbedJob::new(text))).collect();
         for job in &jobs {
             let mut state = self.state();
@@ -181,14 +181,14 @@ impl Embeddings {
         }
     }
 
-    fn finish_all(&self, same_text: &[Arc<EmbedJob>], outcome: Result<Vector, Failed>) {
+    fn finish_all(&self, same_text: &[Arc<EmbedJob>], outcome: Result<Vector, EmbedError>) {
         for job in same_text {
             self.state().finish(job, outcome.clone());
         }
     }
 
     /// Calls the embedder once, and checks that it returned one valid vector for each text.
-    async fn call(&self, batch: &[Vec<Arc<EmbedJob>>]) -> Result<Vec<Vector>, Failed> {
+    async fn call(&self, batch: &[Vec<Arc<EmbedJob>>]) -> Result<Vec<Vector>, EmbedError> {
         let texts = batch.iter().map(|same_text| same_text[0].text.clone()).collect();
         let vectors = match AssertUnwindSafe(async { self.embedder.embed(texts).await }).catch_unwind().await {
             Ok(Ok(vectors)) => vectors,

@@ -6,7 +6,7 @@ use futures_util::future::BoxFuture;
 use serde::Serialize;
 use serde_json::Value;
 
-pub(crate) use self::embeddings::{Embeddings, Failed};
+pub(crate) use self::embeddings::{EmbedError, Embeddings};
 use crate::{AnyArtifact, BoxError};
 
 /// Turns texts into vectors that lie close together if the texts mean the same.
@@ -46,7 +46,7 @@ impl<E: Embedder> DynEmbedder for E {
 }
 
 /// The error message for `user`, a feature that needs an embedder in a flock that has none.
-pub(crate) fn lacks_embedder(user: &str) -> String {
+pub(crate) fn missing_embedder_message(user: &str) -> String {
     format!("{user} needs an embedder: give the builder one, such as `.embedder(flock::engines::MiniLm::new())`")
 }
 

@@ -18,7 +18,7 @@ use std::sync::{Arc, Once};
 
 use self::content::Secrets;
 pub(crate) use self::open::OpenSpan;
-pub(crate) use self::parent::Parent;
+pub(crate) use self::parent::ParentSpan;
 pub use self::scope::with_traceparent;
 use self::span::SpanError;
 pub use self::span::{Span, SpanKind, read_visibility, write_visibility};

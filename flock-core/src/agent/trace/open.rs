@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::content::of_artifacts;
 use super::scope::TraceScope;
-use super::{Parent, Span, SpanContext, SpanError, SpanKind, Tracer};
+use super::{ParentSpan, Span, SpanContext, SpanError, SpanKind, Tracer};
 use crate::agent::run::Run;
 use crate::agent::services::Services;
 use crate::base::clock::Clock;
@@ -64,7 +64,7 @@ impl OpenSpan {
     #[cold]
     pub(crate) fn publish(services: &Services, sent: &AnyArtifact, outcome: &Result<AnyArtifact>) {
         let Some(tracer) = &services.resources.tracer else { return };
-        let Some(span_context) = sent.made_in() else { return };
+        let Some(span_context) = sent.span_context() else { return };
         let artifact = outcome.as_ref().unwrap_or(sent);
         let name = format!("publish {}", sent.type_name());
         let mut open = Self::new(tracer, services.clock, span_context, SpanKind::Publish, name);
@@ -92,11 +92,11 @@ impl OpenSpan {
 
     #[cold]
     fn traced_run(tracer: &Arc<Tracer>, ctx: &Ctx) -> Box<Self> {
-        let first = ctx.run.inputs.first().and_then(AnyArtifact::made_in);
-        let span_context = tracer.new_span_context(first.map(Parent::Local).or_else(Parent::current));
+        let first = ctx.run.inputs.first().and_then(AnyArtifact::span_context);
+        let span_context = tracer.new_span_context(first.map(ParentSpan::Local).or_else(ParentSpan::current));
         _ = ctx.run.extras().span_context.set(span_context);
         let mut open = Self::in_run(tracer, ctx, span_context, SpanKind::Run, "invoke_agent", ctx.agent());
-        for other in ctx.run.inputs.iter().filter_map(AnyArtifact::made_in).filter(|other| Some(*other) != first) {
+        for other in ctx.run.inputs.iter().filter_map(AnyArtifact::span_context).filter(|other| Some(*other) != first) {
             let link = (other.trace_id, other.span_id);
             let links = &mut open.span.links;
             if links.len() < MAX_LINKS && !links.contains(&link) {
@@ -129,7 +129,7 @@ impl OpenSpan {
     /// Opens a child of the run's span. Returns `None` if tracing is off.
     fn under_run(ctx: &Ctx, kind: SpanKind, operation: &str, target: &str) -> Option<Box<Self>> {
         let tracer = ctx.services.resources.tracer.as_ref()?;
-        let span_context = ctx.run.place()?.child();
+        let span_context = ctx.run.span_context()?.child();
         Some(Self::in_run(tracer, ctx, span_context, kind, operation, target))
     }
 

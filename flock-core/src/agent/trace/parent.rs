@@ -6,12 +6,12 @@ use crate::data::span_context::SpanContext;
 
 /// The parent of a new span: a span of this process, or one that a `traceparent` names.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum Parent {
+pub(crate) enum ParentSpan {
     Local(SpanContext),
     Remote { trace_id: u128, span_id: u64, is_sampled: bool },
 }
 
-impl Parent {
+impl ParentSpan {
     /// Reads a W3C `traceparent`. A later version than 00 may have more fields.
     pub(crate) fn parse(traceparent: &str) -> Option<Self> {
         let mut fields = traceparent.trim_matches([' ', '\t']).split('-');
@@ -32,10 +32,10 @@ fn parse_hex(text: &str, digits: usize) -> Option<u128> {
 
 impl Tracer {
     /// The ids of a new span under `parent`, or of the root of a new trace.
-    pub(crate) fn new_span_context(&self, parent: Option<Parent>) -> SpanContext {
+    pub(crate) fn new_span_context(&self, parent: Option<ParentSpan>) -> SpanContext {
         let (trace_id, parent_id, is_parent_sampled) = match parent {
-            Some(Parent::Local(parent)) => return parent.child(),
-            Some(Parent::Remote { trace_id, span_id, is_sampled }) => (trace_id, Some(span_id), Some(is_sampled)),
+            Some(ParentSpan::Local(parent)) => return parent.child(),
+            Some(ParentSpan::Remote { trace_id, span_id, is_sampled }) => (trace_id, Some(span_id), Some(is_sampled)),
             None => (u128::from(random().max(1)) << 64 | u128::from(random()), None, None),
         };
         let is_sampled = self.recorder.samples(trace_id, is_parent_sampled);

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 
-use super::{OpenSpan, Parent, SpanKind, Tracer};
+use super::{OpenSpan, ParentSpan, SpanKind, Tracer};
 use crate::Visibility;
 use crate::base::clock::{Clock, Time};
 
@@ -17,13 +17,13 @@ tokio::task_local! {
 }
 
 pub(super) struct TraceScope {
-    parent: Parent,
+    parent: ParentSpan,
     /// Who may see everything that was published in the scope. The name of a custom span may reveal any of it.
     visibility: Mutex<Visibility>,
 }
 
 impl TraceScope {
-    fn new(parent: Parent) -> Arc<Self> {
+    fn new(parent: ParentSpan) -> Arc<Self> {
         Arc::new(Self { parent, visibility: Mutex::default() })
     }
 
@@ -41,7 +41,7 @@ impl TraceScope {
     }
 }
 
-impl Parent {
+impl ParentSpan {
     /// The parent span of the current task's scope.
     pub(crate) fn current() -> Option<Self> {
         SCOPE.try_with(|scope| scope.parent).ok()
@@ -50,7 +50,7 @@ impl Parent {
 
 /// Puts what `work` publishes or invokes under the span of another process. An invalid `traceparent` is ignored.
 pub async fn with_traceparent<F: Future>(traceparent: &str, work: F) -> F::Output {
-    match Parent::parse(traceparent) {
+    match ParentSpan::parse(traceparent) {
         Some(parent) => SCOPE.scope(TraceScope::new(parent), work).await,
         None => work.await,
     }
@@ -63,8 +63,8 @@ pub(crate) async fn in_custom_span<F: IntoFuture>(
     name: &str,
     work: F,
 ) -> F::Output {
-    let span_context = tracer.new_span_context(Parent::current());
-    let scope = TraceScope::new(Parent::Local(span_context));
+    let span_context = tracer.new_span_context(ParentSpan::current());
+    let scope = TraceScope::new(ParentSpan::Local(span_context));
     let name = &name[..name.floor_char_boundary(MAX_NAME_BYTES)];
     let mut span = OpenSpan::new(tracer, clock, span_context, SpanKind::Custom, name.to_owned());
     span.scope = Some(scope.clone());

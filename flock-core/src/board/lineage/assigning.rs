@@ -8,8 +8,8 @@ use crate::base::const_text::hash_name;
 use crate::board::Plan;
 use crate::board::plan::GatePlan;
 use crate::board::run_lineage::passes_branches_on;
-use crate::data::bits::Bits;
-use crate::data::lineage::{Branch, Branches, Lineage, OUTSIDE};
+use crate::data::bits::BitSet;
+use crate::data::lineage::{Branch, Branches, EXTERNAL_PRODUCER, Lineage};
 use crate::spec::{AgentSpec, Amount, OutputSpec};
 use crate::{FlockType, WorkflowError};
 
@@ -33,7 +33,7 @@ pub(in crate::board) struct BranchPlan {
 
 /// The agents that publish and consume one type.
 #[derive(Default)]
-struct TypeUses {
+struct AgentsOfType {
     producers: Vec<usize>,
     /// An agent occurs once for each of its gates that takes the type.
     consumers: Vec<usize>,
@@ -43,7 +43,7 @@ struct TypeUses {
 
 impl BranchPlan {
     pub(in crate::board) fn new(plan: &Plan, specs: &[AgentSpec<'_>]) -> Self {
-        let mut uses = HashMap::<u64, TypeUses>::default();
+        let mut uses = HashMap::<u64, AgentsOfType>::default();
         for (agent, spec) in specs.iter().enumerate() {
             for output in spec.outputs {
                 uses.entry(output.info.name_hash).or_default().producers.push(agent);
@@ -65,7 +65,7 @@ impl BranchPlan {
         let mut types = HashMap::default();
         let mut inheritors = HashMap::default();
         for kind in &paired {
-            let TypeUses { producers, consumers, .. } = &uses[kind];
+            let AgentsOfType { producers, consumers, .. } = &uses[kind];
             let mut cycles = producers.iter().filter_map(|&agent| plan.agents[agent].cycle);
             let cycle = cycles.find(|&cycle| consumers.iter().any(|&agent| plan.agents[agent].cycle == Some(cycle)));
             let has_one_source = matches!(producers[..], [only] if specs[only].gates.len() <= 1);
@@ -90,7 +90,7 @@ impl BranchPlan {
     }
 
     /// Whether one of `agents` passes on the branches of this type, and no loop goes through the type.
-    pub(in crate::board) fn leads_straight_to(&self, kind: u64, agents: &Bits) -> bool {
+    pub(in crate::board) fn leads_straight_to(&self, kind: u64, agents: &BitSet) -> bool {
         self.inheritors.get(&kind).is_some_and(|inheritors| inheritors.iter().any(|&agent| agents.contains(agent)))
     }
 
@@ -113,28 +113,28 @@ impl BranchPlan {
 
 impl Plan {
     /// Gives a publish its own branch. `order` is above 0, and higher for a later publish into the cascade.
-    pub(crate) fn mark_publish(&self, lineage: &mut Lineage, kind: u64, fingerprint: u64, order: u64) {
-        self.branch_plan.add(&mut lineage.branches, Branch::new(kind, fingerprint, OUTSIDE, order));
+    pub(crate) fn add_publish_branch(&self, lineage: &mut Lineage, kind: u64, fingerprint: u64, order: u64) {
+        self.branch_plan.add(&mut lineage.branches, Branch::new(kind, fingerprint, EXTERNAL_PRODUCER, order));
     }
 
     /// Prepares to give the outputs of one run their branches. `run` gives a number that tells it from the agent's
     /// other runs.
-    pub(crate) fn marker<'a>(
+    pub(crate) fn branch_assigner<'a>(
         &'a self,
         agent: &'a str,
         outputs: &[OutputSpec],
         run: impl FnOnce() -> u64,
-    ) -> RunMarker<'a> {
+    ) -> BranchAssigner<'a> {
         let branch_plan = &self.branch_plan;
         let has_siblings =
             outputs.len() > 1 && outputs.iter().any(|output| branch_plan.paired.contains(&output.info.name_hash));
         let fanned_out = outputs.iter().filter(|output| matches!(output.amount, Amount::FanOut { .. }));
-        RunMarker { branch_plan, agent, run: has_siblings.then(run), shares_items: fanned_out.count() > 1 }
+        BranchAssigner { branch_plan, agent, run: has_siblings.then(run), shares_items: fanned_out.count() > 1 }
     }
 }
 
 /// Gives the outputs of one run their branches.
-pub(crate) struct RunMarker<'a> {
+pub(crate) struct BranchAssigner<'a> {
     branch_plan: &'a BranchPlan,
     agent: &'a str,
     /// Set if the outputs are of several types, whose nearest common ancestor is then the run itself.
@@ -143,7 +143,7 @@ pub(crate) struct RunMarker<'a> {
     shares_items: bool,
 }
 
-impl RunMarker<'_> {
+impl BranchAssigner<'_> {
     /// A copy for the outputs of one group of a batch, as if that group had had a run of its own.
     pub(crate) fn of_group(&self, group: usize) -> Self {
         Self { run: self.run.map(|run| run.wrapping_sub(group as u64 + 1)), ..*self }
@@ -151,7 +151,7 @@ impl RunMarker<'_> {
 
     /// The lineage of an output, from that of its run. `item` is the output's index in a fan-out.
     #[inline]
-    pub(crate) fn mark(
+    pub(crate) fn output_lineage(
         &self,
         lineage: &Arc<Lineage>,
         kind: u64,

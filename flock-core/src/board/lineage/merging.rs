@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 
-use crate::data::bits::Bits;
-use crate::data::lineage::{Branch, Branches, Items, OUTSIDE, SEVERAL};
+use crate::data::bits::BitSet;
+use crate::data::lineage::{Branch, BranchItems, Branches, EXTERNAL_PRODUCER, SEVERAL_PRODUCERS};
 
 impl Branches {
     /// Merges inputs that may be rivals, such as those of a count. The branches in which they differ become one set for
@@ -57,7 +57,11 @@ impl Branches {
             let is_common = copies.len() >= inputs.len();
             positions.push(is_common.then_some(common.0.len()));
             if is_common {
-                common.0.push(Branch { barred: barred_from_all(copies), ancestors: Bits::default(), ..branch.clone() });
+                common.0.push(Branch {
+                    barred: barred_from_all(copies),
+                    ancestors: BitSet::default(),
+                    ..branch.clone()
+                });
             }
         }
         common.inherit_ancestors(inputs[0], &positions, 0);
@@ -84,7 +88,7 @@ impl Branches {
                         ..merge_into_one(&[&self.0[index], branch])
                     }
                 }
-                None => self.0.push(Branch { ancestors: Bits::default(), ..branch.clone() }),
+                None => self.0.push(Branch { ancestors: BitSet::default(), ..branch.clone() }),
             }
         }
         self.inherit_ancestors(other, &positions, 0);
@@ -93,7 +97,7 @@ impl Branches {
         for new in added.filter_map(|(_, position)| *position) {
             for old in (0..known).filter(|&index| mine.is_exclusive(index)) {
                 // A publish that is an input has the last branch of its side.
-                let is_input = old + 1 == known && self.0[old].producer == OUTSIDE;
+                let is_input = old + 1 == known && self.0[old].producer == EXTERNAL_PRODUCER;
                 let (earlier, later) = if is_input { (new, old) } else { (old, new) };
                 self.let_later_replace(earlier, later);
             }
@@ -122,7 +126,7 @@ impl Branches {
         for (branch, position) in source.0.iter().zip(positions) {
             let Some(position) = position.filter(|&position| position >= first) else { continue };
             let moved = branch.ancestors.iter().filter_map(|index| *positions.get(index)?);
-            self.0[position].ancestors.add_all(&moved.filter(|&ancestor| ancestor != position).collect());
+            self.0[position].ancestors.union_with(&moved.filter(|&ancestor| ancestor != position).collect());
         }
     }
 }
@@ -146,13 +150,13 @@ fn merge_into_one(branches: &[&Branch]) -> Branch {
     let has_one_producer = branches.iter().all(|branch| branch.producer == first.producer);
     Branch {
         kind: first.kind,
-        items: if let [item] = items[..] { Items::One(item) } else { Items::Many(items.into()) },
-        producer: if has_one_producer { first.producer } else { SEVERAL },
+        items: if let [item] = items[..] { BranchItems::One(item) } else { BranchItems::Many(items.into()) },
+        producer: if has_one_producer { first.producer } else { SEVERAL_PRODUCERS },
         order: branches.iter().map(|branch| branch.order).max().unwrap_or_default(),
         generation: branches.iter().map(|branch| branch.generation).max().unwrap_or_default(),
         entered_by: first.entered_by,
         barred: barred_from_all(branches),
-        ancestors: Bits::default(),
+        ancestors: BitSet::default(),
     }
 }
 

@@ -16,10 +16,10 @@ mod rivals;
 use std::sync::Arc;
 
 pub(super) use self::assigning::BranchPlan;
-pub(crate) use self::rivals::Company;
+pub(crate) use self::rivals::PublishRoutes;
 pub(super) use self::rivals::{Side, SideRole};
-use crate::data::bits::Bits;
-use crate::data::lineage::{Branch, Branches, Items, OUTSIDE, UNMARKED};
+use crate::data::bits::BitSet;
+use crate::data::lineage::{Branch, BranchItems, Branches, EXTERNAL_PRODUCER, UNTRACKED_PRODUCER};
 
 impl Branch {
     fn has_item(&self, item: u64) -> bool {
@@ -38,7 +38,7 @@ impl Branch {
     }
 
     fn is_format_1(&self) -> bool {
-        self.producer == OUTSIDE && self.order == 0
+        self.producer == EXTERNAL_PRODUCER && self.order == 0
     }
 }
 
@@ -55,7 +55,7 @@ impl Branches {
 
     /// Whether these are the branches of a publish that has this fingerprint.
     pub(super) fn belong_to_publish(&self, fingerprint: u64) -> bool {
-        self.own(fingerprint).is_some_and(|own| own.producer == OUTSIDE)
+        self.own(fingerprint).is_some_and(|own| own.producer == EXTERNAL_PRODUCER)
     }
 
     /// Whether the publish that has these branches is a reply, which is to say that it has ancestors.
@@ -73,16 +73,16 @@ impl Branches {
     /// such ancestor, or if the branches cannot tell.
     pub(super) fn share_nearest_ancestor(&self, other: &Self, passes: impl Fn(u64) -> bool) -> bool {
         // The ancestors of those already visited, which are therefore not the nearest.
-        let mut farther = Bits::default();
+        let mut farther = BitSet::default();
         let mut has_none = true;
         for (index, branch) in self.0.iter().enumerate().rev().skip(1).filter(|(_, branch)| passes(branch.kind)) {
-            let is_inherited = branch.producer != UNMARKED && !branch.is_format_1();
+            let is_inherited = branch.producer != UNTRACKED_PRODUCER && !branch.is_format_1();
             let is_ruled_out =
-                is_inherited && matches!(branch.items, Items::One(item) if !other.contains_artifact(item));
+                is_inherited && matches!(branch.items, BranchItems::One(item) if !other.contains_artifact(item));
             if !farther.contains(index) && !is_ruled_out {
                 return true;
             }
-            farther.add_all(&branch.ancestors);
+            farther.union_with(&branch.ancestors);
             has_none = false;
         }
         has_none
@@ -100,9 +100,11 @@ impl Branches {
     /// Whether a publish of this type is still to be expected. One reply may follow another. So may a publish that is
     /// no reply, if the wiring lets it come alone and the earlier publish did not begin the work.
     pub(super) fn may_expect_publish(&self, kind: u64, may_come_alone: bool) -> bool {
-        let first_publish = self.0.iter().filter(|branch| branch.producer == OUTSIDE).min_by_key(|branch| branch.order);
+        let first_publish =
+            self.0.iter().filter(|branch| branch.producer == EXTERNAL_PRODUCER).min_by_key(|branch| branch.order);
         let may_follow = may_come_alone && first_publish.is_none_or(|first| first.kind != kind);
-        self.of_kind(kind).all(|branch| branch.producer == OUTSIDE && (may_follow || !branch.ancestors.is_empty()))
+        self.of_kind(kind)
+            .all(|branch| branch.producer == EXTERNAL_PRODUCER && (may_follow || !branch.ancestors.is_empty()))
     }
 
     /// A copy in which the artifact's own branch records the producers that its slot bars. `None` if it has no own
@@ -124,7 +126,7 @@ impl Branches {
             overlap.common.insert(index);
             // A set may descend from more than the items that both have.
             if branch.items().iter().all(|&item| counterpart.has_item(item)) {
-                overlap.above.add_all(&branch.ancestors);
+                overlap.above.union_with(&branch.ancestors);
             }
         }
         overlap
@@ -135,9 +137,9 @@ impl Branches {
 #[derive(Default)]
 struct Overlap {
     /// The branches that both artifacts have.
-    common: Bits,
+    common: BitSet,
     /// The ancestors of the common branches.
-    above: Bits,
+    above: BitSet,
 }
 
 impl Overlap {

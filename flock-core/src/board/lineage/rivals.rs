@@ -3,22 +3,24 @@
 use serde::{Deserialize, Serialize};
 
 use super::Overlap;
-use crate::data::lineage::{Branch, Branches, Items, OUTSIDE};
+use crate::data::lineage::{Branch, BranchItems, Branches, EXTERNAL_PRODUCER};
 
 /// Whether descendants of a publish can also reach the gate that matched it. Its JSON is part of the stored format.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub(crate) enum Company {
+pub(crate) enum PublishRoutes {
     /// They can, since a gate that leads there has accepted the publish too. Also the value for an agent's output.
     #[default]
-    Relatives,
+    #[serde(rename = "relatives")]
+    WithDescendants,
     /// No such gate has accepted this *lone publish*, so it is no rival of an earlier publish of its type.
     Alone,
     /// No such gate takes its type at all, so publishes of that type pair in the order in which they reach the gate.
-    Queue,
+    #[serde(rename = "queue")]
+    OnlyRoute,
 }
 
-impl Company {
+impl PublishRoutes {
     pub(crate) fn is_default(&self) -> bool {
         *self == Self::default()
     }
@@ -33,12 +35,12 @@ pub(in crate::board) enum SideRole {
     /// A run under way, whose outputs may catch up with a later round.
     Run,
     /// An input whose own branch is the last.
-    Input(Company),
+    Input(PublishRoutes),
 }
 
 impl SideRole {
-    pub(in crate::board) fn of_input(branches: &Branches, fingerprint: u64, company: Company) -> Self {
-        if branches.own(fingerprint).is_some() { Self::Input(company) } else { Self::Descendant }
+    pub(in crate::board) fn of_input(branches: &Branches, fingerprint: u64, publish_routes: PublishRoutes) -> Self {
+        if branches.own(fingerprint).is_some() { Self::Input(publish_routes) } else { Self::Descendant }
     }
 }
 
@@ -87,10 +89,10 @@ impl<'a> Side<'a> {
             let is_item = branch.order > 0 || branch.is_format_1();
             // A publish changes its generation when it replaces another, so only the last one can be indexed.
             let is_alike = |other: &&Branch| match branch.producer {
-                OUTSIDE => other.generation >= branch.generation,
+                EXTERNAL_PRODUCER => other.generation >= branch.generation,
                 producer => other.producer == producer && other.generation == branch.generation,
             };
-            let is_alone = self.is_own_branch(index) && self.role != SideRole::Input(Company::Relatives);
+            let is_alone = self.is_own_branch(index) && self.role != SideRole::Input(PublishRoutes::WithDescendants);
             is_item && !is_alone && branches.of_kind(branch.kind).filter(is_alike).count() == 1
         };
         let key = |branch: &Branch| branch.kind ^ branch.producer.rotate_left(1) ^ u64::from(branch.generation);
@@ -101,13 +103,18 @@ impl<'a> Side<'a> {
     /// kind.
     pub(in crate::board) fn lone_publish(self) -> Option<(u64, u64)> {
         let [own] = &self.branches.0[..] else { return None };
-        (self.role == SideRole::Input(Company::Alone)).then_some((own.kind, own.order))
+        (self.role == SideRole::Input(PublishRoutes::Alone)).then_some((own.kind, own.order))
     }
 
     /// The lowest order that a lone publish of this kind can have and still fit this side.
     pub(in crate::board) fn min_publish_order(self, kind: u64) -> u64 {
-        let order = |branch: &Branch| if let Items::One(_) = branch.items { branch.order } else { 0 };
-        self.branches.of_kind(kind).filter(|branch| branch.producer == OUTSIDE).map(order).min().unwrap_or_default()
+        let order = |branch: &Branch| if let BranchItems::One(_) = branch.items { branch.order } else { 0 };
+        self.branches
+            .of_kind(kind)
+            .filter(|branch| branch.producer == EXTERNAL_PRODUCER)
+            .map(order)
+            .min()
+            .unwrap_or_default()
     }
 
     fn is_own_branch(self, index: usize) -> bool {
@@ -120,15 +127,17 @@ impl<'a> Side<'a> {
     fn is_later_publish(self, index: usize, other: Self, earlier_index: usize) -> bool {
         let earlier = &other.branches.0[earlier_index];
         let replies_to_it = |branch: &Branch| {
-            branch.producer == OUTSIDE && branch.kind != earlier.kind && branch.ancestors.contains(earlier_index)
+            branch.producer == EXTERNAL_PRODUCER
+                && branch.kind != earlier.kind
+                && branch.ancestors.contains(earlier_index)
         };
         let is_later = match self.role {
-            SideRole::Input(Company::Alone) => earlier.order < self.branches.0[index].order,
-            role => role == SideRole::Input(Company::Queue),
+            SideRole::Input(PublishRoutes::Alone) => earlier.order < self.branches.0[index].order,
+            role => role == SideRole::Input(PublishRoutes::OnlyRoute),
         };
         is_later
             && self.is_own_branch(index)
-            && earlier.producer == OUTSIDE
+            && earlier.producer == EXTERNAL_PRODUCER
             && !other.branches.0.iter().any(replies_to_it)
     }
 }

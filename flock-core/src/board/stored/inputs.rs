@@ -5,28 +5,29 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use crate::base::clock::Time;
-use crate::board::{Arrival, Company, GateId, GateMatch, MatchOutcome};
+use crate::board::{Arrival, GateId, GateMatch, MatchOutcome, PublishRoutes};
 use crate::data::key::JoinKey;
 
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct StoredArrival<T> {
     #[serde(rename = "token")]
     pub(crate) artifact: T,
-    plain: bool,
+    #[serde(rename = "plain")]
+    is_uncorrelated: bool,
     embargo: Option<Time>,
     #[serde(rename = "verdicts")]
     matches: Vec<StoredGateMatch>,
 }
 
 impl<T> From<Arrival<T>> for StoredArrival<T> {
-    fn from(Arrival { artifact, plain, embargo, matches }: Arrival<T>) -> Self {
-        Self { artifact, plain, embargo, matches: matches.iter().map(Into::into).collect() }
+    fn from(Arrival { artifact, is_uncorrelated, embargo, matches }: Arrival<T>) -> Self {
+        Self { artifact, is_uncorrelated, embargo, matches: matches.iter().map(Into::into).collect() }
     }
 }
 
 impl<T> From<StoredArrival<T>> for Arrival<T> {
-    fn from(StoredArrival { artifact, plain, embargo, matches }: StoredArrival<T>) -> Self {
-        Self { artifact, plain, embargo, matches: matches.into_iter().map(Into::into).collect() }
+    fn from(StoredArrival { artifact, is_uncorrelated, embargo, matches }: StoredArrival<T>) -> Self {
+        Self { artifact, is_uncorrelated, embargo, matches: matches.into_iter().map(Into::into).collect() }
     }
 }
 
@@ -34,22 +35,27 @@ impl<T> From<StoredArrival<T>> for Arrival<T> {
 pub(crate) struct StoredGateMatch {
     gate: GateId,
     slot: usize,
-    #[serde(default, skip_serializing_if = "Company::is_default")]
-    company: Company,
+    #[serde(rename = "company", default, skip_serializing_if = "PublishRoutes::is_default")]
+    publish_routes: PublishRoutes,
     /// The tenant and the outcome. `None` stands for no tenant and `Accepted`.
     details: Option<(Option<Arc<str>>, StoredMatchOutcome)>,
 }
 
 impl From<&GateMatch> for StoredGateMatch {
-    fn from(GateMatch { gate, slot, company, details }: &GateMatch) -> Self {
+    fn from(GateMatch { gate, slot, publish_routes, details }: &GateMatch) -> Self {
         let details = details.as_deref().map(|(tenant, outcome)| (tenant.clone(), outcome.into()));
-        Self { gate: *gate, slot: *slot, company: *company, details }
+        Self { gate: *gate, slot: *slot, publish_routes: *publish_routes, details }
     }
 }
 
 impl From<StoredGateMatch> for GateMatch {
-    fn from(StoredGateMatch { gate, slot, company, details }: StoredGateMatch) -> Self {
-        Self { gate, slot, company, details: details.map(|(tenant, outcome)| Box::new((tenant, outcome.into()))) }
+    fn from(StoredGateMatch { gate, slot, publish_routes, details }: StoredGateMatch) -> Self {
+        Self {
+            gate,
+            slot,
+            publish_routes,
+            details: details.map(|(tenant, outcome)| Box::new((tenant, outcome.into()))),
+        }
     }
 }
 

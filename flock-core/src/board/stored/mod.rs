@@ -8,8 +8,8 @@
 //! A new field needs `#[serde(default)]`. In a message it also needs `skip_serializing_if`, because a message's size
 //! decides which commands a replay gives. In the snapshot it needs a new version of the carried state.
 //!
-//! Ids, `Time`, `Lineage` and `Company` appear as they are, since their JSON is the store's format. So do slot maps and
-//! their keys, in the form that the `slotmap` crate gives them.
+//! Ids, `Time`, `Lineage` and `PublishRoutes` appear as they are, since their JSON is the store's format. So do slot
+//! maps and their keys, in the form that the `slotmap` crate gives them.
 
 mod cascades;
 mod inputs;

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::base::clock::Time;
 use crate::board::{AgentId, CancelEffects, ForcedFailure, GateId, Stall};
-use crate::data::report::{Counts, Obstacle};
+use crate::data::report::{TypeCounts, WaitReason};
 use crate::data::types::TypeInfo;
 use crate::{ArtifactId, CorrelationId};
 
@@ -65,23 +65,24 @@ pub(crate) struct StoredStall {
     #[serde(rename = "tokens")]
     artifacts: Vec<ArtifactId>,
     holds: StoredCounts,
-    obstacle: StoredObstacle,
+    #[serde(rename = "obstacle")]
+    reason: StoredWaitReason,
 }
 
 impl From<Stall<ArtifactId>> for StoredStall {
-    fn from(Stall { agent, gate, cascade, artifacts, holds, obstacle }: Stall<ArtifactId>) -> Self {
-        Self { agent, gate, cascade, artifacts: artifacts.into_vec(), holds: holds.into(), obstacle: obstacle.into() }
+    fn from(Stall { agent, gate, cascade, artifacts, holds, reason }: Stall<ArtifactId>) -> Self {
+        Self { agent, gate, cascade, artifacts: artifacts.into_vec(), holds: holds.into(), reason: reason.into() }
     }
 }
 
 impl From<StoredStall> for Stall<ArtifactId> {
-    fn from(StoredStall { agent, gate, cascade, artifacts, holds, obstacle }: StoredStall) -> Self {
-        Self { agent, gate, cascade, artifacts: artifacts.into(), holds: holds.into(), obstacle: obstacle.into() }
+    fn from(StoredStall { agent, gate, cascade, artifacts, holds, reason }: StoredStall) -> Self {
+        Self { agent, gate, cascade, artifacts: artifacts.into(), holds: holds.into(), reason: reason.into() }
     }
 }
 
 #[derive(Serialize, Deserialize)]
-enum StoredObstacle {
+enum StoredWaitReason {
     Lacks { types: StoredCounts, in_another_cascade: bool },
     Unrelated,
     Uncollected(StoredCounts),
@@ -93,36 +94,36 @@ enum StoredObstacle {
     Stranded(String),
 }
 
-impl From<Obstacle> for StoredObstacle {
-    fn from(obstacle: Obstacle) -> Self {
-        match obstacle {
-            Obstacle::Lacks { types, in_another_cascade } => Self::Lacks { types: types.into(), in_another_cascade },
-            Obstacle::Unrelated => Self::Unrelated,
-            Obstacle::Uncollected(types) => Self::Uncollected(types.into()),
-            Obstacle::Batch { groups, size } => Self::Batch { groups, size },
-            Obstacle::UpstreamWork => Self::UpstreamWork,
-            Obstacle::UpstreamQuestion(agent) => Self::UpstreamQuestion(agent),
-            Obstacle::UpstreamFailure(agent) => Self::UpstreamFailure(agent),
-            Obstacle::Embargo(end) => Self::Embargo(end),
-            Obstacle::Stranded(why) => Self::Stranded(why),
+impl From<WaitReason> for StoredWaitReason {
+    fn from(reason: WaitReason) -> Self {
+        match reason {
+            WaitReason::Lacks { types, in_another_cascade } => Self::Lacks { types: types.into(), in_another_cascade },
+            WaitReason::Unrelated => Self::Unrelated,
+            WaitReason::Uncollected(types) => Self::Uncollected(types.into()),
+            WaitReason::Batch { groups, size } => Self::Batch { groups, size },
+            WaitReason::UpstreamWork => Self::UpstreamWork,
+            WaitReason::UpstreamQuestion(agent) => Self::UpstreamQuestion(agent),
+            WaitReason::UpstreamFailure(agent) => Self::UpstreamFailure(agent),
+            WaitReason::Embargo(end) => Self::Embargo(end),
+            WaitReason::Stranded(why) => Self::Stranded(why),
         }
     }
 }
 
-impl From<StoredObstacle> for Obstacle {
-    fn from(obstacle: StoredObstacle) -> Self {
-        match obstacle {
-            StoredObstacle::Lacks { types, in_another_cascade } => {
+impl From<StoredWaitReason> for WaitReason {
+    fn from(reason: StoredWaitReason) -> Self {
+        match reason {
+            StoredWaitReason::Lacks { types, in_another_cascade } => {
                 Self::Lacks { types: types.into(), in_another_cascade }
             }
-            StoredObstacle::Unrelated => Self::Unrelated,
-            StoredObstacle::Uncollected(types) => Self::Uncollected(types.into()),
-            StoredObstacle::Batch { groups, size } => Self::Batch { groups, size },
-            StoredObstacle::UpstreamWork => Self::UpstreamWork,
-            StoredObstacle::UpstreamQuestion(agent) => Self::UpstreamQuestion(agent),
-            StoredObstacle::UpstreamFailure(agent) => Self::UpstreamFailure(agent),
-            StoredObstacle::Embargo(end) => Self::Embargo(end),
-            StoredObstacle::Stranded(why) => Self::Stranded(why),
+            StoredWaitReason::Unrelated => Self::Unrelated,
+            StoredWaitReason::Uncollected(types) => Self::Uncollected(types.into()),
+            StoredWaitReason::Batch { groups, size } => Self::Batch { groups, size },
+            StoredWaitReason::UpstreamWork => Self::UpstreamWork,
+            StoredWaitReason::UpstreamQuestion(agent) => Self::UpstreamQuestion(agent),
+            StoredWaitReason::UpstreamFailure(agent) => Self::UpstreamFailure(agent),
+            StoredWaitReason::Embargo(end) => Self::Embargo(end),
+            StoredWaitReason::Stranded(why) => Self::Stranded(why),
         }
     }
 }
@@ -132,13 +133,13 @@ impl From<StoredObstacle> for Obstacle {
 #[serde(transparent)]
 struct StoredCounts(Vec<(Cow<'static, str>, usize)>);
 
-impl From<Counts> for StoredCounts {
-    fn from(counts: Counts) -> Self {
+impl From<TypeCounts> for StoredCounts {
+    fn from(counts: TypeCounts) -> Self {
         Self(counts.into_iter().map(|(name, count)| (name.into(), count)).collect())
     }
 }
 
-impl From<StoredCounts> for Counts {
+impl From<StoredCounts> for TypeCounts {
     fn from(StoredCounts(counts): StoredCounts) -> Self {
         counts.into_iter().map(|(name, count)| (TypeInfo::unparsed(&name).name, count)).collect()
     }

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::board::indexed_queue::{IndexedQueue, QueueEntry};
 use crate::board::lineage::SideRole;
-use crate::board::{Company, Seq};
+use crate::board::{PublishRoutes, Seq};
 use crate::data::lineage::Lineage;
 
 /// A queue that had an index gets one again, because an index gives lone publishes in the order of their publishing and
@@ -66,7 +66,7 @@ enum StoredRole {
     #[default]
     Descendant,
     Run,
-    Input(Company),
+    Input(PublishRoutes),
 }
 
 impl From<SideRole> for StoredRole {
@@ -74,7 +74,7 @@ impl From<SideRole> for StoredRole {
         match role {
             SideRole::Descendant => Self::Descendant,
             SideRole::Run => Self::Run,
-            SideRole::Input(company) => Self::Input(company),
+            SideRole::Input(publish_routes) => Self::Input(publish_routes),
         }
     }
 }
@@ -84,7 +84,7 @@ impl From<StoredRole> for SideRole {
         match role {
             StoredRole::Descendant => Self::Descendant,
             StoredRole::Run => Self::Run,
-            StoredRole::Input(company) => Self::Input(company),
+            StoredRole::Input(publish_routes) => Self::Input(publish_routes),
         }
     }
 }

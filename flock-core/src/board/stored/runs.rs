@@ -5,25 +5,25 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use crate::board::collect_sources::{SourceHandle, UpstreamWork};
-use crate::board::runs::ActiveRun;
+use crate::board::runs::StartedRun;
 use crate::board::{GateId, Seq};
 use crate::data::lineage::Lineage;
 
 #[derive(Serialize, Deserialize)]
-pub(super) struct StoredActiveRun {
+pub(super) struct StoredStartedRun {
     #[serde(rename = "trail")]
     lineage: Arc<Lineage>,
     source: StoredSource,
 }
 
-impl From<&ActiveRun> for StoredActiveRun {
-    fn from(ActiveRun { lineage, source }: &ActiveRun) -> Self {
+impl From<&StartedRun> for StoredStartedRun {
+    fn from(StartedRun { lineage, source }: &StartedRun) -> Self {
         Self { lineage: lineage.clone(), source: source.into() }
     }
 }
 
-impl From<StoredActiveRun> for ActiveRun {
-    fn from(StoredActiveRun { lineage, source }: StoredActiveRun) -> Self {
+impl From<StoredStartedRun> for StartedRun {
+    fn from(StoredStartedRun { lineage, source }: StoredStartedRun) -> Self {
         Self { lineage, source: source.into() }
     }
 }

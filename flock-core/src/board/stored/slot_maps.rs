@@ -5,20 +5,20 @@
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-use super::runs::StoredActiveRun;
+use super::runs::StoredStartedRun;
 use super::waiting::{StoredHeldGroup, StoredHeldInput};
-use crate::board::runs::ActiveRun;
+use crate::board::runs::StartedRun;
 use crate::board::waiting_inputs::{HeldGroup, HeldInput};
 
-impl Serialize for ActiveRun {
+impl Serialize for StartedRun {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        StoredActiveRun::from(self).serialize(serializer)
+        StoredStartedRun::from(self).serialize(serializer)
     }
 }
 
-impl<'de> Deserialize<'de> for ActiveRun {
+impl<'de> Deserialize<'de> for StartedRun {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        StoredActiveRun::deserialize(deserializer).map(Into::into)
+        StoredStartedRun::deserialize(deserializer).map(Into::into)
     }
 }
 

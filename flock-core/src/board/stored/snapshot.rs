@@ -13,7 +13,7 @@ use super::timers::{StoredBatch, StoredBatchKey, StoredCountWindow, StoredTimer,
 use super::waiting::{StoredDeferredInput, StoredScope};
 use crate::CorrelationId;
 use crate::base::clock::Time;
-use crate::board::runs::ActiveRun;
+use crate::board::runs::StartedRun;
 use crate::board::waiting_inputs::{GroupKey, HeldGroup, HeldInput, HeldKey};
 use crate::board::{Board, GateId, Plan, RunKey, Seq, StandIns};
 
@@ -23,7 +23,7 @@ pub(crate) struct StoredBoard<T> {
     last_seq: Seq,
     cascades: HashMap<CorrelationId, StoredCascade<T>>,
     // The values of these three are written in their stored forms, by `slot_maps`.
-    running: SlotMap<RunKey, ActiveRun>,
+    running: SlotMap<RunKey, StartedRun>,
     held: SlotMap<HeldKey, HeldInput<T>>,
     groups: SlotMap<GroupKey, HeldGroup>,
     pools: HashMap<(GateId, StoredScope), Vec<StoredQueue<HeldKey>>>,

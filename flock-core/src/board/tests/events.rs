@@ -104,7 +104,7 @@ pub(super) struct Facts {
     pub(super) kind: &'static str,
     pub(super) descent: Descent,
     pub(super) is_publish: bool,
-    pub(super) plain: bool,
+    pub(super) is_uncorrelated: bool,
     pub(super) tenant: Option<&'static str>,
     pub(super) key: u8,
     pub(super) embargo: Option<Time>,
@@ -118,10 +118,11 @@ pub(super) struct Facts {
 
 impl fmt::Debug for Facts {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { id, kind, descent, plain, tenant, key, embargo, gates, faults, .. } = self;
+        let Self { id, kind, descent, is_uncorrelated, tenant, key, embargo, gates, faults, .. } = self;
         write!(
             f,
-            "{kind}{id} {descent:?} plain {plain} {tenant:?} key {key} {embargo:?} to {gates:?} faults {faults:?}"
+            "{kind}{id} {descent:?} uncorrelated {is_uncorrelated} {tenant:?} key {key} {embargo:?} \
+             to {gates:?} faults {faults:?}"
         )
     }
 }
@@ -146,7 +147,7 @@ pub(super) struct Firing {
     /// By slot, and then oldest first.
     pub(super) inputs: Vec<usize>,
     pub(super) tenant: Option<String>,
-    pub(super) doomed: bool,
+    pub(super) must_fail: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -220,7 +221,7 @@ impl<'a> Driver<'a> {
                 }
                 let inputs = inputs.iter().map(|input| input.id).collect();
                 let tenant = start.tenant.as_deref().map(str::to_owned);
-                let firing = Firing { agent: start.agent, inputs, tenant, doomed: start.forced_failure.is_some() };
+                let firing = Firing { agent: start.agent, inputs, tenant, must_fail: start.forced_failure.is_some() };
                 self.running.push((firing.clone(), start.key, start.lineage, start.gate));
                 Outcome::Started(firing)
             }
@@ -248,7 +249,12 @@ impl<'a> Driver<'a> {
             GateMatch::new(nth, gate.slot_of(artifact.kind).unwrap(), tenant, outcome)
         };
         let matches = artifact.gates.iter().map(gate_match).collect();
-        Arrival { artifact: artifact.clone(), plain: artifact.plain, embargo: artifact.embargo, matches }
+        Arrival {
+            artifact: artifact.clone(),
+            is_uncorrelated: artifact.is_uncorrelated,
+            embargo: artifact.embargo,
+            matches,
+        }
     }
 
     /// The agent and the artifact of every input that the report would show, sorted.

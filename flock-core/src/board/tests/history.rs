@@ -104,9 +104,9 @@ impl<'a> History<'a> {
     }
 
     fn publish(&mut self) {
-        let plain = self.rng.u8(..4) == 0;
+        let is_uncorrelated = self.rng.u8(..4) == 0;
         let mut cascade = self.rng.usize(self.cascades.saturating_sub(3)..self.cascades);
-        if plain || self.cancelled.contains(&cascade) || self.rng.u8(..10) == 0 {
+        if is_uncorrelated || self.cancelled.contains(&cascade) || self.rng.u8(..10) == 0 {
             cascade = self.cascades;
             self.cascades += 1;
         }
@@ -114,14 +114,14 @@ impl<'a> History<'a> {
         let (kind, id) = (self.rng.usize(..among), self.artifacts.len());
         let descent = Descent { cascades: vec![cascade], items: Vec::new(), groups: Rc::default() };
         let mut lineage = Lineage::new(cascade_id(cascade));
-        self.driver.board.plan.mark_publish(&mut lineage, hash_name(TYPES[kind]), id as u64, id as u64 + 1);
-        let artifact = self.artifact(TYPES[kind], descent, Arc::new(lineage), Some(plain), None);
+        self.driver.board.plan.add_publish_branch(&mut lineage, hash_name(TYPES[kind]), id as u64, id as u64 + 1);
+        let artifact = self.artifact(TYPES[kind], descent, Arc::new(lineage), Some(is_uncorrelated), None);
         self.apply(Event::Publish(artifact));
     }
 
     fn finish(&mut self) {
         let (run, _, lineage, gate) = self.driver.running[self.rng.usize(..self.driver.running.len())].clone();
-        let failed = run.doomed || self.rng.u8(..self.odds) == 0;
+        let failed = run.must_fail || self.rng.u8(..self.odds) == 0;
         let (paired, collected) = self.inputs_of(&run);
         let mut descent = Descent::of_run_at(&self.workflow.gates[gate], &paired, &collected);
         let lineage =
@@ -129,7 +129,7 @@ impl<'a> History<'a> {
         let (agent, nth) = (&self.workflow.agents[run.agent], self.steps.len());
         descent.items.push((format!("run of {}", agent.name), nth));
         let plan = self.driver.board.plan.clone();
-        let marker = plan.marker(agent.name, agent.outputs, || (nth as u64 + 1) << 32);
+        let assigner = plan.branch_assigner(agent.name, agent.outputs, || (nth as u64 + 1) << 32);
         let width = [0, 1, 2, 2, 3, 3, 4, 11][self.rng.usize(..8)];
         let mut outputs = Vec::new();
         let makes_outputs = !failed && self.artifacts.len() < MAX_ARTIFACTS;
@@ -142,7 +142,8 @@ impl<'a> History<'a> {
             for item in items {
                 let mut descent = descent.clone();
                 descent.items.extend(item.map(|item| (format!("item of {}", agent.name), nth * 100 + item)));
-                let lineage = marker.mark(&lineage, output.info.name_hash, item, self.artifacts.len() as u64);
+                let lineage =
+                    assigner.output_lineage(&lineage, output.info.name_hash, item, self.artifacts.len() as u64);
                 outputs.push(self.artifact(output.info.name, descent, lineage, None, run.tenant.as_deref()));
             }
         }
@@ -152,10 +153,12 @@ impl<'a> History<'a> {
     /// Those that paired, and those that `all` collected.
     pub(super) fn inputs_of(&self, run: &Firing) -> (Vec<Artifact>, Vec<Artifact>) {
         let inputs = run.inputs.iter().map(|&id| self.artifacts[id].clone());
-        inputs.partition(|input| run.doomed || !self.workflow.gates_of(run.agent).any(|gate| gate.collects(input.kind)))
+        inputs.partition(|input| {
+            run.must_fail || !self.workflow.gates_of(run.agent).any(|gate| gate.collects(input.kind))
+        })
     }
 
-    /// `publish` says of a publish whether it is plain.
+    /// `publish` says of a publish whether it is uncorrelated.
     fn artifact(
         &mut self,
         kind: &'static str,
@@ -172,9 +175,10 @@ impl<'a> History<'a> {
         let gates: Vec<_> = consumers.map(|(nth, _)| nth).filter(|_| rng.u8(..12) > 0).collect();
         let faults = rng.choice(gates.iter().copied()).filter(|_| rng.u32(..4 * u32::from(self.odds)) == 0);
         let (id, key) = (self.artifacts.len(), rng.u8(..3));
-        let (is_publish, plain) = (publish.is_some(), publish == Some(true));
+        let (is_publish, is_uncorrelated) = (publish.is_some(), publish == Some(true));
         descent.items.push((kind.to_owned(), id));
-        let facts = Facts { id, kind, descent, is_publish, plain, tenant, key, embargo, gates, faults, lineage };
+        let facts =
+            Facts { id, kind, descent, is_publish, is_uncorrelated, tenant, key, embargo, gates, faults, lineage };
         self.artifacts.push(Rc::new(facts));
         self.artifacts[id].clone()
     }

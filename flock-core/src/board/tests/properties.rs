@@ -52,7 +52,7 @@ fn could_fire(gate: &Gate, inputs: &[Artifact]) -> bool {
         match gate.spec.pairing {
             Pairing::Global => true,
             Pairing::Join(_) => pairs().all(|(a, b)| a.key == b.key),
-            Pairing::Cascade if gate.open && !gate.gathers() && group.iter().all(|it| it.plain) => true,
+            Pairing::Cascade if gate.open && !gate.has_collector() && group.iter().all(|it| it.is_uncorrelated) => true,
             Pairing::Cascade => {
                 group.iter().all(|it| it.descent.cascade() == run.cascade())
                     && pairs().all(|(a, b)| a.kind == b.kind || a.descent.may_meet(&b.descent))
@@ -74,7 +74,7 @@ fn no_run_mixes_cascades_branches_keys_or_tenants_or_breaks_an_embargo() {
         for (step, run) in history.steps.iter().flat_map(|step| started(step).map(move |run| (step, run))) {
             let inputs: Vec<_> = run.inputs.iter().map(|&id| history.artifacts[id].clone()).collect();
             assert!(inputs.iter().all(|input| input.embargo.is_none_or(|end| end <= step.now)), "{run:?}");
-            if run.doomed {
+            if run.must_fail {
                 continue;
             }
             let gates = history.workflow.gates.iter().enumerate().filter(|(_, gate)| gate.agent == run.agent);
@@ -96,11 +96,14 @@ fn features(gate: &Gate, run: &Firing, inputs: &[Artifact]) -> impl Iterator<Ite
     let features = [
         ("count", gate.spec.slots.iter().any(|slot| matches!(slot.take, Take::Count(2..)))),
         ("all", inputs.iter().any(|input| gate.collects(input.kind))),
-        ("empty all", gate.gathers() && !several),
+        ("empty all", gate.has_collector() && !several),
         ("join", matches!(gate.spec.pairing, Pairing::Join(_))),
         ("global", gate.spec.pairing == Pairing::Global),
         ("batch of groups", gate.spec.batch.is_some() && gate.spec.slots.len() > 1),
-        ("plain", gate.spec.pairing == Pairing::Cascade && several && inputs.iter().all(|input| input.plain)),
+        (
+            "uncorrelated",
+            gate.spec.pairing == Pairing::Cascade && several && inputs.iter().all(|input| input.is_uncorrelated),
+        ),
         ("tenant", several && run.tenant.is_some()),
         ("embargo", several && inputs.iter().any(|input| input.embargo.is_some())),
         ("nested fan-out", gate.spec.slots.len() > 1 && inputs.iter().all(|input| input.descent.items.len() > 2)),
@@ -139,7 +142,7 @@ fn each_accepted_artifact_is_consumed_once_or_waits_or_is_reported() {
         for input @ &(agent, id) in &settled {
             let collected = history.workflow.gates_of(agent).any(|gate| gate.collects(history.artifacts[id].kind));
             // A group that has no tenant serves each tenant that it collects from.
-            let shared = history.workflow.gates_of(agent).any(|gate| gate.gathers() && gate.per_tenant);
+            let shared = history.workflow.gates_of(agent).any(|gate| gate.has_collector() && gate.per_tenant);
             assert!(
                 collected || shared || times(&settled, input) <= times(&accepted, input),
                 "{input:?} is used twice"
@@ -163,7 +166,7 @@ fn only_a_publish_brings_what_an_all_gate_would_have_collected() {
                 let wanted = wanted && artifact.descent.cascades.len() == 1;
                 assert!(!(wanted && artifact.descent.may_meet(group)), "gate {nth} fired before {artifact:?}");
             }
-            for run in started(step).filter(|run| !run.doomed && history.workflow.gates_of(run.agent).count() == 1) {
+            for run in started(step).filter(|run| !run.must_fail && history.workflow.gates_of(run.agent).count() == 1) {
                 let nth = history.workflow.gates.iter().position(|gate| gate.agent == run.agent).unwrap();
                 fired.push((nth, Descent::of_run(&history.inputs_of(run).0, &[])));
             }

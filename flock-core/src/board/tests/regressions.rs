@@ -19,7 +19,7 @@ fn named(id: usize, kind: &'static str, cascade: usize) -> Facts {
         kind,
         descent,
         is_publish: true,
-        plain: false,
+        is_uncorrelated: false,
         tenant: None,
         key: 0,
         embargo: None,
@@ -46,9 +46,9 @@ fn runs(gate: GateSpec, events: &[Event]) -> Vec<Vec<usize>> {
 }
 
 #[test]
-fn an_embargoed_plain_publish_meets_the_rest_of_its_cascade() {
-    let founder = publish(Facts { plain: true, embargo: Some(second(2)), ..named(0, "A", 1) });
-    let events = [founder, publish(named(1, "B", 1)), Event::Tick, publish(named(2, "C", 1))];
+fn an_embargoed_uncorrelated_publish_meets_the_rest_of_its_cascade() {
+    let uncorrelated = publish(Facts { is_uncorrelated: true, embargo: Some(second(2)), ..named(0, "A", 1) });
+    let events = [uncorrelated, publish(named(1, "B", 1)), Event::Tick, publish(named(2, "C", 1))];
     assert_eq!(runs(gate(&[slot("A"), slot("B")]), &events[..3]), [[0, 1]]);
     assert_eq!(runs(gate(&[slot("A"), slot("B"), slot("C")]), &events), [[0, 1, 2]]);
 }

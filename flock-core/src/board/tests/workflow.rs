@@ -37,7 +37,7 @@ impl Gate {
         self.slot_of(kind).is_some_and(|slot| matches!(self.spec.slots[slot].take, Take::All { .. }))
     }
 
-    pub(super) fn gathers(&self) -> bool {
+    pub(super) fn has_collector(&self) -> bool {
         self.spec.slots.iter().any(|slot| matches!(slot.take, Take::All { .. }))
     }
 }

@@ -155,13 +155,13 @@ impl ShardState {
 
     /// Whether an `all(..)` in the shard of the input's cascade must wait while this gate shard holds the input.
     fn is_awaited_elsewhere(&self, gate: GateId, input: &ArtifactStub) -> bool {
-        self.is_gate_shard && self.board.plan().is_awaited(gate, input)
+        self.is_gate_shard && self.board.plan().is_awaited_by_collector(gate, input)
     }
 
     fn send_held(&mut self, arrival: &Arrival<ArtifactStub>) {
         let input = &arrival.artifact;
         for gate_match in &arrival.matches {
-            if arrival.plain && self.is_awaited_elsewhere(gate_match.gate, input) {
+            if arrival.is_uncorrelated && self.is_awaited_elsewhere(gate_match.gate, input) {
                 let command = Command::Held(input.clone(), gate_match.into());
                 self.outgoing.push((cascade_shard(&input.lineage().cascade), command));
             }

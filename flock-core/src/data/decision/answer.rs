@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::question::{QuestionInfo, QuestionKind, Test};
+use super::question::{ConditionKind, QuestionInfo, QuestionKind};
 
 const PASSED: &str = "passed";
 const FAILED: &str = "failed";
@@ -116,20 +116,20 @@ impl Answer {
         }
     }
 
-    pub(crate) fn meets(&self, question: &QuestionInfo, test: Test) -> bool {
+    pub(crate) fn meets(&self, question: &QuestionInfo, test: ConditionKind) -> bool {
         let choice = self.choice.as_deref();
         let level = self.score.map(|score| score.round() as usize);
         match test {
-            Test::Is(item) if question.kind == QuestionKind::Checklist => {
+            ConditionKind::Is(item) if question.kind == QuestionKind::Checklist => {
                 self.firm_answer(question.options[item].0) == Some(true)
             }
-            Test::Is(option) => choice == Some(question.options[option].0),
-            Test::AtLeast(lowest) => level.is_some_and(|level| level >= lowest),
-            Test::AtMost(highest) => level.is_some_and(|level| level <= highest),
-            Test::Passed => choice == Some(PASSED),
-            Test::Failed => choice == Some(FAILED),
-            Test::Unsure => choice.is_none(),
-            Test::Never => false,
+            ConditionKind::Is(option) => choice == Some(question.options[option].0),
+            ConditionKind::AtLeast(lowest) => level.is_some_and(|level| level >= lowest),
+            ConditionKind::AtMost(highest) => level.is_some_and(|level| level <= highest),
+            ConditionKind::Passed => choice == Some(PASSED),
+            ConditionKind::Failed => choice == Some(FAILED),
+            ConditionKind::Unsure => choice.is_none(),
+            ConditionKind::Never => false,
         }
     }
 

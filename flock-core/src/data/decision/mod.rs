@@ -16,7 +16,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 pub(crate) use self::answer::Answer;
-use self::question::Test;
+use self::question::ConditionKind;
 pub use self::question::{Condition, Question, QuestionInfo, QuestionKind};
 use crate::data::types::TypeInfo;
 use crate::{AnyArtifact, FlockType};
@@ -42,7 +42,7 @@ impl<Q: Question> Decision<Q> {
         for (condition, probability) in probabilities {
             // A condition that is not an option gets an unknown name, which the flock refuses as it would a model's.
             let name = match condition.into().test {
-                Test::Is(position) => Q::INFO.options[position].0.to_owned(),
+                ConditionKind::Is(position) => Q::INFO.options[position].0.to_owned(),
                 other => format!("{other:?}"),
             };
             answer.probabilities.insert(name, probability);
@@ -84,9 +84,9 @@ impl<Q: Question> Decision<Q> {
         let test = condition.into().test;
         let options = Q::INFO.options;
         let options = match test {
-            Test::Is(position) => &options[position..=position],
-            Test::AtLeast(lowest) => &options[lowest..],
-            Test::AtMost(highest) => &options[..=highest],
+            ConditionKind::Is(position) => &options[position..=position],
+            ConditionKind::AtLeast(lowest) => &options[lowest..],
+            ConditionKind::AtMost(highest) => &options[..=highest],
             _ => return self.answer.meets(Q::INFO, test).into(),
         };
         options.iter().map(|(name, _)| self.answer.probability(name)).sum()

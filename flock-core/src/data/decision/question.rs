@@ -92,7 +92,7 @@ impl QuestionInfo {
 /// A [`Condition`] without its question's type. A number is the position of an option.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[allow(missing_docs)]
-pub enum Test {
+pub enum ConditionKind {
     /// The option at this position was chosen, or on a checklist got a firm yes.
     Is(usize),
     AtLeast(usize),
@@ -108,18 +108,18 @@ pub enum Test {
 /// What an answer to `Q` may be, such as `Route::UNSURE`, `Urgent::YES` or `Severity::High.or_higher()`. A variant of
 /// `Q` converts into one.
 pub struct Condition<Q> {
-    pub(super) test: Test,
+    pub(super) test: ConditionKind,
     question: PhantomData<Q>,
 }
 
 /// Makes the constants of a question, such as `Route::UNSURE`.
-pub const fn condition<Q>(test: Test) -> Condition<Q> {
+pub const fn condition<Q>(test: ConditionKind) -> Condition<Q> {
     Condition { test, question: PhantomData }
 }
 
 impl<Q: Question> From<Q> for Condition<Q> {
     fn from(option: Q) -> Self {
-        condition(option.position().map_or(Test::Never, Test::Is))
+        condition(option.position().map_or(ConditionKind::Never, ConditionKind::Is))
     }
 }
 
@@ -172,7 +172,7 @@ impl<A: Copy, Q: Question> Awaited<A, Q> {
 }
 
 /// Erases the type of a `when(..)`'s alternatives. The one `Q` makes the compiler check that they share a question.
-pub fn tests<Q>(alternatives: &[Condition<Q>]) -> Vec<Test> {
+pub fn tests<Q>(alternatives: &[Condition<Q>]) -> Vec<ConditionKind> {
     alternatives.iter().map(|condition| condition.test).collect()
 }
 

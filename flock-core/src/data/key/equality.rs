@@ -10,7 +10,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use serde::{Deserialize, Serialize};
 
-use super::spelling;
+use super::canonical_text;
 use super::tree::{ItemOrder, KeyTree};
 
 /// Deserializes JSON as a `K`, and returns that value if it equals the key.
@@ -26,8 +26,8 @@ const SIMPLIFICATIONS: [fn(&KeyTree) -> Option<KeyTree>; 7] = [
     |node| map_text(node, |text| Some(text.trim().to_owned())),
     |node| map_text(node, |text| Some(text.to_lowercase())),
     |node| map_text(node, |text| Some(text.to_ascii_lowercase())),
-    |node| map_text(node, spelling::decimal),
-    |node| map_text(node, spelling::instant),
+    |node| map_text(node, canonical_text::decimal),
+    |node| map_text(node, canonical_text::instant),
     sorted,
 ];
 

@@ -5,14 +5,14 @@
 //! histories.
 //!
 //! The steps:
-//! - `serializer` builds a [`KeyTree`] from the key, with `spelling` for the canonical text of times, decimals and
-//!   paths.
+//! - `serializer` builds a [`KeyTree`] from the key, with `canonical_text` for the canonical text of times, decimals
+//!   and paths.
 //! - `equality` simplifies the tree further if the key's type has its own `==`.
 //! - `tree` writes the tree as JSON.
 
+pub(crate) mod canonical_text;
 mod equality;
 mod serializer;
-pub(crate) mod spelling;
 mod tree;
 
 use std::any::type_name;

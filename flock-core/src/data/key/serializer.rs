@@ -10,7 +10,7 @@ use serde::Serialize;
 use serde::ser::{self, Error as _};
 use serde_json::{Error, Result};
 
-use super::spelling;
+use super::canonical_text;
 use super::tree::{ItemOrder, KeyTree};
 
 impl KeyTree {
@@ -49,11 +49,11 @@ impl TypeName {
     /// The function that gives the canonical text, if equal values of this type can have several texts.
     fn canonicalizer(self) -> Option<fn(&str) -> Option<String>> {
         match (self.0.split_once("::")?.0, self.last_segment()) {
-            ("jiff", "Zoned") => Some(spelling::instant),
+            ("jiff", "Zoned") => Some(canonical_text::instant),
             // `DateTime`, or the formatter that it serialises through.
-            ("chrono", _) if self.0.starts_with("chrono::datetime::") => Some(spelling::instant),
-            ("rust_decimal", "Decimal") | ("bigdecimal", "BigDecimal") => Some(spelling::decimal),
-            ("std", "Path" | "PathBuf") => Some(spelling::path),
+            ("chrono", _) if self.0.starts_with("chrono::datetime::") => Some(canonical_text::instant),
+            ("rust_decimal", "Decimal") | ("bigdecimal", "BigDecimal") => Some(canonical_text::decimal),
+            ("std", "Path" | "PathBuf") => Some(canonical_text::path),
             _ => None,
         }
     }

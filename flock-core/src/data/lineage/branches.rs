@@ -9,15 +9,15 @@ use std::sync::Arc;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use smallvec::SmallVec;
 
-use crate::data::bits::Bits;
+use crate::data::bits::BitSet;
 
 /// The producer of an outside publish.
-pub(crate) const OUTSIDE: u64 = 0;
+pub(crate) const EXTERNAL_PRODUCER: u64 = 0;
 /// The producer of a collected set whose items come from several agents.
-pub(crate) const SEVERAL: u64 = u64::MAX;
+pub(crate) const SEVERAL_PRODUCERS: u64 = u64::MAX;
 /// The producer in a branch that a reply adds for the artifact it answers, if that had no branch of its own. The other
 /// descendants of that artifact lack this branch.
-pub(crate) const UNMARKED: u64 = u64::MAX - 1;
+pub(crate) const UNTRACKED_PRODUCER: u64 = u64::MAX - 1;
 /// How many branches of one kind and producer are kept. The one before the last tells the next round of a loop from
 /// unrelated work.
 const ROUNDS_KEPT: usize = 2;
@@ -34,8 +34,8 @@ pub(crate) struct Branch {
     /// the fan-out items that those types share.
     #[serde(rename = "fan_out")]
     pub(crate) kind: u64,
-    pub(crate) items: Items,
-    /// The hash of an agent's name, or [`OUTSIDE`], [`SEVERAL`] or [`UNMARKED`].
+    pub(crate) items: BranchItems,
+    /// The hash of an agent's name, or [`EXTERNAL_PRODUCER`], [`SEVERAL_PRODUCERS`] or [`UNTRACKED_PRODUCER`].
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) producer: u64,
     /// For a publish, its time. For an item of a fan-out, its position from 1. Otherwise 0.
@@ -51,15 +51,15 @@ pub(crate) struct Branch {
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) barred: Option<Arc<Vec<u64>>>,
     /// The positions in [`Branches`] of this branch's ancestors, stored as the words of a bit set.
-    #[serde(default, skip_serializing_if = "Bits::is_empty")]
+    #[serde(default, skip_serializing_if = "BitSet::is_empty")]
     #[serde(serialize_with = "write_words", deserialize_with = "read_words")]
-    pub(crate) ancestors: Bits,
+    pub(crate) ancestors: BitSet,
 }
 
 /// The fingerprints of the artifacts that a branch stands for.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(untagged)]
-pub(crate) enum Items {
+pub(crate) enum BranchItems {
     One(u64),
     /// The artifacts that an `all(..)` has collected, sorted.
     Many(Arc<[u64]>),
@@ -69,24 +69,33 @@ fn is_default<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()
 }
 
-fn write_words<S: Serializer>(bits: &Bits, serializer: S) -> Result<S::Ok, S::Error> {
+fn write_words<S: Serializer>(bits: &BitSet, serializer: S) -> Result<S::Ok, S::Error> {
     bits.words().serialize(serializer)
 }
 
-fn read_words<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Bits, D::Error> {
-    SmallVec::deserialize(deserializer).map(Bits::from_words)
+fn read_words<'de, D: Deserializer<'de>>(deserializer: D) -> Result<BitSet, D::Error> {
+    SmallVec::deserialize(deserializer).map(BitSet::from_words)
 }
 
 impl Branch {
     pub(crate) fn new(kind: u64, item: u64, producer: u64, order: u64) -> Self {
-        let items = Items::One(item);
-        Self { kind, items, producer, order, generation: 0, entered_by: None, barred: None, ancestors: Bits::default() }
+        let items = BranchItems::One(item);
+        Self {
+            kind,
+            items,
+            producer,
+            order,
+            generation: 0,
+            entered_by: None,
+            barred: None,
+            ancestors: BitSet::default(),
+        }
     }
 
     pub(crate) fn items(&self) -> &[u64] {
         match &self.items {
-            Items::One(item) => std::slice::from_ref(item),
-            Items::Many(items) => items,
+            BranchItems::One(item) => std::slice::from_ref(item),
+            BranchItems::Many(items) => items,
         }
     }
 }
@@ -98,7 +107,7 @@ impl Branches {
 
     /// The branch of the artifact itself, given its `fingerprint`.
     pub(crate) fn own(&self, fingerprint: u64) -> Option<&Branch> {
-        self.0.last().filter(|last| last.items == Items::One(fingerprint))
+        self.0.last().filter(|last| last.items == BranchItems::One(fingerprint))
     }
 
     pub(crate) fn of_kind(&self, kind: u64) -> impl DoubleEndedIterator<Item = &Branch> + Clone {
@@ -112,7 +121,7 @@ impl Branches {
     /// Appends a branch that descends from all the others, and sets its `generation` and `ancestors`.
     pub(crate) fn push(&mut self, mut branch: Branch) {
         branch.generation = self.next_generation(branch.kind);
-        branch.ancestors = Bits::below(self.0.len());
+        branch.ancestors = BitSet::below(self.0.len());
         let is_repeat = branch.generation > 0;
         // Every artifact keeps its branches, so unused capacity would add up.
         self.0.reserve_exact(1);

@@ -20,7 +20,7 @@ const MAX_INLINE_PARTNERS: usize = 8;
 
 /// One cascade of a member. Its JSON is part of the stored format.
 #[derive(Clone, Serialize, Deserialize)]
-pub(crate) struct Tie {
+pub(crate) struct MemberCascade {
     id: CorrelationId,
     /// The gates at which this cascade joined the member, as a partner of the first input.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -34,7 +34,7 @@ pub(crate) struct Tie {
     members: OnceLock<Arc<Members>>,
 }
 
-impl Tie {
+impl MemberCascade {
     fn new(id: CorrelationId) -> Self {
         Self { id, gates: Vec::new(), stand_in: false, members: OnceLock::new() }
     }
@@ -56,13 +56,13 @@ impl Tie {
     }
 }
 
-impl PartialEq for Tie {
+impl PartialEq for MemberCascade {
     fn eq(&self, other: &Self) -> bool {
         self.id == other.id && self.gates == other.gates
     }
 }
 
-impl fmt::Debug for Tie {
+impl fmt::Debug for MemberCascade {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.id.fmt(f)
     }
@@ -70,18 +70,18 @@ impl fmt::Debug for Tie {
 
 /// The members of a run, an artifact or a stand-in cascade.
 #[derive(Debug, Default, PartialEq, Deserialize)]
-#[serde(from = "Vec<Vec<Tie>>")]
+#[serde(from = "Vec<Vec<MemberCascade>>")]
 pub(crate) struct Members {
     /// Each member, as its cascades.
-    list: Vec<Vec<Tie>>,
+    list: Vec<Vec<MemberCascade>>,
     /// The cascades in `list`, without duplicates.
     cascades: Vec<CorrelationId>,
 }
 
-impl From<Vec<Vec<Tie>>> for Members {
-    fn from(list: Vec<Vec<Tie>>) -> Self {
+impl From<Vec<Vec<MemberCascade>>> for Members {
+    fn from(list: Vec<Vec<MemberCascade>>) -> Self {
         let mut seen = HashSet::default();
-        let cascades = list.iter().flatten().map(Tie::id).filter(|id| seen.insert(*id)).cloned().collect();
+        let cascades = list.iter().flatten().map(MemberCascade::id).filter(|id| seen.insert(*id)).cloned().collect();
         Self { list, cascades }
     }
 }
@@ -111,18 +111,22 @@ impl Members {
         &self.cascades
     }
 
-    pub(crate) fn stand_ins(&self) -> impl Iterator<Item = &Tie> {
+    pub(crate) fn stand_ins(&self) -> impl Iterator<Item = &MemberCascade> {
         self.list.iter().flatten().filter(|cascade| cascade.stand_in)
     }
 
     /// Whether every member has a cancelled cascade.
-    pub(crate) fn are_gone(&self, is_cancelled: impl Fn(&CorrelationId) -> bool) -> bool {
+    pub(crate) fn are_all_cancelled(&self, is_cancelled: impl Fn(&CorrelationId) -> bool) -> bool {
         self.list.iter().all(|member| member.iter().any(|cascade| is_cancelled(&cascade.id)))
     }
 
     /// All cascades of the members that contain `id`.
     pub(crate) fn paired_with<'a>(&'a self, id: &CorrelationId) -> impl Iterator<Item = &'a CorrelationId> {
-        self.list.iter().filter(move |member| member.iter().any(|cascade| cascade.id == *id)).flatten().map(Tie::id)
+        self.list
+            .iter()
+            .filter(move |member| member.iter().any(|cascade| cascade.id == *id))
+            .flatten()
+            .map(MemberCascade::id)
     }
 
     /// The cascades in `lists`, without duplicates, and with each stand-in cascade expanded to those it stands for.
@@ -168,12 +172,12 @@ impl Lineage {
         real
     }
 
-    pub(crate) fn stand_ins(&self) -> impl Iterator<Item = &Tie> {
+    pub(crate) fn stand_ins(&self) -> impl Iterator<Item = &MemberCascade> {
         self.members.iter().flat_map(|members| members.stand_ins())
     }
 
     /// Whether the lineage may count towards more cascades than its own.
-    pub(crate) fn is_shared(&self) -> bool {
+    pub(crate) fn may_span_cascades(&self) -> bool {
         self.members.is_some() || self.others.is_some()
     }
 
@@ -186,7 +190,7 @@ impl Lineage {
     /// for each of [`cascades`](Self::cascades).
     pub(crate) fn is_cancelled(&self, is_cancelled: impl Fn(&CorrelationId) -> bool) -> bool {
         match &self.members {
-            Some(members) => members.are_gone(is_cancelled),
+            Some(members) => members.are_all_cancelled(is_cancelled),
             None => self.cascades().all(is_cancelled),
         }
     }
@@ -196,7 +200,9 @@ impl Lineage {
     pub(crate) fn with_stand_in(&self, new_id: impl FnOnce() -> CorrelationId) -> Option<Self> {
         let member = match &self.members {
             // A batch: one stand-in replaces all the members.
-            Some(members) if self.has_several_members() => vec![Tie::stand_in(new_id(), Vec::new(), members.clone())],
+            Some(members) if self.has_several_members() => {
+                vec![MemberCascade::stand_in(new_id(), Vec::new(), members.clone())]
+            }
             // One member: a stand-in replaces its partners from the latest gate, if there are many.
             Some(members) => {
                 let member = members.list.first().filter(|member| member.len() > MAX_INLINE_PARTNERS)?;
@@ -206,12 +212,16 @@ impl Lineage {
                 if partners.len() <= MAX_INLINE_PARTNERS {
                     return None;
                 }
-                rest.push(Tie::stand_in(new_id(), vec![gate], Arc::new(vec![partners].into())));
+                rest.push(MemberCascade::stand_in(new_id(), vec![gate], Arc::new(vec![partners].into())));
                 rest
             }
             // Format 1: each cascade counts as a member.
             None if self.others.is_some() => {
-                vec![Tie::stand_in(new_id(), Vec::new(), Arc::new(one_member_each(self.ties()).into()))]
+                vec![MemberCascade::stand_in(
+                    new_id(),
+                    Vec::new(),
+                    Arc::new(one_member_each(self.member_cascades()).into()),
+                )]
             }
             None => return None,
         };
@@ -226,15 +236,15 @@ impl Lineage {
     }
 
     /// The cascades of all members, one member after the other.
-    pub(crate) fn ties(&self) -> Vec<Tie> {
+    pub(crate) fn member_cascades(&self) -> Vec<MemberCascade> {
         match &self.members {
             Some(members) => members.list.concat(),
-            None => self.cascades().cloned().map(Tie::new).collect(),
+            None => self.cascades().cloned().map(MemberCascade::new).collect(),
         }
     }
 }
 
 /// Makes each cascade a member of its own.
-pub(crate) fn one_member_each(cascades: impl IntoIterator<Item = Tie>) -> Vec<Vec<Tie>> {
+pub(crate) fn one_member_each(cascades: impl IntoIterator<Item = MemberCascade>) -> Vec<Vec<MemberCascade>> {
     cascades.into_iter().map(|cascade| vec![cascade]).collect()
 }

@@ -17,9 +17,11 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-pub(crate) use self::branches::{Branch, Branches, Items, OUTSIDE, SEVERAL, UNMARKED};
+pub(crate) use self::branches::{
+    Branch, BranchItems, Branches, EXTERNAL_PRODUCER, SEVERAL_PRODUCERS, UNTRACKED_PRODUCER,
+};
 pub(crate) use self::cycle_entry::CycleEntry;
-pub(crate) use self::members::{Members, Tie, one_member_each};
+pub(crate) use self::members::{MemberCascade, Members, one_member_each};
 use crate::CorrelationId;
 
 /// An artifact's descent. Its descendants share it until a fan-out, a merge or a cycle changes it.
@@ -71,7 +73,7 @@ impl Lineage {
     pub(crate) fn of_reply(parent: &Self, kind: u64, fingerprint: u64) -> Self {
         let mut lineage = Self { cycle_entry: None, after_error: false, ..parent.clone() };
         if lineage.branches.own(fingerprint).is_none() {
-            lineage.branches.push(Branch::new(kind, fingerprint, UNMARKED, 0));
+            lineage.branches.push(Branch::new(kind, fingerprint, UNTRACKED_PRODUCER, 0));
         }
         lineage
     }

@@ -14,7 +14,7 @@ pub use self::expired::{Expired, ExpiryReason};
 pub(crate) use self::failure::Fault;
 pub use self::failure::{Failure, FailureKind, WorkflowError};
 pub use self::waiting::Waiting;
-pub(crate) use self::waiting::{Counts, Obstacle};
+pub(crate) use self::waiting::{TypeCounts, WaitReason};
 pub use self::withheld::Withheld;
 use crate::data::record::RunRecord;
 use crate::{Error, Usage};
@@ -34,7 +34,7 @@ pub struct Report {
     pub(crate) usage: Usage,
     pub(crate) halted: Option<String>,
     /// The runs that called a model.
-    pub(crate) metered: Vec<RunRecord>,
+    pub(crate) model_runs: Vec<RunRecord>,
 }
 
 impl Report {
@@ -66,7 +66,7 @@ impl Report {
     /// The runs that called a model, each with its cascade and usage: the newest 10,000 since the last report, or
     /// after [`wait`](crate::Flock::wait) those of that cascade.
     pub fn model_runs(&self) -> &[RunRecord] {
-        &self.metered
+        &self.model_runs
     }
 
     /// Why the flock has stopped by itself, if it has: its store failed for too long, or another process took over.

@@ -15,30 +15,30 @@ pub struct Waiting {
     pub(crate) agent: Arc<str>,
     pub(crate) correlation_id: CorrelationId,
     pub(crate) artifacts: SmallVec<[ArtifactId; 1]>,
-    pub(crate) holds: Counts,
-    pub(crate) obstacle: Obstacle,
-    /// The name of the upstream agent, if the obstacle has one.
+    pub(crate) holds: TypeCounts,
+    pub(crate) reason: WaitReason,
+    /// The name of the upstream agent, if the reason has one.
     pub(crate) upstream: Option<Arc<str>>,
     /// When the report was made, to print how long an embargo still lasts.
     pub(crate) now: Time,
 }
 
 /// A number of inputs for each type name. It is inline because a report may list 100,000 [`Waiting`]s.
-pub(crate) type Counts = SmallVec<[(&'static str, usize); 1]>;
+pub(crate) type TypeCounts = SmallVec<[(&'static str, usize); 1]>;
 
 /// Why waiting inputs have not started a run. A `usize` payload is an agent's index in the flock.
 #[derive(Clone, Debug)]
-pub(crate) enum Obstacle {
+pub(crate) enum WaitReason {
     /// The gate needs more inputs of these types.
     Lacks {
-        types: Counts,
+        types: TypeCounts,
         /// Whether the gate holds a missing type for another cascade.
         in_another_cascade: bool,
     },
     /// Every type is there, but from different branches or tenants.
     Unrelated,
     /// An `all(..)` holds the inputs, and the gate's other inputs, counted here, have not come or were used earlier.
-    Uncollected(Counts),
+    Uncollected(TypeCounts),
     /// The inputs are in a batch that is not yet full or due.
     Batch {
         /// How many groups the batch has. `None` if the reader may not know, since they may be of other cascades.
@@ -71,7 +71,7 @@ impl Waiting {
             correlation_id: cascade.clone(),
             artifacts: smallvec![id.clone()],
             holds: smallvec![(type_name, 1)],
-            obstacle: Obstacle::Stranded(why),
+            reason: WaitReason::Stranded(why),
             upstream: None,
             now: Time::default(),
         }
@@ -80,7 +80,7 @@ impl Waiting {
     /// Whether the input is left from an earlier process, and this flock cannot resume it: its agent or gate is gone,
     /// or it no longer loads.
     pub fn is_stranded(&self) -> bool {
-        matches!(self.obstacle, Obstacle::Stranded(_))
+        matches!(self.reason, WaitReason::Stranded(_))
     }
 
     /// The agent whose gate holds the inputs.
@@ -105,8 +105,8 @@ impl Waiting {
 
     /// How many of each type would fill the gate. It is empty if the gate waits for something else.
     pub fn lacks(&self) -> &[(&str, usize)] {
-        match &self.obstacle {
-            Obstacle::Lacks { types, .. } | Obstacle::Uncollected(types) => types,
+        match &self.reason {
+            WaitReason::Lacks { types, .. } | WaitReason::Uncollected(types) => types,
             _ => &[],
         }
     }
@@ -120,41 +120,41 @@ fn describe_counts(types: &[(&str, usize)]) -> String {
 
 impl fmt::Display for Waiting {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let obstacle = match &self.obstacle {
-            Obstacle::Lacks { types, in_another_cascade: false } => format!(" and lacks {}", describe_counts(types)),
-            Obstacle::Lacks { types, in_another_cascade: true } => format!(
+        let explanation = match &self.reason {
+            WaitReason::Lacks { types, in_another_cascade: false } => format!(" and lacks {}", describe_counts(types)),
+            WaitReason::Lacks { types, in_another_cascade: true } => format!(
                 " and lacks {}, which waits in another cascade; to pair them, publish with one `correlation_id`, or \
                  give the gate a `join` or `scope = global`",
                 describe_counts(types)
             ),
-            Obstacle::Unrelated => ", which belong to different branches, rounds or tenants".to_owned(),
-            Obstacle::Uncollected(types) => {
+            WaitReason::Unrelated => ", which belong to different branches, rounds or tenants".to_owned(),
+            WaitReason::Uncollected(types) => {
                 format!(
                     " and lacks {}; if the gate has fired already, this came too late for it",
                     describe_counts(types)
                 )
             }
-            Obstacle::Batch { groups: Some(groups), size: Some(size) } => {
+            WaitReason::Batch { groups: Some(groups), size: Some(size) } => {
                 format!(" in a batch that has {groups} of {size}")
             }
-            Obstacle::Batch { groups: None, size: Some(size) } => format!(" in a batch that waits to have {size}"),
-            Obstacle::Batch { size: None, .. } => " in a batch that waits for its timeout".to_owned(),
-            Obstacle::UpstreamWork => " and waits for upstream work that may add to its `all(..)`".to_owned(),
-            Obstacle::UpstreamQuestion(_) => format!(
+            WaitReason::Batch { groups: None, size: Some(size) } => format!(" in a batch that waits to have {size}"),
+            WaitReason::Batch { size: None, .. } => " in a batch that waits for its timeout".to_owned(),
+            WaitReason::UpstreamWork => " and waits for upstream work that may add to its `all(..)`".to_owned(),
+            WaitReason::UpstreamQuestion(_) => format!(
                 " and waits for {}, which lacks a publish and may then add to its `all(..)`",
                 self.upstream.as_deref().unwrap_or_default()
             ),
-            Obstacle::UpstreamFailure(_) => format!(
+            WaitReason::UpstreamFailure(_) => format!(
                 " and will not fire, because {} failed upstream; `all(.., partial)` would fire without it",
                 self.upstream.as_deref().unwrap_or_default()
             ),
-            Obstacle::Stranded(why) => format!(" in the store, and cannot go on: {why}"),
-            Obstacle::Embargo(end) => {
+            WaitReason::Stranded(why) => format!(" in the store, and cannot go on: {why}"),
+            WaitReason::Embargo(end) => {
                 let remaining = Duration::from_millis(end.unix_millis().saturating_sub(self.now.unix_millis()));
                 format!(", whose embargo ends in {remaining:?}")
             }
         };
-        write!(f, "{} holds {}{obstacle}", self.agent, describe_counts(&self.holds))
+        write!(f, "{} holds {}{explanation}", self.agent, describe_counts(&self.holds))
     }
 }
 

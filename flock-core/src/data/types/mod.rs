@@ -126,6 +126,6 @@ impl TypeInfo {
 }
 
 /// The error message for a name clash: the flock already has another type called `name`.
-pub(crate) fn namesake(name: &str) -> String {
+pub(crate) fn name_clash_message(name: &str) -> String {
     format!("this flock knows another type by the name `{name}`: rename one with `#[flock_type(name = \"..\")]`")
 }

@@ -115,14 +115,14 @@ impl Transform for Pattern {
     message = "a `validate` fn must return `Result<(), E>` with an error that prints, and this returns `{Self}`",
     note = "return `Ok(())` for a valid field, and otherwise something like `Err(\"must be even\")`"
 )]
-pub trait Judgement {
+pub trait ValidatorResult {
     /// Turns an error into a violation whose rule is the error's text.
-    fn verdict(self) -> Checked;
+    fn into_checked(self) -> Checked;
 }
 
 #[diagnostic::do_not_recommend]
-impl<E: Display> Judgement for Result<(), E> {
-    fn verdict(self) -> Checked {
+impl<E: Display> ValidatorResult for Result<(), E> {
+    fn into_checked(self) -> Checked {
         self.map_err(Violation::new)
     }
 }

@@ -5,13 +5,13 @@ use std::fmt;
 use regex::Regex;
 use serde_json::{Map, Number, Value, json};
 
-use super::signature::{Field, Kind};
+use super::signature::{Field, FieldKind};
 use crate::data::types::rules::describe_bounds;
 use crate::data::types::validate::Violation;
 use crate::data::types::{TypeInfo, ValidationError};
 
 /// The type of a field, with the names of other types resolved.
-pub(crate) type Type = Kind<&'static TypeInfo>;
+pub(crate) type Type = FieldKind<&'static TypeInfo>;
 
 /// The fields of a declared type.
 pub(crate) enum Shape {
@@ -60,7 +60,7 @@ impl Shape {
             let mut schema = field.kind.schema(rules, true, definitions);
             set_description(&mut schema, &field.description);
             properties.insert(field.name.clone(), schema);
-            if !matches!(field.kind, Kind::Optional(_)) {
+            if !matches!(field.kind, FieldKind::Optional(_)) {
                 required.push(&field.name);
             }
         }
@@ -82,7 +82,7 @@ impl Shape {
         for (Field { name, kind, .. }, rules) in fields {
             let value = match given.get(name) {
                 Some(value) => kind.conform_field(value, rules).map_err(|violation| violation.in_field(name))?,
-                None if matches!(kind, Kind::Optional(_)) => Value::Null,
+                None if matches!(kind, FieldKind::Optional(_)) => Value::Null,
                 None => return Err(Violation::new(format_args!("missing field `{name}`"))),
             };
             object.insert(name.clone(), value);
@@ -123,12 +123,12 @@ impl Type {
     }
 
     /// What follows `min` and `max` in the JSON Schema keywords for this type's length. `None` if it has no length.
-    pub(crate) fn unit(&self) -> Option<&'static str> {
+    pub(crate) fn length_keyword_suffix(&self) -> Option<&'static str> {
         match self {
             Self::Str => Some("Length"),
             Self::List(_) => Some("Items"),
             Self::Dict(_) => Some("Properties"),
-            Self::Optional(inner) => inner.unit(),
+            Self::Optional(inner) => inner.length_keyword_suffix(),
             _ => None,
         }
     }
@@ -150,7 +150,7 @@ impl Type {
             }
             Self::Named(info) => json!({ "$ref": add_definition(info, definitions) }),
         };
-        if let Some(unit) = self.unit().filter(|_| is_field) {
+        if let Some(unit) = self.length_keyword_suffix().filter(|_| is_field) {
             set_keyword(&mut schema, &format!("min{unit}"), rules.length.0);
             set_keyword(&mut schema, &format!("max{unit}"), rules.length.1);
         }
@@ -213,7 +213,7 @@ impl Type {
 }
 
 /// Compares JSON numbers. Integers are compared exactly, since a float would round them.
-pub(crate) fn compare(one: &Number, other: &Number) -> std::cmp::Ordering {
+pub(crate) fn compare_numbers(one: &Number, other: &Number) -> std::cmp::Ordering {
     match (one.as_i128(), other.as_i128()) {
         (Some(one), Some(other)) => one.cmp(&other),
         _ => one.as_f64().partial_cmp(&other.as_f64()).unwrap_or(std::cmp::Ordering::Equal),
@@ -224,7 +224,9 @@ impl Rules {
     fn check_range(&self, number: &Number) -> Result<Value, Violation> {
         let min = self.range.0.as_ref();
         let max = self.range.1.as_ref();
-        if min.is_some_and(|min| compare(number, min).is_lt()) || max.is_some_and(|max| compare(number, max).is_gt()) {
+        if min.is_some_and(|min| compare_numbers(number, min).is_lt())
+            || max.is_some_and(|max| compare_numbers(number, max).is_gt())
+        {
             return Err(Violation::new(format_args!("must be {}", describe_bounds(min, max))));
         }
         Ok(number.clone().into())

@@ -8,7 +8,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use parking_lot::Mutex;
 
 use super::value::{Methods, typed};
-use super::{FlockType, Payload, TypeInfo, ValidationError, namesake};
+use super::{FlockType, Payload, TypeInfo, ValidationError, name_clash_message};
 use crate::base::causes::panic_message;
 use crate::base::const_text::hash_name;
 use crate::data::artifact::Header;
@@ -23,7 +23,7 @@ pub(crate) struct Unparsed {
     pub(crate) version: u32,
     pub(crate) json: String,
     /// Why the artifact's row could not be read, if it is corrupt.
-    pub(crate) damage: Option<String>,
+    pub(crate) corruption: Option<String>,
 }
 
 /// The description of each type name that has been read from a store. They are leaked, once for each name.
@@ -33,7 +33,7 @@ const UNPARSED_METHODS: Methods = Methods {
     validate: |_| Ok(()),
     clone: |payload| Box::new(typed::<Unparsed>(payload).clone()),
     to_text: |payload| Ok(typed::<Unparsed>(payload).json.clone()),
-    from_text: |json| Ok(Box::new(Unparsed { version: 1, json: json.to_owned(), damage: None })),
+    from_text: |json| Ok(Box::new(Unparsed { version: 1, json: json.to_owned(), corruption: None })),
     into_artifact: |payload, header| AnyArtifact::new(header, typed::<Unparsed>(&*payload).clone()),
 };
 
@@ -112,11 +112,11 @@ impl AnyArtifact {
         if self.type_name() != info.name {
             return Err(unreadable(format!("it is not a {}", info.name)));
         }
-        let Some(Unparsed { version, json, damage }) = self.payload().downcast_ref() else {
-            return Err(Error::Incompatible(namesake(info.name)));
+        let Some(Unparsed { version, json, corruption }) = self.payload().downcast_ref() else {
+            return Err(Error::Incompatible(name_clash_message(info.name)));
         };
-        if let Some(damage) = damage {
-            return Err(unreadable(damage.clone()));
+        if let Some(corruption) = corruption {
+            return Err(unreadable(corruption.clone()));
         }
         let read = || -> Result<_, ValidationError> {
             let payload = info.read_version(*version, json)?;

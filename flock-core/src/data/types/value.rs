@@ -79,7 +79,7 @@ impl Value {
     }
 
     /// If the value is a decision, checks its probabilities and works out its choice. Any other value stays as it is.
-    pub(crate) fn settle(&mut self, threshold: f64) -> Result<(), ValidationError> {
+    pub(crate) fn conclude_decision(&mut self, threshold: f64) -> Result<(), ValidationError> {
         let Some(question) = self.info.question else { return Ok(()) };
         let Some(answer) = (question.answer_in_mut)(&mut *self.payload) else { return Ok(()) };
         let invalid = |rule| ValidationError::new(question.name, "probabilities".to_owned(), rule);

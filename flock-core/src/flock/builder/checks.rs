@@ -5,7 +5,7 @@ use std::sync::Arc;
 use crate::Contract;
 use crate::agent::engine::DynEngine;
 use crate::agent::registered::RegisteredAgent;
-use crate::agent::semantic::lacks_embedder;
+use crate::agent::semantic::missing_embedder_message;
 use crate::agent::services::Resources;
 use crate::base::causes::with_causes;
 use crate::runtime::Settings;
@@ -21,11 +21,11 @@ pub(super) fn resource_problems(
     if resources.embeddings.is_none() {
         for agent in agents {
             if agent.declared.gates.iter().any(|gate| gate.semantic.is_some()) {
-                problems.push(lacks_embedder(&format!("the `semantic_match` of `{}`", agent.name())));
+                problems.push(missing_embedder_message(&format!("the `semantic_match` of `{}`", agent.name())));
             }
         }
         if resources.context.as_ref().is_some_and(|context| context.needs_embedder()) {
-            problems.push(lacks_embedder("the flock's context"));
+            problems.push(missing_embedder_message("the flock's context"));
         }
     }
     for (name, server) in &resources.servers {
@@ -35,7 +35,7 @@ pub(super) fn resource_problems(
     }
     for (engine, contracts) in contracts_by_engine(served, resources) {
         let models = contracts.iter().flat_map(|contract| engine.models(contract));
-        problems.extend(models.filter_map(|model| resources.budgets.lacks_price(&model)));
+        problems.extend(models.filter_map(|model| resources.budgets.missing_price_message(&model)));
     }
     problems
 }

@@ -37,7 +37,7 @@ impl<W> FlockBuilder<W> {
         let (flock, mut agent) = self.into_empty_flock(agent)?;
         let name = agent.name().clone();
         let (sender, mut previews) = mpsc::unbounded_channel();
-        let engine = agent.engine.take().ok_or_else(|| Error::Misconfigured(agent.lacks_engine()))?;
+        let engine = agent.engine.take().ok_or_else(|| Error::Misconfigured(agent.missing_engine_message()))?;
         let agent = Arc::new(RegisteredAgent { engine: Some(Arc::new(PreviewEngine { engine, sender })), ..agent });
         let problems = checks::initialize_components(std::slice::from_ref(&agent)).await;
         if !problems.is_empty() {

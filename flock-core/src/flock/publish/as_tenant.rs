@@ -44,7 +44,7 @@ impl ArtifactTemplate<'_> {
             let change = self.change_with_claimant(&artifact, chosen_id.is_some(), claimant);
             match runtime.submit(caller, &mut Some(change)).await {
                 // Somebody else has taken the cascade's id or the artifact's since the lookup. The next one sees that.
-                Ok(Receipt::Taken) => {}
+                Ok(Receipt::CascadeTaken) => {}
                 Ok(Receipt::Duplicate(existing)) if can_still_add_prefix && existing.visibility().owner() != tenant => {
                 }
                 receipt => return finish_publish(runtime, artifact, receipt),

@@ -3,7 +3,7 @@
 use std::mem::take;
 use std::sync::Arc;
 
-use super::options::{Options, check_artifact_id};
+use super::options::{PublishOptions, check_artifact_id};
 use super::receipt::finish_publish;
 use super::template::ArtifactTemplate;
 use crate::data::types::Value;
@@ -15,7 +15,7 @@ use crate::{AnyArtifact, ArtifactId, Error, Result};
 pub(crate) struct PublishRequest {
     pub(crate) value: Value,
     pub(crate) id: Option<ArtifactId>,
-    pub(crate) options: Options,
+    pub(crate) options: PublishOptions,
 }
 
 /// Publishes in as few commits as possible, and returns one outcome for each request.

@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-use super::options::Options;
+use super::options::PublishOptions;
 use super::receipt::finish_publish;
 use super::template::ArtifactTemplate;
 use crate::data::types::Value;
@@ -18,7 +18,7 @@ pub(super) async fn publish_many<T: FlockType>(
     runtime: &Arc<Runtime>,
     caller: Caller,
     values: Vec<T>,
-    mut options: Options,
+    mut options: PublishOptions,
 ) -> Result<Vec<Artifact<T>>> {
     options.resolve_reply(runtime).await?;
     let mut template = ArtifactTemplate::new(runtime, T::INFO, options)?;

@@ -3,11 +3,11 @@
 use std::sync::Arc;
 
 use super::reply::ReplyContext;
-use crate::agent::trace::Parent;
-use crate::base::id::without_prefix;
+use crate::agent::trace::ParentSpan;
+use crate::base::id::without_tenant_prefix;
 use crate::data::artifact::Metadata;
 use crate::data::text_limit::{MAX_TEXT_BYTES, check_text};
-use crate::data::visibility::Reader;
+use crate::data::visibility::ReaderIdentity;
 use crate::{ArtifactId, CorrelationId, Error, Result, Visibility};
 
 const MAX_TAGS: usize = 256;
@@ -16,7 +16,7 @@ const MAX_TENANT_PREFIX_BYTES: usize = 3 * MAX_TEXT_BYTES + 2;
 
 /// What the publisher has asked for, not yet checked.
 #[derive(Default)]
-pub(crate) struct Options {
+pub(crate) struct PublishOptions {
     /// The cascade to publish into. With `None`, each value starts a new one.
     pub(crate) cascade: Option<CorrelationId>,
     pub(crate) visibility: Option<Visibility>,
@@ -26,11 +26,11 @@ pub(crate) struct Options {
     pub(crate) reply_to: Option<ArtifactId>,
     pub(crate) reply: Option<Box<ReplyContext>>,
     /// The span whose trace the publish continues. The default is the current span.
-    pub(crate) parent: Option<Box<Parent>>,
+    pub(crate) trace_parent: Option<Box<ParentSpan>>,
     /// Whose request the cascade is, in an application.
     pub(crate) principal: Option<Arc<String>>,
     /// Who publishes, if that is a caller from outside the process. `None` for the program that holds the flock.
-    pub(crate) authenticated_caller: Option<Box<Reader>>,
+    pub(crate) authenticated_caller: Option<Box<ReaderIdentity>>,
     /// The artifact's id is already unique to its publisher, so it never gets a tenant's prefix.
     pub(crate) id_is_unique: bool,
 }
@@ -63,7 +63,7 @@ pub(super) fn check_artifact_id(id: Option<&ArtifactId>) -> Result<()> {
 
 /// A tenant's prefix does not count towards the length of an id.
 fn check_id(what: &str, id: &str) -> Result<()> {
-    let unprefixed = without_prefix(id);
+    let unprefixed = without_tenant_prefix(id);
     let prefix_len = id.len() - unprefixed.len();
     let must_check_whole = unprefixed.is_empty() || prefix_len > MAX_TENANT_PREFIX_BYTES || id.contains('\0');
     check_text(what, if must_check_whole { id } else { unprefixed }).map_err(Error::Refused)

@@ -36,7 +36,7 @@ fn stored_artifact(artifact: AnyArtifact, receipt: Receipt) -> Result<AnyArtifac
             artifact.type_name()
         ))),
         Receipt::Duplicate(existing) => Ok(existing),
-        Receipt::Taken => {
+        Receipt::CascadeTaken => {
             Err(Error::IdTaken(format!("the cascade `{}` is another tenant's", artifact.correlation_id())))
         }
         Receipt::Cancelled => Err(Error::Cancelled(artifact.correlation_id().clone())),

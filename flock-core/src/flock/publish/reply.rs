@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::options::Options;
+use super::options::PublishOptions;
 use crate::board::ArtifactRef;
 use crate::data::artifact::{EXTERNAL, Origin};
 use crate::data::lineage::Lineage;
@@ -21,7 +21,7 @@ pub(crate) struct ReplyContext {
     pub(super) origin: Arc<Origin>,
 }
 
-impl Options {
+impl PublishOptions {
     /// Looks up the artifact that `reply_to` names, if any, and sets `cascade`, `visibility` and `reply` from it.
     pub(super) async fn resolve_reply(&mut self, runtime: &Runtime) -> Result<()> {
         let Some(id) = self.reply_to.take() else { return Ok(()) };
@@ -51,7 +51,7 @@ impl Options {
         self.cascade = Some(cascade.clone());
 
         let visibility = self.visibility.take().unwrap_or(Visibility::Inherit);
-        if let Some(reason) = visibility.unfit_for_publish(true) {
+        if let Some(reason) = visibility.publish_error(true) {
             return Err(Error::Refused(reason.to_owned()));
         }
         let inherited = Visibility::inherited_from([parent.visibility()], now);

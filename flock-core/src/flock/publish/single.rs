@@ -6,7 +6,7 @@ use futures_util::future::BoxFuture;
 use tracing::field::{Empty, display};
 use tracing::{Instrument, Span};
 
-use super::options::{Options, check_artifact_id};
+use super::options::{PublishOptions, check_artifact_id};
 use super::receipt::finish_publish;
 use super::template::ArtifactTemplate;
 use crate::data::artifact::Header;
@@ -20,7 +20,7 @@ pub(crate) fn publish_value(
     caller: Caller,
     value: Value,
     id: Option<ArtifactId>,
-    options: Options,
+    options: PublishOptions,
 ) -> BoxFuture<'_, Result<AnyArtifact>> {
     let info = value.info;
     let make_artifact = move |header| {
@@ -39,7 +39,7 @@ pub(super) fn publish_one<'a, Output: Send + 'a>(
     caller: Caller,
     info: &'static TypeInfo,
     id: Option<ArtifactId>,
-    mut options: Options,
+    mut options: PublishOptions,
     make_artifact: impl FnOnce(Header) -> Result<AnyArtifact> + Send + 'a,
     into_output: fn(AnyArtifact) -> Result<Output>,
 ) -> BoxFuture<'a, Result<Output>> {

@@ -4,30 +4,30 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64};
 
-use super::options::{Options, check_limits};
+use super::options::{PublishOptions, check_limits};
 use super::reply::ReplyContext;
-use crate::agent::trace::Parent;
+use crate::agent::trace::ParentSpan;
 use crate::base::clock::Time;
 use crate::data::artifact::{Header, Metadata};
 use crate::data::lineage::Lineage;
 use crate::data::text_limit::check_text;
-use crate::data::types::{TypeInfo, namesake};
+use crate::data::types::{TypeInfo, name_clash_message};
 use crate::runtime::Runtime;
 use crate::spec::VisibilitySpec;
-use crate::store::{Change, ChangeKind, Publisher, Publishing};
+use crate::store::{Change, ChangeKind, PublishDetails, Publisher};
 use crate::{AnyArtifact, ArtifactId, CorrelationId, Error, Result, Visibility};
 
 /// The order of an uncorrelated publish, which is always the first of its cascade.
 const FIRST_ORDER: u64 = 1;
 
-/// The checked [`Options`] of one call: what all its artifacts have in common.
+/// The checked [`PublishOptions`] of one call: what all its artifacts have in common.
 pub(super) struct ArtifactTemplate<'a> {
     pub(super) runtime: &'a Arc<Runtime>,
     /// With `None`, each artifact starts a new cascade.
     pub(super) cascade: Option<CorrelationId>,
     /// Includes the resolved visibility. `None` if all of it is the default.
     pub(super) metadata: Option<Arc<Metadata>>,
-    trace_parent: Option<Box<Parent>>,
+    trace_parent: Option<Box<ParentSpan>>,
     principal: Option<Arc<String>>,
     pub(super) reply: Option<Box<ReplyContext>>,
     /// Set by the first change, since only the first value of a call can begin a turn of its cascade.
@@ -39,20 +39,20 @@ pub(super) struct ArtifactTemplate<'a> {
 
 impl<'a> ArtifactTemplate<'a> {
     /// Checks that this type may be published with these options. `reply_to` must have been resolved.
-    pub(super) fn new(runtime: &'a Arc<Runtime>, info: &TypeInfo, options: Options) -> Result<Self> {
-        let Options {
+    pub(super) fn new(runtime: &'a Arc<Runtime>, info: &TypeInfo, options: PublishOptions) -> Result<Self> {
+        let PublishOptions {
             cascade,
             visibility,
             mut metadata,
             reply_to: _,
             reply,
-            parent: trace_parent,
+            trace_parent,
             principal,
             authenticated_caller,
             id_is_unique,
         } = options;
-        if runtime.matcher.has_namesake(info) {
-            return Err(Error::Refused(namesake(info.name)));
+        if runtime.matcher.has_name_clash(info) {
+            return Err(Error::Refused(name_clash_message(info.name)));
         }
         let declared_visibility = match runtime.settings.workflow {
             Some(workflow) => workflow.input_visibility(info).ok_or_else(|| {
@@ -61,7 +61,7 @@ impl<'a> ArtifactTemplate<'a> {
             None => VisibilitySpec::Public,
         };
         metadata.visibility = visibility.unwrap_or_default();
-        if let Some(reason) = metadata.visibility.unfit_for_publish(false) {
+        if let Some(reason) = metadata.visibility.publish_error(false) {
             return Err(Error::Refused(reason.to_owned()));
         }
         check_limits(cascade.as_ref(), &metadata)?;
@@ -92,7 +92,7 @@ impl<'a> ArtifactTemplate<'a> {
         Ok(Self {
             runtime,
             cascade,
-            metadata: metadata.shared(),
+            metadata: metadata.into_shared(),
             trace_parent,
             principal,
             reply,
@@ -112,7 +112,7 @@ impl<'a> ArtifactTemplate<'a> {
             None => Lineage::new(self.cascade.clone().unwrap_or_else(|| CorrelationId::generate(now))),
         };
         let order = if self.cascade.is_some() { next_order(now) } else { FIRST_ORDER };
-        self.runtime.plan.mark_publish(&mut lineage, info.name_hash, id.fingerprint(), order);
+        self.runtime.plan.add_publish_branch(&mut lineage, info.name_hash, id.fingerprint(), order);
         if self.principal.is_some() {
             lineage.principal.clone_from(&self.principal);
         }
@@ -120,8 +120,8 @@ impl<'a> ArtifactTemplate<'a> {
         let origin = self.reply.as_ref().map(|reply| reply.origin.clone());
         let mut metadata = self.metadata.clone();
         if let Some(tracer) = &self.runtime.services.resources.tracer {
-            let trace_parent = self.trace_parent.as_deref().copied().or_else(Parent::current);
-            metadata = tracer.new_span_context(trace_parent).mark(metadata);
+            let trace_parent = self.trace_parent.as_deref().copied().or_else(ParentSpan::current);
+            metadata = tracer.new_span_context(trace_parent).attach_to(metadata);
         }
         Header { info, id, created_at: now, lineage: Arc::new(lineage), origin, metadata }
     }
@@ -145,8 +145,8 @@ impl<'a> ArtifactTemplate<'a> {
         let withheld = self.runtime.matcher.withheld_among(&arrivals);
         // The values of one call are one turn, even if the runs on the first end before the last is published.
         let begins_turn = chose_cascade && !self.has_begun_turn.swap(true, Relaxed);
-        let kind = ChangeKind::Publish(Publishing { chose_id, chose_cascade, begins_turn, claimant });
-        Change { arrivals: arrivals.into(), withheld, decided_subject: None, kind, work: Vec::new() }
+        let kind = ChangeKind::Publish(PublishDetails { chose_id, chose_cascade, begins_turn, claimant });
+        Change { arrivals: arrivals.into(), withheld, decided_subject: None, kind, pending_edits: Vec::new() }
     }
 }
 

@@ -99,8 +99,8 @@ async fn ask_model_for_target(ctx: &Ctx, output: &Value, targets: &[&str]) -> Re
     let choice = json!({ "anyOf": [{ "type": "string", "enum": targets }, { "type": "null" }] });
     let schema =
         json!({ "title": HandOff::NAME, "type": "object", "properties": { "agent": choice }, "required": ["agent"] });
-    let engine = agent.chooser.as_deref().ok_or_else(|| agent.lacks_engine())?;
-    let contract = agent.contract.aside::<HandOff>(task, schema);
-    let reply = ctx.ask::<HandOff>(engine, contract, vec![output.clone()]).await?;
+    let engine = agent.hand_off_engine.as_deref().ok_or_else(|| agent.missing_engine_message())?;
+    let contract = agent.contract.for_internal_question::<HandOff>(task, schema);
+    let reply = ctx.ask_engine::<HandOff>(engine, contract, vec![output.clone()]).await?;
     Ok(reply.agent)
 }

@@ -22,7 +22,7 @@ impl Outputs {
         now: Time,
     ) -> impl Iterator<Item = AnyArtifact> + 'a {
         let declared = run.agent.declared.outputs;
-        let marker = plan.marker(run.agent.name(), declared, crate::base::id::random);
+        let assigner = plan.branch_assigner(run.agent.name(), declared, crate::base::id::random);
         let groups = batch_groups(plan, run);
         let inherited = run.visibility(now);
         // The outputs of one type are adjacent, and share their metadata. This has the last type's position with it.
@@ -37,20 +37,21 @@ impl Outputs {
                 None => (None, metadata.clone()),
                 Some(Address { id, topic, hand_off }) => {
                     let of_type = metadata.as_deref().cloned().unwrap_or_default();
-                    (id, Metadata { topic: topic.or(of_type.topic), handed: hand_off, ..of_type }.shared())
+                    (id, Metadata { topic: topic.or(of_type.topic), hand_off, ..of_type }.into_shared())
                 }
             };
             let id = id.unwrap_or_else(|| ArtifactId::generate(now));
             let type_hash = value.info.name_hash;
             let fingerprint = id.fingerprint();
             let (origin, lineage) = match (declared[position].amount, groups.get(item)) {
-                (Amount::Each, Some(group)) => {
-                    (&group.origin, marker.of_group(item).mark(&group.lineage, type_hash, None, fingerprint))
-                }
+                (Amount::Each, Some(group)) => (
+                    &group.origin,
+                    assigner.of_group(item).output_lineage(&group.lineage, type_hash, None, fingerprint),
+                ),
                 (Amount::Each | Amount::FanOut { .. }, _) => {
-                    (origin, marker.mark(run.output_lineage(now), type_hash, Some(item), fingerprint))
+                    (origin, assigner.output_lineage(run.output_lineage(now), type_hash, Some(item), fingerprint))
                 }
-                _ => (origin, marker.mark(run.output_lineage(now), type_hash, None, fingerprint)),
+                _ => (origin, assigner.output_lineage(run.output_lineage(now), type_hash, None, fingerprint)),
             };
             new_artifact(value, id, lineage, origin, metadata, now)
         })
@@ -65,7 +66,7 @@ struct BatchGroup {
 
 /// Empty unless the run has `fan_out = each` and came through a gate.
 fn batch_groups(plan: &Plan, run: &Run) -> Vec<BatchGroup> {
-    if !run.agent.declared.answers_each() || run.is_invoked() {
+    if !run.agent.declared.has_fan_out_each() || run.is_invoked() {
         return Vec::new();
     }
     let to_group = |(inputs, lineage): (Vec<AnyArtifact>, _)| {
@@ -91,16 +92,16 @@ pub(super) fn error_artifact(
     }
     let error = Value { info: WorkflowError::INFO, payload: Box::new(error) };
     let id = ArtifactId::generate(now);
-    let marker = plan.marker(run.agent.name(), run.agent.declared.outputs, crate::base::id::random);
+    let assigner = plan.branch_assigner(run.agent.name(), run.agent.declared.outputs, crate::base::id::random);
     let error_lineage = Arc::new(run.output_lineage(now).of_error());
-    let lineage = marker.mark(&error_lineage, error.info.name_hash, None, id.fingerprint());
-    new_artifact(error, id, lineage, origin, with_span_context(run, metadata.shared()), now)
+    let lineage = assigner.output_lineage(&error_lineage, error.info.name_hash, None, id.fingerprint());
+    new_artifact(error, id, lineage, origin, with_span_context(run, metadata.into_shared()), now)
 }
 
 /// If the run is traced, notes its span in an output's metadata.
 fn with_span_context(run: &Run, metadata: Option<Arc<Metadata>>) -> Option<Arc<Metadata>> {
-    match run.place() {
-        Some(span) => span.mark(metadata),
+    match run.span_context() {
+        Some(span) => span.attach_to(metadata),
         None => metadata,
     }
 }

@@ -16,7 +16,7 @@ impl Executor<'_> {
     /// Makes the outputs of a run, and leaves the number of attempts in `ctx`.
     pub(crate) async fn execute(self, ctx: &mut Ctx) -> Result<Outputs, AttemptFailed> {
         // The fast path, for a fn that needs nothing around it.
-        if ctx.run.agent.is_bare && ctx.run.forced_failure.is_none() {
+        if ctx.run.agent.uses_fast_path && ctx.run.forced_failure.is_none() {
             return Ok(call_agent(ctx).await?);
         }
         // Boxed, so that a worker's future stays small.
@@ -24,13 +24,13 @@ impl Executor<'_> {
     }
 
     async fn execute_in_full(self, ctx: &mut Ctx) -> Result<Outputs, AttemptFailed> {
-        if ctx.run.agent.declared.awaits_answers() {
+        if ctx.run.agent.declared.has_when_conditions() {
             self.matcher.load_answers(ctx).await.map_err(|error| Fault::of_error(FailureKind::Error, error.into()))?;
         }
         if let Some(forced_failure) = &ctx.run.forced_failure {
             return Err(forced_failure.fault().into());
         }
-        match budget::admit(ctx).await {
+        match budget::admit_run(ctx).await {
             Ok(None) => self.with_retries(ctx).await,
             // A budget limits the run's time, and `exceeded` is the error for when that is up.
             Ok(Some((time_left, exceeded))) => match tokio::time::timeout(time_left, self.with_retries(ctx)).await {

@@ -67,7 +67,7 @@ pub(super) fn call_agent(ctx: &Ctx) -> impl Future<Output = Result<Outputs, Faul
                 let reply = engine.run(EngineRequest::new(ctx, contract, ctx.inputs().to_vec()));
                 Outputs::from_engine(ctx, reply.await.map_err(failed)?)
             }
-            (None, None) => Err(Fault::new(FailureKind::Error, agent.lacks_engine())),
+            (None, None) => Err(Fault::new(FailureKind::Error, agent.missing_engine_message())),
         }
     })
 }

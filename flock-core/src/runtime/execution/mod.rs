@@ -164,6 +164,12 @@ impl Executor<'_> {
         let outputs = arrivals.iter().map(|arrival| &arrival.artifact);
         let decided_subject = subject_lock.map(|lock| self.matcher.decided_subject(lock, &run.inputs[0], outputs));
         let withheld = self.matcher.withheld_among(&arrivals);
-        Change { arrivals, withheld, decided_subject, kind: ChangeKind::Finish(run.key, record), work: Vec::new() }
+        Change {
+            arrivals,
+            withheld,
+            decided_subject,
+            kind: ChangeKind::Finish(run.key, record),
+            pending_edits: Vec::new(),
+        }
     }
 }

@@ -5,7 +5,7 @@ use smallvec::SmallVec;
 use super::address::Address;
 use crate::agent::behavior::Returned;
 use crate::agent::ctx::PendingWrites;
-use crate::agent::groups::Groups;
+use crate::agent::groups::BatchGroups;
 use crate::agent::registered::RegisteredAgent;
 use crate::data::report::Fault;
 use crate::data::types::Value;
@@ -121,7 +121,7 @@ impl Outputs {
 fn check_count(ctx: &Ctx, spec: &OutputSpec, count: usize) -> Result<(), Fault> {
     let bounds = match spec.amount {
         Amount::Each => {
-            let groups = Groups::of(ctx).map_err(invalid_output)?.len();
+            let groups = BatchGroups::of(ctx).map_err(invalid_output)?.len();
             (groups, groups)
         }
         amount => amount.bounds(),
@@ -138,7 +138,7 @@ fn check_count(ctx: &Ctx, spec: &OutputSpec, count: usize) -> Result<(), Fault> 
 
 /// Draws the conclusion of a decision from its probabilities, and checks the rules of the value's type.
 fn validate(value: &mut Value, agent: &RegisteredAgent) -> Result<(), Fault> {
-    let concluded = value.settle(agent.declared.threshold.unwrap_or_default());
+    let concluded = value.conclude_decision(agent.declared.threshold.unwrap_or_default());
     concluded.and_then(|()| value.validate()).map_err(|error| Fault::of_error(FailureKind::InvalidOutput, error.into()))
 }
 

@@ -7,13 +7,13 @@ use super::pending::{release_input, release_run};
 use crate::board::{Arrival, Effect, RunKey};
 use crate::data::record::RunRecord;
 use crate::runtime::{HookEvent, Locked, PendingReceipt};
-use crate::store::{AnyStore, Change, ChangeKind, DecidedSubject, Publishing, Receipt, Trim};
+use crate::store::{AnyStore, Change, ChangeKind, DecidedSubject, PublishDetails, Receipt, TrimRequest};
 use crate::{AnyArtifact, CorrelationId, Event, Expired};
 
 impl Locked<'_> {
     /// The memory store takes a change at once. A durable one gets it from the writer.
     pub(super) fn submit_locally(&mut self, mut change: Change) -> PendingReceipt {
-        if let (ChangeKind::Publish(Publishing { chose_cascade: true, claimant: None, .. }), [arrival]) =
+        if let (ChangeKind::Publish(PublishDetails { chose_cascade: true, claimant: None, .. }), [arrival]) =
             (&change.kind, &change.arrivals[..])
             && let Some(ambiguity) = self.state.local.board.ambiguity_of(arrival)
         {
@@ -93,7 +93,7 @@ impl Locked<'_> {
             self.queue_agent_hooks(run, &record, outputs.iter().map(|output| output.artifact.clone()).collect());
         }
         let subject = subject.map(|subject| subject.arrival);
-        self.state.local.board.finish_deciding(record.finished_at, key, record.failure.is_some(), outputs, subject);
+        self.state.local.board.finish_with_subject(record.finished_at, key, record.failure.is_some(), outputs, subject);
         self.record_own_run(&record);
         self.report_finished(record);
     }
@@ -116,7 +116,7 @@ impl Locked<'_> {
                     let candidates = candidates.iter().map(|candidate| candidate.id().clone()).collect();
                     let expired = Expired::new(agent, &artifact, reason, candidates, runtime.clock.now());
                     self.report_expired(&expired);
-                    self.submit_locally(Change::bare(
+                    self.submit_locally(Change::without_artifacts(
                         ChangeKind::Expire(expired),
                         release_input(runtime, gate, &artifact),
                     ));
@@ -134,13 +134,15 @@ impl Locked<'_> {
                 Effect::StandInSettled(stand_in) => {
                     self.state.local.watchers.remove(&stand_in);
                     if self.state.events.has_subscribers() {
-                        settled.extend(self.state.local.board.stand_ins().behind(&stand_in).into_iter().cloned());
+                        settled.extend(
+                            self.state.local.board.stand_ins().real_cascades_behind(&stand_in).into_iter().cloned(),
+                        );
                     }
                 }
                 Effect::CancelEffects(_) if self.is_read_only() => {}
                 Effect::CancelEffects(effects) => {
                     self.state.local.uncommitted_cancel_effects += 1;
-                    self.submit_locally(Change::bare(ChangeKind::CancelEffects(effects), Vec::new()));
+                    self.submit_locally(Change::without_artifacts(ChangeKind::CancelEffects(effects), Vec::new()));
                 }
             }
         }
@@ -163,7 +165,8 @@ impl Locked<'_> {
     pub(super) fn trim_store(&mut self, thorough: bool) {
         if let (Some(retention), AnyStore::Memory(memory)) = (self.runtime.settings.retention, self.runtime.store()) {
             let is_unfinished = &|cascade: &CorrelationId| self.state.local.board.is_unfinished(cascade);
-            self.state.reports.forgotten += memory.trim(&Trim { limit: retention.artifacts, thorough, is_unfinished });
+            self.state.reports.forgotten +=
+                memory.trim(&TrimRequest { limit: retention.artifacts, thorough, is_unfinished });
         }
     }
 }

@@ -30,8 +30,8 @@ use crate::agent::registered::RegisteredAgent;
 use crate::agent::run::Run;
 use crate::base::clock::Time;
 use crate::board::{Board, Plan, RunKey};
-use crate::data::visibility::Reader;
-use crate::store::{AnyStore, Change, ChangeKind, Durable, Receipt};
+use crate::data::visibility::ReaderIdentity;
+use crate::store::{AnyStore, Change, ChangeKind, DurableStore, Receipt};
 use crate::{AnyArtifact, BoxError, CorrelationId, Report, Result, RunId, Waiting};
 
 /// Its state is the [`LocalState`] under the runtime's lock.
@@ -89,7 +89,7 @@ impl LocalState {
     /// Updates the parts of a change that depend on the board as it is at the moment of the commit.
     fn update_for_commit(&self, change: &mut Change) {
         // A batch outlives some of its members, and what it has made for one of those is not stored.
-        if matches!(&change.kind, ChangeKind::Finish(_, run) if run.lineage.is_shared()) {
+        if matches!(&change.kind, ChangeKind::Finish(_, run) if run.lineage.may_span_cascades()) {
             change.retain_outputs(|output| !self.board.is_cancelled(&output.header().lineage));
         }
         change.confirm_turn(|cascade| self.board.active_runs(cascade) == 0);
@@ -125,7 +125,7 @@ impl Driver for LocalDriver {
     fn commit<'a>(
         &'a self,
         runtime: &'a Arc<Runtime>,
-        store: &'a Durable,
+        store: &'a DurableStore,
         changes: &'a [Change],
     ) -> BoxFuture<'a, Result<Vec<Receipt>, BoxError>> {
         Box::pin(store.commit(changes, runtime.clock.now()))
@@ -159,7 +159,7 @@ impl Driver for LocalDriver {
         &'a self,
         runtime: &'a Arc<Runtime>,
         cascade: &'a CorrelationId,
-        reader: Option<&'a Reader>,
+        reader: Option<&'a ReaderIdentity>,
     ) -> BoxFuture<'a, Result<Unfinished>> {
         Box::pin(async move { Ok(waiting::unfinished(runtime, cascade, reader).await) })
     }
@@ -167,7 +167,7 @@ impl Driver for LocalDriver {
     fn activity<'a>(
         &'a self,
         runtime: &'a Arc<Runtime>,
-        reader: Option<&'a Reader>,
+        reader: Option<&'a ReaderIdentity>,
     ) -> BoxFuture<'a, Result<(Vec<RunCounts>, Vec<Waiting>)>> {
         Box::pin(async move { Ok(runtime.locked(|locked| (locked.run_counts(reader), locked.waiting(None, reader)))) })
     }

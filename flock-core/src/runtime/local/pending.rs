@@ -5,26 +5,26 @@ use std::sync::Arc;
 use crate::agent::run::Run;
 use crate::board::{GateId, Start};
 use crate::runtime::{HookEvent, Locked, Runtime};
-use crate::store::{Change, ChangeKind, Pending};
+use crate::store::{Change, ChangeKind, PendingWork};
 use crate::{AnyArtifact, RunId};
 
 /// Edits to the list, by key. `None` removes the entry.
-type PendingEdits = Vec<(String, Option<Pending>)>;
+type PendingEdits = Vec<(String, Option<PendingWork>)>;
 
 /// Puts a run's inputs on record, so that a restart gives it the same.
 pub(crate) fn claim_run(runtime: &Runtime, start: &Start<AnyArtifact>) -> PendingEdits {
     let Some(store) = runtime.store().durable() else { return PendingEdits::new() };
-    let gate = &store.gates[start.gate];
+    let gate = &store.gate_names[start.gate];
     let inputs: Vec<_> = start.inputs.iter().map(|input| input.id().clone()).collect();
-    let key = Pending::run_key(&RunId::derive(&gate.agent, &inputs));
+    let key = PendingWork::run_key(&RunId::derive(&gate.agent, &inputs));
     let lineage = (*start.lineage).clone();
-    vec![(key, Some(Pending::Run { agent: gate.agent.clone(), gate: gate.shape.clone(), inputs, lineage }))]
+    vec![(key, Some(PendingWork::Run { agent: gate.agent.clone(), gate: gate.shape.clone(), inputs, lineage }))]
 }
 
 /// Removes an input that a gate has let go of.
 pub(super) fn release_input(runtime: &Runtime, gate: GateId, input: &AnyArtifact) -> PendingEdits {
     let Some(store) = runtime.store().durable() else { return PendingEdits::new() };
-    vec![(store.gates[gate].input_key(input.id()), None)]
+    vec![(store.gate_names[gate].input_key(input.id()), None)]
 }
 
 /// Removes a run that has ended and its inputs, and notes a failure that blocks an `all(..)`.
@@ -33,15 +33,15 @@ pub(super) fn release_run(runtime: &Runtime, run: &Run, failed: bool) -> Pending
     let Some(store) = runtime.store().durable() else { return edits };
     for input in &run.inputs {
         if !runtime.plan.keeps_after_run(run.gate, input.type_name(), run.forced_failure.as_ref()) {
-            edits.push((store.gates[run.gate].input_key(input.id()), None));
+            edits.push((store.gate_names[run.gate].input_key(input.id()), None));
         }
     }
     if run.is_claimed {
-        edits.push((Pending::run_key(&run.origin().run_id()), None));
+        edits.push((PendingWork::run_key(&run.origin().run_id()), None));
     }
     if failed && runtime.plan.blocks_on_failure(run.agent_id) {
         let cascade = &run.lineage.cascade;
-        edits.push((Pending::failure_key(cascade), Some(Pending::Failure(cascade.clone()))));
+        edits.push((PendingWork::failure_key(cascade), Some(PendingWork::Failure(cascade.clone()))));
     }
     edits
 }
@@ -55,7 +55,10 @@ impl Locked<'_> {
             && start.forced_failure.is_none();
         let agent = self.runtime.agents[start.agent].clone();
         if must_claim {
-            self.submit_locally(Change::bare(ChangeKind::Claim(start.key), claim_run(self.runtime, &start)));
+            self.submit_locally(Change::without_artifacts(
+                ChangeKind::Claim(start.key),
+                claim_run(self.runtime, &start),
+            ));
             self.state.local.claiming.insert(start.key, Run::new(agent, Start { is_claimed: true, ..start }));
         } else {
             self.enqueue(Run::new(agent, start));
@@ -70,7 +73,7 @@ impl Locked<'_> {
     /// Nobody waits for this commit: until it is made, a restart finds the same work and lets go of it again.
     pub(super) fn commit_bookkeeping(&mut self, edits: PendingEdits) {
         if !edits.is_empty() {
-            self.submit_locally(Change::bare(ChangeKind::Bookkeeping, edits));
+            self.submit_locally(Change::without_artifacts(ChangeKind::Bookkeeping, edits));
         }
     }
 }

@@ -11,7 +11,7 @@ use crate::board::{ArtifactRef, GateId, InputUse, RestoredInput, Start};
 use crate::data::lineage::Lineage;
 use crate::data::record::RunRecord;
 use crate::runtime::{Locked, Runtime};
-use crate::store::{Durable, History, Pending, Progress};
+use crate::store::{DurableStore, History, PendingWork, ScheduleProgress};
 use crate::{AnyArtifact, ArtifactId, CorrelationId, Error, Result, Waiting};
 
 /// An input that this flock cannot take up. It stays in the store for one that can, until its cascade is cancelled.
@@ -63,7 +63,7 @@ struct Recovery<'a> {
 }
 
 /// Restores the board, and gives the progress of the schedules by their keys.
-pub(super) async fn resume(runtime: &Arc<Runtime>) -> Result<HashMap<String, Progress>> {
+pub(super) async fn resume(runtime: &Arc<Runtime>) -> Result<HashMap<String, ScheduleProgress>> {
     let mut schedules = HashMap::default();
     let Some(store) = runtime.store().durable() else { return Ok(schedules) };
     let is_read_only = runtime.locked(|locked| locked.is_read_only());
@@ -71,7 +71,7 @@ pub(super) async fn resume(runtime: &Arc<Runtime>) -> Result<HashMap<String, Pro
     let work = recover(runtime, store, &pending).await?;
     runtime.locked(|locked| locked.restore(work));
     for (key, entry) in pending {
-        if let Pending::Schedule(progress) = entry {
+        if let PendingWork::Schedule(progress) = entry {
             schedules.insert(key, progress);
         }
     }
@@ -79,24 +79,28 @@ pub(super) async fn resume(runtime: &Arc<Runtime>) -> Result<HashMap<String, Pro
 }
 
 /// Loads what the pending list refers to, and matches it against the gates.
-async fn recover(runtime: &Arc<Runtime>, store: &Durable, pending: &[(String, Pending)]) -> Result<RecoveredWork> {
+async fn recover(
+    runtime: &Arc<Runtime>,
+    store: &DurableStore,
+    pending: &[(String, PendingWork)],
+) -> Result<RecoveredWork> {
     let mut input_ids = Vec::new();
     let mut claimed_lineages = Vec::new();
     let mut cascades = HashSet::default();
     for (key, entry) in pending {
         cascades.extend(entry.cascades());
         match entry {
-            Pending::Input { artifact, .. } => input_ids.push(artifact),
-            Pending::Run { inputs, lineage, .. } => {
+            PendingWork::Input { artifact, .. } => input_ids.push(artifact),
+            PendingWork::Run { inputs, lineage, .. } => {
                 input_ids.extend(inputs);
                 claimed_lineages.push(lineage);
             }
-            Pending::Failure(cascade) => _ = cascades.insert(cascade),
-            Pending::Broken(error) => tracing::error!(key, error, "the store has work that cannot be read"),
-            Pending::Count(_) | Pending::Schedule(_) | Pending::Elsewhere(_) => {}
+            PendingWork::Failure(cascade) => _ = cascades.insert(cascade),
+            PendingWork::Unreadable(error) => tracing::error!(key, error, "the store has work that cannot be read"),
+            PendingWork::Count(_) | PendingWork::Schedule(_) | PendingWork::OnTemporal(_) => {}
         }
     }
-    let inputs = store.by_ids(&input_ids).await?;
+    let inputs = store.artifacts_by_ids(&input_ids).await?;
     store.load_members(claimed_lineages.clone()).await?;
     let input_lineages = inputs.iter().map(|input| &**input.lineage());
     cascades.extend(Lineage::real_cascades(input_lineages.chain(claimed_lineages)));
@@ -106,7 +110,7 @@ async fn recover(runtime: &Arc<Runtime>, store: &Durable, pending: &[(String, Pe
 
     let mut recovery = Recovery {
         runtime,
-        gates: store.gates.iter().enumerate().map(|(gate, name)| ((&*name.agent, &*name.shape), gate)).collect(),
+        gates: store.gate_names.iter().enumerate().map(|(gate, name)| ((&*name.agent, &*name.shape), gate)).collect(),
         artifacts: inputs.iter().map(|artifact| (artifact.id().clone(), artifact.clone())).collect(),
         work: RecoveredWork { cancelled, ..RecoveredWork::default() },
     };
@@ -119,12 +123,12 @@ async fn recover(runtime: &Arc<Runtime>, store: &Durable, pending: &[(String, Pe
 }
 
 impl Recovery<'_> {
-    fn add_ended_runs(&mut self, runs: Vec<RunRecord>, pending: &[(String, Pending)]) {
+    fn add_ended_runs(&mut self, runs: Vec<RunRecord>, pending: &[(String, PendingWork)]) {
         let history = History { runs, ..History::default() };
         let pending_keys: HashSet<_> = pending.iter().map(|(key, _)| key).collect();
         let mut open_failures = HashMap::default();
-        for failure in history.open_failures() {
-            let is_being_retried = pending_keys.contains(&Pending::run_key(&failure.run_id()));
+        for failure in history.unresolved_failures() {
+            let is_being_retried = pending_keys.contains(&PendingWork::run_key(&failure.run_id()));
             if !is_being_retried {
                 open_failures.insert(failure.run_id(), failure.correlation_id().clone());
             }
@@ -134,7 +138,7 @@ impl Recovery<'_> {
         let failed_cascades: HashSet<_> =
             open_failures.values().filter(|cascade| !self.work.cancelled.contains(*cascade)).cloned().collect();
         for (key, entry) in pending {
-            if matches!(entry, Pending::Failure(cascade) if !failed_cascades.contains(cascade)) {
+            if matches!(entry, PendingWork::Failure(cascade) if !failed_cascades.contains(cascade)) {
                 self.work.obsolete_keys.push(key.clone());
             }
         }
@@ -149,13 +153,13 @@ impl Recovery<'_> {
     }
 
     /// A run that cannot start again is dropped. Its inputs are still pending one by one, so `add_inputs` reports them.
-    fn add_claimed_runs(&mut self, pending: &[(String, Pending)]) {
+    fn add_claimed_runs(&mut self, pending: &[(String, PendingWork)]) {
         for (key, entry) in pending {
-            let Pending::Run { agent, gate: shape, inputs, lineage } = entry else { continue };
+            let PendingWork::Run { agent, gate: shape, inputs, lineage } = entry else { continue };
             let inputs: Option<Vec<_>> = inputs.iter().map(|id| self.artifacts.get(id).cloned()).collect();
             if let Some(inputs) = inputs
                 && let Some(gate) = self.gate_named(agent, shape)
-                && let Ok(start) = self.runtime.matcher.start_again(gate, inputs, Arc::new(lineage.clone()))
+                && let Ok(start) = self.runtime.matcher.rebuild_start(gate, inputs, Arc::new(lineage.clone()))
             {
                 self.work.claimed_runs.push(start);
             } else {
@@ -164,12 +168,21 @@ impl Recovery<'_> {
         }
     }
 
-    fn add_inputs(&mut self, in_store_order: Vec<AnyArtifact>, pending: &[(String, Pending)]) {
+    fn add_inputs(&mut self, in_store_order: Vec<AnyArtifact>, pending: &[(String, PendingWork)]) {
         let runtime = self.runtime;
         let uses = input_uses(&self.work.ended_runs, &self.work.claimed_runs);
         let mut by_artifact = HashMap::<_, Vec<RestoredInput>>::default();
         for (key, entry) in pending {
-            let Pending::Input { artifact: id, agent, gate: shape, cascades, plain, faulted, company, ordinal } = entry
+            let PendingWork::Input {
+                artifact: id,
+                agent,
+                gate: shape,
+                cascades,
+                uncorrelated,
+                faulted,
+                publish_routes,
+                ordinal,
+            } = entry
             else {
                 continue;
             };
@@ -179,13 +192,13 @@ impl Recovery<'_> {
                 (None, _) => Err(Error::UnknownArtifact(id.clone())),
                 (_, None) if runtime.agent(agent).is_none() => Err(Error::UnknownAgent(agent.clone())),
                 (_, None) => Err(Error::Incompatible(format!("it no longer has the gate `{shape}`"))),
-                (Some(artifact), Some(gate)) => runtime.matcher.judge_again(gate, artifact, *faulted),
+                (Some(artifact), Some(gate)) => runtime.matcher.match_stored(gate, artifact, *faulted),
             };
             match matched {
                 Ok((_, mut gate_match)) => {
-                    gate_match.company = *company;
+                    gate_match.publish_routes = *publish_routes;
                     let used = uses.get(&(gate_match.gate, id)).copied().unwrap_or(InputUse::Unused);
-                    if let Some(input) = runtime.plan.restored_input(gate_match, *plain, *ordinal, used) {
+                    if let Some(input) = runtime.plan.restored_input(gate_match, *uncorrelated, *ordinal, used) {
                         by_artifact.entry(id).or_default().push(input);
                     }
                 }
@@ -209,10 +222,10 @@ impl Recovery<'_> {
         }
     }
 
-    fn add_window_counts(&mut self, store: &Durable, pending: &[(String, Pending)]) {
+    fn add_window_counts(&mut self, store: &DurableStore, pending: &[(String, PendingWork)]) {
         for (key, entry) in pending {
-            if let Pending::Count(count) = entry
-                && let Some(gate) = store.gates.iter().position(|name| name.count_key() == *key)
+            if let PendingWork::Count(count) = entry
+                && let Some(gate) = store.gate_names.iter().position(|name| name.count_key() == *key)
             {
                 self.work.window_counts.push((gate, *count));
             }
@@ -262,7 +275,7 @@ impl Locked<'_> {
         let now = self.runtime.clock.now();
         for EndedRun { gate, record, is_open_failure } in work.ended_runs {
             let inputs: Vec<_> = record.inputs().iter().map(ArtifactId::fingerprint).collect();
-            board.restore_ended(gate, &record.lineage, &inputs, record.is_reentry);
+            board.restore_ended_run(gate, &record.lineage, &inputs, record.is_reentry);
             if is_open_failure {
                 board.restore_failure(gate, None, &record.lineage);
             }
@@ -272,7 +285,7 @@ impl Locked<'_> {
         }
         for start in work.claimed_runs {
             let inputs: Vec<_> = start.inputs.iter().map(ArtifactRef::fingerprint).collect();
-            board.restore_ended(start.gate, &start.lineage, &inputs, false);
+            board.restore_ended_run(start.gate, &start.lineage, &inputs, false);
             board.restore_run(start);
         }
         for (artifact, inputs) in work.inputs {
@@ -280,7 +293,7 @@ impl Locked<'_> {
             board.restore_input(arrived_at, &artifact, artifact.visibility().embargo(), inputs);
         }
         for (gate, count) in work.window_counts {
-            board.restore_count(gate, count);
+            board.restore_count_window(gate, count);
         }
         board.end_restore(now, work.cancelled.into_iter().collect());
         for input in work.stranded_inputs {

@@ -8,9 +8,9 @@ use tokio::task::AbortHandle;
 
 use crate::base::clock::Time;
 use crate::board::Arrival;
-use crate::runtime::schedule::Timer;
+use crate::runtime::schedule::AgentSchedule;
 use crate::runtime::{Caller, Locked, Runtime};
-use crate::store::{Change, ChangeKind, Pending, Progress, Publishing};
+use crate::store::{Change, ChangeKind, PendingWork, PublishDetails, ScheduleProgress};
 use crate::{AnyArtifact, Error};
 
 /// A firing that is late by more than this counts as missed.
@@ -75,41 +75,46 @@ async fn fire_after(runtime: Arc<Runtime>, delay: Duration) {
 }
 
 /// `stored` says where the schedules stood, by their keys. A read-only flock starts none.
-pub(super) fn start_schedules(runtime: &Arc<Runtime>, mut stored: HashMap<String, Progress>) {
+pub(super) fn start_schedules(runtime: &Arc<Runtime>, mut stored: HashMap<String, ScheduleProgress>) {
     if runtime.locked(|locked| locked.is_read_only()) {
         return;
     }
-    for timer in (0..runtime.agents.len()).filter_map(|agent| Timer::new(runtime, agent)) {
-        let progress = stored.remove(&Pending::schedule_key(timer.name()));
-        let task = runtime.tokio.spawn(run_schedule(runtime.clone(), timer, progress));
+    for schedule in (0..runtime.agents.len()).filter_map(|agent| AgentSchedule::new(runtime, agent)) {
+        let progress = stored.remove(&PendingWork::schedule_key(schedule.name()));
+        let task = runtime.tokio.spawn(run_schedule(runtime.clone(), schedule, progress));
         runtime.locked(|locked| locked.state.local.timers.schedules.push(task.abort_handle()));
     }
 }
 
 /// The task of one schedule. If its times have changed since `stored` was committed, it starts afresh.
-async fn run_schedule(runtime: Arc<Runtime>, timer: Timer, stored: Option<Progress>) {
-    let mut progress = match stored.filter(|stored| stored.times == timer.times()) {
+async fn run_schedule(runtime: Arc<Runtime>, schedule: AgentSchedule, stored: Option<ScheduleProgress>) {
+    let mut progress = match stored.filter(|stored| stored.times == schedule.times_as_text()) {
         Some(stored) => stored,
         None => {
             // On record at once, or a program that restarts often would never get to its first firing.
-            let first = timer.begin(runtime.clock.started_at());
-            commit_firing(&runtime, &timer, None, &first).await;
+            let first = schedule.initial_progress(runtime.clock.started_at());
+            commit_firing(&runtime, &schedule, None, &first).await;
             first
         }
     };
-    while let Some(due) = timer.next_due(&progress) {
+    while let Some(due) = schedule.next_due(&progress) {
         tokio::time::sleep(due.since(runtime.clock.now())).await;
         let has_runs = |cascade| runtime.locked(|locked| locked.state.local.board.active_runs(cascade) > 0);
         let is_busy = progress.cascade.as_ref().is_some_and(has_runs);
         let missed_before = runtime.clock.now().before(GRACE).max(runtime.clock.started_at());
-        let (tick, next) = timer.decide(due, progress, missed_before, is_busy);
-        commit_firing(&runtime, &timer, tick, &next).await;
+        let (tick, next) = schedule.fire_or_skip(due, progress, missed_before, is_busy);
+        commit_firing(&runtime, &schedule, tick, &next).await;
         progress = next;
     }
 }
 
 /// Commits a schedule's progress with its tick, if any, and tries until the store takes them.
-async fn commit_firing(runtime: &Arc<Runtime>, timer: &Timer, tick: Option<Arrival<AnyArtifact>>, progress: &Progress) {
+async fn commit_firing(
+    runtime: &Arc<Runtime>,
+    schedule: &AgentSchedule,
+    tick: Option<Arrival<AnyArtifact>>,
+    progress: &ScheduleProgress,
+) {
     loop {
         // A chosen id has the store look for a duplicate, so that a second try cannot commit the tick twice.
         let chose_id = runtime.store().durable().is_some();
@@ -117,8 +122,11 @@ async fn commit_firing(runtime: &Arc<Runtime>, timer: &Timer, tick: Option<Arriv
             decided_subject: None,
             withheld: Vec::new(),
             arrivals: tick.iter().cloned().collect(),
-            kind: ChangeKind::Publish(Publishing { chose_id, ..Publishing::default() }),
-            work: vec![(Pending::schedule_key(timer.name()), Some(Pending::Schedule(progress.clone())))],
+            kind: ChangeKind::Publish(PublishDetails { chose_id, ..PublishDetails::default() }),
+            pending_edits: vec![(
+                PendingWork::schedule_key(schedule.name()),
+                Some(PendingWork::Schedule(progress.clone())),
+            )],
         };
         match runtime.submit(Caller::Program, &mut Some(change)).await {
             Err(Error::Store(_)) => tokio::time::sleep(PAUSE_AFTER_ERROR).await,

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use tokio::sync::oneshot;
 
 use crate::board::Stall;
-use crate::data::visibility::Reader;
+use crate::data::visibility::ReaderIdentity;
 use crate::runtime::lifecycle::watch;
 use crate::runtime::{ActiveRun, Caller, Locked, RunCounts, Runtime, Unfinished};
 use crate::store::{Change, ChangeKind};
@@ -70,7 +70,10 @@ pub(super) async fn cancel(runtime: &Arc<Runtime>, cascade: &CorrelationId) -> R
             return Ok(None);
         }
         let runs: Vec<_> = local.runs_of(cascade).cloned().collect();
-        Ok(Some((runs, locked.submit_locally(Change::bare(ChangeKind::Cancel(cascade.clone()), Vec::new())))))
+        Ok(Some((
+            runs,
+            locked.submit_locally(Change::without_artifacts(ChangeKind::Cancel(cascade.clone()), Vec::new())),
+        )))
     })?;
     let Some((mut runs, receipt)) = submitted else { return Ok(false) };
     receipt.wait(runtime).await?;
@@ -89,7 +92,7 @@ async fn until_cancel_effects_are_stored(runtime: &Arc<Runtime>) {
     // The writer keeps the order, so an empty change is committed after them.
     let barrier = runtime.locked(|locked| {
         let is_needed = locked.state.local.uncommitted_cancel_effects > 0 && !locked.is_closed();
-        is_needed.then(|| locked.submit_locally(Change::bare(ChangeKind::Bookkeeping, Vec::new())))
+        is_needed.then(|| locked.submit_locally(Change::without_artifacts(ChangeKind::Bookkeeping, Vec::new())))
     });
     if let Some(barrier) = barrier {
         // If the flock ends first, the next one works them out again.
@@ -97,7 +100,11 @@ async fn until_cancel_effects_are_stored(runtime: &Arc<Runtime>) {
     }
 }
 
-pub(super) async fn unfinished(runtime: &Arc<Runtime>, cascade: &CorrelationId, reader: Option<&Reader>) -> Unfinished {
+pub(super) async fn unfinished(
+    runtime: &Arc<Runtime>,
+    cascade: &CorrelationId,
+    reader: Option<&ReaderIdentity>,
+) -> Unfinished {
     let unfinished = runtime.locked(|locked| {
         let local = &locked.state.local;
         let visible = local.runs_of(cascade).filter(|run| reader.is_none_or(|reader| reader.sees_all(&run.inputs)));
@@ -120,7 +127,7 @@ pub(super) async fn unfinished(runtime: &Arc<Runtime>, cascade: &CorrelationId, 
 
 impl Locked<'_> {
     /// By `AgentId`, the runs whose inputs `reader` may see.
-    pub(super) fn run_counts(&self, reader: Option<&Reader>) -> Vec<RunCounts> {
+    pub(super) fn run_counts(&self, reader: Option<&ReaderIdentity>) -> Vec<RunCounts> {
         let mut counts = vec![RunCounts::default(); self.runtime.agents.len()];
         for (run, is_started) in self.state.local.scheduler.runs() {
             if reader.is_none_or(|reader| reader.sees_all(&run.inputs)) {
@@ -131,7 +138,7 @@ impl Locked<'_> {
     }
 
     /// The inputs that wait at gates, in one cascade or in all.
-    pub(super) fn waiting(&self, cascade: Option<&CorrelationId>, reader: Option<&Reader>) -> Vec<Waiting> {
+    pub(super) fn waiting(&self, cascade: Option<&CorrelationId>, reader: Option<&ReaderIdentity>) -> Vec<Waiting> {
         let local = &self.state.local;
         let now = self.runtime.clock.now();
         let name_of = |agent: usize| self.runtime.agents[agent].name().clone();

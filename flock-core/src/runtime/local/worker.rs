@@ -106,7 +106,7 @@ async fn work(runtime: Arc<Runtime>) {
 async fn execute(runtime: &Runtime, ctx: &mut Ctx, now: &mut Time) -> Option<Change> {
     let RunOutcome::Finished(mut change) = runtime.executor(RetryBy::Sleeping).run(ctx, now).await else { return None };
     let failed = matches!(&change.kind, ChangeKind::Finish(_, record) if record.failure.is_some());
-    change.work = release_run(runtime, &ctx.run, failed);
+    change.pending_edits = release_run(runtime, &ctx.run, failed);
     Some(change)
 }
 

@@ -51,9 +51,9 @@ impl Matcher {
     ) -> Box<DecidedSubject> {
         decisions.add(outputs);
         let gates = self.subscriptions(subject.header().info).iter().filter(|gate| decisions.is_new_to(gate.spec));
-        let matches = gates.filter_map(|gate| gate.judge_decided(subject, decisions.answers()).ok()).collect();
-        let arrival = Arrival { artifact: subject.clone(), plain: false, embargo: None, matches };
-        Box::new(DecidedSubject { arrival, known: decisions.earlier_count(), _guard: guard })
+        let matches = gates.filter_map(|gate| gate.match_with_answers(subject, decisions.answers()).ok()).collect();
+        let arrival = Arrival { artifact: subject.clone(), is_uncorrelated: false, embargo: None, matches };
+        Box::new(DecidedSubject { arrival, earlier_answers: decisions.earlier_count(), _guard: guard })
     }
 
     /// The first answer to each question that this flock asks about these artifacts.
@@ -61,7 +61,7 @@ impl Matcher {
         let mut ids = Vec::new();
         for subject in subjects {
             let questions = self.questions_about(subject.header().info);
-            ids.extend(questions.iter().map(|question| subject.id().of_answer(question)));
+            ids.extend(questions.iter().map(|question| subject.id().first_answer_id(question)));
         }
         if ids.is_empty() {
             return Ok(Vec::new());
@@ -71,11 +71,11 @@ impl Matcher {
 
     /// The first answers about these artifacts, to the questions that some `when(..)` of this agent names.
     pub(crate) async fn answers_awaited_by(&self, agent: &str, subjects: &[AnyArtifact]) -> Result<Vec<AnyArtifact>> {
-        let Some(agent) = self.services.agent(agent).filter(|agent| agent.declared.awaits_answers()) else {
+        let Some(agent) = self.services.agent(agent).filter(|agent| agent.declared.has_when_conditions()) else {
             return Ok(Vec::new());
         };
         let mut answers = self.answers_about(subjects).await?;
-        answers.retain(|answer| agent.declared.gates.iter().any(|gate| gate.awaits(answer)));
+        answers.retain(|answer| agent.declared.gates.iter().any(|gate| gate.tests_answer(answer)));
         Ok(answers)
     }
 
@@ -89,7 +89,7 @@ impl Matcher {
         // The mere start of the run gives away the answers that its gate has waited for, so they count as read.
         if !ctx.run.is_invoked() {
             let gate = self.plan.gates[ctx.run.gate].spec;
-            for answer in answers.iter().filter(|answer| gate.awaits(answer)) {
+            for answer in answers.iter().filter(|answer| gate.tests_answer(answer)) {
                 ctx.note_seen(answer.visibility());
             }
         }

@@ -106,7 +106,7 @@ impl Matcher {
     }
 
     /// Whether the agents know another Rust type by this name.
-    pub(crate) fn has_namesake(&self, info: &TypeInfo) -> bool {
+    pub(crate) fn has_name_clash(&self, info: &TypeInfo) -> bool {
         self.by_type.get(&info.name_hash).is_some_and(|uses| uses.type_id != info.type_id)
     }
 
@@ -153,13 +153,13 @@ impl Matcher {
         for subscription in self.subscriptions(artifact.header().info) {
             if subscription.is_unconditional && artifact.header().metadata.is_none() {
                 matches.push(subscription.unconditional_match());
-            } else if when::is_asked_on_publish(subscription.spec)
+            } else if when::is_matched_on_publish(subscription.spec)
                 && let Ok(gate_match) = subscription.try_match(&artifact)
             {
                 matches.push(gate_match);
             }
         }
-        self.plan.note_lone_matches(&artifact, &mut matches);
-        Arrival { embargo: artifact.visibility().embargo(), artifact, plain: is_uncorrelated, matches }
+        self.plan.set_publish_routes(&artifact, &mut matches);
+        Arrival { embargo: artifact.visibility().embargo(), artifact, is_uncorrelated, matches }
     }
 }

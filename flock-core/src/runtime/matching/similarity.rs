@@ -4,7 +4,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use super::{Matcher, Mismatch};
 use crate::AnyArtifact;
-use crate::agent::semantic::{Failed, text_of_artifact};
+use crate::agent::semantic::{EmbedError, text_of_artifact};
 use crate::base::causes::panic_message;
 use crate::base::const_text::hash_name;
 use crate::board::{Arrival, GateMatch, MatchOutcome};
@@ -49,7 +49,7 @@ impl Matcher {
             self.add_texts_to_embed(arrival, &mut texts);
         }
         // The vectors come in the order of `texts`, so this second pass must visit the same gate matches.
-        let mut vectors = embeddings.of(texts).await.into_iter();
+        let mut vectors = embeddings.embed(texts).await.into_iter();
         for Arrival { artifact, matches, .. } in arrivals {
             let mut similarities = Vec::new();
             matches.retain(|gate_match| {
@@ -71,7 +71,7 @@ impl Matcher {
                 }
                 is_similar
             });
-            self.plan.note_lone_matches(artifact, matches);
+            self.plan.set_publish_routes(artifact, matches);
             if !similarities.is_empty() {
                 *artifact = with_similarities(artifact, similarities);
             }
@@ -100,10 +100,10 @@ impl Matcher {
     }
 
     /// The gate's `semantic_field` of the artifact, or the text of the whole artifact if the gate names none.
-    fn text_to_embed(&self, gate_match: &GateMatch, artifact: &AnyArtifact) -> Result<String, Failed> {
+    fn text_to_embed(&self, gate_match: &GateMatch, artifact: &AnyArtifact) -> Result<String, EmbedError> {
         let agent = self.plan.gates[gate_match.gate].agent;
         let gate_index = gate_match.gate - self.plan.agents[agent].gates.start;
-        let fields = &self.agents[agent].behavior.fields;
+        let fields = &self.agents[agent].behavior.semantic_fields;
         let Some((_, read_field)) = fields.iter().find(|(gate, _)| *gate == gate_index) else {
             return Ok(text_of_artifact(artifact));
         };
@@ -115,7 +115,7 @@ impl Matcher {
 fn with_similarities(artifact: &AnyArtifact, similarities: Vec<(u64, f32)>) -> AnyArtifact {
     let mut metadata = artifact.metadata();
     metadata.similarities.extend(similarities);
-    artifact.to_value().into_artifact(Header { metadata: metadata.shared(), ..artifact.header().clone() })
+    artifact.to_value().into_artifact(Header { metadata: metadata.into_shared(), ..artifact.header().clone() })
 }
 
 fn mark_faulted(gate_match: &mut GateMatch, artifact: &AnyArtifact, reason: &str) {

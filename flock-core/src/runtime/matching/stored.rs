@@ -12,7 +12,7 @@ impl Matcher {
     /// Parses a stored input as its slot's type, and matches it again at the gate that it had reached.
     ///
     /// The predicates run only if the first match had `faulted`. Visibility and join key follow the agent as it is now.
-    pub(crate) fn judge_again(
+    pub(crate) fn match_stored(
         &self,
         gate: GateId,
         artifact: &AnyArtifact,
@@ -43,7 +43,7 @@ impl Matcher {
     }
 
     /// Rebuilds a run from its stored inputs. Fails unless the gate still takes their types and may see them.
-    pub(crate) fn start_again(
+    pub(crate) fn rebuild_start(
         &self,
         gate: GateId,
         inputs: Vec<AnyArtifact>,
@@ -52,7 +52,7 @@ impl Matcher {
         let mut by_slot = Vec::new();
         let mut tenant = None;
         for input in inputs {
-            let (input, gate_match) = self.judge_again(gate, &input, false)?;
+            let (input, gate_match) = self.match_stored(gate, &input, false)?;
             tenant = tenant.or(gate_match.tenant().cloned());
             by_slot.push((gate_match.slot, input));
         }

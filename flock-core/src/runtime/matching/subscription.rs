@@ -41,7 +41,7 @@ pub(crate) enum Mismatch {
     Filter(&'static str),
     When(UnmetCondition),
     /// A `semantic_match` has refused the artifact, and the similarity is not on record.
-    Meaning,
+    Semantic,
     /// A `semantic_match` has refused the artifact with this similarity.
     Dissimilar {
         query: &'static str,
@@ -91,7 +91,11 @@ impl Subscription {
     }
 
     /// Checks everything but `semantic_match`. For `when`, an answer that the agent may not see does not count.
-    pub(crate) fn judge_decided(&self, subject: &AnyArtifact, answers: &[AnyArtifact]) -> Result<GateMatch, Mismatch> {
+    pub(crate) fn match_with_answers(
+        &self,
+        subject: &AnyArtifact,
+        answers: &[AnyArtifact],
+    ) -> Result<GateMatch, Mismatch> {
         let viewer = self.agent.spec().viewer(check_visibility(&self.agent, subject)?);
         when::check(self.spec, &viewer, answers).map_err(Mismatch::When)?;
         self.try_match(subject)
@@ -119,7 +123,7 @@ impl Subscription {
     pub(super) fn check_wiring(&self, artifact: &AnyArtifact) -> Result<(), Mismatch> {
         let agent = self.agent.spec();
         let producer = artifact.produced_by();
-        if artifact.handed().is_some_and(|handed| handed.to.as_deref() != Some(agent.name)) {
+        if artifact.hand_off().is_some_and(|hand_off| hand_off.to.as_deref() != Some(agent.name)) {
             return Err(Mismatch::HandedElsewhere);
         }
         if agent.prevent_self_trigger && producer == agent.name {
@@ -164,7 +168,7 @@ impl Subscription {
             }
         }
         let Some(position) = self.join_key else { return Ok(MatchOutcome::Accepted) };
-        match (behavior.keys[position].of)(artifact.payload()) {
+        match (behavior.keys[position].extract)(artifact.payload()) {
             Ok(key) => Ok(MatchOutcome::Keyed(key)),
             Err(error) => {
                 let message = format!("the join key of a {} cannot be used: {error}", artifact.type_name());

@@ -6,7 +6,7 @@ use super::feed::takes_external;
 use super::links::{EdgeKind, Links};
 use super::names::Names;
 use super::origins::{BatchOrigins, keeps_origin, shares_outputs};
-use super::report::{ProblemReport, Site};
+use super::report::{ProblemReport, ProblemSite};
 use super::scratch::{Arena, Stack};
 use crate::spec::{AgentSpec, GateSpec, Pairing, Take};
 
@@ -91,7 +91,7 @@ const fn check_gate(
                 let batch = agents[batch].name;
                 let other_batch = agents[other_batch].name;
                 let words = [agents[agent].name, slot.info.name, batch, other_slot.info.name, other_batch];
-                report.add(Site::Agent(agent), problem, &words);
+                report.add(ProblemSite::Agent(agent), problem, &words);
                 report.append(OTHER_FIXES, &[]);
                 return;
             }
@@ -102,7 +102,7 @@ const fn check_gate(
                                `{3}`, and belongs to every request in it; have `{3}` publish one for each input with \
                                `fan_out = each`";
                 let words = [agents[agent].name, slot.info.name, other_slot.info.name, agents[batch].name];
-                report.add(Site::Agent(agent), problem, &words);
+                report.add(ProblemSite::Agent(agent), problem, &words);
                 report.append(OTHER_FIXES, &[]);
                 return;
             }

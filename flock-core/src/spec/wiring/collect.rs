@@ -2,7 +2,7 @@
 
 use super::cycles::Cycles;
 use super::links::{EdgeKind, Links};
-use super::report::{ProblemReport, Site};
+use super::report::{ProblemReport, ProblemSite};
 use super::scratch::Arena;
 use crate::spec::{AgentSpec, GateSpec, Pairing, Take};
 
@@ -54,7 +54,7 @@ const fn check_cycles(
                                    of them, so there is no last one; break that cycle, or use `batch(..)` instead of \
                                    `all`";
                     let words = [agent.name, slot.info.name, links.agents[producer].name];
-                    report.add(Site::Agent(position), problem, &words);
+                    report.add(ProblemSite::Agent(position), problem, &words);
                 }
                 previous = Some(outlet);
             }
@@ -100,7 +100,7 @@ const fn check_mixed_cascades(
                                        whose `{3}` mixes cascades, so no `{1}` is known to be the last; remove that \
                                        `{3}`, or use `batch(..)` instead of `all`";
                         let words = [links.agents[end.agent].name, slot.info.name, mixer.name, option];
-                        report.add(Site::Agent(end.agent), problem, &words);
+                        report.add(ProblemSite::Agent(end.agent), problem, &words);
                     }
                     if seen[end.agent] == 0 {
                         seen[end.agent] = 1;

@@ -1,7 +1,7 @@
 //! Finds the cycles of agents with Kosaraju's algorithm, and reports those that cannot end.
 
 use super::links::{EdgeKind, Links};
-use super::report::{ProblemReport, Site};
+use super::report::{ProblemReport, ProblemSite};
 use super::scratch::{Arena, Stack};
 
 /// How many steps of a cycle a message shows before it abbreviates.
@@ -117,7 +117,7 @@ pub(super) const fn check_endless(links: &mut Links<'_>, arena: &mut Arena<'_>, 
     let cycles = Cycles::find(links, EdgeKind::Certain, arena);
     each_index!(agent in 0..links.agents.len() => {
         if cycles.leader[agent] == agent + 1 && cycles.next[agent] != 0 {
-            report.add(Site::Agent(agent), "this cycle never ends: ", &[]);
+            report.add(ProblemSite::Agent(agent), "this cycle never ends: ", &[]);
             cycles.append_cycle(agent, links, report);
             report.append("; give it a way out with a `where = ..`, or with a fn that returns an `Option`", &[]);
         }

@@ -1,6 +1,6 @@
 //! Whether what one agent publishes can reach a gate of another, as far as their declarations tell.
 
-use crate::base::const_text::{contains, same};
+use crate::base::const_text::{contains, str_eq};
 use crate::data::artifact::EXTERNAL;
 use crate::data::topic::may_watch;
 use crate::spec::{AgentSpec, GateSpec, OutputSpec, Pairing, SlotSpec, Take, Tenancy, Topic, VisibilitySpec};
@@ -37,7 +37,7 @@ pub(super) const fn obstacle(
         Some(Obstacle::OtherProducer)
     } else if matches!(output.hand_off, [_, ..]) && !contains(output.hand_off, consumer.name) {
         Some(Obstacle::HandedElsewhere)
-    } else if consumer.prevent_self_trigger && same(producer.name, consumer.name) {
+    } else if consumer.prevent_self_trigger && str_eq(producer.name, consumer.name) {
         Some(Obstacle::OwnOutput)
     } else if matches!(gate.tags, [_, ..]) && !overlap(gate.tags, output.tags) {
         Some(Obstacle::Untagged)
@@ -126,7 +126,7 @@ pub(super) const fn may_see(agent: &AgentSpec<'_>, visibility: &VisibilitySpec) 
         VisibilitySpec::Labelled(labels) => missing_label(agent, labels).is_none(),
         VisibilitySpec::Tenant(owner) => match agent.tenancy {
             Tenancy::None => false,
-            Tenancy::One(tenant) => same(tenant, owner),
+            Tenancy::One(tenant) => str_eq(tenant, owner),
             Tenancy::Each => true,
         },
     }

@@ -6,7 +6,7 @@ use super::feed::{audience, may_see, missing_label};
 use super::flow::{ArtifactSource, VisibilityFlow};
 use super::links::{EdgeKind, Links};
 use super::names::Names;
-use super::report::{ProblemReport, Site};
+use super::report::{ProblemReport, ProblemSite};
 use super::scratch::{Arena, Stack};
 use crate::data::types::TypeInfo;
 use crate::spec::{Tenancy, VisibilitySpec};
@@ -122,7 +122,7 @@ impl HiddenInput<'_, '_> {
     ) {
         let viewer = self.links.agents[self.viewer].name;
         let problem = "agent `{0}` {1} `{2}`, but may never see one: ";
-        report.add(Site::Agent(self.viewer), problem, &[viewer, verb, self.wanted.name]);
+        report.add(ProblemSite::Agent(self.viewer), problem, &[viewer, verb, self.wanted.name]);
 
         let (origin, restricted) = self.trace_back(flow, path);
         let visibility = match origin {

@@ -51,7 +51,7 @@ pub(crate) use self::feed::{can_feed, takes_external};
 use self::links::{Channel, Endpoint, Links};
 use self::names::{Names, TypeUse};
 use self::report::ProblemReport;
-pub(crate) use self::report::Site;
+pub(crate) use self::report::ProblemSite;
 use self::scratch::{Arena, Scratch};
 use crate::spec::{AgentSpec, WorkflowSpec};
 
@@ -102,7 +102,7 @@ pub(crate) const fn first_problem<const SCRATCH: usize, const FLOW: usize>(
     agents: &[AgentSpec<'_>],
     workflow: &WorkflowSpec,
     text: &mut [u8],
-) -> (Option<Site>, usize) {
+) -> (Option<ProblemSite>, usize) {
     let mut cells = [[0; SCRATCH]; Arena::ROWS];
     let scratch = Scratch {
         types: &mut [TypeUse::VACANT; SCRATCH],
@@ -119,12 +119,15 @@ pub(crate) const fn first_problem<const SCRATCH: usize, const FLOW: usize>(
 /// The message of every wiring problem. Without a workflow, any type may be published from outside.
 pub(crate) fn problems(agents: &[AgentSpec<'_>], workflow: Option<&WorkflowSpec>) -> Vec<String> {
     let mut messages = same_path_clashes(agents, workflow);
-    messages.extend(placed_problems(agents, workflow).into_iter().map(|(_, message)| message));
+    messages.extend(problems_with_sites(agents, workflow).into_iter().map(|(_, message)| message));
     messages
 }
 
 /// The problems that [`check`] finds, each with its site. The checks are run again if the text outgrows its buffer.
-pub(crate) fn placed_problems(agents: &[AgentSpec<'_>], workflow: Option<&WorkflowSpec>) -> Vec<(Site, String)> {
+pub(crate) fn problems_with_sites(
+    agents: &[AgentSpec<'_>],
+    workflow: Option<&WorkflowSpec>,
+) -> Vec<(ProblemSite, String)> {
     let len = scratch::table_len(agents, workflow);
     let mut text = vec![0; 4096];
     loop {
@@ -137,7 +140,7 @@ pub(crate) fn placed_problems(agents: &[AgentSpec<'_>], workflow: Option<&Workfl
             flow: &mut vec![0; flow::arena_len(agents, workflow)],
         };
         // No message is shorter than 16 bytes, so there is a site for each message that fits.
-        let mut sites = vec![Site::Elsewhere; text.len() / 16];
+        let mut sites = vec![ProblemSite::Elsewhere; text.len() / 16];
         let mut report = ProblemReport::keeping_all(&mut text, &mut sites);
         check(agents, workflow, scratch, &mut report);
         match report.messages() {

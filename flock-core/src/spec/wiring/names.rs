@@ -1,9 +1,9 @@
 //! Looks up agents and types by name, and checks that each name refers to exactly one of them.
 
 use super::feed::audience;
-use super::report::{ProblemReport, Site};
+use super::report::{ProblemReport, ProblemSite};
 use super::scratch::Arena;
-use crate::base::const_text::{contains, hash_name, same};
+use crate::base::const_text::{contains, hash_name, str_eq};
 use crate::data::artifact::EXTERNAL;
 use crate::data::types::TypeInfo;
 use crate::spec::{AgentSpec, VisibilitySpec, WorkflowSpec};
@@ -74,7 +74,7 @@ impl<'a> Names<'a> {
     const fn agent_index(&self, name: &str) -> usize {
         let len = self.agent_table.len();
         let mut entry = hash_name(name) as usize % len;
-        while self.agent_table[entry] != 0 && !same(self.agents[self.agent_table[entry] - 1].name, name) {
+        while self.agent_table[entry] != 0 && !str_eq(self.agents[self.agent_table[entry] - 1].name, name) {
             entry = (entry + 1) % len;
         }
         entry
@@ -83,7 +83,7 @@ impl<'a> Names<'a> {
     /// Whether each of `names` is an agent or `external`.
     pub(super) const fn knows_all(&self, names: &[&str]) -> bool {
         each!(name in names => {
-            if !self.is_agent(name) && !same(name, EXTERNAL) {
+            if !self.is_agent(name) && !str_eq(name, EXTERNAL) {
                 return false;
             }
         });
@@ -118,13 +118,13 @@ impl<'a> Names<'a> {
     pub(super) const fn check_agents(&mut self, report: &mut ProblemReport<'_>) {
         let mut position = 0;
         each!(agent in self.agents => {
-            let site = Site::Agent(position);
+            let site = ProblemSite::Agent(position);
             let entry = self.agent_index(agent.name);
             // From here on, `position` is the index plus one, which is what the table stores.
             position += 1;
             if agent.name.is_empty() {
                 report.add(site, "an agent has an empty name; give `named(..)` a name to know it by", &[]);
-            } else if same(agent.name, EXTERNAL) {
+            } else if str_eq(agent.name, EXTERNAL) {
                 let problem = "an agent is named `external`, which stands for publishes from outside; give it \
                                another name";
                 report.add(site, problem, &[]);
@@ -141,7 +141,7 @@ impl<'a> Names<'a> {
 
     const fn count_named(&self, name: &str, among_first: usize) -> usize {
         let mut count = 0;
-        each!(agent in self.agents.split_at(among_first).0 => { count += same(agent.name, name) as usize });
+        each!(agent in self.agents.split_at(among_first).0 => { count += str_eq(agent.name, name) as usize });
         count
     }
 
@@ -154,11 +154,11 @@ impl<'a> Names<'a> {
         };
         self.types[self.type_index(WORKFLOW_ERROR)].info = Some(WORKFLOW_ERROR);
         each!((position, info) in inputs => {
-            self.insert_type(info, Site::Input(position), report).input = Some(position);
+            self.insert_type(info, ProblemSite::Input(position), report).input = Some(position);
         });
         let mut list = 0;
         each!((position, agent) in self.agents => {
-            let site = Site::Agent(position);
+            let site = ProblemSite::Agent(position);
             each!(gate in agent.gates => {
                 list += 1;
                 each!(slot in gate.slots => {
@@ -166,7 +166,7 @@ impl<'a> Names<'a> {
                     if usage.last_list == list && !usage.ambiguous {
                         let problem = "agent `{0}` names `{1}` in two ways in one `consumes(..)`; spell it the \
                                        same each time";
-                        report.add(Site::Elsewhere, problem, &[agent.name, slot.info.name]);
+                        report.add(ProblemSite::Elsewhere, problem, &[agent.name, slot.info.name]);
                     }
                     usage.last_list = list;
                     usage.consumed = true;
@@ -178,13 +178,13 @@ impl<'a> Names<'a> {
                 if usage.last_list == list && !usage.ambiguous {
                     let problem = "agent `{0}` publishes `{1}` twice, under two spellings; name it once, and use \
                                    `fan_out` to make several";
-                    report.add(Site::Elsewhere, problem, &[agent.name, output.info.name]);
+                    report.add(ProblemSite::Elsewhere, problem, &[agent.name, output.info.name]);
                 }
                 usage.last_list = list;
                 usage.published = true;
             });
         });
-        each!((position, info) in outputs => { self.insert_type(info, Site::Output(position), report); });
+        each!((position, info) in outputs => { self.insert_type(info, ProblemSite::Output(position), report); });
         self.types_are_distinct
     }
 
@@ -192,13 +192,13 @@ impl<'a> Names<'a> {
     const fn insert_type(
         &mut self,
         info: &'static TypeInfo,
-        site: Site,
+        site: ProblemSite,
         report: &mut ProblemReport<'_>,
     ) -> &mut TypeUse {
         let usage = &mut self.types[self.type_index(info)];
         match usage.info {
             None => usage.info = Some(info),
-            Some(known) if usage.ambiguous || same(known.path, info.path) => {}
+            Some(known) if usage.ambiguous || str_eq(known.path, info.path) => {}
             Some(known) => {
                 usage.ambiguous = true;
                 self.types_are_distinct = false;
@@ -218,7 +218,7 @@ impl<'a> Names<'a> {
                 each!(name in names => {
                     if !self.is_agent(name) {
                         let words = [workflow.inputs[position].name, name];
-                        report.add(Site::Input(position), "the input `{0}` is `Private(\"{1}\")`", &words);
+                        report.add(ProblemSite::Input(position), "the input `{0}` is `Private(\"{1}\")`", &words);
                         self.append_unknown_agent(name, report);
                     }
                 });
@@ -228,7 +228,8 @@ impl<'a> Names<'a> {
             each!((nth, gate) in agent.gates => {
                 each!(name in gate.from => {
                     if !self.knows_all(&[name]) && !in_earlier_gate(agent, nth, name) {
-                        report.add(Site::Agent(position), "agent `{0}` consumes `from({1})`", &[agent.name, name]);
+                        let site = ProblemSite::Agent(position);
+                        report.add(site, "agent `{0}` consumes `from({1})`", &[agent.name, name]);
                         self.append_unknown_agent(name, report);
                     }
                 });
@@ -238,7 +239,7 @@ impl<'a> Names<'a> {
                 each!(name in names => {
                     if !self.is_agent(name) && !in_earlier_output(agent, nth, name) {
                         let problem = "agent `{0}` publishes `{1}` as `Private(\"{2}\")`";
-                        report.add(Site::Agent(position), problem, &[agent.name, output.info.name, name]);
+                        report.add(ProblemSite::Agent(position), problem, &[agent.name, output.info.name, name]);
                         self.append_unknown_agent(name, report);
                     }
                 });

@@ -189,7 +189,7 @@ pub(super) const fn shares_outputs(agent: &AgentSpec<'_>) -> bool {
 /// Whether `output` keeps the origin of its input. An agent with a `fan_out = each` has a batch at every gate, so its
 /// other outputs are shared.
 pub(super) const fn keeps_origin(agent: &AgentSpec<'_>, output: &OutputSpec) -> bool {
-    is_each(output) || !agent.answers_each()
+    is_each(output) || !agent.has_fan_out_each()
 }
 
 const fn is_each(output: &OutputSpec) -> bool {

@@ -2,7 +2,7 @@
 
 use super::cycles::upstream_first;
 use super::links::{EdgeKind, Links};
-use super::report::{ProblemReport, Site};
+use super::report::{ProblemReport, ProblemSite};
 use super::scratch::{Arena, Stack};
 
 /// A search for the agents that can fire, downstream from the slots that need no producer.
@@ -68,7 +68,7 @@ pub(super) const fn check<'a>(
         if agent.gates.is_empty() {
             if agent.schedule.is_none() {
                 let problem = "agent `{0}` can never fire, since it consumes nothing; give it a `consumes(..)`";
-                report.add(Site::Agent(position), problem, &[agent.name]);
+                report.add(ProblemSite::Agent(position), problem, &[agent.name]);
             }
             reach.fire(position);
         }
@@ -100,7 +100,8 @@ pub(super) const fn check<'a>(
                 } else {
                     "add `external` to a `from(..)` in that cycle"
                 };
-                report.add(Site::Agent(agent), problem, &[links.agents[agent].name, links.slot(inlet).info.name, fix]);
+                let site = ProblemSite::Agent(agent);
+                report.add(site, problem, &[links.agents[agent].name, links.slot(inlet).info.name, fix]);
                 reach.fire(agent);
                 reach.propagate(links);
             }

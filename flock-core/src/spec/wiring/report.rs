@@ -2,7 +2,7 @@
 
 /// The token of `#[workflow(..)]` that an error points at, by its index in `inputs(..)`, `agents(..)` or `outputs(..)`.
 #[derive(Clone, Copy, Debug)]
-pub(crate) enum Site {
+pub(crate) enum ProblemSite {
     Input(usize),
     Agent(usize),
     Output(usize),
@@ -18,12 +18,12 @@ pub(super) struct ProblemReport<'a> {
     text: &'a mut [u8],
     /// The length of all messages. It keeps counting past the end of `text`, to tell how much room is needed.
     len: usize,
-    first_site: Option<Site>,
+    first_site: Option<ProblemSite>,
     first_only: bool,
     /// Whether the current message is discarded, because only the first one is wanted.
     muted: bool,
     /// The site of each problem, as far as there is room.
-    sites: &'a mut [Site],
+    sites: &'a mut [ProblemSite],
     problem_count: usize,
 }
 
@@ -34,7 +34,7 @@ impl<'a> ProblemReport<'a> {
     }
 
     /// A report that keeps every problem.
-    pub(super) const fn keeping_all(text: &'a mut [u8], sites: &'a mut [Site]) -> Self {
+    pub(super) const fn keeping_all(text: &'a mut [u8], sites: &'a mut [ProblemSite]) -> Self {
         Self { first_only: false, sites, ..Self::keeping_first(text) }
     }
 
@@ -48,7 +48,7 @@ impl<'a> ProblemReport<'a> {
     }
 
     /// Starts the message of a new problem. [`append`](Self::append) continues it.
-    pub(super) const fn add(&mut self, site: Site, template: &str, words: &[&str]) {
+    pub(super) const fn add(&mut self, site: ProblemSite, template: &str, words: &[&str]) {
         self.muted = self.is_full();
         match self.first_site {
             None => self.first_site = Some(site),
@@ -95,12 +95,12 @@ impl<'a> ProblemReport<'a> {
     }
 
     /// The site of the first problem, and how many bytes were written.
-    pub(super) const fn first_problem(&self) -> (Option<Site>, usize) {
+    pub(super) const fn first_problem(&self) -> (Option<ProblemSite>, usize) {
         (self.first_site, if self.len < self.text.len() { self.len } else { self.text.len() })
     }
 
     /// The site and message of each problem. If the buffer was too short, the error is the length that it needs.
-    pub(super) fn messages(&self) -> Result<Vec<(Site, String)>, usize> {
+    pub(super) fn messages(&self) -> Result<Vec<(ProblemSite, String)>, usize> {
         let text = self.text.get(..self.len).ok_or(self.len)?;
         let messages = text.split(|byte| *byte == SEPARATOR).filter(|message| !message.is_empty());
         let messages = messages.map(|bytes| String::from_utf8_lossy(bytes).into_owned());

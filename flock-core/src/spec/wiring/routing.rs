@@ -2,7 +2,7 @@
 
 use super::feed::{Obstacle, obstacle};
 use super::names::Names;
-use super::report::{ProblemReport, Site};
+use super::report::{ProblemReport, ProblemSite};
 use super::scratch::Arena;
 use crate::QuestionKind;
 use crate::data::types::TypeInfo;
@@ -34,7 +34,7 @@ pub(super) const fn check_hand_offs(names: &Names<'_>, report: &mut ProblemRepor
                 }),
             };
             let words = [agent.name, output.info.name, name];
-            report.add(Site::Agent(position), "agent `{0}` hands `{1}` to `{2}`", &words);
+            report.add(ProblemSite::Agent(position), "agent `{0}` hands `{1}` to `{2}`", &words);
             match rest {
                 Some(rest) => report.append(rest, &words),
                 None => names.append_unknown_agent(name, report),
@@ -106,13 +106,14 @@ pub(super) const fn check_decisions(agents: &[AgentSpec<'_>], arena: &mut Arena<
                     None if decided.keys[decided.find(when.question, gate).1] == 0 => {
                         let problem = "agent `{0}` waits for `{1}`, but no agent decides `{2}` about `{3}`; add one \
                                        with `consumes({3}), decides({2})`";
-                        report.add(Site::Agent(position), problem, &[agent.name, when.source, question, subject]);
+                        let site = ProblemSite::Agent(position);
+                        report.add(site, problem, &[agent.name, when.source, question, subject]);
                     }
                     Some(earlier) if exclude_each_other(earlier, when) => {
                         let problem = "agent `{0}` waits for both `{1}` and `{2}`, but `{3}` has only one answer; for \
                                        either, write `when({1} | {2})`";
                         let words = [agent.name, earlier.source, when.source, question];
-                        report.add(Site::Agent(position), problem, &words);
+                        report.add(ProblemSite::Agent(position), problem, &words);
                     }
                     _ => {}
                 }

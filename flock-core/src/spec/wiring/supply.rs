@@ -3,9 +3,9 @@
 use super::feed::{Obstacle, audience, missing_label, obstacle, takes_external};
 use super::links::{EdgeKind, Links};
 use super::names::{Names, WORKFLOW_ERROR};
-use super::report::{ProblemReport, Site};
+use super::report::{ProblemReport, ProblemSite};
 use super::scratch::Arena;
-use crate::base::const_text::same;
+use crate::base::const_text::str_eq;
 use crate::data::artifact::EXTERNAL;
 use crate::spec::{AgentSpec, GateSpec, OutputSpec, SlotSpec, Take, VisibilitySpec};
 
@@ -41,7 +41,7 @@ pub(super) const fn check_gates<'a>(
                     || slot.info.name_hash == WORKFLOW_ERROR.name_hash;
                 let starved = !provided && has_producer[slot_id] == 0;
                 if starved && !report.is_full() {
-                    StarvedSlot { site: Site::Agent(position), agent, gate, slot, publishable }
+                    StarvedSlot { site: ProblemSite::Agent(position), agent, gate, slot, publishable }
                         .explain(names, report);
                 }
                 names.types[entry].consumed_from_outside |= accepts_external || has_unknown_producer || starved;
@@ -61,25 +61,25 @@ pub(super) const fn check_inputs_and_outputs(names: &Names<'_>, report: &mut Pro
         if !usage.consumed {
             let problem = "no agent consumes the input `{0}`; add one that does to `agents(..)`, or remove `{0}` from \
                            `inputs(..)`";
-            report.add(Site::Input(position), problem, &[info.name]);
+            report.add(ProblemSite::Input(position), problem, &[info.name]);
         } else if !usage.consumed_from_outside {
             let problem = "no agent consumes the input `{0}` when it is published from outside; add `external` to a \
                            consumer's `from(..)`, or remove `{0}` from `inputs(..)`";
-            report.add(Site::Input(position), problem, &[info.name]);
+            report.add(ProblemSite::Input(position), problem, &[info.name]);
         }
     });
     each!((position, info) in workflow.outputs => {
         if !names.types[names.type_index(info)].published && info.name_hash != WORKFLOW_ERROR.name_hash {
             let problem = "no agent publishes the output `{0}`; add one that does to `agents(..)`, or remove `{0}` \
                            from `outputs(..)`";
-            report.add(Site::Output(position), problem, &[info.name]);
+            report.add(ProblemSite::Output(position), problem, &[info.name]);
         }
     });
 }
 
 /// A slot that nothing can fill.
 struct StarvedSlot<'a> {
-    site: Site,
+    site: ProblemSite,
     agent: &'a AgentSpec<'a>,
     gate: &'a GateSpec,
     slot: &'a SlotSpec,
@@ -151,7 +151,7 @@ impl<'a> StarvedSlot<'a> {
                                to `agents(..)`, or add `{1}` to `inputs(..)`";
                 report.add(self.site, problem, &[agent, consumed]);
             }
-            _ if matches!(self.gate.from, [only] if same(only, EXTERNAL)) => {
+            _ if matches!(self.gate.from, [only] if str_eq(only, EXTERNAL)) => {
                 let problem = "agent `{0}` consumes `{1}` only `from(external)`, but `{1}` is not an input; add it to \
                                `inputs(..)`, or change the `from(..)`";
                 report.add(self.site, problem, &[agent, consumed]);

@@ -3,26 +3,27 @@
 
 use foldhash::{HashMap, HashSet};
 
-use super::Durable;
+use super::DurableStore;
 use super::read::{sorted_and_deduped, time_range, to_strings};
 use super::rows::{self, CANCELLED, EXPIRED, FAILED, MEMBER, SHARED, STOPPED, SUCCEEDED, WITHHELD};
 use crate::base::clock::Time;
 use crate::data::record::RunRecord;
-use crate::store::{Extent, Filter, History, Row, Table};
+use crate::store::{Filter, History, HistoryExtent, Row, Table};
 use crate::{CorrelationId, Result};
 
 /// A pair of `(member, stand-in cascade)`.
 pub(crate) type Membership = (CorrelationId, CorrelationId);
 
-impl Durable {
+impl DurableStore {
     /// The stand-in cascades that have one of `cascades` as a direct member.
     pub(crate) async fn memberships_of(&self, cascades: Vec<&CorrelationId>) -> Result<Vec<Membership>> {
         let rows = self.records_of(cascades, &[MEMBER]).await?;
         Ok(rows.into_iter().map(|row| (row.cascade.into(), row.id.into())).collect())
     }
 
-    pub(in crate::store) async fn history(&self, cascade: &CorrelationId, extent: Extent) -> Result<History> {
-        let outcomes: &[_] = if extent == Extent::Whole { &[FAILED, SUCCEEDED, EXPIRED, WITHHELD] } else { &[FAILED] };
+    pub(in crate::store) async fn history(&self, cascade: &CorrelationId, extent: HistoryExtent) -> Result<History> {
+        let outcomes: &[_] =
+            if extent == HistoryExtent::Whole { &[FAILED, SUCCEEDED, EXPIRED, WITHHELD] } else { &[FAILED] };
         let kinds = [outcomes, &[CANCELLED, STOPPED, SHARED, MEMBER]].concat();
         let mut seen = HashSet::from_iter([cascade.clone()]);
         let mut records = self.records_of([cascade], &kinds).await?;
@@ -45,7 +46,7 @@ impl Durable {
         records.extend(self.linked_records(links, outcomes).await?);
 
         // Successes were left out above, but a failure no longer counts if its retry has succeeded.
-        if extent == Extent::State {
+        if extent == HistoryExtent::State {
             let failed = records.iter().filter(|row| row.kind == FAILED);
             let keys = failed.map(|row| (row.cascade.clone(), row.id.clone())).collect();
             records.extend(self.records_by_key(keys, &[SUCCEEDED]).await?);

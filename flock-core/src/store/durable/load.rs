@@ -6,7 +6,7 @@ use std::sync::Arc;
 use foldhash::{HashMap, HashSet};
 use parking_lot::{Mutex, MutexGuard};
 
-use super::Durable;
+use super::DurableStore;
 use super::rows::{self, STAND_IN, StoredArtifact};
 use crate::data::artifact::Origin;
 use crate::data::lineage::{Lineage, Members};
@@ -46,7 +46,7 @@ impl ListCache {
     }
 }
 
-impl Durable {
+impl DurableStore {
     /// Turns rows into artifacts with their parents and members. The payloads stay JSON.
     pub(crate) async fn load_artifacts(&self, rows: Vec<Row>) -> Result<Vec<AnyArtifact>> {
         let stored: Vec<_> = rows.into_iter().map(rows::to_artifact).collect();

@@ -19,7 +19,7 @@ use foldhash::HashMap;
 use tokio::sync::Mutex;
 
 use self::load::ListCache;
-pub(crate) use self::pending::{GateName, Pending, Progress};
+pub(crate) use self::pending::{GateName, PendingWork, ScheduleProgress};
 pub(crate) use self::rows::StoredVisibility;
 use self::write::WriteState;
 use super::Backend;
@@ -33,11 +33,11 @@ use crate::{Error, FlockType, Result, WorkflowError};
 const PAGE_SIZE: usize = 500;
 
 /// A backend, with what the flock needs to translate to and from its rows.
-pub(crate) struct Durable {
+pub(crate) struct DurableStore {
     backend: Box<dyn DynBackend>,
     plan: Arc<Plan>,
     /// The stored name of each gate, indexed by `GateId`.
-    pub(crate) gates: Vec<GateName>,
+    pub(crate) gate_names: Vec<GateName>,
     /// The types that the agents consume or publish, by name. Other payloads stay JSON until a caller parses them.
     types: HashMap<&'static str, &'static TypeInfo>,
     /// Locked for a whole commit, and while pruning removes rows.
@@ -45,12 +45,12 @@ pub(crate) struct Durable {
     list_cache: ListCache,
 }
 
-impl Durable {
+impl DurableStore {
     pub(super) fn new(backend: impl Backend) -> Self {
         Self {
             backend: Box::new(backend),
             plan: Arc::default(),
-            gates: Vec::new(),
+            gate_names: Vec::new(),
             types: HashMap::default(),
             write_state: Mutex::default(),
             list_cache: ListCache::default(),
@@ -58,23 +58,23 @@ impl Durable {
     }
 
     /// Tells the store about the flock's gates and types, once the flock is built.
-    pub(crate) fn learn(&mut self, plan: &Arc<Plan>, agents: &[AgentSpec<'_>]) {
+    pub(crate) fn set_plan(&mut self, plan: &Arc<Plan>, agents: &[AgentSpec<'_>]) {
         self.plan = plan.clone();
-        self.gates = GateName::of_all(plan, agents);
+        self.gate_names = GateName::of_all(plan, agents);
         let consumed = plan.gates.iter().flat_map(|gate| gate.spec.slots).map(|slot| slot.info);
         let published = agents.iter().flat_map(|agent| agent.outputs).map(|output| output.info);
         self.types = consumed.chain(published).chain([WorkflowError::INFO]).map(|info| (info.name, info)).collect();
     }
 
     /// Becomes the leader, and returns the pending work with its keys.
-    pub(crate) async fn lead(&self) -> Result<Vec<(String, Pending)>> {
+    pub(crate) async fn lead(&self) -> Result<Vec<(String, PendingWork)>> {
         let work = self.backend.lead().await.map_err(Error::Store)?;
-        let pending: Vec<_> = work.into_iter().map(|work| (work.key, Pending::parse(&work.data))).collect();
-        self.write_state.lock().await.restore_counts(&self.gates, &pending);
+        let pending: Vec<_> = work.into_iter().map(|work| (work.key, PendingWork::parse(&work.data))).collect();
+        self.write_state.lock().await.restore_counts(&self.gate_names, &pending);
         Ok(pending)
     }
 
-    pub(crate) fn shared(&self) -> Option<&dyn super::shared::Shared> {
+    pub(crate) fn shared(&self) -> Option<&dyn super::shared::SharedBackend> {
         self.backend.shared()
     }
 

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
 use crate::base::clock::Time;
-use crate::board::{Company, Plan};
+use crate::board::{Plan, PublishRoutes};
 use crate::data::lineage::Lineage;
 use crate::spec::{AgentSpec, GateSpec, Pairing, Take};
 use crate::{ArtifactId, CorrelationId, RunId};
@@ -12,7 +12,7 @@ use crate::{ArtifactId, CorrelationId, RunId};
 /// One piece of unfinished work, which a restart resumes. Its JSON is the `data` of a [`Work`](crate::store::Work).
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub(crate) enum Pending {
+pub(crate) enum PendingWork {
     /// A gate has accepted an artifact, and no run on it has ended. Replayed to the board in their original order,
     /// the inputs form the same groups as before.
     Input {
@@ -22,14 +22,13 @@ pub(crate) enum Pending {
         gate: String,
         cascades: Vec<CorrelationId>,
         /// Whether the artifact is an uncorrelated publish.
-        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-        #[serde(rename = "plain")]
-        plain: bool,
+        #[serde(rename = "plain", default, skip_serializing_if = "std::ops::Not::not")]
+        uncorrelated: bool,
         /// Whether matching the artifact against the gate ended in a fault.
         #[serde(default, skip_serializing_if = "std::ops::Not::not")]
         faulted: bool,
-        #[serde(default, skip_serializing_if = "Company::is_default")]
-        company: Company,
+        #[serde(rename = "company", default, skip_serializing_if = "PublishRoutes::is_default")]
+        publish_routes: PublishRoutes,
         /// The input's number among all that the gate has accepted, from 1. Only set if the gate has a count window.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         ordinal: Option<u64>,
@@ -46,18 +45,18 @@ pub(crate) enum Pending {
     Count(u64),
     /// A run of this cascade has failed upstream of an `all(..)`.
     Failure(CorrelationId),
-    Schedule(Progress),
+    Schedule(ScheduleProgress),
     /// The cascade has unfinished work on Temporal. [`Backend::lead`](crate::store::Backend::lead) never returns this.
     #[serde(rename = "elsewhere")]
-    Elsewhere(CorrelationId),
+    OnTemporal(CorrelationId),
     /// Work whose JSON cannot be parsed, with the error.
     #[serde(skip)]
-    Broken(String),
+    Unreadable(String),
 }
 
-impl Pending {
+impl PendingWork {
     pub(super) fn parse(json: &str) -> Self {
-        serde_json::from_str(json).unwrap_or_else(|error| Self::Broken(error.to_string()))
+        serde_json::from_str(json).unwrap_or_else(|error| Self::Unreadable(error.to_string()))
     }
 
     pub(crate) fn run_key(run: &RunId) -> String {
@@ -77,8 +76,8 @@ impl Pending {
         match self {
             Self::Input { cascades, .. } => cascades.iter().collect(),
             Self::Run { lineage, .. } => lineage.cascades().collect(),
-            Self::Elsewhere(cascade) => vec![cascade],
-            Self::Count(_) | Self::Failure(_) | Self::Schedule(_) | Self::Broken(_) => Vec::new(),
+            Self::OnTemporal(cascade) => vec![cascade],
+            Self::Count(_) | Self::Failure(_) | Self::Schedule(_) | Self::Unreadable(_) => Vec::new(),
         }
     }
 }
@@ -117,8 +116,8 @@ impl GateName {
         names
     }
 
-    /// The key of a [`Pending::Input`]. The artifact's id comes first, so that the keys of new work are adjacent in an
-    /// index. An id that is longer than a UUID is hashed.
+    /// The key of a [`PendingWork::Input`]. The artifact's id comes first, so that the keys of new work are adjacent in
+    /// an index. An id that is longer than a UUID is hashed.
     pub(crate) fn input_key(&self, artifact: &ArtifactId) -> String {
         artifact.with_text(|id| match id.len() {
             ..=36 => format!("input/{id}/{}", self.digest),
@@ -152,7 +151,7 @@ fn shape(gate: &GateSpec) -> String {
 
 /// How far a schedule has got. It is committed with each firing.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct Progress {
+pub(crate) struct ScheduleProgress {
     /// Describes when the schedule fires. If the description has changed since, the schedule starts afresh.
     pub(crate) times: String,
     /// How many times the schedule has fired.

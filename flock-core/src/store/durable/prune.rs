@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use foldhash::{HashMap, HashSet};
 
 use super::read::{time_range, to_strings};
-use super::{Durable, PAGE_SIZE};
+use super::{DurableStore, PAGE_SIZE};
 use crate::base::clock::Time;
 use crate::store::{Filter, Table};
 use crate::{CorrelationId, Error, Result};
@@ -16,7 +16,7 @@ const CASCADES_PER_REMOVAL: usize = 10 * PAGE_SIZE;
 /// For each stand-in cascade, the members through which it was found. It may have more.
 type MembersByStandIn = HashMap<CorrelationId, Vec<CorrelationId>>;
 
-impl Durable {
+impl DurableStore {
     /// Removes the cascades that no pending work needs and in which nothing has happened since `before`. Returns how
     /// many.
     pub(crate) async fn prune(&self, before: Time) -> Result<usize> {

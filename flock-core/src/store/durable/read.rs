@@ -4,10 +4,10 @@ use std::fmt::Display;
 use std::ops::Range;
 
 use super::rows::{self, FAILED, STATE, SUCCEEDED, TURN};
-use super::{Durable, PAGE_SIZE, Pending};
+use super::{DurableStore, PAGE_SIZE, PendingWork};
 use crate::base::clock::Time;
 use crate::data::record::RunRecord;
-use crate::data::visibility::Reader;
+use crate::data::visibility::ReaderIdentity;
 use crate::store::{Filter, Query, Row, RunQuery, StateEntry, Table, Work};
 use crate::{AnyArtifact, ArtifactId, CorrelationId, Error, Result};
 
@@ -19,7 +19,7 @@ pub(super) fn time_range(since: Option<Time>, until: Option<Time>) -> Range<i64>
     since.map_or(0, Time::unix_micros)..until.map_or(i64::MAX, Time::unix_micros)
 }
 
-impl Durable {
+impl DurableStore {
     pub(crate) async fn select(&self, table: Table, mut filter: Filter) -> Result<Vec<Row>> {
         // No row contains NUL, and a database may reject it in a query.
         for list in [&mut filter.ids, &mut filter.kinds, &mut filter.agents, &mut filter.cascades] {
@@ -48,18 +48,18 @@ impl Durable {
     }
 
     /// This board's artifacts with these ids, oldest first.
-    pub(crate) async fn by_ids(&self, ids: &[&ArtifactId]) -> Result<Vec<AnyArtifact>> {
+    pub(crate) async fn artifacts_by_ids(&self, ids: &[&ArtifactId]) -> Result<Vec<AnyArtifact>> {
         self.load_by_ids(ids, true).await
     }
 
     async fn load_by_ids(&self, ids: &[&ArtifactId], own_board: bool) -> Result<Vec<AnyArtifact>> {
         let found = self.load_artifacts(self.rows_by_ids(ids, own_board).await?).await?;
-        Ok(found.into_iter().map(|artifact| self.parsed(artifact)).collect())
+        Ok(found.into_iter().map(|artifact| self.parse_if_known(artifact)).collect())
     }
 
     /// Parses the payload if its type is known. A payload that fails to parse stays JSON, so that only the callers who
     /// need its value get the error.
-    pub(crate) fn parsed(&self, artifact: AnyArtifact) -> AnyArtifact {
+    pub(crate) fn parse_if_known(&self, artifact: AnyArtifact) -> AnyArtifact {
         self.types.get(artifact.type_name()).and_then(|info| artifact.parse_as(info).ok()).unwrap_or(artifact)
     }
 
@@ -106,7 +106,7 @@ impl Durable {
             && let Some(page) = pages.next().await?
         {
             let admitted = self.load_artifacts(page).await?.into_iter().filter(|artifact| query.admits(artifact));
-            found.extend(admitted.take(limit - found.len()).map(|artifact| self.parsed(artifact)));
+            found.extend(admitted.take(limit - found.len()).map(|artifact| self.parse_if_known(artifact)));
         }
         Ok(found)
     }
@@ -192,7 +192,7 @@ impl Durable {
         &self,
         cascade: &CorrelationId,
         key: &str,
-        reader: &Reader,
+        reader: &ReaderIdentity,
     ) -> Result<Option<StateEntry>> {
         let filter = Filter {
             cascades: to_strings([cascade]),
@@ -215,22 +215,22 @@ impl Durable {
     }
 
     /// The pending work of this board, and that of flocks on Temporal that use the same tables.
-    pub(crate) async fn own_pending(&self) -> Result<Vec<(String, Pending)>> {
+    pub(crate) async fn own_pending(&self) -> Result<Vec<(String, PendingWork)>> {
         let mut pending = self.pending().await?;
         pending.retain(|(key, _)| key != Work::OF_ANOTHER_BOARD);
         Ok(pending)
     }
 
     /// The pending work of every board that uses these tables.
-    pub(crate) async fn pending(&self) -> Result<Vec<(String, Pending)>> {
+    pub(crate) async fn pending(&self) -> Result<Vec<(String, PendingWork)>> {
         let work = self.backend.work().await.map_err(Error::Store)?;
-        Ok(work.into_iter().map(|work| (work.key, Pending::parse(&work.data))).collect())
+        Ok(work.into_iter().map(|work| (work.key, PendingWork::parse(&work.data))).collect())
     }
 }
 
 /// A cursor over the rows that pass a filter.
 pub(crate) struct Pages<'a> {
-    store: &'a Durable,
+    store: &'a DurableStore,
     table: Table,
     /// `None` after the last page.
     next_filter: Option<Filter>,

@@ -6,7 +6,7 @@ use foldhash::{HashMap, HashSet};
 
 use super::read::to_strings;
 use super::rows::{self, CANCELLED};
-use super::{Durable, GateName, Pending};
+use super::{DurableStore, GateName, PendingWork};
 use crate::base::clock::Time;
 use crate::board::{Arrival, GateId, MatchOutcome};
 use crate::data::lineage::Lineage;
@@ -30,9 +30,9 @@ struct InDoubtWrite {
 }
 
 impl WriteState {
-    pub(super) fn restore_counts(&mut self, gates: &[GateName], pending: &[(String, Pending)]) {
+    pub(super) fn restore_counts(&mut self, gates: &[GateName], pending: &[(String, PendingWork)]) {
         for (key, work) in pending {
-            if let Pending::Count(count) = work
+            if let PendingWork::Count(count) = work
                 && let Some(gate) = gates.iter().position(|gate| gate.count_key() == *key)
             {
                 self.counts.insert(gate, *count);
@@ -48,9 +48,9 @@ impl WriteState {
     }
 }
 
-impl Durable {
+impl DurableStore {
     /// Commits the changes atomically, and returns a receipt for each. After an error the commit is in doubt, and only
-    /// [`settle`](Self::settle) can tell whether it happened.
+    /// [`resolve_in_doubt`](Self::resolve_in_doubt) can tell whether it happened.
     pub(crate) async fn commit(&self, changes: &[Change], now: Time) -> Result<Vec<Receipt>, BoxError> {
         let mut state = self.write_state.lock().await;
         let receipts = self.receipts(changes).await?;
@@ -67,7 +67,7 @@ impl Durable {
     }
 
     /// Asks the backend whether the commit that failed has happened anyway, and if so returns its receipts.
-    pub(crate) async fn settle(&self) -> Result<Option<Vec<Receipt>>, BoxError> {
+    pub(crate) async fn resolve_in_doubt(&self) -> Result<Option<Vec<Receipt>>, BoxError> {
         let mut state = self.write_state.lock().await;
         if let Some(InDoubtWrite { batch_number, .. }) = state.in_doubt
             && self.backend.last_batch().await? != batch_number
@@ -81,7 +81,7 @@ impl Durable {
     pub(crate) async fn receipts(&self, changes: &[Change]) -> crate::Result<Vec<Receipt>> {
         let ids: Vec<_> = changes.iter().filter_map(Change::chosen_id).collect();
         let mut existing_by_id: HashMap<_, _> =
-            self.by_ids(&ids).await?.into_iter().map(|artifact| (artifact.id().clone(), artifact)).collect();
+            self.artifacts_by_ids(&ids).await?.into_iter().map(|artifact| (artifact.id().clone(), artifact)).collect();
         let cascades = changes.iter().filter_map(Change::continued_lineage).flat_map(Lineage::cascades).collect();
         let mut cancelled = self.cancelled_among(cascades).await?;
         let mut first_artifacts =
@@ -92,7 +92,7 @@ impl Durable {
             }
             let first = change.claimed_cascade().and_then(|cascade| first_artifacts.get(cascade)?.as_ref());
             if first.is_some_and(|first| change.has_lost_cascade_to(first)) {
-                return Receipt::Taken;
+                return Receipt::CascadeTaken;
             }
             if change.is_cancelled(|id| cancelled.contains(id)) {
                 return Receipt::Cancelled;
@@ -155,12 +155,12 @@ impl Durable {
         let mut work = BTreeMap::new();
         let mut cascades_with_turn = HashSet::default();
         for change in changes {
-            batch.artifacts.extend(rows::of_artifacts(change.artifacts())?);
+            batch.artifacts.extend(rows::from_artifacts(change.artifacts())?);
             // The board has seen none of these changes yet, so only the first publish into a cascade begins a turn.
-            if let Some(publish) = change.turn()
+            if let Some(publish) = change.turn_start()
                 && cascades_with_turn.insert(publish.correlation_id())
             {
-                batch.records.push(rows::of_turn(publish)?);
+                batch.records.push(rows::from_turn(publish)?);
             }
             rows::push_withheld(&change.withheld, &mut batch.records)?;
             for arrival in &change.arrivals {
@@ -169,7 +169,7 @@ impl Durable {
             if let Some(subject) = &change.decided_subject {
                 self.add_pending_inputs(&subject.arrival, counts, &mut work);
             }
-            work.extend(change.work.iter().cloned());
+            work.extend(change.pending_edits.iter().cloned());
             match &change.kind {
                 ChangeKind::Finish(_, run) => {
                     rows::push_run(run, &mut batch.records)?;
@@ -195,31 +195,31 @@ impl Durable {
         Ok(batch)
     }
 
-    /// Adds a [`Pending::Input`] for each gate that `arrival` has matched, and advances count windows.
+    /// Adds a [`PendingWork::Input`] for each gate that `arrival` has matched, and advances count windows.
     fn add_pending_inputs(
         &self,
         arrival: &Arrival<AnyArtifact>,
         counts: &mut HashMap<GateId, u64>,
-        work: &mut BTreeMap<String, Option<Pending>>,
+        work: &mut BTreeMap<String, Option<PendingWork>>,
     ) {
         let artifact = &arrival.artifact;
         for gate_match in &arrival.matches {
-            let gate = &self.gates[gate_match.gate];
+            let gate = &self.gate_names[gate_match.gate];
             let faulted = matches!(gate_match.outcome(), MatchOutcome::Faulted(_));
             let mut ordinal = None;
             if self.plan.advances_count_window(gate_match) {
                 let count = *counts.entry(gate_match.gate).and_modify(|count| *count += 1).or_insert(1);
-                work.insert(gate.count_key(), Some(Pending::Count(count)));
+                work.insert(gate.count_key(), Some(PendingWork::Count(count)));
                 ordinal = Some(count);
             }
-            let input = Pending::Input {
+            let input = PendingWork::Input {
                 artifact: artifact.id().clone(),
                 agent: gate.agent.clone(),
                 gate: gate.shape.clone(),
                 cascades: artifact.header().lineage.cascades().cloned().collect(),
-                plain: arrival.plain,
+                uncorrelated: arrival.is_uncorrelated,
                 faulted,
-                company: gate_match.company,
+                publish_routes: gate_match.publish_routes,
                 ordinal,
             };
             work.insert(gate.input_key(artifact.id()), Some(input));

@@ -13,7 +13,7 @@ pub use self::writing::Submission;
 use crate::agent::events::Observer;
 use crate::agent::trace::Recorder;
 use crate::data::types::TypeInfo;
-use crate::data::visibility::Reader;
+use crate::data::visibility::ReaderIdentity;
 use crate::spec::{AgentSpec, WorkflowSpec};
 use crate::{CorrelationId, Flock, Result, Visibility};
 
@@ -22,7 +22,7 @@ use crate::{CorrelationId, Flock, Result, Visibility};
 pub struct Access {
     flock: Flock,
     /// The caller's identity. With `None`, the caller sees everything.
-    reader: Option<Reader>,
+    reader: Option<ReaderIdentity>,
 }
 
 impl Access {
@@ -34,7 +34,8 @@ impl Access {
     /// Access for a caller who sees what an agent of this name, these labels and this tenant would.
     pub fn restricted(flock: Flock, name: &str, labels: &[String], tenant: Option<&str>) -> Self {
         let now = flock.runtime().clock.now();
-        let reader = Reader { name: name.to_owned(), labels: labels.to_vec(), tenant: tenant.map(str::to_owned), now };
+        let reader =
+            ReaderIdentity { name: name.to_owned(), labels: labels.to_vec(), tenant: tenant.map(str::to_owned), now };
         Self { flock, reader: Some(reader) }
     }
 
@@ -54,7 +55,7 @@ impl Access {
     }
 
     /// The id of a cascade as the caller writes it: without its own tenant's prefix.
-    pub fn name_of(&self, cascade: &CorrelationId) -> String {
+    pub fn cascade_name(&self, cascade: &CorrelationId) -> String {
         cascade.name_for(self.tenant())
     }
 

@@ -7,7 +7,7 @@ use crate::data::record::RunRecord;
 use crate::flock::tenant_ids::find_artifact;
 use crate::flock::{CascadeState, CascadeStatus, Explanation};
 use crate::runtime::RunCounts;
-use crate::store::{Extent, Query, RunQuery};
+use crate::store::{HistoryExtent, Query, RunQuery};
 use crate::{AnyArtifact, ArtifactId, CorrelationId, Error, Expired, Result, Waiting};
 
 /// What one agent is doing now.
@@ -43,9 +43,9 @@ impl Access {
     pub async fn cascade_named(&self, name: &str) -> Result<CorrelationId> {
         let name = CorrelationId::from(name);
         let Some(tenant) = self.tenant() else { return Ok(name) };
-        let prefixed = name.of_tenant(tenant);
+        let prefixed = name.with_tenant_prefix(tenant);
         let store = self.flock.runtime().store();
-        let means_prefixed = name.has_prefix_of(Some(tenant)) || store.first_of(&prefixed).await?.is_some();
+        let means_prefixed = name.has_prefix_of(Some(tenant)) || store.first_artifact_of(&prefixed).await?.is_some();
         Ok(if means_prefixed { prefixed } else { name })
     }
 
@@ -58,7 +58,7 @@ impl Access {
     }
 
     /// A copy of `expired` without the candidates that the caller may not see.
-    pub async fn expiry(&self, expired: &Expired) -> Result<Expired> {
+    pub async fn redact_expired(&self, expired: &Expired) -> Result<Expired> {
         let candidates = self.flock.visible_ids(self.reader.as_ref(), expired.candidates.clone()).await?;
         Ok(Expired { candidates, ..expired.clone() })
     }
@@ -82,22 +82,22 @@ impl Access {
     }
 
     /// Whether the caller may see any artifact of a cascade.
-    pub async fn knows(&self, cascade: &CorrelationId) -> Result<bool> {
+    pub async fn sees_cascade(&self, cascade: &CorrelationId) -> Result<bool> {
         Ok(!self.query(Query::new().correlation_id(cascade).limit(1)).await?.is_empty())
     }
 
     /// The status of a cascade of which the caller sees at least one artifact. The state is that of the whole cascade,
     /// and the details have only what the caller may see.
     pub async fn status(&self, cascade: CorrelationId) -> Result<CascadeStatus> {
-        if self.is_unrestricted() || self.knows(&cascade).await? {
-            self.flock.status_for(self.reader.as_ref(), cascade, Extent::Whole).await
+        if self.is_unrestricted() || self.sees_cascade(&cascade).await? {
+            self.flock.status_for(self.reader.as_ref(), cascade, HistoryExtent::Whole).await
         } else {
-            Err(Error::UnknownCascade(self.name_of(&cascade).into()))
+            Err(Error::UnknownCascade(self.cascade_name(&cascade).into()))
         }
     }
 
     /// Waits until a cascade has settled. Unlike [`Flock::wait`](crate::Flock::wait), it reads no history.
-    pub async fn await_settling(&self, cascade: &CorrelationId) {
+    pub async fn wait_until_settled(&self, cascade: &CorrelationId) {
         let runtime = self.flock.runtime();
         runtime.driver().wait_until_settled(runtime, cascade).await;
     }
@@ -105,7 +105,7 @@ impl Access {
     /// The state of a whole cascade. It checks no visibility, so use it only for a cascade that the caller has
     /// published into. It reads no more history than it must.
     pub async fn state(&self, cascade: CorrelationId) -> Result<CascadeState> {
-        Ok(self.flock.status_for(None, cascade, Extent::State).await?.state())
+        Ok(self.flock.status_for(None, cascade, HistoryExtent::State).await?.state())
     }
 
     /// An artifact and its descendants, as far as they match and are visible, oldest first.

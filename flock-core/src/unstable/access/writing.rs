@@ -5,7 +5,7 @@ use serde_json::Value as Json;
 use super::Access;
 use crate::data::artifact::Metadata;
 use crate::data::types::{TypeInfo, Value};
-use crate::flock::publish::{Options, PublishRequest, publish_in_order, publish_value};
+use crate::flock::publish::{PublishOptions, PublishRequest, publish_in_order, publish_value};
 use crate::flock::tenant_ids::may_cancel;
 use crate::runtime::matching::Subscription;
 use crate::spec::{GateSpec, SlotSpec, Take, Tenancy};
@@ -94,7 +94,7 @@ impl Access {
                 let candidates = self.flock.visible_ids(self.reader.as_ref(), candidates).await?;
                 Err(Error::Ambiguous { agent, type_name, candidates })
             }
-            Err(Error::Cancelled(cascade)) => Err(Error::Cancelled(self.name_of(&cascade).into())),
+            Err(Error::Cancelled(cascade)) => Err(Error::Cancelled(self.cascade_name(&cascade).into())),
             outcome => outcome,
         }
     }
@@ -130,14 +130,14 @@ impl Access {
         }
         let value = Value { info, payload: info.read_json(payload)? };
         let metadata = Metadata { tags, topic, ..Metadata::default() };
-        let options = Options {
+        let options = PublishOptions {
             cascade,
             visibility,
             metadata,
             reply_to,
             authenticated_caller,
             id_is_unique: true,
-            ..Options::default()
+            ..PublishOptions::default()
         };
         Ok(PublishRequest { value, id, options })
     }
@@ -177,7 +177,7 @@ impl Access {
         if let Some(reader) = &self.reader
             && !may_cancel(&Publisher::of_caller(reader), &cascade, self.flock.runtime().store()).await?
         {
-            return Err(Error::UnknownCascade(self.name_of(&cascade).into()));
+            return Err(Error::UnknownCascade(self.cascade_name(&cascade).into()));
         }
         self.flock.cancel(cascade).await
     }

@@ -67,7 +67,9 @@ fn collect(
     let unpack = match (&members, count) {
         (None, 0) => quote!(<#success as __flock::GivesNothing>::finish(#value)?;),
         // With one span throughout, rustc sees that its complaints about the call and its result are the same.
-        (None, _) => quote_spanned!(value.span()=> let #value = <_ as __flock::GivesTuple<#count>>::members(#value)?;),
+        (None, _) => {
+            quote_spanned!(value.span()=> let #value = <_ as __flock::GivesTuple<#count>>::into_tuple(#value)?;)
+        }
         (Some(_), _) => TokenStream::new(),
     };
     let puts = outputs.iter().enumerate().map(|(index, output)| {

@@ -89,7 +89,7 @@ pub(super) async fn list(caller: Caller, Params(params): Params<TraceParams>) ->
     let filter = TraceFilter { correlation_id, agent, failed, min_duration_ms, period, limit, offset };
     let item = |TraceSummary { trace_id, name, started_at, duration_ms, span_count, error_count, correlation_id }| {
         let started_at = Moment(started_at);
-        let correlation_id = Option::map(correlation_id, |id: String| caller.name_of(&id.into()));
+        let correlation_id = Option::map(correlation_id, |id: String| caller.cascade_name(&id.into()));
         TraceItem { trace_id, name, started_at, duration_ms, span_count, error_count, correlation_id }
     };
     let items = blocking(move || traces.list(&filter)).await?.into_iter().map(item).collect();

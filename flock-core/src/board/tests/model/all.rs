@@ -29,7 +29,7 @@ impl Work {
 impl Model<'_> {
     /// False if every armed gate must go on waiting.
     pub(super) fn resolve_one_all_gate(&mut self) -> bool {
-        let is_armed = |group: &Group| self.workflow.gates[group.gate].gathers() && !group.blocked;
+        let is_armed = |group: &Group| self.workflow.gates[group.gate].has_collector() && !group.blocked;
         let armed: Vec<_> = (self.groups.iter().enumerate().filter(|(_, group)| is_armed(group)))
             .map(|(nth, group)| (nth, Work::of_group(group)))
             .collect();

@@ -6,7 +6,7 @@ use crate::board::tests::workflow::Gate;
 use crate::spec::{Pairing, Take};
 
 impl Model<'_> {
-    /// Tries every group that has `new`, oldest first. A plain publish prefers its own cascade.
+    /// Tries every group that has `new`, oldest first. An uncorrelated publish prefers its own cascade.
     pub(super) fn oldest_group(&self, nth: usize, new: &Artifact) -> Option<Vec<Artifact>> {
         let gate = &self.workflow.gates[nth];
         let unpaired = self.singles.iter().filter(|it| it.gate == nth && matches!(it.state, State::Unpaired(_)));
@@ -27,7 +27,7 @@ impl Model<'_> {
         let mut group = match gate.spec.pairing {
             Pairing::Global => search(&|_, _| true),
             Pairing::Join(_) => search(&|a, b| a.key == b.key),
-            Pairing::Cascade => search(&on_one_branch).or_else(|| search(&|a, b| both_plain(gate, a, b))),
+            Pairing::Cascade => search(&on_one_branch).or_else(|| search(&|a, b| both_uncorrelated(gate, a, b))),
         }?;
         group.sort_by_key(|member| (gate.slot_of(member.kind), member.id));
         Some(group)
@@ -47,7 +47,7 @@ impl Model<'_> {
             if batch.size == Some(earlier.len() + 1) {
                 self.start_batch(gate, tenant);
             }
-        } else if declared.gathers() {
+        } else if declared.has_collector() {
             self.groups.push(Group { gate, members, deadline: None, blocked: false });
         } else {
             self.start(gate, &members, &[]);
@@ -75,8 +75,8 @@ pub(super) fn on_one_branch(a: &Artifact, b: &Artifact) -> bool {
 }
 
 /// Rule 2, which does not extend to `all`.
-fn both_plain(gate: &Gate, a: &Artifact, b: &Artifact) -> bool {
-    gate.open && !gate.gathers() && a.plain && b.plain
+fn both_uncorrelated(gate: &Gate, a: &Artifact, b: &Artifact) -> bool {
+    gate.open && !gate.has_collector() && a.is_uncorrelated && b.is_uncorrelated
 }
 
 pub(super) fn complete(

@@ -224,9 +224,9 @@ impl<'a> Model<'a> {
         self.runs.push(Run { firing, work: all::Work::of_input(gate, artifact) });
     }
 
-    fn firing(&self, gate: usize, inputs: &[Artifact], doomed: bool) -> Firing {
+    fn firing(&self, gate: usize, inputs: &[Artifact], must_fail: bool) -> Firing {
         let (agent, tenant) = (self.workflow.gates[gate].agent, self.tenant(gate, inputs).map(str::to_owned));
-        Firing { agent, inputs: inputs.iter().map(|input| input.id).collect(), tenant, doomed }
+        Firing { agent, inputs: inputs.iter().map(|input| input.id).collect(), tenant, must_fail }
     }
 
     fn tenant(&self, gate: usize, inputs: &[Artifact]) -> Option<&'static str> {

@@ -36,8 +36,8 @@ struct ArtifactHeader {
     tags: Vec<String>,
     #[serde(default, skip_serializing_if = "is_default")]
     topic: Option<String>,
-    #[serde(default, skip_serializing_if = "is_default")]
-    handed: Option<HandOffChoice>,
+    #[serde(rename = "handed", default, skip_serializing_if = "is_default")]
+    hand_off: Option<HandOffChoice>,
     #[serde(default, skip_serializing_if = "is_default")]
     claimed_by: Option<String>,
     #[serde(default, skip_serializing_if = "is_default")]
@@ -57,7 +57,7 @@ impl ArtifactHeader {
             visibility: StoredVisibility::Private(Vec::new()),
             tags: Vec::new(),
             topic: None,
-            handed: None,
+            hand_off: None,
             claimed_by: None,
             published_by: None,
             similarities: Vec::new(),
@@ -66,7 +66,7 @@ impl ArtifactHeader {
 }
 
 /// The rows for the artifacts of one change.
-pub(crate) fn of_artifacts<'a>(artifacts: impl Iterator<Item = &'a AnyArtifact>) -> serde_json::Result<Vec<Row>> {
+pub(crate) fn from_artifacts<'a>(artifacts: impl Iterator<Item = &'a AnyArtifact>) -> serde_json::Result<Vec<Row>> {
     let mut first_outputs = HashMap::default();
     let to_row = |artifact: &'a AnyArtifact| {
         let sibling = match &artifact.header().origin {
@@ -84,7 +84,7 @@ pub(crate) fn of_artifacts<'a>(artifacts: impl Iterator<Item = &'a AnyArtifact>)
 
 fn artifact_row(artifact: &AnyArtifact, sibling: Option<&ArtifactId>) -> serde_json::Result<Row> {
     let (version, payload) = artifact.to_stored()?;
-    let Metadata { visibility, tags, topic, handed, claimed_by, published_by, similarities, made_in: _ } =
+    let Metadata { visibility, tags, topic, hand_off, claimed_by, published_by, similarities, span_context: _ } =
         artifact.metadata();
     let header = ArtifactHeader {
         version,
@@ -94,7 +94,7 @@ fn artifact_row(artifact: &AnyArtifact, sibling: Option<&ArtifactId>) -> serde_j
         visibility: StoredVisibility::from(&visibility),
         tags,
         topic,
-        handed,
+        hand_off,
         claimed_by,
         published_by,
         similarities,
@@ -112,7 +112,7 @@ pub(in crate::store::durable) struct StoredArtifact {
 
 /// Never fails: a row with a damaged header gives an artifact that no agent may see, and whose value is an error.
 pub(in crate::store::durable) fn to_artifact(row: Row) -> StoredArtifact {
-    let (stored, damage) = match serde_json::from_str::<ArtifactHeader>(&row.header) {
+    let (stored, corruption) = match serde_json::from_str::<ArtifactHeader>(&row.header) {
         Ok(stored) => (stored, None),
         Err(error) => (ArtifactHeader::hidden(&row.cascade), Some(format!("its header is damaged: {error}"))),
     };
@@ -120,11 +120,11 @@ pub(in crate::store::durable) fn to_artifact(row: Row) -> StoredArtifact {
         visibility: stored.visibility.into(),
         tags: stored.tags,
         topic: stored.topic,
-        handed: stored.handed,
+        hand_off: stored.hand_off,
         claimed_by: stored.claimed_by,
         published_by: stored.published_by,
         similarities: stored.similarities,
-        made_in: None,
+        span_context: None,
     };
     // A reply is external too, but has a parent.
     let has_origin = row.agent != EXTERNAL || !stored.parents.is_empty();
@@ -134,8 +134,8 @@ pub(in crate::store::durable) fn to_artifact(row: Row) -> StoredArtifact {
         created_at: Time::from_unix_micros(row.at),
         lineage: Arc::new(stored.lineage),
         origin: has_origin.then(|| Arc::new(Origin { agent: row.agent.into(), inputs: stored.parents.into() })),
-        metadata: metadata.shared(),
+        metadata: metadata.into_shared(),
     };
-    let value = Unparsed { version: stored.version, json: row.payload, damage };
+    let value = Unparsed { version: stored.version, json: row.payload, corruption };
     StoredArtifact { header, value, sibling: stored.sibling }
 }

@@ -9,10 +9,10 @@ mod visibility;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-pub(crate) use self::artifacts::of_artifacts;
+pub(crate) use self::artifacts::from_artifacts;
 pub(super) use self::artifacts::{StoredArtifact, to_artifact};
 pub(crate) use self::records::{
-    of_turn, push_cancel_effects, push_expiry, push_run, push_stand_ins, push_withheld, to_expiry, to_run,
+    from_turn, push_cancel_effects, push_expiry, push_run, push_stand_ins, push_withheld, to_expiry, to_run,
     to_state_entry, to_withheld,
 };
 pub(crate) use self::visibility::StoredVisibility;

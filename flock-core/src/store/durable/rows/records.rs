@@ -187,7 +187,7 @@ pub(crate) fn to_expiry(row: &Row) -> Result<Expired> {
     })
 }
 
-pub(crate) fn of_turn(publish: &AnyArtifact) -> serde_json::Result<Row> {
+pub(crate) fn from_turn(publish: &AnyArtifact) -> serde_json::Result<Row> {
     let row = record(TURN, publish.correlation_id(), publish.header().created_at, &())?;
     Ok(Row { id: publish.id().to_string(), ..row })
 }

@@ -1,5 +1,8 @@
 //! Parses a signature such as `query: str | What to look for, top_k: int`.
 
+#[cfg(test)]
+mod tests;
+
 use std::fmt;
 
 const MAX_BYTES: usize = 64 << 10;
@@ -9,13 +12,13 @@ const MAX_DEPTH: usize = 16;
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Field<T> {
     pub(crate) name: String,
-    pub(crate) kind: Kind<T>,
+    pub(crate) kind: FieldKind<T>,
     pub(crate) description: String,
 }
 
 /// The type of a field. `T` is what the name of another type resolves to.
 #[derive(Clone, Debug, PartialEq)]
-pub(crate) enum Kind<T> {
+pub(crate) enum FieldKind<T> {
     Str,
     Int,
     Float,
@@ -64,7 +67,7 @@ pub(crate) fn parse<T>(text: &str, resolve: &mut dyn FnMut(&str) -> Result<T, St
         if fields.iter().any(|field| field.name == name) {
             return parser.fail(start, format!("there is a field `{name}` already"));
         }
-        let kind = if parser.eat(':') { parser.kind(0)? } else { Kind::Str };
+        let kind = if parser.eat(':') { parser.kind(0)? } else { FieldKind::Str };
         let description = if parser.eat('|') { parser.description()? } else { String::new() };
         fields.push(Field { name: name.to_owned(), kind, description });
         let is_line_end = leading_whitespace(parser.rest).contains('\n') || parser.rest.trim_start().is_empty();
@@ -179,35 +182,35 @@ impl<'a, T> SignatureParser<'a, '_, T> {
         if word.is_empty() { self.fail(start, format!("expected {what}")) } else { Ok((start, word)) }
     }
 
-    fn kind(&mut self, depth: usize) -> Parsed<Kind<T>> {
+    fn kind(&mut self, depth: usize) -> Parsed<FieldKind<T>> {
         let (start, name) = self.word("a type")?;
         if depth == MAX_DEPTH {
             return self.fail(start, format!("types may nest {MAX_DEPTH} deep"));
         }
         // Only types that take arguments in brackets get past this, with an example for error messages.
         let example = match name {
-            "str" => return Ok(Kind::Str),
-            "int" => return Ok(Kind::Int),
-            "float" => return Ok(Kind::Float),
-            "bool" => return Ok(Kind::Bool),
+            "str" => return Ok(FieldKind::Str),
+            "int" => return Ok(FieldKind::Int),
+            "float" => return Ok(FieldKind::Float),
+            "bool" => return Ok(FieldKind::Bool),
             "list" | "List" => "list[str]",
             "dict" | "Dict" => "dict[str, int]",
             "Optional" => "Optional[str]",
             "Literal" => "Literal[\"a\", \"b\"]",
-            _ => return (self.resolve)(name).map(Kind::Named).or_else(|why| self.fail(start, why)),
+            _ => return (self.resolve)(name).map(FieldKind::Named).or_else(|why| self.fail(start, why)),
         };
         self.expect('[', example)?;
         let kind = match name {
-            "list" | "List" => Kind::List(self.kind(depth + 1)?.into()),
-            "Optional" => Kind::Optional(self.kind(depth + 1)?.into()),
-            "Literal" => Kind::Literal(self.choices()?),
+            "list" | "List" => FieldKind::List(self.kind(depth + 1)?.into()),
+            "Optional" => FieldKind::Optional(self.kind(depth + 1)?.into()),
+            "Literal" => FieldKind::Literal(self.choices()?),
             _dict => {
                 let (key_start, key_type) = self.word("`str`")?;
                 if key_type != "str" {
                     return self.fail(key_start, "the keys of a dict are `str`, as they are in JSON");
                 }
                 self.expect(',', example)?;
-                Kind::Dict(self.kind(depth + 1)?.into())
+                FieldKind::Dict(self.kind(depth + 1)?.into())
             }
         };
         self.expect(']', example)?;

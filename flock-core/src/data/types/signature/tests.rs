@@ -2,7 +2,7 @@
 
 use fastrand::Rng;
 
-use crate::data::types::signature::{Field, Kind, SyntaxError, parse};
+use super::{Field, FieldKind, SyntaxError, parse};
 
 fn read(text: &str) -> Result<Vec<Field<String>>, SyntaxError> {
     parse(text, &mut |name| if name.starts_with("Known") { Ok(name.to_owned()) } else { Err("unknown".to_owned()) })
@@ -42,21 +42,21 @@ fn an_error_points_at_its_column() {
     }
 }
 
-fn any_kind(rng: &mut Rng) -> (Kind<String>, String) {
+fn any_kind(rng: &mut Rng) -> (FieldKind<String>, String) {
     let wrap = |rng: &mut Rng, make: fn(_) -> _, opening: &str| {
         let (kind, text) = any_kind(rng);
         (make(Box::new(kind)), format!("{opening}{text}]"))
     };
     match rng.u8(..9) {
-        0 => (Kind::Str, "str".into()),
-        1 => (Kind::Int, " int ".into()),
-        2 => (Kind::Float, "float".into()),
-        3 => (Kind::Bool, "bool".into()),
-        4 => wrap(rng, Kind::List, "list["),
-        5 => wrap(rng, Kind::Dict, "dict[str, "),
-        6 => wrap(rng, Kind::Optional, "Optional ["),
-        7 => (Kind::Literal(vec!["a, b]".into(), "it's | \"".into()]), r#"Literal['a, b]', "it's | \""]"#.into()),
-        _ => (Kind::Named("Known.Thing".into()), "Known.Thing".into()),
+        0 => (FieldKind::Str, "str".into()),
+        1 => (FieldKind::Int, " int ".into()),
+        2 => (FieldKind::Float, "float".into()),
+        3 => (FieldKind::Bool, "bool".into()),
+        4 => wrap(rng, FieldKind::List, "list["),
+        5 => wrap(rng, FieldKind::Dict, "dict[str, "),
+        6 => wrap(rng, FieldKind::Optional, "Optional ["),
+        7 => (FieldKind::Literal(vec!["a, b]".into(), "it's | \"".into()]), r#"Literal['a, b]', "it's | \""]"#.into()),
+        _ => (FieldKind::Named("Known.Thing".into()), "Known.Thing".into()),
     }
 }
 

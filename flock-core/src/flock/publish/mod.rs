@@ -31,11 +31,11 @@ use tracing::Instrument;
 
 pub(crate) use self::in_order::{PublishRequest, publish_in_order};
 use self::many::publish_many;
-pub(crate) use self::options::Options;
+pub(crate) use self::options::PublishOptions;
 use self::single::publish_one;
 pub(crate) use self::single::publish_value;
 use super::Flock;
-use crate::agent::trace::Parent;
+use crate::agent::trace::ParentSpan;
 use crate::data::types::Value;
 use crate::runtime::{Caller, Runtime};
 use crate::{Accepts, AnyArtifact, Artifact, ArtifactId, CorrelationId, FlockType, Result, Visibility};
@@ -48,14 +48,14 @@ impl<W> Flock<W> {
     where
         W: Accepts<T>,
     {
-        Publish { runtime: self.runtime(), caller: self.caller(), value, id: None, options: Options::default() }
+        Publish { runtime: self.runtime(), caller: self.caller(), value, id: None, options: PublishOptions::default() }
     }
 
     /// Like [`publish`](Self::publish), with the type given by name and the value as JSON. Use it for a type that a
     /// [signature](crate::Definition::signature) declares.
     pub fn publish_json(&self, type_name: &str, json: serde_json::Value) -> Publish<'_, Json> {
         let value = Json { type_name: type_name.to_owned(), json };
-        Publish { runtime: self.runtime(), caller: self.caller(), value, id: None, options: Options::default() }
+        Publish { runtime: self.runtime(), caller: self.caller(), value, id: None, options: PublishOptions::default() }
     }
 
     /// Publishes values in order, each as [`publish`](Self::publish) would. If one is invalid, none is published.
@@ -67,7 +67,7 @@ impl<W> Flock<W> {
             runtime: self.runtime(),
             caller: self.caller(),
             values: values.into_iter().collect(),
-            options: Options::default(),
+            options: PublishOptions::default(),
         }
     }
 }
@@ -79,7 +79,7 @@ pub struct Publish<'a, T> {
     caller: Caller,
     value: T,
     id: Option<ArtifactId>,
-    options: Options,
+    options: PublishOptions,
 }
 
 /// The value of a `publish_json`, which is parsed when the publish is awaited.
@@ -94,7 +94,7 @@ pub struct PublishMany<'a, T> {
     runtime: &'a Arc<Runtime>,
     caller: Caller,
     values: Vec<T>,
-    options: Options,
+    options: PublishOptions,
 }
 
 /// The setters that `Publish` and `PublishMany` share.
@@ -138,7 +138,7 @@ macro_rules! option_methods {
 
         /// Continues the trace of a W3C `traceparent` header, if tracing is on. An invalid one is ignored.
         pub fn traceparent(mut self, traceparent: &str) -> Self {
-            self.options.parent = Parent::parse(traceparent).map(Box::new);
+            self.options.trace_parent = ParentSpan::parse(traceparent).map(Box::new);
             self
         }
     };
