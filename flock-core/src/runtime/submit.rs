@@ -60,6 +60,10 @@ impl Runtime {
 impl Locked<'_> {
     /// Commits a change, or queues it. The caller has checked that there is room.
     pub(crate) fn submit(&mut self, change: Change) -> PendingReceipt {
+        // A read-only flock writes nothing, whichever driver it has.
+        if self.is_read_only() {
+            return PendingReceipt::Ready(Receipt::Committed);
+        }
         self.runtime.driver().submit(self, change)
     }
 
