@@ -131,6 +131,27 @@ async fn invoke_publishes_only_when_asked() {
     assert!(scene.flock.get_by_type::<A>().await.unwrap().is_empty());
 }
 
+mod other {
+    use super::*;
+
+    #[agent(consumes(A), publishes(B))]
+    pub(super) async fn twin(_: &A) -> B {
+        b(2)
+    }
+}
+
+#[agent(consumes(A), publishes(B))]
+async fn twin(_: &A) -> B {
+    b(1)
+}
+
+#[tokio::test]
+async fn invoke_runs_the_agent_that_it_is_given_and_not_another_of_its_name() {
+    let flock = Flock::builder().agent(twin).build().await.unwrap();
+    assert_eq!(flock.invoke(other::twin, a(0)).await.unwrap().v, 2);
+    assert_eq!(flock.invoke(twin, a(0)).await.unwrap().v, 1);
+}
+
 #[tokio::test]
 async fn invoke_names_what_it_lacks() {
     let flock = Flock::builder().build().await.unwrap();
