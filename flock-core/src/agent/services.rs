@@ -42,6 +42,9 @@ pub(crate) type States = HashMap<TypeId, Arc<dyn Any + Send + Sync>>;
 pub(crate) type EmitEvent = Box<dyn Fn(&dyn Fn() -> Event) + Send + Sync>;
 
 /// The parts of a running flock that its runs share. Nothing here can start a run or change the board.
+///
+/// Aligned, so that the count of its `Arc`, which every worker changes, has a cache line to itself.
+#[repr(align(128))]
 pub(crate) struct Services {
     pub(crate) resources: Resources,
     pub(crate) meters: Meters,

@@ -22,6 +22,7 @@ mod report_log;
 mod reports;
 pub(crate) mod schedule;
 mod settings;
+mod spin_lock;
 mod state;
 mod submit;
 mod writer;

@@ -7,6 +7,7 @@ use tokio::sync::Notify;
 use super::hooks::HookQueue;
 use super::local::{self, LocalState};
 use super::reports::Reports;
+use super::spin_lock::spin_lock;
 use super::writer::Writer;
 use super::{Runtime, Settings};
 use crate::agent::events::Broadcaster;
@@ -79,7 +80,7 @@ pub(crate) struct Locked<'a> {
 impl Runtime {
     /// Runs `step` under the lock, and then wakes whatever can go on: hooks, waiting callers and workers.
     pub(crate) fn locked<R>(self: &Arc<Self>, step: impl FnOnce(&mut Locked<'_>) -> R) -> R {
-        let mut state = self.state.lock();
+        let mut state = spin_lock(&self.state);
         let mut locked = Locked { runtime: self, state: &mut state };
         let result = step(&mut locked);
         locked.queue_idle_hook();

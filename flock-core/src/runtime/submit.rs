@@ -72,15 +72,15 @@ impl Locked<'_> {
         PendingReceipt::Queued(self.state.writer.push(self.runtime, change))
     }
 
-    /// Acts on the store's answer to a change.
-    pub(super) fn on_receipt(&mut self, change: Change, receipt: &Receipt) {
+    /// Takes the store's answer to a change. True if the driver must now apply the change.
+    pub(super) fn take_receipt(&mut self, change: &Change, receipt: &Receipt) -> bool {
         // An import triggers nothing.
         if !matches!(receipt, Receipt::Committed) || matches!(change.kind, ChangeKind::Import(_)) {
-            return;
+            return false;
         }
         if let ChangeKind::Retry(start, _) = &change.kind {
             self.state.reports.retract_failure(self.runtime.agents[start.agent].name(), start);
         }
-        self.runtime.driver().apply(self, change);
+        true
     }
 }

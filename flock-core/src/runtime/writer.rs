@@ -185,7 +185,9 @@ impl Locked<'_> {
             return;
         };
         for ((change, sender), receipt) in changes.zip(receipts) {
-            self.on_receipt(change, &receipt);
+            if self.take_receipt(&change, &receipt) {
+                self.runtime.driver().apply(self, change);
+            }
             if let Some(sender) = sender {
                 _ = sender.send(Ok(receipt));
             }

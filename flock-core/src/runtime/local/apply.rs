@@ -27,7 +27,9 @@ impl Locked<'_> {
             AnyStore::Memory(memory) => {
                 self.state.local.update_for_commit(&mut change);
                 let receipt = memory.commit(&change);
-                self.on_receipt(change, &receipt);
+                if self.take_receipt(&change, &receipt) {
+                    self.apply(change);
+                }
                 PendingReceipt::Ready(receipt)
             }
             AnyStore::Durable(_) => self.queue_for_writer(change),
@@ -80,6 +82,7 @@ impl Locked<'_> {
         self.trim_store(false);
     }
 
+    #[inline]
     fn finish_run(
         &mut self,
         key: RunKey,

@@ -14,10 +14,9 @@ use parking_lot::Mutex;
 use super::pending::release_run;
 use super::scheduler::Scheduler;
 use crate::agent::run::Run;
-use crate::base::clock::Time;
 use crate::runtime::execution::{RetryBy, RunOutcome};
 use crate::runtime::{Locked, Runtime};
-use crate::store::{Change, ChangeKind};
+use crate::store::ChangeKind;
 use crate::{Ctx, Event};
 
 /// A worker ends after this many locked steps or this long, so that the program's other tasks get to run.
@@ -38,8 +37,8 @@ pub(super) struct Workers {
 #[derive(Default)]
 struct LocalQueue {
     to_do: VecDeque<Arc<Run>>,
-    /// The runs that have ended, each with its change unless it was aborted. Those are yet to be submitted.
-    done: Vec<(Arc<Run>, Option<Change>)>,
+    /// The runs that have ended, and whose changes are yet to be submitted.
+    done: Vec<(Arc<Run>, RunOutcome)>,
     /// The runs whose changes have been submitted, left for the worker to free outside the runtime's lock.
     to_drop: Vec<Arc<Run>>,
 }
@@ -63,29 +62,32 @@ pub(in crate::runtime) fn spawn_standby_worker(runtime: &Arc<Runtime>) {
 
 async fn work(runtime: Arc<Runtime>) {
     let Some(first) = runtime.locked(|locked| locked.steal_and_take_run()) else { return };
+    let executor = runtime.executor(RetryBy::Sleeping);
     let mut now = runtime.clock.now();
     let deadline = now.after(MAX_TIME);
     let mut ctx = Ctx::new(runtime.services.clone(), first);
     let mut local_queue: Option<Arc<Mutex<LocalQueue>>> = None;
     for step in 1.. {
-        let mut change = execute(&runtime, &mut ctx, &mut now).await;
+        let mut outcome = executor.run(&mut ctx, &mut now).await;
+        add_pending_edits(&runtime, &ctx.run, &mut outcome);
         while now < deadline
             && let Some(queue) = &local_queue
         {
             {
                 let mut queue = queue.lock();
                 let Some(next) = queue.to_do.pop_front() else { break };
-                queue.done.push((ctx.run, change));
+                queue.done.push((ctx.run, outcome));
                 ctx = Ctx::new(ctx.services, next);
             }
-            change = execute(&runtime, &mut ctx, &mut now).await;
+            outcome = executor.run(&mut ctx, &mut now).await;
+            add_pending_edits(&runtime, &ctx.run, &mut outcome);
         }
         let next = runtime.locked(|locked| {
             if let Some(queue) = &local_queue {
                 locked.state.local.workers.local_queues.retain(|other| !Arc::ptr_eq(other, queue));
                 locked.empty_local_queue(queue);
             }
-            locked.end_run(&ctx.run, change);
+            locked.end_run(&ctx.run, outcome);
             if step >= MAX_STEPS || now >= deadline {
                 return None;
             }
@@ -102,12 +104,12 @@ async fn work(runtime: Arc<Runtime>) {
     }
 }
 
-/// The change that ends the run, or `None` if it was aborted. It moves `now` to the end of the run.
-async fn execute(runtime: &Runtime, ctx: &mut Ctx, now: &mut Time) -> Option<Change> {
-    let RunOutcome::Finished(mut change) = runtime.executor(RetryBy::Sleeping).run(ctx, now).await else { return None };
-    let failed = matches!(&change.kind, ChangeKind::Finish(_, record) if record.failure.is_some());
-    change.pending_edits = release_run(runtime, &ctx.run, failed);
-    Some(change)
+/// Has the change that ends a run take it off a durable store's list of unfinished work.
+fn add_pending_edits(runtime: &Runtime, run: &Run, outcome: &mut RunOutcome) {
+    if let RunOutcome::Finished(change) = outcome {
+        let failed = matches!(&change.kind, ChangeKind::Finish(_, record) if record.failure.is_some());
+        change.pending_edits = release_run(runtime, run, failed);
+    }
 }
 
 impl Locked<'_> {
@@ -143,16 +145,16 @@ impl Locked<'_> {
     fn empty_local_queue(&mut self, queue: &Mutex<LocalQueue>) {
         let LocalQueue { to_do, done, to_drop } = &mut *queue.lock();
         self.state.local.workers.stolen.append(to_do);
-        for (run, change) in done.drain(..) {
-            self.end_run(&run, change);
+        for (run, outcome) in done.drain(..) {
+            self.end_run(&run, outcome);
             to_drop.push(run);
         }
     }
 
-    fn end_run(&mut self, run: &Run, change: Option<Change>) {
+    fn end_run(&mut self, run: &Run, outcome: RunOutcome) {
         self.state.local.scheduler.end_execution(run.agent_id);
-        match change {
-            Some(change) if !run.is_aborted() => _ = self.submit_locally(change),
+        match outcome {
+            RunOutcome::Finished(change) if !run.is_aborted() => _ = self.submit_locally(change),
             // A `cancel` waits for the runs that it has aborted.
             _ => self.runtime.idle_notify.notify_waiters(),
         }
