@@ -1,11 +1,7 @@
 //! The centre of Flock: every other crate depends on this one, and it has no HTTP, SQL or model code.
 //!
 //! Programs depend on `flock-agents`, which re-exports it. A library of types and agents may depend on this crate
-//! alone. Data goes one way through its modules:
-//!
-//! ```text
-//! flock::publish -> types::validate -> runtime::matching -> store -> board -> runtime::scheduler -> engine -> ..
-//! ```
+//! alone. Its modules are layers, which `docs/architecture.md` in the repository describes.
 
 // The macros name this crate `flock_core`, in its own tests too.
 extern crate self as flock_core;
