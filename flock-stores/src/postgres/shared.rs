@@ -44,6 +44,7 @@ fn condition<'a>(queue: &'a &str, search: &'a EntryFilter) -> (String, Vec<Param
     (sql, parameters)
 }
 
+#[doc(hidden)]
 impl SharedBackend for Postgres {
     fn find<'a>(&'a self, queue: &'a str, search: EntryFilter) -> BoxFuture<'a, Result<Vec<SharedEntry>, BoxError>> {
         Box::pin(async move {
