@@ -1,7 +1,8 @@
 //! Hooks around agents and on the flock.
 
 use std::io::{Read, Seek};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
+use std::time::Duration;
 
 use flock::prelude::*;
 use flock::store::RunRecord;
@@ -135,6 +136,34 @@ async fn flock_components_miss_nothing_and_may_publish_past_a_full_queue() {
     flock.publish(a(0)).await.unwrap();
     flock.shutdown().await.unwrap();
     assert_eq!(log.take(), "A, scheduled copy, finished copy, idle, C, idle, shutdown");
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_component_may_retry_while_the_programs_retry_waits_for_room() {
+    #[agent(consumes(A), publishes(B))]
+    async fn fails_once(_: &A, has_run: State<OnceLock<()>>) -> Result<B, &'static str> {
+        if has_run.set(()).is_ok() { Err("not yet") } else { Ok(b(0)) }
+    }
+    struct RetriesLater;
+    impl FlockComponent for RetriesLater {
+        async fn artifact_published(&self, flock: &Flock, artifact: &AnyArtifact) {
+            if artifact.type_name() == "WorkflowError" {
+                sleep_ms(100).await;
+                flock.retry(&flock.status("order").await.unwrap().failures()[0]).await.unwrap();
+            }
+        }
+    }
+    let builder = Flock::builder().agent(fails_once).state(OnceLock::<()>::new());
+    let flock = builder.component(RetriesLater).max_pending(1).build().await.unwrap();
+    flock.publish(a(0)).correlation_id("order").await.unwrap();
+    sleep_ms(10).await;
+
+    // The hook call that waits behind the sleeping one fills the queue.
+    let failure = flock.status("order").await.unwrap().failures()[0].clone();
+    let second = tokio::time::timeout(Duration::from_secs(60), flock.retry(&failure)).await.expect("a deadlock");
+    assert!(matches!(second, Err(flock::Error::NotRetryable { .. })), "{second:?}");
+    flock.run_until_idle().await.unwrap();
+    assert_eq!(flock.get_by_type::<B>().await.unwrap().len(), 1);
 }
 
 #[tokio::test(start_paused = true)]

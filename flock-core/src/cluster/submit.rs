@@ -47,8 +47,8 @@ impl ClusterNode {
             }
             let published_at = change.artifacts().next().map(|artifact| artifact.header().created_at);
             edit.put.extend(self.arrival_messages(published_at.unwrap_or_default(), by_shard)?);
-            if let ChangeKind::Retry(start, _) = &change.kind {
-                self.add_retry(start, &mut edit).await?;
+            if let ChangeKind::Retry(retry) = &change.kind {
+                self.add_retry(&retry.start, &mut edit).await?;
             }
         }
         self.commit_and_signal(transaction, edit).await?;

@@ -6,8 +6,7 @@ use foldhash::{HashMap, HashSet};
 
 use super::Flock;
 use crate::data::lineage::Lineage;
-use crate::runtime::local::claim_run;
-use crate::store::{Change, ChangeKind, Query, Receipt};
+use crate::store::{Change, ChangeKind, Query, Receipt, RetryDetails};
 use crate::{ArtifactId, Error, Failure, FailureKind, Result};
 
 impl<W> Flock<W> {
@@ -23,7 +22,9 @@ impl<W> Flock<W> {
         let refused =
             |reason: &str| Error::NotRetryable { agent: failure.agent().to_owned(), reason: reason.to_owned() };
 
-        let _one_retry_at_a_time = runtime.retry_lock.lock().await;
+        // Room comes before the lock: a component that waits for the lock may be what keeps the queue full.
+        runtime.with_room(self.caller(), |_| Some(())).await?;
+        let guard = runtime.retry_lock.clone().lock_owned().await;
         if runtime.locked(|locked| runtime.driver().blocks_retry(locked, cascade, &run_id)) {
             return Err(refused("it is running"));
         }
@@ -40,7 +41,7 @@ impl<W> Flock<W> {
         }
         let gate = runtime.matcher.gate_of(run).ok_or_else(|| refused("this flock does not have its gate"))?;
 
-        // The run needs its inputs in their original order, which the store does not keep.
+        // A query gives artifacts in the store's order, and the run needs them in the order of its record.
         let stored = self.query(Query::new().ids(run.inputs())).await?;
         let by_id: HashMap<_, _> = stored.iter().map(|input| (input.id(), input)).collect();
         let input = |id| by_id.get(id).copied().cloned().ok_or_else(|| Error::UnknownArtifact(ArtifactId::clone(id)));
@@ -50,14 +51,14 @@ impl<W> Flock<W> {
             Err(Error::Incompatible(reason)) => return Err(refused(&reason)),
             Err(error) => return Err(error),
         };
-        let work = claim_run(runtime, &start);
 
-        // The board has forgotten which of the run's cascades are cancelled, so the change tells it.
         let cascades = HashSet::from_iter(Lineage::real_cascades([&*run.lineage]));
-        let mut cancelled = Vec::from_iter(runtime.store().cancelled_among(cascades).await?);
-        cancelled.sort_unstable();
-        let change = Change::without_artifacts(ChangeKind::Retry(Box::new(start), cancelled), work);
-        match runtime.submit(self.caller(), &mut Some(change)).await? {
+        let mut cancelled_cascades = Vec::from_iter(runtime.store().cancelled_among(cascades).await?);
+        cancelled_cascades.sort_unstable();
+        let retry = RetryDetails { start, cancelled_cascades, _guard: guard };
+        let change = Change::without_artifacts(ChangeKind::Retry(Box::new(retry)), Vec::new());
+        let receipt = runtime.locked(|locked| locked.check_open_for(self.caller()).map(|()| locked.submit(change)))?;
+        match receipt.wait(runtime).await? {
             Receipt::Cancelled => Err(Error::Cancelled(cascade.clone())),
             _ => Ok(()),
         }

@@ -61,8 +61,8 @@ pub(crate) struct Runtime {
     pub(crate) matcher: Matcher,
     pub(crate) clock: Clock,
     pub(crate) tokio: tokio::runtime::Handle,
-    /// Held by `Flock::retry`, so that two calls cannot both start one run again.
-    pub(crate) retry_lock: tokio::sync::Mutex<()>,
+    /// Held from a retry's checks until its change is applied, so that two calls cannot both start one run again.
+    pub(crate) retry_lock: Arc<tokio::sync::Mutex<()>>,
     /// Whether some run can call a model.
     uses_engines: bool,
     /// Unset for the [`LocalDriver`].
@@ -98,7 +98,7 @@ impl Runtime {
             Self {
                 matcher: Matcher::new(&agents, services.clone()),
                 clock: services.clock,
-                retry_lock: tokio::sync::Mutex::new(()),
+                retry_lock: Arc::default(),
                 uses_engines: agents.iter().any(|agent| agent.engine.is_some() && agent.behavior.uses_engine()),
                 driver: OnceLock::new(),
                 state: Mutex::new(RuntimeState::new(plan.clone(), &agents, &settings)),

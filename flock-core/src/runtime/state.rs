@@ -148,12 +148,17 @@ impl Locked<'_> {
         self.state.phase == Phase::Closed
     }
 
+    /// Fails if the flock takes no changes from this caller. A component may go on while the flock is closing.
+    pub(crate) fn check_open_for(&self, caller: Caller) -> Result<()> {
+        if caller == Caller::Component && !self.is_closed() { Ok(()) } else { self.check_open() }
+    }
+
     /// Whether a publish may go ahead. If not, [`with_room`](Runtime::with_room) is woken when it may.
     pub(crate) fn has_room(&mut self, caller: Caller) -> Result<bool> {
-        if caller == Caller::Component && !self.is_closed() {
+        self.check_open_for(caller)?;
+        if caller == Caller::Component {
             return Ok(true);
         }
-        self.check_open()?;
         let has_room = self.state.backlog() < self.runtime.settings.max_pending;
         self.state.has_room_waiter |= !has_room;
         Ok(has_room)

@@ -78,8 +78,8 @@ impl Locked<'_> {
         if !matches!(receipt, Receipt::Committed) || matches!(change.kind, ChangeKind::Import(_)) {
             return false;
         }
-        if let ChangeKind::Retry(start, _) = &change.kind {
-            self.state.reports.retract_failure(self.runtime.agents[start.agent].name(), start);
+        if let ChangeKind::Retry(retry) = &change.kind {
+            self.state.reports.retract_failure(self.runtime.agents[retry.start.agent].name(), &retry.start);
         }
         true
     }

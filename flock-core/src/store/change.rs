@@ -32,8 +32,7 @@ pub(crate) enum ChangeKind {
     Claim(RunKey),
     /// A run has ended. The arrivals are what it produced.
     Finish(RunKey, RunRecord),
-    /// A failed run starts again. The key in its `Start` is a placeholder. The list has the run's cancelled cascades.
-    Retry(Box<Start<AnyArtifact>>, Vec<CorrelationId>),
+    Retry(Box<RetryDetails>),
     /// A waiting input has expired.
     Expire(Expired),
     Cancel(CorrelationId),
@@ -54,6 +53,16 @@ pub(crate) struct PublishDetails {
     pub(crate) begins_turn: bool,
     /// The publisher, if it found the cascade's id unused. The commit checks that no other tenant has taken it since.
     pub(crate) claimant: Option<Box<Publisher>>,
+}
+
+/// A failed run that starts again.
+pub(crate) struct RetryDetails {
+    /// Its key is a placeholder, which the board replaces.
+    pub(crate) start: Start<AnyArtifact>,
+    /// Those of the run's cascades that are cancelled, which the board has forgotten.
+    pub(crate) cancelled_cascades: Vec<CorrelationId>,
+    /// Holds back other retries until this change is applied or dropped, even if its caller has stopped waiting.
+    pub(crate) _guard: OwnedMutexGuard<()>,
 }
 
 impl Change {
@@ -129,7 +138,7 @@ impl Change {
             ChangeKind::Publish(PublishDetails { chose_cascade: true, .. }) => {
                 self.artifacts().next().map(|artifact| &**artifact.lineage())
             }
-            ChangeKind::Retry(start, _) => Some(&start.lineage),
+            ChangeKind::Retry(retry) => Some(&retry.start.lineage),
             _ => None,
         }
     }

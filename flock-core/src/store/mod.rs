@@ -31,7 +31,7 @@ use foldhash::HashSet;
 
 pub(crate) use self::ancestry::Ancestry;
 pub use self::backend::{Backend, Batch, Deposed, Filter, Row, Table, Work};
-pub(crate) use self::change::{Change, ChangeKind, DecidedSubject, PublishDetails, Receipt};
+pub(crate) use self::change::{Change, ChangeKind, DecidedSubject, PublishDetails, Receipt, RetryDetails};
 pub(crate) use self::claim::{CascadeAccess, Publisher, owner_of};
 pub(crate) use self::durable::{DurableStore, PendingWork, ScheduleProgress, StoredVisibility};
 pub(crate) use self::history::{History, HistoryExtent};

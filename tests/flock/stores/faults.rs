@@ -149,3 +149,31 @@ async fn a_run_that_ends_while_its_cancellation_commits_lands_nothing() {
     flock.cancel("w").await.unwrap();
     assert_eq!(copies(&flock).await, 0);
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_retry_that_landed_without_its_answer_or_its_caller_is_not_made_twice() {
+    #[agent(consumes(A), publishes(B))]
+    async fn fails_once(_: &A, calls: State<AtomicUsize>) -> Result<B, &'static str> {
+        let is_first = calls.fetch_add(1, Ordering::Relaxed) == 0;
+        sleep_ms(60_000).await;
+        if is_first { Err("not yet") } else { Ok(b(0)) }
+    }
+    for loses_the_answer in [false, true] {
+        let faults = Arc::new(Faults::default());
+        let store = Faulty(MemoryBackend::new(), faults.clone());
+        let flock = Flock::builder().agent(fails_once).state(AtomicUsize::new(0)).store(store).build().await.unwrap();
+        flock.publish(a(0)).await.unwrap();
+        let failure = flock.run_until_idle().await.unwrap_err().report().failures()[0].clone();
+
+        if loses_the_answer {
+            faults.goes_down_after_writing.store(true, Ordering::Relaxed);
+            assert!(matches!(flock.retry(&failure).await, Err(Error::Store(_))));
+            faults.is_down.store(false, Ordering::Relaxed);
+        } else {
+            tokio::time::timeout(std::time::Duration::from_millis(5), flock.retry(&failure)).await.unwrap_err();
+        }
+        let second = flock.retry(&failure).await;
+        assert!(matches!(second, Err(Error::NotRetryable { .. })), "{second:?}");
+        assert_eq!(copies(&flock).await, 1);
+    }
+}

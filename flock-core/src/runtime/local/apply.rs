@@ -3,7 +3,7 @@
 use foldhash::HashSet;
 use smallvec::SmallVec;
 
-use super::pending::{release_input, release_run};
+use super::pending::{claim_run, release_input, release_run};
 use crate::board::{Arrival, Effect, RunKey};
 use crate::data::record::RunRecord;
 use crate::runtime::{HookEvent, Locked, PendingReceipt};
@@ -32,7 +32,12 @@ impl Locked<'_> {
                 }
                 PendingReceipt::Ready(receipt)
             }
-            AnyStore::Durable(_) => self.queue_for_writer(change),
+            AnyStore::Durable(_) => {
+                if let ChangeKind::Retry(retry) = &change.kind {
+                    change.pending_edits = claim_run(self.runtime, &retry.start);
+                }
+                self.queue_for_writer(change)
+            }
         }
     }
 
@@ -59,11 +64,11 @@ impl Locked<'_> {
                     self.enqueue(run);
                 }
             }
-            ChangeKind::Retry(start, cancelled_members) => {
+            ChangeKind::Retry(retry) => {
                 let now = self.runtime.clock.now();
-                local.board.retry(now, *start);
-                for member in &cancelled_members {
-                    local.board.cancel(now, member);
+                local.board.retry(now, retry.start);
+                for cascade in &retry.cancelled_cascades {
+                    local.board.cancel(now, cascade);
                 }
             }
             ChangeKind::Cancel(cascade) => {
@@ -110,8 +115,8 @@ impl Locked<'_> {
             match effect {
                 Effect::Start(start) => self.start_run(start),
                 Effect::Abort(key) => {
-                    let work = self.state.local.run(key).map(|run| release_run(runtime, run, false));
-                    self.commit_bookkeeping(work.unwrap_or_default());
+                    let edits = self.state.local.run(key).map(|run| release_run(runtime, run, false));
+                    self.commit_bookkeeping(edits.unwrap_or_default());
                     self.state.local.abort(key);
                 }
                 Effect::Expired { gate, artifact, reason, candidates } => {

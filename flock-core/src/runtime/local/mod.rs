@@ -18,7 +18,6 @@ use std::sync::Arc;
 use foldhash::HashMap;
 use futures_util::future::BoxFuture;
 
-pub(crate) use self::pending::claim_run;
 use self::resume::StrandedInput;
 use self::scheduler::Scheduler;
 use self::timers::Timers;

@@ -12,7 +12,7 @@ use crate::{AnyArtifact, RunId};
 type PendingEdits = Vec<(String, Option<PendingWork>)>;
 
 /// Puts a run's inputs on record, so that a restart gives it the same.
-pub(crate) fn claim_run(runtime: &Runtime, start: &Start<AnyArtifact>) -> PendingEdits {
+pub(super) fn claim_run(runtime: &Runtime, start: &Start<AnyArtifact>) -> PendingEdits {
     let Some(store) = runtime.store().durable() else { return PendingEdits::new() };
     let gate = &store.gate_names[start.gate];
     let inputs: Vec<_> = start.inputs.iter().map(|input| input.id().clone()).collect();
