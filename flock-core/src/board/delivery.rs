@@ -88,7 +88,7 @@ impl<T: ArtifactRef> Board<T> {
     pub(super) fn deliver(&mut self, input: Input<T>) {
         let gate = &self.plan.gates[input.gate_match.gate];
         if let MatchOutcome::Faulted(message) = input.gate_match.outcome() {
-            let forced_failure = ForcedFailure::Fault(message.clone());
+            let forced_failure = ForcedFailure::GateFault(message.clone());
             self.start_forced_failure(input, forced_failure);
         } else if self.plan.collects(input.gate_match.gate, input.gate_match.slot) {
             self.add_collectable(input);

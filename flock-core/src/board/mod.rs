@@ -164,19 +164,9 @@ impl<T: ArtifactRef> Board<T> {
     }
 
     /// Delivers the committed outputs of a run and ends the run, as one step.
-    #[cfg(any(test, feature = "cluster"))]
+    ///
+    /// If the run decided something, its `subject` also goes to the gates whose `when(..)` now holds.
     pub(crate) fn finish(
-        &mut self,
-        now: Time,
-        run: RunKey,
-        failed: bool,
-        outputs: impl IntoIterator<Item = Arrival<T>>,
-    ) {
-        self.finish_with_subject(now, run, failed, outputs, None);
-    }
-
-    /// Like `finish`, and also delivers the `subject` that the run decided to the gates whose `when(..)` now holds.
-    pub(crate) fn finish_with_subject(
         &mut self,
         now: Time,
         run: RunKey,

@@ -63,7 +63,7 @@ impl<T> Start<T> {
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum ForcedFailure {
     /// A predicate or a join key of the gate failed, with this message.
-    Fault(Box<str>),
+    GateFault(Box<str>),
     /// The circuit breaker has tripped.
     Breaker { limit: u32 },
     /// The Temporal driver fails the run, with this message.
@@ -75,7 +75,7 @@ impl ForcedFailure {
     /// Whether a predicate of the gate has failed. The input then never entered the gate, and each gate reports its
     /// own.
     pub(crate) fn is_gate_fault(&self) -> bool {
-        matches!(self, Self::Fault(_))
+        matches!(self, Self::GateFault(_))
     }
 }
 

@@ -12,7 +12,7 @@ use super::payload::{InlineLimit, InlineOrRef};
 use super::run_setup::RunSetup;
 use crate::agent::run::Run;
 use crate::base::clock::Time;
-use crate::runtime::execution::{RetryBy, RunOutcome};
+use crate::runtime::execution::{PauseBy, RunOutcome};
 use crate::runtime::{Backoff, HookEvent};
 use crate::store::ChangeKind;
 use crate::{Ctx, Error, Event, Result, Usage};
@@ -142,9 +142,9 @@ impl ClusterNode {
 
         let mut now = self.runtime.clock.now();
         let started_at = retry_state.started_at.unwrap_or(now);
-        let mut change = match self.runtime.executor(RetryBy::Driver).run(&mut ctx, &mut now).await {
+        let mut change = match self.runtime.executor(PauseBy::Driver).run(&mut ctx, &mut now).await {
             RunOutcome::Finished(change) => change,
-            RunOutcome::RetryAfter(delay) => {
+            RunOutcome::NextAttemptAfter(delay) => {
                 let usage = run.totals().usage;
                 let retry_state = RetryState { failures: ctx.attempt, usage, started_at: Some(started_at) };
                 return Ok(ExecutionOutcome::Retry(retry_state, delay));

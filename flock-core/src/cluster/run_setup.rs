@@ -52,7 +52,7 @@ impl ClusterNode {
         };
         let forced_failure = if let Some(stored) = job.forced_failure.clone() {
             match ForcedFailure::from(stored) {
-                ForcedFailure::Fault(_) => Some(ForcedFailure::Fault(self.gate_fault_message(job, &inputs))),
+                ForcedFailure::GateFault(_) => Some(ForcedFailure::GateFault(self.gate_fault_message(job, &inputs))),
                 forced_failure => Some(forced_failure),
             }
         } else if let Err(error) = &start {

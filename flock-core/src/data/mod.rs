@@ -1,4 +1,4 @@
-//! Layer 2: the values that all other layers pass around. It knows no agent, gate or store.
+//! Layer 2: the values that all other layers pass around. It applies no gate rule, and calls no store or agent.
 //!
 //! The modules:
 //! - `types` describes and validates Flock types. `image` and `decision` are types that Flock itself provides.

@@ -18,7 +18,7 @@ use crate::data::lineage::Lineage;
 use crate::data::report::Fault;
 use crate::data::types::{Value, Values, name_clash_message};
 use crate::data::visibility::ReaderIdentity;
-use crate::runtime::execution::RetryBy;
+use crate::runtime::execution::PauseBy;
 use crate::runtime::{Caller, Runtime};
 use crate::spec::Tenancy;
 use crate::store::{Change, ChangeKind, PublishDetails};
@@ -106,7 +106,7 @@ impl<Output> Invoke<'_, Output> {
         let log_span = ctx.span();
         let mut trace_span = OpenSpan::run(&ctx);
         let execute = async {
-            let executor = runtime.executor(RetryBy::Sleeping);
+            let executor = runtime.executor(PauseBy::Sleeping);
             let outputs = executor.execute(&mut ctx).await.map_err(|failed| failed.fault)?;
             if publish_outputs { executor.address(&ctx, outputs).await } else { Ok(outputs) }
         };

@@ -10,7 +10,7 @@
 //! | `lifecycle` | Waiting, cancelling and shutting down |
 //!
 //! There is no central task. Whoever has a change, a publisher or a run that has ended, takes the one lock of `state`.
-//! No user code runs under that lock, so an agent that never yields holds up only itself.
+//! No agent, predicate or hook runs under that lock, so an agent that never yields holds up only itself.
 
 mod driver;
 pub(crate) mod execution;
@@ -33,7 +33,7 @@ use parking_lot::Mutex;
 use tokio::sync::Notify;
 
 pub(crate) use self::driver::{ActiveRun, Driver, RunCounts, Unfinished};
-use self::execution::{Executor, RetryBy};
+use self::execution::{Executor, PauseBy};
 pub(crate) use self::hooks::{FlockHook, HookEvent, log_panic};
 #[cfg(feature = "cluster")]
 pub(crate) use self::lifecycle::{Watchers, watch};
@@ -131,8 +131,8 @@ impl Runtime {
         self.services.store()
     }
 
-    pub(crate) fn executor(&self, retry_by: RetryBy) -> Executor<'_> {
-        Executor { matcher: &self.matcher, backoff: self.settings.backoff, retry_by }
+    pub(crate) fn executor(&self, pause_by: PauseBy) -> Executor<'_> {
+        Executor { matcher: &self.matcher, backoff: self.settings.backoff, pause_by }
     }
 
     /// Tells `observer` of every commit from now on, for as long as it lives.

@@ -52,7 +52,7 @@ pub(crate) struct PublishDetails {
     /// Whether the publish begins a turn. The driver clears this before the commit if the cascade has a run.
     pub(crate) begins_turn: bool,
     /// The publisher, if it found the cascade's id unused. The commit checks that no other tenant has taken it since.
-    pub(crate) claimant: Option<Box<Publisher>>,
+    pub(crate) new_owner: Option<Box<Publisher>>,
 }
 
 /// A failed run that starts again.
@@ -99,10 +99,10 @@ impl Change {
         }
     }
 
-    /// Clears [`PublishDetails::begins_turn`] unless the publish's cascade has settled.
-    pub(crate) fn confirm_turn(&mut self, is_settled: impl FnOnce(&CorrelationId) -> bool) {
+    /// Clears [`PublishDetails::begins_turn`] if the publish's cascade has a run.
+    pub(crate) fn confirm_turn(&mut self, has_no_run: impl FnOnce(&CorrelationId) -> bool) {
         if let (ChangeKind::Publish(publishing), [arrival]) = (&mut self.kind, &self.arrivals[..]) {
-            publishing.begins_turn = publishing.begins_turn && is_settled(arrival.artifact.correlation_id());
+            publishing.begins_turn = publishing.begins_turn && has_no_run(arrival.artifact.correlation_id());
         }
     }
 
@@ -117,19 +117,19 @@ impl Change {
     }
 
     /// The cascade that this publish expects to begin. The commit must check that no other tenant has begun it.
-    pub(super) fn claimed_cascade(&self) -> Option<&CorrelationId> {
+    pub(super) fn cascade_to_own(&self) -> Option<&CorrelationId> {
         match self.kind {
-            ChangeKind::Publish(PublishDetails { claimant: Some(_), .. }) => {
+            ChangeKind::Publish(PublishDetails { new_owner: Some(_), .. }) => {
                 self.artifacts().next().map(AnyArtifact::correlation_id)
             }
             _ => None,
         }
     }
 
-    /// Whether the receipt is [`Receipt::CascadeTaken`], given that the claimed cascade has begun with `first`.
+    /// Whether the receipt is [`Receipt::CascadeTaken`], given that the chosen cascade has begun with `first`.
     pub(super) fn has_lost_cascade_to(&self, first: &AnyArtifact) -> bool {
-        let ChangeKind::Publish(PublishDetails { claimant: Some(claimant), .. }) = &self.kind else { return false };
-        claimant.access_to(first) != CascadeAccess::MayJoin
+        let ChangeKind::Publish(PublishDetails { new_owner: Some(new_owner), .. }) = &self.kind else { return false };
+        new_owner.access_to(first) != CascadeAccess::MayJoin
     }
 
     /// The lineage that a publish or a retry continues. The commit must check that it has not been cancelled.

@@ -4,7 +4,7 @@
 //! rows of text. The flock decides what goes into the rows, how to resume from them and what may be pruned.
 //! [`Query`] and [`RunQuery`] select what to read from either kind.
 
-// Writing:        `change` is the unit of a commit, and `claim` says who may publish into a cascade.
+// Writing:        `change` is the unit of a commit, and `ownership` says who may publish into a cascade.
 // Reading:        `query`, `summary` and `history` describe reads. `ancestry` and `descendants` follow parent links.
 // Memory store:   `memory`, which is made of the indexed lists of `log`.
 // Durable stores: `durable` translates to and from rows. `backend` is the trait that keeps them, `shared` extends it
@@ -16,13 +16,13 @@
 mod ancestry;
 mod backend;
 mod change;
-mod claim;
 mod descendants;
 pub(crate) mod durable;
 mod history;
 mod log;
 mod memory;
 mod memory_backend;
+mod ownership;
 mod query;
 pub(crate) mod shared;
 mod summary;
@@ -32,11 +32,11 @@ use foldhash::HashSet;
 pub(crate) use self::ancestry::Ancestry;
 pub use self::backend::{Backend, Batch, Deposed, Filter, Row, Table, Work};
 pub(crate) use self::change::{Change, ChangeKind, DecidedSubject, PublishDetails, Receipt, RetryDetails};
-pub(crate) use self::claim::{CascadeAccess, Publisher, owner_of};
 pub(crate) use self::durable::{DurableStore, PendingWork, ScheduleProgress, StoredVisibility};
 pub(crate) use self::history::{History, HistoryExtent};
 pub use self::memory::MemoryStore;
 pub use self::memory_backend::MemoryBackend;
+pub(crate) use self::ownership::{CascadeAccess, Publisher, owner_of};
 pub use self::query::{Query, RunQuery};
 pub use self::summary::Summary;
 use crate::base::clock::Time;

@@ -21,7 +21,7 @@ pub(crate) enum StoredForcedFailure {
 impl From<ForcedFailure> for StoredForcedFailure {
     fn from(forced_failure: ForcedFailure) -> Self {
         match forced_failure {
-            ForcedFailure::Fault(message) => Self::Fault(message),
+            ForcedFailure::GateFault(message) => Self::Fault(message),
             ForcedFailure::Breaker { limit } => Self::Breaker { limit },
             ForcedFailure::Error(message) => Self::Error(message),
         }
@@ -31,7 +31,7 @@ impl From<ForcedFailure> for StoredForcedFailure {
 impl From<StoredForcedFailure> for ForcedFailure {
     fn from(forced_failure: StoredForcedFailure) -> Self {
         match forced_failure {
-            StoredForcedFailure::Fault(message) => Self::Fault(message),
+            StoredForcedFailure::Fault(message) => Self::GateFault(message),
             StoredForcedFailure::Breaker { limit } => Self::Breaker { limit },
             StoredForcedFailure::Error(message) => Self::Error(message),
         }

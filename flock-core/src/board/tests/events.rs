@@ -195,7 +195,7 @@ impl<'a> Driver<'a> {
             Event::Finish { run, failed, outputs } => {
                 let (_, key, ..) = self.running.remove(self.running.iter().position(|it| it.0 == *run).unwrap());
                 let outputs: Vec<_> = outputs.iter().map(|output| self.arrival(output)).collect();
-                self.board.finish(now, key, *failed, outputs);
+                self.board.finish(now, key, *failed, outputs, None);
             }
             Event::Cancel(cascade) => self.board.cancel(now, &cascade_id(*cascade)),
             Event::Flush => while self.board.flush(now) {},

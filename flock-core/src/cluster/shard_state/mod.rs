@@ -239,7 +239,7 @@ impl ShardState {
                 self.send_released(gate, input);
             }
             // For this board, the run is over once it has been handed on.
-            self.board.finish(Time::default(), key, false, []);
+            self.board.finish(Time::default(), key, false, [], None);
         } else {
             self.last_run_number += 1;
             self.run_numbers.insert(key, self.last_run_number);
@@ -295,7 +295,7 @@ impl ShardState {
         }
         self.advance_to(at);
         self.board.changed().extend(job.lineage.cascades().cloned());
-        self.board.finish(at, key, failed, arrivals.into_iter().map(Into::into));
+        self.board.finish(at, key, failed, arrivals.into_iter().map(Into::into), None);
         self.drain_effects(None);
         if let Some(job) = retry {
             self.retry(*job);

@@ -29,7 +29,7 @@ impl ArtifactTemplate<'_> {
         let runtime = self.runtime;
         let chosen_cascade = self.cascade.clone();
         loop {
-            let claimant = self.look_up_cascade(chosen_cascade.as_ref()).await?;
+            let new_owner = self.look_up_cascade(chosen_cascade.as_ref()).await?;
             let tenant = self.metadata.as_ref().and_then(|metadata| metadata.visibility.owner());
             let id = match (&chosen_id, tenant) {
                 (Some(chosen_id), Some(tenant)) if !self.id_is_unique => {
@@ -41,7 +41,7 @@ impl ArtifactTemplate<'_> {
 
             let header = self.header(value.info, id);
             let artifact = value.into_artifact(header);
-            let change = self.change_with_claimant(&artifact, chosen_id.is_some(), claimant);
+            let change = self.change_with_new_owner(&artifact, chosen_id.is_some(), new_owner);
             match runtime.submit(caller, &mut Some(change)).await {
                 // Somebody else has taken the cascade's id or the artifact's since the lookup. The next one sees that.
                 Ok(Receipt::CascadeTaken) => {}
@@ -56,7 +56,7 @@ impl ArtifactTemplate<'_> {
 
     /// Checks that the publisher may publish into the chosen cascade, and sets `self.cascade` to its stored id.
     ///
-    /// If the cascade does not exist yet, this returns the publisher, as the claimant for the commit to check.
+    /// If the cascade does not exist yet, this returns the publisher, as the new owner for the commit to check.
     async fn look_up_cascade(&mut self, chosen_cascade: Option<&CorrelationId>) -> Result<Option<Box<Publisher>>> {
         let Some(publisher) = &self.publisher else { return Ok(None) };
         let store = self.runtime.store();

@@ -82,11 +82,11 @@ impl<'a> ArtifactTemplate<'a> {
             Some(caller) => Some(Publisher::of_caller(&caller)),
             None => tenant.map(|tenant| Publisher { tenant: Some(tenant.to_owned()), caller: None }),
         };
-        // A reply never begins a cascade, so it has none to claim.
+        // A reply never begins a cascade, so it records no owner.
         if let Some(publisher) = &publisher
             && reply.is_none()
         {
-            publisher.claim(&mut metadata, cascade.is_some());
+            publisher.record_owner(&mut metadata, cascade.is_some());
         }
 
         Ok(Self {
@@ -128,16 +128,16 @@ impl<'a> ArtifactTemplate<'a> {
 
     /// Matches an artifact against the gates, which runs their predicates, and makes the change that commits it.
     pub(super) fn change(&self, artifact: &AnyArtifact, chose_id: bool) -> Change {
-        self.change_with_claimant(artifact, chose_id, None)
+        self.change_with_new_owner(artifact, chose_id, None)
     }
 
-    /// With a `claimant`, the commit also checks that nobody else has begun the artifact's cascade in the meantime.
+    /// With a `new_owner`, the commit also checks that nobody else has begun the artifact's cascade in the meantime.
     #[inline]
-    pub(super) fn change_with_claimant(
+    pub(super) fn change_with_new_owner(
         &self,
         artifact: &AnyArtifact,
         chose_id: bool,
-        claimant: Option<Box<Publisher>>,
+        new_owner: Option<Box<Publisher>>,
     ) -> Change {
         let chose_cascade = self.cascade.is_some();
         let is_uncorrelated = !chose_cascade;
@@ -145,7 +145,7 @@ impl<'a> ArtifactTemplate<'a> {
         let withheld = self.runtime.matcher.withheld_among(&arrivals);
         // The values of one call are one turn, even if the runs on the first end before the last is published.
         let begins_turn = chose_cascade && !self.has_begun_turn.swap(true, Relaxed);
-        let kind = ChangeKind::Publish(PublishDetails { chose_id, chose_cascade, begins_turn, claimant });
+        let kind = ChangeKind::Publish(PublishDetails { chose_id, chose_cascade, begins_turn, new_owner });
         Change { arrivals: arrivals.into(), withheld, decided_subject: None, kind, pending_edits: Vec::new() }
     }
 }

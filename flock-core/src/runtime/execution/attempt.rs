@@ -4,7 +4,7 @@ use futures_util::future::join_all;
 
 use super::candidate::{call_agent, catching_panics, run_candidate, run_pre_consume_hooks};
 use super::outputs::Outputs;
-use super::{AttemptFailed, Executor, RetryBy};
+use super::{ExecutionFailed, Executor, PauseBy};
 use crate::agent::behavior::BestOf;
 use crate::agent::budget;
 use crate::agent::ctx::PendingWrites;
@@ -14,7 +14,7 @@ use crate::{BudgetExceeded, Ctx, Error, Event, FailureKind};
 
 impl Executor<'_> {
     /// Makes the outputs of a run, and leaves the number of attempts in `ctx`.
-    pub(crate) async fn execute(self, ctx: &mut Ctx) -> Result<Outputs, AttemptFailed> {
+    pub(crate) async fn execute(self, ctx: &mut Ctx) -> Result<Outputs, ExecutionFailed> {
         // The fast path, for a fn that needs nothing around it.
         if ctx.run.agent.uses_fast_path && ctx.run.forced_failure.is_none() {
             return Ok(call_agent(ctx).await?);
@@ -23,7 +23,7 @@ impl Executor<'_> {
         Box::pin(self.execute_in_full(ctx)).await
     }
 
-    async fn execute_in_full(self, ctx: &mut Ctx) -> Result<Outputs, AttemptFailed> {
+    async fn execute_in_full(self, ctx: &mut Ctx) -> Result<Outputs, ExecutionFailed> {
         if ctx.run.agent.declared.has_when_conditions() {
             self.matcher.load_answers(ctx).await.map_err(|error| Fault::of_error(FailureKind::Error, error.into()))?;
         }
@@ -42,7 +42,7 @@ impl Executor<'_> {
         }
     }
 
-    async fn with_retries(self, ctx: &mut Ctx) -> Result<Outputs, AttemptFailed> {
+    async fn with_retries(self, ctx: &mut Ctx) -> Result<Outputs, ExecutionFailed> {
         let writes = with_timeout(ctx, run_pre_consume_hooks(ctx)).await?;
         loop {
             let fault = match with_timeout(ctx, self.attempt(ctx, &writes)).await {
@@ -65,9 +65,9 @@ impl Executor<'_> {
                 delay,
                 visibility: ctx.run.output_visibility(ctx.services.clock.now()),
             });
-            match self.retry_by {
-                RetryBy::Sleeping => tokio::time::sleep(delay).await,
-                RetryBy::Driver => return Err(AttemptFailed { fault, retry_after: Some(delay) }),
+            match self.pause_by {
+                PauseBy::Sleeping => tokio::time::sleep(delay).await,
+                PauseBy::Driver => return Err(ExecutionFailed { fault, next_attempt_after: Some(delay) }),
             }
             ctx.attempt = ctx.attempt.saturating_add(1);
         }
@@ -83,7 +83,7 @@ impl Executor<'_> {
     }
 }
 
-fn over_budget(exceeded: BudgetExceeded) -> AttemptFailed {
+fn over_budget(exceeded: BudgetExceeded) -> ExecutionFailed {
     Fault::of_error(FailureKind::Budget, exceeded.into()).into()
 }
 
@@ -111,7 +111,7 @@ async fn best_candidate(ctx: &Ctx, writes: &PendingWrites, best_of: &BestOf) -> 
 impl ForcedFailure {
     fn fault(&self) -> Fault {
         match self {
-            Self::Fault(message) => Fault::new(FailureKind::Predicate, message.to_string()),
+            Self::GateFault(message) => Fault::new(FailureKind::Predicate, message.to_string()),
             #[cfg(feature = "cluster")]
             Self::Error(message) => Fault::new(FailureKind::Error, message.to_string()),
             Self::Breaker { limit } => Fault::new(

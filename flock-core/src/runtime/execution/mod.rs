@@ -39,29 +39,29 @@ use crate::{AnyArtifact, Ctx, Failure};
 pub(crate) struct Executor<'a> {
     pub(super) matcher: &'a Matcher,
     pub(super) backoff: Backoff,
-    pub(super) retry_by: RetryBy,
+    pub(super) pause_by: PauseBy,
 }
 
 /// Who waits out the pause after a failed attempt.
 #[derive(Clone, Copy, PartialEq)]
-pub(crate) enum RetryBy {
+pub(crate) enum PauseBy {
     /// The executor sleeps, and makes the next attempt itself.
     Sleeping,
-    /// The executor gives [`RunOutcome::RetryAfter`], so that the pause can outlive the process.
+    /// The executor gives [`RunOutcome::NextAttemptAfter`], so that the pause can outlive the process.
     #[cfg_attr(not(feature = "cluster"), expect(dead_code))]
     Driver,
 }
 
 /// Why an execution has no outputs.
-pub(crate) struct AttemptFailed {
+pub(crate) struct ExecutionFailed {
     pub(crate) fault: Fault,
-    /// With [`RetryBy::Driver`], the pause before the next attempt if there is one left.
-    retry_after: Option<Duration>,
+    /// With [`PauseBy::Driver`], the pause before the next attempt if there is one left.
+    next_attempt_after: Option<Duration>,
 }
 
-impl From<Fault> for AttemptFailed {
+impl From<Fault> for ExecutionFailed {
     fn from(fault: Fault) -> Self {
-        Self { fault, retry_after: None }
+        Self { fault, next_attempt_after: None }
     }
 }
 
@@ -71,7 +71,8 @@ pub(crate) enum RunOutcome {
     Finished(Change),
     /// It was cancelled, or the flock has closed.
     Aborted,
-    RetryAfter(#[cfg_attr(not(feature = "cluster"), expect(dead_code))] Duration),
+    /// An attempt has failed, and the driver makes the next one after this pause.
+    NextAttemptAfter(#[cfg_attr(not(feature = "cluster"), expect(dead_code))] Duration),
 }
 
 impl Executor<'_> {
@@ -85,11 +86,11 @@ impl Executor<'_> {
         let started_at = std::mem::replace(now, ctx.services.clock.now());
         let result = match result {
             None => return RunOutcome::Aborted,
-            Some(Err(AttemptFailed { fault, retry_after: Some(pause) })) => {
+            Some(Err(ExecutionFailed { fault, next_attempt_after: Some(pause) })) => {
                 if let Some(span) = &mut trace_span {
                     span.end_run(ctx.attempt, Err::<std::iter::Empty<_>, _>((fault.kind, &fault.message)));
                 }
-                return RunOutcome::RetryAfter(pause);
+                return RunOutcome::NextAttemptAfter(pause);
             }
             Some(result) => result.map_err(|failed| failed.fault),
         };

@@ -13,7 +13,7 @@ use crate::{AnyArtifact, CorrelationId, Event, Expired};
 impl Locked<'_> {
     /// The memory store takes a change at once. A durable one gets it from the writer.
     pub(super) fn submit_locally(&mut self, mut change: Change) -> PendingReceipt {
-        if let (ChangeKind::Publish(PublishDetails { chose_cascade: true, claimant: None, .. }), [arrival]) =
+        if let (ChangeKind::Publish(PublishDetails { chose_cascade: true, new_owner: None, .. }), [arrival]) =
             (&change.kind, &change.arrivals[..])
             && let Some(ambiguity) = self.state.local.board.ambiguity_of(arrival)
         {
@@ -101,7 +101,7 @@ impl Locked<'_> {
             self.queue_agent_hooks(run, &record, outputs.iter().map(|output| output.artifact.clone()).collect());
         }
         let subject = subject.map(|subject| subject.arrival);
-        self.state.local.board.finish_with_subject(record.finished_at, key, record.failure.is_some(), outputs, subject);
+        self.state.local.board.finish(record.finished_at, key, record.failure.is_some(), outputs, subject);
         self.record_own_run(&record);
         self.report_finished(record);
     }

@@ -14,7 +14,7 @@ use parking_lot::Mutex;
 use super::pending::release_run;
 use super::scheduler::Scheduler;
 use crate::agent::run::Run;
-use crate::runtime::execution::{RetryBy, RunOutcome};
+use crate::runtime::execution::{PauseBy, RunOutcome};
 use crate::runtime::{Locked, Runtime};
 use crate::store::ChangeKind;
 use crate::{Ctx, Event};
@@ -62,7 +62,7 @@ pub(in crate::runtime) fn spawn_standby_worker(runtime: &Arc<Runtime>) {
 
 async fn work(runtime: Arc<Runtime>) {
     let Some(first) = runtime.locked(|locked| locked.steal_and_take_run()) else { return };
-    let executor = runtime.executor(RetryBy::Sleeping);
+    let executor = runtime.executor(PauseBy::Sleeping);
     let mut now = runtime.clock.now();
     let deadline = now.after(MAX_TIME);
     let mut ctx = Ctx::new(runtime.services.clone(), first);

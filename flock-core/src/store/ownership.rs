@@ -34,7 +34,7 @@ impl Publisher {
 
     /// Records the caller in a publish that may begin a cascade, so that the cascade stays the caller's whatever the
     /// publish's visibility.
-    pub(crate) fn claim(&self, metadata: &mut Metadata, chose_cascade: bool) {
+    pub(crate) fn record_owner(&self, metadata: &mut Metadata, chose_cascade: bool) {
         let Some(caller) = &self.caller else { return };
         let is_hidden = !caller.sees(&metadata.visibility) && !caller.name.is_empty();
         metadata.published_by = is_hidden.then(|| caller.name.clone());
