@@ -138,6 +138,28 @@ async fn sum(_: &D, parts: Vec<B>) -> C {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_retry_that_a_crash_interrupts_is_resumed() {
+    #[agent(consumes(A), publishes(B))]
+    async fn slow(a: &A, is_mended: State<bool>) -> Result<B, &'static str> {
+        sleep_ms(100).await;
+        if *is_mended { Ok(b(a.v)) } else { Err("broken") }
+    }
+    let backend = MemoryBackend::new();
+    let build =
+        async |is_mended: bool| Flock::builder().agent(slow).state(is_mended).store(backend.clone()).build().await;
+    let flock = build(false).await.unwrap();
+    flock.publish(a(7)).await.unwrap();
+    let failure = flock.run_until_idle().await.unwrap_err().report().failures()[0].clone();
+    flock.retry(&failure).await.unwrap();
+    drop(flock);
+
+    let flock = build(true).await.unwrap();
+    flock.run_until_idle().await.unwrap();
+    let outputs: Vec<_> = flock.get_by_type::<B>().await.unwrap().iter().map(|output| output.v).collect();
+    assert_eq!(outputs, [7]);
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_failure_blocks_all_across_restarts_until_a_retry_mends_it() {
     let backend = MemoryBackend::new();
     let builder = |is_mended: bool| -> FlockBuilder { Flock::builder().agent(fragile).agent(sum).state(is_mended) };
