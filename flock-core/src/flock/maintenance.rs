@@ -57,8 +57,8 @@ impl<W> Flock<W> {
         cancelled_cascades.sort_unstable();
         let retry = RetryDetails { start, cancelled_cascades, _guard: guard };
         let change = Change::without_artifacts(ChangeKind::Retry(Box::new(retry)), Vec::new());
-        let receipt = runtime.locked(|locked| locked.check_open_for(self.caller()).map(|()| locked.submit(change)))?;
-        match receipt.wait(runtime).await? {
+        let pending = runtime.locked(|locked| locked.check_open_for(self.caller()).map(|()| locked.submit(change)))?;
+        match pending.wait(runtime).await? {
             Receipt::Cancelled => Err(Error::Cancelled(cascade.clone())),
             _ => Ok(()),
         }

@@ -117,7 +117,7 @@ impl Change {
     }
 
     /// The cascade that this publish expects to begin. The commit must check that no other tenant has begun it.
-    pub(super) fn cascade_to_own(&self) -> Option<&CorrelationId> {
+    pub(super) fn cascade_to_begin(&self) -> Option<&CorrelationId> {
         match self.kind {
             ChangeKind::Publish(PublishDetails { new_owner: Some(_), .. }) => {
                 self.artifacts().next().map(AnyArtifact::correlation_id)

@@ -70,7 +70,7 @@ impl Logs {
         if let Some(position) = change.chosen_id().and_then(|id| self.position_of(id)) {
             return Receipt::Duplicate(self.artifacts.entries[position].artifact.clone());
         }
-        let first = change.cascade_to_own().and_then(|cascade| {
+        let first = change.cascade_to_begin().and_then(|cascade| {
             self.artifacts.of_cascade(cascade).find(|stored| stored.artifact.correlation_id() == cascade)
         });
         if first.is_some_and(|first| change.has_lost_cascade_to(&first.artifact)) {

@@ -85,12 +85,12 @@ impl DurableStore {
         let cascades = changes.iter().filter_map(Change::continued_lineage).flat_map(Lineage::cascades).collect();
         let mut cancelled = self.cancelled_among(cascades).await?;
         let mut first_artifacts =
-            self.first_artifacts(changes.iter().filter_map(Change::cascade_to_own).collect()).await?;
+            self.first_artifacts(changes.iter().filter_map(Change::cascade_to_begin).collect()).await?;
         let receipt = |change: &Change| {
             if let Some(existing) = change.chosen_id().and_then(|id| existing_by_id.get(id)) {
                 return Receipt::Duplicate(existing.clone());
             }
-            let first = change.cascade_to_own().and_then(|cascade| first_artifacts.get(cascade)?.as_ref());
+            let first = change.cascade_to_begin().and_then(|cascade| first_artifacts.get(cascade)?.as_ref());
             if first.is_some_and(|first| change.has_lost_cascade_to(first)) {
                 return Receipt::CascadeTaken;
             }
