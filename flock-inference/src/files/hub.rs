@@ -1,6 +1,5 @@
 //! Downloads from Hugging Face into the cache layout that its own clients use.
 
-use std::env;
 use std::fs::{self, File};
 use std::io::{Read, Write};
 use std::path::{Path, PathBuf};
@@ -11,7 +10,7 @@ use ureq::http::{Response, StatusCode};
 use ureq::tls::{RootCerts, TlsConfig};
 use ureq::{Agent, Body, RequestBuilder};
 
-use super::{is_plain_name, write_atomically};
+use super::{Hub, is_plain_name, write_atomically};
 use crate::blocking::Cancellation;
 use crate::{LocalError, progress};
 
@@ -19,28 +18,6 @@ const CONNECT_TIMEOUT: Duration = Duration::from_secs(60);
 /// A file is fetched in ranges, since only a whole body can be given a timeout and a stall must not hang for ever.
 const RANGE_BYTES: u64 = 64 << 20;
 const RANGE_TIMEOUT: Duration = Duration::from_secs(600);
-
-/// The hub's address and the local cache folder. Not `Debug`, because it holds the access token.
-#[derive(Clone)]
-pub(crate) struct Hub {
-    pub(crate) endpoint: String,
-    pub(crate) token: Option<String>,
-    pub(crate) cache: PathBuf,
-}
-
-impl Hub {
-    pub(crate) fn from_env() -> Result<Self, LocalError> {
-        let variable = |name| env::var(name).ok().filter(|value| !value.is_empty());
-        let folder = |name| variable(name).map(PathBuf::from);
-        let cache = folder("HF_HUB_CACHE")
-            .or_else(|| Some(folder("HF_HOME")?.join("hub")))
-            .or_else(|| Some(folder("XDG_CACHE_HOME")?.join("huggingface/hub")))
-            .or_else(|| Some(env::home_dir()?.join(".cache/huggingface/hub")))
-            .ok_or(LocalError::NoCache)?;
-        let endpoint = variable("HF_ENDPOINT").unwrap_or_else(|| "https://huggingface.co".to_owned());
-        Ok(Self { endpoint, token: variable("HF_TOKEN"), cache })
-    }
-}
 
 /// One model repository on the hub, and its folder in the cache.
 pub(super) struct Repository {

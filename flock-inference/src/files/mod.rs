@@ -2,6 +2,7 @@
 
 mod atomic;
 mod hub;
+mod settings;
 #[cfg(test)]
 mod tests;
 
@@ -12,8 +13,8 @@ use std::path::{Path, PathBuf};
 use serde_json::Value;
 
 pub(crate) use self::atomic::write_atomically;
-pub(crate) use self::hub::Hub;
 use self::hub::Repository;
+pub(crate) use self::settings::Hub;
 use crate::LocalError;
 use crate::blocking::Cancellation;
 

@@ -1,5 +1,7 @@
 //! Downloads and the cache, against a mock hub.
 
+mod settings;
+
 use std::io::{BufRead, BufReader, Write};
 use std::net::TcpListener;
 use std::thread::{self, JoinHandle};
