@@ -1,91 +1,158 @@
 //! Downloads and the cache, against a mock hub.
 
+mod redirects;
+mod resuming;
+mod retries;
 mod settings;
 
 use std::io::{BufRead, BufReader, Write};
 use std::net::TcpListener;
-use std::thread::{self, JoinHandle};
+use std::sync::{Arc, Mutex};
+use std::thread;
+use std::time::Duration;
 
+use tempfile::TempDir;
+
+use self::settings::variables;
 use super::*;
 use crate::blocking;
 
 const METADATA: &str = "200 OK\r\nx-repo-commit: c0\r\netag: \"e0\"\r\ncontent-length: 5\r\n\r\n";
 const CONTENT: &str = "200 OK\r\ncontent-length: 5\r\n\r\nhello";
+const CUT_OFF: &str = "200 OK\r\ncontent-length: 5\r\n\r\nhe";
+const REST: &str = "206 Partial Content\r\ncontent-range: bytes 2-4/5\r\ncontent-length: 3\r\n\r\nllo";
+/// A reply that closes the connection without a word.
+const HANG_UP: &str = "";
+/// At the end of a reply, keeps the connection open and silent.
+const STALL: &str = "<stall>";
 
-/// Gives each reply once and then stops listening. The thread returns the requests.
-fn mock_hub(cache: &Path, replies: &'static [&str]) -> (Hub, JoinHandle<Vec<String>>) {
-    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-    let endpoint = format!("http://{}", listener.local_addr().unwrap());
-    let server = thread::spawn(move || {
-        let reply = |reply: &&str| {
-            let (mut stream, _) = listener.accept().unwrap();
-            let request = BufReader::new(&stream).lines().map(Result::unwrap).take_while(|line| !line.is_empty());
-            let request = request.collect::<Vec<_>>().join("\n");
-            let reply = format!("HTTP/1.1 {}", reply.replacen("\r\n", "\r\nconnection: close\r\n", 1));
-            stream.write_all(reply.as_bytes()).unwrap();
-            request
-        };
-        replies.iter().map(reply).collect()
-    });
-    (Hub { endpoint, token: Some("secret".to_owned()), cache: cache.to_owned() }, server)
+/// A server on the loopback, an empty cache, and a policy that hardly pauses.
+struct MockHub {
+    hub: Hub,
+    policy: NetworkPolicy,
+    requests: Arc<Mutex<Vec<String>>>,
+    cache: TempDir,
 }
 
-async fn fetch(hub: &Hub, file: &'static str) -> Result<Option<String>, LocalError> {
-    let hub = hub.clone();
-    let path =
-        blocking::run(move |cancellation| ModelFiles::open("owner/model", &hub, cancellation)?.optional(file)).await?;
-    Ok(path.map(|path| fs::read_to_string(path).unwrap()))
+impl MockHub {
+    /// Gives each reply once, with `{self}` as its own address. Later requests are recorded and get no answer.
+    fn new(replies: &[&str]) -> Self {
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        let endpoint = format!("http://{}", listener.local_addr().unwrap());
+        let replies: Vec<_> = replies.iter().map(|reply| reply.replace("{self}", &endpoint)).collect();
+        let requests = Arc::new(Mutex::new(Vec::new()));
+        let recorded = Arc::clone(&requests);
+        thread::spawn(move || {
+            let mut stalled = Vec::new();
+            for reply in replies.iter().map(String::as_str).chain(std::iter::repeat(HANG_UP)) {
+                let (mut stream, _) = listener.accept().unwrap();
+                let lines = BufReader::new(&stream).lines().map_while(Result::ok).take_while(|line| !line.is_empty());
+                let request = lines.collect::<Vec<_>>().join("\n");
+                recorded.lock().unwrap().push(request);
+                let text = reply.trim_end_matches(STALL).replacen("\r\n", "\r\nconnection: close\r\n", 1);
+                if !text.is_empty() {
+                    stream.write_all(format!("HTTP/1.1 {text}").as_bytes()).ok();
+                }
+                if reply.ends_with(STALL) {
+                    stalled.push(stream);
+                }
+            }
+        });
+        let cache = tempfile::tempdir().unwrap();
+        let hub = Hub { endpoint, token: Some("secret".to_owned()), cache: cache.path().to_owned() };
+        let policy = NetworkPolicy { first_pause: Duration::ZERO, ..NetworkPolicy::from_variables(variables(&[])) };
+        Self { hub, policy, requests, cache }
+    }
+
+    /// Starts `work` at once. Aborting the task cancels it.
+    fn spawn<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(ModelFiles) -> Result<T, LocalError> + Send + 'static,
+    ) -> tokio::task::JoinHandle<Result<T, LocalError>> {
+        let (hub, policy) = (self.hub.clone(), self.policy);
+        tokio::spawn(blocking::run(move |cancellation| {
+            work(ModelFiles::with_policy("owner/model", &hub, policy, cancellation)?)
+        }))
+    }
+
+    async fn fetch(&self, file: &'static str) -> Result<Option<String>, LocalError> {
+        let path = self.spawn(move |files| files.optional(file)).await.unwrap()?;
+        Ok(path.map(|path| fs::read_to_string(path).unwrap()))
+    }
+
+    async fn content(&self) -> String {
+        self.fetch("config.json").await.unwrap().unwrap()
+    }
+
+    async fn error(&self) -> String {
+        let error = self.fetch("config.json").await.unwrap_err().to_string();
+        assert!(!error.contains("secret"), "{error}");
+        error
+    }
+
+    /// Cancels a download once the server has had `requests` requests, and checks that its thread stops.
+    async fn cancel_after(&self, requests: usize) {
+        let (sender, outcome) = tokio::sync::oneshot::channel();
+        let task = self.spawn(move |files| Ok(sender.send(files.required("config.json")).is_ok()));
+        self.wait_for_requests(requests).await;
+        task.abort();
+        assert!(matches!(outcome.await.unwrap(), Err(LocalError::Cancelled)));
+    }
+
+    async fn wait_for_requests(&self, count: usize) {
+        let start = std::time::Instant::now();
+        while self.requests().len() < count {
+            assert!(start.elapsed() < Duration::from_secs(30), "{:?}", self.requests());
+            tokio::task::yield_now().await;
+        }
+    }
+
+    fn requests(&self) -> Vec<String> {
+        self.requests.lock().unwrap().clone()
+    }
+
+    fn path(&self, path: &str) -> PathBuf {
+        self.cache.path().join("models--owner--model").join(path)
+    }
+
+    fn write(&self, path: &str, content: &str) {
+        cache::create_parent_folder(&self.path(path)).unwrap();
+        fs::write(self.path(path), content).unwrap();
+    }
+
+    fn blobs(&self) -> Vec<String> {
+        let entries = fs::read_dir(self.path("blobs")).unwrap();
+        entries.map(|entry| entry.unwrap().file_name().into_string().unwrap()).collect()
+    }
 }
 
 #[tokio::test]
 async fn cached_files_and_cached_404s_need_no_network() {
-    let cache = tempfile::tempdir().unwrap();
-    let (hub, server) = mock_hub(cache.path(), &[METADATA, CONTENT, "404 Not Found\r\n\r\n"]);
+    let mock = MockHub::new(&[METADATA, CONTENT, "404 Not Found\r\n\r\n"]);
     for _ in 0..2 {
-        assert_eq!(fetch(&hub, "config.json").await.unwrap().as_deref(), Some("hello"));
-        assert_eq!(fetch(&hub, "absent.json").await.unwrap(), None);
+        assert_eq!(mock.content().await, "hello");
+        assert_eq!(mock.fetch("absent.json").await.unwrap(), None);
     }
-    let requests = server.join().unwrap();
+    let requests = mock.requests();
+    assert_eq!(requests.len(), 3);
     assert!(requests[1].starts_with("GET /owner/model/resolve/c0/config.json"));
     assert!(requests.iter().all(|request| request.contains("Bearer secret")));
-    let read = |path| fs::read_to_string(cache.path().join("models--owner--model").join(path)).unwrap();
+    let read = |path| fs::read_to_string(mock.path(path)).unwrap();
     assert_eq!(["refs/main", "blobs/e0", "snapshots/c0/config.json"].map(read), ["c0", "hello", "hello"]);
 }
 
 #[tokio::test]
-async fn the_metadata_of_a_large_file_comes_from_its_redirect() {
-    const REDIRECT: &str = "302 Found\r\nlocation: /cdn\r\nx-repo-commit: c0\r\nx-linked-etag: \"e0\"\r\n\
-                         x-linked-size: 5\r\ncontent-length: 0\r\n\r\n";
-    let cache = tempfile::tempdir().unwrap();
-    let (hub, server) =
-        mock_hub(cache.path(), &[REDIRECT, REDIRECT, "206 Partial Content\r\ncontent-length: 5\r\n\r\nhello"]);
-    assert_eq!(fetch(&hub, "model.safetensors").await.unwrap().as_deref(), Some("hello"));
-    let redirected = &server.join().unwrap()[2];
-    assert!(redirected.contains("bytes=0-4") && !redirected.contains("secret"), "{redirected}");
-}
-
-#[tokio::test]
-async fn a_cut_off_transfer_leaves_nothing_and_can_be_tried_again() {
-    let cache = tempfile::tempdir().unwrap();
-    let (hub, _server) =
-        mock_hub(cache.path(), &[METADATA, "200 OK\r\ncontent-length: 5\r\n\r\nhe", METADATA, CONTENT]);
-    let error = fetch(&hub, "config.json").await.unwrap_err().to_string();
-    assert!(error.contains("after 2 of 5 bytes"), "{error}");
-    assert_eq!(fs::read_dir(cache.path().join("models--owner--model/blobs")).unwrap().count(), 0);
-    assert_eq!(fetch(&hub, "config.json").await.unwrap().as_deref(), Some("hello"));
-}
-
-#[tokio::test]
-async fn download_errors_name_their_cause() {
-    let cache = tempfile::tempdir().unwrap();
-    let (hub, server) = mock_hub(cache.path(), &["401 No\r\n\r\n", "404 No\r\n\r\n", "503 No\r\n\r\n", CONTENT]);
-    for cause in ["HF_TOKEN", "check the name", "503", "HF_ENDPOINT"] {
-        let error = fetch(&hub, "config.json").await.unwrap_err().to_string();
-        assert!(error.contains(cause) && !error.contains("secret"), "{error}");
+async fn errors_that_would_come_again_name_their_cause_and_are_not_retried() {
+    let mut mock = MockHub::new(&["401 No\r\n\r\n", "403 No\r\n\r\n", "404 No\r\n\r\n", "400 No\r\n\r\n", CONTENT]);
+    for cause in ["HF_TOKEN", "HF_TOKEN", "check the name", "400", "HF_ENDPOINT"] {
+        let error = mock.error().await;
+        assert!(error.contains(cause), "{error}");
     }
-    server.join().unwrap();
-    let error = fetch(&hub, "config.json").await.unwrap_err().to_string();
-    assert!(error.contains("not cached and the hub is out of reach"), "{error}");
+    mock.hub.token = Some("\u{feff}secret".to_owned());
+    assert!(mock.error().await.contains("the token file"));
+    mock.hub.endpoint = mock.hub.endpoint.replace("http://", "user:secret@");
+    assert!(mock.error().await.contains("HF_ENDPOINT is not an http"));
+    assert_eq!(mock.requests().len(), 5);
 }
 
 #[test]
