@@ -44,12 +44,21 @@ impl Repository {
         })
     }
 
+    /// Whether `file` is neither cached nor may be asked for.
+    pub(super) fn is_unavailable_offline(&self, file: &str) -> bool {
+        let cached = || self.cache.file(&self.cache.commit()?, file);
+        self.policy.offline_variable.is_some() && cached().is_none()
+    }
+
     fn download(
         &self,
         cached_commit: Option<&str>,
         file: &str,
         cancellation: &Cancellation,
     ) -> Result<Option<PathBuf>, Failure> {
+        if let Some(variable) = self.policy.offline_variable {
+            return Err(Failure::Permanent(format!("it is not cached and {variable} is set; unset that for one run")));
+        }
         // Once one file is cached, the rest come from its commit, so that two versions never mix.
         let Some(metadata) = self.fetch_metadata(cached_commit.unwrap_or("main"), file, cancellation)? else {
             let commit = cached_commit.ok_or_else(|| Failure::Permanent("it was not found; check the name".into()))?;

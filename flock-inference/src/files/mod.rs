@@ -72,7 +72,10 @@ impl<'a> ModelFiles<'a> {
 
     /// The paths of the model's single safetensors file, or of all its shards.
     pub(crate) fn weights(&self) -> Result<Vec<PathBuf>, LocalError> {
-        if let Some(single_file) = self.optional("model.safetensors")? {
+        // A tool that fetches a whole repository records no absences. Offline, a cached index has to stand for one.
+        let is_unavailable = |file| self.repository.as_ref().is_some_and(|hub| hub.is_unavailable_offline(file));
+        let has_only_shards = is_unavailable("model.safetensors") && !is_unavailable("model.safetensors.index.json");
+        if !has_only_shards && let Some(single_file) = self.optional("model.safetensors")? {
             return Ok(vec![single_file]);
         }
         let index = self.optional("model.safetensors.index.json")?.ok_or_else(|| self.missing("model.safetensors"))?;

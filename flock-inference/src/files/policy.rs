@@ -2,8 +2,12 @@
 
 use std::time::Duration;
 
+use super::settings::is_true;
+
 #[derive(Clone, Copy)]
 pub(super) struct NetworkPolicy {
+    /// The variable that forbids requests, if one does.
+    pub(super) offline_variable: Option<&'static str>,
     /// How long the server may stay silent when asked for metadata.
     pub(super) metadata_timeout: Duration,
     /// How long the server may stay silent during a transfer.
@@ -20,7 +24,11 @@ impl NetworkPolicy {
             let seconds = variable(name).and_then(|value| value.trim().parse::<u32>().ok());
             Duration::from_secs(seconds.filter(|&seconds| seconds > 0).unwrap_or(10).into())
         };
+        // The first that is set decides, so `HF_HUB_OFFLINE=0` overrules the other.
+        let offline = ["HF_HUB_OFFLINE", "TRANSFORMERS_OFFLINE"].map(|name| Some((name, variable(name)?)));
+        let offline = offline.into_iter().flatten().next();
         Self {
+            offline_variable: offline.and_then(|(name, value)| is_true(&value).then_some(name)),
             metadata_timeout: timeout("HF_HUB_ETAG_TIMEOUT"),
             download_timeout: timeout("HF_HUB_DOWNLOAD_TIMEOUT"),
             first_pause: Duration::from_secs(1),

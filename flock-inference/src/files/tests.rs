@@ -1,5 +1,6 @@
 //! Downloads and the cache, against a mock hub.
 
+mod offline;
 mod redirects;
 mod resuming;
 mod retries;
