@@ -2,6 +2,7 @@
 
 mod atomic;
 mod cache;
+mod checksum;
 mod client;
 mod hub;
 mod policy;

@@ -8,6 +8,7 @@ use std::thread;
 use indicatif::ProgressBar;
 
 use super::cache::{BlobPaths, create_parent_folder};
+use super::checksum::{is_sha256, sha256};
 use super::client::{Client, FileMetadata};
 use super::retry::{Failure, POLL_INTERVAL, Retries};
 use crate::blocking::Cancellation;
@@ -107,6 +108,15 @@ impl Transfer<'_> {
     /// Turns the whole partial file into the blob.
     fn finish(&self) -> Result<(), Failure> {
         let partial = &self.paths.partial;
+        let etag = &self.metadata.etag;
+        if is_sha256(etag) {
+            let actual = sha256(partial, &self.label, self.cancellation)?;
+            if !actual.eq_ignore_ascii_case(etag) {
+                fs::remove_file(partial).map_err(LocalError::io(partial))?;
+                let reason = format!("its SHA-256 is {actual} and not {etag}, so it was discarded; try again");
+                return Err(Failure::Permanent(reason));
+            }
+        }
         Ok(fs::rename(partial, &self.paths.complete).map_err(LocalError::io(partial))?)
     }
 

@@ -63,3 +63,20 @@ async fn waiting_for_another_download_can_be_cancelled() {
     mock.cancel_after(1).await;
     assert!(mock.requests().len() == 1 && !mock.path(PARTIAL).exists());
 }
+
+#[tokio::test]
+async fn a_wrong_checksum_discards_the_file() {
+    const HELLO_SHA256: &str = "2cf24dba5fb0a30e26e83b2ac5b9e29e1b161e5c1fa7425e73043362938b9824";
+    let metadata = METADATA.replace("e0", HELLO_SHA256);
+    let mock =
+        MockHub::new(&[&metadata, REST, &metadata, &CONTENT.replace("hello", "jello"), &metadata, CUT_OFF, REST]);
+    mock.write(&PARTIAL.replace("e0", HELLO_SHA256), "xx");
+    // The damage is first in what an earlier run left, then in what the server sends.
+    for _ in 0..2 {
+        let error = mock.error().await;
+        assert!(error.contains("SHA-256") && error.contains(HELLO_SHA256), "{error}");
+        assert!(mock.blobs().is_empty() && !mock.path("snapshots").exists());
+    }
+    assert_eq!(mock.content().await, "hello");
+    assert_eq!(mock.blobs(), [HELLO_SHA256]);
+}
