@@ -66,7 +66,7 @@ pub use crate::data::report::{
 pub use crate::data::retention::Retention;
 pub use crate::data::topic::TopicPattern;
 pub use crate::data::types::{FlockType, ValidationError, Values};
-pub use crate::data::usage::{BudgetExceeded, Limit, Price, Usage};
+pub use crate::data::usage::{BudgetExceeded, Limit, Price, TokenDetails, Usage};
 pub use crate::data::visibility::Visibility;
 pub use crate::definition::{Definition, Registry};
 pub use crate::flock::{

@@ -18,7 +18,10 @@ interface Artifact {
   topic: string | null; handed_to: string | null; partition_key: string | null;
 }
 interface Decision { choice: string | null; probabilities: Counts; threshold: number; refused?: boolean }
-interface Usage { calls: number; input_tokens: number | null; output_tokens: number | null; cost: number | null }
+interface Usage {
+  calls: number; uncounted_calls: number; input_tokens: number | null; cached_tokens: number; cache_write_tokens: number;
+  output_tokens: number | null; reasoning_tokens: number; cost: number | null;
+}
 interface Failure { run_id: string; agent: string; kind: string; message: string }
 interface Waiting { agent: string; correlation_id: string; text: string; holds: Counts; lacks: Counts }
 interface Withheld { artifact_id: string; type: string; consumers: string[]; text: string }

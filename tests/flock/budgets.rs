@@ -3,9 +3,10 @@
 use std::time::Duration;
 
 use flock::prelude::*;
+use flock::serde_json::{from_value, json};
 use flock::{
     BoxError, Budget, BudgetExceeded, Charge, Contract, Engine, FailureKind, FlockBuilder, Limit, Price, Report,
-    WorkflowError,
+    TokenDetails, Usage, WorkflowError,
 };
 
 use crate::scene::*;
@@ -74,6 +75,45 @@ async fn a_missing_count_is_unknown_and_the_budget_takes_the_estimate() {
     let failed = flock.run_until_idle().await.unwrap_err();
     assert_eq!(limits(failed.report()), [Limit::Tokens(200)]);
     assert_eq!((flock.usage().calls(), flock.usage().input_tokens(), flock.usage().cost()), (2, None, None));
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_uncounted_call_leaves_the_known_total_and_is_stored_apart() {
+    let flock = builder().price("test/m", Price::per_million_tokens(1000.0, 2000.0)).build().await.unwrap();
+    flock.publish_many([A { k: 0, v: 2 }, A { k: 1, v: 1 }]).await.unwrap();
+    let usage = flock.run_until_idle().await.unwrap().usage();
+    assert_eq!(usage.to_string(), "3 model calls (1 not counted), 120 tokens in and 80 out, cost 0.2800");
+    assert_eq!(from_value::<Usage>(json!(usage)).unwrap(), usage);
+
+    let in_one_sum = json!({
+        "calls": 3, "estimated_calls": 1, "unpriced_calls": 0, "input_tokens": 170, "output_tokens": 130, "cost": 0.43,
+    });
+    let mut total: Usage = from_value(in_one_sum).unwrap();
+    assert_eq!(total.to_string(), "3 model calls, tokens unknown");
+    total += usage;
+    assert_eq!((total.uncounted_calls(), total.input_tokens()), (4, Some(120)));
+}
+
+#[tokio::test]
+async fn cached_tokens_have_their_own_prices_and_are_never_more_than_the_input() {
+    async fn itemized(request: EngineRequest) -> Result<EngineReply, BoxError> {
+        let mut details = TokenDetails::default();
+        (details.cached, details.cache_write, details.reasoning) = (request.input::<B>()?.v.into(), 200, 30);
+        let mut call = request.reserve_call("test/m", 1, 1).await?;
+        call.charge(Charge::Tokens { input: 1000, output: 50 });
+        call.itemize(details);
+        Ok(EngineReply::new().with(C { k: 0, v: 0 }))
+    }
+    let plain = Price::per_million_tokens(1000.0, 2000.0);
+    for (price, cached, text) in [
+        (plain, 700, "1000 tokens in (700 cached) and 50 out (30 of reasoning), cost 1.1500"),
+        (plain.cached(100.0).cache_write(2000.0), 700, "(700 cached) and 50 out (30 of reasoning), cost 0.6700"),
+        (plain.cached(100.0), 5000, "(1000 cached) and 50 out (30 of reasoning), cost 0.2000"),
+    ] {
+        let flock = Flock::builder().engine(itemized).price("test/m", price).build().await.unwrap();
+        flock.invoke(Ask, b(cached)).await.unwrap();
+        assert!(flock.usage().to_string().ends_with(text), "{}", flock.usage());
+    }
 }
 
 #[tokio::test(start_paused = true)]

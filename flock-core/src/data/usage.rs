@@ -10,29 +10,66 @@ use serde::{Deserialize, Serialize};
 use crate::CorrelationId;
 
 /// The model calls of a run, a cascade or a flock. Failed attempts and invalid replies count too.
+///
+/// The tokens and the cost are those of the calls that a provider counted. [`uncounted_calls`](Self::uncounted_calls)
+/// says how many they leave out.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(from = "StoredUsage", into = "StoredUsage")]
 pub struct Usage {
     calls: u64,
-    /// Calls whose provider gave no token counts. Their estimates are in the sums, so that budgets still hold.
-    estimated_calls: u64,
-    /// Calls to a model that has no [`Price`]. They add nothing to `cost`.
+    uncounted_calls: u64,
+    /// Calls to a model that has no [`Price`]. They add nothing to a cost.
     unpriced_calls: u64,
+    counted: Amount,
+    /// `counted` and the estimates of the other calls, so that budgets still hold.
+    charged: Amount,
+    details: TokenDetails,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+struct Amount {
     input_tokens: u64,
     output_tokens: u64,
     cost: f64,
 }
 
+/// Parts of the tokens of a call, for [`ModelCall::itemize`](crate::ModelCall::itemize).
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct TokenDetails {
+    /// The input tokens that came from the provider's prompt cache.
+    pub cached: u64,
+    /// The input tokens that were written to that cache.
+    pub cache_write: u64,
+    /// The output tokens that the model spent on reasoning.
+    pub reasoning: u64,
+}
+
+impl TokenDetails {
+    pub(crate) fn is_empty(&self) -> bool {
+        *self == Self::default()
+    }
+
+    /// A provider's parts may add up to more than its whole.
+    fn within(self, input: u64, output: u64) -> Self {
+        let cached = self.cached.min(input);
+        Self { cached, cache_write: self.cache_write.min(input - cached), reasoning: self.reasoning.min(output) }
+    }
+}
+
 impl Usage {
-    pub(crate) fn of_call(input_tokens: u64, output_tokens: u64, is_estimate: bool, price: Option<Price>) -> Self {
-        let cost = price.map(|price| (price.input * input_tokens as f64 + price.output * output_tokens as f64) / 1e6);
-        Self {
-            calls: 1,
-            estimated_calls: is_estimate.into(),
-            unpriced_calls: cost.is_none().into(),
-            input_tokens,
-            output_tokens,
-            cost: cost.unwrap_or_default(),
-        }
+    pub(crate) fn counted(input_tokens: u64, output_tokens: u64, details: TokenDetails, price: Option<Price>) -> Self {
+        let details = details.within(input_tokens, output_tokens);
+        let cost = price.map_or(0.0, |price| price.of(input_tokens, output_tokens, details));
+        let amount = Amount { input_tokens, output_tokens, cost };
+        let unpriced_calls = price.is_none().into();
+        Self { calls: 1, uncounted_calls: 0, unpriced_calls, counted: amount, charged: amount, details }
+    }
+
+    pub(crate) fn estimated(input_tokens: u64, output_tokens: u64, price: Option<Price>) -> Self {
+        let call = Self::counted(input_tokens, output_tokens, TokenDetails::default(), price);
+        Self { uncounted_calls: 1, counted: Amount::default(), ..call }
     }
 
     /// How many requests a model worked on.
@@ -40,32 +77,66 @@ impl Usage {
         self.calls
     }
 
-    /// The tokens that models read, or `None` if a provider did not say.
+    /// How many of the [`calls`](Self::calls) have no count, because they were cut short or the provider gave none.
+    pub fn uncounted_calls(&self) -> u64 {
+        self.uncounted_calls
+    }
+
+    /// The tokens that models read, cached or not, or `None` if there were calls and none was counted.
     pub fn input_tokens(&self) -> Option<u64> {
-        (self.estimated_calls == 0).then_some(self.input_tokens)
+        self.known().map(|known| known.input_tokens)
     }
 
-    /// The tokens that models wrote, or `None` if a provider did not say.
+    /// The tokens that models wrote, their reasoning included, or `None` if there were calls and none was counted.
     pub fn output_tokens(&self) -> Option<u64> {
-        (self.estimated_calls == 0).then_some(self.output_tokens)
+        self.known().map(|known| known.output_tokens)
     }
 
-    /// In the currency of your [`Price`]s, or `None` if a count or a price is missing.
+    /// The input tokens that came from a provider's prompt cache.
+    pub fn cached_tokens(&self) -> u64 {
+        self.details.cached
+    }
+
+    /// The input tokens that were written to a provider's prompt cache.
+    pub fn cache_write_tokens(&self) -> u64 {
+        self.details.cache_write
+    }
+
+    /// The output tokens that models spent on reasoning, where a provider tells them apart.
+    pub fn reasoning_tokens(&self) -> u64 {
+        self.details.reasoning
+    }
+
+    /// In the currency of your [`Price`]s, or `None` if a model has no price, or there were calls and none was counted.
     pub fn cost(&self) -> Option<f64> {
-        (self.estimated_calls + self.unpriced_calls == 0).then_some(self.cost)
+        self.known().filter(|_| self.unpriced_calls == 0).map(|known| known.cost)
+    }
+
+    fn known(&self) -> Option<Amount> {
+        (self.uncounted_calls == 0 || self.uncounted_calls < self.calls).then_some(self.counted)
     }
 
     /// The total tokens and the cost that count against a budget, estimates included.
     pub(crate) fn charged(&self) -> (u64, f64) {
-        (self.input_tokens.saturating_add(self.output_tokens), self.cost)
+        (self.charged.input_tokens.saturating_add(self.charged.output_tokens), self.charged.cost)
     }
 }
 
 impl AddAssign for Usage {
     fn add_assign(&mut self, other: Self) {
         self.calls += other.calls;
-        self.estimated_calls += other.estimated_calls;
+        self.uncounted_calls += other.uncounted_calls;
         self.unpriced_calls += other.unpriced_calls;
+        self.counted += other.counted;
+        self.charged += other.charged;
+        self.details.cached = self.details.cached.saturating_add(other.details.cached);
+        self.details.cache_write = self.details.cache_write.saturating_add(other.details.cache_write);
+        self.details.reasoning = self.details.reasoning.saturating_add(other.details.reasoning);
+    }
+}
+
+impl AddAssign for Amount {
+    fn add_assign(&mut self, other: Self) {
         self.input_tokens = self.input_tokens.saturating_add(other.input_tokens);
         self.output_tokens = self.output_tokens.saturating_add(other.output_tokens);
         self.cost += other.cost;
@@ -89,14 +160,48 @@ impl fmt::Display for Usage {
             1 => f.write_str("1 model call")?,
             calls => write!(f, "{calls} model calls")?,
         }
-        match self.input_tokens().zip(self.output_tokens()) {
-            Some((input, output)) => write!(f, ", {input} tokens in and {output} out")?,
-            None => f.write_str(", tokens unknown")?,
-        }
-        if let Some(cost) = self.cost() {
-            write!(f, ", cost {cost:.4}")?;
-        }
-        Ok(())
+        let Some(Amount { input_tokens, output_tokens, .. }) = self.known() else {
+            return f.write_str(", tokens unknown");
+        };
+        let part = |count: u64, what: &str| if count == 0 { String::new() } else { format!(" ({count} {what})") };
+        write!(f, "{}", part(self.uncounted_calls, "not counted"))?;
+        write!(f, ", {input_tokens} tokens in{}", part(self.details.cached, "cached"))?;
+        write!(f, " and {output_tokens} out{}", part(self.details.reasoning, "of reasoning"))?;
+        self.cost().iter().try_for_each(|cost| write!(f, ", cost {cost:.4}"))
+    }
+}
+
+/// A [`Usage`] in a run's record and in a heartbeat on Temporal. Its field names are stored data.
+#[derive(Serialize, Deserialize)]
+struct StoredUsage {
+    calls: u64,
+    estimated_calls: u64,
+    unpriced_calls: u64,
+    #[serde(flatten)]
+    charged: Amount,
+    /// Written only beside estimates.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    counted: Option<Amount>,
+    #[serde(default, skip_serializing_if = "TokenDetails::is_empty")]
+    details: TokenDetails,
+}
+
+impl From<Usage> for StoredUsage {
+    fn from(Usage { calls, uncounted_calls, unpriced_calls, counted, charged, details }: Usage) -> Self {
+        let counted = (uncounted_calls > 0).then_some(counted);
+        Self { calls, estimated_calls: uncounted_calls, unpriced_calls, charged, counted, details }
+    }
+}
+
+impl From<StoredUsage> for Usage {
+    fn from(StoredUsage { calls, estimated_calls, unpriced_calls, charged, counted, details }: StoredUsage) -> Self {
+        let (uncounted_calls, counted) = match counted {
+            Some(counted) => (estimated_calls, counted),
+            None if estimated_calls == 0 => (0, charged),
+            // Counts and estimates were stored as one sum, so none of it is known to be a count.
+            None => (calls, Amount::default()),
+        };
+        Self { calls, uncounted_calls, unpriced_calls, counted, charged, details }
     }
 }
 
@@ -105,16 +210,44 @@ impl fmt::Display for Usage {
 pub struct Price {
     input: f64,
     output: f64,
+    cached: f64,
+    cache_write: f64,
 }
 
 impl Price {
-    /// The price of a million tokens that the model reads, and of a million that it writes.
+    /// The price of a million tokens that the model reads, and of a million that it writes, in reasoning or in its reply.
     pub fn per_million_tokens(input: f64, output: f64) -> Self {
-        Self { input, output }
+        Self { input, output, cached: input, cache_write: input * 1.25 }
+    }
+
+    /// Sets the price of a million tokens from the provider's prompt cache. The default is that of any input, since
+    /// the discount differs from model to model.
+    #[must_use]
+    pub fn cached(self, per_million_tokens: f64) -> Self {
+        Self { cached: per_million_tokens, ..self }
+    }
+
+    /// Sets the price of a million tokens that are written to that cache. The default is 1.25 times that of any input,
+    /// as Anthropic and OpenAI bill it.
+    #[must_use]
+    pub fn cache_write(self, per_million_tokens: f64) -> Self {
+        Self { cache_write: per_million_tokens, ..self }
+    }
+
+    fn of(self, input: u64, output: u64, TokenDetails { cached, cache_write, .. }: TokenDetails) -> f64 {
+        let parts = [
+            (self.input, input - cached - cache_write),
+            (self.cached, cached),
+            (self.cache_write, cache_write),
+            (self.output, output),
+        ];
+        parts.iter().map(|(price, tokens)| price * *tokens as f64).sum::<f64>() / 1e6
     }
 
     pub(crate) fn is_valid(self) -> bool {
-        [self.input, self.output].iter().all(|price| (0.0..f64::INFINITY).contains(price))
+        [self.input, self.output, self.cached, self.cache_write]
+            .iter()
+            .all(|price| (0.0..f64::INFINITY).contains(price))
     }
 }
 

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use uuid::Uuid;
 
-use crate::{BoxError, Charge, Contract, Engine, EngineReply, EngineRequest, Error, Result};
+use crate::{BoxError, Charge, Contract, Engine, EngineReply, EngineRequest, Error, Result, TokenDetails};
 
 const FORMAT_VERSION: u32 = 1;
 
@@ -37,6 +37,8 @@ struct RecordedCall {
     /// The input and output tokens that were reserved.
     estimate: (u64, u64),
     charge: Charge,
+    #[serde(default, skip_serializing_if = "TokenDetails::is_empty")]
+    details: TokenDetails,
 }
 
 /// Hashes a request. Its context is left out, because that may depend on which runs happened to end first.
@@ -97,8 +99,8 @@ impl<E: Engine> Engine for Recorder<E> {
         let agent = request.contract().agent().to_owned();
         let digests = digests(&request)?;
         let (sender, calls) = std::sync::mpsc::channel();
-        request.on_model_call = Some(Arc::new(move |model, estimate, charge| {
-            _ = sender.send(RecordedCall { model: model.to_owned(), estimate, charge });
+        request.on_model_call = Some(Arc::new(move |model, estimate, charge, details| {
+            _ = sender.send(RecordedCall { model: model.to_owned(), estimate, charge, details });
         }));
         let reply = self.engine.run(request).await?;
         let outputs = reply
@@ -189,8 +191,10 @@ impl Engine for Replay {
     async fn run(&self, request: EngineRequest) -> Result<EngineReply, BoxError> {
         let key = (request.contract().agent().to_owned(), digests(&request)?);
         let recorded = self.next_reply(&key)?;
-        for RecordedCall { model, estimate: (input, output), charge } in recorded.calls {
-            request.reserve_call(&model, input, output).await?.charge(charge);
+        for RecordedCall { model, estimate: (input, output), charge, details } in recorded.calls {
+            let mut call = request.reserve_call(&model, input, output).await?;
+            call.charge(charge);
+            call.itemize(details);
         }
         let mut reply = EngineReply::new();
         for (name, json) in &recorded.outputs {

@@ -57,9 +57,12 @@ export function usageFacts(usage) {
   if (!usage?.calls) return {};
   /** @param {number | null} tokens */
   const known = (tokens) => (tokens === null ? 'unknown' : count(tokens));
+  /** @param {number} amount @param {string} what */
+  const part = (amount, what) => (amount ? ` (${count(amount)} ${what})` : '');
   return {
-    'Model calls': count(usage.calls),
-    Tokens: `${known(usage.input_tokens)} in, ${known(usage.output_tokens)} out`,
+    'Model calls': count(usage.calls) + part(usage.uncounted_calls, 'not counted'),
+    Tokens: `${known(usage.input_tokens)} in${part(usage.cached_tokens, 'cached')}, `
+      + `${known(usage.output_tokens)} out${part(usage.reasoning_tokens, 'of reasoning')}`,
     Cost: usage.cost?.toFixed(4),
   };
 }

@@ -104,11 +104,13 @@ impl Progress {
             End::ShutDown => ("failed", Some(failure("server_error", "The agent is shutting down."))),
             End::Cancelled => ("cancelled", None),
         };
-        let usage = usage.and_then(|usage| usage.input_tokens().zip(usage.output_tokens())).map(|(input, output)| {
-            json!({
+        let usage = usage.and_then(|usage| {
+            let (input, output) = usage.input_tokens().zip(usage.output_tokens())?;
+            Some(json!({
                 "input_tokens": input, "output_tokens": output, "total_tokens": input.saturating_add(output),
-                "input_tokens_details": { "cached_tokens": 0 }, "output_tokens_details": { "reasoning_tokens": 0 },
-            })
+                "input_tokens_details": { "cached_tokens": usage.cached_tokens() },
+                "output_tokens_details": { "reasoning_tokens": usage.reasoning_tokens() },
+            }))
         });
         for (field, value) in [("status", status.into())].into_iter().chain(detail).chain(usage.map(|it| ("usage", it)))
         {

@@ -61,11 +61,13 @@ pub(super) async fn read(caller: Caller, State(shared): State<Arc<Shared>>) -> R
     let metered = || by_agent.iter().filter(|(_, runs)| runs.usage.calls() > 0);
     let calls = metered().map(|(agent, runs)| (labels(&[("agent", agent)]), runs.usage.calls()));
     page.family(("flock_model_calls_total", "counter", "Calls to models."), calls);
+    let uncounted = metered().map(|(agent, runs)| (labels(&[("agent", agent)]), runs.usage.uncounted_calls()));
+    page.family(("flock_model_uncounted_calls_total", "counter", "Calls whose tokens are not known."), uncounted);
     let tokens = metered().flat_map(|(agent, runs)| {
         let known = [("input", runs.usage.input_tokens()), ("output", runs.usage.output_tokens())];
         known.into_iter().filter_map(move |(direction, count)| Some((of(agent, "direction", direction), count?)))
     });
-    page.family(("flock_model_tokens_total", "counter", "Tokens, while every call has reported them."), tokens);
+    page.family(("flock_model_tokens_total", "counter", "Tokens of the counted calls."), tokens);
 
     let now: Vec<_> = caller.agents().map(|agent| labels(&[("agent", agent.name)])).zip(activity).collect();
     page.family(

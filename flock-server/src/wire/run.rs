@@ -41,12 +41,20 @@ pub(crate) struct Failure {
     message: String,
 }
 
-/// A null means that a provider did not say.
+/// The tokens and the cost are those of the counted calls, and null if there are none.
 #[derive(Serialize, JsonSchema)]
 pub(crate) struct Usage {
     calls: u64,
+    /// Those that were cut short, or whose provider gave no count.
+    uncounted_calls: u64,
     input_tokens: Option<u64>,
+    /// The input tokens that came from a prompt cache.
+    cached_tokens: u64,
+    /// The input tokens that were written to a prompt cache.
+    cache_write_tokens: u64,
     output_tokens: Option<u64>,
+    /// The output tokens that were spent on reasoning.
+    reasoning_tokens: u64,
     cost: Option<f64>,
 }
 
@@ -108,8 +116,16 @@ impl From<&flock_core::Failure> for Failure {
 
 impl From<flock_core::Usage> for Usage {
     fn from(usage: flock_core::Usage) -> Self {
-        let (input_tokens, output_tokens) = (usage.input_tokens(), usage.output_tokens());
-        Self { calls: usage.calls(), input_tokens, output_tokens, cost: usage.cost() }
+        Self {
+            calls: usage.calls(),
+            uncounted_calls: usage.uncounted_calls(),
+            input_tokens: usage.input_tokens(),
+            cached_tokens: usage.cached_tokens(),
+            cache_write_tokens: usage.cache_write_tokens(),
+            output_tokens: usage.output_tokens(),
+            reasoning_tokens: usage.reasoning_tokens(),
+            cost: usage.cost(),
+        }
     }
 }
 

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::meter::Reservation;
 use crate::agent::engine::OnModelCall;
 use crate::agent::trace::OpenSpan;
-use crate::{Ctx, EngineRequest, Error, Price, Result, Usage};
+use crate::{Ctx, EngineRequest, Error, Price, Result, TokenDetails, Usage};
 
 /// What one request to a model used.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -20,9 +20,9 @@ pub enum Charge {
     Unknown,
     /// The provider's count.
     Tokens {
-        /// What the model read.
+        /// What the model read, cached or not.
         input: u64,
-        /// What the model wrote.
+        /// What the model wrote, its reasoning included.
         output: u64,
     },
 }
@@ -37,6 +37,7 @@ pub struct ModelCall {
     /// The expected input and output tokens.
     estimate: (u64, u64),
     charge: Charge,
+    details: TokenDetails,
     reservations: Vec<Reservation>,
     on_model_call: Option<OnModelCall>,
     span: Option<Box<OpenSpan>>,
@@ -59,7 +60,7 @@ impl EngineRequest {
         let price = budgets.prices.get(model).copied();
         let mut reservations = Vec::new();
         for meter in ctx.meters() {
-            let reserved = meter.reserve(Usage::of_call(input_tokens, output_tokens, true, price)).await;
+            let reserved = meter.reserve(Usage::estimated(input_tokens, output_tokens, price)).await;
             if let Err(exceeded) = &reserved {
                 ctx.run.totals().exceeded = Some(exceeded.clone());
             }
@@ -72,6 +73,7 @@ impl EngineRequest {
             price,
             estimate: (input_tokens, output_tokens),
             charge: Charge::Nothing,
+            details: TokenDetails::default(),
             reservations,
             on_model_call: self.on_model_call.clone(),
             span,
@@ -84,17 +86,22 @@ impl ModelCall {
     pub fn charge(&mut self, charge: Charge) {
         self.charge = charge;
     }
+
+    /// Says which parts of a [`Charge::Tokens`] were cached, or spent on reasoning.
+    pub fn itemize(&mut self, details: TokenDetails) {
+        self.details = details;
+    }
 }
 
 impl Drop for ModelCall {
     fn drop(&mut self) {
         let usage = match self.charge {
             Charge::Nothing => Usage::default(),
-            Charge::Unknown => Usage::of_call(self.estimate.0, self.estimate.1, true, self.price),
-            Charge::Tokens { input, output } => Usage::of_call(input, output, false, self.price),
+            Charge::Unknown => Usage::estimated(self.estimate.0, self.estimate.1, self.price),
+            Charge::Tokens { input, output } => Usage::counted(input, output, self.details, self.price),
         };
         if let Some(span) = &mut self.span {
-            span.end_model(self.charge, usage.cost());
+            span.end_model(self.charge, usage);
         }
         if self.charge == Charge::Nothing {
             return;
@@ -104,7 +111,7 @@ impl Drop for ModelCall {
             reservation.actual = usage;
         }
         if let Some(on_model_call) = &self.on_model_call {
-            on_model_call(&self.model, self.estimate, self.charge);
+            on_model_call(&self.model, self.estimate, self.charge, self.details);
         }
     }
 }

@@ -5,10 +5,10 @@ use std::sync::Arc;
 
 use super::{Contract, ExpectedOutput};
 use crate::agent::groups::BatchGroups;
-use crate::{AnyArtifact, Artifact, Charge, Ctx, Error, Event, FlockType, Result, Tool};
+use crate::{AnyArtifact, Artifact, Charge, Ctx, Error, Event, FlockType, Result, TokenDetails, Tool};
 
-/// Called after each model call of a request, with the model, the estimated input and output tokens, and the charge.
-pub(crate) type OnModelCall = Arc<dyn Fn(&str, (u64, u64), Charge) + Send + Sync>;
+/// Called after each model call of a request, with the model, the estimated input and output tokens, and the count.
+pub(crate) type OnModelCall = Arc<dyn Fn(&str, (u64, u64), Charge, TokenDetails) + Send + Sync>;
 
 /// One call to an engine.
 #[derive(Clone)]

@@ -10,7 +10,7 @@ use super::{ParentSpan, Span, SpanContext, SpanError, SpanKind, Tracer};
 use crate::agent::run::Run;
 use crate::agent::services::Services;
 use crate::base::clock::Clock;
-use crate::{AnyArtifact, Charge, Ctx, FailureKind, Result, Visibility};
+use crate::{AnyArtifact, Charge, Ctx, FailureKind, Result, Usage, Visibility};
 
 const MAX_LINKS: usize = 128;
 const MAX_ERROR_BYTES: usize = 8192;
@@ -147,9 +147,10 @@ impl OpenSpan {
         let mut open = Self::under_run(ctx, SpanKind::Model, "chat", model)?;
         let provider = match provider {
             "azure" => "azure.ai.openai",
-            "bedrock" => "aws.bedrock",
+            "bedrock_api" => "aws.bedrock",
             "gemini" => "gcp.gemini",
             "mistral" => "mistral_ai",
+            "vertex" => "gcp.vertex_ai",
             "xai" => "x_ai",
             other => other,
         };
@@ -159,12 +160,16 @@ impl OpenSpan {
         Some(open)
     }
 
-    pub(crate) fn end_model(&mut self, charge: Charge, cost: Option<f64>) {
+    pub(crate) fn end_model(&mut self, charge: Charge, usage: Usage) {
         match charge {
             Charge::Tokens { input, output } => {
                 self.set("gen_ai.usage.input_tokens", input);
                 self.set("gen_ai.usage.output_tokens", output);
-                self.set("flock.usage.cost", cost);
+                let part = |tokens: u64| (tokens > 0).then_some(tokens);
+                self.set("gen_ai.usage.cache_read.input_tokens", part(usage.cached_tokens()));
+                self.set("gen_ai.usage.cache_creation.input_tokens", part(usage.cache_write_tokens()));
+                self.set("gen_ai.usage.reasoning.output_tokens", part(usage.reasoning_tokens()));
+                self.set("flock.usage.cost", usage.cost());
             }
             Charge::Nothing if self.span.error.is_none() => self.fail("error", "it was not sent, or was turned away"),
             _ => {}
