@@ -66,10 +66,34 @@ fn digests(request: &EngineRequest) -> Result<Digests> {
     ];
     let digest = |mut part: Value| {
         // A `HashMap` iterates in a different order in every process.
+        gather_plain_variants(&mut part);
         part.sort_all_objects();
         Uuid::new_v5(&Uuid::NAMESPACE_OID, part.to_string().as_bytes()).simple().to_string()
     };
     Ok(parts.into_iter().map(|(name, part)| (name.to_owned(), digest(part))).collect())
+}
+
+/// The format hashes an enum's unit variants that have no description as one `enum`, before its other variants.
+fn gather_plain_variants(json: &mut Value) {
+    if let Some(Value::Array(variants)) = json.get_mut("oneOf") {
+        let is_plain = |variant: &mut Value| {
+            *variant == json!({ "type": "string", "const": variant["const"] })
+                || *variant == json!({ "type": "string", "enum": variant["enum"] })
+        };
+        let names = variants.extract_if(.., is_plain).flat_map(|variant| match &variant["enum"] {
+            Value::Array(names) => names.clone(),
+            _ => vec![variant["const"].clone()],
+        });
+        let names: Vec<_> = names.collect();
+        if !names.is_empty() {
+            variants.insert(0, json!({ "type": "string", "enum": names }));
+        }
+    }
+    match json {
+        Value::Array(items) => items.iter_mut().for_each(gather_plain_variants),
+        Value::Object(fields) => fields.values_mut().for_each(gather_plain_variants),
+        _ => {}
+    }
 }
 
 /// An engine that wraps another, and writes each reply to a file for [`Replay`].

@@ -4,7 +4,9 @@ use proc_macro2::{Span, TokenStream, TokenTree};
 use quote::{ToTokens, quote};
 use syn::ext::IdentExt;
 use syn::parse::{ParseStream, Parser};
-use syn::{Attribute, Data, DeriveInput, Error, Field, Ident, LitStr, Meta, Path, Result, parse_quote};
+use syn::{
+    Attribute, Data, DeriveInput, Error, Field, Fields, Ident, LitStr, Meta, Path, Result, Variant, parse_quote,
+};
 
 use super::attr::{Options, is_named, take_derives};
 use super::nested;
@@ -30,6 +32,9 @@ pub(crate) fn expand(args: TokenStream, item: TokenStream) -> TokenStream {
         return refuse(error.clone(), &input);
     }
 
+    if options.derives("JsonSchema") {
+        keep_variant_order(&mut input.data);
+    }
     let derives = derives(&mut input, &options, &krate, enforces);
     let implementation = implement(&input, &options, &krate);
     let error = has_rules.err().map(Error::into_compile_error);
@@ -107,6 +112,21 @@ fn describe_fields(input: &mut DeriveInput, options: &Options, private: &TokenSt
         first_error.get_or_insert(Error::new(opt_out.span(), message));
     }
     first_error.map_or(Ok(has_rules), Err)
+}
+
+/// schemars moves the unit variants that have no attribute of its own to the front. A model reads meaning into their
+/// order, so each that would move gets an attribute that says nothing.
+fn keep_variant_order(data: &mut Data) {
+    let Data::Enum(data) = data else { return };
+    let is_plain = |variant: &Variant| {
+        let is_read = |attr: &Attribute| ["doc", "schemars", "deprecated"].iter().any(|it| attr.path().is_ident(it));
+        matches!(variant.fields, Fields::Unit) && !variant.attrs.iter().any(is_read)
+    };
+    for variant in data.variants.iter_mut().skip_while(|variant| is_plain(variant)) {
+        if is_plain(variant) {
+            variant.attrs.push(parse_quote!(#[schemars(description = "")]));
+        }
+    }
 }
 
 /// The value of `key = ..` in an attribute called `name`.

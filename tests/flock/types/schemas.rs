@@ -117,3 +117,19 @@ async fn an_opaque_field_or_one_with_a_serde_module_allows_any_value() {
     assert_eq!(schema["properties"], json!({"needed": true, "optional": true, "text": true}));
     assert_eq!(schema["required"], json!(["needed", "text"]));
 }
+
+#[tokio::test]
+async fn variants_keep_their_declared_order_whichever_have_doc_comments() {
+    #[flock_type]
+    enum Severity {
+        Low,
+        /// Customers notice.
+        Medium,
+        High,
+        Other(String),
+        Unknown,
+    }
+    let text = schema_of(Severity::Low).await.to_string();
+    let places = ["Low", "Medium", "High", "Other", "Unknown"].map(|name| text.find(&format!("{name:?}")).unwrap());
+    assert!(places.is_sorted() && text.matches("description").count() == 1, "{text}");
+}
