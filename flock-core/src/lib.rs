@@ -59,7 +59,7 @@ pub use crate::base::id::{ArtifactId, CorrelationId, RunId};
 pub use crate::data::artifact::{AnyArtifact, Artifact};
 pub use crate::data::decision::{Condition, Decision, Question, QuestionInfo, QuestionKind};
 pub use crate::data::error::{Error, Result};
-pub use crate::data::image::Image;
+pub use crate::data::media::{Document, Image};
 pub use crate::data::report::{
     Expired, ExpiryReason, Failure, FailureKind, Report, RunsFailed, Waiting, Withheld, WorkflowError,
 };

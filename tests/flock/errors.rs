@@ -6,7 +6,7 @@ use std::io;
 use flock::prelude::*;
 use flock::store::MemoryBackend;
 use flock::testing::Replay;
-use flock::{Error, Failure, Image, TopicPattern};
+use flock::{Document, Error, Failure, Image, TopicPattern};
 
 use crate::scene::*;
 
@@ -64,6 +64,8 @@ fn a_file_that_cannot_be_used_says_which_and_why() {
         assert!(matches!(&error, Error::File { path, .. } if *path == missing), "{error}");
         assert_eq!(cause::<io::Error>(&error).unwrap().kind(), io::ErrorKind::NotFound);
     }
+    assert!(matches!(Document::from_bytes(*b"PK\x03\x04"), Err(Error::InvalidArgument(_))));
+    assert!(Document::from_bytes(*b"\xef\xbb\xbf\r\n%PDF-1.7").is_ok());
     assert!(matches!(Image::from_bytes(b"text".to_vec()), Err(Error::InvalidArgument(_))));
     assert!(matches!(Image::from_bytes(vec![0; 64 << 20]), Err(Error::TooLarge { .. })));
     assert!(matches!(TopicPattern::new(""), Err(Error::InvalidArgument(_))));

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use flock::prelude::*;
 use flock::testing::{Invented, Recorder, Replay, Scripted};
-use flock::{BoxError, Charge, Engine, Image};
+use flock::{BoxError, Charge, Document, Engine, Image, TokenDetails};
 
 use crate::scene::*;
 
@@ -61,6 +61,7 @@ struct Awkward {
     #[serde(flatten)]
     expression: Expression,
     picture: Image,
+    contract: Document,
     id: uuid::Uuid,
     link: url::Url,
     when: jiff::Timestamp,
@@ -95,7 +96,10 @@ struct Oracle;
 struct Reworded;
 
 async fn counts_letters(request: EngineRequest) -> Result<EngineReply, BoxError> {
-    request.reserve_call("test/m", 1, 1).await?.charge(Charge::Tokens { input: 5, output: 2 });
+    let (mut call, mut details) = (request.reserve_call("test/m", 1, 1).await?, TokenDetails::default());
+    details.cached = 3;
+    call.charge(Charge::Tokens { input: 5, output: 2 });
+    call.itemize(details);
     Ok(EngineReply::new().with(b(request.input::<Question>()?.0.len() as u32)))
 }
 
@@ -113,7 +117,7 @@ async fn a_recording_replays_outputs_and_usage_and_says_what_changed() {
     std::fs::write(&path, format!("\u{feff}{}\r\n", recorded.replace('\n', "\r\n"))).unwrap();
     let flock = on(Replay::open(&path).unwrap()).await;
     assert_eq!(flock.invoke(Oracle, question()).await.unwrap(), b(7));
-    assert_eq!(flock.usage().input_tokens(), Some(5));
+    assert_eq!((flock.usage().input_tokens(), flock.usage().cached_tokens()), (Some(5), 3));
     let error = flock.invoke(Oracle, Question("?".into())).await.unwrap_err().to_string();
     assert!(error.ends_with("replies.jsonl in its inputs; record it again"), "{error}");
     let error = flock.invoke(Reworded, question()).await.unwrap_err().to_string();
@@ -121,4 +125,30 @@ async fn a_recording_replays_outputs_and_usage_and_says_what_changed() {
 
     std::fs::write(&path, format!("{recorded}{}", &recorded[..40])).unwrap();
     assert!(Replay::open(&path).unwrap_err().to_string().contains("line 2"));
+}
+
+#[tokio::test]
+async fn a_recording_of_format_1_replays() {
+    #[flock_type]
+    #[derive(PartialEq)]
+    enum Severity {
+        Low,
+        /// Customers notice.
+        Medium,
+        High,
+        Other(String),
+        Unknown,
+    }
+    #[flock_type]
+    struct Incident {
+        earlier: Option<Severity>,
+    }
+    /// Rates an incident.
+    #[agent(consumes(Incident), publishes(Severity))]
+    struct Rater;
+
+    let replay = Replay::open(concat!(env!("CARGO_MANIFEST_DIR"), "/fixtures/recording-1.jsonl")).unwrap();
+    let flock = Flock::builder().engine(replay).build().await.unwrap();
+    assert_eq!(flock.invoke(Rater, Incident { earlier: None }).await.unwrap(), Severity::High);
+    assert_eq!(flock.usage().input_tokens(), Some(5));
 }

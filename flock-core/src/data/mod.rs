@@ -1,7 +1,7 @@
 //! Layer 2: the values that all other layers pass around. It applies no gate rule, and calls no store or agent.
 //!
 //! The modules:
-//! - `types` describes and validates Flock types. `image` and `decision` are types that Flock itself provides.
+//! - `types` describes and validates Flock types. `media` and `decision` have types that Flock itself provides.
 //! - `artifact` is a value with its header. The header holds a `lineage`, a `visibility`, a `topic` and a
 //!   `span_context`.
 //! - `key` turns the key of a `join` into bytes.
@@ -12,9 +12,9 @@ pub(crate) mod artifact;
 pub(crate) mod bits;
 pub(crate) mod decision;
 pub(crate) mod error;
-pub(crate) mod image;
 pub(crate) mod key;
 pub(crate) mod lineage;
+pub(crate) mod media;
 pub(crate) mod record;
 pub(crate) mod report;
 pub(crate) mod retention;

@@ -73,7 +73,7 @@ impl FlockComponent for Console {
         }
         let mut lines = vec![heading];
         if self.shows(artifact.visibility())
-            && let Ok(json) = artifact.to_json_with_images(&mut Vec::new())
+            && let Ok(json) = artifact.to_json_with_files(&mut Vec::new(), &mut Vec::new())
         {
             outline("", &json, 1, &mut lines);
         }

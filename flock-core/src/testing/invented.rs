@@ -196,7 +196,10 @@ impl ValueGenerator<'_> {
             "uri" => format!("https://example.com/{word}"),
             "ip" | "ipv4" => format!("192.0.2.{day}"),
             "ipv6" => format!("2001:db8::{day}"),
-            // Just enough of a GIF for its format to be recognised.
+            // Just enough of a PDF or a GIF for its format to be recognised.
+            "data-url" if schema["contentMediaType"] == "application/pdf" => {
+                "data:application/pdf;base64,JVBERi0xLjcK".to_owned()
+            }
             "data-url" => "data:image/gif;base64,R0lGODlhAQABAAAAADs=".to_owned(),
             _ => {
                 let from_pattern =
