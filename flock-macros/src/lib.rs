@@ -119,6 +119,7 @@ pub fn decision(args: TokenStream, item: TokenStream) -> TokenStream {
 /// | Option | Meaning |
 /// |---|---|
 /// | `name = ".."` | The default is the identifier |
+/// | `parallel` | Its calls may run beside others of the same reply. By default they run in order |
 /// | `crate = path` | Where Flock is, if the manifest does not say |
 #[proc_macro_attribute]
 pub fn flock_tool(args: TokenStream, item: TokenStream) -> TokenStream {

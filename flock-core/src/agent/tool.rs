@@ -25,6 +25,7 @@ pub struct Tool {
     name: Arc<str>,
     description: Arc<str>,
     parameters: Arc<Value>,
+    is_parallel: bool,
     call: Arc<ToolFn>,
 }
 
@@ -36,7 +37,20 @@ impl Tool {
         Fut: Future<Output = Result<Value, BoxError>> + Send + 'static,
     {
         let call = Arc::new(move |ctx, arguments| call(ctx, arguments).boxed());
-        Self { name: name.into(), description: description.into(), parameters: Arc::new(parameters), call }
+        let parameters = Arc::new(parameters);
+        Self { name: name.into(), description: description.into(), parameters, is_parallel: false, call }
+    }
+
+    /// Says whether a call may run beside others of the same reply, as one that only reads can. By default the calls
+    /// of a reply run in order.
+    #[must_use]
+    pub fn parallel(self, is_parallel: bool) -> Self {
+        Self { is_parallel, ..self }
+    }
+
+    /// Whether a call may run beside others of the same reply.
+    pub fn is_parallel(&self) -> bool {
+        self.is_parallel
     }
 
     /// The name by which a model calls the tool.
@@ -190,6 +204,7 @@ pub fn typed_tool<A: FlockType>(
     Tool::new(name, description, parameters, move |ctx, json| async move {
         let arguments = A::INFO.read_json(&json)?;
         (A::INFO.methods.validate)(&*arguments)?;
+        A::INFO.check_nothing_dropped(&json, &*arguments)?;
         let arguments = arguments.downcast().map_err(|_| "the arguments have another type")?;
         call(ctx, *arguments).await
     })

@@ -20,6 +20,7 @@ pub use self::access::{Access, Activity, Submission};
 pub use self::import::{ImportedArtifact, import};
 pub use self::operating::OperatorBuilder;
 pub use crate::agent::ctx::note_quoted_reply;
+pub use crate::agent::engine::add_whole_json;
 pub use crate::agent::events::Observer;
 #[cfg(feature = "cluster")]
 pub use crate::cluster::exports as cluster;

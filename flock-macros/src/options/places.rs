@@ -88,7 +88,7 @@ pub(crate) const MCP: Place = Place::new("`mcp(..)`", &["allow"]);
 pub(crate) const AFTER: Place = Place::new("`After(..)`", &["then"]);
 
 pub(crate) const DECISION: Place = Place::new("`#[decision(..)]`", &["scale", "checklist", "name", "crate"]);
-pub(crate) const FLOCK_TOOL: Place = Place::new("`#[flock_tool(..)]`", &["name", "crate"]);
+pub(crate) const FLOCK_TOOL: Place = Place::new("`#[flock_tool(..)]`", &["name", "parallel", "crate"]);
 pub(crate) const WORKFLOW: Place = Place::new("`#[workflow(..)]`", &["inputs", "agents", "outputs", "crate"]);
 
 pub(super) const EVERY: &[Place] = &[

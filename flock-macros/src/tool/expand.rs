@@ -48,7 +48,7 @@ pub(super) fn tool(tool: &Tool<'_>) -> TokenStream {
             [] => (quote!(#ty), None),
         },
     };
-    let ident = &signature.ident;
+    let (ident, is_parallel) = (&signature.ident, tool.is_parallel);
     let steps = quote! {
         let #value = #ident(#(#arguments),*).await #check;
         <#success as __flock::ToolResult>::into_json(#value)
@@ -57,7 +57,7 @@ pub(super) fn tool(tool: &Tool<'_>) -> TokenStream {
     let call = quote_spanned!(ident.span()=> |#ctx, #given| ::std::boxed::Box::pin(async move { #steps }));
     quote! {
         (
-            __flock::typed_tool::<__FlockArguments>(#name, #description, #call),
+            __flock::typed_tool::<__FlockArguments>(#name, #description, #call).parallel(#is_parallel),
             ::std::vec![#(__flock::state_need::<#states>()),*],
         )
     }

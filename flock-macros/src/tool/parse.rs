@@ -15,6 +15,7 @@ const MAX_NAME_BYTES: usize = 64;
 #[derive(Default)]
 pub(super) struct Options {
     name: Option<Text>,
+    is_parallel: bool,
     pub(super) krate: Option<Path>,
 }
 
@@ -23,6 +24,7 @@ impl Options {
         options::parse(input, &places::FLOCK_TOOL, |entry| {
             match entry.name() {
                 "name" => self.name = Some(entry.value("\"search\"")?),
+                "parallel" => self.is_parallel = entry.flag().map(|()| true)?,
                 _ => self.krate = Some(entry.value("path::to::flock")?),
             }
             Ok(())
@@ -33,6 +35,7 @@ impl Options {
 pub(super) struct Tool<'a> {
     pub(super) item: &'a ItemFn,
     pub(super) name: String,
+    pub(super) is_parallel: bool,
     pub(super) parameters: Vec<Parameter<'a>>,
 }
 
@@ -63,7 +66,8 @@ impl<'a> Tool<'a> {
             return Err(Error::new(span, message));
         }
         let typed = item.sig.inputs.iter().filter_map(|it| if let FnArg::Typed(it) = it { Some(it) } else { None });
-        Ok(Self { item, name, parameters: typed.map(Parameter::of).collect::<Result<_>>()? })
+        let parameters = typed.map(Parameter::of).collect::<Result<_>>()?;
+        Ok(Self { item, name, is_parallel: options.is_parallel, parameters })
     }
 }
 

@@ -9,7 +9,7 @@ mod request;
 use futures_util::future::BoxFuture;
 
 pub use self::contract::{Contract, ExpectedOutput};
-pub use self::reply::EngineReply;
+pub use self::reply::{EngineReply, add_whole_json};
 pub use self::request::EngineRequest;
 pub(crate) use self::request::OnModelCall;
 use crate::BoxError;

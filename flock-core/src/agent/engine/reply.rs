@@ -33,3 +33,16 @@ impl EngineReply {
         Ok(self)
     }
 }
+
+/// Like [`EngineReply::with_json`], and fails too if the type would drop a part of the JSON.
+pub fn add_whole_json(
+    reply: &mut EngineReply,
+    output: &ExpectedOutput,
+    json: &serde_json::Value,
+) -> Result<(), ValidationError> {
+    for value in EngineReply::new().with_json(output, json)?.values {
+        output.info.check_nothing_dropped(json, &*value.payload)?;
+        reply.values.push(value);
+    }
+    Ok(())
+}

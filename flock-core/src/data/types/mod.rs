@@ -4,11 +4,13 @@
 //! - `value` has erased values and the operations on them, and `stored` reads and migrates them from a store.
 //! - `validate` checks a value by serializing it with the `walker`. `rules` has the field rules, `fields` the field
 //!   types that each applies to, and `number` their bounds.
+//! - `dropped` finds what deserializing a model's JSON would lose.
 //! - `nested` words the compile error for a field type that lacks `#[flock_type]`.
 //! - A *declared* type has no Rust type, and is given as text such as `query: str`. `signature` parses the text,
 //!   `shape` checks values and writes the schema, and `declared` makes the `TypeInfo`.
 
 mod declared;
+mod dropped;
 mod fields;
 pub(crate) mod nested;
 pub(crate) mod number;
