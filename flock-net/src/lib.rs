@@ -8,10 +8,9 @@ use rustls_platform_verifier::BuilderVerifierExt;
 
 /// A connection in the clear must work on a machine that has no certificates, so they are read only if `is_used`.
 pub fn tls_config(is_used: bool) -> Result<ClientConfig, BoxError> {
-    // ring builds with a C compiler alone, and naming it here leaves the process's default provider to the program.
-    #[allow(deprecated, reason = "ring has no post-quantum key exchange, which no peer demands")]
-    let ring = Arc::new(rustls::crypto::ring::default_provider());
-    let builder = ClientConfig::builder_with_provider(ring).with_safe_default_protocol_versions()?;
+    // Naming it here leaves the process's default provider to the program.
+    let provider = Arc::new(rustls::crypto::aws_lc_rs::default_provider());
+    let builder = ClientConfig::builder_with_provider(provider).with_safe_default_protocol_versions()?;
     let builder = if is_used {
         builder.with_platform_verifier()?
     } else {
@@ -27,6 +26,7 @@ pub fn http_client(url: &reqwest::Url, alpn: &[&str]) -> Result<reqwest::ClientB
     tls.alpn_protocols = alpn.iter().map(|protocol| protocol.as_bytes().to_vec()).collect();
     Ok(reqwest::Client::builder()
         .tls_backend_preconfigured(tls)
+        .user_agent(concat!("flock-agents/", env!("CARGO_PKG_VERSION")))
         .redirect(reqwest::redirect::Policy::none())
         .connect_timeout(std::time::Duration::from_secs(20)))
 }

@@ -32,10 +32,9 @@ pub(super) struct Client {
 
 impl Client {
     pub(super) fn new(hub: &Hub, repository: &str, policy: NetworkPolicy) -> Self {
-        // ureq's own choice, aws-lc, would add a large C library to the build.
-        #[allow(deprecated, reason = "ring has no post-quantum key exchange, which the hub does not demand")]
-        let ring = Arc::new(rustls::crypto::ring::default_provider());
-        let tls = TlsConfig::builder().unversioned_rustls_crypto_provider(ring).root_certs(RootCerts::PlatformVerifier);
+        let provider = Arc::new(rustls::crypto::aws_lc_rs::default_provider());
+        let tls = TlsConfig::builder().unversioned_rustls_crypto_provider(provider);
+        let tls = tls.root_certs(RootCerts::PlatformVerifier);
         // Redirects are followed in `send`, which decides where the token goes.
         let config = Agent::config_builder().tls_config(tls.build()).http_status_as_error(false).max_redirects(0);
         let repository_url = format!("{}/{repository}", hub.endpoint.trim_end_matches('/'));
