@@ -40,7 +40,7 @@ pub mod engines {
     pub use flock_engines::McpServer;
     #[cfg(feature = "semantic")]
     pub use flock_engines::MiniLm;
-    pub use flock_engines::{Llm, LlmError};
+    pub use flock_engines::{Api, Llm, LlmError, ReasoningEffort, SchemaMode};
 }
 
 /// Hosting in Microsoft Foundry, by the Responses protocol.

@@ -1,13 +1,15 @@
 //! The one JSON object that holds all the outputs of a run.
 
+use std::cell::LazyCell;
 use std::ops::RangeInclusive;
 
+use flock_core::unstable::add_whole_json;
 use flock_core::{Contract, EngineReply, ExpectedOutput};
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 use crate::chat::OutputSchema;
 use crate::extract::extract;
-use crate::schema::{self, Definition, Dialect, Field, Kind, Shape};
+use crate::schema::{self, Decode, Definition, Dialect, Field, Kind, Reading, Shape};
 use crate::{LlmError, numbered};
 
 /// Beyond this many faults, a re-ask would only distract.
@@ -29,8 +31,9 @@ impl<'a> Answer<'a> {
             let type_name = output.type_name();
             let (json, unfit) =
                 (output.schema(), |reason| LlmError::Schema { type_name: type_name.to_owned(), reason });
-            if json.to_string().contains(r#""contentMediaType":"image/*""#) {
-                return Err(unfit("it has an `Image`, which a language model can read but not make".to_owned()));
+            if json.to_string().contains(r#""format":"data-url""#) {
+                let reason = "it has an `Image` or a `Document`, which a language model can read but not make";
+                return Err(unfit(reason.to_owned()));
             }
             let mut shape = schema::read(type_name, &json, &mut definitions).map_err(unfit)?;
             if output.is_for_each() {
@@ -76,45 +79,84 @@ impl<'a> Answer<'a> {
 
     /// The validated outputs and the reasoning in a model's reply, or what is wrong with it, in words for the model.
     pub(crate) fn parse(&self, reply: &str) -> Result<(EngineReply, Option<String>), String> {
-        let top = match self.sole_struct().map(|shape| &shape.kind) {
-            Some(Kind::Object(fields)) => fields,
-            _ => &self.fields,
-        };
-        let mut json = extract(reply, |json| top.iter().any(|field| json.get(&field.name).is_some()))?;
-        let reasoning = self.reasoning.as_ref().and_then(|field| json.get(&field.name)?.as_str()).map(str::to_owned);
-        if let [only] = &self.fields[..] {
-            // A model that is not held to the schema may leave the wrapper out, or add one.
-            let own_field = self.sole_struct().is_some() && top.iter().any(|field| json.get(&field.name).is_some());
-            if own_field || json.get(&only.name).is_none() {
-                json = Value::from_iter([(only.name.clone(), json)]);
-            }
-        }
-        let (mut values, mut faults) = (Vec::new(), Vec::new());
+        let mut json = extract(reply, |json| self.has_wanted_field(json))?;
+        let reasoning = self.take_reasoning(&mut json);
+        let mut wrapper = self.wrapped(json)?;
+        let (mut outputs, mut faults) = (EngineReply::new(), Vec::new());
         for (output, field) in self.outputs.iter().zip(&self.fields) {
-            match self.items(json.get_mut(&field.name).map(Value::take), output, field) {
-                Ok(items) => values.extend(items.into_iter().enumerate().map(|(n, item)| (output, n, item))),
-                Err(fault) => faults.push(format!("invalid {}: {fault}", output.type_name())),
-            }
-        }
-        let mut outputs = EngineReply::new();
-        for (output, n, item) in values {
+            let json = wrapper.shift_remove(&field.name);
             // After a fault the rest is only checked, so that one re-ask can name them all.
-            outputs = outputs.with_json(output, &item).unwrap_or_else(|fault| {
-                faults.push(match output {
-                    _ if output.is_for_each() => format!("the item for input {}: {fault}", n + 1),
-                    _ if is_single(output) => fault.to_string(),
-                    _ => format!("item {n}: {fault}"),
-                });
-                EngineReply::new()
-            });
+            faults.extend(self.add(&mut outputs, json, output, field).err().into_iter().flatten());
         }
         faults.truncate(MAX_FAULTS);
         if faults.is_empty() { Ok((outputs, reasoning)) } else { Err(faults.join("; ")) }
     }
 
-    fn items(&self, json: Option<Value>, output: &ExpectedOutput, field: &Field) -> Result<Vec<Value>, String> {
-        let json = json.ok_or_else(|| format!("the field `{}` is missing", field.name))?;
-        match schema::restore(json, &field.shape, &self.definitions)? {
+    fn take_reasoning(&self, json: &mut Value) -> Option<String> {
+        let name = &self.reasoning.as_ref()?.name;
+        // Without the wrapper, a field of that name may be the output's own.
+        let is_own = match &self.fields[..] {
+            [Field { name: wrapper, shape: Shape { kind: Kind::Object(fields), .. }, .. }] => {
+                json.get(wrapper).is_none() && fields.iter().any(|field| field.name == *name)
+            }
+            _ => false,
+        };
+        let reasoning = if is_own { json.get(name)?.clone() } else { json.as_object_mut()?.shift_remove(name)? };
+        reasoning.as_str().map(str::to_owned)
+    }
+
+    fn has_wanted_field(&self, json: &Value) -> bool {
+        match self.sole_struct().map(|shape| &shape.kind) {
+            Some(Kind::Object(fields)) => has_any(json, fields),
+            _ => has_any(json, &self.fields),
+        }
+    }
+
+    /// The object with a field for each output. A model that is not held to the schema may leave it out, or add it.
+    fn wrapped(&self, json: Value) -> Result<Map<String, Value>, String> {
+        if let [only] = &self.fields[..] {
+            let is_own_field = self.sole_struct().is_some() && self.has_wanted_field(&json);
+            // Any object at all would pass for one of these, even one that reports an error.
+            let is_free = only.shape.branches().iter().any(|branch| matches!(branch.kind, Kind::Map(_) | Kind::Any));
+            if is_own_field || json.get(&only.name).is_none() && !(is_free && json.is_object()) {
+                return Ok(Map::from_iter([(only.name.clone(), json)]));
+            }
+        }
+        let Value::Object(wrapper) = json else { return Err("the reply must be a JSON object".to_owned()) };
+        schema::unknown_key(&wrapper, &self.fields).map_or(Ok(wrapper), Err)
+    }
+
+    /// Where the schema allows any value, only the type knows whether `"12.50"` or `"[1]"` is a string or JSON text.
+    fn add(
+        &self,
+        outputs: &mut EngineReply,
+        json: Option<Value>,
+        output: &ExpectedOutput,
+        field: &Field,
+    ) -> Result<(), Vec<String>> {
+        let invalid = |fault| vec![format!("invalid {}: {fault}", output.type_name())];
+        let json = json.ok_or_else(|| invalid(format!("the field `{}` is missing", field.name)))?;
+        let items = |decode| self.items(json.clone(), output, field, decode);
+        let other_readings = LazyCell::new(|| [Decode::Nothing, Decode::Everything].map(items));
+        let mut faults = Vec::new();
+        for (n, item) in items(Decode::ObjectsAndLists).map_err(invalid)?.iter().enumerate() {
+            let Err(fault) = add_whole_json(outputs, output, item) else { continue };
+            let mut others = other_readings.iter().flatten().filter_map(|items| items.get(n));
+            if others.any(|other| other != item && add_whole_json(outputs, output, other).is_ok()) {
+                continue;
+            }
+            faults.push(match output {
+                _ if output.is_for_each() => format!("the item for input {}: {fault}", n + 1),
+                _ if is_single(output) => fault.to_string(),
+                _ => format!("item {n}: {fault}"),
+            });
+        }
+        if faults.is_empty() { Ok(()) } else { Err(faults) }
+    }
+
+    fn items(&self, json: Value, output: &ExpectedOutput, field: &Field, decode: Decode) -> Result<Vec<Value>, String> {
+        check_not_blank(&json, &field.shape, output.is_for_each())?;
+        match schema::restore(json, &field.shape, &self.definitions, Reading::Answer(decode))? {
             value if is_single(output) => Ok(vec![value]),
             Value::Array(items) if output.is_for_each() => numbered::in_order(items, *output.count().start()),
             Value::Array(items) if output.count().contains(&items.len()) => Ok(items),
@@ -123,6 +165,27 @@ impl<'a> Answer<'a> {
             }
             _ => Err(format!("`{}` must be a list", field.name)),
         }
+    }
+}
+
+fn has_any(json: &Value, fields: &[Field]) -> bool {
+    fields.iter().any(|field| json.get(&field.name).is_some())
+}
+
+/// A struct whose fields are all optional can be read from an object that says nothing about it.
+fn check_not_blank(json: &Value, shape: &Shape, is_numbered: bool) -> Result<(), String> {
+    match (&shape.kind, json) {
+        (Kind::List(item), Value::Array(items)) => {
+            items.iter().try_for_each(|json| check_not_blank(json, item, is_numbered))
+        }
+        (Kind::Object(fields), _) if is_numbered => {
+            fields.iter().try_for_each(|field| check_not_blank(&json[&field.name], &field.shape, false))
+        }
+        (Kind::Object(fields), Value::Object(_)) if !fields.is_empty() && !has_any(json, fields) => {
+            let names: Vec<_> = fields.iter().map(|field| format!("`{}`", field.name)).collect();
+            Err(format!("it has none of the fields {}", names.join(", ")))
+        }
+        _ => Ok(()),
     }
 }
 

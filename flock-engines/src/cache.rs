@@ -3,10 +3,12 @@
 use std::fmt::Debug;
 use std::num::NonZeroUsize;
 
-use flock_core::{Ctx, Image};
+use flock_core::Ctx;
 use lru::LruCache;
 use parking_lot::Mutex;
 use sha2::{Digest, Sha256};
+
+use crate::chat::Files;
 
 type Key = [u8; 32];
 
@@ -27,10 +29,11 @@ impl Cache {
         Self(Mutex::new(cache))
     }
 
-    /// `request` is all that shapes the reply, apart from its images.
-    pub(crate) fn slot(&self, address: &str, request: impl Debug, images: &[Image], ctx: &Ctx) -> Slot<'_> {
+    /// `request` is all that shapes the reply, apart from its files.
+    pub(crate) fn slot(&self, address: &str, request: impl Debug, files: &Files, ctx: &Ctx) -> Slot<'_> {
         let mut digest = Sha256::new_with_prefix(format!("{:?}", (ctx.tenant(), address, request)));
-        images.iter().for_each(|image| digest.update(Sha256::digest(image.bytes())));
+        files.images.iter().for_each(|image| digest.update(Sha256::digest(image.bytes())));
+        files.documents.iter().for_each(|document| digest.update(Sha256::digest(document.bytes())));
         Slot { cache: self, key: digest.finalize().into(), is_retry: ctx.attempt() > 1 }
     }
 }

@@ -1,14 +1,17 @@
 //! A request to a model and its result, whatever the provider.
 
 use std::fmt;
-use std::time::Duration;
 
-use flock_core::Image;
+use flock_core::{Document, Image};
 use serde_json::Value;
+
+use crate::options::Options;
 
 /// For a budget, until the provider has counted.
 const BYTES_A_TOKEN: usize = 4;
 const TOKENS_AN_IMAGE: usize = 1500;
+/// A document's pages cannot be counted without parsing it.
+const DOCUMENT_BYTES_A_TOKEN: usize = 50;
 const USUAL_REPLY_TOKENS: u32 = 1000;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -18,19 +21,40 @@ pub(crate) enum Role {
     Assistant,
 }
 
+impl Role {
+    pub(crate) fn name(self) -> &'static str {
+        match self {
+            Self::System => "system",
+            Self::User => "user",
+            Self::Assistant => "assistant",
+        }
+    }
+}
+
+/// The files of a run's inputs, in the order of their placeholders.
+#[derive(Clone, Default)]
+pub(crate) struct Files {
+    pub(crate) images: Vec<Image>,
+    pub(crate) documents: Vec<Document>,
+}
+
 #[derive(Default)]
 pub(crate) struct Chat {
+    /// The first is the system's, and is the same in every run of an agent.
     pub(crate) turns: Vec<(Role, String)>,
     /// They go with the first turn of the user.
-    pub(crate) images: Vec<Image>,
+    pub(crate) files: Files,
     pub(crate) tools: Vec<ToolOffer>,
     /// They follow the turns.
     pub(crate) rounds: Vec<Round>,
     /// In the model's dialect. `None` if the schema is in the prompt.
     pub(crate) output: Option<OutputSchema>,
+    /// Whether the provider is to hold the model to JSON of any shape.
+    pub(crate) wants_json: bool,
     pub(crate) options: Options,
 }
 
+#[derive(Clone)]
 pub(crate) struct OutputSchema {
     pub(crate) name: String,
     pub(crate) schema: Value,
@@ -50,21 +74,16 @@ pub(crate) struct ToolCall {
     pub(crate) arguments: Value,
 }
 
-/// A reply that called tools, and what each gave.
+/// A reply to a request that offered tools, and what answers it.
 #[cfg_attr(not(feature = "hosted"), allow(dead_code))]
-pub(crate) struct Round {
-    /// As the provider wants it back, with any signatures.
-    pub(crate) reply: Value,
-    pub(crate) results: Vec<(ToolCall, String)>,
-}
-
-/// `None` leaves the choice to the model.
-#[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct Options {
-    pub(crate) max_tokens: Option<u32>,
-    pub(crate) temperature: Option<f64>,
-    pub(crate) timeout: Option<Duration>,
-    pub(crate) stream: bool,
+pub(crate) enum Round {
+    Calls {
+        /// In the provider's own form, with any signatures.
+        reply: Value,
+        results: Vec<(ToolCall, String)>,
+    },
+    /// A call that the model fumbled, and the request to make it again.
+    Correction([(Role, String); 2]),
 }
 
 /// A reply that the model finished. One that was cut off or refused is an error.
@@ -74,16 +93,28 @@ pub(crate) struct Completion {
     /// What a reasoning model sent beside its reply.
     pub(crate) reasoning: Option<String>,
     pub(crate) calls: Vec<ToolCall>,
-    /// For [`Round::reply`].
+    /// For [`Round::Calls`].
     pub(crate) verbatim: Value,
+    /// Why the provider could not read what the model wrote, which may have been a tool call.
+    pub(crate) fumble: Option<String>,
 }
 
 impl Chat {
     /// About how many tokens the model will read and write.
     pub(crate) fn estimate(&self) -> (u64, u64) {
-        let results = self.rounds.iter().flat_map(|round| &round.results).map(|(_, result)| result.len());
-        let bytes = self.to_string().len() + results.sum::<usize>();
-        (estimate_tokens(bytes, &self.images), self.options.max_tokens.unwrap_or(USUAL_REPLY_TOKENS).into())
+        let bytes = self.to_string().len() + self.texts_of_rounds().map(str::len).sum::<usize>();
+        let documents =
+            self.files.documents.iter().map(|it| TOKENS_AN_IMAGE + it.bytes().len() / DOCUMENT_BYTES_A_TOKEN);
+        let input = estimate_tokens(bytes, &self.files.images) + documents.sum::<usize>() as u64;
+        (input, self.options.max_tokens.unwrap_or(USUAL_REPLY_TOKENS).into())
+    }
+
+    /// The results of tools, and the corrections.
+    pub(crate) fn texts_of_rounds(&self) -> impl Iterator<Item = &str> {
+        self.rounds.iter().flat_map(|round| match round {
+            Round::Calls { results, .. } => results.iter().map(|(_, text)| text.as_str()).collect::<Vec<_>>(),
+            Round::Correction(turns) => turns.iter().map(|(_, text)| text.as_str()).collect(),
+        })
     }
 }
 
@@ -96,11 +127,18 @@ impl fmt::Display for Chat {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.options.temperature.iter().try_for_each(|it| writeln!(f, "temperature: {it}"))?;
         self.options.max_tokens.iter().try_for_each(|it| writeln!(f, "max_tokens: {it}"))?;
+        self.options.top_p.iter().try_for_each(|it| writeln!(f, "top_p: {it}"))?;
+        self.options.seed.iter().try_for_each(|it| writeln!(f, "seed: {it}"))?;
+        self.options.effort.iter().try_for_each(|it| writeln!(f, "reasoning_effort: {it:?}"))?;
+        self.options.thinking_budget.iter().try_for_each(|it| writeln!(f, "thinking_budget: {it}"))?;
         for (role, text) in &self.turns {
-            writeln!(f, "\n--- {}\n{text}", format!("{role:?}").to_lowercase())?;
+            writeln!(f, "\n--- {}\n{text}", role.name())?;
         }
-        for (image, n) in self.images.iter().zip(1..) {
+        for (image, n) in self.files.images.iter().zip(1..) {
             writeln!(f, "\n--- image {n}\n{image:?}")?;
+        }
+        for (document, n) in self.files.documents.iter().zip(1..) {
+            writeln!(f, "\n--- document {n}\n{document:?}")?;
         }
         for ToolOffer { name, description, parameters } in &self.tools {
             writeln!(f, "\n--- tool {name}\n{description}\n{parameters}")?;

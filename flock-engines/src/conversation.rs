@@ -1,16 +1,18 @@
 //! One run with one model: tools as long as it wants them, then the answer, asked again until it is valid.
 
 use flock_core::{BoxError, EngineReply, EngineRequest};
+use serde_json::Value;
 
 use crate::LlmError;
 use crate::answer::Answer;
 use crate::cache::Cache;
-use crate::chat::{Chat, Completion, Options, Round, ToolCall};
+use crate::chat::{Chat, Completion, OutputSchema, Role, Round, ToolCall};
 use crate::error::excerpt;
 use crate::model::{Abilities, Model};
+use crate::options::{Options, SchemaMode};
 use crate::prompt::{self, Prompt};
-use crate::tools::Toolbox;
 use crate::tools::as_answers::{self, Menu};
+use crate::tools::{Toolbox, as_text};
 
 /// The tool calls of a run so far, with their results. A fallback model starts from them, and need not repeat them.
 pub(crate) type Results = Vec<(ToolCall, String)>;
@@ -18,7 +20,7 @@ pub(crate) type Results = Vec<(ToolCall, String)>;
 pub(crate) struct Conversation<'a> {
     pub(crate) request: &'a EngineRequest,
     pub(crate) prompt: &'a Prompt,
-    pub(crate) toolbox: &'a Toolbox,
+    pub(crate) toolbox: Toolbox<'a>,
     pub(crate) answer: Answer<'a>,
     pub(crate) abilities: Abilities,
     pub(crate) options: Options,
@@ -29,63 +31,97 @@ pub(crate) struct Conversation<'a> {
 
 impl Conversation<'_> {
     pub(crate) fn first_chat(&self) -> Result<Chat, LlmError> {
-        Ok(match (self.toolbox.offers.is_empty(), self.abilities.takes_tools) {
-            (true, _) => self.answer_chat(&[]),
+        Ok(match (self.toolbox.is_empty(), self.abilities.takes_tools) {
+            (true, _) => self.answer_chat(self.abilities.schema_of(&self.answer)?, &[], &[]),
             (false, true) => self.tool_chat(&[]),
-            (false, false) => self.menu_chat(&Menu::new(&self.toolbox.offers)?, &[]),
+            (false, false) => self.menu_chat(&Menu::new(&self.toolbox)?, &[]),
         })
     }
 
     pub(crate) async fn run(&self, model: &Model, results: &mut Results) -> Result<EngineReply, BoxError> {
-        let mut correction = None;
-        if self.abilities.takes_tools && !self.toolbox.offers.is_empty() {
+        let mut corrections = Vec::new();
+        if self.abilities.takes_tools && !self.toolbox.is_empty() {
             let reply = self.use_tools(model, results).await?;
             match self.accept(&reply, model) {
                 Ok(outputs) => return Ok(outputs),
-                Err(fault) => correction = Some(prompt::reask(reply, &fault)),
+                Err(fault) => corrections.extend(prompt::reask(reply, &fault)),
             }
-        } else if !self.toolbox.offers.is_empty() {
+        } else if !self.toolbox.is_empty() {
             self.use_menu(model, results).await?;
         }
-        let mut chat = self.answer_chat(results);
-        chat.turns.extend(correction.into_iter().flatten());
-        self.answer(model, chat).await
+        let slot = self.cache.filter(|_| self.toolbox.is_empty()).map(|cache| {
+            // With no schema in force, the turns hold all of it.
+            let chat = self.answer_chat(None, &[], &[]);
+            let options = Options { timeout: None, stream: false, ..self.options };
+            cache.slot(&model.address(), (&chat.turns, options), &chat.files, self.request.ctx())
+        });
+        if let Some(outputs) = slot.as_ref().and_then(|slot| self.accept(&slot.get()?, model).ok()) {
+            return Ok(outputs);
+        }
+        let (outputs, reply) = self.answer(model, results, corrections).await?;
+        slot.into_iter().for_each(|slot| slot.put(&reply));
+        Ok(outputs)
     }
 
-    fn answer_chat(&self, results: &[(ToolCall, String)]) -> Chat {
-        let output = self.abilities.dialect.and_then(|dialect| self.answer.schema(dialect));
-        let ask = prompt::ask_for(&self.answer, output.is_some());
-        Chat { output, ..self.prompt.chat(prompt::ANSWER, results, ask, self.options) }
+    fn chat(&self, manner: &str, results: &[(ToolCall, String)], ask: String) -> Chat {
+        Chat { options: self.options, ..self.prompt.chat(self.abilities.layout, manner, results, ask) }
+    }
+
+    fn answer_chat(
+        &self,
+        output: Option<OutputSchema>,
+        results: &[(ToolCall, String)],
+        corrections: &[(Role, String)],
+    ) -> Chat {
+        let mut chat = self.chat(prompt::ANSWER, results, prompt::ask_for(&self.answer, output.is_some()));
+        chat.turns.extend_from_slice(corrections);
+        Chat { output, wants_json: self.options.schema_mode == SchemaMode::Json, ..chat }
     }
 
     /// No schema is in force, because Ollama and vLLM would then never let the model call a tool.
     fn tool_chat(&self, results: &[(ToolCall, String)]) -> Chat {
-        let chat = self.prompt.chat(prompt::USE_TOOLS, results, prompt::ask_for(&self.answer, false), self.options);
-        Chat { tools: self.toolbox.offers.clone(), ..chat }
+        let chat = self.chat(prompt::USE_TOOLS, results, prompt::ask_for(&self.answer, false));
+        Chat { tools: self.toolbox.offers(self.abilities.tool_dialect), ..chat }
     }
 
     fn menu_chat(&self, menu: &Menu<'_>, results: &[(ToolCall, String)]) -> Chat {
         let options = Options { stream: false, ..self.options };
-        Chat { output: menu.schema(), ..self.prompt.chat(as_answers::MANNER, results, menu.ask(), options) }
+        Chat { output: menu.schema(), options, ..self.chat(as_answers::MANNER, results, menu.ask()) }
     }
 
-    /// Gives the first reply that calls no tool.
+    /// Gives the first reply that neither calls a tool nor tries to.
     async fn use_tools(&self, model: &Model, results: &mut Results) -> Result<String, BoxError> {
         let mut chat = self.tool_chat(results);
         loop {
-            let Completion { text, calls, verbatim, .. } = self.complete(model, &chat).await?;
-            if calls.is_empty() {
-                return Ok(text);
+            let Completion { text, calls, verbatim, fumble, .. } = self.complete(model, &chat).await?;
+            let may_go_on = self.check_turns(chat.rounds.len(), model);
+            if !calls.is_empty() {
+                may_go_on?;
+                let new = self.toolbox.call_all(self.request.ctx(), calls).await;
+                results.extend(new.iter().cloned());
+                chat.rounds.push(Round::Calls { reply: verbatim, results: new });
+                continue;
             }
-            self.check_turns(chat.rounds.len(), model)?;
-            let round = Round { reply: verbatim, results: self.toolbox.call_all(self.request.ctx(), calls).await };
-            results.extend(round.results.iter().cloned());
-            chat.rounds.push(round);
+            // Held to the schema and without its tools, a model that wanted one could only guess.
+            let Some(fault) = fumble.or_else(|| self.fumble_in(&text, results)) else { return Ok(text) };
+            if may_go_on.is_err() {
+                return Err(invalid_reply(model, self.max_tool_turns.saturating_add(1), fault, &text).into());
+            }
+            chat.rounds.push(Round::Correction(prompt::ask_to_call_again(text, &fault)));
         }
     }
 
+    fn fumble_in(&self, reply: &str, results: &Results) -> Option<String> {
+        let is_answer = |json: &Value| self.answer.parse(&json.to_string()).is_ok();
+        if as_text::holds_a_call(reply, &self.toolbox, is_answer) {
+            return Some("it has a tool call that is written as text".to_owned());
+        }
+        // A server may swallow a call that it cannot parse.
+        (reply.trim().is_empty() && results.is_empty()).then(|| "it is empty".to_owned())
+    }
+
     async fn use_menu(&self, model: &Model, results: &mut Results) -> Result<(), BoxError> {
-        let menu = Menu::new(&self.toolbox.offers)?;
+        let menu = Menu::new(&self.toolbox)?;
         for turns in 0.. {
             let call = menu.read(&self.complete(model, &self.menu_chat(&menu, results)).await?.text);
             // A small model that has what it needs tends to ask for it again.
@@ -103,34 +139,42 @@ impl Conversation<'_> {
         Err(LlmError::TooManyTurns { model: model.name().to_owned(), limit: self.max_tool_turns })
     }
 
-    async fn answer(&self, model: &Model, mut chat: Chat) -> Result<EngineReply, BoxError> {
-        let ctx = self.request.ctx();
-        let slot = self.cache.filter(|_| self.toolbox.offers.is_empty()).map(|cache| {
-            let schema = chat.output.as_ref().map(|output| &output.schema);
-            let request = (&chat.turns, schema, chat.options.temperature, chat.options.max_tokens);
-            cache.slot(&model.address(), request, &chat.images, ctx)
-        });
-        let cached = slot.as_ref().and_then(|slot| slot.get());
-        if let Some(outputs) = cached.and_then(|reply| self.accept(&reply, model).ok()) {
-            return Ok(outputs);
-        }
-        let mut attempts = 0;
+    /// Gives the outputs, and the reply that held them.
+    async fn answer(
+        &self,
+        model: &Model,
+        results: &Results,
+        mut corrections: Vec<(Role, String)>,
+    ) -> Result<(EngineReply, String), BoxError> {
+        let may_drop_schema = self.options.schema_mode == SchemaMode::Auto;
+        let mut schema = self.abilities.schema_of(&self.answer)?;
+        schema.take_if(|schema| may_drop_schema && model.has_refused(schema));
+        let (mut refused, mut attempts) = (None, 0);
         loop {
-            let reply = self.complete(model, &chat).await?.text;
+            let reply = match self.complete(model, &self.answer_chat(schema.clone(), results, &corrections)).await {
+                Ok(completion) => completion.text,
+                Err(error) if may_drop_schema && schema.is_some() && is_about_schema(&error) => {
+                    tracing::warn!(%error, "asking again with the schema in the prompt");
+                    refused = schema.take();
+                    continue;
+                }
+                Err(error) => return Err(error),
+            };
+            // Only now is it certain that the schema was the cause.
+            refused.take().iter().for_each(|schema| model.note_refused(schema));
             attempts += 1;
             let fault = match self.accept(&reply, model) {
-                Ok(outputs) => {
-                    slot.into_iter().for_each(|slot| slot.put(&reply));
-                    return Ok(outputs);
-                }
+                Ok(outputs) => return Ok((outputs, reply)),
                 Err(fault) => fault,
             };
-            tracing::debug!(agent = ctx.agent(), model = model.name(), attempts, fault, "the reply is invalid");
+            let agent = self.request.ctx().agent();
+            tracing::debug!(agent, model = model.name(), attempts, fault, "the reply is invalid");
             if attempts > self.max_reasks {
-                let (model, last_reply) = (model.name().to_owned(), model.redact(&reply));
-                return Err(LlmError::InvalidReply { model, attempts, fault, last_reply }.into());
+                return Err(invalid_reply(model, attempts, fault, &reply).into());
             }
-            chat.turns.extend(prompt::reask(reply, &fault));
+            // A server that enforced the schema could not have sent nothing.
+            schema.take_if(|_| may_drop_schema && reply.trim().is_empty());
+            corrections.extend(prompt::reask(reply, &fault));
         }
     }
 
@@ -147,4 +191,12 @@ impl Conversation<'_> {
         reasoning.into_iter().for_each(|reasoning| self.request.record_reasoning(&model.redact(&reasoning)));
         Ok(outputs)
     }
+}
+
+fn is_about_schema(error: &BoxError) -> bool {
+    error.downcast_ref().is_some_and(LlmError::may_be_about_schema)
+}
+
+fn invalid_reply(model: &Model, attempts: u32, fault: String, reply: &str) -> LlmError {
+    LlmError::InvalidReply { model: model.name().to_owned(), attempts, fault, last_reply: model.redact(reply) }
 }

@@ -4,14 +4,15 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
-use flock_core::{BoxError, Charge, EngineRequest, Image};
+use flock_core::{BoxError, Charge, EngineRequest};
 use flock_inference::{Generation, Inquiry, LocalError, LocalModel};
 use parking_lot::Mutex;
 
 use crate::LlmError;
 use crate::answer::Answer;
-use crate::chat::{Chat, Completion, Role, estimate_tokens};
+use crate::chat::{Chat, Completion, Files, Role, estimate_tokens};
 use crate::model::ModelName;
+use crate::options::Options;
 use crate::schema::Dialect;
 use crate::trace::{self, Asked};
 
@@ -32,6 +33,15 @@ impl Embedded {
         Self { name: name.full.to_owned(), model }
     }
 
+    pub(crate) fn check(options: &Options) -> Result<(), String> {
+        if options.effort.is_some() || options.thinking_budget.is_some() {
+            return Err("it does not think apart from its reply, so remove `reasoning_effort` and `thinking_budget`; \
+                        `reasoning(true)` has it reason first"
+                .to_owned());
+        }
+        Ok(())
+    }
+
     pub(crate) async fn prepare(&self, answer: Option<&Answer<'_>>) -> Result<(), LlmError> {
         self.model.load().await.map_err(|error| self.failure(&error))?;
         let Some((answer, output)) = answer.and_then(|answer| Some((answer, answer.schema(Dialect::Full)?))) else {
@@ -42,11 +52,11 @@ impl Embedded {
     }
 
     pub(crate) async fn complete(&self, chat: &Chat, request: &EngineRequest) -> Result<Completion, BoxError> {
-        self.refuse_images(&chat.images)?;
+        self.refuse_files(&chat.files)?;
         let (input, output) = chat.estimate();
         let mut call = request.reserve_call(&self.name, input, output).await?;
         call.charge(Charge::Unknown);
-        Asked::Chat(chat).describe(&mut call);
+        Asked::Chat(chat, &chat.options).describe(&mut call);
         let listener = chat.options.stream.then(|| request.clone());
         let role = |role| match role {
             Role::System => flock_inference::Role::System,
@@ -59,6 +69,8 @@ impl Embedded {
             schema: chat.output.as_ref().map_or(true.into(), |output| output.schema.clone()),
             max_tokens: chat.options.max_tokens,
             temperature: chat.options.temperature,
+            top_p: chat.options.top_p,
+            seed: chat.options.seed.map(Into::into),
             on_token: listener.map(|request| Box::new(move |text: &str| request.emit_token(text)) as _),
         });
         let generated =
@@ -98,9 +110,14 @@ impl Embedded {
         Ok(probabilities?)
     }
 
-    pub(crate) fn refuse_images(&self, images: &[Image]) -> Result<(), LlmError> {
-        let reason = "an input has an `Image`, and this model reads only text".to_owned();
-        if images.is_empty() { Ok(()) } else { Err(LlmError::Embedded { model: self.name.clone(), reason }) }
+    pub(crate) fn refuse_files(&self, files: &Files) -> Result<(), LlmError> {
+        let file = match (&files.images[..], &files.documents[..]) {
+            ([], []) => return Ok(()),
+            ([], _) => "a `Document`",
+            _ => "an `Image`",
+        };
+        let reason = format!("an input has {file}, and this model reads only text");
+        Err(LlmError::Embedded { model: self.name.clone(), reason })
     }
 
     /// There is no default limit: calls take turns, so a long wait is no sign of a fault.

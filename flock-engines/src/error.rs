@@ -40,7 +40,7 @@ pub enum LlmError {
     Timeout { model: String, limit: Duration },
 
     /// The server sent an error, or something else than a completion. `body` is the start of what it sent, or for a
-    /// decision only the codes in it.
+    /// decision only the codes in it. For an error that came with status 200, `status` is the one that it names.
     #[error("`{model}` answered with HTTP {status}{}: {body}", advice(*status, key_source))]
     #[non_exhaustive]
     Http {
@@ -49,6 +49,8 @@ pub enum LlmError {
         body: String,
         /// The pause that the server asked for.
         retry_after: Option<Duration>,
+        /// Whether the account's credit or its quota for the day is used up, so that no pause helps.
+        is_out_of_quota: bool,
         #[doc(hidden)]
         key_source: &'static str,
     },
@@ -57,6 +59,14 @@ pub enum LlmError {
     #[error("the reply of `{model}` was cut off at {}; raise `max_tokens` or ask for less", token_limit(*limit))]
     #[non_exhaustive]
     CutOff { model: String, limit: Option<u32>, partial_reply: String },
+
+    /// The server counted far fewer tokens than the prompt has, so the model has not seen all of it.
+    #[error(
+        "`{model}` read only {counted} tokens of a prompt that has over {sent}; its server cut the prompt, so give it \
+         a larger context window or send less"
+    )]
+    #[non_exhaustive]
+    PromptCut { model: String, counted: u64, sent: u64 },
 
     /// The model declined, or a content filter stopped it.
     #[error("`{model}` refused to answer: {reason}")]
@@ -86,7 +96,27 @@ pub enum LlmError {
 impl LlmError {
     /// Whether another model might do where this one did not.
     pub(crate) fn is_outage(&self) -> bool {
-        matches!(self, Self::Connection { .. } | Self::Timeout { .. } | Self::Http { .. } | Self::Embedded { .. })
+        use LlmError::{Connection, Embedded, Http, PromptCut, Timeout};
+        matches!(self, Connection { .. } | Timeout { .. } | Http { .. } | PromptCut { .. } | Embedded { .. })
+    }
+
+    /// Whether the request might pass with the schema in its prompt. No provider has a code for that.
+    pub(crate) fn may_be_about_schema(&self) -> bool {
+        const SIGNS: [&str; 9] = [
+            "schema",
+            "grammar",
+            "format",
+            "output_config",
+            "structured",
+            "constrain",
+            "too complex",
+            "too many states",
+            // All that Gemini says.
+            "invalid argument",
+        ];
+        let Self::Http { status: 400 | 422 | 500, body, .. } = self else { return false };
+        let body = body.to_lowercase().replace("information", "");
+        SIGNS.iter().any(|sign| body.contains(sign))
     }
 
     pub(crate) fn quotes_reply(&self) -> bool {

@@ -7,10 +7,10 @@ const FENCE: &str = "\n```";
 
 /// The reply as JSON, or else the one document in its prose. `is_answer` tells that from other JSON beside it.
 pub(crate) fn extract(reply: &str, is_answer: impl Fn(&Value) -> bool) -> Result<Value, String> {
-    if let Ok(whole) = serde_json::from_str(reply) {
-        return Ok(whole);
+    let Found { mut documents, broken, repeats_a_key, .. } = scan(reply);
+    if repeats_a_key {
+        return Err("an object in the reply has the same key twice".to_owned());
     }
-    let Found { mut documents, broken } = scan(reply);
     if documents.iter().any(&is_answer) {
         documents.retain(is_answer);
     }
@@ -24,18 +24,33 @@ pub(crate) fn extract(reply: &str, is_answer: impl Fn(&Value) -> bool) -> Result
 }
 
 #[derive(Default)]
-struct Found {
-    documents: Vec<Value>,
+pub(crate) struct Found {
+    pub(crate) documents: Vec<Value>,
+    /// All that is neither reasoning nor in one of the documents.
+    pub(crate) prose: String,
+    /// Parsing keeps only the last value of such a key.
+    repeats_a_key: bool,
     /// Set if the last thing that began as a document does not parse. Its members must not pass for the answer.
     broken: Option<serde_json::Error>,
 }
 
-fn scan(reply: &str) -> Found {
+impl Found {
+    fn add(&mut self, document: Value, text: &str) {
+        self.repeats_a_key |= keys_in(&document) < colons_in(text);
+        self.documents.push(document);
+        self.broken = None;
+    }
+}
+
+pub(crate) fn scan(reply: &str) -> Found {
     let (mut found, mut rest) = (Found::default(), reply.trim_start());
+    if let Ok(whole) = serde_json::from_str(reply) {
+        found.add(whole, reply);
+        return found;
+    }
     let (mut inside_broken, mut line_is_blank) = (false, true);
     let mut reasoning = END_OF_REASONING.iter().any(|end| rest.starts_with(&end.replace('/', "")));
     while let Some(next) = rest.chars().next() {
-        let mut step = next.len_utf8();
         if let Some(end) = END_OF_REASONING.iter().find(|end| rest.starts_with(**end)) {
             // Some servers leave the opening tag in the prompt, so the closing one is enough.
             (found, inside_broken, reasoning, line_is_blank) = (Found::default(), false, false, true);
@@ -47,8 +62,10 @@ fn scan(reply: &str) -> Found {
             let mut stream = Deserializer::from_str(rest).into_iter();
             match stream.next() {
                 Some(Ok(document)) => {
-                    found.documents.push(document);
-                    (found.broken, step) = (None, stream.byte_offset());
+                    let (text, after) = rest.split_at(stream.byte_offset());
+                    found.add(document, text);
+                    (rest, line_is_blank) = (after, false);
+                    continue;
                 }
                 Some(Err(error)) if opens(rest) || line_is_blank && next == '{' => {
                     (found.broken, inside_broken) = (Some(error), true);
@@ -57,7 +74,8 @@ fn scan(reply: &str) -> Found {
             }
         }
         line_is_blank = next == '\n' || line_is_blank && next.is_whitespace();
-        rest = &rest[step..];
+        found.prose.push(next);
+        rest = &rest[next.len_utf8()..];
     }
     found
 }
@@ -65,6 +83,28 @@ fn scan(reply: &str) -> Found {
 /// Whether the bracket at the start of `text` begins JSON, as opposed to `[1]` or `{name}` in prose.
 fn opens(text: &str) -> bool {
     text[1..].trim_start().starts_with(['"', '{'])
+}
+
+fn keys_in(json: &Value) -> usize {
+    match json {
+        Value::Array(items) => items.iter().map(keys_in).sum(),
+        Value::Object(fields) => fields.len() + fields.values().map(keys_in).sum::<usize>(),
+        _ => 0,
+    }
+}
+
+/// In valid JSON, each colon outside a string follows one key.
+fn colons_in(json: &str) -> usize {
+    let (mut bytes, mut in_string, mut colons) = (json.bytes(), false, 0);
+    while let Some(byte) = bytes.next() {
+        match byte {
+            b'\\' => _ = bytes.next(),
+            b'"' => in_string = !in_string,
+            b':' if !in_string => colons += 1,
+            _ => {}
+        }
+    }
+    colons
 }
 
 #[cfg(test)]
@@ -108,6 +148,7 @@ mod tests {
             (r#"Draft: {"a": 1}. Final: {"a": 2,}"#, "not valid JSON"),
             (r#"Either {"a": 1} or {"a": 2}"#, "several"),
             (r#"<think>perhaps {"a": 1}"#, "no JSON"),
+            (r#"{"a": ["leak"], "b": "\":\\", "a": []}"#, "same key twice"),
             ("", "no JSON"),
             (&"[".repeat(10_000), "no JSON"),
         ] {

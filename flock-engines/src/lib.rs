@@ -22,6 +22,7 @@ mod mcp;
 mod minilm;
 mod model;
 mod numbered;
+mod options;
 mod prompt;
 mod schema;
 mod tools;
@@ -33,3 +34,4 @@ pub use crate::llm::Llm;
 pub use crate::mcp::McpServer;
 #[cfg(feature = "semantic")]
 pub use crate::minilm::MiniLm;
+pub use crate::options::{Api, ReasoningEffort, SchemaMode};

@@ -4,15 +4,18 @@ use std::sync::Arc;
 
 use flock_core::{BoxError, EngineRequest};
 use futures_util::future::BoxFuture;
+use serde_json::Value;
 use tracing::Instrument;
 
 use crate::LlmError;
 use crate::answer::Answer;
-use crate::chat::{Chat, Completion};
+use crate::chat::{Chat, Completion, OutputSchema};
 #[cfg(feature = "local")]
 use crate::embedded::Embedded;
 #[cfg(feature = "hosted")]
 use crate::hosted::Hosted;
+use crate::options::{Api, Options, SchemaMode};
+use crate::prompt::Layout;
 use crate::schema::Dialect;
 
 /// A name of the form `provider/model`.
@@ -37,12 +40,24 @@ impl<'a> ModelName<'a> {
     }
 }
 
-/// What the program says in place of the environment. It has no `Debug`: even the URL can hold a secret.
+/// What the program says about one provider. It has no `Debug`: even the URL can hold a secret.
 #[derive(Clone, Default)]
 pub(crate) struct Access {
     pub(crate) base_url: Option<String>,
     pub(crate) api_key: Option<String>,
     pub(crate) token_source: Option<TokenSource>,
+    pub(crate) headers: Vec<(String, String)>,
+    pub(crate) extra_body: Option<Value>,
+    pub(crate) api: Option<Api>,
+}
+
+impl Access {
+    fn is_set(&self) -> bool {
+        let Self { base_url, api_key, token_source, headers, extra_body, api } = self;
+        [base_url.is_some(), api_key.is_some(), token_source.is_some(), extra_body.is_some(), api.is_some()]
+            .contains(&true)
+            || !headers.is_empty()
+    }
 }
 
 pub(crate) type TokenSource = Arc<dyn Fn() -> BoxFuture<'static, Result<String, BoxError>> + Send + Sync>;
@@ -66,12 +81,18 @@ pub(crate) struct Rates {
 pub(crate) struct Abilities {
     /// `None` if the model cannot be held to a schema.
     pub(crate) dialect: Option<Dialect>,
+    /// Whether a schema that the dialect cannot express is an error.
+    pub(crate) needs_schema: bool,
     /// Whether its API has a format for tool calls.
     pub(crate) takes_tools: bool,
+    pub(crate) tool_dialect: Dialect,
+    /// A name that would be taken for one of the provider's own tools.
+    pub(crate) reserved_tool: Option<&'static str>,
+    pub(crate) layout: Layout,
 }
 
 impl Abilities {
-    pub(crate) fn of(name: ModelName<'_>) -> Result<Self, LlmError> {
+    pub(crate) fn of(name: ModelName<'_>, mode: SchemaMode) -> Result<Self, LlmError> {
         match name.provider {
             _ if name.only_decides() => Err(LlmError::config(
                 name.full,
@@ -79,9 +100,29 @@ impl Abilities {
                  other agents a language model such as `openai/gpt-4.1`",
             )),
             #[cfg(feature = "hosted")]
-            provider if provider != "local" => Hosted::abilities(name),
-            _ => Ok(Self { dialect: Some(Dialect::Full), takes_tools: false }),
+            provider if provider != "local" => Hosted::abilities(name, mode),
+            _ if matches!(mode, SchemaMode::Json | SchemaMode::Prompt) => {
+                Err(LlmError::config(name.full, "it is always held to the schema, so remove `schema_mode`"))
+            }
+            _ => Ok(Self {
+                dialect: Some(Dialect::Full),
+                needs_schema: true,
+                takes_tools: false,
+                tool_dialect: Dialect::Full,
+                reserved_tool: None,
+                layout: Layout::OutputLast,
+            }),
         }
+    }
+
+    /// The schema to hold the model to, or `None` if it goes into the prompt.
+    pub(crate) fn schema_of(&self, answer: &Answer<'_>) -> Result<Option<OutputSchema>, LlmError> {
+        let schema = self.dialect.and_then(|dialect| answer.schema(dialect));
+        if schema.is_none() && self.needs_schema {
+            let reason = "its provider cannot enforce this schema, so remove `SchemaMode::Enforced`".to_owned();
+            return Err(LlmError::Schema { type_name: answer.title(), reason });
+        }
+        Ok(schema)
     }
 }
 
@@ -96,12 +137,11 @@ impl Model {
     /// Checks the settings and reads the environment. It sends and loads nothing.
     pub(crate) async fn open(name: ModelName<'_>, access: &Access, pacing: Pacing) -> Result<Self, LlmError> {
         match name.provider {
-            "local" if access.base_url.is_some() || access.api_key.is_some() || access.token_source.is_some() => {
-                Err(LlmError::config(
-                    name.full,
-                    "it runs in this process, so remove `base_url`, `api_key` and `token_source`",
-                ))
-            }
+            "local" if access.is_set() => Err(LlmError::config(
+                name.full,
+                "it runs in this process, so remove `base_url`, `api_key`, `token_source`, `header`, `extra_body` and \
+                 `api`",
+            )),
             "local" if pacing != Pacing::default() => Err(LlmError::config(
                 name.full,
                 "it runs in this process, so remove `max_retries` and the limits a minute",
@@ -118,6 +158,17 @@ impl Model {
             #[cfg(not(feature = "hosted"))]
             _ => Err(LlmError::config(name.full, "hosted models need the `llm` feature of flock-agents")),
         }
+    }
+
+    /// Fails on an option that the model cannot honour.
+    pub(crate) fn check(&self, options: &Options) -> Result<(), LlmError> {
+        let checked = match self {
+            #[cfg(feature = "hosted")]
+            Self::Hosted(model) => model.check(options),
+            #[cfg(feature = "local")]
+            Self::Embedded(_) => Embedded::check(options),
+        };
+        checked.map_err(|reason| LlmError::config(self.name(), reason))
     }
 
     /// Does the slow work that a first call would do, and finds out whether the model can give this answer.
@@ -159,6 +210,27 @@ impl Model {
             Self::Hosted(model) => model.complete(chat, request).instrument(span).await,
             #[cfg(feature = "local")]
             Self::Embedded(model) => model.complete(chat, request).instrument(span).await,
+        }
+    }
+
+    /// Whether a request has failed with this schema in force, and passed without it.
+    #[cfg_attr(not(feature = "hosted"), allow(unused_variables))]
+    pub(crate) fn has_refused(&self, schema: &OutputSchema) -> bool {
+        match self {
+            #[cfg(feature = "hosted")]
+            Self::Hosted(model) => model.learned.has_refused(&schema.schema),
+            #[cfg(feature = "local")]
+            Self::Embedded(_) => false,
+        }
+    }
+
+    #[cfg_attr(not(feature = "hosted"), allow(unused_variables))]
+    pub(crate) fn note_refused(&self, schema: &OutputSchema) {
+        match self {
+            #[cfg(feature = "hosted")]
+            Self::Hosted(model) => model.learned.note_refused(&schema.schema),
+            #[cfg(feature = "local")]
+            Self::Embedded(_) => {}
         }
     }
 

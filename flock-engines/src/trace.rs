@@ -5,11 +5,13 @@ use flock_core::unstable::trace::span_of;
 use serde_json::{Value, json};
 
 use crate::LlmError;
-use crate::chat::{Chat, Completion, ToolCall};
+use crate::chat::{Chat, Completion, Role, Round, ToolCall};
+use crate::options::Options;
 
 /// A request to a model, which is described only if tracing is on.
 pub(crate) enum Asked<'a> {
-    Chat(&'a Chat),
+    /// With the options as they are sent.
+    Chat(&'a Chat, &'a Options),
     Decisions(&'a (dyn Fn() -> String + Sync)),
 }
 
@@ -18,9 +20,11 @@ impl Asked<'_> {
         let Some(span) = span_of(call) else { return };
         span.expect_outcome();
         match self {
-            Self::Chat(chat) => {
-                span.set("gen_ai.request.temperature", chat.options.temperature);
-                span.set("gen_ai.request.max_tokens", chat.options.max_tokens);
+            Self::Chat(chat, options) => {
+                span.set("gen_ai.request.temperature", options.temperature);
+                span.set("gen_ai.request.top_p", options.top_p);
+                span.set("gen_ai.request.seed", options.seed);
+                span.set("gen_ai.request.max_tokens", options.max_tokens);
                 span.set("gen_ai.output.type", chat.output.as_ref().map(|_| "json"));
                 span.input(|| messages(chat));
             }
@@ -64,14 +68,16 @@ fn answer(parts: Vec<Value>, finish_reason: &str) -> Value {
 }
 
 fn messages(chat: &Chat) -> Value {
-    let turn =
-        |(role, content): &(_, String)| json!({ "role": format!("{role:?}").to_lowercase(), "parts": [text(content)] });
-    let rounds = chat.rounds.iter().flat_map(|round| {
-        let calls: Vec<_> = round.results.iter().map(|(call, _)| tool_call(call)).collect();
-        let response =
-            |(call, result): &(ToolCall, _)| json!({ "type": "tool_call_response", "id": call.id, "response": result });
-        let responses: Vec<_> = round.results.iter().map(response).collect();
-        [json!({ "role": "assistant", "parts": calls }), json!({ "role": "tool", "parts": responses })]
+    let turn = |(role, content): &(Role, String)| json!({ "role": role.name(), "parts": [text(content)] });
+    let response =
+        |(call, result): &(ToolCall, _)| json!({ "type": "tool_call_response", "id": call.id, "response": result });
+    let rounds = chat.rounds.iter().flat_map(|round| match round {
+        Round::Calls { results, .. } => {
+            let calls: Vec<_> = results.iter().map(|(call, _)| tool_call(call)).collect();
+            let responses: Vec<_> = results.iter().map(response).collect();
+            [json!({ "role": "assistant", "parts": calls }), json!({ "role": "tool", "parts": responses })]
+        }
+        Round::Correction(turns) => turns.each_ref().map(turn),
     });
     chat.turns.iter().map(turn).chain(rounds).collect()
 }

@@ -7,8 +7,9 @@ use crate::chat::ChatTokenizer;
 use crate::files::{Hub, ModelFiles, read_json};
 use crate::grammar::{Answer, GrammarCompiler};
 use crate::llama::{Config, Llama, PREFILL_CHUNK_TOKENS};
+use crate::sampling::Sampler;
 use crate::weights::Weights;
-use crate::{Generated, Generation, LocalError, progress, sampling};
+use crate::{Generated, Generation, LocalError, progress};
 
 const DEFAULT_MAX_TOKENS: usize = 1024;
 
@@ -79,7 +80,7 @@ impl LoadedModel {
         drop(prefill_bar);
 
         let decode_bar = progress::tokens(format!("{} is writing", request.label));
-        let temperature = request.temperature.unwrap_or(0.0);
+        let mut sampler = Sampler::new(request.temperature, request.top_p, request.seed);
         let mut evaluated_tokens = 0;
         let mut streamed_bytes = 0;
         while !answer.is_finished() {
@@ -88,7 +89,8 @@ impl LoadedModel {
                 evaluated_tokens = answer.tokens().len();
             }
             let allowed = answer.allowed_tokens()?;
-            let choice = sampling::sample(&mut logits, &allowed, answer.recent_words(), temperature)
+            let choice = sampler
+                .sample(&mut logits, &allowed, answer.recent_words())
                 .ok_or_else(|| LocalError::Inference("no token fits the schema".to_owned()))?;
             answer.write(choice)?;
 

@@ -47,6 +47,10 @@ pub struct Generation {
     pub max_tokens: Option<u32>,
     /// The sampling temperature. `None` means zero: always the likeliest token.
     pub temperature: Option<f64>,
+    /// Only the likeliest tokens that have this share of the probability are drawn. `None` means all.
+    pub top_p: Option<f64>,
+    /// Makes the draws repeatable.
+    pub seed: Option<u64>,
     /// A callback that streams the answer while it is written.
     pub on_token: Option<OnToken>,
 }

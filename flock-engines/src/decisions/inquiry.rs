@@ -5,6 +5,7 @@ use std::collections::HashSet;
 use flock_core::{BoxError, EngineReply, EngineRequest, Image, QuestionKind};
 use serde_json::{Map, json};
 
+use crate::chat::Files;
 use crate::{LlmError, prompt, schema};
 
 pub(super) struct Inquiry<'a> {
@@ -68,9 +69,12 @@ impl<'a> Inquiry<'a> {
                 }
             }
         }
-        let mut images = Vec::new();
-        let subject = prompt::input_sections(request.artifacts(), &mut images)?.join("\n\n");
-        Ok(Self { guidance: prompt::guidance(request).join("\n"), subject, images, queries })
+        let mut files = Files::default();
+        let subject = prompt::input_sections(request.artifacts(), &mut files)?.join("\n\n");
+        if !files.documents.is_empty() {
+            return Err("an input has a `Document`, which no decision model reads; give it the text".into());
+        }
+        Ok(Self { guidance: prompt::guidance(request).join("\n"), subject, images: files.images, queries })
     }
 
     /// The answers to the request, from the probabilities of every query.

@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 
 use super::inquiry::{Form, Inquiry, Probabilities, Query};
 use crate::cache::Cache;
+use crate::chat::Files;
 use crate::embedded::Embedded;
 
 pub(super) async fn decide(
@@ -16,9 +17,9 @@ pub(super) async fn decide(
     cache: Option<&Cache>,
 ) -> Result<EngineReply, BoxError> {
     let inquiry = Inquiry::of(request)?;
-    model.refuse_images(&inquiry.images)?;
+    model.refuse_files(&Files { images: inquiry.images.clone(), ..Files::default() })?;
     let worded = word(&inquiry, request);
-    let slot = cache.map(|cache| cache.slot(&model.name, &worded, &[], request.ctx()));
+    let slot = cache.map(|cache| cache.slot(&model.name, &worded, &Files::default(), request.ctx()));
     let weighed = match slot.as_ref().and_then(|slot| serde_json::from_str(&slot.get()?).ok()) {
         Some(weighed) => weighed,
         None => model.decide(worded, request, timeout).await?,

@@ -24,6 +24,7 @@ use tracing::Instrument;
 use crate::LlmError;
 use crate::cache::Cache;
 use crate::model::{Model, ModelName};
+use crate::options::Api;
 
 pub(crate) fn are_asked_by(contract: &Contract) -> bool {
     contract.outputs().iter().any(|output| output.question().is_some())
@@ -47,11 +48,12 @@ pub(crate) fn check(name: ModelName<'_>, contract: &Contract) -> Result<(), LlmE
     Ok(())
 }
 
-pub(crate) fn preview(name: ModelName<'_>, request: &EngineRequest) -> Result<String, BoxError> {
+#[cfg_attr(not(feature = "hosted"), allow(unused_variables))]
+pub(crate) fn preview(name: ModelName<'_>, api: Option<Api>, request: &EngineRequest) -> Result<String, BoxError> {
     check(name, request.contract())?;
     match name.provider {
         #[cfg(feature = "hosted")]
-        provider if provider != "local" => hosted::preview(name, request),
+        provider if provider != "local" => hosted::preview(name, api, request),
         #[cfg(feature = "local")]
         "local" => local::preview(request),
         _ => Err(LlmError::config(name.full, "it needs a feature of flock-agents: `local` or `llm`").into()),

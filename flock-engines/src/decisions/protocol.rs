@@ -9,6 +9,7 @@ use crate::LlmError;
 use crate::chat::estimate_tokens;
 use crate::hosted::Post;
 use crate::model::ModelName;
+use crate::options::Api;
 
 #[derive(Clone, Copy)]
 pub(super) enum Protocol {
@@ -17,10 +18,12 @@ pub(super) enum Protocol {
 }
 
 impl Protocol {
-    pub(super) fn of(name: ModelName<'_>) -> Result<Self, LlmError> {
+    pub(super) fn of(name: ModelName<'_>, api: Option<Api>) -> Result<Self, LlmError> {
         match name.provider {
             "jev" => Ok(Self::SystemOne(Images::Assets)),
             "clef" => Ok(Self::SystemOne(Images::DataUrls)),
+            // Azure serves both, and a deployment has the name of its model unless the user chose another.
+            "azure" if api == Some(Api::Decisions) || name.model.starts_with("gpt-") => Ok(Self::OpenAi),
             "azure" => Ok(Self::SystemOne(Images::Refused)),
             "openai" => Ok(Self::OpenAi),
             _ => Err(cannot_decide(name.full)),

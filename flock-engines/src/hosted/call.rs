@@ -8,11 +8,10 @@ use flock_core::{BoxError, Charge, EngineRequest};
 use serde_json::Value;
 
 use super::Hosted;
+use super::bill::Bill;
 use super::retry::Retries;
 use crate::LlmError;
 use crate::trace::{self, Asked};
-
-const DEFAULT_TIMEOUT: Duration = Duration::from_secs(600);
 
 impl Hosted {
     /// `send` makes one try, with the model that it is given: only that one has the token, and can redact it.
@@ -20,14 +19,14 @@ impl Hosted {
         &'a self,
         request: &EngineRequest,
         (input, output): (u64, u64),
-        timeout: Option<Duration>,
+        limit: Duration,
         (asked, reply): (Asked<'_>, fn(&T) -> Value),
         send: impl Fn(Cow<'a, Self>) -> Sent,
     ) -> Result<T, BoxError>
     where
-        Sent: Future<Output = (Result<T, LlmError>, Charge)>,
+        Sent: Future<Output = (Result<T, LlmError>, Bill)>,
     {
-        let (limit, mut retries) = (timeout.unwrap_or(DEFAULT_TIMEOUT), Retries::new(self.max_retries));
+        let mut retries = Retries::new(self.max_retries);
         loop {
             let mut call = request.reserve_call(&self.name, input, output).await?;
             asked.describe(&mut call);
@@ -38,9 +37,10 @@ impl Hosted {
             }
             call.charge(Charge::Unknown);
             let sent = tokio::time::timeout(limit, Box::pin(send(authorized)));
-            let timed_out = |_| (Err(LlmError::Timeout { model: self.name.clone(), limit }), Charge::Unknown);
-            let (outcome, charge) = sent.await.unwrap_or_else(timed_out);
+            let timed_out = |_| (Err(LlmError::Timeout { model: self.name.clone(), limit }), Bill::default());
+            let (outcome, Bill { charge, details }) = sent.await.unwrap_or_else(timed_out);
             call.charge(charge);
+            call.itemize(details);
             trace::conclude(&mut call, &outcome, reply);
             drop(call);
             match charge {

@@ -1,31 +1,54 @@
-//! Models behind an HTTP API, through genai for a chat and directly for decisions.
+//! Models behind an HTTP API.
+//!
+//! A chat is fitted to its model in `plan`, and `request` hands it to genai with the fields that `wire` has mended.
+//! `call` sends it within budgets and limits. What comes back becomes a `reply` or a `failure`, and `learned` says if
+//! a changed request might pass. Decisions and Ollama go by `post`, without genai.
 
+mod bill;
 mod call;
+mod failure;
+mod family;
+mod history;
+mod learned;
 mod limiter;
-mod outcome;
+mod plan;
 mod post;
 mod provider;
+mod reply;
 mod request;
 mod retry;
 mod settings;
 mod stream;
+mod vertex;
+mod wire;
 
 use std::borrow::Cow;
 use std::sync::Arc;
 
-use flock_core::{BoxError, Charge, EngineRequest};
+use flock_core::{BoxError, EngineRequest};
 use genai::ModelIden;
 use genai::adapter::AdapterKind;
+use serde_json::Value;
 use tracing::instrument::WithSubscriber;
 use tracing::level_filters::LevelFilter;
 
+use self::bill::Bill;
+use self::failure::Failure;
+use self::family::Family;
+use self::learned::Learned;
 use self::limiter::Limiter;
+use self::plan::Plan;
 pub(crate) use self::post::Post;
 use self::provider::Provider;
+use self::reply::Reply;
 use self::settings::Settings;
+use self::wire::Wire;
 use crate::LlmError;
 use crate::chat::{Chat, Completion};
 use crate::model::{Abilities, Access, ModelName, Pacing, TokenSource};
+use crate::options::{Api, SchemaMode};
+use crate::prompt::Layout;
+use crate::schema::Dialect;
 use crate::trace::{self, Asked};
 
 const DEFAULT_RETRIES: u32 = 3;
@@ -36,47 +59,70 @@ pub(crate) struct Hosted {
     pub(crate) name: String,
     /// As the provider knows it.
     model: String,
+    family: Family,
     provider: Provider,
+    pub(crate) api: Option<Api>,
     settings: Settings,
+    extra_body: Option<Value>,
     token_source: Option<TokenSource>,
     max_retries: u32,
     limiter: Arc<Limiter>,
+    pub(crate) learned: Arc<Learned>,
     http: reqwest::Client,
     client: genai::Client,
 }
 
 impl Hosted {
-    pub(crate) fn abilities(name: ModelName<'_>) -> Result<Abilities, LlmError> {
-        let provider = Provider::named(name.provider).map_err(|reason| LlmError::config(name.full, reason))?;
-        Ok(Abilities { dialect: provider.dialect, takes_tools: provider.adapter != AdapterKind::Cohere })
+    pub(crate) fn abilities(name: ModelName<'_>, mode: SchemaMode) -> Result<Abilities, LlmError> {
+        let provider = Provider::of(name).map_err(|reason| LlmError::config(name.full, reason))?;
+        let is_too_old = matches!(Family::of(name.model), Family::Claude(version) if version < (4, 1));
+        let dialect = match mode {
+            SchemaMode::Auto => provider.dialect.filter(|_| !is_too_old),
+            SchemaMode::Enforced => provider.dialect.or(provider.takes_extra_body().then_some(Dialect::Bare)),
+            SchemaMode::Json | SchemaMode::Prompt => None,
+        };
+        let is_ollama = provider.wire == Wire::Ollama;
+        Ok(Abilities {
+            dialect,
+            needs_schema: mode == SchemaMode::Enforced,
+            takes_tools: provider.wire != Wire::Cohere,
+            // Ollama drops the rules in a tool's schema, but not their words.
+            tool_dialect: provider.dialect.filter(|_| !is_ollama).unwrap_or(Dialect::Bare),
+            reserved_tool: (provider.wire == Wire::Anthropic && !provider.takes_extra_body()).then_some("web_search"),
+            layout: if is_ollama { Layout::OutputLast } else { Layout::StableFirst },
+        })
     }
 
     pub(crate) async fn open(name: ModelName<'_>, access: &Access, pacing: Pacing) -> Result<Self, LlmError> {
         let unusable = |reason: String| LlmError::config(name.full, reason);
-        let provider = Provider::named(name.provider).map_err(unusable)?;
-        // Some providers put the name into the URL.
-        if name.model.contains(|c: char| c.is_whitespace() || c.is_control() || matches!(c, '?' | '#')) {
-            return Err(unusable("its name must not hold a space, `?` or `#`".to_owned()));
-        }
+        let provider = Provider::of(name).map_err(unusable)?;
+        check_fit(name, &provider, access).map_err(|reason| unusable(reason.to_owned()))?;
+        let environment = |name: &str| std::env::var_os(name).map(|value| value.to_string_lossy().into_owned());
         let default_url = match provider.default_url {
             Some(url) => url.to_owned(),
+            None if provider.adapter == AdapterKind::Vertex => vertex::url(access, environment).map_err(unusable)?,
             None => {
                 let defaults = genai::ClientConfig::default();
                 let target = defaults.resolve_service_target(ModelIden::new(provider.adapter, name.model)).await;
                 target.map_err(|error| unusable(error.to_string()))?.endpoint.base_url().to_owned()
             }
         };
-        let environment = |name: &str| std::env::var_os(name).map(|value| value.to_string_lossy().into_owned());
         let settings = Settings::resolve(name, &provider, access, &default_url, environment)?;
-        let http = http_client(&settings.url).map_err(|error| unusable(error.to_string()))?;
+        let http =
+            http_client(&settings.url).and_then(|it| Ok(it.default_headers(settings.headers.clone()).build()?));
+        let http = http.map_err(|error| unusable(error.to_string()))?;
         let client = genai::Client::builder().with_reqwest(http.clone()).build();
         Ok(Self {
             name: name.full.to_owned(),
             model: name.model.to_owned(),
+            family: Family::of(name.model),
             provider,
+            api: access.api,
+            extra_body: access.extra_body.clone(),
             token_source: access.token_source.clone(),
             max_retries: pacing.max_retries.unwrap_or(DEFAULT_RETRIES),
             limiter: Limiter::shared(format!("{} {}", name.model, settings.url), pacing.rates),
+            learned: Arc::default(),
             client: client.map_err(|error| unusable(error.to_string()))?,
             http,
             settings,
@@ -84,42 +130,94 @@ impl Hosted {
     }
 
     pub(crate) fn address(&self) -> String {
-        format!("{} {}", self.name, self.settings.url)
+        let headers: Vec<_> = self.settings.headers.iter().map(|(name, value)| (name, value.as_bytes())).collect();
+        format!("{:?}", (&self.name, self.settings.url.as_str(), self.api, headers, &self.extra_body))
     }
 
     pub(crate) fn redact(&self, text: &str) -> String {
         self.settings.redact(text)
     }
 
-    pub(crate) async fn complete<'a>(&'a self, chat: &Chat, request: &EngineRequest) -> Result<Completion, BoxError> {
-        let send = |model: Cow<'a, Self>| async move { model.send(chat, request).await };
-        self.call(request, chat.estimate(), chat.options.timeout, (Asked::Chat(chat), trace::completion), send).await
+    pub(crate) async fn complete(&self, chat: &Chat, request: &EngineRequest) -> Result<Completion, BoxError> {
+        let mut adjustments = self.learned.adjustments();
+        loop {
+            let plan = &self.plan(chat, adjustments).map_err(|reason| LlmError::config(&self.name, reason))?;
+            let error = match self.call_with(chat, plan, request).await {
+                Ok(completion) => {
+                    self.learned.note_passed(plan);
+                    return Ok(completion);
+                }
+                Err(error) => error,
+            };
+            adjustments = error.downcast_ref().and_then(|error| self.adjust(plan, error)).ok_or(error)?;
+        }
     }
 
-    async fn send(&self, chat: &Chat, request: &EngineRequest) -> (Result<Completion, LlmError>, Charge) {
-        // The stream of a tool call lacks the fields that must go back to the provider.
-        let streams = chat.options.stream && chat.tools.is_empty();
-        let exchange = async {
-            let (target, messages, options) = self.request(chat);
-            if streams {
-                return self.stream((target, messages, options), request).await;
+    async fn call_with<'a>(
+        &'a self,
+        chat: &Chat,
+        plan: &Plan,
+        request: &EngineRequest,
+    ) -> Result<Completion, BoxError> {
+        let send = |model: Cow<'a, Self>| async move { model.send(chat, plan, request).await };
+        let traced = (Asked::Chat(chat, &plan.options), trace::completion as _);
+        self.call(request, chat.estimate(), plan::timeout(&plan.options), traced, send).await
+    }
+
+    async fn send(&self, chat: &Chat, plan: &Plan, request: &EngineRequest) -> (Result<Completion, LlmError>, Bill) {
+        let emit = |text: &str| {
+            if chat.options.stream {
+                request.emit_token(&self.settings.redact_key(text));
             }
-            self.client.exec_chat(target, messages, Some(&options)).await.map(|response| Some(response.into()))
+        };
+        let exchange = async {
+            match plan.wire {
+                Wire::Ollama => self.ask_ollama(chat, plan, emit).await,
+                wire if plan.streams => self.stream(self.request(chat, plan), wire, emit).await,
+                _ => self.ask_whole(chat, plan).await,
+            }
         };
         // genai logs the bodies of responses when tracing, and those of a stream's errors always. They may echo the key.
-        let response = if streams || LevelFilter::current() == LevelFilter::TRACE {
+        let reply = if plan.streams || LevelFilter::current() == LevelFilter::TRACE {
             exchange.with_subscriber(tracing::Dispatch::none()).await
         } else {
             exchange.await
         };
-        let (outcome, charge) = self.outcome(response, chat);
-        if let Some(whole) = outcome.as_ref().ok().filter(|it| chat.options.stream && !streams && it.calls.is_empty()) {
-            request.emit_token(&self.redact(&whole.text));
+        match reply {
+            Ok(reply @ Reply { bill, .. }) => (self.completion(reply, chat, plan), bill),
+            Err((error, bill)) => (Err(error), bill),
         }
-        (outcome, charge)
+    }
+
+    async fn ask_whole(&self, chat: &Chat, plan: &Plan) -> Result<Reply, Failure> {
+        let (target, messages, options) = self.request(chat, plan);
+        let (body, parsed) = match self.client.exec_chat(target, messages, Some(&options)).await {
+            Ok(mut response) => (response.captured_raw_body.take().unwrap_or_default(), response.into()),
+            Err(genai::Error::ChatResponseGeneration { response_body, .. }) => (*response_body, Default::default()),
+            Err(error) => return self.failed(error),
+        };
+        self.unless_failed(plan.wire.read(&body, parsed), &body)
     }
 }
 
-pub(crate) fn http_client(url: &reqwest::Url) -> Result<reqwest::Client, BoxError> {
-    Ok(flock_net::http_client(url, &["h2", "http/1.1"])?.build()?)
+/// Whether the provider can take the model's name, and what the program says about the API and the body.
+fn check_fit(name: ModelName<'_>, provider: &Provider, access: &Access) -> Result<(), &'static str> {
+    let has_api = |api| provider.has_responses() || api == Api::ChatCompletions && provider.wire == Wire::Ollama;
+    match &access.extra_body {
+        // Some providers put the name into the URL.
+        _ if name.model.contains(|c: char| c.is_whitespace() || c.is_control() || matches!(c, '?' | '#')) => {
+            Err("its name must not hold a space, `?` or `#`")
+        }
+        _ if access.api.is_some_and(|api| !has_api(api)) => Err("its provider has no such choice, so remove `api`"),
+        Some(_) if !provider.takes_extra_body() => {
+            Err("Flock cannot add to a request to this provider; remove `extra_body`")
+        }
+        Some(extra) if !extra.is_object() => Err("its `extra_body` must be a JSON object"),
+        Some(extra) if extra.get("stream").is_some() => Err("its `extra_body` must not set `stream`; call `stream`"),
+        _ => Ok(()),
+    }
+}
+
+pub(crate) fn http_client(url: &reqwest::Url) -> Result<reqwest::ClientBuilder, BoxError> {
+    flock_net::http_client(url, &["h2", "http/1.1"])
 }

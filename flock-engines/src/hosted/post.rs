@@ -1,4 +1,4 @@
-//! A request for decisions, which genai has no adapter for.
+//! Requests that go without genai. It has no adapter for decisions, and its one for Ollama drops what matters.
 
 use std::borrow::Cow;
 use std::time::Duration;
@@ -9,11 +9,15 @@ use reqwest::{Response, StatusCode, Url};
 use serde_json::Value;
 
 use super::Hosted;
-use super::outcome::retry_after;
+use super::bill::Bill;
+use super::failure::{Failure, retry_after};
+use super::plan;
+use super::request::merge;
 use crate::LlmError;
+use crate::options::Options;
 use crate::trace::{self, Asked};
 
-const MAX_REPLY_MEGABYTES: usize = 8;
+pub(super) const MAX_REPLY_MEGABYTES: usize = 8;
 const LONGEST_CODE: usize = 64;
 
 pub(crate) struct Post {
@@ -36,37 +40,62 @@ impl Hosted {
         let read = &|answers: &Value| Ok((read(answers)?, answers.to_string()));
         let send = |model: Cow<'a, Self>| async move {
             match model.exchange(post).await {
-                Ok(reply) => (read(&reply["answers"]).map_err(|fault| model.invalid(fault)), charge(&reply)),
-                Err((error, charge)) => (Err(error), charge),
+                Ok(reply) => {
+                    (read(&reply["answers"]).map_err(|fault| model.invalid(fault)), Bill::read(&reply["usage"]))
+                }
+                Err((error, bill)) => (Err(error), bill),
             }
         };
         let asked = Asked::Decisions(&|| post.body.clone());
         self.call(
             request,
             post.estimate,
-            timeout,
+            plan::timeout(&Options { timeout, ..Options::default() }),
             (asked, |(_, answers): &(T, String)| trace::decisions(answers)),
             send,
         )
         .await
     }
 
-    /// Gives a reply that has answers.
-    async fn exchange(&self, post: &Post) -> Result<Value, (LlmError, Charge)> {
-        let request = self.http.post(self.url_of(post.endpoint)).header(CONTENT_TYPE, "application/json");
+    pub(super) async fn post_json(&self, url: Url, body: String) -> Result<Response, Failure> {
+        let request = self.http.post(url).header(CONTENT_TYPE, "application/json");
         let request = match &self.settings.key {
             Some(key) if self.has_azure_key() => request.header("api-key", key),
             Some(key) => request.bearer_auth(key),
             None => request,
         };
-        let broken = |error: reqwest::Error| self.broken(error.into());
-        let response = request.body(post.body.clone()).send().await.map_err(broken)?;
+        request.body(body).send().await.map_err(|error| self.broken(error.into()))
+    }
+
+    pub(super) async fn bounded_body(&self, mut response: Response) -> Result<Vec<u8>, Failure> {
+        let mut body = Vec::new();
+        while let Some(chunk) = response.chunk().await.map_err(|error| self.broken(error.into()))? {
+            if body.len() + chunk.len() > MAX_REPLY_MEGABYTES << 20 {
+                return Err(self.too_long(&response));
+            }
+            body.extend_from_slice(&chunk);
+        }
+        Ok(body)
+    }
+
+    pub(super) fn too_long(&self, response: &Response) -> Failure {
+        let (status, excerpt) = (response.status(), format!("(more than {MAX_REPLY_MEGABYTES} MB)"));
+        let charge = if status.is_success() { Charge::Unknown } else { Charge::Nothing };
+        (self.http(status.as_u16(), &excerpt, retry_after(response.headers())), charge.into())
+    }
+
+    /// Gives a reply that has answers.
+    async fn exchange(&self, post: &Post) -> Result<Value, Failure> {
+        let mut body = post.body.clone();
+        if let Some(extra) = &self.extra_body
+            && let Ok(mut json) = body.parse()
+        {
+            merge(&mut json, extra);
+            body = json.to_string();
+        }
+        let response = self.post_json(self.url_of(post.endpoint), body).await?;
         let (status, retry_after) = (response.status(), retry_after(response.headers()));
-        let failure = |body: &str| self.http(status.as_u16(), body, retry_after);
-        let Some(body) = bounded_body(response).await.map_err(broken)? else {
-            let charge = if status.is_success() { Charge::Unknown } else { Charge::Nothing };
-            return Err((failure(&format!("(more than {MAX_REPLY_MEGABYTES} MB)")), charge));
-        };
+        let body = self.bounded_body(response).await?;
         let reply: Value = serde_json::from_slice(&body).unwrap_or_default();
         if status.is_success() && !reply["answers"].is_null() {
             return Ok(reply);
@@ -74,15 +103,15 @@ impl Hosted {
         let error = if reply["error"]["code"] == "content_filter" {
             LlmError::Refused { model: self.name.clone(), reason: "content_filter".to_owned() }
         } else {
-            failure(&summary(status, &reply))
+            self.http(status.as_u16(), &summary(status, &reply), retry_after)
         };
-        Err((error, Charge::Nothing))
+        Err((error, Charge::Nothing.into()))
     }
 
     fn url_of(&self, endpoint: &str) -> Url {
         let (mut url, root) = (self.settings.url.clone(), self.settings.url.path());
-        // One Azure resource has chat and decisions, under different roots.
-        match root.strip_suffix("openai/v1/").filter(|_| self.is_azure()) {
+        // One Azure resource has OpenAI's APIs and System One, under different roots.
+        match root.strip_suffix("openai/v1/").filter(|_| self.provider.is_azure() && endpoint == "systemone") {
             Some(resource) => url.set_path(&format!("{resource}providers/microsoft/v1/{endpoint}")),
             None => url.set_path(&format!("{root}{endpoint}")),
         }
@@ -122,26 +151,5 @@ fn code(value: &Value) -> Option<String> {
         Value::Number(number) => Some(number.to_string()),
         Value::String(text) if (1..=LONGEST_CODE).contains(&text.len()) && is_name(text) => Some(text.clone()),
         _ => None,
-    }
-}
-
-/// `None` if it is too long.
-async fn bounded_body(mut response: Response) -> reqwest::Result<Option<Vec<u8>>> {
-    let mut body = Vec::new();
-    while let Some(chunk) = response.chunk().await? {
-        if body.len() + chunk.len() > MAX_REPLY_MEGABYTES << 20 {
-            return Ok(None);
-        }
-        body.extend_from_slice(&chunk);
-    }
-    Ok(Some(body))
-}
-
-fn charge(reply: &Value) -> Charge {
-    // A greater count is false, and would overflow the sums.
-    let count = |name: &str| reply["usage"][name].as_u64().filter(|tokens| *tokens <= u32::MAX.into());
-    match count("input_tokens").zip(count("output_tokens")) {
-        Some((input @ 1.., output)) => Charge::Tokens { input, output },
-        _ => Charge::Unknown,
     }
 }

@@ -1,124 +1,115 @@
-//! From a chat to what genai sends.
+//! From a chat to what genai sends. Where genai gets a field wrong, `wire` writes that field, as an extra body.
 
 use genai::adapter::AdapterKind;
-use genai::chat::{
-    Binary, ChatMessage, ChatOptions, ChatRequest, ContentPart, JsonSpec, MessageContent, ReasoningEffort, Tool,
-    ToolResponse,
-};
+use genai::chat::{ChatOptions, ChatRequest, ChatResponseFormat, JsonSpec, ReasoningEffort as Effort, Tool};
 use genai::resolver::{AuthData, Endpoint};
 use genai::{ModelIden, ServiceTarget};
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 
 use super::Hosted;
-use crate::chat::{Chat, Role, Round};
-use crate::schema::Dialect;
+use super::plan::Plan;
+use super::wire::{Wire, anthropic, chat_completions, gemini, responses, through_genai};
+use crate::chat::Chat;
+use crate::options::{Options, ReasoningEffort};
+
+/// genai guesses from a model's name: it takes the end of `qwen-max` for an effort, drops what precedes `::` in a
+/// fine-tuned model's, and turns off the cache of `gpt-5.6`. So where the name is in the body, it gets this one.
+const NO_NAME: &str = "model";
 
 impl Hosted {
-    pub(super) fn request(&self, chat: &Chat) -> (ServiceTarget, ChatRequest, ChatOptions) {
-        let (mut options, mut extra) = (ChatOptions::default().with_capture_raw_body(true), Map::new());
-        options.temperature = chat.options.temperature;
-        options.response_format = chat.output.as_ref().map(|it| JsonSpec::new(&it.name, it.schema.clone()).into());
-        match chat.options.max_tokens {
-            // genai chooses the field by the model's name, which a deployment hides.
-            Some(limit) if self.is_azure() => drop(extra.insert("max_completion_tokens".to_owned(), limit.into())),
-            limit => options.max_tokens = limit,
-        }
-        let mut request = ChatRequest::new(messages(chat));
-        if chat.rounds.first().is_some_and(|round| round.reply.get("role").is_some()) {
-            extra.insert("messages".to_owned(), openai_messages(chat));
-        } else {
-            request.messages.extend(chat.rounds.iter().flat_map(round_messages));
-        }
+    pub(super) fn request(&self, chat: &Chat, plan: &Plan) -> (ServiceTarget, ChatRequest, ChatOptions) {
+        let (steps, mut options) = (self.history(chat, plan.wire), self.options_for_genai(chat, plan));
+        let messages = || through_genai::messages(chat, &steps, plan.marks_cache && plan.wire == Wire::Anthropic);
+        let (messages, mut extra) = match plan.wire {
+            Wire::ChatCompletions | Wire::Ollama => (Vec::new(), chat_completions::fields(self, chat, &steps, plan)),
+            Wire::Responses => (Vec::new(), responses::fields(self, chat, &steps, plan)),
+            Wire::Anthropic => (messages(), anthropic::fields(self, chat, plan)),
+            Wire::Gemini => (messages(), gemini::fields(self.family, chat, &plan.options)),
+            Wire::Bedrock | Wire::Cohere => (messages(), json!({})),
+        };
+        self.extra_body.iter().for_each(|own| merge(&mut extra, own));
+        options.extra_body = Some(extra);
+        let mut request = ChatRequest::new(messages);
         let tools = chat.tools.iter().map(|tool| {
             Tool::new(tool.name.as_str()).with_description(&tool.description).with_schema(tool.parameters.clone())
         });
         request.tools = (!chat.tools.is_empty()).then(|| tools.collect());
 
-        let model = ModelIden::new(self.provider.adapter, self.verbatim_name(&mut extra));
-        options.extra_body = (!extra.is_empty()).then_some(extra.into());
+        let adapter = if plan.wire == Wire::Responses { AdapterKind::OpenAIResp } else { self.provider.adapter };
+        let model = ModelIden::new(adapter, self.name_for_genai(plan.wire));
         let endpoint = Endpoint::from_owned(self.settings.url.as_str());
-        (ServiceTarget { endpoint, auth: self.auth(), model }, request, options)
-    }
-
-    pub(super) fn is_azure(&self) -> bool {
-        self.provider.dialect == Some(Dialect::Azure)
+        (ServiceTarget { endpoint, auth: self.auth(plan.wire), model }, request, options)
     }
 
     /// Azure takes a key in a header of its own, and a token as everyone does.
     pub(super) fn has_azure_key(&self) -> bool {
-        self.is_azure() && self.token_source.is_none()
+        self.provider.is_azure() && self.token_source.is_none()
     }
 
-    fn auth(&self) -> AuthData {
-        // genai insists on a key, and a server that needs none ignores it.
-        let key = self.settings.key.as_deref().unwrap_or("none");
-        if self.has_azure_key() {
-            let url = format!("{}chat/completions", self.settings.url);
-            return AuthData::RequestOverride { url, headers: ("api-key", key).into() };
-        }
-        AuthData::from_single(key)
-    }
-
-    /// The name to give genai so that the provider gets the user's.
-    ///
-    /// genai drops what precedes `::`, which fine-tuned models have in their names, and takes the end of `qwen-max`
-    /// or `o3-mini-high` for a reasoning effort. Escapes hide both, and mean the same in a URL.
-    fn verbatim_name(&self, extra: &mut Map<String, Value>) -> String {
-        let escaped = match self.model.rsplit_once('-') {
-            Some((start, end)) if ReasoningEffort::from_keyword(end).is_some() => format!("{start}%2D{end}"),
-            _ => self.model.clone(),
-        };
-        let escaped = escaped.replace("::", "%3A%3A");
-        let in_body = match self.provider.adapter {
-            _ if escaped == self.model => return escaped,
-            // These look for no effort, and take no extra body.
-            AdapterKind::Cohere | AdapterKind::BedrockApi => return format!("flock::{}", self.model),
-            AdapterKind::Gemini => return escaped,
-            AdapterKind::Fireworks if !self.model.contains('/') => format!("accounts/fireworks/models/{}", self.model),
-            _ => self.model.clone(),
-        };
-        extra.insert("model".to_owned(), in_body.into());
-        escaped
-    }
-}
-
-fn messages(chat: &Chat) -> Vec<ChatMessage> {
-    let mut images = chat.images.iter().map(|it| Binary::from_base64(it.media_type(), it.to_base64(), None));
-    let message = |(role, text): &(Role, String)| match role {
-        Role::System => ChatMessage::system(text),
-        Role::Assistant => ChatMessage::assistant(text),
-        Role::User => {
-            let parts = images.by_ref().map(ContentPart::Binary).chain([ContentPart::from_text(text)]);
-            ChatMessage::user(MessageContent::from_parts(parts.collect::<Vec<_>>()))
-        }
-    };
-    chat.turns.iter().map(message).collect()
-}
-
-fn round_messages(Round { reply, results }: &Round) -> [ChatMessage; 2] {
-    let results = results.iter().map(|(call, result)| ToolResponse::new(&call.id, result).with_fn_name(&call.name));
-    let results = MessageContent::from_parts(results.map(ContentPart::ToolResponse).collect::<Vec<_>>());
-    let reply: MessageContent = serde_json::from_value(reply.clone()).unwrap_or_default();
-    [ChatMessage::assistant(reply), ChatMessage::tool(results)]
-}
-
-/// genai would drop the fields of a tool call that it does not know, such as the thought signature that Gemini sends
-/// on its OpenAI-compatible route.
-fn openai_messages(chat: &Chat) -> Value {
-    let turns = chat.turns.iter().map(|(role, text)| {
-        let content = match role {
-            Role::User if !chat.images.is_empty() => {
-                let images =
-                    chat.images.iter().map(|image| json!({ "type": "image_url", "image_url": { "url": image } }));
-                images.chain([json!({ "type": "text", "text": text })]).collect()
+    fn auth(&self, wire: Wire) -> AuthData {
+        let endpoint = if wire == Wire::Responses { "responses" } else { "chat/completions" };
+        let url = format!("{}{endpoint}", self.settings.url);
+        match self.settings.key.as_deref() {
+            Some(key) if self.has_azure_key() => AuthData::RequestOverride { url, headers: ("api-key", key).into() },
+            Some(key) => AuthData::from_single(key),
+            // genai would send a key all the same, in the place of the user's own `Authorization`.
+            None if self.settings.url.query().is_none() => {
+                AuthData::RequestOverride { url, headers: Default::default() }
             }
-            _ => json!(text),
+            None => AuthData::from_single("none"),
+        }
+    }
+
+    fn name_for_genai(&self, wire: Wire) -> String {
+        match (wire, self.model.rsplit_once('-')) {
+            // An escape hides both from genai, and means the same in a URL.
+            (Wire::Gemini, Some((start, end))) if Effort::from_keyword(end).is_some() => {
+                format!("{start}%2D{end}").replace("::", "%3A%3A")
+            }
+            (Wire::Gemini, _) => self.model.replace("::", "%3A%3A"),
+            _ if self.provider.takes_extra_body() => NO_NAME.to_owned(),
+            // These adapters look for no effort, and drop only the first namespace.
+            _ => format!("flock::{}", self.model),
+        }
+    }
+
+    fn options_for_genai(&self, chat: &Chat, plan: &Plan) -> ChatOptions {
+        let Options { max_tokens, temperature, top_p, seed, effort, thinking_budget, .. } = plan.options;
+        let mut options = ChatOptions::default().with_capture_raw_body(true);
+        (options.temperature, options.top_p, options.seed) = (temperature, top_p, seed.map(Into::into));
+        options.max_tokens = max_tokens.filter(|_| !chat_completions::has_newer_limit(self, plan));
+        options.response_format = match &chat.output {
+            Some(output) => Some(JsonSpec::new(&output.name, output.schema.clone()).into()),
+            None => chat.wants_json.then_some(ChatResponseFormat::JsonMode),
         };
-        json!({ "role": format!("{role:?}").to_lowercase(), "content": content })
-    });
-    let rounds = chat.rounds.iter().flat_map(|Round { reply, results }| {
-        let result = |(call, text): &(crate::chat::ToolCall, String)| json!({ "role": "tool", "tool_call_id": call.id, "content": text });
-        [reply.clone()].into_iter().chain(results.iter().map(result))
-    });
-    turns.chain(rounds).collect()
+        // For the others, `wire` has the reasoning.
+        if matches!(plan.wire, Wire::Bedrock | Wire::ChatCompletions)
+            && self.provider.adapter != AdapterKind::OpenRouter
+        {
+            options.reasoning_effort = thinking_budget.map(Effort::Budget).or(effort.map(effort_for_genai));
+        }
+        options
+    }
+}
+
+fn effort_for_genai(effort: ReasoningEffort) -> Effort {
+    match effort {
+        ReasoningEffort::Off => Effort::Zero,
+        ReasoningEffort::Minimal => Effort::Minimal,
+        ReasoningEffort::Low => Effort::Low,
+        ReasoningEffort::Medium => Effort::Medium,
+        ReasoningEffort::High => Effort::High,
+        ReasoningEffort::XHigh => Effort::XHigh,
+        ReasoningEffort::Max => Effort::Max,
+    }
+}
+
+/// Objects are merged, and any other value of `extra` takes the place of what is there.
+pub(super) fn merge(body: &mut Value, extra: &Value) {
+    match (body, extra) {
+        (Value::Object(body), Value::Object(extra)) => {
+            extra.iter().for_each(|(name, value)| merge(body.entry(name).or_insert(Value::Null), value));
+        }
+        (body, extra) => *body = extra.clone(),
+    }
 }

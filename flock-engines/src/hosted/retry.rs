@@ -28,8 +28,7 @@ impl Retries {
     pub(super) fn after(&mut self, error: &LlmError, permit: Permit<'_>) -> Option<Duration> {
         let (status, asked) = match error {
             LlmError::Connection { .. } | LlmError::Timeout { .. } => (0, None),
-            // OpenAI's 429 for an empty account.
-            LlmError::Http { body, .. } if body.contains("insufficient_quota") => return None,
+            LlmError::Http { is_out_of_quota: true, .. } => return None,
             LlmError::Http { retry_after: Some(asked), .. } if *asked > LONGEST_RETRY_AFTER => return None,
             LlmError::Http { status: status @ (408 | 429 | 500 | 502..), retry_after, .. } => (*status, *retry_after),
             _ => return None,
@@ -61,7 +60,8 @@ mod tests {
 
     fn http(status: u16, retry_after: Option<u64>) -> LlmError {
         let retry_after = retry_after.map(Duration::from_secs);
-        LlmError::Http { model: String::new(), status, body: String::new(), retry_after, key_source: "" }
+        let (model, body) = Default::default();
+        LlmError::Http { model, status, body, retry_after, is_out_of_quota: false, key_source: "" }
     }
 
     async fn call(limiter: &Limiter, tokens: u64, send: impl AsyncFn() -> Result<(), LlmError>) -> bool {

@@ -1,13 +1,18 @@
-//! The URL and the key of a provider, from the program or else from the environment.
+//! The URL, the key and the headers of a provider, from the program or else from the environment.
 
+use genai::adapter::AdapterKind;
 use reqwest::Url;
+use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
 
 use super::provider::Provider;
+use super::wire::Wire;
 use crate::LlmError;
 use crate::model::{Access, ModelName};
 
 /// A shorter key is a placeholder, and to blank it out would garble messages.
 const SHORTEST_SECRET: usize = 4;
+/// The same for the value of a header, which is less often a secret.
+const SHORTEST_SECRET_IN_HEADER: usize = 8;
 const OLLAMA_PORT: u16 = 11434;
 
 #[derive(Clone)]
@@ -16,6 +21,7 @@ pub(super) struct Settings {
     pub(super) key: Option<String>,
     /// Where the user sets the key, for the error about a wrong one.
     pub(super) key_source: &'static str,
+    pub(super) headers: HeaderMap,
 }
 
 impl Settings {
@@ -40,13 +46,15 @@ impl Settings {
         }
         let url = api_root(url.trim(), source, provider.version).map_err(|reason| invalid(source, reason))?;
 
-        let settings = Self { url, key: None, key_source: "the `api_key`" };
         let given = access.api_key.clone().map(|key| (key, "the `api_key`"));
+        let key = given.clone().or_else(|| provider.key_variables.into_iter().find_map(variable));
+        let headers = headers(access, provider, key.is_some()).map_err(|reason| LlmError::config(name.full, reason))?;
+        let settings = Self { url, key: None, key_source: "the `api_key`", headers };
         if access.token_source.is_some() {
             return given
                 .map_or(Ok(settings), |_| Err(invalid("it has an `api_key` and a `token_source`;", "keep one")));
         }
-        match (given.or_else(|| variable(provider.key_variable)), provider.key_variable) {
+        match (key, provider.key_variables[0]) {
             (Some((key, source)), _) => settings.with_key(&key, source).map_err(|reason| invalid(source, reason)),
             (None, Some(variable)) if provider.needs_key => {
                 Err(LlmError::MissingKey { model: name.full.to_owned(), variable })
@@ -74,16 +82,48 @@ impl Settings {
         self.secrets().fold(text.to_owned(), |text, secret| text.replace(&secret, "[redacted]"))
     }
 
+    /// For a model's own text, in which the value of a header may be just a word.
+    pub(super) fn redact_key(&self, text: &str) -> String {
+        let key = self.key.as_ref().filter(|key| key.len() >= SHORTEST_SECRET);
+        key.map_or_else(|| text.to_owned(), |key| text.replace(key, "[redacted]"))
+    }
+
     /// In every spelling.
     pub(super) fn secrets(&self) -> impl Iterator<Item = String> {
         let keyed = |name: &str| ["key", "token", "secret", "sig"].iter().any(|word| name.contains(word));
         let in_query = self.url.query_pairs().filter(move |(name, _)| keyed(&name.to_lowercase()));
-        let secrets = self.key.iter().cloned().chain(in_query.map(|(_, value)| value.into_owned()));
+        // The last word, as in `Bearer ..`.
+        let in_headers = self.headers.values().filter_map(|value| value.to_str().ok()?.rsplit(' ').next());
+        let in_headers = in_headers.filter(|word| word.len() >= SHORTEST_SECRET_IN_HEADER).map(str::to_owned);
+        let secrets = self.key.iter().cloned().chain(in_query.map(|(_, value)| value.into_owned())).chain(in_headers);
         secrets.filter(|secret| secret.len() >= SHORTEST_SECRET).flat_map(|secret| {
             let in_url = percent_encoding::utf8_percent_encode(&secret, URL_RESERVED).to_string();
             [secret.replace('/', "\\/"), in_url, secret]
         })
     }
+}
+
+/// The reason for a refusal never quotes a value.
+fn headers(access: &Access, provider: &Provider, has_key: bool) -> Result<HeaderMap, String> {
+    let key_header = match provider.wire {
+        _ if provider.adapter == AdapterKind::Vertex => "authorization",
+        _ if provider.is_azure() && access.token_source.is_none() => "api-key",
+        Wire::Anthropic => "x-api-key",
+        Wire::Gemini => "x-goog-api-key",
+        _ => "authorization",
+    };
+    let sends_key = has_key || access.token_source.is_some();
+    let header = |(name, value): &(String, String)| {
+        let invalid = format!("its header {name:?} holds a character that HTTP does not allow");
+        let mut value = HeaderValue::try_from(value).or(Err(&invalid))?;
+        value.set_sensitive(true);
+        let name = HeaderName::try_from(name).or(Err(invalid))?;
+        if name == key_header && sends_key || name == "content-type" || name == "anthropic-version" {
+            return Err(format!("Flock sets the header `{name}` itself, so remove that `header`"));
+        }
+        Ok((name, value))
+    };
+    access.headers.iter().map(header).collect()
 }
 
 const URL_RESERVED: &percent_encoding::AsciiSet =
@@ -124,7 +164,7 @@ mod tests {
     fn resolve(model: &str, access: &Access, variables: &[(&str, &str)]) -> Result<Settings, String> {
         let name = ModelName::parse(model).unwrap();
         let environment = |name: &str| variables.iter().find(|(known, _)| *known == name).map(|(_, v)| (*v).to_owned());
-        let provider = Provider::named(name.provider).unwrap();
+        let provider = Provider::of(name).unwrap();
         Settings::resolve(name, &provider, access, "https://default.invalid", environment).map_err(|e| e.to_string())
     }
 
@@ -134,7 +174,7 @@ mod tests {
         let settings = resolve("openai/m", &Access::default(), &variables).unwrap();
         assert_eq!((settings.url.as_str(), settings.key.as_deref()), ("http://env.invalid/v1/", Some("from-env")));
         let access =
-            Access { base_url: Some("http://own.invalid".into()), api_key: Some("own".into()), token_source: None };
+            Access { base_url: Some("http://own.invalid".into()), api_key: Some("own".into()), ..Access::default() };
         let settings = resolve("openai/m", &access, &variables).unwrap();
         assert_eq!((settings.url.as_str(), settings.key.as_deref()), ("http://own.invalid/", Some("own")));
     }
@@ -146,6 +186,20 @@ mod tests {
             [("openai/m", "OPENAI_API_KEY"), ("anthropic/m", "ANTHROPIC_API_KEY"), ("gemini/m", "GEMINI_API_KEY")]
         {
             assert!(resolve(model, &Access::default(), &variables).is_err_and(|error| error.contains(variable)));
+        }
+    }
+
+    #[test]
+    fn the_variables_of_a_providers_own_clients_are_read_too() {
+        for (model, variable) in [
+            ("open_router/m", "OPENROUTER_API_KEY"),
+            ("open_router/m", "OPEN_ROUTER_API_KEY"),
+            ("bedrock_api/m", "AWS_BEARER_TOKEN_BEDROCK"),
+            ("bedrock_api/m", "BEDROCK_API_KEY"),
+            ("gemini/m", "GOOGLE_API_KEY"),
+        ] {
+            let settings = resolve(model, &Access::default(), &[(variable, "its-key")]).unwrap();
+            assert_eq!((settings.key.as_deref(), settings.key_source), (Some("its-key"), variable));
         }
     }
 

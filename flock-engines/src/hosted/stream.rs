@@ -2,56 +2,66 @@
 
 use std::sync::mpsc;
 
-use flock_core::EngineRequest;
 use futures_util::StreamExt;
 use genai::ServiceTarget;
 use genai::chat::{ChatOptions, ChatRequest, ChatStreamEvent};
 use serde_json::{Value, json};
 
 use super::Hosted;
-use super::outcome::Response;
-
-/// Where a frame holds what genai does not pass on: OpenAI's refusal, Gemini's, and an error.
-const REFUSAL: &str = "/choices/0/delta/refusal";
-const NOTABLE: [&str; 2] = ["/promptFeedback/blockReason", "/error"];
+use super::bill::Bill;
+use super::failure::{Failure, error_in};
+use super::reply::Reply;
+use super::wire::Wire;
+use super::wire::through_genai::Parsed;
 
 impl Hosted {
-    /// `None` if the stream broke off before its end.
+    /// genai carries the stream. Where it loses parts of the frames, they are put together here as well.
     pub(super) async fn stream(
         &self,
         (target, chat, options): (ServiceTarget, ChatRequest, ChatOptions),
-        request: &EngineRequest,
-    ) -> genai::Result<Option<Response>> {
+        wire: Wire,
+        emit: impl Fn(&str),
+    ) -> Result<Reply, Failure> {
         let (sender, frames) = mpsc::channel::<Value>();
-        let options = options.with_capture_usage(true).with_capture_content(true).with_capture_reasoning_content(true);
-        let options = options.with_raw_frame_fn(move |_, frame| {
-            let is_set = |json: &Value, at: &str| json.pointer(at).is_some_and(|value| !value.is_null());
-            if let Some(json) =
-                frame.json().filter(|json| is_set(json, REFUSAL) || NOTABLE.iter().any(|at| is_set(json, at)))
-            {
-                _ = sender.send(json);
-            }
-        });
-        let mut stream = self.client.exec_chat_stream(target, chat, Some(&options)).await?.stream;
-        while let Some(event) = stream.next().await.transpose()? {
+        let is_parsed = wire.is_read_by_genai();
+        let options = options.with_capture_usage(true).with_capture_content(is_parsed);
+        let options = options.with_capture_reasoning_content(is_parsed).with_capture_tool_calls(is_parsed);
+        let options = options.with_raw_frame_fn(move |_, frame| _ = frame.json().map(|json| sender.send(json)));
+        let mut stream = match self.client.exec_chat_stream(target, chat, Some(&options)).await {
+            Ok(response) => response.stream,
+            Err(error) => return self.failed(error),
+        };
+        let mut body = json!({});
+        let end = loop {
+            let event = stream.next().await;
+            frames.try_iter().filter_map(|frame| wire.add_frame(&mut body, frame)).for_each(|text| emit(&text));
             match event {
-                ChatStreamEvent::Chunk(chunk) => request.emit_token(&self.redact(&chunk.content)),
-                ChatStreamEvent::End(end) => {
-                    let frames: Vec<_> = frames.try_iter().collect();
-                    let refusal: String = frames.iter().filter_map(|frame| frame.pointer(REFUSAL)?.as_str()).collect();
-                    let refusal =
-                        (!refusal.is_empty()).then(|| json!({ "choices": [{ "message": { "refusal": refusal } }] }));
-                    return Ok(Some(Response {
-                        content: end.captured_content.unwrap_or_default(),
-                        reasoning: end.captured_reasoning_content,
-                        stop_reason: end.captured_stop_reason,
-                        usage: end.captured_usage.unwrap_or_default(),
-                        body: refusal.or(frames.into_iter().next_back()).unwrap_or_default(),
-                    }));
-                }
-                _ => {}
+                Some(Ok(ChatStreamEvent::Chunk(chunk))) if is_parsed => emit(&chunk.content),
+                Some(Ok(ChatStreamEvent::End(end))) => break Ok(Some(end)),
+                // genai takes `"error": null` for an error.
+                Some(Err(genai::Error::ChatResponse { body: Value::Null, .. })) if wire == Wire::ChatCompletions => {}
+                Some(Ok(_)) => {}
+                Some(Err(error)) => break Err(error),
+                None => break Ok(None),
             }
+        };
+        // Of the ends that genai reports, only this one is known to have come from the server.
+        let has_done = wire == Wire::ChatCompletions && matches!(end, Ok(Some(_)));
+        let (parsed, error) = match end {
+            Ok(end) => (end.map(Parsed::from).unwrap_or_default(), None),
+            Err(error) => (Parsed::default(), Some(error)),
+        };
+        let reply = wire.read(&body, parsed);
+        match error {
+            _ if has_done || reply.stop_reason.is_some() || reply.refusal.is_some() || error_in(&body).is_some() => {
+                self.unless_failed(reply, &body)
+            }
+            Some(error) => self.failed(error),
+            None => Err(self.broke_off()),
         }
-        Ok(None)
+    }
+
+    pub(super) fn broke_off(&self) -> Failure {
+        (self.unreachable("the stream broke off"), Bill::default())
     }
 }

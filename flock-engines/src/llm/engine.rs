@@ -1,16 +1,15 @@
 //! What an [`Llm`] checks in `build()`, and how it takes a run through its models.
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use flock_core::unstable::note_quoted_reply;
-use flock_core::{BoxError, Contract, Engine, EngineReply, EngineRequest};
+use flock_core::{BoxError, Contract, Engine, EngineReply, EngineRequest, Tool};
 
 use super::Llm;
 use crate::answer::Answer;
-use crate::chat::Options;
 use crate::conversation::{Conversation, Results};
 use crate::model::{Abilities, Access, Model, ModelName, Pacing};
+use crate::options::{Api, Options, SchemaMode};
 use crate::prompt::Prompt;
 use crate::tools::Toolbox;
 use crate::{LlmError, decisions};
@@ -29,25 +28,38 @@ impl Llm {
         [Ok((self, first))].into_iter().chain(self.fallbacks.iter().map(|llm| Ok((llm, llm.own_name()?)))).collect()
     }
 
+    fn options_for(&self, contract: Option<&Contract>) -> Options {
+        Options {
+            max_tokens: contract.and_then(Contract::max_tokens).or(self.options.max_tokens),
+            temperature: contract.and_then(Contract::temperature).or(self.options.temperature),
+            ..self.options
+        }
+    }
+
+    /// What the program has said about a provider holds for that provider alone.
+    fn access_to(&self, name: ModelName<'_>) -> Option<&Access> {
+        self.own_name().is_ok_and(|own| own.provider == name.provider).then_some(&self.access)
+    }
+
+    fn api_of(&self, name: ModelName<'_>) -> Option<Api> {
+        self.access_to(name)?.api
+    }
+
     fn conversation<'a>(
         &'a self,
         name: ModelName<'_>,
         request: &'a EngineRequest,
-        (prompt, toolbox): &'a (Prompt, Toolbox),
+        (prompt, tools): &'a (Prompt, Vec<Tool>),
     ) -> Result<Conversation<'a>, LlmError> {
         let contract = request.contract();
-        let options = Options {
-            max_tokens: contract.max_tokens().or(self.options.max_tokens),
-            temperature: contract.temperature().or(self.options.temperature),
-            ..self.options
-        };
+        let abilities = Abilities::of(name, self.options.schema_mode)?;
         Ok(Conversation {
             request,
             prompt,
-            toolbox,
+            toolbox: Toolbox::new(tools, abilities.reserved_tool),
             answer: Answer::to(contract, self.reasoning)?,
-            abilities: Abilities::of(name)?,
-            options,
+            abilities,
+            options: self.options_for(Some(contract)),
             max_reasks: self.max_reasks.unwrap_or(DEFAULT_REASKS),
             max_tool_turns: self.max_tool_turns.unwrap_or(DEFAULT_TOOL_TURNS),
             cache: self.cache.as_deref(),
@@ -60,32 +72,39 @@ impl Llm {
         if let Some(model) = opened.get(name.full) {
             return Ok(Arc::clone(model));
         }
-        let is_own_provider = self.own_name().is_ok_and(|own| own.provider == name.provider);
-        let access = if is_own_provider { self.access.clone() } else { Access::default() };
-        let pacing = if is_own_provider || name.provider != "local" { self.pacing } else { Pacing::default() };
-        let model = Arc::new(Model::open(name, &access, pacing).await?);
+        let access = self.access_to(name);
+        let pacing = if access.is_some() || name.provider != "local" { self.pacing } else { Pacing::default() };
+        let model = Arc::new(Model::open(name, &access.cloned().unwrap_or_default(), pacing).await?);
         opened.insert(name.full.to_owned(), Arc::clone(&model));
         Ok(model)
     }
 
+    /// The model, once it is known to take the options with which it is to write.
+    async fn open_to_write(&self, name: ModelName<'_>, contract: Option<&Contract>) -> Result<Arc<Model>, LlmError> {
+        let (model, options) = (self.open(name).await?, self.options_for(contract));
+        options.check().map_err(|reason| LlmError::config(name.full, reason))?;
+        model.check(&options)?;
+        Ok(model)
+    }
+
     fn check_options(&self) -> Result<(), &'static str> {
-        match self.options {
-            _ if [self.pacing.rates.requests, self.pacing.rates.tokens].contains(&Some(0)) => {
-                Err("a limit a minute must be at least 1")
-            }
-            Options { max_tokens: Some(0), .. } => Err("`max_tokens` must be at least 1"),
-            Options { timeout: Some(Duration::ZERO), .. } => Err("`timeout` must be longer than zero"),
-            Options { temperature: Some(value), .. } if !(0.0..f64::INFINITY).contains(&value) => {
-                Err("`temperature` must be a finite number that is not negative")
-            }
-            _ => Ok(()),
+        if [self.pacing.rates.requests, self.pacing.rates.tokens].contains(&Some(0)) {
+            return Err("a limit a minute must be at least 1");
         }
+        self.options.check()
     }
 
     fn refuse_writing_options(&self, name: ModelName<'_>) -> Result<(), LlmError> {
         let options = [
             ("`temperature`", self.options.temperature.is_some()),
             ("`max_tokens`", self.options.max_tokens.is_some()),
+            ("`top_p`", self.options.top_p.is_some()),
+            ("`seed`", self.options.seed.is_some()),
+            ("`reasoning_effort`", self.options.effort.is_some()),
+            ("`thinking_budget`", self.options.thinking_budget.is_some()),
+            ("`schema_mode`", self.options.schema_mode != SchemaMode::Auto),
+            ("`prompt_caching`", self.options.prompt_caching.is_some()),
+            ("`api`", self.access.api.is_some_and(|api| api != Api::Decisions)),
             ("`reasoning`", self.reasoning),
             ("`stream`", self.options.stream),
             ("`max_reasks`", self.max_reasks.is_some()),
@@ -105,11 +124,13 @@ impl Llm {
             refuse_options(name, &format!("`{}`", contract.agent()), options)?;
             return decisions::check(name, contract).map(|()| None);
         }
-        Abilities::of(name)?;
+        let abilities = Abilities::of(name, self.options.schema_mode)?;
         if contract.has_tools() && name.provider == "cohere" {
             return Err(LlmError::config(name.full, "Flock cannot offer tools to Cohere's models"));
         }
-        Answer::to(contract, self.reasoning).map(Some)
+        let answer = Answer::to(contract, self.reasoning)?;
+        abilities.schema_of(&answer)?;
+        Ok(Some(answer))
     }
 
     async fn check(&self, contracts: &[Contract]) -> Result<(), LlmError> {
@@ -121,10 +142,14 @@ impl Llm {
         for contract in contracts {
             for (llm, name) in self.chain(contract)? {
                 let answer = contract.map_or(Ok(None), |contract| llm.check_fit(name, contract))?;
-                if all_decide || contract.is_none() && name.only_decides() {
+                let is_for_decisions = name.only_decides() || llm.api_of(name) == Some(Api::Decisions);
+                let only_decides = all_decide || contract.is_none() && is_for_decisions;
+                if only_decides {
                     llm.refuse_writing_options(name)?;
                 }
-                models.push((llm.open(name).await?, answer));
+                let writes = !only_decides && !contract.is_some_and(decisions::are_asked_by);
+                let model = if writes { llm.open_to_write(name, contract).await } else { llm.open(name).await };
+                models.push((model?, answer));
             }
         }
         for (model, answer) in &models {
@@ -148,8 +173,8 @@ fn refuse_options<const N: usize>(
     Err(LlmError::config(name.full, reason))
 }
 
-async fn materials(request: &EngineRequest) -> flock_core::Result<(Prompt, Toolbox)> {
-    Ok((Prompt::of(request).await?, Toolbox::new(request.tools().await?)))
+async fn materials(request: &EngineRequest) -> flock_core::Result<(Prompt, Vec<Tool>)> {
+    Ok((Prompt::of(request).await?, request.tools().await?))
 }
 
 impl Engine for Llm {
@@ -159,7 +184,8 @@ impl Engine for Llm {
         let (materials, mut results) = (if writes { Some(materials(&request).await?) } else { None }, Results::new());
         while let Some((llm, name)) = chain.next() {
             let outcome = if let Some(materials) = &materials {
-                llm.conversation(name, &request, materials)?.run(&*llm.open(name).await?, &mut results).await
+                let conversation = llm.conversation(name, &request, materials)?;
+                conversation.run(&*llm.open_to_write(name, Some(request.contract())).await?, &mut results).await
             } else {
                 // An agent that is only invoked has not been through `build()`.
                 decisions::check(name, request.contract())?;
@@ -186,7 +212,7 @@ impl Engine for Llm {
     async fn preview(&self, request: EngineRequest) -> Result<String, BoxError> {
         let (_, name) = self.chain(Some(request.contract()))?[0];
         let sent = if decisions::are_asked_by(request.contract()) {
-            decisions::preview(name, &request)?
+            decisions::preview(name, self.api_of(name), &request)?
         } else {
             let materials = materials(&request).await?;
             self.conversation(name, &request, &materials)?.first_chat()?.to_string()

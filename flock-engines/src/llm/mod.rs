@@ -10,11 +10,12 @@ use std::time::Duration;
 
 use flock_core::BoxError;
 use futures_util::FutureExt;
+use serde_json::Value;
 use tokio::sync::Mutex;
 
 use crate::cache::Cache;
-use crate::chat::Options;
 use crate::model::{Access, Model, Pacing};
+use crate::options::{Api, Options, ReasoningEffort, SchemaMode};
 
 /// An engine that asks a language model, hosted or embedded, and validates its reply.
 ///
@@ -50,9 +51,9 @@ pub struct Llm {
 impl Llm {
     /// Uses the model `provider/name`, for every agent that has no `model = ".."` of its own.
     ///
-    /// The providers include `openai`, `azure`, `anthropic`, `gemini` and `ollama`. After `local/` comes the Hugging Face
-    /// repository or the folder of a model to run in this process, which needs the `local` feature. Decisions are made
-    /// by `jev`, `clef`, `azure` and `openai`.
+    /// The providers include `openai`, `azure`, `anthropic`, `gemini`, `vertex` and `ollama`. After `local/` comes the
+    /// Hugging Face repository or the folder of a model to run in this process, which needs the `local` feature.
+    /// Decisions are made by `jev`, `clef`, `azure` and `openai`.
     pub fn new(model: impl Into<String>) -> Self {
         Self::of(Some(model.into()))
     }
@@ -85,8 +86,8 @@ impl Llm {
         Self { opened: Arc::default(), ..self }
     }
 
-    /// Asks `source` for a token before each request, and sends it in place of a key. It is for Microsoft Entra ID and
-    /// the like, and should do its own caching.
+    /// Asks `source` for a token before each request, and sends it in place of a key. It is for Microsoft Entra ID,
+    /// Vertex AI and the like, and should do its own caching.
     pub fn token_source<Fut, E>(mut self, source: impl Fn() -> Fut + Send + Sync + 'static) -> Self
     where
         Fut: Future<Output = Result<String, E>> + Send + 'static,
@@ -96,7 +97,32 @@ impl Llm {
         Self { opened: Arc::default(), ..self }
     }
 
-    /// Limits the length of a reply. By default the provider chooses.
+    /// Sends an HTTP header with each request to this engine's own provider.
+    pub fn header(mut self, name: impl Into<String>, value: impl Into<String>) -> Self {
+        self.access.headers.push((name.into(), value.into()));
+        Self { opened: Arc::default(), ..self }
+    }
+
+    /// Adds the fields of this JSON object to each request to this engine's own provider. An object is merged into the
+    /// one that Flock sends under its name, and any other value takes the place of Flock's.
+    ///
+    /// ```
+    /// # use serde_json::json;
+    /// let llm = flock_engines::Llm::new("ollama/qwen3").extra_body(json!({ "options": { "top_k": 20 } }));
+    /// ```
+    pub fn extra_body(mut self, fields: Value) -> Self {
+        self.access.extra_body = Some(fields);
+        Self { opened: Arc::default(), ..self }
+    }
+
+    /// Chooses the API of `openai/`, `azure/` or `ollama/`. By default it follows from the model's name, and from what
+    /// the server answers.
+    pub fn api(mut self, api: Api) -> Self {
+        self.access.api = Some(api);
+        Self { opened: Arc::default(), ..self }
+    }
+
+    /// Limits the length of a reply, with its reasoning. By default the provider chooses, unless it wants a number.
     pub fn max_tokens(mut self, tokens: u32) -> Self {
         self.options.max_tokens = Some(tokens);
         self
@@ -108,7 +134,45 @@ impl Llm {
         self
     }
 
-    /// Limits the time of one request. The default is ten minutes for a hosted model, and none for the embedded one.
+    /// Samples only from the likeliest tokens that have this share of the probability, from 0 to 1.
+    pub fn top_p(mut self, top_p: f64) -> Self {
+        self.options.top_p = Some(top_p);
+        self
+    }
+
+    /// Seeds the sampling, so that a request tends to get the same reply. No hosted model promises that.
+    pub fn seed(mut self, seed: u32) -> Self {
+        self.options.seed = Some(seed);
+        self
+    }
+
+    /// Sets how long a reasoning model thinks. By default the provider chooses.
+    pub fn reasoning_effort(mut self, effort: ReasoningEffort) -> Self {
+        self.options.effort = Some(effort);
+        self
+    }
+
+    /// Lets a reasoning model think for about this many tokens, where its provider takes a number.
+    pub fn thinking_budget(mut self, tokens: u32) -> Self {
+        self.options.thinking_budget = Some(tokens);
+        self
+    }
+
+    /// Chooses how the model is held to the schema of its output.
+    pub fn schema_mode(mut self, mode: SchemaMode) -> Self {
+        self.options.schema_mode = mode;
+        self
+    }
+
+    /// Says whether the stable part of a prompt is marked for the provider's cache, where that needs a mark. The
+    /// default is `true`.
+    pub fn prompt_caching(mut self, is_on: bool) -> Self {
+        self.options.prompt_caching = Some(is_on);
+        self
+    }
+
+    /// Limits the time of one request. The default is ten minutes for a hosted model, or more for a long
+    /// `max_tokens`, and none for the embedded one.
     pub fn timeout(mut self, timeout: Duration) -> Self {
         self.options.timeout = Some(timeout);
         self
@@ -155,7 +219,7 @@ impl Llm {
         Self { reasoning, ..self }
     }
 
-    /// Sends each reply to [`Flock::events`](flock_core::Flock::events) while it is written.
+    /// Sends the text of each reply to [`Flock::events`](flock_core::Flock::events) while it is written.
     pub fn stream(mut self, stream: bool) -> Self {
         self.options.stream = stream;
         self

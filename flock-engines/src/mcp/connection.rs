@@ -41,6 +41,7 @@ impl Connection {
         match structured_content {
             _ if is_error == Some(true) => Err(self.launch.describe(&text)),
             Some(json) if text.is_empty() => Ok(json),
+            Some(json) if !says_the_same(&text, &json) => Ok(format!("{text}\n{json}").into()),
             _ => Ok(text.into()),
         }
     }
@@ -76,6 +77,14 @@ impl Connection {
         let limit = self.launch.timeout;
         tokio::time::timeout(limit, work).await.map_err(|_| format!("the server did not answer within {limit:?}"))
     }
+}
+
+/// The text may be only a summary of the structured content. More often it is that as JSON, or its one field.
+fn says_the_same(text: &str, structured: &Value) -> bool {
+    let parsed = serde_json::from_str::<Value>(text).ok();
+    let is_text = |json: &Value| json == text || Some(json) == parsed.as_ref();
+    is_text(structured)
+        || structured.as_object().is_some_and(|fields| fields.len() == 1 && fields.values().all(is_text))
 }
 
 fn as_text(block: &ContentBlock) -> String {

@@ -7,10 +7,12 @@ use std::time::Duration;
 use flock_core::BoxError;
 use reqwest::Url;
 use reqwest::header::{HeaderName, HeaderValue};
-use rmcp::service::RunningService;
+use rmcp::RoleClient;
+use rmcp::model::ProtocolVersion;
+use rmcp::service::{ClientLifecycleMode, ClientServiceExt, RunningService};
 use rmcp::transport::streamable_http_client::StreamableHttpClientTransportConfig;
-use rmcp::transport::{StreamableHttpClientTransport, TokioChildProcess};
-use rmcp::{RoleClient, ServiceExt};
+use rmcp::transport::{StreamableHttpClientTransport, TokioChildProcess, which_command};
+use tokio::process::Command;
 
 use crate::error::excerpt;
 
@@ -62,23 +64,34 @@ impl Launch {
     }
 
     pub(super) async fn connect(&self) -> Result<Session, BoxError> {
+        let preferred_versions = vec![ProtocolVersion::V_2026_07_28];
+        match self.connect_by(ClientLifecycleMode::Auto { preferred_versions, legacy_version: None }).await {
+            Ok(session) => Ok(session),
+            // Some older servers end when their first request is not `initialize`.
+            Err(error) => self.connect_by(ClientLifecycleMode::Initialize).await.or(Err(error)),
+        }
+    }
+
+    async fn connect_by(&self, lifecycle: ClientLifecycleMode) -> Result<Session, BoxError> {
         match &self.place {
             Place::Program(program, arguments) => {
-                let mut command = tokio::process::Command::new(program);
+                let cannot_start = |error| format!("cannot start {}: {error}", program.display());
+                // On Windows `npx` is `npx.cmd`, and `Command` looks only for an `.exe`.
+                let command = if cfg!(windows) { which_command(program) } else { Ok(Command::new(program)) };
+                let mut command = command.map_err(cannot_start)?;
                 let inherited = INHERITED.iter().filter_map(|name| Some((name, std::env::var_os(name)?)));
                 command.args(arguments).env_clear().envs(inherited).envs(self.variables.clone()).kill_on_drop(true);
-                let started = TokioChildProcess::builder(command).process_tree_cleanup(true).spawn();
-                let (child, _) = started.map_err(|error| format!("cannot start {}: {error}", program.display()))?;
-                Ok(().serve(child).await?)
+                let (child, _) =
+                    TokioChildProcess::builder(command).process_tree_cleanup(true).spawn().map_err(cannot_start)?;
+                Ok(().serve_with_lifecycle(child, lifecycle).await?)
             }
             Place::Url(url) => {
                 let config = StreamableHttpClientTransportConfig::with_uri(&**url).custom_headers(self.headers()?);
-                Ok(()
-                    .serve(StreamableHttpClientTransport::with_client(
-                        crate::hosted::http_client(&parse(url)?)?,
-                        config,
-                    ))
-                    .await?)
+                let client = crate::hosted::http_client(&parse(url)?)?.build()?;
+                Ok(
+                    ().serve_with_lifecycle(StreamableHttpClientTransport::with_client(client, config), lifecycle)
+                        .await?,
+                )
             }
         }
     }

@@ -78,11 +78,9 @@ impl ToolServer for McpServer {
                 let (connection, name) = (connection.clone(), name.clone());
                 async move { Ok(connection.call(name, arguments).await?) }
             };
-            let mut parameters = (*tool.input_schema).clone();
-            parameters.shift_remove("$schema");
-            // OpenAI refuses an object without them.
-            parameters.entry("properties").or_insert_with(|| serde_json::json!({}));
-            Tool::new(&tool.name, tool.description.as_deref().unwrap_or_default(), parameters.into(), call)
+            let (description, parameters) = (tool.description.unwrap_or_default(), (*tool.input_schema).clone());
+            let only_reads = tool.annotations.is_some_and(|annotations| annotations.read_only_hint == Some(true));
+            Tool::new(&tool.name, &description, parameters.into(), call).parallel(only_reads)
         });
         Ok(tools.collect())
     }

@@ -1,20 +1,28 @@
 //! A run's inputs as text: JSON values, except that a text of several lines keeps its lines, inside a fence.
 
-use flock_core::{AnyArtifact, Image};
+use flock_core::AnyArtifact;
 use serde_json::Value;
 
+use crate::chat::Files;
 use crate::schema::{self, Kind, Presence, Shape};
 
 /// The most that context adds to a prompt.
 const MAX_CONTEXT_BYTES: usize = 16_000;
 
-/// One section for each artifact that fits, where newer ones have the first claim. Their images are left out.
+/// One section for each artifact that fits, where newer ones have the first claim. Their files are left out.
 pub(super) fn context(artifacts: &[AnyArtifact]) -> flock_core::Result<Vec<String>> {
     let (mut sections, mut room) = (Vec::new(), MAX_CONTEXT_BYTES);
     for artifact in artifacts.iter().rev() {
         let mut lines = vec![format!("# Background: {} from {}", artifact.type_name(), artifact.produced_by())];
-        values(&artifact.to_json_with_images(&mut Vec::new())?, "", &mut lines);
-        let section = lines.join("\n");
+        let Files { mut images, mut documents } = Files::default();
+        values(&artifact.to_json_with_files(&mut images, &mut documents)?, "", &mut lines);
+        let mut section = lines.join("\n");
+        // With its number, a placeholder would stand for a file of the inputs.
+        for (kind, count) in [("image", images.len()), ("document", documents.len())] {
+            if count > 0 {
+                section = section.replace(&format!("\"[{kind} "), &format!("\"[{kind} left out "));
+            }
+        }
         if let Some(left) = room.checked_sub(section.len()) {
             room = left;
             sections.insert(0, section);
@@ -31,15 +39,15 @@ pub(super) fn fenced(text: &str) -> String {
 }
 
 /// One section for each input. The first of each type explains the type and its fields.
-pub(crate) fn sections(artifacts: &[AnyArtifact], images: &mut Vec<Image>) -> flock_core::Result<Vec<String>> {
-    sections_under("Input", artifacts, true, images)
+pub(crate) fn sections(artifacts: &[AnyArtifact], files: &mut Files) -> flock_core::Result<Vec<String>> {
+    sections_under("Input", artifacts, true, files)
 }
 
 /// The same for `fan_out = each`, where the inputs of one group share a number.
-pub(super) fn numbered(groups: &[Vec<AnyArtifact>], images: &mut Vec<Image>) -> flock_core::Result<Vec<String>> {
+pub(super) fn numbered(groups: &[Vec<AnyArtifact>], files: &mut Files) -> flock_core::Result<Vec<String>> {
     let mut sections = Vec::new();
     for (group, number) in groups.iter().zip(1..) {
-        sections.extend(sections_under(&format!("Input {number}"), group, number == 1, images)?);
+        sections.extend(sections_under(&format!("Input {number}"), group, number == 1, files)?);
     }
     Ok(sections)
 }
@@ -48,7 +56,7 @@ fn sections_under(
     heading: &str,
     artifacts: &[AnyArtifact],
     explains_types: bool,
-    images: &mut Vec<Image>,
+    files: &mut Files,
 ) -> flock_core::Result<Vec<String>> {
     let mut sections = Vec::new();
     for of_one_type in artifacts.chunk_by(|a, b| a.type_name() == b.type_name()) {
@@ -64,7 +72,7 @@ fn sections_under(
             {
                 legend(&shape, "", &mut lines);
             }
-            values(&artifact.to_json_with_images(images)?, "", &mut lines);
+            values(&artifact.to_json_with_files(&mut files.images, &mut files.documents)?, "", &mut lines);
             sections.push(lines.join("\n"));
         }
     }

@@ -54,7 +54,7 @@ impl Outline<'_> {
             Kind::Map(_) => "list of object".to_owned(),
             Kind::Object(_) | Kind::Tuple(_) => "object".to_owned(),
             Kind::Recursive(position) => self.definitions[*position].name.clone(),
-            Kind::Any => "string that holds JSON text".to_owned(),
+            Kind::Any => "any value; an object or a list as JSON text in a string".to_owned(),
             Kind::Union(branches) => {
                 let mut types: Vec<_> = branches.iter().map(|branch| self.type_of(branch)).collect();
                 types.dedup();

@@ -47,14 +47,20 @@ impl Dialect {
             (Self::OpenAi, "format") => COMMON_FORMATS.contains(&text),
             (Self::OpenAi, _) => !matches!(keyword, "minLength" | "maxLength" | "uniqueItems"),
             (Self::Anthropic, "format") => COMMON_FORMATS.contains(&text) || text == "uri",
-            (Self::Anthropic, "minItems") => *value == 0 || *value == 1,
+            // Gemini unrolls the bounds of a list, and answers a schema with too many states with a bare 400.
+            (Self::Anthropic | Self::Gemini, "minItems") => *value == 0 || *value == 1,
             (Self::Gemini | Self::Ollama, "format") => matches!(text, "date-time" | "time" | "date"),
-            (Self::Gemini | Self::Ollama, "minItems" | "maxItems") | (Self::Ollama, "minLength" | "maxLength") => short,
+            (Self::Ollama, "minItems" | "maxItems" | "minLength" | "maxLength") => short,
             (Self::Gemini, "minimum" | "maximum") => true,
             (Self::Ollama, "minimum" | "maximum") => type_name == "integer" && value.is_i64(),
             _ => false,
         };
         accepted.then(|| value.clone())
+    }
+
+    /// Whether the parameters of a tool may refer to a definition.
+    pub(super) fn takes_references_in_tools(self) -> bool {
+        matches!(self, Self::OpenAi | Self::Azure | Self::Anthropic | Self::Full)
     }
 
     pub(super) fn accepts(self, size: &Size) -> bool {

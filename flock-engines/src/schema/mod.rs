@@ -2,8 +2,10 @@
 //!
 //! `read` turns a schema into a [`Shape`], which has only what every provider can express. `write` spells that in a
 //! provider's [`Dialect`], and `restore` turns a value of that shape back into the JSON of the Rust type.
+//! `parameters` does the three for a tool.
 
 mod dialect;
+mod parameters;
 mod read;
 mod restore;
 mod rules;
@@ -14,13 +16,14 @@ mod write;
 use serde_json::{Map, Value};
 
 pub(crate) use self::dialect::Dialect;
+pub(crate) use self::parameters::Parameters;
 pub(crate) use self::read::read;
-pub(crate) use self::restore::restore;
+pub(crate) use self::restore::{Decode, Reading, restore, unknown_key};
 pub(crate) use self::rules::restate;
 pub(crate) use self::write::write;
 
 /// What a model is asked to write in one place.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Shape {
     pub(crate) kind: Kind,
     pub(crate) description: String,
@@ -28,7 +31,7 @@ pub(crate) struct Shape {
     pub(crate) rules: Map<String, Value>,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Kind {
     /// A JSON type without members, by its name in JSON Schema.
     Scalar(&'static str),
@@ -43,11 +46,11 @@ pub(crate) enum Kind {
     Map(Box<[Field; 2]>),
     /// Written as an object with the fields `0`, `1` and so on.
     Tuple(Vec<Field>),
-    /// Written as JSON text in a string.
+    /// Written as it is, except that an object or a list is JSON text in a string.
     Any,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Field {
     pub(crate) name: String,
     pub(crate) shape: Shape,
@@ -96,10 +99,14 @@ impl Field {
     }
 }
 
-/// A name that every provider accepts for a schema or a definition, and that is not yet `taken`.
+/// A name that every provider accepts for a schema, a definition or a tool, and that is not yet `taken`.
 pub(crate) fn legal_name(name: &str, taken: impl Fn(&str) -> bool) -> String {
     let legal = |c: char| if c.is_ascii_alphanumeric() { c } else { '_' };
     let mut name: String = name.chars().take(56).map(legal).collect();
+    // Gemini wants a letter or `_` first.
+    if name.starts_with(|c: char| c.is_ascii_digit()) {
+        name.insert(0, '_');
+    }
     while name.is_empty() || taken(&name) {
         name.push('_');
     }

@@ -6,6 +6,8 @@ use super::{Definition, Field, Kind, Presence, Shape, join, legal_name, rules, t
 
 const MAX_DEPTH: usize = 64;
 const MAX_PARTS: usize = 50_000;
+/// Each union that a value must also satisfy multiplies its alternatives.
+const MAX_ALTERNATIVES: usize = 5000;
 
 type Keywords = Map<String, Value>;
 
@@ -56,14 +58,14 @@ impl<'a> Reader<'a> {
         let mut shape = self.own(keywords)?;
         if let Some(reference) = keywords.get("$ref").and_then(Value::as_str) {
             let adds_fields = matches!(shape.kind, Kind::Object(_));
-            shape = intersect(shape, self.referenced(reference, adds_fields)?);
+            shape = both(shape, self.referenced(reference, adds_fields)?)?;
         }
         for part in list(keywords, "allOf") {
-            shape = intersect(shape, self.shape(part)?);
+            shape = both(shape, self.shape(part)?)?;
         }
         for keyword in ["oneOf", "anyOf"].into_iter().filter(|keyword| keywords.contains_key(*keyword)) {
             let branches = list(keywords, keyword).iter().map(|branch| self.shape(branch));
-            shape = intersect(shape, union(branches.collect::<Result<_, _>>()?));
+            shape = both(shape, union(branches.collect::<Result<_, _>>()?))?;
         }
         if shape.branches().is_empty() {
             return Err("it has an enum without variants".to_owned());
@@ -103,7 +105,7 @@ impl<'a> Reader<'a> {
         let types: Vec<&str> = match keywords.get("type") {
             Some(Value::String(name)) => vec![name],
             Some(Value::Array(names)) => names.iter().filter_map(Value::as_str).collect(),
-            _ if keywords.contains_key("properties") => vec!["object"],
+            _ if keywords.contains_key("properties") || !list(keywords, "required").is_empty() => vec!["object"],
             _ => return Ok(Shape::of(Kind::Any)),
         };
         let kinds = types.into_iter().map(|name| match name {
@@ -118,7 +120,8 @@ impl<'a> Reader<'a> {
     }
 
     fn array(&mut self, keywords: &'a Keywords) -> Result<Kind, String> {
-        let members = list(keywords, "prefixItems");
+        // Draft 7 lists the members of a tuple under `items`.
+        let members = list(keywords, if keywords.contains_key("prefixItems") { "prefixItems" } else { "items" });
         if members.is_empty() {
             return Ok(Kind::List(Box::new(self.shape(keywords.get("items").unwrap_or(&Value::Bool(true)))?)));
         }
@@ -141,6 +144,11 @@ impl<'a> Reader<'a> {
                 shape.description = join(&shape.description, &format!("The default is {default}."));
             }
             fields.push(Field { name: name.clone(), shape, presence });
+        }
+        for name in list(keywords, "required").iter().filter_map(Value::as_str) {
+            if keywords.get("properties").and_then(|described| described.get(name)).is_none() {
+                fields.push(Field::required(name, Shape::of(Kind::Any)));
+            }
         }
         Ok(match self.free_entries(keywords)? {
             Some(map) if fields.is_empty() => map,
@@ -188,7 +196,7 @@ fn with_spread(mut fields: Vec<Field>, map: Kind) -> Kind {
 }
 
 /// Flattens nested unions, and gathers documented unit variants into one choice that lists their descriptions.
-fn union(alternatives: Vec<Shape>) -> Shape {
+pub(super) fn union(alternatives: Vec<Shape>) -> Shape {
     let (mut branches, mut description) = (Vec::<Shape>::new(), String::new());
     for mut alternative in alternatives {
         if let Kind::Union(inner) = alternative.kind {
@@ -224,6 +232,13 @@ fn union(alternatives: Vec<Shape>) -> Shape {
     Shape { description: join(&shape.description, &description), ..shape }
 }
 
+fn both(first: Shape, second: Shape) -> Result<Shape, String> {
+    if first.branches().len() * second.branches().len() > MAX_ALTERNATIVES {
+        return Err(format!("it has more than {MAX_ALTERNATIVES} alternatives in one place"));
+    }
+    Ok(intersect(first, second))
+}
+
 /// The shape of a value that is both. Where they disagree, the first stands and deserialising has the last word.
 fn intersect(mut first: Shape, second: Shape) -> Shape {
     let each = |branches: Vec<Shape>, other: Shape| {
@@ -235,8 +250,15 @@ fn intersect(mut first: Shape, second: Shape) -> Shape {
         | (Kind::Union(branches), kind @ Kind::Object(_)) => each(branches, Shape::of(kind)),
         (Kind::Object(mut fields), Kind::Object(more)) => {
             for field in more {
-                if fields.iter().all(|known| known.name != field.name) {
+                let Some(known) = fields.iter_mut().find(|known| known.name == field.name) else {
                     fields.push(field);
+                    continue;
+                };
+                if field.presence == Presence::Required {
+                    known.presence = Presence::Required;
+                }
+                if known.shape.kind == Kind::Any {
+                    known.shape = field.shape;
                 }
             }
             Kind::Object(fields)

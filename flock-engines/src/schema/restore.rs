@@ -9,13 +9,39 @@ use super::{Definition, Field, Kind, Presence, Shape, type_of};
 /// JSON text inside strings can nest beyond the parser's own limit, and a type may be its own alternative.
 const MAX_DEPTH: usize = 256;
 
+/// Above this, a whole number that was written with a fraction or an exponent may have been rounded.
+const LARGEST_EXACT: f64 = (1_u64 << f64::MANTISSA_DIGITS) as f64;
+
+/// What the model was asked to write.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Reading {
+    /// A value of a strict schema, which lists every key.
+    Answer(Decode),
+    /// The arguments of a tool, which judges unknown keys itself.
+    Arguments,
+}
+
+/// Which strings are taken for JSON text where any value may stand.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Decode {
+    ObjectsAndLists,
+    Nothing,
+    Everything,
+}
+
 /// Fails, with the path and the reason, only where going on would lose something.
-pub(crate) fn restore(value: Value, shape: &Shape, definitions: &[Definition]) -> Result<Value, String> {
-    Restorer { definitions, path: Vec::new(), depth: 0 }.value(value, shape)
+pub(crate) fn restore(
+    value: Value,
+    shape: &Shape,
+    definitions: &[Definition],
+    reading: Reading,
+) -> Result<Value, String> {
+    Restorer { definitions, reading, path: Vec::new(), depth: 0 }.value(value, shape)
 }
 
 struct Restorer<'a> {
     definitions: &'a [Definition],
+    reading: Reading,
     path: Vec<String>,
     depth: usize,
 }
@@ -42,13 +68,15 @@ impl Restorer<'_> {
                     None => Ok(value),
                 }
             }
-            (Kind::Any, Value::String(text)) => Ok(serde_json::from_str(&text).unwrap_or(Value::String(text))),
+            (Kind::Any, Value::String(text)) => Ok(self.decoded(&text).unwrap_or(Value::String(text))),
+            (Kind::Scalar("integer"), value) => Ok(as_integer(&value).unwrap_or(value)),
             (Kind::Choice(values), value) => Ok(chosen(values, &value).cloned().unwrap_or(value)),
             (Kind::List(shape), Value::Array(items)) => {
                 items.into_iter().enumerate().map(|(n, item)| self.at(format!("[{n}]"), item, shape)).collect()
             }
             (Kind::Object(fields), Value::Object(object)) => self.object(object, fields),
             (Kind::Tuple(fields), Value::Object(mut object)) => {
+                self.check_keys(&object, fields)?;
                 let members = fields.iter().map_while(|field| Some((object.remove(&field.name)?, field)));
                 members.map(|(member, field)| self.at(format!("[{}]", field.name), member, &field.shape)).collect()
             }
@@ -56,12 +84,32 @@ impl Restorer<'_> {
                 let members = members.into_iter().zip(fields);
                 members.map(|(member, field)| self.at(format!("[{}]", field.name), member, &field.shape)).collect()
             }
-            (Kind::Map(entry), Value::Array(entries)) => {
-                let pairs = entries.into_iter().map(|entry| self.pair(entry)).collect::<Result<Vec<_>, _>>()?;
-                self.map(pairs, &entry[1].shape)
+            (Kind::Map(fields), Value::Array(entries)) => {
+                let pairs =
+                    entries.into_iter().map(|entry| self.pair(entry, &fields[..])).collect::<Result<Vec<_>, _>>()?;
+                self.map(pairs, &fields[1].shape)
             }
             (Kind::Map(entry), Value::Object(object)) => self.map(object, &entry[1].shape),
             (_, value) => Ok(value),
+        }
+    }
+
+    fn decoded(&self, text: &str) -> Option<Value> {
+        match self.reading {
+            Reading::Answer(Decode::ObjectsAndLists) => {
+                serde_json::from_str(text).ok().filter(|json: &Value| json.is_object() || json.is_array())
+            }
+            Reading::Answer(Decode::Everything) => serde_json::from_str(text).ok(),
+            Reading::Answer(Decode::Nothing) | Reading::Arguments => None,
+        }
+    }
+
+    /// An object that lists no field may be a free one, so its type has the last word.
+    fn check_keys(&self, object: &Map<String, Value>, fields: &[Field]) -> Result<(), String> {
+        let is_open = fields.is_empty() || fields.iter().any(|field| field.presence == Presence::Spread);
+        match unknown_key(object, fields).filter(|_| !is_open && self.reading != Reading::Arguments) {
+            Some(rule) => Err(self.fault(&rule)),
+            None => Ok(()),
         }
     }
 
@@ -73,6 +121,7 @@ impl Restorer<'_> {
     }
 
     fn object(&mut self, mut object: Map<String, Value>, fields: &[Field]) -> Result<Value, String> {
+        self.check_keys(&object, fields)?;
         let mut spread = Vec::new();
         for field in fields {
             let Some(value) = object.shift_remove(&field.name) else { continue };
@@ -88,7 +137,8 @@ impl Restorer<'_> {
         Ok(Value::Object(object))
     }
 
-    fn pair(&self, mut entry: Value) -> Result<(String, Value), String> {
+    fn pair(&self, mut entry: Value, fields: &[Field]) -> Result<(String, Value), String> {
+        entry.as_object().iter().try_for_each(|entry| self.check_keys(entry, fields))?;
         match (entry.get_mut("key").map(Value::take), entry.get_mut("value").map(Value::take)) {
             (Some(Value::String(key)), Some(value)) => Ok((key, value)),
             (Some(key @ Value::Number(_)), Some(value)) => Ok((key.to_string(), value)),
@@ -141,6 +191,7 @@ impl Restorer<'_> {
 fn fits_alone(value: &Value, shape: &Shape) -> bool {
     match (&shape.kind, value) {
         (Kind::Any, _) | (Kind::Scalar("number"), Value::Number(_)) => true,
+        (Kind::Scalar("integer"), _) => as_integer(value).is_some(),
         (Kind::Scalar(name), _) => *name == type_of(value),
         (Kind::Choice(values), _) => chosen(values, value).is_some(),
         (Kind::List(_), Value::Array(_)) | (Kind::Map(_), Value::Object(_)) => true,
@@ -157,6 +208,22 @@ fn fits_alone(value: &Value, shape: &Shape) -> bool {
     }
 }
 
+/// JSON Schema takes `2.0` and `2e3` for integers, and serde does not.
+fn as_integer(value: &Value) -> Option<Value> {
+    let number = value.as_number()?;
+    if !number.is_f64() {
+        return Some(value.clone());
+    }
+    number.as_f64().filter(|it| it.fract() == 0.0 && it.abs() < LARGEST_EXACT).map(|whole| (whole as i64).into())
+}
+
+/// What to tell a model about the first key that is none of these fields.
+pub(crate) fn unknown_key(object: &Map<String, Value>, fields: &[Field]) -> Option<String> {
+    let key = object.keys().find(|key| fields.iter().all(|field| field.name != **key))?;
+    let names: Vec<_> = fields.iter().map(|field| format!("`{}`", field.name)).collect();
+    Some(format!("there is no field {key:?}; the fields are {}", names.join(", ")))
+}
+
 fn knows_every_key(shape: &Shape, value: &Value) -> bool {
     match (&shape.kind, value) {
         (Kind::Object(fields) | Kind::Tuple(fields), Value::Object(object)) => {
@@ -168,7 +235,8 @@ fn knows_every_key(shape: &Shape, value: &Value) -> bool {
 
 /// Anthropic does not guarantee the capitals of an enum's value, so a sole match in another case counts.
 fn chosen<'a>(values: &'a [Value], value: &Value) -> Option<&'a Value> {
-    values.iter().find(|known| *known == value).or_else(|| {
+    let integer = as_integer(value);
+    values.iter().find(|known| *known == value || Some(*known) == integer.as_ref()).or_else(|| {
         let text = value.as_str()?;
         let mut alike = values.iter().filter(|known| known.as_str().is_some_and(|k| k.eq_ignore_ascii_case(text)));
         alike.next().filter(|_| alike.next().is_none())

@@ -17,7 +17,9 @@ pub(super) fn attach(shape: &mut Shape, keywords: &Map<String, Value>) {
         _ => &[],
     };
     for keyword in applicable {
-        if let Some(value) = keywords.get(*keyword) {
+        // In draft 4, which MCP servers may use, an exclusive bound is a flag beside the bound.
+        if let Some(value) = keywords.get(*keyword).filter(|it| !(keyword.starts_with("exclusive") && it.is_boolean()))
+        {
             // A map travels as a list.
             shape.rules.insert(keyword.replace("Properties", "Items"), value.clone());
         }

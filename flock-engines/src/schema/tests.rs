@@ -8,6 +8,8 @@ use serde_json::{Value, json};
 use super::Dialect::{Anthropic, Bare, Full, Gemini, Ollama, OpenAi};
 use super::*;
 
+const ANSWER: Reading = Reading::Answer(Decode::ObjectsAndLists);
+
 fn shape_of<T: JsonSchema>() -> (Shape, Vec<Definition>) {
     let mut definitions = Vec::new();
     (read("shop.Root", schemars::schema_for!(T).as_value(), &mut definitions).unwrap(), definitions)
@@ -20,7 +22,7 @@ fn wire<T: JsonSchema>(dialect: Dialect) -> Option<Value> {
 
 fn back<T: JsonSchema + DeserializeOwned>(written: Value) -> Result<T, String> {
     let (shape, definitions) = shape_of::<T>();
-    serde_json::from_value(restore(written, &shape, &definitions)?).map_err(|error| error.to_string())
+    serde_json::from_value(restore(written, &shape, &definitions, ANSWER)?).map_err(|error| error.to_string())
 }
 
 /// The rules on structure that all providers' strict modes share.
@@ -154,7 +156,10 @@ fn recursion_keeps_descriptions_and_has_no_sibling_of_ref() {
     let leaf = json!({ "type": "Leaf", "counts": [{ "key": "1", "value": 2 }] });
     let written = json!({ "next": null, "sum": { "type": "Not", "term": { "type": "Not", "term": leaf } } });
     let (shape, definitions) = shape_of::<Node>();
-    assert_eq!(restore(written, &shape, &definitions).unwrap()["sum"]["term"]["term"]["counts"], json!({ "1": 2 }));
+    assert_eq!(
+        restore(written, &shape, &definitions, ANSWER).unwrap()["sum"]["term"]["term"]["counts"],
+        json!({ "1": 2 })
+    );
 }
 
 #[derive(Debug, Default, Deserialize, JsonSchema, PartialEq)]
@@ -244,5 +249,5 @@ fn a_schema_that_cannot_be_read_is_refused() {
     }
     let mut definitions = Vec::new();
     let own_alternative = read("T", &json!({ "$ref": "#" }), &mut definitions).unwrap();
-    assert!(restore(json!(1), &own_alternative, &definitions).is_err());
+    assert!(restore(json!(1), &own_alternative, &definitions, ANSWER).is_err());
 }

@@ -1,6 +1,7 @@
 //! Offers a run's tools to a model, and calls those that it asks for.
 
 pub(crate) mod as_answers;
+pub(crate) mod as_text;
 
 use flock_core::{Ctx, Tool};
 use futures_util::future::join_all;
@@ -8,52 +9,94 @@ use serde_json::Value;
 
 use crate::chat::{ToolCall, ToolOffer};
 use crate::error::excerpt;
-use crate::schema::legal_name;
+use crate::schema::{Dialect, Parameters, legal_name};
 
 const MAX_CALLS_A_TURN: usize = 64;
 const MAX_RESULT_BYTES: usize = 100_000;
 
-pub(crate) struct Toolbox {
-    tools: Vec<Tool>,
-    /// One for each tool, under a name that providers accept.
-    pub(crate) offers: Vec<ToolOffer>,
+pub(crate) struct Toolbox<'a> {
+    entries: Vec<Entry<'a>>,
 }
 
-impl Toolbox {
-    pub(crate) fn new(tools: Vec<Tool>) -> Self {
-        let mut offers = Vec::<ToolOffer>::new();
-        for tool in &tools {
-            let name = legal_name(tool.name(), |name| offers.iter().any(|earlier| earlier.name == name));
-            let (description, parameters) = (tool.description().to_owned(), tool.parameters().clone());
-            offers.push(ToolOffer { name, description, parameters });
+struct Entry<'a> {
+    tool: &'a Tool,
+    /// One that providers accept.
+    name: String,
+    parameters: Parameters,
+}
+
+impl<'a> Toolbox<'a> {
+    /// `reserved` is a name that the provider would take for a tool of its own.
+    pub(crate) fn new(tools: &'a [Tool], reserved: Option<&str>) -> Self {
+        let mut entries = Vec::<Entry<'_>>::new();
+        for tool in tools {
+            let is_taken = |name: &str| Some(name) == reserved || entries.iter().any(|earlier| earlier.name == name);
+            let name = legal_name(tool.name(), is_taken);
+            entries.push(Entry { tool, parameters: Parameters::of(&name, tool.parameters()), name });
         }
-        Self { tools, offers }
+        Self { entries }
     }
 
-    /// Side by side. Whatever goes wrong is a result too, so that the model can try something else.
+    pub(crate) fn is_empty(&self) -> bool {
+        self.entries.is_empty()
+    }
+
+    /// Each tool with the name under which it is offered.
+    pub(crate) fn tools(&self) -> impl Iterator<Item = (&str, &Tool)> {
+        self.entries.iter().map(|entry| (entry.name.as_str(), entry.tool))
+    }
+
+    pub(crate) fn offers(&self, dialect: Dialect) -> Vec<ToolOffer> {
+        let offer = |Entry { tool, name, parameters }: &Entry<'_>| {
+            let (parameters, remark) = parameters.write(dialect);
+            let description = format!("{}\n{remark}", tool.description());
+            // Bedrock refuses an empty description.
+            let description = Some(description.trim()).filter(|text| !text.is_empty()).unwrap_or(name).to_owned();
+            ToolOffer { name: name.clone(), description, parameters }
+        };
+        self.entries.iter().map(offer).collect()
+    }
+
+    pub(crate) fn has(&self, name: &str) -> bool {
+        self.find(name).is_some()
+    }
+
+    /// An agent's doc comment or a server's description may call a tool by its own name.
+    fn find(&self, name: &str) -> Option<&Entry<'a>> {
+        let offered = self.entries.iter().find(|entry| entry.name == name);
+        offered.or_else(|| self.entries.iter().find(|entry| entry.tool.name() == name))
+    }
+
+    /// In order, except that neighbours which are `parallel` run side by side. Whatever goes wrong is a result too, so
+    /// that the model can try something else.
     pub(crate) async fn call_all(&self, ctx: &Ctx, calls: Vec<ToolCall>) -> Vec<(ToolCall, String)> {
-        let results = calls.iter().enumerate().map(|(nth, call)| async move {
-            let outcome = match nth {
-                0..MAX_CALLS_A_TURN => self.call(ctx, call).await,
-                _ => Err(format!("only {MAX_CALLS_A_TURN} calls are made in one turn")),
-            };
-            bounded(outcome.unwrap_or_else(|error| format!("error: {error}")))
-        });
-        let results = join_all(results).await;
+        let is_parallel = |call: &ToolCall| self.find(&call.name).is_none_or(|entry| entry.tool.is_parallel());
+        let groups: Vec<_> =
+            calls[..calls.len().min(MAX_CALLS_A_TURN)].chunk_by(|a, b| is_parallel(a) && is_parallel(b)).collect();
+        let mut outcomes = Vec::new();
+        for group in groups {
+            outcomes.extend(join_all(group.iter().map(|call| self.call(ctx, call))).await);
+        }
+        outcomes.resize(calls.len(), Err(format!("only {MAX_CALLS_A_TURN} calls are made in one turn")));
+        let results = outcomes.into_iter().map(|it| bounded(it.unwrap_or_else(|error| format!("error: {error}"))));
         calls.into_iter().zip(results).collect()
     }
 
     async fn call(&self, ctx: &Ctx, ToolCall { name, arguments, .. }: &ToolCall) -> Result<String, String> {
-        let Some(position) = self.offers.iter().position(|offer| offer.name == *name) else {
-            let names: Vec<_> = self.offers.iter().map(|offer| offer.name.as_str()).collect();
+        let Some(Entry { tool, parameters, .. }) = self.find(name) else {
+            let names: Vec<_> = self.tools().map(|(name, _)| name).collect();
             return Err(format!("there is no tool {}; the tools are {}", excerpt(name), names.join(", ")));
         };
         let arguments = match arguments {
             Value::Object(_) => arguments.clone(),
             Value::Null => Value::Object(Default::default()),
-            _ => return Err("the arguments are not a JSON object".to_owned()),
+            other => {
+                let written = other.as_str().map_or_else(|| other.to_string(), str::to_owned);
+                return Err(format!("the arguments are not a JSON object: {}", excerpt(&written)));
+            }
         };
-        match self.tools[position].call(ctx, arguments).await.map_err(|error| error.to_string())? {
+        let arguments = parameters.restore(arguments).map_err(|fault| format!("invalid arguments: {fault}"))?;
+        match tool.call(ctx, arguments).await.map_err(|error| error.to_string())? {
             Value::String(text) => Ok(text),
             json => Ok(json.to_string()),
         }

@@ -71,7 +71,8 @@ async fn wrong_numbers_are_asked_for_again_with_the_reason() {
         (vec![item(1, "A"), item(3, "B")], "there is no input 3"),
         (vec![item(1, "A"), item(-2, "B")], "there is no input -2"),
         (vec![item(1, "A"), item(Value::Null, "B")], "an item has no `input`"),
-        (vec![json!({ "title": "A", "urgency": 1 }), json!(7)], "an `input` and an `output`"),
+        (vec![json!({ "title": "A", "urgency": 1 }), json!(7)], "the fields are `input`, `output`"),
+        (vec![item(1, "A"), json!(7)], "an `input` and an `output`"),
         (vec![item(2, ""), item(1, "A")], "the item for input 2: invalid desk.Triage: `title`"),
     ] {
         let mock = Mock::replying(&[&reply(&items), &right]).await;

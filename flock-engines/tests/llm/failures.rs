@@ -7,12 +7,21 @@ use std::time::Duration;
 use axum::http::StatusCode;
 use axum::response::{Html, IntoResponse, Redirect};
 use flock_engines::{Llm, LlmError};
-use serde_json::json;
+use serde_json::{Value, json};
 use tokio::net::{TcpListener, TcpSocket};
 use tracing::instrument::WithSubscriber;
 
 use crate::mock::{KEY, Mock, anthropic, gemini, openai};
 use crate::{VALID, cause, triage};
+
+fn of_responses(reason: &str, part: Value) -> Value {
+    let output = json!([{ "type": "message", "content": [part] }]);
+    json!({ "status": "incomplete", "incomplete_details": { "reason": reason }, "output": output })
+}
+
+fn of_bedrock(reason: &str) -> Value {
+    json!({ "output": { "message": { "content": [{ "text": VALID }] } }, "stopReason": reason })
+}
 
 #[tokio::test]
 async fn a_cut_off_reply_names_the_limit_and_is_not_retried() {
@@ -21,6 +30,8 @@ async fn a_cut_off_reply_names_the_limit_and_is_not_retried() {
         ("openai/m", openai(half, "length")),
         ("anthropic/m", anthropic(half, "max_tokens")),
         ("gemini/m", gemini(half, "MAX_TOKENS")),
+        ("openai/gpt-5.6", of_responses("max_output_tokens", json!({ "text": half }))),
+        ("ollama/m", json!({ "message": { "content": half }, "done_reason": "length" })),
     ] {
         let mock = Mock::sending(200, body).await;
         let error = triage(mock.llm(model).max_tokens(12)).await.unwrap_err();
@@ -38,6 +49,10 @@ async fn a_refusal_is_not_a_parse_error() {
         ("openai/m", 200, declined, "I won't"),
         ("openai/m", 200, openai("", "content_filter"), "content_filter"),
         ("openai/m", 400, json!({ "error": { "code": "content_filter", "message": "filtered" } }), "filtered"),
+        ("openai/gpt-5.6", 200, of_responses("completed", json!({ "refusal": "I won't" })), "I won't"),
+        ("openai/gpt-5.6", 200, of_responses("content_filter", json!({})), "content_filter"),
+        ("bedrock_api/m", 200, of_bedrock("guardrail_intervened"), &format!("guardrail_intervened {VALID}")),
+        ("bedrock_api/m", 200, of_bedrock("content_filtered"), &format!("content_filtered {VALID}")),
         ("anthropic/m", 200, anthropic("No.", "refusal"), "refusal No."),
         ("gemini/m", 200, json!({ "candidates": [{ "finishReason": "SAFETY" }] }), "SAFETY"),
         ("gemini/m", 200, json!({ "promptFeedback": { "blockReason": "OTHER" } }), "OTHER"),
@@ -60,6 +75,35 @@ async fn an_error_object_gives_its_status_even_if_that_is_200() {
             assert_eq!(error.to_string().contains("check the `api_key`"), sent == 401);
             assert_eq!(mock.requests().len(), 1);
         }
+    }
+}
+
+#[tokio::test]
+async fn the_body_says_whether_and_when_to_try_again() {
+    let of_google = |quota: &str, delay: &str| {
+        let details = json!([{ "violations": [{ "quotaId": quota }] }, { "retryDelay": delay }]);
+        json!({ "error": { "code": 429, "message": "x".repeat(1000), "details": details } })
+    };
+    let in_choice = json!({ "choices": [{ "message": { "content": VALID }, "error": { "code": "402" } }] });
+    for (model, sent, body, wanted, requests) in [
+        ("gemini/m", 429, of_google("RequestsPerMinute", "0.002s"), (429, Some(2), false), 2),
+        ("gemini/m", 429, of_google("RequestsPerDayPerProject", "0.002s"), (429, Some(2), true), 1),
+        ("openai/m", 429, json!([of_google("RequestsPerMinute", "900s")]), (429, Some(900_000), false), 1),
+        ("open_router/m", 200, of_google("RequestsPerMinute", "0s"), (429, Some(0), false), 2),
+        ("open_router/m", 200, in_choice, (402, None, false), 1),
+        (
+            "openai/m",
+            429,
+            json!({ "error": { "message": "x".repeat(1000), "code": "insufficient_quota" } }),
+            (429, None, true),
+            1,
+        ),
+    ] {
+        let mock = Mock::sending(sent, body).await;
+        let error = triage(mock.llm(model).max_retries(1)).await.unwrap_err();
+        let LlmError::Http { status, retry_after, is_out_of_quota, .. } = cause(&error) else { panic!("{error}") };
+        assert_eq!((*status, retry_after.map(|pause| pause.as_millis()), *is_out_of_quota), wanted, "{error}");
+        assert_eq!(mock.requests().len(), requests, "{error}");
     }
 }
 
@@ -126,4 +170,11 @@ async fn a_closed_port_names_the_server() {
     let url = format!("http://{}", closed.local_addr().unwrap());
     let error = triage(Llm::new("ollama/m").base_url(&url).max_retries(0)).await.unwrap_err();
     assert!(matches!(cause(&error), LlmError::Connection { server, .. } if *server == url), "{error}");
+}
+
+#[test]
+fn the_programs_own_http_client_still_has_a_crypto_provider() {
+    // It may find no certificates on this machine, but it must not panic.
+    let outcome = std::panic::catch_unwind(|| reqwest::Client::builder().build().is_ok());
+    assert!(outcome.is_ok());
 }

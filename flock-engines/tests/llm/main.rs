@@ -1,16 +1,25 @@
 //! `Llm` through a flock: against a mock on loopback, and against real models when scripts/test-services runs.
 #![allow(clippy::unwrap_used)]
 
+mod answers;
+mod caching;
 mod decisions;
 mod each;
 mod failures;
+mod files;
+mod formats;
+mod history;
 #[cfg(feature = "mcp")]
 mod mcp;
 mod mock;
+mod ollama;
+mod options;
 mod outputs;
 mod production;
 mod real;
+mod sdks;
 mod settings;
+mod streams;
 mod tools;
 mod wire;
 

@@ -9,6 +9,8 @@ use flock_engines::Llm;
 use serde_json::{Value, json};
 use tokio::net::TcpListener;
 
+use crate::formats::{Said, respond};
+
 pub(crate) const KEY: &str = "sk-mock-0123456789";
 
 #[derive(Clone, Debug)]
@@ -43,7 +45,21 @@ impl Mock {
     /// Gives these replies in turn, and then the last one for ever, in the wire format of the request.
     pub(crate) async fn replying(replies: &[&str]) -> Self {
         let replies: Vec<String> = replies.iter().map(|reply| (*reply).to_owned()).collect();
-        Self::new(move |request, n| completion(request, &replies[n.min(replies.len() - 1)])).await
+        Self::new(move |request, n| respond(request, &Said::text(&replies[n.min(replies.len() - 1)]))).await
+    }
+
+    /// The same for replies that may call tools.
+    pub(crate) async fn saying<const N: usize>(replies: [Said; N]) -> Self {
+        Self::new(move |request, n| respond(request, &replies[n.min(N - 1)])).await
+    }
+
+    /// Refuses the requests for which `fault` gives a status and a body, and answers the others with `reply`.
+    pub(crate) async fn refusing(reply: &'static str, fault: fn(&Request) -> Option<(u16, Value)>) -> Self {
+        Self::new(move |request, _| match fault(request) {
+            Some((status, body)) => (StatusCode::from_u16(status).unwrap(), Json(body)).into_response(),
+            None => respond(request, &Said::text(reply)),
+        })
+        .await
     }
 
     /// Gives these bodies in turn, and then the last one for ever.
@@ -67,20 +83,6 @@ impl Mock {
         let [request] = self.requests().try_into().unwrap();
         request
     }
-}
-
-fn completion(request: &Request, text: &str) -> Response {
-    let mut body = match request.uri.rsplit(['/', ':']).next().unwrap() {
-        "messages" => anthropic(text, "end_turn"),
-        "generateContent" => gemini(text, "STOP"),
-        "converse" => {
-            json!({ "output": { "message": { "role": "assistant", "content": [{ "text": text }] } }, "stopReason": "end_turn" })
-        }
-        "chat" => json!({ "text": text, "chat_history": [{ "message": text }], "finish_reason": "COMPLETE" }),
-        _ => openai(text, "stop"),
-    };
-    body["a_field_from_the_future"] = json!({ "is": "ignored" });
-    Json(body).into_response()
 }
 
 pub(crate) fn openai(text: &str, reason: &str) -> Value {

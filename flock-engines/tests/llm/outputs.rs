@@ -82,7 +82,7 @@ async fn a_schema_that_the_provider_cannot_take_goes_into_the_prompt() {
     assert_eq!(plan_with(&mock, "anthropic/m").await.1.len(), 2);
     let request = mock.only_request();
     assert_eq!(request.body.get("output_config"), None);
-    assert!(last_turn(&request).contains(r##"{"$ref":"#/$defs/Step"}"##));
+    assert!(request.body["system"][0]["text"].as_str().unwrap().contains(r##"{"$ref":"#/$defs/Step"}"##));
 }
 
 #[tokio::test]
@@ -111,7 +111,6 @@ async fn a_dressed_up_reply_needs_no_second_call() {
         format!("<think>{{\"title\": \"Draft\"}}</think>Here it is:\n```json\n{VALID}\n```"),
         Value::from(VALID).to_string(),
         format!(r#"{{"desk_Triage": {VALID}}}"#),
-        r#"{"title": "Jam", "urgency": 2, "unasked": true}"#.to_owned(),
     ] {
         let mock = Mock::replying(&[&reply]).await;
         assert_eq!(triage(mock.llm("openai/m").max_reasks(0)).await.unwrap(), expected(), "{reply}");

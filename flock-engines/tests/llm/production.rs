@@ -1,4 +1,4 @@
-//! Retries, usage, Azure, the cache, reasoning, streams and images.
+//! Retries, usage, Azure, the cache and reasoning.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -6,15 +6,14 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use axum::Json;
 use axum::http::StatusCode;
 use axum::response::IntoResponse;
-use flock_core::{BoxError, Budget, Event, FailureKind, Flock, Image, Price, Visibility, agent, flock_type};
+use flock_core::{BoxError, Budget, FailureKind, Flock, Price, Visibility, agent, flock_type};
 use flock_engines::{Llm, LlmError};
-use futures_util::{FutureExt, StreamExt};
 use serde_json::{Value, json};
 
 use crate::mock::{KEY, Mock, anthropic, counted, gemini, openai};
 use crate::{Sorter, Ticket, Triage, VALID, cause, expected, ticket, triage};
 
-async fn sorting_with(llm: Llm) -> Flock {
+pub(crate) async fn sorting_with(llm: Llm) -> Flock {
     Flock::builder().agent(Sorter).engine(llm).build().await.unwrap()
 }
 
@@ -47,6 +46,8 @@ async fn usage_counts_invalid_replies_and_a_missing_count_is_unknown() {
         body
     };
     let of_gemini = json!({ "promptTokenCount": 9, "candidatesTokenCount": 1, "thoughtsTokenCount": 2 });
+    let only_thoughts = json!({ "promptTokenCount": 40, "thoughtsTokenCount": 60 });
+    let thoughts_in_total = json!({ "prompt_tokens": 40, "completion_tokens": 6, "total_tokens": 100 });
     for (model, body, tokens) in [
         (
             "anthropic/m",
@@ -54,13 +55,17 @@ async fn usage_counts_invalid_replies_and_a_missing_count_is_unknown() {
             Some(3),
         ),
         ("gemini/m", with(gemini(VALID, "STOP"), "usageMetadata", of_gemini), Some(3)),
+        ("gemini/m", with(gemini("", "MAX_TOKENS"), "usageMetadata", only_thoughts), Some(60)),
+        ("xai/m", with(openai(VALID, "stop"), "usage", thoughts_in_total), Some(60)),
         ("openai/m", counted(openai("{", "length")), Some(20)),
+        ("open_router/m", counted(json!({ "error": { "message": "no provider" } })), Some(20)),
         ("openai/m", openai(VALID, "stop"), None),
         ("anthropic/m", anthropic(VALID, "end_turn"), None),
     ] {
         let flock = sorting_with(Mock::sending(200, body).await.llm(model)).await;
         _ = flock.invoke(Sorter, ticket()).await;
         assert_eq!((flock.usage().calls(), flock.usage().output_tokens()), (1, tokens), "{model}");
+        assert_eq!(flock.usage().reasoning_tokens() >= 54, tokens == Some(60), "{model}");
     }
 }
 
@@ -130,96 +135,6 @@ async fn reasoning_comes_first_and_stays_out_of_the_artifact() {
     assert_eq!(*flock.get_by_type::<Triage>().await.unwrap()[0], expected());
     let schema = &mock.only_request().body["response_format"]["json_schema"]["schema"];
     assert_eq!(schema["required"], json!(["reasoning", "desk_Triage"]));
-}
-
-async fn streaming(frames: Vec<String>) -> Mock {
-    let body: String = frames.iter().map(|frame| format!("{frame}\n\n")).collect();
-    Mock::new(move |_, _| ([("content-type", "text/event-stream")], body.clone()).into_response()).await
-}
-
-fn openai_frames(field: &str, pieces: [&str; 2], reason: &str) -> Vec<String> {
-    let deltas = pieces.map(|piece| json!({ "choices": [{ "delta": { field: piece } }] }));
-    let end = [json!({ "choices": [{ "delta": {}, "finish_reason": reason }] }), counted(json!({ "choices": [] }))];
-    deltas.iter().chain(&end).map(|json| format!("data: {json}")).chain(["data: [DONE]".to_owned()]).collect()
-}
-
-#[tokio::test]
-async fn a_streamed_reply_reaches_the_events_piece_by_piece() {
-    let pieces = [&VALID[..12], &VALID[12..]];
-    let event = |json: Value| format!("event: {}\ndata: {json}", json["type"].as_str().unwrap());
-    let delta =
-        |text| json!({ "type": "content_block_delta", "index": 0, "delta": { "type": "text_delta", "text": text } });
-    let of_anthropic = [
-        json!({ "type": "message_start", "message": { "usage": { "input_tokens": 100 } } }),
-        json!({ "type": "content_block_start", "index": 0, "content_block": { "type": "text", "text": "" } }),
-        delta(pieces[0]),
-        delta(pieces[1]),
-        json!({ "type": "content_block_stop", "index": 0 }),
-        json!({ "type": "message_delta", "delta": { "stop_reason": "end_turn" }, "usage": { "output_tokens": 20 } }),
-        json!({ "type": "message_stop" }),
-    ];
-    let mut of_gemini = pieces.map(|text| gemini(text, "STOP"));
-    of_gemini[0]["candidates"][0].as_object_mut().unwrap().remove("finishReason");
-    of_gemini[1]["usageMetadata"] = json!({ "promptTokenCount": 100, "candidatesTokenCount": 20 });
-    for (model, frames) in [
-        ("openai/m", openai_frames("content", pieces, "stop")),
-        ("anthropic/m", of_anthropic.map(event).into()),
-        ("gemini/m", of_gemini.map(|json| format!("data: {json}")).into()),
-    ] {
-        let flock = sorting_with(streaming(frames).await.llm(model).stream(true).max_retries(0)).await;
-        let events = flock.events();
-        assert_eq!(flock.invoke(Sorter, ticket()).await.unwrap(), expected());
-        assert_eq!(flock.usage().output_tokens(), Some(20), "{model}");
-        drop(flock);
-        let tokens =
-            events.filter_map(async |event| if let Event::Token { text, .. } = event { Some(text) } else { None });
-        assert_eq!(tokens.collect::<Vec<_>>().now_or_never().unwrap(), pieces, "{model}");
-    }
-}
-
-#[tokio::test]
-async fn a_stream_that_is_refused_cut_off_or_broken_gives_that_error() {
-    for (frames, message) in [
-        (openai_frames("refusal", ["I ", "won't"], "stop"), "refused to answer: I won't"),
-        (openai_frames("content", ["{", "\""], "length"), "was cut off"),
-        (openai_frames("content", [VALID, " "], "stop")[..2].to_vec(), "the stream broke off"),
-        (vec![format!("data: {}", json!({ "error": { "message": KEY } }))], "[redacted]"),
-    ] {
-        let error = triage(streaming(frames).await.llm("openai/m").stream(true).max_retries(0)).await.unwrap_err();
-        assert!(error.to_string().contains(message), "{error}");
-    }
-}
-
-#[flock_type]
-struct Photo {
-    caption: String,
-    pictures: Vec<Image>,
-}
-
-#[tokio::test]
-async fn an_image_goes_as_an_image_and_a_text_that_looks_like_one_as_text() {
-    #[agent(consumes(Photo), publishes(Triage))]
-    struct Looker;
-    #[agent(consumes(Ticket), publishes(Photo))]
-    struct Painter;
-
-    let picture = Image::from_bytes(*b"GIF89a\x01\0\x01\0").unwrap();
-    let (data, url) = (picture.to_base64(), json!(picture));
-    for (model, at, sent) in [
-        ("openai/m", "/messages/1/content/0/image_url/url", url.clone()),
-        ("anthropic/m", "/messages/0/content/0/source/data", json!(data)),
-        ("gemini/m", "/contents/0/parts/0/inline_data/data", json!(data)),
-    ] {
-        let mock = Mock::replying(&[VALID]).await;
-        let photo = Photo { caption: url.as_str().unwrap().to_owned(), pictures: vec![picture.clone()] };
-        sorting_with(mock.llm(model)).await.invoke(Looker, photo).await.unwrap();
-        let body = mock.only_request().body;
-        assert_eq!(body.pointer(at), Some(&sent), "{body}");
-        assert_eq!((body.to_string().matches(&data).count(), body.to_string().matches("[image ").count()), (2, 1));
-    }
-    let error = Flock::builder().agent(Painter).engine(Llm::new("ollama/m")).build().await.unwrap_err();
-    assert!(error.to_string().contains("can read but not make"), "{error}");
-    assert!(Image::from_bytes(*b"%PDF-1.7").is_err());
 }
 
 #[tokio::test]

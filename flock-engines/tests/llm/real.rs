@@ -3,8 +3,10 @@
 use std::collections::BTreeMap;
 
 use flock_core::{Event, Flock, agent, flock_type};
-use flock_engines::{Llm, LlmError};
+use flock_engines::{Api, Llm, LlmError};
 
+use crate::ollama::long_ticket;
+use crate::production::sorting_with;
 use crate::{Sorter, Ticket, Triage, cause, ticket, triage};
 
 #[flock_type]
@@ -66,6 +68,47 @@ async fn ollama_reports_a_cut_off_and_an_unknown_model() {
     assert!(matches!(cause(&error), LlmError::CutOff { limit: Some(3), .. }), "{error}");
     let error = triage(ollama("ollama/no-such-model")).await.unwrap_err();
     assert!(matches!(cause(&error), LlmError::Http { status: 404, .. }), "{error}");
+}
+
+#[tokio::test]
+#[ignore = "needs the Ollama server that scripts/test-services starts"]
+async fn ollama_reads_all_of_a_prompt_beyond_its_default_window_or_refuses_it() {
+    let flock = sorting_with(ollama("ollama/smollm2-test").temperature(0.0)).await;
+    // The model's own window is 8,192.
+    let error = flock.invoke(Sorter, long_ticket(9000)).await.unwrap_err();
+    assert!(error.to_string().contains("exceeds the context length") && flock.usage().calls() == 0, "{error}");
+    flock.invoke(Sorter, long_ticket(4100)).await.unwrap();
+    assert!(flock.usage().input_tokens() > Some(4200), "{}", flock.usage());
+}
+
+#[tokio::test]
+#[ignore = "needs the Ollama server that scripts/test-services starts"]
+async fn a_prompt_that_ollamas_compatible_route_cuts_is_an_error() {
+    let cutting = sorting_with(ollama("openai/smollm2-narrow").api_key("unused").max_tokens(60)).await;
+    let error = cutting.invoke(Sorter, long_ticket(1000)).await.unwrap_err();
+    assert!(matches!(cause(&error), LlmError::PromptCut { counted: ..=512, .. }), "{error}");
+
+    let growing = sorting_with(ollama("ollama/smollm2-narrow").temperature(0.0)).await;
+    growing.invoke(Sorter, long_ticket(500)).await.unwrap();
+    assert!(growing.usage().input_tokens() > Some(512), "{}", growing.usage());
+}
+
+#[tokio::test]
+#[ignore = "needs the Ollama server that scripts/test-services starts"]
+async fn ollamas_copies_of_the_other_apis_are_understood_whole_and_streamed() {
+    for stream in [false, true] {
+        for api in [Api::ChatCompletions, Api::Responses] {
+            let llm = ollama("openai/smollm2-test").api_key("unused").api(api).temperature(0.0).stream(stream);
+            let flock = sorting_with(llm).await;
+            flock.invoke(Sorter, ticket()).await.unwrap();
+            assert!(flock.usage().input_tokens() > Some(100), "{api:?}: {}", flock.usage());
+        }
+        // This route holds the model to no schema.
+        let error = triage(ollama("anthropic/smollm2-test").api_key("unused").max_tokens(3).stream(stream)).await;
+        assert!(
+            matches!(cause(&error.unwrap_err()), LlmError::CutOff { partial_reply, .. } if !partial_reply.is_empty())
+        );
+    }
 }
 
 #[cfg(feature = "local")]

@@ -66,8 +66,16 @@ async fn answer(folder: &Path) -> Result<String, LocalError> {
     let name = folder.to_str().unwrap().to_owned();
     let turns = [Role::System, Role::User, Role::Assistant].map(|role| (role, "Hello there".to_owned())).to_vec();
     let schema = json!({ "type": "string", "minLength": 9 });
-    let request =
-        Generation { label: name.clone(), turns, schema, max_tokens: None, temperature: None, on_token: None };
+    let request = Generation {
+        label: name.clone(),
+        turns,
+        schema,
+        max_tokens: None,
+        temperature: None,
+        top_p: None,
+        seed: None,
+        on_token: None,
+    };
     blocking::run(move |cancellation| {
         let model = LoadedModel::load(&name, &hub, cancellation)?;
         Ok(model.generate(model.prepare(request)?, cancellation)?.text)

@@ -13,7 +13,16 @@ fn model() -> LocalModel {
 
 fn request(text: &str, schema: serde_json::Value, max_tokens: u32) -> Generation {
     let turns = vec![(Role::User, text.to_owned())];
-    Generation { label: "test".into(), turns, schema, max_tokens: Some(max_tokens), temperature: None, on_token: None }
+    Generation {
+        label: "test".into(),
+        turns,
+        schema,
+        max_tokens: Some(max_tokens),
+        temperature: None,
+        top_p: None,
+        seed: None,
+        on_token: None,
+    }
 }
 
 #[tokio::test]

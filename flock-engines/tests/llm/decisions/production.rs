@@ -5,7 +5,7 @@ use std::time::Duration;
 use axum::http::StatusCode;
 use axum::response::IntoResponse;
 use flock_core::{BoxError, Budget, FailureKind, Flock, Visibility, agent};
-use flock_engines::{Llm, LlmError};
+use flock_engines::{Api, Llm, LlmError};
 use serde_json::json;
 use tokio::net::TcpListener;
 use tokio::time::Instant;
@@ -56,6 +56,14 @@ async fn a_budget_stops_decisions_and_wants_their_price() {
 
     let error = within(Budget::new().cost(1.0)).await.unwrap_err();
     assert!(error.to_string().contains("`jev/m` has no price"), "{error}");
+}
+
+#[tokio::test]
+async fn a_deployment_of_any_name_can_take_openais_protocol_and_an_extra_body() {
+    let mock = deciding(|_| 0.5).await;
+    route(mock.llm("azure/triage").api(Api::Decisions).extra_body(json!({ "user": "shop" }))).await.unwrap();
+    let request = mock.only_request();
+    assert_eq!((&*request.uri, &request.body["user"]), ("/openai/v1/decisions", &json!("shop")));
 }
 
 #[tokio::test]

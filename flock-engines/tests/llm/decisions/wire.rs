@@ -18,6 +18,7 @@ async fn every_provider_answers_all_kinds_of_question_in_one_request() {
         ("jev/m", "/v1/systemone", "authorization", &*bearer),
         ("clef/m", "/v1/systemone", "authorization", &bearer),
         ("azure/m", "/providers/microsoft/v1/systemone", "api-key", KEY),
+        ("azure/gpt-6-luna", "/openai/v1/decisions", "api-key", KEY),
         ("openai/m", "/decisions", "authorization", &bearer),
     ] {
         let mock = deciding(|name| if name == "Facts_device" { 0.95 } else { 0.07 }).await;

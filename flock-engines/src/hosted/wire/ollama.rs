@@ -1,0 +1,157 @@
+//! Ollama's own API. Its `/v1` cannot set the context window, and cuts a longer prompt without a word. genai's adapter
+//! cannot set it either, and drops the schema.
+
+use serde_json::{Map, Value, json};
+
+use super::{Wire, append, effort_word, items, non_empty, push, text, tool_call, without_blanks};
+use crate::chat::{Chat, Role, ToolOffer};
+use crate::hosted::Hosted;
+use crate::hosted::bill::Bill;
+use crate::hosted::failure::{Failure, error_in, retry_after};
+use crate::hosted::history::{Call, Step};
+use crate::hosted::plan::Plan;
+use crate::hosted::post::MAX_REPLY_MEGABYTES;
+use crate::hosted::reply::Reply;
+use crate::hosted::request::merge;
+use crate::options::{Options, ReasoningEffort};
+
+/// Ollama's default on a small machine. On a large one it is more, which a short prompt should not take away.
+pub(in crate::hosted) const LEAST_DEFAULT_WINDOW: u32 = 4096;
+const USUAL_REPLY_TOKENS: u32 = 2048;
+
+/// A window for the prompt and the reply, or `None` if the default will do. Powers of two keep the sizes few.
+pub(in crate::hosted) fn window(chat: &Chat, least: u32) -> Option<u32> {
+    // Code and other languages have more tokens than the estimate says.
+    let needed = chat.estimate().0 * 4 / 3 + u64::from(chat.options.max_tokens.unwrap_or(USUAL_REPLY_TOKENS));
+    let window = u32::try_from(needed.next_power_of_two()).unwrap_or(1 << 31).max(least);
+    (window > LEAST_DEFAULT_WINDOW).then_some(window)
+}
+
+/// Whether an error says that the server has only OpenAI's API, as llama.cpp, vLLM and LM Studio do.
+pub(in crate::hosted) fn is_another_server(status: u16, body: &str) -> bool {
+    match status {
+        404 | 405 => !body.contains("model"),
+        200 => body.contains("\"choices\"") || body.contains("unexpected endpoint"),
+        _ => false,
+    }
+}
+
+impl Hosted {
+    pub(in crate::hosted) async fn ask_ollama(
+        &self,
+        chat: &Chat,
+        plan: &Plan,
+        emit: impl Fn(&str),
+    ) -> Result<Reply, Failure> {
+        let (mut url, mut request) = (self.settings.url.clone(), self.ollama_request(chat, plan));
+        url.set_path(&format!("{}api/chat", url.path().trim_end_matches("v1/")));
+        self.extra_body.iter().for_each(|extra| merge(&mut request, extra));
+        let mut response = self.post_json(url, request.to_string()).await?;
+        let (status, retry_after) = (response.status(), retry_after(response.headers()));
+        if !status.is_success() || !plan.streams {
+            let bytes = self.bounded_body(response).await?;
+            return match serde_json::from_slice(&bytes) {
+                Ok(body) if status.is_success() => self.unless_failed(read(&body), &body),
+                _ => self.rejected(status.as_u16(), &String::from_utf8_lossy(&bytes), retry_after),
+            };
+        }
+        let (mut body, mut line) = (json!({}), Vec::new());
+        while body["done"] != true && error_in(&body).is_none() {
+            let chunk = response.chunk().await.map_err(|error| self.broken(error.into()))?;
+            for piece in chunk.as_deref().unwrap_or(b"\n").split_inclusive(|byte| *byte == b'\n') {
+                line.extend_from_slice(piece);
+                if !piece.ends_with(b"\n") || line.trim_ascii().is_empty() {
+                    continue;
+                }
+                match serde_json::from_slice::<Value>(&line) {
+                    Ok(frame) if frame["choices"].is_null() => {
+                        Wire::Ollama.add_frame(&mut body, frame).iter().for_each(|text| emit(text))
+                    }
+                    Err(error) if error.is_eof() && chunk.is_none() => return Err(self.broke_off()),
+                    _ => return self.rejected(200, &String::from_utf8_lossy(&line), None),
+                }
+                line.clear();
+            }
+            if line.len() > MAX_REPLY_MEGABYTES << 20 {
+                return Err(self.too_long(&response));
+            }
+            if chunk.is_none() && body["done"] != true && error_in(&body).is_none() {
+                return Err(self.broke_off());
+            }
+        }
+        self.unless_failed(read(&body), &body)
+    }
+
+    fn ollama_request(&self, chat: &Chat, plan: &Plan) -> Value {
+        let Options { max_tokens, temperature, top_p, seed, effort, .. } = plan.options;
+        let tool = |ToolOffer { name, description, parameters }: &ToolOffer| json!({ "type": "function", "function": { "name": name, "description": description, "parameters": parameters } });
+        let options = json!({
+            "num_ctx": plan.window, "num_predict": max_tokens, "temperature": temperature, "top_p": top_p, "seed": seed,
+        });
+        let think = effort.map(|effort| match effort {
+            ReasoningEffort::Off => json!(false),
+            _ => json!(effort_word(effort.clamp(ReasoningEffort::Low, ReasoningEffort::High))),
+        });
+        without_blanks(&json!({
+            "model": self.model,
+            "messages": messages(chat, &self.history(chat, Wire::Ollama)),
+            "tools": chat.tools.iter().map(tool).collect::<Value>(),
+            "format": chat.output.as_ref().map(|output| output.schema.clone()).or(chat.wants_json.then(|| json!("json"))),
+            "options": without_blanks(&options),
+            "think": think,
+            "stream": plan.streams,
+            // The first would cut the prompt before the model reads it, and the second while it writes.
+            "truncate": false,
+            "shift": false,
+        }))
+    }
+}
+
+fn messages(chat: &Chat, steps: &[Step<'_>]) -> Vec<Value> {
+    let mut images = chat.files.images.iter().map(|image| image.to_base64());
+    let mut turn = |role: Role, text: &str| {
+        let images: Vec<_> = if role == Role::User { images.by_ref().collect() } else { Vec::new() };
+        without_blanks(&json!({ "role": role.name(), "content": text, "images": images }))
+    };
+    let mut messages: Vec<_> = chat.turns.iter().map(|(role, text)| turn(*role, text)).collect();
+    for step in steps {
+        match step {
+            Step::Turn(role, text) => messages.push(turn(*role, text)),
+            Step::Calls { reply, calls } => {
+                let call =
+                    |it: &Call<'_>| json!({ "id": it.id, "function": { "name": it.name, "arguments": it.arguments } });
+                let result = |it: &Call<'_>| json!({ "role": "tool", "tool_call_id": it.id, "tool_name": it.name, "content": it.result });
+                let (content, calls_made) = (text(&reply["content"]), calls.iter().map(call).collect::<Value>());
+                messages.push(without_blanks(&json!({
+                    "role": "assistant", "content": content, "thinking": reply["thinking"], "tool_calls": calls_made,
+                })));
+                messages.extend(calls.iter().map(result));
+            }
+        }
+    }
+    messages
+}
+
+pub(super) fn read(body: &Value) -> Reply {
+    let message = &body["message"];
+    let call = |call: &Value| tool_call(&call["id"], &call["function"]["name"], &call["function"]["arguments"]);
+    Reply {
+        text: text(&message["content"]).to_owned(),
+        reasoning: text(&message["thinking"]).to_owned(),
+        calls: items(&message["tool_calls"]).iter().map(call).collect(),
+        verbatim: message.clone(),
+        stop_reason: non_empty(text(&body["done_reason"])),
+        bill: Bill::read(body),
+        ..Reply::default()
+    }
+}
+
+pub(super) fn add_frame(body: &mut Value, mut frame: Map<String, Value>) -> Option<String> {
+    let new = frame.remove("message").unwrap_or_default();
+    frame.into_iter().for_each(|(name, value)| body[name] = value);
+    let message = &mut body["message"];
+    append(&mut message["content"], text(&new["content"]));
+    non_empty(text(&new["thinking"])).iter().for_each(|more| append(&mut message["thinking"], more));
+    items(&new["tool_calls"]).iter().for_each(|call| push(&mut message["tool_calls"], call.clone()));
+    Some(text(&new["content"]).to_owned())
+}

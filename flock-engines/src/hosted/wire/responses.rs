@@ -1,0 +1,143 @@
+//! OpenAI's Responses API, which keeps nothing here. genai would send reasoning back without its id and a message
+//! without its phase, swap a tool named `web_search`, and miss a refusal.
+
+use serde_json::{Map, Value, json};
+
+use super::{effort_word, items, non_empty, push, text, tool_call, without_blanks};
+use crate::chat::{Chat, Files, Role, ToolOffer};
+use crate::hosted::Hosted;
+use crate::hosted::bill::Bill;
+use crate::hosted::history::{Call, Step};
+use crate::hosted::plan::Plan;
+use crate::hosted::reply::Reply;
+
+pub(in crate::hosted) fn fields(model: &Hosted, chat: &Chat, steps: &[Step<'_>], plan: &Plan) -> Value {
+    let mut fields = json!({ "model": model.model, "store": false, "input": input(chat, steps) });
+    if !chat.tools.is_empty() {
+        // By default this API makes a tool strict, and so each of its optional arguments required.
+        let tool = |ToolOffer { name, description, parameters }: &ToolOffer| json!({ "type": "function", "name": name, "description": description, "parameters": parameters, "strict": false });
+        fields["tools"] = chat.tools.iter().map(tool).collect();
+        if model.family.can_reason() && !plan.adjustments.no_encrypted_reasoning {
+            fields["include"] = json!(["reasoning.encrypted_content"]);
+        }
+    }
+    if let Some(output) = &chat.output {
+        fields["text"]["format"] =
+            json!({ "type": "json_schema", "name": output.name, "strict": true, "schema": output.schema });
+    } else if chat.wants_json {
+        fields["text"]["format"] = json!({ "type": "json_object" });
+    }
+    plan.options.effort.into_iter().for_each(|effort| fields["reasoning"]["effort"] = effort_word(effort).into());
+    if let Some(options) = model.cache_options(chat, plan) {
+        fields["prompt_cache_options"] = options;
+        if plan.marks_cache {
+            let (stable, mark) = (&mut fields["input"][0]["content"], json!({ "mode": "explicit" }));
+            *stable = json!([{ "type": "input_text", "text": stable, "prompt_cache_breakpoint": mark }]);
+        }
+    }
+    fields
+}
+
+fn input(chat: &Chat, steps: &[Step<'_>]) -> Vec<Value> {
+    let turn = |role: Role, text: &str| json!({ "role": role.name(), "content": text });
+    let mut input: Vec<_> = chat.turns.iter().map(|(role, text)| turn(*role, text)).collect();
+    if let Some(first) = input.iter_mut().find(|turn| turn["role"] == Role::User.name()) {
+        add_files(first, &chat.files);
+    }
+    for step in steps {
+        match step {
+            Step::Turn(role, text) => input.push(turn(*role, text)),
+            Step::Calls { reply, calls } => {
+                input.extend(own_items(items(reply), calls));
+                let result = |call: &Call<'_>| json!({ "type": "function_call_output", "call_id": call.id, "output": call.result });
+                input.extend(calls.iter().map(result));
+            }
+        }
+    }
+    input
+}
+
+fn add_files(message: &mut Value, Files { images, documents }: &Files) {
+    let images = images.iter().map(|image| json!({ "type": "input_image", "image_url": image, "detail": "auto" }));
+    let documents = documents.iter().zip(1..).map(
+        |(document, n)| json!({ "type": "input_file", "filename": format!("document-{n}.pdf"), "file_data": document }),
+    );
+    let mut parts: Vec<_> = images.chain(documents).collect();
+    if !parts.is_empty() {
+        parts.push(json!({ "type": "input_text", "text": message["content"] }));
+        message["content"] = parts.into();
+    }
+}
+
+/// The items of a reply as they go back. Only reasoning keeps its id: for any other, the API would look up what it has
+/// not stored.
+fn own_items(output: &[Value], calls: &[Call<'_>]) -> Vec<Value> {
+    let call = |clean: &Call<'_>, item: &Value| {
+        let arguments = clean.spelled_as(&item["arguments"]);
+        json!({ "type": "function_call", "call_id": clean.id, "name": clean.name, "arguments": arguments })
+    };
+    let mut calls = calls.iter();
+    let own = output.iter().filter_map(|item| match text(&item["type"]) {
+        "function_call" => calls.next().map(|clean| call(clean, item)),
+        "reasoning" if !text(&item["encrypted_content"]).is_empty() || !items(&item["content"]).is_empty() => {
+            let mut reasoning = without_blanks(item);
+            reasoning["summary"] = items(&item["summary"]).into();
+            Some(reasoning)
+        }
+        "message" => {
+            let content = Some(joined(&item["content"], "text")).filter(|text| !text.trim().is_empty())?;
+            Some(without_blanks(&json!({ "role": "assistant", "content": content, "phase": item["phase"] })))
+        }
+        _ => None,
+    });
+    let mut own: Vec<_> = own.collect();
+    // These came from Chat Completions, if the run began there.
+    own.extend(calls.map(|clean| call(clean, &Value::Null)));
+    // Reasoning must be followed by what it led to.
+    while own.pop_if(|item| item["type"] == "reasoning").is_some() {}
+    own
+}
+
+fn joined(parts: &Value, field: &str) -> String {
+    items(parts).iter().map(|part| text(&part[field])).collect()
+}
+
+pub(super) fn read(body: &Value) -> Reply {
+    let of_type = |name: &'static str| items(&body["output"]).iter().filter(move |item| item["type"] == name);
+    let has_answer = of_type("message").any(|message| message["phase"] != "commentary");
+    let answer = of_type("message").filter(|message| !has_answer || message["phase"] != "commentary");
+    let reasoning = of_type("reasoning").map(|it| joined(&it["summary"], "text") + &joined(&it["content"], "text"));
+    let calls = of_type("function_call").map(|call| tool_call(&call["call_id"], &call["name"], &call["arguments"]));
+    let stop_reason = match text(&body["status"]) {
+        "failed" | "cancelled" => "error",
+        status => body["incomplete_details"]["reason"].as_str().unwrap_or(status),
+    };
+    Reply {
+        text: answer.map(|message| joined(&message["content"], "text")).collect(),
+        reasoning: reasoning.collect::<Vec<_>>().join("\n"),
+        calls: calls.collect(),
+        verbatim: body["output"].clone(),
+        stop_reason: non_empty(stop_reason),
+        refusal: non_empty(&of_type("message").map(|it| joined(&it["content"], "refusal")).collect::<String>()),
+        fumble: None,
+        bill: Bill::read(&body["usage"]),
+    }
+}
+
+pub(super) fn add_frame(body: &mut Value, frame: Map<String, Value>) -> Option<String> {
+    let mut frame = Value::Object(frame);
+    match text(&frame["type"]) {
+        "response.output_text.delta" => return Some(text(&frame["delta"]).to_owned()),
+        "response.output_item.done" => push(&mut body["output"], frame["item"].take()),
+        "response.completed" | "response.incomplete" | "response.failed" if frame["response"].is_object() => {
+            let streamed = std::mem::replace(body, frame["response"].take())["output"].take();
+            // Some servers do not repeat the items at the end.
+            if items(&body["output"]).is_empty() {
+                body["output"] = streamed;
+            }
+        }
+        "error" => body["error"] = frame.get("error").unwrap_or(&frame).clone(),
+        _ => {}
+    }
+    None
+}
