@@ -5,9 +5,12 @@ use std::collections::BTreeMap;
 use flock_core::{Event, Flock, agent, flock_type};
 use flock_engines::{Api, Llm, LlmError};
 
+use crate::formats::Said;
+use crate::history::{oddities, serve};
+use crate::mock::Mock;
 use crate::ollama::long_ticket;
 use crate::production::sorting_with;
-use crate::{Sorter, Ticket, Triage, cause, ticket, triage};
+use crate::{Sorter, Ticket, Triage, VALID, cause, ticket, triage};
 
 #[flock_type]
 enum Mood {
@@ -51,8 +54,12 @@ async fn gives_valid_outputs(llm: Llm) {
     while !matches!(events.next().await.expect("no token was streamed"), Event::Token { .. }) {}
 }
 
+fn ollama_url() -> String {
+    std::env::var("FLOCK_TEST_OLLAMA_URL").expect("scripts/test-services sets this")
+}
+
 fn ollama(model: &str) -> Llm {
-    Llm::new(model).base_url(std::env::var("FLOCK_TEST_OLLAMA_URL").expect("scripts/test-services sets this"))
+    Llm::new(model).base_url(ollama_url())
 }
 
 #[tokio::test]
@@ -108,6 +115,23 @@ async fn ollamas_copies_of_the_other_apis_are_understood_whole_and_streamed() {
         assert!(
             matches!(cause(&error.unwrap_err()), LlmError::CutOff { partial_reply, .. } if !partial_reply.is_empty())
         );
+    }
+}
+
+/// No model that is small enough calls a tool, so a mock makes the calls and Ollama is shown the request after them.
+#[tokio::test]
+#[ignore = "needs the Ollama server that scripts/test-services starts"]
+async fn ollama_puts_tools_calls_and_results_into_its_prompt() {
+    let mock = Mock::saying([oddities(), Said::text(VALID)]).await;
+    serve(mock.llm("ollama/smollm2-tools")).await.unwrap();
+    let mut body = mock.requests()[1].body.clone();
+    body["_debug_render_only"] = true.into();
+    let url = ollama_url().replace("/v1", "/api/chat");
+    let client = flock_net::http_client(&url.parse().unwrap(), &[]).unwrap().build().unwrap();
+    let rendered =
+        client.post(url).body(body.to_string()).send().await.unwrap().text().await.unwrap().replace('\\', "");
+    for part in ["Gives the stock", r#"stock {"product":"tea"}"#, "42 of tea"] {
+        assert!(rendered.contains(part), "{rendered} lacks {part}");
     }
 }
 

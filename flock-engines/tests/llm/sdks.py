@@ -8,7 +8,6 @@ import types
 import typing
 from typing import Any
 
-import ollama
 import typing_extensions
 from anthropic.types.message_create_params import MessageCreateParams
 from google.genai import types as gemini
@@ -89,8 +88,6 @@ def check_request(path: str, body: dict[str, Any]) -> None:
         check(body, ResponseCreateParams, "")
     elif path.endswith("/messages"):
         check(body, MessageCreateParams, "")
-    elif path.endswith("/api/chat"):
-        ollama._types.ChatRequest.model_validate(body)
     else:
         check_gemini(body)
 

@@ -16,7 +16,7 @@ use crate::{Triage, VALID};
 #[flock_type]
 struct Claim {
     photo: Image,
-    invoice: Option<Document>,
+    invoice: Document,
 }
 
 /// Searches the intranet.
@@ -33,7 +33,7 @@ async fn requests(model: &str, options: impl Fn(Llm) -> Llm) -> Vec<Value> {
     let search = Said::text("A look.").call("call_9", "web_search", json!({ "query": "jam" }));
     let replies = [search, oddities(), Said::text("<tool_call>"), Said::text("Jammed."), Said::text(VALID)];
     let mock = Mock::saying(replies).await;
-    let invoice = (!model.starts_with("ollama")).then(|| Document::from_bytes(*b"%PDF-1.7\n").unwrap());
+    let invoice = Document::from_bytes(*b"%PDF-1.7\n").unwrap();
     let claim = Claim { photo: Image::from_bytes(*b"GIF89a\x01\0\x01\0").unwrap(), invoice };
     let flock = Flock::builder().engine(options(mock.llm(model))).build().await.unwrap();
     flock.invoke(Assessor, claim).await.unwrap();
@@ -47,7 +47,7 @@ async fn every_request_has_the_types_of_its_providers_client() {
     let reasoned = |llm: Llm| llm.reasoning_effort(ReasoningEffort::High);
     let mut all = Vec::new();
     for stream in [false, true] {
-        let cases: [(&str, &dyn Fn(Llm) -> Llm); 13] = [
+        let cases: [(&str, &dyn Fn(Llm) -> Llm); 12] = [
             ("openai/gpt-4.1", &sampled),
             ("openai/o3", &|llm| reasoned(sampled(llm)).schema_mode(SchemaMode::Json)),
             ("openai/gpt-5.6", &|llm| llm.api(Api::ChatCompletions)),
@@ -60,7 +60,6 @@ async fn every_request_has_the_types_of_its_providers_client() {
             ("gemini/gemini-3-flash", &|llm| reasoned(sampled(llm))),
             ("gemini/gemini-2.5-pro", &|llm| llm.thinking_budget(2000)),
             ("vertex/gemini-2.5-flash", &sampled),
-            ("ollama/qwen3", &|llm| reasoned(sampled(llm))),
         ];
         for (model, options) in cases {
             all.extend(requests(model, |llm| options(llm).stream(stream)).await);
@@ -71,5 +70,5 @@ async fn every_request_has_the_types_of_its_providers_client() {
     let mut python = python.spawn().unwrap();
     python.stdin.take().unwrap().write_all(json!(all).to_string().as_bytes()).await.unwrap();
     let report = String::from_utf8(python.wait_with_output().await.unwrap().stdout).unwrap();
-    assert_eq!(report.trim(), "130 requests fit");
+    assert_eq!(report.trim(), "120 requests fit");
 }
