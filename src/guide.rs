@@ -31,6 +31,8 @@ page!(models, "models.md");
 page!(pairing, "pairing.md");
 page!(performance, "performance.md");
 #[cfg(any(feature = "llm", feature = "local"))]
+page!(providers, "providers.md");
+#[cfg(any(feature = "llm", feature = "local"))]
 page!(python, "python.md");
 page!(routing, "routing.md");
 page!(running, "running.md");
