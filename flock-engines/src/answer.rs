@@ -105,11 +105,21 @@ impl<'a> Answer<'a> {
         reasoning.as_str().map(str::to_owned)
     }
 
-    fn has_wanted_field(&self, json: &Value) -> bool {
+    fn top_fields(&self) -> &[Field] {
         match self.sole_struct().map(|shape| &shape.kind) {
-            Some(Kind::Object(fields)) => has_any(json, fields),
-            _ => has_any(json, &self.fields),
+            Some(Kind::Object(fields)) => fields,
+            _ => &self.fields,
         }
+    }
+
+    fn has_wanted_field(&self, json: &Value) -> bool {
+        has_any(json, self.top_fields())
+    }
+
+    /// Whether the JSON is meant as the answer, be it valid or not.
+    pub(crate) fn is_attempted_by(&self, json: &Value) -> bool {
+        let has_only_own_keys = |object| schema::unknown_key(object, self.top_fields()).is_none();
+        json.as_object().is_some_and(has_only_own_keys) || self.parse(&json.to_string()).is_ok()
     }
 
     /// The object with a field for each output. A model that is not held to the schema may leave it out, or add it.

@@ -1,7 +1,6 @@
 //! One run with one model: tools as long as it wants them, then the answer, asked again until it is valid.
 
 use flock_core::{BoxError, EngineReply, EngineRequest};
-use serde_json::Value;
 
 use crate::LlmError;
 use crate::answer::Answer;
@@ -91,33 +90,33 @@ impl Conversation<'_> {
 
     /// Gives the first reply that neither calls a tool nor tries to.
     async fn use_tools(&self, model: &Model, results: &mut Results) -> Result<String, BoxError> {
-        let mut chat = self.tool_chat(results);
+        let (mut chat, mut fumbles) = (self.tool_chat(results), 0);
         loop {
             let Completion { text, calls, verbatim, fumble, .. } = self.complete(model, &chat).await?;
-            let may_go_on = self.check_turns(chat.rounds.len(), model);
             if !calls.is_empty() {
-                may_go_on?;
+                self.check_turns(chat.rounds.len() - fumbles as usize, model)?;
                 let new = self.toolbox.call_all(self.request.ctx(), calls).await;
                 results.extend(new.iter().cloned());
                 chat.rounds.push(Round::Calls { reply: verbatim, results: new });
                 continue;
             }
             // Held to the schema and without its tools, a model that wanted one could only guess.
-            let Some(fault) = fumble.or_else(|| self.fumble_in(&text, results)) else { return Ok(text) };
-            if may_go_on.is_err() {
-                return Err(invalid_reply(model, self.max_tool_turns.saturating_add(1), fault, &text).into());
+            let Some(fault) = fumble.or_else(|| self.fumble_in(&text, &chat, results)) else { return Ok(text) };
+            fumbles += 1;
+            if fumbles > self.max_tool_turns {
+                return Err(invalid_reply(model, fumbles, fault, &text).into());
             }
             chat.rounds.push(Round::Correction(prompt::ask_to_call_again(text, &fault)));
         }
     }
 
-    fn fumble_in(&self, reply: &str, results: &Results) -> Option<String> {
-        let is_answer = |json: &Value| self.answer.parse(&json.to_string()).is_ok();
-        if as_text::holds_a_call(reply, &self.toolbox, is_answer) {
+    fn fumble_in(&self, reply: &str, chat: &Chat, results: &Results) -> Option<String> {
+        if as_text::holds_a_call(reply, &self.toolbox, |json| self.answer.is_attempted_by(json)) {
             return Some("it has a tool call that is written as text".to_owned());
         }
-        // A server may swallow a call that it cannot parse.
-        (reply.trim().is_empty() && results.is_empty()).then(|| "it is empty".to_owned())
+        // A server may swallow a call that it cannot parse. But a model that has results and stays silent is done.
+        let is_done = !results.is_empty() && matches!(chat.rounds.last(), Some(Round::Correction(_)));
+        (reply.trim().is_empty() && !is_done).then(|| "it is empty".to_owned())
     }
 
     async fn use_menu(&self, model: &Model, results: &mut Results) -> Result<(), BoxError> {

@@ -58,7 +58,14 @@ pub enum LlmError {
     /// The reply reached the token `limit`, which is `None` if the provider chose it.
     #[error("the reply of `{model}` was cut off at {}; raise `max_tokens` or ask for less", token_limit(*limit))]
     #[non_exhaustive]
-    CutOff { model: String, limit: Option<u32>, partial_reply: String },
+    CutOff {
+        model: String,
+        limit: Option<u32>,
+        partial_reply: String,
+        /// As the provider counted them.
+        input_tokens: Option<u64>,
+        output_tokens: Option<u64>,
+    },
 
     /// The server counted far fewer tokens than the prompt has, so the model has not seen all of it.
     #[error(

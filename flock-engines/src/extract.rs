@@ -26,7 +26,7 @@ pub(crate) fn extract(reply: &str, is_answer: impl Fn(&Value) -> bool) -> Result
 #[derive(Default)]
 pub(crate) struct Found {
     pub(crate) documents: Vec<Value>,
-    /// All that is neither reasoning nor in one of the documents.
+    /// All that is neither reasoning nor in a document, whole or broken.
     pub(crate) prose: String,
     /// Parsing keeps only the last value of such a key.
     repeats_a_key: bool,
@@ -74,7 +74,9 @@ pub(crate) fn scan(reply: &str) -> Found {
             }
         }
         line_is_blank = next == '\n' || line_is_blank && next.is_whitespace();
-        found.prose.push(next);
+        if !inside_broken {
+            found.prose.push(next);
+        }
         rest = &rest[next.len_utf8()..];
     }
     found

@@ -54,25 +54,33 @@ impl Bill {
         };
         // Some servers write 0 when they have not counted, and no prompt is that short.
         let Some(input @ 1..) = count(&INPUT) else { return Self::default() };
+        // A few servers leave the cached tokens out of the input.
+        let cached = count(&CACHED).unwrap_or(0);
+        let input = if cached > input { input + cached } else { input };
         let (written, reasoning) = (count(&OUTPUT), count(&REASONING));
         // Gemini and xAI count the reasoning only in the total.
         let Some(output) = written.max(count(&TOTAL).map(|total| total.saturating_sub(input))).or(reasoning) else {
             return Self::default();
         };
         let mut details = TokenDetails::default();
-        details.cached = count(&CACHED).unwrap_or(0);
+        details.cached = cached;
         details.cache_write = count(&CACHE_WRITE).unwrap_or(0);
         details.reasoning = reasoning.unwrap_or(0).max(output - written.unwrap_or(output));
         Self { charge: Charge::Tokens { input, output }, details }
     }
 
+    /// Those read, and those written.
+    pub(super) fn tokens(&self) -> Option<(u64, u64)> {
+        if let Charge::Tokens { input, output } = self.charge { Some((input, output)) } else { None }
+    }
+
     pub(super) fn is_counted(&self) -> bool {
-        matches!(self.charge, Charge::Tokens { .. })
+        self.tokens().is_some()
     }
 
     /// The tokens that were counted and the fewest that were sent, if the first are too few for the whole prompt.
     pub(super) fn shortfall(&self, chat: &Chat) -> Option<(u64, u64)> {
-        let Charge::Tokens { input: counted @ SMALLEST_WINDOW.., .. } = self.charge else { return None };
+        let (counted, _) = self.tokens().filter(|(input, _)| *input >= SMALLEST_WINDOW)?;
         let texts = chat.turns.iter().map(|(_, text)| text.as_str()).chain(chat.texts_of_rounds());
         let sent: u64 = texts.map(fewest_tokens).sum();
         (counted < sent / 4 * 3).then_some((counted, sent))

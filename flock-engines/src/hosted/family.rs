@@ -46,8 +46,8 @@ impl Family {
             Self::Gpt { version: (5, 0), kind }
         } else {
             match name.strip_prefix("gpt-").and_then(|rest| dotted_version(&rest.replacen("4o", "4", 1))) {
-                // Azure's name for 3.5.
-                Some((35, 0)) => Self::Gpt { version: (3, 5), kind },
+                // Azure's name for 3.5 has no dot, and deployments are named after it.
+                Some((digits @ 35.., 0)) => Self::Gpt { version: (digits / 10, digits % 10), kind },
                 Some(version) => Self::Gpt { version, kind },
                 None => Self::Other,
             }
@@ -67,6 +67,17 @@ impl Family {
             Self::Claude(version) => version >= (3, 7),
             Self::Gemini(version) => version >= (2, 5),
             Self::Other => true,
+        }
+    }
+
+    /// The nearest effort that it may take.
+    pub(super) fn nearest(self, effort: ReasoningEffort) -> ReasoningEffort {
+        use ReasoningEffort::{High, Minimal, XHigh};
+        match self {
+            Self::Gpt { version: (5, 0), .. } | Self::Gemini((3.., _)) => effort.clamp(Minimal, High),
+            Self::Gpt { version, .. } if version < (5, 6) => effort.min(XHigh),
+            Self::Claude((4, 6)) if effort == XHigh => High,
+            _ => effort,
         }
     }
 
@@ -103,6 +114,7 @@ mod tests {
         let gpt = |version, kind| Family::Gpt { version, kind };
         for (name, family) in [
             ("gpt-4o-2024-08-06", gpt((4, 0), Gpt::Usual)),
+            ("gpt-41-mini", gpt((4, 1), Gpt::Usual)),
             ("gpt-35-turbo", gpt((3, 5), Gpt::Usual)),
             ("openai/GPT-5.10-sol", gpt((5, 10), Gpt::Usual)),
             ("gpt-5-2025-08-07", gpt((5, 0), Gpt::Usual)),

@@ -149,7 +149,7 @@ impl Hosted {
                 }
                 Err(error) => error,
             };
-            adjustments = error.downcast_ref().and_then(|error| self.adjust(plan, error)).ok_or(error)?;
+            adjustments = error.downcast_ref().and_then(|error| self.adjust(chat, plan, error)).ok_or(error)?;
         }
     }
 

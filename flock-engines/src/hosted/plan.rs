@@ -42,7 +42,10 @@ impl Hosted {
             return Err("its provider has no JSON mode, so choose another `schema_mode`".to_owned());
         }
         self.check_reasoning(wire, options).map_err(str::to_owned)?;
-        self.fit_sampling(wire, *options, Adjustments::default());
+        if options.prompt_caching == Some(true) && wire == Wire::Bedrock {
+            return Err("Flock cannot mark a prompt for this provider's cache, so remove `prompt_caching`".to_owned());
+        }
+        self.fit_options(wire, *options, Adjustments::default());
         Ok(())
     }
 
@@ -93,9 +96,8 @@ impl Hosted {
         if wire == Wire::Cohere && !chat.files.images.is_empty() {
             return Err("an input has an `Image`, and Flock can send this provider only text");
         }
-        let mut options = self.fit_sampling(wire, chat.options, adjustments);
-        options.effort = options.effort.filter(|_| self.family.can_reason());
-        options.max_tokens = options.max_tokens.or_else(|| self.default_max_tokens(wire, &options));
+        let mut options = self.fit_options(wire, chat.options, adjustments);
+        options.max_tokens = options.max_tokens.or_else(|| self.default_max_tokens(wire, &options, adjustments));
         let may_be_long = options.max_tokens > Some(LONGEST_UNSTREAMED);
         Ok(Plan {
             wire,
@@ -112,20 +114,29 @@ impl Hosted {
     pub(super) fn cache_options(&self, chat: &Chat, plan: &Plan) -> Option<Value> {
         let takes_marks = matches!(self.family, Family::Gpt { version, .. } if version >= (5, 6));
         let mode = if plan.marks_cache && !chat.tools.is_empty() { "implicit" } else { "explicit" };
-        (takes_marks && self.provider.is_openai()).then(|| json!({ "mode": mode }))
+        (takes_marks && self.provider.is_openai() && !plan.adjustments.no_cache_options)
+            .then(|| json!({ "mode": mode }))
     }
 
     fn wire(&self, options: &Options, has_documents: bool, adjustments: Adjustments) -> Wire {
-        let needs_responses = self.family.needs_responses(options) || has_documents && self.provider.is_azure();
-        match self.api {
-            Some(Api::ChatCompletions) => Wire::ChatCompletions,
-            Some(Api::Responses) => Wire::Responses,
-            _ if self.provider.has_responses() && needs_responses => Wire::Responses,
-            _ => adjustments.wire.unwrap_or(self.provider.wire),
+        let by_name = self.provider.has_responses() && self.family.needs_responses(options);
+        match (self.api, adjustments.wire) {
+            (Some(Api::ChatCompletions), _) => Wire::ChatCompletions,
+            (Some(Api::Responses), _) => Wire::Responses,
+            _ if has_documents && self.provider.is_azure() => Wire::Responses,
+            (_, Some(learned)) => learned,
+            _ if by_name => Wire::Responses,
+            _ => self.provider.wire,
         }
     }
 
-    fn fit_sampling(&self, wire: Wire, mut options: Options, adjustments: Adjustments) -> Options {
+    fn fit_options(&self, wire: Wire, mut options: Options, adjustments: Adjustments) -> Options {
+        let wanted = options.effort.filter(|_| self.family.can_reason());
+        options.effort = wanted.map(|effort| adjustments.effort_for(self.family.nearest(effort)));
+        if let Some(effort) = options.effort.filter(|it| Some(*it) != wanted && self.learned.is_first_warning("effort"))
+        {
+            tracing::warn!(model = self.name, "the `reasoning_effort` is {effort:?}, the nearest that the model takes");
+        }
         let takes_sampling = self.family.takes_sampling(&options);
         let takes_temperature = takes_sampling && !adjustments.no_temperature;
         let takes_only_one = matches!(self.family, Family::Claude(version) if version >= (4, 1));
@@ -143,16 +154,17 @@ impl Hosted {
     }
 
     /// `None` where a provider takes the model's own limit. genai's choices range from 4,096 to 512,000.
-    fn default_max_tokens(&self, wire: Wire, options: &Options) -> Option<u32> {
-        const SHORT_ON_BEDROCK: [&str; 6] = ["ai21.", "cohere.", "llama", "mistral.", "titan", "arn:"];
+    fn default_max_tokens(&self, wire: Wire, options: &Options, adjustments: Adjustments) -> Option<u32> {
+        const LONG_ON_BEDROCK: [&str; 6] = ["deepseek.", "minimax.", "moonshot", "nova-2", "openai.", "qwen."];
         let has = |part: &str| self.model.contains(part);
         Some(match (wire, self.family) {
             (Wire::Anthropic, _) | (Wire::Bedrock, Family::Claude(_)) => {
-                anthropic::default_max_tokens(self.family, options)
+                anthropic::default_max_tokens(self.family, options, adjustments.needs_long_replies)
             }
-            (Wire::Bedrock, _) if has("amazon.nova-") && !has("nova-2") => 5000,
-            (Wire::Bedrock, _) if SHORT_ON_BEDROCK.into_iter().any(has) => 4096,
-            (Wire::Bedrock, _) => 16_384,
+            (Wire::Bedrock, _) if LONG_ON_BEDROCK.into_iter().any(has) => 16_384,
+            (Wire::Bedrock, _) if has("amazon.nova-") => 5000,
+            // Bedrock refuses a limit above the model's own.
+            (Wire::Bedrock, _) => 4096,
             _ if self.provider.adapter == AdapterKind::Fireworks => 16_384,
             _ => return None,
         })

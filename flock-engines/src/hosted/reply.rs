@@ -78,7 +78,8 @@ impl Hosted {
         }
         if matches!(stop_reason, Some(StopReason::MaxTokens(_))) || reply.stopped_for(&CUT_OFF) {
             let (limit, partial_reply) = (plan.options.max_tokens, self.redact(&reply.text));
-            return Err(LlmError::CutOff { model, limit, partial_reply });
+            let (input_tokens, output_tokens) = reply.bill.tokens().unzip();
+            return Err(LlmError::CutOff { model, limit, partial_reply, input_tokens, output_tokens });
         }
         let lost_its_calls = matches!(stop_reason, Some(StopReason::ToolCall(_))) && reply.is_blank();
         let fumble = match &reply.fumble {

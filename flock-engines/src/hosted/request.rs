@@ -1,12 +1,13 @@
 //! From a chat to what genai sends. Where genai gets a field wrong, `wire` writes that field, as an extra body.
 
 use genai::adapter::AdapterKind;
-use genai::chat::{ChatOptions, ChatRequest, ChatResponseFormat, JsonSpec, ReasoningEffort as Effort, Tool};
+use genai::chat::{ChatOptions, ChatRequest, ReasoningEffort as Effort, Tool};
 use genai::resolver::{AuthData, Endpoint};
 use genai::{ModelIden, ServiceTarget};
 use serde_json::{Value, json};
 
 use super::Hosted;
+use super::family::Family;
 use super::plan::Plan;
 use super::wire::{Wire, anthropic, chat_completions, gemini, responses, through_genai};
 use crate::chat::Chat;
@@ -18,7 +19,7 @@ const NO_NAME: &str = "model";
 
 impl Hosted {
     pub(super) fn request(&self, chat: &Chat, plan: &Plan) -> (ServiceTarget, ChatRequest, ChatOptions) {
-        let (steps, mut options) = (self.history(chat, plan.wire), self.options_for_genai(chat, plan));
+        let (steps, mut options) = (self.history(chat, plan.wire), self.options_for_genai(plan));
         let messages = || through_genai::messages(chat, &steps, plan.marks_cache && plan.wire == Wire::Anthropic);
         let (messages, mut extra) = match plan.wire {
             Wire::ChatCompletions | Wire::Ollama => (Vec::new(), chat_completions::fields(self, chat, &steps, plan)),
@@ -73,20 +74,18 @@ impl Hosted {
         }
     }
 
-    fn options_for_genai(&self, chat: &Chat, plan: &Plan) -> ChatOptions {
+    fn options_for_genai(&self, plan: &Plan) -> ChatOptions {
         let Options { max_tokens, temperature, top_p, seed, effort, thinking_budget, .. } = plan.options;
         let mut options = ChatOptions::default().with_capture_raw_body(true);
         (options.temperature, options.top_p, options.seed) = (temperature, top_p, seed.map(Into::into));
         options.max_tokens = max_tokens.filter(|_| !chat_completions::has_newer_limit(self, plan));
-        options.response_format = match &chat.output {
-            Some(output) => Some(JsonSpec::new(&output.name, output.schema.clone()).into()),
-            None => chat.wants_json.then_some(ChatResponseFormat::JsonMode),
-        };
         // For the others, `wire` has the reasoning.
         if matches!(plan.wire, Wire::Bedrock | Wire::ChatCompletions)
             && self.provider.adapter != AdapterKind::OpenRouter
         {
-            options.reasoning_effort = thinking_budget.map(Effort::Budget).or(effort.map(effort_for_genai));
+            let is_by_budget = plan.wire == Wire::Bedrock && matches!(self.family, Family::Claude(_));
+            let budget = if is_by_budget { anthropic::budget(&plan.options) } else { thinking_budget };
+            options.reasoning_effort = budget.map(Effort::Budget).or(effort.map(effort_for_genai));
         }
         options
     }

@@ -1,5 +1,6 @@
 //! Reads a reply while the model writes it.
 
+use std::collections::HashMap;
 use std::sync::mpsc;
 
 use futures_util::StreamExt;
@@ -31,12 +32,15 @@ impl Hosted {
             Ok(response) => response.stream,
             Err(error) => return self.failed(error),
         };
-        let mut body = json!({});
+        let (mut body, mut written_arguments) = (json!({}), HashMap::new());
         let end = loop {
             let event = stream.next().await;
             frames.try_iter().filter_map(|frame| wire.add_frame(&mut body, frame)).for_each(|text| emit(&text));
             match event {
                 Some(Ok(ChatStreamEvent::Chunk(chunk))) if is_parsed => emit(&chunk.content),
+                Some(Ok(ChatStreamEvent::ToolCallChunk(chunk))) if wire == Wire::Bedrock => {
+                    written_arguments.insert(chunk.tool_call.call_id, chunk.tool_call.fn_arguments);
+                }
                 Some(Ok(ChatStreamEvent::End(end))) => break Ok(Some(end)),
                 // genai takes `"error": null` for an error.
                 Some(Err(genai::Error::ChatResponse { body: Value::Null, .. })) if wire == Wire::ChatCompletions => {}
@@ -51,7 +55,13 @@ impl Hosted {
             Ok(end) => (end.map(Parsed::from).unwrap_or_default(), None),
             Err(error) => (Parsed::default(), Some(error)),
         };
-        let reply = wire.read(&body, parsed);
+        let mut reply = wire.read(&body, parsed);
+        // For Bedrock, genai puts `{}` in the place of arguments that are not JSON, and the tool would run with none.
+        let is_broken =
+            |written: &Value| written.as_str().is_some_and(|it| !it.is_empty() && it.parse::<Value>().is_err());
+        for call in &mut reply.calls {
+            written_arguments.remove(&call.id).filter(is_broken).into_iter().for_each(|it| call.arguments = it);
+        }
         match error {
             _ if has_done || reply.stop_reason.is_some() || reply.refusal.is_some() || error_in(&body).is_some() => {
                 self.unless_failed(reply, &body)

@@ -88,7 +88,7 @@ pub(crate) fn reask(reply: String, fault: &str) -> [(Role, String); 2] {
 }
 
 pub(crate) fn ask_to_call_again(reply: String, fault: &str) -> [(Role, String); 2] {
-    let again = "No tool was called. Make a real tool call with valid arguments, or answer if you need no tool.";
+    let again = "It called no tool. Make a real tool call with valid arguments, or answer if you need no tool.";
     correction(reply, fault, again)
 }
 

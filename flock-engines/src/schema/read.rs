@@ -108,7 +108,10 @@ impl<'a> Reader<'a> {
             _ if keywords.contains_key("properties") || !list(keywords, "required").is_empty() => vec!["object"],
             _ => return Ok(Shape::of(Kind::Any)),
         };
-        let kinds = types.into_iter().map(|name| match name {
+        // As OpenAPI 3.0 writes it, from which many MCP servers are made.
+        let or_null =
+            (keywords.get("nullable") == Some(&Value::Bool(true)) && !types.contains(&"null")).then_some("null");
+        let kinds = types.into_iter().chain(or_null).map(|name| match name {
             "object" => self.object(keywords),
             "array" => self.array(keywords),
             _ => {

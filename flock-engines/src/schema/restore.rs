@@ -63,7 +63,7 @@ impl Restorer<'_> {
             (Kind::Recursive(position), value) => self.value(value, &self.definitions[*position].shape),
             (Kind::Union(branches), value) => {
                 let fitting = || branches.iter().filter(|branch| self.fits(&value, branch));
-                match fitting().find(|branch| knows_every_key(branch, &value)).or_else(|| fitting().next()) {
+                match fitting().find(|branch| takes_as_it_is(branch, &value)).or_else(|| fitting().next()) {
                     Some(branch) => self.value(value, branch),
                     None => Ok(value),
                 }
@@ -84,7 +84,7 @@ impl Restorer<'_> {
                 let members = members.into_iter().zip(fields);
                 members.map(|(member, field)| self.at(format!("[{}]", field.name), member, &field.shape)).collect()
             }
-            (Kind::Map(fields), Value::Array(entries)) => {
+            (Kind::Map(fields), Value::Array(entries)) if self.reading != Reading::Arguments => {
                 let pairs =
                     entries.into_iter().map(|entry| self.pair(entry, &fields[..])).collect::<Result<Vec<_>, _>>()?;
                 self.map(pairs, &fields[1].shape)
@@ -125,7 +125,9 @@ impl Restorer<'_> {
         let mut spread = Vec::new();
         for field in fields {
             let Some(value) = object.shift_remove(&field.name) else { continue };
-            if value.is_null() && matches!(field.presence, Presence::Defaulted | Presence::Spread) {
+            // To a tool that takes any value, null may mean "clear it".
+            let takes_null = self.reading == Reading::Arguments && field.shape.kind == Kind::Any;
+            if value.is_null() && !takes_null && matches!(field.presence, Presence::Defaulted | Presence::Spread) {
                 continue;
             }
             match self.at(format!(".{}", field.name), value, &field.shape)? {
@@ -224,11 +226,14 @@ pub(crate) fn unknown_key(object: &Map<String, Value>, fields: &[Field]) -> Opti
     Some(format!("there is no field {key:?}; the fields are {}", names.join(", ")))
 }
 
-fn knows_every_key(shape: &Shape, value: &Value) -> bool {
+/// Whether the value, which fits the shape, needs no change for it and loses no key.
+fn takes_as_it_is(shape: &Shape, value: &Value) -> bool {
     match (&shape.kind, value) {
         (Kind::Object(fields) | Kind::Tuple(fields), Value::Object(object)) => {
             object.keys().all(|key| fields.iter().any(|field| field.name == *key))
         }
+        (Kind::Choice(values), _) => values.contains(value),
+        (Kind::Map(_), Value::Array(_)) => false,
         _ => true,
     }
 }

@@ -15,8 +15,10 @@ const CALL_KEYS: [&str; 4] = ["function", "function_call", "tool_call", "tool_ca
 pub(crate) fn holds_a_call(reply: &str, toolbox: &Toolbox<'_>, is_answer: impl Fn(&Value) -> bool) -> bool {
     let found = scan(reply);
     // As in `[stock(product="tea")]`.
-    let is_python =
-        |line: &str| line.trim_start_matches([' ', '[']).split_once('(').is_some_and(|(name, _)| toolbox.has(name));
+    let is_python = |line: &str| {
+        let call = line.trim_matches([' ', '[', ']']).strip_suffix(')').and_then(|call| call.split_once('('));
+        call.is_some_and(|(name, _)| toolbox.has(name))
+    };
     MARKERS.iter().any(|marker| found.prose.contains(marker))
         || found.prose.lines().any(is_python)
         || found.documents.iter().any(|json| is_call(json, toolbox) && !is_answer(json))

@@ -38,6 +38,7 @@ pub(crate) fn respond(request: &Request, said: &Said) -> Response {
         "generateContent" | "streamGenerateContent" => gemini(said),
         "responses" => responses(said),
         "converse" => (bedrock(said), Vec::new()),
+        "converse-stream" => return bedrock_stream(said).into_response(),
         "chat" if request.uri.ends_with("/api/chat") => ollama(said),
         "chat" => (json!({ "chat_history": [{ "message": said.text }], "finish_reason": "COMPLETE" }), Vec::new()),
         _ => chat_completions(said),
@@ -65,7 +66,7 @@ fn as_text(arguments: &Value) -> String {
 
 fn chat_completions(Said { text, calls }: &Said) -> (Value, Vec<Value>) {
     let delta = |delta: Value| json!({ "choices": [{ "delta": delta }], "error": null });
-    let mut frames: Vec<_> = halves(text).map(|half| delta(json!({ "content": half }))).collect();
+    let mut frames: Vec<_> = halves(text).map(|half| delta(json!({ "content": half, "channel": "final" }))).collect();
     let mut message = json!({ "role": "assistant", "content": text, "refusal": null, "annotations": [] });
     let calls = calls.iter().enumerate().map(|(index, (id, name, arguments))| {
         let (function, extra) = (json!({ "name": name }), json!({ "google": { "thought_signature": SIGNATURE } }));
@@ -171,4 +172,28 @@ fn bedrock(Said { text, calls }: &Said) -> Value {
     let content: Value = [json!({ "text": text })].into_iter().chain(calls).collect();
     let usage = json!({ "inputTokens": 40, "cacheReadInputTokens": 60, "outputTokens": 20, "totalTokens": 120 });
     json!({ "output": { "message": { "role": "assistant", "content": content } }, "stopReason": "end_turn", "usage": usage })
+}
+
+fn bedrock_stream(said: &Said) -> Vec<u8> {
+    let delta = |delta: Value| ("contentBlockDelta", json!({ "delta": delta }));
+    let mut events: Vec<_> = halves(&said.text).map(|half| delta(json!({ "text": half }))).collect();
+    for (id, name, input) in &said.calls {
+        events.push(("contentBlockStart", json!({ "start": { "toolUse": { "toolUseId": id, "name": name } } })));
+        events.extend(halves(&as_text(input)).map(|half| delta(json!({ "toolUse": { "input": half } }))));
+        events.push(("contentBlockStop", json!({})));
+    }
+    events.extend([("messageStop", bedrock(said)), ("metadata", bedrock(said))]);
+    events.iter().flat_map(|(kind, payload)| aws_event(kind, &payload.to_string())).collect()
+}
+
+/// Two lengths, one header of the type string, and the payload, with a CRC-32 after the lengths and at the end.
+fn aws_event(kind: &str, payload: &str) -> Vec<u8> {
+    let with_checksum = |bytes: Vec<u8>| {
+        let shift = |crc: u32, _| (crc >> 1) ^ (0xEDB8_8320 * (crc & 1));
+        let crc = !bytes.iter().fold(!0, |crc, byte| (0..8).fold(crc ^ u32::from(*byte), shift));
+        [bytes, crc.to_be_bytes().into()].concat()
+    };
+    let header = [b"\x0b:event-type\x07\0", &[kind.len() as u8][..], kind.as_bytes()].concat();
+    let lengths = [16 + header.len() + payload.len(), header.len()].map(|length| (length as u32).to_be_bytes());
+    with_checksum([with_checksum(lengths.concat()), header, payload.into()].concat())
 }

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use axum::Json;
 use axum::http::StatusCode;
 use axum::response::IntoResponse;
-use flock_core::{Flock, agent, flock_tool};
+use flock_core::{Flock, agent, flock_tool, flock_type};
 use flock_engines::{Llm, LlmError};
 use serde_json::{Value, json};
 
@@ -76,15 +76,18 @@ fn assert_acceptable(body: &Value, calls_made: usize) {
             results.push(id.as_str().unwrap());
         }
         assert!(object["text"].as_str().is_none_or(|text| !text.trim().is_empty()), "{object}");
-        assert!(["refusal", "annotations", "status"].iter().all(|field| object.get(field).is_none()), "{object}");
+        assert!(
+            ["refusal", "annotations", "status", "channel"].iter().all(|field| object.get(field).is_none()),
+            "{object}"
+        );
     }
     assert_eq!((calls.iter().collect::<HashSet<_>>().len(), &calls), (calls_made, &results), "{history}");
 }
 
 #[tokio::test]
 async fn no_oddity_of_a_providers_own_reply_goes_back_to_it() {
-    let whole = MODELS.into_iter().chain(["bedrock_api/m", "mistral/m"]).map(|model| (model, false));
-    for (model, stream) in whole.chain(MODELS.map(|model| (model, true))) {
+    let models = MODELS.into_iter().chain(["bedrock_api/m", "mistral/m"]);
+    for (model, stream) in models.flat_map(|model| [(model, false), (model, true)]) {
         let mock = Mock::saying([oddities(), asking_for("rice"), Said::text(VALID)]).await;
         assert_eq!(serve(mock.llm(model).stream(stream)).await.unwrap(), expected(), "{model}");
         let [_, second, third] = mock.requests().try_into().unwrap();
@@ -95,6 +98,7 @@ async fn no_oddity_of_a_providers_own_reply_goes_back_to_it() {
             ["42 of tea", "42 of rice", "is no tool", "not a JSON object"].iter().all(|it| sent.contains(it)),
             "{sent}"
         );
+        assert!(sent.contains(r#"not a JSON object: {\"product"#), "{model}: {sent}");
         assert!(sent.contains(SIGNATURE) || model == "bedrock_api/m", "{model}: {sent}");
         assert_eq!(sent.contains("call_1"), model != "mistral/m", "{model}: {sent}");
     }
@@ -150,4 +154,40 @@ async fn a_model_that_only_writes_its_calls_fails_and_an_answer_may_quote_one() 
 
     let mock = Mock::replying(&["Here:\n```\n{\"title\": \"<tool_call>stock(tea)\", \"urgency\": 1}\n```"]).await;
     assert_eq!(serve(mock.llm("openai/m")).await.unwrap().title, "<tool_call>stock(tea)");
+}
+
+#[tokio::test]
+async fn an_answer_that_names_a_tool_is_never_told_to_call_it() {
+    #[flock_type]
+    struct Step {
+        action: String,
+        #[flock(range(max = 9))]
+        rank: u8,
+    }
+    #[agent(consumes(Ticket), publishes(Step), tools(stock))]
+    struct Planner;
+
+    let valid = r#"{"action": "stock", "rank": 1}"#;
+    for (first, requests) in [
+        (r#"{"action": "stock", "rank": 12}"#.to_owned(), 2),
+        (r#"{"action": "use "<function" here", "rank": 1}"#.to_owned(), 2),
+        (format!("stock(tea) gave 42.\n{valid}"), 1),
+    ] {
+        let mock = Mock::replying(&[&first, valid]).await;
+        Flock::builder().engine(mock.llm("openai/m")).build().await.unwrap().invoke(Planner, ticket()).await.unwrap();
+        assert_eq!(mock.requests().len(), requests, "{first}");
+        assert!(mock.requests()[1..].iter().all(|request| request.body["tools"].is_null()), "{first}");
+    }
+}
+
+#[tokio::test]
+async fn silence_after_a_result_is_corrected_once_and_a_fumble_is_no_turn() {
+    let silence = Said::default;
+    let mock = Mock::saying([silence(), asking_for("tea"), silence(), silence(), Said::text(VALID)]).await;
+    assert_eq!(serve(mock.llm("openai/m").max_tool_turns(2)).await.unwrap(), expected());
+    let offers: Vec<_> = mock.requests().iter().map(|request| request.body["tools"].is_array()).collect();
+    assert_eq!(offers, [true, true, true, true, false]);
+
+    let mock = Mock::saying([silence(), asking_for("tea"), Said::text(VALID)]).await;
+    assert_eq!(serve(mock.llm("openai/m").max_tool_turns(1)).await.unwrap(), expected());
 }

@@ -46,6 +46,11 @@ async fn the_window_grows_twice_for_a_prompt_and_once_for_a_reply() {
     let mock = Mock::sending(200, json!({ "message": { "content": "{" }, "done_reason": "length" })).await;
     assert!(matches!(cause(&triage(mock.llm("ollama/m")).await.unwrap_err()), LlmError::CutOff { .. }));
     assert_eq!(windows(&mock), [None, Some(16_384)]);
+
+    let filled = json!({ "message": {}, "done_reason": "length", "prompt_eval_count": 200, "eval_count": 32_568 });
+    let mock = Mock::sending(200, filled).await;
+    triage(mock.llm("ollama/m")).await.unwrap_err();
+    assert_eq!(windows(&mock), [None, Some(65_536)]);
 }
 
 #[tokio::test]

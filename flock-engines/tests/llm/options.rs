@@ -48,21 +48,19 @@ async fn sampling_goes_only_to_a_model_that_takes_it() {
 
 #[tokio::test]
 async fn reasoning_is_spelled_as_each_model_takes_it() {
+    let bedrock = "/additionalModelRequestFields/thinking/budget_tokens";
     let gemini = "/generationConfig/thinkingConfig";
     for (model, effort, at, wanted) in [
         ("openai/o3", Ok(Effort::Low), "/reasoning_effort", json!("low")),
+        ("openai/gpt-5", Ok(Effort::Off), "/reasoning_effort", json!("minimal")),
+        ("bedrock_api/anthropic.claude-3-7-sonnet", Ok(Effort::Medium), bedrock, json!(8192)),
         ("openai/gpt-5.4", Ok(Effort::XHigh), "/reasoning/effort", json!("xhigh")),
         ("openai/gpt-5.6", Ok(Effort::Off), "/reasoning/effort", json!("none")),
         ("anthropic/claude-opus-5", Ok(Effort::Max), "/output_config/effort", json!("max")),
         ("anthropic/claude-opus-5", Ok(Effort::Minimal), "/thinking", json!({ "type": "adaptive" })),
         ("anthropic/claude-haiku-4-5", Ok(Effort::Medium), "/thinking/budget_tokens", json!(8192)),
-        ("anthropic/claude-haiku-4-5", Err(30_000), "/max_tokens", json!(40_000)),
-        (
-            "bedrock_api/anthropic.claude-haiku-4-5",
-            Err(2000),
-            "/additionalModelRequestFields/thinking/budget_tokens",
-            json!(2000),
-        ),
+        ("anthropic/claude-haiku-4-5", Err(30_000), "/max_tokens", json!(64_000)),
+        ("bedrock_api/anthropic.claude-haiku-4-5", Err(2000), bedrock, json!(2000)),
         ("gemini/gemini-3-flash", Ok(Effort::Max), gemini, json!({ "thinkingLevel": "HIGH", "includeThoughts": true })),
         ("gemini/gemini-2.5-flash", Ok(Effort::Off), gemini, json!({ "thinkingBudget": 0, "includeThoughts": false })),
         ("gemini/gemini-2.5-pro", Err(500), gemini, json!({ "thinkingBudget": 500, "includeThoughts": true })),
@@ -76,6 +74,39 @@ async fn reasoning_is_spelled_as_each_model_takes_it() {
         };
         let body = sent(model, set).await.body;
         assert_eq!(body.pointer(at), Some(&wanted), "{model}: {body}");
+    }
+    let tight = |llm: Llm| llm.reasoning_effort(Effort::Medium).max_tokens(4096);
+    assert_eq!(sent("bedrock_api/anthropic.claude-haiku-4-5", tight).await.body.pointer(bedrock), Some(&json!(2048)));
+}
+
+#[tokio::test]
+async fn a_refused_effort_becomes_the_nearest_that_the_model_takes() {
+    let mock = Mock::refusing(VALID, |request| match request.body["reasoning"]["effort"].as_str() {
+        Some("low" | "high") => None,
+        _ => refusal("Unsupported value for 'reasoning.effort'."),
+    });
+    let mock = mock.await;
+    let llm = mock.llm("openai/gpt-6-astra").temperature(0.0);
+    for effort in [Effort::Off, Effort::Off, Effort::Max] {
+        assert_eq!(triage(llm.clone().reasoning_effort(effort)).await.unwrap(), expected());
+    }
+    let bodies: Vec<_> = mock.requests().into_iter().map(|request| request.body).collect();
+    let efforts: Vec<_> = bodies.iter().map(|body| &body["reasoning"]["effort"]).collect();
+    assert_eq!(efforts, ["none", "minimal", "low", "low", "max", "xhigh", "high"]);
+    assert!(bodies[1..].iter().all(|body| body["temperature"].is_null()));
+}
+
+#[tokio::test]
+async fn a_gateway_without_responses_or_marks_for_the_cache_gets_neither() {
+    let mock = Mock::refusing(VALID, |request| match request.body.to_string() {
+        _ if request.uri == "/responses" => Some((404, json!({ "detail": "Not Found" }))),
+        body if body.contains("prompt_cache") => refusal("Unknown parameter: 'prompt_cache_options'."),
+        _ => None,
+    });
+    let mock = mock.await;
+    let llm = mock.llm("openai/gpt-5.6");
+    for requests in [3, 4] {
+        assert_eq!((triage(llm.clone()).await.unwrap(), mock.requests().len()), (expected(), requests));
     }
 }
 
@@ -91,6 +122,7 @@ async fn build_refuses_an_option_that_the_model_cannot_honour() {
         (llm("anthropic/claude-haiku-4-5").reasoning_effort(Effort::Low).max_tokens(500), "above 1024"),
         (llm("gemini/m").thinking_budget(10).reasoning_effort(Effort::Low), "keep one"),
         (llm("cohere/m").reasoning_effort(Effort::Low), "cannot set its reasoning"),
+        (llm("bedrock_api/m").prompt_caching(true), "cannot mark a prompt"),
         (llm("openai/m").top_p(1.5), "`top_p`"),
         (llm("bedrock_api/m").extra_body(json!({ "a": 1 })), "remove `extra_body`"),
         (llm("openai/m").extra_body(json!([1])), "must be a JSON object"),
@@ -114,7 +146,7 @@ async fn an_extra_body_is_merged_and_headers_are_sent_and_kept_secret() {
         ("anthropic/m", "output_config", "format"),
         ("openai/gpt-5.6", "text", "format"),
         ("ollama/m", "options", "num_predict"),
-        ("azure/m", "chat_template_kwargs", "added"),
+        ("azure/m", "response_format", "json_schema"),
     ] {
         let options =
             |llm: Llm| llm.max_tokens(9).extra_body(json!({ object: { "added": 1 } })).header("X-Team", "tea");

@@ -1,5 +1,6 @@
 //! Replies that come while they are written.
 
+use axum::Json;
 use axum::response::IntoResponse;
 use flock_core::{Event, Flock};
 use flock_engines::Llm;
@@ -35,7 +36,7 @@ async fn tokens_of(llm: Llm) -> (Vec<String>, String) {
 
 #[tokio::test]
 async fn an_agent_with_tools_streams_piece_by_piece() {
-    for model in MODELS {
+    for model in MODELS.into_iter().chain(["bedrock_api/m"]) {
         let mock = Mock::saying([Said { text: "A look".into(), ..asking_for("tea") }, Said::text(VALID)]).await;
         let (tokens, usage) = tokens_of(mock.llm(model).stream(true)).await;
         assert_eq!(tokens, ["A l", "ook", &VALID[..15], &VALID[15..]], "{model}");
@@ -49,6 +50,26 @@ async fn a_reply_that_may_be_long_is_streamed_though_nobody_listens() {
     let mock = Mock::replying(&[VALID]).await;
     let (tokens, _) = tokens_of(mock.llm("anthropic/claude-opus-5").max_tokens(21_334)).await;
     assert_eq!((tokens.len(), &mock.only_request().body["stream"]), (0, &json!(true)));
+}
+
+#[tokio::test]
+async fn a_reply_that_reaches_flocks_own_limit_is_asked_for_once_more_with_the_models() {
+    let mock = Mock::new(|request, _| match request.body["stream"].as_bool() {
+        Some(true) => respond(request, &Said::text(VALID)),
+        _ => {
+            let usage = json!({ "input_tokens": 9, "output_tokens": request.body["max_tokens"] });
+            Json(json!({ "content": [], "stop_reason": "max_tokens", "usage": usage })).into_response()
+        }
+    });
+    let mock = mock.await;
+    let llm = mock.llm("anthropic/claude-opus-5");
+    for _ in 0..2 {
+        assert_eq!(triage(llm.clone()).await.unwrap(), expected());
+    }
+    triage(llm.max_tokens(500)).await.unwrap_err();
+    triage(mock.llm("anthropic/claude-3-5-haiku")).await.unwrap_err();
+    let limits: Vec<_> = mock.requests().iter().map(|request| request.body["max_tokens"].clone()).collect();
+    assert_eq!(limits, [20_000, 128_000, 128_000, 500, 8192]);
 }
 
 #[tokio::test]

@@ -268,3 +268,19 @@ async fn a_flattened_enum_is_offered_as_one_object_and_no_argument_is_dropped() 
     assert_eq!(body["messages"][3]["content"], "Id { id: 7 }");
     assert!(body["messages"][4]["content"].as_str().unwrap().contains("`dry_run`: would be lost"), "{body}");
 }
+
+#[tokio::test]
+async fn arguments_that_a_servers_schema_allows_reach_it_unchanged() {
+    let map_or_list = json!({ "anyOf": [{ "type": "object", "additionalProperties": true }, { "type": "array" }] });
+    let schema = json!({ "type": "object", "properties": {
+        "any": {},
+        "assignee": { "type": "string", "nullable": true },
+        "none": map_or_list,
+        "filters": map_or_list,
+        "revision": { "anyOf": [{ "enum": ["head"] }, { "type": "string" }] },
+    } });
+    let filters = json!([{ "key": "a", "op": "gt", "value": 1 }]);
+    let written = json!({ "any": null, "assignee": null, "none": [], "filters": filters, "revision": "HEAD" });
+    let (_, second) = call_once("openai/m", Echoes(vec![("t", schema)]), "t", written.clone()).await;
+    assert!(second.contains(&format!("got {written}")), "{second}");
+}

@@ -24,39 +24,37 @@ pub(in crate::hosted) fn fields(model: &Hosted, chat: &Chat, plan: &Plan) -> Val
         fields["output_config"]["format"] = json!({ "type": "json_schema", "schema": output.schema });
     }
     let version = if let Family::Claude(version) = model.family { version } else { (0, 0) };
-    let with_budget = |tokens: u32| json!({ "type": "enabled", "budget_tokens": tokens });
-    match (plan.options.effort, plan.options.thinking_budget) {
-        (_, Some(tokens)) => fields["thinking"] = with_budget(tokens),
+    match (plan.options.effort, budget(&plan.options)) {
         (Some(ReasoningEffort::Off), _) => fields["thinking"] = json!({ "type": "disabled" }),
         (Some(effort), _) if version >= (4, 6) => {
-            let effort =
-                if effort == ReasoningEffort::XHigh && version < (4, 7) { ReasoningEffort::High } else { effort };
             fields["thinking"] = json!({ "type": "adaptive" });
             fields["output_config"]["effort"] = effort_word(effort.max(ReasoningEffort::Low)).into();
         }
-        (Some(effort), _) => {
-            let half = plan.options.max_tokens.map_or(u32::MAX, |limit| limit / 2);
-            fields["thinking"] = with_budget(budget_of(effort).min(half).max(LEAST_BUDGET));
-        }
-        (None, None) => {}
+        (_, Some(tokens)) => fields["thinking"] = json!({ "type": "enabled", "budget_tokens": tokens }),
+        (_, None) => {}
     }
     fields
 }
 
-/// The API wants a number, and counts the thinking against it.
-pub(in crate::hosted) fn default_max_tokens(family: Family, options: &Options) -> u32 {
+/// The tokens to think for, which must leave room for the reply.
+pub(in crate::hosted) fn budget(options: &Options) -> Option<u32> {
+    let half = options.max_tokens.map_or(u32::MAX, |limit| limit / 2);
+    let effort = options.effort.filter(|effort| *effort != ReasoningEffort::Off);
+    options.thinking_budget.or(effort.map(|effort| budget_of(effort).min(half).max(LEAST_BUDGET)))
+}
+
+/// The API wants a number, and counts the thinking against it. `was_too_low` says that the usual one has cut a reply off.
+pub(in crate::hosted) fn default_max_tokens(family: Family, options: &Options, was_too_low: bool) -> u32 {
     let longest = match family {
         Family::Claude((..=3, ..=4)) => 4096,
         Family::Claude((3, 5)) => 8192,
         Family::Claude((4, ..=4)) => 32_000,
+        Family::Claude(version) if version >= (4, 6) => 128_000,
         _ => 64_000,
     };
-    let wanted = match (options.effort, options.thinking_budget) {
-        (_, Some(budget)) => {
-            return budget.saturating_add(USUAL_MAX_TOKENS / 2).min(longest.max(budget.saturating_add(1)));
-        }
-        (Some(effort), _) if effort >= ReasoningEffort::High => longest,
-        _ => USUAL_MAX_TOKENS,
-    };
-    wanted.min(longest)
+    let may_be_long = was_too_low
+        || options.stream
+        || options.effort >= Some(ReasoningEffort::High)
+        || options.thinking_budget > Some(USUAL_MAX_TOKENS / 2);
+    if may_be_long { longest } else { longest.min(USUAL_MAX_TOKENS) }
 }

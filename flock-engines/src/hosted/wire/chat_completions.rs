@@ -5,7 +5,7 @@ use genai::adapter::AdapterKind;
 use serde_json::{Map, Value, json};
 
 use super::{Wire, append, effort_word, items, non_empty, push, text, tool_call, without_blanks};
-use crate::chat::{Chat, Files, Role};
+use crate::chat::{Chat, Files, OutputSchema, Role};
 use crate::hosted::Hosted;
 use crate::hosted::bill::Bill;
 use crate::hosted::failure::error_in;
@@ -18,6 +18,16 @@ pub(in crate::hosted) fn fields(model: &Hosted, chat: &Chat, steps: &[Step<'_>],
     let mut fields = json!({ "model": model.model, "messages": messages(chat, steps) });
     if let Some(limit) = plan.options.max_tokens.filter(|_| has_newer_limit(model, plan)) {
         fields["max_completion_tokens"] = limit.into();
+    }
+    // genai has these two as well, but would not merge a user's extra body into them.
+    if let Some(OutputSchema { name, schema }) = &chat.output {
+        let format = json!({ "name": name, "strict": true, "schema": schema });
+        fields["response_format"] = json!({ "type": "json_schema", "json_schema": format });
+    } else if chat.wants_json {
+        fields["response_format"] = json!({ "type": "json_object" });
+    }
+    if plan.streams {
+        fields["stream_options"] = json!({ "include_usage": true });
     }
     if model.provider.adapter == AdapterKind::Fireworks && !model.model.contains('/') {
         fields["model"] = format!("accounts/fireworks/models/{}", model.model).into();
@@ -170,7 +180,8 @@ pub(super) fn add_frame(body: &mut Value, frame: Map<String, Value>) -> Option<S
     let message = &mut choice["message"];
     for (name, value) in new["delta"].as_object()? {
         match (name.as_str(), value) {
-            (_, Value::Null) => {}
+            // These describe one piece, and Groq refuses a message that has them.
+            (_, Value::Null) | ("channel" | "index" | "token_id", _) => {}
             ("content", _) => append(&mut message[name], &content),
             ("refusal" | "reasoning" | "reasoning_content", _) => append(&mut message[name], text(value)),
             ("tool_calls", _) => items(value).iter().for_each(|piece| add_to_calls(&mut message[name], piece)),

@@ -27,15 +27,6 @@ pub(in crate::hosted) fn window(chat: &Chat, least: u32) -> Option<u32> {
     (window > LEAST_DEFAULT_WINDOW).then_some(window)
 }
 
-/// Whether an error says that the server has only OpenAI's API, as llama.cpp, vLLM and LM Studio do.
-pub(in crate::hosted) fn is_another_server(status: u16, body: &str) -> bool {
-    match status {
-        404 | 405 => !body.contains("model"),
-        200 => body.contains("\"choices\"") || body.contains("unexpected endpoint"),
-        _ => false,
-    }
-}
-
 impl Hosted {
     pub(in crate::hosted) async fn ask_ollama(
         &self,
