@@ -50,6 +50,7 @@ pub(crate) struct Chat {
     /// In the model's dialect. `None` if the schema is in the prompt.
     pub(crate) output: Option<OutputSchema>,
     /// Whether the provider is to hold the model to JSON of any shape.
+    #[cfg_attr(not(feature = "hosted"), allow(dead_code))]
     pub(crate) wants_json: bool,
     pub(crate) options: Options,
 }

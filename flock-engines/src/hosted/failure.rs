@@ -19,7 +19,21 @@ const FUMBLE_CODES: [&str; 3] = ["tool_use_failed", "json_validate_failed", "out
 /// So do Ollama and llama.cpp, without a code.
 const FUMBLE_MESSAGES: [&str; 2] = ["error parsing tool call", "failed to parse tool call"];
 
-pub(super) type Failure = (LlmError, Bill);
+/// An error, and what the request has cost all the same.
+pub(super) struct Failure {
+    pub(super) error: Box<LlmError>,
+    pub(super) bill: Bill,
+}
+
+impl Failure {
+    pub(super) fn new(error: LlmError, charge: Charge) -> Self {
+        Self { error: Box::new(error), bill: charge.into() }
+    }
+
+    pub(super) fn into_outcome<T>(self) -> (Result<T, LlmError>, Bill) {
+        (Err(*self.error), self.bill)
+    }
+}
 
 /// OpenRouter may put it into a choice, and Gemini into a list.
 pub(super) fn error_in(body: &Value) -> Option<&Value> {
@@ -47,7 +61,7 @@ impl Hosted {
             }
             genai::Error::ChatResponse { body, .. } => self.rejected(200, &body.to_string(), None),
             genai::Error::StreamParse { serde_error, .. } => Err(self.broken(serde_error.into())),
-            other => Err((LlmError::config(&self.name, self.quote(&other.to_string())), Charge::Nothing.into())),
+            other => Err(Failure::new(LlmError::config(&self.name, self.quote(&other.to_string())), Charge::Nothing)),
         }
     }
 
@@ -62,7 +76,7 @@ impl Hosted {
             let text = error["failed_generation"].as_str().unwrap_or_default().to_owned();
             return Ok(Reply { text, fumble: Some(message.to_owned()), ..Reply::default() });
         }
-        Err((self.http(status, body, retry_after), Charge::Nothing.into()))
+        Err(Failure::new(self.http(status, body, retry_after), Charge::Nothing))
     }
 
     pub(super) fn broken(&self, error: Box<dyn Error + Send + Sync>) -> Failure {
@@ -72,7 +86,7 @@ impl Hosted {
         };
         let root_cause = std::iter::successors(Some(&*error), |error| (*error).source()).last().unwrap_or(&*error);
         let charge = if never_arrived { Charge::Nothing } else { Charge::Unknown };
-        (self.unreachable(&root_cause.to_string()), charge.into())
+        Failure::new(self.unreachable(&root_cause.to_string()), charge)
     }
 
     pub(super) fn refused(&self, reason: &str) -> LlmError {

@@ -1,11 +1,12 @@
 //! Models behind an HTTP API.
 //!
-//! A chat is fitted to its model in `plan`, and `request` hands it to genai with the fields that `wire` has mended.
-//! `call` sends it within budgets and limits. What comes back becomes a `reply` or a `failure`, and `learned` says if
-//! a changed request might pass. Decisions and Ollama go by `post`, without genai.
+//! `complete` leads. A chat is fitted to its model in `plan`, and `request` hands it to genai with the fields that `wire`
+//! has mended. `call` sends it within budgets and limits. What comes back becomes a `reply` or a `failure`, and
+//! `learned` says if a changed request might pass. Decisions and Ollama go by `post`, without genai.
 
 mod bill;
 mod call;
+mod complete;
 mod failure;
 mod family;
 mod history;
@@ -22,34 +23,25 @@ mod stream;
 mod vertex;
 mod wire;
 
-use std::borrow::Cow;
 use std::sync::Arc;
 
-use flock_core::{BoxError, EngineRequest};
+use flock_core::BoxError;
 use genai::ModelIden;
 use genai::adapter::AdapterKind;
 use serde_json::Value;
-use tracing::instrument::WithSubscriber;
-use tracing::level_filters::LevelFilter;
 
-use self::bill::Bill;
-use self::failure::Failure;
 use self::family::Family;
 use self::learned::Learned;
 use self::limiter::Limiter;
-use self::plan::Plan;
 pub(crate) use self::post::Post;
 use self::provider::Provider;
-use self::reply::Reply;
 use self::settings::Settings;
 use self::wire::Wire;
 use crate::LlmError;
-use crate::chat::{Chat, Completion};
 use crate::model::{Abilities, Access, ModelName, Pacing, TokenSource};
 use crate::options::{Api, SchemaMode};
 use crate::prompt::Layout;
 use crate::schema::Dialect;
-use crate::trace::{self, Asked};
 
 const DEFAULT_RETRIES: u32 = 3;
 
@@ -136,67 +128,6 @@ impl Hosted {
 
     pub(crate) fn redact(&self, text: &str) -> String {
         self.settings.redact(text)
-    }
-
-    pub(crate) async fn complete(&self, chat: &Chat, request: &EngineRequest) -> Result<Completion, BoxError> {
-        let mut adjustments = self.learned.adjustments();
-        loop {
-            let plan = &self.plan(chat, adjustments).map_err(|reason| LlmError::config(&self.name, reason))?;
-            let error = match self.call_with(chat, plan, request).await {
-                Ok(completion) => {
-                    self.learned.note_passed(plan);
-                    return Ok(completion);
-                }
-                Err(error) => error,
-            };
-            adjustments = error.downcast_ref().and_then(|error| self.adjust(chat, plan, error)).ok_or(error)?;
-        }
-    }
-
-    async fn call_with<'a>(
-        &'a self,
-        chat: &Chat,
-        plan: &Plan,
-        request: &EngineRequest,
-    ) -> Result<Completion, BoxError> {
-        let send = |model: Cow<'a, Self>| async move { model.send(chat, plan, request).await };
-        let traced = (Asked::Chat(chat, &plan.options), trace::completion as _);
-        self.call(request, chat.estimate(), plan::timeout(&plan.options), traced, send).await
-    }
-
-    async fn send(&self, chat: &Chat, plan: &Plan, request: &EngineRequest) -> (Result<Completion, LlmError>, Bill) {
-        let emit = |text: &str| {
-            if chat.options.stream {
-                request.emit_token(&self.settings.redact_key(text));
-            }
-        };
-        let exchange = async {
-            match plan.wire {
-                Wire::Ollama => self.ask_ollama(chat, plan, emit).await,
-                wire if plan.streams => self.stream(self.request(chat, plan), wire, emit).await,
-                _ => self.ask_whole(chat, plan).await,
-            }
-        };
-        // genai logs the bodies of responses when tracing, and those of a stream's errors always. They may echo the key.
-        let reply = if plan.streams || LevelFilter::current() == LevelFilter::TRACE {
-            exchange.with_subscriber(tracing::Dispatch::none()).await
-        } else {
-            exchange.await
-        };
-        match reply {
-            Ok(reply @ Reply { bill, .. }) => (self.completion(reply, chat, plan), bill),
-            Err((error, bill)) => (Err(error), bill),
-        }
-    }
-
-    async fn ask_whole(&self, chat: &Chat, plan: &Plan) -> Result<Reply, Failure> {
-        let (target, messages, options) = self.request(chat, plan);
-        let (body, parsed) = match self.client.exec_chat(target, messages, Some(&options)).await {
-            Ok(mut response) => (response.captured_raw_body.take().unwrap_or_default(), response.into()),
-            Err(genai::Error::ChatResponseGeneration { response_body, .. }) => (*response_body, Default::default()),
-            Err(error) => return self.failed(error),
-        };
-        self.unless_failed(plan.wire.read(&body, parsed), &body)
     }
 }
 

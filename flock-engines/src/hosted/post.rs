@@ -43,7 +43,7 @@ impl Hosted {
                 Ok(reply) => {
                     (read(&reply["answers"]).map_err(|fault| model.invalid(fault)), Bill::read(&reply["usage"]))
                 }
-                Err((error, bill)) => (Err(error), bill),
+                Err(failure) => failure.into_outcome(),
             }
         };
         let asked = Asked::Decisions(&|| post.body.clone());
@@ -81,7 +81,7 @@ impl Hosted {
     pub(super) fn too_long(&self, response: &Response) -> Failure {
         let (status, excerpt) = (response.status(), format!("(more than {MAX_REPLY_MEGABYTES} MB)"));
         let charge = if status.is_success() { Charge::Unknown } else { Charge::Nothing };
-        (self.http(status.as_u16(), &excerpt, retry_after(response.headers())), charge.into())
+        Failure::new(self.http(status.as_u16(), &excerpt, retry_after(response.headers())), charge)
     }
 
     /// Gives a reply that has answers.
@@ -105,7 +105,7 @@ impl Hosted {
         } else {
             self.http(status.as_u16(), &summary(status, &reply), retry_after)
         };
-        Err((error, Charge::Nothing.into()))
+        Err(Failure::new(error, Charge::Nothing))
     }
 
     fn url_of(&self, endpoint: &str) -> Url {

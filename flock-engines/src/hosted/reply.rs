@@ -60,7 +60,7 @@ impl Hosted {
         }
         let status = if error_in(body).is_none() && reply.stopped_for(&BROKEN) { 502 } else { 200 };
         let bill = if reply.is_blank() && !reply.bill.is_counted() { Charge::Nothing.into() } else { reply.bill };
-        self.rejected(status, &body.to_string(), None).map_err(|(error, _)| (error, bill))
+        self.rejected(status, &body.to_string(), None).map_err(|failure| Failure { bill, ..failure })
     }
 
     pub(super) fn completion(&self, reply: Reply, chat: &Chat, plan: &Plan) -> Result<Completion, LlmError> {

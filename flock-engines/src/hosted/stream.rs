@@ -3,13 +3,13 @@
 use std::collections::HashMap;
 use std::sync::mpsc;
 
+use flock_core::Charge;
 use futures_util::StreamExt;
 use genai::ServiceTarget;
 use genai::chat::{ChatOptions, ChatRequest, ChatStreamEvent};
 use serde_json::{Value, json};
 
 use super::Hosted;
-use super::bill::Bill;
 use super::failure::{Failure, error_in};
 use super::reply::Reply;
 use super::wire::Wire;
@@ -72,6 +72,6 @@ impl Hosted {
     }
 
     pub(super) fn broke_off(&self) -> Failure {
-        (self.unreachable("the stream broke off"), Bill::default())
+        Failure::new(self.unreachable("the stream broke off"), Charge::Unknown)
     }
 }

@@ -32,6 +32,7 @@ pub(crate) struct Prompt {
 /// Where the wanted output is described.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Layout {
+    #[cfg_attr(not(feature = "hosted"), allow(dead_code))]
     StableFirst,
     OutputLast,
 }

@@ -30,6 +30,7 @@ pub(super) async fn until_idle(runtime: &Arc<Runtime>, caller: Caller, flush: bo
     runtime.poll_on_idle(report_if_idle).await
 }
 
+#[expect(clippy::large_enum_variant, reason = "it is only returned, and a box would cost each wait an allocation")]
 enum CascadeCheck {
     Settled(Report),
     /// The receiver wakes when it is worth another look.

@@ -1,13 +1,16 @@
 //! What model calls used, and what that costs.
 
+mod exceeded;
+mod price;
+
 use std::fmt;
 use std::iter::Sum;
 use std::ops::AddAssign;
-use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::CorrelationId;
+pub use self::exceeded::{BudgetExceeded, Limit};
+pub use self::price::Price;
 
 /// The model calls of a run, a cascade or a flock. Failed attempts and invalid replies count too.
 ///
@@ -204,97 +207,3 @@ impl From<StoredUsage> for Usage {
         Self { calls, uncounted_calls, unpriced_calls, counted, charged, details }
     }
 }
-
-/// What a model costs, in any one currency.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Price {
-    input: f64,
-    output: f64,
-    cached: f64,
-    cache_write: f64,
-}
-
-impl Price {
-    /// The price of a million tokens that the model reads, and of a million that it writes, in reasoning or in its reply.
-    pub fn per_million_tokens(input: f64, output: f64) -> Self {
-        Self { input, output, cached: input, cache_write: input * 1.25 }
-    }
-
-    /// Sets the price of a million tokens from the provider's prompt cache. The default is that of any input, since
-    /// the discount differs from model to model.
-    #[must_use]
-    pub fn cached(self, per_million_tokens: f64) -> Self {
-        Self { cached: per_million_tokens, ..self }
-    }
-
-    /// Sets the price of a million tokens that are written to that cache. The default is 1.25 times that of any input,
-    /// as Anthropic and OpenAI bill it.
-    #[must_use]
-    pub fn cache_write(self, per_million_tokens: f64) -> Self {
-        Self { cache_write: per_million_tokens, ..self }
-    }
-
-    fn of(self, input: u64, output: u64, TokenDetails { cached, cache_write, .. }: TokenDetails) -> f64 {
-        let parts = [
-            (self.input, input - cached - cache_write),
-            (self.cached, cached),
-            (self.cache_write, cache_write),
-            (self.output, output),
-        ];
-        parts.iter().map(|(price, tokens)| price * *tokens as f64).sum::<f64>() / 1e6
-    }
-
-    pub(crate) fn is_valid(self) -> bool {
-        [self.input, self.output, self.cached, self.cache_write]
-            .iter()
-            .all(|price| (0.0..f64::INFINITY).contains(price))
-    }
-}
-
-/// One limit of a [`Budget`](crate::Budget).
-#[derive(Clone, Copy, Debug, PartialEq)]
-#[non_exhaustive]
-pub enum Limit {
-    /// [`Budget::runs`](crate::Budget::runs)
-    Runs(u64),
-    /// [`Budget::tokens`](crate::Budget::tokens)
-    Tokens(u64),
-    /// [`Budget::cost`](crate::Budget::cost)
-    Cost(f64),
-    /// [`Budget::time`](crate::Budget::time)
-    Time(Duration),
-}
-
-/// A [`Budget`](crate::Budget) is used up. [`Failure::error`](crate::Failure::error) downcasts to this.
-#[derive(Clone, Debug, PartialEq)]
-pub struct BudgetExceeded {
-    pub(crate) cascade: Option<CorrelationId>,
-    pub(crate) limit: Limit,
-}
-
-impl BudgetExceeded {
-    /// The cascade whose budget it is, or `None` for the flock's.
-    pub fn correlation_id(&self) -> Option<&CorrelationId> {
-        self.cascade.as_ref()
-    }
-
-    /// The limit that was reached.
-    pub fn limit(&self) -> Limit {
-        self.limit
-    }
-}
-
-impl fmt::Display for BudgetExceeded {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "the {}'s budget of ", if self.cascade.is_some() { "cascade" } else { "flock" })?;
-        match self.limit {
-            Limit::Runs(runs) => write!(f, "{runs} runs"),
-            Limit::Tokens(tokens) => write!(f, "{tokens} tokens"),
-            Limit::Cost(cost) => write!(f, "{cost} in cost"),
-            Limit::Time(time) => write!(f, "{time:?}"),
-        }?;
-        f.write_str(" is used up")
-    }
-}
-
-impl std::error::Error for BudgetExceeded {}

@@ -1,0 +1,80 @@
+//! Takes a chat to its completion, and asks again in another form where a refusal says which.
+
+use std::borrow::Cow;
+
+use flock_core::{BoxError, EngineRequest};
+use tracing::instrument::WithSubscriber;
+use tracing::level_filters::LevelFilter;
+
+use super::Hosted;
+use super::bill::Bill;
+use super::failure::Failure;
+use super::plan::{self, Plan};
+use super::reply::Reply;
+use super::wire::Wire;
+use crate::LlmError;
+use crate::chat::{Chat, Completion};
+use crate::trace::{self, Asked};
+
+impl Hosted {
+    pub(crate) async fn complete(&self, chat: &Chat, request: &EngineRequest) -> Result<Completion, BoxError> {
+        let mut adjustments = self.learned.adjustments();
+        loop {
+            let plan = &self.plan(chat, adjustments).map_err(|reason| LlmError::config(&self.name, reason))?;
+            let error = match self.call_with(chat, plan, request).await {
+                Ok(completion) => {
+                    self.learned.note_passed(plan);
+                    return Ok(completion);
+                }
+                Err(error) => error,
+            };
+            adjustments = error.downcast_ref().and_then(|error| self.adjust(chat, plan, error)).ok_or(error)?;
+        }
+    }
+
+    async fn call_with<'a>(
+        &'a self,
+        chat: &Chat,
+        plan: &Plan,
+        request: &EngineRequest,
+    ) -> Result<Completion, BoxError> {
+        let send = |model: Cow<'a, Self>| async move { model.send(chat, plan, request).await };
+        let traced = (Asked::Chat(chat, &plan.options), trace::completion as _);
+        self.call(request, chat.estimate(), plan::timeout(&plan.options), traced, send).await
+    }
+
+    async fn send(&self, chat: &Chat, plan: &Plan, request: &EngineRequest) -> (Result<Completion, LlmError>, Bill) {
+        let emit = |text: &str| {
+            if chat.options.stream {
+                request.emit_token(&self.settings.redact_key(text));
+            }
+        };
+        let exchange = async {
+            match plan.wire {
+                Wire::Ollama => self.ask_ollama(chat, plan, emit).await,
+                wire if plan.streams => self.stream(self.request(chat, plan), wire, emit).await,
+                _ => self.ask_whole(chat, plan).await,
+            }
+        };
+        // genai logs the bodies of responses when tracing, and those of a stream's errors always. They may echo the key.
+        let reply = if plan.streams || LevelFilter::current() == LevelFilter::TRACE {
+            exchange.with_subscriber(tracing::Dispatch::none()).await
+        } else {
+            exchange.await
+        };
+        match reply {
+            Ok(reply @ Reply { bill, .. }) => (self.completion(reply, chat, plan), bill),
+            Err(failure) => failure.into_outcome(),
+        }
+    }
+
+    async fn ask_whole(&self, chat: &Chat, plan: &Plan) -> Result<Reply, Failure> {
+        let (target, messages, options) = self.request(chat, plan);
+        let (body, parsed) = match self.client.exec_chat(target, messages, Some(&options)).await {
+            Ok(mut response) => (response.captured_raw_body.take().unwrap_or_default(), response.into()),
+            Err(genai::Error::ChatResponseGeneration { response_body, .. }) => (*response_body, Default::default()),
+            Err(error) => return self.failed(error),
+        };
+        self.unless_failed(plan.wire.read(&body, parsed), &body)
+    }
+}
