@@ -18,12 +18,13 @@ use crate::trace::{self, Asked};
 
 impl Hosted {
     pub(crate) async fn complete(&self, chat: &Chat, request: &EngineRequest) -> Result<Completion, BoxError> {
-        let mut adjustments = self.learned.adjustments();
+        let began = self.learned.adjustments();
+        let mut adjustments = began;
         loop {
             let plan = &self.plan(chat, adjustments).map_err(|reason| LlmError::config(&self.name, reason))?;
             let error = match self.call_with(chat, plan, request).await {
                 Ok(completion) => {
-                    self.learned.note_passed(plan);
+                    self.learned.note_passed(plan, began);
                     return Ok(completion);
                 }
                 Err(error) => error,

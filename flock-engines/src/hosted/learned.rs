@@ -69,9 +69,11 @@ impl Learned {
         *self.adjustments.lock()
     }
 
-    pub(super) fn note_passed(&self, plan: &Plan) {
+    /// A request that passed as it `began` must not undo what another has learned meanwhile.
+    pub(super) fn note_passed(&self, plan: &Plan, began: Adjustments) {
         let mut kept = self.adjustments.lock();
-        *kept = Adjustments { window: kept.window.max(plan.window.unwrap_or(0)), growths: 0, ..plan.adjustments };
+        let newest = if plan.adjustments == began { *kept } else { plan.adjustments };
+        *kept = Adjustments { window: kept.window.max(plan.window.unwrap_or(0)), growths: 0, ..newest };
     }
 
     pub(crate) fn has_refused(&self, schema: &Value) -> bool {
@@ -114,7 +116,7 @@ impl Hosted {
         let mut next = plan.adjustments;
         match (plan.wire, plan.options.effort) {
             (Wire::Ollama | Wire::Responses, _) if may_switch && lacks_endpoint => {
-                next.wire = Some(Wire::ChatCompletions)
+                next.wire = Some(Wire::ChatCompletions);
             }
             (Wire::Ollama, _) if may_switch && status == 200 && has_any(&NOT_OLLAMA) => {
                 next.wire = Some(Wire::ChatCompletions);

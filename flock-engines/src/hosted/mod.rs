@@ -1,7 +1,7 @@
 //! Models behind an HTTP API.
 //!
-//! `complete` leads. A chat is fitted to its model in `plan`, and `request` hands it to genai with the fields that `wire`
-//! has mended. `call` sends it within budgets and limits. What comes back becomes a `reply` or a `failure`, and
+//! `complete` leads. A chat is fitted to its model in `plan`, and `request` hands it to genai with the fields that
+//! `wire` has mended. `call` sends it within budgets and limits. What comes back becomes a `reply` or a `failure`, and
 //! `learned` says if a changed request might pass. Decisions and Ollama go by `post`, without genai.
 
 mod bill;

@@ -87,7 +87,7 @@ impl Hosted {
         if has_documents && !self.provider.reads_documents() {
             return Err(
                 "an input has a `Document`, which this provider's models cannot read; give it the text, or use \
-                        `openai/`, `azure/`, `anthropic/`, `gemini/`, `vertex/`, `bedrock_api/` or `open_router/`",
+                 `openai/`, `azure/`, `anthropic/`, `gemini/`, `vertex/`, `bedrock_api/` or `open_router/`",
             );
         }
         if has_documents && self.provider.is_azure() && wire == Wire::ChatCompletions {

@@ -12,7 +12,7 @@ pub struct Price {
 }
 
 impl Price {
-    /// The price of a million tokens that the model reads, and of a million that it writes, in reasoning or in its reply.
+    /// The price of a million tokens that the model reads, and of a million that it writes, reasoning included.
     pub fn per_million_tokens(input: f64, output: f64) -> Self {
         Self { input, output, cached: input, cache_write: input * 1.25 }
     }

@@ -3,8 +3,8 @@
 
 use serde_json::{Value, json};
 
-use super::{budget_of, effort_word};
-use crate::chat::{Chat, ToolOffer};
+use super::{budget_of, declaration, effort_word};
+use crate::chat::Chat;
 use crate::hosted::Hosted;
 use crate::hosted::family::Family;
 use crate::hosted::plan::Plan;
@@ -17,8 +17,7 @@ const USUAL_MAX_TOKENS: u32 = 20_000;
 pub(in crate::hosted) fn fields(model: &Hosted, chat: &Chat, plan: &Plan) -> Value {
     let mut fields = json!({ "model": model.model });
     if !chat.tools.is_empty() {
-        let tool = |ToolOffer { name, description, parameters }: &ToolOffer| json!({ "name": name, "description": description, "input_schema": parameters });
-        fields["tools"] = chat.tools.iter().map(tool).collect();
+        fields["tools"] = chat.tools.iter().map(|tool| declaration(tool, "input_schema")).collect();
     }
     if let Some(output) = &chat.output {
         fields["output_config"]["format"] = json!({ "type": "json_schema", "schema": output.schema });
@@ -43,7 +42,7 @@ pub(in crate::hosted) fn budget(options: &Options) -> Option<u32> {
     options.thinking_budget.or(effort.map(|effort| budget_of(effort).min(half).max(LEAST_BUDGET)))
 }
 
-/// The API wants a number, and counts the thinking against it. `was_too_low` says that the usual one has cut a reply off.
+/// The API wants a number, and counts the thinking against it. `was_too_low` if the usual one has cut a reply off.
 pub(in crate::hosted) fn default_max_tokens(family: Family, options: &Options, was_too_low: bool) -> u32 {
     let longest = match family {
         Family::Claude((..=3, ..=4)) => 4096,

@@ -3,8 +3,8 @@
 
 use serde_json::{Value, json};
 
-use super::{budget_of, effort_word, without_blanks};
-use crate::chat::{Chat, ToolOffer};
+use super::{budget_of, declaration, effort_word, without_blanks};
+use crate::chat::Chat;
 use crate::hosted::family::Family;
 use crate::options::{Options, ReasoningEffort};
 
@@ -21,8 +21,8 @@ pub(in crate::hosted) fn fields(family: Family, chat: &Chat, options: &Options) 
     }));
     let mut fields = json!({ "generationConfig": config });
     if !chat.tools.is_empty() {
-        let tool = |ToolOffer { name, description, parameters }: &ToolOffer| json!({ "name": name, "description": description, "parametersJsonSchema": parameters });
-        fields["tools"] = json!([{ "functionDeclarations": chat.tools.iter().map(tool).collect::<Value>() }]);
+        let tools: Value = chat.tools.iter().map(|tool| declaration(tool, "parametersJsonSchema")).collect();
+        fields["tools"] = json!([{ "functionDeclarations": tools }]);
     }
     fields
 }

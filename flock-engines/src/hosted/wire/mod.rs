@@ -7,11 +7,11 @@ pub(super) mod ollama;
 pub(super) mod responses;
 pub(super) mod through_genai;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use self::through_genai::Parsed;
 use super::reply::Reply;
-use crate::chat::ToolCall;
+use crate::chat::{ToolCall, ToolOffer};
 use crate::options::ReasoningEffort;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -90,6 +90,11 @@ fn tool_call(id: &Value, name: &Value, arguments: &Value) -> ToolCall {
         other => other.clone(),
     };
     ToolCall { id: text(id).to_owned(), name: text(name).to_owned(), arguments }
+}
+
+/// The formats differ in what they call the schema of a tool's arguments.
+fn declaration(tool: &ToolOffer, schema_field: &str) -> Value {
+    json!({ "name": tool.name, "description": tool.description, schema_field: tool.parameters })
 }
 
 /// Without the fields that hold nothing, which a provider may send and yet refuse.

@@ -3,8 +3,8 @@
 
 use serde_json::{Map, Value, json};
 
-use super::{Wire, append, effort_word, items, non_empty, push, text, tool_call, without_blanks};
-use crate::chat::{Chat, Role, ToolOffer};
+use super::{Wire, append, declaration, effort_word, items, non_empty, push, text, tool_call, without_blanks};
+use crate::chat::{Chat, Role};
 use crate::hosted::Hosted;
 use crate::hosted::bill::Bill;
 use crate::hosted::failure::{Failure, error_in, retry_after};
@@ -75,7 +75,8 @@ impl Hosted {
 
     fn ollama_request(&self, chat: &Chat, plan: &Plan) -> Value {
         let Options { max_tokens, temperature, top_p, seed, effort, .. } = plan.options;
-        let tool = |ToolOffer { name, description, parameters }: &ToolOffer| json!({ "type": "function", "function": { "name": name, "description": description, "parameters": parameters } });
+        let tool = |tool| json!({ "type": "function", "function": declaration(tool, "parameters") });
+        let schema = chat.output.as_ref().map(|output| output.schema.clone());
         let options = json!({
             "num_ctx": plan.window, "num_predict": max_tokens, "temperature": temperature, "top_p": top_p, "seed": seed,
         });
@@ -87,7 +88,7 @@ impl Hosted {
             "model": self.model,
             "messages": messages(chat, &self.history(chat, Wire::Ollama)),
             "tools": chat.tools.iter().map(tool).collect::<Value>(),
-            "format": chat.output.as_ref().map(|output| output.schema.clone()).or(chat.wants_json.then(|| json!("json"))),
+            "format": schema.or(chat.wants_json.then(|| json!("json"))),
             "options": without_blanks(&options),
             "think": think,
             "stream": plan.streams,
@@ -111,12 +112,13 @@ fn messages(chat: &Chat, steps: &[Step<'_>]) -> Vec<Value> {
             Step::Calls { reply, calls } => {
                 let call =
                     |it: &Call<'_>| json!({ "id": it.id, "function": { "name": it.name, "arguments": it.arguments } });
-                let result = |it: &Call<'_>| json!({ "role": "tool", "tool_call_id": it.id, "tool_name": it.name, "content": it.result });
                 let (content, calls_made) = (text(&reply["content"]), calls.iter().map(call).collect::<Value>());
                 messages.push(without_blanks(&json!({
                     "role": "assistant", "content": content, "thinking": reply["thinking"], "tool_calls": calls_made,
                 })));
-                messages.extend(calls.iter().map(result));
+                for Call { id, name, result, .. } in calls {
+                    messages.push(json!({ "role": "tool", "tool_call_id": id, "tool_name": name, "content": result }));
+                }
             }
         }
     }

@@ -3,8 +3,8 @@
 
 use serde_json::{Map, Value, json};
 
-use super::{effort_word, items, non_empty, push, text, tool_call, without_blanks};
-use crate::chat::{Chat, Files, Role, ToolOffer};
+use super::{declaration, effort_word, items, non_empty, push, text, tool_call, without_blanks};
+use crate::chat::{Chat, Files, Role};
 use crate::hosted::Hosted;
 use crate::hosted::bill::Bill;
 use crate::hosted::history::{Call, Step};
@@ -15,7 +15,11 @@ pub(in crate::hosted) fn fields(model: &Hosted, chat: &Chat, steps: &[Step<'_>],
     let mut fields = json!({ "model": model.model, "store": false, "input": input(chat, steps) });
     if !chat.tools.is_empty() {
         // By default this API makes a tool strict, and so each of its optional arguments required.
-        let tool = |ToolOffer { name, description, parameters }: &ToolOffer| json!({ "type": "function", "name": name, "description": description, "parameters": parameters, "strict": false });
+        let tool = |tool| {
+            let mut tool = declaration(tool, "parameters");
+            (tool["type"], tool["strict"]) = (json!("function"), json!(false));
+            tool
+        };
         fields["tools"] = chat.tools.iter().map(tool).collect();
         if model.family.can_reason() && !plan.adjustments.no_encrypted_reasoning {
             fields["include"] = json!(["reasoning.encrypted_content"]);
@@ -49,8 +53,9 @@ fn input(chat: &Chat, steps: &[Step<'_>]) -> Vec<Value> {
             Step::Turn(role, text) => input.push(turn(*role, text)),
             Step::Calls { reply, calls } => {
                 input.extend(own_items(items(reply), calls));
-                let result = |call: &Call<'_>| json!({ "type": "function_call_output", "call_id": call.id, "output": call.result });
-                input.extend(calls.iter().map(result));
+                for Call { id, result, .. } in calls {
+                    input.push(json!({ "type": "function_call_output", "call_id": id, "output": result }));
+                }
             }
         }
     }
