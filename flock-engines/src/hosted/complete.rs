@@ -47,7 +47,7 @@ impl Hosted {
     async fn send(&self, chat: &Chat, plan: &Plan, request: &EngineRequest) -> (Result<Completion, LlmError>, Bill) {
         let emit = |text: &str| {
             if chat.options.stream {
-                request.emit_token(&self.settings.redact_key(text));
+                request.emit_token(&self.settings.redact_keys(text));
             }
         };
         let exchange = async {

@@ -94,8 +94,8 @@ impl Hosted {
             text = std::mem::take(&mut reasoning);
         }
         // Only this request knows its token, so nobody later could redact it.
-        let text = if self.token_source.is_some() { self.settings.redact_key(&text) } else { text };
-        let reasoning = Some(self.settings.redact_key(reasoning.trim())).filter(|text| !text.is_empty());
+        let text = if self.token_source.is_some() { self.settings.redact_keys(&text) } else { text };
+        let reasoning = Some(self.settings.redact_keys(reasoning.trim())).filter(|text| !text.is_empty());
         Ok(Completion { text, reasoning, calls, verbatim, fumble })
     }
 }

@@ -79,28 +79,38 @@ impl Settings {
     }
 
     pub(super) fn redact(&self, text: &str) -> String {
-        self.secrets().fold(text.to_owned(), |text, secret| text.replace(&secret, "[redacted]"))
+        without(self.secrets(), text)
     }
 
     /// For a model's own text, in which the value of a header may be just a word.
-    pub(super) fn redact_key(&self, text: &str) -> String {
-        let key = self.key.as_ref().filter(|key| key.len() >= SHORTEST_SECRET);
-        key.map_or_else(|| text.to_owned(), |key| text.replace(key, "[redacted]"))
+    pub(super) fn redact_keys(&self, text: &str) -> String {
+        without(self.keys().flat_map(spellings), text)
     }
 
-    /// In every spelling.
+    /// The keys and the values of the headers, in every spelling.
     pub(super) fn secrets(&self) -> impl Iterator<Item = String> {
-        let keyed = |name: &str| ["key", "token", "secret", "sig"].iter().any(|word| name.contains(word));
-        let in_query = self.url.query_pairs().filter(move |(name, _)| keyed(&name.to_lowercase()));
         // The last word, as in `Bearer ..`.
         let in_headers = self.headers.values().filter_map(|value| value.to_str().ok()?.rsplit(' ').next());
         let in_headers = in_headers.filter(|word| word.len() >= SHORTEST_SECRET_IN_HEADER).map(str::to_owned);
-        let secrets = self.key.iter().cloned().chain(in_query.map(|(_, value)| value.into_owned())).chain(in_headers);
-        secrets.filter(|secret| secret.len() >= SHORTEST_SECRET).flat_map(|secret| {
-            let in_url = percent_encoding::utf8_percent_encode(&secret, URL_RESERVED).to_string();
-            [secret.replace('/', "\\/"), in_url, secret]
-        })
+        self.keys().chain(in_headers).flat_map(spellings)
     }
+
+    /// The key or token, and any in the URL's query.
+    fn keys(&self) -> impl Iterator<Item = String> {
+        let keyed = |name: &str| ["key", "token", "secret", "sig"].iter().any(|word| name.contains(word));
+        let in_query = self.url.query_pairs().filter(move |(name, _)| keyed(&name.to_lowercase()));
+        let keys = self.key.iter().cloned().chain(in_query.map(|(_, value)| value.into_owned()));
+        keys.filter(|key| key.len() >= SHORTEST_SECRET)
+    }
+}
+
+/// In JSON, in a URL, and as it is.
+fn spellings(secret: String) -> [String; 3] {
+    [secret.replace('/', "\\/"), percent_encoding::utf8_percent_encode(&secret, URL_RESERVED).to_string(), secret]
+}
+
+fn without(secrets: impl Iterator<Item = String>, text: &str) -> String {
+    secrets.fold(text.to_owned(), |text, secret| text.replace(&secret, "[redacted]"))
 }
 
 /// The reason for a refusal never quotes a value.

@@ -46,6 +46,16 @@ async fn an_agent_with_tools_streams_piece_by_piece() {
 }
 
 #[tokio::test]
+async fn a_streamed_piece_loses_every_key_and_keeps_a_word_that_is_in_a_header() {
+    // The mock streams two halves, and the padding puts all the words into the first.
+    let first = Said { text: format!("{:80}", "ab/cd ab%2Fcd hunter2 marketing"), ..asking_for("tea") };
+    let mock = Mock::saying([first, Said::text(VALID)]).await;
+    let llm = Llm::new("openai/m").base_url(format!("{}?api-key=hunter2", mock.url)).api_key("ab/cd");
+    let (tokens, _) = tokens_of(llm.header("X-Team", "marketing").stream(true)).await;
+    assert_eq!(tokens[0].trim_end(), "[redacted] [redacted] [redacted] marketing");
+}
+
+#[tokio::test]
 async fn a_reply_that_may_be_long_is_streamed_though_nobody_listens() {
     let mock = Mock::replying(&[VALID]).await;
     let (tokens, _) = tokens_of(mock.llm("anthropic/claude-opus-5").max_tokens(21_334)).await;
