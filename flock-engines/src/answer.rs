@@ -192,8 +192,7 @@ fn check_not_blank(json: &Value, shape: &Shape, is_numbered: bool) -> Result<(),
             fields.iter().try_for_each(|field| check_not_blank(&json[&field.name], &field.shape, false))
         }
         (Kind::Object(fields), Value::Object(_)) if !fields.is_empty() && !has_any(json, fields) => {
-            let names: Vec<_> = fields.iter().map(|field| format!("`{}`", field.name)).collect();
-            Err(format!("it has none of the fields {}", names.join(", ")))
+            Err(format!("it has none of the fields {}", schema::field_names(fields)))
         }
         _ => Ok(()),
     }

@@ -36,6 +36,8 @@ use self::limiter::Limiter;
 pub(crate) use self::post::Post;
 use self::provider::Provider;
 use self::settings::Settings;
+#[cfg(feature = "mcp")]
+pub(crate) use self::settings::secret_header;
 use self::wire::Wire;
 use crate::LlmError;
 use crate::model::{Abilities, Access, ModelName, Pacing, TokenSource};

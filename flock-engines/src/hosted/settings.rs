@@ -113,7 +113,14 @@ fn without(secrets: impl Iterator<Item = String>, text: &str) -> String {
     secrets.fold(text.to_owned(), |text, secret| text.replace(&secret, "[redacted]"))
 }
 
-/// The reason for a refusal never quotes a value.
+/// The reason for a refusal never quotes the value.
+pub(crate) fn secret_header(name: &str, value: &str) -> Result<(HeaderName, HeaderValue), String> {
+    let invalid = format!("its header {name:?} holds a character that HTTP does not allow");
+    let mut value = HeaderValue::try_from(value).or(Err(&invalid))?;
+    value.set_sensitive(true);
+    Ok((HeaderName::try_from(name).or(Err(invalid))?, value))
+}
+
 fn headers(access: &Access, provider: &Provider, has_key: bool) -> Result<HeaderMap, String> {
     let key_header = match provider.wire {
         _ if provider.adapter == AdapterKind::Vertex => "authorization",
@@ -124,10 +131,7 @@ fn headers(access: &Access, provider: &Provider, has_key: bool) -> Result<Header
     };
     let sends_key = has_key || access.token_source.is_some();
     let header = |(name, value): &(String, String)| {
-        let invalid = format!("its header {name:?} holds a character that HTTP does not allow");
-        let mut value = HeaderValue::try_from(value).or(Err(&invalid))?;
-        value.set_sensitive(true);
-        let name = HeaderName::try_from(name).or(Err(invalid))?;
+        let (name, value) = secret_header(name, value)?;
         if name == key_header && sends_key || name == "content-type" || name == "anthropic-version" {
             return Err(format!("Flock sets the header `{name}` itself, so remove that `header`"));
         }

@@ -15,6 +15,7 @@ use rmcp::transport::{StreamableHttpClientTransport, TokioChildProcess, which_co
 use tokio::process::Command;
 
 use crate::error::excerpt;
+use crate::hosted::{http_client, secret_header};
 
 /// What a program needs to run, on Unix and on Windows.
 const INHERITED: [&str; 14] = [
@@ -87,7 +88,7 @@ impl Launch {
             }
             Place::Url(url) => {
                 let config = StreamableHttpClientTransportConfig::with_uri(&**url).custom_headers(self.headers()?);
-                let client = crate::hosted::http_client(&parse(url)?)?.build()?;
+                let client = http_client(&parse(url)?)?.build()?;
                 Ok(
                     ().serve_with_lifecycle(StreamableHttpClientTransport::with_client(client, config), lifecycle)
                         .await?,
@@ -97,13 +98,7 @@ impl Launch {
     }
 
     fn headers(&self) -> Result<HashMap<HeaderName, HeaderValue>, String> {
-        let header = |(name, value): &(String, String)| {
-            let invalid = format!("its header {name:?} holds a character that HTTP does not allow");
-            let mut value = HeaderValue::try_from(value).or(Err(&invalid))?;
-            value.set_sensitive(true);
-            Ok((HeaderName::try_from(name).or(Err(invalid))?, value))
-        };
-        self.headers.iter().map(header).collect()
+        self.headers.iter().map(|(name, value)| secret_header(name, value)).collect()
     }
 
     /// An error of the server or the transport, without the secrets that it may quote.

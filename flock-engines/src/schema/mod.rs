@@ -18,7 +18,7 @@ use serde_json::{Map, Value};
 pub(crate) use self::dialect::Dialect;
 pub(crate) use self::parameters::Parameters;
 pub(crate) use self::read::read;
-pub(crate) use self::restore::{Decode, Reading, restore, unknown_key};
+pub(crate) use self::restore::{Decode, Reading, field_names, restore, unknown_key};
 pub(crate) use self::rules::restate;
 pub(crate) use self::write::write;
 

@@ -222,8 +222,11 @@ fn as_integer(value: &Value) -> Option<Value> {
 /// What to tell a model about the first key that is none of these fields.
 pub(crate) fn unknown_key(object: &Map<String, Value>, fields: &[Field]) -> Option<String> {
     let key = object.keys().find(|key| fields.iter().all(|field| field.name != **key))?;
-    let names: Vec<_> = fields.iter().map(|field| format!("`{}`", field.name)).collect();
-    Some(format!("there is no field {key:?}; the fields are {}", names.join(", ")))
+    Some(format!("there is no field {key:?}; the fields are {}", field_names(fields)))
+}
+
+pub(crate) fn field_names(fields: &[Field]) -> String {
+    fields.iter().map(|field| format!("`{}`", field.name)).collect::<Vec<_>>().join(", ")
 }
 
 /// Whether the value, which fits the shape, needs no change for it and loses no key.

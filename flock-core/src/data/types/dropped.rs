@@ -7,6 +7,7 @@ use std::collections::HashSet;
 
 use serde_json::{Map, Value, json};
 
+use super::validate::Violation;
 use super::{Payload, TypeInfo, ValidationError};
 
 /// Each probe reads the whole value again.
@@ -27,7 +28,11 @@ impl TypeInfo {
         };
         let Some(path) = search.missing.iter().find(is_ignored) else { return Ok(()) };
         let rule = "would be lost: the type has no such field, or it needs others beside it that are missing";
-        Err(ValidationError::new(self.name, spell(path), rule.to_owned()))
+        let violation = path.iter().rfold(Violation::new(rule), |violation, step| match *step {
+            Step::Field(name) => violation.in_field(name),
+            Step::Item(index) => violation.in_item(index),
+        });
+        Err(violation.into_error(self.name))
     }
 }
 
@@ -112,12 +117,4 @@ fn size(json: &Value) -> usize {
         Value::Object(fields) => 1 + fields.values().map(size).sum::<usize>(),
         _ => 1,
     }
-}
-
-fn spell(path: &[Step<'_>]) -> String {
-    let steps = path.iter().map(|step| match step {
-        Step::Field(name) => format!(".{name}"),
-        Step::Item(index) => format!("[{index}]"),
-    });
-    steps.collect::<String>().trim_start_matches('.').to_owned()
 }

@@ -4,7 +4,7 @@
 use genai::adapter::AdapterKind;
 use serde_json::{Map, Value, json};
 
-use super::{Wire, append, effort_word, items, non_empty, push, text, tool_call, without_blanks};
+use super::{Wire, append, effort_word, items, non_empty, push, text, tool_call, turn, without_blanks};
 use crate::chat::{Chat, Files, OutputSchema, Role};
 use crate::hosted::Hosted;
 use crate::hosted::bill::Bill;
@@ -81,7 +81,6 @@ fn messages(chat: &Chat, steps: &[Step<'_>]) -> Vec<Value> {
     let (system, rest): (Vec<_>, Vec<_>) = chat.turns.iter().partition(|(role, _)| *role == Role::System);
     // Many chat templates take only one.
     let system = system.iter().map(|(_, text)| text.as_str()).collect::<Vec<_>>().join("\n\n");
-    let turn = |role: Role, text: &str| json!({ "role": role.name(), "content": text });
     let mut messages = vec![turn(Role::System, &system)];
     messages.extend(rest.iter().map(|(role, text)| turn(*role, text)));
     if let Some(first) = messages.get_mut(1) {

@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 
 use self::through_genai::Parsed;
 use super::reply::Reply;
-use crate::chat::{ToolCall, ToolOffer};
+use crate::chat::{Role, ToolCall, ToolOffer};
 use crate::options::ReasoningEffort;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -90,6 +90,10 @@ fn tool_call(id: &Value, name: &Value, arguments: &Value) -> ToolCall {
         other => other.clone(),
     };
     ToolCall { id: text(id).to_owned(), name: text(name).to_owned(), arguments }
+}
+
+fn turn(role: Role, text: &str) -> Value {
+    json!({ "role": role.name(), "content": text })
 }
 
 /// The formats differ in what they call the schema of a tool's arguments.

@@ -3,7 +3,7 @@
 
 use serde_json::{Map, Value, json};
 
-use super::{declaration, effort_word, items, non_empty, push, text, tool_call, without_blanks};
+use super::{declaration, effort_word, items, non_empty, push, text, tool_call, turn, without_blanks};
 use crate::chat::{Chat, Files, Role};
 use crate::hosted::Hosted;
 use crate::hosted::bill::Bill;
@@ -43,7 +43,6 @@ pub(in crate::hosted) fn fields(model: &Hosted, chat: &Chat, steps: &[Step<'_>],
 }
 
 fn input(chat: &Chat, steps: &[Step<'_>]) -> Vec<Value> {
-    let turn = |role: Role, text: &str| json!({ "role": role.name(), "content": text });
     let mut input: Vec<_> = chat.turns.iter().map(|(role, text)| turn(*role, text)).collect();
     if let Some(first) = input.iter_mut().find(|turn| turn["role"] == Role::User.name()) {
         add_files(first, &chat.files);
