@@ -71,17 +71,17 @@ impl Hosted {
         let mut body = Vec::new();
         while let Some(chunk) = response.chunk().await.map_err(|error| self.broken(error.into()))? {
             if body.len() + chunk.len() > MAX_REPLY_MEGABYTES << 20 {
-                return Err(self.too_long(&response));
+                return Err(self.too_long(response.status(), retry_after(response.headers())));
             }
             body.extend_from_slice(&chunk);
         }
         Ok(body)
     }
 
-    pub(super) fn too_long(&self, response: &Response) -> Failure {
-        let (status, excerpt) = (response.status(), format!("(more than {MAX_REPLY_MEGABYTES} MB)"));
+    pub(super) fn too_long(&self, status: StatusCode, retry_after: Option<Duration>) -> Failure {
+        let excerpt = format!("(more than {MAX_REPLY_MEGABYTES} MB)");
         let charge = if status.is_success() { Charge::Unknown } else { Charge::Nothing };
-        Failure::new(self.http(status.as_u16(), &excerpt, retry_after(response.headers())), charge)
+        Failure::new(self.http(status.as_u16(), &excerpt, retry_after), charge)
     }
 
     /// Gives a reply that has answers.

@@ -114,10 +114,18 @@ async fn a_stream_that_stops_before_its_reason_is_broken_in_every_format() {
         ("gemini/m", format!("data: {}", json!({ "candidates": [{ "content": { "parts": [{ "text": VALID }] } }] }))),
         ("anthropic/m", format!("event: message_start\ndata: {}", json!({ "message": {} }))),
         ("ollama/m", json!({ "message": { "content": VALID }, "done": false }).to_string()),
+        ("ollama/m", r#"{"message": {"cont"#.to_owned()),
     ] {
         let error = triage(streaming(vec![frame]).await.llm(model).stream(true).max_retries(0)).await.unwrap_err();
         assert!(error.to_string().contains("the stream broke off"), "{model}: {error}");
     }
+}
+
+#[tokio::test]
+async fn a_line_of_ollamas_stream_has_a_limit() {
+    let mock = streaming(vec!["x".repeat(9 << 20)]).await;
+    let error = triage(mock.llm("ollama/m").stream(true).max_retries(0)).await.unwrap_err();
+    assert!(error.to_string().contains("more than 8 MB"), "{error}");
 }
 
 #[tokio::test]

@@ -1,7 +1,13 @@
 //! Ollama's own API. Its `/v1` cannot set the context window, and cuts a longer prompt without a word. genai's adapter
 //! cannot set it either, and drops the schema.
 
+use std::io;
+
+use futures_util::{StreamExt, TryStreamExt};
+use reqwest::{Response, StatusCode};
 use serde_json::{Map, Value, json};
+use tokio_util::codec::{FramedRead, LinesCodec, LinesCodecError};
+use tokio_util::io::StreamReader;
 
 use super::{Wire, append, declaration, effort_word, items, non_empty, push, text, tool_call, without_blanks};
 use crate::chat::{Chat, Role};
@@ -37,37 +43,39 @@ impl Hosted {
         let (mut url, mut request) = (self.settings.url.clone(), self.ollama_request(chat, plan));
         url.set_path(&format!("{}api/chat", url.path().trim_end_matches("v1/")));
         self.extra_body.iter().for_each(|extra| merge(&mut request, extra));
-        let mut response = self.post_json(url, request.to_string()).await?;
+        let response = self.post_json(url, request.to_string()).await?;
         let (status, retry_after) = (response.status(), retry_after(response.headers()));
-        if !status.is_success() || !plan.streams {
-            let bytes = self.bounded_body(response).await?;
-            return match serde_json::from_slice(&bytes) {
-                Ok(body) if status.is_success() => self.unless_failed(read(&body), &body),
-                _ => self.rejected(status.as_u16(), &String::from_utf8_lossy(&bytes), retry_after),
-            };
+        if status.is_success() && plan.streams {
+            return self.read_ollama_stream(response, emit).await;
         }
-        let (mut body, mut line) = (json!({}), Vec::new());
+        let bytes = self.bounded_body(response).await?;
+        match serde_json::from_slice(&bytes) {
+            Ok(body) if status.is_success() => self.unless_failed(read(&body), &body),
+            _ => self.rejected(status.as_u16(), &String::from_utf8_lossy(&bytes), retry_after),
+        }
+    }
+
+    /// Each line is a frame.
+    async fn read_ollama_stream(&self, response: Response, emit: impl Fn(&str)) -> Result<Reply, Failure> {
+        let bytes = response.bytes_stream().map_err(|error| io::Error::other(error.without_url()));
+        let mut lines =
+            FramedRead::new(StreamReader::new(bytes), LinesCodec::new_with_max_length(MAX_REPLY_MEGABYTES << 20));
+        let mut body = json!({});
         while body["done"] != true && error_in(&body).is_none() {
-            let chunk = response.chunk().await.map_err(|error| self.broken(error.into()))?;
-            for piece in chunk.as_deref().unwrap_or(b"\n").split_inclusive(|byte| *byte == b'\n') {
-                line.extend_from_slice(piece);
-                if !piece.ends_with(b"\n") || line.trim_ascii().is_empty() {
-                    continue;
-                }
-                match serde_json::from_slice::<Value>(&line) {
-                    Ok(frame) if frame["choices"].is_null() => {
-                        Wire::Ollama.add_frame(&mut body, frame).iter().for_each(|text| emit(text))
-                    }
-                    Err(error) if error.is_eof() && chunk.is_none() => return Err(self.broke_off()),
-                    _ => return self.rejected(200, &String::from_utf8_lossy(&line), None),
-                }
-                line.clear();
-            }
-            if line.len() > MAX_REPLY_MEGABYTES << 20 {
-                return Err(self.too_long(&response));
-            }
-            if chunk.is_none() && body["done"] != true && error_in(&body).is_none() {
-                return Err(self.broke_off());
+            let line = match lines.next().await.ok_or_else(|| self.broke_off())? {
+                Ok(line) if line.trim().is_empty() => continue,
+                Ok(line) => line,
+                Err(LinesCodecError::MaxLineLengthExceeded) => return Err(self.too_long(StatusCode::OK, None)),
+                Err(LinesCodecError::Io(error)) => return Err(self.broken(error.into())),
+            };
+            let frame = match serde_json::from_str::<Value>(&line) {
+                // One with choices is from a server that answers this path in OpenAI's format.
+                Ok(frame) if frame["choices"].is_null() => frame,
+                Err(error) if error.is_eof() => return Err(self.broke_off()),
+                _ => return self.rejected(200, &line, None),
+            };
+            if let Some(text) = Wire::Ollama.add_frame(&mut body, frame) {
+                emit(&text);
             }
         }
         self.unless_failed(read(&body), &body)
