@@ -40,7 +40,7 @@ pub(crate) struct Files {
 
 #[derive(Default)]
 pub(crate) struct Chat {
-    /// The first is the system's, and is the same in every run of an agent.
+    /// The first is the system's. With `Layout::StableFirst` it is the same in every run of an agent.
     pub(crate) turns: Vec<(Role, String)>,
     /// They go with the first turn of the user.
     pub(crate) files: Files,

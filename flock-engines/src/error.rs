@@ -122,6 +122,7 @@ impl LlmError {
             "invalid argument",
         ];
         let Self::Http { status: 400 | 422 | 500, body, .. } = self else { return false };
+        // "information" holds "format", and is in many messages.
         let body = body.to_lowercase().replace("information", "");
         SIGNS.iter().any(|sign| body.contains(sign))
     }

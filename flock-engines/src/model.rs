@@ -54,9 +54,12 @@ pub(crate) struct Access {
 impl Access {
     fn is_set(&self) -> bool {
         let Self { base_url, api_key, token_source, headers, extra_body, api } = self;
-        [base_url.is_some(), api_key.is_some(), token_source.is_some(), extra_body.is_some(), api.is_some()]
-            .contains(&true)
+        base_url.is_some()
+            || api_key.is_some()
+            || token_source.is_some()
             || !headers.is_empty()
+            || extra_body.is_some()
+            || api.is_some()
     }
 }
 

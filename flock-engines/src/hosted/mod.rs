@@ -136,12 +136,14 @@ impl Hosted {
 /// Whether the provider can take the model's name, and what the program says about the API and the body.
 fn check_fit(name: ModelName<'_>, provider: &Provider, access: &Access) -> Result<(), &'static str> {
     let has_api = |api| provider.has_responses() || api == Api::ChatCompletions && provider.wire == Wire::Ollama;
+    // Some providers put the name into the URL.
+    if name.model.contains(|c: char| c.is_whitespace() || c.is_control() || matches!(c, '?' | '#')) {
+        return Err("its name must not hold a space, `?` or `#`");
+    }
+    if access.api.is_some_and(|api| !has_api(api)) {
+        return Err("its provider has no such choice, so remove `api`");
+    }
     match &access.extra_body {
-        // Some providers put the name into the URL.
-        _ if name.model.contains(|c: char| c.is_whitespace() || c.is_control() || matches!(c, '?' | '#')) => {
-            Err("its name must not hold a space, `?` or `#`")
-        }
-        _ if access.api.is_some_and(|api| !has_api(api)) => Err("its provider has no such choice, so remove `api`"),
         Some(_) if !provider.takes_extra_body() => {
             Err("Flock cannot add to a request to this provider; remove `extra_body`")
         }

@@ -28,7 +28,9 @@ impl Hosted {
             Wire::Gemini => (messages(), gemini::fields(self.family, chat, &plan.options)),
             Wire::Bedrock | Wire::Cohere => (messages(), json!({})),
         };
-        self.extra_body.iter().for_each(|own| merge(&mut extra, own));
+        if let Some(own) = &self.extra_body {
+            merge(&mut extra, own);
+        }
         options.extra_body = Some(extra);
         let mut request = ChatRequest::new(messages);
         let tools = chat.tools.iter().map(|tool| {
@@ -63,7 +65,7 @@ impl Hosted {
 
     fn name_for_genai(&self, wire: Wire) -> String {
         match (wire, self.model.rsplit_once('-')) {
-            // An escape hides both from genai, and means the same in a URL.
+            // Gemini's name goes into the URL. There an escaped `-` or `::` means the same, and genai overlooks it.
             (Wire::Gemini, Some((start, end))) if Effort::from_keyword(end).is_some() => {
                 format!("{start}%2D{end}").replace("::", "%3A%3A")
             }
@@ -78,7 +80,7 @@ impl Hosted {
         let Options { max_tokens, temperature, top_p, seed, effort, thinking_budget, .. } = plan.options;
         let mut options = ChatOptions::default().with_capture_raw_body(true);
         (options.temperature, options.top_p, options.seed) = (temperature, top_p, seed.map(Into::into));
-        options.max_tokens = max_tokens.filter(|_| !chat_completions::has_newer_limit(self, plan));
+        options.max_tokens = max_tokens.filter(|_| !chat_completions::uses_max_completion_tokens(self, plan));
         // For the others, `wire` has the reasoning.
         if matches!(plan.wire, Wire::Bedrock | Wire::ChatCompletions)
             && self.provider.adapter != AdapterKind::OpenRouter

@@ -60,7 +60,9 @@ impl Hosted {
         let is_broken =
             |written: &Value| written.as_str().is_some_and(|it| !it.is_empty() && it.parse::<Value>().is_err());
         for call in &mut reply.calls {
-            written_arguments.remove(&call.id).filter(is_broken).into_iter().for_each(|it| call.arguments = it);
+            if let Some(written) = written_arguments.remove(&call.id).filter(is_broken) {
+                call.arguments = written;
+            }
         }
         match error {
             _ if has_done || reply.stop_reason.is_some() || reply.refusal.is_some() || error_in(&body).is_some() => {

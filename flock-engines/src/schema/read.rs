@@ -58,14 +58,14 @@ impl<'a> Reader<'a> {
         let mut shape = self.own(keywords)?;
         if let Some(reference) = keywords.get("$ref").and_then(Value::as_str) {
             let adds_fields = matches!(shape.kind, Kind::Object(_));
-            shape = both(shape, self.referenced(reference, adds_fields)?)?;
+            shape = bounded_intersect(shape, self.referenced(reference, adds_fields)?)?;
         }
         for part in list(keywords, "allOf") {
-            shape = both(shape, self.shape(part)?)?;
+            shape = bounded_intersect(shape, self.shape(part)?)?;
         }
         for keyword in ["oneOf", "anyOf"].into_iter().filter(|keyword| keywords.contains_key(*keyword)) {
             let branches = list(keywords, keyword).iter().map(|branch| self.shape(branch));
-            shape = both(shape, union(branches.collect::<Result<_, _>>()?))?;
+            shape = bounded_intersect(shape, union(branches.collect::<Result<_, _>>()?))?;
         }
         if shape.branches().is_empty() {
             return Err("it has an enum without variants".to_owned());
@@ -235,7 +235,7 @@ pub(super) fn union(alternatives: Vec<Shape>) -> Shape {
     Shape { description: join(&shape.description, &description), ..shape }
 }
 
-fn both(first: Shape, second: Shape) -> Result<Shape, String> {
+fn bounded_intersect(first: Shape, second: Shape) -> Result<Shape, String> {
     if first.branches().len() * second.branches().len() > MAX_ALTERNATIVES {
         return Err(format!("it has more than {MAX_ALTERNATIVES} alternatives in one place"));
     }

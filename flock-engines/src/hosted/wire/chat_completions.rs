@@ -16,7 +16,7 @@ use crate::hosted::reply::Reply;
 
 pub(in crate::hosted) fn fields(model: &Hosted, chat: &Chat, steps: &[Step<'_>], plan: &Plan) -> Value {
     let mut fields = json!({ "model": model.model, "messages": messages(chat, steps) });
-    if let Some(limit) = plan.options.max_tokens.filter(|_| has_newer_limit(model, plan)) {
+    if let Some(limit) = plan.options.max_tokens.filter(|_| uses_max_completion_tokens(model, plan)) {
         fields["max_completion_tokens"] = limit.into();
     }
     // genai has these two as well, but would not merge a user's extra body into them.
@@ -33,30 +33,27 @@ pub(in crate::hosted) fn fields(model: &Hosted, chat: &Chat, steps: &[Step<'_>],
         fields["model"] = format!("accounts/fireworks/models/{}", model.model).into();
     }
     if model.provider.adapter == AdapterKind::OpenRouter {
-        plan.options.effort.into_iter().for_each(|effort| fields["reasoning"]["effort"] = effort_word(effort).into());
-        plan.options.thinking_budget.into_iter().for_each(|tokens| fields["reasoning"]["max_tokens"] = tokens.into());
+        if let Some(effort) = plan.options.effort {
+            fields["reasoning"]["effort"] = effort_word(effort).into();
+        }
+        if let Some(tokens) = plan.options.thinking_budget {
+            fields["reasoning"]["max_tokens"] = tokens.into();
+        }
+        if plan.marks_cache && matches!(model.family, Family::Claude(_)) {
+            mark_for_claude(&mut fields["messages"], chat);
+        }
     }
-    model.cache_options(chat, plan).into_iter().for_each(|options| fields["prompt_cache_options"] = options);
-    if plan.marks_cache {
-        let is_claude = model.provider.adapter == AdapterKind::OpenRouter && matches!(model.family, Family::Claude(_));
-        let has_options = fields.get("prompt_cache_options").is_some();
-        let messages = &mut fields["messages"];
-        if is_claude {
-            mark_stable_part(messages, chat, "cache_control", json!({ "type": "ephemeral" }));
-            if let Some(last) =
-                messages.as_array_mut().and_then(|all| all.last_mut()).filter(|_| !chat.tools.is_empty())
-            {
-                mark_end(last, "cache_control", json!({ "type": "ephemeral" }));
-            }
-        } else if has_options {
-            mark_stable_part(messages, chat, "prompt_cache_breakpoint", json!({ "mode": "explicit" }));
+    if let Some(options) = model.cache_options(chat, plan) {
+        fields["prompt_cache_options"] = options;
+        if plan.marks_cache {
+            mark_stable_part(&mut fields["messages"], chat, "prompt_cache_breakpoint", json!({ "mode": "explicit" }));
         }
     }
     fields
 }
 
-/// Whether the limit is called `max_completion_tokens`. OpenAI's reasoning models refuse the old name.
-pub(in crate::hosted) fn has_newer_limit(model: &Hosted, plan: &Plan) -> bool {
+/// OpenAI's reasoning models refuse the old name, `max_tokens`.
+pub(in crate::hosted) fn uses_max_completion_tokens(model: &Hosted, plan: &Plan) -> bool {
     let is_new = model.provider.is_azure() || matches!(model.family, Family::Gpt { version: (5.., _), .. });
     plan.wire == Wire::ChatCompletions && (is_new || plan.adjustments.needs_max_completion_tokens)
 }
@@ -68,12 +65,18 @@ fn mark_stable_part(messages: &mut Value, chat: &Chat, name: &str, value: Value)
     messages[0]["content"][0][name] = value;
 }
 
-fn mark_end(message: &mut Value, name: &str, value: Value) {
-    if message["content"].is_string() {
-        message["content"] = json!([{ "type": "text", "text": message["content"] }]);
+/// With tools a further request may follow, so the end of the conversation is marked too.
+fn mark_for_claude(messages: &mut Value, chat: &Chat) {
+    let mark = json!({ "type": "ephemeral" });
+    mark_stable_part(messages, chat, "cache_control", mark.clone());
+    let Some(last) = messages.as_array_mut().and_then(|all| all.last_mut()).filter(|_| !chat.tools.is_empty()) else {
+        return;
+    };
+    if last["content"].is_string() {
+        last["content"] = json!([{ "type": "text", "text": last["content"] }]);
     }
-    if let Some(part) = message["content"].as_array_mut().and_then(|parts| parts.last_mut()) {
-        part[name] = value;
+    if let Some(part) = last["content"].as_array_mut().and_then(|parts| parts.last_mut()) {
+        part["cache_control"] = mark;
     }
 }
 
@@ -117,7 +120,9 @@ fn assistant(reply: &Value, calls: &[Call<'_>]) -> Value {
     let mut message = without_blanks(reply);
     let call = |(position, clean): (usize, &Call<'_>)| {
         let mut call = without_blanks(&reply["tool_calls"][position]);
-        call.as_object_mut().into_iter().for_each(|fields| _ = fields.shift_remove("index"));
+        if let Some(fields) = call.as_object_mut() {
+            fields.shift_remove("index");
+        }
         (call["id"], call["type"]) = (json!(clean.id), json!("function"));
         call["function"] = json!({ "name": clean.name, "arguments": clean.spelled_as(&call["function"]["arguments"]) });
         call
@@ -164,14 +169,18 @@ pub(super) fn add_frame(body: &mut Value, frame: Map<String, Value>) -> Option<S
             body["usage"] = usage.clone();
         }
     }
-    error_in(&frame).into_iter().for_each(|error| body["error"] = error.clone());
+    if let Some(error) = error_in(&frame) {
+        body["error"] = error.clone();
+    }
     let new = frame["choices"].get(0)?;
     if body["choices"].is_null() {
         body["choices"] = json!([{ "message": {} }]);
     }
     let choice = &mut body["choices"][0];
     for name in ["finish_reason", "native_finish_reason"] {
-        non_empty(text(&new[name])).into_iter().for_each(|reason| choice[name] = reason.into());
+        if let Some(reason) = non_empty(text(&new[name])) {
+            choice[name] = reason.into();
+        }
     }
     let (content, thinking) = split(&new["delta"]["content"]);
     // Beside the message, since Mistral would not take it back in this form.

@@ -42,7 +42,9 @@ impl Hosted {
     ) -> Result<Reply, Failure> {
         let (mut url, mut request) = (self.settings.url.clone(), self.ollama_request(chat, plan));
         url.set_path(&format!("{}api/chat", url.path().trim_end_matches("v1/")));
-        self.extra_body.iter().for_each(|extra| merge(&mut request, extra));
+        if let Some(extra) = &self.extra_body {
+            merge(&mut request, extra);
+        }
         let response = self.post_json(url, request.to_string()).await?;
         let (status, retry_after) = (response.status(), retry_after(response.headers()));
         if status.is_success() && plan.streams {
@@ -152,7 +154,9 @@ pub(super) fn add_frame(body: &mut Value, mut frame: Map<String, Value>) -> Opti
     frame.into_iter().for_each(|(name, value)| body[name] = value);
     let message = &mut body["message"];
     append(&mut message["content"], text(&new["content"]));
-    non_empty(text(&new["thinking"])).iter().for_each(|more| append(&mut message["thinking"], more));
+    if let Some(more) = non_empty(text(&new["thinking"])) {
+        append(&mut message["thinking"], &more);
+    }
     items(&new["tool_calls"]).iter().for_each(|call| push(&mut message["tool_calls"], call.clone()));
     Some(text(&new["content"]).to_owned())
 }

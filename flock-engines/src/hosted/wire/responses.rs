@@ -31,7 +31,9 @@ pub(in crate::hosted) fn fields(model: &Hosted, chat: &Chat, steps: &[Step<'_>],
     } else if chat.wants_json {
         fields["text"]["format"] = json!({ "type": "json_object" });
     }
-    plan.options.effort.into_iter().for_each(|effort| fields["reasoning"]["effort"] = effort_word(effort).into());
+    if let Some(effort) = plan.options.effort {
+        fields["reasoning"]["effort"] = effort_word(effort).into();
+    }
     if let Some(options) = model.cache_options(chat, plan) {
         fields["prompt_cache_options"] = options;
         if plan.marks_cache {

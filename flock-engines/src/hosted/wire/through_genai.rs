@@ -85,7 +85,9 @@ fn content(parts: impl Iterator<Item = ContentPart>) -> MessageContent {
 /// Keeps what genai does not pass on.
 pub(super) fn add_frame(body: &mut Value, mut frame: Map<String, Value>) -> Option<String> {
     for name in ["error", "promptFeedback", "usageMetadata", "candidates"] {
-        frame.remove(name).into_iter().for_each(|value| body[name] = value);
+        if let Some(value) = frame.remove(name) {
+            body[name] = value;
+        }
     }
     None
 }
