@@ -31,14 +31,14 @@ pub(super) struct Client {
 }
 
 impl Client {
-    pub(super) fn new(hub: &Hub, repository: &str, policy: NetworkPolicy) -> Self {
+    pub(super) fn new(hub: &Hub, repository: &str) -> Self {
         let provider = Arc::new(rustls::crypto::aws_lc_rs::default_provider());
         let tls = TlsConfig::builder().unversioned_rustls_crypto_provider(provider);
         let tls = tls.root_certs(RootCerts::PlatformVerifier);
         // Redirects are followed in `send`, which decides where the token goes.
         let config = Agent::config_builder().tls_config(tls.build()).http_status_as_error(false).max_redirects(0);
         let repository_url = format!("{}/{repository}", hub.endpoint.trim_end_matches('/'));
-        Self { repository_url, token: hub.token.clone(), policy, agent: config.build().into() }
+        Self { repository_url, token: hub.token.clone(), policy: hub.policy, agent: config.build().into() }
     }
 
     /// `None` if the repository has no such file.

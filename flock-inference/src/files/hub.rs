@@ -20,9 +20,9 @@ pub(super) struct Repository {
 }
 
 impl Repository {
-    pub(super) fn new(hub: &Hub, name: &str, policy: NetworkPolicy) -> Self {
+    pub(super) fn new(hub: &Hub, name: &str) -> Self {
         let cache = RepositoryCache::new(&hub.cache, name);
-        Self { name: name.to_owned(), cache, client: Client::new(hub, name, policy), policy }
+        Self { name: name.to_owned(), cache, client: Client::new(hub, name), policy: hub.policy }
     }
 
     /// The cached file, downloaded first if need be, or `None` if the repository has no such file.

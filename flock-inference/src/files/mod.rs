@@ -21,7 +21,6 @@ use serde_json::Value;
 
 pub(crate) use self::atomic::write_atomically;
 use self::hub::Repository;
-use self::policy::NetworkPolicy;
 pub(crate) use self::settings::Hub;
 use crate::LocalError;
 use crate::blocking::Cancellation;
@@ -36,19 +35,10 @@ pub(crate) struct ModelFiles<'a> {
 
 impl<'a> ModelFiles<'a> {
     pub(crate) fn open(name: &'a str, hub: &Hub, cancellation: &'a Cancellation) -> Result<Self, LocalError> {
-        Self::with_policy(name, hub, NetworkPolicy::from_variables(settings::env_variable), cancellation)
-    }
-
-    fn with_policy(
-        name: &'a str,
-        hub: &Hub,
-        policy: NetworkPolicy,
-        cancellation: &'a Cancellation,
-    ) -> Result<Self, LocalError> {
         let repository = if Path::new(name).is_dir() {
             None
         } else if name.split_once('/').is_some_and(|(owner, model)| is_plain_name(owner) && is_plain_name(model)) {
-            Some(Repository::new(hub, name, policy))
+            Some(Repository::new(hub, name))
         } else {
             return Err(LocalError::Name(name.to_owned()));
         };

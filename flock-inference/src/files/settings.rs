@@ -3,14 +3,16 @@
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
+use super::policy::NetworkPolicy;
 use crate::LocalError;
 
-/// The hub's address and the local cache folder. Not `Debug`, because it holds the access token.
+/// The hub's address, how to reach it, and the local cache folder. Not `Debug`, because it holds the access token.
 #[derive(Clone)]
 pub(crate) struct Hub {
     pub(crate) endpoint: String,
     pub(crate) token: Option<String>,
     pub(crate) cache: PathBuf,
+    pub(super) policy: NetworkPolicy,
 }
 
 impl Hub {
@@ -39,12 +41,19 @@ impl Hub {
             from_variable.and_then(clean_token).or_else(|| token_file().and_then(clean_token))
         };
         let endpoint = variable("HF_ENDPOINT").unwrap_or_else(|| "https://huggingface.co".to_owned());
-        Ok(Self { endpoint, token, cache })
+        Ok(Self { endpoint, token, cache, policy: NetworkPolicy::from_variables(&variable) })
+    }
+
+    /// For a test whose model is a folder.
+    #[cfg(test)]
+    pub(crate) fn with_only_a_cache(cache: PathBuf) -> Self {
+        let policy = NetworkPolicy::from_variables(|_| None);
+        Self { endpoint: String::new(), token: None, cache, policy }
     }
 }
 
 /// An empty variable counts as unset.
-pub(super) fn env_variable(name: &str) -> Option<String> {
+fn env_variable(name: &str) -> Option<String> {
     env::var(name).ok().filter(|value| !value.is_empty())
 }
 

@@ -15,6 +15,7 @@ use std::time::Duration;
 use tempfile::TempDir;
 
 use self::settings::variables;
+use super::policy::NetworkPolicy;
 use super::*;
 use crate::blocking;
 
@@ -30,7 +31,6 @@ const STALL: &str = "<stall>";
 /// A server on the loopback, an empty cache, and a policy that hardly pauses.
 struct MockHub {
     hub: Hub,
-    policy: NetworkPolicy,
     requests: Arc<Mutex<Vec<String>>>,
     cache: TempDir,
 }
@@ -60,9 +60,9 @@ impl MockHub {
             }
         });
         let cache = tempfile::tempdir().unwrap();
-        let hub = Hub { endpoint, token: Some("secret".to_owned()), cache: cache.path().to_owned() };
         let policy = NetworkPolicy { first_pause: Duration::ZERO, ..NetworkPolicy::from_variables(variables(&[])) };
-        Self { hub, policy, requests, cache }
+        let hub = Hub { endpoint, token: Some("secret".to_owned()), cache: cache.path().to_owned(), policy };
+        Self { hub, requests, cache }
     }
 
     /// Starts `work` at once. Aborting the task cancels it.
@@ -70,10 +70,8 @@ impl MockHub {
         &self,
         work: impl FnOnce(ModelFiles) -> Result<T, LocalError> + Send + 'static,
     ) -> tokio::task::JoinHandle<Result<T, LocalError>> {
-        let (hub, policy) = (self.hub.clone(), self.policy);
-        tokio::spawn(blocking::run(move |cancellation| {
-            work(ModelFiles::with_policy("owner/model", &hub, policy, cancellation)?)
-        }))
+        let hub = self.hub.clone();
+        tokio::spawn(blocking::run(move |cancellation| work(ModelFiles::open("owner/model", &hub, cancellation)?)))
     }
 
     async fn fetch(&self, file: &'static str) -> Result<Option<String>, LocalError> {

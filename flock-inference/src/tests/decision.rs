@@ -16,7 +16,7 @@ async fn with_model(test: impl FnOnce(&LoadedModel, &Cancellation) + Send + 'sta
     write_model(folder.path());
     let template = "{% for message in messages %}{{ message.content }}{{ eos_token }}{% endfor %}";
     fs::write(folder.path().join("chat_template.jinja"), template).unwrap();
-    let hub = Hub { endpoint: String::new(), token: None, cache: folder.path().join("cache") };
+    let hub = Hub::with_only_a_cache(folder.path().join("cache"));
     let load =
         move |cancellation: &Cancellation| LoadedModel::load(folder.path().to_str().unwrap(), &hub, cancellation);
     blocking::run(move |cancellation| load(cancellation).map(|model| test(&model, cancellation))).await.unwrap();

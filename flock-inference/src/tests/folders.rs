@@ -62,7 +62,7 @@ pub(super) fn write_model(folder: &Path) {
 }
 
 async fn answer(folder: &Path) -> Result<String, LocalError> {
-    let hub = Hub { endpoint: String::new(), token: None, cache: folder.join("cache") };
+    let hub = Hub::with_only_a_cache(folder.join("cache"));
     let name = folder.to_str().unwrap().to_owned();
     let turns = [Role::System, Role::User, Role::Assistant].map(|role| (role, "Hello there".to_owned())).to_vec();
     let schema = json!({ "type": "string", "minLength": 9 });

@@ -4,7 +4,7 @@ use super::*;
 
 fn offline_hub() -> MockHub {
     let mut mock = MockHub::new(&[METADATA, CONTENT]);
-    mock.policy = NetworkPolicy::from_variables(variables(&[("HF_HUB_OFFLINE", "1")]));
+    mock.hub.policy = NetworkPolicy::from_variables(variables(&[("HF_HUB_OFFLINE", "1")]));
     mock
 }
 

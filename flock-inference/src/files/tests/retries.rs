@@ -15,7 +15,7 @@ async fn passing_failures_are_retried() {
 #[tokio::test]
 async fn retries_end_after_pauses_that_grow() {
     let mut mock = MockHub::new(&[UNAVAILABLE; 6]);
-    mock.policy.first_pause = Duration::from_millis(1);
+    mock.hub.policy.first_pause = Duration::from_millis(1);
     let start = Instant::now();
     assert!(mock.error().await.contains("503 Service Unavailable (tried 6 times)"));
     assert!(start.elapsed() >= Duration::from_millis(1 + 2 + 4 + 8 + 8));
@@ -36,7 +36,7 @@ async fn only_new_bytes_reset_the_count() {
 async fn a_requested_pause_is_honoured_within_a_bound() {
     for header in ["retry-after: 3600", "ratelimit: \"resolvers\";r=0;t=3600"] {
         let mut mock = MockHub::new(&[&format!("429 No\r\n{header}\r\n\r\n"), METADATA, CONTENT]);
-        mock.policy.longest_requested_pause = Duration::from_millis(60);
+        mock.hub.policy.longest_requested_pause = Duration::from_millis(60);
         let start = Instant::now();
         assert_eq!(mock.content().await, "hello");
         assert!((60..30_000).contains(&start.elapsed().as_millis()), "{header}");
@@ -55,16 +55,16 @@ async fn a_pause_can_be_cancelled() {
 #[tokio::test]
 async fn a_stalled_metadata_request_times_out() {
     let mut mock = MockHub::new(&[STALL; 6]);
-    mock.policy.metadata_timeout = Duration::from_millis(20);
+    mock.hub.policy.metadata_timeout = Duration::from_millis(20);
     let start = Instant::now();
     let error = mock.error().await;
-    assert!(error.contains("HF_HUB_ETAG_TIMEOUT") && start.elapsed() < mock.policy.download_timeout, "{error}");
+    assert!(error.contains("HF_HUB_ETAG_TIMEOUT") && start.elapsed() < mock.hub.policy.download_timeout, "{error}");
 }
 
 #[tokio::test]
 async fn a_stalled_transfer_is_resumed() {
     let mut mock = MockHub::new(&[METADATA, &format!("{CUT_OFF}{STALL}"), REST]);
-    mock.policy.download_timeout = Duration::from_millis(300);
+    mock.hub.policy.download_timeout = Duration::from_millis(300);
     assert_eq!(mock.content().await, "hello");
 }
 
