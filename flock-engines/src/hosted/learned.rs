@@ -159,3 +159,25 @@ impl Hosted {
         Adjustments { window, growths: plan.adjustments.growths + 1, ..plan.adjustments }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::options::Options;
+
+    #[test]
+    fn a_request_that_passes_unchanged_keeps_what_another_has_learned_meanwhile() {
+        let (learned, began) = (Learned::default(), Adjustments::default());
+        let plan = |adjustments| Plan {
+            wire: Wire::ChatCompletions,
+            options: Options::default(),
+            streams: false,
+            marks_cache: false,
+            window: None,
+            adjustments,
+        };
+        learned.note_passed(&plan(Adjustments { no_seed: true, ..began }), began);
+        learned.note_passed(&plan(began), began);
+        assert!(learned.adjustments().no_seed);
+    }
+}

@@ -162,6 +162,16 @@ async fn a_silent_server_times_out() {
     assert!(matches!(cause(&error), LlmError::Timeout { limit, .. } if limit.as_secs() == 5), "{error}");
 }
 
+#[tokio::test(start_paused = true)]
+async fn the_default_timeout_leaves_time_for_a_long_reply() {
+    let silent = TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let llm = Llm::new("ollama/m").base_url(format!("http://{}", silent.local_addr().unwrap())).max_retries(0);
+    for (max_tokens, seconds) in [(100, 600), (100_000, 2800)] {
+        let error = triage(llm.clone().max_tokens(max_tokens)).await.unwrap_err();
+        assert!(matches!(cause(&error), LlmError::Timeout { limit, .. } if limit.as_secs() == seconds), "{error}");
+    }
+}
+
 #[tokio::test]
 async fn a_closed_port_names_the_server() {
     // Bound, so that nothing else has the port, but not listening.

@@ -4,6 +4,7 @@ use flock_core::{Document, Flock, Image, agent, flock_type};
 use flock_engines::{Api, Llm, LlmError};
 use serde_json::json;
 
+use crate::decisions::Urgent;
 use crate::mock::Mock;
 use crate::production::sorting_with;
 use crate::{Ticket, Triage, VALID, cause, ticket};
@@ -84,6 +85,38 @@ async fn a_model_that_cannot_read_a_document_is_sent_nothing() {
         assert!(matches!(cause(&error), LlmError::Config { reason, .. } if reason.contains("`Document`")), "{error}");
     }
     assert!(mock.requests().is_empty());
+}
+
+#[tokio::test]
+async fn no_model_makes_a_document_or_decides_on_one_and_cohere_gets_no_image() {
+    #[agent(consumes(Ticket), publishes(Invoice))]
+    struct Forger;
+    #[agent(consumes(Invoice), decides(Urgent))]
+    struct Judge;
+    #[agent(consumes(Photo), publishes(Triage))]
+    struct Looker;
+
+    let mock = Mock::replying(&[VALID]).await;
+    let error = Flock::builder().agent(Forger).engine(mock.llm("openai/m")).build().await.unwrap_err();
+    assert!(error.to_string().contains("can read but not make"), "{error}");
+
+    let flock = Flock::builder().agent(Judge).decision_model(mock.llm("openai/m")).build().await.unwrap();
+    let error = flock.invoke(Judge, invoice()).await.err().unwrap();
+    assert!(error.to_string().contains("`Document`, which no decision model reads"), "{error}");
+
+    let photo = Photo { caption: String::new(), pictures: vec![Image::from_bytes(*b"GIF89a\x01\0\x01\0").unwrap()] };
+    let error = sorting_with(mock.llm("cohere/m")).await.invoke(Looker, photo).await.unwrap_err();
+    assert!(error.to_string().contains("has an `Image`"), "{error}");
+    assert!(mock.requests().is_empty());
+}
+
+#[cfg(feature = "local")]
+#[tokio::test]
+#[ignore = "downloads a model of 270 MB"]
+async fn the_embedded_model_refuses_a_document() {
+    let flock = sorting_with(Llm::new("local/HuggingFaceTB/SmolLM2-135M-Instruct")).await;
+    let error = flock.invoke(Reader, invoice()).await.unwrap_err();
+    assert!(error.to_string().contains("a `Document`, and this model reads only text"), "{error}");
 }
 
 #[tokio::test]

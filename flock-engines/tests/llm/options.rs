@@ -133,6 +133,8 @@ async fn build_refuses_an_option_that_the_model_cannot_honour() {
         (llm("anthropic/m").schema_mode(SchemaMode::Json), "no JSON mode"),
         (llm("cohere/m").schema_mode(SchemaMode::Enforced), "cannot enforce"),
         (Llm::new("local/a/b").header("a", "b"), "`header`"),
+        #[cfg(feature = "local")]
+        (Llm::new("local/./no/such/folder").reasoning_effort(Effort::Low), "does not think apart"),
     ] {
         let error = Flock::builder().agent(Sorter).engine(llm).build().await.err().unwrap().to_string();
         assert!(error.contains(reason) && !error.contains("hunter2"), "{error}");

@@ -68,6 +68,21 @@ async fn several_types_and_a_fan_out_come_from_one_call() {
 }
 
 #[tokio::test]
+async fn gemini_gets_the_bounds_of_a_list_in_words() {
+    #[agent(consumes(Ticket), publishes(Team, fan_out = 2..=500))]
+    struct Spreader;
+
+    let mock = Mock::replying(&[r#"{"Team": ["Billing", "Repairs"]}"#]).await;
+    let flock = Flock::builder().agent(Spreader).engine(mock.llm("gemini/m")).build().await.unwrap();
+    flock.invoke(Spreader, ticket()).await.unwrap();
+    let schema = mock.only_request().body["generationConfig"]["responseJsonSchema"].to_string();
+    assert!(
+        schema.contains("At most 500 items") && !schema.contains("maxItems") && !schema.contains("minItems"),
+        "{schema}"
+    );
+}
+
+#[tokio::test]
 async fn a_fan_out_is_counted_and_each_item_checked() {
     let mock = Mock::replying(&[&plan(&["open"]), &plan(&["open", ""]), &plan(&["open", "pull"])]).await;
     assert_eq!(plan_with(&mock, "openai/m").await.1.len(), 2);

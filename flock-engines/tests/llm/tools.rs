@@ -242,6 +242,20 @@ async fn a_servers_schema_is_offered_as_a_plain_object_and_gets_its_own_form_bac
 }
 
 #[tokio::test]
+async fn a_recursive_argument_has_references_only_where_the_provider_takes_them() {
+    let node = json!({ "type": "object", "properties": { "next": { "$ref": "#/$defs/Node" } } });
+    let schema =
+        json!({ "type": "object", "properties": { "list": { "$ref": "#/$defs/Node" } }, "$defs": { "Node": node } });
+    let arguments = json!({ "list": { "next": { "next": {} } } });
+    for (model, has_references) in [("openai/m", true), ("anthropic/m", true), ("gemini/m", false), ("groq/m", false)] {
+        let (first, second) = call_once(model, Echoes(vec![("t", schema.clone())]), "t", arguments.clone()).await;
+        let offered = first["tools"].to_string();
+        assert!(offered.contains("next") && offered.contains("$ref") == has_references, "{model}: {offered}");
+        assert!(second.contains(&format!("got {arguments}")), "{model}: {second}");
+    }
+}
+
+#[tokio::test]
 async fn a_flattened_enum_is_offered_as_one_object_and_no_argument_is_dropped() {
     #[flock_type]
     #[serde(tag = "by")]

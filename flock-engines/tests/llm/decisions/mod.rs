@@ -26,7 +26,7 @@ enum Route {
 
 /// Needed today?
 #[decision]
-struct Urgent;
+pub(crate) struct Urgent;
 
 /// How bad?
 #[decision(scale)]
