@@ -60,7 +60,10 @@ impl Peer {
                 true => json!({ "content": json!({ "text": KEY }).to_string() }),
                 false => json!({ "tool_calls": [call] }),
             };
-            let usage = json!({ "prompt_tokens": 100, "completion_tokens": 20 });
+            let usage = json!({
+                "prompt_tokens": 100, "prompt_tokens_details": { "cached_tokens": 60, "cache_write_tokens": 10 },
+                "completion_tokens": 20, "completion_tokens_details": { "reasoning_tokens": 5 },
+            });
             Json(json!({ "choices": [{ "message": message, "finish_reason": "stop" }], "usage": usage }))
         };
         tokio::spawn(
@@ -123,9 +126,24 @@ async fn a_collector_gets_one_tree_with_genai_attributes_and_no_content() {
     let named = |name| spans.iter().find(|it| it.name == name).unwrap();
     let of_chat = |key| attribute(&named("chat m").attributes, key).unwrap();
     assert_eq!([of_chat("gen_ai.provider.name"), of_chat("gen_ai.usage.input_tokens")], ["openai", "IntValue(100)"]);
+    assert_eq!(of_chat("gen_ai.usage.cache_read.input_tokens"), "IntValue(60)");
+    assert_eq!(of_chat("gen_ai.usage.cache_creation.input_tokens"), "IntValue(10)");
+    assert_eq!(of_chat("gen_ai.usage.reasoning.output_tokens"), "IntValue(5)");
     assert_eq!(name_of(&named("invoke_agent archivist").links[0].span_id), "invoke_agent scholar");
     assert_eq!(named("invoke_agent archivist").status.as_ref().unwrap().code, 2);
     assert!(!format!("{spans:?}").contains("owl"));
+}
+
+#[tokio::test]
+async fn bedrock_has_the_name_that_the_conventions_give_it() {
+    let peer = Peer::start().await;
+    let llm = Llm::new("bedrock_api/m").base_url(&peer.url).api_key(KEY).max_retries(0);
+    let flock = Flock::builder().agent(Scholar).engine(llm).tracing(peer.otlp()).build().await.unwrap();
+    flock.publish(Question("owls".into())).await.unwrap();
+    // The peer does not speak its format, but a failed call has a span too.
+    flock.shutdown().await.unwrap_err();
+    let chat = peer.spans().into_iter().find(|it| it.name == "chat m").unwrap();
+    assert_eq!(attribute(&chat.attributes, "gen_ai.provider.name").unwrap(), "aws.bedrock");
 }
 
 #[tokio::test]

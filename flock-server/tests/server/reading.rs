@@ -1,6 +1,7 @@
 use std::time::Duration;
 
 use flock_core::store::MemoryBackend;
+use flock_core::{BoxError, Charge, EngineReply, EngineRequest, Flock, TokenDetails, agent};
 use flock_server::Server;
 use serde_json::{Value, json};
 
@@ -111,6 +112,36 @@ async fn a_failed_cascade_says_so_until_a_retry_mends_it() {
         "blackboard_artifacts_published 3",
         r#"flock_runs_total{agent="billing",outcome="failed"} 1"#,
         r#"flock_run_duration_seconds_bucket{agent="billing",le="+Inf"} 2"#,
+    ] {
+        assert!(metrics.lines().any(|it| it == line), "{metrics}");
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn usage_shows_the_known_tokens_beside_the_uncounted_calls() {
+    #[agent(consumes(Order), engine = call_twice)]
+    struct Reader;
+
+    async fn call_twice(request: EngineRequest) -> Result<EngineReply, BoxError> {
+        request.reserve_call("test/m", 1, 1).await?.charge(Charge::Unknown);
+        let (mut call, mut details) = (request.reserve_call("test/m", 1, 1).await?, TokenDetails::default());
+        (details.cached, details.cache_write, details.reasoning) = (60, 10, 5);
+        call.charge(Charge::Tokens { input: 100, output: 20 });
+        call.itemize(details);
+        Ok(EngineReply::new())
+    }
+
+    let api = Client::new(Server::new(Flock::builder().agent(Reader).build().await.unwrap()).router());
+    api.sync(order("tea", 1)).await;
+    let expected = json!({
+        "calls": 2, "uncounted_calls": 1, "input_tokens": 100, "cached_tokens": 60, "cache_write_tokens": 10,
+        "output_tokens": 20, "reasoning_tokens": 5, "cost": null,
+    });
+    assert_eq!(api.get("runs").await.ok()["items"][0]["usage"], expected);
+    let metrics = api.get("/metrics").await.text;
+    for line in [
+        r#"flock_model_uncounted_calls_total{agent="reader"} 1"#,
+        r#"flock_model_tokens_total{agent="reader",direction="input"} 100"#,
     ] {
         assert!(metrics.lines().any(|it| it == line), "{metrics}");
     }
