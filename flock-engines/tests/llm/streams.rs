@@ -122,6 +122,13 @@ async fn a_stream_that_stops_before_its_reason_is_broken_in_every_format() {
 }
 
 #[tokio::test]
+async fn json_over_several_lines_is_no_broken_stream_of_ollamas_and_is_not_retried() {
+    let mock = streaming(vec![format!("{:#}", json!({ "status": "ok" }))]).await;
+    let error = triage(mock.llm("ollama/m").stream(true).max_retries(1)).await.unwrap_err();
+    assert!(error.to_string().contains("HTTP 200 but no completion") && mock.requests().len() == 1, "{error}");
+}
+
+#[tokio::test]
 async fn a_line_of_ollamas_stream_has_a_limit() {
     let mock = streaming(vec!["x".repeat(9 << 20)]).await;
     let error = triage(mock.llm("ollama/m").stream(true).max_retries(0)).await.unwrap_err();

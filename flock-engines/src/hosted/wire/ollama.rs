@@ -1,7 +1,7 @@
 //! Ollama's own API. Its `/v1` cannot set the context window, and cuts a longer prompt without a word. genai's adapter
 //! cannot set it either, and drops the schema.
 
-use std::io;
+use std::{future, io};
 
 use futures_util::{StreamExt, TryStreamExt};
 use reqwest::{Response, StatusCode};
@@ -57,15 +57,15 @@ impl Hosted {
         }
     }
 
-    /// Each line is a frame.
+    /// Ollama streams one JSON object on each line.
     async fn read_ollama_stream(&self, response: Response, emit: impl Fn(&str)) -> Result<Reply, Failure> {
         let bytes = response.bytes_stream().map_err(|error| io::Error::other(error.without_url()));
-        let mut lines =
+        let lines =
             FramedRead::new(StreamReader::new(bytes), LinesCodec::new_with_max_length(MAX_REPLY_MEGABYTES << 20));
+        let mut lines = lines.try_filter(|line| future::ready(!line.trim().is_empty()));
         let mut body = json!({});
         while body["done"] != true && error_in(&body).is_none() {
             let line = match lines.next().await.ok_or_else(|| self.broke_off())? {
-                Ok(line) if line.trim().is_empty() => continue,
                 Ok(line) => line,
                 Err(LinesCodecError::MaxLineLengthExceeded) => return Err(self.too_long(StatusCode::OK, None)),
                 Err(LinesCodecError::Io(error)) => return Err(self.broken(error.into())),
@@ -73,7 +73,7 @@ impl Hosted {
             let frame = match serde_json::from_str::<Value>(&line) {
                 // One with choices is from a server that answers this path in OpenAI's format.
                 Ok(frame) if frame["choices"].is_null() => frame,
-                Err(error) if error.is_eof() => return Err(self.broke_off()),
+                Err(error) if error.is_eof() && lines.next().await.is_none() => return Err(self.broke_off()),
                 _ => return self.rejected(200, &line, None),
             };
             if let Some(text) = Wire::Ollama.add_frame(&mut body, frame) {
