@@ -122,7 +122,7 @@ impl LlmError {
             "invalid argument",
         ];
         let Self::Http { status: 400 | 422 | 500, body, .. } = self else { return false };
-        // "information" holds "format", and is in many messages.
+        // Or "format" would match every message that says "information".
         let body = body.to_lowercase().replace("information", "");
         SIGNS.iter().any(|sign| body.contains(sign))
     }
@@ -148,6 +148,11 @@ fn advice(status: u16, key_source: &str) -> String {
 
 fn token_limit(limit: Option<u32>) -> String {
     limit.map_or_else(|| "the provider's token limit".to_owned(), |limit| format!("the limit of {limit} tokens"))
+}
+
+#[cfg(feature = "hosted")]
+pub(crate) fn redact(text: &str, secrets: impl Iterator<Item = impl AsRef<str>>) -> String {
+    secrets.fold(text.to_owned(), |text, secret| text.replace(secret.as_ref(), "[redacted]"))
 }
 
 /// The start of foreign text, on one line and without control characters.

@@ -7,6 +7,7 @@ use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
 use super::provider::Provider;
 use super::wire::Wire;
 use crate::LlmError;
+use crate::error::redact;
 use crate::model::{Access, ModelName};
 
 /// A shorter key is a placeholder, and to blank it out would garble messages.
@@ -79,12 +80,12 @@ impl Settings {
     }
 
     pub(super) fn redact(&self, text: &str) -> String {
-        without(self.secrets(), text)
+        redact(text, self.secrets())
     }
 
     /// For a model's own text, in which the value of a header may be just a word.
     pub(super) fn redact_keys(&self, text: &str) -> String {
-        without(self.keys().flat_map(spellings), text)
+        redact(text, self.keys().flat_map(spellings))
     }
 
     /// The keys and the values of the headers, in every spelling.
@@ -107,10 +108,6 @@ impl Settings {
 /// In JSON, in a URL, and as it is.
 fn spellings(secret: String) -> [String; 3] {
     [secret.replace('/', "\\/"), percent_encoding::utf8_percent_encode(&secret, URL_RESERVED).to_string(), secret]
-}
-
-fn without(secrets: impl Iterator<Item = String>, text: &str) -> String {
-    secrets.fold(text.to_owned(), |text, secret| text.replace(&secret, "[redacted]"))
 }
 
 /// The reason for a refusal never quotes the value.

@@ -14,7 +14,7 @@ use rmcp::transport::streamable_http_client::StreamableHttpClientTransportConfig
 use rmcp::transport::{StreamableHttpClientTransport, TokioChildProcess, which_command};
 use tokio::process::Command;
 
-use crate::error::excerpt;
+use crate::error::{excerpt, redact};
 use crate::hosted::{http_client, secret_header};
 
 /// What a program needs to run, on Unix and on Windows.
@@ -111,7 +111,7 @@ impl Launch {
         }
         let values = self.variables.iter().map(|(_, it)| it).chain(self.headers.iter().map(|(_, it)| it));
         let secrets = values.flat_map(|value| value.split(' ')).filter(|word| word.len() >= SHORTEST_SECRET);
-        excerpt(&secrets.fold(text, |text, secret| text.replace(secret, "[redacted]")))
+        excerpt(&redact(&text, secrets))
     }
 }
 
