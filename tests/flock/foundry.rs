@@ -8,10 +8,10 @@ use std::time::Duration;
 use axum::Router;
 use axum::body::{Body, to_bytes};
 use axum::http::{Request, Response};
-use flock::Charge;
 use flock::application::Application;
 use flock::foundry::{Foundry, Turn};
 use flock::prelude::*;
+use flock::{Charge, TokenDetails};
 use serde_json::{Value, json};
 use tokio::time::sleep;
 use tower::ServiceExt;
@@ -41,7 +41,11 @@ async fn noter(ask: &Ask, ctx: Ctx) -> Note {
 struct Answerer;
 
 async fn model(request: EngineRequest) -> Result<EngineReply, flock::BoxError> {
-    request.reserve_call("test/m", 1, 1).await?.charge(Charge::Tokens { input: 7, output: 2 });
+    let (mut call, mut details) = (request.reserve_call("test/m", 1, 1).await?, TokenDetails::default());
+    (details.cached, details.reasoning) = (4, 1);
+    call.charge(Charge::Tokens { input: 7, output: 2 });
+    call.itemize(details);
+    drop(call);
     match &*request.input::<Ask>()?.text {
         "boom" => return Err("the password is hunter2".into()),
         "hang" => std::future::pending().await,
@@ -111,6 +115,8 @@ async fn check_ownership_and_history(alice: User) {
     let first = alice.create(json!({ "input": "one", "response_id": ID, "metadata": { "k": "v" } })).await;
     assert_eq!(said(&first["output"]), ["one alice 0", r#"{"is_final":true}"#]);
     assert_eq!((&first["status"], &first["usage"]["total_tokens"]), (&json!("completed"), &json!(9)));
+    assert_eq!(first["usage"]["input_tokens_details"]["cached_tokens"], 4);
+    assert_eq!(first["usage"]["output_tokens_details"]["reasoning_tokens"], 1);
     for (method, rest) in [("GET", ""), ("DELETE", ""), ("POST", "/cancel"), ("GET", "/input_items")] {
         assert_eq!(alice.other().on(method, &first, rest).await.0, 404);
     }

@@ -15,10 +15,11 @@ struct Photo {
     pictures: Vec<Image>,
 }
 
+#[agent(consumes(Photo), publishes(Triage))]
+struct Looker;
+
 #[tokio::test]
 async fn an_image_goes_as_an_image_and_a_text_that_looks_like_one_as_text() {
-    #[agent(consumes(Photo), publishes(Triage))]
-    struct Looker;
     #[agent(consumes(Ticket), publishes(Photo))]
     struct Painter;
 
@@ -88,13 +89,11 @@ async fn a_model_that_cannot_read_a_document_is_sent_nothing() {
 }
 
 #[tokio::test]
-async fn no_model_makes_a_document_or_decides_on_one_and_cohere_gets_no_image() {
+async fn no_model_makes_a_document_or_decides_on_one() {
     #[agent(consumes(Ticket), publishes(Invoice))]
     struct Forger;
     #[agent(consumes(Invoice), decides(Urgent))]
     struct Judge;
-    #[agent(consumes(Photo), publishes(Triage))]
-    struct Looker;
 
     let mock = Mock::replying(&[VALID]).await;
     let error = Flock::builder().agent(Forger).engine(mock.llm("openai/m")).build().await.unwrap_err();
@@ -103,7 +102,12 @@ async fn no_model_makes_a_document_or_decides_on_one_and_cohere_gets_no_image() 
     let flock = Flock::builder().agent(Judge).decision_model(mock.llm("openai/m")).build().await.unwrap();
     let error = flock.invoke(Judge, invoice()).await.err().unwrap();
     assert!(error.to_string().contains("`Document`, which no decision model reads"), "{error}");
+    assert!(mock.requests().is_empty());
+}
 
+#[tokio::test]
+async fn cohere_is_sent_no_image() {
+    let mock = Mock::replying(&[VALID]).await;
     let photo = Photo { caption: String::new(), pictures: vec![Image::from_bytes(*b"GIF89a\x01\0\x01\0").unwrap()] };
     let error = sorting_with(mock.llm("cohere/m")).await.invoke(Looker, photo).await.unwrap_err();
     assert!(error.to_string().contains("has an `Image`"), "{error}");
