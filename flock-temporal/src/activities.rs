@@ -16,6 +16,9 @@ use crate::schedules;
 /// For a run's activity that has no heartbeat timeout.
 const DEFAULT_HEARTBEAT_INTERVAL: Duration = Duration::from_secs(5);
 
+/// The failure with which a worker returns a run unfinished. Histories hold it, so its text is stored data.
+pub(crate) const HANDED_BACK: &str = "the worker has handed the run back";
+
 pub(crate) struct Activities {
     pub(crate) node: ClusterNode,
     pub(crate) queue: String,
@@ -129,6 +132,9 @@ impl Activities {
         };
         match outcome {
             AttemptOutcome::Ended(result) => Ok(result),
+            AttemptOutcome::HandedBack => {
+                Err(ActivityError::application(ApplicationFailure::non_retryable(HANDED_BACK)))
+            }
             AttemptOutcome::Retry(retry_state, delay) => {
                 _ = ctx.record_heartbeat(retry_state).await;
                 // The agent's own error may quote a payload, so history does not get it.

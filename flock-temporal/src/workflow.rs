@@ -22,7 +22,7 @@ use temporalio_sdk::{
     WorkflowContextView, WorkflowResult,
 };
 
-use crate::activities::{Activities, RunRequest};
+use crate::activities::{Activities, HANDED_BACK, RunRequest};
 use crate::settings::{MAX_LOST_ATTEMPTS, MAX_TIMEOUT, WorkflowSettings};
 
 /// At this many events a workflow continues as new although runs are under way. They start again, and commit once.
@@ -243,11 +243,14 @@ impl ShardLoop<'_> {
             }
             Err(error) => {
                 let causes = std::iter::successors(Some(&error as &dyn std::error::Error), |cause| cause.source());
-                let lost_reason = format!(
-                    "more than {MAX_LOST_ATTEMPTS} of its attempts did not end, as when a worker dies; the last: {}",
-                    causes.last().unwrap_or(&error)
-                );
-                self.launch(number, job, Some(lost_reason)).await?;
+                let cause = causes.last().unwrap_or(&error).to_string();
+                let lost_reason = (!cause.contains(HANDED_BACK)).then(|| {
+                    format!(
+                        "more than {MAX_LOST_ATTEMPTS} of its attempts did not end, as when a worker dies; the last: \
+                         {cause}"
+                    )
+                });
+                self.launch(number, job, lost_reason).await?;
             }
         }
         Ok(())

@@ -1,10 +1,9 @@
 //! `explain`, `lineage`, `events` and spans.
 
-use std::sync::{Arc, Mutex};
-
 use flock::prelude::*;
 use flock::{Error, Event};
 
+use crate::log::Log;
 use crate::scene::*;
 
 #[tokio::test(start_paused = true)]
@@ -92,29 +91,11 @@ async fn a_slow_reader_stalls_nothing_and_learns_how_much_it_missed() {
 
 #[tokio::test]
 async fn publishes_and_runs_have_spans_without_payloads() {
-    #[derive(Clone, Default)]
-    struct Capture(Arc<Mutex<Vec<u8>>>);
-    impl std::io::Write for Capture {
-        fn write(&mut self, bytes: &[u8]) -> std::io::Result<usize> {
-            self.0.lock().unwrap().write(bytes)
-        }
-        fn flush(&mut self) -> std::io::Result<()> {
-            Ok(())
-        }
-    }
-    let capture = Capture::default();
-    let writer = capture.clone();
-    let subscriber =
-        tracing_subscriber::fmt().with_ansi(false).with_span_events(tracing_subscriber::fmt::format::FmtSpan::CLOSE);
-    let _guard =
-        tracing::subscriber::set_default(subscriber.with_writer(move || writer.clone()).without_time().finish());
-    // With a second subscriber alive, tracing asks each thread's own, and not only that of the test that came first.
-    let _second = tracing::Dispatch::new(tracing::subscriber::NoSubscriber::new());
-
+    let log = Log::at(tracing::Level::INFO);
     let scene = Scene::new(agents!(X(consumes(A)))).await;
     scene.put("a1@w", a(987_654_321)).await;
     scene.idle().await;
-    let log = String::from_utf8(capture.0.lock().unwrap().clone()).unwrap();
+    let log = log.text();
     assert!(log.contains("publish{type=\"A\" id=a1 correlation_id=w}"), "{log}");
     assert!(log.contains("run{agent=\"x\" correlation_id=w run_id="), "{log}");
     assert!(!log.contains("987654321"), "{log}");

@@ -6,6 +6,7 @@ mod history;
 mod pairing;
 mod runs;
 mod serving;
+mod stopping;
 mod visibility;
 
 use std::process::Command;

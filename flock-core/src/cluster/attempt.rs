@@ -17,6 +17,9 @@ use crate::runtime::{Backoff, HookEvent};
 use crate::store::ChangeKind;
 use crate::{Ctx, Error, Event, Result, Usage};
 
+/// How long a paused worker keeps a run that it was given, before another worker gets the chance.
+const MAX_WAIT_FOR_RESUME: Duration = Duration::from_secs(30);
+
 /// What one attempt hands to the next, in its heartbeats. Its field names are stored data.
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
 pub struct RetryState {
@@ -32,12 +35,15 @@ pub enum AttemptOutcome {
     Ended(InlineOrRef<RunResult>),
     /// The agent failed, and has `retries` left. The next attempt is due after this delay.
     Retry(RetryState, Duration),
+    /// This worker is paused or shuts down. The run starts afresh, and no attempt counts as lost.
+    HandedBack,
 }
 
 /// An [`AttemptOutcome`] whose result has yet to be made a payload.
 enum ExecutionOutcome {
     Ended(RunResult),
     Retry(RetryState, Duration),
+    HandedBack,
 }
 
 /// Keeps a run in its node's `local_runs`, where a cancellation can find it, until this is dropped.
@@ -110,6 +116,7 @@ impl ClusterNode {
             RunSetup::Ready(run) => match self.execute(&job, run, retry_state).await? {
                 ExecutionOutcome::Ended(result) => result,
                 ExecutionOutcome::Retry(retry_state, delay) => return Ok(AttemptOutcome::Retry(retry_state, delay)),
+                ExecutionOutcome::HandedBack => return Ok(AttemptOutcome::HandedBack),
             },
         };
         let payload = self.with_store_retries(|| self.to_payload(shard, result.clone(), InlineLimit::PerRun)).await?;
@@ -127,9 +134,20 @@ impl ClusterNode {
         }
     }
 
+    /// Whether a run may start, now or after a short pause of the flock.
+    async fn wait_for_resume(&self) -> bool {
+        let may_start = self.runtime.poll_on_idle(|locked| {
+            if locked.is_paused() { locked.check_open().is_err().then_some(false) } else { Some(true) }
+        });
+        tokio::time::timeout(MAX_WAIT_FOR_RESUME, may_start).await.unwrap_or(false)
+    }
+
     async fn execute(&self, job: &RunJob, run: Arc<Run>, retry_state: RetryState) -> Result<ExecutionOutcome> {
         let _guard = LocalRunGuard::register(self, &run);
-        let permit = self.run_permits.acquire().await.map_err(|_| Error::ShutDown)?;
+        let Ok(permit) = self.run_permits.acquire().await else { return Ok(ExecutionOutcome::HandedBack) };
+        if !self.wait_for_resume().await {
+            return Ok(ExecutionOutcome::HandedBack);
+        }
         let mut ctx = Ctx { attempt: retry_state.failures + 1, ..Ctx::new(self.runtime.services.clone(), run.clone()) };
         if retry_state.failures == 0 {
             self.runtime.locked(|locked| {
@@ -149,7 +167,7 @@ impl ClusterNode {
                 let retry_state = RetryState { failures: ctx.attempt, usage, started_at: Some(started_at) };
                 return Ok(ExecutionOutcome::Retry(retry_state, delay));
             }
-            RunOutcome::Aborted if self.run_permits.is_closed() => return Err(Error::ShutDown),
+            RunOutcome::Aborted if self.run_permits.is_closed() => return Ok(ExecutionOutcome::HandedBack),
             RunOutcome::Aborted => {
                 let result = self.with_store_retries(|| self.result_of_aborted_run(&job.lineage)).await?;
                 return Ok(ExecutionOutcome::Ended(result));

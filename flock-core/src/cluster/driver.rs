@@ -28,6 +28,14 @@ impl NodeState {
             locked.queue_hook(|| HookEvent::Published(artifact.clone()));
         }
     }
+
+    /// Drops the attempts in this process, and lets no other begin.
+    fn abort_attempts(&self) {
+        self.run_permits.close();
+        for run in self.local_runs.lock().values().flatten() {
+            run.abort();
+        }
+    }
 }
 
 impl ClusterNode {
@@ -180,16 +188,19 @@ impl Driver for ClusterDriver {
         })
     }
 
+    /// Each activity then hands its run back to its workflow.
+    fn interrupt_runs<'a>(&'a self, _: &'a Arc<Runtime>) -> BoxFuture<'a, ()> {
+        self.0.abort_attempts();
+        self.0.transport.stop()
+    }
+
     fn abort_work(&self, _: &mut Locked<'_>) {
         self.0.new_watchers.lock().clear();
     }
 
     fn disconnect(&self) {
         drop(self.0.transport.stop());
-        self.0.run_permits.close();
-        for run in self.0.local_runs.lock().values().flatten() {
-            run.abort();
-        }
+        self.0.abort_attempts();
         for task in self.0.background_tasks.lock().drain(..) {
             task.abort();
         }

@@ -146,6 +146,7 @@ impl Serialize for Report {
             waiting: self.waiting(),
             expired: self.expired(),
             withheld: self.withheld(),
+            unfinished_runs: self.unfinished_runs(),
             usage: self.usage(),
             model_runs: self.model_runs(),
             halted: self.halted(),

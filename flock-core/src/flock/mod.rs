@@ -1,4 +1,4 @@
-//! [`Flock`], the handle that users hold. This file has its lifecycle, and each module adds a group of methods.
+//! [`Flock`], the handle that users hold. This file has the calls that wait, and each module adds a group of methods.
 //!
 //! | Module | Job |
 //! |---|---|
@@ -8,6 +8,7 @@
 //! | `invoke` | Runs one agent directly |
 //! | `reading`, `lineage`, `until` | Query the blackboard, and wait for a condition on it |
 //! | `status`, `explain` | Say where a cascade stands, and why an agent did or did not fire |
+//! | `stopping` | Pauses the flock, and shuts it down |
 //! | `maintenance` | Retries a failed run, and prunes old cascades |
 //! | `component`, `console`, `traced_run` | Observe the flock |
 //!
@@ -26,6 +27,7 @@ mod maintenance;
 pub(crate) mod publish;
 mod reading;
 mod status;
+mod stopping;
 pub(crate) mod tenant_ids;
 mod traced_run;
 mod until;
@@ -43,6 +45,7 @@ pub use self::invoke::Invoke;
 pub use self::publish::{Publish, PublishMany};
 pub(crate) use self::publish::{PublishOptions, publish_value};
 pub use self::status::{CascadeState, CascadeStatus};
+use self::stopping::CloseOnDrop;
 pub use self::until::Until;
 use crate::runtime::{Caller, Runtime};
 use crate::{CorrelationId, Events, Graph, Report, Result, RunsFailed, Untyped, Usage, Workflow};
@@ -57,19 +60,6 @@ pub struct Flock<W = Untyped> {
     /// `None` in a [non-owning](Flock::non_owning) handle.
     owner: Option<Arc<CloseOnDrop>>,
     workflow: PhantomData<fn() -> W>,
-}
-
-/// Closes the runtime when the last owning handle is dropped. The runtime's own `Drop` cannot, since tasks hold it too.
-struct CloseOnDrop(Arc<Runtime>);
-
-impl Drop for CloseOnDrop {
-    fn drop(&mut self) {
-        self.0.close();
-        // The process may be about to end, so write out the remaining spans now.
-        if let Some(tracer) = &self.0.services.resources.tracer {
-            tracer.recorder.flush(true);
-        }
-    }
 }
 
 impl Flock {
@@ -96,18 +86,20 @@ impl<W> Flock<W> {
     ///
     /// It fails if a run has failed that no report has shown yet. A failure does not stop the other runs.
     pub async fn run_until_idle(&self) -> Result<Report, RunsFailed> {
-        self.wait_until_idle(false).await
+        self.wait_until_idle(false).await.into_result()
     }
 
     /// Like [`run_until_idle`](Self::run_until_idle), but partial batches run too.
     pub async fn drain(&self) -> Result<Report, RunsFailed> {
-        self.wait_until_idle(true).await
+        self.wait_until_idle(true).await.into_result()
     }
 
-    async fn wait_until_idle(&self, flush_batches: bool) -> Result<Report, RunsFailed> {
+    async fn wait_until_idle(&self, flush_batches: bool) -> Report {
+        let flush_batches = flush_batches && !self.runtime().locked(|locked| locked.is_paused());
         let report = self.runtime().driver().wait_until_idle(self.runtime(), self.caller(), flush_batches).await;
+        let report = self.runtime().with_leftovers(report);
         self.flush_spans(false).await;
-        report.into_result()
+        report
     }
 
     /// Only the last flush waits for the network.
@@ -136,22 +128,6 @@ impl<W> Flock<W> {
             self.status(cascade).await?;
         }
         Ok(())
-    }
-
-    /// Refuses further publishes, [drains](Self::drain), and ends every task, component and MCP server. The
-    /// blackboard can still be read. On Temporal it waits only for the runs of this process, and leaves the rest to
-    /// other workers.
-    ///
-    /// To bound the wait, put it in `tokio::time::timeout` and drop the flock.
-    pub async fn shutdown(&self) -> Result<Report, RunsFailed> {
-        self.runtime().begin_shutdown().await;
-        let report = self.drain().await;
-        let was_open = self.runtime().close();
-        if was_open {
-            self.runtime().run_shutdown_hooks().await;
-        }
-        self.flush_spans(true).await;
-        report
     }
 
     /// The flock's events from now on. A receiver that falls more than 4,096 events behind gets

@@ -36,7 +36,7 @@ pub(crate) trait Driver: Send + Sync {
     /// Acts on a change that has been committed.
     fn apply(&self, locked: &mut Locked<'_>, change: Change);
 
-    /// Whether no run is queued or executing, as far as the driver knows without I/O.
+    /// Whether no run is executing or able to start, as far as the driver knows without I/O.
     fn is_idle(&self, locked: &Locked<'_>) -> bool;
 
     /// Waits until nothing runs or can run now. With `flush`, partial batches run too, until none is left.
@@ -72,6 +72,9 @@ pub(crate) trait Driver: Send + Sync {
 
     /// The first step of a shutdown: takes on no new work. What this process owes can then be drained.
     fn stop_taking_work<'a>(&'a self, runtime: &'a Arc<Runtime>) -> BoxFuture<'a, ()>;
+
+    /// The time for a shutdown is up: drops the executing runs, so that they start again later and no crash is counted.
+    fn interrupt_runs<'a>(&'a self, runtime: &'a Arc<Runtime>) -> BoxFuture<'a, ()>;
 
     /// The flock closes: drops what must not reach the writer any more, and wakes the callers of `wait`.
     fn abort_work(&self, locked: &mut Locked<'_>);

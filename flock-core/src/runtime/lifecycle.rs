@@ -1,6 +1,7 @@
-//! Waiting for a cascade, cancelling one, and ending the flock.
+//! Waiting for a cascade, cancelling one, and pausing or ending the flock.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use foldhash::{HashMap, HashSet};
 use tokio::sync::oneshot;
@@ -52,14 +53,70 @@ impl Runtime {
         self.locked(|locked| locked.state.phase = Phase::ReadOnly);
     }
 
+    pub(crate) fn pause(self: &Arc<Self>) {
+        self.locked(|locked| locked.state.is_paused = true);
+    }
+
+    pub(crate) fn resume(self: &Arc<Self>) {
+        self.locked(|locked| locked.state.is_paused &= locked.state.phase != Phase::Open);
+        self.idle_notify.notify_waiters();
+    }
+
     /// Refuses outside publishes from now on, and takes on no new work.
     pub(crate) async fn begin_shutdown(self: &Arc<Self>) {
         self.locked(|locked| {
             if locked.state.phase == Phase::Open {
                 locked.state.phase = Phase::Closing;
+                // Only a durable store can leave the queued runs to the next flock.
+                locked.state.is_paused &= self.store().durable().is_some();
             }
         });
+        self.idle_notify.notify_waiters();
         self.driver().stop_taking_work(self).await;
+    }
+
+    /// Ends a shutdown whose time is up: drops the executing runs, and reports on what is left. It waits for the store
+    /// for at most `patience`.
+    pub(crate) async fn interrupt(self: &Arc<Self>, patience: Duration) -> Report {
+        self.pause();
+        let interrupt_and_look = async {
+            self.driver().interrupt_runs(self).await;
+            self.driver().activity(self, None).await
+        };
+        let waiting = match tokio::time::timeout(patience, interrupt_and_look).await {
+            Ok(Ok((_, waiting))) => waiting,
+            Ok(Err(_)) | Err(_) => Vec::new(),
+        };
+        self.with_leftovers(Report { waiting, ..self.locked(|locked| locked.take_report()) })
+    }
+
+    /// Adds what a flock that counts as idle has not done.
+    pub(crate) fn with_leftovers(self: &Arc<Self>, mut report: Report) -> Report {
+        self.locked(|locked| {
+            if locked.is_paused() {
+                report.unfinished_runs = locked.state.local.unfinished_runs();
+            }
+        });
+        report
+    }
+
+    /// Logs the work that would be lost if the flock closed now.
+    pub(crate) fn warn_of_losses(self: &Arc<Self>) {
+        let is_in_memory = self.store().durable().is_none();
+        let (runs, has_waiting_inputs, hook_calls) = self.locked(|locked| {
+            let local = &locked.state.local;
+            let loses_board = is_in_memory && !locked.is_closed();
+            let runs = if loses_board { local.unfinished_runs() } else { 0 };
+            (runs, loses_board && local.has_waiting_inputs(), locked.state.hooks.backlog())
+        });
+        if runs > 0 || has_waiting_inputs || hook_calls > 0 {
+            tracing::warn!(
+                runs,
+                has_waiting_inputs,
+                hook_calls,
+                "a flock was dropped with unfinished work, which is lost; call `shutdown()` first"
+            );
+        }
     }
 
     /// Closes a flock that cannot go on. Its reports and errors then say `why`.

@@ -7,7 +7,7 @@
 //! | `driver` | The seam behind which a board turns commits into runs: `local` in this process, or `cluster` on Temporal |
 //! | `execution` | Executes one run, and makes the change that ends it |
 //! | `reports`, `hooks` | Tell the program what has happened |
-//! | `lifecycle` | Waiting, cancelling and shutting down |
+//! | `lifecycle` | Waiting, cancelling, pausing and shutting down |
 //!
 //! There is no central task. Whoever has a change, a publisher or a run that has ended, takes the one lock of `state`.
 //! No agent, predicate or hook runs under that lock, so an agent that never yields holds up only itself.
@@ -68,7 +68,7 @@ pub(crate) struct Runtime {
     /// Unset for the [`LocalDriver`].
     driver: OnceLock<Box<dyn Driver>>,
     state: Mutex<RuntimeState>,
-    /// Notified when the flock may have become idle, or an aborted run has ended.
+    /// Notified when the flock may have become idle, an aborted run has ended, or a pause is over.
     idle_notify: Notify,
     /// Notified when the queue has room again.
     room_notify: Notify,

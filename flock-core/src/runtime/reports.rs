@@ -85,7 +85,6 @@ impl Locked<'_> {
         let (withheld, omitted_withheld) = reports.withheld.take_unread();
         Report {
             failures,
-            waiting: Vec::new(),
             expired,
             withheld,
             omitted: omitted_failures + omitted_expiries + omitted_withheld,
@@ -93,6 +92,7 @@ impl Locked<'_> {
             usage: self.runtime.services.meters.flock.spent(),
             model_runs: reports.model_runs.drain(..).collect(),
             halted: self.state.halted.clone(),
+            ..Report::default()
         }
     }
 

@@ -21,6 +21,7 @@ pub(crate) struct Settings {
     /// Between the attempts of a run.
     pub(crate) backoff: Backoff,
     pub(crate) retention: Option<Retention>,
+    pub(crate) starts_paused: bool,
     /// No gate and no read reaches across cascades.
     pub(crate) is_isolated: bool,
     /// The tree of the `Definition` that the flock was built from, if it was.

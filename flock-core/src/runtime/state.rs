@@ -25,6 +25,8 @@ pub(crate) struct RuntimeState {
     pub(super) hooks: HookQueue,
     pub(super) reports: Reports,
     pub(super) phase: Phase,
+    /// No run may start.
+    pub(super) is_paused: bool,
     /// Why the flock has stopped by itself.
     pub(super) halted: Option<String>,
     /// Who waits on `idle_notify`. To notify is not free, so it is done only for them.
@@ -59,6 +61,7 @@ impl RuntimeState {
             hooks: HookQueue::default(),
             reports: Reports::new(settings.retention),
             phase: Phase::Open,
+            is_paused: settings.starts_paused,
             halted: None,
             idle_waiter: None,
             has_room_waiter: false,
@@ -144,6 +147,10 @@ impl Locked<'_> {
         self.state.phase == Phase::ReadOnly
     }
 
+    pub(crate) fn is_paused(&self) -> bool {
+        self.state.is_paused
+    }
+
     pub(crate) fn is_closed(&self) -> bool {
         self.state.phase == Phase::Closed
     }
@@ -164,7 +171,7 @@ impl Locked<'_> {
         Ok(has_room)
     }
 
-    /// Whether no run is queued, executing or committing.
+    /// Whether no run is executing, committing or able to start.
     pub(super) fn runs_are_done(&self) -> bool {
         self.state.writer.in_flight() == 0 && self.runtime.driver().is_idle(self)
     }

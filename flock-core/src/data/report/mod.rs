@@ -29,6 +29,7 @@ pub struct Report {
     pub(crate) waiting: Vec<Waiting>,
     pub(crate) expired: Vec<Expired>,
     pub(crate) withheld: Vec<Withheld>,
+    pub(crate) unfinished_runs: usize,
     pub(crate) omitted: usize,
     pub(crate) forgotten: usize,
     pub(crate) usage: Usage,
@@ -58,6 +59,12 @@ impl Report {
         &self.withheld
     }
 
+    /// How many runs are left over, because the flock is [paused](crate::Flock::pause) or its
+    /// [time to shut down](crate::Flock::shutdown_within) was up. It is 0 after `wait`, and on Temporal.
+    pub fn unfinished_runs(&self) -> usize {
+        self.unfinished_runs
+    }
+
     /// All that the flock has used since it was built. After [`wait`](crate::Flock::wait), what that cascade has used.
     pub fn usage(&self) -> Usage {
         self.usage
@@ -69,7 +76,8 @@ impl Report {
         &self.model_runs
     }
 
-    /// Why the flock has stopped by itself, if it has: its store failed for too long, or another process took over.
+    /// Why the flock has stopped by itself, if it has: its store failed for too long, another process took over, or
+    /// its time to shut down was up and runs are lost.
     pub fn halted(&self) -> Option<&str> {
         self.halted.as_deref()
     }
@@ -107,6 +115,11 @@ impl fmt::Display for Report {
         lines.extend(item_lines(&self.waiting, "waiting"));
         lines.extend(item_lines(&self.expired, "expired"));
         lines.extend(item_lines(&self.withheld, "withheld"));
+        match self.unfinished_runs {
+            0 => {}
+            1 => lines.push("1 run is unfinished".to_owned()),
+            count => lines.push(format!("{count} runs are unfinished")),
+        }
         if self.omitted > 0 {
             lines.push(format!("retention dropped {} older failures, expiries and withheld artifacts", self.omitted));
         }

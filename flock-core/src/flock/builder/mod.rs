@@ -82,6 +82,7 @@ impl<W> FlockBuilder<W> {
             max_agent_iterations: 1_000,
             backoff: Backoff { first: Duration::from_millis(100), longest: Duration::from_secs(30) },
             retention: None,
+            starts_paused: false,
             is_isolated: false,
             definition: None,
         };
@@ -252,6 +253,13 @@ impl<W> FlockBuilder<W> {
     /// random; by default from 100 ms to 30 s.
     pub fn retry_backoff(mut self, first: Duration, longest: Duration) -> Self {
         self.settings.backoff = Backoff { first, longest };
+        self
+    }
+
+    /// Builds the flock [paused](Flock::pause), so that not even the unfinished work of its store starts before
+    /// [`resume`](Flock::resume).
+    pub fn paused(mut self) -> Self {
+        self.settings.starts_paused = true;
         self
     }
 

@@ -69,6 +69,15 @@ impl LocalState {
         self.scheduler.queued()
     }
 
+    /// How many runs are queued, executing or committing.
+    pub(super) fn unfinished_runs(&self) -> usize {
+        self.scheduler.len() + self.claiming.len()
+    }
+
+    pub(super) fn has_waiting_inputs(&self) -> bool {
+        self.board.stalls(None).next().is_some()
+    }
+
     fn run(&self, key: RunKey) -> Option<&Arc<Run>> {
         self.scheduler.get(key).or_else(|| self.claiming.get(&key))
     }
@@ -105,8 +114,8 @@ pub(crate) async fn start(runtime: &Arc<Runtime>) -> Result<()> {
 /// Runs at the end of every locked step. True if the caller must [`spawn_standby_worker`] after unlocking.
 pub(super) fn end_step(locked: &mut Locked<'_>) -> bool {
     locked.arm_deadline_timer();
-    let LocalState { workers, scheduler, .. } = &mut locked.state.local;
-    workers.take_standby_request(scheduler)
+    let can_start_run = !locked.is_paused() && locked.state.local.scheduler.startable() > 0;
+    locked.state.local.workers.take_standby_request(can_start_run)
 }
 
 impl Driver for LocalDriver {
@@ -139,7 +148,8 @@ impl Driver for LocalDriver {
     }
 
     fn is_idle(&self, locked: &Locked<'_>) -> bool {
-        locked.state.local.scheduler.is_idle()
+        let scheduler = &locked.state.local.scheduler;
+        scheduler.executing() == 0 && (scheduler.queued() == 0 || locked.is_paused())
     }
 
     fn wait_until_idle<'a>(&'a self, runtime: &'a Arc<Runtime>, caller: Caller, flush: bool) -> BoxFuture<'a, Report> {
@@ -192,6 +202,21 @@ impl Driver for LocalDriver {
 
     fn stop_taking_work<'a>(&'a self, runtime: &'a Arc<Runtime>) -> BoxFuture<'a, ()> {
         Box::pin(async { runtime.locked(|locked| locked.state.local.timers.stop_schedules()) })
+    }
+
+    fn interrupt_runs<'a>(&'a self, runtime: &'a Arc<Runtime>) -> BoxFuture<'a, ()> {
+        Box::pin(async {
+            let commit = runtime.locked(|locked| {
+                for (run, is_started) in locked.state.local.scheduler.runs() {
+                    if is_started && !run.has_ended() {
+                        run.abort();
+                    }
+                }
+                locked.submit(Change::without_artifacts(ChangeKind::Bookkeeping, Vec::new()))
+            });
+            // The writer keeps the order, so the runs that did end in time are committed by then.
+            _ = commit.wait(runtime).await;
+        })
     }
 
     fn abort_work(&self, locked: &mut Locked<'_>) {

@@ -88,8 +88,12 @@ impl Scheduler {
         (self.max_concurrency - self.executing).min(self.ready.len() + self.follow_ups.len())
     }
 
-    pub(super) fn is_idle(&self) -> bool {
-        self.executing + self.queued == 0
+    pub(super) fn executing(&self) -> usize {
+        self.executing
+    }
+
+    pub(super) fn len(&self) -> usize {
+        self.runs.len()
     }
 
     pub(super) fn get(&self, key: RunKey) -> Option<&Arc<Run>> {

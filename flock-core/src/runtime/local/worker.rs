@@ -12,7 +12,6 @@ use std::time::Duration;
 use parking_lot::Mutex;
 
 use super::pending::release_run;
-use super::scheduler::Scheduler;
 use crate::agent::run::Run;
 use crate::runtime::execution::{PauseBy, RunOutcome};
 use crate::runtime::{Locked, Runtime};
@@ -45,8 +44,8 @@ struct LocalQueue {
 
 impl Workers {
     /// True if there is work and no standby worker. The caller must then spawn one.
-    pub(super) fn take_standby_request(&mut self, scheduler: &Scheduler) -> bool {
-        let has_work = scheduler.startable() > 0 || !self.local_queues.is_empty() || !self.stolen.is_empty();
+    pub(super) fn take_standby_request(&mut self, can_start_run: bool) -> bool {
+        let has_work = can_start_run || !self.local_queues.is_empty() || !self.stolen.is_empty();
         has_work && !std::mem::replace(&mut self.has_standby, true)
     }
 }
@@ -126,6 +125,9 @@ impl Locked<'_> {
     fn take_run(&mut self) -> Option<Arc<Run>> {
         if let Some(run) = self.state.local.workers.stolen.pop_front() {
             return Some(run);
+        }
+        if self.is_paused() {
+            return None;
         }
         let run = self.state.local.scheduler.start_next()?;
         self.state.events.emit(|| Event::run_started(&run));
