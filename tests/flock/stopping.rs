@@ -148,3 +148,44 @@ async fn dropping_a_flock_warns_only_if_work_is_lost() {
     assert_eq!(warnings(slow_ones(), idle).await, "");
     assert_eq!(warnings(slow_ones().store(MemoryBackend::new()), async |_| {}).await, "");
 }
+
+struct Bomb;
+
+impl Drop for Bomb {
+    fn drop(&mut self) {
+        panic!("dropped unfinished");
+    }
+}
+
+async fn hang_with_bomb() -> B {
+    let _bomb = Bomb;
+    std::future::pending().await
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_panic_in_a_drop_at_a_timeout_is_that_timeout_and_no_more() {
+    // Two panics in one drop would abort the process.
+    #[agent(consumes(A), publishes(B), timeout = "1s", retries = 1, best_of(2, score = |b: &B| b.v as f64))]
+    async fn fragile(_input: &A) -> B {
+        hang_with_bomb().await
+    }
+    let flock = Flock::builder().agent(fragile).build().await.unwrap();
+    flock.publish(a(0)).await.unwrap();
+    let error = flock.run_until_idle().await.unwrap_err();
+    assert_eq!(error.to_string(), "fragile failed after 2 attempts: it timed out after 1s");
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_panic_in_a_drop_at_a_cancellation_frees_the_slot() {
+    #[agent(consumes(C), publishes(B))]
+    async fn fragile(_input: &C) -> B {
+        hang_with_bomb().await
+    }
+    let flock = one_at_a_time(&Started::default()).agent(fragile).build().await.unwrap();
+    flock.publish(C { k: 0, v: 0 }).correlation_id("doomed").await.unwrap();
+    flock.publish(a(5)).await.unwrap();
+    sleep_ms(1).await;
+    flock.cancel("doomed").await.unwrap();
+    flock.run_until_idle().await.unwrap();
+    assert_eq!(done(&flock).await, [5]);
+}

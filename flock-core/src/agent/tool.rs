@@ -1,7 +1,6 @@
 //! Functions that a model may call.
 
 use std::fmt;
-use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 
 use futures_util::FutureExt;
@@ -14,6 +13,7 @@ use crate::agent::AgentFuture;
 use crate::agent::behavior::StateNeed;
 use crate::agent::trace::OpenSpan;
 use crate::base::causes::{panic_message, with_causes};
+use crate::base::unwind::catch_panics;
 use crate::data::types::validate::validate;
 use crate::{BoxError, Ctx, FlockType};
 
@@ -71,7 +71,7 @@ impl Tool {
     /// Calls the tool on behalf of a run. A panic becomes an error.
     pub async fn call(&self, ctx: &Ctx, arguments: Value) -> Result<Value, BoxError> {
         let span = OpenSpan::tool(ctx, self.name(), &arguments);
-        let call = AssertUnwindSafe(async { (self.call)(ctx.clone(), arguments).await }).catch_unwind();
+        let call = catch_panics(async { (self.call)(ctx.clone(), arguments).await });
         let outcome = call.instrument(tracing::info_span!("tool", tool = self.name())).await;
         let outcome =
             outcome.unwrap_or_else(|panic| Err(format!("the tool panicked: {}", panic_message(&*panic)).into()));

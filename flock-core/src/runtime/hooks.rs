@@ -1,16 +1,15 @@
 //! Calls the hooks of components: in order, outside the lock, and without losing anything.
 
 use std::collections::VecDeque;
-use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 
-use futures_util::FutureExt;
 use futures_util::future::{BoxFuture, join_all};
 use tokio::task::AbortHandle;
 
 use super::{Locked, Runtime};
 use crate::agent::run::Run;
 use crate::base::causes::panic_message;
+use crate::base::unwind::catch_panics;
 use crate::data::record::RunRecord;
 use crate::{AnyArtifact, Ctx};
 
@@ -148,7 +147,7 @@ impl Runtime {
 
 /// Awaits a user's hook, whose panic ends only that call.
 pub(crate) async fn log_panic(hook: impl Future<Output = ()>) {
-    if let Err(panic) = AssertUnwindSafe(hook).catch_unwind().await {
+    if let Err(panic) = catch_panics(hook).await {
         tracing::error!(panic = panic_message(&*panic), "a component panicked");
     }
 }

@@ -1,16 +1,15 @@
 //! Group commit: one task commits the queued changes to a durable store, many at a time, and applies them in order.
 
 use std::collections::VecDeque;
-use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 
-use futures_util::FutureExt;
 use tokio::sync::oneshot;
 use tokio::task::AbortHandle;
 use tokio::time::Instant;
 
 use super::{Backoff, Locked, Runtime};
 use crate::base::causes::{panic_message, with_causes};
+use crate::base::unwind::catch_panics;
 use crate::store::{Change, ChangeKind, Deposed, DurableStore, Receipt};
 use crate::{BoxError, Error, Result};
 
@@ -140,7 +139,7 @@ fn fail_caller(change: &Change, sender: &mut ReceiptSender, message: &str) {
 }
 
 async fn catch_store_panic<T>(call: impl Future<Output = Result<T, BoxError>>) -> Result<T, BoxError> {
-    let outcome = AssertUnwindSafe(call).catch_unwind().await;
+    let outcome = catch_panics(call).await;
     outcome.unwrap_or_else(|panic| Err(format!("it panicked: {}", panic_message(&*panic)).into()))
 }
 

@@ -5,17 +5,16 @@
 
 use std::collections::VecDeque;
 use std::num::NonZeroUsize;
-use std::panic::AssertUnwindSafe;
 use std::sync::{Arc, OnceLock, Weak};
 use std::time::Duration;
 
-use futures_util::FutureExt;
 use lru::LruCache;
 use parking_lot::{Mutex, MutexGuard};
 use uuid::Uuid;
 
 use super::{DynEmbedder, Embedder};
 use crate::base::causes::{panic_message, with_causes};
+use crate::base::unwind::catch_panics;
 
 const MAX_BATCH_TEXTS: usize = 64;
 const CACHED_TEXTS: NonZeroUsize = NonZeroUsize::new(10_000).unwrap();
@@ -190,7 +189,7 @@ impl Embeddings {
     /// Calls the embedder once, and checks that it returned one valid vector for each text.
     async fn call(&self, batch: &[Vec<Arc<EmbedJob>>]) -> Result<Vec<Vector>, EmbedError> {
         let texts = batch.iter().map(|same_text| same_text[0].text.clone()).collect();
-        let vectors = match AssertUnwindSafe(async { self.embedder.embed(texts).await }).catch_unwind().await {
+        let vectors = match catch_panics(async { self.embedder.embed(texts).await }).await {
             Ok(Ok(vectors)) => vectors,
             Ok(Err(error)) => return Err(format!("the embedder failed: {}", with_causes(&*error)).into()),
             Err(panic) => return Err(format!("the embedder panicked: {}", panic_message(&*panic)).into()),

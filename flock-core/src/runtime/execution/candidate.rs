@@ -1,12 +1,11 @@
 //! Calls an agent's fn or engine once, between the hooks of its components.
 
-use std::panic::AssertUnwindSafe;
-
 use futures_util::FutureExt;
 
 use super::outputs::Outputs;
 use crate::agent::ctx::PendingWrites;
 use crate::base::causes::panic_message;
+use crate::base::unwind::catch_panics;
 use crate::data::report::Fault;
 use crate::{AnyArtifact, BoxError, Ctx, EngineRequest, FailureKind, Payloads};
 
@@ -80,7 +79,7 @@ fn refused(error: BoxError) -> Fault {
 pub(super) fn catching_panics<T>(
     work: impl Future<Output = Result<T, Fault>>,
 ) -> impl Future<Output = Result<T, Fault>> {
-    AssertUnwindSafe(work).catch_unwind().map(|outcome| {
+    catch_panics(work).map(|outcome| {
         outcome.unwrap_or_else(|panic| {
             Err(Fault::new(FailureKind::Panic, format!("it panicked: {}", panic_message(&*panic))))
         })
