@@ -17,6 +17,16 @@ pub(super) enum BoardTimer {
 }
 
 impl<T: ArtifactRef> Board<T> {
+    /// The latest time that the board has been told of.
+    pub(crate) fn now(&self) -> Time {
+        self.now
+    }
+
+    /// For a clock that was set back. Otherwise the board takes an earlier time for a late message, and keeps its own.
+    pub(crate) fn set_clock_back(&mut self, now: Time) {
+        self.now = self.now.min(now);
+    }
+
     pub(super) fn set_timer(&mut self, at: Time, timer: BoardTimer) -> TimerKey {
         let key = (at, self.next_seq());
         self.timers.insert(key, timer);

@@ -48,6 +48,7 @@ impl Locked<'_> {
             self.report_withheld(withheld);
         }
         for Arrival { artifact, .. } in &arrivals {
+            self.follow_clock_back(artifact.header().created_at);
             self.report_published(artifact);
             self.queue_hook(|| HookEvent::Published(artifact.clone()));
         }

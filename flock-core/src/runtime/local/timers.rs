@@ -6,7 +6,7 @@ use std::time::Duration;
 use foldhash::HashMap;
 use tokio::task::AbortHandle;
 
-use crate::base::clock::Time;
+use crate::base::clock::{SMALLEST_JUMP_MICROS, Time};
 use crate::board::Arrival;
 use crate::runtime::schedule::AgentSchedule;
 use crate::runtime::{Caller, Locked, Runtime};
@@ -44,6 +44,16 @@ impl Timers {
 }
 
 impl Locked<'_> {
+    /// Call it before an artifact made `at` that time arrives. A board that stayed ahead of a clock that was set back
+    /// would end embargoes early, and begin timeouts late.
+    #[inline]
+    pub(super) fn follow_clock_back(&mut self, at: Time) {
+        let board = &mut self.state.local.board;
+        if board.now().since(at) >= Duration::from_micros(SMALLEST_JUMP_MICROS) {
+            board.set_clock_back(self.runtime.clock.now());
+        }
+    }
+
     pub(super) fn fire_due_timers(&mut self) {
         if !self.is_closed() && self.state.local.board.next_deadline().is_some() {
             self.state.local.board.tick(self.runtime.clock.now());
@@ -58,15 +68,15 @@ impl Locked<'_> {
         if is_armed || self.is_closed() {
             return;
         }
-        let task = self.runtime.tokio.spawn(fire_after(self.runtime.clone(), due.since(self.runtime.clock.now())));
+        let task = self.runtime.tokio.spawn(fire_at(self.runtime.clone(), due));
         let timers = &mut self.state.local.timers;
         timers.stop_deadline_task();
         timers.deadline = Some((due, task.abort_handle()));
     }
 }
 
-async fn fire_after(runtime: Arc<Runtime>, delay: Duration) {
-    tokio::time::sleep(delay).await;
+async fn fire_at(runtime: Arc<Runtime>, due: Time) {
+    runtime.clock.sleep_until(due).await;
     runtime.locked(|locked| {
         // A task that was replaced may get here all the same, and must not leave its successor behind.
         locked.state.local.timers.stop_deadline_task();
@@ -98,10 +108,13 @@ async fn run_schedule(runtime: Arc<Runtime>, schedule: AgentSchedule, stored: Op
         }
     };
     while let Some(due) = schedule.next_due(&progress) {
-        tokio::time::sleep(due.since(runtime.clock.now())).await;
+        runtime.clock.sleep_until(due).await;
+        // Firings that are all due already must let other tasks run.
+        tokio::task::coop::consume_budget().await;
         let has_runs = |cascade| runtime.locked(|locked| locked.state.local.board.active_runs(cascade) > 0);
         let is_busy = progress.cascade.as_ref().is_some_and(has_runs);
-        let missed_before = runtime.clock.now().before(GRACE).max(runtime.clock.started_at());
+        let now = runtime.clock.now();
+        let missed_before = now.before(GRACE).max(runtime.clock.started_at().min(now));
         let (tick, next) = schedule.fire_or_skip(due, progress, missed_before, is_busy);
         commit_firing(&runtime, &schedule, tick, &next).await;
         progress = next;
