@@ -15,6 +15,7 @@ mod failures;
 mod foundry;
 mod gates;
 mod gathering;
+mod handles;
 mod inspecting;
 mod keys;
 mod lifecycle;

@@ -16,7 +16,7 @@ use crate::agent::ctx::PendingWrites;
 use crate::base::clock::Time;
 use crate::board::{AgentId, ForcedFailure, GateId, RunKey, Start};
 use crate::data::artifact::Origin;
-use crate::data::lineage::Lineage;
+use crate::data::lineage::{HandleLoop, Lineage};
 use crate::data::record::RunMetadata;
 use crate::data::span_context::SpanContext;
 use crate::{AnyArtifact, ArtifactId, BudgetExceeded, CorrelationId, Usage, Visibility};
@@ -52,6 +52,8 @@ pub(crate) struct RunExtras {
     pub(crate) meter: OnceLock<Arc<Meter>>,
     /// The ids of the run's span, if tracing is on.
     pub(crate) span_context: OnceLock<SpanContext>,
+    /// Once the run has published through a handle: what those publishes carry, and the round that they begin.
+    pub(crate) handle_loop: OnceLock<(Arc<HandleLoop>, u32)>,
     /// Caches [`Run::output_lineage`]. `None` if the outputs need no stand-in cascade.
     output_lineage: OnceLock<Option<Arc<Lineage>>>,
     totals: Mutex<RunTotals>,
@@ -106,6 +108,11 @@ impl Run {
 
     pub(crate) fn changed_inputs(&self) -> Option<&[AnyArtifact]> {
         Some(self.extras.get()?.inputs.get()?)
+    }
+
+    /// 0 if the run has not published through a handle.
+    pub(crate) fn handle_loop_rounds(&self) -> u32 {
+        self.extras.get().and_then(|extras| extras.handle_loop.get()).map_or(0, |(_, rounds)| *rounds)
     }
 
     pub(crate) fn span_context(&self) -> Option<SpanContext> {

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use smallvec::SmallVec;
 
 use super::{ArtifactRef, GateId, Plan};
-use crate::data::lineage::{Branches, Lineage};
+use crate::data::lineage::{Branches, HandleLoop, Lineage};
 use crate::spec::{AgentSpec, GateSpec, Pairing, SlotSpec};
 
 /// The inputs of a run, each with its slot, in the order of the slots.
@@ -87,13 +87,17 @@ impl Lineage {
     /// Merges all but the branches, which stay those of the first input. `paired` is in declared order, and not empty.
     fn merge(plan: &Plan, gate: GateId, paired: &[&Arc<Self>], collected: &[&Arc<Self>]) -> Arc<Self> {
         let first = paired[0];
-        let adds_nothing = |lineage: &&Arc<Self>| lineage.has_cascades_of(first) && !lineage.after_error;
+        let adds_nothing = |lineage: &&Arc<Self>| {
+            lineage.has_cascades_of(first) && !lineage.after_error && lineage.handle_loop.is_none()
+        };
         if paired.iter().all(|lineage| *lineage == first) && collected.iter().all(adds_nothing) {
             return first.clone();
         }
         let mut merged = Self::clone(first);
         merged.merge_cascades(plan, gate, paired, collected);
         merged.after_error = paired.iter().chain(collected).any(|lineage| lineage.after_error);
+        merged.handle_loop =
+            HandleLoop::furthest(paired.iter().chain(collected).filter_map(|lineage| lineage.handle_loop.as_ref()));
         Arc::new(merged)
     }
 }

@@ -12,7 +12,7 @@
 //! | `maintenance` | Retries a failed run, and prunes old cascades |
 //! | `component`, `console`, `traced_run` | Observe the flock |
 //!
-//! Two similar terms differ. A `Caller` says whether a handle is held by the program or by a component. A
+//! Two similar terms differ. A `Caller` says whether a handle is used by the program, a component or a run. A
 //! `ReaderIdentity` is the identity of somebody outside the process, which limits what they see; where it is `None`,
 //! everything is visible.
 
@@ -79,7 +79,11 @@ impl<W> Flock<W> {
     }
 
     pub(crate) fn caller(&self) -> Caller {
-        if self.owner.is_some() { Caller::Program } else { Caller::Component }
+        match self.owner {
+            _ if self.runtime.is_inside_run() => Caller::Run,
+            Some(_) => Caller::Program,
+            None => Caller::Component,
+        }
     }
 
     /// Waits until nothing runs or can run now. Batch timeouts and embargoes stay armed, and are not waited for.

@@ -46,10 +46,15 @@ pub(super) enum Phase {
 }
 
 /// Who holds a handle. A component must not wait for the hooks, of which its own is one.
+///
+/// Only the program waits for room, or is refused while the flock is closing. The others are what the queue and the
+/// shutdown wait for.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Caller {
     Program,
     Component,
+    /// An agent, inside its run.
+    Run,
 }
 
 impl RuntimeState {
@@ -155,15 +160,15 @@ impl Locked<'_> {
         self.state.phase == Phase::Closed
     }
 
-    /// Fails if the flock takes no changes from this caller. A component may go on while the flock is closing.
+    /// Fails if the flock takes no changes from this caller.
     pub(crate) fn check_open_for(&self, caller: Caller) -> Result<()> {
-        if caller == Caller::Component && !self.is_closed() { Ok(()) } else { self.check_open() }
+        if caller != Caller::Program && !self.is_closed() { Ok(()) } else { self.check_open() }
     }
 
     /// Whether a publish may go ahead. If not, [`with_room`](Runtime::with_room) is woken when it may.
     pub(crate) fn has_room(&mut self, caller: Caller) -> Result<bool> {
         self.check_open_for(caller)?;
-        if caller == Caller::Component {
+        if caller != Caller::Program {
             return Ok(true);
         }
         let has_room = self.state.backlog() < self.runtime.settings.max_pending;

@@ -1,9 +1,10 @@
 //! What an artifact records of its descent, so that gates need no look at history.
 //!
-//! A [`Lineage`] has three parts:
+//! A [`Lineage`] has these parts:
 //! - `members`: the cascades that the artifact belongs to, which decide when a cancellation stops work on it.
 //! - `branches`: the ancestors by which a gate tells the artifact from its rivals.
 //! - `cycle_entry`: its progress round a cycle of agents, for the breaker.
+//! - `handle_loop`: the same for a loop that leads through a `Flock` handle.
 //!
 //! The JSON of these types is part of the stored format, in stores and in Temporal's histories, so a renamed field
 //! needs `#[serde(rename)]`. *Format 1* is the first version of that format, and is still read. The rules that assign,
@@ -11,6 +12,7 @@
 
 mod branches;
 mod cycle_entry;
+mod handle_loop;
 mod members;
 
 use std::sync::Arc;
@@ -21,6 +23,7 @@ pub(crate) use self::branches::{
     Branch, BranchItems, Branches, EXTERNAL_PRODUCER, SEVERAL_PRODUCERS, UNTRACKED_PRODUCER,
 };
 pub(crate) use self::cycle_entry::CycleEntry;
+pub(crate) use self::handle_loop::HandleLoop;
 pub(crate) use self::members::{MemberCascade, Members, one_member_each};
 use crate::CorrelationId;
 
@@ -42,6 +45,8 @@ pub(crate) struct Lineage {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[serde(rename = "lap")]
     pub(crate) cycle_entry: Option<Arc<CycleEntry>>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) handle_loop: Option<Arc<HandleLoop>>,
     /// Whether the artifact is or descends from a `WorkflowError`. A run on it that fails publishes no further one.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub(crate) after_error: bool,
@@ -58,6 +63,7 @@ impl Lineage {
             members: None,
             branches: Branches::default(),
             cycle_entry: None,
+            handle_loop: None,
             after_error: false,
             principal: None,
         }
@@ -71,7 +77,7 @@ impl Lineage {
     /// The lineage that a reply starts from. `kind` and `fingerprint` are those of the artifact that it answers, which
     /// gets a branch here if it has none. A reply is in no cycle, since it comes from outside.
     pub(crate) fn of_reply(parent: &Self, kind: u64, fingerprint: u64) -> Self {
-        let mut lineage = Self { cycle_entry: None, after_error: false, ..parent.clone() };
+        let mut lineage = Self { cycle_entry: None, handle_loop: None, after_error: false, ..parent.clone() };
         if lineage.branches.own(fingerprint).is_none() {
             lineage.branches.push(Branch::new(kind, fingerprint, UNTRACKED_PRODUCER, 0));
         }

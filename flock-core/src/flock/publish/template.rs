@@ -9,7 +9,7 @@ use super::reply::ReplyContext;
 use crate::agent::trace::ParentSpan;
 use crate::base::clock::Time;
 use crate::data::artifact::{Header, Metadata};
-use crate::data::lineage::Lineage;
+use crate::data::lineage::{HandleLoop, Lineage};
 use crate::data::text_limit::check_text;
 use crate::data::types::{TypeInfo, name_clash_message};
 use crate::runtime::Runtime;
@@ -29,6 +29,8 @@ pub(super) struct ArtifactTemplate<'a> {
     pub(super) metadata: Option<Arc<Metadata>>,
     trace_parent: Option<Box<ParentSpan>>,
     principal: Option<Arc<String>>,
+    /// `None` unless a run publishes.
+    handle_loop: Option<Arc<HandleLoop>>,
     pub(super) reply: Option<Box<ReplyContext>>,
     /// Set by the first change, since only the first value of a call can begin a turn of its cascade.
     pub(super) has_begun_turn: AtomicBool,
@@ -95,6 +97,7 @@ impl<'a> ArtifactTemplate<'a> {
             metadata: metadata.into_shared(),
             trace_parent,
             principal,
+            handle_loop: runtime.count_publish_of_run()?,
             reply,
             has_begun_turn: AtomicBool::new(false),
             publisher: publisher.map(Box::new),
@@ -113,6 +116,7 @@ impl<'a> ArtifactTemplate<'a> {
         };
         let order = if self.cascade.is_some() { next_order(now) } else { FIRST_ORDER };
         self.runtime.plan.add_publish_branch(&mut lineage, info.name_hash, id.fingerprint(), order);
+        lineage.handle_loop.clone_from(&self.handle_loop);
         if self.principal.is_some() {
             lineage.principal.clone_from(&self.principal);
         }

@@ -109,7 +109,7 @@ async fn best_candidate(ctx: &Ctx, writes: &PendingWrites, best_of: &BestOf) -> 
 }
 
 impl ForcedFailure {
-    fn fault(&self) -> Fault {
+    pub(super) fn fault(&self) -> Fault {
         match self {
             Self::GateFault(message) => Fault::new(FailureKind::Predicate, message.to_string()),
             #[cfg(feature = "cluster")]

@@ -7,6 +7,7 @@
 //! |---|---|
 //! | `attempt` | Budget, retries, timeout and `best_of` |
 //! | `candidate` | Calls the agent's fn or engine, between the hooks of its components |
+//! | `current_run` | Lets a `Flock` handle tell that a run is using it |
 //! | `outputs` | Checks the values that the agent has made against its `publishes` |
 //! | `address` | Works out each output's topic and hand-off, and the id of an answer |
 //! | `artifacts` | Turns the outputs, or the failure, into artifacts |
@@ -15,6 +16,7 @@ mod address;
 mod artifacts;
 mod attempt;
 mod candidate;
+mod current_run;
 mod outputs;
 
 use std::sync::Arc;
@@ -24,6 +26,7 @@ use smallvec::SmallVec;
 use tracing::Instrument;
 
 use self::artifacts::error_artifact;
+use self::current_run::{breaker_failure, with_current_run};
 use self::outputs::{Outputs, SideOutputs};
 use super::Backoff;
 use super::matching::Matcher;
@@ -81,11 +84,14 @@ impl Executor<'_> {
         let run = ctx.run.clone();
         let log_span = ctx.span();
         let mut trace_span = OpenSpan::run(ctx);
-        let result = run.unless_aborted(self.execute(ctx).instrument(log_span)).await;
+        let result = run.unless_aborted(with_current_run(run.clone(), self.execute(ctx).instrument(log_span))).await;
         run.mark_ended();
         let started_at = std::mem::replace(now, ctx.services.clock.now());
         let result = match result {
             None => return RunOutcome::Aborted,
+            _ if let Some(failure) = breaker_failure(&run, ctx.services.plan.limits.max_agent_iterations) => {
+                Err(failure.fault())
+            }
             Some(Err(ExecutionFailed { fault, next_attempt_after: Some(pause) })) => {
                 if let Some(span) = &mut trace_span {
                     span.end_run(ctx.attempt, Err::<std::iter::Empty<_>, _>((fault.kind, &fault.message)));
