@@ -24,7 +24,7 @@ impl EngineReply {
 
     /// Adds one output from its JSON, and checks the field rules, so that an engine can ask its model again.
     pub fn with_json(mut self, output: &ExpectedOutput, json: &serde_json::Value) -> Result<Self, ValidationError> {
-        let conformed = output.shape.as_ref().map(|shape| shape.conform(output.info.name, json)).transpose()?;
+        let conformed = output.shape.as_ref().map(|shape| shape.conform(output.info.name, json.clone())).transpose()?;
         let payload = output.info.read_json(conformed.as_ref().unwrap_or(json))?;
         let mut value = Value { info: output.info, payload };
         value.conclude_decision(0.0)?;

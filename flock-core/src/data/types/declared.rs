@@ -1,35 +1,38 @@
 //! Types that a signature declares. Their values are JSON, which is checked once, when it is read.
 
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
 use serde_json::Value as Json;
 
-use super::value::typed;
-use super::{FlockType, Payload, TypeInfo, ValidationError};
+use super::validate::validate;
+use super::value::{Methods, parse};
+use super::{Payload, TypeInfo, ValidationError, typed};
+use crate::AnyArtifact;
 use crate::data::types::shape::Shape;
 
-/// The payload of every declared type.
-#[derive(Clone, Serialize, Deserialize, JsonSchema)]
-struct DeclaredValue(Json);
+/// The payload of every declared type. It is kept as text, since a tree can take fifty times as much.
+#[derive(Clone)]
+struct DeclaredValue(Box<str>);
 
-impl FlockType for DeclaredValue {
-    const NAME: &'static str = "JSON";
-    const INFO: &'static TypeInfo = &TypeInfo::new::<Self>(Self::NAME, "flock::Declared");
-}
+const METHODS: Methods = Methods {
+    validate: |_| Ok(()),
+    clone: |payload| Box::new(typed::<DeclaredValue>(payload).clone()),
+    to_text: |payload| Ok(typed::<DeclaredValue>(payload).0.to_string()),
+    from_text: |json| Ok(Box::new(DeclaredValue(json.into()))),
+    into_artifact: |payload, header| AnyArtifact::new(header, typed::<DeclaredValue>(&*payload).clone()),
+};
 
 impl TypeInfo {
     /// Describes a declared type. The description is leaked, so that it is `'static` like that of a Rust type.
     pub(crate) fn declared(name: &str, shape: Shape) -> &'static Self {
-        let info = Self::new::<DeclaredValue>(name.to_owned().leak(), "a signature");
+        let info = Self::with_methods::<DeclaredValue>(name.to_owned().leak(), "a signature", METHODS);
         Box::leak(Box::new(Self { shape: Some(Box::leak(Box::new(shape))), ..info }))
     }
 
     /// Deserializes a value. A declared type's rules are checked here, and a Rust type's are left to `validate`.
-    pub(super) fn read_text(&self, json: &str) -> Result<Box<Payload>, ValidationError> {
-        let payload = (self.methods.from_text)(json)?;
-        let Some(shape) = self.shape else { return Ok(payload) };
-        let DeclaredValue(json) = typed(&*payload);
-        Ok(Box::new(DeclaredValue(shape.conform(self.name, json)?)))
+    pub(crate) fn read_text(&self, json: &str) -> Result<Box<Payload>, ValidationError> {
+        let Some(shape) = self.shape else { return (self.methods.from_text)(json) };
+        let json = shape.conform(self.name, parse(self.name, json)?)?;
+        validate(self.name, &json)?;
+        (self.methods.from_text)(&json.to_string())
     }
 
     pub(crate) fn read_json(&self, json: &Json) -> Result<Box<Payload>, ValidationError> {

@@ -92,13 +92,19 @@ impl TypeInfo {
     where
         T: FlockType + Clone + Serialize + DeserializeOwned + JsonSchema,
     {
+        let info = Self::with_methods::<T>(name, path, value::Methods::of::<T>());
+        Self { schema: || schemars::schema_for!(T).to_value(), ..info }
+    }
+
+    /// Describes payloads of the Rust type `P`, with a schema that allows anything.
+    const fn with_methods<P: 'static>(name: &'static str, path: &'static str, methods: value::Methods) -> Self {
         Self {
             name,
             name_hash: hash_name(name),
             path,
-            type_id: TypeId::of::<T>(),
-            schema: || schemars::schema_for!(T).to_value(),
-            methods: value::Methods::of::<T>(),
+            type_id: TypeId::of::<P>(),
+            schema: || true.into(),
+            methods,
             version: 1,
             migration: None,
             question: None,

@@ -71,16 +71,16 @@ impl Shape {
 
     /// Checks `json`, and returns it with exactly the declared fields, as serde would for a struct: unknown fields are
     /// dropped, and a missing optional one is null.
-    pub(crate) fn conform(&self, name: &'static str, json: &Value) -> Result<Value, ValidationError> {
+    pub(crate) fn conform(&self, name: &'static str, json: Value) -> Result<Value, ValidationError> {
         self.conform_object(json).map_err(|violation| violation.into_error(name))
     }
 
-    fn conform_object(&self, json: &Value) -> Result<Value, Violation> {
-        let given = json.as_object().ok_or_else(|| wrong_type("an object", json))?;
-        let Self::Fixed { fields, .. } = self else { return Ok(json.clone()) };
+    fn conform_object(&self, json: Value) -> Result<Value, Violation> {
+        let Value::Object(mut given) = json else { return Err(wrong_type("an object", &json)) };
+        let Self::Fixed { fields, .. } = self else { return Ok(given.into()) };
         let mut object = Map::new();
         for (Field { name, kind, .. }, rules) in fields {
-            let value = match given.get(name) {
+            let value = match given.swap_remove(name) {
                 Some(value) => kind.conform_field(value, rules).map_err(|violation| violation.in_field(name))?,
                 None if matches!(kind, FieldKind::Optional(_)) => Value::Null,
                 None => return Err(Violation::new(format_args!("missing field `{name}`"))),
@@ -162,52 +162,52 @@ impl Type {
         schema
     }
 
-    fn conform_field(&self, json: &Value, rules: &Rules) -> Result<Value, Violation> {
+    fn conform_field(&self, json: Value, rules: &Rules) -> Result<Value, Violation> {
         let value = self.conform(json, rules)?;
         rules.check_length(&value)?;
         Ok(value)
     }
 
-    /// Checks the type and all rules except the length, which applies to a whole field only.
-    fn conform(&self, json: &Value, rules: &Rules) -> Result<Value, Violation> {
-        match (self, json) {
-            (Self::Optional(_), Value::Null) | (Self::Bool, Value::Bool(_)) => Ok(json.clone()),
+    /// Checks the type and all rules except the length, which applies to a whole field only. A large value is not copied.
+    fn conform(&self, mut json: Value, rules: &Rules) -> Result<Value, Violation> {
+        match (self, &mut json) {
+            (Self::Optional(_), Value::Null) | (Self::Bool, Value::Bool(_)) => Ok(json),
             (Self::Optional(inner), _) => inner.conform(json, rules),
             (Self::Str, Value::String(text)) => {
                 match rules.pattern.as_ref().filter(|pattern| !pattern.is_match(text)) {
                     Some(pattern) => Err(Violation::new(format_args!("must match the pattern `{pattern}`"))),
-                    None => Ok(json.clone()),
+                    None => Ok(json),
                 }
             }
             (Self::Int, Value::Number(number)) if number.is_i64() => rules.check_range(number),
             (Self::Float, Value::Number(number)) => rules.check_range(number),
-            (Self::Literal(choices), Value::String(text)) if choices.contains(text) => Ok(json.clone()),
+            (Self::Literal(choices), Value::String(text)) if choices.contains(text) => Ok(json),
             (Self::Literal(choices), _) => Err(Violation::new(format_args!("must be one of {choices:?}"))),
             (Self::List(kind), Value::Array(items)) => {
-                let conform_item =
-                    |(index, item)| kind.conform(item, rules).map_err(|violation| violation.in_item(index));
-                items.iter().enumerate().map(conform_item).collect()
+                for (index, item) in items.iter_mut().enumerate() {
+                    *item = kind.conform(item.take(), rules).map_err(|violation| violation.in_item(index))?;
+                }
+                Ok(json)
             }
             (Self::Dict(kind), Value::Object(entries)) => {
-                let conform_entry = |(key, value): (&String, _)| {
-                    let value = kind.conform(value, rules).map_err(|violation| violation.in_field(key))?;
-                    Ok((key.clone(), value))
-                };
-                entries.iter().map(conform_entry).collect()
+                for (key, value) in entries {
+                    *value = kind.conform(value.take(), rules).map_err(|violation| violation.in_field(key))?;
+                }
+                Ok(json)
             }
             (Self::Named(TypeInfo { shape: Some(shape), .. }), _) => shape.conform_object(json),
             (Self::Named(info), _) => {
                 let to_violation = |error: ValidationError| Violation::new(error.rule()).in_field(error.path());
-                let value = info.read_json(json).map_err(to_violation)?;
+                let value = info.read_json(&json).map_err(to_violation)?;
                 (info.methods.validate)(&*value).map_err(to_violation)?;
                 info.methods.write_json(&*value).map_err(Violation::new)
             }
-            (Self::Str, _) => Err(wrong_type("a string", json)),
-            (Self::Int, _) => Err(wrong_type("a whole number of 64 bits", json)),
-            (Self::Float, _) => Err(wrong_type("a number", json)),
-            (Self::Bool, _) => Err(wrong_type("true or false", json)),
-            (Self::List(_), _) => Err(wrong_type("a list", json)),
-            (Self::Dict(_), _) => Err(wrong_type("an object", json)),
+            (Self::Str, _) => Err(wrong_type("a string", &json)),
+            (Self::Int, _) => Err(wrong_type("a whole number of 64 bits", &json)),
+            (Self::Float, _) => Err(wrong_type("a number", &json)),
+            (Self::Bool, _) => Err(wrong_type("true or false", &json)),
+            (Self::List(_), _) => Err(wrong_type("a list", &json)),
+            (Self::Dict(_), _) => Err(wrong_type("an object", &json)),
         }
     }
 }

@@ -1,6 +1,5 @@
 //! Values as a store has them: versioned JSON, which is parsed and migrated once its Rust type is known.
 
-use std::any::TypeId;
 use std::cmp::Ordering;
 use std::collections::BTreeMap;
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -10,7 +9,6 @@ use parking_lot::Mutex;
 use super::value::{Methods, typed};
 use super::{FlockType, Payload, TypeInfo, ValidationError, name_clash_message};
 use crate::base::causes::panic_message;
-use crate::base::const_text::hash_name;
 use crate::data::artifact::Header;
 use crate::{AnyArtifact, Error, Result};
 
@@ -50,18 +48,7 @@ impl TypeInfo {
             return info;
         }
         let name: &'static str = name.to_owned().leak();
-        let info = Box::leak(Box::new(Self {
-            name,
-            name_hash: hash_name(name),
-            path: "",
-            type_id: TypeId::of::<Unparsed>(),
-            schema: || true.into(),
-            methods: UNPARSED_METHODS,
-            version: 1,
-            migration: None,
-            question: None,
-            shape: None,
-        }));
+        let info = Box::leak(Box::new(Self::with_methods::<Unparsed>(name, "", UNPARSED_METHODS)));
         known.insert(name, info);
         info
     }

@@ -33,13 +33,7 @@ impl Methods {
             validate: |payload| validate(T::NAME, typed::<T>(payload)),
             clone: |payload| Box::new(typed::<T>(payload).clone()),
             to_text: |payload| serde_json::to_string(typed::<T>(payload)),
-            from_text: |json| {
-                let mut deserializer = serde_json::Deserializer::from_str(json);
-                match serde_path_to_error::deserialize::<_, T>(&mut deserializer) {
-                    Ok(value) => Ok(Box::new(value)),
-                    Err(error) => Err(to_validation_error(T::NAME, &error)),
-                }
-            },
+            from_text: |json| Ok(Box::new(parse::<T>(T::NAME, json)?)),
             into_artifact: |payload, header| AnyArtifact::new(header, *payload.downcast::<T>().expect(TYPE_MISMATCH)),
         }
     }
@@ -49,6 +43,11 @@ impl Methods {
     pub(crate) fn write_json(&self, payload: &Payload) -> serde_json::Result<serde_json::Value> {
         serde_json::from_str(&(self.to_text)(payload)?)
     }
+}
+
+pub(super) fn parse<T: DeserializeOwned>(type_name: &'static str, json: &str) -> Result<T, ValidationError> {
+    let mut deserializer = serde_json::Deserializer::from_str(json);
+    serde_path_to_error::deserialize(&mut deserializer).map_err(|error| to_validation_error(type_name, &error))
 }
 
 /// Keeps the path to the field, and drops serde_json's "at line 1 column 2".
