@@ -2,21 +2,19 @@
 
 use std::ops::Deref;
 use std::sync::Arc;
-use std::time::Duration;
 
-use axum::body::{Body as RawBody, Bytes, HttpBody};
 use axum::extract::{FromRequest, FromRequestParts, Path, Request};
-use axum::http::StatusCode;
 use axum::http::request::Parts;
 use flock_core::unstable::Access;
-use http_body_util::{BodyExt, LengthLimitError, Limited};
 use serde::de::DeserializeOwned;
 
 use crate::Identity;
+use crate::intake::{Received, Room};
 use crate::refusal::Refusal;
 use crate::server::Shared;
 
-const BODY_TIMEOUT: Duration = Duration::from_secs(60);
+/// As deep as serde_json reads.
+const MAX_DEPTH: usize = 127;
 
 /// The flock, as far as the sender of a request may see it.
 pub(crate) struct Caller {
@@ -67,40 +65,34 @@ impl<T: DeserializeOwned> FromRequestParts<Arc<Shared>> for Params<T> {
     }
 }
 
-/// A JSON body. An empty one counts as `{}`.
-pub(crate) struct Body<T>(pub(crate) T);
+/// A JSON body, and the room that it takes. An empty one counts as `{}`.
+pub(crate) struct Body<T>(pub(crate) T, pub(crate) Room);
 
 impl<T: DeserializeOwned> FromRequest<Arc<Shared>> for Body<T> {
     type Rejection = Refusal;
 
-    async fn from_request(request: Request, shared: &Arc<Shared>) -> Result<Self, Refusal> {
-        let bytes = read_body(request.into_body(), shared.max_body_bytes).await?;
-        let text = if bytes.is_empty() { b"{}" } else { &bytes[..] };
+    async fn from_request(mut request: Request, shared: &Arc<Shared>) -> Result<Self, Refusal> {
+        // A request with an idempotency key has been received already.
+        let body = match request.extensions_mut().remove::<Received>() {
+            Some(body) => body,
+            None => shared.intake.receive(request.into_body()).await?,
+        };
+        let text = if body.bytes.is_empty() { b"{}" } else { &body.bytes[..] };
         // serde would also take the fields from an array, by position.
         if !text.trim_ascii_start().starts_with(b"{") {
             return Err(Refusal::malformed(["body"], "the body must be a JSON object"));
         }
+        if body.depth() > MAX_DEPTH {
+            return Err(Refusal::malformed(["body"], format!("JSON may nest {MAX_DEPTH} levels deep")));
+        }
+        let room = shared.intake.room_to_parse(&body).await?;
         let mut json = serde_json::Deserializer::from_slice(text);
         let value = serde_path_to_error::deserialize(&mut json).map_err(|error| malformed("body", &error))?;
-        json.end().map(|()| Self(value)).map_err(|error| Refusal::malformed(["body"], error))
-    }
-}
-
-pub(crate) async fn read_body(body: RawBody, limit: usize) -> Result<Bytes, Refusal> {
-    let too_large = || Refusal::new(StatusCode::PAYLOAD_TOO_LARGE, format!("a body may have {limit} bytes"));
-    if body.size_hint().lower() > limit as u64 {
-        return Err(too_large());
-    }
-    match tokio::time::timeout(BODY_TIMEOUT, Limited::new(body, limit).collect()).await {
-        Ok(Ok(collected)) => Ok(collected.to_bytes()),
-        Ok(Err(error)) if error.is::<LengthLimitError>() => Err(too_large()),
-        Ok(Err(error)) => Err(Refusal::bad_request(format!("cannot read the body: {error}"))),
-        Err(_) => Err(Refusal::new(StatusCode::REQUEST_TIMEOUT, format!("the body took longer than {BODY_TIMEOUT:?}"))),
+        json.end().map(|()| Self(value, room)).map_err(|error| Refusal::malformed(["body"], error))
     }
 }
 
 fn malformed<E: ToString>(part: &str, error: &serde_path_to_error::Error<E>) -> Refusal {
     let path = error.path().iter().map(ToString::to_string).filter(|segment| segment != "?");
-    let message = error.inner().to_string().replace("recursion limit exceeded", "JSON may nest 127 levels deep");
-    Refusal::malformed([part.to_owned()].into_iter().chain(path), message)
+    Refusal::malformed([part.to_owned()].into_iter().chain(path), error.inner().to_string())
 }

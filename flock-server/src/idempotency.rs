@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use axum::body::Bytes;
+use axum::body::{Body, Bytes, to_bytes};
 use axum::extract::{Request, State};
 use axum::http::{Method, StatusCode, header};
 use axum::middleware::Next;
@@ -16,7 +16,6 @@ use tokio::sync::OnceCell;
 use tokio::time::Instant;
 
 use crate::Identity;
-use crate::extract::read_body;
 use crate::python::constants::IDEMPOTENCY_HEADER;
 use crate::refusal::Refusal;
 use crate::server::Shared;
@@ -105,18 +104,20 @@ pub(crate) async fn replay(
     let key: Hash = Sha256::new_with_prefix(serde_json::json!(caller).to_string()).chain_update(key).finalize().into();
 
     let (mut parts, body) = request.into_parts();
-    let body = read_body(body, shared.max_body_bytes).await.map_err(Refusal::into_response)?;
-    let digest = Sha256::new_with_prefix(format!("{}\n", parts.uri)).chain_update(&body).finalize().into();
+    let body = shared.intake.receive(body).await.map_err(|unread| Refusal::from(unread).into_response())?;
+    let digest = Sha256::new_with_prefix(format!("{}\n", parts.uri)).chain_update(&body.bytes).finalize().into();
     let reply = shared.replies.kept().claim(key, digest).ok_or_else(|| reused().into_response())?;
     let id = uuid::Builder::from_custom_bytes(std::array::from_fn(|index| key[index])).into_uuid();
     parts.extensions.insert(KeyedId(id.to_string().into()));
+    parts.extensions.insert(body);
 
     let first = || async {
-        let response = next.run(Request::from_parts(parts, body.into())).await;
+        let response = next.run(Request::from_parts(parts, Body::empty())).await;
         if response.status() != StatusCode::OK {
             return Err(response);
         }
-        let bytes = read_body(response.into_body(), usize::MAX).await.map_err(Refusal::into_response)?;
+        let bytes = to_bytes(response.into_body(), usize::MAX).await;
+        let bytes = bytes.map_err(|_| StatusCode::INTERNAL_SERVER_ERROR.into_response())?;
         shared.replies.kept().weigh(&key, bytes.len());
         Ok(bytes)
     };

@@ -1,7 +1,8 @@
 //! Serves a flock: a REST API, a WebSocket of its events, and a dashboard.
 //!
 //! A request goes `listen` -> `guard` -> `idempotency` -> `routes`, which read and write the JSON in `wire` and reach the
-//! flock only through their caller's access. The forms that are kept for clients of Python Flock are in `python`.
+//! flock only through their caller's access. `intake` bounds the memory of bodies, and `outgoing` that of replies. The
+//! forms that are kept for clients of Python Flock are in `python`.
 
 mod assets;
 mod extract;
@@ -10,8 +11,10 @@ pub mod foundry;
 mod guard;
 mod idempotency;
 mod identity;
+mod intake;
 mod listen;
 mod openapi;
+mod outgoing;
 mod python;
 mod refusal;
 mod routes;

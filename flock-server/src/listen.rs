@@ -14,10 +14,15 @@ use hyper_util::service::TowerToHyperService;
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::watch;
 use tokio::task::JoinSet;
+use tokio_io_timeout::TimeoutWriter;
 use tower::Layer;
+
+use crate::outgoing::SEND_TIMEOUT;
 
 /// Also how long an idle connection stays open.
 const HEADER_TIMEOUT: Duration = Duration::from_secs(30);
+/// Of one connection in each direction, and so also the limit on a request's headers.
+const BUFFER_BYTES: usize = 128 << 10;
 const TOO_MANY: &[u8] = b"HTTP/1.1 503 Service Unavailable\r\nretry-after: 1\r\nconnection: close\r\n\
     content-type: application/json\r\ncontent-length: 33\r\n\r\n{\"detail\":\"too many connections\"}";
 
@@ -44,10 +49,12 @@ impl Listening {
                 continue;
             }
             _ = stream.set_nodelay(true);
+            let mut stream = TimeoutWriter::new(stream);
+            stream.set_timeout(Some(SEND_TIMEOUT));
             let service = TowerToHyperService::new(Extension(ConnectInfo(peer)).layer(router.clone()));
             let mut protocol = http1::Builder::new();
-            protocol.timer(TokioTimer::new()).header_read_timeout(HEADER_TIMEOUT);
-            let connection = protocol.serve_connection(TokioIo::new(stream), service).with_upgrades();
+            protocol.timer(TokioTimer::new()).header_read_timeout(HEADER_TIMEOUT).max_buf_size(BUFFER_BYTES);
+            let connection = protocol.serve_connection(TokioIo::new(Box::pin(stream)), service).with_upgrades();
             let mut is_stopping = is_stopping.clone();
             connections.spawn(async move {
                 let mut connection = pin!(connection);

@@ -7,6 +7,7 @@ use flock_core::Error;
 use schemars::JsonSchema;
 use serde::Serialize;
 
+use crate::intake::Unread;
 use crate::python::errors::{ARTIFACT_NOT_FOUND, Detail, agent_failed};
 
 /// Why a request was refused.
@@ -71,6 +72,12 @@ impl From<Error> for Refusal {
             }
         };
         Self::new(status, error.to_string())
+    }
+}
+
+impl From<Unread> for Refusal {
+    fn from(unread: Unread) -> Self {
+        Self::new(unread.status(), unread.to_string())
     }
 }
 

@@ -20,7 +20,9 @@ use tower_http::catch_panic::CatchPanicLayer;
 
 use crate::guard::{self, Guard};
 use crate::idempotency::Replies;
+use crate::intake::{DEFAULT_MAX_BYTES, Intake};
 use crate::listen::{self, Listening};
+use crate::outgoing::Outgoing;
 use crate::tally::Tally;
 use crate::{Identity, assets, routes};
 
@@ -53,9 +55,12 @@ pub(crate) struct Shared {
     pub(crate) guard: Guard,
     pub(crate) tally: Arc<Tally>,
     pub(crate) replies: Replies,
-    pub(crate) max_body_bytes: usize,
+    pub(crate) intake: Intake,
+    pub(crate) outgoing: Arc<Outgoing>,
     /// A WebSocket outlives the connection that it began as.
     pub(crate) sockets: Arc<Semaphore>,
+    /// Lets few WebSockets read the store at once, since each gets its own copies of the artifacts.
+    pub(crate) catching_up: Semaphore,
 }
 
 impl Server {
@@ -69,7 +74,7 @@ impl Server {
             listener: None,
             guard: Guard::default(),
             has_dashboard: true,
-            max_body_bytes: 16 << 20,
+            max_body_bytes: DEFAULT_MAX_BYTES,
             max_connections: 1000,
             drain_timeout: Duration::from_secs(30),
             routes: None,
@@ -130,6 +135,8 @@ impl Server {
     }
 
     /// Sets the size of the largest request body. The default is 16 MiB.
+    ///
+    /// Above that, the limit on a body's JSON values and the memory for all bodies in flight grow in proportion.
     pub fn max_body_bytes(self, max_body_bytes: usize) -> Self {
         Self { max_body_bytes, ..self }
     }
@@ -170,8 +177,10 @@ impl Server {
             guard: self.guard,
             tally: self.tally,
             replies: Replies::default(),
-            max_body_bytes: self.max_body_bytes,
+            intake: Intake::new(self.max_body_bytes),
+            outgoing: Arc::default(),
             sockets: Arc::new(Semaphore::new(self.max_connections)),
+            catching_up: Semaphore::new(2),
         });
         let identify = || from_fn_with_state(shared.clone(), guard::identify);
         let open = if self.has_dashboard { routes::open().merge(assets::routes()) } else { routes::open() };

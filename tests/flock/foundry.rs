@@ -147,6 +147,15 @@ async fn a_response_is_its_users_and_is_never_overwritten() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_body_may_have_much_text_but_not_many_values() {
+    let alice = User::local().await;
+    let (status, refusal) = alice.send("POST", "/responses", json!({ "input": "hi", "pad": vec![0; 250_000] })).await;
+    assert!(status == 413 && refusal["error"]["message"].as_str().unwrap().contains("250000 JSON values"), "{refusal}");
+    let text = "a,".repeat(300_000);
+    assert!(said(&alice.create(json!({ "input": text })).await["output"])[0] == format!("{text} alice 0"));
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_background_stream_outlives_its_caller_and_is_resumed() {
     let (alice, response) = (User::local().await, json!({ "id": ID }));
     drop(

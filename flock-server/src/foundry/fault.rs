@@ -6,6 +6,8 @@ use axum::response::{IntoResponse, Response};
 use flock_core::BoxError;
 use serde_json::{Value, json};
 
+use crate::intake::Unread;
+
 pub(super) struct Fault {
     status: StatusCode,
     error: Value,
@@ -40,6 +42,14 @@ impl Fault {
     pub(super) fn with(mut self, field: &str, value: Value) -> Self {
         self.error[field] = value;
         self
+    }
+}
+
+impl From<Unread> for Fault {
+    fn from(unread: Unread) -> Self {
+        let kind = if unread.status().is_server_error() { "server_error" } else { "invalid_request_error" };
+        let fault = Self::new(kind, format!("The body was refused: {unread}."), None);
+        fault.with("type", kind.into()).with_status(unread.status())
     }
 }
 

@@ -15,6 +15,10 @@ use tokio::sync::watch;
 use super::Turn;
 use super::progress::Progress;
 use super::storage::Storage;
+use crate::intake::{DEFAULT_MAX_BYTES, Intake};
+
+/// A request is text, and a turn keeps all of its JSON.
+const MAX_BODY_VALUES: usize = 250_000;
 
 /// An application and its input mapper, without their types.
 pub(super) trait Served: Send + Sync {
@@ -85,6 +89,7 @@ pub(super) struct Host {
     pub(super) trust: Trust,
     pub(super) storage: Storage,
     pub(super) keep_alive: Option<Duration>,
+    pub(super) intake: Intake,
     live: Mutex<HashMap<Key, Arc<Progress>>>,
     conversations: Mutex<HashMap<Key, Weak<tokio::sync::Mutex<()>>>>,
     /// Each turn holds a receiver until its result is stored.
@@ -100,7 +105,8 @@ impl Host {
         keep_alive: Option<Duration>,
     ) -> Arc<Self> {
         let (live, conversations, turns) = Default::default();
-        Arc::new(Self { served, mappers, trust, storage, keep_alive, live, conversations, turns })
+        let intake = Intake::new(DEFAULT_MAX_BYTES).max_values(MAX_BODY_VALUES);
+        Arc::new(Self { served, mappers, trust, storage, keep_alive, intake, live, conversations, turns })
     }
 
     pub(super) fn caller(&self, headers: &HeaderMap) -> Result<Caller, &'static str> {

@@ -1,13 +1,14 @@
 //! A response while it is made, with the events that tell of each step.
 
-use std::convert::Infallible;
 use std::sync::Arc;
+use std::time::Duration;
 
-use axum::response::sse::Event;
+use axum::body::Bytes;
 use flock_core::Usage;
 use futures_util::Stream;
 use serde_json::{Value, json};
 use tokio::sync::{Notify, watch};
+use tokio::time::timeout;
 
 use super::request::now;
 
@@ -19,7 +20,8 @@ pub(super) struct Progress {
 
 struct State {
     response: Value,
-    events: Vec<Event>,
+    /// As they are sent, so that all readers share them. Each would have its own copy of axum's `Event`.
+    events: Vec<Bytes>,
 }
 
 /// How a response ends.
@@ -131,17 +133,22 @@ impl Progress {
             for (name, mut data) in events.into_iter().filter(|_| self.is_stream) {
                 let name = format!("response.{name}");
                 (data["type"], data["sequence_number"]) = (name.clone().into(), state.events.len().into());
-                state.events.push(Event::default().event(name).data(data.to_string()));
+                state.events.push(format!("event: {name}\ndata: {data}\n\n").into());
             }
         });
     }
 
-    /// From the event of this number on, and up to the last.
-    pub(super) fn events(&self, first: usize) -> impl Stream<Item = Result<Event, Infallible>> + use<> {
-        futures_util::stream::unfold((self.state.subscribe(), first), async |(mut state, next)| {
-            let known = state.wait_for(|state| state.events.len() > next || state.has_ended()).await;
-            let event = known.ok().and_then(|state| state.events.get(next).cloned())?;
-            Some((Ok(event), (state, next + 1)))
+    /// The server-sent events from this number on, and up to the last. A comment fills each silence of `keep_alive`.
+    pub(super) fn events(&self, first: usize, keep_alive: Option<Duration>) -> impl Stream<Item = Bytes> + use<> {
+        futures_util::stream::unfold((self.state.subscribe(), first), move |(mut state, next)| async move {
+            let event = async {
+                let known = state.wait_for(|state| state.events.len() > next || state.has_ended()).await;
+                known.ok().and_then(|state| state.events.get(next).cloned())
+            };
+            match timeout(keep_alive.unwrap_or(Duration::MAX), event).await {
+                Ok(event) => Some((event?, (state, next + 1))),
+                Err(_) => Some((Bytes::from_static(b":\n\n"), (state, next))),
+            }
         })
     }
 }

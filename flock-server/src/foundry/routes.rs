@@ -1,6 +1,7 @@
 //! The routes of the Responses protocol.
 
 use std::collections::hash_map::Entry;
+use std::convert::Infallible;
 use std::sync::Arc;
 
 use axum::body::Body;
@@ -8,9 +9,8 @@ use axum::extract::rejection::QueryRejection;
 use axum::extract::{FromRequestParts, Path, Query, Request, State};
 use axum::http::request::Parts;
 use axum::http::{HeaderMap, HeaderValue, StatusCode, header};
-use axum::middleware::{Next, from_fn_with_state};
-use axum::response::sse::KeepAlive;
-use axum::response::{IntoResponse, Response, Sse};
+use axum::middleware::{Next, from_fn_with_state, map_response_with_state};
+use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
 use axum::{Json, Router};
 use flock_core::unstable::trace::with_traceparent;
@@ -25,9 +25,8 @@ use super::ids;
 use super::progress::{Attendance, End, Progress};
 use super::request::Create;
 use super::turn::Task;
-use crate::extract::read_body;
+use crate::outgoing;
 
-const MAX_BODY_BYTES: usize = 16 << 20;
 const REQUEST_ID: &str = "x-request-id";
 
 type Reply = Result<Response, Fault>;
@@ -39,6 +38,7 @@ pub(super) fn router(host: Arc<Host>) -> Router {
         .route("/responses/{id}", get(read).delete(delete))
         .route("/responses/{id}/cancel", post(cancel))
         .route("/responses/{id}/input_items", get(input_items))
+        .layer(map_response_with_state(Arc::default(), outgoing::in_pieces))
         .layer(from_fn_with_state(host.clone(), frame))
         .with_state(host)
 }
@@ -80,10 +80,10 @@ async fn create(State(host): State<Arc<Host>>, headers: HeaderMap, body: Body) -
 }
 
 async fn begin(host: Arc<Host>, headers: &HeaderMap, body: Body) -> Reply {
-    let unread = format!("The body must arrive within a minute, and may have {MAX_BODY_BYTES} bytes.");
-    let body = read_body(body, MAX_BODY_BYTES).await;
-    let body = body.map_err(|refusal| Fault::new("invalid_request_error", unread, None).with_status(refusal.status))?;
-    let request = Create::read(&body, text(headers, "x-agent-response-id"))?;
+    let body = host.intake.receive(body).await?;
+    let room = host.intake.room_to_parse(&body).await?;
+    let request = Create::read(&body.bytes, text(headers, "x-agent-response-id"))?;
+    drop(body);
     let (response, is_background) = (request.response(), request.is_background());
     let [id, session] = ["id", "agent_session_id"].map(|field| response[field].as_str().unwrap_or_default().to_owned());
     let progress = Progress::new(response, request.is_stream());
@@ -95,7 +95,8 @@ async fn begin(host: Arc<Host>, headers: &HeaderMap, body: Body) -> Reply {
         Ok(caller) => {
             let ((begun, has_begun), parent) =
                 (oneshot::channel(), text(headers, "traceparent").unwrap_or_default().to_owned());
-            let task = Task { host: host.clone(), caller, request, id, progress: progress.clone(), begun: Some(begun) };
+            let task =
+                Task { host: host.clone(), caller, request, id, progress: progress.clone(), begun: Some(begun), room };
             tokio::spawn(async move { with_traceparent(&parent, task.run()).await });
             _ = has_begun.await;
         }
@@ -143,12 +144,13 @@ async fn admit(
 }
 
 fn stream(host: &Host, progress: &Progress, first: usize, attendance: Option<Attendance>) -> Response {
-    let events = Sse::new(progress.events(first).inspect(move |_| _ = attendance.as_ref()));
-    let events = match host.keep_alive {
-        Some(interval) => events.keep_alive(KeepAlive::new().interval(interval)).into_response(),
-        None => events.into_response(),
-    };
-    ([("x-accel-buffering", "no"), ("content-type", "text/event-stream; charset=utf-8")], events).into_response()
+    let events = progress.events(first, host.keep_alive).inspect(move |_| _ = attendance.as_ref());
+    let headers = [
+        ("x-accel-buffering", "no"),
+        ("content-type", "text/event-stream; charset=utf-8"),
+        ("cache-control", "no-cache"),
+    ];
+    (headers, Body::from_stream(events.map(Ok::<_, Infallible>))).into_response()
 }
 
 /// The response that a path names, if it is the caller's.

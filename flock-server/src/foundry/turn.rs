@@ -17,6 +17,7 @@ use super::ids;
 use super::progress::{End, Progress};
 use super::request::Create;
 use super::storage::Thread;
+use crate::intake::Room;
 
 const REPLAY_TIME: Duration = Duration::from_secs(600);
 const MAX_LIVE: usize = 10_000;
@@ -65,6 +66,8 @@ pub(super) struct Task {
     pub(super) progress: Arc<Progress>,
     /// Dropped once the response can be shown: it runs, waits for its conversation, or has ended.
     pub(super) begun: Option<oneshot::Sender<()>>,
+    /// For the request.
+    pub(super) room: Room,
 }
 
 /// What a turn has got so far.
@@ -80,7 +83,7 @@ impl Task {
         let (_turn, mut steps) = (self.host.turns.subscribe(), Steps::default());
         // The mappers are the user's code.
         let end = AssertUnwindSafe(self.serve(&mut steps)).catch_unwind().await.unwrap_or_else(|_| Err(internal()));
-        let Self { host, caller, request, id, progress, begun } = self;
+        let Self { host, caller, request, id, progress, begun, room } = self;
         let mut response = progress.concluded(end.unwrap_or_else(|end| end), steps.usage);
         let stored = match (request.is_stored(), steps.is_created) {
             (false, _) => Ok(()),
@@ -98,7 +101,7 @@ impl Task {
             host.live().remove(&key);
         }
         progress.end(response);
-        drop((steps, begun, _turn, request));
+        drop((steps, begun, _turn, request, room));
         if is_kept {
             let host = Arc::downgrade(&{ host });
             tokio::time::sleep(REPLAY_TIME).await;

@@ -7,6 +7,7 @@ use flock_core::unstable::spec::{AgentSpec, GateSpec, Take, labels};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+use serde_json::value::RawValue;
 
 use super::Reply;
 use super::publishing::{check_room, empty_object, known_type};
@@ -117,7 +118,8 @@ pub(super) struct Invocation {
 struct TypedValue {
     r#type: String,
     #[serde(default = "empty_object")]
-    payload: Value,
+    #[schemars(with = "Value")]
+    payload: Box<RawValue>,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -126,7 +128,7 @@ pub(super) struct Outputs {
     artifacts: Vec<Envelope>,
 }
 
-pub(super) async fn run(caller: Caller, Segment(name): Segment, Body(body): Body<Invocation>) -> Reply<Outputs> {
+pub(super) async fn run(caller: Caller, Segment(name): Segment, Body(body, _room): Body<Invocation>) -> Reply<Outputs> {
     if caller.agents().all(|agent| agent.name != name) {
         return Err(Error::UnknownAgent(name).into());
     }
@@ -141,7 +143,7 @@ pub(super) async fn run(caller: Caller, Segment(name): Segment, Body(body): Body
             let detail = format!("only the operator can run an agent on a `{}`, which is not an input", info.name());
             return Err(Refusal::new(StatusCode::FORBIDDEN, detail));
         }
-        inputs.push((info, payload));
+        inputs.push((info, Box::<str>::from(payload)));
     }
     check_room(&caller)?;
     let outputs = caller.invoke(&name, inputs, body.publish_outputs).await?;

@@ -94,7 +94,11 @@ pub(super) struct Retried {
     retried: Vec<String>,
 }
 
-pub(super) async fn retry(caller: Caller, Segment(id): Segment, Body(Retry { run_id }): Body<Retry>) -> Reply<Retried> {
+pub(super) async fn retry(
+    caller: Caller,
+    Segment(id): Segment,
+    Body(Retry { run_id }, _room): Body<Retry>,
+) -> Reply<Retried> {
     let status = caller.status(caller.cascade_named(&id).await?).await?;
     let (mut retried, mut refused) = (Vec::new(), None);
     check_room(&caller)?;

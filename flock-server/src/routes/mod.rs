@@ -16,7 +16,7 @@ mod types;
 use std::sync::Arc;
 
 use axum::extract::State;
-use axum::middleware::{from_fn, from_fn_with_state};
+use axum::middleware::{from_fn, from_fn_with_state, map_response_with_state};
 use axum::routing::get;
 use axum::{Json, Router};
 use flock_core::unstable::Access;
@@ -30,7 +30,7 @@ use crate::refusal::Refusal;
 use crate::server::Shared;
 use crate::wire::artifact::Envelope;
 use crate::wire::filter::FilterParams;
-use crate::{idempotency, traceparent};
+use crate::{idempotency, outgoing, traceparent};
 
 pub(crate) type Reply<T> = Result<Json<T>, Refusal>;
 
@@ -108,6 +108,7 @@ pub(crate) fn guarded(shared: &Arc<Shared>) -> Router<Arc<Shared>> {
     let router =
         operations().into_iter().fold(Router::new(), Operation::add_to).route_layer(from_fn(traceparent::adopt));
     let router = router.route_layer(from_fn_with_state(shared.clone(), idempotency::replay));
+    let router = router.route_layer(map_response_with_state(shared.outgoing.clone(), outgoing::in_pieces));
     router.route("/openapi.json", get(document)).route("/ws", get(events::upgrade))
 }
 

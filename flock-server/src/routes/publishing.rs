@@ -9,7 +9,8 @@ use flock_core::unstable::spec::TypeInfo;
 use flock_core::unstable::{Access, Submission};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
+use serde_json::Value;
+use serde_json::value::RawValue;
 use tokio::time::Instant;
 
 use super::Reply;
@@ -30,7 +31,8 @@ macro_rules! publication {
         pub(super) struct $name {
             r#type: String,
             #[serde(default = "empty_object")]
-            payload: Value,
+            #[schemars(with = "Value")]
+            payload: Box<RawValue>,
             /// By default the caller's tenant, or everyone if it has none. A reply also inherits from what it answers.
             #[schemars(with = "Option<Visibility>")]
             visibility: Option<Value>,
@@ -69,8 +71,8 @@ pub(super) struct Accepted {
     correlation_id: String,
 }
 
-pub(super) fn empty_object() -> Value {
-    json!({})
+pub(super) fn empty_object() -> Box<RawValue> {
+    RawValue::from_string("{}".to_owned()).unwrap_or_default()
 }
 
 pub(super) fn known_type(name: &str, caller: &Access) -> Result<&'static TypeInfo, Refusal> {
@@ -89,7 +91,7 @@ pub(super) fn check_room(caller: &Access) -> Result<(), Refusal> {
 pub(super) async fn publish(
     caller: Caller,
     key: Option<Extension<KeyedId>>,
-    Body(publication): Body<Publication>,
+    Body(publication, _room): Body<Publication>,
 ) -> Reply<Accepted> {
     let artifact = publication.submit(&caller, key).await?;
     let (id, correlation_id) = (artifact.id().to_string(), caller.cascade_name(artifact.correlation_id()));
@@ -99,7 +101,7 @@ pub(super) async fn publish(
 pub(super) async fn publish_and_wait(
     caller: Caller,
     key: Option<Extension<KeyedId>>,
-    Body(body): Body<AwaitedPublication>,
+    Body(body, room): Body<AwaitedPublication>,
 ) -> Reply<Outcome> {
     let AwaitedPublication {
         r#type,
@@ -120,6 +122,7 @@ pub(super) async fn publish_and_wait(
     let started = Instant::now();
     let publication = Publication { r#type, payload, visibility, tags, partition_key, correlation_id, reply_to, topic };
     let artifact = publication.submit(&caller, key).await?;
+    drop(room);
     Ok(Json(Outcome::of(&artifact, query, &caller, started, Duration::from_secs_f64(timeout)).await?))
 }
 
@@ -150,13 +153,13 @@ impl Publication {
             Some(parent) => Some(caller.artifact(parent).await?.id().clone()),
             None => None,
         };
-        let artifact = caller.publish(info, &self.payload, submission).await?;
+        let artifact = caller.publish(info, self.payload.get(), submission).await?;
         // The key of a request whose reply is forgotten gives the artifact of that request.
         let is_same = || {
             cascade.is_none_or(|it| {
                 it == *artifact.correlation_id() || it == *caller.cascade_name(artifact.correlation_id())
             }) && artifact.parents().first() == reply_to.as_ref()
-                && caller.has_payload(&artifact, &self.payload)
+                && caller.has_payload(&artifact, self.payload.get())
         };
         if has_key && !is_same() { Err(idempotency::reused()) } else { Ok(artifact) }
     }

@@ -8,6 +8,7 @@ use flock_core::{AnyArtifact, ArtifactId, Result};
 use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::Value;
+use serde_json::value::RawValue;
 
 use crate::python::constants::ARTIFACT_VERSION;
 use crate::python::partition;
@@ -21,7 +22,8 @@ pub(crate) struct Envelope {
     id: String,
     r#type: String,
     /// Its value, in the schema of its type. It is null if the store holds something that is not JSON.
-    payload: Value,
+    #[schemars(with = "Value")]
+    payload: Box<RawValue>,
     /// An agent's name, or `external` for a publish.
     produced_by: String,
     visibility: Visibility,
@@ -86,7 +88,7 @@ impl Envelope {
         Self {
             id: artifact.id().to_string(),
             r#type: artifact.type_name().to_owned(),
-            payload: artifact.to_json().unwrap_or_default(),
+            payload: Access::payload_text(artifact).and_then(RawValue::from_string).unwrap_or_default(),
             produced_by: artifact.produced_by().to_owned(),
             visibility: Visibility::of(artifact.visibility(), artifact.created_at()),
             visibility_kind: VisibilityKind::of(artifact.visibility()),

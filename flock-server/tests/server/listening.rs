@@ -53,6 +53,27 @@ async fn a_connection_beyond_the_limit_is_turned_away() {
     serving.stop().await.unwrap();
 }
 
+#[tokio::test]
+async fn a_client_that_stops_reading_its_reply_is_cut_off() {
+    let flock = Flock::builder().build().await.unwrap();
+    flock.publish(Order { item: "x".repeat(12 << 20), quantity: 1 }).await.unwrap();
+    let serving = Serving::start(staffed(flock)).await;
+    let mut stalled = request(&serving, "GET /api/v1/artifacts", "").await;
+    stalled.readable().await.unwrap();
+    pass(Duration::from_secs(100)).await;
+    let cut = reply(&mut stalled).await;
+    assert!(cut.starts_with("HTTP/1.1 200") && cut.contains("content-length: 1258") && cut.ends_with('x'));
+    serving.stop().await.unwrap();
+}
+
+#[tokio::test]
+async fn a_client_that_reads_only_after_sending_all_gets_its_refusal() {
+    let serving = Serving::start(staffed(shop().await)).await;
+    let mut stream = request(&serving, "POST /api/v1/artifacts", &"[],".repeat(5_000_000)).await;
+    assert!(reply(&mut stream).await.starts_with("HTTP/1.1 413"));
+    serving.stop().await.unwrap();
+}
+
 #[agent(consumes(Order), publishes(Order))]
 async fn held(order: Order, barrier: State<Arc<Barrier>>) -> Order {
     barrier.wait().await;

@@ -2,6 +2,7 @@
 #![allow(clippy::unwrap_used)]
 
 mod agents;
+mod bodies;
 mod callers;
 mod dashboard;
 mod listening;

@@ -184,3 +184,10 @@ impl Serving {
         self.task.await.unwrap()
     }
 }
+
+/// Skips ahead in a test that has real sockets, and so cannot keep the clock paused.
+pub(crate) async fn pass(time: Duration) {
+    tokio::time::pause();
+    tokio::time::sleep(time).await;
+    tokio::time::resume();
+}

@@ -1,3 +1,5 @@
+use std::time::Duration;
+
 use flock_core::store::RunQuery;
 use flock_core::{Decision, Flock, Visibility, agent, decision};
 use futures_util::StreamExt;
@@ -57,6 +59,41 @@ async fn a_client_catches_up_from_the_last_artifact_that_it_had() {
     assert!(connect(&serving, "", "flock").await.unwrap_err().to_string().contains("503"));
     serving.stop().await.unwrap();
     assert_eq!(all(socket).await, "Invoice live");
+}
+
+#[tokio::test]
+async fn large_and_small_artifacts_arrive_whole_and_in_order() {
+    let flock = Flock::builder().build().await.unwrap();
+    let serving = Serving::start(staffed(flock.clone())).await;
+    let first = flock.publish(Order { item: "tea".into(), quantity: 1 }).await.unwrap();
+    let live = connect(&serving, "", "flock").await.unwrap();
+    // A fragment may end inside a character.
+    let item = |index: usize| format!("{index}{}", "€".repeat(if index % 70 < 2 { 50_000 } else { index }));
+    for index in 0..200 {
+        flock.publish(Order { item: item(index), quantity: 1 }).await.unwrap();
+    }
+    let late = connect(&serving, &format!("?after={}", first.id()), "flock").await.unwrap();
+    for socket in [live, late] {
+        let items = socket.filter_map(async |message| {
+            let event: Value = message.unwrap().to_text().unwrap().parse().unwrap();
+            event["artifact"]["payload"]["item"].as_str().map(str::to_owned)
+        });
+        assert!(items.take(200).collect::<Vec<_>>().await.into_iter().eq((0..200).map(item)));
+    }
+    serving.stop().await.unwrap();
+}
+
+#[tokio::test]
+async fn a_client_that_stops_reading_is_cut_off() {
+    let flock = Flock::builder().build().await.unwrap();
+    let serving = Serving::start(staffed(flock.clone()).max_connections(1)).await;
+    let stalled = connect(&serving, "", "flock").await.unwrap();
+    // More than the kernel buffers.
+    flock.publish(Order { item: "x".repeat(12 << 20), quantity: 1 }).await.unwrap();
+    pass(Duration::from_secs(100)).await;
+    assert_eq!(all(stalled).await, "live");
+    connect(&serving, "", "flock").await.unwrap();
+    serving.stop().await.unwrap();
 }
 
 #[tokio::test]

@@ -59,13 +59,8 @@ impl Access {
         )))
     }
 
-    /// Publishes JSON as a value of this type.
-    pub async fn publish(
-        &self,
-        info: &'static TypeInfo,
-        payload: &Json,
-        submission: Submission,
-    ) -> Result<AnyArtifact> {
+    /// Publishes JSON text as a value of this type.
+    pub async fn publish(&self, info: &'static TypeInfo, payload: &str, submission: Submission) -> Result<AnyArtifact> {
         let PublishRequest { value, id, options } = self.publish_request(info, payload, submission).await?;
         let outcome = publish_value(self.flock.runtime(), self.flock.caller(), value, id, options).await;
         self.redact_error(outcome).await
@@ -78,7 +73,7 @@ impl Access {
     ) -> Result<Vec<Result<AnyArtifact>>> {
         let mut requests = Vec::new();
         for (info, payload, submission) in publishes {
-            requests.push(self.publish_request(info, &payload, submission).await);
+            requests.push(self.publish_request(info, &payload.to_string(), submission).await);
         }
         let mut outcomes = Vec::new();
         for outcome in publish_in_order(self.flock.runtime(), self.flock.caller(), requests).await? {
@@ -103,7 +98,7 @@ impl Access {
     async fn publish_request(
         &self,
         info: &'static TypeInfo,
-        payload: &Json,
+        payload: &str,
         submission: Submission,
     ) -> Result<PublishRequest> {
         let Submission { id, correlation_id: cascade, mut reply_to, visibility, tags, topic, is_authenticated } =
@@ -128,7 +123,7 @@ impl Access {
                 return Err(Error::Forbidden("a caller cannot publish to another tenant".to_owned()));
             }
         }
-        let value = Value { info, payload: info.read_json(payload)? };
+        let value = Value { info, payload: info.read_text(payload)? };
         let metadata = Metadata { tags, topic, ..Metadata::default() };
         let options = PublishOptions {
             cascade,
@@ -142,21 +137,29 @@ impl Access {
         Ok(PublishRequest { value, id, options })
     }
 
+    /// The artifact's value as JSON text, which is far smaller than a tree. Text from a store is not checked.
+    pub fn payload_text(artifact: &AnyArtifact) -> serde_json::Result<String> {
+        (artifact.header().info.methods.to_text)(artifact.payload())
+    }
+
     /// Whether publishing `payload` would give the value that `artifact` has.
-    pub fn has_payload(&self, artifact: &AnyArtifact, payload: &Json) -> bool {
+    pub fn has_payload(&self, artifact: &AnyArtifact, payload: &str) -> bool {
         let info = artifact.header().info;
-        info.read_json(payload).is_ok_and(|value| info.methods.write_json(&*value).ok() == artifact.to_json().ok())
+        let Ok(value) = info.read_text(payload) else { return false };
+        // The texts of equal values may differ, as in the order of a map. Mostly they do not, and no tree is built.
+        (info.methods.to_text)(&*value).ok() == Self::payload_text(artifact).ok()
+            || info.methods.write_json(&*value).ok() == artifact.to_json().ok()
     }
 
     /// Runs an agent once on inputs that would fill one of its gates, and returns the outputs that the caller may see.
     pub async fn invoke(
         &self,
         name: &str,
-        inputs: Vec<(&'static TypeInfo, Json)>,
+        inputs: Vec<(&'static TypeInfo, Box<str>)>,
         publish_outputs: bool,
     ) -> Result<Vec<AnyArtifact>> {
         let agent = self.flock.runtime().agent(name).ok_or_else(|| Error::UnknownAgent(name.to_owned()))?;
-        let parse = |(info, json): (&'static TypeInfo, _)| Ok(Value { info, payload: info.read_json(&json)? });
+        let parse = |(info, json): (&'static TypeInfo, Box<str>)| Ok(Value { info, payload: info.read_text(&json)? });
         let mut inputs = inputs.into_iter().map(parse).collect::<Result<Vec<_>>>()?;
         let gates = agent.declared.gates;
         match gates.iter().find(|gate| fills_gate(&inputs, gate)) {

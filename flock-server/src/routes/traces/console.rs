@@ -42,7 +42,7 @@ pub(crate) struct TraceRows {
 }
 
 pub(crate) async fn query(caller: Caller, body: Result<Body<TraceQuery>, Refusal>) -> Reply<TraceRows> {
-    let (traces, Body(TraceQuery { sql })) = (for_operator(&caller)?, body?);
+    let (traces, Body(TraceQuery { sql }, _room)) = (for_operator(&caller)?, body?);
     let table = blocking(move || traces.query_unfiltered(&sql)).await?;
     let Table { columns, rows, truncated, elapsed } = table.map_err(Refusal::bad_request)?;
     Ok(Json(TraceRows { columns, rows, truncated, elapsed_ms: elapsed.as_micros() as f64 / 1000.0 }))
@@ -72,7 +72,7 @@ pub(crate) async fn change_settings(
     caller: Caller,
     body: Result<Body<TraceSettings>, Refusal>,
 ) -> Reply<TraceSettings> {
-    let (traces, Body(mut wanted)) = (for_operator(&caller)?, body?);
+    let (traces, Body(mut wanted, _room)) = (for_operator(&caller)?, body?);
     for names in wanted.include.iter_mut().chain(&mut wanted.exclude) {
         names.sort_unstable();
         names.dedup();

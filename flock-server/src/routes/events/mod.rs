@@ -1,0 +1,142 @@
+//! What happens in the flock, over a WebSocket: one JSON object a message.
+//!
+//! While a socket waits for its client, it holds one large message at most, and shares that with the other sockets.
+
+mod messages;
+mod socket;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::Extension;
+use axum::extract::{Request, State};
+use axum::http::StatusCode;
+use axum::response::Response;
+use flock_core::store::Query;
+use flock_core::{AnyArtifact, ArtifactId, BoxError, Events};
+use futures_util::StreamExt;
+use hyper::upgrade::OnUpgrade;
+use serde::Deserialize;
+use tokio::time::{Instant, interval_at};
+
+use self::socket::Socket;
+use crate::Identity;
+use crate::extract::{Caller, Params};
+use crate::outgoing::{PIECE_BYTES, Pieces};
+use crate::refusal::Refusal;
+use crate::server::Shared;
+use crate::wire::artifact::KnownIds;
+
+/// The most events or stored artifacts that a socket takes at once.
+const AT_ONCE: usize = 64;
+/// Keeps proxies from closing a quiet socket.
+const PING_EVERY: Duration = Duration::from_secs(20);
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct SocketParams {
+    after: Option<String>,
+}
+
+pub(super) async fn upgrade(
+    caller: Caller,
+    State(shared): State<Arc<Shared>>,
+    Extension(identity): Extension<Identity>,
+    Params(params): Params<SocketParams>,
+    request: Request,
+) -> Result<Response, Refusal> {
+    let (response, upgrade) = socket::handshake(request)?;
+    let place = shared.sockets.clone().try_acquire_owned();
+    let place = place.map_err(|_| Refusal::new(StatusCode::SERVICE_UNAVAILABLE, "too many connections"))?;
+    let after = match params.after {
+        Some(id) => Some(caller.artifact(id.into()).await?.id().clone()),
+        None => None,
+    };
+    // Before the handshake ends, so that a client that then reads the API misses nothing in between.
+    let events = shared.flock.events();
+    tokio::spawn(async move {
+        if let Err(error) = (Feed { shared, identity }).serve(upgrade, after, events).await {
+            tracing::debug!(%error, "a WebSocket has ended");
+        }
+        drop(place);
+    });
+    Ok(response)
+}
+
+/// The messages for one caller.
+struct Feed {
+    shared: Arc<Shared>,
+    identity: Identity,
+}
+
+impl Feed {
+    async fn serve(&self, upgrade: OnUpgrade, after: Option<ArtifactId>, events: Events) -> Result<(), BoxError> {
+        let mut socket = Socket::open(upgrade).await?;
+        if let Some(after) = after {
+            self.catch_up(&mut socket, after).await?;
+        }
+        socket.feed(self.shared.outgoing.pieces(messages::LIVE)).await?;
+        self.follow(&mut socket, events).await?;
+        socket.close().await
+    }
+
+    async fn catch_up(&self, socket: &mut Socket, mut after: ArtifactId) -> Result<(), BoxError> {
+        let mut limit = 1;
+        loop {
+            let page = self.next_page(&mut after, limit).await?;
+            if page.is_empty() {
+                return Ok(());
+            }
+            // What a page has no room for is read again, so the limit follows what the last one took.
+            limit = AT_ONCE.min(page.len() * 2);
+            for message in page {
+                socket.feed(message).await?;
+            }
+        }
+    }
+
+    /// The messages for the stored artifacts that follow `after`, until they fill a piece. It moves `after` past them.
+    async fn next_page(&self, after: &mut ArtifactId, limit: usize) -> Result<Vec<Pieces>, BoxError> {
+        let _turn = self.shared.catching_up.acquire().await?;
+        let caller = self.identity.access(&self.shared.flock);
+        let artifacts = caller.query(Query::new().after(&*after).limit(limit)).await?;
+        let known =
+            KnownIds::among(artifacts.iter().flat_map(AnyArtifact::parents).cloned().collect(), &caller).await?;
+        let mut page = Vec::new();
+        let mut bytes = 0;
+        for artifact in &artifacts {
+            let message = messages::of_artifact(artifact, &known, &caller)?;
+            bytes += message.len();
+            page.push(self.shared.outgoing.pieces(message));
+            *after = artifact.id().clone();
+            if bytes >= PIECE_BYTES {
+                break;
+            }
+        }
+        Ok(page)
+    }
+
+    async fn follow(&self, socket: &mut Socket, events: Events) -> Result<(), BoxError> {
+        let mut events = events.ready_chunks(AT_ONCE);
+        let mut pings = interval_at(Instant::now() + PING_EVERY, PING_EVERY);
+        loop {
+            socket.flush().await?;
+            let events = tokio::select! {
+                events = events.next() => events,
+                closed = socket.closed() => return closed,
+                _ = pings.tick() => {
+                    socket.ping().await?;
+                    continue;
+                }
+            };
+            let Some(events) = events else { return Ok(()) };
+            let caller = self.identity.access(&self.shared.flock);
+            let known = messages::known_ids(&events, &caller).await?;
+            for event in events {
+                if let Some(message) = messages::of_event(&event, &known, &caller).await? {
+                    socket.feed(self.shared.outgoing.pieces(message)).await?;
+                }
+            }
+        }
+    }
+}
