@@ -4,12 +4,15 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use azure_core::credentials::TokenCredential;
-use azure_core::http::{ClientOptions, Transport};
+use azure_core::http::{
+    ClientOptions, Context, ExponentialRetryOptions, Method, Pipeline, PipelineSendOptions, Request, RetryOptions,
+    StatusCode, Transport,
+};
 use azure_identity::{ManagedIdentityCredential, ManagedIdentityCredentialOptions, UserAssignedId};
 use flock_core::BoxError;
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
-use reqwest::{Client, Method, StatusCode, Url};
+use reqwest::Url;
 use serde_json::{Value, json};
 
 use super::host::Caller;
@@ -19,7 +22,9 @@ use super::{ids, variable};
 const SCOPE: &str = "https://ai.azure.com/.default";
 /// The key of the metadata that says whose a stored response is.
 const OWNER: &str = "flock.owner";
+/// For a call with all its retries.
 const TIMEOUT: Duration = Duration::from_secs(30);
+const RETRIES: u32 = 3;
 
 pub(super) type TokenSource = Box<dyn Fn() -> BoxFuture<'static, Result<String, BoxError>> + Send + Sync>;
 
@@ -38,7 +43,8 @@ pub(super) fn managed_identity() -> Result<TokenSource, BoxError> {
 
 pub(super) struct Platform {
     base: Url,
-    client: Client,
+    /// Azure's own, which tries again after a throttled or failed request, and obeys `Retry-After`.
+    pipeline: Pipeline,
     token: TokenSource,
 }
 
@@ -46,7 +52,15 @@ impl Platform {
     pub(super) fn new(endpoint: &str, token: TokenSource) -> Stored<Self> {
         let base = Url::parse(&format!("{}/storage/", endpoint.trim_end_matches('/'))).ok();
         let base = base.filter(|url| url.scheme().starts_with("http")).ok_or("the project's endpoint is not a URL")?;
-        Ok(Self { client: flock_net::http_client(&base, &["http/1.1"])?.timeout(TIMEOUT).build()?, base, token })
+        let client = flock_net::http_client(&base, &["http/1.1"])?.build()?;
+        let options = ClientOptions {
+            transport: Some(Transport::new(Arc::new(client))),
+            retry: RetryOptions::exponential(ExponentialRetryOptions { max_retries: RETRIES, ..Default::default() }),
+            ..ClientOptions::default()
+        };
+        let version = env!("CARGO_PKG_VERSION");
+        let pipeline = Pipeline::new(Some("flock-agents"), Some(version), options, Vec::new(), Vec::new(), None);
+        Ok(Self { base, pipeline, token })
     }
 
     /// `None` for a 404.
@@ -60,30 +74,33 @@ impl Platform {
     ) -> Stored<Option<Value>> {
         let mut url = self.base.join(path)?;
         url.query_pairs_mut().append_pair("api-version", "v1").extend_pairs(query);
-        let mut request = self.client.request(method.clone(), url).bearer_auth((self.token)().await?);
+        let mut request = Request::new(url, method);
+        request.insert_header("authorization", format!("Bearer {}", (self.token)().await?));
         if let Some(call_id) = &caller.call_id {
-            request = request.header("x-agent-foundry-call-id", call_id);
+            request.insert_header("x-agent-foundry-call-id", call_id.clone());
         }
         if let Some(body) = body {
-            request = request.header("content-type", "application/json").body(body.to_string());
+            request.insert_header("content-type", "application/json");
+            request.set_body(body.to_string());
         }
-        let reply = request.send().await?;
+        let context = Context::new();
+        let options = PipelineSendOptions { skip_checks: true, ..PipelineSendOptions::default() };
+        let reply = tokio::time::timeout(TIMEOUT, self.pipeline.send(&context, &mut request, Some(options))).await;
+        let reply = reply.map_err(|_| format!("{method} {path} has not succeeded in {TIMEOUT:?}"))??;
         match reply.status() {
-            StatusCode::NOT_FOUND => Ok(None),
+            StatusCode::NotFound => Ok(None),
             status if !status.is_success() => Err(format!("{method} {path} gave {status}").into()),
-            _ => match reply.bytes().await? {
-                body if body.is_empty() => Ok(Some(Value::Null)),
-                body => Ok(Some(serde_json::from_slice(&body)?)),
-            },
+            _ if reply.body().is_empty() => Ok(Some(Value::Null)),
+            _ => Ok(Some(serde_json::from_slice(reply.body())?)),
         }
     }
 
     async fn post(&self, caller: &Caller, path: &str, body: Value) -> Stored<Value> {
-        Ok(self.call(caller, Method::POST, path, &[], Some(body)).await?.ok_or(format!("POST {path} gave 404"))?)
+        Ok(self.call(caller, Method::Post, path, &[], Some(body)).await?.ok_or(format!("POST {path} gave 404"))?)
     }
 
     async fn anyones(&self, caller: &Caller, id: &str) -> Stored<Option<Value>> {
-        self.call(caller, Method::GET, &format!("responses/{id}"), &[], None).await
+        self.call(caller, Method::Get, &format!("responses/{id}"), &[], None).await
     }
 
     pub(super) async fn is_taken(&self, caller: &Caller, id: &str) -> Stored<bool> {
@@ -105,7 +122,7 @@ impl Platform {
             ("conversation_id", thread.conversation),
         ];
         let query: Vec<_> = query.into_iter().filter_map(|(name, value)| Some((name, value?))).collect();
-        let ids = self.call(caller, Method::GET, "history/item_ids", &query, None).await?;
+        let ids = self.call(caller, Method::Get, "history/item_ids", &query, None).await?;
         let mut ids: Vec<String> = ids.map(serde_json::from_value).transpose()?.unwrap_or_default();
         ids.retain(|id| !ids::is_of_another_user(id, &caller.user));
         if ids.is_empty() {
@@ -138,7 +155,7 @@ impl Platform {
         loop {
             let after = items.last().and_then(|item| item["id"].as_str()).map(|id| ("after", id));
             let query: Vec<_> = [("limit", "100"), ("order", "asc")].into_iter().chain(after).collect();
-            let page = self.call(caller, Method::GET, &path, &query, None).await?.unwrap_or_default();
+            let page = self.call(caller, Method::Get, &path, &query, None).await?.unwrap_or_default();
             let data = page["data"].as_array().map_or(&[][..], Vec::as_slice);
             let is_last = page["has_more"] != true || data.last().is_none_or(|last| items.last() == Some(last));
             items.extend_from_slice(data);
@@ -149,7 +166,7 @@ impl Platform {
     }
 
     pub(super) async fn delete(&self, caller: &Caller, id: &str) -> Stored<()> {
-        self.call(caller, Method::DELETE, &format!("responses/{id}"), &[], None).await.map(drop)
+        self.call(caller, Method::Delete, &format!("responses/{id}"), &[], None).await.map(drop)
     }
 }
 

@@ -1,11 +1,13 @@
 //! A mock of the platform's storage service, which keeps no user apart from another.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, VecDeque};
 use std::convert::Infallible;
 use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
 
 use axum::extract::Query;
 use axum::http::{HeaderMap, Method, StatusCode, Uri};
+use axum::response::IntoResponse;
 use axum::{Json, Router};
 use serde_json::{Value, json};
 
@@ -15,7 +17,8 @@ use super::{User, check_ownership_and_history, foundry};
 struct Service {
     /// As they were created, oldest first.
     records: Vec<Value>,
-    is_down: bool,
+    /// The answers to the next requests, each with its pause in `Retry-After`. `None` lets a request through.
+    refusals: VecDeque<Option<(StatusCode, &'static str)>>,
 }
 
 fn list(value: &Value) -> Vec<Value> {
@@ -65,8 +68,8 @@ impl Service {
     }
 }
 
-#[tokio::test]
-async fn responses_are_kept_by_the_platform_and_outlive_the_process() {
+/// The project's endpoint.
+async fn serve() -> (String, Arc<Mutex<Service>>) {
     let (service, listener) =
         (Arc::<Mutex<Service>>::default(), tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap());
     let (endpoint, shared) = (format!("http://{}/api/projects/p", listener.local_addr().unwrap()), service.clone());
@@ -78,28 +81,50 @@ async fn responses_are_kept_by_the_platform_and_outlive_the_process() {
         assert_eq!([&headers["authorization"], &headers["x-agent-foundry-call-id"]], ["Bearer fake", "call-1"]);
         assert!(query["api-version"] == "v1" && !headers.contains_key("x-agent-user-id"));
         let path: Vec<_> = uri.path().strip_prefix("/api/projects/p/storage/").unwrap().split('/').collect();
-        match &mut *shared.lock().unwrap() {
-            Service { is_down: true, .. } => Err(StatusCode::BAD_GATEWAY),
-            service => service
-                .answer(method.as_str(), &path, query, body.parse().unwrap_or_default())
-                .map(Json)
-                .ok_or(StatusCode::NOT_FOUND),
+        let mut service = shared.lock().unwrap();
+        if let Some((status, seconds)) = service.refusals.pop_front().flatten() {
+            return (status, [("retry-after", seconds)]).into_response();
         }
+        let answer = service.answer(method.as_str(), &path, query, body.parse().unwrap_or_default());
+        answer.map(Json).ok_or(StatusCode::NOT_FOUND).into_response()
     };
     tokio::spawn(axum::serve(listener, Router::new().fallback(handler)).into_future());
-    let start = async || {
-        let foundry = foundry()
-            .await
-            .0
-            .trust_local_caller(true)
-            .storage(&endpoint, async || Ok::<_, Infallible>("fake".to_owned()));
-        User(foundry.router().unwrap(), "alice")
-    };
-    check_ownership_and_history(start().await).await;
-    let response = start().await.create(json!({ "input": "hi" })).await;
-    assert_eq!(start().await.on("GET", &response, "").await, (200, response.clone()));
+    (endpoint, service)
+}
 
-    service.lock().unwrap().is_down = true;
-    assert_eq!(start().await.on("GET", &response, "").await.0, 503);
-    assert_eq!(start().await.create(json!({ "input": "hi" })).await["error"]["code"], "server_error");
+async fn start(endpoint: &str) -> User {
+    let token = async || Ok::<_, Infallible>("fake".to_owned());
+    User(foundry().await.0.trust_local_caller(true).storage(endpoint, token).router().unwrap(), "alice")
+}
+
+#[tokio::test]
+async fn responses_are_kept_by_the_platform_and_outlive_the_process() {
+    let (endpoint, service) = serve().await;
+    check_ownership_and_history(start(&endpoint).await).await;
+    let response = start(&endpoint).await.create(json!({ "input": "hi" })).await;
+    assert_eq!(start(&endpoint).await.on("GET", &response, "").await, (200, response.clone()));
+
+    service.lock().unwrap().refusals = [Some((StatusCode::FORBIDDEN, "0")); 100].into();
+    assert_eq!(start(&endpoint).await.on("GET", &response, "").await.0, 503);
+    assert_eq!(service.lock().unwrap().refusals.len(), 99, "what cannot pass is not tried again");
+    assert_eq!(start(&endpoint).await.create(json!({ "input": "hi" })).await["error"]["code"], "server_error");
+}
+
+#[tokio::test]
+async fn a_throttled_or_unavailable_storage_is_asked_again() {
+    let (endpoint, service) = serve().await;
+    let user = start(&endpoint).await;
+    let unavailable = Some((StatusCode::SERVICE_UNAVAILABLE, "0"));
+    service.lock().unwrap().refusals = [unavailable, None, unavailable].into();
+    let response = user.create(json!({ "input": "hi" })).await;
+    assert_eq!((&response["status"], service.lock().unwrap().records.len()), (&json!("completed"), 1));
+
+    service.lock().unwrap().refusals = [Some((StatusCode::TOO_MANY_REQUESTS, "1"))].into();
+    let asked = Instant::now();
+    assert_eq!(user.on("GET", &response, "").await, (200, response.clone()));
+    assert!(asked.elapsed() >= Duration::from_secs(1), "it has waited as it was told to");
+
+    service.lock().unwrap().refusals = [unavailable; 10].into();
+    assert_eq!(user.on("GET", &response, "").await.0, 503);
+    assert_eq!(service.lock().unwrap().refusals.len(), 6, "it gives up after three retries");
 }
