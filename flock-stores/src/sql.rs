@@ -21,6 +21,11 @@ pub(crate) fn schema(position: &str, index_end: &str) -> String {
         )
 }
 
+/// Finds a key of a cascade's state, however much state that has. An older store gains it when it is migrated.
+pub(crate) fn index_of_record_ids(index_end: &str) -> String {
+    format!("CREATE INDEX IF NOT EXISTS flock_records_by_id ON flock_records (correlation_id, kind, id{index_end});")
+}
+
 pub(crate) fn name(table: Table) -> &'static str {
     match table {
         Table::Artifacts => "flock_artifacts",

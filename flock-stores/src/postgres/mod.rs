@@ -1,20 +1,24 @@
 //! A blackboard in PostgreSQL, which several boards may share.
 
+mod address;
 mod boards;
+mod failure;
+mod lead;
 mod server;
 mod shared;
+mod tls;
 
 use std::fmt;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicI64, Ordering};
-use std::time::Duration;
 
 use flock_core::store::{Backend, Batch, Deposed, Filter, Row, Table, Work};
 use flock_core::{BoxError, Error};
 use tokio_postgres::types::{ToSql, Type};
 use tokio_postgres::{Client, Transaction};
 
-use self::server::{Server, explained, migrate};
+use self::failure::explained;
+use self::server::Server;
 use crate::sql;
 
 /// With its type, a statement takes one trip to the server.
@@ -22,9 +26,6 @@ type Parameter<'a> = (&'a (dyn ToSql + Sync), Type);
 
 /// Writers take turns, so that positions appear in their order and a reader's next page misses nothing.
 const TAKE_TURN: &str = "SELECT pg_advisory_xact_lock(hashtextextended('flock ' || current_schema(), 0))";
-const POLL: Duration = Duration::from_millis(250);
-/// The server takes a moment to notice that a leader has gone.
-const POLLS_BEFORE_REFUSING: u32 = 8;
 
 /// A store in PostgreSQL, in tables whose names begin with `flock_`.
 ///
@@ -49,8 +50,10 @@ pub struct Postgres {
 }
 
 impl Postgres {
-    /// Connects to `postgres://user:password@host/database`, and creates the tables if they are missing. With
-    /// `?sslmode=require` it uses TLS and checks the certificate; otherwise it uses none.
+    /// Connects to `postgres://user:password@host/database` or `host=.. user=..`, and creates the tables if they are
+    /// missing.
+    ///
+    /// `sslmode` and `sslrootcert` are libpq's, except that `require` always checks the certificate.
     pub async fn connect(url: &str) -> flock_core::Result<Self> {
         let connect = async {
             let server = Server::new(url)?;
@@ -68,6 +71,9 @@ impl Postgres {
     }
 
     /// Has `build()` wait while another process drives the board, and take over when that one ends.
+    ///
+    /// It also waits, with a warning, for a server that is down or full. It fails on what waiting cannot mend, such as
+    /// a wrong password.
     pub fn standby(self, is_standby: bool) -> Self {
         Self { is_standby, ..self }
     }
@@ -97,13 +103,6 @@ impl Postgres {
             self.has_boards.fetch_or(has_boards, Ordering::Relaxed);
         }
         Ok(self.has_boards.load(Ordering::Relaxed))
-    }
-
-    /// A new session, if it could get the board's lock.
-    async fn lock_board(&self) -> Result<Option<Client>, BoxError> {
-        let client = self.server.connect().await?;
-        let lock = "SELECT pg_try_advisory_lock(hashtextextended('flock board ' || current_schema() || ' ' || $1, 0))";
-        Ok(client.query_one(lock, &[&self.board]).await.map_err(explained)?.get::<_, bool>(0).then_some(client))
     }
 
     /// The lock only says who may lead. It is the epoch, checked in each transaction, that keeps an old leader out.
@@ -142,30 +141,7 @@ impl Postgres {
 
 impl Backend for Postgres {
     async fn lead(&self) -> Result<Vec<Work>, BoxError> {
-        let mut polls = 0;
-        let client = loop {
-            match self.lock_board().await {
-                Ok(Some(client)) => break client,
-                _ if self.is_standby => {}
-                Ok(None) if polls < POLLS_BEFORE_REFUSING => polls += 1,
-                Ok(None) => {
-                    return Err(format!(
-                        "another flock drives the board `{}`; `standby` would wait for it",
-                        self.board
-                    )
-                    .into());
-                }
-                Err(error) => return Err(error),
-            }
-            tokio::time::sleep(POLL).await;
-        };
-        migrate(&client).await?;
-        let next = "INSERT INTO flock_boards VALUES ($1, 1, 0) \
-                    ON CONFLICT (name) DO UPDATE SET epoch = flock_boards.epoch + 1 RETURNING epoch";
-        self.epoch.store(client.query_one(next, &[&self.board]).await.map_err(explained)?.get(0), Ordering::SeqCst);
-        let work = client.query("SELECT key, data FROM flock_work WHERE board = $1", &[&self.board]).await;
-        *self.leader() = Some(client);
-        Ok(work.map_err(explained)?.iter().map(to_work).collect())
+        if self.is_standby { self.stand_by().await } else { self.lead_or_refuse().await }
     }
 
     fn resign(&self) {

@@ -1,13 +1,14 @@
 //! Connects to the server, and sets up its tables.
 
-use std::error::Error as _;
 use std::time::Duration;
 
 use flock_core::BoxError;
-use tokio_postgres::config::SslMode;
+use tokio_postgres::config::{Host, SslMode};
 use tokio_postgres::{Client, Config};
-use tokio_postgres_rustls::MakeRustlsConnect;
 
+use super::address::Address;
+use super::failure::{depends_on_tls, explained, explained_both};
+use super::tls::Tls;
 use super::{TAKE_TURN, boards};
 use crate::{format, sql};
 
@@ -22,25 +23,43 @@ const SESSION: &str = "SET tcp_keepalives_idle = 5; SET tcp_keepalives_interval 
 
 pub(super) struct Server {
     config: Config,
-    tls: MakeRustlsConnect,
+    tls: Tls,
 }
 
 impl Server {
     pub(super) fn new(url: &str) -> Result<Self, BoxError> {
-        // The parser's own error may quote a part of the password.
-        let malformed = "its URL is not of the form postgres://user:password@host/database, or has an unknown option";
-        let mut config: Config = url.parse().or(Err(malformed))?;
-        let uses_tls = config.get_ssl_mode() == SslMode::Require;
-        config.ssl_mode(if uses_tls { SslMode::Require } else { SslMode::Disable });
+        let Address { mut config, sslmode, sslrootcert } = Address::parse(url)?;
+        let mut tls = Tls::new(sslmode.as_deref(), sslrootcert.as_deref())?;
+        if config.get_hosts().is_empty() {
+            // A handshake needs a name.
+            for address in config.get_hostaddrs().to_vec() {
+                config.host(address.to_string());
+            }
+        }
+        let is_tcp = |host: &Host| matches!(host, Host::Tcp(_));
+        if config.get_hostaddrs().is_empty() && !config.get_hosts().iter().any(is_tcp) {
+            // A Unix socket has no TLS, and libpq asks for none there.
+            (tls.mode, tls.fallback) = (SslMode::Disable, None);
+        }
         config.connect_timeout(config.get_connect_timeout().copied().unwrap_or(PATIENCE));
         config.keepalives_idle(PATIENCE).keepalives_interval(PATIENCE / 4).tcp_user_timeout(3 * PATIENCE);
-        Ok(Self { config, tls: MakeRustlsConnect::new(flock_net::tls_config(uses_tls)?) })
+        Ok(Self { config, tls })
     }
 
     pub(super) async fn connect(&self) -> Result<Client, BoxError> {
-        let (client, connection) = self.config.connect(self.tls.clone()).await.map_err(explained)?;
-        tokio::spawn(connection);
+        let client = match (self.log_in(self.tls.mode).await, self.tls.fallback) {
+            (Err(first), Some(mode)) if depends_on_tls(&first) => {
+                self.log_in(mode).await.map_err(|second| explained_both(&first, &second))?
+            }
+            (outcome, _) => outcome.map_err(explained)?,
+        };
         client.batch_execute(SESSION).await.map_err(explained)?;
+        Ok(client)
+    }
+
+    async fn log_in(&self, mode: SslMode) -> Result<Client, tokio_postgres::Error> {
+        let (client, connection) = self.config.clone().ssl_mode(mode).connect(self.tls.connector.clone()).await?;
+        tokio::spawn(connection);
         Ok(client)
     }
 
@@ -57,10 +76,12 @@ impl Server {
                      CREATE TABLE flock_boards (name TEXT PRIMARY KEY, epoch BIGINT NOT NULL, batch BIGINT NOT NULL);
                      {}
                      {}
+                     {}
                      CREATE TABLE flock_format AS SELECT {} AS version;",
                     sql::schema("BIGINT GENERATED ALWAYS AS IDENTITY PRIMARY KEY", ", position"),
                     super::shared::schema(),
                     boards::ADD_COLUMNS,
+                    sql::index_of_record_ids(", position"),
                     format::VERSION
                 );
                 transaction.batch_execute(&tables).await?;
@@ -73,23 +94,19 @@ impl Server {
     }
 }
 
-/// Raises the format of older tables.
+/// Raises the format of older tables. It refuses newer ones, which another process may have made since `prepare`.
 pub(super) async fn migrate(client: &Client) -> Result<(), BoxError> {
     let (columns, with_boards, current) = (boards::ADD_COLUMNS, boards::FIRST_FORMAT, format::VERSION);
+    // It is looked for first, because even `IF NOT EXISTS` locks the table and needs its owner.
+    let index = sql::index_of_record_ids(", position");
     // One batch is one transaction, unless it is sent inside another.
     let migration = format!(
         "{TAKE_TURN};
          DO $$ BEGIN IF (SELECT version FROM flock_format) < {with_boards} THEN {columns} END IF; END $$;
+         DO $$ BEGIN IF to_regclass('flock_records_by_id') IS NULL THEN {index} END IF; END $$;
          UPDATE flock_format SET version = {current} WHERE version < {current}"
     );
-    client.batch_execute(&migration).await.map_err(explained)
-}
-
-/// The driver's own text is only "db error", and the server's details may quote a row.
-pub(super) fn explained(error: tokio_postgres::Error) -> BoxError {
-    match (error.as_db_error(), error.source()) {
-        (Some(refusal), _) => refusal.message().into(),
-        (None, Some(cause)) => format!("{error}: {cause}").into(),
-        (None, None) => error.into(),
-    }
+    client.batch_execute(&migration).await.map_err(explained)?;
+    let version = client.query_one("SELECT version FROM flock_format", &[]).await.map_err(explained)?;
+    Ok(format::check(version.try_get(0)?)?)
 }

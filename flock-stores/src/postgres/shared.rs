@@ -12,7 +12,8 @@ use tokio::sync::MutexGuard;
 use tokio_postgres::Client;
 use tokio_postgres::types::Type;
 
-use super::server::{explained, migrate};
+use super::failure::explained;
+use super::server::migrate;
 use super::{Parameter, Postgres, TAKE_TURN, insert};
 
 pub(super) fn schema() -> String {

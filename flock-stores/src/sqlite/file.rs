@@ -67,6 +67,7 @@ fn is_new(connection: &Connection) -> Result<bool, BoxError> {
 pub(super) fn migrate(connection: &Connection) -> Result<(), BoxError> {
     let version = connection.pragma_query_value(None, "user_version", |row| row.get(0))?;
     format::check(version)?;
+    connection.execute_batch(&sql::index_of_record_ids(""))?;
     if version < format::VERSION {
         connection.pragma_update(None, "user_version", format::VERSION)?;
     }

@@ -1,5 +1,8 @@
 //! A real PostgreSQL server. Each test has schemas of its own, and they take turns because one restarts the server.
 
+mod standby;
+mod tls;
+
 use std::process::Command;
 
 use flock::prelude::*;
@@ -30,6 +33,15 @@ pub(crate) async fn connect(schema: &str) -> Postgres {
     Postgres::connect(&url_of(schema).await).await.unwrap()
 }
 
+fn port() -> u16 {
+    std::env::var("FLOCK_TEST_POSTGRES_URL").unwrap().parse::<tokio_postgres::Config>().unwrap().get_ports()[0]
+}
+
+/// The path of a certificate or a key that scripts/test-services has made.
+pub(crate) fn certificate(name: &str) -> String {
+    format!("{}/{name}", std::env::var("FLOCK_TEST_CERTIFICATES").unwrap())
+}
+
 pub(crate) fn restart_server() {
     assert!(
         Command::new("sh")
@@ -51,8 +63,8 @@ async fn a_bad_url_is_not_quoted() {
 async fn postgres_conforms_and_refuses_a_newer_format() {
     let _turn = SERVER.write().await;
     flock::testing::check_store(connect).await.unwrap();
-    admin().await.0.batch_execute("UPDATE queries.flock_format SET version = 4").await.unwrap();
-    assert!(Postgres::connect(&url_of("queries").await).await.unwrap_err().to_string().contains("the format 4"));
+    admin().await.0.batch_execute("UPDATE queries.flock_format SET version = 99").await.unwrap();
+    assert!(Postgres::connect(&url_of("queries").await).await.unwrap_err().to_string().contains("the format 99"));
 }
 
 #[tokio::test]
