@@ -3,10 +3,11 @@
 use std::str::FromStr;
 use std::sync::Arc;
 
-use flock_core::unstable::trace::{DefaultTraceSetup, Recorder};
+use flock_core::unstable::trace::{DefaultTraceSetup, Recorder, warn_operator};
 use flock_core::{BoxError, TraceSetup};
 
 use crate::Tracing;
+use crate::transport::Endpoint;
 
 struct Environment;
 
@@ -26,35 +27,63 @@ impl TraceSetup for Environment {
             tracing.max_spans = number("FLOCK_TRACE_MAX_SPANS")?;
             tracing.max_bytes = number("FLOCK_TRACE_MAX_BYTES")?;
         }
-        // OpenTelemetry has any other value mean false.
-        if !text("OTEL_SDK_DISABLED").is_some_and(|value| value.eq_ignore_ascii_case("true")) {
-            choose_exporter(&mut tracing)?;
+        if !text("OTEL_SDK_DISABLED").is_some_and(|value| is_true(&value)) {
+            choose_exporters(&mut tracing)?;
         }
         tracing.console |= auto.is_some() && tracing.file.is_none() && tracing.endpoint.is_none();
         tracing.start()
     }
 }
 
-fn choose_exporter(tracing: &mut Tracing) -> Result<(), String> {
-    let base = text("OTEL_EXPORTER_OTLP_ENDPOINT").map(|base| format!("{}/v1/traces", base.trim_end_matches('/')));
-    let url = text("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT").or(base);
-    match text("OTEL_TRACES_EXPORTER").map(|name| name.to_lowercase()).as_deref() {
-        None => tracing.endpoint = url,
-        Some("otlp") => tracing.endpoint = url.or(Some("http://localhost:4318/v1/traces".to_owned())),
-        Some("console") => tracing.console = true,
-        Some("none") => {}
-        Some(other) => return Err(format!("OTEL_TRACES_EXPORTER is `{other}`: set it to `otlp`, `console` or `none`")),
-    }
-    if tracing.endpoint.is_some() {
-        tracing.export_payloads = flag("FLOCK_TRACE_EXPORT_PAYLOADS")?.unwrap_or(false);
-        if let Some((name, protocol)) = otlp_setting("PROTOCOL").filter(|(_, it)| it != "http/protobuf") {
-            return Err(format!(
-                "{name} is `{protocol}`, and Flock exports only `http/protobuf`: set that, with the collector's HTTP \
-                 port, which is usually 4318"
-            ));
+/// A platform may set these variables for programs of every kind, so a name that Flock does not know is only a warning.
+fn choose_exporters(tracing: &mut Tracing) -> Result<(), String> {
+    let names = text("OTEL_TRACES_EXPORTER").unwrap_or_default().to_lowercase();
+    let mut exports = names.is_empty() && otlp_setting("ENDPOINT").is_some();
+    for name in names.split(',').map(str::trim) {
+        match name {
+            "otlp" => exports = true,
+            "console" => tracing.console = true,
+            "none" | "" => {}
+            _ => {
+                warn_operator(&format!("OTEL_TRACES_EXPORTER names `{name}`, and Flock has only `otlp` and `console`"))
+            }
         }
     }
+    if exports {
+        tracing.endpoint = Some(if is_grpc() { grpc_endpoint() } else { http_endpoint() });
+        tracing.export_payloads = flag("FLOCK_TRACE_EXPORT_PAYLOADS")?.unwrap_or(false);
+    }
     Ok(())
+}
+
+fn is_grpc() -> bool {
+    let Some((name, protocol)) = otlp_setting("PROTOCOL") else { return false };
+    let is_grpc = protocol.eq_ignore_ascii_case("grpc");
+    if !is_grpc && !protocol.eq_ignore_ascii_case("http/protobuf") {
+        warn_operator(&format!("{name} is `{protocol}`, which Flock does not speak: it exports as `http/protobuf`"));
+    }
+    is_grpc
+}
+
+fn http_endpoint() -> Endpoint {
+    let base = text("OTEL_EXPORTER_OTLP_ENDPOINT").unwrap_or("http://localhost:4318".to_owned());
+    let default = format!("{}/v1/traces", base.trim_end_matches('/'));
+    Endpoint::Http(text("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT").unwrap_or(default))
+}
+
+fn grpc_endpoint() -> Endpoint {
+    let is_insecure = otlp_setting("INSECURE").is_some_and(|(_, value)| is_true(&value));
+    Endpoint::Grpc(match otlp_setting("ENDPOINT") {
+        Some((_, url)) if url.contains("://") => url,
+        Some((_, address)) if is_insecure => format!("http://{address}"),
+        Some((_, address)) => format!("https://{address}"),
+        None => "http://localhost:4317".to_owned(),
+    })
+}
+
+/// OpenTelemetry has any other value mean false.
+fn is_true(value: &str) -> bool {
+    value.eq_ignore_ascii_case("true")
 }
 
 /// An empty variable counts as unset.

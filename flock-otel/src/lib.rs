@@ -1,7 +1,7 @@
 //! Records a flock's spans: in a local SQLite file, at an OTLP collector, or on stderr.
 //!
 //! `environment` or the program fills in a `setup`, which starts a `recorder`. That puts each span on a `queue` for
-//! `file`, `otlp` or `console`.
+//! `file`, `console`, or `otlp` and its `transport`.
 
 mod console;
 mod environment;
@@ -10,6 +10,7 @@ mod otlp;
 mod queue;
 mod recorder;
 mod setup;
+mod transport;
 
 pub use crate::file::export_json_lines;
 pub use crate::setup::Tracing;

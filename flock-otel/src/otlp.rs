@@ -1,19 +1,15 @@
 //! Exports spans to a collector, with an exporter of its own and no global provider.
 
-use std::time::Duration;
-
 use flock_core::unstable::trace::{Span, SpanKind};
 use flock_core::{BoxError, Visibility};
 use opentelemetry::trace::{self, Link, SpanContext, SpanId, Status, TraceFlags, TraceState};
 use opentelemetry::{InstrumentationScope, KeyValue};
-use opentelemetry_otlp::{Protocol, WithExportConfig, WithHttpConfig};
-use opentelemetry_sdk::Resource;
-use opentelemetry_sdk::trace::{Sampler, SamplingDecision, ShouldSample, SpanData, SpanExporter, SpanLinks};
-use reqwest::Url;
+use opentelemetry_sdk::trace::{Sampler, SamplingDecision, ShouldSample, SpanData, SpanLinks};
 use serde_json::Value;
 
-use crate::environment::{number, otlp_setting, text};
+use crate::environment::{number, text};
 use crate::queue::Queue;
+use crate::transport::{Endpoint, Transport};
 
 pub(crate) struct Otlp {
     pub(crate) queue: Queue,
@@ -23,28 +19,11 @@ pub(crate) struct Otlp {
 }
 
 impl Otlp {
-    pub(crate) fn start(url: &str, has_payloads: bool) -> Result<Self, BoxError> {
-        // It is never quoted, since it may hold a secret.
-        let url = Url::parse(url).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
-        let url = url.ok_or("the OTLP endpoint is not a URL that starts with http:// or https://")?;
+    pub(crate) fn start(endpoint: &Endpoint, has_payloads: bool) -> Result<Self, BoxError> {
         let (sampler, follows_parent) = sampler()?;
-        let millis = otlp_setting("TIMEOUT").map(|(name, _)| number::<u32>(&name)).transpose()?.flatten();
-        let timeout = Duration::from_millis(millis.map_or(10_000, |it| if it == 0 { u32::MAX } else { it }).into());
-        let client = flock_net::http_client(&url, &["http/1.1"])?.timeout(timeout).build()?;
-        let builder = opentelemetry_otlp::SpanExporter::builder().with_http().with_http_client(client);
-        let builder = builder.with_protocol(Protocol::HttpBinary).with_endpoint(url.as_str()).with_timeout(timeout);
-        let mut exporter = builder.build().map_err(|error| format!("cannot export traces: {error}"))?;
-        exporter.set_resource(&Resource::builder().build());
-
-        // The flock's runtime may be paused, busy or ending. This one is made on its thread, where it may be dropped.
-        let mut runtime = None;
-        let queue = Queue::start(format!("the collector at {}", url.origin().ascii_serialization()), move |spans| {
-            let runtime = match &mut runtime {
-                Some(runtime) => runtime,
-                None => runtime.insert(tokio::runtime::Builder::new_current_thread().enable_all().build()?),
-            };
-            let batch = spans.into_iter().map(|span| convert(span, has_payloads)).collect();
-            Ok(runtime.block_on(exporter.export(batch))?)
+        let transport = Transport::new(endpoint)?;
+        let queue = Queue::start(format!("the collector at {}", transport.origin), move |spans| {
+            transport.send(spans.into_iter().map(|span| convert(span, has_payloads)).collect())
         })?;
         Ok(Self { queue, has_payloads, sampler, follows_parent })
     }

@@ -10,13 +10,14 @@ use flock_core::{BoxError, TraceSetup};
 use crate::file::{Bounds, TraceFile};
 use crate::otlp::Otlp;
 use crate::recorder::Sinks;
+use crate::transport::Endpoint;
 
 /// Where a flock's spans go, for [`FlockBuilder::tracing`](flock_core::FlockBuilder::tracing).
 #[derive(Clone, Default)]
 #[must_use]
 pub struct Tracing {
     pub(crate) file: Option<PathBuf>,
-    pub(crate) endpoint: Option<String>,
+    pub(crate) endpoint: Option<Endpoint>,
     pub(crate) console: bool,
     pub(crate) capture_payloads: Option<bool>,
     pub(crate) export_payloads: bool,
@@ -54,7 +55,12 @@ impl Tracing {
     ///
     /// Headers, timeout, compression, resource and sampler come from the standard `OTEL_*` variables.
     pub fn otlp(self, url: impl Into<String>) -> Self {
-        Self { endpoint: Some(url.into()), ..self }
+        Self { endpoint: Some(Endpoint::Http(url.into())), ..self }
+    }
+
+    /// Exports spans as OTLP over gRPC, in place of [HTTP](Self::otlp), to a URL such as `http://localhost:4317`.
+    pub fn otlp_grpc(self, url: impl Into<String>) -> Self {
+        Self { endpoint: Some(Endpoint::Grpc(url.into())), ..self }
     }
 
     /// Sets whether the export holds inputs and outputs, whatever their visibility. By default it does not.
@@ -77,7 +83,7 @@ impl TraceSetup for Tracing {
         }
         let (bounds, capture) = (Bounds::new(self.max_spans, self.max_bytes)?, self.capture_payloads.unwrap_or(true));
         Ok(Some(Arc::new(Sinks {
-            otlp: self.endpoint.as_deref().map(|url| Otlp::start(url, self.export_payloads)).transpose()?,
+            otlp: self.endpoint.as_ref().map(|endpoint| Otlp::start(endpoint, self.export_payloads)).transpose()?,
             file: self.file.as_deref().map(|path| TraceFile::start(path, bounds, capture)).transpose()?,
             console: self.console.then(crate::console::start).transpose()?,
         })))

@@ -1,5 +1,7 @@
 //! Spans, as a collector and the trace file get them.
 
+mod grpc;
+
 use std::path::Path;
 use std::process::{Command, Output};
 use std::sync::{Arc, Mutex};
@@ -40,10 +42,12 @@ async fn archivist(question: &Question, _: &Answer) -> Result<(), String> {
     Err(format!("no shelf for {}", question.0))
 }
 
+type Exports = Arc<Mutex<Vec<(HeaderMap, ExportTraceServiceRequest)>>>;
+
 /// A collector, and a model that calls the tool and then echoes its key.
 struct Peer {
     url: String,
-    exports: Arc<Mutex<Vec<(HeaderMap, ExportTraceServiceRequest)>>>,
+    exports: Exports,
 }
 
 impl Peer {
@@ -135,15 +139,33 @@ async fn a_collector_gets_one_tree_with_genai_attributes_and_no_content() {
 }
 
 #[tokio::test]
-async fn bedrock_has_the_name_that_the_conventions_give_it() {
-    let peer = Peer::start().await;
-    let llm = Llm::new("bedrock_api/m").base_url(&peer.url).api_key(KEY).max_retries(0);
-    let flock = Flock::builder().agent(Scholar).engine(llm).tracing(peer.otlp()).build().await.unwrap();
-    flock.publish(Question("owls".into())).await.unwrap();
-    // The peer does not speak its format, but a failed call has a span too.
-    flock.shutdown().await.unwrap_err();
-    let chat = peer.spans().into_iter().find(|it| it.name == "chat m").unwrap();
-    assert_eq!(attribute(&chat.attributes, "gen_ai.provider.name").unwrap(), "aws.bedrock");
+async fn providers_have_the_names_that_the_conventions_give_them() {
+    #[agent(consumes(Question), publishes(Answer))]
+    struct Guesser;
+
+    for (prefix, name) in [
+        ("anthropic", "anthropic"),
+        ("azure", "azure.ai.openai"),
+        ("bedrock_api", "aws.bedrock"),
+        ("cohere", "cohere"),
+        ("deepseek", "deepseek"),
+        ("gemini", "gcp.gemini"),
+        ("groq", "groq"),
+        ("kimi", "moonshot_ai"),
+        ("mistral", "mistral_ai"),
+        ("moonshot", "moonshot_ai"),
+        ("vertex", "gcp.vertex_ai"),
+        ("xai", "x_ai"),
+    ] {
+        let peer = Peer::start().await;
+        let llm = Llm::new(format!("{prefix}/gemini")).base_url(&peer.url).api_key(KEY).max_retries(0);
+        let flock = Flock::builder().agent(Guesser).engine(llm).tracing(peer.otlp()).build().await.unwrap();
+        flock.publish(Question("owls".into())).await.unwrap();
+        // The peer does not speak every format, but a failed call has a span too.
+        _ = flock.shutdown().await;
+        let chat = peer.spans().into_iter().find(|it| it.name == "chat gemini").unwrap();
+        assert_eq!(attribute(&chat.attributes, "gen_ai.provider.name").unwrap(), name);
+    }
 }
 
 #[tokio::test]
@@ -183,6 +205,7 @@ async fn a_setup_that_cannot_work_fails_the_build() {
         (Tracing::new().file(folder.path()), "cannot write to the trace file"),
         (Tracing::new().max_spans(1), "add `file(..)`"),
         (Tracing::new().otlp("collector:4318"), "not a URL"),
+        (Tracing::new().otlp_grpc("http://me:secret@collector.invalid"), "no credentials in its URL"),
     ] {
         let error = Flock::builder().tracing(tracing).build().await.unwrap_err().to_string();
         assert!(error.contains(cause), "{error}");

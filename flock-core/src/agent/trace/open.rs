@@ -149,6 +149,7 @@ impl OpenSpan {
             "azure" => "azure.ai.openai",
             "bedrock_api" => "aws.bedrock",
             "gemini" => "gcp.gemini",
+            "kimi" | "moonshot" => "moonshot_ai",
             "mistral" => "mistral_ai",
             "vertex" => "gcp.vertex_ai",
             "xai" => "x_ai",
