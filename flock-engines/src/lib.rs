@@ -28,6 +28,12 @@ mod schema;
 mod tools;
 mod trace;
 
+/// What the command line builds on. It is not public API.
+#[doc(hidden)]
+pub mod unstable {
+    pub use crate::schema::{Field, Kind, OutsideSchema, Presence, Shape};
+}
+
 pub use crate::error::LlmError;
 pub use crate::llm::Llm;
 #[cfg(feature = "mcp")]

@@ -2,9 +2,10 @@
 //!
 //! `read` turns a schema into a [`Shape`], which has only what every provider can express. `write` spells that in a
 //! provider's [`Dialect`], and `restore` turns a value of that shape back into the JSON of the Rust type.
-//! `parameters` does the three for a tool.
+//! `parameters` does the three for a tool, and `outside` reads and restores for the command line.
 
 mod dialect;
+mod outside;
 mod parameters;
 mod read;
 mod restore;
@@ -16,6 +17,7 @@ mod write;
 use serde_json::{Map, Value};
 
 pub(crate) use self::dialect::Dialect;
+pub use self::outside::OutsideSchema;
 pub(crate) use self::parameters::Parameters;
 pub(crate) use self::read::read;
 pub(crate) use self::restore::{Decode, Reading, field_names, restore, unknown_key};
@@ -24,23 +26,28 @@ pub(crate) use self::write::write;
 
 /// What a model is asked to write in one place.
 #[derive(Clone, Debug, PartialEq)]
-pub(crate) struct Shape {
-    pub(crate) kind: Kind,
+pub struct Shape {
+    /// What kind of value it is.
+    pub kind: Kind,
     pub(crate) description: String,
     /// Keywords such as `maximum`.
-    pub(crate) rules: Map<String, Value>,
+    pub rules: Map<String, Value>,
 }
 
+/// The kinds of [`Shape`].
 #[derive(Clone, Debug, PartialEq)]
-pub(crate) enum Kind {
+pub enum Kind {
     /// A JSON type without members, by its name in JSON Schema.
     Scalar(&'static str),
     /// Scalars of one type.
     Choice(Vec<Value>),
+    /// Any number of items.
     List(Box<Shape>),
+    /// Named fields.
     Object(Vec<Field>),
+    /// Any of these.
     Union(Vec<Shape>),
-    /// The position of a recursive type among the [`Definition`]s. All other types are inlined.
+    /// The position of a recursive type among the `Definition`s. All other types are inlined.
     Recursive(usize),
     /// Written as a list of `{"key": .., "value": ..}`, because strict objects cannot have free keys.
     Map(Box<[Field; 2]>),
@@ -50,15 +57,21 @@ pub(crate) enum Kind {
     Any,
 }
 
+/// A member of an object.
 #[derive(Clone, Debug, PartialEq)]
-pub(crate) struct Field {
-    pub(crate) name: String,
-    pub(crate) shape: Shape,
-    pub(crate) presence: Presence,
+pub struct Field {
+    /// Its key.
+    pub name: String,
+    /// The shape of its value.
+    pub shape: Shape,
+    /// Whether it must be there.
+    pub presence: Presence,
 }
 
+/// Whether a [`Field`] must be there.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum Presence {
+pub enum Presence {
+    /// It must.
     Required,
     /// May be left out, and has no null of its own. The model writes null, and the field takes its default.
     Defaulted,
@@ -80,12 +93,13 @@ impl Shape {
         Self { kind, description: String::new(), rules: Map::new() }
     }
 
-    pub(crate) fn is_null(&self) -> bool {
+    /// Whether it is the shape of `null`.
+    pub fn is_null(&self) -> bool {
         matches!(self.kind, Kind::Scalar("null"))
     }
 
     /// The alternatives of a union, or else the shape itself.
-    pub(crate) fn branches(&self) -> &[Self] {
+    pub fn branches(&self) -> &[Self] {
         match &self.kind {
             Kind::Union(branches) => branches,
             _ => std::slice::from_ref(self),
