@@ -209,6 +209,11 @@ impl Engine for Llm {
         self.chain(Some(contract)).into_iter().flatten().map(|(_, name)| name.full.to_owned()).collect()
     }
 
+    fn describe(&self) -> String {
+        let Options { max_tokens, temperature, top_p, seed, effort, thinking_budget, .. } = self.options;
+        format!("Llm {:?}", (max_tokens, temperature, top_p, seed, effort, thinking_budget, self.reasoning))
+    }
+
     async fn preview(&self, request: EngineRequest) -> Result<String, BoxError> {
         let (_, name) = self.chain(Some(request.contract()))?[0];
         let sent = if decisions::are_asked_by(request.contract()) {

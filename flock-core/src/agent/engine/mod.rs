@@ -38,6 +38,12 @@ pub trait Engine: Send + Sync + 'static {
         Vec::new()
     }
 
+    /// What tells this engine's results from another's, beside its [`models`](Self::models). The command line reuses
+    /// a stored result only while both stay the same. The default is the name of the type.
+    fn describe(&self) -> String {
+        std::any::type_name::<Self>().to_owned()
+    }
+
     /// The prompt that the engine would send for `request`, for [`FlockBuilder::prompt`](crate::FlockBuilder::prompt).
     fn preview(&self, request: EngineRequest) -> impl Future<Output = Result<String, BoxError>> + Send {
         let agent = request.contract().agent().to_owned();
@@ -62,6 +68,7 @@ pub(crate) trait DynEngine: Send + Sync {
     fn run(&self, request: EngineRequest) -> BoxFuture<'_, Result<EngineReply, BoxError>>;
     fn prepare<'a>(&'a self, contracts: &'a [Contract]) -> BoxFuture<'a, Result<(), BoxError>>;
     fn models(&self, contract: &Contract) -> Vec<String>;
+    fn describe(&self) -> String;
     fn preview(&self, request: EngineRequest) -> BoxFuture<'_, Result<String, BoxError>>;
 }
 
@@ -76,6 +83,10 @@ impl<E: Engine> DynEngine for E {
 
     fn models(&self, contract: &Contract) -> Vec<String> {
         Engine::models(self, contract)
+    }
+
+    fn describe(&self) -> String {
+        Engine::describe(self)
     }
 
     fn preview(&self, request: EngineRequest) -> BoxFuture<'_, Result<String, BoxError>> {
