@@ -14,7 +14,7 @@
 
 mod access;
 mod import;
-mod operating;
+pub mod operating;
 
 pub use self::access::{Access, Activity, Submission};
 pub use self::import::{ImportedArtifact, import};

@@ -4,8 +4,10 @@
 //! - `write` turns changes into batches of rows.
 //! - `read` answers queries, `history` reads the records of a cascade, and `load` adds the lists that rows share.
 //! - `prune` removes old cascades.
+//! - `ledger` keeps what the command line needs to reuse results.
 
 mod history;
+pub(crate) mod ledger;
 mod load;
 mod pending;
 mod prune;

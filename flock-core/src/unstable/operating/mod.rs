@@ -1,14 +1,23 @@
 //! What a command line does with a builder, other than to build it. It is not public API.
 
+mod edition;
+
+use std::time::SystemTime;
+
 use serde_json::Value as Json;
 
 use crate::agent::Agent;
-use crate::data::types::Value;
+use crate::agent::behavior::Behavior;
+use crate::data::types::{TypeInfo, Value};
 use crate::flock::builder::{DEFAULT_MAX_CONCURRENCY, DEFAULT_MAX_PENDING, LocalSetup, RuntimeParts};
 use crate::flock::{Flock, FlockBuilder};
 use crate::runtime::Settings;
 use crate::spec::Take;
-use crate::{Engine, Error, Graph, Result, Retention};
+pub use crate::store::durable::ledger::{
+    CascadePast, Ledger, PastArtifacts, PastProblem, PastPublish, PastRun, UnfinishedWork,
+};
+use crate::store::{AnyStore, Change, ChangeKind};
+use crate::{CorrelationId, Engine, Error, Graph, Result, Retention};
 
 /// A builder, with the extra operations that the command line needs.
 #[derive(Debug)]
@@ -58,8 +67,55 @@ impl OperatorBuilder {
         if *max_pending == DEFAULT_MAX_PENDING {
             *max_pending = 2000;
         }
-        retention.get_or_insert(Retention::at_most(50_000).waiting(usize::MAX).reports(100));
+        retention.get_or_insert(Retention::at_most(usize::MAX).reports(100));
         self
+    }
+
+    /// How many runs may execute at once.
+    pub fn concurrency(&self) -> usize {
+        self.0.settings.max_concurrency
+    }
+
+    /// Whether the fn of an agent may read any artifact of the blackboard.
+    pub fn has_fn_with_ctx(&self) -> bool {
+        self.0.agents.iter().any(|agent| agent.behavior.takes_ctx)
+    }
+
+    /// A flock with the same wiring and types, which has no code and no store, and cannot run.
+    pub fn outline(&self) -> Result<Flock> {
+        let without_code = |agent: &Agent| Agent { name: agent.name.clone(), behavior: Behavior::default(), ..*agent };
+        let builder: FlockBuilder =
+            FlockBuilder::new(self.0.agents.iter().map(without_code).collect(), self.0.settings.workflow);
+        let RuntimeParts { agents, resources, settings, .. } = builder.assemble();
+        let flock = Flock::unstarted(agents, resources, settings)?;
+        flock.runtime().make_read_only();
+        Ok(flock)
+    }
+
+    /// Has a durable store keep a ledger from now on. Call it once the flock has its engines.
+    pub fn keep_ledger(&mut self) -> Result<Option<Ledger>> {
+        let outline = self.outline()?;
+        let edition = edition::of(&self.0);
+        let (store, ledger) = match std::mem::take(&mut self.0.resources.store) {
+            AnyStore::Durable(store) if !self.is_on_temporal() => {
+                let specs: Vec<_> = self.0.agents.iter().map(Agent::spec).collect();
+                let (store, ledger) = Ledger::add_to(*store, edition, &outline.runtime().plan, &specs);
+                (AnyStore::Durable(Box::new(store)), Some(ledger))
+            }
+            store => (store, None),
+        };
+        self.0.resources.store = store;
+        Ok(ledger)
+    }
+
+    /// A flock that leads the store and has its unfinished work, to cancel some of it. It needs no engine.
+    pub async fn resume_without_running(self) -> Result<Flock> {
+        let RuntimeParts { agents, resources, settings, driver, .. } = self.0.assemble();
+        let flock = Flock::unstarted(agents, resources, Settings { max_concurrency: 0, flock_hook: None, ..settings })?;
+        driver.start(Flock::non_owning(flock.runtime().clone())).await?;
+        // This stops the schedules.
+        flock.runtime().begin_shutdown().await;
+        Ok(flock)
     }
 
     /// Runs the checks that `build()` does before it prepares engines, and returns the wiring if they pass.
@@ -123,4 +179,29 @@ impl OperatorBuilder {
         }
         self.0.preview(agent, inputs).await
     }
+}
+
+/// Like [`Flock::prune`], but also while the flock shuts down.
+pub async fn forget(flock: &Flock, before: SystemTime) -> Result<usize> {
+    let runtime = flock.runtime();
+    runtime.driver().prune(runtime, before.into()).await
+}
+
+/// `json` without the fields that a declared type drops, and with those that it fills in. A Rust type's stays as it is,
+/// since its defaults and the order of its sets may differ each time.
+pub fn conform(info: &'static TypeInfo, json: Json) -> Result<Json> {
+    match info.shape {
+        Some(shape) => Ok(shape.conform(info.name, json)?),
+        None => Ok(info.read_json(&json).map(|_| json)?),
+    }
+}
+
+/// Cancels a cascade, and waits until its work has left the store. False if it had nothing unfinished.
+pub async fn cancel_for_good(flock: &Flock, cascade: &CorrelationId) -> Result<bool> {
+    let runtime = flock.runtime();
+    let was_unfinished = runtime.cancel(cascade).await?;
+    // The writer keeps the order, so an empty change is committed after the removal of the work.
+    let barrier = Change::without_artifacts(ChangeKind::Bookkeeping, Vec::new());
+    runtime.locked(|locked| locked.submit(barrier)).wait(runtime).await?;
+    Ok(was_unfinished)
 }

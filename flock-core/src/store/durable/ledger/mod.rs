@@ -1,0 +1,150 @@
+//! What the command line keeps in a store, so that a later process knows which results still hold.
+//!
+//! An *edition* is a digest of a flock's definition and models. Each run is stored with the edition that executed it,
+//! and each record of an input with a *note* of where it came from. `backend` writes both, and `past` reads them. What
+//! follows from them is for the command line to decide.
+
+mod backend;
+mod past;
+
+use std::sync::Arc;
+use std::time::SystemTime;
+
+use self::backend::LedgerBackend;
+pub use self::past::{CascadePast, PastArtifacts, PastProblem, PastPublish, PastRun};
+use super::rows::{self, CANCELLED};
+use super::{DurableStore, PendingWork};
+use crate::board::Plan;
+use crate::spec::{AgentSpec, GateSpec, Pairing};
+use crate::store::{Batch, Filter, Row, Table};
+use crate::{ArtifactId, CorrelationId, Error, Result};
+
+/// The id of a [`CANCELLED`] row that [`Ledger::withdraw`] has written.
+const WITHDRAWN: &str = "left the input";
+
+/// The command line's view of a durable store, before and while a flock drives it.
+pub struct Ledger {
+    backend: LedgerBackend,
+    store: DurableStore,
+    edition: String,
+    /// The position after the last artifact, and after the last record, when [`lead`](Self::lead) was called.
+    artifacts_end: i64,
+    records_end: i64,
+}
+
+/// An input that a gate holds, or a run whose inputs are on record.
+#[derive(Debug)]
+pub struct UnfinishedWork {
+    /// What the store calls it.
+    pub key: String,
+    /// The cascades that it counts towards, its own first.
+    pub cascades: Vec<CorrelationId>,
+    /// Its artifacts.
+    pub inputs: Vec<ArtifactId>,
+    /// The gate that holds the input. `None` for a run, and if the flock has no such gate.
+    pub gate: Option<&'static GateSpec>,
+    /// Whether the gate may pair the input with those of other cascades.
+    pub pairs_across_cascades: bool,
+}
+
+impl Ledger {
+    /// Gives a store that keeps the ledger, and the ledger.
+    pub(crate) fn add_to(
+        store: DurableStore,
+        edition: String,
+        plan: &Arc<Plan>,
+        agents: &[AgentSpec<'_>],
+    ) -> (DurableStore, Self) {
+        let as_json = serde_json::Value::from(&*edition).to_string();
+        let backend = LedgerBackend { inner: store.backend.into(), edition: as_json.into(), state: Arc::default() };
+        let mut reader = DurableStore::new(backend.clone());
+        reader.set_plan(plan, agents);
+        (DurableStore::new(backend.clone()), Self { backend, store: reader, edition, artifacts_end: 0, records_end: 0 })
+    }
+
+    /// The edition of the flock that is about to run.
+    pub fn edition(&self) -> &str {
+        &self.edition
+    }
+
+    /// Whether a gate of the flock brings the inputs of several cascades together.
+    pub fn has_gate_across_cascades(&self) -> bool {
+        (0..self.store.plan.gates.len()).any(|gate| self.store.plan.splits_cycles(gate))
+    }
+
+    /// Becomes the store's leader ahead of the flock, and lists what is unfinished. All that the store holds now is
+    /// its *past*.
+    pub async fn lead(&mut self) -> Result<Vec<UnfinishedWork>> {
+        let work = self.backend.inner.lead().await.map_err(Error::Store)?;
+        self.artifacts_end = self.end_of(Table::Artifacts).await?;
+        self.records_end = self.end_of(Table::Records).await?;
+        let unfinished = work.iter().filter_map(|work| self.describe(&work.key, PendingWork::parse(&work.data)));
+        let unfinished = unfinished.collect();
+        self.backend.state.lock().work = Some(work);
+        Ok(unfinished)
+    }
+
+    async fn end_of(&self, table: Table) -> Result<i64> {
+        let newest = Filter { newest_first: true, limit: 1, own_board: true, ..Filter::default() };
+        Ok(self.store.select(table, newest).await?.first().map_or(0, |row| row.position + 1))
+    }
+
+    fn describe(&self, key: &str, work: PendingWork) -> Option<UnfinishedWork> {
+        let key = key.to_owned();
+        let cascades = work.cascades().into_iter().cloned().collect();
+        match work {
+            PendingWork::Input { artifact, agent, gate, uncorrelated, .. } => {
+                let plan = &self.store.plan;
+                let id = self.store.gate_names.iter().position(|name| name.agent == agent && name.shape == gate);
+                let pairs_across_cascades = id.is_some_and(|id| {
+                    plan.gates[id].spec.pairing != Pairing::Cascade || (uncorrelated && plan.splits_cycles(id))
+                });
+                let gate = id.map(|id| plan.gates[id].spec);
+                Some(UnfinishedWork { key, cascades, inputs: vec![artifact], gate, pairs_across_cascades })
+            }
+            PendingWork::Run { inputs, .. } => {
+                Some(UnfinishedWork { key, cascades, inputs, gate: None, pairs_across_cascades: false })
+            }
+            _ => None,
+        }
+    }
+
+    /// Whether the past has any artifact.
+    pub fn has_past(&self) -> bool {
+        self.artifacts_end > 0
+    }
+
+    /// Keeps the flock from resuming this work, which stays in the store.
+    pub fn set_aside<'a>(&self, work: impl IntoIterator<Item = &'a UnfinishedWork>) {
+        self.backend.state.lock().hidden.extend(work.into_iter().map(|work| work.key.clone()));
+    }
+
+    /// Removes this work and cancels its cascades, in a way that [`CascadePast::is_withdrawn`] tells from a person's
+    /// cancellation. Call it before the flock is built.
+    pub async fn withdraw(&mut self, work: &[&UnfinishedWork]) -> Result<()> {
+        let now = SystemTime::now().into();
+        let mut batch = Batch { number: crate::base::id::random() as i64, ..Batch::default() };
+        for cascade in foldhash::HashSet::from_iter(work.iter().flat_map(|work| &work.cascades)) {
+            let row = rows::record(CANCELLED, cascade, now, &()).map_err(|error| Error::Store(error.into()))?;
+            batch.records.push(Row { id: WITHDRAWN.to_owned(), ..row });
+        }
+        batch.done_work.extend(work.iter().map(|work| work.key.clone()));
+        if !work.is_empty() {
+            self.backend.inner.write(batch).await.map_err(Error::Store)?;
+            self.records_end = self.end_of(Table::Records).await?;
+        }
+        self.set_aside(work.iter().copied());
+        Ok(())
+    }
+
+    /// Has each note, which is JSON, committed with the artifact of its id. It replaces the notes of the last call.
+    pub fn expect_publishes(&self, notes: impl IntoIterator<Item = (ArtifactId, String)>) {
+        self.backend.state.lock().notes = notes.into_iter().map(|(id, note)| (id.to_string(), note)).collect();
+    }
+}
+
+impl std::fmt::Debug for Ledger {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Ledger").field("edition", &self.edition).finish_non_exhaustive()
+    }
+}

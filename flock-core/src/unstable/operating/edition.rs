@@ -1,0 +1,114 @@
+//! A digest of all that is known to decide a flock's results: its definition and its models.
+//!
+//! It is made from the loaded agents, and so is the same however a file is formatted. Limits that decide only when
+//! and how often something is tried, such as `timeout` and `retries`, are left out.
+
+use std::collections::BTreeMap;
+
+use serde_json::{Value, json};
+use uuid::Uuid;
+
+use crate::Contract;
+use crate::agent::Agent;
+use crate::agent::engine::DynEngine;
+use crate::data::types::TypeInfo;
+use crate::flock::FlockBuilder;
+use crate::spec::{AgentSpec, GateSpec, OutputSpec};
+
+/// The keys of a `Definition` that become code, which a spec does not show.
+const KEYS_OF_CODE: [&str; 5] = ["where", "by", "context", "engine", "components"];
+
+pub(super) fn of(builder: &FlockBuilder) -> String {
+    let agents: BTreeMap<_, _> = builder.agents.iter().map(|it| (&*it.name, describe_agent(it, builder))).collect();
+    let inputs = builder.settings.workflow.into_iter().flat_map(|it| it.inputs.iter().zip(it.input_visibilities));
+    let inputs: BTreeMap<_, _> = inputs.map(|(info, visibility)| (info.name, format!("{visibility:?}"))).collect();
+    let components = builder.settings.definition.as_ref().map(|tree| &tree["components"]);
+    let description = json!([agents, inputs, components]).to_string();
+    Uuid::new_v5(&Uuid::NAMESPACE_OID, description.as_bytes()).simple().to_string()
+}
+
+fn describe_agent(agent: &Agent, builder: &FlockBuilder) -> Value {
+    let behavior = &agent.behavior;
+    let AgentSpec {
+        name: _,
+        doc,
+        gates,
+        schedule,
+        outputs,
+        threshold,
+        labels,
+        tenancy,
+        model,
+        temperature,
+        max_tokens,
+        retries: _,
+        timeout: _,
+        max_concurrency: _,
+        prevent_self_trigger,
+        broken: _,
+    } = agent.declared;
+    let code = match builder.settings.definition.as_ref().map(|tree| &tree["agents"][&*agent.name]) {
+        Some(table) if table.is_object() && table["registered"].is_null() => code_in(table),
+        _ => behavior.filters.iter().map(|filter| json!([filter.gate, filter.slot, filter.source])).collect(),
+    };
+    let tools = behavior.tools.iter().map(|tool| json!([tool.name(), tool.description(), tool.parameters()]));
+    json!({
+        "task": doc,
+        "gates": Value::from_iter(gates.iter().map(describe_gate)),
+        "schedule": schedule.map(|schedule| schedule.source),
+        "outputs": Value::from_iter(outputs.iter().map(describe_output)),
+        "options": [threshold, labels, format!("{tenancy:?}"), temperature, max_tokens, prevent_self_trigger],
+        "best_of": behavior.best_of.as_ref().map(|best_of| best_of.candidates),
+        "code": code,
+        "tools": [Value::from_iter(tools), behavior.servers],
+        "model": model,
+        "engine": engine_of(agent, builder).map(|it| json!([it.describe(), it.models(&Contract::of(agent))])),
+    })
+}
+
+/// The engine that `build()` will give the agent, if it uses one.
+fn engine_of<'a>(agent: &'a Agent, builder: &'a FlockBuilder) -> Option<&'a dyn DynEngine> {
+    let behavior = &agent.behavior;
+    let resources = &builder.resources;
+    let assigned = builder.agent_engines.iter().chain(&builder.replacements).rfind(|(name, _)| *name == agent.name);
+    let of_flock = if agent.declared.threshold.is_some() { &resources.decision_model } else { &resources.engine };
+    let own = behavior.engine.as_ref().or(of_flock.as_ref()).or(behavior.fallback_engine.as_ref());
+    assigned.map(|(_, engine)| engine).or(own.filter(|_| behavior.uses_engine())).map(|engine| &**engine)
+}
+
+fn describe_gate(GateSpec { slots, from, tags, watch, when, semantic, pairing, batch }: &GateSpec) -> Value {
+    let slots = slots.iter().map(|slot| json!([describe_type(slot.info), format!("{:?}", slot.take)]));
+    let conditions = when.iter().map(|when| when.source);
+    let rules = format!("{semantic:?} {pairing:?} {batch:?}");
+    json!([Value::from_iter(slots), from, tags, watch, Value::from_iter(conditions), rules])
+}
+
+fn describe_output(OutputSpec { info, amount, filtered, visibility, tags, topic, hand_off }: &OutputSpec) -> Value {
+    json!([describe_type(info), filtered, tags, hand_off, format!("{amount:?} {visibility:?} {topic:?}")])
+}
+
+fn describe_type(info: &TypeInfo) -> Value {
+    let question = info.question.map(|question| json!([question.text(), question.options()]));
+    json!([info.name, info.version, info.schema(), question])
+}
+
+/// The values of [`KEYS_OF_CODE`] in an agent's table, in an order that does not depend on how they were written.
+fn code_in(table: &Value) -> Vec<Value> {
+    match table {
+        Value::Array(items) => items.iter().flat_map(code_in).collect(),
+        Value::Object(entries) => {
+            let mut found = Vec::new();
+            for (key, value) in BTreeMap::from_iter(entries) {
+                if KEYS_OF_CODE.contains(&key.as_str()) {
+                    let mut value = value.clone();
+                    value.sort_all_objects();
+                    found.push(json!([key, value]));
+                } else {
+                    found.extend(code_in(value));
+                }
+            }
+            found
+        }
+        _ => Vec::new(),
+    }
+}
