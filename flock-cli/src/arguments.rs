@@ -36,7 +36,7 @@ pub(crate) struct Options {
 
 #[derive(Subcommand)]
 pub(crate) enum Command {
-    /// Publishes each record of JSON or JSON Lines, and prints the outputs as JSON Lines
+    /// Publishes each record of JSON, JSON Lines, CSV or TSV, and prints the outputs as JSON Lines
     Run(Run),
     /// Serves the REST API and the dashboard. FLOCK_TOKEN sets the operator's token
     Serve(Serve),
@@ -79,6 +79,11 @@ pub(crate) enum Command {
         /// Only the failures of this correlation id
         cascade: Option<String>,
     },
+    /// Stops a cascade for good, without running any agent
+    Cancel {
+        /// A correlation id
+        cascade: String,
+    },
     /// Removes the finished cascades in which nothing has happened for a while
     Prune {
         /// Such as 30d
@@ -107,6 +112,26 @@ pub(crate) struct Run {
     /// default for a flock with several inputs
     #[arg(long, conflicts_with = "type_name")]
     pub(crate) envelopes: bool,
+    /// By default the name of the file says, or else its start
+    #[arg(long, value_enum, ignore_case = true)]
+    pub(crate) format: Option<InputFormat>,
+    /// The decimal mark of a table, where a number such as 1.234 could be read in two ways
+    #[arg(long, value_enum, ignore_case = true, value_name = "MARK")]
+    pub(crate) decimal: Option<Decimal>,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub(crate) enum InputFormat {
+    Json,
+    Jsonl,
+    Csv,
+    Tsv,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub(crate) enum Decimal {
+    Point,
+    Comma,
 }
 
 #[derive(Args)]

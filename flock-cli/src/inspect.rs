@@ -4,19 +4,40 @@ use std::collections::BTreeSet;
 
 use flock_core::store::{Query, RunQuery};
 use flock_core::unstable::{Access, OperatorBuilder};
-use flock_core::{CorrelationId, Failure, Flock, Reason, Result};
+use flock_core::{CorrelationId, Error, Failure, Flock, Reason, Result};
 
 use crate::Exit;
+use crate::reuse::nth_cascade;
 use crate::terminal::{plain, print, table};
 
 const SHOWN: usize = 20;
 
+/// How many cascades in a row `prune` may have removed among those that stand for one correlation id.
+const MAX_GAP: u32 = 32;
+
+/// The cascade of this id and those in which `run` has begun it anew, oldest first. It fails if there is none.
+pub(crate) async fn cascades_named(flock: &Flock, name: &str) -> Result<Vec<CorrelationId>> {
+    let mut cascades = Vec::new();
+    let mut last_found = 0;
+    let mut nth = 1;
+    while nth <= last_found + MAX_GAP {
+        let cascade = nth_cascade(name, nth);
+        if !flock.query(Query::new().correlation_id(&cascade).limit(1)).await?.is_empty() {
+            cascades.push(cascade);
+            last_found = nth;
+        }
+        nth += 1;
+    }
+    if cascades.is_empty() { Err(Error::UnknownCascade(name.into())) } else { Ok(cascades) }
+}
+
+pub(crate) async fn failed_cascades(flock: &Flock) -> Result<Vec<CorrelationId>> {
+    let runs = flock.runs(RunQuery::new().failed()).await?;
+    Ok(BTreeSet::from_iter(runs.iter().map(|run| run.correlation_id().clone())).into_iter().collect())
+}
+
 /// The failures that no retry has mended.
-pub(crate) async fn open_failures(flock: &Flock, cascade: Option<String>) -> Result<Vec<Failure>> {
-    let cascades: BTreeSet<CorrelationId> = match cascade {
-        Some(id) => [id.into()].into(),
-        None => flock.runs(RunQuery::new().failed()).await?.iter().map(|run| run.correlation_id().clone()).collect(),
-    };
+pub(crate) async fn open_failures(flock: &Flock, cascades: Vec<CorrelationId>) -> Result<Vec<Failure>> {
     let (mut failures, mut seen) = (Vec::new(), BTreeSet::new());
     for cascade in cascades {
         failures.extend(flock.status(cascade).await?.failures().iter().filter(|it| seen.insert(it.run_id())).cloned());
@@ -31,7 +52,18 @@ fn section(title: &str, rows: Vec<Vec<String>>) -> String {
 
 pub(crate) async fn status(cascade: Option<String>, flock: OperatorBuilder) -> Exit {
     let access = Access::unrestricted(flock.inspect().await?);
-    let (headline, artifacts, waiting, withheld) = match &cascade {
+    let Some(name) = cascade else { return print(describe_status(&access, None).await?) };
+    let cascades = cascades_named(access.flock(), &name).await?;
+    let mut parts = Vec::new();
+    for cascade in &cascades {
+        let title = if cascades == [name.as_str()] { String::new() } else { format!("Cascade {}\n", plain(cascade)) };
+        parts.push(title + &describe_status(&access, Some(cascade)).await?);
+    }
+    print(parts.join("\n"))
+}
+
+async fn describe_status(access: &Access, cascade: Option<&CorrelationId>) -> Result<String> {
+    let (headline, artifacts, waiting, withheld) = match cascade {
         Some(id) => {
             let status = access.flock().status(id).await?;
             let artifacts = access.query(Query::new().correlation_id(id)).await?;
@@ -56,17 +88,19 @@ pub(crate) async fn status(cascade: Option<String>, flock: OperatorBuilder) -> E
             (format!("Artifacts {}, unfinished runs {unfinished}", summary.total), rows.collect(), waiting, Vec::new())
         }
     };
-    let failures = open_failures(access.flock(), cascade).await?;
+    let cascades = match cascade {
+        Some(id) => vec![id.clone()],
+        None => failed_cascades(access.flock()).await?,
+    };
+    let failures = open_failures(access.flock(), cascades).await?;
     let failures = failures.iter().map(|it| vec![it.correlation_id().to_string(), it.to_string()]).collect();
     let waiting = waiting.iter().map(|it| vec![it.correlation_id().to_string(), it.to_string()]).collect();
-    print(
-        headline
-            + "\n"
-            + &section("Artifacts", artifacts)
-            + &section("Failed", failures)
-            + &section("Waiting", waiting)
-            + &section("Withheld", withheld),
-    )
+    Ok(headline
+        + "\n"
+        + &section("Artifacts", artifacts)
+        + &section("Failed", failures)
+        + &section("Waiting", waiting)
+        + &section("Withheld", withheld))
 }
 
 pub(crate) async fn explain(artifact: &str, agent: Option<String>, flock: OperatorBuilder) -> Exit {

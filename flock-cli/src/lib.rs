@@ -1,16 +1,16 @@
 //! A command line for any flock, and the `flock` command, which has it for a TOML `file`.
 //!
-//! `arguments` says what there is, and `setup` applies the options to the builder. `run` feeds the `records` of the
-//! input to the flock and follows it with a `monitor`. The other commands `describe` the flock, `inspect` its store or
-//! its `traces`, or `maintain` the store.
+//! `arguments` says what there is, and `setup` applies the options to the builder. `run` feeds the records of the
+//! `input` to the flock, except those whose stored results it may `reuse`. The other commands `describe` the flock,
+//! `inspect` its store or its `traces`, or `maintain` the store.
 
 mod arguments;
 mod describe;
 mod file;
+mod input;
 mod inspect;
 mod maintain;
-mod monitor;
-mod records;
+mod reuse;
 mod run;
 mod setup;
 mod terminal;
@@ -55,13 +55,16 @@ async fn execute(command: Command, options: Options, flock: OperatorBuilder) -> 
         Command::Explain { artifact, agent } => {
             inspect::explain(&artifact, agent, options.with_store(flock).await?).await
         }
+        Command::Cancel { cascade } => maintain::cancel(&cascade, options.with_store(flock).await?).await,
         Command::Prune { older_than } => maintain::prune(older_than, options.with_store(flock).await?).await,
         Command::Import { python_store, rename } => maintain::import(python_store, rename, &options, flock).await,
         Command::Traces(arguments) => traces::show(arguments),
     }
 }
 
-async fn serve(Serve { bind, allow_anonymous, allow_host }: Serve, flock: OperatorBuilder) -> Exit {
+async fn serve(Serve { bind, allow_anonymous, allow_host }: Serve, mut flock: OperatorBuilder) -> Exit {
+    // The store then says by which definition and model each run was made, so that `run` can reuse what this finishes.
+    flock.keep_ledger()?;
     let mut server = allow_host.into_iter().fold(Server::new(flock.0.build().await?).bind(bind), Server::allow_host);
     if let Ok(token) = std::env::var("FLOCK_TOKEN") {
         server = server.token(token, Identity::operator());

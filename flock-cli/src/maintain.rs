@@ -5,15 +5,30 @@ use std::process::ExitCode;
 use std::time::{Duration, SystemTime};
 
 use flock_core::unstable::OperatorBuilder;
+use flock_core::unstable::operating::cancel_for_good;
 use flock_stores::PythonImport;
 
 use crate::Exit;
 use crate::arguments::Options;
-use crate::terminal::{print, tell};
+use crate::inspect::cascades_named;
+use crate::run::refuse_temporal;
+use crate::terminal::{plain, print, tell};
 
 pub(crate) async fn prune(older_than: Duration, flock: OperatorBuilder) -> Exit {
     let before = SystemTime::now().checked_sub(older_than).unwrap_or(SystemTime::UNIX_EPOCH);
     print(format_args!("Cascades removed: {}", flock.maintain().await?.prune(before).await?))
+}
+
+pub(crate) async fn cancel(name: &str, flock: OperatorBuilder) -> Exit {
+    refuse_temporal(&flock)?;
+    let flock = flock.resume_without_running().await?;
+    let mut lines = Vec::new();
+    for cascade in cascades_named(&flock, name).await? {
+        if cancel_for_good(&flock, &cascade).await? {
+            lines.push(format!("Cancelled {cascade}"));
+        }
+    }
+    print(plain(if lines.is_empty() { format!("Nothing of {name} is unfinished") } else { lines.join("\n") }))
 }
 
 pub(crate) async fn import(

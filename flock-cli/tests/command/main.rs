@@ -1,111 +1,20 @@
 //! The `flock` command as a real process.
 #![allow(clippy::unwrap_used)]
 
-use std::io::{BufRead, BufReader, Read, Write};
-use std::process::{Child, Command, Stdio};
+mod model;
+mod project;
+mod reading;
+mod reuse;
+mod unfinished;
+
+use std::io::{BufRead, BufReader, Read};
+use std::process::Command;
 
 use serde_json::Value;
-use tempfile::TempDir;
+
+use crate::project::{Project, Ran};
 
 const TICKET: &str = "{\"text\": \"Help\"}\n";
-
-struct Project(TempDir);
-
-#[derive(Debug)]
-struct Ran {
-    code: i32,
-    out: String,
-    err: String,
-}
-
-impl Ran {
-    fn of(child: Child) -> Self {
-        let output = child.wait_with_output().unwrap();
-        let [out, err] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
-        Self { code: output.status.code().unwrap(), out, err }
-    }
-
-    #[track_caller]
-    fn says(&self, code: i32, parts: &[&str]) {
-        assert!(
-            self.code == code && parts.iter().all(|part| self.out.contains(part) || self.err.contains(part)),
-            "{self:#?}"
-        );
-    }
-
-    fn outputs(&self) -> Vec<Value> {
-        let mut outputs: Vec<Value> = self.out.lines().map(|line| line.parse().unwrap()).collect();
-        outputs.sort_by_key(|output| output["line"].as_u64());
-        outputs
-    }
-
-    fn lines(&self) -> Vec<u64> {
-        self.outputs().iter().map(|output| output["line"].as_u64().unwrap()).collect()
-    }
-}
-
-impl Project {
-    fn new() -> Self {
-        let project = Self(tempfile::tempdir().unwrap());
-        project.flock("init", "").says(0, &[]);
-        project
-    }
-
-    fn edit(self, old: &str, new: &str) -> Self {
-        let path = self.0.path().join("flock.toml");
-        std::fs::write(&path, std::fs::read_to_string(&path).unwrap().replacen(old, new, 1)).unwrap();
-        self
-    }
-
-    fn start(&self, arguments: &str, input: impl AsRef<[u8]>) -> Child {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_flock"));
-        command.args(arguments.split(' ')).current_dir(self.0.path()).env_clear();
-        // A port that nothing can listen on.
-        command.envs([
-            ("OPENAI_BASE_URL", "http://127.0.0.1:0"),
-            ("OPENAI_API_KEY", "none"),
-            ("FLOCK_TRACE_FILE", "true"),
-        ]);
-        let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
-        let (mut stdin, input) = (child.stdin.take().unwrap(), input.as_ref().to_vec());
-        std::thread::spawn(move || stdin.write_all(&input));
-        child
-    }
-
-    fn flock(&self, arguments: &str, input: impl AsRef<[u8]>) -> Ran {
-        Ran::of(self.start(arguments, input))
-    }
-}
-
-#[test]
-fn a_bad_record_is_named_and_the_rest_go_on() {
-    let input = [
-        b"\xef\xbb\xbf\r\n",
-        TICKET.as_bytes(),
-        b"{\"text\": \n{\"text\": 5}\r\n\n{\"text\": \"\xe9\"}\n",
-        TICKET.trim().as_bytes(),
-    ];
-    let ran = Project::new().flock("run --model invented", input.concat());
-    ran.says(1, &["line 3: it is not JSON", "line 4: invalid Ticket: `text`", "line 6: ", "not UTF-8", "refused 3"]);
-    assert_eq!(ran.lines(), [2, 7]);
-}
-
-#[test]
-fn json_comes_as_a_value_a_list_or_several_values() {
-    let project = Project::new();
-    let utf16 = Vec::from_iter(format!("\u{feff}{TICKET}").encode_utf16().flat_map(u16::to_le_bytes));
-    for (input, code, lines) in [
-        (&b"{\n \"text\": \"a\"\n}\n{\n \"text\": \"b\"\n}"[..], 0, &[1, 4][..]),
-        (b"[{\"text\": \"a\"}, {\"text\": \"a\"}]", 0, &[1, 1]),
-        (b"\n[\n {\n  \"text\": \"a\"\n },\n 7,\n {\"text\": \"b\"}\n]\n", 1, &[3, 7]),
-        (b"[{\"text\": \"a\"},\n oops]", 1, &[1]),
-        (&utf16, 0, &[1]),
-        (b"", 0, &[]),
-    ] {
-        let ran = project.flock("run --model invented", input);
-        assert_eq!((ran.code, &ran.lines()[..]), (code, lines), "{ran:#?}");
-    }
-}
 
 #[test]
 fn a_gate_that_waits_is_told_of_and_a_later_run_fills_it() {
@@ -119,7 +28,7 @@ fn a_gate_that_waits_is_told_of_and_a_later_run_fills_it() {
 
     let status = project.flock("status c --store s.db", "");
     status.says(0, &["Waiting: runs ended 1", "lacks Approval"]);
-    let ticket = status.out.split_whitespace().find(|word| word.starts_with("line-1-")).unwrap();
+    let ticket = status.ids_of("Ticket")[0];
     project.flock(&format!("explain {ticket} --store s.db"), "").says(0, &["sorter fired", "lacks Approval"]);
     project.flock("prune --older-than 0s --store s.db", "").says(0, &["removed: 0"]);
 
@@ -141,7 +50,7 @@ fn a_record_says_which_of_several_artifacts_it_replies_to() {
     run(&approval(r#""reply_to": "nothing""#)).says(1, &["line 1: the blackboard has no artifact with the id"]);
 
     let status = project.flock("status c --store s.db", "");
-    let second = status.out.split_whitespace().find(|word| word.starts_with("line-2-")).unwrap();
+    let second = status.ids_of("Ticket")[1];
     run(&approval(&format!(r#""reply_to": "{second}""#))).says(1, &["\"type\":\"Reply\""]);
     project.flock(&format!("explain {second} --store s.db"), "").says(0, &["writer fired"]);
 }
@@ -152,14 +61,14 @@ fn a_failure_stays_one_until_it_is_retried() {
         .edit("[agents.writer]", "[agents.writer]\nmodel = \"openai/m\"")
         .edit("[agents.sorter]", "[agents.sorter]\nmodel = \"openai/m\"\ntimeout = \"1ms\"");
     project.flock("run --store s.db", TICKET).says(1, &["line 1: sorter failed", "failed 1"]);
-    project.flock("run --store s.db --model invented", TICKET).says(1, &["line 1: sorter failed", "done before 1"]);
+    project.flock("run --store s.db", TICKET).says(1, &["line 1: sorter failed", "done before 1"]);
     project.flock("status --store s.db", "").says(0, &["Failed\n", "sorter failed"]);
     project.flock("traces", "").says(0, &["publish Ticket"]);
     project.flock("traces --export", "").says(0, &["\"name\":\"invoke_agent sorter\""]);
 
     let project = project.edit("timeout = \"1ms\"", "");
     assert_eq!(project.flock("retry --store s.db --model invented", "").lines(), [1]);
-    project.flock("run --store s.db --model invented", TICKET).says(0, &["Reply"]);
+    assert!(!project.flock("status --store s.db", "").out.contains("Failed"));
 }
 
 #[cfg(unix)]
@@ -202,6 +111,7 @@ fn the_other_commands_describe_it_or_say_what_is_missing() {
         ("run", 1, "DEFAULT_MODEL"),
         ("run missing.jsonl", 1, "cannot read missing.jsonl"),
         ("status", 1, "needs a store"),
+        ("cancel c", 1, "needs a store"),
         ("run --store new.db --board east", 1, "`--board` names a board in PostgreSQL"),
         ("status --store typo.db", 1, "there is no store typo.db"),
         ("import flock.toml --store new.db", 1, "flock.toml"),
@@ -224,17 +134,14 @@ fn check_lists_each_release() {
 
 #[test]
 fn a_run_says_what_was_withheld() {
-    let project = Project::new();
     let agents = "[agents.desk]\nconsumes = \"Ticket\"\npublishes = \"Note\"\nvisibility = { private = \"desk\" }\n\
                   [agents.clerk]\nconsumes = \"Note\"";
-    std::fs::write(
-        project.0.path().join("flock.toml"),
-        format!("[types]\nTicket = \"text\"\nNote = \"text\"\n{agents}"),
-    )
-    .unwrap();
+    let project = Project::of(&format!("[types]\nTicket = \"text\"\nNote = \"text\"\n{agents}"));
     let sentence = "of desk is withheld from clerk: it is private to desk";
     project.flock("run --model invented", TICKET).says(1, &[sentence]);
     let record = r#"{"type": "Ticket", "payload": {"text": "a"}, "correlation_id": "c"}"#;
-    project.flock("run --model invented --store s.db --envelopes", record).says(1, &[sentence]);
+    for _ in 0..2 {
+        project.flock("run --model invented --store s.db --envelopes", record).says(1, &[sentence]);
+    }
     project.flock("status c --store s.db", "").says(0, &["Withheld\n", sentence]);
 }

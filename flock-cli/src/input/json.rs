@@ -1,47 +1,31 @@
-//! Splits the input into records, each with its line, and holds only one at a time.
+//! Splits JSON and JSON Lines into records.
 
 use std::cell::Cell;
 use std::fmt;
-use std::io::{self, BufRead, BufReader, Read};
+use std::io::{self, BufRead, Read};
 
-use encoding_rs_io::DecodeReaderBytesBuilder;
-use serde::de::{Deserialize, Deserializer, SeqAccess, Visitor};
+use serde::de::{Deserialize, Deserializer, IgnoredAny, SeqAccess, Visitor};
 use serde_json::Value;
 
-const MAX_RECORD_BYTES: usize = 16 << 20;
+use super::{MAX_RECORD_BYTES, Record, Take, too_long};
 
-pub(crate) struct Record {
-    pub(crate) line: usize,
-    pub(crate) json: Result<Value, String>,
-}
-
-pub(crate) struct Layout {
-    /// By the name of the file. Otherwise its start says whether it is JSON or JSON Lines.
-    pub(crate) is_json: bool,
-    /// An array is then one record, and not a list of them.
-    pub(crate) records_are_arrays: bool,
-}
-
-/// Stops when `take` gives false.
-pub(crate) fn read(input: impl Read, layout: Layout, take: &mut dyn FnMut(Record) -> bool) -> io::Result<()> {
-    let mut input = BufReader::new(DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(input));
-    let mut line = 1;
-    let first = skip_space(&mut input, &mut line)?;
-    let is_list = first == Some(b'[') && !layout.records_are_arrays;
-    // The first byte may come alone, and the next tells an indented object from a line.
-    let mut start = Vec::new();
-    input.by_ref().take(2).read_until(b'\n', &mut start)?;
-    let is_indented = matches!(start[..], [b'{' | b'[', b'\r' | b'\n']);
-    let input = start.chain(input);
-    if layout.is_json || is_list || is_indented {
-        document(input, line, is_list, take)
-    } else {
-        lines(input, line, take)
+/// Tells JSON from JSON Lines by the start, which is on `line`. `is_list` says that a `[` begins a list of records.
+pub(super) fn read(mut input: impl BufRead, line: usize, is_list: bool, take: Take<'_>) -> io::Result<()> {
+    if is_list {
+        return document(input, line, true, take);
     }
+    let mut start = Vec::new();
+    input.by_ref().take(MAX_RECORD_BYTES as u64).read_until(b'\n', &mut start)?;
+    let is_unclosed = serde_json::from_slice::<IgnoredAny>(&start).is_err_and(|error| error.is_eof());
+    // Where the next line begins an object of its own, the first is a damaged record of JSON Lines.
+    let goes_on = is_unclosed && input.fill_buf()?.first().is_some_and(|byte| !b"{\r\n".contains(byte));
+    let is_indented = goes_on || matches!(start.trim_ascii(), b"{" | b"[");
+    let input = start.chain(input);
+    if is_indented { document(input, line, false, take) } else { lines(input, line, take) }
 }
 
 /// Gives the byte that follows.
-fn skip_space(input: &mut impl BufRead, line: &mut usize) -> io::Result<Option<u8>> {
+pub(super) fn skip_space(input: &mut impl BufRead, line: &mut usize) -> io::Result<Option<u8>> {
     loop {
         let next = input.fill_buf()?.first().copied();
         if !next.is_some_and(|byte| byte.is_ascii_whitespace()) {
@@ -59,11 +43,7 @@ fn without_place(error: &serde_json::Error) -> String {
         .replace("invalid unicode code point", "the text is not UTF-8")
 }
 
-fn too_long() -> String {
-    format!("a record may have {MAX_RECORD_BYTES} bytes")
-}
-
-fn lines(mut input: impl BufRead, first: usize, take: &mut dyn FnMut(Record) -> bool) -> io::Result<()> {
+fn lines(mut input: impl BufRead, first: usize, take: Take<'_>) -> io::Result<()> {
     let mut bytes = Vec::new();
     for line in first.. {
         bytes.clear();
@@ -79,7 +59,7 @@ fn lines(mut input: impl BufRead, first: usize, take: &mut dyn FnMut(Record) -> 
                 format!("it is not JSON: {} at column {}{hint}", without_place(&error), error.column())
             }),
         };
-        if !take(Record { line, json }) {
+        if !take(Record { line, size: bytes.len(), json }) {
             break;
         }
     }
@@ -87,7 +67,7 @@ fn lines(mut input: impl BufRead, first: usize, take: &mut dyn FnMut(Record) -> 
 }
 
 /// Values one after another, or lists of them. A fault in the syntax ends it, since the next cannot be found.
-fn document(input: impl BufRead, line: usize, is_list: bool, take: &mut dyn FnMut(Record) -> bool) -> io::Result<()> {
+pub(super) fn document(input: impl BufRead, line: usize, is_list: bool, take: Take<'_>) -> io::Result<()> {
     let place = Cell::new(Place { line, ..Place::default() });
     let (mut input, mut records) = (Counting { input, place: &place }, Records { place: &place, take });
     loop {
@@ -104,7 +84,7 @@ fn document(input: impl BufRead, line: usize, is_list: bool, take: &mut dyn FnMu
         };
         if let Err(error) = read {
             let json = Err(format!("it is not JSON: {}; nothing after that was read", without_place(&error)));
-            (records.take)(Record { line: place.get().line, json });
+            (records.take)(Record { line: place.get().line, size: 0, json });
             return Ok(());
         }
     }
@@ -143,14 +123,14 @@ impl<R: Read> Read for Counting<'_, R> {
 
 struct Records<'a> {
     place: &'a Cell<Place>,
-    take: &'a mut dyn FnMut(Record) -> bool,
+    take: Take<'a>,
 }
 
 impl Records<'_> {
     fn give<E: serde::de::Error>(&mut self, json: Value) -> Result<(), E> {
         let place = self.place.replace(Place { record: None, ..self.place.get() });
-        let line = place.record.map_or(place.line, |(line, _)| line);
-        if (self.take)(Record { line, json: Ok(json) }) { Ok(()) } else { Err(E::custom("it was stopped")) }
+        let (line, size) = place.record.unwrap_or((place.line, 0));
+        if (self.take)(Record { line, size, json: Ok(json) }) { Ok(()) } else { Err(E::custom("it was stopped")) }
     }
 }
 
