@@ -126,11 +126,8 @@ impl LookAhead {
         let (steps, recall, fates) = survey(&ledger, &entries, &unfinished, &mut today).await?;
         ledger.set_aside(fates.set_aside);
         ledger.withdraw(&fates.withdrawn).await?;
-        if fates.postponed > 0 {
-            tell(format_args!(
-                "The store has unfinished work of another input, definition or model, which is left as it is: {} cascades.",
-                fates.postponed
-            ));
+        if let count @ 1.. = fates.postponed.len() {
+            tell(format_args!("Unfinished cascades of another input, definition or model, left as they are: {count}"));
         }
         let known_line = |(step, entry): (&Step, &Entry)| match step {
             Step::Reuse(id) => Some((id.clone(), entry.line)),

@@ -126,7 +126,12 @@ impl<'a> Standings<'a> {
     pub(super) fn find_stale_groups(&mut self) {
         for (id, cascade) in self.groups.cascades() {
             let Cascade { publishes, has_run_of_other_edition, is_incomplete, .. } = cascade;
-            let is_spoilt = self.is_own(id) && (*has_run_of_other_edition || *is_incomplete);
+            // A cascade without a publish stands in for the members of a batch.
+            let is_spoilt = if self.is_own(id) {
+                *has_run_of_other_edition || *is_incomplete
+            } else {
+                *is_incomplete && publishes.is_empty()
+            };
             if is_spoilt || publishes.iter().any(|publish| self.is_gone(id, publish)) {
                 self.mark_stale(id);
             }

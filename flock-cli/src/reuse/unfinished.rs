@@ -15,8 +15,8 @@ use super::standing::{Standing, Standings};
 pub(super) struct Fates<'a> {
     pub(super) set_aside: Vec<&'a UnfinishedWork>,
     pub(super) withdrawn: Vec<&'a UnfinishedWork>,
-    /// How many groups are set aside that could have gone on.
-    pub(super) postponed: usize,
+    /// The cascades that are set aside and could have gone on.
+    pub(super) postponed: HashSet<&'a CorrelationId>,
 }
 
 /// What the unfinished work of a group does if it is resumed.
@@ -77,7 +77,9 @@ pub(super) async fn decide<'a>(
         if may_withdraw && is_unwanted && !standings.today.has_faults {
             fates.withdrawn.extend(work);
         } else if !may_pair_with_today {
-            fates.postponed += usize::from(prospect == Prospect::Runs);
+            if prospect == Prospect::Runs {
+                fates.postponed.extend(work.iter().map(|work| &work.cascades[0]));
+            }
             fates.set_aside.extend(work);
         }
     }

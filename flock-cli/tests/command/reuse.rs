@@ -141,6 +141,17 @@ fn only_the_batch_of_a_mended_or_removed_record_is_done_again() {
 }
 
 #[test]
+fn a_batch_of_batches_is_done_again_with_all_its_members() {
+    let editor = "[agents.editor]\nconsumes = { types = ['Reply'], batch = { size = 2 } }\npublishes = 'Digest'";
+    let (project, _model) = desk(&format!("{BATCHED}\n{editor}\ncontext = 'none'"));
+    let project = project.edit("[types]", "[types]\nDigest = 'text'");
+    project.run(&tickets("a b c d")).says(0, &["#a #b #c #d"]);
+    for (words, text) in [("x b c d", "#b #c #d #x"), ("x b c y", "#b #c #x #y")] {
+        project.run(&tickets(words)).says(0, &[text, "runs 3, outputs 1"]);
+    }
+}
+
+#[test]
 fn the_partner_of_a_mended_record_is_joined_again() {
     let (project, model) = desk(JOINED);
     project.run(&envelopes("a=1 b=2 ok2=2 ok1=1 c=3")).says(1, &["line 5: writer holds Ticket"]);

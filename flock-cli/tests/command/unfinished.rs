@@ -45,8 +45,8 @@ fn a_batch_is_not_finished_with_a_record_that_has_left() {
 fn the_work_of_another_input_or_model_is_left_for_it() {
     let (project, model) = desk(ONE_BY_ONE);
     kill_run(&project, &model, "in.jsonl", &tickets("a"), &["#a"]);
-    project.run_file("other.jsonl", &tickets("b")).says(0, &["left as it is: 1", "runs 1"]);
-    project.flock("run in.jsonl --model invented --store s.db", "").says(0, &["left as it is: 1", "runs 1"]);
+    project.run_file("other.jsonl", &tickets("b")).says(0, &["left as they are: 1", "runs 1"]);
+    project.flock("run in.jsonl --model invented --store s.db", "").says(0, &["left as they are: 1", "runs 1"]);
     assert_eq!(model.take_requests(), ["#b"]);
     project.run(&tickets("a")).says(0, &["done before 1", "\"#a\""]);
 }

@@ -7,8 +7,9 @@ use foldhash::HashSet;
 use super::backend::SOURCE;
 use super::{Ledger, WITHDRAWN};
 use crate::data::artifact::EXTERNAL;
+use crate::data::lineage::Members;
 use crate::store::durable::read::to_strings;
-use crate::store::durable::rows::{self, CANCELLED, EXPIRED, FAILED, SHARED, SUCCEEDED, WITHHELD};
+use crate::store::durable::rows::{self, CANCELLED, EXPIRED, FAILED, MEMBER, SHARED, STAND_IN, SUCCEEDED, WITHHELD};
 use crate::store::{Filter, Row, Table};
 use crate::{AnyArtifact, ArtifactId, CorrelationId, Failure, Result};
 
@@ -22,7 +23,7 @@ pub struct CascadePast {
     pub publishes: Vec<PastPublish>,
     /// The ended runs whose first input it has.
     pub runs: Vec<PastRun>,
-    /// The other cascades with which it shares a run.
+    /// The other cascades with which it shares a run, the stand-in cascades that it is a member of, or its members.
     pub partners: Vec<CorrelationId>,
     /// Whether [`Ledger::withdraw`] has cancelled it.
     pub is_withdrawn: bool,
@@ -136,11 +137,13 @@ impl Ledger {
     pub async fn pasts(&self, cascades: &[CorrelationId]) -> Result<HashMap<CorrelationId, CascadePast>> {
         let mut pasts = HashMap::<CorrelationId, CascadePast>::new();
         let mut notes = HashMap::new();
-        for row in self.records_in(cascades, &[SOURCE, SUCCEEDED, FAILED, SHARED, CANCELLED]).await? {
+        for row in self.records_in(cascades, &[SOURCE, SUCCEEDED, FAILED, SHARED, MEMBER, STAND_IN, CANCELLED]).await? {
             let past = pasts.entry(row.cascade.as_str().into()).or_default();
             match &*row.kind {
                 SOURCE => _ = notes.insert(row.id, row.header),
                 SHARED => past.partners.push(rows::header(&row)?),
+                MEMBER => past.partners.push(row.id.into()),
+                STAND_IN => past.partners.extend_from_slice(rows::header::<Members>(&row)?.cascades()),
                 CANCELLED => past.is_withdrawn |= row.id == WITHDRAWN,
                 _ => {
                     let run = rows::to_run(&row)?;
