@@ -61,6 +61,8 @@ fn choice(text: &str, values: &[Value]) -> Result<Value, String> {
 
 /// Spells a date as ISO 8601 does. The field's type says whether that day exists.
 fn date(text: &str) -> Result<String, String> {
+    // Exports often give each date the time of midnight.
+    let text = [" 00:00:00", "T00:00:00", " 00:00"].iter().find_map(|time| text.strip_suffix(time)).unwrap_or(text);
     let parts = Vec::from_iter(text.split(['-', '/', '.']));
     let is_digits = |part: &&str| !part.is_empty() && part.bytes().all(|byte| byte.is_ascii_digit());
     match parts[..] {
@@ -79,6 +81,9 @@ fn date_and_time(text: &str) -> Result<String, String> {
     let (day, time) = text.split_once(['T', ' ']).ok_or("is not a date with a time, as 2024-12-31 18:30:00 is")?;
     let time = time.trim();
     let (clock, zone) = time.split_at(time.find(|c: char| !c.is_ascii_digit() && c != ':').unwrap_or(time.len()));
+    if zone.to_lowercase().ends_with('m') {
+        return Err("has a time with AM or PM; write it with 24 hours, as 18:30:00".to_owned());
+    }
     let seconds = if clock.matches(':').count() == 1 { ":00" } else { "" };
     Ok(format!("{}T{:0>8}{zone}", date(day)?, format!("{clock}{seconds}")))
 }
@@ -89,16 +94,17 @@ mod tests {
 
     #[test]
     fn a_date_is_read_only_if_it_has_one_meaning() {
-        for text in ["2024-01-02", "2024/1/2", "02.01.2024", "2.1.2024"] {
+        for text in ["2024-01-02", "2024/1/2", "02.01.2024", "2.1.2024", "2024-01-02 00:00:00"] {
             assert_eq!(date(text).as_deref(), Ok("2024-01-02"));
         }
-        for text in ["01/02/2024", "01-02-2024", "02.01.24", "45293", "2 Jan 2024"] {
+        for text in ["01/02/2024", "01-02-2024", "02.01.24", "45293", "2024-01-02 08:00", "2 Jan 2024"] {
             assert!(date(text).is_err(), "{text}");
         }
     }
 
     #[test]
     fn a_time_keeps_its_fraction_and_zone() {
+        assert!(date_and_time("2024-01-02 8:30 PM").is_err());
         assert_eq!(date_and_time("2.1.2024 8:30").as_deref(), Ok("2024-01-02T08:30:00"));
         assert_eq!(date_and_time("2024-01-02T18:30:05.5+01:00").as_deref(), Ok("2024-01-02T18:30:05.5+01:00"));
     }
