@@ -1,10 +1,12 @@
 //! Gives the records to the flock, or prints what the store has of them.
 
 use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
 
 use flock_core::unstable::operating::{Ledger, PastProblem};
 use flock_core::unstable::{Access, Submission};
 use flock_core::{ArtifactId, BoxError, CorrelationId, Result};
+use tokio::time::timeout;
 use uuid::Uuid;
 
 use super::memory::MemoryLimit;
@@ -55,7 +57,10 @@ impl Feed<'_> {
                 Some(reuse) => self.place_in_store(publishes, reuse).await?,
                 None => publishes.into_iter().zip(first..).map(|(it, nth)| place_in_memory(it, nth)).collect(),
             };
-            self.memory.wait_for_room(published).await;
+            // A flock that has halted makes no more room.
+            while timeout(Duration::from_secs(1), self.memory.wait_for_room(published)).await.is_err() {
+                self.access.check_open()?;
+            }
             published += self.publish(placed).await?;
         }
         source.end().map_err(|error| format!("cannot read the input: {error}"))?;
