@@ -1,6 +1,6 @@
 //! How a record is known in the store: by its content and its occurrence among equal records.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
 use flock_core::{ArtifactId, CorrelationId};
 use serde::{Deserialize, Serialize};
@@ -28,7 +28,7 @@ pub(super) struct Occurrences(HashMap<Uuid, u64>);
 impl Occurrences {
     pub(super) fn entry(&mut self, publish: &Publish) -> Entry {
         let Publish { line, info, payload, correlation_id, reply_to, tags, topic, .. } = publish;
-        let tags = std::collections::BTreeSet::from_iter(tags);
+        let tags = BTreeSet::from_iter(tags);
         let mut content = json!([info.name(), payload, correlation_id, reply_to, tags, topic]);
         content.sort_all_objects();
         drop_zero_fractions(&mut content);

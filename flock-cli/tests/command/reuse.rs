@@ -220,3 +220,37 @@ fn what_was_pruned_is_done_again() {
     project.flock("prune --older-than 0s --store s.db", "").says(0, &["removed: 2"]);
     project.run(&tickets("a b")).says(0, &["runs 1", "#a #b"]);
 }
+
+/// The oracle is the input itself: each of its records is in exactly one output, and nothing else is.
+#[test]
+fn after_any_edits_the_outputs_cover_the_input_once() {
+    for (seed, gate) in (0..).zip([ONE_BY_ONE, BATCHED, JOINED, APPROVED]) {
+        let (project, _model) = desk(gate);
+        let mut random = fastrand::Rng::with_seed(seed);
+        let mut versions = [Some(0); 6];
+        for _ in 0..8 {
+            versions[random.usize(..6)] = random.bool().then(|| random.u8(..3));
+            let records = versions.iter().enumerate().filter_map(|(key, version)| Some((key, (*version)?)));
+            let records = records.flat_map(|(key, version)| match gate {
+                JOINED => vec![format!("t{key}v{version}={key}"), format!("ok{key}={key}")],
+                APPROVED => vec![format!("t{key}v{version}@c{key}"), format!("ok{key}@c{key}")],
+                _ => vec![format!("t{key}v{version}@c{}", key % 4)],
+            });
+            let mut records = Vec::from_iter(records);
+            random.shuffle(&mut records);
+            let words = records.iter().map(|record| format!("#{}", record.split(['=', '@']).next().unwrap()));
+            let mut words = Vec::from_iter(words);
+
+            let ran = project.run(&envelopes(&records.join(" ")));
+            let mut covered = Vec::new();
+            for (output, line) in ran.outputs().iter().zip(ran.lines()) {
+                let text = output["payload"]["text"].as_str().unwrap();
+                assert!(text.contains(&words[line as usize - 1]), "{records:?} {ran:#?}");
+                covered.extend(text.split(' ').map(str::to_owned));
+            }
+            covered.sort();
+            words.sort();
+            assert_eq!((ran.code, covered), (0, words), "{gate} {ran:#?}");
+        }
+    }
+}
