@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use flock_core::store::{Query, RunQuery};
+use flock_core::unstable::operating::unfinished_runs;
 use flock_core::unstable::{Access, OperatorBuilder};
 use flock_core::{CorrelationId, Error, Failure, Flock, Reason, Result};
 
@@ -88,6 +89,8 @@ async fn describe_status(access: &Access, cascade: Option<&CorrelationId>) -> Re
             (format!("Artifacts {}, unfinished runs {unfinished}", summary.total), rows.collect(), waiting, Vec::new())
         }
     };
+    let unfinished = if cascade.is_none() { unfinished_runs(access.flock()).await? } else { Vec::new() };
+    let unfinished = unfinished.into_iter().map(|(cascade, agent)| vec![cascade.to_string(), agent]).collect();
     let cascades = match cascade {
         Some(id) => vec![id.clone()],
         None => failed_cascades(access.flock()).await?,
@@ -98,6 +101,7 @@ async fn describe_status(access: &Access, cascade: Option<&CorrelationId>) -> Re
     Ok(headline
         + "\n"
         + &section("Artifacts", artifacts)
+        + &section("Unfinished", unfinished)
         + &section("Failed", failures)
         + &section("Waiting", waiting)
         + &section("Withheld", withheld))

@@ -1,11 +1,12 @@
 //! Bounds the bytes that a long input takes: those of the work ahead, and those of the work that has ended.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::SystemTime;
 
 use flock_core::store::{Query, RunRecord};
-use flock_core::unstable::operating::forget;
+use flock_core::unstable::operating::{forget, payload_size};
 use flock_core::{AnyArtifact, Ctx, Flock, FlockComponent, RunId};
 use parking_lot::Mutex;
 use tokio::sync::watch;
@@ -33,7 +34,7 @@ struct Shared {
 #[derive(Default)]
 struct Ahead {
     /// The bytes of the inputs of each unfinished run, and their sum.
-    runs: std::collections::HashMap<RunId, usize>,
+    runs: HashMap<RunId, usize>,
     bytes: usize,
     /// How many publishes the hooks have heard of. Those that follow have yet to show in `runs`.
     publishes: usize,
@@ -88,7 +89,7 @@ impl MemoryLimit {
 }
 
 fn size_of(artifact: &AnyArtifact) -> usize {
-    serde_json::to_vec(artifact).map_or(0, |json| json.len()) + OVERHEAD
+    payload_size(artifact) + OVERHEAD
 }
 
 impl FlockComponent for MemoryLimit {

@@ -95,6 +95,7 @@ fn cancel_removes_a_run_without_executing_any() {
     let (project, model) = desk(ONE_BY_ONE);
     let input = envelopes("a@bad b@good");
     kill_run(&project, &model, "in.jsonl", &input, &["#a", "#b"]);
+    project.flock("status --store s.db", "").says(0, &["Unfinished\nbad   writer\ngood  writer"]);
     project.flock("cancel bad --store s.db", "").says(0, &["Cancelled bad"]);
     project.flock("cancel bad --store s.db", "").says(0, &["Nothing of bad is unfinished"]);
     project.flock("cancel typo --store s.db", "").says(1, &["typo"]);

@@ -2,6 +2,7 @@
 
 mod edition;
 
+use std::collections::BTreeSet;
 use std::time::SystemTime;
 
 use serde_json::Value as Json;
@@ -16,8 +17,8 @@ use crate::spec::Take;
 pub use crate::store::durable::ledger::{
     CascadePast, Ledger, PastArtifacts, PastProblem, PastPublish, PastRun, UnfinishedWork,
 };
-use crate::store::{AnyStore, Change, ChangeKind};
-use crate::{CorrelationId, Engine, Error, Graph, Result, Retention};
+use crate::store::{AnyStore, Change, ChangeKind, PendingWork};
+use crate::{AnyArtifact, CorrelationId, Engine, Error, Graph, Result, Retention};
 
 /// A builder, with the extra operations that the command line needs.
 #[derive(Debug)]
@@ -204,4 +205,23 @@ pub async fn cancel_for_good(flock: &Flock, cascade: &CorrelationId) -> Result<b
     let barrier = Change::without_artifacts(ChangeKind::Bookkeeping, Vec::new());
     runtime.locked(|locked| locked.submit(barrier)).wait(runtime).await?;
     Ok(was_unfinished)
+}
+
+/// The queued runs of an [inspected](OperatorBuilder::inspect) flock, each as its cascade and its agent.
+pub async fn unfinished_runs(flock: &Flock) -> Result<Vec<(CorrelationId, String)>> {
+    let runtime = flock.runtime();
+    let Some(store) = runtime.store().durable() else { return Ok(Vec::new()) };
+    let pending = store.own_pending().await?;
+    let inputs = pending.iter().filter(|(_, work)| matches!(work, PendingWork::Input { .. } | PendingWork::Run { .. }));
+    let mut runs = Vec::new();
+    for cascade in BTreeSet::from_iter(inputs.filter_map(|(_, work)| work.cascades().first().copied())) {
+        let unfinished = runtime.driver().unfinished(runtime, cascade, None).await?;
+        runs.extend(unfinished.runs.iter().map(|run| (cascade.clone(), runtime.agents[run.agent].name().to_string())));
+    }
+    Ok(runs)
+}
+
+/// The length of an artifact's value as JSON.
+pub fn payload_size(artifact: &AnyArtifact) -> usize {
+    (artifact.header().info.methods.to_text)(artifact.payload()).map_or(0, |json| json.len())
 }
