@@ -2,6 +2,7 @@
 
 mod boards;
 mod change;
+mod crash_loops;
 mod crashes;
 mod dapr;
 mod faults;

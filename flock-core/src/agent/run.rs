@@ -19,6 +19,7 @@ use crate::data::artifact::Origin;
 use crate::data::lineage::{HandleLoop, Lineage};
 use crate::data::record::RunMetadata;
 use crate::data::span_context::SpanContext;
+use crate::store::durable::CrashCount;
 use crate::{AnyArtifact, ArtifactId, BudgetExceeded, CorrelationId, Usage, Visibility};
 
 /// The state of a run that all its attempts share. The fields that come from the board are described in [`Start`].
@@ -54,9 +55,18 @@ pub(crate) struct RunExtras {
     pub(crate) span_context: OnceLock<SpanContext>,
     /// Once the run has published through a handle: what those publishes carry, and the round that they begin.
     pub(crate) handle_loop: OnceLock<(Arc<HandleLoop>, u32)>,
+    resumed: OnceLock<Resumed>,
     /// Caches [`Run::output_lineage`]. `None` if the outputs need no stand-in cascade.
     output_lineage: OnceLock<Option<Arc<Lineage>>>,
     totals: Mutex<RunTotals>,
+}
+
+/// What is known of a run that a restart has found unfinished.
+#[derive(Clone, Copy)]
+pub(crate) struct Resumed {
+    pub(crate) crashes: CrashCount,
+    /// Whether it starts without any other run that is suspected of a crash.
+    pub(crate) is_alone: bool,
 }
 
 /// What accumulates over all attempts of a run.
@@ -108,6 +118,15 @@ impl Run {
 
     pub(crate) fn changed_inputs(&self) -> Option<&[AnyArtifact]> {
         Some(self.extras.get()?.inputs.get()?)
+    }
+
+    #[inline]
+    pub(crate) fn resumed(&self) -> Option<Resumed> {
+        self.extras.get()?.resumed.get().copied()
+    }
+
+    pub(crate) fn set_resumed(&self, resumed: Resumed) {
+        _ = self.extras().resumed.set(resumed);
     }
 
     /// 0 if the run has not published through a handle.

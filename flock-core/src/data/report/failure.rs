@@ -36,6 +36,8 @@ pub enum FailureKind {
     Budget,
     /// An [`AgentComponent`](crate::AgentComponent) refused the run.
     Refused,
+    /// The process died again and again while the run executed, so it was not started once more.
+    Crash,
 }
 
 /// Why one attempt of a run failed. A [`Failure`] holds the fault of the last attempt.

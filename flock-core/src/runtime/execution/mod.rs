@@ -115,6 +115,19 @@ impl Executor<'_> {
         RunOutcome::Finished(change)
     }
 
+    /// Ends a run as failed, without calling its agent.
+    pub(crate) async fn fail(self, ctx: &Ctx, now: &mut Time, fault: Fault) -> RunOutcome {
+        ctx.run.mark_ended();
+        if let Some(mut span) = OpenSpan::run(ctx) {
+            span.end_run(ctx.attempt, Err::<std::iter::Empty<_>, _>((fault.kind, &fault.message)));
+        }
+        let change = self.final_change(ctx, *now, *now, Err(fault));
+        if self.matcher.has_semantic_match {
+            return self.with_similarities(ctx, change, now).await;
+        }
+        RunOutcome::Finished(change)
+    }
+
     async fn with_similarities(self, ctx: &Ctx, mut change: Change, now: &mut Time) -> RunOutcome {
         let scored = ctx.run.unless_aborted(self.matcher.score_similarity(vec![&mut change])).await;
         *now = ctx.services.clock.now();

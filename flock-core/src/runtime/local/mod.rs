@@ -2,10 +2,12 @@
 //!
 //! A committed change moves the board in `apply`. The runs that this starts wait in the `scheduler` for a `worker`,
 //! whose results are changes again. With a durable store, `pending` keeps unfinished work on record, and after a
-//! restart `resume` takes it up.
+//! restart `resume` takes it up. `crash_count` and `quarantine` keep one run from killing every restart.
 
 mod apply;
+mod crash_count;
 mod pending;
+mod quarantine;
 mod resume;
 mod scheduler;
 mod timers;
@@ -18,6 +20,7 @@ use std::sync::Arc;
 use foldhash::HashMap;
 use futures_util::future::BoxFuture;
 
+use self::quarantine::Quarantine;
 use self::resume::StrandedInput;
 use self::scheduler::Scheduler;
 use self::timers::Timers;
@@ -39,6 +42,7 @@ pub(crate) struct LocalDriver;
 pub(super) struct LocalState {
     board: Board<AnyArtifact>,
     scheduler: Scheduler,
+    quarantine: Quarantine,
     workers: Workers,
     timers: Timers,
     watchers: Watchers,
@@ -56,6 +60,7 @@ impl LocalState {
         Self {
             board: Board::new(plan),
             scheduler: Scheduler::new(settings.max_concurrency, agent_limits),
+            quarantine: Quarantine::default(),
             workers: Workers::default(),
             timers: Timers::default(),
             watchers: Watchers::default(),
@@ -114,6 +119,10 @@ pub(crate) async fn start(runtime: &Arc<Runtime>) -> Result<()> {
 /// Runs at the end of every locked step. True if the caller must [`spawn_standby_worker`] after unlocking.
 pub(super) fn end_step(locked: &mut Locked<'_>) -> bool {
     locked.arm_deadline_timer();
+    let local = &mut locked.state.local;
+    if local.quarantine.take_end_of_round(&local.scheduler) {
+        locked.runtime.idle_notify.notify_waiters();
+    }
     let can_start_run = !locked.is_paused() && locked.state.local.scheduler.startable() > 0;
     locked.state.local.workers.take_standby_request(can_start_run)
 }
@@ -207,12 +216,14 @@ impl Driver for LocalDriver {
     fn interrupt_runs<'a>(&'a self, runtime: &'a Arc<Runtime>) -> BoxFuture<'a, ()> {
         Box::pin(async {
             let commit = runtime.locked(|locked| {
+                let mut edits = Vec::new();
                 for (run, is_started) in locked.state.local.scheduler.runs() {
                     if is_started && !run.has_ended() {
                         run.abort();
+                        edits.extend(crash_count::restore_count(run));
                     }
                 }
-                locked.submit(Change::without_artifacts(ChangeKind::Bookkeeping, Vec::new()))
+                locked.submit(Change::without_artifacts(ChangeKind::Bookkeeping, edits))
             });
             // The writer keeps the order, so the runs that did end in time are committed by then.
             _ = commit.wait(runtime).await;
@@ -225,6 +236,7 @@ impl Driver for LocalDriver {
             local.abort(key);
         }
         local.timers.stop_all();
+        local.quarantine.stop();
         local.watchers.clear();
     }
 

@@ -39,6 +39,9 @@ pub(super) fn release_run(runtime: &Runtime, run: &Run, failed: bool) -> Pending
     if run.is_claimed {
         edits.push((PendingWork::run_key(&run.origin().run_id()), None));
     }
+    if run.resumed().is_some() {
+        edits.push((PendingWork::crash_key(&run.origin().run_id()), None));
+    }
     if failed && runtime.plan.blocks_on_failure(run.agent_id) {
         let cascade = &run.lineage.cascade;
         edits.push((PendingWork::failure_key(cascade), Some(PendingWork::Failure(cascade.clone()))));
@@ -67,7 +70,8 @@ impl Locked<'_> {
 
     pub(super) fn enqueue(&mut self, run: Arc<Run>) {
         self.queue_hook(|| HookEvent::Scheduled(run.clone()));
-        self.state.local.scheduler.enqueue(run);
+        let local = &mut self.state.local;
+        local.quarantine.admit(&mut local.scheduler, run);
     }
 
     /// Nobody waits for this commit: until it is made, a restart finds the same work and lets go of it again.

@@ -11,6 +11,7 @@ use crate::board::{ArtifactRef, GateId, InputUse, RestoredInput, Start};
 use crate::data::lineage::Lineage;
 use crate::data::record::RunRecord;
 use crate::runtime::{Locked, Runtime};
+use crate::store::durable::CrashCount;
 use crate::store::{DurableStore, History, PendingWork, ScheduleProgress};
 use crate::{AnyArtifact, ArtifactId, CorrelationId, Error, Result, Waiting};
 
@@ -35,6 +36,8 @@ struct RecoveredWork {
     unreadable_inputs: Vec<UnreadableInput>,
     stranded_inputs: Vec<StrandedInput>,
     cancelled: HashSet<CorrelationId>,
+    /// By their keys in the pending list.
+    crash_counts: HashMap<String, CrashCount>,
     /// The keys to remove from the pending list.
     obsolete_keys: Vec<String>,
 }
@@ -87,6 +90,7 @@ async fn recover(
     let mut input_ids = Vec::new();
     let mut claimed_lineages = Vec::new();
     let mut cascades = HashSet::default();
+    let mut crash_counts = HashMap::default();
     for (key, entry) in pending {
         cascades.extend(entry.cascades());
         match entry {
@@ -96,6 +100,7 @@ async fn recover(
                 claimed_lineages.push(lineage);
             }
             PendingWork::Failure(cascade) => _ = cascades.insert(cascade),
+            PendingWork::Crashes(count) => _ = crash_counts.insert(key.clone(), *count),
             PendingWork::Unreadable(error) => tracing::error!(key, error, "the store has work that cannot be read"),
             PendingWork::Count(_) | PendingWork::Schedule(_) | PendingWork::OnTemporal(_) => {}
         }
@@ -112,7 +117,7 @@ async fn recover(
         runtime,
         gates: store.gate_names.iter().enumerate().map(|(gate, name)| ((&*name.agent, &*name.shape), gate)).collect(),
         artifacts: inputs.iter().map(|artifact| (artifact.id().clone(), artifact.clone())).collect(),
-        work: RecoveredWork { cancelled, ..RecoveredWork::default() },
+        work: RecoveredWork { cancelled, crash_counts, ..RecoveredWork::default() },
     };
     // The runs come first, since they say which inputs have been used.
     recovery.add_ended_runs(runs, pending);
@@ -270,7 +275,7 @@ impl UnreadableInput {
 }
 
 impl Locked<'_> {
-    fn restore(&mut self, work: RecoveredWork) {
+    fn restore(&mut self, mut work: RecoveredWork) {
         let board = &mut self.state.local.board;
         let now = self.runtime.clock.now();
         for EndedRun { gate, record, is_open_failure } in work.ended_runs {
@@ -300,6 +305,12 @@ impl Locked<'_> {
             self.state.local.stranded.entry(input.waiting.correlation_id().clone()).or_default().push(input);
         }
         self.commit_bookkeeping(work.obsolete_keys.into_iter().map(|key| (key, None)).collect());
+        self.state.local.quarantine.begin();
         self.handle_effects();
+        if self.is_read_only() {
+            return;
+        }
+        self.quarantine_suspects(&mut work.crash_counts);
+        self.commit_bookkeeping(work.crash_counts.into_keys().map(|key| (key, None)).collect());
     }
 }

@@ -44,6 +44,8 @@ struct ScheduledRun {
 /// The queue that a run is in, until it starts.
 #[derive(Clone, Copy, PartialEq)]
 enum Stage {
+    /// In no queue, until it is released.
+    Held,
     Backlog,
     Ready,
     FollowUp,
@@ -107,6 +109,20 @@ impl Scheduler {
 
     pub(super) fn keys(&self) -> Vec<RunKey> {
         self.runs.keys().collect()
+    }
+
+    /// Counts a run as queued, but lets it start only after [`release`](Self::release).
+    pub(super) fn hold(&mut self, run: Arc<Run>) {
+        self.runs.insert(run.key, ScheduledRun { agent: run.agent_id, run, stage: Stage::Held });
+        self.queued += 1;
+    }
+
+    /// Queues a run that is held, unless it has been aborted.
+    pub(super) fn release(&mut self, key: RunKey) {
+        if let Some(held) = self.runs.remove(key) {
+            self.queued -= 1;
+            self.enqueue(held.run);
+        }
     }
 
     pub(super) fn enqueue(&mut self, run: Arc<Run>) {

@@ -11,8 +11,10 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 
+use super::crash_count::run_counting_crashes;
 use super::pending::release_run;
 use crate::agent::run::Run;
+use crate::base::clock::Time;
 use crate::runtime::execution::{PauseBy, RunOutcome};
 use crate::runtime::{Locked, Runtime};
 use crate::store::ChangeKind;
@@ -61,14 +63,12 @@ pub(in crate::runtime) fn spawn_standby_worker(runtime: &Arc<Runtime>) {
 
 async fn work(runtime: Arc<Runtime>) {
     let Some(first) = runtime.locked(|locked| locked.steal_and_take_run()) else { return };
-    let executor = runtime.executor(PauseBy::Sleeping);
     let mut now = runtime.clock.now();
     let deadline = now.after(MAX_TIME);
     let mut ctx = Ctx::new(runtime.services.clone(), first);
     let mut local_queue: Option<Arc<Mutex<LocalQueue>>> = None;
     for step in 1.. {
-        let mut outcome = executor.run(&mut ctx, &mut now).await;
-        add_pending_edits(&runtime, &ctx.run, &mut outcome);
+        let mut outcome = execute(&runtime, &mut ctx, &mut now).await;
         while now < deadline
             && let Some(queue) = &local_queue
         {
@@ -78,8 +78,7 @@ async fn work(runtime: Arc<Runtime>) {
                 queue.done.push((ctx.run, outcome));
                 ctx = Ctx::new(ctx.services, next);
             }
-            outcome = executor.run(&mut ctx, &mut now).await;
-            add_pending_edits(&runtime, &ctx.run, &mut outcome);
+            outcome = execute(&runtime, &mut ctx, &mut now).await;
         }
         let next = runtime.locked(|locked| {
             if let Some(queue) = &local_queue {
@@ -103,12 +102,19 @@ async fn work(runtime: Arc<Runtime>) {
     }
 }
 
-/// Has the change that ends a run take it off a durable store's list of unfinished work.
-fn add_pending_edits(runtime: &Runtime, run: &Run, outcome: &mut RunOutcome) {
-    if let RunOutcome::Finished(change) = outcome {
+/// Executes a run, and has the change that ends it take it off a durable store's list of unfinished work.
+async fn execute(runtime: &Arc<Runtime>, ctx: &mut Ctx, now: &mut Time) -> RunOutcome {
+    let executor = runtime.executor(PauseBy::Sleeping);
+    let mut outcome = match ctx.run.resumed() {
+        None => executor.run(ctx, now).await,
+        // Boxed, so that a worker's future stays small.
+        Some(resumed) => Box::pin(run_counting_crashes(runtime, executor, ctx, now, resumed)).await,
+    };
+    if let RunOutcome::Finished(change) = &mut outcome {
         let failed = matches!(&change.kind, ChangeKind::Finish(_, record) if record.failure.is_some());
-        change.pending_edits = release_run(runtime, run, failed);
+        change.pending_edits = release_run(runtime, &ctx.run, failed);
     }
+    outcome
 }
 
 impl Locked<'_> {

@@ -21,7 +21,7 @@ use foldhash::HashMap;
 use tokio::sync::Mutex;
 
 use self::load::ListCache;
-pub(crate) use self::pending::{GateName, PendingWork, ScheduleProgress};
+pub(crate) use self::pending::{CrashCount, GateName, PendingWork, ScheduleProgress};
 pub(crate) use self::rows::StoredVisibility;
 use self::write::WriteState;
 use super::Backend;

@@ -46,6 +46,8 @@ pub(crate) enum PendingWork {
     /// A run of this cascade has failed upstream of an `all(..)`.
     Failure(CorrelationId),
     Schedule(ScheduleProgress),
+    /// A resumed run has started. The key names the run.
+    Crashes(CrashCount),
     /// The cascade has unfinished work on Temporal. [`Backend::lead`](crate::store::Backend::lead) never returns this.
     #[serde(rename = "elsewhere")]
     OnTemporal(CorrelationId),
@@ -63,6 +65,10 @@ impl PendingWork {
         format!("run/{run}")
     }
 
+    pub(crate) fn crash_key(run: &RunId) -> String {
+        format!("crashes/{run}")
+    }
+
     pub(crate) fn failure_key(cascade: &CorrelationId) -> String {
         format!("failure/{}", digest(&cascade.to_string()))
     }
@@ -77,7 +83,9 @@ impl PendingWork {
             Self::Input { cascades, .. } => cascades.iter().collect(),
             Self::Run { lineage, .. } => lineage.cascades().collect(),
             Self::OnTemporal(cascade) => vec![cascade],
-            Self::Count(_) | Self::Failure(_) | Self::Schedule(_) | Self::Unreadable(_) => Vec::new(),
+            Self::Count(_) | Self::Failure(_) | Self::Schedule(_) | Self::Crashes(_) | Self::Unreadable(_) => {
+                Vec::new()
+            }
         }
     }
 }
@@ -147,6 +155,15 @@ fn shape(gate: &GateSpec) -> String {
         Pairing::Join(_) => parts.push("join".to_owned()),
     }
     parts.join(", ")
+}
+
+/// What a run has to answer for if it is found unfinished.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct CrashCount {
+    /// How many processes have died while it was executing.
+    pub(crate) crashes: u32,
+    /// How much of that points to the run itself.
+    pub(crate) blame: u32,
 }
 
 /// How far a schedule has got. It is committed with each firing.
