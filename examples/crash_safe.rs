@@ -6,6 +6,7 @@
 //! ```
 //!
 //! With the `postgres` feature it also takes a `postgres://` URL. A second process then stands by for the first.
+//! With the `server` feature it posts every artifact to `WEBHOOK_URL`, if that is set.
 
 #[path = "distributed/shop.rs"]
 mod shop;
@@ -23,6 +24,11 @@ async fn main() -> flock::Result<()> {
         #[cfg(feature = "postgres")]
         Some(_) => Shop::builder().store(flock::stores::Postgres::connect(&place).await?.standby(true)),
         _ => Shop::builder().store(flock::stores::Sqlite::open(&place).await?),
+    };
+    #[cfg(feature = "server")]
+    let builder = match std::env::var("WEBHOOK_URL") {
+        Ok(url) => builder.component(flock::server::Webhook::new(&url)?),
+        Err(_) => builder,
     };
     let flock = builder.build().await?;
 

@@ -1,28 +1,31 @@
-//! Sends artifacts to a URL as they land.
+//! Posts artifacts to a URL. The flock's outbox decides what is sent when.
 
 use std::fmt;
-use std::hash::{BuildHasher, RandomState};
-use std::num::NonZeroUsize;
+use std::sync::Arc;
 use std::time::Duration;
 
-use flock_core::{AnyArtifact, CorrelationId, Error, Flock, FlockComponent, FlockType, Result};
+use flock_core::unstable::outbox::{Message, Receiver, SendError, Subscription};
+use flock_core::{Error, FlockComponent, FlockType, Result};
+use futures_util::future::BoxFuture;
 use hmac::{Hmac, KeyInit, Mac};
-use lru::LruCache;
 use reqwest::{Client, StatusCode, Url};
-use sha2::Sha256;
-use tokio::sync::{Mutex, mpsc};
-use tokio::task::JoinSet;
+use sha2::{Digest, Sha256};
 
 use crate::{Identity, python};
 
-/// Each sends one request at a time, and a cascade keeps to one, so its artifacts arrive in order.
-const LANES: usize = 8;
-const QUEUED_IN_A_LANE: usize = 1024;
-const COUNTED_CASCADES: NonZeroUsize = NonZeroUsize::new(100_000).unwrap();
 const TIMEOUT: Duration = Duration::from_secs(10);
-const PAUSES: [Duration; 3] = [Duration::from_secs(1), Duration::from_secs(2), Duration::from_secs(4)];
+/// The answers that refuse one body. Any other failure may be mended at the receiver, such as a 404 during a deploy.
+const FINAL_REFUSALS: [StatusCode; 5] = [
+    StatusCode::BAD_REQUEST,
+    StatusCode::CONFLICT,
+    StatusCode::GONE,
+    StatusCode::PAYLOAD_TOO_LARGE,
+    StatusCode::UNPROCESSABLE_ENTITY,
+];
 
-/// A [`FlockComponent`] that posts each public artifact to a URL.
+/// A [`FlockComponent`] that posts each public artifact to a URL: at least once, and those of a cascade in order.
+///
+/// A delivery is committed with its artifact, so with a durable store it survives a crash.
 ///
 /// ```
 /// # use flock_core::Flock;
@@ -33,9 +36,9 @@ const PAUSES: [Duration; 3] = [Duration::from_secs(1), Duration::from_secs(2), D
 #[must_use]
 pub struct Webhook {
     endpoint: Endpoint,
+    name: Option<String>,
     receiver: Identity,
     types: Vec<&'static str>,
-    lanes: Mutex<Option<Lanes>>,
 }
 
 #[derive(Clone)]
@@ -43,20 +46,6 @@ struct Endpoint {
     client: Client,
     url: Url,
     signer: Option<Hmac<Sha256>>,
-}
-
-struct Lanes {
-    queues: Vec<mpsc::Sender<Delivery>>,
-    tasks: JoinSet<()>,
-    hasher: RandomState,
-    sequences: LruCache<CorrelationId, u64>,
-}
-
-struct Delivery {
-    artifact: AnyArtifact,
-    /// As the receiver writes it.
-    correlation_id: String,
-    sequence: u64,
 }
 
 impl Webhook {
@@ -69,7 +58,13 @@ impl Webhook {
         let client =
             flock_net::http_client(&url, &[])?.timeout(TIMEOUT).build().map_err(|it| Error::Other(it.into()))?;
         let endpoint = Endpoint { client, url, signer: None };
-        Ok(Self { endpoint, receiver: Identity::default(), types: Vec::new(), lanes: Mutex::default() })
+        Ok(Self { endpoint, name: None, receiver: Identity::default(), types: Vec::new() })
+    }
+
+    /// Sets the name under which the store keeps its deliveries and sequence numbers, so that they outlast a change of
+    /// the URL or the identity. The default is made from those two.
+    pub fn name(self, name: impl Into<String>) -> Self {
+        Self { name: Some(name.into()), ..self }
     }
 
     /// Signs each body, as `X-Flock-Signature: sha256=<its HMAC-SHA256 in hex>`.
@@ -78,7 +73,7 @@ impl Webhook {
         self
     }
 
-    /// Sends all that this caller may see when it lands.
+    /// Sends all that this caller may see. An embargoed artifact is sent when it is released.
     pub fn identity(self, receiver: Identity) -> Self {
         Self { receiver, ..self }
     }
@@ -88,77 +83,48 @@ impl Webhook {
         self.types.push(T::NAME);
         self
     }
+
+    /// It is stored and logged, so it has only a digest of the URL, which may hold a secret.
+    fn default_name(&self) -> String {
+        let receiver = &self.receiver;
+        let parts = (self.endpoint.url.as_str(), receiver.is_operator(), receiver.name(), receiver.tenant());
+        let digest = Sha256::digest(serde_json::json!([parts, receiver.labels()]).to_string());
+        format!("webhook-{}", hex::encode(&digest[..8]))
+    }
 }
 
 impl FlockComponent for Webhook {
-    async fn artifact_published(&self, flock: &Flock, artifact: &AnyArtifact) {
-        let is_wanted = self.types.is_empty() || self.types.contains(&artifact.type_name());
-        let receiver = self.receiver.access(flock);
-        if !is_wanted || !receiver.sees(artifact.visibility()) {
-            return;
+    fn subscription(&self) -> Option<Subscription> {
+        let name = self.name.clone().unwrap_or_else(|| self.default_name());
+        let everything = Subscription::new(name, self.types.clone(), Arc::new(self.endpoint.clone()));
+        let receiver = &self.receiver;
+        if receiver.is_operator() {
+            return Some(everything);
         }
-        let (mut lanes, cascade) = (self.lanes.lock().await, artifact.correlation_id());
-        let lanes = lanes.get_or_insert_with(|| Lanes::open(&self.endpoint));
-        let sequence = lanes.sequences.get_or_insert_mut(cascade.clone(), || 0);
-        *sequence += 1;
-        let delivery = Delivery {
-            artifact: artifact.clone(),
-            correlation_id: receiver.cascade_name(cascade),
-            sequence: *sequence,
-        };
-        _ = lanes.queues[lanes.hasher.hash_one(cascade) as usize % LANES].send(delivery).await;
-    }
-
-    async fn shutdown(&self, _: &Flock) {
-        if let Some(Lanes { queues, tasks, .. }) = self.lanes.lock().await.take() {
-            drop(queues);
-            tasks.join_all().await;
-        }
+        Some(everything.restricted(receiver.name().unwrap_or_default(), receiver.labels(), receiver.tenant()))
     }
 }
 
-impl Lanes {
-    fn open(endpoint: &Endpoint) -> Self {
-        let mut tasks = JoinSet::new();
-        let open_one = |_| {
-            let ((queue, mut queued), endpoint) = (mpsc::channel(QUEUED_IN_A_LANE), endpoint.clone());
-            tasks.spawn(async move {
-                while let Some(delivery) = queued.recv().await {
-                    endpoint.deliver(delivery).await;
-                }
-            });
-            queue
-        };
-        let queues = (0..LANES).map(open_one).collect();
-        Self { queues, tasks, hasher: RandomState::new(), sequences: LruCache::new(COUNTED_CASCADES) }
-    }
-}
-
-impl Endpoint {
-    async fn deliver(&self, Delivery { artifact, correlation_id, sequence }: Delivery) {
-        let body = python::webhook::body(&artifact, &correlation_id, sequence);
-        let mut pauses = PAUSES.into_iter();
-        let signature =
-            self.signer.clone().map(|signer| hex::encode(signer.chain_update(&body).finalize().into_bytes()));
-        while let Err((error, may_pass)) = self.post(&body, signature.as_deref()).await {
-            let Some(pause) = pauses.next().filter(|_| may_pass) else {
-                return tracing::error!(artifact = %artifact.id(), host = self.url.host_str(), error, "a webhook was not delivered");
+impl Receiver for Endpoint {
+    fn send<'a>(&'a self, message: Message<'a>) -> BoxFuture<'a, Result<(), SendError>> {
+        Box::pin(async move {
+            let host = self.url.host_str().unwrap_or_default();
+            let body = python::webhook::body(&message).map_err(|error| SendError::Rejected(error.to_string()))?;
+            let mut request = self.client.post(self.url.clone()).header("content-type", "application/json");
+            if let Some(signer) = self.signer.clone() {
+                let signature = hex::encode(signer.chain_update(&body).finalize().into_bytes());
+                request = request.header(python::webhook::SIGNATURE_HEADER, format!("sha256={signature}"));
+            }
+            let status = match request.body(body).send().await {
+                Ok(response) => response.status(),
+                Err(error) => return Err(SendError::Temporary(format!("{host}: {}", error.without_url()))),
             };
-            tokio::time::sleep(pause).await;
-        }
-    }
-
-    /// An error says whether it is worth another try.
-    async fn post(&self, body: &str, signature: Option<&str>) -> Result<(), (String, bool)> {
-        let mut request = self.client.post(self.url.clone()).header("content-type", "application/json");
-        if let Some(signature) = signature {
-            request = request.header(python::webhook::SIGNATURE_HEADER, format!("sha256={signature}"));
-        }
-        let status =
-            request.body(body.to_owned()).send().await.map_err(|it| (it.without_url().to_string(), true))?.status();
-        let may_pass =
-            status.is_server_error() || matches!(status, StatusCode::REQUEST_TIMEOUT | StatusCode::TOO_MANY_REQUESTS);
-        if status.is_success() { Ok(()) } else { Err((status.to_string(), may_pass)) }
+            match status {
+                _ if status.is_success() => Ok(()),
+                _ if FINAL_REFUSALS.contains(&status) => Err(SendError::Rejected(format!("{host}: {status}"))),
+                _ => Err(SendError::Temporary(format!("{host}: {status}"))),
+            }
+        })
     }
 }
 

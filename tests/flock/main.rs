@@ -25,6 +25,7 @@ mod minilm;
 mod pairing;
 mod properties;
 mod reading;
+mod receiver;
 mod routing;
 mod scene;
 mod schedules;

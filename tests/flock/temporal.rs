@@ -8,6 +8,7 @@ mod runs;
 mod serving;
 mod stopping;
 mod visibility;
+mod webhooks;
 
 use std::process::Command;
 

@@ -8,7 +8,7 @@ use super::node::{ClusterNode, NodeState};
 use crate::base::clock::Time;
 use crate::data::visibility::ReaderIdentity;
 use crate::runtime::{Caller, Driver, HookEvent, Locked, PendingReceipt, RunCounts, Runtime, Unfinished, watch};
-use crate::store::{Change, DurableStore, Receipt};
+use crate::store::{Change, ChangeKind, DurableStore, Receipt};
 use crate::{BoxError, CorrelationId, Error, Report, Result, RunId, Waiting};
 
 /// A node without its runtime. The runtime owns its driver, so a reference back would be a cycle.
@@ -23,7 +23,9 @@ impl ClusterDriver {
 impl NodeState {
     /// Tells the components of this process of a change that it has committed. Events and reports come from the store.
     pub(super) fn on_commit(&self, locked: &mut Locked<'_>, change: &Change) {
-        self.idle.note_possible_work();
+        if !matches!(change.kind, ChangeKind::Delivered(_)) {
+            self.idle.note_possible_work();
+        }
         for artifact in change.artifacts() {
             locked.queue_hook(|| HookEvent::Published(artifact.clone()));
         }
@@ -54,6 +56,12 @@ impl ClusterNode {
             // A shutdown leaves partial batches to the other workers.
             let may_flush = flush && self.runtime.locked(|locked| locked.check_open().is_ok() || locked.is_read_only());
             if !may_flush || !self.flush_next_batches().await? {
+                if caller == Caller::Program && !self.runtime.settings.subscriptions.is_empty() {
+                    self.poll_deliveries().await;
+                    self.runtime.poll_on_idle(poll).await;
+                    // This gives up the lease, which the next process would otherwise have to wait for.
+                    self.poll_deliveries().await;
+                }
                 return self.unfinished(None, None).await;
             }
         }

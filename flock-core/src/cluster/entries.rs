@@ -26,6 +26,10 @@ pub(super) mod kind {
     pub(crate) const SCHEDULE: &str = "schedule";
     /// The wiring that the task queue belongs to.
     pub(crate) const WIRING: &str = "wiring";
+    /// An artifact that a webhook has yet to get. The owner is the webhook's name.
+    pub(crate) const DELIVERY: &str = "delivery";
+    /// The lease of the process that sends the deliveries of a webhook. The entry is due when that runs out.
+    pub(crate) const SENDER: &str = "sender";
 
     /// The kinds that mean work is under way.
     pub(crate) const ACTIVE: [&str; 2] = [OUTBOX, BUSY];

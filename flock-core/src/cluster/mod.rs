@@ -18,6 +18,7 @@
 //! | `shard_state`, `shard_commit` | Drive the board of a shard, and commit what has changed on it |
 //! | `run_setup`, `attempt`, `run_commit` | Load a run, execute it, and commit its result once |
 //! | `follower`, `idle`, `unfinished` | Learn from the store what all nodes have done, and what is left |
+//! | `webhooks` | Store deliveries, and choose the process that sends them |
 //! | `entries`, `stand_ins` | Read and write entries |
 //! | `messages`, `payload` | The wire format |
 
@@ -42,6 +43,7 @@ mod submit;
 #[cfg(test)]
 mod tests;
 mod unfinished;
+mod webhooks;
 mod wiring;
 
 /// What `flock-temporal` builds on.

@@ -15,6 +15,7 @@ use super::driver::ClusterDriver;
 use super::idle::IdleTracker;
 use super::messages::CascadeView;
 use super::run_commit::QueuedRunCommit;
+use super::webhooks::Lease;
 use super::wiring::WiringLayout;
 use crate::agent::run::Run;
 use crate::runtime::{Runtime, Watchers};
@@ -71,6 +72,8 @@ pub struct NodeState {
     pub(super) wake_follower: Notify,
     /// Why the follower cannot read the store, once that has lasted for `store_timeout`.
     pub(super) outage: Mutex<Option<String>>,
+    /// One for each subscription of the outbox, or none if this process only reads.
+    pub(super) leases: tokio::sync::Mutex<Vec<Option<Lease>>>,
     pub(super) background_tasks: Mutex<Vec<AbortHandle>>,
 }
 
@@ -80,6 +83,9 @@ impl ClusterNode {
     /// With `runs_sweeper`, the node also repeats the signals that other processes have failed to send.
     pub async fn join(flock: &Flock, queue: &str, transport: Arc<dyn Transport>, runs_sweeper: bool) -> Result<Self> {
         let runtime = flock.runtime().clone();
+        let is_read_only = runtime.locked(|locked| locked.is_read_only());
+        let subscriptions = if is_read_only { &[][..] } else { &runtime.settings.subscriptions };
+        let has_subscriptions = !subscriptions.is_empty();
         let mut state = NodeState {
             queue: queue.to_owned(),
             layout: WiringLayout::of(flock),
@@ -93,9 +99,9 @@ impl ClusterNode {
             new_watchers: Mutex::default(),
             wake_follower: Notify::new(),
             outage: Mutex::default(),
+            leases: subscriptions.iter().map(|_| None).collect::<Vec<_>>().into(),
             background_tasks: Mutex::default(),
         };
-        let is_read_only = runtime.locked(|locked| locked.is_read_only());
         state.salt = state.register_wiring(shared_store_of(&runtime), is_read_only).await?;
         let node = Self { runtime, state: Arc::new(state) };
         let last_positions = node.shared_store().last_positions().await.map_err(Error::Store)?;
@@ -103,6 +109,9 @@ impl ClusterNode {
         node.spawn(node.clone().follow_store(last_positions));
         if runs_sweeper && !is_read_only {
             node.spawn(node.clone().sweep_outbox());
+        }
+        if has_subscriptions {
+            node.spawn(node.clone().feed_outbox());
         }
         Ok(node)
     }

@@ -141,6 +141,7 @@ impl ClusterNode {
         // The run's own shard gets its arrivals in the result, and needs no outbox message.
         let own_arrivals = by_shard.remove(&cascade_shard(&job.lineage.cascade)).unwrap_or_default();
         edit.put = self.arrival_messages(record.finished_at, by_shard)?;
+        self.add_deliveries(change, &mut edit)?;
 
         let result = RunResult {
             at: record.finished_at,

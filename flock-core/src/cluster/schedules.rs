@@ -106,6 +106,7 @@ impl ClusterNode {
                 }
                 edit.put = self.arrival_messages(now, by_shard)?;
                 edit.put.push(progress_entry(&schedule, &next_progress)?);
+                self.add_deliveries(&change, &mut edit)?;
             }
             self.commit_and_signal(transaction, edit).await?;
             self.runtime.locked(|locked| self.on_commit(locked, &change));

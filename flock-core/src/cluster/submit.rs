@@ -33,6 +33,7 @@ impl ClusterNode {
                 continue;
             }
             edit.artifacts.extend(artifact_rows);
+            self.add_deliveries(change, &mut edit)?;
             if let Some(publish) = change.turn_start()
                 && active_chats.insert(publish.correlation_id().clone())
             {

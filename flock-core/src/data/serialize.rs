@@ -147,6 +147,7 @@ impl Serialize for Report {
             expired: self.expired(),
             withheld: self.withheld(),
             unfinished_runs: self.unfinished_runs(),
+            undelivered: self.undelivered(),
             usage: self.usage(),
             model_runs: self.model_runs(),
             halted: self.halted(),

@@ -212,9 +212,13 @@ impl ReaderIdentity {
     }
 
     pub(crate) fn sees(&self, visibility: &Visibility) -> bool {
+        self.sees_after_embargo(visibility) && visibility.embargo().is_none_or(|end| end <= self.now)
+    }
+
+    pub(crate) fn sees_after_embargo(&self, visibility: &Visibility) -> bool {
         let labels: Vec<_> = self.labels.iter().map(String::as_str).collect();
         let viewer = Viewer { name: &self.name, labels: &labels, tenant: self.tenant.as_deref() };
-        visibility.admits(&viewer) && visibility.embargo().is_none_or(|end| end <= self.now)
+        visibility.admits(&viewer)
     }
 
     pub(crate) fn sees_all(&self, artifacts: &[AnyArtifact]) -> bool {

@@ -6,6 +6,7 @@ use futures_util::future::BoxFuture;
 
 use crate::agent::component::hooks;
 use crate::data::record::RunRecord;
+use crate::runtime::outbox::Subscription;
 use crate::runtime::{FlockHook, HookEvent, log_panic};
 use crate::{AnyArtifact, Ctx, Flock};
 
@@ -19,7 +20,10 @@ hooks! {
         message = "`{Self}` is not a flock component",
         note = "write `impl flock::FlockComponent for {Self} {{ .. }}`; an `AgentComponent` goes into `agent_component`"
     )]
-    trait FlockComponent, DynFlockComponent;
+    trait FlockComponent, DynFlockComponent {
+        /// What the flock's outbox is to deliver for this component. It is asked once, in `build()`.
+        fn subscription() -> Option<Subscription>;
+    };
 
     /// An artifact has been committed, whatever its visibility.
     fn artifact_published(flock: &(Flock), artifact: &(AnyArtifact)) -> () = ();

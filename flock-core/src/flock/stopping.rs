@@ -35,7 +35,7 @@ impl<W> Flock<W> {
     /// lose them. To bound the wait, use [`shutdown_within`](Self::shutdown_within).
     pub async fn shutdown(&self) -> Result<Report, RunsFailed> {
         let report = self.finish_work().await;
-        self.close().await;
+        self.close(&report).await;
         report.into_result()
     }
 
@@ -62,7 +62,7 @@ impl<W> Flock<W> {
                 report
             }
         };
-        if timeout(time_left(), self.close()).await.is_err() {
+        if timeout(time_left(), self.close(&report)).await.is_err() {
             tracing::warn!("the time to shut down was up before the last hooks had ended");
         }
         report.into_result()
@@ -73,7 +73,10 @@ impl<W> Flock<W> {
         self.wait_until_idle(true).await
     }
 
-    async fn close(&self) {
+    async fn close(&self, report: &Report) {
+        if report.undelivered > 0 && self.runtime().store().durable().is_none() {
+            tracing::warn!(deliveries = report.undelivered, "webhooks are lost, because the flock has no store");
+        }
         let was_open = self.runtime().close();
         if was_open {
             self.runtime().run_shutdown_hooks().await;

@@ -24,6 +24,15 @@ pub(crate) fn watch(watchers: &mut Watchers, cascade: &CorrelationId) -> oneshot
     receiver
 }
 
+/// What is in this process alone.
+#[derive(Default, PartialEq)]
+struct Losses {
+    runs: usize,
+    has_waiting_inputs: bool,
+    deliveries: usize,
+    hook_calls: usize,
+}
+
 impl Runtime {
     /// Waits until only a publish could move the cascade, and reports on it from memory and from the store.
     pub(crate) async fn wait_for_cascade(self: &Arc<Self>, cascade: &CorrelationId) -> Report {
@@ -69,6 +78,7 @@ impl Runtime {
                 locked.state.phase = Phase::Closing;
                 // Only a durable store can leave the queued runs to the next flock.
                 locked.state.is_paused &= self.store().durable().is_some();
+                locked.state.outbox.look_again();
             }
         });
         self.idle_notify.notify_waiters();
@@ -96,23 +106,31 @@ impl Runtime {
             if locked.is_paused() {
                 report.unfinished_runs = locked.state.local.unfinished_runs();
             }
+            report.undelivered = locked.state.outbox.undelivered();
         });
         report
     }
 
     /// Logs the work that would be lost if the flock closed now.
     pub(crate) fn warn_of_losses(self: &Arc<Self>) {
-        let is_in_memory = self.store().durable().is_none();
-        let (runs, has_waiting_inputs, hook_calls) = self.locked(|locked| {
-            let local = &locked.state.local;
-            let loses_board = is_in_memory && !locked.is_closed();
-            let runs = if loses_board { local.unfinished_runs() } else { 0 };
-            (runs, loses_board && local.has_waiting_inputs(), locked.state.hooks.backlog())
+        let losses = self.locked(|locked| {
+            let hook_calls = locked.state.hooks.backlog();
+            if self.store().durable().is_some() || locked.is_closed() {
+                return Losses { hook_calls, ..Losses::default() };
+            }
+            Losses {
+                runs: locked.state.local.unfinished_runs(),
+                has_waiting_inputs: locked.state.local.has_waiting_inputs(),
+                deliveries: locked.state.outbox.undelivered(),
+                hook_calls,
+            }
         });
-        if runs > 0 || has_waiting_inputs || hook_calls > 0 {
+        if losses != Losses::default() {
+            let Losses { runs, has_waiting_inputs, deliveries, hook_calls } = losses;
             tracing::warn!(
                 runs,
                 has_waiting_inputs,
+                deliveries,
                 hook_calls,
                 "a flock was dropped with unfinished work, which is lost; call `shutdown()` first"
             );
@@ -133,6 +151,7 @@ impl Runtime {
             self.driver().abort_work(locked);
             locked.state.writer.stop();
             locked.state.hooks.stop();
+            locked.state.outbox.stop();
             locked.state.events.close();
             was_closed
         });

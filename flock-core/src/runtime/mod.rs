@@ -7,6 +7,7 @@
 //! | `driver` | The seam behind which a board turns commits into runs: `local` in this process, or `cluster` on Temporal |
 //! | `execution` | Executes one run, and makes the change that ends it |
 //! | `reports`, `hooks` | Tell the program what has happened |
+//! | `outbox` | Delivers artifacts to webhooks |
 //! | `lifecycle` | Waiting, cancelling, pausing and shutting down |
 //!
 //! There is no central task. Whoever has a change, a publisher or a run that has ended, takes the one lock of `state`.
@@ -18,6 +19,7 @@ mod hooks;
 mod lifecycle;
 pub(crate) mod local;
 pub(crate) mod matching;
+pub(crate) mod outbox;
 mod report_log;
 mod reports;
 pub(crate) mod schedule;

@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::FlockHook;
+use super::outbox::Subscription;
 use crate::Retention;
 use crate::board::Limits;
 use crate::spec::WorkflowSpec;
@@ -15,6 +16,8 @@ pub(crate) struct Settings {
     pub(crate) store_timeout: Duration,
     /// `None` if the flock has no components.
     pub(crate) flock_hook: Option<FlockHook>,
+    /// Those of the components, with distinct names.
+    pub(crate) subscriptions: Vec<Subscription>,
     pub(crate) max_concurrency: usize,
     pub(crate) max_pending: usize,
     pub(crate) max_agent_iterations: u32,

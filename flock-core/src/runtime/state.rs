@@ -6,6 +6,7 @@ use tokio::sync::Notify;
 
 use super::hooks::HookQueue;
 use super::local::{self, LocalState};
+use super::outbox::Outbox;
 use super::reports::Reports;
 use super::spin_lock::spin_lock;
 use super::writer::Writer;
@@ -23,6 +24,7 @@ pub(crate) struct RuntimeState {
     pub(crate) events: Broadcaster,
     pub(super) writer: Writer,
     pub(super) hooks: HookQueue,
+    pub(super) outbox: Outbox,
     pub(super) reports: Reports,
     pub(super) phase: Phase,
     /// No run may start.
@@ -64,6 +66,7 @@ impl RuntimeState {
             events: Broadcaster::default(),
             writer: Writer::default(),
             hooks: HookQueue::default(),
+            outbox: Outbox::new(&settings.subscriptions),
             reports: Reports::new(settings.retention),
             phase: Phase::Open,
             is_paused: settings.starts_paused,
@@ -182,7 +185,8 @@ impl Locked<'_> {
     }
 
     pub(super) fn is_idle(&self, caller: Caller) -> bool {
-        self.is_closed() || (self.runs_are_done() && (caller == Caller::Component || self.state.hooks.is_done()))
+        let has_told_all = || self.state.hooks.is_done() && self.state.outbox.is_done();
+        self.is_closed() || (self.runs_are_done() && (caller == Caller::Component || has_told_all()))
     }
 
     /// Whether the flock is idle. If not, [`poll_on_idle`](Runtime::poll_on_idle) is woken when it may be.

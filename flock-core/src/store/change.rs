@@ -4,6 +4,7 @@ use foldhash::HashSet;
 use smallvec::SmallVec;
 use tokio::sync::OwnedMutexGuard;
 
+use super::durable::Delivered;
 use super::{CascadeAccess, PendingWork, Publisher, RunRecord};
 use crate::board::{Arrival, ArtifactRef, CancelEffects, RunKey, Start};
 use crate::data::lineage::Lineage;
@@ -19,7 +20,7 @@ pub(crate) struct Change {
     pub(crate) decided_subject: Option<Box<DecidedSubject>>,
     pub(crate) kind: ChangeKind,
     /// For a durable store: pending work to set (`Some`) or remove (`None`), by key. The store itself adds the inputs
-    /// that the arrivals' matches give.
+    /// that the arrivals' matches give. With either store, the deliveries among them go to the outbox.
     pub(crate) pending_edits: Vec<(String, Option<PendingWork>)>,
 }
 
@@ -38,6 +39,8 @@ pub(crate) enum ChangeKind {
     Cancel(CorrelationId),
     /// What a cancellation does to other cascades.
     CancelEffects(Box<CancelEffects>),
+    /// The outbox has made a delivery. Only a durable store is told.
+    Delivered(Box<Delivered>),
     /// Only [`Change::pending_edits`] changes.
     Bookkeeping,
 }

@@ -100,7 +100,11 @@ impl Logs {
             self.turns.entries.push_back(turn);
         }
         match &change.kind {
-            ChangeKind::Publish(_) | ChangeKind::Claim(_) | ChangeKind::Retry(..) | ChangeKind::Bookkeeping => {}
+            ChangeKind::Publish(_)
+            | ChangeKind::Claim(_)
+            | ChangeKind::Retry(..)
+            | ChangeKind::Delivered(_)
+            | ChangeKind::Bookkeeping => {}
             ChangeKind::Import(runs) => self.succeeded.entries.extend(runs.iter().cloned()),
             ChangeKind::Finish(_, run) if run.failure.is_some() => self.failed.entries.push_back(run.clone()),
             ChangeKind::Finish(_, run) => self.succeeded.entries.push_back(run.clone()),

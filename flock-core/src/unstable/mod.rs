@@ -9,6 +9,7 @@
 //! | [`import()`]: artifacts of another system | `flock-stores` |
 //! | [`spec`]: how types and agents are declared | The server, the command line and `flock-temporal` |
 //! | [`trace`]: spans | `flock-otel`, the engines and the server |
+//! | [`outbox`]: deliveries that survive a crash | The server's webhooks |
 //! | [`shared_store`]: a store that several processes write to | `flock-stores` |
 //! | `cluster`: the driver for many processes, with the feature of that name | `flock-temporal` |
 
@@ -38,6 +39,11 @@ pub mod trace {
     pub use crate::agent::trace::{
         DefaultTraceSetup, Recorder, Span, SpanKind, read_visibility, warn_operator, with_traceparent, write_visibility,
     };
+}
+
+/// How a component has artifacts delivered to a receiver outside the process.
+pub mod outbox {
+    pub use crate::runtime::outbox::{Message, Receiver, SendError, Subscription};
 }
 
 /// What a [`Backend`](crate::store::Backend) adds so that it can serve several processes on Temporal.

@@ -1,16 +1,15 @@
 //! What a webhook sends, in Python Flock's form.
 
-use std::time::SystemTime;
-
-use flock_core::AnyArtifact;
+use flock_core::Result;
+use flock_core::unstable::outbox::Message;
 use serde_json::json;
 
 use super::time::Moment;
 
 pub(crate) const SIGNATURE_HEADER: &str = "x-flock-signature";
 
-/// `sequence` counts the deliveries of one cascade, from 1.
-pub(crate) fn body(artifact: &AnyArtifact, correlation_id: &str, sequence: u64) -> String {
+pub(crate) fn body(message: &Message<'_>) -> Result<String> {
+    let Message { artifact, correlation_id, sequence, visible_at } = message;
     let body = json!({
         "event_type": "artifact.created",
         "correlation_id": correlation_id,
@@ -19,11 +18,11 @@ pub(crate) fn body(artifact: &AnyArtifact, correlation_id: &str, sequence: u64) 
             "id": artifact.id(),
             "type": artifact.type_name(),
             "produced_by": artifact.produced_by(),
-            "payload": artifact.to_json().unwrap_or_default(),
+            "payload": artifact.to_json()?,
             "created_at": Moment(artifact.created_at()),
             "tags": artifact.tags(),
         },
-        "timestamp": Moment(SystemTime::now()),
+        "timestamp": Moment(*visible_at),
     });
-    body.to_string()
+    Ok(body.to_string())
 }

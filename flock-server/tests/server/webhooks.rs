@@ -1,9 +1,14 @@
+//! Webhooks at an HTTP receiver.
+
+mod outbox;
+
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use axum::Router;
 use axum::http::{HeaderMap, StatusCode};
 use axum::routing::post;
+use flock_core::store::{Backend, MemoryBackend};
 use flock_server::{Identity, Webhook};
 use hmac::{Hmac, KeyInit, Mac};
 use serde_json::Value;
@@ -39,7 +44,7 @@ async fn deliver(webhook: Webhook, received: &Received) -> Value {
 
 #[tokio::test(start_paused = true)]
 async fn public_artifacts_go_out_signed_and_in_order_and_again_after_a_fault() {
-    let (webhook, received) = receiver(StatusCode::INTERNAL_SERVER_ERROR).await;
+    let (webhook, received) = receiver(StatusCode::NOT_FOUND).await;
     let events = deliver(webhook.secret("key"), &received).await;
     assert_eq!(
         (&*each(&events, "/artifact/type"), &*each(&events, "/sequence")),
@@ -60,4 +65,23 @@ async fn an_identity_widens_what_is_sent_a_type_narrows_it_and_a_refusal_is_fina
     let (webhook, received) = receiver(StatusCode::OK).await;
     assert_eq!(each(&deliver(webhook.only::<Invoice>(), &received).await, "/artifact/type"), "Invoice");
     assert!(!Webhook::new("ftp://key@host").unwrap_err().to_string().contains("key"));
+}
+
+#[tokio::test]
+async fn a_name_carries_deliveries_to_a_new_url_and_the_store_has_no_url() {
+    let rows = MemoryBackend::new();
+    let closed = TcpListener::bind("127.0.0.1:0").await.unwrap().local_addr().unwrap();
+    let mistyped = || Webhook::new(&format!("http://{closed}/?key=hunter2")).unwrap().only::<Order>();
+    let both = builder().component(mistyped().name("crm")).component(Arc::new(mistyped()));
+    let flock = both.store(rows.clone()).build().await.unwrap();
+    flock.publish(Order { item: "tea".into(), quantity: 1 }).await.unwrap();
+    assert_eq!(flock.shutdown_within(Duration::ZERO).await.unwrap().undelivered(), 2);
+    assert!(!format!("{:?}", rows.work().await.unwrap()).contains("hunter2"));
+
+    let (mended, received) = receiver(StatusCode::OK).await;
+    let flock = builder().component(mended.name("crm").only::<Order>()).store(rows.clone()).build().await.unwrap();
+    flock.run_until_idle().await.unwrap();
+    assert_eq!(received.lock().unwrap().len(), 1);
+    assert_eq!(rows.work().await.unwrap().len(), 1, "what the other webhook is owed stays");
+    assert!(builder().component(mistyped().name("")).build().await.is_err());
 }

@@ -8,12 +8,18 @@ use flock::Flock;
 use flock::store::{Query, RunQuery};
 use flock::stores::Sqlite;
 
+use crate::receiver::WebhookReceiver;
+
 const EXAMPLE: &str = env!("CARGO_BIN_EXE_crash-safe");
 pub(super) const DONE: &str = "each with one right invoice and booked once; nothing failed, waits or expired";
 
 /// The child, and the lines that it prints.
 pub(super) fn start(place: &str, orders: usize) -> (Child, impl Iterator<Item = String> + use<>) {
-    let mut child = Command::new(EXAMPLE).args([place, &orders.to_string()]).stdout(Stdio::piped()).spawn().unwrap();
+    spawn(Command::new(EXAMPLE).args([place, &orders.to_string()]))
+}
+
+fn spawn(command: &mut Command) -> (Child, impl Iterator<Item = String> + use<>) {
+    let mut child = command.stdout(Stdio::piped()).spawn().unwrap();
     let lines = BufReader::new(child.stdout.take().unwrap()).lines().map(Result::unwrap);
     (child, lines)
 }
@@ -28,14 +34,16 @@ pub(super) async fn assert_stored(reader: &Flock, printed: &[String]) {
     );
 }
 
-#[tokio::test]
-async fn a_hundred_kills_lose_nothing_and_repeat_no_finished_run() {
+#[tokio::test(flavor = "multi_thread", worker_threads = 1)]
+async fn a_hundred_kills_lose_no_publish_or_webhook_and_repeat_no_finished_run() {
     let (folder, mut random, mut kills) = (tempfile::tempdir().unwrap(), fastrand::Rng::with_seed(6), 0);
     while kills < 100 {
         let path = folder.path().join(format!("{kills}.db"));
         let mut finished = HashSet::new();
+        let receiver = WebhookReceiver::start().await;
         loop {
-            let (mut child, mut lines) = start(path.to_str().unwrap(), 40);
+            let (mut child, mut lines) =
+                spawn(Command::new(EXAMPLE).arg(&path).arg("40").env("WEBHOOK_URL", &receiver.url));
             let mut printed: Vec<_> = lines.by_ref().take(random.usize(..25)).collect();
             child.kill().unwrap();
             printed.extend(lines);
@@ -49,6 +57,7 @@ async fn a_hundred_kills_lose_nothing_and_repeat_no_finished_run() {
             finished = runs.iter().map(|run| format!("running {} {}", run.agent(), run.id())).collect();
             assert_eq!(finished.len(), runs.len(), "a run landed twice");
             if printed.last().is_some_and(|line| line.ends_with(DONE)) {
+                receiver.assert_has_all_of(&reader).await;
                 break;
             }
             kills += 1;

@@ -10,10 +10,10 @@ pub(crate) use self::agent::DynAgentComponent;
 pub use self::payloads::Payloads;
 
 /// Declares a trait of async hooks that do nothing by default, and the trait `$erased`, whose boxed futures let it
-/// be a `dyn`.
+/// be a `dyn`. The `fn` in braces is no hook, but a plain method that the docs do not show.
 macro_rules! hooks {
     (
-        $(#[$doc:meta])* trait $name:ident, $erased:ident;
+        $(#[$doc:meta])* trait $name:ident, $erased:ident $({ $(#[$plain_doc:meta])* fn $plain:ident() -> $plain_output:ty; })?;
         $($(#[$hook_doc:meta])* fn $hook:ident($($argument:ident: &$($borrow:ident)? ($type:ty)),*) -> $output:ty = $default:expr;)*
     ) => {
         $(#[$doc])*
@@ -25,6 +25,13 @@ macro_rules! hooks {
                     async { $default }
                 }
             )*
+            $(
+                $(#[$plain_doc])*
+                #[doc(hidden)]
+                fn $plain(&self) -> $plain_output {
+                    Default::default()
+                }
+            )?
         }
 
         /// Lets a program keep a handle to its component.
@@ -34,10 +41,16 @@ macro_rules! hooks {
                     C::$hook(self, $($argument),*)
                 }
             )*
+            $(
+                fn $plain(&self) -> $plain_output {
+                    C::$plain(self)
+                }
+            )?
         }
 
         pub(crate) trait $erased: Send + Sync {
             $(fn $hook<'a>(&'a self, $($argument: &'a $($borrow)? $type),*) -> BoxFuture<'a, $output>;)*
+            $(fn $plain(&self) -> $plain_output;)?
         }
 
         impl<C: $name> $erased for C {
@@ -46,6 +59,11 @@ macro_rules! hooks {
                     Box::pin($name::$hook(self, $($argument),*))
                 }
             )*
+            $(
+                fn $plain(&self) -> $plain_output {
+                    $name::$plain(self)
+                }
+            )?
         }
     };
 }

@@ -30,6 +30,7 @@ pub struct Report {
     pub(crate) expired: Vec<Expired>,
     pub(crate) withheld: Vec<Withheld>,
     pub(crate) unfinished_runs: usize,
+    pub(crate) undelivered: usize,
     pub(crate) omitted: usize,
     pub(crate) forgotten: usize,
     pub(crate) usage: Usage,
@@ -63,6 +64,12 @@ impl Report {
     /// [time to shut down](crate::Flock::shutdown_within) was up. It is 0 after `wait`, and on Temporal.
     pub fn unfinished_runs(&self) -> usize {
         self.unfinished_runs
+    }
+
+    /// How many deliveries to webhooks are left over, because they are embargoed or their receiver fails. It is 0 after
+    /// `wait`.
+    pub fn undelivered(&self) -> usize {
+        self.undelivered
     }
 
     /// All that the flock has used since it was built. After [`wait`](crate::Flock::wait), what that cascade has used.
@@ -119,6 +126,11 @@ impl fmt::Display for Report {
             0 => {}
             1 => lines.push("1 run is unfinished".to_owned()),
             count => lines.push(format!("{count} runs are unfinished")),
+        }
+        match self.undelivered {
+            0 => {}
+            1 => lines.push("1 webhook is undelivered".to_owned()),
+            count => lines.push(format!("{count} webhooks are undelivered")),
         }
         if self.omitted > 0 {
             lines.push(format!("retention dropped {} older failures, expiries and withheld artifacts", self.omitted));

@@ -8,7 +8,9 @@ use crate::agent::Agent;
 use crate::agent::registered::RegisteredAgent;
 use crate::agent::services::Resources;
 use crate::agent::trace::Tracer;
+use crate::data::text_limit::check_text;
 use crate::flock::component;
+use crate::runtime::outbox::with_distinct_names;
 use crate::runtime::{Runtime, Settings};
 use crate::spec::wiring;
 use crate::{Error, Flock, Result};
@@ -65,11 +67,13 @@ impl<W> FlockBuilder<W> {
         problems.extend(self.assign_engines());
 
         let Self { agents, components, resources, mut settings, driver, .. } = self;
+        settings.subscriptions = with_distinct_names(components.iter().filter_map(|it| it.subscription()));
         settings.flock_hook = component::hook_for(components);
         let agents: Vec<_> =
             agents.into_iter().map(|agent| Arc::new(RegisteredAgent::new(agent, &resources))).collect();
 
         problems.extend(checks::zero_limits(&settings));
+        problems.extend(settings.subscriptions.iter().filter_map(|it| check_text("a webhook's name", &it.name).err()));
         problems.extend(checks::resource_problems(&agents, &served_agents(&agents, &*driver), &resources));
         if driver.is_distributed() && resources.store.durable().is_none_or(|store| store.shared().is_none()) {
             problems.push(NEEDS_POSTGRES.to_owned());

@@ -77,6 +77,7 @@ impl<W> FlockBuilder<W> {
             workflow,
             store_timeout: Duration::from_secs(120),
             flock_hook: None,
+            subscriptions: Vec::new(),
             max_concurrency: DEFAULT_MAX_CONCURRENCY,
             max_pending: DEFAULT_MAX_PENDING,
             max_agent_iterations: 1_000,

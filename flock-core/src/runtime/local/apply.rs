@@ -7,7 +7,7 @@ use super::pending::{claim_run, release_input, release_run};
 use crate::board::{Arrival, Effect, RunKey};
 use crate::data::record::RunRecord;
 use crate::runtime::{HookEvent, Locked, PendingReceipt};
-use crate::store::{AnyStore, Change, ChangeKind, DecidedSubject, PublishDetails, Receipt, TrimRequest};
+use crate::store::{AnyStore, Change, ChangeKind, DecidedSubject, PendingWork, PublishDetails, Receipt, TrimRequest};
 use crate::{AnyArtifact, CorrelationId, Event, Expired};
 
 impl Locked<'_> {
@@ -26,6 +26,7 @@ impl Locked<'_> {
         match self.runtime.store() {
             AnyStore::Memory(memory) => {
                 self.state.local.update_for_commit(&mut change);
+                self.add_deliveries(&mut change);
                 let receipt = memory.commit(&change);
                 if self.take_receipt(&change, &receipt) {
                     self.apply(change);
@@ -43,7 +44,12 @@ impl Locked<'_> {
 
     /// Moves the board by a committed change.
     pub(super) fn apply(&mut self, change: Change) {
-        let Change { arrivals, withheld, decided_subject, kind, .. } = change;
+        let Change { arrivals, withheld, decided_subject, kind, pending_edits } = change;
+        for (_, work) in pending_edits {
+            if let Some(PendingWork::Delivery(delivery)) = work {
+                self.send(delivery);
+            }
+        }
         for withheld in withheld {
             self.report_withheld(withheld);
         }
@@ -82,7 +88,9 @@ impl Locked<'_> {
                 local.uncommitted_cancel_effects -= 1;
                 return;
             }
-            ChangeKind::Expire(_) | ChangeKind::Import(_) | ChangeKind::Bookkeeping => return,
+            ChangeKind::Expire(_) | ChangeKind::Import(_) | ChangeKind::Delivered(_) | ChangeKind::Bookkeeping => {
+                return;
+            }
         }
         self.handle_effects();
         self.trim_store(false);

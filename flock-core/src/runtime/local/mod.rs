@@ -136,6 +136,7 @@ impl Driver for LocalDriver {
         let local = &locked.state.local;
         let is_aborted = matches!(change.kind, ChangeKind::Finish(key, _) if local.scheduler.get(key).is_none());
         local.update_for_commit(change);
+        locked.add_deliveries(change);
         !is_aborted
     }
 

@@ -72,12 +72,18 @@ pub(super) async fn resume(runtime: &Arc<Runtime>) -> Result<HashMap<String, Sch
     let is_read_only = runtime.locked(|locked| locked.is_read_only());
     let pending = if is_read_only { store.own_pending().await? } else { store.lead().await? };
     let work = recover(runtime, store, &pending).await?;
-    runtime.locked(|locked| locked.restore(work));
+    let mut deliveries = Vec::new();
     for (key, entry) in pending {
-        if let PendingWork::Schedule(progress) = entry {
-            schedules.insert(key, progress);
+        match entry {
+            PendingWork::Schedule(progress) => _ = schedules.insert(key, progress),
+            PendingWork::Delivery(delivery) if !is_read_only => deliveries.push(delivery),
+            _ => {}
         }
     }
+    runtime.locked(|locked| {
+        locked.resume_deliveries(deliveries);
+        locked.restore(work);
+    });
     Ok(schedules)
 }
 
@@ -91,7 +97,7 @@ async fn recover(
     let mut claimed_lineages = Vec::new();
     let mut cascades = HashSet::default();
     let mut crash_counts = HashMap::default();
-    for (key, entry) in pending {
+    for (key, entry) in pending.iter().filter(|(_, entry)| !matches!(entry, PendingWork::Delivery(_))) {
         cascades.extend(entry.cascades());
         match entry {
             PendingWork::Input { artifact, .. } => input_ids.push(artifact),
@@ -102,7 +108,10 @@ async fn recover(
             PendingWork::Failure(cascade) => _ = cascades.insert(cascade),
             PendingWork::Crashes(count) => _ = crash_counts.insert(key.clone(), *count),
             PendingWork::Unreadable(error) => tracing::error!(key, error, "the store has work that cannot be read"),
-            PendingWork::Count(_) | PendingWork::Schedule(_) | PendingWork::OnTemporal(_) => {}
+            PendingWork::Count(_)
+            | PendingWork::Schedule(_)
+            | PendingWork::Delivery(_)
+            | PendingWork::OnTemporal(_) => {}
         }
     }
     let inputs = store.artifacts_by_ids(&input_ids).await?;

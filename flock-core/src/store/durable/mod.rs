@@ -1,11 +1,13 @@
 //! A flock's store on top of a [`Backend`].
 //!
 //! - `rows` and `pending` define the stored format: of artifacts and records, and of unfinished work.
+//! - `deliveries` is that of the outbox.
 //! - `write` turns changes into batches of rows.
 //! - `read` answers queries, `history` reads the records of a cascade, and `load` adds the lists that rows share.
 //! - `prune` removes old cascades.
 //! - `ledger` keeps what the command line needs to reuse results.
 
+mod deliveries;
 mod history;
 pub(crate) mod ledger;
 mod load;
@@ -20,6 +22,7 @@ use std::sync::Arc;
 use foldhash::HashMap;
 use tokio::sync::Mutex;
 
+pub(crate) use self::deliveries::{Delivered, Delivery};
 use self::load::ListCache;
 pub(crate) use self::pending::{CrashCount, GateName, PendingWork, ScheduleProgress};
 pub(crate) use self::rows::StoredVisibility;

@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
+use super::Delivery;
 use crate::base::clock::Time;
 use crate::board::{Plan, PublishRoutes};
 use crate::data::lineage::Lineage;
@@ -48,6 +49,7 @@ pub(crate) enum PendingWork {
     Schedule(ScheduleProgress),
     /// A resumed run has started. The key names the run.
     Crashes(CrashCount),
+    Delivery(Delivery),
     /// The cascade has unfinished work on Temporal. [`Backend::lead`](crate::store::Backend::lead) never returns this.
     #[serde(rename = "elsewhere")]
     OnTemporal(CorrelationId),
@@ -80,7 +82,7 @@ impl PendingWork {
     /// The cascades that must not be pruned while this work is pending.
     pub(crate) fn cascades(&self) -> Vec<&CorrelationId> {
         match self {
-            Self::Input { cascades, .. } => cascades.iter().collect(),
+            Self::Input { cascades, .. } | Self::Delivery(Delivery { cascades, .. }) => cascades.iter().collect(),
             Self::Run { lineage, .. } => lineage.cascades().collect(),
             Self::OnTemporal(cascade) => vec![cascade],
             Self::Count(_) | Self::Failure(_) | Self::Schedule(_) | Self::Crashes(_) | Self::Unreadable(_) => {
@@ -91,7 +93,7 @@ impl PendingWork {
 }
 
 /// A stable hash of 32 characters, which keeps keys within their 64 bytes.
-fn digest(text: &str) -> uuid::fmt::Simple {
+pub(super) fn digest(text: &str) -> uuid::fmt::Simple {
     Uuid::new_v5(&Uuid::NAMESPACE_OID, text.as_bytes()).simple()
 }
 

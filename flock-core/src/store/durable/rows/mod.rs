@@ -45,6 +45,8 @@ pub(crate) const STATE: &str = "state";
 /// A link to a record of another cascade that also counts towards the row's. The id is that record's, and the header
 /// names its cascade.
 pub(crate) const SHARED: &str = "shared";
+/// A webhook has had an artifact of the row's cascade. The id is the webhook's name, and the header the sequence number.
+pub(crate) const DELIVERED: &str = "delivered";
 
 fn is_default<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()
