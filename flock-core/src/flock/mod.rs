@@ -134,6 +134,12 @@ impl<W> Flock<W> {
         Ok(())
     }
 
+    /// Fails if the flock takes no publishes, or if its durable store cannot be read or written within three seconds.
+    /// It is cheap enough for a load balancer's probe.
+    pub async fn check_health(&self) -> Result<()> {
+        self.runtime().check_health().await
+    }
+
     /// The flock's events from now on. A receiver that falls more than 4,096 events behind gets
     /// [`Event::Lagged`](crate::Event::Lagged) in place of those that it missed, and never slows the flock.
     pub fn events(&self) -> Events {

@@ -8,6 +8,7 @@
 //! | `execution` | Executes one run, and makes the change that ends it |
 //! | `reports`, `hooks` | Tell the program what has happened |
 //! | `outbox` | Delivers artifacts to webhooks |
+//! | `health` | Tries whether the store works |
 //! | `lifecycle` | Waiting, cancelling, pausing and shutting down |
 //!
 //! There is no central task. Whoever has a change, a publisher or a run that has ended, takes the one lock of `state`.
@@ -15,6 +16,7 @@
 
 mod driver;
 pub(crate) mod execution;
+mod health;
 mod hooks;
 mod lifecycle;
 pub(crate) mod local;
@@ -65,6 +67,8 @@ pub(crate) struct Runtime {
     pub(crate) tokio: tokio::runtime::Handle,
     /// Held from a retry's checks until its change is applied, so that two calls cannot both start one run again.
     pub(crate) retry_lock: Arc<tokio::sync::Mutex<()>>,
+    /// Held while a health check tries the store.
+    health_lock: tokio::sync::Mutex<()>,
     /// Whether some run can call a model.
     uses_engines: bool,
     /// Unset for the [`LocalDriver`].
@@ -101,6 +105,7 @@ impl Runtime {
                 matcher: Matcher::new(&agents, services.clone()),
                 clock: services.clock,
                 retry_lock: Arc::default(),
+                health_lock: Default::default(),
                 uses_engines: agents.iter().any(|agent| agent.engine.is_some() && agent.behavior.uses_engine()),
                 driver: OnceLock::new(),
                 state: Mutex::new(RuntimeState::new(plan.clone(), &agents, &settings)),

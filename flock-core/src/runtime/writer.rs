@@ -25,6 +25,8 @@ pub(super) struct Writer {
     committing: usize,
     /// The task runs only while there is something to commit.
     task: Option<AbortHandle>,
+    /// When the latest commit ended. `None` if it failed.
+    pub(super) last_success: Option<Instant>,
 }
 
 impl Writer {
@@ -76,6 +78,7 @@ async fn commit_queued(runtime: Arc<Runtime>) {
         let receipts = match catch_store_panic(commit).await {
             Ok(receipts) => Some(receipts),
             Err(error) => {
+                runtime.locked(|locked| locked.state.writer.last_success = None);
                 let outage = outage.get_or_insert_with(|| Outage { since: Instant::now(), failures: 0 });
                 recover(&runtime, store, error, outage, &mut group).await
             }
@@ -183,6 +186,10 @@ impl Locked<'_> {
             }
             return;
         };
+        // A group of nothing but duplicates has not been written.
+        if receipts.iter().any(|receipt| matches!(receipt, Receipt::Committed)) {
+            self.state.writer.last_success = Some(Instant::now());
+        }
         for ((change, sender), receipt) in changes.zip(receipts) {
             if self.take_receipt(&change, &receipt) {
                 self.runtime.driver().apply(self, change);
