@@ -23,7 +23,7 @@ const MAX_BODY_VALUES: usize = 250_000;
 /// An application and its input mapper, without their types.
 pub(super) trait Served: Send + Sync {
     fn start(&self, turn: &Turn) -> Result<Request, String>;
-    fn is_open(&self) -> bool;
+    fn is_ready(&self) -> BoxFuture<'_, bool>;
     fn timeout(&self) -> Duration;
     fn drain(&self, patience: Duration) -> BoxFuture<'_, ()>;
 }
@@ -38,8 +38,8 @@ where
         self.1(turn).map(|input| self.0.start(input))
     }
 
-    fn is_open(&self) -> bool {
-        self.0.is_open()
+    fn is_ready(&self) -> BoxFuture<'_, bool> {
+        async { self.0.is_open() && self.0.flock().check_health().await.is_ok() }.boxed()
     }
 
     fn timeout(&self) -> Duration {

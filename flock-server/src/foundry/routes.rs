@@ -66,7 +66,7 @@ async fn frame(State(host): State<Arc<Host>>, mut request: Request, next: Next) 
 }
 
 async fn readiness(State(host): State<Arc<Host>>) -> impl IntoResponse {
-    let (code, status) = if host.served.is_open() {
+    let (code, status) = if host.served.is_ready().await {
         (StatusCode::OK, "healthy")
     } else {
         (StatusCode::SERVICE_UNAVAILABLE, "unavailable")

@@ -19,7 +19,6 @@ use axum::extract::State;
 use axum::middleware::{from_fn, from_fn_with_state, map_response_with_state};
 use axum::routing::get;
 use axum::{Json, Router};
-use flock_core::unstable::Access;
 use schemars::JsonSchema;
 use serde::Serialize;
 
@@ -118,11 +117,11 @@ pub(crate) fn open() -> Router<Arc<Shared>> {
 
 #[derive(Serialize, JsonSchema)]
 struct Health {
-    /// Always `ok`. A flock that drains or has halted answers 503.
+    /// Always `ok`. A flock that drains or has halted, or whose store fails, answers 503.
     status: &'static str,
 }
 
 async fn health(State(shared): State<Arc<Shared>>) -> Reply<Health> {
-    Access::unrestricted(shared.flock.clone()).check_open()?;
+    shared.flock.check_health().await?;
     Ok(Json(Health { status: HEALTH_STATUS }))
 }

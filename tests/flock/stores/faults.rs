@@ -177,3 +177,28 @@ async fn a_retry_that_landed_without_its_answer_or_its_caller_is_not_made_twice(
         assert_eq!(copies(&flock).await, 1);
     }
 }
+
+#[tokio::test(start_paused = true)]
+async fn health_follows_the_store_without_any_publish_and_costs_few_writes() {
+    let (flock, faults) = on(&MemoryBackend::new()).await;
+    let router = flock::server::Server::new(flock.clone()).router();
+    let health = async || {
+        let request = axum::http::Request::get("/health").body(String::new()).unwrap();
+        tower::ServiceExt::oneshot(router.clone(), request).await.unwrap().status()
+    };
+    for _ in 0..100 {
+        assert_eq!(health().await, 200);
+    }
+    assert_eq!(faults.writes.load(Ordering::Relaxed), 1);
+
+    faults.is_down.store(true, Ordering::Relaxed);
+    sleep_ms(1000).await;
+    assert_eq!(health().await, 503);
+    assert!(flock.check_health().await.unwrap_err().to_string().contains("the disk is full"));
+    faults.is_down.store(false, Ordering::Relaxed);
+    assert_eq!(health().await, 200);
+
+    faults.is_down.store(true, Ordering::Relaxed);
+    flock.publish(a(0)).await.unwrap_err();
+    assert_eq!(health().await, 503, "a failed commit counts at once");
+}
