@@ -72,9 +72,12 @@ impl Listening {
             // Runs that failed were reported as they did. They are no fault of the server's.
             Ok(Err(failed)) if failed.report().halted().is_some() => Err(failed.into()),
             Ok(_) => Ok(()),
-            Err(_) => Err(Error::Other(
-                format!("requests or runs were unfinished {drain_timeout:?} after the signal to stop").into(),
-            )),
+            Err(_) => {
+                // To the store, runs that are only dropped would look as if they had crashed.
+                _ = flock.shutdown_within(Duration::ZERO).await;
+                let message = format!("requests or runs were unfinished {drain_timeout:?} after the signal to stop");
+                Err(Error::Other(message.into()))
+            }
         }
     }
 }
