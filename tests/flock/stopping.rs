@@ -109,6 +109,17 @@ async fn in_memory_a_shutdown_with_a_limit_drains_and_fails_if_runs_are_lost() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_wait_that_a_shutdown_cuts_short_does_not_pass_for_a_success() {
+    let flock = one_at_a_time(&Started::default()).store(MemoryBackend::new()).build().await.unwrap();
+    flock.publish(a(1)).correlation_id("quick").await.unwrap();
+    flock.publish(a(5000)).correlation_id("slow").await.unwrap();
+    sleep_ms(100).await;
+    let (waited, _) = tokio::join!(flock.wait("slow"), flock.shutdown_within(Duration::from_secs(1)));
+    assert!(waited.unwrap_err().to_string().contains("shut down before the cascade had settled"));
+    flock.wait("quick").await.unwrap();
+}
+
+#[tokio::test(start_paused = true)]
 async fn hooks_that_hang_do_not_outlast_the_limit() {
     struct Stuck;
     impl FlockComponent for Stuck {

@@ -37,6 +37,11 @@ impl Runtime {
     /// Waits until only a publish could move the cascade, and reports on it from memory and from the store.
     pub(crate) async fn wait_for_cascade(self: &Arc<Self>, cascade: &CorrelationId) -> Report {
         let mut report = self.driver().wait_until_settled(self, cascade).await;
+        if self.locked(|locked| locked.is_closed())
+            && self.driver().unfinished(self, cascade, None).await.is_ok_and(|left| left.active_runs > 0)
+        {
+            report.halted.get_or_insert_with(|| "it was shut down before the cascade had settled".to_owned());
+        }
         let is_durable = self.store().durable().is_some();
         if !self.uses_engines && !is_durable {
             return report;

@@ -83,8 +83,8 @@ impl Report {
         &self.model_runs
     }
 
-    /// Why the flock has stopped by itself, if it has: its store failed for too long, another process took over, or
-    /// its time to shut down was up and runs are lost.
+    /// Why the flock has stopped by itself, if it has: its store failed for too long, or another process took over.
+    /// It is also set if a shutdown has lost runs, or has cut short the cascade of a [`wait`](crate::Flock::wait).
     pub fn halted(&self) -> Option<&str> {
         self.halted.as_deref()
     }
