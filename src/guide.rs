@@ -28,6 +28,7 @@ page!(embedded_model, "embedded-model.md");
 page!(gates, "gates.md");
 #[cfg(any(feature = "llm", feature = "local"))]
 page!(models, "models.md");
+page!(operations, "operations.md");
 page!(pairing, "pairing.md");
 page!(performance, "performance.md");
 #[cfg(any(feature = "llm", feature = "local"))]
