@@ -124,7 +124,8 @@ impl Activities {
                 _ = ctx.record_heartbeat(retry_state).await;
             }
         };
-        let attempt = self.on_node(async move |node| node.attempt(&shard, job, retry_state, lost_reason).await);
+        let number = ctx.info().attempt;
+        let attempt = self.on_node(async move |node| node.attempt(&shard, job, number, retry_state, lost_reason).await);
         let outcome = tokio::select! {
             outcome = attempt => outcome?,
             () = ctx.cancelled() => return Err(ActivityError::cancelled()),

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures_util::FutureExt;
 use serde::{Deserialize, Serialize};
 use tokio::time::Instant;
 
@@ -10,11 +11,13 @@ use super::messages::{RunJob, RunResult};
 use super::node::ClusterNode;
 use super::payload::{InlineLimit, InlineOrRef};
 use super::run_setup::RunSetup;
-use crate::agent::run::Run;
+use crate::agent::run::{Resumed, Run};
 use crate::base::clock::Time;
+use crate::runtime::crash_count::{is_deadly, run_counting_crashes};
 use crate::runtime::execution::{PauseBy, RunOutcome};
 use crate::runtime::{Backoff, HookEvent};
 use crate::store::ChangeKind;
+use crate::store::durable::CrashCount;
 use crate::{Ctx, Error, Event, Result, Usage};
 
 /// How long a paused worker keeps a run that it was given, before another worker gets the chance.
@@ -100,20 +103,39 @@ impl<'a> StoreRetries<'a> {
 impl ClusterNode {
     /// Executes a job and commits its outputs.
     ///
-    /// A `lost_reason` says why the earlier attempts never ended. The run then fails without calling the agent.
+    /// `number` counts the activity's attempts from 1. A `lost_reason` says why the run's last activity has used up its
+    /// attempts. The run then fails without calling the agent, unless it has only been lost beside other runs.
     pub async fn attempt(
         &self,
         shard: &str,
         job: InlineOrRef<RunJob>,
+        number: u32,
         retry_state: RetryState,
-        lost_reason: Option<String>,
+        mut lost_reason: Option<String>,
     ) -> Result<AttemptOutcome> {
         let Some(job) = self.with_store_retries(|| self.load_payload(job.clone())).await? else {
             return Err(Error::Other("its workflow no longer waits for this run".into()));
         };
+        let follows_lost_attempt = number > retry_state.failures + 1;
+        let mut crashes = None;
+        if follows_lost_attempt || lost_reason.is_some() {
+            crashes = self.with_store_retries(|| self.crash_count(&job)).await?;
+        }
+        match crashes {
+            Some(count) if is_deadly(count) => lost_reason = None,
+            Some(count) if lost_reason.is_some() => {
+                // It still takes some blame, so that no run goes round for ever.
+                let count = CrashCount { blame: count.blame + 1, ..count };
+                self.with_store_retries(|| self.write_crash_count(shard, &job, count)).await?;
+                return Ok(AttemptOutcome::HandedBack);
+            }
+            None if lost_reason.is_none() && follows_lost_attempt => crashes = Some(CrashCount::default()),
+            _ => {}
+        }
+
         let result = match self.with_store_retries(|| self.set_up_run(&job, lost_reason.as_deref())).await? {
             RunSetup::AlreadyEnded(result) => result,
-            RunSetup::Ready(run) => match self.execute(&job, run, retry_state).await? {
+            RunSetup::Ready(run) => match self.execute(shard, &job, run, retry_state, crashes).await? {
                 ExecutionOutcome::Ended(result) => result,
                 ExecutionOutcome::Retry(retry_state, delay) => return Ok(AttemptOutcome::Retry(retry_state, delay)),
                 ExecutionOutcome::HandedBack => return Ok(AttemptOutcome::HandedBack),
@@ -142,8 +164,17 @@ impl ClusterNode {
         tokio::time::timeout(MAX_WAIT_FOR_RESUME, may_start).await.unwrap_or(false)
     }
 
-    async fn execute(&self, job: &RunJob, run: Arc<Run>, retry_state: RetryState) -> Result<ExecutionOutcome> {
+    /// `crashes` is the run's count if this attempt follows a lost one.
+    async fn execute(
+        &self,
+        shard: &str,
+        job: &RunJob,
+        run: Arc<Run>,
+        retry_state: RetryState,
+        crashes: Option<CrashCount>,
+    ) -> Result<ExecutionOutcome> {
         let _guard = LocalRunGuard::register(self, &run);
+        let turn = self.take_turn(crashes).await;
         let Ok(permit) = self.run_permits.acquire().await else { return Ok(ExecutionOutcome::HandedBack) };
         if !self.wait_for_resume().await {
             return Ok(ExecutionOutcome::HandedBack);
@@ -160,7 +191,22 @@ impl ClusterNode {
 
         let mut now = self.runtime.clock.now();
         let started_at = retry_state.started_at.unwrap_or(now);
-        let mut change = match self.runtime.executor(PauseBy::Driver).run(&mut ctx, &mut now).await {
+        let executor = self.runtime.executor(PauseBy::Driver);
+        let outcome = match crashes {
+            None => executor.run(&mut ctx, &mut now).await,
+            Some(crashes) => {
+                // If the store stays down, the run's own commit says so.
+                let write =
+                    |count| self.with_store_retries(move || self.write_crash_count(shard, job, count)).map(drop);
+                let resumed = Resumed { crashes, is_alone: turn.is_some() };
+                let outcome = Box::pin(run_counting_crashes(executor, &mut ctx, &mut now, resumed, write)).await;
+                if !matches!(outcome, RunOutcome::Finished(_)) {
+                    write(crashes).await;
+                }
+                outcome
+            }
+        };
+        let mut change = match outcome {
             RunOutcome::Finished(change) => change,
             RunOutcome::NextAttemptAfter(delay) => {
                 let usage = run.totals().usage;

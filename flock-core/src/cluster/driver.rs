@@ -34,6 +34,7 @@ impl NodeState {
     /// Drops the attempts in this process, and lets no other begin.
     fn abort_attempts(&self) {
         self.run_permits.close();
+        self.suspect_turn.close();
         for run in self.local_runs.lock().values().flatten() {
             run.abort();
         }

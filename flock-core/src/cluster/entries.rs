@@ -30,6 +30,8 @@ pub(super) mod kind {
     pub(crate) const DELIVERY: &str = "delivery";
     /// The lease of the process that sends the deliveries of a webhook. The entry is due when that runs out.
     pub(crate) const SENDER: &str = "sender";
+    /// The crash count of a run. The owner is the run's shard.
+    pub(crate) const CRASHES: &str = "crashes";
 
     /// The kinds that mean work is under way.
     pub(crate) const ACTIVE: [&str; 2] = [OUTBOX, BUSY];

@@ -17,6 +17,7 @@
 //! | `routing`, `outbox` | Choose the shard of each gate match, and deliver the commands |
 //! | `shard_state`, `shard_commit` | Drive the board of a shard, and commit what has changed on it |
 //! | `run_setup`, `attempt`, `run_commit` | Load a run, execute it, and commit its result once |
+//! | `suspects` | Count the crashes during a run |
 //! | `follower`, `idle`, `unfinished` | Learn from the store what all nodes have done, and what is left |
 //! | `webhooks` | Store deliveries, and choose the process that sends them |
 //! | `entries`, `stand_ins` | Read and write entries |
@@ -40,6 +41,7 @@ mod shard_commit;
 mod shard_state;
 mod stand_ins;
 mod submit;
+mod suspects;
 #[cfg(test)]
 mod tests;
 mod unfinished;

@@ -59,6 +59,8 @@ pub struct NodeState {
     pub(super) transport: Arc<dyn Transport>,
     /// Enforces `max_concurrency`. It is closed when the node disconnects.
     pub(super) run_permits: Semaphore,
+    /// Lets one run at a time execute that is suspected of a crash.
+    pub(super) suspect_turn: Semaphore,
     /// The runs that have an attempt in this process, by cascade.
     pub(super) local_runs: Mutex<HashMap<CorrelationId, Vec<Arc<Run>>>>,
     /// The finished runs that wait for the next group commit.
@@ -92,6 +94,7 @@ impl ClusterNode {
             salt: Uuid::nil(),
             transport,
             run_permits: Semaphore::new(runtime.settings.max_concurrency.min(Semaphore::MAX_PERMITS)),
+            suspect_turn: Semaphore::new(1),
             local_runs: Mutex::default(),
             queued_commits: Mutex::default(),
             group_commit_lock: Default::default(),

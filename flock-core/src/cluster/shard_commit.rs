@@ -77,7 +77,7 @@ impl ClusterNode {
         edit.remove.push(EntryFilter { keys: removed_keys, ..EntryFilter::default() });
         edit.remove.push(handled_messages(shard, update));
         if !update.has_runs {
-            edit.remove.push(EntryFilter { kinds: to_strings([kind::BLOB]), ..outbox_of(shard) });
+            edit.remove.push(EntryFilter { kinds: to_strings([kind::BLOB, kind::CRASHES]), ..outbox_of(shard) });
         }
 
         for cancel_effects in &update.cancel_effects {

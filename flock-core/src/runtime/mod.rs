@@ -6,6 +6,7 @@
 //! | `submit`, `writer` | Commit a change to the store |
 //! | `driver` | The seam behind which a board turns commits into runs: `local` in this process, or `cluster` on Temporal |
 //! | `execution` | Executes one run, and makes the change that ends it |
+//! | `crash_count` | Fails a run that keeps killing its process |
 //! | `reports`, `hooks` | Tell the program what has happened |
 //! | `outbox` | Delivers artifacts to webhooks |
 //! | `health` | Tries whether the store works |
@@ -14,6 +15,7 @@
 //! There is no central task. Whoever has a change, a publisher or a run that has ended, takes the one lock of `state`.
 //! No agent, predicate or hook runs under that lock, so an agent that never yields holds up only itself.
 
+pub(crate) mod crash_count;
 mod driver;
 pub(crate) mod execution;
 mod health;

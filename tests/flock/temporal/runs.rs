@@ -195,26 +195,8 @@ async fn a_schedule_fires_once_for_all_workers() {
     assert_eq!((beats, one.runs(RunQuery::new()).await.unwrap().len()), (vec![0, 1, 2], 5));
 }
 
-#[tokio::test]
-#[ignore = "needs the Temporal and PostgreSQL servers that scripts/test-services starts"]
-async fn a_run_that_loses_six_workers_fails() {
-    let (place, builder) = (Place::new().await, || Flock::builder().agent(endless).state(Arc::new(Semaphore::new(0))));
-    let temporal = || place.temporal().queue_for(endless, "doomed").heartbeat_timeout(Duration::from_secs(2));
-    let main = place.with(builder(), temporal()).await.build().await.unwrap();
-    main.publish(a(0)).correlation_id("w").await.unwrap();
-    for _ in 0..6 {
-        let heard = Arc::new(Heard::default());
-        let _worker =
-            place.with(builder().component(heard.clone()), temporal().work_on(["doomed"])).await.build().await;
-        heard.run.notified().await;
-    }
-    let failed = main.wait("w").await.unwrap_err().to_string();
-    assert!(failed.starts_with("endless failed: more than 5 of its attempts did not end"), "{failed}");
-}
-
 #[derive(Default)]
 struct Heard {
-    run: tokio::sync::Notify,
     all: std::sync::Mutex<Vec<String>>,
 }
 
@@ -224,10 +206,6 @@ impl flock::FlockComponent for Heard {
         if artifact.type_name() == "B" {
             flock.publish(C { k: 0, v: 0 }).await.unwrap();
         }
-    }
-
-    async fn run_scheduled(&self, _: &Flock, _: &Ctx) {
-        self.run.notify_one();
     }
 
     async fn idle(&self, _: &Flock) {

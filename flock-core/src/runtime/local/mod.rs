@@ -2,10 +2,9 @@
 //!
 //! A committed change moves the board in `apply`. The runs that this starts wait in the `scheduler` for a `worker`,
 //! whose results are changes again. With a durable store, `pending` keeps unfinished work on record, and after a
-//! restart `resume` takes it up. `crash_count` and `quarantine` keep one run from killing every restart.
+//! restart `resume` takes it up. The `quarantine` keeps the runs apart that may have caused a crash.
 
 mod apply;
-mod crash_count;
 mod pending;
 mod quarantine;
 mod resume;
@@ -221,7 +220,7 @@ impl Driver for LocalDriver {
                 for (run, is_started) in locked.state.local.scheduler.runs() {
                     if is_started && !run.has_ended() {
                         run.abort();
-                        edits.extend(crash_count::restore_count(run));
+                        edits.extend(pending::restore_crash_count(run));
                     }
                 }
                 locked.submit(Change::without_artifacts(ChangeKind::Bookkeeping, edits))

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use crate::agent::run::Run;
 use crate::board::{GateId, Start};
 use crate::runtime::{HookEvent, Locked, Runtime};
+use crate::store::durable::CrashCount;
 use crate::store::{Change, ChangeKind, PendingWork};
 use crate::{AnyArtifact, RunId};
 
@@ -47,6 +48,24 @@ pub(super) fn release_run(runtime: &Runtime, run: &Run, failed: bool) -> Pending
         edits.push((PendingWork::failure_key(cascade), Some(PendingWork::Failure(cascade.clone()))));
     }
     edits
+}
+
+/// Commits what a run's crash count is to be if the process dies now.
+pub(super) async fn write_crash_count(runtime: &Arc<Runtime>, run: &Run, count: CrashCount) {
+    let edit = (PendingWork::crash_key(&run.origin().run_id()), Some(PendingWork::Crashes(count)));
+    let change = Change::without_artifacts(ChangeKind::Bookkeeping, vec![edit]);
+    // Whoever has aborted the run has had the last word on its count.
+    if let Some(commit) = runtime.locked(|locked| (!run.is_aborted()).then(|| locked.submit(change))) {
+        // It fails only if the flock has closed, which aborts the run.
+        _ = commit.wait(runtime).await;
+    }
+}
+
+/// The edit that gives a run the count that it was resumed with, because it was stopped and did not crash.
+pub(super) fn restore_crash_count(run: &Run) -> Option<(String, Option<PendingWork>)> {
+    let crashes = run.resumed()?.crashes;
+    let earlier = (crashes != CrashCount::default()).then_some(PendingWork::Crashes(crashes));
+    Some((PendingWork::crash_key(&run.origin().run_id()), earlier))
 }
 
 impl Locked<'_> {

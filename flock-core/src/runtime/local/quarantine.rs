@@ -1,6 +1,6 @@
 //! After a crash, starts the runs that may have caused it apart from each other, so that the innocent get to end.
 //!
-//! A *suspect* is a run that [`crash_count`](super::crash_count) has on record as executing when a process died. The
+//! A *suspect* is a run that [`crash_count`](crate::runtime::crash_count) has on record as executing when a process died. The
 //! suspects start in *rounds*, the most suspicious first, and each round waits for the one before. All other runs wait
 //! for the suspects, but not for long.
 

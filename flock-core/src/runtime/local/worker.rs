@@ -11,10 +11,10 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 
-use super::crash_count::run_counting_crashes;
-use super::pending::release_run;
+use super::pending::{release_run, write_crash_count};
 use crate::agent::run::Run;
 use crate::base::clock::Time;
+use crate::runtime::crash_count::run_counting_crashes;
 use crate::runtime::execution::{PauseBy, RunOutcome};
 use crate::runtime::{Locked, Runtime};
 use crate::store::ChangeKind;
@@ -107,8 +107,12 @@ async fn execute(runtime: &Arc<Runtime>, ctx: &mut Ctx, now: &mut Time) -> RunOu
     let executor = runtime.executor(PauseBy::Sleeping);
     let mut outcome = match ctx.run.resumed() {
         None => executor.run(ctx, now).await,
-        // Boxed, so that a worker's future stays small.
-        Some(resumed) => Box::pin(run_counting_crashes(runtime, executor, ctx, now, resumed)).await,
+        Some(resumed) => {
+            let run = ctx.run.clone();
+            let write_ahead = |count| write_crash_count(runtime, &run, count);
+            // Boxed, so that a worker's future stays small.
+            Box::pin(run_counting_crashes(executor, ctx, now, resumed, write_ahead)).await
+        }
     };
     if let RunOutcome::Finished(change) = &mut outcome {
         let failed = matches!(&change.kind, ChangeKind::Finish(_, record) if record.failure.is_some());
