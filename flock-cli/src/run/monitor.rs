@@ -112,6 +112,10 @@ impl Monitor {
         if count > SHOWN {
             tell(format_args!("and at least {} more that wait, have expired or are withheld", count - SHOWN));
         }
+        if report.undelivered() > 0 {
+            self.0.has_problems.store(true, Relaxed);
+            tell(format_args!("Webhooks that were not delivered: {}", report.undelivered()));
+        }
         if let Some(why) = report.halted() {
             self.0.has_problems.store(true, Relaxed);
             tell(Error::Halted(why.to_owned()));

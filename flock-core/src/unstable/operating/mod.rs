@@ -112,7 +112,8 @@ impl OperatorBuilder {
     /// A flock that leads the store and has its unfinished work, to cancel some of it. It needs no engine.
     pub async fn resume_without_running(self) -> Result<Flock> {
         let RuntimeParts { agents, resources, settings, driver, .. } = self.0.assemble();
-        let flock = Flock::unstarted(agents, resources, Settings { max_concurrency: 0, flock_hook: None, ..settings })?;
+        let settings = Settings { max_concurrency: 0, flock_hook: None, subscriptions: Vec::new(), ..settings };
+        let flock = Flock::unstarted(agents, resources, settings)?;
         driver.start(Flock::non_owning(flock.runtime().clone())).await?;
         // This stops the schedules.
         flock.runtime().begin_shutdown().await;
