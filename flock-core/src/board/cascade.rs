@@ -128,6 +128,10 @@ impl<T: ArtifactRef> Board<T> {
         self.cascades.contains_key(id) || self.stand_ins.is_member(id)
     }
 
+    pub(crate) fn is_running(&self, run: RunKey) -> bool {
+        self.running.contains_key(run)
+    }
+
     /// The runs of a cascade that have not ended.
     pub(crate) fn runs_of(&self, id: &CorrelationId) -> Vec<RunKey> {
         let mut seen = HashSet::default();

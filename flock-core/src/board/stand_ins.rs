@@ -42,6 +42,7 @@ impl CancelEffects {
 }
 
 impl StandIns {
+    #[cfg(test)]
     pub(crate) fn is_empty(&self) -> bool {
         self.members.is_empty()
     }
@@ -81,7 +82,7 @@ impl StandIns {
     pub(crate) fn forget(
         &mut self,
         id: &CorrelationId,
-        is_used: impl Fn(&CorrelationId) -> bool,
+        mut is_used: impl FnMut(&CorrelationId) -> bool,
     ) -> BTreeSet<CorrelationId> {
         let mut remaining = BTreeSet::new();
         let mut to_visit: SmallVec<[_; 2]> = smallvec![id.clone()];
@@ -104,19 +105,9 @@ impl StandIns {
         remaining
     }
 
-    /// Keeps only the stand-ins that are `used`, and those behind them. Returns the removed ones.
-    pub(crate) fn retain(&mut self, used: &HashSet<&CorrelationId>) -> HashSet<CorrelationId> {
-        let mut unused: HashSet<_> = self.members.keys().filter(|id| !used.contains(id)).cloned().collect();
-        for id in &unused {
-            self.forget(id, |id| used.contains(id));
-        }
-        unused.retain(|id| !self.is_stand_in(id));
-        unused
-    }
-
-    /// Takes these cascades out of the index, so that a new cascade which reuses an id is behind no stand-in.
-    pub(crate) fn remove_members(&mut self, cascades: &HashSet<CorrelationId>) {
-        self.by_member.retain(|id, _| !cascades.contains(id));
+    /// Takes a cascade out of the index, so that a new cascade which reuses its id is behind no stand-in.
+    pub(crate) fn remove_member(&mut self, cascade: &CorrelationId) {
+        self.by_member.remove(cascade);
     }
 
     /// A cascade, and then each stand-in that it is behind, directly or not.

@@ -6,7 +6,7 @@
 //!   `span_context`.
 //! - `key` turns the key of a `join` into bytes.
 //! - `record`, `report`, `usage` and `error` say what happened, and `serialize` writes that for a program's logs.
-//! - `retention` and `text_limit` are limits, and `bits` is a bit set.
+//! - `retention` and `text_limit` are limits, and `bits` and `shared_list` are collections.
 
 pub(crate) mod artifact;
 pub(crate) mod bits;
@@ -19,6 +19,7 @@ pub(crate) mod record;
 pub(crate) mod report;
 pub(crate) mod retention;
 mod serialize;
+pub(crate) mod shared_list;
 pub(crate) mod span_context;
 pub(crate) mod text_limit;
 pub(crate) mod topic;

@@ -42,6 +42,7 @@ pub(crate) struct RunMetadata {
 }
 
 /// One value of a cascade's state.
+#[derive(Clone)]
 pub(crate) struct StateEntry {
     pub(crate) json: String,
     pub(crate) visibility: Visibility,
@@ -134,11 +135,5 @@ impl RunRecord {
             Arc::make_mut(metadata).reasoning.clear();
         }
         self
-    }
-
-    /// The value that the run set for `key` in its cascade's state.
-    pub(crate) fn state_entry(&self, key: &str) -> Option<StateEntry> {
-        let metadata = self.metadata.as_ref()?;
-        Some(StateEntry { json: metadata.state.get(key)?.clone(), visibility: metadata.state_visibility.clone() })
     }
 }

@@ -31,11 +31,8 @@ impl<W> Flock<W> {
         if self.is_on_another_board(cascade).await? {
             return Err(refused("it belongs to another board"));
         }
-        let history = runtime.store().history(cascade).await?;
-        let is_still_failed = history.unresolved_failures().iter().any(|open| open.run_id() == run_id);
-        let Some(run) = history.runs.iter().find(|run| is_still_failed && run.id() == run_id) else {
-            return Err(refused("it has succeeded since, or is not on record"));
-        };
+        let failed_run = runtime.store().tally(cascade, |tally| tally.failed_run(failure).cloned()).await?;
+        let run = &failed_run.ok_or_else(|| refused("it has succeeded since, or is not on record"))?;
         if failure.kind() == FailureKind::Predicate {
             return Err(refused("its gate failed, so publish its input again"));
         }

@@ -6,10 +6,8 @@ use futures_util::{StreamExt, TryStreamExt};
 use super::Flock;
 use crate::data::record::RunRecord;
 use crate::data::visibility::ReaderIdentity;
-use crate::store::{Query, RunQuery, Summary};
+use crate::store::{Query, RunQuery, Scan, Summary};
 use crate::{AnyArtifact, Artifact, ArtifactId, CorrelationId, Error, FlockType, Result};
-
-const PAGE_SIZE: usize = 500;
 
 impl<W> Flock<W> {
     /// Every artifact of type `T`, oldest first. It fails if a stored one no longer loads; [`query`](Self::query) and
@@ -24,7 +22,18 @@ impl<W> Flock<W> {
     }
 
     async fn query_as<T: FlockType>(&self, query: Query) -> Result<Vec<Artifact<T>>> {
-        self.query(query.of::<T>()).await?.into_iter().map(AnyArtifact::into_parsed).collect()
+        let mut parsed = Vec::new();
+        self.for_each_match(query.of::<T>(), |artifact| artifact.into_parsed().map(|it| parsed.push(it))).await?;
+        Ok(parsed)
+    }
+
+    async fn for_each_match(&self, query: Query, mut visit: impl FnMut(AnyArtifact) -> Result<()>) -> Result<()> {
+        let store = self.runtime().store();
+        let mut scan = store.scan(&query).await?;
+        while let Some(page) = store.next_page(&query, &mut scan).await? {
+            page.into_iter().try_for_each(&mut visit)?;
+        }
+        Ok(())
     }
 
     /// The artifacts that match.
@@ -34,31 +43,26 @@ impl<W> Flock<W> {
 
     /// The artifacts that match, read a page at a time.
     pub fn stream(&self, query: Query) -> BoxStream<'static, Result<AnyArtifact>> {
-        let runtime = self.runtime().clone();
-        // The state is the query for what has not been read yet, and `None` after the last page.
-        let pages = stream::try_unfold(Some(query), move |query| {
-            let runtime = runtime.clone();
-            async move {
-                let Some(query) = query else { return Ok::<_, Error>(None) };
-                let remaining = query.limit.unwrap_or(usize::MAX);
-                let page = runtime.store().artifacts(&query.clone().limit(remaining.min(PAGE_SIZE))).await?;
-                let next_query = match page.last() {
-                    Some(last) if page.len() == PAGE_SIZE => Some(query.after(last.id()).limit(remaining - PAGE_SIZE)),
-                    _ => None,
-                };
-                Ok(Some((stream::iter(page.into_iter().map(Ok)), next_query)))
-            }
+        let start = (self.runtime().clone(), query, None::<Scan>);
+        let pages = stream::try_unfold(start, |(runtime, query, scan)| async move {
+            let mut scan = match scan {
+                Some(scan) => scan,
+                None => runtime.store().scan(&query).await?.with_later_commits(&query),
+            };
+            let page = runtime.store().next_page(&query, &mut scan).await?;
+            Ok::<_, Error>(page.map(|page| (stream::iter(page.into_iter().map(Ok)), (runtime, query, Some(scan)))))
         });
         pages.try_flatten().boxed()
     }
 
     /// Counts the artifacts that match. It reads each of them.
     pub async fn summary(&self, query: Query) -> Result<Summary> {
-        let mut artifacts = self.stream(query);
         let mut summary = Summary::default();
-        while let Some(artifact) = artifacts.try_next().await? {
+        let count = |artifact| {
             summary.add(&artifact);
-        }
+            Ok(())
+        };
+        self.for_each_match(query, count).await?;
         Ok(summary)
     }
 

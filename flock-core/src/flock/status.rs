@@ -6,7 +6,8 @@ use serde::Serialize;
 use super::Flock;
 use crate::data::record::RunRecord;
 use crate::data::visibility::ReaderIdentity;
-use crate::store::{HistoryExtent, Query};
+use crate::runtime::Unfinished;
+use crate::store::Query;
 use crate::{CorrelationId, Error, Failure, Result, Usage, Waiting, Withheld};
 
 /// Where a cascade stands. Its state is the first variant that applies.
@@ -82,58 +83,52 @@ impl CascadeStatus {
     }
 }
 
+/// What the records of a cascade say of its state.
+struct Recorded {
+    is_cancelled: bool,
+    is_stopped: bool,
+    has_failed: bool,
+    has_runs: bool,
+    /// Whether the store lists unfinished work of the cascade that this flock's board does not have.
+    has_work_elsewhere: bool,
+}
+
 impl<W> Flock<W> {
     /// Where one cascade stands. It fails for an id that the blackboard does not know.
     pub async fn status(&self, cascade: impl Into<CorrelationId>) -> Result<CascadeStatus> {
-        self.status_for(None, cascade.into(), HistoryExtent::Whole).await
+        self.status_for(None, cascade.into()).await
     }
 
     /// The state is the true one for every reader, but the details have only what `reader` may see.
-    pub(crate) async fn status_for(
-        &self,
-        reader: Option<&ReaderIdentity>,
-        id: CorrelationId,
-        extent: HistoryExtent,
-    ) -> Result<CascadeStatus> {
+    pub(crate) async fn status_for(&self, reader: Option<&ReaderIdentity>, id: CorrelationId) -> Result<CascadeStatus> {
         let runtime = self.runtime();
         let unfinished = runtime.driver().unfinished(runtime, &id, reader).await?;
-        let is_read_only = runtime.locked(|locked| locked.is_read_only());
-        // Only the store knows of unfinished work if the cascade is on another board, or this is a `Flock::reader`.
-        let stored_work = match runtime.store().durable() {
-            Some(store) if self.is_on_another_board(&id).await? => store.pending().await?,
-            Some(store) if is_read_only && runtime.agents.is_empty() => store.own_pending().await?,
-            _ => Vec::new(),
-        };
-        let mut history = runtime.store().part_of_history(&id, extent).await?;
+        let busy_elsewhere = self.busy_elsewhere(&id).await?;
+        let mut history = runtime.store().history(&id).await?;
         history.stopped_by.retain(|cause| *cause != id);
-
-        let mut cascades_with_work = stored_work.iter().flat_map(|(_, work)| work.cascades());
-        let has_stored_work = cascades_with_work.any(|cascade| *cascade == id || history.stand_ins.contains(cascade));
         let mut failures = history.unresolved_failures();
-        let state = if history.cancelled {
-            CascadeState::Cancelled
-        } else if unfinished.active_runs > 0 || (has_stored_work && failures.is_empty()) {
-            CascadeState::Active
-        } else if !failures.is_empty() {
-            CascadeState::Failed
-        } else if unfinished.is_waiting {
-            CascadeState::Waiting
-        } else if history.runs.is_empty() && self.query(Query::new().correlation_id(&id).limit(1)).await?.is_empty() {
-            return Err(Error::UnknownCascade(id));
-        } else if !history.stopped_by.is_empty() {
-            CascadeState::Cancelled
-        } else {
-            CascadeState::Completed
+        let recorded = Recorded {
+            is_cancelled: history.cancelled,
+            is_stopped: !history.stopped_by.is_empty(),
+            has_failed: !failures.is_empty(),
+            has_runs: !history.runs.is_empty(),
+            has_work_elsewhere: history.bookmark.stand_ins.iter().chain([&id]).any(|it| busy_elsewhere.contains(it)),
         };
+        let state = self.state_from(&id, &unfinished, recorded).await?;
 
         let active_runs = if reader.is_some() { unfinished.runs.len() } else { unfinished.active_runs };
         if let Some(reader) = reader {
+            // Who could see the runs that retention has dropped is no longer known.
+            if std::mem::take(&mut history.forgotten).failure.is_some() {
+                failures.remove(0);
+            }
             let hidden_runs = history.runs.extract_if(.., |run| !reader.sees(run.visibility()));
             let hidden_ids: HashSet<_> = hidden_runs.map(|run| run.id()).collect();
             failures.retain(|failure| !hidden_ids.contains(&failure.run_id()));
             history.withheld.retain(|withheld| reader.sees(withheld.visibility()));
         }
-        let usage = history.runs.iter().filter(|run| *run.correlation_id() == id).map(RunRecord::usage).sum();
+        let own_runs = history.runs.iter().filter(|run| *run.correlation_id() == id);
+        let usage = own_runs.map(RunRecord::usage).chain([history.forgotten.spending.usage]).sum();
         let stopped_by = self.visible_cascades(reader, history.stopped_by).await?;
         Ok(CascadeStatus {
             state,
@@ -147,10 +142,61 @@ impl<W> Flock<W> {
         })
     }
 
+    /// The state alone, which costs the same however long the cascade is.
+    pub(crate) async fn state_of(&self, id: &CorrelationId) -> Result<CascadeState> {
+        let runtime = self.runtime();
+        let unfinished = runtime.driver().unfinished(runtime, id, None).await?;
+        let busy_elsewhere = self.busy_elsewhere(id).await?;
+        let recorded = runtime.store().tally(id, |tally| Recorded {
+            is_cancelled: tally.is_cancelled,
+            is_stopped: tally.is_stopped,
+            has_failed: tally.failures().next().is_some(),
+            has_runs: tally.has_runs,
+            has_work_elsewhere: tally.stand_ins().iter().chain([id]).any(|it| busy_elsewhere.contains(it)),
+        });
+        self.state_from(id, &unfinished, recorded.await?).await
+    }
+
+    async fn state_from(
+        &self,
+        id: &CorrelationId,
+        unfinished: &Unfinished,
+        recorded: Recorded,
+    ) -> Result<CascadeState> {
+        Ok(if recorded.is_cancelled {
+            CascadeState::Cancelled
+        } else if unfinished.active_runs > 0 || (recorded.has_work_elsewhere && !recorded.has_failed) {
+            CascadeState::Active
+        } else if recorded.has_failed {
+            CascadeState::Failed
+        } else if unfinished.is_waiting {
+            CascadeState::Waiting
+        } else if !recorded.has_runs && self.query(Query::new().correlation_id(id).limit(1)).await?.is_empty() {
+            return Err(Error::UnknownCascade(id.clone()));
+        } else if recorded.is_stopped {
+            CascadeState::Cancelled
+        } else {
+            CascadeState::Completed
+        })
+    }
+
+    /// The cascades with unfinished work in the store, if only the store can know of this one's: it is on another
+    /// board, or this is a `Flock::reader`.
+    async fn busy_elsewhere(&self, cascade: &CorrelationId) -> Result<HashSet<CorrelationId>> {
+        let runtime = self.runtime();
+        let is_read_only = runtime.locked(|locked| locked.is_read_only());
+        let stored_work = match runtime.store().durable() {
+            Some(store) if self.is_on_another_board(cascade).await? => store.pending().await?,
+            Some(store) if is_read_only && runtime.agents.is_empty() => store.own_pending().await?,
+            _ => Vec::new(),
+        };
+        Ok(stored_work.iter().flat_map(|(_, work)| work.cascades()).cloned().collect())
+    }
+
     /// Whether this board lacks the cascade, and another that shares its tables has it.
     pub(super) async fn is_on_another_board(&self, cascade: &CorrelationId) -> Result<bool> {
         let store = self.runtime().store();
-        Ok(store.durable().is_some_and(|durable| durable.shared().is_some())
+        Ok(store.durable().is_some()
             && store.first_artifact_of(cascade).await?.is_none()
             && !self.query(Query::new().correlation_id(cascade).limit(1)).await?.is_empty())
     }

@@ -39,8 +39,6 @@ impl Publisher {
             _ if self.caller.is_some() && name.has_prefix_of(self.tenant.as_deref()) => CascadeAccess::Foreign,
             Some(first) => self.access_to(&first),
             None if name.with_text(has_tenant_prefix) => CascadeAccess::Foreign,
-            // Retention keeps a cancellation for longer than the artifacts that show who owned the cascade.
-            None if prefixed.is_some() && store.is_trimmed_and_cancelled(name) => CascadeAccess::Foreign,
             None => return new(name.clone()),
         };
         match access {

@@ -3,14 +3,12 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use foldhash::{HashMap, HashSet};
+use foldhash::HashMap;
 use tokio::sync::oneshot;
 
 use super::Runtime;
 use super::state::Phase;
-use crate::data::record::RunRecord;
-use crate::store::History;
-use crate::{CorrelationId, Error, Failure, Report, Result};
+use crate::{CorrelationId, Error, Report, Result};
 
 /// The callers that wait for each cascade to settle. To drop a sender wakes its caller.
 pub(crate) type Watchers = HashMap<CorrelationId, Vec<oneshot::Sender<()>>>;
@@ -42,16 +40,7 @@ impl Runtime {
         {
             report.halted.get_or_insert_with(|| "it was shut down before the cascade had settled".to_owned());
         }
-        let is_durable = self.store().durable().is_some();
-        if !self.uses_engines && !is_durable {
-            return report;
-        }
-        match self.store().history(cascade).await {
-            Ok(history) => add_history(&mut report, history, is_durable),
-            Err(error) => tracing::error!(%error, "the report lacks the cascade's history"),
-        }
-        report.model_runs.retain(|run| run.correlation_id() == cascade && run.usage().calls() > 0);
-        report.usage = report.model_runs.iter().map(RunRecord::usage).sum();
+        self.add_history(&mut report, cascade).await;
         report
     }
 
@@ -170,16 +159,5 @@ impl Runtime {
     /// Why the flock takes nothing more.
     pub(crate) fn closed_error(self: &Arc<Self>) -> Error {
         self.locked(|locked| locked.check_open().err().unwrap_or(Error::ShutDown))
-    }
-}
-
-/// Adds what this process does not have in memory, such as the failures of an earlier one.
-fn add_history(report: &mut Report, history: History, is_durable: bool) {
-    let known: HashSet<_> = report.failures.iter().map(Failure::run_id).collect();
-    let earlier = history.unresolved_failures().into_iter().filter(|failure| !known.contains(&failure.run_id()));
-    report.failures.splice(..0, earlier);
-    report.model_runs = history.runs;
-    if is_durable {
-        report.withheld = history.withheld;
     }
 }

@@ -95,6 +95,7 @@ impl Runtime {
         if let AnyStore::Durable(durable) = &mut resources.store {
             durable.set_plan(&plan, &specs);
         }
+        resources.store.set_retention(settings.retention, resources.budgets.limits_cascades());
         Arc::new_cyclic(|runtime: &Weak<Self>| {
             let runtime = runtime.clone();
             let emit = move |event: &dyn Fn() -> Event| {

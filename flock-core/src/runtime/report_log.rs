@@ -6,9 +6,9 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 
-use crate::CorrelationId;
 use crate::board::StandIns;
 use crate::data::lineage::Lineage;
+use crate::{CorrelationId, RunId};
 
 /// Items that were read stay for a while, so that one caller's report cannot hide a failure from another's `wait`.
 const KEPT_AFTER_READING: usize = 10_000;
@@ -22,6 +22,8 @@ pub(super) struct ReportLog<T> {
     unread_from: usize,
     /// The numbers of each cascade's entries, oldest first.
     by_cascade: HashMap<CorrelationId, VecDeque<usize>>,
+    /// The numbers of the entries that a retry of their run would take back.
+    by_run: BTreeSet<(RunId, usize)>,
     /// Leads from a member of a batch to the stand-in cascades under which the batch's entries are indexed.
     stand_ins: StandIns,
     /// Beyond this many entries, the oldest is dropped even if it is unread.
@@ -32,6 +34,7 @@ pub(super) struct ReportLog<T> {
 struct LoggedItem<T> {
     item: T,
     lineage: Arc<Lineage>,
+    run: Option<RunId>,
     is_read: bool,
     is_retracted: bool,
 }
@@ -43,19 +46,21 @@ impl<T: Clone> ReportLog<T> {
             first_number: 0,
             unread_from: 0,
             by_cascade: HashMap::default(),
+            by_run: BTreeSet::new(),
             stand_ins: StandIns::default(),
             limit,
             dropped_unread: 0,
         }
     }
 
-    pub(super) fn push(&mut self, item: T, lineage: Arc<Lineage>) {
+    pub(super) fn push(&mut self, item: T, lineage: Arc<Lineage>, run: Option<RunId>) {
         let number = self.next_number();
+        self.by_run.extend(run.clone().map(|run| (run, number)));
         for cascade in lineage.cascades() {
             self.by_cascade.entry(cascade.clone()).or_default().push_back(number);
         }
         self.stand_ins.add_from_lineage(&lineage);
-        self.entries.push_back(LoggedItem { item, lineage, is_read: false, is_retracted: false });
+        self.entries.push_back(LoggedItem { item, lineage, run, is_read: false, is_retracted: false });
         while self.entries.len() > self.limit || (self.entries.len() > KEPT_AFTER_READING && self.entries[0].is_read) {
             self.drop_oldest();
         }
@@ -67,6 +72,9 @@ impl<T: Clone> ReportLog<T> {
 
     fn drop_oldest(&mut self) {
         let Some(oldest) = self.entries.pop_front() else { return };
+        if let Some(run) = oldest.run {
+            self.by_run.remove(&(run, self.first_number));
+        }
         self.first_number += 1;
         self.dropped_unread += usize::from(!oldest.is_read);
         for cascade in oldest.lineage.cascades() {
@@ -102,15 +110,12 @@ impl<T: Clone> ReportLog<T> {
         items
     }
 
-    /// Hides the items of a cascade that `matches` picks from all later reports.
-    pub(super) fn retract(&mut self, cascade: &CorrelationId, matches: impl Fn(&T) -> bool) {
-        let Some(numbers) = self.by_cascade.get(cascade) else { return };
-        for number in numbers {
+    /// Hides the items of a run from all later reports.
+    pub(super) fn retract(&mut self, run: RunId) {
+        for (_, number) in self.by_run.extract_if((run.clone(), 0)..(run, usize::MAX), |_| true) {
             let entry = &mut self.entries[number - self.first_number];
-            if matches(&entry.item) {
-                entry.is_read = true;
-                entry.is_retracted = true;
-            }
+            entry.is_read = true;
+            entry.is_retracted = true;
         }
     }
 }

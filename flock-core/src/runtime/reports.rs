@@ -2,11 +2,13 @@
 
 use std::collections::VecDeque;
 
-use super::Locked;
+use foldhash::HashSet;
+
 use super::report_log::ReportLog;
+use super::{Locked, Runtime};
 use crate::board::Start;
 use crate::data::record::RunRecord;
-use crate::{AnyArtifact, CorrelationId, Event, Expired, Failure, Report, Retention, Withheld};
+use crate::{AnyArtifact, CorrelationId, Event, Expired, Failure, Report, Retention, RunId, Withheld};
 
 const MAX_MODEL_RUNS: usize = 10_000;
 
@@ -34,10 +36,8 @@ impl Reports {
 
     /// Takes back the failure of a run that is being retried.
     pub(super) fn retract_failure(&mut self, agent: &str, retry: &Start<AnyArtifact>) {
-        let is_retried = |failure: &Failure| {
-            failure.agent() == agent && retry.inputs.iter().map(AnyArtifact::id).eq(failure.inputs())
-        };
-        self.failures.retract(&retry.lineage.cascade, is_retried);
+        let inputs: Vec<_> = retry.inputs.iter().map(|input| input.id().clone()).collect();
+        self.failures.retract(RunId::derive(agent, &inputs));
     }
 
     /// Keeps a run that has ended in this process, if it called a model.
@@ -52,6 +52,29 @@ impl Reports {
     }
 }
 
+impl Runtime {
+    /// Adds to a cascade's report what only the store has: its usage, and the failures that an earlier process has seen
+    /// or that retention has dropped from the reports.
+    pub(super) async fn add_history(&self, report: &mut Report, cascade: &CorrelationId) {
+        let is_durable = self.store().durable().is_some();
+        if !self.uses_engines && !is_durable && self.settings.retention.is_none() {
+            return;
+        }
+        let added = self.store().tally(cascade, |tally| {
+            let known: HashSet<_> = report.failures.iter().map(Failure::run_id).collect();
+            report.failures.splice(..0, tally.failures().filter(|it| !known.contains(&it.run_id())).cloned());
+            report.model_runs = tally.model_runs.clone();
+            report.usage = tally.spending.usage;
+            if is_durable {
+                report.withheld = tally.withheld.clone();
+            }
+        });
+        if let Err(error) = added.await {
+            tracing::error!(%error, "the report lacks the cascade's history");
+        }
+    }
+}
+
 /// The `report_` methods are for what has happened in any process.
 impl Locked<'_> {
     pub(crate) fn report_published(&mut self, artifact: &AnyArtifact) {
@@ -61,20 +84,20 @@ impl Locked<'_> {
 
     pub(crate) fn report_finished(&mut self, run: RunRecord) {
         if let Some(failure) = &run.failure {
-            self.state.reports.failures.push(failure.clone(), run.lineage.clone());
+            self.state.reports.failures.push(failure.clone(), run.lineage.clone(), Some(run.id()));
         }
         self.state.events.tell_observers(|observer| observer.finished(&run));
         self.state.events.emit(|| Event::RunFinished(run));
     }
 
     pub(crate) fn report_expired(&mut self, expired: &Expired) {
-        self.state.reports.expiries.push(expired.clone(), expired.lineage.clone());
+        self.state.reports.expiries.push(expired.clone(), expired.lineage.clone(), None);
         self.state.events.emit(|| Event::Expired(expired.clone()));
     }
 
     pub(crate) fn report_withheld(&mut self, withheld: Withheld) {
         let lineage = withheld.lineage.clone();
-        self.state.reports.withheld.push(withheld, lineage);
+        self.state.reports.withheld.push(withheld, lineage, None);
     }
 
     /// All that no report has shown yet. The driver adds what waits.

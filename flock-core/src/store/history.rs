@@ -3,7 +3,8 @@
 use foldhash::HashSet;
 
 use super::RunRecord;
-use crate::{CorrelationId, Expired, Failure, Withheld};
+use crate::base::clock::Time;
+use crate::{CorrelationId, Expired, Failure, Usage, Withheld};
 
 /// The records that count towards one cascade.
 #[derive(Clone, Debug, Default)]
@@ -15,29 +16,62 @@ pub(crate) struct History {
     pub(crate) cancelled: bool,
     /// The cascades whose cancellation stopped work that this one shared with them, oldest first. An id may repeat.
     pub(crate) stopped_by: Vec<CorrelationId>,
-    /// The stand-in cascades that this cascade is a member of, directly or through another stand-in.
-    pub(crate) stand_ins: Vec<CorrelationId>,
+    pub(crate) forgotten: Forgotten,
+    /// Whether this has only the records after an earlier read's bookmark.
+    pub(crate) is_continuation: bool,
+    pub(crate) bookmark: Bookmark,
 }
 
-/// How much of a [`History`] to read.
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) enum HistoryExtent {
-    Whole,
-    /// Only enough to work out the cascade's state. It may leave out all runs but failures and their retries.
-    State,
+/// What is left of the runs that retention has dropped from a cascade.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Forgotten {
+    pub(crate) spending: Spending,
+    /// The last that no retry had mended, so that the cascade does not come to look completed.
+    pub(crate) failure: Option<Failure>,
+}
+
+/// What some runs count towards a budget.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Spending {
+    pub(crate) runs: u64,
+    pub(crate) usage: Usage,
+    /// When the earliest began.
+    pub(crate) started_at: Option<Time>,
+}
+
+impl Spending {
+    pub(super) fn add(&mut self, run: &RunRecord) {
+        self.runs += 1;
+        self.usage += run.usage();
+        self.started_at = Some(self.started_at.map_or(run.started_at, |earliest| earliest.min(run.started_at)));
+    }
+}
+
+/// Where a read of a history ended.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Bookmark {
+    /// The position at which the next read begins.
+    pub(super) position: i64,
+    /// The stand-in cascades that the cascade is a member of, directly or through another stand-in.
+    pub(crate) stand_ins: Vec<CorrelationId>,
+    /// In a durable store, the id and the time of the row at `position`. If that is gone, the cascade was pruned.
+    pub(super) last_row: Option<(String, i64)>,
+    /// In the memory store, how many runs retention had dropped when the first of these reads began.
+    pub(super) forgotten_runs: u64,
 }
 
 impl History {
     /// The last failure of each run that has not succeeded in a retry, oldest first.
     pub(crate) fn unresolved_failures(&self) -> Vec<Failure> {
         if self.runs.iter().all(|run| run.failure.is_none()) {
-            return Vec::new();
+            return Vec::from_iter(self.forgotten.failure.clone());
         }
         let succeeded = self.runs.iter().filter(|run| run.failure.is_none());
         // A run and its retries have the same origin.
         let mut seen: HashSet<_> = succeeded.map(|run| &run.origin).collect();
         let last_failed = self.runs.iter().rev().filter(|run| seen.insert(&run.origin));
         let mut failures: Vec<_> = last_failed.filter_map(|run| run.failure.clone()).collect();
+        failures.extend(self.forgotten.failure.clone());
         failures.reverse();
         failures
     }

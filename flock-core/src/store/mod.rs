@@ -5,8 +5,9 @@
 //! [`Query`] and [`RunQuery`] select what to read from either kind.
 
 // Writing:        `change` is the unit of a commit, and `ownership` says who may publish into a cascade.
-// Reading:        `query`, `summary` and `history` describe reads. `ancestry` and `descendants` follow parent links.
-// Memory store:   `memory`, which is made of the indexed lists of `log`.
+// Reading:        `query`, `summary` and `history` describe reads. `scan` pages through artifacts, `tally` adds up a
+//                 history, and `ancestry` and `descendants` follow parent links.
+// Memory store:   `memory`.
 // Durable stores: `durable` translates to and from rows. `backend` is the trait that keeps them, `shared` extends it
 //                 for several writers, and `memory_backend` implements it for tests.
 //
@@ -19,13 +20,14 @@ mod change;
 mod descendants;
 pub(crate) mod durable;
 mod history;
-mod log;
 mod memory;
 mod memory_backend;
 mod ownership;
 mod query;
+mod scan;
 pub(crate) mod shared;
 mod summary;
+mod tally;
 
 use foldhash::HashSet;
 
@@ -33,17 +35,19 @@ pub(crate) use self::ancestry::Ancestry;
 pub use self::backend::{Backend, Batch, Deposed, Filter, Row, Table, Work};
 pub(crate) use self::change::{Change, ChangeKind, DecidedSubject, PublishDetails, Receipt, RetryDetails};
 pub(crate) use self::durable::{DurableStore, PendingWork, ScheduleProgress, StoredVisibility};
-pub(crate) use self::history::{History, HistoryExtent};
+use self::history::Bookmark;
+pub(crate) use self::history::History;
 pub use self::memory::MemoryStore;
 pub use self::memory_backend::MemoryBackend;
 pub(crate) use self::ownership::{CascadeAccess, Publisher, owner_of};
 pub use self::query::{Query, RunQuery};
+pub(crate) use self::scan::Scan;
 pub use self::summary::Summary;
 use crate::base::clock::Time;
 pub use crate::data::record::RunRecord;
 use crate::data::record::StateEntry;
 use crate::data::visibility::ReaderIdentity;
-use crate::{AnyArtifact, ArtifactId, CorrelationId, Result};
+use crate::{AnyArtifact, ArtifactId, CorrelationId, Result, Retention};
 
 /// What [`FlockBuilder::store`](crate::FlockBuilder::store) takes: a [`MemoryStore`], or any [`Backend`].
 #[diagnostic::on_unimplemented(
@@ -92,58 +96,67 @@ impl AnyStore {
         }
     }
 
-    pub(crate) async fn artifacts(&self, query: &Query) -> Result<Vec<AnyArtifact>> {
-        match self {
-            Self::Memory(memory) => memory.artifacts(query),
-            Self::Durable(durable) => durable.artifacts(query).await,
+    /// Bounds the memory store. A durable store keeps everything.
+    pub(crate) fn set_retention(&mut self, retention: Option<Retention>, has_cascade_budget: bool) {
+        if let (Self::Memory(memory), Some(retention)) = (self, retention) {
+            memory.set_limit(retention.artifacts, has_cascade_budget);
         }
     }
 
-    /// The oldest artifact that this board has in `cascade`.
+    /// Does ahead, and without holding up other commits, what the commit of a chosen id would have to do at once.
+    pub(crate) async fn prepare_for_chosen_id(&self) {
+        if let Self::Memory(memory) = self {
+            memory.index_ids().await;
+        }
+    }
+
+    /// The artifact that began `cascade` on this board. Use only its header, since retention may have dropped its value.
     pub(crate) async fn first_artifact_of(&self, cascade: &CorrelationId) -> Result<Option<AnyArtifact>> {
-        Ok(self.artifacts(&Query::new().correlation_id(cascade).on_own_board().limit(1)).await?.pop())
+        match self {
+            Self::Memory(memory) => Ok(memory.first_artifact_of(cascade).await),
+            Self::Durable(_) => {
+                Ok(self.artifacts(&Query::new().correlation_id(cascade).on_own_board().limit(1)).await?.pop())
+            }
+        }
     }
 
-    /// Whether retention has dropped the artifacts of `cascade` but kept its cancellation. The caller has found no
-    /// artifact of it. A durable store prunes all of a cascade at once, so there the answer is always no.
-    pub(crate) fn is_trimmed_and_cancelled(&self, cascade: &CorrelationId) -> bool {
-        match self {
-            Self::Memory(memory) => !memory.cancelled_among(HashSet::from_iter([cascade])).is_empty(),
-            Self::Durable(_) => false,
-        }
+    /// Whether retention has dropped an artifact of this id that `reader` could see. A query may still begin after it.
+    pub(crate) fn has_dropped(&self, id: &ArtifactId, reader: Option<&ReaderIdentity>) -> bool {
+        matches!(self, Self::Memory(memory) if memory.has_dropped(id, reader))
     }
 
     pub(crate) async fn runs(&self, query: &RunQuery) -> Result<Vec<RunRecord>> {
-        let runs = match (self, &query.correlation_id) {
-            (_, Some(id)) => self.history(id).await?.runs,
-            (Self::Memory(memory), None) => memory.runs(),
-            (Self::Durable(durable), None) => return durable.runs(query).await,
-        };
-        Ok(query.select(runs))
+        match (self, &query.correlation_id) {
+            (_, Some(id)) => Ok(query.select(self.history(id).await?.runs)),
+            (Self::Memory(memory), None) => Ok(memory.runs(query).await),
+            (Self::Durable(durable), None) => durable.runs(query).await,
+        }
     }
 
+    /// Every record of a cascade. For what they add up to, [`tally`](Self::tally) reads less.
     pub(crate) async fn history(&self, cascade: &CorrelationId) -> Result<History> {
-        self.part_of_history(cascade, HistoryExtent::Whole).await
+        self.history_after(cascade, None).await
     }
 
-    pub(crate) async fn part_of_history(&self, cascade: &CorrelationId, extent: HistoryExtent) -> Result<History> {
+    /// The records that follow an earlier read, or all of them if that read is out of date.
+    async fn history_after(&self, cascade: &CorrelationId, after: Option<&Bookmark>) -> Result<History> {
         match self {
-            Self::Memory(memory) => Ok(memory.history(cascade, extent)),
-            Self::Durable(durable) => durable.history(cascade, extent).await,
+            Self::Memory(memory) => Ok(memory.history(cascade, after).await),
+            Self::Durable(durable) => durable.history(cascade, after).await,
         }
     }
 
     /// The runs of other cascades that also count towards one of `cascades`, and ended at `since` or later.
     async fn runs_shared_with(&self, cascades: &[&CorrelationId], since: Time) -> Result<Vec<RunRecord>> {
         match self {
-            Self::Memory(memory) => Ok(memory.runs_shared_with(cascades, since)),
+            Self::Memory(memory) => Ok(memory.runs_shared_with(cascades, since).await),
             Self::Durable(durable) => durable.runs_shared_with(cascades, since).await,
         }
     }
 
     pub(crate) async fn cancelled_among(&self, cascades: HashSet<&CorrelationId>) -> Result<HashSet<CorrelationId>> {
         match self {
-            Self::Memory(memory) => Ok(memory.cancelled_among(cascades)),
+            Self::Memory(memory) => Ok(cascades.into_iter().filter(|id| memory.is_cancelled(id)).cloned().collect()),
             Self::Durable(durable) => durable.cancelled_among(cascades).await,
         }
     }
@@ -168,14 +181,4 @@ impl AnyStore {
             Self::Durable(durable) => durable.state_entry(cascade, key, reader).await,
         }
     }
-}
-
-/// How to trim the memory store, to apply [`Retention`](crate::Retention).
-pub(crate) struct TrimRequest<'a> {
-    /// The most entries to keep of each kind.
-    pub(crate) limit: usize,
-    /// Whether to trim as soon as the limit is exceeded, even if that rescans the entries that the last trim kept.
-    pub(crate) thorough: bool,
-    /// The entries of an unfinished cascade are kept, even over the limit.
-    pub(crate) is_unfinished: &'a dyn Fn(&CorrelationId) -> bool,
 }

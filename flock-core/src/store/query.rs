@@ -111,6 +111,7 @@ impl Query {
     }
 
     /// Only artifacts after this one in the query's order. Pass the last id of a page to get the next page.
+    /// That also works if [`Retention`](crate::Retention) has dropped the artifact since.
     pub fn after(self, id: impl Into<ArtifactId>) -> Self {
         Self { after: Some(id.into()), ..self }
     }
@@ -188,10 +189,17 @@ impl RunQuery {
         self.reader.as_ref().is_none_or(|reader| reader.sees(run.visibility()))
     }
 
+    /// Checks every condition except `correlation_id`.
+    pub(super) fn admits(&self, run: &RunRecord) -> bool {
+        allows(&self.agents, run.agent())
+            && self.is_in_period(run.finished_at)
+            && (!self.failed || run.failure.is_some())
+            && self.reader_sees(run)
+    }
+
     /// Applies every condition except `correlation_id` to `runs`, which are in the order in which they ended.
     pub(super) fn select(&self, mut runs: Vec<RunRecord>) -> Vec<RunRecord> {
-        runs.retain(|run| allows(&self.agents, run.agent()) && self.is_in_period(run.finished_at));
-        runs.retain(|run| (!self.failed || run.failure.is_some()) && self.reader_sees(run));
+        runs.retain(|run| self.admits(run));
         if self.newest_first {
             runs.reverse();
         }

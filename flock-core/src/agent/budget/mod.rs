@@ -16,7 +16,6 @@ use tokio::sync::OnceCell;
 pub use self::call::{Charge, ModelCall, span_of};
 pub(crate) use self::meter::Meter;
 use crate::base::clock::Time;
-use crate::data::record::RunRecord;
 use crate::{BudgetExceeded, CorrelationId, Ctx, Price, Result, Usage, WorkflowError};
 
 /// Limits on what a cascade or a whole flock may use. Going over fails a run with
@@ -70,7 +69,11 @@ pub(crate) struct Budgets {
 
 impl Budgets {
     pub(crate) fn limits_anything(&self) -> bool {
-        self.flock != Budget::new() || self.cascade != Budget::new()
+        self.flock != Budget::new() || self.limits_cascades()
+    }
+
+    pub(crate) fn limits_cascades(&self) -> bool {
+        self.cascade != Budget::new()
     }
 
     /// The error message if a budget limits cost and `model` has no price.
@@ -102,7 +105,7 @@ impl Meters {
         Self { flock: Arc::new(Meter::new(budget, None, now, 0, Usage::default())), cascades: Mutex::default() }
     }
 
-    /// Drops a cascade's meter. Its next run rebuilds the meter from the run records in the store.
+    /// Drops a cascade's meter. Its next run rebuilds the meter from the store's tally.
     pub(crate) fn forget(&self, cascade: &CorrelationId) {
         self.cascades.lock().remove(cascade);
     }
@@ -118,11 +121,9 @@ impl Meters {
             self.cascades.lock().entry(id.clone()).or_default().clone()
         };
         let restore = || async {
-            let mut runs = ctx.services.store().history(id).await?.runs;
-            runs.retain(|run| run.correlation_id() == id);
-            let started_at = runs.iter().map(|run| run.started_at).min().unwrap_or(now);
-            let spent = runs.iter().map(RunRecord::usage).sum();
-            Ok(Arc::new(Meter::new(budget, Some(id.clone()), started_at, runs.len() as u64, spent)))
+            let spent = ctx.services.store().tally(id, |tally| tally.spending).await?;
+            let started_at = spent.started_at.unwrap_or(now);
+            Ok(Arc::new(Meter::new(budget, Some(id.clone()), started_at, spent.runs, spent.usage)))
         };
         cell.get_or_try_init(restore).await.cloned()
     }
@@ -132,7 +133,7 @@ impl Meters {
 ///
 /// Under a time limit, returns the time left and the error to report when it runs out.
 pub(crate) async fn admit_run(ctx: &Ctx) -> Result<Option<(Duration, BudgetExceeded)>> {
-    if ctx.services.resources.budgets.cascade != Budget::new() {
+    if ctx.services.resources.budgets.limits_cascades() {
         _ = ctx.run.extras().meter.set(ctx.services.meters.of_cascade(ctx).await?);
     }
     // Error handlers are exempt, or no agent could ever report that a budget ran out.

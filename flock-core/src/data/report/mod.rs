@@ -17,6 +17,7 @@ pub use self::waiting::Waiting;
 pub(crate) use self::waiting::{TypeCounts, WaitReason};
 pub use self::withheld::Withheld;
 use crate::data::record::RunRecord;
+use crate::data::shared_list::SharedList;
 use crate::{Error, Usage};
 
 /// How many items of each kind a report prints.
@@ -36,7 +37,7 @@ pub struct Report {
     pub(crate) usage: Usage,
     pub(crate) halted: Option<String>,
     /// The runs that called a model.
-    pub(crate) model_runs: Vec<RunRecord>,
+    pub(crate) model_runs: SharedList<RunRecord>,
 }
 
 impl Report {

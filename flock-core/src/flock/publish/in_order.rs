@@ -55,6 +55,9 @@ pub(crate) async fn publish_in_order(
             }
             Ok((template, value, id)) => {
                 let chose_id = id.is_some();
+                if chose_id {
+                    runtime.store().prepare_for_chosen_id().await;
+                }
                 let header = template.header(value.info, id);
                 let artifact = value.into_artifact(header);
                 let change = template.change(&artifact, chose_id);

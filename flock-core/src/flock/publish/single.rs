@@ -79,6 +79,9 @@ pub(super) fn publish_one<'a, Output: Send + 'a>(
     let publish = async move {
         // A loop of publishes must let other tasks run, even if none of the publishes ever has to wait.
         tokio::task::coop::consume_budget().await;
+        if chose_id {
+            Box::pin(runtime.store().prepare_for_chosen_id()).await;
+        }
         let receipt = runtime.submit(caller, &mut change).await;
         into_output(finish_publish(runtime, artifact, receipt)?)
     };

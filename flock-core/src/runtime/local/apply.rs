@@ -7,7 +7,7 @@ use super::pending::{claim_run, release_input, release_run};
 use crate::board::{Arrival, Effect, RunKey};
 use crate::data::record::RunRecord;
 use crate::runtime::{HookEvent, Locked, PendingReceipt};
-use crate::store::{AnyStore, Change, ChangeKind, DecidedSubject, PendingWork, PublishDetails, Receipt, TrimRequest};
+use crate::store::{AnyStore, Change, ChangeKind, DecidedSubject, PendingWork, PublishDetails, Receipt};
 use crate::{AnyArtifact, CorrelationId, Event, Expired};
 
 impl Locked<'_> {
@@ -93,7 +93,7 @@ impl Locked<'_> {
             }
         }
         self.handle_effects();
-        self.trim_store(false);
+        self.trim_store();
     }
 
     #[inline]
@@ -175,15 +175,6 @@ impl Locked<'_> {
             if seen.insert(cascade) && self.state.local.board.is_settled(cascade) {
                 self.state.events.emit(|| Event::Settled(cascade.clone()));
             }
-        }
-    }
-
-    /// Applies retention to the memory store.
-    pub(super) fn trim_store(&mut self, thorough: bool) {
-        if let (Some(retention), AnyStore::Memory(memory)) = (self.runtime.settings.retention, self.runtime.store()) {
-            let is_unfinished = &|cascade: &CorrelationId| self.state.local.board.is_unfinished(cascade);
-            self.state.reports.forgotten +=
-                memory.trim(&TrimRequest { limit: retention.artifacts, thorough, is_unfinished });
         }
     }
 }

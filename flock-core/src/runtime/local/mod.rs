@@ -7,7 +7,9 @@
 mod apply;
 mod pending;
 mod quarantine;
+mod removal;
 mod resume;
+mod retries;
 mod scheduler;
 mod timers;
 mod waiting;
@@ -21,6 +23,7 @@ use futures_util::future::BoxFuture;
 
 use self::quarantine::Quarantine;
 use self::resume::StrandedInput;
+use self::retries::RestartedRuns;
 use self::scheduler::Scheduler;
 use self::timers::Timers;
 use self::worker::Workers;
@@ -32,7 +35,7 @@ use crate::agent::run::Run;
 use crate::base::clock::Time;
 use crate::board::{Board, Plan, RunKey};
 use crate::data::visibility::ReaderIdentity;
-use crate::store::{AnyStore, Change, ChangeKind, DurableStore, Receipt};
+use crate::store::{Change, ChangeKind, DurableStore, Receipt};
 use crate::{AnyArtifact, BoxError, CorrelationId, Report, Result, RunId, Waiting};
 
 /// Its state is the [`LocalState`] under the runtime's lock.
@@ -47,6 +50,7 @@ pub(super) struct LocalState {
     watchers: Watchers,
     /// The runs that wait for a durable store to put their inputs on record.
     claiming: HashMap<RunKey, Arc<Run>>,
+    restarted: RestartedRuns,
     /// By cascade, the stored inputs that this flock could not resume.
     stranded: BTreeMap<CorrelationId, Vec<StrandedInput>>,
     /// How many cancellations have yet to put on record what they did to other cascades.
@@ -64,6 +68,7 @@ impl LocalState {
             timers: Timers::default(),
             watchers: Watchers::default(),
             claiming: HashMap::default(),
+            restarted: RestartedRuns::default(),
             stranded: BTreeMap::new(),
             uncommitted_cancel_effects: 0,
         }
@@ -190,8 +195,8 @@ impl Driver for LocalDriver {
         Box::pin(async move { Ok(runtime.locked(|locked| (locked.run_counts(reader), locked.waiting(None, reader)))) })
     }
 
-    fn blocks_retry(&self, locked: &Locked<'_>, cascade: &CorrelationId, run: &RunId) -> bool {
-        locked.state.local.runs_of(cascade).any(|active| active.origin().run_id() == *run)
+    fn blocks_retry(&self, locked: &Locked<'_>, _: &CorrelationId, run: &RunId) -> bool {
+        locked.state.local.is_running_again(run)
     }
 
     fn cancel<'a>(&'a self, runtime: &'a Arc<Runtime>, cascade: &'a CorrelationId) -> BoxFuture<'a, Result<bool>> {
@@ -199,14 +204,7 @@ impl Driver for LocalDriver {
     }
 
     fn prune<'a>(&'a self, runtime: &'a Arc<Runtime>, before: Time) -> BoxFuture<'a, Result<usize>> {
-        Box::pin(async move {
-            match runtime.store() {
-                AnyStore::Durable(durable) => durable.prune(before).await,
-                AnyStore::Memory(memory) => {
-                    Ok(runtime.locked(|locked| memory.prune(before, |id| locked.state.local.board.is_unfinished(id))))
-                }
-            }
-        })
+        Box::pin(removal::prune(runtime, before))
     }
 
     fn stop_taking_work<'a>(&'a self, runtime: &'a Arc<Runtime>) -> BoxFuture<'a, ()> {

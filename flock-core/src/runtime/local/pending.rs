@@ -76,6 +76,7 @@ impl Locked<'_> {
             && !start.is_claimed
             && start.forced_failure.is_none();
         let agent = self.runtime.agents[start.agent].clone();
+        self.state.local.note_if_restarted(agent.name(), &start);
         if must_claim {
             self.submit_locally(Change::without_artifacts(
                 ChangeKind::Claim(start.key),

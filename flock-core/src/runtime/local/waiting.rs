@@ -24,7 +24,7 @@ pub(super) async fn until_idle(runtime: &Arc<Runtime>, caller: Caller, flush: bo
         if !locked.poll_idle(caller) {
             return None;
         }
-        locked.trim_store(true);
+        locked.trim_store();
         Some(Report { waiting: locked.waiting(None, None), ..locked.take_report() })
     };
     runtime.poll_on_idle(report_if_idle).await

@@ -8,11 +8,17 @@ use super::read::{sorted_and_deduped, time_range, to_strings};
 use super::rows::{self, CANCELLED, EXPIRED, FAILED, MEMBER, SHARED, STOPPED, SUCCEEDED, WITHHELD};
 use crate::base::clock::Time;
 use crate::data::record::RunRecord;
-use crate::store::{Filter, History, HistoryExtent, Row, Table};
+use crate::store::{Bookmark, Filter, History, Row, Table};
 use crate::{CorrelationId, Result};
 
 /// A pair of `(member, stand-in cascade)`.
 pub(crate) type Membership = (CorrelationId, CorrelationId);
+
+/// Selects the kinds of record that a history is made from, at `position` and after.
+fn history_filter(position: i64) -> Filter {
+    let kinds = to_strings([FAILED, SUCCEEDED, EXPIRED, WITHHELD, CANCELLED, STOPPED, SHARED, MEMBER]);
+    Filter { kinds, positions: position..i64::MAX, ..Filter::default() }
+}
 
 impl DurableStore {
     /// The stand-in cascades that have one of `cascades` as a direct member.
@@ -21,36 +27,35 @@ impl DurableStore {
         Ok(rows.into_iter().map(|row| (row.cascade.into(), row.id.into())).collect())
     }
 
-    pub(in crate::store) async fn history(&self, cascade: &CorrelationId, extent: HistoryExtent) -> Result<History> {
-        let outcomes: &[_] =
-            if extent == HistoryExtent::Whole { &[FAILED, SUCCEEDED, EXPIRED, WITHHELD] } else { &[FAILED] };
-        let kinds = [outcomes, &[CANCELLED, STOPPED, SHARED, MEMBER]].concat();
-        let mut seen = HashSet::from_iter([cascade.clone()]);
-        let mut records = self.records_of([cascade], &kinds).await?;
-        let mut history = History::default();
+    pub(in crate::store) async fn history(&self, cascade: &CorrelationId, after: Option<&Bookmark>) -> Result<History> {
+        let (mut records, after) = self.own_records(cascade, after).await?;
+        let mut history = History { is_continuation: after.is_some(), ..History::default() };
+        history.bookmark = after.cloned().unwrap_or_default();
 
-        // Add the records of each stand-in cascade, which may in turn be a member of another.
+        // The stand-ins are read after the cascade, so they have no unread row before the cascade's last.
+        let new_rows = history_filter(history.bookmark.position);
+        if let Some(last) = records.last() {
+            history.bookmark.position = last.position;
+            history.bookmark.last_row = Some((last.id.clone(), last.at));
+        }
+        records.extend(self.select_in_cascades(&history.bookmark.stand_ins, Table::Records, new_rows).await?);
+
+        // Add the records of each new stand-in cascade, which may in turn be a member of another.
+        let mut seen: HashSet<_> = history.bookmark.stand_ins.iter().chain([cascade]).cloned().collect();
         loop {
             let stand_ins = records.extract_if(.., |row| row.kind == MEMBER).map(|row| CorrelationId::from(row.id));
             let unseen: Vec<_> = stand_ins.filter(|id| seen.insert(id.clone())).collect();
             if unseen.is_empty() {
                 break;
             }
-            records.extend(self.records_of(&unseen, &kinds).await?);
-            history.stand_ins.extend(unseen);
+            records.extend(self.select_in_cascades(&unseen, Table::Records, history_filter(0)).await?);
+            history.bookmark.stand_ins.extend(unseen);
         }
 
         // Follow the links to records that are kept in other cascades. Those kept in this one are read already.
         let mut links: Vec<_> = records.extract_if(.., |row| row.kind == SHARED).collect();
         links.retain(|link| !rows::header::<CorrelationId>(link).is_ok_and(|home| home == *cascade));
-        records.extend(self.linked_records(links, outcomes).await?);
-
-        // Successes were left out above, but a failure no longer counts if its retry has succeeded.
-        if extent == HistoryExtent::State {
-            let failed = records.iter().filter(|row| row.kind == FAILED);
-            let keys = failed.map(|row| (row.cascade.clone(), row.id.clone())).collect();
-            records.extend(self.records_by_key(keys, &[SUCCEEDED]).await?);
-        }
+        records.extend(self.linked_records(links, &[FAILED, SUCCEEDED, EXPIRED, WITHHELD]).await?);
 
         for row in sorted_and_deduped(records) {
             match row.kind.as_str() {
@@ -65,6 +70,24 @@ impl DurableStore {
         Ok(history)
     }
 
+    /// The cascade's own rows after a bookmark, and that bookmark. If the cascade was pruned since, as another process
+    /// may have done, it gives all rows and no bookmark.
+    async fn own_records<'a>(
+        &self,
+        cascade: &CorrelationId,
+        after: Option<&'a Bookmark>,
+    ) -> Result<(Vec<Row>, Option<&'a Bookmark>)> {
+        let read_from = |position| self.select_in_cascades([cascade], Table::Records, history_filter(position));
+        if let Some(Bookmark { position, last_row: Some((id, at)), .. }) = after {
+            let mut rows = read_from(*position).await?;
+            if rows.first().is_some_and(|first| first.position == *position && first.id == *id && first.at == *at) {
+                rows.remove(0);
+                return Ok((rows, after));
+            }
+        }
+        Ok((read_from(0).await?, None))
+    }
+
     pub(in crate::store) async fn runs_shared_with(
         &self,
         cascades: &[&CorrelationId],
@@ -77,15 +100,9 @@ impl DurableStore {
 
     /// The records of these kinds that the [`SHARED`] rows in `links` point to.
     async fn linked_records(&self, links: Vec<Row>, kinds: &[&str]) -> Result<Vec<Row>> {
-        let keys = links.into_iter().map(|link| Ok((rows::header(&link)?, link.id))).collect::<Result<_>>()?;
-        self.records_by_key(keys, kinds).await
-    }
-
-    /// The records of these kinds, for keys of the form `(cascade, id)`.
-    async fn records_by_key(&self, keys: Vec<(String, String)>, kinds: &[&str]) -> Result<Vec<Row>> {
         let mut ids_by_cascade = HashMap::<String, Vec<String>>::default();
-        for (cascade, id) in keys {
-            ids_by_cascade.entry(cascade).or_default().push(id);
+        for link in links {
+            ids_by_cascade.entry(rows::header(&link)?).or_default().push(link.id);
         }
         let mut found = Vec::new();
         for (cascade, ids) in ids_by_cascade {

@@ -29,6 +29,7 @@ pub(crate) use self::rows::StoredVisibility;
 use self::write::WriteState;
 use super::Backend;
 use super::backend::DynBackend;
+use super::tally::Tallies;
 use crate::board::Plan;
 use crate::data::types::TypeInfo;
 use crate::spec::AgentSpec;
@@ -36,6 +37,8 @@ use crate::{Error, FlockType, Result, WorkflowError};
 
 /// How many rows are read at once, and how many values a filter lists.
 const PAGE_SIZE: usize = 500;
+/// How much memory the running totals of long cascades may take.
+const MAX_TALLY_BYTES: usize = 64 << 20;
 
 /// A backend, with what the flock needs to translate to and from its rows.
 pub(crate) struct DurableStore {
@@ -48,6 +51,7 @@ pub(crate) struct DurableStore {
     /// Locked for a whole commit, and while pruning removes rows.
     write_state: Mutex<WriteState>,
     list_cache: ListCache,
+    pub(super) tallies: Tallies,
 }
 
 impl DurableStore {
@@ -59,6 +63,7 @@ impl DurableStore {
             types: HashMap::default(),
             write_state: Mutex::default(),
             list_cache: ListCache::default(),
+            tallies: Tallies::new(MAX_TALLY_BYTES),
         }
     }
 

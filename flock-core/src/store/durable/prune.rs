@@ -68,6 +68,7 @@ impl DurableStore {
             let unneeded = stand_ins.into_keys().filter(|id| !needed.contains(id)).collect();
             let emptied = self.emptied_stand_ins(unneeded, &candidates).await?;
             self.backend.remove(to_strings(candidates.iter().chain(&emptied))).await.map_err(Error::Store)?;
+            candidates.iter().for_each(|cascade| self.tallies.remove(cascade));
         }
         Ok(candidates.len())
     }

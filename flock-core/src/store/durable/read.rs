@@ -8,7 +8,7 @@ use super::{DurableStore, PAGE_SIZE, PendingWork};
 use crate::base::clock::Time;
 use crate::data::record::RunRecord;
 use crate::data::visibility::ReaderIdentity;
-use crate::store::{Filter, Query, Row, RunQuery, StateEntry, Table, Work};
+use crate::store::{Filter, Query, Row, RunQuery, Scan, StateEntry, Table, Work};
 use crate::{AnyArtifact, ArtifactId, CorrelationId, Error, Result};
 
 pub(super) fn to_strings(values: impl IntoIterator<Item = impl Display>) -> Vec<String> {
@@ -49,11 +49,7 @@ impl DurableStore {
 
     /// This board's artifacts with these ids, oldest first.
     pub(crate) async fn artifacts_by_ids(&self, ids: &[&ArtifactId]) -> Result<Vec<AnyArtifact>> {
-        self.load_by_ids(ids, true).await
-    }
-
-    async fn load_by_ids(&self, ids: &[&ArtifactId], own_board: bool) -> Result<Vec<AnyArtifact>> {
-        let found = self.load_artifacts(self.rows_by_ids(ids, own_board).await?).await?;
+        let found = self.load_artifacts(self.rows_by_ids(ids, true).await?).await?;
         Ok(found.into_iter().map(|artifact| self.parse_if_known(artifact)).collect())
     }
 
@@ -63,52 +59,54 @@ impl DurableStore {
         self.types.get(artifact.type_name()).and_then(|info| artifact.parse_as(info).ok()).unwrap_or(artifact)
     }
 
-    pub(in crate::store) async fn artifacts(&self, query: &Query) -> Result<Vec<AnyArtifact>> {
-        if let Some(ids) = &query.ids
-            && query.after.is_none()
-        {
-            let mut found = self.load_by_ids(&Vec::from_iter(ids), query.own_board).await?;
-            found.retain(|artifact| query.admits(artifact));
-            if query.newest_first {
-                found.reverse();
-            }
-            found.truncate(query.limit.unwrap_or(usize::MAX));
-            return Ok(found);
-        }
-        self.scan_artifacts(query).await
-    }
-
-    /// Lets the backend apply the conditions that it can, and checks the others here, until the limit is reached.
-    async fn scan_artifacts(&self, query: &Query) -> Result<Vec<AnyArtifact>> {
-        let limit = query.limit.unwrap_or(usize::MAX);
-        let mut found = Vec::new();
-        if limit == 0 || query.ids.as_ref().is_some_and(Vec::is_empty) {
-            return Ok(found);
-        }
-        let mut filter = Filter {
-            ids: to_strings(query.ids.iter().flatten()),
-            kinds: query.types.clone(),
-            agents: query.producers.clone(),
-            cascades: to_strings(&query.correlation_id),
-            times: time_range(query.since, query.until),
-            newest_first: query.newest_first,
-            limit,
-            own_board: query.own_board,
-            ..Filter::default()
-        };
-        if let Some(id) = &query.after {
+    pub(in crate::store) async fn scan(&self, query: &Query) -> Result<Scan> {
+        let mut scan = Scan::new(query);
+        if query.ids.as_ref().is_some_and(Vec::is_empty) {
+            scan.finish();
+        } else if let Some(id) = &query.after {
             let rows = self.select(Table::Artifacts, Filter { ids: to_strings([id]), ..Filter::default() }).await?;
             let cursor = rows.first().ok_or_else(|| Error::UnknownArtifact(id.clone()))?;
-            filter = after_position(filter, cursor.position);
+            scan.pass(query, cursor.position..cursor.position + 1);
         }
-        let mut pages = self.pages(Table::Artifacts, filter);
-        while found.len() < limit
-            && let Some(page) = pages.next().await?
-        {
-            let admitted = self.load_artifacts(page).await?.into_iter().filter(|artifact| query.admits(artifact));
-            found.extend(admitted.take(limit - found.len()).map(|artifact| self.parse_if_known(artifact)));
-        }
-        Ok(found)
+        Ok(scan)
+    }
+
+    /// Lets the backend apply the conditions that it can, and checks the others here.
+    pub(in crate::store) async fn next_page(&self, query: &Query, scan: &mut Scan) -> Result<Vec<AnyArtifact>> {
+        let remaining = scan.remaining;
+        let rows = if let Some(ids) = &query.ids {
+            let mut rows = self.rows_by_ids(&Vec::from_iter(ids), query.own_board).await?;
+            rows.retain(|row| scan.positions.contains(&row.position));
+            if query.newest_first {
+                rows.reverse();
+            }
+            scan.finish();
+            rows
+        } else {
+            // If the first page was not enough, the query passes over rows, and larger pages save round trips.
+            let limit = if scan.has_begun { PAGE_SIZE } else { remaining.min(PAGE_SIZE) };
+            let filter = Filter {
+                kinds: query.types.clone(),
+                agents: query.producers.clone(),
+                cascades: to_strings(&query.correlation_id),
+                times: time_range(query.since, query.until),
+                positions: scan.positions.clone(),
+                newest_first: query.newest_first,
+                limit,
+                own_board: query.own_board,
+                ..Filter::default()
+            };
+            let rows = self.select(Table::Artifacts, filter).await?;
+            match rows.last() {
+                Some(last) if rows.len() == limit => scan.pass(query, last.position..last.position + 1),
+                _ => scan.finish(),
+            }
+            rows
+        };
+        let admitted = self.load_artifacts(rows).await?.into_iter().filter(|artifact| query.admits(artifact));
+        let page: Vec<_> = admitted.take(remaining).map(|artifact| self.parse_if_known(artifact)).collect();
+        scan.remaining = scan.remaining.saturating_sub(page.len());
+        Ok(page)
     }
 
     pub(in crate::store) async fn runs(&self, query: &RunQuery) -> Result<Vec<RunRecord>> {

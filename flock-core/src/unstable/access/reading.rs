@@ -7,7 +7,7 @@ use crate::data::record::RunRecord;
 use crate::flock::tenant_ids::find_artifact;
 use crate::flock::{CascadeState, CascadeStatus, Explanation};
 use crate::runtime::RunCounts;
-use crate::store::{HistoryExtent, Query, RunQuery};
+use crate::store::{Query, RunQuery};
 use crate::{AnyArtifact, ArtifactId, CorrelationId, Error, Expired, Result, Waiting};
 
 /// What one agent is doing now.
@@ -37,6 +37,18 @@ impl Access {
         let found =
             find_artifact(&id, self.tenant(), self.restrict(Query::new()), self.flock.runtime().store()).await?;
         found.ok_or(Error::UnknownArtifact(id))
+    }
+
+    /// The id to give [`Query::after`] for the visible artifact that the caller means, which retention may have dropped.
+    pub async fn cursor(&self, id: ArtifactId) -> Result<ArtifactId> {
+        let store = self.flock.runtime().store();
+        for meant in self.tenant().map(|tenant| id.with_tenant_prefix(tenant)).into_iter().chain([id.clone()]) {
+            let is_stored = !self.query(Query::new().ids([&meant])).await?.is_empty();
+            if is_stored || store.has_dropped(&meant, self.reader.as_ref()) {
+                return Ok(meant);
+            }
+        }
+        Err(Error::UnknownArtifact(id))
     }
 
     /// The cascade that the caller means by this id: that of its tenant, if somebody else had the id first.
@@ -90,7 +102,7 @@ impl Access {
     /// and the details have only what the caller may see.
     pub async fn status(&self, cascade: CorrelationId) -> Result<CascadeStatus> {
         if self.is_unrestricted() || self.sees_cascade(&cascade).await? {
-            self.flock.status_for(self.reader.as_ref(), cascade, HistoryExtent::Whole).await
+            self.flock.status_for(self.reader.as_ref(), cascade).await
         } else {
             Err(Error::UnknownCascade(self.cascade_name(&cascade).into()))
         }
@@ -105,7 +117,7 @@ impl Access {
     /// The state of a whole cascade. It checks no visibility, so use it only for a cascade that the caller has
     /// published into. It reads no more history than it must.
     pub async fn state(&self, cascade: CorrelationId) -> Result<CascadeState> {
-        Ok(self.flock.status_for(None, cascade, HistoryExtent::State).await?.state())
+        self.flock.state_of(&cascade).await
     }
 
     /// An artifact and its descendants, as far as they match and are visible, oldest first.

@@ -1,0 +1,212 @@
+//! The default store, which keeps artifacts and records in memory without serialising them.
+//!
+//! | Module | Job |
+//! |---|---|
+//! | `log`, `index`, `notes` | What it holds |
+//! | `artifacts`, `records` | Reads |
+//! | `prune`, `retention` | Choose what `removal` takes out. `cursors` remembers where that was |
+//!
+//! Commits and reads share one lock, and commits take it under the runtime's. So a read works in *steps* of bounded
+//! size, and lets commits and other tasks in between.
+
+mod artifacts;
+mod cursors;
+mod index;
+mod log;
+mod notes;
+mod prune;
+mod records;
+mod removal;
+mod retention;
+
+use std::collections::BTreeMap;
+
+use parking_lot::{Mutex, MutexGuard};
+
+use self::cursors::DroppedIds;
+use self::index::{ByCascade, ById, ByType, Lazy};
+use self::log::Log;
+use self::notes::Notes;
+use self::retention::Trimmer;
+use super::tally::Tallies;
+use super::{Change, ChangeKind, Receipt, RunRecord};
+use crate::board::{ArtifactRef, StandIns};
+use crate::{AnyArtifact, CorrelationId, Expired, Withheld};
+
+/// How many entries a read looks at in one step, while it holds the lock.
+const STEP: usize = 256;
+/// After this many steps, a read lets the other tasks of its thread run.
+const STEPS_PER_YIELD: usize = 16;
+
+/// Keeps everything in this process, until the process ends or [`Retention`](crate::Retention) drops it.
+pub struct MemoryStore {
+    contents: Mutex<Contents>,
+    pub(super) tallies: Tallies,
+}
+
+#[derive(Default)]
+struct Contents {
+    /// The position of the next entry. Artifacts and records are numbered together.
+    end: i64,
+    artifacts: Log<TypedArtifact>,
+    by_id: Lazy<ById>,
+    by_type: Lazy<ByType>,
+    artifacts_by_cascade: Lazy<ByCascade>,
+    records: Log<Record>,
+    records_by_cascade: Lazy<ByCascade>,
+    notes: BTreeMap<CorrelationId, Notes>,
+    /// The stand-in cascades that the stored lineages name.
+    stand_ins: StandIns,
+    dropped_ids: DroppedIds,
+    /// Set if the flock has a `Retention`.
+    trimmer: Option<Box<Trimmer>>,
+}
+
+struct TypedArtifact {
+    /// A copy from the artifact's header, so that indexing by type follows no pointer.
+    type_hash: u64,
+    artifact: AnyArtifact,
+}
+
+#[derive(Clone)]
+enum Record {
+    Run(RunRecord),
+    Expired(Box<Expired>),
+    Withheld(Box<Withheld>),
+}
+
+impl Record {
+    fn as_run(&self) -> Option<&RunRecord> {
+        if let Self::Run(run) = self { Some(run) } else { None }
+    }
+}
+
+impl MemoryStore {
+    /// An empty store.
+    pub fn new() -> Self {
+        // A tally shares its records with the store, and goes when its cascade does.
+        Self { contents: Mutex::default(), tallies: Tallies::new(usize::MAX) }
+    }
+
+    pub(crate) fn commit(&self, change: &Change) -> Receipt {
+        self.contents.lock().commit(change)
+    }
+
+    /// Runs one step of a read, and then hands the lock to a commit if one waits.
+    fn step<R>(&self, step: impl FnOnce(&mut Contents) -> R) -> R {
+        let mut contents = self.contents.lock();
+        let result = step(&mut contents);
+        MutexGuard::unlock_fair(contents);
+        result
+    }
+
+    /// Repeats `step` until it gives an answer.
+    async fn in_steps<R>(&self, mut step: impl FnMut(&mut Contents) -> Option<R>) -> R {
+        loop {
+            if let Some(answer) = (0..STEPS_PER_YIELD).find_map(|_| self.step(&mut step)) {
+                return answer;
+            }
+            tokio::task::yield_now().await;
+        }
+    }
+}
+
+impl Contents {
+    fn artifact(&self, position: i64) -> Option<&AnyArtifact> {
+        self.artifacts.get(position).map(|stored| &stored.artifact)
+    }
+
+    fn next_position(&mut self) -> i64 {
+        self.end += 1;
+        self.end - 1
+    }
+
+    fn commit(&mut self, change: &Change) -> Receipt {
+        // The publish has brought these indexes up to date beforehand, in steps.
+        if let Some(id) = change.chosen_id() {
+            self.by_id.catch_up(&self.artifacts, usize::MAX);
+            if let Some(existing) = self.by_id.get(id).and_then(|&position| self.artifact(position)) {
+                return Receipt::Duplicate(existing.clone());
+            }
+        }
+        if let Some(cascade) = change.cascade_to_begin() {
+            self.artifacts_by_cascade.catch_up(&self.artifacts, usize::MAX);
+            if self.first_artifact_of(cascade).is_some_and(|first| change.has_lost_cascade_to(first)) {
+                return Receipt::CascadeTaken;
+            }
+        }
+        if change.is_cancelled(|id| self.is_cancelled(id)) {
+            return Receipt::Cancelled;
+        }
+        if let Some(trimmer) = &mut self.trimmer {
+            trimmer.observe(change, self.end);
+        }
+        self.append_artifacts(change);
+        self.append_records(change);
+        Receipt::Committed
+    }
+
+    fn append_artifacts(&mut self, change: &Change) {
+        for artifact in change.artifacts() {
+            self.stand_ins.add_from_lineage(artifact.lineage());
+            let position = self.next_position();
+            let type_hash = artifact.header().info.name_hash;
+            self.artifacts.push(position, TypedArtifact { type_hash, artifact: artifact.clone() });
+        }
+        let added = change.arrivals.len();
+        self.by_id.keep_up(&self.artifacts, added);
+        self.by_type.keep_up(&self.artifacts, added);
+        self.artifacts_by_cascade.keep_up(&self.artifacts, added);
+    }
+
+    fn append_records(&mut self, change: &Change) {
+        for withheld in &change.withheld {
+            self.push_record(Record::Withheld(Box::new(withheld.clone())));
+        }
+        if let Some(publish) = change.turn_start() {
+            self.notes_mut(publish.correlation_id()).last_turn = Some(publish.id().clone());
+        }
+        match &change.kind {
+            ChangeKind::Import(runs) => {
+                for run in runs {
+                    self.push_record(Record::Run(run.clone()));
+                }
+            }
+            ChangeKind::Finish(_, run) => {
+                self.note_state(run);
+                self.push_record(Record::Run(run.clone()));
+            }
+            ChangeKind::Expire(expired) => self.push_record(Record::Expired(Box::new(expired.clone()))),
+            ChangeKind::Cancel(id) => self.notes_mut(id).cancelled = true,
+            ChangeKind::CancelEffects(effects) => {
+                for stand_in in &effects.cancelled {
+                    self.notes_mut(stand_in).cancelled = true;
+                }
+                let position = self.next_position();
+                for cascade in &effects.stopped {
+                    self.notes_mut(cascade).stopped_by.push((position, effects.cause.clone()));
+                }
+            }
+            // The others only prepare a durable store for a restart.
+            _ => {}
+        }
+    }
+
+    fn push_record(&mut self, record: Record) {
+        let position = self.next_position();
+        self.records.push(position, record);
+        self.records_by_cascade.keep_up(&self.records, 1);
+    }
+}
+
+impl Default for MemoryStore {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl std::fmt::Debug for MemoryStore {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("MemoryStore").field("artifacts", &self.contents.lock().artifacts.len()).finish_non_exhaustive()
+    }
+}
