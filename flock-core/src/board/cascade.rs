@@ -24,6 +24,8 @@ pub(super) struct Cascade<T> {
     pub(super) waiting: usize,
     /// How many of the held inputs a timer will move on, without any publish.
     pub(super) timed: usize,
+    /// How many of the held inputs count towards `max_waiting` here.
+    pub(super) counted: usize,
     /// May have stale keys, of runs that have ended.
     pub(super) runs: SmallVec<[RunKey; 2]>,
     /// Uncorrelated publishes first, then oldest first. May have stale keys, of inputs that have left.
@@ -54,6 +56,7 @@ impl<T> Default for Cascade<T> {
             active: 0,
             waiting: 0,
             timed: 0,
+            counted: 0,
             runs: SmallVec::new(),
             held: VecDeque::new(),
             cancelled: false,
@@ -78,7 +81,7 @@ impl<T> Cascade<T> {
     }
 
     /// Whether a collector has recorded a failure. That must also block a group that a later publish completes.
-    fn remembers_a_failure(&self) -> bool {
+    pub(super) fn remembers_a_failure(&self) -> bool {
         !self.cancelled
             && self
                 .extras
@@ -169,8 +172,11 @@ impl<T: ArtifactRef> Board<T> {
 
     pub(super) fn record_input_held(&mut self, lineage: &Lineage, held: HeldKey, timed: bool) {
         self.stand_ins.add_from_lineage(lineage);
+        let mut counted = self.counts_as_waiting(&self.held[held]);
         for id in lineage.cascades() {
             let cascade = self.cascades.entry(id.clone()).or_default();
+            // Only in its own cascade, which is the first.
+            cascade.counted += usize::from(std::mem::take(&mut counted));
             if cascade.held.len() > 2 * cascade.waiting + MAX_STALE_KEYS {
                 cascade.held.retain(|held| self.held.contains_key(*held));
             }
@@ -190,14 +196,15 @@ impl<T: ArtifactRef> Board<T> {
         self.update_cascades(lineage, |cascade| cascade.active -= 1);
     }
 
-    pub(super) fn record_input_released(&mut self, lineage: &Lineage, timed: bool) {
+    pub(super) fn record_input_released(&mut self, lineage: &Lineage, timed: bool, mut counted: bool) {
         self.update_cascades(lineage, |cascade| {
+            cascade.counted -= usize::from(std::mem::take(&mut counted));
             cascade.waiting -= 1;
             cascade.timed -= usize::from(timed);
         });
     }
 
-    fn update_cascades(&mut self, lineage: &Lineage, change: impl Fn(&mut Cascade<T>)) {
+    fn update_cascades(&mut self, lineage: &Lineage, mut change: impl FnMut(&mut Cascade<T>)) {
         for id in lineage.cascades() {
             if let Some(cascade) = self.cascades.get_mut(id) {
                 change(cascade);
@@ -219,24 +226,29 @@ impl<T: ArtifactRef> Board<T> {
         let Some(cascade) = self.cascades.get_mut(&id) else { return };
         cascade.awaits_settling = false;
         let is_settled = cascade.active + cascade.timed == 0;
-        let weight = cascade.waiting.max(usize::from(cascade.remembers_a_failure()));
-        if let Some(parking) = cascade.extras.as_mut().and_then(|extras| extras.parking.take()) {
-            self.unpark(parking);
+        let remembers_a_failure = cascade.remembers_a_failure();
+        let is_empty = cascade.waiting == 0 && !remembers_a_failure;
+        let inputs = if self.replays_format_3 { cascade.waiting } else { cascade.counted };
+        if cascade.extras.is_some() {
+            self.unpark(&id);
         }
         if !is_settled {
             return;
         }
         let is_stand_in = self.stand_ins.is_stand_in(&id);
+        if is_stand_in {
+            self.release_spared(&id);
+        }
         // A member stays, so that its cancellation and its loop counts last while its stand-in has work.
-        if weight == 0 && !self.stand_ins.is_member(&id) {
+        if is_empty && !self.stand_ins.is_member(&id) {
             if let Some(extras) = self.cascades.remove(&id).and_then(|cascade| cascade.extras) {
                 self.drop_collectors(extras.collectors);
             }
             if is_stand_in {
                 self.forget_stand_in(&id);
             }
-        } else if weight > 0 && self.plan.limits.max_waiting.is_some() {
-            self.park(&id, weight);
+        } else if !is_empty && self.plan.limits.max_waiting.is_some() {
+            self.park(&id, inputs.max(usize::from(remembers_a_failure)));
         }
         self.effects.push_back(if is_stand_in { Effect::StandInSettled(id) } else { Effect::Settled(id) });
     }

@@ -11,7 +11,7 @@ use super::collect_sources::UpstreamWork;
 use super::indexed_queue::{Fit, IndexedQueue, QueueEntry};
 use super::lineage::{Side, SideRole};
 use super::waiting_inputs::{GroupKey, GroupState, HeldKey, Location};
-use super::{AgentId, ArtifactRef, Board, Effect, GateId, GateMatch, Input, Inputs, MatchOutcome};
+use super::{AgentId, ArtifactRef, Board, Effect, GateId, GateMatch, Input, Inputs, MatchOutcome, Seq};
 use crate::data::lineage::Lineage;
 
 /// The state of one `all` gate in one cascade.
@@ -22,12 +22,19 @@ pub(super) struct Collector<T> {
     pub(super) sources: IndexedQueue<Vec<GroupKey>>,
     /// The upstream work that has failed, each with its agent.
     pub(super) failures: IndexedQueue<AgentId>,
+    /// The blocked groups, each under one of the `failures` that block it. May have stale keys.
+    pub(super) blocked: HashMap<Seq, Vec<GroupKey>>,
 }
 
 impl<T> Collector<T> {
     fn new(slots: usize) -> Self {
         let collectable = (0..slots).map(|_| IndexedQueue::default()).collect();
-        Self { collectable, sources: IndexedQueue::default(), failures: IndexedQueue::default() }
+        Self {
+            collectable,
+            sources: IndexedQueue::default(),
+            failures: IndexedQueue::default(),
+            blocked: HashMap::default(),
+        }
     }
 }
 
@@ -78,7 +85,7 @@ impl<T: ArtifactRef> Board<T> {
         self.to_recheck.push_back(group);
     }
 
-    /// Fires an armed group, unless it must wait for a source or a publish, or an upstream failure blocks it.
+    /// Fires an armed group, unless it must wait for a source or a publish, or a failure or a loss is in its way.
     pub(super) fn recheck(&mut self, key: GroupKey) {
         let Some(group) = self.groups.get(key) else { return };
         let GroupState::Armed { lineage, source } = &group.state else { return };
@@ -88,13 +95,17 @@ impl<T: ArtifactRef> Board<T> {
         let tenant = group.tenant.clone();
         let fit = Fit::beside(Side::new(&lineage.branches, SideRole::Descendant), tenant.as_deref());
         self.groups[key].watched_gate = None;
+        if self.has_loss_for(gate, &lineage) {
+            return self.expire_incomplete(key, &lineage);
+        }
         let collector = self.collector(gate, &lineage);
 
         if let Some(awaited) = collector.sources.newest_fitting(&fit).map(|source| source.seq) {
             if let Some(watchers) = collector.sources.get_mut(awaited) {
                 watchers.push(key);
             }
-        } else if let Some(agent) = collector.failures.newest_fitting(&fit).map(|failure| failure.value) {
+        } else if let Some(&QueueEntry { seq, value: agent, .. }) = collector.failures.newest_fitting(&fit) {
+            collector.blocked.entry(seq).or_default().push(key);
             self.groups[key].state = GroupState::Blocked { agent, lineage: lineage.clone(), source };
             self.end_source(source.seq, source.upstream, &lineage, Some(agent));
         } else if !self.watch_gate_awaiting_publish(key, &lineage, &fit) {

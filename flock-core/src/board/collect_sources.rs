@@ -3,8 +3,10 @@
 //! A *source* is work that could still yield an artifact to collect: an upstream run, an embargoed or deferred input,
 //! or an armed group upstream.
 
+use std::collections::VecDeque;
 use std::sync::Arc;
 
+use super::collect::Collector;
 use super::indexed_queue::{Fit, QueueEntry};
 use super::lineage::{Side, SideRole};
 use super::plan::{Dependency, FedCollector, Plan};
@@ -57,7 +59,7 @@ impl UpstreamWork {
 }
 
 impl<T: ArtifactRef> Board<T> {
-    fn feeds_of(&self, upstream: UpstreamWork) -> Vec<FedCollector> {
+    pub(super) fn feeds_of(&self, upstream: UpstreamWork) -> Vec<FedCollector> {
         if self.plan.has_collector { upstream.feeds(&self.plan).collect() } else { Vec::new() }
     }
 
@@ -103,36 +105,71 @@ impl<T: ArtifactRef> Board<T> {
         }
     }
 
-    /// Takes back one failure of `upstream`, and arms the blocked groups of its cascade again.
+    /// Takes back one failure of `upstream`, and arms the groups again that it has blocked.
     pub(super) fn clear_failure(&mut self, upstream: UpstreamWork, lineage: &Arc<Lineage>) {
         let agent = self.plan.gates[upstream.gate()].agent;
+        let mut unblocked = VecDeque::new();
         for FedCollector { gate, .. } in self.feeds_of(upstream) {
-            let failures = &mut self.collector(gate, lineage).failures;
+            let collector = self.collector(gate, lineage);
             let is_this_failure = |failure: &&QueueEntry<AgentId>| {
                 failure.value == agent && failure.lineage.as_ref().is_none_or(|failed| failed == lineage)
             };
             let fit = Fit::beside(Side::new(&lineage.branches, SideRole::Descendant), None);
-            let found = failures.fitting(&fit, 0).find(is_this_failure).map(|failure| failure.seq);
+            let found = collector.failures.fitting(&fit, 0).find(is_this_failure).map(|failure| failure.seq);
             if let Some(seq) = found {
-                failures.remove(seq);
+                unblocked.extend(collector.remove_failure(seq));
             }
         }
-        for held in self.cascade_mut(&lineage.cascade).held.clone() {
-            if let Some(&Location::Group(key)) = self.held.get(held).map(|held| &held.location) {
-                self.rearm_if_blocked(key);
+        if self.replays_format_3 {
+            // Every blocked group of the cascade, in the order in which it is held.
+            for held in self.cascade_mut(&lineage.cascade).held.clone() {
+                if let Some(&Location::Group(key)) = self.held.get(held).map(|held| &held.location) {
+                    self.rearm_if_blocked(key);
+                }
             }
+            return;
+        }
+        while let Some(key) = unblocked.pop_front() {
+            unblocked.extend(self.rearm_if_blocked(key));
         }
     }
 
-    /// Arms a blocked group again, and takes back the failure that it passed on to the collectors downstream.
-    fn rearm_if_blocked(&mut self, key: GroupKey) {
-        let GroupState::Blocked { lineage, source, .. } = &self.groups[key].state else { return };
+    /// Arms a blocked group again, and takes back the failure that it passed on to the collectors downstream. Returns
+    /// the groups that this failure has blocked there.
+    fn rearm_if_blocked(&mut self, key: GroupKey) -> Vec<GroupKey> {
+        let mut unblocked = Vec::new();
+        let Some(GroupState::Blocked { lineage, source, .. }) = self.groups.get(key).map(|group| &group.state) else {
+            return unblocked;
+        };
         let lineage = lineage.clone();
         let SourceHandle { seq, upstream } = *source;
         for feed in self.feeds_of(upstream) {
-            self.collector(feed.gate, &lineage).failures.remove(seq);
+            unblocked.extend(self.collector(feed.gate, &lineage).remove_failure(seq));
         }
         self.groups[key].state = GroupState::Armed { source: self.add_source(upstream, &lineage), lineage };
         self.to_recheck.push_back(key);
+        unblocked
+    }
+
+    /// Works out which failure blocks each blocked group, which a stored board does not say.
+    #[cfg(feature = "cluster")]
+    pub(super) fn index_blocked_groups(&mut self) {
+        for (key, group) in &self.groups {
+            let GroupState::Blocked { lineage, .. } = &group.state else { continue };
+            let extras = self.cascades.get_mut(&lineage.cascade).and_then(|cascade| cascade.extras.as_mut());
+            let Some(collector) = extras.and_then(|extras| extras.collectors.get_mut(&group.gate)) else { continue };
+            let fit = Fit::beside(Side::new(&lineage.branches, SideRole::Descendant), group.tenant.as_deref());
+            if let Some(failure) = collector.failures.newest_fitting(&fit) {
+                collector.blocked.entry(failure.seq).or_default().push(key);
+            }
+        }
+    }
+}
+
+impl<T> Collector<T> {
+    /// Returns the groups that the failure has blocked.
+    fn remove_failure(&mut self, seq: Seq) -> Vec<GroupKey> {
+        self.failures.remove(seq);
+        self.blocked.remove(&seq).unwrap_or_default()
     }
 }

@@ -1,6 +1,6 @@
 //! What comes out of the board.
 
-use super::{CancelEffects, GateId, RunKey, Start};
+use super::{CancelEffects, GateId, Loss, RunKey, Start};
 use crate::{CorrelationId, ExpiryReason};
 
 /// What the driver of the board must do.
@@ -18,6 +18,8 @@ pub(crate) enum Effect<T> {
     },
     /// A gate has released an input that it no longer needs, as after a cancellation.
     Dropped(GateId, T),
+    /// A durable store must keep this. Precedes the `Expired` and `Dropped` effects of what was lost.
+    Lost(Loss),
     /// Nothing more happens in this cascade until somebody publishes. Its stand-in cascades may continue.
     Settled(CorrelationId),
     /// Like `Settled`, for a stand-in cascade.

@@ -12,7 +12,8 @@
 //! | Holding a group back | `batch`, and for `all(..)`: `collect`, `collect_sources`, `awaited_publishes` |
 //! | Starting and ending runs | `runs`, `breaker`, `when` |
 //! | Which artifacts belong together | `lineage`, `run_lineage`, `run_cascades` |
-//! | Tracking unfinished work | `waiting_inputs`, `cascade`, `retention`, `cancel`, `stand_ins` |
+//! | Tracking unfinished work | `waiting_inputs`, `cascade`, `cancel`, `stand_ins` |
+//! | Bounding what waits | `retention`, `losses` |
 //! | Restarts and Temporal | `store_rules`, `restore`, `sharded`, `stored` |
 //!
 //! - An *input* is an artifact that one gate has accepted. It is *held* while it waits there.
@@ -37,6 +38,7 @@ mod effect;
 mod indexed_queue;
 mod join_windows;
 mod lineage;
+mod losses;
 mod pairing;
 mod partner_search;
 mod plan;
@@ -78,6 +80,7 @@ use self::delivery::{Input, Inputs, tenant_of};
 pub(crate) use self::effect::Effect;
 use self::join_windows::CountWindow;
 pub(crate) use self::lineage::PublishRoutes;
+pub(crate) use self::losses::Loss;
 use self::pairing::{Pool, PoolScope};
 pub(crate) use self::plan::{AgentId, GateId, Limits, Plan};
 pub(crate) use self::restore::RestoredInput;
@@ -117,6 +120,10 @@ pub(crate) struct Board<T> {
     batches: HashMap<BatchKey, PartialBatch>,
     timers: BTreeMap<TimerKey, BoardTimer>,
     parked: ParkedCascades,
+    /// Each with the time at which it was noted.
+    losses: BTreeMap<Loss, Time>,
+    /// Whether retention and retries follow the rules of format 3, which a history of that time needs to replay.
+    replays_format_3: bool,
     /// Deferred inputs that any change in their cascade may resolve.
     deferred: HashMap<CorrelationId, Vec<DeferredInput>>,
     /// Deferred inputs that cannot be resolved before a given run has ended.
@@ -149,6 +156,8 @@ impl<T: ArtifactRef> Board<T> {
             batches: HashMap::default(),
             timers: BTreeMap::new(),
             parked: ParkedCascades::default(),
+            losses: BTreeMap::new(),
+            replays_format_3: false,
             deferred: HashMap::default(),
             deferred_by_run: HashMap::default(),
             to_resolve: Vec::new(),

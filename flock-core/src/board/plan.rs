@@ -36,7 +36,7 @@ pub(crate) struct Plan {
     pub(crate) agents: Vec<AgentPlan>,
     pub(crate) limits: Limits,
     /// Whether any gate has an `all(..)`.
-    pub(super) has_collector: bool,
+    pub(crate) has_collector: bool,
     pub(super) branch_plan: BranchPlan,
 }
 

@@ -90,6 +90,8 @@ impl<T: ArtifactRef> Board<T> {
         // The cancellation of a stand-in follows from those of its members, which say who caused it.
         cancelled.retain(|id| !self.stand_ins.is_stand_in(id));
         cancelled.sort_unstable();
+        // The last is settled first, and retention must find the cascades in the order in which they came.
+        self.to_settle.reverse();
         for cascade in &cancelled {
             self.cancel_cascade(cascade);
         }

@@ -134,7 +134,12 @@ impl Plan {
 impl<T: ArtifactRef> Board<T> {
     /// A board that records which cascades have [`changed`](Self::changed).
     pub(crate) fn tracking_changes(plan: Arc<Plan>) -> Self {
-        Self { changed: Some(BTreeSet::new()), ..Self::new(plan) }
+        Self { changed: Some(BTreeSet::new()), replays_format_3: true, ..Self::new(plan) }
+    }
+
+    /// Ends the rules of format 3, with which such a board begins because its history may be that old.
+    pub(crate) fn leave_format_3(&mut self) {
+        self.replays_format_3 = false;
     }
 
     pub(crate) fn agent_of(&self, gate: GateId) -> AgentId {

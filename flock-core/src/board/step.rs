@@ -24,7 +24,7 @@ impl<T: ArtifactRef> Board<T> {
                 self.recheck(group);
             } else if let Some(cascade) = self.to_settle.pop() {
                 self.settle(cascade);
-            } else if !self.expire_one_beyond_retention() {
+            } else if !self.expire_beyond_retention() {
                 return;
             }
         }

@@ -1,6 +1,7 @@
 //! The board's deadlines, and what happens when each is due.
 
 use super::batch::BatchKey;
+use super::retention::Excess;
 use super::waiting_inputs::HeldKey;
 use super::{ArtifactRef, Board, Seq};
 use crate::base::clock::Time;
@@ -58,7 +59,7 @@ impl<T: ArtifactRef> Board<T> {
             }
             BoardTimer::WindowEnd(held) => self.expire(held, ExpiryReason::JoinWindow),
             BoardTimer::BatchTimeout(batch) => self.start_batch(&batch),
-            BoardTimer::Retention(cascade) => while self.expire_oldest_of(&cascade) {},
+            BoardTimer::Retention(cascade) => self.apply_retention(&cascade, Excess::Age),
         }
     }
 }

@@ -87,12 +87,14 @@ impl<T: ArtifactRef> Board<T> {
 
     /// Takes an input out to use it. `None` if it has already left.
     pub(super) fn release(&mut self, key: HeldKey) -> Option<Input<T>> {
-        let HeldInput { input, location, timer, watchers } = self.held.remove(key)?;
+        let held = self.held.remove(key)?;
+        let counted = self.counts_as_waiting(&held);
+        let HeldInput { input, location, timer, watchers } = held;
         for group in watchers {
             self.recheck_watcher(group);
         }
         self.clear_timer(timer);
-        self.record_input_released(input.artifact.lineage(), self.is_timed(&input, &location));
+        self.record_input_released(input.artifact.lineage(), self.is_timed(&input, &location), counted);
         match location {
             Location::Embargo { source, .. } => self.remove_source(source, input.artifact.lineage(), false),
             Location::Pool(scope) => self.leave_pool(input.gate_match.gate, input.gate_match.slot, input.seq, scope),

@@ -9,7 +9,9 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use crate::base::clock::Time;
-use crate::board::stored::{StoredArrival, StoredCancelEffects, StoredForcedFailure, StoredGateMatch, StoredStall};
+use crate::board::stored::{
+    StoredArrival, StoredCancelEffects, StoredForcedFailure, StoredGateMatch, StoredLoss, StoredStall,
+};
 use crate::board::{AgentId, ArtifactRef, GateId};
 use crate::data::lineage::Lineage;
 use crate::data::span_context::SpanContext;
@@ -135,6 +137,9 @@ pub struct CommandPage {
     /// False in the histories of format 1, which must replay to the same jobs.
     #[serde(default, rename = "has_members")]
     pub(super) is_after_format_1: bool,
+    /// The losses of the cascades that the commands concern. `None` in the histories of formats 1 to 3.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) losses: Option<Vec<StoredLoss>>,
 }
 
 /// A run to execute.
@@ -219,6 +224,8 @@ pub struct ShardUpdate {
     /// Recipients and commands for other shards.
     pub(super) outgoing: Vec<(String, Command)>,
     pub(super) expired: Vec<Expiry>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(super) losses: Vec<StoredLoss>,
     #[serde(default, rename = "fallouts", skip_serializing_if = "Vec::is_empty")]
     pub(super) cancel_effects: Vec<StoredCancelEffects>,
     pub(super) deadline: Option<Time>,

@@ -66,6 +66,7 @@ impl ClusterNode {
         let entries = self.find(search).await?;
         let commands = entries.iter().map(|entry| from_json(&entry.data)).collect::<Result<Vec<Command>>>()?;
         let cascades: HashSet<_> = commands.iter().flat_map(Command::cascades).collect();
+        let losses = self.store().losses_in(cascades.iter().copied().collect()).await?;
         let mut cancelled = Vec::from_iter(self.store().cancelled_among(cascades).await?);
         cancelled.sort_unstable();
         let page = CommandPage {
@@ -74,6 +75,7 @@ impl ClusterNode {
             cancelled,
             has_more: entries.len() == PAGE_SIZE,
             is_after_format_1: true,
+            losses: Some(losses.into_iter().map(Into::into).collect()),
         };
         self.to_payload(shard, page, InlineLimit::PerTask).await
     }

@@ -83,6 +83,10 @@ impl ClusterNode {
         for cancel_effects in &update.cancel_effects {
             self.record_shard_cancel_effects(cancel_effects.clone().into(), &mut edit).await?;
         }
+        for loss in &update.losses {
+            let row = self.store().loss_to_row(&loss.clone().into(), self.runtime.clock.now());
+            edit.records.push(row.map_err(store_error)?);
+        }
         self.record_expiries(&update.expired, &mut edit).await?;
         Ok(edit)
     }

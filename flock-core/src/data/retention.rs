@@ -4,8 +4,10 @@ use std::time::Duration;
 
 /// Bounds the memory store, the inputs that wait at gates, and unread reports. Without it, everything is kept.
 ///
-/// The oldest are dropped first, and the [`Report`](crate::Report) says what was dropped. Nothing is dropped from a
-/// cascade that has runs in flight, and the store keeps the artifacts of a cascade that still waits.
+/// What is dropped is dropped whole, the oldest first, and the [`Report`](crate::Report) says so. It never makes an
+/// agent run on less than it would have had: an `all(..)` that has lost an item does not fire, and a cascade's state
+/// and budget outlast its artifacts. The store keeps all of a cascade that has runs in flight or still waits, and the
+/// newest turns of one that is being talked to, even beyond the bound.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Retention {
     pub(crate) artifacts: usize,
@@ -15,13 +17,13 @@ pub struct Retention {
 }
 
 impl Retention {
-    /// Keeps at most `count` each of stored artifacts, run records, waiting inputs, unread failures and unread
+    /// Keeps at most `count` each of stored artifacts, records, waiting inputs, unread failures and unread
     /// expiries.
     pub fn at_most(count: usize) -> Self {
         Self { artifacts: count, waiting: count, waiting_for: None, reports: count }
     }
 
-    /// Sets a separate bound for waiting inputs.
+    /// Sets a separate bound for waiting inputs. Those in a batch do not count.
     #[must_use]
     pub fn waiting(self, count: usize) -> Self {
         Self { waiting: count, ..self }

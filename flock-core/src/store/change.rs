@@ -6,7 +6,7 @@ use tokio::sync::OwnedMutexGuard;
 
 use super::durable::Delivered;
 use super::{CascadeAccess, PendingWork, Publisher, RunRecord};
-use crate::board::{Arrival, ArtifactRef, CancelEffects, RunKey, Start};
+use crate::board::{Arrival, ArtifactRef, CancelEffects, Loss, RunKey, Start};
 use crate::data::lineage::Lineage;
 use crate::{AnyArtifact, ArtifactId, CorrelationId, Expired, Withheld};
 
@@ -36,6 +36,8 @@ pub(crate) enum ChangeKind {
     Retry(Box<RetryDetails>),
     /// A waiting input has expired.
     Expire(Expired),
+    /// Retention has dropped something that an `all(..)` needs.
+    Lose(Loss),
     Cancel(CorrelationId),
     /// What a cancellation does to other cascades.
     CancelEffects(Box<CancelEffects>),

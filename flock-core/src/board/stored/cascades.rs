@@ -28,7 +28,9 @@ pub(super) struct StoredCascade<T> {
 }
 
 impl<T: Clone> From<&Cascade<T>> for StoredCascade<T> {
-    fn from(Cascade { active, waiting, timed, runs, held, cancelled, awaits_settling, extras }: &Cascade<T>) -> Self {
+    fn from(cascade: &Cascade<T>) -> Self {
+        // `counted` follows from the held inputs.
+        let Cascade { active, waiting, timed, counted: _, runs, held, cancelled, awaits_settling, extras } = cascade;
         Self {
             active: *active,
             waiting: *waiting,
@@ -46,7 +48,7 @@ impl<T> From<StoredCascade<T>> for Cascade<T> {
     fn from(stored: StoredCascade<T>) -> Self {
         let StoredCascade { active, waiting, timed, runs, held, cancelled, awaits_settling, extras } = stored;
         let extras = extras.map(|extras| Box::new(extras.into()));
-        Self { active, waiting, timed, runs: runs.into(), held, cancelled, awaits_settling, extras }
+        Self { active, waiting, timed, counted: 0, runs: runs.into(), held, cancelled, awaits_settling, extras }
     }
 }
 
@@ -99,7 +101,8 @@ struct StoredCollector<T> {
 }
 
 impl<T: Clone> From<&Collector<T>> for StoredCollector<T> {
-    fn from(Collector { collectable, sources, failures }: &Collector<T>) -> Self {
+    /// `blocked` follows from the groups.
+    fn from(Collector { collectable, sources, failures, blocked: _ }: &Collector<T>) -> Self {
         let collectable = collectable.iter().map(Into::into).collect();
         Self { collectable, sources: sources.into(), failures: failures.into() }
     }
@@ -108,7 +111,7 @@ impl<T: Clone> From<&Collector<T>> for StoredCollector<T> {
 impl<T> From<StoredCollector<T>> for Collector<T> {
     fn from(StoredCollector { collectable, sources, failures }: StoredCollector<T>) -> Self {
         let collectable = collectable.into_iter().map(Into::into).collect();
-        Self { collectable, sources: sources.into(), failures: failures.into() }
+        Self { collectable, sources: sources.into(), failures: failures.into(), blocked: HashMap::default() }
     }
 }
 
@@ -138,13 +141,14 @@ pub(super) struct StoredParked {
 }
 
 impl From<&ParkedCascades> for StoredParked {
-    fn from(ParkedCascades { cascades, weight }: &ParkedCascades) -> Self {
+    /// Only a board with stand-ins has anything `spared`.
+    fn from(ParkedCascades { cascades, weight, spared: _ }: &ParkedCascades) -> Self {
         Self { cascades: cascades.clone(), weight: *weight }
     }
 }
 
 impl From<StoredParked> for ParkedCascades {
     fn from(StoredParked { cascades, weight }: StoredParked) -> Self {
-        Self { cascades, weight }
+        Self { cascades, weight, spared: HashMap::default() }
     }
 }

@@ -22,5 +22,5 @@ mod timers;
 mod waiting;
 
 pub(crate) use self::inputs::{StoredArrival, StoredGateMatch};
-pub(crate) use self::outputs::{StoredCancelEffects, StoredForcedFailure, StoredStall};
+pub(crate) use self::outputs::{StoredCancelEffects, StoredForcedFailure, StoredLoss, StoredStall};
 pub(crate) use self::snapshot::StoredBoard;

@@ -6,7 +6,7 @@ use std::collections::BTreeSet;
 use serde::{Deserialize, Serialize};
 
 use crate::base::clock::Time;
-use crate::board::{AgentId, CancelEffects, ForcedFailure, GateId, Stall};
+use crate::board::{AgentId, CancelEffects, ForcedFailure, GateId, Loss, Stall};
 use crate::data::report::{TypeCounts, WaitReason};
 use crate::data::types::TypeInfo;
 use crate::{ArtifactId, CorrelationId};
@@ -142,5 +142,21 @@ impl From<TypeCounts> for StoredCounts {
 impl From<StoredCounts> for TypeCounts {
     fn from(StoredCounts(counts): StoredCounts) -> Self {
         counts.into_iter().map(|(name, count)| (TypeInfo::unparsed(&name).name, count)).collect()
+    }
+}
+
+/// The cascade, the gate, and the publish.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct StoredLoss(CorrelationId, GateId, Option<(u64, u64)>);
+
+impl From<Loss> for StoredLoss {
+    fn from(Loss { cascade, gate, publish }: Loss) -> Self {
+        Self(cascade, gate, publish)
+    }
+}
+
+impl From<StoredLoss> for Loss {
+    fn from(StoredLoss(cascade, gate, publish): StoredLoss) -> Self {
+        Self { cascade, gate, publish }
     }
 }

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use slotmap::SlotMap;
 
 use super::cascades::{StoredCascade, StoredParked};
+use super::outputs::StoredLoss;
 use super::queue::StoredQueue;
 use super::timers::{StoredBatch, StoredBatchKey, StoredCountWindow, StoredTimer, StoredTimerKey};
 use super::waiting::{StoredDeferredInput, StoredScope};
@@ -15,7 +16,7 @@ use crate::CorrelationId;
 use crate::base::clock::Time;
 use crate::board::runs::StartedRun;
 use crate::board::waiting_inputs::{GroupKey, HeldGroup, HeldInput, HeldKey};
-use crate::board::{Board, GateId, Plan, RunKey, Seq, StandIns};
+use crate::board::{ArtifactRef, Board, GateId, Plan, RunKey, Seq, StandIns};
 
 #[derive(Serialize, Deserialize)]
 pub(crate) struct StoredBoard<T> {
@@ -32,6 +33,10 @@ pub(crate) struct StoredBoard<T> {
     batches: HashMap<StoredBatchKey, StoredBatch>,
     timers: BTreeMap<StoredTimerKey, StoredTimer>,
     parked: StoredParked,
+    #[serde(default)]
+    losses: Vec<StoredLoss>,
+    #[serde(default)]
+    is_after_format_3: bool,
     #[serde(default)]
     #[serde(rename = "undecided")]
     deferred: HashMap<CorrelationId, Vec<StoredDeferredInput>>,
@@ -67,6 +72,8 @@ impl<T: Clone> From<&Board<T>> for StoredBoard<T> {
             batches,
             timers,
             parked,
+            losses,
+            replays_format_3,
             deferred,
             deferred_by_run,
             to_resolve,
@@ -87,6 +94,8 @@ impl<T: Clone> From<&Board<T>> for StoredBoard<T> {
             batches: batches.iter().map(|(key, batch)| (key.clone(), batch.into())).collect(),
             timers: timers.iter().map(|(key, timer)| (*key, timer.into())).collect(),
             parked: parked.into(),
+            losses: losses.keys().cloned().map(Into::into).collect(),
+            is_after_format_3: !replays_format_3,
             deferred: deferred.iter().map(|(id, inputs)| (id.clone(), convert_each(inputs))).collect(),
             deferred_by_run: deferred_by_run
                 .iter()
@@ -100,7 +109,7 @@ impl<T: Clone> From<&Board<T>> for StoredBoard<T> {
     }
 }
 
-impl<T> StoredBoard<T> {
+impl<T: ArtifactRef> StoredBoard<T> {
     /// `plan` must have the wiring of the board that was stored.
     pub(crate) fn into_board(self, plan: Arc<Plan>) -> Board<T> {
         let Self {
@@ -116,6 +125,8 @@ impl<T> StoredBoard<T> {
             batches,
             timers,
             parked,
+            losses,
+            is_after_format_3,
             deferred,
             deferred_by_run,
             to_resolve,
@@ -123,7 +134,7 @@ impl<T> StoredBoard<T> {
             to_settle,
             changed,
         } = self;
-        Board {
+        let mut board = Board {
             plan,
             stand_ins: StandIns::default(),
             effects: VecDeque::new(),
@@ -139,6 +150,8 @@ impl<T> StoredBoard<T> {
             batches: batches.into_iter().map(|(key, batch)| (key, batch.into())).collect(),
             timers: timers.into_iter().map(|(key, timer)| (key, timer.into())).collect(),
             parked: parked.into(),
+            losses: BTreeMap::new(),
+            replays_format_3: !is_after_format_3,
             deferred: deferred.into_iter().map(|(id, inputs)| (id, convert_each(inputs))).collect(),
             deferred_by_run: deferred_by_run
                 .into_iter()
@@ -148,7 +161,14 @@ impl<T> StoredBoard<T> {
             to_recheck,
             to_settle,
             changed,
+        };
+        board.restore_losses(losses.into_iter().map(Into::into));
+        board.index_blocked_groups();
+        for held in board.held.values() {
+            let counted = usize::from(board.counts_as_waiting(held));
+            board.cascades.entry(held.input.artifact.lineage().cascade.clone()).or_default().counted += counted;
         }
+        board
     }
 }
 

@@ -231,7 +231,11 @@ impl<'a> Driver<'a> {
             Effect::Expired { gate, artifact, .. } => {
                 Outcome::Expired { agent: self.workflow.gates[gate].agent, artifact: artifact.id }
             }
-            Effect::Dropped(..) | Effect::Settled(_) | Effect::StandInSettled(_) | Effect::CancelEffects(_) => {
+            Effect::Lost(_)
+            | Effect::Dropped(..)
+            | Effect::Settled(_)
+            | Effect::StandInSettled(_)
+            | Effect::CancelEffects(_) => {
                 return None;
             }
         })

@@ -55,6 +55,7 @@ fn describe(effect: &Effect<Artifact>) -> String {
         Effect::Expired { gate, artifact, reason, candidates } => {
             format!("expired {:?}", (gate, artifact.id, reason, ids(candidates)))
         }
+        Effect::Lost(loss) => format!("{loss:?}"),
         Effect::Dropped(gate, artifact) => format!("dropped {:?}", (gate, artifact.id)),
         Effect::Settled(cascade) => format!("settled {cascade}"),
         Effect::StandInSettled(stand_in) => format!("stand-in settled {stand_in}"),

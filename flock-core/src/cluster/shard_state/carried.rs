@@ -11,7 +11,7 @@ use super::{ShardRun, ShardState};
 use crate::BoxError;
 use crate::base::clock::Time;
 use crate::board::RunKey;
-use crate::board::stored::{StoredBoard, StoredCancelEffects};
+use crate::board::stored::{StoredBoard, StoredCancelEffects, StoredLoss};
 use crate::cluster::messages::{ArtifactStub, Command, Expiry, RunJob};
 use crate::cluster::payload::Packed;
 use crate::cluster::wiring::WiringLayout;
@@ -22,7 +22,7 @@ use crate::cluster::wiring::WiringLayout;
 ///
 /// The states in the histories of formats 1 and 2 have no version. They have this shape, but may lack the fields
 /// that have a default.
-const VERSION: u32 = 3;
+const VERSION: u32 = 4;
 
 /// What can be read of a state of any version.
 #[derive(Deserialize)]
@@ -50,6 +50,8 @@ struct StoredShardState {
     last_run_number: u64,
     outgoing: Vec<(String, Command)>,
     expired: Vec<Expiry>,
+    #[serde(default)]
+    losses: Vec<StoredLoss>,
     #[serde(default, rename = "fallouts")]
     cancel_effects: Vec<StoredCancelEffects>,
     #[serde(rename = "has_news")]
@@ -77,6 +79,7 @@ impl ShardState {
             last_run_number,
             outgoing,
             expired,
+            losses,
             cancel_effects,
             is_dirty,
             is_urgent,
@@ -93,6 +96,7 @@ impl ShardState {
             last_run_number: *last_run_number,
             outgoing: outgoing.clone(),
             expired: expired.clone(),
+            losses: losses.clone(),
             cancel_effects: cancel_effects.clone(),
             is_dirty: *is_dirty,
             is_urgent: *is_urgent,
@@ -125,6 +129,7 @@ impl ShardState {
             last_run_number,
             outgoing,
             expired,
+            losses,
             cancel_effects,
             is_dirty,
             is_urgent,
@@ -144,6 +149,7 @@ impl ShardState {
             last_run_number,
             outgoing,
             expired,
+            losses,
             cancel_effects,
             is_dirty,
             is_urgent,

@@ -16,7 +16,7 @@ use super::routing::{cascade_shard, is_gate_shard};
 use super::wiring::WiringLayout;
 use crate::CorrelationId;
 use crate::base::clock::Time;
-use crate::board::stored::StoredCancelEffects;
+use crate::board::stored::{StoredCancelEffects, StoredLoss};
 use crate::board::{Arrival, ArtifactRef, Board, Effect, GateId, RunKey, Start};
 
 /// Temporal allows a workflow 2,000 pending activities.
@@ -44,9 +44,10 @@ pub struct ShardState {
     launched_count: usize,
     /// The numbers of the runs whose activities the workflow has yet to cancel.
     aborted: Vec<u64>,
-    /// Recipients and commands for other shards. They go out with the next update, as do the next two fields.
+    /// Recipients and commands for other shards. They go out with the next update, as do the next three fields.
     outgoing: Vec<(String, Command)>,
     expired: Vec<Expiry>,
+    losses: Vec<StoredLoss>,
     cancel_effects: Vec<StoredCancelEffects>,
     /// The last page of commands came from a history of format 1.
     replays_format_1: bool,
@@ -80,6 +81,7 @@ impl ShardState {
             aborted: Vec::new(),
             outgoing: Vec::new(),
             expired: Vec::new(),
+            losses: Vec::new(),
             cancel_effects: Vec::new(),
             replays_format_1: false,
             is_dirty: false,
@@ -95,6 +97,10 @@ impl ShardState {
     /// Applies the commands of a page, and then its cancellations.
     pub fn apply_page(&mut self, page: CommandPage) {
         self.replays_format_1 = !page.is_after_format_1;
+        if let Some(losses) = page.losses {
+            self.board.leave_format_3();
+            self.board.restore_losses(losses.into_iter().filter(|_| !self.is_gate_shard).map(Into::into));
+        }
         self.cursor = self.cursor.max(page.cursor);
         self.is_dirty |= !page.commands.is_empty();
         self.is_urgent |= page.has_more;
@@ -217,6 +223,14 @@ impl ShardState {
                     self.expired.push(Expiry(gate, artifact.id, reason, self.now, candidates));
                 }
                 Effect::Dropped(gate, artifact) => self.send_released(gate, &artifact),
+                Effect::Lost(loss) => {
+                    // The `all(..)` is on the shard of the cascade, which gets the loss from the store.
+                    if self.is_gate_shard {
+                        self.board.forget_loss(&loss);
+                    }
+                    self.is_urgent = true;
+                    self.losses.push(loss.into());
+                }
                 Effect::Settled(_) | Effect::StandInSettled(_) => self.is_urgent = true,
                 Effect::CancelEffects(cancel_effects) => self.cancel_effects.push((*cancel_effects).into()),
             }
@@ -323,6 +337,7 @@ impl ShardState {
             views,
             outgoing: std::mem::take(&mut self.outgoing),
             expired: std::mem::take(&mut self.expired),
+            losses: std::mem::take(&mut self.losses),
             cancel_effects: std::mem::take(&mut self.cancel_effects),
             deadline: self.board.next_deadline(),
             batch_rank: self.board.batch_rank(),

@@ -20,6 +20,8 @@ pub enum ExpiryReason {
     /// The input is a publish that could have paired with [several inputs](Expired::candidates), and named none of
     /// them.
     Ambiguous,
+    /// [`Retention`](crate::Retention) has dropped something that the gate's `all(..)` would have collected.
+    Incomplete,
 }
 
 /// An input that a gate dropped without a run.
@@ -78,6 +80,7 @@ impl fmt::Display for Expired {
         let cause = match self.reason {
             ExpiryReason::JoinWindow => "no partner came inside the join's window",
             ExpiryReason::Retention => "it waited beyond what retention allows",
+            ExpiryReason::Incomplete => "retention has dropped part of what its `all(..)` needs",
             ExpiryReason::Ambiguous => {
                 let why = ambiguous(&self.candidates);
                 return write!(f, "{} dropped {} {}, which {why}", self.agent, self.type_name, self.artifact);

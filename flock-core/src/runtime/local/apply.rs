@@ -88,9 +88,11 @@ impl Locked<'_> {
                 local.uncommitted_cancel_effects -= 1;
                 return;
             }
-            ChangeKind::Expire(_) | ChangeKind::Import(_) | ChangeKind::Delivered(_) | ChangeKind::Bookkeeping => {
-                return;
-            }
+            ChangeKind::Expire(_)
+            | ChangeKind::Lose(_)
+            | ChangeKind::Import(_)
+            | ChangeKind::Delivered(_)
+            | ChangeKind::Bookkeeping => return,
         }
         self.handle_effects();
         self.trim_store();
@@ -137,6 +139,9 @@ impl Locked<'_> {
                         ChangeKind::Expire(expired),
                         release_input(runtime, gate, &artifact),
                     ));
+                }
+                Effect::Lost(loss) => {
+                    _ = self.submit_locally(Change::without_artifacts(ChangeKind::Lose(loss), Vec::new()))
                 }
                 Effect::Dropped(gate, artifact) => self.commit_bookkeeping(release_input(runtime, gate, &artifact)),
                 Effect::Settled(cascade) => {

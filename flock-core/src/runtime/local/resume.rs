@@ -72,6 +72,7 @@ pub(super) async fn resume(runtime: &Arc<Runtime>) -> Result<HashMap<String, Sch
     let is_read_only = runtime.locked(|locked| locked.is_read_only());
     let pending = if is_read_only { store.own_pending().await? } else { store.lead().await? };
     let work = recover(runtime, store, &pending).await?;
+    let losses = store.losses().await?;
     let mut deliveries = Vec::new();
     for (key, entry) in pending {
         match entry {
@@ -82,6 +83,7 @@ pub(super) async fn resume(runtime: &Arc<Runtime>) -> Result<HashMap<String, Sch
     }
     runtime.locked(|locked| {
         locked.resume_deliveries(deliveries);
+        locked.state.local.board.restore_losses(losses);
         locked.restore(work);
     });
     Ok(schedules)

@@ -4,13 +4,14 @@
 //! - `deliveries` is that of the outbox.
 //! - `write` turns changes into batches of rows.
 //! - `read` answers queries, `history` reads the records of a cascade, and `load` adds the lists that rows share.
-//! - `prune` removes old cascades.
+//! - `losses` keeps what retention has taken from `all(..)` gates, and `prune` removes old cascades.
 //! - `ledger` keeps what the command line needs to reuse results.
 
 mod deliveries;
 mod history;
 pub(crate) mod ledger;
 mod load;
+mod losses;
 mod pending;
 mod prune;
 mod read;

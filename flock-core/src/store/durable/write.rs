@@ -182,6 +182,7 @@ impl DurableStore {
                     }
                 }
                 ChangeKind::Expire(expired) => rows::push_expiry(expired, &mut batch.records)?,
+                ChangeKind::Lose(loss) => batch.records.push(self.loss_to_row(loss, now)?),
                 ChangeKind::Cancel(id) => batch.records.push(rows::record(CANCELLED, id, now, &())?),
                 ChangeKind::Delivered(delivered) => batch.records.push(delivered.to_row(now)?),
                 ChangeKind::Publish(_) | ChangeKind::Claim(_) | ChangeKind::Retry(..) | ChangeKind::Bookkeeping => {}

@@ -28,6 +28,9 @@ pub(crate) const SUCCEEDED: &str = "succeeded";
 pub(crate) const FAILED: &str = "failed";
 /// A waiting input that expired. The id is the artifact's.
 pub(crate) const EXPIRED: &str = "expired";
+/// Retention has dropped something that an `all(..)` needs in the row's cascade. The id is the gate's shape, and the
+/// header names the publish that the lost work came from, or is `null`.
+pub(crate) const LOST: &str = "lost";
 /// An artifact that none of its consumers may see. The id is the artifact's.
 pub(crate) const WITHHELD: &str = "withheld";
 /// The row's cascade is cancelled. For a stand-in cascade, the id is the cascade whose cancellation caused that.
