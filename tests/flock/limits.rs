@@ -1,5 +1,9 @@
 //! Bounds on concurrency, on the queue and on memory.
 
+mod stored;
+mod waiting;
+
+use std::ops::Range;
 use std::time::Duration;
 
 use flock::prelude::*;
@@ -7,6 +11,14 @@ use flock::{ExpiryReason, Retention};
 use tokio::time::Instant;
 
 use crate::scene::*;
+
+/// `FLOCK_SEEDS=1000..2000` searches further.
+fn seeds(count: u64) -> Range<u64> {
+    std::env::var("FLOCK_SEEDS").map_or(0..count, |range| {
+        let (from, to) = range.split_once("..").expect("FLOCK_SEEDS is a range, such as 0..1000");
+        from.parse().unwrap()..to.parse().unwrap()
+    })
+}
 
 #[agent(consumes(A), publishes(B))]
 async fn second(input: &A) -> B {

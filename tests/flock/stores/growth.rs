@@ -1,14 +1,16 @@
 //! Ten times the work writes and reads about ten times the rows and bytes.
 
+mod memory;
+
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
 use axum::body::{Body, to_bytes};
 use axum::http::Request;
 use flock::prelude::*;
 use flock::server::Server;
 use flock::store::{Backend, Batch, Filter, MemoryBackend, Row, Table, Work};
-use flock::{BoxError, FlockBuilder};
+use flock::{BoxError, Budget, Charge, FlockBuilder};
 use serde_json::{Value, json};
 use tower::ServiceExt;
 
@@ -162,4 +164,97 @@ async fn a_sync_publish_costs_the_same_at_any_turn_of_a_chat() {
         rows.push(store.take()[0]);
     }
     assert_eq!(rows[259], rows[1]);
+}
+
+/// Counts its turns in the cascade's state, and spends three tokens on each.
+#[agent(consumes(A), publishes(B))]
+struct Chat;
+
+async fn chat_model(request: EngineRequest) -> Result<EngineReply, BoxError> {
+    request.reserve_call("test/m", 1, 1).await?.charge(Charge::Tokens { input: 2, output: 1 });
+    request.context().await?;
+    let turn = request.ctx().get::<u32>("turn").await?.unwrap_or(0);
+    request.ctx().set("turn", &(turn + 1))?;
+    Ok(EngineReply::new().with(b(turn)))
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_turn_with_wait_a_budget_and_state_costs_the_same_however_long_the_chat() {
+    let store = Metered::default();
+    let builder = Flock::builder().agent(Chat).engine(chat_model).cascade_budget(Budget::new().tokens(3 * 200));
+    let flock = builder.store(store.clone()).build().await.unwrap();
+    let mut rows = Vec::new();
+    let mut messages = Vec::new();
+    let mut reports = Vec::new();
+    for turn in 0..200 {
+        messages.push(flock.publish(a(turn)).correlation_id("chat").await.unwrap().id().clone());
+        reports.push(flock.wait("chat").await.unwrap());
+        rows.push(store.take()[0]);
+    }
+    assert_eq!(rows[199], rows[30]);
+    for (turns, report) in (1..).zip(&reports) {
+        assert_eq!((report.usage().input_tokens(), report.model_runs().len() as u64), (Some(2 * turns), turns));
+        assert!(report.model_runs().iter().map(|run| &run.inputs()[0]).eq(&messages[..turns as usize]));
+    }
+    assert_eq!(flock.get_by_type::<B>().await.unwrap().last().unwrap().v, 199);
+    flock.publish(a(0)).correlation_id("chat").await.unwrap();
+    assert_eq!(flock.wait("chat").await.unwrap_err().report().failures()[0].kind(), flock::FailureKind::Budget);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_chat_whose_every_turn_joins_another_cascade() {
+    let work = async |flock: &Flock, size| {
+        for _ in 0..size {
+            flock.publish(a(0)).await.unwrap();
+            flock.publish(b(0)).correlation_id("chat").await.unwrap();
+            flock.wait("chat").await.unwrap();
+        }
+    };
+    assert_linear(|| agents!(Join(consumes(A, B, scope = global), publishes(C))), work).await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_cascade_that_another_process_has_pruned_is_counted_afresh() {
+    let store = MemoryBackend::new();
+    let flock = Flock::builder().agent(Chat).engine(chat_model).store(store.clone()).build().await.unwrap();
+    let reader = Flock::reader(store).unwrap();
+    for turns in [20, 3] {
+        flock.prune(std::time::SystemTime::now() + std::time::Duration::from_secs(86_400)).await.unwrap();
+        for turn in 0..turns {
+            flock.publish(a(turn)).correlation_id("chat").await.unwrap();
+            flock.run_until_idle().await.unwrap();
+        }
+        for flock in [&flock, &reader] {
+            assert_eq!(flock.wait("chat").await.unwrap().usage().calls(), u64::from(turns));
+        }
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn retrying_a_wide_fan_out() {
+    #[agent(consumes(A), publishes(B, fan_out = 0..))]
+    async fn split(input: &A) -> Vec<B> {
+        (0..input.v).map(b).collect()
+    }
+    #[agent(consumes(B), publishes(C))]
+    async fn flaky(input: &B, is_up: State<Arc<AtomicBool>>) -> Result<C, &'static str> {
+        if is_up.load(Ordering::Relaxed) { Ok(C { k: 0, v: input.v }) } else { Err("down") }
+    }
+    #[agent(consumes(A, all(C)), publishes(D))]
+    async fn count(_: &A, parts: Vec<C>) -> D {
+        D { k: 0, v: parts.len() as u32 }
+    }
+    let is_up = Arc::new(AtomicBool::default());
+    let work = async |flock: &Flock, size| {
+        is_up.store(false, Ordering::Relaxed);
+        flock.publish(a(size)).correlation_id("wide").await.unwrap();
+        let failed = flock.run_until_idle().await.unwrap_err();
+        is_up.store(true, Ordering::Relaxed);
+        for failure in failed.report().failures().iter().rev() {
+            flock.retry(failure).await.unwrap();
+        }
+        flock.wait("wide").await.unwrap();
+        assert_eq!(Vec::from_iter(flock.get_by_type::<D>().await.unwrap().iter().map(|it| it.v)), [size]);
+    };
+    assert_linear(|| Flock::builder().agent(split).agent(flaky).agent(count).state(is_up.clone()), work).await;
 }
