@@ -14,7 +14,7 @@ pub(crate) fn rate(count: u64, seconds: f64) -> String {
     format!("{:.0} a second", count as f64 / seconds)
 }
 
-fn times(sample: Sample, base: Sample) -> String {
+pub(crate) fn times(sample: Sample, base: Sample) -> String {
     format!("{:.3} s against {:.3} s", sample.seconds, base.seconds)
 }
 

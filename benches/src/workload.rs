@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::diamonds::{self, Variant};
 use crate::sample::{Sample, peak_kb};
-use crate::{Result, peers, scaling};
+use crate::{Result, growth, peers, reading, scaling};
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
 pub(crate) enum Workload {
@@ -14,6 +14,8 @@ pub(crate) enum Workload {
     GraphFlow(Jobs),
     Tokio(Jobs),
     FanOut(u64),
+    Growth(growth::Case, growth::Store, u32),
+    Reading(usize),
     Latency,
     Crunch { threads: usize },
 }
@@ -51,8 +53,10 @@ impl Jobs {
 pub(crate) fn run_and_print(json: &str) -> Result<()> {
     let workload = serde_json::from_str(json)?;
     let mut runtime = tokio::runtime::Builder::new_multi_thread();
-    if let Workload::Crunch { threads } = workload {
-        runtime.worker_threads(threads);
+    match workload {
+        Workload::Crunch { threads } => _ = runtime.worker_threads(threads),
+        Workload::Reading(_) => _ = runtime.worker_threads(1),
+        _ => {}
     }
     let mut p99 = Duration::ZERO;
     let elapsed = runtime.enable_all().build()?.block_on(async {
@@ -61,6 +65,8 @@ pub(crate) fn run_and_print(json: &str) -> Result<()> {
             Workload::GraphFlow(jobs) => peers::graph_flow(jobs).await,
             Workload::Tokio(jobs) => peers::by_hand(jobs).await,
             Workload::FanOut(width) => scaling::fan_out(width).await,
+            Workload::Growth(case, store, size) => growth::run(case, store, size).await,
+            Workload::Reading(stored) => reading::slowest_job(stored).await,
             Workload::Crunch { .. } => scaling::crunch().await,
             Workload::Latency => scaling::latencies().await.map(|sorted| {
                 p99 = sorted[sorted.len() * 99 / 100];
