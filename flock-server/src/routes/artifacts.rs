@@ -56,7 +56,7 @@ pub(super) async fn list(caller: Caller, Params(params): Params<ListParams>) -> 
     let (limit, offset) = (page_size(params.limit)?, params.offset);
     let mut query = if params.newest_first { Query::new().newest_first() } else { Query::new() };
     if let Some(id) = &params.after {
-        query = query.after(caller.artifact(id.into()).await?.id());
+        query = query.after(caller.cursor(id.into()).await?);
     }
     let (mut matching, mut page, mut total) =
         (pin!(params.filter(&caller).await?.select(query, &caller)), Vec::new(), 0);

@@ -49,7 +49,7 @@ pub(super) async fn upgrade(
     let place = shared.sockets.clone().try_acquire_owned();
     let place = place.map_err(|_| Refusal::new(StatusCode::SERVICE_UNAVAILABLE, "too many connections"))?;
     let after = match params.after {
-        Some(id) => Some(caller.artifact(id.into()).await?.id().clone()),
+        Some(id) => Some(caller.cursor(id.into()).await?),
         None => None,
     };
     // Before the handshake ends, so that a client that then reads the API misses nothing in between.
