@@ -9,6 +9,7 @@ use flock::{ExpiryReason, FlockBuilder, Report, Retention};
 
 use super::seeds;
 use crate::scene::*;
+use crate::temporal::Place;
 
 #[agent(consumes(A), publishes(B, fan_out = 3))]
 struct Split;
@@ -135,6 +136,29 @@ async fn nothing_expires_while_its_cascade_has_a_run_behind_a_batch_or_a_join() 
     assert!(play(&scene, "d1@w2 a1@w1 a2@w2").await.expired().is_empty());
     sleep_ms(61_000).await;
     assert_eq!(expiries(&scene.idle().await), [("w2".into(), ExpiryReason::Retention)]);
+}
+
+#[tokio::test]
+#[ignore = "needs the Temporal and PostgreSQL servers that scripts/test-services starts"]
+async fn on_temporal_a_loss_outlasts_the_workflow_of_its_cascade() {
+    let place = Place::new().await;
+    let scene = Scene::new(place.on(sums().retention(Retention::at_most(100).waiting(2))).await).await;
+    assert_eq!(expiries(&play(&scene, "a1@w1").await), vec![("w1".into(), ExpiryReason::Retention); 3]);
+    assert_eq!(expiries(&play(&scene, "c1@w1").await), [("w1".into(), ExpiryReason::Incomplete)]);
+    play(&scene, "b2@w2 c2@w2").await;
+    assert_eq!(scene.fired("sum").await, ["c2 b2"]);
+}
+
+#[tokio::test]
+#[ignore = "needs the Temporal and PostgreSQL servers that scripts/test-services starts"]
+async fn on_temporal_a_loss_at_a_gate_of_another_workflow_reaches_the_all() {
+    let place = Place::new().await;
+    let agents = agents!(Pair(consumes(A, B), publishes(C)) Gather(consumes(A, all(C))));
+    let retention = Retention::at_most(100).waiting(1);
+    let scene = Scene::new(place.on(agents.retention(retention)).await).await;
+    let report = play(&scene, "a1 a2").await;
+    assert!(report.expired().iter().any(|it| it.agent() == "gather" && it.artifact() == "a1"), "{report}");
+    assert!(scene.fired("gather").await.is_empty());
 }
 
 #[flock_type]
