@@ -98,7 +98,9 @@ impl AnyStore {
 
     /// Bounds the memory store. A durable store keeps everything.
     pub(crate) fn set_retention(&mut self, retention: Option<Retention>, has_cascade_budget: bool) {
-        if let (Self::Memory(memory), Some(retention)) = (self, retention) {
+        if let (Self::Memory(memory), Some(retention)) = (self, retention)
+            && retention.artifacts < usize::MAX
+        {
             memory.set_limit(retention.artifacts, has_cascade_budget);
         }
     }
