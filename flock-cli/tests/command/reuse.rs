@@ -171,6 +171,15 @@ fn a_join_meets_what_another_input_has_left_waiting() {
 }
 
 #[test]
+fn plain_records_that_have_paired_are_done_again_together() {
+    let (project, _model) = desk("consumes = ['Ticket', 'Ticket']");
+    project.run(&tickets("a b c d")).gives(&["1: #a #b", "3: #c #d"]);
+    project.run(&tickets("a x c d")).gives(&["1: #a #x", "3: #c #d"]);
+    project.run_file("one.jsonl", &tickets("y")).says(1, &["lacks Ticket"]);
+    project.run_file("other.jsonl", &tickets("z")).gives(&["1: #y #z"]);
+}
+
+#[test]
 fn all_collects_a_record_that_was_inserted() {
     let (project, _model) = desk("consumes = { types = ['Approval'], all = ['Ticket'] }");
     project.run(&envelopes("a@c ok@c")).gives(&["2: #a #ok"]);

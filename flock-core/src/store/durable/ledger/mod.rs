@@ -15,7 +15,7 @@ pub use self::past::{CascadePast, PastArtifacts, PastProblem, PastPublish, PastR
 use super::rows::{self, CANCELLED};
 use super::{DurableStore, PendingWork};
 use crate::board::Plan;
-use crate::spec::{AgentSpec, GateSpec, Pairing};
+use crate::spec::{AgentSpec, GateSpec, Pairing, SlotSpec, Take};
 use crate::store::{Batch, Filter, Row, Table};
 use crate::{ArtifactId, CorrelationId, Error, Result};
 
@@ -27,6 +27,8 @@ pub struct Ledger {
     backend: LedgerBackend,
     store: DurableStore,
     edition: String,
+    /// The names of the types that agents publish.
+    published_types: Vec<&'static str>,
     /// The position after the last artifact, and after the last record, when [`lead`](Self::lead) was called.
     artifacts_end: i64,
     records_end: i64,
@@ -59,7 +61,9 @@ impl Ledger {
         let backend = LedgerBackend { inner: store.backend.into(), edition: as_json.into(), state: Arc::default() };
         let mut reader = DurableStore::new(backend.clone());
         reader.set_plan(plan, agents);
-        (DurableStore::new(backend.clone()), Self { backend, store: reader, edition, artifacts_end: 0, records_end: 0 })
+        let published_types = agents.iter().flat_map(|agent| agent.outputs).map(|output| output.info.name).collect();
+        let store = DurableStore::new(backend.clone());
+        (store, Self { backend, store: reader, edition, published_types, artifacts_end: 0, records_end: 0 })
     }
 
     /// The edition of the flock that is about to run.
@@ -69,7 +73,17 @@ impl Ledger {
 
     /// Whether a gate of the flock brings the inputs of several cascades together.
     pub fn has_gate_across_cascades(&self) -> bool {
-        (0..self.store.plan.gates.len()).any(|gate| self.store.plan.splits_cycles(gate))
+        let is_across = |spec: &GateSpec| {
+            spec.batch.is_some() || spec.pairing != Pairing::Cascade || self.pairs_plain_publishes(spec)
+        };
+        self.store.plan.gates.iter().any(|gate| is_across(gate.spec))
+    }
+
+    /// Whether publishes without a correlation id pair with each other at this gate.
+    fn pairs_plain_publishes(&self, gate: &GateSpec) -> bool {
+        let takes_several = gate.slots.len() > 1 || gate.slots.iter().any(|slot| slot.take != Take::Count(1));
+        let is_outside = |slot: &SlotSpec| !self.published_types.contains(&slot.info.name);
+        takes_several && gate.slots.iter().all(|slot| matches!(slot.take, Take::Count(_)) && is_outside(slot))
     }
 
     /// Becomes the store's leader ahead of the flock, and lists what is unfinished. All that the store holds now is
@@ -96,10 +110,10 @@ impl Ledger {
             PendingWork::Input { artifact, agent, gate, uncorrelated, .. } => {
                 let plan = &self.store.plan;
                 let id = self.store.gate_names.iter().position(|name| name.agent == agent && name.shape == gate);
-                let pairs_across_cascades = id.is_some_and(|id| {
-                    plan.gates[id].spec.pairing != Pairing::Cascade || (uncorrelated && plan.splits_cycles(id))
-                });
                 let gate = id.map(|id| plan.gates[id].spec);
+                let pairs_across_cascades = gate.is_some_and(|gate| {
+                    gate.pairing != Pairing::Cascade || (uncorrelated && self.pairs_plain_publishes(gate))
+                });
                 Some(UnfinishedWork { key, cascades, inputs: vec![artifact], gate, pairs_across_cascades })
             }
             PendingWork::Run { inputs, .. } => {
