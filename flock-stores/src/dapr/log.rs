@@ -1,67 +1,68 @@
-//! A log of text in a key-value store: pages that never change, and a head that lists them.
+//! One board's batches in a key-value store, as JSON Lines that are cut into pages.
 //!
-//! Only the swap of the head commits anything. So a batch may be of any size, and it does not matter that a component
-//! such as Redis keeps a page of a transaction that has failed.
+//! A page never changes, and counts only once the head lists it. So a batch may be of any size.
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use flock_core::BoxError;
+use flock_core::store::Batch;
 use serde::{Deserialize, Serialize};
 
 use super::api::Api;
-use crate::format;
 
-const HEAD: &str = "head";
-/// Even escaped, this stays below the 2 MB of an item in Cosmos DB.
+/// Even encrypted, which puts it in Base64 twice more, this stays below the 2 MB of an item in Cosmos DB.
 const PAGE_BYTES: usize = 500_000;
 const PAGES_AT_ONCE: usize = 50;
 
+/// What the head says of a board.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
-pub(super) struct Head {
-    format: i32,
+pub(super) struct Log {
     pub(super) leader: String,
     pub(super) batch: i64,
     /// Each with a random name and its number of pages. Only the last one grows, and never after a failed write.
     pub(super) segments: Vec<(String, usize)>,
-    #[serde(skip)]
-    etag: Option<String>,
+    /// The position of the last entry's first row. It is 0 up to format 3, where each row follows the one before.
+    #[serde(default)]
+    pub(super) start: i64,
 }
 
-impl Head {
-    pub(super) async fn read(api: &Api) -> Result<Self, BoxError> {
-        let item = api.get(&[HEAD.to_owned()]).await?.remove(0);
-        let Some(text) = item.data else { return Ok(Self::default()) };
-        let version = serde_json::from_str::<serde_json::Value>(&text)?["format"].as_i64();
-        format::check(version.and_then(|it| it.try_into().ok()).ok_or("its head is not that of a blackboard")?)?;
-        let etag = item.etag.filter(|etag| !etag.is_empty()).ok_or("this state store has no ETags")?;
-        Ok(Self { etag: Some(etag), ..serde_json::from_str(&text)? })
-    }
+/// One line of a log.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Entry {
+    /// The [`Log::start`] that this entry has replaced. Its own depends on which board commits first, so it is not
+    /// known when the entry is written.
+    #[serde(default)]
+    pub(super) previous_start: i64,
+    #[serde(flatten)]
+    pub(super) batch: Batch,
+}
 
+/// In Base64, since text would grow with each layer that escapes it.
+#[derive(Serialize, Deserialize)]
+struct Page {
+    base64: String,
+}
+
+impl Log {
     pub(super) fn with_new_segment(mut self) -> Self {
         self.segments.retain(|(_, pages)| *pages > 0);
         self.segments.push((random_name(), 0));
         self
     }
 
-    /// Adds `text` to the last segment, and puts this head in the place of the one that was read.
-    pub(super) async fn commit(mut self, api: &Api, mut text: &str) -> Result<Self, BoxError> {
+    /// Writes the entry's pages, and adds them to the last segment.
+    pub(super) async fn append(&mut self, api: &Api, entry: &Entry) -> Result<(), BoxError> {
         let (segment, pages) = self.segments.last_mut().ok_or("the log has no segment")?;
-        let mut operations = Vec::new();
-        while !text.is_empty() {
-            if !operations.is_empty() {
-                api.transact(std::mem::take(&mut operations)).await?;
-            }
-            let page;
-            (page, text) = text.split_at(text.floor_char_boundary(PAGE_BYTES));
-            operations.push(api.upsert(&format!("{segment}.{pages}"), page));
+        let line = serde_json::to_string(entry)? + "\n";
+        for bytes in line.as_bytes().chunks(PAGE_BYTES) {
+            api.save(&format!("{segment}.{pages}"), &Page { base64: BASE64_STANDARD.encode(bytes) }).await?;
             *pages += 1;
         }
-        self.format = format::VERSION;
-        operations.push(api.swap(HEAD, &serde_json::to_string(&self)?, self.etag.as_deref()));
-        api.transact(operations).await.map(|()| self)
+        Ok(())
     }
 
     /// Whether this log has only grown since it was `earlier`.
     pub(super) fn continues(&self, earlier: &Self) -> bool {
-        let first = |head: &Self| head.segments.iter().find(|(_, pages)| *pages > 0).map(|(name, _)| name.clone());
+        let first = |log: &Self| log.segments.iter().find(|(_, pages)| *pages > 0).map(|(name, _)| name.clone());
         first(earlier).is_none_or(|name| first(self) == Some(name))
     }
 
@@ -73,19 +74,26 @@ impl Head {
             .collect()
     }
 
-    pub(super) async fn text_since(&self, earlier: &Self, api: &Api) -> Result<String, BoxError> {
-        let mut text = String::new();
+    /// All of them, if this log has been rewritten since.
+    pub(super) async fn entries_since(&self, earlier: &Self, api: &Api) -> Result<Vec<Entry>, BoxError> {
+        let mut lines = Vec::new();
         for names in self.pages_since(earlier).chunks(PAGES_AT_ONCE) {
-            for page in api.get(names).await? {
-                text += &page.data.ok_or("a page of the log is missing; if it was just pruned, try again")?;
+            for mut item in api.get(names).await? {
+                let text =
+                    item.take_text().ok_or("a page of the log is missing; keys must not expire or be evicted")?;
+                match serde_json::from_str(&text) {
+                    Ok(Page { base64 }) => BASE64_STANDARD.decode_vec(base64, &mut lines)?,
+                    // Up to format 3, a page was the text itself.
+                    Err(_) => lines.extend(text.as_bytes()),
+                }
             }
         }
-        Ok(text)
+        Ok(serde_json::Deserializer::from_slice(&lines).into_iter().collect::<Result<_, _>>()?)
     }
 
     pub(super) async fn delete_pages(&self, api: &Api) -> Result<(), BoxError> {
         for names in self.pages_since(&Self::default()).chunks(PAGES_AT_ONCE) {
-            api.transact(names.iter().map(|name| api.delete(name)).collect()).await?;
+            api.delete(names).await?;
         }
         Ok(())
     }
