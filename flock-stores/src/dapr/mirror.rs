@@ -86,6 +86,10 @@ impl Mirror {
         firsts.min().map(|(.., name)| name)
     }
 
+    pub(super) fn has_work(&self, name: &str, key: &str) -> bool {
+        self.boards.get(name).is_some_and(|board| board.work.contains_key(key))
+    }
+
     pub(super) fn work_of(&self, name: &str) -> Vec<Work> {
         let work = self.boards.get(name).into_iter().flat_map(|board| &board.work);
         work.map(|(key, data)| Work { key: key.clone(), data: data.clone() }).collect()

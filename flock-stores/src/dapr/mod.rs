@@ -121,10 +121,16 @@ impl Backend for Dapr {
             row.position = 0;
         }
         log.batch = batch.number;
-        let entry = Entry { previous_start: log.start, batch };
-        log.append(&self.api, &entry).await?;
+        let mut entries = Vec::new();
+        // A health check changes nothing, and must not grow the log.
+        let ends_work = batch.done_work.iter().any(|key| mirror.has_work(&self.board, key));
+        if rows > 0 || !batch.new_work.is_empty() || ends_work {
+            let entry = Entry { previous_start: log.start, batch };
+            log.append(&self.api, &entry).await?;
+            entries.push(entry);
+        }
         let log = head.commit(&self.api, &self.board, log, rows).await?;
-        mirror.advance(&self.board, log, vec![entry]);
+        mirror.advance(&self.board, log, entries);
         Ok(())
     }
 

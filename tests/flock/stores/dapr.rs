@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use flock::Flock;
-use flock::store::{Backend, Query};
+use flock::store::{Backend, Batch, Query, Work};
 use flock::stores::Dapr;
 use serde_json::Value;
 use tokio::sync::Barrier;
@@ -99,6 +99,29 @@ async fn pruning_frees_the_keys() {
     assert_eq!(values_of(&reader).await, [1, 2]);
     assert_eq!(flock.prune(last.created_at()).await.unwrap(), 1);
     assert_eq!((values_of(&reader).await, state.lock().unwrap().items.len()), (vec![2], 2));
+}
+
+#[tokio::test]
+async fn a_batch_that_changes_nothing_is_committed_and_does_not_grow_the_log() {
+    let (url, state) = sidecar().await;
+    let store = connect(&url).await;
+    store.lead().await.unwrap();
+    let mut start = Batch::default();
+    start.new_work.push(Work { key: "job".to_owned(), data: "{}".to_owned() });
+    store.write(start).await.unwrap();
+    let end = async |number, key: &str| {
+        let mut batch = Batch::default();
+        (batch.number, batch.done_work) = (number, vec![key.to_owned()]);
+        store.write(batch).await
+    };
+    for (number, key, keys, work) in [(1, "unknown", 2, 1), (2, "job", 3, 0), (3, "job", 3, 0)] {
+        end(number, key).await.unwrap();
+        assert_eq!(store.last_batch().await.unwrap(), number);
+        assert_eq!(connect(&url).await.work().await.unwrap().len(), work);
+        assert_eq!(state.lock().unwrap().items.len(), keys);
+    }
+    state.lock().unwrap().fault = Some(Fault::NotSaved);
+    end(4, "unknown").await.unwrap_err();
 }
 
 #[tokio::test]
