@@ -37,6 +37,9 @@ async fn a_body_with_too_many_values_is_refused_on_every_route() {
             api.send("POST", path, body.clone()).await.refused(413, "4194304 JSON values");
         }
     }
+    let in_a_string =
+        with(order("tea", 1), json!({ "visibility": { "$serde_json::private::RawValue": padded("", 840_000) } }));
+    api.post("artifacts", in_a_string).await.refused(413, "JSON values");
     api.send("POST", "artifacts", padded("tea", 838_000)).await.ok();
 }
 
