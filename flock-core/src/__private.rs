@@ -1,6 +1,6 @@
 //! What the code that Flock's macros generate calls. Nothing else may use it, and it can change in any release.
 
-pub use flock_macros::SerializeWithRules;
+pub use flock_macros::{DeserializeWithVersions, SerializeWithRules};
 pub use schemars;
 pub use serde;
 pub use serde_json;
@@ -21,8 +21,9 @@ pub use crate::data::topic::check_pattern;
 pub use crate::data::types::nested::{FieldType, MissingSchema, NestedType};
 pub use crate::data::types::number::Numeric;
 pub use crate::data::types::rules::{Length, Pattern, Range, ValidatorResult, at, custom};
-pub use crate::data::types::stored::migrate;
 pub use crate::data::types::validate::enforce;
+pub use crate::data::types::versions::reading::{MigrationVisitor, deserialize_any_version};
+pub use crate::data::types::versions::writing::Serializing;
 pub use crate::data::types::{Concrete, FlockType, TypeInfo, Value};
 pub use crate::flock::workflow_builder;
 pub use crate::spec::{

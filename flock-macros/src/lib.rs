@@ -141,9 +141,16 @@ pub fn workflow(attribute: TokenStream, item: TokenStream) -> TokenStream {
     workflow::expand(attribute.into(), item.into()).into()
 }
 
-/// What `#[flock_type]` derives in place of `Serialize` for a type with rules.
+/// What `#[flock_type]` derives in place of `Serialize`.
 #[doc(hidden)]
 #[proc_macro_derive(SerializeWithRules, attributes(flock, serde))]
 pub fn serialize_with_rules(item: TokenStream) -> TokenStream {
     syn::parse(item).and_then(flock_type::derive_serialize).unwrap_or_else(syn::Error::into_compile_error).into()
+}
+
+/// What `#[flock_type]` derives in place of `Deserialize`.
+#[doc(hidden)]
+#[proc_macro_derive(DeserializeWithVersions, attributes(flock, serde))]
+pub fn deserialize_with_versions(item: TokenStream) -> TokenStream {
+    syn::parse(item).and_then(flock_type::derive_deserialize).unwrap_or_else(syn::Error::into_compile_error).into()
 }

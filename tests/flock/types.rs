@@ -1,11 +1,14 @@
 //! `#[flock_type]`: what it derives, which values it refuses, and what its schema says.
 
 mod containers;
+mod declared;
 mod derives;
 mod json;
 mod nested;
+mod read_back;
 mod rules;
 mod schemas;
+mod versions;
 
 use flock::prelude::*;
 use flock::serde_json::Value;

@@ -17,6 +17,7 @@ use super::trace::Tracer;
 use crate::Event;
 use crate::base::clock::Clock;
 use crate::board::{AgentId, Plan};
+use crate::data::types::{Payload, TypeInfo, ValidationError};
 use crate::store::AnyStore;
 
 /// The store, engines and other resources that the builder was given for its agents.
@@ -64,6 +65,13 @@ impl Services {
 
     pub(crate) fn store(&self) -> &AnyStore {
         &self.resources.store
+    }
+
+    /// Checks the rules of a value that is to be published, and that a durable store could give it back.
+    #[inline]
+    pub(crate) fn validate(&self, info: &TypeInfo, payload: &Payload) -> Result<(), ValidationError> {
+        (info.methods.validate)(payload)?;
+        if self.store().durable().is_some() { info.check_reads_back(payload) } else { Ok(()) }
     }
 
     pub(crate) fn agent_id(&self, name: &str) -> Option<AgentId> {

@@ -9,6 +9,7 @@ use smallvec::SmallVec;
 use crate::base::clock::Time;
 use crate::data::artifact::Origin;
 use crate::data::lineage::Lineage;
+use crate::data::types::versions::StoredJson;
 use crate::{ArtifactId, CorrelationId, Failure, RunId, Usage, Visibility};
 
 /// A run that has ended.
@@ -35,8 +36,8 @@ pub(crate) struct RunMetadata {
     pub(crate) reasoning: String,
     /// Who may see everything that the run read.
     pub(crate) visibility: Visibility,
-    /// The cascade state that the run set, as JSON by key.
-    pub(crate) state: BTreeMap<String, String>,
+    /// The cascade state that the run set, by key.
+    pub(crate) state: BTreeMap<String, StoredJson>,
     /// Who may read the values in `state`.
     pub(crate) state_visibility: Visibility,
 }
@@ -44,7 +45,7 @@ pub(crate) struct RunMetadata {
 /// One value of a cascade's state.
 #[derive(Clone)]
 pub(crate) struct StateEntry {
-    pub(crate) json: String,
+    pub(crate) json: StoredJson,
     pub(crate) visibility: Visibility,
 }
 

@@ -65,7 +65,7 @@ impl ImportedArtifact {
         let origin = (self.produced_by != EXTERNAL).then(|| origin_of(&self.produced_by, &[]));
         let metadata = Metadata { visibility, tags: self.tags, ..Metadata::default() }.into_shared();
         let header = Header { info: TypeInfo::unparsed(&self.type_name), id, created_at, lineage, origin, metadata };
-        let artifact = AnyArtifact::new(header, Unparsed { version: 1, json: self.json, corruption: None });
+        let artifact = AnyArtifact::new(header, Unparsed::of_json(self.json));
         let arrival = Arrival { artifact, is_uncorrelated: false, embargo: None, matches: Default::default() };
         Change::new([arrival].into(), ChangeKind::Import(runs))
     }

@@ -11,7 +11,6 @@ use syn::{
 use super::attr::{Options, is_named, take_derives};
 use super::nested;
 use super::rules::{FieldOptions, is_conditional_flock, is_flock};
-use crate::options::values::optional;
 use crate::{crate_path, type_syntax};
 
 pub(crate) fn expand(args: TokenStream, item: TokenStream) -> TokenStream {
@@ -35,7 +34,11 @@ pub(crate) fn expand(args: TokenStream, item: TokenStream) -> TokenStream {
     if options.derives("JsonSchema") {
         keep_variant_order(&mut input.data);
     }
-    let derives = derives(&mut input, &options, &krate, enforces);
+    // A generic type has no version, and a remote derive implements no trait.
+    let is_versioned =
+        has_rules.is_ok() && input.generics.params.is_empty() && value_of(&input.attrs, "serde", "remote").is_none();
+    let wraps = Wraps { serialize: enforces || is_versioned, deserialize: is_versioned };
+    let derives = derives(&mut input, &options, &krate, wraps);
     let implementation = implement(&input, &options, &krate);
     let error = has_rules.err().map(Error::into_compile_error);
     // rustc checks bodies in order, so the impl's error for a nested type comes before those of the derives.
@@ -166,7 +169,7 @@ fn strip_flock_attributes(input: &mut DeriveInput, keep_rules: bool) {
 /// The derives of a Flock type, and `more`, for another of our attributes.
 pub(crate) fn derive_with_serde(input: &mut DeriveInput, more: &[Path], krate: &Path) -> TokenStream {
     input.attrs.push(parse_quote!(#[derive(#(#more),*)]));
-    derives(input, &Options::default(), krate, false)
+    derives(input, &Options::default(), krate, Wraps::default())
 }
 
 /// Where a type is defined. The position tells apart two types that are local to different fns of one module.
@@ -176,8 +179,15 @@ pub(crate) fn defined_at(ident: &Ident) -> TokenStream {
     quote!(::core::concat!(::core::module_path!(), #rest))
 }
 
+/// Which of serde's derives are replaced by one of ours, which adds rules or versions.
+#[derive(Clone, Copy, Default)]
+struct Wraps {
+    serialize: bool,
+    deserialize: bool,
+}
+
 /// One `#[derive(..)]` with ours and the user's, and the attributes that tell ours where their crates are.
-fn derives(input: &mut DeriveInput, options: &Options, krate: &Path, enforces: bool) -> TokenStream {
+fn derives(input: &mut DeriveInput, options: &Options, krate: &Path, wraps: Wraps) -> TokenStream {
     let private = quote!(#krate::__private);
     let mut theirs = take_derives(&mut input.attrs);
     let mut ours = Vec::new();
@@ -186,12 +196,10 @@ fn derives(input: &mut DeriveInput, options: &Options, krate: &Path, enforces: b
             ours.push(path);
         }
     }
-    let serialize = if enforces { quote!(SerializeWithRules) } else { quote!(serde::Serialize) };
-    let serde_family = [
-        ("Serialize", serialize),
-        ("Deserialize", quote!(serde::Deserialize)),
-        ("JsonSchema", quote!(schemars::JsonSchema)),
-    ];
+    let serialize = if wraps.serialize { quote!(SerializeWithRules) } else { quote!(serde::Serialize) };
+    let deserialize = if wraps.deserialize { quote!(DeserializeWithVersions) } else { quote!(serde::Deserialize) };
+    let serde_family =
+        [("Serialize", serialize), ("Deserialize", deserialize), ("JsonSchema", quote!(schemars::JsonSchema))];
     let mut helpers = TokenStream::new();
     for (name, path) in serde_family.iter().filter(|(name, _)| options.derives(name)) {
         // Ours wins, because the user's crate need not depend on serde or schemars.
@@ -207,7 +215,7 @@ fn derives(input: &mut DeriveInput, options: &Options, krate: &Path, enforces: b
         let schemars = quote!(#private::schemars).to_string();
         helpers.extend(quote!(#[schemars(crate = #schemars)]));
     }
-    if enforces {
+    if (wraps.serialize && options.derives("Serialize")) || (wraps.deserialize && options.derives("Deserialize")) {
         helpers.extend(quote!(#[flock(#krate)]));
     }
     quote!(#[derive(#(#ours,)* #(#theirs),*)] #helpers)
@@ -220,12 +228,7 @@ fn implement(input: &DeriveInput, options: &Options, krate: &Path) -> TokenStrea
     let mut generics = input.generics.clone();
     let info = if generics.params.is_empty() {
         let path = defined_at(ident);
-        let versioned = options.version.map(|version| {
-            let migrate =
-                |upgrade| quote!(|version, json| #krate::__private::migrate::<_, Self>(#upgrade, version, json));
-            let (version, migration) = (version.0 as u32, optional(options.migrate.as_ref().map(migrate)));
-            quote!(.versioned(#version, #migration))
-        });
+        let versioned = options.version.map(|version| version.0 as u32).map(|version| quote!(.versioned(#version)));
         quote!(&#krate::__private::TypeInfo::new::<Self>(#name, #path) #versioned)
     } else {
         let predicates = &mut generics.make_where_clause().predicates;
@@ -233,6 +236,17 @@ fn implement(input: &DeriveInput, options: &Options, krate: &Path) -> TokenStrea
         predicates.push(parse_quote!((): #krate::__private::Concrete<Self>));
         quote!(<() as #krate::__private::Concrete<Self>>::INFO)
     };
+    let migration = options.migrate.as_ref().filter(|_| options.version.is_some()).map(|upgrade| {
+        let visitor = Ident::new("visitor", Span::mixed_site());
+        quote! {
+            fn __migration<__V>(#visitor: __V) -> ::core::option::Option<__V::Output>
+            where
+                __V: #krate::__private::MigrationVisitor<Self>,
+            {
+                ::core::option::Option::Some(#visitor.visit(#upgrade))
+            }
+        }
+    });
     let checks = if options.derives("JsonSchema") { nested::checks(input, &quote!(#krate::__private)) } else { None };
     // The checks repeat the types of the fields, without any `#[allow(..)]` that the user gave those.
     let allow = checks.is_some().then(|| quote!(#[allow(unused_braces, unused_qualifications)]));
@@ -250,6 +264,7 @@ fn implement(input: &DeriveInput, options: &Options, krate: &Path) -> TokenStrea
             const NAME: &'static ::core::primitive::str = #name;
             #allow
             const INFO: &'static #krate::__private::TypeInfo = #info;
+            #migration
         }
     }
 }

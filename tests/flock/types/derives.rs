@@ -36,6 +36,60 @@ async fn derives_below_the_attribute_are_merged_with_its_own() {
     assert_eq!(refusal(Level::High(0)).await, "invalid Level: `High`: must be at least 1");
 }
 
+#[test]
+fn serde_does_what_it_would_without_the_attribute() {
+    #[flock_type]
+    #[derive(Default)]
+    #[serde(default, deny_unknown_fields, tag = "is")]
+    struct Grid {
+        cells: [u8; Self::SIZE],
+        inner: Option<Box<Self>>,
+    }
+    impl Grid {
+        const SIZE: usize = 2;
+    }
+    #[flock_type]
+    #[derive(Copy)]
+    #[repr(C, packed)]
+    struct Packed(u8, u32);
+    #[flock_type]
+    #[serde(try_from = "u32", into = "u32")]
+    struct Byte(u8);
+    impl TryFrom<u32> for Byte {
+        type Error = std::num::TryFromIntError;
+
+        fn try_from(number: u32) -> Result<Self, Self::Error> {
+            number.try_into().map(Self)
+        }
+    }
+    impl From<Byte> for u32 {
+        fn from(byte: Byte) -> Self {
+            byte.0.into()
+        }
+    }
+    #[flock_type]
+    #[repr(u8)]
+    #[non_exhaustive]
+    enum Code {
+        Ok = 3,
+        #[serde(other)]
+        Other,
+    }
+    #[flock_type]
+    #[serde(transparent)]
+    struct All {
+        parts: (Grid, Packed, Byte, Code, Option<Never>),
+    }
+    #[flock_type]
+    enum Never {}
+
+    let all: All = serde_json::from_value(json!([{}, [1, 2], 255, "new", null])).unwrap();
+    let grid = json!({ "is": "Grid", "cells": [0, 0], "inner": null });
+    assert_eq!(serde_json::to_value(all).unwrap(), json!([grid, [1, 2], 255, "Other", null]));
+    assert!(serde_json::from_str::<Byte>("256").is_err());
+    assert!(serde_json::from_str::<Grid>("1").unwrap_err().to_string().contains("expected struct Grid"));
+}
+
 #[tokio::test]
 async fn no_derive_leaves_a_trait_to_the_user() {
     #[flock_type(no_derive(Debug, JsonSchema))]

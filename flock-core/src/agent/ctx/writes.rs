@@ -6,11 +6,13 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 use serde::Serialize;
-use serde::de::DeserializeOwned;
+use serde::de::{DeserializeOwned, Error as _};
 
 use super::Ctx;
 use crate::data::text_limit::check_text;
 use crate::data::types::validate::validate;
+use crate::data::types::versions::writing::write_checked;
+use crate::data::types::versions::{self, StoredJson};
 use crate::{Error, Result};
 
 const MAX_VALUE_BYTES: usize = 1 << 20;
@@ -19,8 +21,8 @@ const MAX_REASONING_BYTES: usize = 1 << 18;
 /// What an attempt has written so far.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct PendingWrites {
-    /// The values from [`Ctx::set`] as JSON, by key.
-    pub(crate) state: BTreeMap<String, String>,
+    /// The values from [`Ctx::set`], by key.
+    pub(crate) state: BTreeMap<String, StoredJson>,
     pub(crate) reasoning: String,
     /// What components have added to the prompt.
     pub(crate) instructions: Vec<String>,
@@ -48,20 +50,28 @@ impl Ctx {
 
     /// Sets a value in the state of this cascade. It is committed if this run succeeds, and can be read by the agents
     /// that may see all that this run has read. A key has 1 to 512 bytes, and a value at most 1 MB of JSON.
+    ///
+    /// On a durable store, it fails if a Flock type in the value cannot read back what it writes.
     pub fn set<T: Serialize + ?Sized>(&self, key: &str, value: &T) -> Result<()> {
         check_text("a key", key).map_err(Error::InvalidArgument)?;
         validate("state value", &value)?;
-        let json = serde_json::to_string(value).map_err(|error| Error::Other(error.into()))?;
-        if json.len() > MAX_VALUE_BYTES {
+        let value = if self.services.store().durable().is_some() {
+            write_checked(value)?
+        } else {
+            let json = serde_json::to_string(value).map_err(|error| Error::Other(error.into()))?;
+            StoredJson { json, ..StoredJson::default() }
+        };
+        if value.json.len() > MAX_VALUE_BYTES {
             return Err(Error::TooLarge { what: format!("the value of {key:?}"), max_bytes: MAX_VALUE_BYTES });
         }
-        let stored = self.edit_writes(|writes| drop(writes.state.insert(key.to_owned(), json)));
+        let stored = self.edit_writes(|writes| drop(writes.state.insert(key.to_owned(), value)));
         stored.ok_or_else(|| Error::AttemptEnded { key: key.to_owned() })
     }
 
     /// The value that this run has set, or else the last that was committed in this cascade and that it may see.
+    /// The Flock types in a stored value are migrated.
     pub async fn get<T: DeserializeOwned>(&self, key: &str) -> Result<Option<T>> {
-        let json = match self.edit_writes(|writes| writes.state.get(key).cloned()).flatten() {
+        let value = match self.edit_writes(|writes| writes.state.get(key).cloned()).flatten() {
             Some(own) => own,
             None => {
                 let reader = self.reader();
@@ -71,7 +81,12 @@ impl Ctx {
                 entry.json
             }
         };
-        serde_json::from_str(&json).map(Some).map_err(|source| Error::StateMismatch {
+        let parse = |json: &str| serde_json::from_str(json);
+        let parsed = match self.services.store().durable() {
+            Some(_) => versions::read(&value, None, parse, serde_json::Error::custom),
+            None => parse(&value.json),
+        };
+        parsed.map(Some).map_err(|source| Error::StateMismatch {
             key: key.to_owned(),
             type_name: std::any::type_name::<T>(),
             source,

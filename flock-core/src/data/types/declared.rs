@@ -2,8 +2,7 @@
 
 use serde_json::Value as Json;
 
-use super::validate::validate;
-use super::value::{Methods, parse};
+use super::value::Methods;
 use super::{Payload, TypeInfo, ValidationError, typed};
 use crate::AnyArtifact;
 use crate::data::types::shape::Shape;
@@ -30,9 +29,7 @@ impl TypeInfo {
     /// Deserializes a value. A declared type's rules are checked here, and a Rust type's are left to `validate`.
     pub(crate) fn read_text(&self, json: &str) -> Result<Box<Payload>, ValidationError> {
         let Some(shape) = self.shape else { return (self.methods.from_text)(json) };
-        let json = shape.conform(self.name, parse(self.name, json)?)?;
-        validate(self.name, &json)?;
-        (self.methods.from_text)(&json.to_string())
+        Ok(Box::new(DeclaredValue(shape.conform_text(self.name, json)?.into())))
     }
 
     pub(crate) fn read_json(&self, json: &Json) -> Result<Box<Payload>, ValidationError> {

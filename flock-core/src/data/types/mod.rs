@@ -1,19 +1,22 @@
 //! What `#[flock_type]` implements, and the checks that every value passes on its way to the board.
 //!
 //! A [`TypeInfo`] describes a type whose Rust type is erased, and a *payload* is a value of such a type.
-//! - `value` has erased values and the operations on them, and `stored` reads and migrates them from a store.
+//! - `value` has erased values and the operations on them, and `stored` reads them from a store.
+//! - `versions` migrates the types in a stored value, and `read_back` refuses a value that could not be read again.
 //! - `validate` checks a value by serializing it with the `walker`. `rules` has the field rules, `fields` the field
 //!   types that each applies to, and `number` their bounds.
 //! - `dropped` finds what deserializing a model's JSON would lose.
 //! - `nested` words the compile error for a field type that lacks `#[flock_type]`.
 //! - A *declared* type has no Rust type, and is given as text such as `query: str`. `signature` parses the text,
-//!   `shape` checks values and writes the schema, and `declared` makes the `TypeInfo`.
+//!   `shape` writes the schema, `conform` checks values, and `declared` makes the `TypeInfo`.
 
+mod conform;
 mod declared;
 mod dropped;
 mod fields;
 pub(crate) mod nested;
 pub(crate) mod number;
+mod read_back;
 pub(crate) mod rules;
 pub(crate) mod shape;
 pub(crate) mod signature;
@@ -22,6 +25,7 @@ pub(crate) mod stored;
 mod tests;
 pub(crate) mod validate;
 mod value;
+pub(crate) mod versions;
 mod walker;
 
 use std::any::{Any, TypeId};
@@ -33,6 +37,7 @@ use serde::de::DeserializeOwned;
 pub use self::validate::ValidationError;
 pub(crate) use self::value::typed;
 pub use self::value::{Value, Values};
+use self::versions::reading::MigrationVisitor;
 use crate::base::const_text::hash_name;
 use crate::data::types::shape::Shape;
 
@@ -50,6 +55,12 @@ pub trait FlockType: Sized + Send + Sync + 'static {
     /// error for each trait that it lacks.
     #[doc(hidden)]
     const INFO: &'static TypeInfo;
+
+    /// Gives the visitor the type's `migrate`, if it has one.
+    #[doc(hidden)]
+    fn __migration<V: MigrationVisitor<Self>>(_: V) -> Option<V::Output> {
+        None
+    }
 }
 
 /// Nothing implements this. The `FlockType` impl of a generic `#[flock_type]` requires it, so that using such a type as
@@ -79,7 +90,6 @@ pub struct TypeInfo {
     pub(crate) methods: value::Methods,
     /// The version with which values are stored.
     pub(crate) version: u32,
-    pub(crate) migration: Option<stored::Migration>,
     /// Set for a `Decision`.
     pub(crate) question: Option<&'static crate::QuestionInfo>,
     /// Set for a type that a signature declares.
@@ -106,7 +116,6 @@ impl TypeInfo {
             schema: || true.into(),
             methods,
             version: 1,
-            migration: None,
             question: None,
             shape: None,
         }

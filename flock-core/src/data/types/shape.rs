@@ -1,4 +1,4 @@
-//! The shape of a declared type: its JSON Schema, and the check of a value against it.
+//! The shape of a declared type, and its JSON Schema.
 
 use std::fmt;
 
@@ -6,9 +6,7 @@ use regex::Regex;
 use serde_json::{Map, Number, Value, json};
 
 use super::signature::{Field, FieldKind};
-use crate::data::types::rules::describe_bounds;
-use crate::data::types::validate::Violation;
-use crate::data::types::{TypeInfo, ValidationError};
+use crate::data::types::TypeInfo;
 
 /// The type of a field, with the names of other types resolved.
 pub(crate) type Type = FieldKind<&'static TypeInfo>;
@@ -37,6 +35,11 @@ impl Shape {
     pub(crate) fn of(fields: Vec<Field<&'static TypeInfo>>) -> Self {
         let fields = fields.into_iter().map(|field| (field, Rules::default())).collect();
         Self::Fixed { description: String::new(), fields }
+    }
+
+    /// Whether a field, at any depth, has a `#[flock_type]`.
+    pub(super) fn holds_rust_types(&self) -> bool {
+        matches!(self, Self::Fixed { fields, .. } if fields.iter().any(|(field, _)| field.kind.holds_rust_types()))
     }
 
     pub(crate) fn schema(&self, name: &str) -> Value {
@@ -68,27 +71,6 @@ impl Shape {
         set_description(&mut schema, description);
         schema
     }
-
-    /// Checks `json`, and returns it with exactly the declared fields, as serde would for a struct: unknown fields are
-    /// dropped, and a missing optional one is null.
-    pub(crate) fn conform(&self, name: &'static str, json: Value) -> Result<Value, ValidationError> {
-        self.conform_object(json).map_err(|violation| violation.into_error(name))
-    }
-
-    fn conform_object(&self, json: Value) -> Result<Value, Violation> {
-        let Value::Object(mut given) = json else { return Err(wrong_type("an object", &json)) };
-        let Self::Fixed { fields, .. } = self else { return Ok(given.into()) };
-        let mut object = Map::new();
-        for (Field { name, kind, .. }, rules) in fields {
-            let value = match given.swap_remove(name) {
-                Some(value) => kind.conform_field(value, rules).map_err(|violation| violation.in_field(name))?,
-                None if matches!(kind, FieldKind::Optional(_)) => Value::Null,
-                None => return Err(Violation::new(format_args!("missing field `{name}`"))),
-            };
-            object.insert(name.clone(), value);
-        }
-        Ok(object.into())
-    }
 }
 
 fn set_keyword(schema: &mut Value, keyword: &str, value: Option<impl Into<Value>>) {
@@ -103,23 +85,18 @@ fn set_description(schema: &mut Value, description: &str) {
     }
 }
 
-fn wrong_type(wanted: &str, found: &Value) -> Violation {
-    let found = match found {
-        Value::Null => "null",
-        Value::Bool(_) => "true or false",
-        Value::Number(number) if number.is_i64() => "a whole number",
-        Value::Number(_) => "another number",
-        Value::String(_) => "a string",
-        Value::Array(_) => "a list",
-        Value::Object(_) => "an object",
-    };
-    Violation::new(format_args!("must be {wanted}, and is {found}"))
-}
-
 impl Type {
     /// The type inside any lists and optionals, which a rule for numbers or strings applies to.
     pub(crate) fn leaf(&self) -> &Self {
         if let Self::List(inner) | Self::Optional(inner) = self { inner.leaf() } else { self }
+    }
+
+    fn holds_rust_types(&self) -> bool {
+        match self {
+            Self::List(inner) | Self::Optional(inner) | Self::Dict(inner) => inner.holds_rust_types(),
+            Self::Named(info) => info.shape.is_none_or(Shape::holds_rust_types),
+            _ => false,
+        }
     }
 
     /// What follows `min` and `max` in the JSON Schema keywords for this type's length. `None` if it has no length.
@@ -161,55 +138,6 @@ impl Type {
         }
         schema
     }
-
-    fn conform_field(&self, json: Value, rules: &Rules) -> Result<Value, Violation> {
-        let value = self.conform(json, rules)?;
-        rules.check_length(&value)?;
-        Ok(value)
-    }
-
-    /// Checks the type and all rules except the length, which applies to a whole field only. A large value is not copied.
-    fn conform(&self, mut json: Value, rules: &Rules) -> Result<Value, Violation> {
-        match (self, &mut json) {
-            (Self::Optional(_), Value::Null) | (Self::Bool, Value::Bool(_)) => Ok(json),
-            (Self::Optional(inner), _) => inner.conform(json, rules),
-            (Self::Str, Value::String(text)) => {
-                match rules.pattern.as_ref().filter(|pattern| !pattern.is_match(text)) {
-                    Some(pattern) => Err(Violation::new(format_args!("must match the pattern `{pattern}`"))),
-                    None => Ok(json),
-                }
-            }
-            (Self::Int, Value::Number(number)) if number.is_i64() => rules.check_range(number),
-            (Self::Float, Value::Number(number)) => rules.check_range(number),
-            (Self::Literal(choices), Value::String(text)) if choices.contains(text) => Ok(json),
-            (Self::Literal(choices), _) => Err(Violation::new(format_args!("must be one of {choices:?}"))),
-            (Self::List(kind), Value::Array(items)) => {
-                for (index, item) in items.iter_mut().enumerate() {
-                    *item = kind.conform(item.take(), rules).map_err(|violation| violation.in_item(index))?;
-                }
-                Ok(json)
-            }
-            (Self::Dict(kind), Value::Object(entries)) => {
-                for (key, value) in entries {
-                    *value = kind.conform(value.take(), rules).map_err(|violation| violation.in_field(key))?;
-                }
-                Ok(json)
-            }
-            (Self::Named(TypeInfo { shape: Some(shape), .. }), _) => shape.conform_object(json),
-            (Self::Named(info), _) => {
-                let to_violation = |error: ValidationError| Violation::new(error.rule()).in_field(error.path());
-                let value = info.read_json(&json).map_err(to_violation)?;
-                (info.methods.validate)(&*value).map_err(to_violation)?;
-                info.methods.write_json(&*value).map_err(Violation::new)
-            }
-            (Self::Str, _) => Err(wrong_type("a string", &json)),
-            (Self::Int, _) => Err(wrong_type("a whole number of 64 bits", &json)),
-            (Self::Float, _) => Err(wrong_type("a number", &json)),
-            (Self::Bool, _) => Err(wrong_type("true or false", &json)),
-            (Self::List(_), _) => Err(wrong_type("a list", &json)),
-            (Self::Dict(_), _) => Err(wrong_type("an object", &json)),
-        }
-    }
 }
 
 /// Compares JSON numbers. Integers are compared exactly, since a float would round them.
@@ -217,31 +145,6 @@ pub(crate) fn compare_numbers(one: &Number, other: &Number) -> std::cmp::Orderin
     match (one.as_i128(), other.as_i128()) {
         (Some(one), Some(other)) => one.cmp(&other),
         _ => one.as_f64().partial_cmp(&other.as_f64()).unwrap_or(std::cmp::Ordering::Equal),
-    }
-}
-
-impl Rules {
-    fn check_range(&self, number: &Number) -> Result<Value, Violation> {
-        let min = self.range.0.as_ref();
-        let max = self.range.1.as_ref();
-        if min.is_some_and(|min| compare_numbers(number, min).is_lt())
-            || max.is_some_and(|max| compare_numbers(number, max).is_gt())
-        {
-            return Err(Violation::new(format_args!("must be {}", describe_bounds(min, max))));
-        }
-        Ok(number.clone().into())
-    }
-
-    fn check_length(&self, value: &Value) -> Result<(), Violation> {
-        let (length, unit) = match value {
-            Value::String(text) => (text.chars().count(), "characters"),
-            Value::Array(items) => (items.len(), "items"),
-            Value::Object(entries) => (entries.len(), "entries"),
-            _ => return Ok(()),
-        };
-        let (min, max) = self.length;
-        let fits = (min.unwrap_or(0)..=max.unwrap_or(usize::MAX)).contains(&length);
-        if fits { Ok(()) } else { Err(Violation::new(format_args!("must have {} {unit}", describe_bounds(min, max)))) }
     }
 }
 

@@ -1,27 +1,32 @@
 //! Values as a store has them: versioned JSON, which is parsed and migrated once its Rust type is known.
 
-use std::cmp::Ordering;
 use std::collections::BTreeMap;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use parking_lot::Mutex;
 
 use super::value::{Methods, typed};
-use super::{FlockType, Payload, TypeInfo, ValidationError, name_clash_message};
+use super::versions::reading::{NEWER, version_mismatch};
+use super::versions::{self, StoredJson};
+use super::{Payload, TypeInfo, ValidationError, name_clash_message};
 use crate::base::causes::panic_message;
 use crate::data::artifact::Header;
 use crate::{AnyArtifact, Error, Result};
-
-/// Reads the JSON of an older version. `#[flock_type(migrate = ..)]` makes one.
-pub(crate) type Migration = fn(u32, &str) -> Result<Box<Payload>, ValidationError>;
 
 /// The payload of a stored artifact whose type this flock does not know, or that fails to load.
 #[derive(Clone)]
 pub(crate) struct Unparsed {
     pub(crate) version: u32,
-    pub(crate) json: String,
+    pub(crate) stored: StoredJson,
     /// Why the artifact's row could not be read, if it is corrupt.
     pub(crate) corruption: Option<String>,
+}
+
+impl Unparsed {
+    /// JSON from elsewhere, which counts as the first version of its type.
+    pub(crate) fn of_json(json: String) -> Self {
+        Self { version: 1, stored: StoredJson { json, ..StoredJson::default() }, corruption: None }
+    }
 }
 
 /// The description of each type name that has been read from a store. They are leaked, once for each name.
@@ -30,15 +35,15 @@ static UNPARSED_TYPES: Mutex<BTreeMap<&'static str, &'static TypeInfo>> = Mutex:
 const UNPARSED_METHODS: Methods = Methods {
     validate: |_| Ok(()),
     clone: |payload| Box::new(typed::<Unparsed>(payload).clone()),
-    to_text: |payload| Ok(typed::<Unparsed>(payload).json.clone()),
-    from_text: |json| Ok(Box::new(Unparsed { version: 1, json: json.to_owned(), corruption: None })),
+    to_text: |payload| Ok(typed::<Unparsed>(payload).stored.json.clone()),
+    from_text: |json| Ok(Box::new(Unparsed::of_json(json.to_owned()))),
     into_artifact: |payload, header| AnyArtifact::new(header, typed::<Unparsed>(&*payload).clone()),
 };
 
 impl TypeInfo {
-    /// Sets the version with which values are stored, and the migration that reads older ones.
-    pub const fn versioned(self, version: u32, migration: Option<Migration>) -> Self {
-        Self { version, migration, ..self }
+    /// Sets the version with which values are stored.
+    pub const fn versioned(self, version: u32) -> Self {
+        Self { version, ..self }
     }
 
     /// The description for [`Unparsed`] payloads of the type called `name`.
@@ -53,40 +58,25 @@ impl TypeInfo {
         info
     }
 
-    /// Reads JSON that was stored with `version`, and migrates it if it is older. Field rules are not checked here,
-    /// since only those of the newest version count.
-    fn read_version(&self, version: u32, json: &str) -> Result<Box<Payload>, ValidationError> {
-        let fix = match (version.cmp(&self.version), self.migration) {
-            (Ordering::Equal, _) => return self.read_text(json),
-            (Ordering::Less, Some(migrate)) => return migrate(version, json),
-            (Ordering::Less, None) => "give the type a `migrate`",
-            (Ordering::Greater, _) => "it needs a newer program",
-        };
-        let rule = format!("it has version {version}, and the type has {}: {fix}", self.version);
-        Err(ValidationError::new(self.name, String::new(), rule))
+    /// Reads a value that was stored with `version`, and migrates whatever is older in it. Field rules are not checked
+    /// here, since only those of the newest versions count.
+    pub(super) fn read_stored(&self, version: u32, stored: &StoredJson) -> Result<Box<Payload>, ValidationError> {
+        let refuse = |why| ValidationError::new(self.name, String::new(), why);
+        if version > self.version {
+            return Err(refuse(version_mismatch(self, version, NEWER)));
+        }
+        versions::read(stored, Some((self, version)), |json| self.read_text(json), refuse)
     }
-}
-
-/// Reads an `Old`, which may need migrations of its own, and upgrades it to a `New`.
-pub fn migrate<Old: FlockType, New: FlockType>(
-    upgrade: fn(Old) -> New,
-    version: u32,
-    json: &str,
-) -> Result<Box<Payload>, ValidationError> {
-    let invalid = |rule: &str| ValidationError::new(New::NAME, String::new(), rule.to_owned());
-    if Old::INFO.version >= New::INFO.version {
-        return Err(invalid("its `migrate` must take a type with a lower `version`"));
-    }
-    let old = Old::INFO.read_version(version, json)?.downcast::<Old>().map_err(|_| invalid("it has another type"))?;
-    Ok(Box::new(upgrade(*old)))
 }
 
 impl AnyArtifact {
-    /// The version and the JSON of the value.
-    pub(crate) fn to_stored(&self) -> serde_json::Result<(u32, String)> {
+    /// The version of the value's type, and the value.
+    pub(crate) fn to_stored(&self) -> serde_json::Result<(u32, StoredJson)> {
         let info = self.header().info;
-        let version = self.payload().downcast_ref::<Unparsed>().map_or(info.version, |unparsed| unparsed.version);
-        Ok((version, (info.methods.to_text)(self.payload())?))
+        match self.payload().downcast_ref::<Unparsed>() {
+            Some(unparsed) => Ok((unparsed.version, unparsed.stored.clone())),
+            None => Ok((info.version, info.write_stored(self.payload())?)),
+        }
     }
 
     /// The artifact with a payload of the type `info`. An [`Unparsed`] payload is parsed, migrated and validated.
@@ -99,14 +89,14 @@ impl AnyArtifact {
         if self.type_name() != info.name {
             return Err(unreadable(format!("it is not a {}", info.name)));
         }
-        let Some(Unparsed { version, json, corruption }) = self.payload().downcast_ref() else {
+        let Some(Unparsed { version, stored, corruption }) = self.payload().downcast_ref() else {
             return Err(Error::Incompatible(name_clash_message(info.name)));
         };
         if let Some(corruption) = corruption {
             return Err(unreadable(corruption.clone()));
         }
         let read = || -> Result<_, ValidationError> {
-            let payload = info.read_version(*version, json)?;
+            let payload = info.read_stored(*version, stored)?;
             (info.methods.validate)(&*payload)?;
             Ok(payload)
         };

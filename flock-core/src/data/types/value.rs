@@ -3,10 +3,11 @@
 use std::collections::VecDeque;
 use std::fmt;
 
-use serde::Serialize;
 use serde::de::DeserializeOwned;
+use serde::{Deserialize, Deserializer, Serialize};
 
 use super::validate::validate;
+use super::versions::reading::deserialize_any_version;
 use super::{FlockType, Payload, TypeInfo, ValidationError};
 use crate::data::artifact::{AnyArtifact, Header};
 
@@ -33,7 +34,7 @@ impl Methods {
             validate: |payload| validate(T::NAME, typed::<T>(payload)),
             clone: |payload| Box::new(typed::<T>(payload).clone()),
             to_text: |payload| serde_json::to_string(typed::<T>(payload)),
-            from_text: |json| Ok(Box::new(parse::<T>(T::NAME, json)?)),
+            from_text: |json| Ok(Box::new(parse::<AnyVersion<T>>(T::NAME, json)?.0)),
             into_artifact: |payload, header| AnyArtifact::new(header, *payload.downcast::<T>().expect(TYPE_MISMATCH)),
         }
     }
@@ -42,6 +43,15 @@ impl Methods {
     /// 0.8999999761581421.
     pub(crate) fn write_json(&self, payload: &Payload) -> serde_json::Result<serde_json::Value> {
         serde_json::from_str(&(self.to_text)(payload)?)
+    }
+}
+
+/// Migrates a `T` also if its `Deserialize` is written by hand.
+struct AnyVersion<T>(T);
+
+impl<'de, T: FlockType + DeserializeOwned> Deserialize<'de> for AnyVersion<T> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserialize_any_version(deserializer, T::deserialize).map(Self)
     }
 }
 

@@ -42,7 +42,7 @@ pub(crate) async fn publish_in_order(
         let checked = request.and_then(|PublishRequest { value, id, options }| {
             let template = ArtifactTemplate::new(runtime, value.info, options)?;
             check_artifact_id(id.as_ref())?;
-            value.validate()?;
+            runtime.services.validate(value.info, &*value.payload)?;
             Ok((template, value, id))
         });
         match checked {

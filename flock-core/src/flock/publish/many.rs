@@ -24,7 +24,7 @@ pub(super) async fn publish_many<T: FlockType>(
     let mut template = ArtifactTemplate::new(runtime, T::INFO, options)?;
     for (index, value) in values.iter().enumerate() {
         let invalid = |error| Error::Item { index, published: 0, cause: Box::new(Error::Invalid(error)) };
-        (T::INFO.methods.validate)(value).map_err(invalid)?;
+        runtime.services.validate(T::INFO, value).map_err(invalid)?;
     }
     let mut published = Vec::with_capacity(values.len());
     match publish_in_chunks(&mut template, caller, values, &mut published).await {

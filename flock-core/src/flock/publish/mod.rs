@@ -166,7 +166,7 @@ impl<'a, T: FlockType> IntoFuture for Publish<'a, T> {
     fn into_future(self) -> Self::IntoFuture {
         let Self { runtime, caller, value, id, options } = self;
         let make_artifact = move |header| {
-            (T::INFO.methods.validate)(&value)?;
+            runtime.services.validate(T::INFO, &value)?;
             Ok(AnyArtifact::new(header, value))
         };
         publish_one(runtime, caller, T::INFO, id, options, make_artifact, AnyArtifact::into_parsed)

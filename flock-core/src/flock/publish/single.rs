@@ -24,7 +24,7 @@ pub(crate) fn publish_value(
 ) -> BoxFuture<'_, Result<AnyArtifact>> {
     let info = value.info;
     let make_artifact = move |header| {
-        value.validate()?;
+        runtime.services.validate(info, &*value.payload)?;
         Ok(value.into_artifact(header))
     };
     publish_one(runtime, caller, info, id, options, make_artifact, Ok)

@@ -25,8 +25,9 @@ pub(super) struct Address {
 }
 
 impl Executor<'_> {
-    /// Fills in the address of each output. A deciding run also takes the lock on its subject here.
+    /// Readies outputs for their commit, and fills in the address of each. A deciding run also locks its subject here.
     pub(crate) async fn address(self, ctx: &Ctx, mut outputs: Outputs) -> Result<Outputs, Fault> {
+        outputs.check_storable(ctx)?;
         let agent = &ctx.run.agent;
         if agent.behavior.picker.is_some() || !agent.behavior.topics.is_empty() {
             // A hand-off's picker may add to the attempt's writes.

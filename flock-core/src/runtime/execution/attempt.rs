@@ -17,7 +17,11 @@ impl Executor<'_> {
     pub(crate) async fn execute(self, ctx: &mut Ctx) -> Result<Outputs, ExecutionFailed> {
         // The fast path, for a fn that needs nothing around it.
         if ctx.run.agent.uses_fast_path && ctx.run.forced_failure.is_none() {
-            return Ok(call_agent(ctx).await?);
+            let outputs = call_agent(ctx).await?;
+            if !ctx.run.is_invoked() {
+                outputs.check_storable(ctx)?;
+            }
+            return Ok(outputs);
         }
         // Boxed, so that a worker's future stays small.
         Box::pin(self.execute_in_full(ctx)).await

@@ -86,6 +86,16 @@ impl Outputs {
         Ok(self)
     }
 
+    /// Fails if a durable store could not give one of the values back.
+    #[inline]
+    pub(super) fn check_storable(&self, ctx: &Ctx) -> Result<(), Fault> {
+        if ctx.services.store().durable().is_none() {
+            return Ok(());
+        }
+        let check = |Output { value, .. }: &Output| value.info.check_reads_back(&*value.payload);
+        self.list.iter().try_for_each(check).map_err(|error| Fault::of_error(FailureKind::InvalidOutput, error.into()))
+    }
+
     pub(crate) fn values(&self) -> Vec<Value> {
         self.list.iter().map(|output| output.value.clone()).collect()
     }

@@ -11,6 +11,7 @@ use crate::data::artifact::{EXTERNAL, HandOffChoice, Header, Metadata, Origin};
 use crate::data::lineage::Lineage;
 use crate::data::types::TypeInfo;
 use crate::data::types::stored::Unparsed;
+use crate::data::types::versions::{StoredJson, Versions};
 use crate::store::Row;
 use crate::{AnyArtifact, ArtifactId};
 
@@ -23,6 +24,9 @@ const MAX_REPEATED_PARENTS: usize = 8;
 struct ArtifactHeader {
     /// The version of the payload's type.
     version: u32,
+    /// Those of the types inside the payload.
+    #[serde(default, skip_serializing_if = "is_default")]
+    versions: Versions,
     #[serde(rename = "trail")]
     lineage: Lineage,
     #[serde(default, skip_serializing_if = "is_default")]
@@ -51,6 +55,7 @@ impl ArtifactHeader {
     fn hidden(cascade: &str) -> Self {
         Self {
             version: 1,
+            versions: Versions::default(),
             lineage: Lineage::new(cascade.into()),
             parents: Vec::new(),
             sibling: None,
@@ -83,11 +88,12 @@ pub(crate) fn from_artifacts<'a>(artifacts: impl Iterator<Item = &'a AnyArtifact
 }
 
 fn artifact_row(artifact: &AnyArtifact, sibling: Option<&ArtifactId>) -> serde_json::Result<Row> {
-    let (version, payload) = artifact.to_stored()?;
+    let (version, StoredJson { json: payload, versions }) = artifact.to_stored()?;
     let Metadata { visibility, tags, topic, hand_off, claimed_by, published_by, similarities, span_context: _ } =
         artifact.metadata();
     let header = ArtifactHeader {
         version,
+        versions,
         lineage: Lineage::clone(&artifact.header().lineage),
         parents: if sibling.is_some() { Vec::new() } else { artifact.parents().to_vec() },
         sibling: sibling.cloned(),
@@ -136,6 +142,7 @@ pub(in crate::store::durable) fn to_artifact(row: Row) -> StoredArtifact {
         origin: has_origin.then(|| Arc::new(Origin { agent: row.agent.into(), inputs: stored.parents.into() })),
         metadata: metadata.into_shared(),
     };
-    let value = Unparsed { version: stored.version, json: row.payload, corruption };
+    let json = StoredJson { json: row.payload, versions: stored.versions };
+    let value = Unparsed { version: stored.version, stored: json, corruption };
     StoredArtifact { header, value, sibling: stored.sibling }
 }

@@ -18,6 +18,7 @@ use crate::data::lineage::Lineage;
 use crate::data::record::{RunMetadata, RunRecord};
 use crate::data::report::Fault;
 use crate::data::types::TypeInfo;
+use crate::data::types::versions::{StoredJson, Versions};
 use crate::store::{Row, StateEntry};
 use crate::{AnyArtifact, ArtifactId, Expired, ExpiryReason, Failure, FailureKind, Result, Usage, Withheld};
 
@@ -62,6 +63,17 @@ struct WithheldHeader {
     consumers: Vec<String>,
 }
 
+#[derive(Serialize, Deserialize)]
+#[serde(untagged)]
+enum StateHeader {
+    WithVersions {
+        visibility: StoredVisibility,
+        versions: Versions,
+    },
+    /// The value holds no Flock type, or was stored before format 4.
+    Plain(StoredVisibility),
+}
+
 /// Pushes `row`, after a [`SHARED`] link to it for each other cascade of `lineage`.
 fn push_with_links(row: Row, lineage: &Lineage, rows: &mut Vec<Row>) -> serde_json::Result<()> {
     for other in lineage.cascades().skip(1) {
@@ -75,9 +87,14 @@ fn push_with_links(row: Row, lineage: &Lineage, rows: &mut Vec<Row>) -> serde_js
 /// Pushes the state that a run has written, and then its record.
 pub(crate) fn push_run(run: &RunRecord, rows: &mut Vec<Row>) -> serde_json::Result<()> {
     if let Some(metadata) = &run.metadata {
-        for (key, json) in &metadata.state {
+        for (key, StoredJson { json, versions }) in &metadata.state {
             let visibility = StoredVisibility::from(&metadata.state_visibility);
-            let row = record(STATE, run.correlation_id(), run.finished_at, &visibility)?;
+            let header = if is_default(versions) {
+                StateHeader::Plain(visibility)
+            } else {
+                StateHeader::WithVersions { visibility, versions: versions.clone() }
+            };
+            let row = record(STATE, run.correlation_id(), run.finished_at, &header)?;
             rows.push(Row { id: key.clone(), agent: run.agent().to_owned(), payload: json.clone(), ..row });
         }
     }
@@ -221,5 +238,9 @@ pub(crate) fn to_withheld(row: &Row) -> Result<Withheld> {
 }
 
 pub(crate) fn to_state_entry(row: Row) -> Result<StateEntry> {
-    Ok(StateEntry { visibility: header::<StoredVisibility>(&row)?.into(), json: row.payload })
+    let (visibility, versions) = match header(&row)? {
+        StateHeader::WithVersions { visibility, versions } => (visibility, versions),
+        StateHeader::Plain(visibility) => (visibility, Versions::default()),
+    };
+    Ok(StateEntry { visibility: visibility.into(), json: StoredJson { json: row.payload, versions } })
 }
