@@ -154,10 +154,12 @@ async fn on_temporal_a_loss_outlasts_the_workflow_of_its_cascade() {
 async fn on_temporal_a_loss_at_a_gate_of_another_workflow_reaches_the_all() {
     let place = Place::new().await;
     let agents = agents!(Pair(consumes(A, B), publishes(C)) Gather(consumes(A, all(C))));
-    let retention = Retention::at_most(100).waiting(1);
+    let retention = Retention::at_most(100).waiting(2);
     let scene = Scene::new(place.on(agents.retention(retention)).await).await;
-    let report = play(&scene, "a1 a2").await;
-    assert!(report.expired().iter().any(|it| it.agent() == "gather" && it.artifact() == "a1"), "{report}");
+    let report = play(&scene, "a1 a2 a3").await;
+    let expired = report.expired().iter().map(|it| (it.agent(), it.artifact().to_string(), it.reason()));
+    let expected = [("pair", "a1".into(), ExpiryReason::Retention), ("gather", "a1".into(), ExpiryReason::Incomplete)];
+    assert_eq!(Vec::from_iter(expired), expected);
     assert!(scene.fired("gather").await.is_empty());
 }
 
