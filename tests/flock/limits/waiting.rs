@@ -289,6 +289,7 @@ async fn take_orders(seed: u64, retention: Option<Retention>, backend: Option<Me
 #[tokio::test(start_paused = true)]
 async fn properties_of_retention_each_output_is_as_without_it_or_its_loss_is_reported() {
     let mut seen = BTreeSet::new();
+    let mut incomplete = 0;
     for seed in seeds(24) {
         let backend = || (seed % 2 == 0).then(MemoryBackend::new);
         let by_age = seed % 3 == 0;
@@ -298,6 +299,7 @@ async fn properties_of_retention_each_output_is_as_without_it_or_its_loss_is_rep
         };
         let without = take_orders(seed, None, backend()).await;
         let with = take_orders(seed, Some(retention), backend()).await;
+        incomplete += with.expired.values().filter(|reasons| reasons.contains(&ExpiryReason::Incomplete)).count();
 
         // The age of an input holds in a batch too, and its place then goes to another.
         let is_compared = |(_, agent): &&(String, String)| !(by_age && agent == "ship");
@@ -312,4 +314,5 @@ async fn properties_of_retention_each_output_is_as_without_it_or_its_loss_is_rep
     }
     // Each agent has fired under retention, and each but the batch has also been kept from it.
     assert_eq!(seen.len(), 7, "{seen:?}");
+    assert!(incomplete > 20, "only {incomplete} cascades had an `all` that would have fired short");
 }
