@@ -11,9 +11,11 @@
 use std::pin::pin;
 use std::sync::Arc;
 use std::task::{Context, Poll, Wake, Waker};
+use std::time::Duration;
 
 use futures_util::FutureExt;
 use tokio::sync::Notify;
+use tokio::time::timeout;
 
 use crate::agent::run::Resumed;
 use crate::base::clock::Time;
@@ -25,6 +27,9 @@ use crate::{Ctx, FailureKind};
 const BLAME_WHILE_POLLED: u32 = 6;
 const BLAME_WHILE_WAITING: u32 = 1;
 const MAX_BLAME: u32 = 16;
+/// How long a run that has begun is kept from going on while its count is written. It may hold a lock that the write
+/// needs, such as that of a store which it is reading.
+const MAX_WAIT_FOR_WRITE: Duration = Duration::from_millis(500);
 
 /// Whether a run with this count is failed, and not started again.
 pub(crate) fn is_deadly(count: CrashCount) -> bool {
@@ -53,8 +58,8 @@ pub(crate) async fn run_counting_crashes<F: Future<Output = ()>>(
 
     let woken = Arc::new(WakeSignal::default());
     let waker = Waker::from(woken.clone());
+    expect_crash(BLAME_WHILE_POLLED).await;
     loop {
-        expect_crash(BLAME_WHILE_POLLED).await;
         loop {
             if let Poll::Ready(outcome) = work.as_mut().poll(&mut Context::from_waker(&waker)) {
                 return outcome;
@@ -65,8 +70,9 @@ pub(crate) async fn run_counting_crashes<F: Future<Output = ()>>(
                 break;
             }
         }
-        expect_crash(BLAME_WHILE_WAITING).await;
+        _ = timeout(MAX_WAIT_FOR_WRITE, expect_crash(BLAME_WHILE_WAITING)).await;
         woken.0.notified().await;
+        _ = timeout(MAX_WAIT_FOR_WRITE, expect_crash(BLAME_WHILE_POLLED)).await;
     }
 }
 

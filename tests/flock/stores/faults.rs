@@ -14,11 +14,17 @@ struct Faults {
     is_down: AtomicBool,
     goes_down_after_writing: AtomicBool,
     writes: AtomicUsize,
+    /// If set, a read holds this for a while, and a write needs it too.
+    connection: Option<tokio::sync::Mutex<()>>,
 }
 
 struct Faulty(MemoryBackend, Arc<Faults>);
 
 impl Faulty {
+    async fn connect(&self) -> Option<tokio::sync::MutexGuard<'_, ()>> {
+        Some(self.1.connection.as_ref()?.lock().await)
+    }
+
     fn check(&self) -> Result<(), BoxError> {
         if self.1.is_down.load(Ordering::Relaxed) { Err("the disk is full".into()) } else { Ok(()) }
     }
@@ -32,6 +38,7 @@ impl Backend for Faulty {
     fn resign(&self) {}
 
     async fn write(&self, batch: Batch) -> Result<(), BoxError> {
+        let _connection = self.connect().await;
         sleep_ms(10).await;
         self.check()?;
         self.1.writes.fetch_add(1, Ordering::Relaxed);
@@ -46,6 +53,9 @@ impl Backend for Faulty {
     }
 
     async fn select(&self, table: Table, filter: Filter) -> Result<Vec<Row>, BoxError> {
+        if let Some(_connection) = self.connect().await {
+            sleep_ms(1).await;
+        }
         self.0.select(table, filter).await
     }
 
@@ -201,4 +211,24 @@ async fn health_follows_the_store_without_any_publish_and_costs_few_writes() {
     faults.is_down.store(true, Ordering::Relaxed);
     flock.publish(a(0)).await.unwrap_err();
     assert_eq!(health().await, 503, "a failed commit counts at once");
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_suspect_of_a_crash_can_read_a_store_that_has_one_connection() {
+    #[agent(consumes(A), publishes(B))]
+    async fn recall(_: &A, ctx: Ctx) -> flock::Result<B> {
+        sleep_ms(1000).await;
+        Ok(b(ctx.get("v").await?.unwrap_or(7)))
+    }
+    let rows = MemoryBackend::new();
+    let restart = async || {
+        let faults = Arc::new(Faults { connection: Some(Default::default()), ..Faults::default() });
+        Flock::builder().agent(recall).store(Faulty(rows.clone(), faults)).build().await.unwrap()
+    };
+    restart().await.publish(a(0)).await.unwrap();
+    let killed = restart().await;
+    sleep_ms(100).await;
+    drop(killed);
+    let flock = restart().await;
+    assert_eq!(tokio::time::timeout(std::time::Duration::from_secs(60), copies(&flock)).await, Ok(1));
 }
