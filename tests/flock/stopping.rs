@@ -66,9 +66,9 @@ async fn a_flock_that_is_built_paused_can_cancel_stored_work_without_starting_an
 #[tokio::test(start_paused = true)]
 async fn the_shutdown_of_a_paused_flock_in_memory_loses_nothing() {
     let flock = one_at_a_time(&Started::default()).paused().build().await.unwrap();
-    flock.publish(a(1)).await.unwrap();
-    flock.shutdown().await.unwrap();
-    assert_eq!(done(&flock).await, [1]);
+    flock.publish_many([a(1), a(2)]).await.unwrap();
+    tokio::join!(flock.shutdown(), async { flock.pause() }).0.unwrap();
+    assert_eq!(done(&flock).await, [1, 2]);
 }
 
 #[tokio::test(start_paused = true)]

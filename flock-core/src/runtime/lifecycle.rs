@@ -57,7 +57,9 @@ impl Runtime {
     }
 
     pub(crate) fn pause(self: &Arc<Self>) {
-        self.locked(|locked| locked.state.is_paused = true);
+        // A shutdown in memory would lose the queued runs.
+        let is_durable = self.store().durable().is_some();
+        self.locked(|locked| locked.state.is_paused |= is_durable || locked.state.phase == Phase::Open);
     }
 
     pub(crate) fn resume(self: &Arc<Self>) {
@@ -82,7 +84,7 @@ impl Runtime {
     /// Ends a shutdown whose time is up: drops the executing runs, and reports on what is left. It waits for the store
     /// for at most `patience`.
     pub(crate) async fn interrupt(self: &Arc<Self>, patience: Duration) -> Report {
-        self.pause();
+        self.locked(|locked| locked.state.is_paused = true);
         let interrupt_and_look = async {
             self.driver().interrupt_runs(self).await;
             self.driver().activity(self, None).await
