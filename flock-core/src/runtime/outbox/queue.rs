@@ -7,6 +7,7 @@ use std::collections::{BTreeMap, VecDeque};
 use std::time::Duration;
 
 use foldhash::HashMap;
+use tokio::time::Instant;
 
 use crate::CorrelationId;
 use crate::base::clock::Time;
@@ -29,8 +30,9 @@ pub(super) struct DeliveryQueue {
     untried: VecDeque<CorrelationId>,
     /// The cascades whose backoff has ended.
     to_retry: VecDeque<CorrelationId>,
-    /// The number in a key only tells equal times apart.
-    timers: BTreeMap<(Time, u64), Timer>,
+    /// By their ends, which a jump of the wall clock does not move. The number in a key tells equal times apart.
+    backoffs: BTreeMap<(Instant, u64), CorrelationId>,
+    embargoes: BTreeMap<(Time, u64), Delivery>,
     timers_set: u64,
     /// How many deliveries there are, embargoed or not.
     len: usize,
@@ -39,7 +41,7 @@ pub(super) struct DeliveryQueue {
     /// How many of `cascades` have fewer than [`MAX_AWAITED_FAILURES`].
     awaited_cascades: usize,
     /// When the first attempt began that has failed since the last success.
-    failing_since: Option<Time>,
+    failing_since: Option<Instant>,
     is_down: bool,
 }
 
@@ -50,18 +52,14 @@ struct CascadeQueue {
     failures: u32,
 }
 
-enum Timer {
-    Backoff(CorrelationId),
-    Embargo(Delivery),
-}
-
 impl DeliveryQueue {
     pub(super) fn len(&self) -> usize {
         self.len
     }
 
-    pub(super) fn has_cascade(&self, cascade: &CorrelationId) -> bool {
-        self.cascades.contains_key(cascade)
+    /// The cascades that have deliveries, some more than once.
+    pub(super) fn cascades(&self) -> impl Iterator<Item = &CorrelationId> {
+        self.cascades.keys().chain(self.embargoes.values().map(Delivery::cascade))
     }
 
     /// Whether there is a delivery that can be expected to succeed soon.
@@ -73,14 +71,20 @@ impl DeliveryQueue {
         self.failing_since.is_some()
     }
 
-    pub(super) fn next_deadline(&self) -> Option<Time> {
-        self.timers.first_key_value().map(|((due, _), _)| *due)
+    pub(super) fn next_retry(&self) -> Option<Instant> {
+        self.backoffs.first_key_value().map(|((due, _), _)| *due)
+    }
+
+    pub(super) fn next_release(&self) -> Option<Time> {
+        self.embargoes.first_key_value().map(|((due, _), _)| *due)
     }
 
     pub(super) fn push(&mut self, delivery: Delivery) {
         self.len += 1;
         if let Some(end) = delivery.embargo {
-            return self.set_timer(end, Timer::Embargo(delivery));
+            self.timers_set += 1;
+            self.embargoes.insert((end, self.timers_set), delivery);
+            return;
         }
         let queue = self.cascades.entry(delivery.cascade().clone()).or_default();
         if queue.deliveries.is_empty() {
@@ -92,14 +96,17 @@ impl DeliveryQueue {
         queue.deliveries.push_back(delivery);
     }
 
-    /// Ends the backoffs that are over, and takes out the deliveries whose embargo is.
-    pub(super) fn fire_timers(&mut self, now: Time) -> Vec<Delivery> {
+    pub(super) fn end_backoffs(&mut self, now: Instant) {
+        while let Some(backoff) = self.backoffs.first_entry().filter(|backoff| backoff.key().0 <= now) {
+            self.to_retry.push_back(backoff.remove());
+        }
+    }
+
+    /// Takes out the deliveries whose embargo is over.
+    pub(super) fn take_released(&mut self, now: Time) -> Vec<Delivery> {
         let mut released = Vec::new();
-        while let Some(timer) = self.timers.first_entry().filter(|timer| timer.key().0 <= now) {
-            match timer.remove() {
-                Timer::Backoff(cascade) => self.to_retry.push_back(cascade),
-                Timer::Embargo(delivery) => released.push(Delivery { embargo: None, ..delivery }),
-            }
+        while let Some(embargo) = self.embargoes.first_entry().filter(|embargo| embargo.key().0 <= now) {
+            released.push(Delivery { embargo: None, ..embargo.remove() });
         }
         self.len -= released.len();
         released
@@ -138,7 +145,7 @@ impl DeliveryQueue {
         }
     }
 
-    pub(super) fn on_failure(&mut self, cascade: CorrelationId, started_at: Time, now: Time) {
+    pub(super) fn on_failure(&mut self, cascade: CorrelationId, started_at: Instant, now: Instant) {
         let Some(queue) = self.cascades.get_mut(&cascade) else { return };
         self.attempts_under_way -= 1;
         self.retries_under_way -= usize::from(queue.failures > 0);
@@ -148,13 +155,9 @@ impl DeliveryQueue {
         let failing_since = *self.failing_since.get_or_insert(started_at);
         // A delivery that has long been failing says nothing about the receiver.
         if failures <= MAX_AWAITED_FAILURES {
-            self.is_down = now.since(failing_since) >= DOWN_AFTER;
+            self.is_down = now - failing_since >= DOWN_AFTER;
         }
-        self.set_timer(now.after(BACKOFF.after(failures)), Timer::Backoff(cascade));
-    }
-
-    fn set_timer(&mut self, due: Time, timer: Timer) {
         self.timers_set += 1;
-        self.timers.insert((due, self.timers_set), timer);
+        self.backoffs.insert((now + BACKOFF.after(failures), self.timers_set), cascade);
     }
 }

@@ -5,15 +5,15 @@ use std::sync::Arc;
 use std::task::Poll;
 use std::time::Duration;
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
 use parking_lot::Mutex;
 use tokio::sync::Notify;
+use tokio::time::Instant;
 
 use super::queue::DeliveryQueue;
 use super::{SendError, Subscription};
-use crate::base::clock::Time;
 use crate::base::unwind::catch_panics;
 use crate::runtime::Runtime;
 use crate::store::durable::{Delivered, Delivery};
@@ -33,7 +33,7 @@ struct Sender<'a> {
 
 struct Attempt {
     cascade: CorrelationId,
-    started_at: Time,
+    started_at: Instant,
     /// Why the delivery must be tried again.
     failure: Option<String>,
 }
@@ -47,18 +47,20 @@ pub(super) async fn send_deliveries(runtime: Arc<Runtime>, index: usize, wake: A
     let mut sweep_at = MIN_SEQUENCES_TO_SWEEP;
     loop {
         sender.exchange(index, &mut queue);
+        queue.end_backoffs(Instant::now());
         while let Some(delivery) = queue.start_next() {
             attempts.push(sender.attempt(delivery));
         }
 
-        let deadline = queue.next_deadline();
-        let mut timer = pin!(runtime.clock.sleep_until(deadline.unwrap_or_default()));
+        let mut retry = pin!(queue.next_retry().map(tokio::time::sleep_until));
+        let mut release = pin!(queue.next_release().map(|due| runtime.clock.sleep_until(due)));
         let mut woken = pin!(wake.notified());
         let next_event = std::future::poll_fn(|context| {
             if let Poll::Ready(Some(attempt)) = attempts.poll_next_unpin(context) {
                 return Poll::Ready(Some(attempt));
             }
-            let is_due = deadline.is_some() && timer.as_mut().poll(context).is_ready();
+            let is_due = retry.as_mut().as_pin_mut().is_some_and(|timer| timer.poll(context).is_ready())
+                || release.as_mut().as_pin_mut().is_some_and(|timer| timer.poll(context).is_ready());
             if is_due || woken.as_mut().poll(context).is_ready() { Poll::Ready(None) } else { Poll::Pending }
         });
         match next_event.await {
@@ -67,13 +69,13 @@ pub(super) async fn send_deliveries(runtime: Arc<Runtime>, index: usize, wake: A
                 if !queue.is_failing() {
                     tracing::warn!(name = subscription.name, error, "a webhook has failed, and is tried again");
                 }
-                queue.on_failure(cascade, started_at, runtime.clock.now());
+                queue.on_failure(cascade, started_at, Instant::now());
             }
             None => {}
         }
 
         if sender.sequences.lock().len() >= sweep_at {
-            sweep_at = MIN_SEQUENCES_TO_SWEEP.max(2 * sender.forget_gone_cascades(&queue).await);
+            sweep_at = MIN_SEQUENCES_TO_SWEEP.max(2 * sender.forget_gone_cascades(index, &queue).await);
         }
         tokio::task::coop::consume_budget().await;
     }
@@ -90,7 +92,7 @@ impl Sender<'_> {
         for delivery in arrived {
             queue.push(delivery);
         }
-        let released = queue.fire_timers(self.runtime.clock.now());
+        let released = queue.take_released(self.runtime.clock.now());
         self.runtime.locked(|locked| {
             if locked.is_closed() {
                 return;
@@ -107,7 +109,7 @@ impl Sender<'_> {
     }
 
     async fn attempt(&self, delivery: Delivery) -> Attempt {
-        let started_at = self.runtime.clock.now();
+        let started_at = Instant::now();
         let failure = self.deliver(&delivery).await.err();
         if failure.is_some() {
             tokio::time::sleep(PAUSE_AFTER_FAILURE).await;
@@ -167,8 +169,12 @@ impl Sender<'_> {
     }
 
     /// Drops the sequence numbers of the cascades that retention or `prune` has removed. Returns how many are left.
-    async fn forget_gone_cascades(&self, queue: &DeliveryQueue) -> usize {
-        let cascades: Vec<_> = self.sequences.lock().keys().filter(|id| !queue.has_cascade(id)).cloned().collect();
+    async fn forget_gone_cascades(&self, index: usize, queue: &DeliveryQueue) -> usize {
+        let mut owed: HashSet<_> = queue.cascades().cloned().collect();
+        self.runtime.locked(|locked| {
+            owed.extend(locked.state.outbox.senders[index].arrived.iter().map(|delivery| delivery.cascade().clone()));
+        });
+        let cascades: Vec<_> = self.sequences.lock().keys().filter(|id| !owed.contains(*id)).cloned().collect();
         for cascade in cascades {
             if matches!(self.runtime.store().first_artifact_of(&cascade).await, Ok(None)) {
                 self.sequences.lock().remove(&cascade);

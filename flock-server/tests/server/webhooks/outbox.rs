@@ -165,6 +165,17 @@ async fn the_sequence_of_a_cascade_in_memory_outlasts_thousands_of_others() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn an_embargoed_artifact_goes_on_with_the_sequence_of_a_cascade_that_retention_has_dropped() {
+    let inbox = Arc::default();
+    let flock = hooked(&inbox).retention(Retention::at_most(10)).build().await.unwrap();
+    flock.publish(Note(1)).correlation_id("old").await.unwrap();
+    flock.publish(Note(2)).correlation_id("old").visibility(Visibility::after(HOUR, Visibility::Public)).await.unwrap();
+    flock.publish_many((1000..4000).map(Note)).await.unwrap();
+    sleep(2 * HOUR).await;
+    assert_eq!(inbox.taken().last(), Some(&(2, 2)));
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_receiver_that_has_lost_a_right_does_not_get_what_was_stored_for_it() {
     let (rows, inbox) = (MemoryBackend::new(), down());
     let trusted =
