@@ -34,6 +34,7 @@ impl ClusterNode {
             }
             edit.artifacts.extend(artifact_rows);
             self.add_deliveries(change, &mut edit)?;
+            self.update_deliveries(change, &mut edit).await?;
             if let Some(publish) = change.turn_start()
                 && active_chats.insert(publish.correlation_id().clone())
             {

@@ -5,6 +5,8 @@
 
 use std::time::Duration;
 
+use tokio::time::Instant;
+
 use super::entries::{by_key, from_json, kind, of_kinds, store_error, to_json, to_strings};
 use super::node::ClusterNode;
 use crate::Result;
@@ -12,7 +14,7 @@ use crate::base::clock::Time;
 use crate::base::id::random;
 use crate::store::durable::Delivery;
 use crate::store::shared::{EntryFilter, SharedEntry, WriteSet};
-use crate::store::{Change, ChangeKind, PendingWork};
+use crate::store::{Change, ChangeKind};
 
 const POLL_INTERVAL: Duration = Duration::from_millis(200);
 const LEASE: Duration = Duration::from_secs(15);
@@ -25,9 +27,17 @@ const PAGE_SIZE: usize = 500;
 pub(super) struct Lease {
     /// Tells this lease from any other.
     token: String,
-    renewed_at: Time,
+    renewed_at: (Time, Instant),
     /// The position of the last entry that the outbox has been given.
     cursor: i64,
+}
+
+impl Lease {
+    /// The wall clock may be set back, and the monotonic one misses a suspend.
+    fn age(&self, now: Time) -> Duration {
+        let (time, instant) = self.renewed_at;
+        now.since(time).max(instant.elapsed())
+    }
 }
 
 fn delivery_entry(delivery: &Delivery) -> Result<SharedEntry> {
@@ -42,26 +52,32 @@ fn delivery_entry(delivery: &Delivery) -> Result<SharedEntry> {
 }
 
 impl ClusterNode {
-    /// Adds to `edit` the deliveries of a change's artifacts, and what the change says of earlier deliveries.
+    /// Adds to `edit` the deliveries of a change's artifacts.
     pub(super) fn add_deliveries(&self, change: &Change, edit: &mut WriteSet) -> Result<()> {
-        if self.runtime.settings.subscriptions.is_empty() {
-            return Ok(());
-        }
         for delivery in self.runtime.deliveries_of(change.artifacts()) {
             edit.put.push(delivery_entry(&delivery)?);
         }
-        // An entry that is put again is removed first, so that it gets a new position.
+        Ok(())
+    }
+
+    /// Adds to `edit` what the outbox says of earlier deliveries: that one is made, or that embargoes have ended. Call
+    /// it inside the transaction. It leaves out what is done already, as by a process that has taken the lease since.
+    pub(super) async fn update_deliveries(&self, change: &Change, edit: &mut WriteSet) -> Result<()> {
         let keys = to_strings(change.pending_edits.iter().map(|(key, _)| key));
-        if !keys.is_empty() {
-            edit.remove.push(EntryFilter { keys, ..of_kinds(&[kind::DELIVERY]) });
+        if keys.is_empty() {
+            return Ok(());
         }
-        for (_, work) in &change.pending_edits {
-            if let Some(PendingWork::Delivery(delivery)) = work {
-                edit.put.push(delivery_entry(delivery)?);
+        let entries = self.find(EntryFilter { keys, with_data: true, ..of_kinds(&[kind::DELIVERY]) }).await?;
+        for entry in entries {
+            let delivery: Delivery = from_json(&entry.data)?;
+            if let ChangeKind::Delivered(delivered) = &change.kind {
+                edit.remove.push(by_key(&entry.key));
+                edit.records.push(delivered.to_row(self.runtime.clock.now()).map_err(store_error)?);
+            } else if delivery.embargo.is_some() {
+                // Removed first, so that it gets a new position.
+                edit.remove.push(by_key(&entry.key));
+                edit.put.push(delivery_entry(&Delivery { embargo: None, ..delivery })?);
             }
-        }
-        if let ChangeKind::Delivered(delivered) = &change.kind {
-            edit.records.push(delivered.to_row(self.runtime.clock.now()).map_err(store_error)?);
         }
         Ok(())
     }
@@ -85,7 +101,7 @@ impl ClusterNode {
                 Err(_) => tracing::error!("reading the deliveries of a webhook takes too long"),
             }
             let now = self.runtime.clock.now();
-            lease.take_if(|lease| now.since(lease.renewed_at) >= GIVE_UP_AFTER);
+            lease.take_if(|lease| lease.age(now) >= GIVE_UP_AFTER);
             if lease.is_none() {
                 self.runtime.locked(|locked| locked.stop_sending(index));
             }
@@ -103,7 +119,7 @@ impl ClusterNode {
         self.take_or_renew_lease(&key, held).await?;
         let Some(lease) = held else { return Ok(()) };
 
-        let began_at = self.runtime.clock.now();
+        let began_at = Instant::now();
         loop {
             let after = Some(lease.cursor);
             let page = EntryFilter { after, limit: Some(PAGE_SIZE), with_data: true, ..deliveries.clone() };
@@ -114,7 +130,7 @@ impl ClusterNode {
                 self.runtime.locked(|locked| locked.send(delivery));
             }
             // The rest of a long backlog is read by the next poll, which also renews the lease.
-            if entries.len() < PAGE_SIZE || self.runtime.clock.now().since(began_at) >= POLL_INTERVAL {
+            if entries.len() < PAGE_SIZE || began_at.elapsed() >= POLL_INTERVAL {
                 return Ok(());
             }
         }
@@ -123,9 +139,10 @@ impl ClusterNode {
     /// Leaves `held` empty if another process has the lease.
     async fn take_or_renew_lease(&self, key: &str, held: &mut Option<Lease>) -> Result<()> {
         let now = self.runtime.clock.now();
+        let renewed_at = (now, Instant::now());
         let is_anothers = |entry: &SharedEntry| entry.due > now.unix_micros();
         let can_skip = match held {
-            Some(lease) => now.since(lease.renewed_at) < RENEW_AFTER,
+            Some(lease) => lease.age(now) < RENEW_AFTER,
             // Asked first without the write lock, which every process would otherwise take at each poll.
             None => self.find(by_key(key)).await?.iter().any(is_anothers),
         };
@@ -152,7 +169,7 @@ impl ClusterNode {
             ..SharedEntry::default()
         };
         self.commit_and_signal(transaction, WriteSet { put: vec![entry], ..WriteSet::default() }).await?;
-        *held = Some(Lease { token, renewed_at: now, cursor: held.as_ref().map_or(0, |lease| lease.cursor) });
+        *held = Some(Lease { token, renewed_at, cursor: held.as_ref().map_or(0, |lease| lease.cursor) });
         Ok(())
     }
 
