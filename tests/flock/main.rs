@@ -37,4 +37,5 @@ mod testing;
 mod traces;
 mod types;
 mod visibility;
+mod wall_clock;
 mod workers;
