@@ -37,6 +37,12 @@ impl WebhookReceiver {
             let earlier = expected.entry(artifact.correlation_id().to_string()).or_default();
             earlier.push((earlier.len() as u64 + 1, artifact.id().to_string()));
         }
+        assert!(!expected.is_empty());
+        assert_eq!(self.deliveries(), expected);
+    }
+
+    /// By cascade, the sequence number and the artifact's id of each delivery, without repeats.
+    pub(crate) fn deliveries(&self) -> BTreeMap<String, Vec<(u64, String)>> {
         let mut received = BTreeMap::<_, Vec<_>>::new();
         for body in self.bodies.lock().unwrap().iter() {
             let text = |value: &Value| value.as_str().unwrap().to_owned();
@@ -46,7 +52,6 @@ impl WebhookReceiver {
                 earlier.push(delivery);
             }
         }
-        assert!(!expected.is_empty());
-        assert_eq!(received, expected);
+        received
     }
 }

@@ -7,6 +7,7 @@ mod crashes;
 mod dapr;
 mod faults;
 mod format;
+mod format_of_operation;
 mod growth;
 pub(crate) mod postgres;
 mod restarts;

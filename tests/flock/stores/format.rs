@@ -17,8 +17,8 @@ use super::dapr::sidecar;
 use super::postgres::{SERVER, admin, connect};
 use crate::scene::*;
 
-const VERSIONS: [&str; 3] = ["1", "2", "3"];
-const CURRENT: &str = "3";
+const VERSIONS: [&str; 4] = ["1", "2", "3", "4"];
+const CURRENT: &str = "4";
 
 #[agent(consumes(A), publishes(B, fan_out = 2, tags("half")))]
 struct Halver;

@@ -28,13 +28,13 @@ async fn a_file_that_cannot_be_used_is_named_and_left_as_it_is() {
         on(&at(name)).await.unwrap().publish_many((0..500).map(a)).await.unwrap();
         Connection::open(at(name)).unwrap().execute_batch("PRAGMA wal_checkpoint(TRUNCATE)").unwrap();
     }
-    Connection::open(at("newer")).unwrap().execute_batch("PRAGMA user_version = 4").unwrap();
+    Connection::open(at("newer")).unwrap().execute_batch("PRAGMA user_version = 99").unwrap();
     std::fs::write(at("cut"), &std::fs::read(at("truncated")).unwrap()[..50_000]).unwrap();
     Connection::open(at("foreign")).unwrap().execute_batch("CREATE TABLE songs (title)").unwrap();
     std::fs::write(at("text"), "Dear diary, ".repeat(100)).unwrap();
     python_file(&at("python"));
     for (name, why) in [
-        ("newer", "it has the format 4, and this version of Flock reads up to 3"),
+        ("newer", "it has the format 99, and this version of Flock reads up to 4"),
         ("cut", "malformed"),
         ("foreign", "a database of another program"),
         ("text", "not a database"),
