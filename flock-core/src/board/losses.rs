@@ -1,9 +1,9 @@
 //! Keeps an `all(..)` from firing with less than it would have had without retention.
 //!
-//! When retention drops something that an `all(..)` needs, the board keeps a *loss*: a small note that outlasts the
-//! cascade. A group that may have collected what was lost expires instead of firing.
+//! When retention drops something that an `all(..)` needs, the board keeps a *loss*: a small note that lasts for as
+//! long as the store knows the cascade. A group that may have collected what was lost expires instead of firing.
 
-use std::ops::Bound;
+use std::ops::{Bound, RangeInclusive};
 
 use super::collect::Collector;
 use super::collect_sources::UpstreamWork;
@@ -11,7 +11,6 @@ use super::indexed_queue::Fit;
 use super::plan::Dependency;
 use super::waiting_inputs::GroupKey;
 use super::{ArtifactRef, Board, Effect, GateId, Input};
-use crate::base::clock::Time;
 use crate::data::lineage::{Branch, Branches, EXTERNAL_PRODUCER, Lineage};
 use crate::spec::Take;
 use crate::{CorrelationId, ExpiryReason};
@@ -24,6 +23,13 @@ pub(crate) struct Loss {
     /// The kind and the fingerprint of the publish that the lost work came from. Work that came from a rival of that
     /// publish, such as another turn of a chat, has lost nothing. With `None`, any group may have.
     pub(crate) publish: Option<(u64, u64)>,
+}
+
+impl Loss {
+    fn any_in(cascade: &CorrelationId) -> RangeInclusive<Self> {
+        let loss = |gate, publish| Self { cascade: cascade.clone(), gate, publish };
+        loss(0, None)..=loss(GateId::MAX, Some((u64::MAX, u64::MAX)))
+    }
 }
 
 impl Branches {
@@ -79,7 +85,7 @@ impl<T: ArtifactRef> Board<T> {
     fn note_loss(&mut self, cascade: &CorrelationId, gate: GateId, branches: Option<&Branches>) {
         let branches = branches.filter(|_| !self.plan.gates[gate].awaits_every_branch);
         let loss = Loss { cascade: cascade.clone(), gate, publish: branches.and_then(Branches::first_publish) };
-        if self.losses.insert(loss.clone(), self.now).is_none() {
+        if self.losses.insert(loss.clone()) {
             self.effects.push_back(Effect::Lost(loss));
         }
     }
@@ -90,10 +96,10 @@ impl<T: ArtifactRef> Board<T> {
         let end = Bound::Included(loss(Some((u64::MAX, u64::MAX))));
         let mut start = Bound::Included(loss(None));
         // One round for each kind of publish.
-        while let Some((first, _)) = self.losses.range((start, end.clone())).next() {
+        while let Some(first) = self.losses.range((start, end.clone())).next() {
             let Some((kind, _)) = first.publish else { return true };
             let own = lineage.branches.sole_publish(kind);
-            if own.is_none_or(|own| self.losses.contains_key(&loss(Some((kind, own))))) {
+            if own.is_none_or(|own| self.losses.contains(&loss(Some((kind, own))))) {
                 return true;
             }
             start = Bound::Excluded(loss(Some((kind, u64::MAX))));
@@ -113,16 +119,16 @@ impl<T: ArtifactRef> Board<T> {
 
     /// Takes up the losses that a store has kept.
     pub(crate) fn restore_losses(&mut self, losses: impl IntoIterator<Item = Loss>) {
-        self.losses.extend(losses.into_iter().map(|loss| (loss, Time::default())));
+        self.losses.extend(losses);
     }
 
-    /// The loss that follows another in some order, and when it was noted.
-    pub(crate) fn loss_after(&self, earlier: Option<&Loss>) -> Option<(Loss, Time)> {
-        let start = earlier.map_or(Bound::Unbounded, Bound::Excluded);
-        self.losses.range((start, Bound::Unbounded)).next().map(|(loss, at)| (loss.clone(), *at))
+    /// The first cascade that has a loss, or the one that follows `earlier`.
+    pub(crate) fn cascade_with_loss(&self, earlier: Option<&CorrelationId>) -> Option<CorrelationId> {
+        let start = earlier.map_or(Bound::Unbounded, |cascade| Bound::Excluded(Loss::any_in(cascade).into_inner().1));
+        self.losses.range((start, Bound::Unbounded)).next().map(|loss| loss.cascade.clone())
     }
 
-    pub(crate) fn forget_loss(&mut self, loss: &Loss) {
-        self.losses.remove(loss);
+    pub(crate) fn forget_losses(&mut self, cascade: &CorrelationId) {
+        self.losses.extract_if(Loss::any_in(cascade), |_| true).for_each(drop);
     }
 }

@@ -120,8 +120,7 @@ pub(crate) struct Board<T> {
     batches: HashMap<BatchKey, PartialBatch>,
     timers: BTreeMap<TimerKey, BoardTimer>,
     parked: ParkedCascades,
-    /// Each with the time at which it was noted.
-    losses: BTreeMap<Loss, Time>,
+    losses: BTreeSet<Loss>,
     /// Whether retention and retries follow the rules of format 3, which a history of that time needs to replay.
     replays_format_3: bool,
     /// Deferred inputs that any change in their cascade may resolve.
@@ -156,7 +155,7 @@ impl<T: ArtifactRef> Board<T> {
             batches: HashMap::default(),
             timers: BTreeMap::new(),
             parked: ParkedCascades::default(),
-            losses: BTreeMap::new(),
+            losses: BTreeSet::new(),
             replays_format_3: false,
             deferred: HashMap::default(),
             deferred_by_run: HashMap::default(),

@@ -100,6 +100,21 @@ async fn a_loss_outlasts_a_restart_and_goes_when_its_cascade_is_pruned() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_loss_lasts_for_as_long_as_the_memory_store_remembers_its_cascade() {
+    let scene = Scene::new(Flock::builder().agent(Sum).retention(Retention::at_most(4))).await;
+    for order in 0..10_020 {
+        scene.flock.publish(b(0)).correlation_id(format!("w{order}")).await.unwrap();
+    }
+    scene.idle().await;
+    assert!(scene.flock.get_in_cascade::<B>("w100").await.unwrap().is_empty());
+    assert_eq!(expiries(&play(&scene, "c1@w100").await), [("w100".into(), ExpiryReason::Incomplete)]);
+
+    // Nothing is left of the oldest, so its id begins a new cascade.
+    play(&scene, "b2@w0 c2@w0").await;
+    assert_eq!(scene.fired("sum").await, ["c2 b2"]);
+}
+
+#[tokio::test(start_paused = true)]
 async fn the_oldest_go_first_after_a_restart_too() {
     let store = MemoryBackend::new();
     let agents = || agents!(Pair(consumes(A, B))).retention(Retention::at_most(3)).store(store.clone());

@@ -94,7 +94,7 @@ impl<T: Clone> From<&Board<T>> for StoredBoard<T> {
             batches: batches.iter().map(|(key, batch)| (key.clone(), batch.into())).collect(),
             timers: timers.iter().map(|(key, timer)| (*key, timer.into())).collect(),
             parked: parked.into(),
-            losses: losses.keys().cloned().map(Into::into).collect(),
+            losses: losses.iter().cloned().map(Into::into).collect(),
             is_after_format_3: !replays_format_3,
             deferred: deferred.iter().map(|(id, inputs)| (id.clone(), convert_each(inputs))).collect(),
             deferred_by_run: deferred_by_run
@@ -150,7 +150,7 @@ impl<T: ArtifactRef> StoredBoard<T> {
             batches: batches.into_iter().map(|(key, batch)| (key, batch.into())).collect(),
             timers: timers.into_iter().map(|(key, timer)| (key, timer.into())).collect(),
             parked: parked.into(),
-            losses: BTreeMap::new(),
+            losses: losses.into_iter().map(Into::into).collect(),
             replays_format_3: !is_after_format_3,
             deferred: deferred.into_iter().map(|(id, inputs)| (id, convert_each(inputs))).collect(),
             deferred_by_run: deferred_by_run
@@ -162,7 +162,6 @@ impl<T: ArtifactRef> StoredBoard<T> {
             to_settle,
             changed,
         };
-        board.restore_losses(losses.into_iter().map(Into::into));
         board.index_blocked_groups();
         for held in board.held.values() {
             let counted = usize::from(board.counts_as_waiting(held));

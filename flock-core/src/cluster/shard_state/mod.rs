@@ -226,7 +226,7 @@ impl ShardState {
                 Effect::Lost(loss) => {
                     // The `all(..)` is on the shard of the cascade, which gets the loss from the store.
                     if self.is_gate_shard {
-                        self.board.forget_loss(&loss);
+                        self.board.forget_losses(&loss.cascade);
                     }
                     self.is_urgent = true;
                     self.losses.push(loss.into());

@@ -9,18 +9,18 @@ use crate::store::AnyStore;
 
 pub(super) async fn prune(runtime: &Arc<Runtime>, before: Time) -> Result<usize> {
     let removed = prune_store(runtime, before).await?;
-    forget_pruned_losses(runtime, before).await?;
+    forget_pruned_losses(runtime).await?;
     Ok(removed)
 }
 
 /// The id of a pruned cascade is free again, so its losses must not stand in the way of a new one.
-async fn forget_pruned_losses(runtime: &Arc<Runtime>, before: Time) -> Result<()> {
+async fn forget_pruned_losses(runtime: &Arc<Runtime>) -> Result<()> {
     let mut last = None;
-    while let Some((loss, at)) = runtime.locked(|locked| locked.state.local.board.loss_after(last.as_ref())) {
-        if at < before && runtime.store().first_artifact_of(&loss.cascade).await?.is_none() {
-            runtime.locked(|locked| locked.state.local.board.forget_loss(&loss));
+    while let Some(cascade) = runtime.locked(|locked| locked.state.local.board.cascade_with_loss(last.as_ref())) {
+        if runtime.store().first_artifact_of(&cascade).await?.is_none() {
+            runtime.locked(|locked| locked.state.local.board.forget_losses(&cascade));
         }
-        last = Some(loss);
+        last = Some(cascade);
         tokio::task::coop::consume_budget().await;
     }
     Ok(())
@@ -48,7 +48,11 @@ impl Locked<'_> {
     /// Applies retention to the memory store.
     pub(super) fn trim_store(&mut self) {
         if let (Some(_), AnyStore::Memory(memory)) = (self.runtime.settings.retention, self.runtime.store()) {
-            self.state.reports.forgotten += memory.trim(&|cascade| self.state.local.board.is_unfinished(cascade));
+            let dropped = memory.trim(&|cascade| self.state.local.board.is_unfinished(cascade));
+            self.state.reports.forgotten += dropped.artifacts;
+            for cascade in &dropped.cascades_with_losses {
+                self.state.local.board.forget_losses(cascade);
+            }
         }
     }
 }

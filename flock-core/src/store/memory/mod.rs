@@ -177,6 +177,7 @@ impl Contents {
                 self.push_record(Record::Run(run.clone()));
             }
             ChangeKind::Expire(expired) => self.push_record(Record::Expired(Box::new(expired.clone()))),
+            ChangeKind::Lose(loss) => self.notes_mut(&loss.cascade).has_loss = true,
             ChangeKind::Cancel(id) => self.notes_mut(id).cancelled = true,
             ChangeKind::CancelEffects(effects) => {
                 for stand_in in &effects.cancelled {

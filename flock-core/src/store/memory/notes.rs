@@ -13,6 +13,8 @@ use crate::{AnyArtifact, ArtifactId, CorrelationId, Visibility};
 #[derive(Default)]
 pub(super) struct Notes {
     pub(super) cancelled: bool,
+    /// Whether the board has a loss in the cascade, which it keeps for as long as these notes last.
+    pub(super) has_loss: bool,
     /// The cancellations that have stopped work which this cascade shared, each with its position.
     pub(super) stopped_by: Vec<(i64, CorrelationId)>,
     /// The publish that began the latest turn.

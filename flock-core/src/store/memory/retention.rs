@@ -5,7 +5,7 @@
 //! whole, the longest idle first. If there are none, a cascade that has just finished loses its oldest turns.
 //!
 //! What decides a cascade's later results outlasts its entries: its state, what it has spent, its cancellation, its
-//! last failure and its owner. Such a cascade is *remembered*.
+//! last failure, its losses and its owner. Such a cascade is *remembered*.
 
 use std::collections::VecDeque;
 
@@ -13,6 +13,7 @@ use lru::LruCache;
 
 use super::removal::Removed;
 use super::{Contents, MemoryStore};
+use crate::board::Loss;
 use crate::data::lineage::Lineage;
 use crate::store::tally::Tallies;
 use crate::store::{Change, ChangeKind, History};
@@ -55,6 +56,14 @@ struct Activity {
     turns: VecDeque<(i64, usize)>,
 }
 
+/// What one trim has dropped.
+#[derive(Default)]
+pub(crate) struct Dropped {
+    pub(crate) artifacts: usize,
+    /// The cascades with losses that are no longer remembered.
+    pub(crate) cascades_with_losses: Vec<CorrelationId>,
+}
+
 impl Trimmer {
     /// Notes a change whose entries begin at `position`.
     pub(super) fn observe(&mut self, change: &Change, position: i64) {
@@ -74,7 +83,7 @@ impl Trimmer {
             ChangeKind::Retry(retry) => self.touch(&retry.start.lineage.cascade).turns.clear(),
             ChangeKind::Finish(_, run) => self.touch_all(&run.lineage).work += usize::from(change.arrivals.is_empty()),
             ChangeKind::Expire(expired) => self.touch_all(&expired.lineage).work += 1,
-            ChangeKind::Cancel(cascade) => _ = self.touch(cascade),
+            ChangeKind::Cancel(cascade) | ChangeKind::Lose(Loss { cascade, .. }) => _ = self.touch(cascade),
             _ => {}
         }
         for artifact in change.artifacts() {
@@ -148,22 +157,28 @@ impl MemoryStore {
         }));
     }
 
-    /// Drops what is over the limit, and returns how many artifacts that were.
-    pub(crate) fn trim(&self, is_unfinished: IsUnfinished<'_>) -> usize {
+    /// Drops what is over the limit.
+    pub(crate) fn trim(&self, is_unfinished: IsUnfinished<'_>) -> Dropped {
         let contents = &mut *self.contents.lock();
-        let Some(mut trimmer) = contents.trimmer.take() else { return 0 };
-        let count_before = contents.artifacts.len();
+        let Some(mut trimmer) = contents.trimmer.take() else { return Dropped::default() };
         // Each commit keeps the indexes up to date from the first trim on.
         contents.index_cascades(usize::MAX);
-        let mut trim = Trim { contents, trimmer: &mut trimmer, tallies: &self.tallies, is_unfinished };
+        let mut trim = Trim {
+            contents,
+            trimmer: &mut trimmer,
+            tallies: &self.tallies,
+            is_unfinished,
+            dropped: Dropped::default(),
+        };
         trim.check_one_held();
         let finished = trim.sort_changed();
         trim.drop_idle_cascades();
         for cascade in &finished {
             trim.drop_old_turns(cascade);
         }
+        let dropped = trim.dropped;
         contents.trimmer = Some(trimmer);
-        count_before - contents.artifacts.len()
+        dropped
     }
 }
 
@@ -173,6 +188,7 @@ struct Trim<'a> {
     trimmer: &'a mut Trimmer,
     tallies: &'a Tallies,
     is_unfinished: IsUnfinished<'a>,
+    dropped: Dropped,
 }
 
 impl Trim<'_> {
@@ -242,7 +258,8 @@ impl Trim<'_> {
         self.tallies.remove(cascade);
         let notes = self.contents.notes.get(cascade);
         let is_named = notes.is_some_and(|notes| notes.last_turn.is_some());
-        let must_remember = notes.is_some_and(|it| it.cancelled || !it.state.is_empty() || it.trimmed.is_some())
+        let must_remember = notes
+            .is_some_and(|it| it.cancelled || it.has_loss || !it.state.is_empty() || it.trimmed.is_some())
             || removed.runs.iter().any(|run| self.trimmer.has_cascade_budget || run.failure.is_some());
         if !must_remember {
             self.contents.notes.remove(cascade);
@@ -253,8 +270,9 @@ impl Trim<'_> {
         remembered.put(cascade.clone(), ());
         if remembered.len() > self.trimmer.limit.max(MIN_REMEMBERED)
             && let Some((oldest, ())) = remembered.pop_lru()
+            && self.contents.notes.remove(&oldest).is_some_and(|notes| notes.has_loss)
         {
-            self.contents.notes.remove(&oldest);
+            self.dropped.cascades_with_losses.push(oldest);
         }
     }
 
@@ -277,6 +295,7 @@ impl Trim<'_> {
 
     fn drop_entries(&mut self, cascade: &CorrelationId, before: i64) -> Removed {
         let removed = self.contents.remove_entries(cascade, before);
+        self.dropped.artifacts += removed.artifacts.len();
         for (position, artifact) in &removed.artifacts {
             self.contents.dropped_ids.add(*position, artifact, self.trimmer.limit);
         }
