@@ -24,7 +24,15 @@ pub(super) struct Lazy<I> {
     index: I,
     /// The entries before this position are indexed.
     end: i64,
-    is_used: bool,
+    state: LazyState,
+}
+
+#[derive(Default, PartialEq)]
+enum LazyState {
+    #[default]
+    Unused,
+    CatchingUp,
+    Current,
 }
 
 impl<I> Lazy<I> {
@@ -33,24 +41,29 @@ impl<I> Lazy<I> {
     where
         I: Index<E>,
     {
-        self.is_used = true;
+        if self.state == LazyState::Current {
+            return true;
+        }
         let mut missing = log.range(self.end..i64::MAX);
         for (position, entry) in missing.by_ref().take(limit) {
             self.index.add(position, entry);
             self.end = position + 1;
         }
-        missing.next().is_none()
+        let is_current = missing.next().is_none();
+        self.state = if is_current { LazyState::Current } else { LazyState::CatchingUp };
+        is_current
     }
 
-    /// Follows a commit of `added` entries, if the index is in use. It indexes twice as many, so that a read which is
-    /// catching up gets there however busy the flock is.
+    /// Call it just before `entry` is pushed to the log. An index that is catching up gains an entry on the log each
+    /// time, so that it gets there however busy the flock is.
     #[inline]
-    pub(super) fn keep_up<E>(&mut self, log: &Log<E>, added: usize)
+    pub(super) fn keep_up<E>(&mut self, log: &Log<E>, position: i64, entry: &E)
     where
         I: Index<E>,
     {
-        if self.is_used && added > 0 {
-            self.catch_up(log, 2 * added);
+        if self.state != LazyState::Unused && self.catch_up(log, 2) {
+            self.index.add(position, entry);
+            self.end = position + 1;
         }
     }
 

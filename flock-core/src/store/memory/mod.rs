@@ -151,12 +151,12 @@ impl Contents {
             self.stand_ins.add_from_lineage(artifact.lineage());
             let position = self.next_position();
             let type_hash = artifact.header().info.name_hash;
-            self.artifacts.push(position, TypedArtifact { type_hash, artifact: artifact.clone() });
+            let stored = TypedArtifact { type_hash, artifact: artifact.clone() };
+            self.by_id.keep_up(&self.artifacts, position, &stored);
+            self.by_type.keep_up(&self.artifacts, position, &stored);
+            self.artifacts_by_cascade.keep_up(&self.artifacts, position, &stored);
+            self.artifacts.push(position, stored);
         }
-        let added = change.arrivals.len();
-        self.by_id.keep_up(&self.artifacts, added);
-        self.by_type.keep_up(&self.artifacts, added);
-        self.artifacts_by_cascade.keep_up(&self.artifacts, added);
     }
 
     fn append_records(&mut self, change: &Change) {
@@ -195,8 +195,8 @@ impl Contents {
 
     fn push_record(&mut self, record: Record) {
         let position = self.next_position();
+        self.records_by_cascade.keep_up(&self.records, position, &record);
         self.records.push(position, record);
-        self.records_by_cascade.keep_up(&self.records, 1);
     }
 }
 
