@@ -277,3 +277,22 @@ async fn a_backlog_that_ends_in_batches_leaves_the_store_within_its_limit() {
     let kept = scene.flock.summary(Query::new()).await.unwrap().total;
     assert!(kept <= 100 && kept + forgotten == 2200, "{kept} kept, {forgotten} forgotten");
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_failure_that_a_chat_shares_outlasts_the_other_cascade() {
+    #[agent(consumes(C, batch(size = 2)))]
+    async fn refuse(_: Vec<C>) -> Result<(), &'static str> {
+        Err("no")
+    }
+    let flock = Flock::builder().agent(refuse).retention(Retention::at_most(20)).build().await.unwrap();
+    for cascade in ["other", "chat"] {
+        flock.publish(C { k: 0, v: 0 }).correlation_id(cascade).await.unwrap();
+    }
+    flock.run_until_idle().await.unwrap_err();
+    for _ in 0..30 {
+        flock.publish(a(0)).correlation_id("chat").await.unwrap();
+        flock.publish_many([b(0), b(0)]).await.unwrap();
+    }
+    assert!(flock.get_in_cascade::<C>("other").await.unwrap().is_empty());
+    assert_eq!(flock.status("chat").await.unwrap().state(), CascadeState::Failed);
+}

@@ -9,12 +9,14 @@
 
 use std::collections::VecDeque;
 
+use foldhash::HashMap;
 use lru::LruCache;
 
 use super::removal::Removed;
 use super::{Contents, MemoryStore};
 use crate::board::Loss;
 use crate::data::lineage::Lineage;
+use crate::data::record::RunRecord;
 use crate::store::tally::Tallies;
 use crate::store::{Change, ChangeKind, History};
 use crate::{AnyArtifact, CorrelationId};
@@ -299,7 +301,25 @@ impl Trim<'_> {
         for (position, artifact) in &removed.artifacts {
             self.contents.dropped_ids.add(*position, artifact, self.trimmer.limit);
         }
+        self.leave_failures_to_partners(cascade, &removed.runs);
         removed
+    }
+
+    /// A run on several cascades is stored under the first. Its failure must outlast that one for the others too.
+    fn leave_failures_to_partners(&mut self, cascade: &CorrelationId, runs: &[RunRecord]) {
+        if !runs.iter().any(|run| run.failure.is_some() && run.lineage.may_span_cascades()) {
+            return;
+        }
+        let lineages: HashMap<_, _> = runs.iter().map(|run| (run.id(), &*run.lineage)).collect();
+        for failure in (History { runs: runs.to_vec(), ..History::default() }).unresolved_failures() {
+            for partner in Lineage::real_cascades(lineages.get(&failure.run_id()).copied()) {
+                let is_stored = self.trimmer.finished.contains(partner) || self.trimmer.held.contains(partner);
+                if partner != cascade && is_stored {
+                    let trimmed = self.contents.notes_mut(partner).trimmed.get_or_insert_default();
+                    trimmed.forgotten.failure = Some(failure.clone());
+                }
+            }
+        }
     }
 
     /// Adds what was dropped before a position to the cascade's notes.
