@@ -95,6 +95,16 @@ fn a_result_holds_for_one_definition_and_model() {
 }
 
 #[test]
+fn a_filter_that_moves_to_another_gate_is_another_definition() {
+    let filter = "where.text.not = '#a'";
+    let before = format!("consumes = [{{ types = 'Ticket', {filter} }}, {{ types = 'Approval' }}]");
+    let after = format!("consumes = [{{ types = 'Ticket' }}, {{ types = 'Approval', {filter} }}]");
+    let (project, _model) = desk(&before);
+    project.run(&envelopes("a b")).gives(&["2: #b"]);
+    project.edit(&before, &after).run(&envelopes("a b")).gives(&["1: #a", "2: #b"]);
+}
+
+#[test]
 fn an_output_names_its_own_line_in_a_shared_cascade() {
     let (project, _model) = desk(ONE_BY_ONE);
     project.flock("run --model openai/m --envelopes", envelopes("a@c b@c x@c")).gives(&["1: #a", "2: #b", "3: #x"]);

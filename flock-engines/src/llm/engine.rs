@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use flock_core::unstable::note_quoted_reply;
 use flock_core::{BoxError, Contract, Engine, EngineReply, EngineRequest, Tool};
+use sha2::{Digest, Sha256};
 
 use super::Llm;
 use crate::answer::Answer;
@@ -210,8 +211,14 @@ impl Engine for Llm {
     }
 
     fn describe(&self) -> String {
-        let Options { max_tokens, temperature, top_p, seed, effort, thinking_budget, .. } = self.options;
-        format!("Llm {:?}", (max_tokens, temperature, top_p, seed, effort, thinking_budget, self.reasoning))
+        let Options { max_tokens, temperature, top_p, seed, effort, thinking_budget, schema_mode, .. } = self.options;
+        let options = (max_tokens, temperature, top_p, seed, effort, thinking_budget, schema_mode, self.reasoning);
+        let mut extra_body = self.access.extra_body.clone().unwrap_or_default();
+        extra_body.sort_all_objects();
+        // It may hold a secret.
+        let extra_body = Sha256::digest(extra_body.to_string());
+        let fallbacks: Vec<_> = self.fallbacks.iter().map(Engine::describe).collect();
+        format!("Llm {options:?} {:02x?} {fallbacks:?}", &extra_body[..])
     }
 
     async fn preview(&self, request: EngineRequest) -> Result<String, BoxError> {

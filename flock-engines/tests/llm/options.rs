@@ -2,7 +2,7 @@
 
 use axum::http::StatusCode;
 use axum::response::IntoResponse;
-use flock_core::Flock;
+use flock_core::{Engine, Flock};
 use flock_engines::{Api, Llm, LlmError, ReasoningEffort as Effort, SchemaMode};
 use serde_json::{Value, json};
 
@@ -250,4 +250,24 @@ async fn an_answer_that_a_server_takes_for_reasoning_is_found_or_asked_for_witho
         assert_eq!((triage(mock.llm("openai/m")).await.unwrap(), mock.requests().len()), (expected(), requests));
         assert!(mock.requests()[1..].iter().all(|request| request.body["response_format"].is_null()));
     }
+}
+
+#[test]
+fn whatever_changes_the_replies_changes_the_description() {
+    let llm = || Llm::new("openai/m");
+    let variants = [
+        llm(),
+        llm().temperature(0.5),
+        llm().schema_mode(SchemaMode::Prompt),
+        llm().extra_body(json!({"top_k": 1})),
+        llm().extra_body(json!({"top_k": 2, "key": "hunter2"})),
+        llm().fallback(llm()),
+        llm().fallback(llm().seed(1)),
+    ];
+    let descriptions: std::collections::HashSet<_> = variants.iter().map(Engine::describe).collect();
+    assert_eq!(descriptions.len(), variants.len());
+    assert!(descriptions.iter().all(|it| !it.contains("hunter2")));
+    assert!(
+        descriptions.contains(&llm().api_key("other").extra_body(json!({"key": "hunter2", "top_k": 2})).describe())
+    );
 }

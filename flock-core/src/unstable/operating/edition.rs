@@ -77,7 +77,7 @@ fn engine_of<'a>(agent: &'a Agent, builder: &'a FlockBuilder) -> Option<&'a dyn 
 }
 
 fn describe_gate(GateSpec { slots, from, tags, watch, when, semantic, pairing, batch }: &GateSpec) -> Value {
-    let slots = slots.iter().map(|slot| json!([describe_type(slot.info), format!("{:?}", slot.take)]));
+    let slots = slots.iter().map(|slot| json!([describe_type(slot.info), format!("{:?}", slot.take), slot.filtered]));
     let conditions = when.iter().map(|when| when.source);
     let rules = format!("{semantic:?} {pairing:?} {batch:?}");
     json!([Value::from_iter(slots), from, tags, watch, Value::from_iter(conditions), rules])
