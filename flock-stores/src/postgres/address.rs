@@ -30,7 +30,8 @@ impl Address {
         let mut address = Self::default();
         let rest = if text.starts_with("postgres://") || text.starts_with("postgresql://") {
             let (place, parameters) = split_url(text).ok_or(MALFORMED)?;
-            format!("{place}?{}", address.take_tls_options(parameters)?.join("&"))
+            // tokio-postgres takes the first `@` for the end of the credentials, wherever it is.
+            format!("{place}?{}", address.take_tls_options(parameters)?.join("&").replace('@', "%40"))
         } else {
             address.take_tls_options(split_keywords(text).ok_or(MALFORMED)?)?.join(" ")
         };
@@ -55,8 +56,12 @@ impl Address {
 
 /// What stands before the query, and the query's parameters.
 fn split_url(url: &str) -> Option<(&str, Vec<Parameter<'_>>)> {
-    // A password may hold a question mark.
-    let host = url.find('@').unwrap_or(0);
+    // A password may hold a question mark or a slash. But an `@` after a path and a question mark is in the query.
+    let is_in_query = |at: &usize| {
+        let after_scheme = url[..*at].split_once("://").map_or("", |(_, rest)| rest);
+        after_scheme.split_once('/').is_some_and(|(_, path)| path.contains('?'))
+    };
+    let host = url.find('@').filter(|at| !is_in_query(at)).unwrap_or(0);
     let (place, query) = url.split_at(url[host..].find('?').map_or(url.len(), |mark| host + mark));
     let decode = |text| percent_decode_str(text).decode_utf8_lossy().into_owned();
     let mut parameters = Vec::new();
@@ -97,4 +102,27 @@ fn split_value(text: &str) -> Option<(String, &str)> {
         }
     }
     Some((value, characters.as_str()))
+}
+
+#[cfg(test)]
+mod tests {
+    use tokio_postgres::config::Host;
+
+    use super::*;
+
+    #[test]
+    fn credentials_may_hold_the_marks_of_a_url() -> Result<(), BoxError> {
+        for (url, user, password) in [
+            ("postgres://db/app?user=me@corp&password=s&sslmode=verify-full", "me@corp", "s"),
+            ("postgres://db/app?sslmode=verify-full&password=s&user=me@corp", "me@corp", "s"),
+            ("postgres://me:a?b@db/app?sslmode=verify-full", "me", "a?b"),
+            ("postgres://me:a/b@db/app?sslmode=verify-full", "me", "a/b"),
+        ] {
+            let Address { config, sslmode, .. } = Address::parse(url)?;
+            assert_eq!(config.get_hosts(), [Host::Tcp("db".to_owned())], "{url}");
+            assert_eq!((config.get_user(), config.get_password()), (Some(user), Some(password.as_bytes())));
+            assert_eq!(sslmode.as_deref(), Some("verify-full"));
+        }
+        Ok(())
+    }
 }
