@@ -13,13 +13,21 @@ pub(crate) struct Scan {
     /// How many more artifacts the query's limit allows.
     pub(super) remaining: usize,
     pub(super) has_begun: bool,
+    /// In a durable store, how many rows to read next. `None` before the first page.
+    pub(super) page_size: Option<usize>,
     /// In the memory store, the positions of the ids that the query lists.
     pub(super) listed: Option<BTreeSet<i64>>,
 }
 
 impl Scan {
     pub(super) fn new(query: &Query) -> Self {
-        Self { positions: 0..i64::MAX, remaining: query.limit.unwrap_or(usize::MAX), has_begun: false, listed: None }
+        Self {
+            positions: 0..i64::MAX,
+            remaining: query.limit.unwrap_or(usize::MAX),
+            has_begun: false,
+            page_size: None,
+            listed: None,
+        }
     }
 
     /// Also reads what is committed before the scan gets there.

@@ -258,3 +258,14 @@ async fn retrying_a_wide_fan_out() {
     };
     assert_linear(|| Flock::builder().agent(split).agent(flaky).agent(count).state(is_up.clone()), work).await;
 }
+
+#[tokio::test]
+async fn a_short_query_that_passes_over_a_row_does_not_load_hundreds() {
+    let store = Metered::default();
+    let flock = Flock::builder().store(store.clone()).build().await.unwrap();
+    flock.publish(a(0)).await.unwrap();
+    flock.publish_many((0..600).map(a)).tags(["wanted"]).await.unwrap();
+    store.take();
+    assert_eq!(flock.query(flock::store::Query::new().tags(["wanted"]).limit(1)).await.unwrap().len(), 1);
+    assert!(store.take()[0] < 10);
+}

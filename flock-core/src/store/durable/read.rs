@@ -83,8 +83,7 @@ impl DurableStore {
             scan.finish();
             rows
         } else {
-            // If the first page was not enough, the query passes over rows, and larger pages save round trips.
-            let limit = if scan.has_begun { PAGE_SIZE } else { remaining.min(PAGE_SIZE) };
+            let limit = scan.page_size.unwrap_or(remaining.min(PAGE_SIZE));
             let filter = Filter {
                 kinds: query.types.clone(),
                 agents: query.producers.clone(),
@@ -97,6 +96,7 @@ impl DurableStore {
                 ..Filter::default()
             };
             let rows = self.select(Table::Artifacts, filter).await?;
+            scan.page_size = Some(next_page_size(&rows));
             match rows.last() {
                 Some(last) if rows.len() == limit => scan.pass(query, last.position..last.position + 1),
                 _ => scan.finish(),
@@ -245,6 +245,13 @@ impl Pages<'_> {
         }
         Ok(Some(page))
     }
+}
+
+/// A query that needs another page passes over rows, and larger pages save round trips. Large rows keep them small.
+fn next_page_size(last_page: &[Row]) -> usize {
+    const MAX_PAGE_BYTES: usize = 32 << 20;
+    let largest = last_page.iter().map(|row| row.payload.len()).max().unwrap_or_default();
+    (4 * last_page.len()).min(MAX_PAGE_BYTES / largest.max(1)).clamp(1, PAGE_SIZE)
 }
 
 /// Sorts rows by position, and drops repeats.

@@ -29,6 +29,8 @@ use crate::wire::artifact::KnownIds;
 
 /// The most events or stored artifacts that a socket takes at once.
 const AT_ONCE: usize = 64;
+/// How many stored artifacts a client that catches up has loaded at once. Their size is not known beforehand.
+const LOADED_AT_ONCE: usize = 8;
 /// Keeps proxies from closing a quiet socket.
 const PING_EVERY: Duration = Duration::from_secs(20);
 
@@ -88,7 +90,7 @@ impl Feed {
                 return Ok(());
             }
             // What a page has no room for is read again, so the limit follows what the last one took.
-            limit = AT_ONCE.min(page.len() * 2);
+            limit = LOADED_AT_ONCE.min(page.len() * 2);
             for message in page {
                 socket.feed(message).await?;
             }
