@@ -69,7 +69,11 @@ impl Outline {
 
     /// Any of its characters may be escaped.
     fn may_be_raw_value_key(&self) -> bool {
-        self.string_length > RAW_VALUE_KEY.len() && matches!(&self.string_start, [b'$', ..] | br"\u0024")
+        let start = &self.string_start;
+        let may_begin_so = RAW_VALUE_KEY.as_bytes().starts_with(start)
+            || (start[0] == b'$' && start.contains(&b'\\'))
+            || start == br"\u0024";
+        self.string_length > RAW_VALUE_KEY.len() && may_begin_so
     }
 
     pub(super) fn values(&self) -> usize {
