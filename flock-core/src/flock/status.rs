@@ -142,7 +142,7 @@ impl<W> Flock<W> {
         })
     }
 
-    /// The state alone, which costs the same however long the cascade is.
+    /// The state alone. Its cost grows only with the batches that the cascade has shared with others.
     pub(crate) async fn state_of(&self, id: &CorrelationId) -> Result<CascadeState> {
         let runtime = self.runtime();
         let unfinished = runtime.driver().unfinished(runtime, id, None).await?;
