@@ -41,7 +41,7 @@ pub(super) fn release_run(runtime: &Runtime, run: &Run, failed: bool) -> Pending
         edits.push((PendingWork::run_key(&run.origin().run_id()), None));
     }
     if run.resumed().is_some() {
-        edits.push((PendingWork::crash_key(&run.origin().run_id()), None));
+        edits.push((crash_key(run), None));
     }
     if failed && runtime.plan.blocks_on_failure(run.agent_id) {
         let cascade = &run.lineage.cascade;
@@ -50,9 +50,14 @@ pub(super) fn release_run(runtime: &Runtime, run: &Run, failed: bool) -> Pending
     edits
 }
 
+/// The key of a run's crash count in the list.
+pub(super) fn crash_key(run: &Run) -> String {
+    PendingWork::crash_key(&run.origin().run_id())
+}
+
 /// Commits what a run's crash count is to be if the process dies now.
 pub(super) async fn write_crash_count(runtime: &Arc<Runtime>, run: &Run, count: CrashCount) {
-    let edit = (PendingWork::crash_key(&run.origin().run_id()), Some(PendingWork::Crashes(count)));
+    let edit = (crash_key(run), Some(PendingWork::Crashes(count)));
     let change = Change::without_artifacts(ChangeKind::Bookkeeping, vec![edit]);
     // Whoever has aborted the run has had the last word on its count.
     if let Some(commit) = runtime.locked(|locked| (!run.is_aborted()).then(|| locked.submit(change))) {
@@ -65,7 +70,7 @@ pub(super) async fn write_crash_count(runtime: &Arc<Runtime>, run: &Run, count: 
 pub(super) fn restore_crash_count(run: &Run) -> Option<(String, Option<PendingWork>)> {
     let crashes = run.resumed()?.crashes;
     let earlier = (crashes != CrashCount::default()).then_some(PendingWork::Crashes(crashes));
-    Some((PendingWork::crash_key(&run.origin().run_id()), earlier))
+    Some((crash_key(run), earlier))
 }
 
 impl Locked<'_> {

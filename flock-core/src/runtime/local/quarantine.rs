@@ -1,8 +1,8 @@
 //! After a crash, starts the runs that may have caused it apart from each other, so that the innocent get to end.
 //!
-//! A *suspect* is a run that [`crash_count`](crate::runtime::crash_count) has on record as executing when a process died. The
-//! suspects start in *rounds*, the most suspicious first, and each round waits for the one before. All other runs wait
-//! for the suspects, but not for long.
+//! A *suspect* is a run that [`crash_count`](crate::runtime::crash_count) has on record as executing when a process
+//! died. The suspects start in *rounds*, the most suspicious first, and each round waits for the one before. All other
+//! runs wait for the suspects, but not for long.
 
 use std::cmp::Reverse;
 use std::sync::Arc;
@@ -12,11 +12,11 @@ use foldhash::HashMap;
 use tokio::task::AbortHandle;
 use tokio::time::timeout;
 
+use super::pending::crash_key;
 use super::scheduler::Scheduler;
 use crate::agent::run::{Resumed, Run};
 use crate::board::RunKey;
 use crate::runtime::{Locked, Runtime};
-use crate::store::PendingWork;
 use crate::store::durable::CrashCount;
 
 /// Up to this many equally suspicious runs start one at a time. More share this many rounds, so that thousands of model
@@ -81,7 +81,7 @@ impl Locked<'_> {
     /// their keys, and is left with those of runs that no longer exist.
     pub(super) fn quarantine_suspects(&mut self, stored: &mut HashMap<String, CrashCount>) {
         let mut take_count = |run: &Run| {
-            let key = (!stored.is_empty()).then(|| PendingWork::crash_key(&run.origin().run_id()));
+            let key = (!stored.is_empty()).then(|| crash_key(run));
             key.and_then(|key| stored.remove(&key)).unwrap_or_default()
         };
         let local = &mut self.state.local;
