@@ -7,6 +7,7 @@ use std::time::SystemTime;
 
 use serde_json::Value as Json;
 
+use super::Access;
 use crate::agent::Agent;
 use crate::agent::behavior::Behavior;
 use crate::data::types::{TypeInfo, Value};
@@ -224,5 +225,5 @@ pub async fn unfinished_runs(flock: &Flock) -> Result<Vec<(CorrelationId, String
 
 /// The length of an artifact's value as JSON.
 pub fn payload_size(artifact: &AnyArtifact) -> usize {
-    (artifact.header().info.methods.to_text)(artifact.payload()).map_or(0, |json| json.len())
+    Access::payload_text(artifact).map_or(0, |json| json.len())
 }
