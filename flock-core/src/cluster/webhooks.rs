@@ -127,7 +127,7 @@ impl ClusterNode {
             for entry in &entries {
                 lease.cursor = entry.position;
                 let delivery = from_json(&entry.data)?;
-                self.runtime.locked(|locked| locked.send(delivery));
+                self.runtime.locked(|locked| locked.send_delivery(delivery));
             }
             // The rest of a long backlog is read by the next poll, which also renews the lease.
             if entries.len() < PAGE_SIZE || began_at.elapsed() >= POLL_INTERVAL {

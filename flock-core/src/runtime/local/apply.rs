@@ -47,7 +47,7 @@ impl Locked<'_> {
         let Change { arrivals, withheld, decided_subject, kind, pending_edits } = change;
         for (_, work) in pending_edits {
             if let Some(PendingWork::Delivery(delivery)) = work {
-                self.send(delivery);
+                self.send_delivery(delivery);
             }
         }
         for withheld in withheld {

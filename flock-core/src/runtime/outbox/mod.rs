@@ -8,6 +8,7 @@ mod queue;
 mod sender;
 mod subscription;
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use tokio::sync::Notify;
@@ -52,7 +53,7 @@ impl Outbox {
     }
 
     pub(super) fn undelivered(&self) -> usize {
-        self.senders.iter().map(|sender| sender.arrived.len() + sender.queued).sum()
+        self.senders.iter().map(SenderHandle::undelivered).sum()
     }
 
     /// Has each task look for embargoes that have ended, before the outbox counts as done again.
@@ -68,6 +69,10 @@ impl Outbox {
 }
 
 impl SenderHandle {
+    fn undelivered(&self) -> usize {
+        self.arrived.len() + self.queued
+    }
+
     fn wake(&mut self) {
         self.is_awaited = true;
         self.wake.notify_one();
@@ -125,10 +130,10 @@ impl Locked<'_> {
     pub(super) fn resume_deliveries(&mut self, mut deliveries: Vec<Delivery>) {
         deliveries.sort_unstable_by_key(|delivery| delivery.order);
         self.state.outbox.last_order = deliveries.last().map_or(0, |last| last.order);
-        let mut unknown = std::collections::BTreeMap::<_, usize>::new();
+        let mut unknown = BTreeMap::<_, usize>::new();
         for delivery in deliveries {
             if self.subscription_named(&delivery.receiver).is_some() {
-                self.send(delivery);
+                self.send_delivery(delivery);
             } else {
                 *unknown.entry(delivery.receiver).or_default() += 1;
             }
@@ -139,7 +144,7 @@ impl Locked<'_> {
     }
 
     /// Gives a committed delivery to the task of its subscription.
-    pub(crate) fn send(&mut self, delivery: Delivery) {
+    pub(crate) fn send_delivery(&mut self, delivery: Delivery) {
         let Some(index) = self.subscription_named(&delivery.receiver).filter(|_| !self.is_closed()) else { return };
         let runtime = self.runtime;
         let handle = &mut self.state.outbox.senders[index];
@@ -154,8 +159,7 @@ impl Locked<'_> {
     /// How many deliveries this process has for the subscription at `index`.
     #[cfg(feature = "cluster")]
     pub(crate) fn deliveries_in_hand(&self, index: usize) -> usize {
-        let handle = &self.state.outbox.senders[index];
-        handle.arrived.len() + handle.queued
+        self.state.outbox.senders[index].undelivered()
     }
 
     /// Forgets the deliveries of the subscription at `index`, because another process may send them now.
