@@ -90,7 +90,7 @@ pub(super) struct CloseOnDrop(pub(super) Arc<Runtime>);
 
 impl Drop for CloseOnDrop {
     fn drop(&mut self) {
-        self.0.warn_of_losses();
+        self.0.warn_of_unsaved_work();
         self.0.close();
         // The process may be about to end, so write out the remaining spans now.
         if let Some(tracer) = &self.0.services.resources.tracer {

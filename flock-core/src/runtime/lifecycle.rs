@@ -22,9 +22,9 @@ pub(crate) fn watch(watchers: &mut Watchers, cascade: &CorrelationId) -> oneshot
     receiver
 }
 
-/// What is in this process alone.
+/// The work that is in no store, and so ends with this process.
 #[derive(Default, PartialEq)]
-struct Losses {
+struct UnsavedWork {
     runs: usize,
     has_waiting_inputs: bool,
     deliveries: usize,
@@ -108,21 +108,21 @@ impl Runtime {
     }
 
     /// Logs the work that would be lost if the flock closed now.
-    pub(crate) fn warn_of_losses(self: &Arc<Self>) {
-        let losses = self.locked(|locked| {
+    pub(crate) fn warn_of_unsaved_work(self: &Arc<Self>) {
+        let unsaved = self.locked(|locked| {
             let hook_calls = locked.state.hooks.backlog();
             if self.store().durable().is_some() || locked.is_closed() {
-                return Losses { hook_calls, ..Losses::default() };
+                return UnsavedWork { hook_calls, ..UnsavedWork::default() };
             }
-            Losses {
+            UnsavedWork {
                 runs: locked.state.local.unfinished_runs(),
                 has_waiting_inputs: locked.state.local.has_waiting_inputs(),
                 deliveries: locked.state.outbox.undelivered(),
                 hook_calls,
             }
         });
-        if losses != Losses::default() {
-            let Losses { runs, has_waiting_inputs, deliveries, hook_calls } = losses;
+        if unsaved != UnsavedWork::default() {
+            let UnsavedWork { runs, has_waiting_inputs, deliveries, hook_calls } = unsaved;
             tracing::warn!(
                 runs,
                 has_waiting_inputs,
