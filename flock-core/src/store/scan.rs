@@ -9,7 +9,7 @@ use crate::{AnyArtifact, Result};
 /// How far a query has been read. It goes by positions, so it outlasts the removal of what it has passed.
 pub(crate) struct Scan {
     /// The positions that have not been looked at. The end is never below the start.
-    pub(crate) positions: Range<i64>,
+    pub(super) positions: Range<i64>,
     /// How many more artifacts the query's limit allows.
     pub(super) remaining: usize,
     pub(super) has_begun: bool,
