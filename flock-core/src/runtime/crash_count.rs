@@ -1,12 +1,12 @@
 //! Counts the crashes during a run, and fails a run that keeps killing its process.
 //!
 //! A dying process writes nothing, so the count is written ahead: the store always has what it would be if the process
-//! died now. The run's end removes it, and a shutdown puts the old one back. Only a run that is resumed after a crash pays
-//! for this, so the first crash is counted for none.
+//! died now. The run's end removes it, and a shutdown puts the old one back. Only a run that a restart has resumed
+//! makes these writes, so the first crash is counted for no run.
 //!
-//! A crash adds *blame* only to a run that its driver has started alone. A stack overflow or
-//! an allocation happens while the run's future is polled, whereas a kill from outside nearly always finds it waiting.
-//! So the first weighs much more. The second still weighs something, since a run can kill from another thread.
+//! A crash adds *blame* only to a run that its driver has started alone. A stack overflow or a failed allocation
+//! happens while the run's future is polled, whereas a kill from outside nearly always finds it waiting. So the first
+//! weighs much more. The second still weighs something, since a run can kill its process from another thread.
 
 use std::pin::pin;
 use std::sync::Arc;

@@ -159,7 +159,7 @@ fn shape(gate: &GateSpec) -> String {
     parts.join(", ")
 }
 
-/// What a run has to answer for if it is found unfinished.
+/// The crashes that count against a run if a restart finds it unfinished.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct CrashCount {
     /// How many processes have died while it was executing.
