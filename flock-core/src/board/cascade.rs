@@ -48,6 +48,8 @@ pub(super) struct Extras<T> {
     /// Used in place of the board's own count windows if cascades are isolated.
     pub(super) count_windows: HashMap<GateId, CountWindow>,
     pub(super) parking: Option<Parking>,
+    /// Those of the cascade's active runs that wait for a person.
+    pub(super) suspended: HashSet<RunKey>,
 }
 
 impl<T> Default for Cascade<T> {
@@ -76,8 +78,14 @@ impl<T> Cascade<T> {
                 counted_runs: HashSet::default(),
                 count_windows: HashMap::default(),
                 parking: None,
+                suspended: HashSet::default(),
             })
         })
+    }
+
+    /// How many runs are queued or executing.
+    fn working(&self) -> usize {
+        self.active - self.extras.as_ref().map_or(0, |extras| extras.suspended.len())
     }
 
     /// Whether a collector has recorded a failure. That must also block a group that a later publish completes.
@@ -90,10 +98,10 @@ impl<T> Cascade<T> {
                 .any(|collector| !collector.failures.is_empty())
     }
 
-    /// Has `settle` look at this cascade at the end of the step, if it has no run or is parked.
+    /// Has `settle` look at this cascade at the end of the step, if no run of it is working or it is parked.
     fn queue_for_settling(&mut self, id: &CorrelationId, to_settle: &mut Vec<CorrelationId>) {
         let parked = self.extras.as_ref().is_some_and(|extras| extras.parking.is_some());
-        if (self.active == 0 || parked) && !self.awaits_settling {
+        if (self.working() == 0 || parked) && !self.awaits_settling {
             self.awaits_settling = true;
             to_settle.push(id.clone());
         }
@@ -110,16 +118,24 @@ impl<T: ArtifactRef> Board<T> {
         self.stand_ins.with_stand_ins(id).into_iter().filter_map(|id| Some((id, self.cascades.get(id)?)))
     }
 
+    /// How many runs of a cascade are queued or executing.
     pub(crate) fn active_runs(&self, id: &CorrelationId) -> usize {
         if self.stand_ins.is_member(id) {
-            self.runs_of(id).len()
+            let extras = self.records_of(id).filter_map(|(_, cascade)| cascade.extras.as_ref());
+            let suspended: HashSet<_> = extras.flat_map(|extras| &extras.suspended).collect();
+            self.runs_of(id).len() - suspended.len()
         } else {
-            self.cascades.get(id).map_or(0, |cascade| cascade.active)
+            self.cascades.get(id).map_or(0, Cascade::working)
         }
     }
 
     /// The first of a cascade and its stand-in cascades that has yet to settle.
     pub(crate) fn unsettled<'a>(&'a self, id: &'a CorrelationId) -> Option<&'a CorrelationId> {
+        self.records_of(id).find(|(_, cascade)| cascade.working() + cascade.timed > 0).map(|(id, _)| id)
+    }
+
+    /// Like [`unsettled`](Self::unsettled), but a suspended run counts too.
+    pub(super) fn with_runs_or_timers<'a>(&'a self, id: &'a CorrelationId) -> Option<&'a CorrelationId> {
         self.records_of(id).find(|(_, cascade)| cascade.active + cascade.timed > 0).map(|(id, _)| id)
     }
 
@@ -192,8 +208,13 @@ impl<T: ArtifactRef> Board<T> {
         }
     }
 
-    pub(super) fn record_run_ended(&mut self, lineage: &Lineage) {
-        self.update_cascades(lineage, |cascade| cascade.active -= 1);
+    pub(super) fn record_run_ended(&mut self, lineage: &Lineage, run: RunKey) {
+        self.update_cascades(lineage, |cascade| {
+            cascade.active -= 1;
+            if let Some(extras) = &mut cascade.extras {
+                extras.suspended.remove(&run);
+            }
+        });
     }
 
     pub(super) fn record_input_released(&mut self, lineage: &Lineage, timed: bool, mut counted: bool) {
@@ -225,7 +246,8 @@ impl<T: ArtifactRef> Board<T> {
         }
         let Some(cascade) = self.cascades.get_mut(&id) else { return };
         cascade.awaits_settling = false;
-        let is_settled = cascade.active + cascade.timed == 0;
+        let is_settled = cascade.working() + cascade.timed == 0;
+        let has_runs = cascade.active > 0;
         let remembers_a_failure = cascade.remembers_a_failure();
         let is_empty = cascade.waiting == 0 && !remembers_a_failure;
         let inputs = if self.replays_format_3 { cascade.waiting } else { cascade.counted };
@@ -239,8 +261,10 @@ impl<T: ArtifactRef> Board<T> {
         if is_stand_in {
             self.release_spared(&id);
         }
-        // A member stays, so that its cancellation and its loop counts last while its stand-in has work.
-        if is_empty && !self.stand_ins.is_member(&id) {
+        if has_runs {
+            // They wait for people, and retention must leave them all that they need.
+        } else if is_empty && !self.stand_ins.is_member(&id) {
+            // A member stays, so that its cancellation and its loop counts last while its stand-in has work.
             if let Some(extras) = self.cascades.remove(&id).and_then(|cascade| cascade.extras) {
                 self.drop_collectors(extras.collectors);
             }

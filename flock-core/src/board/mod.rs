@@ -10,7 +10,7 @@
 //! | Finding an input's partners | `pairing`, `partner_search`, `indexed_queue`, `join_windows` |
 //! | Pairing a publish with an agent's output | `ambiguity`, `replies`, `deferred_pairing` |
 //! | Holding a group back | `batch`, and for `all(..)`: `collect`, `collect_sources`, `awaited_publishes` |
-//! | Starting and ending runs | `runs`, `breaker`, `when` |
+//! | Starting and ending runs | `runs`, `suspension`, `breaker`, `when` |
 //! | Which artifacts belong together | `lineage`, `run_lineage`, `run_cascades` |
 //! | Tracking unfinished work | `waiting_inputs`, `cascade`, `cancel`, `stand_ins` |
 //! | Bounding what waits | `retention`, `losses` |
@@ -57,6 +57,8 @@ mod step;
 mod store_rules;
 #[cfg(feature = "cluster")]
 pub(crate) mod stored;
+#[expect(dead_code, reason = "no driver suspends a run yet")]
+mod suspension;
 #[cfg(test)]
 mod tests;
 mod timers;

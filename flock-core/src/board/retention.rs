@@ -87,7 +87,7 @@ impl<T: ArtifactRef> Board<T> {
             return;
         }
         self.unpark(id);
-        if let Some(stand_in) = self.unsettled(id).cloned() {
+        if let Some(stand_in) = self.with_runs_or_timers(id).cloned() {
             self.parked.spared.entry(stand_in).or_default().push(id.clone());
             return;
         }

@@ -148,7 +148,7 @@ impl<T: ArtifactRef> Board<T> {
         if let Some(StartedRun { lineage, source }) = self.running.remove(key) {
             self.remove_source(source, &lineage, failed);
             self.wake_deferred(&lineage, Some(key));
-            self.record_run_ended(&lineage);
+            self.record_run_ended(&lineage, key);
         }
     }
 

@@ -63,10 +63,14 @@ struct StoredExtras<T> {
     counted_runs: Vec<(AgentId, u64)>,
     count_windows: HashMap<GateId, StoredCountWindow>,
     parking: Option<StoredParking>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    suspended: Vec<RunKey>,
 }
 
 impl<T: Clone> From<&Extras<T>> for StoredExtras<T> {
-    fn from(Extras { collectors, fired, iterations, counted_runs, count_windows, parking }: &Extras<T>) -> Self {
+    fn from(
+        Extras { collectors, fired, iterations, counted_runs, count_windows, parking, suspended }: &Extras<T>,
+    ) -> Self {
         Self {
             collectors: collectors.iter().map(|(gate, collector)| (*gate, collector.into())).collect(),
             fired: fired.iter().map(|(agent, inputs)| (*agent, inputs.to_vec())).collect(),
@@ -74,13 +78,16 @@ impl<T: Clone> From<&Extras<T>> for StoredExtras<T> {
             counted_runs: counted_runs.iter().copied().collect(),
             count_windows: count_windows.iter().map(|(gate, window)| (*gate, window.into())).collect(),
             parking: parking.as_ref().map(Into::into),
+            suspended: suspended.iter().copied().collect(),
         }
     }
 }
 
 impl<T> From<StoredExtras<T>> for Extras<T> {
     fn from(
-        StoredExtras { collectors, fired, iterations, counted_runs, count_windows, parking }: StoredExtras<T>,
+        StoredExtras { collectors, fired, iterations, counted_runs, count_windows, parking, suspended }: StoredExtras<
+            T,
+        >,
     ) -> Self {
         Self {
             collectors: collectors.into_iter().map(|(gate, collector)| (gate, collector.into())).collect(),
@@ -89,6 +96,7 @@ impl<T> From<StoredExtras<T>> for Extras<T> {
             counted_runs: counted_runs.into_iter().collect(),
             count_windows: count_windows.into_iter().map(|(gate, window)| (gate, window.into())).collect(),
             parking: parking.map(Into::into),
+            suspended: suspended.into_iter().collect(),
         }
     }
 }

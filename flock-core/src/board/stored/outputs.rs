@@ -92,6 +92,7 @@ enum StoredWaitReason {
     UpstreamFailure(AgentId),
     Embargo(Time),
     Stranded(String),
+    Answer,
 }
 
 impl From<WaitReason> for StoredWaitReason {
@@ -106,6 +107,7 @@ impl From<WaitReason> for StoredWaitReason {
             WaitReason::UpstreamFailure(agent) => Self::UpstreamFailure(agent),
             WaitReason::Embargo(end) => Self::Embargo(end),
             WaitReason::Stranded(why) => Self::Stranded(why),
+            WaitReason::Answer => Self::Answer,
         }
     }
 }
@@ -124,6 +126,7 @@ impl From<StoredWaitReason> for WaitReason {
             StoredWaitReason::UpstreamFailure(agent) => Self::UpstreamFailure(agent),
             StoredWaitReason::Embargo(end) => Self::Embargo(end),
             StoredWaitReason::Stranded(why) => Self::Stranded(why),
+            StoredWaitReason::Answer => Self::Answer,
         }
     }
 }

@@ -56,6 +56,8 @@ pub(crate) enum WaitReason {
     Embargo(Time),
     /// The input is in the store, and this flock cannot resume it for this reason.
     Stranded(String),
+    /// The artifact is no input, but a question that a run has asked a person.
+    Answer,
 }
 
 impl Waiting {
@@ -149,6 +151,9 @@ impl fmt::Display for Waiting {
                 self.upstream.as_deref().unwrap_or_default()
             ),
             WaitReason::Stranded(why) => format!(" in the store, and cannot go on: {why}"),
+            WaitReason::Answer => {
+                return write!(f, "{} waits for a person to answer its {}", self.agent, describe_counts(&self.holds));
+            }
             WaitReason::Embargo(end) => {
                 let remaining = Duration::from_millis(end.unix_millis().saturating_sub(self.now.unix_millis()));
                 format!(", whose embargo ends in {remaining:?}")

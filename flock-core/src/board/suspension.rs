@@ -1,0 +1,33 @@
+//! Runs that wait for a person.
+//!
+//! A *suspended* run has not ended, so the gates downstream go on waiting for it. But it cannot move its cascade, which
+//! therefore counts as settled.
+
+use super::{ArtifactRef, Board, RunKey};
+use crate::CorrelationId;
+use crate::base::clock::Time;
+
+impl<T: ArtifactRef> Board<T> {
+    pub(crate) fn suspend(&mut self, now: Time, run: RunKey) {
+        self.step(now, |board| {
+            for id in board.cascades_of_run(run) {
+                board.cascade_mut(&id).extras().suspended.insert(run);
+                // Before the insert, the cascade had a run that could move it.
+                board.cascade_mut(&id);
+            }
+        });
+    }
+
+    /// A suspended run is to execute again.
+    pub(crate) fn wake(&mut self, run: RunKey) {
+        for id in self.cascades_of_run(run) {
+            if let Some(cascade) = self.cascades.get_mut(&id) {
+                cascade.extras().suspended.remove(&run);
+            }
+        }
+    }
+
+    fn cascades_of_run(&self, run: RunKey) -> Vec<CorrelationId> {
+        self.running.get(run).iter().flat_map(|started| started.lineage.cascades()).cloned().collect()
+    }
+}
