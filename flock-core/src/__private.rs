@@ -7,6 +7,7 @@ pub use serde_json;
 
 pub use crate::agent::behavior::{Behavior, ModelEngine, Returned, StateNeed, model_engine, state_need};
 pub use crate::agent::closures::{call, same_key};
+pub use crate::agent::ctx::{Asks, ask};
 pub use crate::agent::hand_off::{CtxParameter, Picked};
 pub use crate::agent::params::{MayTakeArray, MayTakeList, MayTakeOne, TakesArray, TakesList, TakesOne, take_state};
 pub use crate::agent::returns::{AgentError, GivesList, GivesNothing, GivesOne, GivesTuple};
@@ -27,7 +28,7 @@ pub use crate::data::types::versions::writing::Serializing;
 pub use crate::data::types::{Concrete, FlockType, TypeInfo, Value};
 pub use crate::flock::workflow_builder;
 pub use crate::spec::{
-    AgentSpec, Amount, BatchSpec, GateSpec, Missed, OutputSpec, Pairing, ScheduleSpec, SemanticSpec, SlotSpec, Take,
-    Tenancy, Topic, VisibilitySpec, When, WhenSpec, Window, WorkflowSpec,
+    AgentSpec, Amount, AskSpec, BatchSpec, GateSpec, Missed, OutputSpec, Pairing, ScheduleSpec, SemanticSpec, SlotSpec,
+    Take, Tenancy, Topic, VisibilitySpec, When, WhenSpec, Window, WorkflowSpec,
 };
 pub use crate::{Decision, Tool};

@@ -46,7 +46,7 @@ pub use crate::agent::budget::{Budget, Charge, ModelCall};
 pub use crate::agent::component::{AgentComponent, Payloads};
 pub use crate::agent::context::{Context, ContextProvider};
 pub use crate::agent::ctx::Trigger;
-pub use crate::agent::ctx::{Ctx, EngineInput, State};
+pub use crate::agent::ctx::{Ask, Ctx, EngineInput, State};
 pub use crate::agent::engine::{Contract, Engine, EngineReply, EngineRequest, ExpectedOutput};
 pub use crate::agent::events::{Event, Events};
 pub use crate::agent::semantic::Embedder;

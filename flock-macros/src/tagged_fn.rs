@@ -48,9 +48,19 @@ pub(crate) fn check(signature: &Signature, role: Role) -> Result<()> {
 
 /// Gives the items, and the name of the marker type among them.
 pub(crate) fn expand(item: &ItemFn, krate: &Path, role: Role) -> (TokenStream, Ident) {
+    (expand_with(item, krate, role, None), marker(&item.sig.ident))
+}
+
+/// The name of the type that describes the fn `ident`.
+pub(crate) fn marker(ident: &Ident) -> Ident {
+    format_ident!("__FlockAgent_{}", ident.unraw(), span = Span::call_site())
+}
+
+/// Gives the items. Only the body of the fn can see those of `in_scope`.
+pub(crate) fn expand_with(item: &ItemFn, krate: &Path, role: Role, in_scope: Option<TokenStream>) -> TokenStream {
     let ItemFn { vis, sig, block, .. } = item;
     let ident = &sig.ident;
-    let marker = format_ident!("__FlockAgent_{}", ident.unraw(), span = Span::call_site());
+    let marker = marker(ident);
     let tag = match role {
         Role::Agent => quote!(#marker),
         Role::Tool => quote!(#krate::__private::ToolMarker<#marker>),
@@ -67,7 +77,7 @@ pub(crate) fn expand(item: &ItemFn, krate: &Path, role: Role) -> (TokenStream, I
     let mut inner = Signature { constness: None, safety: Safety::Default, ..sig.clone() };
     inner.asyncness.get_or_insert_default();
     let (fn_token, generics, where_clause) = (&sig.fn_token, &sig.generics, &sig.generics.where_clause);
-    let items = quote! {
+    quote! {
         #[doc(hidden)]
         #[allow(non_camel_case_types, unreachable_pub)]
         #vis enum #marker {}
@@ -77,14 +87,15 @@ pub(crate) fn expand(item: &ItemFn, krate: &Path, role: Role) -> (TokenStream, I
             -> #krate::__private::AgentFuture<#tag, impl ::core::future::Future<Output = #output>>
         #where_clause
         {
+            #in_scope
+
             #[allow(clippy::unused_async)]
             #(#inner_attrs)*
             #inner #block
 
             #krate::__private::AgentFuture::new(#ident(#(#names),*))
         }
-    };
-    (items, marker)
+    }
 }
 
 /// Other attributes, such as `#[tracing::instrument]`, belong on the async fn with the user's body.

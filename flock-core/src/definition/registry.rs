@@ -51,11 +51,11 @@ impl Registry {
         self.register("signature", type_name, Arc::new(make) as _, |registry| &mut registry.signatures)
     }
 
-    /// Adds an agent, and the types that it consumes and publishes.
+    /// Adds an agent, and the types that it consumes, publishes and asks.
     pub fn agent<Kind>(self, agent: impl IntoAgent<Kind>) -> Self {
         let described = WorkflowAgent::of(&agent);
         let consumed = described.spec.gates.iter().flat_map(|gate| gate.slots).map(|slot| slot.info);
-        let types = consumed.chain(described.spec.outputs.iter().map(|output| output.info));
+        let types = consumed.chain(described.spec.made_types());
         let registry = types.fold(self, Self::with_type);
         registry.register("agent", &agent.into_name(), described, |registry| &mut registry.agents)
     }

@@ -39,7 +39,7 @@ impl<W> Flock<W> {
     fn mentioned_types(&self) -> impl Iterator<Item = &'static TypeInfo> {
         let agent_types = self.runtime().agents.iter().map(|agent| agent.declared).flat_map(|agent| {
             let consumed = agent.gates.iter().flat_map(|gate| gate.slots).map(|slot| slot.info);
-            consumed.chain(agent.outputs.iter().map(|output| output.info))
+            consumed.chain(agent.made_types())
         });
         let inputs = self.runtime().settings.workflow.map_or(&[][..], |workflow| workflow.inputs);
         inputs.iter().copied().chain(agent_types).chain([WorkflowError::INFO])

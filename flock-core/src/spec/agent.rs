@@ -23,6 +23,8 @@ pub struct AgentSpec<'a> {
     pub schedule: Option<ScheduleSpec>,
     /// One for each published type, in declared order.
     pub outputs: &'static [OutputSpec],
+    /// The questions that the agent may ask a person, in declared order.
+    pub asks: &'static [AskSpec],
     /// `Some` for an agent with `decides(..)`, whose outputs are answers about its first input. The value is the
     /// probability that an answer needs to count.
     pub threshold: Option<f64>,
@@ -51,6 +53,7 @@ impl AgentSpec<'static> {
         gates: &[],
         schedule: None,
         outputs: &[],
+        asks: &[],
         threshold: None,
         labels: &[],
         tenancy: Tenancy::None,
@@ -75,6 +78,12 @@ impl<'a> AgentSpec<'a> {
             Tenancy::Each => serving,
         };
         Viewer { name: self.name, labels: self.labels, tenant }
+    }
+
+    /// The types of the artifacts that its runs make: its outputs, its questions and their answers. They may repeat.
+    pub(crate) fn made_types(&self) -> impl Iterator<Item = &'static TypeInfo> + use<> {
+        let asked = self.asks.iter().flat_map(|ask| [ask.question, ask.answer]);
+        self.outputs.iter().map(|output| output.info).chain(asked)
     }
 
     /// Whether an output has `fan_out = each`.
@@ -264,6 +273,15 @@ pub struct OutputSpec {
     pub topic: Topic,
     /// The agents that a `hand_off` may choose from. If empty, the output goes to every consumer.
     pub hand_off: &'static [&'static str],
+}
+
+/// One question of an `asks(..)`. Neither it nor its answer triggers a gate.
+#[derive(Clone, Copy, Debug)]
+pub struct AskSpec {
+    pub question: &'static TypeInfo,
+    pub answer: &'static TypeInfo,
+    /// An answerer must have one of these as its name or as a label. If empty, anyone who sees the question may answer.
+    pub by: &'static [&'static str],
 }
 
 /// The topic of an output.

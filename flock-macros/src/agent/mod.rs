@@ -28,11 +28,10 @@ pub(crate) fn expand(args: TokenStream, tokens: TokenStream) -> TokenStream {
     let krate = crate_path::resolve(options.krate.clone());
     // rustc has reported a syntax error in the item already.
     let Ok(item) = syn::parse2::<Item>(tokens.clone()) else { return tokens };
-    let (ident, attrs, emitted, declared) = match &item {
-        Item::Struct(item) if item.generics.params.is_empty() => (&item.ident, &item.attrs, tokens, item.ident.clone()),
+    let (ident, attrs, declared) = match &item {
+        Item::Struct(item) if item.generics.params.is_empty() => (&item.ident, &item.attrs, item.ident.clone()),
         Item::Fn(item) if item.sig.receiver().is_none() => {
-            let (emitted, marker) = tagged_fn::expand(item, &krate, Role::Agent);
-            (&item.sig.ident, &item.attrs, emitted, marker)
+            (&item.sig.ident, &item.attrs, tagged_fn::marker(&item.sig.ident))
         }
         _ => {
             let message = "`#[agent]` goes on an async fn without `self`, or on a unit struct such as `struct Critic;`";
@@ -40,7 +39,18 @@ pub(crate) fn expand(args: TokenStream, tokens: TokenStream) -> TokenStream {
             return quote!(#tokens #error);
         }
     };
-    let implementation = match parsed.and_then(|()| Agent::new(ident, attrs, &options, &item)) {
+    let agent = parsed.and_then(|()| Agent::new(ident, attrs, &options, &item));
+    let emitted = match &item {
+        Item::Fn(item) => {
+            let in_scope = match &agent {
+                Ok(_) => (!options.asks.is_empty()).then(|| expand::ask_method(&declared, &krate)),
+                Err(error) => Some(expand::ask_stub(&krate, error)),
+            };
+            tagged_fn::expand_with(item, &krate, Role::Agent, in_scope)
+        }
+        _ => tokens,
+    };
+    let implementation = match agent {
         Ok(agent) => expand::implement(&agent, &declared),
         Err(error) => expand::stub(&options.name_of(ident), &declared, error),
     };

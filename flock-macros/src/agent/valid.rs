@@ -52,6 +52,7 @@ pub(super) fn agent(agent: &Agent<'_>) -> Result<()> {
     decisions(options)?;
     outputs(options)?;
     one_for_each(options)?;
+    questions(agent)?;
     let Some(function) = &agent.function else { return Ok(()) };
     let asks_to_hand_off = options.hand_off.as_ref().is_some_and(|it| it.value.pick.is_none());
     let tools = options.tools.as_ref().map(|it| &it.option).or(options.servers.first().map(|it| &it.option));
@@ -88,7 +89,7 @@ fn decisions(options: &Options) -> Result<()> {
 
 fn outputs(options: &Options) -> Result<()> {
     let names: Vec<_> = options.outputs.iter().map(|output| spelling(&output.ty)).collect();
-    if let Some(second) = (0..names.len()).find(|&at| names[..at].contains(&names[at])) {
+    if let Some(second) = first_repeat(&names) {
         let message =
             format!("`{0}` is published twice: for several, write `publishes({0}, fan_out = 2)`", names[second]);
         return Err(Error::new_spanned(&options.outputs[second].ty, message));
@@ -102,6 +103,32 @@ fn outputs(options: &Options) -> Result<()> {
         )),
         None => Ok(()),
     }
+}
+
+fn questions(agent: &Agent<'_>) -> Result<()> {
+    let asks = &agent.options.asks;
+    let Some(first) = asks.first() else { return Ok(()) };
+    let names: Vec<_> = asks.iter().map(|ask| spelling(&ask.question)).collect();
+    if let Some(second) = first_repeat(&names) {
+        let message = format!("`{}` is asked twice: keep one, or give each question its own type", names[second]);
+        return Err(Error::new_spanned(&asks[second].question, message));
+    }
+    let message = match &agent.function {
+        None => "an engine cannot ask a person: make the agent an async fn that calls `ctx.ask(..)`, or remove `asks`",
+        Some(function) if !function.takes_ctx() => {
+            "this fn cannot use its `asks`: take `ctx: Ctx` and call `ctx.ask(..)`, or remove the option"
+        }
+        Some(_) if agent.options.best_of.is_some() => {
+            "`asks` cannot stand beside `best_of`, since each candidate would ask: ask in an agent of its own"
+        }
+        Some(_) => return Ok(()),
+    };
+    Err(Error::new(first.option.span(), message))
+}
+
+/// The position of the first name that an earlier one equals.
+fn first_repeat(names: &[String]) -> Option<usize> {
+    (0..names.len()).find(|&at| names[..at].contains(&names[at]))
 }
 
 fn one_for_each(options: &Options) -> Result<()> {

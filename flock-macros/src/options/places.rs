@@ -33,7 +33,7 @@ pub(crate) const LENGTH: Place = Place::new("`length(..)`", &["min", "max"]);
 
 pub(crate) const AGENT: Place = Place {
     name: "`#[agent(..)]`",
-    repeatable: &["consumes", "publishes", "mcp"],
+    repeatable: &["consumes", "publishes", "asks", "mcp"],
     once: &[
         "schedule",
         "decides",
@@ -84,6 +84,7 @@ pub(crate) const SCHEDULE: Place =
     Place::new("`schedule(..)`", &["every", "at", "cron", "timezone", "after", "max_repeats", "missed", "overlap"]);
 pub(crate) const DECIDES: Place = Place::new("`decides(..)`", &["threshold"]);
 pub(crate) const HAND_OFF: Place = Place::new("`hand_off(..)`", &["to", "by"]);
+pub(crate) const ASKS: Place = Place::new("`asks(..)`", &["by"]);
 pub(crate) const MCP: Place = Place::new("`mcp(..)`", &["allow"]);
 pub(crate) const AFTER: Place = Place::new("`After(..)`", &["then"]);
 
@@ -92,6 +93,6 @@ pub(crate) const FLOCK_TOOL: Place = Place::new("`#[flock_tool(..)]`", &["name",
 pub(crate) const WORKFLOW: Place = Place::new("`#[workflow(..)]`", &["inputs", "agents", "outputs", "crate"]);
 
 pub(super) const EVERY: &[Place] = &[
-    AGENT, CONSUMES, PUBLISHES, ALL, JOIN, BATCH, BEST_OF, SCHEDULE, DECIDES, HAND_OFF, MCP, AFTER, FLOCK_TYPE, FIELD,
-    RANGE, LENGTH, WORKFLOW,
+    AGENT, CONSUMES, PUBLISHES, ALL, JOIN, BATCH, BEST_OF, SCHEDULE, DECIDES, HAND_OFF, ASKS, MCP, AFTER, FLOCK_TYPE,
+    FIELD, RANGE, LENGTH, WORKFLOW,
 ];

@@ -7,7 +7,7 @@ use proc_macro2::TokenStream;
 use quote::{ToTokens, quote};
 use syn::ext::IdentExt;
 use syn::parse::{Parse, ParseStream};
-use syn::{Error, Ident, Lit, LitInt, LitStr, Path, Result};
+use syn::{Error, Ident, Lit, LitInt, LitStr, Path, Result, Token, bracketed, token};
 
 /// A string that is not blank.
 pub(crate) struct Text(pub(crate) LitStr);
@@ -25,6 +25,24 @@ impl Parse for Text {
 impl ToTokens for Text {
     fn to_tokens(&self, tokens: &mut TokenStream) {
         self.0.to_tokens(tokens);
+    }
+}
+
+/// One string, or several in brackets.
+pub(crate) struct Texts(pub(crate) Vec<Text>);
+
+impl Parse for Texts {
+    fn parse(input: ParseStream<'_>) -> Result<Self> {
+        if !input.peek(token::Bracket) {
+            return input.parse().map(|text| Self(vec![text]));
+        }
+        let list;
+        bracketed!(list in input);
+        let texts = list.parse_terminated(Text::parse, Token![,])?;
+        if texts.is_empty() {
+            return Err(list.error("this list is empty: fill it in, or remove the option"));
+        }
+        Ok(Self(texts.into_iter().collect()))
     }
 }
 

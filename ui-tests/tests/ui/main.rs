@@ -1,5 +1,6 @@
 //! What the macros accept and what they reject.
 
+mod asks;
 mod crates;
 mod first_error;
 mod rejected;

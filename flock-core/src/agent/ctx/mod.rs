@@ -1,8 +1,10 @@
 //! `Ctx` and `State`, the parameters that an agent's fn may take in addition to its inputs.
 //!
 //! The submodules add methods to `Ctx`: `reading` queries the blackboard, `writes` holds cascade state until it is
-//! committed, `decisions` serves `when(..)`, and `trigger` serves `schedule(..)`. `generate` calls the agent's engine.
+//! committed, `decisions` serves `when(..)`, and `trigger` serves `schedule(..)`. `generate` calls the agent's engine,
+//! and `ask` asks a person.
 
+mod ask;
 mod decisions;
 mod generate;
 mod reading;
@@ -14,6 +16,7 @@ use std::fmt;
 use std::ops::Deref;
 use std::sync::Arc;
 
+pub use self::ask::{Ask, Asks, ask};
 pub use self::generate::EngineInput;
 pub use self::reading::note_quoted_reply;
 pub use self::trigger::Trigger;

@@ -67,8 +67,8 @@ impl Matcher {
         };
         for (agent, planned) in agents.iter().zip(&plan.agents) {
             // A type that nobody consumes is registered too, so that a name clash with it is found.
-            for output in agent.declared.outputs {
-                matcher.register_type(output.info);
+            for info in agent.declared.made_types() {
+                matcher.register_type(info);
             }
             for (gate_index, gate) in planned.gates.clone().take(agent.declared.gates.len()).enumerate() {
                 matcher.register_gate(agent, gate, gate_index);

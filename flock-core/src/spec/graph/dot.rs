@@ -14,6 +14,7 @@ impl Display for Dot<'_> {
                 NodeKind::Agent => "shape=box",
                 NodeKind::Type => "shape=ellipse",
                 NodeKind::Boundary => "shape=ellipse, penwidth=3",
+                NodeKind::Person => "shape=hexagon",
             };
             writeln!(f, "    n{id} [label={}, {shape}]", Quoted(&node.lines.join("\n")))?;
         }

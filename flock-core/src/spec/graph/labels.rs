@@ -4,7 +4,7 @@ use humantime::format_duration;
 
 use crate::Visibility;
 use crate::spec::{
-    AgentSpec, Amount, BatchSpec, GateSpec, OutputSpec, Pairing, SemanticSpec, SlotSpec, Take, Tenancy, Topic,
+    AgentSpec, Amount, AskSpec, BatchSpec, GateSpec, OutputSpec, Pairing, SemanticSpec, SlotSpec, Take, Tenancy, Topic,
     VisibilitySpec, Window,
 };
 
@@ -91,6 +91,11 @@ pub fn of_output(output: &OutputSpec) -> Vec<String> {
         listed("handed to", output.hand_off, " or "),
     ];
     lines.into_iter().flatten().collect()
+}
+
+/// The label of the node for whoever answers a question.
+pub(super) fn of_answerer(ask: &AskSpec) -> Vec<String> {
+    ["a person".to_owned()].into_iter().chain(listed("named or labelled", ask.by, " or ")).collect()
 }
 
 pub(super) fn visibility(spec: VisibilitySpec) -> String {

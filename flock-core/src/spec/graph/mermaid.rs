@@ -15,6 +15,7 @@ impl Display for Mermaid<'_> {
                 NodeKind::Agent => writeln!(f, "    n{id}[{label}]")?,
                 NodeKind::Type => writeln!(f, "    n{id}([{label}])")?,
                 NodeKind::Boundary => writeln!(f, "    n{id}([{label}]):::boundary")?,
+                NodeKind::Person => writeln!(f, "    n{id}{{{{{label}}}}}")?,
             }
         }
         for Edge { from, to, lines, dashed } in &self.0.edges {

@@ -16,7 +16,7 @@ use crate::spec::{AgentSpec, VisibilitySpec, WorkflowSpec};
 ///
 /// Agents are boxes and types are rounded. An arrow into an agent tells when its gate fires, and is dashed if it takes
 /// only some artifacts. An arrow out of it tells how many it publishes and who sees them, and is dashed if there may be
-/// none.
+/// none. A hexagon is a person whom an agent asks.
 #[derive(Clone, Debug)]
 pub struct Graph {
     name: &'static str,
@@ -38,6 +38,8 @@ enum NodeKind {
     Type,
     /// A type in `inputs(..)` or `outputs(..)`.
     Boundary,
+    /// Whoever answers one question of an `asks(..)`.
+    Person,
 }
 
 /// An arrow between two nodes. Nodes are identified by index, so that no name can clash with a keyword of the format.
@@ -87,7 +89,7 @@ impl Graph {
         }
     }
 
-    /// Adds an agent, with an edge for each of its slots, `when(..)` conditions and outputs.
+    /// Adds an agent, with an edge for each of its slots, `when(..)` conditions, outputs and questions.
     fn add_agent(&mut self, agent: &AgentSpec<'_>, types: &mut TypeNodes) {
         let node = self.add_node(NodeKind::Agent, labels::of_agent(agent));
         for (nth, gate) in agent.gates.iter().enumerate() {
@@ -113,6 +115,13 @@ impl Graph {
                 let visibility = labels::visibility(output.visibility);
                 self.releases.push(format!("{} releases {}: {visibility}", agent.name, output.info.name));
             }
+        }
+        // A question has a node of its own, since the consumers of its two types get neither.
+        for ask in agent.asks {
+            let person = self.add_node(NodeKind::Person, labels::of_answerer(ask));
+            let (question, answer) = (format!("asks {}", ask.question.name), ask.answer.name.to_owned());
+            self.edges.push(Edge { from: node, to: person, lines: vec![question], dashed: true });
+            self.edges.push(Edge { from: person, to: node, lines: vec![answer], dashed: true });
         }
     }
 

@@ -155,7 +155,7 @@ pub(crate) fn problems_with_sites(
 fn same_path_clashes(agents: &[AgentSpec<'_>], workflow: Option<&WorkflowSpec>) -> Vec<String> {
     let declared = workflow.into_iter().flat_map(|workflow| workflow.inputs.iter().chain(workflow.outputs)).copied();
     let consumed = agents.iter().flat_map(|agent| agent.gates).flat_map(|gate| gate.slots).map(|slot| slot.info);
-    let published = agents.iter().flat_map(|agent| agent.outputs).map(|output| output.info);
+    let published = agents.iter().flat_map(AgentSpec::made_types);
     let mut ids = HashMap::new();
     let mut reported = HashSet::new();
     declared

@@ -183,6 +183,10 @@ impl<'a> Names<'a> {
                 usage.last_list = list;
                 usage.published = true;
             });
+            each!(ask in agent.asks => {
+                self.insert_type(ask.question, site, report);
+                self.insert_type(ask.answer, site, report);
+            });
         });
         each!((position, info) in outputs => { self.insert_type(info, ProblemSite::Output(position), report); });
         self.types_are_distinct

@@ -73,7 +73,7 @@ impl DurableStore {
         self.plan = plan.clone();
         self.gate_names = GateName::of_all(plan, agents);
         let consumed = plan.gates.iter().flat_map(|gate| gate.spec.slots).map(|slot| slot.info);
-        let published = agents.iter().flat_map(|agent| agent.outputs).map(|output| output.info);
+        let published = agents.iter().flat_map(AgentSpec::made_types);
         self.types = consumed.chain(published).chain([WorkflowError::INFO]).map(|info| (info.name, info)).collect();
     }
 

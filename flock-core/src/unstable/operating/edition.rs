@@ -35,6 +35,7 @@ fn describe_agent(agent: &Agent, builder: &FlockBuilder) -> Value {
         gates,
         schedule,
         outputs,
+        asks,
         threshold,
         labels,
         tenancy,
@@ -52,7 +53,7 @@ fn describe_agent(agent: &Agent, builder: &FlockBuilder) -> Value {
         _ => behavior.filters.iter().map(|filter| json!([filter.gate, filter.slot, filter.source])).collect(),
     };
     let tools = behavior.tools.iter().map(|tool| json!([tool.name(), tool.description(), tool.parameters()]));
-    json!({
+    let mut description = json!({
         "task": doc,
         "gates": Value::from_iter(gates.iter().map(describe_gate)),
         "schedule": schedule.map(|schedule| schedule.source),
@@ -63,7 +64,13 @@ fn describe_agent(agent: &Agent, builder: &FlockBuilder) -> Value {
         "tools": [Value::from_iter(tools), behavior.servers],
         "model": model,
         "engine": engine_of(agent, builder).map(|it| json!([it.describe(), it.models(&Contract::of(agent))])),
-    })
+    });
+    // These are left out where they are not used, so that the digests in older ledgers still hold.
+    if !asks.is_empty() {
+        let asks = asks.iter().map(|ask| json!([describe_type(ask.question), describe_type(ask.answer), ask.by]));
+        description["asks"] = asks.collect();
+    }
+    description
 }
 
 /// The engine that `build()` will give the agent, if it uses one.

@@ -1,5 +1,6 @@
 //! Writes the impls for an agent. They stand in a block in which `__flock` is core's hidden module.
 
+mod ask;
 mod behavior;
 mod body;
 mod signature;
@@ -9,6 +10,7 @@ use proc_macro2::{Span, TokenStream};
 use quote::{format_ident, quote, quote_spanned};
 use syn::{Error, Ident, Type};
 
+pub(super) use self::ask::{ask_method, ask_stub};
 use super::Agent;
 use crate::tagged_fn::local;
 use crate::type_syntax::{name_span, spelling};
@@ -16,12 +18,15 @@ use crate::type_syntax::{name_span, spelling};
 pub(super) fn implement(agent: &Agent<'_>, declared: &Ident) -> TokenStream {
     let consumed: Vec<_> = agent.options.inputs().iter().map(|input| input.ty).collect();
     let published: Vec<_> = agent.options.outputs.iter().map(|output| &output.ty).collect();
-    let aliases = Aliases::new(consumed.iter().chain(&published).copied());
+    let asked: Vec<_> = agent.options.asks.iter().map(|ask| &ask.question).collect();
+    let answers = agent.options.asks.iter().map(|ask| &ask.answer);
+    let aliases = Aliases::new(consumed.iter().chain(&published).chain(&asked).copied().chain(answers));
     let definitions = aliases.0.iter().map(|(_, alias, ty)| quote!(type #alias = #ty;));
-    let distinct = [consumed, published].map(|types| distinct(&types, &aliases));
+    let distinct = [consumed, published, asked].map(|types| distinct(&types, &aliases));
     let spec = spec::spec(agent, &aliases);
     let behavior = behavior::behavior(agent, &aliases);
     let signature = signature::implement(agent, declared, &aliases);
+    let questions = ask::implement(agent, declared, &aliases);
     quote! {
         #(#definitions)*
         #(#distinct)*
@@ -36,6 +41,7 @@ pub(super) fn implement(agent: &Agent<'_>, declared: &Ident) -> TokenStream {
         }
 
         #signature
+        #questions
     }
 }
 

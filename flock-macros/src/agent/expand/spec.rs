@@ -17,6 +17,10 @@ pub(super) fn spec(agent: &Agent<'_>, aliases: &Aliases<'_>) -> TokenStream {
     let (name, doc) = (options.name_of(agent.ident), doc(agent.attrs));
     let gates = options.gates.iter().map(|it| gate(it, aliases));
     let outputs = options.outputs.iter().enumerate().map(|(index, it)| output(agent, index, it, aliases));
+    let asks = options.asks.iter().map(|ask| {
+        let (question, answer, by) = (info(&ask.question, aliases), info(&ask.answer, aliases), ask.by.iter());
+        quote!(__flock::AskSpec { question: #question, answer: #answer, by: &[#(#by),*] })
+    });
     let threshold = options.decides.iter().map(|decides| optional(Some(decides.value)));
     let labels = &options.labels;
     let tenant = options.tenant.as_ref().map(|tenant| quote!(One(#tenant)));
@@ -35,6 +39,7 @@ pub(super) fn spec(agent: &Agent<'_>, aliases: &Aliases<'_>) -> TokenStream {
             doc: #doc,
             gates: &[#(#gates),*],
             outputs: &[#(#outputs),*],
+            asks: &[#(#asks),*],
             labels: &[#(#labels),*],
             #(threshold: #threshold,)*
             #(tenancy: __flock::Tenancy::#tenancy,)*

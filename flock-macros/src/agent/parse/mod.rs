@@ -1,5 +1,6 @@
 //! Reads the options of `#[agent(..)]`. Each clause checks what can be checked inside it.
 
+mod ask;
 mod closure;
 mod engine;
 mod function;
@@ -12,6 +13,7 @@ mod schedule;
 use syn::parse::ParseStream;
 use syn::{Error, Expr, Ident, LitBool, LitInt, Path, Result, Type};
 
+use self::ask::Ask;
 pub(super) use self::closure::Predicate;
 use self::engine::{Server, model, temperature, tools};
 pub(super) use self::function::{Function, Parameter};
@@ -49,6 +51,7 @@ pub(super) struct Options {
     pub(super) decides: Option<Given<f64>>,
     pub(super) publishes: Option<Given<()>>,
     pub(super) hand_off: Option<Given<HandOff>>,
+    pub(super) asks: Vec<Ask>,
     pub(super) name: Option<Text>,
     pub(super) visibility: Option<Given<Visibility>>,
     pub(super) labels: Vec<Text>,
@@ -87,6 +90,7 @@ impl Options {
                     self.decides = Given::new(&entry, threshold);
                 }
                 "hand_off" => self.hand_off = Given::new(&entry, HandOff::read(&entry)?),
+                "asks" => self.asks.extend(Ask::read(&entry)?),
                 "name" => self.name = Some(entry.value("\"reviewer\"")?),
                 "visibility" => self.visibility = Given::new(&entry, Visibility::read(&entry)?),
                 "labels" => self.labels = entry.list("\"clearance:secret\"")?,
@@ -153,7 +157,7 @@ fn best_of(entry: &Entry<'_>) -> Result<(Count, Expr)> {
     candidates.zip(score).ok_or_else(incomplete)
 }
 
-/// Reads a type of `consumes(..)` or `publishes(..)`. `for_a_list` says what to write in place of a `Vec`.
+/// Reads a type of `consumes`, `publishes` or `asks`. `for_a_list` says what to write in place of a `Vec`.
 fn artifact_type(input: ParseStream<'_>, for_a_list: &str) -> Result<Type> {
     let ty: Type = input.parse().map_err(|error| Error::new(error.span(), "expected a type or an option"))?;
     let wrapped = referent(&ty).or_else(|| inside(&ty, "Option")).or_else(|| inside(&ty, "Artifact"));

@@ -4,13 +4,12 @@ use std::rc::Rc;
 
 use quote::ToTokens;
 use syn::parse::{Parse, ParseStream};
-use syn::punctuated::Punctuated;
-use syn::{BinOp, Error, Expr, Path, Result, Token, Type, bracketed, parse_quote_spanned, token};
+use syn::{BinOp, Error, Expr, Path, Result, Type, parse_quote_spanned};
 
 use super::closure::{self, Predicate};
 use super::output::{Clause, Output};
 use super::{Given, Key};
-use crate::options::values::{AgentName, Text, number_up_to};
+use crate::options::values::{AgentName, Text, Texts, number_up_to};
 use crate::options::{self, Entry, places};
 use crate::type_syntax::{name_span, spelling};
 
@@ -98,26 +97,9 @@ pub(in crate::agent) struct Meaning {
 /// The three options as written.
 #[derive(Default)]
 pub(super) struct Semantic {
-    queries: Option<Given<Queries>>,
+    queries: Option<Given<Texts>>,
     threshold: Option<Given<f64>>,
     field: Option<Given<Predicate>>,
-}
-
-struct Queries(Vec<Text>);
-
-impl Parse for Queries {
-    fn parse(input: ParseStream<'_>) -> Result<Self> {
-        if !input.peek(token::Bracket) {
-            return input.parse().map(|query| Self(vec![query]));
-        }
-        let list;
-        bracketed!(list in input);
-        let queries = Punctuated::<Text, Token![,]>::parse_terminated(&list)?;
-        if queries.is_empty() {
-            return Err(list.error("this list is empty: give it a query, or remove `semantic_match`"));
-        }
-        Ok(Self(queries.into_iter().collect()))
-    }
 }
 
 impl Semantic {

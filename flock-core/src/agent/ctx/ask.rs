@@ -1,0 +1,117 @@
+//! `ctx.ask(..)`, a typed question for a person.
+//!
+//! The type of the answer depends on the agent, and a `Ctx` is the same type for all of them. So for an agent with
+//! `asks(..)`, `#[agent]` brings a trait with an `ask` method into scope inside the fn. That method calls [`ask`].
+
+use std::fmt;
+use std::marker::PhantomData;
+use std::time::Duration;
+
+use futures_util::future::BoxFuture;
+
+use super::Ctx;
+use crate::agent::Declared;
+use crate::agent::workflow::NoInput;
+use crate::data::types::Value;
+use crate::spec::AskSpec;
+use crate::{AnyArtifact, Error, Result};
+
+/// Says that an agent asks the question `Q`, whose answer is an `A`. Only `#[agent]` implements it.
+///
+/// `A` is a parameter, not an associated type, so that a public agent may use private types.
+#[diagnostic::on_unimplemented(
+    message = "this agent does not declare the question `{Q}`",
+    label = "not in the agent's `asks(..)`",
+    note = "add `asks({Q} -> Answer)` to its `#[agent(..)]`, with the type of the answer"
+)]
+pub trait Asks<Q, A> {
+    /// The position of the question in the agent's `asks`.
+    const POSITION: usize;
+}
+
+/// With a single impl of [`Asks`], rustc would infer `Q` from it, and report "mismatched types" in place of its message.
+#[diagnostic::do_not_recommend]
+impl<D: Declared> Asks<NoInput, NoInput> for D {
+    const POSITION: usize = 0;
+}
+
+/// Nothing implements this. [`Ctx::ask`] requires it, to give this message where no `asks(..)` applies.
+#[diagnostic::on_unimplemented(
+    message = "no `asks(..)` declares the question `{Self}` here",
+    label = "the type of its answer is not known",
+    note = "add `asks({Self} -> Answer)` to the `#[agent(..)]`, and call `ctx.ask(..)` in the agent's own fn"
+)]
+pub trait AskedOutsideAnAgent<A> {
+    /// Stands in for the entry of `asks(..)`.
+    const SPEC: &'static AskSpec;
+}
+
+impl Ctx {
+    /// Asks a person, and gives their answer. The agent declares both types, as in `asks(Proposal -> Verdict)`.
+    ///
+    /// It can be called only inside the fn of that agent, where it takes `&self`. A helper fn can be handed the
+    /// [`Ask`], or a closure that makes one.
+    // Method lookup tries `&self` before `&mut self`, so the method that `#[agent]` generates wins over this one.
+    pub fn ask<Q: AskedOutsideAnAgent<A>, A>(&mut self, question: Q) -> Ask<Q, A> {
+        Ask { ctx: self.clone(), spec: Q::SPEC, question, answer: PhantomData }
+    }
+}
+
+/// What `ctx.ask(..)` calls in the fn of the agent `D`.
+pub fn ask<D: Declared + Asks<Q, A>, Q, A>(ctx: &Ctx, question: Q) -> Ask<Q, A> {
+    Ask { ctx: ctx.clone(), spec: &D::SPEC.asks[D::POSITION], question, answer: PhantomData }
+}
+
+/// A question for a person, from [`Ctx::ask`]. Await it for the answer, however long that takes.
+#[must_use = "nobody is asked until you `.await` this"]
+pub struct Ask<Q, A> {
+    ctx: Ctx,
+    spec: &'static AskSpec,
+    question: Q,
+    answer: PhantomData<fn() -> A>,
+}
+
+// There is no `FlockType` bound, so that a type without `#[flock_type]` causes one error only, in the agent's spec.
+impl<Q: Send + Sync + 'static, A: 'static> Ask<Q, A> {
+    /// Gives `None` if nobody has answered after `limit`.
+    pub async fn within(self, limit: Duration) -> Result<Option<A>> {
+        self.answer(Some(limit)).await
+    }
+
+    async fn answer(self, within: Option<Duration>) -> Result<Option<A>> {
+        let Self { ctx, spec, question, .. } = self;
+        let question = Value { info: spec.question, payload: Box::new(question) };
+        let Some(answer) = ask_person(&ctx, spec, question, within).await? else { return Ok(None) };
+        answer.to_value().payload.downcast().map(|answer| Some(*answer)).map_err(|_| no_answer(spec))
+    }
+}
+
+impl<Q: Send + Sync + 'static, A: 'static> IntoFuture for Ask<Q, A> {
+    type Output = Result<A>;
+    type IntoFuture = BoxFuture<'static, Result<A>>;
+
+    fn into_future(self) -> Self::IntoFuture {
+        let spec = self.spec;
+        Box::pin(async move { self.answer(None).await?.ok_or_else(|| no_answer(spec)) })
+    }
+}
+
+impl<Q, A> fmt::Debug for Ask<Q, A> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Ask({} -> {})", self.spec.question.name, self.spec.answer.name)
+    }
+}
+
+fn no_answer(spec: &AskSpec) -> Error {
+    Error::Incompatible(format!("the question {} has ended without a {}", spec.question.name, spec.answer.name))
+}
+
+/// Gives the answer to `question`, or `None` once `within` has passed.
+async fn ask_person(
+    ctx: &Ctx,
+    spec: &'static AskSpec,
+    _question: Value,
+    _within: Option<Duration>,
+) -> Result<Option<AnyArtifact>> {
+    Err(Error::Unsupported(format!("{} cannot wait for a {}: the flock has no inbox", ctx.agent(), spec.answer.name)))
+}

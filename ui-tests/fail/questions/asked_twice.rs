@@ -1,0 +1,17 @@
+use flock::prelude::*;
+
+#[flock_type]
+struct Claim;
+
+#[flock_type]
+struct Proposal;
+
+#[flock_type]
+struct Verdict;
+
+#[agent(consumes(Claim), asks(Proposal -> Verdict), asks(Proposal -> Claim))]
+async fn settle(_claim: &Claim, ctx: Ctx) -> flock::Result<()> {
+    ctx.ask(Proposal).await.map(drop)
+}
+
+fn main() {}

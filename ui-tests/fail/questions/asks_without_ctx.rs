@@ -1,0 +1,15 @@
+use flock::prelude::*;
+
+#[flock_type]
+struct Claim;
+
+#[flock_type]
+struct Proposal;
+
+#[flock_type]
+struct Verdict;
+
+#[agent(consumes(Claim), asks(Proposal -> Verdict))]
+async fn settle(_claim: &Claim) {}
+
+fn main() {}
