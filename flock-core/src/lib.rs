@@ -56,6 +56,7 @@ pub use crate::agent::workflow::{Accepts, Untyped, Workflow};
 pub use crate::agent::{AgentName, Declared, IntoAgent, Named, Signature};
 pub use crate::base::causes::BoxError;
 pub use crate::base::id::{ArtifactId, CorrelationId, RunId};
+pub use crate::base::permanent::permanent;
 pub use crate::data::artifact::{AnyArtifact, Artifact};
 pub use crate::data::decision::{Condition, Decision, Question, QuestionInfo, QuestionKind};
 pub use crate::data::error::{Error, Result};

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use flock::prelude::*;
-use flock::{FailureKind, WorkflowError};
+use flock::{BoxError, FailureKind, WorkflowError};
 use tokio::time::Instant;
 
 use crate::scene::*;
@@ -134,4 +134,46 @@ async fn waiting_on_one_cascade_neither_shows_nor_swallows_anothers_failure() {
     flock.wait("good").await.unwrap();
     flock.run_until_idle().await.unwrap_err();
     flock.wait("bad").await.unwrap_err();
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_permanent_error_is_not_retried_whatever_wraps_it() {
+    #[derive(Debug, thiserror::Error)]
+    enum Wrapper {
+        #[error("cannot ship")]
+        Caused(#[source] BoxError),
+        #[error(transparent)]
+        Transparent(BoxError),
+    }
+
+    #[agent(consumes(A))]
+    async fn carrier(_input: &A) -> Result<(), BoxError> {
+        Err(flock::permanent("cannot ship: no such article"))
+    }
+
+    #[agent(consumes(A), retries = 2)]
+    async fn shipper(input: &A) -> Result<(), BoxError> {
+        let error = flock::permanent(Wrapper::Caused("no such article".into()));
+        Err(match input.v {
+            0 => error,
+            1 => flock::permanent(error),
+            2 => Wrapper::Caused(error).into(),
+            3 => Wrapper::Transparent(error).into(),
+            4 => flock::Error::from(error).into(),
+            5 => std::io::Error::other(error).into(),
+            6 => anyhow::anyhow!(error).into(),
+            7 => anyhow::Error::from(flock::Error::from(error)).context("cannot ship").into(),
+            8 => Flock::builder().build().await?.invoke(carrier, a(0)).await.unwrap_err().into(),
+            _ => Wrapper::Caused("no such article".into()).into(),
+        })
+    }
+    let flock = Flock::builder().agent(shipper).build().await.unwrap();
+    for v in 0..10 {
+        flock.publish(a(v)).await.unwrap();
+        let failed = flock.run_until_idle().await.unwrap_err();
+        let failure = &failed.report().failures()[0];
+        assert_eq!(failure.attempts(), if v < 9 { 1 } else { 3 }, "{v}");
+        assert!(failure.message().ends_with("cannot ship: no such article"), "{v}: {failure}");
+        assert!(v > 1 || failure.error().unwrap().is::<Wrapper>());
+    }
 }

@@ -7,6 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::base::causes::with_causes;
+use crate::base::permanent::{is_permanent, show_mark, without_mark};
 use crate::data::artifact::Origin;
 use crate::data::lineage::Lineage;
 use crate::data::types::TypeInfo;
@@ -45,18 +46,20 @@ pub enum FailureKind {
 pub(crate) struct Fault {
     pub(crate) kind: FailureKind,
     pub(crate) message: String,
+    /// Whether the error was [`permanent`](crate::permanent).
+    pub(crate) is_permanent: bool,
     error: Option<BoxError>,
 }
 
 impl Fault {
     pub(crate) fn new(kind: FailureKind, mut message: String) -> Self {
         message.truncate(message.floor_char_boundary(MAX_MESSAGE_BYTES));
-        Self { kind, message, error: None }
+        Self { kind, message, is_permanent: false, error: None }
     }
 
     pub(crate) fn of_error(kind: FailureKind, error: BoxError) -> Self {
         let described = Self::new(kind, with_causes(&*error));
-        Self { error: Some(error), ..described }
+        Self { is_permanent: is_permanent(&*error), error: Some(without_mark(error)), ..described }
     }
 }
 
@@ -136,6 +139,9 @@ impl fmt::Debug for Failure {
 impl std::error::Error for Failure {
     /// The same as [`error`](Self::error).
     fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
+        if self.0.fault.is_permanent {
+            show_mark();
+        }
         Some(self.error()?)
     }
 }

@@ -57,7 +57,7 @@ impl Executor<'_> {
             if let Some(exceeded) = ctx.run.totals().exceeded.take() {
                 return Err(over_budget(exceeded));
             }
-            if ctx.attempt > ctx.run.agent.declared.retries {
+            if fault.is_permanent || ctx.attempt > ctx.run.agent.declared.retries {
                 return Err(fault.into());
             }
             let delay = self.backoff.after(ctx.attempt);
