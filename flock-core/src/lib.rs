@@ -62,7 +62,7 @@ pub use crate::data::decision::{Condition, Decision, Question, QuestionInfo, Que
 pub use crate::data::error::{Error, Result};
 pub use crate::data::media::{Document, Image};
 pub use crate::data::report::{
-    Expired, ExpiryReason, Failure, FailureKind, Report, RunsFailed, Waiting, Withheld, WorkflowError,
+    Expired, ExpiryReason, Failure, FailureKind, Fallback, Report, RunsFailed, Waiting, Withheld, WorkflowError,
 };
 pub use crate::data::retention::Retention;
 pub use crate::data::topic::TopicPattern;

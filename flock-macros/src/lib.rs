@@ -78,6 +78,7 @@ pub fn flock_type(args: TokenStream, item: TokenStream) -> TokenStream {
 /// | `mcp("files")`, `mcp("files", allow("read_file", ..))` | A server of the builder whose tools the model may call |
 /// | `context = Context::none()` | What the engine sees beside the inputs |
 /// | `components(Guard, Logger::new())` | Hooks around its runs |
+/// | `fallback = backup` | The agent that takes over a run after the last attempt. It takes and makes the same types |
 /// | `best_of(5, score = \|out\| ..)` | Runs it several times, and keeps the output with the highest score |
 /// | `retries = 2`, `timeout = "30s"`, `max_concurrency = 4` | Limits on its runs |
 /// | `prevent_self_trigger = false` | Lets it consume its own outputs |

@@ -23,11 +23,12 @@ interface Usage {
   output_tokens: number | null; reasoning_tokens: number; cost: number | null;
 }
 interface Failure { run_id: string; agent: string; kind: string; message: string }
+interface Fallback { agent: string; attempts: number; kind: string; message: string }
 interface Waiting { agent: string; correlation_id: string; text: string; holds: Counts; lacks: Counts }
 interface Withheld { artifact_id: string; type: string; consumers: string[]; text: string }
 interface Run {
   id: string; agent: string; correlation_id: string; started_at: string; finished_at: string; attempts: number;
-  failure: Failure | null; reasoning: string | null;
+  failure: Failure | null; fallback: Fallback | null; reasoning: string | null;
 }
 interface Activity {
   name: string; running: number; queued: number; succeeded: number; failed: number; usage: Usage;

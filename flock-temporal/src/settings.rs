@@ -6,6 +6,7 @@ use std::time::Duration;
 use flock_core::Flock;
 use flock_core::unstable::Access;
 use flock_core::unstable::cluster::WiringLayout;
+use flock_core::unstable::spec::AgentSpec;
 
 use crate::Temporal;
 
@@ -43,8 +44,7 @@ impl WorkflowSettings {
             if agent.max_concurrency.is_some() {
                 task_queue = format!("{task_queue}/{}", agent.name);
             }
-            let activity_timeout =
-                agent.timeout.map_or(MAX_TIMEOUT, |timeout| timeout.min(MAX_TIMEOUT) * 2 + STORE_ALLOWANCE);
+            let activity_timeout = longest_work(&agent).map_or(MAX_TIMEOUT, |work| work + STORE_ALLOWANCE);
             AgentSettings {
                 name: agent.name.to_owned(),
                 task_queue,
@@ -63,5 +63,16 @@ impl WorkflowSettings {
             .filter(|agent| options.polled_queues.contains(options.queue_of(&agent.name)))
             .map(|agent| (&*agent.task_queue, agent.max_concurrency.unwrap_or(usize::MAX).min(max_concurrency)))
             .collect()
+    }
+}
+
+/// How long the agent's code may take in one activity, if that has a limit. The hooks before an attempt have the same
+/// `timeout` as the attempt. The last attempt is followed by all those of a fallback, with the pauses between them.
+fn longest_work(agent: &AgentSpec<'_>) -> Option<Duration> {
+    let own = agent.timeout?.min(MAX_TIMEOUT) * 2;
+    match agent.fallback {
+        None => Some(own),
+        Some(backup) if backup.retries == 0 => Some(own + longest_work(backup)?),
+        Some(_) => None,
     }
 }

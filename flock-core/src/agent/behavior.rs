@@ -9,6 +9,8 @@ use futures_util::future::BoxFuture;
 use smallvec::SmallVec;
 
 use super::hand_off::{PickFuture, Picker};
+use super::workflow::WorkflowAgent;
+use crate::agent::Agent;
 use crate::agent::component::DynAgentComponent;
 use crate::agent::context::DynContextProvider;
 use crate::agent::engine::{DynEngine, Engine};
@@ -94,6 +96,8 @@ pub struct Behavior {
     pub(crate) topics: Vec<(usize, TextFn)>,
     pub(crate) picker: Option<Picker>,
     pub(crate) best_of: Option<BestOf>,
+    /// The agent of `fallback = ..`.
+    pub(crate) backup: Option<Box<Agent>>,
     /// The engine with which a test has replaced the agent's body or engine.
     pub(crate) test_engine: Option<Arc<dyn DynEngine>>,
     pub(crate) engine: Option<Arc<dyn DynEngine>>,
@@ -206,6 +210,11 @@ impl Behavior {
     pub fn best_of<O: Values + 'static>(self, candidates: usize, score: fn(&O) -> f64) -> Self {
         let score = Box::new(move |values: Vec<Value>| O::take(&mut values.into()).map(|output| score(&output)));
         Self { best_of: Some(BestOf { candidates, score }), ..self }
+    }
+
+    /// Sets `fallback = ..`.
+    pub fn fallback(self, backup: WorkflowAgent) -> Self {
+        Self { backup: Some(Box::new(backup.agent())), ..self }
     }
 
     /// Sets `engine = ..`.

@@ -201,6 +201,19 @@ impl Agent {
         }
     }
 
+    /// The agent, and then its fallback if it has one.
+    pub(crate) fn with_backup(&self) -> impl Iterator<Item = &Self> {
+        [self].into_iter().chain(self.behavior.backup.as_deref())
+    }
+
+    /// Calls `edit` on the agent, and then on its fallback if it has one.
+    pub(crate) fn edit_with_backup(&mut self, mut edit: impl FnMut(&mut Self)) {
+        edit(self);
+        if let Some(backup) = &mut self.behavior.backup {
+            edit(backup);
+        }
+    }
+
     /// The declared spec, with the name that this copy is registered under.
     pub(crate) fn spec(&self) -> AgentSpec<'_> {
         AgentSpec { name: &self.name, ..*self.declared }

@@ -30,7 +30,9 @@ pub(crate) struct RegisteredAgent {
     pub(crate) engine: Option<Arc<dyn DynEngine>>,
     /// The engine that `hand_off(.., by = model)` asks: the configured one, even if a test has replaced `engine`.
     pub(crate) hand_off_engine: Option<Arc<dyn DynEngine>>,
-    /// The flock's agent components, followed by the agent's own.
+    /// The agent of `fallback = ..`.
+    pub(crate) backup: Option<Arc<Self>>,
+    /// The flock's agent components, followed by the agent's own. A backup has those of its first agent between them.
     pub(crate) components: Vec<Arc<dyn DynAgentComponent>>,
     /// Whether a run only has to call the fn: there is no engine, component, budget, retry, timeout or other wrapper.
     pub(crate) uses_fast_path: bool,
@@ -56,6 +58,14 @@ impl PublicMetadata {
 
 impl RegisteredAgent {
     pub(crate) fn new(agent: Agent, resources: &Resources) -> Self {
+        Self::within(&resources.agent_components, agent, resources)
+    }
+
+    /// `outer_components` come before the agent's own.
+    fn within(outer_components: &[Arc<dyn DynAgentComponent>], mut agent: Agent, resources: &Resources) -> Self {
+        let components: Vec<_> = outer_components.iter().chain(&agent.behavior.components).cloned().collect();
+        // A guard on the first agent's outputs must also see those that take their place.
+        let backup = agent.behavior.backup.take().map(|backup| Arc::new(Self::within(&components, *backup, resources)));
         let behavior = &agent.behavior;
         let flock_engine =
             if agent.declared.threshold.is_some() { &resources.decision_model } else { &resources.engine };
@@ -63,12 +73,12 @@ impl RegisteredAgent {
             behavior.engine.as_ref().or(flock_engine.as_ref()).or(behavior.fallback_engine.as_ref()).cloned();
         let engine = behavior.test_engine.clone().or_else(|| hand_off_engine.clone());
         let public_metadata = agent.declared.outputs.iter().map(PublicMetadata::of).collect();
-        let components: Vec<_> = resources.agent_components.iter().chain(&behavior.components).cloned().collect();
         let uses_fast_path = !behavior.uses_engine()
             && components.is_empty()
             && !resources.budgets.limits_anything()
             && agent.declared.retries == 0
             && agent.declared.timeout.is_none()
+            && backup.is_none()
             && behavior.best_of.is_none()
             && behavior.picker.is_none()
             && behavior.topics.is_empty()
@@ -84,6 +94,7 @@ impl RegisteredAgent {
             contract,
             engine,
             hand_off_engine,
+            backup,
             components,
             uses_fast_path,
             public_metadata,
@@ -92,6 +103,18 @@ impl RegisteredAgent {
 
     pub(crate) fn name(&self) -> &Arc<str> {
         &self.name
+    }
+
+    /// The agent, and then its fallback if it has one.
+    pub(crate) fn with_backup(&self) -> impl Iterator<Item = &Self> {
+        [self].into_iter().chain(self.backup.as_deref())
+    }
+
+    /// The components of the agent and of its fallback, each once, with the name of the agent that it first serves.
+    pub(crate) fn all_components(&self) -> impl Iterator<Item = (&str, &Arc<dyn DynAgentComponent>)> {
+        let own = self.components.iter().map(|component| (&*self.name, component));
+        let of_backup = self.backup.iter().flat_map(|it| it.behavior.components.iter().map(|own| (&*it.name, own)));
+        own.chain(of_backup)
     }
 
     /// The declared spec, with the name that this copy is registered under.
@@ -113,7 +136,7 @@ impl RegisteredAgent {
         }
     }
 
-    /// One error message for each reason why the agent cannot run with `resources`.
+    /// One error message for each reason why the agent or its fallback cannot run with `resources`.
     pub(crate) fn unmet_needs(&self, resources: &Resources) -> Vec<String> {
         let name = self.name();
         let behavior = &self.behavior;
@@ -143,6 +166,7 @@ impl RegisteredAgent {
         if resources.embeddings.is_none() && behavior.context.as_ref().is_some_and(|context| context.needs_embedder()) {
             needs.push(missing_embedder_message(&format!("the context of `{name}`")));
         }
+        needs.extend(self.backup.iter().flat_map(|backup| backup.unmet_needs(resources)));
         needs
     }
 

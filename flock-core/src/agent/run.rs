@@ -12,6 +12,7 @@ use smallvec::SmallVec;
 
 use super::registered::RegisteredAgent;
 use crate::agent::budget::Meter;
+use crate::agent::component::DynAgentComponent;
 use crate::agent::ctx::PendingWrites;
 use crate::base::clock::Time;
 use crate::board::{AgentId, ForcedFailure, GateId, RunKey, Start};
@@ -20,7 +21,7 @@ use crate::data::lineage::{HandleLoop, Lineage};
 use crate::data::record::RunMetadata;
 use crate::data::span_context::SpanContext;
 use crate::store::durable::CrashCount;
-use crate::{AnyArtifact, ArtifactId, BudgetExceeded, CorrelationId, Usage, Visibility};
+use crate::{AnyArtifact, ArtifactId, BudgetExceeded, CorrelationId, Fallback, Usage, Visibility};
 
 /// The state of a run that all its attempts share. The fields that come from the board are described in [`Start`].
 pub(crate) struct Run {
@@ -47,6 +48,10 @@ pub(crate) struct Run {
 pub(crate) struct RunExtras {
     /// The inputs, after components have changed them.
     pub(crate) inputs: OnceLock<Vec<AnyArtifact>>,
+    /// The same, after the components of the agent's fallback have changed them too.
+    pub(crate) backup_inputs: OnceLock<Vec<AnyArtifact>>,
+    /// Set once the run has fallen back. If it is set before the run executes, that goes straight to the backup.
+    pub(crate) fallback: OnceLock<Fallback>,
     /// The decisions about the inputs, by their own ids, if the agent has a `when`.
     pub(crate) answers: OnceLock<HashMap<ArtifactId, AnyArtifact>>,
     /// The meter of the run's cascade, if cascades have a budget.
@@ -116,8 +121,27 @@ impl Run {
         self.extras().totals.lock()
     }
 
-    pub(crate) fn changed_inputs(&self) -> Option<&[AnyArtifact]> {
-        Some(self.extras.get()?.inputs.get()?)
+    pub(crate) fn changed_inputs(&self, is_backup: bool) -> Option<&[AnyArtifact]> {
+        let extras = self.extras.get()?;
+        Some(extras.backup_inputs.get().filter(|_| is_backup).or(extras.inputs.get())?)
+    }
+
+    /// Why the agent's fallback has taken over, if it has.
+    #[inline]
+    pub(crate) fn fallback(&self) -> Option<&Fallback> {
+        self.extras.get()?.fallback.get()
+    }
+
+    /// How often the run has been tried, if whoever does its work now is in this `attempt`.
+    #[inline]
+    pub(crate) fn total_attempts(&self, attempt: u32) -> u32 {
+        attempt.saturating_add(self.fallback().map_or(0, Fallback::attempts))
+    }
+
+    /// The components that hear how the run has ended.
+    #[inline]
+    pub(crate) fn components(&self) -> &[Arc<dyn DynAgentComponent>] {
+        &self.agent.backup.as_ref().filter(|_| self.fallback().is_some()).unwrap_or(&self.agent).components
     }
 
     #[inline]
@@ -179,7 +203,8 @@ impl Run {
         let PendingWrites { state, reasoning, .. } = writes.unwrap_or_default();
         let visibility = self.record_visibility(now);
         let state_visibility = self.visibility(now);
-        let metadata = RunMetadata { usage: self.totals().usage, reasoning, visibility, state, state_visibility };
+        let (usage, fallback) = (self.totals().usage, self.fallback().cloned().map(Box::new));
+        let metadata = RunMetadata { usage, reasoning, fallback, visibility, state, state_visibility };
         (metadata != RunMetadata::default()).then(|| Arc::new(metadata))
     }
 

@@ -131,7 +131,7 @@ impl<S: ToolServer> DynToolServer for S {
 impl Ctx {
     /// The agent's own tools, and then those of its servers.
     pub(crate) async fn tools(&self) -> Result<Vec<Tool>, BoxError> {
-        let agent = &self.run.agent;
+        let agent = self.acting();
         let mut tools = agent.behavior.tools.clone();
         for &(name, allowed) in &agent.behavior.servers {
             let server =

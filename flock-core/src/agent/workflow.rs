@@ -27,7 +27,8 @@ pub trait Workflow: Sized + 'static {
     }
 }
 
-/// One entry of `agents(..)`. The checks and the runtime share it, so an entry that is no agent causes one error only.
+/// One entry of `agents(..)`, or a `fallback`. The checks and the runtime share it, so an entry that is no agent causes
+/// one error only.
 #[derive(Clone, Copy, Debug)]
 pub struct WorkflowAgent {
     pub(crate) spec: &'static AgentSpec<'static>,
@@ -39,6 +40,11 @@ impl WorkflowAgent {
     /// Describes an agent. The argument only serves to infer its type.
     pub const fn of<A: IntoAgent<Kind>, Kind>(_agent: &A) -> Self {
         Self { spec: A::Declared::SPEC, type_id: TypeId::of::<A::Declared>(), behavior: A::Declared::behavior }
+    }
+
+    /// The agent's description.
+    pub const fn spec(&self) -> &'static AgentSpec<'static> {
+        self.spec
     }
 
     pub(crate) fn agent(&self) -> Agent {

@@ -43,11 +43,18 @@ impl WiringCheck {
         let agents = specs::<W, AGENTS>();
         let mut text = [0; MESSAGE_LEN];
         each!(agent in &agents => {
-            if agent.broken {
+            if agent.broken || (agent.fallback.is_some() && wiring::fallback_problem(agent, &mut []).0.is_some()) {
                 return Self { site: None, text, len: 0 };
             }
         });
         let (site, len) = wiring::first_problem::<SCRATCH, FLOW>(&agents, W::SPEC, &mut text);
+        Self { site, text, len }
+    }
+
+    /// Checks that the fallback of `agent` fits it. A problem is with the agent at position 0.
+    pub const fn of_fallback(agent: &AgentSpec<'_>) -> Self {
+        let mut text = [0; MESSAGE_LEN];
+        let (site, len) = wiring::fallback_problem(agent, &mut text);
         Self { site, text, len }
     }
 

@@ -118,7 +118,7 @@ impl ClusterNode {
     fn on_run_committed(&self, locked: &mut Locked<'_>, run: &Arc<Run>, change: &Change) {
         self.on_commit(locked, change);
         if let ChangeKind::Finish(_, record) = &change.kind {
-            if !run.agent.components.is_empty() {
+            if !run.components().is_empty() {
                 locked.queue_agent_hooks(run.clone(), record, change.artifacts().cloned().collect());
             }
             locked.record_own_run(record);

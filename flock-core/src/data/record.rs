@@ -10,7 +10,7 @@ use crate::base::clock::Time;
 use crate::data::artifact::Origin;
 use crate::data::lineage::Lineage;
 use crate::data::types::versions::StoredJson;
-use crate::{ArtifactId, CorrelationId, Failure, RunId, Usage, Visibility};
+use crate::{ArtifactId, CorrelationId, Failure, Fallback, RunId, Usage, Visibility};
 
 /// A run that has ended.
 #[derive(Clone, Debug)]
@@ -34,6 +34,7 @@ pub struct RunRecord {
 pub(crate) struct RunMetadata {
     pub(crate) usage: Usage,
     pub(crate) reasoning: String,
+    pub(crate) fallback: Option<Box<Fallback>>,
     /// Who may see everything that the run read.
     pub(crate) visibility: Visibility,
     /// The cascade state that the run set, by key.
@@ -106,7 +107,7 @@ impl RunRecord {
         self.finished_at.into()
     }
 
-    /// How often it was tried.
+    /// How often it was tried, by its agent and by any fallback.
     pub fn attempts(&self) -> u32 {
         self.attempts
     }
@@ -114,6 +115,12 @@ impl RunRecord {
     /// How it failed, if it did.
     pub fn failure(&self) -> Option<&Failure> {
         self.failure.as_ref()
+    }
+
+    /// Why its agent's `fallback` took over, if it did. The run has still succeeded unless it has a
+    /// [`failure`](Self::failure).
+    pub fn fallback(&self) -> Option<&Fallback> {
+        self.metadata.as_ref()?.fallback.as_deref()
     }
 
     /// The model calls of all its attempts.

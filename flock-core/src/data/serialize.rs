@@ -79,6 +79,7 @@ impl Serialize for RunRecord {
             finished_at: Rfc3339(self.finished_at()),
             attempts: self.attempts(),
             failure: self.failure(),
+            fallback: self.fallback(),
             usage: self.usage(),
             reasoning: self.reasoning(),
             visibility: self.visibility(),

@@ -89,8 +89,9 @@ impl FlockComponent for Console {
     async fn run_finished(&self, _: &Flock, run: &RunRecord) {
         let seconds = run.finished_at.since(run.started_at).as_secs_f64();
         let usage = if run.usage().calls() == 0 { String::new() } else { format!(", {}", run.usage()) };
+        let fallback = run.fallback().map(|it| format!(", by its fallback {}", it.agent())).unwrap_or_default();
         let line = match run.failure() {
-            None => format!("✓ {} in {seconds:.2} s{usage}", run.agent()),
+            None => format!("✓ {} in {seconds:.2} s{usage}{fallback}", run.agent()),
             Some(failure) if self.shows(run.visibility()) => format!("✗ {failure}"),
             Some(_) => format!("✗ {} failed", run.agent()),
         };

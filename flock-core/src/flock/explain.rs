@@ -252,9 +252,10 @@ impl fmt::Display for Explanation {
             ),
             Reason::Waiting(waiting) => waiting.to_string(),
             Reason::Running(_) => format!("{agent} fired on this {name}, and the run has not ended"),
-            Reason::Ran(run) => match run.failure() {
-                Some(failure) => format!("{agent} fired on this {name}, and failed: {}", failure.message()),
-                None => format!("{agent} fired on this {name}, and succeeded"),
+            Reason::Ran(run) => match (run.failure(), run.fallback()) {
+                (Some(failure), _) => format!("{agent} fired on this {name}, and failed: {}", failure.message()),
+                (None, Some(fallback)) => format!("{agent} fired on this {name}, and {fallback}"),
+                (None, None) => format!("{agent} fired on this {name}, and succeeded"),
             },
             Reason::Expired(expired) => expired.to_string(),
             Reason::Cancelled => format!("{agent} accepted this {name}, but its cascade was cancelled"),

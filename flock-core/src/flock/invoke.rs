@@ -27,9 +27,9 @@ use crate::{AnyArtifact, CorrelationId, Ctx, Error, Failure, IntoAgent, Result, 
 impl<W> Flock<W> {
     /// Runs an agent once when awaited, and returns its typed output. `input` is a value, or a tuple in declared order.
     ///
-    /// The agent need not be in the flock, whose engine and states it uses. Its retries, timeout, `best_of`, budgets
-    /// and the hooks up to `post_evaluate` apply; its gates and the limits on concurrency do not. Nothing is published
-    /// unless you ask.
+    /// The agent need not be in the flock, whose engine and states it uses. Its retries, timeout, fallback, `best_of`,
+    /// budgets and the hooks up to `post_evaluate` apply; its gates and the limits on concurrency do not. Nothing is
+    /// published unless you ask.
     pub fn invoke<A, Kind, Input, Output>(&self, agent: A, input: Input) -> Invoke<'_, Output>
     where
         A: IntoAgent<Kind>,
@@ -118,7 +118,8 @@ impl<Output> Invoke<'_, Output> {
             if reader.is_some_and(|reader| !reader.sees(&run.record_visibility(runtime.clock.now()))) {
                 fault = Fault::new(fault.kind, "its error is hidden, like some of what it read".to_owned());
             }
-            Error::Invoke(Failure::new(Arc::new(run.origin()), run.lineage.clone(), ctx.attempt, fault))
+            let attempts = run.total_attempts(ctx.attempt);
+            Error::Invoke(Failure::new(Arc::new(run.origin()), run.lineage.clone(), attempts, fault))
         })?;
 
         // The inputs are never published, so the outputs name no parents.

@@ -118,7 +118,7 @@ async fn call_hooks(runtime: Arc<Runtime>) {
 
 async fn tell_agent_components(runtime: &Runtime, run: Arc<Run>, record: &RunRecord, outputs: &[AnyArtifact]) {
     let ctx = Ctx { attempt: record.attempts, ..Ctx::new(runtime.services.clone(), run) };
-    for component in &ctx.run.agent.components {
+    for component in ctx.run.components() {
         match record.failure() {
             Some(failure) => log_panic(async { component.on_error(&ctx, failure).await }).await,
             None => log_panic(async { component.post_publish(&ctx, outputs).await }).await,
@@ -136,8 +136,8 @@ impl Runtime {
     /// Calls the components' last hooks, and closes the tool servers.
     pub(crate) async fn run_shutdown_hooks(self: &Arc<Self>) {
         for agent in &self.agents {
-            for component in &agent.components {
-                log_panic(async { component.terminate(agent.name()).await }).await;
+            for (name, component) in Vec::from_iter(agent.all_components()) {
+                log_panic(async { component.terminate(name).await }).await;
             }
         }
         self.tell_flock_hook(&HookEvent::Shutdown).await;

@@ -37,6 +37,8 @@ pub struct AgentSpec<'a> {
     /// How many further attempts may follow a failed one.
     pub retries: u32,
     pub timeout: Option<Duration>,
+    /// The agent that takes over a run once this one has failed for good. It has no fallback of its own.
+    pub fallback: Option<&'static AgentSpec<'static>>,
     /// How many runs of this agent may execute at once.
     pub max_concurrency: Option<usize>,
     /// Whether the agent's gates ignore its own outputs.
@@ -62,6 +64,7 @@ impl AgentSpec<'static> {
         max_tokens: None,
         retries: 0,
         timeout: None,
+        fallback: None,
         max_concurrency: None,
         prevent_self_trigger: true,
         broken: false,
@@ -80,9 +83,21 @@ impl<'a> AgentSpec<'a> {
         Viewer { name: self.name, labels: self.labels, tenant }
     }
 
+    /// The questions that its runs may ask: its own, and then those of its fallback.
+    pub(crate) fn questions(&self) -> impl Iterator<Item = &'static AskSpec> + use<> {
+        self.asks.iter().chain(self.asks_of_fallback())
+    }
+
+    pub(crate) const fn asks_of_fallback(&self) -> &'static [AskSpec] {
+        match self.fallback {
+            Some(backup) => backup.asks,
+            None => &[],
+        }
+    }
+
     /// The types of the artifacts that its runs make: its outputs, its questions and their answers. They may repeat.
     pub(crate) fn made_types(&self) -> impl Iterator<Item = &'static TypeInfo> + use<> {
-        let asked = self.asks.iter().flat_map(|ask| [ask.question, ask.answer]);
+        let asked = self.questions().flat_map(|ask| [ask.question, ask.answer]);
         self.outputs.iter().map(|output| output.info).chain(asked)
     }
 

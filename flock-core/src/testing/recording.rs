@@ -44,7 +44,7 @@ struct RecordedCall {
 /// Hashes a request. Its context is left out, because that may depend on which runs happened to end first.
 fn digests(request: &EngineRequest) -> Result<Digests> {
     let contract = request.contract();
-    let behavior = &request.ctx().run.agent.behavior;
+    let behavior = &request.ctx().acting().behavior;
     let inputs =
         request.artifacts().iter().map(|input| Ok(json!([input.type_name(), input.schema(), input.to_json()?])));
     let outputs = contract.outputs().iter().map(|output| {

@@ -43,6 +43,10 @@ pub(super) fn agent(agent: &Agent<'_>) -> Result<()> {
     if let (Some(_), Some(per_tenant)) = (&options.tenant, &options.per_tenant) {
         return Err(per_tenant.error("`per_tenant` serves every tenant, and `tenant` serves one: remove one of them"));
     }
+    if let Some(itself) = options.fallback.as_ref().filter(|backup| backup.is_ident(ident)) {
+        let message = "an agent cannot be its own fallback: name another agent, or give this one `retries`";
+        return Err(Error::new_spanned(itself, message));
+    }
     let inputs = options.inputs();
     let (consumed, published) = (inputs.iter().map(|it| it.ty), options.outputs.iter().map(|it| &it.ty));
     if let Some(extra) = { consumed }.nth(MAX_ARITY).or({ published }.nth(MAX_ARITY)) {

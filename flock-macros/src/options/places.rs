@@ -53,6 +53,7 @@ pub(crate) const AGENT: Place = Place {
         "best_of",
         "retries",
         "timeout",
+        "fallback",
         "max_concurrency",
         "prevent_self_trigger",
         "crate",

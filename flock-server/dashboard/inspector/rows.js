@@ -47,8 +47,9 @@ export function runRow(run) {
   const took = duration(Date.parse(run.finished_at) - Date.parse(run.started_at));
   return h('div.item', { 'data-key': `${run.id} ${run.finished_at}`, class: run.failure ? 'bad' : 'good' },
     h('div.head', agentLink(run.agent), run.attempts > 1 && badge(count(run.attempts, 'attempt')),
+      run.fallback && badge(`fell back on ${run.fallback.agent}`),
       h('small', `${time(run.finished_at)} · ${took}`), cascadeLink(run.correlation_id)),
-    run.failure && h('p', run.failure.message),
+    run.failure ? h('p', run.failure.message) : run.fallback && h('p', run.fallback.message),
     run.reasoning && h('details', h('summary', 'Reasoning'), h('pre', run.reasoning)));
 }
 

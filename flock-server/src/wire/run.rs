@@ -28,6 +28,8 @@ pub(crate) struct Run {
     attempts: u32,
     /// Null if it succeeded.
     failure: Option<Failure>,
+    /// Null unless its agent failed, and a fallback took over.
+    fallback: Option<Fallback>,
     usage: Usage,
     /// What its model thought. Only the operator gets it.
     reasoning: Option<String>,
@@ -37,6 +39,17 @@ pub(crate) struct Run {
 pub(crate) struct Failure {
     run_id: String,
     agent: String,
+    kind: FailureKind,
+    message: String,
+}
+
+/// Why a fallback took over a run.
+#[derive(Serialize, JsonSchema)]
+struct Fallback {
+    /// The agent that took over.
+    agent: String,
+    /// How often the first agent was tried.
+    attempts: u32,
     kind: FailureKind,
     message: String,
 }
@@ -100,6 +113,7 @@ impl Run {
             finished_at: Moment(run.finished_at()),
             attempts: run.attempts(),
             failure: run.failure().map(Into::into),
+            fallback: run.fallback().map(Into::into),
             usage: run.usage().into(),
             // It may spell out an output that the caller may not see.
             reasoning: run.reasoning().filter(|_| caller.is_unrestricted()).map(str::to_owned),
@@ -111,6 +125,13 @@ impl From<&flock_core::Failure> for Failure {
     fn from(failure: &flock_core::Failure) -> Self {
         let (run_id, agent) = (failure.run_id().to_string(), failure.agent().to_owned());
         Self { run_id, agent, kind: failure.kind(), message: failure.message().to_owned() }
+    }
+}
+
+impl From<&flock_core::Fallback> for Fallback {
+    fn from(fallback: &flock_core::Fallback) -> Self {
+        let (agent, message) = (fallback.agent().to_owned(), fallback.message().to_owned());
+        Self { agent, attempts: fallback.attempts(), kind: fallback.kind(), message }
     }
 }
 

@@ -223,3 +223,39 @@ async fn idleness_waits_for_what_a_component_publishes() {
     scene.idle().await;
     assert_eq!(*heard.all.lock().unwrap(), ["A", "B", "C", "D", "idle"]);
 }
+
+#[tokio::test]
+#[ignore = "needs the Temporal and PostgreSQL servers that scripts/test-services starts"]
+async fn a_fallback_and_a_permanent_error_hold() {
+    /// Its error is permanent if `k` is 1.
+    #[agent(consumes(A), publishes(B), retries = 1, timeout = "5s", fallback = spare)]
+    async fn broken(a: &A) -> Result<B, flock::BoxError> {
+        Err(if a.k == 1 { flock::permanent("confidential") } else { "confidential".into() })
+    }
+
+    /// Fails until the attempt `v`.
+    #[agent(consumes(A), publishes(B), retries = 1)]
+    async fn spare(a: &A, ctx: Ctx) -> Result<B, &'static str> {
+        if ctx.attempt() < a.v { Err("not yet") } else { Ok(b(ctx.attempt())) }
+    }
+
+    let place = Place::new().await;
+    let builder = agents!(Whole(consumes(A, all(B), from(external, broken)), publishes(C))).agent(broken);
+    let scene = Scene::new(place.on(builder).await).await;
+    for (word, k, v) in [("a1@retried", 0, 2), ("a2@permanent", 1, 1), ("a3@both", 1, 3)] {
+        scene.put(word, A { k, v }).await;
+    }
+    let failed = scene.flock.run_until_idle().await.unwrap_err();
+    let both = "broken failed after 3 attempts: confidential; then its fallback spare failed: not yet";
+    assert_eq!(sentences(failed.report().failures()), [both]);
+    for (cascade, first_attempts, attempts) in [("retried", 2, 4), ("permanent", 1, 2)] {
+        let status = scene.flock.status(cascade).await.unwrap();
+        let [run, whole] = status.runs() else { panic!("{status:?}") };
+        assert_eq!((status.state(), whole.agent(), whole.inputs().len()), (CascadeState::Completed, "whole", 2));
+        let fallback = run.fallback().unwrap();
+        assert_eq!(
+            (fallback.message(), fallback.attempts(), run.attempts()),
+            ("confidential", first_attempts, attempts)
+        );
+    }
+}

@@ -15,7 +15,12 @@ impl Ctx {
     pub fn decisions<Q: Question>(&self) -> Vec<Artifact<Decision<Q>>> {
         let Some(answers) = self.run.extras().answers.get() else { return Vec::new() };
         let answer_about = |input: &AnyArtifact| answers.get(&input.id().first_answer_id(Q::INFO.name))?.downcast();
-        let decisions: Vec<Artifact<Decision<Q>>> = self.inputs().iter().filter_map(answer_about).collect();
+        let mut decisions: Vec<Artifact<Decision<Q>>> = self.inputs().iter().filter_map(answer_about).collect();
+        // They were loaded for the first agent.
+        if self.is_backup {
+            let reader = self.reader();
+            decisions.retain(|decision| reader.sees(decision.visibility()));
+        }
         for decision in &decisions {
             self.note_seen(decision.visibility());
         }

@@ -9,7 +9,7 @@ use crate::{Artifact, Contract, EngineRequest, Error, FlockType, Result};
 impl Ctx {
     /// Asks the agent's engine for one valid `T`, made from `input`. Nothing is published.
     pub async fn generate<T: FlockType>(&self, input: &impl EngineInput) -> Result<T> {
-        let agent = &self.run.agent;
+        let agent = self.acting();
         let engine = agent.engine.as_ref().ok_or_else(|| Error::Other(agent.missing_engine_message().into()))?;
         self.ask_engine(&**engine, agent.contract.asking_for::<T>(), input.values().0).await
     }

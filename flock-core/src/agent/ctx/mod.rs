@@ -22,6 +22,7 @@ pub use self::reading::note_quoted_reply;
 pub use self::trigger::Trigger;
 pub(crate) use self::writes::PendingWrites;
 use self::writes::SharedWrites;
+use crate::agent::registered::RegisteredAgent;
 use crate::agent::run::Run;
 use crate::agent::services::Services;
 use crate::data::visibility::Viewer;
@@ -33,13 +34,24 @@ pub struct Ctx {
     pub(crate) services: Arc<Services>,
     pub(crate) run: Arc<Run>,
     pub(crate) attempt: u32,
+    /// Whether this is the handle of the agent's fallback, whose attempts count from 1 again.
+    pub(crate) is_backup: bool,
     /// `None` outside an attempt.
     pub(crate) writes: Option<SharedWrites>,
 }
 
 impl Ctx {
     pub(crate) fn new(services: Arc<Services>, run: Arc<Run>) -> Self {
-        Self { services, run, attempt: 1, writes: None }
+        Self { services, run, attempt: 1, is_backup: false, writes: None }
+    }
+
+    /// The agent that does the work, with its own code, engine, tools and right to read: the run's, or its fallback.
+    #[inline]
+    pub(crate) fn acting(&self) -> &RegisteredAgent {
+        match &self.run.agent.backup {
+            Some(backup) if self.is_backup => backup,
+            _ => &self.run.agent,
+        }
     }
 
     pub(crate) fn span(&self) -> tracing::Span {
@@ -48,7 +60,7 @@ impl Ctx {
 
     /// The inputs in the gate's declared order, with those of one type adjacent.
     pub fn inputs(&self) -> &[AnyArtifact] {
-        self.run.changed_inputs().unwrap_or(&self.run.inputs)
+        self.run.changed_inputs(self.is_backup).unwrap_or(&self.run.inputs)
     }
 
     pub(crate) fn state<T: Send + Sync + 'static>(&self) -> Result<State<T>> {
@@ -57,9 +69,9 @@ impl Ctx {
         state.map(State).ok_or_else(|| Error::Build(vec![format!("the builder was given no `{}`", type_name::<T>())]))
     }
 
-    /// The name of the agent.
+    /// The name of the agent. In a `fallback` it is that of the fallback.
     pub fn agent(&self) -> &str {
-        self.run.agent.name()
+        self.acting().name()
     }
 
     /// The cascade of the first input, which the outputs join.
@@ -72,7 +84,7 @@ impl Ctx {
         self.run.origin().run_id()
     }
 
-    /// Which attempt this is, from 1.
+    /// Which attempt this is, from 1. A `fallback` counts its own.
     pub fn attempt(&self) -> u32 {
         self.attempt
     }
@@ -88,7 +100,9 @@ impl Ctx {
     }
 
     fn viewer(&self) -> Viewer<'_> {
-        self.run.agent.spec().viewer(self.run.tenant.as_deref())
+        let first = self.run.agent.spec().viewer(self.run.tenant.as_deref());
+        // A `per_tenant` fallback serves the tenant that the first agent does.
+        if self.is_backup { self.acting().spec().viewer(first.tenant) } else { first }
     }
 }
 

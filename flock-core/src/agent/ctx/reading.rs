@@ -47,7 +47,7 @@ impl Ctx {
 
     /// What the agent's context provider returns, without the run's inputs and anything that the run may not read.
     pub(crate) async fn context(&self) -> Result<Vec<AnyArtifact>> {
-        let provider = self.run.agent.behavior.context.as_ref().or(self.services.resources.context.as_ref());
+        let provider = self.acting().behavior.context.as_ref().or(self.services.resources.context.as_ref());
         let mut artifacts = match provider {
             Some(provider) => provider.provide(self.clone()).await?,
             None if self.trigger().is_some() => Context::for_schedule().provide(self.clone()).await?,

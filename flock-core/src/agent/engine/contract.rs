@@ -39,7 +39,7 @@ impl Contract {
     /// Adds what is known only in a run: the counts of `fan_out = each`, and the signatures made for each run.
     pub(crate) fn for_run(&self, ctx: &Ctx) -> Result<Self, BoxError> {
         let mut contract = self.clone();
-        let signatures = &ctx.run.agent.behavior.signatures;
+        let signatures = &ctx.acting().behavior.signatures;
         for (position, ExpectedOutput { info, is_for_each, .. }) in self.outputs.iter().enumerate() {
             if *is_for_each {
                 let groups = BatchGroups::of(ctx)?.len();

@@ -83,7 +83,7 @@ impl EngineRequest {
         let ctx = &self.ctx;
         ctx.services.emit(|| Event::Token {
             run_id: ctx.run_id(),
-            agent: ctx.agent().to_owned(),
+            agent: ctx.run.agent.name().to_string(),
             correlation_id: ctx.correlation_id().clone(),
             text: text.to_owned(),
             visibility: ctx.run.output_visibility(ctx.services.clock.now()),

@@ -179,10 +179,14 @@ impl OpenSpan {
 
     pub(crate) fn end_run<'a>(
         &mut self,
-        attempts: u32,
+        attempt: u32,
         outcome: Result<impl Iterator<Item = &'a AnyArtifact>, (FailureKind, &str)>,
     ) {
-        self.set("flock.run.attempts", attempts);
+        self.set("flock.run.attempts", self.run.as_ref().map_or(attempt, |run| run.total_attempts(attempt)));
+        if let Some(fallback) = self.run.as_ref().and_then(|run| run.fallback()).cloned() {
+            self.set("flock.run.fallback.agent", fallback.agent());
+            self.set("flock.run.fallback.cause", json!(fallback.kind()));
+        }
         match outcome {
             Ok(outputs) => {
                 let outputs: Vec<_> = outputs.collect();

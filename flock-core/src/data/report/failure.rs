@@ -14,7 +14,7 @@ use crate::data::types::TypeInfo;
 use crate::{ArtifactId, BoxError, CorrelationId, FlockType, RunId};
 
 /// Longer messages are cut, since an agent's error may hold anything.
-const MAX_MESSAGE_BYTES: usize = 8192;
+pub(super) const MAX_MESSAGE_BYTES: usize = 8192;
 
 /// Why a run failed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
@@ -60,6 +60,11 @@ impl Fault {
     pub(crate) fn of_error(kind: FailureKind, error: BoxError) -> Self {
         let described = Self::new(kind, with_causes(&*error));
         Self { is_permanent: is_permanent(&*error), error: Some(without_mark(error)), ..described }
+    }
+
+    /// The same fault in other words.
+    pub(crate) fn with_message(self, message: String) -> Self {
+        Self { message: Self::new(self.kind, message).message, ..self }
     }
 }
 

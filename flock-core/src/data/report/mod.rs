@@ -1,10 +1,12 @@
 //! The [`Report`] that a flock gives when it is idle or a cascade has settled.
 //!
 //! Each kind of item has a file: runs that ended in a `failure`, inputs that are `waiting` at a gate or have `expired`
-//! there, and artifacts that were `withheld` from all their consumers.
+//! there, and artifacts that were `withheld` from all their consumers. A failure that a `fallback` has handled is only
+//! on the record of its run.
 
 mod expired;
 mod failure;
+mod fallback;
 mod waiting;
 mod withheld;
 
@@ -13,6 +15,7 @@ use std::fmt;
 pub use self::expired::{Expired, ExpiryReason};
 pub(crate) use self::failure::Fault;
 pub use self::failure::{Failure, FailureKind, WorkflowError};
+pub use self::fallback::Fallback;
 pub use self::waiting::Waiting;
 pub(crate) use self::waiting::{TypeCounts, WaitReason};
 pub use self::withheld::Withheld;

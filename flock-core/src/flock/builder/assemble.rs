@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use super::{DriverSetup, FlockBuilder, checks};
 use crate::agent::Agent;
+use crate::agent::behavior::Behavior;
 use crate::agent::registered::RegisteredAgent;
 use crate::agent::services::Resources;
 use crate::agent::trace::Tracer;
@@ -85,18 +86,22 @@ impl<W> FlockBuilder<W> {
     pub(crate) fn assign_engines(&mut self) -> Vec<String> {
         let mut problems = Vec::new();
         for (name, engine) in self.agent_engines.drain(..) {
-            match self.agents.iter_mut().find(|agent| agent.name == name) {
-                Some(agent) if agent.behavior.uses_engine() => agent.behavior.engine = Some(engine),
-                Some(_) => problems
-                    .push(format!("`engine_for` names `{name}`, a fn that takes no `Ctx` and so never asks an engine")),
-                None => problems
-                    .push(format!("`engine_for` names `{name}`, which is not in this flock: add it with `.agent(..)`")),
+            let mut uses_engine = true;
+            let is_known = edit_named(&mut self.agents, &name, |behavior| {
+                uses_engine &= behavior.uses_engine();
+                behavior.engine = Some(engine.clone());
+            });
+            if !is_known {
+                problems
+                    .push(format!("`engine_for` names `{name}`, which is not in this flock: add it with `.agent(..)`"));
+            } else if !uses_engine {
+                problems
+                    .push(format!("`engine_for` names `{name}`, a fn that takes no `Ctx` and so never asks an engine"));
             }
         }
         for (name, engine) in self.replacements.drain(..) {
-            match self.agents.iter_mut().find(|agent| agent.name == name) {
-                Some(agent) => agent.behavior.replace_with(engine),
-                None => problems.push(format!("`replace` names `{name}`, which is not in this flock")),
+            if !edit_named(&mut self.agents, &name, |behavior| behavior.replace_with(engine.clone())) {
+                problems.push(format!("`replace` names `{name}`, which is not in this flock"));
             }
         }
         problems
@@ -113,6 +118,20 @@ impl Flock {
         let tokio = tokio::runtime::Handle::try_current().map_err(|_| Error::Build(vec![NEEDS_TOKIO.to_owned()]))?;
         Ok(Self::new(Runtime::new(agents, resources, settings, tokio)))
     }
+}
+
+/// Calls `edit` on the agent of this name, and on each fallback of this name. Returns whether there was any.
+fn edit_named(agents: &mut [Agent], name: &str, mut edit: impl FnMut(&mut Behavior)) -> bool {
+    let mut is_known = false;
+    for agent in agents {
+        agent.edit_with_backup(|agent| {
+            if *agent.name == *name {
+                is_known = true;
+                edit(&mut agent.behavior);
+            }
+        });
+    }
+    is_known
 }
 
 /// The agents that this process runs. Only they need their engines and states here.

@@ -75,8 +75,7 @@ pub(super) async fn prepare_engines(
 pub(super) async fn initialize_components(agents: &[Arc<RegisteredAgent>]) -> Vec<String> {
     let mut problems = Vec::new();
     for agent in agents {
-        let name = agent.name();
-        for component in &agent.components {
+        for (name, component) in Vec::from_iter(agent.all_components()) {
             if let Err(error) = component.initialize(name).await {
                 problems.push(format!("a component of `{name}` failed: {}", with_causes(&*error)));
             }
@@ -94,7 +93,7 @@ fn contracts_by_engine(
     let flock_engines = resources.engine.iter().chain(&resources.decision_model);
     let mut engines: Vec<_> = flock_engines.map(|engine| (engine.clone(), Vec::new())).collect();
     let flock_engine_count = engines.len();
-    for agent in agents.iter().filter(|agent| agent.behavior.uses_engine()) {
+    for agent in agents.iter().flat_map(|agent| agent.with_backup()).filter(|agent| agent.behavior.uses_engine()) {
         let Some(engine) = &agent.engine else { continue };
         match engines[..flock_engine_count].iter_mut().find(|(flock_engine, _)| Arc::ptr_eq(engine, flock_engine)) {
             Some((_, contracts)) => contracts.push(agent.contract.clone()),

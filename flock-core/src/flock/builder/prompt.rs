@@ -38,7 +38,9 @@ impl<W> FlockBuilder<W> {
         let name = agent.name().clone();
         let (sender, mut previews) = mpsc::unbounded_channel();
         let engine = agent.engine.take().ok_or_else(|| Error::Misconfigured(agent.missing_engine_message()))?;
-        let agent = Arc::new(RegisteredAgent { engine: Some(Arc::new(PreviewEngine { engine, sender })), ..agent });
+        let engine = Some(Arc::new(PreviewEngine { engine, sender }) as _);
+        // A fallback would call a real model.
+        let agent = Arc::new(RegisteredAgent { engine, backup: None, ..agent });
         let problems = checks::initialize_components(std::slice::from_ref(&agent)).await;
         if !problems.is_empty() {
             return Err(Error::Build(problems));

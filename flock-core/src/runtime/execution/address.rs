@@ -30,8 +30,8 @@ impl Executor<'_> {
         outputs.check_storable(ctx)?;
         let agent = &ctx.run.agent;
         if agent.behavior.picker.is_some() || !agent.behavior.topics.is_empty() {
-            // A hand-off's picker may add to the attempt's writes.
-            let ctx = ctx.with_writes(outputs.take_writes());
+            // A hand-off's picker belongs to the first agent, and may add to the attempt's writes.
+            let ctx = Ctx { is_backup: false, ..ctx.with_writes(outputs.take_writes()) };
             let calls = outputs.list.iter_mut().map(|output| set_topic_and_hand_off(&ctx, output));
             let addressed = catching_panics(try_join_all(calls)).await;
             outputs = outputs.with_writes(ctx.close_writes());

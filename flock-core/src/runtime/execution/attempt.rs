@@ -1,8 +1,11 @@
-//! Makes the attempts of a run. From the outside in: the budget, retries, the timeout, `best_of`, and a candidate.
+//! Makes the attempts of a run. From the outside in: the budget, the fallback, retries,
+//! the timeout, `best_of`, and a candidate.
+
+use std::time::Duration;
 
 use futures_util::future::join_all;
 
-use super::candidate::{call_agent, catching_panics, run_candidate, run_pre_consume_hooks};
+use super::candidate::{call_agent, catching_panics, run_candidate};
 use super::outputs::Outputs;
 use super::{ExecutionFailed, Executor, PauseBy};
 use crate::agent::behavior::BestOf;
@@ -24,7 +27,10 @@ impl Executor<'_> {
             return Ok(outputs);
         }
         // Boxed, so that a worker's future stays small.
-        Box::pin(self.execute_in_full(ctx)).await
+        Box::pin(self.execute_in_full(ctx)).await.map_err(|failed| match ctx.run.fallback() {
+            Some(fallback) => fallback.also_failed(failed.fault).into(),
+            None => failed,
+        })
     }
 
     async fn execute_in_full(self, ctx: &mut Ctx) -> Result<Outputs, ExecutionFailed> {
@@ -35,9 +41,9 @@ impl Executor<'_> {
             return Err(forced_failure.fault().into());
         }
         match budget::admit_run(ctx).await {
-            Ok(None) => self.with_retries(ctx).await,
+            Ok(None) => self.with_fallback(ctx).await,
             // A budget limits the run's time, and `exceeded` is the error for when that is up.
-            Ok(Some((time_left, exceeded))) => match tokio::time::timeout(time_left, self.with_retries(ctx)).await {
+            Ok(Some((time_left, exceeded))) => match tokio::time::timeout(time_left, self.with_fallback(ctx)).await {
                 Ok(result) => result,
                 Err(_) => Err(over_budget(exceeded)),
             },
@@ -46,10 +52,10 @@ impl Executor<'_> {
         }
     }
 
-    async fn with_retries(self, ctx: &mut Ctx) -> Result<Outputs, ExecutionFailed> {
-        let writes = with_timeout(ctx, run_pre_consume_hooks(ctx)).await?;
+    /// Every attempt starts with `writes`.
+    pub(super) async fn with_retries(self, ctx: &mut Ctx, writes: &PendingWrites) -> Result<Outputs, ExecutionFailed> {
         loop {
-            let fault = match with_timeout(ctx, self.attempt(ctx, &writes)).await {
+            let fault = match with_timeout(ctx, self.attempt(ctx, writes)).await {
                 Ok(outputs) => return Ok(outputs),
                 Err(fault) => fault,
             };
@@ -57,18 +63,11 @@ impl Executor<'_> {
             if let Some(exceeded) = ctx.run.totals().exceeded.take() {
                 return Err(over_budget(exceeded));
             }
-            if fault.is_permanent || ctx.attempt > ctx.run.agent.declared.retries {
+            if fault.is_permanent || ctx.attempt > ctx.acting().declared.retries {
                 return Err(fault.into());
             }
             let delay = self.backoff.after(ctx.attempt);
-            ctx.services.emit(|| Event::RunRetrying {
-                run_id: ctx.run_id(),
-                agent: ctx.agent().to_owned(),
-                correlation_id: ctx.correlation_id().clone(),
-                message: fault.message.clone(),
-                delay,
-                visibility: ctx.run.output_visibility(ctx.services.clock.now()),
-            });
+            emit_retrying(ctx, &fault, delay);
             match self.pause_by {
                 PauseBy::Sleeping => tokio::time::sleep(delay).await,
                 PauseBy::Driver => return Err(ExecutionFailed { fault, next_attempt_after: Some(delay) }),
@@ -78,7 +77,7 @@ impl Executor<'_> {
     }
 
     async fn attempt(self, ctx: &Ctx, writes: &PendingWrites) -> Result<Outputs, Fault> {
-        let outputs = match &ctx.run.agent.behavior.best_of {
+        let outputs = match &ctx.acting().behavior.best_of {
             Some(best_of) => catching_panics(best_candidate(ctx, writes, best_of)).await?,
             None => run_candidate(ctx, writes).await?,
         };
@@ -87,13 +86,24 @@ impl Executor<'_> {
     }
 }
 
+pub(super) fn emit_retrying(ctx: &Ctx, fault: &Fault, delay: Duration) {
+    ctx.services.emit(|| Event::RunRetrying {
+        run_id: ctx.run_id(),
+        agent: ctx.run.agent.name().to_string(),
+        correlation_id: ctx.correlation_id().clone(),
+        message: fault.message.clone(),
+        delay,
+        visibility: ctx.run.output_visibility(ctx.services.clock.now()),
+    });
+}
+
 fn over_budget(exceeded: BudgetExceeded) -> ExecutionFailed {
     Fault::of_error(FailureKind::Budget, exceeded.into()).into()
 }
 
 /// Applies the agent's `timeout`, which each attempt has anew.
-async fn with_timeout<T>(ctx: &Ctx, work: impl Future<Output = Result<T, Fault>>) -> Result<T, Fault> {
-    let Some(timeout) = ctx.run.agent.declared.timeout else { return work.await };
+pub(super) async fn with_timeout<T>(ctx: &Ctx, work: impl Future<Output = Result<T, Fault>>) -> Result<T, Fault> {
+    let Some(timeout) = ctx.acting().declared.timeout else { return work.await };
     let timed_out = |_| Err(Fault::new(FailureKind::Timeout, format!("it timed out after {timeout:?}")));
     tokio::time::timeout(timeout, work).await.unwrap_or_else(timed_out)
 }

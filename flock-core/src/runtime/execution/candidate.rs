@@ -9,21 +9,24 @@ use crate::base::unwind::catch_panics;
 use crate::data::report::Fault;
 use crate::{AnyArtifact, BoxError, Ctx, EngineRequest, FailureKind, Payloads};
 
-/// Lets the components change the inputs, once for the whole run. Every candidate starts with what they have written.
-pub(super) async fn run_pre_consume_hooks(ctx: &Ctx) -> Result<PendingWrites, Fault> {
-    if ctx.run.agent.components.is_empty() {
-        return Ok(PendingWrites::default());
+/// Lets the components change the inputs, once for the whole run. Gives `writes` with what they have added.
+pub(super) async fn run_pre_consume_hooks(ctx: &Ctx, writes: PendingWrites) -> Result<PendingWrites, Fault> {
+    // The other components of a backup have seen the inputs on their way to the first agent.
+    let components = if ctx.is_backup { &ctx.acting().behavior.components } else { &ctx.run.agent.components };
+    if components.is_empty() {
+        return Ok(writes);
     }
-    let ctx = ctx.with_writes(PendingWrites::default());
+    let ctx = ctx.with_writes(writes);
     catching_panics(async {
         let mut inputs = Payloads(ctx.inputs().iter().map(AnyArtifact::to_value).collect());
-        for component in &ctx.run.agent.components {
+        for component in components {
             component.pre_consume(&ctx, &mut inputs).await.map_err(refused)?;
         }
         inputs.0.iter().try_for_each(|value| value.validate()).map_err(|error| refused(error.into()))?;
         let with_originals = inputs.0.into_iter().zip(ctx.inputs());
         let changed = with_originals.map(|(value, original)| value.into_artifact(original.header().clone()));
-        _ = ctx.run.extras().inputs.set(changed.collect());
+        let extras = ctx.run.extras();
+        _ = if ctx.is_backup { &extras.backup_inputs } else { &extras.inputs }.set(changed.collect());
         Ok(ctx.close_writes())
     })
     .await
@@ -31,7 +34,7 @@ pub(super) async fn run_pre_consume_hooks(ctx: &Ctx) -> Result<PendingWrites, Fa
 
 /// Calls the agent between its components' hooks. Each candidate has its own copy of `writes`, so a loser leaves none.
 pub(super) async fn run_candidate(ctx: &Ctx, writes: &PendingWrites) -> Result<Outputs, Fault> {
-    let components = &ctx.run.agent.components;
+    let components = &ctx.acting().components;
     let ctx = ctx.with_writes(writes.clone());
     let outcome = catching_panics(async {
         let mut instructions = Vec::new();
@@ -45,7 +48,7 @@ pub(super) async fn run_candidate(ctx: &Ctx, writes: &PendingWrites) -> Result<O
             for component in components {
                 component.post_evaluate(&ctx, &mut values).await.map_err(refused)?;
             }
-            outputs.replace_values(values.0, &ctx.run.agent)?;
+            outputs.replace_values(values.0, ctx.acting())?;
         }
         Ok(outputs)
     })
@@ -57,7 +60,7 @@ pub(super) async fn run_candidate(ctx: &Ctx, writes: &PendingWrites) -> Result<O
 /// Calls the agent's fn, or else its engine, and checks the outputs.
 pub(super) fn call_agent(ctx: &Ctx) -> impl Future<Output = Result<Outputs, Fault>> {
     catching_panics(async {
-        let agent = &*ctx.run.agent;
+        let agent = ctx.acting();
         let failed = |error| Fault::of_error(FailureKind::Error, error);
         match (agent.behavior.body, &agent.engine) {
             (Some(body), _) => Outputs::from_fn(ctx, body(ctx).await.map_err(failed)?),

@@ -6,6 +6,7 @@
 //! | File | Job |
 //! |---|---|
 //! | `attempt` | Budget, retries, timeout and `best_of` |
+//! | `fallback` | Hands a run that has no attempt left to its agent's `fallback` |
 //! | `candidate` | Calls the agent's fn or engine, between the hooks of its components |
 //! | `current_run` | Lets a `Flock` handle tell that a run is using it |
 //! | `outputs` | Checks the values that the agent has made against its `publishes` |
@@ -17,6 +18,7 @@ mod artifacts;
 mod attempt;
 mod candidate;
 mod current_run;
+mod fallback;
 mod outputs;
 
 use std::sync::Arc;
@@ -142,6 +144,7 @@ impl Executor<'_> {
         let side_outputs = result.as_mut().ok().and_then(Outputs::take_side_outputs);
         let SideOutputs { writes, subject_lock } = side_outputs.map(|boxed| *boxed).unwrap_or_default();
         let metadata = run.metadata(writes, now);
+        let attempts = run.total_attempts(ctx.attempt);
 
         let mut arrivals = SmallVec::<[_; 1]>::new();
         let mut output_ids = SmallVec::new();
@@ -155,7 +158,7 @@ impl Executor<'_> {
                 None
             }
             Err(fault) => {
-                let failure = Failure::new(origin.clone(), run.lineage.clone(), ctx.attempt, fault);
+                let failure = Failure::new(origin.clone(), run.lineage.clone(), attempts, fault);
                 tracing::warn!(
                     agent = failure.agent(),
                     correlation_id = %run.lineage.cascade,
@@ -175,7 +178,7 @@ impl Executor<'_> {
             outputs: output_ids,
             started_at,
             finished_at: now,
-            attempts: ctx.attempt,
+            attempts,
             gate: (run.gate - plan.agents[run.agent_id].gates.start) as u16,
             is_reentry: run.is_reentry,
             failure,

@@ -49,14 +49,14 @@ impl Outputs {
     pub(super) fn from_fn(ctx: &Ctx, returned: Returned) -> Result<Self, Fault> {
         let mut list = SmallVec::new();
         for (position, payload) in returned.0 {
-            let info = ctx.run.agent.declared.outputs[position].info;
+            let info = ctx.acting().declared.outputs[position].info;
             list.push(Output::new(position, Value { info, payload }));
         }
         Self { list, side_outputs: None }.check_and_filter(ctx)
     }
 
     pub(super) fn from_engine(ctx: &Ctx, reply: EngineReply) -> Result<Self, Fault> {
-        let declared = ctx.run.agent.declared.outputs;
+        let declared = ctx.acting().declared.outputs;
         let to_output = |value: Value| match declared.iter().position(|output| output.info.is(value.info)) {
             Some(position) => Ok(Output::new(position, value)),
             None => Err(invalid_output(format!("its engine made a {}, which it does not publish", value.info.name))),
@@ -67,7 +67,7 @@ impl Outputs {
 
     /// Checks the number and the values of each type, and then drops the outputs that a `where` refuses.
     fn check_and_filter(mut self, ctx: &Ctx) -> Result<Self, Fault> {
-        let agent = &*ctx.run.agent;
+        let agent = ctx.acting();
         self.list.sort_by_key(|output| output.position);
         let mut unchecked = &mut self.list[..];
         for (position, spec) in agent.declared.outputs.iter().enumerate() {
@@ -80,10 +80,18 @@ impl Outputs {
             }
             unchecked = later;
         }
+        self.filter(agent);
+        if ctx.is_backup {
+            self.filter(&ctx.run.agent);
+        }
+        Ok(self)
+    }
+
+    #[inline]
+    fn filter(&mut self, agent: &RegisteredAgent) {
         for (position, passes) in &agent.behavior.output_filters {
             self.list.retain(|output| output.position != *position || passes(&*output.value.payload));
         }
-        Ok(self)
     }
 
     /// Fails if a durable store could not give one of the values back.

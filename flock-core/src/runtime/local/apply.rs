@@ -107,7 +107,7 @@ impl Locked<'_> {
         subject: Option<Box<DecidedSubject>>,
     ) {
         if let Some(run) = self.state.local.scheduler.remove(key)
-            && !run.agent.components.is_empty()
+            && !run.components().is_empty()
         {
             self.queue_agent_hooks(run, &record, outputs.iter().map(|output| output.artifact.clone()).collect());
         }

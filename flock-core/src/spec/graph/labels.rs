@@ -24,6 +24,7 @@ pub fn of_agent(agent: &AgentSpec<'_>) -> Vec<String> {
         decides,
         listed("labels", agent.labels, ", "),
         tenancy,
+        agent.fallback.map(|backup| format!("falls back on {}", backup.name)),
     ];
     lines.into_iter().flatten().collect()
 }

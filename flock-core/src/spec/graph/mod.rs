@@ -117,7 +117,7 @@ impl Graph {
             }
         }
         // A question has a node of its own, since the consumers of its two types get neither.
-        for ask in agent.asks {
+        for ask in agent.questions() {
             let person = self.add_node(NodeKind::Person, labels::of_answerer(ask));
             let (question, answer) = (format!("asks {}", ask.question.name), ask.answer.name.to_owned());
             self.edges.push(Edge { from: node, to: person, lines: vec![question], dashed: true });

@@ -7,6 +7,7 @@
 //! The checks, in the order in which they run:
 //! - `names`: agent and type names are unique, and every agent that is referred to exists.
 //! - `routing`: hand-offs and `when(..)` conditions can succeed.
+//! - `fallbacks`: each fallback fits its agent, and is not shut out from its inputs.
 //! - `supply`: every slot has a source, and the workflow's inputs and outputs are connected.
 //! - `reach`: no agent waits on a cycle that nothing starts.
 //! - `hidden_inputs`: every agent may see what it consumes. It uses `flow` and `audiences`.
@@ -29,6 +30,7 @@ mod audiences;
 mod batches;
 mod collect;
 mod cycles;
+mod fallbacks;
 mod feed;
 #[cfg(test)]
 pub(crate) mod fixtures;
@@ -69,6 +71,7 @@ const fn check(
     names.check_references(report);
     routing::check_hand_offs(&names, report);
     routing::check_decisions(agents, &mut arena, report);
+    fallbacks::check(&names, report);
 
     let mut links = Links::new(agents, endpoints, channels, &mut arena);
     let prefilled = supply::check_gates(&mut names, &mut links, &mut arena, report);
@@ -113,6 +116,15 @@ pub(crate) const fn first_problem<const SCRATCH: usize, const FLOW: usize>(
     };
     let mut report = ProblemReport::keeping_first(text);
     check(agents, Some(workflow), scratch, &mut report);
+    report.first_problem()
+}
+
+/// Like [`first_problem`], for an agent and its fallback alone.
+pub(crate) const fn fallback_problem(agent: &AgentSpec<'_>, text: &mut [u8]) -> (Option<ProblemSite>, usize) {
+    let mut report = ProblemReport::keeping_first(text);
+    if let Some(backup) = agent.fallback {
+        fallbacks::check_pair(agent, backup, ProblemSite::Agent(0), &mut report);
+    }
     report.first_problem()
 }
 

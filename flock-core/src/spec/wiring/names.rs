@@ -114,6 +114,19 @@ impl<'a> Names<'a> {
         self.agent_table[self.agent_index(name)] != 0
     }
 
+    /// Whether a `Private(..)` may have this name: that of an agent, or of an agent's fallback.
+    const fn is_viewer(&self, name: &str) -> bool {
+        if self.is_agent(name) {
+            return true;
+        }
+        each!(agent in self.agents => {
+            if matches!(agent.fallback, Some(backup) if str_eq(backup.name, name)) {
+                return true;
+            }
+        });
+        false
+    }
+
     /// Fills the table of agents, and reports empty, reserved and duplicate names.
     pub(super) const fn check_agents(&mut self, report: &mut ProblemReport<'_>) {
         let mut position = 0;
@@ -183,9 +196,11 @@ impl<'a> Names<'a> {
                 usage.last_list = list;
                 usage.published = true;
             });
-            each!(ask in agent.asks => {
-                self.insert_type(ask.question, site, report);
-                self.insert_type(ask.answer, site, report);
+            each!(asks in &[agent.asks, agent.asks_of_fallback()] => {
+                each!(ask in *asks => {
+                    self.insert_type(ask.question, site, report);
+                    self.insert_type(ask.answer, site, report);
+                });
             });
         });
         each!((position, info) in outputs => { self.insert_type(info, ProblemSite::Output(position), report); });
@@ -220,7 +235,7 @@ impl<'a> Names<'a> {
             each!((position, visibility) in workflow.input_visibilities => {
                 let VisibilitySpec::Private(names) = audience(visibility) else { continue };
                 each!(name in names => {
-                    if !self.is_agent(name) {
+                    if !self.is_viewer(name) {
                         let words = [workflow.inputs[position].name, name];
                         report.add(ProblemSite::Input(position), "the input `{0}` is `Private(\"{1}\")`", &words);
                         self.append_unknown_agent(name, report);
@@ -241,7 +256,7 @@ impl<'a> Names<'a> {
             each!((nth, output) in agent.outputs => {
                 let VisibilitySpec::Private(names) = audience(&output.visibility) else { continue };
                 each!(name in names => {
-                    if !self.is_agent(name) && !in_earlier_output(agent, nth, name) {
+                    if !self.is_viewer(name) && !in_earlier_output(agent, nth, name) {
                         let problem = "agent `{0}` publishes `{1}` as `Private(\"{2}\")`";
                         report.add(ProblemSite::Agent(position), problem, &[agent.name, output.info.name, name]);
                         self.append_unknown_agent(name, report);

@@ -23,7 +23,7 @@ pub(super) const fn table_len(agents: &[AgentSpec<'_>], workflow: Option<&Workfl
         count += workflow.inputs.len() + workflow.outputs.len();
     }
     each!(agent in agents => {
-        count += 1 + 2 * agent.asks.len();
+        count += 1 + 2 * (agent.asks.len() + agent.asks_of_fallback().len());
         if agent.threshold.is_some() {
             count += agent.gates.len() * agent.outputs.len();
         }

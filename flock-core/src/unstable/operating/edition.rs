@@ -44,6 +44,7 @@ fn describe_agent(agent: &Agent, builder: &FlockBuilder) -> Value {
         max_tokens,
         retries: _,
         timeout: _,
+        fallback: _,
         max_concurrency: _,
         prevent_self_trigger,
         broken: _,
@@ -69,6 +70,9 @@ fn describe_agent(agent: &Agent, builder: &FlockBuilder) -> Value {
     if !asks.is_empty() {
         let asks = asks.iter().map(|ask| json!([describe_type(ask.question), describe_type(ask.answer), ask.by]));
         description["asks"] = asks.collect();
+    }
+    if let Some(backup) = &behavior.backup {
+        description["fallback"] = describe_agent(backup, builder);
     }
     description
 }

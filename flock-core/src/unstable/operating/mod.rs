@@ -56,7 +56,8 @@ impl OperatorBuilder {
             let uses_decision_model = declared.threshold.is_some();
             calls_engine && !has_engine && !uses_decision_model
         };
-        let is_needed = builder.resources.engine.is_none() && builder.agents.iter().any(lacks_engine);
+        let is_needed =
+            builder.resources.engine.is_none() && builder.agents.iter().flat_map(Agent::with_backup).any(lacks_engine);
         if is_needed { Self(self.0.engine(engine)) } else { self }
     }
 
@@ -80,7 +81,7 @@ impl OperatorBuilder {
 
     /// Whether the fn of an agent may read any artifact of the blackboard.
     pub fn has_fn_with_ctx(&self) -> bool {
-        self.0.agents.iter().any(|agent| agent.behavior.takes_ctx)
+        self.0.agents.iter().flat_map(Agent::with_backup).any(|agent| agent.behavior.takes_ctx)
     }
 
     /// A flock with the same wiring and types, which has no code and no store, and cannot run.

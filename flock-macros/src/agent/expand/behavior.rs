@@ -57,6 +57,7 @@ pub(super) fn behavior(agent: &Agent<'_>, aliases: &Aliases<'_>) -> TokenStream 
         let score = quote_spanned!(result_span(score)=> __flock::Numeric::number(__flock::call(#out, #score)));
         calls.push(quote!(best_of::<#output>(#candidates, |#out| #score.to_f64())));
     }
+    calls.extend(options.fallback.iter().map(|_| quote!(fallback(__FLOCK_FALLBACK))));
     if let Some(engine) = options.engine.as_ref().map(|engine| &engine.value) {
         calls.push(quote_spanned!(engine.span()=> engine(#engine)));
     }

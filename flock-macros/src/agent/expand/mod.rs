@@ -8,7 +8,7 @@ mod spec;
 
 use proc_macro2::{Span, TokenStream};
 use quote::{format_ident, quote, quote_spanned};
-use syn::{Error, Ident, Type};
+use syn::{Error, Ident, Path, Type};
 
 pub(super) use self::ask::{ask_method, ask_stub};
 use super::Agent;
@@ -27,9 +27,11 @@ pub(super) fn implement(agent: &Agent<'_>, declared: &Ident) -> TokenStream {
     let behavior = behavior::behavior(agent, &aliases);
     let signature = signature::implement(agent, declared, &aliases);
     let questions = ask::implement(agent, declared, &aliases);
+    let fallback = agent.options.fallback.as_ref().map(|backup| fallback(backup, declared));
     quote! {
         #(#definitions)*
         #(#distinct)*
+        #fallback
 
         #[automatically_derived]
         impl __flock::Declared for #declared {
@@ -42,6 +44,18 @@ pub(super) fn implement(agent: &Agent<'_>, declared: &Ident) -> TokenStream {
 
         #signature
         #questions
+    }
+}
+
+/// Names the backup once, for the spec and the behavior, and fails the build at its name if it does not fit.
+fn fallback(backup: &Path, declared: &Ident) -> TokenStream {
+    let span = backup.segments.last().map_or_else(Span::call_site, |segment| segment.ident.span());
+    let check = quote!(const __FLOCK_CHECK: &__flock::WiringCheck =
+        &__flock::WiringCheck::of_fallback(<#declared as __flock::Declared>::SPEC););
+    quote_spanned! {span=>
+        const __FLOCK_FALLBACK: __flock::WorkflowAgent = __flock::WorkflowAgent::of(&#backup);
+        #check
+        const _: () = __FLOCK_CHECK.agent(0);
     }
 }
 

@@ -31,6 +31,7 @@ pub(super) fn spec(agent: &Agent<'_>, aliases: &Aliases<'_>) -> TokenStream {
     let schedule = options.schedule.iter().map(|it| optional(Some(&it.value)));
     let retries = options.retries.iter();
     let timeout = options.timeout.iter().map(|timeout| optional(Some(timeout)));
+    let fallback = options.fallback.iter().map(|_| optional(Some(quote!(__FLOCK_FALLBACK.spec()))));
     let max_concurrency = options.max_concurrency.iter().map(|limit| optional(Some(limit)));
     let prevent_self_trigger = options.prevent_self_trigger.iter();
     quote! {
@@ -49,6 +50,7 @@ pub(super) fn spec(agent: &Agent<'_>, aliases: &Aliases<'_>) -> TokenStream {
             #(schedule: #schedule,)*
             #(retries: #retries,)*
             #(timeout: #timeout,)*
+            #(fallback: #fallback,)*
             #(max_concurrency: #max_concurrency,)*
             #(prevent_self_trigger: #prevent_self_trigger,)*
             ..__flock::AgentSpec::DEFAULT

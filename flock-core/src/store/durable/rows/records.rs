@@ -20,7 +20,7 @@ use crate::data::report::Fault;
 use crate::data::types::TypeInfo;
 use crate::data::types::versions::{StoredJson, Versions};
 use crate::store::{Row, StateEntry};
-use crate::{AnyArtifact, ArtifactId, Expired, ExpiryReason, Failure, FailureKind, Result, Usage, Withheld};
+use crate::{AnyArtifact, ArtifactId, Expired, ExpiryReason, Failure, FailureKind, Fallback, Result, Usage, Withheld};
 
 #[derive(Serialize, Deserialize)]
 struct RunHeader {
@@ -36,6 +36,8 @@ struct RunHeader {
     reentry: bool,
     #[serde(default, skip_serializing_if = "is_default")]
     failure: Option<(FailureKind, String)>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    fallback: Option<Box<Fallback>>,
     #[serde(default, skip_serializing_if = "is_default")]
     usage: Usage,
     #[serde(default, skip_serializing_if = "is_default")]
@@ -107,6 +109,7 @@ pub(crate) fn push_run(run: &RunRecord, rows: &mut Vec<Row>) -> serde_json::Resu
         gate: run.gate,
         reentry: run.is_reentry,
         failure: run.failure().map(|failure| (failure.kind(), failure.message().to_owned())),
+        fallback: run.fallback().cloned().map(Box::new),
         usage: run.usage(),
         reasoning: run.reasoning().unwrap_or_default().to_owned(),
         visibility: run.visibility().into(),
@@ -155,6 +158,7 @@ pub(crate) fn to_run(row: &Row) -> Result<RunRecord> {
         gate,
         reentry,
         failure,
+        fallback,
         usage,
         reasoning,
         visibility,
@@ -163,8 +167,8 @@ pub(crate) fn to_run(row: &Row) -> Result<RunRecord> {
     let lineage = Arc::new(lineage);
     let failure =
         failure.map(|(kind, text)| Failure::new(origin.clone(), lineage.clone(), attempts, Fault::new(kind, text)));
-    let metadata =
-        Some(Arc::new(RunMetadata { usage, reasoning, visibility: visibility.into(), ..RunMetadata::default() }));
+    let visibility = visibility.into();
+    let metadata = Some(Arc::new(RunMetadata { usage, reasoning, fallback, visibility, ..RunMetadata::default() }));
     Ok(RunRecord {
         origin,
         lineage,

@@ -1,0 +1,15 @@
+use flock::prelude::*;
+
+#[flock_type]
+struct Order;
+
+#[flock_type]
+struct Stock;
+
+#[agent(consumes(Order), publishs(Stock))]
+struct Estimate;
+
+#[agent(consumes(Order), publishes(Stock), fallback = Estimate)]
+struct Warehouse;
+
+fn main() {}
