@@ -80,6 +80,7 @@ pub fn flock_type(args: TokenStream, item: TokenStream) -> TokenStream {
 /// | `components(Guard, Logger::new())` | Hooks around its runs |
 /// | `fallback = backup` | The agent that takes over a run after the last attempt. It takes and makes the same types |
 /// | `best_of(5, score = \|out\| ..)` | Runs it several times, and keeps the output with the highest score |
+/// | `best_of(5, vote)` | The same, and keeps the commonest output |
 /// | `retries = 2`, `timeout = "30s"`, `max_concurrency = 4` | Limits on its runs |
 /// | `prevent_self_trigger = false` | Lets it consume its own outputs |
 /// | `crate = path` | Where Flock is, if the manifest does not say |

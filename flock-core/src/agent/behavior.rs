@@ -59,10 +59,16 @@ pub(crate) struct KeyExtractor {
     pub(crate) extract: KeyFn,
 }
 
-/// `best_of`: how many candidate outputs a run makes, and how they are scored.
+/// `best_of`: how many candidate outputs a run makes, and which of them it keeps.
 pub(crate) struct BestOf {
     pub(crate) candidates: usize,
-    pub(crate) score: ScoreFn,
+    pub(crate) ranking: Ranking,
+}
+
+pub(crate) enum Ranking {
+    Score(ScoreFn),
+    /// The commonest candidate wins.
+    Vote,
 }
 
 /// The `T` of a `State<T>` that a fn takes.
@@ -209,7 +215,12 @@ impl Behavior {
     /// Sets `best_of`, where `O` is the agent's typed output.
     pub fn best_of<O: Values + 'static>(self, candidates: usize, score: fn(&O) -> f64) -> Self {
         let score = Box::new(move |values: Vec<Value>| O::take(&mut values.into()).map(|output| score(&output)));
-        Self { best_of: Some(BestOf { candidates, score }), ..self }
+        Self { best_of: Some(BestOf { candidates, ranking: Ranking::Score(score) }), ..self }
+    }
+
+    /// Sets `best_of(.., vote)`.
+    pub fn vote(self, candidates: usize) -> Self {
+        Self { best_of: Some(BestOf { candidates, ranking: Ranking::Vote }), ..self }
     }
 
     /// Sets `fallback = ..`.

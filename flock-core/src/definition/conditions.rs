@@ -6,8 +6,8 @@ use std::sync::Arc;
 use serde_json::{Number, Value};
 
 use super::cursor::{Cursor, child_pointer, unknown_name_message};
-use super::keys::KeySchema;
 use crate::agent::behavior::Predicate;
+use crate::data::key::KeySchema;
 use crate::data::types::shape::compare_numbers;
 use crate::data::types::{Payload, TypeInfo};
 

@@ -2,7 +2,7 @@
 //!
 //! A definition is a tree of JSON, whether it came from `toml` or from Rust. `load` walks the tree with a `cursor`, and
 //! makes the same specs that the macros do. `types`, `agents`, `gates`, `outputs` and `visibility` each read one part,
-//! `conditions` and `keys` turn `where` and `by` into closures, and `registry` supplies the code that the tree names.
+//! `conditions` turns `where` and `by` into closures, and `registry` supplies the code that the tree names.
 //!
 //! A *table* is a JSON object, as in TOML. Specs must be `'static`, so what is read is leaked.
 
@@ -10,7 +10,6 @@ mod agents;
 mod conditions;
 mod cursor;
 mod gates;
-mod keys;
 mod load;
 mod outputs;
 mod registry;

@@ -80,7 +80,7 @@ pub(crate) const PUBLISHES: Place =
 pub(crate) const ALL: Place = Place::new("`all(..)`", &["partial"]);
 pub(crate) const JOIN: Place = Place { repeatable: &["by"], ..Place::new("`join(..)`", &["within"]) };
 pub(crate) const BATCH: Place = Place::new("`batch(..)`", &["size", "timeout"]);
-pub(crate) const BEST_OF: Place = Place::new("`best_of(..)`", &["score"]);
+pub(crate) const BEST_OF: Place = Place::new("`best_of(..)`", &["score", "vote"]);
 pub(crate) const SCHEDULE: Place =
     Place::new("`schedule(..)`", &["every", "at", "cron", "timezone", "after", "max_repeats", "missed", "overlap"]);
 pub(crate) const DECIDES: Place = Place::new("`decides(..)`", &["threshold"]);

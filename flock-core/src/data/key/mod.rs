@@ -9,9 +9,12 @@
 //!   and paths.
 //! - `equality` simplifies the tree further if the key's type has its own `==`.
 //! - `tree` writes the tree as JSON.
+//!
+//! `schema` does the same for a key that is JSON already.
 
-pub(crate) mod canonical_text;
+mod canonical_text;
 mod equality;
+mod schema;
 mod serializer;
 mod tree;
 
@@ -21,6 +24,7 @@ use serde::Serialize;
 
 use self::equality::Reread;
 pub use self::equality::equality_of;
+pub(crate) use self::schema::KeySchema;
 use self::tree::KeyTree;
 
 /// The value that a `join` pairs on, as bytes that are equal when the values are.

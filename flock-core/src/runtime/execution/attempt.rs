@@ -3,12 +3,10 @@
 
 use std::time::Duration;
 
-use futures_util::future::join_all;
-
+use super::best_of::best_candidate;
 use super::candidate::{call_agent, catching_panics, run_candidate};
 use super::outputs::Outputs;
 use super::{ExecutionFailed, Executor, PauseBy};
-use crate::agent::behavior::BestOf;
 use crate::agent::budget;
 use crate::agent::ctx::PendingWrites;
 use crate::board::ForcedFailure;
@@ -106,20 +104,6 @@ pub(super) async fn with_timeout<T>(ctx: &Ctx, work: impl Future<Output = Result
     let Some(timeout) = ctx.acting().declared.timeout else { return work.await };
     let timed_out = |_| Err(Fault::new(FailureKind::Timeout, format!("it timed out after {timeout:?}")));
     tokio::time::timeout(timeout, work).await.unwrap_or_else(timed_out)
-}
-
-/// A candidate that fails is left out, unless all do. Of equal scores the first wins.
-async fn best_candidate(ctx: &Ctx, writes: &PendingWrites, best_of: &BestOf) -> Result<Outputs, Fault> {
-    let candidates = join_all((0..best_of.candidates).map(|_| run_candidate(ctx, writes))).await;
-    let score = |outputs: &Outputs| {
-        (best_of.score)(outputs.values()).filter(|score| !score.is_nan()).unwrap_or(f64::NEG_INFINITY)
-    };
-    let scored = candidates.into_iter().map(|outcome| (outcome.as_ref().ok().map(score), outcome));
-    // A failure has the score `None`, which is less than any other.
-    match scored.reduce(|best, next| if next.0 > best.0 { next } else { best }) {
-        Some((_, outcome)) => outcome,
-        None => Err(Fault::new(FailureKind::Error, "`best_of` has no candidates".to_owned())),
-    }
 }
 
 impl ForcedFailure {

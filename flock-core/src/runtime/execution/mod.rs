@@ -5,7 +5,8 @@
 //!
 //! | File | Job |
 //! |---|---|
-//! | `attempt` | Budget, retries, timeout and `best_of` |
+//! | `attempt` | Budget, retries and timeout |
+//! | `best_of` | Keeps one of several candidates |
 //! | `fallback` | Hands a run that has no attempt left to its agent's `fallback` |
 //! | `candidate` | Calls the agent's fn or engine, between the hooks of its components |
 //! | `current_run` | Lets a `Flock` handle tell that a run is using it |
@@ -16,6 +17,7 @@
 mod address;
 mod artifacts;
 mod attempt;
+mod best_of;
 mod candidate;
 mod current_run;
 mod fallback;

@@ -10,6 +10,7 @@ use uuid::Uuid;
 
 use crate::Contract;
 use crate::agent::Agent;
+use crate::agent::behavior::{BestOf, Ranking};
 use crate::agent::engine::DynEngine;
 use crate::data::types::TypeInfo;
 use crate::flock::FlockBuilder;
@@ -70,6 +71,9 @@ fn describe_agent(agent: &Agent, builder: &FlockBuilder) -> Value {
     if !asks.is_empty() {
         let asks = asks.iter().map(|ask| json!([describe_type(ask.question), describe_type(ask.answer), ask.by]));
         description["asks"] = asks.collect();
+    }
+    if let Some(BestOf { ranking: Ranking::Vote, .. }) = behavior.best_of {
+        description["vote"] = true.into();
     }
     if let Some(backup) = &behavior.backup {
         description["fallback"] = describe_agent(backup, builder);

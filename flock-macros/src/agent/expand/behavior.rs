@@ -52,10 +52,14 @@ pub(super) fn behavior(agent: &Agent<'_>, aliases: &Aliases<'_>) -> TokenStream 
     calls.extend(
         options.hand_off.as_ref().map(|it| hand_off(it.value.pick.as_ref(), aliases.of(&options.outputs[0].ty))),
     );
-    if let Some((candidates, score)) = options.best_of.as_ref().map(|best_of| &best_of.value) {
-        let (output, out) = (signature::output(agent, aliases), local("out"));
-        let score = quote_spanned!(result_span(score)=> __flock::Numeric::number(__flock::call(#out, #score)));
-        calls.push(quote!(best_of::<#output>(#candidates, |#out| #score.to_f64())));
+    match options.best_of.as_ref().map(|best_of| &best_of.value) {
+        Some((candidates, Some(score))) => {
+            let (output, out) = (signature::output(agent, aliases), local("out"));
+            let score = quote_spanned!(result_span(score)=> __flock::Numeric::number(__flock::call(#out, #score)));
+            calls.push(quote!(best_of::<#output>(#candidates, |#out| #score.to_f64())));
+        }
+        Some((candidates, None)) => calls.push(quote!(vote(#candidates))),
+        None => {}
     }
     calls.extend(options.fallback.iter().map(|_| quote!(fallback(__FLOCK_FALLBACK))));
     if let Some(engine) = options.engine.as_ref().map(|engine| &engine.value) {

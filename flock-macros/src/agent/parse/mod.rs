@@ -65,7 +65,8 @@ pub(super) struct Options {
     pub(super) tools: Option<Given<Vec<Path>>>,
     pub(super) servers: Vec<Given<Server>>,
     pub(super) components: Vec<Expr>,
-    pub(super) best_of: Option<Given<(Count, Expr)>>,
+    /// With the closure of `score`, or `None` for `vote`.
+    pub(super) best_of: Option<Given<(Count, Option<Expr>)>>,
     pub(super) retries: Option<u32>,
     pub(super) timeout: Option<Period>,
     pub(super) fallback: Option<Path>,
@@ -141,10 +142,13 @@ impl Options {
     }
 }
 
-fn best_of(entry: &Entry<'_>) -> Result<(Count, Expr)> {
+fn best_of(entry: &Entry<'_>) -> Result<(Count, Option<Expr>)> {
     const EXAMPLE: &str = "5, score = |out| out.confidence";
-    let incomplete = || entry.error(format!("`best_of` takes one count and a score, as in `best_of({EXAMPLE})`"));
-    let (mut candidates, mut score) = (None, None);
+    let incomplete = || {
+        let fix = format!("write `best_of({EXAMPLE})` or `best_of(5, vote)`");
+        entry.error(format!("`best_of` takes one count, and either a score or a vote: {fix}"))
+    };
+    let (mut candidates, mut score, mut is_vote) = (None, None, false);
     entry.nested(EXAMPLE, |input| {
         let count = |input: ParseStream<'_>| {
             if !input.peek(LitInt) || candidates.is_some() {
@@ -152,11 +156,12 @@ fn best_of(entry: &Entry<'_>) -> Result<(Count, Expr)> {
             }
             input.parse().map(|count| candidates = Some(count))
         };
-        options::parse_mixed(input, &places::BEST_OF, count, |entry| {
-            closure::read(&entry, "|out| out.confidence").map(|closure| score = Some(closure))
+        options::parse_mixed(input, &places::BEST_OF, count, |entry| match entry.name() {
+            "score" => closure::read(&entry, "|out| out.confidence").map(|closure| score = Some(closure)),
+            _ => entry.flag().map(|()| is_vote = true),
         })
     })?;
-    candidates.zip(score).ok_or_else(incomplete)
+    candidates.filter(|_| score.is_some() != is_vote).map(|candidates| (candidates, score)).ok_or_else(incomplete)
 }
 
 /// Reads a type of `consumes`, `publishes` or `asks`. `for_a_list` says what to write in place of a `Vec`.

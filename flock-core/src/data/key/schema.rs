@@ -1,21 +1,26 @@
-//! Canonicalises the key of a `join` in a definition, so that equal values give equal bytes.
+//! Canonicalises the key of a `join` in a definition, or a candidate in a vote, so that equal values give equal bytes.
 //!
 //! The key is untyped JSON, so only its schema can say whether a value is a set, an instant or a decimal.
 
 use serde_json::{Map, Number, Value};
 
-use crate::data::key::{JoinKey, canonical_text};
+use super::{JoinKey, canonical_text};
 
 /// The JSON Schema of a join key.
-pub(super) struct KeySchema {
-    pub(super) field: Value,
+pub(crate) struct KeySchema {
+    pub(crate) field: Value,
     /// The schema of the whole type, which each `$ref` points into.
-    pub(super) root: Value,
+    pub(crate) root: Value,
 }
 
 impl KeySchema {
+    /// For a key that is a whole value of the type with this schema.
+    pub(crate) fn of_type(schema: Value) -> Self {
+        Self { field: schema.clone(), root: schema }
+    }
+
     /// The bytes of the key's canonical JSON.
-    pub(super) fn encode(&self, key: Value) -> JoinKey {
+    pub(crate) fn encode(&self, key: Value) -> JoinKey {
         self.canonical(key, vec![&self.field]).to_string().into_bytes().into()
     }
 
