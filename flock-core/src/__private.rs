@@ -28,7 +28,7 @@ pub use crate::data::types::versions::writing::Serializing;
 pub use crate::data::types::{Concrete, FlockType, TypeInfo, Value};
 pub use crate::flock::workflow_builder;
 pub use crate::spec::{
-    AgentSpec, Amount, AskSpec, BatchSpec, GateSpec, Missed, OutputSpec, Pairing, ScheduleSpec, SemanticSpec, SlotSpec,
-    Take, Tenancy, Topic, VisibilitySpec, When, WhenSpec, Window, WorkflowSpec,
+    AgentSpec, Amount, AskSpec, BatchSpec, EscalationSpec, GateSpec, Missed, OutputSpec, Pairing, ScheduleSpec,
+    SemanticSpec, SlotSpec, Take, Tenancy, Topic, VisibilitySpec, When, WhenSpec, Window, WorkflowSpec,
 };
 pub use crate::{Decision, Tool};

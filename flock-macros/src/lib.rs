@@ -67,6 +67,7 @@ pub fn flock_type(args: TokenStream, item: TokenStream) -> TokenStream {
 /// |---|---|
 /// | `schedule(every = "30s")`, `at = "17:00"`, `cron = ".."` | In place of `consumes(..)`. With `timezone`, `after`, `max_repeats`, `missed` and `overlap` |
 /// | `decides(Route, Urgent, threshold = 0.8)` | In place of `publishes(..)`: answers these [`decision`](macro@decision)s about its first input |
+/// | `decides(Route, threshold = 0.8, escalate = "..")` | Asks this model what it is unsure of. `escalate` alone asks the builder's `escalation_model` |
 /// | `hand_off(to(billing, tech), by = pick)` | An output of its first type triggers only the agent that `pick`, or with `by = model` its engine, names |
 /// | `asks(Proposal -> Verdict, by = "finance")` | Its fn may `ctx.ask(..)` a person this. `by` is one or `[..]` several names or labels, of which an answerer needs one |
 /// | `name = ".."` | The default is the identifier in snake case |

@@ -109,6 +109,8 @@ pub struct Behavior {
     pub(crate) engine: Option<Arc<dyn DynEngine>>,
     /// The engine for `model = ..`, used if neither the agent nor the flock has one.
     pub(crate) fallback_engine: Option<Arc<dyn DynEngine>>,
+    /// The engine for `escalate = ..`, used if the flock has no `escalation_model`.
+    pub(crate) escalation_engine: Option<Arc<dyn DynEngine>>,
     pub(crate) context: Option<Arc<dyn DynContextProvider>>,
     pub(crate) tools: Vec<Tool>,
     /// Each MCP server, with the names of the tools that the agent may use. An empty list allows all.
@@ -261,5 +263,10 @@ impl Behavior {
     /// Sets the engine that `model = ..` falls back on.
     pub fn model_engine(self, engine: ModelEngine) -> Self {
         Self { fallback_engine: engine.0, ..self }
+    }
+
+    /// Sets the engine that `escalate = ..` falls back on.
+    pub fn escalation_engine(self, engine: ModelEngine) -> Self {
+        Self { escalation_engine: engine.0, ..self }
     }
 }

@@ -30,6 +30,8 @@ pub(crate) struct RegisteredAgent {
     pub(crate) engine: Option<Arc<dyn DynEngine>>,
     /// The engine that `hand_off(.., by = model)` asks: the configured one, even if a test has replaced `engine`.
     pub(crate) hand_off_engine: Option<Arc<dyn DynEngine>>,
+    /// `None` also if the agent escalates and the flock has no engine for that.
+    pub(crate) escalation: Option<Box<Escalation>>,
     /// The agent of `fallback = ..`.
     pub(crate) backup: Option<Arc<Self>>,
     /// The flock's agent components, followed by the agent's own. A backup has those of its first agent between them.
@@ -38,6 +40,22 @@ pub(crate) struct RegisteredAgent {
     pub(crate) uses_fast_path: bool,
     /// For each output, its metadata in a run that has read only public artifacts.
     pub(crate) public_metadata: Vec<PublicMetadata>,
+}
+
+/// Who gets the questions that an agent is unsure of.
+pub(crate) struct Escalation {
+    pub(crate) engine: Arc<dyn DynEngine>,
+    /// Has every question of the agent.
+    pub(crate) contract: Contract,
+}
+
+impl Escalation {
+    pub(crate) fn of(agent: &Agent, resources: &Resources) -> Option<Self> {
+        // An agent that a test has replaced asks no model.
+        let declared = agent.declared.escalation.filter(|_| agent.behavior.test_engine.is_none())?;
+        let engine = resources.escalation_model.as_ref().or(agent.behavior.escalation_engine.as_ref())?;
+        Some(Self { engine: engine.clone(), contract: Contract::of_escalation(agent, declared.model) })
+    }
 }
 
 pub(crate) enum PublicMetadata {
@@ -85,6 +103,7 @@ impl RegisteredAgent {
             && agent.declared.threshold.is_none()
             && !agent.declared.has_when_conditions();
         let contract = Contract::of(&agent);
+        let escalation = Escalation::of(&agent, resources).map(Box::new);
         let Agent { name, type_id, declared, behavior } = agent;
         Self {
             name,
@@ -94,6 +113,7 @@ impl RegisteredAgent {
             contract,
             engine,
             hand_off_engine,
+            escalation,
             backup,
             components,
             uses_fast_path,
@@ -162,6 +182,10 @@ impl RegisteredAgent {
         if (needs_engine && self.engine.is_none()) || (behavior.hands_off_by_model() && self.hand_off_engine.is_none())
         {
             needs.push(self.missing_engine_message());
+        }
+        if self.declared.escalation.is_some() && self.escalation.is_none() && behavior.test_engine.is_none() {
+            let fix = "give the builder one with `.escalation_model(..)`";
+            needs.push(format!("the agent `{name}` has `escalate`, and needs a stronger model: {fix}"));
         }
         if resources.embeddings.is_none() && behavior.context.as_ref().is_some_and(|context| context.needs_embedder()) {
             needs.push(missing_embedder_message(&format!("the context of `{name}`")));

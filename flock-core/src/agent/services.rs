@@ -26,6 +26,7 @@ pub(crate) struct Resources {
     pub(crate) store: AnyStore,
     pub(crate) engine: Option<Arc<dyn DynEngine>>,
     pub(crate) decision_model: Option<Arc<dyn DynEngine>>,
+    pub(crate) escalation_model: Option<Arc<dyn DynEngine>>,
     pub(crate) embeddings: Option<Embeddings>,
     pub(crate) states: States,
     /// The context provider for agents that have none of their own.

@@ -28,6 +28,8 @@ pub struct AgentSpec<'a> {
     /// `Some` for an agent with `decides(..)`, whose outputs are answers about its first input. The value is the
     /// probability that an answer needs to count.
     pub threshold: Option<f64>,
+    /// The `escalate` of `decides(..)`.
+    pub escalation: Option<EscalationSpec>,
     /// The labels that the agent holds, which let it see `Labelled` artifacts.
     pub labels: &'static [&'static str],
     pub tenancy: Tenancy,
@@ -57,6 +59,7 @@ impl AgentSpec<'static> {
         outputs: &[],
         asks: &[],
         threshold: None,
+        escalation: None,
         labels: &[],
         tenancy: Tenancy::None,
         model: None,
@@ -117,6 +120,13 @@ impl<'a> AgentSpec<'a> {
     pub(crate) const fn keeps_lineage(&self, gate: &GateSpec) -> bool {
         gate.batch.is_none() || self.has_fan_out_each()
     }
+}
+
+/// Who gets the questions that an agent is unsure of.
+#[derive(Clone, Copy, Debug)]
+pub struct EscalationSpec {
+    /// `None` leaves the choice to the builder's `escalation_model`.
+    pub model: Option<&'static str>,
 }
 
 /// Which tenants' artifacts an agent may see.

@@ -67,9 +67,14 @@ impl<'a> Entry<'a> {
         self.nested(example, |input| Ok(input.parse_terminated(T::parse, Token![,])?.into_iter().collect()))
     }
 
+    /// Whether nothing follows the name.
+    pub(crate) fn is_alone(&self) -> bool {
+        at_end(self.input)
+    }
+
     /// Checks that nothing follows the name.
     pub(crate) fn flag(&self) -> Result<()> {
-        if at_end(self.input) {
+        if self.is_alone() {
             return Ok(());
         }
         Err(self.error(format!("`{0}` takes no value: write `{0}` alone, or leave it out", self.name)))

@@ -83,7 +83,7 @@ pub(crate) const BATCH: Place = Place::new("`batch(..)`", &["size", "timeout"]);
 pub(crate) const BEST_OF: Place = Place::new("`best_of(..)`", &["score", "vote"]);
 pub(crate) const SCHEDULE: Place =
     Place::new("`schedule(..)`", &["every", "at", "cron", "timezone", "after", "max_repeats", "missed", "overlap"]);
-pub(crate) const DECIDES: Place = Place::new("`decides(..)`", &["threshold"]);
+pub(crate) const DECIDES: Place = Place::new("`decides(..)`", &["threshold", "escalate"]);
 pub(crate) const HAND_OFF: Place = Place::new("`hand_off(..)`", &["to", "by"]);
 pub(crate) const ASKS: Place = Place::new("`asks(..)`", &["by"]);
 pub(crate) const MCP: Place = Place::new("`mcp(..)`", &["allow"]);

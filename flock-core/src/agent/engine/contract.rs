@@ -18,6 +18,7 @@ pub struct Contract {
     declared: &'static AgentSpec<'static>,
     /// Replaces the agent's doc comment as the description of the task.
     task: Option<Arc<str>>,
+    model: Option<&'static str>,
     has_tools: bool,
     outputs: Arc<[ExpectedOutput]>,
 }
@@ -31,9 +32,21 @@ impl Contract {
             agent: agent.name.clone(),
             declared: agent.declared,
             task: None,
+            model: agent.declared.model,
             has_tools: !agent.behavior.tools.is_empty() || !agent.behavior.servers.is_empty(),
             outputs: outputs.collect(),
         }
+    }
+
+    /// The contract for asking the stronger `model` every question of `agent`.
+    pub(crate) fn of_escalation(agent: &Agent, model: Option<&'static str>) -> Self {
+        let outputs = agent.declared.outputs.iter().map(|output| ExpectedOutput::new(output.info, Amount::One));
+        Self { model, outputs: outputs.collect(), ..Self::of(agent) }
+    }
+
+    /// The same contract for the outputs at these positions alone.
+    pub(crate) fn with_only(&self, positions: impl Iterator<Item = usize>) -> Self {
+        Self { outputs: positions.map(|position| self.outputs[position].clone()).collect(), ..self.clone() }
     }
 
     /// Adds what is known only in a run: the counts of `fan_out = each`, and the signatures made for each run.
@@ -76,9 +89,9 @@ impl Contract {
         self.task.as_deref().unwrap_or(self.declared.doc)
     }
 
-    /// The agent's `model = ".."`.
+    /// The agent's `model = ".."`. For the questions that it escalates, its `escalate = ".."`.
     pub fn model(&self) -> Option<&str> {
-        self.declared.model
+        self.model
     }
 
     /// The agent's `temperature = ..`.

@@ -23,7 +23,7 @@ pub(crate) struct Answer {
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub(super) refused: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub(super) model: Option<String>,
+    pub(crate) model: Option<String>,
 }
 
 impl Answer {

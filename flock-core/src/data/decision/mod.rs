@@ -102,7 +102,7 @@ impl<Q: Question> Decision<Q> {
         self.answer.refused
     }
 
-    /// The model that answered, if its engine said so.
+    /// The model that answered, if its engine said so. After an `escalate` it is the stronger one.
     pub fn model(&self) -> Option<&str> {
         self.answer.model.as_deref()
     }

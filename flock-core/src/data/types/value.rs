@@ -10,6 +10,8 @@ use super::validate::validate;
 use super::versions::reading::deserialize_any_version;
 use super::{FlockType, Payload, TypeInfo, ValidationError};
 use crate::data::artifact::{AnyArtifact, Header};
+use crate::data::decision::Answer;
+use crate::data::decision::question::ConditionKind;
 
 /// A vtable of the operations on a payload that need its Rust type. The text is JSON.
 #[derive(Clone, Copy, Debug)]
@@ -90,9 +92,19 @@ impl Value {
     /// If the value is a decision, checks its probabilities and works out its choice. Any other value stays as it is.
     pub(crate) fn conclude_decision(&mut self, threshold: f64) -> Result<(), ValidationError> {
         let Some(question) = self.info.question else { return Ok(()) };
-        let Some(answer) = (question.answer_in_mut)(&mut *self.payload) else { return Ok(()) };
+        let Some(answer) = self.answer_mut() else { return Ok(()) };
         let invalid = |rule| ValidationError::new(question.name, "probabilities".to_owned(), rule);
         answer.conclude(question, threshold).map_err(invalid)
+    }
+
+    /// The answer, if the value is a decision.
+    pub(crate) fn answer_mut(&mut self) -> Option<&mut Answer> {
+        (self.info.question?.answer_in_mut)(&mut *self.payload)
+    }
+
+    /// Whether the value is a decision that has been concluded as `UNSURE`.
+    pub(crate) fn is_unsure_decision(&self) -> bool {
+        self.info.question.is_some_and(|it| (it.answer_in)(&*self.payload).meets(it, ConditionKind::Unsure))
     }
 
     pub(crate) fn into_artifact(self, header: Header) -> AnyArtifact {

@@ -90,14 +90,18 @@ fn contracts_by_engine(
     agents: &[Arc<RegisteredAgent>],
     resources: &Resources,
 ) -> Vec<(Arc<dyn DynEngine>, Vec<Contract>)> {
-    let flock_engines = resources.engine.iter().chain(&resources.decision_model);
+    let flock_engines = resources.engine.iter().chain(&resources.decision_model).chain(&resources.escalation_model);
     let mut engines: Vec<_> = flock_engines.map(|engine| (engine.clone(), Vec::new())).collect();
     let flock_engine_count = engines.len();
-    for agent in agents.iter().flat_map(|agent| agent.with_backup()).filter(|agent| agent.behavior.uses_engine()) {
-        let Some(engine) = &agent.engine else { continue };
+    let uses = agents.iter().flat_map(|agent| agent.with_backup()).flat_map(|agent| {
+        let own = agent.engine.as_ref().filter(|_| agent.behavior.uses_engine());
+        let stronger = agent.escalation.as_ref().map(|escalation| (&escalation.engine, &escalation.contract));
+        own.map(|engine| (engine, &agent.contract)).into_iter().chain(stronger)
+    });
+    for (engine, contract) in uses {
         match engines[..flock_engine_count].iter_mut().find(|(flock_engine, _)| Arc::ptr_eq(engine, flock_engine)) {
-            Some((_, contracts)) => contracts.push(agent.contract.clone()),
-            None => engines.push((engine.clone(), vec![agent.contract.clone()])),
+            Some((_, contracts)) => contracts.push(contract.clone()),
+            None => engines.push((engine.clone(), vec![contract.clone()])),
         }
     }
     engines

@@ -125,6 +125,12 @@ impl<W> FlockBuilder<W> {
         self
     }
 
+    /// Sets the engine that gets the unsure questions of every agent that has `decides(.., escalate)`.
+    pub fn escalation_model(mut self, engine: impl Engine) -> Self {
+        self.resources.escalation_model = Some(Arc::new(engine));
+        self
+    }
+
     /// Sets what `semantic_match` and [`Context::most_similar`](crate::Context::most_similar) compare texts with.
     pub fn embedder(mut self, embedder: impl Embedder) -> Self {
         self.resources.embeddings = Some(Embeddings::new(embedder));

@@ -2,6 +2,7 @@
 
 use futures_util::FutureExt;
 
+use super::escalation::escalate;
 use super::outputs::Outputs;
 use crate::agent::ctx::PendingWrites;
 use crate::base::causes::panic_message;
@@ -43,6 +44,9 @@ pub(super) async fn run_candidate(ctx: &Ctx, writes: &PendingWrites) -> Result<O
         }
         ctx.edit_writes(|writes| writes.instructions = instructions);
         let mut outputs = call_agent(&ctx).await?;
+        if let Some(escalation) = &ctx.acting().escalation {
+            escalate(&ctx, escalation, &mut outputs).await?;
+        }
         if !components.is_empty() {
             let mut values = Payloads(outputs.values());
             for component in components {

@@ -9,6 +9,7 @@
 //! | `best_of` | Keeps one of several candidates |
 //! | `fallback` | Hands a run that has no attempt left to its agent's `fallback` |
 //! | `candidate` | Calls the agent's fn or engine, between the hooks of its components |
+//! | `escalation` | Asks a stronger model what a decision has left unsure |
 //! | `current_run` | Lets a `Flock` handle tell that a run is using it |
 //! | `outputs` | Checks the values that the agent has made against its `publishes` |
 //! | `address` | Works out each output's topic and hand-off, and the id of an answer |
@@ -20,6 +21,7 @@ mod attempt;
 mod best_of;
 mod candidate;
 mod current_run;
+mod escalation;
 mod fallback;
 mod outputs;
 

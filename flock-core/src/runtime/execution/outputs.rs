@@ -113,6 +113,11 @@ impl Outputs {
         for (output, value) in self.list.iter_mut().zip(values) {
             output.value = value;
         }
+        self.validate(agent)
+    }
+
+    /// Checks the values again, after some have been replaced.
+    pub(super) fn validate(&mut self, agent: &RegisteredAgent) -> Result<(), Fault> {
         self.list.iter_mut().try_for_each(|output| validate(&mut output.value, agent))
     }
 

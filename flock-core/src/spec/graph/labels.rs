@@ -22,6 +22,7 @@ pub fn of_agent(agent: &AgentSpec<'_>) -> Vec<String> {
         Some(agent.name.to_owned()),
         agent.schedule.map(|schedule| schedule.source.to_owned()),
         decides,
+        agent.escalation.map(|it| format!("if unsure, asks {}", it.model.unwrap_or("a stronger model"))),
         listed("labels", agent.labels, ", "),
         tenancy,
         agent.fallback.map(|backup| format!("falls back on {}", backup.name)),

@@ -12,6 +12,7 @@ use crate::Contract;
 use crate::agent::Agent;
 use crate::agent::behavior::{BestOf, Ranking};
 use crate::agent::engine::DynEngine;
+use crate::agent::registered::Escalation;
 use crate::data::types::TypeInfo;
 use crate::flock::FlockBuilder;
 use crate::spec::{AgentSpec, GateSpec, OutputSpec};
@@ -38,6 +39,7 @@ fn describe_agent(agent: &Agent, builder: &FlockBuilder) -> Value {
         outputs,
         asks,
         threshold,
+        escalation: _,
         labels,
         tenancy,
         model,
@@ -74,6 +76,9 @@ fn describe_agent(agent: &Agent, builder: &FlockBuilder) -> Value {
     }
     if let Some(BestOf { ranking: Ranking::Vote, .. }) = behavior.best_of {
         description["vote"] = true.into();
+    }
+    if let Some(Escalation { engine, contract }) = Escalation::of(agent, &builder.resources) {
+        description["escalation"] = json!([contract.model(), engine.describe(), engine.models(&contract)]);
     }
     if let Some(backup) = &behavior.backup {
         description["fallback"] = describe_agent(backup, builder);

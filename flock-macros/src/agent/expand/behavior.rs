@@ -76,6 +76,10 @@ pub(super) fn behavior(agent: &Agent<'_>, aliases: &Aliases<'_>) -> TokenStream 
         let model = quote!(<Self as __flock::Declared>::SPEC.model.unwrap_or_default());
         calls.push(quote!(model_engine(__flock::model_engine(#model))));
     }
+    if let Some(Some(_)) = options.escalate() {
+        let model = quote!(<Self as __flock::Declared>::SPEC.escalation.and_then(|it| it.model).unwrap_or_default());
+        calls.push(quote!(escalation_engine(__flock::model_engine(#model))));
+    }
     quote! {
         #(#assertions)*
         <__flock::Behavior as ::core::default::Default>::default() #(.#calls)*

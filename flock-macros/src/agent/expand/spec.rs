@@ -21,7 +21,9 @@ pub(super) fn spec(agent: &Agent<'_>, aliases: &Aliases<'_>) -> TokenStream {
         let (question, answer, by) = (info(&ask.question, aliases), info(&ask.answer, aliases), ask.by.iter());
         quote!(__flock::AskSpec { question: #question, answer: #answer, by: &[#(#by),*] })
     });
-    let threshold = options.decides.iter().map(|decides| optional(Some(decides.value)));
+    let threshold = options.decides.iter().map(|decides| optional(Some(decides.value.threshold)));
+    let escalation = options.escalate().map(optional).map(|model| quote!(__flock::EscalationSpec { model: #model }));
+    let escalation = escalation.iter().map(|spec| optional(Some(spec)));
     let labels = &options.labels;
     let tenant = options.tenant.as_ref().map(|tenant| quote!(One(#tenant)));
     let tenancy = tenant.or(options.per_tenant.as_ref().map(|_| quote!(Each))).into_iter();
@@ -43,6 +45,7 @@ pub(super) fn spec(agent: &Agent<'_>, aliases: &Aliases<'_>) -> TokenStream {
             asks: &[#(#asks),*],
             labels: &[#(#labels),*],
             #(threshold: #threshold,)*
+            #(escalation: #escalation,)*
             #(tenancy: __flock::Tenancy::#tenancy,)*
             #(model: #model,)*
             #(temperature: #temperature,)*

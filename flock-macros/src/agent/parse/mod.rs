@@ -20,7 +20,7 @@ pub(super) use self::function::{Function, Parameter};
 pub(super) use self::gate::{Gate, Input, Pairing, Shape, Take};
 pub(super) use self::join::{Key, Window};
 pub(super) use self::output::{FanOut, Output, Topic};
-use self::routing::HandOff;
+use self::routing::{Decides, HandOff};
 use crate::options::values::{AgentName, Count, Period, Text, whole_number};
 use crate::options::{self, Entry, places};
 use crate::type_syntax::{bare, inside, referent, spelling};
@@ -47,8 +47,8 @@ pub(super) struct Options {
     pub(super) gates: Vec<Gate>,
     pub(super) schedule: Option<Given<proc_macro2::TokenStream>>,
     pub(super) outputs: Vec<Output>,
-    /// With the threshold. Its questions are among the outputs.
-    pub(super) decides: Option<Given<f64>>,
+    /// Its questions are among the outputs.
+    pub(super) decides: Option<Given<Decides>>,
     pub(super) publishes: Option<Given<()>>,
     pub(super) hand_off: Option<Given<HandOff>>,
     pub(super) asks: Vec<Ask>,
@@ -87,9 +87,9 @@ impl Options {
                     self.publishes = Given::new(&entry, ());
                 }
                 "decides" => {
-                    let (outputs, threshold) = routing::decides(&entry)?;
+                    let (outputs, decides) = routing::decides(&entry)?;
                     self.outputs.extend(outputs);
-                    self.decides = Given::new(&entry, threshold);
+                    self.decides = Given::new(&entry, decides);
                 }
                 "hand_off" => self.hand_off = Given::new(&entry, HandOff::read(&entry)?),
                 "asks" => self.asks.extend(Ask::read(&entry)?),
@@ -130,6 +130,11 @@ impl Options {
             .chain(self.tools.iter().map(|it| &it.option))
             .chain(self.servers.iter().map(|it| &it.option))
             .next()
+    }
+
+    /// The `escalate` of `decides(..)`, with its model if it names one.
+    pub(super) fn escalate(&self) -> Option<Option<&Expr>> {
+        self.decides.as_ref()?.value.escalate.as_ref().map(Option::as_ref)
     }
 
     pub(super) fn name_of(&self, ident: &Ident) -> String {

@@ -7,6 +7,7 @@ use syn::parse::{Parse, ParseStream};
 use syn::{BinOp, Error, Expr, Path, Result, Type, parse_quote_spanned};
 
 use super::closure::{self, Predicate};
+use super::engine::model;
 use super::output::{Clause, Output};
 use super::{Given, Key};
 use crate::options::values::{AgentName, Text, Texts, number_up_to};
@@ -15,9 +16,17 @@ use crate::type_syntax::{name_span, spelling};
 
 const DEFAULT_SEMANTIC_THRESHOLD: f64 = 0.4;
 
-/// `decides(Route, Urgent, threshold = 0.8)`: an output for each question, and the threshold.
-pub(super) fn decides(entry: &Entry<'_>) -> Result<(Vec<Output>, f64)> {
-    let (mut questions, mut threshold) = (Vec::<Type>::new(), 0.0);
+/// The options of `decides(..)`.
+#[derive(Default)]
+pub(in crate::agent) struct Decides {
+    pub(in crate::agent) threshold: f64,
+    /// `escalate`, with its model if it names one.
+    pub(in crate::agent) escalate: Option<Option<Expr>>,
+}
+
+/// `decides(Route, Urgent, threshold = 0.8)`: an output for each question, and the options.
+pub(super) fn decides(entry: &Entry<'_>) -> Result<(Vec<Output>, Decides)> {
+    let (mut questions, mut decides) = (Vec::<Type>::new(), Decides::default());
     entry.nested("Route, threshold = 0.8", |input| {
         let question = |input: ParseStream<'_>| {
             let question = input.parse()?;
@@ -28,8 +37,15 @@ pub(super) fn decides(entry: &Entry<'_>) -> Result<(Vec<Output>, f64)> {
             Ok(())
         };
         options::parse_mixed(input, &places::DECIDES, question, |entry| {
-            number_up_to(&entry.value("0.8")?, 1.0, "a threshold is a probability from 0 to 1, such as `0.8`")
-                .map(|given| threshold = given)
+            match entry.name() {
+                "threshold" => {
+                    let wrong = "a threshold is a probability from 0 to 1, such as `0.8`";
+                    decides.threshold = number_up_to(&entry.value("0.8")?, 1.0, wrong)?;
+                }
+                _ if entry.is_alone() => decides.escalate = Some(None),
+                _ => decides.escalate = Some(Some(model(&entry)?)),
+            }
+            Ok(())
         })
     })?;
     if questions.is_empty() {
@@ -41,7 +57,7 @@ pub(super) fn decides(entry: &Entry<'_>) -> Result<(Vec<Output>, f64)> {
         filters: Vec::new(),
         clause: clause.clone(),
     };
-    Ok((questions.iter().map(output).collect(), threshold))
+    Ok((questions.iter().map(output).collect(), decides))
 }
 
 /// One condition of a `when(..)`: `Route::Tech`, or `Route::Tech | Route::Billing`.
