@@ -1,19 +1,17 @@
 //! Reads one entry of the table `agents`.
 
 use std::any::TypeId;
-use std::sync::Arc;
 use std::time::SystemTime;
 
 use super::cursor::Cursor;
 use super::types::Types;
-use super::{Definition, Registry, gates, outputs, visibility};
-use crate::Context;
+use super::{Definition, Registry, decisions, gates, outputs, visibility, work};
 use crate::agent::Agent;
 use crate::agent::behavior::Behavior;
 use crate::data::artifact::EXTERNAL;
 use crate::data::text_limit::check_text;
 use crate::spec::calendar::Calendar;
-use crate::spec::{AgentSpec, Missed, ScheduleSpec, Tenancy, VisibilitySpec, When};
+use crate::spec::{AgentSpec, Missed, ScheduleSpec, VisibilitySpec, When};
 
 pub(super) fn read(name: &str, cursor: &Cursor<'_>, types: &Types, registry: &Registry) -> Option<Agent> {
     cursor.report_if(name == EXTERNAL, "`external` stands for publishes from outside: give the agent another name");
@@ -28,67 +26,68 @@ pub(super) fn read(name: &str, cursor: &Cursor<'_>, types: &Types, registry: &Re
         return Some(Agent { name: name.into(), ..agent });
     }
     #[rustfmt::skip]
-    let [
-        description, consumes, schedule, publishes, visibility, labels, tenant, per_tenant, model, temperature,
-        max_tokens, engine, tools, mcp, context, components, retries, timeout, max_concurrency, prevent_self_trigger, _,
-    ] = cursor.fields([
-        "description", "consumes", "schedule", "publishes", "visibility", "labels", "tenant", "per_tenant", "model",
-        "temperature", "max_tokens", "engine", "tools", "mcp", "context", "components", "retries", "timeout",
-        "max_concurrency", "prevent_self_trigger", "registered",
-    ]);
+    const KEYS: [&str; 9] = [
+        "consumes", "schedule", "publishes", "decides", "visibility", "fallback", "max_concurrency",
+        "prevent_self_trigger", "registered",
+    ];
+    cursor.report_other_keys(&[&KEYS[..], &work::KEYS].concat());
+    let [consumes, schedule, publishes, decides, visibility, fallback, max_concurrency, prevent_self_trigger, _] =
+        KEYS.map(|key| cursor.get(key));
     cursor.report_if(consumes.is_set() == schedule.is_set(), "an agent needs either `consumes` or `schedule`");
     visibility.report_if(visibility.is_set() && !publishes.is_set(), "this applies to outputs, and the agent has none");
-    let tenancy = match (tenant.name(), per_tenant.flag()) {
-        (tenant, None | Some(false)) => tenant.map_or(Tenancy::None, Tenancy::One),
-        (tenant, Some(true)) => {
-            let has_conflict = tenant.is_some() || schedule.is_set();
-            per_tenant.report_if(has_conflict, "this cannot stand beside `tenant` or `schedule`");
-            Tenancy::Each
-        }
-    };
-    let is_out_of_range = temperature.json.as_f64().is_some_and(|value| !(0.0..=2.0).contains(&value));
-    temperature.report_if(is_out_of_range, "it must be from 0 to 2");
 
-    let contexts: [(_, fn() -> _); 4] =
-        [("past", Context::past), ("cascade", Context::cascade), ("board", Context::board), ("none", Context::none)];
-    let look_up_component = |item: &Cursor<'_>| item.look_up("registered agent component", &registry.agent_components);
-    let mut behavior = Behavior {
-        engine: engine.look_up("registered engine", &registry.engines),
-        context: context.choice(&contexts).map(|make| Arc::new(make()) as _),
-        components: components.items().iter().filter_map(look_up_component).collect(),
-        servers: mcp.names().iter().map(|server| (*server, &[][..])).collect(),
-        ..Behavior::default()
-    };
-    for (tool, states) in tools.items().iter().filter_map(|item| item.look_up("registered tool", &registry.tools)) {
-        behavior.tools.push(tool);
-        behavior.states.extend(states);
-    }
+    let (work, mut behavior) = work::read(cursor, registry);
     let default_visibility = visibility::of_output(&visibility).unwrap_or(VisibilitySpec::Inherit);
     let gates = gates::read(&consumes, types, &mut behavior).leak();
     let takes_only_batches = !schedule.is_set() && gates.iter().all(|gate| gate.batch.is_some());
-    let declared = AgentSpec {
+    let mut declared = AgentSpec {
         name: name.to_owned().leak(),
-        doc: description.text().unwrap_or_default().trim(),
         gates,
         schedule: if schedule.is_set() { read_schedule(&schedule) } else { None },
         outputs: outputs::read(&publishes, default_visibility, takes_only_batches, types, &mut behavior).leak(),
-        labels: labels.names(),
-        tenancy,
-        model: model.name(),
-        temperature: temperature.read("a number"),
-        max_tokens: max_tokens.count().map(|count| count as u32),
-        retries: retries.read("a whole number from 0").unwrap_or(0),
-        timeout: timeout.duration(),
         max_concurrency: max_concurrency.count(),
         prevent_self_trigger: prevent_self_trigger.flag().unwrap_or(true),
-        ..AgentSpec::DEFAULT
+        ..work
     };
-    Some(Agent {
-        name: name.into(),
-        type_id: TypeId::of::<Definition>(),
-        declared: Box::leak(Box::new(declared)),
-        behavior,
-    })
+    if decides.is_set() {
+        publishes.report_if(publishes.is_set(), "the outputs of an agent that decides are its answers: remove this");
+        decisions::read(&decides, types, &mut declared);
+    }
+    let has_outputs = publishes.is_set() || decides.is_set();
+    work::check_fits_outputs(cursor, &declared, has_outputs);
+    behavior.backup = read_fallback(&fallback, &declared, has_outputs, registry).map(Box::new);
+    declared.fallback = behavior.backup.as_ref().map(|backup| backup.declared);
+    Some(defined_agent(declared, behavior))
+}
+
+fn defined_agent(declared: AgentSpec<'static>, behavior: Behavior) -> Agent {
+    let type_id = TypeId::of::<Definition>();
+    Agent { name: declared.name.into(), type_id, declared: Box::leak(Box::new(declared)), behavior }
+}
+
+/// Reads the name of a registered agent, or a table that says how else to do the work of `first`.
+fn read_fallback(
+    cursor: &Cursor<'_>,
+    first: &AgentSpec<'static>,
+    has_outputs: bool,
+    registry: &Registry,
+) -> Option<Agent> {
+    if !cursor.json.is_object() {
+        return Some(cursor.look_up("registered agent", &registry.agents)?.agent());
+    }
+    cursor.report_other_keys(&work::KEYS);
+    let (work, behavior) = work::read(cursor, registry);
+    let declared = AgentSpec {
+        name: format!("{}_fallback", first.name).leak(),
+        doc: if cursor.get("description").is_set() { work.doc } else { first.doc },
+        gates: first.gates,
+        schedule: first.schedule,
+        outputs: first.outputs,
+        threshold: first.threshold,
+        ..work
+    };
+    work::check_fits_outputs(cursor, &declared, has_outputs);
+    Some(defined_agent(declared, behavior))
 }
 
 fn read_schedule(cursor: &Cursor<'_>) -> Option<ScheduleSpec> {

@@ -85,10 +85,15 @@ impl<'a> Cursor<'a> {
 
     /// One cursor for each of `keys`, set or not. Any other key in the table is reported.
     pub(super) fn fields<const N: usize>(&self, keys: [&str; N]) -> [Self; N] {
-        for (key, cursor) in self.entries().iter().filter(|(key, _)| !keys.contains(key)) {
-            cursor.report(unknown_name_message("key", key, keys));
-        }
+        self.report_other_keys(&keys);
         keys.map(|key| self.get(key))
+    }
+
+    /// Reports each key of the table that is not one of `keys`.
+    pub(super) fn report_other_keys(&self, keys: &[&str]) {
+        for (key, cursor) in self.entries().iter().filter(|(key, _)| !keys.contains(key)) {
+            cursor.report(unknown_name_message("key", key, keys.iter().copied()));
+        }
     }
 
     /// The items of a list. A single value counts as a list of one.

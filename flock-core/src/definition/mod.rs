@@ -9,6 +9,7 @@
 mod agents;
 mod conditions;
 mod cursor;
+mod decisions;
 mod gates;
 mod load;
 mod outputs;
@@ -17,6 +18,7 @@ mod registry;
 mod toml;
 mod types;
 mod visibility;
+mod work;
 
 use std::collections::HashMap;
 

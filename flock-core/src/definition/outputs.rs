@@ -37,7 +37,7 @@ pub(super) fn read(
             outputs.iter().any(|earlier| earlier.info.is(info)),
             "this type is published twice: for several, use `fan_out`",
         );
-        cursor.report_if(info.question.is_some(), "only an agent that is written in Rust can decide");
+        cursor.report_if(info.question.is_some(), "this is a question: name it in `decides`");
         for clause in conditions::read(&filter, &[info]) {
             behavior.output_filters.push((outputs.len(), clause.passes));
         }

@@ -128,13 +128,15 @@ fn read_rules(cursor: &Cursor<'_>, kind: &Type) -> Rules {
 pub(super) fn attach_signatures(agents: &mut [Agent], types: Types, registry: &Registry) {
     let types = Arc::new(types);
     for agent in agents {
-        for output in agent.declared.outputs {
-            let Some(make_signature) = registry.signatures.get(output.info.name).cloned() else { continue };
-            let types = types.clone();
-            let make_shape: MakeShape = Arc::new(move |ctx| {
-                signature::parse(&make_signature(ctx), &mut |name| find(&types, name)).map(Shape::of)
-            });
-            agent.behavior.signatures.push((output.info, make_shape));
-        }
+        agent.edit_with_backup(|agent| {
+            for output in agent.declared.outputs {
+                let Some(make_signature) = registry.signatures.get(output.info.name).cloned() else { continue };
+                let types = types.clone();
+                let make_shape: MakeShape = Arc::new(move |ctx| {
+                    signature::parse(&make_signature(ctx), &mut |name| find(&types, name)).map(Shape::of)
+                });
+                agent.behavior.signatures.push((output.info, make_shape));
+            }
+        });
     }
 }
