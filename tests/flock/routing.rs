@@ -1,6 +1,7 @@
 //! Routing by decision, meaning, topic and hand-off.
 
 mod decisions;
+mod escalation;
 mod hand_offs;
 mod meaning;
 mod topics;
