@@ -1,8 +1,9 @@
 //! A flock as data: types from signatures, and agents that are declared or registered.
 //!
 //! A definition is a tree of JSON, whether it came from `toml` or from Rust. `load` walks the tree with a `cursor`, and
-//! makes the same specs that the macros do. `types`, `agents`, `gates`, `outputs` and `visibility` each read one part,
-//! `conditions` turns `where` and `by` into closures, and `registry` supplies the code that the tree names.
+//! makes the same specs that the macros do. `types`, `agents`, `work`, `gates`, `outputs`, `decisions` and `visibility`
+//! each read one part, `conditions` turns `where` and `by` into closures, and `registry` supplies the code that the
+//! tree names.
 //!
 //! A *table* is a JSON object, as in TOML. Specs must be `'static`, so what is read is leaked.
 
