@@ -266,3 +266,23 @@ async fn duckdb_queries_the_export() {
     let output = python.output().unwrap();
     assert_eq!(String::from_utf8_lossy(&output.stdout).trim(), "[(3, 42)]", "{output:?}");
 }
+
+#[tokio::test]
+async fn a_run_that_falls_back_is_one_span_that_names_its_backup() {
+    #[agent(consumes(Question), publishes(Answer), retries = 1, fallback = Scholar)]
+    async fn oracle(_question: &Question) -> Result<Answer, flock::BoxError> {
+        Err(flock::permanent("no owls"))
+    }
+
+    let peer = Peer::start().await;
+    let llm = Llm::new("openai/m").base_url(&peer.url).api_key(KEY);
+    let flock = Flock::builder().agent(oracle).engine(llm).tracing(peer.otlp()).build().await.unwrap();
+    flock.publish(Question("owls".into())).await.unwrap();
+    flock.shutdown().await.unwrap();
+    let spans = peer.spans();
+    let of = |name, key| attribute(&spans.iter().find(|it| it.name == name).unwrap().attributes, key).unwrap();
+    let of_run = ["flock.run.fallback.agent", "flock.run.fallback.cause", "flock.run.attempts"];
+    assert_eq!(of_run.map(|key| of("invoke_agent oracle", key)), ["scholar", "error", "IntValue(2)"]);
+    assert_eq!(["chat m", "execute_tool lookup"].map(|name| of(name, "gen_ai.agent.name")), ["scholar"; 2]);
+    assert!(!format!("{spans:?}").contains("owl"));
+}

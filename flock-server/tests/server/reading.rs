@@ -167,3 +167,21 @@ async fn the_openapi_document_has_each_types_own_schema_and_no_loose_reference()
     assert!(schemas["payload.Payment"].to_string().contains(r##""$ref":"#/components/schemas/payload.Payment""##));
     assert_eq!(each(&api.get("types").await.ok()["types"], "/is_input"), "true true false false false false");
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_run_and_its_agent_show_the_fallback() {
+    #[agent(consumes(Order), fallback = by_hand)]
+    async fn scanner(_order: &Order) -> Result<(), &'static str> {
+        Err("it is jammed")
+    }
+
+    #[agent(consumes(Order))]
+    async fn by_hand(_order: &Order) {}
+
+    let api = Client::new(Server::new(Flock::builder().agent(scanner).build().await.unwrap()).router());
+    api.sync(order("tea", 1)).await;
+    let run = &api.get("runs").await.ok()["items"][0];
+    let expected = json!({ "agent": "by_hand", "attempts": 1, "kind": "error", "message": "it is jammed" });
+    assert_eq!((&run["fallback"], &run["failure"]), (&expected, &Value::Null));
+    assert_eq!(api.get("agents").await.ok()["agents"][0]["notes"], json!(["falls back on by_hand"]));
+}

@@ -116,3 +116,12 @@ async fn a_definition_decides_and_escalates() {
         assert!(error.contains(problem), "{error}");
     }
 }
+
+#[tokio::test]
+async fn a_named_model_needs_no_engine_and_is_checked_by_build() {
+    #[agent(consumes(A), decides(Urgent, escalate = "anthropic/claude"))]
+    struct Hopeful;
+
+    let error = Flock::builder().agent(Hopeful).decision_model(judge).build().await.unwrap_err().to_string();
+    assert!(error.contains("anthropic/claude") && error.contains("its provider makes no decisions"), "{error}");
+}

@@ -10,7 +10,7 @@ use serde_json::json;
 use tokio::net::TcpListener;
 use tokio::time::Instant;
 
-use super::{Route, Router, answering, deciding, route, routing_with};
+use super::{Route, Router, Urgent, answering, deciding, route, routing_with};
 use crate::mock::Mock;
 use crate::{Ticket, cause, ticket};
 
@@ -92,4 +92,22 @@ async fn the_cache_answers_only_the_same_questions_of_the_same_tenant() {
     }
     let decisions = flock.get_by_type::<flock_core::Decision<Route>>().await.unwrap();
     assert_eq!(decisions.iter().filter(|decision| decision.is(Route::TechSupport)).count(), 4);
+}
+
+#[tokio::test]
+async fn an_unsure_question_alone_is_escalated_and_its_model_needs_a_price() {
+    #[agent(consumes(Ticket), decides(Route, Urgent, threshold = 0.8, escalate = "jev/large"))]
+    struct Careful;
+
+    let (small, large) = (deciding(|_| 0.5).await, deciding(|_| 0.95).await);
+    let builder =
+        || Flock::builder().agent(Careful).decision_model(small.llm("openai/m")).escalation_model(large.llm("jev/m"));
+    let flock = builder().build().await.unwrap();
+    let (route, urgent) = flock.invoke(Careful, ticket()).await.unwrap();
+    assert_eq!((route.model(), urgent.model(), urgent.is(Urgent::YES)), (Some("openai/m"), Some("jev/large"), true));
+    assert_eq!(Vec::from_iter(large.only_request().body["questions"].as_object().unwrap().keys()), ["Urgent"]);
+    assert_eq!(flock.usage().input_tokens(), Some(80));
+
+    let error = builder().budget(Budget::new().cost(1.0)).build().await.unwrap_err().to_string();
+    assert!(error.contains("`jev/large` has no price"), "{error}");
 }
