@@ -214,7 +214,12 @@ async fn the_guards_of_the_first_agent_cover_the_backup() {
         }
     }
 
-    #[agent(consumes(A), publishes(B, fan_out = 0.., where = |b| b.v != 1), components(Guard("outer")), fallback = spare)]
+    #[agent(
+        consumes(A),
+        publishes(B, fan_out = 0.., where = |b| b.v != 1),
+        components(Guard("outer")),
+        fallback = spare
+    )]
     async fn guarded(_input: &A) -> Result<Vec<B>, &'static str> {
         Err("away")
     }
@@ -275,7 +280,9 @@ async fn a_backup_has_its_own_engine_tools_and_state_which_build_checks() {
 async fn a_definition_falls_back_on_a_table_or_a_registered_agent() {
     let registry = Registry::new().agent(estimate).flock_type::<C>();
     let define = |consumes, fallback| {
-        let agent = json!({ "consumes": consumes, "publishes": "B", "description": "count", "model": "down", "fallback": fallback });
+        let agent = json!({
+            "consumes": consumes, "publishes": "B", "description": "count", "model": "down", "fallback": fallback,
+        });
         Definition::new("Shop").agent("clerk", agent).builder(&registry)
     };
     let both = "clerk failed after 2 attempts: clerk could not count; then its fallback clerk_fallback failed: \

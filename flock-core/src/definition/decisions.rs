@@ -19,7 +19,8 @@ pub(super) fn read(decides: &Cursor<'_>, types: &Types, spec: &mut AgentSpec<'_>
         |gate: &GateSpec| gate.batch.is_none() && gate.slots.first().is_none_or(|slot| slot.take == Take::Count(1));
     decides.report_if(
         spec.schedule.is_some() || !spec.gates.iter().all(has_one_subject),
-        "a decision is about one artifact, the first in `consumes`: start that with a single type, and leave out `batch`",
+        "a decision is about one artifact, the first in `consumes`: start that with a single type, and leave out \
+         `batch`",
     );
 
     let mut outputs = Vec::<OutputSpec>::new();

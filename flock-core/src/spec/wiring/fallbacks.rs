@@ -52,7 +52,8 @@ const fn mismatch(agent: &AgentSpec<'_>, backup: &AgentSpec<'_>) -> Option<(&'st
     each!((position, output) in agent.outputs => {
         let name = output.info.name;
         if position >= backup.outputs.len() || !is_same_type(output.info, backup.outputs[position].info) {
-            return Some(("it does not publish `{2}` where `{0}` does; give both the same types in the same order", name));
+            let problem = "it does not publish `{2}` where `{0}` does; give both the same types in the same order";
+            return Some((problem, name));
         }
         let own = &backup.outputs[position];
         if !amount_fits(own.amount, output.amount) {
