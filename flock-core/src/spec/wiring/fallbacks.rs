@@ -94,11 +94,12 @@ const fn takes_inputs_of(backup: &AgentSpec<'_>, gate: &GateSpec) -> bool {
 }
 
 const fn takes_same(one: &SlotSpec, other: &SlotSpec) -> bool {
-    is_same_type(one.info, other.info)
-        && match (one.take, other.take) {
-            (Take::Count(one), Take::Count(other)) => one == other,
-            (Take::All { .. }, Take::All { .. }) => true,
-            _ => false,
+    // No `..` or `_`, so that a new kind of slot has to say here whether it changes the parameter.
+    let SlotSpec { info, take, filtered: _ } = *one;
+    is_same_type(info, other.info)
+        && match take {
+            Take::Count(count) => matches!(other.take, Take::Count(other) if other == count),
+            Take::All { .. } => matches!(other.take, Take::All { .. }),
         }
 }
 
