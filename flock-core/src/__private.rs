@@ -12,7 +12,7 @@ pub use crate::agent::hand_off::{CtxParameter, Picked};
 pub use crate::agent::params::{MayTakeArray, MayTakeList, MayTakeOne, TakesArray, TakesList, TakesOne, take_state};
 pub use crate::agent::returns::{AgentError, GivesList, GivesNothing, GivesOne, GivesTuple};
 pub use crate::agent::semantic::text_of;
-pub use crate::agent::tool::{DeclaredTool, ToolMarker, ToolResult, typed_tool};
+pub use crate::agent::tool::{DeclaredTool, ToolMarker, ToolResult, approval_when, typed_tool};
 pub use crate::agent::workflow::{NoInput, WorkflowAgent};
 pub use crate::agent::workflow_check::{WiringCheck, flow_len, scratch_len};
 pub use crate::agent::{AgentFuture, Declared, Signature};
@@ -31,4 +31,4 @@ pub use crate::spec::{
     AgentSpec, Amount, AskSpec, BatchSpec, EscalationSpec, GateSpec, Missed, OutputSpec, Pairing, ScheduleSpec,
     SemanticSpec, SlotSpec, Take, Tenancy, Topic, VisibilitySpec, When, WhenSpec, Window, WorkflowSpec,
 };
-pub use crate::{Decision, Tool};
+pub use crate::{ApprovalRule, Decision, Tool};

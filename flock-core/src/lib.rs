@@ -51,12 +51,14 @@ pub use crate::agent::engine::{Contract, Engine, EngineReply, EngineRequest, Exp
 pub use crate::agent::events::{Event, Events};
 pub use crate::agent::semantic::Embedder;
 pub use crate::agent::tool::{IntoTool, Tool, ToolServer};
+pub use crate::agent::tool_approval::ApprovalRule;
 pub use crate::agent::trace::TraceSetup;
 pub use crate::agent::workflow::{Accepts, Untyped, Workflow};
 pub use crate::agent::{AgentName, Declared, IntoAgent, Named, Signature};
 pub use crate::base::causes::BoxError;
 pub use crate::base::id::{ArtifactId, CorrelationId, RunId};
 pub use crate::base::permanent::permanent;
+pub use crate::data::approval::{Approval, ToolCall};
 pub use crate::data::artifact::{AnyArtifact, Artifact};
 pub use crate::data::decision::{Condition, Decision, Question, QuestionInfo, QuestionKind};
 pub use crate::data::error::{Error, Result};
@@ -65,13 +67,14 @@ pub use crate::data::report::{
     Expired, ExpiryReason, Failure, FailureKind, Fallback, Report, RunsFailed, Waiting, Withheld, WorkflowError,
 };
 pub use crate::data::retention::Retention;
+pub use crate::data::tool_call::{ToolCallRecord, ToolOutcome};
 pub use crate::data::topic::TopicPattern;
 pub use crate::data::types::{FlockType, ValidationError, Values};
 pub use crate::data::usage::{BudgetExceeded, Limit, Price, TokenDetails, Usage};
 pub use crate::data::visibility::Visibility;
 pub use crate::definition::{Definition, Registry};
 pub use crate::flock::{
-    CascadeState, CascadeStatus, Console, DriverSetup, Explanation, Flock, FlockBuilder, FlockComponent, Invoke,
-    Publish, PublishMany, Reason, Until,
+    Answer, CascadeState, CascadeStatus, Console, DriverSetup, Explanation, Flock, FlockBuilder, FlockComponent, Inbox,
+    InboxItem, Invoke, Publish, PublishMany, Reason, Until,
 };
 pub use crate::spec::graph::Graph;

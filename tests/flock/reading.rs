@@ -71,7 +71,7 @@ async fn an_artifact_serialises_with_its_header() {
     assert_eq!(take_time(&mut written, "created_at"), artifact.created_at());
     let expected = json!({
         "id": "one", "type_name": "A", "payload": *artifact, "correlation_id": "x", "produced_by": "external",
-        "parents": [], "visibility": { "tenant": "acme" }, "tags": ["new"], "topic": "shop.eu", "handed_to": null,
+        "parents": [], "visibility": { "tenant": "acme" }, "tags": ["new"], "topic": "shop.eu", "handed_to": null, "answered_by": null,
     });
     assert_eq!(written, expected);
 

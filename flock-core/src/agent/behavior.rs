@@ -19,7 +19,7 @@ use crate::data::key::JoinKey;
 use crate::data::types::shape::Shape;
 use crate::data::types::signature::SyntaxError;
 use crate::data::types::{Payload, TypeInfo, Value, Values, typed};
-use crate::{AgentComponent, BoxError, ContextProvider, Ctx, Tool};
+use crate::{AgentComponent, ApprovalRule, BoxError, ContextProvider, Ctx, Tool};
 
 /// What a fn returned: each value with the position of its type in the agent's outputs.
 #[derive(Debug, Default)]
@@ -115,6 +115,8 @@ pub struct Behavior {
     pub(crate) tools: Vec<Tool>,
     /// Each MCP server, with the names of the tools that the agent may use. An empty list allows all.
     pub(crate) servers: Vec<(&'static str, &'static [&'static str])>,
+    /// Each `approve(..)`: the server, the names of its tools, and how their calls wait.
+    pub(crate) server_approvals: Vec<(&'static str, &'static [&'static str], ApprovalRule)>,
     pub(crate) components: Vec<Arc<dyn DynAgentComponent>>,
 }
 
@@ -142,6 +144,12 @@ impl Behavior {
         self.states.clear();
         self.tools.clear();
         self.servers.clear();
+        self.server_approvals.clear();
+    }
+
+    /// Whether the agent declares a tool whose calls may wait for a person.
+    pub(crate) fn has_approvals(&self) -> bool {
+        !self.server_approvals.is_empty() || self.tools.iter().any(|tool| tool.approval_rule().is_some())
     }
 
     pub(crate) fn uses_engine(&self) -> bool {
@@ -251,6 +259,12 @@ impl Behavior {
     /// Adds an `mcp(..)`.
     pub fn server(mut self, name: &'static str, allowed: &'static [&'static str]) -> Self {
         self.servers.push((name, allowed));
+        self
+    }
+
+    /// Adds the `approve(..)` of an `mcp(..)`.
+    pub fn server_approval(mut self, server: &'static str, tools: &'static [&'static str], rule: ApprovalRule) -> Self {
+        self.server_approvals.push((server, tools, rule));
         self
     }
 

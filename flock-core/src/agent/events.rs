@@ -12,7 +12,7 @@ use tokio::sync::broadcast::{self, error::RecvError};
 
 use crate::agent::run::Run;
 use crate::data::record::RunRecord;
-use crate::{AnyArtifact, CorrelationId, Expired, RunId, Visibility};
+use crate::{AnyArtifact, CorrelationId, Expired, RunId, ToolCallRecord, Visibility};
 
 /// How far a reader may fall behind before it misses events.
 const CAPACITY: usize = 4096;
@@ -23,7 +23,7 @@ const CAPACITY: usize = 4096;
 pub enum Event {
     /// An artifact was committed to the blackboard.
     Published(AnyArtifact),
-    /// A run left the queue.
+    /// A run left the queue, for the first time or after it has waited for a person.
     #[non_exhaustive]
     RunStarted {
         /// The run.
@@ -63,6 +63,32 @@ pub enum Event {
         /// The text that follows the previous piece.
         text: String,
         /// Who may see all that the run has read and will publish.
+        visibility: Visibility,
+    },
+    /// A tool call has started, or has ended. One that does not execute, as after a denial, only ends.
+    #[non_exhaustive]
+    ToolCall {
+        /// The run.
+        run_id: RunId,
+        /// Its agent.
+        agent: String,
+        /// The cascade of its first input.
+        correlation_id: CorrelationId,
+        /// The call, with its outcome so far.
+        call: ToolCallRecord,
+        /// Who may see all that the run has read.
+        visibility: Visibility,
+    },
+    /// A run waits for a person. Its new questions were published just before, and it starts again once one is closed.
+    #[non_exhaustive]
+    RunWaiting {
+        /// The run.
+        run_id: RunId,
+        /// Its agent.
+        agent: String,
+        /// The cascade of its first input.
+        correlation_id: CorrelationId,
+        /// Who may see all that the run has read.
         visibility: Visibility,
     },
     /// A run succeeded or failed for good. Its outputs were published just before.

@@ -10,6 +10,7 @@
 //! | `workflow`, `workflow_check` | What the code that `#[workflow]` generates calls |
 //! | `registered`, `services` | The agents and shared resources of a built flock |
 //! | `run`, `ctx`, `groups` | One run, and the agent's handle to it |
+//! | `journal`, `tool_approval` | What a run has done, and how it waits for people |
 //! | `engine`, `tool`, `context`, `semantic`, `component` | Traits that users implement to extend an agent |
 //! | `budget`, `trace`, `events` | Limiting and observing runs |
 
@@ -23,6 +24,7 @@ pub(crate) mod engine;
 pub(crate) mod events;
 pub(crate) mod groups;
 pub(crate) mod hand_off;
+pub(crate) mod journal;
 pub(crate) mod params;
 pub(crate) mod registered;
 pub(crate) mod returns;
@@ -30,6 +32,7 @@ pub(crate) mod run;
 pub(crate) mod semantic;
 pub(crate) mod services;
 pub(crate) mod tool;
+pub(crate) mod tool_approval;
 pub(crate) mod trace;
 pub(crate) mod workflow;
 pub(crate) mod workflow_check;

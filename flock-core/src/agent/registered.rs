@@ -125,6 +125,15 @@ impl RegisteredAgent {
         &self.name
     }
 
+    /// Whether a model or a tool may be called between its engine's reply and the end of the run.
+    pub(crate) fn may_call_after_its_engine(&self) -> bool {
+        let behavior = &self.behavior;
+        self.escalation.is_some()
+            || behavior.best_of.is_some()
+            || behavior.picker.is_some()
+            || !self.components.is_empty()
+    }
+
     /// The agent, and then its fallback if it has one.
     pub(crate) fn with_backup(&self) -> impl Iterator<Item = &Self> {
         [self].into_iter().chain(self.backup.as_deref())
@@ -172,6 +181,9 @@ impl RegisteredAgent {
             if behavior.tools[..position].iter().any(|earlier| earlier.name() == tool) {
                 needs.push(format!("the agent `{name}` has two tools named `{tool}`: rename one with `name = \"..\"`"));
             }
+        }
+        if behavior.best_of.is_some() && behavior.has_approvals() {
+            needs.push(format!("the agent `{name}` has `best_of`, so each candidate would ask for approval: drop one"));
         }
         if let Some(schedule) = self.declared.schedule
             && let Err(error) = Calendar::new(schedule.when)

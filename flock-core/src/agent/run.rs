@@ -14,6 +14,7 @@ use super::registered::RegisteredAgent;
 use crate::agent::budget::Meter;
 use crate::agent::component::DynAgentComponent;
 use crate::agent::ctx::PendingWrites;
+use crate::agent::journal::Journal;
 use crate::base::clock::Time;
 use crate::board::{AgentId, ForcedFailure, GateId, RunKey, Start};
 use crate::data::artifact::Origin;
@@ -60,6 +61,7 @@ pub(crate) struct RunExtras {
     pub(crate) span_context: OnceLock<SpanContext>,
     /// Once the run has published through a handle: what those publishes carry, and the round that they begin.
     pub(crate) handle_loop: OnceLock<(Arc<HandleLoop>, u32)>,
+    pub(crate) journal: Journal,
     resumed: OnceLock<Resumed>,
     /// Caches [`Run::output_lineage`]. `None` if the outputs need no stand-in cascade.
     output_lineage: OnceLock<Option<Arc<Lineage>>>,
@@ -106,6 +108,39 @@ impl Run {
             ended: AtomicBool::new(false),
             extras: OnceLock::new(),
         })
+    }
+
+    /// The same run for another execution, which takes over the journal of this suspended one.
+    pub(crate) fn next_execution(&self) -> Arc<Self> {
+        let start = Start {
+            key: self.key,
+            gate: self.gate,
+            tenant: self.tenant.clone(),
+            is_reentry: self.is_reentry,
+            is_claimed: self.is_claimed,
+            ..Start::new(self.agent_id, self.inputs.clone(), self.lineage.clone())
+        };
+        let next = Self::new(self.agent.clone(), start);
+        next.restore_journal(self.origin().run_id(), None, self.extras().journal.take_entries());
+        next
+    }
+
+    /// `None` if the run has certainly not used its journal.
+    #[inline]
+    pub(crate) fn journal(&self) -> Option<&Journal> {
+        Some(&self.extras.get()?.journal)
+    }
+
+    #[inline]
+    pub(crate) fn is_waiting(&self) -> bool {
+        self.journal().is_some_and(Journal::is_waiting)
+    }
+
+    #[inline]
+    pub(crate) fn end_journal(&self) {
+        if let Some(journal) = self.journal() {
+            journal.end();
+        }
     }
 
     /// Whether `invoke` started the run, and not the board.
@@ -204,7 +239,8 @@ impl Run {
         let visibility = self.record_visibility(now);
         let state_visibility = self.visibility(now);
         let (usage, fallback) = (self.totals().usage, self.fallback().cloned().map(Box::new));
-        let metadata = RunMetadata { usage, reasoning, fallback, visibility, state, state_visibility };
+        let tool_calls = self.journal().map(Journal::tool_calls).unwrap_or_default();
+        let metadata = RunMetadata { tool_calls, usage, reasoning, fallback, visibility, state, state_visibility };
         (metadata != RunMetadata::default()).then(|| Arc::new(metadata))
     }
 

@@ -10,6 +10,7 @@ use super::budget::{Budgets, Meters};
 use super::component::DynAgentComponent;
 use super::context::DynContextProvider;
 use super::engine::DynEngine;
+use super::journal::JournalStore;
 use super::registered::RegisteredAgent;
 use super::semantic::Embeddings;
 use super::tool::DynToolServer;
@@ -54,14 +55,21 @@ pub(crate) struct Services {
     pub(crate) plan: Arc<Plan>,
     agents: HashMap<Arc<str>, (AgentId, Arc<RegisteredAgent>)>,
     emit: EmitEvent,
+    pub(crate) journals: Box<dyn JournalStore>,
 }
 
 impl Services {
-    pub(crate) fn new(resources: Resources, plan: Arc<Plan>, agents: &[Arc<RegisteredAgent>], emit: EmitEvent) -> Self {
+    pub(crate) fn new(
+        resources: Resources,
+        plan: Arc<Plan>,
+        agents: &[Arc<RegisteredAgent>],
+        emit: EmitEvent,
+        journals: Box<dyn JournalStore>,
+    ) -> Self {
         let clock = Clock::start();
         let meters = Meters::new(resources.budgets.flock, clock.now());
         let agents = agents.iter().enumerate().map(|(id, agent)| (agent.name().clone(), (id, agent.clone()))).collect();
-        Self { resources, meters, clock, plan, agents, emit }
+        Self { resources, meters, clock, plan, agents, emit, journals }
     }
 
     pub(crate) fn store(&self) -> &AnyStore {

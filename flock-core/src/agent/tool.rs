@@ -1,6 +1,8 @@
 //! Functions that a model may call.
 
+use std::any::Any;
 use std::fmt;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
 use futures_util::FutureExt;
@@ -15,7 +17,7 @@ use crate::agent::trace::OpenSpan;
 use crate::base::causes::{panic_message, with_causes};
 use crate::base::unwind::catch_panics;
 use crate::data::types::validate::validate;
-use crate::{BoxError, Ctx, FlockType};
+use crate::{ApprovalRule, BoxError, Ctx, FlockType};
 
 type ToolFn = dyn Fn(Ctx, Value) -> BoxFuture<'static, Result<Value, BoxError>> + Send + Sync;
 
@@ -26,6 +28,9 @@ pub struct Tool {
     description: Arc<str>,
     parameters: Arc<Value>,
     is_parallel: bool,
+    approval: Option<ApprovalRule>,
+    /// Checks arguments, and gives them as the fn will get them, with its defaults. Only a typed tool can.
+    complete_arguments: Option<fn(&Value) -> Result<Value, BoxError>>,
     call: Arc<ToolFn>,
 }
 
@@ -38,7 +43,15 @@ impl Tool {
     {
         let call = Arc::new(move |ctx, arguments| call(ctx, arguments).boxed());
         let parameters = Arc::new(parameters);
-        Self { name: name.into(), description: description.into(), parameters, is_parallel: false, call }
+        Self {
+            name: name.into(),
+            description: description.into(),
+            parameters,
+            is_parallel: false,
+            approval: None,
+            complete_arguments: None,
+            call,
+        }
     }
 
     /// Says whether a call may run beside others of the same reply, as one that only reads can. By default the calls
@@ -46,6 +59,27 @@ impl Tool {
     #[must_use]
     pub fn parallel(self, is_parallel: bool) -> Self {
         Self { is_parallel, ..self }
+    }
+
+    /// Has the calls that `rule` names wait for a person's [`Approval`](crate::Approval).
+    #[must_use]
+    pub fn approval(self, rule: ApprovalRule) -> Self {
+        Self { approval: Some(rule), ..self }
+    }
+
+    pub(crate) fn approval_rule(&self) -> Option<&ApprovalRule> {
+        self.approval.as_ref()
+    }
+
+    /// The arguments as a person would be shown them, and whether one must approve. It fails if they are invalid.
+    pub(crate) fn review(&self, arguments: &Value) -> Result<(Value, bool), BoxError> {
+        let review = || {
+            let shown =
+                self.complete_arguments.map_or_else(|| Ok(arguments.clone()), |complete| complete(arguments))?;
+            let applies = |rule: &ApprovalRule| rule.condition.as_ref().is_none_or(|condition| condition(arguments));
+            Ok((shown, self.approval.as_ref().is_some_and(applies)))
+        };
+        catch_unwind(AssertUnwindSafe(review)).unwrap_or_else(|panic| Err(panicked(&*panic)))
     }
 
     /// Whether a call may run beside others of the same reply.
@@ -68,13 +102,12 @@ impl Tool {
         &self.parameters
     }
 
-    /// Calls the tool on behalf of a run. A panic becomes an error.
-    pub async fn call(&self, ctx: &Ctx, arguments: Value) -> Result<Value, BoxError> {
+    /// What [`call`](Self::call) does once it is clear that the call is to be made.
+    pub(crate) async fn execute(&self, ctx: &Ctx, arguments: Value) -> Result<Value, BoxError> {
         let span = OpenSpan::tool(ctx, self.name(), &arguments);
         let call = catch_panics(async { (self.call)(ctx.clone(), arguments).await });
         let outcome = call.instrument(tracing::info_span!("tool", tool = self.name())).await;
-        let outcome =
-            outcome.unwrap_or_else(|panic| Err(format!("the tool panicked: {}", panic_message(&*panic)).into()));
+        let outcome = outcome.unwrap_or_else(|panic| Err(panicked(&*panic)));
         if let Some(mut span) = span {
             match &outcome {
                 Ok(result) => span.succeed_with(|| result.clone()),
@@ -83,6 +116,10 @@ impl Tool {
         }
         outcome
     }
+}
+
+fn panicked(panic: &(dyn Any + Send)) -> BoxError {
+    format!("the tool panicked: {}", panic_message(panic)).into()
 }
 
 impl fmt::Debug for Tool {
@@ -138,11 +175,16 @@ impl Ctx {
                 self.services.resources.servers.get(name).ok_or_else(|| format!("no MCP server is `{name}`"))?;
             let failed = |error: BoxError| format!("the MCP server `{name}`: {}", with_causes(&*error));
             let offered = server.tools().await.map_err(failed)?;
-            if let Some(missing) = allowed.iter().find(|wanted| offered.iter().all(|tool| tool.name() != **wanted)) {
+            let approval = agent.behavior.server_approvals.iter().find(|(server, ..)| *server == name);
+            let mut named = allowed.iter().chain(approval.into_iter().flat_map(|(_, tools, _)| *tools));
+            if let Some(missing) = named.find(|wanted| offered.iter().all(|tool| tool.name() != **wanted)) {
                 let names = offered.iter().map(Tool::name).collect::<Vec<_>>().join(", ");
                 return Err(format!("the MCP server `{name}` has no tool `{missing}`; it has {names}").into());
             }
             for mut tool in offered.into_iter().filter(|tool| allowed.is_empty() || allowed.contains(&tool.name())) {
+                if let Some((.., rule)) = approval.filter(|(_, tools, _)| tools.contains(&tool.name())) {
+                    tool.approval = Some(rule.clone());
+                }
                 while tools.iter().any(|earlier| earlier.name == tool.name) {
                     tool.name = format!("{name}_{}", tool.name).into();
                 }
@@ -201,13 +243,21 @@ pub fn typed_tool<A: FlockType>(
         // OpenAI refuses an object schema without `properties`.
         schema.entry("properties").or_insert_with(|| Value::Object(Default::default()));
     }
-    Tool::new(name, description, parameters, move |ctx, json| async move {
-        let arguments = A::INFO.read_json(&json)?;
-        (A::INFO.methods.validate)(&*arguments)?;
-        A::INFO.check_nothing_dropped(&json, &*arguments)?;
-        let arguments = arguments.downcast().map_err(|_| "the arguments have another type")?;
-        call(ctx, *arguments).await
-    })
+    let call = move |ctx, json| async move { call(ctx, read_arguments(&json)?).await };
+    let complete_arguments = |json: &Value| Ok(A::INFO.methods.write_json(&read_arguments::<A>(json)?)?);
+    Tool { complete_arguments: Some(complete_arguments), ..Tool::new(name, description, parameters, call) }
+}
+
+fn read_arguments<A: FlockType>(json: &Value) -> Result<A, BoxError> {
+    let arguments = A::INFO.read_json(json)?;
+    (A::INFO.methods.validate)(&*arguments)?;
+    A::INFO.check_nothing_dropped(json, &*arguments)?;
+    Ok(*arguments.downcast().map_err(|_| "the arguments have another type")?)
+}
+
+/// The rule for `approval = |..| ..` on a tool whose arguments are the fields of `A`.
+pub fn approval_when<A: FlockType>(condition: fn(&A) -> bool) -> ApprovalRule {
+    ApprovalRule::when(move |json| read_arguments(json).map_or(true, |arguments| condition(&arguments)))
 }
 
 /// What a tool's fn returns.

@@ -57,7 +57,6 @@ mod step;
 mod store_rules;
 #[cfg(feature = "cluster")]
 pub(crate) mod stored;
-#[expect(dead_code, reason = "no driver suspends a run yet")]
 mod suspension;
 #[cfg(test)]
 mod tests;

@@ -27,6 +27,11 @@ impl<T: ArtifactRef> Board<T> {
         }
     }
 
+    /// Those of the cascade's stand-ins do not count.
+    pub(crate) fn has_suspended_runs(&self, id: &CorrelationId) -> bool {
+        self.cascades.get(id).and_then(|cascade| cascade.extras.as_ref()).is_some_and(|it| !it.suspended.is_empty())
+    }
+
     fn cascades_of_run(&self, run: RunKey) -> Vec<CorrelationId> {
         self.running.get(run).iter().flat_map(|started| started.lineage.cascades()).cloned().collect()
     }

@@ -11,13 +11,14 @@ use super::messages::{RunJob, RunResult};
 use super::node::ClusterNode;
 use super::payload::{InlineLimit, InlineOrRef};
 use super::run_setup::RunSetup;
+use crate::agent::journal::Journal;
 use crate::agent::run::{Resumed, Run};
 use crate::base::clock::Time;
 use crate::runtime::crash_count::{is_deadly, run_counting_crashes};
 use crate::runtime::execution::{PauseBy, RunOutcome};
 use crate::runtime::{Backoff, HookEvent};
-use crate::store::ChangeKind;
 use crate::store::durable::CrashCount;
+use crate::store::{Change, ChangeKind, Receipt};
 use crate::{Ctx, Error, Event, Result, Usage};
 
 /// How long a paused worker keeps a run that it was given, before another worker gets the chance.
@@ -34,7 +35,7 @@ pub struct RetryState {
 
 /// How an attempt has ended.
 pub enum AttemptOutcome {
-    /// The run is over: it has succeeded, failed for good, or been cancelled.
+    /// The activity is over: the run has succeeded, failed for good, been cancelled, or waits for a person.
     Ended(InlineOrRef<RunResult>),
     /// The agent failed, and has `retries` left. The next attempt is due after this delay.
     Retry(RetryState, Duration),
@@ -64,6 +65,7 @@ impl<'a> LocalRunGuard<'a> {
 
 impl Drop for LocalRunGuard<'_> {
     fn drop(&mut self) {
+        self.run.end_journal();
         let cascade = &self.run.lineage.cascade;
         let mut local_runs = self.node.local_runs.lock();
         let runs = local_runs.entry(cascade.clone()).or_default();
@@ -164,6 +166,15 @@ impl ClusterNode {
         tokio::time::timeout(MAX_WAIT_FOR_RESUME, may_start).await.unwrap_or(false)
     }
 
+    async fn commit_suspension(&self, run: &Run, change: Change) -> Result<ExecutionOutcome> {
+        // Otherwise the run has ended or asked elsewhere, which a fresh start finds out.
+        let Ok(Receipt::Committed) = self.runtime.services.journals.commit(change).await else {
+            return Ok(ExecutionOutcome::HandedBack);
+        };
+        self.runtime.locked(|locked| locked.report_suspended(run));
+        Ok(ExecutionOutcome::Ended(RunResult { is_suspended: true, ..self.empty_result() }))
+    }
+
     /// `crashes` is the run's count if this attempt follows a lost one.
     async fn execute(
         &self,
@@ -185,12 +196,12 @@ impl ClusterNode {
                 locked.queue_hook(|| HookEvent::Scheduled(run.clone()));
                 locked.state.events.emit(|| Event::run_started(&run));
             });
-        } else {
+        } else if run.journal().and_then(Journal::spending).is_none() {
             run.totals().usage = retry_state.usage;
         }
 
         let mut now = self.runtime.clock.now();
-        let started_at = retry_state.started_at.unwrap_or(now);
+        let started_at = run.journal().and_then(Journal::started_at).or(retry_state.started_at).unwrap_or(now);
         let executor = self.runtime.executor(PauseBy::Driver);
         let outcome = match crashes {
             None => executor.run(&mut ctx, &mut now).await,
@@ -213,8 +224,18 @@ impl ClusterNode {
                 let retry_state = RetryState { failures: ctx.attempt, usage, started_at: Some(started_at) };
                 return Ok(ExecutionOutcome::Retry(retry_state, delay));
             }
-            RunOutcome::Aborted if self.run_permits.is_closed() => return Ok(ExecutionOutcome::HandedBack),
+            RunOutcome::Suspended(change) => {
+                drop(permit);
+                return self.commit_suspension(&run, *change).await;
+            }
+            RunOutcome::Aborted if self.run_permits.is_closed() || self.runtime.locked(|locked| locked.is_closed()) => {
+                return Ok(ExecutionOutcome::HandedBack);
+            }
             RunOutcome::Aborted => {
+                // Its journal also aborts a run that another execution has ended.
+                if let Some(result) = self.with_store_retries(|| self.committed_result(job)).await? {
+                    return Ok(ExecutionOutcome::Ended(result));
+                }
                 let result = self.with_store_retries(|| self.result_of_aborted_run(&job.lineage)).await?;
                 return Ok(ExecutionOutcome::Ended(result));
             }

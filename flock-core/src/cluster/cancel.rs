@@ -35,6 +35,7 @@ impl ClusterNode {
         let cancel_effects = self.cancel_effects(cascade, &unfinished).await?;
         let mut edit = WriteSet { records: vec![self.empty_record(CANCELLED, cascade)?], ..WriteSet::default() };
         self.record_cancel_effects(&cancel_effects, &mut edit)?;
+        self.withdraw_cancelled(cancel_effects.ended().collect(), &mut edit).await?;
         // A shard may have work of a stand-in before it has committed an entry for that, so every shard is told of
         // every cascade that has ended.
         for shard in BTreeSet::from_iter(unfinished.entries.iter().map(|entry| &entry.owner)) {

@@ -7,8 +7,11 @@ use futures_util::future::BoxFuture;
 use super::node::{ClusterNode, NodeState};
 use crate::base::clock::Time;
 use crate::data::visibility::ReaderIdentity;
-use crate::runtime::{Caller, Driver, HookEvent, Locked, PendingReceipt, RunCounts, Runtime, Unfinished, watch};
-use crate::store::{Change, ChangeKind, DurableStore, Receipt};
+use crate::runtime::{
+    Caller, Driver, FoundQuestion, HookEvent, Locked, PendingReceipt, QuestionFilter, RunCounts, Runtime, Unfinished,
+    watch,
+};
+use crate::store::{Change, ChangeKind, DurableStore, Receipt, Spending};
 use crate::{BoxError, CorrelationId, Error, Report, Result, RunId, Waiting};
 
 /// A node without its runtime. The runtime owns its driver, so a reference back would be a cycle.
@@ -167,6 +170,22 @@ impl Driver for ClusterDriver {
             }
             Ok((counts, unfinished.waiting))
         })
+    }
+
+    fn open_questions<'a>(
+        &'a self,
+        runtime: &'a Arc<Runtime>,
+        filter: &'a QuestionFilter,
+    ) -> BoxFuture<'a, Result<Vec<FoundQuestion>>> {
+        Box::pin(async { self.node(runtime).open_questions(filter).await })
+    }
+
+    fn unfinished_spending<'a>(
+        &'a self,
+        runtime: &'a Arc<Runtime>,
+        cascade: &'a CorrelationId,
+    ) -> BoxFuture<'a, Result<Spending>> {
+        Box::pin(async { self.node(runtime).unfinished_spending(cascade).await })
     }
 
     /// The commit lets each retry through once, and a shard defers one whose failed run it still counts as active.

@@ -14,7 +14,7 @@ pub(super) mod kind {
     pub(crate) const BUSY: &str = "busy";
     /// The view of a cascade that waits for a timer.
     pub(crate) const TIMED: &str = "timed";
-    /// The view of a cascade that has settled with inputs still waiting at gates.
+    /// The view of a cascade that has settled with inputs that wait at gates, or runs that wait for people.
     pub(crate) const WAITING: &str = "waiting";
     /// The number of a shard's last update. The entry is due at the shard's next deadline.
     pub(crate) const SHARD: &str = "site";
@@ -32,7 +32,16 @@ pub(super) mod kind {
     pub(crate) const SENDER: &str = "sender";
     /// The crash count of a run. The owner is the run's shard.
     pub(crate) const CRASHES: &str = "crashes";
+    /// An entry of a run's journal, other than its progress. The owner is the journal.
+    pub(crate) const JOURNAL: &str = "journal";
+    /// The progress of a run, with its usage. The owner is the journal.
+    pub(crate) const PROGRESS: &str = "progress";
+    /// A question that waits for a person. The entry is due at its deadline.
+    pub(crate) const QUESTION: &str = "question";
+    /// What all processes have used of the flock's budget.
+    pub(crate) const BUDGET: &str = "budget";
 
+    pub(crate) const OF_JOURNAL: [&str; 2] = [JOURNAL, PROGRESS];
     /// The kinds that mean work is under way.
     pub(crate) const ACTIVE: [&str; 2] = [OUTBOX, BUSY];
     /// The kinds that mean a cascade has not settled.

@@ -111,6 +111,7 @@ impl StoreFollower {
     }
 
     async fn is_idle(&self) -> Result<bool> {
+        self.node.expire_due_questions().await?;
         // A shard's overdue deadline is work too. It turns into active entries, so it must be checked before them.
         let due_by = Some(self.node.runtime.clock.now().unix_micros());
         Ok(!self.node.exists(EntryFilter { due_by, ..of_kinds(&[kind::SHARD]) }).await?

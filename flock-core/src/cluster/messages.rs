@@ -16,7 +16,7 @@ use crate::board::{AgentId, ArtifactRef, GateId};
 use crate::data::lineage::Lineage;
 use crate::data::span_context::SpanContext;
 use crate::runtime::ActiveRun;
-use crate::{AnyArtifact, ArtifactId, CorrelationId, ExpiryReason};
+use crate::{AnyArtifact, ArtifactId, CorrelationId, ExpiryReason, RunId};
 
 /// What a shard knows of an artifact. It has no payload.
 #[derive(Clone, Serialize, Deserialize)]
@@ -100,6 +100,8 @@ pub(super) enum Command {
     /// A gate shard no longer holds this input. Any run on the input was sent ahead of this command.
     Released(ArtifactStub, GateId),
     Retry(RunJob),
+    /// A question of the run that has this journal is closed.
+    Wake(CorrelationId, RunId),
     Cancel(CorrelationId),
     /// Start the partial batches that are furthest upstream.
     Flush,
@@ -114,7 +116,7 @@ impl Command {
             }
             Self::Adopt(job) | Self::Retry(job) => job.lineage.cascades().collect(),
             Self::Held(stub, _) | Self::Released(stub, _) => vec![&stub.lineage.cascade],
-            Self::Cancel(cascade) => vec![cascade],
+            Self::Cancel(cascade) | Self::Wake(cascade, _) => vec![cascade],
             Self::Flush => Vec::new(),
         };
         cascades.sort_unstable();
@@ -140,6 +142,9 @@ pub struct CommandPage {
     /// The losses of the cascades that the commands concern. `None` in the histories of formats 1 to 3.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(super) losses: Option<Vec<StoredLoss>>,
+    /// False in the histories of formats 1 to 4, whose runs had no journals to remove.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(super) has_journals: bool,
 }
 
 /// A run to execute.
@@ -161,6 +166,11 @@ impl RunJob {
     pub(super) fn input_ids(&self) -> impl Iterator<Item = &ArtifactId> {
         self.inputs.iter().map(|(id, _)| id)
     }
+
+    /// Names the run's journal. A shard knows no agent's name, so this is not the id of the run.
+    pub(super) fn journal(&self) -> RunId {
+        RunId::derive(&format!("{}/{}", self.gate, self.round), &Vec::from_iter(self.input_ids().cloned()))
+    }
 }
 
 /// How a run has ended, and what reaches the gates of its own shard.
@@ -174,6 +184,9 @@ pub struct RunResult {
     /// Which cascades of a cancelled run are cancelled. Format 1 names none, and means all.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(super) cancelled: Vec<CorrelationId>,
+    /// The run has not ended, but waits for a [`Command::Wake`].
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(super) is_suspended: bool,
 }
 
 /// What one shard has of one cascade.
@@ -184,6 +197,8 @@ pub struct CascadeView {
     /// Only a query to the shard lists the runs. In the store this is empty.
     pub(super) runs: Vec<StoredActiveRun>,
     pub(super) stalls: Vec<StoredStall>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(super) has_suspended_runs: bool,
 }
 
 /// A run that has not ended.
@@ -228,6 +243,9 @@ pub struct ShardUpdate {
     pub(super) losses: Vec<StoredLoss>,
     #[serde(default, rename = "fallouts", skip_serializing_if = "Vec::is_empty")]
     pub(super) cancel_effects: Vec<StoredCancelEffects>,
+    /// The runs that the board has aborted, whose journals must go.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(super) stopped: Vec<RunJob>,
     pub(super) deadline: Option<Time>,
     /// The lowest rank among the agents that have a partial batch here.
     pub(super) batch_rank: Option<usize>,

@@ -18,6 +18,7 @@
 //! | `shard_state`, `shard_commit` | Drive the board of a shard, and commit what has changed on it |
 //! | `run_setup`, `attempt`, `run_commit` | Load a run, execute it, and commit its result once |
 //! | `suspects` | Count the crashes during a run |
+//! | `journals`, `flock_budget` | Keep the journals and questions of runs, and what all nodes have spent |
 //! | `follower`, `idle`, `unfinished` | Learn from the store what all nodes have done, and what is left |
 //! | `webhooks` | Store deliveries, and choose the process that sends them |
 //! | `entries`, `stand_ins` | Read and write entries |
@@ -27,8 +28,10 @@ mod attempt;
 mod cancel;
 mod driver;
 mod entries;
+mod flock_budget;
 mod follower;
 mod idle;
+mod journals;
 mod messages;
 mod node;
 mod outbox;

@@ -108,6 +108,9 @@ impl ClusterNode {
         state.salt = state.register_wiring(shared_store_of(&runtime), is_read_only).await?;
         let node = Self { runtime, state: Arc::new(state) };
         let last_positions = node.shared_store().last_positions().await.map_err(Error::Store)?;
+        if node.runtime.services.stores_flock_budget() {
+            node.runtime.services.meters.flock.restore(node.stored_budget_use().await?);
+        }
         node.runtime.set_driver(ClusterDriver(node.state.clone()));
         node.spawn(node.clone().follow_store(last_positions));
         if runs_sweeper && !is_read_only {

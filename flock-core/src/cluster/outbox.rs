@@ -75,12 +75,14 @@ impl ClusterNode {
             cancelled,
             has_more: entries.len() == PAGE_SIZE,
             is_after_format_1: true,
+            has_journals: true,
             losses: Some(losses.into_iter().map(Into::into).collect()),
         };
         self.to_payload(shard, page, InlineLimit::PerTask).await
     }
 
-    /// Keeps signalling the shards that have overdue messages, whose sender died or could not reach Temporal.
+    /// Keeps signalling the shards that have overdue messages, whose sender died or could not reach Temporal. It
+    /// also expires questions.
     pub(super) async fn sweep_outbox(self) {
         loop {
             let now = self.runtime.clock.now();
@@ -93,6 +95,9 @@ impl ClusterNode {
             match self.find(overdue).await {
                 Ok(messages) => self.signal(messages.into_iter().map(|message| message.owner).collect()).await,
                 Err(error) => tracing::error!(%error, "cannot look for work that Temporal has not been told of"),
+            }
+            if let Err(error) = self.expire_due_questions().await {
+                tracing::error!(%error, "cannot expire the questions whose time is up");
             }
             tokio::time::sleep(DUE_AFTER_SENDING / 2).await;
         }

@@ -84,6 +84,7 @@ impl ClusterNode {
             failed: false,
             arrivals: Vec::new(),
             is_cancelled: false,
+            is_suspended: false,
             cancelled: Vec::new(),
         }
     }
@@ -96,7 +97,8 @@ impl ClusterNode {
                 self.refresh_decision(run, change).await?;
             }
             let ChangeKind::Finish(_, record) = &change.kind else { return Ok(self.empty_result()) };
-            let (edit, result) = self.edit_for_run(job, change, record)?;
+            let (mut edit, result) = self.edit_for_run(job, change, record)?;
+            self.remove_journal(job, run, &mut edit);
             let outcome = self.queue_commit(job, change, edit);
             self.commit_queued_runs().await?;
             match outcome.await.map_err(|_| store_error("a commit has failed"))? {
@@ -149,12 +151,13 @@ impl ClusterNode {
             arrivals: own_arrivals.into_iter().map(Into::into).collect(),
             ..self.empty_result()
         };
-        edit.records.push(Row {
-            id: self.receipt_id(job),
-            payload: to_json(&(job.gate, &result))?,
-            ..self.empty_record(RECEIPT, &job.lineage.cascade)?
-        });
+        edit.records.push(self.receipt(job, &result)?);
         Ok((edit, result))
+    }
+
+    pub(super) fn receipt(&self, job: &RunJob, result: &RunResult) -> Result<Row> {
+        let payload = to_json(&(job.gate, result))?;
+        Ok(Row { id: self.receipt_id(job), payload, ..self.empty_record(RECEIPT, &job.lineage.cascade)? })
     }
 
     fn queue_commit(&self, job: &RunJob, change: &Change, edit: WriteSet) -> oneshot::Receiver<RunCommitOutcome> {
@@ -197,6 +200,7 @@ impl ClusterNode {
                 committed.insert(queued.receipt_id);
                 edit.artifacts.extend(queued.edit.artifacts);
                 edit.records.extend(queued.edit.records);
+                edit.remove.extend(queued.edit.remove);
                 edit.put.extend(queued.edit.put);
             }
             replies.push((queued.reply, outcome));

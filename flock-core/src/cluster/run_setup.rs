@@ -67,7 +67,9 @@ impl ClusterNode {
         // Any key will do but the null one, which is that of `invoke`.
         let key = KeyData::from_ffi(1).into();
         let start = Start { key, gate: job.gate, forced_failure, is_reentry: job.is_reentry, ..start };
-        Ok(RunSetup::Ready(Run::new(self.runtime.agents[agent].clone(), start)))
+        let run = Run::new(self.runtime.agents[agent].clone(), start);
+        self.load_journal(job, &run).await?;
+        Ok(RunSetup::Ready(run))
     }
 
     /// The input with the span that made it, if this process traces.

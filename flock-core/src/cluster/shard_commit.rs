@@ -30,8 +30,11 @@ impl ClusterNode {
     /// Commits an update. A repeated call does nothing, even if a later update came between.
     pub async fn commit_update(&self, shard: &str, update: InlineOrRef<ShardUpdate>) -> Result<()> {
         let Some(update) = self.load_payload(update).await? else { return Ok(()) };
-        let edit = self.edit_for_update(shard, &update).await?;
+        let mut edit = self.edit_for_update(shard, &update).await?;
         let transaction = self.begin_write().await?;
+        for job in &update.stopped {
+            self.remove_journal_of_stopped(job, &mut edit).await?;
+        }
         let is_new = match self.find(by_key(&shard_key(shard))).await?.pop() {
             Some(last) => from_json::<UpdateNumber>(&last.data)? < update.number,
             // An empty shard has no entry, so the update is new only if its messages have not been removed.

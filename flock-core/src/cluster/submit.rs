@@ -1,4 +1,4 @@
-//! Commits what a program asks of the shards: publishes, retries and flushes.
+//! Commits what a program asks of the shards: publishes, answers, retries and flushes. Runs commit their journals here too.
 
 use super::entries::{by_key, kind, of_kinds, store_error, to_strings};
 use super::messages::{Command, RunJob, without_principal};
@@ -21,20 +21,29 @@ impl ClusterNode {
 
         let transaction = self.begin_write().await?;
         self.halt_if_queue_taken_over().await?;
-        let receipts = self.store().receipts(changes).await?;
+        let mut receipts = self.store().receipts(changes).await?;
+        for (change, receipt) in changes.iter().zip(&mut receipts) {
+            if self.is_stale(change).await? {
+                *receipt = Receipt::Stale;
+            }
+        }
         // A publish begins a chat's turn only if its cascade has no work under way.
         let chats =
             changes.iter().filter_map(Change::turn_start).map(|publish| publish.correlation_id().clone()).collect();
         let mut active_chats = self.find_with_stand_ins(chats, &of_kinds(&kind::ACTIVE)).await?.cascades();
 
         let mut edit = WriteSet::default();
+        let mut accepted = Vec::new();
         for ((change, artifact_rows), receipt) in changes.iter().zip(artifact_rows).zip(&receipts) {
             if !matches!(receipt, Receipt::Committed) {
                 continue;
             }
+            accepted.push(change);
             edit.artifacts.extend(artifact_rows);
             self.add_deliveries(change, &mut edit)?;
-            self.update_deliveries(change, &mut edit).await?;
+            if matches!(change.kind, ChangeKind::Delivered(_) | ChangeKind::Bookkeeping) {
+                self.update_deliveries(change, &mut edit).await?;
+            }
             if let Some(publish) = change.turn_start()
                 && active_chats.insert(publish.correlation_id().clone())
             {
@@ -53,7 +62,18 @@ impl ClusterNode {
                 self.add_retry(&retry.start, &mut edit).await?;
             }
         }
+        self.add_journal_edits(&accepted, &mut edit)?;
+
+        let services = &self.runtime.services;
+        let mut budget_use = None;
+        if services.stores_flock_budget() && !changes.iter().all(Change::has_caller) {
+            let unsaved = services.meters.flock.unsaved();
+            budget_use = Some((self.add_budget_use(&unsaved, &mut edit).await?, unsaved));
+        }
         self.commit_and_signal(transaction, edit).await?;
+        if let Some((total, unsaved)) = budget_use {
+            services.meters.flock.mark_saved(&unsaved, total);
+        }
         Ok(receipts)
     }
 

@@ -12,7 +12,7 @@ use super::routing::is_gate_shard;
 use super::stand_ins::CascadeEntries;
 use crate::board::Stall;
 use crate::data::visibility::ReaderIdentity;
-use crate::runtime::{ActiveRun, Unfinished};
+use crate::runtime::{ActiveRun, QuestionFilter, Unfinished, waiting_for};
 use crate::store::shared::EntryFilter;
 use crate::{ArtifactId, CorrelationId, Result};
 
@@ -72,12 +72,19 @@ impl ClusterNode {
             return Ok(Unfinished::default());
         }
         let ShardViews { by_shard, is_active } = self.load_views(cascade).await?;
+        let has_suspended_runs = by_shard.iter().flatten().any(|view| view.has_suspended_runs);
         let mut merged = MergedViews::default();
         for views in by_shard {
             merged.add_shard(views, cascade.is_some());
         }
         let active_runs = merged.active_runs.max(usize::from(is_active));
-        let is_waiting = !merged.stalls.is_empty();
+        // After the views, so that a run which is suspended meanwhile is in one or the other.
+        let filter = QuestionFilter { cascade: cascade.cloned(), ..QuestionFilter::default() };
+        let mut questions = self.open_questions(&filter).await?;
+        // A suspended run without a question has just been answered, and is about to execute.
+        let has_lost_questions = has_suspended_runs && questions.is_empty();
+        let active_runs = active_runs.max(usize::from(has_lost_questions));
+        let is_waiting = !merged.stalls.is_empty() || !questions.is_empty();
         if let Some(reader) = reader {
             self.retain_visible(&mut merged, reader).await?;
         } else if !self.runtime.services.is_isolated() {
@@ -85,7 +92,9 @@ impl ClusterNode {
         }
         let now = self.runtime.clock.now();
         let name_of = |agent: usize| self.runtime.agents[agent].name().clone();
-        let waiting = merged.stalls.into_iter().map(|stall| stall.into_waiting(name_of, now)).collect();
+        let mut waiting: Vec<_> = merged.stalls.into_iter().map(|stall| stall.into_waiting(name_of, now)).collect();
+        questions.retain(|found| found.question.is_seen_by(reader));
+        waiting.extend(questions.iter().map(|found| waiting_for(&found.question)));
         Ok(Unfinished { active_runs, is_waiting, runs: merged.runs, waiting })
     }
 

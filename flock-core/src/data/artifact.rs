@@ -18,6 +18,10 @@ use crate::{ArtifactId, CorrelationId, Error, Result, RunId, Visibility};
 /// The producer of every artifact that was published from outside.
 pub(crate) const EXTERNAL: &str = "external";
 
+/// The tags of a question for a person, and of its answer. They are part of the stored format.
+pub(crate) const QUESTION_TAG: &str = "flock:question";
+pub(crate) const ANSWER_TAG: &str = "flock:answer";
+
 /// A run's agent and inputs, shared by its record and all its outputs.
 #[derive(Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Origin {
@@ -44,6 +48,8 @@ pub(crate) struct Metadata {
     pub(crate) claimed_by: Option<String>,
     /// The name of the caller who published the artifact, if its visibility hides it from that caller.
     pub(crate) published_by: Option<String>,
+    /// For a person's answer: their name, if known.
+    pub(crate) answered_by: Option<String>,
     /// The artifact's similarity to each `semantic_match` query, keyed by a hash of the query and the field.
     pub(crate) similarities: Vec<(u64, f32)>,
     /// The span that made the artifact, if tracing is on. It is not stored.
@@ -215,6 +221,11 @@ macro_rules! header_methods {
         /// The agent that its producer's `hand_off` chose.
         pub fn handed_to(&self) -> Option<&str> {
             self.header().metadata.as_ref()?.hand_off.as_ref()?.to.as_deref()
+        }
+
+        /// Who gave it, if it is the answer to a question and they have a name.
+        pub fn answered_by(&self) -> Option<&str> {
+            self.header().metadata.as_ref()?.answered_by.as_deref()
         }
 
         fn debug_header<'a, 'b>(&self, f: &'a mut fmt::Formatter<'b>) -> fmt::DebugStruct<'a, 'b> {

@@ -157,6 +157,18 @@ pub enum Error {
     /// No artifact has this id.
     #[error("the blackboard has no artifact with the id `{0}`")]
     UnknownArtifact(ArtifactId),
+    /// No question has this id.
+    #[error("the inbox has no question with the id `{0}`")]
+    UnknownQuestion(ArtifactId),
+    /// The question takes no answer any more.
+    #[error("the question `{id}` {}", if *.is_answered { "has been answered already" } else { "has expired or was withdrawn" })]
+    #[non_exhaustive]
+    QuestionClosed {
+        /// The question.
+        id: ArtifactId,
+        /// Whether another answer has counted.
+        is_answered: bool,
+    },
     /// No cascade has this id.
     #[error("the blackboard has no cascade with the id `{0}`")]
     UnknownCascade(CorrelationId),

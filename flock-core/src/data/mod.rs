@@ -1,13 +1,14 @@
 //! Layer 2: the values that all other layers pass around. It applies no gate rule, and calls no store or agent.
 //!
 //! The modules:
-//! - `types` describes and validates Flock types. `media` and `decision` have types that Flock itself provides.
+//! - `types` describes and validates Flock types. `media`, `decision` and `approval` have types that Flock itself provides.
 //! - `artifact` is a value with its header. The header holds a `lineage`, a `visibility`, a `topic` and a
 //!   `span_context`.
 //! - `key` turns the key of a `join` into bytes.
-//! - `record`, `report`, `usage` and `error` say what happened, and `serialize` writes that for a program's logs.
+//! - `record`, `tool_call`, `report`, `usage` and `error` say what happened, and `serialize` writes that for a program's logs.
 //! - `retention` and `text_limit` are limits, and `bits` and `shared_list` are collections.
 
+pub(crate) mod approval;
 pub(crate) mod artifact;
 pub(crate) mod bits;
 pub(crate) mod decision;
@@ -22,6 +23,7 @@ mod serialize;
 pub(crate) mod shared_list;
 pub(crate) mod span_context;
 pub(crate) mod text_limit;
+pub(crate) mod tool_call;
 pub(crate) mod topic;
 pub(crate) mod types;
 pub(crate) mod usage;

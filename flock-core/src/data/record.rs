@@ -10,7 +10,7 @@ use crate::base::clock::Time;
 use crate::data::artifact::Origin;
 use crate::data::lineage::Lineage;
 use crate::data::types::versions::StoredJson;
-use crate::{ArtifactId, CorrelationId, Failure, Fallback, RunId, Usage, Visibility};
+use crate::{ArtifactId, CorrelationId, Failure, Fallback, RunId, ToolCallRecord, Usage, Visibility};
 
 /// A run that has ended.
 #[derive(Clone, Debug)]
@@ -35,6 +35,7 @@ pub(crate) struct RunMetadata {
     pub(crate) usage: Usage,
     pub(crate) reasoning: String,
     pub(crate) fallback: Option<Box<Fallback>>,
+    pub(crate) tool_calls: Vec<ToolCallRecord>,
     /// Who may see everything that the run read.
     pub(crate) visibility: Visibility,
     /// The cascade state that the run set, by key.
@@ -126,6 +127,11 @@ impl RunRecord {
     /// The model calls of all its attempts.
     pub fn usage(&self) -> Usage {
         self.metadata.as_ref().map(|metadata| metadata.usage).unwrap_or_default()
+    }
+
+    /// The tool calls of all its attempts, in the order in which they began.
+    pub fn tool_calls(&self) -> &[ToolCallRecord] {
+        self.metadata.as_ref().map_or(&[], |metadata| &metadata.tool_calls)
     }
 
     /// The model's reasoning before the answer that was kept.

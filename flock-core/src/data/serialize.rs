@@ -51,6 +51,7 @@ impl AnyArtifact {
             tags: self.tags(),
             topic: self.topic(),
             handed_to: self.handed_to(),
+            answered_by: self.answered_by(),
         })
     }
 }
@@ -80,6 +81,7 @@ impl Serialize for RunRecord {
             attempts: self.attempts(),
             failure: self.failure(),
             fallback: self.fallback(),
+            tool_calls: self.tool_calls(),
             usage: self.usage(),
             reasoning: self.reasoning(),
             visibility: self.visibility(),

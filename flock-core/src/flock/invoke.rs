@@ -18,11 +18,11 @@ use crate::data::lineage::Lineage;
 use crate::data::report::Fault;
 use crate::data::types::{Value, Values, name_clash_message};
 use crate::data::visibility::ReaderIdentity;
-use crate::runtime::execution::PauseBy;
+use crate::runtime::execution::{NoOutputs, PauseBy};
 use crate::runtime::{Caller, Runtime};
 use crate::spec::Tenancy;
 use crate::store::{Change, ChangeKind, PublishDetails};
-use crate::{AnyArtifact, CorrelationId, Ctx, Error, Failure, IntoAgent, Result, Visibility};
+use crate::{AnyArtifact, CorrelationId, Ctx, Error, Failure, FailureKind, IntoAgent, Result, Visibility};
 
 impl<W> Flock<W> {
     /// Runs an agent once when awaited, and returns its typed output. `input` is a value, or a tuple in declared order.
@@ -107,10 +107,14 @@ impl<Output> Invoke<'_, Output> {
         let mut trace_span = OpenSpan::run(&ctx);
         let execute = async {
             let executor = runtime.executor(PauseBy::Sleeping);
-            let outputs = executor.execute(&mut ctx).await.map_err(|failed| failed.fault)?;
+            let outputs = executor.execute(&mut ctx).await.map_err(|stop| match stop {
+                NoOutputs::Failed(fault) | NoOutputs::NextAttemptAfter(fault, _) => fault,
+                NoOutputs::Waits(_) => Fault::new(FailureKind::Error, "an invoked run cannot wait".to_owned()),
+            })?;
             if publish_outputs { executor.address(&ctx, outputs).await } else { Ok(outputs) }
         };
         let outcome = execute.instrument(log_span).await;
+        run.end_journal();
         let outputs = outcome.map_err(|mut fault| {
             if let Some(trace_span) = &mut trace_span {
                 trace_span.end_run(ctx.attempt, Err::<std::iter::Empty<_>, _>((fault.kind, &fault.message)));

@@ -1,4 +1,4 @@
-//! What an operator does to a blackboard: retry and prune.
+//! What an operator does to a blackboard: retry, prune, and reset its budget.
 
 use std::time::SystemTime;
 
@@ -59,6 +59,18 @@ impl<W> Flock<W> {
             Receipt::Cancelled => Err(Error::Cancelled(cascade.clone())),
             _ => Ok(()),
         }
+    }
+
+    /// Sets the runs, tokens and cost that count against the flock's [`budget`](crate::FlockBuilder::budget) back to
+    /// zero, as at the start of a month. On a durable store a restart does not do that.
+    pub async fn reset_budget(&self) -> Result<()> {
+        let runtime = self.runtime();
+        runtime.locked(|locked| locked.check_open())?;
+        // The first commit learns what other processes have used.
+        runtime.services.commit_flock_budget().await;
+        runtime.services.meters.flock.reset();
+        runtime.services.commit_flock_budget().await;
+        runtime.locked(|locked| locked.check_open())
     }
 
     /// Removes this board's cascades in which nothing has happened since `before`, and returns their number. It keeps

@@ -6,20 +6,23 @@
 //! | `publish` | Puts values on the blackboard. Read this first |
 //! | `tenant_ids`, `known_types` | Find what a caller means by an id, and by the name of a type |
 //! | `invoke` | Runs one agent directly |
+//! | `inbox`, `answer` | List the questions that wait for people, and answer one |
 //! | `reading`, `lineage`, `until` | Query the blackboard, and wait for a condition on it |
 //! | `status`, `explain` | Say where a cascade stands, and why an agent did or did not fire |
 //! | `stopping` | Pauses the flock, and shuts it down |
-//! | `maintenance` | Retries a failed run, and prunes old cascades |
+//! | `maintenance` | Retries a failed run, prunes old cascades, and resets the budget |
 //! | `component`, `console`, `traced_run` | Observe the flock |
 //!
 //! Two similar terms differ. A `Caller` says whether a handle is used by the program, a component or a run. A
 //! `ReaderIdentity` is the identity of somebody outside the process, which limits what they see; where it is `None`,
 //! everything is visible.
 
+mod answer;
 pub(crate) mod builder;
 mod component;
 mod console;
 mod explain;
+mod inbox;
 mod invoke;
 mod known_types;
 mod lineage;
@@ -36,11 +39,13 @@ use std::fmt;
 use std::marker::PhantomData;
 use std::sync::Arc;
 
+pub use self::answer::Answer;
 pub use self::builder::{DriverSetup, FlockBuilder, workflow_builder};
 pub(crate) use self::component::DynFlockComponent;
 pub use self::component::FlockComponent;
 pub use self::console::Console;
 pub use self::explain::{Explanation, Reason};
+pub use self::inbox::{Inbox, InboxItem};
 pub use self::invoke::Invoke;
 pub use self::publish::{Publish, PublishMany};
 pub(crate) use self::publish::{PublishOptions, publish_value};

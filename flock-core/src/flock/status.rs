@@ -22,7 +22,7 @@ pub enum CascadeState {
     Active,
     /// A run failed, whether or not an agent handled the error.
     Failed,
-    /// A gate holds one of its artifacts.
+    /// A gate holds one of its artifacts, or a run waits for a person.
     Waiting,
     /// Nothing is left to do. Publishing into it reopens it.
     Completed,
@@ -52,7 +52,7 @@ impl CascadeStatus {
         self.active_runs
     }
 
-    /// Its inputs that wait at a gate.
+    /// Its inputs that wait at a gate, and its runs that wait for people.
     pub fn waiting(&self) -> &[Waiting] {
         &self.waiting
     }
@@ -62,7 +62,7 @@ impl CascadeStatus {
         &self.runs
     }
 
-    /// What its ended runs have used. A run that serves several cascades counts for that of its first input.
+    /// What its ended runs have used, and what the journals of the others have on record. A run that serves several cascades counts for that of its first input.
     pub fn usage(&self) -> Usage {
         self.usage
     }
@@ -105,6 +105,13 @@ impl<W> Flock<W> {
         let unfinished = runtime.driver().unfinished(runtime, &id, reader).await?;
         let busy_elsewhere = self.busy_elsewhere(&id).await?;
         let mut history = runtime.store().history(&id).await?;
+        // After the history, so that a run which ends meanwhile does not count twice. Who may see it is not known.
+        let has_runs_left = reader.is_none() && (unfinished.active_runs > 0 || unfinished.is_waiting);
+        let so_far = if has_runs_left {
+            runtime.driver().unfinished_spending(runtime, &id).await?.usage
+        } else {
+            Usage::default()
+        };
         history.stopped_by.retain(|cause| *cause != id);
         let mut failures = history.unresolved_failures();
         let recorded = Recorded {
@@ -128,7 +135,7 @@ impl<W> Flock<W> {
             history.withheld.retain(|withheld| reader.sees(withheld.visibility()));
         }
         let own_runs = history.runs.iter().filter(|run| *run.correlation_id() == id);
-        let usage = own_runs.map(RunRecord::usage).chain([history.forgotten.spending.usage]).sum();
+        let usage = own_runs.map(RunRecord::usage).chain([history.forgotten.spending.usage, so_far]).sum();
         let stopped_by = self.visible_cascades(reader, history.stopped_by).await?;
         Ok(CascadeStatus {
             state,

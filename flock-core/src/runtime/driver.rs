@@ -4,11 +4,11 @@ use std::sync::Arc;
 
 use futures_util::future::BoxFuture;
 
-use super::{Caller, Locked, PendingReceipt, Runtime};
+use super::{Caller, FoundQuestion, Locked, PendingReceipt, QuestionFilter, Runtime};
 use crate::base::clock::Time;
 use crate::board::AgentId;
 use crate::data::visibility::ReaderIdentity;
-use crate::store::{Change, DurableStore, Receipt};
+use crate::store::{Change, DurableStore, Receipt, Spending};
 use crate::{ArtifactId, BoxError, CorrelationId, Report, Result, RunId, Waiting};
 
 /// Gives committed changes to a board, and has the runs executed that the board starts.
@@ -61,6 +61,20 @@ pub(crate) trait Driver: Send + Sync {
         reader: Option<&'a ReaderIdentity>,
     ) -> BoxFuture<'a, Result<(Vec<RunCounts>, Vec<Waiting>)>>;
 
+    /// The questions that wait for people.
+    fn open_questions<'a>(
+        &'a self,
+        runtime: &'a Arc<Runtime>,
+        filter: &'a QuestionFilter,
+    ) -> BoxFuture<'a, Result<Vec<FoundQuestion>>>;
+
+    /// What the journals of a cascade's own unfinished runs have counted.
+    fn unfinished_spending<'a>(
+        &'a self,
+        runtime: &'a Arc<Runtime>,
+        cascade: &'a CorrelationId,
+    ) -> BoxFuture<'a, Result<Spending>>;
+
     /// Whether to retry this failed run now would execute it twice.
     fn blocks_retry(&self, locked: &Locked<'_>, cascade: &CorrelationId, run: &RunId) -> bool;
 
@@ -88,7 +102,7 @@ pub(crate) trait Driver: Send + Sync {
 pub(crate) struct Unfinished {
     /// Counts all runs, seen or not. Work that has yet to reach its gates counts as one.
     pub(crate) active_runs: usize,
-    /// Whether any input waits, seen or not.
+    /// Whether any input or run waits, seen or not.
     pub(crate) is_waiting: bool,
     pub(crate) runs: Vec<ActiveRun>,
     pub(crate) waiting: Vec<Waiting>,

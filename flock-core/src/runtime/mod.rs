@@ -6,6 +6,7 @@
 //! | `submit`, `writer` | Commit a change to the store |
 //! | `driver` | The seam behind which a board turns commits into runs: `local` in this process, or `cluster` on Temporal |
 //! | `execution` | Executes one run, and makes the change that ends it |
+//! | `journal_store`, `questions` | Commit a run's journal, and read the inbox, through the driver |
 //! | `crash_count` | Fails a run that keeps killing its process |
 //! | `reports`, `hooks` | Tell the program what has happened |
 //! | `outbox` | Delivers artifacts to webhooks |
@@ -20,10 +21,12 @@ mod driver;
 pub(crate) mod execution;
 mod health;
 mod hooks;
+mod journal_store;
 mod lifecycle;
 pub(crate) mod local;
 pub(crate) mod matching;
 pub(crate) mod outbox;
+mod questions;
 mod report_log;
 mod reports;
 pub(crate) mod schedule;
@@ -45,6 +48,7 @@ pub(crate) use self::hooks::{FlockHook, HookEvent, log_panic};
 pub(crate) use self::lifecycle::{Watchers, watch};
 use self::local::LocalDriver;
 use self::matching::Matcher;
+pub(crate) use self::questions::{FoundQuestion, QuestionFilter, waiting_for};
 pub(crate) use self::settings::{Backoff, Settings};
 use self::state::RuntimeState;
 pub(crate) use self::state::{Caller, Locked};
@@ -97,13 +101,14 @@ impl Runtime {
         }
         resources.store.set_retention(settings.retention, resources.budgets.limits_cascades());
         Arc::new_cyclic(|runtime: &Weak<Self>| {
+            let journals = Box::new(runtime.clone());
             let runtime = runtime.clone();
             let emit = move |event: &dyn Fn() -> Event| {
                 if let Some(runtime) = runtime.upgrade() {
                     runtime.locked(|locked| locked.state.events.emit(event));
                 }
             };
-            let services = Arc::new(Services::new(resources, plan.clone(), &agents, Box::new(emit)));
+            let services = Arc::new(Services::new(resources, plan.clone(), &agents, Box::new(emit), journals));
             Self {
                 matcher: Matcher::new(&agents, services.clone()),
                 clock: services.clock,

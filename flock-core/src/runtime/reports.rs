@@ -6,6 +6,7 @@ use foldhash::HashSet;
 
 use super::report_log::ReportLog;
 use super::{Locked, Runtime};
+use crate::agent::run::Run;
 use crate::board::Start;
 use crate::data::record::RunRecord;
 use crate::{AnyArtifact, CorrelationId, Event, Expired, Failure, Report, Retention, RunId, Withheld};
@@ -88,6 +89,15 @@ impl Locked<'_> {
         }
         self.state.events.tell_observers(|observer| observer.finished(&run));
         self.state.events.emit(|| Event::RunFinished(run));
+    }
+
+    pub(crate) fn report_suspended(&mut self, run: &Run) {
+        self.state.events.emit(|| Event::RunWaiting {
+            run_id: run.origin().run_id(),
+            agent: run.agent.name().to_string(),
+            correlation_id: run.lineage.cascade.clone(),
+            visibility: run.visibility(self.runtime.clock.now()),
+        });
     }
 
     pub(crate) fn report_expired(&mut self, expired: &Expired) {

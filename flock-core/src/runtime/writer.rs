@@ -3,6 +3,7 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
+use foldhash::HashSet;
 use tokio::sync::oneshot;
 use tokio::task::AbortHandle;
 use tokio::time::Instant;
@@ -150,10 +151,22 @@ impl Locked<'_> {
     /// With `None`, the writer's task must end.
     fn next_group(&mut self) -> Option<CommitGroup> {
         let mut group = CommitGroup::default();
+        let mut closed_questions = HashSet::default();
         while group.changes.len() < MAX_GROUP_SIZE
             && let Some((mut change, sender)) = self.state.writer.queue.pop_front()
         {
+            // Whether the first closing of a question has counted must be known before the second is taken.
+            if change.closed_question().is_some_and(|question| !closed_questions.insert(question.clone())) {
+                self.state.writer.queue.push_front((change, sender));
+                break;
+            }
             if !self.runtime.driver().prepare(self, &mut change) {
+                if let Some(question) = change.closed_question() {
+                    closed_questions.remove(question);
+                }
+                if let Some(sender) = sender {
+                    _ = sender.send(Ok(Receipt::Stale));
+                }
                 continue;
             }
             let is_cancellation = matches!(change.kind, ChangeKind::Cancel(_));

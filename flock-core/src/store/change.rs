@@ -5,7 +5,7 @@ use smallvec::SmallVec;
 use tokio::sync::OwnedMutexGuard;
 
 use super::durable::Delivered;
-use super::{CascadeAccess, PendingWork, Publisher, RunRecord};
+use super::{CascadeAccess, Closing, JournalOwner, PendingWork, Publisher, RunRecord, Suspension};
 use crate::board::{Arrival, ArtifactRef, CancelEffects, Loss, RunKey, Start};
 use crate::data::lineage::Lineage;
 use crate::{AnyArtifact, ArtifactId, CorrelationId, Expired, Withheld};
@@ -34,6 +34,12 @@ pub(crate) enum ChangeKind {
     /// A run has ended. The arrivals are what it produced.
     Finish(RunKey, RunRecord),
     Retry(Box<RetryDetails>),
+    /// A run adds to its journal. Only a durable store is told.
+    Journal(Box<JournalOwner>),
+    /// A run waits for people. The arrivals are its new questions.
+    Suspend(Box<Suspension>),
+    /// A question is answered by the arrival, or else has ended without an answer.
+    Close(Box<Closing>),
     /// A waiting input has expired.
     Expire(Expired),
     /// Retention has dropped something that an `all(..)` needs.
@@ -159,8 +165,9 @@ impl Change {
 
     /// Whether a caller awaits this change, and so can be told that the store failed.
     pub(crate) fn has_caller(&self) -> bool {
-        use ChangeKind::{Cancel, Import, Publish, Retry};
-        matches!(self.kind, Publish(_) | Import(_) | Retry(..) | Cancel(_))
+        use ChangeKind::{Cancel, Close, Import, Publish, Retry};
+        let is_answer = matches!(self.kind, Close(_)) && !self.arrivals.is_empty();
+        is_answer || matches!(self.kind, Publish(_) | Import(_) | Retry(..) | Cancel(_))
     }
 }
 
@@ -174,6 +181,8 @@ pub(crate) enum Receipt {
     CascadeTaken,
     /// Skipped, because the chosen cascade is cancelled.
     Cancelled,
+    /// Skipped, because its run has ended or its question is closed.
+    Stale,
 }
 
 /// The subject of a decision, with the gates that it matches now that the decision is answered.

@@ -41,9 +41,17 @@ pub(crate) struct Spending {
 
 impl Spending {
     pub(super) fn add(&mut self, run: &RunRecord) {
-        self.runs += 1;
-        self.usage += run.usage();
-        self.started_at = Some(self.started_at.map_or(run.started_at, |earliest| earliest.min(run.started_at)));
+        self.add_run(run.started_at, run.usage());
+    }
+
+    pub(crate) fn add_run(&mut self, started_at: Time, usage: Usage) {
+        self.add_all(Self { runs: 1, usage, started_at: Some(started_at) });
+    }
+
+    pub(crate) fn add_all(&mut self, other: Self) {
+        self.runs += other.runs;
+        self.usage += other.usage;
+        self.started_at = self.started_at.into_iter().chain(other.started_at).min();
     }
 }
 

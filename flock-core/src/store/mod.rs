@@ -4,7 +4,8 @@
 //! rows of text. The flock decides what goes into the rows, how to resume from them and what may be pruned.
 //! [`Query`] and [`RunQuery`] select what to read from either kind.
 
-// Writing:        `change` is the unit of a commit, and `ownership` says who may publish into a cascade.
+// Writing:        `change` is the unit of a commit, `journal_changes` has those of a run that has not ended, and
+//                 `ownership` says who may publish into a cascade.
 // Reading:        `query`, `summary` and `history` describe reads. `scan` pages through artifacts, `tally` adds up a
 //                 history, and `ancestry` and `descendants` follow parent links.
 // Memory store:   `memory`.
@@ -20,6 +21,7 @@ mod change;
 mod descendants;
 pub(crate) mod durable;
 mod history;
+mod journal_changes;
 mod memory;
 mod memory_backend;
 mod ownership;
@@ -36,7 +38,8 @@ pub use self::backend::{Backend, Batch, Deposed, Filter, Row, Table, Work};
 pub(crate) use self::change::{Change, ChangeKind, DecidedSubject, PublishDetails, Receipt, RetryDetails};
 pub(crate) use self::durable::{DurableStore, PendingWork, ScheduleProgress, StoredVisibility};
 use self::history::Bookmark;
-pub(crate) use self::history::History;
+pub(crate) use self::history::{History, Spending};
+pub(crate) use self::journal_changes::{Closing, JournalOwner, Suspension};
 pub use self::memory::MemoryStore;
 pub use self::memory_backend::MemoryBackend;
 pub(crate) use self::ownership::{CascadeAccess, Publisher, owner_of};

@@ -41,6 +41,8 @@ pub struct ModelCall {
     reservations: Vec<Reservation>,
     on_model_call: Option<OnModelCall>,
     span: Option<Box<OpenSpan>>,
+    /// Whether the store has the estimate, which stays if the process dies during the call.
+    is_written_ahead: bool,
 }
 
 /// The span of a call, if tracing is on, for the engine to say what was asked and answered.
@@ -58,16 +60,24 @@ impl EngineRequest {
             return Err(Error::Misconfigured(problem));
         }
         let price = budgets.prices.get(model).copied();
+        let estimate = Usage::estimated(input_tokens, output_tokens, price);
         let mut reservations = Vec::new();
         for meter in ctx.meters() {
-            let reserved = meter.reserve(Usage::estimated(input_tokens, output_tokens, price)).await;
+            let mut reserved = meter.reserve(estimate).await;
+            if reserved.is_err() && ctx.services.stores_flock_budget() {
+                // Another process may have reset the budget, which a commit finds out.
+                ctx.services.commit_flock_budget().await;
+                reserved = meter.reserve(estimate).await;
+            }
             if let Err(exceeded) = &reserved {
                 ctx.run.totals().exceeded = Some(exceeded.clone());
             }
             reservations.push(reserved?);
         }
         let span = OpenSpan::model(ctx, model);
-        Ok(ModelCall {
+        let is_limited = budgets.flock.limits_calls() || budgets.cascade.limits_calls();
+        let is_written_ahead = is_limited && ctx.services.store().durable().is_some();
+        let call = ModelCall {
             ctx: ctx.clone(),
             model: model.into(),
             price,
@@ -77,7 +87,12 @@ impl EngineRequest {
             reservations,
             on_model_call: self.on_model_call.clone(),
             span,
-        })
+            is_written_ahead,
+        };
+        if is_written_ahead {
+            ctx.commit_estimate(estimate).await;
+        }
+        Ok(call)
     }
 }
 
@@ -103,14 +118,18 @@ impl Drop for ModelCall {
         if let Some(span) = &mut self.span {
             span.end_model(self.charge, usage);
         }
-        if self.charge == Charge::Nothing {
-            return;
-        }
         self.ctx.run.totals().usage += usage;
-        for reservation in &mut self.reservations {
-            reservation.actual = usage;
+        for reservation in self.reservations.drain(..) {
+            reservation.end(usage);
         }
-        if let Some(on_model_call) = &self.on_model_call {
+        if self.is_written_ahead {
+            self.ctx.remove_estimate(Usage::estimated(self.estimate.0, self.estimate.1, self.price));
+        }
+        let has_used_any = self.charge != Charge::Nothing;
+        if has_used_any || self.is_written_ahead {
+            drop(self.ctx.commit_usage());
+        }
+        if let Some(on_model_call) = self.on_model_call.as_ref().filter(|_| has_used_any) {
             on_model_call(&self.model, self.estimate, self.charge, self.details);
         }
     }

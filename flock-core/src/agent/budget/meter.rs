@@ -8,6 +8,7 @@ use tokio::sync::Notify;
 
 use super::Budget;
 use crate::base::clock::Time;
+use crate::store::durable::BudgetUse;
 use crate::{BudgetExceeded, CorrelationId, Limit, Usage};
 
 /// The usage of one cascade or of the whole flock, measured against its budget.
@@ -29,13 +30,39 @@ struct Counters {
     calls_in_flight: usize,
     reserved_tokens: u64,
     reserved_cost: f64,
+    /// What also counts against the flock's budget: the use of earlier and other processes, less what was reset.
+    offset: BudgetUse,
+    /// The total that a shared store last had from this process, or gave it.
+    #[cfg_attr(not(feature = "cluster"), expect(dead_code))]
+    saved: BudgetUse,
+}
+
+impl Counters {
+    /// What counts against the budget, without the calls in flight.
+    fn used(&self) -> BudgetUse {
+        BudgetUse { runs: self.runs as i64, ..BudgetUse::of(self.spent) } + self.offset
+    }
+
+    /// What would count if the process died now.
+    fn used_or_reserved(&self) -> BudgetUse {
+        let tokens = self.reserved_tokens.try_into().unwrap_or(i64::MAX);
+        self.used() + BudgetUse { runs: 0, tokens, cost: self.reserved_cost }
+    }
+}
+
+/// What a process has yet to add to the total in a shared store.
+#[cfg(feature = "cluster")]
+pub(crate) struct UnsavedUse {
+    pub(crate) change: BudgetUse,
+    /// The total as this process knew it.
+    total: BudgetUse,
 }
 
 /// Room in a budget for one model call. Dropping it releases `estimate`, and counts `actual` as spent.
 pub(super) struct Reservation {
     meter: Arc<Meter>,
     estimate: Usage,
-    pub(super) actual: Usage,
+    actual: Usage,
 }
 
 impl Meter {
@@ -46,7 +73,15 @@ impl Meter {
         runs: u64,
         spent: Usage,
     ) -> Self {
-        let counters = Mutex::new(Counters { runs, spent, calls_in_flight: 0, reserved_tokens: 0, reserved_cost: 0.0 });
+        let counters = Mutex::new(Counters {
+            runs,
+            spent,
+            calls_in_flight: 0,
+            reserved_tokens: 0,
+            reserved_cost: 0.0,
+            offset: BudgetUse::default(),
+            saved: BudgetUse::default(),
+        });
         Self { budget, cascade, started_at, counters, wait_queue: Default::default(), released: Notify::new() }
     }
 
@@ -62,6 +97,39 @@ impl Meter {
         self.counters().spent
     }
 
+    /// What a durable store is to have on record.
+    pub(crate) fn total(&self) -> BudgetUse {
+        self.counters().used_or_reserved()
+    }
+
+    /// Goes on from what a store has on record. Call it before any run.
+    pub(crate) fn restore(&self, stored: BudgetUse) {
+        let mut counters = self.counters();
+        counters.offset = stored;
+        counters.saved = stored;
+    }
+
+    /// Counts from nothing again. The calls in flight count once they end.
+    pub(crate) fn reset(&self) {
+        let mut counters = self.counters();
+        counters.offset = counters.offset - counters.used();
+    }
+
+    #[cfg(feature = "cluster")]
+    pub(crate) fn unsaved(&self) -> UnsavedUse {
+        let counters = self.counters();
+        let total = counters.used_or_reserved();
+        UnsavedUse { change: total - counters.saved, total }
+    }
+
+    /// A shared store has taken `unsaved`, and now has `stored` from all processes together.
+    #[cfg(feature = "cluster")]
+    pub(crate) fn mark_saved(&self, unsaved: &UnsavedUse, stored: BudgetUse) {
+        let mut counters = self.counters();
+        counters.offset = counters.offset + (stored - unsaved.total);
+        counters.saved = stored;
+    }
+
     /// The time left under a time limit, and the error to report when it runs out.
     pub(super) fn time_left(&self, now: Time) -> Option<(Duration, BudgetExceeded)> {
         let limit = self.budget.time?;
@@ -71,11 +139,13 @@ impl Meter {
 
     pub(super) fn count_run(&self) -> Result<(), BudgetExceeded> {
         let mut counters = self.counters();
-        counters.runs += 1;
-        match self.budget.runs {
-            Some(limit) if counters.runs > limit => Err(self.exceeded(Limit::Runs(limit))),
-            _ => Ok(()),
+        if let Some(limit) = self.budget.runs
+            && counters.used().runs.max(0) as u64 >= limit
+        {
+            return Err(self.exceeded(Limit::Runs(limit)));
         }
+        counters.runs += 1;
+        Ok(())
     }
 
     /// Waits until the budget has room for `estimate`, or fails if the budget is used up.
@@ -90,7 +160,8 @@ impl Meter {
     /// Returns whether `estimate` was reserved. If not, the caller must wait for a call in flight to end.
     fn try_reserve(&self, estimate: Usage) -> Result<bool, BudgetExceeded> {
         let mut counters = self.counters();
-        let (spent_tokens, spent_cost) = counters.spent.charged();
+        let used = counters.used();
+        let (spent_tokens, spent_cost) = (used.tokens.max(0) as u64, used.cost);
         let (tokens, cost) = estimate.charged();
         if let Some(limit) = self.budget.tokens
             && spent_tokens >= limit
@@ -116,6 +187,12 @@ impl Meter {
         counters.reserved_tokens = reserved_tokens;
         counters.reserved_cost = reserved_cost;
         Ok(true)
+    }
+}
+
+impl Reservation {
+    pub(super) fn end(mut self, actual: Usage) {
+        self.actual = actual;
     }
 }
 

@@ -1,7 +1,8 @@
 //! Counts what runs use, and stops them at a limit.
 //!
 //! A `meter` counts the usage of one cascade or of the whole flock. Each model `call` reserves its estimate in the
-//! meters beforehand, and is charged its actual usage afterwards.
+//! meters beforehand, and is charged its actual usage afterwards. A durable store has both at once: in the run's
+//! journal, and in the flock's total.
 
 mod call;
 mod meter;
@@ -10,12 +11,17 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use foldhash::HashMap;
+use futures_util::future::{BoxFuture, FutureExt, ready};
 use parking_lot::Mutex;
 use tokio::sync::OnceCell;
 
 pub use self::call::{Charge, ModelCall, span_of};
 pub(crate) use self::meter::Meter;
+#[cfg(feature = "cluster")]
+pub(crate) use self::meter::UnsavedUse;
+use super::services::Services;
 use crate::base::clock::Time;
+use crate::store::{Change, ChangeKind};
 use crate::{BudgetExceeded, CorrelationId, Ctx, Price, Result, Usage, WorkflowError};
 
 /// Limits on what a cascade or a whole flock may use. Going over fails a run with
@@ -33,6 +39,11 @@ pub struct Budget {
 }
 
 impl Budget {
+    /// Whether it limits what model calls use.
+    fn limits_calls(&self) -> bool {
+        self.tokens.is_some() || self.cost.is_some()
+    }
+
     /// A budget without limits.
     pub fn new() -> Self {
         Self::default()
@@ -121,7 +132,9 @@ impl Meters {
             self.cascades.lock().entry(id.clone()).or_default().clone()
         };
         let restore = || async {
-            let spent = ctx.services.store().tally(id, |tally| tally.spending).await?;
+            // In this order, a run that ends meanwhile in another process is not missed.
+            let mut spent = ctx.services.journals.unfinished_spending(id).await?;
+            spent.add_all(ctx.services.store().tally(id, |tally| tally.spending).await?);
             let started_at = spent.started_at.unwrap_or(now);
             Ok(Arc::new(Meter::new(budget, Some(id.clone()), started_at, spent.runs, spent.usage)))
         };
@@ -145,10 +158,31 @@ pub(crate) async fn admit_run(ctx: &Ctx) -> Result<Option<(Duration, BudgetExcee
     if let Some((Duration::ZERO, exceeded)) = left {
         return Err(exceeded.into());
     }
-    if ctx.attempt == 1 {
-        ctx.meters().try_for_each(|meter| meter.count_run())?;
+    // A run that has a journal was counted when it first executed.
+    if ctx.attempt == 1 && ctx.journal().spending().is_none() {
+        let counted = ctx.meters().try_for_each(|meter| meter.count_run());
+        if ctx.services.resources.budgets.flock.runs.is_some() {
+            drop(ctx.services.commit_flock_budget());
+        }
+        counted?;
     }
     Ok(left)
+}
+
+impl Services {
+    /// Whether the store keeps what the flock has used of its own budget.
+    pub(crate) fn stores_flock_budget(&self) -> bool {
+        let budget = &self.resources.budgets.flock;
+        (budget.limits_calls() || budget.runs.is_some()) && self.store().durable().is_some()
+    }
+
+    /// Queues a commit, to which the driver adds what the flock has used. The future waits for it, and may be dropped.
+    pub(crate) fn commit_flock_budget(&self) -> BoxFuture<'static, ()> {
+        if !self.stores_flock_budget() {
+            return ready(()).boxed();
+        }
+        self.journals.commit(Change::without_artifacts(ChangeKind::Bookkeeping, Vec::new())).map(drop).boxed()
+    }
 }
 
 impl Ctx {

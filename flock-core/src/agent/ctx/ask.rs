@@ -11,10 +11,11 @@ use futures_util::future::BoxFuture;
 
 use super::Ctx;
 use crate::agent::Declared;
+use crate::agent::journal::PersonQuestion;
 use crate::agent::workflow::NoInput;
 use crate::data::types::Value;
 use crate::spec::AskSpec;
-use crate::{AnyArtifact, Error, Result};
+use crate::{Error, Result};
 
 /// Says that an agent asks the question `Q`, whose answer is an `A`. Only `#[agent]` implements it.
 ///
@@ -80,9 +81,22 @@ impl<Q: Send + Sync + 'static, A: 'static> Ask<Q, A> {
 
     async fn answer(self, within: Option<Duration>) -> Result<Option<A>> {
         let Self { ctx, spec, question, .. } = self;
-        let question = Value { info: spec.question, payload: Box::new(question) };
-        let Some(answer) = ask_person(&ctx, spec, question, within).await? else { return Ok(None) };
-        answer.to_value().payload.downcast().map(|answer| Some(*answer)).map_err(|_| no_answer(spec))
+        // One agent's fn may call another's.
+        let is_same = |own: &AskSpec| own.question.is(spec.question) && own.answer.is(spec.answer);
+        if !ctx.acting().declared.asks.iter().any(is_same) {
+            let (agent, question, answer) = (ctx.agent(), spec.question.name, spec.answer.name);
+            return Err(Error::Misconfigured(format!(
+                "{agent} asks in a fn that it calls: add `asks({question} -> {answer})`"
+            )));
+        }
+        let question = PersonQuestion {
+            subject: Value { info: spec.question, payload: Box::new(question) },
+            answer_type: spec.answer,
+            answerers: spec.by.iter().map(|&name| name.to_owned()).collect(),
+            within,
+        };
+        let Some(answer) = ctx.ask_person(question).await? else { return Ok(None) };
+        answer.payload.downcast().map(|answer| Some(*answer)).map_err(|_| no_answer(spec))
     }
 }
 
@@ -104,14 +118,4 @@ impl<Q, A> fmt::Debug for Ask<Q, A> {
 
 fn no_answer(spec: &AskSpec) -> Error {
     Error::Incompatible(format!("the question {} has ended without a {}", spec.question.name, spec.answer.name))
-}
-
-/// Gives the answer to `question`, or `None` once `within` has passed.
-async fn ask_person(
-    ctx: &Ctx,
-    spec: &'static AskSpec,
-    _question: Value,
-    _within: Option<Duration>,
-) -> Result<Option<AnyArtifact>> {
-    Err(Error::Unsupported(format!("{} cannot wait for a {}: the flock has no inbox", ctx.agent(), spec.answer.name)))
 }

@@ -4,10 +4,13 @@ use super::Ctx;
 use crate::agent::engine::DynEngine;
 use crate::data::artifact::unpublished_artifact;
 use crate::data::types::{Value, Values};
-use crate::{Artifact, Contract, EngineRequest, Error, FlockType, Result};
+use crate::{Artifact, Contract, EngineReply, Error, FlockType, Result};
 
 impl Ctx {
     /// Asks the agent's engine for one valid `T`, made from `input`. Nothing is published.
+    ///
+    /// The run's journal keeps the answer across waits and crashes. A retry asks anew, unless a later request has
+    /// failed, or a step, a tool or a question has followed this one.
     pub async fn generate<T: FlockType>(&self, input: &impl EngineInput) -> Result<T> {
         let agent = self.acting();
         let engine = agent.engine.as_ref().ok_or_else(|| Error::Other(agent.missing_engine_message().into()))?;
@@ -26,12 +29,15 @@ impl Ctx {
         let inputs =
             inputs.into_iter().map(|value| unpublished_artifact(value, &self.run.lineage, now, visibility.clone()));
         let inputs = inputs.collect::<Result<_>>()?;
-        let values = engine.run(EngineRequest::new(self, contract, inputs)).await?.values;
-        values.iter().try_for_each(Value::validate)?;
-        let problem = format!("the engine was asked for one {}, and made {values:?}", T::NAME);
-        let mut values = values.into();
-        T::take(&mut values).filter(|_| values.is_empty()).ok_or_else(|| Error::Other(problem.into()))
+        self.request_value(engine, contract, inputs, only_value).await
     }
+}
+
+fn only_value<T: FlockType>(EngineReply { values }: EngineReply) -> Result<T> {
+    values.iter().try_for_each(Value::validate)?;
+    let problem = format!("the engine was asked for one {}, and made {values:?}", T::NAME);
+    let mut values = values.into();
+    T::take(&mut values).filter(|_| values.is_empty()).ok_or_else(|| Error::Other(problem.into()))
 }
 
 /// What [`Ctx::generate`] takes: a Flock type, an `Artifact`, a `Vec` of these, or a tuple of references to them.

@@ -22,6 +22,7 @@ pub use self::reading::note_quoted_reply;
 pub use self::trigger::Trigger;
 pub(crate) use self::writes::PendingWrites;
 use self::writes::SharedWrites;
+use crate::agent::journal::Scope;
 use crate::agent::registered::RegisteredAgent;
 use crate::agent::run::Run;
 use crate::agent::services::Services;
@@ -38,11 +39,12 @@ pub struct Ctx {
     pub(crate) is_backup: bool,
     /// `None` outside an attempt.
     pub(crate) writes: Option<SharedWrites>,
+    pub(crate) scope: Scope,
 }
 
 impl Ctx {
     pub(crate) fn new(services: Arc<Services>, run: Arc<Run>) -> Self {
-        Self { services, run, attempt: 1, is_backup: false, writes: None }
+        Self { services, run, attempt: 1, is_backup: false, writes: None, scope: Scope::default() }
     }
 
     /// The agent that does the work, with its own code, engine, tools and right to read: the run's, or its fallback.

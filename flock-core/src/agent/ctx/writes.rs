@@ -1,7 +1,7 @@
 //! An attempt's writes other than its outputs: cascade state and reasoning. They are committed with the outputs, or not
 //! at all.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use parking_lot::Mutex;
@@ -23,9 +23,18 @@ const MAX_REASONING_BYTES: usize = 1 << 18;
 pub(crate) struct PendingWrites {
     /// The values from [`Ctx::set`], by key.
     pub(crate) state: BTreeMap<String, StoredJson>,
+    /// The keys of `state`, each time that one was set.
+    pub(crate) set_keys: Vec<String>,
     pub(crate) reasoning: String,
     /// What components have added to the prompt.
     pub(crate) instructions: Vec<String>,
+}
+
+impl PendingWrites {
+    fn set(&mut self, key: &str, value: StoredJson) {
+        self.state.insert(key.to_owned(), value);
+        self.set_keys.push(key.to_owned());
+    }
 }
 
 /// Shared by the clones of a `Ctx`, and emptied when the attempt ends.
@@ -64,7 +73,7 @@ impl Ctx {
         if value.json.len() > MAX_VALUE_BYTES {
             return Err(Error::TooLarge { what: format!("the value of {key:?}"), max_bytes: MAX_VALUE_BYTES });
         }
-        let stored = self.edit_writes(|writes| drop(writes.state.insert(key.to_owned(), value)));
+        let stored = self.edit_writes(|writes| writes.set(key, value));
         stored.ok_or_else(|| Error::AttemptEnded { key: key.to_owned() })
     }
 
@@ -91,6 +100,27 @@ impl Ctx {
             type_name: std::any::type_name::<T>(),
             source,
         })
+    }
+
+    /// A moment in the attempt, for [`state_since`](Self::state_since).
+    pub(crate) fn state_mark(&self) -> usize {
+        self.edit_writes(|writes| writes.set_keys.len()).unwrap_or_default()
+    }
+
+    /// The state that has been set since `mark`.
+    pub(crate) fn state_since(&self, mark: usize) -> BTreeMap<String, StoredJson> {
+        let since = |writes: &mut PendingWrites| {
+            let keys: BTreeSet<_> = writes.set_keys.iter().skip(mark).collect();
+            keys.into_iter().filter_map(|key| Some((key.clone(), writes.state.get(key)?.clone()))).collect()
+        };
+        self.edit_writes(since).unwrap_or_default()
+    }
+
+    /// Sets what a piece of work had set, which is now read from the journal and not done again.
+    pub(crate) fn set_again(&self, state: &BTreeMap<String, StoredJson>) {
+        for (key, value) in state {
+            self.edit_writes(|writes| writes.set(key, value.clone()));
+        }
     }
 
     pub(crate) fn add_reasoning(&self, text: &str) {

@@ -125,7 +125,7 @@ impl fmt::Debug for Contract {
 /// One type that an engine must make.
 #[derive(Clone)]
 pub struct ExpectedOutput {
-    pub(super) info: &'static TypeInfo,
+    pub(crate) info: &'static TypeInfo,
     /// The minimum and maximum number of values.
     bounds: (usize, usize),
     is_for_each: bool,

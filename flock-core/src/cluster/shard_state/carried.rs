@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 
-use super::{ShardRun, ShardState};
+use super::{ShardRun, ShardState, SuspendedRuns};
 use crate::BoxError;
 use crate::base::clock::Time;
 use crate::board::RunKey;
@@ -22,7 +22,7 @@ use crate::cluster::wiring::WiringLayout;
 ///
 /// The states in the histories of formats 1 and 2 have no version. They have this shape, but may lack the fields
 /// that have a default.
-const VERSION: u32 = 4;
+const VERSION: u32 = 5;
 
 /// What can be read of a state of any version.
 #[derive(Deserialize)]
@@ -46,6 +46,8 @@ struct StoredShardState {
     runs: BTreeMap<u64, StoredShardRun>,
     #[serde(rename = "numbers")]
     run_numbers: HashMap<RunKey, u64>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    suspended: Vec<StoredShardRun>,
     #[serde(rename = "last_number")]
     last_run_number: u64,
     outgoing: Vec<(String, Command)>,
@@ -54,6 +56,8 @@ struct StoredShardState {
     losses: Vec<StoredLoss>,
     #[serde(default, rename = "fallouts")]
     cancel_effects: Vec<StoredCancelEffects>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    stopped: Vec<RunJob>,
     #[serde(rename = "has_news")]
     is_dirty: bool,
     is_urgent: bool,
@@ -69,6 +73,9 @@ impl ShardState {
             aborted: _,
             // Each page of commands sets this anew.
             replays_format_1: _,
+            has_journals: _,
+            suspended,
+            stopped,
             is_gate_shard,
             board,
             now,
@@ -93,6 +100,8 @@ impl ShardState {
             update_count: *update_count,
             runs: runs.iter().map(|(number, run)| (*number, run.into())).collect(),
             run_numbers: run_numbers.clone(),
+            suspended: suspended.runs().map(Into::into).collect(),
+            stopped: stopped.clone(),
             last_run_number: *last_run_number,
             outgoing: outgoing.clone(),
             expired: expired.clone(),
@@ -119,6 +128,8 @@ impl ShardState {
         }
         let StoredShardState {
             version: _,
+            suspended: suspended_runs,
+            stopped,
             is_gate_shard,
             board,
             now,
@@ -134,7 +145,14 @@ impl ShardState {
             is_dirty,
             is_urgent,
         } = packed.unpack()?;
+        let mut suspended = SuspendedRuns::default();
+        for run in suspended_runs {
+            suspended.insert(run.into());
+        }
         Ok(Self {
+            suspended,
+            stopped,
+            has_journals: false,
             last_launched: 0,
             launched_count: 0,
             aborted: Vec::new(),

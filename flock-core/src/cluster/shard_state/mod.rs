@@ -1,6 +1,7 @@
 //! The state of one shard. Like the board that it drives, it is deterministic and does no I/O, so histories replay.
 
 mod carried;
+mod suspended;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -8,6 +9,7 @@ use std::time::{Duration, SystemTime};
 
 use foldhash::HashMap;
 
+use self::suspended::SuspendedRuns;
 use super::entries::kind;
 use super::messages::{
     ArtifactStub, CascadeView, Command, CommandPage, Expiry, RunJob, RunResult, ShardUpdate, StoredActiveRun,
@@ -34,9 +36,10 @@ pub struct ShardState {
     /// The position of the last outbox message that has been applied.
     cursor: i64,
     update_count: u64,
-    /// The runs that have not ended, by number.
+    /// The runs that have not ended and are not suspended, by number.
     runs: BTreeMap<u64, ShardRun>,
     run_numbers: HashMap<RunKey, u64>,
+    suspended: SuspendedRuns,
     last_run_number: u64,
     /// The runs up to this number are launched. A new history begins with none.
     last_launched: u64,
@@ -44,11 +47,14 @@ pub struct ShardState {
     launched_count: usize,
     /// The numbers of the runs whose activities the workflow has yet to cancel.
     aborted: Vec<u64>,
-    /// Recipients and commands for other shards. They go out with the next update, as do the next three fields.
+    /// Recipients and commands for other shards. They go out with the next update, as do the next four fields.
     outgoing: Vec<(String, Command)>,
     expired: Vec<Expiry>,
     losses: Vec<StoredLoss>,
     cancel_effects: Vec<StoredCancelEffects>,
+    stopped: Vec<RunJob>,
+    /// A page of commands has come from a Flock whose runs have journals.
+    has_journals: bool,
     /// The last page of commands came from a history of format 1.
     replays_format_1: bool,
     /// Something has changed since the last update.
@@ -75,6 +81,7 @@ impl ShardState {
             update_count: 0,
             runs: BTreeMap::new(),
             run_numbers: HashMap::default(),
+            suspended: SuspendedRuns::default(),
             last_run_number: 0,
             last_launched: 0,
             launched_count: 0,
@@ -83,6 +90,8 @@ impl ShardState {
             expired: Vec::new(),
             losses: Vec::new(),
             cancel_effects: Vec::new(),
+            stopped: Vec::new(),
+            has_journals: false,
             replays_format_1: false,
             is_dirty: false,
             is_urgent: false,
@@ -97,6 +106,7 @@ impl ShardState {
     /// Applies the commands of a page, and then its cancellations.
     pub fn apply_page(&mut self, page: CommandPage) {
         self.replays_format_1 = !page.is_after_format_1;
+        self.has_journals |= page.has_journals;
         if let Some(losses) = page.losses {
             self.board.leave_format_3();
             self.board.restore_losses(losses.into_iter().filter(|_| !self.is_gate_shard).map(Into::into));
@@ -136,6 +146,7 @@ impl ShardState {
                 self.drain_effects(None);
             }
             Command::Retry(job) => self.retry(job),
+            Command::Wake(_, journal) => self.wake_run(journal),
             Command::Cancel(cascade) => {
                 self.is_urgent = true;
                 self.board.cancel(self.now, &cascade);
@@ -211,12 +222,7 @@ impl ShardState {
         while let Some(effect) = self.board.next_effect() {
             match effect {
                 Effect::Start(start) => self.start_run(start, &mut given_job),
-                Effect::Abort(key) => {
-                    if let Some(&number) = self.run_numbers.get(&key) {
-                        self.remove_run(number);
-                        self.aborted.push(number);
-                    }
-                }
+                Effect::Abort(key) => self.abort_run(key),
                 Effect::Expired { gate, artifact, reason, candidates } => {
                     let candidates = candidates.into_iter().map(|candidate| candidate.id).collect();
                     self.send_released(gate, &artifact);
@@ -255,9 +261,24 @@ impl ShardState {
             // For this board, the run is over once it has been handed on.
             self.board.finish(Time::default(), key, false, [], None);
         } else {
-            self.last_run_number += 1;
-            self.run_numbers.insert(key, self.last_run_number);
-            self.runs.insert(self.last_run_number, ShardRun { key, job, retry: None });
+            self.queue_run(ShardRun { key, job, retry: None });
+        }
+    }
+
+    /// Gives a run the next number, under which it waits to be launched.
+    fn queue_run(&mut self, run: ShardRun) {
+        self.last_run_number += 1;
+        self.run_numbers.insert(run.key, self.last_run_number);
+        self.runs.insert(self.last_run_number, run);
+    }
+
+    fn abort_run(&mut self, key: RunKey) {
+        let number = self.run_numbers.get(&key).copied();
+        self.aborted.extend(number);
+        let run = number.and_then(|number| self.remove_run(number)).or_else(|| self.suspended.remove(key));
+        if let Some(run) = run.filter(|_| self.has_journals) {
+            self.is_urgent = true;
+            self.stopped.push(run.job);
         }
     }
 
@@ -297,9 +318,16 @@ impl ShardState {
 
     /// Ends a run, and passes its outputs to the board.
     pub fn finish_run(&mut self, number: u64, result: RunResult) {
-        let RunResult { at, failed, arrivals, is_cancelled, mut cancelled } = result;
-        let Some(ShardRun { key, job, retry }) = self.remove_run(number) else { return };
+        let RunResult { at, failed, arrivals, is_cancelled, mut cancelled, is_suspended } = result;
+        let Some(run) = self.remove_run(number) else { return };
         self.is_dirty = true;
+        if is_suspended {
+            return self.suspend_run(at, run);
+        }
+        let ShardRun { key, job, retry } = run;
+        if is_cancelled && self.has_journals {
+            self.stopped.push(job.clone());
+        }
         // A result of format 1 names no cancelled cascade, and means all.
         if is_cancelled && cancelled.is_empty() {
             cancelled.extend(job.lineage.cascades().cloned());
@@ -339,6 +367,7 @@ impl ShardState {
             expired: std::mem::take(&mut self.expired),
             losses: std::mem::take(&mut self.losses),
             cancel_effects: std::mem::take(&mut self.cancel_effects),
+            stopped: std::mem::take(&mut self.stopped),
             deadline: self.board.next_deadline(),
             batch_rank: self.board.batch_rank(),
             has_runs,
@@ -364,7 +393,9 @@ impl ShardState {
 
     fn view_without_runs(&self, cascade: CorrelationId) -> CascadeView {
         let stalls = self.board.stalls(Some(&cascade)).map(|stall| stall.map(|input| Some(input.id)).into()).collect();
-        CascadeView { active_runs: self.board.active_runs(&cascade), cascade, runs: Vec::new(), stalls }
+        let active_runs = self.board.active_runs(&cascade);
+        let has_suspended_runs = self.board.has_suspended_runs(&cascade);
+        CascadeView { active_runs, cascade, runs: Vec::new(), stalls, has_suspended_runs }
     }
 
     /// The views of `only` one cascade, or of all, with their runs.

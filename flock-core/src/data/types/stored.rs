@@ -60,7 +60,7 @@ impl TypeInfo {
 
     /// Reads a value that was stored with `version`, and migrates whatever is older in it. Field rules are not checked
     /// here, since only those of the newest versions count.
-    pub(super) fn read_stored(&self, version: u32, stored: &StoredJson) -> Result<Box<Payload>, ValidationError> {
+    pub(crate) fn read_stored(&self, version: u32, stored: &StoredJson) -> Result<Box<Payload>, ValidationError> {
         let refuse = |why| ValidationError::new(self.name, String::new(), why);
         if version > self.version {
             return Err(refuse(version_mismatch(self, version, NEWER)));

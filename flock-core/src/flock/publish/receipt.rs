@@ -22,7 +22,8 @@ pub(super) fn finish_publish(
 /// To publish an id again is no error if the existing artifact has the same tenant and type.
 fn stored_artifact(artifact: AnyArtifact, receipt: Receipt) -> Result<AnyArtifact> {
     match receipt {
-        Receipt::Committed => Ok(artifact),
+        // Only the changes of a run that has not ended can be stale.
+        Receipt::Committed | Receipt::Stale => Ok(artifact),
         Receipt::Duplicate(existing) if existing.visibility().owner() != artifact.visibility().owner() => {
             Err(Error::IdTaken(format!(
                 "the id `{}` belongs to an artifact of another tenant; publish with another",

@@ -6,16 +6,17 @@ use std::time::Duration;
 use super::best_of::best_candidate;
 use super::candidate::{call_agent, catching_panics, run_candidate};
 use super::outputs::Outputs;
-use super::{ExecutionFailed, Executor, PauseBy};
+use super::{Executor, NoOutputs, PauseBy};
 use crate::agent::budget;
 use crate::agent::ctx::PendingWrites;
+use crate::agent::journal::Interruption;
 use crate::board::ForcedFailure;
 use crate::data::report::Fault;
 use crate::{BudgetExceeded, Ctx, Error, Event, FailureKind};
 
 impl Executor<'_> {
     /// Makes the outputs of a run, and leaves the number of attempts in `ctx`.
-    pub(crate) async fn execute(self, ctx: &mut Ctx) -> Result<Outputs, ExecutionFailed> {
+    pub(crate) async fn execute(self, ctx: &mut Ctx) -> Result<Outputs, NoOutputs> {
         // The fast path, for a fn that needs nothing around it.
         if ctx.run.agent.uses_fast_path && ctx.run.forced_failure.is_none() {
             let outputs = call_agent(ctx).await?;
@@ -25,13 +26,23 @@ impl Executor<'_> {
             return Ok(outputs);
         }
         // Boxed, so that a worker's future stays small.
-        Box::pin(self.execute_in_full(ctx)).await.map_err(|failed| match ctx.run.fallback() {
-            Some(fallback) => fallback.also_failed(failed.fault).into(),
-            None => failed,
+        Box::pin(self.execute_in_full(ctx)).await.map_err(|stop| match (stop, ctx.run.fallback()) {
+            (NoOutputs::Failed(fault), Some(fallback)) => fallback.also_failed(fault).into(),
+            (stop, _) => stop,
         })
     }
 
-    async fn execute_in_full(self, ctx: &mut Ctx) -> Result<Outputs, ExecutionFailed> {
+    async fn execute_in_full(self, ctx: &mut Ctx) -> Result<Outputs, NoOutputs> {
+        ctx.resume_from_journal();
+        let run = ctx.run.clone();
+        match run.extras().journal.unless_interrupted(self.with_budget(ctx)).await {
+            Ok(result) => result,
+            Err(Interruption::Suspend(waits)) => Err(NoOutputs::Waits(waits)),
+            Err(Interruption::Fail(error)) => Err(Fault::of_error(FailureKind::Error, error.into()).into()),
+        }
+    }
+
+    async fn with_budget(self, ctx: &mut Ctx) -> Result<Outputs, NoOutputs> {
         if ctx.run.agent.declared.has_when_conditions() {
             self.matcher.load_answers(ctx).await.map_err(|error| Fault::of_error(FailureKind::Error, error.into()))?;
         }
@@ -51,7 +62,7 @@ impl Executor<'_> {
     }
 
     /// Every attempt starts with `writes`.
-    pub(super) async fn with_retries(self, ctx: &mut Ctx, writes: &PendingWrites) -> Result<Outputs, ExecutionFailed> {
+    pub(super) async fn with_retries(self, ctx: &mut Ctx, writes: &PendingWrites) -> Result<Outputs, NoOutputs> {
         loop {
             let fault = match with_timeout(ctx, self.attempt(ctx, writes)).await {
                 Ok(outputs) => return Ok(outputs),
@@ -66,9 +77,10 @@ impl Executor<'_> {
             }
             let delay = self.backoff.after(ctx.attempt);
             emit_retrying(ctx, &fault, delay);
+            ctx.prepare_journal_for(ctx.attempt.saturating_add(1)).await;
             match self.pause_by {
                 PauseBy::Sleeping => tokio::time::sleep(delay).await,
-                PauseBy::Driver => return Err(ExecutionFailed { fault, next_attempt_after: Some(delay) }),
+                PauseBy::Driver => return Err(NoOutputs::NextAttemptAfter(fault, delay)),
             }
             ctx.attempt = ctx.attempt.saturating_add(1);
         }
@@ -95,7 +107,7 @@ pub(super) fn emit_retrying(ctx: &Ctx, fault: &Fault, delay: Duration) {
     });
 }
 
-fn over_budget(exceeded: BudgetExceeded) -> ExecutionFailed {
+fn over_budget(exceeded: BudgetExceeded) -> NoOutputs {
     Fault::of_error(FailureKind::Budget, exceeded.into()).into()
 }
 

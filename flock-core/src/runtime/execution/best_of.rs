@@ -13,7 +13,8 @@ use crate::{Ctx, FailureKind};
 /// A candidate that fails is left out, unless all do. Of equally good ones the first wins.
 pub(super) async fn best_candidate(ctx: &Ctx, writes: &PendingWrites, best_of: &BestOf) -> Result<Outputs, Fault> {
     let (mut candidates, mut faults) = (Vec::new(), Vec::new());
-    for outcome in join_all((0..best_of.candidates).map(|_| run_candidate(ctx, writes))).await {
+    let contexts = Vec::from_iter((0..).take(best_of.candidates).map(|number| ctx.for_candidate(number)));
+    for outcome in join_all(contexts.iter().map(|ctx| run_candidate(ctx, writes))).await {
         match outcome {
             Ok(outputs) => candidates.push(outputs),
             Err(fault) => faults.push(fault),

@@ -8,7 +8,7 @@ use crate::agent::ctx::PendingWrites;
 use crate::base::causes::panic_message;
 use crate::base::unwind::catch_panics;
 use crate::data::report::Fault;
-use crate::{AnyArtifact, BoxError, Ctx, EngineRequest, FailureKind, Payloads};
+use crate::{AnyArtifact, BoxError, Ctx, FailureKind, Payloads};
 
 /// Lets the components change the inputs, once for the whole run. Gives `writes` with what they have added.
 pub(super) async fn run_pre_consume_hooks(ctx: &Ctx, writes: PendingWrites) -> Result<PendingWrites, Fault> {
@@ -70,7 +70,8 @@ pub(super) fn call_agent(ctx: &Ctx) -> impl Future<Output = Result<Outputs, Faul
             (Some(body), _) => Outputs::from_fn(ctx, body(ctx).await.map_err(failed)?),
             (None, Some(engine)) => {
                 let contract = agent.contract.for_run(ctx).map_err(failed)?;
-                let reply = engine.run(EngineRequest::new(ctx, contract, ctx.inputs().to_vec()));
+                // Boxed, so that a worker's future stays small.
+                let reply = Box::pin(ctx.request_outputs("agent", &**engine, contract));
                 Outputs::from_engine(ctx, reply.await.map_err(failed)?)
             }
             (None, None) => Err(Fault::new(FailureKind::Error, agent.missing_engine_message())),

@@ -3,7 +3,7 @@
 use super::outputs::Outputs;
 use crate::agent::registered::Escalation;
 use crate::data::report::Fault;
-use crate::{Ctx, EngineRequest, FailureKind};
+use crate::{Ctx, FailureKind};
 
 /// Replaces each unsure answer in `outputs`. If there is none, nobody is asked.
 pub(super) async fn escalate(ctx: &Ctx, escalation: &Escalation, outputs: &mut Outputs) -> Result<(), Fault> {
@@ -13,7 +13,7 @@ pub(super) async fn escalate(ctx: &Ctx, escalation: &Escalation, outputs: &mut O
     }
     let contract = escalation.contract.with_only(unsure.iter().map(|output| output.position));
     let model = contract.model().map(str::to_owned).or_else(|| escalation.engine.models(&contract).into_iter().next());
-    let reply = escalation.engine.run(EngineRequest::new(ctx, contract, ctx.inputs().to_vec())).await;
+    let reply = ctx.request_outputs("escalation", &*escalation.engine, contract).await;
     let mut answers = reply.map_err(|error| Fault::of_error(FailureKind::Error, error))?.values;
 
     let invalid = |problem| Fault::new(FailureKind::InvalidOutput, format!("the model that it escalates to {problem}"));

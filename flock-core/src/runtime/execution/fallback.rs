@@ -9,7 +9,7 @@ use super::attempt::{emit_retrying, with_timeout};
 use super::candidate::run_pre_consume_hooks;
 use super::current_run::breaker_failure;
 use super::outputs::Outputs;
-use super::{ExecutionFailed, Executor, PauseBy};
+use super::{Executor, NoOutputs, PauseBy};
 use crate::agent::ctx::PendingWrites;
 use crate::agent::registered::RegisteredAgent;
 use crate::data::report::Fault;
@@ -17,18 +17,20 @@ use crate::{Ctx, FailureKind, Fallback};
 
 impl Executor<'_> {
     /// Makes the attempts of the agent, and then those of its backup.
-    pub(super) async fn with_fallback(self, ctx: &mut Ctx) -> Result<Outputs, ExecutionFailed> {
+    pub(super) async fn with_fallback(self, ctx: &mut Ctx) -> Result<Outputs, NoOutputs> {
         // These hooks guard the inputs, so a run that they stop does not fall back.
         let writes = with_timeout(ctx, run_pre_consume_hooks(ctx, PendingWrites::default())).await?;
         let run = ctx.run.clone();
         let Some(backup) = &run.agent.backup else { return self.with_retries(ctx, &writes).await };
         if run.fallback().is_none() {
             match self.with_retries(ctx, &writes).await {
-                Err(ExecutionFailed { fault, next_attempt_after: None }) => fall_back(ctx, backup, fault)?,
+                Err(NoOutputs::Failed(fault)) => fall_back(ctx, backup, fault)?,
                 outcome => return outcome,
             }
+            ctx.prepare_journal_for(ctx.attempt).await;
         }
         ctx.is_backup = true;
+        ctx.enter_fallback_scope();
         let writes = with_timeout(ctx, run_pre_consume_hooks(ctx, writes)).await?;
         // To outlive the process, a pause would have to give the driver the first error, which may quote a payload.
         Self { pause_by: PauseBy::Sleeping, ..self }.with_retries(ctx, &writes).await

@@ -36,6 +36,7 @@ use self::current_run::{breaker_failure, with_current_run};
 use self::outputs::{Outputs, SideOutputs};
 use super::Backoff;
 use super::matching::Matcher;
+use crate::agent::journal::{Journal, Wait};
 use crate::agent::trace::OpenSpan;
 use crate::base::clock::Time;
 use crate::data::record::RunRecord;
@@ -62,15 +63,17 @@ pub(crate) enum PauseBy {
 }
 
 /// Why an execution has no outputs.
-pub(crate) struct ExecutionFailed {
-    pub(crate) fault: Fault,
-    /// With [`PauseBy::Driver`], the pause before the next attempt if there is one left.
-    next_attempt_after: Option<Duration>,
+pub(crate) enum NoOutputs {
+    Failed(Fault),
+    /// With [`PauseBy::Driver`], an attempt has failed and the next is due after this pause.
+    NextAttemptAfter(Fault, Duration),
+    /// The run can go on only once a person has answered one of these.
+    Waits(Vec<Wait>),
 }
 
-impl From<Fault> for ExecutionFailed {
+impl From<Fault> for NoOutputs {
     fn from(fault: Fault) -> Self {
-        Self { fault, next_attempt_after: None }
+        Self::Failed(fault)
     }
 }
 
@@ -78,6 +81,8 @@ impl From<Fault> for ExecutionFailed {
 pub(crate) enum RunOutcome {
     /// The run has succeeded, or failed for good.
     Finished(Change),
+    /// It waits for people. The change has its questions.
+    Suspended(Box<Change>),
     /// It was cancelled, or the flock has closed.
     Aborted,
     /// An attempt has failed, and the driver makes the next one after this pause.
@@ -94,17 +99,28 @@ impl Executor<'_> {
         run.mark_ended();
         let started_at = std::mem::replace(now, ctx.services.clock.now());
         let result = match result {
-            None => return RunOutcome::Aborted,
+            None => {
+                run.end_journal();
+                return RunOutcome::Aborted;
+            }
             _ if let Some(failure) = breaker_failure(&run, ctx.services.plan.limits.max_agent_iterations) => {
                 Err(failure.fault())
             }
-            Some(Err(ExecutionFailed { fault, next_attempt_after: Some(pause) })) => {
+            Some(Err(NoOutputs::NextAttemptAfter(fault, pause))) => {
                 if let Some(span) = &mut trace_span {
                     span.end_run(ctx.attempt, Err::<std::iter::Empty<_>, _>((fault.kind, &fault.message)));
                 }
                 return RunOutcome::NextAttemptAfter(pause);
             }
-            Some(result) => result.map_err(|failed| failed.fault),
+            Some(Err(NoOutputs::Waits(waits))) => {
+                if let Some(span) = &mut trace_span {
+                    span.set("flock.run.waiting", true);
+                    span.end_run(ctx.attempt, Ok(std::iter::empty()));
+                }
+                return RunOutcome::Suspended(Box::new(ctx.suspend(waits, *now)));
+            }
+            Some(Err(NoOutputs::Failed(fault))) => Err(fault),
+            Some(Ok(outputs)) => Ok(outputs),
         };
         let change = self.final_change(ctx, started_at, *now, result);
         if let (Some(mut span), ChangeKind::Finish(_, record)) = (trace_span, &change.kind) {
@@ -143,6 +159,8 @@ impl Executor<'_> {
     /// The record of the run with its outputs, or with its `WorkflowError`, matched against the gates.
     fn final_change(self, ctx: &Ctx, started_at: Time, now: Time, mut result: Result<Outputs, Fault>) -> Change {
         let run = &ctx.run;
+        run.end_journal();
+        let started_at = run.journal().and_then(Journal::started_at).map_or(started_at, |first| first.min(started_at));
         let plan = &ctx.services.plan;
         let origin = Arc::new(run.origin());
         let side_outputs = result.as_mut().ok().and_then(Outputs::take_side_outputs);

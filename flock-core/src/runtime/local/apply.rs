@@ -24,6 +24,7 @@ impl Locked<'_> {
             return PendingReceipt::Ready(Receipt::Committed);
         }
         match self.runtime.store() {
+            AnyStore::Memory(_) if self.state.local.is_stale(&change) => PendingReceipt::Ready(Receipt::Stale),
             AnyStore::Memory(memory) => {
                 self.state.local.update_for_commit(&mut change);
                 self.add_deliveries(&mut change);
@@ -78,11 +79,16 @@ impl Locked<'_> {
                     local.board.cancel(now, cascade);
                 }
             }
+            ChangeKind::Suspend(suspension) => {
+                self.suspend_run(*suspension, arrivals.into_iter().map(|arrival| arrival.artifact));
+            }
+            ChangeKind::Close(closing) => self.close_question(*closing),
             ChangeKind::Cancel(cascade) => {
                 local.board.cancel(self.runtime.clock.now(), &cascade);
                 let stranded = local.stranded.remove(&cascade).unwrap_or_default();
                 self.state.events.emit(|| Event::Cancelled(cascade));
                 self.commit_bookkeeping(stranded.into_iter().map(|input| (input.key, None)).collect());
+                self.remove_unused_journals();
             }
             ChangeKind::CancelEffects(_) => {
                 local.uncommitted_cancel_effects -= 1;
@@ -92,6 +98,7 @@ impl Locked<'_> {
             | ChangeKind::Lose(_)
             | ChangeKind::Import(_)
             | ChangeKind::Delivered(_)
+            | ChangeKind::Journal(_)
             | ChangeKind::Bookkeeping => return,
         }
         self.handle_effects();
@@ -106,10 +113,11 @@ impl Locked<'_> {
         outputs: SmallVec<[Arrival<AnyArtifact>; 1]>,
         subject: Option<Box<DecidedSubject>>,
     ) {
-        if let Some(run) = self.state.local.scheduler.remove(key)
-            && !run.components().is_empty()
-        {
-            self.queue_agent_hooks(run, &record, outputs.iter().map(|output| output.artifact.clone()).collect());
+        if let Some(run) = self.state.local.scheduler.remove(key) {
+            self.state.local.withdraw_questions(&run);
+            if !run.components().is_empty() {
+                self.queue_agent_hooks(run, &record, outputs.iter().map(|output| output.artifact.clone()).collect());
+            }
         }
         let subject = subject.map(|subject| subject.arrival);
         self.state.local.board.finish(record.finished_at, key, record.failure.is_some(), outputs, subject);
@@ -146,7 +154,10 @@ impl Locked<'_> {
                 Effect::Dropped(gate, artifact) => self.commit_bookkeeping(release_input(runtime, gate, &artifact)),
                 Effect::Settled(cascade) => {
                     self.state.local.watchers.remove(&cascade);
-                    if runtime.services.resources.budgets.limits_anything() {
+                    // To restore a meter reads the journals of all the cascade's waiting runs.
+                    if runtime.services.resources.budgets.limits_anything()
+                        && !self.state.local.board.has_suspended_runs(&cascade)
+                    {
                         runtime.services.meters.forget(&cascade);
                     }
                     if self.state.events.has_subscribers() {

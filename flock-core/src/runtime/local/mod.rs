@@ -2,15 +2,18 @@
 //!
 //! A committed change moves the board in `apply`. The runs that this starts wait in the `scheduler` for a `worker`,
 //! whose results are changes again. With a durable store, `pending` keeps unfinished work on record, and after a
-//! restart `resume` takes it up. The `quarantine` keeps the runs apart that may have caused a crash.
+//! restart `resume` takes it up. The `quarantine` keeps the runs apart that may have caused a crash. A run that
+//! waits for a person is `suspended`, and its questions are in the `inbox`.
 
 mod apply;
+mod inbox;
 mod pending;
 mod quarantine;
 mod removal;
 mod resume;
 mod retries;
 mod scheduler;
+mod suspended;
 mod timers;
 mod waiting;
 mod worker;
@@ -21,21 +24,26 @@ use std::sync::Arc;
 use foldhash::HashMap;
 use futures_util::future::BoxFuture;
 
+use self::inbox::Inbox;
 use self::quarantine::Quarantine;
 use self::resume::StrandedInput;
 use self::retries::RestartedRuns;
 use self::scheduler::Scheduler;
+use self::suspended::StoredJournal;
 use self::timers::Timers;
 use self::worker::Workers;
 pub(super) use self::worker::spawn_standby_worker;
 use super::lifecycle::Watchers;
-use super::{Caller, Driver, Locked, PendingReceipt, RunCounts, Runtime, Settings, Unfinished};
+use super::{
+    Caller, Driver, FoundQuestion, Locked, PendingReceipt, QuestionFilter, RunCounts, Runtime, Settings, Unfinished,
+};
 use crate::agent::registered::RegisteredAgent;
 use crate::agent::run::Run;
 use crate::base::clock::Time;
 use crate::board::{Board, Plan, RunKey};
 use crate::data::visibility::ReaderIdentity;
-use crate::store::{Change, ChangeKind, DurableStore, Receipt};
+use crate::store::durable::BudgetUse;
+use crate::store::{Change, ChangeKind, DurableStore, PendingWork, Receipt, Spending};
 use crate::{AnyArtifact, BoxError, CorrelationId, Report, Result, RunId, Waiting};
 
 /// Its state is the [`LocalState`] under the runtime's lock.
@@ -50,6 +58,11 @@ pub(super) struct LocalState {
     watchers: Watchers,
     /// The runs that wait for a durable store to put their inputs on record.
     claiming: HashMap<RunKey, Arc<Run>>,
+    /// The runs that wait for people.
+    suspended: HashMap<RunKey, Arc<Run>>,
+    inbox: Inbox,
+    /// During a restart, the journals whose runs have yet to start. Afterwards, those of stranded inputs.
+    stored_journals: HashMap<RunId, StoredJournal>,
     restarted: RestartedRuns,
     /// By cascade, the stored inputs that this flock could not resume.
     stranded: BTreeMap<CorrelationId, Vec<StrandedInput>>,
@@ -68,6 +81,9 @@ impl LocalState {
             timers: Timers::default(),
             watchers: Watchers::default(),
             claiming: HashMap::default(),
+            suspended: HashMap::default(),
+            inbox: Inbox::default(),
+            stored_journals: HashMap::default(),
             restarted: RestartedRuns::default(),
             stranded: BTreeMap::new(),
             uncommitted_cancel_effects: 0,
@@ -84,20 +100,25 @@ impl LocalState {
     }
 
     pub(super) fn has_waiting_inputs(&self) -> bool {
-        self.board.stalls(None).next().is_some()
+        self.board.stalls(None).next().is_some() || !self.suspended.is_empty()
     }
 
     fn run(&self, key: RunKey) -> Option<&Arc<Run>> {
-        self.scheduler.get(key).or_else(|| self.claiming.get(&key))
+        self.scheduler.get(key).or_else(|| self.claiming.get(&key)).or_else(|| self.suspended.get(&key))
     }
 
-    /// The runs of a cascade that are queued, executing or committing.
+    /// The runs of a cascade that have not ended.
     fn runs_of(&self, cascade: &CorrelationId) -> impl Iterator<Item = &Arc<Run>> {
         self.board.runs_of(cascade).into_iter().filter_map(|key| self.run(key))
     }
 
     fn abort(&mut self, key: RunKey) {
+        if let Some(run) = self.run(key).cloned() {
+            run.end_journal();
+            self.withdraw_questions(&run);
+        }
         self.claiming.remove(&key);
+        self.suspended.remove(&key);
         if let Some(run) = self.scheduler.remove(key) {
             run.abort();
         }
@@ -139,9 +160,15 @@ impl Driver for LocalDriver {
     fn prepare(&self, locked: &mut Locked<'_>, change: &mut Change) -> bool {
         let local = &locked.state.local;
         let is_aborted = matches!(change.kind, ChangeKind::Finish(key, _) if local.scheduler.get(key).is_none());
+        let is_too_late = is_aborted || local.is_stale(change);
         local.update_for_commit(change);
         locked.add_deliveries(change);
-        !is_aborted
+        let services = &locked.runtime.services;
+        if !change.has_caller() && services.stores_flock_budget() {
+            let total = PendingWork::Budget(services.meters.flock.total());
+            change.pending_edits.push((BudgetUse::KEY.to_owned(), Some(total)));
+        }
+        !is_too_late
     }
 
     fn commit<'a>(
@@ -195,6 +222,22 @@ impl Driver for LocalDriver {
         Box::pin(async move { Ok(runtime.locked(|locked| (locked.run_counts(reader), locked.waiting(None, reader)))) })
     }
 
+    fn open_questions<'a>(
+        &'a self,
+        runtime: &'a Arc<Runtime>,
+        filter: &'a QuestionFilter,
+    ) -> BoxFuture<'a, Result<Vec<FoundQuestion>>> {
+        Box::pin(inbox::open_questions(runtime, filter))
+    }
+
+    fn unfinished_spending<'a>(
+        &'a self,
+        runtime: &'a Arc<Runtime>,
+        cascade: &'a CorrelationId,
+    ) -> BoxFuture<'a, Result<Spending>> {
+        Box::pin(async { Ok(runtime.locked(|locked| locked.state.local.unfinished_spending(cascade))) })
+    }
+
     fn blocks_retry(&self, locked: &Locked<'_>, _: &CorrelationId, run: &RunId) -> bool {
         locked.state.local.is_running_again(run)
     }
@@ -234,6 +277,7 @@ impl Driver for LocalDriver {
             local.abort(key);
         }
         local.timers.stop_all();
+        local.inbox.stop_timer();
         local.quarantine.stop();
         local.watchers.clear();
     }

@@ -28,7 +28,7 @@ pub(super) fn release_input(runtime: &Runtime, gate: GateId, input: &AnyArtifact
     vec![(store.gate_names[gate].input_key(input.id()), None)]
 }
 
-/// Removes a run that has ended and its inputs, and notes a failure that blocks an `all(..)`.
+/// Removes a run that has ended with its inputs and its journal, and notes a failure that blocks an `all(..)`.
 pub(super) fn release_run(runtime: &Runtime, run: &Run, failed: bool) -> PendingEdits {
     let mut edits = PendingEdits::new();
     let Some(store) = runtime.store().durable() else { return edits };
@@ -42,6 +42,10 @@ pub(super) fn release_run(runtime: &Runtime, run: &Run, failed: bool) -> Pending
     }
     if run.resumed().is_some() {
         edits.push((crash_key(run), None));
+    }
+    if let Some(journal) = run.journal() {
+        journal.end();
+        edits.extend(journal.removal());
     }
     if failed && runtime.plan.blocks_on_failure(run.agent_id) {
         let cascade = &run.lineage.cascade;
@@ -87,13 +91,20 @@ impl Locked<'_> {
                 ChangeKind::Claim(start.key),
                 claim_run(self.runtime, &start),
             ));
-            self.state.local.claiming.insert(start.key, Run::new(agent, Start { is_claimed: true, ..start }));
+        }
+        let run = Run::new(agent, Start { is_claimed: start.is_claimed || must_claim, ..start });
+        self.state.local.attach_journal(&run);
+        if must_claim {
+            self.state.local.claiming.insert(run.key, run);
         } else {
-            self.enqueue(Run::new(agent, start));
+            self.enqueue(run);
         }
     }
 
     pub(super) fn enqueue(&mut self, run: Arc<Run>) {
+        if run.is_waiting() {
+            return self.put_aside(run);
+        }
         self.queue_hook(|| HookEvent::Scheduled(run.clone()));
         let local = &mut self.state.local;
         local.quarantine.admit(&mut local.scheduler, run);

@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 use foldhash::{HashMap, HashSet};
 
+use super::suspended::journals_in;
 use crate::board::{ArtifactRef, GateId, InputUse, RestoredInput, Start};
 use crate::data::lineage::Lineage;
 use crate::data::record::RunRecord;
@@ -73,10 +74,12 @@ pub(super) async fn resume(runtime: &Arc<Runtime>) -> Result<HashMap<String, Sch
     let pending = if is_read_only { store.own_pending().await? } else { store.lead().await? };
     let work = recover(runtime, store, &pending).await?;
     let losses = store.losses().await?;
+    let journals = journals_in(&pending);
     let mut deliveries = Vec::new();
     for (key, entry) in pending {
         match entry {
             PendingWork::Schedule(progress) => _ = schedules.insert(key, progress),
+            PendingWork::Budget(used) => runtime.services.meters.flock.restore(used),
             PendingWork::Delivery(delivery) if !is_read_only => deliveries.push(delivery),
             _ => {}
         }
@@ -84,7 +87,10 @@ pub(super) async fn resume(runtime: &Arc<Runtime>) -> Result<HashMap<String, Sch
     runtime.locked(|locked| {
         locked.resume_deliveries(deliveries);
         locked.state.local.board.restore_losses(losses);
+        locked.state.local.stored_journals = journals;
         locked.restore(work);
+        locked.remove_unused_journals();
+        locked.expire_due_questions();
     });
     Ok(schedules)
 }
@@ -113,6 +119,9 @@ async fn recover(
             PendingWork::Count(_)
             | PendingWork::Schedule(_)
             | PendingWork::Delivery(_)
+            | PendingWork::Journal(_)
+            | PendingWork::Question(_)
+            | PendingWork::Budget(_)
             | PendingWork::OnTemporal(_) => {}
         }
     }

@@ -55,6 +55,7 @@ impl Locked<'_> {
     }
 
     pub(super) fn fire_due_timers(&mut self) {
+        self.expire_due_questions();
         if !self.is_closed() && self.state.local.board.next_deadline().is_some() {
             self.state.local.board.tick(self.runtime.clock.now());
             self.handle_effects();

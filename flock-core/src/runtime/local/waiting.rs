@@ -7,7 +7,7 @@ use tokio::sync::oneshot;
 use crate::board::Stall;
 use crate::data::visibility::ReaderIdentity;
 use crate::runtime::lifecycle::watch;
-use crate::runtime::{ActiveRun, Caller, Locked, RunCounts, Runtime, Unfinished};
+use crate::runtime::{ActiveRun, Caller, Locked, QuestionFilter, RunCounts, Runtime, Unfinished, waiting_for};
 use crate::store::{Change, ChangeKind};
 use crate::{AnyArtifact, CorrelationId, Report, Result, Waiting};
 
@@ -108,7 +108,8 @@ pub(super) async fn unfinished(
 ) -> Unfinished {
     let unfinished = runtime.locked(|locked| {
         let local = &locked.state.local;
-        let visible = local.runs_of(cascade).filter(|run| reader.is_none_or(|reader| reader.sees_all(&run.inputs)));
+        let working = local.runs_of(cascade).filter(|run| !local.suspended.contains_key(&run.key));
+        let visible = working.filter(|run| reader.is_none_or(|reader| reader.sees_all(&run.inputs)));
         let runs = visible.map(|run| ActiveRun {
             agent: run.agent_id,
             inputs: run.origin().inputs.to_vec(),
@@ -138,8 +139,16 @@ impl Locked<'_> {
         counts
     }
 
-    /// The inputs that wait at gates, in one cascade or in all.
+    /// The inputs that wait at gates and the runs that wait for people, in one cascade or in all.
     pub(super) fn waiting(&self, cascade: Option<&CorrelationId>, reader: Option<&ReaderIdentity>) -> Vec<Waiting> {
+        let mut waiting = self.waiting_inputs(cascade, reader);
+        let filter = QuestionFilter { cascade: cascade.cloned(), ..QuestionFilter::default() };
+        let questions = self.state.local.open_questions(&filter).into_iter().map(|found| found.question);
+        waiting.extend(questions.filter(|question| question.is_seen_by(reader)).map(|question| waiting_for(&question)));
+        waiting
+    }
+
+    fn waiting_inputs(&self, cascade: Option<&CorrelationId>, reader: Option<&ReaderIdentity>) -> Vec<Waiting> {
         let local = &self.state.local;
         let now = self.runtime.clock.now();
         let name_of = |agent: usize| self.runtime.agents[agent].name().clone();

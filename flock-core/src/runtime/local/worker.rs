@@ -11,7 +11,7 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 
-use super::pending::{release_run, write_crash_count};
+use super::pending::{crash_key, release_run, write_crash_count};
 use crate::agent::run::Run;
 use crate::base::clock::Time;
 use crate::runtime::crash_count::run_counting_crashes;
@@ -117,6 +117,9 @@ async fn execute(runtime: &Arc<Runtime>, ctx: &mut Ctx, now: &mut Time) -> RunOu
     if let RunOutcome::Finished(change) = &mut outcome {
         let failed = matches!(&change.kind, ChangeKind::Finish(_, record) if record.failure.is_some());
         change.pending_edits = release_run(runtime, &ctx.run, failed);
+    } else if let (RunOutcome::Suspended(change), Some(_)) = (&mut outcome, ctx.run.resumed()) {
+        // It has come this far without a crash.
+        change.pending_edits.push((crash_key(&ctx.run), None));
     }
     outcome
 }
@@ -167,6 +170,7 @@ impl Locked<'_> {
         self.state.local.scheduler.end_execution(run.agent_id);
         match outcome {
             RunOutcome::Finished(change) if !run.is_aborted() => _ = self.submit_locally(change),
+            RunOutcome::Suspended(change) if !run.is_aborted() => _ = self.submit_locally(*change),
             // A `cancel` waits for the runs that it has aborted.
             _ => self.runtime.idle_notify.notify_waiters(),
         }

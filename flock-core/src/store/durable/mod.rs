@@ -1,14 +1,16 @@
 //! A flock's store on top of a [`Backend`].
 //!
 //! - `rows` and `pending` define the stored format: of artifacts and records, and of unfinished work.
-//! - `deliveries` is that of the outbox.
+//! - `deliveries` is that of the outbox, `journal` that of a run's journal, and `budget_use` that of the flock's budget.
 //! - `write` turns changes into batches of rows.
 //! - `read` answers queries, `history` reads the records of a cascade, and `load` adds the lists that rows share.
 //! - `losses` keeps what retention has taken from `all(..)` gates, and `prune` removes old cascades.
 //! - `ledger` keeps what the command line needs to reuse results.
 
+mod budget_use;
 mod deliveries;
 mod history;
+pub(crate) mod journal;
 pub(crate) mod ledger;
 mod load;
 mod losses;
@@ -23,6 +25,7 @@ use std::sync::Arc;
 use foldhash::HashMap;
 use tokio::sync::Mutex;
 
+pub(crate) use self::budget_use::BudgetUse;
 pub(crate) use self::deliveries::{Delivered, Delivery};
 use self::load::ListCache;
 pub(crate) use self::pending::{CrashCount, GateName, PendingWork, ScheduleProgress};
@@ -34,7 +37,7 @@ use super::tally::Tallies;
 use crate::board::Plan;
 use crate::data::types::TypeInfo;
 use crate::spec::AgentSpec;
-use crate::{Error, FlockType, Result, WorkflowError};
+use crate::{Approval, Error, FlockType, Result, ToolCall, WorkflowError};
 
 /// How many rows are read at once, and how many values a filter lists.
 const PAGE_SIZE: usize = 500;
@@ -74,7 +77,8 @@ impl DurableStore {
         self.gate_names = GateName::of_all(plan, agents);
         let consumed = plan.gates.iter().flat_map(|gate| gate.spec.slots).map(|slot| slot.info);
         let published = agents.iter().flat_map(AgentSpec::made_types);
-        self.types = consumed.chain(published).chain([WorkflowError::INFO]).map(|info| (info.name, info)).collect();
+        let built_in = [WorkflowError::INFO, ToolCall::INFO, Approval::INFO];
+        self.types = consumed.chain(published).chain(built_in).map(|info| (info.name, info)).collect();
     }
 
     /// Becomes the leader, and returns the pending work with its keys.

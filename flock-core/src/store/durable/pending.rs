@@ -1,9 +1,12 @@
 //! The stored format of unfinished work. docs/stores.md describes it, and tests/fixtures has a file of it.
 
+use std::sync::Arc;
+
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
-use super::Delivery;
+use super::journal::{OpenQuestion, StoredEntry};
+use super::{BudgetUse, Delivery};
 use crate::base::clock::Time;
 use crate::board::{Plan, PublishRoutes};
 use crate::data::lineage::Lineage;
@@ -50,6 +53,10 @@ pub(crate) enum PendingWork {
     /// A resumed run has started. The key names the run.
     Crashes(CrashCount),
     Delivery(Delivery),
+    Journal(StoredEntry),
+    Question(Arc<OpenQuestion>),
+    /// What the flock has used of its own budget. It is never done.
+    Budget(BudgetUse),
     /// The cascade has unfinished work on Temporal. [`Backend::lead`](crate::store::Backend::lead) never returns this.
     #[serde(rename = "elsewhere")]
     OnTemporal(CorrelationId),
@@ -85,9 +92,9 @@ impl PendingWork {
             Self::Input { cascades, .. } | Self::Delivery(Delivery { cascades, .. }) => cascades.iter().collect(),
             Self::Run { lineage, .. } => lineage.cascades().collect(),
             Self::OnTemporal(cascade) => vec![cascade],
-            Self::Count(_) | Self::Failure(_) | Self::Schedule(_) | Self::Crashes(_) | Self::Unreadable(_) => {
-                Vec::new()
-            }
+            // The inputs of their run are pending too.
+            Self::Crashes(_) | Self::Journal(_) | Self::Question(_) => Vec::new(),
+            Self::Count(_) | Self::Failure(_) | Self::Schedule(_) | Self::Budget(_) | Self::Unreadable(_) => Vec::new(),
         }
     }
 }

@@ -185,7 +185,13 @@ impl DurableStore {
                 ChangeKind::Lose(loss) => batch.records.push(self.loss_to_row(loss, now)?),
                 ChangeKind::Cancel(id) => batch.records.push(rows::record(CANCELLED, id, now, &())?),
                 ChangeKind::Delivered(delivered) => batch.records.push(delivered.to_row(now)?),
-                ChangeKind::Publish(_) | ChangeKind::Claim(_) | ChangeKind::Retry(..) | ChangeKind::Bookkeeping => {}
+                ChangeKind::Publish(_)
+                | ChangeKind::Claim(_)
+                | ChangeKind::Retry(..)
+                | ChangeKind::Journal(_)
+                | ChangeKind::Suspend(_)
+                | ChangeKind::Close(_)
+                | ChangeKind::Bookkeeping => {}
             }
         }
         for (key, pending) in work {

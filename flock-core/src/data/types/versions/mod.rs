@@ -25,8 +25,8 @@ use super::TypeInfo;
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Versions(BTreeMap<String, u32>);
 
-/// A value as a store has it.
-#[derive(Clone, Debug, Default, PartialEq)]
+/// A value as a store has it. In a journal, its own JSON is part of the stored format.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct StoredJson {
     pub(crate) json: String,
     pub(crate) versions: Versions,

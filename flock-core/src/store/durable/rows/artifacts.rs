@@ -47,6 +47,8 @@ struct ArtifactHeader {
     #[serde(default, skip_serializing_if = "is_default")]
     published_by: Option<String>,
     #[serde(default, skip_serializing_if = "is_default")]
+    answered_by: Option<String>,
+    #[serde(default, skip_serializing_if = "is_default")]
     similarities: Vec<(u64, f32)>,
 }
 
@@ -65,6 +67,7 @@ impl ArtifactHeader {
             hand_off: None,
             claimed_by: None,
             published_by: None,
+            answered_by: None,
             similarities: Vec::new(),
         }
     }
@@ -89,8 +92,17 @@ pub(crate) fn from_artifacts<'a>(artifacts: impl Iterator<Item = &'a AnyArtifact
 
 fn artifact_row(artifact: &AnyArtifact, sibling: Option<&ArtifactId>) -> serde_json::Result<Row> {
     let (version, StoredJson { json: payload, versions }) = artifact.to_stored()?;
-    let Metadata { visibility, tags, topic, hand_off, claimed_by, published_by, similarities, span_context: _ } =
-        artifact.metadata();
+    let Metadata {
+        visibility,
+        tags,
+        topic,
+        hand_off,
+        claimed_by,
+        published_by,
+        answered_by,
+        similarities,
+        span_context: _,
+    } = artifact.metadata();
     let header = ArtifactHeader {
         version,
         versions,
@@ -103,6 +115,7 @@ fn artifact_row(artifact: &AnyArtifact, sibling: Option<&ArtifactId>) -> serde_j
         hand_off,
         claimed_by,
         published_by,
+        answered_by,
         similarities,
     };
     let row = record(artifact.type_name(), artifact.correlation_id(), artifact.header().created_at, &header)?;
@@ -129,6 +142,7 @@ pub(in crate::store::durable) fn to_artifact(row: Row) -> StoredArtifact {
         hand_off: stored.hand_off,
         claimed_by: stored.claimed_by,
         published_by: stored.published_by,
+        answered_by: stored.answered_by,
         similarities: stored.similarities,
         span_context: None,
     };

@@ -1,9 +1,10 @@
 //! The stored format of artifacts and records. docs/stores.md describes it, and tests/fixtures has a file of it.
 //!
-//! `artifacts` and `records` convert to and from the rows of the two tables, and `visibility` is a part of both.
+//! `artifacts` and `records` convert to and from the rows of the two tables, with `visibility` and `tool_calls` as parts.
 
 mod artifacts;
 mod records;
+mod tool_calls;
 mod visibility;
 
 use serde::Serialize;
@@ -15,6 +16,7 @@ pub(crate) use self::records::{
     from_turn, push_cancel_effects, push_expiry, push_run, push_stand_ins, push_withheld, to_expiry, to_run,
     to_state_entry, to_withheld,
 };
+pub(crate) use self::tool_calls::StoredToolCall;
 pub(crate) use self::visibility::StoredVisibility;
 use crate::base::clock::Time;
 use crate::store::Row;

@@ -8,8 +8,8 @@ use foldhash::HashSet;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    CANCELLED, EXPIRED, FAILED, MEMBER, SHARED, STAND_IN, STATE, STOPPED, SUCCEEDED, StoredVisibility, TURN, WITHHELD,
-    header, is_default, record,
+    CANCELLED, EXPIRED, FAILED, MEMBER, SHARED, STAND_IN, STATE, STOPPED, SUCCEEDED, StoredToolCall, StoredVisibility,
+    TURN, WITHHELD, header, is_default, record,
 };
 use crate::base::clock::Time;
 use crate::board::CancelEffects;
@@ -38,6 +38,8 @@ struct RunHeader {
     failure: Option<(FailureKind, String)>,
     #[serde(default, skip_serializing_if = "is_default")]
     fallback: Option<Box<Fallback>>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    tool_calls: Vec<StoredToolCall>,
     #[serde(default, skip_serializing_if = "is_default")]
     usage: Usage,
     #[serde(default, skip_serializing_if = "is_default")]
@@ -110,6 +112,7 @@ pub(crate) fn push_run(run: &RunRecord, rows: &mut Vec<Row>) -> serde_json::Resu
         reentry: run.is_reentry,
         failure: run.failure().map(|failure| (failure.kind(), failure.message().to_owned())),
         fallback: run.fallback().cloned().map(Box::new),
+        tool_calls: run.tool_calls().iter().map(Into::into).collect(),
         usage: run.usage(),
         reasoning: run.reasoning().unwrap_or_default().to_owned(),
         visibility: run.visibility().into(),
@@ -159,6 +162,7 @@ pub(crate) fn to_run(row: &Row) -> Result<RunRecord> {
         reentry,
         failure,
         fallback,
+        tool_calls,
         usage,
         reasoning,
         visibility,
@@ -168,7 +172,9 @@ pub(crate) fn to_run(row: &Row) -> Result<RunRecord> {
     let failure =
         failure.map(|(kind, text)| Failure::new(origin.clone(), lineage.clone(), attempts, Fault::new(kind, text)));
     let visibility = visibility.into();
-    let metadata = Some(Arc::new(RunMetadata { usage, reasoning, fallback, visibility, ..RunMetadata::default() }));
+    let tool_calls = tool_calls.into_iter().map(Into::into).collect();
+    let metadata =
+        Some(Arc::new(RunMetadata { usage, reasoning, fallback, tool_calls, visibility, ..RunMetadata::default() }));
     Ok(RunRecord {
         origin,
         lineage,

@@ -6,7 +6,7 @@ use crate::Visibility;
 use crate::base::clock::Time;
 
 /// A [`Visibility`] whose `After` and `Inherit` have been resolved.
-#[derive(Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum StoredVisibility {
     #[default]

@@ -1,0 +1,86 @@
+//! `ctx.step(..)`: a piece of an agent's own work whose result the journal keeps.
+
+use serde::Serialize;
+use serde::de::{DeserializeOwned, Error as _};
+
+use super::keys::STEP;
+use crate::data::text_limit::check_text;
+use crate::data::types::validate::validate;
+use crate::data::types::versions::writing::write_checked;
+use crate::data::types::versions::{self, StoredJson};
+use crate::store::durable::journal::{EntryKey, JournalEntry};
+use crate::{BoxError, Ctx, Error, Result, permanent};
+
+impl Ctx {
+    /// Awaits `work` once in this run. Its `Ok` value is kept across retries, waits and crashes, and so is the state
+    /// that it has [`set`](Self::set). Only a crash or a timeout before the value is kept has the work done again.
+    ///
+    /// ```
+    /// # use flock_core::{BoxError, Ctx};
+    /// # async fn charge_card(_cents: u32) -> Result<String, BoxError> { Ok(String::new()) }
+    /// # async fn agent(ctx: Ctx) -> Result<(), BoxError> {
+    /// let receipt = ctx.step("charge", charge_card(1_200)).await?;
+    /// # Ok(()) }
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// With the error of `work`, after which the step may be tried again. Also if the run has a step of this name
+    /// already, if the value cannot be written and read back, or if the journal is full.
+    pub async fn step<T, E>(&self, name: &str, work: impl IntoFuture<Output = Result<T, E>>) -> Result<T>
+    where
+        T: Serialize + DeserializeOwned,
+        E: Into<BoxError>,
+    {
+        check_text("a step's name", name).map_err(Error::InvalidArgument)?;
+        let key = self.scope.key.child("step").child(name);
+        let journal = self.journal();
+        if !journal.state().used_keys.steps.insert(key) {
+            let message = format!("this run has two steps named {name:?}: give each its own name, as with `format!`");
+            return Err(unrepeatable(Error::InvalidArgument(message)));
+        }
+        self.act_on_answers();
+        if let Some(JournalEntry::Value { value, state }) = journal.get(key).as_deref() {
+            self.set_again(state);
+            return read(name, value).map_err(unrepeatable);
+        }
+        journal.activity.in_flight(self.execute_step(name, key, work.into_future())).await
+    }
+
+    async fn execute_step<T, E>(&self, name: &str, key: EntryKey, work: impl Future<Output = Result<T, E>>) -> Result<T>
+    where
+        T: Serialize + DeserializeOwned,
+        E: Into<BoxError>,
+    {
+        let mark = self.state_mark();
+        let result = STEP.scope(key, work).await.map_err(|error| {
+            self.journal().state().used_keys.steps.remove(&key);
+            Error::Other(error.into())
+        })?;
+        let value = write(name, &result).map_err(unrepeatable)?;
+        self.act_on_answers();
+        self.keep(key, JournalEntry::Value { value, state: self.state_since(mark) }).await.map_err(unrepeatable)?;
+        Ok(result)
+    }
+}
+
+/// A retry would fail in the same way, after it had repeated the step's effect.
+fn unrepeatable(error: Error) -> Error {
+    Error::Other(permanent(error))
+}
+
+/// Reads the value back too, so that a type which cannot be fails now, and not after a wait or a crash.
+fn write<T: Serialize + DeserializeOwned>(name: &str, result: &T) -> Result<StoredJson> {
+    validate("step result", result)?;
+    let value = write_checked(result)?;
+    read::<T>(name, &value)?;
+    Ok(value)
+}
+
+fn read<T: DeserializeOwned>(name: &str, value: &StoredJson) -> Result<T> {
+    versions::read(value, None, |json| serde_json::from_str(json), serde_json::Error::custom).map_err(|_| {
+        // serde's message may quote the value.
+        let type_name = std::any::type_name::<T>();
+        Error::Incompatible(format!("what the step {name:?} gave cannot be read as a `{type_name}`"))
+    })
+}

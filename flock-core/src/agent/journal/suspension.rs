@@ -1,0 +1,109 @@
+//! Makes the change with which a run stops executing, and puts its questions into the inbox.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicI64, Ordering};
+
+use foldhash::HashSet;
+
+use super::commit::EntryEdit;
+use super::{PersonQuestion, Phase};
+use crate::base::clock::Time;
+use crate::data::artifact::{Header, Metadata, QUESTION_TAG};
+use crate::store::durable::journal::{EntryKey, JournalEntry, OpenQuestion};
+use crate::store::{Change, ChangeKind, PendingWork, Suspension};
+use crate::{AnyArtifact, ArtifactId, Ctx, RunId};
+
+/// A question that a run is waiting for.
+pub(crate) struct Wait {
+    pub(super) key: EntryKey,
+    /// The subject as canonical JSON.
+    pub(super) shown: String,
+    /// Its id, if an earlier execution has asked it.
+    pub(super) open: Option<ArtifactId>,
+    pub(super) question: PersonQuestion,
+}
+
+/// A time that rises with each question, also while the clock stands still.
+fn next_position(now: Time) -> i64 {
+    static LAST: AtomicI64 = AtomicI64::new(0);
+    LAST.fetch_max(now.unix_micros(), Ordering::Relaxed);
+    LAST.fetch_add(1, Ordering::Relaxed)
+}
+
+impl Ctx {
+    /// Ends this execution of the run, which goes on once one of `waits` is closed.
+    pub(crate) fn suspend(&self, waits: Vec<Wait>, now: Time) -> Change {
+        let journal = self.journal();
+        let owner = journal.state().owner(&self.run).clone();
+        let mut awaited = Vec::new();
+        let mut new_entries = Vec::<EntryEdit>::new();
+        let mut artifacts = Vec::new();
+        let mut asked = Vec::new();
+        for Wait { key, shown, open, question } in waits {
+            if let Some(id) = open {
+                awaited.push(id);
+                continue;
+            }
+            let (artifact, question) = self.new_question(question, owner.journal.clone(), now);
+            awaited.push(question.id.clone());
+            new_entries
+                .push((key, Some(Arc::new(JournalEntry::Asked { question: question.id.clone(), subject: shown }))));
+            artifacts.push(artifact);
+            asked.push(Arc::new(question));
+        }
+
+        let _in_order = journal.commit_order.lock();
+        let mut state = journal.state();
+        let known = state.questions().map(|(_, id)| id.clone()).collect();
+        // A run that asks something new has no use for the questions that it has passed by: its program has changed.
+        let still_awaited: HashSet<_> = awaited.iter().collect();
+        let passed_by = state.open_questions().filter(|(_, id)| !asked.is_empty() && !still_awaited.contains(id));
+        let (mut edits, withdrawn): (Vec<EntryEdit>, Vec<_>) =
+            passed_by.map(|(key, id)| ((key, None), id.clone())).unzip();
+        edits.retain(|(key, _)| new_entries.iter().all(|(replaced, _)| replaced != key));
+        edits.extend(new_entries);
+
+        let mut pending_edits = self.apply_with_progress(&mut state, edits, awaited);
+        pending_edits.extend(withdrawn.iter().map(|id| (OpenQuestion::key(id), None)));
+        pending_edits
+            .extend(asked.iter().map(|it| (OpenQuestion::key(&it.id), Some(PendingWork::Question(it.clone())))));
+        if state.phase == Phase::Executing {
+            state.phase = Phase::Suspended;
+        }
+        state.used_keys = Default::default();
+        drop(state);
+        journal.activity.end();
+        let kind = ChangeKind::Suspend(Box::new(Suspension { owner, asked, withdrawn, known }));
+        Change { pending_edits, ..Change::for_no_gate(artifacts, kind) }
+    }
+
+    /// The question descends from the run's inputs, and may quote all that the run has read.
+    fn new_question(&self, question: PersonQuestion, journal: RunId, now: Time) -> (AnyArtifact, OpenQuestion) {
+        let PersonQuestion { subject, answer_type, answerers, within } = question;
+        let origin = Arc::new(self.run.origin());
+        let visibility = self.run.visibility(now);
+        let open = OpenQuestion {
+            id: ArtifactId::generate(now),
+            position: next_position(now),
+            journal,
+            agent: origin.agent.to_string(),
+            inputs: origin.inputs.to_vec(),
+            lineage: self.run.lineage.clone(),
+            visibility: (&visibility).into(),
+            question_type: subject.info.name.to_owned(),
+            answer_type: answer_type.name.to_owned(),
+            answerers,
+            deadline: within.map(|limit| now.after(limit)),
+        };
+        let metadata = Metadata { visibility, tags: vec![QUESTION_TAG.to_owned()], ..Metadata::default() };
+        let header = Header {
+            info: subject.info,
+            id: open.id.clone(),
+            created_at: now,
+            lineage: open.lineage.clone(),
+            origin: Some(origin),
+            metadata: metadata.into_shared(),
+        };
+        (subject.into_artifact(header), open)
+    }
+}

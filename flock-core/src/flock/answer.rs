@@ -1,0 +1,167 @@
+//! Gives a person's answer to a question in the inbox.
+
+use std::fmt;
+use std::sync::Arc;
+
+use futures_util::future::BoxFuture;
+
+use super::{Flock, InboxItem};
+use crate::data::artifact::{ANSWER_TAG, EXTERNAL, Header, Metadata, Origin, QUESTION_TAG};
+use crate::data::lineage::Lineage;
+use crate::data::text_limit::check_text;
+use crate::data::types::{TypeInfo, Value};
+use crate::data::visibility::ReaderIdentity;
+use crate::runtime::Caller;
+use crate::store::durable::journal::JournalEntry;
+use crate::store::{Change, Query, Receipt};
+use crate::{AnyArtifact, ArtifactId, Error, FlockType, Result, Visibility};
+
+impl<W> Flock<W> {
+    /// Answers a question of the [`inbox`](Self::inbox) when awaited, and gives the answer's artifact. The run that
+    /// has asked then goes on.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::QuestionClosed`] if another answer has come first, the deadline has passed or the run was cancelled.
+    /// A value of another type, or one that breaks a field rule, is refused, and the question stays open.
+    pub fn answer<T: FlockType>(&self, question: impl Into<ArtifactId>, value: T) -> Answer {
+        let flock = Flock::non_owning(self.runtime().clone());
+        Answer { flock, caller: self.caller(), question: question.into(), value: Value::new(value), by: None }
+    }
+
+    /// The open question of this id, if `reader` may answer it.
+    pub(crate) async fn question_to_answer(
+        &self,
+        id: &ArtifactId,
+        reader: Option<&ReaderIdentity>,
+    ) -> Result<InboxItem> {
+        let Some(item) = self.inbox_for(reader).id(id).await?.pop() else {
+            return Err(self.why_not_open(id, reader).await?);
+        };
+        if item.question.deadline.is_some_and(|deadline| deadline <= self.runtime().clock.now()) {
+            return Err(Error::QuestionClosed { id: id.clone(), is_answered: false });
+        }
+        if reader.is_some_and(|reader| !item.may_be_answered_by(reader)) {
+            return Err(Error::Forbidden(format!("only {} may answer this question", item.answerers().join(" or "))));
+        }
+        Ok(item)
+    }
+
+    /// Commits an answer. `make` gives its value, in the type that the question takes.
+    pub(crate) async fn commit_answer(
+        &self,
+        item: InboxItem,
+        caller: Caller,
+        by: Option<String>,
+        make: impl FnOnce(&'static TypeInfo) -> Result<Value>,
+    ) -> Result<AnyArtifact> {
+        let runtime = self.runtime();
+        let id = item.id().clone();
+        runtime.locked(|locked| locked.check_open_for(caller))?;
+        if let Some(name) = &by {
+            check_text("an answerer's name", name).map_err(Error::InvalidArgument)?;
+        }
+        let Some(answer_type) = item.answer_type else {
+            let message = format!("{} no longer takes a {}, and asks anew", item.agent(), item.answer_type());
+            runtime.submit(caller, &mut Some(Change::closing(item.question, JournalEntry::Outdated, None))).await?;
+            return Err(Error::Incompatible(message));
+        };
+        let value = make(answer_type)?;
+        value.validate()?;
+        // The run reads it from its journal, whatever the store.
+        answer_type.check_reads_back(&*value.payload)?;
+
+        let artifact = self.answer_artifact(&item.subject, value, by.clone());
+        let (version, value) = artifact.to_stored().map_err(|error| Error::Other(error.into()))?;
+        let change =
+            Change::closing(item.question, JournalEntry::Answered { version, value, by }, Some(artifact.clone()));
+        match runtime.submit(caller, &mut Some(change)).await? {
+            Receipt::Committed => Ok(artifact),
+            _ => Err(self.why_not_open(&id, None).await?),
+        }
+    }
+
+    /// An answer is a child of its question, and as visible.
+    fn answer_artifact(&self, question: &AnyArtifact, value: Value, answered_by: Option<String>) -> AnyArtifact {
+        let now = self.runtime().clock.now();
+        let Header { info, id, lineage, .. } = question.header();
+        let visibility = Visibility::inherited_from([question.visibility()], now);
+        let metadata = Metadata { visibility, tags: vec![ANSWER_TAG.to_owned()], answered_by, ..Metadata::default() };
+        let header = Header {
+            info: value.info,
+            id: answer_id(id),
+            created_at: now,
+            lineage: Arc::new(Lineage::of_reply(lineage, info.name_hash, id.fingerprint())),
+            origin: Some(Arc::new(Origin { agent: EXTERNAL.into(), inputs: [id.clone()].into_iter().collect() })),
+            metadata: metadata.into_shared(),
+        };
+        value.into_artifact(header)
+    }
+
+    /// A question that `reader` may not see is as unknown as one that was never asked.
+    async fn why_not_open(&self, id: &ArtifactId, reader: Option<&ReaderIdentity>) -> Result<Error> {
+        let mut found = self.query(Query::new().ids([id.clone(), answer_id(id)]).on_own_board()).await?;
+        found.retain(|artifact| reader.is_none_or(|reader| reader.sees(artifact.visibility())));
+        let has = |tag| found.iter().any(|artifact| artifact.tags().iter().any(|it| it == tag));
+        Ok(if has(QUESTION_TAG) {
+            Error::QuestionClosed { id: id.clone(), is_answered: has(ANSWER_TAG) }
+        } else {
+            Error::UnknownQuestion(id.clone())
+        })
+    }
+}
+
+/// It follows from the question's, so that the answer is found without a search.
+fn answer_id(question: &ArtifactId) -> ArtifactId {
+    question.first_answer_id(ANSWER_TAG)
+}
+
+impl InboxItem {
+    pub(crate) fn may_be_answered_by(&self, reader: &ReaderIdentity) -> bool {
+        let answerers = self.answerers();
+        answerers.is_empty() || answerers.iter().any(|it| *it == reader.name || reader.labels.contains(it))
+    }
+}
+
+/// An answer that is given when it is awaited.
+#[must_use = "the answer is not given until this is awaited"]
+pub struct Answer {
+    flock: Flock,
+    caller: Caller,
+    question: ArtifactId,
+    value: Value,
+    by: Option<String>,
+}
+
+impl Answer {
+    /// Records who has answered, as [`AnyArtifact::answered_by`]. The holder of a flock may answer any question, so
+    /// the name is not checked against the question's [`answerers`](InboxItem::answerers).
+    pub fn by(self, name: impl Into<String>) -> Self {
+        Self { by: Some(name.into()), ..self }
+    }
+}
+
+impl IntoFuture for Answer {
+    type Output = Result<AnyArtifact>;
+    type IntoFuture = BoxFuture<'static, Self::Output>;
+
+    fn into_future(self) -> Self::IntoFuture {
+        let Self { flock, caller, question, value, by } = self;
+        let of_type = |wanted: &TypeInfo| {
+            if value.info.is(wanted) {
+                return Ok(value);
+            }
+            Err(Error::InvalidArgument(format!("this question takes a {}, and not a {}", wanted.name, value.info.name)))
+        };
+        Box::pin(async move {
+            let item = flock.question_to_answer(&question, None).await?;
+            flock.commit_answer(item, caller, by, of_type).await
+        })
+    }
+}
+
+impl fmt::Debug for Answer {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Answer").field("question", &self.question).finish_non_exhaustive()
+    }
+}

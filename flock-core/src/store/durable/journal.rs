@@ -1,0 +1,174 @@
+//! The stored format of a run's journal, and of its open questions. Both are unfinished work, and go with the run.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+use uuid::Uuid;
+
+use super::PendingWork;
+use super::rows::{StoredToolCall, StoredVisibility};
+use crate::base::clock::Time;
+use crate::data::lineage::Lineage;
+use crate::data::types::versions::StoredJson;
+use crate::data::visibility::ReaderIdentity;
+use crate::{ArtifactId, CorrelationId, Fallback, RunId, Usage};
+
+/// Roughly what an entry takes beside its texts.
+const BASE_BYTES: usize = 200;
+
+/// Names an entry within its journal: a hash of what was done, and of its input.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub(crate) struct EntryKey(u64, u64);
+
+impl EntryKey {
+    pub(crate) const PROGRESS: Self = Self(0, 1);
+
+    /// The key of the entry that says how a question was closed.
+    pub(crate) fn of_answer(question: &ArtifactId) -> Self {
+        question.with_text(|id| Self::default().child("answer").child(id))
+    }
+
+    /// The key of something within this one. The same parts must give the same key in every release.
+    pub(crate) fn child(self, part: impl AsRef<[u8]>) -> Self {
+        let (high, low) = Uuid::new_v5(&self.to_uuid(), part.as_ref()).as_u64_pair();
+        Self(high, low)
+    }
+
+    pub(crate) fn to_uuid(self) -> Uuid {
+        Uuid::from_u64_pair(self.0, self.1)
+    }
+}
+
+/// The cascade state that a step or a tool has set. To read its entry sets the state again.
+pub(crate) type StateWrites = BTreeMap<String, StoredJson>;
+
+/// One thing that a run has done.
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum JournalEntry {
+    Progress(Progress),
+    /// The result of a step, a model turn or an engine.
+    Value {
+        value: StoredJson,
+        #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+        state: StateWrites,
+    },
+    ToolCall {
+        /// Orders the calls of a run.
+        number: usize,
+        call: StoredToolCall,
+        /// The JSON of the result, or the text of the error.
+        result: Result<String, String>,
+        #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+        state: StateWrites,
+    },
+    /// A person was asked. The question is open until the journal has an entry at [`EntryKey::of_answer`].
+    Asked {
+        question: ArtifactId,
+        /// What they were shown, as canonical JSON. Their answer holds for exactly this.
+        subject: String,
+    },
+    Answered {
+        /// That of the answer's type.
+        version: u32,
+        value: StoredJson,
+        by: Option<String>,
+    },
+    Expired,
+    /// The question takes an answer that the program no longer has, and is to be asked anew.
+    Outdated,
+}
+
+impl JournalEntry {
+    pub(crate) fn progress(&self) -> Option<&Progress> {
+        if let Self::Progress(progress) = self { Some(progress) } else { None }
+    }
+
+    /// What the entry counts towards the limit of its journal.
+    pub(crate) fn bytes(&self) -> usize {
+        let of_state = |state: &StateWrites| state.iter().map(|(key, it)| key.len() + it.json.len()).sum::<usize>();
+        let texts = match self {
+            Self::Value { value, state } => value.json.len() + of_state(state),
+            Self::ToolCall { call, result: Ok(text) | Err(text), state, .. } => {
+                call.bytes() + text.len() + of_state(state)
+            }
+            Self::Asked { subject, .. } => subject.len(),
+            Self::Answered { value, .. } => value.json.len(),
+            Self::Progress(_) | Self::Expired | Self::Outdated => 0,
+        };
+        BASE_BYTES + texts
+    }
+}
+
+/// Where a run stands. It is committed with each of its other entries.
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) struct Progress {
+    pub(crate) cascade: CorrelationId,
+    pub(crate) attempt: u32,
+    pub(crate) started_at: Time,
+    /// It includes the estimates of the model calls that are in flight.
+    pub(crate) usage: Usage,
+    /// Who may see what the run has read, which its entries may quote.
+    pub(crate) seen: StoredVisibility,
+    /// Set once the agent's fallback has taken over. `attempt` is then one of its own.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) fallback: Option<Box<Fallback>>,
+    /// Whether the error in `fallback` quotes a model's reply.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) quotes_reply: bool,
+    /// The questions that the run has stopped for. It goes on once any of them is closed.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) awaited: Vec<ArtifactId>,
+}
+
+/// An entry as unfinished work.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct StoredEntry {
+    pub(crate) journal: RunId,
+    pub(crate) key: EntryKey,
+    pub(crate) entry: Arc<JournalEntry>,
+}
+
+/// The edit of the pending work that sets an entry, or removes it.
+pub(crate) fn entry_edit(
+    journal: &RunId,
+    key: EntryKey,
+    entry: Option<Arc<JournalEntry>>,
+) -> (String, Option<PendingWork>) {
+    let work = entry.map(|entry| PendingWork::Journal(StoredEntry { journal: journal.clone(), key, entry }));
+    (format!("journal/{}", key.child(journal.to_string()).to_uuid().simple()), work)
+}
+
+/// A question in the inbox.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct OpenQuestion {
+    /// That of the question's artifact.
+    pub(crate) id: ArtifactId,
+    /// Orders the inbox.
+    pub(crate) position: i64,
+    /// The journal that the answer goes to.
+    pub(crate) journal: RunId,
+    pub(crate) agent: String,
+    pub(crate) inputs: Vec<ArtifactId>,
+    pub(crate) lineage: Arc<Lineage>,
+    pub(crate) visibility: StoredVisibility,
+    pub(crate) question_type: String,
+    pub(crate) answer_type: String,
+    /// The names and labels of which an answerer needs one. Empty allows anybody who may see the question.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) answerers: Vec<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) deadline: Option<Time>,
+}
+
+impl OpenQuestion {
+    /// Its key in the pending work.
+    pub(crate) fn key(id: &ArtifactId) -> String {
+        format!("question/{id}")
+    }
+
+    pub(crate) fn is_seen_by(&self, reader: Option<&ReaderIdentity>) -> bool {
+        reader.is_none_or(|reader| reader.sees(&self.visibility.clone().into()))
+    }
+}
