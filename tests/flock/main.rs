@@ -39,5 +39,6 @@ mod traces;
 mod types;
 mod visibility;
 mod votes;
+mod waiting;
 mod wall_clock;
 mod workers;

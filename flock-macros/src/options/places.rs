@@ -86,11 +86,12 @@ pub(crate) const SCHEDULE: Place =
 pub(crate) const DECIDES: Place = Place::new("`decides(..)`", &["threshold", "escalate"]);
 pub(crate) const HAND_OFF: Place = Place::new("`hand_off(..)`", &["to", "by"]);
 pub(crate) const ASKS: Place = Place::new("`asks(..)`", &["by"]);
-pub(crate) const MCP: Place = Place::new("`mcp(..)`", &["allow"]);
+pub(crate) const MCP: Place = Place::new("`mcp(..)`", &["allow", "approve", "approval_within", "approval_by"]);
 pub(crate) const AFTER: Place = Place::new("`After(..)`", &["then"]);
 
 pub(crate) const DECISION: Place = Place::new("`#[decision(..)]`", &["scale", "checklist", "name", "crate"]);
-pub(crate) const FLOCK_TOOL: Place = Place::new("`#[flock_tool(..)]`", &["name", "parallel", "crate"]);
+pub(crate) const FLOCK_TOOL: Place =
+    Place::new("`#[flock_tool(..)]`", &["name", "parallel", "approval", "approval_within", "approval_by", "crate"]);
 pub(crate) const WORKFLOW: Place = Place::new("`#[workflow(..)]`", &["inputs", "agents", "outputs", "crate"]);
 
 pub(super) const EVERY: &[Place] = &[

@@ -1,5 +1,6 @@
 //! `#[flock_tool]`: the parameters become the fields of a hidden `#[flock_type]`, which gives schema and rules.
 
+pub(crate) mod approval;
 mod expand;
 mod parse;
 

@@ -4,6 +4,7 @@ use syn::ext::IdentExt;
 use syn::parse::ParseStream;
 use syn::{Attribute, Error, FnArg, Ident, ItemFn, Pat, PatType, Path, Result, Type};
 
+use super::approval::Approval;
 use crate::options::values::Text;
 use crate::options::{self, places};
 use crate::tagged_fn::{self, Role};
@@ -16,6 +17,7 @@ const MAX_NAME_BYTES: usize = 64;
 pub(super) struct Options {
     name: Option<Text>,
     is_parallel: bool,
+    approval: Approval,
     pub(super) krate: Option<Path>,
 }
 
@@ -25,6 +27,7 @@ impl Options {
             match entry.name() {
                 "name" => self.name = Some(entry.value("\"search\"")?),
                 "parallel" => self.is_parallel = entry.flag().map(|()| true)?,
+                "approval" | "approval_within" | "approval_by" => self.approval.read(&entry)?,
                 _ => self.krate = Some(entry.value("path::to::flock")?),
             }
             Ok(())
@@ -36,6 +39,7 @@ pub(super) struct Tool<'a> {
     pub(super) item: &'a ItemFn,
     pub(super) name: String,
     pub(super) is_parallel: bool,
+    pub(super) approval: &'a Approval,
     pub(super) parameters: Vec<Parameter<'a>>,
 }
 
@@ -51,7 +55,7 @@ pub(super) enum Source<'a> {
 }
 
 impl<'a> Tool<'a> {
-    pub(super) fn new(item: &'a ItemFn, options: &Options) -> Result<Self> {
+    pub(super) fn new(item: &'a ItemFn, options: &'a Options) -> Result<Self> {
         tagged_fn::check(&item.sig, Role::Tool)?;
         let ident = &item.sig.ident;
         if !item.attrs.iter().any(|attr| attr.path().is_ident("doc")) {
@@ -66,8 +70,9 @@ impl<'a> Tool<'a> {
             return Err(Error::new(span, message));
         }
         let typed = item.sig.inputs.iter().filter_map(|it| if let FnArg::Typed(it) = it { Some(it) } else { None });
-        let parameters = typed.map(Parameter::of).collect::<Result<_>>()?;
-        Ok(Self { item, name, is_parallel: options.is_parallel, parameters })
+        let parameters = typed.map(Parameter::of).collect::<Result<Vec<_>>>()?;
+        options.approval.check(&parameters)?;
+        Ok(Self { item, name, is_parallel: options.is_parallel, approval: &options.approval, parameters })
     }
 }
 

@@ -71,6 +71,10 @@ pub(super) fn behavior(agent: &Agent<'_>, aliases: &Aliases<'_>) -> TokenStream 
     for server in options.servers.iter().map(|server| &server.value) {
         let (name, allowed) = (&server.name, &server.allowed);
         calls.push(quote!(server(#name, &[#(#allowed),*])));
+        let (approved, terms) = (&server.approved, server.terms.expand());
+        if !approved.is_empty() {
+            calls.push(quote!(server_approval(#name, &[#(#approved),*], __flock::ApprovalRule::always() #terms)));
+        }
     }
     if options.model.is_some() {
         let model = quote!(<Self as __flock::Declared>::SPEC.model.unwrap_or_default());
