@@ -3,6 +3,7 @@
 use std::fmt;
 
 use flock_core::{Document, Image};
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::options::Options;
@@ -68,7 +69,7 @@ pub(crate) struct ToolOffer {
     pub(crate) parameters: Value,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct ToolCall {
     pub(crate) id: String,
     pub(crate) name: String,
@@ -87,8 +88,9 @@ pub(crate) enum Round {
     Correction([(Role, String); 2]),
 }
 
-/// A reply that the model finished. One that was cut off or refused is an error.
-#[derive(Default)]
+/// A reply that the model finished. One that was cut off or refused is an error. A run's journal holds its JSON.
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
 pub(crate) struct Completion {
     pub(crate) text: String,
     /// What a reasoning model sent beside its reply.

@@ -2,7 +2,6 @@
 
 use flock_core::{BoxError, EngineReply, EngineRequest};
 
-use crate::LlmError;
 use crate::answer::Answer;
 use crate::cache::Cache;
 use crate::chat::{Chat, Completion, OutputSchema, Role, Round, ToolCall};
@@ -12,6 +11,7 @@ use crate::options::{Options, SchemaMode};
 use crate::prompt::{self, Prompt};
 use crate::tools::as_answers::{self, Menu};
 use crate::tools::{Toolbox, as_text};
+use crate::{LlmError, turn};
 
 /// The tool calls of a run so far, with their results. A fallback model starts from them, and need not repeat them.
 pub(crate) type Results = Vec<(ToolCall, String)>;
@@ -26,6 +26,8 @@ pub(crate) struct Conversation<'a> {
     pub(crate) max_reasks: u32,
     pub(crate) max_tool_turns: u32,
     pub(crate) cache: Option<&'a Cache>,
+    /// Whether another model takes over if this one is down.
+    pub(crate) has_fallback: bool,
 }
 
 impl Conversation<'_> {
@@ -92,7 +94,7 @@ impl Conversation<'_> {
     async fn use_tools(&self, model: &Model, results: &mut Results) -> Result<String, BoxError> {
         let (mut chat, mut fumbles) = (self.tool_chat(results), 0);
         loop {
-            let Completion { text, calls, verbatim, fumble, .. } = self.complete(model, &chat).await?;
+            let Completion { text, calls, verbatim, fumble, .. } = self.complete(model, &chat, results).await?;
             if !calls.is_empty() {
                 self.check_turns(chat.rounds.len() - fumbles as usize, model)?;
                 let new = self.toolbox.call_all(self.request.ctx(), calls).await;
@@ -122,7 +124,7 @@ impl Conversation<'_> {
     async fn use_menu(&self, model: &Model, results: &mut Results) -> Result<(), BoxError> {
         let menu = Menu::new(&self.toolbox)?;
         for turns in 0.. {
-            let call = menu.read(&self.complete(model, &self.menu_chat(&menu, results)).await?.text);
+            let call = menu.read(&self.complete(model, &self.menu_chat(&menu, results), results).await?.text);
             // A small model that has what it needs tends to ask for it again.
             let Some(call) = call.filter(|call| results.iter().all(|(earlier, _)| earlier != call)) else { break };
             self.check_turns(turns, model)?;
@@ -150,7 +152,8 @@ impl Conversation<'_> {
         schema.take_if(|schema| may_drop_schema && model.has_refused(schema));
         let (mut refused, mut attempts) = (None, 0);
         loop {
-            let reply = match self.complete(model, &self.answer_chat(schema.clone(), results, &corrections)).await {
+            let chat = self.answer_chat(schema.clone(), results, &corrections);
+            let reply = match self.complete(model, &chat, results).await {
                 Ok(completion) => completion.text,
                 Err(error) if may_drop_schema && schema.is_some() && is_about_schema(&error) => {
                     tracing::warn!(%error, "asking again with the schema in the prompt");
@@ -177,10 +180,10 @@ impl Conversation<'_> {
         }
     }
 
-    async fn complete(&self, model: &Model, chat: &Chat) -> Result<Completion, BoxError> {
-        let completion = model.complete(chat, self.request).await?;
+    async fn complete(&self, model: &Model, chat: &Chat, results: &Results) -> Result<Completion, BoxError> {
+        let completion = turn::complete(model, chat, results, self.request, self.has_fallback).await?;
         if let Some(reasoning) = completion.reasoning.as_ref().filter(|_| self.answer.has_reasoning()) {
-            self.request.record_reasoning(&model.redact(reasoning));
+            self.request.record_reasoning(reasoning);
         }
         Ok(completion)
     }

@@ -27,6 +27,7 @@ mod prompt;
 mod schema;
 mod tools;
 mod trace;
+mod turn;
 
 /// What the command line builds on. It is not public API.
 #[doc(hidden)]

@@ -64,6 +64,7 @@ impl Llm {
             max_reasks: self.max_reasks.unwrap_or(DEFAULT_REASKS),
             max_tool_turns: self.max_tool_turns.unwrap_or(DEFAULT_TOOL_TURNS),
             cache: self.cache.as_deref(),
+            has_fallback: false,
         })
     }
 
@@ -185,7 +186,8 @@ impl Engine for Llm {
         let (materials, mut results) = (if writes { Some(materials(&request).await?) } else { None }, Results::new());
         while let Some((llm, name)) = chain.next() {
             let outcome = if let Some(materials) = &materials {
-                let conversation = llm.conversation(name, &request, materials)?;
+                let has_fallback = chain.peek().is_some();
+                let conversation = Conversation { has_fallback, ..llm.conversation(name, &request, materials)? };
                 conversation.run(&*llm.open_to_write(name, Some(request.contract())).await?, &mut results).await
             } else {
                 // An agent that is only invoked has not been through `build()`.

@@ -9,6 +9,7 @@ mod failures;
 mod files;
 mod formats;
 mod history;
+mod journal;
 #[cfg(feature = "mcp")]
 mod mcp;
 mod mock;
