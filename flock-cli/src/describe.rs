@@ -57,6 +57,8 @@ pub(crate) async fn list(flock: OperatorBuilder) -> Exit {
         Take::Count(1) => slot.info.name().to_owned(),
         Take::Count(count) => format!("{count} {}", slot.info.name()),
         Take::All { .. } => format!("all({})", slot.info.name()),
+        Take::Maybe => format!("maybe({})", slot.info.name()),
+        Take::First => format!("first({})", slot.info.name()),
     };
     let agents = flock.agents().map(|agent| {
         let gates = agent.gates.iter().map(|gate| Vec::from_iter(gate.slots.iter().map(slot)).join(", "));

@@ -6,7 +6,7 @@ type Params = Record<string, string | number | boolean | string[] | undefined>;
 
 interface Me { name: string | null; is_operator: boolean }
 interface ArtifactType { name: string; schema: Schema; is_input: boolean; is_output: boolean; decision: string | null }
-interface Slot { type: string; count: number | null; notes: string[] }
+interface Slot { type: string; count: number | null; rule?: 'maybe' | 'first'; notes: string[] }
 interface Gate { inputs: Slot[]; conditions: { type: string; when: string }[] }
 interface Agent {
   name: string; description: string; subscriptions: Gate[]; outputs: string[]; notes: string[];

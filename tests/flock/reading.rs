@@ -94,7 +94,7 @@ async fn reports_statuses_and_run_records_serialise() {
     });
     let waiting = json!([{
         "agent": "pair", "correlation_id": "x", "artifacts": ["alone"], "holds": { "B": 1 }, "lacks": { "C": 1 },
-        "is_stranded": false, "message": "pair holds B and lacks C",
+        "deadline": null, "is_stranded": false, "message": "pair holds B and lacks C",
     }]);
     let withheld = json!([{
         "artifact": "secret", "type_name": "A", "correlation_id": "x", "produced_by": "external",

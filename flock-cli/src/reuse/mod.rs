@@ -90,7 +90,7 @@ impl LookAhead {
             types: HashSet::new(),
             has_faults: false,
             counted_types: counted.map(|slot| slot.info.name()).collect(),
-            has_all_gate: slots.iter().any(|slot| matches!(slot.take, Take::All { .. })),
+            may_miss_inputs: slots.iter().any(|slot| !matches!(slot.take, Take::Count(_))),
         };
         let wanted = if ledger.has_past() && (has_envelopes || ledger.has_gate_across_cascades()) {
             None

@@ -21,7 +21,7 @@ pub(super) struct Today {
     pub(super) has_faults: bool,
     /// The types of which a gate takes several, so that a further one adds to a cascade.
     pub(super) counted_types: HashSet<&'static str>,
-    pub(super) has_all_gate: bool,
+    pub(super) may_miss_inputs: bool,
 }
 
 #[derive(Clone, Copy, PartialEq)]

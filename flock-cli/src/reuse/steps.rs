@@ -108,9 +108,9 @@ pub(super) fn decide<'a>(entries: &[Entry], found: &'a Found, standings: &mut St
 fn target_of_known<'a>(thread: &[usize], found: &'a Found, standings: &mut Standings<'a>) -> Option<Target<'a>> {
     let stored = || thread.iter().map(|position| found.stored[*position].as_ref());
     let cascades: BTreeSet<_> = stored().flatten().map(|stored| &stored.cascade).collect();
-    // An `all(..)` that has fired would miss a record that now stands before the one that fired it.
+    // An `all`, `maybe` or `first` that has fired would miss a record that now stands before the one that fired it.
     let has_insertion = stored().skip_while(Option::is_some).any(|stored| stored.is_some());
-    if cascades.len() > 1 || (has_insertion && standings.today.has_all_gate) {
+    if cascades.len() > 1 || (has_insertion && standings.today.may_miss_inputs) {
         cascades.iter().for_each(|cascade| standings.mark_stale(cascade));
     }
     let answered = cascades.iter().find(|cascade| !standings.is_own(cascade));

@@ -97,6 +97,8 @@ fn prospect(work: &[&UnfinishedWork], types: &HashMap<ArtifactId, (CorrelationId
         let has_enough = |slot: &SlotSpec| match slot.take {
             Take::Count(count) => held.get(&(gate, slot.info.name())).is_some_and(|held| *held >= count),
             Take::All { .. } => false,
+            Take::Maybe => gate.deadline.is_some(),
+            Take::First => held.contains_key(&(gate, slot.info.name())),
         };
         gate.slots.iter().all(has_enough)
     };

@@ -82,14 +82,14 @@ impl<'a, T: 'static, P: TakesOne<'a, T>> TakesList<'a, T> for Vec<P> {
     }
 }
 
-/// Defines the `Option` form of the trait `$present`, for a type that only some of the agent's gates consume.
+/// Defines the `Option` form of the trait `$present`, for a type that a run may lack.
 macro_rules! optional {
     ($name:ident, $present:ident $(<$count:ident>)?, $label:tt) => {
-        /// A parameter for a type that only some of the agent's gates consume.
+        /// A parameter for a `maybe(T)`, or for a type that only some of the agent's gates consume.
         #[diagnostic::on_unimplemented(
-            message = "this parameter is `{Self}`, but the agent consumes `{T}` here, and only in some of its gates",
+            message = "this parameter is `{Self}`, but the agent consumes `{T}` here, and may fire without it",
             label = $label,
-            note = "each `consumes(..)` fires alone; to wait for several types, name them in one `consumes(..)`"
+            note = "a type is optional in a `maybe(..)`, or if some `consumes(..)` lacks it, since each fires alone"
         )]
         pub trait $name<'a, T $(, const $count: usize)?>: Sized {
             /// Makes the argument.

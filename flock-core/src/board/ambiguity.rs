@@ -13,7 +13,7 @@ use crate::ExpiryReason;
 use crate::data::lineage::Lineage;
 
 /// How many candidates an error or a report names.
-const MAX_NAMED_CANDIDATES: usize = 10;
+pub(super) const MAX_NAMED_CANDIDATES: usize = 10;
 
 /// The artifacts, at a gate of `agent`, among which a publish does not choose.
 pub(crate) struct Ambiguity<T> {
@@ -35,7 +35,7 @@ pub(super) fn descends_from(artifact: &impl ArtifactRef, ancestor: &impl Artifac
 }
 
 /// Whether `publish` is a publish, `other` is an agent's output, and neither descends from the other.
-fn is_guess<T: ArtifactRef>(publish: &T, other: &T) -> bool {
+pub(super) fn is_guess<T: ArtifactRef>(publish: &T, other: &T) -> bool {
     is_checked_publish(publish)
         && !is_publish(other)
         && !descends_from(publish, other)
@@ -70,7 +70,7 @@ impl Plan {
     pub(crate) fn must_claim<T: ArtifactRef>(&self, start: &Start<T>) -> bool {
         let gate = &self.gates[start.gate];
         let has_guess = || start.inputs.iter().any(|one| start.inputs.iter().any(|other| is_guess(one, other)));
-        gate.has_collector || gate.spec.batch.is_some() || (gate.pairs_by_lineage && has_guess())
+        gate.holds_groups || (gate.pairs_by_lineage && has_guess())
     }
 }
 
@@ -84,7 +84,9 @@ impl<T: ArtifactRef> Board<T> {
             arrival.matches.iter().filter(|gate_match| matches!(gate_match.outcome(), MatchOutcome::Accepted));
         accepted.find_map(|gate_match| {
             let gate = &self.plan.gates[gate_match.gate];
-            if !gate.pairs_by_lineage || gate.spec.slots[gate_match.slot].take.paired_count() == 0 {
+            let takes_one =
+                !self.plan.collects(gate_match.gate, gate_match.slot) && !gate.shares_offers(gate_match.slot);
+            if !gate.pairs_by_lineage || !takes_one {
                 return None;
             }
             let input = Input {
@@ -93,6 +95,9 @@ impl<T: ArtifactRef> Board<T> {
                 is_uncorrelated: false,
                 gate_match: gate_match.clone(),
             };
+            if gate.spec.slots[gate_match.slot].take.is_choice() {
+                return Some(Ambiguity { agent: gate.agent, candidates: self.ambiguous_groups(&input)? });
+            }
             let partners = self.partners(&input, &input.cascade_scope(), Rounds::Same);
             if partners.is_some_and(|partners| !self.has_guess(&input, &partners)) {
                 return None;

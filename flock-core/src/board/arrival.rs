@@ -16,6 +16,11 @@ pub(crate) trait ArtifactRef: Clone {
 
     /// A hash that identifies the artifact, and is the same in every process.
     fn fingerprint(&self) -> u64;
+
+    /// When it reached its gates, if the handle knows.
+    fn available_at(&self) -> Option<Time> {
+        None
+    }
 }
 
 impl ArtifactRef for AnyArtifact {
@@ -25,6 +30,10 @@ impl ArtifactRef for AnyArtifact {
 
     fn fingerprint(&self) -> u64 {
         self.id().fingerprint()
+    }
+
+    fn available_at(&self) -> Option<Time> {
+        self.visibility().embargo().max(Some(self.header().created_at))
     }
 }
 
@@ -45,6 +54,8 @@ pub(crate) struct GateMatch {
     pub(crate) gate: GateId,
     pub(crate) slot: usize,
     pub(crate) publish_routes: PublishRoutes,
+    /// Whether the cascade already had the gate's [`type_before_late_offer`](super::Plan::type_before_late_offer).
+    pub(crate) follows_required: bool,
     /// The tenant and the outcome, or `None` for no tenant and `Accepted`. Boxed, because matches are moved often.
     pub(super) details: Option<Box<(Option<Arc<str>>, MatchOutcome)>>,
 }
@@ -53,7 +64,7 @@ impl GateMatch {
     pub(crate) fn new(gate: GateId, slot: usize, tenant: Option<Arc<str>>, outcome: MatchOutcome) -> Self {
         let has_details = tenant.is_some() || !matches!(outcome, MatchOutcome::Accepted);
         let details = has_details.then(|| Box::new((tenant, outcome)));
-        Self { gate, slot, publish_routes: PublishRoutes::default(), details }
+        Self { gate, slot, publish_routes: PublishRoutes::default(), follows_required: false, details }
     }
 
     /// The artifact's tenant, if the gate's agent is `per_tenant`.

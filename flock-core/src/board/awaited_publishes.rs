@@ -1,4 +1,5 @@
-//! Makes an `all(..)` wait for an upstream gate that lacks only outside publishes, such as a person's approval.
+//! Makes an `all(..)` or a `maybe(..)` wait for an upstream gate that lacks only outside publishes, such as a person's
+//! approval.
 
 use smallvec::SmallVec;
 
@@ -13,15 +14,22 @@ use crate::data::lineage::{Branches, Lineage};
 
 impl<T: ArtifactRef> Board<T> {
     /// Makes an armed group watch the inputs of one such gate on its branch. Returns whether there is one.
-    pub(super) fn watch_gate_awaiting_publish(&mut self, group: GroupKey, lineage: &Lineage, fit: &Fit<'_>) -> bool {
-        if self.plan.gates[self.groups[group].gate].gates_awaiting_publish.is_empty() {
+    /// `maybe` is the slot that waits, unless that is the gate's `all(..)`.
+    pub(super) fn watch_gate_awaiting_publish(
+        &mut self,
+        group: GroupKey,
+        maybe: Option<usize>,
+        lineage: &Lineage,
+        fit: &Fit<'_>,
+    ) -> bool {
+        if self.plan.gates[self.groups[group].gate].gates_awaited_by(maybe).is_empty() {
             return false;
         }
         self.prune_released(&lineage.cascade);
         let planned = &self.plan.gates[self.groups[group].gate];
         let any_branch = Fit { tenant: fit.tenant, ..Fit::default() };
         let fit = if planned.awaits_every_branch { &any_branch } else { fit };
-        let awaiting = planned.gates_awaiting_publish.iter().find_map(|&gate| {
+        let awaiting = planned.gates_awaited_by(maybe).iter().find_map(|&gate| {
             let mut waiting = self.inputs_waiting_at(gate, lineage, fit);
             let inputs = waiting.find_map(|key| self.group_lacking_only_publishes(key, &lineage.branches))?;
             Some((gate, inputs))

@@ -241,6 +241,9 @@ impl<T: ArtifactRef> Board<T> {
         if self.plan.limits.is_isolated && self.active_runs(&id) == 0 {
             while self.active_runs(&id) == 0 && self.flush_most_upstream(self.batches_of(&id)) {}
         }
+        if self.plan.has_choice && self.cascades.get(&id).is_some_and(|cascade| cascade.active == 0) {
+            self.drop_late_offers(&id);
+        }
         if let Some(changed) = &mut self.changed {
             changed.insert(id.clone());
         }
@@ -267,6 +270,9 @@ impl<T: ArtifactRef> Board<T> {
             // A member stays, so that its cancellation and its loop counts last while its stand-in has work.
             if let Some(extras) = self.cascades.remove(&id).and_then(|cascade| cascade.extras) {
                 self.drop_collectors(extras.collectors);
+            }
+            if self.plan.has_choice {
+                self.drop_choices(&id);
             }
             if is_stand_in {
                 self.forget_stand_in(&id);

@@ -88,6 +88,9 @@ impl<T: ArtifactRef> Board<T> {
     /// Fires an armed group, unless it must wait for a source or a publish, or a failure or a loss is in its way.
     pub(super) fn recheck(&mut self, key: GroupKey) {
         let Some(group) = self.groups.get(key) else { return };
+        if let GroupState::Choosing(_) = group.state {
+            return self.recheck_choice(key);
+        }
         let GroupState::Armed { lineage, source } = &group.state else { return };
         let gate = group.gate;
         let lineage = lineage.clone();
@@ -108,7 +111,7 @@ impl<T: ArtifactRef> Board<T> {
             collector.blocked.entry(seq).or_default().push(key);
             self.groups[key].state = GroupState::Blocked { agent, lineage: lineage.clone(), source };
             self.end_source(source.seq, source.upstream, &lineage, Some(agent));
-        } else if !self.watch_gate_awaiting_publish(key, &lineage, &fit) {
+        } else if !self.watch_gate_awaiting_publish(key, None, &lineage, &fit) {
             let collected = self.collect(gate, &lineage, &fit);
             let paired = self.release_group(key);
             self.start_for_each_tenant(&paired, &collected);

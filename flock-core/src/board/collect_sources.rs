@@ -18,7 +18,7 @@ use crate::data::lineage::Lineage;
 #[derive(Clone, Copy)]
 pub(super) enum UpstreamWork {
     Run(GateId),
-    /// An armed group of another `all(..)`.
+    /// A group that waits at another gate, for its `all(..)` or its offers.
     Armed(GateId),
     /// An input that has yet to reach this slot.
     Input(GateId, usize),
@@ -41,6 +41,10 @@ impl UpstreamWork {
     pub(super) fn gate(self) -> GateId {
         let (Self::Run(gate) | Self::Armed(gate) | Self::Input(gate, _)) = self;
         gate
+    }
+
+    pub(super) fn role(self) -> SideRole {
+        if matches!(self, Self::Run(_)) { SideRole::Run } else { SideRole::Descendant }
     }
 
     /// The collectors that must wait for this work.
@@ -68,9 +72,12 @@ impl<T: ArtifactRef> Board<T> {
         let seq = self.next_seq();
         for FedCollector { gate, .. } in self.feeds_of(upstream) {
             let source_lineage = (!self.plan.gates[gate].awaits_every_branch).then(|| lineage.clone());
-            let role = if matches!(upstream, UpstreamWork::Run(_)) { SideRole::Run } else { SideRole::Descendant };
-            let source = QueueEntry { seq, lineage: source_lineage, role, tenant: None, value: Vec::new() };
+            let source =
+                QueueEntry { seq, lineage: source_lineage, role: upstream.role(), tenant: None, value: Vec::new() };
             self.collector(gate, lineage).sources.insert(source);
+        }
+        if self.plan.has_choice {
+            self.add_choice_source(seq, upstream, lineage);
         }
         SourceHandle { seq, upstream }
     }
@@ -102,6 +109,9 @@ impl<T: ArtifactRef> Board<T> {
                 });
             }
             self.to_recheck.extend(source.value);
+        }
+        if self.plan.has_choice {
+            self.end_choice_source(seq, upstream, lineage);
         }
     }
 

@@ -81,6 +81,9 @@ impl<T: ArtifactRef> Board<T> {
     /// Fires the input's group if that is now certain, and drops ambiguous publishes. Returns what the input must wait
     /// for, or `None` if it is no longer deferred.
     fn try_resolve(&mut self, key: HeldKey) -> Option<DeferredUntil> {
+        if let Location::Offered(_) = self.held.get(key)?.location {
+            return self.resolve_answer(key);
+        }
         loop {
             let input = &self.held.get(key).filter(|held| matches!(held.location, Location::Pool(_)))?.input;
             let scope = input.cascade_scope();
@@ -140,7 +143,11 @@ impl<T: ArtifactRef> Board<T> {
         let needs_no_publish = |held: &&HeldInput<T>| match held.location {
             Location::Group(key) => matches!(self.groups[key].state, GroupState::Batched(..)),
             Location::Embargo { .. } => true,
-            Location::Pool(_) | Location::Collectable | Location::Elsewhere => false,
+            Location::Pool(_)
+            | Location::Choosing(_)
+            | Location::Offered(_)
+            | Location::Collectable
+            | Location::Elsewhere => false,
         };
         let mut held = cascade.held.iter().filter_map(|&key| self.held.get(key)).filter(needs_no_publish);
         held.any(|held| is_relevant(held.input.gate_match.gate, held.input.artifact.lineage()))

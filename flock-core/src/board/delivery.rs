@@ -1,5 +1,5 @@
-//! Takes an arriving artifact to its gates, and each input on to the next stage: pairing, a batch, a collector or a
-//! run.
+//! Takes an arriving artifact to its gates, and each input on to the next stage: pairing, a batch, a choice, a
+//! collector or a run.
 
 use std::sync::Arc;
 
@@ -74,6 +74,9 @@ impl<T: ArtifactRef> Board<T> {
     /// Delivers an input, or holds it until its embargo ends.
     #[inline]
     pub(super) fn admit(&mut self, input: Input<T>, embargo: Option<Time>) {
+        if self.plan.has_race && self.has_lost_race(&input) {
+            return self.drop_input(&input);
+        }
         match embargo.filter(|end| *end > self.now) {
             Some(end) => {
                 let source = self.add_source(input.upstream(), input.artifact.lineage());
@@ -90,24 +93,28 @@ impl<T: ArtifactRef> Board<T> {
         if let MatchOutcome::Faulted(message) = input.gate_match.outcome() {
             let forced_failure = ForcedFailure::GateFault(message.clone());
             self.start_forced_failure(input, forced_failure);
-        } else if self.plan.collects(input.gate_match.gate, input.gate_match.slot) {
+        } else if gate.holds_groups && self.plan.collects(input.gate_match.gate, input.gate_match.slot) {
             self.add_collectable(input);
+        } else if gate.holds_groups && gate.spec.slots[input.gate_match.slot].take.is_choice() {
+            self.offer(input);
         } else if gate.group_size == 1 {
-            if gate.spec.batch.is_none() && !gate.has_collector {
-                self.start_with_collected(&[input], &[]);
-            } else {
+            if gate.holds_groups {
                 self.dispatch_group(Inputs::from_iter([input]));
+            } else {
+                self.start_with_collected(&[input], &[]);
             }
         } else if let Some(group) = self.pair(input) {
             self.dispatch_group(group);
         }
     }
 
-    /// Passes a complete group on to a batch, to a collector, or straight to a run.
+    /// Passes a complete group on to a batch, a choice or a collector, or straight to a run.
     pub(super) fn dispatch_group(&mut self, group: Inputs<T>) {
         let gate = &self.plan.gates[group[0].gate_match.gate];
         if let Some(batch) = gate.spec.batch {
             self.add_to_batch(group, batch);
+        } else if gate.has_choice {
+            self.begin_choice(group);
         } else if gate.has_collector {
             self.arm(group);
         } else {

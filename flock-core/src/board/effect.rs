@@ -6,7 +6,7 @@ use crate::{CorrelationId, ExpiryReason};
 /// What the driver of the board must do.
 pub(crate) enum Effect<T> {
     Start(Start<T>),
-    /// Stop this run. The board has forgotten it, and must not be told of its end.
+    /// Stop this run, which is cancelled or has lost at a `first(..)`. The board has forgotten it.
     Abort(RunKey),
     /// A gate has given up on an input, which the report must show.
     Expired {

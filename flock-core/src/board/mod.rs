@@ -10,6 +10,7 @@
 //! | Finding an input's partners | `pairing`, `partner_search`, `indexed_queue`, `join_windows` |
 //! | Pairing a publish with an agent's output | `ambiguity`, `replies`, `deferred_pairing` |
 //! | Holding a group back | `batch`, and for `all(..)`: `collect`, `collect_sources`, `awaited_publishes` |
+//! | Waiting for a `maybe(..)` or a `first(..)` | `choice` |
 //! | Starting and ending runs | `runs`, `suspension`, `breaker`, `when` |
 //! | Which artifacts belong together | `lineage`, `run_lineage`, `run_cascades` |
 //! | Tracking unfinished work | `waiting_inputs`, `cascade`, `cancel`, `stand_ins` |
@@ -30,6 +31,7 @@ mod batch;
 mod breaker;
 mod cancel;
 mod cascade;
+mod choice;
 mod collect;
 mod collect_sources;
 mod deferred_pairing;
@@ -76,6 +78,7 @@ pub(crate) use self::ambiguity::Ambiguity;
 pub(crate) use self::arrival::{Arrival, ArtifactRef, GateMatch, MatchOutcome};
 use self::batch::{BatchKey, PartialBatch};
 use self::cascade::Cascade;
+use self::choice::{Choice, Firing};
 use self::deferred_pairing::DeferredInput;
 use self::delivery::{Input, Inputs, tenant_of};
 pub(crate) use self::effect::Effect;
@@ -99,6 +102,7 @@ use self::waiting_inputs::{GroupKey, HeldGroup, HeldInput, HeldKey};
 pub(crate) use self::{batch::next_to_flush, runs::input_set};
 use crate::CorrelationId;
 use crate::base::clock::Time;
+use crate::data::lineage::Lineage;
 
 /// A sequence number: the order in which the board learned of things. It starts at 1 and is never reused.
 type Seq = u64;
@@ -117,6 +121,8 @@ pub(crate) struct Board<T> {
     pools: HashMap<(GateId, PoolScope), Pool>,
     /// How many inputs wait in all the pools of each gate, by slot.
     pooled: Vec<Vec<usize>>,
+    /// What the gates with a `maybe(..)` or a `first(..)` keep, in each scope in the order of the gates.
+    choices: HashMap<PoolScope, BTreeMap<GateId, Choice<T>>>,
     count_windows: HashMap<GateId, CountWindow>,
     batches: HashMap<BatchKey, PartialBatch>,
     timers: BTreeMap<TimerKey, BoardTimer>,
@@ -128,6 +134,8 @@ pub(crate) struct Board<T> {
     deferred: HashMap<CorrelationId, Vec<DeferredInput>>,
     /// Deferred inputs that cannot be resolved before a given run has ended.
     deferred_by_run: HashMap<RunKey, Vec<(CorrelationId, DeferredInput)>>,
+    /// The groups that have won a race in this step, each with its gate and lineage.
+    to_stop: Vec<(GateId, Arc<Lineage>, Firing)>,
     /// Cascades whose deferred inputs are to be tried again at the end of this step.
     to_resolve: Vec<CorrelationId>,
     /// Armed groups to check at the end of this step, when all the runs that it starts are known.
@@ -152,6 +160,7 @@ impl<T: ArtifactRef> Board<T> {
             held: SlotMap::default(),
             groups: SlotMap::default(),
             pools: HashMap::default(),
+            choices: HashMap::default(),
             count_windows: HashMap::default(),
             batches: HashMap::default(),
             timers: BTreeMap::new(),
@@ -160,6 +169,7 @@ impl<T: ArtifactRef> Board<T> {
             replays_format_3: false,
             deferred: HashMap::default(),
             deferred_by_run: HashMap::default(),
+            to_stop: Vec::new(),
             to_resolve: Vec::new(),
             to_recheck: VecDeque::new(),
             to_settle: Vec::new(),

@@ -5,13 +5,14 @@ use std::time::Duration;
 
 use foldhash::{HashMap, HashSet};
 
+use super::choice::FedChoice;
 use super::lineage::BranchPlan;
 use super::run_lineage::passes_branches_on;
 use super::slot_plan::{SlotPlan, WiringLinks};
 use crate::base::const_text::hash_name;
 use crate::data::types::TypeInfo;
 use crate::spec::wiring::can_feed;
-use crate::spec::{AgentSpec, GateSpec, OutputSpec, Pairing, SlotSpec, Take};
+use crate::spec::{AgentSpec, GateSpec, OutputSpec, Pairing, SlotSpec, Take, Tenancy, WorkflowSpec};
 use crate::{FlockType, WorkflowError};
 
 /// An index into [`Plan::agents`].
@@ -37,6 +38,10 @@ pub(crate) struct Plan {
     pub(crate) limits: Limits,
     /// Whether any gate has an `all(..)`.
     pub(crate) has_collector: bool,
+    /// Whether any gate has a `maybe(..)` or a `first(..)`.
+    pub(super) has_choice: bool,
+    /// Whether a `first(..)` may stop the runs of any agent.
+    pub(super) has_race: bool,
     pub(super) branch_plan: BranchPlan,
 }
 
@@ -47,6 +52,10 @@ pub(crate) struct GatePlan {
     pub(super) group_size: usize,
     /// Whether the gate has an `all(..)`.
     pub(super) has_collector: bool,
+    /// Whether the gate has a `maybe(..)` or a `first(..)`.
+    pub(crate) has_choice: bool,
+    /// Whether a group waits for something more once it has paired.
+    pub(super) holds_groups: bool,
     /// Whether uncorrelated publishes pair with each other here, because no agent publishes any of the gate's types.
     pub(super) pairs_uncorrelated: bool,
     /// Whether a count gate upstream merges branches, so that work on any branch may yield an input to collect.
@@ -67,6 +76,10 @@ pub(crate) struct AgentPlan {
     pub(super) rank: usize,
     /// The `all(..)` gates that must wait for this agent's runs.
     pub(super) feeds: Vec<FedCollector>,
+    pub(super) feeds_choices: Vec<FedChoice>,
+    /// The gates whose `first(..)` is all that this agent's outputs lead to.
+    pub(super) races_for: Vec<GateId>,
+    pub(super) tenancy: Tenancy,
 }
 
 /// An `all(..)` gate that must wait for some upstream work.
@@ -91,7 +104,7 @@ impl Dependency {
     /// How a slot depends on the work that fills it. `None` unless the slot is an `all(..)`.
     pub(super) fn of(take: Take) -> Option<Self> {
         match take {
-            Take::Count(_) => None,
+            Take::Count(_) | Take::Maybe | Take::First => None,
             Take::All { partial: true } => Some(Self::Partial),
             Take::All { partial: false } => Some(Self::Required),
         }
@@ -99,8 +112,7 @@ impl Dependency {
 }
 
 impl Plan {
-    /// `inputs` are the types that a workflow declares as its inputs.
-    pub(crate) fn new(specs: &[AgentSpec<'_>], inputs: &[&'static TypeInfo], limits: Limits) -> Self {
+    pub(crate) fn new(specs: &[AgentSpec<'_>], workflow: Option<&WorkflowSpec>, limits: Limits) -> Self {
         let publishers = Publishers::new(specs);
         let mut plan = Self { limits, ..Self::default() };
         // `WiringLinks` says what each of these four holds.
@@ -124,21 +136,34 @@ impl Plan {
             }
             let gates = first_gate..plan.gates.len();
             let name_hash = hash_name(spec.name);
-            plan.agents.push(AgentPlan { gates, name_hash, cycle: None, rank: 0, feeds: Vec::new() });
+            plan.agents.push(AgentPlan {
+                gates,
+                name_hash,
+                cycle: None,
+                rank: 0,
+                feeds: Vec::new(),
+                feeds_choices: Vec::new(),
+                races_for: Vec::new(),
+                tenancy: spec.tenancy,
+            });
         }
         plan.has_collector = plan.gates.iter().any(|gate| gate.has_collector);
+        plan.has_choice = plan.gates.iter().any(|gate| gate.has_choice);
         plan.find_cycles(&upstream);
         for (gate, fillers) in fillers.iter().enumerate() {
             plan.find_feeds(gate, fillers, &upstream, specs);
         }
-        plan.plan_slots(&WiringLinks {
+        let links = WiringLinks {
             specs,
-            inputs,
+            inputs: workflow.map_or(&[], |workflow| workflow.inputs),
+            outputs: workflow.map_or(&[], |workflow| workflow.outputs),
             fillers: &fillers,
             publishers: &slot_publishers,
             upstream: &upstream,
             branches_from: &branches_from,
-        });
+        };
+        plan.plan_slots(&links);
+        plan.plan_choices(&links);
         plan.branch_plan = BranchPlan::new(&plan, specs);
         plan
     }
@@ -246,12 +271,18 @@ impl<'a> Publishers<'a> {
 impl GatePlan {
     fn new(agent: AgentId, spec: &'static GateSpec, may_pair_uncorrelated: bool) -> Self {
         let has_collector = spec.slots.iter().any(|slot| matches!(slot.take, Take::All { .. }));
+        let has_choice = spec.slots.iter().any(|slot| slot.take.is_choice());
         Self {
             agent,
             spec,
             group_size: spec.slots.iter().map(|slot| slot.take.paired_count()).sum(),
             has_collector,
-            pairs_uncorrelated: spec.pairing == Pairing::Cascade && !has_collector && may_pair_uncorrelated,
+            has_choice,
+            holds_groups: has_collector || has_choice || spec.batch.is_some(),
+            pairs_uncorrelated: spec.pairing == Pairing::Cascade
+                && !has_collector
+                && !has_choice
+                && may_pair_uncorrelated,
             awaits_every_branch: false,
             pairs_by_lineage: spec.pairing == Pairing::Cascade && spec.slots.len() > 1,
             slots: Vec::new(),
@@ -261,9 +292,13 @@ impl GatePlan {
 }
 
 impl Take {
-    /// How many artifacts of this slot pair into one group. 0 for an `all(..)`.
+    /// How many artifacts of this slot pair into one group. 0 for an `all(..)`, a `maybe(..)` or a `first(..)`.
     pub(super) fn paired_count(self) -> usize {
         if let Self::Count(count) = self { count } else { 0 }
+    }
+
+    pub(super) fn is_choice(self) -> bool {
+        matches!(self, Self::Maybe | Self::First)
     }
 }
 

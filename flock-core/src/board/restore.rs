@@ -17,7 +17,8 @@ pub(crate) struct RestoredInput {
     pub(super) is_uncorrelated: bool,
     /// The input's number among those that the gate has accepted, from 1, if the gate has a count window.
     pub(super) ordinal: Option<u64>,
-    /// Whether an `all(..)` has given the input to a run, and keeps it only for further groups.
+    /// Whether an `all(..)` has given the input to a run, or it is a shared offer that a run has had. It is then kept
+    /// only for further groups.
     pub(super) is_collected: bool,
 }
 
@@ -30,7 +31,9 @@ impl RestoredInput {
 impl<T: ArtifactRef> Board<T> {
     /// Whether the rules depend on runs that have ended, so that a restore must supply them.
     pub(crate) fn needs_history(&self) -> bool {
-        self.plan.has_collector || self.plan.agents.iter().any(|agent| agent.cycle.is_some() || agent.gates.len() > 1)
+        self.plan.has_collector
+            || self.plan.has_choice
+            || self.plan.agents.iter().any(|agent| agent.cycle.is_some() || agent.gates.len() > 1)
     }
 
     /// Records a run that has ended, for the breaker and the rule of one run for each set of `inputs` (fingerprints).
@@ -43,6 +46,15 @@ impl<T: ArtifactRef> Board<T> {
         }
         if is_reentry {
             self.count_iteration(agent, lineage);
+        }
+    }
+
+    /// Records a run of a gate with a `maybe(..)` or a `first(..)`, so that what came too late for it stays out. Its
+    /// `inputs` are in declared order. Call it after [`restore_run`](Self::restore_run).
+    pub(crate) fn restore_choice(&mut self, inputs: Vec<(T, GateMatch)>) {
+        let input = |(artifact, gate_match)| Input { artifact, seq: 0, is_uncorrelated: false, gate_match };
+        if !inputs.is_empty() {
+            self.record_choice(&Vec::from_iter(inputs.into_iter().map(input)));
         }
     }
 
@@ -63,7 +75,9 @@ impl<T: ArtifactRef> Board<T> {
                 self.restore_count_window(gate_match.gate, ordinal - 1);
             }
             let input = Input { artifact: artifact.clone(), seq, is_uncorrelated, gate_match };
-            if is_collected {
+            if is_collected && !self.plan.collects(input.gate_match.gate, input.gate_match.slot) {
+                self.restore_shared_offer(&input);
+            } else if is_collected {
                 // A collected input is no longer held, and the null key finds nothing.
                 self.index_collectable(&input, HeldKey::default());
             } else {

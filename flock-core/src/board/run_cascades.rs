@@ -59,7 +59,7 @@ fn lineages_by_group<'a>(
     collected: &[&'a Arc<Lineage>],
 ) -> Vec<Vec<&'a Lineage>> {
     let gate = &plan.gates[gate];
-    if paired.len() <= gate.group_size {
+    if gate.spec.batch.is_none() || paired.len() <= gate.group_size {
         return vec![paired.iter().chain(collected).map(|lineage| &***lineage).collect()];
     }
     let lineages = |group: Vec<(usize, &&'a Arc<Lineage>)>| group.into_iter().map(|(_, lineage)| &***lineage).collect();

@@ -104,7 +104,7 @@ impl Lineage {
 
 /// Whether an agent's outputs inherit the branches of each input in this slot.
 pub(super) fn passes_branches_on(agent: &AgentSpec<'_>, gate: &GateSpec, slot: &SlotSpec) -> bool {
-    slot.take.paired_count() > 0 && agent.keeps_lineage(gate)
+    (slot.take.paired_count() > 0 || slot.take.is_choice()) && agent.keeps_lineage(gate)
 }
 
 fn without_slots<'a>(inputs: &[(usize, &'a Branches)]) -> SmallVec<[&'a Branches; 4]> {

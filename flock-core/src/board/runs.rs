@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use smallvec::SmallVec;
 
+use super::choice::Racer;
 use super::collect_sources::{SourceHandle, UpstreamWork};
 use super::{AgentId, ArtifactRef, Board, Effect, GateId, Input, Inputs};
 use crate::CorrelationId;
@@ -102,8 +103,12 @@ impl<T: ArtifactRef> Board<T> {
             return;
         }
         let mut lineage = self.merged_lineage(paired, collected);
-        let is_reentry =
-            self.plan.agents[agent].cycle.is_some() && self.plan.enter_cycle(agent, &with_slots(paired), &mut lineage);
+        let is_reentry = self.plan.agents[agent].cycle.is_some() && {
+            // An offer from before the loop may serve every round, and must not make each look like a new entry.
+            let mut required = with_slots(paired);
+            required.retain(|(slot, _)| !self.plan.gates[gate].spec.slots[*slot].take.is_choice());
+            self.plan.enter_cycle(agent, &required, &mut lineage)
+        };
         let forced_failure = if is_reentry { self.count_iteration(agent, &lineage) } else { None };
         let start = if collected.is_empty() {
             self.new_start(gate, paired.iter(), lineage)
@@ -141,6 +146,9 @@ impl<T: ArtifactRef> Board<T> {
         let source = self.add_source(upstream, &start.lineage);
         start.key = self.running.insert(StartedRun { lineage: start.lineage.clone(), source });
         self.record_run_started(&start.lineage, start.key);
+        if self.plan.has_race {
+            self.add_racer(start.gate, &start.lineage, Racer::Run(start.key));
+        }
         self.effects.push_back(Effect::Start(start));
     }
 

@@ -102,7 +102,7 @@ impl Plan {
         match gate.spec.pairing {
             _ if self.limits.is_isolated => ShardScope::Cascade,
             _ if gate.spec.batch.is_some() => ShardScope::All,
-            _ if gate.group_size == 1 => ShardScope::Cascade,
+            _ if gate.group_size == 1 && !gate.has_choice => ShardScope::Cascade,
             Pairing::Global | Pairing::Join(Window::Count(_)) => ShardScope::All,
             Pairing::Join(_) => ShardScope::Key,
             Pairing::Cascade if gate.pairs_uncorrelated => ShardScope::Uncorrelated,
@@ -110,9 +110,10 @@ impl Plan {
         }
     }
 
-    /// Whether some `all(..)` waits for the runs of this gate.
+    /// Whether some `all(..)` or `maybe(..)` waits for the runs of this gate.
     pub(crate) fn feeds_a_collector(&self, gate: GateId) -> bool {
-        !self.agents[self.gates[gate].agent].feeds.is_empty()
+        let agent = &self.agents[self.gates[gate].agent];
+        !agent.feeds.is_empty() || !agent.feeds_choices.is_empty()
     }
 
     /// Whether an `all(..)` waits for this input for as long as this gate holds it.
@@ -122,12 +123,12 @@ impl Plan {
             && !input.lineage().branches.is_format_1()
     }
 
-    /// Whether an `all(..)` downstream waits while this gate lacks an outside publish.
+    /// Whether an `all(..)` or a `maybe(..)` downstream waits while this gate lacks an outside publish.
     pub(super) fn is_watched_for_publishes(&self, gate: GateId) -> bool {
-        self.agents[self.gates[gate].agent]
-            .feeds
-            .iter()
-            .any(|feed| self.gates[feed.gate].gates_awaiting_publish.contains(&gate))
+        let agent = &self.agents[self.gates[gate].agent];
+        let collectors = agent.feeds.iter().map(|feed| (feed.gate, None));
+        let choices = agent.feeds_choices.iter().map(|feed| (feed.gate, Some(feed.slot)));
+        collectors.chain(choices).any(|(watcher, slot)| self.gates[watcher].gates_awaited_by(slot).contains(&gate))
     }
 }
 

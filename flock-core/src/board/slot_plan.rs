@@ -29,6 +29,11 @@ pub(super) struct SlotPlan {
     pub(super) may_come_alone: bool,
     /// Whether no other gate that leads to the slot's partners takes publishes of its type at all.
     pub(super) is_only_route: bool,
+    /// Whether an offer may come to this `maybe(..)` or `first(..)` when no work of its cascade leads there: from
+    /// outside, at a `join`, or by way of a gate that mixes cascades or takes publishes of its own.
+    pub(super) is_unannounced: bool,
+    /// The gates upstream of this `maybe(..)` that may wait for an outside publish.
+    pub(super) gates_awaiting_publish: Vec<GateId>,
 }
 
 /// The edges of the wiring, as `Plan::new` has found them.
@@ -36,6 +41,8 @@ pub(super) struct WiringLinks<'a> {
     pub(super) specs: &'a [AgentSpec<'a>],
     /// The types that the workflow declares as its inputs.
     pub(super) inputs: &'a [&'static TypeInfo],
+    /// The types that it declares as its outputs.
+    pub(super) outputs: &'a [&'static TypeInfo],
     /// For each gate and slot, the agents that can fill it.
     pub(super) fillers: &'a [Vec<Vec<AgentId>>],
     /// For each gate and slot, the agents that publish its type.
@@ -44,6 +51,14 @@ pub(super) struct WiringLinks<'a> {
     pub(super) upstream: &'a [Vec<AgentId>],
     /// For each agent, the agents whose outputs' branches its own outputs inherit.
     pub(super) branches_from: &'a [Vec<AgentId>],
+}
+
+impl WiringLinks<'_> {
+    /// Whether a slot of this type, which `fillers` can fill, expects publishes unless its `from(..)` bars them.
+    pub(super) fn is_input(&self, info: &TypeInfo, fillers: &[AgentId]) -> bool {
+        let is_filled_by_runs = !fillers.is_empty() || info.is(WorkflowError::INFO);
+        !is_filled_by_runs || self.inputs.iter().any(|input| input.is(info))
+    }
 }
 
 impl Plan {
@@ -83,15 +98,13 @@ impl Plan {
             barred.push(EXTERNAL_PRODUCER);
         }
         let barred = (!barred.is_empty()).then(|| Arc::new(barred));
-        if spec.pairing != Pairing::Cascade || (planned.group_size == 1 && !planned.has_collector) {
+        if spec.pairing != Pairing::Cascade || (planned.group_size == 1 && spec.slots.len() == 1) {
             return SlotPlan { barred, ..SlotPlan::default() };
         }
         let reached_by = |edges| BitSet::from_iter(post_order(fillers.iter().copied(), edges, &mut HashSet::default()));
         let upstream = reached_by(links.upstream);
         let passing_branches = reached_by(links.branches_from);
-        let is_filled_by_runs = !fillers.is_empty() || info.is(WorkflowError::INFO);
-        let is_input = !is_filled_by_runs || links.inputs.iter().any(|input| input.is(info));
-        let is_from_outside = is_input && takes_external(spec);
+        let is_from_outside = links.is_input(info, fillers) && takes_external(spec);
         SlotPlan { barred, upstream, passing_branches, is_from_outside, ..SlotPlan::default() }
     }
 
@@ -137,7 +150,12 @@ impl GatePlan {
         self.slots.iter().enumerate().any(|(other, planned)| other != slot && planned.upstream.contains(agent))
     }
 
-    fn may_await_publish(&self) -> bool {
+    /// The gates whose outside publishes this `maybe(..)` waits for, or with `None` the gate's `all(..)`.
+    pub(super) fn gates_awaited_by(&self, slot: Option<usize>) -> &[GateId] {
+        slot.map_or(&self.gates_awaiting_publish, |slot| &self.slots[slot].gates_awaiting_publish)
+    }
+
+    pub(super) fn may_await_publish(&self) -> bool {
         self.slots
             .iter()
             .zip(self.spec.slots)

@@ -60,6 +60,7 @@ impl Stall<ArtifactId> {
         Waiting {
             upstream: match self.reason {
                 WaitReason::UpstreamFailure(agent) | WaitReason::UpstreamQuestion(agent) => Some(name_of(agent)),
+                WaitReason::Optional { asking, .. } => asking.map(&name_of),
                 _ => None,
             },
             artifacts: self.artifacts,
@@ -126,7 +127,8 @@ impl<T: ArtifactRef> Board<T> {
         match &held.location {
             Location::Embargo { .. } => StallCause::Embargo(held.input.seq),
             Location::Pool(scope) => StallCause::Pool(scope),
-            Location::Collectable | Location::Elsewhere => StallCause::Collectable,
+            Location::Choosing(key) => StallCause::Group(*key),
+            Location::Offered(_) | Location::Collectable | Location::Elsewhere => StallCause::Collectable,
             Location::Group(key) => match self.groups[*key].state {
                 GroupState::Batched(..) => StallCause::Batch(self.groups[*key].tenant.as_deref()),
                 _ => StallCause::Group(*key),
@@ -154,7 +156,8 @@ impl<T: ArtifactRef> Board<T> {
                 let types = self.counts_by_type(gate, lacks);
                 if types.is_empty() { WaitReason::Unrelated } else { WaitReason::Lacks { types, in_another_cascade } }
             }
-            Location::Collectable | Location::Elsewhere => {
+            Location::Choosing(key) => self.wait_for_offers(*key),
+            Location::Offered(_) | Location::Collectable | Location::Elsewhere => {
                 WaitReason::Uncollected(self.counts_by_type(gate, |slot| spec.slots[slot].take.paired_count()))
             }
             Location::Group(key) => match self.groups[*key].state {
@@ -162,6 +165,7 @@ impl<T: ArtifactRef> Board<T> {
                     groups: Some(self.batches[batch].groups.len()),
                     size: spec.batch.and_then(|batch| batch.size),
                 },
+                GroupState::Choosing(_) => self.wait_for_offers(*key),
                 GroupState::Armed { .. } => match self.groups[*key].watched_gate {
                     Some(gate) => WaitReason::UpstreamQuestion(self.plan.gates[gate].agent),
                     None => WaitReason::UpstreamWork,

@@ -18,7 +18,9 @@ impl<T: ArtifactRef> Board<T> {
     /// Does the work that was put off until the end of the step. Each kind may queue more of the others.
     pub(super) fn finish_step(&mut self) {
         loop {
-            if let Some(cascade) = self.to_resolve.pop() {
+            if let Some((gate, group, firing)) = self.to_stop.pop() {
+                self.stop_losers(gate, &group, &firing);
+            } else if let Some(cascade) = self.to_resolve.pop() {
                 self.resolve_deferred(cascade);
             } else if let Some(group) = self.to_recheck.pop_front() {
                 self.recheck(group);

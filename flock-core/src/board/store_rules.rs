@@ -1,6 +1,7 @@
 //! Tells a durable store what it must keep for each gate, and what a restart makes of that.
 
 use super::{ForcedFailure, GateId, GateMatch, MatchOutcome, Plan, RestoredInput};
+use crate::AnyArtifact;
 use crate::spec::{Pairing, Take, Window};
 
 /// How far a gate had come with a stored input.
@@ -19,17 +20,22 @@ impl Plan {
         matches!(self.gates[gate].spec.slots[slot].take, Take::All { .. })
     }
 
-    /// Whether the gate keeps an input of this type after a run on it. An `all(..)` does, since another group may need
-    /// it.
+    /// Whether the gate keeps one of a run's `inputs` after the run, since another group may need it. An `all(..)`
+    /// does, and so may a `maybe(..)` or a `first(..)`.
     pub(crate) fn keeps_after_run(
         &self,
         gate: GateId,
-        type_name: &str,
+        input: &AnyArtifact,
+        inputs: &[AnyArtifact],
         forced_failure: Option<&ForcedFailure>,
     ) -> bool {
-        let was_never_collected = forced_failure.is_some_and(ForcedFailure::is_gate_fault);
-        let slot = self.gates[gate].spec.slots.iter().position(|slot| slot.info.name == type_name);
-        !was_never_collected && slot.is_some_and(|slot| self.collects(gate, slot))
+        let slots = self.gates[gate].spec.slots;
+        let slot_of = |input: &AnyArtifact| slots.iter().position(|slot| slot.info.name == input.type_name());
+        let with_slots = inputs.iter().filter_map(|input| Some((slot_of(input)?, input)));
+        let has_entered_gate = !forced_failure.is_some_and(ForcedFailure::is_gate_fault);
+        has_entered_gate
+            && slot_of(input)
+                .is_some_and(|slot| self.collects(gate, slot) || self.keeps_offer(gate, slot, input, with_slots))
     }
 
     /// Whether this input advances its gate's count window. A store numbers such inputs, since a restart does not see
@@ -47,7 +53,8 @@ impl Plan {
         ordinal: Option<u64>,
         used: InputUse,
     ) -> Option<RestoredInput> {
-        let is_collected = match (self.collects(gate_match.gate, gate_match.slot), used) {
+        let GateMatch { gate, slot, .. } = gate_match;
+        let is_collected = match (self.collects(gate, slot) || self.gates[gate].shares_offers(slot), used) {
             (true, InputUse::Claimed | InputUse::Consumed) => true,
             (false, InputUse::Claimed) => return None,
             (_, InputUse::Unused) | (false, InputUse::Consumed) => false,

@@ -2,7 +2,7 @@
 
 use super::batch::BatchKey;
 use super::retention::Excess;
-use super::waiting_inputs::HeldKey;
+use super::waiting_inputs::{GroupKey, HeldKey};
 use super::{ArtifactRef, Board, Seq};
 use crate::base::clock::Time;
 use crate::{CorrelationId, ExpiryReason};
@@ -14,6 +14,7 @@ pub(super) enum BoardTimer {
     EmbargoEnd(HeldKey),
     WindowEnd(HeldKey),
     BatchTimeout(BatchKey),
+    Deadline(GroupKey),
     Retention(CorrelationId),
 }
 
@@ -59,6 +60,7 @@ impl<T: ArtifactRef> Board<T> {
             }
             BoardTimer::WindowEnd(held) => self.expire(held, ExpiryReason::JoinWindow),
             BoardTimer::BatchTimeout(batch) => self.start_batch(&batch),
+            BoardTimer::Deadline(group) => self.pass_deadline(group),
             BoardTimer::Retention(cascade) => self.apply_retention(&cascade, Excess::Age),
         }
     }

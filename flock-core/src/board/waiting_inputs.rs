@@ -5,6 +5,7 @@ use std::sync::Arc;
 use smallvec::SmallVec;
 
 use super::batch::BatchKey;
+use super::choice::{Choosing, Racer};
 use super::collect_sources::SourceHandle;
 use super::pairing::PoolScope;
 use super::{AgentId, ArtifactRef, Board, BoardTimer, Effect, GateId, Input, Inputs, Seq, TimerKey, tenant_of};
@@ -35,6 +36,10 @@ pub(super) enum Location {
     Pool(PoolScope),
     /// The input has its partners, and they wait together.
     Group(GroupKey),
+    /// The input has its partners, and they wait for a `maybe(..)` or a `first(..)`.
+    Choosing(GroupKey),
+    /// A `maybe(..)` or a `first(..)` has accepted the input, and no group has taken it yet.
+    Offered(PoolScope),
     /// An `all(..)` has accepted the input, and no firing has collected it yet.
     Collectable,
     /// An uncorrelated publish that waits on another board, recorded here for this board's `all(..)` gates.
@@ -42,7 +47,7 @@ pub(super) enum Location {
     Elsewhere,
 }
 
-/// Paired inputs that wait in a batch, or at an armed `all` gate.
+/// Paired inputs that wait in a batch, for offers, or at an armed `all` gate.
 #[derive(Clone)]
 pub(super) struct HeldGroup {
     pub(super) inputs: SmallVec<[HeldKey; 2]>,
@@ -57,6 +62,8 @@ pub(super) struct HeldGroup {
 pub(super) enum GroupState {
     /// In this batch, under this sequence number.
     Batched(BatchKey, Seq),
+    /// Waiting for a `maybe(..)` or a `first(..)`.
+    Choosing(Choosing),
     /// Waiting until its `all(..)` is complete.
     Armed { lineage: Arc<Lineage>, source: SourceHandle },
     /// The group will not fire unless the failed upstream run of `agent` is retried.
@@ -69,6 +76,9 @@ impl<T: ArtifactRef> Board<T> {
         let lineage = input.artifact.lineage().clone();
         let key = self.held.insert(HeldInput { input, location, timer: None, watchers: Vec::new() });
         self.record_input_held(&lineage, key, timed);
+        if self.plan.has_race {
+            self.add_racer(self.held[key].input.gate_match.gate, &lineage, Racer::Input(key));
+        }
         key
     }
 
@@ -79,9 +89,10 @@ impl<T: ArtifactRef> Board<T> {
     pub(super) fn hold_group(&mut self, inputs: Inputs<T>, state: GroupState) -> GroupKey {
         let gate = inputs[0].gate_match.gate;
         let tenant = tenant_of(&inputs);
+        let location = if let GroupState::Choosing(_) = state { Location::Choosing } else { Location::Group };
         let group = HeldGroup { inputs: SmallVec::new(), gate, tenant, state, watched_gate: None };
         let group = self.groups.insert(group);
-        self.groups[group].inputs = inputs.into_iter().map(|input| self.hold(input, Location::Group(group))).collect();
+        self.groups[group].inputs = inputs.into_iter().map(|input| self.hold(input, location(group))).collect();
         group
     }
 
@@ -98,7 +109,10 @@ impl<T: ArtifactRef> Board<T> {
         match location {
             Location::Embargo { source, .. } => self.remove_source(source, input.artifact.lineage(), false),
             Location::Pool(scope) => self.leave_pool(input.gate_match.gate, input.gate_match.slot, input.seq, scope),
-            Location::Group(_) | Location::Collectable | Location::Elsewhere => {}
+            Location::Offered(scope) => {
+                self.withdraw_offer(input.gate_match.gate, input.gate_match.slot, input.seq, &scope)
+            }
+            Location::Group(_) | Location::Choosing(_) | Location::Collectable | Location::Elsewhere => {}
         }
         Some(input)
     }
@@ -107,6 +121,7 @@ impl<T: ArtifactRef> Board<T> {
         let Some(group) = self.groups.remove(key) else { return Inputs::new() };
         match group.state {
             GroupState::Batched(batch, seq) => self.leave_batch(&batch, seq),
+            GroupState::Choosing(state) => self.leave_choice(group.gate, state),
             GroupState::Armed { lineage, source } => self.remove_source(source, &lineage, false),
             GroupState::Blocked { .. } => {}
         }
@@ -116,7 +131,7 @@ impl<T: ArtifactRef> Board<T> {
     /// Takes an input out for good. Its partners, if it had any, are added to `partners` for `deliver_again`.
     pub(super) fn evict(&mut self, key: HeldKey, partners: &mut Inputs<T>) -> Option<Input<T>> {
         let location = &self.held.get(key)?.location;
-        let group = if let Location::Group(group) = location { Some(*group) } else { None };
+        let group = if let Location::Group(group) | Location::Choosing(group) = location { Some(*group) } else { None };
         let is_collectable = matches!(location, Location::Collectable);
         let input = self.release(key)?;
         self.wake_deferred(input.artifact.lineage(), None);
@@ -158,7 +173,8 @@ impl<T: ArtifactRef> Board<T> {
             Location::Group(_) => {
                 self.plan.gates[input.gate_match.gate].spec.batch.is_some_and(|batch| batch.timeout.is_some())
             }
-            Location::Pool(_) | Location::Collectable | Location::Elsewhere => false,
+            Location::Choosing(_) => self.plan.gates[input.gate_match.gate].spec.deadline.is_some(),
+            Location::Pool(_) | Location::Offered(_) | Location::Collectable | Location::Elsewhere => false,
         }
     }
 }

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use super::plan::{Dependency, GatePlan};
 use super::{Limits, Plan};
-use crate::spec::{Pairing, Window};
+use crate::spec::{Pairing, Take, Tenancy, Window};
 
 impl Plan {
     /// The limits and the gates. A board behaves alike under two plans if this text and [`Self::routes_text`] are
@@ -37,7 +37,25 @@ impl Plan {
         };
         let batch =
             optional(gate.spec.batch.map(|batch| format!("({}, {})", optional(batch.size), micros(batch.timeout))));
-        format!("({}, {cycle}, {}, {slots}, {feeds}, {pairing}, {batch})", agent.name_hash, agent.rank)
+        let choices = self.choices_text(gate);
+        format!("({}, {cycle}, {}, {slots}, {feeds}, {pairing}, {batch}{choices})", agent.name_hash, agent.rank)
+    }
+
+    /// Empty for a flock without `maybe(..)` and `first(..)`, which has the text that it had before those.
+    fn choices_text(&self, gate: &GatePlan) -> String {
+        if !self.has_choice {
+            return String::new();
+        }
+        let agent = &self.agents[gate.agent];
+        let slots = list(gate.choice_slots().map(|slot| {
+            let is_first = gate.spec.slots[slot].take == Take::First;
+            let is_unannounced = gate.slots[slot].is_unannounced;
+            format!("({slot}, {is_first}, {}, {is_unannounced})", gate.shares_offers(slot))
+        }));
+        let feeds = agent.feeds_choices.iter();
+        let feeds = list(feeds.map(|feed| format!("({}, {}, {})", feed.gate, feed.slot, feed.is_through_failure)));
+        let is_per_tenant = gate.has_choice && matches!(agent.tenancy, Tenancy::Each);
+        format!(", {slots}, {}, {feeds}, {}, {is_per_tenant}", micros(gate.spec.deadline), list(&agent.races_for))
     }
 
     /// The routes to each slot, which the rules of lineage depend on beyond [`Self::wiring_text`].

@@ -5,14 +5,14 @@ use std::collections::BTreeSet;
 use foldhash::HashSet;
 
 use super::entries::{is_unstorable, kind, of_kinds, store_error};
-use super::messages::{Command, RunResult};
+use super::messages::{Command, RunJob, RunResult};
 use super::node::ClusterNode;
 use super::stand_ins::CascadeEntries;
 use crate::board::{CancelEffects, StandIns};
 use crate::data::lineage::Lineage;
 use crate::store::durable::rows::{self, CANCELLED};
 use crate::store::shared::WriteSet;
-use crate::{CorrelationId, Result};
+use crate::{AnyArtifact, CorrelationId, Result};
 
 impl ClusterNode {
     /// Cancels a cascade. Returns false if nothing of it was left.
@@ -98,6 +98,18 @@ impl ClusterNode {
         let cancelled = self.store().cancelled_among(lineage.cascades().collect()).await?;
         // Only a prune can have removed the cancellation's record, and then nothing of the cascade was left.
         Ok(self.result_if_cancelled(lineage, &cancelled).unwrap_or_else(|| self.empty_result()))
+    }
+
+    /// Aborts those of the runs that a shard has stopped which execute in this process.
+    pub(super) fn abort_stopped(&self, jobs: &[RunJob]) {
+        let stopped: HashSet<_> = jobs.iter().map(|job| (job.gate, Vec::from_iter(job.input_ids()))).collect();
+        let cascades: HashSet<_> = jobs.iter().map(|job| &job.lineage.cascade).collect();
+        let local_runs = self.local_runs.lock();
+        for run in cascades.into_iter().filter_map(|cascade| local_runs.get(cascade)).flatten() {
+            if stopped.contains(&(run.gate, run.inputs.iter().map(AnyArtifact::id).collect())) {
+                run.abort();
+            }
+        }
     }
 
     /// Aborts a cancelled cascade's runs in this process. Temporal would too, but only at their next heartbeat.

@@ -85,7 +85,9 @@ impl ClusterNode {
 
     /// The same for a run that its shard has stopped. Its receipt keeps an execution that goes on from adding to it.
     pub(super) async fn remove_journal_of_stopped(&self, job: &RunJob, edit: &mut WriteSet) -> Result<()> {
-        if self.runtime.agents[self.layout.agent_of(job)].uses_fast_path {
+        let agent = self.layout.agent_of(job);
+        // A cancelled run finds its cancellation in the store. One that has lost at a `first(..)` has only the receipt.
+        if self.runtime.agents[agent].uses_fast_path && self.runtime.plan.may_be_stopped_by(agent).next().is_none() {
             return Ok(());
         }
         let journal = job.journal();

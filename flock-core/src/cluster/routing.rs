@@ -55,6 +55,7 @@ impl ClusterNode {
         let tenant = gate_match.tenant().map(|tenant| digest(tenant.as_bytes()).simple().to_string().into());
         let mut redacted = GateMatch::new(gate_match.gate, gate_match.slot, tenant, outcome);
         redacted.publish_routes = gate_match.publish_routes;
+        redacted.follows_required = gate_match.follows_required;
         redacted
     }
 

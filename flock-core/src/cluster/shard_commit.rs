@@ -40,7 +40,9 @@ impl ClusterNode {
             // An empty shard has no entry, so the update is new only if its messages have not been removed.
             None => self.exists(handled_messages(shard, &update)).await?,
         };
-        self.commit_and_signal(transaction, if is_new { edit } else { WriteSet::default() }).await
+        self.commit_and_signal(transaction, if is_new { edit } else { WriteSet::default() }).await?;
+        self.abort_stopped(&update.stopped);
+        Ok(())
     }
 
     async fn edit_for_update(&self, shard: &str, update: &ShardUpdate) -> Result<WriteSet> {

@@ -111,6 +111,7 @@ impl Serialize for Waiting {
             artifacts: self.artifacts(),
             holds: BTreeMap::from_iter(self.holds().iter().copied()),
             lacks: BTreeMap::from_iter(self.lacks().iter().copied()),
+            deadline: self.deadline().map(Rfc3339),
             is_stranded: self.is_stranded(),
             message: self.to_string(),
         })

@@ -30,13 +30,31 @@ pub(super) fn read(consumes: &Cursor<'_>, types: &Types, behavior: &mut Behavior
 /// `gate` is the position among the agent's gates.
 fn read_gate(gate: usize, cursor: &Cursor<'_>, types: &Types, behavior: &mut Behavior) -> Option<GateSpec> {
     if !cursor.json.is_object() {
-        return Some(GateSpec { slots: read_slots(cursor, &[], false, types)?.leak(), ..GateSpec::DEFAULT });
+        return Some(GateSpec { slots: read_slots(cursor, Vec::new(), types)?.leak(), ..GateSpec::DEFAULT });
     }
-    let [paired, all, partial, from, tags, watch, filter, join, batch, scope] =
-        cursor.fields(["types", "all", "partial", "from", "tags", "watch", "where", "join", "batch", "scope"]);
+    let [paired, all, partial, maybe, deadline, first, from, tags, watch, filter, join, batch, scope] =
+        cursor.fields([
+            "types", "all", "partial", "maybe", "deadline", "first", "from", "tags", "watch", "where", "join", "batch",
+            "scope",
+        ]);
     partial.report_if(partial.is_set() && !all.is_set(), "`partial` is about `all`: add that, or remove it");
     let is_partial = partial.flag().unwrap_or(false);
-    let slots = read_slots(&paired, &all.items(), is_partial, types);
+    let others = [(&all, Take::All { partial: is_partial }), (&maybe, Take::Maybe), (&first, Take::First)];
+    let others = others.iter().flat_map(|(names, take)| names.items().into_iter().map(|name| (name, *take)));
+    let slots = read_slots(&paired, others.collect(), types);
+    deadline.report_if(
+        deadline.is_set() && maybe.items().is_empty(),
+        "`deadline` is about `maybe`: add that, or remove it",
+    );
+    first.report_if(first.items().len() > 1, "a gate has one `first`: pair the winners in the next agent");
+    for option in [&all, &maybe, &join, &batch, &scope].into_iter().filter(|option| option.is_set()) {
+        option.report_if(first.is_set(), "`first` stands only beside `types` and filters: remove one");
+    }
+    for option in [&batch, &scope].into_iter().filter(|option| option.is_set()) {
+        option.report_if(maybe.is_set(), "this mixes requests, and `maybe` waits for what belongs to one: remove one");
+    }
+    let is_open_ended = join.is_set() && maybe.is_set() && !deadline.is_set();
+    maybe.report_if(is_open_ended, "at a `join` one could come at any time: add `deadline = \"2d\"`");
     for pattern in watch.items() {
         if let Some(text) = pattern.json.as_str()
             && let Err(error) = TopicPattern::new(text)
@@ -48,7 +66,10 @@ fn read_gate(gate: usize, cursor: &Cursor<'_>, types: &Types, behavior: &mut Beh
         option.report_if(all.is_set(), "this reaches across cascades, and `all` collects inside one: remove one");
     }
     for option in [&join, &scope].into_iter().filter(|option| option.is_set()) {
-        option.report_if(paired.items().len() < 2, "this pairs artifacts, and the gate takes only one");
+        option.report_if(
+            paired.items().len() + maybe.items().len() + first.items().len() < 2,
+            "this pairs artifacts, and the gate takes only one",
+        );
     }
     scope.report_if(scope.is_set() && join.is_set(), "`join` already pairs across cascades: remove `scope`");
     let [size, timeout] = batch.fields(["size", "timeout"]);
@@ -57,6 +78,7 @@ fn read_gate(gate: usize, cursor: &Cursor<'_>, types: &Types, behavior: &mut Beh
     let from = from.names();
     let tags = tags.names();
     let watch = watch.names();
+    let deadline = deadline.duration();
     let scope = scope.choice(&[("global", Pairing::Global)]);
 
     // Give up on unknown types only here, so that the problems of the options above are reported too.
@@ -68,16 +90,15 @@ fn read_gate(gate: usize, cursor: &Cursor<'_>, types: &Types, behavior: &mut Beh
     }
     let pairing =
         if join.is_set() { read_join(gate, &join, &slots, behavior) } else { scope.unwrap_or(Pairing::Cascade) };
-    Some(GateSpec { slots: slots.leak(), from, tags, watch, pairing, batch, ..GateSpec::DEFAULT })
+    Some(GateSpec { slots: slots.leak(), from, tags, watch, pairing, batch, deadline, ..GateSpec::DEFAULT })
 }
 
-/// One slot for each distinct type in `paired` and `all`. Returns `None` if `paired` is empty or a type is unknown.
-fn read_slots(paired: &Cursor<'_>, all: &[Cursor<'_>], partial: bool, types: &Types) -> Option<Vec<SlotSpec>> {
-    paired.report_if(paired.items().is_empty(), "a gate needs a type, also beside `all`");
-    let collected = all.iter().map(|cursor| (cursor.clone(), Take::All { partial }));
+/// One slot for each distinct type in `paired` and `others`. Returns `None` if `paired` is empty or a type is unknown.
+fn read_slots<'a>(paired: &Cursor<'a>, others: Vec<(Cursor<'a>, Take)>, types: &Types) -> Option<Vec<SlotSpec>> {
+    paired.report_if(paired.items().is_empty(), "a gate needs a type, also beside `all`, `maybe` or `first`");
     let mut slots = Vec::<SlotSpec>::new();
     let mut is_valid = !paired.items().is_empty();
-    for (cursor, take) in paired.items().into_iter().map(|cursor| (cursor, Take::Count(1))).chain(collected) {
+    for (cursor, take) in paired.items().into_iter().map(|cursor| (cursor, Take::Count(1))).chain(others) {
         let Some(info) = cursor.look_up("type", types) else {
             is_valid = false;
             continue;
@@ -85,6 +106,7 @@ fn read_slots(paired: &Cursor<'_>, all: &[Cursor<'_>], partial: bool, types: &Ty
         match (slots.iter_mut().find(|slot| slot.info.is(info)), take) {
             (None, _) => slots.push(SlotSpec { info, take, filtered: false }),
             (Some(SlotSpec { take: Take::Count(count), .. }), Take::Count(_)) => *count += 1,
+            (_, Take::Maybe | Take::First) => cursor.report("the gate names this type already: keep one"),
             _ => cursor.report("`all` takes every one of these, so the gate cannot name the type again"),
         }
     }
@@ -115,6 +137,8 @@ fn read_join(gate: usize, join: &Cursor<'_>, slots: &[SlotSpec], behavior: &mut 
     by.report_if(has_extra_types, "it names a type that the gate lacks");
     kinds.dedup();
     by.report_if(kinds.len() > 1, format_args!("the keys would never be equal: they are {}", kinds.join(" and ")));
+    let counts_inputs = within.json.is_number() && slots.iter().any(|slot| slot.take == Take::Maybe);
+    within.report_if(counts_inputs, "beside `maybe` this is a time, such as \"24h\"");
     let window = match within.json {
         Value::Number(_) => within.count().map(|count| Window::Count(count as u64)),
         _ => within.duration().map(Window::Time),

@@ -10,7 +10,7 @@ use crate::data::record::RunRecord;
 use crate::data::visibility::ReaderIdentity;
 use crate::runtime::Unfinished;
 use crate::runtime::matching::{Mismatch, Subscription, check_similarity};
-use crate::spec::GateSpec;
+use crate::spec::{GateSpec, Take};
 use crate::{AgentName, AnyArtifact, ArtifactId, Error, Expired, Result, RunId, Visibility, Waiting, Withheld};
 
 /// What became of one artifact at one agent. It prints one sentence a line.
@@ -65,6 +65,8 @@ pub enum Reason {
     Ran(RunRecord),
     /// A gate held the artifact, and dropped it without a run.
     Expired(Expired),
+    /// The `first(..)` of this agent had its winner, so the artifact or the run on it was no longer needed.
+    LostRace(String),
     /// The artifact's cascade was cancelled before a run on it had ended.
     Cancelled,
     /// A gate accepted the artifact, but the flock has shut down, or retention has dropped the record of what followed.
@@ -123,6 +125,10 @@ impl<W> Flock<W> {
             runtime.driver().unfinished(runtime, cascade, reader).await?;
         let history = runtime.store().history(cascade).await?;
         let mut ended_runs = history.runs;
+        let lost_at = self.race_judges(agent, &artifact).into_iter().find(|judge| {
+            ended_runs.iter().any(|run| run.agent() == *judge && sees(run.visibility()))
+                || active_runs.iter().any(|run| **runtime.agents[run.agent].name() == **judge)
+        });
         ended_runs.retain(|run| sees(run.visibility()) && run.agent() == agent && run.inputs().contains(id));
         active_runs.retain(|run| **runtime.agents[run.agent].name() == *agent && run.inputs.contains(id));
 
@@ -172,7 +178,11 @@ impl<W> Flock<W> {
                 && discriminant(reason) == discriminant(earlier)
         });
         if reasons.is_empty() && is_accepted {
-            reasons.push(if history.cancelled { Reason::Cancelled } else { Reason::Unrecorded });
+            reasons.push(match lost_at {
+                _ if history.cancelled => Reason::Cancelled,
+                Some(judge) => Reason::LostRace(judge.to_owned()),
+                None => Reason::Unrecorded,
+            });
         }
         reasons.extend(mismatches);
 
@@ -186,6 +196,16 @@ impl<W> Flock<W> {
         let replied_to = if artifact.produced_by() == EXTERNAL { artifact.parents().to_vec() } else { Vec::new() };
         let reply_to = self.visible_ids(reader, replied_to).await?.pop();
         Ok(Explanation { agent: agent.to_owned(), artifact, reply_to, is_withheld: withheld.is_some(), reasons })
+    }
+
+    /// The agents whose `first(..)` can make `agent` let go of this artifact without a record.
+    fn race_judges(&self, agent: &str, artifact: &AnyArtifact) -> Vec<&str> {
+        let runtime = self.runtime();
+        let Some(id) = runtime.services.agent_id(agent) else { return Vec::new() };
+        let mut slots = runtime.agents[id].declared.gates.iter().flat_map(|gate| gate.slots);
+        let takes_first = slots.any(|slot| slot.take == Take::First && slot.info.name == artifact.type_name());
+        let judges = takes_first.then_some(id).into_iter().chain(runtime.plan.may_be_stopped_by(id));
+        judges.map(|judge| &**runtime.agents[judge].name()).collect()
     }
 }
 
@@ -258,6 +278,12 @@ impl fmt::Display for Explanation {
                 (None, None) => format!("{agent} fired on this {name}, and succeeded"),
             },
             Reason::Expired(expired) => expired.to_string(),
+            Reason::LostRace(judge) if judge == agent => {
+                format!("{agent} let this {name} go, because another came first")
+            }
+            Reason::LostRace(judge) => {
+                format!("{agent} was stopped on this {name}, because {judge} had its `first(..)`")
+            }
             Reason::Cancelled => format!("{agent} accepted this {name}, but its cascade was cancelled"),
             Reason::Unrecorded => format!("{agent} accepted this {name}, but what followed is not on record"),
         };

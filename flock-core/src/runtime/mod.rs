@@ -94,8 +94,7 @@ impl Runtime {
         tokio: tokio::runtime::Handle,
     ) -> Arc<Self> {
         let specs: Vec<_> = agents.iter().map(|agent| agent.spec()).collect();
-        let inputs = settings.workflow.map_or(&[][..], |workflow| workflow.inputs);
-        let plan = Arc::new(Plan::new(&specs, inputs, settings.board_limits()));
+        let plan = Arc::new(Plan::new(&specs, settings.workflow, settings.board_limits()));
         if let AnyStore::Durable(durable) = &mut resources.store {
             durable.set_plan(&plan, &specs);
         }

@@ -180,7 +180,8 @@ pub enum Missed {
 /// One `consumes(..)` clause.
 #[derive(Clone, Copy, Debug)]
 pub struct GateSpec {
-    /// One for each distinct type, in order of first mention. At least one is not `all(..)`.
+    /// One for each distinct type, in order of first mention. At least one is a [`Take::Count`], and beside a
+    /// `maybe(..)` or a `first(..)` the first one is.
     pub slots: &'static [SlotSpec],
     /// The accepted producers: agent names or `external`. Empty accepts any producer.
     pub from: &'static [&'static str],
@@ -194,6 +195,8 @@ pub struct GateSpec {
     pub semantic: Option<&'static SemanticSpec>,
     pub pairing: Pairing,
     pub batch: Option<BatchSpec>,
+    /// How long a group waits for its `maybe(..)`s.
+    pub deadline: Option<Duration>,
 }
 
 impl GateSpec {
@@ -206,6 +209,7 @@ impl GateSpec {
         semantic: None,
         pairing: Pairing::Cascade,
         batch: None,
+        deadline: None,
     };
 
     /// Whether a `when(..)` condition of this gate tests the question that `answer` answers.
@@ -256,6 +260,10 @@ pub enum Take {
     Count(usize),
     /// `all(A)`, or `all(A, partial)`, which fires even after an upstream failure.
     All { partial: bool },
+    /// `maybe(A)`: one if it comes.
+    Maybe,
+    /// `first(A)`: the first that comes.
+    First,
 }
 
 /// Which artifacts a gate may combine into the inputs of one run.

@@ -142,6 +142,13 @@ fn admit(place: &Place, name: &str, seen: &[String]) -> std::result::Result<(), 
     if place.has(name) {
         return Ok(());
     }
+    if name == "timeout" && place.name == places::CONSUMES.name {
+        return Err(
+            "a gate has no `timeout`: to fire without a type after some time, write `maybe(B), deadline = \"2d\"`; \
+                    to limit a run, move `timeout` to `#[agent(..)]`"
+                .to_owned(),
+        );
+    }
     let homes: Vec<_> = places::EVERY.iter().filter(|home| home.has(name)).map(|home| home.name).collect();
     if !homes.is_empty() {
         return Err(format!("`{name}` does not belong in {}: move it to {}", place.name, homes.join(" or ")));

@@ -61,13 +61,14 @@ pub(crate) const AGENT: Place = Place {
 };
 pub(crate) const CONSUMES: Place = Place {
     name: "`consumes(..)`",
-    repeatable: &["all", "where"],
+    repeatable: &["all", "maybe", "first", "where"],
     once: &[
         "from",
         "tags",
         "join",
         "batch",
         "scope",
+        "deadline",
         "watch",
         "when",
         "semantic_match",

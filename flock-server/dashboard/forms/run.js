@@ -10,10 +10,10 @@ import { field, listField, readChecked } from './fields.js';
 
 /** @param {Gate | undefined} gate A scheduled agent has none. @returns {Field} It reads as a list of typed values. */
 function gateField(gate) {
-  const slots = (gate?.inputs ?? []).map(({ type, count, notes }) => {
+  const slots = (gate?.inputs ?? []).map(({ type, count, rule, notes }) => {
     const schema = flock.types.get(type)?.schema ?? {};
-    const isOne = count === 1 && !notes.some((note) => note.startsWith('batch'));
-    const list = { items: schema, minItems: count ?? 1 };
+    const isOne = count === 1 && rule !== 'maybe' && !notes.some((note) => note.startsWith('batch'));
+    const list = { items: schema, ...(rule === 'maybe' ? { maxItems: 1 } : { minItems: count ?? 1 }) };
     return { type, isOne, ...(isOne ? field(type, schema, schema) : listField(type, list, schema)) };
   });
   return {

@@ -22,7 +22,8 @@ function admits(slot, producer) {
 }
 
 /** @param {Slot} slot @returns {string} */
-export function slotName({ type, count }) {
+export function slotName({ type, count, rule }) {
+  if (rule) return `${rule} ${type}`;
   return count === 1 ? type : `${count === null ? 'all' : `${count} ×`} ${type}`;
 }
 
@@ -54,7 +55,7 @@ export function wire(agents, allTypes) {
     for (const { name } of hasNode ? producers : []) add({ from: `agent:${name}`, to: `type:${type}`, producer: name });
     for (const { name, slot } of consumers) {
       const feed = { to: `agent:${name}`, consumer: name, title: [type, ...slot.notes].join('\n') };
-      if (hasNode) add({ ...feed, from: `type:${type}`, label: slot.count === 1 ? '' : slotName(slot) });
+      if (hasNode) add({ ...feed, from: `type:${type}`, label: slotName(slot) === type ? '' : slotName(slot) });
       for (const producer of hasNode ? [] : producers.filter((it) => admits(slot, it.name))) {
         add({ ...feed, from: `agent:${producer.name}`, label: slotName(slot) });
       }

@@ -53,6 +53,9 @@ struct Input {
     r#type: String,
     /// Null for `all(..)`.
     count: Option<usize>,
+    /// `maybe` if the gate may fire without it, and `first` if the first one wins.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    rule: Option<&'static str>,
     notes: Vec<String>,
 }
 
@@ -88,7 +91,16 @@ impl Subscription {
     fn of(gate: &GateSpec) -> Self {
         let inputs = gate.slots.iter().map(|slot| Input {
             r#type: slot.info.name().to_owned(),
-            count: if let Take::Count(count) = slot.take { Some(count) } else { None },
+            count: match slot.take {
+                Take::Count(count) => Some(count),
+                Take::All { .. } => None,
+                Take::Maybe | Take::First => Some(1),
+            },
+            rule: match slot.take {
+                Take::Count(_) | Take::All { .. } => None,
+                Take::Maybe => Some("maybe"),
+                Take::First => Some("first"),
+            },
             notes: labels::of_slot(None, gate, slot),
         });
         let conditions =

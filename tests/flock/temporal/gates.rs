@@ -108,6 +108,11 @@ scenarios! {
     nested_gathers: agents!(Outer(consumes(A), publishes(B, fan_out = 2)) Inner(consumes(B), publishes(C, fan_out = 2)) Part(consumes(B, all(C)), publishes(D)) Whole(consumes(A, all(D)))), "a1@w1 a2";
     a_gather_behind_an_open_gate: agents!(G(consumes(A, B), publishes(C)) H(consumes(A, all(C)))), "b1 a1";
     a_failure_upstream: agents!(Whole(consumes(A, all(C))) Partial(consumes(A, all(C, partial))) F(consumes(A), publishes(B)) H(consumes(flock::WorkflowError))).agent(fussy), "a1@w1:1 a2@w2:2";
+    a_maybe: agents!(G(consumes(A, maybe(C))) F(consumes(A, where = |a| a.k > 0), publishes(B))).agent(fussy), "a0@w0:0 a1@w1:1 a2@w2:2";
+    a_maybe_behind_an_open_gate: agents!(G(consumes(A, B), publishes(C)) H(consumes(A, maybe(C)))), "a1 . b1";
+    a_deadline: agents!(G(consumes(A, maybe(B), deadline = "3s"))), "b0@w0 a0@w0 a1@w1 a2@w2 b2@w2 ~w1 b1@w1";
+    a_deadline_at_a_join: agents!(G(consumes(A, maybe(B), join(by = k), deadline = "3s"))), "a1@w1:1 a2@w2:2 b2@w3:2 ~w1";
+    the_first_publish: agents!(G(consumes(A, first(B)))), "a1@w1 b1@w1 b2@w1 . b3@w1 a2@w2";
     an_embargo: agents!(P(consumes(A), publishes(B, visibility = After("1s", then = Public))) Q(consumes(B))), "a1@w1 ~w1";
     the_breaker: agents!(Again(consumes(B, where = |b| b.v < 99), publishes(B), prevent_self_trigger = false)), "b1@w1";
     the_breaker_through_a_batch: agents!(Again(consumes(B, where = |b| b.v < 99, batch(size = 1)), publishes(B), prevent_self_trigger = false)), "b1@w1";

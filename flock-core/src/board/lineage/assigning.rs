@@ -58,7 +58,9 @@ impl BranchPlan {
         }
         let paired = plan.types_leading_to_pairing(|_| true);
         // A reply may branch off anywhere, and so may a failure.
-        let takes_replies = |gate: &GatePlan| gate.group_size > 1 && gate.slots.iter().any(|slot| slot.is_from_outside);
+        let takes_replies = |gate: &GatePlan| {
+            (gate.group_size > 1 || gate.has_choice) && gate.slots.iter().any(|slot| slot.is_from_outside)
+        };
         let branching = plan.types_leading_to_pairing(takes_replies);
         let has_failures = paired.contains(&WorkflowError::INFO.name_hash);
 

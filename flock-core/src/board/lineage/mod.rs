@@ -53,6 +53,12 @@ impl Branches {
         self.0.iter().any(|branch| branch.has_item(fingerprint))
     }
 
+    /// Whether the work is of this artifact and of no other that could stand in its place, such as another of a set.
+    pub(super) fn are_tied_to(&self, fingerprint: u64) -> bool {
+        let is_latest = |own: &Branch| self.of_kind(own.kind).filter(|it| it.generation >= own.generation).count() == 1;
+        self.0.iter().any(|branch| branch.items() == [fingerprint] && is_latest(branch))
+    }
+
     /// Whether these are the branches of a publish that has this fingerprint.
     pub(super) fn belong_to_publish(&self, fingerprint: u64) -> bool {
         self.own(fingerprint).is_some_and(|own| own.producer == EXTERNAL_PRODUCER)

@@ -37,23 +37,26 @@ pub(crate) struct StoredGateMatch {
     slot: usize,
     #[serde(rename = "company", default, skip_serializing_if = "PublishRoutes::is_default")]
     publish_routes: PublishRoutes,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    follows_required: bool,
     /// The tenant and the outcome. `None` stands for no tenant and `Accepted`.
     details: Option<(Option<Arc<str>>, StoredMatchOutcome)>,
 }
 
 impl From<&GateMatch> for StoredGateMatch {
-    fn from(GateMatch { gate, slot, publish_routes, details }: &GateMatch) -> Self {
+    fn from(GateMatch { gate, slot, publish_routes, follows_required, details }: &GateMatch) -> Self {
         let details = details.as_deref().map(|(tenant, outcome)| (tenant.clone(), outcome.into()));
-        Self { gate: *gate, slot: *slot, publish_routes: *publish_routes, details }
+        Self { gate: *gate, slot: *slot, publish_routes: *publish_routes, follows_required: *follows_required, details }
     }
 }
 
 impl From<StoredGateMatch> for GateMatch {
-    fn from(StoredGateMatch { gate, slot, publish_routes, details }: StoredGateMatch) -> Self {
+    fn from(StoredGateMatch { gate, slot, publish_routes, follows_required, details }: StoredGateMatch) -> Self {
         Self {
             gate,
             slot,
             publish_routes,
+            follows_required,
             details: details.map(|(tenant, outcome)| Box::new((tenant, outcome.into()))),
         }
     }

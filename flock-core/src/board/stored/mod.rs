@@ -12,6 +12,7 @@
 //! maps and their keys, in the form that the `slotmap` crate gives them.
 
 mod cascades;
+mod choices;
 mod inputs;
 mod outputs;
 mod queue;

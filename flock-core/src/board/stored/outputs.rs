@@ -92,6 +92,7 @@ enum StoredWaitReason {
     UpstreamFailure(AgentId),
     Embargo(Time),
     Stranded(String),
+    Optional { types: StoredCounts, deadline: Option<Time>, asking: Option<AgentId> },
     Answer,
 }
 
@@ -107,6 +108,9 @@ impl From<WaitReason> for StoredWaitReason {
             WaitReason::UpstreamFailure(agent) => Self::UpstreamFailure(agent),
             WaitReason::Embargo(end) => Self::Embargo(end),
             WaitReason::Stranded(why) => Self::Stranded(why),
+            WaitReason::Optional { types, deadline, asking } => {
+                Self::Optional { types: types.into(), deadline, asking }
+            }
             WaitReason::Answer => Self::Answer,
         }
     }
@@ -126,6 +130,9 @@ impl From<StoredWaitReason> for WaitReason {
             StoredWaitReason::UpstreamFailure(agent) => Self::UpstreamFailure(agent),
             StoredWaitReason::Embargo(end) => Self::Embargo(end),
             StoredWaitReason::Stranded(why) => Self::Stranded(why),
+            StoredWaitReason::Optional { types, deadline, asking } => {
+                Self::Optional { types: types.into(), deadline, asking }
+            }
             StoredWaitReason::Answer => Self::Answer,
         }
     }

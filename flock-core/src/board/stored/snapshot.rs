@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use slotmap::SlotMap;
 
 use super::cascades::{StoredCascade, StoredParked};
+use super::choices::StoredChoice;
 use super::outputs::StoredLoss;
 use super::queue::StoredQueue;
 use super::timers::{StoredBatch, StoredBatchKey, StoredCountWindow, StoredTimer, StoredTimerKey};
@@ -29,6 +30,8 @@ pub(crate) struct StoredBoard<T> {
     groups: SlotMap<GroupKey, HeldGroup>,
     pools: HashMap<(GateId, StoredScope), Vec<StoredQueue<HeldKey>>>,
     pooled: Vec<Vec<usize>>,
+    #[serde(default = "HashMap::default")]
+    choices: HashMap<StoredScope, BTreeMap<GateId, StoredChoice<T>>>,
     count_windows: HashMap<GateId, StoredCountWindow>,
     batches: HashMap<StoredBatchKey, StoredBatch>,
     timers: BTreeMap<StoredTimerKey, StoredTimer>,
@@ -60,6 +63,8 @@ impl<T: Clone> From<&Board<T>> for StoredBoard<T> {
             stand_ins: _,
             // The driver takes the effects after each step.
             effects: _,
+            // Each step empties this.
+            to_stop: _,
             now,
             last_seq,
             cascades,
@@ -68,6 +73,7 @@ impl<T: Clone> From<&Board<T>> for StoredBoard<T> {
             groups,
             pools,
             pooled,
+            choices,
             count_windows,
             batches,
             timers,
@@ -90,6 +96,12 @@ impl<T: Clone> From<&Board<T>> for StoredBoard<T> {
             groups: groups.clone(),
             pools: pools.iter().map(|((gate, scope), pool)| ((*gate, scope.into()), convert_each(pool))).collect(),
             pooled: pooled.clone(),
+            choices: choices
+                .iter()
+                .map(|(scope, gates)| {
+                    (scope.into(), gates.iter().map(|(gate, choice)| (*gate, choice.into())).collect())
+                })
+                .collect(),
             count_windows: count_windows.iter().map(|(gate, window)| (*gate, window.into())).collect(),
             batches: batches.iter().map(|(key, batch)| (key.clone(), batch.into())).collect(),
             timers: timers.iter().map(|(key, timer)| (*key, timer.into())).collect(),
@@ -121,6 +133,7 @@ impl<T: ArtifactRef> StoredBoard<T> {
             groups,
             pools,
             pooled,
+            choices,
             count_windows,
             batches,
             timers,
@@ -138,6 +151,7 @@ impl<T: ArtifactRef> StoredBoard<T> {
             plan,
             stand_ins: StandIns::default(),
             effects: VecDeque::new(),
+            to_stop: Vec::new(),
             now,
             last_seq,
             cascades: cascades.into_iter().map(|(id, cascade)| (id, cascade.into())).collect(),
@@ -146,6 +160,12 @@ impl<T: ArtifactRef> StoredBoard<T> {
             groups,
             pools: pools.into_iter().map(|((gate, scope), pool)| ((gate, scope.into()), convert_each(pool))).collect(),
             pooled,
+            choices: choices
+                .into_iter()
+                .map(|(scope, gates)| {
+                    (scope.into(), gates.into_iter().map(|(gate, choice)| (gate, choice.into())).collect())
+                })
+                .collect(),
             count_windows: count_windows.into_iter().map(|(gate, window)| (gate, window.into())).collect(),
             batches: batches.into_iter().map(|(key, batch)| (key, batch.into())).collect(),
             timers: timers.into_iter().map(|(key, timer)| (key, timer.into())).collect(),

@@ -24,6 +24,7 @@ pub(super) enum StoredTimer {
     WindowEnd(HeldKey),
     BatchTimeout(StoredBatchKey),
     Retention(CorrelationId),
+    Deadline(GroupKey),
 }
 
 impl From<&BoardTimer> for StoredTimer {
@@ -33,6 +34,7 @@ impl From<&BoardTimer> for StoredTimer {
             BoardTimer::WindowEnd(held) => Self::WindowEnd(*held),
             BoardTimer::BatchTimeout(batch) => Self::BatchTimeout(batch.clone()),
             BoardTimer::Retention(cascade) => Self::Retention(cascade.clone()),
+            BoardTimer::Deadline(group) => Self::Deadline(*group),
         }
     }
 }
@@ -44,6 +46,7 @@ impl From<StoredTimer> for BoardTimer {
             StoredTimer::WindowEnd(held) => Self::WindowEnd(held),
             StoredTimer::BatchTimeout(batch) => Self::BatchTimeout(batch),
             StoredTimer::Retention(cascade) => Self::Retention(cascade),
+            StoredTimer::Deadline(group) => Self::Deadline(group),
         }
     }
 }

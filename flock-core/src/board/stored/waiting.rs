@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use super::choices::StoredChoosing;
 use super::inputs::StoredGateMatch;
 use super::runs::StoredSource;
 use super::timers::{StoredBatchKey, StoredTimerKey};
@@ -61,6 +62,8 @@ enum StoredLocation {
     Group(GroupKey),
     Collectable,
     Elsewhere,
+    Choosing(GroupKey),
+    Offered(StoredScope),
 }
 
 impl From<&Location> for StoredLocation {
@@ -71,6 +74,8 @@ impl From<&Location> for StoredLocation {
             Location::Group(group) => Self::Group(*group),
             Location::Collectable => Self::Collectable,
             Location::Elsewhere => Self::Elsewhere,
+            Location::Choosing(group) => Self::Choosing(*group),
+            Location::Offered(scope) => Self::Offered(scope.into()),
         }
     }
 }
@@ -83,6 +88,8 @@ impl From<StoredLocation> for Location {
             StoredLocation::Group(group) => Self::Group(group),
             StoredLocation::Collectable => Self::Collectable,
             StoredLocation::Elsewhere => Self::Elsewhere,
+            StoredLocation::Choosing(group) => Self::Choosing(group),
+            StoredLocation::Offered(scope) => Self::Offered(scope.into()),
         }
     }
 }
@@ -164,12 +171,14 @@ enum StoredGroupState {
         lineage: Arc<Lineage>,
         source: StoredSource,
     },
+    Choosing(StoredChoosing),
 }
 
 impl From<&GroupState> for StoredGroupState {
     fn from(state: &GroupState) -> Self {
         match state {
             GroupState::Batched(batch, seq) => Self::Batched(batch.clone(), *seq),
+            GroupState::Choosing(state) => Self::Choosing(state.into()),
             GroupState::Armed { lineage, source } => Self::Armed { lineage: lineage.clone(), source: source.into() },
             GroupState::Blocked { agent, lineage, source } => {
                 Self::Blocked { agent: *agent, lineage: lineage.clone(), source: source.into() }
@@ -182,6 +191,7 @@ impl From<StoredGroupState> for GroupState {
     fn from(state: StoredGroupState) -> Self {
         match state {
             StoredGroupState::Batched(batch, seq) => Self::Batched(batch, seq),
+            StoredGroupState::Choosing(state) => Self::Choosing(state.into()),
             StoredGroupState::Armed { lineage, source } => Self::Armed { lineage, source: source.into() },
             StoredGroupState::Blocked { agent, lineage, source } => {
                 Self::Blocked { agent, lineage, source: source.into() }

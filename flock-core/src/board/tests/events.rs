@@ -41,8 +41,8 @@ impl Descent {
     /// The same at `gate`, where a batch has the k-th of each type as one group.
     pub(super) fn of_run_at(gate: &Gate, paired: &[Artifact], collected: &[Artifact]) -> Self {
         let size: usize = gate.spec.slots.iter().map(|slot| slot.take.paired_count()).sum();
-        let mut groups =
-            vec![Vec::from_iter(collected.iter().map(|it| it.descent.clone())); (paired.len() / size).max(1)];
+        let count = if gate.spec.batch.is_some() { (paired.len() / size).max(1) } else { 1 };
+        let mut groups = vec![Vec::from_iter(collected.iter().map(|it| it.descent.clone())); count];
         for slot in gate.spec.slots {
             for (nth, input) in paired.iter().filter(|input| input.kind == slot.info.name).enumerate() {
                 groups[nth / slot.take.paired_count().max(1)].push(input.descent.clone());
@@ -69,6 +69,11 @@ impl Descent {
 
     pub(super) fn has(&self, artifact: &Facts) -> bool {
         self.items.contains(&(artifact.kind.to_owned(), artifact.id))
+    }
+
+    /// Whether it descends from this artifact, and from no other of its kind.
+    pub(super) fn has_only(&self, artifact: &Facts) -> bool {
+        self.has(artifact) && self.items.iter().filter(|item| item.0 == artifact.kind).count() == 1
     }
 
     pub(super) fn cascade(&self) -> usize {
@@ -112,6 +117,8 @@ pub(super) struct Facts {
     pub(super) gates: Vec<usize>,
     /// The one of them whose predicate panics.
     pub(super) faults: Option<usize>,
+    /// The types that its cascade had when it came.
+    pub(super) kinds_before: Vec<&'static str>,
     /// Only the board reads this.
     pub(super) lineage: Arc<Lineage>,
 }
@@ -180,7 +187,7 @@ pub(super) struct Driver<'a> {
 
 impl<'a> Driver<'a> {
     pub(super) fn new(workflow: &'a Workflow, limits: Limits) -> Self {
-        Self { workflow, board: Board::new(Arc::new(Plan::new(&workflow.agents, &[], limits))), running: Vec::new() }
+        Self { workflow, board: Board::new(Arc::new(Plan::new(&workflow.agents, None, limits))), running: Vec::new() }
     }
 
     pub(super) fn apply(&mut self, now: Time, event: &Event) -> Vec<Outcome> {
@@ -250,7 +257,10 @@ impl<'a> Driver<'a> {
                 _ => MatchOutcome::Accepted,
             };
             let tenant = artifact.tenant.filter(|_| gate.per_tenant).map(Into::into);
-            GateMatch::new(nth, gate.slot_of(artifact.kind).unwrap(), tenant, outcome)
+            let slot = gate.slot_of(artifact.kind).unwrap();
+            let required = self.board.plan.type_before_late_offer(nth, slot);
+            let follows_required = required.is_some_and(|kind| artifact.kinds_before.contains(&kind));
+            GateMatch { follows_required, ..GateMatch::new(nth, slot, tenant, outcome) }
         };
         let matches = artifact.gates.iter().map(gate_match).collect();
         Arrival {

@@ -150,6 +150,11 @@ impl<'a> History<'a> {
         self.apply(Event::Finish { run, failed, outputs });
     }
 
+    /// How many cancellations there have been by this time.
+    pub(super) fn cancelled_before(&self, time: Time) -> usize {
+        self.steps.iter().filter(|step| step.now <= time && matches!(step.event, Event::Cancel(_))).count()
+    }
+
     /// Those that paired, and those that `all` collected.
     pub(super) fn inputs_of(&self, run: &Firing) -> (Vec<Artifact>, Vec<Artifact>) {
         let inputs = run.inputs.iter().map(|&id| self.artifacts[id].clone());
@@ -177,8 +182,22 @@ impl<'a> History<'a> {
         let (id, key) = (self.artifacts.len(), rng.u8(..3));
         let (is_publish, is_uncorrelated) = (publish.is_some(), publish == Some(true));
         descent.items.push((kind.to_owned(), id));
-        let facts =
-            Facts { id, kind, descent, is_publish, is_uncorrelated, tenant, key, embargo, gates, faults, lineage };
+        let earlier = self.artifacts.iter().filter(|it| it.descent.cascade() == descent.cascade());
+        let kinds_before = earlier.map(|it| it.kind).collect();
+        let facts = Facts {
+            id,
+            kind,
+            descent,
+            is_publish,
+            is_uncorrelated,
+            tenant,
+            key,
+            embargo,
+            gates,
+            faults,
+            kinds_before,
+            lineage,
+        };
         self.artifacts.push(Rc::new(facts));
         self.artifacts[id].clone()
     }

@@ -3,6 +3,7 @@
 //! `FLOCK_SEEDS=1000..50000` searches further, and `FLOCK_SEEDS=17..18` with `--nocapture` prints one history.
 #![allow(clippy::unwrap_used)]
 
+mod choices;
 mod events;
 mod history;
 mod model;
@@ -31,6 +32,7 @@ fn for_each_history(seeds: u64, retention: bool, mut check: impl FnMut(&History<
     for seed in seeds.clone() {
         let mut rng = Rng::with_seed(seed);
         let workflow = Workflow::random(&mut rng);
+        let workflow = if seed % 4 < 2 { workflow } else { workflow.with_choices(&mut rng) };
         let max_wait = rng.bool().then_some(Duration::from_secs(5));
         let tight = Limits { max_waiting: Some(rng.usize(..12)), max_wait, ..UNLIMITED };
         let limits = if retention && seed % 2 == 1 { tight } else { UNLIMITED };

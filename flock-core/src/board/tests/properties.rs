@@ -12,11 +12,11 @@ use super::workflow::Gate;
 use crate::data::lineage::Lineage;
 use crate::spec::{Pairing, Take};
 
-fn started(step: &Step) -> impl Iterator<Item = &Firing> {
+pub(super) fn started(step: &Step) -> impl Iterator<Item = &Firing> {
     step.outcomes.iter().filter_map(|outcome| if let Outcome::Started(firing) = outcome { Some(firing) } else { None })
 }
 
-fn arrived(step: &Step) -> &[Artifact] {
+pub(super) fn arrived(step: &Step) -> &[Artifact] {
     match &step.event {
         Event::Publish(artifact) => std::slice::from_ref(artifact),
         Event::Finish { outputs, .. } => outputs,
@@ -26,7 +26,7 @@ fn arrived(step: &Step) -> &[Artifact] {
 
 #[test]
 fn the_board_does_what_the_reference_model_does() {
-    for_each_history(160, false, |history| {
+    for_each_history(320, false, |history| {
         let mut model = Model::new(history.workflow);
         for (nth, step) in history.steps.iter().enumerate() {
             let (mut actual, mut expected) = (step.outcomes.clone(), model.apply(step.now, &step.event));
@@ -49,9 +49,15 @@ fn could_fire(gate: &Gate, inputs: &[Artifact]) -> bool {
         let group: Vec<_> = counted.clone().flat_map(|(kind, count)| of(kind).skip(nth * count).take(count)).collect();
         let pairs = || group.iter().flat_map(|a| group.iter().map(move |b| (a, b)));
         let run = Descent::of_run(&group.iter().map(|&it| it.clone()).collect::<Vec<_>>(), &[]);
+        let chosen = || inputs.iter().filter(|it| gate.chooses(it.kind));
         match gate.spec.pairing {
             Pairing::Global => true,
-            Pairing::Join(_) => pairs().all(|(a, b)| a.key == b.key),
+            Pairing::Join(_) => pairs().all(|(a, b)| a.key == b.key) && chosen().all(|it| it.key == group[0].key),
+            Pairing::Cascade
+                if !chosen().all(|a| a.descent.may_meet(&run) && chosen().all(|b| a.descent.may_meet(&b.descent))) =>
+            {
+                false
+            }
             Pairing::Cascade if gate.open && !gate.has_collector() && group.iter().all(|it| it.is_uncorrelated) => true,
             Pairing::Cascade => {
                 group.iter().all(|it| it.descent.cascade() == run.cascade())
@@ -64,13 +70,17 @@ fn could_fire(gate: &Gate, inputs: &[Artifact]) -> bool {
         && inputs.is_sorted_by_key(|input| gate.slot_of(input.kind))
         && (1..=gate.spec.batch.map_or(1, |batch| batch.size.unwrap_or(usize::MAX))).contains(&groups)
         && counted.clone().all(|(kind, count)| of(kind).count() == groups * count)
+        && gate
+            .chosen_kinds()
+            .iter()
+            .all(|kind| of(kind).count() == 1 || (of(kind).count() == 0 && gate.take_of(kind) == Take::Maybe))
         && (0..groups).all(belongs)
 }
 
 #[test]
 fn no_run_mixes_cascades_branches_keys_or_tenants_or_breaks_an_embargo() {
     let mut seen = BTreeSet::new();
-    for_each_history(80, true, |history| {
+    for_each_history(160, true, |history| {
         for (step, run) in history.steps.iter().flat_map(|step| started(step).map(move |run| (step, run))) {
             let inputs: Vec<_> = run.inputs.iter().map(|&id| history.artifacts[id].clone()).collect();
             assert!(inputs.iter().all(|input| input.embargo.is_none_or(|end| end <= step.now)), "{run:?}");
@@ -88,7 +98,7 @@ fn no_run_mixes_cascades_branches_keys_or_tenants_or_breaks_an_embargo() {
         }
     });
     // The histories must go on reaching every kind of firing, or these tests would pass for nothing.
-    assert_eq!(seen.len(), 10, "only {seen:?} fired");
+    assert_eq!(seen.len(), 14, "only {seen:?} fired");
 }
 
 fn features(gate: &Gate, run: &Firing, inputs: &[Artifact]) -> impl Iterator<Item = &'static str> {
@@ -97,6 +107,10 @@ fn features(gate: &Gate, run: &Firing, inputs: &[Artifact]) -> impl Iterator<Ite
         ("count", gate.spec.slots.iter().any(|slot| matches!(slot.take, Take::Count(2..)))),
         ("all", inputs.iter().any(|input| gate.collects(input.kind))),
         ("empty all", gate.has_collector() && !several),
+        ("maybe", inputs.iter().any(|input| gate.take_of(input.kind) == Take::Maybe)),
+        ("empty maybe", gate.has_choice() && !several),
+        ("maybe at a join", gate.has_choice() && several && gate.spec.pairing != Pairing::Cascade),
+        ("first", inputs.iter().any(|input| gate.take_of(input.kind) == Take::First)),
         ("join", matches!(gate.spec.pairing, Pairing::Join(_))),
         ("global", gate.spec.pairing == Pairing::Global),
         ("batch of groups", gate.spec.batch.is_some() && gate.spec.slots.len() > 1),
@@ -135,12 +149,20 @@ fn each_accepted_artifact_is_consumed_once_or_waits_or_is_reported() {
                 "step {nth} keeps a cancelled input"
             );
             let known: BTreeSet<_> = settled.iter().chain(&step.waiting).collect();
-            let lost = accepted.iter().find(|it| !known.contains(it) && !is_cancelled(it.1, &cancelled));
+            // The reference model checks which inputs a race may drop.
+            let may_have_lost = |&(agent, id): &(usize, usize)| {
+                let (workflow, kind) = (history.workflow, history.artifacts[id].kind);
+                workflow.gates_of(agent).any(|gate| gate.shares(kind) && gate.take_of(kind) == Take::First)
+                    || (0..workflow.gates.len()).any(|gate| workflow.only_races_for(agent, gate))
+            };
+            let lost =
+                accepted.iter().find(|it| !known.contains(it) && !is_cancelled(it.1, &cancelled) && !may_have_lost(it));
             assert_eq!(lost, None, "step {nth} loses this artifact for this agent");
         }
         let times = |list: &[(usize, usize)], input| list.iter().filter(|it| *it == input).count();
         for input @ &(agent, id) in &settled {
-            let collected = history.workflow.gates_of(agent).any(|gate| gate.collects(history.artifacts[id].kind));
+            let kind = history.artifacts[id].kind;
+            let collected = history.workflow.gates_of(agent).any(|gate| gate.collects(kind) || gate.shares(kind));
             // A group that has no tenant serves each tenant that it collects from.
             let shared = history.workflow.gates_of(agent).any(|gate| gate.has_collector() && gate.per_tenant);
             assert!(
@@ -203,6 +225,7 @@ fn the_board_keeps_nothing_of_finished_cascades() {
         let left = [board.cascades.len(), board.running.len(), board.held.len(), board.groups.len()];
         assert_eq!((left, [board.pools.len(), board.batches.len(), board.timers.len()]), ([0; 4], [0; 3]));
         assert!(board.stand_ins.is_empty() && board.deferred.is_empty() && board.deferred_by_run.is_empty());
+        assert!(board.choices.is_empty());
         let holders = |artifact: &Artifact| Rc::strong_count(artifact);
         assert!(history.artifacts.iter().all(|it| holders(it) == 2), "only the history may hold an artifact");
     });

@@ -25,6 +25,7 @@ fn named(id: usize, kind: &'static str, cascade: usize) -> Facts {
         embargo: None,
         gates: vec![0],
         faults: None,
+        kinds_before: Vec::new(),
         lineage,
     }
 }

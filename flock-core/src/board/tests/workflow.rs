@@ -40,6 +40,49 @@ impl Gate {
     pub(super) fn has_collector(&self) -> bool {
         self.spec.slots.iter().any(|slot| matches!(slot.take, Take::All { .. }))
     }
+
+    pub(super) fn take_of(&self, kind: &str) -> Take {
+        self.spec.slots[self.slot_of(kind).unwrap()].take
+    }
+
+    /// The types of its `maybe(..)` or `first(..)`.
+    pub(super) fn chosen_kinds(&self) -> Vec<&'static str> {
+        let slots = self.spec.slots.iter().filter(|slot| matches!(slot.take, Take::Maybe | Take::First));
+        slots.map(|slot| slot.info.name).collect()
+    }
+
+    pub(super) fn chooses(&self, kind: &str) -> bool {
+        self.chosen_kinds().contains(&kind)
+    }
+
+    pub(super) fn has_choice(&self) -> bool {
+        !self.chosen_kinds().is_empty()
+    }
+
+    /// Whether it chooses an agent's output of this type, within a cascade.
+    pub(super) fn shares(&self, kind: &str) -> bool {
+        self.chooses(kind)
+            && self.spec.pairing == Pairing::Cascade
+            && !self.leading[self.slot_of(kind).unwrap()].is_empty()
+    }
+
+    /// Whether it chooses a publish of this type, within a cascade.
+    pub(super) fn takes_answers(&self, kind: &str) -> bool {
+        self.chooses(kind) && self.spec.pairing == Pairing::Cascade && !self.shares(kind)
+    }
+
+    pub(super) fn leads_to_required(&self, agent: usize) -> bool {
+        let mut slots = self.spec.slots.iter().zip(&self.leading);
+        slots.any(|(slot, agents)| matches!(slot.take, Take::Count(_)) && agents.contains(&agent))
+    }
+
+    fn required_kinds(&self) -> impl Iterator<Item = &'static str> {
+        self.spec.slots.iter().filter(|slot| matches!(slot.take, Take::Count(_))).map(|slot| slot.info.name)
+    }
+
+    fn mixes_cascades(&self) -> bool {
+        self.spec.pairing != Pairing::Cascade || self.spec.batch.is_some()
+    }
 }
 
 impl Workflow {
@@ -77,6 +120,80 @@ impl Workflow {
         }
     }
 
+    /// Turns some slots into a `maybe(..)` or a `first(..)`, in the ways that `cargo build` accepts.
+    pub(super) fn with_choices(self, rng: &mut Rng) -> Self {
+        let with_choice = |gate: &Gate, rng: &mut Rng| {
+            let mut spec = *gate.spec;
+            let mut slots = spec.slots.to_vec();
+            let is_join = matches!(spec.pairing, Pairing::Join(Window::Unbounded | Window::Time(_)));
+            if spec.batch.is_some() || !(is_join || spec.pairing == Pairing::Cascade) {
+                return spec;
+            }
+            slots.sort_by_key(|slot| !matches!(slot.take, Take::Count(_)));
+            // The test tells what was collected by its type, so no other gate of the agent may collect this one.
+            let may_choose = |slot: &SlotSpec| self.gates_of(gate.agent).count() == 1 || !gate.collects(slot.info.name);
+            let last = slots.len() - 1;
+            let is_plain = slots[..last].iter().all(|slot| matches!(slot.take, Take::Count(_)));
+            if last > 0 && is_plain && !is_join && may_choose(&slots[last]) && rng.bool() {
+                slots[last].take = Take::First;
+            } else {
+                for slot in slots[1..].iter_mut().filter(|slot| may_choose(slot) && rng.u8(..4) > 0) {
+                    slot.take = Take::Maybe;
+                }
+            }
+            let needs_deadline = |slot: &SlotSpec| {
+                let leading = leading_to(&self.agents, slot);
+                is_join || leading.is_empty() || leading.iter().any(|&it| self.gates_of(it).any(Gate::mixes_cascades))
+            };
+            let mut optional = slots.iter().filter(|slot| slot.take == Take::Maybe).peekable();
+            if optional.peek().is_some() && (optional.any(needs_deadline) || rng.u8(..4) == 0) {
+                spec.deadline = Some(seconds(rng));
+            }
+            GateSpec { slots: slots.leak(), ..spec }
+        };
+        let agents = self.agents.iter().enumerate().map(|(nth, agent)| {
+            let gates: Vec<_> = self.gates_of(nth).map(|gate| with_choice(gate, rng)).collect();
+            AgentSpec { gates: gates.leak(), ..*agent }
+        });
+        Self::of(agents.collect())
+    }
+
+    /// Whether an artifact of this type can come to the gate when nothing in its cascade is on the way to one.
+    pub(super) fn may_come_unannounced(&self, nth: usize, kind: &str) -> bool {
+        let gate = &self.gates[nth];
+        let begins_groups = |kind: &str| {
+            let mut upstream = self.gates.iter().filter(|other| gate.leads_to_required(other.agent));
+            gate.required_kinds().any(|it| it == kind) || upstream.any(|other| other.slot_of(kind).is_some())
+        };
+        let takes_other_publishes = |other: &Gate| {
+            other
+                .required_kinds()
+                .all(|kind| other.leading[other.slot_of(kind).unwrap()].is_empty() && !begins_groups(kind))
+        };
+        let mut upstream = gate.leading[gate.slot_of(kind).unwrap()].iter().flat_map(|&agent| self.gates_of(agent));
+        !gate.shares(kind) || upstream.any(|other| other.mixes_cascades() || takes_other_publishes(other))
+    }
+
+    /// Whether every output of an agent is taken, and only on the way to the `first(..)` of this gate.
+    pub(super) fn only_races_for(&self, agent: usize, race: usize) -> bool {
+        let only_races = |kind: &str| {
+            let mut consumers = self.gates.iter().enumerate().filter(|(_, it)| it.slot_of(kind).is_some()).peekable();
+            consumers.peek().is_some()
+                && consumers.all(|(nth, it)| {
+                    (nth == race && it.take_of(kind) == Take::First) || self.only_races_for(it.agent, race)
+                })
+        };
+        let pairs_any_publishes = |gate: &Gate| {
+            let count: usize = gate.spec.slots.iter().map(|slot| slot.take.paired_count()).sum();
+            gate.open && !gate.has_collector() && !gate.has_choice() && count > 1
+        };
+        let outputs = self.agents[agent].outputs;
+        agent != self.gates[race].agent
+            && !self.gates_of(agent).any(|gate| gate.mixes_cascades() || pairs_any_publishes(gate))
+            && !outputs.is_empty()
+            && outputs.iter().all(|output| only_races(output.info.name))
+    }
+
     pub(super) fn gates_of(&self, agent: usize) -> impl Iterator<Item = &Gate> {
         self.gates.iter().filter(move |gate| gate.agent == agent)
     }
@@ -85,7 +202,7 @@ impl Workflow {
     pub(super) fn describe(&self) -> String {
         let gate = |gate: &GateSpec| {
             let slots: Vec<_> = gate.slots.iter().map(|slot| (slot.info.name, slot.take)).collect();
-            format!("{slots:?} {:?} {:?}", gate.pairing, gate.batch)
+            format!("{slots:?} {:?} {:?} {:?}", gate.pairing, gate.batch, gate.deadline)
         };
         let queue = |(nth, agent): (usize, &AgentSpec<'_>)| {
             let gates: Vec<_> = agent.gates.iter().map(gate).collect();

@@ -13,7 +13,7 @@ use crate::{AnyArtifact, ArtifactId, CorrelationId};
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum ExpiryReason {
-    /// No partner came inside the `within` of a `join`.
+    /// No partner came inside the `within` of a `join`, or for its `maybe(..)` inside the `deadline`.
     JoinWindow,
     /// More inputs waited than [`Retention`](crate::Retention) allows, or this one waited too long.
     Retention,
@@ -22,6 +22,8 @@ pub enum ExpiryReason {
     Ambiguous,
     /// [`Retention`](crate::Retention) has dropped something that the gate's `all(..)` would have collected.
     Incomplete,
+    /// The input is for a `maybe(..)` or a `first(..)`, and no firing of the gate is left to take it.
+    Late,
 }
 
 /// An input that a gate dropped without a run.
@@ -81,6 +83,7 @@ impl fmt::Display for Expired {
             ExpiryReason::JoinWindow => "no partner came inside the join's window",
             ExpiryReason::Retention => "it waited beyond what retention allows",
             ExpiryReason::Incomplete => "retention has dropped part of what its `all(..)` needs",
+            ExpiryReason::Late => "no firing was left to take it",
             ExpiryReason::Ambiguous => {
                 let why = ambiguous(&self.candidates);
                 return write!(f, "{} dropped {} {}, which {why}", self.agent, self.type_name, self.artifact);

@@ -2,7 +2,7 @@
 
 use std::fmt;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use smallvec::{SmallVec, smallvec};
 
@@ -19,7 +19,7 @@ pub struct Waiting {
     pub(crate) reason: WaitReason,
     /// The name of the upstream agent, if the reason has one.
     pub(crate) upstream: Option<Arc<str>>,
-    /// When the report was made, to print how long an embargo still lasts.
+    /// When the report was made, to print how far off the end of an embargo or a deadline is.
     pub(crate) now: Time,
 }
 
@@ -52,6 +52,14 @@ pub(crate) enum WaitReason {
     UpstreamQuestion(usize),
     /// This upstream agent failed, so the gate's `all(..)` will never be complete.
     UpstreamFailure(usize),
+    /// The gate's `maybe(..)` of each of these types may still be filled.
+    Optional {
+        types: TypeCounts,
+        /// When the gate fires without them.
+        deadline: Option<Time>,
+        /// The upstream agent that waits for an outside publish, and may then lead to one.
+        asking: Option<usize>,
+    },
     /// The inputs are under an embargo until this time.
     Embargo(Time),
     /// The input is in the store, and this flock cannot resume it for this reason.
@@ -108,9 +116,20 @@ impl Waiting {
     /// How many of each type would fill the gate. It is empty if the gate waits for something else.
     pub fn lacks(&self) -> &[(&str, usize)] {
         match &self.reason {
-            WaitReason::Lacks { types, .. } | WaitReason::Uncollected(types) => types,
+            WaitReason::Lacks { types, .. } | WaitReason::Uncollected(types) | WaitReason::Optional { types, .. } => {
+                types
+            }
             _ => &[],
         }
+    }
+
+    /// When the gate fires without what it [`lacks`](Self::lacks), if it has a `deadline`.
+    pub fn deadline(&self) -> Option<SystemTime> {
+        if let WaitReason::Optional { deadline, .. } = self.reason { deadline.map(Into::into) } else { None }
+    }
+
+    fn time_until(&self, end: Time) -> Duration {
+        Duration::from_millis(end.unix_millis().saturating_sub(self.now.unix_millis()))
     }
 }
 
@@ -154,9 +173,20 @@ impl fmt::Display for Waiting {
             WaitReason::Answer => {
                 return write!(f, "{} waits for a person to answer its {}", self.agent, describe_counts(&self.holds));
             }
-            WaitReason::Embargo(end) => {
-                let remaining = Duration::from_millis(end.unix_millis().saturating_sub(self.now.unix_millis()));
-                format!(", whose embargo ends in {remaining:?}")
+            WaitReason::Embargo(end) => format!(", whose embargo ends in {:?}", self.time_until(*end)),
+            WaitReason::Optional { types, deadline, .. } => {
+                let types = describe_counts(types);
+                match (deadline, &self.upstream) {
+                    (Some(deadline), _) => {
+                        let seconds = self.time_until(*deadline).as_secs_f64().round();
+                        let remaining = humantime::format_duration(Duration::from_secs(seconds as u64));
+                        format!(" and waits for {types} until its deadline, in {remaining}")
+                    }
+                    (None, Some(agent)) => {
+                        format!(" and waits for {agent}, which lacks a publish and may then bring {types}")
+                    }
+                    (None, None) => format!(" and waits for upstream work that may bring {types}"),
+                }
             }
         };
         write!(f, "{} holds {}{explanation}", self.agent, describe_counts(&self.holds))

@@ -76,9 +76,9 @@ async fn commit_together(
     caller: Caller,
     mut prepared: Vec<Result<(AnyArtifact, Change)>>,
 ) -> Result<Vec<Result<AnyArtifact>>> {
-    if runtime.matcher.has_semantic_match {
+    if runtime.matcher.has_second_step {
         let changes = prepared.iter_mut().flatten().map(|(_, change)| change).collect();
-        runtime.matcher.score_similarity(changes).await;
+        runtime.matcher.finish_matching(changes).await;
     }
     let submit_all = runtime.with_room(caller, |locked| {
         let mut submit = |(artifact, change)| (artifact, locked.submit(change));

@@ -62,9 +62,9 @@ async fn publish_in_chunks<T: FlockType>(
         if chunk.is_empty() {
             return Ok(());
         }
-        if runtime.matcher.has_semantic_match {
+        if runtime.matcher.has_second_step {
             let new_changes = chunk.range_mut(left_over..).map(|(_, change)| change).collect();
-            runtime.matcher.score_similarity(new_changes).await;
+            runtime.matcher.finish_matching(new_changes).await;
         }
 
         tokio::task::coop::consume_budget().await;

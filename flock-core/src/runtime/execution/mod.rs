@@ -130,9 +130,9 @@ impl Executor<'_> {
             };
             span.end_run(ctx.attempt, result);
         }
-        if self.matcher.has_semantic_match {
+        if self.matcher.has_second_step {
             // Boxed, so that a worker's future stays small.
-            return Box::pin(self.with_similarities(ctx, change, now)).await;
+            return Box::pin(self.finish_matching(ctx, change, now)).await;
         }
         RunOutcome::Finished(change)
     }
@@ -144,16 +144,16 @@ impl Executor<'_> {
             span.end_run(ctx.attempt, Err::<std::iter::Empty<_>, _>((fault.kind, &fault.message)));
         }
         let change = self.final_change(ctx, *now, *now, Err(fault));
-        if self.matcher.has_semantic_match {
-            return self.with_similarities(ctx, change, now).await;
+        if self.matcher.has_second_step {
+            return self.finish_matching(ctx, change, now).await;
         }
         RunOutcome::Finished(change)
     }
 
-    async fn with_similarities(self, ctx: &Ctx, mut change: Change, now: &mut Time) -> RunOutcome {
-        let scored = ctx.run.unless_aborted(self.matcher.score_similarity(vec![&mut change])).await;
+    async fn finish_matching(self, ctx: &Ctx, mut change: Change, now: &mut Time) -> RunOutcome {
+        let matched = ctx.run.unless_aborted(self.matcher.finish_matching(vec![&mut change])).await;
         *now = ctx.services.clock.now();
-        if scored.is_some() { RunOutcome::Finished(change) } else { RunOutcome::Aborted }
+        if matched.is_some() { RunOutcome::Finished(change) } else { RunOutcome::Aborted }
     }
 
     /// The record of the run with its outputs, or with its `WorkflowError`, matched against the gates.

@@ -7,6 +7,7 @@
 
 mod apply;
 mod inbox;
+mod past_choices;
 mod pending;
 mod quarantine;
 mod removal;

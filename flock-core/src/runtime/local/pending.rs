@@ -33,7 +33,7 @@ pub(super) fn release_run(runtime: &Runtime, run: &Run, failed: bool) -> Pending
     let mut edits = PendingEdits::new();
     let Some(store) = runtime.store().durable() else { return edits };
     for input in &run.inputs {
-        if !runtime.plan.keeps_after_run(run.gate, input.type_name(), run.forced_failure.as_ref()) {
+        if !runtime.plan.keeps_after_run(run.gate, input, &run.inputs, run.forced_failure.as_ref()) {
             edits.push((store.gate_names[run.gate].input_key(input.id()), None));
         }
     }

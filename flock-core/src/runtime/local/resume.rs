@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 use foldhash::{HashMap, HashSet};
 
+use super::past_choices::{self, PastChoice};
 use super::suspended::journals_in;
 use crate::board::{ArtifactRef, GateId, InputUse, RestoredInput, Start};
 use crate::data::lineage::Lineage;
@@ -14,7 +15,7 @@ use crate::data::record::RunRecord;
 use crate::runtime::{Locked, Runtime};
 use crate::store::durable::CrashCount;
 use crate::store::{DurableStore, History, PendingWork, ScheduleProgress};
-use crate::{AnyArtifact, ArtifactId, CorrelationId, Error, Result, Waiting};
+use crate::{AnyArtifact, ArtifactId, CorrelationId, Error, FailureKind, Result, Waiting};
 
 /// An input that this flock cannot take up. It stays in the store for one that can, until its cascade is cancelled.
 pub(super) struct StrandedInput {
@@ -30,6 +31,7 @@ struct RecoveredWork {
     ended_runs: Vec<EndedRun>,
     /// The runs that had their inputs on record, and have not ended.
     claimed_runs: Vec<Start<AnyArtifact>>,
+    past_choices: Vec<PastChoice>,
     /// In the store's order, each artifact with the gates that hold it.
     inputs: Vec<(AnyArtifact, Vec<RestoredInput>)>,
     /// How many inputs each gate with a count window has accepted.
@@ -144,7 +146,18 @@ async fn recover(
     recovery.add_claimed_runs(pending);
     recovery.add_inputs(inputs, pending);
     recovery.add_window_counts(store, pending);
+    recovery.work.past_choices = past_choices::load(runtime, store, recovery.work.firings()).await?;
     Ok(recovery.work)
+}
+
+impl RecoveredWork {
+    /// The gate and the inputs of each run on record. A run that only reports the fault of a gate is no firing.
+    fn firings(&self) -> Vec<(GateId, Vec<ArtifactId>)> {
+        let has_fired = |run: &&EndedRun| run.record.failure().is_none_or(|it| it.kind() != FailureKind::Predicate);
+        let ended = self.ended_runs.iter().filter(has_fired).map(|run| (run.gate, run.record.inputs().to_vec()));
+        let ids = |run: &Start<AnyArtifact>| run.inputs.iter().map(|input| input.id().clone()).collect();
+        ended.chain(self.claimed_runs.iter().map(|run| (run.gate, ids(run)))).collect()
+    }
 }
 
 impl Recovery<'_> {
@@ -312,6 +325,9 @@ impl Locked<'_> {
             let inputs: Vec<_> = start.inputs.iter().map(ArtifactRef::fingerprint).collect();
             board.restore_ended_run(start.gate, &start.lineage, &inputs, false);
             board.restore_run(start);
+        }
+        for inputs in work.past_choices {
+            board.restore_choice(inputs);
         }
         for (artifact, inputs) in work.inputs {
             let arrived_at = artifact.header().created_at.min(now);

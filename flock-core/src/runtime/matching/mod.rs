@@ -6,9 +6,11 @@
 //! | `subscription` | Asks one gate about one artifact. A *subscription* is one slot of one gate |
 //! | `decisions` | `when(..)`. A *subject* is the artifact that a question is about, and an *answer* is a `Decision` on it |
 //! | `similarity` | `semantic_match`, which needs the embedder and so is a second, asynchronous step |
+//! | `late` | Asks the store, in that second step, whether an artifact for a `maybe(..)` or a `first(..)` may be late |
 //! | `stored` | Matches stored inputs again, for a restart or a retry |
 
 mod decisions;
+mod late;
 mod similarity;
 mod stored;
 mod subscription;
@@ -29,6 +31,7 @@ use crate::agent::registered::RegisteredAgent;
 use crate::agent::services::Services;
 use crate::board::{Arrival, GateId, Plan, when};
 use crate::data::types::TypeInfo;
+use crate::store::Change;
 use crate::{AnyArtifact, Visibility, Withheld};
 
 /// Finds the gates that consume an artifact's type, and asks them about it.
@@ -40,8 +43,8 @@ pub(crate) struct Matcher {
     /// By `AgentId`.
     agents: Vec<Arc<RegisteredAgent>>,
     subject_locks: SubjectLocks,
-    /// Whether some gate has a `semantic_match`.
-    pub(crate) has_semantic_match: bool,
+    /// Whether a change must go through [`finish_matching`](Self::finish_matching) before it is committed.
+    pub(crate) has_second_step: bool,
 }
 
 /// What the agents do with one type.
@@ -55,6 +58,12 @@ struct TypeUses {
 }
 
 impl Matcher {
+    /// Does the part of matching that must wait for the embedder or the store.
+    pub(crate) async fn finish_matching(&self, mut changes: Vec<&mut Change>) {
+        self.note_late_offers(&mut changes).await;
+        self.score_similarity(changes).await;
+    }
+
     pub(crate) fn new(agents: &[Arc<RegisteredAgent>], services: Arc<Services>) -> Self {
         let plan = services.plan.clone();
         let mut matcher = Self {
@@ -63,7 +72,7 @@ impl Matcher {
             services,
             agents: agents.to_vec(),
             subject_locks: SubjectLocks::new(agents),
-            has_semantic_match: plan.gates.iter().any(|gate| gate.spec.semantic.is_some()),
+            has_second_step: plan.expects_late_offers() || plan.gates.iter().any(|gate| gate.spec.semantic.is_some()),
         };
         for (agent, planned) in agents.iter().zip(&plan.agents) {
             // A type that nobody consumes is registered too, so that a name clash with it is found.

@@ -37,6 +37,11 @@ pub fn of_slot(number: Option<usize>, gate: &GateSpec, slot: &SlotSpec) -> Vec<S
         Take::Count(count) => Some(format!("{count} at a time")),
         Take::All { partial: false } => Some("all".to_owned()),
         Take::All { partial: true } => Some("all, even after a failure".to_owned()),
+        Take::Maybe => Some(match gate.deadline {
+            Some(deadline) => format!("maybe, within {}", format_duration(deadline)),
+            None => "maybe".to_owned(),
+        }),
+        Take::First => Some("the first".to_owned()),
     };
     let pairing = match gate.pairing {
         Pairing::Cascade => None,

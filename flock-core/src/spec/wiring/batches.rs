@@ -2,13 +2,14 @@
 //!
 //! `origins` defines *shared*, and finds the batches behind each slot.
 
+use super::collect::waits_for_upstream;
 use super::feed::takes_external;
 use super::links::{EdgeKind, Links};
 use super::names::Names;
 use super::origins::{BatchOrigins, keeps_origin, shares_outputs};
 use super::report::{ProblemReport, ProblemSite};
 use super::scratch::{Arena, Stack};
-use crate::spec::{AgentSpec, GateSpec, Pairing, Take};
+use crate::spec::{AgentSpec, GateSpec, Pairing};
 
 const OTHER_FIXES: &str = ", or say what pairs with `join(by = ..)` or `scope = global`";
 
@@ -72,8 +73,8 @@ const fn check_gate(
     let origins = search.origins;
     let agents = search.links.agents;
     each!((port, slot) in gate.slots => {
-        // `all(..)` behind a batch has an error of its own.
-        if origins.first_batch[gate_id + port] != 0 && matches!(slot.take, Take::All { .. }) {
+        // Behind a batch, such a slot has an error of its own.
+        if origins.first_batch[gate_id + port] != 0 && waits_for_upstream(gate, slot) {
             return;
         }
     });

@@ -98,8 +98,10 @@ const fn takes_same(one: &SlotSpec, other: &SlotSpec) -> bool {
     let SlotSpec { info, take, filtered: _ } = *one;
     is_same_type(info, other.info)
         && match take {
+            Take::Count(1) | Take::First => matches!(other.take, Take::Count(1) | Take::First),
             Take::Count(count) => matches!(other.take, Take::Count(other) if other == count),
             Take::All { .. } => matches!(other.take, Take::All { .. }),
+            Take::Maybe => matches!(other.take, Take::Maybe),
         }
 }
 

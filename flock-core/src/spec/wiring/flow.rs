@@ -337,7 +337,8 @@ impl<'a> VisibilityFlow<'a> {
     }
 }
 
-/// Whether a gate needs an artifact in this slot to fire. An `all(..)` may be empty, and then restricts nothing.
+/// Whether a gate needs an artifact in this slot to fire. An `all(..)` or a `maybe(..)` may be empty, and then
+/// restricts nothing.
 const fn is_required(take: Take) -> bool {
-    matches!(take, Take::Count(_))
+    matches!(take, Take::Count(_) | Take::First)
 }

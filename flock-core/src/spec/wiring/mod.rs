@@ -12,7 +12,7 @@
 //! - `reach`: no agent waits on a cycle that nothing starts.
 //! - `hidden_inputs`: every agent may see what it consumes. It uses `flow` and `audiences`.
 //! - `cycles`: no cycle is endless.
-//! - `collect`: every `all(..)` can know when it is complete.
+//! - `collect`: every `all(..)` can know when it is complete, and every `maybe(..)` when none can come.
 //! - `batches`: no gate pairs the output of a whole batch with a single request. It uses `origins`.
 //!
 //! They share `feed` (whether one output can reach one slot), `links` (the graph of all such edges), `scratch` (memory)

@@ -44,8 +44,18 @@ pub(super) const fn check_gates<'a>(
                     StarvedSlot { site: ProblemSite::Agent(position), agent, gate, slot, publishable }
                         .explain(names, report);
                 }
+                let is_published = match names.workflow {
+                    Some(_) => publishable,
+                    None => has_producer[slot_id] == 0 && slot.info.name_hash != WORKFLOW_ERROR.name_hash,
+                };
+                if matches!((slot.take, gate.deadline), (Take::Maybe, None)) && accepts_external && is_published {
+                    let problem = "agent `{0}` waits for `maybe({1})`, but `{1}` comes from outside, so it could come \
+                                   at any time; say how long to wait, as in `maybe({1}), deadline = \"2d\"`";
+                    report.add(ProblemSite::Agent(position), problem, &[agent.name, slot.info.name]);
+                }
                 names.types[entry].consumed_from_outside |= accepts_external || has_unknown_producer || starved;
-                prefilled[slot_id] = (provided || starved || matches!(slot.take, Take::All { .. })) as usize;
+                let may_stay_empty = matches!(slot.take, Take::All { .. } | Take::Maybe);
+                prefilled[slot_id] = (provided || starved || may_stay_empty) as usize;
                 slot_id += 1;
             });
         });

@@ -155,6 +155,8 @@ fn shape(gate: &GateSpec) -> String {
             Take::Count(1) => slot.info.name.to_owned(),
             Take::Count(count) => format!("{count} {}", slot.info.name),
             Take::All { .. } => format!("all({})", slot.info.name),
+            Take::Maybe => format!("maybe({})", slot.info.name),
+            Take::First => format!("first({})", slot.info.name),
         })
         .collect();
     parts.sort_unstable();

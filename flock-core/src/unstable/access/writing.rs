@@ -193,6 +193,8 @@ fn fills_gate(inputs: &[Value], gate: &GateSpec) -> bool {
         Take::Count(wanted) if gate.batch.is_some() => count(slot) >= wanted,
         Take::Count(wanted) => count(slot) == wanted,
         Take::All { .. } => true,
+        Take::Maybe => count(slot) <= 1,
+        Take::First => count(slot) == 1,
     };
     gate.slots.iter().all(fits) && gate.slots.iter().map(count).sum::<usize>() == inputs.len()
 }
@@ -204,6 +206,8 @@ fn describe_inputs(gates: &[GateSpec]) -> String {
             Take::Count(count) if gate.batch.is_some() => format!("at least {count} {}", slot.info.name),
             Take::Count(count) => format!("{count} {}", slot.info.name),
             Take::All { .. } => format!("any number of {}", slot.info.name),
+            Take::Maybe => format!("at most 1 {}", slot.info.name),
+            Take::First => format!("1 {}", slot.info.name),
         };
         gate.slots.iter().map(describe_slot).collect::<Vec<_>>().join(" and ")
     };

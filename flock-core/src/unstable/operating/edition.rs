@@ -96,10 +96,12 @@ fn engine_of<'a>(agent: &'a Agent, builder: &'a FlockBuilder) -> Option<&'a dyn 
     assigned.map(|(_, engine)| engine).or(own.filter(|_| behavior.uses_engine())).map(|engine| &**engine)
 }
 
-fn describe_gate(GateSpec { slots, from, tags, watch, when, semantic, pairing, batch }: &GateSpec) -> Value {
+fn describe_gate(GateSpec { slots, from, tags, watch, when, semantic, pairing, batch, deadline }: &GateSpec) -> Value {
     let slots = slots.iter().map(|slot| json!([describe_type(slot.info), format!("{:?}", slot.take), slot.filtered]));
     let conditions = when.iter().map(|when| when.source);
-    let rules = format!("{semantic:?} {pairing:?} {batch:?}");
+    // A gate without a deadline keeps the edition that it had before there were any.
+    let deadline = deadline.map(|deadline| format!(" {deadline:?}")).unwrap_or_default();
+    let rules = format!("{semantic:?} {pairing:?} {batch:?}{deadline}");
     json!([Value::from_iter(slots), from, tags, watch, Value::from_iter(conditions), rules])
 }
 

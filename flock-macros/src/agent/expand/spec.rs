@@ -72,6 +72,8 @@ fn gate(gate: &Gate, aliases: &Aliases<'_>) -> TokenStream {
         let take = match slot.take {
             Take::Count(count) => quote!(Count(#count)),
             Take::All { partial } => quote!(All { partial: #partial }),
+            Take::Maybe => quote!(Maybe),
+            Take::First => quote!(First),
         };
         quote!(__flock::SlotSpec { info: #info, take: __flock::Take::#take, filtered: #filtered })
     });
@@ -106,6 +108,7 @@ fn gate(gate: &Gate, aliases: &Aliases<'_>) -> TokenStream {
         let field = semantic.field.as_ref().map_or("", |(_, source)| source);
         quote!(&__flock::SemanticSpec { slot: #slot, queries: &[#(#queries),*], threshold: #threshold, field: #field })
     }));
+    let deadline = optional(gate.deadline);
     let Gate { from, tags, watch, .. } = gate;
     quote! {
         __flock::GateSpec {
@@ -117,6 +120,7 @@ fn gate(gate: &Gate, aliases: &Aliases<'_>) -> TokenStream {
             semantic: #semantic,
             pairing: __flock::Pairing::#pairing,
             batch: #batch,
+            deadline: #deadline,
         }
     }
 }

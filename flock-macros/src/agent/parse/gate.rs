@@ -5,6 +5,7 @@ use std::cell::RefCell;
 use syn::parse::ParseStream;
 use syn::{Error, Ident, Result, Type};
 
+use super::choice::{self, Choices};
 use super::closure::{self, Predicate};
 use super::join::{Join, Key, Window};
 use super::routing::{Condition, Meaning, Semantic};
@@ -25,6 +26,7 @@ pub(in crate::agent) struct Gate {
     pub(in crate::agent) semantic: Option<Meaning>,
     pub(in crate::agent) pairing: Pairing,
     pub(in crate::agent) batch: Option<Batch>,
+    pub(in crate::agent) deadline: Option<Period>,
 }
 
 pub(in crate::agent) struct Slot {
@@ -33,10 +35,12 @@ pub(in crate::agent) struct Slot {
     pub(in crate::agent) filters: Vec<Predicate>,
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub(in crate::agent) enum Take {
     Count(usize),
     All { partial: bool },
+    Maybe,
+    First,
 }
 
 pub(in crate::agent) enum Pairing {
@@ -63,6 +67,7 @@ struct Clause {
     when: Option<Given<Vec<Condition>>>,
     semantic: Semantic,
     all: Option<Given<()>>,
+    choices: Choices,
     join: Option<Given<Join>>,
     batch: Option<Given<Batch>>,
     global: Option<Given<()>>,
@@ -72,8 +77,10 @@ impl Gate {
     pub(super) fn read(entry: &Entry<'_>) -> Result<Self> {
         let clause = RefCell::new(Clause::default());
         entry.nested("Order", |input| {
-            let ty =
-                |input: ParseStream<'_>| clause.borrow_mut().add(artifact_type(input, FOR_A_LIST)?, Take::Count(1));
+            let ty = |input: ParseStream<'_>| {
+                choice::refuse_option(input)?;
+                clause.borrow_mut().add(artifact_type(input, FOR_A_LIST)?, Take::Count(1))
+            };
             options::parse_mixed(input, &places::CONSUMES, ty, |entry| clause.borrow_mut().read(&entry))
         })?;
         let clause = clause.into_inner();
@@ -91,6 +98,9 @@ impl Clause {
         match (self.slots.iter_mut().find(|slot| spelling(&slot.ty) == name), take) {
             (None, _) => self.slots.push(Slot { ty, take, filters: Vec::new() }),
             (Some(Slot { take: Take::Count(count), .. }), Take::Count(_)) => *count += 1,
+            (Some(Slot { take: Take::Maybe | Take::First, .. }), _) | (Some(_), Take::Maybe | Take::First) => {
+                return Err(Error::new_spanned(ty, format!("the gate names `{name}` already: keep one")));
+            }
             (Some(_), _) => {
                 let message = format!("`all({name})` takes every `{name}`, so the gate cannot name it again: keep one");
                 return Err(Error::new_spanned(ty, message));
@@ -109,6 +119,11 @@ impl Clause {
             "semantic_match" | "semantic_threshold" | "semantic_field" => self.semantic.read(entry)?,
             "join" => self.join = Given::new(entry, Join::read(entry)?),
             "batch" => self.batch = Given::new(entry, batch(entry)?),
+            "deadline" => self.choices.deadline = Given::new(entry, entry.value("\"2d\"")?),
+            "maybe" | "first" => {
+                let (ty, take) = self.choices.read(entry, self.slots.first())?;
+                self.add(ty, take)?;
+            }
             "scope" => {
                 let scope: Ident = entry.value("global")?;
                 if scope != "global" {
@@ -127,7 +142,11 @@ impl Clause {
     }
 
     fn check(&self) -> Result<()> {
-        let count = |slot: &Slot| if let Take::Count(count) = slot.take { count } else { 0 };
+        let count = |slot: &Slot| match slot.take {
+            Take::Count(count) => count,
+            Take::All { .. } => 0,
+            Take::Maybe | Take::First => 1,
+        };
         let artifacts: usize = self.slots.iter().map(count).sum();
         let (join, global) = (self.join.as_ref().map(|it| &it.option), self.global.as_ref().map(|it| &it.option));
         if let Some(when) = self.when.as_ref().filter(|_| artifacts > 1 || self.slots.len() > 1) {
@@ -136,13 +155,15 @@ impl Clause {
                  type here, and read the others with `ctx.ancestor()` or pair them in the next agent",
             ));
         }
+        let (all, batch) = (self.all.as_ref().map(|it| &it.option), self.batch.as_ref().map(|it| &it.option));
+        self.choices.check(all, self.join.as_ref(), global.or(batch))?;
         if let Some(all) = &self.all {
             if artifacts == 0 {
                 return Err(all.error(
                     "`all(..)` needs another type beside it, whose cascade it collects: `consumes(Brief, all(Article))`",
                 ));
             }
-            if let Some(option) = join.or(global).or(self.batch.as_ref().map(|batch| &batch.option)) {
+            if let Some(option) = join.or(global).or(batch) {
                 let message =
                     format!("`all(..)` collects inside one cascade, and `{option}` reaches across them: remove one");
                 return Err(Error::new(option.span(), message));
@@ -161,7 +182,7 @@ impl Clause {
     }
 
     fn into_gate(self) -> Result<Gate> {
-        let Self { mut slots, filters, from, tags, watch, when, semantic, join, batch, global, .. } = self;
+        let Self { mut slots, filters, from, tags, watch, when, semantic, join, batch, global, choices, .. } = self;
         let types: Vec<_> = slots.iter().map(|slot| &slot.ty).collect();
         let pairing = match (join, global) {
             (Some(join), _) => Pairing::Join(Join::keys(&join, &types)?, join.value.window),
@@ -173,7 +194,8 @@ impl Clause {
         for (slot, filter) in targets.collect::<Result<Vec<_>>>()?.into_iter().zip(filters) {
             slots[slot].filters.push(filter);
         }
-        Ok(Gate { slots, from, tags, watch, when, semantic, pairing, batch: batch.map(|batch| batch.value) })
+        let (batch, deadline) = (batch.map(|batch| batch.value), choices.deadline.map(|deadline| deadline.value));
+        Ok(Gate { slots, from, tags, watch, when, semantic, pairing, batch, deadline })
     }
 }
 
@@ -207,7 +229,7 @@ fn batch(entry: &Entry<'_>) -> Result<Batch> {
 pub(in crate::agent) struct Input<'a> {
     pub(in crate::agent) ty: &'a Type,
     pub(in crate::agent) shape: Shape,
-    /// Whether some gate lacks the type.
+    /// Whether some gate lacks the type, or may fire without it.
     pub(in crate::agent) optional: bool,
 }
 
@@ -225,14 +247,16 @@ impl<'a> Input<'a> {
             let shape = match slot.take {
                 Take::Count(1) if gate.batch.is_none() => Shape::One,
                 Take::Count(count) if gate.batch.is_none() => Shape::Array(count),
+                Take::Maybe | Take::First => Shape::One,
                 _ => Shape::List,
             };
+            let is_certain = usize::from(slot.take != Take::Maybe);
             match inputs.iter_mut().find(|(input, _)| spelling(input.ty) == spelling(&slot.ty)) {
                 Some((input, mentions)) => {
                     input.shape = if input.shape == shape { shape } else { Shape::List };
-                    *mentions += 1;
+                    *mentions += is_certain;
                 }
-                None => inputs.push((Self { ty: &slot.ty, shape, optional: false }, 1)),
+                None => inputs.push((Self { ty: &slot.ty, shape, optional: false }, is_certain)),
             }
         }
         inputs.into_iter().map(|(input, mentions)| Self { optional: mentions < gates.len(), ..input }).collect()

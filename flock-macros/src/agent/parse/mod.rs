@@ -1,6 +1,7 @@
 //! Reads the options of `#[agent(..)]`. Each clause checks what can be checked inside it.
 
 mod ask;
+mod choice;
 mod closure;
 mod engine;
 mod function;

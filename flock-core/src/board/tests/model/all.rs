@@ -5,10 +5,11 @@ use crate::board::tests::events::{Artifact, Descent};
 use crate::spec::Take;
 
 /// A run, an armed `all` gate or an embargoed input: something that may yet yield a `T`, or has failed to.
+#[derive(Clone)]
 pub(super) struct Work {
     pub(super) gate: usize,
     /// Set for an input that has yet to pass its gate.
-    kind: Option<&'static str>,
+    pub(super) kind: Option<&'static str>,
     pub(super) descent: Descent,
 }
 
@@ -27,18 +28,33 @@ impl Work {
 }
 
 impl Model<'_> {
+    pub(super) fn in_flight(&self) -> Vec<Work> {
+        let mut in_flight: Vec<_> = self.runs.iter().map(|run| run.work.clone()).collect();
+        let embargoed = self.singles.iter().filter(|it| it.state == State::Embargoed);
+        in_flight.extend(embargoed.map(|it| Work::of_input(it.gate, &it.artifact)));
+        in_flight.extend(self.undecided.iter().map(|(gate, input)| Work::of_input(*gate, input)));
+        for group in &self.groups {
+            let gate = &self.workflow.gates[group.gate];
+            if group.is_choosing && self.holds_others_up(group) {
+                let required: Vec<_> = group.members.iter().filter(|it| !gate.chooses(it.kind)).cloned().collect();
+                in_flight.push(Work::of_agent(group.gate, Descent::of_run(&required, &[])));
+            } else if !group.is_choosing && gate.has_collector() && !group.blocked {
+                in_flight.push(Work::of_group(group));
+            }
+        }
+        in_flight
+    }
+
     /// False if every armed gate must go on waiting.
     pub(super) fn resolve_one_all_gate(&mut self) -> bool {
-        let is_armed = |group: &Group| self.workflow.gates[group.gate].has_collector() && !group.blocked;
+        let is_armed =
+            |group: &Group| self.workflow.gates[group.gate].has_collector() && !group.blocked && !group.is_choosing;
         let armed: Vec<_> = (self.groups.iter().enumerate().filter(|(_, group)| is_armed(group)))
             .map(|(nth, group)| (nth, Work::of_group(group)))
             .collect();
-        let embargoed = self.singles.iter().filter(|it| it.state == State::Embargoed);
-        let mut held_back: Vec<_> = embargoed.map(|it| Work::of_input(it.gate, &it.artifact)).collect();
-        held_back.extend(self.undecided.iter().map(|(gate, input)| Work::of_input(*gate, input)));
-        let in_flight = self.runs.iter().map(|run| &run.work).chain(&held_back).chain(armed.iter().map(|it| &it.1));
+        let in_flight = self.in_flight();
         let awaits = |group: &Work| {
-            in_flight.clone().any(|work| self.leads_to(work, group.gate, true) && self.concerns(work, group))
+            in_flight.iter().any(|work| self.leads_to(work, group.gate, true) && self.concerns(work, group))
         };
         let has_failed = |group: &Work| {
             self.failures.iter().any(|work| self.leads_to(work, group.gate, false) && self.concerns(work, group))
@@ -73,8 +89,11 @@ impl Model<'_> {
 
     /// A count gate on the way can carry another branch's work over into this one.
     pub(super) fn concerns(&self, work: &Work, group: &Work) -> bool {
-        let upstream = self.workflow.gates[group.gate].upstream.iter();
-        let mut slots = upstream.flat_map(|(agent, _)| self.workflow.agents[*agent].gates).flat_map(|gate| gate.slots);
+        let gate = &self.workflow.gates[group.gate];
+        let awaited =
+            gate.spec.slots.iter().zip(&gate.leading).filter(|it| matches!(it.0.take, Take::All { .. } | Take::Maybe));
+        let upstream = awaited.flat_map(|(_, agents)| agents);
+        let mut slots = upstream.flat_map(|agent| self.workflow.agents[*agent].gates).flat_map(|gate| gate.slots);
         work.descent.cascade() == group.descent.cascade()
             && (work.descent.may_meet(&group.descent) || slots.any(|slot| matches!(slot.take, Take::Count(2..))))
     }
@@ -86,7 +105,10 @@ impl Model<'_> {
         let is_for = |it: &Artifact, tenant: Option<&str>| tenant.zip(it.tenant).is_none_or(|(a, b)| a == b);
         let mut found = Vec::new();
         for single in self.singles.iter_mut().filter(|it| matches!(it.state, State::Uncollected | State::Collected)) {
-            if single.gate == gate && single.artifact.descent.may_meet(&group.descent) && is_for(&single.artifact, own)
+            if single.gate == gate
+                && self.workflow.gates[gate].collects(single.artifact.kind)
+                && single.artifact.descent.may_meet(&group.descent)
+                && is_for(&single.artifact, own)
             {
                 single.state = State::Collected;
                 found.push(single.artifact.clone());

@@ -7,7 +7,7 @@ use crate::board::tests::events::{Artifact, Descent};
 use crate::board::tests::workflow::TYPES;
 use crate::spec::Pairing;
 
-fn is_guess(publish: &Artifact, other: &Artifact) -> bool {
+pub(super) fn is_guess(publish: &Artifact, other: &Artifact) -> bool {
     publish.is_publish && !other.is_publish && publish.kind != other.kind && !other.descent.has(publish)
 }
 
@@ -19,13 +19,20 @@ impl Model<'_> {
     }
 
     pub(super) fn decide(&mut self) {
-        let mut undecided = std::mem::take(&mut self.undecided);
-        undecided.sort_by_key(|(gate, _)| self.workflow.gates[*gate].agent);
-        undecided.retain(|(gate, artifact)| !self.decide_one(*gate, artifact));
+        let mut undecided = Vec::new();
+        // A group that pairs here may find offers, which are then undecided too.
+        while !self.undecided.is_empty() {
+            undecided.append(&mut self.undecided);
+            undecided.sort_by_key(|(gate, _)| self.workflow.gates[*gate].agent);
+            undecided.retain(|(gate, artifact)| !self.decide_one(*gate, artifact));
+        }
         self.undecided = undecided;
     }
 
     fn decide_one(&mut self, gate: usize, artifact: &Artifact) -> bool {
+        if self.workflow.gates[gate].chooses(artifact.kind) {
+            return self.decide_offer(gate, artifact, true);
+        }
         while self.unpaired(gate).any(|it| it.id == artifact.id) {
             let Some(group) = self.oldest_group(gate, artifact) else {
                 self.drop_if_ambiguous(gate, artifact);
@@ -53,7 +60,7 @@ impl Model<'_> {
         is_ambiguous
     }
 
-    fn may_get_another(&self, gate: usize, publish: &Artifact) -> bool {
+    pub(super) fn may_get_another(&self, gate: usize, publish: &Artifact) -> bool {
         let declared = &self.workflow.gates[gate];
         let others = || declared.leading.iter().enumerate().filter(|it| Some(it.0) != declared.slot_of(publish.kind));
         let embargoed = self.singles.iter().filter(|it| it.state == State::Embargoed).map(|it| (it.gate, &it.artifact));
@@ -69,9 +76,13 @@ impl Model<'_> {
 
     /// Whether a gate upstream of an armed group lacks only what no agent makes.
     pub(super) fn awaits_a_publish(&self, group: &Work, tenant: Option<&str>) -> bool {
+        let agents: Vec<_> = self.workflow.gates[group.gate].upstream.iter().map(|(agent, _)| *agent).collect();
+        self.awaits_a_publish_to(&agents, group, tenant)
+    }
+
+    pub(super) fn awaits_a_publish_to(&self, agents: &[usize], group: &Work, tenant: Option<&str>) -> bool {
         let gates = self.workflow.gates.iter().enumerate().filter(|(_, gate)| gate.spec.pairing == Pairing::Cascade);
-        let mut upstream =
-            gates.filter(|(nth, _)| self.leads_to(&Work::of_agent(*nth, group.descent.clone()), group.gate, true));
+        let mut upstream = gates.filter(|(_, gate)| agents.contains(&gate.agent));
         upstream.any(|(nth, gate)| {
             let is_own = |it: &&Artifact| {
                 let is_its_tenant = !gate.per_tenant || tenant.zip(it.tenant).is_none_or(|(a, b)| a == b);

@@ -43,12 +43,14 @@ impl Model<'_> {
                 Some(&first) => self.groups[first].deadline,
                 None => batch.timeout.map(|timeout| self.deadline(self.now.after(timeout))),
             };
-            self.groups.push(Group { gate, members, deadline, blocked: false });
+            self.groups.push(Group { gate, members, deadline, blocked: false, is_choosing: false });
             if batch.size == Some(earlier.len() + 1) {
                 self.start_batch(gate, tenant);
             }
+        } else if declared.has_choice() {
+            self.begin_choice(gate, members);
         } else if declared.has_collector() {
-            self.groups.push(Group { gate, members, deadline: None, blocked: false });
+            self.groups.push(Group { gate, members, deadline: None, blocked: false, is_choosing: false });
         } else {
             self.start(gate, &members, &[]);
         }
@@ -74,9 +76,9 @@ pub(super) fn on_one_branch(a: &Artifact, b: &Artifact) -> bool {
     a.descent.cascade() == b.descent.cascade() && (a.kind == b.kind || a.descent.may_meet(&b.descent))
 }
 
-/// Rule 2, which does not extend to `all`.
+/// Rule 2, which does not extend to `all`, `maybe` or `first`.
 fn both_uncorrelated(gate: &Gate, a: &Artifact, b: &Artifact) -> bool {
-    gate.open && !gate.has_collector() && a.is_uncorrelated && b.is_uncorrelated
+    gate.open && !gate.has_collector() && !gate.has_choice() && a.is_uncorrelated && b.is_uncorrelated
 }
 
 pub(super) fn complete(

@@ -2,6 +2,7 @@
 
 mod all;
 mod answers;
+mod choices;
 mod groups;
 
 use std::mem::take;
@@ -28,17 +29,22 @@ enum State {
     /// It came when the gate had accepted this many.
     Unpaired(u64),
     Uncollected,
-    /// It no longer waits, and another group may collect it too.
+    /// It is for a `maybe(..)` or a `first(..)`.
+    Offered {
+        is_late: bool,
+    },
+    /// It no longer waits, and another group may have it too.
     Collected,
 }
 
-/// Paired artifacts that wait in a batch or for an `all(..)`.
+/// Paired artifacts that wait in a batch, for offers, or for an `all(..)`.
 struct Group {
     gate: usize,
     members: Vec<Artifact>,
-    /// The timeout of its batch.
+    /// The timeout of its batch, or the deadline of its gate.
     deadline: Option<Deadline>,
     blocked: bool,
+    is_choosing: bool,
 }
 
 struct Run {
@@ -57,6 +63,7 @@ pub(super) struct Model<'a> {
     groups: Vec<Group>,
     runs: Vec<Run>,
     failures: Vec<all::Work>,
+    chosen: Vec<choices::Chosen>,
     fired: Vec<(usize, Vec<usize>)>,
     cancelled: Vec<usize>,
     outcomes: Vec<Outcome>,
@@ -76,6 +83,7 @@ impl<'a> Model<'a> {
             groups,
             runs,
             failures,
+            chosen: Vec::new(),
             fired,
             cancelled,
             outcomes,
@@ -126,9 +134,15 @@ impl<'a> Model<'a> {
     }
 
     fn come_to_rest(&mut self) {
+        while self.stop_losers() {}
         self.decide();
-        while self.resolve_one_all_gate() {}
+        while self.stop_losers() {
+            self.decide();
+        }
+        while self.resolve_one_choice() || self.resolve_one_all_gate() {}
+        self.drop_late_offers();
         let unfinished = self.unfinished();
+        self.forget_finished_choices(&unfinished);
         self.singles.retain(|it| unfinished.contains(&it.artifact.descent.cascade()));
         self.failures.retain(|it| unfinished.contains(&it.descent.cascade()));
     }
@@ -143,7 +157,9 @@ impl<'a> Model<'a> {
             let deadlines = self.singles.iter().map(|it| it.deadline).chain(self.groups.iter().map(|it| it.deadline));
             let Some(due) = deadlines.flatten().filter(|(at, _)| *at <= until).min() else { break };
             self.now = due.0;
-            if let Some(group) = self.groups.iter().find(|it| it.deadline == Some(due)) {
+            if let Some(nth) = self.groups.iter().position(|it| it.is_choosing && it.deadline == Some(due)) {
+                self.pass_deadline(nth);
+            } else if let Some(group) = self.groups.iter().find(|it| it.deadline == Some(due)) {
                 self.start_batch(group.gate, self.tenant(group.gate, &group.members));
             } else {
                 let single = self.singles.remove(self.singles.iter().position(|it| it.deadline == Some(due)).unwrap());
@@ -165,6 +181,7 @@ impl<'a> Model<'a> {
     fn arrive(&mut self, artifact: &Artifact) {
         for &gate in &artifact.gates {
             match artifact.embargo {
+                _ if self.has_lost_race(gate, &artifact.descent) => {}
                 Some(end) => self.hold(gate, artifact, State::Embargoed, Some(end)),
                 None => self.decided_subject(gate, artifact),
             }
@@ -182,6 +199,9 @@ impl<'a> Model<'a> {
         }
         if self.workflow.gates[gate].collects(artifact.kind) {
             return self.hold(gate, artifact, State::Uncollected, None);
+        }
+        if self.workflow.gates[gate].chooses(artifact.kind) {
+            return self.offer(gate, artifact);
         }
         self.accepted[gate] += 1;
         let (pairing, accepted) = (self.workflow.gates[gate].spec.pairing, self.accepted[gate]);

@@ -1,0 +1,12 @@
+use flock::prelude::*;
+
+#[flock_type]
+struct Order {}
+
+#[flock_type]
+struct Payment {}
+
+#[agent(consumes(Order, Payment, deadline = "2d"))]
+struct Clerk;
+
+fn main() {}
