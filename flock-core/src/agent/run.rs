@@ -18,7 +18,7 @@ use crate::agent::journal::Journal;
 use crate::base::clock::Time;
 use crate::board::{AgentId, ForcedFailure, GateId, RunKey, Start};
 use crate::data::artifact::Origin;
-use crate::data::lineage::{HandleLoop, Lineage};
+use crate::data::lineage::{HandleLoop, Lineage, Round};
 use crate::data::record::RunMetadata;
 use crate::data::span_context::SpanContext;
 use crate::store::durable::CrashCount;
@@ -63,7 +63,7 @@ pub(crate) struct RunExtras {
     pub(crate) handle_loop: OnceLock<(Arc<HandleLoop>, u32)>,
     pub(crate) journal: Journal,
     resumed: OnceLock<Resumed>,
-    /// Caches [`Run::output_lineage`]. `None` if the outputs need no stand-in cascade.
+    /// Caches [`Run::output_lineage`]. `None` if that is the run's own.
     output_lineage: OnceLock<Option<Arc<Lineage>>>,
     totals: Mutex<RunTotals>,
 }
@@ -244,13 +244,24 @@ impl Run {
         (metadata != RunMetadata::default()).then(|| Arc::new(metadata))
     }
 
-    /// The lineage that the outputs extend: the run's own, with a stand-in cascade in place of a long list of cascades.
+    /// `None` outside a loop.
+    pub(crate) fn round(&self) -> Option<Round> {
+        self.lineage.round_of_run(self.agent.name(), self.inputs.iter().map(|input| &*input.header().lineage))
+    }
+
+    /// The lineage that the outputs extend: the run's own, with its round, and with a stand-in cascade in place of a
+    /// long list of cascades.
     pub(crate) fn output_lineage(&self, now: Time) -> &Arc<Lineage> {
-        if !self.lineage.may_span_cascades() {
+        if !self.lineage.may_span_cascades() && self.lineage.cycle_entry.is_none() {
             return &self.lineage;
         }
-        let with_stand_in = || self.lineage.with_stand_in(|| CorrelationId::generate(now)).map(Arc::new);
-        self.extras().output_lineage.get_or_init(with_stand_in).as_ref().unwrap_or(&self.lineage)
+        let extend = || match (self.lineage.with_stand_in(|| CorrelationId::generate(now)), self.round()) {
+            (lineage, None) => lineage.map(Arc::new),
+            (lineage, Some(round)) => {
+                Some(Arc::new(lineage.unwrap_or_else(|| Lineage::clone(&self.lineage)).in_round(round)))
+            }
+        };
+        self.extras().output_lineage.get_or_init(extend).as_ref().unwrap_or(&self.lineage)
     }
 
     pub(crate) fn origin(&self) -> Origin {

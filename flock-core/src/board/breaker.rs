@@ -28,7 +28,7 @@ impl Plan {
             (None, Some(cycle_entry)) => CycleEntry::clone(cycle_entry),
             (outside_input, _) => {
                 let entry = outside_input.unwrap_or(paired[0].1).fingerprint();
-                CycleEntry { cycle, entry, visited: Vec::new(), runs: Vec::new(), fed_by: None }
+                CycleEntry { cycle, entry, visited: Vec::new(), runs: Vec::new(), fed_by: None, round: None }
             }
         };
         let run_hash = inputs().fold(0, |hash: u64, input| hash.rotate_left(5) ^ input.fingerprint());

@@ -71,12 +71,20 @@ impl Plan {
         branches
     }
 
-    /// The lineage that each group of a batch would have had in a run of its own.
-    pub(crate) fn lineages_of_groups<T: ArtifactRef>(&self, gate: GateId, inputs: &[T]) -> Vec<(Vec<T>, Arc<Lineage>)> {
+    /// The lineage that each group of a batch of `agent` would have given its outputs in a run of its own.
+    pub(crate) fn lineages_of_groups<T: ArtifactRef>(
+        &self,
+        agent: &str,
+        gate: GateId,
+        inputs: &[T],
+    ) -> Vec<(Vec<T>, Arc<Lineage>)> {
         let planned = &self.gates[gate];
         let with_lineage = |group: Vec<(usize, &T)>| {
             let mut lineage = self.run_lineage(gate, &group, &[], false);
             self.enter_cycle(planned.agent, &group, &mut lineage);
+            if let Some(round) = lineage.round_of_run(agent, group.iter().map(|(_, input)| &**input.lineage())) {
+                lineage = Arc::new(Arc::unwrap_or_clone(lineage).in_round(round));
+            }
             (group.into_iter().map(|(_, input)| input.clone()).collect(), lineage)
         };
         planned.groups_of(inputs).into_iter().map(with_lineage).collect()

@@ -2,6 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::Round;
+
 /// One artifact's entry into a cycle, and the agents of the cycle that have run since. Its JSON is part of the
 /// stored format.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -18,4 +20,7 @@ pub(crate) struct CycleEntry {
     /// If the latest run's agent had run before: the value that `runs` had for that earlier run.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) fed_by: Option<u64>,
+    /// In an output of an agent of the cycle: the round of its run.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) round: Option<Round>,
 }

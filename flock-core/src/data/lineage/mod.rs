@@ -3,7 +3,7 @@
 //! A [`Lineage`] has these parts:
 //! - `members`: the cascades that the artifact belongs to, which decide when a cancellation stops work on it.
 //! - `branches`: the ancestors by which a gate tells the artifact from its rivals.
-//! - `cycle_entry`: its progress round a cycle of agents, for the breaker.
+//! - `cycle_entry`: its progress round a cycle of agents, for the breaker. It has the `round` too.
 //! - `handle_loop`: the same for a loop that leads through a `Flock` handle.
 //!
 //! The JSON of these types is part of the stored format, in stores and in Temporal's histories, so a renamed field
@@ -14,6 +14,7 @@ mod branches;
 mod cycle_entry;
 mod handle_loop;
 mod members;
+mod round;
 
 use std::sync::Arc;
 
@@ -25,6 +26,7 @@ pub(crate) use self::branches::{
 pub(crate) use self::cycle_entry::CycleEntry;
 pub(crate) use self::handle_loop::HandleLoop;
 pub(crate) use self::members::{MemberCascade, Members, one_member_each};
+pub(crate) use self::round::Round;
 use crate::CorrelationId;
 
 /// An artifact's descent. Its descendants share it until a fan-out, a merge or a cycle changes it.

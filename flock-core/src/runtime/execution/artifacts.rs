@@ -73,7 +73,7 @@ fn batch_groups(plan: &Plan, run: &Run) -> Vec<BatchGroup> {
         let inputs = inputs.iter().map(|input| input.id().clone()).collect();
         BatchGroup { origin: Arc::new(Origin { agent: run.agent.name().clone(), inputs }), lineage }
     };
-    plan.lineages_of_groups(run.gate, &run.inputs).into_iter().map(to_group).collect()
+    plan.lineages_of_groups(run.agent.name(), run.gate, &run.inputs).into_iter().map(to_group).collect()
 }
 
 /// The `WorkflowError` of a failed run. It may quote what the run has read, so it is no more visible than that.
