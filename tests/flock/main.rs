@@ -25,6 +25,7 @@ mod limits;
 mod log;
 mod minilm;
 mod pairing;
+mod progress;
 mod properties;
 mod reading;
 mod receiver;

@@ -9,7 +9,7 @@
 //! | Running one step | `step`, `timers`, `delivery` |
 //! | Finding an input's partners | `pairing`, `partner_search`, `indexed_queue`, `join_windows` |
 //! | Pairing a publish with an agent's output | `ambiguity`, `replies`, `deferred_pairing` |
-//! | Holding a group back | `batch`, and for `all(..)`: `collect`, `collect_sources`, `awaited_publishes` |
+//! | Holding a group back | `batch`, and for `all(..)`: `collect`, `collect_sources`, `awaited_publishes`, `missing` |
 //! | Waiting for a `maybe(..)` or a `first(..)` | `choice` |
 //! | Starting and ending runs | `runs`, `suspension`, `breaker`, `when` |
 //! | Which artifacts belong together | `lineage`, `run_lineage`, `run_cascades` |
@@ -41,6 +41,7 @@ mod indexed_queue;
 mod join_windows;
 mod lineage;
 mod losses;
+mod missing;
 mod pairing;
 mod partner_search;
 mod plan;

@@ -7,6 +7,7 @@
 mod ask;
 mod decisions;
 mod generate;
+mod missing;
 mod reading;
 mod trigger;
 mod writes;
@@ -18,6 +19,7 @@ use std::sync::Arc;
 
 pub use self::ask::{Ask, Asks, ask};
 pub use self::generate::EngineInput;
+pub use self::missing::Missing;
 pub use self::reading::note_quoted_reply;
 pub use self::trigger::Trigger;
 pub(crate) use self::writes::PendingWrites;

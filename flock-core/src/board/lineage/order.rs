@@ -17,7 +17,7 @@ struct BranchSortKey {
 
 impl Plan {
     /// Sorts by branch, outermost first. Items whose branches do not tell them apart keep their order.
-    pub(in crate::board) fn sort_by_branch<T>(&self, items: &mut [T], branches_of: impl Fn(&T) -> &Branches) {
+    pub(crate) fn sort_by_branch<T>(&self, items: &mut [T], branches_of: impl Fn(&T) -> &Branches) {
         let mut items_with_kind = HashMap::<u64, usize>::default();
         for branches in items.iter().map(&branches_of) {
             for branch in branches.sortable().filter(|branch| branches.is_last_of_kind(branch)) {
