@@ -1,6 +1,6 @@
-//! A person in the loop: a gate holds each proposal until someone outside replies to it with a verdict.
+//! A person in the loop: each run asks about its proposal, and goes on once someone has answered.
 //!
-//! No task waits meanwhile. In a service, the reply is in the handler of the "approve" button.
+//! No task waits meanwhile. In a service, the answer is in the handler of the "approve" button.
 
 use flock::Console;
 use flock::prelude::*;
@@ -35,10 +35,10 @@ async fn support(complaint: &Complaint) -> Vec<Proposal> {
     complaint.prices.iter().map(|price| Proposal { refund: price / 2 }).collect()
 }
 
-/// Takes refusals too: with `where = |v: &Verdict| v.approved`, a refused proposal would go on waiting.
-#[agent(consumes(Proposal, Verdict), publishes(Refund))]
-async fn cashier(proposal: &Proposal, verdict: &Verdict) -> Option<Refund> {
-    verdict.approved.then_some(Refund { amount: proposal.refund })
+#[agent(consumes(Proposal), publishes(Refund), asks(Proposal -> Verdict))]
+async fn cashier(proposal: &Proposal, ctx: Ctx) -> flock::Result<Option<Refund>> {
+    let verdict = ctx.ask(proposal.clone()).await?;
+    Ok(verdict.approved.then_some(Refund { amount: proposal.refund }))
 }
 
 /// Waits until every proposal has its verdict.
@@ -47,7 +47,7 @@ async fn clerk(_complaint: &Complaint, refunds: Vec<Refund>) -> Letter {
     Letter { refunds: refunds.iter().map(|refund| refund.amount).collect() }
 }
 
-#[workflow(inputs(Complaint, Verdict), agents(support, cashier, clerk), outputs(Letter))]
+#[workflow(inputs(Complaint), agents(support, cashier, clerk), outputs(Letter))]
 struct Refunds;
 
 #[tokio::main]
@@ -56,16 +56,12 @@ pub(crate) async fn main() -> flock::Result<()> {
     flock.publish(Complaint { prices: vec![18_000, 80, 30] }).correlation_id("case").await?;
     println!("{}", flock.wait("case").await?);
 
-    // Three proposals are open, so a verdict must say which it is about.
-    let vague = flock.publish(Verdict { approved: true }).correlation_id("case").await;
-    println!("{}", vague.expect_err("it could mean any of them"));
-
-    let proposals = flock.get_by_type::<Proposal>().await?;
-    for (nth, approved) in [(2, true), (2, true), (0, false), (1, true)] {
+    for question in flock.inbox().await? {
         assert_eq!(flock.status("case").await?.state(), CascadeState::Waiting);
-        let proposal = proposals[nth].id();
-        // With an id, the second click on a button changes nothing.
-        flock.publish(Verdict { approved }).reply_to(proposal).id(format!("{proposal}/verdict")).await?;
+        let approved = question.subject().parse::<Proposal>()?.refund < 1_000;
+        flock.answer(question.id(), Verdict { approved }).by("the manager").await?;
+        // One answer counts, so a second click on a button changes nothing.
+        println!("{}", flock.answer(question.id(), Verdict { approved: true }).await.expect_err("it is closed"));
         flock.wait("case").await?;
     }
 

@@ -1,7 +1,9 @@
 //! Collects what the flock commits for one request, and works out the request's outcome from it.
 
+use std::sync::Arc;
+
 use foldhash::HashSet;
-use tokio::sync::mpsc;
+use tokio::sync::{Notify, mpsc};
 
 use super::{ApplicationSettings, Cause, Outcome};
 use crate::base::clock::Time;
@@ -16,6 +18,8 @@ pub(super) struct InFlightRequest {
     outputs: mpsc::UnboundedSender<AnyArtifact>,
     /// Has the request's task end it early. The first outcome that is sent counts.
     stop: mpsc::Sender<Outcome>,
+    /// Wakes the request's task while it waits for a person.
+    progress: Arc<Notify>,
     sent_count: usize,
     sent_types: HashSet<&'static str>,
     /// Outputs that the caller may not see yet. They are tried again when the request ends.
@@ -29,11 +33,13 @@ impl InFlightRequest {
         caller: ReaderIdentity,
         outputs: mpsc::UnboundedSender<AnyArtifact>,
         stop: mpsc::Sender<Outcome>,
+        progress: Arc<Notify>,
     ) -> Self {
         Self {
             caller,
             outputs,
             stop,
+            progress,
             sent_count: 0,
             sent_types: HashSet::default(),
             embargoed: Vec::new(),
@@ -44,6 +50,10 @@ impl InFlightRequest {
 
     pub(super) fn stop(&self, outcome: Outcome) {
         _ = self.stop.try_send(outcome);
+    }
+
+    pub(super) fn note_progress(&self) {
+        self.progress.notify_one();
     }
 
     /// Sends an output to the caller, if the caller may see it `now`. One more than `max_outputs` fails the request.
@@ -64,6 +74,7 @@ impl InFlightRequest {
     }
 
     pub(super) fn record_run(&mut self, run: &RunRecord) {
+        self.note_progress();
         self.usage += run.usage();
         if let Some(failure) = run.failure() {
             self.first_failure.get_or_insert(match failure.kind() {

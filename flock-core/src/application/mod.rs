@@ -133,7 +133,11 @@ impl ApplicationState {
 impl Observer for ApplicationState {
     fn published(&self, artifact: &AnyArtifact) {
         let Header { info, created_at, .. } = artifact.header();
-        if artifact.produced_by() != EXTERNAL
+        if artifact.is_question_or_answer() {
+            if let Some(request) = self.in_flight.lock().get(artifact.correlation_id()) {
+                request.note_progress();
+            }
+        } else if artifact.produced_by() != EXTERNAL
             && self.settings.outputs.iter().any(|output| output.is(info))
             && let Some(request) = self.in_flight.lock().get_mut(artifact.correlation_id())
         {

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::future::{BoxFuture, Either, select};
-use tokio::sync::{mpsc, oneshot, watch};
+use tokio::sync::{Notify, mpsc, oneshot, watch};
 use tokio::time::Sleep;
 
 use super::in_flight::InFlightRequest;
@@ -16,9 +16,12 @@ use crate::data::text_limit::check_text;
 use crate::data::types::Value;
 use crate::data::visibility::ReaderIdentity;
 use crate::flock::{PublishOptions, publish_value};
-use crate::{CascadeState, CorrelationId, Error, Flock, Result, Usage};
+use crate::{CascadeState, CorrelationId, Error, Flock, Result, Usage, Waiting};
 
 const INTERNAL_FAILURE: Outcome = Outcome::Failed(Cause::Internal);
+
+/// How soon a request that waits for a person notices that the operator has cancelled its cascade, or closed the flock.
+const RECHECK_EVERY: Duration = Duration::from_secs(5);
 
 /// A request that starts when it is awaited.
 #[must_use = "the request does not start until this is awaited"]
@@ -63,7 +66,9 @@ impl Request {
         let (end_sender, ended) = watch::channel(None);
         // From here on, to drop this future drops the response, which cancels the request.
         let response = Response { cascade: cascade.clone(), outputs, stop: stop.clone(), ended };
-        self.application.admit(&cascade, InFlightRequest::new(caller, output_sender, stop), has_room)?;
+        let progress = Arc::new(Notify::new());
+        let request = InFlightRequest::new(caller, output_sender, stop, progress.clone());
+        self.application.admit(&cascade, request, has_room)?;
 
         let options = PublishOptions {
             cascade: Some(cascade.clone()),
@@ -74,7 +79,7 @@ impl Request {
         let (published_sender, published) = oneshot::channel();
         runtime.tokio.spawn(async move {
             let application = self.application.clone();
-            let outcome_and_usage = self.serve(&cascade, options, published_sender, stop_receiver).await;
+            let outcome_and_usage = self.serve(&cascade, options, published_sender, stop_receiver, &progress).await;
             application.admission.send_modify(|admission| admission.requests -= 1);
             end_sender.send_replace(Some(outcome_and_usage));
         });
@@ -89,6 +94,7 @@ impl Request {
         options: PublishOptions,
         published_sender: oneshot::Sender<Result<()>>,
         mut stop_receiver: mpsc::Receiver<Outcome>,
+        progress: &Notify,
     ) -> (Outcome, Usage) {
         let Self { flock, application, input, timeout, .. } = self;
         let runtime = flock.runtime();
@@ -97,7 +103,7 @@ impl Request {
         let is_published = published.is_ok();
         _ = published_sender.send(published);
         let interruption = if is_published {
-            wait_for_end(&flock, cascade, &mut stop_receiver, deadline).await
+            wait_for_end(&flock, cascade, &mut stop_receiver, progress, deadline).await
         } else {
             Some(INTERNAL_FAILURE)
         };
@@ -113,26 +119,47 @@ impl Request {
     }
 }
 
-/// Waits until the cascade settles, the request is stopped, or the deadline passes. `None` if the cascade has simply
-/// settled, and otherwise the outcome that the interruption calls for.
+/// Waits until the cascade ends, the request is stopped, or the deadline passes. `None` if the cascade has simply
+/// ended, and otherwise the outcome that the interruption calls for.
 async fn wait_for_end(
     flock: &Flock,
     cascade: &CorrelationId,
     stop_receiver: &mut mpsc::Receiver<Outcome>,
+    progress: &Notify,
     deadline: Sleep,
 ) -> Option<Outcome> {
-    let settled = pin!(flock.wait(cascade));
+    let ended = pin!(wait_for_cascade(flock, cascade, progress));
     let stopped = pin!(stop_receiver.recv());
     let deadline = pin!(deadline);
-    match select(settled, select(stopped, deadline)).await {
-        Either::Left(_) => match flock.status(cascade).await.map(|status| status.state()) {
-            Ok(CascadeState::Cancelled) => Some(Outcome::Cancelled),
-            // The flock has closed, or its store has failed, before the cascade could settle.
-            Ok(CascadeState::Active) | Err(Error::Store(_)) => Some(INTERNAL_FAILURE),
-            _ => None,
-        },
+    match select(ended, select(stopped, deadline)).await {
+        Either::Left((outcome, _)) => outcome,
         Either::Right((Either::Left((stop_outcome, _)), _)) => stop_outcome,
-        Either::Right((Either::Right(_), _)) => Some(Outcome::TimedOut),
+        Either::Right((Either::Right(_), _)) => match flock.inbox().correlation_id(cascade).limit(1).await.as_deref() {
+            Ok([_]) => Some(Outcome::Failed(Cause::Unanswered)),
+            _ => Some(Outcome::TimedOut),
+        },
+    }
+}
+
+/// Waits until the cascade has settled with no question open.
+async fn wait_for_cascade(flock: &Flock, cascade: &CorrelationId, progress: &Notify) -> Option<Outcome> {
+    loop {
+        _ = flock.wait(cascade).await;
+        let status = match flock.status(cascade).await {
+            Ok(status) if status.state() == CascadeState::Cancelled => return Some(Outcome::Cancelled),
+            Ok(status) => status,
+            Err(Error::Store(_)) => return Some(INTERNAL_FAILURE),
+            Err(_) => return None,
+        };
+        let has_question = status.waiting().iter().any(Waiting::is_for_person);
+        // It is active again if an answer has come since it settled.
+        if !has_question && status.state() != CascadeState::Active {
+            return None;
+        }
+        if flock.runtime().locked(|locked| locked.is_closed()) {
+            return Some(INTERNAL_FAILURE);
+        }
+        _ = tokio::time::timeout(RECHECK_EVERY, progress.notified()).await;
     }
 }
 

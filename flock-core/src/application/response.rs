@@ -47,6 +47,8 @@ pub enum Cause {
     OutputLimitExceeded,
     /// The caller got no output of a required type.
     RequiredOutputMissing,
+    /// The deadline passed while a run waited for a person.
+    Unanswered,
     /// The flock or its store failed.
     Internal,
 }
@@ -101,6 +103,7 @@ impl fmt::Display for Cause {
             Self::IterationLimitExceeded => "iteration_limit_exceeded: the workflow went round too often",
             Self::OutputLimitExceeded => "output_limit_exceeded: the workflow made too many outputs",
             Self::RequiredOutputMissing => "required_output_missing: the workflow ended without a required output",
+            Self::Unanswered => "unanswered: the workflow waited for a person, and nobody answered in time",
             Self::Internal => "internal_error: the application failed",
         })
     }

@@ -22,6 +22,14 @@ pub(crate) const EXTERNAL: &str = "external";
 pub(crate) const QUESTION_TAG: &str = "flock:question";
 pub(crate) const ANSWER_TAG: &str = "flock:answer";
 
+/// Fails for a tag that only the flock may set, since it would make an artifact pass for a question or an answer.
+pub(crate) fn check_not_reserved(tag: &str) -> Result<(), String> {
+    if tag.starts_with("flock:") {
+        return Err(format!("the tag {tag:?} begins with `flock:`, which is reserved for the flock's own tags"));
+    }
+    Ok(())
+}
+
 /// A run's agent and inputs, shared by its record and all its outputs.
 #[derive(Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Origin {
@@ -156,6 +164,20 @@ impl AnyArtifact {
     /// The name of its type.
     pub fn type_name(&self) -> &str {
         self.header().info.name
+    }
+
+    /// Whether a run has put it to a person. It is then no output of that run, whatever its type.
+    pub fn is_question(&self) -> bool {
+        self.tags().iter().any(|tag| tag == QUESTION_TAG)
+    }
+
+    /// Whether it is a person's answer to a question in the inbox.
+    pub fn is_answer(&self) -> bool {
+        self.tags().iter().any(|tag| tag == ANSWER_TAG)
+    }
+
+    pub(crate) fn is_question_or_answer(&self) -> bool {
+        self.is_question() || self.is_answer()
     }
 
     /// The JSON Schema (draft 2020-12) of its type. It is `true` for a stored type that no agent of the flock knows.

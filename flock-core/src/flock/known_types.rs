@@ -4,7 +4,7 @@ use foldhash::HashSet;
 
 use super::Flock;
 use crate::data::types::TypeInfo;
-use crate::{Error, FlockType, Result, WorkflowError};
+use crate::{Approval, Error, FlockType, Result, ToolCall, WorkflowError};
 
 impl<W> Flock<W> {
     /// Every type that the flock knows, once.
@@ -27,21 +27,35 @@ impl<W> Flock<W> {
         })
     }
 
-    /// Whether this type may be published from outside. Only the flock itself publishes failures and decisions.
+    /// Whether this type may be published from outside. Only the flock itself publishes failures, decisions and
+    /// questions, and answers go through the inbox.
     pub(crate) fn is_input(&self, info: &TypeInfo) -> bool {
         match self.runtime().settings.workflow {
             Some(workflow) => workflow.inputs.iter().any(|input| input.name == info.name),
-            None => info.question.is_none() && info.name != WorkflowError::NAME,
+            None => info.question.is_none() && info.name != WorkflowError::NAME && !self.is_only_for_inbox(info),
         }
     }
 
-    /// The workflow's inputs, then what the agents consume and produce, then `WorkflowError`. Types may repeat.
+    /// Whether the type is a question or an answer, and no agent consumes or publishes it.
+    pub(crate) fn is_only_for_inbox(&self, info: &TypeInfo) -> bool {
+        let agents = || self.runtime().agents.iter().map(|agent| agent.declared);
+        let asked = agents().flat_map(|agent| agent.questions()).flat_map(|ask| [ask.question, ask.answer]);
+        let consumed = agents().flat_map(|agent| agent.gates).flat_map(|gate| gate.slots).map(|slot| slot.info);
+        let published = agents().flat_map(|agent| agent.outputs).map(|output| output.info);
+        asked.chain([ToolCall::INFO, Approval::INFO]).any(|it| it.name == info.name)
+            && consumed.chain(published).all(|it| it.name != info.name)
+    }
+
+    /// The workflow's inputs, then what the agents consume and produce, then the flock's own types. Types may repeat.
     fn mentioned_types(&self) -> impl Iterator<Item = &'static TypeInfo> {
         let agent_types = self.runtime().agents.iter().map(|agent| agent.declared).flat_map(|agent| {
             let consumed = agent.gates.iter().flat_map(|gate| gate.slots).map(|slot| slot.info);
             consumed.chain(agent.made_types())
         });
         let inputs = self.runtime().settings.workflow.map_or(&[][..], |workflow| workflow.inputs);
-        inputs.iter().copied().chain(agent_types).chain([WorkflowError::INFO])
+        let agents = self.runtime().agents.iter().flat_map(|agent| agent.with_backup());
+        let approval_types =
+            agents.filter(|agent| agent.behavior.has_approvals()).flat_map(|_| [ToolCall::INFO, Approval::INFO]);
+        inputs.iter().copied().chain(agent_types).chain(approval_types).chain([WorkflowError::INFO])
     }
 }

@@ -7,10 +7,13 @@ use std::time::Duration;
 use foldhash::HashSet;
 
 use super::Flock;
+use crate::data::types::TypeInfo;
 use crate::store::Query;
 use crate::{AnyArtifact, ArtifactId, CorrelationId, Error, Event, FlockType, Result, WorkflowError};
 
 /// A condition for [`Flock::run_until`]. What is on the blackboard already counts too.
+///
+/// Questions and answers count only if their type serves nothing else, so none of them passes for an output.
 #[derive(Clone)]
 #[must_use]
 pub struct Until(UntilExpr);
@@ -29,6 +32,8 @@ struct ArtifactCounter {
     query: Query,
     predicate: Arc<dyn Fn(&AnyArtifact) -> bool + Send + Sync>,
     wanted: usize,
+    type_info: &'static TypeInfo,
+    counts_questions_and_answers: bool,
     /// The ids and not only their number, since the store and the events may both show the same artifact.
     found: HashSet<ArtifactId>,
 }
@@ -57,7 +62,14 @@ impl Until {
     fn counting<T: FlockType>(wanted: usize, predicate: impl Fn(&T) -> bool + Send + Sync + 'static) -> Self {
         let predicate =
             Arc::new(move |artifact: &AnyArtifact| artifact.downcast::<T>().is_some_and(|value| predicate(&value)));
-        let counter = ArtifactCounter { query: Query::new().of::<T>(), predicate, wanted, found: HashSet::default() };
+        let counter = ArtifactCounter {
+            query: Query::new().of::<T>(),
+            predicate,
+            wanted,
+            type_info: T::INFO,
+            counts_questions_and_answers: false,
+            found: HashSet::default(),
+        };
         Self(UntilExpr::Count(Box::new(counter)))
     }
 
@@ -100,7 +112,8 @@ impl UntilExpr {
 
 impl ArtifactCounter {
     fn count(&mut self, artifact: &AnyArtifact) {
-        if self.found.len() < self.wanted && self.query.admits(artifact) && (self.predicate)(artifact) {
+        let may_count = self.counts_questions_and_answers || !artifact.is_question_or_answer();
+        if may_count && self.found.len() < self.wanted && self.query.admits(artifact) && (self.predicate)(artifact) {
             self.found.insert(artifact.id().clone());
         }
     }
@@ -115,6 +128,9 @@ impl<W> Flock<W> {
     }
 
     async fn wait_for_condition(&self, mut condition: UntilExpr) -> Result<()> {
+        for counter in condition.counters() {
+            counter.counts_questions_and_answers = self.is_only_for_inbox(counter.type_info);
+        }
         // Subscribe before reading the store, so that no artifact falls between the two.
         let mut events = self.events();
         self.count_stored(&mut condition).await?;

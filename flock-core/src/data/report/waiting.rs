@@ -93,6 +93,11 @@ impl Waiting {
         matches!(self.reason, WaitReason::Stranded(_))
     }
 
+    /// Whether a run has the inputs already, and waits for the answer to a question in the [inbox](crate::Flock::inbox).
+    pub fn is_for_person(&self) -> bool {
+        matches!(self.reason, WaitReason::Answer)
+    }
+
     /// The agent whose gate holds the inputs.
     pub fn agent(&self) -> &str {
         &self.agent

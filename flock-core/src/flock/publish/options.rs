@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::reply::ReplyContext;
 use crate::agent::trace::ParentSpan;
 use crate::base::id::without_tenant_prefix;
-use crate::data::artifact::Metadata;
+use crate::data::artifact::{Metadata, check_not_reserved};
 use crate::data::text_limit::{MAX_TEXT_BYTES, check_text};
 use crate::data::visibility::ReaderIdentity;
 use crate::{ArtifactId, CorrelationId, Error, Result, Visibility};
@@ -45,7 +45,7 @@ pub(super) fn check_limits(cascade: Option<&CorrelationId>, metadata: &Metadata)
         cascade.with_text(|id| check_id("a correlation id", id))?;
     }
     for tag in &metadata.tags {
-        check_text("a tag", tag).map_err(Error::Refused)?;
+        check_text("a tag", tag).and_then(|()| check_not_reserved(tag)).map_err(Error::Refused)?;
     }
     if let Some(topic) = &metadata.topic {
         check_text("a topic", topic).map_err(Error::Refused)?;

@@ -120,12 +120,14 @@ impl Access {
         self.flock.state_of(&cascade).await
     }
 
-    /// An artifact and its descendants, as far as they match and are visible, oldest first.
+    /// An artifact and its descendants, as far as they match and are visible, oldest first. Questions and their answers
+    /// are left out, since they are no results.
     pub async fn descendants(&self, artifact: &AnyArtifact, query: Query) -> Result<Vec<AnyArtifact>> {
         let query = self.restrict(query);
         let found = self.flock.runtime().store().descendants(artifact).await?;
         let limit = query.limit.unwrap_or(usize::MAX);
-        Ok(found.into_iter().filter(|descendant| query.admits(descendant)).take(limit).collect())
+        let is_wanted = |descendant: &AnyArtifact| query.admits(descendant) && !descendant.is_question_or_answer();
+        Ok(found.into_iter().filter(is_wanted).take(limit).collect())
     }
 
     /// What each agent is doing, in the order of [`agents`](Self::agents).
