@@ -21,6 +21,11 @@ use crate::{ApprovalRule, BoxError, Ctx, FlockType};
 
 type ToolFn = dyn Fn(Ctx, Value) -> BoxFuture<'static, Result<Value, BoxError>> + Send + Sync;
 
+type CompleteArguments = fn(&Value) -> Result<Value, BoxError>;
+
+/// Called after each call of a tool, also one that the journal had, with its id, the tool, the arguments and the result.
+pub(crate) type OnToolCall = Arc<dyn Fn(String, &str, Value, &Result<Value, BoxError>) + Send + Sync>;
+
 /// A function that a model may call, from `#[flock_tool]` or from a [`ToolServer`]. Cloning it is cheap.
 #[derive(Clone)]
 pub struct Tool {
@@ -30,8 +35,10 @@ pub struct Tool {
     is_parallel: bool,
     approval: Option<ApprovalRule>,
     /// Checks arguments, and gives them as the fn will get them, with its defaults. Only a typed tool can.
-    complete_arguments: Option<fn(&Value) -> Result<Value, BoxError>>,
+    complete_arguments: Option<CompleteArguments>,
     call: Arc<ToolFn>,
+    /// Set by a test's recording engine.
+    pub(crate) on_call: Option<OnToolCall>,
 }
 
 impl Tool {
@@ -51,6 +58,7 @@ impl Tool {
             approval: None,
             complete_arguments: None,
             call,
+            on_call: None,
         }
     }
 

@@ -6,13 +6,15 @@ use std::time::Duration;
 
 use serde_json::Value;
 
+type Condition = Arc<dyn Fn(&Value) -> bool + Send + Sync>;
+
 /// What `approval` says in `#[flock_tool]`, for [`Tool::approval`](crate::Tool::approval).
 ///
 /// By default every call waits, for anybody who may see it, and without a limit.
 #[derive(Clone, Default)]
 #[must_use]
 pub struct ApprovalRule {
-    pub(crate) condition: Option<Arc<dyn Fn(&Value) -> bool + Send + Sync>>,
+    pub(crate) condition: Option<Condition>,
     pub(crate) within: Option<Duration>,
     pub(crate) answerers: Vec<String>,
 }

@@ -7,6 +7,7 @@
 //! | `keys`, `canonical_json` | Name an entry by what was done and with which input |
 //! | `commit` | Adds entries, and commits them with the run's progress |
 //! | `step`, `turn`, `tool_call`, `question` | The four kinds of work that a journal keeps |
+//! | `note` | Keeps what a test's recording engine knows of a request |
 //! | `answers` | Chooses the model's answers that a retry asks for anew |
 //! | `activity`, `suspension` | Notice that a run can only wait, and make the change that suspends it |
 
@@ -15,6 +16,7 @@ mod answers;
 mod canonical_json;
 mod commit;
 mod keys;
+mod note;
 mod question;
 mod step;
 mod suspension;

@@ -28,12 +28,19 @@ impl Tool {
     pub async fn call(&self, ctx: &Ctx, arguments: Json) -> Result<Json, BoxError> {
         let written = canonical_json::with_schema(arguments.clone(), self.parameters().clone());
         let ctx = ctx.in_scope(ctx.next_key(&["tool", self.name(), &written]).key);
+        let Some(on_call) = &self.on_call else { return self.call_once(&ctx, arguments).await };
+        let result = self.call_once(&ctx, arguments.clone()).await;
+        on_call(ctx.call_id(), self.name(), arguments, &result);
+        result
+    }
+
+    async fn call_once(&self, ctx: &Ctx, arguments: Json) -> Result<Json, BoxError> {
         ctx.act_on_answers();
         if let Some(JournalEntry::ToolCall { result, state, .. }) = ctx.journal().get(ctx.scope.key).as_deref() {
             ctx.set_again(state);
             return Ok(result.as_deref().map_err(String::clone)?.parse()?);
         }
-        ctx.journal().activity.in_flight(self.call_anew(&ctx, arguments)).await
+        ctx.journal().activity.in_flight(self.call_anew(ctx, arguments)).await
     }
 
     async fn call_anew(&self, ctx: &Ctx, arguments: Json) -> Result<Json, BoxError> {
