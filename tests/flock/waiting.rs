@@ -3,6 +3,8 @@
 mod approvals;
 mod budgets;
 mod questions;
+mod recordings;
+mod results;
 mod steps;
 
 use std::sync::{Arc, Mutex};

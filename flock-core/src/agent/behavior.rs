@@ -19,6 +19,7 @@ use crate::data::key::JoinKey;
 use crate::data::types::shape::Shape;
 use crate::data::types::signature::SyntaxError;
 use crate::data::types::{Payload, TypeInfo, Value, Values, typed};
+use crate::spec::ApprovalSpec;
 use crate::{AgentComponent, ApprovalRule, BoxError, ContextProvider, Ctx, Tool};
 
 /// What a fn returned: each value with the position of its type in the agent's outputs.
@@ -150,6 +151,23 @@ impl Behavior {
     /// Whether the agent declares a tool whose calls may wait for a person.
     pub(crate) fn has_approvals(&self) -> bool {
         !self.server_approvals.is_empty() || self.tools.iter().any(|tool| tool.approval_rule().is_some())
+    }
+
+    /// Describes those tools.
+    pub(crate) fn approvals(&self) -> impl Iterator<Item = ApprovalSpec> {
+        let describe = |tool: &str, server, rule: &ApprovalRule| ApprovalSpec {
+            tool: tool.to_owned(),
+            server,
+            is_conditional: rule.condition.is_some(),
+            within: rule.within,
+            by: rule.answerers.clone(),
+        };
+        let own = self.tools.iter().filter_map(move |tool| Some(describe(tool.name(), None, tool.approval_rule()?)));
+        let of_servers = self
+            .server_approvals
+            .iter()
+            .flat_map(move |(server, tools, rule)| tools.iter().map(move |tool| describe(tool, Some(*server), rule)));
+        own.chain(of_servers)
     }
 
     pub(crate) fn uses_engine(&self) -> bool {

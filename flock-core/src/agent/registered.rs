@@ -10,9 +10,9 @@ use crate::agent::component::DynAgentComponent;
 use crate::agent::engine::DynEngine;
 use crate::agent::semantic::missing_embedder_message;
 use crate::base::clock::Time;
-use crate::data::artifact::Metadata;
+use crate::data::artifact::{Metadata, check_not_reserved};
 use crate::spec::calendar::Calendar;
-use crate::spec::{AgentSpec, OutputSpec, Topic, VisibilitySpec};
+use crate::spec::{AgentSpec, ApprovalSpec, OutputSpec, Topic, VisibilitySpec};
 use crate::{Contract, Tool, Visibility};
 
 /// An agent combined with the flock's resources.
@@ -139,6 +139,11 @@ impl RegisteredAgent {
         [self].into_iter().chain(self.backup.as_deref())
     }
 
+    /// The tools of the agent and of its fallback whose calls may wait for a person.
+    pub(crate) fn approvals(&self) -> Vec<ApprovalSpec> {
+        self.with_backup().flat_map(|agent| agent.behavior.approvals()).collect()
+    }
+
     /// The components of the agent and of its fallback, each once, with the name of the agent that it first serves.
     pub(crate) fn all_components(&self) -> impl Iterator<Item = (&str, &Arc<dyn DynAgentComponent>)> {
         let own = self.components.iter().map(|component| (&*self.name, component));
@@ -185,6 +190,9 @@ impl RegisteredAgent {
         if behavior.best_of.is_some() && behavior.has_approvals() {
             needs.push(format!("the agent `{name}` has `best_of`, so each candidate would ask for approval: drop one"));
         }
+        let tags = self.declared.outputs.iter().flat_map(|output| output.tags);
+        let reserved = tags.filter_map(|tag| check_not_reserved(tag).err());
+        needs.extend(reserved.map(|why| format!("the agent `{name}` cannot publish: {why}")));
         if let Some(schedule) = self.declared.schedule
             && let Err(error) = Calendar::new(schedule.when)
         {

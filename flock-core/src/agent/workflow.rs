@@ -22,8 +22,10 @@ pub trait Workflow: Sized + 'static {
 
     /// How the workflow is wired, to draw with Mermaid or Graphviz.
     fn graph() -> Graph {
-        let agents: Vec<_> = Self::AGENT_LIST.iter().map(|agent| *agent.spec).collect();
-        Graph::new(&agents, Some(Self::SPEC))
+        let agents = Self::agents();
+        let approvals = |agent: &Agent| agent.with_backup().flat_map(|it| it.behavior.approvals()).collect();
+        let specs: Vec<_> = agents.iter().map(Agent::spec).collect();
+        Graph::new(&specs, Some(Self::SPEC)).with_approvals(agents.iter().map(approvals))
     }
 }
 

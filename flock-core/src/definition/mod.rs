@@ -15,6 +15,7 @@ mod gates;
 mod load;
 mod outputs;
 mod registry;
+mod servers;
 #[cfg(feature = "toml")]
 mod toml;
 mod types;

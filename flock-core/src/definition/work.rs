@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use super::Registry;
 use super::cursor::Cursor;
+use super::{Registry, servers};
 use crate::Context;
 use crate::agent::behavior::Behavior;
 use crate::spec::{AgentSpec, Tenancy};
@@ -42,9 +42,9 @@ pub(super) fn read(cursor: &Cursor<'_>, registry: &Registry) -> (AgentSpec<'stat
         engine: engine.look_up("registered engine", &registry.engines),
         context: context.choice(&contexts).map(|make| Arc::new(make()) as _),
         components: components.items().iter().filter_map(look_up_component).collect(),
-        servers: mcp.names().iter().map(|server| (*server, &[][..])).collect(),
         ..Behavior::default()
     };
+    servers::read(&mcp, &mut behavior);
     for (tool, states) in tools.items().iter().filter_map(|item| item.look_up("registered tool", &registry.tools)) {
         behavior.tools.push(tool);
         behavior.states.extend(states);

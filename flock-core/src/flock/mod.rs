@@ -160,7 +160,7 @@ impl<W> Flock<W> {
     pub fn graph(&self) -> Graph {
         let runtime = self.runtime();
         let agents: Vec<_> = runtime.agents.iter().map(|agent| agent.spec()).collect();
-        Graph::new(&agents, runtime.settings.workflow)
+        Graph::new(&agents, runtime.settings.workflow).with_approvals(runtime.agents.iter().map(|it| it.approvals()))
     }
 }
 

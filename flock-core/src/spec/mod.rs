@@ -2,12 +2,13 @@
 //!
 //! A *spec* is such a description, as `#[agent]` or `#[workflow]` writes it.
 //!
-//! - `agent`, `workflow`: the spec types.
+//! - `agent`, `approval`, `workflow`: the spec types.
 //! - `wiring`: the checks that a set of agents fits together.
 //! - `graph`: draws a set of agents in Mermaid or DOT.
 //! - `calendar`, `tick`: when a scheduled agent fires, and the artifact that triggers it.
 
 mod agent;
+mod approval;
 pub(crate) mod calendar;
 pub(crate) mod graph;
 pub(crate) mod tick;
@@ -15,4 +16,5 @@ pub(crate) mod wiring;
 mod workflow;
 
 pub use self::agent::*;
+pub use self::approval::ApprovalSpec;
 pub use self::workflow::WorkflowSpec;

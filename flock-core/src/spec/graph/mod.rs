@@ -10,19 +10,20 @@ mod tests;
 
 use std::collections::HashMap;
 
-use crate::spec::{AgentSpec, VisibilitySpec, WorkflowSpec};
+use crate::spec::{AgentSpec, ApprovalSpec, VisibilitySpec, WorkflowSpec};
 
 /// The agents of a workflow, the types between them, and the conditions on each connection.
 ///
 /// Agents are boxes and types are rounded. An arrow into an agent tells when its gate fires, and is dashed if it takes
 /// only some artifacts. An arrow out of it tells how many it publishes and who sees them, and is dashed if there may be
-/// none. A hexagon is a person whom an agent asks.
+/// none. A hexagon is a person whom an agent asks, or who approves the calls of a tool.
 #[derive(Clone, Debug)]
 pub struct Graph {
     name: &'static str,
     nodes: Vec<GraphNode>,
     edges: Vec<Edge>,
     releases: Vec<String>,
+    approvals: Vec<String>,
 }
 
 #[derive(Clone, Debug)]
@@ -38,7 +39,7 @@ enum NodeKind {
     Type,
     /// A type in `inputs(..)` or `outputs(..)`.
     Boundary,
-    /// Whoever answers one question of an `asks(..)`.
+    /// Whoever answers one question of an `asks(..)`, or approves one tool's calls.
     Person,
 }
 
@@ -61,6 +62,7 @@ impl Graph {
             nodes: Vec::new(),
             edges: Vec::new(),
             releases: Vec::new(),
+            approvals: Vec::new(),
         };
         let mut types = TypeNodes::new();
         if let Some(workflow) = workflow {
@@ -70,6 +72,20 @@ impl Graph {
             graph.add_agent(agent, &mut types);
         }
         graph
+    }
+
+    /// Adds the tools that need approval, which a spec does not show. It takes one list for each agent, in order.
+    pub(crate) fn with_approvals(mut self, by_agent: impl Iterator<Item = Vec<ApprovalSpec>>) -> Self {
+        let agents = (0..self.nodes.len()).filter(|node| matches!(self.nodes[*node].kind, NodeKind::Agent));
+        for (agent, approvals) in Vec::from_iter(agents).into_iter().zip(by_agent) {
+            for approval in approvals {
+                let person = self.add_node(NodeKind::Person, vec!["a person".to_owned()]);
+                let lines = vec![format!("approves {approval}")];
+                self.edges.push(Edge { from: person, to: agent, lines, dashed: true });
+                self.approvals.push(format!("{} needs approval for {approval}", self.nodes[agent].lines[0]));
+            }
+        }
+        self
     }
 
     /// Adds the workflow's input and output types.
@@ -139,6 +155,11 @@ impl Graph {
     /// where something restricted can become more visible.
     pub fn releases(&self) -> &[String] {
         &self.releases
+    }
+
+    /// A sentence for each tool of an agent whose calls wait for a person.
+    pub fn approvals(&self) -> &[String] {
+        &self.approvals
     }
 
     /// The source of a Mermaid flowchart, which GitHub draws from a `mermaid` code block.
