@@ -5,12 +5,14 @@
 //! follows from them is for the command line to decide.
 
 mod backend;
+mod journals;
 mod past;
 
 use std::sync::Arc;
 use std::time::SystemTime;
 
 use self::backend::LedgerBackend;
+use self::journals::Journals;
 pub use self::past::{CascadePast, PastArtifacts, PastProblem, PastPublish, PastRun};
 use super::rows::{self, CANCELLED};
 use super::{DurableStore, PendingWork};
@@ -32,6 +34,7 @@ pub struct Ledger {
     /// The position after the last artifact, and after the last record, when [`lead`](Self::lead) was called.
     artifacts_end: i64,
     records_end: i64,
+    journals: Journals,
 }
 
 /// An input that a gate holds, or a run whose inputs are on record.
@@ -63,7 +66,8 @@ impl Ledger {
         reader.set_plan(plan, agents);
         let published_types = agents.iter().flat_map(|agent| agent.outputs).map(|output| output.info.name).collect();
         let store = DurableStore::new(backend.clone());
-        (store, Self { backend, store: reader, edition, published_types, artifacts_end: 0, records_end: 0 })
+        let journals = Journals::default();
+        (store, Self { backend, store: reader, edition, published_types, artifacts_end: 0, records_end: 0, journals })
     }
 
     /// The edition of the flock that is about to run.
@@ -92,8 +96,13 @@ impl Ledger {
         let work = self.backend.inner.lead().await.map_err(Error::Store)?;
         self.artifacts_end = self.end_of(Table::Artifacts).await?;
         self.records_end = self.end_of(Table::Records).await?;
-        let unfinished = work.iter().filter_map(|work| self.describe(&work.key, PendingWork::parse(&work.data)));
-        let unfinished = unfinished.collect();
+        let mut unfinished = Vec::new();
+        for work in &work {
+            let parsed = PendingWork::parse(&work.data);
+            self.journals.add(&work.key, &parsed);
+            unfinished.extend(self.describe(&work.key, parsed));
+        }
+        self.journals.add_unfinished(&unfinished);
         self.backend.state.lock().work = Some(work);
         Ok(unfinished)
     }
@@ -130,7 +139,20 @@ impl Ledger {
 
     /// Keeps the flock from resuming this work, which stays in the store.
     pub fn set_aside<'a>(&self, work: impl IntoIterator<Item = &'a UnfinishedWork>) {
-        self.backend.state.lock().hidden.extend(work.into_iter().map(|work| work.key.clone()));
+        let hidden = &mut self.backend.state.lock().hidden;
+        hidden.extend(work.into_iter().map(|work| work.key.clone()));
+        // The flock would remove a journal that no run takes, and with it a question or its answer.
+        let journals = self.journals.keys_of_hidden(hidden);
+        hidden.extend(journals);
+    }
+
+    /// How many of these artifacts are in cascades where an earlier process has left a run waiting for a person.
+    pub async fn count_suspended(&self, ids: &[ArtifactId]) -> Result<usize> {
+        let suspended = &self.journals.suspended;
+        if suspended.is_empty() {
+            return Ok(0);
+        }
+        Ok(self.find(ids).await?.values().filter(|(cascade, _)| suspended.contains(cascade)).count())
     }
 
     /// Removes this work and cancels its cascades, in a way that [`CascadePast::is_withdrawn`] tells from a person's
@@ -147,7 +169,7 @@ impl Ledger {
             self.backend.inner.write(batch).await.map_err(Error::Store)?;
             self.records_end = self.end_of(Table::Records).await?;
         }
-        self.set_aside(work.iter().copied());
+        self.backend.state.lock().hidden.extend(work.iter().map(|work| work.key.clone()));
         Ok(())
     }
 

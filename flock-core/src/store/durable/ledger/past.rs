@@ -3,10 +3,11 @@
 use std::collections::HashMap;
 
 use foldhash::HashSet;
+use serde::Deserialize;
 
 use super::backend::SOURCE;
 use super::{Ledger, WITHDRAWN};
-use crate::data::artifact::EXTERNAL;
+use crate::data::artifact::{ANSWER_TAG, EXTERNAL};
 use crate::data::lineage::Members;
 use crate::store::durable::read::to_strings;
 use crate::store::durable::rows::{self, CANCELLED, EXPIRED, FAILED, MEMBER, SHARED, STAND_IN, SUCCEEDED, WITHHELD};
@@ -19,7 +20,7 @@ const ARTIFACTS_PER_PAGE: usize = 64;
 /// What has happened in one cascade.
 #[derive(Debug, Default)]
 pub struct CascadePast {
-    /// Its artifacts from outside, oldest first.
+    /// Its artifacts from outside, oldest first, without the answers to its runs' questions.
     pub publishes: Vec<PastPublish>,
     /// The ended runs whose first input it has.
     pub runs: Vec<PastRun>,
@@ -156,7 +157,7 @@ impl Ledger {
         }
         let mut publishes = self.artifacts_by(cascades, to_strings([EXTERNAL]));
         while publishes.filter.is_some() {
-            for row in publishes.next_rows().await? {
+            for row in publishes.next_rows().await?.into_iter().filter(|row| !is_answer(row)) {
                 let publish = PastPublish { note: notes.remove(&row.id), id: row.id.into(), type_name: row.kind };
                 pasts.entry(row.cascade.into()).or_default().publishes.push(publish);
             }
@@ -185,4 +186,12 @@ impl Ledger {
         problems.reverse();
         Ok(problems)
     }
+}
+
+fn is_answer(artifact: &Row) -> bool {
+    #[derive(Deserialize)]
+    struct Tagged {
+        tags: Vec<String>,
+    }
+    rows::header(artifact).is_ok_and(|Tagged { tags }| tags.iter().any(|tag| tag == ANSWER_TAG))
 }

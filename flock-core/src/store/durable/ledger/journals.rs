@@ -1,0 +1,60 @@
+//! Finds the journals of a cascade's unfinished runs in the pending work.
+
+use foldhash::{HashMap, HashSet};
+
+use super::UnfinishedWork;
+use crate::store::durable::PendingWork;
+use crate::{CorrelationId, RunId};
+
+#[derive(Default)]
+pub(super) struct Journals {
+    by_run: HashMap<RunId, Journal>,
+    /// The keys of each cascade's other pending work.
+    work: HashMap<CorrelationId, Vec<String>>,
+    /// The cascades in which a run has stopped for a person. The answer may have come since.
+    pub(super) suspended: HashSet<CorrelationId>,
+}
+
+#[derive(Default)]
+struct Journal {
+    cascade: Option<CorrelationId>,
+    /// Those of its entries and of its open questions.
+    keys: Vec<String>,
+}
+
+impl Journals {
+    pub(super) fn add(&mut self, key: &str, work: &PendingWork) {
+        let (run, progress) = match work {
+            PendingWork::Journal(stored) => (&stored.journal, stored.entry.progress()),
+            PendingWork::Question(question) => (&question.journal, None),
+            _ => return,
+        };
+        let journal = self.by_run.entry(run.clone()).or_default();
+        journal.keys.push(key.to_owned());
+        if let Some(progress) = progress {
+            journal.cascade = Some(progress.cascade.clone());
+            if !progress.awaited.is_empty() {
+                self.suspended.insert(progress.cascade.clone());
+            }
+        }
+    }
+
+    /// Call it after the last [`add`](Self::add).
+    pub(super) fn add_unfinished(&mut self, unfinished: &[UnfinishedWork]) {
+        let with_journal: HashSet<_> = self.by_run.values().filter_map(|journal| journal.cascade.as_ref()).collect();
+        for work in unfinished {
+            for cascade in work.cascades.iter().filter(|cascade| with_journal.contains(cascade)) {
+                self.work.entry(cascade.clone()).or_default().push(work.key.clone());
+            }
+        }
+    }
+
+    /// The keys of the journals in cascades whose work is all `hidden`.
+    pub(super) fn keys_of_hidden(&self, hidden: &HashSet<String>) -> Vec<String> {
+        let is_hidden = |journal: &&Journal| {
+            let work = journal.cascade.as_ref().and_then(|cascade| self.work.get(cascade));
+            work.is_some_and(|keys| keys.iter().all(|key| hidden.contains(key)))
+        };
+        self.by_run.values().filter(is_hidden).flat_map(|journal| journal.keys.iter().cloned()).collect()
+    }
+}
