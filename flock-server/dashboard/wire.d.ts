@@ -10,12 +10,12 @@ interface Slot { type: string; count: number | null; rule?: 'maybe' | 'first'; n
 interface Gate { inputs: Slot[]; conditions: { type: string; when: string }[] }
 interface Agent {
   name: string; description: string; subscriptions: Gate[]; outputs: string[]; notes: string[];
-  publishes: { type: string; notes: string[] }[];
+  publishes: { type: string; notes: string[] }[]; approvals: { text: string }[];
 }
 interface Artifact {
   id: string; type: string; payload: any; produced_by: string; created_at: string; correlation_id: string;
   visibility: { kind: string }; visibility_kind: string; tags: string[]; parents: string[];
-  topic: string | null; handed_to: string | null; partition_key: string | null;
+  topic: string | null; handed_to: string | null; partition_key: string | null; answered_by: string | null;
 }
 interface Decision { choice: string | null; probabilities: Counts; threshold: number; refused?: boolean }
 interface Usage {
@@ -24,11 +24,12 @@ interface Usage {
 }
 interface Failure { run_id: string; agent: string; kind: string; message: string }
 interface Fallback { agent: string; attempts: number; kind: string; message: string }
-interface Waiting { agent: string; correlation_id: string; text: string; holds: Counts; lacks: Counts }
+interface Waiting { agent: string; correlation_id: string; text: string; for_person: boolean; holds: Counts; lacks: Counts }
 interface Withheld { artifact_id: string; type: string; consumers: string[]; text: string }
+interface ToolCall { id: string; tool: string; arguments: unknown; outcome: string; answered_by: string | null }
 interface Run {
   id: string; agent: string; correlation_id: string; started_at: string; finished_at: string; attempts: number;
-  failure: Failure | null; fallback: Fallback | null; reasoning: string | null;
+  failure: Failure | null; fallback: Fallback | null; reasoning: string | null; tool_calls: ToolCall[];
 }
 interface Activity {
   name: string; running: number; queued: number; succeeded: number; failed: number; usage: Usage;
@@ -42,7 +43,7 @@ interface Cascade {
 type FlockEvent =
   | { type: 'live' | 'lagged' | 'expired' | 'settled' | 'cancelled' }
   | { type: 'artifact'; artifact: Artifact }
-  | { type: 'run_started' | 'run_retrying'; run_id: string; agent: string }
+  | { type: 'run_started' | 'run_retrying' | 'run_waiting' | 'tool_call'; run_id: string; agent: string }
   | { type: 'token'; run_id: string; agent: string; text: string }
   | { type: 'run_finished'; run: Run };
 

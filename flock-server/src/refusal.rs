@@ -56,10 +56,12 @@ impl From<Error> for Refusal {
             Error::UnknownArtifact(_) => return Self::new(StatusCode::NOT_FOUND, ARTIFACT_NOT_FOUND),
             Error::Refused(_) | Error::InvalidArgument(_) => StatusCode::BAD_REQUEST,
             Error::Forbidden(_) | Error::ReadOnly => StatusCode::FORBIDDEN,
-            Error::UnknownAgent(_) | Error::UnknownCascade(_) => StatusCode::NOT_FOUND,
-            Error::Cancelled(_) | Error::Ambiguous { .. } | Error::IdTaken(_) | Error::NotRetryable { .. } => {
-                StatusCode::CONFLICT
-            }
+            Error::UnknownAgent(_) | Error::UnknownCascade(_) | Error::UnknownQuestion(_) => StatusCode::NOT_FOUND,
+            Error::Cancelled(_)
+            | Error::Ambiguous { .. }
+            | Error::IdTaken(_)
+            | Error::NotRetryable { .. }
+            | Error::QuestionClosed { .. } => StatusCode::CONFLICT,
             Error::Misconfigured(_) | Error::Incompatible(_) => StatusCode::INTERNAL_SERVER_ERROR,
             Error::ShutDown => StatusCode::SERVICE_UNAVAILABLE,
             // These may name a host, a table or another caller's artifact.

@@ -1,11 +1,11 @@
-// Uses the dashboard and the API page in Chromium. `the_pages_work` starts it with the ports of two servers.
+// Uses the dashboard and the API page in Chromium. `the_pages_work` starts it with the ports of three servers.
 
 const assert = require('node:assert/strict');
 const net = require('node:net');
 const { after, before, test } = require('node:test');
 const { chromium } = require('playwright-core');
 
-const [shop, large] = process.argv.slice(2).map(Number);
+const [shop, large, desk] = process.argv.slice(2).map(Number);
 const MARKUP = '<img src=x onerror="document.title=1"><b>tea</b>';
 let browser;
 
@@ -153,6 +153,25 @@ visit('it catches up after the connection was lost', async ({ page, see }) => {
     cut();
   }
 });
+
+visit('a run waits for a person, and then shows its tool call', async ({ page, see, press }) => {
+  const post = async (route, body) => {
+    const request = { method: 'POST', body: JSON.stringify(body), headers: { authorization: 'Bearer books' } };
+    return (await fetch(`http://127.0.0.1:${desk}/api/v1/${route}`, request)).json();
+  };
+  await see('Live');
+  const publish = { type: 'Order', payload: { item: 'tea', quantity: 1 }, correlation_id: 'case' };
+  const { questions } = await post('artifacts/sync', publish);
+  await see('1 waiting', '.world');
+  await see('needs a person', '.inspector');
+  await press('case', '.inspector');
+  await see('waiting for a person', '.inspector');
+  await post(`inbox/${questions[0].id}/answer`, { payload: { granted: true } });
+  await page.locator('.inspector').getByText('answered by books').click();
+  await see('cents', '.inspector .json');
+  await press('clerk', '.inspector');
+  await see('each call of refund', '.inspector');
+}, { port: desk });
 
 visit('every page of the trace viewer', async ({ page, see, press }) => {
   await press('Traces');

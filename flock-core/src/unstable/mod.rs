@@ -30,7 +30,7 @@ pub use crate::cluster::exports as cluster;
 pub mod spec {
     pub use crate::data::types::TypeInfo;
     pub use crate::spec::graph::labels;
-    pub use crate::spec::{AgentSpec, GateSpec, SlotSpec, Take, When};
+    pub use crate::spec::{AgentSpec, ApprovalSpec, GateSpec, SlotSpec, Take, When};
 }
 
 /// Spans, and what records them.

@@ -37,6 +37,7 @@ export async function agentPanel(name) {
       section('Latest decision', decision && probabilities(decision.payload)),
       section('Consumes', agent.subscriptions.map((gate, at) => [at > 0 && h('small', 'or'), gate.inputs.map(portRow)])),
       section('Publishes', agent.publishes.map(portRow)),
+      section('Needs approval for', agent.approvals.map(({ text }) => h('div.line', text))),
       section('Waiting', now?.waiting.map(waitingRow), unlisted > 0 && h('small', `and ${count(unlisted)} more`)),
       section('Recent runs', runs.items.length ? runs.items.map(runRow) : h('p.muted', 'It has not run yet.')),
     ];

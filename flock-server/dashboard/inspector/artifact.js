@@ -44,6 +44,7 @@ export async function artifactPanel(id) {
       Topic: artifact.topic,
       Partition: artifact.partition_key,
       'Handed to': artifact.handed_to,
+      'Answered by': artifact.answered_by,
       Id: h('code', id),
     }),
     section('Probabilities', isDecision && probabilities(artifact.payload)),

@@ -39,9 +39,10 @@ export async function cascadePanel(id) {
   ]);
   if (cascade.state === 'not_found') throw new Error('There is no such cascade, or you may see nothing of it.');
   const state = cascade.state === 'active' && !cascade.active_runs && cascade.waiting.length ? 'waiting' : cascade.state;
+  const needsPerson = state === 'waiting' && cascade.waiting.some((it) => it.for_person);
   return () => [
     facts({
-      State: badge(state, TONES[state]),
+      State: badge(needsPerson ? 'waiting for a person' : state, TONES[state]),
       Started: cascade.started_at && time(cascade.started_at),
       Artifacts: count(cascade.artifact_count),
       'Active runs': count(cascade.active_runs),

@@ -7,7 +7,9 @@ import { flock } from '../live/flock.js';
 import { goTo, select } from '../live/selection.js';
 import { setFilters } from '../views/filters.js';
 import { typeMark } from '../views/marks.js';
-import { badge, button } from '../widgets.js';
+import { badge, button, json } from '../widgets.js';
+
+const SHOWN_TOOL_CALLS = 20;
 
 /** @param {string} id @returns {HTMLElement} */
 export function cascadeLink(id) {
@@ -34,12 +36,19 @@ export function artifactsButton(filters) {
 }
 
 /** @param {Waiting} waiting @returns {HTMLElement} */
-export function waitingRow({ agent, correlation_id: cascade, holds, lacks, text }) {
+export function waitingRow({ agent, correlation_id: cascade, holds, lacks, text, for_person: isForPerson }) {
   const publishable = Object.keys(lacks).filter((type) => flock.types.get(type)?.is_input);
   return h('div.item.warn', { 'data-key': `${agent} ${cascade}` },
-    h('div.head', agentLink(agent), cascadeLink(cascade)),
-    h('p', { title: `Holds ${amounts(holds)}` }, text),
+    h('div.head', agentLink(agent), isForPerson && badge('needs a person', 'warn'), cascadeLink(cascade)),
+    h('p', { title: `${isForPerson ? 'Asks' : 'Holds'} ${amounts(holds)}` }, text),
     publishable.map((type) => button(`Publish ${type}`, () => openPublish(type, cascade), 'small')));
+}
+
+/** @param {ToolCall} call @returns {HTMLElement} */
+function toolCallRow({ id, tool, arguments: given, outcome, answered_by: by }) {
+  const tone = outcome === 'succeeded' ? 'good' : outcome === 'failed' ? 'bad' : 'warn';
+  return h('details', { 'data-key': id },
+    h('summary', h('code', tool), ' ', badge(outcome, tone), by && ` answered by ${by}`), json(given));
 }
 
 /** @param {Run} run @returns {HTMLElement} */
@@ -50,6 +59,8 @@ export function runRow(run) {
       run.fallback && badge(`fell back on ${run.fallback.agent}`),
       h('small', `${time(run.finished_at)} · ${took}`), cascadeLink(run.correlation_id)),
     run.failure ? h('p', run.failure.message) : run.fallback && h('p', run.fallback.message),
+    run.tool_calls.slice(0, SHOWN_TOOL_CALLS).map(toolCallRow),
+    run.tool_calls.length > SHOWN_TOOL_CALLS && h('small', `of ${count(run.tool_calls.length, 'tool call')}`),
     run.reasoning && h('details', h('summary', 'Reasoning'), h('pre', run.reasoning)));
 }
 

@@ -63,7 +63,7 @@ function noteStream(event) {
     const stream = known?.isOpen ? known : { run: event.run_id, text: '', isOpen: true };
     if (stream.run === event.run_id) stream.text = (stream.text + event.text).slice(-STREAM_TAIL);
     flock.streams.set(event.agent, stream);
-  } else if (event.type === 'run_finished' || event.type === 'run_retrying') {
+  } else if (event.type === 'run_finished' || event.type === 'run_retrying' || event.type === 'run_waiting') {
     const [agent, run] = 'run' in event ? [event.run.agent, event.run.id] : [event.agent, event.run_id];
     const stream = flock.streams.get(agent);
     if (stream?.run === run) stream.isOpen = false;

@@ -10,8 +10,16 @@ pub(crate) const SIGNATURE_HEADER: &str = "x-flock-signature";
 
 pub(crate) fn body(message: &Message<'_>) -> Result<String> {
     let Message { artifact, correlation_id, sequence, visible_at } = message;
+    // A receiver that goes by the artifact's type must not take a proposal for a result.
+    let event_type = if artifact.is_question() {
+        "question.asked"
+    } else if artifact.is_answer() {
+        "question.answered"
+    } else {
+        "artifact.created"
+    };
     let body = json!({
-        "event_type": "artifact.created",
+        "event_type": event_type,
         "correlation_id": correlation_id,
         "sequence": sequence,
         "artifact": {

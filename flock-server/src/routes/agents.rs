@@ -3,7 +3,8 @@
 use axum::Json;
 use axum::http::StatusCode;
 use flock_core::Error;
-use flock_core::unstable::spec::{AgentSpec, GateSpec, Take, labels};
+use flock_core::unstable::Access;
+use flock_core::unstable::spec::{AgentSpec, ApprovalSpec, GateSpec, Take, labels};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -35,6 +36,22 @@ struct Agent {
     publishes: Vec<Output>,
     /// Its options in words, such as its schedule or its tenant.
     notes: Vec<String>,
+    /// Its tools whose calls wait for a person.
+    approvals: Vec<ToolApproval>,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct ToolApproval {
+    tool: String,
+    /// The MCP server that offers the tool, if any.
+    server: Option<&'static str>,
+    /// Whether the arguments decide if a call waits.
+    is_conditional: bool,
+    within_seconds: Option<f64>,
+    /// The names and labels of which an approver needs one, if any.
+    answerers: Vec<String>,
+    /// All of that in words.
+    text: String,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -74,7 +91,7 @@ struct Output {
 }
 
 impl Agent {
-    fn of(agent: AgentSpec<'_>) -> Self {
+    fn of(agent: AgentSpec<'_>, caller: &Access) -> Self {
         let output = |it| Output { notes: labels::of_output(it), r#type: it.info.name().to_owned() };
         Self {
             name: agent.name.to_owned(),
@@ -83,7 +100,16 @@ impl Agent {
             outputs: agent.outputs.iter().map(|output| output.info.name().to_owned()).collect(),
             publishes: agent.outputs.iter().map(output).collect(),
             notes: labels::of_agent(&agent).split_off(1),
+            approvals: caller.approvals_of(agent.name).into_iter().map(Into::into).collect(),
         }
+    }
+}
+
+impl From<ApprovalSpec> for ToolApproval {
+    fn from(approval: ApprovalSpec) -> Self {
+        let text = approval.to_string();
+        let ApprovalSpec { tool, server, is_conditional, within, by } = approval;
+        Self { tool, server, is_conditional, within_seconds: within.map(|it| it.as_secs_f64()), answerers: by, text }
     }
 }
 
@@ -111,7 +137,7 @@ impl Subscription {
 }
 
 pub(super) async fn list(caller: Caller) -> Json<Agents> {
-    Json(Agents { agents: caller.agents().map(Agent::of).collect() })
+    Json(Agents { agents: caller.agents().map(|agent| Agent::of(agent, &caller)).collect() })
 }
 
 #[derive(Deserialize, JsonSchema)]

@@ -2,8 +2,10 @@
 
 mod agents;
 mod artifacts;
+mod budget;
 mod cascades;
 mod events;
+mod inbox;
 mod metrics;
 mod outcome;
 mod publishing;
@@ -29,6 +31,7 @@ use crate::refusal::Refusal;
 use crate::server::Shared;
 use crate::wire::artifact::Envelope;
 use crate::wire::filter::FilterParams;
+use crate::wire::inbox::Question;
 use crate::{idempotency, outgoing, traceparent};
 
 pub(crate) type Reply<T> = Result<Json<T>, Refusal>;
@@ -57,6 +60,14 @@ fn operations() -> Vec<Operation> {
             .reply::<cascades::Status>(),
         Op::post("/api/v1/correlations/{id}/retry", "Start its failed runs again", cascades::retry)
             .body::<cascades::Retry>().reply::<cascades::Retried>(),
+        Op::get("/api/v1/inbox", "List the questions that wait for people, oldest first", inbox::list)
+            .query::<inbox::InboxParams>().reply::<inbox::InboxPage>(),
+        Op::get("/api/v1/inbox/{id}", "Read an open question", inbox::one)
+            .reply::<Question>(),
+        Op::post("/api/v1/inbox/{id}/answer", "Answer a question, or approve or deny a tool call", inbox::answer)
+            .body::<inbox::Answer>().reply::<Envelope>(),
+        Op::post("/api/v1/budget/reset", "Begin the flock's own budget anew; for the operator", budget::reset)
+            .reply::<budget::BudgetReset>(),
         Op::get("/api/v1/agents", "List the agents", agents::list)
             .reply::<agents::Agents>(),
         Op::post("/api/v1/agents/{name}/run", "Run an agent once", agents::run)

@@ -12,6 +12,7 @@ use crate::extract::Caller;
 use crate::refusal::Refusal;
 use crate::wire::artifact::Envelope;
 use crate::wire::filter::{MAX_PAGE, with_type};
+use crate::wire::inbox::Question;
 
 /// Which artifacts to return.
 #[derive(Default, Deserialize, JsonSchema)]
@@ -37,9 +38,12 @@ pub(super) struct Outcome {
     id: String,
     correlation_id: String,
     /// The published artifact and what descends from it, in any cascade: the oldest 500 that the caller may see.
+    /// Questions and their answers are left out.
     artifacts: Vec<Envelope>,
     /// Whether there are more.
     truncated: bool,
+    /// The cascade's questions that wait for a person: the oldest 500 that the caller may see.
+    questions: Vec<Question>,
     /// Whether the cascade has completed or failed. It goes on after a timeout.
     completed: bool,
     /// `active`, `waiting`, `completed`, `failed` or `cancelled`.
@@ -66,11 +70,16 @@ impl Outcome {
         let mut artifacts = caller.descendants(published, query.limit(MAX_PAGE + 1)).await?;
         let truncated = artifacts.len() > MAX_PAGE;
         artifacts.truncate(MAX_PAGE);
+        let questions = match state {
+            CascadeState::Completed => Vec::new(),
+            _ => caller.inbox().correlation_id(cascade).limit(MAX_PAGE).await?,
+        };
         Ok(Self {
             id: published.id().to_string(),
             correlation_id: caller.cascade_name(cascade),
             artifacts: Envelope::all(&artifacts, caller).await?,
             truncated,
+            questions: Question::all(&questions, caller).await?,
             completed: matches!(state, CascadeState::Completed | CascadeState::Failed),
             state: state_name(state),
             duration_ms: started.elapsed().as_millis() as u64,

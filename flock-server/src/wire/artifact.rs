@@ -39,6 +39,8 @@ pub(crate) struct Envelope {
     topic: Option<String>,
     /// The agent that its producer's hand-off chose.
     handed_to: Option<String>,
+    /// Who gave it, if it answers a question of the inbox and they have a name.
+    answered_by: Option<String>,
     /// With `embed_meta`, the agents that have run on it with success.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) consumed_by: Option<Vec<String>>,
@@ -82,6 +84,10 @@ impl Envelope {
         Ok(artifacts.iter().map(|artifact| Self::new(artifact, &parents, caller)).collect())
     }
 
+    pub(crate) async fn one(artifact: &AnyArtifact, caller: &Access) -> Result<Self> {
+        Ok(Self::new(artifact, &KnownIds::among(artifact.parents().to_vec(), caller).await?, caller))
+    }
+
     pub(crate) fn new(artifact: &AnyArtifact, parents: &KnownIds, caller: &Access) -> Self {
         let mut tags = artifact.tags().to_vec();
         let partition_key = partition::take_key(&mut tags);
@@ -100,6 +106,7 @@ impl Envelope {
             parents: parents.of(artifact.parents()),
             topic: artifact.topic().map(str::to_owned),
             handed_to: artifact.handed_to().map(str::to_owned),
+            answered_by: artifact.answered_by().map(str::to_owned),
             consumed_by: None,
             consumptions: None,
         }

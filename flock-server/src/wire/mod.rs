@@ -2,4 +2,5 @@
 
 pub(crate) mod artifact;
 pub(crate) mod filter;
+pub(crate) mod inbox;
 pub(crate) mod run;

@@ -4,9 +4,10 @@ use std::collections::BTreeMap;
 
 use flock_core::store::RunRecord;
 use flock_core::unstable::Access;
-use flock_core::{FailureKind, Result};
+use flock_core::{FailureKind, Result, ToolCallRecord, ToolOutcome};
 use schemars::JsonSchema;
 use serde::Serialize;
+use serde_json::Value;
 
 use super::artifact::KnownIds;
 use crate::python::time::Moment;
@@ -31,6 +32,8 @@ pub(crate) struct Run {
     /// Null unless its agent failed, and a fallback took over.
     fallback: Option<Fallback>,
     usage: Usage,
+    /// In the order in which they began.
+    tool_calls: Vec<ToolCall>,
     /// What its model thought. Only the operator gets it.
     reasoning: Option<String>,
 }
@@ -41,6 +44,21 @@ pub(crate) struct Failure {
     agent: String,
     kind: FailureKind,
     message: String,
+}
+
+/// One call of a tool.
+#[derive(Serialize, JsonSchema)]
+pub(crate) struct ToolCall {
+    id: String,
+    tool: String,
+    arguments: Value,
+    /// `started`, `succeeded`, `failed`, `denied` or `expired`.
+    #[schemars(with = "String")]
+    outcome: ToolOutcome,
+    /// The artifact with which a person was asked for approval.
+    question_id: Option<String>,
+    /// Who granted or denied it.
+    answered_by: Option<String>,
 }
 
 /// Why a fallback took over a run.
@@ -71,13 +89,15 @@ pub(crate) struct Usage {
     cost: Option<f64>,
 }
 
-/// Inputs of one cascade that wait at one gate.
+/// Inputs of one cascade that wait at one gate, or whose run waits for a person.
 #[derive(Serialize, JsonSchema)]
 pub(crate) struct Waiting {
     agent: String,
     correlation_id: String,
     /// What they wait for, as a sentence.
     text: String,
+    /// Whether a run waits for the answer to a question in the inbox.
+    for_person: bool,
     /// How many of each type the gate has.
     holds: BTreeMap<String, usize>,
     /// How many of each type would fill it.
@@ -115,6 +135,7 @@ impl Run {
             failure: run.failure().map(Into::into),
             fallback: run.fallback().map(Into::into),
             usage: run.usage().into(),
+            tool_calls: run.tool_calls().iter().map(Into::into).collect(),
             // It may spell out an output that the caller may not see.
             reasoning: run.reasoning().filter(|_| caller.is_unrestricted()).map(str::to_owned),
         }
@@ -125,6 +146,19 @@ impl From<&flock_core::Failure> for Failure {
     fn from(failure: &flock_core::Failure) -> Self {
         let (run_id, agent) = (failure.run_id().to_string(), failure.agent().to_owned());
         Self { run_id, agent, kind: failure.kind(), message: failure.message().to_owned() }
+    }
+}
+
+impl From<&ToolCallRecord> for ToolCall {
+    fn from(call: &ToolCallRecord) -> Self {
+        Self {
+            id: call.id().to_owned(),
+            tool: call.tool().to_owned(),
+            arguments: call.arguments().clone(),
+            outcome: call.outcome(),
+            question_id: call.question().map(ToString::to_string),
+            answered_by: call.answered_by().map(str::to_owned),
+        }
     }
 }
 
@@ -157,6 +191,7 @@ impl Waiting {
             agent: waiting.agent().to_owned(),
             correlation_id: caller.cascade_name(waiting.correlation_id()),
             text: waiting.to_string(),
+            for_person: waiting.is_for_person(),
             holds: by_type(waiting.holds()),
             lacks: by_type(waiting.lacks()),
             artifacts: waiting.artifacts().iter().take(MAX_WAITING_IDS).map(ToString::to_string).collect(),

@@ -65,8 +65,9 @@ mod in_chromium {
         large.publish_many((0..100_000).map(Reading)).await.unwrap();
 
         let (shop, large) = (Serving::start(staffed(shop)).await, Serving::start(staffed(large)).await);
+        let desk = Serving::start(staffed(crate::inbox::desk().build().await.unwrap())).await;
         let mut node = std::process::Command::new("node");
-        node.arg("tests/pages.cjs").args([shop.address.port().to_string(), large.address.port().to_string()]);
+        node.arg("tests/pages.cjs").args([&shop, &large, &desk].map(|it| it.address.port().to_string()));
         assert!(tokio::task::spawn_blocking(move || node.status()).await.unwrap().unwrap().success());
     }
 }

@@ -5,6 +5,7 @@ mod agents;
 mod bodies;
 mod callers;
 mod dashboard;
+mod inbox;
 mod listening;
 mod publishing;
 mod reading;

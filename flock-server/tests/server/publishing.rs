@@ -18,7 +18,7 @@ async fn a_publish_gives_its_ids_and_keeps_every_field() {
         "id": accepted["id"], "type": "shop.Order", "payload": { "item": "tea", "quantity": 1 }, "produced_by": "external",
         "visibility": with(visibility, json!({ "ttl": "P1D" })), "visibility_kind": "After", "created_at": stored["created_at"],
         "correlation_id": "c 1", "partition_key": "eu", "tags": ["a", "b"], "version": 1, "parents": [], "topic": "t",
-        "handed_to": null,
+        "handed_to": null, "answered_by": null,
     });
     assert_eq!(stored, expected);
     assert!(text(&stored["created_at"]).ends_with("+00:00") && text(&stored["created_at"]).len() == 32);

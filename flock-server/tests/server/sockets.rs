@@ -121,3 +121,21 @@ async fn a_run_does_not_give_away_the_hidden_answer_that_let_it_start() {
     serving.stop().await.unwrap();
     assert_eq!(anonymous.await.unwrap().replace(" settled", ""), "live shop.Order shop.Order");
 }
+
+#[tokio::test]
+async fn a_wait_and_a_tool_call_are_told_to_those_who_may_see_them() {
+    let flock = crate::inbox::desk().build().await.unwrap();
+    let serving = Serving::start(staffed(flock.clone())).await;
+    let anonymous = tokio::spawn(all(connect(&serving, "", "flock").await.unwrap()));
+    let mut acme = connect(&serving, "", "flock, bearer.YWNtZQ").await.unwrap();
+    acme.next().await.unwrap().unwrap();
+
+    flock.publish(Order { item: "tea".into(), quantity: 1 }).visibility(Visibility::tenant("acme")).await.unwrap();
+    flock.run_until_idle().await.unwrap();
+    flock.answer(flock.inbox().await.unwrap()[0].id(), flock_core::Approval::granted()).await.unwrap();
+    serving.stop().await.unwrap();
+    assert_eq!(anonymous.await.unwrap(), "live");
+    let asks = "shop.Order run_started flock.ToolCall run_waiting settled";
+    let goes_on = "flock.Approval run_started tool_call tool_call Draft run_finished settled";
+    assert_eq!(all(acme).await, format!("{asks} {goes_on}"));
+}

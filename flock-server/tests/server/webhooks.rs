@@ -85,3 +85,18 @@ async fn a_name_carries_deliveries_to_a_new_url_and_the_store_has_no_url() {
     assert_eq!(rows.work().await.unwrap().len(), 1, "what the other webhook is owed stays");
     assert!(builder().component(mistyped().name("")).build().await.is_err());
 }
+
+#[tokio::test]
+async fn a_question_and_its_answer_are_events_of_their_own() {
+    use crate::inbox::{Brief, Verdict, desk};
+
+    let (webhook, received) = receiver(StatusCode::OK).await;
+    let flock = desk().component(webhook).build().await.unwrap();
+    flock.publish(Brief {}).await.unwrap();
+    flock.run_until_idle().await.unwrap();
+    flock.answer(flock.inbox().await.unwrap()[0].id(), Verdict { stars: 1 }).await.unwrap();
+    flock.shutdown().await.unwrap();
+    let events: Value = received.lock().unwrap().iter().map(|(_, body)| body.parse::<Value>().unwrap()).collect();
+    assert_eq!(each(&events, "/artifact/type"), "Brief Draft Verdict Draft");
+    assert_eq!(each(&events, "/event_type"), "artifact.created question.asked question.answered artifact.created");
+}

@@ -1,8 +1,10 @@
 //! A flock as a caller from outside the process uses it: by names and JSON, and limited to what that caller may see.
 //!
 //! The server and the command line are built on this. It is not public API. This file has the caller's identity and the
-//! flock's description, `reading.rs` has the queries, and `writing.rs` has publish, invoke and cancel.
+//! flock's description, `reading.rs` has the queries, `writing.rs` has publish, invoke and cancel, and `inbox.rs` has
+//! the questions for people.
 
+mod inbox;
 mod reading;
 mod writing;
 
@@ -14,7 +16,7 @@ use crate::agent::events::Observer;
 use crate::agent::trace::Recorder;
 use crate::data::types::TypeInfo;
 use crate::data::visibility::ReaderIdentity;
-use crate::spec::{AgentSpec, WorkflowSpec};
+use crate::spec::{AgentSpec, ApprovalSpec, WorkflowSpec};
 use crate::{CorrelationId, Flock, Result, Visibility};
 
 /// One caller's access to a flock. Embargoes are checked against the time at which the `Access` was made.
@@ -86,6 +88,16 @@ impl Access {
     /// The flock's agents, in the order in which they were added.
     pub fn agents(&self) -> impl Iterator<Item = AgentSpec<'_>> {
         self.flock.runtime().agents.iter().map(|agent| agent.spec())
+    }
+
+    /// The tools of an agent whose calls wait for a person.
+    pub fn approvals_of(&self, agent: &str) -> Vec<ApprovalSpec> {
+        self.flock.runtime().agent(agent).map(|agent| agent.approvals()).unwrap_or_default()
+    }
+
+    /// Whether the type is a question or an answer, and no agent consumes or publishes it.
+    pub fn is_only_for_inbox(&self, info: &TypeInfo) -> bool {
+        self.flock.is_only_for_inbox(info)
     }
 
     /// Every type that the flock knows, once.

@@ -13,7 +13,7 @@ use crate::agent::behavior::Behavior;
 use crate::data::types::{TypeInfo, Value};
 use crate::flock::builder::{DEFAULT_MAX_CONCURRENCY, DEFAULT_MAX_PENDING, LocalSetup, RuntimeParts};
 use crate::flock::{Flock, FlockBuilder};
-use crate::runtime::Settings;
+use crate::runtime::{Caller, Settings};
 use crate::spec::Take;
 pub use crate::store::durable::ledger::{
     CascadePast, Ledger, PastArtifacts, PastProblem, PastPublish, PastRun, UnfinishedWork,
@@ -113,8 +113,18 @@ impl OperatorBuilder {
 
     /// A flock that leads the store and has its unfinished work, to cancel some of it. It needs no engine.
     pub async fn resume_without_running(self) -> Result<Flock> {
-        let RuntimeParts { agents, resources, settings, driver, .. } = self.0.assemble();
-        let settings = Settings { max_concurrency: 0, flock_hook: None, subscriptions: Vec::new(), ..settings };
+        let mut parts = self.0.assemble();
+        parts.settings.subscriptions.clear();
+        Self::resume_idle(parts).await
+    }
+
+    /// The same, to answer a question. It keeps the webhooks, so that the answer is committed with its deliveries.
+    pub async fn resume_to_answer(self) -> Result<Flock> {
+        Self::resume_idle(self.0.assemble()).await
+    }
+
+    async fn resume_idle(RuntimeParts { agents, resources, settings, driver, .. }: RuntimeParts) -> Result<Flock> {
+        let settings = Settings { max_concurrency: 0, flock_hook: None, ..settings };
         let flock = Flock::unstarted(agents, resources, settings)?;
         driver.start(Flock::non_owning(flock.runtime().clone())).await?;
         // This stops the schedules.
@@ -129,7 +139,7 @@ impl OperatorBuilder {
             return Err(Error::Build(problems));
         }
         let specs: Vec<_> = agents.iter().map(|agent| agent.spec()).collect();
-        Ok(Graph::new(&specs, settings.workflow))
+        Ok(Graph::new(&specs, settings.workflow).with_approvals(agents.iter().map(|agent| agent.approvals())))
     }
 
     /// A read-only flock that shows its unfinished work and runs nothing. Another process may be driving its store.
@@ -208,6 +218,16 @@ pub async fn cancel_for_good(flock: &Flock, cascade: &CorrelationId) -> Result<b
     let barrier = Change::without_artifacts(ChangeKind::Bookkeeping, Vec::new());
     runtime.locked(|locked| locked.submit(barrier)).wait(runtime).await?;
     Ok(was_unfinished)
+}
+
+/// Like [`Flock::reset_budget`], for a flock that was [resumed](OperatorBuilder::resume_without_running). False if the
+/// store keeps no budget for it.
+pub async fn reset_stored_budget(flock: &Flock) -> Result<bool> {
+    let runtime = flock.runtime();
+    runtime.services.meters.flock.reset();
+    runtime.services.commit_flock_budget().await;
+    runtime.locked(|locked| locked.check_open_for(Caller::Component))?;
+    Ok(runtime.services.stores_flock_budget())
 }
 
 /// The queued runs of an [inspected](OperatorBuilder::inspect) flock, each as its cascade and its agent.

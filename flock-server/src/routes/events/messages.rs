@@ -7,7 +7,7 @@ use serde::Serialize;
 use serde_json::json;
 
 use crate::wire::artifact::{Envelope, KnownIds};
-use crate::wire::run::Run;
+use crate::wire::run::{Run, ToolCall};
 
 pub(super) const LIVE: Bytes = Bytes::from_static(br#"{"type":"live"}"#);
 
@@ -62,6 +62,18 @@ pub(super) async fn of_event(event: &Event, known: &KnownIds, caller: &Access) -
             json!({
                 "type": "token", "run_id": run_id, "agent": agent,
                 "correlation_id": caller.cascade_name(correlation_id), "text": text,
+            })
+        }
+        Event::ToolCall { run_id, agent, correlation_id, call, visibility, .. } if caller.sees(visibility) => {
+            json!({
+                "type": "tool_call", "run_id": run_id, "agent": agent,
+                "correlation_id": caller.cascade_name(correlation_id), "call": ToolCall::from(call),
+            })
+        }
+        Event::RunWaiting { run_id, agent, correlation_id, visibility, .. } if caller.sees(visibility) => {
+            json!({
+                "type": "run_waiting", "run_id": run_id, "agent": agent,
+                "correlation_id": caller.cascade_name(correlation_id),
             })
         }
         Event::RunFinished(run) if caller.sees(run.visibility()) => {

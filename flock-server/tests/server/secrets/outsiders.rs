@@ -60,7 +60,7 @@ pub(super) async fn read_every_route(router: &Router, token: Option<&str>, flock
     let names_for = |path: &str| -> Vec<String> {
         match path.split('/').nth(3) {
             _ if !path.contains('{') => vec![String::new()],
-            Some("artifacts") => artifacts.iter().map(|it| it.id().to_string().replace('%', "%25")).collect(),
+            Some("artifacts" | "inbox") => artifacts.iter().map(|it| it.id().to_string().replace('%', "%25")).collect(),
             Some("correlations") => Vec::from_iter(BTreeSet::from_iter(
                 artifacts.iter().map(|it| it.correlation_id().to_string()).filter(|id| !is_generated(id)),
             )),
@@ -103,6 +103,7 @@ fn bodies_for(method: &str, path: &str) -> Vec<String> {
         _ if method == "get" => return vec![String::new()],
         Some("artifacts" | "sync") => CASCADES.map(into).into(),
         Some("run") => TYPES.map(|name| json!({ "inputs": [value(name)] })).into(),
+        Some("answer") => vec![json!({ "payload": { "granted": true } })],
         Some("query") => vec![json!({ "sql": "SELECT * FROM spans" })],
         _ => vec![json!({})],
     };
