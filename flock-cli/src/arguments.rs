@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use clap::{Args, Parser, Subcommand, ValueEnum};
+use clap::{ArgGroup, Args, Parser, Subcommand, ValueEnum};
 
 /// Runs and inspects a flock of agents.
 #[derive(Parser)]
@@ -74,6 +74,16 @@ pub(crate) enum Command {
         #[arg(long)]
         agent: Option<String>,
     },
+    /// Lists the questions and tool calls that wait for a person, oldest first
+    Inbox {
+        /// Only those of this correlation id
+        cascade: Option<String>,
+        /// Prints JSON Lines, with the schema of each answer
+        #[arg(long)]
+        json: bool,
+    },
+    /// Answers a question of the inbox, without running any agent
+    Answer(Answer),
     /// Runs what has failed again, and finishes all that is unfinished
     Retry {
         /// Only the failures of this correlation id
@@ -84,6 +94,8 @@ pub(crate) enum Command {
         /// A correlation id
         cascade: String,
     },
+    /// Sets what counts against the flock's own budget back to zero
+    ResetBudget,
     /// Removes the finished cascades in which nothing has happened for a while
     Prune {
         /// Such as 30d
@@ -132,6 +144,25 @@ pub(crate) enum InputFormat {
 pub(crate) enum Decimal {
     Point,
     Comma,
+}
+
+#[derive(Args)]
+#[command(group = ArgGroup::new("verdict").required(true).args(["json", "approve", "deny"]))]
+pub(crate) struct Answer {
+    /// Its id, as `inbox` lists it
+    pub(crate) question: String,
+    /// The answer
+    #[arg(allow_negative_numbers = true)]
+    pub(crate) json: Option<String>,
+    /// Lets a tool call execute
+    #[arg(long)]
+    approve: bool,
+    /// Refuses a tool call. The model is told the reason
+    #[arg(long, value_name = "REASON")]
+    pub(crate) deny: Option<String>,
+    /// Records who answers
+    #[arg(long, value_name = "NAME")]
+    pub(crate) by: Option<String>,
 }
 
 #[derive(Args)]

@@ -31,6 +31,7 @@ pub(crate) fn outputs(flock: &Access) -> Vec<&'static str> {
         None => flock
             .types()
             .iter()
+            .filter(|it| !flock.is_only_for_inbox(it))
             .map(|it| it.name())
             .filter(|it| !is_consumed(it) && !is_input(it) && *it != WorkflowError::NAME)
             .collect(),
@@ -47,8 +48,8 @@ pub(crate) async fn graph(format: GraphFormat, flock: OperatorBuilder) -> Exit {
 
 pub(crate) fn check(flock: OperatorBuilder) -> Exit {
     let graph = flock.check()?;
-    let releases: String = graph.releases().iter().map(|release| format!("\n{release}")).collect();
-    print(format_args!("The wiring is sound.{releases}"))
+    let notes: String = graph.releases().iter().chain(graph.approvals()).map(|note| format!("\n{note}")).collect();
+    print(format_args!("The wiring is sound.{notes}"))
 }
 
 pub(crate) async fn list(flock: OperatorBuilder) -> Exit {

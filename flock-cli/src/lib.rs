@@ -2,11 +2,12 @@
 //!
 //! `arguments` says what there is, and `setup` applies the options to the builder. `run` feeds the records of the
 //! `input` to the flock, except those whose stored results it may `reuse`. The other commands `describe` the flock,
-//! `inspect` its store or its `traces`, or `maintain` the store.
+//! `inspect` its store or its `traces`, work off its `inbox`, or `maintain` the store.
 
 mod arguments;
 mod describe;
 mod file;
+mod inbox;
 mod input;
 mod inspect;
 mod maintain;
@@ -55,6 +56,9 @@ async fn execute(command: Command, options: Options, flock: OperatorBuilder) -> 
         Command::Explain { artifact, agent } => {
             inspect::explain(&artifact, agent, options.with_store(flock).await?).await
         }
+        Command::Inbox { cascade, json } => inbox::list(cascade, json, options.with_store(flock).await?).await,
+        Command::Answer(arguments) => inbox::answer(arguments, options.with_store(flock).await?).await,
+        Command::ResetBudget => maintain::reset_budget(options.with_store(flock).await?).await,
         Command::Cancel { cascade } => maintain::cancel(&cascade, options.with_store(flock).await?).await,
         Command::Prune { older_than } => maintain::prune(older_than, options.with_store(flock).await?).await,
         Command::Import { python_store, rename } => maintain::import(python_store, rename, &options, flock).await,

@@ -5,7 +5,7 @@ use std::process::ExitCode;
 use std::time::{Duration, SystemTime};
 
 use flock_core::unstable::OperatorBuilder;
-use flock_core::unstable::operating::cancel_for_good;
+use flock_core::unstable::operating::{cancel_for_good, reset_stored_budget};
 use flock_stores::PythonImport;
 
 use crate::Exit;
@@ -29,6 +29,14 @@ pub(crate) async fn cancel(name: &str, flock: OperatorBuilder) -> Exit {
         }
     }
     print(plain(if lines.is_empty() { format!("Nothing of {name} is unfinished") } else { lines.join("\n") }))
+}
+
+pub(crate) async fn reset_budget(flock: OperatorBuilder) -> Exit {
+    refuse_temporal(&flock)?;
+    if !reset_stored_budget(&flock.resume_without_running().await?).await? {
+        return Err("this flock has no budget of its own on runs, tokens or cost".into());
+    }
+    print("The flock's budget is reset. `retry` runs again what has failed for lack of it.")
 }
 
 pub(crate) async fn import(

@@ -75,11 +75,12 @@ impl Feed<'_> {
         let (steps, recall) = reuse.next(&publishes).await?;
         let mut placed = Vec::new();
         let mut notes = Vec::new();
+        let mut reused = Vec::new();
         for (publish, step) in publishes.into_iter().zip(steps) {
             match step {
                 Step::Reuse(id) => {
-                    self.monitor.0.lines.add_record(id, publish.line);
-                    self.monitor.0.known_records.fetch_add(1, Relaxed);
+                    self.monitor.0.lines.add_record(id.clone(), publish.line);
+                    reused.push(id);
                 }
                 Step::Publish { id, cascade, note } => {
                     self.monitor.0.lines.add_record(id.clone(), publish.line);
@@ -89,6 +90,8 @@ impl Feed<'_> {
                 Step::Refuse(why) => self.monitor.refuse(publish.line, why),
             }
         }
+        let done_before = reused.len() - reuse.ledger.count_suspended(&reused).await?;
+        self.monitor.0.known_records.fetch_add(done_before, Relaxed);
         reuse.ledger.expect_publishes(notes);
         self.recall(&reuse.ledger, recall).await?;
         Ok(placed)

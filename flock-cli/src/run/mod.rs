@@ -179,6 +179,7 @@ async fn supervise(
         return Ok(INTERRUPTED.into());
     };
     flushed.await??;
-    tell(format_args!("Done: {figures}"));
+    monitor.advise(is_durable);
+    tell(format_args!("{}: {figures}", if monitor.has_open_questions() { "Waiting for a person" } else { "Done" }));
     Ok(if is_clean? { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }

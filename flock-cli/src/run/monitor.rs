@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 use flock_core::store::RunRecord;
-use flock_core::{AnyArtifact, CorrelationId, Error, Failure, Flock, FlockComponent, Report};
+use flock_core::{AnyArtifact, BudgetExceeded, CorrelationId, Error, Failure, Flock, FlockComponent, Report};
 use serde_json::json;
 use tokio::sync::oneshot;
 
@@ -30,6 +30,9 @@ pub(super) struct Shared {
     runs: AtomicUsize,
     failures: AtomicUsize,
     outputs: AtomicUsize,
+    /// Those that are open at the end.
+    questions: AtomicUsize,
+    has_used_up_budget: AtomicBool,
     has_problems: AtomicBool,
     since: Instant,
     output_types: Vec<&'static str>,
@@ -51,6 +54,8 @@ impl Monitor {
             runs: 0.into(),
             failures: 0.into(),
             outputs: 0.into(),
+            questions: 0.into(),
+            has_used_up_budget: false.into(),
             has_problems: false.into(),
             since: Instant::now(),
             output_types,
@@ -64,7 +69,9 @@ impl Monitor {
     }
 
     pub(super) fn is_output(&self, artifact: &AnyArtifact) -> bool {
-        artifact.produced_by() != "external" && self.0.output_types.contains(&artifact.type_name())
+        artifact.produced_by() != "external"
+            && !artifact.is_question()
+            && self.0.output_types.contains(&artifact.type_name())
     }
 
     pub(super) async fn print(&self, artifact: &AnyArtifact, line: Option<usize>) {
@@ -96,11 +103,14 @@ impl Monitor {
 
     pub(super) async fn note_failure(&self, flock: &Flock, failure: &Failure) {
         self.0.failures.fetch_add(1, Relaxed);
+        let exceeded = failure.error().and_then(|error| error.downcast_ref::<BudgetExceeded>());
+        self.0.has_used_up_budget.fetch_or(exceeded.is_some_and(|it| it.correlation_id().is_none()), Relaxed);
         self.complain(self.0.lines.of_first(flock, failure.inputs()).await, failure.correlation_id(), failure);
     }
 
     /// Tells what waits, has expired or is withheld at the end.
     pub(super) async fn note_leftovers(&self, flock: &Flock, report: &Report) {
+        self.0.questions.store(report.waiting().iter().filter(|it| it.is_for_person()).count(), Relaxed);
         let one = std::slice::from_ref;
         let waiting = report.waiting().iter().map(|it| (it.artifacts(), it.correlation_id(), it.to_string()));
         let expired = report.expired().iter().map(|it| (one(it.artifact()), it.correlation_id(), it.to_string()));
@@ -122,18 +132,37 @@ impl Monitor {
         }
     }
 
+    pub(super) fn has_open_questions(&self) -> bool {
+        self.0.questions.load(Relaxed) > 0
+    }
+
+    /// Says what to do about the work that only a person can move.
+    pub(super) fn advise(&self, is_durable: bool) {
+        if is_durable && self.0.has_used_up_budget.load(Relaxed) {
+            tell("The flock's budget counts all that has run on this store. `reset-budget` and then `retry` go on.");
+        }
+        if self.has_open_questions() {
+            tell(if is_durable {
+                "`inbox` lists the questions, and `answer` answers one. The same command then goes on from here."
+            } else {
+                "Without a store the questions end with this process. To answer them, run it again with `--store`."
+            });
+        }
+    }
+
     pub(super) fn has_problems(&self) -> bool {
         self.0.has_problems.load(Relaxed)
     }
 
     pub(super) fn figures(&self, flock: &Flock) -> String {
-        let Shared { records, bad_records, known_records, runs, failures, outputs, since, .. } = &*self.0;
+        let Shared { records, bad_records, known_records, runs, failures, questions, outputs, since, .. } = &*self.0;
         let counts = [
             (records, "records"),
             (known_records, "of them done before"),
             (bad_records, "refused"),
             (runs, "runs"),
             (failures, "failed"),
+            (questions, "open questions"),
         ];
         let counts = counts.iter().map(|(count, name)| (name, count.load(Relaxed))).filter(|(_, count)| *count > 0);
         let counts = String::from_iter(counts.map(|(name, count)| format!("{name} {count}, ")));

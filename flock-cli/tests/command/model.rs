@@ -7,7 +7,7 @@ use std::net::{TcpListener, TcpStream};
 use std::sync::Arc;
 
 use parking_lot::{Condvar, Mutex};
-use serde_json::json;
+use serde_json::{Value, json};
 
 pub(crate) struct Model {
     pub(crate) url: String,
@@ -52,13 +52,27 @@ impl Model {
     }
 }
 
-fn answer(mut stream: &TcpStream, (state, changed): &(Mutex<State>, Condvar)) -> std::io::Result<()> {
+/// The body of a request.
+pub(crate) fn read_request(stream: &TcpStream) -> std::io::Result<String> {
     let mut reader = BufReader::new(stream);
     let headers = Vec::from_iter(reader.by_ref().lines().map_while(Result::ok).take_while(|line| !line.is_empty()));
     let length = headers.iter().find_map(|line| line.to_lowercase().strip_prefix("content-length: ")?.parse().ok());
     let mut body = String::new();
-    reader.by_ref().take(length.unwrap_or(0)).read_to_string(&mut body)?;
+    reader.take(length.unwrap_or(0)).read_to_string(&mut body)?;
+    Ok(body)
+}
 
+pub(crate) fn respond(mut stream: &TcpStream, status: &str, body: &str) -> std::io::Result<()> {
+    let head = format!("HTTP/1.1 {status}\r\ncontent-type: application/json\r\nconnection: close");
+    write!(stream, "{head}\r\ncontent-length: {}\r\n\r\n{body}", body.len())
+}
+
+pub(crate) fn completion(message: Value) -> String {
+    json!({"model": "m", "choices": [{"index": 0, "finish_reason": "stop", "message": message}]}).to_string()
+}
+
+fn answer(mut stream: &TcpStream, (state, changed): &(Mutex<State>, Condvar)) -> std::io::Result<()> {
+    let mut body = read_request(stream)?;
     let words = body.split(|c: char| !c.is_alphanumeric() && c != '#');
     let words = BTreeSet::from_iter(words.filter(|word| word.starts_with('#') && word.contains(char::is_alphanumeric)));
     let is_held = state.lock().held.iter().any(|word| words.contains(word));
@@ -66,11 +80,7 @@ fn answer(mut stream: &TcpStream, (state, changed): &(Mutex<State>, Condvar)) ->
     state.lock().asked.push(text.clone());
     changed.notify_all();
     if is_held {
-        return reader.read_to_string(&mut body).map(drop);
+        return stream.read_to_string(&mut body).map(drop);
     }
-    let message = json!({"role": "assistant", "content": json!({"text": text}).to_string()});
-    let reply =
-        json!({"model": "m", "choices": [{"index": 0, "finish_reason": "stop", "message": message}]}).to_string();
-    let head = "HTTP/1.1 200 OK\r\ncontent-type: application/json\r\nconnection: close";
-    write!(stream, "{head}\r\ncontent-length: {}\r\n\r\n{reply}", reply.len())
+    respond(stream, "200 OK", &completion(json!({"role": "assistant", "content": json!({"text": text}).to_string()})))
 }

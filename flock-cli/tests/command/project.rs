@@ -84,7 +84,11 @@ impl Project {
     }
 
     pub(crate) fn with_model(self, model: &Model) -> Self {
-        Self { model_url: model.url.clone(), ..self }
+        self.with_model_at(model.url.clone())
+    }
+
+    pub(crate) fn with_model_at(self, model_url: String) -> Self {
+        Self { model_url, ..self }
     }
 
     pub(crate) fn write(&self, name: &str, content: impl AsRef<[u8]>) {
