@@ -16,6 +16,7 @@ pub struct ToolCall {
 }
 
 // The names have a prefix, since programs have types of their own that are called `Approval`.
+#[diagnostic::do_not_recommend]
 impl FlockType for ToolCall {
     const NAME: &'static str = "flock.ToolCall";
     const INFO: &'static TypeInfo = &TypeInfo::new::<Self>(Self::NAME, "flock::ToolCall");
@@ -54,6 +55,7 @@ impl Approval {
     }
 }
 
+#[diagnostic::do_not_recommend]
 impl FlockType for Approval {
     const NAME: &'static str = "flock.Approval";
     const INFO: &'static TypeInfo = &TypeInfo::new::<Self>(Self::NAME, "flock::Approval");
