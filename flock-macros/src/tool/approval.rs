@@ -107,7 +107,11 @@ impl Approval {
             Calls::When(ExprClosure { inputs, body, .. }) => {
                 let given = local("given");
                 let names = inputs.iter().map(|input| name_and_type(input).0);
-                let values = names.zip(inputs).map(|(name, input)| quote_spanned!(input.span()=> &#given.#name));
+                let values = names.zip(inputs).map(|(name, input)| {
+                    // An argument of another type is then an error at the parameter, and not at the whole attribute.
+                    let given = Ident::new(&given.to_string(), given.span().located_at(input.span()));
+                    quote_spanned!(input.span()=> &#given.#name)
+                });
                 let inputs = inputs.iter();
                 quote!(__flock::approval_when::<__FlockArguments>(|#given| { #(let #inputs = #values;)* #body }))
             }

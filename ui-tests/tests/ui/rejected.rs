@@ -6,7 +6,7 @@ use std::fs;
 fn each_mistake_gives_one_error() {
     trybuild::TestCases::new().compile_fail("fail/*/*.rs");
 
-    for folder in ["fail/types", "fail/agents", "fail/fallbacks", "fail/questions", "fail/routing", "fail/workflows"] {
+    for folder in fs::read_dir("fail").unwrap().map(|entry| entry.unwrap().path()) {
         for path in fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path()) {
             if path.extension().is_some_and(|extension| extension == "stderr") {
                 let (name, text) = (path.display(), fs::read_to_string(&path).unwrap());
