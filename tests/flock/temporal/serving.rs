@@ -1,5 +1,6 @@
 //! Applications and the REST API, in a process that runs no agent.
 
+use axum::Router;
 use axum::body::{Body, to_bytes};
 use axum::http::Request;
 use flock::application::{Application, Outcome};
@@ -24,6 +25,13 @@ async fn gather(all: Vec<B>, ctx: Ctx) -> C {
 #[workflow(inputs(A), agents(split, gather), outputs(C))]
 struct Sums;
 
+async fn call(router: &Router, method: &str, path: &str, body: Value) -> Value {
+    let request = Request::builder().method(method).uri(format!("/api/v1/{path}")).header("host", "localhost");
+    let request = request.header("content-type", "application/json").body(Body::from(body.to_string()));
+    let body = router.clone().oneshot(request.unwrap()).await.unwrap().into_body();
+    serde_json::from_slice(&to_bytes(body, usize::MAX).await.unwrap()).unwrap()
+}
+
 #[tokio::test]
 #[ignore = "needs the Temporal and PostgreSQL servers that scripts/test-services starts"]
 async fn an_application_keeps_requests_apart() {
@@ -47,15 +55,38 @@ async fn the_rest_api_sees_what_workers_do() {
     let _worker = place.on(Sums::builder()).await.build().await.unwrap();
     let front = place.with(Sums::builder(), place.temporal().client_only()).await.build().await.unwrap();
     let router = Server::new(front).router();
-    let call = async |method: &str, path: &str, body: Value| {
-        let request = Request::builder().method(method).uri(format!("/api/v1/{path}")).header("host", "localhost");
-        let request = request.header("content-type", "application/json").body(Body::from(body.to_string()));
-        let body = router.clone().oneshot(request.unwrap()).await.unwrap().into_body();
-        serde_json::from_slice::<Value>(&to_bytes(body, usize::MAX).await.unwrap()).unwrap()
-    };
+    let call = async |method, path, body| call(&router, method, path, body).await;
     let publish = json!({ "type": "A", "payload": { "k": 0, "v": 1 }, "correlation_id": "w" });
     let reply = call("POST", "artifacts/sync", publish).await;
     assert_eq!(reply["artifacts"].as_array().map(Vec::len), Some(4), "{reply}");
     let agents = &call("GET", "activity", Value::Null).await["agents"];
     assert_eq!((&agents[0]["succeeded"], &agents[1]["waiting_total"]), (&json!(1), &json!(1)), "{agents}");
+}
+
+#[tokio::test]
+#[ignore = "needs the Temporal and PostgreSQL servers that scripts/test-services starts"]
+async fn a_request_goes_on_once_its_question_is_answered_over_rest() {
+    #[agent(consumes(A), publishes(B), asks(B -> C))]
+    async fn checked(_: &A, ctx: Ctx) -> flock::Result<B> {
+        Ok(b(ctx.ask(b(0)).await?.v))
+    }
+
+    #[workflow(inputs(A), agents(checked), outputs(B))]
+    struct Checking;
+
+    let place = Place::new().await;
+    let _worker = Application::builder(place.on(Checking::builder()).await).build().await.unwrap();
+    let front = Application::builder(place.with(Checking::builder(), place.temporal().client_only()).await);
+    let front = front.build().await.unwrap();
+    let router = Server::new(front.flock().clone()).router();
+    let mut response = front.start(a(1)).await.unwrap();
+    front.flock().wait(response.correlation_id()).await.unwrap();
+
+    let inbox = call(&router, "GET", "inbox", Value::Null).await;
+    let route = format!("inbox/{}/answer", inbox["items"][0]["id"].as_str().unwrap());
+    let answer = async || call(&router, "POST", &route, json!({ "payload": { "k": 0, "v": 7 } })).await;
+    assert_eq!(answer().await["type"], "C");
+    assert!(answer().await["detail"].as_str().unwrap().contains("answered already"));
+    assert_eq!(response.next().await.unwrap().parse::<B>().unwrap().v, 7);
+    assert_eq!(response.outcome().await, Outcome::Succeeded);
 }
