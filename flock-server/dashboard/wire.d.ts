@@ -24,7 +24,9 @@ interface Usage {
 }
 interface Failure { run_id: string; agent: string; kind: string; message: string }
 interface Fallback { agent: string; attempts: number; kind: string; message: string }
-interface Waiting { agent: string; correlation_id: string; text: string; for_person: boolean; holds: Counts; lacks: Counts }
+interface Waiting {
+  agent: string; correlation_id: string; text: string; for_person: boolean; holds: Counts; lacks: Counts;
+}
 interface Withheld { artifact_id: string; type: string; consumers: string[]; text: string }
 interface ToolCall { id: string; tool: string; arguments: unknown; outcome: string; answered_by: string | null }
 interface Run {

@@ -23,7 +23,7 @@ type ToolFn = dyn Fn(Ctx, Value) -> BoxFuture<'static, Result<Value, BoxError>> 
 
 type CompleteArguments = fn(&Value) -> Result<Value, BoxError>;
 
-/// Called after each call of a tool, also one that the journal had, with its id, the tool, the arguments and the result.
+/// Called after each tool call, also one from the journal, with its id, the tool, the arguments and the result.
 pub(crate) type OnToolCall = Arc<dyn Fn(String, &str, Value, &Result<Value, BoxError>) + Send + Sync>;
 
 /// A function that a model may call, from `#[flock_tool]` or from a [`ToolServer`]. Cloning it is cheap.

@@ -93,7 +93,7 @@ impl Waiting {
         matches!(self.reason, WaitReason::Stranded(_))
     }
 
-    /// Whether a run has the inputs already, and waits for the answer to a question in the [inbox](crate::Flock::inbox).
+    /// Whether a run has the inputs already, and waits for an answer in the [inbox](crate::Flock::inbox).
     pub fn is_for_person(&self) -> bool {
         matches!(self.reason, WaitReason::Answer)
     }
