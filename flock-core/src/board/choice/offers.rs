@@ -26,9 +26,15 @@ impl Plan {
 
 impl<T: ArtifactRef> Board<T> {
     /// Takes an artifact into a `maybe(..)` or a `first(..)`.
+    #[inline(never)]
     pub(in crate::board) fn offer(&mut self, input: Input<T>) {
         let GateMatch { gate, slot, .. } = input.gate_match;
-        let held = self.hold(input.clone(), Location::Offered(self.scope_of(&input)));
+        let scope = self.scope_of(&input);
+        // A shared offer comes again if its group loses another input.
+        if self.choice_mut(gate, &scope).slots[slot].offers.get_mut(input.seq).is_some() {
+            return self.share(&input, HeldKey::default());
+        }
+        let held = self.hold(input.clone(), Location::Offered(scope));
         self.index_offer(&input, held);
         let planned = &self.plan.gates[gate];
         if let Pairing::Join(window) = planned.spec.pairing {
@@ -65,12 +71,10 @@ impl<T: ArtifactRef> Board<T> {
         let lineage = scope.indexed(&self.plan.lineage_in_slot(*gate, *slot, artifact));
         let tenant = input.gate_match.tenant().cloned();
         let entry = QueueEntry { seq: *seq, lineage, role: input.role(), tenant, value: (artifact.clone(), held) };
-        let offers = &mut self.choice_mut(*gate, &scope).slots[*slot].offers;
-        // A shared offer comes again if its group loses another input.
-        offers.remove(*seq);
-        offers.insert(entry);
+        self.choice_mut(*gate, &scope).slots[*slot].offers.insert(entry);
     }
 
+    #[inline(never)]
     pub(in crate::board) fn withdraw_offer(&mut self, gate: GateId, slot: usize, seq: Seq, scope: &PoolScope) {
         let choice = self.choice_mut(gate, scope);
         choice.slots[slot].offers.remove(seq);

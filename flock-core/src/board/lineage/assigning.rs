@@ -61,7 +61,10 @@ impl BranchPlan {
         let takes_replies = |gate: &GatePlan| {
             (gate.group_size > 1 || gate.has_choice) && gate.slots.iter().any(|slot| slot.is_from_outside)
         };
-        let branching = plan.types_leading_to_pairing(takes_replies);
+        let mut branching = plan.types_leading_to_pairing(takes_replies);
+        // A second offer may come from outside, and what the first led to must not pair with it.
+        let slots = plan.gates.iter().flat_map(|gate| gate.spec.slots);
+        branching.extend(slots.filter(|slot| slot.take.is_choice()).map(|slot| slot.info.name_hash));
         let has_failures = paired.contains(&WorkflowError::INFO.name_hash);
 
         let mut types = HashMap::default();

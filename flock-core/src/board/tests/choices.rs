@@ -41,7 +41,8 @@ fn only_a_publish_brings_what_a_maybe_gate_has_fired_without() {
             for run in started(step) {
                 let Some((nth, gate, required)) = choice_of(history, run) else { continue };
                 let lacked = gate.chosen_kinds().into_iter().filter(|kind| !has(history, run, kind));
-                let lacked = lacked.filter(|_| gate.spec.deadline.is_none());
+                // Beside an `all(..)`, the gate may have gone without before the last publish.
+                let lacked = lacked.filter(|_| gate.spec.deadline.is_none() && !gate.has_collector());
                 gone_without.extend(lacked.map(|kind| (nth, kind, Descent::of_run(&required, &[]))));
             }
         }

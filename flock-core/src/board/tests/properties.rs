@@ -50,6 +50,7 @@ fn could_fire(gate: &Gate, inputs: &[Artifact]) -> bool {
         let pairs = || group.iter().flat_map(|a| group.iter().map(move |b| (a, b)));
         let run = Descent::of_run(&group.iter().map(|&it| it.clone()).collect::<Vec<_>>(), &[]);
         let chosen = || inputs.iter().filter(|it| gate.chooses(it.kind));
+        let with_chosen = Descent::of_run(&group.iter().copied().chain(chosen()).cloned().collect::<Vec<_>>(), &[]);
         match gate.spec.pairing {
             Pairing::Global => true,
             Pairing::Join(_) => pairs().all(|(a, b)| a.key == b.key) && chosen().all(|it| it.key == group[0].key),
@@ -62,7 +63,7 @@ fn could_fire(gate: &Gate, inputs: &[Artifact]) -> bool {
             Pairing::Cascade => {
                 group.iter().all(|it| it.descent.cascade() == run.cascade())
                     && pairs().all(|(a, b)| a.kind == b.kind || a.descent.may_meet(&b.descent))
-                    && inputs.iter().filter(|it| gate.collects(it.kind)).all(|it| it.descent.may_meet(&run))
+                    && inputs.iter().filter(|it| gate.collects(it.kind)).all(|it| it.descent.may_meet(&with_chosen))
             }
         }
     };

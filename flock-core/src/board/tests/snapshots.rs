@@ -30,8 +30,10 @@ impl<'de> Deserialize<'de> for Facts {
 fn store_and_read_back(board: &mut Board<Artifact>) {
     let bytes = rmp_serde::to_vec_named(&StoredBoard::from(&*board)).unwrap();
     let stored: StoredBoard<Artifact> = rmp_serde::from_slice(&bytes).unwrap();
-    // A snapshot leaves the stand-ins out, since a board on Temporal has none.
+    // A snapshot leaves out the stand-ins and who was spared for them, since a board on Temporal has none.
+    let spared = std::mem::take(&mut board.parked.spared);
     *board = Board { stand_ins: std::mem::take(&mut board.stand_ins), ..stored.into_board(board.plan.clone()) };
+    board.parked.spared = spared;
 }
 
 /// All of an effect but the key of its run, because a slot map that was read back fills its gaps in another order.

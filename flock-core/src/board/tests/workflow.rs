@@ -134,7 +134,9 @@ impl Workflow {
             let may_choose = |slot: &SlotSpec| self.gates_of(gate.agent).count() == 1 || !gate.collects(slot.info.name);
             let last = slots.len() - 1;
             let is_plain = slots[..last].iter().all(|slot| matches!(slot.take, Take::Count(_)));
-            if last > 0 && is_plain && !is_join && may_choose(&slots[last]) && rng.bool() {
+            let is_batched = |agent: &usize| self.gates_of(*agent).any(|gate| gate.spec.batch.is_some());
+            let is_behind_a_batch = gate.leading.iter().flatten().any(is_batched);
+            if last > 0 && is_plain && !is_join && !is_behind_a_batch && may_choose(&slots[last]) && rng.bool() {
                 slots[last].take = Take::First;
             } else {
                 for slot in slots[1..].iter_mut().filter(|slot| may_choose(slot) && rng.u8(..4) > 0) {

@@ -39,8 +39,9 @@ impl Model<'_> {
             Pairing::Join(_) => declared.spec.deadline,
             _ => None,
         };
-        self.singles.retain(|it| it.gate != gate || it.artifact.id != offer.id);
-        self.hold(gate, offer, State::Offered { is_late: false }, wait.map(|wait| self.now.after(wait)));
+        if self.singles.iter().all(|it| it.gate != gate || it.artifact.id != offer.id) {
+            self.hold(gate, offer, State::Offered { is_late: false }, wait.map(|wait| self.now.after(wait)));
+        }
         if declared.takes_answers(offer.kind) {
             return self.undecided.push((gate, offer.clone()));
         }
@@ -97,7 +98,9 @@ impl Model<'_> {
 
     fn give(&mut self, gate: usize, first: usize, offer: &Artifact) {
         let is_it = |it: &Single| it.gate == gate && it.artifact.id == offer.id;
-        if self.workflow.gates[gate].shares(offer.kind) {
+        let was_made_for_it =
+            self.required(self.choosing(gate, first).unwrap()).iter().any(|it| offer.descent.has_only(it));
+        if self.workflow.gates[gate].shares(offer.kind) && !was_made_for_it {
             self.singles.iter_mut().filter(|it| is_it(it)).for_each(|it| it.state = State::Collected);
         } else {
             self.singles.retain(|it| !is_it(it));
