@@ -177,6 +177,7 @@ impl<T: ArtifactRef> Board<T> {
     }
 
     /// Makes each `maybe(..)` downstream of some work wait for it.
+    #[inline(never)]
     pub(in crate::board) fn add_choice_source(&mut self, seq: Seq, work: UpstreamWork, lineage: &Arc<Lineage>) {
         let scope = PoolScope::Cascade(lineage.cascade.clone());
         for (gate, slot) in work.feeds_choices(&self.plan) {
@@ -187,6 +188,7 @@ impl<T: ArtifactRef> Board<T> {
     }
 
     /// Queues the groups that watched this work for a check.
+    #[inline(never)]
     pub(in crate::board) fn end_choice_source(&mut self, seq: Seq, work: UpstreamWork, lineage: &Lineage) {
         let scope = PoolScope::Cascade(lineage.cascade.clone());
         for (gate, slot) in work.feeds_choices(&self.plan) {

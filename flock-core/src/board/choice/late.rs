@@ -127,6 +127,7 @@ impl<T: ArtifactRef> Board<T> {
     }
 
     /// Drops the late offers of a cascade that has no run, at each gate to which no held input leads.
+    #[inline(never)]
     pub(in crate::board) fn drop_late_offers(&mut self, id: &CorrelationId) {
         let Some(gates) = self.choices.get(&PoolScope::Cascade(id.clone())) else { return };
         let is_due =

@@ -12,6 +12,8 @@
 //! | `answers` | Does that for a publish, which must not guess among several groups |
 //! | `late` | Lets go of the offers that no group will take |
 //! | `races` | Stops the work that has lost at a `first(..)` |
+//!
+//! What the board's common path calls here is never inlined, so that a flock without these slots pays only for a test.
 
 mod answers;
 mod groups;
@@ -124,6 +126,7 @@ impl<T: ArtifactRef> Board<T> {
     }
 
     /// Drops the shared offers of a cascade that has finished.
+    #[inline(never)]
     pub(super) fn drop_choices(&mut self, cascade: &CorrelationId) {
         for (gate, choice) in self.choices.remove(&PoolScope::Cascade(cascade.clone())).unwrap_or_default() {
             for slot in &choice.slots {

@@ -21,6 +21,7 @@ pub(in crate::board) enum Racer {
 
 impl<T: ArtifactRef> Board<T> {
     /// Notes work at `gate` in each race that its agent is part of.
+    #[inline(never)]
     pub(in crate::board) fn add_racer(&mut self, gate: GateId, lineage: &Arc<Lineage>, racer: Racer) {
         let scope = PoolScope::Cascade(lineage.cascade.clone());
         for race in self.plan.agents[self.plan.gates[gate].agent].races_for.clone() {
@@ -31,6 +32,7 @@ impl<T: ArtifactRef> Board<T> {
     }
 
     /// Whether an input would only start work for a race that is over.
+    #[inline(never)]
     pub(in crate::board) fn has_lost_race(&self, input: &Input<T>) -> bool {
         let lineage = input.artifact.lineage();
         let scope = input.cascade_scope();
@@ -42,6 +44,7 @@ impl<T: ArtifactRef> Board<T> {
     }
 
     /// Stops the losers of a group that has fired. This waits for the end of the step, when the winner's run has ended.
+    #[inline(never)]
     pub(in crate::board) fn stop_losers(&mut self, gate: GateId, group: &Lineage, firing: &Firing) {
         let scope = PoolScope::Cascade(group.cascade.clone());
         let fit = scope.fit(group, SideRole::Descendant, None);
