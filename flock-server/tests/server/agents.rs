@@ -51,3 +51,19 @@ async fn a_run_does_not_return_what_its_caller_may_not_see() {
         "secret"
     );
 }
+
+#[tokio::test]
+async fn an_optional_input_is_listed_as_one_and_a_run_may_go_without() {
+    #[flock_core::agent(consumes(Invoice, maybe(Payment), deadline = "1h"))]
+    async fn reminder(_: &Invoice, _: Option<&Payment>) {}
+
+    let flock = flock_core::Flock::builder().agent(reminder).build().await.unwrap();
+    let api = Client::new(staffed(flock).router()).token("root");
+    let optional = &api.get("agents").await.ok()["agents"][0]["subscriptions"][0]["inputs"][1];
+    assert_eq!((text(&optional["rule"]), text(&optional["notes"][0])), ("maybe", "maybe, within 1h"));
+
+    let (invoice, payment) = (json!({ "type": "Invoice", "payload": { "total": 1 } }), json!({ "type": "Payment" }));
+    api.post("agents/reminder/run", json!({ "inputs": [invoice] })).await.ok();
+    let twice = api.post("agents/reminder/run", json!({ "inputs": [invoice, payment, payment] })).await;
+    twice.refused(400, "takes 1 Invoice and at most 1 Payment");
+}
