@@ -24,14 +24,12 @@ impl Plan {
     }
 }
 
-impl Branches {
-    /// The position, from 0, of the last item of a fan-out that this descends from and `other` does not.
-    pub(crate) fn item_index_beyond(&self, other: &Self) -> Option<usize> {
-        let is_own_item = |branch: &&Branch| {
-            branch.producer != EXTERNAL_PRODUCER
-                && branch.order > 0
-                && matches!(branch.items(), &[item] if !other.contains_artifact(item))
-        };
-        self.0.iter().rfind(is_own_item).map(|branch| branch.order as usize - 1)
-    }
+/// The position, from 0, of the last item of a fan-out that `own` descends from and `other` does not.
+pub(crate) fn item_index_beyond(own: &Branches, other: &Branches) -> Option<usize> {
+    let is_own_item = |branch: &&Branch| {
+        branch.producer != EXTERNAL_PRODUCER
+            && branch.order > 0
+            && matches!(branch.items(), &[item] if !other.contains_artifact(item))
+    };
+    own.0.iter().rfind(is_own_item).map(|branch| branch.order as usize - 1)
 }

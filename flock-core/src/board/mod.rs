@@ -41,7 +41,7 @@ mod indexed_queue;
 mod join_windows;
 mod lineage;
 mod losses;
-mod missing;
+pub(crate) mod missing;
 mod pairing;
 mod partner_search;
 mod plan;

@@ -1,6 +1,7 @@
 //! Tells a run which failures upstream have left its `all(.., partial)` or `maybe(..)` short.
 
 use super::Ctx;
+use crate::board::missing::item_index_beyond;
 use crate::data::record::RunRecord;
 use crate::{ArtifactId, Failure, Result};
 
@@ -55,7 +56,7 @@ impl Ctx {
         plan.sort_by_branch(&mut failed, |run| &run.lineage.branches);
         let describe = |run: RunRecord| {
             self.note_seen(run.visibility());
-            let index = run.lineage.branches.item_index_beyond(&self.run.lineage.branches);
+            let index = item_index_beyond(&run.lineage.branches, &self.run.lineage.branches);
             Some(Missing { failure: run.failure?, index })
         };
         Ok(failed.into_iter().filter_map(describe).collect())
