@@ -3,6 +3,7 @@
 use serde::Serialize;
 use serde::de::{DeserializeOwned, Error as _};
 
+use super::Phase;
 use super::keys::STEP;
 use crate::data::text_limit::check_text;
 use crate::data::types::validate::validate;
@@ -35,6 +36,9 @@ impl Ctx {
         check_text("a step's name", name).map_err(Error::InvalidArgument)?;
         let key = self.scope.key.child("step").child(name);
         let journal = self.journal();
+        if journal.state().phase != Phase::Executing {
+            return Err(self.execution_has_ended());
+        }
         if !journal.state().used_keys.steps.insert(key) {
             let message = format!("this run has two steps named {name:?}: give each its own name, as with `format!`");
             return Err(unrepeatable(Error::InvalidArgument(message)));
@@ -57,7 +61,9 @@ impl Ctx {
             self.journal().state().used_keys.steps.remove(&key);
             Error::Other(error.into())
         })?;
-        let value = write(name, &result).map_err(unrepeatable)?;
+        let value = write(&result).map_err(unrepeatable)?;
+        // Every execution gets the same value, and a type that cannot be read back fails now and not after a wait.
+        let result = read(name, &value).map_err(unrepeatable)?;
         self.act_on_answers();
         self.keep(key, JournalEntry::Value { value, state: self.state_since(mark) }).await.map_err(unrepeatable)?;
         Ok(result)
@@ -69,12 +75,9 @@ fn unrepeatable(error: Error) -> Error {
     Error::Other(permanent(error))
 }
 
-/// Reads the value back too, so that a type which cannot be fails now, and not after a wait or a crash.
-fn write<T: Serialize + DeserializeOwned>(name: &str, result: &T) -> Result<StoredJson> {
+fn write<T: Serialize>(result: &T) -> Result<StoredJson> {
     validate("step result", result)?;
-    let value = write_checked(result)?;
-    read::<T>(name, &value)?;
-    Ok(value)
+    write_checked(result)
 }
 
 fn read<T: DeserializeOwned>(name: &str, value: &StoredJson) -> Result<T> {
