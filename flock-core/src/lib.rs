@@ -62,6 +62,7 @@ pub use crate::data::approval::{Approval, ToolCall};
 pub use crate::data::artifact::{AnyArtifact, Artifact};
 pub use crate::data::decision::{Condition, Decision, Question, QuestionInfo, QuestionKind};
 pub use crate::data::error::{Error, Result};
+pub use crate::data::into_answer::IntoAnswer;
 pub use crate::data::media::{Document, Image};
 pub use crate::data::report::{
     Expired, ExpiryReason, Failure, FailureKind, Fallback, Report, RunsFailed, Waiting, Withheld, WorkflowError,

@@ -195,6 +195,12 @@ impl ArtifactId {
         Self(self.with_text(|subject| Uuid::new_v5(&question_namespace, subject.as_bytes())).into())
     }
 
+    /// The id of a person's answer to the question or the unsure decision that has this id. It is part of the stored
+    /// format.
+    pub(crate) fn persons_answer_id(&self) -> Self {
+        self.first_answer_id("flock:answer")
+    }
+
     /// A 64-bit hash of the id that is the same in every process. Lineages name artifacts by it.
     pub(crate) fn fingerprint(&self) -> u64 {
         match &self.0 {

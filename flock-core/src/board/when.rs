@@ -2,7 +2,7 @@
 //!
 //! A `when` gate holds nothing. The run that gives the last answer that it needs passes it the subject, in the same
 //! commit. Only the first answer to a question about a subject counts, and its id follows from those two, so a driver
-//! finds the earlier answers without a search.
+//! finds the earlier answers without a search. If that answer is unsure, a person's can replace it, once.
 
 use crate::data::visibility::Viewer;
 use crate::spec::GateSpec;

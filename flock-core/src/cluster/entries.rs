@@ -38,6 +38,8 @@ pub(super) mod kind {
     pub(crate) const PROGRESS: &str = "progress";
     /// A question that waits for a person. The entry is due at its deadline.
     pub(crate) const QUESTION: &str = "question";
+    /// An unsure decision that a person may replace.
+    pub(crate) const UNSURE: &str = "unsure";
     /// What all processes have used of the flock's budget.
     pub(crate) const BUDGET: &str = "budget";
 

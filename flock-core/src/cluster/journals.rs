@@ -26,8 +26,8 @@ fn entries_of(journal: &RunId) -> EntryFilter {
     EntryFilter { owners: to_strings([journal]), ..of_kinds(&kind::OF_JOURNAL) }
 }
 
-fn inbox() -> EntryFilter {
-    EntryFilter { owners: to_strings([INBOX]), with_data: true, ..of_kinds(&[kind::QUESTION]) }
+fn inbox(kinds: &[&str]) -> EntryFilter {
+    EntryFilter { owners: to_strings([INBOX]), with_data: true, ..of_kinds(kinds) }
 }
 
 fn journal_entry(key: &str, stored: &StoredEntry) -> Result<SharedEntry> {
@@ -42,11 +42,11 @@ fn journal_entry(key: &str, stored: &StoredEntry) -> Result<SharedEntry> {
     })
 }
 
-fn question_entry(key: &str, question: &OpenQuestion) -> Result<SharedEntry> {
+pub(super) fn question_entry(question: &OpenQuestion) -> Result<SharedEntry> {
     Ok(SharedEntry {
         position: 0,
-        key: key.to_owned(),
-        kind: kind::QUESTION.to_owned(),
+        key: OpenQuestion::key(&question.id),
+        kind: if question.journal.is_some() { kind::QUESTION } else { kind::UNSURE }.to_owned(),
         owner: INBOX.to_owned(),
         cascades: to_strings(question.lineage.cascades()),
         due: question.deadline.map_or(i64::MAX, Time::unix_micros),
@@ -111,9 +111,17 @@ impl ClusterNode {
             ChangeKind::Suspend(suspension) => {
                 Ok(self.has_ended(&suspension.owner).await? || self.has_asked_elsewhere(change).await?)
             }
-            ChangeKind::Close(closing) => Ok(!self.exists(by_key(&OpenQuestion::key(&closing.question.id))).await?),
+            ChangeKind::Close(closing) => Ok(!self.exists(by_key(&OpenQuestion::key(&closing.question.id))).await?
+                || self.has_missed_an_answer(change).await?),
             _ => Ok(false),
         }
+    }
+
+    /// Whether another process has decided something of a change's subject since the change was made.
+    async fn has_missed_an_answer(&self, change: &Change) -> Result<bool> {
+        let Some(subject) = &change.decided_subject else { return Ok(false) };
+        let answers = self.runtime.matcher.answers_about(std::slice::from_ref(&subject.arrival.artifact)).await?;
+        Ok(answers.len() != subject.earlier_answers)
     }
 
     async fn has_ended(&self, owner: &JournalOwner) -> Result<bool> {
@@ -146,15 +154,18 @@ impl ClusterNode {
                 ChangeKind::Journal(_) | ChangeKind::Suspend(_) => {}
                 ChangeKind::Close(closing) => {
                     let cascade = &closing.question.lineage.cascade;
-                    let wake = Command::Wake(cascade.clone(), closing.question.journal.clone());
-                    put.push(self.outbox_message(&cascade_shard(cascade), &wake)?);
+                    if let Some(journal) = closing.question.journal.clone() {
+                        put.push(
+                            self.outbox_message(&cascade_shard(cascade), &Command::Wake(cascade.clone(), journal))?,
+                        );
+                    }
                 }
                 _ => continue,
             }
             for (key, work) in change.pending_edits.iter().rev().filter(|(key, _)| edited.insert(key)) {
                 match work {
                     Some(PendingWork::Journal(stored)) => put.push(journal_entry(key, stored)?),
-                    Some(PendingWork::Question(question)) => put.push(question_entry(key, question)?),
+                    Some(PendingWork::Question(question)) => put.push(question_entry(question)?),
                     _ => removed.push(key.clone()),
                 }
             }
@@ -167,27 +178,34 @@ impl ClusterNode {
     }
 
     pub(super) async fn open_questions(&self, filter: &QuestionFilter) -> Result<Vec<FoundQuestion>> {
-        let QuestionFilter { id, cascade, after, limit } = filter;
+        let QuestionFilter { id, cascade, after, limit, with_unsure } = filter;
         if id.as_ref().is_some_and(|id| id.with_text(|id| id.contains('\0')))
             || cascade.as_ref().is_some_and(is_unstorable)
         {
             return Ok(Vec::new());
         }
-        let search =
-            EntryFilter { keys: to_strings(id.iter().map(OpenQuestion::key)), after: *after, limit: *limit, ..inbox() };
-        let mut entries = match cascade {
-            Some(cascade) => self.find_with_stand_ins(vec![cascade.clone()], &search).await?.entries,
-            None => self.find(search).await?,
-        };
-        entries.sort_by_key(|entry| entry.position);
-        entries.dedup_by_key(|entry| entry.position);
-        entries.iter().map(|entry| Ok(FoundQuestion { question: to_question(entry)?, artifact: None })).collect()
+        let keys = to_strings(id.iter().map(OpenQuestion::key));
+        let mut found = Vec::new();
+        // One kind at a time, which the index has in order.
+        for kind in [kind::QUESTION].into_iter().chain(with_unsure.then_some(kind::UNSURE)) {
+            let search = EntryFilter { keys: keys.clone(), after: *after, limit: *limit, ..inbox(&[kind]) };
+            let entries = match cascade {
+                Some(cascade) => self.find_with_stand_ins(vec![cascade.clone()], &search).await?.entries,
+                None => self.find(search).await?,
+            };
+            for entry in &entries {
+                found.push(FoundQuestion { question: to_question(entry)?, artifact: None });
+            }
+        }
+        Ok(filter.page_of(found))
     }
 
     /// Adds to `edit` the removal of the questions that the cancellation of `ended` cascades withdraws. Their shards
     /// would remove them too, but only after `cancel` has returned.
     pub(super) async fn withdraw_cancelled(&self, ended: Vec<&CorrelationId>, edit: &mut WriteSet) -> Result<()> {
-        for entry in self.find(EntryFilter { cascades: to_strings(&ended), ..inbox() }).await? {
+        for entry in
+            self.find(EntryFilter { cascades: to_strings(&ended), ..inbox(&[kind::QUESTION, kind::UNSURE]) }).await?
+        {
             let lineage = &to_question(&entry)?.lineage;
             let earlier = self.store().cancelled_among(lineage.cascades().collect()).await?;
             if lineage.is_cancelled(|id| ended.contains(&id) || earlier.contains(id)) {
@@ -204,7 +222,9 @@ impl ClusterNode {
         }
         let due_by = Some(self.runtime.clock.now().unix_micros());
         loop {
-            let due = self.find(EntryFilter { due_by, limit: Some(PAGE_SIZE), owners: Vec::new(), ..inbox() }).await?;
+            let due = self
+                .find(EntryFilter { due_by, limit: Some(PAGE_SIZE), owners: Vec::new(), ..inbox(&[kind::QUESTION]) })
+                .await?;
             let mut commits = Vec::new();
             for entry in &due {
                 let expiry = Change::closing(to_question(entry)?, JournalEntry::Expired, None);

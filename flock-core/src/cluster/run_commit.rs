@@ -9,7 +9,8 @@ use foldhash::HashSet;
 use futures_util::future::try_join;
 use tokio::sync::oneshot;
 
-use super::entries::{from_json, store_error, to_json, to_strings};
+use super::entries::{from_json, kind, store_error, to_json, to_strings};
+use super::journals::question_entry;
 use super::messages::{RunJob, RunResult};
 use super::node::ClusterNode;
 use super::routing::{ArrivalsByShard, cascade_shard};
@@ -144,6 +145,9 @@ impl ClusterNode {
         let own_arrivals = by_shard.remove(&cascade_shard(&job.lineage.cascade)).unwrap_or_default();
         edit.put = self.arrival_messages(record.finished_at, by_shard)?;
         self.add_deliveries(change, &mut edit)?;
+        for unsure in change.decided_subject.iter().flat_map(|subject| &subject.unsure) {
+            edit.put.push(question_entry(unsure)?);
+        }
 
         let result = RunResult {
             at: record.finished_at,
@@ -206,7 +210,7 @@ impl ClusterNode {
             replies.push((queued.reply, outcome));
         }
 
-        let shards = edit.put.iter().map(|message| message.owner.clone()).collect();
+        let shards = edit.put.iter().filter(|entry| entry.kind == kind::OUTBOX).map(|it| it.owner.clone()).collect();
         transaction.commit(&self.queue, edit).await.map_err(Error::Store)?;
         drop(group_commit_guard);
         for (reply, outcome) in replies {

@@ -56,6 +56,9 @@ impl ClusterNode {
                 let holding_shards = self.gate_shards_holding_cascade(arrival).await?;
                 self.route(arrival, &holding_shards, &mut by_shard);
             }
+            if let Some(subject) = &change.decided_subject {
+                self.route(&subject.arrival, &[], &mut by_shard);
+            }
             let published_at = change.artifacts().next().map(|artifact| artifact.header().created_at);
             edit.put.extend(self.arrival_messages(published_at.unwrap_or_default(), by_shard)?);
             if let ChangeKind::Retry(retry) = &change.kind {

@@ -4,7 +4,7 @@
 //! - `types` describes and validates Flock types. `media`, `decision` and `approval` have types that Flock itself provides.
 //! - `artifact` is a value with its header. The header holds a `lineage`, a `visibility`, a `topic` and a
 //!   `span_context`.
-//! - `key` turns the key of a `join` into bytes.
+//! - `key` turns the key of a `join` into bytes, and `into_answer` what a person says into a value.
 //! - `record`, `tool_call`, `report`, `usage` and `error` say what happened, and `serialize` writes that for a program's logs.
 //! - `retention` and `text_limit` are limits, and `bits` and `shared_list` are collections.
 
@@ -13,6 +13,7 @@ pub(crate) mod artifact;
 pub(crate) mod bits;
 pub(crate) mod decision;
 pub(crate) mod error;
+pub(crate) mod into_answer;
 pub(crate) mod key;
 pub(crate) mod lineage;
 pub(crate) mod media;

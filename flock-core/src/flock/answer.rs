@@ -14,19 +14,20 @@ use crate::data::visibility::ReaderIdentity;
 use crate::runtime::Caller;
 use crate::store::durable::journal::JournalEntry;
 use crate::store::{Change, Query, Receipt};
-use crate::{AnyArtifact, ArtifactId, Error, FlockType, Result, Visibility};
+use crate::{AnyArtifact, ArtifactId, Error, IntoAnswer, Result, Visibility};
 
 impl<W> Flock<W> {
     /// Answers a question of the [`inbox`](Self::inbox) when awaited, and gives the answer's artifact. The run that
-    /// has asked then goes on.
+    /// has asked then goes on. An unsure decision is answered with an option such as `Route::Billing`, which then
+    /// routes its subject.
     ///
     /// # Errors
     ///
     /// [`Error::QuestionClosed`] if another answer has come first, the deadline has passed or the run was cancelled.
     /// A value of another type, or one that breaks a field rule, is refused, and the question stays open.
-    pub fn answer<T: FlockType>(&self, question: impl Into<ArtifactId>, value: T) -> Answer {
+    pub fn answer<Kind>(&self, question: impl Into<ArtifactId>, value: impl IntoAnswer<Kind>) -> Answer {
         let flock = Flock::non_owning(self.runtime().clone());
-        Answer { flock, caller: self.caller(), question: question.into(), value: Value::new(value), by: None }
+        Answer { flock, caller: self.caller(), question: question.into(), value: value.into_value(), by: None }
     }
 
     /// The open question of this id, if `reader` may answer it.
@@ -62,22 +63,58 @@ impl<W> Flock<W> {
             check_text("an answerer's name", name).map_err(Error::InvalidArgument)?;
         }
         let Some(answer_type) = item.answer_type else {
-            let message = format!("{} no longer takes a {}, and asks anew", item.agent(), item.answer_type());
+            let message = match item.decision {
+                None => format!("{} no longer takes a {}, and asks anew", item.agent(), item.answer_type()),
+                Some(_) => format!("this flock no longer decides {}", item.answer_type()),
+            };
             runtime.submit(caller, &mut Some(Change::closing(item.question, JournalEntry::Outdated, None))).await?;
             return Err(Error::Incompatible(message));
         };
-        let value = make(answer_type)?;
+        let mut value = make(answer_type)?;
+        if let (Some(question), Some(answer)) = (answer_type.question, value.answer_mut()) {
+            answer.conclude_as_persons(question).map_err(Error::InvalidArgument)?;
+        }
         value.validate()?;
         // The run reads it from its journal, whatever the store.
         answer_type.check_reads_back(&*value.payload)?;
 
-        let artifact = self.answer_artifact(&item.subject, value, by.clone());
+        let artifact = self.answer_artifact(item.decision.as_ref().unwrap_or(&item.subject), value, by.clone());
         let (version, value) = artifact.to_stored().map_err(|error| Error::Other(error.into()))?;
-        let change =
-            Change::closing(item.question, JournalEntry::Answered { version, value, by }, Some(artifact.clone()));
-        match runtime.submit(caller, &mut Some(change)).await? {
+        let closing = || {
+            let outcome = JournalEntry::Answered { version, value: value.clone(), by: by.clone() };
+            Change::closing(item.question.clone(), outcome, Some(artifact.clone()))
+        };
+        let receipt = match item.decision {
+            None => runtime.submit(caller, &mut Some(closing())).await?,
+            Some(_) => self.commit_decision(&item, &artifact, caller, closing).await?,
+        };
+        match receipt {
             Receipt::Committed => Ok(artifact),
             _ => Err(self.why_not_open(&id, None).await?),
+        }
+    }
+
+    /// Commits a person's decision, and its subject to the gates that this opens.
+    async fn commit_decision(
+        &self,
+        item: &InboxItem,
+        answer: &AnyArtifact,
+        caller: Caller,
+        closing: impl Fn() -> Change,
+    ) -> Result<Receipt> {
+        let runtime = self.runtime();
+        loop {
+            // Room comes before the subject's lock, for which the runs that fill the queue may be waiting.
+            runtime.with_room(caller, |_| Some(())).await?;
+            let decided_subject = Some(runtime.matcher.decided_by_person(&item.subject, answer).await?);
+            let mut change = Change { decided_subject, ..closing() };
+            runtime.matcher.score_similarity(vec![&mut change]).await;
+            let pending = runtime.locked(|locked| locked.check_open_for(caller).map(|()| locked.submit(change)))?;
+            let receipt = pending.wait(runtime).await?;
+            // On Temporal, another process may have decided something else of the subject meanwhile.
+            if !matches!(receipt, Receipt::Stale) || self.inbox().id(item.id()).await?.is_empty() {
+                return Ok(receipt);
+            }
         }
     }
 
@@ -89,7 +126,7 @@ impl<W> Flock<W> {
         let metadata = Metadata { visibility, tags: vec![ANSWER_TAG.to_owned()], answered_by, ..Metadata::default() };
         let header = Header {
             info: value.info,
-            id: answer_id(id),
+            id: id.persons_answer_id(),
             created_at: now,
             lineage: Arc::new(Lineage::of_reply(lineage, info.name_hash, id.fingerprint())),
             origin: Some(Arc::new(Origin { agent: EXTERNAL.into(), inputs: [id.clone()].into_iter().collect() })),
@@ -100,20 +137,15 @@ impl<W> Flock<W> {
 
     /// A question that `reader` may not see is as unknown as one that was never asked.
     async fn why_not_open(&self, id: &ArtifactId, reader: Option<&ReaderIdentity>) -> Result<Error> {
-        let mut found = self.query(Query::new().ids([id.clone(), answer_id(id)]).on_own_board()).await?;
+        let mut found = self.query(Query::new().ids([id.clone(), id.persons_answer_id()]).on_own_board()).await?;
         found.retain(|artifact| reader.is_none_or(|reader| reader.sees(artifact.visibility())));
         let has = |tag| found.iter().any(|artifact| artifact.tags().iter().any(|it| it == tag));
-        Ok(if has(QUESTION_TAG) {
+        Ok(if has(QUESTION_TAG) || found.iter().any(AnyArtifact::is_unsure) {
             Error::QuestionClosed { id: id.clone(), is_answered: has(ANSWER_TAG) }
         } else {
             Error::UnknownQuestion(id.clone())
         })
     }
-}
-
-/// It follows from the question's, so that the answer is found without a search.
-fn answer_id(question: &ArtifactId) -> ArtifactId {
-    question.first_answer_id(ANSWER_TAG)
 }
 
 impl InboxItem {

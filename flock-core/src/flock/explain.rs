@@ -164,10 +164,13 @@ impl<W> Flock<W> {
         // Then, what each of the agent's gates says of the artifact now.
         let subscriptions = runtime.matcher.subscriptions(artifact.header().info);
         let nothing_on_record = reasons.is_empty() && !history.cancelled;
+        // A gate keeps what an unsure answer has passed it, also once a person has replaced that answer.
+        let first_answers: Vec<_> = visible_answers.iter().filter(|answer| !answer.is_answer()).cloned().collect();
         let mut is_accepted = false;
         let mut mismatches = Vec::new();
         for gate in subscriptions.iter().filter(|gate| **gate.agent.name() == *agent) {
-            match match_again(gate, &artifact, &visible_answers, nothing_on_record) {
+            let match_with = |answers| match_again(gate, &artifact, answers, nothing_on_record);
+            match match_with(&first_answers).or_else(|_| match_with(&visible_answers)) {
                 Ok(()) => is_accepted = true,
                 Err(mismatch) => mismatches.push(Reason::from_mismatch(mismatch, gate.spec, &artifact)),
             }

@@ -6,8 +6,10 @@ use std::time::SystemTime;
 
 use foldhash::HashMap;
 use futures_util::future::BoxFuture;
+use serde_json::json;
 
 use super::Flock;
+use crate::data::decision::choices_of;
 use crate::data::types::TypeInfo;
 use crate::data::visibility::ReaderIdentity;
 use crate::runtime::{FoundQuestion, QuestionFilter, Runtime};
@@ -16,10 +18,10 @@ use crate::store::durable::journal::OpenQuestion;
 use crate::{AnyArtifact, Approval, ArtifactId, CorrelationId, FlockType, Result, RunId};
 
 /// How many questions are looked at in one step, for which the flock's lock may be held.
-const PAGE_SIZE: usize = 500;
+pub(super) const PAGE_SIZE: usize = 500;
 
 impl<W> Flock<W> {
-    /// The questions and tool calls that wait for a person, oldest first. [`answer`](Self::answer) closes one.
+    /// The questions, tool calls and unsure decisions that wait for a person, oldest first. [`answer`](Self::answer) closes one.
     ///
     /// ```
     /// # async fn example(flock: flock_core::Flock) -> flock_core::Result<()> {
@@ -34,7 +36,11 @@ impl<W> Flock<W> {
 
     /// Lists only what `reader` may see.
     pub(crate) fn inbox_for<'a>(&'a self, reader: Option<&'a ReaderIdentity>) -> Inbox<'a> {
-        Inbox { runtime: self.runtime(), reader, filter: QuestionFilter::default() }
+        Inbox {
+            runtime: self.runtime(),
+            reader,
+            filter: QuestionFilter { with_unsure: true, ..QuestionFilter::default() },
+        }
     }
 }
 
@@ -97,21 +103,31 @@ impl Inbox<'_> {
 }
 
 async fn with_subjects(runtime: &Runtime, page: Vec<FoundQuestion>) -> Result<Vec<InboxItem>> {
-    let not_in_memory: Vec<_> = page.iter().filter(|it| it.artifact.is_none()).map(|it| &it.question.id).collect();
+    let not_in_memory = page.iter().filter(|it| it.artifact.is_none()).map(|it| &it.question);
+    let ids: Vec<_> = not_in_memory.flat_map(|it| [&it.id].into_iter().chain(it.undecided_subject())).collect();
     let mut stored = HashMap::default();
-    if !not_in_memory.is_empty() {
-        let artifacts = runtime.store().artifacts(&Query::new().ids(not_in_memory).on_own_board()).await?;
+    if !ids.is_empty() {
+        let artifacts = runtime.store().artifacts(&Query::new().ids(ids).on_own_board()).await?;
         stored.extend(artifacts.into_iter().map(|artifact| (artifact.id().clone(), artifact)));
     }
+    // Retention may have dropped the artifacts of an unsure decision.
     let item = |FoundQuestion { question, artifact }| {
-        let subject = artifact.or_else(|| stored.remove(&question.id))?;
-        Some(InboxItem { answer_type: answer_type(runtime, &question), question, subject })
+        let asked = artifact.or_else(|| stored.get(&question.id).cloned())?;
+        let (subject, decision) = match question.undecided_subject() {
+            Some(subject) => (stored.get(subject)?.clone(), Some(asked)),
+            None => (asked, None),
+        };
+        Some(InboxItem { answer_type: answer_type(runtime, &question), question, subject, decision })
     };
     Ok(page.into_iter().filter_map(item).collect())
 }
 
 /// `None` if the program no longer declares this question with this answer.
 fn answer_type(runtime: &Runtime, question: &OpenQuestion) -> Option<&'static TypeInfo> {
+    if question.journal.is_none() {
+        let mut outputs = runtime.agents.iter().flat_map(|agent| agent.declared.outputs).map(|output| output.info);
+        return outputs.find(|info| info.question.is_some() && info.name == question.answer_type);
+    }
     if question.answer_type == Approval::NAME {
         return Some(Approval::INFO);
     }
@@ -141,18 +157,25 @@ impl fmt::Debug for Inbox<'_> {
 pub struct InboxItem {
     pub(crate) question: Arc<OpenQuestion>,
     pub(crate) subject: AnyArtifact,
+    pub(crate) decision: Option<AnyArtifact>,
     pub(crate) answer_type: Option<&'static TypeInfo>,
 }
 
 impl InboxItem {
-    /// What [`Flock::answer`] takes. It is the id of the question's artifact.
+    /// What [`Flock::answer`] takes. It is the id of the question's artifact, or of the unsure decision.
     pub fn id(&self) -> &ArtifactId {
         &self.question.id
     }
 
-    /// What is to be decided: the value of `ctx.ask(..)`, or a [`ToolCall`](crate::ToolCall).
+    /// What is to be decided: the value of `ctx.ask(..)`, a [`ToolCall`](crate::ToolCall), or the subject of an
+    /// unsure decision.
     pub fn subject(&self) -> &AnyArtifact {
         &self.subject
+    }
+
+    /// The unsure [`Decision`](crate::Decision) that an answer replaces, if this is one. No run waits for it.
+    pub fn decision(&self) -> Option<&AnyArtifact> {
+        self.decision.as_ref()
     }
 
     /// The agent that asks.
@@ -160,7 +183,7 @@ impl InboxItem {
         &self.question.agent
     }
 
-    /// The run that waits.
+    /// The run that has asked.
     pub fn run_id(&self) -> RunId {
         RunId::derive(&self.question.agent, &self.question.inputs)
     }
@@ -177,7 +200,11 @@ impl InboxItem {
 
     /// The JSON Schema of an answer. It is `true` if this flock does not know the type.
     pub fn answer_schema(&self) -> serde_json::Value {
-        self.answer_type.map_or(true.into(), TypeInfo::schema)
+        let Some(info) = self.answer_type else { return true.into() };
+        let Some(question) = info.question else { return info.schema() };
+        let choice = json!({ "type": "string", "enum": choices_of(question) });
+        let properties = json!({ "choice": choice, "probabilities": info.schema()["properties"]["probabilities"] });
+        json!({ "type": "object", "description": question.text(), "properties": properties, "required": ["choice"] })
     }
 
     /// The names and labels of which a caller needs one to answer. If there are none, any caller who sees it may.

@@ -3,9 +3,14 @@
 use std::time::SystemTime;
 
 use foldhash::{HashMap, HashSet};
+use futures_util::future::try_join_all;
 
 use super::Flock;
+use super::inbox::PAGE_SIZE;
+use crate::base::clock::Time;
 use crate::data::lineage::Lineage;
+use crate::runtime::QuestionFilter;
+use crate::store::durable::journal::JournalEntry;
 use crate::store::{Change, ChangeKind, Query, Receipt, RetryDetails};
 use crate::{ArtifactId, Error, Failure, FailureKind, Result};
 
@@ -74,10 +79,27 @@ impl<W> Flock<W> {
     }
 
     /// Removes this board's cascades in which nothing has happened since `before`, and returns their number. It keeps
-    /// every cascade that unfinished work belongs to or descends from.
+    /// every cascade that unfinished work belongs to or descends from. The unsure decisions from before that time leave
+    /// the inbox.
     pub async fn prune(&self, before: SystemTime) -> Result<usize> {
         let runtime = self.runtime();
         runtime.locked(|locked| locked.check_open())?;
+        self.withdraw_unsure_decisions(before.into()).await?;
         runtime.driver().prune(runtime, before.into()).await
+    }
+
+    async fn withdraw_unsure_decisions(&self, before: Time) -> Result<()> {
+        let runtime = self.runtime();
+        let mut filter = QuestionFilter { with_unsure: true, limit: Some(PAGE_SIZE), ..QuestionFilter::default() };
+        loop {
+            let mut page = runtime.driver().open_questions(runtime, &filter).await?;
+            page.retain(|found| found.question.asked_at < before);
+            let Some(last) = page.last() else { return Ok(()) };
+            filter.after = Some(last.question.position);
+            let unsure = page.into_iter().map(|found| found.question).filter(|question| question.journal.is_none());
+            let withdrawals = unsure.map(|question| Change::closing(question, JournalEntry::Outdated, None));
+            try_join_all(Vec::from_iter(withdrawals.map(|change| runtime.services.journals.commit(change)))).await?;
+            tokio::task::coop::consume_budget().await;
+        }
     }
 }

@@ -16,6 +16,21 @@ pub(crate) struct QuestionFilter {
     /// The exclusive lower bound of [`OpenQuestion::position`].
     pub(crate) after: Option<i64>,
     pub(crate) limit: Option<usize>,
+    /// Whether to list unsure decisions too, for which no run waits.
+    pub(crate) with_unsure: bool,
+}
+
+impl QuestionFilter {
+    /// Sorts what several indexes have given, and applies the bounds to that.
+    pub(crate) fn page_of(&self, mut questions: Vec<FoundQuestion>) -> Vec<FoundQuestion> {
+        questions.retain(|FoundQuestion { question, .. }| {
+            self.after.is_none_or(|after| question.position > after) && (self.with_unsure || question.journal.is_some())
+        });
+        questions.sort_by_key(|found| found.question.position);
+        questions.dedup_by_key(|found| found.question.position);
+        questions.truncate(self.limit.unwrap_or(usize::MAX));
+        questions
+    }
 }
 
 /// An open question, with its artifact if the driver has that in memory.

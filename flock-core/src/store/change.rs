@@ -1,10 +1,13 @@
 //! The changes that a store commits, and the receipts that it answers with.
 
+use std::sync::Arc;
+
 use foldhash::HashSet;
 use smallvec::SmallVec;
 use tokio::sync::OwnedMutexGuard;
 
 use super::durable::Delivered;
+use super::durable::journal::OpenQuestion;
 use super::{CascadeAccess, Closing, JournalOwner, PendingWork, Publisher, RunRecord, Suspension};
 use crate::board::{Arrival, ArtifactRef, CancelEffects, Loss, RunKey, Start};
 use crate::data::lineage::Lineage;
@@ -143,13 +146,15 @@ impl Change {
         new_owner.access_to(first) != CascadeAccess::MayJoin
     }
 
-    /// The lineage that a publish or a retry continues. The commit must check that it has not been cancelled.
+    /// The lineage that a publish, a retry or a person's decision continues.
+    /// The commit must check that it has not been cancelled.
     pub(super) fn continued_lineage(&self) -> Option<&Lineage> {
         match &self.kind {
             ChangeKind::Publish(PublishDetails { chose_cascade: true, .. }) => {
                 self.artifacts().next().map(|artifact| &**artifact.lineage())
             }
             ChangeKind::Retry(retry) => Some(&retry.start.lineage),
+            ChangeKind::Close(closing) if self.decided_subject.is_some() => Some(&closing.question.lineage),
             _ => None,
         }
     }
@@ -191,6 +196,8 @@ pub(crate) struct DecidedSubject {
     /// How many answers about the subject there were before this change.
     #[cfg_attr(not(feature = "cluster"), expect(dead_code))]
     pub(crate) earlier_answers: usize,
+    /// The new answers that are unsure, for the inbox.
+    pub(crate) unsure: Vec<Arc<OpenQuestion>>,
     /// Holds back other answers about the subject until this change is applied or dropped.
     pub(crate) _guard: OwnedMutexGuard<()>,
 }

@@ -34,7 +34,7 @@ pub(crate) struct Suspension {
     pub(crate) known: HashSet<ArtifactId>,
 }
 
-/// A question leaves the inbox, and its run goes on.
+/// A question leaves the inbox, and the run that waits for it goes on.
 pub(crate) struct Closing {
     pub(crate) question: Arc<OpenQuestion>,
     /// What the run's journal gets.
@@ -45,10 +45,10 @@ impl Change {
     /// `answer` is the artifact that goes with [`JournalEntry::Answered`].
     pub(crate) fn closing(question: Arc<OpenQuestion>, outcome: JournalEntry, answer: Option<AnyArtifact>) -> Self {
         let outcome = Arc::new(outcome);
-        let pending_edits = vec![
-            (OpenQuestion::key(&question.id), None),
-            entry_edit(&question.journal, EntryKey::of_answer(&question.id), Some(outcome.clone())),
-        ];
+        let mut pending_edits = vec![(OpenQuestion::key(&question.id), None)];
+        if let Some(journal) = &question.journal {
+            pending_edits.push(entry_edit(journal, EntryKey::of_answer(&question.id), Some(outcome.clone())));
+        }
         let kind = ChangeKind::Close(Box::new(Closing { question, outcome }));
         Self { pending_edits, ..Self::for_no_gate(answer, kind) }
     }

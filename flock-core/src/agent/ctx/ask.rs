@@ -30,7 +30,7 @@ pub trait Asks<Q, A> {
     const POSITION: usize;
 }
 
-/// With a single impl of [`Asks`], rustc would infer `Q` from it, and report "mismatched types" in place of its message.
+/// With one impl of [`Asks`], rustc would infer `Q` from it and report "mismatched types" in place of its message.
 #[diagnostic::do_not_recommend]
 impl<D: Declared> Asks<NoInput, NoInput> for D {
     const POSITION: usize = 0;

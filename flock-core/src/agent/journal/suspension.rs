@@ -1,7 +1,6 @@
 //! Makes the change with which a run stops executing, and puts its questions into the inbox.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicI64, Ordering};
 
 use foldhash::HashSet;
 
@@ -21,13 +20,6 @@ pub(crate) struct Wait {
     /// Its id, if an earlier execution has asked it.
     pub(super) open: Option<ArtifactId>,
     pub(super) question: PersonQuestion,
-}
-
-/// A time that rises with each question, also while the clock stands still.
-fn next_position(now: Time) -> i64 {
-    static LAST: AtomicI64 = AtomicI64::new(0);
-    LAST.fetch_max(now.unix_micros(), Ordering::Relaxed);
-    LAST.fetch_add(1, Ordering::Relaxed)
 }
 
 impl Ctx {
@@ -84,8 +76,9 @@ impl Ctx {
         let visibility = self.run.visibility(now);
         let open = OpenQuestion {
             id: ArtifactId::generate(now),
-            position: next_position(now),
-            journal,
+            position: OpenQuestion::next_position(now),
+            asked_at: now,
+            journal: Some(journal),
             agent: origin.agent.to_string(),
             inputs: origin.inputs.to_vec(),
             lineage: self.run.lineage.clone(),

@@ -26,6 +26,14 @@ pub(crate) struct Answer {
     pub(crate) model: Option<String>,
 }
 
+/// What the `choice` of a sure answer to `question` can be.
+pub(crate) fn choices_of(question: &QuestionInfo) -> Vec<&'static str> {
+    match question.kind {
+        QuestionKind::Checklist => vec![PASSED, FAILED],
+        _ => question.options.iter().map(|(name, _)| *name).collect(),
+    }
+}
+
 impl Answer {
     /// Checks the probabilities that an engine gave, and works out `choice` and `score` from them.
     pub(crate) fn conclude(&mut self, question: &QuestionInfo, threshold: f64) -> Result<(), String> {
@@ -55,6 +63,38 @@ impl Answer {
             self.choose(question)?;
         }
         Ok(())
+    }
+
+    /// An answer that has only a `choice`, if `test` names one.
+    pub(super) fn naming(question: &QuestionInfo, test: ConditionKind) -> Self {
+        let choice = match test {
+            ConditionKind::Is(position) => Some(question.options[position].0),
+            ConditionKind::Passed => Some(PASSED),
+            ConditionKind::Failed => Some(FAILED),
+            _ => None,
+        };
+        Self { choice: choice.map(Into::into), ..Self::default() }
+    }
+
+    /// Concludes a person's answer, which must be sure. They may give a `choice` in place of probabilities. On a
+    /// checklist that is a yes to every item, or a no.
+    pub(crate) fn conclude_as_persons(&mut self, question: &QuestionInfo) -> Result<(), String> {
+        let choices = choices_of(question);
+        let wanted = || format!("a person's answer must be one of {}", choices.join(", "));
+        let named = self.choice.take();
+        if self.probabilities.is_empty() {
+            let choice = named.as_deref().filter(|choice| choices.contains(choice)).ok_or_else(wanted)?;
+            let is_all = question.kind == QuestionKind::Checklist && choice == PASSED;
+            let is_chosen = |name: &str| is_all || (question.kind != QuestionKind::Checklist && name == choice);
+            let options = question.options.iter();
+            self.probabilities = options.map(|(name, _)| ((*name).to_owned(), is_chosen(name).into())).collect();
+        }
+        self.model = None;
+        self.conclude(question, 0.0)?;
+        if named.is_some_and(|named| self.choice.as_ref() != Some(&named)) {
+            return Err("its probabilities do not give its choice".to_owned());
+        }
+        if self.choice.is_some() { Ok(()) } else { Err(wanted()) }
     }
 
     /// A checklist fails on any firm no, passes if every item has a firm yes, and is otherwise unsure.

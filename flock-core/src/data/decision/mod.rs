@@ -15,7 +15,7 @@ use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-pub(crate) use self::answer::Answer;
+pub(crate) use self::answer::{Answer, choices_of};
 use self::question::ConditionKind;
 pub use self::question::{Condition, Question, QuestionInfo, QuestionKind};
 use crate::data::types::TypeInfo;
@@ -55,6 +55,11 @@ impl<Q: Question> Decision<Q> {
         // An error here comes up again when the flock applies the agent's threshold, and is reported then.
         _ = answer.conclude(Q::INFO, 0.0);
         Self { answer, question: PhantomData }
+    }
+
+    /// The answer of a person who is sure that `condition` holds.
+    pub(crate) fn certain(condition: Condition<Q>) -> Self {
+        Self { answer: Answer::naming(Q::INFO, condition.test), question: PhantomData }
     }
 
     /// The answer of a model that would not decide. It is `UNSURE`.
@@ -156,5 +161,14 @@ impl AnyArtifact {
     /// The question and its answer, if the artifact is a decision whose question this flock knows.
     pub(crate) fn answer(&self) -> Option<(&'static QuestionInfo, &Answer)> {
         self.header().info.question.map(|question| (question, (question.answer_in)(self.payload())))
+    }
+
+    /// Whether the artifact is a decision that passes one of these tests.
+    pub(crate) fn meets_any(&self, tests: impl IntoIterator<Item = ConditionKind>) -> bool {
+        self.answer().is_some_and(|(question, answer)| tests.into_iter().any(|test| answer.meets(question, test)))
+    }
+
+    pub(crate) fn is_unsure(&self) -> bool {
+        self.meets_any([ConditionKind::Unsure])
     }
 }

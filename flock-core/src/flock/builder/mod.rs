@@ -198,7 +198,7 @@ impl<W> FlockBuilder<W> {
         self
     }
 
-    /// Limits what the whole flock may use, from `build()` on.
+    /// Limits what the whole flock may use. A durable store keeps the count until [`Flock::reset_budget`].
     pub fn budget(mut self, budget: Budget) -> Self {
         self.resources.budgets.flock = budget;
         self

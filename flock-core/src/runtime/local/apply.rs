@@ -82,16 +82,23 @@ impl Locked<'_> {
             ChangeKind::Suspend(suspension) => {
                 self.suspend_run(*suspension, arrivals.into_iter().map(|arrival| arrival.artifact));
             }
-            ChangeKind::Close(closing) => self.close_question(*closing),
+            ChangeKind::Close(closing) => {
+                if let Some(subject) = decided_subject {
+                    local.board.publish(self.runtime.clock.now(), subject.arrival);
+                }
+                self.close_question(*closing);
+            }
             ChangeKind::Cancel(cascade) => {
                 local.board.cancel(self.runtime.clock.now(), &cascade);
                 let stranded = local.stranded.remove(&cascade).unwrap_or_default();
+                self.withdraw_unsure(std::slice::from_ref(&cascade));
                 self.state.events.emit(|| Event::Cancelled(cascade));
                 self.commit_bookkeeping(stranded.into_iter().map(|input| (input.key, None)).collect());
                 self.remove_unused_journals();
             }
-            ChangeKind::CancelEffects(_) => {
+            ChangeKind::CancelEffects(effects) => {
                 local.uncommitted_cancel_effects -= 1;
+                self.withdraw_unsure(&Vec::from_iter(effects.ended().cloned()));
                 return;
             }
             ChangeKind::Expire(_)
@@ -119,7 +126,10 @@ impl Locked<'_> {
                 self.queue_agent_hooks(run, &record, outputs.iter().map(|output| output.artifact.clone()).collect());
             }
         }
-        let subject = subject.map(|subject| subject.arrival);
+        let subject = subject.map(|subject| {
+            self.add_unsure(subject.unsure);
+            subject.arrival
+        });
         self.state.local.board.finish(record.finished_at, key, record.failure.is_some(), outputs, subject);
         self.record_own_run(&record);
         self.report_finished(record);

@@ -1,4 +1,4 @@
-//! The open questions of this process's runs, by age and by deadline, and the one task that expires them.
+//! The open questions of this process, by age and by deadline, and the one task that expires them.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Bound;
@@ -8,17 +8,23 @@ use foldhash::HashMap;
 use tokio::task::AbortHandle;
 
 use super::LocalState;
+use crate::agent::journal::Journal;
 use crate::base::clock::Time;
 use crate::board::RunKey;
 use crate::runtime::{FoundQuestion, Locked, QuestionFilter, Runtime};
-use crate::store::durable::journal::JournalEntry;
+use crate::store::durable::journal::{JournalEntry, OpenQuestion};
 use crate::store::{Change, PendingWork};
-use crate::{ArtifactId, Result};
+use crate::{ArtifactId, CorrelationId, Result};
 
 #[derive(Default)]
 pub(super) struct Inbox {
-    questions: HashMap<ArtifactId, (FoundQuestion, RunKey)>,
-    by_position: BTreeMap<i64, ArtifactId>,
+    /// Each with the run that waits for it.
+    questions: HashMap<ArtifactId, (FoundQuestion, Option<RunKey>)>,
+    /// By position, the questions of runs. Reports list only these.
+    of_runs: BTreeMap<i64, ArtifactId>,
+    /// By position, the unsure decisions.
+    unsure: BTreeMap<i64, ArtifactId>,
+    unsure_by_cascade: BTreeSet<(CorrelationId, i64)>,
     /// Those whose expiry has yet to be submitted.
     deadlines: BTreeSet<(Time, ArtifactId)>,
     /// The task that sleeps until the first deadline, and when it wakes.
@@ -30,29 +36,58 @@ impl Inbox {
         self.questions.is_empty()
     }
 
-    pub(super) fn add(&mut self, mut found: FoundQuestion, run: RunKey) {
+    /// `run` is `None` for an unsure decision.
+    pub(super) fn add(&mut self, mut found: FoundQuestion, run: Option<RunKey>) {
         // A clock that was set back can give a question the position of one from an earlier process.
-        while self.by_position.contains_key(&found.question.position) {
+        while [&self.of_runs, &self.unsure].iter().any(|taken| taken.contains_key(&found.question.position)) {
             Arc::make_mut(&mut found.question).position += 1;
         }
-        let question = &found.question;
-        self.by_position.insert(question.position, question.id.clone());
-        self.deadlines.extend(question.deadline.map(|deadline| (deadline, question.id.clone())));
-        self.questions.insert(question.id.clone(), (found, run));
+        let OpenQuestion { id, position, lineage, deadline, .. } = &*found.question;
+        if run.is_some() {
+            self.of_runs.insert(*position, id.clone());
+        } else {
+            self.unsure.insert(*position, id.clone());
+            self.unsure_by_cascade.extend(lineage.cascades().map(|cascade| (cascade.clone(), *position)));
+        }
+        self.deadlines.extend(deadline.map(|deadline| (deadline, id.clone())));
+        self.questions.insert(id.clone(), (found, run));
     }
 
-    /// Gives the run that has asked.
+    /// Gives the run that has waited for the question.
     pub(super) fn remove(&mut self, id: &ArtifactId) -> Option<RunKey> {
         let (FoundQuestion { question, .. }, run) = self.questions.remove(id)?;
-        self.by_position.remove(&question.position);
+        self.of_runs.remove(&question.position);
+        if self.unsure.remove(&question.position).is_some() {
+            for cascade in question.lineage.cascades() {
+                self.unsure_by_cascade.remove(&(cascade.clone(), question.position));
+            }
+        }
         if let Some(deadline) = question.deadline {
             self.deadlines.remove(&(deadline, id.clone()));
         }
-        Some(run)
+        run
+    }
+
+    /// Forgets the oldest unsure decisions beyond `limit`, whose artifacts retention has dropped by now.
+    pub(super) fn keep_newest_unsure(&mut self, limit: usize) {
+        while self.unsure.len() > limit
+            && let Some(oldest) = self.unsure.values().next().cloned()
+        {
+            self.remove(&oldest);
+        }
+    }
+
+    pub(super) fn unsure_in(&self, cascade: &CorrelationId) -> impl Iterator<Item = &FoundQuestion> {
+        let positions = self.unsure_by_cascade.range((cascade.clone(), i64::MIN)..=(cascade.clone(), i64::MAX));
+        positions.filter_map(|(_, position)| self.get(self.unsure.get(position)?))
+    }
+
+    pub(super) fn contains(&self, id: &ArtifactId) -> bool {
+        self.questions.contains_key(id)
     }
 
     pub(super) fn run_of(&self, id: &ArtifactId) -> Option<RunKey> {
-        self.questions.get(id).map(|(_, run)| *run)
+        self.questions.get(id)?.1
     }
 
     fn get(&self, id: &ArtifactId) -> Option<&FoundQuestion> {
@@ -69,28 +104,25 @@ impl Inbox {
 impl LocalState {
     pub(super) fn open_questions(&self, filter: &QuestionFilter) -> Vec<FoundQuestion> {
         let inbox = &self.inbox;
-        let ids = match (&filter.id, &filter.cascade) {
-            _ if inbox.is_empty() => Vec::new(),
-            (Some(id), _) => vec![id.clone()],
+        let mut found = Vec::new();
+        match (&filter.id, &filter.cascade) {
+            _ if inbox.is_empty() => {}
+            (Some(id), _) => found.extend(inbox.get(id)),
             (None, Some(cascade)) => {
-                self.runs_of(cascade).filter_map(|run| run.journal()).flat_map(|it| it.open_questions()).collect()
+                let of_runs = self.runs_of(cascade).filter_map(|run| run.journal()).flat_map(Journal::open_questions);
+                found.extend(of_runs.filter_map(|id| inbox.get(&id)));
+                found.extend(inbox.unsure_in(cascade).take_while(|_| filter.with_unsure));
             }
             (None, None) => {
-                let later =
-                    inbox.by_position.range((filter.after.map_or(Bound::Unbounded, Bound::Excluded), Bound::Unbounded));
-                later.take(filter.limit.unwrap_or(usize::MAX)).map(|(_, id)| id.clone()).collect()
+                let later = (filter.after.map_or(Bound::Unbounded, Bound::Excluded), Bound::Unbounded);
+                for index in [&inbox.of_runs].into_iter().chain(filter.with_unsure.then_some(&inbox.unsure)) {
+                    let page = index.range(later).take(filter.limit.unwrap_or(usize::MAX));
+                    found.extend(page.filter_map(|(_, id)| inbox.get(id)));
+                }
             }
-        };
-        page_of(ids.iter().filter_map(|id| inbox.get(id)).cloned().collect(), filter)
+        }
+        filter.page_of(found.into_iter().cloned().collect())
     }
-}
-
-/// Applies a filter's bounds, in the order of the inbox.
-fn page_of(mut questions: Vec<FoundQuestion>, filter: &QuestionFilter) -> Vec<FoundQuestion> {
-    questions.retain(|found| filter.after.is_none_or(|after| found.question.position > after));
-    questions.sort_by_key(|found| found.question.position);
-    questions.truncate(filter.limit.unwrap_or(usize::MAX));
-    questions
 }
 
 /// A flock that only reads asks its store, where the flock that leads it keeps the questions.
@@ -107,7 +139,7 @@ pub(super) async fn open_questions(runtime: &Arc<Runtime>, filter: &QuestionFilt
             found.push(FoundQuestion { question, artifact: None });
         }
     }
-    Ok(page_of(found, filter))
+    Ok(filter.page_of(found))
 }
 
 impl Locked<'_> {

@@ -3,7 +3,7 @@
 //! A committed change moves the board in `apply`. The runs that this starts wait in the `scheduler` for a `worker`,
 //! whose results are changes again. With a durable store, `pending` keeps unfinished work on record, and after a
 //! restart `resume` takes it up. The `quarantine` keeps the runs apart that may have caused a crash. A run that
-//! waits for a person is `suspended`, and its questions are in the `inbox`.
+//! waits for a person is `suspended`, and its questions are in the `inbox`, as are `unsure` decisions.
 
 mod apply;
 mod inbox;
@@ -16,6 +16,7 @@ mod retries;
 mod scheduler;
 mod suspended;
 mod timers;
+mod unsure;
 mod waiting;
 mod worker;
 

@@ -78,9 +78,11 @@ pub(super) async fn resume(runtime: &Arc<Runtime>) -> Result<HashMap<String, Sch
     let losses = store.losses().await?;
     let journals = journals_in(&pending);
     let mut deliveries = Vec::new();
+    let mut unsure = Vec::new();
     for (key, entry) in pending {
         match entry {
             PendingWork::Schedule(progress) => _ = schedules.insert(key, progress),
+            PendingWork::Question(question) if question.journal.is_none() => unsure.push(question),
             PendingWork::Budget(used) => runtime.services.meters.flock.restore(used),
             PendingWork::Delivery(delivery) if !is_read_only => deliveries.push(delivery),
             _ => {}
@@ -92,6 +94,7 @@ pub(super) async fn resume(runtime: &Arc<Runtime>) -> Result<HashMap<String, Sch
         locked.state.local.stored_journals = journals;
         locked.restore(work);
         locked.remove_unused_journals();
+        locked.add_unsure(unsure);
         locked.expire_due_questions();
     });
     Ok(schedules)

@@ -33,8 +33,8 @@ pub(super) fn journals_in(pending: &[(String, PendingWork)]) -> HashMap<RunId, S
                 journal.entries.insert(stored.key, stored.entry.clone());
                 journal
             }
-            PendingWork::Question(question) => {
-                let journal = journals.entry(question.journal.clone()).or_default();
+            PendingWork::Question(question) if let Some(id) = &question.journal => {
+                let journal = journals.entry(id.clone()).or_default();
                 journal.questions.push(question.clone());
                 journal
             }
@@ -62,7 +62,7 @@ impl LocalState {
         if let Some(StoredJournal { entries, questions, .. }) = self.stored_journals.remove(&id) {
             run.restore_journal(id, None, entries);
             for question in questions {
-                self.inbox.add(FoundQuestion { question, artifact: None }, run.key);
+                self.inbox.add(FoundQuestion { question, artifact: None }, Some(run.key));
             }
         }
     }
@@ -83,6 +83,9 @@ impl LocalState {
         let run = match &change.kind {
             ChangeKind::Journal(owner) => Some(owner.key),
             ChangeKind::Suspend(suspension) => Some(suspension.owner.key),
+            ChangeKind::Close(closing) if closing.question.journal.is_none() => {
+                return !self.inbox.contains(&closing.question.id);
+            }
             ChangeKind::Close(closing) => self.inbox.run_of(&closing.question.id),
             _ => return false,
         };
@@ -120,7 +123,7 @@ impl Locked<'_> {
         // If it was aborted during the commit, the removal of its journal is on its way.
         let Some(run) = local.scheduler.remove(owner.key) else { return };
         for (question, artifact) in asked.into_iter().zip(artifacts) {
-            local.inbox.add(FoundQuestion { question, artifact: Some(artifact) }, owner.key);
+            local.inbox.add(FoundQuestion { question, artifact: Some(artifact) }, Some(owner.key));
         }
         self.arm_expiry_timer();
         // An earlier question may have been answered while the run executed.
@@ -142,14 +145,11 @@ impl Locked<'_> {
     pub(super) fn close_question(&mut self, Closing { question, outcome }: Closing) {
         let local = &mut self.state.local;
         let key = local.inbox.remove(&question.id);
+        let Some(journal_id) = &question.journal else { return };
         let journal = key.and_then(|key| local.run(key)?.journal());
         if !journal.is_some_and(|journal| journal.close_question(&question.id, outcome)) {
             // The run has ended during the commit, so nothing else would remove the new entry.
-            return self.commit_bookkeeping(vec![entry_edit(
-                &question.journal,
-                EntryKey::of_answer(&question.id),
-                None,
-            )]);
+            return self.commit_bookkeeping(vec![entry_edit(journal_id, EntryKey::of_answer(&question.id), None)]);
         }
         if let Some(run) = key.and_then(|key| local.suspended.remove(&key)) {
             local.board.wake(run.key);

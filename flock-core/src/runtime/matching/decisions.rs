@@ -2,14 +2,16 @@
 
 use std::sync::Arc;
 
+use foldhash::HashMap;
 use tokio::sync::{Mutex, OwnedMutexGuard};
 
 use super::Matcher;
 use crate::agent::registered::RegisteredAgent;
-use crate::board::Arrival;
 use crate::board::when::Decisions;
+use crate::board::{Arrival, GateMatch};
+use crate::store::durable::journal::OpenQuestion;
 use crate::store::{DecidedSubject, Query};
-use crate::{AnyArtifact, Ctx, Result};
+use crate::{AnyArtifact, ArtifactId, Ctx, Result};
 
 /// Subjects share this many locks, which is also the most that can be decided in one commit.
 const STRIPES: usize = 1024;
@@ -50,19 +52,49 @@ impl Matcher {
         outputs: impl Iterator<Item = &'a AnyArtifact>,
     ) -> Box<DecidedSubject> {
         decisions.add(outputs);
-        let gates = self.subscriptions(subject.header().info).iter().filter(|gate| decisions.is_new_to(gate.spec));
+        let all_gates = self.subscriptions(subject.header().info);
+        let gates = all_gates.iter().filter(|gate| decisions.is_new_to(gate.spec));
         let matches = gates.filter_map(|gate| gate.match_with_answers(subject, decisions.answers()).ok()).collect();
-        let arrival = Arrival { artifact: subject.clone(), is_uncorrelated: false, embargo: None, matches };
-        Box::new(DecidedSubject { arrival, earlier_answers: decisions.earlier_count(), _guard: guard })
+        let earlier_answers = decisions.earlier_count();
+        // A person's answer can only route the subject, so nobody is asked if no gate would hear of it.
+        let is_routed_on = |answer: &AnyArtifact| all_gates.iter().any(|gate| gate.spec.tests_answer(answer));
+        let unsure = decisions.answers()[earlier_answers..].iter().filter(|it| it.is_unsure() && is_routed_on(it));
+        let unsure = unsure.map(|decision| Arc::new(OpenQuestion::of_unsure(decision, subject))).collect();
+        Box::new(DecidedSubject { arrival: arrival_of(subject, matches), earlier_answers, unsure, _guard: guard })
     }
 
-    /// The first answer to each question that this flock asks about these artifacts.
+    /// Matches a subject at the gates that a person's `answer` opens, and that the unsure one has not opened already.
+    pub(crate) async fn decided_by_person(
+        &self,
+        subject: &AnyArtifact,
+        answer: &AnyArtifact,
+    ) -> Result<Box<DecidedSubject>> {
+        let SubjectLock { decisions, guard } = self.lock_subject(subject).await?;
+        let before = decisions.answers();
+        let after = [std::slice::from_ref(answer), before].concat();
+        let gates = self.subscriptions(subject.header().info).iter().filter(|gate| gate.spec.tests_answer(answer));
+        let closed_gates = gates.filter(|gate| gate.match_with_answers(subject, before).is_err());
+        let matches = closed_gates.filter_map(|gate| gate.match_with_answers(subject, &after).ok()).collect();
+        let arrival = arrival_of(subject, matches);
+        Ok(Box::new(DecidedSubject { arrival, earlier_answers: before.len(), unsure: Vec::new(), _guard: guard }))
+    }
+
+    /// The first answer to each question that this flock asks about these artifacts. Ahead of those come the answers
+    /// with which people have replaced unsure ones, so that a search by question finds the one that counts.
     pub(crate) async fn answers_about(&self, subjects: &[AnyArtifact]) -> Result<Vec<AnyArtifact>> {
         let mut ids = Vec::new();
         for subject in subjects {
             let questions = self.questions_about(subject.header().info);
             ids.extend(questions.iter().map(|question| subject.id().first_answer_id(question)));
         }
+        let first = self.with_ids(ids).await?;
+        let unsure = first.iter().filter(|answer| answer.is_unsure());
+        let mut answers = self.with_ids(unsure.map(|answer| answer.id().persons_answer_id()).collect()).await?;
+        answers.extend(first);
+        Ok(answers)
+    }
+
+    async fn with_ids(&self, ids: Vec<ArtifactId>) -> Result<Vec<AnyArtifact>> {
         if ids.is_empty() {
             return Ok(Vec::new());
         }
@@ -93,7 +125,32 @@ impl Matcher {
                 ctx.note_seen(answer.visibility());
             }
         }
-        _ = ctx.run.extras().answers.set(answers.into_iter().map(|answer| (answer.id().clone(), answer)).collect());
+        let mut by_id: HashMap<_, _> = answers.into_iter().map(|answer| (answer.id().clone(), answer)).collect();
+        for subject in &ctx.run.inputs {
+            self.apply_replacements(ctx, subject, &mut by_id);
+        }
+        _ = ctx.run.extras().answers.set(by_id);
         Ok(())
     }
+
+    /// Puts people's answers under the ids of the unsure ones, unless the run has started on an unsure one.
+    fn apply_replacements(&self, ctx: &Ctx, subject: &AnyArtifact, by_id: &mut HashMap<ArtifactId, AnyArtifact>) {
+        let questions = self.questions_about(subject.header().info).iter();
+        let first: Vec<_> = questions.filter_map(|it| by_id.get(&subject.id().first_answer_id(it)).cloned()).collect();
+        for unsure in first.iter().filter(|answer| answer.is_unsure()) {
+            let Some(replacement) = by_id.remove(&unsure.id().persons_answer_id()) else { continue };
+            let has_opened_gate = !ctx.run.is_invoked() && {
+                let gate = self.plan.gates[ctx.run.gate].spec;
+                let mut conditions = gate.when.iter().filter(|when| when.question.name == unsure.type_name());
+                gate.tests_answer(unsure) && conditions.all(|when| unsure.meets_any((when.alternatives)()))
+            };
+            if !has_opened_gate {
+                by_id.insert(unsure.id().clone(), replacement);
+            }
+        }
+    }
+}
+
+fn arrival_of(subject: &AnyArtifact, matches: Vec<GateMatch>) -> Arrival<AnyArtifact> {
+    Arrival { artifact: subject.clone(), is_uncorrelated: false, embargo: None, matches: matches.into() }
 }

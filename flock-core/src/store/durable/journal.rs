@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicI64, Ordering};
 
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
@@ -12,7 +13,7 @@ use crate::base::clock::Time;
 use crate::data::lineage::Lineage;
 use crate::data::types::versions::StoredJson;
 use crate::data::visibility::ReaderIdentity;
-use crate::{ArtifactId, CorrelationId, Fallback, RunId, Usage};
+use crate::{AnyArtifact, ArtifactId, CorrelationId, Fallback, RunId, Usage, Visibility};
 
 /// Roughly what an entry takes beside its texts.
 const BASE_BYTES: usize = 200;
@@ -76,7 +77,7 @@ pub(crate) enum JournalEntry {
         by: Option<String>,
     },
     Expired,
-    /// The question takes an answer that the program no longer has, and is to be asked anew.
+    /// The question was taken back, as when it takes an answer that the program no longer has. Its run asks anew.
     Outdated,
 }
 
@@ -143,13 +144,15 @@ pub(crate) fn entry_edit(
 /// A question in the inbox.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct OpenQuestion {
-    /// That of the question's artifact.
+    /// That of the question's artifact, or of the unsure decision.
     pub(crate) id: ArtifactId,
     /// Orders the inbox.
     pub(crate) position: i64,
-    /// The journal that the answer goes to.
-    pub(crate) journal: RunId,
+    pub(crate) asked_at: Time,
+    /// The journal that the answer goes to. `None` for an unsure decision, for which no run waits.
+    pub(crate) journal: Option<RunId>,
     pub(crate) agent: String,
+    /// Those of the run that has asked. The first is the subject of a decision.
     pub(crate) inputs: Vec<ArtifactId>,
     pub(crate) lineage: Arc<Lineage>,
     pub(crate) visibility: StoredVisibility,
@@ -163,6 +166,37 @@ pub(crate) struct OpenQuestion {
 }
 
 impl OpenQuestion {
+    /// A position that rises with each question, also while the clock stands still.
+    pub(crate) fn next_position(now: Time) -> i64 {
+        static LAST: AtomicI64 = AtomicI64::new(0);
+        LAST.fetch_max(now.unix_micros(), Ordering::Relaxed);
+        LAST.fetch_add(1, Ordering::Relaxed)
+    }
+
+    /// Asks a person what `decision` has left unsure. They are shown both, so they must be allowed to see both.
+    pub(crate) fn of_unsure(decision: &AnyArtifact, subject: &AnyArtifact) -> Self {
+        let asked_at = decision.header().created_at;
+        Self {
+            id: decision.id().clone(),
+            position: Self::next_position(asked_at),
+            asked_at,
+            journal: None,
+            agent: decision.produced_by().to_owned(),
+            inputs: decision.parents().to_vec(),
+            lineage: decision.header().lineage.clone(),
+            visibility: (&Visibility::inherited_from([decision.visibility(), subject.visibility()], asked_at)).into(),
+            question_type: subject.type_name().to_owned(),
+            answer_type: decision.type_name().to_owned(),
+            answerers: Vec::new(),
+            deadline: None,
+        }
+    }
+
+    /// The subject, if this is an unsure decision.
+    pub(crate) fn undecided_subject(&self) -> Option<&ArtifactId> {
+        self.inputs.first().filter(|_| self.journal.is_none())
+    }
+
     /// Its key in the pending work.
     pub(crate) fn key(id: &ArtifactId) -> String {
         format!("question/{id}")

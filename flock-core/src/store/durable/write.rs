@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use foldhash::{HashMap, HashSet};
 
+use super::journal::OpenQuestion;
 use super::read::to_strings;
 use super::rows::{self, CANCELLED};
 use super::{DurableStore, GateName, PendingWork};
@@ -168,6 +169,9 @@ impl DurableStore {
             }
             if let Some(subject) = &change.decided_subject {
                 self.add_pending_inputs(&subject.arrival, counts, &mut work);
+                for unsure in &subject.unsure {
+                    work.insert(OpenQuestion::key(&unsure.id), Some(PendingWork::Question(unsure.clone())));
+                }
             }
             work.extend(change.pending_edits.iter().cloned());
             match &change.kind {

@@ -26,7 +26,7 @@ impl Journals {
     pub(super) fn add(&mut self, key: &str, work: &PendingWork) {
         let (run, progress) = match work {
             PendingWork::Journal(stored) => (&stored.journal, stored.entry.progress()),
-            PendingWork::Question(question) => (&question.journal, None),
+            PendingWork::Question(question) if let Some(journal) = &question.journal => (journal, None),
             _ => return,
         };
         let journal = self.by_run.entry(run.clone()).or_default();
