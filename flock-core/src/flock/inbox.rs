@@ -90,7 +90,6 @@ impl Inbox<'_> {
             let is_last = page_size.is_none_or(|size| page.len() != size);
             after = page.last().map(|last| last.question.position);
             page.retain(|found| found.question.is_seen_by(reader));
-            page.truncate(wanted - items.len());
             items.extend(with_subjects(runtime, page).await?);
             if is_last {
                 break;
@@ -98,6 +97,7 @@ impl Inbox<'_> {
             page_size = Some(PAGE_SIZE);
             tokio::task::coop::consume_budget().await;
         }
+        items.truncate(wanted);
         Ok(items)
     }
 }
