@@ -88,6 +88,8 @@ pub(super) async fn resume(runtime: &Arc<Runtime>) -> Result<HashMap<String, Sch
             _ => {}
         }
     }
+    // A crash may have come between a cancellation and the withdrawal of its decisions.
+    let cancelled = store.cancelled_among(unsure.iter().flat_map(|it| it.lineage.cascades()).collect()).await?;
     runtime.locked(|locked| {
         locked.resume_deliveries(deliveries);
         locked.state.local.board.restore_losses(losses);
@@ -95,6 +97,7 @@ pub(super) async fn resume(runtime: &Arc<Runtime>) -> Result<HashMap<String, Sch
         locked.restore(work);
         locked.remove_unused_journals();
         locked.add_unsure(unsure);
+        locked.withdraw_unsure(&Vec::from_iter(cancelled));
         locked.expire_due_questions();
     });
     Ok(schedules)
