@@ -227,7 +227,8 @@ impl ClusterNode {
                 .await?;
             let mut commits = Vec::new();
             for entry in &due {
-                let expiry = Change::closing(to_question(entry)?, JournalEntry::Expired, None);
+                let expiry =
+                    Change::closing(to_question(entry)?, JournalEntry::expired(self.runtime.clock.now()), None);
                 commits.push(self.runtime.services.journals.commit(expiry));
             }
             for commit in commits {

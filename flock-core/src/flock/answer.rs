@@ -12,7 +12,7 @@ use crate::data::text_limit::check_text;
 use crate::data::types::{TypeInfo, Value};
 use crate::data::visibility::ReaderIdentity;
 use crate::runtime::Caller;
-use crate::store::durable::journal::JournalEntry;
+use crate::store::durable::journal::{JournalEntry, OpenQuestion};
 use crate::store::{Change, Query, Receipt};
 use crate::{AnyArtifact, ArtifactId, Error, IntoAnswer, Result, Visibility};
 
@@ -81,7 +81,8 @@ impl<W> Flock<W> {
         let artifact = self.answer_artifact(item.decision.as_ref().unwrap_or(&item.subject), value, by.clone());
         let (version, value) = artifact.to_stored().map_err(|error| Error::Other(error.into()))?;
         let closing = || {
-            let outcome = JournalEntry::Answered { version, value: value.clone(), by: by.clone() };
+            let position = OpenQuestion::next_position(runtime.clock.now());
+            let outcome = JournalEntry::Answered { version, value: value.clone(), by: by.clone(), position };
             Change::closing(item.question.clone(), outcome, Some(artifact.clone()))
         };
         let receipt = match item.decision {

@@ -15,6 +15,7 @@ use parking_lot::Mutex;
 use tokio::sync::Notify;
 
 use super::Journal;
+use super::answer_order::HeldAnswers;
 use super::suspension::Wait;
 use crate::Error;
 
@@ -29,6 +30,7 @@ pub(super) struct Activity {
     /// Wakes the run's task, since a task that the agent has spawned may be the one that asks.
     waker: AtomicWaker,
     ended: Notify,
+    pub(super) held_answers: HeldAnswers,
 }
 
 #[derive(Default)]
@@ -101,8 +103,12 @@ impl Activity {
         self.block().await;
     }
 
-    async fn block(&self) {
+    pub(super) fn wake_run(&self) {
         self.waker.wake();
+    }
+
+    async fn block(&self) {
+        self.wake_run();
         let mut ended = pin!(self.until_ended());
         poll_fn(|context| {
             WAITS_POLLED.set(WAITS_POLLED.get() + 1);
@@ -145,6 +151,10 @@ impl Journal {
                 return Poll::Ready(Ok(output));
             }
             self.activity.waker.register(context.waker());
+            if self.activity.held_answers.release_earliest() {
+                context.waker().wake_by_ref();
+                return Poll::Pending;
+            }
             self.activity.take_interruption().map_or(Poll::Pending, |interruption| Poll::Ready(Err(interruption)))
         })
         .await

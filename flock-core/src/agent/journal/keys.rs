@@ -3,6 +3,8 @@
 //! A key follows from a name and an input, never from the order in which things were done. Only work that is equal in
 //! both is numbered, and there the order does not matter.
 
+use std::collections::BTreeSet;
+
 use foldhash::{HashMap, HashSet};
 
 use crate::Ctx;
@@ -18,6 +20,8 @@ tokio::task_local! {
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Scope {
     pub(super) key: EntryKey,
+    /// That of the innermost request to an engine, if any.
+    pub(super) request: EntryKey,
     /// The number of the candidate, with `best_of`.
     pub(super) candidate: u32,
 }
@@ -25,11 +29,31 @@ pub(crate) struct Scope {
 /// The keys that the current attempt has used.
 #[derive(Default)]
 pub(super) struct UsedKeys {
-    /// How often each kind of work with one input has begun.
-    counts: HashMap<EntryKey, u32>,
+    by_request: HashMap<EntryKey, RequestKeys>,
+    /// How many answers of people it has taken.
+    pub(super) answers_taken: u32,
+}
+
+/// The keys within one request to an engine, or outside all of them.
+#[derive(Default)]
+pub(super) struct RequestKeys {
+    /// For each kind of work with one input.
+    numbers: HashMap<EntryKey, Numbers>,
     pub(super) steps: HashSet<EntryKey>,
-    /// The requests whose engines keep their own turns in the journal.
-    pub(super) requests_with_turns: HashSet<EntryKey>,
+    /// Whether its latest turn has a result. `None` if its engine does not keep its own turns in the journal.
+    pub(super) has_answered_turn: Option<bool>,
+}
+
+#[derive(Default)]
+struct Numbers {
+    highest: u32,
+    freed: BTreeSet<u32>,
+}
+
+impl UsedKeys {
+    pub(super) fn within(&mut self, scope: Scope) -> &mut RequestKeys {
+        self.by_request.entry(scope.request).or_default()
+    }
 }
 
 /// The key of one among equal pieces of work.
@@ -50,7 +74,7 @@ impl Ctx {
     /// The `Ctx` for one of the candidates of `best_of`, each of which has entries of its own.
     pub(crate) fn for_candidate(&self, candidate: u32) -> Self {
         let key = self.scope.key.child("candidate").child(candidate.to_le_bytes());
-        Self { scope: Scope { key, candidate }, ..self.clone() }
+        Self { scope: Scope { key, candidate, ..self.scope }, ..self.clone() }
     }
 
     /// From now on this serves the agent's fallback, which has other code and so has entries of its own.
@@ -62,20 +86,32 @@ impl Ctx {
         Self { scope: Scope { key, ..self.scope }, ..self.clone() }
     }
 
+    pub(super) fn in_request(&self, key: EntryKey) -> Self {
+        Self { scope: Scope { key, request: key, ..self.scope }, ..self.clone() }
+    }
+
     /// The key for the next piece of work that is described by `parts`.
     pub(super) fn next_key(&self, parts: &[&str]) -> NumberedKey {
         let within = STEP.try_with(|step| self.scope.key.child(step.to_uuid())).unwrap_or(self.scope.key);
         let work = parts.iter().fold(within, EntryKey::child);
         let mut state = self.journal().state();
-        let count = state.used_keys.counts.entry(work).or_default();
-        *count += 1;
-        NumberedKey { key: work.child(count.to_le_bytes()), work, number: *count }
+        let numbers = state.used_keys.within(self.scope).numbers.entry(work).or_default();
+        let number = numbers.freed.pop_first().unwrap_or(numbers.highest + 1);
+        numbers.highest = numbers.highest.max(number);
+        NumberedKey { key: work.child(number.to_le_bytes()), work, number }
     }
 
-    /// Frees the key of work that has failed, so that a second try gets it. A later execution may succeed at once.
-    pub(super) fn free_key(&self, NumberedKey { work, number, .. }: NumberedKey) {
-        if let Some(count) = self.journal().state().used_keys.counts.get_mut(&work).filter(|count| **count == number) {
-            *count -= 1;
+    /// Frees the key of work that has failed and the keys within it, so that a second try gets them. A later execution
+    /// may succeed at once.
+    pub(super) fn free_key(&self, NumberedKey { key, work, number }: NumberedKey) {
+        let mut state = self.journal().state();
+        // A task of an earlier attempt must not free a key that this one is using.
+        if self.attempt < state.attempt {
+            return;
+        }
+        state.used_keys.by_request.remove(&key);
+        if let Some(numbers) = state.used_keys.within(self.scope).numbers.get_mut(&work) {
+            numbers.freed.insert(number);
         }
     }
 }

@@ -9,9 +9,11 @@
 //! | `step`, `turn`, `tool_call`, `question` | The four kinds of work that a journal keeps |
 //! | `note` | Keeps what a test's recording engine knows of a request |
 //! | `answers` | Chooses the model's answers that a retry asks for anew |
+//! | `answer_order` | Gives a run the answers of people in the same order in every execution |
 //! | `activity`, `suspension` | Notice that a run can only wait, and make the change that suspends it |
 
 mod activity;
+mod answer_order;
 mod answers;
 mod canonical_json;
 mod commit;
@@ -25,7 +27,7 @@ mod turn;
 
 use std::sync::Arc;
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use parking_lot::{Mutex, MutexGuard};
 
 use self::activity::Activity;
@@ -62,6 +64,9 @@ struct JournalState {
     /// Worked out on first use, unless the driver has set it.
     owner: Option<JournalOwner>,
     entries: Entries,
+    /// The entries and questions that this execution has taken back. A cancellation may overtake that commit.
+    removed: HashSet<EntryKey>,
+    withdrawn: Vec<ArtifactId>,
     bytes: usize,
     /// An entry was left out for lack of room, so to execute again would repeat its work.
     has_overflowed: bool,
@@ -94,6 +99,7 @@ impl JournalState {
     }
 
     fn remove(&mut self, key: EntryKey) {
+        self.removed.insert(key);
         self.bytes -= self.entries.remove(&key).map_or(0, |removed| removed.bytes());
     }
 
@@ -117,6 +123,11 @@ impl JournalState {
         self.questions().filter(|(_, question)| self.is_open(question))
     }
 
+    /// Those that the inbox may still have.
+    fn listed_questions(&self) -> impl Iterator<Item = &ArtifactId> {
+        self.open_questions().map(|(_, id)| id).chain(&self.withdrawn)
+    }
+
     fn owner(&mut self, run: &Run) -> &JournalOwner {
         self.owner.get_or_insert_with(|| run.as_journal_owner(run.origin().run_id(), None))
     }
@@ -138,8 +149,8 @@ impl Journal {
         !awaited.is_empty() && awaited.iter().all(|question| state.is_open(question))
     }
 
-    pub(crate) fn open_questions(&self) -> Vec<ArtifactId> {
-        self.state().open_questions().map(|(_, id)| id.clone()).collect()
+    pub(crate) fn listed_questions(&self) -> Vec<ArtifactId> {
+        self.state().listed_questions().cloned().collect()
     }
 
     pub(crate) fn has_ended(&self) -> bool {
@@ -184,8 +195,9 @@ impl Journal {
     pub(crate) fn removal(&self) -> Vec<(String, Option<PendingWork>)> {
         let state = self.state();
         let Some(owner) = &state.owner else { return Vec::new() };
-        let entries = state.entries.keys().map(|key| entry_edit(&owner.journal, *key, None));
-        entries.chain(state.open_questions().map(|(_, id)| (OpenQuestion::key(id), None))).collect()
+        let removed = state.removed.iter().filter(|key| !state.entries.contains_key(key));
+        let entries = state.entries.keys().chain(removed).map(|key| entry_edit(&owner.journal, *key, None));
+        entries.chain(state.listed_questions().map(|id| (OpenQuestion::key(id), None))).collect()
     }
 }
 

@@ -2,9 +2,9 @@
 
 use std::time::Duration;
 
-use super::canonical_json;
 use super::commit::journal_is_full;
 use super::suspension::Wait;
+use super::{Phase, canonical_json};
 use crate::data::types::{TypeInfo, Value};
 use crate::store::durable::journal::{EntryKey, JournalEntry};
 use crate::{ArtifactId, Ctx, Error, Result, permanent};
@@ -24,6 +24,7 @@ pub(super) struct Reply {
     /// `None` if nobody has answered in time.
     pub(super) answer: Option<Value>,
     pub(super) by: Option<String>,
+    position: i64,
 }
 
 /// What the journal has of a question.
@@ -41,7 +42,10 @@ impl Ctx {
         let key = self.next_key(&["question", question.subject.info.name, question.answer_type.name, &shown]).key;
         self.act_on_answers();
         let open = match self.look_up(key, &shown, question.answer_type) {
-            Lookup::Closed(reply) => return Ok(reply.answer),
+            Lookup::Closed(reply) => {
+                self.take_in_order(&reply.question, reply.position).await;
+                return Ok(reply.answer);
+            }
             Lookup::Open(id) => Some(id),
             Lookup::NotAsked => None,
         };
@@ -57,12 +61,16 @@ impl Ctx {
         };
         match self.journal().get(EntryKey::of_answer(&question)).as_deref() {
             None => Lookup::Open(question),
-            Some(JournalEntry::Expired) => Lookup::Closed(Reply { question, answer: None, by: None }),
-            Some(JournalEntry::Answered { version, value, by }) => {
+            Some(&JournalEntry::Expired { position }) => {
+                Lookup::Closed(Reply { question, answer: None, by: None, position })
+            }
+            Some(JournalEntry::Answered { version, value, by, position }) => {
                 let answer =
                     answer_type.read_stored(*version, value).map(|payload| Value { info: answer_type, payload });
                 match answer.ok().filter(|answer| answer.validate().is_ok()) {
-                    Some(answer) => Lookup::Closed(Reply { question, answer: Some(answer), by: by.clone() }),
+                    Some(answer) => {
+                        Lookup::Closed(Reply { question, answer: Some(answer), by: by.clone(), position: *position })
+                    }
                     None => Lookup::NotAsked,
                 }
             }
@@ -87,6 +95,11 @@ impl Ctx {
     pub(super) async fn wait(&self, wait: Wait) -> Error {
         self.journal().activity.wait(wait).await;
         self.execution_has_ended()
+    }
+
+    /// What a spawned task did now would get no entry, and the next execution would do it again.
+    pub(super) fn check_not_suspended(&self) -> Result<()> {
+        if self.journal().state().phase == Phase::Suspended { Err(self.execution_has_ended()) } else { Ok(()) }
     }
 
     pub(super) fn execution_has_ended(&self) -> Error {

@@ -39,7 +39,7 @@ impl Ctx {
         if journal.state().phase != Phase::Executing {
             return Err(self.execution_has_ended());
         }
-        if !journal.state().used_keys.steps.insert(key) {
+        if !journal.state().used_keys.within(self.scope).steps.insert(key) {
             let message = format!("this run has two steps named {name:?}: give each its own name, as with `format!`");
             return Err(unrepeatable(Error::InvalidArgument(message)));
         }
@@ -58,7 +58,7 @@ impl Ctx {
     {
         let mark = self.state_mark();
         let result = STEP.scope(key, work).await.map_err(|error| {
-            self.journal().state().used_keys.steps.remove(&key);
+            self.journal().state().used_keys.within(self.scope).steps.remove(&key);
             Error::Other(error.into())
         })?;
         let value = write(&result).map_err(unrepeatable)?;

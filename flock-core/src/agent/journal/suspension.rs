@@ -54,6 +54,7 @@ impl Ctx {
             passed_by.map(|(key, id)| ((key, None), id.clone())).unzip();
         edits.retain(|(key, _)| new_entries.iter().all(|(replaced, _)| replaced != key));
         edits.extend(new_entries);
+        state.withdrawn.clone_from(&withdrawn);
 
         let mut pending_edits = self.apply_with_progress(&mut state, edits, awaited);
         pending_edits.extend(withdrawn.iter().map(|id| (OpenQuestion::key(id), None)));

@@ -40,6 +40,7 @@ impl Tool {
             ctx.set_again(state);
             return Ok(result.as_deref().map_err(String::clone)?.parse()?);
         }
+        ctx.check_not_suspended()?;
         ctx.journal().activity.in_flight(self.call_anew(ctx, arguments)).await
     }
 
@@ -113,7 +114,7 @@ impl Tool {
     }
 }
 
-fn refusal_in(Reply { question, answer, by }: Reply, call: &mut ToolCallRecord) -> Option<(ToolOutcome, BoxError)> {
+fn refusal_in(Reply { question, answer, by, .. }: Reply, call: &mut ToolCallRecord) -> Option<(ToolOutcome, BoxError)> {
     call.question = Some(question);
     call.answered_by = by;
     let (outcome, message) = match answer.as_ref().and_then(|answer| answer.payload.downcast_ref::<Approval>()) {

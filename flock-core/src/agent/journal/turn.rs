@@ -5,6 +5,7 @@ use serde::de::DeserializeOwned;
 use serde_json::json;
 
 use super::canonical_json;
+use super::keys::NumberedKey;
 use crate::agent::engine::DynEngine;
 use crate::data::types::Value;
 use crate::data::types::versions::StoredJson;
@@ -23,16 +24,19 @@ impl EngineRequest {
     {
         let ctx = self.ctx();
         let journal = ctx.journal();
-        journal.state().used_keys.requests_with_turns.insert(ctx.scope.key);
+        let note_turn = |is_answered| journal.state().used_keys.within(ctx.scope).has_answered_turn = Some(is_answered);
         let numbered = ctx.next_key(&["turn", &describe(self.contract()), input]);
         ctx.note_answer(numbered.key);
         if let Some(JournalEntry::Value { value, .. }) = journal.get(numbered.key).as_deref()
             && let Ok(result) = serde_json::from_str(&value.json)
         {
+            note_turn(true);
             return Ok(result);
         }
         let exchange = async {
+            note_turn(false);
             let result = exchange.await.inspect_err(|_| ctx.free_key(numbered))?;
+            note_turn(true);
             if let Ok(json) = serde_json::to_string(&result) {
                 let value = StoredJson { json, ..StoredJson::default() };
                 ctx.keep_if_room(numbered.key, JournalEntry::Value { value, state: StateWrites::new() }).await;
@@ -54,6 +58,22 @@ fn describe(contract: &Contract) -> String {
     described.to_string()
 }
 
+/// Frees the key of a request that has failed or was dropped. If the agent tries again, it goes on from the entries that
+/// the request has, and so does the first try of a later execution.
+struct RequestKey<'a> {
+    asker: &'a Ctx,
+    numbered: NumberedKey,
+    is_used_up: bool,
+}
+
+impl Drop for RequestKey<'_> {
+    fn drop(&mut self) {
+        if !self.is_used_up {
+            self.asker.free_key(self.numbered);
+        }
+    }
+}
+
 impl Ctx {
     /// Has an engine make outputs of the run from its inputs. `name` tells the run's requests of this kind apart.
     pub(crate) async fn request_outputs(
@@ -62,7 +82,7 @@ impl Ctx {
         engine: &dyn DynEngine,
         contract: Contract,
     ) -> Result<EngineReply, BoxError> {
-        let ctx = self.in_scope(self.scope.key.child("outputs").child(name));
+        let ctx = self.in_request(self.scope.key.child("outputs").child(name));
         // Otherwise the reply is committed next, as the run's result.
         let keeps_reply = self.acting().may_call_after_its_engine();
         ctx.request(engine, EngineRequest::new(&ctx, contract, self.inputs().to_vec()), keeps_reply, Ok).await
@@ -81,8 +101,17 @@ impl Ctx {
         for input in &inputs {
             parts.extend([input.type_name().to_owned(), canonical_json::of_value(&input.to_value())?]);
         }
-        let ctx = self.in_scope(self.next_key(&Vec::from_iter(parts.iter().map(String::as_str))).key);
-        ctx.request(engine, EngineRequest::new(&ctx, contract, inputs), true, check).await
+        let numbered = self.next_key(&Vec::from_iter(parts.iter().map(String::as_str)));
+        let ctx = self.in_request(numbered.key);
+        let mut key = RequestKey { asker: self, numbered, is_used_up: false };
+        let result = ctx.request(engine, EngineRequest::new(&ctx, contract, inputs), true, check).await;
+        // A request that has failed on the model's answers fails again on them, in every execution.
+        key.is_used_up = result.is_ok() || ctx.has_answered_turn() == Some(true);
+        result
+    }
+
+    fn has_answered_turn(&self) -> Option<bool> {
+        self.journal().state().used_keys.within(self.scope).has_answered_turn
     }
 
     /// With `keeps_reply`, the journal gets the reply of an engine that does not keep its own turns.
@@ -106,10 +135,11 @@ impl Ctx {
         }
 
         let ask_engine = async {
+            self.check_not_suspended().map_err(BoxError::from)?;
             self.note_request_began();
             let mark = self.state_mark();
             let reply = engine.run(request).await?;
-            let has_turns = journal.state().used_keys.requests_with_turns.contains(&self.scope.key);
+            let has_turns = self.has_answered_turn().is_some();
             let to_keep = reply_key.filter(|_| !has_turns).and_then(|key| Some((key, write_reply(&reply)?)));
             let result = check(reply)?;
             self.note_request_succeeded();

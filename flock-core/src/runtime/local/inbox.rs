@@ -109,7 +109,7 @@ impl LocalState {
             _ if inbox.is_empty() => {}
             (Some(id), _) => found.extend(inbox.get(id)),
             (None, Some(cascade)) => {
-                let of_runs = self.runs_of(cascade).filter_map(|run| run.journal()).flat_map(Journal::open_questions);
+                let of_runs = self.runs_of(cascade).filter_map(|run| run.journal()).flat_map(Journal::listed_questions);
                 found.extend(of_runs.filter_map(|id| inbox.get(&id)));
                 found.extend(inbox.unsure_in(cascade).take_while(|_| filter.with_unsure));
             }
@@ -155,7 +155,7 @@ impl Locked<'_> {
                 return self.wake_for_expiry_at(deadline);
             }
             if let Some(found) = inbox.deadlines.pop_first().and_then(|(_, id)| inbox.get(&id)) {
-                let expiry = Change::closing(found.question.clone(), JournalEntry::Expired, None);
+                let expiry = Change::closing(found.question.clone(), JournalEntry::expired(now), None);
                 self.submit_locally(expiry);
             }
         }

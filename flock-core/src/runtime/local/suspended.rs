@@ -71,7 +71,7 @@ impl LocalState {
     #[inline]
     pub(super) fn withdraw_questions(&mut self, run: &Run) {
         if !self.inbox.is_empty() {
-            for question in run.journal().map(Journal::open_questions).unwrap_or_default() {
+            for question in run.journal().map(Journal::listed_questions).unwrap_or_default() {
                 self.inbox.remove(&question);
             }
         }

@@ -75,13 +75,23 @@ pub(crate) enum JournalEntry {
         version: u32,
         value: StoredJson,
         by: Option<String>,
+        /// Orders the closings of a run's questions. It is from [`OpenQuestion::next_position`].
+        position: i64,
     },
-    Expired,
+    Expired {
+        position: i64,
+    },
+    /// How many answers the run had taken before this one. That decides a `select!`, whatever the clocks say.
+    Taken(u32),
     /// The question was taken back, as when it takes an answer that the program no longer has. Its run asks anew.
     Outdated,
 }
 
 impl JournalEntry {
+    pub(crate) fn expired(now: Time) -> Self {
+        Self::Expired { position: OpenQuestion::next_position(now) }
+    }
+
     pub(crate) fn progress(&self) -> Option<&Progress> {
         if let Self::Progress(progress) = self { Some(progress) } else { None }
     }
@@ -96,7 +106,7 @@ impl JournalEntry {
             }
             Self::Asked { subject, .. } => subject.len(),
             Self::Answered { value, .. } => value.json.len(),
-            Self::Progress(_) | Self::Expired | Self::Outdated => 0,
+            Self::Progress(_) | Self::Expired { .. } | Self::Taken(_) | Self::Outdated => 0,
         };
         BASE_BYTES + texts
     }
