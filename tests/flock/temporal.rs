@@ -4,7 +4,7 @@ mod choices;
 mod crash_loops;
 mod crashes;
 mod gates;
-mod history;
+pub(crate) mod history;
 mod pairing;
 mod runs;
 mod serving;
@@ -37,11 +37,15 @@ impl Place {
         Self { name: format!("q{:x}", fastrand::u64(..)), _server: SERVER.read().await }
     }
 
-    fn temporal(&self) -> Temporal {
+    pub(crate) fn name(&self) -> &str {
+        &self.name
+    }
+
+    pub(crate) fn temporal(&self) -> Temporal {
         Temporal::new(&self.name).address(variable("FLOCK_TEST_TEMPORAL_ADDRESS"))
     }
 
-    async fn with<W>(&self, builder: FlockBuilder<W>, temporal: Temporal) -> FlockBuilder<W> {
+    pub(crate) async fn with<W>(&self, builder: FlockBuilder<W>, temporal: Temporal) -> FlockBuilder<W> {
         builder.store(connect(&self.name).await).temporal(temporal)
     }
 
@@ -59,7 +63,7 @@ impl Place {
     }
 
     /// Oldest first.
-    async fn histories(&self, site: &str) -> Vec<String> {
+    pub(crate) async fn histories(&self, site: &str) -> Vec<String> {
         let (mut histories, mut run) = (Vec::new(), String::new());
         loop {
             let history = self.ask(&format!("workflow show -w {}/{site}{run}", self.name)).await;

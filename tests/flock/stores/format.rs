@@ -17,8 +17,8 @@ use super::dapr::sidecar;
 use super::postgres::{SERVER, admin, connect};
 use crate::scene::*;
 
-const VERSIONS: [&str; 4] = ["1", "2", "3", "4"];
-const CURRENT: &str = "4";
+const VERSIONS: [&str; 5] = ["1", "2", "3", "4", "5"];
+const CURRENT: &str = "5";
 
 #[agent(consumes(A), publishes(B, fan_out = 2, tags("half")))]
 struct Halver;

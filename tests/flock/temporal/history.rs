@@ -1,5 +1,6 @@
 //! What a history holds, how long it gets, and that old ones replay.
 
+use std::fmt::Display;
 use std::path::{Path, PathBuf};
 
 use base64::prelude::*;
@@ -99,7 +100,7 @@ fn recorded() -> FlockBuilder {
     .agent(sum)
 }
 
-fn fixtures(version: u32) -> Vec<PathBuf> {
+pub(crate) fn fixtures(version: impl Display) -> Vec<PathBuf> {
     let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("fixtures/temporal-{version}"));
     let files = Vec::from_iter(folder.read_dir().unwrap().map(|entry| entry.unwrap().path()));
     assert!(files.len() >= 3, "{files:?}");
@@ -109,7 +110,7 @@ fn fixtures(version: u32) -> Vec<PathBuf> {
 #[tokio::test]
 async fn recorded_histories_replay() {
     let scene = Scene::new(recorded()).await;
-    for file in (1..=4).flat_map(fixtures) {
+    for file in (1..=5).flat_map(fixtures) {
         let history = std::fs::read_to_string(&file).unwrap();
         replay(&scene.flock, history.as_bytes()).await.unwrap_or_else(|error| panic!("{file:?}: {error}"));
 
@@ -138,7 +139,6 @@ async fn a_state_carried_by_a_newer_flock_fails_the_workflow_task() {
     assert!(error.contains("workflow task failed") && error.contains("carried state in version 99"), "{error}");
 }
 
-/// With `FLOCK_RECORD` set to a new folder, it keeps the histories there.
 #[tokio::test]
 #[ignore = "needs the Temporal and PostgreSQL servers that scripts/test-services starts"]
 async fn fresh_histories_replay() {
@@ -148,15 +148,20 @@ async fn fresh_histories_replay() {
     scene.publish("b1@w").await;
     scene.flock.wait("w").await.unwrap();
     for site in ["cascade/w", "gate/batch/3/0"] {
-        for (nth, history) in place.histories(site).await.iter().enumerate() {
-            let history: serde_json::Value = serde_json::from_str(history).unwrap();
-            let run = &history["events"][0]["workflowExecutionStartedEventAttributes"]["originalExecutionRunId"];
-            let history = record(&place.temporal(), site, run.as_str().unwrap()).await.unwrap();
-            replay(&scene.flock, &history).await.unwrap();
-            if let Some(folder) = std::env::var_os("FLOCK_RECORD") {
-                let name = format!("{}-{nth}.json", site.split('/').next().unwrap());
-                std::fs::write(Path::new(&folder).join(name), anonymous(&history)).unwrap();
-            }
+        replay_site(&place, &scene.flock, site).await;
+    }
+}
+
+/// With `FLOCK_RECORD` set to a new folder, it keeps the histories there.
+pub(crate) async fn replay_site(place: &Place, flock: &Flock, site: &str) {
+    for (nth, history) in place.histories(site).await.iter().enumerate() {
+        let history: serde_json::Value = serde_json::from_str(history).unwrap();
+        let run = &history["events"][0]["workflowExecutionStartedEventAttributes"]["originalExecutionRunId"];
+        let history = record(&place.temporal(), site, run.as_str().unwrap()).await.unwrap();
+        replay(flock, &history).await.unwrap();
+        if let Some(folder) = std::env::var_os("FLOCK_RECORD") {
+            let name = format!("{}-{nth}.json", site.split('/').next().unwrap());
+            std::fs::write(Path::new(&folder).join(name), anonymous(&history)).unwrap();
         }
     }
 }
