@@ -2,6 +2,10 @@
 
 mod approvals;
 mod budgets;
+mod decisions;
+mod format;
+mod kills;
+mod on_temporal;
 mod questions;
 mod recordings;
 mod results;

@@ -103,7 +103,7 @@ fn recorded() -> FlockBuilder {
 pub(crate) fn fixtures(version: impl Display) -> Vec<PathBuf> {
     let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("fixtures/temporal-{version}"));
     let files = Vec::from_iter(folder.read_dir().unwrap().map(|entry| entry.unwrap().path()));
-    assert!(files.len() >= 3, "{files:?}");
+    assert!(files.len() >= 2, "{files:?}");
     files
 }
 

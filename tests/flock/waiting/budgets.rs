@@ -22,7 +22,7 @@ fn metered(effects: &Effects) -> impl Engine + Clone {
 }
 
 #[agent(consumes(Claim), publishes(Offer))]
-struct Bidder;
+pub(super) struct Bidder;
 
 fn with_either_budget(budget: Budget) -> [Box<dyn Fn(FlockBuilder) -> FlockBuilder>; 2] {
     [Box::new(move |builder| builder.budget(budget)), Box::new(move |builder| builder.cascade_budget(budget))]

@@ -152,6 +152,63 @@ async fn a_run_that_ends_withdraws_the_question_that_it_no_longer_needs() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn select_takes_the_first_answer_in_every_execution() {
+    #[agent(consumes(Claim), publishes(Payout), asks(Offer -> Verdict), retries = 20)]
+    async fn either(_claim: &Claim, ctx: Ctx, effects: State<Effects>) -> Result<Payout, &'static str> {
+        let winner = tokio::select! {
+            _ = ctx.ask(Offer(1)) => 1,
+            _ = ctx.ask(Offer(2)) => 2,
+        };
+        effects.add(winner);
+        tokio::time::sleep(HOUR).await;
+        if ctx.attempt() <= 20 { Err("a passing fault") } else { Ok(Payout(winner)) }
+    }
+
+    // The second answer comes before the run goes on, or while it does.
+    for (first, pause) in [(1, Duration::ZERO), (2, Duration::ZERO), (1, HOUR / 2), (2, HOUR / 2)] {
+        let effects = Effects::default();
+        let flock = Flock::builder().agent(either).state(effects.clone()).build().await.unwrap();
+        flock.publish(Claim(0)).await.unwrap();
+        let mut items = inbox_once_idle(&flock).await;
+        items.sort_by_key(|item| offered(item) != first);
+        flock.answer(items[0].id(), Verdict(true)).await.unwrap();
+        if !pause.is_zero() {
+            tokio::time::sleep(pause).await;
+        }
+        flock.answer(items[1].id(), Verdict(true)).await.unwrap();
+        assert_eq!((payouts(&flock).await, effects.list()), (vec![first], vec![first.to_string(); 21]));
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_cancellation_that_overtakes_a_suspension_leaves_nothing() {
+    #[agent(consumes(Claim), asks(Offer -> Verdict))]
+    async fn twice(_claim: &Claim, ctx: Ctx) {
+        tokio::select! {
+            _ = ctx.ask(Offer(1)) => {}
+            _ = ctx.ask(Offer(2)) => {}
+        }
+        _ = ctx.ask(Offer(3)).await;
+    }
+
+    for head_start in 0..20 {
+        let office = Office::default();
+        let flock = office.open(Flock::builder().agent(twice)).await;
+        flock.publish(Claim(0)).correlation_id("c").await.unwrap();
+        let first = inbox_once_idle(&flock).await.remove(0);
+        let cancel = async {
+            for _ in 0..head_start {
+                tokio::task::yield_now().await;
+            }
+            flock.cancel("c").await.unwrap();
+        };
+        _ = tokio::join!(flock.answer(first.id(), Verdict(true)), cancel);
+        assert!(inbox_once_idle(&flock).await.is_empty(), "{head_start}");
+        assert_eq!(office.unfinished().await, [""; 0], "{head_start}");
+    }
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_program_that_has_changed_asks_anew() {
     mod doubled {
         use super::*;

@@ -152,6 +152,47 @@ async fn a_retry_keeps_the_answers_before_a_failed_request_and_those_that_were_a
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_request_that_the_agent_has_tried_again_is_not_made_once_more_after_a_wait() {
+    #[agent(consumes(Claim), publishes(Payout), asks(Offer -> Verdict))]
+    async fn persistent(claim: &Claim, ctx: Ctx) -> flock::Result<Payout> {
+        let Offer(offer) = loop {
+            if let Ok(offer) = ctx.generate(claim).await {
+                break offer;
+            }
+        };
+        ctx.ask(Offer(offer)).await.map(|_| Payout(offer))
+    }
+
+    let (engine, calls) = counting_engine(&[1, 2]);
+    let flock = Flock::builder().agent(persistent).engine(engine).build().await.unwrap();
+    flock.publish(Claim(0)).await.unwrap();
+    flock.answer(only_question(&flock).await.id(), Verdict(true)).await.unwrap();
+    assert_eq!((payouts(&flock).await, calls.load(Ordering::SeqCst)), (vec![3], 3));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_spawned_task_asks_no_model_once_its_run_waits() {
+    #[agent(consumes(Claim), publishes(Payout), asks(Offer -> Verdict))]
+    async fn spawner(_claim: &Claim, ctx: Ctx) -> Result<Payout, BoxError> {
+        let own = ctx.clone();
+        let task = tokio::spawn(async move {
+            tokio::time::sleep(HOUR).await;
+            own.generate::<Offer>(&Claim(1)).await
+        });
+        ctx.ask(Offer(0)).await?;
+        Ok(Payout(task.await??.0))
+    }
+
+    let (engine, calls) = counting_engine(&[]);
+    let flock = Flock::builder().agent(spawner).engine(engine).build().await.unwrap();
+    flock.publish(Claim(0)).await.unwrap();
+    let item = only_question(&flock).await;
+    tokio::time::sleep(2 * HOUR).await;
+    flock.answer(item.id(), Verdict(true)).await.unwrap();
+    assert_eq!((payouts(&flock).await, calls.load(Ordering::SeqCst)), (vec![1], 1));
+}
+
+#[tokio::test(start_paused = true)]
 async fn equal_requests_each_keep_their_own_answer_across_a_wait() {
     #[flock_type]
     struct Topics(HashSet<u32>);
