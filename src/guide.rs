@@ -51,3 +51,4 @@ page!(tools, "tools.md");
 page!(tracing, "tracing.md");
 page!(types, "types.md");
 page!(visibility, "visibility.md");
+page!(waiting, "waiting.md");
