@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use super::{FORMAT_WITH_TOOLS, RecordedCall, RecordedReply, RecordedToolCall, digest_of_result, digests};
 use crate::{BoxError, Contract, Ctx, Engine, EngineReply, EngineRequest, Error, Result};
 
-/// An engine that wraps another, and writes each reply to a file for [`Replay`].
+/// An engine that wraps another, and writes each reply to a file for [`Replay`](super::Replay).
 ///
 /// The file holds the outputs, the usage and the arguments of tool calls. It holds only digests of the requests and of
 /// the tools' results, and none of the engine's settings or keys.
