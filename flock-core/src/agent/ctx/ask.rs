@@ -43,7 +43,7 @@ impl<D: Declared> Asks<NoInput, NoInput> for D {
     note = "add `asks({Self} -> Answer)` to the `#[agent(..)]`, and call `ctx.ask(..)` in the agent's own fn"
 )]
 pub trait AskedOutsideAnAgent<A> {
-    /// Stands in for the entry of `asks(..)`.
+    #[doc(hidden)]
     const SPEC: &'static AskSpec;
 }
 

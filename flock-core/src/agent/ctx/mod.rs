@@ -17,7 +17,7 @@ use std::fmt;
 use std::ops::Deref;
 use std::sync::Arc;
 
-pub use self::ask::{Ask, Asks, ask};
+pub use self::ask::{Ask, AskedOutsideAnAgent, Asks, ask};
 pub use self::generate::EngineInput;
 pub use self::missing::Missing;
 pub use self::reading::note_quoted_reply;
