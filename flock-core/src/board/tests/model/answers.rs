@@ -38,7 +38,9 @@ impl Model<'_> {
                 self.drop_if_ambiguous(gate, artifact);
                 break;
             };
-            let guesses = self.guesses(gate, &group);
+            // The rules leave open which of several ambiguous publishes goes first. Here it is one that was waiting.
+            let mut guesses = self.guesses(gate, &group);
+            guesses.sort_by_key(|publish| publish.id == artifact.id);
             if guesses.iter().any(|publish| self.drop_if_ambiguous(gate, publish)) {
                 continue;
             }
