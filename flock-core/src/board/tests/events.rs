@@ -82,9 +82,12 @@ impl Descent {
 
     /// Rule 1: one cascade, and an ancestor in common of every kind that both descend from.
     pub(super) fn may_meet(&self, other: &Self) -> bool {
+        self.cascade() == other.cascade() && self.has_no_rival_of(other)
+    }
+
+    pub(super) fn has_no_rival_of(&self, other: &Self) -> bool {
         let shares_item = |kind: &str| self.items.iter().any(|item| item.0 == kind && other.items.contains(item));
-        self.cascade() == other.cascade()
-            && self.items.iter().all(|mine| other.items.iter().all(|it| it.0 != mine.0) || shares_item(&mine.0))
+        self.items.iter().all(|mine| other.items.iter().all(|it| it.0 != mine.0) || shares_item(&mine.0))
     }
 }
 

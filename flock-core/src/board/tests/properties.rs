@@ -1,13 +1,14 @@
 //! The promises of the board. Only the first test uses the reference model.
 
 use std::collections::BTreeSet;
+use std::fmt::Debug;
 use std::rc::Rc;
 use std::sync::Arc;
 
 use super::events::{Artifact, Descent, Driver, Event, Facts, Firing, Outcome};
 use super::for_each_history;
 use super::history::{History, Step};
-use super::model::Model;
+use super::model::{Model, SharedWork};
 use super::workflow::Gate;
 use crate::data::lineage::Lineage;
 use crate::spec::{Pairing, Take};
@@ -24,17 +25,30 @@ pub(super) fn arrived(step: &Step) -> &[Artifact] {
     }
 }
 
+/// The first way in which the board has departed from the model.
+fn difference(history: &History<'_>, shared_work: SharedWork) -> Option<String> {
+    fn compare<T: Debug + PartialEq>(what: &str, board: &T, model: &T) -> Option<String> {
+        (board != model).then(|| format!("{what}\n  board: {board:?}\n  model: {model:?}"))
+    }
+    let mut model = Model::new(history.workflow, shared_work);
+    history.steps.iter().enumerate().find_map(|(nth, step)| {
+        let (mut actual, mut expected) = (step.outcomes.clone(), model.apply(step.now, &step.event));
+        actual.sort();
+        expected.sort();
+        compare("outcomes", &actual, &expected)
+            .or_else(|| compare("waiting inputs", &step.waiting, &model.waiting()))
+            .or_else(|| compare("unfinished cascades", &step.unfinished, &model.unfinished()))
+            .map(|difference| format!("step {nth} differs in its {difference}"))
+    })
+}
+
 #[test]
 fn the_board_does_what_the_reference_model_does() {
     for_each_history(320, false, |history| {
-        let mut model = Model::new(history.workflow);
-        for (nth, step) in history.steps.iter().enumerate() {
-            let (mut actual, mut expected) = (step.outcomes.clone(), model.apply(step.now, &step.event));
-            actual.sort();
-            expected.sort();
-            assert_eq!(actual, expected, "outcomes of step {nth}");
-            assert_eq!(step.waiting, model.waiting(), "waiting after step {nth}");
-            assert_eq!(step.unfinished, model.unfinished(), "unfinished cascades after step {nth}");
+        if let Some(awaited) = difference(history, SharedWork::Awaited)
+            && let Some(ignored) = difference(history, SharedWork::Ignored)
+        {
+            panic!("if shared work is awaited, {awaited}\nif it is ignored, {ignored}");
         }
     });
 }

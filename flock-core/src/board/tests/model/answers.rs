@@ -71,7 +71,8 @@ impl Model<'_> {
         let held = embargoed.chain(batched).map(|(gate, input)| (gate, &input.descent));
         self.runs.iter().map(|run| (run.work.gate, &run.work.descent)).chain(held).any(|(gate, descent)| {
             others().any(|(_, agents)| agents.contains(&self.workflow.gates[gate].agent))
-                && descent.may_meet(&publish.descent)
+                && self.may_yield_in(descent, publish.descent.cascade())
+                && descent.has_no_rival_of(&publish.descent)
                 && !descent.has(publish)
         })
     }

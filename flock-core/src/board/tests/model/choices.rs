@@ -260,7 +260,7 @@ impl Model<'_> {
             let grouped = self.groups.iter().filter(|group| feeds(group.gate)).flat_map(|group| &group.members);
             let mut work =
                 singles.chain(grouped).map(|it| &it.descent).chain(self.runs.iter().map(|it| &it.work.descent));
-            late.state == State::Offered { is_late: true } && !work.any(|it| it.cascades.contains(&cascade))
+            late.state == State::Offered { is_late: true } && !work.any(|it| self.may_yield_in(it, cascade))
         };
         let due: Vec<_> = self.singles.iter().filter(is_due).map(|it| (it.gate, it.artifact.clone())).collect();
         due.iter().for_each(|(gate, offer)| self.drop_late(*gate, offer));

@@ -52,8 +52,18 @@ struct Run {
     work: all::Work,
 }
 
+/// Whether a guess or a late offer waits for work that counts towards its cascade but began in another.
+///
+/// The rules allow both. Such work seldom yields anything here, but it can: by a `join`, or with `fan_out = each`.
+#[derive(Clone, Copy)]
+pub(super) enum SharedWork {
+    Awaited,
+    Ignored,
+}
+
 pub(super) struct Model<'a> {
     workflow: &'a Workflow,
+    shared_work: SharedWork,
     now: Time,
     deadlines_set: usize,
     accepted: Vec<u64>,
@@ -70,11 +80,12 @@ pub(super) struct Model<'a> {
 }
 
 impl<'a> Model<'a> {
-    pub(super) fn new(workflow: &'a Workflow) -> Self {
+    pub(super) fn new(workflow: &'a Workflow, shared_work: SharedWork) -> Self {
         let (now, singles, undecided, groups, runs, failures, fired, cancelled, outcomes) = Default::default();
         let accepted = vec![0; workflow.gates.len()];
         Self {
             workflow,
+            shared_work,
             now,
             deadlines_set: 0,
             accepted,
@@ -131,6 +142,13 @@ impl<'a> Model<'a> {
     fn held(&self) -> impl Iterator<Item = (usize, &Artifact)> {
         let singles = self.singles.iter().filter(|it| it.state != State::Collected).map(|it| (it.gate, &it.artifact));
         singles.chain(self.groups.iter().flat_map(|group| group.members.iter().map(|member| (group.gate, member))))
+    }
+
+    fn may_yield_in(&self, work: &Descent, cascade: usize) -> bool {
+        match self.shared_work {
+            SharedWork::Awaited => work.cascades.contains(&cascade),
+            SharedWork::Ignored => work.cascade() == cascade,
+        }
     }
 
     fn come_to_rest(&mut self) {
