@@ -132,7 +132,8 @@ impl<'a> History<'a> {
         let assigner = plan.branch_assigner(agent.name, agent.outputs, || (nth as u64 + 1) << 32);
         let width = [0, 1, 2, 2, 3, 3, 4, 11][self.rng.usize(..8)];
         let mut outputs = Vec::new();
-        let makes_outputs = !failed && self.artifacts.len() < MAX_ARTIFACTS;
+        // The store refuses the outputs of a run that has collected something cancelled.
+        let makes_outputs = !failed && !descent.is_cancelled(&self.cancelled) && self.artifacts.len() < MAX_ARTIFACTS;
         for output in agent.outputs.iter().filter(|_| makes_outputs) {
             let items: Vec<_> = match output.amount {
                 Amount::FanOut { .. } => (0..width).map(Some).collect(),
