@@ -30,6 +30,9 @@ impl<T: ArtifactRef> Board<T> {
             self.effects.push_back(Effect::CancelEffects(Box::new(cancel_effects)));
         }
         self.drop_cancelled_inputs(held);
+        if self.plan.has_choice {
+            self.drop_cancelled_offers();
+        }
         self.abort_cancelled_runs(runs);
     }
 

@@ -1,10 +1,10 @@
 //! Gives an offer to the groups that it fits, or holds it for one that has yet to pair.
 
-use crate::board::indexed_queue::QueueEntry;
+use crate::board::indexed_queue::{Fit, QueueEntry};
 use crate::board::lineage::SideRole;
 use crate::board::pairing::PoolScope;
 use crate::board::waiting_inputs::{GroupKey, HeldKey, Location};
-use crate::board::{ArtifactRef, Board, BoardTimer, GateId, GateMatch, Input, MatchOutcome, Plan, Seq};
+use crate::board::{ArtifactRef, Board, BoardTimer, Effect, GateId, GateMatch, Input, MatchOutcome, Plan, Seq};
 use crate::spec::{Pairing, Window};
 
 impl Plan {
@@ -80,6 +80,33 @@ impl<T: ArtifactRef> Board<T> {
         choice.slots[slot].offers.remove(seq);
         choice.late.remove(&seq);
         self.forget_if_vacant(gate, scope);
+    }
+
+    /// Drops the shared offers that a partner's cancellation has reached. They are not held, so the partner has no list
+    /// of them, and a later group would take one once the board has forgotten that partner.
+    #[inline(never)]
+    pub(in crate::board) fn drop_cancelled_offers(&mut self) {
+        if !self.plan.shares_offers_of_several_cascades() {
+            return;
+        }
+        let mut cancelled = Vec::new();
+        for (scope, gates) in &self.choices {
+            for (&gate, choice) in gates {
+                for (slot, state) in choice.slots.iter().enumerate() {
+                    for QueueEntry { seq, value: (offer, _), .. } in state.offers.fitting(&Fit::default(), 0) {
+                        if offer.lineage().may_span_cascades() && self.is_cancelled(offer.lineage()) {
+                            cancelled.push((*seq, gate, slot, scope.clone(), offer.clone()));
+                        }
+                    }
+                }
+            }
+        }
+        // The order of a hash map would not replay.
+        cancelled.sort_unstable_by_key(|(seq, gate, ..)| (*seq, *gate));
+        for (seq, gate, slot, scope, offer) in cancelled {
+            self.withdraw_offer(gate, slot, seq, &scope);
+            self.effects.push_back(Effect::Dropped(gate, offer));
+        }
     }
 
     /// Adds an offer to a group. It no longer waits, but a shared one stays for further groups.

@@ -180,6 +180,15 @@ impl Plan {
         upstream.iter().filter(|agent| !seen.contains(agent)).collect()
     }
 
+    /// Whether any shared offer can be made from inputs of several cascades.
+    pub(super) fn shares_offers_of_several_cascades(&self) -> bool {
+        let merges = |gate: &&GatePlan| gate.mixes_cascades() || (gate.pairs_uncorrelated && gate.group_size > 1);
+        self.gates.iter().any(|gate| {
+            let mut shared = gate.choice_slots().filter(|&slot| gate.shares_offers(slot));
+            shared.any(|slot| self.gates.iter().filter(merges).any(|it| gate.slots[slot].upstream.contains(it.agent)))
+        })
+    }
+
     /// The agents whose `first(..)` stops the runs of this one, when it has a winner.
     pub(crate) fn may_be_stopped_by(&self, agent: AgentId) -> impl Iterator<Item = AgentId> {
         self.agents[agent].races_for.iter().map(|&gate| self.gates[gate].agent)
