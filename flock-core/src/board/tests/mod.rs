@@ -9,6 +9,7 @@ mod history;
 mod model;
 mod properties;
 mod regressions;
+mod scenarios;
 #[cfg(feature = "cluster")]
 mod snapshots;
 mod workflow;

@@ -11,7 +11,7 @@ use crate::data::lineage::Lineage;
 use crate::spec::wiring::fixtures::{agent, gate, slot};
 use crate::spec::{BatchSpec, GateSpec, Pairing};
 
-fn named(id: usize, kind: &'static str, cascade: usize) -> Facts {
+pub(super) fn named(id: usize, kind: &'static str, cascade: usize) -> Facts {
     let descent = Descent { cascades: vec![cascade], items: Vec::new(), groups: Rc::default() };
     let lineage = Arc::new(Lineage::new(cascade_id(cascade)));
     Facts {
@@ -34,7 +34,7 @@ fn publish(facts: Facts) -> Event {
     Event::Publish(Rc::new(facts))
 }
 
-fn second(nth: usize) -> Time {
+pub(super) fn second(nth: usize) -> Time {
     Time::default().after(Duration::from_secs(nth as u64))
 }
 
