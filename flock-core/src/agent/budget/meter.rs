@@ -33,7 +33,6 @@ struct Counters {
     /// What also counts against the flock's budget: the use of earlier and other processes, less what was reset.
     offset: BudgetUse,
     /// The total that a shared store last had from this process, or gave it.
-    #[cfg_attr(not(feature = "cluster"), expect(dead_code))]
     saved: BudgetUse,
 }
 
