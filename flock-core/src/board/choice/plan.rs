@@ -45,6 +45,11 @@ impl GatePlan {
     fn mixes_cascades(&self) -> bool {
         self.spec.pairing != Pairing::Cascade || self.spec.batch.is_some()
     }
+
+    /// Also true where plain publishes pair, each of which has begun a cascade of its own.
+    fn may_fire_on_several_cascades(&self) -> bool {
+        self.mixes_cascades() || (self.pairs_uncorrelated && self.group_size > 1)
+    }
 }
 
 impl Plan {
@@ -171,8 +176,7 @@ impl Plan {
                 !consumed.contains(&(agent, output.info.name_hash)) || links.outputs.iter().any(|it| it.is(output.info))
             };
             let mut gates = self.gates[self.agents[agent].gates.clone()].iter();
-            links.specs[agent].outputs.iter().any(is_result)
-                || gates.any(|gate| gate.mixes_cascades() || (gate.pairs_uncorrelated && gate.group_size > 1))
+            links.specs[agent].outputs.iter().any(is_result) || gates.any(GatePlan::may_fire_on_several_cascades)
         }));
         // The gate's own agent is needed, but that says nothing of those who fill its `first(..)`.
         let mut seen = HashSet::from_iter([planned.agent]);
@@ -182,7 +186,7 @@ impl Plan {
 
     /// Whether any shared offer can be made from inputs of several cascades.
     pub(super) fn shares_offers_of_several_cascades(&self) -> bool {
-        let merges = |gate: &&GatePlan| gate.mixes_cascades() || (gate.pairs_uncorrelated && gate.group_size > 1);
+        let merges = |gate: &&GatePlan| gate.may_fire_on_several_cascades();
         self.gates.iter().any(|gate| {
             let mut shared = gate.choice_slots().filter(|&slot| gate.shares_offers(slot));
             shared.any(|slot| self.gates.iter().filter(merges).any(|it| gate.slots[slot].upstream.contains(it.agent)))
