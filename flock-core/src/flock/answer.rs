@@ -6,7 +6,7 @@ use std::sync::Arc;
 use futures_util::future::BoxFuture;
 
 use super::{Flock, InboxItem};
-use crate::data::artifact::{ANSWER_TAG, EXTERNAL, Header, Metadata, Origin, QUESTION_TAG};
+use crate::data::artifact::{ANSWER_TAG, EXTERNAL, Header, Metadata, Origin};
 use crate::data::lineage::Lineage;
 use crate::data::text_limit::check_text;
 use crate::data::types::{TypeInfo, Value};
@@ -140,9 +140,8 @@ impl<W> Flock<W> {
     async fn why_not_open(&self, id: &ArtifactId, reader: Option<&ReaderIdentity>) -> Result<Error> {
         let mut found = self.query(Query::new().ids([id.clone(), id.persons_answer_id()]).on_own_board()).await?;
         found.retain(|artifact| reader.is_none_or(|reader| reader.sees(artifact.visibility())));
-        let has = |tag| found.iter().any(|artifact| artifact.tags().iter().any(|it| it == tag));
-        Ok(if has(QUESTION_TAG) || found.iter().any(AnyArtifact::is_unsure) {
-            Error::QuestionClosed { id: id.clone(), is_answered: has(ANSWER_TAG) }
+        Ok(if found.iter().any(|artifact| artifact.is_question() || artifact.is_unsure()) {
+            Error::QuestionClosed { id: id.clone(), is_answered: found.iter().any(AnyArtifact::is_answer) }
         } else {
             Error::UnknownQuestion(id.clone())
         })
