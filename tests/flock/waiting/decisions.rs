@@ -2,9 +2,12 @@
 
 use std::time::SystemTime;
 
+use axum::http::Request;
 use flock::prelude::*;
+use flock::server::{Identity, Server};
 use flock::store::Batch;
 use flock::{Decision, Error, Retention, Visibility};
+use tower::ServiceExt;
 
 use super::*;
 
@@ -157,4 +160,18 @@ async fn a_crash_right_after_a_cancellation_leaves_no_unsure_decision() {
     let flock = office.open(routing().agent(close)).await;
     assert!(inbox_once_idle(&flock).await.is_empty());
     assert_eq!(office.unfinished().await, [""; 0]);
+}
+
+#[tokio::test]
+async fn a_caller_of_the_server_answers_with_a_choice() {
+    let flock = routing().build().await.unwrap();
+    flock.publish(Ticket(5)).await.unwrap();
+    let path = format!("/api/v1/inbox/{}/answer", only_question(&flock).await.id());
+    let router = Server::new(flock.clone()).token("t", Identity::new("ada")).router();
+    for (choice, is_taken) in [("sales", false), ("tech", true), ("billing", false)] {
+        let body = serde_json::json!({ "payload": { "choice": choice } }).to_string();
+        let request = Request::post(&path).header("authorization", "Bearer t").body(body).unwrap();
+        assert_eq!(router.clone().oneshot(request).await.unwrap().status() == 200, is_taken, "{choice}");
+    }
+    assert_eq!(routed(&flock).await, ["anyone", "tech"]);
 }
