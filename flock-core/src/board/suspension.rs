@@ -12,7 +12,7 @@ impl<T: ArtifactRef> Board<T> {
         self.step(now, |board| {
             for id in board.cascades_of_run(run) {
                 board.cascade_mut(&id).extras().suspended.insert(run);
-                // Before the insert, the cascade had a run that could move it.
+                // This queues the cascade for settling, which the first call did not: the run was still working.
                 board.cascade_mut(&id);
             }
         });

@@ -1,4 +1,5 @@
-//! Commits what a program asks of the shards: publishes, answers, retries and flushes. Runs commit their journals here too.
+//! Commits what a program asks of the shards: publishes, answers, retries and flushes. Runs commit their journals here
+//! too.
 
 use super::entries::{by_key, kind, of_kinds, store_error, to_strings};
 use super::messages::{Command, RunJob, without_principal};

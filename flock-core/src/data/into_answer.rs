@@ -3,8 +3,8 @@
 use crate::data::types::Value;
 use crate::{Condition, Decision, FlockType, Question};
 
-/// What [`Flock::answer`](crate::Flock::answer) takes: a value of a Flock type, or an option of a decision such as `Route::Billing` or
-/// `Urgent::YES`. `Kind` only keeps the implementations apart.
+/// What [`Flock::answer`](crate::Flock::answer) takes: a value of a Flock type, or an option of a decision such as
+/// `Route::Billing` or `Urgent::YES`. `Kind` only keeps the implementations apart.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` cannot answer a question",
     note = "an answer is a `#[flock_type]`, an `Approval`, or an option of a `#[decision]`"

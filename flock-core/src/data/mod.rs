@@ -1,11 +1,13 @@
 //! Layer 2: the values that all other layers pass around. It applies no gate rule, and calls no store or agent.
 //!
 //! The modules:
-//! - `types` describes and validates Flock types. `media`, `decision` and `approval` have types that Flock itself provides.
+//! - `types` describes and validates Flock types. `media`, `decision` and `approval` have types that Flock itself
+//!   provides.
 //! - `artifact` is a value with its header. The header holds a `lineage`, a `visibility`, a `topic` and a
 //!   `span_context`.
 //! - `key` turns the key of a `join` into bytes, and `into_answer` what a person says into a value.
-//! - `record`, `tool_call`, `report`, `usage` and `error` say what happened, and `serialize` writes that for a program's logs.
+//! - `record`, `tool_call`, `report`, `usage` and `error` say what happened, and `serialize` writes that for a
+//!   program's logs.
 //! - `retention` and `text_limit` are limits, and `bits` and `shared_list` are collections.
 
 pub(crate) mod approval;

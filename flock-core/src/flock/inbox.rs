@@ -21,7 +21,8 @@ use crate::{AnyArtifact, Approval, ArtifactId, CorrelationId, FlockType, Result,
 pub(super) const PAGE_SIZE: usize = 500;
 
 impl<W> Flock<W> {
-    /// The questions, tool calls and unsure decisions that wait for a person, oldest first. [`answer`](Self::answer) closes one.
+    /// The questions, tool calls and unsure decisions that wait for a person, oldest first. [`answer`](Self::answer)
+    /// closes one.
     ///
     /// ```
     /// # async fn example(flock: flock_core::Flock) -> flock_core::Result<()> {

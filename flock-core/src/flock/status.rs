@@ -62,7 +62,8 @@ impl CascadeStatus {
         &self.runs
     }
 
-    /// What its ended runs have used, and what the journals of the others have on record. A run that serves several cascades counts for that of its first input.
+    /// What its ended runs have used, and what the journals of the others have on record. A run that serves several
+    /// cascades counts for that of its first input.
     pub fn usage(&self) -> Usage {
         self.usage
     }

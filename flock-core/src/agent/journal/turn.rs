@@ -58,8 +58,8 @@ fn describe(contract: &Contract) -> String {
     described.to_string()
 }
 
-/// Frees the key of a request that has failed or was dropped. If the agent tries again, it goes on from the entries that
-/// the request has, and so does the first try of a later execution.
+/// Frees the key of a request that has failed or was dropped. If the agent tries again, it goes on from the entries
+/// that the request has, and so does the first try of a later execution.
 struct RequestKey<'a> {
     asker: &'a Ctx,
     numbered: NumberedKey,

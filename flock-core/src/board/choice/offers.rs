@@ -171,8 +171,8 @@ impl<T: ArtifactRef> Board<T> {
         })
     }
 
-    /// Checks what the indices do not: replies, and each of the group's inputs as it is now. Those of a count are a set,
-    /// of which one must fit.
+    /// Checks what the indices do not: replies, and each of the group's inputs as it is now. Those of a count are a
+    /// set, of which one must fit.
     fn admits(&self, group: GroupKey, offer: &Input<T>) -> bool {
         let GateMatch { gate, slot, .. } = offer.gate_match;
         let lineage = self.plan.lineage_in_slot(gate, slot, &offer.artifact);

@@ -1,7 +1,8 @@
 //! A flock's store on top of a [`Backend`].
 //!
 //! - `rows` and `pending` define the stored format: of artifacts and records, and of unfinished work.
-//! - `deliveries` is that of the outbox, `journal` that of a run's journal, and `budget_use` that of the flock's budget.
+//! - `deliveries` is that of the outbox, `journal` that of a run's journal, and `budget_use` that of the flock's
+//!   budget.
 //! - `write` turns changes into batches of rows.
 //! - `read` answers queries, `history` reads the records of a cascade, and `load` adds the lists that rows share.
 //! - `losses` keeps what retention has taken from `all(..)` gates, and `prune` removes old cascades.

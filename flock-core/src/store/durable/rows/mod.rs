@@ -1,6 +1,7 @@
 //! The stored format of artifacts and records. docs/stores.md describes it, and tests/fixtures has a file of it.
 //!
-//! `artifacts` and `records` convert to and from the rows of the two tables, with `visibility` and `tool_calls` as parts.
+//! `artifacts` and `records` convert to and from the rows of the two tables, with `visibility` and `tool_calls` as
+//! parts.
 
 mod artifacts;
 mod records;
