@@ -28,6 +28,8 @@ mod flock;
 
 pub mod application;
 
+pub mod eval;
+
 mod definition;
 
 pub mod testing;
