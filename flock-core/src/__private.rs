@@ -12,6 +12,8 @@ pub use crate::agent::hand_off::{CtxParameter, Picked};
 pub use crate::agent::params::{MayTakeArray, MayTakeList, MayTakeOne, TakesArray, TakesList, TakesOne, take_state};
 pub use crate::agent::returns::{AgentError, GivesList, GivesNothing, GivesOne, GivesTuple};
 pub use crate::agent::semantic::text_of;
+pub use crate::agent::teaching::check::{CheckFn, CheckResult};
+pub use crate::agent::teaching::pair::{GivesExamples, Pair};
 pub use crate::agent::tool::{DeclaredTool, ToolMarker, ToolResult, approval_when, typed_tool};
 pub use crate::agent::workflow::{NoInput, WorkflowAgent};
 pub use crate::agent::workflow_check::{WiringCheck, flow_len, scratch_len};

@@ -10,10 +10,13 @@ use serde_json::{Map, Value};
 use crate::chat::OutputSchema;
 use crate::extract::extract;
 use crate::schema::{self, Decode, Definition, Dialect, Field, Kind, Reading, Shape};
-use crate::{LlmError, numbered};
+use crate::{LlmError, numbered, prompt};
 
 /// Beyond this many faults, a re-ask would only distract.
 const MAX_FAULTS: usize = 5;
+
+/// An example has no reasoning, and an empty text would teach a model to write none.
+const REASONING_OF_AN_EXAMPLE: &str = "(The steps are left out of this example. A real answer has them here.)";
 
 pub(crate) struct Answer<'a> {
     outputs: &'a [ExpectedOutput],
@@ -75,6 +78,22 @@ impl<'a> Answer<'a> {
     pub(crate) fn schema(&self, dialect: Dialect) -> Option<OutputSchema> {
         let schema = schema::write(&self.shape(), &self.definitions, dialect)?;
         Some(OutputSchema { name: schema::legal_name(&self.title(), |_| false), schema })
+    }
+
+    /// The reply that has these values, which are the JSON of each output's Rust type.
+    pub(crate) fn write(&self, values: &[Vec<Value>]) -> String {
+        let members = self.outputs.iter().zip(values).map(|(output, values)| match &values[..] {
+            [only] if is_single(output) => only.clone(),
+            _ if output.is_for_each() => numbered::items(values),
+            _ => values.clone().into(),
+        });
+        let reasoning = self.reasoning.iter().map(|field| (field, REASONING_OF_AN_EXAMPLE.into()));
+        let members = reasoning.chain(self.fields.iter().zip(members));
+        let mut json: Value = members.map(|(field, member)| (&*field.name, member)).collect();
+        if self.sole_struct().is_some() {
+            json = json[&self.fields[0].name].take();
+        }
+        prompt::spell(json, &self.shape(), &self.definitions).to_string()
     }
 
     /// The validated outputs and the reasoning in a model's reply, or what is wrong with it, in words for the model.
@@ -150,9 +169,9 @@ impl<'a> Answer<'a> {
         let other_readings = LazyCell::new(|| [Decode::Nothing, Decode::Everything].map(items));
         let mut faults = Vec::new();
         for (n, item) in items(Decode::ObjectsAndLists).map_err(invalid)?.iter().enumerate() {
-            let Err(fault) = add_whole_json(outputs, output, item) else { continue };
+            let Err(fault) = add_whole_json(outputs, output, n, item) else { continue };
             let mut others = other_readings.iter().flatten().filter_map(|items| items.get(n));
-            if others.any(|other| other != item && add_whole_json(outputs, output, other).is_ok()) {
+            if others.any(|other| other != item && add_whole_json(outputs, output, n, other).is_ok()) {
                 continue;
             }
             faults.push(match output {

@@ -32,18 +32,42 @@ impl Role {
     }
 }
 
-/// The files of a run's inputs, in the order of their placeholders.
+/// The files of the examples' inputs and then of the run's, in the order of their placeholders.
 #[derive(Clone, Default)]
 pub(crate) struct Files {
     pub(crate) images: Vec<Image>,
     pub(crate) documents: Vec<Document>,
 }
 
+impl Files {
+    pub(crate) fn count(&self) -> FileCount {
+        FileCount { images: self.images.len(), documents: self.documents.len() }
+    }
+}
+
+#[derive(Clone, Copy, Default)]
+#[cfg_attr(not(feature = "hosted"), allow(dead_code))]
+pub(crate) struct FileCount {
+    images: usize,
+    documents: usize,
+}
+
+/// The files that go with one turn.
+#[cfg(feature = "hosted")]
+#[derive(Default)]
+pub(crate) struct Attached<'a> {
+    pub(crate) images: &'a [Image],
+    /// Each with the number that its placeholder has.
+    pub(crate) documents: Vec<(&'a Document, usize)>,
+}
+
 #[derive(Default)]
 pub(crate) struct Chat {
     /// The first is the system's. With `Layout::StableFirst` it is the same in every run of an agent.
+    /// After the system's come two for each example, and then the run's inputs.
     pub(crate) turns: Vec<(Role, String)>,
-    /// They go with the first turn of the user.
+    /// For each example, where its files end.
+    pub(crate) examples: Vec<FileCount>,
     pub(crate) files: Files,
     pub(crate) tools: Vec<ToolOffer>,
     /// They follow the turns.
@@ -110,6 +134,37 @@ impl Chat {
             self.files.documents.iter().map(|it| TOKENS_AN_IMAGE + it.bytes().len() / DOCUMENT_BYTES_A_TOKEN);
         let input = estimate_tokens(bytes, &self.files.images) + documents.sum::<usize>() as u64;
         (input, self.options.max_tokens.unwrap_or(USUAL_REPLY_TOKENS).into())
+    }
+
+    fn system_turns(&self) -> usize {
+        self.turns.iter().take_while(|(role, _)| *role == Role::System).count()
+    }
+
+    /// The run's inputs, and the corrections.
+    pub(crate) fn turns_after_examples(&self) -> &[(Role, String)] {
+        &self.turns[self.system_turns() + 2 * self.examples.len()..]
+    }
+
+    /// Each turn with its files.
+    #[cfg(feature = "hosted")]
+    pub(crate) fn turns_with_files(&self) -> impl Iterator<Item = (Role, &str, Attached<'_>)> {
+        let mut ends = self.examples.iter().copied().chain([self.files.count()]);
+        let mut start = FileCount::default();
+        self.turns.iter().map(move |(role, text)| {
+            let end = if *role == Role::User { ends.next().unwrap_or(start) } else { start };
+            let images = &self.files.images[start.images..end.images];
+            let documents = self.files.documents[start.documents..end.documents].iter().zip(start.documents + 1..);
+            start = end;
+            (*role, text.as_str(), Attached { images, documents: documents.collect() })
+        })
+    }
+
+    /// The position of the last example's input, if all up to there is the same in every run, and so worth a mark for
+    /// a provider's cache. Its answer would be better, but OpenAI takes no mark on an assistant's turn.
+    #[cfg(feature = "hosted")]
+    pub(crate) fn last_stable_example(&self) -> Option<usize> {
+        // A second turn of the system has what components have added.
+        (self.system_turns() == 1 && !self.examples.is_empty()).then(|| 2 * self.examples.len() - 1)
     }
 
     /// The results of tools, and the corrections.

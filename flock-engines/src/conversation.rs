@@ -64,8 +64,11 @@ impl Conversation<'_> {
         Ok(outputs)
     }
 
-    fn chat(&self, manner: &str, results: &[(ToolCall, String)], ask: String) -> Chat {
-        Chat { options: self.options, ..self.prompt.chat(self.abilities.layout, manner, results, ask) }
+    /// Asks for the answer, after the examples.
+    fn chat(&self, manner: &str, results: &[(ToolCall, String)], schema_is_enforced: bool) -> Chat {
+        let ask = prompt::ask_for(&self.answer, schema_is_enforced);
+        let chat = self.prompt.chat(self.abilities.layout, manner, results, ask, Some(&self.answer));
+        Chat { options: self.options, ..chat }
     }
 
     fn answer_chat(
@@ -74,20 +77,21 @@ impl Conversation<'_> {
         results: &[(ToolCall, String)],
         corrections: &[(Role, String)],
     ) -> Chat {
-        let mut chat = self.chat(prompt::ANSWER, results, prompt::ask_for(&self.answer, output.is_some()));
+        let mut chat = self.chat(prompt::ANSWER, results, output.is_some());
         chat.turns.extend_from_slice(corrections);
         Chat { output, wants_json: self.options.schema_mode == SchemaMode::Json, ..chat }
     }
 
     /// No schema is in force, because Ollama and vLLM would then never let the model call a tool.
     fn tool_chat(&self, results: &[(ToolCall, String)]) -> Chat {
-        let chat = self.chat(prompt::USE_TOOLS, results, prompt::ask_for(&self.answer, false));
+        let chat = self.chat(prompt::USE_TOOLS, results, false);
         Chat { tools: self.toolbox.offers(self.abilities.tool_dialect), ..chat }
     }
 
     fn menu_chat(&self, menu: &Menu<'_>, results: &[(ToolCall, String)]) -> Chat {
         let options = Options { stream: false, ..self.options };
-        Chat { output: menu.schema(), options, ..self.chat(as_answers::MANNER, results, menu.ask()) }
+        let chat = self.prompt.chat(self.abilities.layout, as_answers::MANNER, results, menu.ask(), None);
+        Chat { output: menu.schema(), options, ..chat }
     }
 
     /// Gives the first reply that neither calls a tool nor tries to.

@@ -1,6 +1,6 @@
 //! The items of `fan_out = each`. Each names its input, because a model may skip, repeat or reorder them.
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::schema::{Field, Kind, Shape};
 
@@ -16,6 +16,11 @@ pub(crate) fn item(output: Shape, inputs: usize) -> Shape {
         number.rules.insert("maximum".to_owned(), inputs.into());
     }
     Shape::of(Kind::Object(vec![Field::required(INPUT, number), Field::required(OUTPUT, output)]))
+}
+
+/// The items that a model would write for these outputs.
+pub(crate) fn items(outputs: &[Value]) -> Value {
+    outputs.iter().zip(1..).map(|(output, number)| json!({ INPUT: number, OUTPUT: output })).collect()
 }
 
 /// The outputs in the order of their inputs, or what is wrong with the numbers, in words for the model.

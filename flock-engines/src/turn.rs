@@ -60,7 +60,7 @@ fn identity(model: &Model, chat: &Chat, results: &[(ToolCall, String)], has_fall
     let tools: Vec<_> = chat.tools.iter().map(|tool| json!([tool.name, tool.description, tool.parameters])).collect();
     let fumbles =
         chat.rounds.iter().filter_map(|round| if let Round::Correction(it) = round { Some(it) } else { None });
-    let rejected = fumbles.flatten().chain(&chat.turns).filter(|(role, _)| *role == Role::Assistant);
+    let rejected = fumbles.flatten().chain(chat.turns_after_examples()).filter(|(role, _)| *role == Role::Assistant);
     let rejected: Vec<_> = rejected.map(|(_, reply)| reply).collect();
     let mut identity = json!([model.name(), has_fallback, tools, results, rejected]);
     identity.sort_all_objects();

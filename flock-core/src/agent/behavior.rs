@@ -9,6 +9,8 @@ use futures_util::future::BoxFuture;
 use smallvec::SmallVec;
 
 use super::hand_off::{PickFuture, Picker};
+use super::teaching::Teaching;
+use super::teaching::check::Check;
 use super::workflow::WorkflowAgent;
 use crate::agent::Agent;
 use crate::agent::component::DynAgentComponent;
@@ -20,7 +22,7 @@ use crate::data::types::shape::Shape;
 use crate::data::types::signature::SyntaxError;
 use crate::data::types::{Payload, TypeInfo, Value, Values, typed};
 use crate::spec::ApprovalSpec;
-use crate::{AgentComponent, ApprovalRule, BoxError, ContextProvider, Ctx, Tool};
+use crate::{AgentComponent, AnyArtifact, ApprovalRule, BoxError, ContextProvider, Ctx, Example, Tool};
 
 /// What a fn returned: each value with the position of its type in the agent's outputs.
 #[derive(Debug, Default)]
@@ -97,6 +99,9 @@ pub struct Behavior {
     pub(crate) keys: Vec<KeyExtractor>,
     /// Each `where` of `publishes(..)`, with the position of its output.
     pub(crate) output_filters: Vec<(usize, Predicate)>,
+    pub(crate) checks: Vec<Check>,
+    /// What the agent starts with. Once it is registered, its contract has the examples.
+    pub(crate) teaching: Teaching,
     /// Each `semantic_field`, with the position of its gate.
     pub(crate) semantic_fields: Vec<(usize, TextFn)>,
     /// Each `topic` closure, with the position of its output.
@@ -215,6 +220,27 @@ impl Behavior {
     /// Adds a `where` of `publishes(..)`.
     pub fn output_filter<T: 'static>(mut self, output: usize, passes: fn(&T) -> bool) -> Self {
         self.output_filters.push((output, Box::new(move |payload| passes(typed(payload)))));
+        self
+    }
+
+    /// Adds a `check` of `publishes(..)`.
+    pub fn check<T: 'static>(
+        mut self,
+        output: usize,
+        source: &'static str,
+        check: fn(&T, &[AnyArtifact]) -> Result<(), BoxError>,
+    ) -> Self {
+        self.checks.push(Check {
+            output,
+            source,
+            call: Arc::new(move |payload, inputs| check(typed(payload), inputs)),
+        });
+        self
+    }
+
+    /// Sets `examples = ..`.
+    pub fn examples(mut self, make: fn() -> Vec<Example>) -> Self {
+        self.teaching.declared = Some(make);
         self
     }
 

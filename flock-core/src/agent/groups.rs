@@ -30,10 +30,15 @@ impl<'a> BatchGroups<'a> {
         is_whole.then_some(Self { slots, len })
     }
 
-    /// The groups of a run. An invoked run came through no gate, so it uses the first gate that its inputs fit.
+    /// The groups of inputs that came through no gate, as the first gate that they fit would have paired them.
+    pub(crate) fn of_any_gate(gates: &[GateSpec], inputs: &'a [AnyArtifact]) -> Option<Self> {
+        gates.iter().find_map(|gate| Self::split(gate, inputs))
+    }
+
+    /// The groups of a run.
     pub(crate) fn of(ctx: &'a Ctx) -> Result<Self, String> {
         let groups = if ctx.run.is_invoked() {
-            ctx.run.agent.declared.gates.iter().find_map(|gate| Self::split(gate, ctx.inputs()))
+            Self::of_any_gate(ctx.run.agent.declared.gates, ctx.inputs())
         } else {
             Self::split(ctx.services.plan.gates[ctx.run.gate].spec, ctx.inputs())
         };
@@ -46,6 +51,10 @@ impl<'a> BatchGroups<'a> {
 
     pub(crate) fn len(&self) -> usize {
         self.len
+    }
+
+    pub(crate) fn to_lists(&self) -> Vec<Vec<AnyArtifact>> {
+        (0..self.len).map(|group| self.inputs_of(group).cloned().collect()).collect()
     }
 
     /// The inputs of one group, in declared order.

@@ -7,6 +7,7 @@
 //! | Modules | Job |
 //! |---|---|
 //! | `behavior`, `closures`, `params`, `returns`, `hand_off` | What the code that `#[agent]` generates calls |
+//! | `teaching` | Examples, instructions, and checks of outputs |
 //! | `workflow`, `workflow_check` | What the code that `#[workflow]` generates calls |
 //! | `registered`, `services` | The agents and shared resources of a built flock |
 //! | `run`, `ctx`, `groups` | One run, and the agent's handle to it |
@@ -31,6 +32,7 @@ pub(crate) mod returns;
 pub(crate) mod run;
 pub(crate) mod semantic;
 pub(crate) mod services;
+pub(crate) mod teaching;
 pub(crate) mod tool;
 pub(crate) mod tool_approval;
 pub(crate) mod trace;

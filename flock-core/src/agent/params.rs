@@ -1,4 +1,4 @@
-//! How the inputs of a run become the arguments of an agent's fn.
+//! How the inputs of a run become the arguments of an agent's fn, or of a check.
 //!
 //! There is a trait for each shape of input, so that each can say in its error what to write. None has a
 //! `FlockType` bound, so a type that lacks `#[flock_type]` causes one error only, in the agent's spec.
@@ -19,8 +19,8 @@ pub trait TakesOne<'a, T: 'static>: Sized {
     fn convert(artifact: &'a AnyArtifact) -> Self;
 
     /// Makes the argument.
-    fn take(ctx: &'a Ctx) -> Result<Self, BoxError> {
-        inputs::<T, Self>(ctx).next().ok_or_else(|| wrong_count::<T>(1))
+    fn take(inputs: &'a [AnyArtifact]) -> Result<Self, BoxError> {
+        of_type::<T, Self>(inputs).next().ok_or_else(|| wrong_count::<T>(1))
     }
 }
 
@@ -54,13 +54,13 @@ impl<T: 'static> TakesOne<'_, T> for Artifact<T> {
 )]
 pub trait TakesArray<'a, T, const N: usize>: Sized {
     /// Makes the argument.
-    fn take(ctx: &'a Ctx) -> Result<Self, BoxError>;
+    fn take(inputs: &'a [AnyArtifact]) -> Result<Self, BoxError>;
 }
 
 #[diagnostic::do_not_recommend]
 impl<'a, T: 'static, P: TakesOne<'a, T>, const N: usize> TakesArray<'a, T, N> for [P; N] {
-    fn take(ctx: &'a Ctx) -> Result<Self, BoxError> {
-        inputs::<T, P>(ctx).collect::<Vec<_>>().try_into().map_err(|_| wrong_count::<T>(N))
+    fn take(inputs: &'a [AnyArtifact]) -> Result<Self, BoxError> {
+        of_type::<T, P>(inputs).collect::<Vec<_>>().try_into().map_err(|_| wrong_count::<T>(N))
     }
 }
 
@@ -72,13 +72,13 @@ impl<'a, T: 'static, P: TakesOne<'a, T>, const N: usize> TakesArray<'a, T, N> fo
 )]
 pub trait TakesList<'a, T>: Sized {
     /// Makes the argument.
-    fn take(ctx: &'a Ctx) -> Result<Self, BoxError>;
+    fn take(inputs: &'a [AnyArtifact]) -> Result<Self, BoxError>;
 }
 
 #[diagnostic::do_not_recommend]
 impl<'a, T: 'static, P: TakesOne<'a, T>> TakesList<'a, T> for Vec<P> {
-    fn take(ctx: &'a Ctx) -> Result<Self, BoxError> {
-        Ok(inputs::<T, P>(ctx).collect())
+    fn take(inputs: &'a [AnyArtifact]) -> Result<Self, BoxError> {
+        Ok(of_type::<T, P>(inputs).collect())
     }
 }
 
@@ -93,7 +93,7 @@ macro_rules! optional {
         )]
         pub trait $name<'a, T $(, const $count: usize)?>: Sized {
             /// Makes the argument.
-            fn take(ctx: &'a Ctx) -> Result<Self, BoxError>;
+            fn take(inputs: &'a [AnyArtifact]) -> Result<Self, BoxError>;
         }
 
         #[diagnostic::do_not_recommend]
@@ -101,9 +101,9 @@ macro_rules! optional {
         where
             P: $present<'a, T $(, $count)?>,
         {
-            fn take(ctx: &'a Ctx) -> Result<Self, BoxError> {
-                let is_present = inputs::<T, &T>(ctx).next().is_some();
-                is_present.then(|| P::take(ctx)).transpose()
+            fn take(inputs: &'a [AnyArtifact]) -> Result<Self, BoxError> {
+                let is_present = of_type::<T, &T>(inputs).next().is_some();
+                is_present.then(|| P::take(inputs)).transpose()
             }
         }
     };
@@ -118,9 +118,9 @@ pub fn take_state<T: Send + Sync + 'static>(ctx: &Ctx) -> Result<State<T>, BoxEr
     Ok(ctx.state()?)
 }
 
-/// The run's inputs of type `T`, each converted to the parameter type `P`.
-fn inputs<'a, T: 'static, P: TakesOne<'a, T>>(ctx: &'a Ctx) -> impl Iterator<Item = P> {
-    ctx.inputs().iter().filter(|input| input.payload().is::<T>()).map(P::convert)
+/// The inputs of type `T`, each converted to the parameter type `P`.
+fn of_type<'a, T: 'static, P: TakesOne<'a, T>>(inputs: &'a [AnyArtifact]) -> impl Iterator<Item = P> {
+    inputs.iter().filter(|input| input.payload().is::<T>()).map(P::convert)
 }
 
 #[cold]

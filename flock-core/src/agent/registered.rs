@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use super::behavior::Behavior;
 use super::services::Resources;
+use super::teaching;
 use crate::agent::Agent;
 use crate::agent::component::DynAgentComponent;
 use crate::agent::engine::DynEngine;
@@ -13,18 +14,19 @@ use crate::base::clock::Time;
 use crate::data::artifact::{Metadata, check_not_reserved};
 use crate::spec::calendar::Calendar;
 use crate::spec::{AgentSpec, ApprovalSpec, OutputSpec, Topic, VisibilitySpec};
-use crate::{Contract, Tool, Visibility};
+use crate::{Contract, Example, Tool, Visibility};
 
 /// An agent combined with the flock's resources.
 ///
 /// The alignment gives the reference count of its `Arc`, which every run changes, a cache line to itself.
+#[derive(Clone)]
 #[repr(align(128))]
 pub(crate) struct RegisteredAgent {
     pub(crate) name: Arc<str>,
     /// Identifies the agent's `Declared` type, which renamed copies share.
     pub(crate) type_id: TypeId,
     pub(crate) declared: &'static AgentSpec<'static>,
-    pub(crate) behavior: Behavior,
+    pub(crate) behavior: Arc<Behavior>,
     pub(crate) contract: Contract,
     /// The engine that makes the outputs and serves `Ctx::generate`. A test may have replaced it.
     pub(crate) engine: Option<Arc<dyn DynEngine>>,
@@ -40,9 +42,12 @@ pub(crate) struct RegisteredAgent {
     pub(crate) uses_fast_path: bool,
     /// For each output, its metadata in a run that has read only public artifacts.
     pub(crate) public_metadata: Vec<PublicMetadata>,
+    /// What is wrong with its examples or instructions. It is worked out once, since every `invoke` asks.
+    pub(crate) teaching_problems: Vec<String>,
 }
 
 /// Who gets the questions that an agent is unsure of.
+#[derive(Clone)]
 pub(crate) struct Escalation {
     pub(crate) engine: Arc<dyn DynEngine>,
     /// Has every question of the agent.
@@ -58,6 +63,7 @@ impl Escalation {
     }
 }
 
+#[derive(Clone)]
 pub(crate) enum PublicMetadata {
     /// Computed once, and shared by all runs. `None` stands for the default metadata.
     Fixed(Option<Arc<Metadata>>),
@@ -106,10 +112,11 @@ impl RegisteredAgent {
         let escalation = Escalation::of(&agent, resources).map(Box::new);
         let Agent { name, type_id, declared, behavior } = agent;
         Self {
+            teaching_problems: teaching::problems(&contract, declared, &behavior),
             name,
             type_id,
             declared,
-            behavior,
+            behavior: Arc::new(behavior),
             contract,
             engine,
             hand_off_engine,
@@ -119,6 +126,17 @@ impl RegisteredAgent {
             uses_fast_path,
             public_metadata,
         }
+    }
+
+    /// The same agent with other examples. Its [`unmet_needs`](Self::unmet_needs) name those that it cannot use.
+    #[allow(dead_code)]
+    pub(crate) fn with_examples(&self, examples: Arc<[Example]>) -> Self {
+        let mut agent = Self { contract: self.contract.with_examples(examples.clone()), ..self.clone() };
+        agent.teaching_problems = teaching::problems(&agent.contract, agent.declared, &agent.behavior);
+        if let Some(escalation) = &mut agent.escalation {
+            escalation.contract = escalation.contract.with_examples(examples);
+        }
+        agent
     }
 
     pub(crate) fn name(&self) -> &Arc<str> {
@@ -174,7 +192,7 @@ impl RegisteredAgent {
     pub(crate) fn unmet_needs(&self, resources: &Resources) -> Vec<String> {
         let name = self.name();
         let behavior = &self.behavior;
-        let mut needs = Vec::new();
+        let mut needs = self.teaching_problems.clone();
         for state in behavior.states.iter().filter(|state| !resources.states.contains_key(&state.type_id)) {
             let state = state.name;
             needs.push(format!("the agent `{name}` takes `State<{state}>`: give the builder one with `.state(..)`"));

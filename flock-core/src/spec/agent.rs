@@ -341,6 +341,21 @@ pub enum Amount {
     Each,
 }
 
+impl OutputSpec {
+    /// Fails with words such as "3 of Task, and must have at least 5" unless `count` is within `bounds`.
+    #[inline]
+    pub(crate) fn check_count(&self, count: usize, bounds: (usize, usize), verb: &str) -> Result<(), String> {
+        let wanted = match bounds {
+            (min, max) if (min..=max).contains(&count) => return Ok(()),
+            (groups, _) if self.amount == Amount::Each => format!("exactly {groups}, one for each input or group"),
+            (min, max) if min == max => format!("exactly {min}"),
+            (min, usize::MAX) => format!("at least {min}"),
+            (min, max) => format!("{min} to {max}"),
+        };
+        Err(format!("{count} of {}, and must {verb} {wanted}", self.info.name))
+    }
+}
+
 impl Amount {
     /// The fewest and the most artifacts that any run may publish. For `Each`, the size of a batch gives the exact
     /// number.

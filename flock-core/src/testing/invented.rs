@@ -5,11 +5,11 @@ use serde_json::{Map, Value};
 
 use super::pattern;
 use crate::base::const_text::hash_name;
-use crate::data::types::TypeInfo;
+use crate::data::types::{self, TypeInfo};
 use crate::spec::Amount;
 use crate::{BoxError, Engine, EngineReply, EngineRequest, ExpectedOutput};
 
-/// How many values are tried for one output. The schema does not show a `validate` function, so a value may fail it.
+/// How many values are tried for one output. The schema shows no `validate` fn or `check`, so a value may fail those.
 const MAX_DRAWS: usize = 500;
 /// Values that are nested deeper than this are as small as their schema allows, so that recursive types end.
 const SHRINK_DEPTH: usize = 6;
@@ -46,8 +46,8 @@ impl Engine for Invented {
             let max = max.min(min.saturating_add(MAX_EXTRA_ITEMS as usize));
             // At least one value is produced, if the count allows any.
             let min = min.max(1).min(max);
-            for _ in 0..rng.usize(min..=max) {
-                reply.values.extend(draw(output, &schema, &mut rng)?.values);
+            for item in 0..rng.usize(min..=max) {
+                reply.values.push(draw(output, item, &schema, &mut rng)?);
             }
         }
         Ok(reply)
@@ -55,32 +55,50 @@ impl Engine for Invented {
 }
 
 /// A valid value of a type, which is the same on every call.
-pub(crate) fn invent(info: &'static TypeInfo) -> Result<crate::data::types::Value, String> {
-    let reply = draw(&ExpectedOutput::new(info, Amount::One), &info.schema(), &mut Rng::with_seed(0))?;
-    reply.values.into_iter().next().ok_or_else(String::new)
+pub(crate) fn invent(info: &'static TypeInfo) -> Result<types::Value, String> {
+    draw(&ExpectedOutput::new(info, Amount::One), 0, &info.schema(), &mut Rng::with_seed(0))
 }
 
-/// A reply with one random value for `output` that passes its validation.
-fn draw(output: &ExpectedOutput, schema: &Value, rng: &mut Rng) -> Result<EngineReply, String> {
+/// A random `item`-th value for `output` that passes its validation.
+fn draw(output: &ExpectedOutput, item: usize, schema: &Value, rng: &mut Rng) -> Result<types::Value, String> {
     if let Some(question) = output.question() {
         // The fourth power makes one option stand out, as in most real answers.
         let options = question.options().iter().map(|(name, _)| (*name, 0.001 + 0.999 * rng.f64().powi(4)));
         let answer = serde_json::json!({ "probabilities": Value::from_iter(options) });
-        return EngineReply::new().with_json(output, &answer).map_err(|error| error.to_string());
+        return output.read(&answer, item).map_err(|error| error.to_string());
     }
-    let mut try_once = || EngineReply::new().with_json(output, &ValueGenerator { root: schema, rng }.value(schema, 0));
+    let mut texts = Vec::new();
+    for input in output.checks.iter().filter_map(|checks| checks.inputs_of(item)).flatten() {
+        collect_texts(input.to_json().map_err(|error| error.to_string())?, &mut texts);
+    }
+    let mut try_once = || {
+        // Most checks hold a quotation to its source, and no made-up text would pass that.
+        let quotable = if !texts.is_empty() && rng.bool() { &texts[..] } else { &[] };
+        output.read(&ValueGenerator { root: schema, quotable, rng }.value(schema, 0), item)
+    };
     for _ in 1..MAX_DRAWS {
-        if let Ok(reply) = try_once() {
-            return Ok(reply);
+        if let Ok(value) = try_once() {
+            return Ok(value);
         }
     }
     try_once().map_err(|error| format!("none of {MAX_DRAWS} invented values was valid, so script this reply: {error}"))
+}
+
+fn collect_texts(json: Value, texts: &mut Vec<String>) {
+    match json {
+        Value::String(text) => texts.push(text),
+        Value::Array(items) => items.into_iter().for_each(|item| collect_texts(item, texts)),
+        Value::Object(fields) => fields.into_values().for_each(|field| collect_texts(field, texts)),
+        _ => {}
+    }
 }
 
 /// Generates random JSON that fits a JSON Schema.
 struct ValueGenerator<'a> {
     /// The whole schema, in which each `$ref` is resolved.
     root: &'a Value,
+    /// If there are any, they take the place of made-up text.
+    quotable: &'a [String],
     rng: &'a mut Rng,
 }
 
@@ -204,7 +222,8 @@ impl ValueGenerator<'_> {
             _ => {
                 let from_pattern =
                     schema["pattern"].as_str().and_then(|pattern| pattern::matching_string(pattern, self.rng));
-                from_pattern.unwrap_or_else(|| format!("{word} {}", self.word()))
+                let text = from_pattern.or_else(|| self.rng.choice(self.quotable).cloned());
+                text.unwrap_or_else(|| format!("{word} {}", self.word()))
             }
         };
         let length = |keyword: &str| schema[keyword].as_u64().and_then(|length| usize::try_from(length).ok());

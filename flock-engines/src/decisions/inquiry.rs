@@ -5,6 +5,7 @@ use std::collections::HashSet;
 use flock_core::{BoxError, EngineReply, EngineRequest, Image, QuestionKind};
 use serde_json::{Map, json};
 
+use super::examples::Solved;
 use crate::chat::Files;
 use crate::{LlmError, prompt, schema};
 
@@ -15,6 +16,8 @@ pub(super) struct Inquiry<'a> {
     pub(super) subject: String,
     pub(super) images: Vec<Image>,
     pub(super) queries: Vec<Query<'a>>,
+    #[cfg_attr(not(feature = "hosted"), allow(dead_code))]
+    pub(super) examples: Vec<Solved<'a>>,
 }
 
 /// One question on the wire. A checklist is one for each item.
@@ -24,6 +27,9 @@ pub(super) struct Query<'a> {
     pub(super) name: String,
     pub(super) text: String,
     pub(super) form: Form<'a>,
+    /// Its position among the run's queries.
+    #[cfg_attr(not(feature = "hosted"), allow(dead_code))]
+    pub(super) position: usize,
     /// The position of the output that it answers.
     pub(super) output: usize,
 }
@@ -51,7 +57,7 @@ impl<'a> Inquiry<'a> {
             let mut ask = |name: &str, text: String, form| {
                 let name = schema::legal_name(name, |name| names.contains(name));
                 names.insert(name.clone());
-                queries.push(Query { name, text, form, output: position });
+                queries.push(Query { name, text, form, position: queries.len(), output: position });
             };
             let text = Some(question.text().trim()).filter(|text| !text.is_empty()).unwrap_or(type_name);
             match question.kind() {
@@ -74,7 +80,9 @@ impl<'a> Inquiry<'a> {
         if !files.documents.is_empty() {
             return Err("an input has a `Document`, which no decision model reads; give it the text".into());
         }
-        Ok(Self { guidance: prompt::guidance(request).join("\n"), subject, images: files.images, queries })
+        let examples = request.contract().examples().iter().map(|example| Solved::of(example, &queries));
+        let examples = examples.collect::<Result<_, _>>()?;
+        Ok(Self { guidance: prompt::guidance(request).join("\n"), subject, images: files.images, queries, examples })
     }
 
     /// The answers to the request, from the probabilities of every query.
@@ -94,6 +102,12 @@ impl<'a> Inquiry<'a> {
                 .with_json(output, &json!({ "probabilities": probabilities, "refused": refused, "model": model }))?)
         })
     }
+}
+
+/// Joins those that are not empty.
+#[cfg(feature = "hosted")]
+pub(super) fn paragraphs(texts: &[&str]) -> String {
+    texts.iter().copied().filter(|text| !text.is_empty()).collect::<Vec<_>>().join("\n\n")
 }
 
 /// An option in one text, for where a protocol has no place for its name.

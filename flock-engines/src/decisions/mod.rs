@@ -2,6 +2,7 @@
 //!
 //! A run goes from `inquiry` to `local`, or to `protocol` (`system_one` or `openai`) -> `hosted` -> `finding`.
 
+mod examples;
 #[cfg(feature = "hosted")]
 mod finding;
 #[cfg(feature = "hosted")]
@@ -44,6 +45,11 @@ pub(crate) fn check(name: ModelName<'_>, contract: &Contract) -> Result<(), LlmE
             );
             return Err(LlmError::config(name.full, reason));
         }
+    }
+    if examples::have_files(contract) {
+        let agent = contract.agent();
+        let reason = format!("an example of `{agent}` has a file, and a decision model reads its examples as text");
+        return Err(LlmError::config(name.full, reason));
     }
     Ok(())
 }

@@ -2,13 +2,15 @@
 
 use serde_json::{Value, json};
 
+use super::examples;
 use super::finding::Finding;
-use super::inquiry::{Form, Inquiry, Options, Query};
+use super::inquiry::{Form, Inquiry, Options, Query, paragraphs};
 
 pub(super) const MAX_QUESTIONS: usize = 400;
 
 pub(super) fn body(model: &str, inquiry: &Inquiry<'_>, queries: &[Query<'_>]) -> Value {
-    let Inquiry { guidance, subject, images, .. } = inquiry;
+    let Inquiry { subject, images, .. } = inquiry;
+    let guidance = paragraphs(&[&inquiry.guidance, &examples::as_text(&inquiry.examples, queries)]);
     let developer = (!guidance.is_empty()).then(|| json!({ "role": "developer", "content": guidance }));
     let images = images.iter().map(|image| json!({ "type": "input_image", "image_url": image }));
     let content: Value = images.chain([json!({ "type": "input_text", "text": subject })]).collect();

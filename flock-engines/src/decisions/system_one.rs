@@ -4,8 +4,9 @@ use flock_core::Image;
 use serde_json::{Map, Value, json};
 use sha2::{Digest, Sha256};
 
+use super::examples;
 use super::finding::Finding;
-use super::inquiry::{Form, Inquiry, Query, describe};
+use super::inquiry::{Form, Inquiry, Query, describe, paragraphs};
 
 /// How a server takes images.
 #[derive(Clone, Copy)]
@@ -17,7 +18,7 @@ pub(super) enum Images {
 }
 
 pub(super) fn body(model: &str, inquiry: &Inquiry<'_>, queries: &[Query<'_>], images: Images) -> Result<Value, String> {
-    let questions: Map<_, _> = queries.iter().map(|it| (it.name.clone(), question(it, &inquiry.guidance))).collect();
+    let questions: Map<_, _> = queries.iter().map(|it| (it.name.clone(), question(it, inquiry))).collect();
     let (mut body, mut state) = (json!({ "model": model, "questions": questions }), inquiry.subject.clone());
     match images {
         _ if inquiry.images.is_empty() => {}
@@ -38,8 +39,9 @@ pub(super) fn body(model: &str, inquiry: &Inquiry<'_>, queries: &[Query<'_>], im
 }
 
 /// The protocol has no place for instructions but the question: the state is what is judged.
-fn question(query: &Query<'_>, guidance: &str) -> Value {
-    let instructions = if guidance.is_empty() { query.text.clone() } else { format!("{guidance}\n\n{}", query.text) };
+fn question(query: &Query<'_>, inquiry: &Inquiry<'_>) -> Value {
+    let examples = examples::as_text(&inquiry.examples, std::slice::from_ref(query));
+    let instructions = paragraphs(&[&inquiry.guidance, &examples, &query.text]);
     match query.form {
         Form::Choice(options) => {
             let criteria = options.iter().map(|(name, criteria)| (*name, Some(*criteria).filter(|it| !it.is_empty())));

@@ -32,7 +32,7 @@ pub(super) fn context(artifacts: &[AnyArtifact]) -> flock_core::Result<Vec<Strin
 }
 
 /// Longer than any run of backticks in the text, which therefore cannot close it.
-pub(super) fn fenced(text: &str) -> String {
+pub(crate) fn fenced(text: &str) -> String {
     let longest = text.split(|c| c != '`').map(str::len).max().unwrap_or_default();
     let fence = "`".repeat(longest.max(2) + 1);
     format!("{fence}\n{}\n{fence}", text.strip_suffix('\n').unwrap_or(text))
@@ -45,9 +45,30 @@ pub(crate) fn sections(artifacts: &[AnyArtifact], files: &mut Files) -> flock_co
 
 /// The same for `fan_out = each`, where the inputs of one group share a number.
 pub(super) fn numbered(groups: &[Vec<AnyArtifact>], files: &mut Files) -> flock_core::Result<Vec<String>> {
+    numbered_sections(groups, true, files)
+}
+
+/// The inputs of an example, or its `groups` if it has any. Only the run's own inputs explain their types.
+pub(crate) fn of_example(
+    inputs: &[AnyArtifact],
+    groups: &[Vec<AnyArtifact>],
+    files: &mut Files,
+) -> flock_core::Result<Vec<String>> {
+    if groups.is_empty() {
+        sections_under("Input", inputs, false, files)
+    } else {
+        numbered_sections(groups, false, files)
+    }
+}
+
+fn numbered_sections(
+    groups: &[Vec<AnyArtifact>],
+    explains_types: bool,
+    files: &mut Files,
+) -> flock_core::Result<Vec<String>> {
     let mut sections = Vec::new();
     for (group, number) in groups.iter().zip(1..) {
-        sections.extend(sections_under(&format!("Input {number}"), group, number == 1, files)?);
+        sections.extend(sections_under(&format!("Input {number}"), group, explains_types && number == 1, files)?);
     }
     Ok(sections)
 }

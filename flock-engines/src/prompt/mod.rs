@@ -4,13 +4,19 @@
 //! read it. For those two they come last, where a small model heeds them most. For the others they come before the
 //! inputs, so that a provider can cache all that is the same in every run.
 
+mod examples;
 mod inputs;
 mod outline;
+mod spell;
 
 use flock_core::EngineRequest;
 
-pub(crate) use self::inputs::sections as input_sections;
+use self::examples::Shown;
+#[cfg(feature = "hosted")]
+pub(crate) use self::inputs::fenced;
+pub(crate) use self::inputs::{of_example as example_sections, sections as input_sections};
 pub(crate) use self::outline::of as outline;
+pub(crate) use self::spell::spell;
 use crate::answer::Answer;
 use crate::chat::{Chat, Files, Role, ToolCall};
 use crate::schema::Dialect;
@@ -25,6 +31,8 @@ pub(crate) struct Prompt {
     opening: String,
     /// What components have added, which may differ from run to run.
     instructions: Vec<String>,
+    examples: Vec<Shown>,
+    has_tools: bool,
     sections: Vec<String>,
     files: Files,
 }
@@ -43,20 +51,33 @@ impl Prompt {
         let opening = format!("You are the agent \"{}\".\n{}", contract.agent(), contract.description().trim());
 
         let (mut sections, mut files) = (inputs::context(&request.context().await?)?, Files::default());
+        let examples = contract.examples().iter().map(|example| Shown::of(example, contract, &mut files));
+        let examples = examples.collect::<flock_core::Result<_>>()?;
         sections.extend(match &request.groups()[..] {
             [] => input_sections(request.artifacts(), &mut files)?,
             groups => inputs::numbered(groups, &mut files)?,
         });
-        Ok(Self { opening: opening.trim_end().to_owned(), instructions: request.instructions(), sections, files })
+        let (opening, instructions) = (opening.trim_end().to_owned(), request.instructions());
+        Ok(Self { opening, instructions, examples, has_tools: contract.has_tools(), sections, files })
     }
 
-    /// Earlier tool calls are told as text, which any model can read with any schema in force.
-    pub(crate) fn chat(&self, layout: Layout, manner: &str, results: &[(ToolCall, String)], ask: String) -> Chat {
+    /// Earlier tool calls are told as text, which any model can read with any schema in force. The examples are
+    /// shown only if `ask` is for the run's `answer`.
+    pub(crate) fn chat(
+        &self,
+        layout: Layout,
+        manner: &str,
+        results: &[(ToolCall, String)],
+        ask: String,
+        answer: Option<&Answer<'_>>,
+    ) -> Chat {
+        let examples = if answer.is_some() { &self.examples[..] } else { &[] };
+        let introduction = examples::introduction(examples.len(), self.has_tools);
         let results = results.iter().map(|(ToolCall { name, arguments, .. }, result)| {
             format!("# Input: result of the tool {name} for {arguments}\n{}", inputs::fenced(result))
         });
         let mut user: Vec<_> = self.sections.iter().cloned().chain(results).collect();
-        let (opening, rules) = (&self.opening, format!("{DATA_IS_DATA} {manner}"));
+        let (opening, rules) = (&self.opening, format!("{DATA_IS_DATA} {manner}{introduction}"));
         // An agent on a schedule has no input, and a provider refuses an empty turn.
         let system = if layout == Layout::OutputLast || user.is_empty() {
             user.push(ask);
@@ -65,8 +86,13 @@ impl Prompt {
             vec![format!("{opening}\n{rules}\n\n{ask}"), self.instructions.join("\n")]
         };
         let system = system.into_iter().filter(|text| !text.trim().is_empty()).map(|text| (Role::System, text));
-        let turns = system.chain([(Role::User, user.join("\n\n"))]).collect();
-        Chat { turns, files: self.files.clone(), ..Chat::default() }
+        let shown = answer.into_iter().flat_map(|answer| examples.iter().flat_map(move |it| it.turns(layout, answer)));
+        Chat {
+            turns: system.chain(shown).chain([(Role::User, user.join("\n\n"))]).collect(),
+            examples: examples.iter().map(|example| example.files_end).collect(),
+            files: self.files.clone(),
+            ..Chat::default()
+        }
     }
 }
 

@@ -56,13 +56,14 @@ pub(super) fn agent(agent: &Agent<'_>) -> Result<()> {
     decisions(options)?;
     outputs(options)?;
     one_for_each(options)?;
+    checks(options)?;
     questions(agent)?;
     let Some(function) = &agent.function else { return Ok(()) };
     let asks_to_hand_off = options.hand_off.as_ref().is_some_and(|it| it.value.pick.is_none());
     let tools = options.tools.as_ref().map(|it| &it.option).or(options.servers.first().map(|it| &it.option));
-    if let Some(option) =
-        if asks_to_hand_off { tools } else { options.for_the_engine() }.filter(|_| !function.takes_ctx())
-    {
+    let for_the_engine = if asks_to_hand_off { tools } else { options.for_the_engine() };
+    let examples = options.examples.as_ref().map(|it| &it.option);
+    if let Some(option) = for_the_engine.or(examples).filter(|_| !function.takes_ctx()) {
         let message = format!(
             "this fn cannot use its `{option}`: take `ctx: Ctx` and call `ctx.generate(..)`, or remove the option"
         );
@@ -100,6 +101,7 @@ fn outputs(options: &Options) -> Result<()> {
     }
     let about_outputs =
         options.best_of.as_ref().map(|it| &it.option).or(options.visibility.as_ref().map(|it| &it.option));
+    let about_outputs = about_outputs.or(options.examples.as_ref().map(|it| &it.option));
     match about_outputs.or(options.hand_off.as_ref().map(|it| &it.option)).filter(|_| names.is_empty()) {
         Some(option) => Err(Error::new(
             option.span(),
@@ -152,6 +154,25 @@ fn one_for_each(options: &Options) -> Result<()> {
         each,
         format!("`fan_out = each` is one output for each input of a batch, and {problem}, or remove `fan_out`"),
     ))
+}
+
+/// The parameters of a fn that is only named are left to the traits.
+fn checks(options: &Options) -> Result<()> {
+    for output in &options.outputs {
+        let inputs = options.inputs_checked_with(output);
+        for check in &output.checks {
+            if let Expr::Closure(closure) = &check.function
+                && closure.inputs.len() != inputs.len() + 1
+            {
+                let types =
+                    [format!("&{}", spelling(&output.ty))].into_iter().chain(inputs.iter().map(Input::suggestion));
+                let types = types.collect::<Vec<_>>().join(", ");
+                let message = format!("a check sees the output, and then each consumed type: take `({types})`");
+                return Err(Error::new_spanned(closure, message));
+            }
+        }
+    }
+    Ok(())
 }
 
 fn parameters(function: &Function<'_>, inputs: &[Input<'_>]) -> Result<()> {

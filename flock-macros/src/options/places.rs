@@ -48,6 +48,7 @@ pub(crate) const AGENT: Place = Place {
         "temperature",
         "max_tokens",
         "context",
+        "examples",
         "tools",
         "components",
         "best_of",
@@ -76,8 +77,10 @@ pub(crate) const CONSUMES: Place = Place {
         "semantic_field",
     ],
 };
-pub(crate) const PUBLISHES: Place =
-    Place { repeatable: &["where"], ..Place::new("`publishes(..)`", &["fan_out", "visibility", "tags", "topic"]) };
+pub(crate) const PUBLISHES: Place = Place {
+    repeatable: &["where", "check"],
+    ..Place::new("`publishes(..)`", &["fan_out", "visibility", "tags", "topic"])
+};
 pub(crate) const ALL: Place = Place::new("`all(..)`", &["partial"]);
 pub(crate) const JOIN: Place = Place { repeatable: &["by"], ..Place::new("`join(..)`", &["within"]) };
 pub(crate) const BATCH: Place = Place::new("`batch(..)`", &["size", "timeout"]);

@@ -1,6 +1,6 @@
 //! Lets an agent's fn ask its engine for a value, without publishing anything.
 
-use super::Ctx;
+use super::{Ctx, note_quoted_reply};
 use crate::agent::engine::DynEngine;
 use crate::data::artifact::unpublished_artifact;
 use crate::data::types::{Value, Values};
@@ -9,12 +9,14 @@ use crate::{Artifact, Contract, EngineReply, Error, FlockType, Result};
 impl Ctx {
     /// Asks the agent's engine for one valid `T`, made from `input`. Nothing is published.
     ///
+    /// If the agent publishes `T`, the engine gets the agent's examples, and the value must pass the `check` of `T`.
+    ///
     /// The run's journal keeps the answer across waits and crashes. A retry asks anew, unless a later request has
     /// failed, or a step, a tool or a question has followed this one.
     pub async fn generate<T: FlockType>(&self, input: &impl EngineInput) -> Result<T> {
         let agent = self.acting();
         let engine = agent.engine.as_ref().ok_or_else(|| Error::Other(agent.missing_engine_message().into()))?;
-        self.ask_engine(&**engine, agent.contract.asking_for::<T>(), input.values().0).await
+        self.ask_engine(&**engine, agent.contract.asking_for::<T>(self), input.values().0).await
     }
 
     /// Runs `engine` on `inputs`, and fails unless it makes exactly one valid `T`.
@@ -29,7 +31,13 @@ impl Ctx {
         let inputs =
             inputs.into_iter().map(|value| unpublished_artifact(value, &self.run.lineage, now, visibility.clone()));
         let inputs = inputs.collect::<Result<_>>()?;
-        self.request_value(engine, contract, inputs, only_value).await
+        let checks = contract.outputs()[0].checks.clone();
+        let take = |reply| {
+            let value: T = only_value(reply)?;
+            checks.iter().try_for_each(|checks| checks.apply(&value, 0)).inspect_err(|_| note_quoted_reply(self))?;
+            Ok(value)
+        };
+        self.request_value(engine, contract, inputs, take).await
     }
 }
 

@@ -1,4 +1,4 @@
-//! What an agent asks an engine to make: its task, model options and output types.
+//! What an agent asks an engine to make: its task, examples, model options and output types.
 
 use std::fmt;
 use std::ops::RangeInclusive;
@@ -6,10 +6,11 @@ use std::sync::Arc;
 
 use crate::agent::Agent;
 use crate::agent::groups::BatchGroups;
+use crate::agent::teaching::check::BoundChecks;
 use crate::data::types::shape::Shape;
 use crate::data::types::{FlockType, TypeInfo};
 use crate::spec::{AgentSpec, Amount};
-use crate::{BoxError, Ctx, QuestionInfo, Result};
+use crate::{AnyArtifact, BoxError, Ctx, Example, QuestionInfo, Result};
 
 /// What an agent asks of an engine, whatever the inputs.
 #[derive(Clone)]
@@ -18,6 +19,7 @@ pub struct Contract {
     declared: &'static AgentSpec<'static>,
     /// Replaces the agent's doc comment as the description of the task.
     task: Option<Arc<str>>,
+    examples: Arc<[Example]>,
     model: Option<&'static str>,
     has_tools: bool,
     outputs: Arc<[ExpectedOutput]>,
@@ -31,7 +33,8 @@ impl Contract {
         Self {
             agent: agent.name.clone(),
             declared: agent.declared,
-            task: None,
+            task: agent.behavior.teaching.instructions.clone(),
+            examples: agent.behavior.teaching.examples().clone(),
             model: agent.declared.model,
             has_tools: !agent.behavior.tools.is_empty() || !agent.behavior.servers.is_empty(),
             outputs: outputs.collect(),
@@ -46,10 +49,18 @@ impl Contract {
 
     /// The same contract for the outputs at these positions alone.
     pub(crate) fn with_only(&self, positions: impl Iterator<Item = usize>) -> Self {
-        Self { outputs: positions.map(|position| self.outputs[position].clone()).collect(), ..self.clone() }
+        let outputs: Arc<[_]> = positions.map(|position| self.outputs[position].clone()).collect();
+        let types: Vec<_> = outputs.iter().map(|output| output.info).collect();
+        let examples = self.examples.iter().map(|example| example.with_only(&types)).collect();
+        Self { outputs, examples, ..self.clone() }
     }
 
-    /// Adds what is known only in a run: the counts of `fan_out = each`, and the signatures made for each run.
+    pub(crate) fn with_examples(&self, examples: Arc<[Example]>) -> Self {
+        Self { examples, ..self.clone() }
+    }
+
+    /// Adds what is known only in a run: the counts of `fan_out = each`, the inputs of each `check`, and the signatures
+    /// made for each run.
     pub(crate) fn for_run(&self, ctx: &Ctx) -> Result<Self, BoxError> {
         let mut contract = self.clone();
         let signatures = &ctx.acting().behavior.signatures;
@@ -57,6 +68,9 @@ impl Contract {
             if *is_for_each {
                 let groups = BatchGroups::of(ctx)?.len();
                 Arc::make_mut(&mut contract.outputs)[position].bounds = (groups, groups);
+            }
+            if let Some(checks) = BoundChecks::of_run(ctx, position) {
+                Arc::make_mut(&mut contract.outputs)[position].checks = Some(Arc::new(checks));
             }
             if let Some((_, make_shape)) = signatures.iter().find(|(output, _)| output.is(info)) {
                 let shape = make_shape(ctx).map_err(|error| format!("the signature of `{}`: {error}", info.name))?;
@@ -68,15 +82,29 @@ impl Contract {
         Ok(contract)
     }
 
-    /// The contract of a call to `Ctx::generate`, which asks for one `T`.
-    pub(crate) fn asking_for<T: FlockType>(&self) -> Self {
-        Self { outputs: [ExpectedOutput::new(T::INFO, Amount::One)].into(), ..self.clone() }
+    /// The contract of a call to `Ctx::generate`, which asks for one `T`. If the agent publishes `T`, the examples
+    /// that have one and the checks apply. The checks of `fan_out = each` do not, since the value's group is unknown.
+    pub(crate) fn asking_for<T: FlockType>(&self, ctx: &Ctx) -> Self {
+        let position = self.declared.outputs.iter().position(|it| it.info.is(T::INFO) && it.amount != Amount::Each);
+        let checks = position.and_then(|position| BoundChecks::of_run(ctx, position)).map(Arc::new);
+        let examples = self.examples.iter().map(|example| example.with_only(&[T::INFO]));
+        Self {
+            outputs: [ExpectedOutput { checks, ..ExpectedOutput::new(T::INFO, Amount::One) }].into(),
+            examples: examples.filter(|example| example.outputs().len() == 1).collect(),
+            ..self.clone()
+        }
     }
 
     /// The contract of a question that the flock itself asks the agent's engine, such as the target of a hand-off.
     pub(crate) fn for_internal_question<T: FlockType>(&self, task: String, schema: serde_json::Value) -> Self {
         let output = ExpectedOutput { schema: Some(Arc::new(schema)), ..ExpectedOutput::new(T::INFO, Amount::One) };
-        Self { task: Some(task.into()), has_tools: false, outputs: [output].into(), ..self.clone() }
+        Self {
+            task: Some(task.into()),
+            examples: Arc::default(),
+            has_tools: false,
+            outputs: [output].into(),
+            ..self.clone()
+        }
     }
 
     /// The agent's name.
@@ -84,9 +112,28 @@ impl Contract {
         &self.agent
     }
 
-    /// The agent's doc comment, which may be empty. For `hand_off(.., by = model)` it describes the choice.
+    /// The agent's doc comment, which may be empty, or the builder's [`instructions`](crate::FlockBuilder::instructions)
+    /// for it. For `hand_off(.., by = model)` it describes the choice.
     pub fn description(&self) -> &str {
         self.task.as_deref().unwrap_or(self.declared.doc)
+    }
+
+    /// The agent's examples, each with the right values for [`outputs`](Self::outputs) and no others. In
+    /// [`Engine::prepare`](crate::Engine::prepare), those of a fn have all that it publishes.
+    pub fn examples(&self) -> &[Example] {
+        &self.examples
+    }
+
+    /// What [`EngineRequest::groups`](crate::EngineRequest::groups) would be for the inputs of an example.
+    pub fn groups_of(&self, example: &Example) -> Vec<Vec<AnyArtifact>> {
+        let groups = BatchGroups::of_any_gate(self.declared.gates, example.inputs());
+        let is_numbered = self.outputs.iter().any(ExpectedOutput::is_for_each);
+        groups.filter(|_| is_numbered).map(|groups| groups.to_lists()).unwrap_or_default()
+    }
+
+    /// What the examples add to the identity of a request. `None` if there are none.
+    pub(crate) fn examples_digest(&self) -> Option<String> {
+        Example::digest_of(&self.examples)
     }
 
     /// The agent's `model = ".."`. For the questions that it escalates, its `escalate = ".."`.
@@ -133,11 +180,13 @@ pub struct ExpectedOutput {
     schema: Option<Arc<serde_json::Value>>,
     /// The fields that a value must have, if the type's signature is made for each run.
     pub(super) shape: Option<Arc<Shape>>,
+    pub(crate) checks: Option<Arc<BoundChecks>>,
 }
 
 impl ExpectedOutput {
     pub(crate) fn new(info: &'static TypeInfo, amount: Amount) -> Self {
-        Self { info, bounds: amount.bounds(), is_for_each: amount == Amount::Each, schema: None, shape: None }
+        let is_for_each = amount == Amount::Each;
+        Self { info, bounds: amount.bounds(), is_for_each, schema: None, shape: None, checks: None }
     }
 
     /// The name of the type.

@@ -22,27 +22,39 @@ impl EngineReply {
         self
     }
 
-    /// Adds one output from its JSON, and checks the field rules, so that an engine can ask its model again.
+    /// Adds one output from its JSON, and applies the field rules and the agent's `check`, so that an engine can ask
+    /// its model again. With `fan_out = each`, the n-th value of a type in this reply is checked against the n-th group.
     pub fn with_json(mut self, output: &ExpectedOutput, json: &serde_json::Value) -> Result<Self, ValidationError> {
-        let conformed = output.shape.as_ref().map(|shape| shape.conform(output.info.name, json.clone())).transpose()?;
-        let payload = output.info.read_json(conformed.as_ref().unwrap_or(json))?;
-        let mut value = Value { info: output.info, payload };
-        value.conclude_decision(0.0)?;
-        value.validate()?;
-        self.values.push(value);
+        let is_numbered = output.is_for_each() && output.checks.is_some();
+        let item = if is_numbered { self.values.iter().filter(|value| value.info.is(output.info)).count() } else { 0 };
+        self.values.push(output.read(json, item)?);
         Ok(self)
     }
 }
 
-/// Like [`EngineReply::with_json`], and fails too if the type would drop a part of the JSON.
+impl ExpectedOutput {
+    /// The `item`-th value of this output, from its JSON, if it is valid.
+    pub(crate) fn read(&self, json: &serde_json::Value, item: usize) -> Result<Value, ValidationError> {
+        let conformed = self.shape.as_ref().map(|shape| shape.conform(self.info.name, json.clone())).transpose()?;
+        let payload = self.info.read_json(conformed.as_ref().unwrap_or(json))?;
+        let mut value = Value { info: self.info, payload };
+        value.conclude_decision(0.0)?;
+        value.validate()?;
+        self.checks.iter().try_for_each(|checks| checks.apply(&*value.payload, item))?;
+        Ok(value)
+    }
+}
+
+/// Like [`EngineReply::with_json`] for the output's `item`-th value, and fails too if the type would drop a part of the
+/// JSON.
 pub fn add_whole_json(
     reply: &mut EngineReply,
     output: &ExpectedOutput,
+    item: usize,
     json: &serde_json::Value,
 ) -> Result<(), ValidationError> {
-    for value in EngineReply::new().with_json(output, json)?.values {
-        output.info.check_nothing_dropped(json, &*value.payload)?;
-        reply.values.push(value);
-    }
+    let value = output.read(json, item)?;
+    output.info.check_nothing_dropped(json, &*value.payload)?;
+    reply.values.push(value);
     Ok(())
 }

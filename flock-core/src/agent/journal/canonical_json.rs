@@ -6,7 +6,7 @@ use crate::data::key::KeySchema;
 use crate::data::types::Value;
 use crate::{Error, Result};
 
-pub(super) fn of_value(value: &Value) -> Result<String> {
+pub(crate) fn of_value(value: &Value) -> Result<String> {
     let json = value.info.methods.write_json(&*value.payload).map_err(|error| Error::Other(error.into()))?;
     Ok(with_schema(json, value.info.schema()))
 }

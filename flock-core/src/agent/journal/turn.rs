@@ -54,6 +54,10 @@ fn describe(contract: &Contract) -> String {
     let outputs: Vec<_> =
         contract.outputs().iter().map(|output| json!([output.type_name(), output.schema()])).collect();
     let mut described = json!([contract.description(), contract.model(), outputs]);
+    // Left out where there are none, so that the journals of waiting runs still hold.
+    if let Some(examples) = contract.examples_digest() {
+        described = json!([described, examples]);
+    }
     described.sort_all_objects();
     described.to_string()
 }

@@ -2,9 +2,10 @@
 //!
 //! `question` has what `#[decision]` implements. A [`Decision`] is a typed wrapper of an [`Answer`], and `answer` has
 //! the rules that turn probabilities into a choice. An answer is *firm* if its probability reaches the agent's
-//! threshold, and *unsure* otherwise.
+//! threshold, and *unsure* otherwise. `label` makes the answers of examples.
 
 mod answer;
+mod label;
 pub(crate) mod question;
 
 use std::borrow::Cow;

@@ -66,6 +66,7 @@ impl<W> FlockBuilder<W> {
         let specs: Vec<_> = self.agents.iter().map(Agent::spec).collect();
         let mut problems = wiring::problems(&specs, self.settings.workflow);
         problems.extend(self.assign_engines());
+        problems.extend(self.assign_lessons());
 
         let Self { agents, components, resources, mut settings, driver, .. } = self;
         settings.subscriptions = with_distinct_names(components.iter().filter_map(|it| it.subscription()));
@@ -121,7 +122,7 @@ impl Flock {
 }
 
 /// Calls `edit` on the agent of this name, and on each fallback of this name. Returns whether there was any.
-fn edit_named(agents: &mut [Agent], name: &str, mut edit: impl FnMut(&mut Behavior)) -> bool {
+pub(super) fn edit_named(agents: &mut [Agent], name: &str, mut edit: impl FnMut(&mut Behavior)) -> bool {
     let mut is_known = false;
     for agent in agents {
         agent.edit_with_backup(|agent| {

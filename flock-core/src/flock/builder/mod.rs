@@ -1,12 +1,14 @@
 //! [`FlockBuilder`] and its setters.
 //!
 //! `assemble.rs` turns a builder into a flock, `checks.rs` finds the problems that the compiler could not, and
-//! `driver_setup.rs` starts the driver. `prompt.rs` uses a builder to show an engine's request.
+//! `driver_setup.rs` starts the driver. `prompt.rs` uses a builder to show an engine's request. `teaching.rs` sets
+//! examples and instructions.
 
 mod assemble;
 mod checks;
 mod driver_setup;
 mod prompt;
+mod teaching;
 
 use std::any::TypeId;
 use std::fmt;
@@ -17,6 +19,7 @@ use std::time::Duration;
 pub(crate) use self::assemble::RuntimeParts;
 pub use self::driver_setup::DriverSetup;
 pub(crate) use self::driver_setup::LocalSetup;
+use self::teaching::Lesson;
 use super::{DynFlockComponent, Flock};
 use crate::agent::engine::DynEngine;
 use crate::agent::semantic::Embeddings;
@@ -43,6 +46,7 @@ pub struct FlockBuilder<W = Untyped> {
     pub(crate) agent_engines: Vec<(Arc<str>, Arc<dyn DynEngine>)>,
     /// The closures given to `replace`, as engines, by agent name.
     pub(crate) replacements: Vec<(Arc<str>, Arc<dyn DynEngine>)>,
+    lessons: Vec<(Arc<str>, Lesson)>,
     pub(crate) components: Vec<Arc<dyn DynFlockComponent>>,
     pub(crate) resources: Resources,
     pub(crate) settings: Settings,
@@ -91,6 +95,7 @@ impl<W> FlockBuilder<W> {
             agents,
             agent_engines: Vec::new(),
             replacements: Vec::new(),
+            lessons: Vec::new(),
             components: Vec::new(),
             resources: Resources::default(),
             settings,
@@ -102,9 +107,18 @@ impl<W> FlockBuilder<W> {
 
     /// Erases the type of the workflow.
     pub(crate) fn untyped(self) -> FlockBuilder {
-        let Self { agents, agent_engines, replacements, components, resources, settings, tracing, driver, .. } = self;
-        let workflow = PhantomData;
-        FlockBuilder { agents, agent_engines, replacements, components, resources, settings, tracing, driver, workflow }
+        FlockBuilder {
+            agents: self.agents,
+            agent_engines: self.agent_engines,
+            replacements: self.replacements,
+            lessons: self.lessons,
+            components: self.components,
+            resources: self.resources,
+            settings: self.settings,
+            tracing: self.tracing,
+            driver: self.driver,
+            workflow: PhantomData,
+        }
     }
 
     /// Adds an agent.

@@ -55,8 +55,12 @@ impl<W> FlockBuilder<W> {
 
     /// A flock with these settings but no agents and an empty store, and `agent` as it would be in the real flock.
     fn into_empty_flock(mut self, agent: Agent) -> Result<(Flock, RegisteredAgent)> {
+        // The builder's own copy comes first, if it has one.
+        let position = self.agents.iter().position(|known| known.name == agent.name).unwrap_or(self.agents.len());
+        self.agents.push(agent);
         self.assign_engines();
-        let agent = self.agents.into_iter().find(|known| known.name == agent.name).unwrap_or(agent);
+        self.assign_lessons();
+        let agent = self.agents.swap_remove(position);
         let resources = Resources { store: AnyStore::default(), ..self.resources };
         let agent = RegisteredAgent::new(agent, &resources);
         Ok((Flock::unstarted(Vec::new(), resources, self.settings)?, agent))

@@ -53,6 +53,7 @@ pub(super) async fn run_candidate(ctx: &Ctx, writes: &PendingWrites) -> Result<O
                 component.post_evaluate(&ctx, &mut values).await.map_err(refused)?;
             }
             outputs.replace_values(values.0, ctx.acting())?;
+            outputs.apply_checks(&ctx)?;
         }
         Ok(outputs)
     })

@@ -4,9 +4,10 @@ use smallvec::SmallVec;
 
 use super::address::Address;
 use crate::agent::behavior::Returned;
-use crate::agent::ctx::PendingWrites;
+use crate::agent::ctx::{PendingWrites, note_quoted_reply};
 use crate::agent::groups::BatchGroups;
 use crate::agent::registered::RegisteredAgent;
+use crate::agent::teaching::check::BoundChecks;
 use crate::data::report::Fault;
 use crate::data::types::Value;
 use crate::runtime::matching::SubjectLock;
@@ -80,11 +81,28 @@ impl Outputs {
             }
             unchecked = later;
         }
+        self.apply_checks(ctx)?;
         self.filter(agent);
         if ctx.is_backup {
             self.filter(&ctx.run.agent);
         }
         Ok(self)
+    }
+
+    /// Holds the values to each `check = ..`.
+    #[inline]
+    pub(super) fn apply_checks(&self, ctx: &Ctx) -> Result<(), Fault> {
+        if ctx.run.agent.behavior.checks.is_empty() && !ctx.is_backup {
+            return Ok(());
+        }
+        for of_one_type in self.list.chunk_by(|one, next| one.position == next.position) {
+            let Some(checks) = BoundChecks::of_run(ctx, of_one_type[0].position) else { continue };
+            if let Err(error) = of_one_type.iter().try_for_each(|it| checks.apply(&*it.value.payload, it.item)) {
+                note_quoted_reply(ctx);
+                return Err(Fault::of_error(FailureKind::InvalidOutput, error.into()));
+            }
+        }
+        Ok(())
     }
 
     #[inline]
@@ -149,14 +167,7 @@ fn check_count(ctx: &Ctx, spec: &OutputSpec, count: usize) -> Result<(), Fault> 
         }
         amount => amount.bounds(),
     };
-    let wanted = match bounds {
-        (min, max) if (min..=max).contains(&count) => return Ok(()),
-        (groups, _) if spec.amount == Amount::Each => format!("exactly {groups}, one for each input or group"),
-        (min, max) if min == max => format!("exactly {min}"),
-        (min, usize::MAX) => format!("at least {min}"),
-        (min, max) => format!("{min} to {max}"),
-    };
-    Err(invalid_output(format!("it made {count} of {}, and must make {wanted}", spec.info.name)))
+    spec.check_count(count, bounds, "make").map_err(|problem| invalid_output(format!("it made {problem}")))
 }
 
 /// Draws the conclusion of a decision from its probabilities, and checks the rules of the value's type.

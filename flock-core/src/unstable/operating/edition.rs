@@ -33,7 +33,7 @@ fn describe_agent(agent: &Agent, builder: &FlockBuilder) -> Value {
     let behavior = &agent.behavior;
     let AgentSpec {
         name: _,
-        doc,
+        doc: _,
         gates,
         schedule,
         outputs,
@@ -57,8 +57,9 @@ fn describe_agent(agent: &Agent, builder: &FlockBuilder) -> Value {
         _ => behavior.filters.iter().map(|filter| json!([filter.gate, filter.slot, filter.source])).collect(),
     };
     let tools = behavior.tools.iter().map(|tool| json!([tool.name(), tool.description(), tool.parameters()]));
+    let contract = Contract::of(agent);
     let mut description = json!({
-        "task": doc,
+        "task": contract.description(),
         "gates": Value::from_iter(gates.iter().map(describe_gate)),
         "schedule": schedule.map(|schedule| schedule.source),
         "outputs": Value::from_iter(outputs.iter().map(describe_output)),
@@ -67,12 +68,18 @@ fn describe_agent(agent: &Agent, builder: &FlockBuilder) -> Value {
         "code": code,
         "tools": [Value::from_iter(tools), behavior.servers],
         "model": model,
-        "engine": engine_of(agent, builder).map(|it| json!([it.describe(), it.models(&Contract::of(agent))])),
+        "engine": engine_of(agent, builder).map(|it| json!([it.describe(), it.models(&contract)])),
     });
     // These are left out where they are not used, so that the digests in older ledgers still hold.
     if !asks.is_empty() {
         let asks = asks.iter().map(|ask| json!([describe_type(ask.question), describe_type(ask.answer), ask.by]));
         description["asks"] = asks.collect();
+    }
+    if let Some(examples) = contract.examples_digest() {
+        description["examples"] = examples.into();
+    }
+    if !behavior.checks.is_empty() {
+        description["checks"] = behavior.checks.iter().map(|check| json!([check.output, check.source])).collect();
     }
     if let Some(BestOf { ranking: Ranking::Vote, .. }) = behavior.best_of {
         description["vote"] = true.into();

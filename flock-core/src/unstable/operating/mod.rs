@@ -98,6 +98,7 @@ impl OperatorBuilder {
     /// Has a durable store keep a ledger from now on. Call it once the flock has its engines.
     pub fn keep_ledger(&mut self) -> Result<Option<Ledger>> {
         let outline = self.outline()?;
+        self.0.assign_lessons();
         let edition = edition::of(&self.0);
         let (store, ledger) = match std::mem::take(&mut self.0.resources.store) {
             AnyStore::Durable(store) if !self.is_on_temporal() => {

@@ -4,8 +4,8 @@
 use genai::adapter::AdapterKind;
 use serde_json::{Map, Value, json};
 
-use super::{Wire, append, effort_word, items, non_empty, push, text, tool_call, turn, without_blanks};
-use crate::chat::{Chat, Files, OutputSchema, Role};
+use super::{Wire, append, effort_word, items, mark_end, non_empty, push, text, tool_call, turn, without_blanks};
+use crate::chat::{Attached, Chat, OutputSchema, Role};
 use crate::hosted::Hosted;
 use crate::hosted::bill::Bill;
 use crate::hosted::failure::error_in;
@@ -62,6 +62,9 @@ pub(in crate::hosted) fn uses_max_completion_tokens(model: &Hosted, plan: &Plan)
 fn mark_stable_part(messages: &mut Value, chat: &Chat, name: &str, value: Value) {
     let system = chat.turns.iter().filter(|(role, _)| *role == Role::System);
     messages[0]["content"] = system.map(|(_, text)| json!({ "type": "text", "text": text })).collect();
+    if let Some(position) = chat.last_stable_example() {
+        mark_end(&mut messages[position], "text", name, value.clone());
+    }
     messages[0]["content"][0][name] = value;
 }
 
@@ -69,26 +72,17 @@ fn mark_stable_part(messages: &mut Value, chat: &Chat, name: &str, value: Value)
 fn mark_for_claude(messages: &mut Value, chat: &Chat) {
     let mark = json!({ "type": "ephemeral" });
     mark_stable_part(messages, chat, "cache_control", mark.clone());
-    let Some(last) = messages.as_array_mut().and_then(|all| all.last_mut()).filter(|_| !chat.tools.is_empty()) else {
-        return;
-    };
-    if last["content"].is_string() {
-        last["content"] = json!([{ "type": "text", "text": last["content"] }]);
-    }
-    if let Some(part) = last["content"].as_array_mut().and_then(|parts| parts.last_mut()) {
-        part["cache_control"] = mark;
+    if let Some(last) = messages.as_array_mut().and_then(|all| all.last_mut()).filter(|_| !chat.tools.is_empty()) {
+        mark_end(last, "text", "cache_control", mark);
     }
 }
 
 fn messages(chat: &Chat, steps: &[Step<'_>]) -> Vec<Value> {
-    let (system, rest): (Vec<_>, Vec<_>) = chat.turns.iter().partition(|(role, _)| *role == Role::System);
+    let (system, rest): (Vec<_>, Vec<_>) = chat.turns_with_files().partition(|(role, ..)| *role == Role::System);
     // Many chat templates take only one.
-    let system = system.iter().map(|(_, text)| text.as_str()).collect::<Vec<_>>().join("\n\n");
+    let system = system.iter().map(|(_, text, _)| *text).collect::<Vec<_>>().join("\n\n");
     let mut messages = vec![turn(Role::System, &system)];
-    messages.extend(rest.iter().map(|(role, text)| turn(*role, text)));
-    if let Some(first) = messages.get_mut(1) {
-        add_files(first, &chat.files);
-    }
+    messages.extend(rest.iter().map(|(role, text, files)| with_files(turn(*role, text), files)));
     for step in steps {
         match step {
             Step::Turn(role, text) => messages.push(turn(*role, text)),
@@ -103,9 +97,9 @@ fn messages(chat: &Chat, steps: &[Step<'_>]) -> Vec<Value> {
     messages
 }
 
-fn add_files(message: &mut Value, Files { images, documents }: &Files) {
+fn with_files(mut message: Value, Attached { images, documents }: &Attached<'_>) -> Value {
     let images = images.iter().map(|image| json!({ "type": "image_url", "image_url": { "url": image } }));
-    let documents = documents.iter().zip(1..).map(|(document, n)| {
+    let documents = documents.iter().map(|(document, n)| {
         json!({ "type": "file", "file": { "filename": format!("document-{n}.pdf"), "file_data": document } })
     });
     let mut parts: Vec<_> = images.chain(documents).collect();
@@ -113,6 +107,7 @@ fn add_files(message: &mut Value, Files { images, documents }: &Files) {
         parts.push(json!({ "type": "text", "text": message["content"] }));
         message["content"] = parts.into();
     }
+    message
 }
 
 /// The model's own message, with every field that we do not know.

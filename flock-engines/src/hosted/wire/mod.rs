@@ -96,6 +96,16 @@ fn turn(role: Role, text: &str) -> Value {
     json!({ "role": role.name(), "content": text })
 }
 
+/// Marks the last part of a message for a provider's cache. `text_type` is what the format calls a part that is text.
+fn mark_end(message: &mut Value, text_type: &str, name: &str, mark: Value) {
+    if message["content"].is_string() {
+        message["content"] = json!([{ "type": text_type, "text": message["content"] }]);
+    }
+    if let Some(part) = message["content"].as_array_mut().and_then(|parts| parts.last_mut()) {
+        part[name] = mark;
+    }
+}
+
 /// The formats differ in what they call the schema of a tool's arguments.
 fn declaration(tool: &ToolOffer, schema_field: &str) -> Value {
     json!({ "name": tool.name, "description": tool.description, schema_field: tool.parameters })

@@ -10,7 +10,7 @@ use tokio_util::codec::{FramedRead, LinesCodec, LinesCodecError};
 use tokio_util::io::StreamReader;
 
 use super::{Wire, append, declaration, effort_word, items, non_empty, push, text, tool_call, without_blanks};
-use crate::chat::{Chat, Role};
+use crate::chat::{Attached, Chat, Role};
 use crate::hosted::Hosted;
 use crate::hosted::bill::Bill;
 use crate::hosted::failure::{Failure, error_in, retry_after};
@@ -110,15 +110,14 @@ impl Hosted {
 }
 
 fn messages(chat: &Chat, steps: &[Step<'_>]) -> Vec<Value> {
-    let mut images = chat.files.images.iter().map(|image| image.to_base64());
-    let mut turn = |role: Role, text: &str| {
-        let images: Vec<_> = if role == Role::User { images.by_ref().collect() } else { Vec::new() };
+    let turn = |role: Role, text: &str, files: Attached<'_>| {
+        let images: Vec<_> = files.images.iter().map(|image| image.to_base64()).collect();
         without_blanks(&json!({ "role": role.name(), "content": text, "images": images }))
     };
-    let mut messages: Vec<_> = chat.turns.iter().map(|(role, text)| turn(*role, text)).collect();
+    let mut messages: Vec<_> = chat.turns_with_files().map(|(role, text, files)| turn(role, text, files)).collect();
     for step in steps {
         match step {
-            Step::Turn(role, text) => messages.push(turn(*role, text)),
+            Step::Turn(role, text) => messages.push(turn(*role, text, Attached::default())),
             Step::Calls { reply, calls } => {
                 let call =
                     |it: &Call<'_>| json!({ "id": it.id, "function": { "name": it.name, "arguments": it.arguments } });

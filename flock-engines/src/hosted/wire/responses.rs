@@ -3,8 +3,8 @@
 
 use serde_json::{Map, Value, json};
 
-use super::{declaration, effort_word, items, non_empty, push, text, tool_call, turn, without_blanks};
-use crate::chat::{Chat, Files, Role};
+use super::{declaration, effort_word, items, mark_end, non_empty, push, text, tool_call, turn, without_blanks};
+use crate::chat::{Attached, Chat};
 use crate::hosted::Hosted;
 use crate::hosted::bill::Bill;
 use crate::hosted::history::{Call, Step};
@@ -37,18 +37,18 @@ pub(in crate::hosted) fn fields(model: &Hosted, chat: &Chat, steps: &[Step<'_>],
     if let Some(options) = model.cache_options(chat, plan) {
         fields["prompt_cache_options"] = options;
         if plan.marks_cache {
-            let (stable, mark) = (&mut fields["input"][0]["content"], json!({ "mode": "explicit" }));
-            *stable = json!([{ "type": "input_text", "text": stable, "prompt_cache_breakpoint": mark }]);
+            for position in [0].into_iter().chain(chat.last_stable_example()) {
+                let mark = json!({ "mode": "explicit" });
+                mark_end(&mut fields["input"][position], "input_text", "prompt_cache_breakpoint", mark);
+            }
         }
     }
     fields
 }
 
 fn input(chat: &Chat, steps: &[Step<'_>]) -> Vec<Value> {
-    let mut input: Vec<_> = chat.turns.iter().map(|(role, text)| turn(*role, text)).collect();
-    if let Some(first) = input.iter_mut().find(|turn| turn["role"] == Role::User.name()) {
-        add_files(first, &chat.files);
-    }
+    let mut input: Vec<_> =
+        chat.turns_with_files().map(|(role, text, files)| with_files(turn(role, text), &files)).collect();
     for step in steps {
         match step {
             Step::Turn(role, text) => input.push(turn(*role, text)),
@@ -63,9 +63,9 @@ fn input(chat: &Chat, steps: &[Step<'_>]) -> Vec<Value> {
     input
 }
 
-fn add_files(message: &mut Value, Files { images, documents }: &Files) {
+fn with_files(mut message: Value, Attached { images, documents }: &Attached<'_>) -> Value {
     let images = images.iter().map(|image| json!({ "type": "input_image", "image_url": image, "detail": "auto" }));
-    let documents = documents.iter().zip(1..).map(
+    let documents = documents.iter().map(
         |(document, n)| json!({ "type": "input_file", "filename": format!("document-{n}.pdf"), "file_data": document }),
     );
     let mut parts: Vec<_> = images.chain(documents).collect();
@@ -73,6 +73,7 @@ fn add_files(message: &mut Value, Files { images, documents }: &Files) {
         parts.push(json!({ "type": "input_text", "text": message["content"] }));
         message["content"] = parts.into();
     }
+    message
 }
 
 /// The items of a reply as they go back. Only reasoning keeps its id: for any other, the API would look up what it has

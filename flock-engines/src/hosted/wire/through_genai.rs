@@ -7,7 +7,7 @@ use genai::chat::{
 use serde_json::{Map, Value, json};
 
 use super::{Wire, non_empty, text, tool_call};
-use crate::chat::{Chat, Role};
+use crate::chat::{Attached, Chat, Role};
 use crate::hosted::bill::Bill;
 use crate::hosted::history::{Call, Step};
 use crate::hosted::reply::Reply;
@@ -39,27 +39,31 @@ impl From<StreamEnd> for Parsed {
 }
 
 pub(in crate::hosted) fn messages(chat: &Chat, steps: &[Step<'_>], marks_cache: bool) -> Vec<ChatMessage> {
-    let images = chat.files.images.iter().map(|it| Binary::from_base64(it.media_type(), it.to_base64(), None));
-    let documents = chat.files.documents.iter().map(|it| Binary::from_base64(it.media_type(), it.to_base64(), None));
-    let mut files = images.chain(documents).map(ContentPart::Binary);
-    let mut turn = |role, text: &str| match role {
-        Role::System => ChatMessage::system(text),
-        Role::Assistant => ChatMessage::assistant(text),
-        Role::User => ChatMessage::user(content(files.by_ref().chain([ContentPart::from_text(text)]))),
-    };
-    let mut messages: Vec<_> = chat.turns.iter().map(|(role, text)| turn(*role, text)).collect();
+    let mut messages: Vec<_> = chat.turns_with_files().map(|(role, text, files)| turn(role, text, files)).collect();
     for step in steps {
         match step {
             Step::Calls { reply, calls } => messages.extend(round(reply, calls)),
-            Step::Turn(role, text) => messages.push(turn(*role, text)),
+            Step::Turn(role, text) => messages.push(turn(*role, text, Attached::default())),
         }
     }
     // Writing to the cache costs more than reading, so the inputs are marked only if a further request may follow.
-    let marked = [Some(0), messages.len().checked_sub(1).filter(|_| !chat.tools.is_empty())];
+    let marked =
+        [Some(0), chat.last_stable_example(), messages.len().checked_sub(1).filter(|_| !chat.tools.is_empty())];
     for position in marked.into_iter().flatten().filter(|_| marks_cache) {
         messages[position].options = Some(CacheControl::Ephemeral.into());
     }
     messages
+}
+
+fn turn(role: Role, text: &str, Attached { images, documents }: Attached<'_>) -> ChatMessage {
+    let images = images.iter().map(|it| Binary::from_base64(it.media_type(), it.to_base64(), None));
+    let documents = documents.iter().map(|(it, _)| Binary::from_base64(it.media_type(), it.to_base64(), None));
+    let files = images.chain(documents).map(ContentPart::Binary);
+    match role {
+        Role::System => ChatMessage::system(text),
+        Role::Assistant => ChatMessage::assistant(text),
+        Role::User => ChatMessage::user(content(files.chain([ContentPart::from_text(text)]))),
+    }
 }
 
 fn round(reply: &Value, calls: &[Call<'_>]) -> [ChatMessage; 2] {

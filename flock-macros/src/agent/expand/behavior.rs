@@ -5,7 +5,7 @@ use quote::{quote, quote_spanned};
 use syn::spanned::Spanned;
 use syn::{Expr, Ident, Path, ReturnType};
 
-use super::{Aliases, body, local, shown_at, signature};
+use super::{Aliases, body, local, shown_at, signature, teaching};
 use crate::agent::Agent;
 use crate::agent::parse::{Gate, Key, Pairing, Parameter, Predicate, Topic};
 
@@ -43,6 +43,7 @@ pub(super) fn behavior(agent: &Agent<'_>, aliases: &Aliases<'_>) -> TokenStream 
         calls.extend(
             output.filters.iter().map(|Predicate { function, .. }| quote!(output_filter::<#ty>(#index, #function))),
         );
+        calls.extend(teaching::checks(agent, index, aliases));
         if let Some(Topic::Computed(function)) = &output.clause.topic {
             let out = local("out");
             let text = quote_spanned!(result_span(function)=> ::std::string::ToString::to_string(&__flock::call(#out, #function)));
@@ -61,6 +62,7 @@ pub(super) fn behavior(agent: &Agent<'_>, aliases: &Aliases<'_>) -> TokenStream 
         Some((candidates, None)) => calls.push(quote!(vote(#candidates))),
         None => {}
     }
+    calls.extend(options.examples.iter().map(|examples| teaching::examples(agent, &examples.value, aliases)));
     calls.extend(options.fallback.iter().map(|_| quote!(fallback(__FLOCK_FALLBACK))));
     if let Some(engine) = options.engine.as_ref().map(|engine| &engine.value) {
         calls.push(quote_spanned!(engine.span()=> engine(#engine)));

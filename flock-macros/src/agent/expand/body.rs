@@ -41,16 +41,21 @@ pub(super) fn body(agent: &Agent<'_>, function: &Function<'_>, aliases: &Aliases
 }
 
 fn argument(parameter: &Type, input: &Input<'_>, ctx: &Ident, aliases: &Aliases<'_>) -> TokenStream {
+    let takes = takes(input, aliases);
+    quote!(<#parameter as __flock::#takes>::take(#ctx.inputs())?)
+}
+
+/// The trait of a parameter for `input`.
+pub(super) fn takes(input: &Input<'_>, aliases: &Aliases<'_>) -> TokenStream {
     let ty = aliases.of(input.ty);
-    let takes = match (input.optional, input.shape) {
+    match (input.optional, input.shape) {
         (false, Shape::One) => quote!(TakesOne<'_, #ty>),
         (false, Shape::Array(count)) => quote!(TakesArray<'_, #ty, #count>),
         (false, Shape::List) => quote!(TakesList<'_, #ty>),
         (true, Shape::One) => quote!(MayTakeOne<'_, #ty>),
         (true, Shape::Array(count)) => quote!(MayTakeArray<'_, #ty, #count>),
         (true, Shape::List) => quote!(MayTakeList<'_, #ty>),
-    };
-    quote!(<#parameter as __flock::#takes>::take(#ctx)?)
+    }
 }
 
 /// Moves each part of `value` into `returned`.

@@ -5,6 +5,7 @@ mod behavior;
 mod body;
 mod signature;
 mod spec;
+mod teaching;
 
 use proc_macro2::{Span, TokenStream};
 use quote::{format_ident, quote, quote_spanned};

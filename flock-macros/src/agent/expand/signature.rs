@@ -1,12 +1,12 @@
-//! The typed input and output of an agent, as `invoke` and `best_of` see them.
+//! The typed input and output of an agent, as `invoke`, `best_of` and `examples` see them.
 
 use proc_macro2::TokenStream;
-use quote::{format_ident, quote};
+use quote::{ToTokens, format_ident, quote};
 use syn::Ident;
 
 use super::Aliases;
 use crate::agent::Agent;
-use crate::agent::parse::Shape;
+use crate::agent::parse::{Input, Shape};
 use crate::type_syntax::{inside, spelling};
 
 /// An output type, or a member of one.
@@ -21,15 +21,7 @@ enum Part {
 }
 
 pub(super) fn implement(agent: &Agent<'_>, declared: &Ident, aliases: &Aliases<'_>) -> TokenStream {
-    let input = one_or_tuple(agent.options.inputs().iter().map(|input| {
-        let ty = aliases.of(input.ty);
-        let present = match input.shape {
-            Shape::One => quote!(#ty),
-            Shape::Array(count) => quote!([#ty; #count]),
-            Shape::List => quote!(::std::vec::Vec<#ty>),
-        };
-        if input.optional { quote!(::core::option::Option<#present>) } else { present }
-    }));
+    let input = input(agent, aliases);
     let (mut parameters, mut bounds) = (Vec::new(), Vec::new());
     let output = one_or_tuple(parts(agent, aliases).into_iter().map(|part| match part {
         Part::Known(ty) => ty,
@@ -45,6 +37,20 @@ pub(super) fn implement(agent: &Agent<'_>, declared: &Ident, aliases: &Aliases<'
         #[automatically_derived]
         impl<#(#parameters),*> __flock::Signature<#input, #output> for #declared where #(#bounds),* {}
     }
+}
+
+pub(super) fn input(agent: &Agent<'_>, aliases: &Aliases<'_>) -> TokenStream {
+    one_or_tuple(agent.options.inputs().iter().map(|input| shaped(input, aliases.of(input.ty).to_token_stream())))
+}
+
+/// The type that holds as many of `item` as the agent consumes.
+pub(super) fn shaped(input: &Input<'_>, item: TokenStream) -> TokenStream {
+    let present = match input.shape {
+        Shape::One => item,
+        Shape::Array(count) => quote!([#item; #count]),
+        Shape::List => quote!(::std::vec::Vec<#item>),
+    };
+    if input.optional { quote!(::core::option::Option<#present>) } else { present }
 }
 
 pub(super) fn output(agent: &Agent<'_>, aliases: &Aliases<'_>) -> TokenStream {

@@ -1,4 +1,4 @@
-//! The closures of `where`, `by` and `score`, and which type of a clause each is for.
+//! The closures of `where`, `check`, `by` and `score`, and which type of a clause each is for.
 
 use proc_macro2::TokenStream;
 use syn::parse::{Parse, ParseStream};
@@ -7,7 +7,7 @@ use syn::{Error, Expr, Pat, Result, Type};
 use crate::options::Entry;
 use crate::type_syntax::{last_segment, referent, spelling};
 
-/// A `where = ..`: a closure, or the path of a fn.
+/// A `where = ..` or a `check = ..`: a closure, or the path of a fn.
 pub(in crate::agent) struct Predicate {
     pub(in crate::agent) function: Expr,
     /// As the user wrote it, on one line.
@@ -19,6 +19,22 @@ impl Predicate {
         const EXAMPLE: &str = "|review| review.score > 8";
         let Self { function, source } = entry.value(EXAMPLE)?;
         Ok(Self { function: callable(function, entry, EXAMPLE)?, source })
+    }
+
+    /// How many parameters a check needs is known only once the gates are.
+    pub(super) fn read_check(entry: &Entry<'_>) -> Result<Self> {
+        let Self { mut function, source } = entry.value("is_quoted")?;
+        while let Expr::Group(group) = function {
+            function = *group.expr;
+        }
+        match &function {
+            Expr::Path(_) => Ok(Self { function, source }),
+            Expr::Closure(closure) if closure.asyncness.is_none() => Ok(Self { function, source }),
+            _ => {
+                let message = "`check` takes a fn or a closure that is not async, as in `check = is_quoted`";
+                Err(Error::new_spanned(function, message))
+            }
+        }
     }
 }
 

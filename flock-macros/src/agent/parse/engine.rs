@@ -21,6 +21,12 @@ pub(super) fn model(entry: &Entry<'_>) -> Result<Expr> {
     }
 }
 
+pub(super) fn examples(entry: &Entry<'_>) -> Result<Path> {
+    let written: Expr = entry.value("path::to::examples")?;
+    let message = "`examples` takes the name of a fn that returns pairs, as in `examples = sorted_tickets`";
+    syn::parse2(quote::quote!(#written)).map_err(|_| Error::new_spanned(written, message))
+}
+
 pub(super) fn temperature(entry: &Entry<'_>) -> Result<f64> {
     number_up_to(&entry.value("0.2")?, 2.0, "a temperature is a number from 0 to 2, such as `0.2`")
 }

@@ -241,12 +241,13 @@ pub(in crate::agent) enum Shape {
 }
 
 impl<'a> Input<'a> {
-    pub(super) fn of(gates: &'a [Gate]) -> Vec<Self> {
+    pub(super) fn of(gates: &'a [Gate], with_batches: bool) -> Vec<Self> {
         let mut inputs = Vec::<(Self, usize)>::new();
         for (gate, slot) in gates.iter().flat_map(|gate| gate.slots.iter().map(move |slot| (gate, slot))) {
+            let is_batch = with_batches && gate.batch.is_some();
             let shape = match slot.take {
-                Take::Count(1) if gate.batch.is_none() => Shape::One,
-                Take::Count(count) if gate.batch.is_none() => Shape::Array(count),
+                Take::Count(1) if !is_batch => Shape::One,
+                Take::Count(count) if !is_batch => Shape::Array(count),
                 Take::Maybe | Take::First => Shape::One,
                 _ => Shape::List,
             };

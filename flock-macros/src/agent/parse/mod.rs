@@ -16,7 +16,7 @@ use syn::{Error, Expr, Ident, LitBool, LitInt, Path, Result, Type};
 
 use self::ask::Ask;
 pub(super) use self::closure::Predicate;
-use self::engine::{Server, model, temperature, tools};
+use self::engine::{Server, examples, model, temperature, tools};
 pub(super) use self::function::{Function, Parameter};
 pub(super) use self::gate::{Gate, Input, Pairing, Shape, Take};
 pub(super) use self::join::{Key, Window};
@@ -63,6 +63,7 @@ pub(super) struct Options {
     pub(super) temperature: Option<Given<f64>>,
     pub(super) max_tokens: Option<Given<Count>>,
     pub(super) context: Option<Given<Expr>>,
+    pub(super) examples: Option<Given<Path>>,
     pub(super) tools: Option<Given<Vec<Path>>>,
     pub(super) servers: Vec<Given<Server>>,
     pub(super) components: Vec<Expr>,
@@ -104,6 +105,7 @@ impl Options {
                 "temperature" => self.temperature = Given::new(&entry, temperature(&entry)?),
                 "max_tokens" => self.max_tokens = Given::new(&entry, entry.value("1000")?),
                 "context" => self.context = Given::new(&entry, entry.value("Context::none()")?),
+                "examples" => self.examples = Given::new(&entry, examples(&entry)?),
                 "tools" => self.tools = Given::new(&entry, tools(&entry)?),
                 "mcp" => self.servers.extend(Given::new(&entry, Server::read(&entry, &self.servers)?)),
                 "components" => self.components = entry.list("Guard, Logger::new()")?,
@@ -144,7 +146,12 @@ impl Options {
 
     /// Each consumed type once, in order of first mention.
     pub(super) fn inputs(&self) -> Vec<Input<'_>> {
-        Input::of(&self.gates)
+        Input::of(&self.gates, true)
+    }
+
+    /// The inputs that a check of `output` takes. With `fan_out = each` those are one group, as if there were no batch.
+    pub(super) fn inputs_checked_with(&self, output: &Output) -> Vec<Input<'_>> {
+        Input::of(&self.gates, !matches!(output.clause.fan_out, Some(FanOut::Each(_))))
     }
 }
 

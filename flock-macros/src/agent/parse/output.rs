@@ -20,6 +20,7 @@ const MAX_TOPIC_BYTES: usize = 512;
 pub(in crate::agent) struct Output {
     pub(in crate::agent) ty: Type,
     pub(in crate::agent) filters: Vec<Predicate>,
+    pub(in crate::agent) checks: Vec<Predicate>,
     pub(in crate::agent) clause: Rc<Clause>,
 }
 
@@ -63,11 +64,13 @@ pub(in crate::agent) enum FanOut {
 impl Output {
     pub(super) fn read(entry: &Entry<'_>) -> Result<Vec<Self>> {
         let (mut types, mut filters, mut clause) = (Vec::new(), Vec::new(), Clause::default());
+        let mut checks = Vec::new();
         entry.nested("Review", |input| {
             let ty = |input: ParseStream<'_>| artifact_type(input, "add `fan_out = 0..`").map(|ty| types.push(ty));
             options::parse_mixed(input, &places::PUBLISHES, ty, |entry| {
                 match entry.name() {
                     "where" => filters.push(Predicate::read(&entry)?),
+                    "check" => checks.push(Predicate::read_check(&entry)?),
                     "fan_out" => clause.fan_out = Some(entry.value("3")?),
                     "visibility" => clause.visibility = Some(Visibility::read(&entry)?),
                     "tags" => clause.tags = entry.list("\"draft\"")?,
@@ -79,13 +82,16 @@ impl Output {
         if types.is_empty() {
             return Err(entry.error("`publishes(..)` names no type: start with one, as in `publishes(Review, ..)`"));
         }
-        if let (Some(Topic::Computed(function)), [_, _, ..]) = (&clause.topic, &types[..]) {
+        let topic = if let Some(Topic::Computed(function)) = &clause.topic { Some(function) } else { None };
+        if let (Some(function), [_, _, ..]) = (topic.or(checks.first().map(|check| &check.function)), &types[..]) {
             let message = "this sees one type, and the clause has several: give each its own `publishes(..)`";
             return Err(Error::new_spanned(function, message));
         }
         let clause = Rc::new(clause);
-        let output = |ty: &Type| Self { ty: ty.clone(), filters: Vec::new(), clause: clause.clone() };
+        let output =
+            |ty: &Type| Self { ty: ty.clone(), filters: Vec::new(), checks: Vec::new(), clause: clause.clone() };
         let mut outputs: Vec<_> = types.iter().map(output).collect();
+        outputs[0].checks = checks;
         for filter in filters {
             outputs[closure::target(&filter.function, "where", &Vec::from_iter(&types))?].filters.push(filter);
         }

@@ -55,6 +55,7 @@ pub(super) fn decides(entry: &Entry<'_>) -> Result<(Vec<Output>, Decides)> {
     let output = |question: &Type| Output {
         ty: parse_quote_spanned!(name_span(question)=> __flock::Decision<#question>),
         filters: Vec::new(),
+        checks: Vec::new(),
         clause: clause.clone(),
     };
     Ok((questions.iter().map(output).collect(), decides))

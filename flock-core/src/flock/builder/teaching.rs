@@ -1,0 +1,61 @@
+//! Sets the examples and instructions of a builder's agents.
+
+use std::sync::Arc;
+
+use super::FlockBuilder;
+use super::assemble::edit_named;
+use crate::agent::Signature;
+use crate::data::types::Values;
+use crate::{AgentName, Example, IntoAgent, IntoExampleOutput};
+
+/// What was given to [`FlockBuilder::examples`] or [`FlockBuilder::instructions`].
+pub(crate) enum Lesson {
+    Examples(Arc<[Example]>),
+    Instructions(Arc<str>),
+}
+
+impl<W> FlockBuilder<W> {
+    /// Sets the examples of an agent, in place of its own `examples = ..`.
+    ///
+    /// Each is a pair of what [`invoke`](crate::Flock::invoke) takes and gives, with a
+    /// [plain label](IntoExampleOutput) for a decision. One that breaks a field rule or a `check` fails `build()`.
+    pub fn examples<A, Kind, Input, Output, Label>(
+        mut self,
+        agent: A,
+        pairs: impl IntoIterator<Item = (Input, Label)>,
+    ) -> Self
+    where
+        A: IntoAgent<Kind>,
+        A::Declared: Signature<Input, Output>,
+        Input: Values,
+        Output: Values,
+        Label: IntoExampleOutput<Output>,
+    {
+        let examples = pairs.into_iter().map(|(input, label)| Example::new(input, label));
+        self.lessons.push((agent.into_name(), Lesson::Examples(examples.collect())));
+        self
+    }
+
+    /// Sets the task that an agent's engine is given, in place of the agent's doc comment.
+    pub fn instructions<Kind>(mut self, agent: impl AgentName<Kind>, text: impl Into<String>) -> Self {
+        self.lessons.push((agent.agent_name(), Lesson::Instructions(text.into().into())));
+        self
+    }
+
+    /// Gives the lessons to the agents that they name, and returns the problems with those names. It may be repeated.
+    pub(crate) fn assign_lessons(&mut self) -> Vec<String> {
+        let mut problems = Vec::new();
+        for (name, lesson) in &self.lessons {
+            let is_known = edit_named(&mut self.agents, name, |behavior| match lesson {
+                Lesson::Examples(examples) => behavior.teaching.set_examples(examples.clone()),
+                Lesson::Instructions(text) => behavior.teaching.instructions = Some(text.clone()),
+            });
+            if !is_known {
+                let method = if matches!(lesson, Lesson::Examples(_)) { "examples" } else { "instructions" };
+                problems
+                    .push(format!("`{method}` names `{name}`, which is not in this flock: add it with `.agent(..)`"));
+            }
+        }
+        problems
+    }
+}
