@@ -35,6 +35,7 @@ mod schedules;
 mod sharing;
 mod stopping;
 mod stores;
+mod teaching;
 mod temporal;
 mod testing;
 mod traces;

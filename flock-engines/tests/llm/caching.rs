@@ -9,11 +9,11 @@ use crate::history::{asking_for, serve};
 use crate::mock::Mock;
 use crate::{Ticket, Triage, VALID, ticket};
 
-const MARKED: [&str; 4] =
+pub(crate) const MARKED: [&str; 4] =
     ["anthropic/claude-sonnet-4-6", "vertex/claude-opus-5", "open_router/anthropic/claude-opus-5", "openai/gpt-5.6"];
 
 /// The objects that carry a mark, as text.
-fn marked(json: &Value) -> Vec<String> {
+pub(crate) fn marked(json: &Value) -> Vec<String> {
     match json {
         Value::Object(fields)
             if fields.contains_key("cache_control") || fields.contains_key("prompt_cache_breakpoint") =>
@@ -26,7 +26,7 @@ fn marked(json: &Value) -> Vec<String> {
     }
 }
 
-struct RunNumber;
+pub(crate) struct RunNumber;
 
 impl AgentComponent for RunNumber {
     async fn pre_evaluate(&self, ctx: &Ctx, instructions: &mut Vec<String>) -> Result<(), BoxError> {

@@ -3,8 +3,10 @@
 
 mod answers;
 mod caching;
+mod checks;
 mod decisions;
 mod each;
+mod examples;
 mod failures;
 mod files;
 mod formats;

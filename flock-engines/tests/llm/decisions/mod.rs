@@ -1,5 +1,6 @@
 //! Hosted decision models, against a mock of each protocol.
 
+mod examples;
 mod failures;
 mod production;
 mod settings;
