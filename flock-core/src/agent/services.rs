@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 
+use super::Agent;
 use super::budget::{Budgets, Meters};
 use super::component::DynAgentComponent;
 use super::context::DynContextProvider;
@@ -15,11 +16,11 @@ use super::registered::RegisteredAgent;
 use super::semantic::Embeddings;
 use super::tool::DynToolServer;
 use super::trace::Tracer;
-use crate::Event;
 use crate::base::clock::Clock;
 use crate::board::{AgentId, Plan};
 use crate::data::types::{Payload, TypeInfo, ValidationError};
 use crate::store::AnyStore;
+use crate::{Ctx, Event};
 
 /// The store, engines and other resources that the builder was given for its agents.
 #[derive(Default)]
@@ -28,14 +29,42 @@ pub(crate) struct Resources {
     pub(crate) engine: Option<Arc<dyn DynEngine>>,
     pub(crate) decision_model: Option<Arc<dyn DynEngine>>,
     pub(crate) escalation_model: Option<Arc<dyn DynEngine>>,
-    pub(crate) embeddings: Option<Embeddings>,
+    pub(crate) embeddings: Option<Arc<Embeddings>>,
     pub(crate) states: States,
     /// The context provider for agents that have none of their own.
     pub(crate) context: Option<Arc<dyn DynContextProvider>>,
-    pub(crate) servers: BTreeMap<String, Box<dyn DynToolServer>>,
+    pub(crate) servers: BTreeMap<String, Arc<dyn DynToolServer>>,
     pub(crate) agent_components: Vec<Arc<dyn DynAgentComponent>>,
     pub(crate) budgets: Budgets,
     pub(crate) tracer: Option<Arc<Tracer>>,
+    /// In the *sandbox* of an evaluation, which has its own board, the flock whose budget it spends.
+    pub(crate) sandbox_of: Option<Arc<Services>>,
+}
+
+impl Resources {
+    /// All that `flock` has, but with an empty store in memory.
+    pub(crate) fn for_sandbox(flock: &Arc<Services>) -> Self {
+        let shared = &flock.resources;
+        Self {
+            store: AnyStore::default(),
+            engine: shared.engine.clone(),
+            decision_model: shared.decision_model.clone(),
+            escalation_model: shared.escalation_model.clone(),
+            embeddings: shared.embeddings.clone(),
+            states: shared.states.clone(),
+            context: shared.context.clone(),
+            servers: shared.servers.clone(),
+            agent_components: shared.agent_components.clone(),
+            budgets: shared.budgets.clone(),
+            tracer: shared.tracer.clone(),
+            sandbox_of: Some(flock.clone()),
+        }
+    }
+}
+
+/// Whether the run is part of an evaluation.
+pub fn is_evaluated(ctx: &Ctx) -> bool {
+    ctx.services.is_sandbox()
 }
 
 /// The values that agents take as `State<T>`, by their type.
@@ -67,7 +96,10 @@ impl Services {
         journals: Box<dyn JournalStore>,
     ) -> Self {
         let clock = Clock::start();
-        let meters = Meters::new(resources.budgets.flock, clock.now());
+        let meters = match &resources.sandbox_of {
+            Some(flock) => flock.meters.for_sandbox(),
+            None => Meters::new(resources.budgets.flock, clock.now()),
+        };
         let agents = agents.iter().enumerate().map(|(id, agent)| (agent.name().clone(), (id, agent.clone()))).collect();
         Self { resources, meters, clock, plan, agents, emit, journals }
     }
@@ -89,6 +121,18 @@ impl Services {
 
     pub(crate) fn agent(&self, name: &str) -> Option<&Arc<RegisteredAgent>> {
         self.agents.get(name).map(|(_, agent)| agent)
+    }
+
+    /// The flock's own copy of `agent`, which may have been given another engine, or else a new one.
+    pub(crate) fn resolve(&self, agent: Agent) -> Arc<RegisteredAgent> {
+        match self.agent(&agent.name) {
+            Some(known) if known.type_id == agent.type_id => known.clone(),
+            _ => Arc::new(RegisteredAgent::new(agent, &self.resources)),
+        }
+    }
+
+    pub(crate) fn is_sandbox(&self) -> bool {
+        self.resources.sandbox_of.is_some()
     }
 
     /// Whether gates and reads stay within one cascade, as in an application.

@@ -36,13 +36,7 @@ impl<W> Flock<W> {
         A::Declared: Signature<Input, Output>,
         Input: Values,
     {
-        let runtime = self.runtime();
-        let agent = Agent::new(agent);
-        // Prefer the flock's own copy, which may have been given another engine.
-        let registered = match runtime.agent(&agent.name) {
-            Some(known) if known.type_id == agent.type_id => known.clone(),
-            _ => Arc::new(RegisteredAgent::new(agent, &runtime.services.resources)),
-        };
+        let registered = self.runtime().services.resolve(Agent::new(agent));
         let mut inputs = Vec::new();
         input.put(&mut inputs);
         self.invoke_registered(registered, inputs)
@@ -58,6 +52,7 @@ impl<W> Flock<W> {
             caller: self.caller(),
             agent,
             inputs,
+            cascade: None,
             publish_outputs: false,
             output: PhantomData,
         }
@@ -71,6 +66,8 @@ pub struct Invoke<'a, Output> {
     caller: Caller,
     agent: Arc<RegisteredAgent>,
     inputs: Vec<Value>,
+    /// The id of its cascade, which is otherwise generated.
+    cascade: Option<CorrelationId>,
     publish_outputs: bool,
     output: PhantomData<fn() -> Output>,
 }
@@ -87,16 +84,20 @@ impl<Output> Invoke<'_, Output> {
         Self { publish_outputs, ..self }
     }
 
+    pub(crate) fn in_cascade(self, cascade: CorrelationId) -> Self {
+        Self { cascade: Some(cascade), ..self }
+    }
+
     pub(super) async fn run(self) -> Result<Vec<Value>> {
         Ok(self.run_for(None).await?.iter().map(AnyArtifact::to_value).collect())
     }
 
     /// Runs the agent for `reader`. The outputs have the visibility that they have on the blackboard, or would have.
     pub(crate) async fn run_for(self, reader: Option<&ReaderIdentity>) -> Result<Vec<AnyArtifact>> {
-        let Self { runtime, caller, agent, inputs, publish_outputs, .. } = self;
+        let Self { runtime, caller, agent, inputs, cascade, publish_outputs, .. } = self;
         check_can_run(runtime, &agent, publish_outputs)?;
         let tenant = reader.and_then(|reader| reader.tenant.as_deref());
-        let start = start_in_new_cascade(runtime, &agent, inputs, tenant)?;
+        let start = start_in_new_cascade(runtime, &agent, inputs, cascade, tenant)?;
         let run = Run::new(agent, start);
 
         let mut ctx = Ctx::new(runtime.services.clone(), run.clone());
@@ -157,10 +158,11 @@ fn start_in_new_cascade(
     runtime: &Runtime,
     agent: &RegisteredAgent,
     inputs: Vec<Value>,
+    cascade: Option<CorrelationId>,
     tenant: Option<&str>,
 ) -> Result<Start<AnyArtifact>> {
     let now = runtime.clock.now();
-    let lineage = Arc::new(Lineage::new(CorrelationId::generate(now)));
+    let lineage = Arc::new(Lineage::new(cascade.unwrap_or_else(|| CorrelationId::generate(now))));
     // Each input gets the visibility of such a publish, so that the outputs inherit it.
     let to_artifact = |value: Value| {
         let declared = runtime.settings.workflow.and_then(|workflow| workflow.input_visibility(value.info));

@@ -6,6 +6,7 @@
 //! |---|---|
 //! | [`Access`]: a flock by names and JSON, through one caller's visibility | The server and the command line |
 //! | [`OperatorBuilder`]: what can be done with a builder, other than to build it | The command line |
+//! | [`JsonEvaluation`]: an evaluation by names and JSON | The command line |
 //! | [`import()`]: artifacts of another system | `flock-stores` |
 //! | [`spec`]: how types and agents are declared | The server, the command line and `flock-temporal` |
 //! | [`trace`]: spans | `flock-otel`, the engines and the server |
@@ -23,8 +24,10 @@ pub use self::operating::OperatorBuilder;
 pub use crate::agent::ctx::note_quoted_reply;
 pub use crate::agent::engine::add_whole_json;
 pub use crate::agent::events::Observer;
+pub use crate::agent::services::is_evaluated;
 #[cfg(feature = "cluster")]
 pub use crate::cluster::exports as cluster;
+pub use crate::eval::json_evaluation::{JsonCase, JsonEvaluation};
 
 /// The `const` descriptions that the macros make of types and agents.
 pub mod spec {

@@ -71,7 +71,7 @@ impl Budget {
 }
 
 /// The budgets and model prices that the builder was given.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Budgets {
     pub(crate) flock: Budget,
     pub(crate) cascade: Budget,
@@ -109,16 +109,32 @@ impl Budgets {
 pub(crate) struct Meters {
     pub(crate) flock: Arc<Meter>,
     cascades: Mutex<HashMap<CorrelationId, Arc<OnceCell<Arc<Meter>>>>>,
+    /// A sandbox meters every cascade until its usage is taken, since a run that is invoked, cancelled or left waiting
+    /// has no record to say what it used.
+    is_sandbox: bool,
 }
 
 impl Meters {
     pub(crate) fn new(budget: Budget, now: Time) -> Self {
-        Self { flock: Arc::new(Meter::new(budget, None, now, 0, Usage::default())), cascades: Mutex::default() }
+        let flock = Arc::new(Meter::new(budget, None, now, 0, Usage::default()));
+        Self { flock, cascades: Mutex::default(), is_sandbox: false }
+    }
+
+    pub(crate) fn for_sandbox(&self) -> Self {
+        Self { flock: self.flock.clone(), cascades: Mutex::default(), is_sandbox: true }
+    }
+
+    /// What a cascade of a sandbox has used. This drops its meter.
+    pub(crate) fn take_usage(&self, cascade: &CorrelationId) -> Usage {
+        let meter = self.cascades.lock().remove(cascade);
+        meter.and_then(|meter| Some(meter.get()?.spent())).unwrap_or_default()
     }
 
     /// Drops a cascade's meter. Its next run rebuilds the meter from the store's tally.
     pub(crate) fn forget(&self, cascade: &CorrelationId) {
-        self.cascades.lock().remove(cascade);
+        if !self.is_sandbox {
+            self.cascades.lock().remove(cascade);
+        }
     }
 
     /// The meter of the run's cascade, restored from the store on first use. An invoked run's meter is not cached.
@@ -126,7 +142,7 @@ impl Meters {
         let id = ctx.correlation_id();
         let budget = ctx.services.resources.budgets.cascade;
         let now = ctx.services.clock.now();
-        let cell = if ctx.run.is_invoked() {
+        let cell = if ctx.run.is_invoked() && !self.is_sandbox {
             Arc::default()
         } else {
             self.cascades.lock().entry(id.clone()).or_default().clone()
@@ -146,7 +162,7 @@ impl Meters {
 ///
 /// Under a time limit, returns the time left and the error to report when it runs out.
 pub(crate) async fn admit_run(ctx: &Ctx) -> Result<Option<(Duration, BudgetExceeded)>> {
-    if ctx.services.resources.budgets.limits_cascades() {
+    if ctx.services.resources.budgets.limits_cascades() || ctx.services.is_sandbox() {
         _ = ctx.run.extras().meter.set(ctx.services.meters.of_cascade(ctx).await?);
     }
     // Error handlers are exempt, or no agent could ever report that a budget ran out.
@@ -178,6 +194,9 @@ impl Services {
 
     /// Queues a commit, to which the driver adds what the flock has used. The future waits for it, and may be dropped.
     pub(crate) fn commit_flock_budget(&self) -> BoxFuture<'static, ()> {
+        if let Some(flock) = &self.resources.sandbox_of {
+            return flock.commit_flock_budget();
+        }
         if !self.stores_flock_budget() {
             return ready(()).boxed();
         }

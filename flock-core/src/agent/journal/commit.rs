@@ -59,7 +59,8 @@ impl Ctx {
 
     /// Queues a commit of what the run and the flock have used so far.
     pub(crate) fn commit_usage(&self) -> BoxFuture<'static, ()> {
-        let has_stored_journal = !self.run.is_invoked() && self.journal().state().phase == Phase::Executing;
+        let is_on_the_board = !self.run.is_invoked() && !self.services.is_sandbox();
+        let has_stored_journal = is_on_the_board && self.journal().state().phase == Phase::Executing;
         if has_stored_journal { self.commit_entries(Vec::new()) } else { self.services.commit_flock_budget() }
     }
 

@@ -137,6 +137,10 @@ pub trait Values: Sized {
     /// Takes the values from the front, or gives `None` if one is missing.
     #[doc(hidden)]
     fn take(values: &mut VecDeque<Value>) -> Option<Self>;
+
+    /// Appends the Flock types that it is made of, in order.
+    #[doc(hidden)]
+    fn list_types(types: &mut Vec<&'static TypeInfo>);
 }
 
 impl<T: FlockType> Values for T {
@@ -147,6 +151,10 @@ impl<T: FlockType> Values for T {
     fn take(values: &mut VecDeque<Value>) -> Option<Self> {
         let value = values.pop_front_if(|value| value.payload.is::<T>())?;
         value.payload.downcast().ok().map(|value| *value)
+    }
+
+    fn list_types(types: &mut Vec<&'static TypeInfo>) {
+        types.push(T::INFO);
     }
 }
 
@@ -160,6 +168,10 @@ impl<V: Values> Values for Option<V> {
     fn take(values: &mut VecDeque<Value>) -> Option<Self> {
         Some(V::take(values))
     }
+
+    fn list_types(types: &mut Vec<&'static TypeInfo>) {
+        V::list_types(types);
+    }
 }
 
 impl<T: FlockType> Values for Vec<T> {
@@ -170,6 +182,10 @@ impl<T: FlockType> Values for Vec<T> {
     fn take(values: &mut VecDeque<Value>) -> Option<Self> {
         Some(std::iter::from_fn(|| T::take(values)).collect())
     }
+
+    fn list_types(types: &mut Vec<&'static TypeInfo>) {
+        types.push(T::INFO);
+    }
 }
 
 impl<T: FlockType, const N: usize> Values for [T; N] {
@@ -179,6 +195,10 @@ impl<T: FlockType, const N: usize> Values for [T; N] {
 
     fn take(values: &mut VecDeque<Value>) -> Option<Self> {
         Vec::take(values)?.try_into().ok()
+    }
+
+    fn list_types(types: &mut Vec<&'static TypeInfo>) {
+        types.push(T::INFO);
     }
 }
 
@@ -193,6 +213,10 @@ macro_rules! values_for_tuple {
 
             fn take(values: &mut VecDeque<Value>) -> Option<Self> {
                 Some(($($element::take(values)?,)*))
+            }
+
+            fn list_types(types: &mut Vec<&'static TypeInfo>) {
+                $($element::list_types(types);)*
             }
         }
     };

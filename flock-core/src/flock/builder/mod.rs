@@ -147,7 +147,7 @@ impl<W> FlockBuilder<W> {
 
     /// Sets what `semantic_match` and [`Context::most_similar`](crate::Context::most_similar) compare texts with.
     pub fn embedder(mut self, embedder: impl Embedder) -> Self {
-        self.resources.embeddings = Some(Embeddings::new(embedder));
+        self.resources.embeddings = Some(Arc::new(Embeddings::new(embedder)));
         self
     }
 
@@ -196,7 +196,7 @@ impl<W> FlockBuilder<W> {
 
     /// Provides the server that agents name in `mcp("..")`.
     pub fn mcp(mut self, name: impl Into<String>, server: impl ToolServer) -> Self {
-        self.resources.servers.insert(name.into(), Box::new(server));
+        self.resources.servers.insert(name.into(), Arc::new(server));
         self
     }
 

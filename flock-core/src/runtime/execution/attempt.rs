@@ -65,7 +65,11 @@ impl Executor<'_> {
     pub(super) async fn with_retries(self, ctx: &mut Ctx, writes: &PendingWrites) -> Result<Outputs, NoOutputs> {
         loop {
             let fault = match with_timeout(ctx, self.attempt(ctx, writes)).await {
-                Ok(outputs) => return Ok(outputs),
+                Ok(outputs) => {
+                    // An evaluation must not score what an agent has made up in place of a refused call.
+                    let exceeded = ctx.services.is_sandbox().then(|| ctx.run.totals().exceeded.take()).flatten();
+                    return exceeded.map_or(Ok(outputs), |exceeded| Err(over_budget(exceeded)));
+                }
                 Err(fault) => fault,
             };
             // A budget has refused a model call, whatever error the agent has made of that.

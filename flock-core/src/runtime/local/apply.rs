@@ -122,7 +122,8 @@ impl Locked<'_> {
     ) {
         if let Some(run) = self.state.local.scheduler.remove(key) {
             self.state.local.withdraw_questions(&run);
-            if !run.components().is_empty() {
+            // An evaluation publishes nothing, and its failures must raise no alarm.
+            if !run.components().is_empty() && !self.runtime.services.is_sandbox() {
                 self.queue_agent_hooks(run, &record, outputs.iter().map(|output| output.artifact.clone()).collect());
             }
         }
