@@ -29,6 +29,7 @@ mod progress;
 mod properties;
 mod reading;
 mod receiver;
+mod replays;
 mod routing;
 mod scene;
 mod schedules;

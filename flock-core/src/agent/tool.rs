@@ -23,9 +23,6 @@ type ToolFn = dyn Fn(Ctx, Value) -> BoxFuture<'static, Result<Value, BoxError>> 
 
 type CompleteArguments = fn(&Value) -> Result<Value, BoxError>;
 
-/// Called after each tool call, also one from the journal, with its id, the tool, the arguments and the result.
-pub(crate) type OnToolCall = Arc<dyn Fn(String, &str, Value, &Result<Value, BoxError>) + Send + Sync>;
-
 /// A function that a model may call, from `#[flock_tool]` or from a [`ToolServer`]. Cloning it is cheap.
 #[derive(Clone)]
 pub struct Tool {
@@ -37,8 +34,8 @@ pub struct Tool {
     /// Checks arguments, and gives them as the fn will get them, with its defaults. Only a typed tool can.
     complete_arguments: Option<CompleteArguments>,
     call: Arc<ToolFn>,
-    /// Set by a test's recording engine.
-    pub(crate) on_call: Option<OnToolCall>,
+    /// Whether its fn has a `Ctx` parameter, through which it may read and change its run.
+    pub(crate) takes_ctx: bool,
 }
 
 impl Tool {
@@ -58,7 +55,7 @@ impl Tool {
             approval: None,
             complete_arguments: None,
             call,
-            on_call: None,
+            takes_ctx: false,
         }
     }
 
@@ -243,6 +240,7 @@ for_each_arity!(tool_for_fn);
 pub fn typed_tool<A: FlockType>(
     name: &str,
     description: &str,
+    takes_ctx: bool,
     call: fn(Ctx, A) -> BoxFuture<'static, Result<Value, BoxError>>,
 ) -> Tool {
     let mut parameters = A::INFO.schema();
@@ -253,7 +251,7 @@ pub fn typed_tool<A: FlockType>(
     }
     let call = move |ctx, json| async move { call(ctx, read_arguments(&json)?).await };
     let complete_arguments = |json: &Value| Ok(A::INFO.methods.write_json(&read_arguments::<A>(json)?)?);
-    Tool { complete_arguments: Some(complete_arguments), ..Tool::new(name, description, parameters, call) }
+    Tool { complete_arguments: Some(complete_arguments), takes_ctx, ..Tool::new(name, description, parameters, call) }
 }
 
 fn read_arguments<A: FlockType>(json: &Value) -> Result<A, BoxError> {

@@ -53,7 +53,7 @@ pub struct Query {
     pub(crate) producers: Vec<String>,
     pub(crate) correlation_id: Option<CorrelationId>,
     pub(crate) tags: Vec<String>,
-    visibilities: Vec<Visibility>,
+    pub(crate) visibilities: Vec<Visibility>,
     pub(crate) after: Option<ArtifactId>,
     pub(crate) since: Option<Time>,
     pub(crate) until: Option<Time>,

@@ -56,9 +56,11 @@ pub(super) fn tool(tool: &Tool<'_>) -> TokenStream {
     // A future that is not `Send` is reported at the fn's name.
     let call = quote_spanned!(ident.span()=> |#ctx, #given| ::std::boxed::Box::pin(async move { #steps }));
     let approval = tool.approval.expand();
+    let takes_ctx = tool.parameters.iter().any(|parameter| matches!(parameter.source, Source::Ctx));
     quote! {
         (
-            __flock::typed_tool::<__FlockArguments>(#name, #description, #call).parallel(#is_parallel) #approval,
+            __flock::typed_tool::<__FlockArguments>(#name, #description, #takes_ctx, #call)
+                .parallel(#is_parallel) #approval,
             ::std::vec![#(__flock::state_need::<#states>()),*],
         )
     }

@@ -72,7 +72,7 @@ async fn a_recording_has_the_calls_from_before_a_wait_and_no_result() {
     let replayed = settle(Replay::open(&path).unwrap().call_tools(), Approval::denied("no")).await;
     assert_eq!(replayed, (Ok(0), 2, vec![]));
 
-    std::fs::write(&path, recorded.replace("\"version\":2", "\"version\":1")).unwrap();
+    std::fs::write(&path, recorded.replace("\"version\":3", "\"version\":1")).unwrap();
     let error = settle(Replay::open(&path).unwrap().call_tools(), Approval::granted()).await.0.unwrap_err();
     assert!(error.contains("lacks the tool calls; record it again"), "{error}");
 }
@@ -96,4 +96,78 @@ async fn a_reply_from_before_a_question_is_recorded_once() {
     flock.run_until_idle().await.unwrap();
     let recorded = std::fs::read_to_string(&file).unwrap();
     assert_eq!((recorded.lines().count(), recorded.matches("test/m").count()), (1, 1), "{recorded}");
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_way_that_a_recording_lacks_is_recorded_and_nobody_is_asked_twice() {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    let replay = || Replay::open(&file).unwrap().call_tools();
+    assert_eq!(settle(replay().or_record(transfers), Approval::denied("no")).await, (Ok(0), 2, vec![]));
+    // The replay makes the transfer before it finds that it has no line for that result.
+    let (payout, _, effects) = settle(replay().or_record(transfers), Approval::granted()).await;
+    assert_eq!((payout, effects), (Ok(900), vec!["900".into()]));
+    assert_eq!(settle(replay(), Approval::granted()).await, (Ok(900), 2, vec!["900".into()]));
+    assert_eq!(settle(replay(), Approval::denied("no")).await, (Ok(0), 2, vec![]));
+}
+
+#[tokio::test(start_paused = true)]
+async fn context_that_arrives_during_a_wait_is_compared() {
+    #[agent(consumes(Claim), publishes(Payout), tools(transfer), context = flock::Context::cascade().of::<Offer>())]
+    struct Listener;
+
+    async fn listens(request: EngineRequest) -> Result<EngineReply, BoxError> {
+        request.context().await?;
+        transfers(request).await
+    }
+
+    async fn with_offer(engine: impl Engine, offer: u32) -> Result<(), String> {
+        let flock = Office::default().open(Flock::builder().agent(Listener).engine(engine)).await;
+        flock.publish(Claim(1)).correlation_id("case").await.unwrap();
+        flock.run_until_idle().await.map_err(|error| error.to_string())?;
+        flock.publish(Offer(offer)).correlation_id("case").await.unwrap();
+        flock.answer(only_question(&flock).await.id(), Approval::granted()).await.unwrap();
+        flock.run_until_idle().await.map(drop).map_err(|error| error.to_string())
+    }
+
+    let file = tempfile::NamedTempFile::new().unwrap();
+    let replay = || Replay::open(&file).unwrap();
+    with_offer(Recorder::create(&file, listens).unwrap(), 1).await.unwrap();
+    with_offer(replay().call_tools(), 1).await.unwrap();
+    let error = with_offer(replay().call_tools(), 2).await.unwrap_err();
+    assert!(error.contains("in its context after a wait"), "{error}");
+    let error = with_offer(replay(), 1).await.unwrap_err();
+    assert!(error.contains("the context changed during a wait"), "{error}");
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_record_of_replayed_tool_calls_outlasts_a_later_question() {
+    #[flock_tool]
+    /// Gives the limit.
+    async fn limit() -> u32 {
+        5
+    }
+
+    #[agent(consumes(Claim), asks(Offer -> Verdict), tools(limit))]
+    async fn drafter(claim: &Claim, ctx: Ctx) -> flock::Result<()> {
+        let offer: Offer = ctx.generate(claim).await?;
+        ctx.ask(offer).await.map(drop)
+    }
+
+    async fn offers(request: EngineRequest) -> Result<EngineReply, BoxError> {
+        request.tools().await?[0].call(request.ctx(), json!({})).await?;
+        Ok(EngineReply::new().with(Offer(5)))
+    }
+
+    async fn tools_called(engine: impl Engine) -> Vec<String> {
+        let flock = Office::default().open(Flock::builder().agent(drafter).engine(engine)).await;
+        flock.publish(Claim(1)).await.unwrap();
+        flock.answer(only_question(&flock).await.id(), Verdict(true)).await.unwrap();
+        flock.run_until_idle().await.unwrap();
+        let run = flock.runs(flock::store::RunQuery::new()).await.unwrap().remove(0);
+        run.tool_calls().iter().map(|call| call.tool().to_owned()).collect()
+    }
+
+    let file = tempfile::NamedTempFile::new().unwrap();
+    assert_eq!(tools_called(Recorder::create(&file, offers).unwrap()).await, ["limit"]);
+    assert_eq!(tools_called(Replay::open(&file).unwrap()).await, ["limit"]);
 }

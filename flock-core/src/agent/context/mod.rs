@@ -33,6 +33,11 @@ pub trait ContextProvider: Send + Sync + 'static {
     fn needs_embedder(&self) -> bool {
         false
     }
+
+    #[doc(hidden)]
+    fn is_always_empty(&self) -> bool {
+        false
+    }
 }
 
 #[diagnostic::do_not_recommend]
@@ -51,6 +56,7 @@ where
 pub(crate) trait DynContextProvider: Send + Sync {
     fn provide(&self, ctx: Ctx) -> BoxFuture<'_, Result<Vec<AnyArtifact>, BoxError>>;
     fn needs_embedder(&self) -> bool;
+    fn is_always_empty(&self) -> bool;
 }
 
 impl<P: ContextProvider> DynContextProvider for P {
@@ -60,6 +66,10 @@ impl<P: ContextProvider> DynContextProvider for P {
 
     fn needs_embedder(&self) -> bool {
         ContextProvider::needs_embedder(self)
+    }
+
+    fn is_always_empty(&self) -> bool {
+        ContextProvider::is_always_empty(self)
     }
 }
 
@@ -177,6 +187,10 @@ impl ContextProvider for Context {
 
     fn needs_embedder(&self) -> bool {
         self.most_similar.is_some()
+    }
+
+    fn is_always_empty(&self) -> bool {
+        self.newest == Some(0)
     }
 }
 

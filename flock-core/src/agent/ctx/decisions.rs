@@ -1,6 +1,7 @@
 //! Gives a run the answers that its `when(..)` has waited for.
 
 use super::Ctx;
+use super::observer::Action;
 use crate::{AnyArtifact, Artifact, Decision, Error, FlockType, Question, Result};
 
 impl Ctx {
@@ -13,6 +14,7 @@ impl Ctx {
 
     /// Like [`decision`](Self::decision), for a batch: the answer about each input that has one, in their order.
     pub fn decisions<Q: Question>(&self) -> Vec<Artifact<Decision<Q>>> {
+        self.tell_observer(Action::Other("read a decision"));
         let Some(answers) = self.run.extras().answers.get() else { return Vec::new() };
         let answer_about = |input: &AnyArtifact| answers.get(&input.id().first_answer_id(Q::INFO.name))?.downcast();
         let mut decisions: Vec<Artifact<Decision<Q>>> = self.inputs().iter().filter_map(answer_about).collect();

@@ -1,6 +1,7 @@
 //! Tells a run which failures upstream have left its `all(.., partial)` or `maybe(..)` short.
 
 use super::Ctx;
+use super::observer::Action;
 use crate::board::missing::item_index_beyond;
 use crate::data::record::RunRecord;
 use crate::{ArtifactId, Failure, Result};
@@ -40,6 +41,7 @@ impl Ctx {
     /// in the order of their branches. A run is left out if this agent may not see all that it read, or if it has been
     /// retried with success since.
     pub async fn missing(&self) -> Result<Vec<Missing>> {
+        self.tell_observer(Action::Other("called `ctx.missing()`"));
         if self.run.is_invoked() {
             return Ok(Vec::new());
         }

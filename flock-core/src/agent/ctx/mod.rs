@@ -2,12 +2,13 @@
 //!
 //! The submodules add methods to `Ctx`: `reading` queries the blackboard, `writes` holds cascade state until it is
 //! committed, `decisions` serves `when(..)`, and `trigger` serves `schedule(..)`. `generate` calls the agent's engine,
-//! and `ask` asks a person.
+//! and `ask` asks a person. `observer` lets a recording follow all of that.
 
 mod ask;
 mod decisions;
 mod generate;
 mod missing;
+pub(crate) mod observer;
 mod reading;
 mod trigger;
 mod writes;
@@ -20,6 +21,7 @@ use std::sync::Arc;
 pub use self::ask::{Ask, AskedOutsideAnAgent, Asks, ask};
 pub use self::generate::EngineInput;
 pub use self::missing::Missing;
+use self::observer::Observation;
 pub use self::reading::note_quoted_reply;
 pub use self::trigger::Trigger;
 pub(crate) use self::writes::PendingWrites;
@@ -42,11 +44,13 @@ pub struct Ctx {
     /// `None` outside an attempt.
     pub(crate) writes: Option<SharedWrites>,
     pub(crate) scope: Scope,
+    /// Set by a test's recording engine.
+    pub(crate) observation: Option<Arc<Observation>>,
 }
 
 impl Ctx {
     pub(crate) fn new(services: Arc<Services>, run: Arc<Run>) -> Self {
-        Self { services, run, attempt: 1, is_backup: false, writes: None, scope: Scope::default() }
+        Self { services, run, attempt: 1, is_backup: false, writes: None, scope: Scope::default(), observation: None }
     }
 
     /// The agent that does the work, with its own code, engine, tools and right to read: the run's, or its fallback.

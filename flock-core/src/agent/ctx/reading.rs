@@ -5,6 +5,8 @@
 use foldhash::HashSet;
 
 use super::Ctx;
+use super::observer::{Action, Lookup};
+use crate::agent::context;
 use crate::data::record::RunRecord;
 use crate::data::visibility::ReaderIdentity;
 use crate::store::{Ancestry, Query};
@@ -13,20 +15,31 @@ use crate::{AnyArtifact, Artifact, Context, ContextProvider, CorrelationId, Floc
 impl Ctx {
     /// The artifacts that match and that this agent may see. They are not consumed, and the outputs inherit from them.
     pub async fn query(&self, query: Query) -> Result<Vec<AnyArtifact>> {
-        let artifacts = self.query_visible(query).await?;
+        let artifacts = self.query_visible(query.clone()).await?;
         self.note_all_seen(&artifacts);
+        self.show_observer(Lookup::Query(&query), &artifacts).await?;
         Ok(artifacts)
     }
 
     /// The nearest `T` among the inputs and their ancestors that this agent may see. It is not consumed.
     pub async fn ancestor<T: FlockType>(&self) -> Result<Option<Artifact<T>>> {
+        let found = self.nearest_visible(|artifact| artifact.downcast::<T>().is_some()).await?;
+        self.note_all_seen(found.as_slice());
+        self.show_observer(Lookup::Ancestor(T::NAME), found.as_slice()).await?;
+        Ok(found.and_then(|found| found.downcast()))
+    }
+
+    /// Searches the inputs and their ancestors that the agent may see, without recording the read.
+    pub(crate) async fn nearest_visible(
+        &self,
+        is_wanted: impl Fn(&AnyArtifact) -> bool,
+    ) -> Result<Option<AnyArtifact>> {
         let reader = self.reader();
         let mut ancestry = Ancestry::new(self.services.store(), self.inputs().to_vec());
         while !ancestry.generation().is_empty() {
             let mut visible = ancestry.generation().iter().filter(|artifact| reader.sees(artifact.visibility()));
-            if let Some(found) = visible.find_map(AnyArtifact::downcast::<T>) {
-                self.note_seen(found.visibility());
-                return Ok(Some(found));
+            if let Some(found) = visible.find(|artifact| is_wanted(artifact)) {
+                return Ok(Some(found.clone()));
             }
             ancestry.ascend().await?;
         }
@@ -35,6 +48,7 @@ impl Ctx {
 
     /// The runs of this cascade that have ended, oldest first, if this agent may see all that they read.
     pub async fn history(&self) -> Result<Vec<RunRecord>> {
+        self.tell_observer(Action::Other("called `ctx.history()`"));
         let reader = self.reader();
         let mut runs = self.services.store().history(self.correlation_id()).await?.runs;
         runs.retain(|run| reader.sees(run.visibility()));
@@ -47,18 +61,25 @@ impl Ctx {
 
     /// What the agent's context provider returns, without the run's inputs and anything that the run may not read.
     pub(crate) async fn context(&self) -> Result<Vec<AnyArtifact>> {
-        let provider = self.acting().behavior.context.as_ref().or(self.services.resources.context.as_ref());
-        let mut artifacts = match provider {
-            Some(provider) => provider.provide(self.clone()).await?,
-            None if self.trigger().is_some() => Context::for_schedule().provide(self.clone()).await?,
-            None => Context::default().provide(self.clone()).await?,
+        // An observer is shown what the provider gives, and not how it has found that.
+        let ctx = self.unobserved();
+        let mut artifacts = match self.context_provider() {
+            Some(provider) => provider.provide(ctx).await?,
+            None if self.trigger().is_some() => Context::for_schedule().provide(ctx).await?,
+            None => Context::default().provide(ctx).await?,
         };
         let reader = self.reader();
         artifacts
             .retain(|artifact| reader.sees(artifact.visibility()) && self.may_read_cascade(artifact.correlation_id()));
         let artifacts = self.without_inputs(artifacts);
         self.note_all_seen(&artifacts);
+        self.show_observer(Lookup::Context, &artifacts).await?;
         Ok(artifacts)
+    }
+
+    /// `None` if the agent has the default.
+    pub(crate) fn context_provider(&self) -> Option<&dyn context::DynContextProvider> {
+        self.acting().behavior.context.as_deref().or(self.services.resources.context.as_deref())
     }
 
     /// Queries the store for what the agent may see, without recording the read.

@@ -9,11 +9,12 @@ use serde::Serialize;
 use serde::de::{DeserializeOwned, Error as _};
 
 use super::Ctx;
+use super::observer::Action;
 use crate::data::text_limit::check_text;
 use crate::data::types::validate::validate;
 use crate::data::types::versions::writing::write_checked;
 use crate::data::types::versions::{self, StoredJson};
-use crate::{Error, Result};
+use crate::{Error, Result, Visibility};
 
 const MAX_VALUE_BYTES: usize = 1 << 20;
 const MAX_REASONING_BYTES: usize = 1 << 18;
@@ -73,6 +74,7 @@ impl Ctx {
         if value.json.len() > MAX_VALUE_BYTES {
             return Err(Error::TooLarge { what: format!("the value of {key:?}"), max_bytes: MAX_VALUE_BYTES });
         }
+        self.tell_observer(Action::SetState(key, &value));
         let stored = self.edit_writes(|writes| writes.set(key, value));
         stored.ok_or_else(|| Error::AttemptEnded { key: key.to_owned() })
     }
@@ -80,16 +82,10 @@ impl Ctx {
     /// The value that this run has set, or else the last that was committed in this cascade and that it may see.
     /// The Flock types in a stored value are migrated.
     pub async fn get<T: DeserializeOwned>(&self, key: &str) -> Result<Option<T>> {
-        let value = match self.edit_writes(|writes| writes.state.get(key).cloned()).flatten() {
-            Some(own) => own,
-            None => {
-                let reader = self.reader();
-                let entry = self.services.store().state_entry(self.correlation_id(), key, &reader).await?;
-                let Some(entry) = entry.filter(|entry| reader.sees(&entry.visibility)) else { return Ok(None) };
-                self.note_seen(&entry.visibility);
-                entry.json
-            }
-        };
+        let found = self.visible_state(key).await?;
+        self.tell_observer(Action::ReadState(key, found.as_ref().map(|(value, _)| value)));
+        let Some((value, visibility)) = found else { return Ok(None) };
+        self.note_seen(&visibility);
         let parse = |json: &str| serde_json::from_str(json);
         let parsed = match self.services.store().durable() {
             Some(_) => versions::read(&value, None, parse, serde_json::Error::custom),
@@ -100,6 +96,16 @@ impl Ctx {
             type_name: std::any::type_name::<T>(),
             source,
         })
+    }
+
+    /// What [`get`](Self::get) would parse, and what a read of it adds to the run's visibility. It records no read.
+    pub(crate) async fn visible_state(&self, key: &str) -> Result<Option<(StoredJson, Visibility)>> {
+        if let Some(own) = self.edit_writes(|writes| writes.state.get(key).cloned()).flatten() {
+            return Ok(Some((own, Visibility::Public)));
+        }
+        let reader = self.reader();
+        let entry = self.services.store().state_entry(self.correlation_id(), key, &reader).await?;
+        Ok(entry.filter(|entry| reader.sees(&entry.visibility)).map(|entry| (entry.json, entry.visibility)))
     }
 
     /// A moment in the attempt, for [`state_since`](Self::state_since).

@@ -4,8 +4,8 @@ use std::fmt;
 use std::sync::Arc;
 
 use super::{Contract, ExpectedOutput};
+use crate::agent::ctx::observer::{Action, Observer};
 use crate::agent::groups::BatchGroups;
-use crate::agent::tool::OnToolCall;
 use crate::{AnyArtifact, Artifact, Charge, Ctx, Error, Event, FlockType, Result, TokenDetails, Tool};
 
 /// Called after each model call of a request, with the model, the estimated input and output tokens, and the count.
@@ -17,14 +17,18 @@ pub struct EngineRequest {
     contract: Contract,
     inputs: Vec<AnyArtifact>,
     ctx: Ctx,
-    /// These two are set by a test's recording engine.
+    /// Set by a test's recording engine.
     pub(crate) on_model_call: Option<OnModelCall>,
-    pub(crate) on_tool_call: Option<OnToolCall>,
 }
 
 impl EngineRequest {
     pub(crate) fn new(ctx: &Ctx, contract: Contract, inputs: Vec<AnyArtifact>) -> Self {
-        Self { contract, inputs, ctx: ctx.clone(), on_model_call: None, on_tool_call: None }
+        ctx.tell_observer(Action::Other("called `ctx.generate(..)`"));
+        Self { contract, inputs, ctx: ctx.unobserved(), on_model_call: None }
+    }
+
+    pub(crate) fn observe(&mut self, observer: Arc<dyn Observer>) {
+        self.ctx = self.ctx.observed_by(observer);
     }
 
     /// The agent, and what it must make.
@@ -77,10 +81,8 @@ impl EngineRequest {
     /// The agent's `tools(..)`, and those of its `mcp(..)` servers, which this call starts. If the name of a server's
     /// tool is taken, the server's name is prefixed to it.
     pub async fn tools(&self) -> Result<Vec<Tool>> {
-        let mut tools = if self.contract.has_tools() { self.ctx.tools().await? } else { Vec::new() };
-        for tool in &mut tools {
-            tool.on_call.clone_from(&self.on_tool_call);
-        }
+        let tools = if self.contract.has_tools() { self.ctx.tools().await? } else { Vec::new() };
+        self.ctx.tell_observer(Action::ListedTools(&tools));
         Ok(tools)
     }
 

@@ -101,6 +101,11 @@ impl Ctx {
         NumberedKey { key: work.child(number.to_le_bytes()), work, number }
     }
 
+    /// Lets another engine begin the request that this `Ctx` serves, and find the entries of the first.
+    pub(crate) fn free_keys_of_request(&self) {
+        self.journal().state().used_keys.by_request.remove(&self.scope.request);
+    }
+
     /// Frees the key of work that has failed and the keys within it, so that a second try gets them. A later execution
     /// may succeed at once.
     pub(super) fn free_key(&self, NumberedKey { key, work, number }: NumberedKey) {

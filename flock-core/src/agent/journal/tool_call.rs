@@ -5,9 +5,10 @@ use serde_json::Value as Json;
 use super::question::{Lookup, Reply};
 use super::suspension::Wait;
 use super::{Entries, PersonQuestion, canonical_json};
+use crate::agent::ctx::observer::Action;
 use crate::agent::trace::OpenSpan;
 use crate::data::types::Value;
-use crate::store::durable::journal::JournalEntry;
+use crate::store::durable::journal::{JournalEntry, StateWrites};
 use crate::{Approval, BoxError, Ctx, Error, Event, FlockType, Tool, ToolCall, ToolCallRecord, ToolOutcome};
 
 /// The calls that have ended, in the order in which they began.
@@ -28,9 +29,21 @@ impl Tool {
     pub async fn call(&self, ctx: &Ctx, arguments: Json) -> Result<Json, BoxError> {
         let written = canonical_json::with_schema(arguments.clone(), self.parameters().clone());
         let ctx = ctx.in_scope(ctx.next_key(&["tool", self.name(), &written]).key);
-        let Some(on_call) = &self.on_call else { return self.call_once(&ctx, arguments).await };
-        let result = self.call_once(&ctx, arguments.clone()).await;
-        on_call(ctx.call_id(), self.name(), arguments, &result);
+        match ctx.for_observed_tool() {
+            // Boxed, so that the future of an ordinary call stays small.
+            Some(observed) => Box::pin(self.call_observed(&observed, arguments)).await,
+            None => self.call_once(&ctx, arguments).await,
+        }
+    }
+
+    async fn call_observed(&self, ctx: &Ctx, arguments: Json) -> Result<Json, BoxError> {
+        let is_from_journal = ctx.journal().get(ctx.scope.key).is_some();
+        let result = ctx.observing_publishes(self.call_once(ctx, arguments)).await;
+        let id = ctx.call_id();
+        let listed = ctx.journal().state().tool_calls.iter().rfind(|call| call.id == id).cloned();
+        if let Some(call) = &listed {
+            ctx.tell_observer(Action::CalledTool { tool: self, call, result: &result, is_from_journal });
+        }
         result
     }
 
@@ -129,6 +142,25 @@ fn refusal_in(Reply { question, answer, by, .. }: Reply, call: &mut ToolCallReco
 }
 
 impl Ctx {
+    /// Adds a call that a recording has to the run's record, once, without making it.
+    pub(crate) async fn list_recorded_call(&self, mut call: ToolCallRecord) {
+        let ctx = self.in_scope(self.next_key(&["recorded tool call", &call.tool, &call.arguments.to_string()]).key);
+        if ctx.journal().get(ctx.scope.key).is_some() {
+            return;
+        }
+        call.id = ctx.call_id();
+        if matches!(call.outcome, ToolOutcome::Succeeded | ToolOutcome::Failed) {
+            ctx.list_and_announce(&ToolCallRecord { outcome: ToolOutcome::Started, ..call.clone() });
+        }
+        let entry = JournalEntry::ToolCall {
+            number: ctx.list_and_announce(&call),
+            call: (&call).into(),
+            result: Ok(Json::Null.to_string()),
+            state: StateWrites::new(),
+        };
+        ctx.keep_if_room(ctx.scope.key, entry).await;
+    }
+
     /// Puts the call into the run's list, in place of its earlier state, and gives its position there.
     fn list_and_announce(&self, call: &ToolCallRecord) -> usize {
         self.services.emit(|| Event::ToolCall {

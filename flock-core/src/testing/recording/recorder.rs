@@ -1,71 +1,43 @@
 //! Writes a recording.
 
-use std::fs::{File, OpenOptions};
+use std::fs::File;
 use std::io::Write;
 use std::path::Path;
-use std::sync::Arc;
 
 use parking_lot::Mutex;
-use serde::{Deserialize, Serialize};
 
-use super::{FORMAT_WITH_TOOLS, RecordedCall, RecordedReply, RecordedToolCall, digest_of_result, digests};
-use crate::{BoxError, Contract, Ctx, Engine, EngineReply, EngineRequest, Error, Result};
+use super::transcript::Transcriber;
+use super::{FORMAT, RecordedReply, digest};
+use crate::{BoxError, Contract, Engine, EngineReply, EngineRequest, Error, Result};
 
 /// An engine that wraps another, and writes each reply to a file for [`Replay`](super::Replay).
 ///
-/// The file holds the outputs, the usage and the arguments of tool calls. It holds only digests of the requests and of
-/// the tools' results, and none of the engine's settings or keys.
+/// The file holds the outputs, the usage, the arguments of tool calls and the state that they set. It holds only
+/// digests of the requests, their context and the tools' results, and none of the engine's settings or keys.
 #[derive(Debug)]
 pub struct Recorder<E> {
     engine: E,
-    file: Mutex<File>,
+    file: RecordingFile,
 }
 
 impl<E: Engine> Recorder<E> {
     /// Starts a new recording, in place of any file at `path`.
     pub fn create(path: impl AsRef<Path>, engine: E) -> Result<Self> {
-        Self::open(path.as_ref(), File::options().write(true).truncate(true), engine)
+        let path = path.as_ref();
+        let file = File::create(path).map_err(|error| unwritable(path, error))?;
+        Ok(Self { engine, file: RecordingFile(Mutex::new(file)) })
     }
 
     /// Adds to the recording at `path`, or starts one. Use it for a run that waits across a restart.
     pub fn append(path: impl AsRef<Path>, engine: E) -> Result<Self> {
-        Self::open(path.as_ref(), File::options().append(true), engine)
-    }
-
-    fn open(path: &Path, options: &mut OpenOptions, engine: E) -> Result<Self> {
-        let failed = |error: std::io::Error| Error::File {
-            action: "write the recording",
-            path: path.to_owned(),
-            source: error.into(),
-        };
-        Ok(Self { engine, file: Mutex::new(options.create(true).open(path).map_err(failed)?) })
+        Ok(Self { engine, file: RecordingFile::append(path.as_ref())? })
     }
 }
 
 impl<E: Engine> Engine for Recorder<E> {
-    async fn run(&self, mut request: EngineRequest) -> Result<EngineReply, BoxError> {
-        let agent = request.contract().agent().to_owned();
-        let version = if request.contract().has_tools() { FORMAT_WITH_TOOLS } else { 1 };
-        let digests = digests(&request)?;
-        let transcript = SharedTranscript::follow(&mut request);
-        let reply = self.engine.run(request).await.inspect_err(|_| transcript.edit(Transcript::drop_last_answer))?;
-        let outputs = reply
-            .values
-            .iter()
-            .map(|value| Ok((value.info.name.to_owned(), value.info.methods.write_json(&*value.payload)?)));
-        let outputs = outputs.collect::<serde_json::Result<_>>()?;
-        transcript.edit(|Transcript { calls, tool_calls, is_written }| {
-            // After a wait, the engine has read this same reply from the journal.
-            if std::mem::replace(is_written, true) && !calls.is_empty() {
-                return Ok(reply);
-            }
-            let tool_calls = tool_calls.iter().map(|(_, call)| call.clone()).collect();
-            let recorded =
-                RecordedReply { version, agent, request: digests, calls: calls.clone(), tool_calls, outputs };
-            let line = serde_json::to_string(&recorded)? + "\n";
-            self.file.lock().write_all(line.as_bytes())?;
-            Ok(reply)
-        })
+    async fn run(&self, request: EngineRequest) -> Result<EngineReply, BoxError> {
+        let (reply, _) = self.file.record(&self.engine, request).await?;
+        Ok(reply)
     }
 
     async fn prepare(&self, contracts: &[Contract]) -> Result<(), BoxError> {
@@ -81,62 +53,54 @@ impl<E: Engine> Engine for Recorder<E> {
     }
 }
 
-/// What has happened in one request. It is kept in the run's journal, since a run that has waited executes again and
-/// does not repeat its model calls.
-#[derive(Default, Serialize, Deserialize)]
-struct Transcript {
-    calls: Vec<RecordedCall>,
-    /// Each with its id.
-    tool_calls: Vec<(String, RecordedToolCall)>,
-    /// Whether the file has a reply that these calls gave.
-    is_written: bool,
-}
+#[derive(Debug)]
+pub(super) struct RecordingFile(Mutex<File>);
 
-impl Transcript {
-    /// A retry asks anew for what has followed the last tool call.
-    fn drop_last_answer(&mut self) {
-        self.calls.truncate(self.tool_calls.last().map_or(0, |(_, call)| call.after_calls));
-        self.is_written = false;
+impl RecordingFile {
+    pub(super) fn append(path: &Path) -> Result<Self> {
+        let open = || {
+            let mut file = File::options().append(true).create(true).open(path)?;
+            // An editor may have taken the last line break away.
+            if std::fs::read(path)?.last().is_some_and(|last| *last != b'\n') {
+                file.write_all(b"\n")?;
+            }
+            Ok(Self(Mutex::new(file)))
+        };
+        open().map_err(|error| unwritable(path, error))
     }
-}
 
-#[derive(Clone)]
-struct SharedTranscript {
-    transcript: Arc<Mutex<Transcript>>,
-    ctx: Ctx,
-}
-
-impl SharedTranscript {
-    const NOTE: &str = "recording";
-
-    /// Goes on with the transcript of the request, and has it follow the request's calls.
-    fn follow(request: &mut EngineRequest) -> Self {
+    /// Runs `engine`, and gives its reply with the line that was written for it, if any.
+    pub(super) async fn record(
+        &self,
+        engine: &dyn crate::agent::engine::DynEngine,
+        mut request: EngineRequest,
+    ) -> Result<(EngineReply, Option<RecordedReply>), BoxError> {
+        let agent = request.contract().agent().to_owned();
+        let digests = digest::of_request(&request)?;
+        let transcriber = Transcriber::follow(&mut request);
         let ctx = request.ctx().clone();
-        let shared = Self { transcript: Arc::new(Mutex::new(ctx.note(Self::NOTE).unwrap_or_default())), ctx };
-        let (for_models, for_tools) = (shared.clone(), shared.clone());
-        request.on_model_call = Some(Arc::new(move |model, estimate, charge, details| {
-            for_models.edit(|transcript| {
-                if transcript.is_written {
-                    transcript.drop_last_answer();
-                }
-                transcript.calls.push(RecordedCall { model: model.to_owned(), estimate, charge, details });
-            });
-        }));
-        request.on_tool_call = Some(Arc::new(move |id, tool, arguments, result| {
-            for_tools.edit(|Transcript { calls, tool_calls, .. }| {
-                if tool_calls.iter().all(|(known, _)| *known != id) {
-                    let (tool, result) = (tool.to_owned(), digest_of_result(result));
-                    tool_calls.push((id, RecordedToolCall { after_calls: calls.len(), tool, arguments, result }));
-                }
-            });
-        }));
-        shared
+        let reply = ctx.observing_publishes(engine.run(request)).await.inspect_err(|_| transcriber.note_failure())?;
+        let outputs = reply
+            .values
+            .iter()
+            .map(|value| Ok((value.info.name.to_owned(), value.info.methods.write_json(&*value.payload)?)));
+        let outputs = outputs.collect::<serde_json::Result<_>>()?;
+        let Some(work) = transcriber.finish() else { return Ok((reply, None)) };
+        let recorded = RecordedReply {
+            version: FORMAT,
+            agent,
+            request: digests,
+            tenant: digest::of_tenant(&ctx),
+            cascade: digest::of_cascade(&ctx),
+            work,
+            outputs,
+        };
+        let line = serde_json::to_string(&recorded)? + "\n";
+        self.0.lock().write_all(line.as_bytes())?;
+        Ok((reply, Some(recorded)))
     }
+}
 
-    fn edit<T>(&self, edit: impl FnOnce(&mut Transcript) -> T) -> T {
-        let mut transcript = self.transcript.lock();
-        let outcome = edit(&mut transcript);
-        self.ctx.keep_note(Self::NOTE, &*transcript);
-        outcome
-    }
+fn unwritable(path: &Path, error: std::io::Error) -> Error {
+    Error::File { action: "write the recording", path: path.to_owned(), source: error.into() }
 }

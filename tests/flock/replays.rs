@@ -1,0 +1,82 @@
+//! A replay gives what the recorded run gave, or fails.
+
+mod context;
+mod lacking;
+mod tools;
+
+use std::path::Path;
+
+use flock::prelude::*;
+use flock::testing::{Recorder, Replay};
+use flock::{BoxError, Engine, FlockBuilder};
+use serde_json::{Value, json};
+use tempfile::NamedTempFile;
+
+#[flock_type]
+struct Message(String);
+
+#[flock_type]
+struct Reply(String);
+
+#[agent(consumes(Message), publishes(Reply))]
+struct Desk;
+
+fn reply(text: impl ToString) -> Result<EngineReply, BoxError> {
+    Ok(EngineReply::new().with(Reply(text.to_string())))
+}
+
+/// Replies with the messages that it can see, in their order.
+async fn echoes(request: EngineRequest) -> Result<EngineReply, BoxError> {
+    let context = request.context().await?;
+    let messages = context.iter().chain(request.artifacts()).filter_map(|it| it.downcast::<Message>());
+    reply(messages.map(|message| message.0.clone()).collect::<Vec<_>>().join(" "))
+}
+
+/// Has each chat in a cascade of its own, and gives its last reply.
+async fn chat(builder: FlockBuilder, chats: &[&[&str]]) -> Result<Vec<String>, String> {
+    let flock = builder.build().await.map_err(|error| error.to_string())?;
+    let mut replies = Vec::new();
+    for messages in chats {
+        let cascade = flock.publish(Message(messages[0].into())).await.unwrap().correlation_id().clone();
+        for text in &messages[1..] {
+            idle(&flock).await?;
+            flock.publish(Message((*text).into())).correlation_id(&cascade).await.unwrap();
+        }
+        idle(&flock).await?;
+        replies.push(last_reply(&flock).await.0.clone());
+    }
+    Ok(replies)
+}
+
+async fn idle(flock: &Flock) -> Result<(), String> {
+    flock.run_until_idle().await.map(drop).map_err(|error| error.to_string())
+}
+
+async fn last_reply(flock: &Flock) -> Artifact<Reply> {
+    flock.get_by_type::<Reply>().await.unwrap().pop().unwrap()
+}
+
+fn desk(engine: impl Engine) -> FlockBuilder {
+    Flock::builder().agent(Desk).engine(engine)
+}
+
+/// Rewrites a recording with only the fields that format 2 had.
+fn to_format_2(path: impl AsRef<Path>) {
+    let rewrite = |line: &str| {
+        let line: Value = line.parse().unwrap();
+        let only = |json: &Value, fields: [&str; 4]| Value::from_iter(fields.map(|field| (field, json[field].clone())));
+        let old_call = |call| only(call, ["after_calls", "tool", "arguments", "result"]);
+        let mut old = only(&line, ["agent", "request", "calls", "outputs"]);
+        old["tool_calls"] = line["tool_calls"].as_array().into_iter().flatten().map(old_call).collect();
+        old["version"] = json!(2);
+        format!("{old}\n")
+    };
+    let old: String = std::fs::read_to_string(&path).unwrap().lines().map(rewrite).collect();
+    std::fs::write(path, old).unwrap();
+}
+
+#[track_caller]
+fn assert_fails<T: std::fmt::Debug>(result: Result<T, String>, expected: &str) {
+    let error = result.unwrap_err();
+    assert!(error.contains(expected), "{error}");
+}
