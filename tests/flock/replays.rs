@@ -80,3 +80,16 @@ fn assert_fails<T: std::fmt::Debug>(result: Result<T, String>, expected: &str) {
     let error = result.unwrap_err();
     assert!(error.contains(expected), "{error}");
 }
+
+#[tokio::test]
+async fn examples_and_the_instructions_of_the_builder_are_compared() {
+    let taught =
+        |builder: FlockBuilder, text: &str| builder.examples(Desk, [(Message("a".into()), Reply(text.into()))]);
+    let file = NamedTempFile::new().unwrap();
+    chat(taught(desk(Recorder::create(&file, echoes).unwrap()), "A"), &[&["b"]]).await.unwrap();
+    let replay = || desk(Replay::open(&file).unwrap());
+    assert_eq!(chat(taught(replay(), "A"), &[&["b"]]).await.unwrap(), ["b"]);
+    assert_fails(chat(taught(replay(), "other"), &[&["b"]]).await, "in its examples;");
+    assert_fails(chat(replay(), &[&["b"]]).await, "in its examples;");
+    assert_fails(chat(taught(replay(), "A").instructions(Desk, "Shout."), &[&["b"]]).await, "in its instructions;");
+}

@@ -75,7 +75,11 @@ pub(super) fn of_request(request: &EngineRequest) -> Result<Digests> {
         gather_plain_variants(&mut part);
         of_json(part)
     };
-    Ok(parts.into_iter().map(|(name, part)| (name.to_owned(), digest_part(part))).collect())
+    let parts = parts.into_iter().map(|(name, part)| (name, digest_part(part)));
+    // These are left out where they are not used, so that older recordings still hold.
+    let optional_parts = [("examples", contract.examples_digest())];
+    let optional_parts = optional_parts.into_iter().filter_map(|(name, digest)| Some((name, digest?)));
+    Ok(parts.chain(optional_parts).map(|(name, digest)| (name.to_owned(), digest)).collect())
 }
 
 /// The format hashes an enum's unit variants that have no description as one `enum`, before its other variants.
