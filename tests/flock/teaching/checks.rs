@@ -123,15 +123,22 @@ async fn neither_a_fallback_nor_a_component_gets_around_it() {
 #[tokio::test]
 async fn its_error_is_as_hidden_as_the_output_that_it_may_quote() {
     #[agent(consumes(Ticket), publishes(Quote, check = |quote, _| Err(quote.0.clone())), visibility = Labelled("care"))]
-    async fn discreet(_: &Ticket) -> Quote {
-        quote("a diagnosis")
-    }
+    struct Discreet;
 
-    let flock = Flock::builder().agent(discreet).build().await.unwrap();
-    flock.publish(ticket("a")).await.unwrap();
-    _ = flock.run_until_idle().await;
-    let errors = flock.get_by_type::<flock::WorkflowError>().await.unwrap();
-    assert!(errors[0].error_message.ends_with("the error is hidden like its outputs"), "{:?}", *errors[0]);
+    let rewording = |request: EngineRequest| async move {
+        let reply = EngineReply::new().with_json(&request.contract().outputs()[0], &json!("a diagnosis"));
+        reply.map_err(|error| format!("I was told: {error}"))
+    };
+    for builder in [
+        Flock::builder().engine(Scripted::new().reply(Discreet, quote("a diagnosis"))),
+        Flock::builder().engine(rewording),
+    ] {
+        let flock = builder.agent(Discreet).build().await.unwrap();
+        flock.publish(ticket("a")).await.unwrap();
+        _ = flock.run_until_idle().await;
+        let errors = flock.get_by_type::<flock::WorkflowError>().await.unwrap();
+        assert!(errors[0].error_message.ends_with("the error is hidden like its outputs"), "{:?}", *errors[0]);
+    }
 }
 
 #[tokio::test]

@@ -1,6 +1,6 @@
 //! Lets an agent's fn ask its engine for a value, without publishing anything.
 
-use super::{Ctx, note_quoted_reply};
+use super::Ctx;
 use crate::agent::engine::DynEngine;
 use crate::data::artifact::unpublished_artifact;
 use crate::data::types::{Value, Values};
@@ -34,7 +34,7 @@ impl Ctx {
         let checks = contract.outputs()[0].checks.clone();
         let take = |reply| {
             let value: T = only_value(reply)?;
-            checks.iter().try_for_each(|checks| checks.apply(&value, 0)).inspect_err(|_| note_quoted_reply(self))?;
+            checks.iter().try_for_each(|checks| checks.apply(&value, 0))?;
             Ok(value)
         };
         self.request_value(engine, contract, inputs, take).await

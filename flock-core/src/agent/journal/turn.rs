@@ -6,6 +6,7 @@ use serde_json::json;
 
 use super::canonical_json;
 use super::keys::NumberedKey;
+use crate::agent::ctx::note_quoted_reply;
 use crate::agent::engine::DynEngine;
 use crate::data::types::Value;
 use crate::data::types::versions::StoredJson;
@@ -153,7 +154,13 @@ impl Ctx {
             }
             Ok(result)
         };
-        journal.activity.in_flight(ask_engine).await
+        let outcome = journal.activity.in_flight(ask_engine).await;
+        // An engine may pass on the error of a check in any form.
+        let mut checks = contract.outputs().iter().filter_map(|output| output.checks.as_ref());
+        if outcome.is_err() && checks.any(|checks| checks.has_refused()) {
+            note_quoted_reply(self);
+        }
+        outcome
     }
 }
 

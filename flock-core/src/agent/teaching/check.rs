@@ -3,6 +3,7 @@
 use std::fmt::Display;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use crate::agent::groups::BatchGroups;
 use crate::data::types::{Payload, ValidationError};
@@ -26,6 +27,7 @@ pub(crate) struct BoundChecks {
     type_name: &'static str,
     checks: Vec<Check>,
     inputs: CheckedInputs,
+    has_refused: AtomicBool,
 }
 
 enum CheckedInputs {
@@ -57,7 +59,7 @@ impl BoundChecks {
             Amount::Each => CheckedInputs::ByGroup(groups().map(|groups| groups.to_lists()).unwrap_or_default()),
             _ => CheckedInputs::Shared(inputs.to_vec()),
         };
-        Some(Self { type_name: output.info.name, checks, inputs })
+        Some(Self { type_name: output.info.name, checks, inputs, has_refused: AtomicBool::new(false) })
     }
 
     /// The inputs of the type's `item`-th value. `None` if there are more values than groups.
@@ -68,9 +70,17 @@ impl BoundChecks {
         }
     }
 
+    /// Whether a check has given an error, which may quote the value that it refused.
+    pub(crate) fn has_refused(&self) -> bool {
+        self.has_refused.load(Ordering::Relaxed)
+    }
+
     /// Checks the type's `item`-th value. As in a field rule, a panic is a refusal, since a model's reply can cause it.
     pub(crate) fn apply(&self, value: &Payload, item: usize) -> Result<(), ValidationError> {
-        let invalid = |rule| ValidationError::new(self.type_name, String::new(), rule);
+        let invalid = |rule| {
+            self.has_refused.store(true, Ordering::Relaxed);
+            ValidationError::new(self.type_name, String::new(), rule)
+        };
         let inputs = self.inputs_of(item).ok_or_else(|| invalid("there are more of these than inputs".to_owned()))?;
         for check in &self.checks {
             match catch_unwind(AssertUnwindSafe(|| (check.call)(value, inputs))) {
@@ -82,13 +92,13 @@ impl BoundChecks {
     }
 }
 
-/// The fn of a `check`, whose parameters after the output are `Inputs`.
+/// The fn of a `check`, whose parameters after the output are `Inputs`. `Kind` only keeps the implementations apart.
 #[diagnostic::on_unimplemented(
     message = "this fn is no check of `{T}`",
     label = "expected a fn that takes `&{T}`, and then each consumed type in the order of `consumes(..)`",
     note = "write it as `fn check(output: &{T}, input: &Input) -> Result<(), String>`"
 )]
-pub trait CheckFn<'a, T, Inputs, Returned> {
+pub trait CheckFn<'a, T, Inputs, Returned, Kind> {
     /// Calls the fn.
     fn call_check(self, output: &'a T, inputs: Inputs) -> Returned;
 }
@@ -97,7 +107,7 @@ macro_rules! check_fn {
     ($($input:ident)*) => {
         #[allow(non_snake_case)]
         #[diagnostic::do_not_recommend]
-        impl<'a, F, T: 'a, Returned, $($input),*> CheckFn<'a, T, ($($input,)*), Returned> for F
+        impl<'a, F, T: 'a, Returned, $($input),*> CheckFn<'a, T, ($($input,)*), Returned, ()> for F
         where
             F: FnOnce(&'a T, $($input),*) -> Returned,
         {
@@ -109,6 +119,15 @@ macro_rules! check_fn {
 }
 
 for_each_arity!(check_fn);
+
+/// Nothing implements this. With one impl of [`CheckFn`] to choose from, rustc would give its own message about that
+/// impl's bounds.
+pub trait NoCheck {}
+
+#[diagnostic::do_not_recommend]
+impl<'a, F: NoCheck, T, Inputs> CheckFn<'a, T, Inputs, (), F> for F {
+    fn call_check(self, _: &'a T, _: Inputs) {}
+}
 
 /// What a check returns.
 #[diagnostic::on_unimplemented(

@@ -29,7 +29,9 @@ pub(super) fn checks(agent: &Agent<'_>, position: usize, aliases: &Aliases<'_>) 
         });
         let defaults = [quote!(&#ty)].into_iter().chain(consumed.iter().map(|input| borrowed(input, aliases)));
         let function = with_types(function, defaults);
-        let call = quote_spanned!(span=> __flock::CheckFn::call_check(#function, #out, (#(#arguments,)*)));
+        let inferred = consumed.iter().map(|_| quote_spanned!(span=> _));
+        let check_fn = quote_spanned!(span=> __flock::CheckFn<'_, #ty, (#(#inferred,)*), _, _>);
+        let call = quote_spanned!(span=> <_ as #check_fn>::call_check(#function, #out, (#(#arguments,)*)));
         quote_spanned!(span=> check::<#ty>(#position, #source, |#out, #inputs| __flock::CheckResult::into_outcome(#call)))
     };
     output.checks.iter().map(check).collect()

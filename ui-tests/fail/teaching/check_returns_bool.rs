@@ -1,0 +1,20 @@
+use flock::prelude::*;
+
+#[flock_type]
+struct Ticket {
+    text: String,
+}
+
+#[flock_type]
+struct Triage {
+    quote: String,
+}
+
+fn is_quoted(triage: &Triage, ticket: &Ticket) -> bool {
+    ticket.text.contains(&triage.quote)
+}
+
+#[agent(consumes(Ticket), publishes(Triage, check = is_quoted))]
+struct Sorter;
+
+fn main() {}
