@@ -1,6 +1,6 @@
 //! The examples of an agent that decides.
 
-use flock_core::{AnyArtifact, Contract, Example};
+use flock_core::{AnyArtifact, Contract, Example, ExpectedOutput};
 
 use super::inquiry::{Form, Query};
 use crate::chat::Files;
@@ -59,11 +59,20 @@ pub(super) fn as_text(examples: &[Solved<'_>], queries: &[Query<'_>]) -> String 
     format!("{introduction}{}", shown.collect::<String>())
 }
 
-/// A decision model gets its examples as text.
-pub(super) fn have_files(contract: &Contract) -> bool {
+/// Fails with what is wrong with some example.
+pub(super) fn check(contract: &Contract) -> Result<(), &'static str> {
     let Files { mut images, mut documents } = Files::default();
-    for input in contract.examples().iter().flat_map(Example::inputs) {
-        _ = input.to_json_with_files(&mut images, &mut documents);
+    for example in contract.examples() {
+        let answered = example.outputs().iter().map(AnyArtifact::type_name);
+        if !answered.eq(contract.outputs().iter().map(ExpectedOutput::type_name)) {
+            return Err("must have one answer to each question");
+        }
+        for input in example.inputs() {
+            _ = input.to_json_with_files(&mut images, &mut documents);
+        }
     }
-    !images.is_empty() || !documents.is_empty()
+    if images.is_empty() && documents.is_empty() {
+        return Ok(());
+    }
+    Err("has a file, and a decision model reads its examples as text")
 }

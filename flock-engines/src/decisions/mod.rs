@@ -46,12 +46,8 @@ pub(crate) fn check(name: ModelName<'_>, contract: &Contract) -> Result<(), LlmE
             return Err(LlmError::config(name.full, reason));
         }
     }
-    if examples::have_files(contract) {
-        let agent = contract.agent();
-        let reason = format!("an example of `{agent}` has a file, and a decision model reads its examples as text");
-        return Err(LlmError::config(name.full, reason));
-    }
-    Ok(())
+    examples::check(contract)
+        .map_err(|problem| LlmError::config(name.full, format!("an example of `{}` {problem}", contract.agent())))
 }
 
 #[cfg_attr(not(feature = "hosted"), allow(unused_variables))]

@@ -1,6 +1,6 @@
 //! Examples in the protocols of decision models.
 
-use flock_core::{Flock, Image, agent, flock_type};
+use flock_core::{Decision, Flock, Image, agent, flock_type};
 use flock_engines::Llm;
 
 use super::{Desk, Facts, Route, Severity, Urgent, deciding};
@@ -34,7 +34,7 @@ async fn examples_go_into_the_instructions_with_the_answer_to_each_question() {
 }
 
 #[tokio::test]
-async fn an_example_with_an_image_fails_the_build() {
+async fn an_example_with_an_image_or_without_an_answer_fails_the_build() {
     #[flock_type]
     struct Photo(Image);
 
@@ -45,4 +45,11 @@ async fn an_example_with_an_image_fails_the_build() {
     let builder = Flock::builder().agent(Looker).decision_model(Llm::new("jev/m").api_key("key"));
     let error = builder.examples(Looker, [example]).build().await.unwrap_err();
     assert!(error.to_string().contains("an example of `looker` has a file"), "{error}");
+
+    #[agent(consumes(Ticket), publishes(Decision<Urgent>, fan_out = 0..))]
+    struct Hesitant;
+
+    let builder = Flock::builder().agent(Hesitant).engine(Llm::new("jev/m").api_key("key"));
+    let error = builder.examples(Hesitant, [(ticket(), Vec::new())]).build().await.unwrap_err();
+    assert!(error.to_string().contains("must have one answer to each question"), "{error}");
 }
