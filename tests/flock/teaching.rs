@@ -1,6 +1,7 @@
 //! `examples`, `instructions` and `check`
 
 mod checks;
+mod definitions;
 mod examples;
 
 use std::sync::{Arc, Mutex};

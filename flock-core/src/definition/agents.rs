@@ -5,7 +5,7 @@ use std::time::SystemTime;
 
 use super::cursor::Cursor;
 use super::types::Types;
-use super::{Definition, Registry, decisions, gates, outputs, visibility, work};
+use super::{Definition, Registry, decisions, examples, gates, outputs, visibility, work};
 use crate::agent::Agent;
 use crate::agent::behavior::Behavior;
 use crate::data::artifact::EXTERNAL;
@@ -26,17 +26,18 @@ pub(super) fn read(name: &str, cursor: &Cursor<'_>, types: &Types, registry: &Re
         return Some(Agent { name: name.into(), ..agent });
     }
     #[rustfmt::skip]
-    const KEYS: [&str; 9] = [
+    const KEYS: [&str; 10] = [
         "consumes", "schedule", "publishes", "decides", "visibility", "fallback", "max_concurrency",
-        "prevent_self_trigger", "registered",
+        "prevent_self_trigger", "examples", "registered",
     ];
     cursor.report_other_keys(&[&KEYS[..], &work::KEYS].concat());
-    let [consumes, schedule, publishes, decides, visibility, fallback, max_concurrency, prevent_self_trigger, _] =
+    let [consumes, schedule, publishes, decides, visibility, fallback, max_concurrency, prevent_self_trigger, ..] =
         KEYS.map(|key| cursor.get(key));
     cursor.report_if(consumes.is_set() == schedule.is_set(), "an agent needs either `consumes` or `schedule`");
     visibility.report_if(visibility.is_set() && !publishes.is_set(), "this applies to outputs, and the agent has none");
 
     let (work, mut behavior) = work::read(cursor, registry);
+    let known_problems = cursor.problems.borrow().len();
     let default_visibility = visibility::of_output(&visibility).unwrap_or(VisibilitySpec::Inherit);
     let gates = gates::read(&consumes, types, &mut behavior).leak();
     let takes_only_batches = !schedule.is_set() && gates.iter().all(|gate| gate.batch.is_some());
@@ -53,9 +54,16 @@ pub(super) fn read(name: &str, cursor: &Cursor<'_>, types: &Types, registry: &Re
         publishes.report_if(publishes.is_set(), "the outputs of an agent that decides are its answers: remove this");
         decisions::read(&decides, types, &mut declared);
     }
+    // With a gate or an output unread, every example would seem wrong too.
+    if cursor.get("examples").is_set() && cursor.problems.borrow().len() == known_problems {
+        examples::read(&cursor.get("examples"), &declared, &mut behavior, registry);
+    }
     let has_outputs = publishes.is_set() || decides.is_set();
     work::check_fits_outputs(cursor, &declared, has_outputs);
     behavior.backup = read_fallback(&fallback, &declared, has_outputs, registry).map(Box::new);
+    if let Some(backup) = behavior.backup.as_mut().filter(|_| fallback.json.is_object()) {
+        backup.behavior.teaching.set_examples(behavior.teaching.examples().clone());
+    }
     declared.fallback = behavior.backup.as_ref().map(|backup| backup.declared);
     Some(defined_agent(declared, behavior))
 }

@@ -67,9 +67,9 @@ pub(super) fn load(definition: &Definition, registry: &Registry) -> Result<Flock
 
 /// The keys of an agent that do not affect the wiring.
 #[rustfmt::skip]
-const NON_WIRING_KEYS: [&str; 13] = [
+const NON_WIRING_KEYS: [&str; 14] = [
     "description", "model", "temperature", "max_tokens", "engine", "tools", "mcp", "context", "components", "retries",
-    "timeout", "best_of", "max_concurrency",
+    "timeout", "best_of", "max_concurrency", "examples",
 ];
 
 /// Whether the value at the JSON pointer `path` affects which agent feeds which.

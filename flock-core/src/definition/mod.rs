@@ -11,6 +11,7 @@ mod agents;
 mod conditions;
 mod cursor;
 mod decisions;
+mod examples;
 mod gates;
 mod load;
 mod outputs;

@@ -11,7 +11,7 @@ mod problems;
 use std::sync::{Arc, OnceLock};
 
 pub use self::example::Example;
-pub(crate) use self::problems::problems;
+pub(crate) use self::problems::{check_example, problems};
 
 /// An agent's examples and instructions.
 #[derive(Default)]

@@ -27,7 +27,7 @@ pub(crate) fn problems(contract: &Contract, declared: &AgentSpec<'_>, behavior: 
     examples.iter().zip(1..).filter_map(problem).collect()
 }
 
-fn check_example(example: &Example, declared: &AgentSpec<'_>, behavior: &Behavior) -> Result<(), String> {
+pub(crate) fn check_example(example: &Example, declared: &AgentSpec<'_>, behavior: &Behavior) -> Result<(), String> {
     check_types(example, declared)?;
     for artifact in example.inputs().iter().chain(example.outputs()) {
         (artifact.header().info.methods.validate)(artifact.payload()).map_err(|error| error.to_string())?;
