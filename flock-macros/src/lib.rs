@@ -60,6 +60,7 @@ pub fn flock_type(args: TokenStream, item: TokenStream) -> TokenStream {
 /// |---|---|
 /// | `fan_out = 3`, `5..=20` or `0..` | How many of each type |
 /// | `fan_out = each` | One for each input or group of a `batch(..)`, in order. Each joins its own input's cascade |
+/// | `check = is_quoted` | A fn of the output and the inputs. Its error goes back to the model like a field rule's |
 /// | `where = \|a\| ..` | Drops the outputs that do not pass |
 /// | `visibility = ..`, `tags("a")`, `topic = "a.b"` or `\|a\| ..` | Marks the outputs of this clause |
 ///
@@ -75,6 +76,7 @@ pub fn flock_type(args: TokenStream, item: TokenStream) -> TokenStream {
 /// | `labels("a", ..)`, `tenant = ".."`, `per_tenant` | What it may see |
 /// | `model = ".."`, `engine = path` | What runs a unit struct, or answers `ctx.generate` |
 /// | `temperature = 0.2`, `max_tokens = 1000` | In place of the engine's |
+/// | `examples = path` | A fn that returns pairs of an input and the right output, which the model is shown |
 /// | `tools(search, ..)` | Fns with `#[flock_tool]` that the model may call |
 /// | `mcp("files")`, `mcp("files", allow("read_file", ..))` | A server of the builder whose tools the model may call |
 /// | `context = Context::none()` | What the engine sees beside the inputs |
