@@ -164,7 +164,8 @@ async fn the_examples_are_marked_for_a_cache_unless_something_that_varies_preced
 async fn a_cached_reply_holds_only_for_the_same_examples_and_instructions() {
     let mock = Mock::replying(&[VALID]).await;
     let llm = mock.llm("openai/m").cache(10);
-    let changes: [(fn(FlockBuilder) -> FlockBuilder, usize); 4] = [
+    type Change = fn(FlockBuilder) -> FlockBuilder;
+    let changes: [(Change, usize); 4] = [
         (|builder| builder, 1),
         (|builder| builder, 1),
         (|builder| builder.examples(Sorter, [sorted("Paid twice", "Billing")]), 2),

@@ -159,7 +159,8 @@ async fn a_waiting_run_keeps_its_reply_only_while_the_examples_and_instructions_
         Ok(generated)
     }
 
-    let changes: [(fn(FlockBuilder) -> FlockBuilder, usize); 3] = [
+    type Change = fn(FlockBuilder) -> FlockBuilder;
+    let changes: [(Change, usize); 3] = [
         (|builder| builder.examples(careful, quotations()), 1),
         (|builder| builder.examples(careful, [(ticket("a"), quote("a"))]), 2),
         (|builder| builder.instructions(careful, "Be brief."), 2),

@@ -112,8 +112,8 @@ impl Contract {
         &self.agent
     }
 
-    /// The agent's doc comment, which may be empty, or the builder's [`instructions`](crate::FlockBuilder::instructions)
-    /// for it. For `hand_off(.., by = model)` it describes the choice.
+    /// The agent's doc comment, which may be empty, or the [instructions](crate::FlockBuilder::instructions) that
+    /// replace it. For `hand_off(.., by = model)` it describes the choice.
     pub fn description(&self) -> &str {
         self.task.as_deref().unwrap_or(self.declared.doc)
     }

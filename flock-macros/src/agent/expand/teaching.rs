@@ -32,7 +32,8 @@ pub(super) fn checks(agent: &Agent<'_>, position: usize, aliases: &Aliases<'_>) 
         let inferred = consumed.iter().map(|_| quote_spanned!(span=> _));
         let check_fn = quote_spanned!(span=> __flock::CheckFn<'_, #ty, (#(#inferred,)*), _, _>);
         let call = quote_spanned!(span=> <_ as #check_fn>::call_check(#function, #out, (#(#arguments,)*)));
-        quote_spanned!(span=> check::<#ty>(#position, #source, |#out, #inputs| __flock::CheckResult::into_outcome(#call)))
+        let outcome = quote_spanned!(span=> __flock::CheckResult::into_outcome(#call));
+        quote_spanned!(span=> check::<#ty>(#position, #source, |#out, #inputs| #outcome))
     };
     output.checks.iter().map(check).collect()
 }
