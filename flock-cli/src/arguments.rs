@@ -4,6 +4,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::{ArgGroup, Args, Parser, Subcommand, ValueEnum};
+use flock_core::unstable::input;
 
 /// Runs and inspects a flock of agents.
 #[derive(Parser)]
@@ -140,10 +141,30 @@ pub(crate) enum InputFormat {
     Tsv,
 }
 
+impl From<InputFormat> for input::Format {
+    fn from(format: InputFormat) -> Self {
+        match format {
+            InputFormat::Json => Self::Json,
+            InputFormat::Jsonl => Self::Jsonl,
+            InputFormat::Csv => Self::Csv,
+            InputFormat::Tsv => Self::Tsv,
+        }
+    }
+}
+
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 pub(crate) enum Decimal {
     Point,
     Comma,
+}
+
+impl From<Decimal> for input::Decimal {
+    fn from(mark: Decimal) -> Self {
+        match mark {
+            Decimal::Point => Self::Point,
+            Decimal::Comma => Self::Comma,
+        }
+    }
 }
 
 #[derive(Args)]

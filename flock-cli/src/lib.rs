@@ -1,14 +1,13 @@
 //! A command line for any flock, and the `flock` command, which has it for a TOML `file`.
 //!
-//! `arguments` says what there is, and `setup` applies the options to the builder. `run` feeds the records of the
-//! `input` to the flock, except those whose stored results it may `reuse`. The other commands `describe` the flock,
+//! `arguments` says what there is, and `setup` applies the options to the builder. `run` feeds the records of its
+//! input to the flock, except those whose stored results it may `reuse`. The other commands `describe` the flock,
 //! `inspect` its store or its `traces`, work off its `inbox`, or `maintain` the store.
 
 mod arguments;
 mod describe;
 mod file;
 mod inbox;
-mod input;
 mod inspect;
 mod maintain;
 mod reuse;

@@ -29,12 +29,6 @@ mod tools;
 mod trace;
 mod turn;
 
-/// What the command line builds on. It is not public API.
-#[doc(hidden)]
-pub mod unstable {
-    pub use crate::schema::{Field, Kind, OutsideSchema, Presence, Shape};
-}
-
 pub use crate::error::LlmError;
 pub use crate::llm::Llm;
 #[cfg(feature = "mcp")]

@@ -3,6 +3,7 @@
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
+use flock_core::unstable::input::Record;
 use flock_core::unstable::operating::{Ledger, PastProblem};
 use flock_core::unstable::{Access, Submission};
 use flock_core::{ArtifactId, BoxError, CorrelationId, Result};
@@ -13,7 +14,6 @@ use super::memory::MemoryLimit;
 use super::monitor::Monitor;
 use super::parse::{Parser, Publish};
 use super::source::Source;
-use crate::input::Record;
 use crate::reuse::{CHUNK, Recall, Reuse, Step};
 use crate::terminal::tell;
 

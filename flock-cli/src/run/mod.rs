@@ -17,6 +17,7 @@ use std::process::ExitCode;
 use std::sync::Arc;
 use std::time::Duration;
 
+use flock_core::unstable::input::{Format, Layout, Record};
 use flock_core::unstable::{Access, OperatorBuilder};
 use flock_core::{BoxError, Error};
 use parking_lot::Mutex;
@@ -28,8 +29,7 @@ use self::monitor::Monitor;
 use self::parse::Parser;
 pub(crate) use self::parse::Publish;
 use self::source::{Source, Spool};
-use crate::arguments::{InputFormat, Run};
-use crate::input::{Layout, Record};
+use crate::arguments::Run;
 use crate::reuse::LookAhead;
 use crate::terminal::{INTERRUPTED, tell};
 use crate::{Exit, describe, inspect};
@@ -50,8 +50,8 @@ pub(crate) async fn run(Run { input, type_name, envelopes, format, decimal }: Ru
         (None, &[only]) if !envelopes => Some(only),
         (None, _) => None,
     };
-    let format = format.or_else(|| InputFormat::of_file(path.as_ref()?));
-    let mut source = Source::open(input, Layout { format, decimal, info });
+    let format = format.map(Format::from).or_else(|| Format::of_file(path.as_ref()?));
+    let mut source = Source::open(input, Layout { format, decimal: decimal.map(Into::into), info });
     let mut parser = Parser::new(outline.clone(), info);
 
     let mut reuse = None;

@@ -4,8 +4,8 @@ use std::collections::HashMap;
 
 use flock_core::unstable::Access;
 use flock_core::unstable::operating::conform;
+use flock_core::unstable::schema::OutsideSchema;
 use flock_core::unstable::spec::TypeInfo;
-use flock_engines::unstable::OutsideSchema;
 use serde::Deserialize;
 use serde_json::Value;
 

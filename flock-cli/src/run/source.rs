@@ -5,11 +5,12 @@ use std::io::{self, BufRead, BufReader, BufWriter, Read, Seek, Write};
 use std::thread::JoinHandle;
 
 use flock_core::BoxError;
+use flock_core::unstable::input::{self, Layout, Record};
 use serde_json::Value;
 use tokio::runtime::Handle;
 
 use super::channel::{Receiver, channel};
-use crate::input::{self, Layout, Record};
+use crate::terminal::tell;
 
 /// How many records go into one commit.
 const CHUNK: usize = 256;
@@ -21,7 +22,7 @@ pub(super) struct Source {
 
 impl Source {
     pub(super) fn open(input: Box<dyn Read + Send>, layout: Layout) -> Self {
-        Self::spawn(move |take| input::read(input, layout, take))
+        Self::spawn(move |take| input::read(input, layout, &mut tell, take))
     }
 
     /// Not a blocking task, since the runtime would wait for one that waits for a keyboard.

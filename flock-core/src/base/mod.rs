@@ -6,6 +6,7 @@
 //!   the panics of a future.
 //! - `loops` and `const_text` supply the loops and string comparisons that a `const fn` lacks. They run in rustc's
 //!   const interpreter, so their speed is the user's compile time.
+//! - `yaml` parses YAML within limits.
 //! - `arity` and `u128_halves` are helpers for trait impls and for serde.
 
 #[macro_use]
@@ -21,3 +22,5 @@ pub(crate) mod permanent;
 #[cfg(feature = "cluster")]
 pub(crate) mod u128_halves;
 pub(crate) mod unwind;
+#[cfg(feature = "yaml")]
+pub(crate) mod yaml;

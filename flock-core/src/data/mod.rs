@@ -5,6 +5,7 @@
 //!   provides.
 //! - `artifact` is a value with its header. The header holds a `lineage`, a `visibility`, a `topic` and a
 //!   `span_context`.
+//! - `schema` reads a type's JSON Schema, and `input` reads users' files by it.
 //! - `key` turns the key of a `join` into bytes, and `into_answer` what a person says into a value.
 //! - `record`, `tool_call`, `report`, `usage` and `error` say what happened, and `serialize` writes that for a
 //!   program's logs.
@@ -15,6 +16,7 @@ pub(crate) mod artifact;
 pub(crate) mod bits;
 pub(crate) mod decision;
 pub(crate) mod error;
+pub(crate) mod input;
 pub(crate) mod into_answer;
 pub(crate) mod key;
 pub(crate) mod lineage;
@@ -22,6 +24,7 @@ pub(crate) mod media;
 pub(crate) mod record;
 pub(crate) mod report;
 pub(crate) mod retention;
+pub(crate) mod schema;
 mod serialize;
 pub(crate) mod shared_list;
 pub(crate) mod span_context;

@@ -9,6 +9,8 @@
 //! | [`JsonEvaluation`]: an evaluation by names and JSON | The command line |
 //! | [`import()`]: artifacts of another system | `flock-stores` |
 //! | [`spec`]: how types and agents are declared | The server, the command line and `flock-temporal` |
+//! | [`schema`]: a JSON Schema as a tree | The engines and the command line |
+//! | [`input`]: the records of a user's file | The command line |
 //! | [`trace`]: spans | `flock-otel`, the engines and the server |
 //! | [`outbox`]: deliveries that survive a crash | The server's webhooks |
 //! | [`shared_store`]: a store that several processes write to | `flock-stores` |
@@ -34,6 +36,21 @@ pub mod spec {
     pub use crate::data::types::TypeInfo;
     pub use crate::spec::graph::labels;
     pub use crate::spec::{AgentSpec, ApprovalSpec, GateSpec, SlotSpec, Take, When};
+}
+
+/// A JSON Schema as a tree, and the repair of values that are meant to follow it.
+pub mod schema {
+    pub use crate::data::schema::{
+        Decode, Definition, Field, Kind, OutsideSchema, Presence, Reading, Shape, field_names, join, legal_name, read,
+        restore, type_of, union, unknown_key,
+    };
+}
+
+/// The records of a user's file.
+pub mod input {
+    #[cfg(feature = "datasets")]
+    pub use crate::data::input::records::{Layout, read};
+    pub use crate::data::input::{Decimal, Format, Record};
 }
 
 /// Spans, and what records them.

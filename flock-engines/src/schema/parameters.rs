@@ -2,9 +2,8 @@
 
 use serde_json::{Value, json};
 
-use super::read::union;
 use super::write::describe;
-use super::{Definition, Dialect, Field, Kind, Presence, Reading, Shape, join, read, restore};
+use super::{Definition, Dialect, Field, Kind, Presence, Reading, Shape, join, read, restore, union};
 
 pub(crate) enum Parameters {
     Read {

@@ -1,30 +1,8 @@
-//! The keywords that narrow a type, and how to say them in words.
+//! Says in words the keywords that narrow a type.
 
-use serde_json::{Map, Value};
+use serde_json::Value;
 
 use super::{Kind, Shape, join};
-
-/// Gives a shape those of the `keywords` that apply to it. A union hands them to its branches.
-pub(super) fn attach(shape: &mut Shape, keywords: &Map<String, Value>) {
-    let applicable: &[&str] = match &mut shape.kind {
-        Kind::Union(branches) => return branches.iter_mut().for_each(|branch| attach(branch, keywords)),
-        Kind::Scalar("integer" | "number") => {
-            &["format", "minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf"]
-        }
-        Kind::Scalar("string") => &["format", "minLength", "maxLength", "pattern"],
-        Kind::List(_) | Kind::Recursive(_) => &["minItems", "maxItems", "uniqueItems"],
-        Kind::Map(_) => &["minProperties", "maxProperties"],
-        _ => &[],
-    };
-    for keyword in applicable {
-        // In draft 4, which MCP servers may use, an exclusive bound is a flag beside the bound.
-        if let Some(value) = keywords.get(*keyword).filter(|it| !(keyword.starts_with("exclusive") && it.is_boolean()))
-        {
-            // A map travels as a list.
-            shape.rules.insert(keyword.replace("Properties", "Items"), value.clone());
-        }
-    }
-}
 
 /// The description of a shape, followed by a sentence for each rule that is `wanted`.
 pub(crate) fn restate(shape: &Shape, wanted: impl Fn(&str) -> bool) -> String {

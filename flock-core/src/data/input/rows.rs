@@ -10,10 +10,10 @@ use csv::ByteRecord;
 
 use super::{MAX_RECORD_BYTES, too_long};
 
-pub(super) struct Row {
+pub(crate) struct Row {
     pub(super) line: usize,
     pub(super) size: usize,
-    pub(super) cells: ByteRecord,
+    pub(crate) cells: ByteRecord,
     /// Whether the cells, quoted again, give the row as it was written.
     pub(super) is_well_quoted: bool,
 }

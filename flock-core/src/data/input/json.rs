@@ -7,12 +7,19 @@ use std::io::{self, BufRead, Read};
 use serde::de::{Deserialize, Deserializer, IgnoredAny, SeqAccess, Visitor};
 use serde_json::Value;
 
-use super::{MAX_RECORD_BYTES, Record, Take, too_long};
+use super::{Format, MAX_RECORD_BYTES, Record, Take, too_long};
 
-/// Tells JSON from JSON Lines by the start, which is on `line`. `is_list` says that a `[` begins a list of records.
-pub(super) fn read(mut input: impl BufRead, line: usize, is_list: bool, take: Take<'_>) -> io::Result<()> {
-    if is_list {
-        return document(input, line, true, take);
+/// Tells JSON from JSON Lines by the start. Unless `records_are_arrays`, a `[` there begins a list of records.
+pub(crate) fn read(
+    mut input: impl BufRead,
+    format: Option<Format>,
+    records_are_arrays: bool,
+    take: Take<'_>,
+) -> io::Result<()> {
+    let mut line = 1;
+    let is_list = skip_space(&mut input, &mut line)? == Some(b'[') && !records_are_arrays;
+    if is_list || format == Some(Format::Json) {
+        return document(input, line, is_list, take);
     }
     let mut start = Vec::new();
     input.by_ref().take(MAX_RECORD_BYTES as u64).read_until(b'\n', &mut start)?;
@@ -25,7 +32,7 @@ pub(super) fn read(mut input: impl BufRead, line: usize, is_list: bool, take: Ta
 }
 
 /// Gives the byte that follows.
-pub(super) fn skip_space(input: &mut impl BufRead, line: &mut usize) -> io::Result<Option<u8>> {
+fn skip_space(input: &mut impl BufRead, line: &mut usize) -> io::Result<Option<u8>> {
     loop {
         let next = input.fill_buf()?.first().copied();
         if !next.is_some_and(|byte| byte.is_ascii_whitespace()) {
@@ -36,7 +43,7 @@ pub(super) fn skip_space(input: &mut impl BufRead, line: &mut usize) -> io::Resu
     }
 }
 
-fn without_place(error: &serde_json::Error) -> String {
+pub(crate) fn without_place(error: &serde_json::Error) -> String {
     let text = error.to_string();
     text.rsplit_once(" at line ")
         .map_or(&*text, |(message, _)| message)
@@ -67,7 +74,7 @@ fn lines(mut input: impl BufRead, first: usize, take: Take<'_>) -> io::Result<()
 }
 
 /// Values one after another, or lists of them. A fault in the syntax ends it, since the next cannot be found.
-pub(super) fn document(input: impl BufRead, line: usize, is_list: bool, take: Take<'_>) -> io::Result<()> {
+fn document(input: impl BufRead, line: usize, is_list: bool, take: Take<'_>) -> io::Result<()> {
     let place = Cell::new(Place { line, ..Place::default() });
     let (mut input, mut records) = (Counting { input, place: &place }, Records { place: &place, take });
     loop {

@@ -2,16 +2,18 @@
 
 use serde_json::{Number, Value};
 
-use crate::arguments::Decimal;
+use super::Decimal;
 
 /// Marks that only ever stand between thousands.
 const GROUP_MARKS: [char; 5] = [' ', '\u{a0}', '\u{202f}', '\'', '’'];
 
 const NOT_A_NUMBER: &str = "is not a number";
+const AMBIGUOUS: &str = "may have thousands or decimals; write it as 1234 or 1.2340, or give the command line \
+    `--decimal point` or `--decimal comma`";
 
 #[derive(Clone, Copy)]
 pub(super) struct Notation {
-    /// What `--decimal` says.
+    /// The decimal mark, if it is known.
     pub(super) decimal: Option<Decimal>,
     /// Spreadsheets separate cells with commas only where the decimal mark is a point.
     pub(super) has_commas_between_cells: bool,
@@ -62,7 +64,7 @@ fn split(text: &str, decimal: Option<Decimal>) -> Result<(String, &str), String>
     let (whole, fraction) = match (readings, decimal) {
         ([reading, _], Some(Decimal::Point)) | ([_, reading], Some(Decimal::Comma)) => reading.ok_or(NOT_A_NUMBER)?,
         ([Some(point), Some(comma)], None) if point != comma => {
-            return Err("may have thousands or decimals; say which with `--decimal point` or `--decimal comma`".into());
+            return Err(AMBIGUOUS.to_owned());
         }
         ([point, comma], None) => point.or(comma).ok_or(NOT_A_NUMBER)?,
     };

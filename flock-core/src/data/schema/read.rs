@@ -2,7 +2,7 @@
 
 use serde_json::{Map, Value};
 
-use super::{Definition, Field, Kind, Presence, Shape, join, legal_name, rules, type_of};
+use super::{Definition, Field, Kind, Presence, Shape, join, legal_name, type_of};
 
 const MAX_DEPTH: usize = 64;
 const MAX_PARTS: usize = 50_000;
@@ -12,7 +12,7 @@ const MAX_ALTERNATIVES: usize = 5000;
 type Keywords = Map<String, Value>;
 
 /// Reads the schema of the type `name`, and adds the recursive types in it to `definitions`.
-pub(crate) fn read(name: &str, schema: &Value, definitions: &mut Vec<Definition>) -> Result<Shape, String> {
+pub fn read(name: &str, schema: &Value, definitions: &mut Vec<Definition>) -> Result<Shape, String> {
     let first = definitions.len();
     let mut reader = Reader { root: schema, open: vec!["#"], recursive: Vec::new(), first, depth: 0, parts: 0 };
     let shape = reader.shape(schema)?;
@@ -70,7 +70,7 @@ impl<'a> Reader<'a> {
         if shape.branches().is_empty() {
             return Err("it has an enum without variants".to_owned());
         }
-        rules::attach(&mut shape, keywords);
+        attach_rules(&mut shape, keywords);
         let description = keywords.get("description").and_then(Value::as_str).unwrap_or_default();
         shape.description = join(&description.split_whitespace().collect::<Vec<_>>().join(" "), &shape.description);
         Ok(shape)
@@ -180,6 +180,28 @@ impl<'a> Reader<'a> {
     }
 }
 
+/// Gives a shape those of the `keywords` that apply to it. A union hands them to its branches.
+fn attach_rules(shape: &mut Shape, keywords: &Keywords) {
+    let applicable: &[&str] = match &mut shape.kind {
+        Kind::Union(branches) => return branches.iter_mut().for_each(|branch| attach_rules(branch, keywords)),
+        Kind::Scalar("integer" | "number") => {
+            &["format", "minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf"]
+        }
+        Kind::Scalar("string") => &["format", "minLength", "maxLength", "pattern"],
+        Kind::List(_) | Kind::Recursive(_) => &["minItems", "maxItems", "uniqueItems"],
+        Kind::Map(_) => &["minProperties", "maxProperties"],
+        _ => &[],
+    };
+    for keyword in applicable {
+        // In draft 4, which MCP servers may use, an exclusive bound is a flag beside the bound.
+        if let Some(value) = keywords.get(*keyword).filter(|it| !(keyword.starts_with("exclusive") && it.is_boolean()))
+        {
+            // A map travels as a list.
+            shape.rules.insert(keyword.replace("Properties", "Items"), value.clone());
+        }
+    }
+}
+
 fn list<'a>(keywords: &'a Keywords, keyword: &str) -> &'a [Value] {
     keywords.get(keyword).and_then(Value::as_array).map_or(&[], Vec::as_slice)
 }
@@ -199,7 +221,7 @@ fn with_spread(mut fields: Vec<Field>, map: Kind) -> Kind {
 }
 
 /// Flattens nested unions, and gathers documented unit variants into one choice that lists their descriptions.
-pub(super) fn union(alternatives: Vec<Shape>) -> Shape {
+pub fn union(alternatives: Vec<Shape>) -> Shape {
     let (mut branches, mut description) = (Vec::<Shape>::new(), String::new());
     for mut alternative in alternatives {
         if let Kind::Union(inner) = alternative.kind {

@@ -1,9 +1,10 @@
 //! Reads the text of a cell as the type of its field.
 
-use flock_engines::unstable::{Kind, Shape};
 use serde_json::Value;
 
 use super::number::Notation;
+use super::words;
+use crate::data::schema::{Kind, Shape};
 
 pub(super) fn read(text: &str, shape: &Shape, notation: Notation) -> Result<Value, String> {
     let mut branches = Vec::from_iter(shape.branches().iter().filter(|branch| !branch.is_null()));
@@ -28,17 +29,13 @@ fn read_as(text: &str, shape: &Shape, notation: Notation) -> Result<Value, Strin
     match &shape.kind {
         Kind::Scalar("integer") => notation.whole_number(trimmed),
         Kind::Scalar("number") => notation.number(trimmed),
-        Kind::Scalar("boolean") => match &*trimmed.to_lowercase() {
-            "true" | "yes" | "y" | "1" => Ok(true.into()),
-            "false" | "no" | "n" | "0" => Ok(false.into()),
-            _ => Err("is not true or false, yes or no, or 1 or 0".to_owned()),
-        },
+        Kind::Scalar("boolean") => words::boolean(trimmed),
         Kind::Scalar(_) | Kind::Any => match shape.rules.get("format").and_then(Value::as_str) {
             Some("date") => date(trimmed).map(Value::from),
             Some("date-time" | "partial-date-time") => date_and_time(trimmed).map(Value::from),
             _ => Ok(text.into()),
         },
-        Kind::Choice(values) => choice(trimmed, values),
+        Kind::Choice(values) => words::choice(trimmed, values),
         Kind::List(_) if trimmed.is_empty() => Ok(Value::Array(Vec::new())),
         Kind::List(_) | Kind::Tuple(_) => trimmed
             .parse()
@@ -49,14 +46,6 @@ fn read_as(text: &str, shape: &Shape, notation: Notation) -> Result<Value, Strin
             trimmed.parse().map_err(|_| r#"is not JSON, as {"city": "Oslo"} is"#.to_owned())
         }
     }
-}
-
-fn choice(text: &str, values: &[Value]) -> Result<Value, String> {
-    let spell = |value: &Value| value.as_str().map_or_else(|| value.to_string(), str::to_owned);
-    let exact = values.iter().find(|value| spell(value) == text);
-    let mut alike = values.iter().filter(|value| spell(value).to_lowercase() == text.to_lowercase());
-    let chosen = exact.or_else(|| alike.next().filter(|_| alike.next().is_none()));
-    chosen.cloned().ok_or_else(|| format!("is not one of {}", Vec::from_iter(values.iter().map(spell)).join(", ")))
 }
 
 /// Spells a date as ISO 8601 does. The field's type says whether that day exists.

@@ -7,8 +7,8 @@ use super::{Definition, Reading, Shape, read, restore};
 /// The shape of a type, and the repair of JSON that is meant as that type.
 #[derive(Debug)]
 pub struct OutsideSchema {
-    shape: Shape,
-    definitions: Vec<Definition>,
+    pub(crate) shape: Shape,
+    pub(crate) definitions: Vec<Definition>,
 }
 
 impl OutsideSchema {

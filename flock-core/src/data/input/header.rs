@@ -3,44 +3,44 @@
 use std::cmp::Reverse;
 use std::io::BufRead;
 
-use flock_core::BoxError;
-use flock_engines::unstable::{Field, Kind, Presence, Shape};
-
+use super::Format;
+use super::columns::{Columns, list};
 use super::rows::{Row, Rows};
-use crate::arguments::InputFormat;
+use crate::BoxError;
+use crate::data::schema::{Field, Presence};
 
 /// The header must end within this many lines and bytes.
 const MAX_LINES: usize = 50;
 const MAX_BYTES: usize = 1 << 20;
 
-pub(super) struct Header<'a> {
-    pub(super) separator: u8,
-    pub(super) line: usize,
+pub(crate) struct Header<'a> {
+    pub(crate) separator: u8,
+    pub(crate) line: usize,
     /// Whether a space follows each separator, which is then no part of a cell.
-    pub(super) is_spaced: bool,
+    pub(crate) is_spaced: bool,
     /// As they are written, without spaces around them.
-    pub(super) names: Vec<String>,
-    pub(super) columns: Vec<Column<'a>>,
+    pub(crate) names: Vec<String>,
+    pub(crate) columns: Vec<Column<'a>>,
     /// The required fields that no column fills.
     missing: Vec<&'a str>,
 }
 
-pub(super) struct Column<'a> {
-    pub(super) position: usize,
+pub(crate) struct Column<'a> {
+    pub(crate) position: usize,
     /// The field that it fills, after those that hold that one.
-    pub(super) path: Vec<&'a Field>,
+    pub(crate) path: Vec<&'a Field>,
 }
 
 impl<'a> Header<'a> {
     /// Reads into `start` until that has a row which names every required field. `None` if the input is empty, or if
     /// it has no `format` and looks like JSON.
-    pub(super) fn find(
+    pub(crate) fn find(
         input: &mut impl BufRead,
         start: &mut Vec<u8>,
-        fields: &'a [Field],
-        format: Option<InputFormat>,
+        known: &'a Columns,
+        format: Option<Format>,
     ) -> Result<Option<Self>, BoxError> {
-        let separators: &[u8] = if format == Some(InputFormat::Tsv) { b"\t,;|" } else { b",;\t|" };
+        let separators: &[u8] = if format == Some(Format::Tsv) { b"\t,;|" } else { b",;\t|" };
         let mut nearest = None;
         let mut lines = 0;
         while lines < MAX_LINES && start.len() < MAX_BYTES {
@@ -58,7 +58,7 @@ impl<'a> Header<'a> {
             }
             if !line.is_empty() {
                 lines += 1;
-                nearest = Self::best_in(start, separators, fields);
+                nearest = Self::best_in(start, separators, known);
             }
             if let Some(header) = nearest.take_if(|header| header.missing.is_empty()) {
                 header.check_doubles()?;
@@ -81,7 +81,7 @@ impl<'a> Header<'a> {
             }
             None => {
                 let what = if format.is_none() { "it is not JSON, and no" } else { "no" };
-                let names = Vec::from_iter(fields.iter().map(|field| &field.name));
+                let names = Vec::from_iter(known.fields.iter().map(|field| &field.name));
                 format!("{what} row at its top is a header that names the fields {}{encoding}", list(&names))
             }
         }
@@ -89,24 +89,24 @@ impl<'a> Header<'a> {
     }
 
     /// The row of `text` that is most like a header.
-    fn best_in(text: &[u8], separators: &[u8], fields: &'a [Field]) -> Option<Self> {
+    fn best_in(text: &[u8], separators: &[u8], known: &'a Columns) -> Option<Self> {
         let mut candidates = Vec::new();
         for &separator in separators {
             let mut rows = Rows::new(text, separator);
             while let Ok(Some(row)) = rows.next() {
-                candidates.extend(row.is_well_quoted.then(|| Self::of(&row, separator, fields)));
+                candidates.extend(row.is_well_quoted.then(|| Self::of(&row, separator, known)));
             }
         }
         candidates.retain(|header| !header.columns.is_empty());
         candidates.into_iter().min_by_key(|it| (it.missing.len(), Reverse(it.columns.len()), Reverse(it.names.len())))
     }
 
-    fn of(row: &Row, separator: u8, fields: &'a [Field]) -> Self {
+    fn of(row: &Row, separator: u8, known: &'a Columns) -> Self {
         let names = Vec::from_iter(row.cells.iter().map(|cell| String::from_utf8_lossy(cell).trim().to_owned()));
-        let column = |(position, name): (usize, &String)| Some(Column { position, path: path_to(name, fields)? });
+        let column = |(position, name): (usize, &String)| Some(Column { position, path: known.path_to(name)? });
         let columns = Vec::from_iter(names.iter().enumerate().filter_map(column));
         let is_filled = |field: &Field| columns.iter().any(|column| column.path[0].name == field.name);
-        let missing = fields.iter().filter(|field| field.presence == Presence::Required && !is_filled(field));
+        let missing = known.fields.iter().filter(|field| field.presence == Presence::Required && !is_filled(field));
         let missing = missing.map(|field| &*field.name).collect();
         let is_spaced = row.cells.len() > 1 && row.cells.iter().skip(1).all(|cell| cell.starts_with(b" "));
         Self { separator, line: row.line, is_spaced, names, columns, missing }
@@ -124,11 +124,10 @@ impl<'a> Header<'a> {
         Ok(())
     }
 
-    /// The columns that have a name and fill no field.
-    pub(super) fn unused(&self) -> Vec<&String> {
+    /// The columns that have a name and fill no field, each with its position.
+    pub(crate) fn unused(&self) -> Vec<(usize, &String)> {
         let is_used = |position| self.columns.iter().any(|column| column.position == position);
-        let unused = self.names.iter().enumerate().filter(|(position, name)| !name.is_empty() && !is_used(*position));
-        unused.map(|(_, name)| name).collect()
+        self.names.iter().enumerate().filter(|(position, name)| !name.is_empty() && !is_used(*position)).collect()
     }
 }
 
@@ -145,37 +144,4 @@ fn read_line(input: &mut impl BufRead, start: &mut Vec<u8>) -> std::io::Result<b
         }
     }
     Ok(true)
-}
-
-/// The field that a column names. `address.city` is the field `city` of `address`.
-fn path_to<'a>(name: &str, fields: &'a [Field]) -> Option<Vec<&'a Field>> {
-    let named = || fields.iter().filter(|field| field.presence != Presence::Spread);
-    let find = |name: &str| {
-        let plain_name = plain(name);
-        let is_alike = |field: &&Field| !plain_name.is_empty() && plain(&field.name) == plain_name;
-        named().find(|field| field.name == name).or_else(|| named().find(is_alike))
-    };
-    let nested = || {
-        let (outer, inner) = name.split_once('.')?;
-        let outer = find(outer)?;
-        Some([vec![outer], path_to(inner, fields_of(&outer.shape)?)?].concat())
-    };
-    nested().or_else(|| Some(vec![find(name)?]))
-}
-
-fn fields_of(shape: &Shape) -> Option<&[Field]> {
-    match Vec::from_iter(shape.branches().iter().filter(|branch| !branch.is_null()))[..] {
-        [Shape { kind: Kind::Object(fields), .. }] => Some(fields),
-        _ => None,
-    }
-}
-
-/// `Order No.`, `order-no` and `orderNo` are all `orderno`. Other signs stay, since `price %` is not `price`.
-fn plain(name: &str) -> String {
-    name.to_lowercase().replace(|c: char| c.is_whitespace() || "_-.:?*\"\u{feff}".contains(c), "")
-}
-
-pub(super) fn list(names: &[impl AsRef<str>]) -> String {
-    let shown = names.iter().take(30).map(|name| format!("`{:.60}`", name.as_ref()));
-    Vec::from_iter(shown).join(", ")
 }

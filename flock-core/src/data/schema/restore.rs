@@ -14,7 +14,7 @@ const LARGEST_EXACT: f64 = (1_u64 << f64::MANTISSA_DIGITS) as f64;
 
 /// What the model was asked to write.
 #[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Reading {
+pub enum Reading {
     /// A value of a strict schema, which lists every key.
     Answer(Decode),
     /// The arguments of a tool, which judges unknown keys itself.
@@ -23,19 +23,17 @@ pub(crate) enum Reading {
 
 /// Which strings are taken for JSON text where any value may stand.
 #[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Decode {
+pub enum Decode {
+    /// Those that hold an object or a list.
     ObjectsAndLists,
+    /// None.
     Nothing,
+    /// All that hold JSON.
     Everything,
 }
 
 /// Fails, with the path and the reason, only where going on would lose something.
-pub(crate) fn restore(
-    value: Value,
-    shape: &Shape,
-    definitions: &[Definition],
-    reading: Reading,
-) -> Result<Value, String> {
+pub fn restore(value: Value, shape: &Shape, definitions: &[Definition], reading: Reading) -> Result<Value, String> {
     Restorer { definitions, reading, path: Vec::new(), depth: 0 }.value(value, shape)
 }
 
@@ -220,12 +218,13 @@ fn as_integer(value: &Value) -> Option<Value> {
 }
 
 /// What to tell a model about the first key that is none of these fields.
-pub(crate) fn unknown_key(object: &Map<String, Value>, fields: &[Field]) -> Option<String> {
+pub fn unknown_key(object: &Map<String, Value>, fields: &[Field]) -> Option<String> {
     let key = object.keys().find(|key| fields.iter().all(|field| field.name != **key))?;
     Some(format!("there is no field {key:?}; the fields are {}", field_names(fields)))
 }
 
-pub(crate) fn field_names(fields: &[Field]) -> String {
+/// Their names, for a message.
+pub fn field_names(fields: &[Field]) -> String {
     fields.iter().map(|field| format!("`{}`", field.name)).collect::<Vec<_>>().join(", ")
 }
 

@@ -2,21 +2,23 @@
 
 use std::io::{self, Read};
 
-use flock_engines::unstable::Presence;
 use serde_json::{Value, json};
 
-use super::header::{Column, Header, list};
+use super::header::{Column, Header};
 use super::number::Notation;
 use super::rows::{Row, Rows};
-use super::{Record, Take, cell};
-use crate::arguments::Decimal;
-use crate::terminal::tell;
+use super::{Decimal, Note, Record, cell};
+use crate::data::schema::Presence;
 
-/// `input` begins at the top of the file, and not at the header.
-pub(super) fn read(input: impl Read, header: &Header<'_>, decimal: Option<Decimal>, take: Take<'_>) -> io::Result<()> {
-    if !header.unused().is_empty() {
-        tell(format_args!("These columns name no field, and are left out: {}", list(&header.unused())));
-    }
+/// `input` begins at the top of the file, and not at the header. `take` gets each record with the cells of its row, and
+/// gives false to stop the reading.
+pub(crate) fn read(
+    input: impl Read,
+    header: &Header<'_>,
+    decimal: Option<Decimal>,
+    note: Note<'_>,
+    mut take: impl FnMut(Record, &Row) -> bool,
+) -> io::Result<()> {
     let notation = Notation { decimal, has_commas_between_cells: header.separator == b',' && header.names.len() > 1 };
     let mut rows = Rows::new(input, header.separator);
     while let Some(row) = rows.next()? {
@@ -25,8 +27,8 @@ pub(super) fn read(input: impl Read, header: &Header<'_>, decimal: Option<Decima
             continue;
         }
         if row.line < header.line {
-            tell(format_args!("Line {} is above the header, and is left out.", row.line));
-        } else if !take(Record { line: row.line, size: row.size, json: record(&row, header, notation) }) {
+            note(format!("Line {} is above the header, and is left out.", row.line));
+        } else if !take(Record { line: row.line, size: row.size, json: record(&row, header, notation) }, &row) {
             break;
         }
     }
