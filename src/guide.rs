@@ -20,6 +20,8 @@ page!(compile_errors, "compile-errors.md");
 page!(components, "components.md");
 page!(context, "context.md");
 page!(dashboard, "dashboard.md");
+#[cfg(feature = "sqlite")]
+page!(datasets, "datasets.md");
 #[cfg(any(feature = "llm", feature = "local"))]
 page!(decision_models, "decision-models.md");
 page!(definitions, "definitions.md");

@@ -8,6 +8,7 @@ mod building;
 mod choices;
 mod components;
 mod context;
+mod datasets;
 mod definitions;
 mod each;
 mod errors;

@@ -51,7 +51,8 @@ pub struct Evaluation<'a, In, Expected, Output> {
 
 impl<'a, In, Expected, Output> Evaluation<'a, In, Expected, Output> {
     pub(super) fn new(runtime: &'a Arc<Runtime>, subject: Subject, cases: &'a Dataset<In, Expected>) -> Self {
-        Self { job: Job::new(runtime, subject), cases: cases.cases(), scores: Scores::default(), output: PhantomData }
+        let job = Job { notes: cases.notes(), ..Job::new(runtime, subject) };
+        Self { job, cases: cases.cases(), scores: Scores::default(), output: PhantomData }
     }
 
     /// Runs each case this often, once by default. A case's score is the mean of its repeats.

@@ -31,6 +31,8 @@ pub(super) struct Job<'a> {
     pub(super) runtime: &'a Arc<Runtime>,
     pub(super) subject: Subject,
     pub(super) cases: Vec<JobCase>,
+    /// Those of the dataset, for the report.
+    pub(super) notes: &'a [String],
     /// The Rust type of what the cases expect, if they have one.
     pub(super) expected_type: Option<TypeId>,
     /// Each is told the position of a case.
@@ -58,6 +60,7 @@ impl<'a> Job<'a> {
             runtime,
             subject,
             cases: Vec::new(),
+            notes: &[],
             expected_type: None,
             scorers: Vec::new(),
             scores_each_field: false,
@@ -106,6 +109,7 @@ impl<'a> Job<'a> {
         Ok(Report {
             subject: self.subject.name().to_owned(),
             matrices: expectation.map(|it| it.confusion_matrices(&mut results)).unwrap_or_default(),
+            notes: self.notes.to_vec(),
             score_names,
             cases: results,
             duration: started_at.elapsed(),

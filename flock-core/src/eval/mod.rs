@@ -25,7 +25,7 @@ mod trial;
 
 pub use self::baseline::Baseline;
 pub use self::comparison::{ChangedCase, Comparison};
-pub use self::dataset::{Case, Dataset};
+pub use self::dataset::{Case, CaseValue, Dataset};
 pub use self::evaluation::Evaluation;
 pub use self::progress::Progress;
 pub use self::report::{CaseResult, ConfusionMatrix, Report, Trial};

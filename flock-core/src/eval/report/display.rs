@@ -18,6 +18,9 @@ impl fmt::Display for Report {
         }
         writeln!(f)?;
         self.write_scores(f)?;
+        for note in &self.notes {
+            write!(f, "\n\n{}", note.replace(char::is_control, " "))?;
+        }
         self.write_failures(f, "failed, which counts as wrong", Trial::failure)?;
         self.write_failures(f, "got no verdict, which counts as wrong", Trial::judge_failure)?;
         for matrix in &self.matrices {

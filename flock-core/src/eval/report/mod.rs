@@ -19,6 +19,8 @@ use crate::{Result, Usage};
 #[derive(Clone, Debug)]
 pub struct Report {
     pub(super) subject: String,
+    /// Those of the dataset.
+    pub(super) notes: Vec<String>,
     pub(super) score_names: Arc<[String]>,
     /// Never empty.
     pub(super) cases: Vec<CaseResult>,

@@ -1,0 +1,99 @@
+//! Makes cases of the runs that a store has.
+
+use std::collections::{BTreeMap, HashMap, HashSet, VecDeque};
+
+use super::{Case, Dataset, Description};
+use crate::base::clock::Time;
+use crate::data::record::RunRecord;
+use crate::data::types::TypeInfo;
+use crate::store::{Query, RunQuery};
+use crate::{AnyArtifact, ArtifactId, Declared, Flock, IntoAgent, Result, Signature, Values, Visibility};
+
+/// The artifacts of this many runs are read at once.
+const PAGE: usize = 200;
+
+/// Why a run is left out. Each follows "because" in a note.
+const NOT_PUBLIC: &str = "an input or an output is not public";
+const FAILED: &str = "the agent failed";
+const PRUNED: &str = "an input or an output is no longer stored";
+const MISFIT: &str = "an input or an output does not fit the agent's types as they are now";
+
+impl<In: Values, Expected: Values> Dataset<In, Expected> {
+    /// A case for each stored run of `agent` that `runs` selects: its inputs, and its outputs as the expected value.
+    /// `flock` may be a [reader](Flock::reader). A case is named by the id of its run.
+    ///
+    /// A dataset goes into files, and as examples into prompts, where no visibility applies. So a run is left out unless
+    /// all its inputs and outputs are public, under no embargo and of no tenant. So is one that failed or that a fallback
+    /// finished. [`left_out`](Self::left_out) counts them.
+    pub async fn from_runs<W, A, Kind>(flock: &Flock<W>, agent: A, runs: RunQuery) -> Result<Self>
+    where
+        A: IntoAgent<Kind>,
+        A::Declared: Signature<In, Expected>,
+    {
+        let name = agent.into_name();
+        let spec = A::Declared::SPEC;
+        let consumed = spec.gates.iter().flat_map(|gate| gate.slots).map(|slot| slot.info);
+        let types = Vec::from_iter(consumed.chain(spec.outputs.iter().map(|output| output.info)));
+        let mut runs = flock.runs(runs.agent(&*name)).await?;
+        // A run that was retried has a record of each time.
+        let succeeded: HashSet<_> = runs.iter().filter(|run| run.failure().is_none()).map(RunRecord::id).collect();
+        runs.retain(|run| run.agent() == &*name && (run.failure().is_none() || !succeeded.contains(&run.id())));
+
+        let now = flock.runtime().clock.now();
+        let mut cases = Vec::new();
+        let mut left_out = BTreeMap::<&str, usize>::new();
+        for page in runs.chunks(PAGE) {
+            let ids = page.iter().flat_map(|run| run.inputs().iter().chain(run.outputs()));
+            let found = flock.query(Query::new().ids(ids)).await?;
+            let artifacts = found.iter().map(|artifact| (artifact.id(), artifact)).collect();
+            let stored = Stored { artifacts, types: &types, now };
+            for run in page {
+                match stored.case(run) {
+                    Ok(case) => cases.push(case),
+                    Err(reason) => *left_out.entry(reason).or_default() += 1,
+                }
+            }
+        }
+        let note = |(reason, count)| format!("Runs of {name} that are left out because {reason}: {count}");
+        let notes = left_out.iter().map(note).collect();
+        Ok(Self { cases, description: Description { notes, left_out: left_out.values().sum(), ..Default::default() } })
+    }
+}
+
+struct Stored<'a> {
+    artifacts: HashMap<&'a ArtifactId, &'a AnyArtifact>,
+    types: &'a [&'static TypeInfo],
+    now: Time,
+}
+
+impl Stored<'_> {
+    fn case<In: Values, Expected: Values>(&self, run: &RunRecord) -> Result<Case<In, Expected>, &'static str> {
+        if run.failure().is_some() || run.fallback().is_some() {
+            return Err(FAILED);
+        }
+        Ok(Case::new(run.id().to_string(), self.values(run.inputs())?, self.values(run.outputs())?))
+    }
+
+    fn values<V: Values>(&self, ids: &[ArtifactId]) -> Result<V, &'static str> {
+        let mut values = VecDeque::new();
+        for id in ids {
+            let artifact = self.artifacts.get(id).ok_or(PRUNED)?;
+            if !self.is_public(artifact) {
+                return Err(NOT_PUBLIC);
+            }
+            let info = self.types.iter().find(|info| info.name() == artifact.type_name()).ok_or(MISFIT)?;
+            values.push_back(artifact.parse_as(info).map_err(|_| MISFIT)?.to_value());
+        }
+        V::take(&mut values).filter(|_| values.is_empty()).ok_or(MISFIT)
+    }
+
+    fn is_public(&self, artifact: &AnyArtifact) -> bool {
+        let is_of_tenant = artifact.header().metadata.as_ref().is_some_and(|metadata| metadata.claimed_by.is_some());
+        let admits_all = |part: &Visibility| match part {
+            Visibility::Public => true,
+            Visibility::NotBefore(end) => Time::from(*end) <= self.now,
+            _ => false,
+        };
+        !is_of_tenant && artifact.visibility().parts().iter().all(admits_all)
+    }
+}
