@@ -44,6 +44,8 @@ page!(schedules, "schedules.md");
 page!(server, "server.md");
 #[cfg(feature = "sqlite")]
 page!(stores, "stores.md");
+#[cfg(any(feature = "llm", feature = "local"))]
+page!(teaching, "teaching.md");
 #[cfg(feature = "temporal")]
 page!(temporal, "temporal.md");
 page!(testing, "testing.md");
