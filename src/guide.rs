@@ -42,6 +42,8 @@ page!(running, "running.md");
 page!(schedules, "schedules.md");
 #[cfg(feature = "server")]
 page!(server, "server.md");
+#[cfg(all(feature = "skills", any(feature = "llm", feature = "local")))]
+page!(skills, "skills.md");
 #[cfg(feature = "sqlite")]
 page!(stores, "stores.md");
 #[cfg(any(feature = "llm", feature = "local"))]

@@ -51,6 +51,7 @@ pub use crate::agent::ctx::{Ask, AskedOutsideAnAgent, Ctx, EngineInput, Missing,
 pub use crate::agent::engine::{Contract, Engine, EngineReply, EngineRequest, ExpectedOutput};
 pub use crate::agent::events::{Event, Events};
 pub use crate::agent::semantic::Embedder;
+pub use crate::agent::skills::Skills;
 pub use crate::agent::teaching::Example;
 pub use crate::agent::teaching::pair::IntoExampleOutput;
 pub use crate::agent::tool::{IntoTool, Tool, ToolServer};

@@ -78,6 +78,7 @@ pub fn flock_type(args: TokenStream, item: TokenStream) -> TokenStream {
 /// | `temperature = 0.2`, `max_tokens = 1000` | In place of the engine's |
 /// | `examples = path` | A fn that returns pairs of an input and the right output, which the model is shown |
 /// | `tools(search, ..)` | Fns with `#[flock_tool]` that the model may call |
+/// | `skills("refund-policy", ..)` | Skills of the builder that the model may load |
 /// | `mcp("files")`, `mcp("files", allow("read_file", ..))` | A server of the builder whose tools the model may call |
 /// | `context = Context::none()` | What the engine sees beside the inputs |
 /// | `components(Guard, Logger::new())` | Hooks around its runs |

@@ -35,6 +35,7 @@ mod routing;
 mod scene;
 mod schedules;
 mod sharing;
+mod skills;
 mod stopping;
 mod stores;
 mod teaching;

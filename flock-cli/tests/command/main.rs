@@ -6,6 +6,7 @@ mod model;
 mod project;
 mod reading;
 mod reuse;
+mod skills;
 mod unfinished;
 
 use std::io::{BufRead, BufReader, Read};

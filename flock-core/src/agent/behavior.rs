@@ -119,6 +119,8 @@ pub struct Behavior {
     pub(crate) escalation_engine: Option<Arc<dyn DynEngine>>,
     pub(crate) context: Option<Arc<dyn DynContextProvider>>,
     pub(crate) tools: Vec<Tool>,
+    /// The names of the builder's skills that the agent may use.
+    pub(crate) skills: &'static [&'static str],
     /// Each MCP server, with the names of the tools that the agent may use. An empty list allows all.
     pub(crate) servers: Vec<(&'static str, &'static [&'static str])>,
     /// Each `approve(..)`: the server, the names of its tools, and how their calls wait.
@@ -143,14 +145,20 @@ pub fn model_engine(_model: &'static str) -> ModelEngine {
 }
 
 impl Behavior {
-    /// Lets a test's `engine` make the outputs, so the agent no longer needs its states, tools or servers.
+    /// Lets a test's `engine` make the outputs, so the agent no longer needs its states, tools, skills or servers.
     pub(crate) fn replace_with(&mut self, engine: Arc<dyn DynEngine>) {
         self.body = None;
         self.test_engine = Some(engine);
         self.states.clear();
         self.tools.clear();
+        self.skills = &[];
         self.servers.clear();
         self.server_approvals.clear();
+    }
+
+    /// Whether its model is offered any tool.
+    pub(crate) fn has_tools(&self) -> bool {
+        !(self.tools.is_empty() && self.skills.is_empty() && self.servers.is_empty())
     }
 
     /// Whether the agent declares a tool whose calls may wait for a person.
@@ -298,6 +306,11 @@ impl Behavior {
         self.tools.push(tool);
         self.states.extend(states);
         self
+    }
+
+    /// Sets `skills(..)`.
+    pub fn skills(self, skills: &'static [&'static str]) -> Self {
+        Self { skills, ..self }
     }
 
     /// Adds an `mcp(..)`.

@@ -13,6 +13,7 @@
 //! | `run`, `ctx`, `groups` | One run, and the agent's handle to it |
 //! | `journal`, `tool_approval` | What a run has done, and how it waits for people |
 //! | `engine`, `tool`, `context`, `semantic`, `component` | Traits that users implement to extend an agent |
+//! | `skills` | Folders of instructions that a model loads through tools |
 //! | `budget`, `trace`, `events` | Limiting and observing runs |
 
 pub(crate) mod behavior;
@@ -32,6 +33,7 @@ pub(crate) mod returns;
 pub(crate) mod run;
 pub(crate) mod semantic;
 pub(crate) mod services;
+pub(crate) mod skills;
 pub(crate) mod teaching;
 pub(crate) mod tool;
 pub(crate) mod tool_approval;

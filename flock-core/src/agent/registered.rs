@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::behavior::Behavior;
 use super::services::Resources;
-use super::teaching;
+use super::{skills, teaching};
 use crate::agent::Agent;
 use crate::agent::component::DynAgentComponent;
 use crate::agent::engine::DynEngine;
@@ -200,8 +200,10 @@ impl RegisteredAgent {
         for (server, _) in behavior.servers.iter().filter(|(server, _)| !resources.servers.contains_key(*server)) {
             needs.push(format!("the agent `{name}` uses `mcp({server:?})`: give the builder `.mcp({server:?}, ..)`"));
         }
+        needs.extend(resources.skills.missing(name, behavior.skills));
         for (position, tool) in behavior.tools.iter().map(Tool::name).enumerate() {
-            if behavior.tools[..position].iter().any(|earlier| earlier.name() == tool) {
+            let loads_skills = !behavior.skills.is_empty() && skills::TOOL_NAMES.contains(&tool);
+            if loads_skills || behavior.tools[..position].iter().any(|earlier| earlier.name() == tool) {
                 needs.push(format!("the agent `{name}` has two tools named `{tool}`: rename one with `name = \"..\"`"));
             }
         }

@@ -14,6 +14,7 @@ use super::engine::DynEngine;
 use super::journal::JournalStore;
 use super::registered::RegisteredAgent;
 use super::semantic::Embeddings;
+use super::skills::Skills;
 use super::tool::DynToolServer;
 use super::trace::Tracer;
 use crate::base::clock::Clock;
@@ -34,6 +35,7 @@ pub(crate) struct Resources {
     /// The context provider for agents that have none of their own.
     pub(crate) context: Option<Arc<dyn DynContextProvider>>,
     pub(crate) servers: BTreeMap<String, Arc<dyn DynToolServer>>,
+    pub(crate) skills: Skills,
     pub(crate) agent_components: Vec<Arc<dyn DynAgentComponent>>,
     pub(crate) budgets: Budgets,
     pub(crate) tracer: Option<Arc<Tracer>>,
@@ -54,6 +56,7 @@ impl Resources {
             states: shared.states.clone(),
             context: shared.context.clone(),
             servers: shared.servers.clone(),
+            skills: shared.skills.clone(),
             agent_components: shared.agent_components.clone(),
             budgets: shared.budgets.clone(),
             tracer: shared.tracer.clone(),

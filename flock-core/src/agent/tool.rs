@@ -21,6 +21,8 @@ use crate::{ApprovalRule, BoxError, Ctx, FlockType};
 
 type ToolFn = dyn Fn(Ctx, Value) -> BoxFuture<'static, Result<Value, BoxError>> + Send + Sync;
 
+type Annotate = dyn Fn(&mut Value) + Send + Sync;
+
 type CompleteArguments = fn(&Value) -> Result<Value, BoxError>;
 
 /// A function that a model may call, from `#[flock_tool]` or from a [`ToolServer`]. Cloning it is cheap.
@@ -34,6 +36,8 @@ pub struct Tool {
     /// Checks arguments, and gives them as the fn will get them, with its defaults. Only a typed tool can.
     complete_arguments: Option<CompleteArguments>,
     call: Arc<ToolFn>,
+    /// Adds to the arguments of a call what its record should say as well.
+    annotate: Option<Arc<Annotate>>,
     /// Whether its fn has a `Ctx` parameter, through which it may read and change its run.
     pub(crate) takes_ctx: bool,
 }
@@ -55,6 +59,7 @@ impl Tool {
             approval: None,
             complete_arguments: None,
             call,
+            annotate: None,
             takes_ctx: false,
         }
     }
@@ -70,6 +75,18 @@ impl Tool {
     #[must_use]
     pub fn approval(self, rule: ApprovalRule) -> Self {
         Self { approval: Some(rule), ..self }
+    }
+
+    pub(crate) fn annotating(self, annotate: impl Fn(&mut Value) + Send + Sync + 'static) -> Self {
+        Self { annotate: Some(Arc::new(annotate)), ..self }
+    }
+
+    /// The arguments as the record of their call has them.
+    pub(crate) fn annotated(&self, mut arguments: Value) -> Value {
+        if let Some(annotate) = &self.annotate {
+            annotate(&mut arguments);
+        }
+        arguments
     }
 
     pub(crate) fn approval_rule(&self) -> Option<&ApprovalRule> {
@@ -171,10 +188,16 @@ impl<S: ToolServer> DynToolServer for S {
 }
 
 impl Ctx {
-    /// The agent's own tools, and then those of its servers.
+    /// The agent's own tools, then those that load its skills, and then those of its servers.
     pub(crate) async fn tools(&self) -> Result<Vec<Tool>, BoxError> {
         let agent = self.acting();
         let mut tools = agent.behavior.tools.clone();
+        let skills = &self.services.resources.skills;
+        // `FlockBuilder::prompt` runs an agent that has not been checked.
+        if let Some(problem) = skills.missing(agent.name(), agent.behavior.skills).pop() {
+            return Err(problem.into());
+        }
+        tools.extend(skills.tools(agent.behavior.skills));
         for &(name, allowed) in &agent.behavior.servers {
             let server =
                 self.services.resources.servers.get(name).ok_or_else(|| format!("no MCP server is `{name}`"))?;

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::cursor::{Cursor, DefinitionProblem, Problems};
 use super::types::Types;
-use super::{Definition, Registry, agents, types, visibility};
+use super::{Definition, Registry, agents, skills, types, visibility};
 use crate::agent::Agent;
 use crate::data::types::TypeInfo;
 use crate::spec::wiring::{self, ProblemSite};
@@ -14,8 +14,9 @@ use crate::{Error, FlockBuilder, Result};
 pub(super) fn load(definition: &Definition, registry: &Registry) -> Result<FlockBuilder> {
     let problems = Problems::default();
     let root = Cursor { json: &definition.tree, path: String::new(), problems: &problems };
-    let [name, inputs, outputs, types, agents, components] =
-        root.fields(["name", "inputs", "outputs", "types", "agents", "components"]);
+    let [name, inputs, outputs, types, agents, components, skills] =
+        root.fields(["name", "inputs", "outputs", "types", "agents", "components", "skills"]);
+    let skills = skills::read(&skills, &definition.folder).unwrap_or_default();
     let types = types::read(&types, registry);
     let name = name.name().unwrap_or("Flock");
     let look_up_component = |item: &Cursor<'_>| item.look_up("registered component", &registry.components);
@@ -59,7 +60,7 @@ pub(super) fn load(definition: &Definition, registry: &Registry) -> Result<Flock
     }
 
     types::attach_signatures(&mut agents, types, registry);
-    let mut builder = FlockBuilder::new(agents, workflow);
+    let mut builder = FlockBuilder::new(agents, workflow).skills(skills);
     builder.components = components;
     builder.settings.definition = Some(Arc::new(definition.tree.clone()));
     Ok(builder)
@@ -67,16 +68,16 @@ pub(super) fn load(definition: &Definition, registry: &Registry) -> Result<Flock
 
 /// The keys of an agent that do not affect the wiring.
 #[rustfmt::skip]
-const NON_WIRING_KEYS: [&str; 14] = [
+const NON_WIRING_KEYS: [&str; 15] = [
     "description", "model", "temperature", "max_tokens", "engine", "tools", "mcp", "context", "components", "retries",
-    "timeout", "best_of", "max_concurrency", "examples",
+    "timeout", "best_of", "max_concurrency", "examples", "skills",
 ];
 
 /// Whether the value at the JSON pointer `path` affects which agent feeds which.
 fn affects_wiring(path: &str) -> bool {
     let mut keys = path.split('/').skip(1);
     match keys.next() {
-        Some("types" | "components" | "name") => false,
+        Some("types" | "components" | "skills" | "name") => false,
         // The agent's name comes next, and then its key.
         Some("agents") => keys.nth(1).is_none_or(|key| !NON_WIRING_KEYS.contains(&key)),
         _ => true,

@@ -17,6 +17,7 @@ mod load;
 mod outputs;
 mod registry;
 mod servers;
+mod skills;
 #[cfg(feature = "toml")]
 mod toml;
 mod types;
@@ -24,6 +25,7 @@ mod visibility;
 mod work;
 
 use std::collections::HashMap;
+use std::path::PathBuf;
 
 use serde_json::{Value, json};
 
@@ -44,6 +46,8 @@ pub struct Definition {
     lines: HashMap<String, usize>,
     /// What precedes a line number in an error: the file's path and a colon, or `line `.
     line_prefix: String,
+    /// Where relative paths begin: beside the file, or else in the current directory.
+    folder: PathBuf,
 }
 
 impl Definition {
@@ -53,7 +57,7 @@ impl Definition {
     }
 
     fn of(tree: Value) -> Self {
-        Self { tree, lines: HashMap::new(), line_prefix: "line ".to_owned() }
+        Self { tree, lines: HashMap::new(), line_prefix: "line ".to_owned(), folder: PathBuf::new() }
     }
 
     /// Declares a type by its fields, such as `"query: str | What to look for, top_k: int"`.

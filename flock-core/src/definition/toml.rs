@@ -31,7 +31,8 @@ impl Definition {
         if is_malformed {
             return Err(unreadable("it is not UTF-8; save it as that".into()));
         }
-        Self::parse(&text, format!("{}:", path.display()))
+        let folder = path.parent().unwrap_or(path).to_owned();
+        Ok(Self { folder, ..Self::parse(&text, format!("{}:", path.display()))? })
     }
 
     /// Reads the text of a TOML file.
@@ -57,7 +58,7 @@ impl Definition {
         converter.problems.sort_by_key(|(line, _)| *line);
         converter.problems.dedup_by_key(|(line, _)| *line);
         if converter.problems.is_empty() {
-            return Ok(Self { tree, lines: converter.lines, line_prefix });
+            return Ok(Self { lines: converter.lines, line_prefix, ..Self::of(tree) });
         }
         Err(Error::Build(
             converter.problems.iter().map(|(line, problem)| format!("{line_prefix}{line}: {problem}")).collect(),

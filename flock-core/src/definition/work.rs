@@ -12,16 +12,16 @@ use crate::spec::{AgentSpec, Tenancy};
 const MAX_CANDIDATES: usize = 1000;
 
 #[rustfmt::skip]
-pub(super) const KEYS: [&str; 15] = [
+pub(super) const KEYS: [&str; 16] = [
     "description", "labels", "tenant", "per_tenant", "model", "temperature", "max_tokens", "engine", "tools", "mcp",
-    "context", "components", "retries", "timeout", "best_of",
+    "skills", "context", "components", "retries", "timeout", "best_of",
 ];
 
 /// The spec has no name, gates or outputs yet.
 pub(super) fn read(cursor: &Cursor<'_>, registry: &Registry) -> (AgentSpec<'static>, Behavior) {
     #[rustfmt::skip]
     let [
-        description, labels, tenant, per_tenant, model, temperature, max_tokens, engine, tools, mcp, context,
+        description, labels, tenant, per_tenant, model, temperature, max_tokens, engine, tools, mcp, skills, context,
         components, retries, timeout, best_of,
     ] = KEYS.map(|key| cursor.get(key));
     let tenancy = match (tenant.name(), per_tenant.flag()) {
@@ -42,6 +42,7 @@ pub(super) fn read(cursor: &Cursor<'_>, registry: &Registry) -> (AgentSpec<'stat
         engine: engine.look_up("registered engine", &registry.engines),
         context: context.choice(&contexts).map(|make| Arc::new(make()) as _),
         components: components.items().iter().filter_map(look_up_component).collect(),
+        skills: skills.names(),
         ..Behavior::default()
     };
     servers::read(&mcp, &mut behavior);
@@ -72,7 +73,7 @@ pub(super) fn check_fits_outputs(cursor: &Cursor<'_>, spec: &AgentSpec<'_>, has_
     let best_of = cursor.get("best_of");
     best_of.report_if(best_of.is_set() && !has_outputs, "this applies to outputs, and the agent has none");
     if spec.threshold.is_some() {
-        for key in ["temperature", "max_tokens", "tools", "mcp", "context"].map(|key| cursor.get(key)) {
+        for key in ["temperature", "max_tokens", "tools", "mcp", "skills", "context"].map(|key| cursor.get(key)) {
             key.report_if(key.is_set(), "a decision model only weighs its inputs: remove this");
         }
     }

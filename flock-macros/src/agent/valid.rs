@@ -60,8 +60,7 @@ pub(super) fn agent(agent: &Agent<'_>) -> Result<()> {
     questions(agent)?;
     let Some(function) = &agent.function else { return Ok(()) };
     let asks_to_hand_off = options.hand_off.as_ref().is_some_and(|it| it.value.pick.is_none());
-    let tools = options.tools.as_ref().map(|it| &it.option).or(options.servers.first().map(|it| &it.option));
-    let for_the_engine = if asks_to_hand_off { tools } else { options.for_the_engine() };
+    let for_the_engine = if asks_to_hand_off { options.for_tools() } else { options.for_the_engine() };
     let examples = options.examples.as_ref().map(|it| &it.option);
     if let Some(option) = for_the_engine.or(examples).filter(|_| !function.takes_ctx()) {
         let message = format!(

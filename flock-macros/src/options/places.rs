@@ -50,6 +50,7 @@ pub(crate) const AGENT: Place = Place {
         "context",
         "examples",
         "tools",
+        "skills",
         "components",
         "best_of",
         "retries",

@@ -36,7 +36,7 @@ impl Contract {
             task: agent.behavior.teaching.instructions.clone(),
             examples: agent.behavior.teaching.examples().clone(),
             model: agent.declared.model,
-            has_tools: !agent.behavior.tools.is_empty() || !agent.behavior.servers.is_empty(),
+            has_tools: agent.behavior.has_tools(),
             outputs: outputs.collect(),
         }
     }
@@ -151,7 +151,7 @@ impl Contract {
         self.declared.max_tokens
     }
 
-    /// Whether the agent has `tools(..)` or `mcp(..)`.
+    /// Whether the agent has `tools(..)`, `skills(..)` or `mcp(..)`.
     pub fn has_tools(&self) -> bool {
         self.has_tools
     }

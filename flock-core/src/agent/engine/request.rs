@@ -73,13 +73,20 @@ impl EngineRequest {
         self.ctx.context().await
     }
 
-    /// What components have added to the prompt.
+    /// What the prompt has beside the agent's task: the list of its `skills(..)`, and what components have added.
     pub fn instructions(&self) -> Vec<String> {
-        self.ctx.edit_writes(|writes| writes.instructions.clone()).unwrap_or_default()
+        let catalog = self.ctx.services.resources.skills.catalog(self.skill_names());
+        let added = self.ctx.edit_writes(|writes| writes.instructions.clone()).unwrap_or_default();
+        catalog.into_iter().chain(added).collect()
     }
 
-    /// The agent's `tools(..)`, and those of its `mcp(..)` servers, which this call starts. If the name of a server's
-    /// tool is taken, the server's name is prefixed to it.
+    /// The agent's skills, unless this request is offered no tools, as for a hand-off.
+    pub(crate) fn skill_names(&self) -> &'static [&'static str] {
+        if self.contract.has_tools() { self.ctx.acting().behavior.skills } else { &[] }
+    }
+
+    /// The agent's `tools(..)`, those that load its `skills(..)`, and those of its `mcp(..)` servers, which this call
+    /// starts. If the name of a server's tool is taken, the server's name is prefixed to it.
     pub async fn tools(&self) -> Result<Vec<Tool>> {
         let tools = if self.contract.has_tools() { self.ctx.tools().await? } else { Vec::new() };
         self.ctx.tell_observer(Action::ListedTools(&tools));

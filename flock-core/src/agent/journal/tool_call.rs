@@ -61,7 +61,7 @@ impl Tool {
         let mut call = ToolCallRecord {
             id: ctx.call_id(),
             tool: self.name().to_owned(),
-            arguments,
+            arguments: self.annotated(arguments),
             outcome: ToolOutcome::Started,
             question: None,
             answered_by: None,

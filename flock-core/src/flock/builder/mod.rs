@@ -32,7 +32,7 @@ use crate::spec::WorkflowSpec;
 use crate::store::Store;
 use crate::{
     AgentComponent, AnyArtifact, BoxError, Budget, ContextProvider, Embedder, Engine, EngineReply, EngineRequest,
-    FlockComponent, IntoAgent, Price, Result, Retention, ToolServer, Untyped, Workflow,
+    FlockComponent, IntoAgent, Price, Result, Retention, Skills, ToolServer, Untyped, Workflow,
 };
 
 pub(crate) const DEFAULT_MAX_CONCURRENCY: usize = 10_000;
@@ -197,6 +197,12 @@ impl<W> FlockBuilder<W> {
     /// Provides the server that agents name in `mcp("..")`.
     pub fn mcp(mut self, name: impl Into<String>, server: impl ToolServer) -> Self {
         self.resources.servers.insert(name.into(), Arc::new(server));
+        self
+    }
+
+    /// Provides the skills that agents name in `skills("..")`. Each replaces an earlier one of its name.
+    pub fn skills(mut self, skills: Skills) -> Self {
+        self.resources.skills.extend(skills);
         self
     }
 

@@ -77,7 +77,8 @@ pub(super) fn of_request(request: &EngineRequest) -> Result<Digests> {
     };
     let parts = parts.into_iter().map(|(name, part)| (name, digest_part(part)));
     // These are left out where they are not used, so that older recordings still hold.
-    let optional_parts = [("examples", contract.examples_digest())];
+    let skills = request.ctx().services.resources.skills.digest_of(request.skill_names());
+    let optional_parts = [("examples", contract.examples_digest()), ("skills", skills)];
     let optional_parts = optional_parts.into_iter().filter_map(|(name, digest)| Some((name, digest?)));
     Ok(parts.chain(optional_parts).map(|(name, digest)| (name.to_owned(), digest)).collect())
 }

@@ -78,6 +78,9 @@ fn describe_agent(agent: &Agent, builder: &FlockBuilder) -> Value {
     if let Some(examples) = contract.examples_digest() {
         description["examples"] = examples.into();
     }
+    if let Some(skills) = builder.resources.skills.digest_of(behavior.skills) {
+        description["skills"] = skills.into();
+    }
     if !behavior.checks.is_empty() {
         description["checks"] = behavior.checks.iter().map(|check| json!([check.output, check.source])).collect();
     }

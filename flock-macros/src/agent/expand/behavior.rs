@@ -69,6 +69,7 @@ pub(super) fn behavior(agent: &Agent<'_>, aliases: &Aliases<'_>) -> TokenStream 
     }
     calls.extend(options.context.iter().map(|it| &it.value).map(|it| quote_spanned!(it.span()=> context(#it))));
     calls.extend(options.tools.iter().flat_map(|it| &it.value).map(|it| quote_spanned!(it.span()=> tool(#it))));
+    calls.extend(options.skills.iter().map(|it| &it.value).map(|names| quote!(skills(&[#(#names),*]))));
     calls.extend(options.components.iter().map(|it| quote_spanned!(it.span()=> component(#it))));
     for server in options.servers.iter().map(|server| &server.value) {
         let (name, allowed) = (&server.name, &server.allowed);

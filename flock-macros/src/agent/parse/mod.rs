@@ -65,6 +65,7 @@ pub(super) struct Options {
     pub(super) context: Option<Given<Expr>>,
     pub(super) examples: Option<Given<Path>>,
     pub(super) tools: Option<Given<Vec<Path>>>,
+    pub(super) skills: Option<Given<Vec<Text>>>,
     pub(super) servers: Vec<Given<Server>>,
     pub(super) components: Vec<Expr>,
     /// With the closure of `score`, or `None` for `vote`.
@@ -107,6 +108,7 @@ impl Options {
                 "context" => self.context = Given::new(&entry, entry.value("Context::none()")?),
                 "examples" => self.examples = Given::new(&entry, examples(&entry)?),
                 "tools" => self.tools = Given::new(&entry, tools(&entry)?),
+                "skills" => self.skills = Given::new(&entry, entry.list("\"refund-policy\"")?),
                 "mcp" => self.servers.extend(Given::new(&entry, Server::read(&entry, &self.servers)?)),
                 "components" => self.components = entry.list("Guard, Logger::new()")?,
                 "best_of" => self.best_of = Given::new(&entry, best_of(&entry)?),
@@ -130,7 +132,13 @@ impl Options {
     pub(super) fn for_generating(&self) -> Option<&Ident> {
         (self.context.iter().map(|it| &it.option).chain(self.temperature.iter().map(|it| &it.option)))
             .chain(self.max_tokens.iter().map(|it| &it.option))
-            .chain(self.tools.iter().map(|it| &it.option))
+            .chain(self.for_tools())
+            .next()
+    }
+
+    /// An option that gives the model tools.
+    pub(super) fn for_tools(&self) -> Option<&Ident> {
+        (self.tools.iter().map(|it| &it.option).chain(self.skills.iter().map(|it| &it.option)))
             .chain(self.servers.iter().map(|it| &it.option))
             .next()
     }
