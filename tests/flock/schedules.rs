@@ -89,3 +89,15 @@ async fn a_time_of_day_is_in_its_zone_and_each_firing_is_a_cascade_that_sees_the
     sleep_ms(1).await;
     assert_eq!(tokio::runtime::Handle::current().metrics().num_alive_tasks(), 0);
 }
+
+#[tokio::test(start_paused = true)]
+async fn what_comes_of_a_scheduled_run_pairs_at_a_gate() {
+    #[agent(schedule(every = "10s", max_repeats = 2), publishes(A))]
+    async fn timer() -> A {
+        a(0)
+    }
+
+    let scene = Scene::new(agents!(X(consumes(A), publishes(B)) Y(consumes(A, B))).agent(timer)).await;
+    sleep_ms(30_000).await;
+    assert_eq!(scene.fired("y").await.len(), 2);
+}

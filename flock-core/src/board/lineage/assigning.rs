@@ -70,7 +70,8 @@ impl BranchPlan {
         let mut types = HashMap::default();
         let mut inheritors = HashMap::default();
         for kind in &paired {
-            let AgentsOfType { producers, consumers, .. } = &uses[kind];
+            // No agent declares the tick of a schedule, which is alone in its cascade and so needs no branch.
+            let Some(AgentsOfType { producers, consumers, .. }) = uses.get(kind) else { continue };
             let mut cycles = producers.iter().filter_map(|&agent| plan.agents[agent].cycle);
             let cycle = cycles.find(|&cycle| consumers.iter().any(|&agent| plan.agents[agent].cycle == Some(cycle)));
             let has_one_source = matches!(producers[..], [only] if specs[only].gates.len() <= 1);
