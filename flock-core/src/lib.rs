@@ -80,6 +80,6 @@ pub use crate::data::visibility::Visibility;
 pub use crate::definition::{Definition, Registry};
 pub use crate::flock::{
     Answer, CascadeState, CascadeStatus, Console, DriverSetup, Explanation, Flock, FlockBuilder, FlockComponent, Inbox,
-    InboxItem, Invoke, Publish, PublishMany, Reason, Until,
+    InboxItem, Invoke, Publish, PublishMany, Reason, Rerun, RerunOf, Until,
 };
 pub use crate::spec::graph::Graph;

@@ -31,6 +31,7 @@ mod properties;
 mod reading;
 mod receiver;
 mod replays;
+mod reruns;
 mod routing;
 mod scene;
 mod schedules;

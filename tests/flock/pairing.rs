@@ -5,6 +5,7 @@ mod homes;
 mod oracle;
 mod properties;
 mod replies;
+mod reruns;
 pub(crate) mod scenarios;
 mod stored;
 mod wiring;

@@ -19,6 +19,7 @@ use crate::base::clock::Time;
 use crate::board::{AgentId, ForcedFailure, GateId, RunKey, Start};
 use crate::data::artifact::Origin;
 use crate::data::lineage::{HandleLoop, Lineage, Round};
+use crate::data::reads::Reads;
 use crate::data::record::RunMetadata;
 use crate::data::span_context::SpanContext;
 use crate::store::durable::CrashCount;
@@ -84,6 +85,7 @@ pub(crate) struct RunTotals {
     pub(crate) exceeded: Option<BudgetExceeded>,
     /// Who may see everything that the run has read other than its inputs.
     pub(crate) seen: Visibility,
+    pub(crate) reads: Reads,
     /// Whether an error quotes the model's reply, and so must be as restricted as the outputs.
     pub(crate) quotes_reply: bool,
 }
@@ -240,7 +242,18 @@ impl Run {
         let state_visibility = self.visibility(now);
         let (usage, fallback) = (self.totals().usage, self.fallback().cloned().map(Box::new));
         let tool_calls = self.journal().map(Journal::tool_calls).unwrap_or_default();
-        let metadata = RunMetadata { tool_calls, usage, reasoning, fallback, visibility, state, state_visibility };
+        let reads = self.totals().reads.clone();
+        let metadata = RunMetadata {
+            tool_calls,
+            usage,
+            reasoning,
+            fallback,
+            visibility,
+            state,
+            state_visibility,
+            reads,
+            reused_from: None,
+        };
         (metadata != RunMetadata::default()).then(|| Arc::new(metadata))
     }
 

@@ -75,6 +75,10 @@ impl From<&str> for Id {
     }
 }
 
+/// Ends the id of a rerun, so that the board and the executor can tell one by its id alone. It is part of the stored
+/// format.
+const RERUN_SUFFIX: &str = "@rerun";
+
 /// The prefix `~tenant~`. An id that a tenant chooses gets it if somebody else already uses that id. It is part of the
 /// stored format.
 fn tenant_prefix(tenant: &str) -> String {
@@ -201,6 +205,11 @@ impl ArtifactId {
         self.first_answer_id("flock:answer")
     }
 
+    /// The id with which `rerun` repeats the publish that has this id. It is part of the stored format.
+    pub(crate) fn in_rerun(&self, rerun: &CorrelationId) -> Self {
+        rerun.with_text(|rerun| self.first_answer_id(rerun))
+    }
+
     /// A 64-bit hash of the id that is the same in every process. Lineages name artifacts by it.
     pub(crate) fn fingerprint(&self) -> u64 {
         match &self.0 {
@@ -221,6 +230,17 @@ impl CorrelationId {
 
     pub(crate) fn with_tenant_prefix(&self, tenant: &str) -> Self {
         format!("{}{self}", tenant_prefix(tenant)).into()
+    }
+
+    pub(crate) fn generate_for_rerun(now: Time) -> Self {
+        format!("{}{RERUN_SUFFIX}", Self::generate(now)).into()
+    }
+
+    /// Whether it has the form that [`generate_for_rerun`](Self::generate_for_rerun) gives.
+    #[inline]
+    pub(crate) fn is_rerun(&self) -> bool {
+        let Id::Text(text) = &self.0 else { return false };
+        text.strip_suffix(RERUN_SUFFIX).is_some_and(|generated| Uuid::try_parse(generated).is_ok())
     }
 
     pub(crate) fn has_prefix_of(&self, tenant: Option<&str>) -> bool {

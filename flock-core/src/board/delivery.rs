@@ -126,8 +126,10 @@ impl<T: ArtifactRef> Board<T> {
         self.effects.push_back(Effect::Dropped(input.gate_match.gate, input.artifact.clone()));
     }
 
-    /// The input's cascade, if cascades are isolated. Joins, batches and global gates then stay within it.
+    /// The input's cascade, if that is isolated. Joins, batches and global gates then stay within it. A rerun always
+    /// is, or its copies would take the partners of other cascades.
     pub(super) fn isolating_cascade(&self, input: &Input<T>) -> Option<CorrelationId> {
-        self.plan.limits.is_isolated.then(|| input.artifact.lineage().cascade.clone())
+        let cascade = &input.artifact.lineage().cascade;
+        (self.plan.limits.is_isolated || cascade.is_rerun()).then(|| cascade.clone())
     }
 }

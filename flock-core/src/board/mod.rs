@@ -84,7 +84,7 @@ use self::deferred_pairing::DeferredInput;
 use self::delivery::{Input, Inputs, tenant_of};
 pub(crate) use self::effect::Effect;
 use self::join_windows::CountWindow;
-pub(crate) use self::lineage::PublishRoutes;
+pub(crate) use self::lineage::{BranchAssigner, PublishRoutes};
 pub(crate) use self::losses::Loss;
 use self::pairing::{Pool, PoolScope};
 pub(crate) use self::plan::{AgentId, GateId, Limits, Plan};

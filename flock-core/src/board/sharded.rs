@@ -42,10 +42,12 @@ impl Plan {
     pub(crate) fn destination<'a>(
         &self,
         input: &'a GateMatch,
+        cascade: &CorrelationId,
         is_uncorrelated: bool,
         joins_uncorrelated: bool,
     ) -> Destination<'a> {
         match (self.shard_scope(input.gate), input.outcome()) {
+            _ if cascade.is_rerun() => Destination::Cascade,
             (ShardScope::Cascade, _) | (_, MatchOutcome::Faulted(_)) => Destination::Cascade,
             (ShardScope::Uncorrelated, _) if !is_uncorrelated && !joins_uncorrelated => Destination::Cascade,
             (ShardScope::Key, MatchOutcome::Keyed(key)) => Destination::GateByKey(key),
@@ -86,9 +88,10 @@ impl Plan {
                 *holders.entry((stall.gate, *name)).or_default() += 1;
             }
         }
-        for Stall { gate, holds, reason, .. } in stalls {
+        for Stall { gate, cascade, holds, reason, .. } in stalls {
             if let WaitReason::Lacks { types, in_another_cascade } = reason
                 && self.gates[*gate].spec.pairing == Pairing::Cascade
+                && !cascade.is_rerun()
             {
                 let own = |name| usize::from(holds.iter().any(|(held, _)| *held == name));
                 let elsewhere = |name| holders.get(&(*gate, name)).is_some_and(|holders| *holders > own(name));

@@ -151,7 +151,7 @@ impl<T: ArtifactRef> Board<T> {
                 let lacks = |slot: usize| spec.slots[slot].take.paired_count().saturating_sub(counts[slot]);
                 let elsewhere = |slot| lacks(slot) > 0 && self.pooled[gate][slot] > counts[slot];
                 let in_another_cascade = !matches!(scope, PoolScope::Key(_))
-                    && !self.plan.limits.is_isolated
+                    && self.isolating_cascade(&first.input).is_none()
                     && (0..counts.len()).any(elsewhere);
                 let types = self.counts_by_type(gate, lacks);
                 if types.is_empty() { WaitReason::Unrelated } else { WaitReason::Lacks { types, in_another_cascade } }

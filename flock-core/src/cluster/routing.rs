@@ -68,12 +68,18 @@ impl ClusterNode {
         holding_shards: &[String],
         by_shard: &mut ArrivalsByShard,
     ) {
+        let cascade = arrival.artifact.correlation_id();
         let mut matches_by_shard = BTreeMap::<_, SmallVec<_>>::new();
         for gate_match in arrival.matches.iter().map(|gate_match| self.redacted(gate_match)) {
             let gate = gate_match.gate;
             let joins_uncorrelated = !holding_shards.is_empty() && holding_shards.contains(&self.gate_shard(gate, 0));
-            let shard = match self.runtime.plan.destination(&gate_match, arrival.is_uncorrelated, joins_uncorrelated) {
-                Destination::Cascade => cascade_shard(arrival.artifact.correlation_id()),
+            let shard = match self.runtime.plan.destination(
+                &gate_match,
+                cascade,
+                arrival.is_uncorrelated,
+                joins_uncorrelated,
+            ) {
+                Destination::Cascade => cascade_shard(cascade),
                 Destination::Gate => self.gate_shard(gate, 0),
                 Destination::GateByKey(JoinKey(key)) => self.gate_shard(gate, key[0] % SHARDS_PER_JOIN),
             };

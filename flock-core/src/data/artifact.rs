@@ -11,6 +11,7 @@ use smallvec::SmallVec;
 
 use crate::base::clock::Time;
 use crate::data::lineage::Lineage;
+use crate::data::rerun::CopyOf;
 use crate::data::span_context::SpanContext;
 use crate::data::types::{FlockType, Payload, TypeInfo, Value, typed};
 use crate::{ArtifactId, CorrelationId, Error, Result, RunId, Visibility};
@@ -60,6 +61,8 @@ pub(crate) struct Metadata {
     pub(crate) answered_by: Option<String>,
     /// The artifact's similarity to each `semantic_match` query, keyed by a hash of the query and the field.
     pub(crate) similarities: Vec<(u64, f32)>,
+    /// In a rerun: the artifact that this one stands for.
+    pub(crate) copy_of: Option<Arc<CopyOf>>,
     /// The span that made the artifact, if tracing is on. It is not stored.
     pub(crate) span_context: Option<Arc<SpanContext>>,
 }
@@ -248,6 +251,12 @@ macro_rules! header_methods {
         /// Who gave it, if it is the answer to a question and they have a name.
         pub fn answered_by(&self) -> Option<&str> {
             self.header().metadata.as_ref()?.answered_by.as_deref()
+        }
+
+        /// The artifact that it is an unchanged copy of, if a [rerun](crate::Flock::rerun) has reused one.
+        pub fn reused_from(&self) -> Option<&ArtifactId> {
+            let copy_of = self.header().metadata.as_ref()?.copy_of.as_ref()?;
+            (!copy_of.is_replaced).then_some(&copy_of.original)
         }
 
         fn debug_header<'a, 'b>(&self, f: &'a mut fmt::Formatter<'b>) -> fmt::DebugStruct<'a, 'b> {

@@ -124,6 +124,15 @@ pub enum Error {
         /// Such as "it is running".
         reason: String,
     },
+    /// [`rerun`](crate::Flock::rerun) cannot run this cascade again, or not in this way.
+    #[error("cannot rerun the cascade `{cascade}`: {reason}")]
+    #[non_exhaustive]
+    NotRerunnable {
+        /// The cascade that was to run again.
+        cascade: CorrelationId,
+        /// Such as "a schedule has begun it".
+        reason: String,
+    },
     /// A run asked for the answer to a question, and its gate has not waited for one.
     #[error("this run of {agent} has no answer to {question}: wait for one with `when(..)`")]
     #[non_exhaustive]
@@ -196,6 +205,12 @@ pub enum Error {
     /// Any other error.
     #[error(transparent)]
     Other(#[from] BoxError),
+}
+
+impl Error {
+    pub(crate) fn not_rerunnable(cascade: &CorrelationId, reason: impl Into<String>) -> Self {
+        Self::NotRerunnable { cascade: cascade.clone(), reason: reason.into() }
+    }
 }
 
 fn snake_case_hint(name: &str) -> &'static str {

@@ -9,6 +9,7 @@
 //! - `key` turns the key of a `join` into bytes, and `into_answer` what a person says into a value.
 //! - `record`, `tool_call`, `report`, `usage` and `error` say what happened, and `serialize` writes that for a
 //!   program's logs.
+//! - `reads` and `rerun` are what a run and an artifact keep so that a cascade can run again.
 //! - `retention` and `text_limit` are limits, and `bits` and `shared_list` are collections.
 
 pub(crate) mod approval;
@@ -21,8 +22,10 @@ pub(crate) mod into_answer;
 pub(crate) mod key;
 pub(crate) mod lineage;
 pub(crate) mod media;
+pub(crate) mod reads;
 pub(crate) mod record;
 pub(crate) mod report;
+pub(crate) mod rerun;
 pub(crate) mod retention;
 pub(crate) mod schema;
 mod serialize;

@@ -9,6 +9,7 @@ use smallvec::SmallVec;
 use crate::base::clock::Time;
 use crate::data::artifact::Origin;
 use crate::data::lineage::Lineage;
+use crate::data::reads::Reads;
 use crate::data::types::versions::StoredJson;
 use crate::{ArtifactId, CorrelationId, Failure, Fallback, RunId, ToolCallRecord, Usage, Visibility};
 
@@ -42,6 +43,8 @@ pub(crate) struct RunMetadata {
     pub(crate) state: BTreeMap<String, StoredJson>,
     /// Who may read the values in `state`.
     pub(crate) state_visibility: Visibility,
+    pub(crate) reads: Reads,
+    pub(crate) reused_from: Option<RunId>,
 }
 
 /// One value of a cascade's state.
@@ -142,6 +145,12 @@ impl RunRecord {
     /// Who may see everything that the run read, and therefore this record.
     pub fn visibility(&self) -> &Visibility {
         self.metadata.as_ref().map_or(&Visibility::Public, |metadata| &metadata.visibility)
+    }
+
+    /// The run whose outputs it has taken over, if a [rerun](crate::Flock::rerun) has reused one. Its agent has then not
+    /// executed.
+    pub fn reused_from(&self) -> Option<&RunId> {
+        self.metadata.as_ref()?.reused_from.as_ref()
     }
 
     pub(crate) fn without_reasoning(mut self) -> Self {

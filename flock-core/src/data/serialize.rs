@@ -84,6 +84,7 @@ impl Serialize for RunRecord {
             tool_calls: self.tool_calls(),
             usage: self.usage(),
             reasoning: self.reasoning(),
+            reused_from: self.reused_from(),
             visibility: self.visibility(),
         })
     }

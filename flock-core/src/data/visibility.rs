@@ -118,6 +118,21 @@ impl Visibility {
         self.parts().iter().find_map(|part| if let Self::NotBefore(end) = part { Some((*end).into()) } else { None })
     }
 
+    /// Whether this has every restriction of `other`, whenever their embargoes end. Both are resolved.
+    pub(crate) fn is_within(&self, other: &Self) -> bool {
+        let own = || self.parts().iter();
+        let has_label = |label| own().any(|part| matches!(part, Self::Labelled(labels) if labels.contains(label)));
+        other.parts().iter().all(|part| match part {
+            Self::Public => true,
+            Self::NotBefore(_) => self.embargo().is_some(),
+            Self::Labelled(labels) => labels.iter().all(has_label),
+            Self::Private(allowed) => {
+                own().any(|part| matches!(part, Self::Private(agents) if agents.iter().all(|it| allowed.contains(it))))
+            }
+            part => self.parts().contains(part),
+        })
+    }
+
     /// Whether `viewer` may see the artifact once any embargo has ended.
     pub(crate) fn admits(&self, viewer: &Viewer<'_>) -> bool {
         self.parts().iter().all(|part| match part {

@@ -57,7 +57,6 @@ impl<W> Flock<W> {
         make: impl FnOnce(&'static TypeInfo) -> Result<Value>,
     ) -> Result<AnyArtifact> {
         let runtime = self.runtime();
-        let id = item.id().clone();
         runtime.locked(|locked| locked.check_open_for(caller))?;
         if let Some(name) = &by {
             check_text("an answerer's name", name).map_err(Error::InvalidArgument)?;
@@ -78,7 +77,25 @@ impl<W> Flock<W> {
         // The run reads it from its journal, whatever the store.
         answer_type.check_reads_back(&*value.payload)?;
 
-        let artifact = self.answer_artifact(item.decision.as_ref().unwrap_or(&item.subject), value, by.clone());
+        let question = item.decision.as_ref().unwrap_or(&item.subject);
+        let visibility = Visibility::inherited_from([question.visibility()], runtime.clock.now());
+        let metadata =
+            Metadata { visibility, tags: vec![ANSWER_TAG.to_owned()], answered_by: by, ..Metadata::default() };
+        let artifact = self.answer_artifact(question, value, metadata);
+        let answer = self.close_with(item, artifact, caller).await?;
+        self.repeat_publishes_in_background(answer.correlation_id());
+        Ok(answer)
+    }
+
+    /// Commits the artifact as the answer to a question.
+    pub(super) async fn close_with(
+        &self,
+        item: InboxItem,
+        artifact: AnyArtifact,
+        caller: Caller,
+    ) -> Result<AnyArtifact> {
+        let runtime = self.runtime();
+        let by = artifact.answered_by().map(str::to_owned);
         let (version, value) = artifact.to_stored().map_err(|error| Error::Other(error.into()))?;
         let closing = || {
             let position = OpenQuestion::next_position(runtime.clock.now());
@@ -91,7 +108,7 @@ impl<W> Flock<W> {
         };
         match receipt {
             Receipt::Committed => Ok(artifact),
-            _ => Err(self.why_not_open(&id, None).await?),
+            _ => Err(self.why_not_open(item.id(), None).await?),
         }
     }
 
@@ -119,12 +136,10 @@ impl<W> Flock<W> {
         }
     }
 
-    /// An answer is a child of its question, and as visible.
-    fn answer_artifact(&self, question: &AnyArtifact, value: Value, answered_by: Option<String>) -> AnyArtifact {
+    /// An answer is a child of its question.
+    pub(super) fn answer_artifact(&self, question: &AnyArtifact, value: Value, metadata: Metadata) -> AnyArtifact {
         let now = self.runtime().clock.now();
         let Header { info, id, lineage, .. } = question.header();
-        let visibility = Visibility::inherited_from([question.visibility()], now);
-        let metadata = Metadata { visibility, tags: vec![ANSWER_TAG.to_owned()], answered_by, ..Metadata::default() };
         let header = Header {
             info: value.info,
             id: id.persons_answer_id(),

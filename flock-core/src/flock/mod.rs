@@ -9,6 +9,7 @@
 //! | `inbox`, `answer` | List the questions that wait for people, and answer one |
 //! | `reading`, `lineage`, `until` | Query the blackboard, and wait for a condition on it |
 //! | `status`, `explain` | Say where a cascade stands, and why an agent did or did not fire |
+//! | `rerun` | Runs a stored cascade again |
 //! | `stopping` | Pauses the flock, and shuts it down |
 //! | `maintenance` | Retries a failed run, prunes old cascades, and resets the budget |
 //! | `component`, `console`, `traced_run` | Observe the flock |
@@ -29,6 +30,7 @@ mod lineage;
 mod maintenance;
 pub(crate) mod publish;
 mod reading;
+mod rerun;
 mod status;
 mod stopping;
 pub(crate) mod tenant_ids;
@@ -49,6 +51,7 @@ pub use self::inbox::{Inbox, InboxItem};
 pub use self::invoke::Invoke;
 pub use self::publish::{Publish, PublishMany};
 pub(crate) use self::publish::{PublishOptions, publish_value};
+pub use self::rerun::{Rerun, RerunOf};
 pub use self::status::{CascadeState, CascadeStatus};
 use self::stopping::CloseOnDrop;
 pub use self::until::Until;
@@ -119,11 +122,15 @@ impl<W> Flock<W> {
     }
 
     /// Waits until one cascade has settled: nothing more happens in it unless something is published. That includes
-    /// waiting for its batch timeouts and embargoes.
+    /// waiting for its batch timeouts and embargoes, and going on with a [rerun](Self::rerun) that has publishes left.
     ///
     /// The report covers this cascade alone, and is an error if a run of this cascade has failed.
     pub async fn wait(&self, cascade: impl Into<CorrelationId>) -> Result<Report, RunsFailed> {
-        self.runtime().wait_for_cascade(&cascade.into()).await.into_result()
+        let cascade = cascade.into();
+        if cascade.is_rerun() {
+            return Box::pin(self.wait_for_rerun(&cascade)).await.into_result();
+        }
+        self.runtime().wait_for_cascade(&cascade).await.into_result()
     }
 
     /// Drops the running futures and waiting inputs of a cascade, and refuses further publishes into it.

@@ -3,7 +3,7 @@
 use foldhash::HashSet;
 use serde::Serialize;
 
-use super::Flock;
+use super::{Flock, RerunOf};
 use crate::data::record::RunRecord;
 use crate::data::visibility::ReaderIdentity;
 use crate::runtime::Unfinished;
@@ -22,7 +22,7 @@ pub enum CascadeState {
     Active,
     /// A run failed, whether or not an agent handled the error.
     Failed,
-    /// A gate holds one of its artifacts, or a run waits for a person.
+    /// A gate holds one of its artifacts, a run waits for a person, or it is a rerun with publishes left.
     Waiting,
     /// Nothing is left to do. Publishing into it reopens it.
     Completed,
@@ -39,6 +39,8 @@ pub struct CascadeStatus {
     withheld: Vec<Withheld>,
     stopped_by: Vec<CorrelationId>,
     usage: Usage,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    rerun_of: Option<RerunOf>,
 }
 
 impl CascadeStatus {
@@ -82,6 +84,11 @@ impl CascadeStatus {
     pub fn stopped_by(&self) -> &[CorrelationId] {
         &self.stopped_by
     }
+
+    /// What it runs again, if [`Flock::rerun`] has begun it.
+    pub fn rerun_of(&self) -> Option<&RerunOf> {
+        self.rerun_of.as_ref()
+    }
 }
 
 /// What the records of a cascade say of its state.
@@ -92,6 +99,7 @@ struct Recorded {
     has_runs: bool,
     /// Whether the store lists unfinished work of the cascade that this flock's board does not have.
     has_work_elsewhere: bool,
+    has_publishes_left: bool,
 }
 
 impl<W> Flock<W> {
@@ -115,7 +123,9 @@ impl<W> Flock<W> {
         };
         history.stopped_by.retain(|cause| *cause != id);
         let mut failures = history.unresolved_failures();
+        let mut rerun_of = self.rerun_of(&id).await?;
         let recorded = Recorded {
+            has_publishes_left: rerun_of.as_ref().is_some_and(|rerun| rerun.publishes_left > 0),
             is_cancelled: history.cancelled,
             is_stopped: !history.stopped_by.is_empty(),
             has_failed: !failures.is_empty(),
@@ -135,6 +145,10 @@ impl<W> Flock<W> {
             failures.retain(|failure| !hidden_ids.contains(&failure.run_id()));
             history.withheld.retain(|withheld| reader.sees(withheld.visibility()));
         }
+        if let Some(rerun) = rerun_of.as_mut().filter(|_| reader.is_some()) {
+            rerun.replaced = self.visible_ids(reader, std::mem::take(&mut rerun.replaced)).await?;
+            rerun.left_out = self.visible_ids(reader, std::mem::take(&mut rerun.left_out)).await?;
+        }
         let own_runs = history.runs.iter().filter(|run| *run.correlation_id() == id);
         let usage = own_runs.map(RunRecord::usage).chain([history.forgotten.spending.usage, so_far]).sum();
         let stopped_by = self.visible_cascades(reader, history.stopped_by).await?;
@@ -147,6 +161,7 @@ impl<W> Flock<W> {
             withheld: history.withheld,
             stopped_by,
             usage,
+            rerun_of,
         })
     }
 
@@ -155,7 +170,9 @@ impl<W> Flock<W> {
         let runtime = self.runtime();
         let unfinished = runtime.driver().unfinished(runtime, id, None).await?;
         let busy_elsewhere = self.busy_elsewhere(id).await?;
+        let has_publishes_left = self.rerun_of(id).await?.is_some_and(|rerun| rerun.publishes_left > 0);
         let recorded = runtime.store().tally(id, |tally| Recorded {
+            has_publishes_left,
             is_cancelled: tally.is_cancelled,
             is_stopped: tally.is_stopped,
             has_failed: tally.failures().next().is_some(),
@@ -177,7 +194,7 @@ impl<W> Flock<W> {
             CascadeState::Active
         } else if recorded.has_failed {
             CascadeState::Failed
-        } else if unfinished.is_waiting {
+        } else if unfinished.is_waiting || recorded.has_publishes_left {
             CascadeState::Waiting
         } else if !recorded.has_runs && self.query(Query::new().correlation_id(id).limit(1)).await?.is_empty() {
             return Err(Error::UnknownCascade(id.clone()));

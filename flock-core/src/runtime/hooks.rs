@@ -86,7 +86,10 @@ impl Locked<'_> {
 
     /// Queues the call that tells the components of a run's agent how it has ended.
     pub(crate) fn queue_agent_hooks(&mut self, run: Arc<Run>, record: &RunRecord, outputs: Vec<AnyArtifact>) {
-        self.state.hooks.push(self.runtime, HookCall::Agent { run, record: record.clone(), outputs });
+        // The components have heard of the original.
+        if record.reused_from().is_none() {
+            self.state.hooks.push(self.runtime, HookCall::Agent { run, record: record.clone(), outputs });
+        }
     }
 
     /// Tells the flock's components and the next report of a run that has ended in this process.

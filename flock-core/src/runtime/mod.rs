@@ -7,6 +7,7 @@
 //! | `driver` | The seam behind which a board turns commits into runs: `local` in this process, or `cluster` on Temporal |
 //! | `execution` | Executes one run, and makes the change that ends it |
 //! | `journal_store`, `questions` | Commit a run's journal, and read the inbox, through the driver |
+//! | `rerun` | Knows which runs a rerun may take over from the cascade that it runs again |
 //! | `crash_count` | Fails a run that keeps killing its process |
 //! | `reports`, `hooks` | Tell the program what has happened |
 //! | `outbox` | Delivers artifacts to webhooks |
@@ -29,6 +30,7 @@ pub(crate) mod outbox;
 mod questions;
 mod report_log;
 mod reports;
+pub(crate) mod rerun;
 pub(crate) mod schedule;
 mod settings;
 mod spin_lock;
@@ -49,6 +51,7 @@ pub(crate) use self::lifecycle::{Watchers, watch};
 use self::local::LocalDriver;
 use self::matching::Matcher;
 pub(crate) use self::questions::{FoundQuestion, QuestionFilter, waiting_for};
+use self::rerun::Reruns;
 pub(crate) use self::settings::{Backoff, Settings};
 use self::state::RuntimeState;
 pub(crate) use self::state::{Caller, Locked};
@@ -69,6 +72,7 @@ pub(crate) struct Runtime {
     pub(crate) agents: Vec<Arc<RegisteredAgent>>,
     pub(crate) plan: Arc<Plan>,
     pub(crate) matcher: Matcher,
+    pub(crate) reruns: Reruns,
     pub(crate) clock: Clock,
     pub(crate) tokio: tokio::runtime::Handle,
     /// Held from a retry's checks until its change is applied, so that two calls cannot both start one run again.
@@ -110,6 +114,7 @@ impl Runtime {
             let services = Arc::new(Services::new(resources, plan.clone(), &agents, Box::new(emit), journals));
             Self {
                 matcher: Matcher::new(&agents, services.clone()),
+                reruns: Reruns::new(),
                 clock: services.clock,
                 retry_lock: Arc::default(),
                 health_lock: Default::default(),
@@ -146,7 +151,7 @@ impl Runtime {
     }
 
     pub(crate) fn executor(&self, pause_by: PauseBy) -> Executor<'_> {
-        Executor { matcher: &self.matcher, backoff: self.settings.backoff, pause_by }
+        Executor { matcher: &self.matcher, reruns: &self.reruns, backoff: self.settings.backoff, pause_by }
     }
 
     /// Tells `observer` of every commit from now on, for as long as it lives.

@@ -41,7 +41,9 @@ pub(crate) struct Spending {
 
 impl Spending {
     pub(super) fn add(&mut self, run: &RunRecord) {
-        self.add_run(run.started_at, run.usage());
+        if run.reused_from().is_none() {
+            self.add_run(run.started_at, run.usage());
+        }
     }
 
     pub(crate) fn add_run(&mut self, started_at: Time, usage: Usage) {

@@ -7,7 +7,7 @@
 // Writing:        `change` is the unit of a commit, `journal_changes` has those of a run that has not ended, and
 //                 `ownership` says who may publish into a cascade.
 // Reading:        `query`, `summary` and `history` describe reads. `scan` pages through artifacts, `tally` adds up a
-//                 history, and `ancestry` and `descendants` follow parent links.
+//                 history, and `ancestry` and `descendants` follow parent links. `whole_cascade` is for a rerun.
 // Memory store:   `memory`.
 // Durable stores: `durable` translates to and from rows. `backend` is the trait that keeps them, `shared` extends it
 //                 for several writers, and `memory_backend` implements it for tests.
@@ -30,6 +30,7 @@ mod scan;
 pub(crate) mod shared;
 mod summary;
 mod tally;
+mod whole_cascade;
 
 use foldhash::HashSet;
 
@@ -46,6 +47,7 @@ pub(crate) use self::ownership::{CascadeAccess, Publisher, owner_of};
 pub use self::query::{Query, RunQuery};
 pub(crate) use self::scan::Scan;
 pub use self::summary::Summary;
+pub(crate) use self::whole_cascade::WholeCascade;
 use crate::base::clock::Time;
 pub use crate::data::record::RunRecord;
 use crate::data::record::StateEntry;

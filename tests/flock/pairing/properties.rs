@@ -10,7 +10,7 @@ use super::oracle::{Meeting, Verdict};
 use super::wiring::{ANSWER, EXTERNAL};
 use super::world::World;
 
-fn seeds(default: Range<u64>) -> Range<u64> {
+pub(super) fn seeds(default: Range<u64>) -> Range<u64> {
     std::env::var("FLOCK_SEEDS").map_or(default, |range| {
         let (from, to) = range.split_once("..").expect("FLOCK_SEEDS is a range, such as 0..1000");
         from.parse().unwrap()..to.parse().unwrap()
@@ -151,7 +151,7 @@ fn check(world: &World, graphs: &[Graph]) {
 }
 
 /// Whether some input could have had another partner, had runs ended in another order.
-fn has_race(graph: &Graph) -> bool {
+pub(super) fn has_race(graph: &Graph) -> bool {
     graph.wiring.gates().any(|(agent, gate)| {
         let (at, nodes) = (Meeting { graph, agent, gate }, &graph.nodes);
         let inputs: Vec<_> = (0..nodes.len()).filter(|&it| at.accepts(&nodes[it])).collect();

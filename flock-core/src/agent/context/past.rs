@@ -6,6 +6,7 @@
 use foldhash::HashSet;
 
 use super::branches::FanOuts;
+use crate::data::reads::Read;
 use crate::store::Query;
 use crate::{AnyArtifact, ArtifactId, Ctx, Error, Result};
 
@@ -90,6 +91,7 @@ impl<'a> PastSearch<'a> {
     async fn add_earlier_turns(&mut self) -> Result<()> {
         let cascade = self.ctx.correlation_id();
         let Some(turn) = self.ctx.services.store().last_turn(cascade).await? else { return Ok(()) };
+        self.ctx.run.totals().reads.add_types(Read::EarlierTurns, &self.query.types);
         let mut fan_outs = FanOuts::before(&turn, &self.ancestry, &self.ancestry_ids, &self.ctx.services).await?;
         let page_size = self.count.max(PAGE_SIZE);
         let query = self.query.clone().correlation_id(cascade).newest_first().limit(page_size);
@@ -99,7 +101,7 @@ impl<'a> PastSearch<'a> {
         let mut has_jumped = false;
         let mut visited = HashSet::default();
         while !self.is_full() {
-            let mut page = match self.ctx.query_visible(query.clone().after(&cursor)).await {
+            let mut page = match self.ctx.query_unrecorded(query.clone().after(&cursor)).await {
                 // Retention or pruning has dropped the cursor's artifact, and so everything before it.
                 Err(Error::UnknownArtifact(_)) => return Ok(()),
                 page => page?,

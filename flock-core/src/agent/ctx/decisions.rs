@@ -2,6 +2,7 @@
 
 use super::Ctx;
 use super::observer::Action;
+use crate::data::reads::Read;
 use crate::{AnyArtifact, Artifact, Decision, Error, FlockType, Question, Result};
 
 impl Ctx {
@@ -16,6 +17,11 @@ impl Ctx {
     pub fn decisions<Q: Question>(&self) -> Vec<Artifact<Decision<Q>>> {
         self.tell_observer(Action::Other("read a decision"));
         let Some(answers) = self.run.extras().answers.get() else { return Vec::new() };
+        // A rerun knows which decisions a `when(..)` has waited for.
+        let mut conditions = self.run.agent.declared.gates.iter().flat_map(|gate| gate.when);
+        if !conditions.any(|when| when.question.name == Q::INFO.name) {
+            self.note_read(Read::Artifacts(Some(Q::INFO.name.to_owned())));
+        }
         let answer_about = |input: &AnyArtifact| answers.get(&input.id().first_answer_id(Q::INFO.name))?.downcast();
         let mut decisions: Vec<Artifact<Decision<Q>>> = self.inputs().iter().filter_map(answer_about).collect();
         // They were loaded for the first agent.

@@ -3,6 +3,7 @@
 use super::Ctx;
 use super::observer::Action;
 use crate::board::missing::item_index_beyond;
+use crate::data::reads::Read;
 use crate::data::record::RunRecord;
 use crate::{ArtifactId, Failure, Result};
 
@@ -45,6 +46,7 @@ impl Ctx {
         if self.run.is_invoked() {
             return Ok(Vec::new());
         }
+        self.note_read(Read::Anything);
         let (plan, reader) = (&self.services.plan, self.reader());
         let is_missed = |failed: &&RunRecord| {
             let agent = self.services.agent_id(failed.agent());

@@ -7,6 +7,7 @@ use foldhash::HashSet;
 use super::Ctx;
 use super::observer::{Action, Lookup};
 use crate::agent::context;
+use crate::data::reads::Read;
 use crate::data::record::RunRecord;
 use crate::data::visibility::ReaderIdentity;
 use crate::store::{Ancestry, Query};
@@ -49,6 +50,7 @@ impl Ctx {
     /// The runs of this cascade that have ended, oldest first, if this agent may see all that they read.
     pub async fn history(&self) -> Result<Vec<RunRecord>> {
         self.tell_observer(Action::Other("called `ctx.history()`"));
+        self.note_read(Read::Anything);
         let reader = self.reader();
         let mut runs = self.services.store().history(self.correlation_id()).await?.runs;
         runs.retain(|run| reader.sees(run.visibility()));
@@ -82,11 +84,19 @@ impl Ctx {
         self.acting().behavior.context.as_deref().or(self.services.resources.context.as_deref())
     }
 
-    /// Queries the store for what the agent may see, without recording the read.
+    /// Queries the store for what the agent may see. It records where the run has looked, and not what it has seen.
+    pub(crate) async fn query_visible(&self, query: Query) -> Result<Vec<AnyArtifact>> {
+        if query.correlation_id.as_ref().is_none_or(|cascade| cascade == self.correlation_id()) {
+            self.run.totals().reads.add_types(Read::Artifacts, &query.types);
+        }
+        self.query_unrecorded(query).await
+    }
+
+    /// Queries the store for what the agent may see, and records nothing.
     ///
     /// The store filters by visibility so that a limit counts only visible artifacts. It is not trusted to, so the
     /// result is filtered again.
-    pub(crate) async fn query_visible(&self, mut query: Query) -> Result<Vec<AnyArtifact>> {
+    pub(crate) async fn query_unrecorded(&self, mut query: Query) -> Result<Vec<AnyArtifact>> {
         if self.services.is_isolated() {
             let cascade = query.correlation_id.get_or_insert(self.correlation_id().clone());
             if !self.may_read_cascade(cascade) {
@@ -112,6 +122,11 @@ impl Ctx {
 
     pub(crate) fn reader(&self) -> ReaderIdentity {
         ReaderIdentity::new(&self.viewer(), self.services.clock.now())
+    }
+
+    /// Records where the run has looked, so that a rerun executes it again if something else may be there.
+    pub(crate) fn note_read(&self, read: Read) {
+        self.run.totals().reads.add(read);
     }
 
     pub(crate) fn note_all_seen(&self, artifacts: &[AnyArtifact]) {

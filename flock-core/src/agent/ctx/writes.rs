@@ -10,6 +10,7 @@ use serde::de::{DeserializeOwned, Error as _};
 
 use super::Ctx;
 use super::observer::Action;
+use crate::data::reads::Read;
 use crate::data::text_limit::check_text;
 use crate::data::types::validate::validate;
 use crate::data::types::versions::writing::write_checked;
@@ -103,6 +104,7 @@ impl Ctx {
         if let Some(own) = self.edit_writes(|writes| writes.state.get(key).cloned()).flatten() {
             return Ok(Some((own, Visibility::Public)));
         }
+        self.note_read(Read::State(key.to_owned()));
         let reader = self.reader();
         let entry = self.services.store().state_entry(self.correlation_id(), key, &reader).await?;
         Ok(entry.filter(|entry| reader.sees(&entry.visibility)).map(|entry| (entry.json, entry.visibility)))

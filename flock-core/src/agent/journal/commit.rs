@@ -104,6 +104,7 @@ impl Ctx {
             started_at: state.started_at.unwrap_or_else(|| self.services.clock.now()),
             usage: state.estimates.iter().copied().chain([totals.usage]).sum(),
             seen: (&totals.seen).into(),
+            reads: totals.reads.clone(),
             fallback: self.run.fallback().cloned().map(Box::new),
             quotes_reply: totals.quotes_reply,
             awaited,

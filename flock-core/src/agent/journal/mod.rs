@@ -222,6 +222,7 @@ impl Run {
         let mut totals = self.totals();
         totals.usage = progress.usage;
         totals.seen = progress.seen.clone().into();
+        totals.reads.clone_from(&progress.reads);
         totals.quotes_reply = progress.quotes_reply;
     }
 }

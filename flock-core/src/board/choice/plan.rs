@@ -193,6 +193,11 @@ impl Plan {
         })
     }
 
+    /// The gates whose `first(..)` is all that the runs of this gate lead to.
+    pub(crate) fn races_of(&self, gate: GateId) -> &[GateId] {
+        &self.agents[self.gates[gate].agent].races_for
+    }
+
     /// The agents whose `first(..)` stops the runs of this one, when it has a winner.
     pub(crate) fn may_be_stopped_by(&self, agent: AgentId) -> impl Iterator<Item = AgentId> {
         self.agents[agent].races_for.iter().map(|&gate| self.gates[gate].agent)

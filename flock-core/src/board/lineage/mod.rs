@@ -15,6 +15,7 @@ mod rivals;
 
 use std::sync::Arc;
 
+pub(crate) use self::assigning::BranchAssigner;
 pub(super) use self::assigning::BranchPlan;
 pub(crate) use self::rivals::PublishRoutes;
 pub(super) use self::rivals::{Side, SideRole};

@@ -33,6 +33,8 @@ pub(crate) struct PublishOptions {
     pub(crate) authenticated_caller: Option<Box<ReaderIdentity>>,
     /// The artifact's id is already unique to its publisher, so it never gets a tenant's prefix.
     pub(crate) id_is_unique: bool,
+    /// It belongs to the turn of the publish before it, even if that has started no run.
+    pub(crate) continues_turn: bool,
 }
 
 /// Checks the number of tags, and the text of the correlation id, of each tag and of the topic.

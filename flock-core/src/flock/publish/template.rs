@@ -52,6 +52,7 @@ impl<'a> ArtifactTemplate<'a> {
             principal,
             authenticated_caller,
             id_is_unique,
+            continues_turn,
         } = options;
         if runtime.matcher.has_name_clash(info) {
             return Err(Error::Refused(name_clash_message(info.name)));
@@ -68,8 +69,11 @@ impl<'a> ArtifactTemplate<'a> {
         }
         check_limits(cascade.as_ref(), &metadata)?;
 
+        // A rerun has checked the visibility of what it repeats, and nobody else can have its ids.
+        let is_repeated = metadata.copy_of.is_some();
+
         // What the workflow declares for this input holds as well as what the publisher asks for.
-        if !matches!(declared_visibility, VisibilitySpec::Public) {
+        if !matches!(declared_visibility, VisibilitySpec::Public) && !is_repeated {
             metadata.visibility = Visibility::All(vec![declared_visibility.into(), metadata.visibility]);
         }
         if metadata.visibility != Visibility::Public {
@@ -82,6 +86,7 @@ impl<'a> ArtifactTemplate<'a> {
         }
         let publisher = match authenticated_caller {
             Some(caller) => Some(Publisher::of_caller(&caller)),
+            None if is_repeated => None,
             None => tenant.map(|tenant| Publisher { tenant: Some(tenant.to_owned()), caller: None }),
         };
         // A reply never begins a cascade, so it records no owner.
@@ -99,7 +104,7 @@ impl<'a> ArtifactTemplate<'a> {
             principal,
             handle_loop: runtime.count_publish_of_run()?,
             reply,
-            has_begun_turn: AtomicBool::new(false),
+            has_begun_turn: AtomicBool::new(continues_turn),
             publisher: publisher.map(Box::new),
             id_is_unique,
         })

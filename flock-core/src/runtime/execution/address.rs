@@ -51,7 +51,7 @@ impl Executor<'_> {
     }
 }
 
-async fn set_topic_and_hand_off(ctx: &Ctx, output: &mut Output) -> Result<(), Fault> {
+pub(super) async fn set_topic_and_hand_off(ctx: &Ctx, output: &mut Output) -> Result<(), Fault> {
     let Output { position, value, address, .. } = output;
     let agent = &ctx.run.agent;
     let address = address.get_or_insert_default();

@@ -6,7 +6,7 @@ use super::address::Address;
 use super::outputs::{Output, Outputs};
 use crate::agent::run::Run;
 use crate::base::clock::Time;
-use crate::board::Plan;
+use crate::board::{BranchAssigner, Plan};
 use crate::data::artifact::{Header, Metadata, Origin};
 use crate::data::lineage::Lineage;
 use crate::data::types::Value;
@@ -21,9 +21,7 @@ impl Outputs {
         origin: &'a Arc<Origin>,
         now: Time,
     ) -> impl Iterator<Item = AnyArtifact> + 'a {
-        let declared = run.agent.declared.outputs;
-        let assigner = plan.branch_assigner(run.agent.name(), declared, crate::base::id::random);
-        let groups = batch_groups(plan, run);
+        let lineages = OutputLineages::new(plan, run, origin, now);
         let inherited = run.visibility(now);
         // The outputs of one type are adjacent, and share their metadata. This has the last type's position with it.
         let mut cached: Option<(usize, Option<Arc<Metadata>>)> = None;
@@ -41,25 +39,55 @@ impl Outputs {
                 }
             };
             let id = id.unwrap_or_else(|| ArtifactId::generate(now));
-            let type_hash = value.info.name_hash;
-            let fingerprint = id.fingerprint();
-            let (origin, lineage) = match (declared[position].amount, groups.get(item)) {
-                (Amount::Each, Some(group)) => (
-                    &group.origin,
-                    assigner.of_group(item).output_lineage(&group.lineage, type_hash, None, fingerprint),
-                ),
-                (Amount::Each | Amount::FanOut { .. }, _) => {
-                    (origin, assigner.output_lineage(run.output_lineage(now), type_hash, Some(item), fingerprint))
-                }
-                _ => (origin, assigner.output_lineage(run.output_lineage(now), type_hash, None, fingerprint)),
-            };
+            let (origin, lineage) = lineages.of(position, item, &id);
             new_artifact(value, id, lineage, origin, metadata, now)
         })
     }
 }
 
+/// Gives the outputs of one run their parents and lineages.
+pub(super) struct OutputLineages<'a> {
+    run: &'a Run,
+    origin: &'a Arc<Origin>,
+    assigner: BranchAssigner<'a>,
+    groups: Vec<BatchGroup>,
+    now: Time,
+}
+
+impl<'a> OutputLineages<'a> {
+    #[inline]
+    pub(super) fn new(plan: &'a Plan, run: &'a Run, origin: &'a Arc<Origin>, now: Time) -> Self {
+        let assigner = plan.branch_assigner(run.agent.name(), run.agent.declared.outputs, crate::base::id::random);
+        Self { run, origin, assigner, groups: batch_groups(plan, run), now }
+    }
+
+    /// The inputs of each group, if the run has `fan_out = each`.
+    pub(super) fn groups(&self) -> impl Iterator<Item = &[AnyArtifact]> {
+        self.groups.iter().map(|group| &group.inputs[..])
+    }
+
+    /// `position` and `item` are those of an [`Output`].
+    #[inline]
+    pub(super) fn of(&self, position: usize, item: usize, id: &ArtifactId) -> (&Arc<Origin>, Arc<Lineage>) {
+        let Self { run, origin, assigner, groups, now } = self;
+        let declared = &run.agent.declared.outputs[position];
+        let type_hash = declared.info.name_hash;
+        let fingerprint = id.fingerprint();
+        match (declared.amount, groups.get(item)) {
+            (Amount::Each, Some(group)) => {
+                (&group.origin, assigner.of_group(item).output_lineage(&group.lineage, type_hash, None, fingerprint))
+            }
+            (Amount::Each | Amount::FanOut { .. }, _) => {
+                (origin, assigner.output_lineage(run.output_lineage(*now), type_hash, Some(item), fingerprint))
+            }
+            _ => (origin, assigner.output_lineage(run.output_lineage(*now), type_hash, None, fingerprint)),
+        }
+    }
+}
+
 /// With `fan_out = each`, an output descends from its own group of the batch alone.
 struct BatchGroup {
+    inputs: Vec<AnyArtifact>,
     origin: Arc<Origin>,
     lineage: Arc<Lineage>,
 }
@@ -70,8 +98,8 @@ fn batch_groups(plan: &Plan, run: &Run) -> Vec<BatchGroup> {
         return Vec::new();
     }
     let to_group = |(inputs, lineage): (Vec<AnyArtifact>, _)| {
-        let inputs = inputs.iter().map(|input| input.id().clone()).collect();
-        BatchGroup { origin: Arc::new(Origin { agent: run.agent.name().clone(), inputs }), lineage }
+        let ids = inputs.iter().map(|input| input.id().clone()).collect();
+        BatchGroup { inputs, origin: Arc::new(Origin { agent: run.agent.name().clone(), inputs: ids }), lineage }
     };
     plan.lineages_of_groups(run.agent.name(), run.gate, &run.inputs).into_iter().map(to_group).collect()
 }
@@ -99,14 +127,14 @@ pub(super) fn error_artifact(
 }
 
 /// If the run is traced, notes its span in an output's metadata.
-fn with_span_context(run: &Run, metadata: Option<Arc<Metadata>>) -> Option<Arc<Metadata>> {
+pub(super) fn with_span_context(run: &Run, metadata: Option<Arc<Metadata>>) -> Option<Arc<Metadata>> {
     match run.span_context() {
         Some(span) => span.attach_to(metadata),
         None => metadata,
     }
 }
 
-fn new_artifact(
+pub(super) fn new_artifact(
     value: Value,
     id: ArtifactId,
     lineage: Arc<Lineage>,

@@ -14,6 +14,7 @@
 //! | `outputs` | Checks the values that the agent has made against its `publishes` |
 //! | `address` | Works out each output's topic and hand-off, and the id of an answer |
 //! | `artifacts` | Turns the outputs, or the failure, into artifacts |
+//! | `reuse` | In a rerun, takes the outputs from the original's run |
 
 mod address;
 mod artifacts;
@@ -24,6 +25,7 @@ mod current_run;
 mod escalation;
 mod fallback;
 mod outputs;
+mod reuse;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -36,6 +38,7 @@ use self::current_run::{breaker_failure, with_current_run};
 use self::outputs::{Outputs, SideOutputs};
 use super::Backoff;
 use super::matching::Matcher;
+use super::rerun::Reruns;
 use crate::agent::journal::{Journal, Wait};
 use crate::agent::trace::OpenSpan;
 use crate::base::clock::Time;
@@ -48,6 +51,7 @@ use crate::{AnyArtifact, Ctx, Failure};
 #[derive(Clone, Copy)]
 pub(crate) struct Executor<'a> {
     pub(super) matcher: &'a Matcher,
+    pub(super) reruns: &'a Reruns,
     pub(super) backoff: Backoff,
     pub(super) pause_by: PauseBy,
 }
@@ -92,6 +96,12 @@ pub(crate) enum RunOutcome {
 impl Executor<'_> {
     /// Executes a run that starts `now`, and moves `now` to its end.
     pub(crate) async fn run(self, ctx: &mut Ctx, now: &mut Time) -> RunOutcome {
+        // Boxed, so that a worker's future stays small.
+        if ctx.correlation_id().is_rerun()
+            && let Some(outcome) = Box::pin(self.reuse(ctx, now)).await
+        {
+            return outcome;
+        }
         let run = ctx.run.clone();
         let log_span = ctx.span();
         let mut trace_span = OpenSpan::run(ctx);

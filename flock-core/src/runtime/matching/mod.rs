@@ -41,7 +41,7 @@ pub(crate) struct Matcher {
     plan: Arc<Plan>,
     services: Arc<Services>,
     /// By `AgentId`.
-    agents: Vec<Arc<RegisteredAgent>>,
+    pub(super) agents: Vec<Arc<RegisteredAgent>>,
     subject_locks: SubjectLocks,
     /// Whether a change must go through [`finish_matching`](Self::finish_matching) before it is committed.
     pub(crate) has_second_step: bool,

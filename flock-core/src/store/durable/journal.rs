@@ -11,6 +11,7 @@ use super::PendingWork;
 use super::rows::{StoredToolCall, StoredVisibility};
 use crate::base::clock::Time;
 use crate::data::lineage::Lineage;
+use crate::data::reads::Reads;
 use crate::data::types::versions::StoredJson;
 use crate::data::visibility::ReaderIdentity;
 use crate::{AnyArtifact, ArtifactId, CorrelationId, Fallback, RunId, Usage, Visibility};
@@ -122,6 +123,9 @@ pub(crate) struct Progress {
     pub(crate) usage: Usage,
     /// Who may see what the run has read, which its entries may quote.
     pub(crate) seen: StoredVisibility,
+    /// Written even if it is empty, since a run that is resumed without it may have read anything.
+    #[serde(default = "Reads::anything")]
+    pub(crate) reads: Reads,
     /// Set once the agent's fallback has taken over. `attempt` is then one of its own.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) fallback: Option<Box<Fallback>>,

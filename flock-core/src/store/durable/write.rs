@@ -219,7 +219,8 @@ impl DurableStore {
             let gate = &self.gate_names[gate_match.gate];
             let faulted = matches!(gate_match.outcome(), MatchOutcome::Faulted(_));
             let mut ordinal = None;
-            if self.plan.advances_count_window(gate_match) {
+            // A rerun has a window of its own.
+            if self.plan.advances_count_window(gate_match) && !artifact.correlation_id().is_rerun() {
                 let count = *counts.entry(gate_match.gate).and_modify(|count| *count += 1).or_insert(1);
                 work.insert(gate.count_key(), Some(PendingWork::Count(count)));
                 ordinal = Some(count);

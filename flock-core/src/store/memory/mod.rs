@@ -164,7 +164,8 @@ impl Contents {
             self.push_record(Record::Withheld(Box::new(withheld.clone())));
         }
         if let Some(publish) = change.turn_start() {
-            self.notes_mut(publish.correlation_id()).last_turn = Some(publish.id().clone());
+            let notes = self.notes_mut(publish.correlation_id());
+            notes.earlier_turns.extend(notes.last_turn.replace(publish.id().clone()));
         }
         match &change.kind {
             ChangeKind::Import(runs) => {

@@ -2,6 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use foldhash::HashSet;
+
 use super::{Contents, MemoryStore};
 use crate::base::clock::Time;
 use crate::data::record::{RunRecord, StateEntry};
@@ -19,6 +21,8 @@ pub(super) struct Notes {
     pub(super) stopped_by: Vec<(i64, CorrelationId)>,
     /// The publish that began the latest turn.
     pub(super) last_turn: Option<ArtifactId>,
+    /// Those that began the turns before it. Only a rerun needs them, so they go once retention cuts the cascade.
+    pub(super) earlier_turns: Vec<ArtifactId>,
     /// By key, the newest value of each visibility, oldest first.
     pub(super) state: BTreeMap<String, Vec<StateEntry>>,
     pub(super) trimmed: Option<Box<Trimmed>>,
@@ -76,6 +80,12 @@ impl MemoryStore {
 
     pub(in crate::store) fn last_turn(&self, cascade: &CorrelationId) -> Option<ArtifactId> {
         self.contents.lock().notes.get(cascade)?.last_turn.clone()
+    }
+
+    pub(in crate::store) fn turns(&self, cascade: &CorrelationId) -> HashSet<ArtifactId> {
+        let contents = self.contents.lock();
+        let notes = contents.notes.get(cascade).into_iter();
+        notes.flat_map(|notes| notes.earlier_turns.iter().chain(&notes.last_turn)).cloned().collect()
     }
 
     pub(in crate::store) fn state_entry(

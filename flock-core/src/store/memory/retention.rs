@@ -324,7 +324,9 @@ impl Trim<'_> {
 
     /// Adds what was dropped before a position to the cascade's notes.
     fn remember(&mut self, cascade: &CorrelationId, before: i64, Removed { artifacts, runs }: Removed) {
-        let trimmed = self.contents.notes_mut(cascade).trimmed.get_or_insert_default();
+        let notes = self.contents.notes_mut(cascade);
+        notes.earlier_turns = Vec::new();
+        let trimmed = notes.trimmed.get_or_insert_default();
         trimmed.before = before;
         for (_, artifact) in &artifacts {
             trimmed.first_artifact.get_or_insert_with(|| AnyArtifact::new(artifact.header().clone(), ()));

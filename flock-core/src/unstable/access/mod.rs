@@ -1,11 +1,12 @@
 //! A flock as a caller from outside the process uses it: by names and JSON, and limited to what that caller may see.
 //!
 //! The server and the command line are built on this. It is not public API. This file has the caller's identity and the
-//! flock's description, `reading.rs` has the queries, `writing.rs` has publish, invoke and cancel, and `inbox.rs` has
-//! the questions for people.
+//! flock's description, `reading.rs` has the queries, `writing.rs` has publish, invoke and cancel, `rerun.rs` has
+//! reruns, and `inbox.rs` has the questions for people.
 
 mod inbox;
 mod reading;
+mod rerun;
 mod writing;
 
 use std::sync::{Arc, Weak};

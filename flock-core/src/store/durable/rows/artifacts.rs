@@ -9,6 +9,7 @@ use super::{StoredVisibility, is_default, record};
 use crate::base::clock::Time;
 use crate::data::artifact::{EXTERNAL, HandOffChoice, Header, Metadata, Origin};
 use crate::data::lineage::Lineage;
+use crate::data::rerun::CopyOf;
 use crate::data::types::TypeInfo;
 use crate::data::types::stored::Unparsed;
 use crate::data::types::versions::{StoredJson, Versions};
@@ -50,6 +51,8 @@ struct ArtifactHeader {
     answered_by: Option<String>,
     #[serde(default, skip_serializing_if = "is_default")]
     similarities: Vec<(u64, f32)>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    copy_of: Option<Arc<CopyOf>>,
 }
 
 impl ArtifactHeader {
@@ -69,6 +72,7 @@ impl ArtifactHeader {
             published_by: None,
             answered_by: None,
             similarities: Vec::new(),
+            copy_of: None,
         }
     }
 }
@@ -101,6 +105,7 @@ fn artifact_row(artifact: &AnyArtifact, sibling: Option<&ArtifactId>) -> serde_j
         published_by,
         answered_by,
         similarities,
+        copy_of,
         span_context: _,
     } = artifact.metadata();
     let header = ArtifactHeader {
@@ -117,6 +122,7 @@ fn artifact_row(artifact: &AnyArtifact, sibling: Option<&ArtifactId>) -> serde_j
         published_by,
         answered_by,
         similarities,
+        copy_of,
     };
     let row = record(artifact.type_name(), artifact.correlation_id(), artifact.header().created_at, &header)?;
     Ok(Row { id: artifact.id().to_string(), agent: artifact.produced_by().to_owned(), payload, ..row })
@@ -144,6 +150,7 @@ pub(in crate::store::durable) fn to_artifact(row: Row) -> StoredArtifact {
         published_by: stored.published_by,
         answered_by: stored.answered_by,
         similarities: stored.similarities,
+        copy_of: stored.copy_of,
         span_context: None,
     };
     // A reply is external too, but has a parent.

@@ -15,12 +15,15 @@ use crate::base::clock::Time;
 use crate::board::CancelEffects;
 use crate::data::artifact::Origin;
 use crate::data::lineage::Lineage;
+use crate::data::reads::Reads;
 use crate::data::record::{RunMetadata, RunRecord};
 use crate::data::report::Fault;
 use crate::data::types::TypeInfo;
 use crate::data::types::versions::{StoredJson, Versions};
 use crate::store::{Row, StateEntry};
-use crate::{AnyArtifact, ArtifactId, Expired, ExpiryReason, Failure, FailureKind, Fallback, Result, Usage, Withheld};
+use crate::{
+    AnyArtifact, ArtifactId, Expired, ExpiryReason, Failure, FailureKind, Fallback, Result, RunId, Usage, Withheld,
+};
 
 #[derive(Serialize, Deserialize)]
 struct RunHeader {
@@ -46,6 +49,11 @@ struct RunHeader {
     reasoning: String,
     #[serde(default, skip_serializing_if = "is_default")]
     visibility: StoredVisibility,
+    /// Written even if it is empty, since a record without it may have read anything.
+    #[serde(default = "Reads::anything")]
+    reads: Reads,
+    #[serde(default, skip_serializing_if = "is_default")]
+    reused_from: Option<RunId>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -116,6 +124,8 @@ pub(crate) fn push_run(run: &RunRecord, rows: &mut Vec<Row>) -> serde_json::Resu
         usage: run.usage(),
         reasoning: run.reasoning().unwrap_or_default().to_owned(),
         visibility: run.visibility().into(),
+        reads: run.metadata.as_ref().map(|metadata| metadata.reads.clone()).unwrap_or_default(),
+        reused_from: run.reused_from().cloned(),
     };
     let kind = if run.failure.is_some() { FAILED } else { SUCCEEDED };
     let row = record(kind, run.correlation_id(), run.finished_at, &header)?;
@@ -166,6 +176,8 @@ pub(crate) fn to_run(row: &Row) -> Result<RunRecord> {
         usage,
         reasoning,
         visibility,
+        reads,
+        reused_from,
     } = header(row)?;
     let origin = Arc::new(Origin { agent: row.agent.as_str().into(), inputs: inputs.into() });
     let lineage = Arc::new(lineage);
@@ -173,8 +185,16 @@ pub(crate) fn to_run(row: &Row) -> Result<RunRecord> {
         failure.map(|(kind, text)| Failure::new(origin.clone(), lineage.clone(), attempts, Fault::new(kind, text)));
     let visibility = visibility.into();
     let tool_calls = tool_calls.into_iter().map(Into::into).collect();
-    let metadata =
-        Some(Arc::new(RunMetadata { usage, reasoning, fallback, tool_calls, visibility, ..RunMetadata::default() }));
+    let metadata = Some(Arc::new(RunMetadata {
+        usage,
+        reasoning,
+        fallback,
+        tool_calls,
+        visibility,
+        reads,
+        reused_from,
+        ..RunMetadata::default()
+    }));
     Ok(RunRecord {
         origin,
         lineage,

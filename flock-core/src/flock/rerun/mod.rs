@@ -1,0 +1,142 @@
+//! Runs a stored cascade again. This file has the public API.
+//!
+//! `begin` checks the request and makes the plan, and `publishes` repeats the original's publishes by that plan. What
+//! is reused is decided in `runtime/rerun`.
+
+mod begin;
+mod publishes;
+
+use std::fmt;
+
+use futures_util::future::BoxFuture;
+use serde::Serialize;
+
+use super::Flock;
+use crate::data::rerun::RerunPlan;
+use crate::data::types::Value;
+use crate::runtime::Caller;
+use crate::{AgentName, ArtifactId, CorrelationId, IntoAnswer, Result};
+
+impl<W> Flock<W> {
+    /// Runs a cascade again when awaited, and gives the id of the new one. The old one stays as it is.
+    ///
+    /// With [`from`](Rerun::from) or [`replace`](Rerun::replace), whatever does not follow from those is reused: it has
+    /// the same outputs, and its agents do not execute. With neither, everything runs again.
+    ///
+    /// It returns once the cascade's publishes have been repeated, so for a chat when the last turn has begun. Follow it
+    /// with [`wait`](Self::wait).
+    ///
+    /// # Errors
+    ///
+    /// [`Error::NotRerunnable`](crate::Error::NotRerunnable) if the cascade is still running, is no longer whole, or
+    /// has shared a run with another cascade.
+    pub fn rerun(&self, cascade: impl Into<CorrelationId>) -> Rerun {
+        let flock = Flock::non_owning(self.runtime().clone());
+        Rerun { flock, caller: self.caller(), cascade: cascade.into(), from: Vec::new(), replacements: Vec::new() }
+    }
+}
+
+/// A rerun that begins when it is awaited.
+#[must_use = "nothing runs again until this is awaited"]
+pub struct Rerun {
+    flock: Flock,
+    caller: Caller,
+    cascade: CorrelationId,
+    from: Vec<String>,
+    replacements: Vec<(ArtifactId, NewValue)>,
+}
+
+/// A replacement as the caller gave it.
+enum NewValue {
+    Typed(Value),
+    Json(serde_json::Value),
+}
+
+impl Rerun {
+    /// Executes every run of this agent again, and all that follows from those. Repeat it for several agents.
+    pub fn from<Kind>(mut self, agent: impl AgentName<Kind>) -> Self {
+        self.from.push(agent.agent_name().to_string());
+        self
+    }
+
+    /// Gives an artifact of the cascade another value, and executes all that follows from it. The value has the
+    /// artifact's type and visibility, and is checked by the field rules. For a decision it is an option, such as
+    /// `Route::Billing`. Repeat it for several artifacts.
+    pub fn replace<Kind>(mut self, artifact: impl Into<ArtifactId>, value: impl IntoAnswer<Kind>) -> Self {
+        self.replacements.push((artifact.into(), NewValue::Typed(value.into_value())));
+        self
+    }
+
+    /// Like [`replace`](Self::replace), with the value as JSON.
+    pub fn replace_json(mut self, artifact: impl Into<ArtifactId>, json: serde_json::Value) -> Self {
+        self.replacements.push((artifact.into(), NewValue::Json(json)));
+        self
+    }
+}
+
+impl IntoFuture for Rerun {
+    type Output = Result<CorrelationId>;
+    type IntoFuture = BoxFuture<'static, Self::Output>;
+
+    fn into_future(self) -> Self::IntoFuture {
+        Box::pin(async move {
+            let (flock, caller) = (self.flock.clone(), self.caller);
+            let cascade = self.begin().await?;
+            flock.repeat_publishes(&cascade, caller).await?;
+            Ok(cascade)
+        })
+    }
+}
+
+impl fmt::Debug for Rerun {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Rerun").field("cascade", &self.cascade).field("from", &self.from).finish_non_exhaustive()
+    }
+}
+
+/// What a cascade is a [rerun](Flock::rerun) of.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct RerunOf {
+    cascade: CorrelationId,
+    agents: Vec<String>,
+    pub(super) replaced: Vec<ArtifactId>,
+    pub(super) left_out: Vec<ArtifactId>,
+    pub(super) publishes_left: usize,
+}
+
+impl RerunOf {
+    fn new(RerunPlan { request, left_out, .. }: &RerunPlan, publishes_left: usize) -> Self {
+        Self {
+            cascade: request.of.clone(),
+            agents: request.from.clone(),
+            replaced: request.replacements.iter().map(|replacement| replacement.artifact.clone()).collect(),
+            left_out: left_out.clone(),
+            publishes_left,
+        }
+    }
+
+    /// The cascade that is run again.
+    pub fn cascade(&self) -> &CorrelationId {
+        &self.cascade
+    }
+
+    /// The agents that it is run again [`from`](Rerun::from).
+    pub fn agents(&self) -> &[String] {
+        &self.agents
+    }
+
+    /// Its artifacts that have another value in the rerun.
+    pub fn replaced(&self) -> &[ArtifactId] {
+        &self.replaced
+    }
+
+    /// Its publishes that answered something which is made anew, such as a sign-off. They are awaited anew.
+    pub fn left_out(&self) -> &[ArtifactId] {
+        &self.left_out
+    }
+
+    /// How many of its publishes are yet to be repeated. [`Flock::wait`] goes on with them.
+    pub fn publishes_left(&self) -> usize {
+        self.publishes_left
+    }
+}

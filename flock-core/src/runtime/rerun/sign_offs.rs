@@ -1,0 +1,90 @@
+//! Tells what a publish answered, if it does not say so with `reply_to`.
+//!
+//! An approval must never count for a proposal that its giver has not seen. So in doubt, a publish counts as an answer.
+
+use foldhash::{HashMap, HashSet};
+
+use super::Index;
+use super::survey::Types;
+use crate::board::GateId;
+use crate::data::record::RunRecord;
+use crate::spec::{GateSpec, Take};
+use crate::{AnyArtifact, ArtifactId};
+
+pub(super) struct SignOffs<'a> {
+    index: &'a Index<'a>,
+    /// By the type of a publish, the types that can come of it alone.
+    brings: HashMap<&'a str, Types<'a>>,
+}
+
+impl<'a> SignOffs<'a> {
+    pub(super) fn new(index: &'a Index<'a>) -> Self {
+        let publishes = index.cascade.artifacts.iter().filter(|artifact| index.is_from_outside(artifact));
+        let types: HashSet<_> = publishes.map(AnyArtifact::type_name).collect();
+        Self { index, brings: types.into_iter().map(|name| (name, brought_by(name, index))).collect() }
+    }
+
+    /// The artifacts of other types that were there before the publish, and that a gate then paired it with.
+    pub(super) fn partners_before(&self, publish: &'a AnyArtifact) -> impl Iterator<Item = &'a ArtifactId> {
+        let runs = self.index.consumers_of(publish.id()).iter();
+        runs.flat_map(move |run| self.partners_in(run, publish)).filter(move |id| self.precedes(id, publish))
+    }
+
+    /// Whether the publish, or what comes of it, could pair with one of the types that are `made_anew`. This finds the
+    /// answers that no gate has used, such as a second click, and those that reach their gate by way of an agent.
+    pub(super) fn may_meet(&self, publish: &'a AnyArtifact, made_anew: &Types<'_>) -> bool {
+        let index = self.index;
+        // Another of what began the cascade is a new request.
+        if publish.parents().is_empty() && publish.type_name() == index.cascade.artifacts[0].type_name() {
+            return false;
+        }
+        let Some(brings) = self.brings.get(publish.type_name()) else { return false };
+        let is_meeting_point = |gate: &GateSpec| {
+            let types = || gate.slots.iter().map(|slot| slot.info.name);
+            types().any(|name| brings.contains(name))
+                && types().any(|name| !brings.contains(name) && made_anew.contains(name))
+        };
+        let mut gates = index.services.plan.gates.iter().enumerate();
+        gates.any(|(id, gate)| is_meeting_point(gate.spec) && !self.has_known_partners(publish, id))
+    }
+
+    /// Whether [`partners_before`](Self::partners_before) has all that the publish met at this gate.
+    fn has_known_partners(&self, publish: &'a AnyArtifact, gate: GateId) -> bool {
+        self.index.consumers_of(publish.id()).iter().any(|run| {
+            self.index.matcher.gate_of(run) == Some(gate)
+                && self.partners_in(run, publish).all(|partner| self.precedes(partner, publish))
+        })
+    }
+
+    fn partners_in(&self, run: &'a RunRecord, publish: &'a AnyArtifact) -> impl Iterator<Item = &'a ArtifactId> {
+        let inputs = run.inputs();
+        // The inputs of one type are adjacent, so this never walks through a large batch of the publish's own type.
+        let is_other_type = |id| self.index.artifact(id).is_some_and(|it| it.type_name() != publish.type_name());
+        let before = inputs.iter().take_while(move |id| is_other_type(id));
+        before.chain(inputs.iter().rev().take_while(move |id| is_other_type(id)))
+    }
+
+    fn precedes(&self, id: &ArtifactId, publish: &AnyArtifact) -> bool {
+        self.index.position(id) < self.index.position(publish.id())
+    }
+}
+
+/// The type, and all that agents can make of it without another publish.
+fn brought_by<'a>(name: &'a str, index: &Index<'_>) -> Types<'a> {
+    let mut types = Types::from_iter([name]);
+    loop {
+        let count = types.len();
+        for agent in &index.matcher.agents {
+            let is_filled = |gate: &GateSpec| {
+                let mut required = gate.slots.iter().filter(|slot| matches!(slot.take, Take::Count(_) | Take::First));
+                required.all(|slot| types.contains(slot.info.name))
+            };
+            if agent.declared.gates.iter().any(is_filled) {
+                types.extend(agent.declared.outputs.iter().map(|output| output.info.name));
+            }
+        }
+        if types.len() == count {
+            return types;
+        }
+    }
+}

@@ -1,0 +1,61 @@
+//! The reruns that a caller may begin.
+
+use serde_json::Value as Json;
+
+use super::Access;
+use crate::data::artifact::EXTERNAL;
+use crate::flock::tenant_ids::may_cancel;
+use crate::store::{Publisher, Query};
+use crate::{AnyArtifact, ArtifactId, CorrelationId, Error, Result};
+
+impl Access {
+    /// Begins a rerun, and returns once its first publishes are committed. The others are repeated by
+    /// [`continue_rerun`](Self::continue_rerun).
+    pub async fn begin_rerun(
+        &self,
+        cascade: CorrelationId,
+        from: &[String],
+        replacements: Vec<(ArtifactId, Json)>,
+    ) -> Result<CorrelationId> {
+        self.check_may_rerun(&cascade).await?;
+        let mut rerun = from.iter().fold(self.flock.rerun(cascade), |rerun, agent| rerun.from(agent));
+        for (id, json) in replacements {
+            let artifact = self.artifact(id).await?;
+            if !self.is_unrestricted() && artifact.produced_by() != EXTERNAL {
+                return Err(Error::Forbidden("only an operator may replace what an agent has made".to_owned()));
+            }
+            rerun = rerun.replace_json(artifact.id(), json);
+        }
+        rerun.begin().await.map_err(|error| match error {
+            Error::NotRerunnable { cascade, reason } => {
+                Error::NotRerunnable { cascade: self.cascade_name(&cascade).into(), reason }
+            }
+            error => error,
+        })
+    }
+
+    /// Repeats the publishes that a rerun has left, until one must wait for a person. Any other cascade has none.
+    pub async fn continue_rerun(&self, cascade: &CorrelationId) -> Result<()> {
+        self.flock.repeat_publishes(cascade, self.flock.caller()).await
+    }
+
+    /// The same in a task, which ends with the flock.
+    pub fn continue_rerun_in_background(&self, cascade: &CorrelationId) {
+        self.flock.repeat_publishes_in_background(cascade);
+    }
+
+    /// A rerun must not let a caller spend what others have published or approved a second time.
+    async fn check_may_rerun(&self, cascade: &CorrelationId) -> Result<()> {
+        let Some(reader) = &self.reader else { return Ok(()) };
+        if !may_cancel(&Publisher::of_caller(reader), cascade, self.flock.runtime().store()).await? {
+            return Err(Error::UnknownCascade(self.cascade_name(cascade).into()));
+        }
+        let artifacts = self.flock.query(Query::new().correlation_id(cascade).on_own_board()).await?;
+        if !reader.sees_all(&artifacts) || artifacts.iter().any(AnyArtifact::is_answer) {
+            let why =
+                "only an operator may rerun a cascade that has an answer, or anything that the caller may not see";
+            return Err(Error::Forbidden(why.to_owned()));
+        }
+        Ok(())
+    }
+}
