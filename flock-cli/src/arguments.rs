@@ -90,6 +90,8 @@ pub(crate) enum Command {
         /// Only the failures of this correlation id
         cascade: Option<String>,
     },
+    /// Runs a stored cascade again as a new one, and reuses what does not follow from `--from` or `--replace`
+    Rerun(crate::run::Rerun),
     /// Stops a cascade for good, without running any agent
     Cancel {
         /// A correlation id

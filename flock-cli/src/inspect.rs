@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use flock_core::store::{Query, RunQuery};
 use flock_core::unstable::operating::unfinished_runs;
 use flock_core::unstable::{Access, OperatorBuilder};
-use flock_core::{CorrelationId, Error, Failure, Flock, Reason, Result};
+use flock_core::{CorrelationId, Error, Failure, Flock, Reason, RerunOf, Result};
 
 use crate::Exit;
 use crate::reuse::nth_cascade;
@@ -74,8 +74,11 @@ async fn describe_status(access: &Access, cascade: Option<&CorrelationId>) -> Re
             let stopped_by = status.stopped_by().iter().map(|id| format!("; cancelling {id} stopped some of it"));
             let stopped: String = stopped_by.collect();
             let (state, ended, unfinished) = (status.state(), status.runs().len(), status.active_runs());
+            let reused = status.runs().iter().filter(|run| run.reused_from().is_some()).count();
+            let reused = if reused > 0 { format!(", reused {reused}") } else { String::new() };
+            let rerun = status.rerun_of().map(describe_progress_of_rerun).unwrap_or_default();
             (
-                format!("{state:?}: runs ended {ended}, unfinished {unfinished}{usage}{stopped}"),
+                format!("{state:?}: runs ended {ended}{reused}, unfinished {unfinished}{usage}{stopped}{rerun}"),
                 rows.collect(),
                 status.waiting().to_vec(),
                 status.withheld().iter().map(|it| vec![it.to_string()]).collect(),
@@ -105,6 +108,25 @@ async fn describe_status(access: &Access, cascade: Option<&CorrelationId>) -> Re
         + &section("Failed", failures)
         + &section("Waiting", waiting)
         + &section("Withheld", withheld))
+}
+
+/// Such as "a rerun of c from sorter".
+pub(crate) fn describe_rerun(rerun: &RerunOf) -> String {
+    fn list(before: &str, items: &[impl ToString], after: &str) -> String {
+        let items: Vec<_> = items.iter().map(ToString::to_string).collect();
+        if items.is_empty() { String::new() } else { format!("{before}{}{after}", items.join(", ")) }
+    }
+    let from = list(" from ", rerun.agents(), "");
+    let replaced = list(" with ", rerun.replaced(), " replaced");
+    let left_out = list("; left out and awaited anew: ", rerun.left_out(), "");
+    plain(format!("a rerun of {}{from}{replaced}{left_out}", rerun.cascade()))
+}
+
+fn describe_progress_of_rerun(rerun: &RerunOf) -> String {
+    match rerun.publishes_left() {
+        0 => format!("\nIt is {}", describe_rerun(rerun)),
+        left => format!("\nIt is {}; publishes left for `retry` with its id: {left}", describe_rerun(rerun)),
+    }
 }
 
 pub(crate) async fn explain(artifact: &str, agent: Option<String>, flock: OperatorBuilder) -> Exit {

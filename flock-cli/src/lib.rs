@@ -46,6 +46,7 @@ async fn execute(command: Command, options: Options, flock: OperatorBuilder) -> 
         Command::Run(arguments) => run::run(arguments, options.to_run(flock.for_batch_job()).await?).await,
         Command::Serve(arguments) => serve(arguments, options.to_run(flock).await?).await,
         Command::Retry { cascade } => run::retry(cascade, options.to_resume(flock.for_batch_job()).await?).await,
+        Command::Rerun(arguments) => run::rerun(arguments, options.to_resume(flock.for_batch_job()).await?).await,
         Command::Graph { format } => describe::graph(format, flock).await,
         Command::Check => describe::check(options.with_model(flock)?),
         Command::List => describe::list(flock).await,

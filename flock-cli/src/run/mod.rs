@@ -1,4 +1,4 @@
-//! `run` and `retry`: give the flock work, and stay until it is done or something stops it.
+//! `run`, `retry` and `rerun`: give the flock work, and stay until it is done or something stops it.
 //!
 //! Records come from a `source`, are made publishes in `parse`, and go to the flock in `feed`, no faster than `memory`
 //! allows. The `monitor` prints the outputs, each with one of the `lines`.
@@ -9,6 +9,7 @@ mod lines;
 mod memory;
 mod monitor;
 mod parse;
+mod rerun;
 mod source;
 
 use std::fs::File;
@@ -28,6 +29,7 @@ use self::memory::MemoryLimit;
 use self::monitor::Monitor;
 use self::parse::Parser;
 pub(crate) use self::parse::Publish;
+pub(crate) use self::rerun::{Rerun, rerun};
 use self::source::{Source, Spool};
 use crate::arguments::Run;
 use crate::reuse::LookAhead;
@@ -36,6 +38,8 @@ use crate::{Exit, describe, inspect};
 
 /// After Ctrl-C, how long the runs that are executing get to end, and then their outputs to be written.
 const TIME_TO_STOP: Duration = Duration::from_secs(2);
+
+const SAME_COMMAND: &str = "The same command";
 
 pub(crate) async fn run(Run { input, type_name, envelopes, format, decimal }: Run, mut flock: OperatorBuilder) -> Exit {
     let path = input.filter(|path| path.as_os_str() != "-");
@@ -72,7 +76,7 @@ pub(crate) async fn run(Run { input, type_name, envelopes, format, decimal }: Ru
         memory.note_that_past_is_read();
     }
     let flock = OperatorBuilder(flock.0.component(memory.clone()));
-    supervise(flock, lines, async |access, monitor| {
+    supervise(flock, lines, SAME_COMMAND, async |access, monitor| {
         Feed { access, monitor, memory: &memory }.all(source, parser, reuse).await
     })
     .await
@@ -106,13 +110,13 @@ async fn read_ahead(mut source: Source, parser: &mut Parser, ahead: &mut LookAhe
 pub(crate) async fn retry(cascade: Option<String>, mut flock: OperatorBuilder) -> Exit {
     refuse_temporal(&flock)?;
     let lines = flock.keep_ledger()?.map_or(RecordLines::InIds, |ledger| RecordLines::Noted(Arc::new(ledger)));
-    supervise(flock, lines, async |access, monitor| {
+    supervise(flock, lines, SAME_COMMAND, async |access, monitor| {
         let flock = access.flock();
         let cascades = match cascade {
             Some(name) => inspect::cascades_named(flock, &name).await?,
             None => inspect::failed_cascades(flock).await?,
         };
-        for failure in inspect::open_failures(flock, cascades).await? {
+        for failure in inspect::open_failures(flock, cascades.clone()).await? {
             match flock.retry(&failure).await {
                 Ok(()) | Err(Error::Cancelled(_)) => {}
                 Err(error @ Error::NotRetryable { .. }) => {
@@ -121,6 +125,9 @@ pub(crate) async fn retry(cascade: Option<String>, mut flock: OperatorBuilder) -
                 }
                 Err(error) => return Err(error.into()),
             }
+        }
+        for cascade in &cascades {
+            access.continue_rerun(cascade).await?;
         }
         Ok(())
     })
@@ -134,9 +141,11 @@ pub(crate) fn refuse_temporal(flock: &OperatorBuilder) -> Result<(), &'static st
     }
 }
 
+/// `way_on` names the command that goes on with what this leaves unfinished.
 async fn supervise(
     flock: OperatorBuilder,
     lines: RecordLines,
+    way_on: &str,
     give_work: impl AsyncFnOnce(&Access, &Monitor) -> Result<(), BoxError>,
 ) -> Exit {
     let output_types = describe::outputs(&Access::unrestricted(flock.outline()?));
@@ -174,12 +183,12 @@ async fn supervise(
     let Some(is_clean) = is_clean else {
         _ = tokio::time::timeout(TIME_TO_STOP, flushed).await;
         let advice =
-            if is_durable { "The same command goes on from here" } else { "With `--store`, it could go on later" };
+            if is_durable { &format!("{way_on} goes on from here") } else { "With `--store`, it could go on later" };
         tell(format_args!("Stopped: {figures}. {advice}."));
         return Ok(INTERRUPTED.into());
     };
     flushed.await??;
-    monitor.advise(is_durable);
+    monitor.advise(is_durable, way_on);
     tell(format_args!("{}: {figures}", if monitor.has_open_questions() { "Waiting for a person" } else { "Done" }));
     Ok(if is_clean? { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }

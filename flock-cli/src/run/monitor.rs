@@ -28,6 +28,7 @@ pub(super) struct Shared {
     pub(super) lines: Lines,
     bad_records: AtomicUsize,
     runs: AtomicUsize,
+    reused_runs: AtomicUsize,
     failures: AtomicUsize,
     outputs: AtomicUsize,
     /// Those that are open at the end.
@@ -52,6 +53,7 @@ impl Monitor {
             lines,
             bad_records: 0.into(),
             runs: 0.into(),
+            reused_runs: 0.into(),
             failures: 0.into(),
             outputs: 0.into(),
             questions: 0.into(),
@@ -137,16 +139,16 @@ impl Monitor {
     }
 
     /// Says what to do about the work that only a person can move.
-    pub(super) fn advise(&self, is_durable: bool) {
+    pub(super) fn advise(&self, is_durable: bool, way_on: &str) {
         if is_durable && self.0.has_used_up_budget.load(Relaxed) {
             tell("The flock's budget counts all that has run on this store. `reset-budget` and then `retry` go on.");
         }
-        if self.has_open_questions() {
-            tell(if is_durable {
-                "`inbox` lists the questions, and `answer` answers one. The same command then goes on from here."
-            } else {
-                "Without a store the questions end with this process. To answer them, run it again with `--store`."
-            });
+        if self.has_open_questions() && is_durable {
+            tell(format_args!(
+                "`inbox` lists the questions, and `answer` answers one. {way_on} then goes on from here."
+            ));
+        } else if self.has_open_questions() {
+            tell("Without a store the questions end with this process. To answer them, run it again with `--store`.");
         }
     }
 
@@ -155,12 +157,15 @@ impl Monitor {
     }
 
     pub(super) fn figures(&self, flock: &Flock) -> String {
-        let Shared { records, bad_records, known_records, runs, failures, questions, outputs, since, .. } = &*self.0;
+        let Shared {
+            records, bad_records, known_records, runs, reused_runs, failures, questions, outputs, since, ..
+        } = &*self.0;
         let counts = [
             (records, "records"),
             (known_records, "of them done before"),
             (bad_records, "refused"),
             (runs, "runs"),
+            (reused_runs, "reused"),
             (failures, "failed"),
             (questions, "open questions"),
         ];
@@ -194,7 +199,8 @@ impl FlockComponent for Monitor {
     }
 
     async fn run_finished(&self, flock: &Flock, run: &RunRecord) {
-        self.0.runs.fetch_add(1, Relaxed);
+        let count = if run.reused_from().is_some() { &self.0.reused_runs } else { &self.0.runs };
+        count.fetch_add(1, Relaxed);
         if let Some(failure) = run.failure() {
             self.note_failure(flock, failure).await;
         }

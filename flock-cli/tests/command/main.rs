@@ -5,6 +5,7 @@ mod inbox;
 mod model;
 mod project;
 mod reading;
+mod rerun;
 mod reuse;
 mod skills;
 mod unfinished;
