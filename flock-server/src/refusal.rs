@@ -61,6 +61,7 @@ impl From<Error> for Refusal {
             | Error::Ambiguous { .. }
             | Error::IdTaken(_)
             | Error::NotRetryable { .. }
+            | Error::NotRerunnable { .. }
             | Error::QuestionClosed { .. } => StatusCode::CONFLICT,
             Error::Misconfigured(_) | Error::Incompatible(_) => StatusCode::INTERNAL_SERVER_ERROR,
             Error::ShutDown => StatusCode::SERVICE_UNAVAILABLE,

@@ -1,4 +1,6 @@
-//! Reads, cancels and retries one cascade.
+//! Reads, cancels, retries and reruns one cascade.
+
+use std::collections::BTreeMap;
 
 use axum::Json;
 use axum::http::StatusCode;
@@ -39,6 +41,34 @@ pub(super) struct Status {
     /// The other cascades whose cancellation has stopped work that a gate had paired with this one's. The first 500.
     stopped_by: Vec<String>,
     usage: Usage,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    rerun_of: Option<RerunOf>,
+}
+
+/// What a cascade runs again.
+#[derive(Serialize, JsonSchema)]
+struct RerunOf {
+    correlation_id: String,
+    /// The agents that it is run again from.
+    from: Vec<String>,
+    /// The ids of the old artifacts that have another value here.
+    replaced: Vec<String>,
+    /// The ids of the old publishes that answered something which is made anew. They are awaited anew.
+    left_out: Vec<String>,
+    /// How many of the old publishes are yet to be repeated.
+    publishes_left: usize,
+}
+
+impl RerunOf {
+    fn new(rerun: &flock_core::RerunOf, caller: &Caller) -> Self {
+        Self {
+            correlation_id: caller.cascade_name(rerun.cascade()),
+            from: rerun.agents().to_vec(),
+            replaced: rerun.replaced().iter().map(ToString::to_string).collect(),
+            left_out: rerun.left_out().iter().map(ToString::to_string).collect(),
+            publishes_left: rerun.publishes_left(),
+        }
+    }
 }
 
 pub(super) async fn status(caller: Caller, Segment(correlation_id): Segment) -> Reply<Status> {
@@ -72,6 +102,7 @@ pub(super) async fn status(caller: Caller, Segment(correlation_id): Segment) -> 
             .map(|id| caller.cascade_name(id))
             .collect(),
         usage: status.as_ref().map(|status| status.usage()).unwrap_or_default().into(),
+        rerun_of: status.as_ref().and_then(|status| status.rerun_of()).map(|rerun| RerunOf::new(rerun, &caller)),
         correlation_id,
     }))
 }
@@ -121,4 +152,29 @@ pub(super) async fn retry(
         ));
     }
     Ok(Json(Retried { retried }))
+}
+
+/// With neither field, everything runs again.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Rerun {
+    /// The agents to execute again, with what follows from them.
+    #[serde(default)]
+    from: Vec<String>,
+    /// New values, by the id of their artifact. What follows from them executes again.
+    #[serde(default)]
+    replace: BTreeMap<String, serde_json::Value>,
+}
+
+/// Gives the status of the new cascade.
+pub(super) async fn rerun(
+    caller: Caller,
+    Segment(id): Segment,
+    Body(Rerun { from, replace }, _room): Body<Rerun>,
+) -> Reply<Status> {
+    check_room(&caller)?;
+    let replacements = replace.into_iter().map(|(id, value)| (id.into(), value)).collect();
+    let again = caller.begin_rerun(caller.cascade_named(&id).await?, &from, replacements).await?;
+    caller.continue_rerun_in_background(&again);
+    status(caller, Segment(again.to_string())).await
 }

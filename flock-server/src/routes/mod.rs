@@ -60,6 +60,8 @@ fn operations() -> Vec<Operation> {
             .reply::<cascades::Status>(),
         Op::post("/api/v1/correlations/{id}/retry", "Start its failed runs again", cascades::retry)
             .body::<cascades::Retry>().reply::<cascades::Retried>(),
+        Op::post("/api/v1/correlations/{id}/rerun", "Run it again as a new cascade", cascades::rerun)
+            .body::<cascades::Rerun>().reply::<cascades::Status>(),
         Op::get("/api/v1/inbox", "List the questions that wait for people, oldest first", inbox::list)
             .query::<inbox::InboxParams>().reply::<inbox::InboxPage>(),
         Op::get("/api/v1/inbox/{id}", "Read an open question", inbox::one)

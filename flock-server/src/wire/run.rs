@@ -36,6 +36,9 @@ pub(crate) struct Run {
     tool_calls: Vec<ToolCall>,
     /// What its model thought. Only the operator gets it.
     reasoning: Option<String>,
+    /// In a rerun, the run whose outputs it has taken over without executing.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    reused_from: Option<String>,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -132,6 +135,7 @@ impl Run {
             started_at: Moment(run.started_at()),
             finished_at: Moment(run.finished_at()),
             attempts: run.attempts(),
+            reused_from: run.reused_from().map(ToString::to_string),
             failure: run.failure().map(Into::into),
             fallback: run.fallback().map(Into::into),
             usage: run.usage().into(),

@@ -9,6 +9,7 @@ mod inbox;
 mod listening;
 mod publishing;
 mod reading;
+mod reruns;
 #[cfg(feature = "traces")]
 mod secrets;
 mod shop;

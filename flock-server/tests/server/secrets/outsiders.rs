@@ -118,6 +118,7 @@ fn without_series(mut stats: Value) -> String {
 
 /// A UUID, a trace's or span's id, or a time of day.
 fn is_generated(word: &str) -> bool {
+    let word = word.trim_end_matches("@rerun");
     word.len() >= 16 && word.chars().all(|letter| letter.is_ascii_hexdigit() || "-:.+TZ".contains(letter))
 }
 
