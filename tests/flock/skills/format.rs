@@ -51,7 +51,7 @@ fn cases() -> Vec<Case> {
         with("license: MIT", Some("needs a `description`")),
         with("description:", Some("needs a `description`")),
         with("description: '  '", Some("needs a `description`")),
-        with("description: Use when: taxes", Some("line 3")),
+        with("description: Use when: taxes", Some("line 3, column 22; put a text that has a colon in quotes")),
         with("description: \"Open", Some("front matter is invalid")),
         with("description:\n  short: Helps.", Some("front matter is invalid")),
         also("license: MIT\nallowed-tools: Bash(jq:*) Read\nmetadata:\n  author: us\n  version: 1.0", None),

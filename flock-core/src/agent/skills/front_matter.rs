@@ -35,7 +35,7 @@ pub(super) fn parse(text: &str, folder_name: &str) -> Result<SkillText, String> 
     let (front_matter, body) = split(text)?;
     // With the empty line, an error has the line numbers of the file.
     let FrontMatter { name, description, compatibility, .. } =
-        yaml::parse(&format!("\n{front_matter}")).map_err(|error| format!("its front matter is invalid: {error}"))?;
+        yaml::parse(&format!("\n{front_matter}")).map_err(|error| invalid_yaml(&error))?;
     // A file system may spell an accent in another way than an editor does.
     let name: String = required("name", name)?.trim().nfkc().collect();
     check_name(&name, &folder_name.nfkc().collect::<String>())?;
@@ -54,6 +54,12 @@ fn split(text: &str) -> Result<(String, String), &'static str> {
     let length = lines.clone().position(is_fence).ok_or("its front matter does not end with a line of `---`")?;
     let front_matter = lines.by_ref().take(length).collect();
     Ok((front_matter, lines.skip(1).collect()))
+}
+
+fn invalid_yaml(error: &str) -> String {
+    // The commonest mistake, which some other programs overlook.
+    let hint = if error.contains("mapping values") { "; put a text that has a colon in quotes" } else { "" };
+    format!("its front matter is invalid: {error}{hint}")
 }
 
 fn required(field: &str, value: Option<String>) -> Result<String, String> {
