@@ -43,6 +43,7 @@ fn word(inquiry: &Inquiry<'_>, request: &EngineRequest) -> flock_inference::Inqu
     flock_inference::Inquiry {
         label: request.contract().agent().to_owned(),
         instructions: [vec![opening], legends].concat().join("\n\n"),
+        examples: Vec::new(),
         subject: lone_text(request).unwrap_or_else(|| inquiry.subject.clone()),
         blank: "N/A".to_owned(),
         queries: inquiry.queries.iter().map(ask).collect(),

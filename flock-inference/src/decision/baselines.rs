@@ -19,7 +19,7 @@ pub(super) struct Baseline {
     blank_prompts: Vec<Prompt>,
     /// For each blank prompt, the log probability of each reply.
     pub(super) log_probabilities: Vec<Vec<f64>>,
-    /// A scorer whose KV cache holds the instructions, and never a real subject.
+    /// A scorer whose KV cache holds the instructions and the examples, and never a real subject.
     pub(super) scorer: Scorer,
 }
 

@@ -15,6 +15,10 @@ use crate::llama::Llama;
 use crate::loaded::LoadedModel;
 use crate::{LocalError, Role};
 
+/// Examples remove part of the bias, and the model then takes the blank for one more case, to which some replies do fit
+/// better. So only the square root of its probability is divided out.
+const CALIBRATION_WITH_EXAMPLES: f64 = 0.5;
+
 /// Questions about one subject.
 #[derive(Debug)]
 pub struct Inquiry {
@@ -22,6 +26,8 @@ pub struct Inquiry {
     pub label: String,
     /// The system turn. It is read once for all inquiries that differ only in their subject.
     pub instructions: String,
+    /// Earlier turns, each a question and its reply. They are read once, with the instructions.
+    pub examples: Vec<(String, String)>,
     /// The start of the user's turn. It is read once for all queries.
     pub subject: String,
     /// A subject of the same form with no content, such as `N/A`, for calibration.
@@ -55,6 +61,8 @@ pub(crate) struct TokenisedInquiry {
     label: String,
     prompts: Vec<Prompt>,
     blank_prompts: Vec<Prompt>,
+    /// The power to which the probabilities for the blank are raised before they are divided out.
+    calibration: f64,
 }
 
 impl TokenisedInquiry {
@@ -63,10 +71,15 @@ impl TokenisedInquiry {
         let check_fits = |needed| {
             if needed > window { Err(LocalError::ContextOverflow { needed, window }) } else { Ok(()) }
         };
+        let calibration = if inquiry.examples.is_empty() { 1.0 } else { CALIBRATION_WITH_EXAMPLES };
+        let mut opening = vec![(Role::System, inquiry.instructions)];
+        for (question, reply) in inquiry.examples {
+            opening.extend([(Role::User, question), (Role::Assistant, reply)]);
+        }
         let tokenise = |subject: &str, query: &Query| -> Result<Prompt, LocalError> {
             cancellation.check()?;
-            let turns =
-                [(Role::System, inquiry.instructions.clone()), (Role::User, format!("{subject}{}", query.text))];
+            let mut turns = opening.clone();
+            turns.push((Role::User, format!("{subject}{}", query.text)));
             check_fits(model.chat.min_prompt_tokens(&turns))?;
             let replies: Vec<_> =
                 query.replies.iter().map(|reply| model.chat.encode(reply)).collect::<Result<_, _>>()?;
@@ -79,7 +92,7 @@ impl TokenisedInquiry {
             |subject| inquiry.queries.iter().map(|query| tokenise(subject, query)).collect::<Result<_, _>>();
         let prompts = prompts_about(&inquiry.subject)?;
         let blank_prompts = prompts_about(&inquiry.blank)?;
-        Ok(Self { label: inquiry.label, prompts, blank_prompts })
+        Ok(Self { label: inquiry.label, prompts, blank_prompts, calibration })
     }
 
     pub(crate) fn decide(
@@ -91,7 +104,7 @@ impl TokenisedInquiry {
         let baseline = baselines.get_or_compute(self.blank_prompts, network, &self.label, cancellation)?;
         let scores = baseline.scorer.clone().score(&self.prompts, network, &self.label, cancellation)?;
         let by_query = scores.log_probabilities.iter().zip(&baseline.log_probabilities);
-        let probabilities: Vec<_> = by_query.map(|(real, blank)| calibrate(real, blank)).collect();
+        let probabilities: Vec<_> = by_query.map(|(real, blank)| calibrate(real, blank, self.calibration)).collect();
         if probabilities.iter().flatten().any(|probability| probability.is_nan()) {
             return Err(LocalError::Inference("its logits are not finite; fetch the weights again".to_owned()));
         }
@@ -100,8 +113,8 @@ impl TokenisedInquiry {
 }
 
 /// Turns the log probabilities of one query's replies, for the real and the blank subject, into probabilities.
-fn calibrate(real: &[f64], blank: &[f64]) -> Vec<f64> {
-    let log_ratios: Vec<_> = real.iter().zip(blank).map(|(real, blank)| real - blank).collect();
+fn calibrate(real: &[f64], blank: &[f64], power: f64) -> Vec<f64> {
+    let log_ratios: Vec<_> = real.iter().zip(blank).map(|(real, blank)| real - power * blank).collect();
     let total = log_sum_exp(&log_ratios);
     log_ratios.iter().map(|log_ratio| (log_ratio - total).exp()).collect()
 }

@@ -28,6 +28,7 @@ fn inquiry(instructions: &str, subject: &str, questions: &[String]) -> Inquiry {
     Inquiry {
         label: "test".into(),
         instructions: instructions.to_owned(),
+        examples: Vec::new(),
         subject: subject.into(),
         blank: "-".into(),
         queries,
@@ -44,8 +45,11 @@ fn decide(
 }
 
 /// The probability of each reply if the model wrote one of them token by token, with nothing shared or cached.
-fn reference_probabilities(model: &LoadedModel, user: String, cancellation: &Cancellation) -> Vec<f64> {
-    let prompt = model.chat.encode_prompt(&[(Role::System, "Sort.".to_owned()), (Role::User, user)]).unwrap();
+fn reference_probabilities(model: &LoadedModel, turns: &[&str], cancellation: &Cancellation) -> Vec<f64> {
+    let roles = [Role::User, Role::Assistant].into_iter().cycle();
+    let turns = [(Role::System, "Sort.")].into_iter().chain(roles.zip(turns.iter().copied()));
+    let turns: Vec<_> = turns.map(|(role, text)| (role, text.to_owned())).collect();
+    let prompt = model.chat.encode_prompt(&turns).unwrap();
     let replies = REPLIES.map(|reply| model.chat.encode(reply).unwrap());
     let step = |reply: &[u32], depth: usize| {
         let tokens = [&prompt, &reply[..depth]].concat();
@@ -70,7 +74,7 @@ async fn many_questions_at_once_get_the_answers_that_each_would_get_alone() {
             assert_eq!(decided.probabilities.len(), questions.len());
             for (question, actual) in questions.iter().zip(&decided.probabilities).step_by(8) {
                 let [real, blank] = [subject, "-"]
-                    .map(|subject| reference_probabilities(model, format!("{subject}{question}"), cancellation));
+                    .map(|subject| reference_probabilities(model, &[&format!("{subject}{question}")], cancellation));
                 let ratios: Vec<_> = real.iter().zip(blank).map(|(real, blank)| real / blank).collect();
                 let expected = ratios.iter().map(|ratio| ratio / ratios.iter().sum::<f64>());
                 assert!(
@@ -79,6 +83,25 @@ async fn many_questions_at_once_get_the_answers_that_each_would_get_alone() {
                 );
                 assert_eq!(actual.iter().all(|actual| (actual - 0.2).abs() < 1e-5), subject == "-", "{actual:?}");
             }
+        }
+    })
+    .await;
+}
+
+#[tokio::test]
+async fn examples_are_earlier_turns_and_halve_the_calibration() {
+    with_model(|model, cancellation| {
+        let mut baselines = BaselineCache::default();
+        // The second example must not find the baseline of the first.
+        for reply in ["[bill]", "[team]"] {
+            let examples = vec![("paid?".to_owned(), reply.to_owned())];
+            let taught = Inquiry { examples, ..inquiry("Sort.", "late", &["?".to_owned()]) };
+            let actual = decide(model, taught, &mut baselines, cancellation).unwrap().probabilities.remove(0);
+            let [real, blank] =
+                ["late?", "-?"].map(|last| reference_probabilities(model, &["paid?", reply, last], cancellation));
+            let ratios: Vec<_> = real.iter().zip(blank).map(|(real, blank)| real / blank.sqrt()).collect();
+            let expected = ratios.iter().map(|ratio| ratio / ratios.iter().sum::<f64>());
+            assert!(expected.zip(&actual).all(|(expected, actual)| (expected - actual).abs() < 1e-6), "{actual:?}");
         }
     })
     .await;
