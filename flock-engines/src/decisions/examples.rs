@@ -7,9 +7,8 @@ use crate::chat::Files;
 use crate::prompt;
 
 /// An example with its answers.
-#[cfg_attr(not(feature = "hosted"), allow(dead_code))]
 pub(super) struct Solved<'a> {
-    #[allow(dead_code)]
+    #[cfg_attr(not(feature = "local"), allow(dead_code))]
     pub(super) inputs: &'a [AnyArtifact],
     /// The inputs as text, like an inquiry's own subject.
     pub(super) subject: String,

@@ -16,7 +16,6 @@ pub(super) struct Inquiry<'a> {
     pub(super) subject: String,
     pub(super) images: Vec<Image>,
     pub(super) queries: Vec<Query<'a>>,
-    #[cfg_attr(not(feature = "hosted"), allow(dead_code))]
     pub(super) examples: Vec<Solved<'a>>,
 }
 
@@ -28,7 +27,6 @@ pub(super) struct Query<'a> {
     pub(super) text: String,
     pub(super) form: Form<'a>,
     /// Its position among the run's queries.
-    #[cfg_attr(not(feature = "hosted"), allow(dead_code))]
     pub(super) position: usize,
     /// The position of the output that it answers.
     pub(super) output: usize,

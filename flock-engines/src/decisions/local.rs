@@ -2,9 +2,10 @@
 
 use std::time::Duration;
 
-use flock_core::{BoxError, EngineReply, EngineRequest};
+use flock_core::{AnyArtifact, BoxError, EngineReply, EngineRequest};
 use serde_json::{Value, json};
 
+use super::examples::Solved;
 use super::inquiry::{Form, Inquiry, Probabilities, Query};
 use crate::cache::Cache;
 use crate::chat::Files;
@@ -32,7 +33,11 @@ pub(super) async fn decide(
 pub(super) fn preview(request: &EngineRequest) -> Result<String, BoxError> {
     let worded = word(&Inquiry::of(request)?, request);
     let queries = worded.queries.iter().map(|it| format!("{}\n--- one of {:?}\n", it.text, it.replies));
-    Ok(format!("\n--- system\n{}\n\n--- user\n{}{}", worded.instructions, worded.subject, queries.collect::<String>()))
+    let queries: String = queries.collect();
+    let turns =
+        worded.examples.iter().map(|(question, reply)| format!("--- user\n{question}\n\n--- assistant\n{reply}\n\n"));
+    let examples: String = turns.collect();
+    Ok(format!("\n--- system\n{}\n\n{examples}--- user\n{}{queries}", worded.instructions, worded.subject))
 }
 
 /// The options stand in the system turn, which the model reads once for all of an agent's runs.
@@ -43,16 +48,27 @@ fn word(inquiry: &Inquiry<'_>, request: &EngineRequest) -> flock_inference::Inqu
     flock_inference::Inquiry {
         label: request.contract().agent().to_owned(),
         instructions: [vec![opening], legends].concat().join("\n\n"),
-        examples: Vec::new(),
-        subject: lone_text(request).unwrap_or_else(|| inquiry.subject.clone()),
+        examples: inquiry.examples.iter().flat_map(|example| as_turns(example, &inquiry.queries)).collect(),
+        subject: lone_text(request.artifacts()).unwrap_or_else(|| inquiry.subject.clone()),
         blank: "N/A".to_owned(),
         queries: inquiry.queries.iter().map(ask).collect(),
     }
 }
 
+/// Each question about an example, with its right reply. The first of them has the subject.
+fn as_turns(example: &Solved<'_>, queries: &[Query<'_>]) -> Vec<(String, String)> {
+    let mut subject = Some(lone_text(example.inputs).unwrap_or_else(|| example.subject.clone()));
+    let turn = |query: &Query<'_>| {
+        let flock_inference::Query { text, replies } = ask(query);
+        let question = subject.take().map_or_else(|| query.text.clone(), |subject| subject + &text);
+        (question, replies[example.answers[query.position]].trim_end().to_owned())
+    };
+    queries.iter().map(turn).collect()
+}
+
 /// A small model reads a text best with nothing around it.
-fn lone_text(request: &EngineRequest) -> Option<String> {
-    let [input] = request.artifacts() else { return None };
+fn lone_text(inputs: &[AnyArtifact]) -> Option<String> {
+    let [input] = inputs else { return None };
     match input.to_json().ok()? {
         Value::Object(fields) if fields.len() == 1 => fields.values().next()?.as_str().map(str::to_owned),
         value => value.as_str().map(str::to_owned),
