@@ -129,7 +129,6 @@ impl RegisteredAgent {
     }
 
     /// The same agent with other examples. Its [`unmet_needs`](Self::unmet_needs) name those that it cannot use.
-    #[allow(dead_code)]
     pub(crate) fn with_examples(&self, examples: Arc<[Example]>) -> Self {
         let mut agent = Self { contract: self.contract.with_examples(examples.clone()), ..self.clone() };
         agent.teaching_problems = teaching::problems(&agent.contract, agent.declared, &agent.behavior);

@@ -45,7 +45,7 @@ impl<W> Flock<W> {
 pub struct Evaluation<'a, In, Expected, Output> {
     job: Job<'a>,
     cases: &'a [Case<In, Expected>],
-    pub(super) scores: Scores<'a, In, Expected>,
+    scores: Scores<'a, In, Expected>,
     output: PhantomData<fn() -> Output>,
 }
 
@@ -53,6 +53,13 @@ impl<'a, In, Expected, Output> Evaluation<'a, In, Expected, Output> {
     pub(super) fn new(runtime: &'a Arc<Runtime>, subject: Subject, cases: &'a Dataset<In, Expected>) -> Self {
         let job = Job { notes: cases.notes(), ..Job::new(runtime, subject) };
         Self { job, cases: cases.cases(), scores: Scores::default(), output: PhantomData }
+    }
+
+    /// The same cases, scores and settings for another subject.
+    pub(super) fn of_subject(&self, subject: Subject) -> Self {
+        let Job { runtime, notes, repeats, concurrency, timeout, .. } = self.job;
+        let job = Job { notes, repeats, concurrency, timeout, ..Job::new(runtime, subject) };
+        Self { job, cases: self.cases, scores: self.scores.clone(), output: PhantomData }
     }
 
     /// Runs each case this often, once by default. A case's score is the mean of its repeats.

@@ -1,7 +1,8 @@
 //! Measures an agent or a workflow on cases whose right answers are known.
 //!
 //! [`Flock::evaluate`](crate::Flock::evaluate) runs a [`Dataset`] and gives a [`Report`]. That can be compared with
-//! another, or saved as a [`Baseline`].
+//! another, or saved as a [`Baseline`]. A [`Threshold`] is fitted to one, and [`Flock::tune`](crate::Flock::tune) chooses
+//! examples by them.
 
 // `evaluation` and `json_evaluation` describe a `job` for a `subject`. The job runs each `trial` in a `sandbox`, and
 // applies each `score`. `expectation` and `labels` find what the cases say about the outputs, for the `report`.
@@ -21,7 +22,9 @@ mod score;
 mod statistics;
 mod subject;
 mod text;
+mod threshold;
 mod trial;
+mod tuning;
 
 pub use self::baseline::Baseline;
 pub use self::comparison::{ChangedCase, Comparison};
@@ -32,3 +35,5 @@ pub use self::report::{CaseResult, ConfusionMatrix, Report, Trial};
 pub use self::score::Score;
 pub use self::statistics::Interval;
 pub use self::subject::{AllAgents, AnyOutput, Evaluable, Gives};
+pub use self::threshold::{Threshold, ThresholdOutcome};
+pub use self::tuning::{Tune, Tuned, TunedExamples};

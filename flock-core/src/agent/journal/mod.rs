@@ -15,7 +15,7 @@
 mod activity;
 mod answer_order;
 mod answers;
-pub(super) mod canonical_json;
+pub(crate) mod canonical_json;
 mod commit;
 mod keys;
 mod note;

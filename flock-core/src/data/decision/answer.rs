@@ -146,6 +146,20 @@ impl Answer {
         best.map(|(position, _)| position)
     }
 
+    /// What `choice` would be with no threshold, and the highest threshold at which it stays so.
+    pub(super) fn surest_choice(&self, question: &QuestionInfo) -> Option<(&'static str, f64)> {
+        if question.kind != QuestionKind::Checklist {
+            let (option, _) = question.options[self.likeliest(question)?];
+            return Some((option, self.probability(option)));
+        }
+        let least_likely = self.probabilities.values().copied().reduce(f64::min)?;
+        if least_likely < 0.5 {
+            Some((FAILED, 1.0 - least_likely))
+        } else {
+            (!self.refused).then_some((PASSED, least_likely))
+        }
+    }
+
     /// Yes or no for one item of a checklist, or `None` if neither reaches the threshold.
     fn firm_answer(&self, item: &str) -> Option<bool> {
         let yes = *self.probabilities.get(item)?;

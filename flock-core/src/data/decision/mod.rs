@@ -84,6 +84,11 @@ impl<Q: Question> Decision<Q> {
         Q::VARIANTS.get(position).copied()
     }
 
+    /// The choice by name, whatever the threshold, and the highest threshold at which it is firm.
+    pub(crate) fn surest_choice(&self) -> Option<(&'static str, f64)> {
+        self.answer.surest_choice(Q::INFO)
+    }
+
     /// The probability of an option, of `YES` or `NO`, of a range of levels, or of a yes to an item of a checklist.
     /// For `UNSURE`, `PASSED` and `FAILED` it is 1 if they hold, and otherwise 0.
     pub fn probability(&self, condition: impl Into<Condition<Q>>) -> f64 {

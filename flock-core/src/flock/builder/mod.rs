@@ -19,7 +19,7 @@ use std::time::Duration;
 pub(crate) use self::assemble::RuntimeParts;
 pub use self::driver_setup::DriverSetup;
 pub(crate) use self::driver_setup::LocalSetup;
-use self::teaching::Lesson;
+pub(crate) use self::teaching::Lesson;
 use super::{DynFlockComponent, Flock};
 use crate::agent::engine::DynEngine;
 use crate::agent::semantic::Embeddings;
@@ -46,7 +46,7 @@ pub struct FlockBuilder<W = Untyped> {
     pub(crate) agent_engines: Vec<(Arc<str>, Arc<dyn DynEngine>)>,
     /// The closures given to `replace`, as engines, by agent name.
     pub(crate) replacements: Vec<(Arc<str>, Arc<dyn DynEngine>)>,
-    lessons: Vec<(Arc<str>, Lesson)>,
+    pub(crate) lessons: Vec<(Arc<str>, Lesson)>,
     pub(crate) components: Vec<Arc<dyn DynFlockComponent>>,
     pub(crate) resources: Resources,
     pub(crate) settings: Settings,
