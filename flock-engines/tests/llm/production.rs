@@ -166,3 +166,15 @@ async fn a_batch_is_one_call_and_context_is_bounded() {
     assert!(user.contains("(3 of 3)") && user.contains("bbb") && !user.contains("aaa"), "{user}");
     assert_eq!(user.matches("# Background: Memo from external").count(), 2);
 }
+
+#[tokio::test]
+async fn an_evaluation_neither_reads_nor_fills_the_cache() {
+    let mock = Mock::replying(&[VALID]).await;
+    let flock = sorting_with(mock.llm("openai/m").cache(10)).await;
+    let cases = flock_core::eval::Dataset::from_iter([(ticket(), expected())]);
+    for requests in [4, 7] {
+        assert_eq!(flock.evaluate(Sorter, &cases).repeats(3).concurrency(1).await.unwrap().usage().calls(), 3);
+        flock.invoke(Sorter, ticket()).await.unwrap();
+        assert_eq!(mock.requests().len(), requests);
+    }
+}
