@@ -168,3 +168,26 @@ async fn many_labels_print_as_the_commonest_mistakes() {
     let matrix = empty_flock().await.evaluate(first, &cases).await.unwrap().confusion_matrices()[0].to_string();
     assert!(matrix.starts_with("Letter: the commonest mistakes\n  2 expected m and got a\n  1 expected b"), "{matrix}");
 }
+
+#[tokio::test]
+async fn a_field_of_the_outputs_own_type_counts_even_if_no_case_writes_it() {
+    #[flock_type]
+    struct Terse {
+        team: Team,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        note: Option<String>,
+    }
+
+    #[agent(consumes(Ticket), publishes(Terse))]
+    async fn remark(ticket: &Ticket) -> Option<Terse> {
+        Some(Terse { team: Team::Tech, note: Some(ticket.text.clone()).filter(|text| !text.is_empty()) })
+    }
+
+    let (flock, terse) = (empty_flock().await, Terse { team: Team::Tech, note: None });
+    let plain = flock.evaluate(remark, &cases(["", "a"].map(|text| (text, terse.clone())))).await.unwrap();
+    let optional = flock.evaluate(remark, &cases(["", "a"].map(|text| (text, Some(terse.clone()))))).await.unwrap();
+    for report in [plain, optional] {
+        assert_eq!(scores(&report, "match"), [1.0, 0.0]);
+        assert_eq!(report.confusion_matrix("Terse.team").unwrap().count("Tech", "Tech"), 2);
+    }
+}

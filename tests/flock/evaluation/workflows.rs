@@ -148,3 +148,20 @@ async fn dropping_an_evaluation_ends_its_runs() {
     tokio::time::sleep(Duration::from_secs(60)).await;
     assert_eq!((flock.usage().calls(), flock.usage().uncounted_calls()), (8, 8));
 }
+
+#[tokio::test(start_paused = true)]
+async fn no_schedule_fires_in_an_evaluation() {
+    #[agent(schedule(every = "100ms"), publishes(Ticket))]
+    async fn poll(polls: State<Arc<AtomicUsize>>) -> Ticket {
+        polls.fetch_add(1, SeqCst);
+        ticket("polled")
+    }
+
+    #[workflow(inputs(Ticket), agents(poll, Sorter), outputs(Triage))]
+    struct Polling;
+
+    let polls = Arc::new(AtomicUsize::new(0));
+    let flock = Flock::builder().engine(Model).state(polls.clone()).build().await.unwrap();
+    let report = flock.evaluate(Polling, &cases([("bug", Team::Tech)])).await.unwrap();
+    assert_eq!((report.mean("match"), polls.load(SeqCst)), (Some(1.0), 0));
+}

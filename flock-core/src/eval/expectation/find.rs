@@ -124,10 +124,17 @@ fn parts_of(output: &OutputSpec, column: &Column<'_>, is_typed: bool) -> Result<
             expected: expected.collect(),
         }
     };
+    let field_part =
+        |field: &String| part(Some(field), &|value| value.get(field).cloned().or(is_typed.then_some(Json::Null)));
     let whole = part(None, &|value| Some(value.clone()));
 
     let parts = match root["properties"].as_object().filter(|_| whole.labels.is_none()) {
         _ if output.amount.bounds().1 > 1 => vec![Part { is_list: true, labels: None, ..whole }],
+        Some(fields) if is_typed && values().all(|value| is_whole_value(&whole, value)) => {
+            // A field that no case writes counts too. The fields with labels are there for their matrices.
+            let labelled = fields.keys().map(field_part).filter(|part| part.labels.is_some());
+            labelled.filter(|part| check_values(part, column).is_ok()).chain([whole]).collect()
+        }
         Some(fields) if values().next().is_some() && values().all(Json::is_object) && !root["oneOf"].is_array() => {
             for (name, expected) in column {
                 let mut named = expected.and_then(Json::as_object).into_iter().flat_map(serde_json::Map::keys);
@@ -136,9 +143,6 @@ fn parts_of(output: &OutputSpec, column: &Column<'_>, is_typed: bool) -> Result<
                 }
             }
             let is_named = |field: &&String| values().any(|value| value.get(field).is_some());
-            let field_part = |field: &String| {
-                part(Some(field), &|value| value.get(field).cloned().or(is_typed.then_some(Json::Null)))
-            };
             fields.keys().filter(is_named).map(field_part).collect()
         }
         Some(fields) if values().next().is_some() && !values().any(Json::is_object) => {
@@ -152,6 +156,12 @@ fn parts_of(output: &OutputSpec, column: &Column<'_>, is_typed: bool) -> Result<
     };
     parts.iter().try_for_each(|part| check_values(part, column))?;
     Ok(parts)
+}
+
+/// Whether the output's own type would be written just so.
+fn is_whole_value(whole: &Part, value: &Json) -> bool {
+    let written = whole.info.read_json(value).ok().and_then(|payload| whole.info.methods.write_json(&*payload).ok());
+    written.is_some_and(|written| whole.canonical(written) == whole.canonical(value.clone()))
 }
 
 /// A case may expect that there is no output, but only where that can happen, and not if all do.
