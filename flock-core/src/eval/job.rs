@@ -132,7 +132,7 @@ impl<'a> Job<'a> {
             for number in unstarted.by_ref().take(concurrency - running.len()) {
                 running.push(async move { (number, runner.run(number % case_count).await) });
             }
-            let Some((number, trial)) = running.next().await else { break };
+            let Some((number, trial)) = progress.redraw_until(running.next()).await else { break };
             let trial = trial?;
             progress.count(&trial);
             ended.push((number, trial));

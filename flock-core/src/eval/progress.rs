@@ -2,9 +2,10 @@
 
 use std::fmt;
 use std::io::{IsTerminal, Write, stderr};
+use std::pin::pin;
 use std::time::Duration;
 
-use tokio::time::Instant;
+use tokio::time::{Instant, timeout};
 
 use super::report::Trial;
 use super::text::{duration, printable};
@@ -45,7 +46,7 @@ pub(super) struct ProgressReporter<'a> {
     progress: Progress,
     started_at: Instant,
     callback: Option<OnProgress<'a>>,
-    is_terminal: bool,
+    has_line: bool,
     /// The value of `elapsed` when the line was last drawn.
     drawn_at: Option<Duration>,
 }
@@ -56,8 +57,8 @@ impl<'a> ProgressReporter<'a> {
             subject: printable(subject),
             progress: Progress { done: 0, failed: 0, total, elapsed: Duration::ZERO },
             started_at: Instant::now(),
+            has_line: callback.is_none() && stderr().is_terminal(),
             callback,
-            is_terminal: stderr().is_terminal(),
             drawn_at: None,
         }
     }
@@ -68,9 +69,24 @@ impl<'a> ProgressReporter<'a> {
         self.progress.elapsed = self.started_at.elapsed();
         if let Some(callback) = &mut self.callback {
             callback(self.progress);
-        } else if self.is_terminal && self.progress.elapsed >= self.drawn_at.unwrap_or_default() + REDRAW_AFTER {
-            self.drawn_at = Some(self.progress.elapsed);
-            _ = write!(stderr(), "{ERASE_LINE}evaluating {}: {}", self.subject, self.progress);
+        }
+    }
+
+    /// Keeps the line up to date while it waits for `work`.
+    pub(super) async fn redraw_until<T>(&mut self, work: impl Future<Output = T>) -> T {
+        if !self.has_line {
+            return work.await;
+        }
+        let mut work = pin!(work);
+        loop {
+            self.progress.elapsed = self.started_at.elapsed();
+            if self.progress.elapsed >= self.drawn_at.unwrap_or_default() + REDRAW_AFTER {
+                self.drawn_at = Some(self.progress.elapsed);
+                _ = write!(stderr(), "{ERASE_LINE}evaluating {}: {}", self.subject, self.progress);
+            }
+            if let Ok(output) = timeout(REDRAW_AFTER, &mut work).await {
+                return output;
+            }
         }
     }
 }
