@@ -107,7 +107,7 @@ fn parse(text: &str) -> Result<BaselineFile, BoxError> {
     match json["version"].as_u64() {
         Some(VERSION) => {}
         Some(other) => return Err(format!("it has version {other}, and this Flock reads version {VERSION}").into()),
-        None => return Err("it has no `version`, so it is not a saved report".into()),
+        None => return Err("it has no `version` that is a whole number, so it is not a saved report".into()),
     }
     let file: BaselineFile = serde_path_to_error::deserialize(json).map_err(|error| printable(&error.to_string()))?;
     if file.scores.is_empty() || file.cases.is_empty() {
