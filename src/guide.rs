@@ -27,6 +27,7 @@ page!(decision_models, "decision-models.md");
 page!(definitions, "definitions.md");
 #[cfg(any(feature = "llm", feature = "local"))]
 page!(embedded_model, "embedded-model.md");
+page!(evaluation, "evaluation.md");
 page!(gates, "gates.md");
 #[cfg(any(feature = "llm", feature = "local"))]
 page!(models, "models.md");

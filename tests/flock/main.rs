@@ -12,6 +12,7 @@ mod datasets;
 mod definitions;
 mod each;
 mod errors;
+mod evaluation;
 mod examples;
 mod failures;
 mod fallbacks;
