@@ -22,8 +22,9 @@ use crate::{Error, Flock, IntoAgent, Result};
 impl<W> Flock<W> {
     /// Runs an agent or a workflow on each case when awaited, and reports how right it was.
     ///
-    /// It has this flock's engines, states, examples, prices and budgets, and an empty blackboard for each case. Nothing
-    /// is published here. An agent runs as in [`invoke`](Self::invoke), and a workflow gets each input as a publish.
+    /// It has this flock's engines, states, examples, prices and budgets, and an empty blackboard for each case.
+    /// Nothing is published here. An agent runs as in [`invoke`](Self::invoke), and a workflow gets each input as a
+    /// publish.
     ///
     /// # Errors
     ///

@@ -105,7 +105,7 @@ async fn concurrency_is_the_lowest_of_all_limits() {
 async fn repeats_are_averaged_and_do_not_count_as_more_cases() {
     #[agent(consumes(Ticket), publishes(Triage))]
     async fn waver(_ticket: &Ticket, calls: State<AtomicUsize>) -> Triage {
-        triage(if calls.fetch_add(1, SeqCst) % 4 == 0 { Team::Billing } else { Team::Tech })
+        triage(if calls.fetch_add(1, SeqCst).is_multiple_of(4) { Team::Billing } else { Team::Tech })
     }
 
     let flock = Flock::builder().state(AtomicUsize::new(0)).build().await.unwrap();
