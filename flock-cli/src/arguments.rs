@@ -6,6 +6,8 @@ use std::time::Duration;
 use clap::{ArgGroup, Args, Parser, Subcommand, ValueEnum};
 use flock_core::unstable::input;
 
+use crate::eval::Eval;
+
 /// Runs and inspects a flock of agents.
 #[derive(Parser)]
 pub(crate) struct Arguments {
@@ -39,6 +41,8 @@ pub(crate) struct Options {
 pub(crate) enum Command {
     /// Publishes each record of JSON, JSON Lines, CSV or TSV, and prints the outputs as JSON Lines
     Run(Run),
+    /// Scores an agent or the workflow on a file of cases, and exits with 1 on a regression
+    Eval(Box<Eval>),
     /// Serves the REST API and the dashboard. FLOCK_TOKEN sets the operator's token
     Serve(Serve),
     /// Prints who feeds whom

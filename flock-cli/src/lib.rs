@@ -2,10 +2,11 @@
 //!
 //! `arguments` says what there is, and `setup` applies the options to the builder. `run` feeds the records of its
 //! input to the flock, except those whose stored results it may `reuse`. The other commands `describe` the flock,
-//! `inspect` its store or its `traces`, work off its `inbox`, or `maintain` the store.
+//! `inspect` its store or its `traces`, work off its `inbox`, or `maintain` the store, and `eval` scores it.
 
 mod arguments;
 mod describe;
+mod eval;
 mod file;
 mod inbox;
 mod inspect;
@@ -44,6 +45,7 @@ pub async fn cli<W>(builder: FlockBuilder<W>) -> ExitCode {
 async fn execute(command: Command, options: Options, flock: OperatorBuilder) -> Exit {
     match command {
         Command::Run(arguments) => run::run(arguments, options.to_run(flock.for_batch_job()).await?).await,
+        Command::Eval(arguments) => eval::eval(*arguments, options, flock).await,
         Command::Serve(arguments) => serve(arguments, options.to_run(flock).await?).await,
         Command::Retry { cascade } => run::retry(cascade, options.to_resume(flock.for_batch_job()).await?).await,
         Command::Rerun(arguments) => run::rerun(arguments, options.to_resume(flock.for_batch_job()).await?).await,

@@ -1,6 +1,7 @@
 //! The `flock` command as a real process.
 #![allow(clippy::unwrap_used)]
 
+mod evaluating;
 mod inbox;
 mod model;
 mod project;

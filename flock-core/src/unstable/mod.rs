@@ -6,7 +6,7 @@
 //! |---|---|
 //! | [`Access`]: a flock by names and JSON, through one caller's visibility | The server and the command line |
 //! | [`OperatorBuilder`]: what can be done with a builder, other than to build it | The command line |
-//! | [`JsonEvaluation`]: an evaluation by names and JSON | The command line |
+//! | [`JsonEvaluation`], [`evaluating`]: an evaluation by names and JSON | The command line |
 //! | [`import()`]: artifacts of another system | `flock-stores` |
 //! | [`spec`]: how types and agents are declared | The server, the command line and `flock-temporal` |
 //! | [`schema`]: a JSON Schema as a tree | The engines and the command line |
@@ -17,6 +17,7 @@
 //! | `cluster`: the driver for many processes, with the feature of that name | `flock-temporal` |
 
 mod access;
+pub mod evaluating;
 mod import;
 pub mod operating;
 

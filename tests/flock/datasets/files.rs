@@ -46,6 +46,8 @@ fn the_expected_value_may_be_a_plain_one_or_absent() {
     assert_eq!(expected::<bool>("a.yaml", "- {input: a, label: yes}\n- {input: b, label: 0}"), [true, false]);
     assert_eq!(expected::<String>("a.yaml", "- {input: a, label: no}\n- {input: b, label: 12e45}"), ["no", "12e45"]);
     assert_eq!(expected::<f64>("a.yaml", "- {input: a, label: 1e3}\n- {input: b, label: 1.5e-3}"), [1000.0, 0.0015]);
+    assert_eq!(expected::<f64>("a.jsonl", r#"{"input": "a", "label": "12.25"}"#), [12.25]);
+    refuses(open::<Ticket, f64>("a.jsonl", r#"{"input": "a", "label": "1.234"}"#), &["`expected`: invalid type"]);
     assert_eq!(expected::<f64>("a.csv", "text;expected\na;1,5"), [1.5]);
     assert_eq!(expected::<Option<u8>>("a.csv", "text,expected\na,\nb,2"), [None, Some(2)]);
     assert_eq!(expected::<()>("a.csv", "text\na"), [()]);
@@ -97,6 +99,7 @@ fn an_error_names_the_file_the_line_and_the_field() {
         table("text,team,urgency\na,billing,9\nb,sales,1"),
         &["line 2: `expected.urgency`", "line 3: column `team`"],
     );
+    refuses(table("text,team,urgency\nTotal,billing,1\nTotal,,1"), &["a.csv: line 3: it is a row of totals"]);
     refuses(table("text,team\na,billing"), &["lacks `urgency`"]);
     refuses(
         table("name,text,team,urgency\nx,a,billing,1\nx,b,billing,1"),

@@ -47,6 +47,11 @@ impl Contract {
         Self { model, outputs: outputs.collect(), ..Self::of(agent) }
     }
 
+    /// The same contract, which leaves the choice of a model to the engine.
+    pub(crate) fn without_model(&self) -> Self {
+        Self { model: None, ..self.clone() }
+    }
+
     /// The same contract for the outputs at these positions alone.
     pub(crate) fn with_only(&self, positions: impl Iterator<Item = usize>) -> Self {
         let outputs: Arc<[_]> = positions.map(|position| self.outputs[position].clone()).collect();

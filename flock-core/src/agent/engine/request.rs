@@ -27,6 +27,10 @@ impl EngineRequest {
         Self { contract, inputs, ctx: ctx.unobserved(), on_model_call: None }
     }
 
+    pub(crate) fn without_model(self) -> Self {
+        Self { contract: self.contract.without_model(), ..self }
+    }
+
     pub(crate) fn observe(&mut self, observer: Arc<dyn Observer>) {
         self.ctx = self.ctx.observed_by(observer);
     }

@@ -2,7 +2,7 @@
 //!
 //! To `open` a file, `formats` finds its records, with `table` and `yaml` for those two. The `reader` makes a case of each:
 //! `places` says where a column belongs, and `side` and `spelling` bring the input and the expected value to the JSON of
-//! their types. `save` writes a file, and `runs` takes cases from a store.
+//! their types. `save` writes a file, and `runs` takes cases from a store. `untyped` reads for the command line.
 
 mod formats;
 mod open;
@@ -14,6 +14,7 @@ mod side;
 mod spelling;
 #[cfg(feature = "datasets")]
 mod table;
+pub(crate) mod untyped;
 #[cfg(feature = "datasets")]
 mod yaml;
 

@@ -1,9 +1,9 @@
 //! The columns of a table of cases, and where in a case each belongs. The keys of a flat JSON object are read alike.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use super::side::{Side, main_field};
-use crate::data::input::columns::{Columns, fields_of, plain};
+use crate::data::input::columns::{Columns, fields_of, list, plain};
 use crate::data::schema::{Field, Kind, Presence, Shape};
 
 /// Where in a case a value belongs. A path is a list of keys.
@@ -21,6 +21,8 @@ pub(super) struct Places {
     places: Vec<Place>,
     /// The plain form of every name that a column has.
     taken: HashSet<String>,
+    /// The plain form of each name that several types have, with the full names of its meanings.
+    ambiguous: HashMap<String, Vec<String>>,
 }
 
 /// A value that one cell can hold: a field of a struct, or the whole of any other type.
@@ -42,6 +44,9 @@ impl Places {
             let names = Vec::from_iter(cells.iter().map(|cell| names_of(cell, side)));
             for (cell, own) in cells.iter().zip(&names) {
                 let is_unique = |name: &&String| names.iter().filter(|other| other.contains(name)).count() == 1;
+                for name in own.iter().filter(|name| !is_unique(name)) {
+                    places.ambiguous.entry(plain(name)).or_default().push(cell.path.join("."));
+                }
                 let place = place(cell.path.clone());
                 // An empty cell must not pass for the expected text.
                 let is_required = cell.is_required && !matches!(&place, Place::Expected(path) if path.is_empty());
@@ -54,8 +59,14 @@ impl Places {
                 places.add_alias(name, position);
             }
         }
+        let text = Shape::of(Kind::Scalar("string"));
+        // Unless it stands for one cell already, `expected` has a label, which shows where it belongs.
+        if expected.is_partial {
+            let names = Vec::from_iter(expected.keys.iter().map(|key| (*key).to_owned()));
+            places.add(names.iter(), &text, false, Place::Expected(Vec::new()));
+        }
         let names = ["name", "case", "case_name"].map(str::to_owned);
-        places.add(names.iter(), &Shape::of(Kind::Scalar("string")), false, Place::Name);
+        places.add(names.iter(), &text, false, Place::Name);
         places
     }
 
@@ -79,6 +90,14 @@ impl Places {
     fn add_alias(&mut self, alias: &str, position: usize) {
         if self.taken.insert(plain(alias)) {
             self.columns.aliases.push((alias.to_owned(), position));
+        }
+    }
+
+    /// Fails for a name that has no place because it could have several. It would otherwise go unscored.
+    pub(super) fn check_not_ambiguous(&self, name: &str) -> Result<(), String> {
+        match self.ambiguous.get(&plain(name)).filter(|_| self.of(name).is_none()) {
+            Some(meanings) => Err(format!("several types have `{name}`: name it as one of {}", list(meanings))),
+            None => Ok(()),
         }
     }
 

@@ -88,6 +88,9 @@ impl Layout {
             others: Map::new(),
         };
         for (key, value) in record {
+            if is_flat || !has_expected {
+                self.places.check_not_ambiguous(&key)?;
+            }
             let is_open = |place: &Place| match place {
                 Place::Name => written.name.is_null(),
                 Place::Input(_) => is_flat,

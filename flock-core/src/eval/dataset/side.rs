@@ -6,6 +6,7 @@ use serde_json::{Map, Value, json};
 
 use super::spelling::Respeller;
 use crate::data::input::columns::{fields_of, list, plain};
+use crate::data::input::words;
 use crate::data::schema::{Field, Kind, OutsideSchema, Presence, Shape};
 
 /// The keys and columns under which a file may have a side. Messages use the first.
@@ -18,6 +19,8 @@ pub(super) struct Side {
     /// For a tuple this is an object, with a field for each member that is named after its type.
     pub(super) schema: OutsideSchema,
     pub(super) is_tuple: bool,
+    /// Whether a case may give only some members, and only some fields of each.
+    pub(super) is_partial: bool,
 }
 
 impl Side {
@@ -27,7 +30,7 @@ impl Side {
         let mut schema = OutsideSchema::read(&type_name, json_schema)
             .map_err(|why| format!("the type `{type_name}` cannot be read from a file, because {why}"))?;
         let Kind::Tuple(members) = &mut schema.shape.kind else {
-            return Ok(Self { keys, type_name, schema, is_tuple: false });
+            return Ok(Self { keys, type_name, schema, is_tuple: false, is_partial: false });
         };
         let mut named = Vec::<Field>::new();
         for (position, mut member) in members.drain(..).enumerate() {
@@ -41,7 +44,7 @@ impl Side {
             named.push(member);
         }
         schema.shape.kind = Kind::Object(named);
-        Ok(Self { keys, type_name, schema, is_tuple: true })
+        Ok(Self { keys, type_name, schema, is_tuple: true, is_partial: false })
     }
 
     /// The members of a tuple. Any other side has none.
@@ -52,6 +55,11 @@ impl Side {
     /// Whether a case may leave this side out.
     pub(super) fn is_optional(&self) -> bool {
         self.schema.shape.branches().iter().any(|branch| branch.is_null() || branch.kind == Kind::Any)
+    }
+
+    /// Whether the member of this name is one struct.
+    pub(super) fn is_struct(&self, name: &str) -> bool {
+        self.members().iter().any(|member| member.name == name && fields_of(&member.shape).is_some())
     }
 
     /// Whether one of its types has a field of this name.
@@ -103,9 +111,14 @@ impl Side {
     fn by_member(&self, value: Value) -> Result<Value, String> {
         let members = self.members();
         let names = Vec::from_iter(members.iter().map(|member| member.name.clone()));
-        let given = match value {
-            Value::Array(items) if items.len() == members.len() => return Ok(names.into_iter().zip(items).collect()),
-            Value::Object(given) => given,
+        let given = match (value, members) {
+            (Value::Object(given), [only]) if !has_only_key(&given, only) => return Ok(json!({ &only.name: given })),
+            (Value::Object(given), _) => given,
+            (value, [only]) if takes_whole(&only.shape, &value) => return Ok(json!({ &only.name: value })),
+            (Value::Array(items), _) if items.len() == members.len() => {
+                return Ok(names.into_iter().zip(items).collect());
+            }
+            (label, _) if self.is_partial && !label.is_array() => return place_label(label, members),
             _ => return Err(format!("it must be a list of {}, or an object with those keys", list(&names))),
         };
         let mut whole = Map::new();
@@ -126,6 +139,45 @@ impl Side {
         }
         whole.extend(by_field);
         Ok(Value::Object(whole))
+    }
+}
+
+/// Whether `object` is `{"Ticket": ..}` for the member `Ticket`, and not the fields of a ticket.
+fn has_only_key(object: &Map<String, Value>, member: &Field) -> bool {
+    let is_name =
+        |key: &String| *key == member.name || (plain(key) == plain(&member.name) && !has_field(&member.shape, key));
+    object.len() == 1 && object.keys().all(is_name)
+}
+
+/// Whether a value that is no object can be all that a member of this shape has.
+fn takes_whole(shape: &Shape, value: &Value) -> bool {
+    let inner = match fields_of(shape) {
+        Some(fields) => main_field(fields).map(|field| &field.shape),
+        None => Some(shape),
+    };
+    let takes_list = |branch: &Shape| matches!(branch.kind, Kind::List(_) | Kind::Tuple(_) | Kind::Any);
+    inner.is_some_and(|inner| !value.is_array() || inner.branches().iter().any(takes_list))
+}
+
+/// A bare label is meant for the one member, or field of a member, that can have it.
+fn place_label(label: Value, members: &[Field]) -> Result<Value, String> {
+    let text = label.as_str().map_or_else(|| label.to_string(), |text| text.trim().to_owned());
+    let has_label = |shape: &Shape| {
+        shape.branches().iter().any(|branch| match &branch.kind {
+            Kind::Choice(values) => words::choice(&text, values).is_ok(),
+            kind => *kind == Kind::Scalar("boolean") && words::boolean(&text).is_ok(),
+        })
+    };
+    let mut readings = Vec::new();
+    for member in members {
+        readings.extend(has_label(&member.shape).then(|| json!({ &member.name: label })));
+        let fields = fields_of(&member.shape).unwrap_or_default().iter().filter(|field| has_label(&field.shape));
+        readings.extend(fields.map(|field| json!({ &member.name: { &field.name: label } })));
+    }
+    match &readings[..] {
+        [only] => Ok(only.clone()),
+        [] => Err(format!("`{text:.60}` is no label that an output can have: correct it, or name its field or type")),
+        [first, second, ..] => Err(format!("`{text:.60}` could mean {first} or {second}: name its field or type")),
     }
 }
 

@@ -33,8 +33,7 @@ impl Respeller<'_> {
                 let text = number.to_string();
                 *value = words::boolean(&text).map_err(|why| refuse(&text, why))?;
             }
-            // `1.234` in quotes could have thousands, and `1e3`, which is text in YAML, has one meaning.
-            (Kind::Scalar("integer" | "number"), Value::String(text)) if !text.contains('.') || text.contains('e') => {
+            (Kind::Scalar("integer" | "number"), Value::String(text)) if !may_have_thousands(text) => {
                 if let Ok(number) = text.parse::<Number>() {
                     *value = number.into();
                 }
@@ -64,4 +63,9 @@ impl Respeller<'_> {
         }
         Ok(())
     }
+}
+
+/// As `1.234` in quotes may.
+fn may_have_thousands(number: &str) -> bool {
+    number.split_once('.').is_some_and(|(_, rest)| rest.len() == 3 && rest.bytes().all(|byte| byte.is_ascii_digit()))
 }

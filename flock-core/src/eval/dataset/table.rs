@@ -23,10 +23,16 @@ impl<In, Expected> Reader<'_, In, Expected> {
         let Some(header) = Header::find(&mut bytes, &mut start, &layout.places.columns, Some(format))? else {
             return Ok(());
         };
-        check_has_expected(&header, layout)?;
         let unused = header.unused();
+        for (_, name) in &unused {
+            layout.places.check_not_ambiguous(name).map_err(|why| format!("line {}: {why}", header.line))?;
+        }
+        check_has_expected(&header, layout)?;
         let mut notes = Vec::new();
         table::read(start.chain(bytes), &header, decimal, &mut |note| notes.push(note), |record, row| {
+            if is_totals(row.cells.iter().take(header.names.len())) {
+                return self.add(record.line, Err("it is a row of totals, which is no case: remove it".to_owned()));
+            }
             let cell_at = |position: usize| row.cells.get(position).filter(|cell| !cell.trim_ascii().is_empty());
             let others = unused.iter().filter_map(|&(position, name)| Some((name, cell_at(position)?)));
             self.add(record.line, record.json.and_then(|cells| written(cells, others, layout)))
@@ -34,6 +40,16 @@ impl<In, Expected> Reader<'_, In, Expected> {
         self.description.notes.extend(notes);
         Ok(())
     }
+}
+
+/// Such a row begins with its word, and has nothing in the columns that cannot be summed.
+fn is_totals<'a>(cells: impl Iterator<Item = &'a [u8]>) -> bool {
+    let mut cells = cells.map(<[u8]>::trim_ascii);
+    let is_word =
+        |cell: &[u8]| ["total", "totals", "sum"].iter().any(|word| cell.eq_ignore_ascii_case(word.as_bytes()));
+    let starts_with_word = cells.next().is_some_and(is_word);
+    let (empty, filled): (Vec<_>, Vec<_>) = cells.partition(|cell| cell.is_empty());
+    starts_with_word && !empty.is_empty() && filled.iter().all(|cell| !cell.iter().any(u8::is_ascii_alphabetic))
 }
 
 fn check_has_expected(header: &Header<'_>, layout: &Layout) -> Result<(), String> {

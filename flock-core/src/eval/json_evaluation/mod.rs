@@ -1,17 +1,21 @@
 //! Describes a [`Job`] whose types are known only at run time.
 
+mod judge;
+
 use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::future::BoxFuture;
-use serde_json::Value as Json;
+use serde_json::{Value as Json, json};
 
+pub use self::judge::JsonJudge;
+pub(crate) use super::dataset::untyped::{CaseTypes, Member};
 use super::expectation::json_of;
 use super::job::{Job, JobCase};
 use super::score::{Score, Scored, Scorer};
-use super::subject::Subject;
-use super::{Baseline, Progress, Report};
+use super::subject::{Subject, SubjectKind};
+use super::{Baseline, Progress, Report, Trial};
 use crate::data::types::{TypeInfo, Value};
 use crate::spec::OutputSpec;
 use crate::{Error, Flock, Result};
@@ -72,6 +76,25 @@ impl<'a> JsonEvaluation<'a> {
         self
     }
 
+    /// Adds a score for each judge, and takes the judges out of a workflow. `references` has for each case the values
+    /// that only judges consume, by type name.
+    pub fn judges(mut self, judges: &[JsonJudge], references: &[Json]) -> Self {
+        if let SubjectKind::Workflow(_, agents) = &mut self.0.subject.0 {
+            agents.retain(|agent| !judges.iter().any(|judge| Arc::ptr_eq(&judge.agent, agent)));
+        }
+        for (case, references) in self.0.cases.iter_mut().zip(references) {
+            // A case whose reference has changed is another case to a baseline.
+            if references.as_object().is_some_and(|by_type| !by_type.is_empty()) {
+                case.canonical_expected = Some(json!([case.expected, references]));
+            }
+        }
+        for judge in judges {
+            let inputs = self.0.cases.iter().map(|case| case.inputs.clone());
+            self.0.scorers.push(judge.clone().into_scorer(inputs.zip(references.to_vec()).collect()));
+        }
+        self
+    }
+
     /// Refuses, before anything runs, cases and scores that could not be compared with `baseline`.
     pub fn baseline(mut self, baseline: &'a Baseline) -> Self {
         self.0.baseline = Some(baseline);
@@ -101,6 +124,11 @@ impl<'a> JsonEvaluation<'a> {
         self.0.on_progress = Some(Box::new(report));
         self
     }
+}
+
+/// The outputs of a trial, each as `{"type": .., "payload": ..}`.
+pub fn outputs_as_json(trial: &Trial) -> Json {
+    trial.outputs.iter().map(|output| json!({"type": output.info.name, "payload": json_of(output).ok()})).collect()
 }
 
 fn results_as_json(results: &[&OutputSpec], outputs: &[Value]) -> Result<Json, String> {
