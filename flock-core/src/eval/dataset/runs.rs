@@ -15,6 +15,7 @@ const PAGE: usize = 200;
 /// Why a run is left out. Each follows "because" in a note.
 const NOT_PUBLIC: &str = "an input or an output is not public";
 const FAILED: &str = "the agent failed";
+const REUSED: &str = "a rerun has copied them from another run";
 const PRUNED: &str = "an input or an output is no longer stored";
 const MISFIT: &str = "an input or an output does not fit the agent's types as they are now";
 
@@ -23,8 +24,8 @@ impl<In: Values, Expected: Values> Dataset<In, Expected> {
     /// `flock` may be a [reader](Flock::reader). A case is named by the id of its run.
     ///
     /// A dataset goes into files, and as examples into prompts, where no visibility applies. So a run is left out unless
-    /// all its inputs and outputs are public, under no embargo and of no tenant. So is one that failed or that a fallback
-    /// finished. [`left_out`](Self::left_out) counts them.
+    /// all its inputs and outputs are public, under no embargo and of no tenant. So is one that failed, that a fallback
+    /// finished or that a rerun reused. [`left_out`](Self::left_out) counts them.
     pub async fn from_runs<W, A, Kind>(flock: &Flock<W>, agent: A, runs: RunQuery) -> Result<Self>
     where
         A: IntoAgent<Kind>,
@@ -70,6 +71,10 @@ impl Stored<'_> {
     fn case<In: Values, Expected: Values>(&self, run: &RunRecord) -> Result<Case<In, Expected>, &'static str> {
         if run.failure().is_some() || run.fallback().is_some() {
             return Err(FAILED);
+        }
+        // The same case twice could end up on both sides of a split.
+        if run.reused_from().is_some() {
+            return Err(REUSED);
         }
         Ok(Case::new(run.id().to_string(), self.values(run.inputs())?, self.values(run.outputs())?))
     }
