@@ -36,14 +36,17 @@ pub(crate) async fn rerun(Rerun { cascade: name, from, replace }: Rerun, mut flo
         ledger.set_aside(unfinished.iter().filter(|work| !work.cascades.iter().any(is_named)));
         lines = RecordLines::Noted(Arc::new(ledger));
     }
-    supervise(flock, lines, "`retry` with the id of the rerun", async |access, _| {
+    supervise(flock, lines, "`retry` with the id of the rerun", async |access, monitor| {
         let flock = access.flock();
         let newest = cascades_named(flock, &name).await?.pop().unwrap_or_else(|| name.as_str().into());
         let again = access.begin_rerun(newest, &from, replacements).await?;
         if let Some(rerun) = flock.status(&again).await?.rerun_of() {
             tell(format_args!("{again}: {}", describe_rerun(rerun)));
         }
-        Ok(access.continue_rerun(&again).await?)
+        if access.continue_rerun(&again).await? {
+            monitor.complain(None, &again, "the later publishes wait, and `retry` with this id goes on with them");
+        }
+        Ok(())
     })
     .await
 }

@@ -51,6 +51,7 @@ pub use self::inbox::{Inbox, InboxItem};
 pub use self::invoke::Invoke;
 pub use self::publish::{Publish, PublishMany};
 pub(crate) use self::publish::{PublishOptions, publish_value};
+pub(crate) use self::rerun::Timers;
 pub use self::rerun::{Rerun, RerunOf};
 pub use self::status::{CascadeState, CascadeStatus};
 use self::stopping::CloseOnDrop;
@@ -107,6 +108,7 @@ impl<W> Flock<W> {
     }
 
     async fn wait_until_idle(&self, flush_batches: bool) -> Report {
+        self.help_reruns_along().await;
         let flush_batches = flush_batches && !self.runtime().locked(|locked| locked.is_paused());
         let report = self.runtime().driver().wait_until_idle(self.runtime(), self.caller(), flush_batches).await;
         let report = self.runtime().with_leftovers(report);

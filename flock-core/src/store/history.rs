@@ -41,8 +41,9 @@ pub(crate) struct Spending {
 
 impl Spending {
     pub(super) fn add(&mut self, run: &RunRecord) {
-        if run.reused_from().is_none() {
-            self.add_run(run.started_at, run.usage());
+        match run.reused_from() {
+            None => self.add_run(run.started_at, run.usage()),
+            Some(_) => self.usage += run.usage(),
         }
     }
 

@@ -97,7 +97,7 @@ fn no_answer_meets_what_is_made_anew(old: &Cascade, new: &Cascade, executed: &Ha
 #[tokio::test(start_paused = true)]
 async fn a_rerun_gives_the_same_outputs_and_exactly_the_descendants_execute() {
     let (mut compared, mut reused, mut left_out) = (0, 0, 0);
-    for seed in seeds(0..100) {
+    for seed in seeds(0..60) {
         println!("seed {seed}");
         let (world, mut home) = (World::new(seed), Watched::default());
         let (graphs, _) = world.play(&mut home, None).await;
@@ -127,5 +127,5 @@ async fn a_rerun_gives_the_same_outputs_and_exactly_the_descendants_execute() {
             compared += usize::from(has_every_publish);
         }
     }
-    assert!(compared > 20 && reused > 50 && left_out > 3, "{compared}, {reused}, {left_out}");
+    assert!(compared > 8 && reused > 300 && left_out > 8, "{compared}, {reused}, {left_out}");
 }

@@ -182,7 +182,10 @@ async fn an_offer_comes_before_or_after_its_deadline_as_it_did() {
         flock.publish(a(0)).correlation_id("c").await.unwrap();
         tokio::time::sleep(delay).await;
         say(&flock, b(0)).await;
+        let began = tokio::time::Instant::now();
         let again = flock.rerun("c").from(ship).await.unwrap();
+        flock.run_until_idle().await.unwrap();
+        assert!(began.elapsed() < HOUR, "neither waits for the deadline");
         assert_eq!(values::<C>(&flock, &again).await, [vetoes]);
     }
 }

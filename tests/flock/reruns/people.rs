@@ -175,3 +175,66 @@ async fn a_run_that_executes_asks_anew_and_the_next_turn_waits_for_the_answer() 
     assert_eq!(refunds(&flock, &again).await, [10, 15]);
     assert_eq!(flock.status(&again).await.unwrap().state(), CascadeState::Completed);
 }
+
+#[tokio::test(start_paused = true)]
+async fn no_click_counts_for_a_proposal_that_is_made_anew_only_because_of_what_the_rerun_has_set() {
+    /// Only the second time does it set the limit, so nothing in the old cascade tells that `offer` follows from it.
+    #[agent(consumes(Ticket))]
+    async fn manager(_: &Ticket, ctx: Ctx, log: State<Log>) -> flock::Result<()> {
+        if log.add("manager") > 1 { ctx.set("limit", &9000) } else { Ok(()) }
+    }
+
+    #[agent(consumes(Claim), publishes(Proposal))]
+    async fn offer(_: &Claim, ctx: Ctx) -> flock::Result<Proposal> {
+        Ok(Proposal(ctx.get("limit").await?.unwrap_or(10)))
+    }
+
+    let flock =
+        Flock::builder().agent(manager).agent(offer).agent(cashier).state(Log::default()).build().await.unwrap();
+    say(&flock, Ticket("t".into())).await;
+    say(&flock, Claim(Vec::new())).await;
+    say(&flock, SignOff).await;
+    say(&flock, SignOff).await;
+    let again = flock.rerun("c").from(manager).await.unwrap();
+    assert_eq!(settled::<Proposal>(&flock, &again).await[0].0, 9000);
+    assert_eq!(refunds(&flock, &again).await, [0; 0]);
+
+    let proposal = settled::<Proposal>(&flock, "c").await.remove(0);
+    let again = flock.rerun("c").from(manager).replace(proposal.id(), Proposal(1)).await.unwrap();
+    assert!(flock.wait(&again).await.unwrap_err().to_string().contains("cannot be replaced"));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_tool_call_is_approved_anew_or_not_made_at_all() {
+    /// Pays.
+    #[flock_tool(approval)]
+    async fn pay(log: State<Log>) -> usize {
+        log.add("pay")
+    }
+
+    async fn call_tool(request: EngineRequest) -> Result<EngineReply, flock::BoxError> {
+        request.tools().await?[0].call(request.ctx(), serde_json::json!({})).await?;
+        Ok(EngineReply::new().with(Refund(1)))
+    }
+
+    #[agent(consumes(Claim), publishes(Refund), tools(pay), engine = call_tool)]
+    struct Teller;
+
+    let log = Log::default();
+    let flock = Flock::builder().agent(Teller).agent(bookkeeper).state(log.clone()).build().await.unwrap();
+    let approve = async || {
+        flock.run_until_idle().await.unwrap();
+        let [call] = flock.inbox().await.unwrap().try_into().unwrap();
+        flock.answer(call.id(), flock::Approval::granted()).await.unwrap();
+        flock.run_until_idle().await.unwrap();
+    };
+    say(&flock, Claim(Vec::new())).await;
+    approve().await;
+
+    let again = flock.rerun("c").from(bookkeeper).await.unwrap();
+    assert_eq!((refunds(&flock, &again).await, log.count("pay")), (vec![1], 1));
+    let again = flock.rerun("c").from(Teller).await.unwrap();
+    assert_eq!((refunds(&flock, &again).await, log.count("pay")), (vec![], 1));
+    approve().await;
+    assert_eq!((refunds(&flock, &again).await, log.count("pay")), (vec![1], 2));
+}

@@ -81,7 +81,7 @@ async fn newest_cascade(flock: &Flock) -> CorrelationId {
 }
 
 #[tokio::test(start_paused = true)]
-async fn after_a_crash_at_any_moment_wait_finishes_the_rerun() {
+async fn after_a_crash_at_any_moment_the_next_flock_finishes_the_rerun() {
     for moment in [1, 9, 11, 19, 21, 29] {
         let (store, log) = (MemoryBackend::default(), Log::default());
         let open = async || chat(&log).store(store.clone()).build().await.unwrap();
@@ -95,12 +95,29 @@ async fn after_a_crash_at_any_moment_wait_finishes_the_rerun() {
         let flock = open().await;
         let again = newest_cascade(&flock).await;
         flock.run_until_idle().await.unwrap();
-        let state = flock.status(&again).await.unwrap().state();
-        assert_eq!(state, if moment < 20 { CascadeState::Waiting } else { CascadeState::Completed }, "at {moment}");
-        let (one, other) = tokio::join!(replies(&flock, &again), replies(&flock, &again));
-        assert_eq!(one, ["4(a)", "5(a 4(a) b)", "6(a 4(a) b 5(a 4(a) b) c)"], "at {moment}");
-        assert_eq!((other, executed(&flock, &again).await), (one, vec!["assistant".to_owned(); 3]));
+        assert_eq!(flock.status(&again).await.unwrap().state(), CascadeState::Completed, "at {moment}");
+        assert_eq!(replies(&flock, &again).await, ["4(a)", "5(a 4(a) b)", "6(a 4(a) b 5(a 4(a) b) c)"], "at {moment}");
+        assert_eq!(executed(&flock, &again).await, ["assistant"; 3]);
     }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_rerun_that_has_stopped_between_two_turns_waits_and_wait_finishes_it() {
+    let (store, log) = (MemoryBackend::default(), Log::default());
+    let open = async || chat(&log).store(store.clone()).build().await.unwrap();
+    let flock = open().await;
+    talk(&flock).await;
+    let rerun = flock.rerun("c").from(Assistant).into_future();
+    assert!(tokio::time::timeout(Duration::from_millis(1), rerun).await.is_err());
+    flock.shutdown().await.unwrap();
+
+    let flock = open().await;
+    let again = newest_cascade(&flock).await;
+    let status = flock.status(&again).await.unwrap();
+    assert_eq!((status.state(), status.rerun_of().unwrap().publishes_left()), (CascadeState::Waiting, 2));
+    let (one, other) = tokio::join!(replies(&flock, &again), replies(&flock, &again));
+    assert_eq!(one, ["4(a)", "5(a 4(a) b)", "6(a 4(a) b 5(a 4(a) b) c)"]);
+    assert_eq!(other, one);
 }
 
 #[tokio::test(start_paused = true)]

@@ -58,6 +58,7 @@ impl<W> FlockBuilder<W> {
 
         let flock = Flock::new(Runtime::new(agents, resources, settings, tokio));
         driver.start(Flock::non_owning(flock.runtime().clone())).await?;
+        flock.go_on_with_resumed_reruns();
         Ok(flock)
     }
 

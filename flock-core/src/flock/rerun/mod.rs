@@ -1,9 +1,10 @@
 //! Runs a stored cascade again. This file has the public API.
 //!
-//! `begin` checks the request and makes the plan, and `publishes` repeats the original's publishes by that plan. What
-//! is reused is decided in `runtime/rerun`.
+//! `begin` checks the request and makes the plan, and `publishes` repeats the original's publishes by that plan.
+//! `going_on` sees to those that must wait. What is reused is decided in `runtime/rerun`.
 
 mod begin;
+mod going_on;
 mod publishes;
 
 use std::fmt;
@@ -11,6 +12,7 @@ use std::fmt;
 use futures_util::future::BoxFuture;
 use serde::Serialize;
 
+pub(crate) use self::publishes::Timers;
 use super::Flock;
 use crate::data::rerun::RerunPlan;
 use crate::data::types::Value;
@@ -82,7 +84,9 @@ impl IntoFuture for Rerun {
         Box::pin(async move {
             let (flock, caller) = (self.flock.clone(), self.caller);
             let cascade = self.begin().await?;
-            flock.repeat_publishes(&cascade, caller).await?;
+            if flock.repeat_publishes(&cascade, caller, Timers::Leave).await? {
+                flock.repeat_publishes_in_background(&cascade);
+            }
             Ok(cascade)
         })
     }

@@ -15,13 +15,20 @@ use crate::flock::publish::{PublishOptions, PublishRequest, publish_in_order};
 use crate::runtime::rerun::{Original, RerunState, plan_of};
 use crate::runtime::{Caller, QuestionFilter};
 use crate::store::{AnyStore, Query};
-use crate::{AnyArtifact, ArtifactId, CorrelationId, Error, Flock, Report, Result};
+use crate::{AnyArtifact, ArtifactId, CorrelationId, Error, Flock, Result};
 
 /// How many publishes go to the board under one lock.
 const CHUNK_SIZE: usize = 256;
 /// A cascade with a deadline ahead does not settle, so whether its runs have ended is asked at these intervals.
 const FIRST_POLL: Duration = Duration::from_millis(10);
 const LONGEST_POLL: Duration = Duration::from_secs(1);
+
+/// What to do if the next publish must wait for a deadline or a batch's timeout, or for a paused flock.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Timers {
+    Await,
+    Leave,
+}
 
 /// What a rerun holds of its original.
 struct Progress<'a> {
@@ -79,24 +86,29 @@ impl<W> Flock<W> {
         self.repeat(first_group(&rerun.plan.publishes), &Progress::new(id, &rerun.plan), rerun, caller).await
     }
 
-    /// Goes on until no publish is left, or the next must wait for a person's answer.
-    pub(crate) async fn repeat_publishes(&self, cascade: &CorrelationId, caller: Caller) -> Result<()> {
+    /// Goes on until no publish is left, or the next must wait for a person's answer. Returns whether any is left.
+    pub(crate) async fn repeat_publishes(
+        &self,
+        cascade: &CorrelationId,
+        caller: Caller,
+        timers: Timers,
+    ) -> Result<bool> {
         let runtime = self.runtime();
-        let Some(rerun) = runtime.reruns.get(cascade, runtime.store()).await? else { return Ok(()) };
+        let Some(rerun) = runtime.reruns.get(cascade, runtime.store()).await? else { return Ok(false) };
         let plan = &rerun.plan;
         if plan.publishes.len() == 1 {
-            return Ok(());
+            return Ok(false);
         }
         let mut progress = Progress::new(cascade, plan);
         progress.catch_up(runtime.store()).await?;
         while let group @ [first, ..] = first_group(&plan.publishes[progress.done..]) {
             if let Some(pause) = first.pause {
-                let may_go_on = self.sit_out(pause, cascade).await?;
+                let may_go_on = self.sit_out(pause, cascade, timers).await?;
                 if progress.catch_up(runtime.store()).await? {
                     continue;
                 }
                 if !may_go_on {
-                    break;
+                    return Ok(true);
                 }
             }
             match self.repeat(group, &progress, &rerun, caller).await {
@@ -109,48 +121,21 @@ impl<W> Flock<W> {
                 }
             }
         }
-        Ok(())
+        Ok(false)
     }
 
-    /// Does nothing unless the cascade is a rerun. The task ends with the flock.
-    pub(crate) fn repeat_publishes_in_background(&self, cascade: &CorrelationId) {
-        if !cascade.is_rerun() {
-            return;
-        }
-        let (flock, cascade) = (Flock::non_owning(self.runtime().clone()), cascade.clone());
-        self.runtime().tokio.spawn(async move {
-            match flock.repeat_publishes(&cascade, Caller::Program).await {
-                Ok(()) | Err(Error::ShutDown) => {}
-                // The error may quote a value. `wait` gives it.
-                Err(_) => tracing::warn!(correlation_id = %cascade, "a rerun cannot repeat its next publish"),
-            }
-        });
-    }
-
-    /// What `wait` does for a rerun.
-    pub(in crate::flock) async fn wait_for_rerun(&self, cascade: &CorrelationId) -> Report {
-        let runtime = self.runtime();
-        let caller = self.caller();
-        let may_publish = runtime.locked(|locked| locked.check_open_for(caller).is_ok());
-        let repeated = if may_publish { self.repeat_publishes(cascade, caller).await } else { Ok(()) };
-        let mut report = runtime.wait_for_cascade(cascade).await;
-        if let Err(error) = repeated {
-            report.halted.get_or_insert(error.to_string());
-        }
-        if report.waiting().is_empty() {
-            runtime.reruns.forget(cascade);
-        }
-        report
-    }
-
-    /// Returns whether the publish may come now, or must wait for a person.
-    async fn sit_out(&self, pause: Pause, cascade: &CorrelationId) -> Result<bool> {
+    /// Returns whether the publish may come now.
+    async fn sit_out(&self, pause: Pause, cascade: &CorrelationId, timers: Timers) -> Result<bool> {
         let runtime = self.runtime();
         let driver = runtime.driver();
         let mut poll = FIRST_POLL;
         while tokio::time::timeout(poll, driver.wait_until_settled(runtime, cascade)).await.is_err() {
-            if !pause.follows_timer && driver.unfinished(runtime, cascade, None).await?.active_runs == 0 {
+            let has_no_run = driver.unfinished(runtime, cascade, None).await?.active_runs == 0;
+            if has_no_run && !pause.follows_timer {
                 break;
+            }
+            if timers == Timers::Leave && (has_no_run || runtime.locked(|locked| locked.is_paused())) {
+                return Ok(false);
             }
             poll = LONGEST_POLL.min(2 * poll);
         }

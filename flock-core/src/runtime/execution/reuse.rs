@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
+use smallvec::SmallVec;
 
 use super::address::set_topic_and_hand_off;
 use super::artifacts::{OutputLineages, new_artifact, with_span_context};
@@ -44,29 +45,35 @@ impl Executor<'_> {
     async fn change_from_original(self, ctx: &Ctx) -> Result<Option<Change>, Fault> {
         let run = &ctx.run;
         let Some(inputs) = originals_of(&run.inputs) else { return Ok(None) };
-        // A run with a journal has begun to execute, and goes on.
-        if run.forced_failure.is_some() || ctx.attempt > 1 || ctx.journal().spending().is_some() {
+        if run.forced_failure.is_some() {
             return Ok(None);
         }
         let rerun = self.reruns.get(ctx.correlation_id(), ctx.services.store()).await.map_err(to_fault)?;
         let Some(rerun) = rerun.filter(|rerun| !rerun.plan.request.runs_anew(run.agent.name())) else {
             return Ok(None);
         };
-        let original = rerun.original(&ctx.services, self.matcher).await.map_err(to_fault)?;
-        let has_no_chance = |id| {
-            let input = original.artifacts.get(id);
-            input.is_some_and(|input| original.races.has_no_chance(&ctx.services.plan, run.gate, input))
+        // A run that has begun to execute goes on, also if the original has been removed since.
+        let has_begun = ctx.attempt > 1 || ctx.journal().spending().is_some();
+        let original = match rerun.original(&ctx.services, self.matcher).await {
+            Err(Error::NotRerunnable { .. }) if has_begun => return Ok(None),
+            original => original.map_err(to_fault)?,
         };
-        match original.runs.get(&run_key(run.agent.name(), inputs.clone())) {
-            Some(Some(stored)) if self.meets_the_same(ctx, stored, original).await.map_err(to_fault)? => {
-                self.change_of(ctx, stored, original).await
+        let stored = match original.runs.get(&run_key(run.agent.name(), inputs.clone())) {
+            Some(Some(stored)) => stored,
+            Some(None) => return Ok(None),
+            None => return Ok(end_of_stopped_racer(ctx, &inputs, original)),
+        };
+
+        let replaced = stored.record.outputs().iter().find(|output| original.is_replaced(output));
+        let is_reusable =
+            (!has_begun || replaced.is_some()) && self.meets_the_same(ctx, stored, original).await.map_err(to_fault)?;
+        let change = if is_reusable { self.change_of(ctx, stored, original).await? } else { None };
+        match replaced.filter(|_| change.is_none()) {
+            Some(id) => {
+                let reason = format!("`{id}` cannot be replaced, since what it was made from has changed");
+                Err(to_fault(Error::not_rerunnable(&original.plan.request.of, reason)))
             }
-            // A `first(..)` has stopped the original's run, which therefore left no record.
-            None if inputs.iter().any(has_no_chance) => {
-                let record = reused_record(ctx, RunId::derive(run.agent.name(), &inputs), RunMetadata::default());
-                Ok(Some(Change::without_artifacts(ChangeKind::Finish(run.key, record), Vec::new())))
-            }
-            _ => Ok(None),
+            None => Ok(change),
         }
     }
 
@@ -74,7 +81,7 @@ impl Executor<'_> {
     async fn meets_the_same(self, ctx: &Ctx, stored: &Reusable, original: &Original) -> Result<bool> {
         let awaited = answers_awaited_by(&ctx.run.agent, stored.record.inputs());
         let answers = self.matcher.answers_awaited_by(ctx.run.agent.name(), &ctx.run.inputs).await?;
-        let awaited = foldhash::HashSet::from_iter(&awaited);
+        let awaited = HashSet::from_iter(&awaited);
         if !answers.iter().all(|answer| answer.reused_from().is_some_and(|id| awaited.contains(id))) {
             return Ok(false);
         }
@@ -94,10 +101,8 @@ impl Executor<'_> {
     async fn change_of(self, ctx: &Ctx, stored: &Reusable, original: &Original) -> Result<Option<Change>, Fault> {
         let run = &ctx.run;
         let plan = &ctx.services.plan;
-        let mut record =
-            reused_record(ctx, stored.record.id(), stored.record.metadata.as_deref().cloned().unwrap_or_default());
-        let now = record.finished_at;
-        let origin = record.origin.clone();
+        let now = ctx.services.clock.now();
+        let origin = Arc::new(run.origin());
         let lineages = OutputLineages::new(plan, run, &origin, now);
         let groups: HashMap<_, _> = lineages
             .groups()
@@ -119,7 +124,9 @@ impl Executor<'_> {
             Some(_) => Some(self.matcher.lock_subject(&run.inputs[0]).await.map_err(to_fault)?),
             None => None,
         };
-        let mut arrivals = smallvec::SmallVec::<[_; 1]>::new();
+        let metadata = stored.record.metadata.as_deref().cloned().unwrap_or_default();
+        let mut record = reused_record(ctx, stored.record.id(), metadata);
+        let mut arrivals = SmallVec::<[_; 1]>::new();
         for (output, item, (value, metadata)) in outputs {
             let first_answer =
                 subject_lock.as_ref().and_then(|lock| lock.decisions.id_of_first_answer(value.info.name));
@@ -144,6 +151,17 @@ impl Executor<'_> {
     }
 }
 
+/// A run that a `first(..)` has stopped left no record. If it would lose again, it ends at once and without outputs.
+fn end_of_stopped_racer(ctx: &Ctx, inputs: &[ArtifactId], original: &Original) -> Option<Change> {
+    let run = &ctx.run;
+    let mut originals = inputs.iter().filter_map(|id| original.artifacts.get(id));
+    originals.any(|input| original.races.has_no_chance(&ctx.services.plan, run.gate, input)).then(|| {
+        let metadata = RunMetadata { visibility: run.visibility(ctx.services.clock.now()), ..RunMetadata::default() };
+        let record = reused_record(ctx, RunId::derive(run.agent.name(), inputs), metadata);
+        Change::without_artifacts(ChangeKind::Finish(run.key, record), Vec::new())
+    })
+}
+
 fn to_fault(error: Error) -> Fault {
     Fault::of_error(FailureKind::Error, error.into())
 }
@@ -162,9 +180,11 @@ fn reused_record(ctx: &Ctx, original: RunId, stored: RunMetadata) -> RunRecord {
     let run = &ctx.run;
     let now = ctx.services.clock.now();
     let RunMetadata { visibility, state, state_visibility, reads, .. } = stored;
-    let visibility = if visibility == Default::default() { run.visibility(now) } else { visibility };
+    // A model may have chosen the hand-off of a replacement.
+    let usage = run.totals().usage;
     let reused_from = Some(original);
-    let metadata = RunMetadata { visibility, state, state_visibility, reads, reused_from, ..RunMetadata::default() };
+    let metadata =
+        RunMetadata { usage, visibility, state, state_visibility, reads, reused_from, ..RunMetadata::default() };
     RunRecord {
         gate: (run.gate - ctx.services.plan.agents[run.agent_id].gates.start) as u16,
         is_reentry: run.is_reentry,

@@ -77,6 +77,8 @@ pub(super) async fn resume(runtime: &Arc<Runtime>) -> Result<HashMap<String, Sch
     let work = recover(runtime, store, &pending).await?;
     let losses = store.losses().await?;
     let journals = journals_in(&pending);
+    let reruns = pending.iter().flat_map(|(_, work)| work.cascades()).filter(|cascade| cascade.is_rerun());
+    runtime.reruns.resumed.lock().extend(HashSet::from_iter(reruns).into_iter().cloned());
     let mut deliveries = Vec::new();
     let mut unsure = Vec::new();
     for (key, entry) in pending {

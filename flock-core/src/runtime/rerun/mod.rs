@@ -6,6 +6,7 @@
 //!
 //! | File | Job |
 //! |---|---|
+//! | `cache` | Keeps the reruns that this process works on |
 //! | `index` | Looks things up in the original |
 //! | `survey` | Goes through the original in its order, and finds what is stale |
 //! | `sign_offs` | Tells whether a publish answered something stale |
@@ -14,6 +15,7 @@
 //!
 //! `flock/rerun` begins a rerun and repeats the publishes, and `execution/reuse.rs` ends a reused run.
 
+mod cache;
 mod index;
 mod races;
 mod reusable;
@@ -23,10 +25,8 @@ mod survey;
 use std::sync::Arc;
 
 use foldhash::{HashMap, HashSet};
-use lru::LruCache;
-use parking_lot::Mutex;
-use tokio::sync::OnceCell;
 
+pub(crate) use self::cache::{RerunState, Reruns};
 pub(crate) use self::index::Index;
 use self::races::Races;
 pub(crate) use self::reusable::{Reusable, StoredOutput};
@@ -37,11 +37,6 @@ use crate::data::rerun::RerunPlan;
 use crate::data::types::{TypeInfo, Value};
 use crate::store::{AnyStore, WholeCascade};
 use crate::{AnyArtifact, ArtifactId, CorrelationId, Error, Result, RunId};
-
-/// Originals stay in memory while they have no more artifacts than this together.
-const MAX_CACHED_ARTIFACTS: usize = 100_000;
-/// However large they are, this many stay, so that a few large reruns do not push each other out.
-const MIN_CACHED_ORIGINALS: usize = 4;
 
 /// The original of one rerun, surveyed.
 pub(crate) struct Original {
@@ -85,6 +80,10 @@ impl Original {
         Ok(Self::new(plan, cascade, findings))
     }
 
+    pub(crate) fn is_replaced(&self, artifact: &ArtifactId) -> bool {
+        self.replacements.contains_key(artifact)
+    }
+
     /// The value that takes the place of this artifact's, if any. `info` is its type.
     pub(crate) fn replacement(&self, artifact: &ArtifactId, info: &'static TypeInfo) -> Result<Option<Value>> {
         let Some(&position) = self.replacements.get(artifact) else { return Ok(None) };
@@ -108,64 +107,4 @@ pub(crate) async fn plan_of(cascade: &CorrelationId, store: &AnyStore) -> Result
     }
     let first = store.first_artifact_of(cascade).await?;
     Ok(first.and_then(|first| first.copy_of()?.plan.clone()))
-}
-
-/// A rerun's plan, and its original once that is needed.
-pub(crate) struct RerunState {
-    pub(crate) plan: Arc<RerunPlan>,
-    original: OnceCell<Original>,
-}
-
-impl RerunState {
-    pub(crate) async fn original(&self, services: &Services, matcher: &Matcher) -> Result<&Original> {
-        self.original.get_or_try_init(|| Original::load(self.plan.clone(), services, matcher)).await
-    }
-}
-
-/// The reruns that were last at work in this process. It is only a cache: the store has all that a rerun needs.
-pub(crate) struct Reruns(Mutex<RerunCache>);
-
-struct RerunCache {
-    reruns: LruCache<CorrelationId, Arc<RerunState>>,
-    artifacts: usize,
-}
-
-impl Reruns {
-    pub(crate) fn new() -> Self {
-        Self(Mutex::new(RerunCache { reruns: LruCache::unbounded(), artifacts: 0 }))
-    }
-
-    /// `None` if the cascade is no rerun.
-    pub(crate) async fn get(&self, cascade: &CorrelationId, store: &AnyStore) -> Result<Option<Arc<RerunState>>> {
-        if let Some(known) = self.0.lock().reruns.get(cascade) {
-            return Ok(Some(known.clone()));
-        }
-        let plan = plan_of(cascade, store).await?;
-        Ok(plan.map(|plan| self.add(cascade, RerunState { plan, original: OnceCell::new() })))
-    }
-
-    pub(crate) fn begin(&self, cascade: &CorrelationId, original: Original) -> Arc<RerunState> {
-        self.add(cascade, RerunState { plan: original.plan.clone(), original: original.into() })
-    }
-
-    fn add(&self, cascade: &CorrelationId, state: RerunState) -> Arc<RerunState> {
-        let cache = &mut *self.0.lock();
-        let count_and_share = || {
-            cache.artifacts += state.plan.artifacts;
-            Arc::new(state)
-        };
-        let state = cache.reruns.get_or_insert_ref(cascade, count_and_share).clone();
-        while cache.artifacts > MAX_CACHED_ARTIFACTS
-            && cache.reruns.len() > MIN_CACHED_ORIGINALS
-            && let Some((_, oldest)) = cache.reruns.pop_lru()
-        {
-            cache.artifacts -= oldest.plan.artifacts;
-        }
-        state
-    }
-
-    pub(crate) fn forget(&self, cascade: &CorrelationId) {
-        let cache = &mut *self.0.lock();
-        cache.artifacts -= cache.reruns.pop(cascade).map_or(0, |state| state.plan.artifacts);
-    }
 }

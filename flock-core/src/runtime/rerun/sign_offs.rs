@@ -30,22 +30,23 @@ impl<'a> SignOffs<'a> {
         runs.flat_map(move |run| self.partners_in(run, publish)).filter(move |id| self.precedes(id, publish))
     }
 
-    /// Whether the publish, or what comes of it, could pair with one of the types that are `made_anew`. This finds the
-    /// answers that no gate has used, such as a second click, and those that reach their gate by way of an agent.
-    pub(super) fn may_meet(&self, publish: &'a AnyArtifact, made_anew: &Types<'_>) -> bool {
+    /// The further types that the publish, or what comes of it, could pair with. This finds the answers that no gate
+    /// has used, such as a second click, and those that reach their gate by way of an agent.
+    pub(super) fn types_it_may_meet(&self, publish: &'a AnyArtifact) -> Vec<&'a str> {
         let index = self.index;
         // Another of what began the cascade is a new request.
         if publish.parents().is_empty() && publish.type_name() == index.cascade.artifacts[0].type_name() {
-            return false;
+            return Vec::new();
         }
-        let Some(brings) = self.brings.get(publish.type_name()) else { return false };
-        let is_meeting_point = |gate: &GateSpec| {
-            let types = || gate.slots.iter().map(|slot| slot.info.name);
-            types().any(|name| brings.contains(name))
-                && types().any(|name| !brings.contains(name) && made_anew.contains(name))
-        };
-        let mut gates = index.services.plan.gates.iter().enumerate();
-        gates.any(|(id, gate)| is_meeting_point(gate.spec) && !self.has_known_partners(publish, id))
+        let Some(brings) = self.brings.get(publish.type_name()) else { return Vec::new() };
+        let mut met = Vec::new();
+        for (id, gate) in index.services.plan.gates.iter().enumerate() {
+            let types = || gate.spec.slots.iter().map(|slot| slot.info.name);
+            if types().any(|name| brings.contains(name)) && !self.has_known_partners(publish, id) {
+                met.extend(types().filter(|name| !brings.contains(name)));
+            }
+        }
+        met
     }
 
     /// Whether [`partners_before`](Self::partners_before) has all that the publish met at this gate.

@@ -56,6 +56,8 @@ struct Survey<'a> {
     just_replaced: HashSet<&'a ArtifactId>,
     changes: Changes<'a>,
     sign_offs: SignOffs<'a>,
+    /// By type, the newest artifact that an agent has published so far.
+    latest_outputs: HashMap<&'a str, &'a ArtifactId>,
     /// The agents that have a record.
     have_run: HashSet<&'a str>,
     /// How many artifacts have been visited.
@@ -74,6 +76,7 @@ pub(crate) fn survey<'a>(index: &'a Index<'a>, request: &'a RerunRequest) -> Fin
         just_replaced: HashSet::default(),
         changes: Changes::default(),
         sign_offs: SignOffs::new(index),
+        latest_outputs: HashMap::default(),
         have_run: index.cascade.runs.iter().map(RunRecord::agent).collect(),
         visited: 0,
         pause: Pause::default(),
@@ -125,6 +128,8 @@ impl<'a> Survey<'a> {
             self.visit_publish(artifact);
         } else if artifact.is_answer() {
             self.pause.open_questions = self.pause.open_questions.saturating_sub(1);
+        } else {
+            self.latest_outputs.insert(artifact.type_name(), artifact.id());
         }
         if !self.stale.contains(artifact.id()) {
             self.note_runs_without_record(artifact);
@@ -140,14 +145,16 @@ impl<'a> Survey<'a> {
         }
         let is_replaced = self.replaced.contains(id);
         let mut answers = publish.parents().to_vec();
+        let mut may_meet = Vec::new();
         // Whoever gives the value of a publish means it for the rerun.
         if !is_replaced {
-            answers
-                .extend(self.sign_offs.partners_before(publish).filter(|id| !self.just_replaced.contains(id)).cloned());
+            let partners = self.sign_offs.partners_before(publish);
+            answers.extend(partners.filter(|id| !self.just_replaced.contains(id)).cloned());
+            may_meet = self.sign_offs.types_it_may_meet(publish);
+            answers.extend(may_meet.iter().filter_map(|name| self.latest_outputs.get(name).copied().cloned()));
         }
-        let answers_stale = answers.iter().any(|id| self.stale.contains(id))
-            || (!is_replaced && self.sign_offs.may_meet(publish, &self.changes.answerable));
-        if answers_stale {
+        let may_meet_new = may_meet.iter().any(|name| self.changes.answerable.contains(name));
+        if may_meet_new || answers.iter().any(|id| self.stale.contains(id)) {
             self.leave_out(publish);
             return;
         }

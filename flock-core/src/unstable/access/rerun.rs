@@ -4,6 +4,7 @@ use serde_json::Value as Json;
 
 use super::Access;
 use crate::data::artifact::EXTERNAL;
+use crate::flock::Timers;
 use crate::flock::tenant_ids::may_cancel;
 use crate::store::{Publisher, Query};
 use crate::{AnyArtifact, ArtifactId, CorrelationId, Error, Result};
@@ -34,12 +35,13 @@ impl Access {
         })
     }
 
-    /// Repeats the publishes that a rerun has left, until one must wait for a person. Any other cascade has none.
-    pub async fn continue_rerun(&self, cascade: &CorrelationId) -> Result<()> {
-        self.flock.repeat_publishes(cascade, self.flock.caller()).await
+    /// Repeats the publishes that a rerun has left, until one must wait for a person or a timer. Returns whether any is
+    /// left then. A cascade that is no rerun has none.
+    pub async fn continue_rerun(&self, cascade: &CorrelationId) -> Result<bool> {
+        self.flock.repeat_publishes(cascade, self.flock.caller(), Timers::Leave).await
     }
 
-    /// The same in a task, which ends with the flock.
+    /// Repeats them in a task, which also waits for timers, and ends with the flock.
     pub fn continue_rerun_in_background(&self, cascade: &CorrelationId) {
         self.flock.repeat_publishes_in_background(cascade);
     }
