@@ -71,6 +71,7 @@ impl Side {
     }
 
     /// What a row of a table gives before any cell is read: the structs that must be there, without their fields.
+    #[cfg(feature = "datasets")]
     pub(super) fn blank(&self) -> Value {
         let is_struct = |shape: &Shape| matches!(shape.kind, Kind::Object(_));
         let structs = self.members().iter().filter(|it| it.presence == Presence::Required && is_struct(&it.shape));
