@@ -87,3 +87,32 @@ async fn a_folder_without_a_skill_or_beyond_a_limit_is_refused() {
     write(&folder, "refund-policy/2000.md", "");
     assert!(refusal(&folder).contains("it has more than 2000 files and folders"));
 }
+
+#[cfg(unix)]
+#[tokio::test]
+async fn a_link_to_a_folder_that_is_no_skill_is_passed_over_and_none_reveals_what_is_hidden() {
+    let (folder, assets) = (library(), tempfile::tempdir().unwrap());
+    let link = |target: &Path, name: &str| std::os::unix::fs::symlink(target, folder.path().join(name)).unwrap();
+    link(assets.path(), "shared");
+    write(&folder, ".env", "KEY=1");
+    write(&folder, ".git/config", "KEY=2");
+    link(Path::new("../.env"), "refund-policy/notes.md");
+    link(Path::new("../.git/config"), "refund-policy/config.md");
+    link(Path::new("../.git"), "refund-policy/history");
+    assert!(read(&folder, "notes.md").await.contains("leads to something hidden"));
+    assert!(read(&folder, "config.md").await.contains("leads to something hidden"));
+    assert!(read(&folder, "history/config").await.contains("no such file"));
+}
+
+#[cfg(unix)]
+#[tokio::test]
+async fn a_skill_may_be_mounted_as_links_into_a_hidden_folder() {
+    let folder = library();
+    let skill = folder.path().join("refund-policy");
+    std::fs::create_dir(skill.join("..data")).unwrap();
+    for name in ["SKILL.md", "references"] {
+        std::fs::rename(skill.join(name), skill.join("..data").join(name)).unwrap();
+        std::os::unix::fs::symlink(Path::new("..data").join(name), skill.join(name)).unwrap();
+    }
+    assert_eq!(read(&folder, "references/limits.md").await, "abc");
+}

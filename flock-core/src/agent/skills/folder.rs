@@ -1,6 +1,7 @@
 //! Reads a folder of skills into memory, and nothing outside it.
 
 use std::collections::BTreeMap;
+use std::ffi::OsStr;
 use std::fs::{self, File};
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
@@ -21,14 +22,15 @@ const MAX_ENTRIES: usize = 2_000;
 const MAX_DEPTH: usize = 16;
 
 const LEADS_OUTSIDE: &str = "it is a link that leads outside the folder of the skills";
+const LEADS_TO_HIDDEN: &str = "it is a link that leads to something hidden";
 
 type Files = BTreeMap<String, Result<TextFile, &'static str>>;
 
 impl Skills {
     /// Reads each skill in `folder`: the folders in it that have a `SKILL.md`, or the folder itself if it has one.
     ///
-    /// All their text is read now, so a later change of a file has no effect. A link that leads outside `folder` is
-    /// not followed.
+    /// All their text is read now, so a later change of a file has no effect. A link that leads outside `folder`, or
+    /// to something hidden, is not followed.
     ///
     /// # Errors
     ///
@@ -36,7 +38,7 @@ impl Skills {
     pub fn open(folder: impl AsRef<Path>) -> Result<Self> {
         let folder = folder.as_ref();
         let root = folder.canonicalize().map_err(|error| unreadable(folder, error))?;
-        let mut reader = FolderReader { root, bytes: 0 };
+        let mut reader = FolderReader { home: root.clone(), root, bytes: 0 };
         let mut skills = Self::default();
         let candidates = if main_file_in(folder).is_some() { vec![folder.to_owned()] } else { entries(folder)? };
         for candidate in candidates.iter().filter(|path| path.is_dir()) {
@@ -55,6 +57,8 @@ impl Skills {
 struct FolderReader {
     /// Without links.
     root: PathBuf,
+    /// Where the `SKILL.md` of the current skill really is. That may be a hidden folder, as in a Kubernetes volume.
+    home: PathBuf,
     /// How much text has been read.
     bytes: usize,
 }
@@ -62,9 +66,11 @@ struct FolderReader {
 impl FolderReader {
     /// `None` if the folder is no skill.
     fn skill(&mut self, folder: &Path) -> Result<Option<Skill>> {
-        let real_folder = self.resolve(folder).map_err(|reason| unreadable(folder, reason))?;
         let Some(main_name) = main_file_in(folder) else { return Ok(None) };
+        let real_folder = self.inside_root(folder).map_err(|reason| unreadable(folder, reason))?;
         let main_path = folder.join(main_name);
+        self.home = self.inside_root(&main_path).map_err(|reason| unreadable(&main_path, reason))?;
+        self.home.pop();
         let main = self.file(&main_path)?.map_err(|reason| unreadable(&main_path, reason))?;
         // A path such as `.` has no name of its own.
         let folder_name = folder.file_name().or(real_folder.file_name()).unwrap_or_default().to_string_lossy();
@@ -128,8 +134,15 @@ impl FolderReader {
         Ok(Ok(TextFile { text: text.replace("\r\n", "\n").replace('\r', "\n"), sha256: sha256(&bytes) }))
     }
 
-    /// Where `path` leads, if that is inside the folder.
+    /// Where `path` leads, if the current skill may have what is there.
     fn resolve(&self, path: &Path) -> Result<PathBuf, &'static str> {
+        let real_path = self.inside_root(path)?;
+        let shared = real_path.iter().zip(&self.home).take_while(|(one, other)| one == other).count();
+        if real_path.iter().skip(shared).any(is_hidden) { Err(LEADS_TO_HIDDEN) } else { Ok(real_path) }
+    }
+
+    /// Where `path` leads, if that is inside the folder.
+    fn inside_root(&self, path: &Path) -> Result<PathBuf, &'static str> {
         let real_path = path.canonicalize().map_err(|_| "it is a link that leads nowhere")?;
         if real_path.starts_with(&self.root) { Ok(real_path) } else { Err(LEADS_OUTSIDE) }
     }
@@ -144,9 +157,13 @@ fn main_file_in(folder: &Path) -> Option<&'static str> {
 fn entries(folder: &Path) -> Result<Vec<PathBuf>> {
     let listed = fs::read_dir(folder).and_then(Iterator::collect::<io::Result<Vec<_>>>);
     let mut listed = listed.map_err(|error| unreadable(folder, error))?;
-    listed.retain(|entry| !entry.file_name().as_encoded_bytes().starts_with(b"."));
+    listed.retain(|entry| !is_hidden(&entry.file_name()));
     listed.sort_by_cached_key(fs::DirEntry::file_name);
     Ok(listed.iter().map(fs::DirEntry::path).collect())
+}
+
+fn is_hidden(name: &OsStr) -> bool {
+    name.as_encoded_bytes().starts_with(b".")
 }
 
 fn sha256(bytes: &[u8]) -> String {
