@@ -83,7 +83,9 @@ impl<W> Flock<W> {
         Self { owner: Some(Arc::new(CloseOnDrop(runtime.clone()))), runtime, workflow: PhantomData }
     }
 
+    /// Every call of a handle comes through here.
     pub(crate) fn runtime(&self) -> &Arc<Runtime> {
+        self.runtime.note_use_of_handle();
         &self.runtime
     }
 

@@ -40,6 +40,12 @@ async fn leave_note(handle: State<Handle>) -> flock::Result<()> {
     handle.get().unwrap().publish(Note("called".into())).await.map(drop)
 }
 
+/// Counts the notes.
+#[flock_tool]
+async fn count_notes(handle: State<Handle>) -> flock::Result<usize> {
+    Ok(handle.get().unwrap().get_by_type::<Note>().await?.len())
+}
+
 /// Counts the runs so far.
 #[flock_tool]
 async fn count_runs(ctx: Ctx) -> flock::Result<usize> {
@@ -119,6 +125,8 @@ async fn what_only_a_real_call_repeats_fails_without_one() {
     struct Publisher;
     #[agent(consumes(Message), publishes(Reply), tools(count_runs))]
     struct Historian;
+    #[agent(consumes(Message), publishes(Reply), tools(count_notes))]
+    struct Onlooker;
 
     async fn notes(builder: FlockBuilder) -> Result<usize, String> {
         let handle = Handle::default();
@@ -128,8 +136,9 @@ async fn what_only_a_real_call_repeats_fails_without_one() {
         Ok(flock.get_by_type::<Note>().await.unwrap().len())
     }
 
-    let cases: [(fn() -> FlockBuilder, _, _); 2] = [
-        (|| Flock::builder().agent(Publisher), 1, "a tool has published an artifact"),
+    let cases: [(fn() -> FlockBuilder, _, _); 3] = [
+        (|| Flock::builder().agent(Publisher), 1, "a tool has used a `Flock` handle"),
+        (|| Flock::builder().agent(Onlooker), 0, "a tool has used a `Flock` handle"),
         (|| Flock::builder().agent(Historian), 0, "a tool has called `ctx.history()`"),
     ];
     for (builder, count, reason) in cases {
@@ -153,4 +162,58 @@ async fn each_candidate_gets_its_own_reply_with_real_tools() {
     assert_eq!(chat(voter().engine(Replay::open(&file).unwrap().call_tools()), &[&["a"]]).await.unwrap(), ["1"]);
     to_format_2(&file);
     assert_eq!(chat(voter().engine(Replay::open(&file).unwrap()), &[&["a"]]).await.unwrap(), ["1"]);
+}
+
+#[tokio::test]
+async fn a_second_read_that_found_something_else_needs_real_calls() {
+    /// Counts the notes.
+    #[flock_tool]
+    async fn before(ctx: Ctx) -> flock::Result<usize> {
+        Ok(ctx.query(Query::new().of::<Note>()).await?.len())
+    }
+
+    /// Counts the notes, once it may.
+    #[flock_tool(approval)]
+    async fn after(ctx: Ctx) -> flock::Result<usize> {
+        Ok(ctx.query(Query::new().of::<Note>()).await?.len())
+    }
+
+    #[agent(consumes(Message), publishes(Reply), tools(before, after))]
+    struct Clerk;
+
+    async fn visibility(engine: impl Engine) -> Result<Visibility, String> {
+        let flock = Flock::builder().agent(Clerk).engine(engine).build().await.unwrap();
+        flock.publish(Message("hello".into())).await.unwrap();
+        idle(&flock).await?;
+        flock.publish(Note("private".into())).visibility(staff()).await.unwrap();
+        for call in flock.inbox().await.unwrap() {
+            flock.answer(call.id(), flock::Approval::granted()).await.unwrap();
+        }
+        idle(&flock).await?;
+        Ok(last_reply(&flock).await.visibility().clone())
+    }
+
+    let file = NamedTempFile::new().unwrap();
+    assert_eq!(visibility(Recorder::create(&file, calls_every_tool).unwrap()).await, Ok(staff()));
+    assert_fails(visibility(Replay::open(&file).unwrap()).await, "a tool has read something again");
+    assert_eq!(visibility(Replay::open(&file).unwrap().call_tools()).await, Ok(staff()));
+}
+
+#[tokio::test]
+async fn a_round_that_was_read_is_compared() {
+    #[agent(consumes(Reply), publishes(Message, fan_out = 0..=1))]
+    async fn again(reply: &Reply, last: State<&'static str>) -> Vec<Message> {
+        Vec::from_iter((reply.0 != *last).then(|| Message("go".into())))
+    }
+
+    async fn tells_round(request: EngineRequest) -> Result<EngineReply, BoxError> {
+        reply(request.ctx().round())
+    }
+
+    let file = NamedTempFile::new().unwrap();
+    let until =
+        async |builder: FlockBuilder, last: &'static str| chat(builder.agent(again).state(last), &[&["go"]]).await;
+    assert_eq!(until(desk(Recorder::create(&file, tells_round).unwrap()), "2").await.unwrap(), ["2"]);
+    assert_eq!(until(desk(Replay::open(&file).unwrap()), "2").await.unwrap(), ["2"]);
+    assert_fails(until(desk(Replay::open(&file).unwrap()), "3").await, "in the round of its loop");
 }

@@ -100,7 +100,9 @@ impl Ctx {
     /// Which round of its loop the run is in, from 1. A round ends when its work comes back to an agent that has run in
     /// it. Outside a loop this is 1.
     pub fn round(&self) -> u32 {
-        self.run.round().map_or(1, |round| round.number)
+        let round = self.run.round().map_or(1, |round| round.number);
+        self.tell_observer(observer::Action::ReadRound(round));
+        round
     }
 
     /// The tenant that this run serves: the agent's own, or for a `per_tenant` agent that of its inputs.

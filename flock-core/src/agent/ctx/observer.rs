@@ -13,7 +13,7 @@ use crate::store::Query;
 use crate::{AnyArtifact, BoxError, Result, Tool, ToolCallRecord};
 
 tokio::task_local! {
-    /// For a publish through a `Flock` handle, which has no `Ctx`.
+    /// For a call through a `Flock` handle, which has no `Ctx`.
     static OBSERVATION: Arc<Observation>;
 }
 
@@ -38,6 +38,7 @@ pub(crate) enum Action<'a> {
         is_from_journal: bool,
     },
     ReadState(&'a str, Option<&'a StoredJson>),
+    ReadRound(u32),
     SetState(&'a str, &'a StoredJson),
     /// Anything else, in words that follow "a tool has".
     Other(&'static str),
@@ -83,8 +84,8 @@ impl Ctx {
         observation.observer.note_artifacts(lookup, found, observation.by_tool).await
     }
 
-    /// Awaits `work`, and tells the observer of what it publishes.
-    pub(crate) async fn observing_publishes<T>(&self, work: impl Future<Output = T>) -> T {
+    /// Awaits `work`, and tells the observer if it uses a `Flock` handle.
+    pub(crate) async fn observing_handles<T>(&self, work: impl Future<Output = T>) -> T {
         match &self.observation {
             Some(observation) => OBSERVATION.scope(observation.clone(), work).await,
             None => work.await,
@@ -92,7 +93,7 @@ impl Ctx {
     }
 }
 
-/// Called when a run publishes through a `Flock` handle.
-pub(crate) fn tell_observer_of_publish() {
-    _ = OBSERVATION.try_with(|it| it.observer.note(Action::Other("published an artifact"), it.by_tool));
+/// Called when a run uses a handle of its flock, whether to read or to change it.
+pub(crate) fn tell_observer_of_handle() {
+    _ = OBSERVATION.try_with(|it| it.observer.note(Action::Other("used a `Flock` handle"), it.by_tool));
 }

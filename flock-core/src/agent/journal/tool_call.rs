@@ -38,7 +38,7 @@ impl Tool {
 
     async fn call_observed(&self, ctx: &Ctx, arguments: Json) -> Result<Json, BoxError> {
         let is_from_journal = ctx.journal().get(ctx.scope.key).is_some();
-        let result = ctx.observing_publishes(self.call_once(ctx, arguments)).await;
+        let result = ctx.observing_handles(self.call_once(ctx, arguments)).await;
         let id = ctx.call_id();
         let listed = ctx.journal().state().tool_calls.iter().rfind(|call| call.id == id).cloned();
         if let Some(call) = &listed {

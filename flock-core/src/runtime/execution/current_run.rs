@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::agent::ctx::observer::tell_observer_of_publish;
+use crate::agent::ctx::observer::tell_observer_of_handle;
 use crate::agent::run::Run;
 use crate::base::const_text::hash_name;
 use crate::board::ForcedFailure;
@@ -24,10 +24,16 @@ impl Runtime {
         CURRENT_RUN.try_with(|run| self.owns(run)).unwrap_or(false)
     }
 
+    /// Lets a recording know if its engine or a tool uses a handle of this flock, which a replay cannot follow.
+    pub(crate) fn note_use_of_handle(&self) {
+        if self.is_inside_run() {
+            tell_observer_of_handle();
+        }
+    }
+
     /// What the breaker adds to the lineage of a publish that this task makes. `None` outside of a run.
     pub(crate) fn count_publish_of_run(&self) -> Result<Option<Arc<HandleLoop>>> {
         let Ok(Some(run)) = CURRENT_RUN.try_with(|run| self.owns(run).then(|| run.clone())) else { return Ok(None) };
-        tell_observer_of_publish();
         let (handle_loop, rounds) = run.extras().handle_loop.get_or_init(|| {
             let earlier = run.lineage.handle_loop.clone().unwrap_or_default();
             let (handle_loop, rounds) = earlier.visited_by(hash_name(run.agent.name()));

@@ -24,6 +24,7 @@ pub(super) enum Source {
     Context,
     /// The inputs of the run, which are not those of a `Ctx::generate`.
     RunInputs,
+    Round,
     State(String),
     Ancestor(String),
     Query(RecordedQuery),
@@ -63,6 +64,7 @@ impl Source {
             Self::Ancestor(name) => Vec::from_iter(ctx.nearest_visible(|it| it.type_name() == name).await?),
             Self::Query(query) => ctx.query_visible(query.to_query(ctx)).await?,
             Self::RunInputs => return Ok(Found { digest: digest_of_inputs(ctx)?, visibility: Visibility::Public }),
+            Self::Round => return Ok(Found { digest: digest_of_round(ctx.round()), visibility: Visibility::Public }),
             Self::State(key) => {
                 let (value, visibility) = ctx.visible_state(key).await?.unzip();
                 return Ok(Found {
@@ -82,12 +84,17 @@ pub(super) fn digest_of_inputs(ctx: &Ctx) -> Result<String> {
     Ok(digest::of_json(inputs.collect::<Result<_>>()?))
 }
 
+pub(super) fn digest_of_round(round: u32) -> String {
+    digest::of_json(round.into())
+}
+
 /// Completes "this request differs in ..".
 impl fmt::Display for Source {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Context => f.write_str("its context"),
             Self::RunInputs => f.write_str("the inputs of its run, which a tool may read"),
+            Self::Round => f.write_str("the round of its loop"),
             Self::State(key) => write!(f, "the state {key:?} that was read for it"),
             Self::Ancestor(type_name) => write!(f, "the ancestor `{type_name}` that was read for it"),
             Self::Query(_) => f.write_str("what a `ctx.query(..)` found for it"),

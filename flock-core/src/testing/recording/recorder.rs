@@ -79,7 +79,7 @@ impl RecordingFile {
         let digests = digest::of_request(&request)?;
         let transcriber = Transcriber::follow(&mut request);
         let ctx = request.ctx().clone();
-        let reply = ctx.observing_publishes(engine.run(request)).await.inspect_err(|_| transcriber.note_failure())?;
+        let reply = ctx.observing_handles(engine.run(request)).await.inspect_err(|_| transcriber.note_failure())?;
         let outputs = reply
             .values
             .iter()

@@ -6,7 +6,7 @@ use futures_util::future::BoxFuture;
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
-use super::reads::{RecordedRead, Source, digest_of_inputs};
+use super::reads::{RecordedRead, Source, digest_of_inputs, digest_of_round};
 use super::{RecordedCall, RecordedState, RecordedToolCall, Unrepeatable, Work, digest};
 use crate::agent::ctx::observer::{Action, Lookup, Observer};
 use crate::{AnyArtifact, Ctx, EngineRequest, Result};
@@ -38,6 +38,10 @@ impl Transcript {
             None => reads.push(read),
             Some(first) if read.source == Source::Context => {
                 *later_context = Some(read.found).filter(|found| *found != first.found);
+            }
+            // A replay reads each source once, at its start.
+            Some(first) if read.found != first.found => {
+                self.add_unrepeatable("read something again and found it changed", read.by_tool);
             }
             Some(_) => {}
         }
@@ -144,6 +148,9 @@ impl Observer for Transcriber {
             Action::ReadState(key, value) => {
                 let source = Source::State(key.to_owned());
                 transcript.add_read(RecordedRead { source, found: digest::of_state(value), by_tool });
+            }
+            Action::ReadRound(round) => {
+                transcript.add_read(RecordedRead { source: Source::Round, found: digest_of_round(round), by_tool });
             }
             Action::SetState(key, value) => {
                 transcript.work.state.insert(key.to_owned(), RecordedState { value: value.clone(), by_tool });
