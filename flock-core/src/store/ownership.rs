@@ -85,6 +85,13 @@ impl Publisher {
             .is_none_or(|caller| caller.sees(artifact.visibility()) || published_by == Some(&caller.name))
     }
 
+    /// Whether nothing in `publish` says that somebody else has made it. The callers of one tenant are not told apart,
+    /// and nor are those without a tenant from the program. A caller's publish never has a principal.
+    pub(crate) fn may_have_made(&self, publish: &AnyArtifact) -> bool {
+        publish.header().lineage.principal.is_none()
+            && owner_of(publish).unwrap_or(NO_TENANT) == self.tenant.as_deref().unwrap_or(NO_TENANT)
+    }
+
     /// Whether `publish` belongs to a tenant other than this publisher's.
     pub(crate) fn is_other_tenant_than(&self, publish: &AnyArtifact) -> bool {
         owner_of(publish).is_some_and(|owner| owner != NO_TENANT && Some(owner) != self.tenant.as_deref())

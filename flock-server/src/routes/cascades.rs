@@ -130,7 +130,8 @@ pub(super) async fn retry(
     Segment(id): Segment,
     Body(Retry { run_id }, _room): Body<Retry>,
 ) -> Reply<Retried> {
-    let status = caller.status(caller.cascade_named(&id).await?).await?;
+    let cascade = caller.cascade_named(&id).await?;
+    let status = caller.status(cascade.clone()).await?;
     let (mut retried, mut refused) = (Vec::new(), None);
     check_room(&caller)?;
     for failure in status.failures() {
@@ -145,7 +146,10 @@ pub(super) async fn retry(
             }
         }
     }
-    if retried.is_empty() {
+    let goes_on = run_id.is_none() && status.rerun_of().is_some_and(|rerun| rerun.publishes_left() > 0);
+    if goes_on {
+        caller.continue_rerun_in_background(&cascade);
+    } else if retried.is_empty() {
         return Err(Refusal::new(
             StatusCode::CONFLICT,
             refused.unwrap_or("there is no such failed run to retry".into()),

@@ -1,5 +1,8 @@
 //! A caller runs a cascade again, as far as it is the caller's own.
 
+use std::time::Duration;
+
+use flock_core::application::Application;
 use serde_json::{Value, json};
 
 use crate::shop::*;
@@ -51,4 +54,40 @@ async fn only_the_operator_replaces_an_output_or_reruns_what_the_caller_may_not_
     assert_eq!(Vec::from_iter(reused.map(|run| text(&run["agent"]))), ["billing"]);
     api.post(&format!("correlations/{again}/rerun"), json!({})).await.refused(403, "may not see");
     api.token("books").post(&format!("correlations/{again}/rerun"), json!({})).await.ok();
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_caller_does_not_rerun_what_somebody_else_has_published() {
+    let flock = shop().await;
+    let api = Client::new(staffed(flock.clone()).router());
+    api.token("root").sync(order_in("c", 1)).await;
+    api.token("acme").post("correlations/c/rerun", json!({})).await.refused(403, "somebody else has published");
+    api.token("root").post("correlations/c/rerun", json!({})).await.ok();
+
+    let application = Application::builder(builder()).build().await.unwrap();
+    let payment: Payment = serde_json::from_value(json!({ "parts": null })).unwrap();
+    let _response = application.start(payment).principal("ada").await.unwrap();
+    application.flock().run_until_idle().await.unwrap();
+    let payment = application.flock().get_by_type::<Payment>().await.unwrap().remove(0);
+    let api = Client::new(staffed(application.flock().clone()).router());
+    let path = format!("correlations/{}/rerun", payment.correlation_id());
+    api.token("books").post(&path, json!({})).await.refused(403, "somebody else has published");
+}
+
+#[tokio::test(start_paused = true)]
+async fn retry_goes_on_with_a_rerun_that_has_stopped_between_two_turns() {
+    let flock = shop().await;
+    let root = Client::new(staffed(flock.clone()).router()).token("root");
+    for item in ["slow", "tea"] {
+        flock.publish(Order { item: item.into(), quantity: 1 }).correlation_id("c").await.unwrap();
+        flock.wait("c").await.unwrap();
+    }
+    tokio::time::timeout(Duration::from_secs(1), flock.rerun("c").into_future()).await.unwrap_err();
+    flock.run_until_idle().await.unwrap();
+    let again = flock.get_by_type::<Order>().await.unwrap()[2].correlation_id().clone();
+
+    root.post(&format!("correlations/{again}/retry"), json!({})).await.ok();
+    flock.run_until_idle().await.unwrap();
+    assert_eq!(flock.get_in_cascade::<Invoice>(&again).await.unwrap().len(), 2);
+    root.post(&format!("correlations/{again}/retry"), json!({})).await.refused(409, "no such failed run");
 }

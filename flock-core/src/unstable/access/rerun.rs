@@ -46,16 +46,22 @@ impl Access {
         self.flock.repeat_publishes_in_background(cascade);
     }
 
-    /// A rerun must not let a caller spend what others have published or approved a second time.
+    /// A rerun uses each publish and answer a second time, in the name of its tenant and principal. So a caller may
+    /// rerun only what it could have published itself.
     async fn check_may_rerun(&self, cascade: &CorrelationId) -> Result<()> {
         let Some(reader) = &self.reader else { return Ok(()) };
-        if !may_cancel(&Publisher::of_caller(reader), cascade, self.flock.runtime().store()).await? {
+        let caller = Publisher::of_caller(reader);
+        if !may_cancel(&caller, cascade, self.flock.runtime().store()).await? {
             return Err(Error::UnknownCascade(self.cascade_name(cascade).into()));
         }
         let artifacts = self.flock.query(Query::new().correlation_id(cascade).on_own_board()).await?;
         if !reader.sees_all(&artifacts) || artifacts.iter().any(AnyArtifact::is_answer) {
             let why =
                 "only an operator may rerun a cascade that has an answer, or anything that the caller may not see";
+            return Err(Error::Forbidden(why.to_owned()));
+        }
+        if artifacts.iter().any(|artifact| artifact.produced_by() == EXTERNAL && !caller.may_have_made(artifact)) {
+            let why = "only an operator may rerun a cascade into which somebody else has published";
             return Err(Error::Forbidden(why.to_owned()));
         }
         Ok(())
