@@ -46,6 +46,9 @@ pub(crate) struct RerunPlan {
     pub(crate) publishes: Vec<PlannedPublish>,
     /// The publishes that answered something which is made anew.
     pub(crate) left_out: Vec<ArtifactId>,
+    /// The types that a gate lacks until those are given anew.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) awaited_types: Vec<String>,
 }
 
 /// A publish of the original, or a person's decision, that the rerun repeats.
@@ -66,8 +69,11 @@ pub(crate) struct Pause {
     pub(crate) begins_turn: bool,
     /// Whether it waits for deadlines and the timeouts of batches too.
     pub(crate) follows_timer: bool,
-    /// How many questions the original had open. With more, it waits for their answers.
+    /// How many questions and unsure decisions the original had open. With more, it waits for their answers.
     pub(crate) open_questions: usize,
+    /// How many earlier publishes were used and are left out. It waits for as many new ones, while a gate lacks one.
+    #[serde(default)]
+    pub(crate) sign_offs: usize,
 }
 
 impl RerunRequest {

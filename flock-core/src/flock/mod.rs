@@ -110,9 +110,9 @@ impl<W> Flock<W> {
     }
 
     async fn wait_until_idle(&self, flush_batches: bool) -> Report {
-        self.help_reruns_along().await;
         let flush_batches = flush_batches && !self.runtime().locked(|locked| locked.is_paused());
-        let report = self.runtime().driver().wait_until_idle(self.runtime(), self.caller(), flush_batches).await;
+        let until_idle = || self.runtime().driver().wait_until_idle(self.runtime(), self.caller(), flush_batches);
+        let report = self.idle_with_reruns(until_idle).await;
         let report = self.runtime().with_leftovers(report);
         self.flush_spans(false).await;
         report

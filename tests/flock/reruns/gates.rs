@@ -121,6 +121,36 @@ async fn a_person_decides_again_only_if_the_unsure_decision_is_made_anew() {
     assert_eq!(executed(&flock, &again).await, ["close", "tech", "triage"]);
 }
 
+#[tokio::test(start_paused = true)]
+async fn the_next_turn_waits_for_a_decision_that_is_asked_anew() {
+    let flock = routing().await;
+    say(&flock, a(5)).await;
+    flock.answer(flock.inbox().await.unwrap()[0].id(), Team::Tech).await.unwrap();
+    flock.wait("c").await.unwrap();
+    say(&flock, a(9)).await;
+
+    let again = flock.rerun("c").from(triage).await.unwrap();
+    assert_eq!(values::<A>(&flock, &again).await, [5]);
+    flock.answer(flock.inbox().await.unwrap()[0].id(), Team::Tech).await.unwrap();
+    assert_eq!(values::<C>(&flock, &again).await, [2, 1]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_drain_runs_the_batch_of_every_turn() {
+    #[agent(consumes(A, batch(size = 3, timeout = "1h")), publishes(B))]
+    async fn gather(inputs: Vec<A>) -> B {
+        b(inputs[0].v)
+    }
+
+    let flock = Flock::builder().agent(gather).build().await.unwrap();
+    for v in 1..=3 {
+        say(&flock, a(v)).await;
+    }
+    let again = flock.rerun("c").await.unwrap();
+    flock.drain().await.unwrap();
+    assert_eq!(flock.get_in_cascade::<B>(&again).await.unwrap().len(), 3);
+}
+
 #[agent(consumes(A), publishes(B))]
 async fn slow(_: &A, log: State<Log>) -> B {
     log.add("slow");

@@ -117,7 +117,12 @@ async fn a_later_request_is_no_sign_off_and_nor_is_what_came_before_the_proposal
     say(&flock, SignOff).await;
     say(&flock, Claim(vec![100])).await;
     let again = flock.rerun("c").from(support).await.unwrap();
-    assert_eq!(Vec::from_iter(settled::<Proposal>(&flock, &again).await.iter().map(|it| it.0)), [30, 400]);
+    let proposals = async || Vec::from_iter(settled::<Proposal>(&flock, &again).await.iter().map(|it| it.0));
+    assert_eq!(proposals().await, [30], "the second claim waits for the first one's sign-off");
+    flock.publish(SignOff).correlation_id(&again).await.unwrap();
+    tokio::time::sleep(HOUR).await;
+    assert_eq!(flock.get_in_cascade::<Claim>(&again).await.unwrap().len(), 2);
+    assert_eq!((proposals().await, refunds(&flock, &again).await), (vec![30, 400], vec![30]));
 
     let flock = office().agent(cashier).build().await.unwrap();
     say(&flock, SignOff).await;
@@ -237,4 +242,83 @@ async fn a_tool_call_is_approved_anew_or_not_made_at_all() {
     assert_eq!((refunds(&flock, &again).await, log.count("pay")), (vec![], 1));
     approve().await;
     assert_eq!((refunds(&flock, &again).await, log.count("pay")), (vec![1], 2));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_later_sign_off_does_not_take_the_place_of_one_that_is_left_out() {
+    let flock = Flock::builder().agent(cashier).build().await.unwrap();
+    for cents in [10, 20] {
+        say(&flock, Proposal(cents)).await;
+        say(&flock, SignOff).await;
+    }
+    let first = settled::<Proposal>(&flock, "c").await.remove(0);
+    let again = flock.rerun("c").replace(first.id(), Proposal(9000)).await.unwrap();
+    assert_eq!((refunds(&flock, &again).await, left_out(&flock, &again).await), (vec![], 2));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_sign_off_that_meets_its_proposal_through_a_read_is_awaited_anew() {
+    #[agent(consumes(SignOff), publishes(Checked))]
+    async fn notary(_: &SignOff) -> Checked {
+        Checked
+    }
+
+    #[agent(consumes(SignOff), publishes(Refund))]
+    struct Teller;
+
+    #[agent(consumes(Checked), publishes(Refund))]
+    async fn searcher(_: &Checked, ctx: Ctx) -> flock::Result<Refund> {
+        let found = ctx.query(Query::new().of::<Proposal>().correlation_id(ctx.correlation_id())).await?;
+        Ok(Refund(found[0].parse::<Proposal>()?.0))
+    }
+
+    async fn pays_from_context(request: EngineRequest) -> Result<EngineReply, flock::BoxError> {
+        let proposal = request.context().await?.iter().find_map(AnyArtifact::downcast::<Proposal>);
+        Ok(EngineReply::new().with(Refund(proposal.unwrap().0)))
+    }
+
+    for builder in [office().agent(Teller).engine(pays_from_context), office().agent(notary).agent(searcher)] {
+        let flock = builder.build().await.unwrap();
+        say(&flock, Claim(vec![10])).await;
+        say(&flock, SignOff).await;
+        let again = flock.rerun("c").from(support).await.unwrap();
+        assert_eq!((refunds(&flock, &again).await, left_out(&flock, &again).await), (vec![], 1));
+        let again = flock.rerun("c").from(bookkeeper).await.unwrap();
+        assert_eq!(refunds(&flock, &again).await, [10]);
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_next_turn_waits_for_a_question_that_had_expired_and_comes_when_that_expires_again() {
+    #[agent(consumes(Claim), publishes(Refund), asks(Proposal -> SignOff))]
+    async fn impatient(claim: &Claim, ctx: Ctx) -> flock::Result<Refund> {
+        ctx.ask(Proposal(claim.0[0])).within(HOUR).await?;
+        Ok(Refund(claim.0[0]))
+    }
+
+    let flock = Flock::builder().agent(impatient).build().await.unwrap();
+    for cents in [10, 5] {
+        say(&flock, Claim(vec![cents])).await;
+        tokio::time::sleep(2 * HOUR).await;
+    }
+    let again = flock.rerun("c").await.unwrap();
+    for claims in [1, 2] {
+        tokio::time::sleep(3 * HOUR / 4).await;
+        assert_eq!(flock.get_in_cascade::<Claim>(&again).await.unwrap().len(), claims);
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_flock_is_not_idle_between_an_answer_and_the_next_turn() {
+    let flock = Flock::builder().agent(settle).build().await.unwrap();
+    for cents in [10, 5] {
+        say(&flock, Claim(vec![cents])).await;
+        sign_off_in(&flock, &"c".into()).await;
+    }
+    let again = flock.rerun("c").await.unwrap();
+    for _ in 0..2 {
+        flock.answer(flock.inbox().await.unwrap()[0].id(), SignOff).await.unwrap();
+        flock.run_until_idle().await.unwrap();
+    }
+    assert_eq!(flock.get_in_cascade::<Refund>(&again).await.unwrap().len(), 2);
 }

@@ -98,6 +98,8 @@ async fn read_in_rerun(reader: FlockBuilder) -> String {
     }
 
     let flock = reader.agent(source).state(Log::default()).build().await.unwrap();
+    // With this beginning, the next message is a new request and no answer.
+    say(&flock, Message(String::new())).await;
     say(&flock, Ticket("t".into())).await;
     say(&flock, Message("m".into())).await;
     let again = flock.rerun("c").from(source).await.unwrap();
@@ -109,7 +111,7 @@ async fn read_in_rerun(reader: FlockBuilder) -> String {
 async fn a_run_follows_from_what_it_has_looked_for_and_from_nothing_else() {
     macro_rules! reads {
         ($ctx:ident => $read:expr) => {{
-            #[agent(consumes(Message), publishes(Reply))]
+            #[agent(consumes(Message, where = |it| !it.0.is_empty()), publishes(Reply))]
             async fn reader(_: &Message, $ctx: Ctx) -> flock::Result<Reply> {
                 Ok(Reply(format!("{:?}", $read)))
             }
@@ -129,7 +131,7 @@ async fn a_run_follows_from_what_it_has_looked_for_and_from_nothing_else() {
 
 #[tokio::test(start_paused = true)]
 async fn a_read_inside_a_step_counts_although_the_run_has_waited_since() {
-    #[agent(consumes(Message), publishes(Reply), asks(Label -> Label))]
+    #[agent(consumes(Message, where = |it| !it.0.is_empty()), publishes(Reply), asks(Label -> Label))]
     async fn reader(_: &Message, ctx: Ctx) -> flock::Result<Reply> {
         let count = ctx.step("read", ctx.get::<u32>("count")).await?;
         ctx.ask(Label("go on?".into())).within(HOUR).await?;
@@ -142,6 +144,7 @@ async fn a_read_inside_a_step_counts_although_the_run_has_waited_since() {
     }
 
     let flock = Flock::builder().agent(reader).agent(source).build().await.unwrap();
+    say(&flock, Message(String::new())).await;
     say(&flock, Ticket("t".into())).await;
     say(&flock, Message("m".into())).await;
     tokio::time::sleep(2 * HOUR).await;

@@ -44,6 +44,19 @@ pub struct Report {
 }
 
 impl Report {
+    /// One report in place of two that were taken one after the other.
+    pub(crate) fn followed_by(self, later: Self) -> Self {
+        Self {
+            failures: [self.failures, later.failures].concat(),
+            expired: [self.expired, later.expired].concat(),
+            withheld: [self.withheld, later.withheld].concat(),
+            omitted: self.omitted + later.omitted,
+            forgotten: self.forgotten + later.forgotten,
+            model_runs: self.model_runs.iter().chain(later.model_runs.iter()).cloned().collect(),
+            ..later
+        }
+    }
+
     /// The runs that failed since the last report.
     pub fn failures(&self) -> &[Failure] {
         &self.failures

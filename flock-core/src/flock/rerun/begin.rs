@@ -47,6 +47,7 @@ impl Rerun {
             runs: cascade.runs.len(),
             publishes: std::mem::take(&mut findings.publishes),
             left_out: std::mem::take(&mut findings.left_out),
+            awaited_types: std::mem::take(&mut findings.awaited_types),
         };
         let id = CorrelationId::generate_for_rerun(runtime.clock.now());
         let rerun = runtime.reruns.begin(&id, Original::new(Arc::new(plan), cascade, findings));

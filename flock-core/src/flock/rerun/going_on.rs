@@ -1,8 +1,20 @@
 //! Who repeats the publishes that a rerun has left: a task, and whoever waits for the rerun or for an idle flock.
 
+use std::time::Duration;
+
 use super::publishes::Timers;
 use crate::runtime::Caller;
-use crate::{CorrelationId, Error, Flock, Report};
+use crate::store::Query;
+use crate::{ArtifactId, CorrelationId, Error, Flock, Report, Result};
+
+/// How often a task looks at a rerun that waits for a person.
+const WATCH_INTERVAL: Duration = Duration::from_secs(2);
+
+enum TaskEnd {
+    Done,
+    /// Another task watches the rerun, and this one no longer counts among its tasks.
+    Relieved,
+}
 
 impl<W> Flock<W> {
     /// Does nothing unless the cascade is a rerun. The task ends with the flock.
@@ -15,8 +27,9 @@ impl<W> Flock<W> {
         let flock = Flock::non_owning(runtime.clone());
         let cascade = cascade.clone();
         runtime.tokio.spawn(async move {
-            match flock.repeat_publishes(&cascade, Caller::Program, Timers::Await).await {
-                Ok(_) | Err(Error::ShutDown) => {}
+            match flock.repeat_until_relieved(&cascade).await {
+                Ok(TaskEnd::Relieved) => return,
+                Ok(TaskEnd::Done) | Err(Error::ShutDown) => {}
                 // The error may quote a value. `wait` gives it.
                 Err(_) => tracing::warn!(correlation_id = %cascade, "a rerun cannot repeat its next publish"),
             }
@@ -27,6 +40,36 @@ impl<W> Flock<W> {
         });
     }
 
+    /// While the rerun waits for a person, one task stays and watches it. That also finds what ends the wait without a
+    /// call of `answer` in this process: an expiry, a sign-off, or an answer in another process.
+    async fn repeat_until_relieved(&self, cascade: &CorrelationId) -> Result<TaskEnd> {
+        let runtime = self.runtime();
+        loop {
+            let before = self.standing_of(cascade).await?;
+            if !self.repeat_publishes(cascade, Caller::Program, Timers::Await).await? {
+                return Ok(TaskEnd::Done);
+            }
+            if let Some(tasks @ 2..) = runtime.reruns.tasks.lock().get_mut(cascade) {
+                *tasks -= 1;
+                return Ok(TaskEnd::Relieved);
+            }
+            while self.standing_of(cascade).await? == before {
+                let closed = runtime.poll_on_idle(|locked| locked.is_closed().then_some(()));
+                if tokio::time::timeout(WATCH_INTERVAL, closed).await.is_ok() {
+                    return Ok(TaskEnd::Done);
+                }
+            }
+        }
+    }
+
+    /// The newest artifact of a cascade, and how many of its inputs and runs wait. One of them changes if a wait ends.
+    async fn standing_of(&self, cascade: &CorrelationId) -> Result<(Option<ArtifactId>, usize)> {
+        let runtime = self.runtime();
+        let newest = self.query(Query::new().correlation_id(cascade).newest_first().limit(1)).await?.pop();
+        let waiting = runtime.driver().unfinished(runtime, cascade, None).await?.waiting;
+        Ok((newest.map(|artifact| artifact.id().clone()), waiting.len()))
+    }
+
     pub(in crate::flock) fn go_on_with_resumed_reruns(&self) {
         let resumed = std::mem::take(&mut *self.runtime().reruns.resumed.lock());
         for cascade in &resumed {
@@ -34,13 +77,40 @@ impl<W> Flock<W> {
         }
     }
 
-    /// Does the work of the tasks beside them, since the flock would look idle between two turns of a rerun.
-    pub(in crate::flock) async fn help_reruns_along(&self) {
+    /// Awaits `until_idle` for as long as that lets a rerun go on, since the flock looks idle between two of its turns.
+    pub(in crate::flock) async fn idle_with_reruns<F: Future<Output = Report>>(
+        &self,
+        until_idle: impl Fn() -> F,
+    ) -> Report {
         let cascades = Vec::from_iter(self.runtime().reruns.tasks.lock().keys().cloned());
-        for cascade in cascades.iter().filter(|_| self.caller() == Caller::Program) {
-            // The task gets the same error.
-            _ = Box::pin(self.repeat_publishes(cascade, Caller::Program, Timers::Leave)).await;
+        if cascades.is_empty() || self.caller() != Caller::Program {
+            return until_idle().await;
         }
+        let mut left = Box::pin(self.help_along(&cascades)).await;
+        let mut report = until_idle().await;
+        // A drain may have run the batch that the next publish was waiting for.
+        while left > 0 {
+            let left_before = std::mem::replace(&mut left, Box::pin(self.help_along(&cascades)).await);
+            if left == left_before {
+                break;
+            }
+            report = report.followed_by(until_idle().await);
+        }
+        report
+    }
+
+    /// Does the work of the tasks beside them, and returns how many publishes are left.
+    async fn help_along(&self, cascades: &[CorrelationId]) -> usize {
+        let mut left = 0;
+        for cascade in cascades {
+            // The task gets the same error.
+            if let Ok(true) = self.repeat_publishes(cascade, Caller::Program, Timers::Leave).await
+                && let Ok(Some(rerun)) = self.rerun_of(cascade).await
+            {
+                left += rerun.publishes_left.max(1);
+            }
+        }
+        left
     }
 
     /// What `wait` does for a rerun.

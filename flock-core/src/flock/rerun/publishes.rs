@@ -8,6 +8,7 @@ use std::time::Duration;
 use foldhash::HashMap;
 
 use super::RerunOf;
+use crate::data::artifact::EXTERNAL;
 use crate::data::rerun::{CopyOf, Pause, PlannedPublish, RerunPlan};
 use crate::data::types::TypeInfo;
 use crate::data::types::stored::Unparsed;
@@ -15,7 +16,7 @@ use crate::flock::publish::{PublishOptions, PublishRequest, publish_in_order};
 use crate::runtime::rerun::{Original, RerunState, plan_of};
 use crate::runtime::{Caller, QuestionFilter};
 use crate::store::{AnyStore, Query};
-use crate::{AnyArtifact, ArtifactId, CorrelationId, Error, Flock, Result};
+use crate::{AnyArtifact, ArtifactId, CorrelationId, Error, Flock, Result, Waiting};
 
 /// How many publishes go to the board under one lock.
 const CHUNK_SIZE: usize = 256;
@@ -40,22 +41,38 @@ struct Progress<'a> {
     last_read: Option<ArtifactId>,
     /// How many of the plan's publishes are repeated or passed over.
     done: usize,
+    awaited_types: &'a [String],
+    /// How many publishes have come in place of those that are left out.
+    new_sign_offs: usize,
 }
 
 impl<'a> Progress<'a> {
     fn new(cascade: &'a CorrelationId, plan: &'a RerunPlan) -> Self {
         let positions = plan.publishes.iter().map(|publish| &publish.original).zip(0..).collect();
-        Self { cascade, positions, copies: HashMap::default(), last_read: None, done: 0 }
+        let awaited_types = &plan.awaited_types;
+        Self {
+            cascade,
+            positions,
+            copies: HashMap::default(),
+            last_read: None,
+            done: 0,
+            awaited_types,
+            new_sign_offs: 0,
+        }
     }
 
-    /// Reads what is new, and returns whether somebody else has repeated further publishes.
+    /// Reads what is new, and returns whether somebody else has repeated further publishes, or published or answered.
     async fn catch_up(&mut self, store: &AnyStore) -> Result<bool> {
         let done_before = self.done;
+        let mut has_news = false;
         let query = Query::new().correlation_id(self.cascade).on_own_board();
         for artifact in store.artifacts(&self.last_read.iter().fold(query, Query::after)).await? {
             if let Some(CopyOf { original, .. }) = artifact.copy_of() {
                 self.copies.insert(original.clone(), artifact.id().clone());
                 self.done = self.done.max(self.positions.get(original).map_or(0, |position| position + 1));
+            } else if artifact.produced_by() == EXTERNAL {
+                has_news = true;
+                self.new_sign_offs += usize::from(!artifact.is_answer() && self.is_awaited(artifact.type_name()));
             }
             self.last_read = Some(artifact.id().clone());
         }
@@ -63,7 +80,16 @@ impl<'a> Progress<'a> {
         if self.done == 0 {
             self.done = self.positions.len();
         }
-        Ok(self.done > done_before)
+        Ok(has_news || self.done > done_before)
+    }
+
+    fn is_awaited(&self, type_name: &str) -> bool {
+        self.awaited_types.iter().any(|awaited| awaited == type_name)
+    }
+
+    /// Whether a gate waits for a sign-off that the original had got by this pause.
+    fn lacks_sign_off(&self, pause: Pause, waiting: &[Waiting]) -> bool {
+        self.new_sign_offs < pause.sign_offs && waiting.iter().flat_map(Waiting::lacks).any(|it| self.is_awaited(it.0))
     }
 
     fn can_repeat(&self, publish: &PlannedPublish) -> bool {
@@ -103,7 +129,7 @@ impl<W> Flock<W> {
         progress.catch_up(runtime.store()).await?;
         while let group @ [first, ..] = first_group(&plan.publishes[progress.done..]) {
             if let Some(pause) = first.pause {
-                let may_go_on = self.sit_out(pause, cascade, timers).await?;
+                let may_go_on = self.sit_out(pause, &progress, timers).await?;
                 if progress.catch_up(runtime.store()).await? {
                     continue;
                 }
@@ -125,13 +151,15 @@ impl<W> Flock<W> {
     }
 
     /// Returns whether the publish may come now.
-    async fn sit_out(&self, pause: Pause, cascade: &CorrelationId, timers: Timers) -> Result<bool> {
+    async fn sit_out(&self, pause: Pause, progress: &Progress<'_>, timers: Timers) -> Result<bool> {
+        let cascade = progress.cascade;
         let runtime = self.runtime();
         let driver = runtime.driver();
         let mut poll = FIRST_POLL;
         while tokio::time::timeout(poll, driver.wait_until_settled(runtime, cascade)).await.is_err() {
-            let has_no_run = driver.unfinished(runtime, cascade, None).await?.active_runs == 0;
-            if has_no_run && !pause.follows_timer {
+            let unfinished = driver.unfinished(runtime, cascade, None).await?;
+            let has_no_run = unfinished.active_runs == 0;
+            if has_no_run && !pause.follows_timer && !progress.lacks_sign_off(pause, &unfinished.waiting) {
                 break;
             }
             if timers == Timers::Leave && (has_no_run || runtime.locked(|locked| locked.is_paused())) {
@@ -139,8 +167,14 @@ impl<W> Flock<W> {
             }
             poll = LONGEST_POLL.min(2 * poll);
         }
+        if pause.sign_offs > 0
+            && progress.lacks_sign_off(pause, &driver.unfinished(runtime, cascade, None).await?.waiting)
+        {
+            return Ok(false);
+        }
         let limit = Some(pause.open_questions + 1);
-        let questions = QuestionFilter { cascade: Some(cascade.clone()), limit, ..QuestionFilter::default() };
+        let questions =
+            QuestionFilter { cascade: Some(cascade.clone()), limit, with_unsure: true, ..QuestionFilter::default() };
         Ok(driver.open_questions(runtime, &questions).await?.len() <= pause.open_questions)
     }
 

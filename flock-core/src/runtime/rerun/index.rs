@@ -86,6 +86,11 @@ impl<'a> Index<'a> {
             || deciding_gates.flat_map(|gate| gate.slots).any(|slot| is_in_cascade(slot.info.name))
     }
 
+    /// Whether it is an unsure decision that goes to the inbox, which it does if a gate routes on it.
+    pub(super) fn is_left_to_person(&self, artifact: &AnyArtifact) -> bool {
+        artifact.is_unsure() && self.services.plan.gates.iter().any(|gate| gate.spec.tests_answer(artifact))
+    }
+
     /// Whether it came from outside: a publish, or a person's answer to an unsure decision. The answer to a run's
     /// question goes with that run.
     pub(crate) fn is_from_outside(&self, artifact: &AnyArtifact) -> bool {

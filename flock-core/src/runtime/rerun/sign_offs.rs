@@ -5,8 +5,9 @@
 use foldhash::{HashMap, HashSet};
 
 use super::Index;
-use super::survey::Types;
+use super::survey::{Types, reads_of};
 use crate::board::GateId;
+use crate::data::reads::Reads;
 use crate::data::record::RunRecord;
 use crate::spec::{GateSpec, Take};
 use crate::{AnyArtifact, ArtifactId};
@@ -15,13 +16,31 @@ pub(super) struct SignOffs<'a> {
     index: &'a Index<'a>,
     /// By the type of a publish, the types that can come of it alone.
     brings: HashMap<&'a str, Types<'a>>,
+    /// By the type of a publish, where the runs that followed from such publishes have looked.
+    reads: HashMap<&'a str, Reads>,
 }
 
 impl<'a> SignOffs<'a> {
     pub(super) fn new(index: &'a Index<'a>) -> Self {
-        let publishes = index.cascade.artifacts.iter().filter(|artifact| index.is_from_outside(artifact));
-        let types: HashSet<_> = publishes.map(AnyArtifact::type_name).collect();
-        Self { index, brings: types.into_iter().map(|name| (name, brought_by(name, index))).collect() }
+        let mut by_type = HashMap::<_, Vec<_>>::default();
+        for publish in index.cascade.artifacts.iter().filter(|artifact| index.is_from_outside(artifact)) {
+            by_type.entry(publish.type_name()).or_default().push(publish.id());
+        }
+        let brings = by_type.keys().map(|&name| (name, brought_by(name, index))).collect();
+        // Another of what began the cascade is a new request, whatever was read for it.
+        by_type.remove(index.cascade.artifacts[0].type_name());
+        let reads = by_type.into_iter().map(|(name, publishes)| (name, reads_after(publishes, index))).collect();
+        Self { index, brings, reads }
+    }
+
+    /// The type of the publish, and those that can come of it alone.
+    pub(super) fn types_it_brings(&self, publish: &AnyArtifact) -> impl Iterator<Item = &'a str> {
+        self.brings.get(publish.type_name()).into_iter().flatten().copied()
+    }
+
+    /// Where the publish may have met what it answers without a gate: in the state, a query or the context.
+    pub(super) fn reads_for(&self, publish: &AnyArtifact) -> Option<&Reads> {
+        self.reads.get(publish.type_name()).filter(|_| !publish.is_answer())
     }
 
     /// The artifacts of other types that were there before the publish, and that a gate then paired it with.
@@ -68,6 +87,22 @@ impl<'a> SignOffs<'a> {
     fn precedes(&self, id: &ArtifactId, publish: &AnyArtifact) -> bool {
         self.index.position(id) < self.index.position(publish.id())
     }
+}
+
+/// The reads of the runs that have consumed these artifacts or their descendants.
+fn reads_after<'a>(mut artifacts: Vec<&'a ArtifactId>, index: &Index<'a>) -> Reads {
+    let mut reads = Reads::default();
+    // By address, since a retry has the id of the run that failed.
+    let mut visited = HashSet::default();
+    while let Some(id) = artifacts.pop() {
+        for &run in index.consumers_of(id).iter().filter(|run| visited.insert(std::ptr::from_ref(**run))) {
+            artifacts.extend(run.outputs());
+            for read in index.services.agent(run.agent()).into_iter().flat_map(|agent| reads_of(run, agent)) {
+                reads.add(read.clone());
+            }
+        }
+    }
+    reads
 }
 
 /// The type, and all that agents can make of it without another publish.

@@ -10,7 +10,7 @@ use super::races::Races;
 use super::sign_offs::SignOffs;
 use super::{Index, Reusable, run_key};
 use crate::agent::registered::RegisteredAgent;
-use crate::data::reads::Read;
+use crate::data::reads::{Read, Reads};
 use crate::data::record::RunRecord;
 use crate::data::rerun::{Pause, PlannedPublish, RerunRequest};
 use crate::spec::{GateSpec, Take};
@@ -24,6 +24,7 @@ pub(crate) struct Findings {
     pub(super) races: Races,
     pub(crate) publishes: Vec<PlannedPublish>,
     pub(crate) left_out: Vec<ArtifactId>,
+    pub(crate) awaited_types: Vec<String>,
     /// The replaced artifacts that the rerun would not have, since they follow from something stale.
     pub(crate) needless_replacements: Vec<ArtifactId>,
 }
@@ -58,6 +59,13 @@ struct Survey<'a> {
     sign_offs: SignOffs<'a>,
     /// By type, the newest artifact that an agent has published so far.
     latest_outputs: HashMap<&'a str, &'a ArtifactId>,
+    /// By the type that they met, the publishes that the rerun may lack. Each stands for those that it depends on.
+    earlier_answers: HashMap<&'a str, Vec<&'a ArtifactId>>,
+    /// How many publishes are left out that a run had used, and the types that those bring.
+    awaited_sign_offs: usize,
+    awaited_types: Types<'a>,
+    /// The questions and unsure decisions that wait for a person.
+    open_questions: HashSet<&'a ArtifactId>,
     /// The agents that have a record.
     have_run: HashSet<&'a str>,
     /// How many artifacts have been visited.
@@ -77,6 +85,10 @@ pub(crate) fn survey<'a>(index: &'a Index<'a>, request: &'a RerunRequest) -> Fin
         changes: Changes::default(),
         sign_offs: SignOffs::new(index),
         latest_outputs: HashMap::default(),
+        earlier_answers: HashMap::default(),
+        awaited_sign_offs: 0,
+        awaited_types: Types::default(),
+        open_questions: HashSet::default(),
         have_run: index.cascade.runs.iter().map(RunRecord::agent).collect(),
         visited: 0,
         pause: Pause::default(),
@@ -86,6 +98,10 @@ pub(crate) fn survey<'a>(index: &'a Index<'a>, request: &'a RerunRequest) -> Fin
         index.cascade.runs.iter().filter(|run| run.failure.is_none()).map(|it| it.id()).collect();
     for run in &index.cascade.runs {
         survey.visit_artifacts_before(run);
+        // An expiry leaves no artifact.
+        for question in index.questions_of(run) {
+            survey.open_questions.remove(question.id());
+        }
         if run.failure.is_some() && succeeded.contains(&run.id()) {
             survey.visit_mended_failure(run);
         } else {
@@ -95,7 +111,8 @@ pub(crate) fn survey<'a>(index: &'a Index<'a>, request: &'a RerunRequest) -> Fin
     while survey.visited < index.cascade.artifacts.len() {
         survey.visit_next_artifact();
     }
-    let Survey { mut findings, stale, .. } = survey;
+    let Survey { mut findings, stale, awaited_types, .. } = survey;
+    findings.awaited_types = awaited_types.into_iter().map(str::to_owned).collect();
     findings.races.reopen(|winner| stale.contains(winner));
     findings
 }
@@ -123,13 +140,15 @@ impl<'a> Survey<'a> {
         let artifact = &self.index.cascade.artifacts[self.visited];
         self.visited += 1;
         if artifact.is_question() {
-            self.pause.open_questions += 1;
+            self.open_questions.insert(artifact.id());
         } else if self.index.is_from_outside(artifact) {
             self.visit_publish(artifact);
-        } else if artifact.is_answer() {
-            self.pause.open_questions = self.pause.open_questions.saturating_sub(1);
-        } else {
+        } else if !artifact.is_answer() {
             self.latest_outputs.insert(artifact.type_name(), artifact.id());
+            self.open_questions.extend(self.index.is_left_to_person(artifact).then(|| artifact.id()));
+        }
+        if let Some(question) = artifact.parents().first().filter(|_| artifact.is_answer()) {
+            self.open_questions.remove(question);
         }
         if !self.stale.contains(artifact.id()) {
             self.note_runs_without_record(artifact);
@@ -145,16 +164,40 @@ impl<'a> Survey<'a> {
         }
         let is_replaced = self.replaced.contains(id);
         let mut answers = publish.parents().to_vec();
-        let mut may_meet = Vec::new();
+        let mut meets = Vec::new();
+        let mut may_meet_new = false;
         // Whoever gives the value of a publish means it for the rerun.
         if !is_replaced {
             let partners = self.sign_offs.partners_before(publish);
             answers.extend(partners.filter(|id| !self.just_replaced.contains(id)).cloned());
-            may_meet = self.sign_offs.types_it_may_meet(publish);
-            answers.extend(may_meet.iter().filter_map(|name| self.latest_outputs.get(name).copied().cloned()));
+            meets = self.sign_offs.types_it_may_meet(publish);
+            answers.extend(meets.iter().filter_map(|name| self.latest_outputs.get(name).copied().cloned()));
+            let answerable = &self.changes.answerable;
+            let mut reads = self.sign_offs.reads_for(publish).into_iter().flat_map(Reads::iter);
+            may_meet_new = meets.iter().any(|name| answerable.contains(name))
+                || reads.any(|read| self.has_changed(read, answerable));
+            let partners = self.sign_offs.partners_before(publish).filter_map(|id| self.index.artifact(id));
+            meets.extend(partners.map(AnyArtifact::type_name));
         }
-        let may_meet_new = may_meet.iter().any(|name| self.changes.answerable.contains(name));
-        if may_meet_new || answers.iter().any(|id| self.stale.contains(id)) {
+        let meets = Types::from_iter(meets);
+        // Without `reply_to` it takes the oldest partner, which is the right one only if the earlier ones are taken.
+        let mut earlier = Vec::new();
+        if publish.parents().is_empty() {
+            earlier.extend(meets.iter().filter_map(|name| self.earlier_answers.remove(name)).flatten().cloned());
+        }
+        let is_left_out = may_meet_new || answers.iter().chain(&earlier).any(|id| self.stale.contains(id));
+
+        // Another publish is sure to be there, unless it is the one that this replies to.
+        answers.retain(|id| {
+            publish.parents().contains(id) || self.index.artifact(id).is_some_and(|it| !self.index.is_from_outside(it))
+        });
+        answers.extend(earlier);
+        if is_left_out || !answers.is_empty() {
+            for name in meets {
+                self.earlier_answers.entry(name).or_default().push(id);
+            }
+        }
+        if is_left_out {
             self.leave_out(publish);
             return;
         }
@@ -163,23 +206,28 @@ impl<'a> Survey<'a> {
             self.just_replaced.insert(id);
             self.make_anew([publish.type_name()]);
         }
-
-        // Another publish is sure to be there, unless it is the one that this replies to.
-        answers.retain(|id| {
-            publish.parents().contains(id) || self.index.artifact(id).is_some_and(|it| !self.index.is_from_outside(it))
-        });
-        let must_pause = self.pause.begins_turn || !answers.is_empty();
-        let pause = must_pause.then_some(self.pause);
-        if must_pause {
-            self.pause = Pause { open_questions: self.pause.open_questions, ..Pause::default() };
-        }
+        let pause = (self.pause.begins_turn || !answers.is_empty()).then(|| self.take_pause(publish));
         self.findings.publishes.push(PlannedPublish { original: id.clone(), answers, pause });
+    }
+
+    fn take_pause(&mut self, publish: &AnyArtifact) -> Pause {
+        // One sign-off does not wait for another.
+        let is_sign_off = self.awaited_types.contains(publish.type_name()) && !self.replaced.contains(publish.id());
+        Pause {
+            open_questions: self.open_questions.len(),
+            sign_offs: if is_sign_off { 0 } else { self.awaited_sign_offs },
+            ..std::mem::take(&mut self.pause)
+        }
     }
 
     fn leave_out(&mut self, publish: &'a AnyArtifact) {
         let id = publish.id();
         self.stale.insert(id);
         self.findings.left_out.push(id.clone());
+        if !publish.is_answer() && !self.index.consumers_of(id).is_empty() {
+            self.awaited_sign_offs += 1;
+            self.awaited_types.extend(self.sign_offs.types_it_brings(publish));
+        }
         if self.replaced.contains(id) {
             self.findings.needless_replacements.push(id.clone());
         }
@@ -252,20 +300,21 @@ impl<'a> Survey<'a> {
             || run.failure.is_some()
             || answers_awaited_by(agent, run.inputs()).iter().any(is_stale)
             || self.findings.races.calls_for_rerun(run, self.index, is_stale)
-            || (has_ctx(agent) && run.metadata.iter().flat_map(|it| it.reads.iter()).any(|it| self.has_changed(it)))
+            || reads_of(run, agent).any(|read| self.has_changed(read, &self.changes.readable))
     }
 
-    fn has_changed(&self, read: &Read) -> bool {
-        let Changes { readable, before_turn, keys, has_stale_run, .. } = &self.changes;
+    /// `changed` has the types whose artifacts may differ by now.
+    fn has_changed(&self, read: &Read, changed: &Types<'_>) -> bool {
+        let Changes { before_turn, keys, has_stale_run, .. } = &self.changes;
         let is_among = |types: &Types<'_>, name: &Option<String>| match name {
             Some(name) => types.contains(name.as_str()),
             None => !types.is_empty(),
         };
         match read {
             Read::EarlierTurns(name) => is_among(before_turn, name),
-            Read::Artifacts(name) => is_among(readable, name),
+            Read::Artifacts(name) => is_among(changed, name),
             Read::State(key) => keys.contains(key.as_str()),
-            Read::Anything => *has_stale_run || !readable.is_empty(),
+            Read::Anything => *has_stale_run || !changed.is_empty(),
         }
     }
 
@@ -307,6 +356,10 @@ fn add_with_downstream<'a>(index: &Index<'_>, types: &mut Types<'a>, more: impl 
 
 fn made_types<'a>(agent: &RegisteredAgent) -> Vec<&'a str> {
     agent.declared.made_types().map(|info| info.name).collect()
+}
+
+pub(super) fn reads_of<'a>(run: &'a RunRecord, agent: &RegisteredAgent) -> impl Iterator<Item = &'a Read> {
+    run.metadata.as_ref().filter(|_| has_ctx(agent)).into_iter().flat_map(|metadata| metadata.reads.iter())
 }
 
 /// Whether any code of a run gets a `Ctx`, without which it can read nothing.
