@@ -3,8 +3,8 @@
 use serde::de::DeserializeOwned;
 use serde_saphyr::options::NonFiniteFloatPolicy;
 
-/// How many values, and how many bytes of text, aliases may add to a document.
-const MAX_REPEATED_VALUES: usize = 1_000_000;
+/// Aliases may add this many values and one for each byte of the document, and this much text.
+const MAX_REPEATED_VALUES: usize = 100_000;
 const MAX_REPEATED_BYTES: usize = 64 << 20;
 const MAX_DEPTH: usize = 64;
 
@@ -15,19 +15,25 @@ pub(crate) fn parse<T: DeserializeOwned>(text: &str) -> Result<T, String> {
     let options = serde_saphyr::options! {
         budget: serde_saphyr::budget! {
             max_depth: MAX_DEPTH,
-            max_nodes: max_values,
-            max_events: 2 * max_values,
+            max_nodes: 2 * max_values,
+            max_events: 4 * max_values,
+            max_recorded_anchor_events: 2 * max_values,
             max_aliases: max_values,
             max_anchors: max_values,
             max_merge_keys: max_values,
             max_total_scalar_bytes: text.len() + MAX_REPEATED_BYTES,
             enforce_alias_anchor_ratio: false,
         },
-        alias_limits: serde_saphyr::alias_limits! { max_total_replayed_events: MAX_REPEATED_VALUES },
+        alias_limits: serde_saphyr::alias_limits! { max_total_replayed_events: max_values },
         strict_booleans: true,
         leading_zero_numbers_as_strings: true,
         non_finite_float_policy: NonFiniteFloatPolicy::AsString,
         with_snippet: false,
     };
-    serde_saphyr::from_str_with_options(text, options).map_err(|error| error.to_string())
+    serde_saphyr::from_str_with_options(text, options).map_err(|error| match error.to_string() {
+        limit if limit.contains("budget breached") || limit.contains("alias replay") => {
+            format!("it nests more than {MAX_DEPTH} levels deep, or its aliases repeat too much: {limit}")
+        }
+        other => other,
+    })
 }

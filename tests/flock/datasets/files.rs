@@ -133,7 +133,8 @@ fn saving_keeps_names_metadata_and_evaluators() {
         "name": "desk",
         "cases": [
             {"inputs": {"text": "a"}, "expected_output": 0.9},
-            {"name": "b", "inputs": {"text": "b"}, "expected_output": 1.5, "metadata": [1], "evaluators": [{"Contains": "x"}]},
+            {"name": "b", "inputs": {"text": "b"}, "expected_output": 1.5, "metadata": [1],
+             "evaluators": [{"Contains": "x"}]},
         ],
         "evaluators": ["EqualsExpected", {"LLMJudge": {"rubric": "Kind"}}],
     });
@@ -169,8 +170,14 @@ fn yaml_may_use_aliases_but_not_grow_without_bound() {
 
     let case = "- input: a\n  expected: billing\n  metadata:\n";
     let level = |n: usize| format!("  - &a{n} [{}]\n", format!("*a{}, ", n - 1).repeat(9));
-    refuses(read(format!("{case}  - &a0 x\n{}", String::from_iter((1..20).map(level)))), &["a.yaml", "line"]);
-    refuses(read(format!("{case}  - &a {}\n{}", "x".repeat(100_000), "  - *a\n".repeat(5000))), &["a.yaml", "line"]);
+    refuses(
+        read(format!("{case}  - &a0 x\n{}", String::from_iter((1..20).map(level)))),
+        &["a.yaml", "aliases repeat too much"],
+    );
+    refuses(
+        read(format!("{case}  - &a {}\n{}", "x".repeat(100_000), "  - *a\n".repeat(5000))),
+        &["a.yaml", "aliases repeat too much"],
+    );
 
     let deep = format!("{}{}", "[".repeat(10_000), "]".repeat(10_000));
     for name in ["a.yaml", "a.json", "a.jsonl"] {

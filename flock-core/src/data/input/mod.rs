@@ -1,4 +1,5 @@
-//! Splits a user's file into records, each with its line, and holds only one at a time. `flock run` and datasets use it.
+//! Splits a user's file into records, each with its line, and holds only one at a time. `flock run` and datasets use
+//! it.
 //!
 //! `json` reads JSON and JSON Lines. A `table` is CSV or TSV: its `rows` follow a `header`, whose `columns` say which
 //! field each `cell` fills, and so whether it is a `number` or one of some `words`. `records` chooses between the two.

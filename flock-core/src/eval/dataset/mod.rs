@@ -1,8 +1,9 @@
 //! Cases: inputs, each with the answer that is expected for it.
 //!
-//! To `open` a file, `formats` finds its records, with `table` and `yaml` for those two. The `reader` makes a case of each:
-//! `places` says where a column belongs, and `side` and `spelling` bring the input and the expected value to the JSON of
-//! their types. `save` writes a file, and `runs` takes cases from a store. `untyped` reads for the command line.
+//! To `open` a file, `formats` finds its records, with `table` and `yaml` for those two. The `reader` makes a case of
+//! each: `places` says where a column belongs, and `side` and `spelling` bring the input and the expected value to the
+//! JSON of their types. `save` writes a file, and `runs` takes cases from a store. `untyped` reads for the command
+//! line.
 
 mod formats;
 mod open;

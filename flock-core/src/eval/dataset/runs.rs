@@ -23,9 +23,9 @@ impl<In: Values, Expected: Values> Dataset<In, Expected> {
     /// A case for each stored run of `agent` that `runs` selects: its inputs, and its outputs as the expected value.
     /// `flock` may be a [reader](Flock::reader). A case is named by the id of its run.
     ///
-    /// A dataset goes into files, and as examples into prompts, where no visibility applies. So a run is left out unless
-    /// all its inputs and outputs are public, under no embargo and of no tenant. So is one that failed, that a fallback
-    /// finished or that a rerun reused. [`left_out`](Self::left_out) counts them.
+    /// A dataset goes into files, and as examples into prompts, where no visibility applies. So a run is left out
+    /// unless all its inputs and outputs are public, under no embargo and of no tenant. So is one that failed, that a
+    /// fallback finished or that a rerun reused. [`left_out`](Self::left_out) counts them.
     pub async fn from_runs<W, A, Kind>(flock: &Flock<W>, agent: A, runs: RunQuery) -> Result<Self>
     where
         A: IntoAgent<Kind>,

@@ -13,8 +13,8 @@ use crate::eval::file::replace;
 use crate::{BoxError, Error, Result};
 
 impl<In: Serialize, Expected: Serialize> Dataset<In, Expected> {
-    /// Writes JSON Lines to a `.jsonl` file, or a dataset of pydantic-evals to a `.json` or `.yaml` file. Names, metadata
-    /// and evaluators are kept. A file that exists is replaced once the new one is whole.
+    /// Writes JSON Lines to a `.jsonl` file, or a dataset of pydantic-evals to a `.json` or `.yaml` file. Names,
+    /// metadata and evaluators are kept. A file that exists is replaced once the new one is whole.
     ///
     /// # Errors
     ///

@@ -81,7 +81,8 @@ impl Side {
         }
     }
 
-    /// `value` as its types spell it, with a tuple as an object. Adds the path of each key that is no field to `unknown`.
+    /// `value` as its types spell it, with a tuple as an object. Adds the path of each key that is no field to
+    /// `unknown`.
     pub(super) fn read(&self, mut value: Value, unknown: &mut Vec<String>) -> Result<Value, String> {
         let key = self.keys[0];
         if self.is_tuple {
