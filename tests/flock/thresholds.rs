@@ -1,6 +1,6 @@
 //! Fitting a decision's threshold to a precision.
 
-use flock::eval::{Dataset, Report, ThresholdOutcome};
+use flock::eval::{AllAgents, Dataset, Report, ThresholdOutcome};
 use flock::prelude::*;
 use flock::{BoxError, Decision};
 
@@ -46,7 +46,7 @@ const FITTING: [(f64, bool); 7] =
 async fn the_lowest_threshold_that_reaches_the_precision_is_chosen() {
     let report = report(&FITTING).await;
     for (precision, threshold, expected) in
-        [(1.0, 0.937, [2, 0, 5, 0]), (0.8, 0.7, [4, 1, 2, 0]), (0.6, 0.6, [4, 2, 1, 0]), (0.1, 0.55, [4, 3, 0, 0])]
+        [(1.0, 0.93, [2, 0, 5, 0]), (0.8, 0.7, [4, 1, 2, 0]), (0.6, 0.6, [4, 2, 1, 0]), (0.1, 0.55, [4, 3, 0, 0])]
     {
         let fitted = report.fit_threshold::<Urgent>(precision).unwrap();
         assert_eq!((fitted.value(), counts(fitted.on_fitted())), (threshold, expected));
@@ -68,7 +68,7 @@ async fn on_held_out_cases_it_counts_as_an_agent_with_that_threshold_answers() {
 }
 
 #[tokio::test]
-async fn a_checklist_is_as_sure_as_its_least_likely_item() {
+async fn a_checklist_is_as_sure_as_its_least_likely_item_and_matches_item_by_item() {
     #[decision(checklist)]
     enum Fit {
         Polite,
@@ -82,6 +82,48 @@ async fn a_checklist_is_as_sure_as_its_least_likely_item() {
     let report = flock.evaluate(checker, &cases(&[(0.99, true), (0.25, false), (0.6, false)])).await.unwrap();
     let fitted = report.fit_threshold::<Fit>(1.0).unwrap();
     assert_eq!((fitted.value(), counts(fitted.on_fitted())), (0.75, [2, 0, 1, 0]));
+
+    // The first two both fail the checklist, but for different items.
+    let items = [(0.1, vec![Fit::Polite]), (0.2, vec![Fit::Short]), (0.9, vec![Fit::Short, Fit::Polite])];
+    let report =
+        flock.evaluate(checker, &Dataset::from_iter(items.map(|(odds, yes)| (Odds(odds), yes)))).await.unwrap();
+    assert_eq!(Vec::from_iter(report.cases().iter().filter_map(|case| case.score("match"))), [1.0, 0.0, 1.0]);
+}
+
+#[tokio::test]
+async fn answers_that_are_all_nearly_certain_are_told_apart() {
+    let fitted = report(&[(0.9992, false), (0.99995, true)]).await.fit_threshold::<Urgent>(1.0).unwrap();
+    assert_eq!((fitted.value(), counts(fitted.on_fitted())), (0.9999, [1, 0, 1, 0]));
+}
+
+#[tokio::test]
+async fn a_wrong_answer_counts_also_where_it_makes_a_workflow_fail() {
+    #[flock_type]
+    struct Page;
+    #[agent(consumes(Odds, when(Urgent::YES)), publishes(Page))]
+    async fn page(odds: &Odds) -> Result<Page, &'static str> {
+        if odds.0 == 0.8 { Err("nothing is wrong") } else { Ok(Page) }
+    }
+    let flock = Flock::builder().agent(Careful).agent(page).decision_model(model).build().await.unwrap();
+    let cases = cases(&[(0.9, true), (0.8, false), (0.25, true), (0.6, true)]);
+    let report = flock.evaluate(AllAgents, &cases).score("paged", |_, _: &Page| true).await.unwrap();
+    assert_eq!(report.failures(), 3);
+    assert_eq!(counts(report.fit_threshold::<Urgent>(0.1).unwrap().on_fitted()), [2, 2, 0, 0]);
+}
+
+#[tokio::test]
+async fn an_agent_that_escalates_and_a_misspelt_label_are_named_as_the_cause() {
+    #[agent(consumes(Odds), decides(Urgent, threshold = 0.7, escalate))]
+    struct Asking;
+    let flock = Flock::builder().decision_model(model).escalation_model(model).build().await.unwrap();
+    let escalated = flock.evaluate(Asking, &cases(&FITTING)).await.unwrap();
+    assert!(escalated.fit_threshold::<Urgent>(0.5).unwrap_err().to_string().contains("without `escalate`"));
+
+    let cases = Dataset::from_iter([(Odds(0.9), "yes"), (Odds(0.1), "no"), (Odds(0.2), "nope")]);
+    let misspelt = flock.evaluate(Bold, &cases).score("any", |_, _| true).await.unwrap();
+    for text in [misspelt.to_string(), misspelt.fit_threshold::<Urgent>(0.5).unwrap_err().to_string()] {
+        assert!(text.contains(r#""Case 3" expects "nope""#), "{text}");
+    }
 }
 
 #[tokio::test]

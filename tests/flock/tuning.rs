@@ -124,7 +124,25 @@ async fn what_cannot_be_tuned_is_refused_with_its_cause() {
     let (train, validation) = (cases(&TRAIN), cases(&VALIDATION));
     let down = async |_: EngineRequest| Err::<EngineReply, _>("the key is wrong");
     let failing = Flock::builder().agent(Sorter).decision_model(down).build().await.unwrap();
+    let chokes_on_examples = async |request: EngineRequest| match request.contract().examples() {
+        [] => by_initial(request).await,
+        _ => Err("the prompt is too long".into()),
+    };
+    let choking = Flock::builder().agent(Sorter).decision_model(chokes_on_examples).build().await.unwrap();
+    #[agent(consumes(Word), publishes(Verdict))]
+    async fn absent(_: &Word) -> Result<Verdict, &'static str> {
+        Err("the judge is away")
+    }
+    #[flock_type]
+    struct Verdict;
+    let judged = flock.tune(Sorter, &train, &validation).judge("good", absent, |word, _, _| word.clone(), |_| true);
+    let builder = Flock::builder().agent(Sorter).decision_model(by_initial);
+    let primed = builder.examples(Sorter, [(Word("cow".into()), Kind::Animal)]).build().await.unwrap();
+    assert!(primed.evaluate(Sorter, &validation).await.unwrap().to_string().contains("that of an example: 1"));
     for (outcome, cause) in [
+        (choking.tune(Sorter, &train, &validation).await, "the prompt is too long"),
+        (judged.await, "the judge is away"),
+        (primed.tune(Sorter, &train, &validation).await, "examples is a validation case"),
         (flock.tune(Sorter, &train, &train).await, "no training case apart from the validation cases"),
         (flock.tune(Sorter, &train, &cases(&[])).await, "no cases to evaluate"),
         (flock.tune(Sorter, &train, &validation).candidates(0).await, "at least 1"),
@@ -136,17 +154,17 @@ async fn what_cannot_be_tuned_is_refused_with_its_cause() {
 }
 
 #[tokio::test]
-async fn only_public_runs_of_a_store_become_examples() {
-    let animals = async |_: EngineRequest| {
-        Ok::<_, BoxError>(EngineReply::new().with(Decision::<Kind>::new([(Kind::Animal, 1.0)])))
-    };
-    let past = Flock::builder().agent(Sorter).decision_model(animals).build().await.unwrap();
+async fn only_the_public_and_firm_runs_of_a_store_become_examples() {
+    let builder = Flock::builder().agent(Sorter).decision_model(by_initial);
+    let past = builder.examples(Sorter, [(Word("camel".into()), Kind::Animal)]).build().await.unwrap();
+    past.publish(Word("unsure".into())).await.unwrap();
     past.publish(Word("cat".into())).await.unwrap();
     past.publish(Word("classified".into())).visibility(Visibility::tenant("acme")).await.unwrap();
     past.publish(Word("confidential".into())).visibility(Visibility::private(["sorter"])).await.unwrap();
     _ = past.run_until_idle().await;
 
     let train = Dataset::from_runs(&past, Sorter, RunQuery::new()).await.unwrap();
+    assert_eq!(train.len(), 1);
     let train = train.map_expected(|decision: Decision<Kind>| decision.choice().unwrap());
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("sorter.json");

@@ -10,7 +10,7 @@ use uuid::Uuid;
 
 use super::expectation::json_of;
 use super::job::JobCase;
-use super::text::{counted, printable};
+use super::text::counted;
 use super::trial::MAX_SCORE;
 use super::{CaseResult, Report};
 use crate::data::key::KeySchema;
@@ -102,14 +102,7 @@ impl Baseline {
 }
 
 fn parse(text: &str) -> Result<BaselineFile, BoxError> {
-    // An editor on Windows may have added a byte order mark.
-    let json: Json = serde_json::from_str(text.trim_start_matches('\u{feff}'))?;
-    match json["version"].as_u64() {
-        Some(VERSION) => {}
-        Some(other) => return Err(format!("it has version {other}, and this Flock reads version {VERSION}").into()),
-        None => return Err("it has no `version` that is a whole number, so it is not a saved report".into()),
-    }
-    let file: BaselineFile = serde_path_to_error::deserialize(json).map_err(|error| printable(&error.to_string()))?;
+    let file: BaselineFile = super::file::parse_versioned(text, VERSION, "a saved report")?;
     if file.scores.is_empty() || file.cases.is_empty() {
         return Err("it has no scores, or no cases".into());
     }

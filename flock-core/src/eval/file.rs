@@ -17,7 +17,7 @@ pub(super) fn parse_versioned<T: DeserializeOwned>(text: &str, version: u64, kin
     match json["version"].as_u64() {
         Some(own) if own == version => {}
         Some(other) => return Err(format!("it has version {other}, and this Flock reads version {version}").into()),
-        None => return Err(format!("it has no `version`, so it is not {kind}").into()),
+        None => return Err(format!("it has no `version` that is a whole number, so it is not {kind}").into()),
     }
     Ok(serde_path_to_error::deserialize(json).map_err(|error| printable(&error.to_string()))?)
 }

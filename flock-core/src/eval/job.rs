@@ -100,6 +100,9 @@ impl<'a> Job<'a> {
             baseline.align(&score_names, &results)?;
         }
 
+        let unmatched = expectation.as_ref().err().cloned();
+        let notes = self.notes(unmatched.as_deref())?;
+
         let started_at = Instant::now();
         let trials = self.run_trials().await;
         self.runtime.services.commit_flock_budget().await;
@@ -109,11 +112,26 @@ impl<'a> Job<'a> {
         Ok(Report {
             subject: self.subject.name().to_owned(),
             matrices: expectation.map(|it| it.confusion_matrices(&mut results)).unwrap_or_default(),
-            notes: self.notes.to_vec(),
+            unmatched,
+            escalated: self.subject.escalated_questions(),
+            notes,
             score_names,
             cases: results,
             duration: started_at.elapsed(),
         })
+    }
+
+    /// What a reader of the report must know to trust it.
+    fn notes(&self, unmatched: Option<&str>) -> Result<Vec<String>> {
+        let mut notes = self.notes.to_vec();
+        if let Some(why) = unmatched.filter(|_| Expectation::is_mostly_labels(&self.subject, &self.cases)) {
+            notes.push(format!("There is no confusion matrix, since {why}"));
+        }
+        let taught = self.subject.count_examples_among(self.cases.iter().map(|case| &case.inputs[..]))?;
+        if taught > 0 {
+            notes.push(format!("Cases that flatter the scores, since their input is that of an example: {taught}"));
+        }
+        Ok(notes)
     }
 
     /// Each trial with the position of its case, in the order in which they started.

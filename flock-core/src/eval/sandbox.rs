@@ -22,8 +22,9 @@ pub(super) struct Sandbox {
 
 /// What came of one case, or of one question to a judge.
 pub(super) struct Outcome {
-    /// The outputs, or why there are none.
-    pub(super) outputs: Result<Vec<Value>, String>,
+    /// A workflow that has failed may have some too.
+    pub(super) outputs: Vec<Value>,
+    pub(super) failure: Option<String>,
     /// What a workflow has left undone, which may be why an output is missing.
     pub(super) undone: Option<String>,
     pub(super) usage: Usage,
@@ -31,7 +32,7 @@ pub(super) struct Outcome {
 
 /// How the runs of a case have ended.
 enum Ending {
-    Done { outputs: Vec<Value>, undone: Option<String> },
+    Done { undone: Option<String> },
     Failed(Vec<Failure>),
     Stopped(String),
 }
@@ -70,26 +71,31 @@ impl Sandbox {
         let cascade = CorrelationId::generate(self.board.runtime().clock.now());
         let invoke = self.board.invoke_registered::<()>(agent.clone(), inputs).in_cascade(cascade.clone());
         let ending = match tokio::time::timeout(self.timeout, invoke.run_for(None)).await {
-            Ok(Ok(outputs)) => {
-                Ending::Done { outputs: outputs.iter().map(AnyArtifact::to_value).collect(), undone: None }
-            }
+            Ok(Ok(outputs)) => return self.conclude(&cascade, Ending::Done { undone: None }, &outputs),
             Ok(Err(Error::Invoke(failure))) => Ending::Failed(vec![failure]),
             Ok(Err(error)) => Ending::Stopped(error.to_string()),
             Err(_) => self.timed_out(),
         };
-        self.conclude(&cascade, ending)
+        self.conclude(&cascade, ending, &[])
     }
 
     async fn publish(&self, inputs: Vec<Value>) -> Result<Outcome> {
         let runtime = self.board.runtime();
         let cascade = CorrelationId::generate(runtime.clock.now());
-        let ending = match tokio::time::timeout(self.timeout, self.run_cascade(&cascade, inputs)).await {
+        let mut ending = match tokio::time::timeout(self.timeout, self.run_cascade(&cascade, inputs)).await {
             Ok(Ok(ending)) => ending,
             Ok(Err(error)) => Ending::Stopped(error.to_string()),
             Err(_) => self.timed_out(),
         };
         runtime.cancel(&cascade).await?;
-        self.conclude(&cascade, ending)
+        let mut outputs = self.board.query(Query::new().correlation_id(&cascade)).await?;
+        outputs.retain(|artifact| artifact.produced_by() != EXTERNAL);
+        if let Ending::Done { undone } = &mut ending
+            && let Some(decision) = outputs.iter().find(|artifact| artifact.is_unsure())
+        {
+            *undone = Some(format!("{} was unsure", decision.type_name()));
+        }
+        self.conclude(&cascade, ending, &outputs)
     }
 
     async fn run_cascade(&self, cascade: &CorrelationId, inputs: Vec<Value>) -> Result<Ending> {
@@ -110,13 +116,8 @@ impl Sandbox {
         if let Some(question) = report.waiting.iter().find(|waiting| waiting.is_for_person()) {
             return Ok(Ending::Stopped(question.to_string()));
         }
-        let mut artifacts = self.board.query(Query::new().correlation_id(cascade)).await?;
-        artifacts.retain(|artifact| artifact.produced_by() != EXTERNAL);
-        let unsure = artifacts.iter().find(|artifact| artifact.is_unsure());
-        let undone = (unsure.map(|decision| format!("{} was unsure", decision.type_name())))
-            .or_else(|| report.withheld.first().map(ToString::to_string))
-            .or_else(|| report.waiting.first().map(ToString::to_string));
-        Ok(Ending::Done { outputs: artifacts.iter().map(AnyArtifact::to_value).collect(), undone })
+        let withheld = report.withheld.first().map(ToString::to_string);
+        Ok(Ending::Done { undone: withheld.or_else(|| report.waiting.first().map(ToString::to_string)) })
     }
 
     fn timed_out(&self) -> Ending {
@@ -125,20 +126,20 @@ impl Sandbox {
 
     /// A case that uses up its cascade's budget has failed. The flock's budget says nothing about the case, and would
     /// fail all that follow, so it is an error.
-    fn conclude(&self, cascade: &CorrelationId, ending: Ending) -> Result<Outcome> {
+    fn conclude(&self, cascade: &CorrelationId, ending: Ending, outputs: &[AnyArtifact]) -> Result<Outcome> {
         let usage = self.board.runtime().services.meters.take_usage(cascade);
-        let (outputs, undone) = match ending {
-            Ending::Done { outputs, undone } => (Ok(outputs), undone),
-            Ending::Stopped(why) => (Err(why), None),
+        let (failure, undone) = match ending {
+            Ending::Done { undone } => (None, undone),
+            Ending::Stopped(why) => (Some(why), None),
             Ending::Failed(failures) => {
                 let mut budgets = failures.iter().filter_map(|it| it.error()?.downcast_ref::<BudgetExceeded>());
                 if let Some(exceeded) = budgets.find(|exceeded| exceeded.correlation_id().is_none()) {
                     return Err(exceeded.clone().into());
                 }
-                (Err(failures[0].to_string()), None)
+                (Some(failures[0].to_string()), None)
             }
         };
-        Ok(Outcome { outputs, undone, usage })
+        Ok(Outcome { outputs: outputs.iter().map(AnyArtifact::to_value).collect(), failure, undone, usage })
     }
 }
 

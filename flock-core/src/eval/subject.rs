@@ -2,12 +2,15 @@
 
 use std::sync::Arc;
 
+use foldhash::HashSet;
+
+use crate::agent::journal::canonical_json::of_values;
 use crate::agent::registered::RegisteredAgent;
 use crate::agent::{Agent, Signature};
-use crate::data::types::{TypeInfo, Values};
+use crate::data::types::{TypeInfo, Value, Values};
 use crate::runtime::Runtime;
 use crate::spec::{OutputSpec, WorkflowSpec};
-use crate::{Flock, IntoAgent, Workflow};
+use crate::{Flock, IntoAgent, Result, Workflow};
 
 /// What [`evaluate`](Flock::evaluate) takes: an agent whose input is `In`, a workflow, or [`AllAgents`].
 ///
@@ -126,6 +129,22 @@ impl Subject {
             SubjectKind::Workflow(None, _) => outputs.retain(|output| !self.consumes(output.info)),
         }
         outputs
+    }
+
+    /// The names of the questions that may go to a stronger model.
+    pub(super) fn escalated_questions(&self) -> Vec<&'static str> {
+        let escalating = self.agents().iter().filter(|agent| agent.escalation.is_some());
+        escalating.flat_map(|agent| agent.declared.outputs).map(|output| output.info.name).collect()
+    }
+
+    /// How many of these inputs one of its agents is shown in an example, with the answer.
+    pub(super) fn count_examples_among<'a>(&self, inputs: impl Iterator<Item = &'a [Value]>) -> Result<usize> {
+        let examples = self.agents().iter().flat_map(|agent| agent.contract.examples());
+        let shown: HashSet<_> = examples.map(|example| of_values(&example.input_values())).collect::<Result<_>>()?;
+        if shown.is_empty() {
+            return Ok(0);
+        }
+        inputs.map(|input| Ok(usize::from(shown.contains(&of_values(input)?)))).sum()
     }
 
     /// Whether a case may have an input of this type.

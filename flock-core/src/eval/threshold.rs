@@ -5,13 +5,10 @@ use std::marker::PhantomData;
 
 use foldhash::HashSet;
 
+use super::Report;
 use super::statistics::{self, Interval};
 use super::text::counted;
-use super::{CaseResult, Report};
 use crate::{Decision, Error, Question, Result};
-
-/// A threshold is a multiple of one over this, so that it is short enough to write in `decides(..)`.
-const STEPS: f64 = 1000.0;
 
 impl Report {
     /// The lowest threshold for `Q` at which at least `precision` of the firm answers in this report are right.
@@ -21,20 +18,16 @@ impl Report {
     /// # Errors
     ///
     /// `precision` must be above 0 and at most 1, the cases must expect answers to `Q`, and some threshold must reach
-    /// the precision.
+    /// the precision. The agent may not `escalate`, since its threshold then decides which model answers.
     pub fn fit_threshold<Q: Question>(&self, precision: f64) -> Result<Threshold<Q>> {
         if !(precision > 0.0 && precision <= 1.0) {
             let problem = format!("the precision is {precision}: give a share above 0 and up to 1, such as 0.95");
             return Err(Error::InvalidArgument(problem));
         }
         let guesses = Guesses::of::<Q>(self)?;
-        let mut candidates: Vec<_> = guesses.made.iter().map(|it| (it.confidence * STEPS).floor() / STEPS).collect();
-        candidates.sort_by(f64::total_cmp);
-        candidates.dedup();
-        let outcomes: Vec<_> = candidates.into_iter().map(|threshold| guesses.at(threshold)).collect();
-
-        let Some(fitted) = outcomes.iter().find(|outcome| outcome.precision() >= Some(precision)) else {
-            let best = outcomes.iter().filter_map(ThresholdOutcome::precision).fold(0.0, f64::max);
+        let cuts = guesses.cuts();
+        let Some(lowest) = cuts.iter().rposition(|cut| cut.precision >= precision) else {
+            let best = cuts.iter().map(|cut| cut.precision).fold(0.0, f64::max);
             return Err(Error::InvalidArgument(format!(
                 "no threshold makes {precision} of the answers to {} right, and the best makes {best:.3}: give the \
                  agent examples or a stronger model",
@@ -42,7 +35,8 @@ impl Report {
             )));
         };
         let fitted_cases = self.cases.iter().map(|case| case.fingerprint.clone()).collect();
-        Ok(Threshold { fitted: *fitted, fitted_cases, question: PhantomData })
+        let threshold = round_down(cuts[lowest].confidence, cuts.get(lowest + 1).map(|cut| cut.confidence));
+        Ok(Threshold { fitted: guesses.at(threshold), fitted_cases, question: PhantomData })
     }
 }
 
@@ -154,14 +148,30 @@ struct Guess {
     is_right: bool,
 }
 
+/// The precision of the guesses that have at least this confidence.
+struct Cut {
+    confidence: f64,
+    precision: f64,
+}
+
 impl Guesses {
     fn of<Q: Question>(report: &Report) -> Result<Self> {
+        let question = Q::INFO.name;
+        if report.escalated.contains(&question) {
+            return Err(Error::InvalidArgument(format!(
+                "some answers to {question} may be a stronger model's, and another threshold would change which: \
+                 evaluate an agent without `escalate`"
+            )));
+        }
         let mut guesses = Self { made: Vec::new(), refused: 0, failed: 0, repeats: report.cases[0].trials().len() };
         for case in &report.cases {
-            let expected = expected_answer::<Q>(case)?;
+            let Some(expected) = case.expected_label(question) else {
+                let problem = format!("{:?} expects no answer to {question}", case.name());
+                return Err(Error::InvalidArgument(report.unmatched.clone().unwrap_or(problem)));
+            };
             for trial in case.trials() {
-                let decision = trial.output::<Decision<Q>>().filter(|_| trial.failure().is_none());
-                match decision.as_ref().map(Decision::surest_choice) {
+                // A workflow may have failed just because its answer was wrong, so that answer counts too.
+                match trial.output::<Decision<Q>>().as_ref().map(Decision::surest_choice) {
                     Some(Some((choice, confidence))) => {
                         guesses.made.push(Guess { confidence, is_right: choice == expected });
                     }
@@ -173,6 +183,20 @@ impl Guesses {
         Ok(guesses)
     }
 
+    /// One for each confidence, from the highest down.
+    fn cuts(&self) -> Vec<Cut> {
+        let mut surest_first = Vec::from_iter(&self.made);
+        surest_first.sort_by(|left, right| right.confidence.total_cmp(&left.confidence));
+        let (mut right, mut firm) = (0, 0);
+        let mut cuts = Vec::new();
+        for equals in surest_first.chunk_by(|left, right| left.confidence == right.confidence) {
+            right += equals.iter().filter(|guess| guess.is_right).count();
+            firm += equals.len();
+            cuts.push(Cut { confidence: equals[0].confidence, precision: right as f64 / firm as f64 });
+        }
+        cuts
+    }
+
     fn at(&self, threshold: f64) -> ThresholdOutcome {
         let firm = || self.made.iter().filter(|guess| guess.confidence >= threshold);
         let right = firm().filter(|guess| guess.is_right).count();
@@ -182,8 +206,8 @@ impl Guesses {
     }
 }
 
-fn expected_answer<Q: Question>(case: &CaseResult) -> Result<&str> {
-    let question = Q::INFO.name;
-    let problem = || Error::InvalidArgument(format!("{:?} expects no answer to {question}", case.name()));
-    case.expected_label(question).ok_or_else(problem)
+/// A number that is short enough to write in `decides(..)`: two decimals, or as many as keep it above `next_lower`.
+fn round_down(confidence: f64, next_lower: Option<f64>) -> f64 {
+    let mut rounded = (2..16).map(|decimals| 10_f64.powi(decimals)).map(|scale| (confidence * scale).floor() / scale);
+    rounded.find(|it| *it <= confidence && Some(*it) > next_lower).unwrap_or(confidence)
 }

@@ -27,19 +27,18 @@ impl TrialRunner<'_> {
     pub(super) async fn run(&self, position: usize) -> Result<Trial> {
         let case = &self.cases[position];
         let started_at = Instant::now();
-        let Outcome { outputs, undone, usage } = self.sandbox.run(self.subject, case.inputs.clone()).await?;
+        let Outcome { outputs, failure, undone, usage } = self.sandbox.run(self.subject, case.inputs.clone()).await?;
         let mut trial = Trial {
-            outputs: Vec::new(),
-            failure: None,
+            outputs,
+            failure,
             scores: vec![0.0; self.scorers.len()],
             judge_failure: None,
             usage,
             judge_usage: Usage::default(),
             duration: started_at.elapsed(),
         };
-        match outputs {
-            Ok(outputs) => trial.outputs = outputs,
-            Err(failure) => return Ok(Trial { failure: Some(failure), ..trial }),
+        if trial.failure.is_some() {
+            return Ok(trial);
         }
 
         // No judge is paid before every score has found its output.
@@ -79,9 +78,9 @@ impl TrialRunner<'_> {
         trial: &mut Trial,
     ) -> Result<f64> {
         let judge = scorer.judge.as_ref().expect("only a scorer that has a judge asks one");
-        let Outcome { outputs, usage, .. } = self.sandbox.invoke(&judge.agent, inputs).await?;
+        let Outcome { outputs, failure, usage, .. } = self.sandbox.invoke(&judge.agent, inputs).await?;
         trial.judge_usage += usage;
-        let score = call_score(scorer, case, || (judge.read_verdict)(&(), &outputs?))?;
+        let score = call_score(scorer, case, || failure.map_or_else(|| (judge.read_verdict)(&(), &outputs), Err))?;
         Ok(score.unwrap_or_else(|why| {
             trial.judge_failure.get_or_insert(format!("the judge of {:?}: {why}", scorer.name));
             0.0

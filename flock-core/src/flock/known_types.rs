@@ -40,10 +40,8 @@ impl<W> Flock<W> {
     pub(crate) fn is_only_for_inbox(&self, info: &TypeInfo) -> bool {
         let agents = || self.runtime().agents.iter().map(|agent| agent.declared);
         let asked = agents().flat_map(|agent| agent.questions()).flat_map(|ask| [ask.question, ask.answer]);
-        let consumed = agents().flat_map(|agent| agent.gates).flat_map(|gate| gate.slots).map(|slot| slot.info);
-        let published = agents().flat_map(|agent| agent.outputs).map(|output| output.info);
         asked.chain([ToolCall::INFO, Approval::INFO]).any(|it| it.name == info.name)
-            && consumed.chain(published).all(|it| it.name != info.name)
+            && agents().flat_map(|agent| agent.consumed_and_published()).all(|it| it.name != info.name)
     }
 
     /// The workflow's inputs, then what the agents consume and produce, then the flock's own types. Types may repeat.

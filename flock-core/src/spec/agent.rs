@@ -86,6 +86,12 @@ impl<'a> AgentSpec<'a> {
         Viewer { name: self.name, labels: self.labels, tenant }
     }
 
+    /// The types of its gates, and then those of its outputs. A type may repeat.
+    pub(crate) fn consumed_and_published(&self) -> impl Iterator<Item = &'static TypeInfo> + use<> {
+        let consumed = self.gates.iter().flat_map(|gate| gate.slots).map(|slot| slot.info);
+        consumed.chain(self.outputs.iter().map(|output| output.info))
+    }
+
     /// The questions that its runs may ask: its own, and then those of its fallback.
     pub(crate) fn questions(&self) -> impl Iterator<Item = &'static AskSpec> + use<> {
         self.asks.iter().chain(self.asks_of_fallback())

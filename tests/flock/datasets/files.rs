@@ -187,6 +187,12 @@ fn yaml_may_use_aliases_but_not_grow_without_bound() {
 }
 
 #[test]
+fn a_case_with_two_expected_values_is_refused() {
+    let line = r#"{"input": {"text": "Paid twice"}, "output": "tech", "label": "billing"}"#;
+    refuses(Dataset::<Ticket, Route>::from_json_lines(line), &["line 1", "`output` and `label`"]);
+}
+
+#[test]
 fn a_file_over_the_limit_is_refused() {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("a.jsonl");

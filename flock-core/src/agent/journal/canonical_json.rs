@@ -11,6 +11,10 @@ pub(crate) fn of_value(value: &Value) -> Result<String> {
     Ok(with_schema(json, value.info.schema()))
 }
 
+pub(crate) fn of_values(values: &[Value]) -> Result<Vec<String>> {
+    values.iter().map(of_value).collect()
+}
+
 pub(super) fn with_schema(mut json: Json, schema: Json) -> String {
     json.sort_all_objects();
     String::from_utf8_lossy(&KeySchema::of_type(schema).encode(json).0).into_owned()

@@ -63,6 +63,10 @@ impl Example {
         &self.0.outputs
     }
 
+    pub(crate) fn input_values(&self) -> Vec<Value> {
+        self.inputs().iter().map(AnyArtifact::to_value).collect()
+    }
+
     pub(crate) fn outputs_of(&self, info: &TypeInfo) -> impl Iterator<Item = &AnyArtifact> {
         self.outputs().iter().filter(move |output| output.header().info.is(info))
     }

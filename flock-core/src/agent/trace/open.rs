@@ -104,6 +104,9 @@ impl OpenSpan {
             }
         }
         open.set("flock.run.id", ctx.run_id().to_string());
+        if ctx.services.is_sandbox() {
+            open.set("flock.run.evaluated", true);
+        }
         open.input(|| of_artifacts(&ctx.run.inputs));
         open
     }

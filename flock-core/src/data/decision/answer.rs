@@ -160,6 +160,15 @@ impl Answer {
         }
     }
 
+    /// The items of a checklist that have a yes. `None` unless every item has a firm answer.
+    pub(crate) fn items_with_yes(&self, question: &QuestionInfo) -> Option<Vec<&'static str>> {
+        let mut items = Vec::new();
+        for (item, _) in question.options {
+            items.extend(self.firm_answer(item)?.then_some(*item));
+        }
+        Some(items)
+    }
+
     /// Yes or no for one item of a checklist, or `None` if neither reaches the threshold.
     fn firm_answer(&self, item: &str) -> Option<bool> {
         let yes = *self.probabilities.get(item)?;

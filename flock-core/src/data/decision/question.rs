@@ -47,7 +47,7 @@ pub struct QuestionInfo {
     pub(super) path: &'static str,
     pub(crate) kind: QuestionKind,
     text: &'static str,
-    pub(super) options: &'static [(&'static str, &'static str)],
+    pub(crate) options: &'static [(&'static str, &'static str)],
     /// Finds the answer in a type-erased `Decision` of this question.
     pub(crate) answer_in: fn(&Payload) -> &Answer,
     pub(crate) answer_in_mut: fn(&mut Payload) -> Option<&mut Answer>,

@@ -76,6 +76,11 @@ impl Layout {
         let input = self.input.keys.iter().find(holds_input).and_then(|key| record.shift_remove(*key));
         let is_flat = input.is_none();
         let is_field = |key: &str| is_flat && (self.input.has_field(key) || self.expected.has_field(key));
+        // Such as a model's `output` beside a person's `label`.
+        let mut expected_keys = self.expected.keys.iter().filter(|key| !is_field(key) && record.contains_key(**key));
+        if let Some((first, second)) = expected_keys.next().zip(expected_keys.next()) {
+            return Err(format!("both `{first}` and `{second}` could be the expected value: rename one"));
+        }
         let mut take = |key: &str| if is_field(key) { None } else { record.shift_remove(key) };
         let expected = self.expected.keys.iter().find_map(|key| take(key));
         let has_expected = expected.is_some();

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashMap, HashSet, VecDeque};
 use super::{Case, Dataset, Description};
 use crate::base::clock::Time;
 use crate::data::record::RunRecord;
-use crate::data::types::TypeInfo;
+use crate::data::types::{TypeInfo, Value};
 use crate::store::{Query, RunQuery};
 use crate::{AnyArtifact, ArtifactId, Declared, Flock, IntoAgent, Result, Signature, Values, Visibility};
 
@@ -16,6 +16,7 @@ const PAGE: usize = 200;
 const NOT_PUBLIC: &str = "an input or an output is not public";
 const FAILED: &str = "the agent failed";
 const REUSED: &str = "a rerun has copied them from another run";
+const UNSURE: &str = "a decision was unsure";
 const PRUNED: &str = "an input or an output is no longer stored";
 const MISFIT: &str = "an input or an output does not fit the agent's types as they are now";
 
@@ -25,16 +26,14 @@ impl<In: Values, Expected: Values> Dataset<In, Expected> {
     ///
     /// A dataset goes into files, and as examples into prompts, where no visibility applies. So a run is left out
     /// unless all its inputs and outputs are public, under no embargo and of no tenant. So is one that failed, that a
-    /// fallback finished or that a rerun reused. [`left_out`](Self::left_out) counts them.
+    /// fallback finished, that a rerun reused or whose decision was unsure. [`left_out`](Self::left_out) counts them.
     pub async fn from_runs<W, A, Kind>(flock: &Flock<W>, agent: A, runs: RunQuery) -> Result<Self>
     where
         A: IntoAgent<Kind>,
         A::Declared: Signature<In, Expected>,
     {
         let name = agent.into_name();
-        let spec = A::Declared::SPEC;
-        let consumed = spec.gates.iter().flat_map(|gate| gate.slots).map(|slot| slot.info);
-        let types = Vec::from_iter(consumed.chain(spec.outputs.iter().map(|output| output.info)));
+        let types = Vec::from_iter(A::Declared::SPEC.consumed_and_published());
         let mut runs = flock.runs(runs.agent(&*name)).await?;
         // A run that was retried has a record of each time.
         let succeeded: HashSet<_> = runs.iter().filter(|run| run.failure().is_none()).map(RunRecord::id).collect();
@@ -76,20 +75,26 @@ impl Stored<'_> {
         if run.reused_from().is_some() {
             return Err(REUSED);
         }
-        Ok(Case::new(run.id().to_string(), self.values(run.inputs())?, self.values(run.outputs())?))
+        let (mut inputs, outputs) = (self.values(run.inputs())?, self.values(run.outputs())?);
+        if outputs.iter().any(Value::is_unsure_decision) {
+            return Err(UNSURE);
+        }
+        // A later gate may name its types in another order than the signature does.
+        inputs.sort_by_key(|input| self.types.iter().position(|info| info.is(input.info)));
+        Ok(Case::new(run.id().to_string(), typed(inputs)?, typed(outputs)?))
     }
 
-    fn values<V: Values>(&self, ids: &[ArtifactId]) -> Result<V, &'static str> {
-        let mut values = VecDeque::new();
+    fn values(&self, ids: &[ArtifactId]) -> Result<Vec<Value>, &'static str> {
+        let mut values = Vec::new();
         for id in ids {
             let artifact = self.artifacts.get(id).ok_or(PRUNED)?;
             if !self.is_public(artifact) {
                 return Err(NOT_PUBLIC);
             }
             let info = self.types.iter().find(|info| info.name() == artifact.type_name()).ok_or(MISFIT)?;
-            values.push_back(artifact.parse_as(info).map_err(|_| MISFIT)?.to_value());
+            values.push(artifact.parse_as(info).map_err(|_| MISFIT)?.to_value());
         }
-        V::take(&mut values).filter(|_| values.is_empty()).ok_or(MISFIT)
+        Ok(values)
     }
 
     fn is_public(&self, artifact: &AnyArtifact) -> bool {
@@ -101,4 +106,9 @@ impl Stored<'_> {
         };
         !is_of_tenant && artifact.visibility().parts().iter().all(admits_all)
     }
+}
+
+fn typed<V: Values>(values: Vec<Value>) -> Result<V, &'static str> {
+    let mut values = VecDeque::from(values);
+    V::take(&mut values).filter(|_| values.is_empty()).ok_or(MISFIT)
 }

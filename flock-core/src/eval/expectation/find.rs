@@ -32,6 +32,11 @@ impl Expectation {
         let checked = parts.and_then(|parts| check_no_case_is_empty(subject, cases, &parts).map(|()| Self(parts)));
         checked.map_err(|why| format!("the cases cannot be matched with what {} gives: {why}", subject.name()))
     }
+
+    /// Whether the cases were meant to be labels, even if a few are misspelt.
+    pub(in crate::eval) fn is_mostly_labels(subject: &Subject, cases: &[JobCase]) -> bool {
+        subject.outputs().iter().any(|output| has_most_as_labels(output, cases))
+    }
 }
 
 /// If each case is an object by type name, or a tuple of an agent's outputs, what they expect of each output.
@@ -94,12 +99,9 @@ fn parts_of_the_output_that_fits(
 
 /// Whether most cases expect a plain label of this output, or of one of its fields.
 fn has_most_as_labels(output: &OutputSpec, cases: &[JobCase]) -> bool {
-    let root = output.info.schema();
-    let fields = root["properties"].as_object().into_iter().flat_map(serde_json::Map::values);
-    let of_schemas = fields.chain([&root]).filter_map(|schema| Labels::of_schema(schema, &root));
-    let all_labels = output.info.question.map_or_else(|| of_schemas.collect(), |it| vec![Labels::of_question(it)]);
     let plain = || cases.iter().map(|case| &case.expected).filter(|expected| expected.is_string());
-    all_labels.iter().any(|labels| 2 * plain().filter_map(|it| labels.find(it)).count() >= plain().count().max(1))
+    let has_most = |labels: &Labels| 2 * plain().filter_map(|it| labels.find(it)).count() >= plain().count().max(1);
+    Labels::all_in(output.info).iter().any(|(_, labels)| has_most(labels))
 }
 
 /// With `is_typed` the cases have one Rust type, so a field that only some of them have is empty in the others.

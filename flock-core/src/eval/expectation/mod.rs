@@ -106,6 +106,9 @@ impl Part {
             (Expected::NoOutput, got) => Ok(got.is_none_or(|got| self.is_list && got[0].is_null())),
             (Expected::Value(_), None) => Err(format!("it gave {}", describe_count(0, self.info))),
             (Expected::Value(expected), Some(got)) => Ok(match &self.labels {
+                Some(labels) if labels.items_with_yes(expected).is_some() => {
+                    labels.items_with_yes(expected) == labels.items_with_yes(&got)
+                }
                 // The data of a variant counts too, unless the case has only its name.
                 Some(labels) if labels.is_decision || !expected.is_object() => {
                     labels.find(expected) == labels.find(&got)

@@ -25,6 +25,10 @@ pub struct Report {
     /// Never empty.
     pub(super) cases: Vec<CaseResult>,
     pub(super) matrices: Vec<ConfusionMatrix>,
+    /// Why the cases have no labels, if they fit no output.
+    pub(super) unmatched: Option<String>,
+    /// The questions of the agents that have `escalate`.
+    pub(super) escalated: Vec<&'static str>,
     pub(super) duration: Duration,
 }
 

@@ -128,8 +128,7 @@ impl TunedExamples {
 }
 
 fn types_of(agent: &AgentSpec<'_>) -> Types {
-    let inputs = agent.gates.iter().flat_map(|gate| gate.slots).map(|slot| slot.info);
-    inputs.chain(agent.outputs.iter().map(|output| output.info)).map(|info| (info.name, info)).collect()
+    agent.consumed_and_published().map(|info| (info.name, info)).collect()
 }
 
 fn find_change(types: &Types, saved: &BTreeMap<String, String>) -> Option<String> {

@@ -33,7 +33,7 @@ impl<W> Flock<W> {
     ///
     /// # Errors
     ///
-    /// It fails as an evaluation does, if the agent cannot use a case of `train`, or if no run succeeds.
+    /// It fails as an evaluation does, if the agent cannot use a case of `train`, or if no set could be scored.
     pub fn tune<'a, A, Kind, In, Label, Output>(
         &'a self,
         agent: A,
@@ -141,13 +141,18 @@ where
             let before = evaluation.of_subject(Subject::agent(agent.clone())).await?;
             let examples = TunedExamples::of(&agent);
             let mut tuned = Tuned::new(examples, before, pool.left_out());
+            // A wrong key, a server that is down or a prompt that is too long must not read as "no examples help".
+            let mut causes = Vec::new();
             for set in pool.draw_sets(max_examples, candidates, seed) {
                 let candidate = Arc::new(agent.with_examples(set));
                 let report = evaluation.of_subject(Subject::agent(candidate.clone())).await?;
+                causes.push(why_nothing_was_scored(&report));
                 tuned.consider(TunedExamples::of(&candidate), report);
             }
-            check_some_run_succeeded(tuned.after())?;
-            Ok(tuned)
+            match causes.into_iter().collect::<Option<Vec<_>>>().as_deref() {
+                Some([cause, ..]) => Err(Error::Other(format!("no set of examples could be scored: {cause}").into())),
+                _ => Ok(tuned),
+            }
         })
     }
 }
@@ -158,13 +163,11 @@ fn to_examples<In: Values + Clone, Label: IntoExampleOutput<Output> + Clone, Out
     cases.iter().map(|case| Example::new(case.input().clone(), case.expected().clone())).collect()
 }
 
-/// A wrong key or a server that is down must not read as "no examples help".
-fn check_some_run_succeeded(best: &Report) -> Result<()> {
-    let trials = best.cases().iter().flat_map(|case| case.trials());
-    match trials.map(|trial| trial.failure()).collect::<Option<Vec<_>>>().as_deref() {
-        Some([first, ..]) => Err(Error::Other(format!("every run failed, so nothing was tuned: {first}").into())),
-        _ => Ok(()),
-    }
+/// The first cause, if in every trial the run or a judge has failed.
+fn why_nothing_was_scored(report: &Report) -> Option<String> {
+    let trials = report.cases().iter().flat_map(|case| case.trials());
+    let causes: Vec<_> = trials.map(|trial| trial.failure().or(trial.judge_failure())).collect::<Option<_>>()?;
+    causes.first().map(|cause| (*cause).to_owned())
 }
 
 impl<In, Label, Output> fmt::Debug for Tune<'_, In, Label, Output> {

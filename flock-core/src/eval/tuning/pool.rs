@@ -24,6 +24,12 @@ impl Pool {
             return Err(Error::InvalidArgument(format!("the training cases cannot be examples: {problem}")));
         }
         let mut seen: HashSet<_> = validation.iter().map(inputs_as_text).collect::<Result<_>>()?;
+        for own in agent.contract.examples() {
+            if seen.contains(&inputs_as_text(own)?) {
+                let problem = "one of the agent's examples is a validation case, which would flatter them";
+                return Err(Error::InvalidArgument(format!("{problem}: validate on others, or tune it without them")));
+            }
+        }
         let mut classes = BTreeMap::<_, Vec<_>>::new();
         let mut left_out = 0;
         for example in train {
@@ -71,21 +77,14 @@ impl Pool {
 }
 
 fn inputs_as_text(example: &Example) -> Result<Vec<String>> {
-    example.inputs().iter().map(|input| canonical_json::of_value(&input.to_value())).collect()
+    canonical_json::of_values(&example.input_values())
 }
 
 /// The choice of a decision, or the value of an enum or a `bool`, as the output or as a field of it.
 fn labels_of(output: &AnyArtifact) -> Result<Vec<String>> {
-    let info = output.header().info;
     let json = output.to_json()?;
-    let schema = info.schema();
-    let fields = schema["properties"].as_object().into_iter().flatten();
-    let parts = match info.question {
-        Some(question) => vec![(Some(Labels::of_question(question)), &json)],
-        None => {
-            let parts = [(&schema, &json)].into_iter().chain(fields.map(|(name, field)| (field, &json[name])));
-            parts.map(|(part, value)| (Labels::of_schema(part, &schema), value)).collect()
-        }
+    let label = |(field, labels): (Option<String>, Labels)| {
+        labels.find(field.map_or(&json, |field| &json[field])).map(str::to_owned)
     };
-    Ok(parts.into_iter().filter_map(|(labels, value)| Some(labels?.find(value)?.to_owned())).collect())
+    Ok(Labels::all_in(output.header().info).into_iter().filter_map(label).collect())
 }

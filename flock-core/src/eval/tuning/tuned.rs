@@ -27,6 +27,7 @@ struct TriedSet {
     size: usize,
     /// In the order of the scores.
     means: Vec<f64>,
+    /// Of runs and of judges.
     failures: usize,
     usage: Usage,
 }
@@ -35,7 +36,9 @@ impl TriedSet {
     fn new(examples: &TunedExamples, report: &Report) -> Self {
         let means = report.score_names().iter().filter_map(|name| report.mean(name)).collect();
         let usage = [report.usage(), report.judge_usage()].into_iter().sum();
-        Self { size: examples.len(), means, failures: report.failures(), usage }
+        let trials = report.cases().iter().flat_map(|case| case.trials());
+        let failures = trials.filter(|trial| trial.failure().or(trial.judge_failure()).is_some()).count();
+        Self { size: examples.len(), means, failures, usage }
     }
 
     /// The first score that differs decides. If none does, fewer failures do.
