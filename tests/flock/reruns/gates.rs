@@ -135,16 +135,20 @@ async fn the_next_turn_waits_for_a_decision_that_is_asked_anew() {
     assert_eq!(values::<C>(&flock, &again).await, [2, 1]);
 }
 
-#[tokio::test(start_paused = true)]
+#[tokio::test]
 async fn a_drain_runs_the_batch_of_every_turn() {
     #[agent(consumes(A, batch(size = 3, timeout = "1h")), publishes(B))]
     async fn gather(inputs: Vec<A>) -> B {
         b(inputs[0].v)
     }
 
-    let flock = Flock::builder().agent(gather).build().await.unwrap();
+    // A store in memory answers at once, so the next turn would come before the drain could see the flock idle.
+    let folder = tempfile::tempdir().unwrap();
+    let store = flock::stores::Sqlite::open(folder.path().join("turns.db")).await.unwrap();
+    let flock = Flock::builder().agent(gather).store(store).build().await.unwrap();
     for v in 1..=3 {
-        say(&flock, a(v)).await;
+        flock.publish(a(v)).correlation_id("c").await.unwrap();
+        flock.drain().await.unwrap();
     }
     let again = flock.rerun("c").await.unwrap();
     flock.drain().await.unwrap();
