@@ -126,10 +126,13 @@ impl<W> Flock<W> {
             return Ok(false);
         }
         let mut progress = Progress::new(cascade, plan);
+        let mut publishing = rerun.publishing.lock().await;
         progress.catch_up(runtime.store()).await?;
         while let group @ [first, ..] = first_group(&plan.publishes[progress.done..]) {
             if let Some(pause) = first.pause {
+                drop(publishing);
                 let may_go_on = self.sit_out(pause, &progress, timers).await?;
+                publishing = rerun.publishing.lock().await;
                 if progress.catch_up(runtime.store()).await? {
                     continue;
                 }

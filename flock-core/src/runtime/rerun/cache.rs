@@ -23,9 +23,16 @@ const MIN_CACHED_ORIGINALS: usize = 4;
 pub(crate) struct RerunState {
     pub(crate) plan: Arc<RerunPlan>,
     original: OnceCell<Original>,
+    /// Held while a publish is repeated. The store has that before the board does, and whoever read it in between
+    /// would take the rerun to be at rest after it.
+    pub(crate) publishing: tokio::sync::Mutex<()>,
 }
 
 impl RerunState {
+    fn new(plan: Arc<RerunPlan>, original: OnceCell<Original>) -> Self {
+        Self { plan, original, publishing: tokio::sync::Mutex::default() }
+    }
+
     pub(crate) async fn original(&self, services: &Services, matcher: &Matcher) -> Result<&Original> {
         self.original.get_or_try_init(|| Original::load(self.plan.clone(), services, matcher)).await
     }
@@ -57,11 +64,11 @@ impl Reruns {
             return Ok(Some(known.clone()));
         }
         let plan = plan_of(cascade, store).await?;
-        Ok(plan.map(|plan| self.add(cascade, RerunState { plan, original: OnceCell::new() })))
+        Ok(plan.map(|plan| self.add(cascade, RerunState::new(plan, OnceCell::new()))))
     }
 
     pub(crate) fn begin(&self, cascade: &CorrelationId, original: Original) -> Arc<RerunState> {
-        self.add(cascade, RerunState { plan: original.plan.clone(), original: original.into() })
+        self.add(cascade, RerunState::new(original.plan.clone(), original.into()))
     }
 
     fn add(&self, cascade: &CorrelationId, state: RerunState) -> Arc<RerunState> {
