@@ -1,4 +1,5 @@
-//! A support desk that sorts tickets with no API key, and sends those that the model is unsure of to a supervisor.
+//! A support desk that needs no API key. It routes each ticket to a team, or to a supervisor if the model is unsure,
+//! and quotes its facts.
 //!
 //! ```text
 //! cargo run --release --features local --example support_desk -- [tickets.csv]
@@ -6,6 +7,8 @@
 //!
 //! A `.csv` or `.tsv` file needs a column such as `subject` or `body`. Any other file has one ticket on each line.
 
+mod desk;
+mod facts;
 mod inbox;
 #[cfg(test)]
 mod tests;
@@ -14,70 +17,19 @@ use std::io::{self, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
+use flock::eval::TunedExamples;
 use flock::prelude::*;
-use flock::{BoxError, Engine, decision};
+use flock::{BoxError, Engine};
 
-const MODEL: &str = "local/HuggingFaceTB/SmolLM2-1.7B-Instruct";
+use crate::desk::{Assignment, MODEL, SupportDesk, Ticket, Triage};
+use crate::facts::Facts;
+
 const SHOWN_CHARACTERS: usize = 90;
-
-#[flock_type]
-struct Ticket {
-    text: String,
-}
-
-/// Which team should handle this support ticket?
-#[decision]
-enum Route {
-    /// Charges, invoices, payments and refunds.
-    Billing,
-    /// Bugs, errors and crashes in the app or on the site.
-    Tech,
-    /// Deliveries, tracking, and lost or damaged parcels.
-    Shipping,
-    /// Signing in, passwords, profiles and users.
-    Account,
-}
-
-#[flock_type]
-struct Assignment {
-    /// What the model made of the ticket.
-    reason: String,
-}
-
-#[agent(consumes(Ticket), decides(Route, threshold = 0.8))]
-struct Triage;
-
-#[agent(consumes(Ticket, when(Route::Billing)), publishes(Assignment))]
-async fn accounting(_: &Ticket, ctx: Ctx) -> flock::Result<Assignment> {
-    assign(&ctx)
-}
-
-#[agent(consumes(Ticket, when(Route::Tech | Route::Account)), publishes(Assignment))]
-async fn helpdesk(_: &Ticket, ctx: Ctx) -> flock::Result<Assignment> {
-    assign(&ctx)
-}
-
-#[agent(consumes(Ticket, when(Route::Shipping)), publishes(Assignment))]
-async fn warehouse(_: &Ticket, ctx: Ctx) -> flock::Result<Assignment> {
-    assign(&ctx)
-}
-
-#[agent(consumes(Ticket, when(Route::UNSURE)), publishes(Assignment))]
-async fn supervisor(_: &Ticket, ctx: Ctx) -> flock::Result<Assignment> {
-    assign(&ctx)
-}
-
-fn assign(ctx: &Ctx) -> flock::Result<Assignment> {
-    Ok(Assignment { reason: (*ctx.decision::<Route>()?).to_string() })
-}
-
-#[workflow(inputs(Ticket), agents(Triage, accounting, helpdesk, warehouse, supervisor), outputs(Assignment))]
-struct SupportDesk;
 
 #[tokio::main]
 async fn main() -> ExitCode {
     let paths: Vec<PathBuf> = std::env::args_os().skip(1).map(PathBuf::from).collect();
-    match sort(&paths, Llm::new(MODEL), &mut io::stdout()).await {
+    match sort(&paths, Llm::new(MODEL), facts::model(), &mut io::stdout()).await {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
             eprintln!("error: {error}");
@@ -87,34 +39,62 @@ async fn main() -> ExitCode {
 }
 
 /// A ticket that fails does not stop the others.
-async fn sort(paths: &[PathBuf], model: impl Engine, out: &mut impl Write) -> Result<(), BoxError> {
+async fn sort(
+    paths: &[PathBuf],
+    deciding: impl Engine,
+    writing: impl Engine,
+    out: &mut impl Write,
+) -> Result<(), BoxError> {
     let mut tickets = if paths.is_empty() { inbox::lines(include_str!("tickets.txt")) } else { Vec::new() };
     for path in paths {
         tickets.extend(inbox::read(path).map_err(|reason| format!("{}: {reason}", path.display()))?);
     }
 
-    let flock = SupportDesk::builder().decision_model(model).build().await?;
-    let mut failed = 0;
-    // One at a time, so that each line appears as soon as its ticket is sorted.
+    let examples = TunedExamples::from_json(Triage, include_str!("triage.json"))?;
+    let builder = SupportDesk::builder().decision_model(deciding).engine(writing).tuned_examples(&examples);
+    let flock = builder.build().await?;
+    let mut unsorted = 0;
+    // One at a time, so that each ticket's lines appear as soon as it is done.
     for text in tickets {
-        let ticket = flock.publish(Ticket { text }).await?;
-        writeln!(out, "{}", one_line(&ticket.text))?;
-        if let Err(failure) = flock.run_until_idle().await {
-            failed += 1;
-            failure.report().failures().iter().try_for_each(|failure| writeln!(out, "  -> {failure}"))?;
-        }
-        for assignment in flock.get_by_type::<Assignment>().await? {
-            if assignment.correlation_id() == ticket.correlation_id() {
-                writeln!(out, "  -> {}: {}", assignment.produced_by(), assignment.reason)?;
-            }
+        if !sort_one(&flock, text, out).await? {
+            unsorted += 1;
         }
     }
-    if failed == 0 { Ok(()) } else { Err(format!("{failed} of the tickets could not be sorted").into()) }
+    if unsorted == 0 { Ok(()) } else { Err(format!("{unsorted} of the tickets could not be sorted").into()) }
+}
+
+/// Whether the ticket has reached a desk. It does so also if its facts could not be quoted.
+async fn sort_one(flock: &Flock<SupportDesk>, text: String, out: &mut impl Write) -> Result<bool, BoxError> {
+    let ticket = flock.publish(Ticket { text }).await?;
+    writeln!(out, "{}", shortened(&ticket.text))?;
+    let outcome = flock.run_until_idle().await;
+    let failures = outcome.as_ref().unwrap_or_else(|failed| failed.report()).failures();
+    let (of_clerk, of_routing): (Vec<_>, Vec<_>) = failures.iter().partition(|failure| failure.agent() == "clerk");
+
+    let cascade = ticket.correlation_id();
+    for assignment in flock.get_in_cascade::<Assignment>(cascade).await? {
+        writeln!(out, "  -> {}: {}", assignment.produced_by(), assignment.reason)?;
+    }
+    for failure in &of_routing {
+        writeln!(out, "  -> {}", one_line(&failure.to_string()))?;
+    }
+    for facts in flock.get_in_cascade::<Facts>(cascade).await? {
+        for (name, quotation) in facts.quotations() {
+            writeln!(out, "     {name}: \"{}\"", one_line(quotation))?;
+        }
+    }
+    for failure in of_clerk {
+        writeln!(out, "     no facts: {}", one_line(failure.message()))?;
+    }
+    Ok(of_routing.is_empty())
+}
+
+fn shortened(text: &str) -> String {
+    let shown: String = text.chars().take(SHOWN_CHARACTERS).collect();
+    one_line(&shown) + if shown.len() < text.len() { "…" } else { "" }
 }
 
 /// A customer's words must not move the cursor, start a line or reverse the text.
 fn one_line(text: &str) -> String {
-    let is_control = |c: char| c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-    let shown: String = text.chars().take(SHOWN_CHARACTERS).collect();
-    shown.replace(is_control, " ") + if shown.len() < text.len() { "…" } else { "" }
+    text.replace(|c: char| c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}'), " ")
 }
