@@ -1,7 +1,6 @@
 //! A code review by three agents, none of which has a prompt.
 //!
 //! ```text
-//! cargo run --release --features local --example code_review -- path/to/file.py ..
 //! DEFAULT_MODEL=openai/gpt-4.1 cargo run --example code_review -- path/to/file.py ..
 //! ```
 
@@ -9,6 +8,7 @@ mod source;
 mod terminal;
 #[cfg(test)]
 mod tests;
+mod workflow;
 
 use std::io::{self, Write};
 use std::path::PathBuf;
@@ -17,89 +17,32 @@ use std::process::ExitCode;
 use flock::prelude::*;
 use flock::{BoxError, Context, Engine};
 
-const EMBEDDED_MODEL: &str = "local/HuggingFaceTB/SmolLM2-1.7B-Instruct";
+use crate::workflow::{BugAnalysis, CodeReview, Review, SecurityAnalysis};
 
-#[flock_type]
-struct SourceFile {
-    extension: Option<String>,
-    code: String,
-}
-
-// The bounds keep the embedded model brief: on a processor it writes a few words a second.
-
-#[flock_type]
-struct Finding {
-    /// The name of the function.
-    #[flock(length(max = 40))]
-    function: String,
-    /// What is wrong with it, in one short sentence.
-    #[flock(length(max = 200))]
-    problem: String,
-}
-
-#[flock_type]
-struct BugAnalysis {
-    /// Places where the code computes a wrong result or crashes.
-    #[flock(length(max = 2))]
-    bugs: Vec<Finding>,
-}
-
-#[flock_type]
-struct SecurityAnalysis {
-    /// Injection, unsafe handling of input, leaked secrets and the like. Name the kind of attack.
-    #[flock(length(max = 2))]
-    vulnerabilities: Vec<Finding>,
-}
-
-#[flock_type]
-enum Verdict {
-    /// A bug or a vulnerability was found.
-    RequestChanges,
-    /// Both lists are empty.
-    Approve,
-}
-
-#[flock_type]
-struct Review {
-    /// What the author should fix, in one or two sentences.
-    #[flock(length(min = 1, max = 300))]
-    summary: String,
-    verdict: Verdict,
-}
-
-/// Finds logic errors in source code.
-#[agent(consumes(SourceFile), publishes(BugAnalysis))]
-struct BugDetector;
-
-/// Finds security vulnerabilities in source code.
-#[agent(consumes(SourceFile), publishes(SecurityAnalysis))]
-struct SecurityAuditor;
-
-/// Sums up the findings about a file, and requests changes if there are any.
-#[agent(consumes(BugAnalysis, SecurityAnalysis), publishes(Review))]
-struct Reviewer;
-
-#[workflow(inputs(SourceFile), agents(BugDetector, SecurityAuditor, Reviewer), outputs(Review))]
-struct CodeReview;
+/// These models find faults in clean code as readily as in faulty code. `benches/quality` measures that.
+const TOO_WEAK: &str = "local/huggingfacetb/smollm2";
 
 #[tokio::main]
 async fn main() -> ExitCode {
     let paths: Vec<PathBuf> = std::env::args_os().skip(1).map(PathBuf::from).collect();
-    let has_default = std::env::var_os("DEFAULT_MODEL").is_some_and(|model| !model.is_empty());
-    if !has_default && !cfg!(feature = "local") {
+    if !is_strong_enough(&std::env::var("DEFAULT_MODEL").unwrap_or_default()) {
         eprintln!(
-            "error: no model is chosen; add `--release --features local` to run one in this process, with no key, \
-             or set DEFAULT_MODEL to a hosted one such as `openai/gpt-4.1`"
+            "error: a code review needs a stronger model than the embedded one; name it in DEFAULT_MODEL, such as \
+             `DEFAULT_MODEL=openai/gpt-4.1` with its key in OPENAI_API_KEY"
         );
         return ExitCode::FAILURE;
     }
-    let llm = if has_default { Llm::from_env() } else { Llm::new(EMBEDDED_MODEL) };
-    match review(&paths, llm, &mut io::stdout(), &mut io::stderr()).await {
+    match review(&paths, Llm::from_env(), &mut io::stdout(), &mut io::stderr()).await {
         Ok(true) => return ExitCode::SUCCESS,
         Ok(false) => {}
         Err(error) => error.to_string().lines().for_each(|line| eprintln!("{}", terminal::plain(line))),
     }
     ExitCode::FAILURE
+}
+
+fn is_strong_enough(model: &str) -> bool {
+    let model = model.trim().to_lowercase();
+    !model.is_empty() && !model.starts_with(TOO_WEAK)
 }
 
 /// Whether every file got its review.

@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::Read;
 use std::path::Path;
 
-use crate::SourceFile;
+use crate::workflow::SourceFile;
 
 /// About 100,000 tokens, which is near what most hosted models can read.
 pub(crate) const MAX_BYTES: usize = 400_000;

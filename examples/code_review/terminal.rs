@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use crate::{BugAnalysis, Finding, Review, SecurityAnalysis, Verdict};
+use crate::workflow::{BugAnalysis, Finding, Review, SecurityAnalysis, Verdict};
 
 pub(crate) fn review(
     out: &mut impl Write,

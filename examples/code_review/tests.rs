@@ -1,6 +1,7 @@
 use std::path::Path;
 
 use super::*;
+use crate::workflow::{Finding, SourceFile, Verdict};
 
 /// Reports each file's code as its bug, and fails on the code `fail`.
 async fn scripted(request: EngineRequest) -> Result<EngineReply, BoxError> {
@@ -64,4 +65,10 @@ fn line_ends_and_byte_order_marks_change_nothing() {
     for bytes in [&b"a\r\nb"[..], b"a\rb", b"\xef\xbb\xbfa\nb", b"\xff\xfea\0\n\0b\0"] {
         assert_eq!(source::read(&write(folder.path(), "x.py", bytes)).unwrap().code, "a\nb");
     }
+}
+
+#[test]
+fn the_embedded_model_is_not_trusted_with_a_review() {
+    let models = ["", " ", "local/HuggingFaceTB/SmolLM2-1.7B-Instruct", "openai/gpt-4.1", "local/./my-larger-model"];
+    assert_eq!(models.map(is_strong_enough), [false, false, false, true, true]);
 }
