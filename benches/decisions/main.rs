@@ -8,6 +8,7 @@ mod scores;
 use std::time::Instant;
 
 use flock::BoxError;
+use flock::eval::Dataset;
 use flock::prelude::*;
 
 use crate::questions::{Ticket, forward, generated, reversed};
@@ -26,10 +27,10 @@ async fn main() -> Result<(), BoxError> {
     // Loads the model, and pays for what it reads only once.
     flock.invoke(forward::Triage, Ticket { text: "Hello".to_owned() }).await?;
 
-    for (index, line) in include_str!("tickets.tsv").lines().enumerate() {
-        let (label, text) = line.split_once('\t').ok_or("a ticket has no label")?;
-        let ticket = || Ticket { text: text.to_owned() };
-        let is_label = |option: String| option.eq_ignore_ascii_case(label);
+    let tickets = Dataset::<Ticket, String>::from_json_lines(include_str!("../quality/tickets/validation.jsonl"))?;
+    for (index, case) in tickets.iter().enumerate() {
+        let ticket = || case.input().clone();
+        let is_label = |option: String| option.eq_ignore_ascii_case(case.expected());
 
         let started = Instant::now();
         let first = flock.invoke(forward::Triage, ticket()).await?;
