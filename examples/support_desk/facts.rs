@@ -40,10 +40,17 @@ pub(crate) fn model() -> Llm {
 }
 
 fn is_quoted(facts: &Facts, ticket: &Ticket) -> Result<(), String> {
-    match facts.quotations().find(|(_, quotation)| !ticket.text.contains(quotation)) {
+    match facts.quotations().find(|(_, quotation)| find(ticket, quotation).is_none()) {
         Some((name, _)) => Err(format!("`{name}` is not in the ticket; copy its words exactly")),
         None => Ok(()),
     }
+}
+
+/// The ticket's own words for a quotation, which may have got a capital letter or a full stop on the way.
+pub(crate) fn find<'a>(ticket: &'a Ticket, quotation: &str) -> Option<&'a str> {
+    let words = quotation.trim().trim_end_matches('.').to_ascii_lowercase();
+    let start = ticket.text.to_ascii_lowercase().find(&words).filter(|_| !words.is_empty())?;
+    Some(&ticket.text[start..start + words.len()])
 }
 
 fn copied_facts() -> [(Ticket, Facts); 3] {

@@ -17,9 +17,10 @@ use std::io::{self, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
+use flock::engines::LlmError;
 use flock::eval::TunedExamples;
 use flock::prelude::*;
-use flock::{BoxError, Engine};
+use flock::{BoxError, Engine, Failure};
 
 use crate::desk::{Assignment, MODEL, SupportDesk, Ticket, Triage};
 use crate::facts::Facts;
@@ -80,13 +81,22 @@ async fn sort_one(flock: &Flock<SupportDesk>, text: String, out: &mut impl Write
     }
     for facts in flock.get_in_cascade::<Facts>(cascade).await? {
         for (name, quotation) in facts.quotations() {
-            writeln!(out, "     {name}: \"{}\"", one_line(quotation))?;
+            let words = facts::find(&ticket, quotation).ok_or("a quotation has not been checked")?;
+            writeln!(out, "     {name}: \"{}\"", one_line(words))?;
         }
     }
     for failure in of_clerk {
-        writeln!(out, "     no facts: {}", one_line(failure.message()))?;
+        writeln!(out, "     no facts: {}", one_line(cause(failure)))?;
     }
     Ok(of_routing.is_empty())
+}
+
+/// Leaves out the model's last reply, whose quotations have not passed the check.
+fn cause(failure: &Failure) -> &str {
+    match failure.error().and_then(|error| error.downcast_ref()) {
+        Some(LlmError::InvalidReply { fault, .. }) => fault,
+        _ => failure.message(),
+    }
 }
 
 fn shortened(text: &str) -> String {

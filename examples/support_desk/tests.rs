@@ -17,11 +17,11 @@ async fn by_name(request: EngineRequest) -> Result<EngineReply, BoxError> {
     Ok(EngineReply::new().with(Decision::<Route>::new([likeliest])))
 }
 
-/// Quotes a ticket's first word, and makes up an order for `invent`.
+/// Quotes a ticket's first word as a sentence in capitals, and makes up an order for `invent`.
 async fn first_word(request: EngineRequest) -> Result<EngineReply, BoxError> {
     let text = request.input::<Ticket>()?.text.clone();
     let order = (text == "invent" || text.contains("12")).then(|| "12".to_owned());
-    let problem = text.split(' ').next().unwrap().to_owned();
+    let problem = text.split(' ').next().unwrap().to_uppercase() + ".";
     Ok(EngineReply::new().with(Facts { problem, request: None, order, amount: None }))
 }
 
