@@ -147,8 +147,8 @@ impl RunRecord {
         self.metadata.as_ref().map_or(&Visibility::Public, |metadata| &metadata.visibility)
     }
 
-    /// The run whose outputs it has taken over, if a [rerun](crate::Flock::rerun) has reused one. Its agent has then not
-    /// executed.
+    /// The run whose outputs it has taken over, if a [rerun](crate::Flock::rerun) has reused one. Its agent has then
+    /// not executed.
     pub fn reused_from(&self) -> Option<&RunId> {
         self.metadata.as_ref()?.reused_from.as_ref()
     }

@@ -1,8 +1,8 @@
 //! Measures an agent or a workflow on cases whose right answers are known.
 //!
 //! [`Flock::evaluate`](crate::Flock::evaluate) runs a [`Dataset`] and gives a [`Report`]. That can be compared with
-//! another, or saved as a [`Baseline`]. A [`Threshold`] is fitted to one, and [`Flock::tune`](crate::Flock::tune) chooses
-//! examples by them.
+//! another, or saved as a [`Baseline`]. A [`Threshold`] is fitted to one, and [`Flock::tune`](crate::Flock::tune)
+//! chooses examples by them.
 
 // `evaluation` and `json_evaluation` describe a `job` for a `subject`. The job runs each `trial` in a `sandbox`, and
 // applies each `score`. `expectation` and `labels` find what the cases say about the outputs, for the `report`.

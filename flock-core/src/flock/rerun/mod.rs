@@ -25,8 +25,8 @@ impl<W> Flock<W> {
     /// With [`from`](Rerun::from) or [`replace`](Rerun::replace), whatever does not follow from those is reused: it has
     /// the same outputs, and its agents do not execute. With neither, everything runs again.
     ///
-    /// It returns once the cascade's publishes have been repeated, so for a chat when the last turn has begun. Follow it
-    /// with [`wait`](Self::wait).
+    /// It returns once the cascade's publishes have been repeated, so for a chat when the last turn has begun. Follow
+    /// it with [`wait`](Self::wait).
     ///
     /// # Errors
     ///

@@ -175,7 +175,8 @@ impl Engine for Replay {
             (Err(Miss::Failed(error)), _) => Err(error),
             (Err(Miss::NotRecorded(reason)), None) => Err(format!("{reason}; record it again").into()),
             (Err(Miss::NotRecorded(_)), Some(live)) => {
-                // The engine then finds the tool calls that the replay has made in the journal, and does not repeat them.
+                // The engine then finds the tool calls that the replay has made in the journal, and does not repeat
+                // them.
                 request.ctx().free_keys_of_request();
                 self.record(live, request).await
             }
