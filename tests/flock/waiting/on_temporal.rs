@@ -72,7 +72,7 @@ async fn any_process_answers_cancels_or_expires_a_question_and_nothing_is_left()
 async fn waiting_runs_are_carried_into_a_new_history() {
     let (place, effects) = (Place::new().await, Effects::default());
     let builder = Flock::builder().agent(settle).state(effects.clone());
-    let flock = place.with(builder, place.temporal().max_history(100)).await.build().await.unwrap();
+    let flock = place.with(builder, place.temporal().max_history(50)).await.build().await.unwrap();
     flock.publish_many((1..=30).map(Claim)).correlation_id("c").await.unwrap();
     let first = flock.run_until_idle().await.unwrap().waiting().len();
     let page = flock.inbox().limit(10).await.unwrap();
