@@ -38,6 +38,7 @@ page!(performance, "performance.md");
 page!(providers, "providers.md");
 #[cfg(any(feature = "llm", feature = "local"))]
 page!(python, "python.md");
+page!(quality, "quality.md");
 page!(rerun, "rerun.md");
 page!(routing, "routing.md");
 page!(running, "running.md");
