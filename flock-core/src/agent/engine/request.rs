@@ -69,7 +69,7 @@ impl EngineRequest {
         }
         // If the inputs do not form whole groups, the run has failed before making a request.
         let Ok(groups) = BatchGroups::of(&self.ctx) else { return Vec::new() };
-        (0..groups.len()).map(|group| groups.inputs_of(group).cloned().collect()).collect()
+        groups.to_lists()
     }
 
     /// What the agent's [`ContextProvider`](crate::ContextProvider) gives, oldest first. This call fetches it.
