@@ -79,6 +79,10 @@ impl Trial {
         self.judge_failure.as_deref()
     }
 
+    pub(in crate::eval) fn failure_of_run_or_judge(&self) -> Option<&str> {
+        self.failure().or(self.judge_failure())
+    }
+
     /// Its model calls, without those of judges.
     pub fn usage(&self) -> Usage {
         self.usage

@@ -120,7 +120,7 @@ impl Report {
         Comparison::new(&baseline.into(), self)
     }
 
-    fn trials(&self) -> impl Iterator<Item = &Trial> {
+    pub(super) fn trials(&self) -> impl Iterator<Item = &Trial> {
         self.cases.iter().flat_map(|case| &case.trials)
     }
 

@@ -19,7 +19,7 @@ pub use self::examples::TunedExamples;
 use self::pool::Pool;
 pub use self::tuned::Tuned;
 use super::subject::Subject;
-use super::{Dataset, Evaluation, Report, Score};
+use super::{Dataset, Evaluation, Report, Score, Trial};
 use crate::agent::registered::RegisteredAgent;
 use crate::agent::{Agent, Signature};
 use crate::data::types::Values;
@@ -165,8 +165,7 @@ fn to_examples<In: Values + Clone, Label: IntoExampleOutput<Output> + Clone, Out
 
 /// The first cause, if in every trial the run or a judge has failed.
 fn why_nothing_was_scored(report: &Report) -> Option<String> {
-    let trials = report.cases().iter().flat_map(|case| case.trials());
-    let causes: Vec<_> = trials.map(|trial| trial.failure().or(trial.judge_failure())).collect::<Option<_>>()?;
+    let causes: Vec<_> = report.trials().map(Trial::failure_of_run_or_judge).collect::<Option<_>>()?;
     causes.first().map(|cause| (*cause).to_owned())
 }
 

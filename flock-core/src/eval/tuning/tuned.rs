@@ -4,9 +4,9 @@ use std::fmt;
 use std::path::Path;
 
 use super::TunedExamples;
-use crate::eval::Report;
 use crate::eval::report::ROUNDING;
 use crate::eval::text::{counted, printable, write_table};
+use crate::eval::{Report, Trial};
 use crate::{Result, Usage};
 
 /// The best examples that [`tune`](crate::Flock::tune) has found. It prints the scores of every set that was tried.
@@ -36,8 +36,7 @@ impl TriedSet {
     fn new(examples: &TunedExamples, report: &Report) -> Self {
         let means = report.score_names().iter().filter_map(|name| report.mean(name)).collect();
         let usage = [report.usage(), report.judge_usage()].into_iter().sum();
-        let trials = report.cases().iter().flat_map(|case| case.trials());
-        let failures = trials.filter(|trial| trial.failure().or(trial.judge_failure()).is_some()).count();
+        let failures = report.trials().filter_map(Trial::failure_of_run_or_judge).count();
         Self { size: examples.len(), means, failures, usage }
     }
 
