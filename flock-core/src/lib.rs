@@ -68,6 +68,7 @@ pub use crate::data::decision::{Condition, Decision, Question, QuestionInfo, Que
 pub use crate::data::error::{Error, Result};
 pub use crate::data::into_answer::IntoAnswer;
 pub use crate::data::media::{Document, Image};
+pub use crate::data::outputs::{FromOutputs, Yields};
 pub use crate::data::report::{
     Expired, ExpiryReason, Failure, FailureKind, Fallback, Report, RunsFailed, Waiting, Withheld, WorkflowError,
 };

@@ -2,6 +2,7 @@
 
 use std::any::TypeId;
 
+use crate::Yields;
 use crate::agent::behavior::Behavior;
 use crate::agent::{Agent, Declared, IntoAgent};
 use crate::spec::graph::Graph;
@@ -54,7 +55,7 @@ impl WorkflowAgent {
     }
 }
 
-/// The workflow of a flock that was composed at run time. It takes any input.
+/// The workflow of a flock that was composed at run time. It takes any input, and a call may ask it for any output.
 #[derive(Debug)]
 pub enum Untyped {}
 
@@ -68,6 +69,9 @@ pub trait Accepts<T> {}
 
 #[diagnostic::do_not_recommend]
 impl<T> Accepts<T> for Untyped {}
+
+#[diagnostic::do_not_recommend]
+impl<T> Yields<T> for Untyped {}
 
 /// A dummy input that every workflow accepts. With a single impl of [`Accepts`], rustc would infer `T` from that impl
 /// and report "mismatched types" in place of the trait's own message.

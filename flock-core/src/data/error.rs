@@ -92,6 +92,15 @@ pub enum Error {
     /// The run of an `invoke` failed.
     #[error(transparent)]
     Invoke(Failure),
+    /// A call has ended with none of an output that its caller needs, or with several where the caller takes one.
+    #[error("{}", output_count(.type_name, *.found))]
+    #[non_exhaustive]
+    OutputCount {
+        /// The type of the output.
+        type_name: &'static str,
+        /// How many the call has made.
+        found: usize,
+    },
     /// An engine asked for an input that the run does not have.
     #[error("{agent} has no input of type {type_name}")]
     #[non_exhaustive]
@@ -210,6 +219,13 @@ pub enum Error {
 impl Error {
     pub(crate) fn not_rerunnable(cascade: &CorrelationId, reason: impl Into<String>) -> Self {
         Self::NotRerunnable { cascade: cascade.clone(), reason: reason.into() }
+    }
+}
+
+fn output_count(type_name: &str, found: usize) -> String {
+    match found {
+        0 => format!("the call gave no {type_name}; ask for an `Option<{type_name}>` if there may be none"),
+        _ => format!("the call gave {found} of {type_name}; ask for a `Vec<{type_name}>` if there may be several"),
     }
 }
 

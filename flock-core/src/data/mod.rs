@@ -6,7 +6,8 @@
 //! - `artifact` is a value with its header. The header holds a `lineage`, a `visibility`, a `topic` and a
 //!   `span_context`.
 //! - `schema` reads a type's JSON Schema, and `input` reads users' files by it.
-//! - `key` turns the key of a `join` into bytes, and `into_answer` what a person says into a value.
+//! - `key` turns the key of a `join` into bytes, `into_answer` what a person says into a value, and `outputs` what a
+//!   call has made into what its caller asks for.
 //! - `record`, `tool_call`, `report`, `usage` and `error` say what happened, and `serialize` writes that for a
 //!   program's logs.
 //! - `reads` and `rerun` are what a run and an artifact keep so that a cascade can run again.
@@ -22,6 +23,7 @@ pub(crate) mod into_answer;
 pub(crate) mod key;
 pub(crate) mod lineage;
 pub(crate) mod media;
+pub(crate) mod outputs;
 pub(crate) mod reads;
 pub(crate) mod record;
 pub(crate) mod report;

@@ -25,6 +25,11 @@ pub(super) fn checked(item: &ItemStruct, options: &Options) -> TokenStream {
         #[diagnostic::do_not_recommend]
         impl #flock::Accepts<#flock::__private::NoInput> for #workflow {}
 
+        #(
+            #[diagnostic::do_not_recommend]
+            impl #flock::Yields<#outputs> for #workflow {}
+        )*
+
         const _: () = {
             const __FLOCK_VERDICT: &#flock::__private::WiringCheck = &#flock::__private::WiringCheck::of::<
                 #workflow,
@@ -37,7 +42,7 @@ pub(super) fn checked(item: &ItemStruct, options: &Options) -> TokenStream {
     }
 }
 
-/// A workflow with no agents that takes any input, so that its uses add no error to the one in its attribute.
+/// A workflow with no agents and any input or output, so that its uses add no error to the one in its attribute.
 pub(super) fn stand_in(item: &ItemStruct, options: &Options) -> TokenStream {
     let (flock, workflow) = (crate_path::resolve(options.crate_path.clone()), &item.ident);
     if !item.generics.params.is_empty() {
@@ -47,6 +52,7 @@ pub(super) fn stand_in(item: &ItemStruct, options: &Options) -> TokenStream {
     quote! {
         #implementation
         impl<__Input> #flock::Accepts<__Input> for #workflow {}
+        impl<__Output> #flock::Yields<__Output> for #workflow {}
     }
 }
 

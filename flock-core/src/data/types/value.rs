@@ -85,6 +85,11 @@ impl Value {
         Self { info: T::INFO, payload: Box::new(value) }
     }
 
+    /// Downcasts a value that is known to be a `T`, and panics if it is not.
+    pub(crate) fn into_typed<T: 'static>(self) -> T {
+        *self.payload.downcast().expect(TYPE_MISMATCH)
+    }
+
     pub(crate) fn validate(&self) -> Result<(), ValidationError> {
         (self.info.methods.validate)(&*self.payload)
     }
