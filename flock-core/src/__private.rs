@@ -6,6 +6,7 @@ pub use serde;
 pub use serde_json;
 
 pub use crate::agent::behavior::{Behavior, ModelEngine, Returned, StateNeed, model_engine, state_need};
+pub use crate::agent::callee::DeclaredWorkflow;
 pub use crate::agent::closures::{call, same_key};
 pub use crate::agent::ctx::{Asks, ask};
 pub use crate::agent::hand_off::{CtxParameter, Picked};
@@ -14,7 +15,7 @@ pub use crate::agent::returns::{AgentError, GivesList, GivesNothing, GivesOne, G
 pub use crate::agent::semantic::text_of;
 pub use crate::agent::teaching::check::{CheckFn, CheckResult};
 pub use crate::agent::teaching::pair::{GivesExamples, Pair};
-pub use crate::agent::tool::{DeclaredTool, ToolMarker, ToolResult, approval_when, typed_tool};
+pub use crate::agent::tool::{DeclaredTool, ToolMarker, ToolResult, ToolSource, approval_when, typed_tool};
 pub use crate::agent::workflow::{NoInput, WorkflowAgent};
 pub use crate::agent::workflow_check::{WiringCheck, flow_len, scratch_len};
 pub use crate::agent::{AgentFuture, Declared, Signature};

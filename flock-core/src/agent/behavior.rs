@@ -8,6 +8,7 @@ use std::sync::Arc;
 use futures_util::future::BoxFuture;
 use smallvec::SmallVec;
 
+use super::callee::Callee;
 use super::hand_off::{PickFuture, Picker};
 use super::teaching::Teaching;
 use super::teaching::check::Check;
@@ -16,7 +17,7 @@ use crate::agent::Agent;
 use crate::agent::component::DynAgentComponent;
 use crate::agent::context::DynContextProvider;
 use crate::agent::engine::{DynEngine, Engine};
-use crate::agent::tool::{DeclaredTool, IntoTool};
+use crate::agent::tool::ToolSource;
 use crate::data::key::JoinKey;
 use crate::data::types::shape::Shape;
 use crate::data::types::signature::SyntaxError;
@@ -94,6 +95,8 @@ pub struct Behavior {
     /// `None` for a unit struct, which an engine runs.
     pub(crate) body: Option<Body>,
     pub(crate) takes_ctx: bool,
+    /// One for each distinct workflow of `workflow = ..`, `calls(..)` and `tools(..)`.
+    pub(crate) callees: Vec<Callee>,
     pub(crate) states: Vec<StateNeed>,
     pub(crate) filters: Vec<SlotFilter>,
     pub(crate) keys: Vec<KeyExtractor>,
@@ -145,12 +148,13 @@ pub fn model_engine(_model: &'static str) -> ModelEngine {
 }
 
 impl Behavior {
-    /// Lets a test's `engine` make the outputs, so the agent no longer needs its states, tools, skills or servers.
+    /// Lets a test's `engine` make the outputs, so the agent no longer needs what its own work would use.
     pub(crate) fn replace_with(&mut self, engine: Arc<dyn DynEngine>) {
         self.body = None;
         self.test_engine = Some(engine);
         self.states.clear();
         self.tools.clear();
+        self.callees.clear();
         self.skills = &[];
         self.servers.clear();
         self.server_approvals.clear();
@@ -301,10 +305,15 @@ impl Behavior {
     }
 
     /// Adds one of `tools(..)`.
-    pub fn tool<T: IntoTool<Kind>, Kind>(mut self, _tool: T) -> Self {
-        let (tool, states) = T::Declared::tool();
-        self.tools.push(tool);
-        self.states.extend(states);
+    pub fn tool(mut self, source: ToolSource) -> Self {
+        match source {
+            ToolSource::Function(make) => {
+                let (tool, states) = make();
+                self.tools.push(tool);
+                self.states.extend(states);
+            }
+            ToolSource::Workflow(workflow) => self.add_callee(workflow.into()),
+        }
         self
     }
 

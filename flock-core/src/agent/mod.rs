@@ -9,6 +9,7 @@
 //! | `behavior`, `closures`, `params`, `returns`, `hand_off` | What the code that `#[agent]` generates calls |
 //! | `teaching` | Examples, instructions, and checks of outputs |
 //! | `workflow`, `workflow_check` | What the code that `#[workflow]` generates calls |
+//! | `callee` | The workflows that an agent uses |
 //! | `registered`, `services` | The agents and shared resources of a built flock |
 //! | `run`, `ctx`, `groups` | One run, and the agent's handle to it |
 //! | `journal`, `tool_approval` | What a run has done, and how it waits for people |
@@ -18,6 +19,7 @@
 
 pub(crate) mod behavior;
 pub(crate) mod budget;
+pub(crate) mod callee;
 pub(crate) mod closures;
 pub(crate) mod component;
 pub(crate) mod context;

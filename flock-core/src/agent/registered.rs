@@ -98,6 +98,7 @@ impl RegisteredAgent {
         let engine = behavior.test_engine.clone().or_else(|| hand_off_engine.clone());
         let public_metadata = agent.declared.outputs.iter().map(PublicMetadata::of).collect();
         let uses_fast_path = !behavior.uses_engine()
+            && behavior.callees.is_empty()
             && components.is_empty()
             && !resources.budgets.limits_anything()
             && agent.declared.retries == 0

@@ -13,11 +13,12 @@ use tracing::Instrument;
 
 use crate::agent::AgentFuture;
 use crate::agent::behavior::StateNeed;
+use crate::agent::callee::DeclaredWorkflow;
 use crate::agent::trace::OpenSpan;
 use crate::base::causes::{panic_message, with_causes};
 use crate::base::unwind::catch_panics;
 use crate::data::types::validate::validate;
-use crate::{ApprovalRule, BoxError, Ctx, FlockType};
+use crate::{ApprovalRule, BoxError, Ctx, FlockType, Workflow};
 
 type ToolFn = dyn Fn(Ctx, Value) -> BoxFuture<'static, Result<Value, BoxError>> + Send + Sync;
 
@@ -229,16 +230,36 @@ pub trait DeclaredTool {
     fn tool() -> (Tool, Vec<StateNeed>);
 }
 
-/// An async fn with `#[flock_tool]`. `Kind` only keeps the implementations apart.
+/// One entry of `tools(..)`.
+#[derive(Clone, Copy, Debug)]
+pub enum ToolSource {
+    /// A fn with `#[flock_tool]`.
+    Function(fn() -> (Tool, Vec<StateNeed>)),
+    /// A workflow, which is one tool for each of its inputs.
+    Workflow(DeclaredWorkflow),
+}
+
+impl ToolSource {
+    /// Describes a tool. The argument only serves to infer its type.
+    pub const fn of<T: IntoTool<Kind>, Kind>(_tool: &T) -> Self {
+        T::SOURCE
+    }
+}
+
+/// An async fn with `#[flock_tool]`, or a [`Workflow`]. `Kind` only keeps the implementations apart.
 #[diagnostic::on_unimplemented(
     message = "this is not a tool",
     label = "this lacks `#[flock_tool]`",
-    note = "put `#[flock_tool]` on an async fn"
+    note = "put `#[flock_tool]` on an async fn, or name a `#[workflow]`"
 )]
 pub trait IntoTool<Kind> {
-    /// The marker type of the fn.
     #[doc(hidden)]
-    type Declared: DeclaredTool;
+    const SOURCE: ToolSource;
+}
+
+#[diagnostic::do_not_recommend]
+impl<W: Workflow> IntoTool<()> for W {
+    const SOURCE: ToolSource = ToolSource::Workflow(DeclaredWorkflow::of::<W>());
 }
 
 /// Tags the future of a tool's fn, so that neither a tool nor an agent passes for the other.
@@ -252,7 +273,7 @@ macro_rules! tool_for_fn {
             F: Fn($($parameter),*) -> AgentFuture<ToolMarker<D>, Fut>,
             D: DeclaredTool,
         {
-            type Declared = D;
+            const SOURCE: ToolSource = ToolSource::Function(D::tool);
         }
     };
 }

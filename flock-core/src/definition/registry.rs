@@ -5,17 +5,18 @@ use std::fmt;
 use std::sync::Arc;
 
 use crate::agent::behavior::StateNeed;
+use crate::agent::callee::DeclaredWorkflow;
 use crate::agent::component::DynAgentComponent;
 use crate::agent::engine::DynEngine;
-use crate::agent::tool::{DeclaredTool, IntoTool};
+use crate::agent::tool::{IntoTool, ToolSource};
 use crate::agent::workflow::WorkflowAgent;
 use crate::data::types::TypeInfo;
 use crate::flock::DynFlockComponent;
-use crate::{AgentComponent, Ctx, Engine, FlockComponent, FlockType, IntoAgent, Tool, WorkflowError};
+use crate::{AgentComponent, Ctx, Engine, FlockComponent, FlockType, IntoAgent, Tool, Workflow, WorkflowError};
 
 pub(super) type MakeSignature = Arc<dyn Fn(&Ctx) -> String + Send + Sync>;
 
-/// The types, agents, tools, engines and components that a [`Definition`](super::Definition) may name.
+/// The types, agents, workflows, tools, engines and components that a [`Definition`](super::Definition) may name.
 #[derive(Clone, Default)]
 #[must_use]
 pub struct Registry {
@@ -23,6 +24,7 @@ pub struct Registry {
     pub(super) signatures: BTreeMap<String, MakeSignature>,
     pub(super) agents: BTreeMap<String, WorkflowAgent>,
     pub(super) tools: BTreeMap<String, (Tool, Vec<StateNeed>)>,
+    pub(super) workflows: BTreeMap<String, DeclaredWorkflow>,
     pub(super) engines: BTreeMap<String, Arc<dyn DynEngine>>,
     pub(super) components: BTreeMap<String, Arc<dyn DynFlockComponent>>,
     pub(super) agent_components: BTreeMap<String, Arc<dyn DynAgentComponent>>,
@@ -60,9 +62,17 @@ impl Registry {
         registry.register("agent", &agent.into_name(), described, |registry| &mut registry.agents)
     }
 
-    /// Adds a `#[flock_tool]`.
+    /// Adds a workflow under the name of its struct, and the types of its inputs and outputs.
+    pub fn workflow<W: Workflow>(self, _workflow: W) -> Self {
+        self.with_workflow(DeclaredWorkflow::of::<W>())
+    }
+
+    /// Adds a `#[flock_tool]`. A workflow is added as by [`workflow`](Self::workflow).
     pub fn tool<T: IntoTool<Kind>, Kind>(self, _tool: T) -> Self {
-        let (tool, states) = T::Declared::tool();
+        let (tool, states) = match T::SOURCE {
+            ToolSource::Function(make) => make(),
+            ToolSource::Workflow(workflow) => return self.with_workflow(workflow),
+        };
         let name = tool.name().to_owned();
         self.register("tool", &name, (tool, states), |registry| &mut registry.tools)
     }
@@ -80,6 +90,12 @@ impl Registry {
     /// Adds a component, for an agent's `components`.
     pub fn agent_component(self, name: &str, component: impl AgentComponent) -> Self {
         self.register("agent component", name, Arc::new(component) as _, |registry| &mut registry.agent_components)
+    }
+
+    fn with_workflow(self, workflow: DeclaredWorkflow) -> Self {
+        let types = workflow.spec.inputs.iter().chain(workflow.spec.outputs).copied();
+        let registry = types.fold(self, Self::with_type);
+        registry.register("workflow", workflow.spec.name, workflow, |registry| &mut registry.workflows)
     }
 
     fn with_type(self, info: &'static TypeInfo) -> Self {

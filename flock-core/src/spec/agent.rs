@@ -33,6 +33,8 @@ pub struct AgentSpec<'a> {
     /// The labels that the agent holds, which let it see `Labelled` artifacts.
     pub labels: &'static [&'static str],
     pub tenancy: Tenancy,
+    /// Whether the agents of its inner workflows also read with its name, labels and tenancy.
+    pub delegates: bool,
     pub model: Option<&'static str>,
     pub temperature: Option<f64>,
     pub max_tokens: Option<u32>,
@@ -62,6 +64,7 @@ impl AgentSpec<'static> {
         escalation: None,
         labels: &[],
         tenancy: Tenancy::None,
+        delegates: false,
         model: None,
         temperature: None,
         max_tokens: None,

@@ -15,6 +15,7 @@
 mod activity;
 mod answer_order;
 mod answers;
+mod call;
 pub(crate) mod canonical_json;
 mod commit;
 mod keys;

@@ -42,6 +42,7 @@ fn describe_agent(agent: &Agent, builder: &FlockBuilder) -> Value {
         escalation: _,
         labels,
         tenancy,
+        delegates,
         model,
         temperature,
         max_tokens,
@@ -74,6 +75,9 @@ fn describe_agent(agent: &Agent, builder: &FlockBuilder) -> Value {
     if !asks.is_empty() {
         let asks = asks.iter().map(|ask| json!([describe_type(ask.question), describe_type(ask.answer), ask.by]));
         description["asks"] = asks.collect();
+    }
+    if *delegates {
+        description["delegates"] = true.into();
     }
     if let Some(examples) = contract.examples_digest() {
         description["examples"] = examples.into();

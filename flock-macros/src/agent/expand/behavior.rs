@@ -5,7 +5,7 @@ use quote::{quote, quote_spanned};
 use syn::spanned::Spanned;
 use syn::{Expr, Ident, Path, ReturnType};
 
-use super::{Aliases, body, local, shown_at, signature, teaching};
+use super::{Aliases, body, callees, local, shown_at, signature, teaching};
 use crate::agent::Agent;
 use crate::agent::parse::{Gate, Key, Pairing, Parameter, Predicate, Topic};
 
@@ -68,7 +68,7 @@ pub(super) fn behavior(agent: &Agent<'_>, aliases: &Aliases<'_>) -> TokenStream 
         calls.push(quote_spanned!(engine.span()=> engine(#engine)));
     }
     calls.extend(options.context.iter().map(|it| &it.value).map(|it| quote_spanned!(it.span()=> context(#it))));
-    calls.extend(options.tools.iter().flat_map(|it| &it.value).map(|it| quote_spanned!(it.span()=> tool(#it))));
+    calls.extend(callees::calls(options));
     calls.extend(options.skills.iter().map(|it| &it.value).map(|names| quote!(skills(&[#(#names),*]))));
     calls.extend(options.components.iter().map(|it| quote_spanned!(it.span()=> component(#it))));
     for server in options.servers.iter().map(|server| &server.value) {

@@ -3,6 +3,7 @@
 mod ask;
 mod behavior;
 mod body;
+mod callees;
 mod signature;
 mod spec;
 mod teaching;
@@ -29,10 +30,12 @@ pub(super) fn implement(agent: &Agent<'_>, declared: &Ident) -> TokenStream {
     let signature = signature::implement(agent, declared, &aliases);
     let questions = ask::implement(agent, declared, &aliases);
     let fallback = agent.options.fallback.as_ref().map(|backup| fallback(backup, declared));
+    let callees = callees::constants(agent.options);
     quote! {
         #(#definitions)*
         #(#distinct)*
         #fallback
+        #callees
 
         #[automatically_derived]
         impl __flock::Declared for #declared {

@@ -36,6 +36,7 @@ pub(super) fn spec(agent: &Agent<'_>, aliases: &Aliases<'_>) -> TokenStream {
     let fallback = options.fallback.iter().map(|_| optional(Some(quote!(__FLOCK_FALLBACK.spec()))));
     let max_concurrency = options.max_concurrency.iter().map(|limit| optional(Some(limit)));
     let prevent_self_trigger = options.prevent_self_trigger.iter();
+    let delegates = options.delegates.is_some();
     quote! {
         __flock::AgentSpec {
             name: #name,
@@ -44,6 +45,7 @@ pub(super) fn spec(agent: &Agent<'_>, aliases: &Aliases<'_>) -> TokenStream {
             outputs: &[#(#outputs),*],
             asks: &[#(#asks),*],
             labels: &[#(#labels),*],
+            delegates: #delegates,
             #(threshold: #threshold,)*
             #(escalation: #escalation,)*
             #(tenancy: __flock::Tenancy::#tenancy,)*

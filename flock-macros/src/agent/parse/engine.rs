@@ -31,15 +31,6 @@ pub(super) fn temperature(entry: &Entry<'_>) -> Result<f64> {
     number_up_to(&entry.value("0.2")?, 2.0, "a temperature is a number from 0 to 2, such as `0.2`")
 }
 
-pub(super) fn tools(entry: &Entry<'_>) -> Result<Vec<Path>> {
-    let tools: Vec<Path> = entry.list("search, fetch")?;
-    let spelling = |path: &Path| quote::quote!(#path).to_string();
-    match (0..tools.len()).find(|&at| tools[..at].iter().any(|earlier| spelling(earlier) == spelling(&tools[at]))) {
-        Some(second) => Err(Error::new_spanned(&tools[second], "this tool is listed twice: keep one")),
-        None => Ok(tools),
-    }
-}
-
 /// `mcp("files", allow("read_file", "write_file"), approve("write_file"))`
 pub(in crate::agent) struct Server {
     pub(in crate::agent) name: Text,

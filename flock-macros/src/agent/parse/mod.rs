@@ -16,7 +16,7 @@ use syn::{Error, Expr, Ident, LitBool, LitInt, Path, Result, Type};
 
 use self::ask::Ask;
 pub(super) use self::closure::Predicate;
-use self::engine::{Server, examples, model, temperature, tools};
+use self::engine::{Server, examples, model, temperature};
 pub(super) use self::function::{Function, Parameter};
 pub(super) use self::gate::{Gate, Input, Pairing, Shape, Take};
 pub(super) use self::join::{Key, Window};
@@ -53,6 +53,9 @@ pub(super) struct Options {
     pub(super) publishes: Option<Given<()>>,
     pub(super) hand_off: Option<Given<HandOff>>,
     pub(super) asks: Vec<Ask>,
+    pub(super) workflow: Option<Given<Path>>,
+    pub(super) calls: Option<Given<Vec<Path>>>,
+    pub(super) delegates: Option<Given<()>>,
     pub(super) name: Option<Text>,
     pub(super) visibility: Option<Given<Visibility>>,
     pub(super) labels: Vec<Text>,
@@ -96,6 +99,9 @@ impl Options {
                 }
                 "hand_off" => self.hand_off = Given::new(&entry, HandOff::read(&entry)?),
                 "asks" => self.asks.extend(Ask::read(&entry)?),
+                "workflow" => self.workflow = Given::new(&entry, entry.value("Review")?),
+                "calls" => self.calls = Given::new(&entry, distinct_paths(&entry, "Review", "workflow")?),
+                "delegates" => self.delegates = Given::new(&entry, entry.flag()?),
                 "name" => self.name = Some(entry.value("\"reviewer\"")?),
                 "visibility" => self.visibility = Given::new(&entry, Visibility::read(&entry)?),
                 "labels" => self.labels = entry.list("\"clearance:secret\"")?,
@@ -107,7 +113,7 @@ impl Options {
                 "max_tokens" => self.max_tokens = Given::new(&entry, entry.value("1000")?),
                 "context" => self.context = Given::new(&entry, entry.value("Context::none()")?),
                 "examples" => self.examples = Given::new(&entry, examples(&entry)?),
-                "tools" => self.tools = Given::new(&entry, tools(&entry)?),
+                "tools" => self.tools = Given::new(&entry, distinct_paths(&entry, "search, fetch", "tool")?),
                 "skills" => self.skills = Given::new(&entry, entry.list("\"refund-policy\"")?),
                 "mcp" => self.servers.extend(Given::new(&entry, Server::read(&entry, &self.servers)?)),
                 "components" => self.components = entry.list("Guard, Logger::new()")?,
@@ -121,6 +127,11 @@ impl Options {
             }
             Ok(())
         })
+    }
+
+    /// The workflow that is the agent's body, or those of `calls(..)`.
+    pub(super) fn workflows(&self) -> impl Iterator<Item = &Path> {
+        self.workflow.iter().map(|it| &it.value).chain(self.calls.iter().flat_map(|it| &it.value))
     }
 
     /// An option that means something only to an engine.
@@ -160,6 +171,16 @@ impl Options {
     /// The inputs that a check of `output` takes. With `fan_out = each` those are one group, as if there were no batch.
     pub(super) fn inputs_checked_with(&self, output: &Output) -> Vec<Input<'_>> {
         Input::of(&self.gates, !matches!(output.clause.fan_out, Some(FanOut::Each(_))))
+    }
+}
+
+/// Reads a list of tools or workflows, which `kind` names.
+fn distinct_paths(entry: &Entry<'_>, example: &str, kind: &str) -> Result<Vec<Path>> {
+    let paths: Vec<Path> = entry.list(example)?;
+    let spelling = |path: &Path| quote::quote!(#path).to_string();
+    match (0..paths.len()).find(|&at| paths[..at].iter().any(|earlier| spelling(earlier) == spelling(&paths[at]))) {
+        Some(second) => Err(Error::new_spanned(&paths[second], format!("this {kind} is listed twice: keep one"))),
+        None => Ok(paths),
     }
 }
 

@@ -1,5 +1,7 @@
 //! The checks that need more than one clause, or the item. Those that need types are left to the traits in core.
 
+mod callees;
+
 use proc_macro2::{Span, TokenStream};
 use quote::ToTokens;
 use syn::{Error, Expr, ExprLit, Fields, Ident, Item, Lit, Result, Type};
@@ -53,6 +55,7 @@ pub(super) fn agent(agent: &Agent<'_>) -> Result<()> {
         let message = format!("an agent consumes and publishes at most {MAX_ARITY} types each: split the agent");
         return Err(Error::new_spanned(extra, message));
     }
+    callees::check(agent)?;
     decisions(options)?;
     outputs(options)?;
     one_for_each(options)?;
