@@ -14,8 +14,8 @@ use crate::{Error, FlockBuilder, Result};
 pub(super) fn load(definition: &Definition, registry: &Registry) -> Result<FlockBuilder> {
     let problems = Problems::default();
     let root = Cursor { json: &definition.tree, path: String::new(), problems: &problems };
-    let [name, inputs, outputs, types, agents, components, skills] =
-        root.fields(["name", "inputs", "outputs", "types", "agents", "components", "skills"]);
+    let [name, description, inputs, outputs, types, agents, components, skills] =
+        root.fields(["name", "description", "inputs", "outputs", "types", "agents", "components", "skills"]);
     let skills = skills::read(&skills, &definition.folder).unwrap_or_default();
     let types = types::read(&types, registry);
     let name = name.name().unwrap_or("Flock");
@@ -29,6 +29,7 @@ pub(super) fn load(definition: &Definition, registry: &Registry) -> Result<Flock
     let (input_names, input_visibilities): (_, Vec<_>) = inputs.items().into_iter().map(read_input).unzip();
     let workflow = WorkflowSpec {
         name,
+        doc: description.text().unwrap_or_default().trim(),
         inputs: read_type_list(input_names, &types),
         input_visibilities: input_visibilities.leak(),
         outputs: read_type_list(outputs.items(), &types),
@@ -77,7 +78,7 @@ const NON_WIRING_KEYS: [&str; 15] = [
 fn affects_wiring(path: &str) -> bool {
     let mut keys = path.split('/').skip(1);
     match keys.next() {
-        Some("types" | "components" | "skills" | "name") => false,
+        Some("types" | "components" | "skills" | "name" | "description") => false,
         // The agent's name comes next, and then its key.
         Some("agents") => keys.nth(1).is_none_or(|key| !NON_WIRING_KEYS.contains(&key)),
         _ => true,

@@ -8,6 +8,8 @@ use crate::data::types::TypeInfo;
 pub struct WorkflowSpec {
     /// The name of the struct.
     pub name: &'static str,
+    /// Its doc comment.
+    pub doc: &'static str,
     /// The types that may be published from outside.
     pub inputs: &'static [&'static TypeInfo],
     /// For each of `inputs`, the widest visibility that a publish can have.

@@ -42,8 +42,8 @@ pub mod spec {
 /// A JSON Schema as a tree, and the repair of values that are meant to follow it.
 pub mod schema {
     pub use crate::data::schema::{
-        Decode, Definition, Field, Kind, OutsideSchema, Presence, Reading, Shape, field_names, join, legal_name, read,
-        restore, type_of, union, unknown_key,
+        Decode, Definition, Field, Kind, OutsideSchema, Presence, Reading, Shape, ToolInput, field_names, join,
+        legal_name, read, restore, tool_result, tool_result_schema, type_of, union, unknown_key,
     };
 }
 

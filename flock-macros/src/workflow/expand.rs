@@ -7,6 +7,7 @@ use syn::{ItemStruct, Path};
 
 use super::parse::Options;
 use crate::crate_path;
+use crate::tagged_fn::doc;
 
 pub(super) fn checked(item: &ItemStruct, options: &Options) -> TokenStream {
     let (flock, workflow) = (crate_path::resolve(options.crate_path.clone()), &item.ident);
@@ -59,6 +60,7 @@ pub(super) fn stand_in(item: &ItemStruct, options: &Options) -> TokenStream {
 fn implement(item: &ItemStruct, options: &Options, flock: &Path) -> TokenStream {
     let (visibility, workflow, name) = (&item.vis, &item.ident, item.ident.unraw().to_string());
     let Options { inputs, agents, outputs, .. } = options;
+    let doc = doc(&item.attrs);
     let visibilities = inputs.iter().map(|input| &input.visibility);
     let members = agents.iter().map(|agent| {
         let (first, last) = ends(agent);
@@ -71,6 +73,7 @@ fn implement(item: &ItemStruct, options: &Options, flock: &Path) -> TokenStream 
         impl #flock::Workflow for #workflow {
             const SPEC: &'static #flock::__private::WorkflowSpec = &#flock::__private::WorkflowSpec {
                 name: #name,
+                doc: #doc,
                 inputs: &[#(<#inputs as #flock::FlockType>::INFO),*],
                 input_visibilities: {
                     use #flock::__private as __flock;

@@ -1,17 +1,20 @@
 //! A type's JSON Schema as a tree that is easy to walk, for what models write and for what people's files hold.
 //!
 //! `read` turns a schema into a [`Shape`], which has only what every provider can express. `restore` turns a value of
-//! that shape into the JSON of the Rust type, and `outside` does both for a file.
+//! that shape into the JSON of the Rust type, and `outside` does both for a file. `tool` writes the schemas of a
+//! workflow that is offered as a tool.
 
 mod outside;
 mod read;
 mod restore;
+mod tool;
 
 use serde_json::{Map, Value};
 
 pub use self::outside::OutsideSchema;
 pub use self::read::{read, union};
 pub use self::restore::{Decode, Reading, field_names, restore, unknown_key};
+pub use self::tool::{ToolInput, tool_result, tool_result_schema};
 
 /// What may stand in one place of a value.
 #[derive(Clone, Debug, PartialEq)]

@@ -149,7 +149,7 @@ pub(crate) fn compare_numbers(one: &Number, other: &Number) -> std::cmp::Orderin
 }
 
 /// Adds a type to the `definitions` of a schema, and returns the `$ref` to it.
-fn add_definition(info: &TypeInfo, definitions: &mut Map<String, Value>) -> String {
+pub(crate) fn add_definition(info: &TypeInfo, definitions: &mut Map<String, Value>) -> String {
     let name = info.name;
     let reference = format!("#/$defs/{name}");
     if definitions.contains_key(name) {

@@ -61,5 +61,5 @@ pub(crate) fn step(name: &'static str, consumes: &'static str, publishes: &'stat
 pub(crate) fn workflow(inputs: &[&'static str], outputs: &[&'static str]) -> WorkflowSpec {
     let infos = |paths: &[&'static str]| &*paths.iter().copied().map(info).collect::<Vec<_>>().leak();
     let input_visibilities = vec![VisibilitySpec::Public; inputs.len()].leak();
-    WorkflowSpec { name: "Test", inputs: infos(inputs), input_visibilities, outputs: infos(outputs) }
+    WorkflowSpec { name: "Test", doc: "", inputs: infos(inputs), input_visibilities, outputs: infos(outputs) }
 }
