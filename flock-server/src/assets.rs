@@ -5,15 +5,18 @@ use std::sync::Arc;
 use axum::Router;
 use axum::extract::OriginalUri;
 use axum::http::header;
-use axum::response::{IntoResponse, Response};
+use axum::response::{IntoResponse, Redirect, Response};
 use axum::routing::get;
 use percent_encoding::{NON_ALPHANUMERIC, percent_decode_str, percent_encode};
 
+use crate::overridable::overridable;
 use crate::server::Shared;
 
 /// Nothing runs or loads but these files, so markup in a payload can do nothing even if it gets into the page.
 const POLICY: &str = "default-src 'self'; img-src 'self' data:; object-src 'none'; base-uri 'self'; form-action 'none'; \
                       frame-ancestors 'none'";
+
+const DASHBOARD: &str = include_str!("../dashboard/index.html");
 
 macro_rules! files {
     ($($path:literal,)*) => {
@@ -34,11 +37,19 @@ const FILES: &[(&str, &str)] = &files![
     "views/blackboard.js", "views/filters.js", "views/marks.js", "views/wiring.js", "widgets.js",
 ];
 
+/// Every link and redirect is relative, so that the routes work under any prefix.
 pub(crate) fn routes() -> Router<Arc<Shared>> {
-    let pages = Router::new().route("/", get(dashboard));
-    let pages = pages.route("/docs", get(async || file("docs.html", include_str!("../dashboard/docs.html"))));
+    let pages = [
+        ("/", get(dashboard)),
+        // For links. The user may have taken `/`, and under a prefix axum routes only one of its two spellings.
+        ("/dashboard", get(async || file("index.html", DASHBOARD))),
+        ("/dashboard/", get(Redirect::permanent("../dashboard"))),
+        ("/docs", get(async || file("docs.html", include_str!("../dashboard/docs.html")))),
+        ("/docs/", get(Redirect::permanent("../docs"))),
+    ];
+    let pages = pages.into_iter().fold(Router::new(), |router, (path, page)| router.route(path, overridable(page)));
     FILES.iter().fold(pages, |router, &(path, text)| {
-        router.route(&format!("/assets/{path}"), get(async move || file(path, text)))
+        router.route(&format!("/assets/{path}"), overridable(get(async move || file(path, text))))
     })
 }
 
@@ -46,10 +57,7 @@ pub(crate) fn routes() -> Router<Arc<Shared>> {
 async fn dashboard(OriginalUri(uri): OriginalUri) -> Response {
     let folder: Vec<_> = percent_decode_str(uri.path().rsplit('/').next().unwrap_or_default()).collect();
     let base = if folder.is_empty() { String::new() } else { format!("{}/", percent_encode(&folder, ESCAPED)) };
-    file(
-        "index.html",
-        include_str!("../dashboard/index.html").replacen("<base href=\"./", &format!("<base href=\"./{base}"), 1),
-    )
+    file("index.html", DASHBOARD.replacen("<base href=\"./", &format!("<base href=\"./{base}"), 1))
 }
 
 const ESCAPED: &percent_encoding::AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');

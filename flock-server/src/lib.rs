@@ -15,6 +15,7 @@ mod intake;
 mod listen;
 mod openapi;
 mod outgoing;
+mod overridable;
 mod python;
 mod refusal;
 mod routes;

@@ -11,6 +11,7 @@ use schemars::generate::SchemaSettings;
 use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde_json::{Map, Value, json};
 
+use crate::overridable::overridable;
 use crate::python::constants::IDEMPOTENCY_HEADER;
 use crate::refusal::Refusal;
 use crate::server::Shared;
@@ -70,8 +71,13 @@ impl Operation {
         Self { reply: Some(SchemaGenerator::subschema_for::<T>), ..self }
     }
 
-    pub(crate) fn add_to(router: Router<Arc<Shared>>, operation: Self) -> Router<Arc<Shared>> {
-        router.route(operation.path, operation.route)
+    pub(crate) fn router(operations: Vec<Self>) -> Router<Arc<Shared>> {
+        let mut by_path = BTreeMap::<_, MethodRouter<_>>::new();
+        for Self { path, route, .. } in operations {
+            let other_methods = by_path.remove(path).unwrap_or_default();
+            by_path.insert(path, other_methods.merge(route));
+        }
+        by_path.into_iter().fold(Router::new(), |router, (path, route)| router.route(path, overridable(route)))
     }
 
     fn describe(&self, requests: &mut SchemaGenerator, replies: &mut SchemaGenerator) -> Value {

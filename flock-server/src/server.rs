@@ -170,7 +170,18 @@ impl Server {
 
     /// The routes, to merge or nest in your own service. That then sees to the address, connections and signals, and an
     /// operator needs a [`token`](Self::token).
+    ///
+    /// Merged, a route of yours such as `get` on `/health` takes the place of Flock's, and your fallback stays yours.
+    /// Only with [`routes`](Self::routes) does the router have a fallback of its own. Under a prefix, the dashboard is
+    /// at that prefix as you have written it; `nest_service` serves it both with and without the last slash.
     pub fn router(self) -> Router {
+        let has_fallback = self.routes.is_some();
+        let router = self.whole_router();
+        // Flock's checks and layers must not answer for the unknown paths of the user's service.
+        if has_fallback { router } else { router.reset_fallback() }
+    }
+
+    fn whole_router(self) -> Router {
         let cors = self.guard.cors();
         let shared = Arc::new(Shared {
             flock: self.flock,
@@ -219,7 +230,9 @@ impl Server {
         let token = self.guard.new_operator_token()?.map(|token| format!("#token={token}"));
         listen::announce(&format!("Flock is at http://{address}/{}", token.unwrap_or_default()));
         let (flock, max_connections, drain_timeout) = (self.flock.clone(), self.max_connections, self.drain_timeout);
-        Listening { listener, router: self.router(), flock, max_connections, drain_timeout }.serve_until(stop).await
+        Listening { listener, router: self.whole_router(), flock, max_connections, drain_timeout }
+            .serve_until(stop)
+            .await
     }
 }
 

@@ -45,7 +45,7 @@ async function read(url) {
 preparePage();
 const me = await read('api/v1/me').catch(() => undefined);
 document.body.append(
-  h('header.masthead', brand('API'), h('nav.tabs'), h('a.quiet', { href: '.' }, 'Dashboard'), callerButton(me),
+  h('header.masthead', brand('API'), h('nav.tabs'), h('a.quiet', { href: 'dashboard' }, 'Dashboard'), callerButton(me),
     themeButton()),
   h('main', await read('openapi.json').then(page, problem)),
 );

@@ -26,6 +26,7 @@ use super::progress::{Attendance, End, Progress};
 use super::request::Create;
 use super::turn::Task;
 use crate::outgoing;
+use crate::overridable::overridable;
 
 const REQUEST_ID: &str = "x-request-id";
 
@@ -33,7 +34,7 @@ type Reply = Result<Response, Fault>;
 
 pub(super) fn router(host: Arc<Host>) -> Router {
     Router::new()
-        .route("/readiness", get(readiness))
+        .route("/readiness", overridable(get(readiness)))
         .route("/responses", post(create))
         .route("/responses/{id}", get(read).delete(delete))
         .route("/responses/{id}/cancel", post(cancel))

@@ -26,6 +26,7 @@ use serde::Serialize;
 
 use crate::extract::Caller;
 use crate::openapi::{self, Operation};
+use crate::overridable::overridable;
 use crate::python::constants::HEALTH_STATUS;
 use crate::refusal::Refusal;
 use crate::server::Shared;
@@ -117,15 +118,14 @@ fn open_operations() -> Vec<Operation> {
 pub(crate) fn guarded(shared: &Arc<Shared>) -> Router<Arc<Shared>> {
     let document =
         async |caller: Caller| Json(openapi::document(operations().into_iter().chain(open_operations()), &caller));
-    let router =
-        operations().into_iter().fold(Router::new(), Operation::add_to).route_layer(from_fn(traceparent::adopt));
+    let router = Operation::router(operations()).route_layer(from_fn(traceparent::adopt));
     let router = router.route_layer(from_fn_with_state(shared.clone(), idempotency::replay));
     let router = router.route_layer(map_response_with_state(shared.outgoing.clone(), outgoing::in_pieces));
-    router.route("/openapi.json", get(document)).route("/ws", get(events::upgrade))
+    router.route("/openapi.json", overridable(get(document))).route("/ws", overridable(get(events::upgrade)))
 }
 
 pub(crate) fn open() -> Router<Arc<Shared>> {
-    open_operations().into_iter().fold(Router::new(), Operation::add_to)
+    Operation::router(open_operations())
 }
 
 #[derive(Serialize, JsonSchema)]

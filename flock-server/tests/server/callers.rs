@@ -137,12 +137,7 @@ async fn only_known_hosts_and_origins_get_in() {
 }
 
 #[tokio::test]
-async fn the_router_nests_in_a_users_service() {
-    let own = Router::new().route("/", get(async || "home"));
-    let api = Client::new(own.nest("/{team}/flock", Server::new(shop().await).router()));
-    let accepted = api.post("/a/flock/api/v1/artifacts", order("tea", 1)).await.ok();
-    api.get(&format!("/a/flock/api/v1/artifacts/{}", text(&accepted["id"]))).await.ok();
-    assert!(api.get("/a/flock").await.text.contains(r#"<base href="./flock/""#));
+async fn the_pages_can_be_left_out() {
     assert_eq!(Client::new(Server::new(shop().await).dashboard(false).router()).get("/").await.status, 404);
 }
 

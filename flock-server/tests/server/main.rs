@@ -7,6 +7,7 @@ mod callers;
 mod dashboard;
 mod inbox;
 mod listening;
+mod mounting;
 mod publishing;
 mod reading;
 mod reruns;
