@@ -6,7 +6,7 @@ pub use serde;
 pub use serde_json;
 
 pub use crate::agent::behavior::{Behavior, ModelEngine, Returned, StateNeed, model_engine, state_need};
-pub use crate::agent::callee::DeclaredWorkflow;
+pub use crate::agent::callee::{DeclaredWorkflow, refuse_if};
 pub use crate::agent::closures::{call, same_key};
 pub use crate::agent::ctx::{Asks, ask};
 pub use crate::agent::hand_off::{CtxParameter, Picked};

@@ -47,7 +47,7 @@ pub use flock_macros::{agent, decision, flock_tool, flock_type, workflow};
 pub use crate::agent::budget::{Budget, Charge, ModelCall};
 pub use crate::agent::component::{AgentComponent, Payloads};
 pub use crate::agent::context::{Context, ContextProvider};
-pub use crate::agent::ctx::{Ask, AskedOutsideAnAgent, Ctx, EngineInput, Missing, State, Trigger};
+pub use crate::agent::ctx::{Ask, AskedOutsideAnAgent, Ctx, EngineInput, IntoInputs, Missing, State, Trigger};
 pub use crate::agent::engine::{Contract, Engine, EngineReply, EngineRequest, ExpectedOutput};
 pub use crate::agent::events::{Event, Events};
 pub use crate::agent::semantic::Embedder;

@@ -312,7 +312,7 @@ impl Behavior {
                 self.tools.push(tool);
                 self.states.extend(states);
             }
-            ToolSource::Workflow(workflow) => self.add_callee(workflow.into()),
+            ToolSource::Workflow(workflow) => self.add_workflow_tools(workflow.into()),
         }
         self
     }

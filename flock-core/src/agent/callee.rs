@@ -1,6 +1,7 @@
 //! The workflows that an agent uses: as its body, through `ctx.call(..)`, or as tools.
 
 use std::any::TypeId;
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use futures_util::future::BoxFuture;
@@ -25,6 +26,12 @@ impl DeclaredWorkflow {
     pub const fn of<W: Workflow>() -> Self {
         Self { spec: W::SPEC, agents: W::AGENT_LIST, type_id: TypeId::of::<W>() }
     }
+}
+
+/// Fails the build, at the tokens of its caller.
+#[track_caller]
+pub const fn refuse_if(is_wrong: bool, message: &str) {
+    assert!(!is_wrong, "{}", message);
 }
 
 /// A workflow that an agent uses. Those of one agent have different names.
@@ -70,6 +77,13 @@ impl Behavior {
         if callee.type_id.is_none() || self.callees.iter().all(|known| known.type_id != callee.type_id) {
             self.callees.push(callee);
         }
+    }
+
+    /// An error message if two callees have one name, which the copies of their agents would then share.
+    pub(crate) fn callee_name_clash(&self, agent: &str) -> Option<String> {
+        let mut names = HashSet::new();
+        let name = self.callees.iter().map(|callee| callee.workflow.name).find(|name| !names.insert(*name))?;
+        Some(format!("the agent `{agent}` uses two workflows named `{name}`: rename one, or give each its own agent"))
     }
 }
 

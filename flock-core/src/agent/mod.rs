@@ -9,7 +9,7 @@
 //! | `behavior`, `closures`, `params`, `returns`, `hand_off` | What the code that `#[agent]` generates calls |
 //! | `teaching` | Examples, instructions, and checks of outputs |
 //! | `workflow`, `workflow_check` | What the code that `#[workflow]` generates calls |
-//! | `callee` | The workflows that an agent uses |
+//! | `callee`, `workflow_tool` | The workflows that an agent uses |
 //! | `registered`, `services` | The agents and shared resources of a built flock |
 //! | `run`, `ctx`, `groups` | One run, and the agent's handle to it |
 //! | `journal`, `tool_approval` | What a run has done, and how it waits for people |
@@ -42,6 +42,7 @@ pub(crate) mod tool_approval;
 pub(crate) mod trace;
 pub(crate) mod workflow;
 pub(crate) mod workflow_check;
+mod workflow_tool;
 
 use std::any::TypeId;
 use std::fmt;

@@ -207,6 +207,7 @@ impl RegisteredAgent {
                 needs.push(format!("the agent `{name}` has two tools named `{tool}`: rename one with `name = \"..\"`"));
             }
         }
+        needs.extend(behavior.callee_name_clash(name));
         if behavior.best_of.is_some() && behavior.has_approvals() {
             needs.push(format!("the agent `{name}` has `best_of`, so each candidate would ask for approval: drop one"));
         }

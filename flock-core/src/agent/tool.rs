@@ -18,6 +18,7 @@ use crate::agent::trace::OpenSpan;
 use crate::base::causes::{panic_message, with_causes};
 use crate::base::unwind::catch_panics;
 use crate::data::types::validate::validate;
+use crate::data::types::{Payload, TypeInfo};
 use crate::{ApprovalRule, BoxError, Ctx, FlockType, Workflow};
 
 type ToolFn = dyn Fn(Ctx, Value) -> BoxFuture<'static, Result<Value, BoxError>> + Send + Sync;
@@ -244,6 +245,11 @@ impl ToolSource {
     pub const fn of<T: IntoTool<Kind>, Kind>(_tool: &T) -> Self {
         T::SOURCE
     }
+
+    /// Whether it is a workflow.
+    pub const fn is_workflow(&self) -> bool {
+        matches!(self, Self::Workflow(_))
+    }
 }
 
 /// An async fn with `#[flock_tool]`, or a [`Workflow`]. `Kind` only keeps the implementations apart.
@@ -299,10 +305,15 @@ pub fn typed_tool<A: FlockType>(
 }
 
 fn read_arguments<A: FlockType>(json: &Value) -> Result<A, BoxError> {
-    let arguments = A::INFO.read_json(json)?;
-    (A::INFO.methods.validate)(&*arguments)?;
-    A::INFO.check_nothing_dropped(json, &*arguments)?;
-    Ok(*arguments.downcast().map_err(|_| "the arguments have another type")?)
+    Ok(*read_checked(A::INFO, json)?.downcast().map_err(|_| "the arguments have another type")?)
+}
+
+/// Reads what a model has written as a value of the type, with its rules checked and nothing lost.
+pub(super) fn read_checked(info: &TypeInfo, json: &Value) -> Result<Box<Payload>, BoxError> {
+    let payload = info.read_json(json)?;
+    (info.methods.validate)(&*payload)?;
+    info.check_nothing_dropped(json, &*payload)?;
+    Ok(payload)
 }
 
 /// The rule for `approval = |..| ..` on a tool whose arguments are the fields of `A`.

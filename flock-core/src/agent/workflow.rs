@@ -9,6 +9,11 @@ use crate::spec::graph::Graph;
 use crate::spec::{AgentSpec, WorkflowSpec};
 
 /// A set of agents with declared inputs and outputs, checked by `cargo build`. Implement it with `#[workflow]`.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not a workflow",
+    label = "this lacks `#[workflow(..)]`",
+    note = "put `#[workflow(inputs(..), agents(..), outputs(..))]` on a unit struct"
+)]
 pub trait Workflow: Sized + 'static {
     #[doc(hidden)]
     const SPEC: &'static WorkflowSpec;

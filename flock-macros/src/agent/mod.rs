@@ -66,7 +66,7 @@ pub(crate) fn expand(args: TokenStream, tokens: TokenStream) -> TokenStream {
 impl<'a> Agent<'a> {
     fn new(ident: &'a Ident, attrs: &'a [syn::Attribute], options: &'a Options, item: &'a Item) -> Result<Self> {
         valid::item(item)?;
-        let function = if let Item::Fn(item) = item { Some(Function::of(&item.sig, options)) } else { None };
+        let function = if let Item::Fn(item) = item { Some(Function::of(item, options)) } else { None };
         let agent = Self { ident, attrs, options, function };
         valid::agent(&agent)?;
         Ok(agent)

@@ -2,9 +2,10 @@
 //!
 //! The submodules add methods to `Ctx`: `reading` queries the blackboard, `writes` holds cascade state until it is
 //! committed, `decisions` serves `when(..)`, and `trigger` serves `schedule(..)`. `generate` calls the agent's engine,
-//! and `ask` asks a person. `observer` lets a recording follow all of that.
+//! `ask` asks a person, and `call` runs an inner workflow. `observer` lets a recording follow all of that.
 
 mod ask;
+mod call;
 mod decisions;
 mod generate;
 mod missing;
@@ -19,6 +20,7 @@ use std::ops::Deref;
 use std::sync::Arc;
 
 pub use self::ask::{Ask, AskedOutsideAnAgent, Asks, ask};
+pub use self::call::IntoInputs;
 pub use self::generate::EngineInput;
 pub use self::missing::Missing;
 use self::observer::Observation;

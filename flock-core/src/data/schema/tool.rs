@@ -10,7 +10,7 @@ use crate::data::types::shape::add_definition;
 use crate::{AnyArtifact, Result};
 
 /// The one argument of a tool whose input type is not an object with named fields.
-const WRAPPER: &str = "input";
+const WRAPPER: &str = "value";
 
 /// An input type of a workflow, as the arguments of a tool.
 #[derive(Clone, Debug)]

@@ -6,6 +6,7 @@ use syn::spanned::Spanned;
 use syn::{Ident, Path};
 
 use crate::agent::parse::Options;
+use crate::agent::valid::{BEST_OF_CANNOT_WAIT, NOBODY_TO_DELEGATE_TO};
 
 /// The `DeclaredWorkflow` constant of the entry of `Options::workflows` at `position`.
 pub(super) fn workflow_constant(position: usize) -> Ident {
@@ -26,7 +27,22 @@ pub(super) fn constants(options: &Options) -> TokenStream {
         let constant = tool_constant(position);
         quote_spanned!(path.span()=> const #constant: __flock::ToolSource = __flock::ToolSource::of(&#path);)
     });
-    quote!(#(#workflows)* #(#tools)*)
+    let checks = checks_of_tools(options);
+    quote!(#(#workflows)* #(#tools)* #checks)
+}
+
+/// Fails the build at an option that needs a workflow among the tools, or that cannot stand beside one.
+fn checks_of_tools(options: &Options) -> Option<TokenStream> {
+    if options.tools.is_none() || options.workflows().next().is_some() {
+        return None;
+    }
+    let constants = (0..tools(options).count()).map(tool_constant);
+    let has_workflow = quote!(#(#constants.is_workflow())||*);
+    let refuse = |option: &Ident, condition: TokenStream, message: &str| quote_spanned!(option.span()=> const _: () = __flock::refuse_if(#condition, #message););
+    let best_of = options.best_of.iter().map(|it| refuse(&it.option, has_workflow.clone(), BEST_OF_CANNOT_WAIT));
+    let delegates =
+        options.delegates.iter().map(|it| refuse(&it.option, quote!(!(#has_workflow)), NOBODY_TO_DELEGATE_TO));
+    Some(best_of.chain(delegates).collect())
 }
 
 /// The calls on `Behavior`.

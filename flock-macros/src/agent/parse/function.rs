@@ -1,12 +1,13 @@
 //! Sorts the parameters of an agent's fn, and takes its return type apart as far as it can be seen.
 
-use syn::{FnArg, ReturnType, Signature, Type};
+use syn::{Block, FnArg, ItemFn, ReturnType, Signature, Type};
 
 use super::Options;
 use crate::type_syntax::{arguments, bare, inside, last_segment, referent, spelling};
 
 pub(in crate::agent) struct Function<'a> {
     pub(in crate::agent) signature: &'a Signature,
+    pub(in crate::agent) body: &'a Block,
     pub(in crate::agent) parameters: Vec<Parameter<'a>>,
     /// The return type without its `Result`. `None` if the fn has no `->`.
     pub(in crate::agent) success: Option<&'a Type>,
@@ -21,7 +22,8 @@ pub(in crate::agent) enum Parameter<'a> {
 }
 
 impl<'a> Function<'a> {
-    pub(in crate::agent) fn of(signature: &'a Signature, options: &Options) -> Self {
+    pub(in crate::agent) fn of(item: &'a ItemFn, options: &Options) -> Self {
+        let signature = &item.sig;
         let consumed: Vec<_> = options.inputs().iter().map(|input| spelling(input.ty)).collect();
         let types =
             signature.inputs.iter().filter_map(|it| if let FnArg::Typed(it) = it { Some(&*it.ty) } else { None });
@@ -34,7 +36,7 @@ impl<'a> Function<'a> {
                 _ => (Some(&**ty), None),
             },
         };
-        Self { signature, parameters, success, failure }
+        Self { signature, body: &item.block, parameters, success, failure }
     }
 
     pub(in crate::agent) fn inputs(&self) -> Vec<&'a Type> {

@@ -5,6 +5,12 @@ use syn::{Error, Ident, Result};
 use crate::agent::Agent;
 use crate::agent::parse::{FanOut, Options};
 
+pub(in crate::agent) const BEST_OF_CANNOT_WAIT: &str =
+    "a run with `best_of` cannot wait for a workflow: move `best_of` to an agent inside that workflow";
+
+pub(in crate::agent) const NOBODY_TO_DELEGATE_TO: &str = "`delegates` lets an inner workflow read what this agent may, \
+    and the agent has none: add `workflow = ..`, `calls(..)` or a workflow in `tools(..)`, or remove it";
+
 pub(super) fn check(agent: &Agent<'_>) -> Result<()> {
     let options = agent.options;
     if let Some(workflow) = &options.workflow {
@@ -32,19 +38,12 @@ pub(super) fn check(agent: &Agent<'_>) -> Result<()> {
             Some(_) => {}
         }
     }
+    // Only the types say whether one of `tools(..)` is a workflow, so `expand` checks that.
     let has_workflow = options.workflows().next().is_some();
-    if let Some(best_of) = options.best_of.as_ref().filter(|_| has_workflow) {
-        return Err(best_of.error(
-            "a run with `best_of` cannot wait for a workflow: move `best_of` to an agent inside that workflow",
-        ));
-    }
-    // Only the types say whether one of `tools(..)` is a workflow.
-    match options.delegates.as_ref().filter(|_| !has_workflow && options.tools.is_none()) {
-        Some(delegates) => Err(delegates.error(
-            "`delegates` lets an inner workflow read what this agent may, and the agent has none: add `workflow = ..`, \
-             `calls(..)` or a workflow in `tools(..)`, or remove it",
-        )),
-        None => Ok(()),
+    match (&options.best_of, &options.delegates) {
+        (Some(best_of), _) if has_workflow => Err(best_of.error(BEST_OF_CANNOT_WAIT)),
+        (_, Some(delegates)) if !has_workflow && options.tools.is_none() => Err(delegates.error(NOBODY_TO_DELEGATE_TO)),
+        _ => Ok(()),
     }
 }
 

@@ -1,11 +1,13 @@
 //! The checks that need more than one clause, or the item. Those that need types are left to the traits in core.
 
 mod callees;
+mod calls_in_body;
 
 use proc_macro2::{Span, TokenStream};
 use quote::ToTokens;
 use syn::{Error, Expr, ExprLit, Fields, Ident, Item, Lit, Result, Type};
 
+pub(super) use self::callees::{BEST_OF_CANNOT_WAIT, NOBODY_TO_DELEGATE_TO};
 use super::Agent;
 use super::parse::{FanOut, Function, Gate, Input, Options, Output, Shape, Take};
 use crate::tagged_fn::{self, MAX_ARITY, Role};
@@ -71,6 +73,7 @@ pub(super) fn agent(agent: &Agent<'_>) -> Result<()> {
         );
         return Err(Error::new(option.span(), message));
     }
+    calls_in_body::check(function, options)?;
     parameters(function, &inputs)?;
     returns(function, &options.outputs)
 }

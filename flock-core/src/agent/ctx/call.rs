@@ -1,0 +1,98 @@
+//! `ctx.call(..)`, which runs an inner workflow as a function.
+
+use std::any::TypeId;
+
+use super::Ctx;
+use super::observer::Action;
+use crate::data::types::Value;
+use crate::spec::WorkflowSpec;
+use crate::{Accepts, AnyArtifact, Error, FlockType, FromOutputs, Result, Workflow};
+
+/// What [`Ctx::call`] can start the workflow `W` with: a type in its `inputs(..)`, a `Vec` of one, or a tuple of those.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not an input of the workflow `{W}`",
+    label = "not made of its inputs",
+    note = "pass a type in `inputs(..)` of `{W}`, a `Vec` of one, or a tuple of those"
+)]
+pub trait IntoInputs<W> {
+    /// Appends the values in order.
+    #[doc(hidden)]
+    fn put_inputs(self, values: &mut Vec<Value>);
+}
+
+#[diagnostic::do_not_recommend]
+impl<W: Accepts<T>, T: FlockType> IntoInputs<W> for T {
+    fn put_inputs(self, values: &mut Vec<Value>) {
+        values.push(Value::new(self));
+    }
+}
+
+#[diagnostic::do_not_recommend]
+impl<W: Accepts<T>, T: FlockType> IntoInputs<W> for Vec<T> {
+    fn put_inputs(self, values: &mut Vec<Value>) {
+        values.extend(self.into_iter().map(Value::new));
+    }
+}
+
+macro_rules! into_inputs_for_tuple {
+    () => {};
+    ($($element:ident)*) => {
+        #[allow(non_snake_case)]
+        #[diagnostic::do_not_recommend]
+        impl<W, $($element: IntoInputs<W>),*> IntoInputs<W> for ($($element,)*) {
+            fn put_inputs(self, values: &mut Vec<Value>) {
+                let ($($element,)*) = self;
+                $($element.put_inputs(values);)*
+            }
+        }
+    };
+}
+
+for_each_arity!(into_inputs_for_tuple);
+
+impl Ctx {
+    /// Runs a workflow of the agent's `calls(..)` on `inputs`, and gives those of its outputs that the type `Out` asks
+    /// for, as in `let review: Review = ctx.call(Reviewing, draft).await?`.
+    ///
+    /// The run waits as it does for a person: it holds no slot, and its fn executes again from the start once the
+    /// workflow has ended. So put each effect before the call into a [`step`](Self::step).
+    ///
+    /// # Errors
+    ///
+    /// If the agent does not declare the workflow, an input is invalid, the workflow fails, or it makes another number
+    /// of an output than `Out` takes.
+    pub async fn call<Out: FromOutputs<W>, W: Workflow>(
+        &self,
+        _workflow: W,
+        inputs: impl IntoInputs<W>,
+    ) -> Result<Out> {
+        let name = W::SPEC.name;
+        // A `Ctx` is the same type for all agents, so the compiler cannot follow it into a helper fn or a tool.
+        let callees = &self.acting().behavior.callees;
+        let Some(callee) = callees.iter().find(|callee| callee.type_id == Some(TypeId::of::<W>())) else {
+            let fix = format!("add `calls({name})` to its `#[agent(..)]`");
+            return Err(Error::Misconfigured(format!("{} calls the workflow `{name}`: {fix}", self.agent())));
+        };
+        let mut values = Vec::new();
+        inputs.put_inputs(&mut values);
+        if values.is_empty() {
+            return Err(Error::InvalidArgument(format!("a call of the workflow `{name}` needs at least one input")));
+        }
+        Out::from_outputs(&self.call_observed_workflow(callee.workflow, values).await?)
+    }
+
+    /// A replay may skip the call as it skips a tool's, unless the run's outputs would then be visible to more readers.
+    pub(crate) async fn call_observed_workflow(
+        &self,
+        workflow: &'static WorkflowSpec,
+        inputs: Vec<Value>,
+    ) -> Result<Vec<AnyArtifact>> {
+        let now = self.services.clock.now();
+        let before = self.run.visibility(now);
+        let outcome = self.call_workflow(workflow, inputs).await;
+        if self.run.visibility(now) != before {
+            self.tell_observer(Action::Other("read restricted outputs of a workflow"));
+        }
+        outcome
+    }
+}
