@@ -18,7 +18,7 @@ use crate::{AnyArtifact, BoxError, Ctx};
 pub struct DeclaredWorkflow {
     pub(crate) spec: &'static WorkflowSpec,
     pub(crate) agents: &'static [WorkflowAgent],
-    type_id: TypeId,
+    pub(crate) type_id: TypeId,
 }
 
 impl DeclaredWorkflow {

@@ -70,6 +70,7 @@ fn implement(item: &ItemStruct, options: &Options, flock: &Path) -> TokenStream 
     });
     quote! {
         #[automatically_derived]
+        #[diagnostic::do_not_recommend]
         impl #flock::Workflow for #workflow {
             const SPEC: &'static #flock::__private::WorkflowSpec = &#flock::__private::WorkflowSpec {
                 name: #name,

@@ -1,9 +1,10 @@
 //! `ctx.call(..)`, which runs an inner workflow as a function.
 
-use std::any::TypeId;
+use futures_util::future::BoxFuture;
 
 use super::Ctx;
 use super::observer::Action;
+use crate::agent::callee::DeclaredWorkflow;
 use crate::data::types::Value;
 use crate::spec::WorkflowSpec;
 use crate::{Accepts, AnyArtifact, Error, FlockType, FromOutputs, Result, Workflow};
@@ -61,24 +62,30 @@ impl Ctx {
     ///
     /// If the agent does not declare the workflow, an input is invalid, the workflow fails, or it makes another number
     /// of an output than `Out` takes.
-    pub async fn call<Out: FromOutputs<W>, W: Workflow>(
+    // With an `async fn`, rustc would report a wrong input three times.
+    pub fn call<Out: FromOutputs<W> + 'static, W: Workflow>(
         &self,
         _workflow: W,
         inputs: impl IntoInputs<W>,
-    ) -> Result<Out> {
-        let name = W::SPEC.name;
+    ) -> BoxFuture<'static, Result<Out>> {
+        let mut values = Vec::new();
+        inputs.put_inputs(&mut values);
+        let ctx = self.clone();
+        Box::pin(async move { Out::from_outputs(&ctx.call_declared(DeclaredWorkflow::of::<W>(), values).await?) })
+    }
+
+    async fn call_declared(&self, workflow: DeclaredWorkflow, inputs: Vec<Value>) -> Result<Vec<AnyArtifact>> {
+        let name = workflow.spec.name;
         // A `Ctx` is the same type for all agents, so the compiler cannot follow it into a helper fn or a tool.
         let callees = &self.acting().behavior.callees;
-        let Some(callee) = callees.iter().find(|callee| callee.type_id == Some(TypeId::of::<W>())) else {
+        let Some(callee) = callees.iter().find(|callee| callee.type_id == Some(workflow.type_id)) else {
             let fix = format!("add `calls({name})` to its `#[agent(..)]`");
             return Err(Error::Misconfigured(format!("{} calls the workflow `{name}`: {fix}", self.agent())));
         };
-        let mut values = Vec::new();
-        inputs.put_inputs(&mut values);
-        if values.is_empty() {
+        if inputs.is_empty() {
             return Err(Error::InvalidArgument(format!("a call of the workflow `{name}` needs at least one input")));
         }
-        Out::from_outputs(&self.call_observed_workflow(callee.workflow, values).await?)
+        self.call_observed_workflow(callee.workflow, inputs).await
     }
 
     /// A replay may skip the call as it skips a tool's, unless the run's outputs would then be visible to more readers.
