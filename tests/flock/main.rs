@@ -16,6 +16,7 @@ mod evaluation;
 mod examples;
 mod failures;
 mod fallbacks;
+mod following;
 mod foundry;
 mod gates;
 mod gathering;

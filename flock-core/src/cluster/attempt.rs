@@ -191,6 +191,7 @@ impl ClusterNode {
             return Ok(ExecutionOutcome::HandedBack);
         }
         let mut ctx = Ctx { attempt: retry_state.failures + 1, ..Ctx::new(self.runtime.services.clone(), run.clone()) };
+        self.runtime.locked(|locked| locked.state.events.followers.note_attempt(&run));
         if retry_state.failures == 0 {
             self.runtime.locked(|locked| {
                 locked.queue_hook(|| HookEvent::Scheduled(run.clone()));

@@ -34,6 +34,19 @@ impl NodeState {
         }
     }
 
+    async fn until_settled(&self, runtime: &Arc<Runtime>, cascade: &CorrelationId) {
+        let woken = runtime.locked(|locked| {
+            if locked.is_closed() {
+                return None;
+            }
+            Some(watch(&mut self.new_watchers.lock(), cascade))
+        });
+        if let Some(woken) = woken {
+            self.wake_follower.notify_one();
+            _ = woken.await;
+        }
+    }
+
     /// Drops the attempts in this process, and lets no other begin.
     fn abort_attempts(&self) {
         self.run_permits.close();
@@ -133,16 +146,7 @@ impl Driver for ClusterDriver {
         cascade: &'a CorrelationId,
     ) -> BoxFuture<'a, Report> {
         Box::pin(async move {
-            let woken = runtime.locked(|locked| {
-                if locked.is_closed() {
-                    return None;
-                }
-                Some(watch(&mut self.0.new_watchers.lock(), cascade))
-            });
-            if let Some(woken) = woken {
-                self.0.wake_follower.notify_one();
-                _ = woken.await;
-            }
+            self.0.until_settled(runtime, cascade).await;
             let unfinished = self.node(runtime).unfinished(Some(cascade), None).await;
             with_waiting(runtime.locked(|locked| locked.cascade_report(cascade)), unfinished)
         })
@@ -155,6 +159,16 @@ impl Driver for ClusterDriver {
         reader: Option<&'a ReaderIdentity>,
     ) -> BoxFuture<'a, Result<Unfinished>> {
         Box::pin(async move { self.node(runtime).unfinished(Some(cascade), reader).await })
+    }
+
+    /// Work that is on its way to a shard is in no list.
+    fn lists_all_runs(&self) -> bool {
+        false
+    }
+
+    fn wait_for_events<'a>(&'a self, runtime: &'a Arc<Runtime>) -> BoxFuture<'a, ()> {
+        // The next poll of the store finds that an unused cascade has settled, and says so once it has caught up.
+        Box::pin(async { self.0.until_settled(runtime, &CorrelationId::generate(runtime.clock.now())).await })
     }
 
     fn activity<'a>(

@@ -8,6 +8,7 @@
 //! | `invoke` | Runs one agent directly |
 //! | `inbox`, `answer` | List the questions that wait for people, and answer one |
 //! | `reading`, `lineage`, `until` | Query the blackboard, and wait for a condition on it |
+//! | `following` | Gives the events of one artifact's descendants |
 //! | `status`, `explain` | Say where a cascade stands, and why an agent did or did not fire |
 //! | `rerun` | Runs a stored cascade again |
 //! | `stopping` | Pauses the flock, and shuts it down |
@@ -23,6 +24,7 @@ pub(crate) mod builder;
 mod component;
 mod console;
 mod explain;
+mod following;
 mod inbox;
 mod invoke;
 mod known_types;
@@ -47,6 +49,8 @@ pub(crate) use self::component::DynFlockComponent;
 pub use self::component::FlockComponent;
 pub use self::console::Console;
 pub use self::explain::{Explanation, Reason};
+pub(crate) use self::following::Follower;
+pub use self::following::Following;
 pub use self::inbox::{Inbox, InboxItem};
 pub use self::invoke::Invoke;
 pub use self::publish::{Publish, PublishMany};

@@ -54,6 +54,12 @@ pub(crate) trait Driver: Send + Sync {
         reader: Option<&'a ReaderIdentity>,
     ) -> BoxFuture<'a, Result<Unfinished>>;
 
+    /// Whether [`unfinished`](Self::unfinished) is cheap, and lists every run that it counts.
+    fn lists_all_runs(&self) -> bool;
+
+    /// Waits until the events of all that has been committed are sent.
+    fn wait_for_events<'a>(&'a self, runtime: &'a Arc<Runtime>) -> BoxFuture<'a, ()>;
+
     /// The runs of each agent, by `AgentId`, and the waiting inputs of all cascades, as far as `reader` may see them.
     fn activity<'a>(
         &'a self,

@@ -34,7 +34,7 @@ use self::many::publish_many;
 pub(crate) use self::options::PublishOptions;
 use self::single::publish_one;
 pub(crate) use self::single::publish_value;
-use super::Flock;
+use super::{Flock, Follower, Following};
 use crate::agent::trace::ParentSpan;
 use crate::data::types::Value;
 use crate::runtime::{Caller, Runtime};
@@ -152,6 +152,34 @@ impl<T> Publish<'_, T> {
     pub fn id(mut self, id: impl Into<ArtifactId>) -> Self {
         self.id = Some(id.into());
         self
+    }
+}
+
+impl<T> Publish<'_, T> {
+    async fn follow_as<A: Into<AnyArtifact>>(mut self) -> Result<Following>
+    where
+        Self: IntoFuture<Output = Result<A>>,
+    {
+        let follower = Follower::new(self.runtime);
+        self.options.follower = Some(follower.key());
+        let artifact = self.await?.into();
+        follower.follow(artifact).await
+    }
+}
+
+impl<T: FlockType> Publish<'_, T> {
+    /// Publishes, and gives the events of this artifact and of its descendants alone, from the first to the last.
+    ///
+    /// If the [`id`](Self::id) was published before, that artifact is followed, as by [`Flock::follow`].
+    pub async fn follow(self) -> Result<Following> {
+        self.follow_as().await
+    }
+}
+
+impl Publish<'_, Json> {
+    /// Publishes, and gives the events of this artifact and of its descendants alone, from the first to the last.
+    pub async fn follow(self) -> Result<Following> {
+        self.follow_as().await
     }
 }
 

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::reply::ReplyContext;
+use crate::agent::events::followers::FollowerKey;
 use crate::agent::trace::ParentSpan;
 use crate::base::id::without_tenant_prefix;
 use crate::data::artifact::{Metadata, check_not_reserved};
@@ -35,6 +36,8 @@ pub(crate) struct PublishOptions {
     pub(crate) id_is_unique: bool,
     /// It belongs to the turn of the publish before it, even if that has started no run.
     pub(crate) continues_turn: bool,
+    /// Who is to follow the artifact.
+    pub(crate) follower: Option<FollowerKey>,
 }
 
 /// Checks the number of tags, and the text of the correlation id, of each tag and of the topic.

@@ -6,6 +6,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64};
 
 use super::options::{PublishOptions, check_limits};
 use super::reply::ReplyContext;
+use crate::agent::events::followers::FollowerKey;
 use crate::agent::trace::ParentSpan;
 use crate::base::clock::Time;
 use crate::data::artifact::{Header, Metadata};
@@ -37,6 +38,7 @@ pub(super) struct ArtifactTemplate<'a> {
     /// `None` if the program that holds the flock publishes, and for no tenant.
     pub(super) publisher: Option<Box<Publisher>>,
     pub(super) id_is_unique: bool,
+    follower: Option<FollowerKey>,
 }
 
 impl<'a> ArtifactTemplate<'a> {
@@ -53,6 +55,7 @@ impl<'a> ArtifactTemplate<'a> {
             authenticated_caller,
             id_is_unique,
             continues_turn,
+            follower,
         } = options;
         if runtime.matcher.has_name_clash(info) {
             return Err(Error::Refused(name_clash_message(info.name)));
@@ -107,6 +110,7 @@ impl<'a> ArtifactTemplate<'a> {
             has_begun_turn: AtomicBool::new(continues_turn),
             publisher: publisher.map(Box::new),
             id_is_unique,
+            follower,
         })
     }
 
@@ -148,6 +152,9 @@ impl<'a> ArtifactTemplate<'a> {
         chose_id: bool,
         new_owner: Option<Box<Publisher>>,
     ) -> Change {
+        if let Some(follower) = self.follower {
+            self.runtime.locked(|locked| locked.state.events.followers.set_root(follower, artifact));
+        }
         let chose_cascade = self.cascade.is_some();
         let is_uncorrelated = !chose_cascade;
         let arrivals = [self.runtime.matcher.arrival(artifact.clone(), is_uncorrelated)];

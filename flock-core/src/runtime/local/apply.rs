@@ -147,6 +147,9 @@ impl Locked<'_> {
                 Effect::Abort(key) => {
                     let edits = self.state.local.run(key).map(|run| release_run(runtime, run, false));
                     self.commit_bookkeeping(edits.unwrap_or_default());
+                    if let Some(run) = self.state.local.run(key) {
+                        self.state.events.followers.note_aborted(run);
+                    }
                     self.state.local.abort(key);
                 }
                 Effect::Expired { gate, artifact, reason, candidates } => {

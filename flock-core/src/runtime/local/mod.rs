@@ -216,6 +216,15 @@ impl Driver for LocalDriver {
         Box::pin(async move { Ok(waiting::unfinished(runtime, cascade, reader).await) })
     }
 
+    fn lists_all_runs(&self) -> bool {
+        true
+    }
+
+    /// They are sent in the step that moves the board.
+    fn wait_for_events<'a>(&'a self, _: &'a Arc<Runtime>) -> BoxFuture<'a, ()> {
+        Box::pin(async {})
+    }
+
     fn activity<'a>(
         &'a self,
         runtime: &'a Arc<Runtime>,

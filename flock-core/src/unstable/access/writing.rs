@@ -5,12 +5,13 @@ use serde_json::Value as Json;
 use super::Access;
 use crate::data::artifact::Metadata;
 use crate::data::types::{TypeInfo, Value};
+use crate::flock::Follower;
 use crate::flock::publish::{PublishOptions, PublishRequest, publish_in_order, publish_value};
 use crate::flock::tenant_ids::may_cancel;
 use crate::runtime::matching::Subscription;
 use crate::spec::{GateSpec, SlotSpec, Take, Tenancy};
 use crate::store::Publisher;
-use crate::{AnyArtifact, ArtifactId, CorrelationId, Error, Result, Visibility};
+use crate::{AnyArtifact, ArtifactId, CorrelationId, Error, Following, Result, Visibility};
 
 /// The options of a caller's publish, as [`Publish`](crate::Publish) has them.
 #[derive(Debug, Default)]
@@ -64,6 +65,20 @@ impl Access {
         let PublishRequest { value, id, options } = self.publish_request(info, payload, submission).await?;
         let outcome = publish_value(self.flock.runtime(), self.flock.caller(), value, id, options).await;
         self.redact_error(outcome).await
+    }
+
+    /// Like [`publish`](Self::publish), and follows the artifact. The events include those that the caller may not see.
+    pub async fn publish_and_follow(
+        &self,
+        info: &'static TypeInfo,
+        payload: &str,
+        submission: Submission,
+    ) -> Result<Following> {
+        let PublishRequest { value, id, mut options } = self.publish_request(info, payload, submission).await?;
+        let follower = Follower::new(self.flock.runtime());
+        options.follower = Some(follower.key());
+        let outcome = publish_value(self.flock.runtime(), self.flock.caller(), value, id, options).await;
+        follower.follow(self.redact_error(outcome).await?).await
     }
 
     /// Publishes in order, and returns one outcome for each value. The outer error concerns the whole flock.

@@ -1,4 +1,6 @@
-//! A stream of what happens in a flock.
+//! A stream of what happens in a flock. `followers` gives each event to those who follow its ancestors.
+
+pub(crate) mod followers;
 
 use std::fmt;
 use std::pin::Pin;
@@ -10,6 +12,7 @@ use futures_util::stream::{self, BoxStream};
 use futures_util::{Stream, StreamExt};
 use tokio::sync::broadcast::{self, error::RecvError};
 
+use self::followers::Followers;
 use crate::agent::run::Run;
 use crate::data::record::RunRecord;
 use crate::{AnyArtifact, CorrelationId, Expired, RunId, ToolCallRecord, Visibility};
@@ -149,13 +152,14 @@ pub trait Observer: Send + Sync {
     fn finished(&self, run: &RunRecord);
 }
 
-/// Sends events to subscribers, and holds the observers.
+/// Sends events to subscribers and followers, and holds the observers.
 ///
 /// The channel exists only while there are subscribers, so an event otherwise costs one branch.
 #[derive(Default)]
 pub(crate) struct Broadcaster {
     sender: Option<broadcast::Sender<Event>>,
     closed: bool,
+    pub(crate) followers: Followers,
     pub(crate) observers: Vec<Weak<dyn Observer>>,
 }
 
@@ -171,7 +175,7 @@ impl Broadcaster {
 
     /// Whether an event would reach anybody.
     pub(crate) fn has_subscribers(&self) -> bool {
-        self.sender.is_some()
+        self.sender.is_some() || !self.followers.is_empty()
     }
 
     /// Whether there is a subscriber or an observer.
@@ -180,9 +184,19 @@ impl Broadcaster {
         self.has_subscribers() || !self.observers.is_empty()
     }
 
+    #[inline]
     pub(crate) fn emit(&mut self, event: impl FnOnce() -> Event) {
+        if self.has_subscribers() {
+            self.send(event());
+        }
+    }
+
+    fn send(&mut self, event: Event) {
+        if !self.followers.is_empty() {
+            self.followers.route(&event);
+        }
         if let Some(sender) = &self.sender
-            && sender.send(event()).is_err()
+            && sender.send(event).is_err()
         {
             // The last subscriber is gone.
             self.sender = None;
@@ -206,6 +220,9 @@ impl Broadcaster {
 
     /// Ends every stream, and makes later subscriptions empty.
     pub(crate) fn close(&mut self) {
-        *self = Self { closed: true, ..Self::default() };
+        // Followers keep the events that they have yet to read.
+        let followers = std::mem::take(&mut self.followers);
+        followers.wake_all();
+        *self = Self { closed: true, followers, ..Self::default() };
     }
 }
