@@ -56,6 +56,7 @@ impl Temporal {
     }
 
     /// Has an agent run only in the processes that [work on](Self::work_on) this queue. Say it in every process.
+    /// The agents of its inner workflows run there too.
     pub fn queue_for<Kind>(mut self, agent: impl IntoAgent<Kind>, queue: impl Into<String>) -> Self {
         self.agent_queues.insert(agent.into_name().to_string(), queue.into());
         self
@@ -82,7 +83,9 @@ impl Temporal {
     }
 
     pub(crate) fn queue_of(&self, agent: &str) -> &String {
-        self.agent_queues.get(agent).unwrap_or(&self.queue)
+        // An inner agent follows the nearest of its callers that has a queue.
+        let mut path = std::iter::successors(Some(agent), |name| Some(name.rsplit_once('/')?.0));
+        path.find_map(|name| self.agent_queues.get(name)).unwrap_or(&self.queue)
     }
 
     /// Whether this process works on the flock's own queue, and so runs workflows.

@@ -10,6 +10,7 @@ use smallvec::SmallVec;
 
 use super::callee::Callee;
 use super::hand_off::{PickFuture, Picker};
+use super::inner_workflow::InnerWorkflow;
 use super::teaching::Teaching;
 use super::teaching::check::Check;
 use super::workflow::WorkflowAgent;
@@ -110,6 +111,13 @@ pub struct Behavior {
     /// Each `topic` closure, with the position of its output.
     pub(crate) topics: Vec<(usize, TextFn)>,
     pub(crate) picker: Option<Picker>,
+    /// Set by the builder: the flock's copy of each of the agent's callees.
+    pub(crate) inner_workflows: Vec<Arc<InnerWorkflow>>,
+    /// Set by the builder, for an agent of an inner workflow.
+    pub(crate) within: Option<Arc<InnerWorkflow>>,
+    /// For an inner agent: the engine that `engine_for` has given its caller, in place of the flock's. It comes with
+    /// the length of that caller's path.
+    pub(crate) callers_engine: Option<(usize, Arc<dyn DynEngine>)>,
     pub(crate) best_of: Option<BestOf>,
     /// The agent of `fallback = ..`.
     pub(crate) backup: Option<Box<Agent>>,

@@ -41,7 +41,6 @@ pub(crate) struct Callee {
     /// Whether it is the agent's `workflow = ..`.
     pub(crate) is_body: bool,
     /// Makes new copies of its agents.
-    #[allow(dead_code)]
     pub(crate) agents: Arc<dyn Fn() -> Vec<Agent> + Send + Sync>,
     /// `None` for a definition. The address of `workflow` is no identity, since a `const` may have several.
     pub(crate) type_id: Option<TypeId>,

@@ -10,7 +10,7 @@
 //! | `teaching` | Examples, instructions, and checks of outputs |
 //! | `workflow`, `workflow_check` | What the code that `#[workflow]` generates calls |
 //! | `callee`, `workflow_tool` | The workflows that an agent uses |
-//! | `registered`, `services` | The agents and shared resources of a built flock |
+//! | `registered`, `inner_workflow`, `services` | The agents and shared resources of a built flock |
 //! | `run`, `ctx`, `groups` | One run, and the agent's handle to it |
 //! | `journal`, `tool_approval` | What a run has done, and how it waits for people |
 //! | `engine`, `tool`, `context`, `semantic`, `component` | Traits that users implement to extend an agent |
@@ -28,6 +28,7 @@ pub(crate) mod engine;
 pub(crate) mod events;
 pub(crate) mod groups;
 pub(crate) mod hand_off;
+pub(crate) mod inner_workflow;
 pub(crate) mod journal;
 pub(crate) mod params;
 pub(crate) mod registered;
@@ -150,12 +151,22 @@ impl<D> fmt::Debug for Named<D> {
 pub trait AgentName<Kind> {
     #[doc(hidden)]
     fn agent_name(self) -> Arc<str>;
+
+    /// That of the agent's [`Declared`] type, unless this is only a name.
+    #[doc(hidden)]
+    fn agent_type(&self) -> Option<TypeId> {
+        None
+    }
 }
 
 #[diagnostic::do_not_recommend]
 impl<A: IntoAgent<Kind>, Kind> AgentName<(Kind,)> for A {
     fn agent_name(self) -> Arc<str> {
         self.into_name()
+    }
+
+    fn agent_type(&self) -> Option<TypeId> {
+        Some(TypeId::of::<A::Declared>())
     }
 }
 

@@ -4,6 +4,7 @@ use std::any::TypeId;
 use std::sync::Arc;
 
 use super::behavior::Behavior;
+use super::inner_workflow::{InnerWorkflow, Rights};
 use super::services::Resources;
 use super::{skills, teaching};
 use crate::agent::Agent;
@@ -12,6 +13,8 @@ use crate::agent::engine::DynEngine;
 use crate::agent::semantic::missing_embedder_message;
 use crate::base::clock::Time;
 use crate::data::artifact::{Metadata, check_not_reserved};
+use crate::data::lineage::WorkflowId;
+use crate::data::visibility::Viewer;
 use crate::spec::calendar::Calendar;
 use crate::spec::{AgentSpec, ApprovalSpec, OutputSpec, Topic, VisibilitySpec};
 use crate::{Contract, Example, Tool, Visibility};
@@ -27,6 +30,7 @@ pub(crate) struct RegisteredAgent {
     pub(crate) type_id: TypeId,
     pub(crate) declared: &'static AgentSpec<'static>,
     pub(crate) behavior: Arc<Behavior>,
+    pub(crate) rights: Rights,
     pub(crate) contract: Contract,
     /// The engine that makes the outputs and serves `Ctx::generate`. A test may have replaced it.
     pub(crate) engine: Option<Arc<dyn DynEngine>>,
@@ -72,10 +76,10 @@ pub(crate) enum PublicMetadata {
 }
 
 impl PublicMetadata {
-    fn of(output: &OutputSpec) -> Self {
+    fn of(output: &OutputSpec, behavior: &Behavior) -> Self {
         match output.visibility {
             VisibilitySpec::After(..) => Self::TimeDependent,
-            _ => Self::Fixed(output_metadata(output, None, Time::default(), &Visibility::Public)),
+            _ => Self::Fixed(output_metadata(output, behavior, None, Time::default(), &Visibility::Public)),
         }
     }
 }
@@ -91,12 +95,14 @@ impl RegisteredAgent {
         // A guard on the first agent's outputs must also see those that take their place.
         let backup = agent.behavior.backup.take().map(|backup| Arc::new(Self::within(&components, *backup, resources)));
         let behavior = &agent.behavior;
-        let flock_engine =
-            if agent.declared.threshold.is_some() { &resources.decision_model } else { &resources.engine };
-        let hand_off_engine =
-            behavior.engine.as_ref().or(flock_engine.as_ref()).or(behavior.fallback_engine.as_ref()).cloned();
+        let flock_engine = match agent.declared.threshold {
+            Some(_) => resources.decision_model.as_ref(),
+            None => behavior.callers_engine.as_ref().map(|(_, engine)| engine).or(resources.engine.as_ref()),
+        };
+        let hand_off_engine = behavior.engine.as_ref().or(flock_engine).or(behavior.fallback_engine.as_ref()).cloned();
         let engine = behavior.test_engine.clone().or_else(|| hand_off_engine.clone());
-        let public_metadata = agent.declared.outputs.iter().map(PublicMetadata::of).collect();
+        let public_metadata =
+            agent.declared.outputs.iter().map(|output| PublicMetadata::of(output, behavior)).collect();
         let uses_fast_path = !behavior.uses_engine()
             && behavior.callees.is_empty()
             && components.is_empty()
@@ -111,6 +117,7 @@ impl RegisteredAgent {
             && !agent.declared.has_when_conditions();
         let contract = Contract::of(&agent);
         let escalation = Escalation::of(&agent, resources).map(Box::new);
+        let rights = Rights::of(&agent);
         let Agent { name, type_id, declared, behavior } = agent;
         Self {
             teaching_problems: teaching::problems(&contract, declared, &behavior),
@@ -118,6 +125,7 @@ impl RegisteredAgent {
             type_id,
             declared,
             behavior: Arc::new(behavior),
+            rights,
             contract,
             engine,
             hand_off_engine,
@@ -169,9 +177,39 @@ impl RegisteredAgent {
         own.chain(of_backup)
     }
 
-    /// The declared spec, with the name that this copy is registered under.
+    /// The declared spec, with the name that this copy is registered under and the rights that it has.
     pub(crate) fn spec(&self) -> AgentSpec<'_> {
-        AgentSpec { name: &self.name, ..*self.declared }
+        AgentSpec { name: &self.name, labels: &self.rights.labels, tenancy: self.rights.tenancy, ..*self.declared }
+    }
+
+    /// `serving` is the tenant that a `per_tenant` agent currently works for.
+    pub(crate) fn viewer<'a>(&'a self, serving: Option<&'a str>) -> Viewer<'a> {
+        Viewer { delegators: &self.rights.delegators, ..self.spec().viewer(serving) }
+    }
+
+    /// `None` for an agent of the flock's own workflow.
+    #[inline]
+    pub(crate) fn enclosing_workflow(&self) -> Option<&InnerWorkflow> {
+        self.behavior.within.as_deref()
+    }
+
+    pub(crate) fn is_inner(&self) -> bool {
+        self.behavior.within.is_some()
+    }
+
+    pub(crate) fn workflow(&self) -> WorkflowId {
+        self.enclosing_workflow().map_or(WorkflowId::OUTERMOST, |workflow| workflow.id)
+    }
+
+    /// The name by which this agent's code and wiring know an agent of the flock.
+    #[inline]
+    pub(crate) fn local_name_of<'a>(&self, name: &'a str) -> &'a str {
+        self.enclosing_workflow().map_or(name, |workflow| workflow.local_name(name))
+    }
+
+    /// The reverse of [`local_name_of`](Self::local_name_of).
+    pub(crate) fn full_name_of(&self, name: &str) -> String {
+        self.enclosing_workflow().map_or_else(|| name.to_owned(), |workflow| workflow.full_name(name))
     }
 
     /// The metadata of the agent's `output`-th type, in a run whose reads have the visibility `inherited`.
@@ -184,7 +222,7 @@ impl RegisteredAgent {
     ) -> Option<Arc<Metadata>> {
         match &self.public_metadata[output] {
             PublicMetadata::Fixed(fixed) if *inherited == Visibility::Public => fixed.clone(),
-            _ => output_metadata(&self.declared.outputs[output], tenant, now, inherited),
+            _ => output_metadata(&self.declared.outputs[output], &self.behavior, tenant, now, inherited),
         }
     }
 
@@ -245,14 +283,22 @@ impl RegisteredAgent {
     }
 }
 
+impl Behavior {
+    /// The declared visibility of one of the agent's outputs, with the names that agents have in the flock.
+    pub(crate) fn visibility_of(&self, output: &OutputSpec) -> Visibility {
+        self.within.as_ref().map_or_else(|| output.visibility.into(), |workflow| workflow.visibility(output.visibility))
+    }
+}
+
 /// The output of a `per_tenant` run stays within `tenant`, even if the output declares a wider visibility.
 fn output_metadata(
     output: &OutputSpec,
+    behavior: &Behavior,
     tenant: Option<&str>,
     now: Time,
     inherited: &Visibility,
 ) -> Option<Arc<Metadata>> {
-    let parts = tenant.map(Visibility::tenant).into_iter().chain([output.visibility.into()]);
+    let parts = tenant.map(Visibility::tenant).into_iter().chain([behavior.visibility_of(output)]);
     let metadata = Metadata {
         visibility: Visibility::All(parts.collect()).resolve(now, inherited),
         tags: output.tags.iter().map(|&tag| tag.to_owned()).collect(),

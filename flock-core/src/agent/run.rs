@@ -83,6 +83,8 @@ pub(crate) struct RunTotals {
     pub(crate) usage: Usage,
     /// Why a model call was refused.
     pub(crate) exceeded: Option<BudgetExceeded>,
+    /// Whether a budget has stopped an inner workflow that the run has called.
+    pub(crate) has_call_over_budget: bool,
     /// Who may see everything that the run has read other than its inputs.
     pub(crate) seen: Visibility,
     pub(crate) reads: Reads,
@@ -222,7 +224,7 @@ impl Run {
 
     /// Who may see both everything that the run has read and everything that it will publish.
     pub(crate) fn output_visibility(&self, now: Time) -> Visibility {
-        let outputs = self.agent.declared.outputs.iter().map(|output| output.visibility.into());
+        let outputs = self.agent.declared.outputs.iter().map(|output| self.agent.behavior.visibility_of(output));
         Visibility::All(outputs.chain([Visibility::Inherit]).collect()).resolve(now, &self.visibility(now))
     }
 

@@ -60,7 +60,7 @@ impl Request {
 
         let now = runtime.clock.now();
         let cascade = CorrelationId::generate(now);
-        let caller = ReaderIdentity { name: String::new(), labels: Vec::new(), tenant: self.principal.clone(), now };
+        let caller = ReaderIdentity::of_caller("", &[], self.principal.as_deref(), now);
         let (output_sender, outputs) = mpsc::unbounded_channel();
         let (stop, stop_receiver) = mpsc::channel(1);
         let (end_sender, ended) = watch::channel(None);

@@ -79,6 +79,9 @@ impl From<&str> for Id {
 /// format.
 const RERUN_SUFFIX: &str = "@rerun";
 
+/// Ends the id of the cascade in which an inner workflow runs. It is part of the stored format.
+const CALL_SUFFIX: &str = "@call";
+
 /// The prefix `~tenant~`. An id that a tenant chooses gets it if somebody else already uses that id. It is part of the
 /// stored format.
 fn tenant_prefix(tenant: &str) -> String {
@@ -239,8 +242,28 @@ impl CorrelationId {
     /// Whether it has the form that [`generate_for_rerun`](Self::generate_for_rerun) gives.
     #[inline]
     pub(crate) fn is_rerun(&self) -> bool {
+        self.is_generated_with(RERUN_SUFFIX)
+    }
+
+    pub(crate) fn generate_for_call(now: Time) -> Self {
+        format!("{}{CALL_SUFFIX}", Self::generate(now)).into()
+    }
+
+    /// Whether it has the form that [`generate_for_call`](Self::generate_for_call) gives.
+    #[inline]
+    pub(crate) fn is_call(&self) -> bool {
+        self.is_generated_with(CALL_SUFFIX)
+    }
+
+    /// Names a call among the questions that a run waits for.
+    pub(crate) fn awaited_id(&self) -> ArtifactId {
+        ArtifactId(self.0.clone())
+    }
+
+    #[inline]
+    fn is_generated_with(&self, suffix: &str) -> bool {
         let Id::Text(text) = &self.0 else { return false };
-        text.strip_suffix(RERUN_SUFFIX).is_some_and(|generated| Uuid::try_parse(generated).is_ok())
+        text.strip_suffix(suffix).is_some_and(|generated| Uuid::try_parse(generated).is_ok())
     }
 
     pub(crate) fn has_prefix_of(&self, tenant: Option<&str>) -> bool {

@@ -48,8 +48,34 @@ pub(super) struct Extras<T> {
     /// Used in place of the board's own count windows if cascades are isolated.
     pub(super) count_windows: HashMap<GateId, CountWindow>,
     pub(super) parking: Option<Parking>,
-    /// Those of the cascade's active runs that wait for a person.
+    /// Those of the cascade's active runs that wait for a person or for a call.
     pub(super) suspended: HashSet<RunKey>,
+}
+
+/// The cascades that may have settled in this step.
+#[derive(Default)]
+pub(super) struct SettleQueue {
+    /// They come first, since a call that returns wakes a run of the cascade around it.
+    calls: Vec<CorrelationId>,
+    pub(super) others: Vec<CorrelationId>,
+}
+
+impl SettleQueue {
+    #[inline]
+    fn push(&mut self, id: CorrelationId) {
+        if id.is_call() { self.calls.push(id) } else { self.others.push(id) }
+    }
+
+    #[inline]
+    pub(super) fn pop(&mut self) -> Option<CorrelationId> {
+        self.calls.pop().or_else(|| self.others.pop())
+    }
+}
+
+impl From<Vec<CorrelationId>> for SettleQueue {
+    fn from(others: Vec<CorrelationId>) -> Self {
+        Self { calls: Vec::new(), others }
+    }
 }
 
 impl<T> Default for Cascade<T> {
@@ -99,7 +125,7 @@ impl<T> Cascade<T> {
     }
 
     /// Has `settle` look at this cascade at the end of the step, if no run of it is working or it is parked.
-    fn queue_for_settling(&mut self, id: &CorrelationId, to_settle: &mut Vec<CorrelationId>) {
+    fn queue_for_settling(&mut self, id: &CorrelationId, to_settle: &mut SettleQueue) {
         let parked = self.extras.as_ref().is_some_and(|extras| extras.parking.is_some());
         if (self.working() == 0 || parked) && !self.awaits_settling {
             self.awaits_settling = true;
@@ -144,7 +170,7 @@ impl<T: ArtifactRef> Board<T> {
     }
 
     pub(crate) fn is_unfinished(&self, id: &CorrelationId) -> bool {
-        self.cascades.contains_key(id) || self.stand_ins.is_member(id)
+        self.cascades.contains_key(id) || self.stand_ins.is_member(id) || self.calls.waits_for_decision(id)
     }
 
     pub(crate) fn is_running(&self, run: RunKey) -> bool {
@@ -238,11 +264,14 @@ impl<T: ArtifactRef> Board<T> {
     /// until then a cascade without runs may just be between two.
     pub(super) fn settle(&mut self, id: CorrelationId) {
         // Nothing but its own runs could fill the batches of an isolated cascade.
-        if self.plan.limits.is_isolated && self.active_runs(&id) == 0 {
+        if self.plan.limits.is_isolated && !id.is_call() && self.active_runs(&id) == 0 {
             while self.active_runs(&id) == 0 && self.flush_most_upstream(self.batches_of(&id)) {}
         }
         if self.plan.has_choice && self.cascades.get(&id).is_some_and(|cascade| cascade.active == 0) {
             self.drop_late_offers(&id);
+        }
+        if id.is_call() && self.advance_call(&id) {
+            return self.to_settle.push(id);
         }
         if let Some(changed) = &mut self.changed {
             changed.insert(id.clone());
@@ -264,8 +293,8 @@ impl<T: ArtifactRef> Board<T> {
         if is_stand_in {
             self.release_spared(&id);
         }
-        if has_runs {
-            // They wait for people, and retention must leave them all that they need.
+        if has_runs || (!is_empty && id.is_call()) {
+            // Runs wait here or for this call, and retention must leave them all that they need.
         } else if is_empty && !self.stand_ins.is_member(&id) {
             // A member stays, so that its cancellation and its loop counts last while its stand-in has work.
             if let Some(extras) = self.cascades.remove(&id).and_then(|cascade| cascade.extras) {

@@ -127,9 +127,10 @@ impl<T: ArtifactRef> Board<T> {
     }
 
     /// The input's cascade, if that is isolated. Joins, batches and global gates then stay within it. A rerun always
-    /// is, or its copies would take the partners of other cascades.
+    /// is, or its copies would take the partners of other cascades. So is a call.
     pub(super) fn isolating_cascade(&self, input: &Input<T>) -> Option<CorrelationId> {
-        let cascade = &input.artifact.lineage().cascade;
-        (self.plan.limits.is_isolated || cascade.is_rerun()).then(|| cascade.clone())
+        let lineage = input.artifact.lineage();
+        let is_isolated = self.plan.limits.is_isolated || lineage.cascade.is_rerun() || lineage.is_inner();
+        is_isolated.then(|| lineage.cascade.clone())
     }
 }

@@ -8,6 +8,13 @@ pub(crate) enum Effect<T> {
     Start(Start<T>),
     /// Stop this run, which is cancelled or has lost at a `first(..)`. The board has forgotten it.
     Abort(RunKey),
+    /// An inner workflow has nothing more to do. Once that is in its caller's journal, the driver calls `end_call`.
+    Returned {
+        caller: RunKey,
+        call: CorrelationId,
+    },
+    /// The board has cancelled this call, because its caller has ended.
+    Abandoned(CorrelationId),
     /// A gate has given up on an input, which the report must show.
     Expired {
         gate: GateId,

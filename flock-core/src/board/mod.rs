@@ -5,13 +5,13 @@
 //! | Job | Modules |
 //! |---|---|
 //! | What goes in and comes out | `arrival`, `effect`, `stalls` |
-//! | What is worked out once from the wiring | `plan`, `slot_plan`, `wiring_text` |
+//! | What is worked out once from the wiring | `plan`, `slot_plan`, `workflows`, `wiring_text` |
 //! | Running one step | `step`, `timers`, `delivery` |
 //! | Finding an input's partners | `pairing`, `partner_search`, `indexed_queue`, `join_windows` |
 //! | Pairing a publish with an agent's output | `ambiguity`, `replies`, `deferred_pairing` |
 //! | Holding a group back | `batch`, and for `all(..)`: `collect`, `collect_sources`, `awaited_publishes`, `missing` |
 //! | Waiting for a `maybe(..)` or a `first(..)` | `choice` |
-//! | Starting and ending runs | `runs`, `suspension`, `breaker`, `when` |
+//! | Starting and ending runs | `runs`, `suspension`, `calls`, `breaker`, `when` |
 //! | Which artifacts belong together | `lineage`, `run_lineage`, `run_cascades` |
 //! | Tracking unfinished work | `waiting_inputs`, `cascade`, `cancel`, `stand_ins` |
 //! | Bounding what waits | `retention`, `losses` |
@@ -29,6 +29,7 @@ mod arrival;
 mod awaited_publishes;
 mod batch;
 mod breaker;
+mod calls;
 mod cancel;
 mod cascade;
 mod choice;
@@ -68,6 +69,7 @@ mod waiting_inputs;
 pub(crate) mod when;
 #[cfg(feature = "cluster")]
 mod wiring_text;
+mod workflows;
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::sync::Arc;
@@ -78,7 +80,8 @@ use slotmap::SlotMap;
 pub(crate) use self::ambiguity::Ambiguity;
 pub(crate) use self::arrival::{Arrival, ArtifactRef, GateMatch, MatchOutcome};
 use self::batch::{BatchKey, PartialBatch};
-use self::cascade::Cascade;
+use self::calls::Calls;
+use self::cascade::{Cascade, SettleQueue};
 use self::choice::{Choice, Firing};
 use self::deferred_pairing::DeferredInput;
 use self::delivery::{Input, Inputs, tenant_of};
@@ -99,6 +102,7 @@ pub(crate) use self::stand_ins::{CancelEffects, StandIns};
 pub(crate) use self::store_rules::InputUse;
 use self::timers::{BoardTimer, TimerKey};
 use self::waiting_inputs::{GroupKey, HeldGroup, HeldInput, HeldKey};
+pub(crate) use self::workflows::WorkflowAgents;
 #[cfg(feature = "cluster")]
 pub(crate) use self::{batch::next_to_flush, runs::input_set};
 use crate::CorrelationId;
@@ -117,6 +121,7 @@ pub(crate) struct Board<T> {
     /// The stand-in cascades of unfinished work. Empty on Temporal, where only the store has their members.
     stand_ins: StandIns,
     running: SlotMap<RunKey, StartedRun>,
+    calls: Calls,
     held: SlotMap<HeldKey, HeldInput<T>>,
     groups: SlotMap<GroupKey, HeldGroup>,
     pools: HashMap<(GateId, PoolScope), Pool>,
@@ -142,7 +147,7 @@ pub(crate) struct Board<T> {
     /// Armed groups to check at the end of this step, when all the runs that it starts are known.
     to_recheck: VecDeque<GroupKey>,
     /// Cascades that may have settled in this step.
-    to_settle: Vec<CorrelationId>,
+    to_settle: SettleQueue,
     effects: VecDeque<Effect<T>>,
     /// The cascades that have changed while they had no run, if the driver keeps a copy of them.
     changed: Option<BTreeSet<CorrelationId>>,
@@ -158,6 +163,7 @@ impl<T: ArtifactRef> Board<T> {
             cascades: HashMap::default(),
             stand_ins: StandIns::default(),
             running: SlotMap::default(),
+            calls: Calls::default(),
             held: SlotMap::default(),
             groups: SlotMap::default(),
             pools: HashMap::default(),
@@ -173,7 +179,7 @@ impl<T: ArtifactRef> Board<T> {
             to_stop: Vec::new(),
             to_resolve: Vec::new(),
             to_recheck: VecDeque::new(),
-            to_settle: Vec::new(),
+            to_settle: SettleQueue::default(),
             effects: VecDeque::new(),
             changed: None,
         }

@@ -9,10 +9,12 @@ use super::choice::FedChoice;
 use super::lineage::BranchPlan;
 use super::run_lineage::passes_branches_on;
 use super::slot_plan::{SlotPlan, WiringLinks};
+use super::workflows::WorkflowAgents;
 use crate::base::const_text::hash_name;
+use crate::data::lineage::WorkflowId;
 use crate::data::types::TypeInfo;
 use crate::spec::wiring::can_feed;
-use crate::spec::{AgentSpec, GateSpec, OutputSpec, Pairing, SlotSpec, Take, Tenancy, WorkflowSpec};
+use crate::spec::{AgentSpec, GateSpec, OutputSpec, Pairing, SlotSpec, Take, Tenancy};
 use crate::{FlockType, WorkflowError};
 
 /// An index into [`Plan::agents`].
@@ -42,7 +44,10 @@ pub(crate) struct Plan {
     pub(super) has_choice: bool,
     /// Whether a `first(..)` may stop the runs of any agent.
     pub(super) has_race: bool,
-    pub(super) branch_plan: BranchPlan,
+    pub(super) outermost_branches: BranchPlan,
+    pub(super) inner_branches: HashMap<WorkflowId, BranchPlan>,
+    /// The position of each agent in the flock, from 1, by the hash of its name.
+    pub(super) positions: HashMap<u64, usize>,
 }
 
 pub(crate) struct GatePlan {
@@ -70,6 +75,8 @@ pub(crate) struct GatePlan {
 pub(crate) struct AgentPlan {
     pub(crate) gates: Range<GateId>,
     pub(super) name_hash: u64,
+    pub(crate) workflow: WorkflowId,
+    pub(super) workflow_agents: Range<AgentId>,
     /// The cycle that the agent is part of, identified by the lowest name hash among its agents.
     pub(super) cycle: Option<u64>,
     /// An agent has a higher rank than those upstream of it, unless they share a cycle.
@@ -112,8 +119,23 @@ impl Dependency {
 }
 
 impl Plan {
-    pub(crate) fn new(specs: &[AgentSpec<'_>], workflow: Option<&WorkflowSpec>, limits: Limits) -> Self {
-        let publishers = Publishers::new(specs);
+    /// The plan of a flock that has no inner workflow.
+    #[cfg(test)]
+    pub(crate) fn flat(specs: &[AgentSpec<'_>], spec: Option<&crate::spec::WorkflowSpec>, limits: Limits) -> Self {
+        Self::new(
+            specs,
+            &[WorkflowAgents { id: WorkflowId::OUTERMOST, prefix: "", agents: 0..specs.len(), spec }],
+            limits,
+        )
+    }
+
+    /// `workflows` divides all of `named_specs`, in their order.
+    pub(crate) fn new(named_specs: &[AgentSpec<'_>], workflows: &[WorkflowAgents<'_>], limits: Limits) -> Self {
+        let workflow_of: Vec<_> = workflows.iter().flat_map(|it| it.agents.clone().map(move |_| it)).collect();
+        let with_local_name = |(spec, workflow): (_, &&WorkflowAgents<'_>)| workflow.with_local_name(spec);
+        let specs = &Vec::from_iter(named_specs.iter().zip(&workflow_of).map(with_local_name))[..];
+        let publishers: HashMap<_, _> =
+            workflows.iter().map(|it| (it.id, Publishers::new(specs, it.agents.clone()))).collect();
         let mut plan = Self { limits, ..Self::default() };
         // `WiringLinks` says what each of these four holds.
         let mut fillers: Vec<Vec<Vec<AgentId>>> = Vec::new();
@@ -121,6 +143,9 @@ impl Plan {
         let mut upstream = vec![Vec::new(); specs.len()];
         let mut branches_from = upstream.clone();
         for (agent, spec) in specs.iter().enumerate() {
+            let workflow = workflow_of[agent];
+            let publishers = &publishers[&workflow.id];
+            let is_isolated = limits.is_isolated || workflow.id != WorkflowId::OUTERMOST;
             let first_gate = plan.gates.len();
             for gate in spec.gates.iter().chain(spec.schedule.map(|_| crate::spec::tick::GATE)) {
                 fillers.push(gate.slots.iter().map(|slot| publishers.fillers(spec, gate, slot)).collect());
@@ -132,13 +157,16 @@ impl Plan {
                     }
                 }
                 let takes_outputs = gate.slots.iter().any(|slot| publishers.is_published(slot.info));
-                plan.gates.push(GatePlan::new(agent, gate, !limits.is_isolated && !takes_outputs));
+                plan.gates.push(GatePlan::new(agent, gate, !is_isolated && !takes_outputs));
             }
             let gates = first_gate..plan.gates.len();
-            let name_hash = hash_name(spec.name);
+            let name_hash = hash_name(named_specs[agent].name);
+            plan.positions.insert(name_hash, agent + 1);
             plan.agents.push(AgentPlan {
                 gates,
                 name_hash,
+                workflow: workflow.id,
+                workflow_agents: workflow.agents.clone(),
                 cycle: None,
                 rank: 0,
                 feeds: Vec::new(),
@@ -155,8 +183,7 @@ impl Plan {
         }
         let links = WiringLinks {
             specs,
-            inputs: workflow.map_or(&[], |workflow| workflow.inputs),
-            outputs: workflow.map_or(&[], |workflow| workflow.outputs),
+            workflows: &Vec::from_iter(workflow_of.iter().map(|workflow| workflow.spec)),
             fillers: &fillers,
             publishers: &slot_publishers,
             upstream: &upstream,
@@ -164,7 +191,13 @@ impl Plan {
         };
         plan.plan_slots(&links);
         plan.plan_choices(&links);
-        plan.branch_plan = BranchPlan::new(&plan, specs);
+        for workflow in workflows {
+            let branches = BranchPlan::new(&plan, specs, workflow.agents.clone());
+            match workflow.id {
+                WorkflowId::OUTERMOST => plan.outermost_branches = branches,
+                inner => _ = plan.inner_branches.insert(inner, branches),
+            }
+        }
         plan
     }
 
@@ -216,7 +249,8 @@ impl Plan {
                     self.gates[gate].awaits_every_branch |= matches!(slot.take, Take::Count(2..));
                 }
             }
-            for agent in (0..specs.len()).filter(|&agent| fed_by_failures && agent != self.gates[gate].agent) {
+            let collector = self.gates[gate].agent;
+            for agent in self.agents_beside(collector).filter(|&agent| fed_by_failures && agent != collector) {
                 dependencies.entry(agent).or_insert(Dependency::ThroughFailure);
             }
         }
@@ -226,7 +260,7 @@ impl Plan {
     }
 }
 
-/// The agents that publish each type.
+/// The agents of one workflow that publish each type.
 struct Publishers<'a> {
     specs: &'a [AgentSpec<'a>],
     /// By the hash of the type's name.
@@ -234,10 +268,10 @@ struct Publishers<'a> {
 }
 
 impl<'a> Publishers<'a> {
-    fn new(specs: &'a [AgentSpec<'a>]) -> Self {
+    fn new(specs: &'a [AgentSpec<'a>], agents: Range<AgentId>) -> Self {
         let mut by_type = HashMap::<u64, Vec<_>>::default();
-        for (agent, spec) in specs.iter().enumerate() {
-            for output in spec.outputs {
+        for agent in agents {
+            for output in specs[agent].outputs {
                 by_type.entry(output.info.name_hash).or_default().push((agent, output));
             }
         }

@@ -43,7 +43,10 @@ impl Plan {
         if let Some(named) = branches.replied_to_of_kind(gate.spec.slots[slot].info.name_hash) {
             return work.contains_artifact(named);
         }
-        let leads_there = |kind: u64| self.branch_plan.leads_straight_to(kind, &gate.slots[slot].passing_branches);
+        let leads_there = |kind: u64| {
+            self.branch_plan(self.agents[gate.agent].workflow)
+                .leads_straight_to(kind, &gate.slots[slot].passing_branches)
+        };
         !gate.pairs_by_lineage || branches.share_nearest_ancestor(work, leads_there)
     }
 }

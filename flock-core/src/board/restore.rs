@@ -105,7 +105,7 @@ impl<T: ArtifactRef> Board<T> {
         cancelled.retain(|id| !self.stand_ins.is_stand_in(id));
         cancelled.sort_unstable();
         // The last is settled first, and retention must find the cascades in the order in which they came.
-        self.to_settle.reverse();
+        self.to_settle.others.reverse();
         for cascade in &cancelled {
             self.cancel_cascade(cascade);
         }

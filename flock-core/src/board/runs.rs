@@ -157,6 +157,7 @@ impl<T: ArtifactRef> Board<T> {
             self.remove_source(source, &lineage, failed);
             self.wake_deferred(&lineage, Some(key));
             self.record_run_ended(&lineage, key);
+            self.calls.end_caller(key);
         }
     }
 

@@ -11,7 +11,7 @@ use super::waiting_inputs::Location;
 use super::{AgentId, ArtifactRef, Board, ForcedFailure, GateId, GateMatch, Input, MatchOutcome, Plan, Stall, Start};
 use crate::base::clock::Time;
 use crate::data::key::JoinKey;
-use crate::data::lineage::Lineage;
+use crate::data::lineage::{Lineage, WorkflowId};
 use crate::data::report::WaitReason;
 use crate::spec::{Pairing, Window};
 use crate::{AnyArtifact, ArtifactId, CorrelationId};
@@ -92,6 +92,7 @@ impl Plan {
             if let WaitReason::Lacks { types, in_another_cascade } = reason
                 && self.gates[*gate].spec.pairing == Pairing::Cascade
                 && !cascade.is_rerun()
+                && !cascade.is_call()
             {
                 let own = |name| usize::from(holds.iter().any(|(held, _)| *held == name));
                 let elsewhere = |name| holders.get(&(*gate, name)).is_some_and(|holders| *holders > own(name));
@@ -103,7 +104,9 @@ impl Plan {
     fn shard_scope(&self, gate: GateId) -> ShardScope {
         let gate = &self.gates[gate];
         match gate.spec.pairing {
-            _ if self.limits.is_isolated => ShardScope::Cascade,
+            _ if self.limits.is_isolated || self.agents[gate.agent].workflow != WorkflowId::OUTERMOST => {
+                ShardScope::Cascade
+            }
             _ if gate.spec.batch.is_some() => ShardScope::All,
             _ if gate.group_size == 1 && !gate.has_choice => ShardScope::Cascade,
             Pairing::Global | Pairing::Join(Window::Count(_)) => ShardScope::All,

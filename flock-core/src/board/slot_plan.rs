@@ -10,7 +10,7 @@ use crate::data::bits::BitSet;
 use crate::data::lineage::EXTERNAL_PRODUCER;
 use crate::data::types::TypeInfo;
 use crate::spec::wiring::takes_external;
-use crate::spec::{AgentSpec, GateSpec, Pairing, SlotSpec, Take};
+use crate::spec::{AgentSpec, GateSpec, Pairing, SlotSpec, Take, WorkflowSpec};
 use crate::{FlockType, WorkflowError};
 
 /// All fields but `barred` are set only at gates where inputs wait for others of their cascade.
@@ -39,10 +39,8 @@ pub(super) struct SlotPlan {
 /// The edges of the wiring, as `Plan::new` has found them.
 pub(super) struct WiringLinks<'a> {
     pub(super) specs: &'a [AgentSpec<'a>],
-    /// The types that the workflow declares as its inputs.
-    pub(super) inputs: &'a [&'static TypeInfo],
-    /// The types that it declares as its outputs.
-    pub(super) outputs: &'a [&'static TypeInfo],
+    /// For each agent, what its workflow declares.
+    pub(super) workflows: &'a [Option<&'a WorkflowSpec>],
     /// For each gate and slot, the agents that can fill it.
     pub(super) fillers: &'a [Vec<Vec<AgentId>>],
     /// For each gate and slot, the agents that publish its type.
@@ -55,9 +53,13 @@ pub(super) struct WiringLinks<'a> {
 
 impl WiringLinks<'_> {
     /// Whether a slot of this type, which `fillers` can fill, expects publishes unless its `from(..)` bars them.
-    pub(super) fn is_input(&self, info: &TypeInfo, fillers: &[AgentId]) -> bool {
+    pub(super) fn is_input(&self, consumer: AgentId, info: &TypeInfo, fillers: &[AgentId]) -> bool {
         let is_filled_by_runs = !fillers.is_empty() || info.is(WorkflowError::INFO);
-        !is_filled_by_runs || self.inputs.iter().any(|input| input.is(info))
+        !is_filled_by_runs || self.workflows[consumer].is_some_and(|it| it.inputs.iter().any(|input| input.is(info)))
+    }
+
+    pub(super) fn is_output(&self, producer: AgentId, info: &TypeInfo) -> bool {
+        self.workflows[producer].is_some_and(|it| it.outputs.iter().any(|output| output.is(info)))
     }
 }
 
@@ -88,7 +90,7 @@ impl Plan {
         let spec = planned.spec;
         let info = spec.slots[slot].info;
         let mut barred: Vec<_> = if info.is(WorkflowError::INFO) && !spec.from.is_empty() {
-            (0..self.agents.len()).filter(|&agent| !spec.from.contains(&links.specs[agent].name)).collect()
+            self.agents_beside(planned.agent).filter(|&agent| !spec.from.contains(&links.specs[agent].name)).collect()
         } else {
             links.publishers[gate][slot].clone()
         };
@@ -104,7 +106,7 @@ impl Plan {
         let reached_by = |edges| BitSet::from_iter(post_order(fillers.iter().copied(), edges, &mut HashSet::default()));
         let upstream = reached_by(links.upstream);
         let passing_branches = reached_by(links.branches_from);
-        let is_from_outside = links.is_input(info, fillers) && takes_external(spec);
+        let is_from_outside = links.is_input(planned.agent, info, fillers) && takes_external(spec);
         SlotPlan { barred, upstream, passing_branches, is_from_outside, ..SlotPlan::default() }
     }
 
@@ -131,14 +133,14 @@ impl Plan {
         gates.filter(|&other| self.gates[other].may_await_publish()).collect()
     }
 
-    /// The types of the gates that pair by lineage and pass `filter`, and of all the gates upstream of those.
-    pub(super) fn types_leading_to_pairing(&self, filter: impl Fn(&GatePlan) -> bool) -> HashSet<u64> {
-        let pairing: Vec<_> = self.gates.iter().filter(|gate| gate.pairs_by_lineage && filter(gate)).collect();
+    /// The types of those `gates` that pair by lineage and pass `filter`, and of all the gates upstream of those.
+    pub(super) fn types_leading_to_pairing(gates: &[&GatePlan], filter: impl Fn(&GatePlan) -> bool) -> HashSet<u64> {
+        let pairing: Vec<_> = gates.iter().filter(|gate| gate.pairs_by_lineage && filter(gate)).collect();
         let mut agents = BitSet::default();
         for slot in pairing.iter().flat_map(|gate| &gate.slots) {
             agents.union_with(&slot.upstream);
         }
-        let upstream = self.gates.iter().filter(|gate| agents.contains(gate.agent));
+        let upstream = gates.iter().filter(|gate| agents.contains(gate.agent));
         let slots = pairing.into_iter().chain(upstream).flat_map(|gate| gate.spec.slots);
         slots.map(|slot| slot.info.name_hash).collect()
     }

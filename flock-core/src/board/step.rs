@@ -20,6 +20,8 @@ impl<T: ArtifactRef> Board<T> {
         loop {
             if let Some((gate, group, firing)) = self.to_stop.pop() {
                 self.stop_losers(gate, &group, &firing);
+            } else if let Some(call) = self.calls.to_abandon.pop() {
+                self.abandon(call);
             } else if let Some(cascade) = self.to_resolve.pop() {
                 self.resolve_deferred(cascade);
             } else if let Some(group) = self.to_recheck.pop_front() {

@@ -1,7 +1,7 @@
-//! Runs that wait for a person.
+//! Runs that wait for a person, or for an inner workflow.
 //!
 //! A *suspended* run has not ended, so the gates downstream go on waiting for it. But it cannot move its cascade, which
-//! therefore counts as settled.
+//! therefore counts as settled, unless the work of that inner workflow counts towards it.
 
 use super::{ArtifactRef, Board, RunKey};
 use crate::CorrelationId;
@@ -10,6 +10,9 @@ use crate::base::clock::Time;
 impl<T: ArtifactRef> Board<T> {
     pub(crate) fn suspend(&mut self, now: Time, run: RunKey) {
         self.step(now, |board| {
+            if board.calls.has_returned_to(run) {
+                return;
+            }
             for id in board.cascades_of_run(run) {
                 board.cascade_mut(&id).extras().suspended.insert(run);
                 // This queues the cascade for settling, which the first call did not: the run was still working.

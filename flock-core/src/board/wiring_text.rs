@@ -62,8 +62,9 @@ impl Plan {
     pub(crate) fn routes_text(&self) -> String {
         let mut text = String::new();
         for (id, gate) in self.gates.iter().enumerate() {
+            let branch_plan = self.branch_plan(self.agents[gate.agent].workflow);
             for (slot, spec) in gate.slots.iter().zip(gate.spec.slots) {
-                let barred = slot.barred.as_deref().filter(|_| self.branch_plan.is_paired(spec.info.name_hash));
+                let barred = slot.barred.as_deref().filter(|_| branch_plan.is_paired(spec.info.name_hash));
                 let barred = optional(barred.map(list));
                 let upstream = list(slot.upstream.iter());
                 let publishes = self

@@ -58,7 +58,7 @@ struct LocalRunGuard<'a> {
 
 impl<'a> LocalRunGuard<'a> {
     fn register(node: &'a ClusterNode, run: &Arc<Run>) -> Self {
-        node.local_runs.lock().entry(run.lineage.cascade.clone()).or_default().push(run.clone());
+        node.local_runs.lock().entry(run.lineage.outermost().clone()).or_default().push(run.clone());
         Self { node, run: run.clone() }
     }
 }
@@ -66,7 +66,7 @@ impl<'a> LocalRunGuard<'a> {
 impl Drop for LocalRunGuard<'_> {
     fn drop(&mut self) {
         self.run.end_journal();
-        let cascade = &self.run.lineage.cascade;
+        let cascade = self.run.lineage.outermost();
         let mut local_runs = self.node.local_runs.lock();
         let runs = local_runs.entry(cascade.clone()).or_default();
         runs.retain(|run| !Arc::ptr_eq(run, &self.run));

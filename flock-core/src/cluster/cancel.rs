@@ -103,7 +103,7 @@ impl ClusterNode {
     /// Aborts those of the runs that a shard has stopped which execute in this process.
     pub(super) fn abort_stopped(&self, jobs: &[RunJob]) {
         let stopped: HashSet<_> = jobs.iter().map(|job| (job.gate, Vec::from_iter(job.input_ids()))).collect();
-        let cascades: HashSet<_> = jobs.iter().map(|job| &job.lineage.cascade).collect();
+        let cascades: HashSet<_> = jobs.iter().map(|job| job.lineage.outermost()).collect();
         let local_runs = self.local_runs.lock();
         for run in cascades.into_iter().filter_map(|cascade| local_runs.get(cascade)).flatten() {
             if stopped.contains(&(run.gate, run.inputs.iter().map(AnyArtifact::id).collect())) {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use foldhash::HashSet;
 
 use super::entries::{by_key, from_json, is_unstorable, kind, of_kinds, to_json, to_strings};
-use super::messages::{Command, RunJob};
+use super::messages::{Command, RunJob, without_principal};
 use super::node::ClusterNode;
 use super::routing::cascade_shard;
 use crate::agent::journal::Entries;
@@ -30,13 +30,13 @@ fn inbox(kinds: &[&str]) -> EntryFilter {
     EntryFilter { owners: to_strings([INBOX]), with_data: true, ..of_kinds(kinds) }
 }
 
-fn journal_entry(key: &str, stored: &StoredEntry) -> Result<SharedEntry> {
+pub(super) fn journal_entry(key: &str, stored: &StoredEntry) -> Result<SharedEntry> {
     let progress = stored.entry.progress();
     Ok(SharedEntry {
         key: key.to_owned(),
         kind: if progress.is_some() { kind::PROGRESS } else { kind::JOURNAL }.to_owned(),
         owner: stored.journal.to_string(),
-        cascades: to_strings(progress.map(|progress| &progress.cascade)),
+        cascades: to_strings(progress.iter().flat_map(|progress| progress.enclosing.iter().chain([&progress.cascade]))),
         data: to_json(stored)?,
         ..SharedEntry::default()
     })
@@ -46,7 +46,7 @@ pub(super) fn question_entry(question: &OpenQuestion) -> Result<SharedEntry> {
     Ok(SharedEntry {
         position: 0,
         key: OpenQuestion::key(&question.id),
-        kind: if question.journal.is_some() { kind::QUESTION } else { kind::UNSURE }.to_owned(),
+        kind: if question.is_awaited() { kind::QUESTION } else { kind::UNSURE }.to_owned(),
         owner: INBOX.to_owned(),
         cascades: to_strings(question.lineage.cascades()),
         due: question.deadline.map_or(i64::MAX, Time::unix_micros),
@@ -130,17 +130,14 @@ impl ClusterNode {
             || !self.find_receipts(Vec::from_iter(owner.receipt.clone())).await?.is_empty())
     }
 
-    /// Whether another execution of the run has asked one of this suspension's questions first.
+    /// Whether another execution of the run has begun one of this suspension's questions or calls first.
     async fn has_asked_elsewhere(&self, change: &Change) -> Result<bool> {
         let ChangeKind::Suspend(suspension) = &change.kind else { return Ok(false) };
-        if suspension.asked.is_empty() {
+        if suspension.asked.is_empty() && suspension.calls.is_empty() {
             return Ok(false);
         }
         let stored = self.read_journal(&suspension.owner.journal).await?;
-        Ok(stored.values().any(|entry| match &**entry {
-            JournalEntry::Asked { question, .. } => !suspension.known.contains(question),
-            _ => false,
-        }))
+        Ok(stored.values().filter_map(|entry| entry.awaited_id()).any(|id| !suspension.known.contains(&id)))
     }
 
     /// Adds to `edit` what these changes do to journals and questions.
@@ -153,11 +150,13 @@ impl ClusterNode {
             match &change.kind {
                 ChangeKind::Journal(_) | ChangeKind::Suspend(_) => {}
                 ChangeKind::Close(closing) => {
-                    let cascade = &closing.question.lineage.cascade;
-                    if let Some(journal) = closing.question.journal.clone() {
-                        put.push(
-                            self.outbox_message(&cascade_shard(cascade), &Command::Wake(cascade.clone(), journal))?,
-                        );
+                    let lineage = &closing.question.lineage;
+                    let command = match closing.question.journal.clone() {
+                        Some(journal) => Some(Command::Wake(lineage.outermost().clone(), journal)),
+                        None => lineage.is_inner().then(|| Command::Decided(without_principal(lineage))),
+                    };
+                    if let Some(command) = command {
+                        put.push(self.outbox_message(&cascade_shard(lineage.outermost()), &command)?);
                     }
                 }
                 _ => continue,

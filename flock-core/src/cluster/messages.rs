@@ -4,6 +4,7 @@
 //! `#[serde(rename)]`. What they hold of the board is in its [stored forms](crate::board::stored). A message's size
 //! decides whether it goes inline, so one that an old history holds must keep every byte. The tests pin their JSON.
 
+use std::num::NonZeroU32;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
@@ -102,6 +103,24 @@ pub(super) enum Command {
     Retry(RunJob),
     /// A question of the run that has this journal is closed.
     Wake(CorrelationId, RunId),
+    /// The run that has this journal begins these calls, with these inputs.
+    Call {
+        at: Time,
+        journal: RunId,
+        calls: Vec<CorrelationId>,
+        inputs: Vec<StoredArrival<ArtifactStub>>,
+        /// Those of the run.
+        cascades: Vec<CorrelationId>,
+    },
+    /// The journal of its caller says that a call has returned.
+    Return {
+        journal: RunId,
+        call: CorrelationId,
+        /// Those of the caller.
+        cascades: Vec<CorrelationId>,
+    },
+    /// An unsure decision that has this lineage, and is part of a call, has left the inbox.
+    Decided(Arc<Lineage>),
     Cancel(CorrelationId),
     /// Start the partial batches that are furthest upstream.
     Flush,
@@ -117,6 +136,9 @@ impl Command {
             Self::Adopt(job) | Self::Retry(job) => job.lineage.cascades().collect(),
             Self::Held(stub, _) | Self::Released(stub, _) => vec![&stub.lineage.cascade],
             Self::Cancel(cascade) | Self::Wake(cascade, _) => vec![cascade],
+            Self::Call { calls, cascades, .. } => calls.iter().chain(cascades).collect(),
+            Self::Return { cascades, .. } => cascades.iter().collect(),
+            Self::Decided(lineage) => lineage.cascades().collect(),
             Self::Flush => Vec::new(),
         };
         cascades.sort_unstable();
@@ -187,6 +209,9 @@ pub struct RunResult {
     /// The run has not ended, but waits for a [`Command::Wake`].
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub(super) is_suspended: bool,
+    /// In an inner workflow, how many unsure decisions the run has put into the inbox.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) undecided: Option<NonZeroU32>,
 }
 
 /// What one shard has of one cascade.
@@ -246,6 +271,12 @@ pub struct ShardUpdate {
     /// The runs that the board has aborted, whose journals must go.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(super) stopped: Vec<RunJob>,
+    /// The calls that have returned, each after its caller.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(super) returned: Vec<(RunJob, CorrelationId)>,
+    /// The calls whose callers have ended first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(super) abandoned: Vec<CorrelationId>,
     pub(super) deadline: Option<Time>,
     /// The lowest rank among the agents that have a partial batch here.
     pub(super) batch_rank: Option<usize>,

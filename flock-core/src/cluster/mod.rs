@@ -19,12 +19,14 @@
 //! | `run_setup`, `attempt`, `run_commit` | Load a run, execute it, and commit its result once |
 //! | `suspects` | Count the crashes during a run |
 //! | `journals`, `flock_budget` | Keep the journals and questions of runs, and what all nodes have spent |
+//! | `calls` | Commit the beginning and the end of a call of an inner workflow |
 //! | `follower`, `idle`, `unfinished` | Learn from the store what all nodes have done, and what is left |
 //! | `webhooks` | Store deliveries, and choose the process that sends them |
 //! | `entries`, `stand_ins` | Read and write entries |
 //! | `messages`, `payload` | The wire format |
 
 mod attempt;
+mod calls;
 mod cancel;
 mod driver;
 mod entries;

@@ -79,7 +79,7 @@ impl ClusterNode {
                 arrival.is_uncorrelated,
                 joins_uncorrelated,
             ) {
-                Destination::Cascade => cascade_shard(cascade),
+                Destination::Cascade => cascade_shard(arrival.artifact.outermost_correlation_id()),
                 Destination::Gate => self.gate_shard(gate, 0),
                 Destination::GateByKey(JoinKey(key)) => self.gate_shard(gate, key[0] % SHARDS_PER_JOIN),
             };

@@ -3,6 +3,7 @@
 //! The outputs commit together with a receipt, which any later execution finds. Runs that end at the same time in one
 //! process share a write transaction: a group commit.
 
+use std::num::NonZeroU32;
 use std::sync::Arc;
 
 use foldhash::HashSet;
@@ -86,6 +87,7 @@ impl ClusterNode {
             arrivals: Vec::new(),
             is_cancelled: false,
             is_suspended: false,
+            undecided: None,
             cancelled: Vec::new(),
         }
     }
@@ -133,7 +135,8 @@ impl ClusterNode {
         let artifacts = rows::from_artifacts(change.artifacts()).map_err(store_error)?;
         let mut edit = WriteSet { artifacts, ..WriteSet::default() };
         rows::push_run(record, &mut edit.records).map_err(store_error)?;
-        rows::push_stand_ins(record, change.artifacts(), &mut edit.records).map_err(store_error)?;
+        rows::push_stand_ins(&record.lineage, record.finished_at, change.artifacts(), &mut edit.records)
+            .map_err(store_error)?;
         rows::push_withheld(&change.withheld, &mut edit.records).map_err(store_error)?;
 
         let mut by_shard = ArrivalsByShard::new();
@@ -142,10 +145,12 @@ impl ClusterNode {
             self.route(arrival, &[], &mut by_shard);
         }
         // The run's own shard gets its arrivals in the result, and needs no outbox message.
-        let own_arrivals = by_shard.remove(&cascade_shard(&job.lineage.cascade)).unwrap_or_default();
+        let own_arrivals = by_shard.remove(&cascade_shard(job.lineage.outermost())).unwrap_or_default();
         edit.put = self.arrival_messages(record.finished_at, by_shard)?;
         self.add_deliveries(change, &mut edit)?;
+        let mut undecided = 0;
         for unsure in change.decided_subject.iter().flat_map(|subject| &subject.unsure) {
+            undecided += u32::from(unsure.undecided_call().is_some());
             edit.put.push(question_entry(unsure)?);
         }
 
@@ -153,6 +158,7 @@ impl ClusterNode {
             at: record.finished_at,
             failed: record.failure.is_some(),
             arrivals: own_arrivals.into_iter().map(Into::into).collect(),
+            undecided: NonZeroU32::new(undecided),
             ..self.empty_result()
         };
         edit.records.push(self.receipt(job, &result)?);

@@ -35,6 +35,7 @@ impl ClusterNode {
         for job in &update.stopped {
             self.remove_journal_of_stopped(job, &mut edit).await?;
         }
+        self.add_ends_of_calls(shard, &update, &mut edit).await?;
         let is_new = match self.find(by_key(&shard_key(shard))).await?.pop() {
             Some(last) => from_json::<UpdateNumber>(&last.data)? < update.number,
             // An empty shard has no entry, so the update is new only if its messages have not been removed.

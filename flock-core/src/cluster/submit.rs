@@ -52,6 +52,10 @@ impl ClusterNode {
             }
             rows::push_withheld(&change.withheld, &mut edit.records).map_err(store_error)?;
 
+            if let ChangeKind::Suspend(suspension) = &change.kind {
+                self.add_calls(suspension, &change.arrivals, &mut edit)?;
+                continue;
+            }
             let mut by_shard = ArrivalsByShard::new();
             for arrival in &change.arrivals {
                 let holding_shards = self.gate_shards_holding_cascade(arrival).await?;

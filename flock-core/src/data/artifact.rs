@@ -183,6 +183,11 @@ impl AnyArtifact {
         self.is_question() || self.is_answer()
     }
 
+    /// Whether it is only of concern to an inner workflow. Its questions are for people, and so are not.
+    pub(crate) fn stays_inside(&self) -> bool {
+        self.is_inner() && !self.is_question_or_answer() && !self.is_unsure()
+    }
+
     /// The JSON Schema (draft 2020-12) of its type. It is `true` for a stored type that no agent of the flock knows.
     pub fn schema(&self) -> serde_json::Value {
         self.header().info.schema()
@@ -211,6 +216,17 @@ macro_rules! header_methods {
         /// The cascade that it belongs to.
         pub fn correlation_id(&self) -> &CorrelationId {
             &self.header().lineage.cascade
+        }
+
+        /// Whether an inner workflow has it. It is then in a cascade of that call, and triggers only agents of that
+        /// workflow.
+        pub fn is_inner(&self) -> bool {
+            self.header().lineage.is_inner()
+        }
+
+        /// The cascade that a publish has begun: its own, or for an inner artifact that of the outermost caller.
+        pub fn outermost_correlation_id(&self) -> &CorrelationId {
+            self.header().lineage.outermost()
         }
 
         /// The agent that made it, or `external` for a publish.

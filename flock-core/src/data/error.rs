@@ -208,6 +208,16 @@ pub enum Error {
     /// The flock has stopped by itself, for this reason. A new flock on the same store resumes its work.
     #[error("the flock has halted, because {0}")]
     Halted(String),
+    /// An inner workflow has ended without a result.
+    #[error("the workflow {workflow} has no result: {cause}")]
+    #[non_exhaustive]
+    InnerWorkflow {
+        /// Its name.
+        workflow: &'static str,
+        /// What [`Flock::call`](crate::Flock::call) would have given, as far as the caller may see that.
+        #[source]
+        cause: Box<Self>,
+    },
     /// The store failed.
     #[error("the store failed: {0}")]
     Store(#[source] BoxError),

@@ -91,6 +91,11 @@ impl RunRecord {
         Lineage::real_cascades([&*self.lineage]).into_iter()
     }
 
+    /// The run that has called its workflow, if it is a run of an inner workflow.
+    pub fn called_by(&self) -> Option<&RunId> {
+        Some(&self.lineage.call.as_ref()?.caller)
+    }
+
     /// Its inputs, in declared order.
     pub fn inputs(&self) -> &[ArtifactId] {
         &self.origin.inputs

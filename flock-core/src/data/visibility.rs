@@ -5,6 +5,7 @@
 
 use std::collections::BTreeSet;
 use std::fmt;
+use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use serde::Serialize;
@@ -137,7 +138,7 @@ impl Visibility {
     pub(crate) fn admits(&self, viewer: &Viewer<'_>) -> bool {
         self.parts().iter().all(|part| match part {
             Self::Public | Self::NotBefore(_) => true,
-            Self::Private(agents) => agents.iter().any(|agent| agent == viewer.name),
+            Self::Private(agents) => agents.iter().any(|agent| viewer.has_name(agent)),
             Self::Tenant(tenant) => viewer.tenant == Some(tenant),
             Self::Labelled(labels) => labels.iter().all(|label| viewer.labels.contains(&label.as_str())),
             Self::After(..) | Self::Inherit | Self::All(_) => false,
@@ -208,6 +209,14 @@ pub(crate) struct Viewer<'a> {
     pub(crate) name: &'a str,
     pub(crate) labels: &'a [&'a str],
     pub(crate) tenant: Option<&'a str>,
+    /// For an inner agent: the callers that let it read in their names.
+    pub(crate) delegators: &'a [Arc<str>],
+}
+
+impl Viewer<'_> {
+    fn has_name(&self, name: &str) -> bool {
+        self.name == name || self.delegators.iter().any(|delegator| **delegator == *name)
+    }
 }
 
 /// An agent or a caller that reads from a store: an owned [`Viewer`], with the time that embargoes are checked against.
@@ -216,6 +225,7 @@ pub(crate) struct ReaderIdentity {
     pub(crate) name: String,
     pub(crate) labels: Vec<String>,
     pub(crate) tenant: Option<String>,
+    delegators: Vec<Arc<str>>,
     pub(crate) now: Time,
 }
 
@@ -223,7 +233,13 @@ impl ReaderIdentity {
     pub(crate) fn new(viewer: &Viewer<'_>, now: Time) -> Self {
         let labels = strings(viewer.labels.iter().copied());
         let tenant = viewer.tenant.map(str::to_owned);
-        Self { name: viewer.name.to_owned(), labels, tenant, now }
+        Self { name: viewer.name.to_owned(), labels, tenant, delegators: viewer.delegators.to_vec(), now }
+    }
+
+    /// Somebody outside the process.
+    pub(crate) fn of_caller(name: &str, labels: &[String], tenant: Option<&str>, now: Time) -> Self {
+        let tenant = tenant.map(str::to_owned);
+        Self { name: name.to_owned(), labels: labels.to_vec(), tenant, delegators: Vec::new(), now }
     }
 
     pub(crate) fn sees(&self, visibility: &Visibility) -> bool {
@@ -232,8 +248,8 @@ impl ReaderIdentity {
 
     pub(crate) fn sees_after_embargo(&self, visibility: &Visibility) -> bool {
         let labels: Vec<_> = self.labels.iter().map(String::as_str).collect();
-        let viewer = Viewer { name: &self.name, labels: &labels, tenant: self.tenant.as_deref() };
-        visibility.admits(&viewer)
+        let tenant = self.tenant.as_deref();
+        visibility.admits(&Viewer { name: &self.name, labels: &labels, tenant, delegators: &self.delegators })
     }
 
     pub(crate) fn sees_all(&self, artifacts: &[AnyArtifact]) -> bool {

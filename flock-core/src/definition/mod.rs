@@ -107,7 +107,7 @@ impl<W> Flock<W> {
             (None, Some(workflow)) => tree_of(workflow),
             (None, None) => json!({}),
         });
-        for agent in &runtime.agents {
+        for agent in runtime.outer_agents() {
             if definition.tree["agents"][&**agent.name()].is_null() {
                 definition = definition.agent(agent.name(), json!({ "registered": agent.declared.name }));
             }

@@ -1,5 +1,6 @@
 //! Runs cases on a private board, which has the flock's engines and budgets, and none of its data or listeners.
 
+use std::error::Error as _;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -12,7 +13,7 @@ use crate::flock::PublishOptions;
 use crate::flock::publish::{PublishRequest, publish_in_order};
 use crate::runtime::{Caller, Runtime, Settings};
 use crate::store::Query;
-use crate::{AnyArtifact, BudgetExceeded, CorrelationId, Error, Failure, Flock, Result, Usage};
+use crate::{AnyArtifact, BudgetExceeded, CorrelationId, Error, Failure, FailureKind, Flock, Result, Usage};
 
 /// Dropping it ends its runs.
 pub(super) struct Sandbox {
@@ -132,7 +133,7 @@ impl Sandbox {
             Ending::Done { undone } => (None, undone),
             Ending::Stopped(why) => (Some(why), None),
             Ending::Failed(failures) => {
-                let mut budgets = failures.iter().filter_map(|it| it.error()?.downcast_ref::<BudgetExceeded>());
+                let mut budgets = failures.iter().filter_map(exceeded_budget);
                 if let Some(exceeded) = budgets.find(|exceeded| exceeded.correlation_id().is_none()) {
                     return Err(exceeded.clone().into());
                 }
@@ -141,6 +142,12 @@ impl Sandbox {
         };
         Ok(Outcome { outputs: outputs.iter().map(AnyArtifact::to_value).collect(), failure, undone, usage })
     }
+}
+
+/// The budget that has stopped a run, or an inner workflow of it.
+fn exceeded_budget(failure: &Failure) -> Option<&BudgetExceeded> {
+    let mut causes = std::iter::successors(failure.source(), |&cause| cause.source());
+    causes.find_map(|cause| cause.downcast_ref()).filter(|_| failure.kind() == FailureKind::Budget)
 }
 
 impl Drop for Sandbox {

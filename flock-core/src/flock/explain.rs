@@ -61,6 +61,8 @@ pub enum Reason {
     Waiting(Waiting),
     /// A run on the artifact is queued or executing.
     Running(RunId),
+    /// A run on the artifact waits for an inner workflow.
+    Calling,
     /// A run on the artifact has succeeded or failed.
     Ran(RunRecord),
     /// A gate held the artifact, and dropped it without a run.
@@ -76,7 +78,7 @@ pub enum Reason {
 impl Explanation {
     /// Whether a run on the artifact has started.
     pub fn fired(&self) -> bool {
-        self.reasons.iter().any(|reason| matches!(reason, Reason::Running(_) | Reason::Ran(_)))
+        self.reasons.iter().any(|reason| matches!(reason, Reason::Running(_) | Reason::Calling | Reason::Ran(_)))
     }
 
     /// Whether the artifact has consumers and [none of them](crate::Withheld) may see it.
@@ -121,7 +123,7 @@ impl<W> Flock<W> {
         let cascade = artifact.correlation_id();
 
         // First, what the board and the store have on record about this artifact at this agent.
-        let Unfinished { waiting, runs: mut active_runs, .. } =
+        let Unfinished { waiting, runs: mut active_runs, active_runs: all_active, is_waiting } =
             runtime.driver().unfinished(runtime, cascade, reader).await?;
         let history = runtime.store().history(cascade).await?;
         let mut ended_runs = history.runs;
@@ -162,7 +164,7 @@ impl<W> Flock<W> {
         }
 
         // Then, what each of the agent's gates says of the artifact now.
-        let subscriptions = runtime.matcher.subscriptions(artifact.header().info);
+        let subscriptions = runtime.matcher.subscriptions(&artifact);
         let nothing_on_record = reasons.is_empty() && !history.cancelled;
         // A gate keeps what an unsure answer has passed it, also once a person has replaced that answer.
         let first_answers: Vec<_> = visible_answers.iter().filter(|answer| !answer.is_answer()).cloned().collect();
@@ -181,9 +183,11 @@ impl<W> Flock<W> {
                 && discriminant(reason) == discriminant(earlier)
         });
         if reasons.is_empty() && is_accepted {
+            let has_callees = registered.with_backup().any(|agent| !agent.behavior.inner_workflows.is_empty());
             reasons.push(match lost_at {
                 _ if history.cancelled => Reason::Cancelled,
                 Some(judge) => Reason::LostRace(judge.to_owned()),
+                None if has_callees && (all_active > 0 || is_waiting) => Reason::Calling,
                 None => Reason::Unrecorded,
             });
         }
@@ -275,6 +279,7 @@ impl fmt::Display for Explanation {
             ),
             Reason::Waiting(waiting) => waiting.to_string(),
             Reason::Running(_) => format!("{agent} fired on this {name}, and the run has not ended"),
+            Reason::Calling => format!("{agent} fired on this {name}, and the run waits for an inner workflow"),
             Reason::Ran(run) => match (run.failure(), run.fallback()) {
                 (Some(failure), _) => format!("{agent} fired on this {name}, and failed: {}", failure.message()),
                 (None, Some(fallback)) => format!("{agent} fired on this {name}, and {fallback}"),

@@ -126,7 +126,8 @@ async fn with_subjects(runtime: &Runtime, page: Vec<FoundQuestion>) -> Result<Ve
 /// `None` if the program no longer declares this question with this answer.
 fn answer_type(runtime: &Runtime, question: &OpenQuestion) -> Option<&'static TypeInfo> {
     if question.journal.is_none() {
-        let mut outputs = runtime.agents.iter().flat_map(|agent| agent.declared.outputs).map(|output| output.info);
+        let agents = runtime.agents.iter().filter(|agent| agent.workflow() == question.lineage.workflow());
+        let mut outputs = agents.flat_map(|agent| agent.declared.outputs).map(|output| output.info);
         return outputs.find(|info| info.question.is_some() && info.name == question.answer_type);
     }
     if question.answer_type == Approval::NAME {

@@ -146,6 +146,9 @@ impl<Output> Invoke<'_, Output> {
 /// An invoked agent need not be in the flock, so `build()` may not have checked it.
 fn check_can_run(runtime: &Runtime, agent: &RegisteredAgent, publish_outputs: bool) -> Result<()> {
     let mut problems = agent.unmet_needs(&runtime.services.resources);
+    if agent.is_inner() {
+        problems.push(format!("`{}` runs only inside its workflow", agent.name()));
+    }
     if publish_outputs {
         let name_clashes = agent.declared.outputs.iter().filter(|output| runtime.matcher.has_name_clash(output.info));
         problems.extend(name_clashes.map(|output| name_clash_message(output.info.name)));

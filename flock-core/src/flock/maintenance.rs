@@ -27,6 +27,9 @@ impl<W> Flock<W> {
         let refused =
             |reason: &str| Error::NotRetryable { agent: failure.agent().to_owned(), reason: reason.to_owned() };
 
+        if cascade.is_call() {
+            return Err(refused("it is part of an inner workflow, so retry the run that has called that"));
+        }
         // Room comes before the lock: a component that waits for the lock may be what keeps the queue full.
         runtime.with_room(self.caller(), |_| Some(())).await?;
         let guard = runtime.retry_lock.clone().lock_owned().await;
@@ -96,7 +99,7 @@ impl<W> Flock<W> {
             page.retain(|found| found.question.asked_at < before);
             let Some(last) = page.last() else { return Ok(()) };
             filter.after = Some(last.question.position);
-            let unsure = page.into_iter().map(|found| found.question).filter(|question| question.journal.is_none());
+            let unsure = page.into_iter().map(|found| found.question).filter(|question| !question.is_awaited());
             let withdrawals = unsure.map(|question| Change::closing(question, JournalEntry::Outdated, None));
             try_join_all(Vec::from_iter(withdrawals.map(|change| runtime.services.journals.commit(change)))).await?;
             tokio::task::coop::consume_budget().await;

@@ -174,7 +174,7 @@ impl<W> Flock<W> {
     /// How the flock's agents are wired, to draw with Mermaid or Graphviz.
     pub fn graph(&self) -> Graph {
         let runtime = self.runtime();
-        let agents: Vec<_> = runtime.agents.iter().map(|agent| agent.spec()).collect();
+        let agents: Vec<_> = runtime.outer_agents().iter().map(|agent| agent.spec()).collect();
         Graph::new(&agents, runtime.settings.workflow).with_approvals(runtime.agents.iter().map(|it| it.approvals()))
     }
 }

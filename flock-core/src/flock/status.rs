@@ -59,7 +59,7 @@ impl CascadeStatus {
         &self.waiting
     }
 
-    /// Its runs that have ended.
+    /// Its runs that have ended, those of inner workflows among them.
     pub fn runs(&self) -> &[RunRecord] {
         &self.runs
     }
@@ -123,6 +123,8 @@ impl<W> Flock<W> {
         };
         history.stopped_by.retain(|cause| *cause != id);
         let mut failures = history.unresolved_failures();
+        failures.retain(|failure| !failure.correlation_id().is_call() || *failure.correlation_id() == id);
+        history.withheld.retain(|withheld| withheld.lineage.is_reported_in(&id));
         let mut rerun_of = self.rerun_of(&id).await?;
         let recorded = Recorded {
             has_publishes_left: rerun_of.as_ref().is_some_and(|rerun| rerun.publishes_left > 0),
@@ -149,7 +151,7 @@ impl<W> Flock<W> {
             rerun.replaced = self.visible_ids(reader, std::mem::take(&mut rerun.replaced)).await?;
             rerun.left_out = self.visible_ids(reader, std::mem::take(&mut rerun.left_out)).await?;
         }
-        let own_runs = history.runs.iter().filter(|run| *run.correlation_id() == id);
+        let own_runs = history.runs.iter().filter(|run| run.lineage.is_within(&id));
         let usage = own_runs.map(RunRecord::usage).chain([history.forgotten.spending.usage, so_far]).sum();
         let stopped_by = self.visible_cascades(reader, history.stopped_by).await?;
         Ok(CascadeStatus {

@@ -61,7 +61,8 @@ use crate::agent::events::Observer;
 use crate::agent::registered::RegisteredAgent;
 use crate::agent::services::{Resources, Services};
 use crate::base::clock::Clock;
-use crate::board::Plan;
+use crate::board::{Plan, WorkflowAgents};
+use crate::spec::WorkflowSpec;
 use crate::store::AnyStore;
 
 /// A running flock. Its tasks hold this, and users hold a `Flock`.
@@ -98,7 +99,7 @@ impl Runtime {
         tokio: tokio::runtime::Handle,
     ) -> Arc<Self> {
         let specs: Vec<_> = agents.iter().map(|agent| agent.spec()).collect();
-        let plan = Arc::new(Plan::new(&specs, settings.workflow, settings.board_limits()));
+        let plan = Arc::new(Plan::new(&specs, &workflows_of(&agents, settings.workflow), settings.board_limits()));
         if let AnyStore::Durable(durable) = &mut resources.store {
             durable.set_plan(&plan, &specs);
         }
@@ -146,6 +147,11 @@ impl Runtime {
         self.services.agent(name)
     }
 
+    /// The agents of the flock's own workflow, which come before those of inner ones.
+    pub(crate) fn outer_agents(&self) -> &[Arc<RegisteredAgent>] {
+        &self.agents[..self.agents.partition_point(|agent| !agent.is_inner())]
+    }
+
     pub(crate) fn store(&self) -> &AnyStore {
         self.services.store()
     }
@@ -158,4 +164,23 @@ impl Runtime {
     pub(crate) fn observe(self: &Arc<Self>, observer: Weak<dyn Observer>) {
         self.locked(|locked| locked.state.events.observers.push(observer));
     }
+}
+
+/// Divides a flock's agents by their workflows. `outermost` is that of the first ones.
+fn workflows_of<'a>(
+    agents: &'a [Arc<RegisteredAgent>],
+    outermost: Option<&'a WorkflowSpec>,
+) -> Vec<WorkflowAgents<'a>> {
+    let mut workflows = Vec::<WorkflowAgents<'a>>::new();
+    for together in agents.chunk_by(|one, next| one.workflow() == next.workflow()) {
+        let start = workflows.last().map_or(0, |last| last.agents.end);
+        let inner = together[0].enclosing_workflow();
+        workflows.push(WorkflowAgents {
+            id: together[0].workflow(),
+            prefix: inner.map_or("", |inner| &inner.prefix),
+            agents: start..start + together.len(),
+            spec: inner.map(|inner| inner.spec).or(outermost),
+        });
+    }
+    workflows
 }

@@ -24,7 +24,7 @@ impl QuestionFilter {
     /// Sorts what several indexes have given, and applies the bounds to that.
     pub(crate) fn page_of(&self, mut questions: Vec<FoundQuestion>) -> Vec<FoundQuestion> {
         questions.retain(|FoundQuestion { question, .. }| {
-            self.after.is_none_or(|after| question.position > after) && (self.with_unsure || question.journal.is_some())
+            self.after.is_none_or(|after| question.position > after) && (self.with_unsure || question.is_awaited())
         });
         questions.sort_by_key(|found| found.question.position);
         questions.dedup_by_key(|found| found.question.position);

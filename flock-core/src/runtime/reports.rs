@@ -9,7 +9,7 @@ use super::{Locked, Runtime};
 use crate::agent::run::Run;
 use crate::board::Start;
 use crate::data::record::RunRecord;
-use crate::{AnyArtifact, CorrelationId, Event, Expired, Failure, Report, Retention, RunId, Withheld};
+use crate::{AnyArtifact, CorrelationId, Event, Expired, ExpiryReason, Failure, Report, Retention, RunId, Withheld};
 
 const MAX_MODEL_RUNS: usize = 10_000;
 
@@ -58,7 +58,7 @@ impl Runtime {
     /// or that retention has dropped from the reports.
     pub(super) async fn add_history(&self, report: &mut Report, cascade: &CorrelationId) {
         let is_durable = self.store().durable().is_some();
-        if !self.uses_engines && !is_durable && self.settings.retention.is_none() {
+        if !self.uses_engines && !is_durable && self.settings.retention.is_none() && !cascade.is_call() {
             return;
         }
         let added = self.store().tally(cascade, |tally| {
@@ -66,7 +66,7 @@ impl Runtime {
             report.failures.splice(..0, tally.failures().filter(|it| !known.contains(&it.run_id())).cloned());
             report.model_runs = tally.model_runs.clone();
             report.usage = tally.spending.usage;
-            if is_durable {
+            if is_durable || cascade.is_call() {
                 report.withheld = tally.withheld.clone();
             }
         });
@@ -84,7 +84,8 @@ impl Locked<'_> {
     }
 
     pub(crate) fn report_finished(&mut self, run: RunRecord) {
-        if let Some(failure) = &run.failure {
+        // What goes wrong in an inner workflow is reported by its caller, unless that handles it.
+        if let Some(failure) = run.failure.as_ref().filter(|_| !run.lineage.is_inner()) {
             self.state.reports.failures.push(failure.clone(), run.lineage.clone(), Some(run.id()));
         }
         self.state.events.tell_observers(|observer| observer.finished(&run));
@@ -101,13 +102,17 @@ impl Locked<'_> {
     }
 
     pub(crate) fn report_expired(&mut self, expired: &Expired) {
-        self.state.reports.expiries.push(expired.clone(), expired.lineage.clone(), None);
+        if !expired.lineage.is_inner() || expired.reason == ExpiryReason::Late {
+            self.state.reports.expiries.push(expired.clone(), expired.lineage.clone(), None);
+        }
         self.state.events.emit(|| Event::Expired(expired.clone()));
     }
 
     pub(crate) fn report_withheld(&mut self, withheld: Withheld) {
         let lineage = withheld.lineage.clone();
-        self.state.reports.withheld.push(withheld, lineage, None);
+        if !lineage.is_inner() {
+            self.state.reports.withheld.push(withheld, lineage, None);
+        }
     }
 
     /// All that no report has shown yet. The driver adds what waits.

@@ -31,7 +31,7 @@ pub struct AgentSpec<'a> {
     /// The `escalate` of `decides(..)`.
     pub escalation: Option<EscalationSpec>,
     /// The labels that the agent holds, which let it see `Labelled` artifacts.
-    pub labels: &'static [&'static str],
+    pub labels: &'a [&'static str],
     pub tenancy: Tenancy,
     /// Whether the agents of its inner workflows also read with its name, labels and tenancy.
     pub delegates: bool,
@@ -86,7 +86,7 @@ impl<'a> AgentSpec<'a> {
             Tenancy::One(tenant) => Some(tenant),
             Tenancy::Each => serving,
         };
-        Viewer { name: self.name, labels: self.labels, tenant }
+        Viewer { name: self.name, labels: self.labels, tenant, delegators: &[] }
     }
 
     /// The types of its gates, and then those of its outputs. A type may repeat.

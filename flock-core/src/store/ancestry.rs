@@ -23,7 +23,12 @@ impl<'a> Ancestry<'a> {
 
     /// Replaces the current generation with its parents, leaving out those visited before.
     pub(crate) async fn ascend(&mut self) -> Result<()> {
-        let parents = self.generation.iter().flat_map(AnyArtifact::parents);
+        self.ascend_with(&[]).await
+    }
+
+    /// The same, with `others` beside the parents.
+    pub(crate) async fn ascend_with(&mut self, others: &[ArtifactId]) -> Result<()> {
+        let parents = self.generation.iter().flat_map(AnyArtifact::parents).chain(others);
         let query = Query::new().ids(parents.filter(|&id| self.seen.insert(id.clone())));
         self.generation = self.store.artifacts(&query).await?;
         Ok(())

@@ -8,7 +8,7 @@ use tokio::sync::OwnedMutexGuard;
 
 use super::durable::Delivered;
 use super::durable::journal::OpenQuestion;
-use super::{CascadeAccess, Closing, JournalOwner, PendingWork, Publisher, RunRecord, Suspension};
+use super::{CallReturn, CascadeAccess, Closing, JournalOwner, PendingWork, Publisher, RunRecord, Suspension};
 use crate::board::{Arrival, ArtifactRef, CancelEffects, Loss, RunKey, Start};
 use crate::data::lineage::Lineage;
 use crate::{AnyArtifact, ArtifactId, CorrelationId, Expired, Withheld};
@@ -39,10 +39,12 @@ pub(crate) enum ChangeKind {
     Retry(Box<RetryDetails>),
     /// A run adds to its journal. Only a durable store is told.
     Journal(Box<JournalOwner>),
-    /// A run waits for people. The arrivals are its new questions.
+    /// A run waits. The arrivals are its new questions, and the inputs of its new calls.
     Suspend(Box<Suspension>),
     /// A question is answered by the arrival, or else has ended without an answer.
     Close(Box<Closing>),
+    /// A call has returned. On Temporal, the update of a shard says so.
+    Return(Box<CallReturn>),
     /// A waiting input has expired.
     Expire(Expired),
     /// Retention has dropped something that an `all(..)` needs.

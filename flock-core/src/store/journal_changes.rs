@@ -8,28 +8,29 @@ use super::durable::journal::{EntryKey, JournalEntry, OpenQuestion, entry_edit};
 use super::{Change, ChangeKind};
 use crate::board::{Arrival, RunKey};
 use crate::data::lineage::Lineage;
-use crate::{AnyArtifact, ArtifactId, RunId};
+use crate::{AnyArtifact, ArtifactId, CorrelationId, RunId};
 
 /// The run that a journal belongs to.
 #[derive(Clone)]
 pub(crate) struct JournalOwner {
     pub(crate) key: RunKey,
     pub(crate) journal: RunId,
-    #[cfg_attr(not(feature = "cluster"), expect(dead_code))]
     pub(crate) lineage: Arc<Lineage>,
     /// On Temporal, the id of the record that shows that the run has ended.
     #[cfg_attr(not(feature = "cluster"), expect(dead_code))]
     pub(crate) receipt: Option<String>,
 }
 
-/// A run stops executing, and waits for people.
+/// A run stops executing, and waits for people or inner workflows.
 pub(crate) struct Suspension {
     pub(crate) owner: JournalOwner,
     /// The new questions, in the order of the change's artifacts.
     pub(crate) asked: Vec<Arc<OpenQuestion>>,
+    /// The new calls. Their inputs are the change's other artifacts.
+    pub(crate) calls: Vec<CorrelationId>,
     /// The earlier questions that the run no longer asks.
     pub(crate) withdrawn: Vec<ArtifactId>,
-    /// All earlier questions that this execution knows of. On Temporal, another may have asked more.
+    /// All earlier questions and calls that this execution knows of. On Temporal, another may have asked more.
     #[cfg_attr(not(feature = "cluster"), expect(dead_code))]
     pub(crate) known: HashSet<ArtifactId>,
 }
@@ -39,6 +40,14 @@ pub(crate) struct Closing {
     pub(crate) question: Arc<OpenQuestion>,
     /// What the run's journal gets.
     pub(crate) outcome: Arc<JournalEntry>,
+}
+
+/// An inner workflow is over, and its caller goes on.
+pub(crate) struct CallReturn {
+    pub(crate) call: CorrelationId,
+    pub(crate) journal: RunId,
+    /// What that journal gets.
+    pub(crate) entry: Arc<JournalEntry>,
 }
 
 impl Change {

@@ -40,7 +40,7 @@ pub(crate) use self::change::{Change, ChangeKind, DecidedSubject, PublishDetails
 pub(crate) use self::durable::{DurableStore, PendingWork, ScheduleProgress, StoredVisibility};
 use self::history::Bookmark;
 pub(crate) use self::history::{History, Spending};
-pub(crate) use self::journal_changes::{Closing, JournalOwner, Suspension};
+pub(crate) use self::journal_changes::{CallReturn, Closing, JournalOwner, Suspension};
 pub use self::memory::MemoryStore;
 pub use self::memory_backend::MemoryBackend;
 pub(crate) use self::ownership::{CascadeAccess, Publisher, owner_of};

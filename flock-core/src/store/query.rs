@@ -43,6 +43,9 @@ fn allows(names: &[String], name: &str) -> bool {
 
 /// Selects artifacts, by default oldest first. Every kind of condition that is set must hold, and a condition that is
 /// given several values holds for any of them.
+///
+/// The artifacts of inner workflows are left out, unless the query names their ids, their producer or their cascade, or
+/// is [`with_inner`](Self::with_inner).
 #[derive(Clone, Debug, Default)]
 #[must_use]
 pub struct Query {
@@ -62,6 +65,7 @@ pub struct Query {
     /// Leaves out what this reader may not see.
     pub(crate) reader: Option<ReaderIdentity>,
     pub(crate) own_board: bool,
+    pub(crate) with_inner: bool,
 }
 
 impl Query {
@@ -110,6 +114,12 @@ impl Query {
         self
     }
 
+    /// Also the artifacts of inner workflows. With a [`correlation_id`](Self::correlation_id) it changes nothing, since
+    /// each call has a cascade of its own.
+    pub fn with_inner(self) -> Self {
+        Self { with_inner: true, ..self }
+    }
+
     /// Only artifacts after this one in the query's order. Pass the last id of a page to get the next page.
     /// That also works if [`Retention`](crate::Retention) has dropped the artifact since.
     pub fn after(self, id: impl Into<ArtifactId>) -> Self {
@@ -129,6 +139,18 @@ impl Query {
 
     /// Checks every condition except `ids` and `after`, which the store applies through its indexes.
     pub(crate) fn admits(&self, artifact: &AnyArtifact) -> bool {
+        // The input of a call has its caller as its producer, and is no output of that.
+        let names_producer = || !self.producers.is_empty() && !artifact.header().lineage.is_of_input(artifact.id());
+        let is_in_reach = !artifact.is_inner()
+            || self.with_inner
+            || self.ids.is_some()
+            || self.correlation_id.is_some()
+            || names_producer();
+        is_in_reach && self.admits_at_any_depth(artifact)
+    }
+
+    /// The same, whether or not the artifact is of an inner workflow.
+    pub(crate) fn admits_at_any_depth(&self, artifact: &AnyArtifact) -> bool {
         let visibilities = artifact.visibility().parts();
         allows(&self.types, artifact.type_name())
             && !(self.hides_errors && self.types.is_empty() && artifact.type_name() == WorkflowError::NAME)

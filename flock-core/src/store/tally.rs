@@ -20,9 +20,9 @@ const BASE_BYTES: usize = 500;
 /// What the records of one cascade add up to.
 #[derive(Default)]
 pub(crate) struct Tally {
-    /// Of the cascade's own runs.
+    /// Of the cascade's own runs, and those of its calls.
     pub(crate) spending: Spending,
-    /// The cascade's own runs that called a model.
+    /// Those of the same runs that called a model.
     pub(crate) model_runs: SharedList<RunRecord>,
     pub(crate) withheld: Vec<Withheld>,
     pub(crate) has_runs: bool,
@@ -68,8 +68,10 @@ impl Tally {
         let mut model_runs = Vec::new();
         for run in history.runs {
             self.records_read += 1;
-            self.note_outcome(&run);
-            if run.correlation_id() == cascade {
+            if run.lineage.is_reported_in(cascade) {
+                self.note_outcome(&run);
+            }
+            if run.lineage.is_within(cascade) {
                 self.spending.add(&run);
                 if run.usage().calls() > 0 {
                     self.bytes += bytes_of(&run);
@@ -78,7 +80,7 @@ impl Tally {
             }
         }
         self.model_runs.append(model_runs);
-        for withheld in history.withheld {
+        for withheld in history.withheld.into_iter().filter(|it| it.lineage.is_reported_in(cascade)) {
             if self.withheld_ids.insert(withheld.artifact().clone()) {
                 self.bytes += BASE_BYTES;
                 self.withheld.push(withheld);

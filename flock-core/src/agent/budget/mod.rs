@@ -137,9 +137,9 @@ impl Meters {
         }
     }
 
-    /// The meter of the run's cascade, restored from the store on first use. An invoked run's meter is not cached.
+    /// The meter of the run's outermost cascade, restored from the store on first use. An invoked run's meter is not cached.
     async fn of_cascade(&self, ctx: &Ctx) -> Result<Arc<Meter>> {
-        let id = ctx.correlation_id();
+        let id = ctx.run.lineage.outermost();
         let budget = ctx.services.resources.budgets.cascade;
         let now = ctx.services.clock.now();
         let cell = if ctx.run.is_invoked() && !self.is_sandbox {

@@ -78,7 +78,10 @@ impl<'a> PastSearch<'a> {
                 return Ok(true);
             }
             for ancestor in self.ctx.services.store().artifacts(&Query::new().ids(page)).await? {
-                if self.query.admits(&ancestor) && self.ctx.may_read_cascade(ancestor.correlation_id()) {
+                if self.ctx.run.lineage.is_inner() && !self.ctx.is_of_own_cascade(&ancestor) {
+                    continue;
+                }
+                if self.query.admits_at_any_depth(&ancestor) && self.ctx.may_read_cascade(ancestor.correlation_id()) {
                     self.chosen.push(ancestor.id().clone());
                 }
                 self.ancestry.push(ancestor);

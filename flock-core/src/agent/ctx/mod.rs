@@ -118,9 +118,9 @@ impl Ctx {
     }
 
     fn viewer(&self) -> Viewer<'_> {
-        let first = self.run.agent.spec().viewer(self.run.tenant.as_deref());
+        let first = self.run.agent.viewer(self.run.tenant.as_deref());
         // A `per_tenant` fallback serves the tenant that the first agent does.
-        if self.is_backup { self.acting().spec().viewer(first.tenant) } else { first }
+        if self.is_backup { self.acting().viewer(first.tenant) } else { first }
     }
 }
 

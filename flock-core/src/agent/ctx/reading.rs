@@ -16,7 +16,8 @@ use crate::{AnyArtifact, Artifact, Context, ContextProvider, CorrelationId, Floc
 impl Ctx {
     /// The artifacts that match and that this agent may see. They are not consumed, and the outputs inherit from them.
     pub async fn query(&self, query: Query) -> Result<Vec<AnyArtifact>> {
-        let artifacts = self.query_visible(query.clone()).await?;
+        let producers = query.producers.iter().map(|name| self.run.agent.full_name_of(name)).collect();
+        let artifacts = self.query_visible(Query { producers, ..query.clone() }).await?;
         self.note_all_seen(&artifacts);
         self.show_observer(Lookup::Query(&query), &artifacts).await?;
         Ok(artifacts)
@@ -37,9 +38,11 @@ impl Ctx {
     ) -> Result<Option<AnyArtifact>> {
         let reader = self.reader();
         let mut ancestry = Ancestry::new(self.services.store(), self.inputs().to_vec());
-        while !ancestry.generation().is_empty() {
+        // An inner workflow has only what it was called with.
+        let is_in_reach = |artifact: &AnyArtifact| !self.run.lineage.is_inner() || self.is_of_own_cascade(artifact);
+        while ancestry.generation().iter().any(is_in_reach) {
             let mut visible = ancestry.generation().iter().filter(|artifact| reader.sees(artifact.visibility()));
-            if let Some(found) = visible.find(|artifact| is_wanted(artifact)) {
+            if let Some(found) = visible.find(|artifact| is_in_reach(artifact) && is_wanted(artifact)) {
                 return Ok(Some(found.clone()));
             }
             ancestry.ascend().await?;
@@ -53,7 +56,7 @@ impl Ctx {
         self.note_read(Read::Anything);
         let reader = self.reader();
         let mut runs = self.services.store().history(self.correlation_id()).await?.runs;
-        runs.retain(|run| reader.sees(run.visibility()));
+        runs.retain(|run| run.lineage.is_reported_in(self.correlation_id()) && reader.sees(run.visibility()));
         for run in &runs {
             self.note_seen(run.visibility());
         }
@@ -97,7 +100,7 @@ impl Ctx {
     /// The store filters by visibility so that a limit counts only visible artifacts. It is not trusted to, so the
     /// result is filtered again.
     pub(crate) async fn query_unrecorded(&self, mut query: Query) -> Result<Vec<AnyArtifact>> {
-        if self.services.is_isolated() {
+        if self.is_isolated() {
             let cascade = query.correlation_id.get_or_insert(self.correlation_id().clone());
             if !self.may_read_cascade(cascade) {
                 return Ok(Vec::new());
@@ -109,9 +112,17 @@ impl Ctx {
         Ok(artifacts)
     }
 
-    /// In an isolated flock, a run may read only its own cascade.
+    /// In an isolated flock and in an inner workflow, a run may read only its own cascade.
+    fn is_isolated(&self) -> bool {
+        self.services.is_isolated() || self.run.lineage.is_inner()
+    }
+
     pub(crate) fn may_read_cascade(&self, cascade: &CorrelationId) -> bool {
-        !self.services.is_isolated() || cascade == self.correlation_id()
+        !self.is_isolated() || cascade == self.correlation_id()
+    }
+
+    pub(crate) fn is_of_own_cascade(&self, artifact: &AnyArtifact) -> bool {
+        artifact.correlation_id() == self.correlation_id()
     }
 
     pub(crate) fn without_inputs(&self, mut artifacts: Vec<AnyArtifact>) -> Vec<AnyArtifact> {

@@ -1,4 +1,4 @@
-//! Notices when a run can do nothing but wait for people.
+//! Notices when a run can do nothing but wait for people or inner workflows.
 //!
 //! A run is suspended by dropping its future. It may ask while it also has a step or a call in flight, as with `join!`,
 //! and to drop that would repeat its effect later. So a question only registers itself, and the run is suspended once
@@ -36,6 +36,8 @@ pub(super) struct Activity {
 #[derive(Default)]
 struct ActivityState {
     in_flight: usize,
+    /// How many results of calls are being read. An earlier one may be among them, so no answer is released.
+    reading: usize,
     /// In the order in which they began.
     waits: BTreeMap<u64, Wait>,
     last_wait: u64,
@@ -61,6 +63,15 @@ impl Drop for InFlight<'_> {
     }
 }
 
+struct Reading<'a>(&'a Activity);
+
+impl Drop for Reading<'_> {
+    fn drop(&mut self) {
+        self.0.state.lock().reading -= 1;
+        self.0.waker.wake();
+    }
+}
+
 /// A question that the agent stops awaiting, as in a `select!`, is not asked.
 struct RegisteredWait<'a>(&'a Activity, u64);
 
@@ -83,6 +94,13 @@ impl Activity {
             poll
         })
         .await
+    }
+
+    /// Like [`in_flight`](Self::in_flight), for the read of a result that then waits for its turn.
+    pub(super) async fn reading<T>(&self, work: impl Future<Output = T>) -> T {
+        self.state.lock().reading += 1;
+        let _reading = Reading(self);
+        self.in_flight(work).await
     }
 
     /// Has the run suspended. It returns only in a task that outlives this execution of the run.
@@ -151,7 +169,7 @@ impl Journal {
                 return Poll::Ready(Ok(output));
             }
             self.activity.waker.register(context.waker());
-            if self.activity.held_answers.release_earliest() {
+            if self.activity.state.lock().reading == 0 && self.activity.held_answers.release_earliest() {
                 context.waker().wake_by_ref();
                 return Poll::Pending;
             }

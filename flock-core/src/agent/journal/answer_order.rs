@@ -10,6 +10,7 @@ use futures_util::future::select;
 use parking_lot::Mutex;
 use tokio::sync::oneshot;
 
+use super::JournalState;
 use crate::store::durable::journal::{EntryKey, JournalEntry};
 use crate::{ArtifactId, Ctx};
 
@@ -35,11 +36,22 @@ impl HeldAnswers {
     }
 }
 
+fn taken_key(question: &ArtifactId) -> EntryKey {
+    EntryKey::of_answer(question).child("taken")
+}
+
+impl JournalState {
+    /// Whether any execution has been given the answer.
+    pub(super) fn has_taken(&self, question: &ArtifactId) -> bool {
+        self.entries.contains_key(&taken_key(question))
+    }
+}
+
 impl Ctx {
-    /// Waits for the turn of a question that was closed at `position`.
+    /// Waits for the turn of a question or a call that was closed at `position`.
     pub(super) async fn take_in_order(&self, question: &ArtifactId, position: i64) {
         let journal = self.journal();
-        let key = EntryKey::of_answer(question).child("taken");
+        let key = taken_key(question);
         let rank = match journal.get(key).as_deref() {
             Some(&JournalEntry::Taken(number)) => Rank::TakenBefore(number),
             _ => Rank::ClosedAt(position),

@@ -7,7 +7,7 @@ use futures_util::future::{BoxFuture, FutureExt, ready};
 use super::{JournalState, MAX_BYTES, Phase};
 use crate::store::durable::journal::{EntryKey, JournalEntry, Progress, entry_edit};
 use crate::store::{Change, ChangeKind, PendingWork, Receipt, Spending};
-use crate::{ArtifactId, CorrelationId, Ctx, Error, Result, Usage};
+use crate::{AnyArtifact, ArtifactId, CorrelationId, Ctx, Error, Result, Usage};
 
 /// What a run needs of the runtime for its journal.
 pub(crate) trait JournalStore: Send + Sync {
@@ -16,6 +16,9 @@ pub(crate) trait JournalStore: Send + Sync {
 
     /// What the journals of a cascade's unfinished runs have counted.
     fn unfinished_spending<'a>(&'a self, cascade: &'a CorrelationId) -> BoxFuture<'a, Result<Spending>>;
+
+    /// For an invoked run: starts a call on `inputs`, and waits until it is over. To drop the future cancels it.
+    fn run_call<'a>(&'a self, cascade: &'a CorrelationId, inputs: Vec<AnyArtifact>) -> BoxFuture<'a, Result<()>>;
 }
 
 /// An entry to set, or to remove.
@@ -100,6 +103,7 @@ impl Ctx {
         let totals = self.run.totals();
         let progress = Progress {
             cascade: self.correlation_id().clone(),
+            enclosing: self.run.lineage.enclosing().to_vec(),
             attempt: state.attempt,
             started_at: state.started_at.unwrap_or_else(|| self.services.clock.now()),
             usage: state.estimates.iter().copied().chain([totals.usage]).sum(),

@@ -32,6 +32,8 @@ pub(super) struct UsedKeys {
     by_request: HashMap<EntryKey, RequestKeys>,
     /// How many answers of people it has taken.
     pub(super) answers_taken: u32,
+    /// Those of its calls of inner workflows.
+    pub(super) calls: HashSet<EntryKey>,
 }
 
 /// The keys within one request to an engine, or outside all of them.

@@ -6,7 +6,8 @@
 //! |---|---|
 //! | `keys`, `canonical_json` | Name an entry by what was done and with which input |
 //! | `commit` | Adds entries, and commits them with the run's progress |
-//! | `step`, `turn`, `tool_call`, `question` | The four kinds of work that a journal keeps |
+//! | `step`, `turn`, `tool_call`, `question` | Four kinds of work that a journal keeps |
+//! | `call`, `call_result` | The fifth: an inner workflow, and what has come of it |
 //! | `note` | Keeps what a test's recording engine knows of a request |
 //! | `answers` | Chooses the model's answers that a retry asks for anew |
 //! | `answer_order` | Gives a run the answers of people in the same order in every execution |
@@ -16,6 +17,7 @@ mod activity;
 mod answer_order;
 mod answers;
 mod call;
+mod call_result;
 pub(crate) mod canonical_json;
 mod commit;
 mod keys;
@@ -43,7 +45,7 @@ use crate::agent::run::Run;
 use crate::base::clock::Time;
 use crate::store::durable::journal::{EntryKey, JournalEntry, OpenQuestion, Progress, entry_edit};
 use crate::store::{JournalOwner, PendingWork};
-use crate::{ArtifactId, Ctx, Fallback, RunId, ToolCallRecord, Usage};
+use crate::{ArtifactId, CorrelationId, Ctx, Fallback, RunId, ToolCallRecord, Usage};
 
 /// How much a journal may hold. docs/waiting.md states it.
 const MAX_BYTES: usize = 64 << 20;
@@ -88,7 +90,7 @@ struct JournalState {
 enum Phase {
     #[default]
     Executing,
-    /// Only the answers to its questions are added.
+    /// Only the answers to its questions and the returns of its calls are added.
     Suspended,
     Ended,
 }
@@ -143,7 +145,7 @@ impl Journal {
         self.state().entries.get(&key).cloned()
     }
 
-    /// Whether the run has stopped for questions, of which none has been closed since.
+    /// Whether the run has stopped for questions or calls, of which none has been closed since.
     pub(crate) fn is_waiting(&self) -> bool {
         let state = self.state();
         let awaited = state.progress().map_or(&[][..], |progress| &progress.awaited);
@@ -154,11 +156,20 @@ impl Journal {
         self.state().listed_questions().cloned().collect()
     }
 
+    /// The calls that have not returned.
+    pub(crate) fn open_calls(&self) -> Vec<CorrelationId> {
+        let state = self.state();
+        let calls = state.calls().map(|(_, cascade, _)| cascade);
+        let mut open: Vec<_> = calls.filter(|cascade| state.is_open(&cascade.awaited_id())).cloned().collect();
+        open.sort_unstable();
+        open
+    }
+
     pub(crate) fn has_ended(&self) -> bool {
         self.state().phase == Phase::Ended
     }
 
-    /// Adds how a question was closed. False if the run has ended, and takes nothing more.
+    /// Adds how a question or a call was closed. False if the run has ended, and takes nothing more.
     pub(crate) fn close_question(&self, question: &ArtifactId, outcome: Arc<JournalEntry>) -> bool {
         let mut state = self.state();
         let has_ended = state.phase == Phase::Ended;

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::commit::journal_is_full;
-use super::suspension::Wait;
+use super::suspension::{QuestionWait, Wait};
 use super::{Phase, canonical_json};
 use crate::data::types::{TypeInfo, Value};
 use crate::store::durable::journal::{EntryKey, JournalEntry};
@@ -50,7 +50,7 @@ impl Ctx {
             Lookup::NotAsked => None,
         };
         self.check_can_wait().map_err(|error| Error::Other(permanent(error)))?;
-        Err(self.wait(Wait { key, shown, open, question }).await)
+        Err(self.wait(Wait::Question(QuestionWait { key, shown, open, question })).await)
     }
 
     /// An answer counts only for exactly what was `shown`, and only if it is still a valid value of its type.
@@ -86,7 +86,9 @@ impl Ctx {
             )));
         }
         if self.acting().behavior.best_of.is_some() {
-            return Err(Error::Unsupported(format!("{agent} has `best_of`, so each candidate would ask a person")));
+            return Err(Error::Unsupported(format!(
+                "{agent} has `best_of`, so each candidate would wait for a person or a workflow"
+            )));
         }
         if self.journal().state().has_overflowed { Err(journal_is_full()) } else { Ok(()) }
     }

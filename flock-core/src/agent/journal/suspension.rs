@@ -1,19 +1,27 @@
-//! Makes the change with which a run stops executing, and puts its questions into the inbox.
+//! Makes the change with which a run stops executing, puts its questions into the inbox, and begins its calls.
 
 use std::sync::Arc;
 
 use foldhash::HashSet;
 
+use super::call::NewCall;
 use super::commit::EntryEdit;
 use super::{PersonQuestion, Phase};
 use crate::base::clock::Time;
 use crate::data::artifact::{Header, Metadata, QUESTION_TAG};
 use crate::store::durable::journal::{EntryKey, JournalEntry, OpenQuestion};
 use crate::store::{Change, ChangeKind, PendingWork, Suspension};
-use crate::{AnyArtifact, ArtifactId, Ctx, RunId};
+use crate::{AnyArtifact, ArtifactId, CorrelationId, Ctx, RunId};
 
-/// A question that a run is waiting for.
-pub(crate) struct Wait {
+/// What a run is waiting for.
+pub(crate) enum Wait {
+    Question(QuestionWait),
+    NewCall(NewCall),
+    /// An earlier execution has begun this call.
+    OpenCall(CorrelationId),
+}
+
+pub(crate) struct QuestionWait {
     pub(super) key: EntryKey,
     /// The subject as canonical JSON.
     pub(super) shown: String,
@@ -23,7 +31,8 @@ pub(crate) struct Wait {
 }
 
 impl Ctx {
-    /// Ends this execution of the run, which goes on once one of `waits` is closed.
+    /// Ends this execution of the run, which goes on once one of `waits` is closed. The inputs of new calls have yet
+    /// to be matched.
     pub(crate) fn suspend(&self, waits: Vec<Wait>, now: Time) -> Change {
         let journal = self.journal();
         let owner = journal.state().owner(&self.run).clone();
@@ -31,7 +40,26 @@ impl Ctx {
         let mut new_entries = Vec::<EntryEdit>::new();
         let mut artifacts = Vec::new();
         let mut asked = Vec::new();
-        for Wait { key, shown, open, question } in waits {
+        let mut calls = Vec::new();
+        let mut inputs_of_calls = Vec::new();
+        let stop = journal.state().calls().map(|(.., stop)| stop + 1).max().unwrap_or_default();
+        for wait in waits {
+            let QuestionWait { key, shown, open, question } = match wait {
+                Wait::Question(question) => question,
+                Wait::OpenCall(cascade) => {
+                    awaited.push(cascade.awaited_id());
+                    continue;
+                }
+                Wait::NewCall(call) => {
+                    let cascade = CorrelationId::generate_for_call(now);
+                    awaited.push(cascade.awaited_id());
+                    new_entries
+                        .push((call.key, Some(Arc::new(JournalEntry::Called { cascade: cascade.clone(), stop }))));
+                    inputs_of_calls.extend(self.inputs_of_call(call, &cascade, now));
+                    calls.push(cascade);
+                    continue;
+                }
+            };
             if let Some(id) = open {
                 awaited.push(id);
                 continue;
@@ -46,7 +74,8 @@ impl Ctx {
 
         let _in_order = journal.commit_order.lock();
         let mut state = journal.state();
-        let known = state.questions().map(|(_, id)| id.clone()).collect();
+        artifacts.extend(inputs_of_calls);
+        let known = state.entries.values().filter_map(|entry| entry.awaited_id()).collect();
         // A run that asks something new has no use for the questions that it has passed by: its program has changed.
         let still_awaited: HashSet<_> = awaited.iter().collect();
         let passed_by = state.open_questions().filter(|(_, id)| !asked.is_empty() && !still_awaited.contains(id));
@@ -66,7 +95,7 @@ impl Ctx {
         state.used_keys = Default::default();
         drop(state);
         journal.activity.end();
-        let kind = ChangeKind::Suspend(Box::new(Suspension { owner, asked, withdrawn, known }));
+        let kind = ChangeKind::Suspend(Box::new(Suspension { owner, asked, calls, withdrawn, known }));
         Change { pending_edits, ..Change::for_no_gate(artifacts, kind) }
     }
 

@@ -3,7 +3,7 @@
 use serde_json::Value as Json;
 
 use super::question::{Lookup, Reply};
-use super::suspension::Wait;
+use super::suspension::{QuestionWait, Wait};
 use super::{Entries, PersonQuestion, canonical_json};
 use crate::agent::ctx::observer::Action;
 use crate::agent::trace::OpenSpan;
@@ -123,7 +123,7 @@ impl Tool {
         let rule = self.approval_rule().cloned().unwrap_or_default();
         let question =
             PersonQuestion { subject, answer_type: Approval::INFO, answerers: rule.answerers, within: rule.within };
-        Err(ctx.wait(Wait { key, shown, open, question }).await)
+        Err(ctx.wait(Wait::Question(QuestionWait { key, shown, open, question })).await)
     }
 }
 

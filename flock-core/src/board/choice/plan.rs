@@ -100,7 +100,9 @@ impl Plan {
             self.agents[agent].feeds_choices.push(FedChoice { gate, slot, is_through_failure: false });
         }
         fed.insert(self.gates[gate].agent);
-        for agent in (0..self.agents.len()).filter(|&agent| is_fed_by_failures && !fed.contains(agent)) {
+        for agent in
+            self.agents_beside(self.gates[gate].agent).filter(|&agent| is_fed_by_failures && !fed.contains(agent))
+        {
             self.agents[agent].feeds_choices.push(FedChoice { gate, slot, is_through_failure: true });
         }
     }
@@ -143,7 +145,8 @@ impl Plan {
     /// Whether the wiring expects publishes in this slot.
     fn takes_publishes(&self, links: &WiringLinks<'_>, gate: GateId, slot: usize) -> bool {
         let spec = self.gates[gate].spec;
-        links.is_input(spec.slots[slot].info, &links.fillers[gate][slot]) && takes_external(spec)
+        links.is_input(self.gates[gate].agent, spec.slots[slot].info, &links.fillers[gate][slot])
+            && takes_external(spec)
     }
 
     /// The required types of a gate, and all that they are made from.
@@ -173,7 +176,7 @@ impl Plan {
         needed.extend(upstream.iter().filter(|&agent| {
             // An output that no gate takes is there for the program to read.
             let is_result = |output: &OutputSpec| {
-                !consumed.contains(&(agent, output.info.name_hash)) || links.outputs.iter().any(|it| it.is(output.info))
+                !consumed.contains(&(agent, output.info.name_hash)) || links.is_output(agent, output.info)
             };
             let mut gates = self.gates[self.agents[agent].gates.clone()].iter();
             links.specs[agent].outputs.iter().any(is_result) || gates.any(GatePlan::may_fire_on_several_cascades)

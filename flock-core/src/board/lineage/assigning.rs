@@ -1,15 +1,16 @@
 //! Gives new artifacts their branches. Only the types that a gate may have to tell apart get one.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use foldhash::{HashMap, HashSet};
 
 use crate::base::const_text::hash_name;
-use crate::board::Plan;
 use crate::board::plan::GatePlan;
 use crate::board::run_lineage::passes_branches_on;
+use crate::board::{AgentId, Plan};
 use crate::data::bits::BitSet;
-use crate::data::lineage::{Branch, Branches, EXTERNAL_PRODUCER, Lineage};
+use crate::data::lineage::{Branch, Branches, EXTERNAL_PRODUCER, Lineage, WorkflowId};
 use crate::spec::{AgentSpec, Amount, OutputSpec};
 use crate::{FlockType, WorkflowError};
 
@@ -18,13 +19,11 @@ const RUN_KIND_SALT: u64 = hash_name("runs of");
 /// Turns the hash of an agent's name into the kind of the items that its fanned-out types share.
 const ITEM_KIND_SALT: u64 = hash_name("items of");
 
-/// Which types get branches, worked out once from the wiring. Types and agents are keyed by their name hashes.
+/// Which types of one workflow get branches, worked out once from the wiring. They are keyed by their name hashes.
 #[derive(Default)]
 pub(in crate::board) struct BranchPlan {
     /// The types that get a branch, each with the cycle that it goes round.
     types: HashMap<u64, Option<u64>>,
-    /// The position of each agent in the workflow, from 1.
-    positions: HashMap<u64, usize>,
     /// The types that lead to a gate that pairs by lineage.
     paired: HashSet<u64>,
     /// By type, the agents whose outputs inherit its branches. A loop leads everywhere, so its types are left out.
@@ -42,9 +41,10 @@ struct AgentsOfType {
 }
 
 impl BranchPlan {
-    pub(in crate::board) fn new(plan: &Plan, specs: &[AgentSpec<'_>]) -> Self {
+    pub(in crate::board) fn new(plan: &Plan, specs: &[AgentSpec<'_>], agents: Range<AgentId>) -> Self {
+        let gates: Vec<_> = agents.clone().flat_map(|agent| &plan.gates[plan.agents[agent].gates.clone()]).collect();
         let mut uses = HashMap::<u64, AgentsOfType>::default();
-        for (agent, spec) in specs.iter().enumerate() {
+        for (agent, spec) in agents.map(|agent| (agent, &specs[agent])) {
             for output in spec.outputs {
                 uses.entry(output.info.name_hash).or_default().producers.push(agent);
             }
@@ -56,14 +56,14 @@ impl BranchPlan {
                 }
             }
         }
-        let paired = plan.types_leading_to_pairing(|_| true);
+        let paired = Plan::types_leading_to_pairing(&gates, |_| true);
         // A reply may branch off anywhere, and so may a failure.
         let takes_replies = |gate: &GatePlan| {
             (gate.group_size > 1 || gate.has_choice) && gate.slots.iter().any(|slot| slot.is_from_outside)
         };
-        let mut branching = plan.types_leading_to_pairing(takes_replies);
+        let mut branching = Plan::types_leading_to_pairing(&gates, takes_replies);
         // A second offer may come from outside, and what the first led to must not pair with it.
-        let slots = plan.gates.iter().flat_map(|gate| gate.spec.slots);
+        let slots = gates.iter().flat_map(|gate| gate.spec.slots);
         branching.extend(slots.filter(|slot| slot.take.is_choice()).map(|slot| slot.info.name_hash));
         let has_failures = paired.contains(&WorkflowError::INFO.name_hash);
 
@@ -85,9 +85,7 @@ impl BranchPlan {
                 types.insert(*kind, cycle);
             }
         }
-        let positions =
-            plan.agents.iter().enumerate().map(|(position, agent)| (agent.name_hash, position + 1)).collect();
-        Self { types, positions, paired, inheritors }
+        Self { types, paired, inheritors }
     }
 
     #[cfg(feature = "cluster")]
@@ -98,11 +96,6 @@ impl BranchPlan {
     /// Whether one of `agents` passes on the branches of this type, and no loop goes through the type.
     pub(in crate::board) fn leads_straight_to(&self, kind: u64, agents: &BitSet) -> bool {
         self.inheritors.get(&kind).is_some_and(|inheritors| inheritors.iter().any(|&agent| agents.contains(agent)))
-    }
-
-    /// The producer's position among the agents, from 1. A publish has 0, and so comes before every agent.
-    pub(super) fn position_of(&self, producer: u64) -> usize {
-        self.positions.get(&producer).copied().unwrap_or_default()
     }
 
     /// Appends a branch. The first of a loop's types that the work reaches is the one that begins each round.
@@ -120,18 +113,20 @@ impl BranchPlan {
 impl Plan {
     /// Gives a publish its own branch. `order` is above 0, and higher for a later publish into the cascade.
     pub(crate) fn add_publish_branch(&self, lineage: &mut Lineage, kind: u64, fingerprint: u64, order: u64) {
-        self.branch_plan.add(&mut lineage.branches, Branch::new(kind, fingerprint, EXTERNAL_PRODUCER, order));
+        let branch = Branch::new(kind, fingerprint, EXTERNAL_PRODUCER, order);
+        self.branch_plan(lineage.workflow()).add(&mut lineage.branches, branch);
     }
 
     /// Prepares to give the outputs of one run their branches. `run` gives a number that tells it from the agent's
     /// other runs.
     pub(crate) fn branch_assigner<'a>(
         &'a self,
+        workflow: WorkflowId,
         agent: &'a str,
         outputs: &[OutputSpec],
         run: impl FnOnce() -> u64,
     ) -> BranchAssigner<'a> {
-        let branch_plan = &self.branch_plan;
+        let branch_plan = self.branch_plan(workflow);
         let has_siblings =
             outputs.len() > 1 && outputs.iter().any(|output| branch_plan.paired.contains(&output.info.name_hash));
         let fanned_out = outputs.iter().filter(|output| matches!(output.amount, Amount::FanOut { .. }));

@@ -43,7 +43,8 @@ impl Plan {
     }
 
     fn sort_key(&self, branch: &Branch) -> BranchSortKey {
-        let producer_position = self.branch_plan.position_of(branch.producer);
+        // A publish has 0, and so comes before every agent.
+        let producer_position = self.positions.get(&branch.producer).copied().unwrap_or_default();
         BranchSortKey { generation: branch.generation, order: branch.order, producer_position }
     }
 }

@@ -11,6 +11,7 @@
 //! Ids, `Time`, `Lineage` and `PublishRoutes` appear as they are, since their JSON is the store's format. So do slot
 //! maps and their keys, in the form that the `slotmap` crate gives them.
 
+mod calls;
 mod cascades;
 mod choices;
 mod inputs;

@@ -7,6 +7,7 @@ use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 use slotmap::SlotMap;
 
+use super::calls::StoredCalls;
 use super::cascades::{StoredCascade, StoredParked};
 use super::choices::StoredChoice;
 use super::outputs::StoredLoss;
@@ -28,6 +29,8 @@ pub(crate) struct StoredBoard<T> {
     running: SlotMap<RunKey, StartedRun>,
     held: SlotMap<HeldKey, HeldInput<T>>,
     groups: SlotMap<GroupKey, HeldGroup>,
+    #[serde(default, skip_serializing_if = "StoredCalls::is_empty")]
+    calls: StoredCalls,
     pools: HashMap<(GateId, StoredScope), Vec<StoredQueue<HeldKey>>>,
     pooled: Vec<Vec<usize>>,
     #[serde(default = "HashMap::default")]
@@ -69,6 +72,7 @@ impl<T: Clone> From<&Board<T>> for StoredBoard<T> {
             last_seq,
             cascades,
             running,
+            calls,
             held,
             groups,
             pools,
@@ -92,6 +96,7 @@ impl<T: Clone> From<&Board<T>> for StoredBoard<T> {
             last_seq: *last_seq,
             cascades: cascades.iter().map(|(id, cascade)| (id.clone(), cascade.into())).collect(),
             running: running.clone(),
+            calls: calls.into(),
             held: held.clone(),
             groups: groups.clone(),
             pools: pools.iter().map(|((gate, scope), pool)| ((*gate, scope.into()), convert_each(pool))).collect(),
@@ -115,7 +120,7 @@ impl<T: Clone> From<&Board<T>> for StoredBoard<T> {
                 .collect(),
             to_resolve: to_resolve.clone(),
             to_recheck: to_recheck.clone(),
-            to_settle: to_settle.clone(),
+            to_settle: to_settle.others.clone(),
             changed: changed.clone(),
         }
     }
@@ -129,6 +134,7 @@ impl<T: ArtifactRef> StoredBoard<T> {
             last_seq,
             cascades,
             running,
+            calls,
             held,
             groups,
             pools,
@@ -155,6 +161,7 @@ impl<T: ArtifactRef> StoredBoard<T> {
             now,
             last_seq,
             cascades: cascades.into_iter().map(|(id, cascade)| (id, cascade.into())).collect(),
+            calls: calls.into(),
             running,
             held,
             groups,
@@ -179,7 +186,7 @@ impl<T: ArtifactRef> StoredBoard<T> {
                 .collect(),
             to_resolve,
             to_recheck,
-            to_settle,
+            to_settle: to_settle.into(),
             changed,
         };
         board.index_blocked_groups();

@@ -190,7 +190,7 @@ pub(super) struct Driver<'a> {
 
 impl<'a> Driver<'a> {
     pub(super) fn new(workflow: &'a Workflow, limits: Limits) -> Self {
-        Self { workflow, board: Board::new(Arc::new(Plan::new(&workflow.agents, None, limits))), running: Vec::new() }
+        Self { workflow, board: Board::new(Arc::new(Plan::flat(&workflow.agents, None, limits))), running: Vec::new() }
     }
 
     pub(super) fn apply(&mut self, now: Time, event: &Event) -> Vec<Outcome> {
@@ -245,6 +245,8 @@ impl<'a> Driver<'a> {
             | Effect::Dropped(..)
             | Effect::Settled(_)
             | Effect::StandInSettled(_)
+            | Effect::Returned { .. }
+            | Effect::Abandoned(_)
             | Effect::CancelEffects(_) => {
                 return None;
             }

@@ -129,7 +129,7 @@ impl<'a> History<'a> {
         let (agent, nth) = (&self.workflow.agents[run.agent], self.steps.len());
         descent.items.push((format!("run of {}", agent.name), nth));
         let plan = self.driver.board.plan.clone();
-        let assigner = plan.branch_assigner(agent.name, agent.outputs, || (nth as u64 + 1) << 32);
+        let assigner = plan.branch_assigner(Default::default(), agent.name, agent.outputs, || (nth as u64 + 1) << 32);
         let width = [0, 1, 2, 2, 3, 3, 4, 11][self.rng.usize(..8)];
         let mut outputs = Vec::new();
         // The store refuses the outputs of a run that has collected something cancelled.

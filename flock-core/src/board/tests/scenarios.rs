@@ -53,7 +53,7 @@ impl<'a> Scenario<'a> {
         let (plan, agent, id) =
             (self.driver.board.plan.clone(), &self.workflow.agents[run.agent], self.artifacts as u64);
         let lineage = lineage.with_stand_in(|| format!("stand-in {id}").into()).map_or(lineage, Arc::new);
-        let assigner = plan.branch_assigner(agent.name, agent.outputs, || (id + 1) << 32);
+        let assigner = plan.branch_assigner(Default::default(), agent.name, agent.outputs, || (id + 1) << 32);
         let outputs = Vec::from_iter(kind.map(|kind| {
             let lineage = assigner.output_lineage(&lineage, hash_name(kind), None, id);
             Rc::new(Facts { is_publish: false, lineage, ..self.artifact(kind, 0) })

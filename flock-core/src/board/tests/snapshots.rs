@@ -61,6 +61,7 @@ fn describe(effect: &Effect<Artifact>) -> String {
         Effect::Dropped(gate, artifact) => format!("dropped {:?}", (gate, artifact.id)),
         Effect::Settled(cascade) => format!("settled {cascade}"),
         Effect::StandInSettled(stand_in) => format!("stand-in settled {stand_in}"),
+        Effect::Returned { .. } | Effect::Abandoned(_) => unreachable!("no agent here calls a workflow"),
         Effect::CancelEffects(cancel_effects) => {
             format!("fallout {:?}", (&cancel_effects.cause, &cancel_effects.cancelled, &cancel_effects.stopped))
         }

@@ -8,13 +8,13 @@ use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 
 use super::{ShardRun, ShardState, SuspendedRuns};
-use crate::BoxError;
 use crate::base::clock::Time;
 use crate::board::RunKey;
 use crate::board::stored::{StoredBoard, StoredCancelEffects, StoredLoss};
 use crate::cluster::messages::{ArtifactStub, Command, Expiry, RunJob};
 use crate::cluster::payload::Packed;
 use crate::cluster::wiring::WiringLayout;
+use crate::{BoxError, CorrelationId};
 
 /// The version of [`StoredShardState`].
 ///
@@ -22,7 +22,7 @@ use crate::cluster::wiring::WiringLayout;
 ///
 /// The states in the histories of formats 1 and 2 have no version. They have this shape, but may lack the fields
 /// that have a default.
-const VERSION: u32 = 5;
+const VERSION: u32 = 6;
 
 /// What can be read of a state of any version.
 #[derive(Deserialize)]
@@ -58,6 +58,10 @@ struct StoredShardState {
     cancel_effects: Vec<StoredCancelEffects>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     stopped: Vec<RunJob>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    returned: Vec<(RunJob, CorrelationId)>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    abandoned: Vec<CorrelationId>,
     #[serde(rename = "has_news")]
     is_dirty: bool,
     is_urgent: bool,
@@ -74,8 +78,12 @@ impl ShardState {
             // Each page of commands sets this anew.
             replays_format_1: _,
             has_journals: _,
+            // It follows from the runs.
+            keys_by_journal: _,
             suspended,
             stopped,
+            returned,
+            abandoned,
             is_gate_shard,
             board,
             now,
@@ -102,6 +110,8 @@ impl ShardState {
             run_numbers: run_numbers.clone(),
             suspended: suspended.runs().map(Into::into).collect(),
             stopped: stopped.clone(),
+            returned: returned.clone(),
+            abandoned: abandoned.clone(),
             last_run_number: *last_run_number,
             outgoing: outgoing.clone(),
             expired: expired.clone(),
@@ -130,6 +140,8 @@ impl ShardState {
             version: _,
             suspended: suspended_runs,
             stopped,
+            returned,
+            abandoned,
             is_gate_shard,
             board,
             now,
@@ -149,9 +161,12 @@ impl ShardState {
         for run in suspended_runs {
             suspended.insert(run.into());
         }
-        Ok(Self {
+        let mut state = Self {
+            keys_by_journal: HashMap::default(),
             suspended,
             stopped,
+            returned,
+            abandoned,
             has_journals: false,
             last_launched: 0,
             launched_count: 0,
@@ -171,7 +186,12 @@ impl ShardState {
             cancel_effects,
             is_dirty,
             is_urgent,
-        })
+        };
+        let runs = state.runs.values().chain(state.suspended.runs());
+        for (key, job) in Vec::from_iter(runs.map(|run| (run.key, run.job.clone()))) {
+            state.index_journal(key, &job);
+        }
+        Ok(state)
     }
 }
 

@@ -1,5 +1,6 @@
 //! The state of one shard. Like the board that it drives, it is deterministic and does no I/O, so histories replay.
 
+mod calls;
 mod carried;
 mod suspended;
 
@@ -16,10 +17,10 @@ use super::messages::{
 };
 use super::routing::{cascade_shard, is_gate_shard};
 use super::wiring::WiringLayout;
-use crate::CorrelationId;
 use crate::base::clock::Time;
 use crate::board::stored::{StoredCancelEffects, StoredLoss};
 use crate::board::{Arrival, ArtifactRef, Board, Effect, GateId, RunKey, Start};
+use crate::{CorrelationId, RunId};
 
 /// Temporal allows a workflow 2,000 pending activities.
 const MAX_LAUNCHED: usize = 1000;
@@ -40,6 +41,8 @@ pub struct ShardState {
     runs: BTreeMap<u64, ShardRun>,
     run_numbers: HashMap<RunKey, u64>,
     suspended: SuspendedRuns,
+    /// All runs, suspended or not, if the flock has inner workflows.
+    keys_by_journal: HashMap<RunId, RunKey>,
     last_run_number: u64,
     /// The runs up to this number are launched. A new history begins with none.
     last_launched: u64,
@@ -47,12 +50,14 @@ pub struct ShardState {
     launched_count: usize,
     /// The numbers of the runs whose activities the workflow has yet to cancel.
     aborted: Vec<u64>,
-    /// Recipients and commands for other shards. They go out with the next update, as do the next four fields.
+    /// Recipients and commands for other shards. They go out with the next update, as do the next six fields.
     outgoing: Vec<(String, Command)>,
     expired: Vec<Expiry>,
     losses: Vec<StoredLoss>,
     cancel_effects: Vec<StoredCancelEffects>,
     stopped: Vec<RunJob>,
+    returned: Vec<(RunJob, CorrelationId)>,
+    abandoned: Vec<CorrelationId>,
     /// A page of commands has come from a Flock whose runs have journals.
     has_journals: bool,
     /// The last page of commands came from a history of format 1.
@@ -82,6 +87,7 @@ impl ShardState {
             runs: BTreeMap::new(),
             run_numbers: HashMap::default(),
             suspended: SuspendedRuns::default(),
+            keys_by_journal: HashMap::default(),
             last_run_number: 0,
             last_launched: 0,
             launched_count: 0,
@@ -91,6 +97,8 @@ impl ShardState {
             losses: Vec::new(),
             cancel_effects: Vec::new(),
             stopped: Vec::new(),
+            returned: Vec::new(),
+            abandoned: Vec::new(),
             has_journals: false,
             replays_format_1: false,
             is_dirty: false,
@@ -147,6 +155,16 @@ impl ShardState {
             }
             Command::Retry(job) => self.retry(job),
             Command::Wake(_, journal) => self.wake_run(journal),
+            Command::Call { at, journal, calls, inputs, .. } => self.begin_calls(at, &journal, calls, inputs),
+            Command::Return { journal, call, .. } => {
+                if self.board.end_call(&call).is_some() {
+                    self.wake_run(journal);
+                }
+            }
+            Command::Decided(lineage) => {
+                self.board.remove_undecided(self.now, &lineage.cascade);
+                self.drain_effects(None);
+            }
             Command::Cancel(cascade) => {
                 self.is_urgent = true;
                 self.board.cancel(self.now, &cascade);
@@ -223,6 +241,11 @@ impl ShardState {
             match effect {
                 Effect::Start(start) => self.start_run(start, &mut given_job),
                 Effect::Abort(key) => self.abort_run(key),
+                Effect::Returned { caller, call } => self.queue_return(caller, call),
+                Effect::Abandoned(call) => {
+                    self.is_urgent = true;
+                    self.abandoned.push(call);
+                }
                 Effect::Expired { gate, artifact, reason, candidates } => {
                     let candidates = candidates.into_iter().map(|candidate| candidate.id).collect();
                     self.send_released(gate, &artifact);
@@ -261,6 +284,7 @@ impl ShardState {
             // For this board, the run is over once it has been handed on.
             self.board.finish(Time::default(), key, false, [], None);
         } else {
+            self.index_journal(key, &job);
             self.queue_run(ShardRun { key, job, retry: None });
         }
     }
@@ -277,6 +301,7 @@ impl ShardState {
         self.aborted.extend(number);
         let run = number.and_then(|number| self.remove_run(number)).or_else(|| self.suspended.remove(key));
         if let Some(run) = run.filter(|_| self.has_journals) {
+            self.forget_journal(&run.job);
             self.is_urgent = true;
             self.stopped.push(run.job);
         }
@@ -318,13 +343,17 @@ impl ShardState {
 
     /// Ends a run, and passes its outputs to the board.
     pub fn finish_run(&mut self, number: u64, result: RunResult) {
-        let RunResult { at, failed, arrivals, is_cancelled, mut cancelled, is_suspended } = result;
+        let RunResult { at, failed, arrivals, is_cancelled, mut cancelled, is_suspended, undecided } = result;
         let Some(run) = self.remove_run(number) else { return };
         self.is_dirty = true;
         if is_suspended {
             return self.suspend_run(at, run);
         }
         let ShardRun { key, job, retry } = run;
+        self.forget_journal(&job);
+        if let Some(count) = undecided {
+            self.board.add_undecided(&job.lineage.cascade, count.get().into());
+        }
         if is_cancelled && self.has_journals {
             self.stopped.push(job.clone());
         }
@@ -368,6 +397,8 @@ impl ShardState {
             losses: std::mem::take(&mut self.losses),
             cancel_effects: std::mem::take(&mut self.cancel_effects),
             stopped: std::mem::take(&mut self.stopped),
+            returned: std::mem::take(&mut self.returned),
+            abandoned: std::mem::take(&mut self.abandoned),
             deadline: self.board.next_deadline(),
             batch_rank: self.board.batch_rank(),
             has_runs,

@@ -1,4 +1,4 @@
-//! The runs of a shard that wait for people. They have no activity until a [`Command::Wake`] comes.
+//! The runs of a shard that wait. They have no activity until a [`Command::Wake`] comes, or a call returns.
 //!
 //! [`Command::Wake`]: crate::cluster::messages::Command::Wake
 
@@ -28,6 +28,10 @@ impl SuspendedRuns {
         let journal = run.job.journal();
         self.journals.insert(run.key, journal.clone());
         self.by_journal.insert(journal, run);
+    }
+
+    pub(super) fn get(&self, key: RunKey) -> Option<&ShardRun> {
+        self.by_journal.get(self.journals.get(&key)?)
     }
 
     pub(super) fn remove(&mut self, key: RunKey) -> Option<ShardRun> {

@@ -51,5 +51,5 @@ fn limits(is_isolated: bool) -> Limits {
 }
 
 fn layout(agents: &[AgentSpec<'_>], limits: Limits) -> WiringLayout {
-    WiringLayout::new(Arc::new(Plan::new(agents, None, limits)))
+    WiringLayout::new(Arc::new(Plan::flat(agents, None, limits)))
 }

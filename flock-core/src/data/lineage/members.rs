@@ -149,12 +149,19 @@ impl Members {
 impl Lineage {
     /// The lineage's own cascade and then the others that it counts towards, without duplicates. Stand-in cascades are
     /// not expanded.
+    #[inline]
     pub(crate) fn cascades(&self) -> impl Iterator<Item = &CorrelationId> {
+        self.own_and_enclosing().chain(self.partners())
+    }
+
+    /// The cascades that gates have put beside the outermost one.
+    #[inline]
+    fn partners(&self) -> impl Iterator<Item = &CorrelationId> {
         let others = match &self.members {
             Some(members) => members.cascades(),
             None => self.others.as_deref().unwrap_or_default(),
         };
-        std::iter::once(&self.cascade).chain(others.iter().filter(|id| **id != self.cascade))
+        others.iter().filter(|id| *id != self.outermost())
     }
 
     /// Every cascade that any of `lineages` counts towards, without duplicates, and with stand-in cascades expanded.
@@ -162,7 +169,7 @@ impl Lineage {
         let mut real = Vec::new();
         let mut lists = Vec::new();
         for lineage in lineages {
-            real.push(&lineage.cascade);
+            real.extend(lineage.own_and_enclosing());
             real.extend(lineage.others.as_deref().unwrap_or_default());
             lists.extend(lineage.members.as_deref());
         }
@@ -178,7 +185,7 @@ impl Lineage {
 
     /// Whether the lineage may count towards more cascades than its own.
     pub(crate) fn may_span_cascades(&self) -> bool {
-        self.members.is_some() || self.others.is_some()
+        self.members.is_some() || self.others.is_some() || self.is_inner()
     }
 
     /// Whether this is the lineage of a batch that goes on when only some of its members are cancelled.
@@ -189,9 +196,13 @@ impl Lineage {
     /// Whether cancellations stop work that has this lineage. No other code decides this. `is_cancelled` must answer
     /// for each of [`cascades`](Self::cascades).
     pub(crate) fn is_cancelled(&self, is_cancelled: impl Fn(&CorrelationId) -> bool) -> bool {
+        let mut calls = self.own_and_enclosing().take(self.enclosing().len());
+        if calls.any(&is_cancelled) {
+            return true;
+        }
         match &self.members {
             Some(members) => members.are_all_cancelled(is_cancelled),
-            None => self.cascades().all(is_cancelled),
+            None => is_cancelled(self.outermost()) && self.partners().all(is_cancelled),
         }
     }
 

@@ -5,12 +5,14 @@
 //! - `branches`: the ancestors by which a gate tells the artifact from its rivals.
 //! - `cycle_entry`: its progress round a cycle of agents, for the breaker. It has the `round` too.
 //! - `handle_loop`: the same for a loop that leads through a `Flock` handle.
+//! - `call`: in an inner workflow, the run that has called it.
 //!
 //! The JSON of these types is part of the stored format, in stores and in Temporal's histories, so a renamed field
 //! needs `#[serde(rename)]`. *Format 1* is the first version of that format, and is still read. The rules that assign,
 //! merge and compare lineages are in `board`.
 
 mod branches;
+mod call;
 mod cycle_entry;
 mod handle_loop;
 mod members;
@@ -23,6 +25,7 @@ use serde::{Deserialize, Serialize};
 pub(crate) use self::branches::{
     Branch, BranchItems, Branches, EXTERNAL_PRODUCER, SEVERAL_PRODUCERS, UNTRACKED_PRODUCER,
 };
+pub(crate) use self::call::{Call, WorkflowId};
 pub(crate) use self::cycle_entry::CycleEntry;
 pub(crate) use self::handle_loop::HandleLoop;
 pub(crate) use self::members::{MemberCascade, Members, one_member_each};
@@ -55,6 +58,8 @@ pub(crate) struct Lineage {
     /// In an application: the principal whose request began the cascade.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) principal: Option<Arc<String>>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) call: Option<Arc<Call>>,
 }
 
 impl Lineage {
@@ -68,6 +73,7 @@ impl Lineage {
             handle_loop: None,
             after_error: false,
             principal: None,
+            call: None,
         }
     }
 

@@ -24,6 +24,8 @@ pub enum ExpiryReason {
     Incomplete,
     /// The input is for a `maybe(..)` or a `first(..)`, and no firing of the gate is left to take it.
     Late,
+    /// The input is of an inner workflow, which has ended without the rest of what the gate needs.
+    Stuck,
 }
 
 /// An input that a gate dropped without a run.
@@ -84,6 +86,7 @@ impl fmt::Display for Expired {
             ExpiryReason::Retention => "it waited beyond what retention allows",
             ExpiryReason::Incomplete => "retention has dropped part of what its `all(..)` needs",
             ExpiryReason::Late => "no firing was left to take it",
+            ExpiryReason::Stuck => "its workflow has ended without the rest of what the gate needs",
             ExpiryReason::Ambiguous => {
                 let why = ambiguous(&self.candidates);
                 return write!(f, "{} dropped {} {}, which {why}", self.agent, self.type_name, self.artifact);

@@ -84,6 +84,10 @@ impl Failure {
         Self(Arc::new(FailureInner { origin, lineage, attempts, fault }))
     }
 
+    pub(crate) fn is_permanent(&self) -> bool {
+        self.0.fault.is_permanent
+    }
+
     /// The agent that failed.
     pub fn agent(&self) -> &str {
         &self.0.origin.agent

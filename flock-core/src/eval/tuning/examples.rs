@@ -12,7 +12,7 @@ use crate::agent::registered::RegisteredAgent;
 use crate::data::types::{TypeInfo, Value};
 use crate::eval::file;
 use crate::eval::text::printable;
-use crate::flock::builder::Lesson;
+use crate::flock::builder::{AgentSelector, Lesson};
 use crate::spec::AgentSpec;
 use crate::{AnyArtifact, BoxError, Declared, Error, Example, FlockBuilder, IntoAgent, QuestionKind, Result};
 
@@ -53,7 +53,7 @@ type SavedValue = BTreeMap<String, Json>;
 impl<W> FlockBuilder<W> {
     /// Gives an agent the examples that were tuned for it, in place of its own `examples = ..`.
     pub fn tuned_examples(mut self, tuned: &TunedExamples) -> Self {
-        self.lessons.push((tuned.agent.clone(), Lesson::Examples(tuned.examples.clone())));
+        self.lessons.push((AgentSelector::named(tuned.agent.clone()), Lesson::Examples(tuned.examples.clone())));
         self
     }
 }

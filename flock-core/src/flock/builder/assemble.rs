@@ -3,9 +3,9 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
+use super::inner_agents::edit_agents_under;
 use super::{DriverSetup, FlockBuilder, checks};
 use crate::agent::Agent;
-use crate::agent::behavior::Behavior;
 use crate::agent::registered::RegisteredAgent;
 use crate::agent::services::Resources;
 use crate::agent::trace::Tracer;
@@ -64,7 +64,7 @@ impl<W> FlockBuilder<W> {
 
     /// Registers the agents, and runs the checks that start nothing.
     pub(crate) fn assemble(mut self) -> RuntimeParts {
-        let specs: Vec<_> = self.agents.iter().map(Agent::spec).collect();
+        let specs: Vec<_> = self.outer_agents().map(Agent::spec).collect();
         let mut problems = wiring::problems(&specs, self.settings.workflow);
         problems.extend(self.assign_engines());
         problems.extend(self.assign_lessons());
@@ -84,14 +84,27 @@ impl<W> FlockBuilder<W> {
         RuntimeParts { agents, resources, settings, driver, problems }
     }
 
-    /// Applies `engine_for` and `replace` to the agents that they name, and returns the problems with those names.
+    /// The agents of the flock's own workflow.
+    pub(crate) fn outer_agents(&self) -> impl Iterator<Item = &Agent> {
+        self.agents.iter().filter(|agent| agent.behavior.within.is_none())
+    }
+
+    /// Adds the inner agents, applies `engine_for` and `replace` to the agents that they name, and returns the problems.
     pub(crate) fn assign_engines(&mut self) -> Vec<String> {
-        let mut problems = Vec::new();
-        for (name, engine) in self.agent_engines.drain(..) {
+        let mut problems = self.add_inner_agents();
+        for (selector, engine) in self.agent_engines.drain(..) {
+            let name = &selector.name;
             let mut uses_engine = true;
-            let is_known = edit_named(&mut self.agents, &name, |behavior| {
+            let is_known = selector.edit(&mut self.agents, |behavior| {
                 uses_engine &= behavior.uses_engine();
                 behavior.engine = Some(engine.clone());
+            });
+            edit_agents_under(&mut self.agents, &selector, |inner, depth| {
+                uses_engine |= inner.behavior.uses_engine();
+                // That of the nearest caller counts.
+                if inner.behavior.callers_engine.as_ref().is_none_or(|(known, _)| *known <= depth) {
+                    inner.behavior.callers_engine = Some((depth, engine.clone()));
+                }
             });
             if !is_known {
                 problems
@@ -101,8 +114,9 @@ impl<W> FlockBuilder<W> {
                     .push(format!("`engine_for` names `{name}`, a fn that takes no `Ctx` and so never asks an engine"));
             }
         }
-        for (name, engine) in self.replacements.drain(..) {
-            if !edit_named(&mut self.agents, &name, |behavior| behavior.replace_with(engine.clone())) {
+        for (selector, engine) in self.replacements.drain(..) {
+            let name = &selector.name;
+            if !selector.edit(&mut self.agents, |behavior| behavior.replace_with(engine.clone())) {
                 problems.push(format!("`replace` names `{name}`, which is not in this flock"));
             }
         }
@@ -120,20 +134,6 @@ impl Flock {
         let tokio = tokio::runtime::Handle::try_current().map_err(|_| Error::Build(vec![NEEDS_TOKIO.to_owned()]))?;
         Ok(Self::new(Runtime::new(agents, resources, settings, tokio)))
     }
-}
-
-/// Calls `edit` on the agent of this name, and on each fallback of this name. Returns whether there was any.
-pub(super) fn edit_named(agents: &mut [Agent], name: &str, mut edit: impl FnMut(&mut Behavior)) -> bool {
-    let mut is_known = false;
-    for agent in agents {
-        agent.edit_with_backup(|agent| {
-            if *agent.name == *name {
-                is_known = true;
-                edit(&mut agent.behavior);
-            }
-        });
-    }
-    is_known
 }
 
 /// The agents that this process runs. Only they need their engines and states here.

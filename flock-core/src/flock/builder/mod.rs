@@ -2,11 +2,12 @@
 //!
 //! `assemble.rs` turns a builder into a flock, `checks.rs` finds the problems that the compiler could not, and
 //! `driver_setup.rs` starts the driver. `prompt.rs` uses a builder to show an engine's request. `teaching.rs` sets
-//! examples and instructions.
+//! examples and instructions. `inner_agents.rs` adds the agents of inner workflows.
 
 mod assemble;
 mod checks;
 mod driver_setup;
+mod inner_agents;
 mod prompt;
 mod teaching;
 
@@ -19,6 +20,7 @@ use std::time::Duration;
 pub(crate) use self::assemble::RuntimeParts;
 pub use self::driver_setup::DriverSetup;
 pub(crate) use self::driver_setup::LocalSetup;
+pub(crate) use self::inner_agents::AgentSelector;
 pub(crate) use self::teaching::Lesson;
 use super::{DynFlockComponent, Flock};
 use crate::agent::engine::DynEngine;
@@ -31,8 +33,8 @@ use crate::runtime::{Backoff, Settings};
 use crate::spec::WorkflowSpec;
 use crate::store::Store;
 use crate::{
-    AgentComponent, AnyArtifact, BoxError, Budget, ContextProvider, Embedder, Engine, EngineReply, EngineRequest,
-    FlockComponent, IntoAgent, Price, Result, Retention, Skills, ToolServer, Untyped, Workflow,
+    AgentComponent, AgentName, AnyArtifact, BoxError, Budget, ContextProvider, Embedder, Engine, EngineReply,
+    EngineRequest, FlockComponent, IntoAgent, Price, Result, Retention, Skills, ToolServer, Untyped, Workflow,
 };
 
 pub(crate) const DEFAULT_MAX_CONCURRENCY: usize = 10_000;
@@ -42,11 +44,11 @@ pub(crate) const DEFAULT_MAX_PENDING: usize = 100_000;
 #[must_use]
 pub struct FlockBuilder<W = Untyped> {
     pub(crate) agents: Vec<Agent>,
-    /// The engines given to `engine_for`, by agent name.
-    pub(crate) agent_engines: Vec<(Arc<str>, Arc<dyn DynEngine>)>,
-    /// The closures given to `replace`, as engines, by agent name.
-    pub(crate) replacements: Vec<(Arc<str>, Arc<dyn DynEngine>)>,
-    pub(crate) lessons: Vec<(Arc<str>, Lesson)>,
+    /// The engines given to `engine_for`.
+    pub(crate) agent_engines: Vec<(AgentSelector, Arc<dyn DynEngine>)>,
+    /// The closures given to `replace`, as engines.
+    pub(crate) replacements: Vec<(AgentSelector, Arc<dyn DynEngine>)>,
+    pub(crate) lessons: Vec<(AgentSelector, Lesson)>,
     pub(crate) components: Vec<Arc<dyn DynFlockComponent>>,
     pub(crate) resources: Resources,
     pub(crate) settings: Settings,
@@ -152,8 +154,11 @@ impl<W> FlockBuilder<W> {
     }
 
     /// Sets the engine of one agent, in place of the flock's and of its own `engine = ..`.
-    pub fn engine_for<Kind>(mut self, agent: impl IntoAgent<Kind>, engine: impl Engine) -> Self {
-        self.agent_engines.push((agent.into_name(), Arc::new(engine)));
+    ///
+    /// An agent of an inner workflow gets it in every use of that workflow, and a name such as `"Parent/inner"` means
+    /// one of those. For an agent that uses workflows, it also takes the place of the flock's engine inside them.
+    pub fn engine_for<Kind>(mut self, agent: impl AgentName<Kind>, engine: impl Engine) -> Self {
+        self.agent_engines.push((AgentSelector::of(agent), Arc::new(engine)));
         self
     }
 
@@ -184,7 +189,7 @@ impl<W> FlockBuilder<W> {
                 Ok::<_, BoxError>(reply)
             }
         };
-        self.replacements.push((agent.into_name(), Arc::new(engine)));
+        self.replacements.push((AgentSelector::of::<(Kind,)>(agent), Arc::new(engine)));
         self
     }
 

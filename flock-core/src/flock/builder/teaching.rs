@@ -2,8 +2,7 @@
 
 use std::sync::Arc;
 
-use super::FlockBuilder;
-use super::assemble::edit_named;
+use super::{AgentSelector, FlockBuilder};
 use crate::agent::Signature;
 use crate::data::types::Values;
 use crate::{AgentName, Example, IntoAgent, IntoExampleOutput};
@@ -32,21 +31,22 @@ impl<W> FlockBuilder<W> {
         Label: IntoExampleOutput<Output>,
     {
         let examples = pairs.into_iter().map(|(input, label)| Example::new(input, label));
-        self.lessons.push((agent.into_name(), Lesson::Examples(examples.collect())));
+        self.lessons.push((AgentSelector::of::<(Kind,)>(agent), Lesson::Examples(examples.collect())));
         self
     }
 
     /// Sets the task that an agent's engine is given, in place of the agent's doc comment.
     pub fn instructions<Kind>(mut self, agent: impl AgentName<Kind>, text: impl Into<String>) -> Self {
-        self.lessons.push((agent.agent_name(), Lesson::Instructions(text.into().into())));
+        self.lessons.push((AgentSelector::of(agent), Lesson::Instructions(text.into().into())));
         self
     }
 
     /// Gives the lessons to the agents that they name, and returns the problems with those names. It may be repeated.
     pub(crate) fn assign_lessons(&mut self) -> Vec<String> {
         let mut problems = Vec::new();
-        for (name, lesson) in &self.lessons {
-            let is_known = edit_named(&mut self.agents, name, |behavior| match lesson {
+        for (selector, lesson) in &self.lessons {
+            let name = &selector.name;
+            let is_known = selector.edit(&mut self.agents, |behavior| match lesson {
                 Lesson::Examples(examples) => behavior.teaching.set_examples(examples.clone()),
                 Lesson::Instructions(text) => behavior.teaching.instructions = Some(text.clone()),
             });

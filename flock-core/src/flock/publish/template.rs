@@ -57,6 +57,9 @@ impl<'a> ArtifactTemplate<'a> {
             continues_turn,
             follower,
         } = options;
+        if let Some(call) = cascade.as_ref().filter(|cascade| cascade.is_call()) {
+            return Err(Error::Refused(format!("`{call}` is a call of an inner workflow, which takes no publishes")));
+        }
         if runtime.matcher.has_name_clash(info) {
             return Err(Error::Refused(name_clash_message(info.name)));
         }

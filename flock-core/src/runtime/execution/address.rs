@@ -93,7 +93,7 @@ async fn ask_model_for_target(ctx: &Ctx, output: &Value, targets: &[&str]) -> Re
     let name = output.info.name;
     let mut task = format!("Choose the one agent that should get this {name} next, or null if none of them should.");
     for target in targets {
-        let description = ctx.services.agent(target).map_or("", |target| target.declared.doc);
+        let description = ctx.services.agent(&agent.full_name_of(target)).map_or("", |target| target.declared.doc);
         let separator = if description.is_empty() { "" } else { ": " };
         task.extend(["\n- ", target, separator, &description.replace('\n', " ")]);
     }

@@ -57,7 +57,7 @@ pub(super) struct OutputLineages<'a> {
 impl<'a> OutputLineages<'a> {
     #[inline]
     pub(super) fn new(plan: &'a Plan, run: &'a Run, origin: &'a Arc<Origin>, now: Time) -> Self {
-        let assigner = plan.branch_assigner(run.agent.name(), run.agent.declared.outputs, crate::base::id::random);
+        let assigner = branch_assigner(plan, run);
         Self { run, origin, assigner, groups: batch_groups(plan, run), now }
     }
 
@@ -83,6 +83,11 @@ impl<'a> OutputLineages<'a> {
             _ => (origin, assigner.output_lineage(run.output_lineage(*now), type_hash, None, fingerprint)),
         }
     }
+}
+
+#[inline]
+fn branch_assigner<'a>(plan: &'a Plan, run: &'a Run) -> BranchAssigner<'a> {
+    plan.branch_assigner(run.lineage.workflow(), run.agent.name(), run.agent.declared.outputs, crate::base::id::random)
 }
 
 /// With `fan_out = each`, an output descends from its own group of the batch alone.
@@ -114,13 +119,14 @@ pub(super) fn error_artifact(
 ) -> AnyArtifact {
     let metadata = Metadata { visibility: run.visibility(now), ..Metadata::default() };
     let mut error = WorkflowError::from(failure);
+    error.failed_agent = run.agent.local_name_of(failure.agent()).to_owned();
     // The record is less visible if the message quotes a model's reply, which was meant to become a hidden output.
     if run.record_visibility(now) != metadata.visibility {
         error.error_message = "its model gave no usable reply, and the error is hidden like its outputs".to_owned();
     }
     let error = Value { info: WorkflowError::INFO, payload: Box::new(error) };
     let id = ArtifactId::generate(now);
-    let assigner = plan.branch_assigner(run.agent.name(), run.agent.declared.outputs, crate::base::id::random);
+    let assigner = branch_assigner(plan, run);
     let error_lineage = Arc::new(run.output_lineage(now).of_error());
     let lineage = assigner.output_lineage(&error_lineage, error.info.name_hash, None, id.fingerprint());
     new_artifact(error, id, lineage, origin, with_span_context(run, metadata.into_shared()), now)

@@ -37,7 +37,10 @@ impl Executor<'_> {
         let run = ctx.run.clone();
         match run.extras().journal.unless_interrupted(self.with_budget(ctx)).await {
             Ok(result) => result,
-            Err(Interruption::Suspend(waits)) => Err(NoOutputs::Waits(waits)),
+            Err(Interruption::Suspend(waits)) => match ctx.check_new_calls(&waits) {
+                Ok(()) => Err(NoOutputs::Waits(waits)),
+                Err(error) => Err(Fault::of_error(FailureKind::Breaker, error.into()).into()),
+            },
             Err(Interruption::Fail(error)) => Err(Fault::of_error(FailureKind::Error, error.into()).into()),
         }
     }
@@ -64,7 +67,7 @@ impl Executor<'_> {
     /// Every attempt starts with `writes`.
     pub(super) async fn with_retries(self, ctx: &mut Ctx, writes: &PendingWrites) -> Result<Outputs, NoOutputs> {
         loop {
-            let fault = match with_timeout(ctx, self.attempt(ctx, writes)).await {
+            let mut fault = match with_timeout(ctx, self.attempt(ctx, writes)).await {
                 Ok(outputs) => {
                     // An evaluation must not score what an agent has made up in place of a refused call.
                     let exceeded = ctx.services.is_sandbox().then(|| ctx.run.totals().exceeded.take()).flatten();
@@ -75,6 +78,10 @@ impl Executor<'_> {
             // A budget has refused a model call, whatever error the agent has made of that.
             if let Some(exceeded) = ctx.run.totals().exceeded.take() {
                 return Err(over_budget(exceeded));
+            }
+            if ctx.run.totals().has_call_over_budget {
+                fault.kind = FailureKind::Budget;
+                return Err(fault.into());
             }
             if fault.is_permanent || ctx.attempt > ctx.acting().declared.retries {
                 return Err(fault.into());

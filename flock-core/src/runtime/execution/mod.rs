@@ -71,7 +71,7 @@ pub(crate) enum NoOutputs {
     Failed(Fault),
     /// With [`PauseBy::Driver`], an attempt has failed and the next is due after this pause.
     NextAttemptAfter(Fault, Duration),
-    /// The run can go on only once a person has answered one of these.
+    /// The run can go on only once one of these is answered, or has returned.
     Waits(Vec<Wait>),
 }
 
@@ -85,7 +85,7 @@ impl From<Fault> for NoOutputs {
 pub(crate) enum RunOutcome {
     /// The run has succeeded, or failed for good.
     Finished(Change),
-    /// It waits for people. The change has its questions.
+    /// It waits. The change has its new questions and calls.
     Suspended(Box<Change>),
     /// It was cancelled, or the flock has closed.
     Aborted,
@@ -127,7 +127,7 @@ impl Executor<'_> {
                     span.set("flock.run.waiting", true);
                     span.end_run(ctx.attempt, Ok(std::iter::empty()));
                 }
-                return RunOutcome::Suspended(Box::new(ctx.suspend(waits, *now)));
+                return Box::pin(self.suspend(ctx, waits, *now)).await;
             }
             Some(Err(NoOutputs::Failed(fault))) => Err(fault),
             Some(Ok(outputs)) => Ok(outputs),
@@ -145,6 +145,12 @@ impl Executor<'_> {
             return Box::pin(self.finish_matching(ctx, change, now)).await;
         }
         RunOutcome::Finished(change)
+    }
+
+    async fn suspend(self, ctx: &Ctx, waits: Vec<Wait>, now: Time) -> RunOutcome {
+        let mut change = ctx.suspend(waits, now);
+        self.matcher.match_inputs_of_calls(&mut change).await;
+        RunOutcome::Suspended(Box::new(change))
     }
 
     /// Ends a run as failed, without calling its agent.

@@ -57,7 +57,9 @@ impl Locked<'_> {
         for Arrival { artifact, .. } in &arrivals {
             self.follow_clock_back(artifact.header().created_at);
             self.report_published(artifact);
-            self.queue_hook(|| HookEvent::Published(artifact.clone()));
+            if !artifact.stays_inside() {
+                self.queue_hook(|| HookEvent::Published(artifact.clone()));
+            }
         }
         let local = &mut self.state.local;
         match kind {
@@ -79,9 +81,8 @@ impl Locked<'_> {
                     local.board.cancel(now, cascade);
                 }
             }
-            ChangeKind::Suspend(suspension) => {
-                self.suspend_run(*suspension, arrivals.into_iter().map(|arrival| arrival.artifact));
-            }
+            ChangeKind::Suspend(suspension) => self.suspend_run(*suspension, arrivals),
+            ChangeKind::Return(returned) => self.wake_caller(*returned),
             ChangeKind::Close(closing) => {
                 if let Some(subject) = decided_subject {
                     local.board.publish(self.runtime.clock.now(), subject.arrival);
@@ -128,6 +129,7 @@ impl Locked<'_> {
             }
         }
         let subject = subject.map(|subject| {
+            self.state.local.hold_calls_for(&subject.unsure);
             self.add_unsure(subject.unsure);
             subject.arrival
         });
@@ -152,6 +154,8 @@ impl Locked<'_> {
                     }
                     self.state.local.abort(key);
                 }
+                Effect::Returned { caller, call } => self.commit_return(caller, call),
+                Effect::Abandoned(call) => self.record_abandoned(call),
                 Effect::Expired { gate, artifact, reason, candidates } => {
                     let agent = runtime.agents[runtime.plan.gates[gate].agent].name().clone();
                     let candidates = candidates.iter().map(|candidate| candidate.id().clone()).collect();

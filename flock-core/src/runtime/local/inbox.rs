@@ -20,9 +20,9 @@ use crate::{ArtifactId, CorrelationId, Result};
 pub(super) struct Inbox {
     /// Each with the run that waits for it.
     questions: HashMap<ArtifactId, (FoundQuestion, Option<RunKey>)>,
-    /// By position, the questions of runs. Reports list only these.
+    /// By position, the questions that runs wait for. Reports list only these.
     of_runs: BTreeMap<i64, ArtifactId>,
-    /// By position, the unsure decisions.
+    /// By position, the other unsure decisions.
     unsure: BTreeMap<i64, ArtifactId>,
     unsure_by_cascade: BTreeSet<(CorrelationId, i64)>,
     /// Those whose expiry has yet to be submitted.
@@ -43,10 +43,9 @@ impl Inbox {
             Arc::make_mut(&mut found.question).position += 1;
         }
         let OpenQuestion { id, position, lineage, deadline, .. } = &*found.question;
-        if run.is_some() {
-            self.of_runs.insert(*position, id.clone());
-        } else {
-            self.unsure.insert(*position, id.clone());
+        let index = if found.question.is_awaited() { &mut self.of_runs } else { &mut self.unsure };
+        index.insert(*position, id.clone());
+        if run.is_none() {
             self.unsure_by_cascade.extend(lineage.cascades().map(|cascade| (cascade.clone(), *position)));
         }
         self.deadlines.extend(deadline.map(|deadline| (deadline, id.clone())));
@@ -57,7 +56,8 @@ impl Inbox {
     pub(super) fn remove(&mut self, id: &ArtifactId) -> Option<RunKey> {
         let (FoundQuestion { question, .. }, run) = self.questions.remove(id)?;
         self.of_runs.remove(&question.position);
-        if self.unsure.remove(&question.position).is_some() {
+        self.unsure.remove(&question.position);
+        if run.is_none() {
             for cascade in question.lineage.cascades() {
                 self.unsure_by_cascade.remove(&(cascade.clone(), question.position));
             }
@@ -79,7 +79,7 @@ impl Inbox {
 
     pub(super) fn unsure_in(&self, cascade: &CorrelationId) -> impl Iterator<Item = &FoundQuestion> {
         let positions = self.unsure_by_cascade.range((cascade.clone(), i64::MIN)..=(cascade.clone(), i64::MAX));
-        positions.filter_map(|(_, position)| self.get(self.unsure.get(position)?))
+        positions.filter_map(|(_, position)| self.get(self.unsure.get(position).or(self.of_runs.get(position))?))
     }
 
     pub(super) fn contains(&self, id: &ArtifactId) -> bool {
@@ -111,7 +111,7 @@ impl LocalState {
             (None, Some(cascade)) => {
                 let of_runs = self.runs_of(cascade).filter_map(|run| run.journal()).flat_map(Journal::listed_questions);
                 found.extend(of_runs.filter_map(|id| inbox.get(&id)));
-                found.extend(inbox.unsure_in(cascade).take_while(|_| filter.with_unsure));
+                found.extend(inbox.unsure_in(cascade).take_while(|_| filter.with_unsure || self.board.has_calls()));
             }
             (None, None) => {
                 let later = (filter.after.map_or(Bound::Unbounded, Bound::Excluded), Bound::Unbounded);

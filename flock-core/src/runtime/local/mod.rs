@@ -3,9 +3,11 @@
 //! A committed change moves the board in `apply`. The runs that this starts wait in the `scheduler` for a `worker`,
 //! whose results are changes again. With a durable store, `pending` keeps unfinished work on record, and after a
 //! restart `resume` takes it up. The `quarantine` keeps the runs apart that may have caused a crash. A run that
-//! waits for a person is `suspended`, and its questions are in the `inbox`, as are `unsure` decisions.
+//! waits for a person is `suspended`, and its questions are in the `inbox`, as are `unsure` decisions. So is a
+//! run that `calls` an inner workflow.
 
 mod apply;
+mod calls;
 mod inbox;
 mod past_choices;
 mod pending;
@@ -23,7 +25,7 @@ mod worker;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use futures_util::future::BoxFuture;
 
 use self::inbox::Inbox;
@@ -60,7 +62,7 @@ pub(super) struct LocalState {
     watchers: Watchers,
     /// The runs that wait for a durable store to put their inputs on record.
     claiming: HashMap<RunKey, Arc<Run>>,
-    /// The runs that wait for people.
+    /// The runs that wait for people or inner workflows.
     suspended: HashMap<RunKey, Arc<Run>>,
     inbox: Inbox,
     /// During a restart, the journals whose runs have yet to start. Afterwards, those of stranded inputs.
@@ -68,6 +70,8 @@ pub(super) struct LocalState {
     restarted: RestartedRuns,
     /// By cascade, the stored inputs that this flock could not resume.
     stranded: BTreeMap<CorrelationId, Vec<StrandedInput>>,
+    /// The calls that some of those are part of.
+    stranded_calls: HashSet<CorrelationId>,
     /// How many cancellations have yet to put on record what they did to other cascades.
     uncommitted_cancel_effects: usize,
 }
@@ -88,6 +92,7 @@ impl LocalState {
             stored_journals: HashMap::default(),
             restarted: RestartedRuns::default(),
             stranded: BTreeMap::new(),
+            stranded_calls: HashSet::default(),
             uncommitted_cancel_effects: 0,
         }
     }

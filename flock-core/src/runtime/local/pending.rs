@@ -94,6 +94,7 @@ impl Locked<'_> {
         }
         let run = Run::new(agent, Start { is_claimed: start.is_claimed || must_claim, ..start });
         self.state.local.attach_journal(&run);
+        self.resume_calls(&run);
         if must_claim {
             self.state.local.claiming.insert(run.key, run);
         } else {

@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 use foldhash::{HashMap, HashSet};
 
+use super::calls::abandoned_calls;
 use super::past_choices::{self, PastChoice};
 use super::suspended::journals_in;
 use crate::board::{ArtifactRef, GateId, InputUse, RestoredInput, Start};
@@ -38,6 +39,7 @@ struct RecoveredWork {
     window_counts: Vec<(GateId, u64)>,
     unreadable_inputs: Vec<UnreadableInput>,
     stranded_inputs: Vec<StrandedInput>,
+    stranded_calls: HashSet<CorrelationId>,
     cancelled: HashSet<CorrelationId>,
     /// By their keys in the pending list.
     crash_counts: HashMap<String, CrashCount>,
@@ -74,7 +76,8 @@ pub(super) async fn resume(runtime: &Arc<Runtime>) -> Result<HashMap<String, Sch
     let Some(store) = runtime.store().durable() else { return Ok(schedules) };
     let is_read_only = runtime.locked(|locked| locked.is_read_only());
     let pending = if is_read_only { store.own_pending().await? } else { store.lead().await? };
-    let work = recover(runtime, store, &pending).await?;
+    let abandoned = abandoned_calls(&pending);
+    let work = recover(runtime, store, &pending, &abandoned).await?;
     let losses = store.losses().await?;
     let journals = journals_in(&pending);
     let reruns = pending.iter().flat_map(|(_, work)| work.cascades()).filter(|cascade| cascade.is_rerun());
@@ -91,12 +94,17 @@ pub(super) async fn resume(runtime: &Arc<Runtime>) -> Result<HashMap<String, Sch
         }
     }
     // A crash may have come between a cancellation and the withdrawal of its decisions.
-    let cancelled = store.cancelled_among(unsure.iter().flat_map(|it| it.lineage.cascades()).collect()).await?;
+    let mut cancelled = store.cancelled_among(unsure.iter().flat_map(|it| it.lineage.cascades()).collect()).await?;
+    cancelled.extend(abandoned.iter().cloned());
+    let mut undecided = unsure.clone();
+    undecided.retain(|decision| !decision.lineage.is_cancelled(|id| cancelled.contains(id)));
     runtime.locked(|locked| {
         locked.resume_deliveries(deliveries);
         locked.state.local.board.restore_losses(losses);
         locked.state.local.stored_journals = journals;
+        locked.state.local.hold_calls_for(&undecided);
         locked.restore(work);
+        abandoned.into_iter().for_each(|call| locked.record_abandoned(call));
         locked.remove_unused_journals();
         locked.add_unsure(unsure);
         locked.withdraw_unsure(&Vec::from_iter(cancelled));
@@ -110,6 +118,7 @@ async fn recover(
     runtime: &Arc<Runtime>,
     store: &DurableStore,
     pending: &[(String, PendingWork)],
+    abandoned_calls: &HashSet<CorrelationId>,
 ) -> Result<RecoveredWork> {
     let mut input_ids = Vec::new();
     let mut claimed_lineages = Vec::new();
@@ -141,7 +150,8 @@ async fn recover(
     cascades.extend(Lineage::real_cascades(input_lineages.chain(claimed_lineages)));
     let needs_history = runtime.locked(|locked| locked.state.local.board.needs_history());
     let runs = if needs_history { store.runs_of(cascades.iter().copied().collect()).await? } else { Vec::new() };
-    let cancelled = store.cancelled_among(cascades).await?;
+    let mut cancelled = store.cancelled_among(cascades).await?;
+    cancelled.extend(abandoned_calls.iter().cloned());
 
     let mut recovery = Recovery {
         runtime,
@@ -255,7 +265,9 @@ impl Recovery<'_> {
                         self.work.unreadable_inputs.extend(UnreadableInput::new(runtime, gate, artifact));
                     }
                     let type_name = artifact.map_or("an artifact", |artifact| artifact.header().info.name);
-                    let waiting = Waiting::stranded(agent, &cascades[0], (type_name, id), error.to_string());
+                    let outermost = artifact.map_or(&cascades[0], AnyArtifact::outermost_correlation_id);
+                    self.work.stranded_calls.extend(cascades.iter().filter(|it| it.is_call()).cloned());
+                    let waiting = Waiting::stranded(agent, outermost, (type_name, id), error.to_string());
                     self.work.stranded_inputs.push(StrandedInput { waiting, key: key.clone() });
                 }
             }
@@ -345,6 +357,7 @@ impl Locked<'_> {
             board.restore_count_window(gate, count);
         }
         board.end_restore(now, work.cancelled.into_iter().collect());
+        self.state.local.stranded_calls = work.stranded_calls;
         for input in work.stranded_inputs {
             self.state.local.stranded.entry(input.waiting.correlation_id().clone()).or_default().push(input);
         }

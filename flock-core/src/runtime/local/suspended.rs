@@ -5,14 +5,16 @@
 use std::sync::Arc;
 
 use foldhash::HashMap;
+use smallvec::SmallVec;
 
 use super::LocalState;
 use crate::agent::journal::{Entries, Journal};
 use crate::agent::run::Run;
+use crate::board::{Arrival, RunKey};
 use crate::runtime::{FoundQuestion, Locked};
-use crate::store::durable::journal::{EntryKey, OpenQuestion, entry_edit};
+use crate::store::durable::journal::{EntryKey, JournalEntry, OpenQuestion, entry_edit};
 use crate::store::{Change, ChangeKind, Closing, PendingWork, Spending, Suspension};
-use crate::{AnyArtifact, CorrelationId, RunId};
+use crate::{AnyArtifact, ArtifactId, CorrelationId, RunId};
 
 /// What a restart has found of one run's journal.
 #[derive(Default)]
@@ -46,8 +48,13 @@ pub(super) fn journals_in(pending: &[(String, PendingWork)]) -> HashMap<RunId, S
 }
 
 impl StoredJournal {
-    fn cascade(&self) -> Option<&CorrelationId> {
-        self.entries.get(&EntryKey::PROGRESS)?.progress().map(|progress| &progress.cascade)
+    fn outermost_cascade(&self) -> Option<&CorrelationId> {
+        let progress = self.entries.get(&EntryKey::PROGRESS)?.progress()?;
+        Some(progress.enclosing.last().unwrap_or(&progress.cascade))
+    }
+
+    fn calls(&self) -> impl Iterator<Item = &CorrelationId> {
+        self.entries.values().filter_map(|entry| entry.call())
     }
 }
 
@@ -93,7 +100,7 @@ impl LocalState {
     }
 
     pub(super) fn unfinished_spending(&self, cascade: &CorrelationId) -> Spending {
-        let own_runs = self.runs_of(cascade).filter(|run| run.lineage.cascade == *cascade);
+        let own_runs = self.runs_of(cascade).filter(|run| run.lineage.is_within(cascade));
         let mut spending = Spending::default();
         for (started_at, usage) in own_runs.filter_map(|run| run.journal()?.spending()) {
             spending.add_run(started_at, usage);
@@ -106,23 +113,31 @@ impl Locked<'_> {
     /// Removes the stored journals that no run has taken. Those of stranded inputs stay for a flock that can run them.
     pub(super) fn remove_unused_journals(&mut self) {
         let local = &mut self.state.local;
-        let is_stranded = |journal: &StoredJournal| journal.cascade().is_some_and(|id| local.stranded.contains_key(id));
-        let unused = local.stored_journals.extract_if(|_, journal| !is_stranded(journal));
-        let edits = unused.flat_map(|(_, journal)| journal.keys).map(|key| (key, None)).collect();
+        let is_stranded =
+            |journal: &StoredJournal| journal.outermost_cascade().is_some_and(|id| local.stranded.contains_key(id));
+        let unused: Vec<_> = local.stored_journals.extract_if(|_, it| !is_stranded(it)).map(|(_, it)| it).collect();
         local.stored_journals.shrink_to_fit();
-        self.commit_bookkeeping(edits);
+        let calls = unused.iter().flat_map(StoredJournal::calls).filter(|call| local.board.is_unfinished(call));
+        let calls: Vec<_> = calls.cloned().collect();
+        self.commit_bookkeeping(unused.into_iter().flat_map(|journal| journal.keys).map(|key| (key, None)).collect());
+        for call in calls {
+            self.record_abandoned(call);
+        }
     }
 
-    /// Applies a committed suspension. `artifacts` are the new questions.
-    pub(super) fn suspend_run(&mut self, suspension: Suspension, artifacts: impl Iterator<Item = AnyArtifact>) {
-        let Suspension { owner, asked, withdrawn, .. } = suspension;
+    /// Applies a committed suspension. `arrivals` are the new questions, and then the inputs of the new calls.
+    pub(super) fn suspend_run(&mut self, suspension: Suspension, mut arrivals: SmallVec<[Arrival<AnyArtifact>; 1]>) {
+        let Suspension { owner, asked, calls, withdrawn, .. } = suspension;
         let local = &mut self.state.local;
         for question in &withdrawn {
             local.inbox.remove(question);
         }
+        if !calls.is_empty() {
+            local.board.begin_calls(self.runtime.clock.now(), owner.key, calls, arrivals.drain(asked.len()..));
+        }
         // If it was aborted during the commit, the removal of its journal is on its way.
         let Some(run) = local.scheduler.remove(owner.key) else { return };
-        for (question, artifact) in asked.into_iter().zip(artifacts) {
+        for (question, Arrival { artifact, .. }) in asked.into_iter().zip(arrivals) {
             local.inbox.add(FoundQuestion { question, artifact: Some(artifact) }, Some(owner.key));
         }
         self.arm_expiry_timer();
@@ -145,11 +160,27 @@ impl Locked<'_> {
     pub(super) fn close_question(&mut self, Closing { question, outcome }: Closing) {
         let local = &mut self.state.local;
         let key = local.inbox.remove(&question.id);
-        let Some(journal_id) = &question.journal else { return };
+        if let Some(call) = question.undecided_call() {
+            local.board.remove_undecided(self.runtime.clock.now(), call);
+        }
+        if let Some(journal) = &question.journal {
+            self.resume_with(key, journal, &question.id, outcome);
+        }
+    }
+
+    /// Puts the end of what a run has `awaited` into its journal, and has it execute again if it is suspended.
+    pub(super) fn resume_with(
+        &mut self,
+        key: Option<RunKey>,
+        journal_id: &RunId,
+        awaited: &ArtifactId,
+        outcome: Arc<JournalEntry>,
+    ) {
+        let local = &mut self.state.local;
         let journal = key.and_then(|key| local.run(key)?.journal());
-        if !journal.is_some_and(|journal| journal.close_question(&question.id, outcome)) {
+        if !journal.is_some_and(|journal| journal.close_question(awaited, outcome)) {
             // The run has ended during the commit, so nothing else would remove the new entry.
-            return self.commit_bookkeeping(vec![entry_edit(journal_id, EntryKey::of_answer(&question.id), None)]);
+            return self.commit_bookkeeping(vec![entry_edit(journal_id, EntryKey::of_answer(awaited), None)]);
         }
         if let Some(run) = key.and_then(|key| local.suspended.remove(&key)) {
             local.board.wake(run.key);

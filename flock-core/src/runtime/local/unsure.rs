@@ -4,9 +4,19 @@ use std::sync::Arc;
 
 use foldhash::HashSet;
 
+use super::LocalState;
 use crate::CorrelationId;
 use crate::runtime::{FoundQuestion, Locked};
 use crate::store::durable::journal::OpenQuestion;
+
+impl LocalState {
+    /// An inner workflow does not return while a person may still route its work.
+    pub(super) fn hold_calls_for(&mut self, decisions: &[Arc<OpenQuestion>]) {
+        for call in decisions.iter().filter_map(|decision| decision.undecided_call()) {
+            self.board.add_undecided(call, 1);
+        }
+    }
+}
 
 impl Locked<'_> {
     pub(super) fn add_unsure(&mut self, decisions: Vec<Arc<OpenQuestion>>) {

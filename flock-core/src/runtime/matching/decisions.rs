@@ -52,7 +52,7 @@ impl Matcher {
         outputs: impl Iterator<Item = &'a AnyArtifact>,
     ) -> Box<DecidedSubject> {
         decisions.add(outputs);
-        let all_gates = self.subscriptions(subject.header().info);
+        let all_gates = self.subscriptions(subject);
         let gates = all_gates.iter().filter(|gate| decisions.is_new_to(gate.spec));
         let matches = gates.filter_map(|gate| gate.match_with_answers(subject, decisions.answers()).ok()).collect();
         let earlier_answers = decisions.earlier_count();
@@ -72,7 +72,7 @@ impl Matcher {
         let SubjectLock { decisions, guard } = self.lock_subject(subject).await?;
         let before = decisions.answers();
         let after = [std::slice::from_ref(answer), before].concat();
-        let gates = self.subscriptions(subject.header().info).iter().filter(|gate| gate.spec.tests_answer(answer));
+        let gates = self.subscriptions(subject).iter().filter(|gate| gate.spec.tests_answer(answer));
         let closed_gates = gates.filter(|gate| gate.match_with_answers(subject, before).is_err());
         let matches = closed_gates.filter_map(|gate| gate.match_with_answers(subject, &after).ok()).collect();
         let arrival = arrival_of(subject, matches);
@@ -84,7 +84,7 @@ impl Matcher {
     pub(crate) async fn answers_about(&self, subjects: &[AnyArtifact]) -> Result<Vec<AnyArtifact>> {
         let mut ids = Vec::new();
         for subject in subjects {
-            let questions = self.questions_about(subject.header().info);
+            let questions = self.questions_about(subject);
             ids.extend(questions.iter().map(|question| subject.id().first_answer_id(question)));
         }
         let first = self.with_ids(ids).await?;
@@ -135,7 +135,7 @@ impl Matcher {
 
     /// Puts people's answers under the ids of the unsure ones, unless the run has started on an unsure one.
     fn apply_replacements(&self, ctx: &Ctx, subject: &AnyArtifact, by_id: &mut HashMap<ArtifactId, AnyArtifact>) {
-        let questions = self.questions_about(subject.header().info).iter();
+        let questions = self.questions_about(subject).iter();
         let first: Vec<_> = questions.filter_map(|it| by_id.get(&subject.id().first_answer_id(it)).cloned()).collect();
         for unsure in first.iter().filter(|answer| answer.is_unsure()) {
             let Some(replacement) = by_id.remove(&unsure.id().persons_answer_id()) else { continue };

@@ -30,14 +30,15 @@ pub(crate) use self::subscription::{Mismatch, Subscription};
 use crate::agent::registered::RegisteredAgent;
 use crate::agent::services::Services;
 use crate::board::{Arrival, GateId, Plan, when};
+use crate::data::lineage::WorkflowId;
 use crate::data::types::TypeInfo;
 use crate::store::Change;
 use crate::{AnyArtifact, Visibility, Withheld};
 
 /// Finds the gates that consume an artifact's type, and asks them about it.
 pub(crate) struct Matcher {
-    /// By the hash of the type's name.
-    by_type: HashMap<u64, TypeUses>,
+    /// By the workflow and the hash of the type's name. An artifact reaches only the gates of its own workflow.
+    by_type: HashMap<(WorkflowId, u64), TypeUses>,
     plan: Arc<Plan>,
     services: Arc<Services>,
     /// By `AgentId`.
@@ -47,7 +48,7 @@ pub(crate) struct Matcher {
     pub(crate) has_second_step: bool,
 }
 
-/// What the agents do with one type.
+/// What the agents of one workflow do with one type.
 struct TypeUses {
     type_id: TypeId,
     subscriptions: Vec<Subscription>,
@@ -64,6 +65,21 @@ impl Matcher {
         self.score_similarity(changes).await;
     }
 
+    /// Matches those of a change's artifacts with which calls begin. Questions trigger nothing.
+    pub(crate) async fn match_inputs_of_calls(&self, change: &mut Change) {
+        let is_input = |arrival: &Arrival<AnyArtifact>| !arrival.artifact.is_question();
+        if !change.arrivals.iter().any(is_input) {
+            return;
+        }
+        for arrival in change.arrivals.iter_mut().filter(|arrival| is_input(arrival)) {
+            *arrival = self.arrival(arrival.artifact.clone(), false);
+            change.withheld.extend(self.withheld_among(std::slice::from_ref(arrival)));
+        }
+        if self.has_second_step {
+            self.finish_matching(vec![change]).await;
+        }
+    }
+
     pub(crate) fn new(agents: &[Arc<RegisteredAgent>], services: Arc<Services>) -> Self {
         let plan = services.plan.clone();
         let mut matcher = Self {
@@ -77,7 +93,7 @@ impl Matcher {
         for (agent, planned) in agents.iter().zip(&plan.agents) {
             // A type that nobody consumes is registered too, so that a name clash with it is found.
             for info in agent.declared.made_types() {
-                matcher.register_type(info);
+                matcher.register_type(agent, info);
             }
             for (gate_index, gate) in planned.gates.clone().take(agent.declared.gates.len()).enumerate() {
                 matcher.register_gate(agent, gate, gate_index);
@@ -91,22 +107,22 @@ impl Matcher {
         let spec = &agent.declared.gates[gate_index];
         // Only an agent that decides has a threshold. Its first input is the subject, and its outputs are the answers.
         if agent.declared.threshold.is_some() {
-            let questions = &mut self.register_type(spec.slots[0].info).questions;
+            let questions = &mut self.register_type(agent, spec.slots[0].info).questions;
             questions.extend(agent.declared.outputs.iter().map(|output| output.info.name));
             questions.sort_unstable();
             questions.dedup();
         }
         for when in spec.when {
-            self.register_type(when.question).awaiting_agents.push(agent.clone());
+            self.register_type(agent, when.question).awaiting_agents.push(agent.clone());
         }
         for (slot, slot_spec) in spec.slots.iter().enumerate() {
             let subscription = Subscription::new(agent, gate, gate_index, slot, self.plan.limits.is_isolated);
-            self.register_type(slot_spec.info).subscriptions.push(subscription);
+            self.register_type(agent, slot_spec.info).subscriptions.push(subscription);
         }
     }
 
-    fn register_type(&mut self, info: &TypeInfo) -> &mut TypeUses {
-        self.by_type.entry(info.name_hash).or_insert_with(|| TypeUses {
+    fn register_type(&mut self, agent: &RegisteredAgent, info: &TypeInfo) -> &mut TypeUses {
+        self.by_type.entry((agent.workflow(), info.name_hash)).or_insert_with(|| TypeUses {
             type_id: info.type_id,
             subscriptions: Vec::new(),
             questions: Vec::new(),
@@ -114,18 +130,29 @@ impl Matcher {
         })
     }
 
-    /// Whether the agents know another Rust type by this name.
+    /// Whether the outermost agents know another Rust type by this name.
     pub(crate) fn has_name_clash(&self, info: &TypeInfo) -> bool {
-        self.by_type.get(&info.name_hash).is_some_and(|uses| uses.type_id != info.type_id)
+        self.by_type.get(&(WorkflowId::OUTERMOST, info.name_hash)).is_some_and(|uses| uses.type_id != info.type_id)
     }
 
-    pub(crate) fn subscriptions(&self, info: &TypeInfo) -> &[Subscription] {
-        let uses = self.by_type.get(&info.name_hash).filter(|uses| uses.type_id == info.type_id);
+    #[inline]
+    fn uses_of(&self, artifact: &AnyArtifact) -> Option<&TypeUses> {
+        self.by_type.get(&(artifact.header().lineage.workflow(), artifact.header().info.name_hash))
+    }
+
+    #[inline]
+    pub(crate) fn subscriptions(&self, artifact: &AnyArtifact) -> &[Subscription] {
+        self.subscriptions_in(artifact.header().lineage.workflow(), artifact.header().info)
+    }
+
+    #[inline]
+    pub(crate) fn subscriptions_in(&self, workflow: WorkflowId, info: &TypeInfo) -> &[Subscription] {
+        let uses = self.by_type.get(&(workflow, info.name_hash)).filter(|uses| uses.type_id == info.type_id);
         uses.map_or(&[], |uses| &uses.subscriptions)
     }
 
-    pub(crate) fn questions_about(&self, info: &TypeInfo) -> &[&'static str] {
-        self.by_type.get(&info.name_hash).map_or(&[], |uses| &uses.questions)
+    pub(crate) fn questions_about(&self, subject: &AnyArtifact) -> &[&'static str] {
+        self.uses_of(subject).map_or(&[], |uses| &uses.questions)
     }
 
     /// An artifact is withheld if it has consumers and none of them may see it. A gate whose wiring, such as
@@ -134,7 +161,7 @@ impl Matcher {
         if *artifact.visibility() == Visibility::Public {
             return None;
         }
-        let uses = self.by_type.get(&artifact.header().info.name_hash)?;
+        let uses = self.uses_of(artifact)?;
         let gates = uses.subscriptions.iter().filter(|gate| gate.check_wiring(artifact).is_ok());
         let consumers = gates.map(|gate| &gate.agent).chain(&uses.awaiting_agents);
         if consumers.clone().any(|agent| check_visibility(agent, artifact).is_ok()) {
@@ -159,7 +186,7 @@ impl Matcher {
     /// Matches a new artifact against the gates of its type. A `when` gate is asked later, once it is decided.
     pub(crate) fn arrival(&self, artifact: AnyArtifact, is_uncorrelated: bool) -> Arrival<AnyArtifact> {
         let mut matches = SmallVec::new();
-        for subscription in self.subscriptions(artifact.header().info) {
+        for subscription in self.subscriptions(&artifact) {
             if subscription.is_unconditional && artifact.header().metadata.is_none() {
                 matches.push(subscription.unconditional_match());
             } else if when::is_matched_on_publish(subscription.spec)

@@ -22,7 +22,7 @@ impl Matcher {
         let slot = self.plan.gates[gate].spec.slots.iter().find(|slot| slot.info.name == artifact.type_name());
         let slot = slot.ok_or_else(|| refused("its gate no longer takes"))?;
         let artifact = artifact.parse_as(slot.info)?;
-        let subscriptions = self.subscriptions(artifact.header().info);
+        let subscriptions = self.subscriptions(&artifact);
         let gate_match = match subscriptions.iter().find(|subscription| subscription.gate == gate) {
             Some(subscription) if faulted => subscription.rematch_faulted(&artifact),
             Some(subscription) => subscription.rematch_accepted(&artifact),

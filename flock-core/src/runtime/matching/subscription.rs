@@ -96,7 +96,7 @@ impl Subscription {
         subject: &AnyArtifact,
         answers: &[AnyArtifact],
     ) -> Result<GateMatch, Mismatch> {
-        let viewer = self.agent.spec().viewer(check_visibility(&self.agent, subject)?);
+        let viewer = self.agent.viewer(check_visibility(&self.agent, subject)?);
         when::check(self.spec, &viewer, answers).map_err(Mismatch::When)?;
         self.try_match(subject)
     }
@@ -121,12 +121,12 @@ impl Subscription {
 
     /// Checks the conditions that need no payload.
     pub(super) fn check_wiring(&self, artifact: &AnyArtifact) -> Result<(), Mismatch> {
-        let agent = self.agent.spec();
-        let producer = artifact.produced_by();
-        if artifact.hand_off().is_some_and(|hand_off| hand_off.to.as_deref() != Some(agent.name)) {
+        let name = self.agent.local_name_of(self.agent.name());
+        let producer = self.agent.local_name_of(artifact.produced_by());
+        if artifact.hand_off().is_some_and(|hand_off| hand_off.to.as_deref() != Some(name)) {
             return Err(Mismatch::HandedElsewhere);
         }
-        if agent.prevent_self_trigger && producer == agent.name {
+        if self.agent.declared.prevent_self_trigger && producer == name {
             return Err(Mismatch::OwnOutput);
         }
         if !self.spec.from.is_empty() && !self.spec.from.contains(&producer) {
@@ -183,9 +183,8 @@ pub(super) fn check_visibility<'a>(
     agent: &RegisteredAgent,
     artifact: &'a AnyArtifact,
 ) -> Result<Option<&'a str>, Mismatch> {
-    let agent = agent.spec();
     let visibility = artifact.visibility();
     let principal = artifact.header().lineage.principal.as_deref().map(String::as_str);
-    let tenant = visibility.owner().or(principal).filter(|_| matches!(agent.tenancy, Tenancy::Each));
+    let tenant = visibility.owner().or(principal).filter(|_| matches!(agent.spec().tenancy, Tenancy::Each));
     if visibility.admits(&agent.viewer(tenant)) { Ok(tenant) } else { Err(Mismatch::Hidden) }
 }

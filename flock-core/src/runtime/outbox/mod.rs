@@ -89,7 +89,7 @@ impl Runtime {
     /// The deliveries to commit with these artifacts. What a rerun reuses has been delivered before.
     pub(crate) fn deliveries_of<'a>(&self, artifacts: impl Iterator<Item = &'a AnyArtifact>) -> Vec<Delivery> {
         let mut deliveries = Vec::new();
-        for artifact in artifacts.filter(|artifact| artifact.reused_from().is_none()) {
+        for artifact in artifacts.filter(|artifact| artifact.reused_from().is_none() && !artifact.stays_inside()) {
             for subscription in self.settings.subscriptions.iter().filter(|it| it.takes(artifact)) {
                 deliveries.push(Delivery {
                     receiver: subscription.name.clone(),

@@ -58,7 +58,13 @@ impl Subscription {
     #[must_use]
     pub fn restricted(self, name: &str, labels: &[String], tenant: Option<&str>) -> Self {
         let labels: Vec<_> = labels.iter().map(String::as_str).collect();
-        Self { reader: Some(ReaderIdentity::new(&Viewer { name, labels: &labels, tenant }, Time::default())), ..self }
+        Self {
+            reader: Some(ReaderIdentity::new(
+                &Viewer { name, labels: &labels, tenant, delegators: &[] },
+                Time::default(),
+            )),
+            ..self
+        }
     }
 
     /// Whether the artifact is to be delivered, now or after its embargo.

@@ -1,8 +1,8 @@
 //! The stored format of a run's journal, and of its open questions. Both are unfinished work, and go with the run.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicI64, Ordering};
+use std::sync::{Arc, OnceLock};
 
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
@@ -29,6 +29,11 @@ impl EntryKey {
     /// The key of the entry that says how a question was closed.
     pub(crate) fn of_answer(question: &ArtifactId) -> Self {
         question.with_text(|id| Self::default().child("answer").child(id))
+    }
+
+    /// The key of the entry that says that a call has returned.
+    pub(crate) fn of_return(call: &CorrelationId) -> Self {
+        Self::of_answer(&call.awaited_id())
     }
 
     /// The key of something within this one. The same parts must give the same key in every release.
@@ -86,11 +91,41 @@ pub(crate) enum JournalEntry {
     Taken(u32),
     /// The question was taken back, as when it takes an answer that the program no longer has. Its run asks anew.
     Outdated,
+    /// An inner workflow was called. It is under way until the journal has an entry at [`EntryKey::of_return`].
+    Called {
+        cascade: CorrelationId,
+        /// The calls that began with one suspension share this number.
+        stop: usize,
+    },
+    /// What has come of the call is in its cascade.
+    Returned {
+        position: i64,
+        /// Spares the run's later executions in this process the read.
+        #[serde(skip)]
+        outputs: OnceLock<Vec<AnyArtifact>>,
+    },
 }
 
 impl JournalEntry {
     pub(crate) fn expired(now: Time) -> Self {
         Self::Expired { position: OpenQuestion::next_position(now) }
+    }
+
+    pub(crate) fn returned(now: Time) -> Self {
+        Self::Returned { position: OpenQuestion::next_position(now), outputs: OnceLock::new() }
+    }
+
+    pub(crate) fn call(&self) -> Option<&CorrelationId> {
+        if let Self::Called { cascade, .. } = self { Some(cascade) } else { None }
+    }
+
+    /// The question or the call that this entry has begun.
+    pub(crate) fn awaited_id(&self) -> Option<ArtifactId> {
+        match self {
+            Self::Asked { question, .. } => Some(question.clone()),
+            Self::Called { cascade, .. } => Some(cascade.awaited_id()),
+            _ => None,
+        }
     }
 
     pub(crate) fn progress(&self) -> Option<&Progress> {
@@ -108,6 +143,7 @@ impl JournalEntry {
             Self::Asked { subject, .. } => subject.len(),
             Self::Answered { value, .. } => value.json.len(),
             Self::Progress(_) | Self::Expired { .. } | Self::Taken(_) | Self::Outdated => 0,
+            Self::Called { .. } | Self::Returned { .. } => 0,
         };
         BASE_BYTES + texts
     }
@@ -117,6 +153,9 @@ impl JournalEntry {
 #[derive(Debug, Serialize, Deserialize)]
 pub(crate) struct Progress {
     pub(crate) cascade: CorrelationId,
+    /// In an inner workflow, the cascades of the callers, which the usage counts towards too.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) enclosing: Vec<CorrelationId>,
     pub(crate) attempt: u32,
     pub(crate) started_at: Time,
     /// It includes the estimates of the model calls that are in flight.
@@ -132,7 +171,7 @@ pub(crate) struct Progress {
     /// Whether the error in `fallback` quotes a model's reply.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub(crate) quotes_reply: bool,
-    /// The questions that the run has stopped for. It goes on once any of them is closed.
+    /// The questions and calls that the run has stopped for. It goes on once any of them is closed.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(crate) awaited: Vec<ArtifactId>,
 }
@@ -209,6 +248,16 @@ impl OpenQuestion {
     /// The subject, if this is an unsure decision.
     pub(crate) fn undecided_subject(&self) -> Option<&ArtifactId> {
         self.inputs.first().filter(|_| self.journal.is_none())
+    }
+
+    /// Whether a run waits for it: the one that has asked, or the caller of the inner workflow that was unsure.
+    pub(crate) fn is_awaited(&self) -> bool {
+        self.journal.is_some() || self.lineage.is_inner()
+    }
+
+    /// The call that cannot return until this unsure decision has left the inbox.
+    pub(crate) fn undecided_call(&self) -> Option<&CorrelationId> {
+        (self.journal.is_none() && self.lineage.is_inner()).then_some(&self.lineage.cascade)
     }
 
     /// Its key in the pending work.

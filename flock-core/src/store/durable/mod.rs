@@ -36,6 +36,7 @@ use super::Backend;
 use super::backend::DynBackend;
 use super::tally::Tallies;
 use crate::board::Plan;
+use crate::data::lineage::WorkflowId;
 use crate::data::types::TypeInfo;
 use crate::spec::AgentSpec;
 use crate::{Approval, Error, FlockType, Result, ToolCall, WorkflowError};
@@ -51,8 +52,9 @@ pub(crate) struct DurableStore {
     plan: Arc<Plan>,
     /// The stored name of each gate, indexed by `GateId`.
     pub(crate) gate_names: Vec<GateName>,
-    /// The types that the agents consume or publish, by name. Other payloads stay JSON until a caller parses them.
-    types: HashMap<&'static str, &'static TypeInfo>,
+    /// The types that the agents consume or publish, by workflow and name. Other payloads stay JSON until a caller
+    /// parses them.
+    types: HashMap<WorkflowId, HashMap<&'static str, &'static TypeInfo>>,
     /// Locked for a whole commit, and while pruning removes rows.
     write_state: Mutex<WriteState>,
     list_cache: ListCache,
@@ -76,10 +78,13 @@ impl DurableStore {
     pub(crate) fn set_plan(&mut self, plan: &Arc<Plan>, agents: &[AgentSpec<'_>]) {
         self.plan = plan.clone();
         self.gate_names = GateName::of_all(plan, agents);
-        let consumed = plan.gates.iter().flat_map(|gate| gate.spec.slots).map(|slot| slot.info);
-        let published = agents.iter().flat_map(AgentSpec::made_types);
-        let built_in = [WorkflowError::INFO, ToolCall::INFO, Approval::INFO];
-        self.types = consumed.chain(published).chain(built_in).map(|info| (info.name, info)).collect();
+        let built_in = [WorkflowError::INFO, ToolCall::INFO, Approval::INFO].map(|info| (info.name, info));
+        self.types.insert(WorkflowId::OUTERMOST, built_in.into_iter().collect());
+        for (agent, planned) in agents.iter().zip(&plan.agents) {
+            let consumed = plan.gates[planned.gates.clone()].iter().flat_map(|gate| gate.spec.slots).map(|it| it.info);
+            let types = self.types.entry(planned.workflow).or_default();
+            types.extend(consumed.chain(agent.made_types()).map(|info| (info.name, info)).chain(built_in));
+        }
     }
 
     /// Becomes the leader, and returns the pending work with its keys.

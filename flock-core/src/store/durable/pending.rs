@@ -86,6 +86,11 @@ impl PendingWork {
         format!("schedule/{}", digest(agent))
     }
 
+    /// The call that this entry of a journal has begun.
+    pub(crate) fn call(&self) -> Option<&CorrelationId> {
+        if let Self::Journal(stored) = self { stored.entry.call() } else { None }
+    }
+
     /// The cascades that must not be pruned while this work is pending.
     pub(crate) fn cascades(&self) -> Vec<&CorrelationId> {
         match self {

@@ -8,7 +8,7 @@ use super::read::{time_range, to_strings};
 use super::{DurableStore, PAGE_SIZE};
 use crate::base::clock::Time;
 use crate::store::{Filter, Table};
-use crate::{CorrelationId, Error, Result};
+use crate::{AnyArtifact, CorrelationId, Error, Result};
 
 /// Roughly how many cascades are removed in one step. Commits wait during each step.
 const CASCADES_PER_REMOVAL: usize = 10 * PAGE_SIZE;
@@ -64,13 +64,36 @@ impl DurableStore {
         }
 
         candidates.retain(|cascade| !needed.contains(cascade));
+        self.keep_calls_of_kept_cascades(&mut candidates).await?;
         if !candidates.is_empty() {
             let unneeded = stand_ins.into_keys().filter(|id| !needed.contains(id)).collect();
             let emptied = self.emptied_stand_ins(unneeded, &candidates).await?;
             self.backend.remove(to_strings(candidates.iter().chain(&emptied))).await.map_err(Error::Store)?;
             candidates.iter().for_each(|cascade| self.tallies.remove(cascade));
         }
-        Ok(candidates.len())
+        Ok(candidates.iter().filter(|cascade| !cascade.is_call()).count())
+    }
+
+    /// A call goes with the cascade around it. That is older, and so is among these `candidates` or earlier ones.
+    async fn keep_calls_of_kept_cascades(&self, candidates: &mut BTreeSet<CorrelationId>) -> Result<()> {
+        let mut is_kept = HashMap::default();
+        for call in Vec::from_iter(candidates.iter().filter(|cascade| cascade.is_call()).cloned()) {
+            let Some(input) = self.first_artifact(&call).await? else { continue };
+            let outermost = input.outermost_correlation_id();
+            if !is_kept.contains_key(outermost) {
+                let stays = !candidates.contains(outermost) && self.first_artifact(outermost).await?.is_some();
+                is_kept.insert(outermost.clone(), stays);
+            }
+            if is_kept[outermost] {
+                candidates.remove(&call);
+            }
+        }
+        Ok(())
+    }
+
+    async fn first_artifact(&self, cascade: &CorrelationId) -> Result<Option<AnyArtifact>> {
+        let filter = Filter { cascades: to_strings([cascade]), limit: 1, own_board: true, ..Filter::default() };
+        Ok(self.load_artifacts(self.select(Table::Artifacts, filter).await?).await?.pop())
     }
 
     /// The stand-in cascades that have one of `cascades` as a member, directly or through another stand-in.

@@ -56,7 +56,8 @@ impl DurableStore {
     /// Parses the payload if its type is known. A payload that fails to parse stays JSON, so that only the callers who
     /// need its value get the error.
     pub(crate) fn parse_if_known(&self, artifact: AnyArtifact) -> AnyArtifact {
-        self.types.get(artifact.type_name()).and_then(|info| artifact.parse_as(info).ok()).unwrap_or(artifact)
+        let info = self.types.get(&artifact.header().lineage.workflow()).and_then(|it| it.get(artifact.type_name()));
+        info.and_then(|info| artifact.parse_as(info).ok()).unwrap_or(artifact)
     }
 
     pub(in crate::store) async fn scan(&self, query: &Query) -> Result<Scan> {

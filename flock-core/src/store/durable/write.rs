@@ -177,7 +177,10 @@ impl DurableStore {
             match &change.kind {
                 ChangeKind::Finish(_, run) => {
                     rows::push_run(run, &mut batch.records)?;
-                    rows::push_stand_ins(run, change.artifacts(), &mut batch.records)?;
+                    rows::push_stand_ins(&run.lineage, run.finished_at, change.artifacts(), &mut batch.records)?;
+                }
+                ChangeKind::Suspend(suspension) => {
+                    rows::push_stand_ins(&suspension.owner.lineage, now, change.artifacts(), &mut batch.records)?;
                 }
                 ChangeKind::CancelEffects(effects) => rows::push_cancel_effects(effects, now, &mut batch.records)?,
                 ChangeKind::Import(runs) => {
@@ -193,7 +196,7 @@ impl DurableStore {
                 | ChangeKind::Claim(_)
                 | ChangeKind::Retry(..)
                 | ChangeKind::Journal(_)
-                | ChangeKind::Suspend(_)
+                | ChangeKind::Return(_)
                 | ChangeKind::Close(_)
                 | ChangeKind::Bookkeeping => {}
             }
@@ -219,8 +222,9 @@ impl DurableStore {
             let gate = &self.gate_names[gate_match.gate];
             let faulted = matches!(gate_match.outcome(), MatchOutcome::Faulted(_));
             let mut ordinal = None;
-            // A rerun has a window of its own.
-            if self.plan.advances_count_window(gate_match) && !artifact.correlation_id().is_rerun() {
+            // A rerun has a window of its own, and so has a call.
+            let has_own_window = artifact.correlation_id().is_rerun() || artifact.is_inner();
+            if self.plan.advances_count_window(gate_match) && !has_own_window {
                 let count = *counts.entry(gate_match.gate).and_modify(|count| *count += 1).or_insert(1);
                 work.insert(gate.count_key(), Some(PendingWork::Count(count)));
                 ordinal = Some(count);

@@ -37,6 +37,9 @@ impl MemoryStore {
                 work += 1;
                 let Some(next) = contents.next_to_prune(pruning) else { return Some(pruning.removed) };
                 let Some(cascade) = next.filter(|cascade| !is_unfinished(cascade)) else { continue };
+                if contents.has_stored_caller(&cascade) {
+                    continue;
+                }
                 if contents.times_of(&cascade).inspect(|_| work += 1).all(|time| time < pruning.before) {
                     let removed = contents.remove_entries(&cascade, i64::MAX);
                     contents.stand_ins.remove_member(&cascade);
@@ -45,7 +48,7 @@ impl MemoryStore {
                         trimmer.untrack(&cascade);
                     }
                     self.tallies.remove(&cascade);
-                    pruning.removed += usize::from(!removed.artifacts.is_empty());
+                    pruning.removed += usize::from(!removed.artifacts.is_empty() && !cascade.is_call());
                 }
             }
             None
@@ -54,6 +57,12 @@ impl MemoryStore {
 }
 
 impl Contents {
+    /// A call goes only after the cascade around it, which is older and so is looked at first.
+    fn has_stored_caller(&self, cascade: &CorrelationId) -> bool {
+        let first = self.first_artifact_of(cascade).filter(|first| first.is_inner());
+        first.is_some_and(|first| self.artifacts_by_cascade.own.of(first.outermost_correlation_id()).next().is_some())
+    }
+
     /// Passes one artifact or note, and gives its cascade unless that comes up elsewhere. `None` at the end.
     fn next_to_prune(&self, pruning: &mut Pruning) -> Option<Option<CorrelationId>> {
         let first_position = |cascade| self.artifacts_by_cascade.own.of(cascade).next();

@@ -263,7 +263,7 @@ impl Trim<'_> {
         let must_remember = notes
             .is_some_and(|it| it.cancelled || it.has_loss || !it.state.is_empty() || it.trimmed.is_some())
             || removed.runs.iter().any(|run| self.trimmer.has_cascade_budget || run.failure.is_some());
-        if !must_remember {
+        if !must_remember || cascade.is_call() {
             self.contents.notes.remove(cascade);
             return;
         }
@@ -302,7 +302,19 @@ impl Trim<'_> {
             self.contents.dropped_ids.add(*position, artifact, self.trimmer.limit);
         }
         self.leave_failures_to_partners(cascade, &removed.runs);
+        self.leave_spending_to_callers(&removed.runs);
         removed
+    }
+
+    /// What a call has spent counts towards its outermost cascade's budget for as long as that is known.
+    fn leave_spending_to_callers(&mut self, runs: &[RunRecord]) {
+        for run in runs.iter().filter(|run| run.lineage.is_inner()) {
+            let outermost = run.lineage.outermost();
+            let is_stored = self.trimmer.finished.contains(outermost) || self.trimmer.held.contains(outermost);
+            if is_stored || self.contents.notes.contains_key(outermost) {
+                self.contents.notes_mut(outermost).trimmed.get_or_insert_default().forgotten.spending.add(run);
+            }
+        }
     }
 
     /// A run on several cascades is stored under the first. Its failure must outlast that one for the others too.
@@ -310,7 +322,8 @@ impl Trim<'_> {
         if !runs.iter().any(|run| run.failure.is_some() && run.lineage.may_span_cascades()) {
             return;
         }
-        let lineages: HashMap<_, _> = runs.iter().map(|run| (run.id(), &*run.lineage)).collect();
+        let outer_runs = runs.iter().filter(|run| !run.lineage.is_inner());
+        let lineages: HashMap<_, _> = outer_runs.map(|run| (run.id(), &*run.lineage)).collect();
         for failure in (History { runs: runs.to_vec(), ..History::default() }).unresolved_failures() {
             for partner in Lineage::real_cascades(lineages.get(&failure.run_id()).copied()) {
                 let is_stored = self.trimmer.finished.contains(partner) || self.trimmer.held.contains(partner);

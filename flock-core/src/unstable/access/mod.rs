@@ -37,8 +37,7 @@ impl Access {
     /// Access for a caller who sees what an agent of this name, these labels and this tenant would.
     pub fn restricted(flock: Flock, name: &str, labels: &[String], tenant: Option<&str>) -> Self {
         let now = flock.runtime().clock.now();
-        let reader =
-            ReaderIdentity { name: name.to_owned(), labels: labels.to_vec(), tenant: tenant.map(str::to_owned), now };
+        let reader = ReaderIdentity::of_caller(name, labels, tenant, now);
         Self { flock, reader: Some(reader) }
     }
 

@@ -4,6 +4,7 @@ use serde_json::Value as Json;
 
 use super::Access;
 use crate::data::artifact::Metadata;
+use crate::data::lineage::WorkflowId;
 use crate::data::types::{TypeInfo, Value};
 use crate::flock::Follower;
 use crate::flock::publish::{PublishOptions, PublishRequest, publish_in_order, publish_value};
@@ -44,7 +45,7 @@ impl Access {
         let Some(tenant) = self.tenant() else {
             return Ok(Visibility::Public);
         };
-        let gates = self.flock.runtime().matcher.subscriptions(info);
+        let gates = self.flock.runtime().matcher.subscriptions_in(WorkflowId::OUTERMOST, info);
         let serves_tenant = |gate: &Subscription| match gate.agent.declared.tenancy {
             Tenancy::None => false,
             Tenancy::One(served) => served == tenant,

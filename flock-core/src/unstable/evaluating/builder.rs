@@ -6,6 +6,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use futures_util::future::BoxFuture;
 
 use crate::agent::engine::DynEngine;
+use crate::flock::builder::AgentSelector;
 use crate::store::MemoryStore;
 use crate::unstable::OperatorBuilder;
 use crate::{BoxError, Contract, DriverSetup, Engine, EngineReply, EngineRequest, Error, Flock, Result};
@@ -13,8 +14,9 @@ use crate::{BoxError, Contract, DriverSetup, Engine, EngineReply, EngineRequest,
 impl OperatorBuilder {
     /// Gives the agent of this name an engine in place of its own and of its `model`, if it uses one.
     pub fn with_engine_for(mut self, name: &str, engine: impl Engine) -> Self {
+        self.0.add_inner_agents();
         if let Some(agent) = self.0.agents.iter().find(|agent| *agent.name == *name && agent.behavior.uses_engine()) {
-            self.0.agent_engines.push((agent.name.clone(), Arc::new(Overriding(engine))));
+            self.0.agent_engines.push((AgentSelector::named(agent.name.clone()), Arc::new(Overriding(engine))));
         }
         self
     }

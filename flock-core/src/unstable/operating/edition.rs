@@ -104,7 +104,7 @@ fn describe_agent(agent: &Agent, builder: &FlockBuilder) -> Value {
 fn engine_of<'a>(agent: &'a Agent, builder: &'a FlockBuilder) -> Option<&'a dyn DynEngine> {
     let behavior = &agent.behavior;
     let resources = &builder.resources;
-    let assigned = builder.agent_engines.iter().chain(&builder.replacements).rfind(|(name, _)| *name == agent.name);
+    let assigned = builder.agent_engines.iter().chain(&builder.replacements).rfind(|(it, _)| it.selects(agent));
     let of_flock = if agent.declared.threshold.is_some() { &resources.decision_model } else { &resources.engine };
     let own = behavior.engine.as_ref().or(of_flock.as_ref()).or(behavior.fallback_engine.as_ref());
     assigned.map(|(_, engine)| engine).or(own.filter(|_| behavior.uses_engine())).map(|engine| &**engine)

@@ -46,10 +46,14 @@ impl OperatorBuilder {
 
     /// Sets the flock's engine, if it has none and some agent could not run without one. With `include_fns`, a fn that
     /// takes a `Ctx` counts too, since it may call an engine.
-    pub fn default_engine(self, engine: impl Engine, include_fns: bool) -> Self {
+    pub fn default_engine(mut self, engine: impl Engine, include_fns: bool) -> Self {
+        self.0.add_inner_agents();
         let builder = &self.0;
-        let lacks_engine = |Agent { name, behavior, declared, .. }: &Agent| {
-            let is_assigned = builder.agent_engines.iter().chain(&builder.replacements).any(|(agent, _)| agent == name);
+        let lacks_engine = |agent: &Agent| {
+            let Agent { behavior, declared, .. } = agent;
+            let is_assigned =
+                builder.agent_engines.iter().chain(&builder.replacements).any(|(it, _)| it.selects(agent))
+                    || builder.agent_engines.iter().any(|(it, _)| it.selects_caller_of(agent, &builder.agents));
             let has_engine = is_assigned || behavior.engine.is_some() || behavior.fallback_engine.is_some();
             let calls_engine =
                 behavior.body.is_none() || behavior.hands_off_by_model() || (include_fns && behavior.takes_ctx);
@@ -86,7 +90,12 @@ impl OperatorBuilder {
 
     /// A flock with the same wiring and types, which has no code and no store, and cannot run.
     pub fn outline(&self) -> Result<Flock> {
-        let without_code = |agent: &Agent| Agent { name: agent.name.clone(), behavior: Behavior::default(), ..*agent };
+        let without_code = |agent: &Agent| {
+            let Behavior { callees, inner_workflows, within, .. } = &agent.behavior;
+            let (callees, inner_workflows, within) = (callees.clone(), inner_workflows.clone(), within.clone());
+            let behavior = Behavior { callees, inner_workflows, within, ..Behavior::default() };
+            Agent { name: agent.name.clone(), behavior, ..*agent }
+        };
         let builder: FlockBuilder =
             FlockBuilder::new(self.0.agents.iter().map(without_code).collect(), self.0.settings.workflow);
         let RuntimeParts { agents, resources, settings, .. } = builder.assemble();
@@ -97,6 +106,7 @@ impl OperatorBuilder {
 
     /// Has a durable store keep a ledger from now on. Call it once the flock has its engines.
     pub fn keep_ledger(&mut self) -> Result<Option<Ledger>> {
+        self.0.add_inner_agents();
         let outline = self.outline()?;
         self.0.assign_lessons();
         let edition = edition::of(&self.0);
@@ -135,7 +145,8 @@ impl OperatorBuilder {
 
     /// Runs the checks that `build()` does before it prepares engines, and returns the wiring if they pass.
     pub fn check(self) -> Result<Graph> {
-        let RuntimeParts { agents, settings, problems, .. } = self.0.assemble();
+        let RuntimeParts { mut agents, settings, problems, .. } = self.0.assemble();
+        agents.retain(|agent| !agent.is_inner());
         if !problems.is_empty() {
             return Err(Error::Build(problems));
         }

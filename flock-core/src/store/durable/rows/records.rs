@@ -39,6 +39,9 @@ struct RunHeader {
     reentry: bool,
     #[serde(default, skip_serializing_if = "is_default")]
     failure: Option<(FailureKind, String)>,
+    /// Whether the failure is permanent, which the caller of an inner workflow must know.
+    #[serde(default, skip_serializing_if = "is_default")]
+    permanent: bool,
     #[serde(default, skip_serializing_if = "is_default")]
     fallback: Option<Box<Fallback>>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -119,6 +122,7 @@ pub(crate) fn push_run(run: &RunRecord, rows: &mut Vec<Row>) -> serde_json::Resu
         gate: run.gate,
         reentry: run.is_reentry,
         failure: run.failure().map(|failure| (failure.kind(), failure.message().to_owned())),
+        permanent: run.lineage.is_inner() && run.failure().is_some_and(Failure::is_permanent),
         fallback: run.fallback().cloned().map(Box::new),
         tool_calls: run.tool_calls().iter().map(Into::into).collect(),
         usage: run.usage(),
@@ -132,21 +136,22 @@ pub(crate) fn push_run(run: &RunRecord, rows: &mut Vec<Row>) -> serde_json::Resu
     push_with_links(Row { id: run.id().to_string(), agent: run.agent().to_owned(), ..row }, &run.lineage, rows)
 }
 
-/// Pushes the rows of each new stand-in cascade, which the outputs of `run` name and its own lineage does not.
+/// Pushes the rows of each new stand-in cascade, which the `outputs` of a run name and its own `lineage` does not.
 pub(crate) fn push_stand_ins<'a>(
-    run: &RunRecord,
+    lineage: &Lineage,
+    at: Time,
     outputs: impl Iterator<Item = &'a AnyArtifact>,
     rows: &mut Vec<Row>,
 ) -> serde_json::Result<()> {
-    let mut known: HashSet<_> = run.lineage.stand_ins().map(|stand_in| stand_in.id()).collect();
+    let mut known: HashSet<_> = lineage.stand_ins().map(|stand_in| stand_in.id()).collect();
     for stand_in in outputs.flat_map(|output| output.header().lineage.stand_ins()) {
         let Some(members) = stand_in.members() else { continue };
         if !known.insert(stand_in.id()) {
             continue;
         }
-        rows.push(record(STAND_IN, stand_in.id(), run.finished_at, &**members)?);
+        rows.push(record(STAND_IN, stand_in.id(), at, &**members)?);
         for member in members.cascades() {
-            rows.push(Row { id: stand_in.id().to_string(), ..record(MEMBER, member, run.finished_at, &())? });
+            rows.push(Row { id: stand_in.id().to_string(), ..record(MEMBER, member, at, &())? });
         }
     }
     Ok(())
@@ -171,6 +176,7 @@ pub(crate) fn to_run(row: &Row) -> Result<RunRecord> {
         gate,
         reentry,
         failure,
+        permanent,
         fallback,
         tool_calls,
         usage,
@@ -181,8 +187,11 @@ pub(crate) fn to_run(row: &Row) -> Result<RunRecord> {
     } = header(row)?;
     let origin = Arc::new(Origin { agent: row.agent.as_str().into(), inputs: inputs.into() });
     let lineage = Arc::new(lineage);
-    let failure =
-        failure.map(|(kind, text)| Failure::new(origin.clone(), lineage.clone(), attempts, Fault::new(kind, text)));
+    let failure = failure.map(|(kind, text)| {
+        let mut fault = Fault::new(kind, text);
+        fault.is_permanent = permanent;
+        Failure::new(origin.clone(), lineage.clone(), attempts, fault)
+    });
     let visibility = visibility.into();
     let tool_calls = tool_calls.into_iter().map(Into::into).collect();
     let metadata = Some(Arc::new(RunMetadata {
