@@ -27,6 +27,7 @@ mod lifecycle;
 mod limits;
 mod log;
 mod minilm;
+mod nesting;
 mod pairing;
 mod progress;
 mod properties;
