@@ -71,13 +71,16 @@ pub fn flock_type(args: TokenStream, item: TokenStream) -> TokenStream {
 /// | `decides(Route, threshold = 0.8, escalate = "..")` | Asks this model what it is unsure of. `escalate` alone asks the builder's `escalation_model` |
 /// | `hand_off(to(billing, tech), by = pick)` | An output of its first type triggers only the agent that `pick`, or with `by = model` its engine, names |
 /// | `asks(Proposal -> Verdict, by = "finance")` | Its fn may `ctx.ask(..)` a person this. `by` is one or `[..]` several names or labels, of which an answerer needs one |
+/// | `workflow = Inner` | On a unit struct: this [`workflow`](macro@workflow) is its body. It gets all the inputs, and its outputs of the published types come back |
+/// | `calls(Inner, ..)` | Its fn may `ctx.call(Inner, input)` these workflows |
+/// | `delegates` | The agents of its inner workflows also read with its name, labels and tenancy |
 /// | `name = ".."` | The default is the identifier in snake case |
 /// | `visibility = ..` | A release of its outputs, which otherwise `Inherit` from all that the run has read: `Public`, `Private(agent, ..)`, `Tenant("acme")`, `Labelled("a", ..)` or `After("24h", then = Public)` |
 /// | `labels("a", ..)`, `tenant = ".."`, `per_tenant` | What it may see |
 /// | `model = ".."`, `engine = path` | What runs a unit struct, or answers `ctx.generate` |
 /// | `temperature = 0.2`, `max_tokens = 1000` | In place of the engine's |
 /// | `examples = path` | A fn that returns pairs of an input and the right output, which the model is shown |
-/// | `tools(search, ..)` | Fns with `#[flock_tool]` that the model may call |
+/// | `tools(search, Inner, ..)` | Fns with `#[flock_tool]` and workflows that the model may call |
 /// | `skills("refund-policy", ..)` | Skills of the builder that the model may load |
 /// | `mcp("files")`, `mcp("files", allow("read_file", ..))` | A server of the builder whose tools the model may call |
 /// | `context = Context::none()` | What the engine sees beside the inputs |

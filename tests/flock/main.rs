@@ -5,6 +5,7 @@ mod agents;
 mod applications;
 mod budgets;
 mod building;
+mod callees;
 mod choices;
 mod components;
 mod context;

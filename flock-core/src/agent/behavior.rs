@@ -137,6 +137,8 @@ pub struct Behavior {
     /// Each `approve(..)`: the server, the names of its tools, and how their calls wait.
     pub(crate) server_approvals: Vec<(&'static str, &'static [&'static str], ApprovalRule)>,
     pub(crate) components: Vec<Arc<dyn DynAgentComponent>>,
+    /// The table of a definition that this was made from. It shows what the closures do.
+    pub(crate) table: Option<serde_json::Value>,
 }
 
 /// The engine for an agent that names a model in a flock that has none. The facade supplies it.

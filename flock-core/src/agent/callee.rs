@@ -34,6 +34,8 @@ pub const fn refuse_if(is_wrong: bool, message: &str) {
     assert!(!is_wrong, "{}", message);
 }
 
+pub(crate) type MakeAgents = Arc<dyn Fn() -> Vec<Agent> + Send + Sync>;
+
 /// A workflow that an agent uses. Those of one agent have different names.
 #[derive(Clone)]
 pub(crate) struct Callee {
@@ -41,7 +43,7 @@ pub(crate) struct Callee {
     /// Whether it is the agent's `workflow = ..`.
     pub(crate) is_body: bool,
     /// Makes new copies of its agents.
-    pub(crate) agents: Arc<dyn Fn() -> Vec<Agent> + Send + Sync>,
+    pub(crate) agents: MakeAgents,
     /// `None` for a definition. The address of `workflow` is no identity, since a `const` may have several.
     pub(crate) type_id: Option<TypeId>,
 }

@@ -61,10 +61,12 @@ pub(super) fn read(name: &str, cursor: &Cursor<'_>, types: &Types, registry: &Re
     let has_outputs = publishes.is_set() || decides.is_set();
     work::check_fits_outputs(cursor, &declared, has_outputs);
     behavior.backup = read_fallback(&fallback, &declared, has_outputs, registry).map(Box::new);
-    if let Some(backup) = behavior.backup.as_mut().filter(|_| fallback.json.is_object()) {
+    if let Some(backup) = behavior.backup.as_mut().filter(|it| fallback.json.is_object() && it.behavior.body.is_none())
+    {
         backup.behavior.teaching.set_examples(behavior.teaching.examples().clone());
     }
     declared.fallback = behavior.backup.as_ref().map(|backup| backup.declared);
+    behavior.table = Some(cursor.json.clone());
     Some(defined_agent(declared, behavior))
 }
 

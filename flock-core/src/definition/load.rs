@@ -2,29 +2,76 @@
 
 use std::sync::Arc;
 
+use serde_json::Value;
+
 use super::cursor::{Cursor, DefinitionProblem, Problems};
+use super::files::{Files, Imports, add_skills};
 use super::types::Types;
 use super::{Definition, Registry, agents, skills, types, visibility};
 use crate::agent::Agent;
+use crate::agent::callee::MakeAgents;
 use crate::data::types::TypeInfo;
+use crate::flock::DynFlockComponent;
 use crate::spec::wiring::{self, ProblemSite};
 use crate::spec::{VisibilitySpec, WorkflowSpec};
-use crate::{Error, FlockBuilder, Result};
+use crate::{Error, FlockBuilder, Result, Skills};
+
+/// A definition that has no problems.
+pub(super) struct Loaded {
+    pub(super) agents: Vec<Agent>,
+    pub(super) workflow: Option<&'static WorkflowSpec>,
+    pub(super) types: Arc<Types>,
+    /// Its own, and those of its inner definitions.
+    pub(super) skills: Skills,
+    components: Vec<Arc<dyn DynFlockComponent>>,
+    pub(super) imports: Imports,
+    pub(super) maker: MakeAgents,
+}
 
 pub(super) fn load(definition: &Definition, registry: &Registry) -> Result<FlockBuilder> {
+    let mut files = Files::new(definition);
+    let loaded = read(definition, registry, &mut files);
+    let mut messages = [registry.clashes.clone(), files.messages].concat();
+    match loaded {
+        Ok(Loaded { agents, workflow, skills, components, .. }) if messages.is_empty() => {
+            let mut builder = FlockBuilder::new(agents, workflow).skills(skills);
+            builder.components = components;
+            builder.settings.definition = Some(Arc::new(definition.tree.clone()));
+            return Ok(builder);
+        }
+        Ok(_) => {}
+        Err(Error::Build(own)) => messages.extend(own),
+        Err(error) => return Err(error),
+    }
+    Err(Error::Build(messages))
+}
+
+/// The error has the problems of this definition alone. Those of its inner definitions go to `files`.
+pub(super) fn read(definition: &Definition, registry: &Registry, files: &mut Files) -> Result<Loaded> {
     let problems = Problems::default();
     let root = Cursor { json: &definition.tree, path: String::new(), problems: &problems };
     let [name, description, inputs, outputs, types, agents, components, skills] =
         root.fields(["name", "description", "inputs", "outputs", "types", "agents", "components", "skills"]);
-    let skills = skills::read(&skills, &definition.folder).unwrap_or_default();
-    let types = types::read(&types, registry);
+    if files.is_in_inner_file() {
+        root.report_if(inputs.items().is_empty(), "a definition that another one uses needs `inputs`");
+        components.report_if(components.is_set(), "these serve the whole flock: move them to the outermost definition");
+    }
+    // Without an inner file, each use of its types would be reported too.
+    let Some(mut imports) = files.import(&agents, &definition.folder, registry) else {
+        return Err(definition.error_of(&problems));
+    };
+    let mut registry = registry.clone();
+    registry.workflows.append(&mut imports.workflows);
+    let own_skills = skills::read(&skills, &definition.folder).unwrap_or_default();
+    add_skills(&mut imports.skills, &own_skills, &skills);
+    let skills = std::mem::take(&mut imports.skills);
+    let types = types::read(&types, &registry, &imports.types);
     let name = name.name().unwrap_or("Flock");
     let look_up_component = |item: &Cursor<'_>| item.look_up("registered component", &registry.components);
     let components = components.items().iter().filter_map(look_up_component).collect();
     let entries = agents.entries();
     root.report_if(entries.is_empty(), "there are no agents: add a table such as `[agents.writer]`");
-    let mut agents: Vec<_> =
-        entries.iter().filter_map(|(name, cursor)| agents::read(name, cursor, &types, registry)).collect();
+    let mut agents = read_agents(&entries, &types, &registry);
     outputs.report_if(outputs.is_set() && !inputs.is_set(), "a flock that has `outputs` needs `inputs` too");
     let (input_names, input_visibilities): (_, Vec<_>) = inputs.items().into_iter().map(read_input).unzip();
     let workflow = WorkflowSpec {
@@ -51,20 +98,29 @@ pub(super) fn load(definition: &Definition, registry: &Registry) -> Result<Flock
         }
     }
 
-    let mut located: Vec<_> = problems.take().iter().map(|problem| definition.locate(problem)).collect();
-    located.sort_by_key(|(line, _)| *line);
-    located.dedup();
-    let mut messages = registry.clashes.clone();
-    messages.extend(located.into_iter().map(|(_, message)| message));
-    if !messages.is_empty() {
-        return Err(Error::Build(messages));
+    if !problems.borrow().is_empty() {
+        return Err(definition.error_of(&problems));
     }
 
-    types::attach_signatures(&mut agents, types, registry);
-    let mut builder = FlockBuilder::new(agents, workflow).skills(skills);
-    builder.components = components;
-    builder.settings.definition = Some(Arc::new(definition.tree.clone()));
-    Ok(builder)
+    let types = Arc::new(types);
+    types::attach_signatures(&mut agents, &types, &registry);
+    let maker = agent_maker(definition.tree["agents"].clone(), types.clone(), registry);
+    Ok(Loaded { agents, workflow, types, skills, components, imports, maker })
+}
+
+/// Code cannot be cloned, so each copy of an inner workflow reads the table `agents` again. It has no problems.
+fn agent_maker(table: Value, types: Arc<Types>, registry: Registry) -> MakeAgents {
+    Arc::new(move || {
+        let problems = Problems::default();
+        let entries = Cursor { json: &table, path: String::new(), problems: &problems }.entries();
+        let mut agents = read_agents(&entries, &types, &registry);
+        types::attach_signatures(&mut agents, &types, &registry);
+        agents
+    })
+}
+
+fn read_agents(entries: &[(&str, Cursor<'_>)], types: &Types, registry: &Registry) -> Vec<Agent> {
+    entries.iter().filter_map(|(name, cursor)| agents::read(name, cursor, types, registry)).collect()
 }
 
 /// The keys of an agent that do not affect the wiring.
@@ -106,6 +162,14 @@ fn read_type_list(names: Vec<Cursor<'_>>, types: &Types) -> &'static [&'static T
 }
 
 impl Definition {
+    /// The problems, in the order of their lines.
+    fn error_of(&self, problems: &Problems) -> Error {
+        let mut located: Vec<_> = problems.take().iter().map(|problem| self.locate(problem)).collect();
+        located.sort_by_key(|(line, _)| *line);
+        located.dedup();
+        Error::Build(located.into_iter().map(|(_, message)| message).collect())
+    }
+
     /// The line of a problem, and its message in the form `line 3: agents.writer.model: ..`.
     ///
     /// A missing key gets the line of its table.

@@ -3,15 +3,17 @@
 //! A definition is a tree of JSON, whether it came from `toml` or from Rust. `load` walks the tree with a `cursor`, and
 //! makes the same specs that the macros do. `types`, `agents`, `work`, `gates`, `outputs`, `decisions` and `visibility`
 //! each read one part, `conditions` turns `where` and `by` into closures, and `registry` supplies the code that the
-//! tree names.
+//! tree names. `callees` reads the workflows that an agent uses, and `files` loads those that are definitions too.
 //!
 //! A *table* is a JSON object, as in TOML. Specs must be `'static`, so what is read is leaked.
 
 mod agents;
+mod callees;
 mod conditions;
 mod cursor;
 mod decisions;
 mod examples;
+mod files;
 mod gates;
 mod load;
 mod outputs;
@@ -48,6 +50,8 @@ pub struct Definition {
     line_prefix: String,
     /// Where relative paths begin: beside the file, or else in the current directory.
     folder: PathBuf,
+    /// The file that it was read from.
+    file: Option<PathBuf>,
 }
 
 impl Definition {
@@ -57,7 +61,7 @@ impl Definition {
     }
 
     fn of(tree: Value) -> Self {
-        Self { tree, lines: HashMap::new(), line_prefix: "line ".to_owned(), folder: PathBuf::new() }
+        Self { tree, lines: HashMap::new(), line_prefix: "line ".to_owned(), folder: PathBuf::new(), file: None }
     }
 
     /// Declares a type by its fields, such as `"query: str | What to look for, top_k: int"`.
@@ -116,7 +120,7 @@ impl<W> Flock<W> {
     }
 }
 
-/// The part of a definition that a `#[workflow]` declares: its name, inputs and outputs.
+/// The part of a definition that a `#[workflow]` declares: its name, description, inputs and outputs.
 fn tree_of(workflow: &WorkflowSpec) -> Value {
     let input = |(info, declared): (&&TypeInfo, &VisibilitySpec)| match declared {
         VisibilitySpec::Public => json!(info.name),
@@ -124,5 +128,9 @@ fn tree_of(workflow: &WorkflowSpec) -> Value {
     };
     let inputs = Value::from_iter(workflow.inputs.iter().zip(workflow.input_visibilities).map(input));
     let outputs = Value::from_iter(workflow.outputs.iter().map(|info| info.name));
-    json!({ "name": workflow.name, "inputs": inputs, "outputs": outputs })
+    let mut tree = json!({ "name": workflow.name, "inputs": inputs, "outputs": outputs });
+    if !workflow.doc.is_empty() {
+        tree["description"] = workflow.doc.into();
+    }
+    tree
 }

@@ -5,7 +5,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use crate::agent::behavior::StateNeed;
-use crate::agent::callee::DeclaredWorkflow;
+use crate::agent::callee::{Callee, DeclaredWorkflow};
 use crate::agent::component::DynAgentComponent;
 use crate::agent::engine::DynEngine;
 use crate::agent::tool::{IntoTool, ToolSource};
@@ -24,7 +24,8 @@ pub struct Registry {
     pub(super) signatures: BTreeMap<String, MakeSignature>,
     pub(super) agents: BTreeMap<String, WorkflowAgent>,
     pub(super) tools: BTreeMap<String, (Tool, Vec<StateNeed>)>,
-    pub(super) workflows: BTreeMap<String, DeclaredWorkflow>,
+    /// While a definition is loaded, its copy of the registry also has the files that it names.
+    pub(super) workflows: BTreeMap<String, Callee>,
     pub(super) engines: BTreeMap<String, Arc<dyn DynEngine>>,
     pub(super) components: BTreeMap<String, Arc<dyn DynFlockComponent>>,
     pub(super) agent_components: BTreeMap<String, Arc<dyn DynAgentComponent>>,
@@ -95,7 +96,7 @@ impl Registry {
     fn with_workflow(self, workflow: DeclaredWorkflow) -> Self {
         let types = workflow.spec.inputs.iter().chain(workflow.spec.outputs).copied();
         let registry = types.fold(self, Self::with_type);
-        registry.register("workflow", workflow.spec.name, workflow, |registry| &mut registry.workflows)
+        registry.register("workflow", workflow.spec.name, workflow.into(), |registry| &mut registry.workflows)
     }
 
     fn with_type(self, info: &'static TypeInfo) -> Self {

@@ -32,7 +32,7 @@ impl Definition {
             return Err(unreadable("it is not UTF-8; save it as that".into()));
         }
         let folder = path.parent().unwrap_or(path).to_owned();
-        Ok(Self { folder, ..Self::parse(&text, format!("{}:", path.display()))? })
+        Ok(Self { folder, file: Some(path.to_owned()), ..Self::parse(&text, format!("{}:", path.display()))? })
     }
 
     /// Reads the text of a TOML file.

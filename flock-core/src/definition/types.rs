@@ -1,6 +1,7 @@
 //! Reads the table `types`.
 
 use std::collections::BTreeMap;
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use super::Registry;
@@ -19,8 +20,11 @@ const BUILT_IN: [&str; 8] = ["str", "int", "float", "bool", "list", "dict", "Opt
 /// Types by name.
 pub(super) type Types = BTreeMap<String, &'static TypeInfo>;
 
+/// The types that inner definitions declare, by name, each with its file.
+pub(super) type ImportedTypes = BTreeMap<String, (&'static TypeInfo, PathBuf)>;
+
 /// Every type that the definition may name. An invalid type is included, so that its uses cause no further problems.
-pub(super) fn read(table: &Cursor<'_>, registry: &Registry) -> Types {
+pub(super) fn read(table: &Cursor<'_>, registry: &Registry, imported: &ImportedTypes) -> Types {
     let mut known = registry.types.clone();
     let mut unread = BTreeMap::new();
     known.insert(WorkflowError::NAME.to_owned(), WorkflowError::INFO);
@@ -38,11 +42,31 @@ pub(super) fn read(table: &Cursor<'_>, registry: &Registry) -> Types {
             unread.insert(name, cursor);
         }
     }
+    let only_imported = imported.iter().filter(|(name, _)| !unread.contains_key(name.as_str()));
+    known.extend(only_imported.map(|(name, (info, _))| (name.clone(), *info)));
+    let known_problems = table.problems.borrow().len();
     let mut reader = TypeReader { known, unread, in_progress: Vec::new() };
     while let Some(name) = reader.unread.keys().next().copied() {
         _ = reader.find(name);
     }
+    // A type that could not be read would seem to differ too.
+    if table.problems.borrow().len() == known_problems {
+        check_agreement(table, &reader.known, imported);
+    }
     reader.known
+}
+
+/// A flock knows its types by name, so a definition that repeats an inner one's must give it the same schema.
+fn check_agreement(table: &Cursor<'_>, known: &Types, imported: &ImportedTypes) {
+    for (name, (info, file)) in imported {
+        table.get(name).report_if(
+            known.get(name).is_some_and(|own| own.schema() != info.schema()),
+            format_args!(
+                "{} declares this type differently: remove it here to use that one, or rename it",
+                file.display()
+            ),
+        );
+    }
 }
 
 fn find(types: &Types, name: &str) -> Result<&'static TypeInfo, String> {
@@ -125,8 +149,7 @@ fn read_rules(cursor: &Cursor<'_>, kind: &Type) -> Rules {
 }
 
 /// Gives each agent the closures that make the signatures of its outputs for each run.
-pub(super) fn attach_signatures(agents: &mut [Agent], types: Types, registry: &Registry) {
-    let types = Arc::new(types);
+pub(super) fn attach_signatures(agents: &mut [Agent], types: &Arc<Types>, registry: &Registry) {
     for agent in agents {
         agent.edit_with_backup(|agent| {
             for output in agent.declared.outputs {

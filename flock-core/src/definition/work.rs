@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::cursor::Cursor;
-use super::{Registry, servers};
+use super::{Registry, callees, servers};
 use crate::Context;
 use crate::agent::behavior::Behavior;
 use crate::spec::{AgentSpec, Tenancy};
@@ -12,17 +12,17 @@ use crate::spec::{AgentSpec, Tenancy};
 const MAX_CANDIDATES: usize = 1000;
 
 #[rustfmt::skip]
-pub(super) const KEYS: [&str; 16] = [
+pub(super) const KEYS: [&str; 18] = [
     "description", "labels", "tenant", "per_tenant", "model", "temperature", "max_tokens", "engine", "tools", "mcp",
-    "skills", "context", "components", "retries", "timeout", "best_of",
+    "skills", "context", "components", "retries", "timeout", "best_of", "workflow", "delegates",
 ];
 
 /// The spec has no name, gates or outputs yet.
 pub(super) fn read(cursor: &Cursor<'_>, registry: &Registry) -> (AgentSpec<'static>, Behavior) {
     #[rustfmt::skip]
     let [
-        description, labels, tenant, per_tenant, model, temperature, max_tokens, engine, tools, mcp, skills, context,
-        components, retries, timeout, best_of,
+        description, labels, tenant, per_tenant, model, temperature, max_tokens, engine, _tools, mcp, skills, context,
+        components, retries, timeout, best_of, _workflow, delegates,
     ] = KEYS.map(|key| cursor.get(key));
     let tenancy = match (tenant.name(), per_tenant.flag()) {
         (tenant, None | Some(false)) => tenant.map_or(Tenancy::None, Tenancy::One),
@@ -46,10 +46,7 @@ pub(super) fn read(cursor: &Cursor<'_>, registry: &Registry) -> (AgentSpec<'stat
         ..Behavior::default()
     };
     servers::read(&mcp, &mut behavior);
-    for (tool, states) in tools.items().iter().filter_map(|item| item.look_up("registered tool", &registry.tools)) {
-        behavior.tools.push(tool);
-        behavior.states.extend(states);
-    }
+    callees::read(cursor, registry, &mut behavior);
     if let Some(candidates) = best_of.count() {
         best_of.report_if(candidates > MAX_CANDIDATES, format_args!("it may be {MAX_CANDIDATES} at most"));
         behavior = behavior.vote(candidates);
@@ -58,6 +55,7 @@ pub(super) fn read(cursor: &Cursor<'_>, registry: &Registry) -> (AgentSpec<'stat
         doc: description.text().unwrap_or_default().trim(),
         labels: labels.names(),
         tenancy,
+        delegates: delegates.flag().unwrap_or(false),
         model: model.name(),
         temperature: temperature.read("a number"),
         max_tokens: max_tokens.count().map(|count| count as u32),
@@ -70,6 +68,7 @@ pub(super) fn read(cursor: &Cursor<'_>, registry: &Registry) -> (AgentSpec<'stat
 
 /// Reports each of the keys that means nothing for the outputs of `spec`.
 pub(super) fn check_fits_outputs(cursor: &Cursor<'_>, spec: &AgentSpec<'_>, has_outputs: bool) {
+    callees::check_body_fits(cursor, spec);
     let best_of = cursor.get("best_of");
     best_of.report_if(best_of.is_set() && !has_outputs, "this applies to outputs, and the agent has none");
     if spec.threshold.is_some() {

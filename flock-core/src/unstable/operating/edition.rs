@@ -11,6 +11,7 @@ use uuid::Uuid;
 use crate::Contract;
 use crate::agent::Agent;
 use crate::agent::behavior::{BestOf, Ranking};
+use crate::agent::callee::Callee;
 use crate::agent::engine::DynEngine;
 use crate::agent::registered::Escalation;
 use crate::data::types::TypeInfo;
@@ -53,9 +54,9 @@ fn describe_agent(agent: &Agent, builder: &FlockBuilder) -> Value {
         prevent_self_trigger,
         broken: _,
     } = agent.declared;
-    let code = match builder.settings.definition.as_ref().map(|tree| &tree["agents"][&*agent.name]) {
-        Some(table) if table.is_object() && table["registered"].is_null() => code_in(table),
-        _ => behavior.filters.iter().map(|filter| json!([filter.gate, filter.slot, filter.source])).collect(),
+    let code = match &behavior.table {
+        Some(table) => code_in(table),
+        None => behavior.filters.iter().map(|filter| json!([filter.gate, filter.slot, filter.source])).collect(),
     };
     let tools = behavior.tools.iter().map(|tool| json!([tool.name(), tool.description(), tool.parameters()]));
     let contract = Contract::of(agent);
@@ -75,6 +76,10 @@ fn describe_agent(agent: &Agent, builder: &FlockBuilder) -> Value {
     if !asks.is_empty() {
         let asks = asks.iter().map(|ask| json!([describe_type(ask.question), describe_type(ask.answer), ask.by]));
         description["asks"] = asks.collect();
+    }
+    // Their agents are among the builder's.
+    if !behavior.callees.is_empty() {
+        description["workflows"] = behavior.callees.iter().map(describe_callee).collect();
     }
     if *delegates {
         description["delegates"] = true.into();
@@ -108,6 +113,12 @@ fn engine_of<'a>(agent: &'a Agent, builder: &'a FlockBuilder) -> Option<&'a dyn 
     let of_flock = if agent.declared.threshold.is_some() { &resources.decision_model } else { &resources.engine };
     let own = behavior.engine.as_ref().or(of_flock.as_ref()).or(behavior.fallback_engine.as_ref());
     assigned.map(|(_, engine)| engine).or(own.filter(|_| behavior.uses_engine())).map(|engine| &**engine)
+}
+
+fn describe_callee(Callee { workflow, is_body, .. }: &Callee) -> Value {
+    let types = |infos: &[&TypeInfo]| Value::from_iter(infos.iter().map(|info| describe_type(info)));
+    let visibilities = format!("{:?}", workflow.input_visibilities);
+    json!([workflow.name, is_body, types(workflow.inputs), visibilities, types(workflow.outputs)])
 }
 
 fn describe_gate(GateSpec { slots, from, tags, watch, when, semantic, pairing, batch, deadline }: &GateSpec) -> Value {
