@@ -25,6 +25,7 @@ mod settings;
 mod streams;
 mod tools;
 mod wire;
+mod workflows;
 
 use flock_core::{Flock, agent, flock_type};
 use flock_engines::{Llm, LlmError};

@@ -1,7 +1,11 @@
 //! Some items leave it to the macros to find `flock-core`, and others name it through a re-export.
 #![deny(warnings)]
 
+mod customs;
+
 use flock_core::{agent, flock_type, workflow};
+
+pub use self::customs::{Broker, Customs, Duty};
 
 mod vendored {
     pub(crate) use flock_core as blackboard;

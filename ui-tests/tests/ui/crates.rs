@@ -1,7 +1,7 @@
 //! Types and agents that are declared in one place and used in another.
 
 use flock::prelude::*;
-use flock_ui_core_only::{Guesser, Parcel, PostOffice, Postage};
+use flock_ui_core_only::{Customs, Duty, Guesser, Parcel, PostOffice, Postage};
 use flock_ui_renamed::{Shout, Square, Word};
 use flock_ui_tests::{Clerk, Means, Order, Payment, Shop, Van};
 
@@ -24,6 +24,17 @@ async fn a_library_may_depend_on_core_alone() {
     let mut cents: Vec<_> = prices.iter().map(|postage| postage.cents).collect();
     cents.sort();
     assert_eq!(cents, [40, 99]);
+}
+
+#[tokio::test]
+async fn a_workflow_of_another_crate_may_keep_its_agents_and_their_types_private() {
+    #[agent(consumes(Word), publishes(Duty), calls(flock_ui_core_only::Customs))]
+    async fn importer(word: &Word, ctx: Ctx) -> flock::Result<Duty> {
+        ctx.call(Customs, Parcel { grams: word.0.len() as u32 }).await
+    }
+
+    let duties: Vec<Artifact<Duty>> = outputs(Flock::builder().agent(importer), Word("rice".into())).await;
+    assert_eq!(duties[0].0, 8 + 4);
 }
 
 #[tokio::test]
