@@ -225,3 +225,33 @@ async fn properties_a_follower_gets_exactly_the_artifacts_that_have_its_own_in_t
         }
     }
 }
+
+#[agent(consumes(A), publishes(B), workflow = Inner)]
+struct Middle;
+
+#[workflow(inputs(A), agents(slow), outputs(B))]
+struct Inner;
+
+#[workflow(inputs(A), agents(Middle), outputs(B))]
+struct Outer;
+
+#[agent(consumes(A), publishes(B), workflow = Outer)]
+struct Top;
+
+#[tokio::test(start_paused = true)]
+async fn it_goes_into_inner_workflows_also_when_it_begins_in_the_middle_of_one() {
+    for builder in [Flock::builder(), Flock::builder().store(MemoryBackend::new())] {
+        let flock = builder.agent(Top).build().await.unwrap();
+        flock.publish(a(9000)).correlation_id("chat").await.unwrap();
+        let mut following = flock.publish(a(50)).correlation_id("chat").follow().await.unwrap();
+        sleep_ms(20).await;
+        let mut late = flock.follow(following.artifact().id()).await.unwrap();
+
+        let way_in = "A50 top( A50 RunWaiting top/middle( A50 RunWaiting top/middle/slow(";
+        let way_out = "B50 )top/middle/slow top/middle( B50 )top/middle top( B50 )top";
+        assert_eq!(told(&mut following).await, format!("{way_in} {way_out}"));
+        assert_eq!(told(&mut late).await, format!("A50 A50 A50 {way_out}"));
+        assert_eq!(told(&mut flock.follow(late.artifact().id()).await.unwrap()).await, "A50 A50 A50 B50 B50 B50");
+        assert_eq!(flock.status("chat").await.unwrap().state(), CascadeState::Active);
+    }
+}

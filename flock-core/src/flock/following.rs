@@ -7,6 +7,7 @@ use std::sync::Arc;
 use std::task::{Context, Poll};
 use std::time::Duration;
 
+use foldhash::HashSet;
 use futures_util::stream::{self, BoxStream};
 use futures_util::{Stream, StreamExt};
 use tokio::sync::Notify;
@@ -16,10 +17,12 @@ use crate::agent::events::followers::{FollowerKey, News};
 use crate::data::report::WaitReason;
 use crate::runtime::{Runtime, Unfinished};
 use crate::spec::{GateSpec, Pairing};
+use crate::store::Query;
 use crate::{AnyArtifact, ArtifactId, CorrelationId, Event, Result, Waiting};
 
 /// How long a follower waits before it asks a store again that has failed.
 const PAUSE_AFTER_ERROR: Duration = Duration::from_secs(1);
+const PAUSE_FOR_COMMIT: Duration = Duration::from_millis(2);
 
 impl<W> Flock<W> {
     /// Follows an artifact that was published earlier. The events begin with an [`Event::Published`] for it and for
@@ -107,13 +110,28 @@ impl Follower {
         let mut past = Vec::new();
         // What is committed during a read gets no event unless its parent is known. The next read finds that.
         loop {
-            let stored = self.runtime.store().descendants(root).await?;
+            let stored =
+                self.runtime.store().descendants_through(root, self.calls_in(root.correlation_id()).await?).await?;
             let unknown = self.runtime.locked(|locked| locked.state.events.followers.add_stored(self.key, stored));
             if unknown.is_empty() {
                 return Ok(past);
             }
             past.extend(unknown);
         }
+    }
+
+    /// The cascades of the inner workflows that count towards `cascade`, whether they have ended or not.
+    async fn calls_in(&self, cascade: &CorrelationId) -> Result<HashSet<CorrelationId>> {
+        let runtime = &self.runtime;
+        if !runtime.plan.has_inner_workflows() {
+            return Ok(HashSet::default());
+        }
+        let Unfinished { runs, waiting, .. } = runtime.driver().unfinished(runtime, cascade, None).await?;
+        let in_use = runs.iter().flat_map(|run| &run.inputs).chain(waiting.iter().flat_map(Waiting::artifacts));
+        let in_use = runtime.store().artifacts(&Query::new().ids(in_use)).await?;
+        let ended_runs = runtime.store().history(cascade).await?.runs;
+        let lineages = in_use.iter().map(|it| &it.header().lineage).chain(ended_runs.iter().map(|run| &run.lineage));
+        Ok(lineages.flat_map(|lineage| lineage.own_and_enclosing()).filter(|id| id.is_call()).cloned().collect())
     }
 }
 
@@ -188,6 +206,11 @@ impl Reader {
         };
         if active_runs > 0 && !driver.lists_all_runs() {
             return;
+        }
+        // The caller of an inner workflow is in no list while the return is being committed, and may be followed.
+        if active_runs > runs.len() {
+            self.may_have_ended = true;
+            return tokio::time::sleep(PAUSE_FOR_COMMIT).await;
         }
         // Only then does the follower know each of its artifacts that those lists name.
         driver.wait_for_events(runtime).await;

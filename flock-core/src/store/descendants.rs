@@ -15,9 +15,21 @@ const CLOCK_SKEW: Duration = Duration::from_secs(60);
 impl AnyStore {
     /// `root`, and then all its descendants, oldest first.
     pub(crate) async fn descendants(&self, root: &AnyArtifact) -> Result<Vec<AnyArtifact>> {
+        self.descendants_through(root, HashSet::default()).await
+    }
+
+    /// The same, with all those in the cascades of these `calls`. No run has made a call's input, so no record leads there.
+    pub(crate) async fn descendants_through(
+        &self,
+        root: &AnyArtifact,
+        calls: HashSet<CorrelationId>,
+    ) -> Result<Vec<AnyArtifact>> {
         let since = root.header().created_at.before(CLOCK_SKEW);
         let mut search = DescendantSearch::new(root);
-        let mut scanned_cascades = HashSet::default();
+        for call in &calls {
+            search.add_candidates(self.artifacts_after(root, call).await?);
+        }
+        let mut scanned_cascades = calls;
         let mut followed_cascades = HashSet::default();
         let mut shared_runs = Vec::new();
         let mut expanded = 0;
