@@ -76,7 +76,7 @@ pub use crate::data::retention::Retention;
 pub use crate::data::tool_call::{ToolCallRecord, ToolOutcome};
 pub use crate::data::topic::TopicPattern;
 pub use crate::data::types::{FlockType, ValidationError, Values};
-pub use crate::data::usage::{BudgetExceeded, Limit, Price, TokenDetails, Usage};
+pub use crate::data::usage::{ArtifactUsage, BudgetExceeded, Limit, Price, TokenDetails, Usage};
 pub use crate::data::visibility::Visibility;
 pub use crate::definition::{Definition, Registry};
 pub use crate::flock::{

@@ -50,6 +50,7 @@ mod thresholds;
 mod traces;
 mod tuning;
 mod types;
+mod usage;
 mod visibility;
 mod votes;
 mod waiting;

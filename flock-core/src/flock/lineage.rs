@@ -1,10 +1,10 @@
-//! Walks from an artifact up to what it was made from.
+//! Walks from an artifact up to what it was made from, and down to what its descendants have used.
 
 use foldhash::{HashMap, HashSet};
 
 use super::Flock;
 use crate::store::{Ancestry, AnyStore};
-use crate::{AnyArtifact, ArtifactId, CorrelationId, Result, RunId};
+use crate::{AnyArtifact, ArtifactId, ArtifactUsage, CorrelationId, Result, RunId};
 
 impl<W> Flock<W> {
     /// An artifact and everything that it descends from, each once, nearest first.
@@ -28,6 +28,12 @@ impl<W> Flock<W> {
             ancestry.ascend_with(&inner).await?;
         }
         Ok(lineage)
+    }
+
+    /// What the runs that descend from an artifact have used, such as those on one contract of many. It counts the runs
+    /// that have ended, whether they succeeded or failed, and not the run that made the artifact.
+    pub async fn usage_of(&self, artifact: impl Into<ArtifactId>) -> Result<ArtifactUsage> {
+        self.runtime().store().usage_of(&self.artifact(artifact.into()).await?, None).await
     }
 }
 

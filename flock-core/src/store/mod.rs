@@ -7,7 +7,8 @@
 // Writing:        `change` is the unit of a commit, `journal_changes` has those of a run that has not ended, and
 //                 `ownership` says who may publish into a cascade.
 // Reading:        `query`, `summary` and `history` describe reads. `scan` pages through artifacts, `tally` adds up a
-//                 history, and `ancestry` and `descendants` follow parent links. `whole_cascade` is for a rerun.
+//                 history, and `ancestry` and `descendants` follow parent links. `whole_cascade` is for a rerun,
+//                 and `descent` for the usage of one artifact.
 // Memory store:   `memory`.
 // Durable stores: `durable` translates to and from rows. `backend` is the trait that keeps them, `shared` extends it
 //                 for several writers, and `memory_backend` implements it for tests.
@@ -19,6 +20,7 @@ mod ancestry;
 mod backend;
 mod change;
 mod descendants;
+mod descent;
 pub(crate) mod durable;
 mod history;
 mod journal_changes;

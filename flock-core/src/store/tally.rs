@@ -5,12 +5,15 @@ use std::sync::Arc;
 
 use foldhash::{HashMap, HashSet};
 use lru::LruCache;
+use tokio::sync::OwnedMutexGuard;
 
+use super::descent::Descent;
 use super::history::{Bookmark, Spending};
 use super::{AnyStore, History, RunRecord};
 use crate::data::artifact::Origin;
 use crate::data::shared_list::SharedList;
-use crate::{ArtifactId, CorrelationId, Failure, Result, Withheld};
+use crate::data::visibility::ReaderIdentity;
+use crate::{AnyArtifact, ArtifactId, ArtifactUsage, CorrelationId, Failure, Result, Withheld};
 
 /// A cascade with fewer records is read afresh each time, so that short ones do not push long ones out of the cache.
 const MIN_CACHED_RECORDS: usize = 8;
@@ -35,6 +38,8 @@ pub(crate) struct Tally {
     failure_numbers: HashMap<Arc<Origin>, usize>,
     forgotten_failure: Option<Failure>,
     withheld_ids: HashSet<ArtifactId>,
+    /// `None` until the usage of an artifact is asked for.
+    descent: Option<Box<Descent>>,
     bookmark: Option<Bookmark>,
     records_read: usize,
     bytes: usize,
@@ -60,7 +65,12 @@ impl Tally {
     fn add(&mut self, cascade: &CorrelationId, history: History) {
         if !history.is_continuation {
             let forgotten = history.forgotten;
-            *self = Self { spending: forgotten.spending, forgotten_failure: forgotten.failure, ..Self::default() };
+            let descent = self.descent.as_ref().map(|_| Box::default());
+            *self =
+                Self { spending: forgotten.spending, forgotten_failure: forgotten.failure, descent, ..Self::default() };
+        }
+        if let Some(descent) = &mut self.descent {
+            descent.add_runs(&history.runs);
         }
         self.is_cancelled |= history.cancelled;
         self.is_stopped |= history.stopped_by.iter().any(|cause| cause != cascade);
@@ -167,16 +177,37 @@ impl Drop for Trial<'_> {
 impl AnyStore {
     /// Brings the tally of a cascade up to date, and gives what `read` takes from it.
     pub(crate) async fn tally<R>(&self, cascade: &CorrelationId, read: impl FnOnce(&Tally) -> R) -> Result<R> {
+        Ok(read(&*self.updated_tally(cascade, false).await?))
+    }
+
+    /// What the ended runs that descend from an artifact have used, as far as `reader` may see them.
+    pub(crate) async fn usage_of(
+        &self,
+        artifact: &AnyArtifact,
+        reader: Option<&ReaderIdentity>,
+    ) -> Result<ArtifactUsage> {
+        let tally = self.updated_tally(artifact.correlation_id(), true).await?;
+        Ok(tally.descent.as_ref().map(|descent| descent.usage_of(artifact.id(), reader)).unwrap_or_default())
+    }
+
+    async fn updated_tally(&self, cascade: &CorrelationId, with_descent: bool) -> Result<OwnedMutexGuard<Tally>> {
         let tallies = match self {
             Self::Memory(memory) => &memory.tallies,
             Self::Durable(durable) => &durable.tallies,
         };
         let mut tally = tallies.get(cascade).lock_owned().await;
         let mut trial = Trial { tallies, cascade, is_worth_keeping: tally.records_read >= MIN_CACHED_RECORDS };
+        if with_descent && tally.descent.is_none() {
+            *tally = Tally { descent: Some(Box::default()), ..Tally::default() };
+        }
         let history = self.history_after(cascade, tally.bookmark.as_ref()).await?;
         tally.add(cascade, history);
+        if let Some(descent) = tally.descent.as_mut().filter(|_| with_descent) {
+            Box::pin(descent.link_new_runs(self, cascade)).await?;
+        }
+        let descent_bytes = tally.descent.as_ref().map_or(0, |descent| descent.bytes());
         trial.is_worth_keeping = tally.records_read >= MIN_CACHED_RECORDS;
-        tallies.resize(cascade, BASE_BYTES + tally.bytes + size_of_val(tally.stand_ins()));
-        Ok(read(&tally))
+        tallies.resize(cascade, BASE_BYTES + tally.bytes + descent_bytes + size_of_val(tally.stand_ins()));
+        Ok(tally)
     }
 }

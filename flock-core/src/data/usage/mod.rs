@@ -1,6 +1,7 @@
 //! What model calls used, and what that costs.
 
 mod exceeded;
+mod of_artifact;
 mod price;
 
 use std::fmt;
@@ -10,6 +11,7 @@ use std::ops::AddAssign;
 use serde::{Deserialize, Serialize};
 
 pub use self::exceeded::{BudgetExceeded, Limit};
+pub use self::of_artifact::ArtifactUsage;
 pub use self::price::Price;
 
 /// The model calls of a run, a cascade or a flock. Failed attempts and invalid replies count too.

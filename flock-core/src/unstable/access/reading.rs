@@ -8,7 +8,7 @@ use crate::flock::tenant_ids::find_artifact;
 use crate::flock::{CascadeState, CascadeStatus, Explanation};
 use crate::runtime::RunCounts;
 use crate::store::{Query, RunQuery};
-use crate::{AnyArtifact, ArtifactId, CorrelationId, Error, Expired, Result, Waiting};
+use crate::{AnyArtifact, ArtifactId, ArtifactUsage, CorrelationId, Error, Expired, Result, Waiting};
 
 /// What one agent is doing now.
 #[derive(Debug, Default)]
@@ -86,6 +86,11 @@ impl Access {
         let mut lineage = self.flock.lineage(self.artifact(id).await?.id()).await?;
         lineage.retain(|artifact| self.sees(artifact.visibility()));
         Ok(lineage)
+    }
+
+    /// What those of the runs that descend from a visible artifact have used which the caller may see.
+    pub async fn usage_of(&self, id: ArtifactId) -> Result<ArtifactUsage> {
+        self.flock.runtime().store().usage_of(&self.artifact(id).await?, self.reader.as_ref()).await
     }
 
     /// Why an agent did or did not fire on an artifact.
