@@ -153,6 +153,7 @@ async fn typist(request: EngineRequest) -> Result<EngineReply, BoxError> {
     );
     for word in text.split_inclusive(' ') {
         request.emit_token(word);
+        request.emit_text(&request.contract().outputs()[0], 0, "/text", word);
         sleep(Duration::from_millis(70)).await;
     }
     Ok(EngineReply::new().with(Draft { headline, text }))

@@ -131,6 +131,19 @@ impl<'a> Answer<'a> {
         }
     }
 
+    /// The keys that may hold outputs at the top of a reply, with or without its wrapper. The reasoning's is never one.
+    pub(crate) fn keys(&self) -> Vec<String> {
+        let sole_shapes = if let [only] = &self.fields[..] { only.shape.branches() } else { &[] };
+        let sole_shapes = sole_shapes.iter().flat_map(|shape| match shape.kind {
+            Kind::Recursive(position) => self.definitions[position].shape.branches(),
+            _ => std::slice::from_ref(shape),
+        });
+        let own_fields =
+            sole_shapes.flat_map(|shape| if let Kind::Object(fields) = &shape.kind { &fields[..] } else { &[] });
+        let keys = self.fields.iter().chain(own_fields).map(|field| &field.name);
+        keys.filter(|key| self.reasoning.as_ref().is_none_or(|reasoning| reasoning.name != **key)).cloned().collect()
+    }
+
     fn has_wanted_field(&self, json: &Value) -> bool {
         has_any(json, self.top_fields())
     }

@@ -77,6 +77,8 @@ pub(crate) struct Chat {
     /// Whether the provider is to hold the model to JSON of any shape.
     #[cfg_attr(not(feature = "hosted"), allow(dead_code))]
     pub(crate) wants_json: bool,
+    /// The keys under which the reply may have outputs. No other member of it is streamed.
+    pub(crate) answer_keys: Vec<String>,
     pub(crate) options: Options,
 }
 

@@ -68,7 +68,7 @@ impl Conversation<'_> {
     fn chat(&self, manner: &str, results: &[(ToolCall, String)], schema_is_enforced: bool) -> Chat {
         let ask = prompt::ask_for(&self.answer, schema_is_enforced);
         let chat = self.prompt.chat(self.abilities.layout, manner, results, ask, Some(&self.answer));
-        Chat { options: self.options, ..chat }
+        Chat { answer_keys: self.answer.keys(), options: self.options, ..chat }
     }
 
     fn answer_chat(
@@ -100,6 +100,7 @@ impl Conversation<'_> {
         loop {
             let Completion { text, calls, verbatim, fumble, .. } = self.complete(model, &chat, results).await?;
             if !calls.is_empty() {
+                self.request.restart_text();
                 self.check_turns(chat.rounds.len() - fumbles as usize, model)?;
                 let new = self.toolbox.call_all(self.request.ctx(), calls).await;
                 results.extend(new.iter().cloned());

@@ -8,13 +8,13 @@ use flock_core::{BoxError, Charge, EngineRequest};
 use flock_inference::{Generation, Inquiry, LocalError, LocalModel};
 use parking_lot::Mutex;
 
-use crate::LlmError;
 use crate::answer::Answer;
 use crate::chat::{Chat, Completion, Files, Role, estimate_tokens};
 use crate::model::ModelName;
 use crate::options::Options;
 use crate::schema::Dialect;
 use crate::trace::{self, Asked};
+use crate::{LlmError, streamed};
 
 /// Weights take gigabytes, so every `Llm` that names a model shares one copy, until the last of them is dropped.
 static IN_USE: Mutex<BTreeMap<String, Weak<LocalModel>>> = Mutex::new(BTreeMap::new());
@@ -57,7 +57,6 @@ impl Embedded {
         let mut call = request.reserve_call(&self.name, input, output).await?;
         call.charge(Charge::Unknown);
         Asked::Chat(chat, &chat.options).describe(&mut call);
-        let listener = chat.options.stream.then(|| request.clone());
         let role = |role| match role {
             Role::System => flock_inference::Role::System,
             Role::User => flock_inference::Role::User,
@@ -71,7 +70,7 @@ impl Embedded {
             temperature: chat.options.temperature,
             top_p: chat.options.top_p,
             seed: chat.options.seed.map(Into::into),
-            on_token: listener.map(|request| Box::new(move |text: &str| request.emit_token(text)) as _),
+            on_token: Some(Box::new(streamed::listener(chat, request))),
         });
         let generated =
             self.within(chat.options.timeout, generation).await.inspect_err(|error| trace::fail(&mut call, error))?;

@@ -2,7 +2,7 @@
 
 use serde_json::{Deserializer, Value};
 
-const END_OF_REASONING: [&str; 3] = ["</think>", "</thinking>", "</reasoning>"];
+pub(crate) const END_OF_REASONING: [&str; 3] = ["</think>", "</thinking>", "</reasoning>"];
 const FENCE: &str = "\n```";
 
 /// The reply as JSON, or else the one document in its prose. `is_answer` tells that from other JSON beside it.

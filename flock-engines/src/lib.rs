@@ -25,6 +25,7 @@ mod numbered;
 mod options;
 mod prompt;
 mod schema;
+mod streamed;
 mod tools;
 mod trace;
 mod turn;

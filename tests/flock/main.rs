@@ -43,6 +43,7 @@ mod sharing;
 mod skills;
 mod stopping;
 mod stores;
+mod streaming;
 mod teaching;
 mod temporal;
 mod testing;

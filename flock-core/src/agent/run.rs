@@ -14,6 +14,7 @@ use super::registered::RegisteredAgent;
 use crate::agent::budget::Meter;
 use crate::agent::component::DynAgentComponent;
 use crate::agent::ctx::PendingWrites;
+use crate::agent::events::text::RunText;
 use crate::agent::journal::Journal;
 use crate::base::clock::Time;
 use crate::board::{AgentId, ForcedFailure, GateId, RunKey, Start};
@@ -63,6 +64,8 @@ pub(crate) struct RunExtras {
     /// Once the run has published through a handle: what those publishes carry, and the round that they begin.
     pub(crate) handle_loop: OnceLock<(Arc<HandleLoop>, u32)>,
     pub(crate) journal: Journal,
+    /// Set by the run's first request to an engine.
+    pub(crate) text: OnceLock<Box<Mutex<RunText>>>,
     resumed: OnceLock<Resumed>,
     /// Caches [`Run::output_lineage`]. `None` if that is the run's own.
     output_lineage: OnceLock<Option<Arc<Lineage>>>,

@@ -11,6 +11,7 @@ use super::budget::{Budgets, Meters};
 use super::component::DynAgentComponent;
 use super::context::DynContextProvider;
 use super::engine::DynEngine;
+use super::events::Broadcaster;
 use super::journal::JournalStore;
 use super::registered::RegisteredAgent;
 use super::semantic::Embeddings;
@@ -73,8 +74,8 @@ pub fn is_evaluated(ctx: &Ctx) -> bool {
 /// The values that agents take as `State<T>`, by their type.
 pub(crate) type States = HashMap<TypeId, Arc<dyn Any + Send + Sync>>;
 
-/// Sends an event to the flock's subscribers. The event is made only if there are any.
-pub(crate) type EmitEvent = Box<dyn Fn(&dyn Fn() -> Event) + Send + Sync>;
+/// Calls a function with the flock's broadcaster, under the flock's lock.
+pub(crate) type WithEvents = Box<dyn Fn(&mut dyn FnMut(&mut Broadcaster)) + Send + Sync>;
 
 /// The parts of a running flock that its runs share. Nothing here can start a run or change the board.
 ///
@@ -86,7 +87,7 @@ pub(crate) struct Services {
     pub(crate) clock: Clock,
     pub(crate) plan: Arc<Plan>,
     agents: HashMap<Arc<str>, (AgentId, Arc<RegisteredAgent>)>,
-    emit: EmitEvent,
+    with_events: WithEvents,
     pub(crate) journals: Box<dyn JournalStore>,
 }
 
@@ -95,7 +96,7 @@ impl Services {
         resources: Resources,
         plan: Arc<Plan>,
         agents: &[Arc<RegisteredAgent>],
-        emit: EmitEvent,
+        with_events: WithEvents,
         journals: Box<dyn JournalStore>,
     ) -> Self {
         let clock = Clock::start();
@@ -104,7 +105,7 @@ impl Services {
             None => Meters::new(resources.budgets.flock, clock.now()),
         };
         let agents = agents.iter().enumerate().map(|(id, agent)| (agent.name().clone(), (id, agent.clone()))).collect();
-        Self { resources, meters, clock, plan, agents, emit, journals }
+        Self { resources, meters, clock, plan, agents, with_events, journals }
     }
 
     pub(crate) fn store(&self) -> &AnyStore {
@@ -143,7 +144,14 @@ impl Services {
         self.plan.limits.is_isolated
     }
 
+    /// The event is made only if somebody listens.
     pub(crate) fn emit(&self, event: impl Fn() -> Event) {
-        (self.emit)(&event);
+        (self.with_events)(&mut |events| events.emit(&event));
+    }
+
+    pub(crate) fn has_readers_of_text(&self) -> bool {
+        let mut has_readers = false;
+        (self.with_events)(&mut |events| has_readers = events.has_readers_of_text());
+        has_readers
     }
 }

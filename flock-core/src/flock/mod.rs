@@ -163,7 +163,12 @@ impl<W> Flock<W> {
     /// The flock's events from now on. A receiver that falls more than 4,096 events behind gets
     /// [`Event::Lagged`](crate::Event::Lagged) in place of those that it missed, and never slows the flock.
     pub fn events(&self) -> Events {
-        self.runtime().locked(|locked| locked.state.events.subscribe())
+        self.runtime().locked(|locked| locked.state.events.subscribe(false))
+    }
+
+    /// Like [`events`](Self::events), and with each [`Event::Text`](crate::Event::Text).
+    pub fn events_with_text(&self) -> Events {
+        self.runtime().locked(|locked| locked.state.events.subscribe(true))
     }
 
     /// The total usage of the flock's models since it was built.

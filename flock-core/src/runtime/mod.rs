@@ -56,8 +56,7 @@ pub(crate) use self::settings::{Backoff, Settings};
 use self::state::RuntimeState;
 pub(crate) use self::state::{Caller, Locked};
 pub(crate) use self::submit::PendingReceipt;
-use crate::Event;
-use crate::agent::events::Observer;
+use crate::agent::events::{Broadcaster, Observer};
 use crate::agent::registered::RegisteredAgent;
 use crate::agent::services::{Resources, Services};
 use crate::base::clock::Clock;
@@ -107,12 +106,12 @@ impl Runtime {
         Arc::new_cyclic(|runtime: &Weak<Self>| {
             let journals = Box::new(runtime.clone());
             let runtime = runtime.clone();
-            let emit = move |event: &dyn Fn() -> Event| {
+            let with_events = move |step: &mut dyn FnMut(&mut Broadcaster)| {
                 if let Some(runtime) = runtime.upgrade() {
-                    runtime.locked(|locked| locked.state.events.emit(event));
+                    runtime.locked(|locked| step(&mut locked.state.events));
                 }
             };
-            let services = Arc::new(Services::new(resources, plan.clone(), &agents, Box::new(emit), journals));
+            let services = Arc::new(Services::new(resources, plan.clone(), &agents, Box::new(with_events), journals));
             Self {
                 matcher: Matcher::new(&agents, services.clone()),
                 reruns: Reruns::new(),

@@ -12,9 +12,9 @@ use super::failure::Failure;
 use super::plan::{self, Plan};
 use super::reply::Reply;
 use super::wire::Wire;
-use crate::LlmError;
 use crate::chat::{Chat, Completion};
 use crate::trace::{self, Asked};
+use crate::{LlmError, streamed};
 
 impl Hosted {
     pub(crate) async fn complete(&self, chat: &Chat, request: &EngineRequest) -> Result<Completion, BoxError> {
@@ -45,11 +45,8 @@ impl Hosted {
     }
 
     async fn send(&self, chat: &Chat, plan: &Plan, request: &EngineRequest) -> (Result<Completion, LlmError>, Bill) {
-        let emit = |text: &str| {
-            if chat.options.stream {
-                request.emit_token(&self.settings.redact_keys(text));
-            }
-        };
+        let mut listener = streamed::listener(chat, request);
+        let emit = |text: &str| listener(&self.settings.redact_keys(text));
         let exchange = async {
             match plan.wire {
                 Wire::Ollama => self.ask_ollama(chat, plan, emit).await,

@@ -21,7 +21,7 @@ impl Hosted {
         &self,
         (target, chat, options): (ServiceTarget, ChatRequest, ChatOptions),
         wire: Wire,
-        emit: impl Fn(&str),
+        mut emit: impl FnMut(&str),
     ) -> Result<Reply, Failure> {
         let (sender, frames) = mpsc::channel::<Value>();
         let is_parsed = wire.is_read_by_genai();

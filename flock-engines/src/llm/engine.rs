@@ -197,6 +197,7 @@ impl Engine for Llm {
             match outcome {
                 Err(error) if chain.peek().is_some() && error.downcast_ref().is_some_and(LlmError::is_outage) => {
                     tracing::warn!(model = name.full, %error, "turning to a fallback model");
+                    request.restart_text();
                 }
                 Err(error) if error.downcast_ref().is_some_and(LlmError::quotes_reply) => {
                     note_quoted_reply(request.ctx());

@@ -23,6 +23,7 @@ mod real;
 mod sdks;
 mod settings;
 mod streams;
+mod text;
 mod tools;
 mod wire;
 mod workflows;

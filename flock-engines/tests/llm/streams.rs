@@ -35,11 +35,11 @@ async fn tokens_of(llm: Llm) -> (Vec<String>, String) {
 }
 
 #[tokio::test]
-async fn an_agent_with_tools_streams_piece_by_piece() {
+async fn an_agent_with_tools_streams_its_answer_piece_by_piece_and_not_what_comes_with_a_call() {
     for model in MODELS.into_iter().chain(["bedrock_api/m"]) {
         let mock = Mock::saying([Said { text: "A look".into(), ..asking_for("tea") }, Said::text(VALID)]).await;
         let (tokens, usage) = tokens_of(mock.llm(model).stream(true)).await;
-        assert_eq!(tokens, ["A l", "ook", &VALID[..15], &VALID[15..]], "{model}");
+        assert_eq!(tokens, [&VALID[..15], &VALID[15..]], "{model}");
         assert_eq!(usage, "2 model calls, 200 tokens in (120 cached) and 40 out", "{model}");
         assert!(mock.requests()[1].body.to_string().contains("42 of tea"), "{model}");
     }
@@ -48,11 +48,11 @@ async fn an_agent_with_tools_streams_piece_by_piece() {
 #[tokio::test]
 async fn a_streamed_piece_loses_every_key_and_keeps_a_word_that_is_in_a_header() {
     // The mock streams two halves, and the padding puts all the words into the first.
-    let first = Said { text: format!("{:80}", "ab/cd ab%2Fcd hunter2 marketing"), ..asking_for("tea") };
+    let first = Said { text: format!("{:120}", r#"{"title": "ab/cd ab%2Fcd hunter2 marketing"#), ..asking_for("tea") };
     let mock = Mock::saying([first, Said::text(VALID)]).await;
     let llm = Llm::new("openai/m").base_url(format!("{}?api-key=hunter2", mock.url)).api_key("ab/cd");
     let (tokens, _) = tokens_of(llm.header("X-Team", "marketing").stream(true)).await;
-    assert_eq!(tokens[0].trim_end(), "[redacted] [redacted] [redacted] marketing");
+    assert_eq!(tokens[0].trim_end(), r#"{"title": "[redacted] [redacted] [redacted] marketing"#);
 }
 
 #[tokio::test]

@@ -22,6 +22,8 @@ pub struct Contract {
     examples: Arc<[Example]>,
     model: Option<&'static str>,
     has_tools: bool,
+    /// Whether the flock asks, and not the agent.
+    pub(crate) is_internal: bool,
     outputs: Arc<[ExpectedOutput]>,
 }
 
@@ -37,6 +39,7 @@ impl Contract {
             examples: agent.behavior.teaching.examples().clone(),
             model: agent.declared.model,
             has_tools: agent.behavior.has_tools(),
+            is_internal: false,
             outputs: outputs.collect(),
         }
     }
@@ -107,6 +110,7 @@ impl Contract {
             task: Some(task.into()),
             examples: Arc::default(),
             has_tools: false,
+            is_internal: true,
             outputs: [output].into(),
             ..self.clone()
         }

@@ -5,8 +5,9 @@ use std::sync::Arc;
 
 use super::{Contract, ExpectedOutput};
 use crate::agent::ctx::observer::{Action, Observer};
+use crate::agent::events::text::{OpenWriter, Writer};
 use crate::agent::groups::BatchGroups;
-use crate::{AnyArtifact, Artifact, Charge, Ctx, Error, Event, FlockType, Result, TokenDetails, Tool};
+use crate::{AnyArtifact, Artifact, Charge, Ctx, Error, FlockType, Result, TokenDetails, Tool};
 
 /// Called after each model call of a request, with the model, the estimated input and output tokens, and the count.
 pub(crate) type OnModelCall = Arc<dyn Fn(&str, (u64, u64), Charge, TokenDetails) + Send + Sync>;
@@ -17,6 +18,8 @@ pub struct EngineRequest {
     contract: Contract,
     inputs: Vec<AnyArtifact>,
     ctx: Ctx,
+    /// `None` if the reply is no part of the run's text.
+    writer: Option<Writer>,
     /// Set by a test's recording engine.
     pub(crate) on_model_call: Option<OnModelCall>,
 }
@@ -24,7 +27,14 @@ pub struct EngineRequest {
 impl EngineRequest {
     pub(crate) fn new(ctx: &Ctx, contract: Contract, inputs: Vec<AnyArtifact>) -> Self {
         ctx.tell_observer(Action::Other("called `ctx.generate(..)`"));
-        Self { contract, inputs, ctx: ctx.unobserved(), on_model_call: None }
+        Self { contract, inputs, ctx: ctx.unobserved(), writer: None, on_model_call: None }
+    }
+
+    /// Lets the engine write the run's text, until the result is dropped.
+    pub(crate) fn open_writer(&mut self) -> OpenWriter {
+        let open = self.ctx.open_writer(&self.contract);
+        self.writer = Some(open.writer);
+        open
     }
 
     pub(crate) fn without_model(self) -> Self {
@@ -97,16 +107,30 @@ impl EngineRequest {
         Ok(tools)
     }
 
-    /// Sends a piece of the reply to [`Flock::events`](crate::Flock::events).
+    /// Sends the next piece of the answer as an [`Event::Token`](crate::Event::Token). Leave out any reasoning.
+    ///
+    /// If the pieces add up to JSON, its strings go out as [`Event::Text`](crate::Event::Text) too. That JSON is the sole
+    /// output, or an object with a member for each output that is named as its type. A fan-out is a list.
     pub fn emit_token(&self, text: &str) {
-        let ctx = &self.ctx;
-        ctx.services.emit(|| Event::Token {
-            run_id: ctx.run_id(),
-            agent: ctx.run.agent.name().to_string(),
-            correlation_id: ctx.correlation_id().clone(),
-            text: text.to_owned(),
-            visibility: ctx.run.output_visibility(ctx.services.clock.now()),
-        });
+        if let Some(writer) = self.writer.filter(|_| !text.is_empty()) {
+            writer.write_token(&self.ctx, &self.contract, text);
+        }
+    }
+
+    /// For an engine that writes no JSON: sends the next piece of one string as an [`Event::Text`](crate::Event::Text).
+    /// `item` is 0 unless the output fans out, and `path` is a JSON Pointer such as `/title`.
+    pub fn emit_text(&self, output: &ExpectedOutput, item: usize, path: &str, text: &str) {
+        if let Some(writer) = self.writer {
+            writer.write_text(&self.ctx, &self.contract, (output, item, path), text);
+        }
+    }
+
+    /// Takes back what this request has emitted, if anything. Call it before you ask your model again. An error that the
+    /// engine returns does the same.
+    pub fn restart_text(&self) {
+        if let Some(writer) = self.writer {
+            writer.restart(&self.ctx);
+        }
     }
 
     /// Keeps a model's reasoning in the record of the run, up to 256 KB.

@@ -125,7 +125,14 @@ impl Followers {
         let keys = match event {
             Event::Published(artifact) => return self.announce(artifact),
             Event::RunStarted { run_id, inputs, .. } => self.add_run(run_id, inputs),
+            Event::Text { run_id, group, .. } if !group.is_empty() => {
+                let mut keys = self.by_artifact.of(group);
+                keys.retain(|key| self.followers[*key].runs.contains(run_id));
+                keys
+            }
             Event::RunRetrying { run_id, .. }
+            | Event::Text { run_id, .. }
+            | Event::TextReset { run_id, .. }
             | Event::Token { run_id, .. }
             | Event::ToolCall { run_id, .. }
             | Event::RunWaiting { run_id, .. } => self.by_run.of([run_id]),

@@ -1,6 +1,9 @@
-//! A stream of what happens in a flock. `followers` gives each event to those who follow its ancestors.
+//! A stream of what happens in a flock.
+//!
+//! `followers` gives each event to those who follow its ancestors, and `text` makes the events of a streamed reply.
 
 pub(crate) mod followers;
+pub(crate) mod text;
 
 use std::fmt;
 use std::pin::Pin;
@@ -15,7 +18,7 @@ use tokio::sync::broadcast::{self, error::RecvError};
 use self::followers::Followers;
 use crate::agent::run::Run;
 use crate::data::record::RunRecord;
-use crate::{AnyArtifact, CorrelationId, Expired, RunId, ToolCallRecord, Visibility};
+use crate::{AnyArtifact, ArtifactId, CorrelationId, Expired, RunId, ToolCallRecord, Visibility};
 
 /// How far a reader may fall behind before it misses events.
 const CAPACITY: usize = 4096;
@@ -54,7 +57,8 @@ pub enum Event {
         /// Who may see all that the run has read and will publish.
         visibility: Visibility,
     },
-    /// A streaming engine has produced more of its reply. The text is not validated yet, and may be discarded.
+    /// A streaming engine has written more of its answer, as it writes it: for an `Llm`, as JSON. It is not validated yet,
+    /// and a [`TextReset`](Self::TextReset) may take it back.
     #[non_exhaustive]
     Token {
         /// The run.
@@ -65,6 +69,43 @@ pub enum Event {
         correlation_id: CorrelationId,
         /// The text that follows the previous piece.
         text: String,
+        /// Who may see all that the run has read and will publish.
+        visibility: Visibility,
+    },
+    /// A string in an output of the run has grown. It is not validated yet, and a [`TextReset`](Self::TextReset) may take
+    /// it back. Once the run has succeeded, the pieces since the last reset add up to the strings of its outputs.
+    ///
+    /// It comes from a [`Following`](crate::Following) and from [`events_with_text`](crate::Flock::events_with_text).
+    #[non_exhaustive]
+    Text {
+        /// The run.
+        run_id: RunId,
+        /// Its agent.
+        agent: String,
+        /// The cascade of its first input.
+        correlation_id: CorrelationId,
+        /// The type of the output.
+        type_name: &'static str,
+        /// Which value of a fan-out it is, from 0.
+        item: usize,
+        /// With `fan_out = each`, the inputs that the value is for. Otherwise it is empty.
+        group: Vec<ArtifactId>,
+        /// Where the string is in the value's JSON, as a JSON Pointer such as `/title` or `/sections/0/body`.
+        path: String,
+        /// The text that follows the previous piece of this string, without escapes.
+        text: String,
+        /// Who may see all that the run has read and will publish.
+        visibility: Visibility,
+    },
+    /// Every [`Token`](Self::Token) and [`Text`](Self::Text) of the run so far is void. Any that follow start again.
+    #[non_exhaustive]
+    TextReset {
+        /// The run.
+        run_id: RunId,
+        /// Its agent.
+        agent: String,
+        /// The cascade of its first input.
+        correlation_id: CorrelationId,
         /// Who may see all that the run has read and will publish.
         visibility: Visibility,
     },
@@ -158,6 +199,8 @@ pub trait Observer: Send + Sync {
 #[derive(Default)]
 pub(crate) struct Broadcaster {
     sender: Option<broadcast::Sender<Event>>,
+    /// For those who want [`Event::Text`] too. It would fill the channel of the others twice as fast.
+    sender_with_text: Option<broadcast::Sender<Event>>,
     closed: bool,
     pub(crate) followers: Followers,
     pub(crate) observers: Vec<Weak<dyn Observer>>,
@@ -175,7 +218,12 @@ impl Broadcaster {
 
     /// Whether an event would reach anybody.
     pub(crate) fn has_subscribers(&self) -> bool {
-        self.sender.is_some() || !self.followers.is_empty()
+        self.sender.is_some() || self.has_readers_of_text()
+    }
+
+    /// Whether an [`Event::Text`] might reach anybody.
+    pub(crate) fn has_readers_of_text(&self) -> bool {
+        self.sender_with_text.is_some() || !self.followers.is_empty()
     }
 
     /// Whether there is a subscriber or an observer.
@@ -195,19 +243,19 @@ impl Broadcaster {
         if !self.followers.is_empty() {
             self.followers.route(&event);
         }
-        if let Some(sender) = &self.sender
-            && sender.send(event).is_err()
-        {
-            // The last subscriber is gone.
-            self.sender = None;
+        // Sending fails once the last subscriber is gone.
+        self.sender_with_text.take_if(|sender| sender.send(event.clone()).is_err());
+        if !matches!(event, Event::Text { .. }) {
+            self.sender.take_if(|sender| sender.send(event).is_err());
         }
     }
 
-    pub(crate) fn subscribe(&mut self) -> Events {
+    pub(crate) fn subscribe(&mut self, with_text: bool) -> Events {
         if self.closed {
             return Events(stream::empty().boxed());
         }
-        let receiver = self.sender.get_or_insert_with(|| broadcast::Sender::new(CAPACITY)).subscribe();
+        let sender = if with_text { &mut self.sender_with_text } else { &mut self.sender };
+        let receiver = sender.get_or_insert_with(|| broadcast::Sender::new(CAPACITY)).subscribe();
         let events = stream::unfold(receiver, |mut receiver| async {
             match receiver.recv().await {
                 Ok(event) => Some((event, receiver)),

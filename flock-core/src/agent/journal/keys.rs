@@ -23,7 +23,7 @@ pub(crate) struct Scope {
     /// That of the innermost request to an engine, if any.
     pub(super) request: EntryKey,
     /// The number of the candidate, with `best_of`.
-    pub(super) candidate: u32,
+    pub(crate) candidate: u32,
 }
 
 /// The keys that the current attempt has used.

@@ -10,7 +10,7 @@ use crate::agent::ctx::note_quoted_reply;
 use crate::agent::engine::DynEngine;
 use crate::data::types::Value;
 use crate::data::types::versions::StoredJson;
-use crate::store::durable::journal::{JournalEntry, StateWrites};
+use crate::store::durable::journal::{EntryKey, JournalEntry, StateWrites};
 use crate::{AnyArtifact, BoxError, Contract, Ctx, EngineReply, EngineRequest};
 
 impl EngineRequest {
@@ -90,7 +90,9 @@ impl Ctx {
         let ctx = self.in_request(self.scope.key.child("outputs").child(name));
         // Otherwise the reply is committed next, as the run's result.
         let keeps_reply = self.acting().may_call_after_its_engine();
-        ctx.request(engine, EngineRequest::new(&ctx, contract, self.inputs().to_vec()), keeps_reply, Ok).await
+        let mut request = EngineRequest::new(&ctx, contract, self.inputs().to_vec());
+        let _writer = request.open_writer();
+        ctx.request(engine, request, keeps_reply, Ok).await
     }
 
     /// Has an engine make a value for the agent's own use. `check` takes it from the engine's reply.
@@ -109,7 +111,11 @@ impl Ctx {
         let numbered = self.next_key(&Vec::from_iter(parts.iter().map(String::as_str)));
         let ctx = self.in_request(numbered.key);
         let mut key = RequestKey { asker: self, numbered, is_used_up: false };
-        let result = ctx.request(engine, EngineRequest::new(&ctx, contract, inputs), true, check).await;
+        // What a tool or the flock itself asks for is no part of the agent's answer.
+        let is_agents_own = self.scope.request == EntryKey::default() && !contract.is_internal;
+        let mut request = EngineRequest::new(&ctx, contract, inputs);
+        let _writer = is_agents_own.then(|| request.open_writer());
+        let result = ctx.request(engine, request, true, check).await;
         // A request that has failed on the model's answers fails again on them, in every execution.
         key.is_used_up = result.is_ok() || ctx.has_answered_turn() == Some(true);
         result

@@ -35,14 +35,19 @@ impl Executor<'_> {
     async fn execute_in_full(self, ctx: &mut Ctx) -> Result<Outputs, NoOutputs> {
         ctx.resume_from_journal();
         let run = ctx.run.clone();
-        match run.extras().journal.unless_interrupted(self.with_budget(ctx)).await {
+        let result = match run.extras().journal.unless_interrupted(self.with_budget(ctx)).await {
             Ok(result) => result,
             Err(Interruption::Suspend(waits)) => match ctx.check_new_calls(&waits) {
                 Ok(()) => Err(NoOutputs::Waits(waits)),
                 Err(error) => Err(Fault::of_error(FailureKind::Breaker, error.into()).into()),
             },
             Err(Interruption::Fail(error)) => Err(Fault::of_error(FailureKind::Error, error.into()).into()),
+        };
+        match &result {
+            Ok(outputs) => ctx.complete_text(outputs.list.iter().map(|output| (output.item, &output.value))),
+            Err(_) => ctx.discard_text(),
         }
+        result
     }
 
     async fn with_budget(self, ctx: &mut Ctx) -> Result<Outputs, NoOutputs> {
@@ -75,6 +80,7 @@ impl Executor<'_> {
                 }
                 Err(fault) => fault,
             };
+            ctx.discard_text();
             // A budget has refused a model call, whatever error the agent has made of that.
             if let Some(exceeded) = ctx.run.totals().exceeded.take() {
                 return Err(over_budget(exceeded));

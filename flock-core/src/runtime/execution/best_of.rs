@@ -12,11 +12,14 @@ use crate::{Ctx, FailureKind};
 
 /// A candidate that fails is left out, unless all do. Of equally good ones the first wins.
 pub(super) async fn best_candidate(ctx: &Ctx, writes: &PendingWrites, best_of: &BestOf) -> Result<Outputs, Fault> {
-    let (mut candidates, mut faults) = (Vec::new(), Vec::new());
+    let (mut candidates, mut numbers, mut faults) = (Vec::new(), Vec::new(), Vec::new());
     let contexts = Vec::from_iter((0..).take(best_of.candidates).map(|number| ctx.for_candidate(number)));
-    for outcome in join_all(contexts.iter().map(|ctx| run_candidate(ctx, writes))).await {
+    for (number, outcome) in (0..).zip(join_all(contexts.iter().map(|ctx| run_candidate(ctx, writes))).await) {
         match outcome {
-            Ok(outputs) => candidates.push(outputs),
+            Ok(outputs) => {
+                candidates.push(outputs);
+                numbers.push(number);
+            }
             Err(fault) => faults.push(fault),
         }
     }
@@ -27,8 +30,9 @@ pub(super) async fn best_candidate(ctx: &Ctx, writes: &PendingWrites, best_of: &
         }
         Ranking::Vote => count_votes(ctx, &candidates)?,
     };
-    let best = scores.into_iter().zip(candidates).reduce(|best, next| if next.0 > best.0 { next } else { best });
-    best.map(|(_, outputs)| outputs).ok_or_else(|| {
+    let scored = scores.into_iter().zip(numbers.into_iter().zip(candidates));
+    let best = scored.reduce(|best, next| if next.0 > best.0 { next } else { best }).map(|(_, best)| best);
+    best.inspect(|(number, _)| ctx.show_candidate(*number)).map(|(_, outputs)| outputs).ok_or_else(|| {
         // What one candidate has found to be permanent holds for the next attempt too.
         let fault = faults.into_iter().min_by_key(|fault| !fault.is_permanent);
         fault.unwrap_or_else(|| Fault::new(FailureKind::Error, "`best_of` has no candidates".to_owned()))

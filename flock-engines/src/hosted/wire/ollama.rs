@@ -38,7 +38,7 @@ impl Hosted {
         &self,
         chat: &Chat,
         plan: &Plan,
-        emit: impl Fn(&str),
+        emit: impl FnMut(&str),
     ) -> Result<Reply, Failure> {
         let (mut url, mut request) = (self.settings.url.clone(), self.ollama_request(chat, plan));
         url.set_path(&format!("{}api/chat", url.path().trim_end_matches("v1/")));
@@ -58,7 +58,7 @@ impl Hosted {
     }
 
     /// Ollama streams one JSON object on each line.
-    async fn read_ollama_stream(&self, response: Response, emit: impl Fn(&str)) -> Result<Reply, Failure> {
+    async fn read_ollama_stream(&self, response: Response, mut emit: impl FnMut(&str)) -> Result<Reply, Failure> {
         let bytes = response.bytes_stream().map_err(|error| io::Error::other(error.without_url()));
         let lines =
             FramedRead::new(StreamReader::new(bytes), LinesCodec::new_with_max_length(MAX_REPLY_MEGABYTES << 20));
