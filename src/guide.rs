@@ -49,6 +49,7 @@ page!(server, "server.md");
 page!(skills, "skills.md");
 #[cfg(feature = "sqlite")]
 page!(stores, "stores.md");
+page!(streaming, "streaming.md");
 #[cfg(any(feature = "llm", feature = "local"))]
 page!(teaching, "teaching.md");
 #[cfg(feature = "temporal")]
