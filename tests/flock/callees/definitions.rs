@@ -137,6 +137,20 @@ fn types_of_one_name_must_be_alike() {
     assert!(differing.contains("a.toml and b.toml declare the type `Small` differently"), "{differing}");
 }
 
+#[tokio::test]
+async fn an_inner_file_brings_its_skills_unless_another_has_the_name() {
+    let skill = |text: &str| format!("---\nname: sums\ndescription: How to double.\n---\n{text}");
+    let inner = format!("skills = 'skills'\n{}", DOUBLING.replace("publishes", "skills = 'sums', publishes"));
+    let files = |outer: String, own_skill: &str| {
+        let inner = [("in/a.toml", inner.clone()), ("in/skills/sums/SKILL.md", skill("Add it to itself."))];
+        [[("outer.toml", outer), ("own/sums/SKILL.md", skill(own_skill))], inner].concat()
+    };
+    let with_own = || format!("skills = 'own'\n{}", using("in/a.toml", ""));
+    load(&files(using("in/a.toml", ""), "")).unwrap().engine(doubles).build().await.unwrap();
+    assert!(load(&files(with_own(), "Add it to itself.")).is_ok());
+    assert!(problem(&files(with_own(), "Guess.")).ends_with("has another skill named `sums`: rename one"));
+}
+
 #[test]
 fn one_mistake_is_one_problem_with_its_file_and_line() {
     let plain = using("a.toml", "");
@@ -150,6 +164,7 @@ fn one_mistake_is_one_problem_with_its_file_and_line() {
         ),
         (&plain, "inputs = [", "a.toml:1: "),
         (&plain, &without_ends, "a definition that another one uses needs `inputs`"),
+        (&plain, &format!("components = []\n{DOUBLING}"), "a.toml:1: components: these serve the whole flock"),
         (&using("b.toml", ""), DOUBLING, "outer.toml:6: agents.user.workflow: cannot read b.toml: "),
         (
             &using("a.toml", "model = 'm'"),

@@ -96,6 +96,24 @@ async fn the_result_is_a_list_for_each_output_type_or_what_went_wrong() {
     }
 }
 
+#[tokio::test(start_paused = true)]
+async fn a_fn_that_is_a_tool_may_call_what_its_agent_declares() {
+    /// Counts the words of a text.
+    #[flock_tool]
+    async fn count(text: String, ctx: Ctx) -> flock::Result<usize> {
+        let words: Vec<Word> = ctx.call(Reading, Text(text)).await?;
+        Ok(words.len())
+    }
+    #[agent(consumes(Order), publishes(Note), tools(count), calls(Reading))]
+    struct Declared;
+    #[agent(consumes(Order), publishes(Note), tools(count))]
+    struct Forgetful;
+
+    let ask = || order("count", json!({ "text": "a b c" }));
+    assert_eq!(told(only(Declared).engine(obeys), ask()).await.unwrap(), "3");
+    assert!(told(only(Forgetful).engine(obeys), ask()).await.unwrap().contains("add `calls(Reading)`"));
+}
+
 #[agent(consumes(Text), publishes(Word, visibility = Labelled("staff")))]
 async fn look_up(text: &Text) -> Word {
     Word(format!("the salary of {}", text.0))

@@ -24,7 +24,8 @@ pub(super) fn check(agent: &Agent<'_>) -> Result<()> {
     }
     if let Some(calls) = &options.calls {
         match &agent.function {
-            None => {
+            // Its tools may call.
+            None if options.tools.is_none() => {
                 return Err(calls.error(
                     "a unit struct has no code to call a workflow: make that its body with `workflow = ..`, let its \
                      model call it with `tools(..)`, or make the agent an async fn",
@@ -35,7 +36,7 @@ pub(super) fn check(agent: &Agent<'_>) -> Result<()> {
                     "this fn cannot use its `calls`: take `ctx: Ctx` and call `ctx.call(..)`, or remove the option",
                 ));
             }
-            Some(_) => {}
+            _ => {}
         }
     }
     // Only the types say whether one of `tools(..)` is a workflow, so `expand` checks that.
