@@ -45,7 +45,7 @@ interface Cascade {
 type FlockEvent =
   | { type: 'live' | 'lagged' | 'expired' | 'settled' | 'cancelled' }
   | { type: 'artifact'; artifact: Artifact }
-  | { type: 'run_started' | 'run_retrying' | 'run_waiting' | 'tool_call'; run_id: string; agent: string }
+  | { type: 'run_started' | 'run_retrying' | 'run_waiting' | 'tool_call' | 'text_reset'; run_id: string; agent: string }
   | { type: 'token'; run_id: string; agent: string; text: string }
   | { type: 'run_finished'; run: Run };
 

@@ -18,6 +18,7 @@ use tokio::time::Instant;
 use crate::Identity;
 use crate::python::constants::IDEMPOTENCY_HEADER;
 use crate::refusal::Refusal;
+use crate::routes::EVENT_STREAM;
 use crate::server::Shared;
 
 const MAX_KEY_BYTES: usize = 512;
@@ -113,7 +114,9 @@ pub(crate) async fn replay(
 
     let first = || async {
         let response = next.run(Request::from_parts(parts, Body::empty())).await;
-        if response.status() != StatusCode::OK {
+        // A stream is not kept. Its publish has the same id when it is sent again, and is then only followed.
+        let is_stream = response.headers().get(header::CONTENT_TYPE).is_some_and(|it| it == EVENT_STREAM);
+        if response.status() != StatusCode::OK || is_stream {
             return Err(response);
         }
         let bytes = to_bytes(response.into_body(), usize::MAX).await;

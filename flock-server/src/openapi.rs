@@ -54,7 +54,6 @@ impl Operation {
         Self { method, path, summary, route, query: None, body: None, reply: None, media_type: "text/plain" }
     }
 
-    #[cfg(feature = "traces")]
     pub(crate) fn media_type(self, media_type: &'static str) -> Self {
         Self { media_type, ..self }
     }

@@ -71,6 +71,7 @@ visit('tokens and probabilities show live, and a cascade is cancelled', async ({
   await see('Live');
   await order('novel', 1, { correlation_id: 'book' });
   await see('Once upon a time', '.world');
+  assert.ok(!(await page.locator('.world').innerText()).includes('dark night'));
   await see('83%', '.world');
   await page.keyboard.press('2');
   await press('book');

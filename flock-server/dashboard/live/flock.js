@@ -63,6 +63,8 @@ function noteStream(event) {
     const stream = known?.isOpen ? known : { run: event.run_id, text: '', isOpen: true };
     if (stream.run === event.run_id) stream.text = (stream.text + event.text).slice(-STREAM_TAIL);
     flock.streams.set(event.agent, stream);
+  } else if (event.type === 'text_reset') {
+    if (flock.streams.get(event.agent)?.run === event.run_id) flock.streams.delete(event.agent);
   } else if (event.type === 'run_finished' || event.type === 'run_retrying' || event.type === 'run_waiting') {
     const [agent, run] = 'run' in event ? [event.run.agent, event.run.id] : [event.agent, event.run_id];
     const stream = flock.streams.get(agent);
@@ -93,7 +95,7 @@ export function follow(onStale) {
   /** @param {FlockEvent} event */
   const hear = (event) => {
     noteStream(event);
-    if (event.type === 'token') return changed();
+    if (event.type === 'token' || event.type === 'text_reset') return changed();
     if (event.type === 'artifact') noteDecision(event.artifact);
     if (event.type === 'live') Object.assign(flock, { isLive: true, error: undefined });
     if (event.type === 'live' || event.type === 'lagged') pastDecisions.refresh();

@@ -17,6 +17,7 @@ use crate::python::boolean;
 use crate::python::time::Moment;
 use crate::wire::artifact::{Consumption, Envelope, KnownIds};
 use crate::wire::filter::{MAX_PAGE, page_size, with_filter};
+use crate::wire::run::Usage;
 
 with_filter! {
     pub(super) struct ListParams {
@@ -114,6 +115,22 @@ pub(super) async fn lineage(caller: Caller, Segment(id): Segment) -> Reply<Linea
     let all = caller.lineage(id.into()).await?;
     let items = Envelope::all(&all[..all.len().min(MAX_PAGE)], &caller).await?;
     Ok(Json(Lineage { items, truncated: all.len() > MAX_PAGE }))
+}
+
+/// The model calls of the ended runs that descend from an artifact, and that the caller may see.
+#[derive(Serialize, JsonSchema)]
+pub(super) struct ArtifactUsage {
+    /// Of the runs that are not shared.
+    own: Usage,
+    /// Of the runs that also took other artifacts of one type, as a batch does, and of what follows from them. It is not
+    /// divided.
+    shared: Usage,
+    total: Usage,
+}
+
+pub(super) async fn usage(caller: Caller, Segment(id): Segment) -> Reply<ArtifactUsage> {
+    let usage = caller.usage_of(id.into()).await?;
+    Ok(Json(ArtifactUsage { own: usage.own().into(), shared: usage.shared().into(), total: usage.total().into() }))
 }
 
 #[derive(Deserialize, JsonSchema)]

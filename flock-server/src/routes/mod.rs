@@ -24,6 +24,8 @@ use axum::{Json, Router};
 use schemars::JsonSchema;
 use serde::Serialize;
 
+use self::events::following;
+pub(crate) use self::events::following::EVENT_STREAM;
 use crate::extract::Caller;
 use crate::openapi::{self, Operation};
 use crate::overridable::overridable;
@@ -45,6 +47,8 @@ fn operations() -> Vec<Operation> {
             .body::<publishing::Publication>().reply::<publishing::Accepted>(),
         Op::post("/api/v1/artifacts/sync", "Publish, and wait for the cascade", publishing::publish_and_wait)
             .body::<publishing::AwaitedPublication>().reply::<outcome::Outcome>(),
+        Op::post("/api/v1/artifacts/stream", "Publish, and follow what descends from it", following::of_publish)
+            .body::<publishing::Publication>().media_type(EVENT_STREAM),
         Op::get("/api/v1/artifacts", "List artifacts", artifacts::list)
             .query::<artifacts::ListParams>().reply::<artifacts::ArtifactPage>(),
         Op::get("/api/v1/artifacts/summary", "Count artifacts", summaries::of_artifacts)
@@ -53,6 +57,10 @@ fn operations() -> Vec<Operation> {
             .reply::<Envelope>(),
         Op::get("/api/v1/artifacts/{id}/lineage", "List what an artifact was made from", artifacts::lineage)
             .reply::<artifacts::Lineage>(),
+        Op::get("/api/v1/artifacts/{id}/events", "Follow what descends from an artifact", following::of_artifact)
+            .media_type(EVENT_STREAM),
+        Op::get("/api/v1/artifacts/{id}/usage", "Add up what its descendants have used", artifacts::usage)
+            .reply::<artifacts::ArtifactUsage>(),
         Op::get("/api/v1/artifacts/{id}/explain", "Say why agents did or did not fire on it", artifacts::explain)
             .query::<artifacts::ExplainParams>().reply::<artifacts::Explanations>(),
         Op::get("/api/v1/correlations/{id}/status", "Read the state of a cascade", cascades::status)

@@ -3,7 +3,8 @@
 use std::time::Duration;
 
 use flock_core::store::Query;
-use flock_core::{AnyArtifact, CascadeState, Error};
+use flock_core::unstable::Access;
+use flock_core::{AnyArtifact, CascadeState, CorrelationId, Error};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tokio::time::Instant;
@@ -62,11 +63,7 @@ impl Outcome {
     ) -> Result<Self, Refusal> {
         let cascade = published.correlation_id();
         _ = tokio::time::timeout_at(started + timeout, caller.wait_until_settled(cascade)).await;
-        let state = match caller.state(cascade.clone()).await {
-            // Retention may have dropped a cascade that has finished.
-            Err(Error::UnknownCascade(_)) => CascadeState::Completed,
-            state => state?,
-        };
+        let state = state_of(cascade, caller).await?;
         let mut artifacts = caller.descendants(published, query.limit(MAX_PAGE + 1)).await?;
         let truncated = artifacts.len() > MAX_PAGE;
         artifacts.truncate(MAX_PAGE);
@@ -87,7 +84,15 @@ impl Outcome {
     }
 }
 
-fn state_name(state: CascadeState) -> &'static str {
+pub(super) async fn state_of(cascade: &CorrelationId, caller: &Access) -> flock_core::Result<CascadeState> {
+    match caller.state(cascade.clone()).await {
+        // Retention may have dropped a cascade that has finished.
+        Err(Error::UnknownCascade(_)) => Ok(CascadeState::Completed),
+        state => state,
+    }
+}
+
+pub(super) fn state_name(state: CascadeState) -> &'static str {
     match state {
         CascadeState::Cancelled => "cancelled",
         CascadeState::Failed => "failed",

@@ -4,9 +4,9 @@ use std::time::Duration;
 
 use axum::http::StatusCode;
 use axum::{Extension, Json};
-use flock_core::AnyArtifact;
 use flock_core::unstable::spec::TypeInfo;
 use flock_core::unstable::{Access, Submission};
+use flock_core::{AnyArtifact, ArtifactId, CorrelationId, Following};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -128,6 +128,18 @@ pub(super) async fn publish_and_wait(
 
 impl Publication {
     async fn submit(self, caller: &Caller, key: Option<Extension<KeyedId>>) -> Result<AnyArtifact, Refusal> {
+        let (submission, checked) = self.check(caller, key).await?;
+        let artifact = caller.publish(checked.info, checked.payload.get(), submission).await?;
+        checked.confirm(&artifact, caller).map(|()| artifact)
+    }
+
+    pub(super) async fn follow(self, caller: &Caller, key: Option<Extension<KeyedId>>) -> Result<Following, Refusal> {
+        let (submission, checked) = self.check(caller, key).await?;
+        let following = caller.publish_and_follow(checked.info, checked.payload.get(), submission).await?;
+        checked.confirm(following.artifact(), caller).map(|()| following)
+    }
+
+    async fn check(self, caller: &Caller, key: Option<Extension<KeyedId>>) -> Result<(Submission, Checked), Refusal> {
         let info = known_type(&self.r#type, caller)?;
         let read = |json| serde_json::from_value(json).map_err(|error| error.to_string()).and_then(Visibility::read);
         let visibility = match self.visibility.map(read) {
@@ -153,14 +165,30 @@ impl Publication {
             Some(parent) => Some(caller.artifact(parent).await?.id().clone()),
             None => None,
         };
-        let artifact = caller.publish(info, self.payload.get(), submission).await?;
-        // The key of a request whose reply is forgotten gives the artifact of that request.
-        let is_same = || {
-            cascade.is_none_or(|it| {
-                it == *artifact.correlation_id() || it == *caller.cascade_name(artifact.correlation_id())
-            }) && artifact.parents().first() == reply_to.as_ref()
-                && caller.has_payload(&artifact, self.payload.get())
+        Ok((submission, Checked { info, payload: self.payload, has_key, cascade, reply_to }))
+    }
+}
+
+/// What a publication asks for.
+struct Checked {
+    info: &'static TypeInfo,
+    payload: Box<RawValue>,
+    has_key: bool,
+    cascade: Option<CorrelationId>,
+    reply_to: Option<ArtifactId>,
+}
+
+impl Checked {
+    /// The key of a request whose reply is forgotten gives the artifact of that request, which must have been the same.
+    fn confirm(&self, artifact: &AnyArtifact, caller: &Caller) -> Result<(), Refusal> {
+        let is_its_cascade = |it: &CorrelationId| {
+            it == artifact.correlation_id() || *it == *caller.cascade_name(artifact.correlation_id())
         };
-        if has_key && !is_same() { Err(idempotency::reused()) } else { Ok(artifact) }
+        let is_same = || {
+            self.cascade.as_ref().is_none_or(is_its_cascade)
+                && artifact.parents().first() == self.reply_to.as_ref()
+                && caller.has_payload(artifact, self.payload.get())
+        };
+        if self.has_key && !is_same() { Err(idempotency::reused()) } else { Ok(()) }
     }
 }

@@ -43,6 +43,8 @@ mod in_chromium {
     struct Novelist;
 
     async fn ramble(request: EngineRequest) -> Result<EngineReply, BoxError> {
+        request.emit_token("It was a dark night. ");
+        request.restart_text();
         request.emit_token("Once upon ");
         request.emit_token("a time");
         std::future::pending().await

@@ -5,6 +5,7 @@ mod agents;
 mod bodies;
 mod callers;
 mod dashboard;
+mod following;
 mod inbox;
 mod listening;
 mod mounting;

@@ -9,6 +9,7 @@ use axum::body::{Body, to_bytes};
 use axum::http::{HeaderMap, Request};
 use flock_core::{BoxError, EngineReply, EngineRequest, Flock, FlockBuilder, State, agent, flock_type, workflow};
 use flock_server::{Identity, Server};
+use futures_util::StreamExt;
 use serde_json::{Value, json};
 use tokio::net::TcpListener;
 use tokio::sync::oneshot;
@@ -97,6 +98,8 @@ pub(crate) fn staffed(flock: impl Into<Flock>) -> Server {
 pub(crate) struct Client {
     router: Router,
     headers: Vec<(&'static str, String)>,
+    /// How long it reads a body.
+    patience: Duration,
 }
 
 #[derive(Debug)]
@@ -122,11 +125,17 @@ impl Answer {
 
 impl Client {
     pub(crate) fn new(router: Router) -> Self {
-        Self { router, headers: Vec::new() }
+        Self { router, headers: Vec::new(), patience: Duration::from_secs(3600) }
+    }
+
+    /// For a stream that may have no end.
+    #[cfg(feature = "traces")]
+    pub(crate) fn reading_for(self, patience: Duration) -> Self {
+        Self { patience, ..self }
     }
 
     pub(crate) fn header(&self, name: &'static str, value: &str) -> Self {
-        Self { router: self.router.clone(), headers: [&self.headers[..], &[(name, value.to_owned())]].concat() }
+        Self { headers: [&self.headers[..], &[(name, value.to_owned())]].concat(), ..self.clone() }
     }
 
     pub(crate) fn token(&self, token: &str) -> Self {
@@ -139,6 +148,7 @@ impl Client {
         let request = Request::builder().method(method).uri(uri);
         let request = self.headers.iter().fold(request, |request, (name, value)| request.header(*name, value));
         let (parts, body) = self.router.clone().oneshot(request.body(body.into()).unwrap()).await.unwrap().into_parts();
+        let body = Body::from_stream(body.into_data_stream().take_until(tokio::time::sleep(self.patience)));
         let text = String::from_utf8(to_bytes(body, usize::MAX).await.unwrap().into()).unwrap();
         Answer { status: parts.status.into(), headers: parts.headers, json: text.parse().unwrap_or_default(), text }
     }

@@ -64,6 +64,20 @@ pub(super) async fn of_event(event: &Event, known: &KnownIds, caller: &Access) -
                 "correlation_id": caller.cascade_name(correlation_id), "text": text,
             })
         }
+        Event::Text { run_id, agent, correlation_id, type_name, item, path, text, visibility, .. }
+            if caller.sees(visibility) =>
+        {
+            json!({
+                "type": "text", "run_id": run_id, "agent": agent, "correlation_id": caller.cascade_name(correlation_id),
+                "output": type_name, "item": item, "path": path, "text": text,
+            })
+        }
+        Event::TextReset { run_id, agent, correlation_id, visibility, .. } if caller.sees(visibility) => {
+            json!({
+                "type": "text_reset", "run_id": run_id, "agent": agent,
+                "correlation_id": caller.cascade_name(correlation_id),
+            })
+        }
         Event::ToolCall { run_id, agent, correlation_id, call, visibility, .. } if caller.sees(visibility) => {
             json!({
                 "type": "tool_call", "run_id": run_id, "agent": agent,

@@ -1,7 +1,9 @@
-//! What happens in the flock, over a WebSocket: one JSON object a message.
+//! What happens in the flock, over a WebSocket: one JSON object a message. `following` sends the same messages as
+//! server-sent events, for one artifact.
 //!
 //! While a socket waits for its client, it holds one large message at most, and shares that with the other sockets.
 
+pub(super) mod following;
 mod messages;
 mod socket;
 
@@ -38,6 +40,9 @@ const PING_EVERY: Duration = Duration::from_secs(20);
 #[serde(deny_unknown_fields)]
 pub(super) struct SocketParams {
     after: Option<String>,
+    /// Whether to send text by field too.
+    #[serde(default)]
+    text: bool,
 }
 
 pub(super) async fn upgrade(
@@ -55,7 +60,7 @@ pub(super) async fn upgrade(
         None => None,
     };
     // Before the handshake ends, so that a client that then reads the API misses nothing in between.
-    let events = shared.flock.events();
+    let events = if params.text { shared.flock.events_with_text() } else { shared.flock.events() };
     tokio::spawn(async move {
         if let Err(error) = (Feed { shared, identity }).serve(upgrade, after, events).await {
             tracing::debug!(%error, "a WebSocket has ended");

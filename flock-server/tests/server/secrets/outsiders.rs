@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 use axum::Router;
 use flock_core::Flock;
@@ -54,7 +55,8 @@ impl Sockets {
 
 /// The routes come from the server's own description, so a new one is tried too. The caller guesses every id.
 pub(super) async fn read_every_route(router: &Router, token: Option<&str>, flock: &Flock) -> Vec<String> {
-    let client = token.into_iter().fold(Client::new(router.clone()), |client, token| client.token(token));
+    let client = Client::new(router.clone()).reading_for(Duration::from_millis(1));
+    let client = token.into_iter().fold(client, |client, token| client.token(token));
     let artifacts = flock.query(Query::new()).await.unwrap();
     let traces = client.get("traces?limit=500").await.ok()["items"].as_array().unwrap().clone();
     let names_for = |path: &str| -> Vec<String> {
@@ -101,7 +103,7 @@ fn bodies_for(method: &str, path: &str) -> Vec<String> {
     let into = |cascade| crate::shop::with(value(INPUTS[0]), json!({ "correlation_id": cascade }));
     let bodies = match path.rsplit('/').next() {
         _ if method == "get" => return vec![String::new()],
-        Some("artifacts" | "sync") => CASCADES.map(into).into(),
+        Some("artifacts" | "sync" | "stream") => CASCADES.map(into).into(),
         Some("run") => TYPES.map(|name| json!({ "inputs": [value(name)] })).into(),
         Some("answer") => vec![json!({ "payload": { "granted": true } })],
         Some("query") => vec![json!({ "sql": "SELECT * FROM spans" })],
