@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use flock_core::unstable::Access;
 use flock_core::unstable::spec::When;
-use flock_core::{DriverSetup, Error, Flock, IntoAgent, Result};
+use flock_core::{AgentName, DriverSetup, Error, Flock, Result};
 use futures::future::BoxFuture;
 
 const MAX_NAME_BYTES: usize = 100;
@@ -56,9 +56,10 @@ impl Temporal {
     }
 
     /// Has an agent run only in the processes that [work on](Self::work_on) this queue. Say it in every process.
-    /// The agents of its inner workflows run there too.
-    pub fn queue_for<Kind>(mut self, agent: impl IntoAgent<Kind>, queue: impl Into<String>) -> Self {
-        self.agent_queues.insert(agent.into_name().to_string(), queue.into());
+    ///
+    /// The agents of its inner workflows run there too. A name such as `"parent/inner"` gives one of those its own queue.
+    pub fn queue_for<Kind>(mut self, agent: impl AgentName<Kind>, queue: impl Into<String>) -> Self {
+        self.agent_queues.insert(agent.agent_name().to_string(), queue.into());
         self
     }
 
@@ -102,7 +103,11 @@ impl Temporal {
             }
         }
         for name in self.agent_queues.keys().filter(|name| access.agents().all(|agent| agent.name != *name)) {
-            problems.push(format!("`queue_for` names `{name}`, which is not in this flock"));
+            let suffix = format!("/{name}");
+            problems.push(match access.agents().find(|agent| agent.name.ends_with(&suffix)) {
+                Some(inner) => format!("`queue_for` names `{name}`, an inner agent: give its path, \"{}\"", inner.name),
+                None => format!("`queue_for` names `{name}`, which is not in this flock"),
+            });
         }
         let is_known = |name: &String| *name == self.queue || self.agent_queues.values().any(|queue| queue == name);
         for name in self.polled_queues.iter().filter(|name| !is_known(name)) {

@@ -38,7 +38,7 @@ impl WorkflowSettings {
     pub(crate) fn new(options: &Temporal, flock: &Flock) -> Self {
         let access = Access::unrestricted(flock.clone());
         let agents = access.agents().map(|agent| {
-            let group = options.agent_queues.get(agent.name).filter(|queue| **queue != options.queue);
+            let group = Some(options.queue_of(agent.name)).filter(|queue| **queue != options.queue);
             let mut task_queue = format!("{}/{}", options.queue, group.map_or("agents", String::as_str));
             // Temporal limits concurrency for each task queue, so an agent with a limit needs a queue of its own.
             if agent.max_concurrency.is_some() {
