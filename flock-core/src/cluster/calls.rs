@@ -2,12 +2,15 @@
 
 use std::sync::Arc;
 
+use foldhash::HashSet;
+
 use super::entries::store_error;
 use super::journals::journal_entry;
 use super::messages::{Command, RunJob, ShardUpdate};
 use super::node::ClusterNode;
 use super::routing::{ArrivalsByShard, cascade_shard};
 use crate::board::Arrival;
+use crate::data::lineage::Lineage;
 use crate::store::durable::journal::{EntryKey, JournalEntry, entry_edit};
 use crate::store::durable::rows::{self, CANCELLED};
 use crate::store::shared::WriteSet;
@@ -46,10 +49,10 @@ impl ClusterNode {
 
     /// Adds what the calls need that have ended on a shard. Call it inside the transaction.
     pub(super) async fn add_ends_of_calls(&self, shard: &str, update: &ShardUpdate, edit: &mut WriteSet) -> Result<()> {
+        let stopped: HashSet<_> = update.stopped.iter().map(RunJob::journal).collect();
         for (caller, call) in &update.returned {
             // The journal of a run that has ended is gone, and must stay so.
-            let is_stopped = update.stopped.iter().any(|stopped| stopped.journal() == caller.journal());
-            if !is_stopped && self.committed_result(caller).await?.is_none() {
+            if !stopped.contains(&caller.journal()) && self.committed_result(caller).await?.is_none() {
                 self.add_return(shard, caller, call, edit)?;
             }
         }
@@ -58,6 +61,12 @@ impl ClusterNode {
             self.withdraw_cancelled(vec![call], edit).await?;
         }
         Ok(())
+    }
+
+    /// `None` if the cascade is no call.
+    pub(super) async fn lineage_of_call(&self, cascade: &CorrelationId) -> Result<Option<Arc<Lineage>>> {
+        let input = if cascade.is_call() { self.store().first_artifact(cascade).await? } else { None };
+        Ok(input.map(|input| input.header().lineage.clone()))
     }
 
     fn add_return(&self, shard: &str, caller: &RunJob, call: &CorrelationId, edit: &mut WriteSet) -> Result<()> {

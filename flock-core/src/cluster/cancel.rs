@@ -36,11 +36,16 @@ impl ClusterNode {
         let mut edit = WriteSet { records: vec![self.empty_record(CANCELLED, cascade)?], ..WriteSet::default() };
         self.record_cancel_effects(&cancel_effects, &mut edit)?;
         self.withdraw_cancelled(cancel_effects.ended().collect(), &mut edit).await?;
-        // A shard may have work of a stand-in before it has committed an entry for that, so every shard is told of
-        // every cascade that has ended.
-        for shard in BTreeSet::from_iter(unfinished.entries.iter().map(|entry| &entry.owner)) {
-            for ended in cancel_effects.ended() {
-                edit.put.push(self.outbox_message(shard, &Command::Cancel(ended.clone()))?);
+        if let Some(lineage) = self.lineage_of_call(cascade).await? {
+            // Its caller is about to go on, so the cascades around it are no longer at rest.
+            edit.put.push(self.message_about(&lineage, &Command::Cancel(cascade.clone()))?);
+        } else {
+            // A shard may have work of a stand-in before it has committed an entry for that, so every shard is told of
+            // every cascade that has ended.
+            for shard in BTreeSet::from_iter(unfinished.entries.iter().map(|entry| &entry.owner)) {
+                for ended in cancel_effects.ended() {
+                    edit.put.push(self.outbox_message(shard, &Command::Cancel(ended.clone()))?);
+                }
             }
         }
         self.commit_and_signal(transaction, edit).await?;

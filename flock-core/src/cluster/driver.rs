@@ -29,7 +29,7 @@ impl NodeState {
         if !matches!(change.kind, ChangeKind::Delivered(_)) {
             self.idle.note_possible_work();
         }
-        for artifact in change.artifacts() {
+        for artifact in change.artifacts().filter(|artifact| !artifact.stays_inside()) {
             locked.queue_hook(|| HookEvent::Published(artifact.clone()));
         }
     }

@@ -7,7 +7,6 @@ use foldhash::HashSet;
 use super::entries::{by_key, from_json, is_unstorable, kind, of_kinds, to_json, to_strings};
 use super::messages::{Command, RunJob, without_principal};
 use super::node::ClusterNode;
-use super::routing::cascade_shard;
 use crate::agent::journal::Entries;
 use crate::agent::run::Run;
 use crate::base::clock::Time;
@@ -156,7 +155,7 @@ impl ClusterNode {
                         None => lineage.is_inner().then(|| Command::Decided(without_principal(lineage))),
                     };
                     if let Some(command) = command {
-                        put.push(self.outbox_message(&cascade_shard(lineage.outermost()), &command)?);
+                        put.push(self.message_about(lineage, &command)?);
                     }
                 }
                 _ => continue,

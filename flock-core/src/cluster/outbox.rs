@@ -12,7 +12,9 @@ use super::entries::{from_json, kind, of_kinds, to_json, to_strings};
 use super::messages::{Command, CommandPage};
 use super::node::{ClusterNode, TRANSPORT_TIMEOUT};
 use super::payload::{InlineLimit, InlineOrRef};
+use super::routing::cascade_shard;
 use crate::base::id::random;
+use crate::data::lineage::Lineage;
 use crate::store::shared::{EntryFilter, SharedEntry};
 use crate::{BoxError, Result};
 
@@ -39,6 +41,12 @@ impl ClusterNode {
             due: self.runtime.clock.now().after(DUE_AFTER_SENDING).unix_micros(),
             data: to_json(command)?,
         })
+    }
+
+    /// A message for the shard of the work that has this lineage. None of its cascades settles until that has read it.
+    pub(super) fn message_about(&self, lineage: &Lineage, command: &Command) -> Result<SharedEntry> {
+        let message = self.outbox_message(&cascade_shard(lineage.outermost()), command)?;
+        Ok(SharedEntry { cascades: to_strings(lineage.cascades()), ..message })
     }
 
     /// Tells shards to read their outbox messages. A failure loses nothing, because the sweeper signals again.

@@ -91,7 +91,7 @@ impl DurableStore {
         Ok(())
     }
 
-    async fn first_artifact(&self, cascade: &CorrelationId) -> Result<Option<AnyArtifact>> {
+    pub(crate) async fn first_artifact(&self, cascade: &CorrelationId) -> Result<Option<AnyArtifact>> {
         let filter = Filter { cascades: to_strings([cascade]), limit: 1, own_board: true, ..Filter::default() };
         Ok(self.load_artifacts(self.select(Table::Artifacts, filter).await?).await?.pop())
     }
