@@ -30,7 +30,8 @@ impl<T: ArtifactRef> Board<T> {
             self.effects.push_back(Effect::CancelEffects(Box::new(cancel_effects)));
         }
         self.drop_cancelled_inputs(held);
-        if self.plan.has_choice {
+        // The offers of a call serve no other cascade, and go with its record.
+        if self.plan.has_choice && !id.is_call() {
             self.drop_cancelled_offers();
         }
         self.abort_cancelled_runs(runs);

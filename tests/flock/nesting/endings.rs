@@ -43,7 +43,7 @@ async fn a_stuck_gate_fails_the_call_and_is_named() {
 }
 
 #[agent(consumes(Order), publishes(Price))]
-async fn flat_rate(_order: &Order) -> Price {
+pub(super) async fn flat_rate(_order: &Order) -> Price {
     tokio::time::sleep(Duration::from_secs(5)).await;
     Price(1)
 }
@@ -154,5 +154,15 @@ async fn a_call_whose_inner_agent_is_gone_waits_for_a_flock_that_has_it() {
     let site = site.restart(Flock::builder().agent(Pricer)).await;
     site.flock.wait("c").await.unwrap();
     assert_eq!(site.all::<Price>().await, [Price(505)]);
+    site.assert_nothing_is_left().await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn thousands_of_calls_can_end_in_one_step() {
+    let site = Site::open(Flock::builder().agent(Pricer), None, Effects::default()).await;
+    site.flock.publish_many(vec![Order(60); 3000]).correlation_id("c").await.unwrap();
+    tokio::time::sleep(Duration::from_secs(1)).await;
+    site.flock.cancel("c").await.unwrap();
+    assert_eq!(site.state().await, CascadeState::Cancelled);
     site.assert_nothing_is_left().await;
 }

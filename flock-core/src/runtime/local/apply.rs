@@ -143,6 +143,8 @@ impl Locked<'_> {
         let runtime = self.runtime;
         // Collected only while somebody listens to events.
         let mut settled = Vec::new();
+        // Their changes come back here, so they wait until no effect is left. Otherwise each would deepen the stack.
+        let (mut returned, mut abandoned) = (Vec::new(), Vec::new());
         while let Some(effect) = self.state.local.board.next_effect() {
             match effect {
                 Effect::Start(start) => self.start_run(start),
@@ -154,8 +156,8 @@ impl Locked<'_> {
                     }
                     self.state.local.abort(key);
                 }
-                Effect::Returned { caller, call } => self.commit_return(caller, call),
-                Effect::Abandoned(call) => self.record_abandoned(call),
+                Effect::Returned { caller, call } => returned.push((caller, call)),
+                Effect::Abandoned(call) => abandoned.push(call),
                 Effect::Expired { gate, artifact, reason, candidates } => {
                     let agent = runtime.agents[runtime.plan.gates[gate].agent].name().clone();
                     let candidates = candidates.iter().map(|candidate| candidate.id().clone()).collect();
@@ -196,6 +198,12 @@ impl Locked<'_> {
                     self.submit_locally(Change::without_artifacts(ChangeKind::CancelEffects(effects), Vec::new()));
                 }
             }
+        }
+        for (caller, call) in returned {
+            self.commit_return(caller, call);
+        }
+        for call in abandoned {
+            self.record_abandoned(call);
         }
         if !settled.is_empty() {
             self.emit_settled(&settled);
