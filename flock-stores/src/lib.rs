@@ -24,7 +24,7 @@ pub use crate::sqlite::{Imported, PythonImport, Sqlite};
 /// never to a store that is only read.
 #[cfg(any(feature = "dapr", feature = "postgres", feature = "sqlite"))]
 mod format {
-    pub(crate) const VERSION: i32 = 5;
+    pub(crate) const VERSION: i32 = 6;
 
     pub(crate) fn check(found: i32) -> Result<(), String> {
         if found <= VERSION {

@@ -17,8 +17,8 @@ use super::dapr::sidecar;
 use super::postgres::{SERVER, admin, connect};
 use crate::scene::*;
 
-const VERSIONS: [&str; 5] = ["1", "2", "3", "4", "5"];
-const CURRENT: &str = "5";
+const VERSIONS: [&str; 6] = ["1", "2", "3", "4", "5", "6"];
+const CURRENT: &str = "6";
 
 #[agent(consumes(A), publishes(B, fan_out = 2, tags("half")))]
 struct Halver;
@@ -229,6 +229,25 @@ async fn what_format_1_has_joined_stops_only_with_all_its_cascades() {
     assert_eq!((status.active_runs(), status.stopped_by()), (1, &[][..]));
     flock.cancel("w").await.unwrap();
     assert_eq!(flock.status("w").await.unwrap().active_runs(), 0);
+}
+
+/// Checks a SQLite store that `write` has just made, and then the fixture `<name>-<version>.db`, which it once made.
+pub(crate) async fn check_new_and_stored(
+    name: &str,
+    version: &str,
+    write: impl AsyncFn(&Path),
+    check: impl AsyncFn(&Path),
+) {
+    let fixture = |version: &str| format!("{}/fixtures/{name}-{version}.db", env!("CARGO_MANIFEST_DIR"));
+    let folder = tempfile::tempdir().unwrap();
+    let (new, stored) = (folder.path().join("new"), folder.path().join("stored"));
+    write(&new).await;
+    if let Ok(version) = std::env::var("FLOCK_WRITE_FIXTURES") {
+        rusqlite::Connection::open(&new).unwrap().execute("VACUUM INTO ?", [fixture(&version)]).unwrap();
+    }
+    check(&new).await;
+    std::fs::copy(fixture(version), &stored).unwrap();
+    check(&stored).await;
 }
 
 fn format_of(file: &Path) -> String {

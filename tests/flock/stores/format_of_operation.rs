@@ -1,7 +1,7 @@
 //! What format 4 has added for a flock in operation, in a store of its own: deliveries, crash counts, the losses of
 //! retention, and the versions of nested types. The fixture never changes; `format.rs` says how one is written.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use flock::prelude::*;
 use flock::server::Webhook;
@@ -133,19 +133,7 @@ async fn check(path: &Path) {
     assert!(!work_keys(path).iter().any(|key| key.starts_with("crashes/") || key.starts_with("delivery/")));
 }
 
-fn fixture(version: &str) -> PathBuf {
-    format!("{}/fixtures/operation-{version}.db", env!("CARGO_MANIFEST_DIR")).into()
-}
-
 #[tokio::test]
 async fn a_stored_one_and_a_new_one_resume() {
-    let folder = tempfile::tempdir().unwrap();
-    let (new, stored) = (folder.path().join("new"), folder.path().join("stored"));
-    write(&new).await;
-    if let Ok(version) = std::env::var("FLOCK_WRITE_FIXTURES") {
-        rusqlite::Connection::open(&new).unwrap().execute("VACUUM INTO ?", [fixture(&version).to_str()]).unwrap();
-    }
-    check(&new).await;
-    std::fs::copy(fixture("4"), &stored).unwrap();
-    check(&stored).await;
+    crate::stores::format::check_new_and_stored("operation", "4", write, check).await;
 }

@@ -34,7 +34,7 @@ async fn a_file_that_cannot_be_used_is_named_and_left_as_it_is() {
     std::fs::write(at("text"), "Dear diary, ".repeat(100)).unwrap();
     python_file(&at("python"));
     for (name, why) in [
-        ("newer", "it has the format 99, and this version of Flock reads up to 5"),
+        ("newer", "it has the format 99, and this version of Flock reads up to 6"),
         ("cut", "malformed"),
         ("foreign", "a database of another program"),
         ("text", "not a database"),

@@ -110,7 +110,7 @@ pub(crate) fn fixtures(version: impl Display) -> Vec<PathBuf> {
 #[tokio::test]
 async fn recorded_histories_replay() {
     let scene = Scene::new(recorded()).await;
-    for file in (1..=5).flat_map(fixtures) {
+    for file in (1..=6).flat_map(fixtures) {
         let history = std::fs::read_to_string(&file).unwrap();
         replay(&scene.flock, history.as_bytes()).await.unwrap_or_else(|error| panic!("{file:?}: {error}"));
 

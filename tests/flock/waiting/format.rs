@@ -1,7 +1,7 @@
 //! What format 5 has added, in a store of its own: a journal with each kind of entry, questions, an unsure decision,
 //! a deadline and the flock's budget. The fixture never changes; `stores/format.rs` says how one is written.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use axum::routing::post;
 use axum::{Json, Router};
@@ -107,19 +107,7 @@ async fn check(path: &Path) {
     assert_eq!(effects.list(), ["quote"]);
 }
 
-fn fixture(version: &str) -> PathBuf {
-    format!("{}/fixtures/waiting-{version}.db", env!("CARGO_MANIFEST_DIR")).into()
-}
-
 #[tokio::test]
 async fn a_stored_one_and_a_new_one_resume() {
-    let folder = tempfile::tempdir().unwrap();
-    let (new, stored) = (folder.path().join("new"), folder.path().join("stored"));
-    write(&new).await;
-    if let Ok(version) = std::env::var("FLOCK_WRITE_FIXTURES") {
-        rusqlite::Connection::open(&new).unwrap().execute("VACUUM INTO ?", [fixture(&version).to_str()]).unwrap();
-    }
-    check(&new).await;
-    std::fs::copy(fixture("5"), &stored).unwrap();
-    check(&stored).await;
+    crate::stores::format::check_new_and_stored("waiting", "5", write, check).await;
 }
