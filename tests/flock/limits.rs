@@ -13,7 +13,7 @@ use tokio::time::Instant;
 use crate::scene::*;
 
 /// `FLOCK_SEEDS=1000..2000` searches further.
-fn seeds(count: u64) -> Range<u64> {
+pub(crate) fn seeds(count: u64) -> Range<u64> {
     std::env::var("FLOCK_SEEDS").map_or(0..count, |range| {
         let (from, to) = range.split_once("..").expect("FLOCK_SEEDS is a range, such as 0..1000");
         from.parse().unwrap()..to.parse().unwrap()

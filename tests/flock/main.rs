@@ -24,6 +24,7 @@ mod gathering;
 mod handles;
 mod inspecting;
 mod keys;
+mod kills;
 mod lifecycle;
 mod limits;
 mod log;

@@ -1,8 +1,13 @@
 //! Workflows inside workflows: how they run, and what reaches through.
 
 mod calls;
+mod crashes;
 mod endings;
+mod flattening;
+mod format;
 mod isolation;
+mod kills;
+mod on_temporal;
 mod reach;
 
 use std::sync::{Arc, Mutex};

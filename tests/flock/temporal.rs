@@ -20,7 +20,7 @@ use flock::temporal::Temporal;
 use tokio::sync::RwLockReadGuard;
 
 use crate::scene::*;
-use crate::stores::postgres::{SERVER, connect};
+use crate::stores::postgres::{SERVER, admin, connect};
 
 fn variable(name: &str) -> String {
     std::env::var(name).expect("scripts/test-services sets this")
@@ -51,6 +51,12 @@ impl Place {
 
     pub(crate) async fn on<W>(&self, builder: FlockBuilder<W>) -> FlockBuilder<W> {
         self.with(builder, self.temporal()).await
+    }
+
+    /// The kind of each entry of unfinished work that the store has.
+    pub(crate) async fn entries(&self) -> Vec<String> {
+        let kinds = format!("SELECT kind FROM \"{}\".flock_shared WHERE kind NOT IN ('wiring', 'budget')", self.name);
+        admin().await.0.query(&kinds, &[]).await.unwrap().iter().map(|row| row.get(0)).collect()
     }
 
     /// What Temporal's own command line prints, as JSON.

@@ -7,18 +7,18 @@ use futures_util::future::try_join_all;
 use super::*;
 
 #[flock_type]
-struct Basket(Vec<u32>);
+pub(super) struct Basket(pub(super) Vec<u32>);
 
 #[flock_type]
 #[derive(PartialEq)]
-struct Bill(Vec<u32>);
+pub(super) struct Bill(pub(super) Vec<u32>);
 
-async fn buy(site: &Site, orders: impl IntoIterator<Item = u32>) {
+pub(super) async fn buy(site: &Site, orders: impl IntoIterator<Item = u32>) {
     site.flock.publish(Basket(orders.into_iter().collect())).correlation_id("c").await.unwrap();
 }
 
 #[agent(consumes(Basket), publishes(Bill), calls(Pricing))]
-async fn side_by_side(basket: &Basket, ctx: Ctx) -> flock::Result<Bill> {
+pub(super) async fn side_by_side(basket: &Basket, ctx: Ctx) -> flock::Result<Bill> {
     let prices: Vec<Price> = try_join_all(basket.0.iter().map(|&items| ctx.call(Pricing, Order(items)))).await?;
     Ok(Bill(prices.iter().map(|price| price.0).collect()))
 }

@@ -7,7 +7,7 @@ use flock::{Budget, Charge, Decision, Engine, EngineReply, EngineRequest, Event,
 use super::*;
 
 #[flock_type]
-struct Verdict(bool);
+pub(super) struct Verdict(pub(super) bool);
 
 #[agent(consumes(Order), publishes(Price), asks(Net -> Verdict))]
 async fn haggle(order: &Order, ctx: Ctx) -> flock::Result<Price> {
@@ -18,7 +18,7 @@ async fn haggle(order: &Order, ctx: Ctx) -> flock::Result<Price> {
 struct Haggling;
 
 #[agent(consumes(Order), publishes(Price), workflow = Haggling)]
-struct Haggler;
+pub(super) struct Haggler;
 
 #[agent(consumes(Order), publishes(Price))]
 struct Guesser;
@@ -27,10 +27,10 @@ struct Guesser;
 struct Guessing;
 
 #[agent(consumes(Order), publishes(Price), workflow = Guessing)]
-struct Guess;
+pub(super) struct Guess;
 
 /// Each answer takes 1,000 tokens.
-fn model(price: u32) -> impl Engine {
+pub(super) fn model(price: u32) -> impl Engine {
     move |request: EngineRequest| async move {
         request.reserve_call("m", 500, 500).await?.charge(Charge::Tokens { input: 500, output: 500 });
         Ok::<_, flock::Error>(EngineReply::new().with(Price(price)))
@@ -106,7 +106,7 @@ async fn a_question_inside_makes_the_outer_cascade_wait() {
 }
 
 #[decision]
-enum Tier {
+pub(super) enum Tier {
     Cheap,
     Dear,
 }
@@ -125,7 +125,7 @@ async fn dear(_order: &Order) -> Net {
 struct Grading;
 
 #[agent(consumes(Order), publishes(Price), workflow = Grading)]
-struct Grader;
+pub(super) struct Grader;
 
 #[tokio::test(start_paused = true)]
 async fn a_call_waits_for_an_unsure_decision_also_across_a_restart() {

@@ -10,15 +10,24 @@ use flock::{BoxError, Error};
 use crate::scene::*;
 
 #[derive(Default)]
-struct Faults {
+pub(crate) struct Faults {
     is_down: AtomicBool,
     goes_down_after_writing: AtomicBool,
     writes: AtomicUsize,
     /// If set, a read holds this for a while, and a write needs it too.
     connection: Option<tokio::sync::Mutex<()>>,
+    /// After this many writes, the next never ends.
+    hangs_after: Option<usize>,
+    pub(crate) hangs: tokio::sync::Notify,
 }
 
-struct Faulty(MemoryBackend, Arc<Faults>);
+impl Faults {
+    pub(crate) fn hanging_after(writes: usize) -> Arc<Self> {
+        Arc::new(Self { hangs_after: Some(writes), ..Self::default() })
+    }
+}
+
+pub(crate) struct Faulty(pub(crate) MemoryBackend, pub(crate) Arc<Faults>);
 
 impl Faulty {
     async fn connect(&self) -> Option<tokio::sync::MutexGuard<'_, ()>> {
@@ -41,7 +50,10 @@ impl Backend for Faulty {
         let _connection = self.connect().await;
         sleep_ms(10).await;
         self.check()?;
-        self.1.writes.fetch_add(1, Ordering::Relaxed);
+        if self.1.hangs_after == Some(self.1.writes.fetch_add(1, Ordering::Relaxed)) {
+            self.1.hangs.notify_one();
+            return std::future::pending().await;
+        }
         self.0.write(batch).await?;
         self.1.is_down.fetch_or(self.1.goes_down_after_writing.swap(false, Ordering::Relaxed), Ordering::Relaxed);
         self.check()

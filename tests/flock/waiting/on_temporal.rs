@@ -7,7 +7,6 @@ use flock_temporal::unstable::replay;
 use super::budgets::Bidder;
 use super::decisions::{Team, Ticket, routed, routing};
 use super::*;
-use crate::stores::postgres::admin;
 use crate::temporal::Place;
 use crate::temporal::history::{fixtures, replay_site};
 
@@ -28,13 +27,6 @@ async fn settle(claim: &Claim, ctx: Ctx, effects: State<Effects>) -> Result<Payo
 
 async fn node(place: &Place, effects: &Effects) -> Flock {
     place.on(Flock::builder().agent(settle).state(effects.clone())).await.build().await.unwrap()
-}
-
-/// How many entries of journals and questions the store has.
-async fn entries_left(place: &Place) -> i64 {
-    let kinds = "kind IN ('journal', 'progress', 'question', 'unsure')";
-    let count = format!("SELECT count(*) FROM \"{}\".flock_shared WHERE {kinds}", place.name());
-    admin().await.0.query_one(&count, &[]).await.unwrap().get(0)
 }
 
 #[tokio::test]
@@ -64,7 +56,7 @@ async fn any_process_answers_cancels_or_expires_a_question_and_nothing_is_left()
     paid.sort_unstable();
     assert_eq!((paid, effects.list().len()), (vec![0, expected], 3));
     assert_eq!(other.status("answered").await.unwrap().runs()[0].attempts(), 2);
-    assert_eq!(entries_left(&place).await, 0);
+    assert_eq!(place.entries().await, [""; 0]);
 }
 
 #[tokio::test]
@@ -83,7 +75,7 @@ async fn waiting_runs_are_carried_into_a_new_history() {
     }
     assert_eq!((payouts(&flock).await.iter().sum::<u32>(), effects.list().len()), (465, 30));
     assert!(place.histories("cascade/c").await.len() > 1);
-    assert_eq!(entries_left(&place).await, 0);
+    assert_eq!(place.entries().await, [""; 0]);
 }
 
 /// Changing it means recording again, which says nothing about cascades in flight.
@@ -124,7 +116,7 @@ async fn a_person_routes_what_a_model_was_unsure_of() {
     flock.publish(Ticket(5)).await.unwrap();
     flock.answer(only_question(&flock).await.id(), Team::Tech).await.unwrap();
     assert_eq!(routed(&flock).await, ["anyone", "tech"]);
-    assert_eq!(entries_left(&place).await, 0);
+    assert_eq!(place.entries().await, [""; 0]);
 }
 
 #[tokio::test]
