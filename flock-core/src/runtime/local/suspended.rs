@@ -53,8 +53,9 @@ impl StoredJournal {
         Some(progress.enclosing.last().unwrap_or(&progress.cascade))
     }
 
-    fn calls(&self) -> impl Iterator<Item = &CorrelationId> {
-        self.entries.values().filter_map(|entry| entry.call())
+    fn open_calls(&self) -> impl Iterator<Item = &CorrelationId> {
+        let calls = self.entries.values().filter_map(|entry| entry.call());
+        calls.filter(|call| !self.entries.contains_key(&EntryKey::of_return(call)))
     }
 }
 
@@ -117,12 +118,11 @@ impl Locked<'_> {
             |journal: &StoredJournal| journal.outermost_cascade().is_some_and(|id| local.stranded.contains_key(id));
         let unused: Vec<_> = local.stored_journals.extract_if(|_, it| !is_stranded(it)).map(|(_, it)| it).collect();
         local.stored_journals.shrink_to_fit();
-        let calls = unused.iter().flat_map(StoredJournal::calls).filter(|call| local.board.is_unfinished(call));
-        let calls: Vec<_> = calls.cloned().collect();
-        self.commit_bookkeeping(unused.into_iter().flat_map(|journal| journal.keys).map(|key| (key, None)).collect());
-        for call in calls {
-            self.record_abandoned(call);
+        // First, since nothing else may tell of these calls after another crash.
+        for call in unused.iter().flat_map(StoredJournal::open_calls) {
+            self.record_abandoned(call.clone());
         }
+        self.commit_bookkeeping(unused.into_iter().flat_map(|journal| journal.keys).map(|key| (key, None)).collect());
     }
 
     /// Applies a committed suspension. `arrivals` are the new questions, and then the inputs of the new calls.
