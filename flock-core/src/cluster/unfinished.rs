@@ -23,6 +23,7 @@ struct ShardViews {
     by_shard: Vec<Vec<CascadeView>>,
     /// The store shows work under way, even if no view has a run.
     is_active: bool,
+    has_timers: bool,
 }
 
 /// The views of several shards, with each run and input counted once.
@@ -71,7 +72,7 @@ impl ClusterNode {
         if cascade.is_some_and(is_unstorable) {
             return Ok(Unfinished::default());
         }
-        let ShardViews { by_shard, is_active } = self.load_views(cascade).await?;
+        let ShardViews { by_shard, is_active, has_timers } = self.load_views(cascade).await?;
         let has_suspended_runs = by_shard.iter().flatten().any(|view| view.has_suspended_runs);
         let mut merged = MergedViews::default();
         for views in by_shard {
@@ -81,8 +82,9 @@ impl ClusterNode {
         // After the views, so that a run which is suspended meanwhile is in one or the other.
         let filter = QuestionFilter { cascade: cascade.cloned(), ..QuestionFilter::default() };
         let mut questions = self.open_questions(&filter).await?;
-        // A suspended run without a question has just been answered, and is about to execute.
-        let has_lost_questions = has_suspended_runs && questions.is_empty();
+        let has_timed_call = has_timers && merged.stalls.iter().any(|stall| stall.cascade.is_call());
+        // A suspended run with nothing to wait for has just been answered, and is about to execute.
+        let has_lost_questions = has_suspended_runs && questions.is_empty() && !has_timed_call;
         let active_runs = active_runs.max(usize::from(has_lost_questions));
         let is_waiting = !merged.stalls.is_empty() || !questions.is_empty();
         if let Some(reader) = reader {
@@ -149,7 +151,8 @@ impl ClusterNode {
                 by_shard.insert(shard, live_views);
             }
         }
-        Ok(ShardViews { by_shard: by_shard.into_values().collect(), is_active })
+        let has_timers = found.entries.iter().any(|entry| entry.kind == kind::TIMED);
+        Ok(ShardViews { by_shard: by_shard.into_values().collect(), is_active, has_timers })
     }
 
     /// A shard's current views of `cascades`. The list is empty unless the shard answers every query in time.
