@@ -59,14 +59,21 @@ impl Ctx {
             return Ok(Err(failed));
         }
         let mut outputs = Vec::new();
+        let mut has_several = false;
         for info in workflow.spec.outputs {
             let found = store.artifacts(&Query::new().correlation_id(cascade).type_name(info.name)).await?;
             let mut of_type = Vec::new();
             for output in outputs_among(found) {
                 of_type.push(output.parse_as(info)?);
             }
-            self.services.plan.sort_by_branch(&mut of_type, |output| &output.header().lineage.branches);
+            has_several |= of_type.len() > 1;
             outputs.extend(of_type);
+        }
+        if has_several {
+            let all = store.artifacts(&Query::new().correlation_id(cascade)).await?;
+            for of_type in outputs.chunk_by_mut(|a, b| a.type_name() == b.type_name()) {
+                self.services.plan.sort_outputs(of_type, all.iter().map(AnyArtifact::header));
+            }
         }
         Ok(Ok(outputs))
     }

@@ -1,7 +1,8 @@
 //! The rules by which branches keep rivals apart at a gate, without a look at history.
 //!
 //! `assigning` gives artifacts their branches, `merging` combines those of a run's inputs, `rivals` compares two
-//! artifacts by them, and `order` sorts what an `all(..)` has collected. This file has the queries that gates make.
+//! artifacts by them, `order` sorts what an `all(..)` has collected, and `outputs` what a call gives. This file has the
+//! queries that gates make.
 //!
 //! - A *branch* stands for one ancestor of an artifact. The artifact's *own* branch, if it has one, is the last.
 //! - A branch's *kind* is usually the hash of a type's name, and its *items* are fingerprints of artifacts.
@@ -11,6 +12,7 @@
 mod assigning;
 mod merging;
 mod order;
+mod outputs;
 mod rivals;
 
 use std::sync::Arc;
