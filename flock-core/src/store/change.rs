@@ -45,6 +45,8 @@ pub(crate) enum ChangeKind {
     Close(Box<Closing>),
     /// A call has returned. On Temporal, the update of a shard says so.
     Return(Box<CallReturn>),
+    /// A call is cancelled, because its caller has ended. Nobody waits for this, and it ends no group of commits.
+    Abandon(CorrelationId),
     /// A waiting input has expired.
     Expire(Expired),
     /// Retention has dropped something that an `all(..)` needs.

@@ -89,7 +89,7 @@ impl Locked<'_> {
                 }
                 self.close_question(*closing);
             }
-            ChangeKind::Cancel(cascade) => {
+            ChangeKind::Cancel(cascade) | ChangeKind::Abandon(cascade) => {
                 local.board.cancel(self.runtime.clock.now(), &cascade);
                 let stranded = local.stranded.remove(&cascade).unwrap_or_default();
                 self.withdraw_unsure(std::slice::from_ref(&cascade));

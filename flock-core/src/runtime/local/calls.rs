@@ -61,6 +61,6 @@ impl Locked<'_> {
         if self.runtime.store().durable().is_some() {
             edits.push((PendingWork::failure_key(&call), None));
         }
-        self.submit_locally(Change::without_artifacts(ChangeKind::Cancel(call), edits));
+        self.submit_locally(Change::without_artifacts(ChangeKind::Abandon(call), edits));
     }
 }

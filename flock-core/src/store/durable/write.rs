@@ -111,7 +111,7 @@ impl DurableStore {
                 }
             }
             match &change.kind {
-                ChangeKind::Cancel(id) => _ = cancelled.insert(id.clone()),
+                ChangeKind::Cancel(id) | ChangeKind::Abandon(id) => _ = cancelled.insert(id.clone()),
                 ChangeKind::CancelEffects(effects) => cancelled.extend(effects.cancelled.iter().cloned()),
                 _ => {}
             }
@@ -190,7 +190,9 @@ impl DurableStore {
                 }
                 ChangeKind::Expire(expired) => rows::push_expiry(expired, &mut batch.records)?,
                 ChangeKind::Lose(loss) => batch.records.push(self.loss_to_row(loss, now)?),
-                ChangeKind::Cancel(id) => batch.records.push(rows::record(CANCELLED, id, now, &())?),
+                ChangeKind::Cancel(id) | ChangeKind::Abandon(id) => {
+                    batch.records.push(rows::record(CANCELLED, id, now, &())?)
+                }
                 ChangeKind::Delivered(delivered) => batch.records.push(delivered.to_row(now)?),
                 ChangeKind::Publish(_)
                 | ChangeKind::Claim(_)

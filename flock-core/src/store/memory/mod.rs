@@ -179,7 +179,7 @@ impl Contents {
             }
             ChangeKind::Expire(expired) => self.push_record(Record::Expired(Box::new(expired.clone()))),
             ChangeKind::Lose(loss) => self.notes_mut(&loss.cascade).has_loss = true,
-            ChangeKind::Cancel(id) => self.notes_mut(id).cancelled = true,
+            ChangeKind::Cancel(id) | ChangeKind::Abandon(id) => self.notes_mut(id).cancelled = true,
             ChangeKind::CancelEffects(effects) => {
                 for stand_in in &effects.cancelled {
                     self.notes_mut(stand_in).cancelled = true;

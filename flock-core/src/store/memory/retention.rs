@@ -85,7 +85,9 @@ impl Trimmer {
             ChangeKind::Retry(retry) => self.touch(&retry.start.lineage.cascade).turns.clear(),
             ChangeKind::Finish(_, run) => self.touch_all(&run.lineage).work += usize::from(change.arrivals.is_empty()),
             ChangeKind::Expire(expired) => self.touch_all(&expired.lineage).work += 1,
-            ChangeKind::Cancel(cascade) | ChangeKind::Lose(Loss { cascade, .. }) => _ = self.touch(cascade),
+            ChangeKind::Cancel(cascade) | ChangeKind::Abandon(cascade) | ChangeKind::Lose(Loss { cascade, .. }) => {
+                _ = self.touch(cascade)
+            }
             _ => {}
         }
         for artifact in change.artifacts() {
