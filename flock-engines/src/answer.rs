@@ -164,7 +164,13 @@ impl<'a> Answer<'a> {
                 return Ok(Map::from_iter([(only.name.clone(), json)]));
             }
         }
-        let Value::Object(wrapper) = json else { return Err("the reply must be a JSON object".to_owned()) };
+        let Value::Object(mut wrapper) = json else { return Err("the reply must be a JSON object".to_owned()) };
+        // It may also do both. Nothing is lost with a member that only repeats one of the output's.
+        if let [only] = &self.fields[..]
+            && let Some(Value::Object(output)) = wrapper.get(&only.name).cloned()
+        {
+            wrapper.retain(|key, value| *key == only.name || output.get(key) != Some(value));
+        }
         schema::unknown_key(&wrapper, &self.fields).map_or(Ok(wrapper), Err)
     }
 

@@ -81,6 +81,13 @@ async fn reasoning_and_prose_never_show() {
 }
 
 #[tokio::test]
+async fn a_member_beside_the_wrapper_is_accepted_only_if_it_repeats_one_and_shows_once() {
+    let reply = |title| format!(r#"{{"reasoning": "Hm", "desk_Triage": {VALID}, "title": "{title}"}}"#);
+    let mock = Mock::replying(&[&reply("Fire"), &reply("Jam")]).await;
+    assert_eq!(written(sorting(), mock.llm("openai/m").reasoning(true)).await.1, format!("{JAM}|{JAM}"));
+}
+
+#[tokio::test]
 async fn an_outputs_own_field_named_reasoning_is_not_the_models() {
     #[flock_type]
     struct Verdict {

@@ -13,6 +13,8 @@ use crate::{Contract, ExpectedOutput};
 pub(super) struct Layout {
     members: Vec<Member>,
     definitions: Vec<Definition>,
+    /// Whether the first string had the object around it. A reply in both forms must not give its text twice.
+    is_wrapped: Option<bool>,
 }
 
 struct Member {
@@ -31,19 +33,23 @@ impl Layout {
             let shape = schema::read(output.type_name(), &output.schema(), &mut definitions).ok();
             members.push(Member { output: output.clone(), key, shape });
         }
-        Self { members, definitions }
+        Self { members, definitions, is_wrapped: None }
     }
 
     /// `None` if the outputs have no text at this place of the reply.
-    pub(super) fn field_at(&self, path: &[Step]) -> Option<Field> {
-        let named = |key: &str| self.members.iter().find(|it| it.key == key || it.output.type_name() == key);
-        if let [Step::Key { key, .. }, rest @ ..] = path
-            && let Some(field) = named(key).and_then(|member| self.field_in(member, rest))
-        {
-            return Some(field);
-        }
-        let [only] = &self.members[..] else { return None };
-        self.field_in(only, path)
+    pub(super) fn field_at(&mut self, path: &[Step]) -> Option<Field> {
+        let wrapped = self.wrapped_field_at(path);
+        let is_wrapped = wrapped.is_some();
+        let field = match &self.members[..] {
+            [only] => wrapped.or_else(|| self.field_in(only, path))?,
+            _ => wrapped?,
+        };
+        (*self.is_wrapped.get_or_insert(is_wrapped) == is_wrapped).then_some(field)
+    }
+
+    fn wrapped_field_at(&self, path: &[Step]) -> Option<Field> {
+        let [Step::Key { key, .. }, rest @ ..] = path else { return None };
+        self.field_in(self.members.iter().find(|it| it.key == *key || it.output.type_name() == key)?, rest)
     }
 
     fn field_in(&self, Member { output, shape, .. }: &Member, path: &[Step]) -> Option<Field> {
