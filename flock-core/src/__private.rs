@@ -17,7 +17,7 @@ pub use crate::agent::teaching::check::{CheckFn, CheckResult};
 pub use crate::agent::teaching::pair::{GivesExamples, Pair};
 pub use crate::agent::tool::{DeclaredTool, ToolMarker, ToolResult, ToolSource, approval_when, typed_tool};
 pub use crate::agent::workflow::{NoInput, WorkflowAgent};
-pub use crate::agent::workflow_check::{WiringCheck, flow_len, scratch_len};
+pub use crate::agent::workflow_check::{WiringCheck, agent_specs, check_callee, check_sizes};
 pub use crate::agent::{AgentFuture, Declared, Signature};
 pub use crate::data::decision::question::{Awaitable, ConditionKind, NoQuestion, awaited, condition, question, tests};
 pub use crate::data::key::{equality_of, join_key};
@@ -30,8 +30,10 @@ pub use crate::data::types::versions::reading::{MigrationVisitor, deserialize_an
 pub use crate::data::types::versions::writing::Serializing;
 pub use crate::data::types::{Concrete, FlockType, TypeInfo, Value};
 pub use crate::flock::workflow_builder;
+pub use crate::spec::wiring::Sizes;
 pub use crate::spec::{
     AgentSpec, Amount, AskSpec, BatchSpec, EscalationSpec, GateSpec, Missed, OutputSpec, Pairing, ScheduleSpec,
-    SemanticSpec, SlotSpec, Take, Tenancy, Topic, VisibilitySpec, When, WhenSpec, Window, WorkflowSpec,
+    SemanticSpec, SlotSpec, Take, Tenancy, Topic, VisibilitySpec, When, WhenSpec, Window, WorkflowList,
+    WorkflowMembers, WorkflowSpec,
 };
 pub use crate::{ApprovalRule, Decision, Tool};

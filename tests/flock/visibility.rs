@@ -4,6 +4,8 @@ mod agreement;
 mod declared;
 pub(crate) mod ids;
 mod inheritance;
+mod nested;
+mod nested_agreement;
 pub(crate) mod withheld;
 
 use std::time::Duration;

@@ -8,7 +8,7 @@ use futures_util::future::BoxFuture;
 
 use super::Agent;
 use super::behavior::{Behavior, Returned};
-use super::workflow::{Workflow, WorkflowAgent};
+use super::workflow::Workflow;
 use crate::spec::WorkflowSpec;
 use crate::{AnyArtifact, BoxError, Ctx};
 
@@ -17,14 +17,20 @@ use crate::{AnyArtifact, BoxError, Ctx};
 #[derive(Clone, Copy, Debug)]
 pub struct DeclaredWorkflow {
     pub(crate) spec: &'static WorkflowSpec,
-    pub(crate) agents: &'static [WorkflowAgent],
+    /// A fn, since a `const` with the agents would depend on itself in a workflow that contains itself.
+    agents: fn() -> Vec<Agent>,
     pub(crate) type_id: TypeId,
 }
 
 impl DeclaredWorkflow {
     /// Describes `W`.
     pub const fn of<W: Workflow>() -> Self {
-        Self { spec: W::SPEC, agents: W::AGENT_LIST, type_id: TypeId::of::<W>() }
+        Self { spec: W::SPEC, agents: W::agents, type_id: TypeId::of::<W>() }
+    }
+
+    /// The workflow's description.
+    pub const fn spec(&self) -> &'static WorkflowSpec {
+        self.spec
     }
 }
 
@@ -50,8 +56,7 @@ pub(crate) struct Callee {
 
 impl From<DeclaredWorkflow> for Callee {
     fn from(DeclaredWorkflow { spec, agents, type_id }: DeclaredWorkflow) -> Self {
-        let agents = Arc::new(move || agents.iter().map(WorkflowAgent::agent).collect());
-        Self { workflow: spec, is_body: false, agents, type_id: Some(type_id) }
+        Self { workflow: spec, is_body: false, agents: Arc::new(agents), type_id: Some(type_id) }
     }
 }
 

@@ -82,7 +82,10 @@ impl InnerWorkflow {
 
     /// The name in the flock for a name in the workflow's own code. One that is no agent of it stays as it is.
     pub(crate) fn full_name(&self, name: &str) -> String {
-        let is_agent = self.local_names.iter().any(|local| **local == *name);
+        // A `Private(..)` may name an agent further in, as `parent/inner`.
+        let is_start =
+            |local: &str| name.strip_prefix(local).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'));
+        let is_agent = self.local_names.iter().any(|local| is_start(local));
         if is_agent { format!("{}{name}", self.prefix) } else { name.to_owned() }
     }
 

@@ -19,6 +19,7 @@ use crate::base::causes::{panic_message, with_causes};
 use crate::base::unwind::catch_panics;
 use crate::data::types::validate::validate;
 use crate::data::types::{Payload, TypeInfo};
+use crate::spec::WorkflowSpec;
 use crate::{ApprovalRule, BoxError, Ctx, FlockType, Workflow};
 
 type ToolFn = dyn Fn(Ctx, Value) -> BoxFuture<'static, Result<Value, BoxError>> + Send + Sync;
@@ -246,9 +247,12 @@ impl ToolSource {
         T::SOURCE
     }
 
-    /// Whether it is a workflow.
-    pub const fn is_workflow(&self) -> bool {
-        matches!(self, Self::Workflow(_))
+    /// The description of the workflow, if it is one.
+    pub const fn workflow(&self) -> Option<&'static WorkflowSpec> {
+        match self {
+            Self::Function(_) => None,
+            Self::Workflow(workflow) => Some(workflow.spec),
+        }
     }
 }
 

@@ -1,12 +1,13 @@
 //! The traits that `#[workflow]` implements.
 
 use std::any::TypeId;
+use std::sync::Arc;
 
 use crate::Yields;
 use crate::agent::behavior::Behavior;
 use crate::agent::{Agent, Declared, IntoAgent};
 use crate::spec::graph::Graph;
-use crate::spec::{AgentSpec, WorkflowSpec};
+use crate::spec::{AgentSpec, ApprovalSpec, WorkflowSpec};
 
 /// A set of agents with declared inputs and outputs, checked by `cargo build`. Implement it with `#[workflow]`.
 #[diagnostic::on_unimplemented(
@@ -29,10 +30,26 @@ pub trait Workflow: Sized + 'static {
     /// How the workflow is wired, to draw with Mermaid or Graphviz.
     fn graph() -> Graph {
         let agents = Self::agents();
-        let approvals = |agent: &Agent| agent.with_backup().flat_map(|it| it.behavior.approvals()).collect();
         let specs: Vec<_> = agents.iter().map(Agent::spec).collect();
-        Graph::new(&specs, Some(Self::SPEC)).with_approvals(agents.iter().map(approvals))
+        Graph::new(&specs, Some(Self::SPEC)).with_approvals(approvals_by_name(&agents, ""))
     }
+}
+
+/// The approvals of `agents` and of all that is nested in them, under the names that a flock would give them.
+fn approvals_by_name(agents: &[Agent], prefix: &str) -> Vec<(Arc<str>, Vec<ApprovalSpec>)> {
+    let mut found = Vec::new();
+    for agent in agents {
+        let name = format!("{prefix}{}", agent.name);
+        found.push((name.as_str().into(), agent.with_backup().flat_map(|it| it.behavior.approvals()).collect()));
+        for (nth, user) in agent.with_backup().enumerate() {
+            let backup = (nth > 0).then_some(user.declared.name);
+            for callee in &user.behavior.callees {
+                let prefix = callee.workflow.prefix(&name, backup, callee.is_body);
+                found.extend(approvals_by_name(&(callee.agents)(), &prefix));
+            }
+        }
+    }
+    found
 }
 
 /// One entry of `agents(..)`, or a `fallback`. The checks and the runtime share it, so an entry that is no agent causes

@@ -1,26 +1,38 @@
 //! Runs a workflow's wiring checks during `cargo build`, and turns the first problem into a compile error.
 
 use crate::agent::workflow::Workflow;
-use crate::spec::AgentSpec;
-use crate::spec::wiring::{self, ProblemSite};
+use crate::spec::wiring::{self, ProblemSite, Sizes};
+use crate::spec::{AgentSpec, WorkflowSpec};
 
 /// The size of the message buffer, in bytes. A longer message is truncated.
 const MESSAGE_LEN: usize = 2048;
 
-const fn specs<W: Workflow, const AGENTS: usize>() -> [AgentSpec<'static>; AGENTS] {
+/// The descriptions of the agents of a workflow that has that many.
+pub const fn agent_specs<W: Workflow, const AGENTS: usize>() -> [AgentSpec<'static>; AGENTS] {
     let mut specs = [AgentSpec::DEFAULT; AGENTS];
     each!((position, agent) in W::AGENT_LIST => { specs[position] = *agent.spec });
     specs
 }
 
-/// The `SCRATCH` that [`WiringCheck::of`] needs for a workflow with that many agents.
-pub const fn scratch_len<W: Workflow, const AGENTS: usize>() -> usize {
-    wiring::scratch_len(&specs::<W, AGENTS>(), W::SPEC)
+/// The parameters of [`WiringCheck::of`]. All are zero if another mistake keeps the workflow from being checked.
+pub const fn check_sizes(workflow: &WorkflowSpec) -> Sizes {
+    match wiring::sizes(workflow) {
+        Some(sizes) => sizes,
+        None => Sizes::NONE,
+    }
 }
 
-/// The `FLOW` that [`WiringCheck::of`] needs for a workflow with that many agents.
-pub const fn flow_len<W: Workflow, const AGENTS: usize>() -> usize {
-    wiring::flow_len(&specs::<W, AGENTS>(), W::SPEC)
+/// Fails the build, at the tokens of its caller, if `agent` cannot use `callee`. A mistake inside `callee` has its own
+/// error, and may be the cause.
+#[track_caller]
+pub const fn check_callee(agent: &AgentSpec<'_>, callee: Option<&WorkflowSpec>) {
+    if let Some(callee) = callee
+        && *callee.members.is_sound
+    {
+        let mut text = [0; MESSAGE_LEN];
+        let (site, len) = wiring::contract_problem(agent, callee, &mut text);
+        WiringCheck { site, text, len }.agent(0);
+    }
 }
 
 /// The first problem of a workflow, if it has one.
@@ -38,17 +50,19 @@ pub struct WiringCheck {
 }
 
 impl WiringCheck {
-    /// Checks the wiring of `W`, unless one of its agents already has a compile error.
-    pub const fn of<W: Workflow, const AGENTS: usize, const SCRATCH: usize, const FLOW: usize>() -> Self {
-        let agents = specs::<W, AGENTS>();
+    /// Checks the wiring of `workflow`, unless one of its agents or inner workflows already has a compile error.
+    pub const fn of<const TABLE: usize, const FLOW: usize, const NESTED: usize>(workflow: &WorkflowSpec) -> Self {
         let mut text = [0; MESSAGE_LEN];
-        each!(agent in &agents => {
-            if agent.broken || (agent.fallback.is_some() && wiring::fallback_problem(agent, &mut []).0.is_some()) {
-                return Self { site: None, text, len: 0 };
-            }
-        });
-        let (site, len) = wiring::first_problem::<SCRATCH, FLOW>(&agents, W::SPEC, &mut text);
+        let (site, len) = match TABLE {
+            0 => wiring::recursion_problem(workflow, &mut text),
+            _ => wiring::first_problem::<TABLE, FLOW, NESTED>(workflow, &mut text),
+        };
         Self { site, text, len }
+    }
+
+    /// Whether it has found nothing.
+    pub const fn has_passed(&self) -> bool {
+        self.site.is_none()
     }
 
     /// Checks that the fallback of `agent` fits it. A problem is with the agent at position 0.

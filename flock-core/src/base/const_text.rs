@@ -36,3 +36,11 @@ pub(crate) const fn contains(names: &[&str], wanted: &str) -> bool {
     });
     false
 }
+
+/// `text.strip_prefix(prefix)`.
+pub(crate) const fn strip_prefix<'a>(text: &'a [u8], prefix: &str) -> Option<&'a [u8]> {
+    match text.split_at_checked(prefix.len()) {
+        Some((start, rest)) if bytes_eq(start, prefix.as_bytes()) => Some(rest),
+        _ => None,
+    }
+}

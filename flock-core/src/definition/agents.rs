@@ -72,6 +72,11 @@ pub(super) fn read(name: &str, cursor: &Cursor<'_>, types: &Types, registry: &Re
 
 fn defined_agent(declared: AgentSpec<'static>, behavior: Behavior) -> Agent {
     let type_id = TypeId::of::<Definition>();
+    let declared = AgentSpec {
+        callees: Vec::from_iter(behavior.callees.iter().map(|callee| callee.workflow)).leak(),
+        has_workflow_body: behavior.callees.iter().any(|callee| callee.is_body),
+        ..declared
+    };
     Agent { name: declared.name.into(), type_id, declared: Box::leak(Box::new(declared)), behavior }
 }
 

@@ -13,7 +13,7 @@ use crate::agent::callee::MakeAgents;
 use crate::data::types::TypeInfo;
 use crate::flock::DynFlockComponent;
 use crate::spec::wiring::{self, ProblemSite};
-use crate::spec::{VisibilitySpec, WorkflowSpec};
+use crate::spec::{VisibilitySpec, WorkflowMembers, WorkflowSpec};
 use crate::{Error, FlockBuilder, Result, Skills};
 
 /// A definition that has no problems.
@@ -80,6 +80,7 @@ pub(super) fn read(definition: &Definition, registry: &Registry, files: &mut Fil
         inputs: read_type_list(input_names, &types),
         input_visibilities: input_visibilities.leak(),
         outputs: read_type_list(outputs.items(), &types),
+        members: WorkflowMembers::leak(agents.iter().map(Agent::spec)),
     };
     let workflow = inputs.is_set().then(|| &*Box::leak(Box::new(workflow)));
 

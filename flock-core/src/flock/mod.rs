@@ -180,7 +180,8 @@ impl<W> Flock<W> {
     pub fn graph(&self) -> Graph {
         let runtime = self.runtime();
         let agents: Vec<_> = runtime.outer_agents().iter().map(|agent| agent.spec()).collect();
-        Graph::new(&agents, runtime.settings.workflow).with_approvals(runtime.agents.iter().map(|it| it.approvals()))
+        let approvals = runtime.agents.iter().map(|agent| (agent.name.clone(), agent.approvals()));
+        Graph::new(&agents, runtime.settings.workflow).with_approvals(approvals)
     }
 }
 

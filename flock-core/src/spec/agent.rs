@@ -5,6 +5,7 @@
 
 use std::time::Duration;
 
+use super::WorkflowSpec;
 use crate::data::decision::question::ConditionKind;
 use crate::data::types::TypeInfo;
 use crate::data::visibility::Viewer;
@@ -33,6 +34,10 @@ pub struct AgentSpec<'a> {
     /// The labels that the agent holds, which let it see `Labelled` artifacts.
     pub labels: &'a [&'static str],
     pub tenancy: Tenancy,
+    /// The workflows of `workflow = ..`, `calls(..)` and `tools(..)`, each once.
+    pub callees: &'static [&'static WorkflowSpec],
+    /// Whether it has `workflow = ..`, which is then the only one of `callees`.
+    pub has_workflow_body: bool,
     /// Whether the agents of its inner workflows also read with its name, labels and tenancy.
     pub delegates: bool,
     pub model: Option<&'static str>,
@@ -64,6 +69,8 @@ impl AgentSpec<'static> {
         escalation: None,
         labels: &[],
         tenancy: Tenancy::None,
+        callees: &[],
+        has_workflow_body: false,
         delegates: false,
         model: None,
         temperature: None,
@@ -220,6 +227,13 @@ impl GateSpec {
         batch: None,
         deadline: None,
     };
+
+    /// Whether a slot has a type of this name.
+    pub(crate) const fn takes(&self, info: &TypeInfo) -> bool {
+        let mut found = false;
+        each!(slot in self.slots => { found |= slot.info.name_hash == info.name_hash });
+        found
+    }
 
     /// Whether a `when(..)` condition of this gate tests the question that `answer` answers.
     pub(crate) fn tests_answer(&self, answer: &AnyArtifact) -> bool {

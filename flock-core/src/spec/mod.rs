@@ -17,4 +17,5 @@ mod workflow;
 
 pub use self::agent::*;
 pub use self::approval::ApprovalSpec;
-pub use self::workflow::WorkflowSpec;
+pub(crate) use self::workflow::MAX_NESTING;
+pub use self::workflow::{WorkflowList, WorkflowMembers, WorkflowSpec};

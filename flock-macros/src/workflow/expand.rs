@@ -13,11 +13,8 @@ pub(super) fn checked(item: &ItemStruct, options: &Options) -> TokenStream {
     let (flock, workflow) = (crate_path::resolve(options.crate_path.clone()), &item.ident);
     let Options { inputs, agents, outputs, .. } = options;
     let implementation = implement(item, options, &flock);
-    let count = agents.len();
     let blames = blames("input", inputs).chain(blames("agent", agents)).chain(blames("output", outputs));
     quote! {
-        #implementation
-
         #(
             #[diagnostic::do_not_recommend]
             impl #flock::Accepts<#inputs> for #workflow {}
@@ -31,13 +28,18 @@ pub(super) fn checked(item: &ItemStruct, options: &Options) -> TokenStream {
             impl #flock::Yields<#outputs> for #workflow {}
         )*
 
+        // These are `static`s, because only those may look into a workflow: see `WorkflowMembers`.
         const _: () = {
-            const __FLOCK_VERDICT: &#flock::__private::WiringCheck = &#flock::__private::WiringCheck::of::<
-                #workflow,
-                #count,
-                { #flock::__private::scratch_len::<#workflow, #count>() },
-                { #flock::__private::flow_len::<#workflow, #count>() },
-            >();
+            #implementation
+
+            static __FLOCK_SIZES: #flock::__private::Sizes =
+                #flock::__private::check_sizes(<#workflow as #flock::Workflow>::SPEC);
+            static __FLOCK_VERDICT: #flock::__private::WiringCheck = #flock::__private::WiringCheck::of::<
+                { __FLOCK_SIZES.table },
+                { __FLOCK_SIZES.flow },
+                { __FLOCK_SIZES.nested },
+            >(<#workflow as #flock::Workflow>::SPEC);
+            static __FLOCK_IS_SOUND: bool = __FLOCK_SIZES.table > 0 && __FLOCK_VERDICT.has_passed();
             #(#blames;)*
         };
     }
@@ -51,12 +53,16 @@ pub(super) fn stand_in(item: &ItemStruct, options: &Options) -> TokenStream {
     }
     let implementation = implement(item, &Options::default(), &flock);
     quote! {
-        #implementation
+        const _: () = {
+            #implementation
+            static __FLOCK_IS_SOUND: bool = false;
+        };
         impl<__Input> #flock::Accepts<__Input> for #workflow {}
         impl<__Output> #flock::Yields<__Output> for #workflow {}
     }
 }
 
+/// It refers to a `__FLOCK_IS_SOUND`.
 fn implement(item: &ItemStruct, options: &Options, flock: &Path) -> TokenStream {
     let (visibility, workflow, name) = (&item.vis, &item.ident, item.ident.unraw().to_string());
     let Options { inputs, agents, outputs, .. } = options;
@@ -68,7 +74,16 @@ fn implement(item: &ItemStruct, options: &Options, flock: &Path) -> TokenStream 
         let arguments = quote_spanned!(last=> (#borrowed));
         quote_spanned!(first=> __FlockMember::of #arguments)
     });
+    let count = agents.len();
     quote! {
+        static __FLOCK_AGENTS: [#flock::__private::AgentSpec<'static>; #count] =
+            #flock::__private::agent_specs::<#workflow, #count>();
+        static __FLOCK_MEMBERS: #flock::__private::WorkflowMembers = #flock::__private::WorkflowMembers::new(
+            &__FLOCK_AGENTS,
+            ::core::concat!(::core::file!(), ":", ::core::line!(), ":", ::core::module_path!(), "::", #name),
+            &__FLOCK_IS_SOUND,
+        );
+
         #[automatically_derived]
         #[diagnostic::do_not_recommend]
         impl #flock::Workflow for #workflow {
@@ -81,6 +96,7 @@ fn implement(item: &ItemStruct, options: &Options, flock: &Path) -> TokenStream 
                     &[#(#visibilities),*]
                 },
                 outputs: &[#(<#outputs as #flock::FlockType>::INFO),*],
+                members: &__FLOCK_MEMBERS,
             };
             const AGENT_LIST: &'static [#flock::__private::WorkflowAgent] = {
                 use #flock::__private::WorkflowAgent as __FlockMember;

@@ -9,9 +9,9 @@ use crate::AgentName;
 use crate::agent::Agent;
 use crate::agent::behavior::Behavior;
 use crate::agent::inner_workflow::InnerWorkflow;
+use crate::spec::MAX_NESTING;
 
-// docs/composition.md states both.
-const MAX_DEPTH: usize = 16;
+/// docs/composition.md states it.
 const MAX_INNER_AGENTS: usize = 10_000;
 
 /// The agents that a method of the builder was given.
@@ -71,8 +71,8 @@ impl<W> FlockBuilder<W> {
         let mut position = 0;
         while let Some(agent) = self.agents.get(position) {
             let name = &agent.name;
-            if agent.behavior.within.as_ref().is_some_and(|workflow| workflow.depth > MAX_DEPTH) {
-                return vec![format!("`{name}` is in a workflow that is nested more than {MAX_DEPTH} deep")];
+            if agent.behavior.within.as_ref().is_some_and(|workflow| workflow.depth > MAX_NESTING) {
+                return vec![format!("`{name}` is in a workflow that is nested more than {MAX_NESTING} deep")];
             }
             if self.agents.len() > max_agents {
                 return vec![format!("the inner workflows have more than {MAX_INNER_AGENTS} agents in all")];
@@ -93,14 +93,10 @@ impl<W> FlockBuilder<W> {
             if is_replaced || !caller.behavior.inner_workflows.is_empty() {
                 return;
             }
-            let mut path = format!("{first_name}/");
-            // Several agents may have one fallback.
-            if caller.name != first_name {
-                path = format!("{path}{}/", caller.declared.name);
-            }
+            let backup = (caller.name != first_name).then_some(caller.declared.name);
             let mut workflows = Vec::new();
             for callee in &caller.behavior.callees {
-                let prefix = if callee.is_body { path.clone() } else { format!("{path}{}/", callee.workflow.name) };
+                let prefix = callee.workflow.prefix(&first_name, backup, callee.is_body);
                 let mut agents = (callee.agents)();
                 workflows.push(InnerWorkflow::adopt(callee.workflow, prefix, caller, &mut agents));
                 copies.extend(agents);

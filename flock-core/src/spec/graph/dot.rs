@@ -2,6 +2,7 @@
 
 use std::fmt::{self, Display, Formatter, Write};
 
+use super::inner::Frame;
 use super::{Edge, Graph, NodeKind};
 
 pub(super) struct Dot<'a>(pub(super) &'a Graph);
@@ -9,15 +10,7 @@ pub(super) struct Dot<'a>(pub(super) &'a Graph);
 impl Display for Dot<'_> {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         writeln!(f, "digraph {} {{\n    rankdir=LR", Quoted(self.0.name))?;
-        for (id, node) in self.0.nodes.iter().enumerate() {
-            let shape = match node.kind {
-                NodeKind::Agent => "shape=box",
-                NodeKind::Type => "shape=ellipse",
-                NodeKind::Boundary => "shape=ellipse, penwidth=3",
-                NodeKind::Person => "shape=hexagon",
-            };
-            writeln!(f, "    n{id} [label={}, {shape}]", Quoted(&node.lines.join("\n")))?;
-        }
+        write_frame(&self.0.frames(), "    ", f)?;
         for Edge { from, to, lines, dashed } in &self.0.edges {
             write!(f, "    n{from} -> n{to}")?;
             if !lines.is_empty() {
@@ -27,6 +20,25 @@ impl Display for Dot<'_> {
         }
         writeln!(f, "}}")
     }
+}
+
+fn write_frame(frame: &Frame<'_>, indent: &str, f: &mut Formatter<'_>) -> fmt::Result {
+    for (id, node) in &frame.nodes {
+        let shape = match node.kind {
+            NodeKind::Agent => "shape=box",
+            NodeKind::Type => "shape=ellipse",
+            NodeKind::Boundary => "shape=ellipse, penwidth=3",
+            NodeKind::Person => "shape=hexagon",
+        };
+        writeln!(f, "{indent}n{id} [label={}, {shape}]", Quoted(&node.lines.join("\n")))?;
+    }
+    for inner in &frame.inner {
+        // Graphviz draws a frame only if the name begins with `cluster`.
+        writeln!(f, "{indent}subgraph cluster{} {{\n{indent}    label={}", inner.id, Quoted(inner.title))?;
+        write_frame(inner, &format!("{indent}    "), f)?;
+        writeln!(f, "{indent}}}")?;
+    }
+    Ok(())
 }
 
 /// Displays text as a quoted and escaped DOT string.

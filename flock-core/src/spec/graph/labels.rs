@@ -25,6 +25,7 @@ pub fn of_agent(agent: &AgentSpec<'_>) -> Vec<String> {
         agent.escalation.map(|it| format!("if unsure, asks {}", it.model.unwrap_or("a stronger model"))),
         listed("labels", agent.labels, ", "),
         tenancy,
+        agent.delegates.then(|| "delegates".to_owned()),
         agent.fallback.map(|backup| format!("falls back on {}", backup.name)),
     ];
     lines.into_iter().flatten().collect()

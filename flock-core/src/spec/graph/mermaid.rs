@@ -2,6 +2,7 @@
 
 use std::fmt::{self, Display, Formatter, Write};
 
+use super::inner::Frame;
 use super::{Edge, Graph, NodeKind};
 
 pub(super) struct Mermaid<'a>(pub(super) &'a Graph);
@@ -9,15 +10,7 @@ pub(super) struct Mermaid<'a>(pub(super) &'a Graph);
 impl Display for Mermaid<'_> {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         writeln!(f, "flowchart LR")?;
-        for (id, node) in self.0.nodes.iter().enumerate() {
-            let label = Quoted(&node.lines);
-            match node.kind {
-                NodeKind::Agent => writeln!(f, "    n{id}[{label}]")?,
-                NodeKind::Type => writeln!(f, "    n{id}([{label}])")?,
-                NodeKind::Boundary => writeln!(f, "    n{id}([{label}]):::boundary")?,
-                NodeKind::Person => writeln!(f, "    n{id}{{{{{label}}}}}")?,
-            }
-        }
+        write_frame(&self.0.frames(), "    ", f)?;
         for Edge { from, to, lines, dashed } in &self.0.edges {
             write!(f, "    n{from} {}", if *dashed { "-.->" } else { "-->" })?;
             if !lines.is_empty() {
@@ -27,6 +20,24 @@ impl Display for Mermaid<'_> {
         }
         writeln!(f, "    classDef boundary stroke-width:3px")
     }
+}
+
+fn write_frame(frame: &Frame<'_>, indent: &str, f: &mut Formatter<'_>) -> fmt::Result {
+    for (id, node) in &frame.nodes {
+        let label = Quoted(&node.lines);
+        match node.kind {
+            NodeKind::Agent => writeln!(f, "{indent}n{id}[{label}]")?,
+            NodeKind::Type => writeln!(f, "{indent}n{id}([{label}])")?,
+            NodeKind::Boundary => writeln!(f, "{indent}n{id}([{label}]):::boundary")?,
+            NodeKind::Person => writeln!(f, "{indent}n{id}{{{{{label}}}}}")?,
+        }
+    }
+    for inner in &frame.inner {
+        writeln!(f, "{indent}subgraph s{}[{}]", inner.id, Quoted(&[inner.title.to_owned()]))?;
+        write_frame(inner, &format!("{indent}    "), f)?;
+        writeln!(f, "{indent}end")?;
+    }
+    Ok(())
 }
 
 /// Displays lines as one quoted and escaped Mermaid label.

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::Graph;
-use crate::spec::wiring::fixtures::{agent, all, gate, on, output, slot, step, workflow};
+use crate::spec::wiring::fixtures::{agent, all, body, calling, gate, inner, on, output, slot, step, workflow};
 use crate::spec::{
     AgentSpec, Amount, BatchSpec, GateSpec, OutputSpec, Pairing, SlotSpec, Take, Tenancy, VisibilitySpec, Window,
 };
@@ -108,4 +108,68 @@ fn a_name_stays_text() {
     assert!(mermaid.contains(r##"n1(["#60;b#62;#34;x#34;#93;#92;N#38;lt#59;"])"##), "{mermaid}");
     assert!(mermaid.contains(r##"n2(["#95;direction#32;LR_"])"##), "{mermaid}");
     assert!(dot.contains(r#"n1 [label="<b>\"x\"]\\N&amp;lt;", "#), "{dot}");
+}
+
+/// `p` has a workflow as its body, in which `m` calls another.
+fn nested() -> Graph {
+    let releasing = agent("c", &[on("C")], &[OutputSpec { visibility: VisibilitySpec::Public, ..output("D") }]);
+    let middle = calling(inner(&["C"], &["D"], &[releasing]), step("m", "A", "B"));
+    let parent = AgentSpec { delegates: true, ..body(inner(&["A"], &["B"], &[middle]), step("p", "A", "B")) };
+    Graph::new(&[parent], None)
+}
+
+#[test]
+fn mermaid_has_a_subgraph_for_each_use_of_a_workflow() {
+    let expected = r#"flowchart LR
+    n0["p<br>delegates"]
+    n1(["A"])
+    n2(["B"])
+    subgraph s0["Inner, the body of p"]
+        n3(["A<br>input"]):::boundary
+        n4(["B<br>output"]):::boundary
+        n5["p#47;m"]
+        subgraph s1["Inner, called by p#47;m"]
+            n6(["C<br>input"]):::boundary
+            n7(["D<br>output"]):::boundary
+            n8["p#47;m#47;Inner#47;c"]
+        end
+    end
+    n1 --> n0
+    n0 --> n2
+    n0 -->|"gives"| n3
+    n4 -->|"returns"| n0
+    n3 --> n5
+    n5 --> n4
+    n5 -.->|"gives"| n6
+    n7 -.->|"returns"| n5
+    n6 --> n8
+    n8 -->|"release, public"| n7
+    classDef boundary stroke-width:3px
+"#;
+    assert_eq!(nested().to_mermaid(), expected);
+}
+
+#[test]
+fn dot_has_a_cluster_for_each_use_of_a_workflow() {
+    let expected = r#"
+    subgraph cluster0 {
+        label="Inner, the body of p"
+        n3 [label="A\ninput", shape=ellipse, penwidth=3]
+        n4 [label="B\noutput", shape=ellipse, penwidth=3]
+        n5 [label="p/m", shape=box]
+        subgraph cluster1 {
+            label="Inner, called by p/m"
+            n6 [label="C\ninput", shape=ellipse, penwidth=3]
+            n7 [label="D\noutput", shape=ellipse, penwidth=3]
+            n8 [label="p/m/Inner/c", shape=box]
+        }
+    }
+    n1 -> n0
+"#;
+    assert!(nested().to_dot().contains(expected), "{}", nested().to_dot());
+}
+
+#[test]
+fn an_inner_release_is_listed_under_its_path() {
+    assert_eq!(nested().releases(), ["p/m/Inner/c releases D: public"]);
 }

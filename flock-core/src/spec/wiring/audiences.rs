@@ -1,6 +1,7 @@
 //! A table of bitsets of agents. Each row is an *audience*: the agents that may see the artifacts at one slot or
 //! output.
 
+use super::copies::Copies;
 use super::feed::audience;
 use super::names::Names;
 use super::scratch::Arena;
@@ -37,20 +38,25 @@ pub(super) struct Audiences<'a> {
 }
 
 impl<'a> Audiences<'a> {
-    /// How much of an arena [`new`](Self::new) takes.
-    pub(super) const fn arena_len(agents: &[AgentSpec<'_>], rows: usize) -> usize {
-        let keys = key_count(agents);
-        keys + (rows + 1 + keys) * 2 * agents.len().div_ceil(BITS)
+    /// How much of an arena [`new`](Self::new) takes at most, if the agents declare that many labels.
+    pub(super) const fn arena_len(agents: usize, labels: usize, rows: usize) -> usize {
+        let keys = 2 * (labels + agents) + 1;
+        keys + (rows + 1 + keys) * 2 * agents.div_ceil(BITS)
     }
 
     /// The first `rows` rows are for the caller, and start empty.
-    pub(super) const fn new(agents: &[AgentSpec<'_>], rows: usize, arena: &mut Arena<'a>) -> Self {
+    pub(super) const fn new(copies: &Copies<'_>, rows: usize, arena: &mut Arena<'a>) -> Self {
+        let agents = copies.agents;
         let words = agents.len().div_ceil(BITS);
         let keys = arena.row(key_count(agents));
         let bits = arena.row((rows + 1 + keys.len()) * 2 * words);
         let mut audiences = Self { words, bits, keys, per_tenant: rows, first_named: rows + 1 };
         each!((position, agent) in agents => {
-            each!(label in agent.labels => { audiences.insert_named(LABEL, label, position) });
+            let mut next_holder = Some(position);
+            while let Some(holder) = next_holder {
+                each!(label in agents[holder].labels => { audiences.insert_named(LABEL, label, position) });
+                next_holder = copies.delegator(holder);
+            }
             match agent.tenancy {
                 Tenancy::None => {}
                 Tenancy::One(tenant) => audiences.insert_named(TENANT, tenant, position),
@@ -81,6 +87,17 @@ impl<'a> Audiences<'a> {
         self.bits[self.offset(row) + agent / BITS] |= 1 << (agent % BITS);
     }
 
+    /// Adds the agent, and all that read with its name.
+    const fn insert_with_delegates(&mut self, row: usize, agent: usize, copies: &Copies<'_>) {
+        self.insert(row, agent);
+        if copies.agents[agent].delegates && copies.first_callee[agent] != 0 {
+            each_index!(nth in 0..copies.agents[agent].callees.len() => {
+                let copy = &copies.list[copies.first_callee[agent] + nth];
+                each_index!(inner in copy.start..copy.end => { self.insert_with_delegates(row, inner, copies) });
+            });
+        }
+    }
+
     /// The index in `bits` of the first word of `row`.
     const fn offset(&self, row: usize) -> usize {
         row * 2 * self.words
@@ -94,8 +111,15 @@ impl<'a> Audiences<'a> {
         each_index!(word in self.offset(row)..self.offset(row + 1) => { self.bits[word] = usize::MAX });
     }
 
-    /// Sets `row` to the agents that `visibility` admits. An embargo is ignored, since it ends.
-    pub(super) const fn set_to_declared(&mut self, row: usize, visibility: &VisibilitySpec, names: &Names<'_>) {
+    /// Sets `row` to the agents that `visibility` admits, as declared in `copy`. An embargo is ignored, since it ends.
+    pub(super) const fn set_to_declared(
+        &mut self,
+        row: usize,
+        visibility: &VisibilitySpec,
+        copy: usize,
+        names: &Names<'_>,
+        copies: &Copies<'_>,
+    ) {
         self.set_to_everyone(row);
         let start = self.offset(row);
         let words = self.words;
@@ -103,8 +127,12 @@ impl<'a> Audiences<'a> {
             VisibilitySpec::Private(viewers) => {
                 each_index!(word in 0..words => { self.bits[start + word] = 0 });
                 each!(viewer in viewers => {
-                    if let Some(agent) = names.position(viewer) {
-                        self.insert(row, agent);
+                    let agent = match names.position(viewer) {
+                        Some(agent) if copy == 0 => Some(agent),
+                        _ => copies.position(copy, viewer.as_bytes()),
+                    };
+                    if let Some(agent) = agent {
+                        self.insert_with_delegates(row, agent, copies);
                     }
                 });
             }

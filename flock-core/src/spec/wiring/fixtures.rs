@@ -1,7 +1,9 @@
 //! Builds the specs that `#[agent]` and `#[workflow]` would, for tests that vary them at run time.
 
 use crate::data::types::{FlockType, TypeInfo};
-use crate::spec::{AgentSpec, Amount, GateSpec, OutputSpec, SlotSpec, Take, Topic, VisibilitySpec, WorkflowSpec};
+use crate::spec::{
+    AgentSpec, Amount, GateSpec, OutputSpec, SlotSpec, Take, Topic, VisibilitySpec, WorkflowMembers, WorkflowSpec,
+};
 
 #[derive(Clone, serde::Serialize, serde::Deserialize, schemars::JsonSchema)]
 struct Anything;
@@ -61,5 +63,32 @@ pub(crate) fn step(name: &'static str, consumes: &'static str, publishes: &'stat
 pub(crate) fn workflow(inputs: &[&'static str], outputs: &[&'static str]) -> WorkflowSpec {
     let infos = |paths: &[&'static str]| &*paths.iter().copied().map(info).collect::<Vec<_>>().leak();
     let input_visibilities = vec![VisibilitySpec::Public; inputs.len()].leak();
-    WorkflowSpec { name: "Test", doc: "", inputs: infos(inputs), input_visibilities, outputs: infos(outputs) }
+    WorkflowSpec {
+        name: "Test",
+        doc: "",
+        inputs: infos(inputs),
+        input_visibilities,
+        outputs: infos(outputs),
+        members: WorkflowMembers::leak([]),
+    }
+}
+
+/// A workflow named `Inner`, for an agent to use.
+pub(crate) fn inner(
+    inputs: &[&'static str],
+    outputs: &[&'static str],
+    agents: &[AgentSpec<'static>],
+) -> &'static WorkflowSpec {
+    let members = WorkflowMembers::leak(agents.iter().copied());
+    Box::leak(Box::new(WorkflowSpec { name: "Inner", members, ..workflow(inputs, outputs) }))
+}
+
+/// `agent` with `calls(..)`.
+pub(crate) fn calling(workflow: &'static WorkflowSpec, agent: AgentSpec<'static>) -> AgentSpec<'static> {
+    AgentSpec { callees: vec![workflow].leak(), ..agent }
+}
+
+/// `agent` with `workflow = ..`.
+pub(crate) fn body(workflow: &'static WorkflowSpec, agent: AgentSpec<'static>) -> AgentSpec<'static> {
+    AgentSpec { has_workflow_body: true, ..calling(workflow, agent) }
 }

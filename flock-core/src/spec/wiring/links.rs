@@ -5,13 +5,15 @@
 //! each slot has an *endpoint* in a few channels, chosen so that an output shares a channel with every slot that it can
 //! feed, and with few others. Two endpoints of a channel are *neighbors* if the output can really feed the slot.
 //!
+//! The graph may have several copies of workflows (see `copies`). No edge leads from one to another.
+//!
 //! A *walk* is one traversal of the graph. It unlinks each endpoint from its channel on the first visit, so its cost is
 //! linear in the number of endpoints.
 
 use std::ops::Range;
 
-use super::can_feed;
-use super::feed::{always_fires, always_publishes, audience, is_restricted, tenant_never_hides};
+use super::copies::Copies;
+use super::feed::{Obstacle, always_fires, always_publishes, audience, is_restricted, obstacle, tenant_never_hides};
 use super::scratch::Arena;
 use crate::base::const_text::hash_name;
 use crate::spec::{AgentSpec, GateSpec, OutputSpec, SlotSpec, Tenancy, VisibilitySpec};
@@ -51,6 +53,10 @@ impl Channel {
 #[derive(Clone, Copy)]
 pub(super) struct Endpoint {
     pub(super) agent: usize,
+    /// The agent's copy.
+    pub(super) copy: usize,
+    /// Whether that copy has rights beside those that its agents declare, so that no visibility rules out an edge.
+    is_delegated_to: bool,
     /// The index of an inlet's gate in its agent.
     gate: usize,
     /// The index of the output in its agent, or of the slot in its gate.
@@ -71,6 +77,8 @@ pub(super) struct Endpoint {
 impl Endpoint {
     pub(super) const VACANT: Self = Self {
         agent: 0,
+        copy: 0,
+        is_delegated_to: false,
         gate: 0,
         port: 0,
         slot_id: 0,
@@ -109,8 +117,10 @@ pub(super) struct Links<'a> {
 }
 
 impl<'a> Links<'a> {
+    /// `copies` is `None` if all of `agents` belong to one workflow.
     pub(super) const fn new<'arena: 'a>(
         agents: &'a [AgentSpec<'a>],
+        copies: Option<&Copies<'_>>,
         endpoints: &'a mut [Endpoint],
         channels: &'a mut [Channel],
         arena: &mut Arena<'arena>,
@@ -120,14 +130,13 @@ impl<'a> Links<'a> {
             Self { agents, endpoints, slot_count: 0, endpoint_count: 0, channels, starts, edges: EdgeKind::Possible };
         let Narrowings { by_producer, by_viewer } = narrowings(agents);
         each!((position, agent) in agents => {
+            let mut of_agent = Endpoint { agent: position, ..Endpoint::VACANT };
+            if let Some(copies) = copies {
+                of_agent.copy = copies.copy_of[position];
+                of_agent.is_delegated_to = copies.list[of_agent.copy].is_delegated_to;
+            }
             each!((nth, gate) in agent.gates => {
-                let end = Endpoint {
-                    agent: position,
-                    gate: nth,
-                    side: INLET,
-                    certain: always_fires(gate),
-                    ..Endpoint::VACANT
-                };
+                let end = Endpoint { gate: nth, side: INLET, certain: always_fires(gate), ..of_agent };
                 each!((port, slot) in gate.slots => {
                     let end = Endpoint { port, slot_id: links.slot_count, ..end };
                     links.add_inlets(&end, slot.info.name_hash, gate, by_viewer);
@@ -136,7 +145,7 @@ impl<'a> Links<'a> {
             });
             links.starts[2 * position + 1] = links.endpoint_count;
             each!((port, output) in agent.outputs => {
-                let end = Endpoint { agent: position, port, certain: always_publishes(output), ..Endpoint::VACANT };
+                let end = Endpoint { port, certain: always_publishes(output), ..of_agent };
                 links.add_outlets(&end, output, by_producer);
             });
             links.starts[2 * position + 2] = links.endpoint_count;
@@ -174,6 +183,7 @@ impl<'a> Links<'a> {
         }
         self.add_each(end, type_hash, TAG, output.tags);
         match *audience(&output.visibility) {
+            _ if end.is_delegated_to => self.add(end, type_hash ^ ANYONE),
             VisibilitySpec::Private(names) => self.add_each(end, type_hash, VIEWER, names),
             // A viewer needs every label, so the channel of any one of them reaches all viewers.
             VisibilitySpec::Labelled([label, ..]) => self.add_each(end, type_hash, LABEL, &[label]),
@@ -190,8 +200,9 @@ impl<'a> Links<'a> {
         each!(name in names => { self.add(end, type_hash ^ narrowing ^ hash_name(name).rotate_left(23)) });
     }
 
-    /// Adds `end` to the channel with this key. A collision of keys only costs time, since `can_feed` checks each edge.
+    /// Adds `end` to the channel with this key. A collision of keys only costs time, since each edge is checked.
     const fn add(&mut self, end: &Endpoint, key: u64) {
+        let key = key ^ ((end.copy as u64) << 32);
         let len = self.channels.len();
         let mut channel = key as usize % len;
         while matches!(self.channels[channel].key, Some(known) if known != key) {
@@ -300,7 +311,13 @@ impl<'a> Links<'a> {
             let consumer = &self.agents[inlet.agent];
             let output = &producer.outputs[outlet.port];
             let gate = &consumer.gates[inlet.gate];
-            if can_feed(producer, output, consumer, gate, &gate.slots[inlet.port])
+            let may_pass = match obstacle(producer, output, consumer, gate, &gate.slots[inlet.port]) {
+                None => true,
+                Some(Obstacle::Hidden) => end.is_delegated_to,
+                Some(_) => false,
+            };
+            if may_pass
+                && end.copy == other.copy
                 && (matches!(self.edges, EdgeKind::Possible) || tenant_never_hides(producer, output, consumer))
             {
                 return Some((before, index));

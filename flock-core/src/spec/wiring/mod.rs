@@ -5,12 +5,15 @@
 //! scan. `flow` also has a bit for each agent at each slot, and runs only if some visibility is restricted.
 //!
 //! The checks, in the order in which they run:
+//! - `recursion`: no workflow contains itself.
 //! - `names`: agent and type names are unique, and every agent that is referred to exists.
 //! - `routing`: hand-offs and `when(..)` conditions can succeed.
 //! - `fallbacks`: each fallback fits its agent, and is not shut out from its inputs.
+//! - `contract`: each inner workflow fits the agent that uses it. It uses `yields`.
 //! - `supply`: every slot has a source, and the workflow's inputs and outputs are connected.
 //! - `reach`: no agent waits on a cycle that nothing starts.
-//! - `hidden_inputs`: every agent may see what it consumes. It uses `flow` and `audiences`.
+//! - `hidden_inputs`: every agent may see what it consumes. It uses `copies`, `flow` and `audiences`, and
+//!   `hidden_message` words the error. If it looks into inner workflows, it runs last.
 //! - `cycles`: no cycle is endless.
 //! - `collect`: every `all(..)` can know when it is complete, and every `maybe(..)` when none can come.
 //! - `batches`: no gate pairs the output of a whole batch with a single request. It uses `origins`.
@@ -29,6 +32,8 @@
 mod audiences;
 mod batches;
 mod collect;
+mod contract;
+mod copies;
 mod cycles;
 mod fallbacks;
 mod feed;
@@ -36,35 +41,45 @@ mod feed;
 pub(crate) mod fixtures;
 mod flow;
 mod hidden_inputs;
+mod hidden_message;
 mod links;
 mod names;
 mod origins;
 mod reach;
+mod recursion;
 mod report;
 mod routing;
 mod scratch;
 mod supply;
 #[cfg(test)]
 mod tests;
+mod yields;
 
 use std::collections::{HashMap, HashSet};
 
+use self::copies::{Copies, WorkflowCopy};
 pub(crate) use self::feed::{can_feed, takes_external};
 use self::links::{Channel, Endpoint, Links};
 use self::names::{Names, TypeUse};
 use self::report::ProblemReport;
 pub(crate) use self::report::ProblemSite;
+pub use self::scratch::Sizes;
 use self::scratch::{Arena, Scratch};
 use crate::spec::{AgentSpec, WorkflowSpec};
 
+/// The most agents, at all depths together, through which `cargo build` follows visibility. With more, rustc could give
+/// up on the evaluation, so `build()` alone looks into the inner workflows.
+const MAX_NESTED_AGENTS: usize = 500;
+
 /// Runs every check, causes before their effects, so that the first problem is the one to fix first.
-const fn check(
-    agents: &[AgentSpec<'_>],
-    workflow: Option<&WorkflowSpec>,
-    scratch: Scratch<'_>,
+const fn check<'spec>(
+    agents: &[AgentSpec<'spec>],
+    workflow: Option<&'spec WorkflowSpec>,
+    scratch: Scratch<'_, 'spec>,
     report: &mut ProblemReport<'_>,
 ) {
-    let Scratch { types, endpoints, channels, mut arena, flow } = scratch;
+    let Scratch { types, endpoints, channels, mut arena, flow, nested_agents, copies } = scratch;
+    let mut flow = Arena::new(flow);
     let mut names = Names::new(agents, workflow, types, &mut arena);
     names.check_agents(report);
     let types_are_distinct = names.check_types(report);
@@ -72,14 +87,17 @@ const fn check(
     routing::check_hand_offs(&names, report);
     routing::check_decisions(agents, &mut arena, report);
     fallbacks::check(&names, report);
+    contract::check(agents, report);
 
-    let mut links = Links::new(agents, endpoints, channels, &mut arena);
+    let mut links = Links::new(agents, None, endpoints, channels, &mut arena);
     let prefilled = supply::check_gates(&mut names, &mut links, &mut arena, report);
     supply::check_inputs_and_outputs(&names, report);
     reach::check(&mut links, prefilled, workflow.is_some(), &mut arena, report);
     // `flow` is empty if nothing is restricted. Any earlier problem would also show up as a hidden input.
-    if !flow.is_empty() && report.is_empty() {
-        hidden_inputs::check(&names, &mut links, &mut Arena::new(flow), report);
+    if !flow.is_empty() && nested_agents.is_empty() && report.is_empty() {
+        let mut only = WorkflowCopy::VACANT;
+        let copies = Copies::flat(agents, workflow, &mut only, &mut flow);
+        hidden_inputs::check(&names, &copies, &mut links, &mut flow, report);
     }
     // A name clash merges two types, which would show cycles that do not exist.
     if types_are_distinct && !report.is_full() {
@@ -87,35 +105,77 @@ const fn check(
         collect::check(&mut links, &mut arena, report);
         batches::check(&names, &mut links, &mut arena, report);
     }
+    if !nested_agents.is_empty() && report.is_empty() {
+        let copies = Copies::nested(agents, workflow, nested_agents, copies, &mut flow);
+        each_index!(index in 0..channels.len() => { channels[index] = Channel::VACANT });
+        let mut links = Links::new(copies.agents, Some(&copies), endpoints, channels, &mut flow);
+        hidden_inputs::check(&names, &copies, &mut links, &mut flow, report);
+    }
 }
 
-/// The value of `SCRATCH` for [`first_problem`]: the length of each working table.
-pub(crate) const fn scratch_len(agents: &[AgentSpec<'_>], workflow: &WorkflowSpec) -> usize {
-    scratch::table_len(agents, Some(workflow))
+/// The memory that [`first_problem`] needs. `None` if the workflow cannot be checked, because of a mistake that is
+/// reported elsewhere or by [`recursion_problem`].
+pub(crate) const fn sizes(workflow: &WorkflowSpec) -> Option<Sizes> {
+    let agents = workflow.members.agents;
+    // This comes first, since asking whether a workflow on a circle is sound would itself go round it.
+    if !recursion::check(workflow, &mut ProblemReport::keeping_first(&mut [])) {
+        return None;
+    }
+    each!(agent in agents => {
+        let has_unfit_backup = matches!(agent.fallback, Some(backup)
+            if !can_use_callees(backup) || fallback_problem(agent, &mut []).0.is_some());
+        if agent.broken || has_unfit_backup || !can_use_callees(agent) {
+            return None;
+        }
+    });
+    Some(Sizes::of(agents, Some(workflow), MAX_NESTED_AGENTS))
 }
 
-/// The value of `FLOW` for [`first_problem`]: the memory that the visibility check needs.
-pub(crate) const fn flow_len(agents: &[AgentSpec<'_>], workflow: &WorkflowSpec) -> usize {
-    flow::arena_len(agents, Some(workflow))
+const fn can_use_callees(agent: &AgentSpec<'_>) -> bool {
+    each!(callee in agent.callees => {
+        if !*callee.members.is_sound || contract_problem(agent, callee, &mut []).0.is_some() {
+            return false;
+        }
+    });
+    true
 }
 
 /// Writes the first wiring problem into `text`, and returns its site, if there is one, and the length of its message.
-/// It allocates nothing, so it can run in a `const`.
-pub(crate) const fn first_problem<const SCRATCH: usize, const FLOW: usize>(
-    agents: &[AgentSpec<'_>],
+/// It allocates nothing, so it can run in a `const`. The parameters are the workflow's [`sizes`].
+pub(crate) const fn first_problem<const TABLE: usize, const FLOW: usize, const NESTED: usize>(
     workflow: &WorkflowSpec,
     text: &mut [u8],
 ) -> (Option<ProblemSite>, usize) {
-    let mut cells = [[0; SCRATCH]; Arena::ROWS];
+    let mut cells = [[0; TABLE]; Arena::ROWS];
     let scratch = Scratch {
-        types: &mut [TypeUse::VACANT; SCRATCH],
-        endpoints: &mut [Endpoint::VACANT; SCRATCH],
-        channels: &mut [Channel::VACANT; SCRATCH],
+        types: &mut [TypeUse::VACANT; TABLE],
+        endpoints: &mut [Endpoint::VACANT; TABLE],
+        channels: &mut [Channel::VACANT; TABLE],
         arena: Arena::new(cells.as_flattened_mut()),
         flow: &mut [0; FLOW],
+        nested_agents: &mut [AgentSpec::DEFAULT; NESTED],
+        copies: &mut [WorkflowCopy::VACANT; NESTED],
     };
     let mut report = ProblemReport::keeping_first(text);
-    check(agents, Some(workflow), scratch, &mut report);
+    check(workflow.members.agents, Some(workflow), scratch, &mut report);
+    report.first_problem()
+}
+
+/// Like [`first_problem`], for a workflow that contains itself.
+pub(crate) const fn recursion_problem(workflow: &WorkflowSpec, text: &mut [u8]) -> (Option<ProblemSite>, usize) {
+    let mut report = ProblemReport::keeping_first(text);
+    recursion::check(workflow, &mut report);
+    report.first_problem()
+}
+
+/// Like [`first_problem`], for an agent and one workflow that it uses.
+pub(crate) const fn contract_problem(
+    agent: &AgentSpec<'_>,
+    workflow: &WorkflowSpec,
+    text: &mut [u8],
+) -> (Option<ProblemSite>, usize) {
+    let mut report = ProblemReport::keeping_first(text);
+    contract::check_use(agent, workflow, ProblemSite::Agent(0), &mut report);
     report.first_problem()
 }
 
@@ -140,7 +200,8 @@ pub(crate) fn problems_with_sites(
     agents: &[AgentSpec<'_>],
     workflow: Option<&WorkflowSpec>,
 ) -> Vec<(ProblemSite, String)> {
-    let len = scratch::table_len(agents, workflow);
+    let sizes = Sizes::of(agents, workflow, usize::MAX);
+    let len = sizes.table;
     let mut text = vec![0; 4096];
     loop {
         let mut cells = vec![0; len * Arena::ROWS];
@@ -149,7 +210,9 @@ pub(crate) fn problems_with_sites(
             endpoints: &mut vec![Endpoint::VACANT; len],
             channels: &mut vec![Channel::VACANT; len],
             arena: Arena::new(&mut cells),
-            flow: &mut vec![0; flow::arena_len(agents, workflow)],
+            flow: &mut vec![0; sizes.flow],
+            nested_agents: &mut vec![AgentSpec::DEFAULT; sizes.nested],
+            copies: &mut vec![WorkflowCopy::VACANT; sizes.nested],
         };
         // No message is shorter than 16 bytes, so there is a site for each message that fits.
         let mut sites = vec![ProblemSite::Elsewhere; text.len() / 16];

@@ -1,5 +1,6 @@
 //! Looks up agents and types by name, and checks that each name refers to exactly one of them.
 
+use super::copies::is_inner_agent;
 use super::feed::audience;
 use super::report::{ProblemReport, ProblemSite};
 use super::scratch::Arena;
@@ -114,7 +115,7 @@ impl<'a> Names<'a> {
         self.agent_table[self.agent_index(name)] != 0
     }
 
-    /// Whether a `Private(..)` may have this name: that of an agent, or of an agent's fallback.
+    /// Whether a `Private(..)` may have this name: that of an agent, of an agent's fallback, or of an inner agent.
     const fn is_viewer(&self, name: &str) -> bool {
         if self.is_agent(name) {
             return true;
@@ -124,7 +125,7 @@ impl<'a> Names<'a> {
                 return true;
             }
         });
-        false
+        is_inner_agent(self.agents, name.as_bytes())
     }
 
     /// Fills the table of agents, and reports empty, reserved and duplicate names.

@@ -87,6 +87,15 @@ impl<'a> ProblemReport<'a> {
         });
     }
 
+    pub(super) const fn append_number(&mut self, number: usize) {
+        if number >= 10 {
+            self.append_number(number / 10);
+        }
+        if !self.muted {
+            self.push(b'0' + (number % 10) as u8);
+        }
+    }
+
     const fn push(&mut self, byte: u8) {
         if self.len < self.text.len() {
             self.text[self.len] = byte;

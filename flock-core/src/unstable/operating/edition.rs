@@ -43,6 +43,8 @@ fn describe_agent(agent: &Agent, builder: &FlockBuilder) -> Value {
         escalation: _,
         labels,
         tenancy,
+        callees: _,
+        has_workflow_body: _,
         delegates,
         model,
         temperature,

@@ -145,13 +145,13 @@ impl OperatorBuilder {
 
     /// Runs the checks that `build()` does before it prepares engines, and returns the wiring if they pass.
     pub fn check(self) -> Result<Graph> {
-        let RuntimeParts { mut agents, settings, problems, .. } = self.0.assemble();
-        agents.retain(|agent| !agent.is_inner());
+        let RuntimeParts { agents, settings, problems, .. } = self.0.assemble();
         if !problems.is_empty() {
             return Err(Error::Build(problems));
         }
-        let specs: Vec<_> = agents.iter().map(|agent| agent.spec()).collect();
-        Ok(Graph::new(&specs, settings.workflow).with_approvals(agents.iter().map(|agent| agent.approvals())))
+        let specs: Vec<_> = agents.iter().filter(|agent| !agent.is_inner()).map(|agent| agent.spec()).collect();
+        let approvals = agents.iter().map(|agent| (agent.name.clone(), agent.approvals()));
+        Ok(Graph::new(&specs, settings.workflow).with_approvals(approvals))
     }
 
     /// A read-only flock that shows its unfinished work and runs nothing. Another process may be driving its store.

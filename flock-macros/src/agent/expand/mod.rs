@@ -30,7 +30,7 @@ pub(super) fn implement(agent: &Agent<'_>, declared: &Ident) -> TokenStream {
     let signature = signature::implement(agent, declared, &aliases);
     let questions = ask::implement(agent, declared, &aliases);
     let fallback = agent.options.fallback.as_ref().map(|backup| fallback(backup, declared));
-    let callees = callees::constants(agent.options);
+    let callees = callees::constants(agent.options, declared);
     quote! {
         #(#definitions)*
         #(#distinct)*

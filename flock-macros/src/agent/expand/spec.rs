@@ -4,7 +4,7 @@ use proc_macro2::TokenStream;
 use quote::quote;
 use syn::Type;
 
-use super::Aliases;
+use super::{Aliases, callees};
 use crate::agent::Agent;
 use crate::agent::parse::{FanOut, Gate, Output, Pairing, Take, Topic, Window};
 use crate::options::values::optional;
@@ -36,6 +36,8 @@ pub(super) fn spec(agent: &Agent<'_>, aliases: &Aliases<'_>) -> TokenStream {
     let fallback = options.fallback.iter().map(|_| optional(Some(quote!(__FLOCK_FALLBACK.spec()))));
     let max_concurrency = options.max_concurrency.iter().map(|limit| optional(Some(limit)));
     let prevent_self_trigger = options.prevent_self_trigger.iter();
+    let callees = callees::spec_field(options).into_iter();
+    let has_workflow_body = options.workflow.is_some();
     let delegates = options.delegates.is_some();
     quote! {
         __flock::AgentSpec {
@@ -45,7 +47,9 @@ pub(super) fn spec(agent: &Agent<'_>, aliases: &Aliases<'_>) -> TokenStream {
             outputs: &[#(#outputs),*],
             asks: &[#(#asks),*],
             labels: &[#(#labels),*],
+            has_workflow_body: #has_workflow_body,
             delegates: #delegates,
+            #(callees: #callees,)*
             #(threshold: #threshold,)*
             #(escalation: #escalation,)*
             #(tenancy: __flock::Tenancy::#tenancy,)*

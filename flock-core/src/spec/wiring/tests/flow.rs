@@ -8,19 +8,19 @@ use crate::spec::wiring::fixtures::{agent, all, gate, on, output, slot, step, wo
 use crate::spec::wiring::problems;
 use crate::spec::{AgentSpec, GateSpec, OutputSpec, Tenancy, VisibilitySpec, WorkflowSpec};
 
-const X: VisibilitySpec = Labelled(&["x"]);
-const Y: VisibilitySpec = Labelled(&["y"]);
+pub(super) const X: VisibilitySpec = Labelled(&["x"]);
+pub(super) const Y: VisibilitySpec = Labelled(&["y"]);
 
-fn check(inputs: &[(&'static str, VisibilitySpec)], agents: &[AgentSpec<'_>]) -> Vec<String> {
+pub(super) fn check(inputs: &[(&'static str, VisibilitySpec)], agents: &[AgentSpec<'_>]) -> Vec<String> {
     let (types, visibilities): (Vec<_>, Vec<_>) = inputs.iter().copied().unzip();
     problems(agents, Some(&WorkflowSpec { input_visibilities: visibilities.leak(), ..workflow(&types, &[]) }))
 }
 
-fn with_labels(labels: &'static [&'static str], agent: AgentSpec<'static>) -> AgentSpec<'static> {
+pub(super) fn with_labels(labels: &'static [&'static str], agent: AgentSpec<'static>) -> AgentSpec<'static> {
     AgentSpec { labels, ..agent }
 }
 
-fn declaring(
+pub(super) fn declaring(
     visibility: VisibilitySpec,
     name: &'static str,
     from: &'static str,

@@ -66,11 +66,11 @@ fn pairs_by_scanning(agents: &[AgentSpec<'_>]) -> BTreeSet<(usize, usize)> {
 }
 
 fn pairs_by_channels(agents: &[AgentSpec<'_>]) -> BTreeSet<(usize, usize)> {
-    let len = scratch::table_len(agents, None);
+    let len = scratch::Sizes::of(agents, None, 0).table;
     let mut endpoints = vec![Endpoint::VACANT; len];
     let mut channels = vec![Channel::VACANT; len];
     let mut cells = vec![0; 2 * len];
-    let mut links = Links::new(agents, &mut endpoints, &mut channels, &mut Arena::new(&mut cells));
+    let mut links = Links::new(agents, None, &mut endpoints, &mut channels, &mut Arena::new(&mut cells));
     let mut pairs = BTreeSet::new();
     for producer in 0..agents.len() {
         links.reset(EdgeKind::Possible);

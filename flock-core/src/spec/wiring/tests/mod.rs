@@ -1,10 +1,12 @@
 //! Tests each check with the mistake that it finds, and with the most similar wiring that is correct.
 
 mod batches;
+mod contract;
 mod cycles;
 mod flow;
 mod index;
 mod names;
+mod nested_flow;
 mod supply;
 
 use super::fixtures::workflow;

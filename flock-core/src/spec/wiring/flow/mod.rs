@@ -3,22 +3,32 @@
 //! Every audience starts empty and only grows, so the analysis reaches a fixed point even with cycles. A slot's
 //! audience is the union of its sources. An output that inherits has the intersection of a gate's slots. Whatever else
 //! a run reads can only narrow that, so an agent that is missing from an audience here is excluded at run time too.
+//!
+//! `calls` follows the flow through inner workflows, and `history` reads the result.
 
+mod calls;
+mod history;
+
+use self::calls::always_calls;
+pub(super) use self::history::Passage;
 use super::audiences::{AudienceKind, Audiences};
-use super::feed::{audience, is_restricted, takes_external};
+use super::copies::Copies;
+use super::feed::{audience, takes_external};
 use super::links::{EdgeKind, Links};
 use super::names::{Names, WORKFLOW_ERROR};
-use super::scratch::{Arena, Stack};
-use crate::spec::{AgentSpec, Take, Tenancy, VisibilitySpec, WorkflowSpec};
+use super::scratch::{Arena, Stack, Totals};
+use crate::data::types::TypeInfo;
+use crate::spec::{Take, Tenancy, VisibilitySpec};
 
 // The rows of the audience table.
 /// A temporary: who may see everything that the current run has read.
 const READ: usize = 0;
 /// A temporary: who the current declared visibility admits.
 const DECLARED: usize = 1;
-/// Who may see some `WorkflowError`.
-const ERRORS: usize = 2;
-/// From here on there is a row for each slot, and then a row for each output.
+/// A temporary: who may see that, and what the run's inner workflow has given back.
+const RETURNED: usize = 2;
+/// From here on there is a row for each slot and return, then one for the `WorkflowError`s of each copy, and then one
+/// for each output.
 const FIRST_SLOT: usize = 3;
 
 /// Where an artifact comes from. Rows store it encoded as a number, with zero for none.
@@ -29,6 +39,8 @@ pub(super) enum ArtifactSource {
     /// The `WorkflowError` of a failed run.
     Failure,
     Outlet(usize),
+    /// The input of an inner workflow, from a run of the gate of this inlet.
+    Caller(usize),
 }
 
 impl ArtifactSource {
@@ -36,7 +48,8 @@ impl ArtifactSource {
         match self {
             Self::Outside => 1,
             Self::Failure => 2,
-            Self::Outlet(outlet) => 3 + outlet,
+            Self::Outlet(outlet) => 3 + 2 * outlet,
+            Self::Caller(inlet) => 4 + 2 * inlet,
         }
     }
 
@@ -45,34 +58,27 @@ impl ArtifactSource {
             0 => None,
             1 => Some(Self::Outside),
             2 => Some(Self::Failure),
-            _ => Some(Self::Outlet(code - 3)),
+            _ if code % 2 == 1 => Some(Self::Outlet((code - 3) / 2)),
+            _ => Some(Self::Caller((code - 4) / 2)),
         }
     }
 }
 
-/// The size of the arena that this analysis and `hidden_inputs` need. It is zero if nothing is restricted.
-pub(super) const fn arena_len(agents: &[AgentSpec<'_>], workflow: Option<&WorkflowSpec>) -> usize {
-    let mut slots = 0;
-    let mut outputs = 0;
-    let mut restricts = false;
-    if let Some(workflow) = workflow {
-        each!(visibility in workflow.input_visibilities => { restricts |= is_restricted(visibility) });
-    }
-    each!(agent in agents => {
-        each!(gate in agent.gates => { slots += gate.slots.len() });
-        each!(output in agent.outputs => { restricts |= is_restricted(&output.visibility) });
-        outputs += agent.outputs.len();
-    });
-    if !restricts {
-        return 0;
-    }
-    // An upper bound on the rows of `VisibilityFlow` and `hidden_inputs`, apart from the audiences.
-    let rows_len = 4 * super::scratch::table_len(agents, workflow) + 7 * slots + 6 * agents.len() + outputs;
-    rows_len + Audiences::arena_len(agents, FIRST_SLOT + slots + outputs)
+/// The size of the arena that this analysis, `copies` and `hidden_inputs` need.
+pub(super) const fn arena_len(totals: &Totals) -> usize {
+    let Totals { entries, agents, slots, outputs, labels, copies, returns, .. } = *totals;
+    // An upper bound on their rows, apart from the audiences.
+    let rows_len = 8 * entries + 7 * (slots + returns) + 10 * (agents + copies) + outputs;
+    rows_len + Audiences::arena_len(agents, labels, FIRST_SLOT + slots + returns + copies + outputs)
 }
 
 /// The audience of every slot and output, and enough of their history to explain a restriction.
 pub(super) struct VisibilityFlow<'a> {
+    /// The names of the outermost workflow.
+    names: &'a Names<'a>,
+    pub(super) copies: &'a Copies<'a>,
+    /// The number of real slots, and so the slot id of the first return.
+    slot_count: usize,
     audiences: Audiences<'a>,
     /// By slot id: the first source that the slot's agent may see, encoded.
     first_visible: &'a mut [usize],
@@ -96,18 +102,28 @@ pub(super) struct VisibilityFlow<'a> {
     sent_row: &'a mut [usize],
     /// By channel: the version that `sent_row` had when it was sent.
     sent_version: &'a mut [usize],
-    /// The first inlet of the whole workflow that got a visible source.
-    first_filled: Option<usize>,
+    /// By copy: the first slot that got a visible source, plus one.
+    first_filled: &'a mut [usize],
+    /// Whether any gate consumes `WorkflowError`.
+    has_handlers: bool,
+    /// The audience row of the errors of copy 0.
+    first_errors_row: usize,
     /// The audience row of the first output of the whole workflow.
     first_output_row: usize,
 }
 
 impl<'a> VisibilityFlow<'a> {
     /// Runs the analysis to its fixed point.
-    pub(super) const fn analyze(names: &Names<'_>, links: &mut Links<'_>, arena: &mut Arena<'a>) -> Self {
+    pub(super) const fn analyze<'arena: 'a>(
+        names: &'a Names<'a>,
+        copies: &'a Copies<'a>,
+        links: &mut Links<'_>,
+        arena: &mut Arena<'arena>,
+    ) -> Self {
         let slots = links.slot_count;
         let agents = links.agents.len();
-        let first_output_row = FIRST_SLOT + links.slot_count;
+        let first_errors_row = FIRST_SLOT + slots + copies.return_count;
+        let first_output_row = first_errors_row + copies.list.len();
         let first_output = arena.row(agents);
         let mut rows = first_output_row;
         each!((position, agent) in links.agents => {
@@ -115,9 +131,12 @@ impl<'a> VisibilityFlow<'a> {
             rows += agent.outputs.len();
         });
         let mut flow = Self {
-            audiences: Audiences::new(links.agents, rows, arena),
-            first_visible: arena.row(slots),
-            first_hidden: arena.row(slots),
+            names,
+            copies,
+            slot_count: slots,
+            audiences: Audiences::new(copies, rows, arena),
+            first_visible: arena.row(slots + copies.return_count),
+            first_hidden: arena.row(slots + copies.return_count),
             inlet: arena.row(slots),
             filled: arena.row(slots),
             is_pending: arena.row(slots),
@@ -127,50 +146,70 @@ impl<'a> VisibilityFlow<'a> {
             version: arena.row(rows - first_output_row),
             sent_row: arena.row(links.channel_count()),
             sent_version: arena.row(links.channel_count()),
-            first_filled: None,
+            first_filled: arena.row(copies.list.len()),
+            has_handlers: false,
+            first_errors_row,
             first_output_row,
         };
         links.reset(EdgeKind::Possible);
-        each_index!(agent in 0..agents => { flow.seed(agent, names, links) });
-        flow.propagate(names, links);
+        each!(agent in links.agents => {
+            each!(gate in agent.gates => { flow.has_handlers |= gate.takes(WORKFLOW_ERROR) });
+        });
+        each_index!(agent in 0..copies.list[0].end => { flow.seed(agent, links) });
+        flow.propagate(links);
         flow
     }
 
     /// Feeds an agent the inputs that need no other agent: the ticks of its schedule, and outside publishes.
-    const fn seed(&mut self, agent: usize, names: &Names<'_>, links: &mut Links<'_>) {
+    const fn seed(&mut self, agent: usize, links: &mut Links<'_>) {
         if links.agents[agent].gates.is_empty() {
-            self.audiences.set_to_everyone(ERRORS);
+            self.audiences.set_to_everyone(self.first_errors_row);
             self.audiences.set_to_everyone(READ);
-            self.publish(agent, names, links);
+            if self.is_nested() {
+                self.call(agent, None, links);
+            }
+            self.publish(agent, links);
         }
         let mut previous_slot = usize::MAX;
         each_index!(inlet in links.inlets(agent) => {
             let slot_id = links.endpoints[inlet].slot_id;
             if slot_id != previous_slot
-                && let Some(visibility) = names.input_visibility(links.slot(inlet).info)
+                && let Some(visibility) = self.names.input_visibility(links.slot(inlet).info)
                 && takes_external(links.gate(inlet))
             {
-                self.audiences.set_to_declared(DECLARED, visibility, names);
+                self.audiences.set_to_declared(DECLARED, visibility, 0, self.names, self.copies);
                 self.deliver(inlet, DECLARED, ArtifactSource::Outside, links);
             }
             previous_slot = slot_id;
         });
     }
 
+    /// What the workflow of `copy` declares for this type in `inputs(..)`, and otherwise `Public`.
+    pub(super) const fn input_visibility(&self, copy: usize, info: &TypeInfo) -> &'static VisibilitySpec {
+        if let Some(workflow) = self.copies.list[copy].workflow {
+            each!((position, input) in workflow.inputs => {
+                if input.name_hash == info.name_hash {
+                    return &workflow.input_visibilities[position];
+                }
+            });
+        }
+        &VisibilitySpec::Public
+    }
+
     /// Continues as if everyone could see what reaches `inlet`, so that its reported problem causes no others.
-    pub(super) const fn assume_visible(&mut self, inlet: usize, names: &Names<'_>, links: &mut Links<'_>) {
+    pub(super) const fn assume_visible(&mut self, inlet: usize, links: &mut Links<'_>) {
         self.audiences.set_to_everyone(DECLARED);
         self.deliver(inlet, DECLARED, ArtifactSource::Outside, links);
-        self.propagate(names, links);
+        self.propagate(links);
     }
 
     /// Fires the pending gates until no audience grows any more.
-    const fn propagate(&mut self, names: &Names<'_>, links: &mut Links<'_>) {
+    const fn propagate(&mut self, links: &mut Links<'_>) {
         loop {
             while let Some(inlet) = self.pending.pop() {
-                self.fire(inlet, names, links);
+                self.fire(inlet, links);
             }
-            if names.types[names.type_index(WORKFLOW_ERROR)].consumed {
+            if self.has_handlers {
                 self.deliver_errors(links);
             }
             if self.pending.is_empty() {
@@ -180,7 +219,7 @@ impl<'a> VisibilityFlow<'a> {
     }
 
     /// Simulates a run of the gate of `inlet`.
-    const fn fire(&mut self, inlet: usize, names: &Names<'_>, links: &mut Links<'_>) {
+    const fn fire(&mut self, inlet: usize, links: &mut Links<'_>) {
         let agent = links.endpoints[inlet].agent;
         let gate_id = links.endpoints[inlet].gate_id();
         self.is_pending[gate_id] = 0;
@@ -193,27 +232,44 @@ impl<'a> VisibilityFlow<'a> {
                 self.audiences.intersect_with(READ, FIRST_SLOT + gate_id + port);
             }
         });
-        self.publish(agent, names, links);
+        if self.is_nested() {
+            self.call(agent, Some(inlet), links);
+        }
+        self.publish(agent, links);
+    }
+
+    /// Whether the agents' inner workflows are part of the analysis.
+    pub(super) const fn is_nested(&self) -> bool {
+        matches!(self.copies.list, [_, _, ..])
     }
 
     /// Widens the audiences of the agent's outputs for a run whose inputs have the audience in row `READ`.
-    const fn publish(&mut self, agent: usize, names: &Names<'_>, links: &mut Links<'_>) {
+    const fn publish(&mut self, agent: usize, links: &mut Links<'_>) {
+        let copy = self.copies.copy_of[agent];
         each!((port, output) in links.agents[agent].outputs => {
-            let published = if matches!(audience(&output.visibility), VisibilitySpec::Inherit) {
-                READ
-            } else {
-                self.audiences.set_to_declared(DECLARED, &output.visibility, names);
+            let published = if !matches!(audience(&output.visibility), VisibilitySpec::Inherit) {
+                self.audiences.set_to_declared(DECLARED, &output.visibility, copy, self.names, self.copies);
                 if matches!(links.agents[agent].tenancy, Tenancy::Each) {
                     self.audiences.keep_within_tenant(DECLARED, READ);
                 }
                 DECLARED
+            } else if self.is_nested() && always_calls(&links.agents[agent]) {
+                self.inherit_from_returns(agent, output);
+                RETURNED
+            } else {
+                READ
             };
             let row = self.first_output[agent] + port;
-            if self.audiences.union_with(row, published) {
+            // A tenant that no agent has leaves the audience empty, and the caller must still hear of that output.
+            let is_new_release = copy > 0 && published == DECLARED && self.version[row - self.first_output_row] == 0;
+            if self.audiences.union_with(row, published) || is_new_release {
                 self.version[row - self.first_output_row] += 1;
                 each_index!(outlet in links.outlets(agent) => {
                     if links.endpoints[outlet].port == port {
                         self.send(outlet, row, links);
+                        if copy > 0 {
+                            self.give_back(outlet, row, links);
+                        }
                     }
                 });
             }
@@ -239,13 +295,19 @@ impl<'a> VisibilityFlow<'a> {
     }
 
     /// Delivers `WorkflowError` to its consumers. Any single input can fail a run, if a gate panics on it, and the
-    /// error is then as visible as that input.
+    /// error is then as visible as that input. It stays within its copy.
     const fn deliver_errors(&mut self, links: &Links<'_>) {
-        each_index!(slot_id in 0..links.slot_count => { self.audiences.union_with(ERRORS, FIRST_SLOT + slot_id); });
+        each_index!(slot_id in 0..links.slot_count => {
+            if self.first_visible[slot_id] != 0 {
+                let errors = self.first_errors_row + links.endpoints[self.inlet[slot_id]].copy;
+                self.audiences.union_with(errors, FIRST_SLOT + slot_id);
+            }
+        });
         each_index!(agent in 0..links.agents.len() => {
             each_index!(inlet in links.inlets(agent) => {
                 if links.slot(inlet).info.name_hash == WORKFLOW_ERROR.name_hash {
-                    self.deliver(inlet, ERRORS, ArtifactSource::Failure, links);
+                    let errors = self.first_errors_row + links.endpoints[inlet].copy;
+                    self.deliver(inlet, errors, ArtifactSource::Failure, links);
                 }
             });
         });
@@ -260,7 +322,7 @@ impl<'a> VisibilityFlow<'a> {
         self.inlet[slot_id] = inlet;
         if !self.audiences.has(row, AudienceKind::Full, end.agent) {
             // With no slot filled, no run can fail.
-            let exists = !matches!(source, ArtifactSource::Failure) || self.first_filled.is_some();
+            let exists = !matches!(source, ArtifactSource::Failure) || self.first_filled[end.copy] != 0;
             if exists && self.first_hidden[slot_id] == 0 {
                 self.first_hidden[slot_id] = source.encode();
             }
@@ -270,12 +332,20 @@ impl<'a> VisibilityFlow<'a> {
         if self.first_visible[slot_id] == 0 {
             self.first_visible[slot_id] = source.encode();
             self.filled[gate_id] += is_required as usize;
-            if self.first_filled.is_none() {
-                self.first_filled = Some(inlet);
+            if self.first_filled[end.copy] == 0 {
+                self.first_filled[end.copy] = slot_id + 1;
             }
         }
         let has_grown = self.audiences.union_with(FIRST_SLOT + slot_id, row);
-        if has_grown && is_required && self.is_pending[gate_id] == 0 && self.can_fire(inlet, links) {
+        if has_grown && (is_required || links.agents[end.agent].has_workflow_body) {
+            self.queue(inlet, links);
+        }
+    }
+
+    /// Has the gate of this inlet fire again, if it can fire.
+    const fn queue(&mut self, inlet: usize, links: &Links<'_>) {
+        let gate_id = links.endpoints[inlet].gate_id();
+        if self.is_pending[gate_id] == 0 && self.can_fire(inlet, links) {
             self.is_pending[gate_id] = 1;
             self.pending.push(inlet);
         }
@@ -286,54 +356,6 @@ impl<'a> VisibilityFlow<'a> {
         let mut required = 0;
         each!(slot in links.gate(inlet).slots => { required += is_required(slot.take) as usize });
         self.filled[links.endpoints[inlet].gate_id()] == required
-    }
-
-    /// A source of this slot, if it has some and its agent may see none of them.
-    pub(super) const fn hidden_source(&self, slot_id: usize) -> Option<ArtifactSource> {
-        if self.first_visible[slot_id] == 0 { ArtifactSource::decode(self.first_hidden[slot_id]) } else { None }
-    }
-
-    /// Whether `viewer` may ever see the output of `outlet`. `None` if that output is never published.
-    pub(super) const fn is_visible_to(&self, outlet: usize, viewer: usize, links: &Links<'_>) -> Option<bool> {
-        let row = self.first_output[links.endpoints[outlet].agent] + links.endpoints[outlet].port;
-        if self.version[row - self.first_output_row] == 0 {
-            return None;
-        }
-        Some(self.audiences.has(row, AudienceKind::Full, viewer))
-    }
-
-    /// Traces a restriction one step upstream. Returns the inlet from which `source` inherited being hidden from
-    /// `viewer`, and the source of that inlet. Only first gates and first sources are followed, so repeated steps never
-    /// go round a cycle.
-    pub(super) const fn step_upstream(
-        &self,
-        source: ArtifactSource,
-        kind: AudienceKind,
-        viewer: usize,
-        links: &Links<'_>,
-    ) -> Option<(usize, ArtifactSource)> {
-        let inlet = match source {
-            ArtifactSource::Outside => None,
-            ArtifactSource::Failure => self.first_filled,
-            ArtifactSource::Outlet(outlet) => self.hiding_inlet(links.endpoints[outlet].agent, kind, viewer, links),
-        };
-        let Some(inlet) = inlet else { return None };
-        let Some(earlier) = ArtifactSource::decode(self.first_visible[links.endpoints[inlet].slot_id]) else {
-            return None;
-        };
-        Some((inlet, earlier))
-    }
-
-    /// An inlet of the agent's first fired gate whose audience excludes `viewer`.
-    const fn hiding_inlet(&self, agent: usize, kind: AudienceKind, viewer: usize, links: &Links<'_>) -> Option<usize> {
-        let Some(gate_inlet) = self.first_gate[agent].checked_sub(1) else { return None };
-        each!((port, slot) in links.gate(gate_inlet).slots => {
-            let slot_id = links.endpoints[gate_inlet].gate_id() + port;
-            if is_required(slot.take) && !self.audiences.has(FIRST_SLOT + slot_id, kind, viewer) {
-                return Some(self.inlet[slot_id]);
-            }
-        });
-        None
     }
 }
 
