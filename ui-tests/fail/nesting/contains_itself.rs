@@ -1,0 +1,15 @@
+use flock::prelude::*;
+
+#[flock_type]
+struct Order;
+
+#[flock_type]
+struct Price;
+
+#[agent(consumes(Order), publishes(Price), workflow = Pricing)]
+struct Pricer;
+
+#[workflow(inputs(Order), agents(Pricer), outputs(Price))]
+struct Pricing;
+
+fn main() {}
