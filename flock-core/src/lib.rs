@@ -80,7 +80,7 @@ pub use crate::data::usage::{ArtifactUsage, BudgetExceeded, Limit, Price, TokenD
 pub use crate::data::visibility::Visibility;
 pub use crate::definition::{Definition, Registry};
 pub use crate::flock::{
-    Answer, CascadeState, CascadeStatus, Console, DriverSetup, Explanation, Flock, FlockBuilder, FlockComponent,
+    Answer, Call, CascadeState, CascadeStatus, Console, DriverSetup, Explanation, Flock, FlockBuilder, FlockComponent,
     Following, Inbox, InboxItem, Invoke, Publish, PublishMany, Reason, Rerun, RerunOf, Until,
 };
 pub use crate::spec::graph::Graph;

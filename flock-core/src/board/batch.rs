@@ -7,6 +7,7 @@ use super::plan::GatePlan;
 use super::waiting_inputs::{GroupKey, GroupState, Location};
 use super::{ArtifactRef, Board, BoardTimer, GateId, Inputs, Seq, TimerKey, tenant_of};
 use crate::CorrelationId;
+use crate::base::clock::Time;
 use crate::spec::BatchSpec;
 
 /// The gate, the tenant, and the cascade if cascades are isolated. Inputs without a tenant have their own batch.
@@ -80,6 +81,14 @@ impl<T: ArtifactRef> Board<T> {
             _ => None,
         };
         keys.filter_map(|key| batch_of(&self.held.get(*key)?.location)).collect()
+    }
+
+    /// Like [`flush`](Self::flush), for the batches that have an input of this cascade.
+    pub(crate) fn flush_batches_of(&mut self, now: Time, id: &CorrelationId) {
+        self.step(now, |board| {
+            let keys = board.stand_ins.with_stand_ins(id).into_iter().flat_map(|id| board.batches_of(id)).collect();
+            board.flush_most_upstream(keys);
+        });
     }
 
     /// Starts the batches among `keys` that are [`next_to_flush`]. Returns whether there were any.

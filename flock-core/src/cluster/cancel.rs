@@ -19,7 +19,11 @@ impl ClusterNode {
     ///
     /// A shard that first hears of the cascade later learns of the cancellation when it reads that outbox message.
     pub(super) async fn cancel(&self, cascade: &CorrelationId) -> Result<bool> {
-        let search = of_kinds(&kind::UNFINISHED);
+        let mut search = of_kinds(&kind::UNFINISHED);
+        // An unsure decision leaves its cascade finished, unless a call waits for the person.
+        if self.runtime.locked(|locked| locked.state.events.followers.has_call_in(cascade)) {
+            search.kinds.push(kind::UNSURE.to_owned());
+        }
         let find_unfinished = || self.find_with_stand_ins(vec![cascade.clone()], &search);
         // The first search only saves a transaction when there is nothing to cancel.
         if is_unstorable(cascade) || find_unfinished().await?.entries.is_empty() {
@@ -42,7 +46,8 @@ impl ClusterNode {
         } else {
             // A shard may have work of a stand-in before it has committed an entry for that, so every shard is told of
             // every cascade that has ended.
-            for shard in BTreeSet::from_iter(unfinished.entries.iter().map(|entry| &entry.owner)) {
+            let of_shards = unfinished.entries.iter().filter(|entry| entry.kind != kind::UNSURE);
+            for shard in BTreeSet::from_iter(of_shards.map(|entry| &entry.owner)) {
                 for ended in cancel_effects.ended() {
                     edit.put.push(self.outbox_message(shard, &Command::Cancel(ended.clone()))?);
                 }

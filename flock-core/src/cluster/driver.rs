@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use futures_util::future::BoxFuture;
 
+use super::entries::store_error;
 use super::node::{ClusterNode, NodeState};
 use crate::base::clock::Time;
 use crate::data::visibility::ReaderIdentity;
@@ -72,7 +73,7 @@ impl ClusterNode {
             self.runtime.poll_on_idle(poll).await;
             // A shutdown leaves partial batches to the other workers.
             let may_flush = flush && self.runtime.locked(|locked| locked.check_open().is_ok() || locked.is_read_only());
-            if !may_flush || !self.flush_next_batches().await? {
+            if !may_flush || !self.flush_next_batches(None).await? {
                 if caller == Caller::Program && !self.runtime.settings.subscriptions.is_empty() {
                     self.poll_deliveries().await;
                     self.runtime.poll_on_idle(poll).await;
@@ -152,6 +153,23 @@ impl Driver for ClusterDriver {
         })
     }
 
+    fn until_settled<'a>(&'a self, runtime: &'a Arc<Runtime>, cascade: &'a CorrelationId) -> BoxFuture<'a, Result<()>> {
+        Box::pin(async move {
+            self.0.until_settled(runtime, cascade).await;
+            // Both wake every caller, however far its cascade has come.
+            runtime.locked(|locked| locked.check_open_for(Caller::Component))?;
+            self.0.outage.lock().clone().map_or(Ok(()), |reason| Err(store_error(reason)))
+        })
+    }
+
+    fn flush_batches_of<'a>(
+        &'a self,
+        runtime: &'a Arc<Runtime>,
+        cascade: &'a CorrelationId,
+    ) -> BoxFuture<'a, Result<()>> {
+        Box::pin(async { self.node(runtime).flush_next_batches(Some(cascade)).await.map(drop) })
+    }
+
     fn unfinished<'a>(
         &'a self,
         runtime: &'a Arc<Runtime>,
@@ -209,6 +227,10 @@ impl Driver for ClusterDriver {
 
     fn cancel<'a>(&'a self, runtime: &'a Arc<Runtime>, cascade: &'a CorrelationId) -> BoxFuture<'a, Result<bool>> {
         Box::pin(async { self.node(runtime).cancel(cascade).await })
+    }
+
+    fn cancel_without_waiting(&self, _: &mut Locked<'_>, _: &CorrelationId) -> bool {
+        false
     }
 
     /// Pruning needs the store's leadership, which a node takes for this alone.

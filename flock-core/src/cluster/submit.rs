@@ -9,7 +9,7 @@ use crate::board::{Start, next_to_flush};
 use crate::store::durable::rows::{self, FAILED, SUCCEEDED};
 use crate::store::shared::{EntryFilter, RECEIPT, WriteSet};
 use crate::store::{Change, ChangeKind, Filter, Receipt, Row, Table};
-use crate::{AnyArtifact, Error, Result, RunId};
+use crate::{AnyArtifact, CorrelationId, Error, Result, RunId};
 
 impl ClusterNode {
     /// Commits the changes in one transaction, with the outbox messages for their arrivals.
@@ -127,8 +127,13 @@ impl ClusterNode {
     }
 
     /// Tells the shards with the most upstream partial batches to start them. Returns false if there are none.
-    pub(super) async fn flush_next_batches(&self) -> Result<bool> {
-        let batches = self.find(EntryFilter { with_data: true, ..of_kinds(&[kind::BATCH]) }).await?;
+    /// With a `cascade`, only the shards at which that waits count.
+    pub(super) async fn flush_next_batches(&self, cascade: Option<&CorrelationId>) -> Result<bool> {
+        let mut batches = self.find(EntryFilter { with_data: true, ..of_kinds(&[kind::BATCH]) }).await?;
+        if let Some(cascade) = cascade {
+            let views = self.find_with_stand_ins(vec![cascade.clone()], &of_kinds(&[kind::WAITING])).await?.entries;
+            batches.retain(|batch| views.iter().any(|view| view.owner == batch.owner));
+        }
         let next = next_to_flush(batches, |entry| entry.data.parse().unwrap_or_default());
         if next.is_empty() {
             return Ok(false);

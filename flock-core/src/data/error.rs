@@ -5,7 +5,10 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use crate::base::causes::{BoxError, with_causes};
-use crate::{ArtifactId, BudgetExceeded, CorrelationId, Failure, RunsFailed, ValidationError};
+use crate::data::report::item_lines;
+use crate::{
+    ArtifactId, BudgetExceeded, CorrelationId, Expired, Failure, RunsFailed, ValidationError, Waiting, Withheld,
+};
 
 /// A result whose error is [`Error`] unless another is named.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -92,6 +95,15 @@ pub enum Error {
     /// The run of an `invoke` failed.
     #[error(transparent)]
     Invoke(Failure),
+    /// A call has left these inputs at gates, which only another publish could move.
+    #[error("the call is stuck: {}", sentences(.0))]
+    Stuck(Vec<Waiting>),
+    /// A call has made these artifacts, whose consumers may not see them.
+    #[error("the call could not go on: {}", sentences(.0))]
+    Withheld(Vec<Withheld>),
+    /// Gates have dropped these inputs of a call.
+    #[error("the call could not go on: {}", sentences(.0))]
+    Expired(Vec<Expired>),
     /// A call has ended with none of an output that its caller needs, or with several where the caller takes one.
     #[error("{}", output_count(.type_name, *.found))]
     #[non_exhaustive]
@@ -190,7 +202,7 @@ pub enum Error {
     /// No cascade has this id.
     #[error("the blackboard has no cascade with the id `{0}`")]
     UnknownCascade(CorrelationId),
-    /// The cascade was cancelled, and takes no more artifacts.
+    /// The cascade was cancelled, and takes no more artifacts. For a call, it may be a partner that was cancelled.
     #[error("the cascade `{0}` was cancelled; publish with another correlation id")]
     Cancelled(CorrelationId),
     /// The condition of `run_until` did not come true in time.
@@ -230,6 +242,10 @@ impl Error {
     pub(crate) fn not_rerunnable(cascade: &CorrelationId, reason: impl Into<String>) -> Self {
         Self::NotRerunnable { cascade: cascade.clone(), reason: reason.into() }
     }
+}
+
+fn sentences<T: fmt::Display>(items: &[T]) -> String {
+    Vec::from_iter(item_lines(items, "like these")).join("; ")
 }
 
 fn output_count(type_name: &str, found: usize) -> String {

@@ -9,11 +9,12 @@ use std::time::Duration;
 
 use foldhash::HashSet;
 use futures_util::stream::{self, BoxStream};
-use futures_util::{Stream, StreamExt};
+use futures_util::{FutureExt, Stream, StreamExt};
 use tokio::sync::Notify;
 
 use super::Flock;
 use crate::agent::events::followers::{FollowerKey, News};
+use crate::agent::events::trail::Trail;
 use crate::data::report::WaitReason;
 use crate::runtime::{Runtime, Unfinished};
 use crate::spec::{GateSpec, Pairing};
@@ -87,6 +88,35 @@ impl Follower {
 
     pub(crate) fn key(&self) -> FollowerKey {
         self.key
+    }
+
+    /// A follower for a call, which keeps a trail and gives no events.
+    pub(super) fn with_trail(runtime: &Arc<Runtime>, trail: Trail) -> Self {
+        let follower = Self::new(runtime);
+        follower.with_own_trail(|empty| *empty = trail);
+        follower
+    }
+
+    pub(super) fn with_own_trail<R>(&self, step: impl FnOnce(&mut Trail) -> R) -> R {
+        self.runtime.locked(|locked| step(locked.state.events.followers.trail(self.key)))
+    }
+
+    /// The artifact of the latest publish, which may not have been committed.
+    pub(super) fn root(&self) -> Option<AnyArtifact> {
+        self.runtime.locked(|locked| locked.state.events.followers.root(self.key).cloned())
+    }
+
+    pub(super) fn knows_any(&self, artifacts: &[ArtifactId]) -> bool {
+        self.runtime.locked(|locked| artifacts.iter().any(|id| locked.state.events.followers.knows(self.key, id)))
+    }
+
+    /// Waits for news that has come since the last wait, or since [`forget_wake`](Self::forget_wake).
+    pub(super) async fn woken(&self) {
+        self.wake.notified().await;
+    }
+
+    pub(super) fn forget_wake(&self) {
+        self.woken().now_or_never();
     }
 
     /// Follows a committed artifact. If no publish has just made it, its past is read from the store.

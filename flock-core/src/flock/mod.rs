@@ -5,6 +5,7 @@
 //! | `builder` | Composes a flock, checks it and starts it |
 //! | `publish` | Puts values on the blackboard. Read this first |
 //! | `tenant_ids`, `known_types` | Find what a caller means by an id, and by the name of a type |
+//! | `call` | Runs one cascade as a function |
 //! | `invoke` | Runs one agent directly |
 //! | `inbox`, `answer` | List the questions that wait for people, and answer one |
 //! | `reading`, `lineage`, `until` | Query the blackboard, and wait for a condition on it |
@@ -21,6 +22,7 @@
 
 mod answer;
 pub(crate) mod builder;
+mod call;
 mod component;
 mod console;
 mod explain;
@@ -45,6 +47,8 @@ use std::sync::Arc;
 
 pub use self::answer::Answer;
 pub use self::builder::{DriverSetup, FlockBuilder, workflow_builder};
+pub use self::call::Call;
+pub(crate) use self::call::OpenCall;
 pub(crate) use self::component::DynFlockComponent;
 pub use self::component::FlockComponent;
 pub use self::console::Console;
@@ -85,6 +89,10 @@ impl Flock {
 impl<W> Flock<W> {
     fn new(runtime: Arc<Runtime>) -> Self {
         Self { owner: Some(Arc::new(CloseOnDrop(runtime.clone()))), runtime, workflow: PhantomData }
+    }
+
+    fn untyped(&self) -> Flock {
+        Flock { runtime: self.runtime().clone(), owner: self.owner.clone(), workflow: PhantomData }
     }
 
     /// Every call of a handle comes through here.

@@ -46,6 +46,17 @@ pub(crate) trait Driver: Send + Sync {
     fn wait_until_settled<'a>(&'a self, runtime: &'a Arc<Runtime>, cascade: &'a CorrelationId)
     -> BoxFuture<'a, Report>;
 
+    /// The same wait without a report, so that nothing counts as shown. The cascade's events have been sent by then.
+    /// It fails if the flock closes first.
+    fn until_settled<'a>(&'a self, runtime: &'a Arc<Runtime>, cascade: &'a CorrelationId) -> BoxFuture<'a, Result<()>>;
+
+    /// Starts the most upstream partial batches that have an input of this cascade.
+    fn flush_batches_of<'a>(
+        &'a self,
+        runtime: &'a Arc<Runtime>,
+        cascade: &'a CorrelationId,
+    ) -> BoxFuture<'a, Result<()>>;
+
     /// What a cascade has on the board. Ask before reading the store: whatever has left the board by then is there.
     fn unfinished<'a>(
         &'a self,
@@ -86,6 +97,9 @@ pub(crate) trait Driver: Send + Sync {
 
     /// Cancels a cascade. False if it has nothing unfinished.
     fn cancel<'a>(&'a self, runtime: &'a Arc<Runtime>, cascade: &'a CorrelationId) -> BoxFuture<'a, Result<bool>>;
+
+    /// Cancels a cascade in this step, for a `Drop`. False if that needs I/O, and so [`cancel`](Self::cancel).
+    fn cancel_without_waiting(&self, locked: &mut Locked<'_>, cascade: &CorrelationId) -> bool;
 
     /// Removes the finished cascades in which nothing has happened since `before`, and gives their number.
     fn prune<'a>(&'a self, runtime: &'a Arc<Runtime>, before: Time) -> BoxFuture<'a, Result<usize>>;

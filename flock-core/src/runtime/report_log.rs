@@ -98,12 +98,17 @@ impl<T: Clone> ReportLog<T> {
 
     /// All that is kept of one cascade and its stand-ins, read before or not.
     pub(super) fn read_cascade(&mut self, cascade: &CorrelationId) -> Vec<T> {
+        self.read_where(cascade, |_| true)
+    }
+
+    /// Like [`read_cascade`](Self::read_cascade), but the items that do not pass stay as they are.
+    pub(super) fn read_where(&mut self, cascade: &CorrelationId, passes: impl Fn(&T) -> bool) -> Vec<T> {
         let cascades = self.stand_ins.with_stand_ins(cascade);
         let numbers: BTreeSet<_> = cascades.into_iter().filter_map(|id| self.by_cascade.get(id)).flatten().collect();
         let mut items = Vec::new();
         for number in numbers {
             let entry = &mut self.entries[number - self.first_number];
-            if !entry.is_retracted {
+            if !entry.is_retracted && passes(&entry.item) {
                 items.push(entry.read());
             }
         }

@@ -109,6 +109,7 @@ impl Locked<'_> {
     }
 
     pub(crate) fn report_withheld(&mut self, withheld: Withheld) {
+        self.state.events.followers.note_withheld(&withheld);
         let lineage = withheld.lineage.clone();
         if !lineage.is_inner() {
             self.state.reports.withheld.push(withheld, lineage, None);
@@ -132,6 +133,17 @@ impl Locked<'_> {
             halted: self.state.halted.clone(),
             ..Report::default()
         }
+    }
+
+    /// Keeps the items of a report on a part of `cascade` out of the flock-wide reports.
+    pub(crate) fn mark_as_read(&mut self, cascade: &CorrelationId, shown: &Report) {
+        let reports = &mut self.state.reports;
+        let failed: HashSet<_> = shown.failures.iter().map(Failure::run_id).collect();
+        let expired: HashSet<_> = shown.expired.iter().map(Expired::artifact).collect();
+        let withheld: HashSet<_> = shown.withheld.iter().map(Withheld::artifact).collect();
+        reports.failures.read_where(cascade, |it| failed.contains(&it.run_id()));
+        reports.expiries.read_where(cascade, |it| expired.contains(it.artifact()));
+        reports.withheld.read_where(cascade, |it| withheld.contains(it.artifact()));
     }
 
     /// All that is kept of one cascade, shown before or not. The driver adds what waits.

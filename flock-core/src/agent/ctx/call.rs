@@ -9,7 +9,7 @@ use crate::data::types::Value;
 use crate::spec::WorkflowSpec;
 use crate::{Accepts, AnyArtifact, Error, FlockType, FromOutputs, Result, Workflow};
 
-/// What [`Ctx::call`] can start the workflow `W` with: a type in its `inputs(..)`, a `Vec` of one, or a tuple of those.
+/// What a call of the workflow `W` can take: a type in its `inputs(..)`, a `Vec` of one, or a tuple of those.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not an input of the workflow `{W}`",
     label = "not made of its inputs",

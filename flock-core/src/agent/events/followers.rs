@@ -12,9 +12,10 @@ use slotmap::{SlotMap, new_key_type};
 use tokio::sync::Notify;
 
 use super::Event;
+use super::trail::Trail;
 use crate::agent::run::Run;
 use crate::data::artifact::Origin;
-use crate::{AnyArtifact, ArtifactId, CorrelationId, RunId};
+use crate::{AnyArtifact, ArtifactId, CorrelationId, RunId, Withheld};
 
 /// How far a follower may fall behind its own events before it misses some.
 const CAPACITY: usize = 65_536;
@@ -45,6 +46,10 @@ struct Follower {
     /// The cascades that the descendants are in.
     cascades: HashSet<CorrelationId>,
     news: News,
+    /// A call has this in place of a queue of events.
+    trail: Option<Box<Trail>>,
+    /// A call goes on following its earlier inputs.
+    earlier_roots: Vec<ArtifactId>,
     wake: Arc<Notify>,
 }
 
@@ -60,6 +65,12 @@ pub(crate) struct News {
 
 impl Follower {
     fn push(&mut self, event: Arc<Event>) {
+        if let Some(trail) = &mut self.trail {
+            if trail.add(&event) {
+                self.wake.notify_one();
+            }
+            return;
+        }
         if self.news.events.len() == CAPACITY {
             self.news.events.pop_front();
             self.news.missed += 1;
@@ -80,24 +91,40 @@ impl Followers {
         self.followers.insert(Follower { wake, ..Follower::default() })
     }
 
+    /// The follower's trail. From its first use on, the follower is that of a call.
+    pub(crate) fn trail(&mut self, key: FollowerKey) -> &mut Trail {
+        self.followers[key].trail.get_or_insert_default()
+    }
+
+    /// Whether a call waits for work in this cascade.
+    pub(crate) fn has_call_in(&self, cascade: &CorrelationId) -> bool {
+        self.by_cascade.of([cascade]).into_iter().any(|key| self.followers[key].trail.is_some())
+    }
+
+    pub(crate) fn root(&self, key: FollowerKey) -> Option<&AnyArtifact> {
+        self.followers.get(key)?.root.as_ref()
+    }
+
     pub(crate) fn remove(&mut self, key: FollowerKey) {
         self.clear(key);
         self.followers.remove(key);
     }
 
-    /// From now on the follower follows `root`, and knows nothing of what it followed before.
+    /// From now on the follower follows `root`, and unless it is a call's, knows nothing of what it followed before.
     pub(crate) fn set_root(&mut self, key: FollowerKey, root: &AnyArtifact) {
-        self.clear(key);
+        if self.followers.get(key).is_some_and(|follower| follower.trail.is_none()) {
+            self.clear(key);
+        }
         let Some(follower) = self.followers.get_mut(key) else { return };
-        follower.root = Some(root.clone());
+        let earlier = follower.root.replace(root.clone());
+        follower.earlier_roots.extend(earlier.map(|earlier| earlier.id().clone()));
         self.by_artifact.insert(root.id(), key);
         self.add_cascade(key, root.correlation_id());
     }
 
     /// Whether the follower's root is this very artifact, and not one that only has its id.
     pub(crate) fn has_root(&self, key: FollowerKey, artifact: &AnyArtifact) -> bool {
-        let root = self.followers.get(key).and_then(|follower| follower.root.as_ref());
-        root.is_some_and(|root| std::ptr::eq(root.header(), artifact.header()))
+        self.root(key).is_some_and(|root| std::ptr::eq(root.header(), artifact.header()))
     }
 
     /// Whether the follower has been told of this artifact.
@@ -152,6 +179,15 @@ impl Followers {
             Event::Lagged(_) => return,
         };
         self.send(&keys, || event.clone());
+    }
+
+    /// An artifact that has been announced was withheld, which has no event.
+    pub(crate) fn note_withheld(&mut self, withheld: &Withheld) {
+        for key in self.by_artifact.of([withheld.artifact()]) {
+            if let Some(trail) = &mut self.followers[key].trail {
+                trail.add_withheld(withheld);
+            }
+        }
     }
 
     /// A run was stopped, which has no event.
@@ -227,8 +263,8 @@ impl Followers {
     fn clear(&mut self, key: FollowerKey) {
         let Some(follower) = self.followers.get_mut(key) else { return };
         let emptied = Follower { wake: follower.wake.clone(), ..Follower::default() };
-        let Follower { root, artifacts, runs, cascades, .. } = std::mem::replace(follower, emptied);
-        self.by_artifact.remove(artifacts.iter().chain(root.as_ref().map(AnyArtifact::id)), key);
+        let Follower { root, earlier_roots, artifacts, runs, cascades, .. } = std::mem::replace(follower, emptied);
+        self.by_artifact.remove(artifacts.iter().chain(&earlier_roots).chain(root.as_ref().map(AnyArtifact::id)), key);
         self.by_run.remove(&runs, key);
         self.by_cascade.remove(&cascades, key);
         self.last_parents = None;

@@ -1,9 +1,11 @@
 //! A stream of what happens in a flock.
 //!
-//! `followers` gives each event to those who follow its ancestors, and `text` makes the events of a streamed reply.
+//! `followers` gives each event to those who follow its ancestors, `trail` keeps what a call needs of those, and `text`
+//! makes the events of a streamed reply.
 
 pub(crate) mod followers;
 pub(crate) mod text;
+pub(crate) mod trail;
 
 use std::fmt;
 use std::pin::Pin;

@@ -123,7 +123,7 @@ impl Report {
 }
 
 /// One line for each of the first items, and then a line that counts the rest.
-fn item_lines<T: fmt::Display>(items: &[T], kind: &str) -> impl Iterator<Item = String> {
+pub(super) fn item_lines<T: fmt::Display>(items: &[T], kind: &str) -> impl Iterator<Item = String> {
     let unprinted = items.len().saturating_sub(MAX_PRINTED_ITEMS);
     let last_line = (unprinted > 0).then(|| format!("and {unprinted} more {kind}"));
     items.iter().take(MAX_PRINTED_ITEMS).map(T::to_string).chain(last_line)

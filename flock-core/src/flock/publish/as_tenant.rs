@@ -16,7 +16,7 @@ use crate::{AnyArtifact, ArtifactId, CorrelationId, Result};
 impl ArtifactTemplate<'_> {
     /// Whether the publish must go through [`publish_as_tenant`](Self::publish_as_tenant).
     pub(super) fn needs_id_lookup(&self, chose_id: bool) -> bool {
-        self.publisher.is_some() && (self.cascade.is_some() || (chose_id && !self.id_is_unique))
+        self.publisher.is_some() && (self.chose_cascade || (chose_id && !self.id_is_unique))
     }
 
     /// Publishes under the publisher's own ids. Later values of this template go into the same cascade.

@@ -97,7 +97,7 @@ pub struct PublishMany<'a, T> {
     options: PublishOptions,
 }
 
-/// The setters that `Publish` and `PublishMany` share.
+/// The setters that `Publish`, `PublishMany` and `Call` share.
 macro_rules! option_methods {
     () => {
         /// Publishes into this cascade, which need not exist yet. The id is any text of 1 to 512 bytes.
@@ -143,6 +143,8 @@ macro_rules! option_methods {
         }
     };
 }
+
+pub(super) use option_methods;
 
 impl<T> Publish<'_, T> {
     option_methods!();

@@ -16,10 +16,12 @@ const MAX_TAGS: usize = 256;
 const MAX_TENANT_PREFIX_BYTES: usize = 3 * MAX_TEXT_BYTES + 2;
 
 /// What the publisher has asked for, not yet checked.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct PublishOptions {
     /// The cascade to publish into. With `None`, each value starts a new one.
     pub(crate) cascade: Option<CorrelationId>,
+    /// The id of `cascade` was generated for this publish, so no store need look for it.
+    pub(crate) cascade_is_new: bool,
     pub(crate) visibility: Option<Visibility>,
     /// The tags and the topic.
     pub(crate) metadata: Metadata,

@@ -12,6 +12,7 @@ use crate::store::Query;
 use crate::{AnyArtifact, Error, Result, Visibility};
 
 /// What all replies to one artifact have in common.
+#[derive(Clone)]
 pub(crate) struct ReplyContext {
     /// The artifact that is answered.
     pub(super) parent: AnyArtifact,

@@ -26,6 +26,8 @@ pub(super) struct ArtifactTemplate<'a> {
     pub(super) runtime: &'a Arc<Runtime>,
     /// With `None`, each artifact starts a new cascade.
     pub(super) cascade: Option<CorrelationId>,
+    /// Whether `cascade` may exist already.
+    pub(super) chose_cascade: bool,
     /// Includes the resolved visibility. `None` if all of it is the default.
     pub(super) metadata: Option<Arc<Metadata>>,
     trace_parent: Option<Box<ParentSpan>>,
@@ -46,6 +48,7 @@ impl<'a> ArtifactTemplate<'a> {
     pub(super) fn new(runtime: &'a Arc<Runtime>, info: &TypeInfo, options: PublishOptions) -> Result<Self> {
         let PublishOptions {
             cascade,
+            cascade_is_new,
             visibility,
             mut metadata,
             reply_to: _,
@@ -95,16 +98,18 @@ impl<'a> ArtifactTemplate<'a> {
             None if is_repeated => None,
             None => tenant.map(|tenant| Publisher { tenant: Some(tenant.to_owned()), caller: None }),
         };
+        let chose_cascade = cascade.is_some() && !cascade_is_new;
         // A reply never begins a cascade, so it records no owner.
         if let Some(publisher) = &publisher
             && reply.is_none()
         {
-            publisher.record_owner(&mut metadata, cascade.is_some());
+            publisher.record_owner(&mut metadata, chose_cascade);
         }
 
         Ok(Self {
             runtime,
             cascade,
+            chose_cascade,
             metadata: metadata.into_shared(),
             trace_parent,
             principal,
@@ -158,8 +163,8 @@ impl<'a> ArtifactTemplate<'a> {
         if let Some(follower) = self.follower {
             self.runtime.locked(|locked| locked.state.events.followers.set_root(follower, artifact));
         }
-        let chose_cascade = self.cascade.is_some();
-        let is_uncorrelated = !chose_cascade;
+        let chose_cascade = self.chose_cascade;
+        let is_uncorrelated = self.cascade.is_none();
         let arrivals = [self.runtime.matcher.arrival(artifact.clone(), is_uncorrelated)];
         let withheld = self.runtime.matcher.withheld_among(&arrivals);
         // The values of one call are one turn, even if the runs on the first end before the last is published.

@@ -51,15 +51,15 @@ impl Locked<'_> {
                 self.send_delivery(delivery);
             }
         }
-        for withheld in withheld {
-            self.report_withheld(withheld);
-        }
         for Arrival { artifact, .. } in &arrivals {
             self.follow_clock_back(artifact.header().created_at);
             self.report_published(artifact);
             if !artifact.stays_inside() {
                 self.queue_hook(|| HookEvent::Published(artifact.clone()));
             }
+        }
+        for withheld in withheld {
+            self.report_withheld(withheld);
         }
         let local = &mut self.state.local;
         match kind {

@@ -212,6 +212,27 @@ impl Driver for LocalDriver {
         Box::pin(waiting::until_settled(runtime, cascade))
     }
 
+    fn until_settled<'a>(&'a self, runtime: &'a Arc<Runtime>, cascade: &'a CorrelationId) -> BoxFuture<'a, Result<()>> {
+        Box::pin(waiting::once_settled(runtime, cascade, |locked| {
+            if locked.state.local.board.is_settled(cascade) { Ok(()) } else { locked.check_open() }
+        }))
+    }
+
+    fn flush_batches_of<'a>(
+        &'a self,
+        runtime: &'a Arc<Runtime>,
+        cascade: &'a CorrelationId,
+    ) -> BoxFuture<'a, Result<()>> {
+        Box::pin(async {
+            runtime.locked(|locked| {
+                locked.check_open_for(Caller::Component)?;
+                locked.state.local.board.flush_batches_of(runtime.clock.now(), cascade);
+                locked.handle_effects();
+                Ok(())
+            })
+        })
+    }
+
     fn unfinished<'a>(
         &'a self,
         runtime: &'a Arc<Runtime>,
@@ -260,6 +281,13 @@ impl Driver for LocalDriver {
 
     fn cancel<'a>(&'a self, runtime: &'a Arc<Runtime>, cascade: &'a CorrelationId) -> BoxFuture<'a, Result<bool>> {
         Box::pin(waiting::cancel(runtime, cascade))
+    }
+
+    fn cancel_without_waiting(&self, locked: &mut Locked<'_>, cascade: &CorrelationId) -> bool {
+        if !locked.is_closed() && locked.has_work_to_cancel(cascade) {
+            locked.submit_locally(Change::without_artifacts(ChangeKind::Cancel(cascade.clone()), Vec::new()));
+        }
+        true
     }
 
     fn prune<'a>(&'a self, runtime: &'a Arc<Runtime>, before: Time) -> BoxFuture<'a, Result<usize>> {

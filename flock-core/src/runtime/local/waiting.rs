@@ -1,8 +1,7 @@
 //! What is unfinished on the local board, and the calls that wait for it to end.
 
+use std::ops::ControlFlow;
 use std::sync::Arc;
-
-use tokio::sync::oneshot;
 
 use crate::board::Stall;
 use crate::data::visibility::ReaderIdentity;
@@ -30,32 +29,36 @@ pub(super) async fn until_idle(runtime: &Arc<Runtime>, caller: Caller, flush: bo
     runtime.poll_on_idle(report_if_idle).await
 }
 
-#[expect(clippy::large_enum_variant, reason = "it is only returned, and a box would cost each wait an allocation")]
-enum CascadeCheck {
-    Settled(Report),
-    /// The receiver wakes when it is worth another look.
-    Unsettled(oneshot::Receiver<()>),
+pub(super) async fn until_settled(runtime: &Arc<Runtime>, cascade: &CorrelationId) -> Report {
+    let report = |locked: &mut Locked<'_>| Report {
+        waiting: locked.waiting(Some(cascade), None),
+        ..locked.cascade_report(cascade)
+    };
+    once_settled(runtime, cascade, report).await
 }
 
-pub(super) async fn until_settled(runtime: &Arc<Runtime>, cascade: &CorrelationId) -> Report {
-    let look = |locked: &mut Locked<'_>| {
+/// Runs `step` under the lock once the cascade has settled, or the flock has closed.
+pub(super) async fn once_settled<R>(
+    runtime: &Arc<Runtime>,
+    cascade: &CorrelationId,
+    step: impl Fn(&mut Locked<'_>) -> R + Copy,
+) -> R {
+    let look = move |locked: &mut Locked<'_>| {
         locked.fire_due_timers();
         // The cascade itself, or one of its stand-ins.
         match locked.state.local.board.unsettled(cascade).cloned() {
             Some(unsettled) if !locked.is_closed() => {
-                CascadeCheck::Unsettled(watch(&mut locked.state.local.watchers, &unsettled))
+                ControlFlow::Continue(watch(&mut locked.state.local.watchers, &unsettled))
             }
-            _ => CascadeCheck::Settled(Report {
-                waiting: locked.waiting(Some(cascade), None),
-                ..locked.cascade_report(cascade)
-            }),
+            _ => ControlFlow::Break(step(locked)),
         }
     };
     loop {
-        match runtime.locked(look) {
-            CascadeCheck::Settled(report) => return report,
-            CascadeCheck::Unsettled(woken) => _ = woken.await,
-        }
+        let woken = match runtime.locked(look) {
+            ControlFlow::Break(answer) => return answer,
+            ControlFlow::Continue(woken) => woken,
+        };
+        _ = woken.await;
     }
 }
 
@@ -66,11 +69,10 @@ pub(super) async fn cancel(runtime: &Arc<Runtime>, cascade: &CorrelationId) -> R
         if locked.is_closed() {
             locked.check_open()?;
         }
-        let local = &locked.state.local;
-        if !local.board.is_unfinished(cascade) && !local.stranded.contains_key(cascade) {
+        if !locked.has_work_to_cancel(cascade) {
             return Ok(None);
         }
-        let runs: Vec<_> = local.runs_of(cascade).cloned().collect();
+        let runs: Vec<_> = locked.state.local.runs_of(cascade).cloned().collect();
         Ok(Some((
             runs,
             locked.submit_locally(Change::without_artifacts(ChangeKind::Cancel(cascade.clone()), Vec::new())),
@@ -128,6 +130,14 @@ pub(super) async fn unfinished(
 }
 
 impl Locked<'_> {
+    pub(super) fn has_work_to_cancel(&self, cascade: &CorrelationId) -> bool {
+        let local = &self.state.local;
+        // An unsure decision leaves its cascade finished, unless a call waits for the person.
+        let is_undecided =
+            || local.inbox.unsure_in(cascade).next().is_some() && self.state.events.followers.has_call_in(cascade);
+        local.board.is_unfinished(cascade) || local.stranded.contains_key(cascade) || is_undecided()
+    }
+
     /// By `AgentId`, the runs whose inputs `reader` may see.
     pub(super) fn run_counts(&self, reader: Option<&ReaderIdentity>) -> Vec<RunCounts> {
         let mut counts = vec![RunCounts::default(); self.runtime.agents.len()];

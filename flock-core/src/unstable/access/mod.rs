@@ -2,8 +2,9 @@
 //!
 //! The server and the command line are built on this. It is not public API. This file has the caller's identity and the
 //! flock's description, `reading.rs` has the queries, `writing.rs` has publish, invoke and cancel, `rerun.rs` has
-//! reruns, and `inbox.rs` has the questions for people.
+//! reruns, `calling.rs` has calls, and `inbox.rs` has the questions for people.
 
+mod calling;
 mod inbox;
 mod reading;
 mod rerun;
@@ -11,6 +12,7 @@ mod writing;
 
 use std::sync::{Arc, Weak};
 
+pub use self::calling::StartedCall;
 pub use self::reading::Activity;
 pub use self::writing::Submission;
 use crate::agent::events::Observer;

@@ -99,7 +99,7 @@ impl Access {
     }
 
     /// Rewrites an error so that it has ids as the caller writes them, and none that the caller may not see.
-    async fn redact_error(&self, outcome: Result<AnyArtifact>) -> Result<AnyArtifact> {
+    pub(super) async fn redact_error<T>(&self, outcome: Result<T>) -> Result<T> {
         match outcome {
             Err(Error::Ambiguous { agent, type_name, candidates }) => {
                 let candidates = self.flock.visible_ids(self.reader.as_ref(), candidates).await?;
@@ -111,7 +111,7 @@ impl Access {
     }
 
     /// Checks that the caller may make this publish, and parses its payload.
-    async fn publish_request(
+    pub(super) async fn publish_request(
         &self,
         info: &'static TypeInfo,
         payload: &str,
