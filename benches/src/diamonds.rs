@@ -19,6 +19,10 @@ pub(crate) enum Variant {
     UnrelatedAgents,
     WaitingKeys,
     Retention,
+    /// A task for each job, which gets its answer from `call`.
+    Call,
+    /// The same, with a publish, a wait and a query.
+    PublishAndWait,
 }
 
 #[flock_type]
@@ -81,7 +85,7 @@ pub(crate) async fn run(variant: Variant, jobs: Jobs) -> Result<Duration> {
     let tallied = Arc::new(AtomicUsize::new(0));
     let builder = builder(jobs);
     let builder = match variant {
-        Variant::OneByOne | Variant::Many => builder,
+        Variant::OneByOne | Variant::Many | Variant::Call | Variant::PublishAndWait => builder,
         Variant::UnrelatedAgents => {
             (0..1000).fold(builder, |builder, n| builder.agent(unrelated.named(format!("unrelated_{n}"))))
         }
@@ -92,11 +96,36 @@ pub(crate) async fn run(variant: Variant, jobs: Jobs) -> Result<Duration> {
     if variant == Variant::WaitingKeys {
         flock.publish_many((0..100_000).map(|key| Order { key })).await?;
     }
+    if matches!(variant, Variant::Call | Variant::PublishAndWait) {
+        return measure_answers(&flock, variant, jobs).await;
+    }
     let elapsed = measure(&flock, variant, jobs).await?;
     if variant == Variant::Retention {
         jobs.expect_all(tallied.load(Ordering::Relaxed))?;
     }
     Ok(elapsed)
+}
+
+async fn measure_answers(flock: &Flock, variant: Variant, jobs: Jobs) -> Result<Duration> {
+    let start = Instant::now();
+    let tasks: Vec<_> = (0..jobs.count).map(|id| tokio::spawn(is_answered(flock.clone(), variant, id))).collect();
+    let mut correct = 0;
+    for task in tasks {
+        correct += usize::from(task.await??);
+    }
+    jobs.expect_all(correct)?;
+    Ok(start.elapsed())
+}
+
+async fn is_answered(flock: Flock, variant: Variant, id: u64) -> flock::Result<bool> {
+    let job = Job { id, text: Jobs::text() };
+    let is_right = |done: &Done| done.0 == id && done.1 == id;
+    if variant == Variant::Call {
+        return Ok(is_right(&flock.call(job).await?));
+    }
+    let job = flock.publish(job).await?;
+    flock.wait(job.correlation_id()).await?;
+    Ok(matches!(&flock.get_in_cascade::<Done>(job.correlation_id()).await?[..], [done] if is_right(done)))
 }
 
 pub(crate) async fn measure(flock: &Flock, variant: Variant, jobs: Jobs) -> Result<Duration> {

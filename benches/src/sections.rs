@@ -49,6 +49,16 @@ pub(crate) fn run() -> Result<()> {
     let peers = format!("graph-flow {}, tokio {}", memory(graph_flow), memory(tokio));
     row("Memory a diamond, history kept", &memory(flock), &peers, "2 KB; aim 1 KB");
 
+    let [call, by_hand, few_calls] = medians([
+        Flock(Variant::Call, jobs),
+        Flock(Variant::PublishAndWait, jobs),
+        Flock(Variant::Call, Jobs::instant(COUNT / 10)),
+    ])?;
+    let work = "100,000 diamonds at once by `call`, against `publish`, `wait` and a query";
+    row(work, &times(call, by_hand), &ratio(call.seconds / by_hand.seconds), "");
+    let work = "100,000 calls at once, against 10,000";
+    row(work, &times(call, few_calls), &ratio(call.seconds / few_calls.seconds), "13 ×");
+
     let sleepy = Jobs { count: 1000, sleep_ms: 200 };
     let [flock, tokio] = medians([Flock(Variant::OneByOne, sleepy), Tokio(sleepy)])?;
     row(
