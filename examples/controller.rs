@@ -53,12 +53,11 @@ struct Travel;
 #[tokio::main]
 pub(crate) async fn main() -> flock::Result<()> {
     let flock = Travel::builder().build().await?;
-    flock.publish(Trip { city: "Lisbon".to_owned(), flight: None, hotel: None }).await?;
-    flock.run_until_idle().await?;
+    let itinerary: Itinerary = flock.call(Trip { city: "Lisbon".to_owned(), flight: None, hotel: None }).await?;
 
     let plans = flock.get_by_type::<Plan>().await?;
     let route: Vec<_> = plans.iter().filter_map(Artifact::handed_to).collect();
-    println!("{}: {}", route.join(" -> "), flock.get_by_type::<Itinerary>().await?[0].0);
+    println!("{}: {}", route.join(" -> "), itinerary.0);
     assert_eq!(route, ["flights", "hotels", "finish"]);
     Ok(())
 }

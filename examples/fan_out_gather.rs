@@ -49,11 +49,11 @@ struct Magazine;
 #[tokio::main]
 pub(crate) async fn main() -> flock::Result<()> {
     let flock = Magazine::builder().component(Console::new()).build().await?;
-    flock.publish(Brief { topics: ["tides", "gossip", "bees", "maps"].map(String::from).into() }).await?;
-    flock.run_until_idle().await?;
+    let brief = Brief { topics: ["tides", "gossip", "bees", "maps"].map(String::from).into() };
+    let issue: Issue = flock.call(brief).await?;
+    // The console has printed everything by then.
+    flock.shutdown().await?;
 
-    let issues = flock.get_by_type::<Issue>().await?;
-    let [issue] = &issues[..] else { panic!("one brief makes one issue") };
     println!("{} of {} topics: {}", issue.contents.len(), issue.assigned, issue.contents.join(", "));
     assert_eq!(issue.contents, ["All about bees", "All about maps", "All about tides"]);
     Ok(())

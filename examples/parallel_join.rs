@@ -49,13 +49,14 @@ struct Agency;
 #[tokio::main]
 pub(crate) async fn main() -> flock::Result<()> {
     let flock = Agency::builder().component(Console::new()).build().await?;
-    flock.publish(Trip { city: "Lisbon".into(), miles: 1000, nights: 3 }).await?;
-    flock.publish(Trip { city: "Osaka".into(), miles: 6000, nights: 10 }).await?;
-    flock.run_until_idle().await?;
+    let (lisbon, osaka): (Quote, Quote) = tokio::try_join!(
+        flock.call(Trip { city: "Lisbon".into(), miles: 1000, nights: 3 }),
+        flock.call(Trip { city: "Osaka".into(), miles: 6000, nights: 10 }),
+    )?;
+    // The console has printed everything by then.
+    flock.shutdown().await?;
 
-    let quotes = flock.get_by_type::<Quote>().await?;
-    let mut lines: Vec<_> = quotes.iter().map(|quote| format!("{} costs {}", quote.city, quote.total)).collect();
-    lines.sort();
+    let lines = [lisbon, osaka].map(|quote| format!("{} costs {}", quote.city, quote.total));
     println!("{}", lines.join("\n"));
     assert_eq!(lines, ["Lisbon costs 470", "Osaka costs 2100"]);
     Ok(())

@@ -53,14 +53,15 @@ struct Studio;
 #[tokio::main]
 pub(crate) async fn main() -> flock::Result<()> {
     let flock = Studio::builder().component(Console::new()).max_agent_iterations(10).build().await?;
-    flock.publish(Brief { notes: "unbelievably fresh artisanal bread daily".into(), max_words: 3 }).await?;
-    flock.run_until_idle().await?;
+    let brief = Brief { notes: "unbelievably fresh artisanal bread daily".into(), max_words: 3 };
+    let slogan: Slogan = flock.call(brief).await?;
+    // The console has printed everything by then, and the blackboard can still be read.
+    flock.shutdown().await?;
 
     let critiques = flock.get_by_type::<Critique>().await?;
     for critique in &critiques {
         println!("\"{}\": cut \"{}\"", critique.draft.words.join(" "), critique.cut);
     }
-    let slogan = flock.get_by_type::<Slogan>().await?.remove(0);
     println!("\"{}\": accepted", slogan.text);
     assert_eq!((critiques.len(), slogan.text.as_str()), (2, "fresh bread daily"));
     Ok(())

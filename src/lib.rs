@@ -1,7 +1,34 @@
 //! Typed LLM agents on a blackboard.
 //!
 //! Mark your types with [`macro@flock_type`] and your agents with [`macro@agent`], and name them in a
-//! [`macro@workflow`], which `cargo build` checks. Its builder makes a [`Flock`], on which you publish.
+//! [`macro@workflow`], which `cargo build` checks. Its builder makes a [`Flock`], which you [`call`](Flock::call) for an
+//! answer, or on which you [`publish`](Flock::publish) without waiting.
+//!
+//! ```
+//! use flock::prelude::*;
+//!
+//! #[flock_type]
+//! struct Name(String);
+//!
+//! #[flock_type]
+//! struct Greeting(String);
+//!
+//! #[agent(consumes(Name), publishes(Greeting))]
+//! async fn greeter(name: &Name) -> Greeting {
+//!     Greeting(format!("Hello, {}", name.0))
+//! }
+//!
+//! #[workflow(inputs(Name), agents(greeter), outputs(Greeting))]
+//! struct Greeter;
+//!
+//! #[tokio::main]
+//! async fn main() -> flock::Result<()> {
+//!     let flock = Greeter::builder().build().await?;
+//!     let greeting: Greeting = flock.call(Name("world".into())).await?;
+//!     assert_eq!(greeting.0, "Hello, world");
+//!     Ok(())
+//! }
+//! ```
 //!
 //! The [`guide`] is the manual: begin with [agents](guide::agents), [gates](guide::gates) and
 //! [running](guide::running). This crate only re-exports `flock-core`, and the other crates by feature.

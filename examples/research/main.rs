@@ -84,9 +84,8 @@ fn builder(engine: impl Engine) -> FlockBuilder<Research> {
 async fn research(builder: FlockBuilder<Research>) -> flock::Result<(String, flock::Usage)> {
     let flock = builder.build().await?;
     let files = ["solar.txt", "insulation.txt"].map(String::from).into();
-    flock.publish(Question { text: "Which investment pays back sooner?".into(), files }).await?;
-    let usage = flock.shutdown().await?.usage();
-    Ok((flock.get_by_type::<Advice>().await?.iter().map(|advice| advice.0.as_str()).collect(), usage))
+    let advice: Advice = flock.call(Question { text: "Which investment pays back sooner?".into(), files }).await?;
+    Ok((advice.0, flock.shutdown().await?.usage()))
 }
 
 #[tokio::main]
