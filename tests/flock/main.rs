@@ -6,6 +6,7 @@ mod applications;
 mod budgets;
 mod building;
 mod callees;
+mod calls;
 mod choices;
 mod components;
 mod context;

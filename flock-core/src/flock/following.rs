@@ -257,10 +257,6 @@ impl Reader {
 
 /// Whether a wait can end without a further publish into its own cascade.
 fn may_go_on(runtime: &Runtime, waiting: &Waiting) -> bool {
-    let pairs_across_cascades = |gate: &GateSpec| {
-        let takes = |type_name: &str| gate.slots.iter().any(|slot| slot.info.name == type_name);
-        !matches!(gate.pairing, Pairing::Cascade) && waiting.holds().iter().all(|(type_name, _)| takes(type_name))
-    };
     match waiting.reason {
         WaitReason::Answer
         | WaitReason::Batch { .. }
@@ -268,6 +264,14 @@ fn may_go_on(runtime: &Runtime, waiting: &Waiting) -> bool {
         | WaitReason::Optional { deadline: Some(_), .. } => true,
         WaitReason::Stranded(_) | WaitReason::UpstreamFailure(_) => false,
         _ if runtime.services.is_isolated() => false,
-        _ => runtime.agent(waiting.agent()).is_some_and(|agent| agent.declared.gates.iter().any(pairs_across_cascades)),
+        _ => gates_that_take(runtime, waiting).any(|gate| gate.pairing != Pairing::Cascade),
     }
+}
+
+/// The gates that may be holding these inputs. A `Waiting` names only their agent.
+pub(super) fn gates_that_take<'a>(runtime: &'a Runtime, waiting: &'a Waiting) -> impl Iterator<Item = &'a GateSpec> {
+    let gates = runtime.agent(waiting.agent()).map_or(&[][..], |agent| agent.declared.gates);
+    gates.iter().filter(|gate| {
+        waiting.holds().iter().all(|(type_name, _)| gate.slots.iter().any(|slot| slot.info.name == *type_name))
+    })
 }

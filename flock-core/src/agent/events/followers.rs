@@ -29,6 +29,8 @@ type Keys = HashSet<FollowerKey>;
 #[derive(Default)]
 pub(crate) struct Followers {
     followers: SlotMap<FollowerKey, Follower>,
+    /// How many of them have a trail.
+    calls: usize,
     by_artifact: Index<ArtifactId>,
     by_run: Index<RunId>,
     by_cascade: Index<CorrelationId>,
@@ -93,7 +95,15 @@ impl Followers {
 
     /// The follower's trail. From its first use on, the follower is that of a call.
     pub(crate) fn trail(&mut self, key: FollowerKey) -> &mut Trail {
-        self.followers[key].trail.get_or_insert_default()
+        self.followers[key].trail.get_or_insert_with(|| {
+            self.calls += 1;
+            Box::default()
+        })
+    }
+
+    /// Whether some follower takes all events, which a call does not.
+    pub(crate) fn has_readers(&self) -> bool {
+        self.followers.len() > self.calls
     }
 
     /// Whether a call waits for work in this cascade.
@@ -106,6 +116,7 @@ impl Followers {
     }
 
     pub(crate) fn remove(&mut self, key: FollowerKey) {
+        self.calls -= usize::from(self.followers.get(key).is_some_and(|follower| follower.trail.is_some()));
         self.clear(key);
         self.followers.remove(key);
     }
@@ -236,7 +247,9 @@ impl Followers {
 
     /// Has those who follow one of the inputs follow the run, and gives them.
     fn add_run(&mut self, run: &RunId, inputs: &[AnyArtifact]) -> Keys {
-        let keys = self.by_artifact.of(inputs.iter().map(AnyArtifact::id));
+        let mut keys = self.by_artifact.of(inputs.iter().map(AnyArtifact::id));
+        // A call needs only the end of a run, which finds it by the inputs.
+        keys.retain(|key| self.followers[*key].trail.is_none());
         for key in &keys {
             self.followers[*key].runs.insert(run.clone());
             self.by_run.insert(run, *key);

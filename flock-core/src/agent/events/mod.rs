@@ -220,12 +220,12 @@ impl Broadcaster {
 
     /// Whether an event would reach anybody.
     pub(crate) fn has_subscribers(&self) -> bool {
-        self.sender.is_some() || self.has_readers_of_text()
+        self.sender.is_some() || self.sender_with_text.is_some() || !self.followers.is_empty()
     }
 
     /// Whether an [`Event::Text`] might reach anybody.
     pub(crate) fn has_readers_of_text(&self) -> bool {
-        self.sender_with_text.is_some() || !self.followers.is_empty()
+        self.sender_with_text.is_some() || self.followers.has_readers()
     }
 
     /// Whether there is a subscriber or an observer.

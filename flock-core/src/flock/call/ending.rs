@@ -6,6 +6,7 @@ use foldhash::HashSet;
 
 use super::OpenCall;
 use crate::data::report::WaitReason;
+use crate::flock::following::gates_that_take;
 use crate::runtime::{QuestionFilter, Runtime};
 use crate::spec::{GateSpec, Pairing, Window};
 use crate::{AnyArtifact, ArtifactId, Error, Report, Result, Waiting};
@@ -151,11 +152,6 @@ impl OpenCall {
 
 /// Whether the inputs wait at a join that says for how long. They then pair or expire.
 fn is_in_join_window(runtime: &Runtime, waiting: &Waiting) -> bool {
-    let holds_them = |gate: &GateSpec| {
-        let takes = |type_name: &str| gate.slots.iter().any(|slot| slot.info.name == type_name);
-        matches!(gate.pairing, Pairing::Join(Window::Time(_)))
-            && waiting.holds().iter().all(|(type_name, _)| takes(type_name))
-    };
-    let gates = runtime.agent(waiting.agent()).map_or(&[][..], |agent| agent.declared.gates);
-    !runtime.services.is_isolated() && !waiting.is_stranded() && gates.iter().any(holds_them)
+    let has_window = |gate: &GateSpec| matches!(gate.pairing, Pairing::Join(Window::Time(_)));
+    !runtime.services.is_isolated() && !waiting.is_stranded() && gates_that_take(runtime, waiting).any(has_window)
 }
