@@ -1,5 +1,6 @@
 //! A real Temporal server and a real PostgreSQL. Each test has a task queue and a schema of its own.
 
+mod calls;
 mod choices;
 mod crash_loops;
 mod crashes;
