@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::diamonds::{self, Variant};
 use crate::sample::{Sample, peak_kb};
-use crate::{Result, growth, inbox, peers, reading, scaling};
+use crate::{Result, growth, inbox, nesting, peers, reading, scaling};
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
 pub(crate) enum Workload {
@@ -15,6 +15,7 @@ pub(crate) enum Workload {
     Tokio(Jobs),
     FanOut(u64),
     Growth(growth::Case, growth::Store, u32),
+    Nesting(nesting::Case, growth::Store, u32),
     Inbox(growth::Store, u32),
     Reading(usize),
     Latency,
@@ -67,6 +68,7 @@ pub(crate) fn run_and_print(json: &str) -> Result<()> {
             Workload::Tokio(jobs) => peers::by_hand(jobs).await,
             Workload::FanOut(width) => scaling::fan_out(width).await,
             Workload::Growth(case, store, size) => growth::run(case, store, size).await,
+            Workload::Nesting(case, store, size) => nesting::run(case, store, size).await,
             Workload::Inbox(store, waiting) => inbox::first_page(store, waiting).await,
             Workload::Reading(stored) => reading::slowest_job(stored).await,
             Workload::Crunch { .. } => scaling::crunch().await,
