@@ -58,7 +58,9 @@ impl ClusterNode {
         }
         for call in &update.abandoned {
             edit.records.push(self.empty_record(CANCELLED, call)?);
-            self.withdraw_cancelled(vec![call], edit).await?;
+        }
+        if !update.abandoned.is_empty() {
+            self.withdraw_cancelled(update.abandoned.iter().collect(), edit).await?;
         }
         Ok(())
     }

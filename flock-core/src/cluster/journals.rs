@@ -200,13 +200,13 @@ impl ClusterNode {
 
     /// Adds to `edit` the removal of the questions that the cancellation of `ended` cascades withdraws. Their shards
     /// would remove them too, but only after `cancel` has returned.
-    pub(super) async fn withdraw_cancelled(&self, ended: Vec<&CorrelationId>, edit: &mut WriteSet) -> Result<()> {
+    pub(super) async fn withdraw_cancelled(&self, ended: HashSet<&CorrelationId>, edit: &mut WriteSet) -> Result<()> {
         for entry in
             self.find(EntryFilter { cascades: to_strings(&ended), ..inbox(&[kind::QUESTION, kind::UNSURE]) }).await?
         {
             let lineage = &to_question(&entry)?.lineage;
             let earlier = self.store().cancelled_among(lineage.cascades().collect()).await?;
-            if lineage.is_cancelled(|id| ended.contains(&id) || earlier.contains(id)) {
+            if lineage.is_cancelled(|id| ended.contains(id) || earlier.contains(id)) {
                 edit.remove.push(by_key(&entry.key));
             }
         }
