@@ -3,6 +3,7 @@
 mod calls;
 mod crashes;
 mod endings;
+mod features;
 mod flattening;
 mod format;
 mod isolation;

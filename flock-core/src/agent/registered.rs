@@ -48,6 +48,8 @@ pub(crate) struct RegisteredAgent {
     pub(crate) public_metadata: Vec<PublicMetadata>,
     /// What is wrong with its examples or instructions. It is worked out once, since every `invoke` asks.
     pub(crate) teaching_problems: Vec<String>,
+    /// For an agent that is evaluated without being in the flock, the agents of its inner workflows at any depth.
+    pub(crate) own_inner_agents: Vec<Arc<Self>>,
 }
 
 /// Who gets the questions that an agent is unsure of.
@@ -134,6 +136,7 @@ impl RegisteredAgent {
             components,
             uses_fast_path,
             public_metadata,
+            own_inner_agents: Vec::new(),
         }
     }
 

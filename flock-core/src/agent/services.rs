@@ -6,7 +6,6 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 
-use super::Agent;
 use super::budget::{Budgets, Meters};
 use super::component::DynAgentComponent;
 use super::context::DynContextProvider;
@@ -125,14 +124,6 @@ impl Services {
 
     pub(crate) fn agent(&self, name: &str) -> Option<&Arc<RegisteredAgent>> {
         self.agents.get(name).map(|(_, agent)| agent)
-    }
-
-    /// The flock's own copy of `agent`, which may have been given another engine, or else a new one.
-    pub(crate) fn resolve(&self, agent: Agent) -> Arc<RegisteredAgent> {
-        match self.agent(&agent.name) {
-            Some(known) if known.type_id == agent.type_id => known.clone(),
-            _ => Arc::new(RegisteredAgent::new(agent, &self.resources)),
-        }
     }
 
     pub(crate) fn is_sandbox(&self) -> bool {

@@ -76,7 +76,8 @@ impl InFlightRequest {
     pub(super) fn record_run(&mut self, run: &RunRecord) {
         self.note_progress();
         self.usage += run.usage();
-        if let Some(failure) = run.failure() {
+        // The failure of an inner run is its caller's to pass on.
+        if let Some(failure) = run.failure().filter(|_| !run.lineage.is_inner()) {
             self.first_failure.get_or_insert(match failure.kind() {
                 FailureKind::Breaker => Cause::IterationLimitExceeded,
                 FailureKind::Budget => Cause::BudgetExceeded,

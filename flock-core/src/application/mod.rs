@@ -134,7 +134,7 @@ impl Observer for ApplicationState {
     fn published(&self, artifact: &AnyArtifact) {
         let Header { info, created_at, .. } = artifact.header();
         if artifact.is_question_or_answer() {
-            if let Some(request) = self.in_flight.lock().get(artifact.correlation_id()) {
+            if let Some(request) = self.in_flight.lock().get(artifact.outermost_correlation_id()) {
                 request.note_progress();
             }
         } else if artifact.produced_by() != EXTERNAL
@@ -146,7 +146,7 @@ impl Observer for ApplicationState {
     }
 
     fn finished(&self, run: &RunRecord) {
-        if let Some(request) = self.in_flight.lock().get_mut(run.correlation_id()) {
+        if let Some(request) = self.in_flight.lock().get_mut(run.lineage.outermost()) {
             request.record_run(run);
         }
     }

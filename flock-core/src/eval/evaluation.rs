@@ -135,7 +135,7 @@ impl<'a, In: Sync, Expected: Sync, Output> Evaluation<'a, In, Expected, Output> 
         Verdict: Values,
         S: Score,
     {
-        self.scores.add_judge(name, self.job.runtime.services.resolve(Agent::new(agent)), ask, score);
+        self.scores.add_judge(name, self.job.runtime.resolve_to_evaluate(Agent::new(agent)), ask, score);
         self
     }
 }

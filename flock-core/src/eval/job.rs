@@ -20,6 +20,7 @@ use super::subject::{Subject, SubjectKind};
 use super::text::describe_values;
 use super::trial::TrialRunner;
 use super::{Baseline, Report};
+use crate::agent::registered::RegisteredAgent;
 use crate::data::types::Value;
 use crate::runtime::Runtime;
 use crate::{Error, Result};
@@ -139,7 +140,7 @@ impl<'a> Job<'a> {
         let total = self.cases.len() * self.repeats;
         let mut progress = ProgressReporter::new(self.subject.name(), total, self.on_progress.take());
         let concurrency = self.allowed_concurrency();
-        let sandbox = Sandbox::new(self.runtime, &self.subject, self.timeout);
+        let sandbox = Sandbox::new(self.runtime, &self.subject, self.inner_agents(), self.timeout);
         let runner = &TrialRunner { sandbox, subject: &self.subject, cases: &self.cases, scorers: &self.scorers };
         let case_count = self.cases.len();
 
@@ -164,8 +165,7 @@ impl<'a> Job<'a> {
     /// The board of a workflow applies the limits itself. An invoked agent, such as a judge, has none.
     fn allowed_concurrency(&self) -> usize {
         let subject = if let SubjectKind::Agent(agent) = &self.subject.0 { Some(agent) } else { None };
-        let judges = self.scorers.iter().filter_map(|scorer| scorer.judge.as_ref()).map(|judge| &judge.agent);
-        let limits = judges.chain(subject).filter_map(|agent| agent.declared.max_concurrency);
+        let limits = self.judges().chain(subject).filter_map(|agent| agent.declared.max_concurrency);
         limits.fold(self.concurrency.min(self.runtime.settings.max_concurrency), usize::min).max(1)
     }
 
@@ -215,10 +215,22 @@ impl<'a> Job<'a> {
         Ok(())
     }
 
+    fn judges(&self) -> impl Iterator<Item = &Arc<RegisteredAgent>> {
+        self.scorers.iter().filter_map(|scorer| scorer.judge.as_ref()).map(|judge| &judge.agent)
+    }
+
+    /// Those of the workflows that the subject and its judges use, each once.
+    fn inner_agents(&self) -> Vec<Arc<RegisteredAgent>> {
+        let callers = self.subject.agents().iter().chain(self.judges());
+        let mut names = HashSet::default();
+        let inner = callers.flat_map(|caller| self.runtime.agents_under(caller));
+        inner.filter(|agent| names.insert(agent.name().clone())).collect()
+    }
+
     /// The agents need not be in the flock, so `build()` may not have checked them.
     fn check_agents(&self) -> Result<()> {
-        let judges = self.scorers.iter().filter_map(|scorer| scorer.judge.as_ref()).map(|judge| &judge.agent);
-        let agents = self.subject.agents().iter().chain(judges);
+        let inner_agents = self.inner_agents();
+        let agents = self.subject.agents().iter().chain(self.judges()).chain(&inner_agents);
         let problems: Vec<_> = agents.flat_map(|agent| agent.unmet_needs(&self.runtime.services.resources)).collect();
         if problems.is_empty() { Ok(()) } else { Err(Error::Misconfigured(problems.join("; "))) }
     }

@@ -39,11 +39,18 @@ enum Ending {
 }
 
 impl Sandbox {
-    pub(super) fn new(flock: &Runtime, subject: &Subject, timeout: Duration) -> Self {
-        let (workflow, agents) = match &subject.0 {
-            SubjectKind::Agent(_) => (flock.settings.workflow, flock.agents.clone()),
+    /// `inner_agents` are those of the workflows that the subject and its judges use.
+    pub(super) fn new(
+        flock: &Runtime,
+        subject: &Subject,
+        inner_agents: Vec<Arc<RegisteredAgent>>,
+        timeout: Duration,
+    ) -> Self {
+        let (workflow, mut agents) = match &subject.0 {
+            SubjectKind::Agent(_) => (flock.settings.workflow, flock.outer_agents().to_vec()),
             SubjectKind::Workflow(spec, agents) => (*spec, agents.clone()),
         };
+        agents.extend(inner_agents);
         let settings = Settings {
             workflow,
             is_isolated: true,
@@ -52,6 +59,7 @@ impl Sandbox {
             retention: None,
             starts_paused: false,
             definition: None,
+            outsider_setup: None,
             ..flock.settings
         };
         let resources = Resources::for_sandbox(&flock.services);

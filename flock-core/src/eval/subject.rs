@@ -32,14 +32,14 @@ where
     A::Declared: Signature<In, Output>,
 {
     fn into_subject<W>(self, flock: &Flock<W>) -> Subject {
-        Subject::agent(flock.runtime().services.resolve(Agent::new(self)))
+        Subject::agent(flock.runtime().resolve_to_evaluate(Agent::new(self)))
     }
 }
 
 #[diagnostic::do_not_recommend]
 impl<Evaluated: Workflow, In> Evaluable<(), In, AnyOutput> for Evaluated {
     fn into_subject<W>(self, flock: &Flock<W>) -> Subject {
-        let agents = Self::agents().into_iter().map(|agent| flock.runtime().services.resolve(agent));
+        let agents = Self::agents().into_iter().map(|agent| flock.runtime().resolve_to_evaluate(agent));
         Subject(SubjectKind::Workflow(Some(Self::SPEC), agents.collect()))
     }
 }
@@ -90,7 +90,7 @@ impl Subject {
     }
 
     pub(super) fn all_agents(runtime: &Runtime) -> Self {
-        Self(SubjectKind::Workflow(runtime.settings.workflow, runtime.agents.clone()))
+        Self(SubjectKind::Workflow(runtime.settings.workflow, runtime.outer_agents().to_vec()))
     }
 
     pub(super) fn name(&self) -> &str {

@@ -25,13 +25,15 @@ hooks! {
         fn subscription() -> Option<Subscription>;
     };
 
-    /// An artifact has been committed, whatever its visibility.
+    /// An artifact has been committed, whatever its visibility. Of an inner workflow, only questions, unsure decisions
+    /// and their answers come here.
     fn artifact_published(flock: &(Flock), artifact: &(AnyArtifact)) -> () = ();
 
     /// A gate has fired, and its run is queued.
     fn run_scheduled(flock: &(Flock), run: &(Ctx)) -> () = ();
 
-    /// A run has succeeded or failed for good. Its outputs were published just before.
+    /// A run has succeeded or failed for good. Its outputs were published just before. One that was
+    /// [called](RunRecord::called_by) is of an inner workflow, and its caller may yet handle its failure.
     fn run_finished(flock: &(Flock), run: &(RunRecord)) -> () = ();
 
     /// The flock has become idle: after some activity, nothing runs or can run.

@@ -7,8 +7,9 @@ use parking_lot::Mutex;
 use serde_json::Value;
 
 use super::FlockComponent;
+use crate::data::lineage::Lineage;
 use crate::data::record::RunRecord;
-use crate::{AnyArtifact, CorrelationId, Ctx, Flock, Visibility};
+use crate::{AnyArtifact, Ctx, Flock, Visibility};
 
 const MAX_LINE_CHARS: usize = 400;
 /// How many lines of one artifact are shown.
@@ -43,16 +44,18 @@ impl Console {
         self.shows_restricted || *visibility == Visibility::Public
     }
 
-    /// Prints the lines as one block, with the end of the cascade's id in the margin of the first.
-    fn print(&self, cascade: &CorrelationId, lines: &[String]) {
+    /// Prints the lines as one block, with the end of the outermost cascade's id in the margin of the first. Those of
+    /// an inner workflow are indented.
+    fn print(&self, lineage: &Lineage, lines: &[String]) {
+        let indent = "  ".repeat(lineage.enclosing().len());
         // The end of a generated id is its random part.
-        let id = cascade.to_string();
+        let id = lineage.outermost().to_string();
         let short_id = &id[id.ceil_char_boundary(id.len().saturating_sub(8))..];
         let omitted = (lines.len() > MAX_LINES).then(|| format!("  … {} more lines", lines.len() - MAX_LINES));
         let mut text = String::new();
         for (index, line) in lines.iter().take(MAX_LINES).chain(&omitted).enumerate() {
             let margin = if index == 0 { short_id } else { "" };
-            text += &sanitized_line(&format!("{margin:8}  {line}"));
+            text += &sanitized_line(&format!("{margin:8}  {indent}{line}"));
         }
         // Progress output is not worth failing for, as when a pipe has closed.
         _ = self.out.lock().write_all(text.as_bytes());
@@ -77,13 +80,13 @@ impl FlockComponent for Console {
         {
             outline("", &json, 1, &mut lines);
         }
-        self.print(artifact.correlation_id(), &lines);
+        self.print(&artifact.header().lineage, &lines);
     }
 
     async fn run_scheduled(&self, _: &Flock, run: &Ctx) {
         let mut types: Vec<_> = run.inputs().iter().map(AnyArtifact::type_name).collect();
         types.dedup();
-        self.print(run.correlation_id(), &[format!("▶ {} on {}", run.agent(), types.join(", "))]);
+        self.print(&run.run.lineage, &[format!("▶ {} on {}", run.agent(), types.join(", "))]);
     }
 
     async fn run_finished(&self, _: &Flock, run: &RunRecord) {
@@ -95,7 +98,7 @@ impl FlockComponent for Console {
             Some(failure) if self.shows(run.visibility()) => format!("✗ {failure}"),
             Some(_) => format!("✗ {} failed", run.agent()),
         };
-        self.print(run.correlation_id(), &[line]);
+        self.print(&run.lineage, &[line]);
     }
 }
 

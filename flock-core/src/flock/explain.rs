@@ -20,6 +20,8 @@ pub struct Explanation {
     artifact: AnyArtifact,
     reply_to: Option<ArtifactId>,
     is_withheld: bool,
+    /// Whether the artifact is in another workflow than the agent.
+    is_out_of_reach: bool,
     reasons: Vec<Reason>,
 }
 
@@ -27,7 +29,7 @@ pub struct Explanation {
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub enum Reason {
-    /// No gate of the agent names the artifact's type.
+    /// No gate of the agent names the artifact's type, or the artifact is in another workflow than the agent.
     NotConsumed,
     /// The agent may not see the artifact.
     Hidden(Visibility),
@@ -99,14 +101,19 @@ impl Explanation {
 
 impl<W> Flock<W> {
     /// Says why an agent did or did not fire on an artifact. Give the agent as to [`invoke`](Self::invoke), or its
-    /// name. It asks the gate's predicates again, but no model.
+    /// name. For an artifact of an inner workflow, an agent of that workflow means its copy there. It asks the gate's
+    /// predicates again, but no model.
     pub async fn explain<Kind>(
         &self,
         agent: impl AgentName<Kind>,
         artifact: impl Into<ArtifactId>,
     ) -> Result<Explanation> {
-        let agent = agent.agent_name();
-        self.explain_for(None, &agent, self.artifact(artifact.into()).await?).await
+        let artifact = self.artifact(artifact.into()).await?;
+        let workflow = artifact.header().lineage.workflow();
+        let type_id = agent.agent_type();
+        let name = agent.agent_name();
+        let copy = self.runtime().copies_of(&name, type_id).find(|copy| copy.workflow() == workflow);
+        self.explain_for(None, copy.map_or(&name, |copy| copy.name()), artifact).await
     }
 
     /// Explains from what `reader` may see, as if nothing else had happened.
@@ -202,7 +209,9 @@ impl<W> Flock<W> {
         // An outside publish has a parent only if it is a reply.
         let replied_to = if artifact.produced_by() == EXTERNAL { artifact.parents().to_vec() } else { Vec::new() };
         let reply_to = self.visible_ids(reader, replied_to).await?.pop();
-        Ok(Explanation { agent: agent.to_owned(), artifact, reply_to, is_withheld: withheld.is_some(), reasons })
+        let is_out_of_reach = registered.workflow() != artifact.header().lineage.workflow();
+        let is_withheld = withheld.is_some();
+        Ok(Explanation { agent: agent.to_owned(), artifact, reply_to, is_withheld, is_out_of_reach, reasons })
     }
 
     /// The agents whose `first(..)` can make `agent` let go of this artifact without a record.
@@ -261,6 +270,9 @@ impl fmt::Display for Explanation {
         let agent = &self.agent;
         let name = self.artifact.type_name();
         let sentence = |reason: &Reason| match reason {
+            Reason::NotConsumed if self.is_out_of_reach => {
+                format!("{agent} does not get this {name}, which is not in its own workflow")
+            }
             Reason::NotConsumed => format!("{agent} does not consume {name}"),
             Reason::Hidden(visibility) => format!("{agent} may not see this {name}, which is {visibility}"),
             Reason::OwnOutput => format!("{agent} made this {name}, and does not trigger on its own output"),

@@ -36,7 +36,7 @@ impl<W> Flock<W> {
         A::Declared: Signature<Input, Output>,
         Input: Values,
     {
-        let registered = self.runtime().services.resolve(Agent::new(agent));
+        let registered = self.runtime().resolve_to_invoke(Agent::new(agent));
         let mut inputs = Vec::new();
         input.put(&mut inputs);
         self.invoke_registered(registered, inputs)
@@ -146,8 +146,8 @@ impl<Output> Invoke<'_, Output> {
 /// An invoked agent need not be in the flock, so `build()` may not have checked it.
 fn check_can_run(runtime: &Runtime, agent: &RegisteredAgent, publish_outputs: bool) -> Result<()> {
     let mut problems = agent.unmet_needs(&runtime.services.resources);
-    if agent.is_inner() {
-        problems.push(format!("`{}` runs only inside its workflow", agent.name()));
+    if agent.is_inner() && publish_outputs {
+        problems.push(format!("`{}` publishes only inside its workflow", agent.name()));
     }
     if publish_outputs {
         let name_clashes = agent.declared.outputs.iter().filter(|output| runtime.matcher.has_name_clash(output.info));

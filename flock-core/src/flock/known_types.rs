@@ -1,4 +1,4 @@
-//! Finds a flock's types by name, for those who publish JSON.
+//! Finds a flock's types by name, for those who publish JSON. Those of its inner workflows are not among them.
 
 use foldhash::HashSet;
 
@@ -36,17 +36,19 @@ impl<W> Flock<W> {
         }
     }
 
-    /// Whether the type is a question or an answer, and no agent consumes or publishes it.
+    /// Whether the type is a question or an answer at any depth, and no outer agent consumes or publishes it.
     pub(crate) fn is_only_for_inbox(&self, info: &TypeInfo) -> bool {
-        let agents = || self.runtime().agents.iter().map(|agent| agent.declared);
-        let asked = agents().flat_map(|agent| agent.questions()).flat_map(|ask| [ask.question, ask.answer]);
+        let runtime = self.runtime();
+        let asks = runtime.agents.iter().flat_map(|agent| agent.declared.questions());
+        let asked = asks.flat_map(|ask| [ask.question, ask.answer]);
+        let mut used = runtime.outer_agents().iter().flat_map(|agent| agent.declared.consumed_and_published());
         asked.chain([ToolCall::INFO, Approval::INFO]).any(|it| it.name == info.name)
-            && agents().flat_map(|agent| agent.consumed_and_published()).all(|it| it.name != info.name)
+            && used.all(|it| it.name != info.name)
     }
 
     /// The workflow's inputs, then what the agents consume and produce, then the flock's own types. Types may repeat.
     fn mentioned_types(&self) -> impl Iterator<Item = &'static TypeInfo> {
-        let agent_types = self.runtime().agents.iter().map(|agent| agent.declared).flat_map(|agent| {
+        let agent_types = self.runtime().outer_agents().iter().map(|agent| agent.declared).flat_map(|agent| {
             let consumed = agent.gates.iter().flat_map(|gate| gate.slots).map(|slot| slot.info);
             consumed.chain(agent.made_types())
         });

@@ -6,6 +6,7 @@
 
 use crate::base::id::has_tenant_prefix;
 use crate::data::artifact::EXTERNAL;
+use crate::data::lineage::Lineage;
 use crate::store::{AnyStore, CascadeAccess, Publisher, Query, owner_of};
 use crate::{AnyArtifact, ArtifactId, CorrelationId, Error, Result, Visibility};
 
@@ -22,6 +23,11 @@ impl Publisher {
     pub(super) async fn resolve_cascade(&self, name: &CorrelationId, store: &AnyStore) -> Result<ResolvedCascade> {
         let existing = |id| Ok(ResolvedCascade { id, is_new: false });
         let new = |id| Ok(ResolvedCascade { id, is_new: true });
+
+        // Nobody may publish into a call, and the publish says so.
+        if name.is_call() {
+            return existing(name.clone());
+        }
 
         // A tenant that has had a collision on this name keeps its prefixed cascade.
         let prefixed = self.tenant.as_deref().map(|tenant| name.with_tenant_prefix(tenant));
@@ -103,8 +109,24 @@ pub(crate) async fn find_artifact(
     Ok(found.into_iter().min_by_key(|artifact| artifact.id() == name))
 }
 
-/// A caller may cancel its own cascade, or one without an owner into which no other tenant has published.
+/// A caller may cancel its own cascade, or one without an owner into which no other tenant has published. It may
+/// cancel a call that it sees, if it may cancel every cascade that the call works for.
 pub(crate) async fn may_cancel(caller: &Publisher, cascade: &CorrelationId, store: &AnyStore) -> Result<bool> {
+    if !cascade.is_call() {
+        return may_cancel_outermost(caller, cascade, store).await;
+    }
+    let Some(input) = store.first_artifact_of(cascade).await?.filter(|it| caller.sees_or_published(it)) else {
+        return Ok(false);
+    };
+    for served in Lineage::real_cascades([&*input.header().lineage]) {
+        if !served.is_call() && !may_cancel_outermost(caller, served, store).await? {
+            return Ok(false);
+        }
+    }
+    Ok(true)
+}
+
+async fn may_cancel_outermost(caller: &Publisher, cascade: &CorrelationId, store: &AnyStore) -> Result<bool> {
     let Some(first) = store.first_artifact_of(cascade).await? else { return Ok(false) };
     if caller.access_to(&first) != CascadeAccess::MayJoin {
         return Ok(false);

@@ -13,7 +13,8 @@ use crate::{AnyArtifact, ArtifactId, CorrelationId, Error, Event, FlockType, Res
 
 /// A condition for [`Flock::run_until`]. What is on the blackboard already counts too.
 ///
-/// Questions and answers count only if their type serves nothing else, so none of them passes for an output.
+/// Questions and answers count only if their type serves nothing else, so none of them passes for an output. They
+/// are all that counts of an inner workflow.
 #[derive(Clone)]
 #[must_use]
 pub struct Until(UntilExpr);
@@ -113,9 +114,16 @@ impl UntilExpr {
 impl ArtifactCounter {
     fn count(&mut self, artifact: &AnyArtifact) {
         let may_count = self.counts_questions_and_answers || !artifact.is_question_or_answer();
-        if may_count && self.found.len() < self.wanted && self.query.admits(artifact) && (self.predicate)(artifact) {
+        if may_count && self.found.len() < self.wanted && self.admits(artifact) && (self.predicate)(artifact) {
             self.found.insert(artifact.id().clone());
         }
+    }
+
+    fn admits(&self, artifact: &AnyArtifact) -> bool {
+        if !artifact.is_inner() || !artifact.is_question_or_answer() {
+            return self.query.admits(artifact);
+        }
+        self.query.correlation_id.as_ref().is_none_or(|cascade| artifact.header().lineage.is_within(cascade))
     }
 }
 
@@ -150,7 +158,11 @@ impl<W> Flock<W> {
 
     async fn count_stored(&self, condition: &mut UntilExpr) -> Result<()> {
         for counter in condition.counters() {
-            for artifact in &self.query(counter.query.clone()).await? {
+            let mut query = counter.query.clone();
+            if counter.counts_questions_and_answers && self.runtime().plan.has_inner_workflows() {
+                query = Query { correlation_id: None, ..query.with_inner() };
+            }
+            for artifact in &self.query(query).await? {
                 counter.count(artifact);
             }
         }

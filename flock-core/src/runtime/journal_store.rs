@@ -32,6 +32,10 @@ impl JournalStore for Weak<Runtime> {
     fn run_call<'a>(&'a self, cascade: &'a CorrelationId, inputs: Vec<AnyArtifact>) -> BoxFuture<'a, Result<()>> {
         Box::pin(async move {
             let runtime = self.upgrade().ok_or(Error::ShutDown)?;
+            // Only the flock that shows a prompt has a caller and no agents.
+            if runtime.agents.is_empty() {
+                return Err(Error::Unsupported("it calls a workflow first, and none runs to show a prompt".to_owned()));
+            }
             let mut change = Change::for_no_gate(inputs, ChangeKind::Publish(PublishDetails::default()));
             runtime.matcher.match_inputs_of_calls(&mut change).await;
             let commit = self.commit(change);

@@ -2,6 +2,7 @@
 //!
 //! | Part | Job |
 //! |---|---|
+//! | `agents` | Finds an agent's copies, its caller, and the agents under it |
 //! | `matching` | Asks the gates' predicates about an artifact |
 //! | `submit`, `writer` | Commit a change to the store |
 //! | `driver` | The seam behind which a board turns commits into runs: `local` in this process, or `cluster` on Temporal |
@@ -17,6 +18,7 @@
 //! There is no central task. Whoever has a change, a publisher or a run that has ended, takes the one lock of `state`.
 //! No agent, predicate or hook runs under that lock, so an agent that never yields holds up only itself.
 
+mod agents;
 pub(crate) mod crash_count;
 mod driver;
 pub(crate) mod execution;

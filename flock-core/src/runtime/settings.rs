@@ -6,6 +6,7 @@ use std::time::Duration;
 use super::FlockHook;
 use super::outbox::Subscription;
 use crate::Retention;
+use crate::agent::Agent;
 use crate::board::Limits;
 use crate::spec::WorkflowSpec;
 
@@ -29,7 +30,12 @@ pub(crate) struct Settings {
     pub(crate) is_isolated: bool,
     /// The tree of the `Definition` that the flock was built from, if it was.
     pub(crate) definition: Option<Arc<serde_json::Value>>,
+    /// `None` until the builder has assembled its agents.
+    pub(crate) outsider_setup: Option<OutsiderSetup>,
 }
+
+/// Gives an agent that is not in the flock what the builder has for its type. Its inner agents follow it.
+pub(crate) type OutsiderSetup = Arc<dyn Fn(Agent) -> Vec<Agent> + Send + Sync>;
 
 impl Settings {
     pub(super) fn board_limits(&self) -> Limits {

@@ -190,12 +190,13 @@ impl RunQuery {
         self
     }
 
-    /// Only runs that count towards this cascade.
+    /// Only runs that count towards this cascade, those of its inner workflows among them.
     pub fn correlation_id(self, id: impl Into<CorrelationId>) -> Self {
         Self { correlation_id: Some(id.into()), ..self }
     }
 
-    /// Only runs that failed, whether or not a retry has succeeded since.
+    /// Only runs that failed, whether or not a retry has succeeded since. A failure in an inner workflow is for its
+    /// caller to pass on, and so is left out unless the query names its agent or its own cascade.
     pub fn failed(self) -> Self {
         Self { failed: true, ..self }
     }
@@ -211,11 +212,16 @@ impl RunQuery {
         self.reader.as_ref().is_none_or(|reader| reader.sees(run.visibility()))
     }
 
+    pub(super) fn admits_outcome(&self, run: &RunRecord) -> bool {
+        let is_named = || !self.agents.is_empty() || self.correlation_id.as_ref() == Some(run.correlation_id());
+        !self.failed || (run.failure.is_some() && (!run.lineage.is_inner() || is_named()))
+    }
+
     /// Checks every condition except `correlation_id`.
     pub(super) fn admits(&self, run: &RunRecord) -> bool {
         allows(&self.agents, run.agent())
             && self.is_in_period(run.finished_at)
-            && (!self.failed || run.failure.is_some())
+            && self.admits_outcome(run)
             && self.reader_sees(run)
     }
 

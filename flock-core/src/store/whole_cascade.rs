@@ -8,7 +8,7 @@ use super::durable::rows::{self, STATE, SUCCEEDED, TURN};
 use super::{AnyStore, DurableStore, Query, RunRecord};
 use crate::{AnyArtifact, ArtifactId, CorrelationId, Result, RunId};
 
-/// One cascade of this board.
+/// One cascade of this board, without its calls of inner workflows. To a rerun, those are part of their callers' runs.
 pub(crate) struct WholeCascade {
     /// Oldest first.
     pub(crate) artifacts: Vec<AnyArtifact>,
@@ -22,6 +22,7 @@ impl AnyStore {
     /// The runs are read first, so each has its outputs among the artifacts.
     pub(crate) async fn whole_cascade(&self, cascade: &CorrelationId) -> Result<WholeCascade> {
         let mut runs = self.history(cascade).await?.runs;
+        runs.retain(|run| !run.lineage.is_inner());
         let artifacts = self.artifacts(&Query::new().correlation_id(cascade).on_own_board()).await?;
         let turns = match self {
             Self::Memory(memory) => memory.turns(cascade),

@@ -41,6 +41,8 @@ struct ActivityState {
     /// In the order in which they began.
     waits: BTreeMap<u64, Wait>,
     last_wait: u64,
+    /// Whether the run's future is being dropped for these waits, or has been.
+    is_suspending: bool,
     failure: Option<Error>,
     has_ended: bool,
 }
@@ -156,11 +158,16 @@ impl Activity {
             return Some(Interruption::Fail(error));
         }
         let waits: Vec<_> = std::mem::take(&mut state.waits).into_values().collect();
-        (!waits.is_empty()).then_some(Interruption::Suspend(waits))
+        state.is_suspending = !waits.is_empty();
+        state.is_suspending.then_some(Interruption::Suspend(waits))
     }
 }
 
 impl Journal {
+    pub(crate) fn is_suspending(&self) -> bool {
+        self.activity.state.lock().is_suspending
+    }
+
     /// Awaits all of a run's work, or drops it once it can only wait.
     pub(crate) async fn unless_interrupted<T>(&self, work: impl Future<Output = T>) -> Result<T, Interruption> {
         let mut work = pin!(work);

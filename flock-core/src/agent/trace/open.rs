@@ -7,11 +7,13 @@ use serde_json::{Value, json};
 use super::content::of_artifacts;
 use super::scope::TraceScope;
 use super::{ParentSpan, Span, SpanContext, SpanError, SpanKind, Tracer};
+use crate::agent::journal::{Journal, Wait};
 use crate::agent::run::Run;
 use crate::agent::services::Services;
 use crate::base::clock::Clock;
 use crate::{AnyArtifact, Charge, Ctx, FailureKind, Result, Usage, Visibility};
 
+const CANCELLED: &str = "cancelled";
 const MAX_LINKS: usize = 128;
 const MAX_ERROR_BYTES: usize = 8192;
 
@@ -93,7 +95,11 @@ impl OpenSpan {
     #[cold]
     fn traced_run(tracer: &Arc<Tracer>, ctx: &Ctx) -> Box<Self> {
         let first = ctx.run.inputs.first().and_then(AnyArtifact::span_context);
-        let span_context = tracer.new_span_context(first.map(ParentSpan::Local).or_else(ParentSpan::current));
+        let calls_workflows = ctx.run.agent.with_backup().any(|agent| !agent.behavior.inner_workflows.is_empty());
+        let span_context = match first.map(ParentSpan::Local).or_else(ParentSpan::current) {
+            None if calls_workflows => tracer.root_for_run(&ctx.run_id()),
+            parent => tracer.new_span_context(parent),
+        };
         _ = ctx.run.extras().span_context.set(span_context);
         let mut open = Self::in_run(tracer, ctx, span_context, SpanKind::Run, "invoke_agent", ctx.agent());
         for other in ctx.run.inputs.iter().filter_map(AnyArtifact::span_context).filter(|other| Some(*other) != first) {
@@ -123,7 +129,8 @@ impl OpenSpan {
         let mut open = Self::new(tracer, ctx.services.clock, span_context, kind, format!("{operation} {target}"));
         open.run = Some(ctx.run.clone());
         open.span.agent = Some(ctx.agent().to_owned());
-        open.span.correlation_id = Some(ctx.correlation_id().to_string());
+        open.span.correlation_id = Some(ctx.run.lineage.outermost().to_string());
+        open.set("flock.call.id", ctx.run.lineage.is_inner().then(|| ctx.correlation_id().to_string()));
         open.set("gen_ai.operation.name", operation);
         open.set("gen_ai.agent.name", ctx.agent());
         open
@@ -201,6 +208,21 @@ impl OpenSpan {
         }
     }
 
+    /// Ends the span of an execution after which the run is suspended.
+    pub(crate) fn end_execution(&mut self, attempt: u32, waits: &[Wait]) {
+        let is_question = |wait: &Wait| matches!(wait, Wait::Question(_));
+        self.set("flock.run.waiting", waits.iter().any(is_question).then_some(true));
+        self.set("flock.run.calling", (!waits.iter().all(is_question)).then_some(true));
+        self.end_run(attempt, Ok(std::iter::empty()));
+    }
+
+    /// Whether this is a tool that was dropped only because its run waits, and that the next execution calls again.
+    fn is_suspended_tool(&self) -> bool {
+        self.span.kind == SpanKind::Tool
+            && self.span.error.as_ref().is_some_and(|error| error.kind == CANCELLED)
+            && self.run.as_ref().and_then(|run| run.journal()).is_some_and(Journal::is_suspending)
+    }
+
     /// Sets an attribute, unless it is null. Everybody who sees the span sees its attributes, so they must
     /// hold no content.
     pub fn set(&mut self, name: &str, value: impl Into<Value>) {
@@ -223,7 +245,7 @@ impl OpenSpan {
 
     /// From now on, dropping it without [`succeed_with`](Self::succeed_with) or [`fail`](Self::fail) is a failure.
     pub fn expect_outcome(&mut self) {
-        self.fail("cancelled", "it was cancelled or timed out");
+        self.fail(CANCELLED, "it was cancelled or timed out");
     }
 
     /// Sets the span's input. `input` is called only if payloads are kept.
@@ -255,6 +277,10 @@ impl OpenSpan {
 
 impl Drop for OpenSpan {
     fn drop(&mut self) {
+        if self.is_suspended_tool() {
+            self.set("flock.tool.suspended", true);
+            self.succeed();
+        }
         let now = self.clock.now();
         let span = &mut self.span;
         span.duration = now.since(span.started_at.into());

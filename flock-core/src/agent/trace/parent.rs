@@ -1,6 +1,8 @@
 //! The parent of a span, and the ids of a new span under it.
 
 use super::Tracer;
+use crate::RunId;
+use crate::base::const_text::hash_name;
 use crate::base::id::random;
 use crate::data::span_context::SpanContext;
 
@@ -40,6 +42,14 @@ impl Tracer {
         };
         let is_sampled = self.recorder.samples(trace_id, is_parent_sampled);
         SpanContext { trace_id, span_id: random().max(1), parent_id, depth: 0, is_sampled }
+    }
+
+    /// The ids of a root span in a trace that follows from the run's id, and so is the same for each of its executions.
+    pub(super) fn root_for_run(&self, run: &RunId) -> SpanContext {
+        let half = |name: &str| u128::from(hash_name(&format!("{name} {run}")).max(1));
+        let trace_id = half("high") << 64 | half("low");
+        let is_sampled = self.recorder.samples(trace_id, None);
+        SpanContext { trace_id, span_id: random().max(1), parent_id: None, depth: 0, is_sampled }
     }
 }
 

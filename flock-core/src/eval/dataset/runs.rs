@@ -1,5 +1,6 @@
 //! Makes cases of the runs that a store has.
 
+use std::any::TypeId;
 use std::collections::{BTreeMap, HashMap, HashSet, VecDeque};
 
 use super::{Case, Dataset, Description};
@@ -22,7 +23,8 @@ const MISFIT: &str = "an input or an output does not fit the agent's types as th
 
 impl<In: Values, Expected: Values> Dataset<In, Expected> {
     /// A case for each stored run of `agent` that `runs` selects: its inputs, and its outputs as the expected value.
-    /// `flock` may be a [reader](Flock::reader). A case is named by the id of its run.
+    /// `flock` may be a [reader](Flock::reader). A case is named by the id of its run. The agent's copies in the inner
+    /// workflows of `flock` count too. A reader knows none, so name one, as in `agent.named("caller/agent")`.
     ///
     /// A dataset goes into files, and as examples into prompts, where no visibility applies. So a run is left out
     /// unless all its inputs and outputs are public, under no embargo and of no tenant. So is one that failed, that a
@@ -34,10 +36,12 @@ impl<In: Values, Expected: Values> Dataset<In, Expected> {
     {
         let name = agent.into_name();
         let types = Vec::from_iter(A::Declared::SPEC.consumed_and_published());
-        let mut runs = flock.runs(runs.agent(&*name)).await?;
+        let copies = flock.runtime().copies_of(&name, Some(TypeId::of::<A::Declared>()));
+        let names: HashSet<&str> = copies.map(|copy| &**copy.name()).chain([&*name]).collect();
+        let mut runs = flock.runs(names.iter().copied().fold(runs, RunQuery::agent)).await?;
         // A run that was retried has a record of each time.
         let succeeded: HashSet<_> = runs.iter().filter(|run| run.failure().is_none()).map(RunRecord::id).collect();
-        runs.retain(|run| run.agent() == &*name && (run.failure().is_none() || !succeeded.contains(&run.id())));
+        runs.retain(|run| names.contains(run.agent()) && (run.failure().is_none() || !succeeded.contains(&run.id())));
 
         let now = flock.runtime().clock.now();
         let mut cases = Vec::new();

@@ -1,5 +1,6 @@
 //! The examples that tuning has chosen, and their file.
 
+use std::any::TypeId;
 use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::Arc;
@@ -22,6 +23,8 @@ const VERSION: u64 = 1;
 #[derive(Clone, Debug)]
 pub struct TunedExamples {
     agent: Arc<str>,
+    /// That of the agent, by which the builder finds its copies in inner workflows.
+    type_id: TypeId,
     /// What the agent consumes and publishes, by name.
     types: Types,
     examples: Arc<[Example]>,
@@ -53,7 +56,8 @@ type SavedValue = BTreeMap<String, Json>;
 impl<W> FlockBuilder<W> {
     /// Gives an agent the examples that were tuned for it, in place of its own `examples = ..`.
     pub fn tuned_examples(mut self, tuned: &TunedExamples) -> Self {
-        self.lessons.push((AgentSelector::named(tuned.agent.clone()), Lesson::Examples(tuned.examples.clone())));
+        let selector = AgentSelector { name: tuned.agent.clone(), type_id: Some(tuned.type_id) };
+        self.lessons.push((selector, Lesson::Examples(tuned.examples.clone())));
         self
     }
 }
@@ -67,13 +71,13 @@ impl TunedExamples {
     pub fn open<A: IntoAgent<Kind>, Kind>(agent: A, path: impl AsRef<Path>) -> Result<Self> {
         let path = path.as_ref();
         let text = std::fs::read_to_string(path).map_err(BoxError::from);
-        let read = text.and_then(|text| Self::parse(agent.into_name(), A::Declared::SPEC, &text));
+        let read = text.and_then(|text| Self::parse::<A::Declared>(agent.into_name(), &text));
         read.map_err(|source| Error::File { action: "read the examples in", path: path.into(), source })
     }
 
     /// Like [`open`](Self::open), for the text of such a file, as from `include_str!`.
     pub fn from_json<A: IntoAgent<Kind>, Kind>(agent: A, text: &str) -> Result<Self> {
-        let read = Self::parse(agent.into_name(), A::Declared::SPEC, text);
+        let read = Self::parse::<A::Declared>(agent.into_name(), text);
         read.map_err(|error| Error::InvalidArgument(format!("cannot read the examples: {error}")))
     }
 
@@ -89,7 +93,7 @@ impl TunedExamples {
 
     pub(super) fn of(agent: &RegisteredAgent) -> Self {
         let examples = agent.contract.examples().into();
-        Self { agent: agent.name().clone(), types: types_of(agent.declared), examples }
+        Self { agent: agent.name().clone(), type_id: agent.type_id, types: types_of(agent.declared), examples }
     }
 
     pub(super) fn save(&self, path: &Path) -> Result<()> {
@@ -109,9 +113,9 @@ impl TunedExamples {
         Ok(serde_json::to_string_pretty(&file)? + "\n")
     }
 
-    fn parse(agent: Arc<str>, declared: &AgentSpec<'_>, text: &str) -> Result<Self, BoxError> {
+    fn parse<D: Declared>(agent: Arc<str>, text: &str) -> Result<Self, BoxError> {
         let file: ExamplesFile = file::parse_versioned(text, VERSION, "a file of tuned examples")?;
-        let types = types_of(declared);
+        let types = types_of(D::SPEC);
         if let Some(change) = find_change(&types, &file.types) {
             return Err(format!("{change} since they were tuned: tune `{agent}` again").into());
         }
@@ -123,7 +127,7 @@ impl TunedExamples {
             Ok::<_, String>(Example::of_values(read_all(&example.inputs)?, read_all(&example.outputs)?))
         };
         let examples = file.examples.iter().zip(1..).map(read).collect::<Result<_, _>>()?;
-        Ok(Self { agent, types, examples })
+        Ok(Self { agent, type_id: TypeId::of::<D>(), types, examples })
     }
 }
 

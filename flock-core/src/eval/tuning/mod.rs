@@ -45,7 +45,7 @@ impl<W> Flock<W> {
         A::Declared: Signature<In, Output>,
         Label: IntoExampleOutput<Output>,
     {
-        let agent = self.runtime().services.resolve(Agent::new(agent));
+        let agent = self.runtime().resolve_to_evaluate(Agent::new(agent));
         let evaluation = Evaluation::new(self.runtime(), Subject::agent(agent.clone()), validation);
         Tune { agent, evaluation, train, validation, max_examples: 8, candidates: 8, seed: 0 }
     }

@@ -64,6 +64,7 @@ impl<W> FlockBuilder<W> {
 
     /// Registers the agents, and runs the checks that start nothing.
     pub(crate) fn assemble(mut self) -> RuntimeParts {
+        self.settings.outsider_setup = Some(Arc::new(self.outsider_setup()));
         let specs: Vec<_> = self.outer_agents().map(Agent::spec).collect();
         let mut problems = wiring::problems(&specs, self.settings.workflow);
         problems.extend(self.assign_engines());

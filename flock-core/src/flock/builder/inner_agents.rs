@@ -15,10 +15,11 @@ use crate::spec::MAX_NESTING;
 const MAX_INNER_AGENTS: usize = 10_000;
 
 /// The agents that a method of the builder was given.
+#[derive(Clone)]
 pub(crate) struct AgentSelector {
     pub(crate) name: Arc<str>,
     /// Set unless it was given only a name. It then also means each copy of that agent in an inner workflow.
-    type_id: Option<TypeId>,
+    pub(crate) type_id: Option<TypeId>,
 }
 
 impl AgentSelector {

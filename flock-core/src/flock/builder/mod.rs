@@ -2,12 +2,14 @@
 //!
 //! `assemble.rs` turns a builder into a flock, `checks.rs` finds the problems that the compiler could not, and
 //! `driver_setup.rs` starts the driver. `prompt.rs` uses a builder to show an engine's request. `teaching.rs` sets
-//! examples and instructions. `inner_agents.rs` adds the agents of inner workflows.
+//! examples and instructions. `inner_agents.rs` adds the agents of inner workflows, and `outsiders.rs` sets up those
+//! that are invoked or evaluated without being in the flock.
 
 mod assemble;
 mod checks;
 mod driver_setup;
 mod inner_agents;
+mod outsiders;
 mod prompt;
 mod teaching;
 
@@ -92,6 +94,7 @@ impl<W> FlockBuilder<W> {
             starts_paused: false,
             is_isolated: false,
             definition: None,
+            outsider_setup: None,
         };
         Self {
             agents,

@@ -56,11 +56,21 @@ impl<W> FlockBuilder<W> {
     /// A flock with these settings but no agents and an empty store, and `agent` as it would be in the real flock.
     fn into_empty_flock(mut self, agent: Agent) -> Result<(Flock, RegisteredAgent)> {
         // The builder's own copy comes first, if it has one.
-        let position = self.agents.iter().position(|known| known.name == agent.name).unwrap_or(self.agents.len());
-        self.agents.push(agent);
+        let name = agent.name.clone();
+        if self.agents.iter().all(|known| known.name != name) {
+            self.agents.push(agent);
+        }
         self.assign_engines();
         self.assign_lessons();
-        let agent = self.agents.swap_remove(position);
+        let position = self.agents.iter().position(|known| known.name == name);
+        let agent = self.agents.remove(position.ok_or_else(|| Error::UnknownAgent(name.to_string()))?);
+        if agent.behavior.callees.iter().any(|callee| callee.is_body) {
+            let under =
+                self.agents.iter().filter(|inner| agent.behavior.inner_workflows.iter().any(|it| it.contains(inner)));
+            let asking: Vec<_> = under.filter(|inner| inner.behavior.uses_engine()).map(|inner| &*inner.name).collect();
+            let advice = if asking.is_empty() { String::new() } else { format!(": name {}", asking.join(" or ")) };
+            return Err(Error::Unsupported(format!("`{name}` is a workflow, and has no prompt of its own{advice}")));
+        }
         let resources = Resources { store: AnyStore::default(), ..self.resources };
         let agent = RegisteredAgent::new(agent, &resources);
         Ok((Flock::unstarted(Vec::new(), resources, self.settings)?, agent))

@@ -8,6 +8,7 @@ use crate::data::types::Values;
 use crate::{AgentName, Example, IntoAgent, IntoExampleOutput};
 
 /// What was given to [`FlockBuilder::examples`] or [`FlockBuilder::instructions`].
+#[derive(Clone)]
 pub(crate) enum Lesson {
     Examples(Arc<[Example]>),
     Instructions(Arc<str>),

@@ -11,7 +11,7 @@ use crate::data::rerun::{Replacement, RerunPlan, RerunRequest};
 use crate::data::types::Value;
 use crate::runtime::rerun::{Index, Original, survey};
 use crate::spec::tick::Tick;
-use crate::store::WholeCascade;
+use crate::store::{Query, WholeCascade};
 use crate::{AnyArtifact, ArtifactId, CorrelationId, Error, Flock, FlockType, Result, Visibility};
 
 impl Rerun {
@@ -23,6 +23,7 @@ impl Rerun {
         if let Some(unknown) = from.iter().find(|name| runtime.agent(name).is_none()) {
             return Err(Error::UnknownAgent(unknown.clone()));
         }
+        flock.check_is_outermost(&of, &from, replacements.iter().map(|(id, _)| id.clone()).collect()).await?;
         let cascade = flock.read_at_rest(&of).await?;
         let refused = |reason: String| Error::not_rerunnable(&of, reason);
         check_stands_alone(&cascade, &of).map_err(refused)?;
@@ -57,6 +58,29 @@ impl Rerun {
 }
 
 impl Flock {
+    /// An inner workflow runs again only as a whole, and only when its caller does.
+    async fn check_is_outermost(&self, id: &CorrelationId, from: &[String], replaced: Vec<ArtifactId>) -> Result<()> {
+        let runtime = self.runtime();
+        let refuse = |reason: String| Err(Error::not_rerunnable(id, reason));
+        if id.is_call() && runtime.store().first_artifact_of(id).await?.is_some() {
+            return refuse("it is a call of an inner workflow; rerun the cascade of its caller".to_owned());
+        }
+        for name in from {
+            let callers = std::iter::successors(runtime.caller_of(name), |caller| runtime.caller_of(caller.name()));
+            if let Some(caller) = callers.last().map(|outermost| outermost.name()) {
+                return refuse(format!("{name} is in an inner workflow, which runs as a whole; rerun from {caller}"));
+            }
+        }
+        let replaced = self.query(Query::new().ids(replaced)).await?;
+        match replaced.iter().find(|artifact| artifact.is_inner() && artifact.outermost_correlation_id() == id) {
+            Some(inner) => refuse(format!(
+                "`{}` is in an inner workflow, which runs as a whole; replace an input or an output of its caller",
+                inner.id()
+            )),
+            None => Ok(()),
+        }
+    }
+
     async fn read_at_rest(&self, id: &CorrelationId) -> Result<WholeCascade> {
         let runtime = self.runtime();
         let check_at_rest = async || match runtime.driver().unfinished(runtime, id, None).await?.active_runs {

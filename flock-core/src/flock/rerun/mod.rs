@@ -31,7 +31,7 @@ impl<W> Flock<W> {
     /// # Errors
     ///
     /// [`Error::NotRerunnable`](crate::Error::NotRerunnable) if the cascade is still running, is no longer whole, or
-    /// has shared a run with another cascade.
+    /// has shared a run with another cascade. An inner workflow runs again only as a whole, with its caller.
     pub fn rerun(&self, cascade: impl Into<CorrelationId>) -> Rerun {
         let flock = Flock::non_owning(self.runtime().clone());
         Rerun { flock, caller: self.caller(), cascade: cascade.into(), from: Vec::new(), replacements: Vec::new() }
@@ -57,7 +57,12 @@ enum NewValue {
 impl Rerun {
     /// Executes every run of this agent again, and all that follows from those. Repeat it for several agents.
     pub fn from<Kind>(mut self, agent: impl AgentName<Kind>) -> Self {
-        self.from.push(agent.agent_name().to_string());
+        let type_id = agent.agent_type();
+        let name = agent.agent_name();
+        let runtime = self.flock.runtime();
+        // One that the flock has only in an inner workflow goes by its name there, so that the refusal can say so.
+        let copy = runtime.copies_of(&name, type_id).next().filter(|_| runtime.agent(&name).is_none());
+        self.from.push(copy.map_or(&name, |copy| copy.name()).to_string());
         self
     }
 

@@ -124,8 +124,7 @@ impl Executor<'_> {
             }
             Some(Err(NoOutputs::Waits(waits))) => {
                 if let Some(span) = &mut trace_span {
-                    span.set("flock.run.waiting", true);
-                    span.end_run(ctx.attempt, Ok(std::iter::empty()));
+                    span.end_execution(ctx.attempt, &waits);
                 }
                 return Box::pin(self.suspend(ctx, waits, *now)).await;
             }

@@ -34,6 +34,8 @@ pub struct Message<'a> {
     pub artifact: &'a AnyArtifact,
     /// The id of the artifact's cascade, as the receiver's tenant writes it.
     pub correlation_id: String,
+    /// Likewise that of the cascade which a publish has begun, if the artifact is of an inner workflow.
+    pub outermost_correlation_id: Option<String>,
     /// Counts the deliveries of that cascade to this receiver, from 1.
     pub sequence: u64,
     /// When the receiver could first see the artifact.
@@ -83,6 +85,7 @@ impl Subscription {
         Message {
             artifact,
             correlation_id: artifact.correlation_id().name_for(tenant),
+            outermost_correlation_id: artifact.is_inner().then(|| artifact.outermost_correlation_id().name_for(tenant)),
             sequence,
             visible_at: visible_at.into(),
         }

@@ -72,6 +72,11 @@ impl<'a> Index<'a> {
         self.questions.get(&run.id()).map_or(&[], Vec::as_slice)
     }
 
+    /// Those of inner workflows are left out, since no artifact of the cascade reaches them.
+    pub(super) fn agents(&self) -> impl Iterator<Item = &'a RegisteredAgent> + use<'a> {
+        self.matcher.agents.iter().map(|agent| &**agent).take_while(|agent| !agent.is_inner())
+    }
+
     pub(super) fn agent_of(&self, gate: GateId) -> &'a RegisteredAgent {
         &self.matcher.agents[self.services.plan.gates[gate].agent]
     }

@@ -59,7 +59,8 @@ impl<'a> SignOffs<'a> {
         }
         let Some(brings) = self.brings.get(publish.type_name()) else { return Vec::new() };
         let mut met = Vec::new();
-        for (id, gate) in index.services.plan.gates.iter().enumerate() {
+        for (id, gate) in index.services.plan.gates.iter().enumerate().filter(|(id, _)| !index.agent_of(*id).is_inner())
+        {
             let types = || gate.spec.slots.iter().map(|slot| slot.info.name);
             if types().any(|name| brings.contains(name)) && !self.has_known_partners(publish, id) {
                 met.extend(types().filter(|name| !brings.contains(name)));
@@ -110,7 +111,7 @@ fn brought_by<'a>(name: &'a str, index: &Index<'_>) -> Types<'a> {
     let mut types = Types::from_iter([name]);
     loop {
         let count = types.len();
-        for agent in &index.matcher.agents {
+        for agent in index.agents() {
             let is_filled = |gate: &GateSpec| {
                 let mut required = gate.slots.iter().filter(|slot| matches!(slot.take, Take::Count(_) | Take::First));
                 required.all(|slot| types.contains(slot.info.name))

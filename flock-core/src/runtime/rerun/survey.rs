@@ -347,7 +347,7 @@ fn add_with_downstream<'a>(index: &Index<'_>, types: &mut Types<'a>, more: impl 
         let takes_it = |gate: &GateSpec| {
             gate.slots.iter().any(|slot| slot.info.name == name) || gate.when.iter().any(|it| it.question.name == name)
         };
-        for agent in index.matcher.agents.iter().filter(|agent| agent.declared.gates.iter().any(takes_it)) {
+        for agent in index.agents().filter(|agent| agent.declared.gates.iter().any(takes_it)) {
             new.extend(made_types(agent).into_iter().filter(|name| types.insert(name)));
         }
     }

@@ -128,7 +128,7 @@ impl DurableStore {
         {
             for row in &page {
                 let run = rows::to_run(row)?;
-                if !query.reader_sees(&run) {
+                if !query.reader_sees(&run) || !query.admits_outcome(&run) {
                     continue;
                 }
                 if to_skip > 0 {

@@ -43,9 +43,9 @@ pub(super) fn of_tenant(ctx: &Ctx) -> Option<String> {
     ctx.tenant().or(ctx.principal()).map(|_| of_json(json!([ctx.tenant(), ctx.principal()])))
 }
 
-/// `None` if the id of the run's cascade is a UUID, which is likely to be another one next time.
+/// `None` if the id of the run's outermost cascade is a UUID, which is likely to be another one next time.
 pub(super) fn of_cascade(ctx: &Ctx) -> Option<String> {
-    let id = ctx.correlation_id().to_string();
+    let id = ctx.run.lineage.outermost().to_string();
     Uuid::try_parse(&id).is_err().then(|| of_json(id.into()))
 }
 

@@ -106,6 +106,7 @@ impl RecordedQuery {
     fn of(query: &Query, ctx: &Ctx) -> Option<Self> {
         let is_repeatable = query.ids.is_none()
             && query.after.is_none()
+            && !query.with_inner
             && query.since.or(query.until).is_none()
             && query.visibilities.is_empty()
             && query.correlation_id.as_ref().is_none_or(|id| id == ctx.correlation_id());
@@ -121,6 +122,7 @@ impl RecordedQuery {
 
     fn to_query(&self, ctx: &Ctx) -> Query {
         let Self { types, producers, tags, in_own_cascade, newest_first, limit } = self.clone();
+        let producers = producers.iter().map(|name| ctx.run.agent.full_name_of(name)).collect();
         let correlation_id = in_own_cascade.then(|| ctx.correlation_id().clone());
         Query { types, producers, tags, correlation_id, newest_first, limit, ..Query::new() }
     }

@@ -2,10 +2,11 @@
 //!
 //! The server and the command line are built on this. It is not public API. This file has the caller's identity and the
 //! flock's description, `reading.rs` has the queries, `writing.rs` has publish, invoke and cancel, `rerun.rs` has
-//! reruns, `calling.rs` has calls, and `inbox.rs` has the questions for people.
+//! reruns, `calling.rs` has calls, `nesting.rs` has inner workflows, and `inbox.rs` has the questions for people.
 
 mod calling;
 mod inbox;
+mod nesting;
 mod reading;
 mod rerun;
 mod writing;
@@ -13,6 +14,7 @@ mod writing;
 use std::sync::{Arc, Weak};
 
 pub use self::calling::StartedCall;
+pub use self::nesting::{AgentTree, CallSite, WorkflowTree};
 pub use self::reading::Activity;
 pub use self::writing::Submission;
 use crate::agent::events::Observer;
@@ -87,7 +89,7 @@ impl Access {
         self.flock.runtime().settings.workflow
     }
 
-    /// The flock's agents, in the order in which they were added.
+    /// The flock's agents in the order in which they were added, and then those of its inner workflows.
     pub fn agents(&self) -> impl Iterator<Item = AgentSpec<'_>> {
         self.flock.runtime().agents.iter().map(|agent| agent.spec())
     }

@@ -1,12 +1,14 @@
 //! The reruns that a caller may begin.
 
+use std::collections::BTreeSet;
+
 use serde_json::Value as Json;
 
 use super::Access;
 use crate::data::artifact::EXTERNAL;
 use crate::flock::Timers;
 use crate::flock::tenant_ids::may_cancel;
-use crate::store::{Publisher, Query};
+use crate::store::{Publisher, Query, RunQuery, RunRecord};
 use crate::{AnyArtifact, ArtifactId, CorrelationId, Error, Result};
 
 impl Access {
@@ -54,7 +56,12 @@ impl Access {
         if !may_cancel(&caller, cascade, self.flock.runtime().store()).await? {
             return Err(Error::UnknownCascade(self.cascade_name(cascade).into()));
         }
-        let artifacts = self.flock.query(Query::new().correlation_id(cascade).on_own_board()).await?;
+        let runs = self.flock.runs(RunQuery::new().correlation_id(cascade)).await?;
+        let calls = runs.iter().filter(|run| run.called_by().is_some()).map(RunRecord::correlation_id);
+        let mut artifacts = Vec::new();
+        for part in BTreeSet::from_iter(calls.chain([cascade])) {
+            artifacts.extend(self.flock.query(Query::new().correlation_id(part).on_own_board()).await?);
+        }
         if !reader.sees_all(&artifacts) || artifacts.iter().any(AnyArtifact::is_answer) {
             let why =
                 "only an operator may rerun a cascade that has an answer, or anything that the caller may not see";

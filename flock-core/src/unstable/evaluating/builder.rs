@@ -15,14 +15,14 @@ impl OperatorBuilder {
     /// Gives the agent of this name an engine in place of its own and of its `model`, if it uses one.
     pub fn with_engine_for(mut self, name: &str, engine: impl Engine) -> Self {
         self.0.add_inner_agents();
-        if let Some(agent) = self.0.agents.iter().find(|agent| *agent.name == *name && agent.behavior.uses_engine()) {
-            self.0.agent_engines.push((AgentSelector::named(agent.name.clone()), Arc::new(Overriding(engine))));
+        if self.0.agents.iter().any(|agent| *agent.name == *name && agent.behavior.uses_engine()) {
+            self.0.agent_engines.push((AgentSelector::named(name.into()), Arc::new(Overriding(engine))));
         }
         self
     }
 
-    /// Gives agents a `second` engine, which they use once the switch is thrown: the one that is named, or else all but
-    /// the `judges` that take the flock's model. `None` if there is no such agent.
+    /// Gives agents a `second` engine, which they use once the switch is thrown: the one that is named, and those
+    /// under it that take the flock's model, or else all such but the `judges`. `None` if there is no such agent.
     pub fn add_second_engine(
         &mut self,
         named: Option<&str>,
@@ -37,14 +37,19 @@ impl OperatorBuilder {
         let switch = EngineSwitch::default();
         let resources = &self.0.resources;
         let mut is_used = false;
-        for agent in self.0.agents.iter_mut().filter(|agent| judges.iter().all(|judge| **judge != *agent.name)) {
+        for agent in
+            self.0.agents.iter_mut().filter(|agent| !judges.iter().any(|judge| is_or_is_under(&agent.name, judge)))
+        {
             agent.edit_with_backup(|agent| {
                 let behavior = &mut agent.behavior;
                 let decides = agent.declared.threshold.is_some();
                 let takes_flock_model = behavior.engine.is_none() && agent.declared.model.is_none() && !decides;
-                let is_chosen = named.map_or(takes_flock_model, |name| *agent.name == *name);
-                let of_flock = if decides { &resources.decision_model } else { &resources.engine };
-                let first = behavior.engine.as_ref().or(of_flock.as_ref()).or(behavior.fallback_engine.as_ref());
+                let is_chosen = named == Some(&*agent.name)
+                    || (takes_flock_model && named.is_none_or(|name| is_or_is_under(&agent.name, name)));
+                let of_caller = behavior.callers_engine.as_ref().map(|(_, engine)| engine);
+                let of_flock =
+                    if decides { resources.decision_model.as_ref() } else { of_caller.or(resources.engine.as_ref()) };
+                let first = behavior.engine.as_ref().or(of_flock).or(behavior.fallback_engine.as_ref());
                 if let Some(first) = first.filter(|_| is_chosen && behavior.uses_engine()) {
                     let engines = [first.clone(), second.clone()];
                     behavior.engine = Some(Arc::new(Switched { engines, switch: switch.clone() }));
@@ -56,12 +61,17 @@ impl OperatorBuilder {
     }
 
     /// A flock that is only evaluated: it has none of the builder's store, components and schedules. With `only`, just
-    /// the agents of those names need their engines.
+    /// the agents of those names and those under them need their engines.
     pub async fn build_to_evaluate(mut self, only: Option<Vec<String>>) -> Result<Flock> {
         self.0.components.clear();
         self.0.driver = Box::new(NoDriver { only });
         self.0.store(MemoryStore::new()).build().await
     }
+}
+
+/// The names of an agent's inner agents begin with its own.
+fn is_or_is_under(agent: &str, caller: &str) -> bool {
+    agent.strip_prefix(caller).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
 }
 
 struct NoDriver {
@@ -74,7 +84,7 @@ impl DriverSetup for NoDriver {
     }
 
     fn serves(&self, agent: &str) -> bool {
-        self.only.as_ref().is_none_or(|names| names.iter().any(|name| name == agent))
+        self.only.as_ref().is_none_or(|names| names.iter().any(|name| is_or_is_under(agent, name)))
     }
 
     fn start(self: Box<Self>, _flock: Flock) -> BoxFuture<'static, Result<()>> {

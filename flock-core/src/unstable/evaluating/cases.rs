@@ -80,7 +80,8 @@ impl CaseFile<'_> {
             return Ok((Member::inputs_of(spec), spec.outputs.iter().map(Member::of_output).collect()));
         }
         let is_judge = |agent| self.judges.iter().any(|judge| Arc::ptr_eq(&judge.agent, agent));
-        let agents = Vec::from_iter(runtime.agents.iter().filter(|agent| !is_judge(agent)).map(|agent| agent.declared));
+        let agents =
+            Vec::from_iter(runtime.outer_agents().iter().filter(|agent| !is_judge(agent)).map(|agent| agent.declared));
         let slots = || agents.iter().flat_map(|agent| agent.gates).flat_map(|gate| gate.slots);
         let types = Vec::from_iter(self.workflow_inputs.iter().filter(|info| slots().any(|slot| slot.info.is(info))));
         let inputs = types.iter().map(|info| Member { info, count: Some(1), is_optional: types.len() > 1 });

@@ -242,14 +242,16 @@ pub async fn reset_stored_budget(flock: &Flock) -> Result<bool> {
     Ok(runtime.services.stores_flock_budget())
 }
 
-/// The queued runs of an [inspected](OperatorBuilder::inspect) flock, each as its cascade and its agent.
+/// The queued runs of an [inspected](OperatorBuilder::inspect) flock, each as its outermost cascade and its agent.
 pub async fn unfinished_runs(flock: &Flock) -> Result<Vec<(CorrelationId, String)>> {
     let runtime = flock.runtime();
     let Some(store) = runtime.store().durable() else { return Ok(Vec::new()) };
     let pending = store.own_pending().await?;
     let inputs = pending.iter().filter(|(_, work)| matches!(work, PendingWork::Input { .. } | PendingWork::Run { .. }));
     let mut runs = Vec::new();
-    for cascade in BTreeSet::from_iter(inputs.filter_map(|(_, work)| work.cascades().first().copied())) {
+    for cascade in BTreeSet::from_iter(
+        inputs.filter_map(|(_, work)| work.cascades().into_iter().find(|cascade| !cascade.is_call())),
+    ) {
         let unfinished = runtime.driver().unfinished(runtime, cascade, None).await?;
         runs.extend(unfinished.runs.iter().map(|run| (cascade.clone(), runtime.agents[run.agent].name().to_string())));
     }

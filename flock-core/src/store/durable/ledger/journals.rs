@@ -11,13 +11,17 @@ pub(super) struct Journals {
     by_run: HashMap<RunId, Journal>,
     /// The keys of each cascade's other pending work.
     work: HashMap<CorrelationId, Vec<String>>,
-    /// The cascades in which a run has stopped for a person. The answer may have come since.
+    /// By call, the keys of its unsure decisions and its failure. A flock cancels a call that has those and no caller.
+    of_calls: HashMap<CorrelationId, Vec<String>>,
+    /// The cascades in which a run has stopped for a person or a call. The answer may have come since.
     pub(super) suspended: HashSet<CorrelationId>,
 }
 
 #[derive(Default)]
 struct Journal {
+    /// The outermost one.
     cascade: Option<CorrelationId>,
+    calls: Vec<CorrelationId>,
     /// Those of its entries and of its open questions.
     keys: Vec<String>,
 }
@@ -27,14 +31,22 @@ impl Journals {
         let (run, progress) = match work {
             PendingWork::Journal(stored) => (&stored.journal, stored.entry.progress()),
             PendingWork::Question(question) if let Some(journal) = &question.journal => (journal, None),
+            PendingWork::Question(question) if let Some(call) = question.undecided_call() => {
+                return self.of_calls.entry(call.clone()).or_default().push(key.to_owned());
+            }
+            PendingWork::Failure(call) if call.is_call() => {
+                return self.of_calls.entry(call.clone()).or_default().push(key.to_owned());
+            }
             _ => return,
         };
         let journal = self.by_run.entry(run.clone()).or_default();
         journal.keys.push(key.to_owned());
+        journal.calls.extend(work.call().cloned());
         if let Some(progress) = progress {
-            journal.cascade = Some(progress.cascade.clone());
+            let outermost = progress.enclosing.last().unwrap_or(&progress.cascade);
+            journal.cascade = Some(outermost.clone());
             if !progress.awaited.is_empty() {
-                self.suspended.insert(progress.cascade.clone());
+                self.suspended.insert(outermost.clone());
             }
         }
     }
@@ -55,6 +67,11 @@ impl Journals {
             let work = journal.cascade.as_ref().and_then(|cascade| self.work.get(cascade));
             work.is_some_and(|keys| keys.iter().all(|key| hidden.contains(key)))
         };
-        self.by_run.values().filter(is_hidden).flat_map(|journal| journal.keys.iter().cloned()).collect()
+        let mut keys = Vec::new();
+        for journal in self.by_run.values().filter(is_hidden) {
+            keys.extend_from_slice(&journal.keys);
+            keys.extend(journal.calls.iter().filter_map(|call| self.of_calls.get(call)).flatten().cloned());
+        }
+        keys
     }
 }

@@ -2,7 +2,8 @@
 //!
 //! An *edition* is a digest of a flock's definition and models. Each run is stored with the edition that executed it,
 //! and each record of an input with a *note* of where it came from. `backend` writes both, and `past` reads them. What
-//! follows from them is for the command line to decide.
+//! follows from them is for the command line to decide. It sees no call of an inner workflow as a cascade: what happens
+//! there counts as part of the cascade around it.
 
 mod backend;
 mod journals;
@@ -16,7 +17,8 @@ use self::journals::Journals;
 pub use self::past::{CascadePast, PastArtifacts, PastProblem, PastPublish, PastRun};
 use super::rows::{self, CANCELLED};
 use super::{DurableStore, PendingWork};
-use crate::board::Plan;
+use crate::board::{GateId, Plan};
+use crate::data::lineage::WorkflowId;
 use crate::spec::{AgentSpec, GateSpec, Pairing, SlotSpec, Take};
 use crate::store::{Batch, Filter, Row, Table};
 use crate::{ArtifactId, CorrelationId, Error, Result};
@@ -29,7 +31,7 @@ pub struct Ledger {
     backend: LedgerBackend,
     store: DurableStore,
     edition: String,
-    /// The names of the types that agents publish.
+    /// The names of the types that the flock's own agents publish.
     published_types: Vec<&'static str>,
     /// The position after the last artifact, and after the last record, when [`lead`](Self::lead) was called.
     artifacts_end: i64,
@@ -64,7 +66,9 @@ impl Ledger {
         let backend = LedgerBackend { inner: store.backend.into(), edition: as_json.into(), state: Arc::default() };
         let mut reader = DurableStore::new(backend.clone());
         reader.set_plan(plan, agents);
-        let published_types = agents.iter().flat_map(|agent| agent.outputs).map(|output| output.info.name).collect();
+        let outer_agents = agents.iter().zip(&plan.agents).filter(|(_, it)| it.workflow == WorkflowId::OUTERMOST);
+        let published_types =
+            outer_agents.flat_map(|(agent, _)| agent.outputs).map(|output| output.info.name).collect();
         let store = DurableStore::new(backend.clone());
         let journals = Journals::default();
         (store, Self { backend, store: reader, edition, published_types, artifacts_end: 0, records_end: 0, journals })
@@ -80,7 +84,13 @@ impl Ledger {
         let is_across = |spec: &GateSpec| {
             spec.batch.is_some() || spec.pairing != Pairing::Cascade || self.pairs_plain_publishes(spec)
         };
-        self.store.plan.gates.iter().any(|gate| is_across(gate.spec))
+        self.store.plan.gates.iter().enumerate().any(|(id, gate)| !self.is_inner(id) && is_across(gate.spec))
+    }
+
+    /// The gate of an inner workflow pairs only within one call.
+    fn is_inner(&self, gate: GateId) -> bool {
+        let plan = &self.store.plan;
+        plan.agents[plan.gates[gate].agent].workflow != WorkflowId::OUTERMOST
     }
 
     /// Whether publishes without a correlation id pair with each other at this gate.
@@ -114,15 +124,16 @@ impl Ledger {
 
     fn describe(&self, key: &str, work: PendingWork) -> Option<UnfinishedWork> {
         let key = key.to_owned();
-        let cascades = work.cascades().into_iter().cloned().collect();
+        let cascades = work.cascades().into_iter().filter(|cascade| !cascade.is_call()).cloned().collect();
         match work {
             PendingWork::Input { artifact, agent, gate, uncorrelated, .. } => {
                 let plan = &self.store.plan;
                 let id = self.store.gate_names.iter().position(|name| name.agent == agent && name.shape == gate);
                 let gate = id.map(|id| plan.gates[id].spec);
-                let pairs_across_cascades = gate.is_some_and(|gate| {
-                    gate.pairing != Pairing::Cascade || (uncorrelated && self.pairs_plain_publishes(gate))
-                });
+                let pairs_across_cascades =
+                    gate.filter(|_| id.is_some_and(|id| !self.is_inner(id))).is_some_and(|gate| {
+                        gate.pairing != Pairing::Cascade || (uncorrelated && self.pairs_plain_publishes(gate))
+                    });
                 Some(UnfinishedWork { key, cascades, inputs: vec![artifact], gate, pairs_across_cascades })
             }
             PendingWork::Run { inputs, .. } => {
@@ -146,7 +157,7 @@ impl Ledger {
         hidden.extend(journals);
     }
 
-    /// How many of these artifacts are in cascades where an earlier process has left a run waiting for a person.
+    /// How many of these artifacts are in cascades where an earlier process has left a run suspended.
     pub async fn count_suspended(&self, ids: &[ArtifactId]) -> Result<usize> {
         let suspended = &self.journals.suspended;
         if suspended.is_empty() {

@@ -11,7 +11,7 @@ use crate::data::artifact::{ANSWER_TAG, EXTERNAL};
 use crate::data::lineage::Members;
 use crate::store::durable::read::to_strings;
 use crate::store::durable::rows::{self, CANCELLED, EXPIRED, FAILED, MEMBER, SHARED, STAND_IN, SUCCEEDED, WITHHELD};
-use crate::store::{Filter, Row, Table};
+use crate::store::{Filter, Row, RunRecord, Table};
 use crate::{AnyArtifact, ArtifactId, CorrelationId, Failure, Result};
 
 /// How many artifacts are read at once. Each may be large.
@@ -22,7 +22,7 @@ const ARTIFACTS_PER_PAGE: usize = 64;
 pub struct CascadePast {
     /// Its artifacts from outside, oldest first, without the answers to its runs' questions.
     pub publishes: Vec<PastPublish>,
-    /// The ended runs whose first input it has.
+    /// The ended runs whose first input it has, and those of their inner workflows.
     pub runs: Vec<PastRun>,
     /// The other cascades with which it shares a run, the stand-in cascades that it is a member of, or its members.
     pub partners: Vec<CorrelationId>,
@@ -138,21 +138,29 @@ impl Ledger {
     pub async fn pasts(&self, cascades: &[CorrelationId]) -> Result<HashMap<CorrelationId, CascadePast>> {
         let mut pasts = HashMap::<CorrelationId, CascadePast>::new();
         let mut notes = HashMap::new();
+        let mut calls = HashSet::default();
         for row in self.records_in(cascades, &[SOURCE, SUCCEEDED, FAILED, SHARED, MEMBER, STAND_IN, CANCELLED]).await? {
             let past = pasts.entry(row.cascade.as_str().into()).or_default();
             match &*row.kind {
                 SOURCE => _ = notes.insert(row.id, row.header),
-                SHARED => past.partners.push(rows::header(&row)?),
+                SHARED => match rows::header::<CorrelationId>(&row)? {
+                    call if call.is_call() => _ = calls.insert(call),
+                    partner => past.partners.push(partner),
+                },
                 MEMBER => past.partners.push(row.id.into()),
                 STAND_IN => past.partners.extend_from_slice(rows::header::<Members>(&row)?.cascades()),
                 CANCELLED => past.is_withdrawn |= row.id == WITHDRAWN,
                 _ => {
                     let run = rows::to_run(&row)?;
                     past.partners.extend(run.lineage.cascades().skip(1).cloned());
-                    let is_of_this_edition = row.payload == *self.backend.edition;
-                    let (inputs, outputs) = (run.inputs().to_vec(), run.outputs().to_vec());
-                    past.runs.push(PastRun { inputs, outputs, is_of_this_edition });
+                    past.runs.push(self.past_run(&run, &row));
                 }
+            }
+        }
+        for row in self.records_in(&Vec::from_iter(calls), &[SUCCEEDED, FAILED]).await? {
+            let run = rows::to_run(&row)?;
+            if let Some(past) = pasts.get_mut(run.lineage.outermost()) {
+                past.runs.push(self.past_run(&run, &row));
             }
         }
         let mut publishes = self.artifacts_by(cascades, to_strings([EXTERNAL]));
@@ -163,6 +171,11 @@ impl Ledger {
             }
         }
         Ok(pasts)
+    }
+
+    fn past_run(&self, run: &RunRecord, row: &Row) -> PastRun {
+        let is_of_this_edition = row.payload == *self.backend.edition;
+        PastRun { inputs: run.inputs().to_vec(), outputs: run.outputs().to_vec(), is_of_this_edition }
     }
 
     /// What went wrong in these cascades. A run of several counts for that of its first input.
