@@ -62,7 +62,7 @@ function draw() {
   const { total, by_type = {}, by_producer = {} } = summary.value ?? {};
   drawFilters(
     [...flock.types.keys(), ...Object.keys(by_type)],
-    ['external', ...flock.agents.map((it) => it.name), ...Object.keys(by_producer)],
+    ['external', ...flock.agents.map((it) => it.name), ...flock.innerAgents.keys(), ...Object.keys(by_producer)],
     total === undefined ? '' : count(total, isFiltered() ? 'matching artifact' : 'artifact'),
   );
 }

@@ -11,11 +11,14 @@ interface Gate { inputs: Slot[]; conditions: { type: string; when: string }[] }
 interface Agent {
   name: string; description: string; subscriptions: Gate[]; outputs: string[]; notes: string[];
   publishes: { type: string; notes: string[] }[]; approvals: { text: string }[];
+  workflows: { name: string; agents: Agent[] }[];
 }
+interface Call { caller: string | null; outermost_correlation_id: string }
 interface Artifact {
   id: string; type: string; payload: any; produced_by: string; created_at: string; correlation_id: string;
   visibility: { kind: string }; visibility_kind: string; tags: string[]; parents: string[];
   topic: string | null; handed_to: string | null; partition_key: string | null; answered_by: string | null;
+  inner?: Call;
 }
 interface Decision { choice: string | null; probabilities: Counts; threshold: number; refused?: boolean }
 interface Usage {
@@ -31,16 +34,16 @@ interface Withheld { artifact_id: string; type: string; consumers: string[]; tex
 interface ToolCall { id: string; tool: string; arguments: unknown; outcome: string; answered_by: string | null }
 interface Run {
   id: string; agent: string; correlation_id: string; started_at: string; finished_at: string; attempts: number;
-  failure: Failure | null; fallback: Fallback | null; reasoning: string | null; tool_calls: ToolCall[];
+  failure: Failure | null; fallback: Fallback | null; reasoning: string | null; tool_calls: ToolCall[]; inner?: Call;
 }
 interface Activity {
-  name: string; running: number; queued: number; succeeded: number; failed: number; usage: Usage;
+  name: string; caller?: string; running: number; queued: number; succeeded: number; failed: number; usage: Usage;
   waiting_total: number; waiting: Waiting[];
 }
 interface Summary { total: number; by_type: Counts; by_producer: Counts }
 interface Cascade {
   state: string; has_pending_work: boolean; artifact_count: number; active_runs: number; started_at: string | null;
-  waiting: Waiting[]; failures: Failure[]; withheld: Withheld[]; stopped_by: string[]; usage: Usage;
+  waiting: Waiting[]; failures: Failure[]; withheld: Withheld[]; stopped_by: string[]; usage: Usage; inner?: Call;
 }
 type FlockEvent =
   | { type: 'live' | 'lagged' | 'expired' | 'settled' | 'cancelled' }

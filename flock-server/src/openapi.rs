@@ -132,7 +132,7 @@ pub(crate) fn document(operations: impl Iterator<Item = Operation>, caller: &Acc
     for operation in operations {
         paths[operation.path][operation.method] = operation.describe(&mut requests, &mut replies);
     }
-    let agents: Vec<_> = caller.agents().map(|agent| agent.name).collect();
+    let agents: Vec<_> = caller.outer_agents().map(|agent| agent.name).collect();
     paths["/api/v1/agents/{name}/run"]["post"]["parameters"][0]["schema"]["enum"] = json!(agents);
     // Of a type that goes both ways, the form in requests allows the one in replies.
     let mut schemas: BTreeMap<_, _> = replies.take_definitions(true).into_iter().collect();

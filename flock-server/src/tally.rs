@@ -27,6 +27,7 @@ struct ByVisibility {
 
 #[derive(Default)]
 pub(crate) struct Counts {
+    /// Without the artifacts of inner workflows, whose types may have the names of the flock's own.
     pub(crate) by_type: BTreeMap<String, u64>,
     pub(crate) by_agent: BTreeMap<String, Runs>,
 }
@@ -95,7 +96,9 @@ impl Tally {
 
 impl Observer for Tally {
     fn published(&self, artifact: &AnyArtifact) {
-        self.count(artifact.visibility(), |counts| add(&mut counts.by_type, artifact.type_name(), 1));
+        if !artifact.is_inner() {
+            self.count(artifact.visibility(), |counts| add(&mut counts.by_type, artifact.type_name(), 1));
+        }
     }
 
     fn finished(&self, run: &RunRecord) {

@@ -1,11 +1,11 @@
-// Uses the dashboard and the API page in Chromium. `the_pages_work` starts it with the ports of three servers.
+// Uses the dashboard and the API page in Chromium. `the_pages_work` starts it with the ports of four servers.
 
 const assert = require('node:assert/strict');
 const net = require('node:net');
 const { after, before, test } = require('node:test');
 const { chromium } = require('playwright-core');
 
-const [shop, large, desk] = process.argv.slice(2).map(Number);
+const [shop, large, desk, mall] = process.argv.slice(2).map(Number);
 const MARKUP = '<img src=x onerror="document.title=1"><b>tea</b>';
 let browser;
 
@@ -173,6 +173,29 @@ visit('a run waits for a person, and then shows its tool call', async ({ page, s
   await press('clerk', '.inspector');
   await see('each call of refund', '.inspector');
 }, { port: desk });
+
+visit('inner agents and their artifacts show under their caller', async ({ page, see, press }) => {
+  await see('Live');
+  for (const [items, correlation_id] of [[13, 'handled'], [7, 'asking']]) {
+    const body = JSON.stringify({ type: 'Basket', payload: items, correlation_id });
+    assert.ok((await fetch(`http://127.0.0.1:${mall}/api/v1/artifacts/sync`, { method: 'POST', body })).ok);
+  }
+  await see('1 waiting', '.world');
+  await see('needs a person', '.inspector');
+  assert.equal(await page.locator('.agent-node').count(), 1);
+  assert.equal(await page.locator('.inspector').getByText('no price for 13').count(), 0);
+  await press('buyer', '.inspector');
+  await see('Workflow Shop', '.inspector');
+  await press('buyer/Shop/pricer', '.inspector');
+  await press('buyer/Shop/pricer/net', '.inspector');
+  await see('no price for 13', '.inspector');
+  assert.equal(await page.getByRole('button', { name: 'Run…' }).count(), 0);
+  await press('Show artifacts');
+  await page.locator('.artifact-list').getByText('inner').first().click();
+  await see('Called by', '.inspector');
+  await press('asking', '.inspector');
+  await see('waiting for a person', '.inspector');
+}, { port: mall });
 
 visit('every page of the trace viewer', async ({ page, see, press }) => {
   await press('Traces');

@@ -5,21 +5,19 @@ import { h } from '../dom.js';
 import { count } from '../format.js';
 import { openPublish } from '../forms/publish.js';
 import { openRun } from '../forms/run.js';
-import { activity, flock } from '../live/flock.js';
+import { activity, agentNamed, flock } from '../live/flock.js';
 import { probabilities } from '../views/marks.js';
 import { producersOf, slotsOf } from '../views/wiring.js';
 import { badge, button, facts, json, section, tiles } from '../widgets.js';
-import { agentLink, artifactsButton, runRow, typeLink, usageFacts, waitingRow } from './rows.js';
-
-/** @param {{ type: string, notes: string[] }} port @returns {HTMLElement} */
-function portRow({ type, notes }) {
-  return h('div.port', typeLink(type), notes.map((note) => badge(note)));
-}
+import { agentLink, agentRow, artifactsButton, runRow, typeLink, usageFacts, waitingRow } from './rows.js';
 
 /** @param {string} name @returns {Promise<() => Child>} */
 export async function agentPanel(name) {
-  const agent = flock.agents.find((it) => it.name === name);
+  const agent = agentNamed(name);
   if (!agent) throw new Error(`This flock has no agent named ${name}.`);
+  const isInner = flock.innerAgents.has(name);
+  /** @param {{ type: string, notes: string[] }} port */
+  const portRow = ({ type, notes }) => h('div.port', typeLink(type, isInner), notes.map((note) => badge(note)));
   /** @type {{ items: Run[] }} */
   const runs = await get('runs', { agent: name, limit: 10 });
   return () => {
@@ -28,15 +26,16 @@ export async function agentPanel(name) {
     return [
       agent.description && h('p.prose', agent.description),
       agent.notes.length > 0 && h('div.port', agent.notes.map((note) => badge(note))),
-      h('div.actions', button('Run…', () => openRun(agent)), artifactsButton({ producer: name })),
+      h('div.actions', !isInner && button('Run…', () => openRun(agent)), artifactsButton({ producer: name })),
       now && tiles({
         running: count(now.running), queued: count(now.queued), done: count(now.succeeded), failed: count(now.failed),
       }),
-      facts(usageFacts(now?.usage)),
+      facts({ 'Called by': now?.caller && agentLink(now.caller), ...usageFacts(now?.usage) }),
       section('Streamed output', stream && h('pre.transcript', h('span', stream.text))),
       section('Latest decision', decision && probabilities(decision.payload)),
       section('Consumes', agent.subscriptions.map((gate, at) => [at > 0 && h('small', 'or'), gate.inputs.map(portRow)])),
       section('Publishes', agent.publishes.map(portRow)),
+      agent.workflows.map((it) => section(`Workflow ${it.name}`, it.agents.map(agentRow))),
       section('Needs approval for', agent.approvals.map(({ text }) => h('div.line', text))),
       section('Waiting', now?.waiting.map(waitingRow), unlisted > 0 && h('small', `and ${count(unlisted)} more`)),
       section('Recent runs', runs.items.length ? runs.items.map(runRow) : h('p.muted', 'It has not run yet.')),

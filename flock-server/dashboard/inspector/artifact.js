@@ -7,7 +7,7 @@ import { flock } from '../live/flock.js';
 import { select } from '../live/selection.js';
 import { probabilities } from '../views/marks.js';
 import { badge, button, dialog, dropdown, facts, form, json, labelled, section } from '../widgets.js';
-import { agentLink, cascadeLink, typeLink } from './rows.js';
+import { agentLink, callFacts, cascadeLink, typeLink } from './rows.js';
 
 /** @param {string} id @param {string} [agent] By default each consumer. @returns {Promise<() => Child[]>} */
 async function explain(id, agent) {
@@ -20,7 +20,7 @@ async function explain(id, agent) {
 
 /** @param {string} id @returns {void} */
 function askAboutAgent(id) {
-  const agent = dropdown('Agent', flock.agents.map((it) => [it.name]));
+  const agent = dropdown('Agent', [...flock.agents, ...flock.innerAgents.values()].map((it) => [it.name]));
   const submit = async () => (await explain(id, agent.value))();
   dialog('Why did this not fire?', form(labelled('Agent', agent), 'Explain', submit));
 }
@@ -34,10 +34,11 @@ export async function artifactPanel(id) {
   const isDecision = flock.types.get(artifact.type)?.decision && artifact.payload?.probabilities;
   return () => [
     facts({
-      Type: typeLink(artifact.type),
+      Type: typeLink(artifact.type, !!artifact.inner),
       Producer: agentLink(artifact.produced_by),
       Created: time(artifact.created_at),
       Cascade: cascadeLink(artifact.correlation_id),
+      ...callFacts(artifact.inner),
       Parents: artifact.parents.length > 0 && artifact.parents.slice(0, 50).map(parentLink),
       Visibility: gist(artifact.visibility),
       Tags: artifact.tags.join(', '),

@@ -7,7 +7,9 @@ import { openPublish } from '../forms/publish.js';
 import { select } from '../live/selection.js';
 import { showTracesOf } from '../traces/view.js';
 import { badge, button, dialog, facts, form, section, toast } from '../widgets.js';
-import { agentLink, artifactsButton, cascadeLink, runRow, typeLink, usageFacts, waitingRow } from './rows.js';
+import {
+  agentLink, artifactsButton, callFacts, cascadeLink, runRow, typeLink, usageFacts, waitingRow,
+} from './rows.js';
 
 /** @type {Record<string, string>} */
 const TONES = { active: 'busy', waiting: 'warn', completed: 'good', failed: 'bad' };
@@ -43,6 +45,7 @@ export async function cascadePanel(id) {
   return () => [
     facts({
       State: badge(needsPerson ? 'waiting for a person' : state, TONES[state]),
+      ...callFacts(cascade.inner),
       Started: cascade.started_at && time(cascade.started_at),
       Artifacts: count(cascade.artifact_count),
       'Active runs': count(cascade.active_runs),
@@ -51,18 +54,18 @@ export async function cascadePanel(id) {
     }),
     h('div.actions',
       artifactsButton({ correlation: id }),
-      button('Show traces', () => showTracesOf(id)),
-      (state !== 'cancelled' || cascade.stopped_by.length > 0) &&
+      button('Show traces', () => showTracesOf(cascade.inner?.outermost_correlation_id ?? id)),
+      !cascade.inner && (state !== 'cancelled' || cascade.stopped_by.length > 0) &&
         button('Publish into it…', () => openPublish(undefined, id)),
-      cascade.failures.length > 1 && button('Retry all', () => retry(id)),
+      !cascade.inner && cascade.failures.length > 1 && button('Retry all', () => retry(id)),
       cascade.has_pending_work && button('Cancel…', () => confirmCancel(id), 'danger')),
     section('Failures', cascade.failures.slice(0, SHOWN).map(({ run_id, agent, kind, message }) =>
       h('div.item.bad', { 'data-key': run_id }, h('div.head', agentLink(agent), badge(kind, 'bad')), h('p', message),
-        button('Retry', () => retry(id, run_id), 'small')))),
+        !cascade.inner && button('Retry', () => retry(id, run_id), 'small')))),
     section('Stopped by the cancellation of', cascade.stopped_by.slice(0, SHOWN).map((partner) =>
       h('div.item', { 'data-key': partner }, cascadeLink(partner)))),
     section('Withheld', cascade.withheld.slice(0, SHOWN).map(({ artifact_id, type, text }) =>
-      h('div.item.warn', { 'data-key': artifact_id }, h('div.head', typeLink(type)), h('p', text)))),
+      h('div.item.warn', { 'data-key': artifact_id }, h('div.head', typeLink(type, !!cascade.inner)), h('p', text)))),
     section('Waiting', cascade.waiting.slice(0, SHOWN).map(waitingRow)),
     section('Runs', runs.items.map(runRow)),
   ];

@@ -1,18 +1,18 @@
 // The panel for when nothing is selected: totals, and what needs attention.
 
 import { get } from '../api.js';
-import { h } from '../dom.js';
 import { count } from '../format.js';
 import { activity, flock, waitingGroups } from '../live/flock.js';
-import { agentState } from '../views/marks.js';
-import { badge, section, tiles } from '../widgets.js';
-import { agentLink, runRow, waitingRow } from './rows.js';
+import { section, tiles } from '../widgets.js';
+import { agentRow, runRow, waitingRow } from './rows.js';
 
 const SHOWN = 3;
 
 /** @param {'running' | 'succeeded' | 'failed' | 'waiting_total'} field @returns {string} */
 function total(field) {
-  return count([...(activity.value?.values() ?? [])].reduce((sum, it) => sum + it[field], 0));
+  // What fails in an inner workflow is for its caller to handle or pass on.
+  const agents = [...(activity.value?.values() ?? [])].filter((it) => field !== 'failed' || !it.caller);
+  return count(agents.reduce((sum, it) => sum + it[field], 0));
 }
 
 /** @returns {Promise<() => Child>} */
@@ -25,9 +25,6 @@ export async function overviewPanel() {
     }),
     section('Waiting longest', waitingGroups().slice(0, SHOWN).map(waitingRow)),
     section('Recent failures', failed.items.map(runRow)),
-    section('Agents', flock.agents.map(({ name }) => {
-      const { text, tone } = agentState(name);
-      return h('div.line', { 'data-key': name }, agentLink(name), badge(text, tone));
-    })),
+    section('Agents', flock.agents.map(agentRow)),
   ];
 }

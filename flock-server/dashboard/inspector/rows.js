@@ -3,10 +3,10 @@
 import { h } from '../dom.js';
 import { amounts, count, duration, shortId, time } from '../format.js';
 import { openPublish } from '../forms/publish.js';
-import { flock } from '../live/flock.js';
+import { agentNamed, flock } from '../live/flock.js';
 import { goTo, select } from '../live/selection.js';
 import { setFilters } from '../views/filters.js';
-import { typeMark } from '../views/marks.js';
+import { agentState, typeMark } from '../views/marks.js';
 import { badge, button, json } from '../widgets.js';
 
 const SHOWN_TOOL_CALLS = 20;
@@ -18,13 +18,24 @@ export function cascadeLink(id) {
 
 /** @param {string} name @returns {Child} */
 export function agentLink(name) {
-  const isKnown = flock.agents.some((it) => it.name === name);
-  return isKnown ? button(name, () => select({ kind: 'agent', id: name }), 'link') : name;
+  return agentNamed(name) ? button(name, () => select({ kind: 'agent', id: name }), 'link') : name;
 }
 
-/** @param {string} type @returns {HTMLElement} */
-export function typeLink(type) {
-  return button(typeMark(type), () => select({ kind: 'type', id: type }), 'link');
+/** @param {Agent} agent @returns {HTMLElement} */
+export function agentRow({ name }) {
+  const { text, tone } = agentState(name);
+  return h('div.line', { 'data-key': name }, agentLink(name), badge(text, tone));
+}
+
+/** @param {string} type @param {boolean} [isInner] The flock's type of that name is another. @returns {HTMLElement} */
+export function typeLink(type, isInner) {
+  return isInner ? typeMark(type) : button(typeMark(type), () => select({ kind: 'type', id: type }), 'link');
+}
+
+/** @param {Call | undefined} call @returns {Record<string, Child>} */
+export function callFacts(call) {
+  if (!call) return {};
+  return { 'Called by': call.caller && agentLink(call.caller), 'Part of': cascadeLink(call.outermost_correlation_id) };
 }
 
 /** @param {Parameters<typeof setFilters>[0]} filters @returns {HTMLElement} */
@@ -37,7 +48,8 @@ export function artifactsButton(filters) {
 
 /** @param {Waiting} waiting @returns {HTMLElement} */
 export function waitingRow({ agent, correlation_id: cascade, holds, lacks, text, for_person: isForPerson }) {
-  const publishable = Object.keys(lacks).filter((type) => flock.types.get(type)?.is_input);
+  const isInner = flock.innerAgents.has(agent);
+  const publishable = Object.keys(lacks).filter((type) => !isInner && flock.types.get(type)?.is_input);
   return h('div.item.warn', { 'data-key': `${agent} ${cascade}` },
     h('div.head', agentLink(agent), isForPerson && badge('needs a person', 'warn'), cascadeLink(cascade)),
     h('p', { title: `${isForPerson ? 'Asks' : 'Holds'} ${amounts(holds)}` }, text),
@@ -54,7 +66,9 @@ function toolCallRow({ id, tool, arguments: given, outcome, answered_by: by }) {
 /** @param {Run} run @returns {HTMLElement} */
 export function runRow(run) {
   const took = duration(Date.parse(run.finished_at) - Date.parse(run.started_at));
-  return h('div.item', { 'data-key': `${run.id} ${run.finished_at}`, class: run.failure ? 'bad' : 'good' },
+  // The caller of an inner run may have handled its failure.
+  const tone = !run.failure ? 'good' : run.inner ? 'warn' : 'bad';
+  return h('div.item', { 'data-key': `${run.id} ${run.finished_at}`, class: tone },
     h('div.head', agentLink(run.agent), run.attempts > 1 && badge(count(run.attempts, 'attempt')),
       run.fallback && badge(`fell back on ${run.fallback.agent}`),
       h('small', `${time(run.finished_at)} · ${took}`), cascadeLink(run.correlation_id)),

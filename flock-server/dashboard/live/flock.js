@@ -13,8 +13,10 @@ export const flock = {
   me: undefined,
   /** @type {string | null} */
   workflow: null,
-  /** @type {Agent[]} */
+  /** @type {Agent[]} Its own. */
   agents: [],
+  /** @type {Map<string, Agent>} Those of inner workflows, at any depth. */
+  innerAgents: new Map(),
   /** @type {Map<string, ArtifactType>} */
   types: new Map(),
   isLive: false,
@@ -43,6 +45,16 @@ const pastDecisions = new Resource(async () => {
   items.forEach(noteDecision);
 }, 1000);
 
+/** @param {Agent} caller @returns {Agent[]} The agents of its workflows, each followed by those under it. */
+export function agentsUnder(caller) {
+  return caller.workflows.flatMap((it) => it.agents).flatMap((agent) => [agent, ...agentsUnder(agent)]);
+}
+
+/** @param {string} name @returns {Agent | undefined} */
+export function agentNamed(name) {
+  return flock.innerAgents.get(name) ?? flock.agents.find((it) => it.name === name);
+}
+
 /** @returns {Waiting[]} The oldest groups that each agent's gates hold. */
 export function waitingGroups() {
   return [...(activity.value?.values() ?? [])].flatMap((it) => it.waiting);
@@ -50,7 +62,7 @@ export function waitingGroups() {
 
 /** @param {Artifact} artifact @returns {void} */
 function noteDecision(artifact) {
-  if (!flock.types.get(artifact.type)?.decision) return;
+  if (artifact.inner || !flock.types.get(artifact.type)?.decision) return;
   const known = flock.decisions.get(artifact.produced_by);
   const isOlder = known && Date.parse(artifact.created_at) < Date.parse(known.created_at);
   if (!isOlder) flock.decisions.set(artifact.produced_by, artifact);
@@ -81,7 +93,8 @@ async function readStructure() {
   /** @type {[{ agents: Agent[] }, { workflow: string | null, types: ArtifactType[] }]} */
   const [{ agents }, { workflow, types }] = await Promise.all([get('agents'), get('types')]);
   if (flock.me && flock.me.name !== me.name) location.reload();
-  Object.assign(flock, { me, agents, workflow, types: new Map(types.map((it) => [it.name, it])) });
+  const innerAgents = new Map(agents.flatMap(agentsUnder).map((it) => [it.name, it]));
+  Object.assign(flock, { me, agents, innerAgents, workflow, types: new Map(types.map((it) => [it.name, it])) });
   changed();
 }
 

@@ -67,6 +67,7 @@ function card(artifact) {
   const { type, visibility_kind: visibility } = artifact;
   return [
     h('span.head', typeMark(type), visibility !== 'Public' && badge(visibility, 'warn'),
+      artifact.inner && badge('inner'),
       h('span.muted', time(artifact.created_at))),
     h('span.gist', artifactGist(artifact)),
   ];

@@ -2,7 +2,7 @@
 
 import { h } from '../dom.js';
 import { gist, percent } from '../format.js';
-import { activity, flock } from '../live/flock.js';
+import { activity, agentNamed, agentsUnder, flock } from '../live/flock.js';
 
 /** Steps of the golden angle keep the hues of a flock's types far apart. @param {string} type @returns {HTMLElement} */
 export function typeMark(type) {
@@ -27,11 +27,14 @@ export function artifactGist({ type, payload }) {
   return `${payload.choice ?? 'Unsure'}${share === undefined ? '' : ` · ${percent(share)}`}`;
 }
 
-/** @param {string} name @returns {{ text: string, tone: string }} */
+/** @param {string} name @returns {{ text: string, tone: string }} A caller is at work while its inner agents are. */
 export function agentState(name) {
-  const now = activity.value?.get(name);
-  if (now?.running) return { text: `${now.running} running`, tone: 'busy' };
-  if (now?.queued) return { text: `${now.queued} queued`, tone: 'busy' };
-  if (now?.waiting_total) return { text: `${now.waiting_total} waiting`, tone: 'warn' };
+  const agent = agentNamed(name);
+  const names = [name, ...(agent ? agentsUnder(agent) : []).map((it) => it.name)];
+  /** @param {'running' | 'queued' | 'waiting_total'} field */
+  const total = (field) => names.reduce((sum, it) => sum + (activity.value?.get(it)?.[field] ?? 0), 0);
+  if (total('running')) return { text: `${total('running')} running`, tone: 'busy' };
+  if (total('queued')) return { text: `${total('queued')} queued`, tone: 'busy' };
+  if (total('waiting_total')) return { text: `${total('waiting_total')} waiting`, tone: 'warn' };
   return { text: 'idle', tone: 'idle' };
 }

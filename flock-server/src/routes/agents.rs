@@ -3,8 +3,8 @@
 use axum::Json;
 use axum::http::StatusCode;
 use flock_core::Error;
-use flock_core::unstable::Access;
-use flock_core::unstable::spec::{AgentSpec, ApprovalSpec, GateSpec, Take, labels};
+use flock_core::unstable::spec::{ApprovalSpec, GateSpec, Take, labels};
+use flock_core::unstable::{Access, AgentTree, WorkflowTree};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -21,6 +21,7 @@ const MAX_INPUTS: usize = 10_000;
 
 #[derive(Serialize, JsonSchema)]
 pub(super) struct Agents {
+    /// The flock's own. Those of inner workflows are under their callers.
     agents: Vec<Agent>,
 }
 
@@ -38,6 +39,15 @@ struct Agent {
     notes: Vec<String>,
     /// Its tools whose calls wait for a person.
     approvals: Vec<ToolApproval>,
+    /// The workflows that it uses: as its body, from its fn, or as tools.
+    workflows: Vec<InnerWorkflow>,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct InnerWorkflow {
+    name: &'static str,
+    /// Their names begin with that of the caller and a `/`, which is `%2F` in a path.
+    agents: Vec<Agent>,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -91,7 +101,12 @@ struct Output {
 }
 
 impl Agent {
-    fn of(agent: AgentSpec<'_>, caller: &Access) -> Self {
+    fn all(trees: Vec<AgentTree<'_>>, caller: &Access) -> Vec<Self> {
+        trees.into_iter().map(|tree| Self::of(tree, caller)).collect()
+    }
+
+    fn of(AgentTree { agent, workflows }: AgentTree<'_>, caller: &Access) -> Self {
+        let workflow = |WorkflowTree { name, agents }| InnerWorkflow { name, agents: Self::all(agents, caller) };
         let output = |it| Output { notes: labels::of_output(it), r#type: it.info.name().to_owned() };
         Self {
             name: agent.name.to_owned(),
@@ -101,6 +116,7 @@ impl Agent {
             publishes: agent.outputs.iter().map(output).collect(),
             notes: labels::of_agent(&agent).split_off(1),
             approvals: caller.approvals_of(agent.name).into_iter().map(Into::into).collect(),
+            workflows: workflows.into_iter().map(workflow).collect(),
         }
     }
 }
@@ -137,7 +153,7 @@ impl Subscription {
 }
 
 pub(super) async fn list(caller: Caller) -> Json<Agents> {
-    Json(Agents { agents: caller.agents().map(|agent| Agent::of(agent, &caller)).collect() })
+    Json(Agents { agents: Agent::all(caller.agent_trees(), &caller) })
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -169,6 +185,9 @@ pub(super) struct Outputs {
 pub(super) async fn run(caller: Caller, Segment(name): Segment, Body(body, _room): Body<Invocation>) -> Reply<Outputs> {
     if caller.agents().all(|agent| agent.name != name) {
         return Err(Error::UnknownAgent(name).into());
+    }
+    if let Some(outer) = caller.caller_of(&name) {
+        return Err(Refusal::bad_request(format!("`{name}` runs only inside its workflow, which `{outer}` calls")));
     }
     if body.inputs.len() > MAX_INPUTS {
         return Err(Refusal::malformed(["body", "inputs"], format!("a run may have {MAX_INPUTS} inputs")));

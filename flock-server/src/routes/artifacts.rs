@@ -136,7 +136,7 @@ pub(super) async fn usage(caller: Caller, Segment(id): Segment) -> Reply<Artifac
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(super) struct ExplainParams {
-    /// By default every agent that consumes the artifact's type.
+    /// By default every agent of the artifact's workflow that consumes its type.
     agent: Option<String>,
 }
 
@@ -161,7 +161,7 @@ pub(super) async fn explain(
     Params(params): Params<ExplainParams>,
 ) -> Reply<Explanations> {
     let artifact = caller.artifact(id.into()).await?;
-    let consumers = caller.agents().filter(|agent| {
+    let consumers = caller.agents_around(&artifact).filter(|agent| {
         agent.gates.iter().flat_map(|gate| gate.slots).any(|slot| slot.info.name() == artifact.type_name())
     });
     let agents: Vec<_> = match params.agent {

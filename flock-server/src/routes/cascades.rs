@@ -15,6 +15,7 @@ use crate::extract::{Body, Caller, Segment};
 use crate::python;
 use crate::python::time::Moment;
 use crate::refusal::Refusal;
+use crate::wire::call::Call;
 use crate::wire::filter::MAX_PAGE;
 use crate::wire::run::{Failure, Usage, Waiting, Withheld};
 
@@ -25,6 +26,7 @@ pub(super) struct Status {
     /// `active` (also while a gate waits), `completed`, `failed`, `cancelled` or `not_found`.
     state: &'static str,
     has_pending_work: bool,
+    /// Without those of its calls.
     artifact_count: usize,
     /// The failures that no retry has mended.
     error_count: usize,
@@ -43,6 +45,9 @@ pub(super) struct Status {
     usage: Usage,
     #[serde(skip_serializing_if = "Option::is_none")]
     rerun_of: Option<RerunOf>,
+    /// Only if the cascade is the call of an inner workflow.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    inner: Option<Call>,
 }
 
 /// What a cascade runs again.
@@ -103,6 +108,7 @@ pub(super) async fn status(caller: Caller, Segment(correlation_id): Segment) -> 
             .collect(),
         usage: status.as_ref().map(|status| status.usage()).unwrap_or_default().into(),
         rerun_of: status.as_ref().and_then(|status| status.rerun_of()).map(|rerun| RerunOf::new(rerun, &caller)),
+        inner: artifacts.first().and_then(|first| caller.call_of_artifact(first)).map(|site| Call::new(site, &caller)),
         correlation_id,
     }))
 }

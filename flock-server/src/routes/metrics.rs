@@ -47,7 +47,9 @@ pub(super) async fn read(caller: Caller, State(shared): State<Arc<Shared>>) -> R
     let artifacts = by_type.iter().map(|(name, count)| (labels(&[("type", name)]), count));
     page.family(("flock_artifacts_total", "counter", "Artifacts published, by type."), artifacts);
     let runs = by_agent.iter().flat_map(|(agent, runs)| {
-        [(of(agent, "outcome", "succeeded"), runs.succeeded), (of(agent, "outcome", "failed"), runs.failed)]
+        // The caller may handle it, and is otherwise counted as failed itself.
+        let failed = if caller.caller_of(agent).is_some() { "failed_inside" } else { "failed" };
+        [(of(agent, "outcome", "succeeded"), runs.succeeded), (of(agent, "outcome", failed), runs.failed)]
     });
     page.family(("flock_runs_total", "counter", "Runs that have ended, by agent and outcome."), runs);
     let durations = by_agent.iter().flat_map(|(agent, runs)| {

@@ -48,7 +48,7 @@ fn operations() -> Vec<Operation> {
         Op::post("/api/v1/artifacts/sync", "Publish, and wait for the cascade", publishing::publish_and_wait)
             .body::<publishing::AwaitedPublication>().reply::<outcome::Outcome>(),
         Op::post("/api/v1/artifacts/stream", "Publish, and follow what descends from it", following::of_publish)
-            .body::<publishing::Publication>().media_type(EVENT_STREAM),
+            .query::<events::following::FollowParams>().body::<publishing::Publication>().media_type(EVENT_STREAM),
         Op::get("/api/v1/artifacts", "List artifacts", artifacts::list)
             .query::<artifacts::ListParams>().reply::<artifacts::ArtifactPage>(),
         Op::get("/api/v1/artifacts/summary", "Count artifacts", summaries::of_artifacts)
@@ -58,7 +58,7 @@ fn operations() -> Vec<Operation> {
         Op::get("/api/v1/artifacts/{id}/lineage", "List what an artifact was made from", artifacts::lineage)
             .reply::<artifacts::Lineage>(),
         Op::get("/api/v1/artifacts/{id}/events", "Follow what descends from an artifact", following::of_artifact)
-            .media_type(EVENT_STREAM),
+            .query::<events::following::FollowParams>().media_type(EVENT_STREAM),
         Op::get("/api/v1/artifacts/{id}/usage", "Add up what its descendants have used", artifacts::usage)
             .reply::<artifacts::ArtifactUsage>(),
         Op::get("/api/v1/artifacts/{id}/explain", "Say why agents did or did not fire on it", artifacts::explain)

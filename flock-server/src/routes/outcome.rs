@@ -39,7 +39,7 @@ pub(super) struct Outcome {
     id: String,
     correlation_id: String,
     /// The published artifact and what descends from it, in any cascade: the oldest 500 that the caller may see.
-    /// Questions and their answers are left out.
+    /// Questions and their answers are left out, and so are the artifacts of inner workflows.
     artifacts: Vec<Envelope>,
     /// Whether there are more.
     truncated: bool,

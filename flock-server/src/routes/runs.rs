@@ -22,7 +22,7 @@ const MAX_WAITING: usize = 20;
 pub(super) struct RunParams {
     agent: Option<String>,
     correlation_id: Option<String>,
-    /// Only those that failed.
+    /// Only those that failed. Inner runs are left out, unless `agent` or `correlation_id` names their own.
     #[serde(deserialize_with = "boolean::deserialize")]
     failed: bool,
     /// Only those that ended at this ISO 8601 time or later.
@@ -59,6 +59,9 @@ pub(super) struct Activity {
 #[derive(Serialize, JsonSchema)]
 struct AgentActivity {
     name: String,
+    /// For an agent of an inner workflow, the agent that calls that. What fails here is for that one to pass on.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    caller: Option<String>,
     running: usize,
     queued: usize,
     /// Since the server was made, like `failed` and `usage`.
@@ -77,6 +80,7 @@ pub(super) async fn activity(caller: Caller, State(shared): State<Arc<Shared>>) 
         let ended = ended.get(agent.name).copied().unwrap_or_default();
         AgentActivity {
             name: agent.name.to_owned(),
+            caller: caller.caller_of(agent.name).map(str::to_owned),
             running: now.running,
             queued: now.queued,
             succeeded: ended.succeeded,

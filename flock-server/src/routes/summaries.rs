@@ -7,6 +7,7 @@ use std::time::SystemTime;
 use axum::Json;
 use flock_core::AnyArtifact;
 use flock_core::store::{Query, RunQuery, RunRecord};
+use flock_core::unstable::Access;
 use futures_util::TryStreamExt;
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -97,11 +98,12 @@ pub(super) async fn of_agent(
     Segment(agent_id): Segment,
     Params(params): Params<FilterParams>,
 ) -> Reply<AgentSummary> {
-    let (filter, mut summary) = (params.filter(&caller).await?, History::default());
+    let (mut filter, mut summary) = (params.filter(&caller).await?, History::default());
+    filter.with_inner |= caller.caller_of(&agent_id).is_some();
     let runs = caller.runs(RunQuery::new().agent(&agent_id)).await?;
     let consumed: HashSet<_> = runs.iter().filter(|run| run.failure().is_none()).flat_map(RunRecord::inputs).collect();
     let add = |artifact: AnyArtifact| {
-        if artifact.produced_by() == agent_id {
+        if artifact.produced_by() == agent_id && !Access::is_input_of_call(&artifact) {
             summary.produced.add(&artifact);
         }
         if consumed.contains(artifact.id()) {

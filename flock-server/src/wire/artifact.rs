@@ -10,6 +10,7 @@ use serde::Serialize;
 use serde_json::Value;
 use serde_json::value::RawValue;
 
+use super::call::Call;
 use crate::python::constants::ARTIFACT_VERSION;
 use crate::python::partition;
 use crate::python::time::Moment;
@@ -41,6 +42,9 @@ pub(crate) struct Envelope {
     handed_to: Option<String>,
     /// Who gave it, if it answers a question of the inbox and they have a name.
     answered_by: Option<String>,
+    /// Only in an inner workflow. The artifact is then no result of the flock, whatever its type.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    inner: Option<Call>,
     /// With `embed_meta`, the agents that have run on it with success.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) consumed_by: Option<Vec<String>>,
@@ -107,6 +111,7 @@ impl Envelope {
             topic: artifact.topic().map(str::to_owned),
             handed_to: artifact.handed_to().map(str::to_owned),
             answered_by: artifact.answered_by().map(str::to_owned),
+            inner: caller.call_of_artifact(artifact).map(|site| Call::new(site, caller)),
             consumed_by: None,
             consumptions: None,
         }

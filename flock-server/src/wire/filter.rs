@@ -35,6 +35,9 @@ macro_rules! with_filter {
             from: Option<String>,
             /// Up to and including this time.
             to: Option<String>,
+            /// Also the artifacts of inner workflows. With `correlation_id`, those of that cascade's calls.
+            #[serde(deserialize_with = "crate::python::boolean::deserialize")]
+            with_inner: bool,
             $($fields)*
         }
 
@@ -46,7 +49,9 @@ macro_rules! with_filter {
                 let (since, until) = $crate::wire::filter::period(&self.from, &self.to)?;
                 let (types, producers, kinds, tags) = (&self.r#type, &self.produced_by, &self.visibility, &self.tag);
                 let correlation_id = $crate::wire::filter::cascade_named(&self.correlation_id, caller).await?;
-                $crate::wire::filter::Filter { types, producers, kinds, tags, correlation_id, since, until }.checked()
+                let with_inner = self.with_inner;
+                $crate::wire::filter::Filter { types, producers, kinds, tags, correlation_id, since, until, with_inner }
+                    .checked()
             }
         }
     };
@@ -65,6 +70,7 @@ pub(crate) struct Filter<'a> {
     pub(crate) correlation_id: Option<CorrelationId>,
     pub(crate) since: Option<SystemTime>,
     pub(crate) until: Option<SystemTime>,
+    pub(crate) with_inner: bool,
 }
 
 impl<'a> Filter<'a> {
@@ -83,13 +89,19 @@ impl<'a> Filter<'a> {
     ) -> impl Stream<Item = Result<AnyArtifact>> + use<'a> {
         query = self.types.iter().fold(query, |query, name| with_type(query, name, caller));
         query = self.producers.iter().fold(query, Query::produced_by);
-        query = self.correlation_id.iter().fold(query, Query::correlation_id);
+        // A store finds the artifacts of one cascade, and each call is another.
+        let around = self.correlation_id.clone().filter(|_| self.with_inner);
+        query = match self.with_inner {
+            true => query.with_inner(),
+            false => self.correlation_id.iter().fold(query, Query::correlation_id),
+        };
         query = self.since.into_iter().fold(query, Query::since);
         query = self.until.into_iter().fold(query, Query::until);
         let Self { kinds, tags, .. } = *self;
         caller.stream(query).try_filter(move |artifact| {
             let is_of_kind = kinds.is_empty() || kinds.contains(&VisibilityKind::of(artifact.visibility()));
-            ready(is_of_kind && tags.iter().all(|tag| artifact.tags().contains(tag)))
+            let is_within = around.as_ref().is_none_or(|cascade| Access::is_within(artifact, cascade));
+            ready(is_of_kind && is_within && tags.iter().all(|tag| artifact.tags().contains(tag)))
         })
     }
 }

@@ -1,6 +1,7 @@
 //! The JSON of the API. Its doc comments are the descriptions in the OpenAPI document.
 
 pub(crate) mod artifact;
+pub(crate) mod call;
 pub(crate) mod filter;
 pub(crate) mod inbox;
 pub(crate) mod run;

@@ -10,6 +10,7 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::artifact::KnownIds;
+use super::call::Call;
 use crate::python::time::Moment;
 
 /// How many ids of one waiting group are listed.
@@ -39,6 +40,9 @@ pub(crate) struct Run {
     /// In a rerun, the run whose outputs it has taken over without executing.
     #[serde(skip_serializing_if = "Option::is_none")]
     reused_from: Option<String>,
+    /// Only in an inner workflow. A failure is then for the caller to handle or pass on.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    inner: Option<Call>,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -136,6 +140,7 @@ impl Run {
             finished_at: Moment(run.finished_at()),
             attempts: run.attempts(),
             reused_from: run.reused_from().map(ToString::to_string),
+            inner: caller.call_of_run(run).map(|site| Call::new(site, caller)),
             failure: run.failure().map(Into::into),
             fallback: run.fallback().map(Into::into),
             usage: run.usage().into(),

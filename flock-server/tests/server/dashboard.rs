@@ -68,8 +68,9 @@ mod in_chromium {
 
         let (shop, large) = (Serving::start(staffed(shop)).await, Serving::start(staffed(large)).await);
         let desk = Serving::start(staffed(crate::inbox::desk().build().await.unwrap())).await;
+        let mall = Serving::start(staffed(crate::nesting::mall().await)).await;
         let mut node = std::process::Command::new("node");
-        node.arg("tests/pages.cjs").args([&shop, &large, &desk].map(|it| it.address.port().to_string()));
+        node.arg("tests/pages.cjs").args([&shop, &large, &desk, &mall].map(|it| it.address.port().to_string()));
         assert!(tokio::task::spawn_blocking(move || node.status()).await.unwrap().unwrap().success());
     }
 }

@@ -9,6 +9,7 @@ mod following;
 mod inbox;
 mod listening;
 mod mounting;
+mod nesting;
 mod publishing;
 mod reading;
 mod reruns;

@@ -123,6 +123,35 @@ async fn a_run_does_not_give_away_the_hidden_answer_that_let_it_start() {
 }
 
 #[tokio::test]
+async fn inner_artifacts_are_sent_only_on_request_and_inner_questions_always() {
+    let flock = crate::nesting::mall().await;
+    let serving = Serving::start(staffed(flock.clone())).await;
+    flock.publish_json("Basket", 1.into()).id("first").await.unwrap();
+    flock.run_until_idle().await.unwrap();
+    let mut readers = Vec::new();
+    for query in ["?after=first", "?after=first&with_inner=true"] {
+        let mut socket = connect(&serving, query, "flock").await.unwrap();
+        let mut stored = 0;
+        while !socket.next().await.unwrap().unwrap().to_text().unwrap().contains(r#""live""#) {
+            stored += 1;
+        }
+        readers.push((stored, tokio::spawn(all(socket))));
+    }
+    flock.publish_json("Basket", 7.into()).await.unwrap();
+    flock.run_until_idle().await.unwrap();
+    serving.stop().await.unwrap();
+
+    let mut seen = Vec::new();
+    for (stored, reader) in readers {
+        let types = Vec::from_iter(
+            reader.await.unwrap().split(' ').filter(|it| it.starts_with(char::is_uppercase)).map(String::from),
+        );
+        seen.push(format!("{stored}, {}", types.join(" ")));
+    }
+    assert_eq!(seen, ["1, Basket Offer", "6, Basket Order Order Offer"]);
+}
+
+#[tokio::test]
 async fn a_wait_and_a_tool_call_are_told_to_those_who_may_see_them() {
     let flock = crate::inbox::desk().build().await.unwrap();
     let serving = Serving::start(staffed(flock.clone())).await;

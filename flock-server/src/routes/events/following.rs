@@ -10,11 +10,13 @@ use axum::response::{IntoResponse, Response};
 use flock_core::{BoxError, CorrelationId, Event, Following};
 use futures_util::stream::{self, ReadyChunks};
 use futures_util::{StreamExt, TryStreamExt};
+use schemars::JsonSchema;
+use serde::Deserialize;
 use serde_json::json;
 
 use super::{AT_ONCE, Feed, PING_EVERY, messages};
 use crate::Identity;
-use crate::extract::{self, Caller, Segment};
+use crate::extract::{self, Caller, Params, Segment};
 use crate::idempotency::KeyedId;
 use crate::refusal::Refusal;
 use crate::routes::outcome::{state_name, state_of};
@@ -25,15 +27,24 @@ use crate::wire::artifact::KnownIds;
 pub(crate) const EVENT_STREAM: &str = "text/event-stream";
 const PING: Bytes = Bytes::from_static(b": ping\n\n");
 
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(in crate::routes) struct FollowParams {
+    /// Also the artifacts of inner workflows. Their questions and their runs always have events.
+    #[serde(default)]
+    with_inner: bool,
+}
+
 pub(in crate::routes) async fn of_publish(
     caller: Caller,
     State(shared): State<Arc<Shared>>,
     Extension(identity): Extension<Identity>,
     key: Option<Extension<KeyedId>>,
+    Params(FollowParams { with_inner }): Params<FollowParams>,
     extract::Body(publication, _room): extract::Body<Publication>,
 ) -> Result<Response, Refusal> {
     let following = publication.follow(&caller, key).await?;
-    Ok(respond(Feed { shared, identity }, following, &caller))
+    Ok(respond(Feed { shared, identity, with_inner }, following, &caller))
 }
 
 pub(in crate::routes) async fn of_artifact(
@@ -41,10 +52,12 @@ pub(in crate::routes) async fn of_artifact(
     State(shared): State<Arc<Shared>>,
     Extension(identity): Extension<Identity>,
     Segment(id): Segment,
+    Params(FollowParams { with_inner }): Params<FollowParams>,
 ) -> Result<Response, Refusal> {
     let artifact = caller.artifact(id.into()).await?;
     let following = caller.flock().follow(artifact.id()).await?;
-    Ok(respond(Feed { shared, identity }, following, &caller))
+    let with_inner = with_inner || artifact.is_inner();
+    Ok(respond(Feed { shared, identity, with_inner }, following, &caller))
 }
 
 fn respond(feed: Feed, following: Following, caller: &Caller) -> Response {
@@ -86,7 +99,7 @@ impl Frames {
         loop {
             if let Some((events, known)) = &mut self.taken {
                 let caller = access();
-                for event in events {
+                for event in events.filter(|event| self.feed.tells_of_event(event)) {
                     if let Some(message) = messages::of_event(&event, known, &caller).await? {
                         return Ok(Some(frame(&message)));
                     }

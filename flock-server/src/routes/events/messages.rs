@@ -7,6 +7,7 @@ use serde::Serialize;
 use serde_json::json;
 
 use crate::wire::artifact::{Envelope, KnownIds};
+use crate::wire::call::Call;
 use crate::wire::run::{Run, ToolCall};
 
 pub(super) const LIVE: Bytes = Bytes::from_static(br#"{"type":"live"}"#);
@@ -43,11 +44,15 @@ pub(super) async fn of_event(event: &Event, known: &KnownIds, caller: &Access) -
         Event::RunStarted { run_id, agent, correlation_id, inputs, .. }
             if caller.sees_run_on(agent, inputs).await? =>
         {
-            let inputs: Vec<_> = inputs.iter().map(|input| input.id()).collect();
-            json!({
+            let ids: Vec<_> = inputs.iter().map(|input| input.id()).collect();
+            let mut message = json!({
                 "type": "run_started", "run_id": run_id, "agent": agent,
-                "correlation_id": caller.cascade_name(correlation_id), "inputs": inputs,
-            })
+                "correlation_id": caller.cascade_name(correlation_id), "inputs": ids,
+            });
+            if let Some(site) = inputs.first().and_then(|input| caller.call_of_artifact(input)) {
+                message["inner"] = json!(Call::new(site, caller));
+            }
+            message
         }
         Event::RunRetrying { run_id, agent, correlation_id, message, delay, visibility, .. }
             if caller.sees(visibility) =>

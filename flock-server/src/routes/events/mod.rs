@@ -15,7 +15,8 @@ use axum::extract::{Request, State};
 use axum::http::StatusCode;
 use axum::response::Response;
 use flock_core::store::Query;
-use flock_core::{AnyArtifact, ArtifactId, BoxError, Events};
+use flock_core::unstable::Access;
+use flock_core::{AnyArtifact, ArtifactId, BoxError, Event, Events};
 use futures_util::StreamExt;
 use hyper::upgrade::OnUpgrade;
 use serde::Deserialize;
@@ -43,6 +44,8 @@ pub(super) struct SocketParams {
     /// Whether to send text by field too.
     #[serde(default)]
     text: bool,
+    #[serde(default)]
+    with_inner: bool,
 }
 
 pub(super) async fn upgrade(
@@ -62,7 +65,9 @@ pub(super) async fn upgrade(
     // Before the handshake ends, so that a client that then reads the API misses nothing in between.
     let events = if params.text { shared.flock.events_with_text() } else { shared.flock.events() };
     tokio::spawn(async move {
-        if let Err(error) = (Feed { shared, identity }).serve(upgrade, after, events).await {
+        if let Err(error) =
+            (Feed { shared, identity, with_inner: params.with_inner }).serve(upgrade, after, events).await
+        {
             tracing::debug!(%error, "a WebSocket has ended");
         }
         drop(place);
@@ -74,9 +79,19 @@ pub(super) async fn upgrade(
 struct Feed {
     shared: Arc<Shared>,
     identity: Identity,
+    with_inner: bool,
 }
 
 impl Feed {
+    /// A client that goes by an artifact's type must not take an inner one for a result.
+    fn tells_of(&self, artifact: &AnyArtifact) -> bool {
+        self.with_inner || !Access::stays_inside(artifact)
+    }
+
+    fn tells_of_event(&self, event: &Event) -> bool {
+        if let Event::Published(artifact) = event { self.tells_of(artifact) } else { true }
+    }
+
     async fn serve(&self, upgrade: OnUpgrade, after: Option<ArtifactId>, events: Events) -> Result<(), BoxError> {
         let mut socket = Socket::open(upgrade).await?;
         if let Some(after) = after {
@@ -90,12 +105,9 @@ impl Feed {
     async fn catch_up(&self, socket: &mut Socket, mut after: ArtifactId) -> Result<(), BoxError> {
         let mut limit = 1;
         loop {
-            let page = self.next_page(&mut after, limit).await?;
-            if page.is_empty() {
-                return Ok(());
-            }
+            let Some(page) = self.next_page(&mut after, limit).await? else { return Ok(()) };
             // What a page has no room for is read again, so the limit follows what the last one took.
-            limit = LOADED_AT_ONCE.min(page.len() * 2);
+            limit = LOADED_AT_ONCE.min(if page.is_empty() { limit } else { page.len() } * 2);
             for message in page {
                 socket.feed(message).await?;
             }
@@ -103,24 +115,27 @@ impl Feed {
     }
 
     /// The messages for the stored artifacts that follow `after`, until they fill a piece. It moves `after` past them.
-    async fn next_page(&self, after: &mut ArtifactId, limit: usize) -> Result<Vec<Pieces>, BoxError> {
+    /// `None` if none follows.
+    async fn next_page(&self, after: &mut ArtifactId, limit: usize) -> Result<Option<Vec<Pieces>>, BoxError> {
         let _turn = self.shared.catching_up.acquire().await?;
         let caller = self.identity.access(&self.shared.flock);
-        let artifacts = caller.query(Query::new().after(&*after).limit(limit)).await?;
+        let artifacts = caller.query(Query::new().with_inner().after(&*after).limit(limit)).await?;
         let known =
             KnownIds::among(artifacts.iter().flat_map(AnyArtifact::parents).cloned().collect(), &caller).await?;
         let mut page = Vec::new();
         let mut bytes = 0;
         for artifact in &artifacts {
-            let message = messages::of_artifact(artifact, &known, &caller)?;
-            bytes += message.len();
-            page.push(self.shared.outgoing.pieces(message));
+            if self.tells_of(artifact) {
+                let message = messages::of_artifact(artifact, &known, &caller)?;
+                bytes += message.len();
+                page.push(self.shared.outgoing.pieces(message));
+            }
             *after = artifact.id().clone();
             if bytes >= PIECE_BYTES {
                 break;
             }
         }
-        Ok(page)
+        Ok((!artifacts.is_empty()).then_some(page))
     }
 
     async fn follow(&self, socket: &mut Socket, events: Events) -> Result<(), BoxError> {
@@ -136,7 +151,8 @@ impl Feed {
                     continue;
                 }
             };
-            let Some(events) = events else { return Ok(()) };
+            let Some(mut events) = events else { return Ok(()) };
+            events.retain(|event| self.tells_of_event(event));
             let caller = self.identity.access(&self.shared.flock);
             let known = messages::known_ids(&events, &caller).await?;
             for event in events {
