@@ -1,8 +1,8 @@
 //! The commands that need only the flock's definition.
 
 use flock_core::store::MemoryStore;
-use flock_core::unstable::spec::{SlotSpec, Take, TypeInfo};
-use flock_core::unstable::{Access, OperatorBuilder};
+use flock_core::unstable::spec::{AgentSpec, SlotSpec, Take, TypeInfo};
+use flock_core::unstable::{Access, AgentTree, OperatorBuilder};
 use flock_core::{BoxError, FlockType, WorkflowError};
 use serde_json::Value;
 
@@ -15,7 +15,8 @@ async fn dormant(OperatorBuilder(builder): OperatorBuilder) -> Result<Access, Bo
 }
 
 pub(crate) fn inputs(flock: &Access) -> Vec<&'static TypeInfo> {
-    let is_made = |info: &TypeInfo| flock.agents().flat_map(|it| it.outputs).any(|it| it.info.name() == info.name());
+    let is_made =
+        |info: &TypeInfo| flock.outer_agents().flat_map(|it| it.outputs).any(|it| it.info.name() == info.name());
     let mut types = flock.types();
     types.retain(|info| flock.is_input(info) && (flock.workflow().is_some() || !is_made(info)));
     types
@@ -23,8 +24,9 @@ pub(crate) fn inputs(flock: &Access) -> Vec<&'static TypeInfo> {
 
 /// Those that it declares, or else those that are published and never consumed.
 pub(crate) fn outputs(flock: &Access) -> Vec<&'static str> {
-    let is_consumed =
-        |name: &&str| flock.agents().flat_map(|it| it.gates).flat_map(|it| it.slots).any(|it| it.info.name() == *name);
+    let is_consumed = |name: &&str| {
+        flock.outer_agents().flat_map(|it| it.gates).flat_map(|it| it.slots).any(|it| it.info.name() == *name)
+    };
     let is_input = |name: &&str| inputs(flock).iter().any(|input| input.name() == *name);
     match flock.workflow().map(|workflow| workflow.outputs).filter(|outputs| !outputs.is_empty()) {
         Some(outputs) => outputs.iter().map(|info| info.name()).collect(),
@@ -52,6 +54,16 @@ pub(crate) fn check(flock: OperatorBuilder) -> Exit {
     print(format_args!("The wiring is sound.{notes}"))
 }
 
+/// Each agent, followed by those of its inner workflows.
+fn depth_first(trees: Vec<AgentTree<'_>>) -> Vec<AgentSpec<'_>> {
+    let mut agents = Vec::new();
+    for AgentTree { agent, workflows } in trees {
+        agents.push(agent);
+        agents.extend(workflows.into_iter().flat_map(|workflow| depth_first(workflow.agents)));
+    }
+    agents
+}
+
 pub(crate) async fn list(flock: OperatorBuilder) -> Exit {
     let flock = dormant(flock).await?;
     let slot = |slot: &SlotSpec| match slot.take {
@@ -61,7 +73,7 @@ pub(crate) async fn list(flock: OperatorBuilder) -> Exit {
         Take::Maybe => format!("maybe({})", slot.info.name()),
         Take::First => format!("first({})", slot.info.name()),
     };
-    let agents = flock.agents().map(|agent| {
+    let agents = depth_first(flock.agent_trees()).into_iter().map(|agent| {
         let gates = agent.gates.iter().map(|gate| Vec::from_iter(gate.slots.iter().map(slot)).join(", "));
         let starts = Vec::from_iter(gates.chain(agent.schedule.map(|it| it.source.to_owned()))).join(" or ");
         let outputs = Vec::from_iter(agent.outputs.iter().map(|output| output.info.name())).join(", ");

@@ -39,6 +39,7 @@ fn to_json_line(item: &InboxItem) -> Result<String> {
         "agent": item.agent(),
         "run_id": item.run_id(),
         "correlation_id": item.correlation_id(),
+        "outermost_correlation_id": item.subject().outermost_correlation_id(),
         "answer_type": item.answer_type(),
         "answer_schema": item.answer_schema(),
         "answerers": item.answerers(),
@@ -50,10 +51,13 @@ fn to_json_line(item: &InboxItem) -> Result<String> {
 fn describe(item: &InboxItem) -> Result<String> {
     let subject = item.subject();
     let mut lines = vec![
-        format!("{}  {} asks, in the cascade {}", item.id(), item.agent(), item.correlation_id()),
+        format!("{}  {} asks, in the cascade {}", item.id(), item.agent(), subject.outermost_correlation_id()),
         format!("  About     {} {}", subject.type_name(), subject.to_json()?),
         match item.answer_type() {
             Approval::NAME => "  Answer    with --approve, or --deny REASON".to_owned(),
+            name if subject.is_inner() => {
+                format!("  Answer    with the JSON of {name}, whose schema `inbox --json` has")
+            }
             name => format!("  Answer    with the JSON of {name}, which `schema {name}` describes"),
         },
     ];

@@ -1,11 +1,11 @@
 //! The commands that read a store, which another process may be driving.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use flock_core::store::{Query, RunQuery};
 use flock_core::unstable::operating::unfinished_runs;
 use flock_core::unstable::{Access, OperatorBuilder};
-use flock_core::{CorrelationId, Error, Failure, Flock, Reason, RerunOf, Result};
+use flock_core::{CascadeStatus, CorrelationId, Error, Failure, Flock, Reason, RerunOf, Result};
 
 use crate::Exit;
 use crate::reuse::nth_cascade;
@@ -64,9 +64,11 @@ pub(crate) async fn status(cascade: Option<String>, flock: OperatorBuilder) -> E
 }
 
 async fn describe_status(access: &Access, cascade: Option<&CorrelationId>) -> Result<String> {
+    let mut calls = Vec::new();
     let (headline, artifacts, waiting, withheld) = match cascade {
         Some(id) => {
             let status = access.flock().status(id).await?;
+            calls = calls_in(access, id, &status);
             let artifacts = access.query(Query::new().correlation_id(id)).await?;
             let rows =
                 artifacts.iter().map(|it| vec![it.id().to_string(), it.type_name().into(), it.produced_by().into()]);
@@ -100,14 +102,27 @@ async fn describe_status(access: &Access, cascade: Option<&CorrelationId>) -> Re
     };
     let failures = open_failures(access.flock(), cascades).await?;
     let failures = failures.iter().map(|it| vec![it.correlation_id().to_string(), it.to_string()]).collect();
-    let waiting = waiting.iter().map(|it| vec![it.correlation_id().to_string(), it.to_string()]).collect();
+    let mut waiting_rows = Vec::new();
+    for waiting in &waiting {
+        waiting_rows.push(vec![access.outermost_of(waiting.correlation_id()).await?.to_string(), waiting.to_string()]);
+    }
     Ok(headline
         + "\n"
         + &section("Artifacts", artifacts)
+        + &section("Calls", calls)
         + &section("Unfinished", unfinished)
         + &section("Failed", failures)
-        + &section("Waiting", waiting)
+        + &section("Waiting", waiting_rows)
         + &section("Withheld", withheld))
+}
+
+/// A row for each call of an inner workflow in which a run has ended or waits. `status` takes its id too.
+fn calls_in(access: &Access, cascade: &CorrelationId, status: &CascadeStatus) -> Vec<Vec<String>> {
+    let ended = status.runs().iter().map(|run| (run.correlation_id(), run.agent()));
+    let waiting = status.waiting().iter().map(|waiting| (waiting.correlation_id(), waiting.agent()));
+    let inner = ended.chain(waiting).filter(|(call, _)| *call != cascade);
+    let callers: BTreeMap<_, _> = inner.filter_map(|(call, agent)| Some((call, access.caller_of(agent)?))).collect();
+    callers.into_iter().map(|(call, caller)| vec![call.to_string(), format!("by {caller}")]).collect()
 }
 
 /// Such as "a rerun of c from sorter".

@@ -13,7 +13,11 @@ const NEWEST: &str = "
     SELECT trace_id, min(started_at) AS started_at, name, count(*) AS spans, count(error) AS errors, correlation_id
     FROM spans GROUP BY trace_id ORDER BY 2 DESC LIMIT 20";
 const ONE: &str = "
-    SELECT printf('%*s%s', 2 * min(depth, 20), '', name) AS span,
+    SELECT printf('%*s%s', 2 * min(depth, 20), '', name) || CASE
+            WHEN attributes ->> '$.\"flock.run.waiting\"' THEN ', until it waits for a person'
+            WHEN attributes ->> '$.\"flock.run.calling\"' THEN ', until it waits for a workflow'
+            WHEN attributes ->> '$.\"flock.tool.suspended\"' THEN ', until its run waits'
+            ELSE '' END AS span,
         round((start_us - min(start_us) OVER ()) / 1000.0, 1) AS start_ms, round(duration_ms, 1) AS took_ms, error
     FROM spans WHERE ?1 IN (trace_id, correlation_id) ORDER BY start_us, depth";
 

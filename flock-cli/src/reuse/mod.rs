@@ -80,7 +80,7 @@ impl LookAhead {
         has_envelopes: bool,
     ) -> Result<Self> {
         let unfinished = ledger.lead().await?;
-        let slots = Vec::from_iter(outline.agents().flat_map(|it| it.gates).flat_map(|gate| gate.slots));
+        let slots = Vec::from_iter(outline.outer_agents().flat_map(|it| it.gates).flat_map(|gate| gate.slots));
         let counted = slots.iter().filter(|slot| matches!(slot.take, Take::Count(2..)));
         let path = path.and_then(|path| path.canonicalize().ok()).filter(|path| path.is_file());
         let today = Today {

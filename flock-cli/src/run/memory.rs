@@ -81,7 +81,7 @@ impl MemoryLimit {
         };
         if let Some(before) = before
             && forget(flock, before).await.is_ok()
-            && let Ok(summary) = flock.summary(Query::new()).await
+            && let Ok(summary) = flock.summary(Query::new().with_inner()).await
         {
             behind.lock().kept = summary.total;
         }
@@ -104,6 +104,10 @@ impl FlockComponent for MemoryLimit {
 
     async fn run_scheduled(&self, _flock: &Flock, run: &Ctx) {
         let bytes = run.inputs().iter().map(size_of).sum();
+        // No hook hears of an inner artifact, other than as an input.
+        if let Some(behind) = self.0.behind.as_ref().filter(|_| run.inputs().iter().any(AnyArtifact::is_inner)) {
+            behind.lock().bytes_since_mark += bytes;
+        }
         self.0.ahead.send_modify(|ahead| {
             ahead.bytes += bytes;
             ahead.bytes -= ahead.runs.insert(run.run_id(), bytes).unwrap_or(0);

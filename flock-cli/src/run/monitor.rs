@@ -7,6 +7,7 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 use flock_core::store::RunRecord;
+use flock_core::unstable::Access;
 use flock_core::{AnyArtifact, BudgetExceeded, CorrelationId, Error, Failure, Flock, FlockComponent, Report};
 use serde_json::json;
 use tokio::sync::oneshot;
@@ -73,6 +74,7 @@ impl Monitor {
     pub(super) fn is_output(&self, artifact: &AnyArtifact) -> bool {
         artifact.produced_by() != "external"
             && !artifact.is_question()
+            && !artifact.is_inner()
             && self.0.output_types.contains(&artifact.type_name())
     }
 
@@ -113,12 +115,14 @@ impl Monitor {
     /// Tells what waits, has expired or is withheld at the end.
     pub(super) async fn note_leftovers(&self, flock: &Flock, report: &Report) {
         self.0.questions.store(report.waiting().iter().filter(|it| it.is_for_person()).count(), Relaxed);
+        let access = Access::unrestricted(flock.clone());
         let one = std::slice::from_ref;
         let waiting = report.waiting().iter().map(|it| (it.artifacts(), it.correlation_id(), it.to_string()));
         let expired = report.expired().iter().map(|it| (one(it.artifact()), it.correlation_id(), it.to_string()));
         let withheld = report.withheld().iter().map(|it| (one(it.artifact()), it.correlation_id(), it.to_string()));
         for (artifacts, cascade, sentence) in waiting.chain(expired).chain(withheld).take(SHOWN) {
-            self.complain(self.0.lines.of_first(flock, artifacts).await, cascade, sentence);
+            let outermost = access.outermost_of(cascade).await.unwrap_or_else(|_| cascade.clone());
+            self.complain(self.0.lines.of_first(flock, artifacts).await, &outermost, sentence);
         }
         let count = report.waiting().len() + report.expired().len() + report.withheld().len();
         if count > SHOWN {
@@ -201,7 +205,8 @@ impl FlockComponent for Monitor {
     async fn run_finished(&self, flock: &Flock, run: &RunRecord) {
         let count = if run.reused_from().is_some() { &self.0.reused_runs } else { &self.0.runs };
         count.fetch_add(1, Relaxed);
-        if let Some(failure) = run.failure() {
+        // The failure of an inner run is its caller's to pass on.
+        if let Some(failure) = run.failure().filter(|_| run.called_by().is_none()) {
             self.note_failure(flock, failure).await;
         }
     }

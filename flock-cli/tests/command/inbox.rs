@@ -141,6 +141,25 @@ fn another_input_leaves_a_question_and_an_answer_as_they_are() {
 }
 
 #[test]
+fn a_question_in_an_inner_workflow_outlasts_another_input() {
+    let desk = Desk::open();
+    desk.project.write("inner.toml", format!("inputs = ['Ticket']\noutputs = ['Reply']\n{DEFINITION}"));
+    desk.project.write("flock.toml", crate::nesting::caller("desk", "inner.toml"));
+    let waiting = desk.run("in.jsonl", "a");
+    waiting.says(1, &["line 1: desk/clerk waits for a person", "open questions 1"]);
+    desk.run("other.jsonl", "b").says(1, &["left as they are: 1", "open questions 1"]);
+    assert_eq!(desk.take_log(), "turn turn");
+
+    let question = &desk.flock("inbox --json").outputs()[0];
+    let [id, cascade] = ["id", "outermost_correlation_id"].map(|field| question[field].as_str().unwrap());
+    waiting.says(1, &[&format!("(cascade {cascade})")]);
+    desk.flock(&format!("inbox {cascade}")).says(0, &[&format!("{id}  desk/clerk asks, in the cascade {cascade}")]);
+    desk.flock(&format!("answer {id} --approve --by finance")).says(0, &["Answered"]);
+    desk.run("in.jsonl", "a").gives(&["1: paid"]);
+    assert_eq!(desk.take_log(), "pay turn");
+}
+
+#[test]
 fn the_work_of_a_record_that_has_left_is_withdrawn_though_it_was_approved() {
     let desk = Desk::open();
     desk.run("in.jsonl", "a").says(1, &[]);

@@ -4,6 +4,7 @@
 mod evaluating;
 mod inbox;
 mod model;
+mod nesting;
 mod project;
 mod reading;
 mod rerun;

@@ -8,7 +8,7 @@ use crate::project::Project;
 use crate::reuse::{BATCHED, NOTHING, ONE_BY_ONE, desk, envelopes, tickets};
 
 /// Kills a `run` while the model has a request for each of the `held` words.
-fn kill_run(project: &Project, model: &Model, name: &str, input: &str, held: &[&'static str]) {
+pub(crate) fn kill_run(project: &Project, model: &Model, name: &str, input: &str, held: &[&'static str]) {
     model.hold(held);
     let mut child = project.start(&project.prepare(name, input), input);
     model.wait_for_requests(held.len());
