@@ -176,6 +176,7 @@ fn one_mistake_is_one_problem_with_its_file_and_line() {
         (&typed("consumes = 'Small', workflow = 'Readng'"), "", "did you mean `Reading`?"),
         (&typed("consumes = 'Small', workflow = 1"), "", "agents.user.workflow: expected text"),
         (&typed("schedule.every = '1h', workflow = 'Reading'"), "", "a schedule has no inputs"),
+        (&typed("consumes = 'Text', publishes = 'Large', workflow = 'Reading'"), "", "`Large`"),
     ] {
         let problem = problem(&[("outer.toml", outer), ("a.toml", inner)]);
         assert!(problem.contains(expected), "{problem}");
