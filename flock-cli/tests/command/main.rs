@@ -3,6 +3,7 @@
 
 mod evaluating;
 mod inbox;
+mod inner;
 mod model;
 mod nesting;
 mod project;
