@@ -4,6 +4,7 @@ mod calls;
 mod choices;
 mod crash_loops;
 mod crashes;
+mod following;
 mod gates;
 pub(crate) mod history;
 mod pairing;
