@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::diamonds::{self, Variant};
 use crate::sample::{Sample, peak_kb};
-use crate::{Result, growth, inbox, nesting, peers, reading, scaling};
+use crate::{Result, following, growth, inbox, nesting, peers, reading, scaling};
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
 pub(crate) enum Workload {
@@ -17,6 +17,8 @@ pub(crate) enum Workload {
     Growth(growth::Case, growth::Store, u32),
     Nesting(nesting::Case, growth::Store, u32),
     Inbox(growth::Store, u32),
+    Followers(u32),
+    UsageOfEach(u32),
     Reading(usize),
     Latency,
     Crunch { threads: usize },
@@ -70,6 +72,8 @@ pub(crate) fn run_and_print(json: &str) -> Result<()> {
             Workload::Growth(case, store, size) => growth::run(case, store, size).await,
             Workload::Nesting(case, store, size) => nesting::run(case, store, size).await,
             Workload::Inbox(store, waiting) => inbox::first_page(store, waiting).await,
+            Workload::Followers(count) => following::followers(count).await,
+            Workload::UsageOfEach(count) => following::usage_of_each(count).await,
             Workload::Reading(stored) => reading::slowest_job(stored).await,
             Workload::Crunch { .. } => scaling::crunch().await,
             Workload::Latency => scaling::latencies().await.map(|sorted| {
