@@ -2,12 +2,13 @@
 
 use std::collections::VecDeque;
 use std::fmt;
-use std::pin::Pin;
+use std::pin::{Pin, pin};
 use std::sync::Arc;
 use std::task::{Context, Poll};
 use std::time::Duration;
 
 use foldhash::HashSet;
+use futures_util::future::{BoxFuture, Either, select};
 use futures_util::stream::{self, BoxStream};
 use futures_util::{FutureExt, Stream, StreamExt};
 use tokio::sync::Notify;
@@ -130,6 +131,7 @@ impl Follower {
             may_have_ended: true,
             runs_ahead: 0,
             has_ended: false,
+            settling: None,
         };
         let events = stream::unfold(reader, |mut reader| async { Some((reader.next().await?, reader)) });
         Ok(Following { artifact, events: events.fuse().boxed() })
@@ -182,6 +184,8 @@ struct Reader {
     /// How many more runs must finish before it is worth asking. A fan-out would otherwise be counted after each one.
     runs_ahead: usize,
     has_ended: bool,
+    /// The wait for the cascade to settle, which events interrupt.
+    settling: Option<BoxFuture<'static, ()>>,
 }
 
 impl Reader {
@@ -197,12 +201,25 @@ impl Reader {
             if self.has_ended {
                 return None;
             }
-            if std::mem::take(&mut self.may_have_ended) {
+            if !self.may_have_ended {
+                self.follower.woken().await;
+            } else if self.follower.runtime.driver().lists_all_runs() || self.settles_before_news().await {
+                self.may_have_ended = false;
                 self.look_for_end().await;
-            } else {
-                self.follower.wake.notified().await;
             }
         }
+    }
+
+    /// A driver that does not list all runs can tell only of a cascade that has none.
+    async fn settles_before_news(&mut self) -> bool {
+        let settling = self.settling.get_or_insert_with(|| {
+            let (runtime, cascade) = (self.follower.runtime.clone(), self.cascade.clone());
+            // The look that follows meets the same error.
+            async move { _ = runtime.driver().until_settled(&runtime, &cascade).await }.boxed()
+        });
+        let has_settled = matches!(select(settling, pin!(self.follower.woken())).await, Either::Left(_));
+        self.settling.take_if(|_| has_settled);
+        has_settled
     }
 
     fn take_news(&mut self) {
@@ -213,7 +230,7 @@ impl Reader {
         let finished = events.iter().filter(|event| matches!(***event, Event::RunFinished(_) | Event::Expired(_)));
         let finished = finished.count();
         self.runs_ahead = self.runs_ahead.saturating_sub(finished);
-        let is_worth_asking = finished > 0 && self.runs_ahead == 0 && runtime.driver().lists_all_runs();
+        let is_worth_asking = finished > 0 && self.runs_ahead == 0;
         self.may_have_ended |= may_have_ended || is_worth_asking || missed > 0;
         self.has_ended |= is_closed || events.iter().any(|event| matches!(**event, Event::Cancelled(_)));
         if missed > 0 {
@@ -234,11 +251,9 @@ impl Reader {
                 return tokio::time::sleep(PAUSE_AFTER_ERROR).await;
             }
         };
-        if active_runs > 0 && !driver.lists_all_runs() {
-            return;
-        }
-        // The caller of an inner workflow is in no list while the return is being committed, and may be followed.
-        if active_runs > runs.len() {
+        // A run that is in no list may be a followed one, such as a caller whose inner workflow is just returning.
+        let listed_runs = if driver.lists_all_runs() { runs.len() } else { 0 };
+        if active_runs > listed_runs {
             self.may_have_ended = true;
             return tokio::time::sleep(PAUSE_FOR_COMMIT).await;
         }
