@@ -81,6 +81,6 @@ pub use crate::data::visibility::Visibility;
 pub use crate::definition::{Definition, Registry};
 pub use crate::flock::{
     Answer, Call, CascadeState, CascadeStatus, Console, DriverSetup, Explanation, Flock, FlockBuilder, FlockComponent,
-    Following, Inbox, InboxItem, Invoke, Publish, PublishMany, Reason, Rerun, RerunOf, Until,
+    FollowedCall, Following, Inbox, InboxItem, Invoke, Publish, PublishMany, Reason, Rerun, RerunOf, Until,
 };
 pub use crate::spec::graph::Graph;

@@ -255,3 +255,38 @@ async fn it_goes_into_inner_workflows_also_when_it_begins_in_the_middle_of_one()
         assert_eq!(flock.status("chat").await.unwrap().state(), CascadeState::Active);
     }
 }
+
+#[agent(consumes(B, D), publishes(C))]
+async fn adder(first: &B, second: &D) -> C {
+    C { k: 0, v: first.v + second.v }
+}
+
+#[workflow(inputs(A, D), agents(slow, adder), outputs(C))]
+struct Adding;
+
+#[tokio::test(start_paused = true)]
+async fn a_call_gives_the_events_of_all_its_inputs_and_then_its_result() {
+    let flock = Adding::builder().build().await.unwrap();
+    let add = |first, second| flock.call::<C>((a(first), D { k: 0, v: second })).follow();
+    let (mut call, unread, mut stuck) =
+        (add(5, 2).await.unwrap(), add(1, 1).await.unwrap(), flock.call::<C>(a(3)).follow().await.unwrap());
+    let mut told = Vec::new();
+    while let Some(event) = call.next().await {
+        told.push(tell(&event));
+    }
+    assert_eq!(told.join(" "), "A5 D2 slow( B5 )slow adder( C7 )adder");
+    assert_eq!([call.output().await.unwrap().v, unread.output().await.unwrap().v], [7, 2]);
+
+    while stuck.next().await.is_some() {}
+    assert!(matches!(stuck.output().await, Err(flock::Error::Stuck(_))));
+}
+
+#[tokio::test(start_paused = true)]
+async fn to_drop_a_followed_call_cancels_it() {
+    let flock = Adding::builder().build().await.unwrap();
+    let mut call = flock.call::<C>(a(9000)).follow().await.unwrap();
+    assert_eq!(tell(&call.next().await.unwrap()), "A9000");
+    let cascade = call.input().correlation_id().clone();
+    drop(call);
+    assert_eq!(flock.status(cascade).await.unwrap().state(), CascadeState::Cancelled);
+}

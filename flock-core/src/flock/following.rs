@@ -91,6 +91,17 @@ impl Follower {
         self.key
     }
 
+    /// A follower that gives the events of all the inputs of a call.
+    pub(super) fn of_several(runtime: &Arc<Runtime>) -> Self {
+        let follower = Self::new(runtime);
+        runtime.locked(|locked| locked.state.events.followers.keep_roots(follower.key));
+        follower
+    }
+
+    pub(super) fn take_news(&self) -> News {
+        self.runtime.locked(|locked| locked.state.events.followers.take_news(self.key))
+    }
+
     /// A follower for a call, which keeps a trail and gives no events.
     pub(super) fn with_trail(runtime: &Arc<Runtime>, trail: Trail) -> Self {
         let follower = Self::new(runtime);
@@ -226,17 +237,14 @@ impl Reader {
         let Follower { runtime, key, .. } = &self.follower;
         let (news, is_closed) =
             runtime.locked(|locked| (locked.state.events.followers.take_news(*key), locked.is_closed()));
-        let News { mut events, missed, may_have_ended } = news;
+        let News { events, missed, may_have_ended } = &news;
         let finished = events.iter().filter(|event| matches!(***event, Event::RunFinished(_) | Event::Expired(_)));
         let finished = finished.count();
         self.runs_ahead = self.runs_ahead.saturating_sub(finished);
         let is_worth_asking = finished > 0 && self.runs_ahead == 0;
-        self.may_have_ended |= may_have_ended || is_worth_asking || missed > 0;
+        self.may_have_ended |= *may_have_ended || is_worth_asking || *missed > 0;
         self.has_ended |= is_closed || events.iter().any(|event| matches!(**event, Event::Cancelled(_)));
-        if missed > 0 {
-            events.push_front(Arc::new(Event::Lagged(missed)));
-        }
-        self.taken = events;
+        self.taken = news.into_events();
     }
 
     async fn look_for_end(&mut self) {

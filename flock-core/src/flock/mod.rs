@@ -47,8 +47,8 @@ use std::sync::Arc;
 
 pub use self::answer::Answer;
 pub use self::builder::{DriverSetup, FlockBuilder, workflow_builder};
-pub use self::call::Call;
 pub(crate) use self::call::OpenCall;
+pub use self::call::{Call, FollowedCall};
 pub(crate) use self::component::DynFlockComponent;
 pub use self::component::FlockComponent;
 pub use self::console::Console;

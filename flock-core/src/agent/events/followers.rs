@@ -50,7 +50,8 @@ struct Follower {
     news: News,
     /// A call has this in place of a queue of events.
     trail: Option<Box<Trail>>,
-    /// A call goes on following its earlier inputs.
+    /// Whether a further root is followed beside the earlier ones, as the inputs of a call are.
+    keeps_roots: bool,
     earlier_roots: Vec<ArtifactId>,
     wake: Arc<Notify>,
 }
@@ -63,6 +64,16 @@ pub(crate) struct News {
     pub(crate) missed: u64,
     /// Whether work may have ended that no event tells of.
     pub(crate) may_have_ended: bool,
+}
+
+impl News {
+    /// The events, after one that tells of any that were missed.
+    pub(crate) fn into_events(mut self) -> VecDeque<Arc<Event>> {
+        if self.missed > 0 {
+            self.events.push_front(Arc::new(Event::Lagged(self.missed)));
+        }
+        self.events
+    }
 }
 
 impl Follower {
@@ -91,6 +102,10 @@ impl Followers {
     /// Adds a follower that has no root yet. `wake` is notified when it has news.
     pub(crate) fn add(&mut self, wake: Arc<Notify>) -> FollowerKey {
         self.followers.insert(Follower { wake, ..Follower::default() })
+    }
+
+    pub(crate) fn keep_roots(&mut self, key: FollowerKey) {
+        self.followers[key].keeps_roots = true;
     }
 
     /// The follower's trail. From its first use on, the follower is that of a call.
@@ -123,7 +138,7 @@ impl Followers {
 
     /// From now on the follower follows `root`, and unless it is a call's, knows nothing of what it followed before.
     pub(crate) fn set_root(&mut self, key: FollowerKey, root: &AnyArtifact) {
-        if self.followers.get(key).is_some_and(|follower| follower.trail.is_none()) {
+        if self.followers.get(key).is_some_and(|follower| follower.trail.is_none() && !follower.keeps_roots) {
             self.clear(key);
         }
         let Some(follower) = self.followers.get_mut(key) else { return };

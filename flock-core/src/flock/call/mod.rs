@@ -2,16 +2,19 @@
 //!
 //! | File | Job |
 //! |---|---|
+//! | `followed` | Gives the events of a call while it goes on |
 //! | `open` | Publishes the inputs, and cancels the cascade if the caller goes away |
 //! | `ending` | Waits for the end, and makes the outputs or an error of it |
 
 mod ending;
+mod followed;
 mod open;
 
 use std::fmt;
 
 use futures_util::future::BoxFuture;
 
+pub use self::followed::FollowedCall;
 pub(crate) use self::open::OpenCall;
 use super::publish::option_methods;
 use super::{Flock, PublishOptions};

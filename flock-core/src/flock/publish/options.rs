@@ -40,6 +40,8 @@ pub(crate) struct PublishOptions {
     pub(crate) continues_turn: bool,
     /// Who is to follow the artifact.
     pub(crate) follower: Option<FollowerKey>,
+    /// Who is to get its events, if the `follower` is a call's and so gives none.
+    pub(crate) listener: Option<FollowerKey>,
 }
 
 /// Checks the number of tags, and the text of the correlation id, of each tag and of the topic.

@@ -40,7 +40,7 @@ pub(super) struct ArtifactTemplate<'a> {
     /// `None` if the program that holds the flock publishes, and for no tenant.
     pub(super) publisher: Option<Box<Publisher>>,
     pub(super) id_is_unique: bool,
-    follower: Option<FollowerKey>,
+    followers: [Option<FollowerKey>; 2],
 }
 
 impl<'a> ArtifactTemplate<'a> {
@@ -59,6 +59,7 @@ impl<'a> ArtifactTemplate<'a> {
             id_is_unique,
             continues_turn,
             follower,
+            listener,
         } = options;
         if let Some(call) = cascade.as_ref().filter(|cascade| cascade.is_call()) {
             return Err(Error::Refused(format!("`{call}` is a call of an inner workflow, which takes no publishes")));
@@ -118,7 +119,7 @@ impl<'a> ArtifactTemplate<'a> {
             has_begun_turn: AtomicBool::new(continues_turn),
             publisher: publisher.map(Box::new),
             id_is_unique,
-            follower,
+            followers: [follower, listener],
         })
     }
 
@@ -160,7 +161,7 @@ impl<'a> ArtifactTemplate<'a> {
         chose_id: bool,
         new_owner: Option<Box<Publisher>>,
     ) -> Change {
-        if let Some(follower) = self.follower {
+        for follower in self.followers.into_iter().flatten() {
             self.runtime.locked(|locked| locked.state.events.followers.set_root(follower, artifact));
         }
         let chose_cascade = self.chose_cascade;
