@@ -8,6 +8,7 @@ use flock::store::{MemoryBackend, Query};
 use flock::{Event, Following, Visibility};
 use tokio::time::{Instant, timeout};
 
+use crate::limits::seeds;
 use crate::scene::*;
 
 const DAY: Duration = Duration::from_secs(86_400);
@@ -194,7 +195,7 @@ async fn properties_a_follower_gets_exactly_the_artifacts_that_have_its_own_in_t
     struct Batch;
     #[agent(consumes(C, C, join(by = k, within = "30ms")), publishes(D))]
     struct Pair;
-    for seed in 0..40 {
+    for seed in seeds(40) {
         let mut random = fastrand::Rng::with_seed(seed);
         let scene = Scene::new(Flock::builder().agent(slow).agent(Batch).agent(Pair)).await;
         let mut readers = Vec::new();

@@ -9,6 +9,7 @@ use flock::testing::{Recorder, Replay};
 use flock::{AgentComponent, BoxError, Engine, Event, FlockBuilder, Following, Payloads};
 use serde_json::{Value, json};
 
+use crate::limits::seeds;
 use crate::scene::*;
 
 #[flock_type]
@@ -287,7 +288,7 @@ async fn properties_the_text_of_any_pieces_is_what_serde_json_reads_in_the_whole
         async { Err::<EngineReply, _>("cut off") }
     };
     let flock = Flock::builder().agent(Author).engine(engine).build().await.unwrap();
-    for seed in 0..300 {
+    for seed in seeds(300) {
         let random = &mut fastrand::Rng::with_seed(seed);
         let sections = Vec::from_iter((0..random.usize(0..=3)).map(|_| random_section(random, 2)));
         let reply = spelled(&json!({ "Section": sections, "Note": { "text": random_text(random) } }), random);
