@@ -39,7 +39,13 @@ async fn tokens(flock: &Flock, artifact: impl Into<ArtifactId>) -> (u64, u64) {
 
 #[tokio::test(start_paused = true)]
 async fn each_of_two_hundred_in_one_cascade_has_its_own_with_failed_attempts() {
-    let builder = || agents!(Split(consumes(A), publishes(B, fan_out = 2), retries = 1) Review(consumes(B), publishes(C)) Sum(consumes(A, all(C))));
+    let builder = || {
+        agents!(
+            Split(consumes(A), publishes(B, fan_out = 2), retries = 1)
+            Review(consumes(B), publishes(C))
+            Sum(consumes(A, all(C)))
+        )
+    };
     for flock in in_both_stores(builder).await {
         let contracts = flock.publish_many((100..300).map(a)).correlation_id("batch").await.unwrap();
         for contract in &contracts {

@@ -18,7 +18,8 @@ impl AnyStore {
         self.descendants_through(root, HashSet::default()).await
     }
 
-    /// The same, with all those in the cascades of these `calls`. No run has made a call's input, so no record leads there.
+    /// The same, with all those in the cascades of these `calls`. No run has made a call's input, so no record leads
+    /// there.
     pub(crate) async fn descendants_through(
         &self,
         root: &AnyArtifact,

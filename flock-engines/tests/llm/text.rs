@@ -109,10 +109,11 @@ async fn a_providers_thinking_never_shows() {
     let gemini = json!({ "candidates": [{ "content": { "parts": parts }, "finishReason": "STOP" }] });
     let ollama =
         json!({ "message": { "thinking": TOO_URGENT, "content": VALID }, "done": true, "done_reason": "stop" });
+    let thinking = json!({ "type": "thinking_delta", "thinking": TOO_URGENT });
     let anthropic = [
         json!({ "type": "message_start", "message": {} }),
         json!({ "type": "content_block_start", "index": 0, "content_block": { "type": "thinking" } }),
-        json!({ "type": "content_block_delta", "index": 0, "delta": { "type": "thinking_delta", "thinking": TOO_URGENT } }),
+        json!({ "type": "content_block_delta", "index": 0, "delta": thinking }),
         json!({ "type": "content_block_stop", "index": 0 }),
         json!({ "type": "content_block_start", "index": 1, "content_block": { "type": "text" } }),
         json!({ "type": "content_block_delta", "index": 1, "delta": { "type": "text_delta", "text": VALID } }),

@@ -109,8 +109,8 @@ impl EngineRequest {
 
     /// Sends the next piece of the answer as an [`Event::Token`](crate::Event::Token). Leave out any reasoning.
     ///
-    /// If the pieces add up to JSON, its strings go out as [`Event::Text`](crate::Event::Text) too. That JSON is the sole
-    /// output, or an object with a member for each output that is named as its type. A fan-out is a list.
+    /// If the pieces add up to JSON, its strings go out as [`Event::Text`](crate::Event::Text) too. That JSON is the
+    /// sole output, or an object with a member for each output that is named as its type. A fan-out is a list.
     pub fn emit_token(&self, text: &str) {
         if let Some(writer) = self.writer.filter(|_| !text.is_empty()) {
             writer.write_token(&self.ctx, &self.contract, text);
@@ -125,8 +125,8 @@ impl EngineRequest {
         }
     }
 
-    /// Takes back what this request has emitted, if anything. Call it before you ask your model again. An error that the
-    /// engine returns does the same.
+    /// Takes back what this request has emitted, if anything. Call it before you ask your model again. An error that
+    /// the engine returns does the same.
     pub fn restart_text(&self) {
         if let Some(writer) = self.writer {
             writer.restart(&self.ctx);

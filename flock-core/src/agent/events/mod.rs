@@ -59,8 +59,8 @@ pub enum Event {
         /// Who may see all that the run has read and will publish.
         visibility: Visibility,
     },
-    /// A streaming engine has written more of its answer, as it writes it: for an `Llm`, as JSON. It is not validated yet,
-    /// and a [`TextReset`](Self::TextReset) may take it back.
+    /// A streaming engine has written more of its answer, as it writes it: for an `Llm`, as JSON. It is not validated
+    /// yet, and a [`TextReset`](Self::TextReset) may take it back.
     #[non_exhaustive]
     Token {
         /// The run.
@@ -74,8 +74,8 @@ pub enum Event {
         /// Who may see all that the run has read and will publish.
         visibility: Visibility,
     },
-    /// A string in an output of the run has grown. It is not validated yet, and a [`TextReset`](Self::TextReset) may take
-    /// it back. Once the run has succeeded, the pieces since the last reset add up to the strings of its outputs.
+    /// A string in an output of the run has grown. It is not validated yet, and a [`TextReset`](Self::TextReset) may
+    /// take it back. Once the run has succeeded, the pieces since the last reset add up to the strings of its outputs.
     ///
     /// It comes from a [`Following`](crate::Following) and from [`events_with_text`](crate::Flock::events_with_text).
     #[non_exhaustive]

@@ -6,8 +6,8 @@ use super::Usage;
 
 /// The model calls of all the runs that descend from one artifact, from [`Flock::usage_of`](crate::Flock::usage_of).
 ///
-/// A run is *shared* if it took one of these descendants together with other artifacts of the same type, as a batch or an
-/// `all(..)` does. So is all that follows from its outputs, except from those that it made with `fan_out = each`.
+/// A run is *shared* if it took one of these descendants together with other artifacts of the same type, as a batch or
+/// an `all(..)` does. So is all that follows from its outputs, except from those that it made with `fan_out = each`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
 pub struct ArtifactUsage {
     pub(crate) own: Usage,
