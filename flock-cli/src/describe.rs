@@ -1,9 +1,9 @@
 //! The commands that need only the flock's definition.
 
+use flock_core::BoxError;
 use flock_core::store::MemoryStore;
 use flock_core::unstable::spec::{AgentSpec, SlotSpec, Take, TypeInfo};
 use flock_core::unstable::{Access, AgentTree, OperatorBuilder};
-use flock_core::{BoxError, FlockType, WorkflowError};
 use serde_json::Value;
 
 use crate::Exit;
@@ -12,32 +12,6 @@ use crate::terminal::{print, table};
 
 async fn dormant(OperatorBuilder(builder): OperatorBuilder) -> Result<Access, BoxError> {
     Ok(Access::unrestricted(OperatorBuilder(builder.store(MemoryStore::new())).inspect().await?))
-}
-
-pub(crate) fn inputs(flock: &Access) -> Vec<&'static TypeInfo> {
-    let is_made =
-        |info: &TypeInfo| flock.outer_agents().flat_map(|it| it.outputs).any(|it| it.info.name() == info.name());
-    let mut types = flock.types();
-    types.retain(|info| flock.is_input(info) && (flock.workflow().is_some() || !is_made(info)));
-    types
-}
-
-/// Those that it declares, or else those that are published and never consumed.
-pub(crate) fn outputs(flock: &Access) -> Vec<&'static str> {
-    let is_consumed = |name: &&str| {
-        flock.outer_agents().flat_map(|it| it.gates).flat_map(|it| it.slots).any(|it| it.info.name() == *name)
-    };
-    let is_input = |name: &&str| inputs(flock).iter().any(|input| input.name() == *name);
-    match flock.workflow().map(|workflow| workflow.outputs).filter(|outputs| !outputs.is_empty()) {
-        Some(outputs) => outputs.iter().map(|info| info.name()).collect(),
-        None => flock
-            .types()
-            .iter()
-            .filter(|it| !flock.is_only_for_inbox(it))
-            .map(|it| it.name())
-            .filter(|it| !is_consumed(it) && !is_input(it) && *it != WorkflowError::NAME)
-            .collect(),
-    }
 }
 
 pub(crate) async fn graph(format: GraphFormat, flock: OperatorBuilder) -> Exit {
@@ -81,8 +55,8 @@ pub(crate) async fn list(flock: OperatorBuilder) -> Exit {
     });
     let rows: Vec<_> =
         [["AGENT", "CONSUMES", "PUBLISHES"].map(String::from).into()].into_iter().chain(agents).collect();
-    let inputs = Vec::from_iter(inputs(&flock).iter().map(|info| info.name())).join(", ");
-    print(format_args!("Inputs:  {inputs}\nOutputs: {}\n\n{}", outputs(&flock).join(", "), table(&rows)))
+    let names = |types: Vec<&TypeInfo>| Vec::from_iter(types.iter().map(|info| info.name())).join(", ");
+    print(format_args!("Inputs:  {}\nOutputs: {}\n\n{}", names(flock.inputs()), names(flock.outputs()), table(&rows)))
 }
 
 pub(crate) async fn schema(name: Option<String>, flock: OperatorBuilder) -> Exit {

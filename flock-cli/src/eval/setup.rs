@@ -12,7 +12,6 @@ use flock_engines::Llm;
 
 use super::Eval;
 use crate::arguments::Options;
-use crate::describe;
 use crate::terminal::tell;
 
 /// Where standard error is no terminal, progress is a line this often.
@@ -66,7 +65,7 @@ impl<'a> Setup<'a> {
             path: &arguments.cases,
             decimal: arguments.decimal.map(Into::into),
             agent: agent.as_deref(),
-            workflow_inputs: describe::inputs(&outline),
+            workflow_inputs: outline.inputs(),
             judges: &judges,
         };
         let cases = file.read(&flock)?;

@@ -34,7 +34,7 @@ use self::source::{Source, Spool};
 use crate::arguments::Run;
 use crate::reuse::LookAhead;
 use crate::terminal::{INTERRUPTED, tell};
-use crate::{Exit, describe, inspect};
+use crate::{Exit, inspect};
 
 /// After Ctrl-C, how long the runs that are executing get to end, and then their outputs to be written.
 const TIME_TO_STOP: Duration = Duration::from_secs(2);
@@ -49,7 +49,7 @@ pub(crate) async fn run(Run { input, type_name, envelopes, format, decimal }: Ru
     };
     refuse_temporal(&flock)?;
     let outline = Access::unrestricted(flock.outline()?);
-    let info = match (type_name, &describe::inputs(&outline)[..]) {
+    let info = match (type_name, &outline.inputs()[..]) {
         (Some(name), _) => Some(outline.input_named(&name)?),
         (None, &[only]) if !envelopes => Some(only),
         (None, _) => None,
@@ -148,7 +148,7 @@ async fn supervise(
     way_on: &str,
     give_work: impl AsyncFnOnce(&Access, &Monitor) -> Result<(), BoxError>,
 ) -> Exit {
-    let output_types = describe::outputs(&Access::unrestricted(flock.outline()?));
+    let output_types = Access::unrestricted(flock.outline()?).outputs().iter().map(|info| info.name()).collect();
     let (monitor, mut written) = Monitor::start(output_types, Lines::new(lines));
     let is_durable = flock.is_durable();
     let access = Access::unrestricted(flock.0.component(monitor.clone()).build().await?);

@@ -4,6 +4,7 @@
 //! flock's description, `reading.rs` has the queries, `writing.rs` has publish, invoke and cancel, `rerun.rs` has
 //! reruns, `calling.rs` has calls, `nesting.rs` has inner workflows, and `inbox.rs` has the questions for people.
 
+mod boundary;
 mod calling;
 mod inbox;
 mod nesting;
