@@ -148,7 +148,7 @@ impl Follower {
         Ok(Following { artifact, events: events.fuse().boxed() })
     }
 
-    async fn read_past(&self, root: &AnyArtifact) -> Result<Vec<AnyArtifact>> {
+    pub(super) async fn read_past(&self, root: &AnyArtifact) -> Result<Vec<AnyArtifact>> {
         self.runtime.locked(|locked| locked.state.events.followers.set_root(self.key, root));
         let mut past = Vec::new();
         // What is committed during a read gets no event unless its parent is known. The next read finds that.

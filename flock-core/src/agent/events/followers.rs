@@ -162,6 +162,9 @@ impl Followers {
     pub(crate) fn add_stored(&mut self, key: FollowerKey, mut artifacts: Vec<AnyArtifact>) -> Vec<AnyArtifact> {
         self.last_parents = None;
         artifacts.retain(|artifact| self.add_artifact(key, artifact));
+        if let Some(trail) = self.followers.get_mut(key).and_then(|follower| follower.trail.as_mut()) {
+            artifacts.iter().for_each(|artifact| _ = trail.add(&Event::Published(artifact.clone())));
+        }
         artifacts
     }
 

@@ -58,6 +58,14 @@ impl Trail {
         self.progress += 1;
     }
 
+    /// Adds the records that a store has of the time before the trail began.
+    pub(crate) fn add_past(&mut self, runs: Vec<RunRecord>, expired: Vec<Expired>, withheld: &[Withheld]) {
+        for event in runs.into_iter().map(Event::RunFinished).chain(expired.into_iter().map(Event::Expired)) {
+            self.add(&event);
+        }
+        withheld.iter().for_each(|withheld| self.add_withheld(withheld));
+    }
+
     fn add_artifact(&mut self, artifact: &AnyArtifact) {
         let header = artifact.header();
         self.descendants.push(header.clone());

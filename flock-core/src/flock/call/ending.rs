@@ -36,7 +36,7 @@ pub(super) struct Cancellations {
 
 impl OpenCall {
     /// Waits for the end, and gives the outputs: by type, and each type in the order of its branches.
-    pub(crate) async fn outputs(mut self) -> Result<Vec<AnyArtifact>> {
+    pub(crate) async fn outputs(&mut self) -> Result<Vec<AnyArtifact>> {
         let ended = self.until_end().await;
         // A durable store has the work for the next flock.
         if matches!(ended, Err(Error::ShutDown | Error::Halted(_))) {

@@ -20,7 +20,7 @@ impl<Output> Call<Output> {
         let Self { flock, inputs, mut options, output_types, from_outputs } = self;
         let listener = Arc::new(Follower::of_several(flock.runtime()));
         options.listener = Some(listener.key());
-        let (call, input) = OpenCall::begin(flock, inputs, options, output_types).await?;
+        let (mut call, input) = OpenCall::begin(flock, inputs, None, options, output_types).await?;
         let outputs = MaybeDone::Future(async move { call.outputs().await }.boxed());
         Ok(FollowedCall { input, outputs, from_outputs, taken: VecDeque::new(), woken: woken(&listener), listener })
     }

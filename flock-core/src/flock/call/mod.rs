@@ -5,10 +5,12 @@
 //! | `followed` | Gives the events of a call while it goes on |
 //! | `open` | Publishes the inputs, and cancels the cascade if the caller goes away |
 //! | `ending` | Waits for the end, and makes the outputs or an error of it |
+//! | `resume` | Leaves a call to go on by itself, and takes it up again |
 
 mod ending;
 mod followed;
 mod open;
+mod resume;
 
 use std::fmt;
 
@@ -106,7 +108,7 @@ impl<Output: 'static> IntoFuture for Call<Output> {
     fn into_future(self) -> Self::IntoFuture {
         let Self { flock, inputs, options, output_types, from_outputs } = self;
         Box::pin(async move {
-            let (call, _) = OpenCall::begin(flock, inputs, options, output_types).await?;
+            let (mut call, _) = OpenCall::begin(flock, inputs, None, options, output_types).await?;
             from_outputs(&call.outputs().await?)
         })
     }

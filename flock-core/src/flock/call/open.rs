@@ -7,7 +7,7 @@ use crate::data::types::{TypeInfo, Value};
 use crate::flock::{Flock, Follower, PublishOptions, publish_value};
 use crate::runtime::Runtime;
 use crate::store::{Change, ChangeKind, Query};
-use crate::{AnyArtifact, CorrelationId, Error, Result};
+use crate::{AnyArtifact, ArtifactId, CorrelationId, Error, Result};
 
 /// A call whose inputs are on the blackboard. To drop it cancels its cascade.
 pub(crate) struct OpenCall {
@@ -30,10 +30,11 @@ pub(super) struct CancelOnDrop {
 }
 
 impl OpenCall {
-    /// Publishes the inputs, and gives the first.
+    /// Publishes the inputs, and gives the first. If that has an `id`, it must be a new one.
     pub(crate) async fn begin(
         flock: Flock,
         inputs: Vec<Value>,
+        id: Option<ArtifactId>,
         mut options: PublishOptions,
         output_types: Vec<&'static TypeInfo>,
     ) -> Result<(Self, AnyArtifact)> {
@@ -63,10 +64,10 @@ impl OpenCall {
         let mut inputs = inputs.into_iter();
         let first =
             inputs.next().ok_or_else(|| Error::InvalidArgument("a call needs at least one input".to_owned()))?;
-        let first = guard.publish(first, options.clone(), owns_cascade).await?;
+        let first = guard.publish(first, id, options.clone(), owns_cascade).await?;
         for input in inputs {
             let options = PublishOptions { cascade_is_new: false, continues_turn: true, ..options.clone() };
-            guard.publish(input, options, owns_cascade).await?;
+            guard.publish(input, None, options, owns_cascade).await?;
         }
 
         let mut call = Self { guard, cascade: first.correlation_id().clone(), owns_cascade, earlier_stops: 0 };
@@ -82,9 +83,19 @@ impl OpenCall {
 }
 
 impl CancelOnDrop {
-    async fn publish(&mut self, input: Value, options: PublishOptions, owns_cascade: bool) -> Result<AnyArtifact> {
+    pub(super) fn of_cascade(flock: Flock, follower: Arc<Follower>, cascade: CorrelationId) -> Self {
+        Self { flock, follower, cascade: Some(cascade), is_publishing: false }
+    }
+
+    async fn publish(
+        &mut self,
+        input: Value,
+        id: Option<ArtifactId>,
+        options: PublishOptions,
+        owns_cascade: bool,
+    ) -> Result<AnyArtifact> {
         self.is_publishing = true;
-        let published = publish_value(&self.flock.runtime, self.flock.caller(), input, None, options).await;
+        let published = publish_value(&self.flock.runtime, self.flock.caller(), input, id, options).await;
         // A store that has failed may have committed it all the same.
         self.is_publishing = matches!(published, Err(Error::Store(_)));
         match &published {

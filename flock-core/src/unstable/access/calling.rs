@@ -4,11 +4,12 @@ use std::fmt;
 
 use super::{Access, Submission};
 use crate::data::types::TypeInfo;
-use crate::flock::OpenCall;
 use crate::flock::publish::PublishRequest;
-use crate::{AnyArtifact, Error, Result};
+use crate::flock::{Follower, OpenCall};
+use crate::store::Query;
+use crate::{AnyArtifact, ArtifactId, Error, Following, Result};
 
-/// A call whose input has been published. To drop it, or the future of its outputs, cancels its cascade.
+/// A call whose input has been published. To drop it before its end cancels its cascade.
 #[must_use = "dropping a call cancels its cascade"]
 pub struct StartedCall {
     access: Access,
@@ -18,21 +19,39 @@ pub struct StartedCall {
 
 impl Access {
     /// Begins a [`Flock::call`](crate::Flock::call) with JSON text as a value of this type, and returns once that is
-    /// published. To drop the future cancels whatever it has begun.
+    /// published. To drop the future cancels whatever it has begun. An id in the `submission` must be a new one.
+    ///
+    /// The events include those that the caller may not see.
     pub async fn call(
         &self,
         info: &'static TypeInfo,
         payload: &str,
         submission: Submission,
         output_types: &[&'static TypeInfo],
-    ) -> Result<StartedCall> {
-        if submission.id.is_some() {
-            return Err(Error::Refused("the input of a call cannot have a chosen id".to_owned()));
-        }
-        let PublishRequest { value, options, .. } = self.publish_request(info, payload, submission).await?;
-        let begun = OpenCall::begin(self.flock.clone(), vec![value], options, output_types.to_vec()).await;
+    ) -> Result<(StartedCall, Following)> {
+        let PublishRequest { value, id, mut options } = self.publish_request(info, payload, submission).await?;
+        let listener = Follower::new(self.flock.runtime());
+        options.listener = Some(listener.key());
+        let begun = OpenCall::begin(self.flock.clone(), vec![value], id, options, output_types.to_vec()).await;
         let (call, input) = self.redact_error(begun).await?;
-        Ok(StartedCall { access: self.clone(), call, input })
+        let events = listener.follow(input.clone()).await?;
+        Ok((StartedCall { access: self.clone(), call, input }, events))
+    }
+
+    /// Takes up a call that was [left](StartedCall::leave), if its input has this id and this value.
+    ///
+    /// The caller need not see that input, so **the id must prove that the call is the caller's**.
+    pub async fn resume_call(
+        &self,
+        id: ArtifactId,
+        payload: &str,
+        output_types: &[&'static TypeInfo],
+    ) -> Result<(StartedCall, Following)> {
+        let stored = self.flock.query(Query::new().ids([&id]).on_own_board()).await?.pop();
+        let input = stored.filter(|input| self.has_payload(input, payload)).ok_or(Error::UnknownArtifact(id))?;
+        let events = Follower::new(self.flock.runtime()).follow(input.clone()).await?;
+        let call = OpenCall::resume(self.flock.clone(), &input, output_types.to_vec()).await?;
+        Ok((StartedCall { access: self.clone(), call, input }, events))
     }
 }
 
@@ -46,14 +65,19 @@ impl StartedCall {
     /// type in the order of its branches.
     ///
     /// The errors are those of [`Flock::call`](crate::Flock::call). They are whole, so their text is not for a caller.
-    pub async fn outputs(self) -> Result<Vec<AnyArtifact>> {
-        let Self { mut access, call, .. } = self;
+    pub async fn outputs(&mut self) -> Result<Vec<AnyArtifact>> {
+        let Self { access, call, .. } = self;
         let mut outputs = access.redact_error(call.outputs().await).await?;
         if let Some(reader) = &mut access.reader {
             reader.now = access.flock.runtime().clock.now();
         }
         outputs.retain(|output| access.sees(output.visibility()));
         Ok(outputs)
+    }
+
+    /// Lets the cascade go on without the call.
+    pub fn leave(self) {
+        self.call.leave();
     }
 }
 

@@ -19,6 +19,11 @@ impl Access {
         self.flock.question_to_answer(&id, self.reader.as_ref()).await
     }
 
+    /// Whether the artifact may have opened or closed a question.
+    pub fn concerns_inbox(artifact: &AnyArtifact) -> bool {
+        artifact.is_question_or_answer() || artifact.header().info.question.is_some()
+    }
+
     /// Whether the caller is among the answerers of a question that it sees.
     pub fn may_answer(&self, item: &InboxItem) -> bool {
         self.reader.as_ref().is_none_or(|reader| item.may_be_answered_by(reader))
