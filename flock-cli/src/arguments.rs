@@ -45,6 +45,8 @@ pub(crate) enum Command {
     Eval(Box<Eval>),
     /// Serves the REST API and the dashboard. FLOCK_TOKEN sets the operator's token
     Serve(Serve),
+    /// Serves each input type as a tool to an MCP client, on standard input and output
+    Mcp,
     /// Prints who feeds whom
     Graph {
         #[arg(long, value_enum, default_value = "mermaid", ignore_case = true)]
@@ -202,6 +204,9 @@ pub(crate) struct Serve {
     /// Answers to this host name too
     #[arg(long, value_name = "NAME")]
     pub(crate) allow_host: Vec<String>,
+    /// Also serves MCP at this path, such as /mcp
+    #[arg(long, value_name = "PATH")]
+    pub(crate) mcp_path: Option<String>,
 }
 
 #[derive(Args)]

@@ -2,7 +2,8 @@
 //!
 //! `arguments` says what there is, and `setup` applies the options to the builder. `run` feeds the records of its
 //! input to the flock, except those whose stored results it may `reuse`. The other commands `describe` the flock,
-//! `inspect` its store or its `traces`, work off its `inbox`, or `maintain` the store, and `eval` scores it.
+//! `inspect` its store or its `traces`, work off its `inbox`, or `maintain` the store, and `eval` scores it. `mcp`
+//! serves it to an MCP client.
 
 mod arguments;
 mod describe;
@@ -11,6 +12,7 @@ mod file;
 mod inbox;
 mod inspect;
 mod maintain;
+mod mcp;
 mod reuse;
 mod run;
 mod setup;
@@ -47,6 +49,7 @@ async fn execute(command: Command, options: Options, flock: OperatorBuilder) -> 
         Command::Run(arguments) => run::run(arguments, options.to_run(flock.for_batch_job()).await?).await,
         Command::Eval(arguments) => eval::eval(*arguments, options, flock).await,
         Command::Serve(arguments) => serve(arguments, options.to_run(flock).await?).await,
+        Command::Mcp => mcp::serve(options, flock).await,
         Command::Retry { cascade } => run::retry(cascade, options.to_resume(flock.for_batch_job()).await?).await,
         Command::Rerun(arguments) => run::rerun(arguments, options.to_resume(flock.for_batch_job()).await?).await,
         Command::Graph { format } => describe::graph(format, flock).await,
@@ -68,13 +71,14 @@ async fn execute(command: Command, options: Options, flock: OperatorBuilder) -> 
     }
 }
 
-async fn serve(Serve { bind, allow_anonymous, allow_host }: Serve, mut flock: OperatorBuilder) -> Exit {
+async fn serve(Serve { bind, allow_anonymous, allow_host, mcp_path }: Serve, mut flock: OperatorBuilder) -> Exit {
     // The store then says by which definition and model each run was made, so that `run` can reuse what this finishes.
     flock.keep_ledger()?;
     let mut server = allow_host.into_iter().fold(Server::new(flock.0.build().await?).bind(bind), Server::allow_host);
     if let Ok(token) = std::env::var("FLOCK_TOKEN") {
         server = server.token(token, Identity::operator());
     }
+    server = mcp_path.into_iter().fold(server, Server::mcp);
     server.allow_anonymous(allow_anonymous).run().await?;
     Ok(ExitCode::SUCCESS)
 }

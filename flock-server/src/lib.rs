@@ -2,7 +2,7 @@
 //!
 //! A request goes `listen` -> `guard` -> `idempotency` -> `routes`, which read and write the JSON in `wire` and reach the
 //! flock only through their caller's access. `intake` bounds the memory of bodies, and `outgoing` that of replies. The
-//! forms that are kept for clients of Python Flock are in `python`.
+//! forms that are kept for clients of Python Flock are in `python`. `mcp` serves the flock as tools.
 
 mod assets;
 mod extract;
@@ -13,6 +13,8 @@ mod idempotency;
 mod identity;
 mod intake;
 mod listen;
+#[cfg(feature = "mcp")]
+mod mcp;
 mod openapi;
 mod outgoing;
 mod overridable;
@@ -34,4 +36,6 @@ pub use crate::webhook::Webhook;
 #[doc(hidden)]
 pub mod unstable {
     pub use crate::listen::termination;
+    #[cfg(feature = "mcp")]
+    pub use crate::mcp::stdio::serve_mcp;
 }

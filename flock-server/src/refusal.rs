@@ -24,7 +24,7 @@ pub(crate) struct Refusal {
 /// An error may quote what was sent, and that may be megabytes.
 const MAX_BYTES: usize = 2000;
 
-fn shortened(mut text: String) -> String {
+pub(crate) fn shortened(mut text: String) -> String {
     text.truncate(text.floor_char_boundary(MAX_BYTES));
     text
 }

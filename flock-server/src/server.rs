@@ -42,6 +42,8 @@ pub struct Server {
     listener: Option<TcpListener>,
     guard: Guard,
     has_dashboard: bool,
+    #[cfg(feature = "mcp")]
+    mcp_path: Option<String>,
     max_body_bytes: usize,
     max_connections: usize,
     drain_timeout: Duration,
@@ -74,6 +76,8 @@ impl Server {
             listener: None,
             guard: Guard::default(),
             has_dashboard: true,
+            #[cfg(feature = "mcp")]
+            mcp_path: None,
             max_body_bytes: DEFAULT_MAX_BYTES,
             max_connections: 1000,
             drain_timeout: Duration::from_secs(30),
@@ -134,6 +138,13 @@ impl Server {
         Self { has_dashboard, ..self }
     }
 
+    /// Also serves the Model Context Protocol at this path, such as `/mcp`. Each input type is a tool, and a client is
+    /// a caller like any other.
+    #[cfg(feature = "mcp")]
+    pub fn mcp(self, path: impl Into<String>) -> Self {
+        Self { mcp_path: Some(path.into()), ..self }
+    }
+
     /// Sets the size of the largest request body. The default is 16 MiB.
     ///
     /// Above that, the limit on a body's JSON values and the memory for all bodies in flight grow in proportion.
@@ -183,6 +194,8 @@ impl Server {
 
     fn whole_router(self) -> Router {
         let cors = self.guard.cors();
+        #[cfg(feature = "mcp")]
+        let cors = cors.map(|cors| if self.mcp_path.is_some() { crate::mcp::http::allow_sessions(cors) } else { cors });
         let shared = Arc::new(Shared {
             flock: self.flock,
             guard: self.guard,
@@ -195,7 +208,11 @@ impl Server {
         });
         let identify = || from_fn_with_state(shared.clone(), guard::identify);
         let open = if self.has_dashboard { routes::open().merge(assets::routes()) } else { routes::open() };
-        let own = routes::guarded(&shared).route_layer(identify()).merge(open).with_state(shared.clone());
+        let guarded = routes::guarded(&shared);
+        #[cfg(feature = "mcp")]
+        let guarded =
+            self.mcp_path.iter().map(|path| crate::mcp::http::route(path, &shared)).fold(guarded, Router::merge);
+        let own = guarded.route_layer(identify()).merge(open).with_state(shared.clone());
         let mut router = match self.routes {
             Some(routes) => routes.layer(identify()).fallback_service(own),
             None => own,
@@ -215,6 +232,8 @@ impl Server {
     /// Like [`run`](Self::run), with `stop` in place of the signals.
     pub async fn run_until(mut self, stop: impl Future<Output = ()>) -> Result<()> {
         self.guard.check().map_err(Error::Misconfigured)?;
+        #[cfg(feature = "mcp")]
+        self.mcp_path.as_deref().map_or(Ok(()), crate::mcp::http::check_path).map_err(Error::Misconfigured)?;
         let listener = match self.listener.take() {
             Some(listener) => listener,
             None => listen::bind(&self.address).await?,

@@ -4,6 +4,7 @@
 mod evaluating;
 mod inbox;
 mod inner;
+mod mcp;
 mod model;
 mod nesting;
 mod project;

@@ -8,6 +8,8 @@ mod dashboard;
 mod following;
 mod inbox;
 mod listening;
+#[cfg(feature = "mcp")]
+mod mcp;
 mod mounting;
 mod nesting;
 mod publishing;
