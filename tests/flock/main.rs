@@ -29,6 +29,7 @@ mod kills;
 mod lifecycle;
 mod limits;
 mod log;
+mod mcp;
 mod minilm;
 mod nesting;
 mod pairing;
