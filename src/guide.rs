@@ -29,6 +29,8 @@ page!(definitions, "definitions.md");
 page!(embedded_model, "embedded-model.md");
 page!(evaluation, "evaluation.md");
 page!(gates, "gates.md");
+#[cfg(all(feature = "mcp", feature = "server"))]
+page!(mcp_server, "mcp-server.md");
 #[cfg(any(feature = "llm", feature = "local"))]
 page!(models, "models.md");
 page!(operations, "operations.md");
