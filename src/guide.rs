@@ -18,6 +18,7 @@ page!(budgets, "budgets.md");
 page!(command_line, "command-line.md");
 page!(compile_errors, "compile-errors.md");
 page!(components, "components.md");
+page!(composition, "composition.md");
 page!(context, "context.md");
 page!(dashboard, "dashboard.md");
 #[cfg(feature = "sqlite")]
