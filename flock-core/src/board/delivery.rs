@@ -56,8 +56,12 @@ impl<T: ArtifactRef> Board<T> {
     pub(super) fn arrive_unless_cancelled(&mut self, arrival: Arrival<T>) {
         if !self.is_cancelled(arrival.artifact.lineage()) {
             self.arrive(arrival);
-            return;
+        } else {
+            self.drop_arrival(&arrival);
         }
+    }
+
+    fn drop_arrival(&mut self, arrival: &Arrival<T>) {
         for gate_match in &arrival.matches {
             self.effects.push_back(Effect::Dropped(gate_match.gate, arrival.artifact.clone()));
         }
@@ -67,7 +71,14 @@ impl<T: ArtifactRef> Board<T> {
     pub(super) fn deliver_outputs(&mut self, run: RunKey, outputs: impl IntoIterator<Item = Arrival<T>>) {
         let is_batch = self.running.get(run).is_some_and(|running| running.lineage.has_several_members());
         for output in outputs {
-            if is_batch { self.arrive_unless_cancelled(output) } else { self.arrive(output) }
+            // Its call was abandoned while the run's end was being committed.
+            if output.artifact.lineage().is_inner() && !self.running.contains_key(run) {
+                self.drop_arrival(&output);
+            } else if is_batch {
+                self.arrive_unless_cancelled(output);
+            } else {
+                self.arrive(output);
+            }
         }
     }
 

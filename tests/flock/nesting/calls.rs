@@ -129,3 +129,78 @@ async fn a_run_that_would_call_for_ever_is_stopped_and_told_why() {
     )
     .await;
 }
+
+async fn effect(effects: &Effects, name: &str, seconds: u64) -> Result<(), BoxError> {
+    effects.add(name);
+    tokio::time::sleep(Duration::from_secs(seconds)).await;
+    Ok(())
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_step_that_follows_the_earlier_return_ends_before_a_later_one_can_win() {
+    #[agent(consumes(Basket), publishes(Bill), calls(Pricing))]
+    async fn racing(_basket: &Basket, ctx: Ctx, effects: State<Effects>) -> flock::Result<Bill> {
+        let with_step = async {
+            let price: Price = ctx.call(Pricing, Order(1)).await?;
+            ctx.step("pay", effect(&effects, "pay", 5)).await.map(|()| price)
+        };
+        let first: Price =
+            tokio::select! { price = with_step => price?, price = ctx.call(Pricing, Order(2)) => price? };
+        let last: Price = ctx.call(Pricing, Order(3)).await?;
+        Ok(Bill(vec![first.0, last.0]))
+    }
+
+    on_both_stores(
+        || Flock::builder().agent(racing),
+        async |site| {
+            buy(site, []).await;
+            site.flock.wait("c").await.unwrap();
+            assert_eq!(site.all::<Bill>().await, [Bill(vec![101, 303])]);
+            assert_eq!(site.effects.list(), ["net 1", "pay", "net 2", "net 3"]);
+        },
+    )
+    .await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_step_is_not_cut_short_once_the_waits_inside_it_are_over() {
+    #[agent(consumes(Basket), publishes(Price), calls(Pricing))]
+    async fn hedging(_basket: &Basket, ctx: Ctx, effects: State<Effects>) -> flock::Result<Price> {
+        let order = |items| ctx.call::<Price, _>(Pricing, Order(items));
+        let step = ctx.step("pay", async {
+            tokio::select! { biased; slow = order(50) => slow?, quick = order(1) => quick? };
+            effect(&effects, "pay", 5).await
+        });
+        Ok(tokio::try_join!(step, order(20))?.1)
+    }
+
+    on_both_stores(
+        || Flock::builder().agent(hedging),
+        async |site| {
+            buy(site, []).await;
+            site.flock.wait("c").await.unwrap();
+            assert_eq!(site.effects.list(), ["net 1", "pay", "net 20"]);
+        },
+    )
+    .await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_retry_begins_the_failed_call_anew_whatever_has_happened_beside_it() {
+    #[agent(consumes(Basket), publishes(Price), calls(Pricing), retries = 1)]
+    async fn two_chains(_basket: &Basket, ctx: Ctx) -> flock::Result<Price> {
+        let order = |items| ctx.call::<Price, _>(Pricing, Order(items));
+        let (failed, _) = tokio::join!(order(13), async { order(20).await.and(order(1).await) });
+        failed
+    }
+
+    on_both_stores(
+        || Flock::builder().agent(two_chains),
+        async |site| {
+            buy(site, []).await;
+            site.failure().await;
+            assert_eq!(site.effects.list(), ["net 13", "net 20", "net 1", "net 13"]);
+        },
+    )
+    .await;
+}

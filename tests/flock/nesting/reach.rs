@@ -257,3 +257,37 @@ async fn invoke_runs_the_inner_workflow_and_says_what_it_cannot_wait_for() {
     })
     .await;
 }
+
+#[tokio::test(start_paused = true)]
+async fn the_workflow_of_an_error_handler_runs_although_the_budget_is_used_up() {
+    #[agent(consumes(flock::WorkflowError), publishes(Price), calls(Shop))]
+    async fn alert(_error: &flock::WorkflowError, ctx: Ctx) -> flock::Result<Price> {
+        ctx.call(Shop, Order(2)).await
+    }
+
+    let builder = || Flock::builder().agent(Pricer).agent(alert).cascade_budget(Budget::new().runs(1));
+    on_both_stores(builder, async |site| {
+        site.order(1).await;
+        assert!(site.failure().await.starts_with("pricer failed"));
+        assert_eq!(site.all::<Price>().await, [Price(202)]);
+    })
+    .await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_body_passes_an_unsure_decision_on_as_it_is() {
+    #[workflow(inputs(Order), agents(grade), outputs(Decision<Tier>))]
+    struct Judging;
+    #[agent(consumes(Order), publishes(Decision<Tier>), workflow = Judging)]
+    struct Judge;
+
+    on_both_stores(
+        || Flock::builder().agent(Judge),
+        async |site| {
+            site.order(1).await;
+            site.flock.wait("c").await.unwrap();
+            assert!(site.all::<Decision<Tier>>().await[0].is(Tier::UNSURE));
+        },
+    )
+    .await;
+}

@@ -166,7 +166,7 @@ pub(crate) async fn admit_run(ctx: &Ctx) -> Result<Option<(Duration, BudgetExcee
         _ = ctx.run.extras().meter.set(ctx.services.meters.of_cascade(ctx).await?);
     }
     // Error handlers are exempt, or no agent could ever report that a budget ran out.
-    if ctx.inputs().iter().any(|input| input.payload().is::<WorkflowError>()) {
+    if ctx.handles_error() {
         return Ok(None);
     }
     let now = ctx.services.clock.now();
@@ -205,6 +205,12 @@ impl Services {
 }
 
 impl Ctx {
+    /// Whether the run has consumed a `WorkflowError`, or works for one that has.
+    pub(crate) fn handles_error(&self) -> bool {
+        self.inputs().iter().any(|input| input.payload().is::<WorkflowError>())
+            || self.run.lineage.call.as_ref().is_some_and(|call| call.handles_error)
+    }
+
     /// The meters that this run is charged to: its cascade's, if any, and then the flock's.
     fn meters(&self) -> impl Iterator<Item = &Arc<Meter>> {
         self.run.extras().meter.get().into_iter().chain([&self.services.meters.flock])

@@ -2,14 +2,16 @@
 //!
 //! A run is suspended by dropping its future. It may ask while it also has a step or a call in flight, as with `join!`,
 //! and to drop that would repeat its effect later. So a question only registers itself, and the run is suspended once
-//! nothing is in flight.
+//! nothing is in flight. A step or a tool is not in flight for as long as it is *blocked* by a wait inside it.
 
-use std::cell::Cell;
+use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::future::poll_fn;
 use std::pin::pin;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::task::Poll;
 
+use foldhash::HashMap;
 use futures_util::task::AtomicWaker;
 use parking_lot::Mutex;
 use tokio::sync::Notify;
@@ -20,9 +22,12 @@ use super::suspension::Wait;
 use crate::Error;
 
 thread_local! {
-    /// How often this thread has polled a question that waits. It tells a step that one is inside it.
-    static WAITS_POLLED: Cell<u64> = const { Cell::new(0) };
+    /// The pieces of work that this thread is polling, outermost first. It tells a wait which of them it blocks.
+    static POLLED_WORK: RefCell<Vec<WorkId>> = const { RefCell::new(Vec::new()) };
 }
+
+/// Unique in the process, since one run may `invoke` another inside a step.
+type WorkId = u64;
 
 #[derive(Default)]
 pub(super) struct Activity {
@@ -35,9 +40,10 @@ pub(super) struct Activity {
 
 #[derive(Default)]
 struct ActivityState {
+    /// For each piece of work that has begun and not ended, how many waits block it.
+    work: HashMap<WorkId, usize>,
+    /// How many of them are not blocked.
     in_flight: usize,
-    /// How many results of calls are being read. An earlier one may be among them, so no answer is released.
-    reading: usize,
     /// In the order in which they began.
     waits: BTreeMap<u64, Wait>,
     last_wait: u64,
@@ -53,24 +59,62 @@ pub(crate) enum Interruption {
     Fail(Error),
 }
 
-struct InFlight<'a>(&'a Activity);
+struct BegunWork<'a>(&'a Activity, WorkId);
 
-impl Drop for InFlight<'_> {
+impl Drop for BegunWork<'_> {
     fn drop(&mut self) {
         let mut state = self.0.state.lock();
-        state.in_flight -= 1;
-        if !state.waits.is_empty() || state.failure.is_some() {
-            self.0.waker.wake();
+        if state.work.remove(&self.1) == Some(0) {
+            state.in_flight -= 1;
+        }
+        drop(state);
+        self.0.wake_if_held_up();
+    }
+}
+
+/// Keeps a piece of work in [`POLLED_WORK`] for one poll, which may panic.
+struct PolledWork;
+
+impl PolledWork {
+    fn enter(id: WorkId) -> Self {
+        POLLED_WORK.with_borrow_mut(|polled| polled.push(id));
+        Self
+    }
+}
+
+impl Drop for PolledWork {
+    fn drop(&mut self) {
+        POLLED_WORK.with_borrow_mut(Vec::pop);
+    }
+}
+
+/// The work around one wait.
+struct BlockedWork<'a>(&'a Activity, Vec<WorkId>);
+
+impl BlockedWork<'_> {
+    fn replace(&mut self, blocked: &[WorkId]) {
+        if self.1 == blocked {
+            return;
+        }
+        let ActivityState { work, in_flight, .. } = &mut *self.0.state.lock();
+        for id in std::mem::replace(&mut self.1, blocked.to_vec()) {
+            if let Some(waits) = work.get_mut(&id) {
+                *waits -= 1;
+                *in_flight += usize::from(*waits == 0);
+            }
+        }
+        for id in blocked {
+            if let Some(waits) = work.get_mut(id) {
+                *in_flight -= usize::from(*waits == 0);
+                *waits += 1;
+            }
         }
     }
 }
 
-struct Reading<'a>(&'a Activity);
-
-impl Drop for Reading<'_> {
+impl Drop for BlockedWork<'_> {
     fn drop(&mut self) {
-        self.0.state.lock().reading -= 1;
-        self.0.waker.wake();
+        self.replace(&[]);
     }
 }
 
@@ -84,25 +128,46 @@ impl Drop for RegisteredWait<'_> {
 }
 
 impl Activity {
-    /// Keeps the run from being suspended until `work` is done, or waits for a person itself.
+    /// Keeps the run from being suspended, and from taking a further answer, until `work` is done or blocked.
     pub(super) async fn in_flight<T>(&self, work: impl Future<Output = T>) -> T {
-        self.state.lock().in_flight += 1;
-        let mut in_flight = Some(InFlight(self));
+        static LAST_ID: AtomicU64 = AtomicU64::new(0);
+        let id = LAST_ID.fetch_add(1, Ordering::Relaxed);
+        let _begun = {
+            let mut state = self.state.lock();
+            state.work.insert(id, 0);
+            state.in_flight += 1;
+            BegunWork(self, id)
+        };
         let mut work = pin!(work);
         poll_fn(|context| {
-            let before = WAITS_POLLED.get();
-            let poll = work.as_mut().poll(context);
-            in_flight.take_if(|_| WAITS_POLLED.get() != before);
-            poll
+            let _polled = PolledWork::enter(id);
+            work.as_mut().poll(context)
         })
         .await
     }
 
-    /// Like [`in_flight`](Self::in_flight), for the read of a result that then waits for its turn.
-    pub(super) async fn reading<T>(&self, work: impl Future<Output = T>) -> T {
-        self.state.lock().reading += 1;
-        let _reading = Reading(self);
-        self.in_flight(work).await
+    /// Awaits what only the run's task can bring about, and meanwhile blocks the work around it.
+    pub(super) async fn blocking<T>(&self, wait: impl Future<Output = T>) -> T {
+        let mut blocked = BlockedWork(self, Vec::new());
+        let mut wait = pin!(wait);
+        let mut is_first_poll = true;
+        poll_fn(|context| {
+            // A future may be moved into a step after it has begun.
+            POLLED_WORK.with_borrow(|polled| blocked.replace(polled));
+            if std::mem::take(&mut is_first_poll) {
+                self.waker.wake();
+            }
+            wait.as_mut().poll(context)
+        })
+        .await
+    }
+
+    /// Wakes the run's task, if it may have something to do now that less is in flight.
+    fn wake_if_held_up(&self) {
+        let state = self.state.lock();
+        if !state.waits.is_empty() || state.failure.is_some() || !self.held_answers.is_empty() {
+            self.waker.wake();
+        }
     }
 
     /// Has the run suspended. It returns only in a task that outlives this execution of the run.
@@ -123,18 +188,8 @@ impl Activity {
         self.block().await;
     }
 
-    pub(super) fn wake_run(&self) {
-        self.waker.wake();
-    }
-
     async fn block(&self) {
-        self.wake_run();
-        let mut ended = pin!(self.until_ended());
-        poll_fn(|context| {
-            WAITS_POLLED.set(WAITS_POLLED.get() + 1);
-            ended.as_mut().poll(context)
-        })
-        .await;
+        self.blocking(self.until_ended()).await;
     }
 
     pub(super) async fn until_ended(&self) {
@@ -176,7 +231,9 @@ impl Journal {
                 return Poll::Ready(Ok(output));
             }
             self.activity.waker.register(context.waker());
-            if self.activity.state.lock().reading == 0 && self.activity.held_answers.release_earliest() {
+            // What an earlier answer has led to comes first, as it does when a later execution reads it from the journal.
+            let is_at_rest = self.activity.state.lock().in_flight == 0;
+            if is_at_rest && self.activity.held_answers.release_earliest() {
                 context.waker().wake_by_ref();
                 return Poll::Pending;
             }

@@ -25,6 +25,10 @@ enum Rank {
 pub(super) struct HeldAnswers(Mutex<BTreeMap<(Rank, uuid::Uuid), oneshot::Sender<()>>>);
 
 impl HeldAnswers {
+    pub(super) fn is_empty(&self) -> bool {
+        self.0.lock().is_empty()
+    }
+
     /// False if none is held. Call it only after a poll of the whole run.
     pub(super) fn release_earliest(&self) -> bool {
         let mut held = self.0.lock();
@@ -59,8 +63,7 @@ impl Ctx {
         let is_new = matches!(rank, Rank::ClosedAt(_));
         let (release, released) = oneshot::channel();
         journal.activity.held_answers.0.lock().insert((rank, key.to_uuid()), release);
-        journal.activity.wake_run();
-        select(released, std::pin::pin!(journal.activity.until_ended())).await;
+        journal.activity.blocking(select(released, std::pin::pin!(journal.activity.until_ended()))).await;
 
         let mut state = journal.state();
         let number = state.used_keys.answers_taken;

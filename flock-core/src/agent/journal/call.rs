@@ -84,15 +84,15 @@ impl Ctx {
         // Read before its turn, so that the store's pace cannot change the order in which the run gets its results.
         let result = match cached.get() {
             Some(outputs) => Ok(Ok(outputs.clone())),
-            None => self.journal().activity.reading(self.read_result(workflow, cascade)).await,
+            None => self.journal().activity.in_flight(self.read_result(workflow, cascade)).await,
         };
         self.take_in_order(&cascade.awaited_id(), *position).await;
         match result? {
             Ok(outputs) => self.accept_outputs(workflow, cached.get_or_init(|| outputs).clone()),
             Err(failed) => {
-                // A retry calls anew, unless the run acts on this error first.
-                self.note_answer(key);
-                Err(self.error_of_call(workflow, failed))
+                let error = self.error_of_call(workflow, failed);
+                self.note_failed_call(key, &error);
+                Err(error)
             }
         }
     }
@@ -105,7 +105,7 @@ impl Ctx {
         let inputs = self.inputs_of_call(call, &cascade, now);
         self.services.journals.run_call(&cascade, inputs).await?;
         let returned = Arc::new(JournalEntry::returned(self.services.clock.now()));
-        let called = Arc::new(JournalEntry::Called { cascade: cascade.clone(), stop: 0 });
+        let called = Arc::new(JournalEntry::Called { cascade: cascade.clone(), stop: 0, by_fallback: false });
         self.commit_entries(vec![(key, Some(called)), (EntryKey::of_return(&cascade), Some(returned.clone()))]).await;
         self.take_return(key, &workflow, &cascade, &returned).await
     }
@@ -114,7 +114,8 @@ impl Ctx {
     pub(super) fn inputs_of_call(&self, call: NewCall, cascade: &CorrelationId, now: Time) -> Vec<AnyArtifact> {
         let NewCall { workflow, inputs, .. } = call;
         let origin = Arc::new(self.run.origin());
-        let lineage = self.run.output_lineage(now).of_call(cascade.clone(), workflow.id, origin.run_id());
+        let caller = self.run.output_lineage(now);
+        let lineage = caller.of_call(cascade.clone(), workflow.id, origin.run_id(), self.handles_error());
         let inherited = self.run.visibility(now);
         let to_artifact = |(order, value): (u64, Value)| {
             let id = ArtifactId::generate(now);
@@ -145,7 +146,7 @@ impl Ctx {
                 "{agent} calls workflows more than {MAX_CALLS} times in one run: fan the work out to runs of their own"
             )));
         }
-        if state.passed_stops() > MAX_PASSED_STOPS {
+        if state.passed_stops(self.is_backup) > MAX_PASSED_STOPS {
             return Err(Error::Refused(format!(
                 "{agent} gives a workflow another input each time that it executes, and so would never get a result: \
                  make what changes, such as a time or a random id, in a `ctx.step(..)`"
@@ -159,15 +160,17 @@ impl JournalState {
     /// Each with the key of its entry, and the stop at which it began.
     pub(super) fn calls(&self) -> impl Iterator<Item = (EntryKey, &CorrelationId, usize)> {
         self.entries.iter().filter_map(|(key, entry)| match &**entry {
-            JournalEntry::Called { cascade, stop } => Some((*key, cascade, *stop)),
+            JournalEntry::Called { cascade, stop, .. } => Some((*key, cascade, *stop)),
             _ => None,
         })
     }
 
     /// At how many of its stops the run has begun only calls that it has neither used nor asked for again.
-    fn passed_stops(&self) -> usize {
+    fn passed_stops(&self, is_backup: bool) -> usize {
         let mut is_of_use = HashMap::<usize, bool>::default();
-        for (key, cascade, stop) in self.calls() {
+        // A fallback passes by all that its first agent has called.
+        let is_own = |key: &EntryKey| matches!(*self.entries[key], JournalEntry::Called { by_fallback, .. } if by_fallback == is_backup);
+        for (key, cascade, stop) in self.calls().filter(|(key, ..)| is_own(key)) {
             *is_of_use.entry(stop).or_default() |=
                 self.used_keys.calls.contains(&key) || self.has_taken(&cascade.awaited_id());
         }

@@ -53,8 +53,8 @@ impl Ctx {
                 Wait::NewCall(call) => {
                     let cascade = CorrelationId::generate_for_call(now);
                     awaited.push(cascade.awaited_id());
-                    new_entries
-                        .push((call.key, Some(Arc::new(JournalEntry::Called { cascade: cascade.clone(), stop }))));
+                    let called = JournalEntry::Called { cascade: cascade.clone(), stop, by_fallback: self.is_backup };
+                    new_entries.push((call.key, Some(Arc::new(called))));
                     inputs_of_calls.extend(self.inputs_of_call(call, &cascade, now));
                     calls.push(cascade);
                     continue;

@@ -30,20 +30,29 @@ pub(crate) struct Call {
     /// The workflow whose agents the artifacts may trigger.
     pub(crate) workflow: WorkflowId,
     pub(crate) caller: RunId,
+    /// Whether a caller, at any level, has consumed a `WorkflowError`.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) handles_error: bool,
     /// The caller's cascade, then that of its own caller, and so on to the outermost.
     enclosing: Vec<CorrelationId>,
 }
 
 impl Lineage {
     /// The lineage of the new `cascade`, in which the run `caller` calls `workflow`. `self` is that of its outputs.
-    pub(crate) fn of_call(&self, cascade: CorrelationId, workflow: WorkflowId, caller: RunId) -> Self {
+    pub(crate) fn of_call(
+        &self,
+        cascade: CorrelationId,
+        workflow: WorkflowId,
+        caller: RunId,
+        handles_error: bool,
+    ) -> Self {
         let enclosing = self.own_and_enclosing().cloned().collect();
         Self {
             others: self.others.clone(),
             members: self.members.clone(),
             handle_loop: self.handle_loop.clone(),
             principal: self.principal.clone(),
-            call: Some(Arc::new(Call { workflow, caller, enclosing })),
+            call: Some(Arc::new(Call { workflow, caller, handles_error, enclosing })),
             ..Self::new(cascade)
         }
     }

@@ -94,7 +94,7 @@ impl Executor<'_> {
             }
             let delay = self.backoff.after(ctx.attempt);
             emit_retrying(ctx, &fault, delay);
-            ctx.prepare_journal_for(ctx.attempt.saturating_add(1)).await;
+            ctx.prepare_journal_for(ctx.attempt.saturating_add(1), &fault.message).await;
             match self.pause_by {
                 PauseBy::Sleeping => tokio::time::sleep(delay).await,
                 PauseBy::Driver => return Err(NoOutputs::NextAttemptAfter(fault, delay)),

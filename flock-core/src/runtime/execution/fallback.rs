@@ -27,7 +27,7 @@ impl Executor<'_> {
                 Err(NoOutputs::Failed(fault)) => fall_back(ctx, backup, fault)?,
                 outcome => return outcome,
             }
-            ctx.prepare_journal_for(ctx.attempt).await;
+            ctx.prepare_journal_for(ctx.attempt, run.fallback().map_or("", Fallback::message)).await;
         }
         ctx.is_backup = true;
         ctx.enter_fallback_scope();

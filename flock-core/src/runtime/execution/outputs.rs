@@ -172,7 +172,10 @@ fn check_count(ctx: &Ctx, spec: &OutputSpec, count: usize) -> Result<(), Fault> 
 
 /// Draws the conclusion of a decision from its probabilities, and checks the rules of the value's type.
 fn validate(value: &mut Value, agent: &RegisteredAgent) -> Result<(), Fault> {
-    let concluded = value.conclude_decision(agent.declared.threshold.unwrap_or_default());
+    // A body passes on what an inner agent has concluded, by its own threshold.
+    let is_body = agent.behavior.callees.iter().any(|callee| callee.is_body);
+    let concluded =
+        if is_body { Ok(()) } else { value.conclude_decision(agent.declared.threshold.unwrap_or_default()) };
     concluded.and_then(|()| value.validate()).map_err(|error| Fault::of_error(FailureKind::InvalidOutput, error.into()))
 }
 

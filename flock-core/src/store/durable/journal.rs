@@ -96,6 +96,8 @@ pub(crate) enum JournalEntry {
         cascade: CorrelationId,
         /// The calls that began with one suspension share this number.
         stop: usize,
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        by_fallback: bool,
     },
     /// What has come of the call is in its cascade.
     Returned {
