@@ -185,7 +185,16 @@ impl Server {
     /// Merged, a route of yours such as `get` on `/health` takes the place of Flock's, and your fallback stays yours.
     /// Only with [`routes`](Self::routes) does the router have a fallback of its own. Under a prefix, the dashboard is
     /// at that prefix as you have written it; `nest_service` serves it both with and without the last slash.
+    ///
+    /// # Panics
+    ///
+    /// If the path for MCP is no plain one, or is one of Flock's own.
+    #[track_caller]
     pub fn router(self) -> Router {
+        #[cfg(feature = "mcp")]
+        if let Some(Err(why)) = self.mcp_path.as_deref().map(crate::mcp::http::check_path) {
+            panic!("{why}");
+        }
         let has_fallback = self.routes.is_some();
         let router = self.whole_router();
         // Flock's checks and layers must not answer for the unknown paths of the user's service.

@@ -10,7 +10,7 @@ use flock_core::{ArtifactId, Error, Flock, Following, Result};
 use futures_util::FutureExt;
 use rmcp::ErrorData;
 use rmcp::model::{CallToolRequestParams, CallToolResponse, CallToolResult, InputRequiredResult, InputResponses};
-use serde_json::json;
+use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 use tokio::time::{Instant, MissedTickBehavior, interval_at};
 use uuid::Uuid;
@@ -51,16 +51,17 @@ impl Request<'_> {
         let Some(tool) = self.tools.input_of(&name) else {
             return Err(ErrorData::invalid_params("there is no such tool; `tools/list` names them", None));
         };
-        let payload = match tool.value_in(arguments.unwrap_or_default().into()) {
-            Ok(input) => input.to_string(),
+        let input = match tool.value_in(arguments.unwrap_or_default().into()) {
+            Ok(input) => input,
             Err(why) => return Ok(errors::of_refusal(&Error::InvalidArgument(why)).into()),
         };
 
         let is_resumed = request_state.is_some();
         let state = request_state.unwrap_or_else(|| Uuid::new_v4().to_string());
-        let id = self.input_id(tool, &state);
+        let payload = input.to_string();
+        let id = self.input_id(tool, input, &state);
         let opened = if is_resumed {
-            self.access().resume_call(id, &payload, &self.tools.outputs).await
+            self.access().resume_call(id, &self.tools.outputs).await
         } else {
             self.begin(tool, id, &payload).await
         };
@@ -88,13 +89,15 @@ impl Request<'_> {
         })
     }
 
-    /// The state is a random text, and the id of the call's input is a digest of it with the caller and the tool. So no
-    /// other caller can use it, none can make one for another's call, and any process with the store can check it.
-    fn input_id(&self, tool: &ToolInput, state: &str) -> ArtifactId {
+    /// The state is a random text, and the id of the call's input is a digest of it with the caller and the request. So
+    /// no other caller can use it, none can make one for another's call, and any process with the store can check it.
+    fn input_id(&self, tool: &ToolInput, mut input: Value, state: &str) -> ArtifactId {
+        input.sort_all_objects();
         let caller = &self.client.identity;
         let named =
             json!([caller.name(), caller.labels(), caller.tenant(), caller.is_operator(), tool.info().name(), state]);
-        let digest = Sha256::new_with_prefix("mcp call\n").chain_update(named.to_string()).finalize();
+        let digest = Sha256::new_with_prefix("mcp call\n").chain_update(named.to_string());
+        let digest = digest.chain_update(input.to_string()).finalize();
         uuid::Builder::from_custom_bytes(std::array::from_fn(|index| digest[index])).into_uuid().to_string().into()
     }
 
@@ -132,7 +135,7 @@ impl Request<'_> {
                 biased;
                 outputs = &mut outputs => break outputs,
                 Some(event) = events.next() => {
-                    progress.tell_of(&event).await?;
+                    progress.tell_of(&event).await;
                     questions.note(&event);
                     None
                 }
@@ -148,7 +151,7 @@ impl Request<'_> {
             }
         };
         while let Some(Some(event)) = events.next().now_or_never() {
-            progress.tell_of(&event).await?;
+            progress.tell_of(&event).await;
         }
         Ok(Ending::Finished(CallToolResult::structured(tool_result(&self.tools.outputs, &outputs?)?)))
     }

@@ -7,7 +7,7 @@ use axum::Router;
 use axum::body::{Body, Bytes, HttpBody};
 use axum::extract::{Request, State};
 use axum::http::{HeaderName, Method, StatusCode, header};
-use axum::response::Response;
+use axum::response::{IntoResponse, Response};
 use axum::routing::any;
 use flock_core::unstable::Access;
 use futures_util::{StreamExt, stream};
@@ -17,7 +17,7 @@ use serde::Deserialize;
 use tokio::time::{sleep, timeout};
 use tower_http::cors::CorsLayer;
 
-use super::sessions::{Connection, MAX_SESSIONS, Session, Sessions};
+use super::sessions::{Connection, Session, Sessions};
 use super::tools::Tools;
 use super::{Client, Handler};
 use crate::Identity;
@@ -26,7 +26,9 @@ use crate::refusal::Refusal;
 use crate::server::Shared;
 
 const SESSION_HEADER: HeaderName = HeaderName::from_static("mcp-session-id");
-/// How long a stream of a session may be silent. Without a write, a broken connection is not noticed.
+const OWN_PAGES: [&str; 7] = ["", "/dashboard", "/docs", "/health", "/metrics", "/openapi.json", "/ws"];
+const OWN_FOLDERS: [&str; 2] = ["/api/v1/", "/assets/"];
+/// How long a reply may be silent. Without a write, a broken connection is not noticed.
 const KEEP_ALIVE_EVERY: Duration = Duration::from_secs(15);
 /// How soon the stream of a `GET` ends once the flock shuts down.
 const CHECK_OPEN_EVERY: Duration = Duration::from_secs(1);
@@ -45,12 +47,15 @@ pub(super) struct Admission {
     _memory: Arc<(Received, Room)>,
 }
 
-/// Fails for a path that axum would refuse, or read as a pattern.
+/// Fails for a path that axum would refuse or read as a pattern, and for one that the server may use itself.
 pub(crate) fn check_path(path: &str) -> Result<(), String> {
-    if path.starts_with('/') && path.chars().all(|c| c.is_ascii_alphanumeric() || "/-._~".contains(c)) {
-        return Ok(());
+    if !path.starts_with('/') || !path.chars().all(|c| c.is_ascii_alphanumeric() || "/-._~".contains(c)) {
+        return Err(format!("`mcp` takes a plain path such as `/mcp`, and not `{path}`"));
     }
-    Err(format!("`mcp` takes a plain path such as `/mcp`, and not `{path}`"))
+    if OWN_PAGES.contains(&path.trim_end_matches('/')) || OWN_FOLDERS.iter().any(|folder| path.starts_with(folder)) {
+        return Err(format!("the server keeps `{path}` for its own routes; give `mcp` a path such as `/mcp`"));
+    }
+    Ok(())
 }
 
 /// Lets a page read the id of its session, and end that.
@@ -88,16 +93,19 @@ async fn serve(State(endpoint): State<Arc<Endpoint>>, request: Request) -> Resul
     let room = shared.intake.room_to_parse(&body).await?;
     let bytes = body.bytes.clone();
     if session.is_none() && is_initialize(&bytes) {
-        if sessions.is_full() {
-            let detail = format!("the server has {MAX_SESSIONS} sessions, and takes no more");
-            return Err(Refusal::new(StatusCode::SERVICE_UNAVAILABLE, detail));
-        }
+        sessions.check_room(&identity).map_err(|why| Refusal::new(StatusCode::SERVICE_UNAVAILABLE, why))?;
         session = Some(sessions.begin(identity.clone()));
     }
     let client = Client { identity, is_authenticated: shared.guard.has_authentication, shares_inbox: true };
     parts.extensions.insert(Admission { client, session: session.clone(), _memory: Arc::new((body, room)) });
 
-    let response = service.handle(Request::from_parts(parts, Body::from(bytes))).await.map(Body::new);
+    let (service, request) = (service.clone(), Request::from_parts(parts, Body::from(bytes)));
+    let mut handled = Box::pin(async move { service.handle(request).await.map(Body::new) });
+    let response = match session {
+        Some(_) => handled.await,
+        // rmcp sends no headers before a stateless call's first message, which may be its result.
+        None => timeout(KEEP_ALIVE_EVERY, &mut handled).await.unwrap_or_else(|_| stream_of_late(handled)),
+    };
     if let Some(session) = session.filter(|_| response.status().is_success()) {
         if let Some(id) = response.headers().get(SESSION_HEADER).and_then(|id| id.to_str().ok()) {
             session.register(id);
@@ -108,8 +116,30 @@ async fn serve(State(endpoint): State<Arc<Endpoint>>, request: Request) -> Resul
     }
     Ok(match connection {
         Some(connection) => response.map(|body| endpoint.watch_stream(body, connection, &method)),
-        None => response,
+        None => response.map(keep_alive),
     })
+}
+
+/// A stream that begins now, and has the messages of `response` once that is there.
+fn stream_of_late(response: impl Future<Output = Response> + Send + 'static) -> Response {
+    let events = stream::once(response).flat_map(|response| {
+        let is_json = response.body().size_hint().exact().is_some();
+        let framing = |text: &'static str| stream::iter(is_json.then(|| Ok(Bytes::from(text))));
+        framing("data: ").chain(response.into_body().into_data_stream()).chain(framing("\n\n"))
+    });
+    let headers = [(header::CONTENT_TYPE, "text/event-stream"), (header::CACHE_CONTROL, "no-cache")];
+    (headers, Body::from_stream(events)).into_response()
+}
+
+/// Puts a comment into each long silence of a stream.
+fn keep_alive(body: Body) -> Body {
+    if body.size_hint().exact().is_some() {
+        return body;
+    }
+    Body::from_stream(stream::unfold(body.into_data_stream(), |mut events| async {
+        let comment = Some(Ok(Bytes::from_static(b":\n\n")));
+        Some((timeout(KEEP_ALIVE_EVERY, events.next()).await.unwrap_or(comment)?, events))
+    }))
 }
 
 /// Whether the message begins a session.
@@ -139,10 +169,6 @@ impl Endpoint {
                 sleep(CHECK_OPEN_EVERY).await;
             }
         };
-        let events = stream::unfold(body.into_data_stream(), |mut events| async {
-            let comment = Some(Ok(Bytes::from_static(b":\n\n")));
-            Some((timeout(KEEP_ALIVE_EVERY, events.next()).await.unwrap_or(comment)?, events))
-        });
-        Body::from_stream(events.take_until(end))
+        Body::from_stream(keep_alive(body).into_data_stream().take_until(end))
     }
 }

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use flock_core::{Event, Result};
+use flock_core::Event;
 use rmcp::model::{ProgressNotificationParam, ProgressToken};
 use tokio::time::Instant;
 
@@ -27,13 +27,14 @@ impl<'a> Progress<'a> {
         Self { request, token, sent: 0, message: "the call has begun".to_owned(), second: (Instant::now(), 0) }
     }
 
-    pub(super) async fn tell_of(&mut self, event: &Event) -> Result<()> {
+    pub(super) async fn tell_of(&mut self, event: &Event) {
         if self.token.is_none() {
-            return Ok(());
+            return;
         }
         let caller = self.request.access();
         let (agent, state) = match event {
-            Event::RunStarted { agent, inputs, .. } if caller.sees_run_on(agent, inputs).await? => {
+            // A read that fails costs one notification, and not the call.
+            Event::RunStarted { agent, inputs, .. } if caller.sees_run_on(agent, inputs).await.unwrap_or(false) => {
                 (agent.as_str(), "is running")
             }
             Event::RunRetrying { agent, visibility, .. } if caller.sees(visibility) => (agent.as_str(), "tries again"),
@@ -41,11 +42,10 @@ impl<'a> Progress<'a> {
             Event::RunFinished(run) if caller.sees(run.visibility()) => {
                 (run.agent(), if run.failure().is_some() { "has failed" } else { "has finished" })
             }
-            _ => return Ok(()),
+            _ => return,
         };
         self.message = format!("{agent} {state}");
         self.repeat().await;
-        Ok(())
     }
 
     /// Sends the latest message.

@@ -106,6 +106,19 @@ impl<'a> Questions<'a> {
     }
 
     pub(super) async fn take_turn(&mut self, turn: Turn) -> Result<Option<Pause>> {
+        match self.try_turn(turn).await {
+            // An error would cancel the call. Its next heartbeat tries again.
+            Err(error @ Error::Store(_)) => {
+                tracing::warn!(%error, "the questions of an MCP call could not be seen to");
+                self.leave_at = None;
+                self.open_form.take_if(|form| form.handle.is_none());
+                Ok(None)
+            }
+            other => other,
+        }
+    }
+
+    async fn try_turn(&mut self, turn: Turn) -> Result<Option<Pause>> {
         match turn {
             Turn::ReadInbox => self.ask().await,
             Turn::TakeResponse(question, Some(response)) => {

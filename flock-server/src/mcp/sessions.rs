@@ -11,12 +11,20 @@ use tokio_util::sync::CancellationToken;
 
 use crate::Identity;
 
-pub(super) const MAX_SESSIONS: usize = 10_000;
+const MAX_SESSIONS: usize = 10_000;
+/// Once half of them are taken, the rest is kept for callers that have fewer than this.
+const FAIR_SHARE: usize = 1_000;
 /// How long a client that has lost every connection has to come back and resume its streams.
 const RECONNECT_TIMEOUT: Duration = Duration::from_secs(15);
 
 #[derive(Default)]
-pub(super) struct Sessions(Mutex<HashMap<String, Weak<Session>>>);
+pub(super) struct Sessions(Mutex<OpenSessions>);
+
+#[derive(Default)]
+struct OpenSessions {
+    by_id: HashMap<String, Weak<Session>>,
+    count_by_owner: HashMap<Identity, usize>,
+}
 
 /// It is held by its handler, and so lasts as long as rmcp keeps the session.
 pub(super) struct Session {
@@ -32,8 +40,16 @@ pub(super) struct Session {
 pub(super) struct Connection(watch::Sender<usize>);
 
 impl Sessions {
-    pub(super) fn is_full(&self) -> bool {
-        self.0.lock().len() >= MAX_SESSIONS
+    pub(super) fn check_room(&self, caller: &Identity) -> Result<(), String> {
+        let open = self.0.lock();
+        let own = open.count_by_owner.get(caller).copied().unwrap_or_default();
+        match open.by_id.len() {
+            MAX_SESSIONS.. => Err(format!("the server has {MAX_SESSIONS} sessions, and takes no more")),
+            all if all >= MAX_SESSIONS / 2 && own >= FAIR_SHARE => {
+                Err(format!("this caller has {own} sessions, and the rest is kept for others"))
+            }
+            _ => Ok(()),
+        }
     }
 
     /// A session that has no id yet.
@@ -49,7 +65,7 @@ impl Sessions {
 
     /// Another caller's session is as unknown as one that has ended.
     pub(super) fn find(&self, id: &str, caller: &Identity) -> Option<Arc<Session>> {
-        let found = self.0.lock().get(id).cloned();
+        let found = self.0.lock().by_id.get(id).cloned();
         found?.upgrade().filter(|session| session.owner == *caller)
     }
 }
@@ -57,7 +73,10 @@ impl Sessions {
 impl Session {
     pub(super) fn register(self: &Arc<Self>, id: &str) {
         let id = self.id.get_or_init(|| id.to_owned());
-        self.sessions.0.lock().insert(id.clone(), Arc::downgrade(self));
+        let mut open = self.sessions.0.lock();
+        if open.by_id.insert(id.clone(), Arc::downgrade(self)).is_none() {
+            *open.count_by_owner.entry(self.owner.clone()).or_default() += 1;
+        }
     }
 
     pub(super) fn connect(&self) -> Connection {
@@ -86,8 +105,12 @@ impl Session {
 
 impl Drop for Session {
     fn drop(&mut self) {
-        if let Some(id) = self.id.get() {
-            self.sessions.0.lock().remove(id);
+        let Some(id) = self.id.get() else { return };
+        let mut open = self.sessions.0.lock();
+        open.by_id.remove(id);
+        match open.count_by_owner.get_mut(&self.owner) {
+            Some(count @ 2..) => *count -= 1,
+            _ => _ = open.count_by_owner.remove(&self.owner),
         }
     }
 }

@@ -38,17 +38,16 @@ impl Access {
         Ok((StartedCall { access: self.clone(), call, input }, events))
     }
 
-    /// Takes up a call that was [left](StartedCall::leave), if its input has this id and this value.
+    /// Takes up a call that was [left](StartedCall::leave), by the id of its input.
     ///
     /// The caller need not see that input, so **the id must prove that the call is the caller's**.
     pub async fn resume_call(
         &self,
         id: ArtifactId,
-        payload: &str,
         output_types: &[&'static TypeInfo],
     ) -> Result<(StartedCall, Following)> {
         let stored = self.flock.query(Query::new().ids([&id]).on_own_board()).await?.pop();
-        let input = stored.filter(|input| self.has_payload(input, payload)).ok_or(Error::UnknownArtifact(id))?;
+        let input = stored.ok_or(Error::UnknownArtifact(id))?;
         let events = Follower::new(self.flock.runtime()).follow(input.clone()).await?;
         let call = OpenCall::resume(self.flock.clone(), &input, output_types.to_vec()).await?;
         Ok((StartedCall { access: self.clone(), call, input }, events))

@@ -6,9 +6,10 @@ use flock_core::CascadeState::{Cancelled, Completed};
 use flock_core::store::Query;
 use flock_core::{Flock, Visibility, agent, flock_type};
 use flock_server::Server;
+use futures_util::StreamExt;
 use futures_util::future::join_all;
 use serde_json::{Value, json};
-use tokio::time::sleep;
+use tokio::time::{sleep, timeout};
 
 use super::client::*;
 use super::office::{office, states};
@@ -131,15 +132,36 @@ async fn progress_rises_and_tells_only_of_runs_that_the_caller_may_see() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_long_call_without_progress_is_never_silent_for_long() {
+    let (_flock, router) = office().await;
+    for revision in REVISIONS {
+        let client = Client::new(&router, revision, None).await;
+        let params = json!({ "name": "office_order", "arguments": order("slow", 1) });
+        let limit = Duration::from_secs(16);
+        let response = timeout(limit, client.post(json!({ "id": 1, "method": "tools/call", "params": params })));
+        let mut chunks = response.await.unwrap().into_body().into_data_stream();
+        let mut stream = Vec::new();
+        while let Some(chunk) = timeout(limit, chunks.next()).await.unwrap() {
+            stream.extend(chunk.unwrap());
+        }
+        let stream = String::from_utf8(stream).unwrap();
+        let last: Value = stream.lines().rev().find_map(|line| line.strip_prefix("data:")).unwrap().parse().unwrap();
+        assert_eq!(outputs(&last["result"])["Invoice"], json!([{ "total": 3 }]));
+    }
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_closed_stream_cancels_a_stateless_call() {
     let (flock, router) = office().await;
     let client = Client::new(&router, STATELESS, None).await;
     let streaming = client.start_call("office_order", order("slow", 1));
     let silent = client.start("tools/call", json!({ "name": "office_order", "arguments": order("slow", 1) }));
+    sleep(Duration::from_secs(20)).await;
+    let young = client.start("tools/call", json!({ "name": "office_order", "arguments": order("slow", 1) }));
     sleep(Duration::from_secs(1)).await;
-    drop((streaming, silent));
+    drop((streaming, silent, young));
     sleep(Duration::from_secs(1)).await;
-    assert_eq!(states(&flock).await, [Cancelled; 2]);
+    assert_eq!(states(&flock).await, [Cancelled; 3]);
 }
 
 #[tokio::test(start_paused = true)]

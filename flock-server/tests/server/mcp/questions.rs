@@ -5,6 +5,7 @@ use std::time::Duration;
 use flock_core::CascadeState::{Cancelled, Completed, Waiting};
 use flock_core::store::Query;
 use flock_core::{Approval, Ctx, Decision, Flock, Result, agent, decision, flock_type, workflow};
+use flock_server::Server;
 use serde_json::{Value, json};
 use tokio::time::{Instant, sleep};
 
@@ -357,4 +358,32 @@ async fn outputs_and_failures_from_before_a_question_count_after_it() {
         assert_eq!(*outputs(&result), json!({ "Receipt": ["early", "late"] }));
         tool_error(&client.call_and_fill("job", draft("bad"), &nod).await.0, "early failed");
     }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_call_goes_on_although_its_input_has_a_default_that_differs_each_time() {
+    #[flock_type]
+    struct Plea {
+        #[serde(default = "next_number")]
+        number: u32,
+    }
+    fn next_number() -> u32 {
+        static NEXT: std::sync::atomic::AtomicU32 = std::sync::atomic::AtomicU32::new(0);
+        NEXT.fetch_add(1, std::sync::atomic::Ordering::Relaxed)
+    }
+    #[flock_type]
+    struct Ruling {
+        is_granted: bool,
+    }
+    #[flock_type]
+    struct Outcome(bool);
+    #[agent(consumes(Plea), publishes(Outcome), asks(Plea -> Ruling))]
+    async fn judge(plea: &Plea, ctx: Ctx) -> Result<Outcome> {
+        let ruling: Ruling = ctx.ask(plea.clone()).await?;
+        Ok(Outcome(ruling.is_granted))
+    }
+    let router = Server::new(Flock::builder().agent(judge).build().await.unwrap()).mcp("/mcp").router();
+    let client = Client::new(&router, STATELESS, None).await;
+    let (result, _) = client.call_and_fill("plea", json!({}), &[accept(json!({ "is_granted": true }))]).await;
+    assert_eq!(outputs(&result)["Outcome"], json!([true]));
 }

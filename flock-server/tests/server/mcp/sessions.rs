@@ -82,13 +82,14 @@ async fn a_call_outlasts_a_lost_connection_but_not_its_client() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn sessions_are_limited_and_idle_ones_make_room() {
+async fn one_caller_cannot_take_all_sessions_and_idle_ones_make_room() {
     let (_flock, router) = office().await;
     let client = Client { session: None, ..Client::new(&router, WITH_SESSIONS, None).await };
-    for _ in 1..10_000 {
+    for _ in 1..5_000 {
         assert_eq!(client.initialize().await.status(), 200);
     }
     assert_eq!(client.initialize().await.status(), 503);
+    assert_eq!(Client { token: Some("books"), ..client.clone() }.initialize().await.status(), 200);
     outputs(&Client::new(&router, STATELESS, None).await.call("office_order", order("tea", 1)).await);
     sleep(Duration::from_secs(310)).await;
     assert_eq!(client.initialize().await.status(), 200);

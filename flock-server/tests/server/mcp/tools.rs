@@ -109,3 +109,11 @@ async fn a_path_that_is_no_plain_one_is_refused() {
         assert_eq!(error.to_string(), format!("`mcp` takes a plain path such as `/mcp`, and not `{path}`"));
     }
 }
+
+#[tokio::test]
+async fn a_path_of_the_server_itself_is_refused() {
+    for path in ["/", "/ws", "/docs/", "/health", "/api/v1/artifacts"] {
+        let error = Serving::start(Server::new(office().await.0).mcp(path)).await.stop().await.unwrap_err();
+        assert!(error.to_string().starts_with(&format!("the server keeps `{path}`")), "{error}");
+    }
+}
