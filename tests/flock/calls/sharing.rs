@@ -73,6 +73,22 @@ async fn a_join_gives_its_output_to_both_of_its_calls() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_stuck_call_does_not_drop_what_it_shares_with_a_partner() {
+    #[agent(consumes(C, D))]
+    async fn closer(_: &C, _: &D) {}
+
+    for builder in on_both_stores(|| Flock::builder().agent(joiner).agent(closer)) {
+        let flock = builder.build().await.unwrap();
+        flock.publish(b(10)).correlation_id("partner").await.unwrap();
+        assert!(matches!(flock.call::<C>(a(1)).await, Err(Error::Stuck(_))));
+        assert_eq!(flock.wait("partner").await.unwrap().waiting().len(), 1);
+
+        let (first, second) = tokio::join!(flock.call::<C>(a(2)), flock.call::<C>(b(20)));
+        assert!(matches!((first, second), (Err(Error::Stuck(_)), Err(Error::Stuck(_)))));
+    }
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_cancelled_partner_ends_that_turn_and_not_the_next() {
     for builder in on_both_stores(|| Flock::builder().agent(joiner)) {
         let flock = builder.build().await.unwrap();

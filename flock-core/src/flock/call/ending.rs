@@ -5,6 +5,7 @@ use std::time::Duration;
 use foldhash::HashSet;
 
 use super::OpenCall;
+use crate::data::artifact::Header;
 use crate::data::report::WaitReason;
 use crate::flock::following::gates_that_take;
 use crate::runtime::{QuestionFilter, Runtime};
@@ -45,7 +46,7 @@ impl OpenCall {
         let waiting = ended?;
         let Cancellations { is_cancelled, stops } = self.cancellations().await?;
         // Nobody has the id with which to take up what is left.
-        if self.owns_cascade && !waiting.is_empty() {
+        if self.owns_cascade && !waiting.is_empty() && !self.shares_any(&waiting) {
             self.cancel_leftovers().await;
         }
         self.guard.disarm();
@@ -125,6 +126,13 @@ impl OpenCall {
         let (is_cancelled, is_stopped) = store.tally(&self.cascade, |it| (it.is_cancelled, it.is_stopped)).await?;
         let stopped_by = if is_stopped { store.history(&self.cascade).await?.stopped_by } else { Vec::new() };
         Ok(Cancellations { is_cancelled, stops: HashSet::from_iter(stopped_by).len() })
+    }
+
+    /// Whether one of these inputs is another cascade's too, as what a join has made is. It is not this call's to drop.
+    fn shares_any(&self, waiting: &[Waiting]) -> bool {
+        let left: HashSet<_> = waiting.iter().flat_map(Waiting::artifacts).collect();
+        let is_shared = |header: &Header| header.lineage.may_span_cascades() && left.contains(&header.id);
+        self.guard.follower.with_own_trail(|trail| trail.descendants.iter().any(is_shared))
     }
 
     async fn cancel_leftovers(&self) {
