@@ -95,7 +95,7 @@ impl AnswerFilter {
         let opening_tags = || END_OF_REASONING.iter().map(|end| end.replace('/', ""));
         match self.state {
             State::Thinking => State::Thinking,
-            State::Start if opening_tags().any(|tag| tag == self.held) => State::Thinking,
+            _ if character == '>' && opening_tags().any(|tag| tag == self.held) => State::Thinking,
             State::Start if character.is_whitespace() || !self.held.is_empty() && is_begun(&self.held) => State::Start,
             _ if character == '{' => {
                 self.held.clear();
@@ -204,6 +204,7 @@ mod tests {
             (r#"{"a": 1,"why": {"b": [2]},"\u0062": 2,"why": 3}"#, r#"{"a": 1,"\u0062": 2}"#),
             ("Sure, {name} <b>é:\n```json\n{\"a\": 1}\n```\nDone.", r#"{"a": 1}"#),
             (r#" <think>maybe {"a": 2} or {"a": </think>{"a": 1}"#, r#"{"a": 1}"#),
+            (r#"Okay.<think>maybe {"a": 2}</think>{"a": 1}"#, r#"{"a": 1}"#),
             (r#"Let me look. {"name": "stock", "arguments": {"a": 1}}"#, ""),
         ] {
             for size in 1..=reply.len() {

@@ -5,6 +5,7 @@ use std::sync::atomic::{AtomicU32, Ordering};
 use std::sync::{Arc, Mutex};
 
 use flock::prelude::*;
+use flock::store::Query;
 use flock::testing::{Recorder, Replay};
 use flock::{AgentComponent, BoxError, Engine, Event, FlockBuilder, Following, Payloads};
 use serde_json::{Value, json};
@@ -174,6 +175,29 @@ async fn an_engine_may_name_the_field_itself_and_goes_unheard_once_it_has_ended(
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_reset_reaches_all_who_saw_the_text_although_the_run_has_read_a_secret_since() {
+    #[agent(consumes(A), publishes(Note), labels("care"))]
+    async fn careful(input: &A, ctx: Ctx) -> flock::Result<Note> {
+        ctx.generate::<Note>(input).await?;
+        ctx.query(Query::new().of::<B>()).await?;
+        Ok(note("other"))
+    }
+    let flock = Flock::builder().agent(careful).engine(typist(&["Hi"])).build().await.unwrap();
+    flock.publish(b(0)).visibility(Visibility::labelled(["care"])).await.unwrap();
+    let mut following = flock.publish(a(0)).follow().await.unwrap();
+    let mut seen = Vec::new();
+    while let Some(event) = following.next().await {
+        match event {
+            Event::TextReset { visibility, .. } => seen.push(("reset", visibility == Visibility::Public)),
+            Event::Text { visibility, .. } => seen.push(("text", visibility == Visibility::Public)),
+            _ => {}
+        }
+    }
+    seen.dedup();
+    assert_eq!(seen, [("text", true), ("reset", true), ("text", false)]);
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_replay_gives_the_text_that_the_recorded_run_ended_with() {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("recording.jsonl");
@@ -195,7 +219,7 @@ async fn a_follower_gets_the_text_of_its_own_item_of_a_batch() {
     let followers = [flock.publish(a(0)).follow().await.unwrap(), flock.publish(a(1)).follow().await.unwrap()];
     for (following, (field, text)) in followers.into_iter().zip([("Note0/text", "first"), ("Note1/text", "second")]) {
         let [screen] = screens(following).await.try_into().unwrap();
-        assert_eq!(screen.fields, [(field.to_owned(), text.to_owned())].into());
+        assert_eq!(screen, Screen { tokens: String::new(), fields: [(field.to_owned(), text.to_owned())].into() });
     }
 }
 

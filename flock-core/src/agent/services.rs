@@ -140,6 +140,11 @@ impl Services {
         (self.with_events)(&mut |events| events.emit(&event));
     }
 
+    /// Like [`emit`](Self::emit), but not to followers.
+    pub(crate) fn broadcast(&self, event: impl Fn() -> Event) {
+        (self.with_events)(&mut |events| events.broadcast(event()));
+    }
+
     pub(crate) fn has_readers_of_text(&self) -> bool {
         let mut has_readers = false;
         (self.with_events)(&mut |events| has_readers = events.has_readers_of_text());

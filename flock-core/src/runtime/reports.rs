@@ -6,6 +6,7 @@ use foldhash::HashSet;
 
 use super::report_log::ReportLog;
 use super::{Locked, Runtime};
+use crate::agent::journal::Journal;
 use crate::agent::run::Run;
 use crate::board::Start;
 use crate::data::record::RunRecord;
@@ -97,6 +98,7 @@ impl Locked<'_> {
             run_id: run.origin().run_id(),
             agent: run.agent.name().to_string(),
             correlation_id: run.lineage.cascade.clone(),
+            is_for_person: run.journal().is_some_and(Journal::has_open_question),
             visibility: run.visibility(self.runtime.clock.now()),
         });
     }

@@ -122,8 +122,8 @@ pub(super) async fn lineage(caller: Caller, Segment(id): Segment) -> Reply<Linea
 pub(super) struct ArtifactUsage {
     /// Of the runs that are not shared.
     own: Usage,
-    /// Of the runs that also took other artifacts of one type, as a batch does, and of what follows from them. It is not
-    /// divided.
+    /// Of the runs that also took other artifacts of one type, as a batch does, and of what follows from them. It is
+    /// not divided.
     shared: Usage,
     total: Usage,
 }

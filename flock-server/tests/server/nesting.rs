@@ -153,7 +153,7 @@ async fn the_events_of_one_publish_have_inner_artifacts_only_on_request() {
     for (query, prices) in [("", 1), ("?with_inner=true", 3)] {
         let events = client.post(&format!("artifacts/stream{query}"), json!({ "type": "Basket", "payload": 1 })).await;
         assert_eq!(events.text.matches(r#""type":"Price""#).count(), prices, "{}", events.text);
-        assert!(events.text.contains(NET));
+        assert_eq!(events.text.matches(r#""for_person":false"#).count(), 2);
     }
 }
 

@@ -31,7 +31,7 @@ const CAPACITY: usize = 4096;
 pub enum Event {
     /// An artifact was committed to the blackboard.
     Published(AnyArtifact),
-    /// A run left the queue, for the first time or after it has waited for a person.
+    /// A run left the queue, for the first time or after it has waited.
     #[non_exhaustive]
     RunStarted {
         /// The run.
@@ -125,7 +125,8 @@ pub enum Event {
         /// Who may see all that the run has read.
         visibility: Visibility,
     },
-    /// A run waits for a person. Its new questions were published just before, and it starts again once one is closed.
+    /// A run waits for a person or an inner workflow. Its new questions and the inputs of its calls were published just
+    /// before, and it starts again once a question is closed or a call returns.
     #[non_exhaustive]
     RunWaiting {
         /// The run.
@@ -134,6 +135,8 @@ pub enum Event {
         agent: String,
         /// The cascade of its first input.
         correlation_id: CorrelationId,
+        /// Whether the run itself has a question open. Otherwise it waits only for inner workflows.
+        is_for_person: bool,
         /// Who may see all that the run has read.
         visibility: Visibility,
     },
@@ -245,6 +248,11 @@ impl Broadcaster {
         if !self.followers.is_empty() {
             self.followers.route(&event);
         }
+        self.broadcast(event);
+    }
+
+    /// Gives an event to the readers of the whole flock.
+    pub(crate) fn broadcast(&mut self, event: Event) {
         // Sending fails once the last subscriber is gone.
         self.sender_with_text.take_if(|sender| sender.send(event.clone()).is_err());
         if !matches!(event, Event::Text { .. }) {

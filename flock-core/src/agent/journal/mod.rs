@@ -156,6 +156,10 @@ impl Journal {
         self.state().listed_questions().cloned().collect()
     }
 
+    pub(crate) fn has_open_question(&self) -> bool {
+        self.state().open_questions().next().is_some()
+    }
+
     /// The calls that have not returned.
     pub(crate) fn open_calls(&self) -> Vec<CorrelationId> {
         let state = self.state();

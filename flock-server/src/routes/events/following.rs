@@ -1,4 +1,4 @@
-//! The events of one artifact's descendants, as server-sent events. Each has one of the WebSocket's messages as its data.
+//! The events of one artifact's descendants, as server-sent events. Each has a WebSocket message as its data.
 
 use std::sync::Arc;
 
@@ -62,7 +62,8 @@ pub(in crate::routes) async fn of_artifact(
 
 fn respond(feed: Feed, following: Following, caller: &Caller) -> Response {
     let cascade = following.artifact().correlation_id().clone();
-    let first = json!({ "type": "following", "id": following.artifact().id(), "correlation_id": caller.cascade_name(&cascade) });
+    let (id, name) = (following.artifact().id(), caller.cascade_name(&cascade));
+    let first = json!({ "type": "following", "id": id, "correlation_id": name });
     let first = frame(first.to_string().as_bytes());
     let outgoing = feed.shared.outgoing.clone();
     let frames = Frames { feed, cascade, events: Some(following.ready_chunks(AT_ONCE)), taken: None };

@@ -89,9 +89,11 @@ pub(super) async fn of_event(event: &Event, known: &KnownIds, caller: &Access) -
                 "correlation_id": caller.cascade_name(correlation_id), "call": ToolCall::from(call),
             })
         }
-        Event::RunWaiting { run_id, agent, correlation_id, visibility, .. } if caller.sees(visibility) => {
+        Event::RunWaiting { run_id, agent, correlation_id, is_for_person, visibility, .. }
+            if caller.sees(visibility) =>
+        {
             json!({
-                "type": "run_waiting", "run_id": run_id, "agent": agent,
+                "type": "run_waiting", "run_id": run_id, "agent": agent, "for_person": is_for_person,
                 "correlation_id": caller.cascade_name(correlation_id),
             })
         }

@@ -80,6 +80,20 @@ async fn a_scheduled_caller_has_one_trace_and_a_workflow_as_a_tool_is_no_error()
 }
 
 #[tokio::test(start_paused = true)]
+async fn only_the_run_that_has_asked_is_said_to_wait_for_a_person() {
+    let flock = Flock::builder().agent(Pricer).engine(Model::default()).build().await.unwrap();
+    let mut events = flock.events();
+    order(&flock, 7, "c").await;
+    let mut waiting = Vec::new();
+    while waiting.len() < 2 {
+        if let flock::Event::RunWaiting { agent, is_for_person, .. } = events.next().await.unwrap() {
+            waiting.push(format!("{agent} {is_for_person}"));
+        }
+    }
+    assert_eq!(waiting, ["pricer false", "pricer/settle true"]);
+}
+
+#[tokio::test(start_paused = true)]
 async fn the_console_indents_inner_runs_under_the_id_of_the_outer_cascade() {
     let file = Arc::new(tempfile::tempfile().unwrap());
     let builder = Flock::builder().agent(Pricer).replace(Guesser, async |_| Ok(Net(1)));

@@ -8,12 +8,14 @@ use super::layout::push_key;
 use crate::agent::groups::BatchGroups;
 use crate::data::types::Value;
 use crate::spec::Amount;
-use crate::{ArtifactId, Ctx, Event};
+use crate::{ArtifactId, Ctx, Event, Visibility};
 
 #[derive(Default)]
 pub(super) struct Shown {
     fields: HashMap<Field, String>,
     has_tokens: bool,
+    /// Who could see the first piece. A run's visibility only narrows, so they include the readers of all the others.
+    widest: Option<Visibility>,
     /// The inputs of each group of a batch, once an output that is for each has had text.
     groups: Option<Vec<Vec<ArtifactId>>>,
 }
@@ -21,19 +23,28 @@ pub(super) struct Shown {
 impl Shown {
     pub(super) fn add_token(&mut self, ctx: &Ctx, text: &str) {
         self.has_tokens = true;
-        ctx.services.emit(|| Event::Token {
+        self.note_piece(ctx);
+        let token = || Event::Token {
             run_id: ctx.run_id(),
             agent: ctx.run.agent.name().to_string(),
             correlation_id: ctx.correlation_id().clone(),
             text: text.to_owned(),
             visibility: ctx.run.output_visibility(ctx.services.clock.now()),
-        });
+        };
+        // A follower has one item of such a batch, and the tokens have them all.
+        let is_for_each = ctx.run.agent.declared.outputs.iter().any(|output| matches!(output.amount, Amount::Each));
+        if is_for_each { ctx.services.broadcast(token) } else { ctx.services.emit(token) }
+    }
+
+    fn note_piece(&mut self, ctx: &Ctx) {
+        self.widest.get_or_insert_with(|| ctx.run.output_visibility(ctx.services.clock.now()));
     }
 
     /// Does nothing for a decision, or for a type that a fn has asked its engine for and does not publish.
     pub(super) fn add_text(&mut self, ctx: &Ctx, field: Field, text: &str) {
         let output = ctx.run.agent.declared.outputs.iter().find(|output| output.info.name == field.type_name);
         let Some(output) = output.filter(|output| output.info.question.is_none() && !text.is_empty()) else { return };
+        self.note_piece(ctx);
         let group = match output.amount {
             Amount::Each => self.groups.get_or_insert_with(|| groups_of(ctx)).get(field.item),
             _ => None,
@@ -54,15 +65,14 @@ impl Shown {
 
     /// Takes back all that was sent, if anything was.
     pub(super) fn reset(&mut self, ctx: &Ctx) {
-        if !std::mem::take(&mut self.has_tokens) && self.fields.is_empty() {
-            return;
-        }
+        let Some(widest) = self.widest.take() else { return };
+        self.has_tokens = false;
         self.fields.clear();
         ctx.services.emit(|| Event::TextReset {
             run_id: ctx.run_id(),
             agent: ctx.run.agent.name().to_string(),
             correlation_id: ctx.correlation_id().clone(),
-            visibility: ctx.run.output_visibility(ctx.services.clock.now()),
+            visibility: widest.clone(),
         });
     }
 
