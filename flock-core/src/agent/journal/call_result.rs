@@ -26,13 +26,13 @@ impl FailedCall {
             return failed(report.into_result().err()?.into(), run.visibility().clone(), is_permanent);
         }
         if let Some(withheld) = history.withheld.into_iter().find(|it| it.correlation_id() == cascade) {
-            return failed(Error::Refused(withheld.to_string()), Visibility::Public, true);
+            return failed(Error::Withheld(vec![withheld]), Visibility::Public, true);
         }
         if history.cancelled {
             return failed(Error::Cancelled(cascade.clone()), Visibility::Public, true);
         }
         history.expired.retain(|it| it.correlation_id() == cascade && it.reason() != ExpiryReason::Late);
-        failed(Error::Refused(history.expired.first()?.to_string()), Visibility::Public, false)
+        failed(Error::Expired(vec![history.expired.into_iter().next()?]), Visibility::Public, false)
     }
 }
 
