@@ -39,10 +39,6 @@ impl Place {
         Self { name: format!("q{:x}", fastrand::u64(..)), _server: SERVER.read().await }
     }
 
-    pub(crate) fn name(&self) -> &str {
-        &self.name
-    }
-
     pub(crate) fn temporal(&self) -> Temporal {
         Temporal::new(&self.name).address(variable("FLOCK_TEST_TEMPORAL_ADDRESS"))
     }
