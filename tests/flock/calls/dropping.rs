@@ -8,7 +8,7 @@ use super::*;
 const SLOW: A = A { k: 60_000, v: 1 };
 
 async fn poll_once<F: Future + Unpin>(future: &mut F) {
-    poll_fn(|context| Poll::Ready(assert!(std::pin::Pin::new(&mut *future).poll(context).is_pending()))).await;
+    assert!(poll_fn(|context| Poll::Ready(std::pin::Pin::new(&mut *future).poll(context).is_pending())).await);
 }
 
 /// The states of the cascades of all inputs, once they could have ended.
