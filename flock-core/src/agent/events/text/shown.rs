@@ -33,7 +33,7 @@ impl Shown {
         };
         // A follower has one item of such a batch, and the tokens have them all.
         let is_for_each = ctx.run.agent.declared.outputs.iter().any(|output| matches!(output.amount, Amount::Each));
-        if is_for_each { ctx.services.broadcast(token) } else { ctx.services.emit(token) }
+        if is_for_each && ctx.run.inputs.len() > 1 { ctx.services.broadcast(token) } else { ctx.services.emit(token) }
     }
 
     fn note_piece(&mut self, ctx: &Ctx) {
