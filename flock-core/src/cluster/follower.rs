@@ -234,7 +234,7 @@ impl ClusterNode {
             _ => {
                 if let Ok(run) = rows::to_run(row).inspect_err(log_skipped) {
                     self.store().load_members(vec![&run.lineage]).await?;
-                    self.runtime.locked(|locked| locked.report_finished(run));
+                    self.runtime.locked(|locked| locked.report_finished_anywhere(run));
                 }
             }
         }

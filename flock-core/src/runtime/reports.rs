@@ -93,6 +93,14 @@ impl Locked<'_> {
         self.state.events.emit(|| Event::RunFinished(run));
     }
 
+    /// Only the process that retries a run withdraws its failure, and may do so before it has heard of that. So each
+    /// process withdraws it again when it hears of the run's next end.
+    #[cfg(feature = "cluster")]
+    pub(crate) fn report_finished_anywhere(&mut self, run: RunRecord) {
+        self.state.reports.failures.retract(run.id());
+        self.report_finished(run);
+    }
+
     pub(crate) fn report_suspended(&mut self, run: &Run) {
         self.state.events.emit(|| Event::RunWaiting {
             run_id: run.origin().run_id(),

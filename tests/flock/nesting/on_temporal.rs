@@ -119,7 +119,7 @@ async fn an_inner_failure_is_reported_once_and_each_retry_calls_anew() {
     let failure = other.failure().await;
     assert!(failure.starts_with("persistent failed") && failure.contains("persistent/pricer/sum let Net"), "{failure}");
     one.flock.retry(&one.flock.status("c").await.unwrap().failures()[0]).await.unwrap();
-    one.failure().await;
+    assert_eq!(one.failure().await, other.failure().await);
     assert_eq!(one.flock.runs(RunQuery::new().agent("persistent/unpack")).await.unwrap().len(), 4);
     assert_no_entry_is_left(&place, &one).await;
 }
