@@ -12,6 +12,8 @@ mod listening;
 mod mcp;
 mod mounting;
 mod nesting;
+#[cfg(feature = "traces")]
+mod pages;
 mod publishing;
 mod reading;
 mod reruns;

@@ -1,34 +1,10 @@
-// Uses the dashboard and the API page in Chromium. `the_pages_work` starts it with the ports of four servers.
+// A tour of the views, on four servers.
 
 const assert = require('node:assert/strict');
 const net = require('node:net');
-const { after, before, test } = require('node:test');
-const { chromium } = require('playwright-core');
+const { MARKUP, ports, visit } = require('./browser.cjs');
 
-const [shop, large, desk, mall] = process.argv.slice(2).map(Number);
-const MARKUP = '<img src=x onerror="document.title=1"><b>tea</b>';
-let browser;
-
-before(async () => {
-  const args = ['--host-resolver-rules=MAP * ~NOTFOUND , EXCLUDE 127.0.0.1'];
-  browser = await chromium.launch({ executablePath: process.env.FLOCK_TEST_CHROMIUM, args });
-});
-after(() => browser.close());
-
-function visit(name, use, { port = shop, path = '#token=root' } = {}) {
-  test(name, async () => {
-    const [page, errors] = [await browser.newPage({ viewport: { width: 1440, height: 900 } }), []];
-    page.on('pageerror', (error) => errors.push(error));
-    page.on('console', (it) => it.text().includes('Content Security Policy') && errors.push(it.text()));
-    await page.goto(`http://127.0.0.1:${port}/${path}`);
-    await use({
-      page,
-      see: (text, within = 'body') => page.locator(within).getByText(text).first().waitFor(),
-      press: (name, within = 'body') => page.locator(within).getByRole('button', { name, exact: true }).first().click(),
-    }).finally(() => page.close());
-    assert.deepEqual(errors, []);
-  });
-}
+const [shop, large, desk, mall] = ports;
 
 async function order(item, quantity, more) {
   const body = JSON.stringify({ type: 'Order', payload: { item, quantity }, ...more });
