@@ -22,6 +22,10 @@ use crate::Identity;
 use crate::refusal::Refusal;
 use crate::server::Shared;
 
+const PREFER: HeaderName = HeaderName::from_static("prefer");
+/// From RFC 7240.
+const STRICT: &str = "handling=strict";
+
 type Identify = Box<dyn Fn(Parts) -> BoxFuture<'static, Option<Identity>> + Send + Sync>;
 
 #[derive(Default)]
@@ -103,7 +107,13 @@ impl Guard {
             return Some(identity);
         }
         let sent_nothing = !parts.headers.contains_key(header::AUTHORIZATION);
-        (!self.has_authentication || (self.allows_anonymous && sent_nothing)).then(Identity::default)
+        // Without authentication a token may be meant for a proxy, so only its sender can say that it must be known.
+        let is_strict = text(&parts.headers, PREFER).is_some_and(|it| it.split(',').any(|it| it.trim() == STRICT));
+        let is_let_in = match self.has_authentication {
+            true => self.allows_anonymous && sent_nothing,
+            false => sent_nothing || !is_strict,
+        };
+        is_let_in.then(Identity::default)
     }
 }
 

@@ -208,6 +208,12 @@ impl ArtifactId {
         self.first_answer_id("flock:answer")
     }
 
+    /// The id of a person's reply of this type to the input that has this id, at a gate that has `earlier` of them. It
+    /// is part of the stored format.
+    pub(crate) fn missing_input_id(&self, type_name: &str, earlier: usize) -> Self {
+        self.first_answer_id(&format!("flock:input:{earlier}:{type_name}"))
+    }
+
     /// The id with which `rerun` repeats the publish that has this id. It is part of the stored format.
     pub(crate) fn in_rerun(&self, rerun: &CorrelationId) -> Self {
         rerun.with_text(|rerun| self.first_answer_id(rerun))

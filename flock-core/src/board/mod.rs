@@ -4,7 +4,7 @@
 //!
 //! | Job | Modules |
 //! |---|---|
-//! | What goes in and comes out | `arrival`, `effect`, `stalls` |
+//! | What goes in and comes out | `arrival`, `effect`, `stalls`, `incomplete_groups` |
 //! | What is worked out once from the wiring | `plan`, `slot_plan`, `workflows`, `wiring_text` |
 //! | Running one step | `step`, `timers`, `delivery` |
 //! | Finding an input's partners | `pairing`, `partner_search`, `indexed_queue`, `join_windows` |
@@ -38,6 +38,7 @@ mod collect_sources;
 mod deferred_pairing;
 mod delivery;
 mod effect;
+mod incomplete_groups;
 mod indexed_queue;
 mod join_windows;
 mod lineage;
@@ -86,6 +87,7 @@ use self::choice::{Choice, Firing};
 use self::deferred_pairing::DeferredInput;
 use self::delivery::{Input, Inputs, tenant_of};
 pub(crate) use self::effect::Effect;
+pub(crate) use self::incomplete_groups::IncompleteGroup;
 use self::join_windows::CountWindow;
 pub(crate) use self::lineage::{BranchAssigner, PublishRoutes};
 pub(crate) use self::losses::Loss;

@@ -7,13 +7,14 @@ use futures_util::future::BoxFuture;
 use super::entries::store_error;
 use super::node::{ClusterNode, NodeState};
 use crate::base::clock::Time;
+use crate::board::{GateId, Stall};
 use crate::data::visibility::ReaderIdentity;
 use crate::runtime::{
     Caller, Driver, FoundQuestion, HookEvent, Locked, PendingReceipt, QuestionFilter, RunCounts, Runtime, Unfinished,
     watch,
 };
 use crate::store::{Change, ChangeKind, DurableStore, Receipt, Spending};
-use crate::{BoxError, CorrelationId, Error, Report, Result, RunId, Waiting};
+use crate::{AnyArtifact, BoxError, CorrelationId, Error, Report, Result, RunId, Waiting};
 
 /// A node without its runtime. The runtime owns its driver, so a reference back would be a cycle.
 pub(super) struct ClusterDriver(pub(super) Arc<NodeState>);
@@ -202,6 +203,14 @@ impl Driver for ClusterDriver {
             }
             Ok((counts, unfinished.waiting))
         })
+    }
+
+    fn stalls_at<'a>(
+        &'a self,
+        runtime: &'a Arc<Runtime>,
+        gates: &'a [GateId],
+    ) -> BoxFuture<'a, Result<Vec<Stall<AnyArtifact>>>> {
+        Box::pin(async { self.node(runtime).stalls_at(gates).await })
     }
 
     fn open_questions<'a>(

@@ -10,11 +10,11 @@ use super::messages::CascadeView;
 use super::node::{ClusterNode, TRANSPORT_TIMEOUT};
 use super::routing::is_gate_shard;
 use super::stand_ins::CascadeEntries;
-use crate::board::Stall;
+use crate::board::{GateId, Stall};
 use crate::data::visibility::ReaderIdentity;
 use crate::runtime::{ActiveRun, QuestionFilter, Unfinished, waiting_for};
 use crate::store::shared::EntryFilter;
-use crate::{ArtifactId, CorrelationId, Result};
+use crate::{AnyArtifact, ArtifactId, CorrelationId, Result};
 
 /// How many shards are queried, and about how many stand-ins. The runs of any others are left out.
 const MAX_QUERIED: usize = 100;
@@ -66,9 +66,7 @@ impl ClusterNode {
         cascade: Option<&CorrelationId>,
         reader: Option<&ReaderIdentity>,
     ) -> Result<Unfinished> {
-        if let Some(reason) = self.outage.lock().clone() {
-            return Err(store_error(reason));
-        }
+        self.check_reachable()?;
         if cascade.is_some_and(is_unstorable) {
             return Ok(Unfinished::default());
         }
@@ -98,6 +96,24 @@ impl ClusterNode {
         questions.retain(|found| found.question.is_seen_by(reader));
         waiting.extend(questions.iter().map(|found| waiting_for(&found.question)));
         Ok(Unfinished { active_runs, is_waiting, runs: merged.runs, waiting })
+    }
+
+    /// What waits at these gates, which are sorted, with the artifacts from the store.
+    pub(super) async fn stalls_at(&self, gates: &[GateId]) -> Result<Vec<Stall<AnyArtifact>>> {
+        self.check_reachable()?;
+        let mut merged = MergedViews::default();
+        for views in self.load_views(None).await?.by_shard {
+            merged.add_shard(views, false);
+        }
+        merged.stalls.retain(|stall| gates.binary_search(&stall.gate).is_ok());
+        let ids: Vec<_> = merged.stalls.iter().flat_map(|stall| &stall.artifacts).collect();
+        let artifacts = self.store().artifacts_by_ids(&ids).await?;
+        let by_id: HashMap<_, _> = artifacts.iter().map(|artifact| (artifact.id(), artifact)).collect();
+        Ok(merged.stalls.into_iter().map(|stall| stall.map(|id| by_id.get(&id).copied().cloned())).collect())
+    }
+
+    fn check_reachable(&self) -> Result<()> {
+        self.outage.lock().clone().map_or(Ok(()), |reason| Err(store_error(reason)))
     }
 
     async fn retain_visible(&self, merged: &mut MergedViews, reader: &ReaderIdentity) -> Result<()> {

@@ -264,7 +264,7 @@ macro_rules! header_methods {
             self.header().metadata.as_ref()?.hand_off.as_ref()?.to.as_deref()
         }
 
-        /// Who gave it, if it is the answer to a question and they have a name.
+        /// Who gave it, if it is an answer from the inbox and they have a name.
         pub fn answered_by(&self) -> Option<&str> {
             self.header().metadata.as_ref()?.answered_by.as_deref()
         }

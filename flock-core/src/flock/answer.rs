@@ -137,7 +137,7 @@ impl<W> Flock<W> {
     }
 
     /// An answer is a child of its question.
-    pub(super) fn answer_artifact(&self, question: &AnyArtifact, value: Value, metadata: Metadata) -> AnyArtifact {
+    pub(crate) fn answer_artifact(&self, question: &AnyArtifact, value: Value, metadata: Metadata) -> AnyArtifact {
         let now = self.runtime().clock.now();
         let Header { info, id, lineage, .. } = question.header();
         let header = Header {

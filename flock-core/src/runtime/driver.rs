@@ -6,10 +6,10 @@ use futures_util::future::BoxFuture;
 
 use super::{Caller, FoundQuestion, Locked, PendingReceipt, QuestionFilter, Runtime};
 use crate::base::clock::Time;
-use crate::board::AgentId;
+use crate::board::{AgentId, GateId, Stall};
 use crate::data::visibility::ReaderIdentity;
 use crate::store::{Change, DurableStore, Receipt, Spending};
-use crate::{ArtifactId, BoxError, CorrelationId, Report, Result, RunId, Waiting};
+use crate::{AnyArtifact, ArtifactId, BoxError, CorrelationId, Report, Result, RunId, Waiting};
 
 /// Gives committed changes to a board, and has the runs executed that the board starts.
 ///
@@ -77,6 +77,13 @@ pub(crate) trait Driver: Send + Sync {
         runtime: &'a Arc<Runtime>,
         reader: Option<&'a ReaderIdentity>,
     ) -> BoxFuture<'a, Result<(Vec<RunCounts>, Vec<Waiting>)>>;
+
+    /// What waits at these gates, in all cascades. `gates` is sorted.
+    fn stalls_at<'a>(
+        &'a self,
+        runtime: &'a Arc<Runtime>,
+        gates: &'a [GateId],
+    ) -> BoxFuture<'a, Result<Vec<Stall<AnyArtifact>>>>;
 
     /// The questions that wait for people.
     fn open_questions<'a>(

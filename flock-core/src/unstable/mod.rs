@@ -21,7 +21,7 @@ pub mod evaluating;
 mod import;
 pub mod operating;
 
-pub use self::access::{Access, Activity, AgentTree, CallSite, StartedCall, Submission, WorkflowTree};
+pub use self::access::{Access, Activity, AgentTree, CallSite, MissingInput, StartedCall, Submission, WorkflowTree};
 pub use self::import::{ImportedArtifact, import};
 pub use self::operating::OperatorBuilder;
 pub use crate::agent::ctx::note_quoted_reply;

@@ -13,7 +13,7 @@ const MAX_NAMES: usize = 256;
 const MAX_NAME_BYTES: usize = 512;
 
 /// Who may see an artifact.
-#[derive(Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Serialize, Deserialize, JsonSchema)]
 #[serde(tag = "kind", deny_unknown_fields)]
 pub(crate) enum Visibility {
     /// Everyone.

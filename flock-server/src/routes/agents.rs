@@ -16,6 +16,7 @@ use crate::extract::{Body, Caller, Segment};
 use crate::python::constants::SUBSCRIPTION_MODE;
 use crate::refusal::Refusal;
 use crate::wire::artifact::Envelope;
+use crate::wire::preview::Detail;
 
 const MAX_INPUTS: usize = 10_000;
 
@@ -204,5 +205,5 @@ pub(super) async fn run(caller: Caller, Segment(name): Segment, Body(body, _room
     }
     check_room(&caller)?;
     let outputs = caller.invoke(&name, inputs, body.publish_outputs).await?;
-    Ok(Json(Outputs { artifacts: Envelope::all(&outputs, &caller).await? }))
+    Ok(Json(Outputs { artifacts: Envelope::all(&outputs, Detail::Whole, &caller).await? }))
 }

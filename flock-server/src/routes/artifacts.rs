@@ -15,8 +15,10 @@ use super::Reply;
 use crate::extract::{Caller, Params, Segment};
 use crate::python::boolean;
 use crate::python::time::Moment;
-use crate::wire::artifact::{Consumption, Envelope, KnownIds};
+use crate::refusal::Refusal;
+use crate::wire::artifact::{Consumption, Envelope};
 use crate::wire::filter::{MAX_PAGE, page_size, with_filter};
+use crate::wire::preview::{Detail, PreviewParams};
 use crate::wire::run::Usage;
 
 with_filter! {
@@ -35,6 +37,12 @@ with_filter! {
         /// Leaves out `total`, which takes a pass over all that match.
         #[serde(deserialize_with = "boolean::deserialize")]
         skip_total: bool,
+        /// Gives previews in place of payloads.
+        #[serde(deserialize_with = "boolean::deserialize")]
+        preview: bool,
+        /// Any of these artifacts.
+        #[schemars(length(max = 500))]
+        id: Vec<String>,
     }
 }
 
@@ -56,6 +64,12 @@ struct Pagination {
 pub(super) async fn list(caller: Caller, Params(params): Params<ListParams>) -> Reply<ArtifactPage> {
     let (limit, offset) = (page_size(params.limit)?, params.offset);
     let mut query = if params.newest_first { Query::new().newest_first() } else { Query::new() };
+    if params.id.len() > MAX_PAGE {
+        return Err(Refusal::malformed(["query", "id"], format!("it may repeat {MAX_PAGE} times")));
+    }
+    if !params.id.is_empty() {
+        query = query.ids(&params.id);
+    }
     if let Some(id) = &params.after {
         query = query.after(caller.cursor(id.into()).await?);
     }
@@ -67,7 +81,7 @@ pub(super) async fn list(caller: Caller, Params(params): Params<ListParams>) -> 
         page.extend((total >= offset && page.len() < limit).then_some(artifact));
         total += 1;
     }
-    let mut items = Envelope::all(&page, &caller).await?;
+    let mut items = Envelope::all(&page, Detail::of(params.preview), &caller).await?;
     if params.embed_meta {
         add_consumptions(&mut items, &page, &caller).await?;
     }
@@ -99,9 +113,13 @@ async fn add_consumptions(items: &mut [Envelope], page: &[AnyArtifact], caller: 
     Ok(())
 }
 
-pub(super) async fn one(caller: Caller, Segment(id): Segment) -> Reply<Envelope> {
+pub(super) async fn one(
+    caller: Caller,
+    Segment(id): Segment,
+    Params(params): Params<PreviewParams>,
+) -> Reply<Envelope> {
     let artifact = caller.artifact(id.into()).await?;
-    Ok(Json(Envelope::new(&artifact, &KnownIds::among(artifact.parents().to_vec(), &caller).await?, &caller)))
+    Ok(Json(Envelope::all(&[artifact], Detail::of(params.preview), &caller).await?.remove(0)))
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -111,9 +129,13 @@ pub(super) struct Lineage {
     truncated: bool,
 }
 
-pub(super) async fn lineage(caller: Caller, Segment(id): Segment) -> Reply<Lineage> {
+pub(super) async fn lineage(
+    caller: Caller,
+    Segment(id): Segment,
+    Params(params): Params<PreviewParams>,
+) -> Reply<Lineage> {
     let all = caller.lineage(id.into()).await?;
-    let items = Envelope::all(&all[..all.len().min(MAX_PAGE)], &caller).await?;
+    let items = Envelope::all(&all[..all.len().min(MAX_PAGE)], Detail::of(params.preview), &caller).await?;
     Ok(Json(Lineage { items, truncated: all.len() > MAX_PAGE }))
 }
 

@@ -12,10 +12,12 @@ use super::Reply;
 use super::publishing::check_room;
 use crate::Identity;
 use crate::extract::{Body, Caller, Params, Segment};
+use crate::python::boolean;
 use crate::refusal::Refusal;
 use crate::wire::artifact::Envelope;
 use crate::wire::filter::{cascade_named, page_size};
 use crate::wire::inbox::Question;
+use crate::wire::preview::{Detail, PreviewParams};
 
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
@@ -26,6 +28,9 @@ pub(super) struct InboxParams {
     /// The default is 50.
     #[schemars(range(min = 1, max = 500))]
     limit: Option<usize>,
+    /// Gives previews in place of payloads.
+    #[serde(deserialize_with = "boolean::deserialize")]
+    preview: bool,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -47,12 +52,16 @@ pub(super) async fn list(caller: Caller, Params(params): Params<InboxParams>) ->
     let mut items = inbox.await?;
     let next = (items.len() > limit).then(|| items[limit - 1].position());
     items.truncate(limit);
-    Ok(Json(InboxPage { items: Question::all(&items, &caller).await?, next }))
+    Ok(Json(InboxPage { items: Question::all(&items, Detail::of(params.preview), &caller).await?, next }))
 }
 
-pub(super) async fn one(caller: Caller, Segment(id): Segment) -> Reply<Question> {
+pub(super) async fn one(
+    caller: Caller,
+    Segment(id): Segment,
+    Params(params): Params<PreviewParams>,
+) -> Reply<Question> {
     let item = caller.question(id.into()).await?;
-    Ok(Json(Question::new(&item, Envelope::one(item.subject(), &caller).await?, &caller)))
+    Ok(Json(Question::all(&[item], Detail::of(params.preview), &caller).await?.remove(0)))
 }
 
 /// The answer to a question.
@@ -61,7 +70,7 @@ pub(super) async fn one(caller: Caller, Segment(id): Segment) -> Reply<Question>
 pub(super) struct Answer {
     /// In the question's `answer_schema`. For a tool call, `{"granted": true}` or `{"granted": false, "reason": ".."}`.
     #[schemars(with = "Value")]
-    payload: Box<RawValue>,
+    pub(super) payload: Box<RawValue>,
 }
 
 pub(super) async fn answer(

@@ -6,7 +6,9 @@ mod budget;
 mod cascades;
 mod events;
 mod inbox;
+mod lanes;
 mod metrics;
+mod missing_inputs;
 mod outcome;
 mod publishing;
 mod runs;
@@ -35,6 +37,7 @@ use crate::server::Shared;
 use crate::wire::artifact::Envelope;
 use crate::wire::filter::FilterParams;
 use crate::wire::inbox::Question;
+use crate::wire::preview::PreviewParams;
 use crate::{idempotency, outgoing, traceparent};
 
 pub(crate) type Reply<T> = Result<Json<T>, Refusal>;
@@ -54,9 +57,9 @@ fn operations() -> Vec<Operation> {
         Op::get("/api/v1/artifacts/summary", "Count artifacts", summaries::of_artifacts)
             .query::<FilterParams>().reply::<summaries::ArtifactSummary>(),
         Op::get("/api/v1/artifacts/{id}", "Read an artifact", artifacts::one)
-            .reply::<Envelope>(),
+            .query::<PreviewParams>().reply::<Envelope>(),
         Op::get("/api/v1/artifacts/{id}/lineage", "List what an artifact was made from", artifacts::lineage)
-            .reply::<artifacts::Lineage>(),
+            .query::<PreviewParams>().reply::<artifacts::Lineage>(),
         Op::get("/api/v1/artifacts/{id}/events", "Follow what descends from an artifact", following::of_artifact)
             .query::<events::following::FollowParams>().media_type(EVENT_STREAM),
         Op::get("/api/v1/artifacts/{id}/usage", "Add up what its descendants have used", artifacts::usage)
@@ -74,8 +77,14 @@ fn operations() -> Vec<Operation> {
         Op::get("/api/v1/inbox", "List the questions that wait for people, oldest first", inbox::list)
             .query::<inbox::InboxParams>().reply::<inbox::InboxPage>(),
         Op::get("/api/v1/inbox/{id}", "Read an open question", inbox::one)
-            .reply::<Question>(),
+            .query::<PreviewParams>().reply::<Question>(),
         Op::post("/api/v1/inbox/{id}/answer", "Answer a question, or approve or deny a tool call", inbox::answer)
+            .body::<inbox::Answer>().reply::<Envelope>(),
+        Op::get("/api/v1/missing-inputs", "List what gates lack from outside, oldest first", missing_inputs::list)
+            .query::<missing_inputs::MissingInputParams>().reply::<missing_inputs::MissingInputPage>(),
+        Op::get("/api/v1/missing-inputs/{id}", "Read one that is still missing", missing_inputs::one)
+            .query::<PreviewParams>().reply::<missing_inputs::MissingInput>(),
+        Op::post("/api/v1/missing-inputs/{id}/answer", "Publish it, for that item alone", missing_inputs::answer)
             .body::<inbox::Answer>().reply::<Envelope>(),
         Op::post("/api/v1/budget/reset", "Begin the flock's own budget anew; for the operator", budget::reset)
             .reply::<budget::BudgetReset>(),
@@ -85,6 +94,8 @@ fn operations() -> Vec<Operation> {
             .body::<agents::Invocation>().reply::<agents::Outputs>(),
         Op::get("/api/v1/agents/{name}/history-summary", "Count what it produced and consumed", summaries::of_agent)
             .query::<FilterParams>().reply::<summaries::AgentSummary>(),
+        Op::get("/api/v1/agents/{name}/lanes", "List the subjects of its decisions, by option", lanes::list)
+            .query::<lanes::LaneParams>().reply::<lanes::Lanes>(),
         Op::get("/api/v1/activity", "Read what the agents are doing now", runs::activity)
             .reply::<runs::Activity>(),
         Op::get("/api/v1/runs", "List the runs that have ended, newest first", runs::list)

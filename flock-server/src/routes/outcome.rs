@@ -14,6 +14,7 @@ use crate::refusal::Refusal;
 use crate::wire::artifact::Envelope;
 use crate::wire::filter::{MAX_PAGE, with_type};
 use crate::wire::inbox::Question;
+use crate::wire::preview::Detail;
 
 /// Which artifacts to return.
 #[derive(Default, Deserialize, JsonSchema)]
@@ -74,9 +75,9 @@ impl Outcome {
         Ok(Self {
             id: published.id().to_string(),
             correlation_id: caller.cascade_name(cascade),
-            artifacts: Envelope::all(&artifacts, caller).await?,
+            artifacts: Envelope::all(&artifacts, Detail::Whole, caller).await?,
             truncated,
-            questions: Question::all(&questions, caller).await?,
+            questions: Question::all(&questions, Detail::Whole, caller).await?,
             completed: matches!(state, CascadeState::Completed | CascadeState::Failed),
             state: state_name(state),
             duration_ms: started.elapsed().as_millis() as u64,

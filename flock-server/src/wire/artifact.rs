@@ -11,20 +11,25 @@ use serde_json::Value;
 use serde_json::value::RawValue;
 
 use super::call::Call;
+use super::preview::{Detail, Preview};
 use crate::python::constants::ARTIFACT_VERSION;
 use crate::python::partition;
 use crate::python::time::Moment;
 use crate::python::visibility::{Visibility, VisibilityKind};
 
 /// An artifact.
-#[derive(Serialize, JsonSchema)]
+#[derive(Clone, Serialize, JsonSchema)]
 #[schemars(rename = "Artifact")]
 pub(crate) struct Envelope {
     id: String,
     r#type: String,
-    /// Its value, in the schema of its type. It is null if the store holds something that is not JSON.
+    /// Its value, in the schema of its type. It is null if the store holds something that is not JSON, and beside a
+    /// `preview` unless it is a decision.
     #[schemars(with = "Value")]
     payload: Box<RawValue>,
+    /// Only if it was asked for.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    preview: Option<Preview>,
     /// An agent's name, or `external` for a publish.
     produced_by: String,
     visibility: Visibility,
@@ -40,8 +45,11 @@ pub(crate) struct Envelope {
     topic: Option<String>,
     /// The agent that its producer's hand-off chose.
     handed_to: Option<String>,
-    /// Who gave it, if it answers a question of the inbox and they have a name.
+    /// Who gave it, if it is an answer from the inbox and they have a name.
     answered_by: Option<String>,
+    /// In a rerun, the artifact that it is an unchanged copy of.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    reused_from: Option<String>,
     /// Only in an inner workflow. The artifact is then no result of the flock, whatever its type.
     #[serde(skip_serializing_if = "Option::is_none")]
     inner: Option<Call>,
@@ -53,7 +61,7 @@ pub(crate) struct Envelope {
     pub(crate) consumptions: Option<Vec<Consumption>>,
 }
 
-#[derive(Serialize, JsonSchema)]
+#[derive(Clone, Serialize, JsonSchema)]
 pub(crate) struct Consumption {
     pub(crate) artifact_id: String,
     pub(crate) consumer: String,
@@ -82,23 +90,26 @@ impl KnownIds {
 }
 
 impl Envelope {
-    pub(crate) async fn all(artifacts: &[AnyArtifact], caller: &Access) -> Result<Vec<Self>> {
+    pub(crate) async fn all(artifacts: &[AnyArtifact], detail: Detail, caller: &Access) -> Result<Vec<Self>> {
         let parents =
             KnownIds::among(artifacts.iter().flat_map(AnyArtifact::parents).cloned().collect(), caller).await?;
-        Ok(artifacts.iter().map(|artifact| Self::new(artifact, &parents, caller)).collect())
+        Ok(artifacts.iter().map(|artifact| Self::new(artifact, &parents, detail, caller)).collect())
     }
 
     pub(crate) async fn one(artifact: &AnyArtifact, caller: &Access) -> Result<Self> {
-        Ok(Self::new(artifact, &KnownIds::among(artifact.parents().to_vec(), caller).await?, caller))
+        Ok(Self::new(artifact, &KnownIds::among(artifact.parents().to_vec(), caller).await?, Detail::Whole, caller))
     }
 
-    pub(crate) fn new(artifact: &AnyArtifact, parents: &KnownIds, caller: &Access) -> Self {
+    pub(crate) fn new(artifact: &AnyArtifact, parents: &KnownIds, detail: Detail, caller: &Access) -> Self {
         let mut tags = artifact.tags().to_vec();
         let partition_key = partition::take_key(&mut tags);
+        let has_payload = detail == Detail::Whole || Access::is_decision(artifact);
+        let payload = has_payload.then(|| Access::payload_text(artifact).and_then(RawValue::from_string).ok());
         Self {
             id: artifact.id().to_string(),
             r#type: artifact.type_name().to_owned(),
-            payload: Access::payload_text(artifact).and_then(RawValue::from_string).unwrap_or_default(),
+            payload: payload.flatten().unwrap_or_default(),
+            preview: (detail == Detail::Preview).then(|| Preview::of(artifact)),
             produced_by: artifact.produced_by().to_owned(),
             visibility: Visibility::of(artifact.visibility(), artifact.created_at()),
             visibility_kind: VisibilityKind::of(artifact.visibility()),
@@ -111,6 +122,7 @@ impl Envelope {
             topic: artifact.topic().map(str::to_owned),
             handed_to: artifact.handed_to().map(str::to_owned),
             answered_by: artifact.answered_by().map(str::to_owned),
+            reused_from: artifact.reused_from().map(ToString::to_string),
             inner: caller.call_of_artifact(artifact).map(|site| Call::new(site, caller)),
             consumed_by: None,
             consumptions: None,

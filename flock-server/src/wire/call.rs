@@ -5,7 +5,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 /// The call of an inner workflow that something is part of. Each call has a correlation id of its own.
-#[derive(Serialize, JsonSchema)]
+#[derive(Clone, Serialize, JsonSchema)]
 pub(crate) struct Call {
     /// The agent that has called. Null if the flock no longer has the workflow.
     caller: Option<String>,

@@ -4,4 +4,5 @@ pub(crate) mod artifact;
 pub(crate) mod call;
 pub(crate) mod filter;
 pub(crate) mod inbox;
+pub(crate) mod preview;
 pub(crate) mod run;

@@ -44,7 +44,7 @@ use super::{
 use crate::agent::registered::RegisteredAgent;
 use crate::agent::run::Run;
 use crate::base::clock::Time;
-use crate::board::{Board, Plan, RunKey};
+use crate::board::{Board, GateId, Plan, RunKey, Stall};
 use crate::data::visibility::ReaderIdentity;
 use crate::store::durable::BudgetUse;
 use crate::store::{Change, ChangeKind, DurableStore, PendingWork, Receipt, Spending};
@@ -257,6 +257,15 @@ impl Driver for LocalDriver {
         reader: Option<&'a ReaderIdentity>,
     ) -> BoxFuture<'a, Result<(Vec<RunCounts>, Vec<Waiting>)>> {
         Box::pin(async move { Ok(runtime.locked(|locked| (locked.run_counts(reader), locked.waiting(None, reader)))) })
+    }
+
+    fn stalls_at<'a>(
+        &'a self,
+        runtime: &'a Arc<Runtime>,
+        gates: &'a [GateId],
+    ) -> BoxFuture<'a, Result<Vec<Stall<AnyArtifact>>>> {
+        let is_wanted = |stall: &Stall<AnyArtifact>| gates.binary_search(&stall.gate).is_ok();
+        Box::pin(async move { Ok(runtime.locked(|it| it.state.local.board.stalls(None).filter(is_wanted).collect())) })
     }
 
     fn open_questions<'a>(

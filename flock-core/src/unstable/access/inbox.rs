@@ -1,6 +1,7 @@
 //! The questions that a caller may see and answer. A hidden one looks as if it had never been asked.
 
 use super::Access;
+use crate::data::decision::choices_of;
 use crate::data::types::{TypeInfo, Value};
 use crate::runtime::Caller;
 use crate::{AnyArtifact, ArtifactId, Inbox, InboxItem, Result};
@@ -21,7 +22,17 @@ impl Access {
 
     /// Whether the artifact may have opened or closed a question.
     pub fn concerns_inbox(artifact: &AnyArtifact) -> bool {
-        artifact.is_question_or_answer() || artifact.header().info.question.is_some()
+        artifact.is_question_or_answer() || Self::is_decision(artifact)
+    }
+
+    /// What a decision of this type can come to, other than unsure. Any other type has no choices.
+    pub fn choices_of(info: &TypeInfo) -> Vec<&'static str> {
+        info.question.map(choices_of).unwrap_or_default()
+    }
+
+    /// Whether the artifact is a decision whose question this flock knows.
+    pub fn is_decision(artifact: &AnyArtifact) -> bool {
+        artifact.header().info.question.is_some()
     }
 
     /// Whether the caller is among the answerers of a question that it sees.

@@ -2,11 +2,13 @@
 //!
 //! The server and the command line are built on this. It is not public API. This file has the caller's identity and the
 //! flock's description, `reading.rs` has the queries, `writing.rs` has publish, invoke and cancel, `rerun.rs` has
-//! reruns, `calling.rs` has calls, `nesting.rs` has inner workflows, and `inbox.rs` has the questions for people.
+//! reruns, `calling.rs` has calls, `nesting.rs` has inner workflows, `inbox.rs` has the questions for people, and
+//! `missing_inputs.rs` what gates lack of them.
 
 mod boundary;
 mod calling;
 mod inbox;
+mod missing_inputs;
 mod nesting;
 mod reading;
 mod rerun;
@@ -15,6 +17,7 @@ mod writing;
 use std::sync::{Arc, Weak};
 
 pub use self::calling::StartedCall;
+pub use self::missing_inputs::MissingInput;
 pub use self::nesting::{AgentTree, CallSite, WorkflowTree};
 pub use self::reading::Activity;
 pub use self::writing::Submission;

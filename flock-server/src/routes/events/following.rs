@@ -23,6 +23,7 @@ use crate::routes::outcome::{state_name, state_of};
 use crate::routes::publishing::Publication;
 use crate::server::Shared;
 use crate::wire::artifact::KnownIds;
+use crate::wire::preview::Detail;
 
 pub(crate) const EVENT_STREAM: &str = "text/event-stream";
 const PING: Bytes = Bytes::from_static(b": ping\n\n");
@@ -44,7 +45,7 @@ pub(in crate::routes) async fn of_publish(
     extract::Body(publication, _room): extract::Body<Publication>,
 ) -> Result<Response, Refusal> {
     let following = publication.follow(&caller, key).await?;
-    Ok(respond(Feed { shared, identity, with_inner }, following, &caller))
+    Ok(respond(Feed { shared, identity, with_inner, detail: Detail::Whole }, following, &caller))
 }
 
 pub(in crate::routes) async fn of_artifact(
@@ -57,7 +58,7 @@ pub(in crate::routes) async fn of_artifact(
     let artifact = caller.artifact(id.into()).await?;
     let following = caller.flock().follow(artifact.id()).await?;
     let with_inner = with_inner || artifact.is_inner();
-    Ok(respond(Feed { shared, identity, with_inner }, following, &caller))
+    Ok(respond(Feed { shared, identity, with_inner, detail: Detail::Whole }, following, &caller))
 }
 
 fn respond(feed: Feed, following: Following, caller: &Caller) -> Response {
@@ -101,7 +102,7 @@ impl Frames {
             if let Some((events, known)) = &mut self.taken {
                 let caller = access();
                 for event in events.filter(|event| self.feed.tells_of_event(event)) {
-                    if let Some(message) = messages::of_event(&event, known, &caller).await? {
+                    if let Some(message) = messages::of_event(&event, known, self.feed.detail, &caller).await? {
                         return Ok(Some(frame(&message)));
                     }
                 }

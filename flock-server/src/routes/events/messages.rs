@@ -8,6 +8,7 @@ use serde_json::json;
 
 use crate::wire::artifact::{Envelope, KnownIds};
 use crate::wire::call::Call;
+use crate::wire::preview::Detail;
 use crate::wire::run::{Run, ToolCall};
 
 pub(super) const LIVE: Bytes = Bytes::from_static(br#"{"type":"live"}"#);
@@ -30,16 +31,26 @@ pub(super) async fn known_ids(events: &[Event], caller: &Access) -> flock_core::
     KnownIds::among(mentioned.cloned().collect(), caller).await
 }
 
-pub(super) fn of_artifact(artifact: &AnyArtifact, known: &KnownIds, caller: &Access) -> serde_json::Result<Bytes> {
-    let text = serde_json::to_vec(&ArtifactMessage { artifact: Envelope::new(artifact, known, caller) })?;
+pub(super) fn of_artifact(
+    artifact: &AnyArtifact,
+    known: &KnownIds,
+    detail: Detail,
+    caller: &Access,
+) -> serde_json::Result<Bytes> {
+    let text = serde_json::to_vec(&ArtifactMessage { artifact: Envelope::new(artifact, known, detail, caller) })?;
     Ok(text.into_boxed_slice().into())
 }
 
 /// `None` if the caller may not see the event.
-pub(super) async fn of_event(event: &Event, known: &KnownIds, caller: &Access) -> Result<Option<Bytes>, BoxError> {
+pub(super) async fn of_event(
+    event: &Event,
+    known: &KnownIds,
+    detail: Detail,
+    caller: &Access,
+) -> Result<Option<Bytes>, BoxError> {
     let message = match event {
         Event::Published(artifact) if caller.sees(artifact.visibility()) => {
-            return Ok(Some(of_artifact(artifact, known, caller)?));
+            return Ok(Some(of_artifact(artifact, known, detail, caller)?));
         }
         Event::RunStarted { run_id, agent, correlation_id, inputs, .. }
             if caller.sees_run_on(agent, inputs).await? =>

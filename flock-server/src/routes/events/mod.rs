@@ -29,6 +29,7 @@ use crate::outgoing::{PIECE_BYTES, Pieces};
 use crate::refusal::Refusal;
 use crate::server::Shared;
 use crate::wire::artifact::KnownIds;
+use crate::wire::preview::Detail;
 
 /// The most events or stored artifacts that a socket takes at once.
 const AT_ONCE: usize = 64;
@@ -46,6 +47,9 @@ pub(super) struct SocketParams {
     text: bool,
     #[serde(default)]
     with_inner: bool,
+    /// Whether to send previews in place of payloads.
+    #[serde(default)]
+    preview: bool,
 }
 
 pub(super) async fn upgrade(
@@ -65,9 +69,8 @@ pub(super) async fn upgrade(
     // Before the handshake ends, so that a client that then reads the API misses nothing in between.
     let events = if params.text { shared.flock.events_with_text() } else { shared.flock.events() };
     tokio::spawn(async move {
-        if let Err(error) =
-            (Feed { shared, identity, with_inner: params.with_inner }).serve(upgrade, after, events).await
-        {
+        let feed = Feed { shared, identity, with_inner: params.with_inner, detail: Detail::of(params.preview) };
+        if let Err(error) = feed.serve(upgrade, after, events).await {
             tracing::debug!(%error, "a WebSocket has ended");
         }
         drop(place);
@@ -80,6 +83,7 @@ struct Feed {
     shared: Arc<Shared>,
     identity: Identity,
     with_inner: bool,
+    detail: Detail,
 }
 
 impl Feed {
@@ -126,7 +130,7 @@ impl Feed {
         let mut bytes = 0;
         for artifact in &artifacts {
             if self.tells_of(artifact) {
-                let message = messages::of_artifact(artifact, &known, &caller)?;
+                let message = messages::of_artifact(artifact, &known, self.detail, &caller)?;
                 bytes += message.len();
                 page.push(self.shared.outgoing.pieces(message));
             }
@@ -156,7 +160,7 @@ impl Feed {
             let caller = self.identity.access(&self.shared.flock);
             let known = messages::known_ids(&events, &caller).await?;
             for event in events {
-                if let Some(message) = messages::of_event(&event, &known, &caller).await? {
+                if let Some(message) = messages::of_event(&event, &known, self.detail, &caller).await? {
                     socket.feed(self.shared.outgoing.pieces(message)).await?;
                 }
             }
