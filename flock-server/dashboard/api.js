@@ -1,6 +1,9 @@
 // Calls the server as whoever holds the token.
 
-const TOKEN = 'flock.token';
+import { isUsable, token } from './token.js';
+
+/** How long a read waits for its reply to begin. */
+const PATIENCE_MS = 30_000;
 
 /** A reply that is not a success. Its status is 0 if none came. */
 export class Refusal extends Error {
@@ -10,26 +13,6 @@ export class Refusal extends Error {
     this.status = status;
     this.field = field;
   }
-}
-
-/** Moves a token out of the address bar, where others could read it. @returns {boolean} Whether there was one. */
-export function adoptToken() {
-  const given = /^#token=(.+)/.exec(location.hash)?.[1];
-  if (!given) return false;
-  sessionStorage.setItem(TOKEN, decodeURIComponent(given));
-  history.replaceState(null, '', location.pathname + location.search);
-  return true;
-}
-
-/** @returns {string} */
-export function token() {
-  return sessionStorage.getItem(TOKEN) ?? '';
-}
-
-/** Reloads, so that nothing of the last caller stays on the page. @param {string} value @returns {void} */
-export function switchToken(value) {
-  sessionStorage.setItem(TOKEN, value);
-  location.reload();
 }
 
 /** Keeps the digits of a 64-bit integer, which a number would round. @param {string} text @returns {any} */
@@ -56,18 +39,24 @@ export function queryString(params) {
 
 /**
  * @param {string} url
- * @param {{ method?: string, body?: string, headers?: Record<string, string> }} [options]
+ * @param {{ method?: string, body?: string, headers?: Record<string, string>, signal?: AbortSignal }} [options]
  * @returns {Promise<Response>} Whatever its status.
  */
 export async function send(url, options = {}) {
   const headers = new Headers(options.headers);
-  if (token()) headers.set('authorization', `Bearer ${token()}`);
+  if (token()) {
+    if (!isUsable(token())) throw new Refusal(401, 'This is no token.');
+    headers.set('authorization', `Bearer ${token()}`);
+    // A server without authentication would otherwise take a token that it does not know for an anonymous caller.
+    headers.set('prefer', 'handling=strict');
+  }
   if (options.body) headers.set('content-type', 'application/json');
-  const response = await fetch(url, { ...options, headers }).catch(() => {
-    throw new Refusal(0, 'The server does not answer.');
-  });
-  if (response.status === 401) dispatchEvent(new Event('unauthorized'));
-  return response;
+  return fetch(url, { ...options, headers }).catch(noReply);
+}
+
+/** @returns {never} */
+function noReply() {
+  throw new Refusal(0, 'The server does not answer.');
 }
 
 /** @param {Response} response @returns {Promise<Response>} The same, unless it is a refusal. */
@@ -80,18 +69,35 @@ export async function accepted(response) {
 }
 
 /** @param {string | string[]} path Segments are escaped. @returns {string} */
-function apiUrl(path) {
+export function apiUrl(path) {
   return `api/v1/${Array.isArray(path) ? path.map(encodeURIComponent).join('/') : path}`;
 }
 
-/** @param {string | string[]} path @param {Params} [params] @returns {Promise<any>} */
-export async function get(path, params = {}) {
-  const response = await accepted(await send(apiUrl(path) + queryString(params)));
-  return parse(await response.text());
+/** @param {Response} response @returns {Promise<any>} */
+async function readJson(response) {
+  return parse(await (await accepted(response)).text().catch(noReply));
 }
 
-/** @param {string | string[]} path @param {unknown} [body] @returns {Promise<any>} */
-export async function post(path, body = {}) {
-  const response = await accepted(await send(apiUrl(path), { method: 'POST', body: stringify(body) }));
-  return parse(await response.text());
+/** @param {string | string[]} path @param {Params} [params] @param {number} [patienceMs] @returns {Promise<any>} */
+export async function get(path, params = {}, patienceMs = PATIENCE_MS) {
+  const waiting = new AbortController();
+  const timer = setTimeout(() => waiting.abort(), patienceMs);
+  const reply = send(apiUrl(path) + queryString(params), { signal: waiting.signal });
+  return readJson(await reply.finally(() => clearTimeout(timer)));
+}
+
+/**
+ * @param {string | string[]} path
+ * @param {unknown} [body]
+ * @param {string} [key] With the same one, a request that is sent again is not carried out again.
+ * @returns {Promise<any>}
+ */
+export async function post(path, body = {}, key) {
+  const headers = key ? { 'idempotency-key': key } : undefined;
+  return readJson(await send(apiUrl(path), { method: 'POST', body: stringify(body), headers }));
+}
+
+/** @param {unknown} error @param {...number} statuses @returns {error is Refusal} */
+export function isRefusal(error, ...statuses) {
+  return error instanceof Refusal && statuses.includes(error.status);
 }

@@ -1,5 +1,7 @@
 // Builds and updates elements. Text only ever becomes text nodes, so markup in a payload stays text.
 
+import { isHeld } from './steady.js';
+
 const EVENTS = /** @type {const} */ (['onclick', 'onchange']);
 
 /**
@@ -49,6 +51,27 @@ export function svg(selector, ...parts) {
   return fill(document.createElementNS('http://www.w3.org/2000/svg', tag), classes, parts);
 }
 
+/** Makes its content when it comes into the page, which it does not if `patch` finds its like there. */
+class Kept extends HTMLElement {
+  /** @type {() => Child} */
+  make = () => null;
+
+  connectedCallback() {
+    if (!this.firstChild) this.append(...nodes(this.make()));
+  }
+}
+customElements.define('flock-kept', Kept);
+
+/**
+ * For what has state of its own or is costly to make, such as a form. `patch` leaves it alone while its key stays.
+ * @param {string} key
+ * @param {() => Child} make
+ * @returns {HTMLElement}
+ */
+export function kept(key, make) {
+  return Object.assign(fill(new Kept(), [], [{ 'data-key': key }]), { make });
+}
+
 /** @param {Node} node @returns {string} */
 function identity(node) {
   return node instanceof Element ? `${node.tagName} ${node.getAttribute('data-key') ?? node.classList[0]}` : '';
@@ -68,9 +91,18 @@ export function patch(parent, ...children) {
     if (old) update(old, node);
     return old ?? node;
   });
-  for (const unused of spare.values()) unused.forEach((node) => node.remove());
+  const unused = [...spare.values()].flat();
+  for (const node of unused) {
+    if (node instanceof HTMLElement && (isHeld(parent) || isHeld(node))) node.setAttribute('data-gone', '');
+    else node.remove();
+  }
+  if (isHeld(parent)) {
+    parent.setAttribute('data-new', String(wanted.filter((it) => it.parentNode !== parent).length));
+    return;
+  }
   let next = parent.firstChild;
   for (const node of wanted) {
+    if (next && next !== node && isHeld(next) && unused.includes(next)) next = next.nextSibling;
     if (node === next) next = next.nextSibling;
     else parent.insertBefore(node, next);
   }
@@ -82,9 +114,12 @@ function update(old, fresh) {
     if (old.data !== fresh.nodeValue) old.nodeValue = fresh.nodeValue;
     return;
   }
+  if (old instanceof Kept) return;
   const [target, source] = /** @type {HTMLElement[]} */ ([old, fresh]);
+  const showValue = valueUpdate(target, source);
   for (const name of target.getAttributeNames()) {
-    if (name !== 'open' && !source.hasAttribute(name)) target.removeAttribute(name);
+    const isOwn = name === 'open' || (name === 'style' && isHeld(target));
+    if (!isOwn && !source.hasAttribute(name)) target.removeAttribute(name);
   }
   for (const name of source.getAttributeNames()) {
     const value = source.getAttribute(name) ?? '';
@@ -94,4 +129,18 @@ function update(old, fresh) {
   }
   for (const name of EVENTS) if (source[name] || target[name]) Object.assign(target, { [name]: source[name] });
   patch(target, [...source.childNodes]);
+  showValue();
+}
+
+/** A control that the user has touched no longer follows its attributes. @type {(a: Node, b: Node) => () => void} */
+function valueUpdate(old, fresh) {
+  const [target, source] = /** @type {HTMLInputElement[]} */ ([old, fresh]);
+  const isChoice = old instanceof HTMLSelectElement || (old instanceof HTMLInputElement && old.type === 'checkbox');
+  // What is being typed stays, unless the value that is drawn has changed.
+  if (!isChoice && !(old instanceof HTMLInputElement && old.defaultValue !== source.defaultValue)) return () => {};
+  const { value, checked } = source;
+  return () => {
+    if (target.value !== value) target.value = value;
+    if (target.checked !== checked) target.checked = checked;
+  };
 }

@@ -1,78 +1,70 @@
-// The bar that narrows both views down to some artifacts.
+// Controls that narrow a view. Each shows one parameter of the address, and changes that.
 
-import { h, patch } from '../dom.js';
-import { changes } from '../live/resource.js';
-import { button, dropdown, options } from '../widgets.js';
+import { h } from './dom.js';
+import { go, param } from './live/address.js';
+import { options } from './widgets.js';
 
-const correlation = h('input', { type: 'search', placeholder: 'Correlation id', 'aria-label': 'Correlation id' });
-const [type, producer] = [dropdown('Type', []), dropdown('Producer', [])];
-const period = periodDropdown([['range', 'Between…']]);
-const [from, to] = ['From', 'To'].map((name) => h('input', { type: 'datetime-local', step: 1, 'aria-label': name }));
-const range = h('span.range', { hidden: true }, from, to);
-const clear = button('Clear filters', () => setFilters({}), 'link');
-const total = h('span.total');
+const PERIODS = [['', 'Any time'], ['5', 'Last 5 minutes'], ['60', 'Last hour'], ['1440', 'Last 24 hours'],
+  ['range', 'Between…']];
 
-export const filterBar = h('div.filters', { onchange: announce }, correlation, type, producer, period, range, clear,
-  total);
-
-/** @param {string[][]} [more] @returns {HTMLSelectElement} Its values are minutes. */
-export function periodDropdown(more = []) {
-  const periods = [['', 'Any time'], ['5', 'Last 5 minutes'], ['60', 'Last hour'], ['1440', 'Last 24 hours']];
-  return dropdown('Time', [...periods, ...more]);
+/**
+ * @param {string} label
+ * @param {string} name
+ * @param {string[][]} choices Values and their text.
+ * @param {Place} [also] What a change does besides, such as to go to the first page.
+ * @returns {HTMLElement}
+ */
+export function choiceFilter(label, name, choices, also) {
+  const chosen = param(name);
+  /** @param {{ target: HTMLSelectElement }} event */
+  const onchange = ({ target }) => go({ ...also, [name]: target.value });
+  const all = choices.some(([value]) => value === chosen) ? choices : [...choices, [chosen]];
+  return h('select', { 'aria-label': label, 'data-key': name, onchange }, options(all, chosen));
 }
 
-/** @param {HTMLSelectElement} choice @returns {string | undefined} */
-export function startOf(choice) {
-  return Number(choice.value) ? new Date(Date.now() - Number(choice.value) * 60_000).toISOString() : undefined;
+/** @param {string} label @param {string} name @param {Place} [also] @returns {HTMLElement} */
+export function textFilter(label, name, also) {
+  /** @param {{ target: HTMLInputElement }} event */
+  const onchange = ({ target }) => go({ ...also, [name]: target.value.trim() });
+  const attributes = { type: 'search', placeholder: label, 'aria-label': label, spellcheck: 'false' };
+  return h('input', { ...attributes, 'data-key': name, value: param(name), onchange });
 }
 
-/** @returns {Params} */
-export function filterParams() {
-  /** @param {HTMLInputElement} input */
-  const moment = ({ value }) => (period.value === 'range' && value ? new Date(value).toISOString() : undefined);
-  return {
-    correlation_id: correlation.value.trim(),
-    type: type.value,
-    produced_by: producer.value,
-    from: startOf(period) ?? moment(from),
-    to: moment(to),
-  };
+/** @param {string} label @param {string} name @param {Place} [also] @returns {HTMLElement} */
+export function checkFilter(label, name, also) {
+  /** @param {{ target: HTMLInputElement }} event */
+  const onchange = ({ target }) => go({ ...also, [name]: target.checked ? '1' : '' });
+  return h('label.check', { 'data-key': name }, h('input', { type: 'checkbox', checked: !!param(name), onchange }), label);
 }
 
-/** @returns {boolean} */
-export function isFiltered() {
-  return Object.values(filterParams()).some(Boolean);
+/** @param {'from' | 'to'} name @returns {Date | undefined} */
+function momentOf(name) {
+  const moment = new Date(param(name));
+  return param('period') === 'range' && moment.getTime() ? moment : undefined;
 }
 
-/** @param {{ correlation?: string, type?: string, producer?: string }} values The rest is cleared. @returns {void} */
-export function setFilters(values) {
-  correlation.value = values.correlation ?? '';
-  type.value = values.type ?? '';
-  producer.value = values.producer ?? '';
-  period.value = '';
-  announce();
+/** The address has UTC, so that a link means the same everywhere. @type {(name: 'from' | 'to', also?: Place) => Child} */
+function momentFilter(name, also) {
+  const moment = momentOf(name);
+  const value = moment && new Date(+moment - moment.getTimezoneOffset() * 60_000).toISOString().slice(0, 19);
+  /** @param {{ target: HTMLInputElement }} event */
+  const onchange = ({ target }) => go({ ...also, [name]: new Date(target.value).toJSON() ?? '' });
+  const attributes = { type: 'datetime-local', step: 1, max: '9999-12-31T23:59:59', 'data-key': name };
+  return h('input', { ...attributes, 'aria-label': name === 'from' ? 'From' : 'To', value, onchange });
 }
 
-/** @returns {void} */
-export function focusFilters() {
-  correlation.focus();
+/** It has the parameters `period`, `from` and `to`. @param {Place} [also] @returns {Child} */
+export function periodFilter(also) {
+  return [
+    choiceFilter('Time', 'period', PERIODS, { ...also, from: '', to: '' }),
+    param('period') === 'range' && [momentFilter('from', also), momentFilter('to', also)],
+  ];
 }
 
-/** @returns {void} */
-function announce() {
-  range.hidden = period.value !== 'range';
-  changes.dispatchEvent(new Event('filter'));
-}
-
-/** @param {string[]} types @param {string[]} producers @param {string} matches @returns {void} */
-export function drawFilters(types, producers, matches) {
-  /** @type {(select: HTMLSelectElement, any: string, names: string[]) => void} */
-  const offer = (select, any, names) => {
-    const known = [...new Set([...names, select.value])].filter(Boolean).sort();
-    patch(select, options([['', any], ...known.map((it) => [it])]));
-  };
-  offer(type, 'Any type', types);
-  offer(producer, 'Any producer', producers);
-  clear.hidden = !isFiltered() && !period.value;
-  patch(total, matches);
+/** @returns {{ from?: string, to?: string }} For the server. */
+export function periodParams() {
+  const minutes = Number(param('period'));
+  if (minutes) return { from: new Date(Date.now() - minutes * 60_000).toJSON() };
+  // The page shows whole seconds, so the end includes all of its second.
+  return { from: momentOf('from')?.toJSON(), to: momentOf('to')?.toJSON().replace(/\.\d+/, '.999999') };
 }

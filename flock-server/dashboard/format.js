@@ -1,6 +1,4 @@
-// Numbers, times and payloads as short text.
-
-import { stringify } from './api.js';
+// Numbers, times and ids as short text.
 
 const NUMBER = new Intl.NumberFormat('en', { maximumFractionDigits: 2 });
 const TIME = new Intl.DateTimeFormat(undefined, { timeStyle: 'medium', hourCycle: 'h23' });
@@ -11,9 +9,22 @@ export function count(value, noun) {
   return NUMBER.format(value) + (noun ? ` ${noun}${value === 1 ? '' : 's'}` : '');
 }
 
-/** @param {number} share @returns {string} */
+/** Only nothing is 0%, and only all is 100%. @param {number} share @returns {string} */
 export function percent(share) {
-  return `${Math.round(share * 100)}%`;
+  if (share > 0 && share < 0.0001) return '<0.01%';
+  if (share > 0.999 && share < 1) return '>99.9%';
+  const digits = share < 0.01 ? 2 : share < 0.1 || share > 0.99 ? 1 : 0;
+  return `${Number((share * 100).toFixed(digits))}%`;
+}
+
+/** @param {number} amount @returns {string} A small one keeps its first digits. */
+export function cost(amount) {
+  return amount.toLocaleString('en', amount < 1 ? { maximumSignificantDigits: 3 } : { maximumFractionDigits: 2 });
+}
+
+/** @param {number} bytes @returns {string} */
+export function size(bytes) {
+  return bytes < 1e6 ? `${count(Math.ceil(bytes / 1e3))} kB` : `${count(Math.round(bytes / 1e5) / 10)} MB`;
 }
 
 /** @param {number} ms @returns {string} */
@@ -30,7 +41,7 @@ export function time(moment) {
 
 /** The end of a UUID, since those of one moment begin alike. @param {string} id @returns {string} */
 export function shortId(id) {
-  return /^[\da-f-]{32,}$/.test(id) ? id.slice(-8) : id;
+  return /^[\da-f-]{24,28}([\da-f]{8}(@rerun|@call)?)$/.exec(id)?.[1] ?? id;
 }
 
 /** @param {unknown} error @returns {string} */
@@ -41,11 +52,4 @@ export function reason(error) {
 /** @param {Counts} counts @returns {string} Such as "Order, 2 × Payment". */
 export function amounts(counts) {
   return Object.entries(counts).map(([type, n]) => (n > 1 ? `${n} × ${type}` : type)).join(', ');
-}
-
-/** @param {unknown} payload @returns {string} Its first values, in one line. */
-export function gist(payload) {
-  const values = payload && typeof payload === 'object' ? Object.values(payload).slice(0, 6) : [payload];
-  const words = values.filter((it) => it !== null).map((it) => (typeof it === 'string' ? it : stringify(it)));
-  return words.map((it) => it.slice(0, 160)).join(' · ').slice(0, 160);
 }

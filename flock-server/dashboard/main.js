@@ -1,85 +1,96 @@
 // Puts the dashboard together, and draws it whenever something has changed.
 
-import { Refusal, token } from './api.js';
-import { h, patch } from './dom.js';
-import { count, reason } from './format.js';
+import { isRefusal } from './api.js';
+import { h, kept, patch } from './dom.js';
+import { reason } from './format.js';
 import { openPublish } from './forms/publish.js';
+import { inboxSize } from './inbox/items.js';
+import { inboxView } from './inbox/view.js';
 import { inspector } from './inspector/view.js';
-import { activity, flock, follow, summary } from './live/flock.js';
+import { addressWith, param } from './live/address.js';
+import { activity, flock, follow } from './live/flock.js';
 import { paced } from './live/pace.js';
 import { changes } from './live/resource.js';
-import { goTo, place } from './live/selection.js';
-import { askForToken, brand, callerButton, preparePage, themeButton } from './masthead.js';
+import { hasInspector } from './live/selection.js';
+import { applyTheme, brand, caller, signInPrompt, themeButton } from './masthead.js';
 import { pressKey, showShortcuts } from './shortcuts.js';
+import { keepPointedRowInPlace } from './steady.js';
+import { token } from './token.js';
 import { traceView } from './traces/view.js';
 import { agentView } from './views/agents.js';
+import { filterBar, loadFilters } from './views/artifact-filters.js';
 import { blackboardView } from './views/blackboard.js';
-import { drawFilters, filterBar, isFiltered } from './views/filters.js';
 import { badge, button, empty, iconButton } from './widgets.js';
 
-/** @type {Record<string, View>} */
-const VIEWS = { agents: agentView, blackboard: blackboardView, traces: traceView };
-const [masthead, banner, stage, main] = [h('header.masthead'), h('div'), h('div.stage'), h('main')];
+const VIEWS = new Map([['agents', agentView], ['blackboard', blackboardView], ['traces', traceView], ['inbox', inboxView]]);
+const [masthead, banner, filters, stage] = [h('header.masthead'), h('div'), h('div'), h('div.stage')];
+const main = h('main', h('div.workspace', filters, stage), inspector.element);
+
+/** @returns {View} */
+function currentView() {
+  return VIEWS.get(param('view')) ?? agentView;
+}
+
+/** @returns {boolean} */
+function isRefused() {
+  return isRefusal(flock.error, 401);
+}
 
 /** @returns {Child} What keeps the page from showing the truth. */
 function trouble() {
   const { error, me } = flock;
-  if (error instanceof Refusal && error.status === 401) {
-    const why = token() ? 'The server does not accept your token.' : 'It shows nothing to anonymous callers.';
-    return empty('This flock needs a token', why, button('Enter a token', askForToken, 'primary'));
-  }
+  if (isRefused()) return kept(`sign in ${!!token()}`, signInPrompt);
   if (!me) return error ? empty('The flock cannot be reached', `${reason(error)} Trying again…`) : empty('Connecting…');
-  const failure = activity.error ?? summary.error;
-  const text = error ? `${reason(error)} What you see may be out of date. Reconnecting…`
-    : failure ? reason(failure)
-    : token() && !me.name && 'The server does not know your token, so you see only what is public.';
-  return text && h('p.banner', { role: 'alert' }, text);
+  const cause = error ?? activity.error;
+  return !!cause && h('p.banner', { role: 'alert' }, `${reason(cause)} What you see may be out of date. Reconnecting…`);
 }
 
 /** @returns {void} */
 function drawMasthead() {
-  const tabs = Object.keys(VIEWS).map((name) =>
-    h('button', { 'aria-current': name === place.view && 'page', onclick: () => goTo(name) },
-      name[0].toUpperCase() + name.slice(1)));
-  patch(masthead, brand(flock.workflow), h('nav.tabs', tabs),
-    flock.isLive ? badge('Live', 'good pulse') : badge('Offline', 'bad pulse'),
-    h('a.quiet', { href: 'docs' }, 'API'), callerButton(flock.me), themeButton(),
-    iconButton('help', 'Keyboard shortcuts', showShortcuts), button('Publish', () => openPublish(), 'primary'));
+  const tabs = [...VIEWS].map(([view, it]) =>
+    h('a', { href: addressWith({ view }), 'aria-current': it === currentView() && 'page' },
+      view[0].toUpperCase() + view.slice(1)));
+  const isLive = flock.isConnected && !activity.error;
+  patch(masthead, brand(flock.workflow),
+    h('nav.tabs', tabs, !isRefused() && inboxSize.value && h('span.badge.warn', { title: 'In the inbox' }, inboxSize.value)),
+    isLive ? badge('Live', 'good pulse') : badge('Offline', 'bad pulse'),
+    h('a.quiet', { href: 'docs' }, 'API'), caller(isRefused() ? undefined : flock.me), themeButton(),
+    iconButton('help', 'Keyboard shortcuts', showShortcuts), !main.hidden && button('Publish', () => openPublish(), 'primary'));
 }
 
 /** @returns {void} */
 function draw() {
-  const view = VIEWS[place.view];
+  const view = currentView();
+  main.hidden = !flock.me || isRefused();
   drawMasthead();
   patch(banner, trouble());
-  main.hidden = !flock.me;
-  filterBar.hidden = inspector.element.hidden = view === traceView;
+  if (main.hidden) return;
+  inspector.element.hidden = !hasInspector();
+  main.classList.toggle('wide', hasInspector() && !!param('wide'));
+  patch(filters, hasInspector() && filterBar());
   if (stage.firstChild !== view.element) stage.replaceChildren(view.element);
   view.draw();
-  if (view === traceView) return;
-  inspector.draw();
-  // A store may hold types and producers that this flock does not have.
-  const { total, by_type = {}, by_producer = {} } = summary.value ?? {};
-  drawFilters(
-    [...flock.types.keys(), ...Object.keys(by_type)],
-    ['external', ...flock.agents.map((it) => it.name), ...flock.innerAgents.keys(), ...Object.keys(by_producer)],
-    total === undefined ? '' : count(total, isFiltered() ? 'matching artifact' : 'artifact'),
-  );
+  if (hasInspector()) inspector.draw();
 }
 
 /** @returns {void} */
 function load() {
-  VIEWS[place.view].load?.();
-  if (place.view !== 'traces') inspector.load?.();
+  if (!flock.me) return;
+  inboxSize.refresh();
+  currentView().load?.();
+  if (!hasInspector()) return;
+  loadFilters();
+  inspector.load?.();
 }
 
-preparePage();
-place.view = Object.keys(VIEWS).find((name) => `#${name}` === location.hash) ?? place.view;
-main.append(h('div.workspace', filterBar, stage), inspector.element);
+applyTheme();
 document.body.append(masthead, banner, main);
-changes.addEventListener('change', paced(draw, 80));
-changes.addEventListener('view', load);
-changes.addEventListener('filter', () => summary.reload());
-addEventListener('keydown', (event) => pressKey(event, VIEWS[place.view]));
+changes.addEventListener('change', paced(() => keepPointedRowInPlace(draw), 80));
+// At once, since each link holds the whole address.
+changes.addEventListener('address', () => {
+  load();
+  queueMicrotask(draw);
+});
+addEventListener('keydown', (event) => pressKey(event, currentView()));
 draw();
 follow(load);

@@ -1,30 +1,46 @@
 // The keyboard.
 
 import { h } from './dom.js';
+import { dialog } from './forms/dialog.js';
 import { openPublish } from './forms/publish.js';
-import { goTo, place, select } from './live/selection.js';
+import { go } from './live/address.js';
+import { select } from './live/selection.js';
 import { toggleTheme } from './masthead.js';
-import { stepThroughArtifacts } from './views/blackboard.js';
-import { focusFilters } from './views/filters.js';
-import { dialog } from './widgets.js';
 
 /** @type {[key: string, meaning: string, act: (view: View) => unknown][]} */
 const SHORTCUTS = [
-  ['1', 'Agents', () => goTo('agents')],
-  ['2', 'Blackboard', () => goTo('blackboard')],
-  ['3', 'Traces', () => goTo('traces')],
+  ['1', 'Agents', () => go({ view: 'agents' })],
+  ['2', 'Blackboard', () => go({ view: 'blackboard' })],
+  ['3', 'Traces', () => go({ view: 'traces' })],
+  ['4', 'Inbox', () => go({ view: 'inbox' })],
   ['p', 'Publish', () => openPublish()],
-  ['/', 'Filter', focusFilters],
-  ['j', 'Next artifact', () => place.view === 'blackboard' && stepThroughArtifacts(1)],
-  ['k', 'Previous artifact', () => place.view === 'blackboard' && stepThroughArtifacts(-1)],
+  ['/', 'Filter', focusFilter],
+  ['j', 'Next in the list', (view) => step(view, 1)],
+  ['k', 'Previous in the list', (view) => step(view, -1)],
   ['l', 'Next layout', ({ graph }) => graph?.arrange()],
   ['f', 'Fit the graph', ({ graph }) => graph?.fit()],
   ['+', 'Zoom in', ({ graph }) => graph?.zoom(1.25)],
   ['-', 'Zoom out', ({ graph }) => graph?.zoom(0.8)],
   ['t', 'Light or dark', toggleTheme],
-  ['Escape', 'Back to the overview', () => select()],
+  ['Escape', 'Leave a field, or the selection', (view) => (view.leave ? view.leave() : select())],
   ['?', 'These shortcuts', showShortcuts],
 ];
+
+/** @returns {void} */
+function focusFilter() {
+  go({ wide: '' });
+  // After the page has been drawn for that address.
+  queueMicrotask(() => /** @type {HTMLElement | null} */ (document.querySelector('.filters :is(input, select)'))?.focus());
+}
+
+/** @param {View} view @param {1 | -1} by @returns {void} */
+function step(view, by) {
+  if (view.step) return view.step(by);
+  const rows = [...(view.element.querySelector('.rows')?.querySelectorAll('a') ?? [])];
+  const next = rows[rows.findIndex((it) => it.matches('.selected')) + by];
+  next?.click();
+  next?.scrollIntoView({ block: 'nearest' });
+}
 
 /** @returns {void} */
 export function showShortcuts() {
@@ -34,9 +50,12 @@ export function showShortcuts() {
 
 /** @param {KeyboardEvent} event @param {View} view @returns {void} */
 export function pressKey(event, view) {
-  const isTyping = /** @type {Element} */ (event.target).closest('input, textarea, select');
-  if (isTyping || document.querySelector('dialog[open]') || event.ctrlKey || event.metaKey || event.altKey) return;
-  const act = SHORTCUTS.find(([key]) => key === event.key)?.[2];
+  if (document.querySelector('dialog[open]') || event.ctrlKey || event.metaKey || event.altKey) return;
+  const control = /** @type {HTMLElement} */ (event.target);
+  const isTyping = control.matches('input:not([type=checkbox], [type=radio]), textarea, select');
+  // A search field would empty itself on Esc.
+  const leaveField = event.key === 'Escape' ? () => control.blur() : undefined;
+  const act = isTyping ? leaveField : SHORTCUTS.find(([key]) => key === event.key)?.[2];
   if (!act) return;
   event.preventDefault();
   act(view);

@@ -11,6 +11,8 @@ const ICONS = {
   minus: 'M3 8h10',
   fit: 'M2.5 6V2.5H6M10 2.5h3.5V6M13.5 10v3.5H10M6 13.5H2.5V10',
   theme: 'M13.5 9.5A5.8 5.8 0 0 1 6.5 2.5a5.8 5.8 0 1 0 7 7z',
+  widen: 'M6 5L3 8l3 3M10 5l3 3-3 3',
+  narrow: 'M3 5l3 3-3 3M13 5l-3 3 3 3',
   help: 'M5.5 5.5a2.5 2.5 0 1 1 4 2C8.5 8.2 8 8.6 8 9.8M8 13v.1',
 };
 
@@ -46,13 +48,29 @@ export function section(title, ...content) {
   return hasContent && h('section', { 'data-key': title, 'aria-label': title }, h('h3', title), content);
 }
 
+/** A section whose rows keep still under the pointer. @type {(title: string, rows: Child[]) => Child} */
+export function listSection(title, rows) {
+  const attributes = { 'data-key': title, 'aria-label': title, 'data-steady': true };
+  return rows.some(Boolean) && h('section', attributes, h('h3', title), rows);
+}
+
+/**
+ * Rows that keep still under the pointer.
+ * @param {string} subject With another one the rows change at once, as when the user turns a page.
+ * @param {HTMLElement[]} rows
+ * @returns {Child}
+ */
+export function steadyList(subject, rows) {
+  return h('div', { 'data-key': subject }, rows.length > 0 && h('div.rows', { 'data-steady': true }, rows));
+}
+
 /** @param {Record<string, Child>} entries Empty ones are left out. @returns {HTMLElement} */
 export function facts(entries) {
   const given = Object.entries(entries).filter(([, value]) => value || value === 0);
   return h('dl.facts', given.map(([name, value]) => [h('dt', name), h('dd', value)]));
 }
 
-/** @param {Record<string, string>} figures @returns {HTMLElement} */
+/** @param {Record<string, Child>} figures @returns {HTMLElement} */
 export function tiles(figures) {
   return h('div.tiles', Object.entries(figures).map(([name, value]) => h('div', h('b', value), ' ', h('span', name))));
 }
@@ -90,9 +108,9 @@ export function dropdown(label, choices) {
   return h('select', { 'aria-label': label }, options(choices));
 }
 
-/** @param {string[][]} choices @returns {HTMLElement[]} */
-export function options(choices) {
-  return choices.map(([value, text = value]) => h('option', { value, 'data-key': value }, text));
+/** @param {string[][]} choices @param {string} [chosen] @returns {HTMLElement[]} */
+export function options(choices, chosen) {
+  return choices.map(([value, text = value]) => h('option', { value, 'data-key': value, selected: value === chosen }, text));
 }
 
 /** @param {string} text With commas between. @returns {string[]} */
@@ -100,44 +118,11 @@ export function listed(text) {
   return text.split(',').map((it) => it.trim()).filter(Boolean);
 }
 
-/**
- * A form that shows what `submit` gives or throws, and is not sent twice at once.
- * @param {Child} fields
- * @param {string} verb
- * @param {() => Promise<Child | void>} submit
- * @returns {HTMLFormElement}
- */
-export function form(fields, verb, submit) {
-  const [send, outcome] = [h('button.primary', verb), h('div.outcome')];
-  /** @param {SubmitEvent} event */
-  const onsubmit = async (event) => {
-    event.preventDefault();
-    if (send.disabled) return;
-    send.disabled = true;
-    outcome.replaceChildren(h('div', (await submit().catch(problem)) ?? null));
-    send.disabled = false;
-  };
-  /** @param {KeyboardEvent} event */
-  const onkeydown = (event) => {
-    if (event.key === 'Enter' && (event.ctrlKey || event.metaKey)) send.click();
-  };
-  return h('form', { novalidate: true, onsubmit, onkeydown }, fields, h('div.actions', send), outcome);
-}
-
-/** @param {string} title @param {...Child} content @returns {HTMLDialogElement} */
-export function dialog(title, ...content) {
-  const element = h('dialog', { 'aria-label': title });
-  element.onclose = () => element.remove();
-  element.append(h('h2', title), h('div', content), iconButton('close', 'Close', () => element.close()));
-  document.body.append(element);
-  element.showModal();
-  return element;
-}
-
 /** @param {string} text @param {string} [tone] @returns {void} */
 export function toast(text, tone) {
   document.querySelector('.toast')?.remove();
   const element = h('div.toast', { role: 'status', class: tone }, text);
   element.onanimationend = () => element.remove();
-  document.body.append(element);
+  // An open dialog lies above all else.
+  (document.querySelector('dialog[open]') ?? document.body).append(element);
 }

@@ -13,8 +13,8 @@ use crate::overridable::overridable;
 use crate::server::Shared;
 
 /// Nothing runs or loads but these files, so markup in a payload can do nothing even if it gets into the page.
-const POLICY: &str = "default-src 'self'; img-src 'self' data:; object-src 'none'; base-uri 'self'; form-action 'none'; \
-                      frame-ancestors 'none'";
+const POLICY: &str = "default-src 'self'; img-src 'self' data: blob:; object-src 'none'; base-uri 'self'; \
+                      form-action 'none'; frame-ancestors 'none'";
 
 const DASHBOARD: &str = include_str!("../dashboard/index.html");
 
@@ -25,16 +25,79 @@ macro_rules! files {
 }
 
 /// Each is served at `assets/<path>`.
-#[rustfmt::skip]
 const FILES: &[(&str, &str)] = &files![
-    "api.js", "docs/main.js", "docs/shape.js", "docs/try.js", "dom.js", "format.js", "forms/fields.js",
-    "forms/publish.js", "forms/run.js", "graph/canvas.js", "graph/edges.js", "graph/layered.js", "graph/layouts.js",
-    "icon.svg", "inspector/agent.js", "inspector/artifact.js", "inspector/cascade.js", "inspector/overview.js",
-    "inspector/rows.js", "inspector/view.js", "live/flock.js", "live/pace.js", "live/resource.js", "live/selection.js",
-    "live/socket.js", "main.js", "masthead.js", "schema.js", "shortcuts.js", "styles/controls.css", "styles/docs.css",
-    "styles/graph.css", "styles/shell.css", "styles/theme.css", "styles/traces.css", "traces/guide.js",
-    "traces/operator.js", "traces/statistics.js", "traces/timeline.js", "traces/view.js", "views/agents.js",
-    "views/blackboard.js", "views/filters.js", "views/marks.js", "views/wiring.js", "widgets.js",
+    "api.js",
+    "docs/main.js",
+    "docs/shape.js",
+    "docs/try.js",
+    "dom.js",
+    "filters.js",
+    "format.js",
+    "forms/dialog.js",
+    "forms/fields.js",
+    "forms/form.js",
+    "forms/publish.js",
+    "forms/run.js",
+    "graph/canvas.js",
+    "graph/edges.js",
+    "graph/layered.js",
+    "graph/layouts.js",
+    "icon.svg",
+    "inbox/answer.js",
+    "inbox/detail.js",
+    "inbox/items.js",
+    "inbox/view.js",
+    "inspector/agent.js",
+    "inspector/artifact.js",
+    "inspector/cascade.js",
+    "inspector/lanes.js",
+    "inspector/overview.js",
+    "inspector/pair-runs.js",
+    "inspector/rerun.js",
+    "inspector/rows.js",
+    "inspector/run.js",
+    "inspector/view.js",
+    "links.js",
+    "live/address.js",
+    "live/connection.js",
+    "live/flock.js",
+    "live/ids.js",
+    "live/pace.js",
+    "live/resource.js",
+    "live/selection.js",
+    "main.js",
+    "masthead.js",
+    "schema.js",
+    "shortcuts.js",
+    "steady.js",
+    "styles/controls.css",
+    "styles/docs.css",
+    "styles/graph.css",
+    "styles/inbox.css",
+    "styles/inspector.css",
+    "styles/shell.css",
+    "styles/theme.css",
+    "styles/traces.css",
+    "styles/values.css",
+    "token.js",
+    "traces/guide.js",
+    "traces/operator.js",
+    "traces/statistics.js",
+    "traces/timeline.js",
+    "traces/view.js",
+    "values/files.js",
+    "values/formatted.js",
+    "values/payload.js",
+    "values/thumbnail.js",
+    "values/variant.js",
+    "values/viewer.js",
+    "views/agents.js",
+    "views/artifact-filters.js",
+    "views/blackboard.js",
+    "views/lineage.js",
+    "views/marks.js",
+    "views/wiring.js",
+    "widgets.js",
 ];
 
 /// Every link and redirect is relative, so that the routes work under any prefix.

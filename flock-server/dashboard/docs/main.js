@@ -1,8 +1,8 @@
 // The page of the API, made from the server's OpenAPI document.
 
-import { accepted, send } from '../api.js';
+import { accepted, isRefusal, send } from '../api.js';
 import { h } from '../dom.js';
-import { brand, callerButton, preparePage, themeButton } from '../masthead.js';
+import { applyTheme, brand, caller, signInPrompt, themeButton } from '../masthead.js';
 import { badge, problem, section } from '../widgets.js';
 import { lazily, shape } from './shape.js';
 import { tryOut } from './try.js';
@@ -42,10 +42,11 @@ async function read(url) {
   return (await accepted(await send(url))).json();
 }
 
-preparePage();
+applyTheme();
+addEventListener('token', () => location.reload());
 const me = await read('api/v1/me').catch(() => undefined);
 document.body.append(
-  h('header.masthead', brand('API'), h('nav.tabs'), h('a.quiet', { href: 'dashboard' }, 'Dashboard'), callerButton(me),
+  h('header.masthead', brand('API'), h('nav.tabs'), h('a.quiet', { href: 'dashboard' }, 'Dashboard'), caller(me),
     themeButton()),
-  h('main', await read('openapi.json').then(page, problem)),
+  h('main', await read('openapi.json').then(page, (error) => (isRefusal(error, 401) ? signInPrompt() : problem(error)))),
 );

@@ -2,8 +2,9 @@
 
 import { parse, queryString, send, stringify } from '../api.js';
 import { h } from '../dom.js';
+import { form } from '../forms/form.js';
 import { rulesOf, sampleOf } from '../schema.js';
-import { badge, form, json, labelled, listed } from '../widgets.js';
+import { badge, json, labelled, listed } from '../widgets.js';
 
 /** @param {Operation} operation @param {Schema} root @returns {HTMLElement} */
 export function tryOut({ method, path, parameters, requestBody }, root) {

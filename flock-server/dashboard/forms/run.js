@@ -3,10 +3,13 @@
 import { post } from '../api.js';
 import { h } from '../dom.js';
 import { flock } from '../live/flock.js';
+import { viewerOf } from '../values/payload.js';
 import { typeMark } from '../views/marks.js';
 import { slotName } from '../views/wiring.js';
-import { dialog, dropdown, form, json, labelled, section } from '../widgets.js';
+import { dropdown, labelled, section } from '../widgets.js';
+import { draftDialog } from './dialog.js';
 import { field, listField, readChecked } from './fields.js';
+import { form, markFault } from './form.js';
 
 /** @param {Gate | undefined} gate A scheduled agent has none. @returns {Field} It reads as a list of typed values. */
 function gateField(gate) {
@@ -25,23 +28,30 @@ function gateField(gate) {
   };
 }
 
-/** @param {Agent} agent @returns {void} */
-export function openRun({ name, subscriptions: gates }) {
+/** @param {Agent} agent @returns {HTMLElement} */
+function runForm({ name, subscriptions: gates }) {
   const gate = dropdown('Gate', gates.map((it) => [it.inputs.map(slotName).join(' + ')]));
-  let inputs = gateField(gates[0]);
-  const [holder, publishes] = [h('div', inputs.element), h('input', { type: 'checkbox' })];
-  gate.onchange = () => holder.replaceChildren((inputs = gateField(gates[gate.selectedIndex])).element);
-  const submit = async () => {
-    /** @type {{ artifacts: Artifact[] }} */
-    const { artifacts } = await post(['agents', name, 'run'], {
-      inputs: readChecked(inputs), publish_outputs: publishes.checked,
-    });
-    const outputs = artifacts.map((it) => h('div.field', typeMark(it.type), json(it.payload)));
+  const fields = (gates.length ? gates : [undefined]).map(gateField);
+  const chosen = () => fields[Math.max(0, gate.selectedIndex)];
+  const [holder, publishes] = [h('div', chosen().element), h('input', { type: 'checkbox' })];
+  gate.onchange = () => holder.replaceChildren(chosen().element);
+  /** @param {string} key */
+  const submit = async (key) => {
+    const inputs = /** @type {unknown[]} */ (readChecked(chosen()));
+    const request = post(['agents', name, 'run'], { inputs, publish_outputs: publishes.checked }, key);
+    /** @type {{ artifacts: Artifact[] }} The server does not say which of several inputs has a faulty field. */
+    const { artifacts } = await (inputs.length === 1 ? request.catch(markFault(chosen())) : request);
+    const outputs = artifacts.map((it) => h('div.field', typeMark(it.type), viewerOf(it)));
     return section('Outputs', outputs.length ? outputs : h('p.muted', 'It gave nothing that you may see.'));
   };
-  dialog(`Run ${name}`, form([
+  return form([
     gates.length > 1 && labelled('Gate', gate),
     holder,
     h('label.check', publishes, 'Publish its outputs, in a new cascade'),
-  ], 'Run', submit));
+  ], 'Run', submit);
+}
+
+/** @param {Agent} agent @returns {void} */
+export function openRun(agent) {
+  draftDialog(`Run ${agent.name}`, `run ${agent.name}`, () => runForm(agent));
 }

@@ -5,40 +5,87 @@ import { h } from '../dom.js';
 import { count } from '../format.js';
 import { openPublish } from '../forms/publish.js';
 import { openRun } from '../forms/run.js';
+import { agentLink, artifactsLink, link, pageLink, typeLink } from '../links.js';
+import { addressWith, param } from '../live/address.js';
 import { activity, agentNamed, flock } from '../live/flock.js';
-import { probabilities } from '../views/marks.js';
 import { producersOf, slotsOf } from '../views/wiring.js';
-import { badge, button, facts, json, section, tiles } from '../widgets.js';
-import { agentLink, agentRow, artifactsButton, runRow, typeLink, usageFacts, waitingRow } from './rows.js';
+import { badge, button, facts, json, listSection, section } from '../widgets.js';
+import { fetchLanes } from './lanes.js';
+import { ENDED, UNDER_WAY, agentRow, runRow, usageFacts, waitingRow, withheldRow } from './rows.js';
+
+const PAGE = 10;
+/** @type {[RunState, label: string, count: (now: Activity) => number][]} */
+const STATES = [
+  ['running', 'running', (it) => it.running], ['queued', 'queued', (it) => it.queued],
+  ['waiting', 'waiting', (it) => it.suspended], ['succeeded', 'done', (it) => it.succeeded],
+  ['failed', 'failed', (it) => it.failed], ['mended', 'mended', (it) => it.mended],
+  ['cancelled', 'cancelled', (it) => it.cancelled],
+];
+
+/** @param {Activity} now @returns {HTMLElement} Each narrows the list of runs to its state, or widens it again. */
+function stateTiles(now) {
+  return h('div.tiles', STATES.map(([state, label, of]) => {
+    const isChosen = param('runs') === state;
+    return h('a', { href: addressWith({ runs: isChosen ? '' : state, skip: '' }), 'aria-current': isChosen && 'true' },
+      h('b', count(of(now))), ' ', h('span', label));
+  }));
+}
+
+/** @param {string} agent @returns {Promise<() => Child>} */
+async function fetchRuns(agent) {
+  const [chosen, skip] = [STATES.find(([state]) => state === param('runs')), Math.max(0, Number(param('skip')) || 0)];
+  /** @param {Params} params @returns {Promise<Run[]>} */
+  const runs = async (params) => (await get('runs', { agent, preview: true, ...params })).items;
+  const [underWay, listed] = await Promise.all([
+    chosen || skip ? [] : runs({ state: UNDER_WAY, limit: PAGE }),
+    runs({ state: chosen?.[0] ?? ENDED, offset: skip, limit: PAGE + 1 }),
+  ]);
+  return () => [
+    listSection('Under way', underWay.map(runRow)),
+    listSection(chosen ? `Runs: ${chosen[1]}` : 'Ended runs', listed.slice(0, PAGE).map(runRow)),
+    !listed.length && !underWay.length && h('p.muted', chosen || skip ? 'There are no such runs.' : 'It has not run yet.'),
+    (skip > 0 || listed.length > PAGE) && h('div.line',
+      pageLink('Previous', skip > 0 && { skip: String(Math.max(0, skip - PAGE) || '') }),
+      pageLink('Next', listed.length > PAGE && { skip: String(skip + PAGE) })),
+  ];
+}
+
+/** @param {Agent} agent @returns {Child} What it is wired to. */
+function wiring({ name, subscriptions, publishes, workflows, approvals }) {
+  /** @param {{ type: string, notes: string[] }} port */
+  const portRow = ({ type, notes }) =>
+    h('div.port', typeLink(type, flock.innerAgents.has(name)), notes.map((note) => badge(note)));
+  return [
+    section('Consumes', subscriptions.map((gate, at) => [at > 0 && h('small', 'or'), gate.inputs.map(portRow)])),
+    section('Publishes', publishes.map(portRow)),
+    workflows.map((it) => section(`Workflow ${it.name}`, it.agents.map(agentRow),
+      link('Show its graph', { view: 'agents', caller: name, workflow: it.name, wide: '' }, 'button small'))),
+    section('Needs approval for', approvals.map(({ text }) => h('div.line', text))),
+  ];
+}
 
 /** @param {string} name @returns {Promise<() => Child>} */
 export async function agentPanel(name) {
   const agent = agentNamed(name);
   if (!agent) throw new Error(`This flock has no agent named ${name}.`);
-  const isInner = flock.innerAgents.has(name);
-  /** @param {{ type: string, notes: string[] }} port */
-  const portRow = ({ type, notes }) => h('div.port', typeLink(type, isInner), notes.map((note) => badge(note)));
-  /** @type {{ items: Run[] }} */
-  const runs = await get('runs', { agent: name, limit: 10 });
+  const [runs, lanes] = await Promise.all([fetchRuns(name), fetchLanes(name)]);
+  /** @param {number} unlisted */
+  const more = (unlisted) => unlisted > 0 && h('small', `and ${count(unlisted)} more`);
   return () => {
-    const [now, stream, decision] = [activity.value?.get(name), flock.streams.get(name), flock.decisions.get(name)];
-    const unlisted = now ? now.waiting_total - now.waiting.length : 0;
+    const [now, stream] = [activity.value?.get(name), flock.streams.get(name)];
     return [
       agent.description && h('p.prose', agent.description),
       agent.notes.length > 0 && h('div.port', agent.notes.map((note) => badge(note))),
-      h('div.actions', !isInner && button('Run…', () => openRun(agent)), artifactsButton({ producer: name })),
-      now && tiles({
-        running: count(now.running), queued: count(now.queued), done: count(now.succeeded), failed: count(now.failed),
-      }),
+      h('div.actions', !flock.innerAgents.has(name) && button('Run…', () => openRun(agent)),
+        artifactsLink({ producer: name })),
       facts({ 'Called by': now?.caller && agentLink(now.caller), ...usageFacts(now?.usage) }),
+      wiring(agent),
+      lanes(),
       section('Streamed output', stream && h('pre.transcript', h('span', stream.text))),
-      section('Latest decision', decision && probabilities(decision.payload)),
-      section('Consumes', agent.subscriptions.map((gate, at) => [at > 0 && h('small', 'or'), gate.inputs.map(portRow)])),
-      section('Publishes', agent.publishes.map(portRow)),
-      agent.workflows.map((it) => section(`Workflow ${it.name}`, it.agents.map(agentRow))),
-      section('Needs approval for', agent.approvals.map(({ text }) => h('div.line', text))),
-      section('Waiting', now?.waiting.map(waitingRow), unlisted > 0 && h('small', `and ${count(unlisted)} more`)),
-      section('Recent runs', runs.items.length ? runs.items.map(runRow) : h('p.muted', 'It has not run yet.')),
+      now && stateTiles(now),
+      runs(),
+      now && listSection('Waiting', [...now.waiting.map(waitingRow), more(now.waiting_total - now.waiting.length)]),
+      now && listSection('Withheld', [...now.withheld.map(withheldRow), more(now.withheld_total - now.withheld.length)]),
     ];
   };
 }
@@ -52,7 +99,7 @@ export async function typePanel(name) {
   const lines = (agents) => agents.map((it) => h('div.line', agentLink(it.name)));
   return () => [
     type.schema.description && h('p.prose', type.schema.description),
-    h('div.actions', type.is_input && button('Publish…', () => openPublish(name)), artifactsButton({ type: name })),
+    h('div.actions', type.is_input && button('Publish…', () => openPublish(name)), artifactsLink({ type: name })),
     section('Published by', lines(producersOf(name, flock.agents))),
     section('Consumed by', lines(consumers)),
     section('Schema', json(type.schema)),

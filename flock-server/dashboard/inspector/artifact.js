@@ -2,20 +2,24 @@
 
 import { get } from '../api.js';
 import { h } from '../dom.js';
-import { gist, shortId, time } from '../format.js';
+import { time } from '../format.js';
+import { dialog } from '../forms/dialog.js';
+import { form } from '../forms/form.js';
+import { agentLink, idLink, typeLink } from '../links.js';
 import { flock } from '../live/flock.js';
-import { select } from '../live/selection.js';
+import { payloadOf } from '../values/payload.js';
 import { probabilities } from '../views/marks.js';
-import { badge, button, dialog, dropdown, facts, form, json, labelled, section } from '../widgets.js';
-import { agentLink, callFacts, cascadeLink, typeLink } from './rows.js';
+import { badge, button, dropdown, facts, labelled, section } from '../widgets.js';
+import { callFacts } from './rows.js';
 
 /** @param {string} id @param {string} [agent] By default each consumer. @returns {Promise<() => Child[]>} */
 async function explain(id, agent) {
-  /** @type {{ explanations: { agent: string, fired: boolean, text: string }[] }} */
+  /** @type {{ explanations: { agent: string, fired: boolean, withheld: boolean, text: string }[] }} */
   const { explanations } = await get(['artifacts', id, 'explain'], { agent });
-  return () => explanations.map(({ agent, fired, text }) =>
+  return () => explanations.map(({ agent, fired, withheld, text }) =>
     h('div.item', { 'data-key': agent, class: fired ? 'good' : 'warn' },
-      h('div.head', agentLink(agent), badge(fired ? 'fired' : 'did not fire', fired ? 'good' : 'warn')), h('p', text)));
+      h('div.head', agentLink(agent), fired ? badge('fired', 'good') : badge(withheld ? 'withheld' : 'did not fire', 'warn')),
+      h('p', text)));
 }
 
 /** @param {string} id @returns {void} */
@@ -25,22 +29,34 @@ function askAboutAgent(id) {
   dialog('Why did this not fire?', form(labelled('Agent', agent), 'Explain', submit));
 }
 
+/** @param {unknown} visibility @returns {string} Such as "Labelled finance". */
+function inWords(visibility) {
+  return typeof visibility === 'object' ? Object.values(visibility ?? {}).map(inWords).join(' ') : String(visibility);
+}
+
+/** @param {Artifact} artifact @returns {Promise<Run | undefined>} */
+async function runThatMade({ id, produced_by: agent, correlation_id, created_at: from }) {
+  if (agent === 'external') return undefined;
+  /** @type {{ items: Run[] }} */
+  const { items } = await get('runs', { agent, correlation_id, from, preview: true });
+  return items.find((it) => it.outputs.includes(id));
+}
+
 /** @param {string} id @returns {Promise<() => Child>} */
 export async function artifactPanel(id) {
   /** @type {[Artifact, () => Child[]]} */
-  const [artifact, explanations] = await Promise.all([get(['artifacts', id]), explain(id)]);
-  /** @param {string} parent */
-  const parentLink = (parent) => [button(shortId(parent), () => select({ kind: 'artifact', id: parent }), 'link id'), ' '];
-  const isDecision = flock.types.get(artifact.type)?.decision && artifact.payload?.probabilities;
+  const [artifact, explanations] = await Promise.all([get(['artifacts', id], { preview: true }), explain(id)]);
+  const run = await runThatMade(artifact);
   return () => [
     facts({
       Type: typeLink(artifact.type, !!artifact.inner),
       Producer: agentLink(artifact.produced_by),
       Created: time(artifact.created_at),
-      Cascade: cascadeLink(artifact.correlation_id),
+      Cascade: idLink('cascade', artifact.correlation_id),
+      Run: run && idLink('run', run.id),
       ...callFacts(artifact.inner),
-      Parents: artifact.parents.length > 0 && artifact.parents.slice(0, 50).map(parentLink),
-      Visibility: gist(artifact.visibility),
+      Parents: artifact.parents.length > 0 && artifact.parents.slice(0, 50).map((it) => [idLink('artifact', it), ' ']),
+      Visibility: inWords(artifact.visibility),
       Tags: artifact.tags.join(', '),
       Topic: artifact.topic,
       Partition: artifact.partition_key,
@@ -48,8 +64,8 @@ export async function artifactPanel(id) {
       'Answered by': artifact.answered_by,
       Id: h('code', id),
     }),
-    section('Probabilities', isDecision && probabilities(artifact.payload)),
-    section('Payload', json(artifact.payload)),
+    section('Probabilities', artifact.payload?.probabilities && probabilities(artifact.payload)),
+    section('Payload', payloadOf(id)),
     section('Who fired, and why', explanations(),
       flock.agents.length > 0 && button('Why did this not fire…', () => askAboutAgent(id), 'small')),
   ];

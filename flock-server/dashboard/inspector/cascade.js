@@ -2,50 +2,43 @@
 
 import { get, post } from '../api.js';
 import { h } from '../dom.js';
-import { count, reason, time } from '../format.js';
+import { count, time } from '../format.js';
+import { dialog } from '../forms/dialog.js';
+import { form } from '../forms/form.js';
 import { openPublish } from '../forms/publish.js';
-import { select } from '../live/selection.js';
-import { showTracesOf } from '../traces/view.js';
-import { badge, button, dialog, facts, form, section, toast } from '../widgets.js';
+import { agentLink, artifactsLink, idLink, link, tracesLink } from '../links.js';
+import { badge, button, facts, listSection } from '../widgets.js';
+import { comparisonOf } from './rerun.js';
 import {
-  agentLink, artifactsButton, callFacts, cascadeLink, runRow, typeLink, usageFacts, waitingRow,
+  ENDED, UNDER_WAY, callFacts, retryButton, runRow, stateBadge, usageFacts, waitingRow, withheldRow,
 } from './rows.js';
 
-/** @type {Record<string, string>} */
-const TONES = { active: 'busy', waiting: 'warn', completed: 'good', failed: 'bad' };
 const SHOWN = 50;
 
 /** @param {string} id @returns {void} */
 function confirmCancel(id) {
   const warning = h('p', 'Its runs stop and its waiting inputs are dropped. This cannot be undone.');
-  const asking = dialog('Cancel this cascade?', form(warning, 'Cancel the cascade', async () => {
-    await post(['correlations', id, 'cancel']);
+  const asking = dialog('Cancel this cascade?', form(warning, 'Cancel the cascade', async (key) => {
+    await post(['correlations', id, 'cancel'], {}, key);
     asking.close();
-    select({ kind: 'cascade', id });
   }));
-}
-
-/** @param {string} id @param {string} [run] By default every failed run. @returns {Promise<void>} */
-async function retry(id, run) {
-  await post(['correlations', id, 'retry'], { run_id: run }).then(
-    ({ retried }) => toast(`Started ${count(retried.length, 'run')} again`),
-    (error) => toast(reason(error), 'bad'),
-  );
 }
 
 /** @param {string} id @returns {Promise<() => Child>} */
 export async function cascadePanel(id) {
-  /** @type {[Cascade, { items: Run[] }]} */
-  const [cascade, runs] = await Promise.all([
-    get(['correlations', id, 'status']), get('runs', { correlation_id: id, limit: SHOWN }),
+  /** @param {RunState[]} state @returns {Promise<Run[]>} */
+  const runs = async (state) => (await get('runs', { correlation_id: id, state, limit: SHOWN, preview: true })).items;
+  /** @type {[Cascade, Run[], Run[]]} */
+  const [cascade, underWay, ended] = await Promise.all([
+    get(['correlations', id, 'status']), runs(UNDER_WAY), runs(ENDED),
   ]);
   if (cascade.state === 'not_found') throw new Error('There is no such cascade, or you may see nothing of it.');
-  const state = cascade.state === 'active' && !cascade.active_runs && cascade.waiting.length ? 'waiting' : cascade.state;
-  const needsPerson = state === 'waiting' && cascade.waiting.some((it) => it.for_person);
+  const { inner, failures, rerun_of: rerun } = cascade;
   return () => [
     facts({
-      State: badge(needsPerson ? 'waiting for a person' : state, TONES[state]),
-      ...callFacts(cascade.inner),
+      State: stateBadge(cascade),
+      ...callFacts(inner),
+      'Rerun of': rerun && idLink('cascade', rerun.correlation_id),
       Started: cascade.started_at && time(cascade.started_at),
       Artifacts: count(cascade.artifact_count),
       'Active runs': count(cascade.active_runs),
@@ -53,20 +46,21 @@ export async function cascadePanel(id) {
       Id: h('code', id),
     }),
     h('div.actions',
-      artifactsButton({ correlation: id }),
-      button('Show traces', () => showTracesOf(cascade.inner?.outermost_correlation_id ?? id)),
-      !cascade.inner && (state !== 'cancelled' || cascade.stopped_by.length > 0) &&
+      artifactsLink({ cascade: id }),
+      tracesLink('Show traces', inner?.outermost_correlation_id ?? id),
+      rerun && link('Compare with the original', comparisonOf(id), 'button'),
+      !inner && (cascade.state !== 'cancelled' || cascade.stopped_by.length > 0) &&
         button('Publish into it…', () => openPublish(undefined, id)),
-      !cascade.inner && cascade.failures.length > 1 && button('Retry all', () => retry(id)),
+      !inner && failures.length > 1 && retryButton('Retry all', id),
       cascade.has_pending_work && button('Cancel…', () => confirmCancel(id), 'danger')),
-    section('Failures', cascade.failures.slice(0, SHOWN).map(({ run_id, agent, kind, message }) =>
-      h('div.item.bad', { 'data-key': run_id }, h('div.head', agentLink(agent), badge(kind, 'bad')), h('p', message),
-        !cascade.inner && button('Retry', () => retry(id, run_id), 'small')))),
-    section('Stopped by the cancellation of', cascade.stopped_by.slice(0, SHOWN).map((partner) =>
-      h('div.item', { 'data-key': partner }, cascadeLink(partner)))),
-    section('Withheld', cascade.withheld.slice(0, SHOWN).map(({ artifact_id, type, text }) =>
-      h('div.item.warn', { 'data-key': artifact_id }, h('div.head', typeLink(type, !!cascade.inner)), h('p', text)))),
-    section('Waiting', cascade.waiting.slice(0, SHOWN).map(waitingRow)),
-    section('Runs', runs.items.map(runRow)),
+    listSection('Failures', failures.slice(0, SHOWN).map(({ run_id, agent, kind, message }) =>
+      h('div.item.bad', { 'data-key': run_id }, h('div.head', agentLink(agent), badge(kind, 'bad'), idLink('run', run_id)),
+        h('p', message), !inner && retryButton('Retry', id, run_id)))),
+    listSection('Stopped by the cancellation of', cascade.stopped_by.slice(0, SHOWN).map((partner) =>
+      h('div.item', { 'data-key': partner }, idLink('cascade', partner)))),
+    listSection('Withheld', cascade.withheld.slice(0, SHOWN).map(withheldRow)),
+    listSection('Waiting', cascade.waiting.slice(0, SHOWN).map(waitingRow)),
+    listSection('Under way', underWay.map(runRow)),
+    listSection('Runs', ended.map(runRow)),
   ];
 }

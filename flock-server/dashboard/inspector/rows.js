@@ -1,25 +1,24 @@
-// The links and rows that several of the inspector's panels have.
+// The rows and facts that several of the inspector's panels have.
 
+import { post } from '../api.js';
 import { h } from '../dom.js';
-import { amounts, count, duration, shortId, time } from '../format.js';
-import { openPublish } from '../forms/publish.js';
-import { agentNamed, flock } from '../live/flock.js';
-import { goTo, select } from '../live/selection.js';
-import { setFilters } from '../views/filters.js';
-import { agentState, typeMark } from '../views/marks.js';
-import { badge, button, json } from '../widgets.js';
+import { amounts, cost, count, duration, reason, time } from '../format.js';
+import { agentLink, idLink, inboxLink, rowLink, typeLink } from '../links.js';
+import { flock } from '../live/flock.js';
+import { placeOf } from '../live/selection.js';
+import { agentState, artifactCard } from '../views/marks.js';
+import { badge, toast } from '../widgets.js';
 
-const SHOWN_TOOL_CALLS = 20;
-
-/** @param {string} id @returns {HTMLElement} */
-export function cascadeLink(id) {
-  return button(shortId(id), () => select({ kind: 'cascade', id }), 'link id');
-}
-
-/** @param {string} name @returns {Child} */
-export function agentLink(name) {
-  return agentNamed(name) ? button(name, () => select({ kind: 'agent', id: name }), 'link') : name;
-}
+/** @type {Record<RunState, string>} */
+const RUN_TONES = {
+  queued: 'busy', running: 'busy', waiting: 'warn', succeeded: 'good', failed: 'bad', mended: 'idle', cancelled: 'idle',
+};
+/** @type {Record<string, string>} */
+const CASCADE_TONES = { active: 'busy', waiting: 'warn', completed: 'good', failed: 'bad' };
+/** @type {RunState[]} */
+export const UNDER_WAY = ['queued', 'running', 'waiting'];
+/** @type {RunState[]} */
+export const ENDED = ['succeeded', 'failed', 'mended', 'cancelled'];
 
 /** @param {Agent} agent @returns {HTMLElement} */
 export function agentRow({ name }) {
@@ -27,55 +26,71 @@ export function agentRow({ name }) {
   return h('div.line', { 'data-key': name }, agentLink(name), badge(text, tone));
 }
 
-/** @param {string} type @param {boolean} [isInner] The flock's type of that name is another. @returns {HTMLElement} */
-export function typeLink(type, isInner) {
-  return isInner ? typeMark(type) : button(typeMark(type), () => select({ kind: 'type', id: type }), 'link');
+/** @param {Artifact} artifact A preview. @returns {HTMLElement} */
+export function artifactRow(artifact) {
+  return rowLink(artifact.id, placeOf({ kind: 'artifact', id: artifact.id }), false, artifactCard(artifact));
 }
 
 /** @param {Call | undefined} call @returns {Record<string, Child>} */
 export function callFacts(call) {
   if (!call) return {};
-  return { 'Called by': call.caller && agentLink(call.caller), 'Part of': cascadeLink(call.outermost_correlation_id) };
+  return { 'Called by': call.caller && agentLink(call.caller), 'Part of': idLink('cascade', call.outermost_correlation_id) };
 }
 
-/** @param {Parameters<typeof setFilters>[0]} filters @returns {HTMLElement} */
-export function artifactsButton(filters) {
-  return button('Show artifacts', () => {
-    setFilters(filters);
-    goTo('blackboard');
-  });
+/** @param {Cascade} cascade @returns {HTMLElement} */
+export function stateBadge({ state: given, active_runs: runs, waiting }) {
+  const state = given === 'active' && !runs && waiting.length ? 'waiting' : given;
+  const needsPerson = state === 'waiting' && waiting.some((it) => it.for_person);
+  return badge(needsPerson ? 'waiting for a person' : state, CASCADE_TONES[state]);
 }
 
 /** @param {Waiting} waiting @returns {HTMLElement} */
-export function waitingRow({ agent, correlation_id: cascade, holds, lacks, text, for_person: isForPerson }) {
-  const isInner = flock.innerAgents.has(agent);
-  const publishable = Object.keys(lacks).filter((type) => !isInner && flock.types.get(type)?.is_input);
-  return h('div.item.warn', { 'data-key': `${agent} ${cascade}` },
-    h('div.head', agentLink(agent), isForPerson && badge('needs a person', 'warn'), cascadeLink(cascade)),
+export function waitingRow({ agent, correlation_id: cascade, holds, lacks, text, for_person: isForPerson, artifacts }) {
+  const lacking = flock.innerAgents.has(agent) ? [] : Object.keys(lacks);
+  const isInInbox = isForPerson || (lacking.length > 0 && lacking.every((type) => flock.types.get(type)?.is_input));
+  return h('div.item.warn', { 'data-key': `${agent} ${artifacts[0]}` },
+    h('div.head', agentLink(agent), isForPerson && badge('needs a person', 'warn'), idLink('cascade', cascade)),
     h('p', { title: `${isForPerson ? 'Asks' : 'Holds'} ${amounts(holds)}` }, text),
-    publishable.map((type) => button(`Publish ${type}`, () => openPublish(type, cascade), 'small')));
+    isInInbox && inboxLink('Answer in the inbox', cascade));
 }
 
-/** @param {ToolCall} call @returns {HTMLElement} */
-function toolCallRow({ id, tool, arguments: given, outcome, answered_by: by }) {
-  const tone = outcome === 'succeeded' ? 'good' : outcome === 'failed' ? 'bad' : 'warn';
-  return h('details', { 'data-key': id },
-    h('summary', h('code', tool), ' ', badge(outcome, tone), by && ` answered by ${by}`), json(given));
+/** @param {Withheld} withheld @returns {HTMLElement} */
+export function withheldRow({ artifact_id: id, type, consumers, text }) {
+  return h('div.item.warn', { 'data-key': id },
+    h('div.head', typeLink(type, flock.innerAgents.has(consumers[0])), idLink('artifact', id)), h('p', text));
+}
+
+/** @param {Run} run @returns {string} The caller of an inner run may have handled its failure. */
+export function runTone({ state, inner }) {
+  return state === 'failed' && inner ? 'warn' : RUN_TONES[state];
+}
+
+/** @param {Run} run @returns {string} */
+export function runTime({ started_at: start, finished_at: end }) {
+  if (!start || !end) return start ? `since ${time(start)}` : end ? time(end) : '';
+  return `${time(end)} · ${duration(Date.parse(end) - Date.parse(start))}`;
 }
 
 /** @param {Run} run @returns {HTMLElement} */
 export function runRow(run) {
-  const took = duration(Date.parse(run.finished_at) - Date.parse(run.started_at));
-  // The caller of an inner run may have handled its failure.
-  const tone = !run.failure ? 'good' : run.inner ? 'warn' : 'bad';
-  return h('div.item', { 'data-key': `${run.id} ${run.finished_at}`, class: tone },
-    h('div.head', agentLink(run.agent), run.attempts > 1 && badge(count(run.attempts, 'attempt')),
-      run.fallback && badge(`fell back on ${run.fallback.agent}`),
-      h('small', `${time(run.finished_at)} · ${took}`), cascadeLink(run.correlation_id)),
-    run.failure ? h('p', run.failure.message) : run.fallback && h('p', run.fallback.message),
-    run.tool_calls.slice(0, SHOWN_TOOL_CALLS).map(toolCallRow),
-    run.tool_calls.length > SHOWN_TOOL_CALLS && h('small', `of ${count(run.tool_calls.length, 'tool call')}`),
-    run.reasoning && h('details', h('summary', 'Reasoning'), h('pre', run.reasoning)));
+  const { id, state, attempts, fallback, tool_calls: calls } = run;
+  const notes = [attempts > 1 && count(attempts, 'attempt'), fallback && `fell back on ${fallback.agent}`,
+    calls.length > 0 && count(calls.length, 'tool call'), run.reused_from && 'reused'];
+  return h('div.item', { 'data-key': `${id} ${run.finished_at}`, class: runTone(run) },
+    h('div.head', agentLink(run.agent), badge(state, runTone(run)), idLink('cascade', run.correlation_id)),
+    h('div.head', idLink('run', id, 'Open the run'), h('small', runTime(run))),
+    notes.some(Boolean) && h('small', notes.filter(Boolean).join(' · ')),
+    (run.failure ?? fallback) && h('p', { class: state !== 'failed' && 'muted' }, (run.failure ?? fallback)?.message));
+}
+
+/** @param {string} text @param {string} cascade @param {string} [run] By default each failed one. @returns {Child} */
+export function retryButton(text, cascade, run) {
+  /** @param {MouseEvent} event */
+  const onclick = ({ detail: clicks }) => clicks < 2 && post(['correlations', cascade, 'retry'], { run_id: run }).then(
+    ({ retried }) => toast(`Started ${count(retried.length, 'run')} again`),
+    (error) => toast(reason(error), 'bad'),
+  );
+  return h('button', { type: 'button', onclick }, text);
 }
 
 /** @param {Usage | undefined} usage @returns {Record<string, Child>} */
@@ -89,6 +104,6 @@ export function usageFacts(usage) {
     'Model calls': count(usage.calls) + part(usage.uncounted_calls, 'not counted'),
     Tokens: `${known(usage.input_tokens)} in${part(usage.cached_tokens, 'cached')}, `
       + `${known(usage.output_tokens)} out${part(usage.reasoning_tokens, 'of reasoning')}`,
-    Cost: usage.cost?.toFixed(4),
+    Cost: usage.cost !== null && cost(usage.cost),
   };
 }

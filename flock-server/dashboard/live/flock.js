@@ -2,11 +2,12 @@
 // server alone decides what a filter lets through.
 
 import { get } from '../api.js';
-import { filterParams } from '../views/filters.js';
+import { stayConnected } from './connection.js';
 import { Resource, changed } from './resource.js';
-import { stayConnected } from './socket.js';
 
 const STREAM_TAIL = 4000;
+/** The activity needs the store, so it shows a store that hangs. */
+const ACTIVITY_PATIENCE_MS = 10_000;
 
 export const flock = {
   /** @type {Me | undefined} */
@@ -19,8 +20,8 @@ export const flock = {
   innerAgents: new Map(),
   /** @type {Map<string, ArtifactType>} */
   types: new Map(),
-  isLive: false,
-  /** @type {unknown} Why it is not live. */
+  isConnected: false,
+  /** @type {unknown} Why it is not connected. */
   error: undefined,
   /** @type {Map<string, { run: string, text: string, isOpen: boolean }>} One run's tokens for each agent. */
   streams: new Map(),
@@ -31,19 +32,16 @@ export const flock = {
 /** @type {Resource<Map<string, Activity>>} */
 export const activity = new Resource(async () => {
   /** @type {{ agents: Activity[] }} */
-  const { agents } = await get('activity');
+  const { agents } = await get('activity', {}, ACTIVITY_PATIENCE_MS);
   return new Map(agents.map((it) => [it.name, it]));
-}, 250);
-
-/** @type {Resource<Summary>} It takes the server a pass over every artifact. */
-export const summary = new Resource(async () => (await get('artifacts/summary', filterParams())).summary, 1000);
+}, { restMs: 250 });
 
 const pastDecisions = new Resource(async () => {
   const type = [...flock.types.values()].filter((it) => it.decision).map((it) => it.name);
   if (!type.length) return;
   const { items } = await get('artifacts', { type, newest_first: true, limit: 200, skip_total: true });
   items.forEach(noteDecision);
-}, 1000);
+}, { restMs: 1000 });
 
 /** @param {Agent} caller @returns {Agent[]} The agents of its workflows, each followed by those under it. */
 export function agentsUnder(caller) {
@@ -58,6 +56,12 @@ export function agentNamed(name) {
 /** @returns {Waiting[]} The oldest groups that each agent's gates hold. */
 export function waitingGroups() {
   return [...(activity.value?.values() ?? [])].flatMap((it) => it.waiting);
+}
+
+/** @returns {Withheld[]} The newest of each agent, each once. */
+export function withheldArtifacts() {
+  const all = [...(activity.value?.values() ?? [])].flatMap((it) => it.withheld ?? []);
+  return [...new Map(all.map((it) => [it.artifact_id, it])).values()];
 }
 
 /** @param {Artifact} artifact @returns {void} */
@@ -87,12 +91,12 @@ function noteStream(event) {
   }
 }
 
-/** The server may have been restarted with other agents, or another token. @returns {Promise<void>} */
-async function readStructure() {
-  const me = await get('me');
+/** The server may have been restarted with other agents, or another token. @param {Me} me @returns {Promise<void>} */
+async function readStructure(me) {
+  // Nothing of the last caller may stay on the page.
+  if (flock.me && JSON.stringify(flock.me) !== JSON.stringify(me)) location.reload();
   /** @type {[{ agents: Agent[] }, { workflow: string | null, types: ArtifactType[] }]} */
   const [{ agents }, { workflow, types }] = await Promise.all([get('agents'), get('types')]);
-  if (flock.me && flock.me.name !== me.name) location.reload();
   const innerAgents = new Map(agents.flatMap(agentsUnder).map((it) => [it.name, it]));
   Object.assign(flock, { me, agents, innerAgents, workflow, types: new Map(types.map((it) => [it.name, it])) });
   changed();
@@ -102,7 +106,6 @@ async function readStructure() {
 export function follow(onStale) {
   const refresh = () => {
     activity.refresh();
-    summary.refresh();
     onStale();
   };
   /** @param {FlockEvent} event */
@@ -110,14 +113,14 @@ export function follow(onStale) {
     noteStream(event);
     if (event.type === 'token' || event.type === 'text_reset') return changed();
     if (event.type === 'artifact') noteDecision(event.artifact);
-    if (event.type === 'live') Object.assign(flock, { isLive: true, error: undefined });
+    if (event.type === 'live') Object.assign(flock, { isConnected: true, error: undefined });
     if (event.type === 'live' || event.type === 'lagged') pastDecisions.refresh();
     refresh();
   };
   stayConnected(readStructure, hear, (error) => {
-    Object.assign(flock, { isLive: false, error });
+    Object.assign(flock, { isConnected: false, error });
     changed();
   });
   // An embargo ends, and retention drops artifacts, without an event.
-  setInterval(() => flock.isLive && !document.hidden && refresh(), 10_000);
+  setInterval(() => flock.isConnected && !document.hidden && refresh(), 10_000);
 }

@@ -1,29 +1,34 @@
-// Where the user is, and what the inspector shows.
+// What the inspector shows.
 
-import { changed, changes } from './resource.js';
+import { go, param } from './address.js';
 
-export const place = {
-  view: 'agents',
-  /** @type {Selected | undefined} */
-  selected: undefined,
-};
+const KINDS = /** @type {const} */ (['agent', 'type', 'artifact', 'cascade', 'run', 'rerun']);
 
-/** @param {Selected} [selected] @returns {void} */
-export function select(selected) {
-  place.selected = selected;
-  changes.dispatchEvent(new Event('select'));
-  changed();
+/** @returns {Selected | undefined} */
+export function selected() {
+  const [prefix, id] = param('selected').split(/:(.*)/s);
+  const kind = KINDS.find((it) => it === prefix);
+  return kind && id ? { kind, id } : undefined;
 }
 
 /** @param {Selected['kind']} kind @param {string} id @returns {boolean} */
 export function isSelected(kind, id) {
-  return place.selected?.kind === kind && place.selected.id === id;
+  return param('selected') === `${kind}:${id}`;
 }
 
-/** @param {string} view @returns {void} */
-export function goTo(view) {
-  place.view = view;
-  history.replaceState(null, '', `${location.pathname}${location.search}#${view}`);
-  changes.dispatchEvent(new Event('view'));
-  changed();
+/** @returns {boolean} Whether the current view has the inspector beside it. */
+export function hasInspector() {
+  return !['traces', 'inbox'].includes(param('view'));
+}
+
+/** @param {Selected} [it] By default the overview. @returns {Place} */
+export function placeOf(it) {
+  const view = hasInspector() ? param('view') : it?.kind === 'agent' || it?.kind === 'type' ? 'agents' : 'blackboard';
+  const ofLastPanel = { wide: '', runs: '', skip: '', lanes: '', original: '' };
+  return { ...ofLastPanel, view, selected: it ? `${it.kind}:${it.id}` : '' };
+}
+
+/** @param {Selected} [it] @returns {void} */
+export function select(it) {
+  go(placeOf(it));
 }

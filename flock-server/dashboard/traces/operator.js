@@ -3,7 +3,8 @@
 import { accepted, get, post, send, stringify } from '../api.js';
 import { h } from '../dom.js';
 import { count, duration, reason } from '../format.js';
-import { button, download, form, labelled, listed, problem, table, toast } from '../widgets.js';
+import { form } from '../forms/form.js';
+import { button, download, labelled, listed, problem, table, toast } from '../widgets.js';
 
 const QUERIES = {
   Slowest: 'SELECT name, duration_ms, correlation_id\nFROM spans\nORDER BY duration_ms DESC\nLIMIT 20',

@@ -5,15 +5,14 @@ import { h, patch } from '../dom.js';
 import { count, duration, percent, time } from '../format.js';
 import { Graph } from '../graph/canvas.js';
 import { Resource } from '../live/resource.js';
-import { periodDropdown, startOf } from '../views/filters.js';
 import { badge, empty, problem, table, tiles } from '../widgets.js';
 
-const period = periodDropdown();
-const bar = h('div.filters', { onchange: () => stats.reset() }, period);
+const period = h('select');
+const bar = h('div.filters', { onchange: () => stats.reload() }, period);
 const graph = new Graph('dependencies', 'Across');
 
 /** @type {Resource<TraceStats>} */
-const stats = new Resource(() => get('traces/stats', { from: startOf(period) }), 2000);
+const stats = new Resource(() => get('traces/stats', {}), { restMs: 2000 });
 
 /** @returns {Child} Why there is nothing to show. */
 function nothing() {

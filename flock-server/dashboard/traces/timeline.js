@@ -5,14 +5,13 @@ import { h, patch } from '../dom.js';
 import { count, duration, time } from '../format.js';
 import { flock } from '../live/flock.js';
 import { Resource, changed } from '../live/resource.js';
-import { periodDropdown, startOf } from '../views/filters.js';
 import { badge, button, dropdown, empty, facts, iconButton, json, options, problem, section } from '../widgets.js';
 
 const PAGE = 50;
 /** @type {Record<string, string>} */
 const TONES = { run: 'busy', model: 'good', tool: 'warn' };
 const correlation = h('input', { type: 'search', placeholder: 'Correlation id', 'aria-label': 'Correlation id' });
-const [agent, period, failed] = [dropdown('Agent', []), periodDropdown(), h('input', { type: 'checkbox' })];
+const [agent, period, failed] = [dropdown('Agent', []), h('select'), h('input', { type: 'checkbox' })];
 const slowness = dropdown('Duration', [['', 'Any duration'], ['100', 'Over 100 ms'], ['1000', 'Over 1 s'],
   ['10000', 'Over 10 s']]);
 const [list, pager, waterfall] = [h('div.artifact-list'), h('div.pager'), h('div.waterfall')];
@@ -22,20 +21,20 @@ const chosen = { offset: 0, trace: '', span: '' };
 /** @type {Resource<Trace[]>} With one more than is shown, if there is another page. */
 const traces = new Resource(async () => {
   const { items } = await get('traces', {
-    correlation_id: correlation.value.trim(), agent: agent.value, from: startOf(period), failed: failed.checked,
+    correlation_id: correlation.value.trim(), agent: agent.value, failed: failed.checked,
     min_duration_ms: slowness.value, limit: PAGE + 1, offset: chosen.offset,
   });
   return items;
-}, 1000);
+}, { restMs: 1000 });
 
 /** @type {Resource<{ spans: Span[], truncated: boolean } | undefined>} */
-const trace = new Resource(async () => (chosen.trace ? get(['traces', chosen.trace]) : undefined), 1000);
+const trace = new Resource(async () => (chosen.trace ? get(['traces', chosen.trace]) : undefined), { restMs: 1000 });
 
 /** @param {number} offset @returns {void} */
 function turnTo(offset) {
   Object.assign(chosen, { offset, trace: '', span: '' });
-  traces.reset();
-  trace.reset();
+  traces.reload();
+  trace.reload();
 }
 
 /** @param {string} id Of a cascade. @returns {void} */
@@ -49,7 +48,7 @@ export function narrowTo(id) {
 /** @param {string} id @returns {void} */
 function openTrace(id) {
   Object.assign(chosen, { trace: id, span: '' });
-  trace.reset();
+  trace.reload();
 }
 
 /** @param {string} id @returns {void} */

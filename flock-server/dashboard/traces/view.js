@@ -4,12 +4,11 @@ import { Refusal, get } from '../api.js';
 import { h, patch } from '../dom.js';
 import { flock } from '../live/flock.js';
 import { Resource, changed } from '../live/resource.js';
-import { goTo } from '../live/selection.js';
 import { empty, problem } from '../widgets.js';
 import { guidePage, howToRecord } from './guide.js';
 import { consolePage, settingsPage } from './operator.js';
 import { dependenciesPage, ratesPage, statisticsPage } from './statistics.js';
-import { narrowTo, timelinePage } from './timeline.js';
+import { timelinePage } from './timeline.js';
 
 /** @type {Record<string, View>} */
 const PAGES = {
@@ -35,13 +34,6 @@ function open(name) {
   current = name;
   traceView.load?.();
   changed();
-}
-
-/** @param {string} correlation @returns {void} */
-export function showTracesOf(correlation) {
-  current = 'Timeline';
-  narrowTo(correlation);
-  goTo('traces');
 }
 
 /** @param {View} page @returns {Child} Why it cannot be shown. */

@@ -1,8 +1,10 @@
-// How types, decisions and agents' states look, wherever they appear.
+// How types, artifacts, decisions and agents' states look, wherever they appear.
 
 import { h } from '../dom.js';
-import { gist, percent } from '../format.js';
+import { percent, time } from '../format.js';
 import { activity, agentNamed, agentsUnder, flock } from '../live/flock.js';
+import { thumbnail } from '../values/thumbnail.js';
+import { badge } from '../widgets.js';
 
 /** Steps of the golden angle keep the hues of a flock's types far apart. @param {string} type @returns {HTMLElement} */
 export function typeMark(type) {
@@ -21,10 +23,20 @@ export function probabilities(decision, limit) {
 }
 
 /** @param {Artifact} artifact @returns {string} */
-export function artifactGist({ type, payload }) {
-  if (!flock.types.get(type)?.decision || !payload?.probabilities) return gist(payload);
+export function artifactGist({ payload, preview }) {
+  // Beside a preview, only a decision has a payload.
+  if (!payload?.probabilities) return preview?.text ?? '';
   const share = payload.probabilities[payload.choice];
   return `${payload.choice ?? 'Unsure'}${share === undefined ? '' : ` · ${percent(share)}`}`;
+}
+
+/** @param {Artifact} artifact A preview. @param {...Child} badges @returns {HTMLElement} */
+export function artifactCard(artifact, ...badges) {
+  const { type, visibility_kind: visibility, inner, created_at } = artifact;
+  return h('span.card', thumbnail(artifact), h('span.lines',
+    h('span.head', typeMark(type), badges, visibility !== 'Public' && badge(visibility, 'warn'), inner && badge('inner'),
+      h('span.muted', time(created_at))),
+    h('span.gist', artifactGist(artifact))));
 }
 
 /** @param {string} name @returns {{ text: string, tone: string }} A caller is at work while its inner agents are. */

@@ -18,7 +18,7 @@ export function slotsOf(agent) {
 /** @param {Slot} slot @param {string} producer @returns {boolean} */
 function admits(slot, producer) {
   const from = slot.notes.find((note) => note.startsWith('from '));
-  return !from || from.slice('from '.length).split(' or ').includes(producer);
+  return !from || from.slice('from '.length).split(' or ').includes(producer.replace(/.*\//, ''));
 }
 
 /** @param {Slot} slot @returns {string} */
@@ -30,7 +30,7 @@ export function slotName({ type, count, rule }) {
 /**
  * Agents are joined directly. A type gets a node where it enters or leaves the flock, or where many feed many.
  * @param {Agent[]} agents
- * @param {ArtifactType[]} allTypes
+ * @param {WiredType[]} allTypes
  * @returns {Wiring}
  */
 export function wire(agents, allTypes) {

@@ -1,0 +1,71 @@
+// The inbox: all that waits for a person, oldest first, and the item that is open.
+
+import { h, patch } from '../dom.js';
+import { choiceFilter, textFilter } from '../filters.js';
+import { time } from '../format.js';
+import { link, pageLink, rowLink } from '../links.js';
+import { go, param, redirect } from '../live/address.js';
+import { flock } from '../live/flock.js';
+import { CascadeParam } from '../live/ids.js';
+import { Resource } from '../live/resource.js';
+import { thumbnail } from '../values/thumbnail.js';
+import { artifactGist } from '../views/marks.js';
+import { empty, problem, steadyList } from '../widgets.js';
+import { detail, drawDetail } from './detail.js';
+import { askersOf, fetchItems, kindOf } from './items.js';
+
+const PAGE = 50;
+const FIRST_PAGE = { later: '', item: '' };
+const KINDS = [['', 'Everything'], ['question', 'Questions, approvals, decisions'], ['input', 'Missing inputs']];
+const [bar, list, pager, sheet] = [h('div'), h('div.artifact-list'), h('div.pager'), h('div.sheet')];
+const cascade = new CascadeParam('of');
+/** The list whose first item has been opened. After `Esc`, none stays open. */
+let opened = '';
+
+const page = new Resource(
+  () => fetchItems({ limit: PAGE, cascade: param('of'), only: param('kind'), after: param('later') }),
+  { about: () => ['of', 'kind', 'later'].map(param) },
+);
+
+/** @param {import('./items.js').Item} item @returns {string} */
+function keyOf({ source, id }) {
+  return `${source}:${id}`;
+}
+
+/** @param {import('./items.js').Item} item @returns {HTMLElement} */
+function row(item) {
+  return rowLink(item.id, { item: keyOf(item) }, keyOf(item) === param('item'),
+    h('span.card', thumbnail(item.subject), h('span.lines',
+      h('span.head', h('b', kindOf(item)), h('span.muted', time(item.asked_at))),
+      h('span.gist', artifactGist(item.subject) || item.subject.type),
+      h('small.gist', askersOf(item).join(', '), item.deadline && ` · until ${time(item.deadline)}`))));
+}
+
+/** @type {View} */
+export const inboxView = {
+  element: h('div.filtered', bar,
+    h('div.inbox', h('div.shelf', { role: 'group', 'aria-label': 'Inbox' }, list, pager), sheet)),
+  load() {
+    cascade.load();
+    page.refresh();
+    detail.refresh();
+  },
+  leave: () => go({ item: '' }),
+  draw() {
+    const { items = [], next } = page.value ?? {};
+    if (items.length && opened !== page.subject) {
+      opened = page.subject;
+      if (!param('item')) redirect({ item: keyOf(items[0]) });
+    }
+    const isNarrowed = ['of', 'kind', 'later'].some(param);
+    patch(bar, h('div.filters', textFilter('Cascade, or any id', 'of', FIRST_PAGE), choiceFilter('Kind', 'kind', KINDS, FIRST_PAGE),
+      isNarrowed && link('Show all', { of: '', kind: '', later: '' })), cascade.notice());
+    patch(list, !!page.error && flock.isConnected && problem(page.error), steadyList(page.subject, items.map(row)),
+      page.value?.items.length === 0 && empty(isNarrowed ? 'Nothing here waits' : 'Nothing waits for you',
+        'Questions, tool approvals, unsure decisions and missing inputs come here.'));
+    patch(pager, pageLink('Oldest', !!param('later') && FIRST_PAGE), h('span.muted', 'Oldest first'),
+      pageLink('Newer', !!next && { later: next, item: '' }));
+    const other = items.find((it) => keyOf(it) !== param('item'));
+    patch(sheet, drawDetail(other && { item: keyOf(other) }), !param('item') && items.length > 0 && empty('Choose an item'));
+  },
+};
