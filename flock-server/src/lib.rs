@@ -23,6 +23,7 @@ mod refusal;
 mod routes;
 mod server;
 mod tally;
+mod thumbnails;
 mod traceparent;
 mod visibility;
 mod webhook;

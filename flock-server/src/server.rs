@@ -24,6 +24,7 @@ use crate::intake::{DEFAULT_MAX_BYTES, Intake};
 use crate::listen::{self, Listening};
 use crate::outgoing::Outgoing;
 use crate::tally::Tally;
+use crate::thumbnails::Thumbnails;
 use crate::{Identity, assets, routes};
 
 /// Serves one flock over HTTP.
@@ -57,6 +58,7 @@ pub(crate) struct Shared {
     pub(crate) guard: Guard,
     pub(crate) tally: Arc<Tally>,
     pub(crate) replies: Replies,
+    pub(crate) thumbnails: Thumbnails,
     pub(crate) intake: Intake,
     pub(crate) outgoing: Arc<Outgoing>,
     /// A WebSocket outlives the connection that it began as.
@@ -210,6 +212,7 @@ impl Server {
             guard: self.guard,
             tally: self.tally,
             replies: Replies::default(),
+            thumbnails: Thumbnails::default(),
             intake: Intake::new(self.max_body_bytes),
             outgoing: Arc::default(),
             sockets: Arc::new(Semaphore::new(self.max_connections)),

@@ -2,8 +2,12 @@
 
 use std::collections::{BTreeSet, HashMap};
 use std::pin::pin;
+use std::sync::Arc;
 
 use axum::Json;
+use axum::extract::State;
+use axum::http::{StatusCode, header};
+use axum::response::{IntoResponse, Response};
 use flock_core::AnyArtifact;
 use flock_core::store::{Query, RunQuery};
 use flock_core::unstable::Access;
@@ -16,6 +20,7 @@ use crate::extract::{Caller, Params, Segment};
 use crate::python::boolean;
 use crate::python::time::Moment;
 use crate::refusal::Refusal;
+use crate::server::Shared;
 use crate::wire::artifact::{Consumption, Envelope};
 use crate::wire::filter::{MAX_PAGE, page_size, with_filter};
 use crate::wire::preview::{Detail, PreviewParams};
@@ -120,6 +125,18 @@ pub(super) async fn one(
 ) -> Reply<Envelope> {
     let artifact = caller.artifact(id.into()).await?;
     Ok(Json(Envelope::all(&[artifact], Detail::of(params.preview), &caller).await?.remove(0)))
+}
+
+pub(super) async fn thumbnail(
+    caller: Caller,
+    State(shared): State<Arc<Shared>>,
+    Segment(id): Segment,
+) -> Result<Response, Refusal> {
+    let unreadable =
+        |error| Refusal::new(StatusCode::UNPROCESSABLE_ENTITY, format!("its image cannot be read: {error}"));
+    let thumbnail = shared.thumbnails.of(&caller.artifact(id.into()).await?).await.map_err(unreadable)?;
+    let thumbnail = thumbnail.ok_or_else(|| Refusal::new(StatusCode::NOT_FOUND, "this artifact has no image"))?;
+    Ok(([(header::CONTENT_TYPE, thumbnail.media_type)], thumbnail.bytes).into_response())
 }
 
 #[derive(Serialize, JsonSchema)]

@@ -58,6 +58,8 @@ fn operations() -> Vec<Operation> {
             .query::<FilterParams>().reply::<summaries::ArtifactSummary>(),
         Op::get("/api/v1/artifacts/{id}", "Read an artifact", artifacts::one)
             .query::<PreviewParams>().reply::<Envelope>(),
+        Op::get("/api/v1/artifacts/{id}/thumbnail", "Read a small copy of its first image", artifacts::thumbnail)
+            .media_type("image/*"),
         Op::get("/api/v1/artifacts/{id}/lineage", "List what an artifact was made from", artifacts::lineage)
             .query::<PreviewParams>().reply::<artifacts::Lineage>(),
         Op::get("/api/v1/artifacts/{id}/events", "Follow what descends from an artifact", following::of_artifact)

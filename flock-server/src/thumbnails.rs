@@ -1,0 +1,75 @@
+//! Makes small copies of images, and keeps the latest.
+
+use std::io::Cursor;
+use std::num::NonZeroUsize;
+use std::time::SystemTime;
+
+use axum::body::Bytes;
+use flock_core::{AnyArtifact, ArtifactId, BoxError, Image};
+use image::{DynamicImage, ImageDecoder, ImageFormat, ImageReader, ImageResult, Limits};
+use lru::LruCache;
+use parking_lot::Mutex;
+use tokio::sync::Semaphore;
+
+/// The longer side, in pixels.
+const SIZE: u32 = 256;
+const MAX_KEPT: NonZeroUsize = NonZeroUsize::new(500).unwrap();
+/// A small file can describe a huge picture. This is a photo of 85 megapixels.
+const MAX_DECODED_BYTES: u64 = 256 << 20;
+
+/// Only one picture is decoded at a time, which bounds the memory and leaves the other cores to the flock.
+static DECODING: Semaphore = Semaphore::const_new(1);
+
+#[derive(Clone)]
+pub(crate) struct Thumbnail {
+    pub(crate) media_type: &'static str,
+    pub(crate) bytes: Bytes,
+}
+
+pub(crate) struct Thumbnails(Mutex<LruCache<(ArtifactId, SystemTime), Thumbnail>>);
+
+impl Default for Thumbnails {
+    fn default() -> Self {
+        Self(Mutex::new(LruCache::new(MAX_KEPT)))
+    }
+}
+
+impl Thumbnails {
+    /// Of the artifact's first image. `None` if it has none.
+    pub(crate) async fn of(&self, artifact: &AnyArtifact) -> Result<Option<Thumbnail>, BoxError> {
+        // An id is free again once its artifact has been pruned.
+        let key = (artifact.id().clone(), artifact.created_at());
+        if let Some(kept) = self.0.lock().get(&key) {
+            return Ok(Some(kept.clone()));
+        }
+        let mut images = Vec::new();
+        artifact.to_json_with_files(&mut images, &mut Vec::new())?;
+        let Some(first) = images.into_iter().next() else { return Ok(None) };
+        let turn = DECODING.acquire().await?;
+        let thumbnail = tokio::task::spawn_blocking(move || (shrink(&first), drop(turn)).0).await??;
+        self.0.lock().put(key, thumbnail.clone());
+        Ok(Some(thumbnail))
+    }
+}
+
+fn shrink(image: &Image) -> ImageResult<Thumbnail> {
+    let mut limits = Limits::default();
+    limits.max_alloc = Some(MAX_DECODED_BYTES);
+    let mut reader = ImageReader::new(Cursor::new(image.bytes())).with_guessed_format()?;
+    reader.limits(limits.clone());
+    let mut decoder = reader.into_decoder()?;
+    limits.reserve(decoder.total_bytes())?;
+    // Phones store a photo as the sensor has read it, and say how to turn it.
+    let orientation = decoder.orientation()?;
+    let whole = DynamicImage::from_decoder(decoder)?;
+    let mut small = whole.thumbnail(SIZE.min(whole.width()), SIZE.min(whole.height()));
+    small.apply_orientation(orientation);
+
+    let (format, small) = match small.color().has_alpha() {
+        true => (ImageFormat::Png, DynamicImage::from(small.into_rgba8())),
+        false => (ImageFormat::Jpeg, DynamicImage::from(small.into_rgb8())),
+    };
+    let mut bytes = Cursor::new(Vec::new());
+    small.write_to(&mut bytes, format)?;
+    Ok(Thumbnail { media_type: format.to_mime_type(), bytes: bytes.into_inner().into() })
+}
