@@ -187,3 +187,12 @@ async fn an_explanation_does_not_give_away_a_hidden_answer() {
         assert_eq!(answer.text.contains("police fired"), says == "the run has not ended", "{}", answer.text);
     }
 }
+
+#[tokio::test]
+async fn a_strict_caller_is_not_taken_for_anonymous() {
+    let api = Client::new(Server::new(shop().await).router());
+    let strict = api.header("prefer", "return=minimal, handling=strict");
+    strict.token("stale").get("me").await.refused(401, "valid token");
+    assert_eq!(strict.get("me").await.ok()["name"], json!(null));
+    assert_eq!(api.token("meant-for-a-proxy").get("me").await.ok()["name"], json!(null));
+}

@@ -10,10 +10,12 @@ mod inbox;
 mod listening;
 #[cfg(feature = "mcp")]
 mod mcp;
+mod missing_inputs;
 mod mounting;
 mod nesting;
 #[cfg(feature = "traces")]
 mod pages;
+mod previews;
 mod publishing;
 mod reading;
 mod reruns;

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use axum::Router;
-use axum::body::{Body, to_bytes};
+use axum::body::{Body, Bytes, to_bytes};
 use axum::http::{HeaderMap, Request};
 use flock_core::{BoxError, EngineReply, EngineRequest, Flock, FlockBuilder, State, agent, flock_type, workflow};
 use flock_server::{Identity, Server};
@@ -106,6 +106,7 @@ pub(crate) struct Client {
 pub(crate) struct Answer {
     pub(crate) status: u16,
     pub(crate) headers: HeaderMap,
+    pub(crate) bytes: Bytes,
     pub(crate) text: String,
     pub(crate) json: Value,
 }
@@ -149,8 +150,15 @@ impl Client {
         let request = self.headers.iter().fold(request, |request, (name, value)| request.header(*name, value));
         let (parts, body) = self.router.clone().oneshot(request.body(body.into()).unwrap()).await.unwrap().into_parts();
         let body = Body::from_stream(body.into_data_stream().take_until(tokio::time::sleep(self.patience)));
-        let text = String::from_utf8(to_bytes(body, usize::MAX).await.unwrap().into()).unwrap();
-        Answer { status: parts.status.into(), headers: parts.headers, json: text.parse().unwrap_or_default(), text }
+        let bytes = to_bytes(body, usize::MAX).await.unwrap();
+        let text = String::from_utf8_lossy(&bytes).into_owned();
+        Answer {
+            status: parts.status.into(),
+            headers: parts.headers,
+            json: text.parse().unwrap_or_default(),
+            text,
+            bytes,
+        }
     }
 
     pub(crate) async fn get(&self, path: &str) -> Answer {

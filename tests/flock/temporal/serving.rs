@@ -90,3 +90,31 @@ async fn a_request_goes_on_once_its_question_is_answered_over_rest() {
     assert_eq!(response.next().await.unwrap().parse::<B>().unwrap().v, 7);
     assert_eq!(response.outcome().await, Outcome::Succeeded);
 }
+
+#[tokio::test]
+#[ignore = "needs the Temporal and PostgreSQL servers that scripts/test-services starts"]
+async fn a_missing_input_takes_one_answer_among_all_processes() {
+    #[agent(consumes(B, C), publishes(D))]
+    async fn signed(b: &B, c: &C) -> D {
+        D { k: b.v, v: c.v }
+    }
+
+    let place = Place::new().await;
+    let builder = || Flock::builder().agent(split).agent(signed);
+    let worker = place.on(builder()).await.build().await.unwrap();
+    let front = place.with(builder(), place.temporal().client_only()).await.build().await.unwrap();
+    let (one, other) = (Server::new(worker.clone()).router(), Server::new(front).router());
+    worker.publish(a(7)).correlation_id("w").await.unwrap();
+    worker.wait("w").await.unwrap();
+
+    let items = call(&other, "GET", "missing-inputs", Value::Null).await["items"].take();
+    assert_eq!(items.as_array().map(Vec::len), Some(3), "{items}");
+    let route = format!("missing-inputs/{}/answer", items[1]["id"].as_str().unwrap());
+    let answer = |v| json!({ "payload": { "k": 0, "v": v } });
+    let replies = tokio::join!(call(&one, "POST", &route, answer(1)), call(&other, "POST", &route, answer(2)));
+    assert!(replies.0["id"].is_string() != replies.1["id"].is_string(), "{replies:?}");
+    worker.wait("w").await.unwrap();
+    let [made] = &worker.get_by_type::<D>().await.unwrap()[..] else { panic!("not one firing") };
+    assert!(made.parents().iter().any(|parent| items[1]["subject"]["id"] == parent.to_string()));
+    assert_eq!(call(&one, "GET", "missing-inputs", Value::Null).await["items"].as_array().map(Vec::len), Some(2));
+}

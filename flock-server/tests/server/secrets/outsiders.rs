@@ -62,7 +62,9 @@ pub(super) async fn read_every_route(router: &Router, token: Option<&str>, flock
     let names_for = |path: &str| -> Vec<String> {
         match path.split('/').nth(3) {
             _ if !path.contains('{') => vec![String::new()],
-            Some("artifacts" | "inbox") => artifacts.iter().map(|it| it.id().to_string().replace('%', "%25")).collect(),
+            Some("artifacts" | "inbox" | "missing-inputs") => {
+                artifacts.iter().map(|it| it.id().to_string().replace('%', "%25")).collect()
+            }
             Some("correlations") => Vec::from_iter(BTreeSet::from_iter(
                 artifacts.iter().map(|it| it.correlation_id().to_string()).filter(|id| !is_generated(id)),
             )),
@@ -121,7 +123,7 @@ fn without_series(mut stats: Value) -> String {
 /// A UUID, a trace's or span's id, or a time of day.
 fn is_generated(word: &str) -> bool {
     let word = word.trim_end_matches("@rerun");
-    word.len() >= 16 && word.chars().all(|letter| letter.is_ascii_hexdigit() || "-:.+TZ".contains(letter))
+    word.len() >= 16 && word.chars().all(|letter| letter.is_ascii_hexdigit() || "-:.+TZ_".contains(letter))
 }
 
 pub(super) fn without_ids_and_times(line: &str) -> String {
