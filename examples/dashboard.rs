@@ -5,7 +5,7 @@
 //! ```
 //!
 //! Open the address that it prints. A new lead comes every few seconds, and a sensitive story waits for an `Approval`,
-//! which you can publish into its cascade.
+//! which you can give in the inbox.
 
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
@@ -148,7 +148,7 @@ fn story(draft: &Draft) -> Story {
 async fn typist(request: EngineRequest) -> Result<EngineReply, BoxError> {
     let headline = request.input::<Lead>()?.headline.clone();
     let text = format!(
-        "{headline}. People who know the matter have confirmed it, and say that the cost is covered. What comes next \
+        "{headline}. People who know the matter have confirmed it, and say that the cost is covered.\n\nWhat comes next \
          will be settled in the spring, when the council meets again."
     );
     for word in text.split_inclusive(' ') {
