@@ -10,6 +10,7 @@ mod calls;
 mod choices;
 mod components;
 mod context;
+mod dashboard;
 mod datasets;
 mod definitions;
 mod each;

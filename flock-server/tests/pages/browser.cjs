@@ -26,7 +26,7 @@ function tools(page) {
   };
 }
 
-/** A test in a browser of its own, which fails on any error in a page. */
+/** A test in a browser of its own, which fails on any error in a page. Without a port it opens none. */
 function visit(name, use, { port = ports[0], path = '#token=root', ...settings } = {}) {
   test(name, async () => {
     const context = await browser.newContext({ viewport: { width: 1440, height: 900 }, ...settings });
@@ -36,7 +36,7 @@ function visit(name, use, { port = ports[0], path = '#token=root', ...settings }
     context.on('console', (it) => it.text().includes('Content Security Policy') && errors.push(it.text()));
     try {
       const page = await context.newPage();
-      await page.goto(`http://127.0.0.1:${port}/${path}`);
+      if (port) await page.goto(`http://127.0.0.1:${port}/${path}`);
       await use(tools(page));
     } finally {
       await context.close();
