@@ -131,6 +131,13 @@ pub struct Filter {
     /// Only for a backend whose tables several boards share. If set, no row of another board passes. Otherwise
     /// another board's row passes unless this board has the same artifact id, or the same cascade from `cascades`.
     pub own_board: bool,
+    /// The allowed endings of [`Row::id`], which all have the same number of characters. The flock tests the rows
+    /// again, so a backend that passes over this condition is only slower.
+    pub id_endings: Vec<String>,
+    /// The same for [`Row::cascade`].
+    pub cascade_endings: Vec<String>,
+    /// Whether [`Row::payload`] is needed. If not, a backend may leave it empty.
+    pub needs_payload: bool,
 }
 
 impl Filter {
@@ -145,7 +152,14 @@ impl Filter {
         self.times.contains(&row.at)
             && self.positions.contains(&row.position)
             && lists.iter().all(|(list, value)| list.is_empty() || list.contains(value))
+            && has_ending(&row.id, &self.id_endings)
+            && has_ending(&row.cascade, &self.cascade_endings)
     }
+}
+
+/// An empty list allows every id.
+pub(super) fn has_ending(id: &str, endings: &[String]) -> bool {
+    endings.is_empty() || endings.iter().any(|ending| id.ends_with(ending))
 }
 
 /// Every row, oldest first.
@@ -161,6 +175,9 @@ impl Default for Filter {
             newest_first: false,
             limit: u32::MAX as usize,
             own_board: false,
+            id_endings: Vec::new(),
+            cascade_endings: Vec::new(),
+            needs_payload: true,
         }
     }
 }

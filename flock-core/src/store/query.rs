@@ -3,6 +3,7 @@
 use std::time::SystemTime;
 
 use super::RunRecord;
+use super::backend::has_ending;
 use crate::base::clock::Time;
 use crate::data::visibility::ReaderIdentity;
 use crate::{AnyArtifact, ArtifactId, CorrelationId, FlockType, Visibility, WorkflowError};
@@ -66,6 +67,23 @@ pub struct Query {
     pub(crate) reader: Option<ReaderIdentity>,
     pub(crate) own_board: bool,
     pub(crate) with_inner: bool,
+    pub(crate) endings: Option<Box<Endings>>,
+    /// Only the headers will be read, so a store need not load the values.
+    pub(crate) without_values: bool,
+}
+
+/// The allowed endings of an artifact's ids, as in a [`Filter`](super::Filter).
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Endings {
+    pub(crate) of_id: Vec<String>,
+    pub(crate) of_cascade: Vec<String>,
+}
+
+impl Endings {
+    fn admit(&self, artifact: &AnyArtifact) -> bool {
+        artifact.id().with_text(|id| has_ending(id, &self.of_id))
+            && artifact.correlation_id().with_text(|id| has_ending(id, &self.of_cascade))
+    }
 }
 
 impl Query {
@@ -137,6 +155,10 @@ impl Query {
         Self { own_board: true, ..self }
     }
 
+    pub(crate) fn without_values(self) -> Self {
+        Self { without_values: true, ..self }
+    }
+
     /// Checks every condition except `ids` and `after`, which the store applies through its indexes.
     pub(crate) fn admits(&self, artifact: &AnyArtifact) -> bool {
         // The input of a call has its caller as its producer, and is no output of that.
@@ -159,6 +181,7 @@ impl Query {
             && (self.tags.is_empty() || artifact.tags().iter().any(|tag| self.tags.contains(tag)))
             && (self.visibilities.is_empty() || visibilities.iter().any(|part| self.visibilities.contains(part)))
             && self.is_in_period(artifact.header().created_at)
+            && self.endings.as_ref().is_none_or(|endings| endings.admit(artifact))
             && self.reader.as_ref().is_none_or(|reader| reader.sees(artifact.visibility()))
     }
 }
@@ -167,14 +190,14 @@ impl Query {
 #[derive(Clone, Debug, Default)]
 #[must_use]
 pub struct RunQuery {
-    pub(super) agents: Vec<String>,
-    pub(super) correlation_id: Option<CorrelationId>,
-    pub(super) failed: bool,
+    pub(crate) agents: Vec<String>,
+    pub(crate) correlation_id: Option<CorrelationId>,
+    pub(crate) failed: bool,
     pub(super) since: Option<Time>,
-    pub(super) until: Option<Time>,
+    pub(crate) until: Option<Time>,
     pub(super) newest_first: bool,
-    pub(super) skip: usize,
-    pub(super) limit: Option<usize>,
+    pub(crate) skip: usize,
+    pub(crate) limit: Option<usize>,
     pub(crate) reader: Option<ReaderIdentity>,
 }
 

@@ -82,7 +82,7 @@ pub(super) async fn status(caller: Caller, Segment(correlation_id): Segment) -> 
         Err(Error::UnknownCascade(_)) => None,
         status => Some(status?),
     };
-    let artifacts = caller.query(Query::new().correlation_id(cascade)).await?;
+    let artifacts = caller.headers(Query::new().correlation_id(cascade)).await?;
     let runs = status.iter().flat_map(|status| status.runs());
     let times =
         artifacts.iter().map(|it| it.created_at()).chain(runs.flat_map(|it| [it.started_at(), it.finished_at()]));

@@ -23,8 +23,7 @@ pub(super) const ADD_COLUMNS: &str = "
 /// Another board's row passes only if that board is the *home* of its id and its cascade: this board if it has them too,
 /// and else the first that had. So an id means one thing to a reader, whoever else has used it.
 pub(super) fn row_condition(table: Table, filter: &Filter) -> String {
-    let lists = [&filter.ids, &filter.cascades, &filter.kinds, &filter.agents];
-    let own = format!("${}", lists.iter().filter(|list| !list.is_empty()).count() + 1);
+    let own = format!("${}", sql::lists(filter).len() + 1);
     if filter.own_board {
         return format!(" AND (board IS NULL OR board = {own})");
     }

@@ -10,7 +10,7 @@ use super::DurableStore;
 use super::rows::{self, STAND_IN, StoredArtifact};
 use crate::data::artifact::Origin;
 use crate::data::lineage::{Lineage, Members};
-use crate::store::Row;
+use crate::store::{Filter, Row};
 use crate::{AnyArtifact, ArtifactId, CorrelationId, Result};
 
 /// How many ids the cache may hold before it is cleared.
@@ -71,7 +71,7 @@ impl DurableStore {
                 None => missing.push(id),
             }
         }
-        let found = self.rows_by_ids(&missing, false).await?;
+        let found = self.rows_by_ids(&missing, Filter { needs_payload: false, ..Filter::default() }).await?;
         for StoredArtifact { header, .. } in found.into_iter().map(rows::to_artifact) {
             if let Some(origin) = header.origin {
                 self.list_cache.lock_to_insert(origin.inputs.len()).origins.insert(header.id.clone(), origin.clone());

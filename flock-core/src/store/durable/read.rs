@@ -22,7 +22,8 @@ pub(super) fn time_range(since: Option<Time>, until: Option<Time>) -> Range<i64>
 impl DurableStore {
     pub(crate) async fn select(&self, table: Table, mut filter: Filter) -> Result<Vec<Row>> {
         // No row contains NUL, and a database may reject it in a query.
-        for list in [&mut filter.ids, &mut filter.kinds, &mut filter.agents, &mut filter.cascades] {
+        let Filter { ids, kinds, agents, cascades, id_endings, cascade_endings, .. } = &mut filter;
+        for list in [ids, kinds, agents, cascades, id_endings, cascade_endings] {
             let was_empty = list.is_empty();
             list.retain(|value| !value.contains('\0'));
             // An emptied list would allow every row, where it should allow none.
@@ -38,18 +39,18 @@ impl DurableStore {
         Pages { store: self, table, next_filter: Some(Filter { limit: filter.limit.clamp(1, PAGE_SIZE), ..filter }) }
     }
 
-    pub(super) async fn rows_by_ids(&self, ids: &[&ArtifactId], own_board: bool) -> Result<Vec<Row>> {
+    pub(super) async fn rows_by_ids(&self, ids: &[&ArtifactId], filter: Filter) -> Result<Vec<Row>> {
         let mut found = Vec::new();
         for ids in ids.chunks(PAGE_SIZE) {
-            let filter = Filter { ids: to_strings(ids), own_board, ..Filter::default() };
-            found.extend(self.select(Table::Artifacts, filter).await?);
+            found.extend(self.select(Table::Artifacts, Filter { ids: to_strings(ids), ..filter.clone() }).await?);
         }
         Ok(sorted_and_deduped(found))
     }
 
     /// This board's artifacts with these ids, oldest first.
     pub(crate) async fn artifacts_by_ids(&self, ids: &[&ArtifactId]) -> Result<Vec<AnyArtifact>> {
-        let found = self.load_artifacts(self.rows_by_ids(ids, true).await?).await?;
+        let rows = self.rows_by_ids(ids, Filter { own_board: true, ..Filter::default() }).await?;
+        let found = self.load_artifacts(rows).await?;
         Ok(found.into_iter().map(|artifact| self.parse_if_known(artifact)).collect())
     }
 
@@ -75,8 +76,9 @@ impl DurableStore {
     /// Lets the backend apply the conditions that it can, and checks the others here.
     pub(in crate::store) async fn next_page(&self, query: &Query, scan: &mut Scan) -> Result<Vec<AnyArtifact>> {
         let remaining = scan.remaining;
+        let filter = Filter { own_board: query.own_board, needs_payload: !query.without_values, ..Filter::default() };
         let rows = if let Some(ids) = &query.ids {
-            let mut rows = self.rows_by_ids(&Vec::from_iter(ids), query.own_board).await?;
+            let mut rows = self.rows_by_ids(&Vec::from_iter(ids), filter).await?;
             rows.retain(|row| scan.positions.contains(&row.position));
             if query.newest_first {
                 rows.reverse();
@@ -85,6 +87,7 @@ impl DurableStore {
             rows
         } else {
             let limit = scan.page_size.unwrap_or(remaining.min(PAGE_SIZE));
+            let endings = query.endings.as_deref().cloned().unwrap_or_default();
             let filter = Filter {
                 kinds: query.types.clone(),
                 agents: query.producers.clone(),
@@ -93,8 +96,9 @@ impl DurableStore {
                 positions: scan.positions.clone(),
                 newest_first: query.newest_first,
                 limit,
-                own_board: query.own_board,
-                ..Filter::default()
+                id_endings: endings.of_id,
+                cascade_endings: endings.of_cascade,
+                ..filter
             };
             let rows = self.select(Table::Artifacts, filter).await?;
             scan.page_size = Some(next_page_size(&rows));
@@ -105,7 +109,8 @@ impl DurableStore {
             rows
         };
         let admitted = self.load_artifacts(rows).await?.into_iter().filter(|artifact| query.admits(artifact));
-        let page: Vec<_> = admitted.take(remaining).map(|artifact| self.parse_if_known(artifact)).collect();
+        let parsed = |artifact| if query.without_values { artifact } else { self.parse_if_known(artifact) };
+        let page: Vec<_> = admitted.take(remaining).map(parsed).collect();
         scan.remaining = scan.remaining.saturating_sub(page.len());
         Ok(page)
     }

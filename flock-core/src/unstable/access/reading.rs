@@ -27,6 +27,11 @@ impl Access {
         self.flock.query(self.restrict(query)).await
     }
 
+    /// Like [`query`](Self::query), for a caller that reads no value. A durable store does not load those.
+    pub async fn headers(&self, query: Query) -> Result<Vec<AnyArtifact>> {
+        self.query(query.without_values()).await
+    }
+
     /// Like [`query`](Self::query), a page at a time. It does not check that the query's cursor is visible.
     pub fn stream(&self, query: Query) -> BoxStream<'static, Result<AnyArtifact>> {
         self.flock.stream(self.restrict(query))
@@ -100,7 +105,7 @@ impl Access {
 
     /// Whether the caller may see any artifact of a cascade.
     pub async fn sees_cascade(&self, cascade: &CorrelationId) -> Result<bool> {
-        Ok(!self.query(Query::new().correlation_id(cascade).limit(1)).await?.is_empty())
+        Ok(!self.headers(Query::new().correlation_id(cascade).limit(1)).await?.is_empty())
     }
 
     /// The status of a cascade of which the caller sees at least one artifact. The state is that of the whole cascade,
