@@ -53,7 +53,8 @@ impl Place {
 
     /// The kind of each entry of unfinished work that the store has.
     pub(crate) async fn entries(&self) -> Vec<String> {
-        let kinds = format!("SELECT kind FROM \"{}\".flock_shared WHERE kind NOT IN ('wiring', 'budget')", self.name);
+        let kinds =
+            format!("SELECT kind FROM \"{}\".flock_shared WHERE kind NOT IN ('wiring', 'budget', 'pruned')", self.name);
         admin().await.0.query(&kinds, &[]).await.unwrap().iter().map(|row| row.get(0)).collect()
     }
 

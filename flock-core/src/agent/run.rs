@@ -21,7 +21,7 @@ use crate::board::{AgentId, ForcedFailure, GateId, RunKey, Start};
 use crate::data::artifact::Origin;
 use crate::data::lineage::{HandleLoop, Lineage, Round};
 use crate::data::reads::Reads;
-use crate::data::record::RunMetadata;
+use crate::data::record::{RunMetadata, RunRecord};
 use crate::data::span_context::SpanContext;
 use crate::store::durable::CrashCount;
 use crate::{AnyArtifact, ArtifactId, BudgetExceeded, CorrelationId, Fallback, Usage, Visibility};
@@ -260,6 +260,22 @@ impl Run {
             reused_from: None,
         };
         (metadata != RunMetadata::default()).then(|| Arc::new(metadata))
+    }
+
+    /// The record of a run that the board stops now, with what it has done so far.
+    pub(crate) fn record_of_abort(&self, is_started: bool, now: Time) -> RunRecord {
+        let journal = self.journal();
+        let mut metadata = self.metadata(None, now);
+        // That the run exists gives away the answers that its gate has waited for, and it has yet to read those.
+        let has_read_answers =
+            || self.extras.get().is_some_and(|it| it.answers.get().is_some() || it.journal.spending().is_some());
+        if self.agent.declared.has_when_conditions() && !has_read_answers() {
+            Arc::make_mut(metadata.get_or_insert_default()).visibility = Visibility::Private(Vec::new());
+        }
+        let attempts = self.total_attempts(journal.map_or(0, Journal::attempt).max(is_started.into()));
+        let started_at = journal.and_then(Journal::started_at);
+        let record = RunRecord::unfinished(Arc::new(self.origin()), self.lineage.clone(), started_at, now);
+        RunRecord { attempts, metadata, ..record }
     }
 
     /// `None` outside a loop.

@@ -98,6 +98,12 @@ pub(crate) fn without_tenant_prefix(id: &str) -> &str {
     id.strip_prefix('~').and_then(|rest| rest.split_once('~')).map_or(id, |(_, name)| name)
 }
 
+/// `text` without the `@rerun` or `@call` that a generated id may end in, and that ending.
+pub(crate) fn split_suffix(text: &str) -> (&str, &'static str) {
+    let split = |suffix| Some((text.strip_suffix(suffix)?, suffix));
+    split(RERUN_SUFFIX).or_else(|| split(CALL_SUFFIX)).unwrap_or((text, ""))
+}
+
 macro_rules! id_type {
     ($(#[$doc:meta])* $name:ident) => {
         $(#[$doc])*
@@ -283,6 +289,15 @@ impl CorrelationId {
 }
 
 impl RunId {
+    pub(crate) fn with_text<R>(&self, read: impl FnOnce(&str) -> R) -> R {
+        self.0.with_text(read)
+    }
+
+    /// Whether `text` has the form that [`derive`](Self::derive) gives.
+    pub(crate) fn has_form(text: &str) -> bool {
+        matches!(Id::from(text), Id::Uuid(high, low) if Uuid::from_u64_pair(high.get(), low).get_version_num() == 5)
+    }
+
     /// Hashes the agent's name and then each input, as a chain of version 5 UUIDs.
     pub(crate) fn derive(agent: &str, inputs: &[ArtifactId]) -> Self {
         let agent_namespace = Uuid::new_v5(&Uuid::NAMESPACE_OID, agent.as_bytes());

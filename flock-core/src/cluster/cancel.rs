@@ -2,17 +2,21 @@
 
 use std::collections::BTreeSet;
 
-use foldhash::HashSet;
+use foldhash::{HashMap, HashSet};
 
 use super::entries::{is_unstorable, kind, of_kinds, store_error};
 use super::messages::{Command, RunJob, RunResult};
 use super::node::ClusterNode;
 use super::stand_ins::CascadeEntries;
-use crate::board::{CancelEffects, StandIns};
+use crate::agent::run::Run;
+use crate::board::{CancelEffects, StandIns, Start};
 use crate::data::lineage::Lineage;
 use crate::store::durable::rows::{self, CANCELLED};
 use crate::store::shared::WriteSet;
 use crate::{AnyArtifact, CorrelationId, Result};
+
+/// How many stopped runs have their receipts and inputs read at once.
+const STOPPED_PER_READ: usize = 100;
 
 impl ClusterNode {
     /// Cancels a cascade. Returns false if nothing of it was left.
@@ -108,6 +112,30 @@ impl ClusterNode {
         let cancelled = self.store().cancelled_among(lineage.cascades().collect()).await?;
         // Only a prune can have removed the cancellation's record, and then nothing of the cascade was left.
         Ok(self.result_if_cancelled(lineage, &cancelled).unwrap_or_else(|| self.empty_result()))
+    }
+
+    /// Adds the records of the runs that a shard has stopped, unless they had ended. Call it inside the transaction.
+    pub(super) async fn record_stopped(&self, jobs: &[RunJob], edit: &mut WriteSet) -> Result<()> {
+        for jobs in jobs.chunks(STOPPED_PER_READ) {
+            let receipts = self.find_receipts(jobs.iter().map(|job| self.receipt_id(job)).collect()).await?;
+            let ended: HashSet<_> = receipts.into_iter().map(|receipt| receipt.id).collect();
+            let inputs =
+                self.store().artifacts_by_ids(&Vec::from_iter(jobs.iter().flat_map(RunJob::input_ids))).await?;
+            let by_id: HashMap<_, _> = inputs.iter().map(|input| (input.id(), input)).collect();
+            for job in jobs.iter().filter(|job| !ended.contains(&self.receipt_id(job))) {
+                let inputs: Option<Vec<_>> = job.input_ids().map(|id| by_id.get(id).copied().cloned()).collect();
+                let Some(inputs) = inputs else { continue };
+                let (agent, lineage) = (self.layout.agent_of(job), job.lineage.clone());
+                // The gate says which tenant the run serves.
+                let start = self.runtime.matcher.rebuild_start(job.gate, inputs.clone(), lineage.clone());
+                let start = start.unwrap_or_else(|_| Start::new(agent, inputs.into(), lineage));
+                let run = Run::new(self.runtime.agents[agent].clone(), start);
+                self.load_journal(job, &run).await?;
+                let record = run.record_of_abort(false, self.runtime.clock.now());
+                rows::push_aborted_run(&record, &mut edit.records).map_err(store_error)?;
+            }
+        }
+        Ok(())
     }
 
     /// Aborts those of the runs that a shard has stopped which execute in this process.

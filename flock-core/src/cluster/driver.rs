@@ -10,10 +10,10 @@ use crate::base::clock::Time;
 use crate::board::{GateId, Stall};
 use crate::data::visibility::ReaderIdentity;
 use crate::runtime::{
-    Caller, Driver, FoundQuestion, HookEvent, Locked, PendingReceipt, QuestionFilter, RunCounts, Runtime, Unfinished,
-    watch,
+    Caller, Driver, FoundQuestion, HookEvent, Locked, PendingReceipt, QuestionFilter, RunCounts, RunUnderWay, Runtime,
+    UnderWayFilter, Unfinished, watch,
 };
-use crate::store::{Change, ChangeKind, DurableStore, Receipt, Spending};
+use crate::store::{Change, ChangeKind, DurableStore, Receipt, Retries, Spending};
 use crate::{AnyArtifact, BoxError, CorrelationId, Error, Report, Result, RunId, Waiting};
 
 /// A node without its runtime. The runtime owns its driver, so a reference back would be a cycle.
@@ -195,14 +195,24 @@ impl Driver for ClusterDriver {
         runtime: &'a Arc<Runtime>,
         reader: Option<&'a ReaderIdentity>,
     ) -> BoxFuture<'a, Result<(Vec<RunCounts>, Vec<Waiting>)>> {
-        Box::pin(async move {
-            let unfinished = self.node(runtime).unfinished(None, reader).await?;
-            let mut counts = vec![RunCounts::default(); runtime.agents.len()];
-            for run in &unfinished.runs {
-                counts[run.agent].add(run.is_started);
-            }
-            Ok((counts, unfinished.waiting))
-        })
+        Box::pin(async move { self.node(runtime).activity(reader).await })
+    }
+
+    fn runs_under_way<'a>(
+        &'a self,
+        runtime: &'a Arc<Runtime>,
+        filter: UnderWayFilter<'a>,
+    ) -> BoxFuture<'a, Result<Vec<RunUnderWay>>> {
+        Box::pin(async move { self.node(runtime).runs_under_way(filter).await })
+    }
+
+    fn retries<'a>(&'a self, runtime: &'a Arc<Runtime>) -> BoxFuture<'a, Result<Retries>> {
+        Box::pin(async { self.node(runtime).retries().await })
+    }
+
+    /// A shard commits the runs that it has stopped together with the views that no longer have them.
+    fn inform_store<'a>(&'a self, runtime: &'a Arc<Runtime>) -> BoxFuture<'a, Result<()>> {
+        Box::pin(async { self.node(runtime).notice_prune().await })
     }
 
     fn stalls_at<'a>(
@@ -242,15 +252,8 @@ impl Driver for ClusterDriver {
         false
     }
 
-    /// Pruning needs the store's leadership, which a node takes for this alone.
     fn prune<'a>(&'a self, runtime: &'a Arc<Runtime>, before: Time) -> BoxFuture<'a, Result<usize>> {
-        Box::pin(async move {
-            let node = self.node(runtime);
-            node.store().lead().await?;
-            let removed = node.store().prune(before).await;
-            node.store().resign();
-            removed
-        })
+        Box::pin(async move { self.node(runtime).prune(before).await })
     }
 
     /// Waits for the runs of this process. The work of the others goes on.

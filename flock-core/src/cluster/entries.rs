@@ -42,6 +42,8 @@ pub(super) mod kind {
     pub(crate) const UNSURE: &str = "unsure";
     /// What all processes have used of the flock's budget.
     pub(crate) const BUDGET: &str = "budget";
+    /// A number that changes with each prune, so that every process counts anew.
+    pub(crate) const PRUNED: &str = "pruned";
 
     pub(crate) const OF_JOURNAL: [&str; 2] = [JOURNAL, PROGRESS];
     /// The kinds that mean work is under way.

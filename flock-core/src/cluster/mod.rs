@@ -20,7 +20,8 @@
 //! | `suspects` | Count the crashes during a run |
 //! | `journals`, `flock_budget` | Keep the journals and questions of runs, and what all nodes have spent |
 //! | `calls` | Commit the beginning and the end of a call of an inner workflow |
-//! | `follower`, `idle`, `unfinished` | Learn from the store what all nodes have done, and what is left |
+//! | `follower`, `idle`, `unfinished`, `under_way` | Learn from the store what all nodes have done, and what is left |
+//! | `prune` | Remove old cascades, and let the other nodes know |
 //! | `webhooks` | Store deliveries, and choose the process that sends them |
 //! | `entries`, `stand_ins` | Read and write entries |
 //! | `messages`, `payload` | The wire format |
@@ -38,6 +39,7 @@ mod messages;
 mod node;
 mod outbox;
 mod payload;
+mod prune;
 mod routing;
 mod run_commit;
 mod run_setup;
@@ -49,6 +51,7 @@ mod submit;
 mod suspects;
 #[cfg(test)]
 mod tests;
+mod under_way;
 mod unfinished;
 mod webhooks;
 mod wiring;

@@ -32,6 +32,7 @@ impl ClusterNode {
         let Some(update) = self.load_payload(update).await? else { return Ok(()) };
         let mut edit = self.edit_for_update(shard, &update).await?;
         let transaction = self.begin_write().await?;
+        self.record_stopped(&update.stopped, &mut edit).await?;
         for job in &update.stopped {
             self.remove_journal_of_stopped(job, &mut edit).await?;
         }

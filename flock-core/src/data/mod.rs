@@ -8,8 +8,8 @@
 //! - `schema` reads a type's JSON Schema, and `input` reads users' files by it.
 //! - `key` turns the key of a `join` into bytes, `into_answer` what a person says into a value, and `outputs` what a
 //!   call has made into what its caller asks for.
-//! - `record`, `tool_call`, `report`, `usage` and `error` say what happened, and `serialize` writes that for a
-//!   program's logs.
+//! - `record`, `run_state`, `tool_call`, `report`, `usage` and `error` say what happened, and `serialize` writes that
+//!   for a program's logs.
 //! - `reads` and `rerun` are what a run and an artifact keep so that a cascade can run again.
 //! - `retention` and `text_limit` are limits, and `bits` and `shared_list` are collections.
 
@@ -29,6 +29,7 @@ pub(crate) mod record;
 pub(crate) mod report;
 pub(crate) mod rerun;
 pub(crate) mod retention;
+pub(crate) mod run_state;
 pub(crate) mod schema;
 mod serialize;
 pub(crate) mod shared_list;

@@ -71,6 +71,16 @@ impl RunRecord {
         }
     }
 
+    /// What is known of a run that has not come to its own end: no attempt, and perhaps no start.
+    pub(crate) fn unfinished(origin: Arc<Origin>, lineage: Arc<Lineage>, started_at: Option<Time>, now: Time) -> Self {
+        Self { started_at: started_at.unwrap_or_default(), attempts: 0, ..Self::new(origin, lineage, now) }
+    }
+
+    /// `None` if it is [`unfinished`](Self::unfinished), and had no start.
+    pub(crate) fn known_start(&self) -> Option<Time> {
+        Some(self.started_at).filter(|time| *time != Time::default())
+    }
+
     /// Its id.
     pub fn id(&self) -> RunId {
         self.origin.run_id()

@@ -7,8 +7,10 @@ use futures_util::future::BoxFuture;
 use super::{Caller, FoundQuestion, Locked, PendingReceipt, QuestionFilter, Runtime};
 use crate::base::clock::Time;
 use crate::board::{AgentId, GateId, Stall};
+use crate::data::lineage::Lineage;
+use crate::data::run_state::RunState;
 use crate::data::visibility::ReaderIdentity;
-use crate::store::{Change, DurableStore, Receipt, Spending};
+use crate::store::{Change, DurableStore, Receipt, Retries, Spending};
 use crate::{AnyArtifact, ArtifactId, BoxError, CorrelationId, Report, Result, RunId, Waiting};
 
 /// Gives committed changes to a board, and has the runs executed that the board starts.
@@ -85,6 +87,19 @@ pub(crate) trait Driver: Send + Sync {
         gates: &'a [GateId],
     ) -> BoxFuture<'a, Result<Vec<Stall<AnyArtifact>>>>;
 
+    /// The runs that have not ended, in no order.
+    fn runs_under_way<'a>(
+        &'a self,
+        runtime: &'a Arc<Runtime>,
+        filter: UnderWayFilter<'a>,
+    ) -> BoxFuture<'a, Result<Vec<RunUnderWay>>>;
+
+    /// The runs that have not ended, or at least those among them that have failed before.
+    fn retries<'a>(&'a self, runtime: &'a Arc<Runtime>) -> BoxFuture<'a, Result<Retries>>;
+
+    /// Waits until the store knows what the driver does: which runs it has stopped, and of a prune in another process.
+    fn inform_store<'a>(&'a self, runtime: &'a Arc<Runtime>) -> BoxFuture<'a, Result<()>>;
+
     /// The questions that wait for people.
     fn open_questions<'a>(
         &'a self,
@@ -149,19 +164,47 @@ impl ActiveRun {
     }
 }
 
-/// How many runs one agent has.
+/// Selects runs that have not ended.
 #[derive(Clone, Copy, Default)]
+pub(crate) struct UnderWayFilter<'a> {
+    /// Empty for all.
+    pub(crate) agents: &'a [AgentId],
+    pub(crate) cascade: Option<&'a CorrelationId>,
+    /// It must see a run's inputs, and of a run that waits all that this has read.
+    pub(crate) reader: Option<&'a ReaderIdentity>,
+}
+
+impl UnderWayFilter<'_> {
+    pub(crate) fn allows_agent(&self, agent: AgentId) -> bool {
+        self.agents.is_empty() || self.agents.contains(&agent)
+    }
+}
+
+/// A run that is queued, executing or suspended.
+pub(crate) struct RunUnderWay {
+    pub(crate) agent: AgentId,
+    /// Their values may be missing.
+    pub(crate) inputs: Vec<AnyArtifact>,
+    pub(crate) lineage: Arc<Lineage>,
+    pub(crate) state: RunState,
+    /// Only a run with a journal knows it.
+    pub(crate) started_at: Option<Time>,
+}
+
+/// How many runs one agent has.
+#[derive(Clone, Copy, Default, PartialEq)]
 pub(crate) struct RunCounts {
     pub(crate) queued: usize,
     pub(crate) running: usize,
+    pub(crate) suspended: usize,
 }
 
 impl RunCounts {
-    pub(crate) fn add(&mut self, is_started: bool) {
-        if is_started {
-            self.running += 1;
-        } else {
-            self.queued += 1;
+    pub(crate) fn add(&mut self, state: RunState) {
+        match state {
+            RunState::Running => self.running += 1,
+            RunState::Waiting => self.suspended += 1,
+            _ => self.queued += 1,
         }
     }
 }

@@ -45,7 +45,7 @@ use std::sync::{Arc, OnceLock, Weak};
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 
-pub(crate) use self::driver::{ActiveRun, Driver, RunCounts, Unfinished};
+pub(crate) use self::driver::{ActiveRun, Driver, RunCounts, RunUnderWay, UnderWayFilter, Unfinished};
 use self::execution::{Executor, PauseBy};
 pub(crate) use self::hooks::{FlockHook, HookEvent, log_panic};
 #[cfg(feature = "cluster")]

@@ -36,6 +36,8 @@ pub(crate) enum ChangeKind {
     Claim(RunKey),
     /// A run has ended. The arrivals are what it produced.
     Finish(RunKey, RunRecord),
+    /// The board has stopped a run, for a cancellation or a lost race.
+    Abort(RunKey, Box<RunRecord>),
     Retry(Box<RetryDetails>),
     /// A run adds to its journal. Only a durable store is told.
     Journal(Box<JournalOwner>),
@@ -166,10 +168,11 @@ impl Change {
     /// Whether the receipt is [`Receipt::Cancelled`].
     pub(super) fn is_cancelled(&self, is_cancelled: impl Fn(&CorrelationId) -> bool) -> bool {
         let Some(lineage) = self.continued_lineage() else { return false };
-        // A retry would add to the run's own cascade, so that must not be cancelled even if its batch has other
-        // members. A reply to the output of a batch is accepted for as long as the batch has any member.
-        let is_retry = matches!(self.kind, ChangeKind::Retry(..));
-        (is_retry && is_cancelled(&lineage.cascade)) || lineage.is_cancelled(is_cancelled)
+        match self.kind {
+            ChangeKind::Retry(..) => lineage.refuses_retry(is_cancelled),
+            // A reply to the output of a batch is accepted for as long as the batch has any member.
+            _ => lineage.is_cancelled(is_cancelled),
+        }
     }
 
     /// Whether a caller awaits this change, and so can be told that the store failed.

@@ -11,6 +11,10 @@ use crate::{CorrelationId, Expired, Failure, Usage, Withheld};
 pub(crate) struct History {
     /// The runs that have ended, in that order.
     pub(crate) runs: Vec<RunRecord>,
+    /// The position of each of the `runs` in the store.
+    pub(super) run_positions: Vec<i64>,
+    /// The runs that a cancellation or a lost race has stopped, with their positions.
+    pub(super) aborted: Vec<(i64, RunRecord)>,
     pub(crate) expired: Vec<Expired>,
     pub(crate) withheld: Vec<Withheld>,
     pub(crate) cancelled: bool,
@@ -72,6 +76,15 @@ pub(crate) struct Bookmark {
 }
 
 impl History {
+    pub(crate) fn of_runs(runs: Vec<RunRecord>) -> Self {
+        Self { runs, ..Self::default() }
+    }
+
+    pub(super) fn push_run(&mut self, position: i64, run: RunRecord) {
+        self.run_positions.push(position);
+        self.runs.push(run);
+    }
+
     /// The last failure of each run that has not succeeded in a retry, oldest first.
     pub(crate) fn unresolved_failures(&self) -> Vec<Failure> {
         if self.runs.iter().all(|run| run.failure.is_none()) {

@@ -8,7 +8,8 @@
 //                 `ownership` says who may publish into a cascade.
 // Reading:        `query`, `summary` and `history` describe reads. `scan` pages through artifacts, `tally` adds up a
 //                 history, and `ancestry` and `descendants` follow parent links. `whole_cascade` is for a rerun,
-//                 and `descent` for the usage of one artifact.
+//                 and `descent` for the usage of one artifact. `run_ends` finds runs however they have ended, and
+//                 `census` adds up the whole store.
 // Memory store:   `memory`.
 // Durable stores: `durable` translates to and from rows. `backend` is the trait that keeps them, `shared` extends it
 //                 for several writers, and `memory_backend` implements it for tests.
@@ -18,6 +19,7 @@
 
 mod ancestry;
 mod backend;
+pub(crate) mod census;
 mod change;
 mod descendants;
 mod descent;
@@ -28,6 +30,7 @@ mod memory;
 mod memory_backend;
 mod ownership;
 mod query;
+mod run_ends;
 mod scan;
 pub(crate) mod shared;
 mod summary;
@@ -38,6 +41,7 @@ use foldhash::HashSet;
 
 pub(crate) use self::ancestry::Ancestry;
 pub use self::backend::{Backend, Batch, Deposed, Filter, Row, Table, Work};
+pub(crate) use self::census::{Census, Retries, Standing};
 pub(crate) use self::change::{Change, ChangeKind, DecidedSubject, PublishDetails, Receipt, RetryDetails};
 pub(crate) use self::durable::{DurableStore, PendingWork, ScheduleProgress, StoredVisibility};
 use self::history::Bookmark;
@@ -46,7 +50,9 @@ pub(crate) use self::journal_changes::{CallReturn, Closing, JournalOwner, Suspen
 pub use self::memory::MemoryStore;
 pub use self::memory_backend::MemoryBackend;
 pub(crate) use self::ownership::{CascadeAccess, Publisher, owner_of};
+pub(crate) use self::query::Endings;
 pub use self::query::{Query, RunQuery};
+pub(crate) use self::run_ends::RunEnd;
 pub(crate) use self::scan::Scan;
 pub use self::summary::Summary;
 pub(crate) use self::whole_cascade::WholeCascade;

@@ -21,7 +21,10 @@ pub mod evaluating;
 mod import;
 pub mod operating;
 
-pub use self::access::{Access, Activity, AgentTree, CallSite, MissingInput, StartedCall, Submission, WorkflowTree};
+pub use self::access::{
+    Access, Activity, AgentTree, CallSite, FoundId, IdKind, ListedRun, MissingInput, StartedCall, Submission,
+    WorkflowTree,
+};
 pub use self::import::{ImportedArtifact, import};
 pub use self::operating::OperatorBuilder;
 pub use crate::agent::ctx::note_quoted_reply;
@@ -30,7 +33,9 @@ pub use crate::agent::events::Observer;
 pub use crate::agent::services::is_evaluated;
 #[cfg(feature = "cluster")]
 pub use crate::cluster::exports as cluster;
+pub use crate::data::run_state::RunState;
 pub use crate::eval::json_evaluation::{JsonCase, JsonEvaluation};
+pub use crate::store::census::AgentTotals;
 
 /// The `const` descriptions that the macros make of types and agents.
 pub mod spec {

@@ -192,6 +192,12 @@ impl Journal {
         self.state().started_at
     }
 
+    /// The attempt that the run is in, or has stopped in. 0 before its first.
+    pub(crate) fn attempt(&self) -> u32 {
+        let state = self.state();
+        state.attempt.max(state.progress().map_or(0, |progress| progress.attempt))
+    }
+
     pub(crate) fn tool_calls(&self) -> Vec<ToolCallRecord> {
         self.state().tool_calls.clone()
     }

@@ -206,6 +206,12 @@ impl Lineage {
         }
     }
 
+    /// Whether cancellations rule out the retry of a run that has this lineage. A retry would add to the run's own
+    /// cascade, so that must not be cancelled even if its batch has other members.
+    pub(crate) fn refuses_retry(&self, is_cancelled: impl Fn(&CorrelationId) -> bool) -> bool {
+        is_cancelled(&self.cascade) || self.is_cancelled(is_cancelled)
+    }
+
     /// The lineage for the outputs of a run that has this one, or `None` if they need no stand-in cascade. `new_id`
     /// makes the stand-in cascade's id.
     pub(crate) fn with_stand_in(&self, new_id: impl FnOnce() -> CorrelationId) -> Option<Self> {

@@ -125,6 +125,30 @@ impl Usage {
     pub(crate) fn charged(&self) -> (u64, f64) {
         (self.charged.input_tokens.saturating_add(self.charged.output_tokens), self.charged.cost)
     }
+
+    /// Takes a part out of a sum again.
+    pub(crate) fn subtract(&mut self, part: Self) {
+        self.calls = self.calls.saturating_sub(part.calls);
+        self.uncounted_calls = self.uncounted_calls.saturating_sub(part.uncounted_calls);
+        self.unpriced_calls = self.unpriced_calls.saturating_sub(part.unpriced_calls);
+        self.counted.subtract(part.counted);
+        self.charged.subtract(part.charged);
+        self.details.cached = self.details.cached.saturating_sub(part.details.cached);
+        self.details.cache_write = self.details.cache_write.saturating_sub(part.details.cache_write);
+        self.details.reasoning = self.details.reasoning.saturating_sub(part.details.reasoning);
+        // Rounding may leave a trace of a cost.
+        if self.calls == 0 {
+            *self = Self::default();
+        }
+    }
+}
+
+impl Amount {
+    fn subtract(&mut self, part: Self) {
+        self.input_tokens = self.input_tokens.saturating_sub(part.input_tokens);
+        self.output_tokens = self.output_tokens.saturating_sub(part.output_tokens);
+        self.cost = (self.cost - part.cost).max(0.0);
+    }
 }
 
 impl AddAssign for Usage {

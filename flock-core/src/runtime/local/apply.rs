@@ -3,7 +3,7 @@
 use foldhash::HashSet;
 use smallvec::SmallVec;
 
-use super::pending::{claim_run, release_input, release_run};
+use super::pending::{claim_run, release_input};
 use crate::board::{Arrival, Effect, RunKey};
 use crate::data::record::RunRecord;
 use crate::runtime::{HookEvent, Locked, PendingReceipt};
@@ -102,6 +102,10 @@ impl Locked<'_> {
                 self.withdraw_unsure(&Vec::from_iter(effects.ended().cloned()));
                 return;
             }
+            ChangeKind::Abort(key, _) => {
+                local.uncommitted_aborts.remove(&key);
+                return;
+            }
             ChangeKind::Expire(_)
             | ChangeKind::Lose(_)
             | ChangeKind::Import(_)
@@ -127,6 +131,8 @@ impl Locked<'_> {
             if !run.components().is_empty() && !self.runtime.services.is_sandbox() {
                 self.queue_agent_hooks(run, &record, outputs.iter().map(|output| output.artifact.clone()).collect());
             }
+        } else {
+            self.state.local.uncommitted_aborts.remove(&key);
         }
         let subject = subject.map(|subject| {
             self.state.local.hold_calls_for(&subject.unsure);
@@ -149,10 +155,9 @@ impl Locked<'_> {
             match effect {
                 Effect::Start(start) => self.start_run(start),
                 Effect::Abort(key) => {
-                    let edits = self.state.local.run(key).map(|run| release_run(runtime, run, false));
-                    self.commit_bookkeeping(edits.unwrap_or_default());
-                    if let Some(run) = self.state.local.run(key) {
-                        self.state.events.followers.note_aborted(run);
+                    if let Some(run) = self.state.local.run(key).cloned() {
+                        self.commit_abort(&run);
+                        self.state.events.followers.note_aborted(&run);
                     }
                     self.state.local.abort(key);
                 }

@@ -4,7 +4,7 @@
 //! whose results are changes again. With a durable store, `pending` keeps unfinished work on record, and after a
 //! restart `resume` takes it up. The `quarantine` keeps the runs apart that may have caused a crash. A run that
 //! waits for a person is `suspended`, and its questions are in the `inbox`, as are `unsure` decisions. So is a
-//! run that `calls` an inner workflow.
+//! run that `calls` an inner workflow. `under_way` lists the runs at any of these places.
 
 mod apply;
 mod calls;
@@ -18,6 +18,7 @@ mod retries;
 mod scheduler;
 mod suspended;
 mod timers;
+mod under_way;
 mod unsure;
 mod waiting;
 mod worker;
@@ -39,7 +40,8 @@ use self::worker::Workers;
 pub(super) use self::worker::spawn_standby_worker;
 use super::lifecycle::Watchers;
 use super::{
-    Caller, Driver, FoundQuestion, Locked, PendingReceipt, QuestionFilter, RunCounts, Runtime, Settings, Unfinished,
+    Caller, Driver, FoundQuestion, Locked, PendingReceipt, QuestionFilter, RunCounts, RunUnderWay, Runtime, Settings,
+    UnderWayFilter, Unfinished,
 };
 use crate::agent::registered::RegisteredAgent;
 use crate::agent::run::Run;
@@ -47,7 +49,7 @@ use crate::base::clock::Time;
 use crate::board::{Board, GateId, Plan, RunKey, Stall};
 use crate::data::visibility::ReaderIdentity;
 use crate::store::durable::BudgetUse;
-use crate::store::{Change, ChangeKind, DurableStore, PendingWork, Receipt, Spending};
+use crate::store::{Change, ChangeKind, DurableStore, PendingWork, Receipt, Retries, Spending};
 use crate::{AnyArtifact, BoxError, CorrelationId, Report, Result, RunId, Waiting};
 
 /// Its state is the [`LocalState`] under the runtime's lock.
@@ -74,6 +76,8 @@ pub(super) struct LocalState {
     stranded_calls: HashSet<CorrelationId>,
     /// How many cancellations have yet to put on record what they did to other cascades.
     uncommitted_cancel_effects: usize,
+    /// The runs that the board has stopped, until that is on record.
+    uncommitted_aborts: HashSet<RunKey>,
 }
 
 impl LocalState {
@@ -94,6 +98,7 @@ impl LocalState {
             stranded: BTreeMap::new(),
             stranded_calls: HashSet::default(),
             uncommitted_cancel_effects: 0,
+            uncommitted_aborts: HashSet::default(),
         }
     }
 
@@ -136,6 +141,10 @@ impl LocalState {
         // A batch outlives some of its members, and what it has made for one of those is not stored.
         if matches!(&change.kind, ChangeKind::Finish(_, run) if run.lineage.may_span_cascades()) {
             change.retain_outputs(|output| !self.board.is_cancelled(&output.header().lineage));
+        }
+        // The run's own end was being committed when the board stopped it.
+        if matches!(change.kind, ChangeKind::Abort(key, _) if !self.uncommitted_aborts.contains(&key)) {
+            change.kind = ChangeKind::Bookkeeping;
         }
         change.confirm_turn(|cascade| self.board.active_runs(cascade) == 0);
     }
@@ -266,6 +275,25 @@ impl Driver for LocalDriver {
     ) -> BoxFuture<'a, Result<Vec<Stall<AnyArtifact>>>> {
         let is_wanted = |stall: &Stall<AnyArtifact>| gates.binary_search(&stall.gate).is_ok();
         Box::pin(async move { Ok(runtime.locked(|it| it.state.local.board.stalls(None).filter(is_wanted).collect())) })
+    }
+
+    fn runs_under_way<'a>(
+        &'a self,
+        runtime: &'a Arc<Runtime>,
+        filter: UnderWayFilter<'a>,
+    ) -> BoxFuture<'a, Result<Vec<RunUnderWay>>> {
+        Box::pin(async move { Ok(under_way::list(runtime, filter)) })
+    }
+
+    fn retries<'a>(&'a self, runtime: &'a Arc<Runtime>) -> BoxFuture<'a, Result<Retries>> {
+        Box::pin(async { Ok(runtime.locked(|locked| locked.state.local.retries())) })
+    }
+
+    fn inform_store<'a>(&'a self, runtime: &'a Arc<Runtime>) -> BoxFuture<'a, Result<()>> {
+        Box::pin(async {
+            waiting::until_queue_is_stored(runtime, |local| !local.uncommitted_aborts.is_empty()).await;
+            Ok(())
+        })
     }
 
     fn open_questions<'a>(

@@ -111,6 +111,18 @@ impl Locked<'_> {
         local.quarantine.admit(&mut local.scheduler, run);
     }
 
+    /// Puts on record that the board has stopped a run, and takes it off the list in the same commit.
+    pub(super) fn commit_abort(&mut self, run: &Run) {
+        let edits = release_run(self.runtime, run, false);
+        if self.is_read_only() {
+            return;
+        }
+        let local = &mut self.state.local;
+        let record = run.record_of_abort(local.scheduler.is_started(run.key), self.runtime.clock.now());
+        local.uncommitted_aborts.insert(run.key);
+        self.submit_locally(Change::without_artifacts(ChangeKind::Abort(run.key, Box::new(record)), edits));
+    }
+
     /// Nobody waits for this commit: until it is made, a restart finds the same work and lets go of it again.
     pub(super) fn commit_bookkeeping(&mut self, edits: PendingEdits) {
         if !edits.is_empty() {

@@ -180,7 +180,7 @@ impl RecoveredWork {
 
 impl Recovery<'_> {
     fn add_ended_runs(&mut self, runs: Vec<RunRecord>, pending: &[(String, PendingWork)]) {
-        let history = History { runs, ..History::default() };
+        let history = History::of_runs(runs);
         let pending_keys: HashSet<_> = pending.iter().map(|(key, _)| key).collect();
         let mut open_failures = HashMap::default();
         for failure in history.unresolved_failures() {

@@ -4,6 +4,7 @@ use foldhash::HashMap;
 
 use super::LocalState;
 use crate::board::{RunKey, Start};
+use crate::store::Retries;
 use crate::{AnyArtifact, RunId};
 
 /// The runs that a retry or a restart has started. No other run can be under way while a failure of it is on record.
@@ -30,6 +31,11 @@ impl LocalState {
         }
         let inputs: Vec<_> = start.inputs.iter().map(|input| input.id().clone()).collect();
         restarted.keys.insert(RunId::derive(agent, &inputs), start.key);
+    }
+
+    pub(super) fn retries(&self) -> Retries {
+        let under_way = self.restarted.keys.iter().filter(|(_, key)| self.board.is_running(**key));
+        under_way.map(|(id, key)| (id.clone(), self.state_of(*key))).collect()
     }
 
     pub(super) fn is_running_again(&self, run: &RunId) -> bool {

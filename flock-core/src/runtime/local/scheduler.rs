@@ -107,6 +107,10 @@ impl Scheduler {
         self.runs.values().map(|scheduled| (&scheduled.run, scheduled.stage == Stage::Started))
     }
 
+    pub(super) fn is_started(&self, key: RunKey) -> bool {
+        self.runs.get(key).is_some_and(|scheduled| scheduled.stage == Stage::Started)
+    }
+
     pub(super) fn keys(&self) -> Vec<RunKey> {
         self.runs.keys().collect()
     }

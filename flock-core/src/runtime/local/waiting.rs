@@ -3,10 +3,11 @@
 use std::ops::ControlFlow;
 use std::sync::Arc;
 
+use super::LocalState;
 use crate::board::Stall;
 use crate::data::visibility::ReaderIdentity;
 use crate::runtime::lifecycle::watch;
-use crate::runtime::{ActiveRun, Caller, Locked, QuestionFilter, RunCounts, Runtime, Unfinished, waiting_for};
+use crate::runtime::{ActiveRun, Caller, Locked, QuestionFilter, Runtime, Unfinished, waiting_for};
 use crate::store::{Change, ChangeKind};
 use crate::{AnyArtifact, CorrelationId, Report, Result, Waiting};
 
@@ -92,9 +93,14 @@ pub(super) async fn cancel(runtime: &Arc<Runtime>, cascade: &CorrelationId) -> R
 
 /// Waits until the store says which partners have lost work to the cancellations so far.
 async fn until_cancel_effects_are_stored(runtime: &Arc<Runtime>) {
+    until_queue_is_stored(runtime, |local| local.uncommitted_cancel_effects > 0).await;
+}
+
+/// Waits for the changes that the writer has now, if one of them matters.
+pub(super) async fn until_queue_is_stored(runtime: &Arc<Runtime>, matters: fn(&LocalState) -> bool) {
     // The writer keeps the order, so an empty change is committed after them.
     let barrier = runtime.locked(|locked| {
-        let is_needed = locked.state.local.uncommitted_cancel_effects > 0 && !locked.is_closed();
+        let is_needed = matters(&locked.state.local) && !locked.is_closed();
         is_needed.then(|| locked.submit_locally(Change::without_artifacts(ChangeKind::Bookkeeping, Vec::new())))
     });
     if let Some(barrier) = barrier {
@@ -136,17 +142,6 @@ impl Locked<'_> {
         let is_undecided =
             || local.inbox.unsure_in(cascade).next().is_some() && self.state.events.followers.has_call_in(cascade);
         local.board.is_unfinished(cascade) || local.stranded.contains_key(cascade) || is_undecided()
-    }
-
-    /// By `AgentId`, the runs whose inputs `reader` may see.
-    pub(super) fn run_counts(&self, reader: Option<&ReaderIdentity>) -> Vec<RunCounts> {
-        let mut counts = vec![RunCounts::default(); self.runtime.agents.len()];
-        for (run, is_started) in self.state.local.scheduler.runs() {
-            if reader.is_none_or(|reader| reader.sees_all(&run.inputs)) {
-                counts[run.agent_id].add(is_started);
-            }
-        }
-        counts
     }
 
     /// The inputs that wait at gates and the runs that wait for people, in one cascade or in all.

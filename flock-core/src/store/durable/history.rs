@@ -5,7 +5,7 @@ use foldhash::{HashMap, HashSet};
 
 use super::DurableStore;
 use super::read::{sorted_and_deduped, time_range, to_strings};
-use super::rows::{self, CANCELLED, EXPIRED, FAILED, MEMBER, SHARED, STOPPED, SUCCEEDED, WITHHELD};
+use super::rows::{self, ABORTED, CANCELLED, EXPIRED, FAILED, MEMBER, SHARED, STOPPED, SUCCEEDED, WITHHELD};
 use crate::base::clock::Time;
 use crate::data::record::RunRecord;
 use crate::store::{Bookmark, Filter, History, Row, Table};
@@ -16,7 +16,7 @@ pub(crate) type Membership = (CorrelationId, CorrelationId);
 
 /// Selects the kinds of record that a history is made from, at `position` and after.
 fn history_filter(position: i64) -> Filter {
-    let kinds = to_strings([FAILED, SUCCEEDED, EXPIRED, WITHHELD, CANCELLED, STOPPED, SHARED, MEMBER]);
+    let kinds = to_strings([FAILED, SUCCEEDED, ABORTED, EXPIRED, WITHHELD, CANCELLED, STOPPED, SHARED, MEMBER]);
     Filter { kinds, positions: position..i64::MAX, ..Filter::default() }
 }
 
@@ -55,7 +55,7 @@ impl DurableStore {
         // Follow the links to records that are kept in other cascades. Those kept in this one are read already.
         let mut links: Vec<_> = records.extract_if(.., |row| row.kind == SHARED).collect();
         links.retain(|link| !rows::header::<CorrelationId>(link).is_ok_and(|home| home == *cascade));
-        records.extend(self.linked_records(links, &[FAILED, SUCCEEDED, EXPIRED, WITHHELD]).await?);
+        records.extend(self.linked_records(links, &[FAILED, SUCCEEDED, ABORTED, EXPIRED, WITHHELD]).await?);
 
         for row in sorted_and_deduped(records) {
             match row.kind.as_str() {
@@ -63,7 +63,8 @@ impl DurableStore {
                 STOPPED => history.stopped_by.push(row.id.into()),
                 EXPIRED => history.expired.push(rows::to_expiry(&row)?),
                 WITHHELD => history.withheld.push(rows::to_withheld(&row)?),
-                _ => history.runs.push(rows::to_run(&row)?),
+                ABORTED => history.aborted.push((row.position, rows::to_run(&row)?)),
+                _ => history.push_run(row.position, rows::to_run(&row)?),
             }
         }
         self.load_members(history.runs.iter().map(|run| &*run.lineage).collect()).await?;

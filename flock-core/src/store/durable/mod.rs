@@ -5,10 +5,12 @@
 //!   budget.
 //! - `write` turns changes into batches of rows.
 //! - `read` answers queries, `history` reads the records of a cascade, and `load` adds the lists that rows share.
+//! - `run_ends` reads runs however they have ended, and `census` follows the records to count them.
 //! - `losses` keeps what retention has taken from `all(..)` gates, and `prune` removes old cascades.
 //! - `ledger` keeps what the command line needs to reuse results.
 
 mod budget_use;
+mod census;
 mod deliveries;
 mod history;
 pub(crate) mod journal;
@@ -19,6 +21,7 @@ mod pending;
 mod prune;
 mod read;
 pub(crate) mod rows;
+mod run_ends;
 mod write;
 
 use std::sync::Arc;
@@ -27,13 +30,16 @@ use foldhash::HashMap;
 use tokio::sync::Mutex;
 
 pub(crate) use self::budget_use::BudgetUse;
+use self::census::CachedCensus;
 pub(crate) use self::deliveries::{Delivered, Delivery};
 use self::load::ListCache;
 pub(crate) use self::pending::{CrashCount, GateName, PendingWork, ScheduleProgress};
+pub(super) use self::read::{time_range, to_strings};
 pub(crate) use self::rows::StoredVisibility;
 use self::write::WriteState;
 use super::Backend;
 use super::backend::DynBackend;
+use super::run_ends::RunHomes;
 use super::tally::Tallies;
 use crate::board::Plan;
 use crate::data::lineage::WorkflowId;
@@ -59,6 +65,8 @@ pub(crate) struct DurableStore {
     write_state: Mutex<WriteState>,
     list_cache: ListCache,
     pub(super) tallies: Tallies,
+    pub(super) run_homes: RunHomes,
+    census: CachedCensus,
 }
 
 impl DurableStore {
@@ -71,6 +79,8 @@ impl DurableStore {
             write_state: Mutex::default(),
             list_cache: ListCache::default(),
             tallies: Tallies::new(MAX_TALLY_BYTES),
+            run_homes: RunHomes::default(),
+            census: CachedCensus::default(),
         }
     }
 

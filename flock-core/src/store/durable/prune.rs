@@ -68,7 +68,10 @@ impl DurableStore {
         if !candidates.is_empty() {
             let unneeded = stand_ins.into_keys().filter(|id| !needed.contains(id)).collect();
             let emptied = self.emptied_stand_ins(unneeded, &candidates).await?;
-            self.backend.remove(to_strings(candidates.iter().chain(&emptied))).await.map_err(Error::Store)?;
+            let removal = self.backend.remove(to_strings(candidates.iter().chain(&emptied))).await;
+            // One that has failed may have landed all the same.
+            self.set_prune_mark(crate::base::id::random());
+            removal.map_err(Error::Store)?;
             candidates.iter().for_each(|cascade| self.tallies.remove(cascade));
         }
         Ok(candidates.iter().filter(|cascade| !cascade.is_call()).count())

@@ -11,11 +11,11 @@ use crate::data::visibility::ReaderIdentity;
 use crate::store::{Filter, Query, Row, RunQuery, Scan, StateEntry, Table, Work};
 use crate::{AnyArtifact, ArtifactId, CorrelationId, Error, Result};
 
-pub(super) fn to_strings(values: impl IntoIterator<Item = impl Display>) -> Vec<String> {
+pub(in crate::store) fn to_strings(values: impl IntoIterator<Item = impl Display>) -> Vec<String> {
     values.into_iter().map(|value| value.to_string()).collect()
 }
 
-pub(super) fn time_range(since: Option<Time>, until: Option<Time>) -> Range<i64> {
+pub(in crate::store) fn time_range(since: Option<Time>, until: Option<Time>) -> Range<i64> {
     since.map_or(0, Time::unix_micros)..until.map_or(i64::MAX, Time::unix_micros)
 }
 

@@ -179,6 +179,7 @@ impl DurableStore {
                     rows::push_run(run, &mut batch.records)?;
                     rows::push_stand_ins(&run.lineage, run.finished_at, change.artifacts(), &mut batch.records)?;
                 }
+                ChangeKind::Abort(_, run) => rows::push_aborted_run(run, &mut batch.records)?,
                 ChangeKind::Suspend(suspension) => {
                     rows::push_stand_ins(&suspension.owner.lineage, now, change.artifacts(), &mut batch.records)?;
                 }

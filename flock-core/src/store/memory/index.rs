@@ -153,6 +153,7 @@ impl HasLineage for Record {
     fn lineage(&self) -> &Lineage {
         match self {
             Self::Run(run) => &run.lineage,
+            Self::Aborted(run) => &run.lineage,
             Self::Expired(expired) => &expired.lineage,
             Self::Withheld(withheld) => &withheld.lineage,
         }

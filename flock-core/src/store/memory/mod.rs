@@ -3,13 +3,14 @@
 //! | Module | Job |
 //! |---|---|
 //! | `log`, `index`, `notes` | What it holds |
-//! | `artifacts`, `records` | Reads |
+//! | `artifacts`, `records`, `census` | Reads |
 //! | `prune`, `retention` | Choose what `removal` takes out. `cursors` remembers where that was |
 //!
 //! Commits and reads share one lock, and commits take it under the runtime's. So a read works in *steps* of bounded
 //! size, and lets commits and other tasks in between.
 
 mod artifacts;
+mod census;
 mod cursors;
 mod index;
 mod log;
@@ -28,8 +29,9 @@ use self::index::{ByCascade, ById, ByType, Lazy};
 use self::log::Log;
 use self::notes::Notes;
 use self::retention::Trimmer;
+use super::run_ends::RunHomes;
 use super::tally::Tallies;
-use super::{Change, ChangeKind, Receipt, RunRecord};
+use super::{Census, Change, ChangeKind, Receipt, RunEnd, RunRecord};
 use crate::board::{ArtifactRef, StandIns};
 use crate::{AnyArtifact, CorrelationId, Expired, Withheld};
 
@@ -42,6 +44,7 @@ const STEPS_PER_YIELD: usize = 16;
 pub struct MemoryStore {
     contents: Mutex<Contents>,
     pub(super) tallies: Tallies,
+    pub(super) run_homes: RunHomes,
 }
 
 #[derive(Default)]
@@ -58,6 +61,7 @@ struct Contents {
     /// The stand-in cascades that the stored lineages name.
     stand_ins: StandIns,
     dropped_ids: DroppedIds,
+    census: Census,
     /// Set if the flock has a `Retention`.
     trimmer: Option<Box<Trimmer>>,
 }
@@ -71,6 +75,7 @@ struct TypedArtifact {
 #[derive(Clone)]
 enum Record {
     Run(RunRecord),
+    Aborted(Box<RunRecord>),
     Expired(Box<Expired>),
     Withheld(Box<Withheld>),
 }
@@ -79,13 +84,21 @@ impl Record {
     fn as_run(&self) -> Option<&RunRecord> {
         if let Self::Run(run) = self { Some(run) } else { None }
     }
+
+    fn as_end(&self, position: i64) -> Option<RunEnd<&RunRecord>> {
+        match self {
+            Self::Run(run) => Some(RunEnd { position, run, is_aborted: false }),
+            Self::Aborted(run) => Some(RunEnd { position, run, is_aborted: true }),
+            Self::Expired(_) | Self::Withheld(_) => None,
+        }
+    }
 }
 
 impl MemoryStore {
     /// An empty store.
     pub fn new() -> Self {
         // A tally shares its records with the store, and goes when its cascade does.
-        Self { contents: Mutex::default(), tallies: Tallies::new(usize::MAX) }
+        Self { contents: Mutex::default(), tallies: Tallies::new(usize::MAX), run_homes: RunHomes::default() }
     }
 
     pub(crate) fn commit(&self, change: &Change) -> Receipt {
@@ -177,12 +190,13 @@ impl Contents {
                 self.note_state(run);
                 self.push_record(Record::Run(run.clone()));
             }
+            ChangeKind::Abort(_, run) => self.push_record(Record::Aborted(run.clone())),
             ChangeKind::Expire(expired) => self.push_record(Record::Expired(Box::new(expired.clone()))),
             ChangeKind::Lose(loss) => self.notes_mut(&loss.cascade).has_loss = true,
-            ChangeKind::Cancel(id) | ChangeKind::Abandon(id) => self.notes_mut(id).cancelled = true,
+            ChangeKind::Cancel(id) | ChangeKind::Abandon(id) => self.note_cancelled(id),
             ChangeKind::CancelEffects(effects) => {
                 for stand_in in &effects.cancelled {
-                    self.notes_mut(stand_in).cancelled = true;
+                    self.note_cancelled(stand_in);
                 }
                 let position = self.next_position();
                 for cascade in &effects.stopped {

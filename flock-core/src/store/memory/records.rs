@@ -1,13 +1,13 @@
 //! Reads runs and histories from the memory store, in steps.
 
 use std::collections::BTreeMap;
-use std::ops::Range;
+use std::ops::{ControlFlow, Range};
 
 use super::{Contents, MemoryStore, Record, STEP};
 use crate::CorrelationId;
 use crate::base::clock::Time;
 use crate::store::history::Bookmark;
-use crate::store::{History, RunQuery, RunRecord};
+use crate::store::{History, RunEnd, RunQuery, RunRecord};
 
 /// A read starts afresh once retention has dropped this many runs that its caller still holds.
 const MAX_STALE_RUNS: u64 = 1_000;
@@ -46,6 +46,26 @@ impl MemoryStore {
         found
     }
 
+    /// Shows `visit` the runs before a position, newest first, until it breaks.
+    pub(in crate::store) async fn visit_runs(
+        &self,
+        mut before: i64,
+        mut visit: impl FnMut(RunEnd<&RunRecord>) -> ControlFlow<()>,
+    ) {
+        self.in_steps(|contents| {
+            let mut records = contents.records.range(0..before).rev();
+            for _ in 0..STEP {
+                let Some((position, record)) = records.next() else { return Some(()) };
+                before = position;
+                if record.as_end(position).is_some_and(|end| visit(end).is_break()) {
+                    return Some(());
+                }
+            }
+            None
+        })
+        .await;
+    }
+
     pub(in crate::store) async fn history(&self, cascade: &CorrelationId, after: Option<&Bookmark>) -> History {
         let mut progress: Option<HistoryRead> = None;
         let HistoryRead { mut history, records, .. } = self
@@ -59,9 +79,10 @@ impl MemoryStore {
                 progress.take_if(|read| read.sources.is_empty())
             })
             .await;
-        for record in records.into_values() {
+        for (position, record) in records {
             match record {
-                Record::Run(run) => history.runs.push(run),
+                Record::Run(run) => history.push_run(position, run),
+                Record::Aborted(run) => history.aborted.push((position, *run)),
                 Record::Expired(expired) => history.expired.push(*expired),
                 Record::Withheld(withheld) => history.withheld.push(*withheld),
             }

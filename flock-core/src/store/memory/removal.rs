@@ -45,6 +45,7 @@ impl Contents {
         for position in Vec::from_iter(self.records_by_cascade.own.within(cascade, 0..before)) {
             let Some(record) = self.records.remove(position) else { continue };
             self.records_by_cascade.remove(position, &record);
+            self.remove_from_census(position, &record);
             stand_ins.extend(record.lineage().stand_ins().map(|stand_in| stand_in.id().clone()));
             if let Record::Run(run) = record {
                 removed.runs.push(run);

@@ -84,6 +84,7 @@ impl Trimmer {
             }
             ChangeKind::Retry(retry) => self.touch(&retry.start.lineage.cascade).turns.clear(),
             ChangeKind::Finish(_, run) => self.touch_all(&run.lineage).work += usize::from(change.arrivals.is_empty()),
+            ChangeKind::Abort(_, run) => self.touch_all(&run.lineage).work += 1,
             ChangeKind::Expire(expired) => self.touch_all(&expired.lineage).work += 1,
             ChangeKind::Cancel(cascade) | ChangeKind::Abandon(cascade) | ChangeKind::Lose(Loss { cascade, .. }) => {
                 _ = self.touch(cascade)
@@ -326,7 +327,7 @@ impl Trim<'_> {
         }
         let outer_runs = runs.iter().filter(|run| !run.lineage.is_inner());
         let lineages: HashMap<_, _> = outer_runs.map(|run| (run.id(), &*run.lineage)).collect();
-        for failure in (History { runs: runs.to_vec(), ..History::default() }).unresolved_failures() {
+        for failure in History::of_runs(runs.to_vec()).unresolved_failures() {
             for partner in Lineage::real_cascades(lineages.get(&failure.run_id()).copied()) {
                 let is_stored = self.trimmer.finished.contains(partner) || self.trimmer.held.contains(partner);
                 if partner != cascade && is_stored {
@@ -350,7 +351,7 @@ impl Trim<'_> {
         for run in &runs {
             trimmed.forgotten.spending.add(run);
         }
-        if let Some(failure) = (History { runs, ..History::default() }).unresolved_failures().pop() {
+        if let Some(failure) = History::of_runs(runs).unresolved_failures().pop() {
             trimmed.forgotten.failure = Some(failure);
         }
     }

@@ -4,22 +4,28 @@
 //! flock's description, `reading.rs` has the queries, `writing.rs` has publish, invoke and cancel, `rerun.rs` has
 //! reruns, `calling.rs` has calls, `nesting.rs` has inner workflows, `inbox.rs` has the questions for people, and
 //! `missing_inputs.rs` what gates lack of them.
+//! `activity.rs` counts runs, `runs.rs` lists them with their states, and `ids.rs` finds what an id stands for.
 
+mod activity;
 mod boundary;
 mod calling;
+mod ids;
 mod inbox;
 mod missing_inputs;
 mod nesting;
 mod reading;
 mod rerun;
+mod runs;
 mod writing;
 
 use std::sync::{Arc, Weak};
 
+pub use self::activity::Activity;
 pub use self::calling::StartedCall;
+pub use self::ids::{FoundId, IdKind};
 pub use self::missing_inputs::MissingInput;
 pub use self::nesting::{AgentTree, CallSite, WorkflowTree};
-pub use self::reading::Activity;
+pub use self::runs::ListedRun;
 pub use self::writing::Submission;
 use crate::agent::events::Observer;
 use crate::agent::trace::Recorder;

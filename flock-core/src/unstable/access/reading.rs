@@ -6,20 +6,8 @@ use super::Access;
 use crate::data::record::RunRecord;
 use crate::flock::tenant_ids::find_artifact;
 use crate::flock::{CascadeState, CascadeStatus, Explanation};
-use crate::runtime::RunCounts;
 use crate::store::{Query, RunQuery};
-use crate::{AnyArtifact, ArtifactId, ArtifactUsage, CorrelationId, Error, Expired, Result, Waiting};
-
-/// What one agent is doing now.
-#[derive(Debug, Default)]
-pub struct Activity {
-    /// How many of the agent's runs are executing.
-    pub running: usize,
-    /// How many of the agent's runs are queued.
-    pub queued: usize,
-    /// The inputs that the agent's gates hold, oldest first.
-    pub waiting: Vec<Waiting>,
-}
+use crate::{AnyArtifact, ArtifactId, ArtifactUsage, CorrelationId, Error, Expired, Result};
 
 impl Access {
     /// The visible artifacts that match.
@@ -140,22 +128,8 @@ impl Access {
         Ok(found.into_iter().filter(is_wanted).take(limit).collect())
     }
 
-    /// What each agent is doing, in the order of [`agents`](Self::agents).
-    pub async fn activity(&self) -> Result<Vec<Activity>> {
-        let runtime = self.flock.runtime();
-        let (counts, waiting) = runtime.driver().activity(runtime, self.reader.as_ref()).await?;
-        let to_activity = |RunCounts { queued, running }| Activity { queued, running, waiting: Vec::new() };
-        let mut activity: Vec<_> = counts.into_iter().map(to_activity).collect();
-        for waiting in waiting {
-            if let Some(agent) = runtime.services.agent_id(waiting.agent()) {
-                activity[agent].waiting.push(waiting);
-            }
-        }
-        Ok(activity)
-    }
-
     /// Limits a query to what the caller may see.
-    fn restrict(&self, mut query: Query) -> Query {
+    pub(super) fn restrict(&self, mut query: Query) -> Query {
         query.reader.clone_from(&self.reader);
         query
     }

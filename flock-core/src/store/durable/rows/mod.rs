@@ -14,8 +14,8 @@ use serde::de::DeserializeOwned;
 pub(crate) use self::artifacts::from_artifacts;
 pub(super) use self::artifacts::{StoredArtifact, to_artifact};
 pub(crate) use self::records::{
-    from_turn, push_cancel_effects, push_expiry, push_run, push_stand_ins, push_withheld, to_expiry, to_run,
-    to_state_entry, to_withheld,
+    from_turn, push_aborted_run, push_cancel_effects, push_expiry, push_run, push_stand_ins, push_withheld, to_expiry,
+    to_run, to_state_entry, to_withheld,
 };
 pub(crate) use self::tool_calls::StoredToolCall;
 pub(crate) use self::visibility::StoredVisibility;
@@ -29,6 +29,8 @@ use crate::{CorrelationId, Error, Result};
 pub(crate) const SUCCEEDED: &str = "succeeded";
 /// A run that failed. The id is the run's, which its retries share.
 pub(crate) const FAILED: &str = "failed";
+/// A run that a cancellation or a lost race has stopped. The id is the run's.
+pub(crate) const ABORTED: &str = "aborted";
 /// A waiting input that expired. The id is the artifact's.
 pub(crate) const EXPIRED: &str = "expired";
 /// Retention has dropped something that an `all(..)` needs in the row's cascade. The id is the gate's shape, and the

@@ -8,8 +8,8 @@ use foldhash::HashSet;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    CANCELLED, EXPIRED, FAILED, MEMBER, SHARED, STAND_IN, STATE, STOPPED, SUCCEEDED, StoredToolCall, StoredVisibility,
-    TURN, WITHHELD, header, is_default, record,
+    ABORTED, CANCELLED, EXPIRED, FAILED, MEMBER, SHARED, STAND_IN, STATE, STOPPED, SUCCEEDED, StoredToolCall,
+    StoredVisibility, TURN, WITHHELD, header, is_default, record,
 };
 use crate::base::clock::Time;
 use crate::board::CancelEffects;
@@ -113,6 +113,14 @@ pub(crate) fn push_run(run: &RunRecord, rows: &mut Vec<Row>) -> serde_json::Resu
             rows.push(Row { id: key.clone(), agent: run.agent().to_owned(), payload: json.clone(), ..row });
         }
     }
+    push_record_of_run(if run.failure.is_some() { FAILED } else { SUCCEEDED }, run, rows)
+}
+
+pub(crate) fn push_aborted_run(run: &RunRecord, rows: &mut Vec<Row>) -> serde_json::Result<()> {
+    push_record_of_run(ABORTED, run, rows)
+}
+
+fn push_record_of_run(kind: &str, run: &RunRecord, rows: &mut Vec<Row>) -> serde_json::Result<()> {
     let header = RunHeader {
         lineage: Lineage::clone(&run.lineage),
         inputs: run.inputs().to_vec(),
@@ -131,7 +139,6 @@ pub(crate) fn push_run(run: &RunRecord, rows: &mut Vec<Row>) -> serde_json::Resu
         reads: run.metadata.as_ref().map(|metadata| metadata.reads.clone()).unwrap_or_default(),
         reused_from: run.reused_from().cloned(),
     };
-    let kind = if run.failure.is_some() { FAILED } else { SUCCEEDED };
     let row = record(kind, run.correlation_id(), run.finished_at, &header)?;
     push_with_links(Row { id: run.id().to_string(), agent: run.agent().to_owned(), ..row }, &run.lineage, rows)
 }
