@@ -1,4 +1,4 @@
-//! Counts artifacts and runs by who may see them, so that each caller gets the sum of what it may.
+//! The counters of `/metrics`. They are kept by who may see them, so that each caller gets the sum of what it may.
 
 use std::collections::{BTreeMap, HashMap};
 use std::ops::AddAssign;

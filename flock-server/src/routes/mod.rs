@@ -1,10 +1,12 @@
 //! Every route, with what the OpenAPI document says about it.
 
+mod activity;
 mod agents;
 mod artifacts;
 mod budget;
 mod cascades;
 mod events;
+mod ids;
 mod inbox;
 mod lanes;
 mod metrics;
@@ -98,10 +100,14 @@ fn operations() -> Vec<Operation> {
             .query::<FilterParams>().reply::<summaries::AgentSummary>(),
         Op::get("/api/v1/agents/{name}/lanes", "List the subjects of its decisions, by option", lanes::list)
             .query::<lanes::LaneParams>().reply::<lanes::Lanes>(),
-        Op::get("/api/v1/activity", "Read what the agents are doing now", runs::activity)
-            .reply::<runs::Activity>(),
-        Op::get("/api/v1/runs", "List the runs that have ended, newest first", runs::list)
+        Op::get("/api/v1/activity", "Read what the agents are doing, and have done", activity::read)
+            .reply::<activity::Activity>(),
+        Op::get("/api/v1/runs", "List runs, newest first", runs::list)
             .query::<runs::RunParams>().reply::<runs::RunPage>(),
+        Op::get("/api/v1/runs/{id}", "Read each try at a run, newest first", runs::one)
+            .reply::<runs::RunPage>(),
+        Op::get("/api/v1/ids/{text}", "Find what has this id, or an id that ends so", ids::find)
+            .reply::<ids::FoundIds>(),
         #[cfg(feature = "traces")]
         Op::get("/api/v1/traces", "List traces, newest first", traces::list)
             .query::<traces::TraceParams>().reply::<traces::TracePage>(),

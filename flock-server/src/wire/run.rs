@@ -1,9 +1,9 @@
-//! Runs that have ended, and inputs that wait for one or are withheld from it.
+//! Runs, and inputs that wait for one or are withheld from it.
 
 use std::collections::BTreeMap;
 
 use flock_core::store::RunRecord;
-use flock_core::unstable::Access;
+use flock_core::unstable::{Access, ListedRun, RunState};
 use flock_core::{FailureKind, Result, ToolCallRecord, ToolOutcome};
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -15,20 +15,28 @@ use crate::python::time::Moment;
 
 /// How many ids of one waiting group are listed.
 const MAX_WAITING_IDS: usize = 100;
+/// How much of a message a preview has.
+const MAX_PREVIEW_CHARS: usize = 300;
 
-/// A run that has ended.
+/// A run under way, or one end of a run. A run that was retried has several, under one id.
 #[derive(Serialize, JsonSchema)]
 pub(crate) struct Run {
     id: String,
     agent: String,
     correlation_id: String,
+    /// Where the run stands now. That of a failure changes with a retry or a cancellation.
+    state: RunState,
+    /// Whether this is a failure that counts for no state, since a later try at the run does in its place.
+    superseded: bool,
     inputs: Vec<String>,
     /// Those that the caller may see.
     outputs: Vec<String>,
-    started_at: Moment,
-    finished_at: Moment,
+    /// Null if it is under way or was stopped, and its start is not known.
+    started_at: Option<Moment>,
+    /// Null while it is under way.
+    finished_at: Option<Moment>,
     attempts: u32,
-    /// Null if it succeeded.
+    /// Null unless it failed.
     failure: Option<Failure>,
     /// Null unless its agent failed, and a fallback took over.
     fallback: Option<Fallback>,
@@ -58,6 +66,7 @@ pub(crate) struct Failure {
 pub(crate) struct ToolCall {
     id: String,
     tool: String,
+    /// Null in a preview.
     arguments: Value,
     /// `started`, `succeeded`, `failed`, `denied` or `expired`.
     #[schemars(with = "String")]
@@ -124,20 +133,29 @@ pub(crate) struct Withheld {
 }
 
 impl Run {
-    pub(crate) async fn all(runs: &[RunRecord], caller: &Access) -> Result<Vec<Self>> {
-        let outputs = KnownIds::among(runs.iter().flat_map(RunRecord::outputs).cloned().collect(), caller).await?;
-        Ok(runs.iter().map(|run| Self::new(run, &outputs, caller)).collect())
+    pub(crate) async fn all(runs: &[ListedRun], caller: &Access) -> Result<Vec<Self>> {
+        let outputs =
+            KnownIds::among(runs.iter().flat_map(|run| run.record.outputs()).cloned().collect(), caller).await?;
+        Ok(runs.iter().map(|run| Self::of_listed(run, &outputs, caller)).collect())
     }
 
+    /// A run that has just ended.
     pub(crate) fn new(run: &RunRecord, outputs: &KnownIds, caller: &Access) -> Self {
+        Self::of_listed(&run.clone().into(), outputs, caller)
+    }
+
+    fn of_listed(listed: &ListedRun, outputs: &KnownIds, caller: &Access) -> Self {
+        let run = &listed.record;
         Self {
             id: run.id().to_string(),
             agent: run.agent().to_owned(),
             correlation_id: caller.cascade_name(run.correlation_id()),
+            state: listed.state,
+            superseded: listed.is_superseded,
             inputs: run.inputs().iter().map(ToString::to_string).collect(),
             outputs: outputs.of(run.outputs()),
-            started_at: Moment(run.started_at()),
-            finished_at: Moment(run.finished_at()),
+            started_at: listed.started_at().map(Moment),
+            finished_at: listed.finished_at().map(Moment),
             attempts: run.attempts(),
             reused_from: run.reused_from().map(ToString::to_string),
             inner: caller.call_of_run(run).map(|site| Call::new(site, caller)),
@@ -147,6 +165,17 @@ impl Run {
             tool_calls: run.tool_calls().iter().map(Into::into).collect(),
             // It may spell out an output that the caller may not see.
             reasoning: run.reasoning().filter(|_| caller.is_unrestricted()).map(str::to_owned),
+        }
+    }
+
+    pub(crate) fn reduce_to_preview(&mut self) {
+        self.reasoning = None;
+        self.tool_calls.iter_mut().for_each(|call| call.arguments = Value::Null);
+        let of_failure = self.failure.iter_mut().map(|failure| &mut failure.message);
+        for message in of_failure.chain(self.fallback.iter_mut().map(|fallback| &mut fallback.message)) {
+            if let Some((end, _)) = message.char_indices().nth(MAX_PREVIEW_CHARS) {
+                message.replace_range(end.., "…");
+            }
         }
     }
 }

@@ -19,6 +19,8 @@ async fn another_tenants_work_changes_no_reply() {
             "artifacts/summary",
             "agents/billing/history-summary",
             "runs",
+            "runs?state=running&state=failed",
+            "ids/slow",
             "activity",
             "correlations/flaky/status",
             "correlations/slow/status",

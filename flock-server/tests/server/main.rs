@@ -19,6 +19,7 @@ mod previews;
 mod publishing;
 mod reading;
 mod reruns;
+mod runs;
 #[cfg(feature = "traces")]
 mod secrets;
 mod shop;

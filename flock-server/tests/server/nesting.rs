@@ -1,6 +1,6 @@
 //! A flock whose work is done two workflows deep.
 
-use flock_core::{Ctx, Flock, agent, flock_type, workflow};
+use flock_core::{Ctx, Flock, FlockBuilder, agent, flock_type, workflow};
 use serde_json::{Value, json};
 
 use crate::shop::{Client, each, staffed, text, with};
@@ -73,8 +73,12 @@ struct Mall;
 const NET: &str = "buyer/Shop/pricer/net";
 
 /// It has no workflow of its own, and so takes any of its types.
+pub(crate) fn mall_builder() -> FlockBuilder {
+    Flock::builder().agent(buyer)
+}
+
 pub(crate) async fn mall() -> Flock {
-    Flock::builder().agent(buyer).build().await.unwrap()
+    mall_builder().build().await.unwrap()
 }
 
 async fn client() -> Client {

@@ -1,5 +1,9 @@
 //! Applications and the REST API, in a process that runs no agent.
 
+use std::collections::HashSet;
+use std::sync::Mutex;
+use std::time::{Duration, SystemTime};
+
 use axum::Router;
 use axum::body::{Body, to_bytes};
 use axum::http::Request;
@@ -117,4 +121,88 @@ async fn a_missing_input_takes_one_answer_among_all_processes() {
     let [made] = &worker.get_by_type::<D>().await.unwrap()[..] else { panic!("not one firing") };
     assert!(made.parents().iter().any(|parent| items[1]["subject"]["id"] == parent.to_string()));
     assert_eq!(call(&one, "GET", "missing-inputs", Value::Null).await["items"].as_array().map(Vec::len), Some(2));
+}
+
+/// Polls until the JSON at a pointer is as expected, since a shard takes a moment to hear of a commit.
+async fn until(router: &Router, path: &str, pointer: &str, expected: Value) {
+    let mut reply = Value::Null;
+    for _ in 0..600 {
+        reply = call(router, "GET", path, Value::Null).await;
+        if reply.pointer(pointer) == Some(&expected) {
+            return;
+        }
+        sleep_ms(50).await;
+    }
+    panic!("{pointer} of {path} is not {expected}: {reply}");
+}
+
+#[tokio::test]
+#[ignore = "needs the Temporal and PostgreSQL servers that scripts/test-services starts"]
+async fn every_process_counts_and_finds_the_runs_of_all() {
+    /// It fails at first on 0 and 1, and its retry on 1 never ends. It asks about 2.
+    #[agent(consumes(A), publishes(B), asks(B -> C))]
+    async fn moody(a: &A, tried: State<Mutex<HashSet<u32>>>, ctx: Ctx) -> Result<B, flock::BoxError> {
+        let is_first = tried.lock().unwrap().insert(a.v);
+        match a.v {
+            0 | 1 if is_first => Err("not yet".into()),
+            1 => std::future::pending().await,
+            2 => Ok(b(ctx.ask(b(0)).await?.v)),
+            _ => Ok(b(0)),
+        }
+    }
+    #[workflow(inputs(A), agents(moody), outputs(B))]
+    struct Inner;
+    #[agent(consumes(C), publishes(B), calls(Inner))]
+    async fn caller(_: &C, ctx: Ctx) -> flock::Result<B> {
+        ctx.call(Inner, a(2)).await
+    }
+
+    let place = Place::new().await;
+    let agents = || Flock::builder().agent(moody).agent(caller).state(Mutex::new(HashSet::<u32>::new()));
+    let worker = place.on(agents()).await.build().await.unwrap();
+    // The first record outlasts the prune.
+    for (cascade, v) in [("open", 3), ("mended", 0), ("stopped", 1)] {
+        worker.publish(a(v)).correlation_id(cascade).await.unwrap();
+        _ = worker.run_until_idle().await;
+    }
+    let front = place.with(agents(), place.temporal().client_only()).await.build().await.unwrap();
+    let router = Server::new(front).router();
+    let post = async |path: &str| call(&router, "POST", path, json!({})).await;
+    let get = async |path: &str| call(&router, "GET", path, Value::Null).await;
+    let count =
+        async |name: &str, count: u32| until(&router, "activity", &format!("/agents/{name}"), count.into()).await;
+    count("0/failed", 2).await;
+
+    post("correlations/mended/retry").await;
+    count("0/mended", 1).await;
+    post("correlations/stopped/retry").await;
+    until(&router, "runs?state=running&correlation_id=stopped", "/items/0/agent", json!("moody")).await;
+    assert_eq!(get("activity").await["agents"][0]["failed"], 0);
+    let id = get("runs?state=running").await["items"][0]["id"].as_str().unwrap().to_owned();
+    post("correlations/stopped/cancel").await;
+    until(&router, &format!("runs/{id}"), "/items/1/superseded", json!(true)).await;
+    until(&router, &format!("runs/{id}"), "/items/0/state", json!("cancelled")).await;
+    count("0/cancelled", 1).await;
+    let found = json!([{ "kind": "run", "id": id, "correlation_id": "stopped" }]);
+    assert_eq!(get(&format!("ids/{}", &id[28..])).await["items"], found);
+    let input = get(&format!("runs/{id}")).await["items"][0]["inputs"][0].as_str().unwrap().to_owned();
+    assert_eq!(get(&format!("ids/{}", input[28..].to_uppercase())).await["items"][0]["id"], input);
+
+    // And so does the last.
+    _ = worker.run_until_idle().await;
+    worker.publish(C { k: 0, v: 0 }).correlation_id("open").await.unwrap();
+    _ = worker.run_until_idle().await;
+    count("1/suspended", 1).await;
+    count("2/suspended", 1).await;
+    let waiting = get("runs?state=waiting&correlation_id=open").await["items"].take();
+    assert_eq!((&waiting[0]["inner"]["caller_run_id"], &waiting[1]["agent"]), (&waiting[1]["id"], &json!("caller")));
+    assert!(waiting[0]["started_at"].is_string() && waiting[1]["started_at"].is_string(), "{waiting}");
+    assert_eq!(worker.prune(SystemTime::now() + Duration::from_secs(60)).await.unwrap(), 2);
+    let moody_now = get("activity").await["agents"][0].take();
+    assert_eq!(["succeeded", "mended", "cancelled"].map(|name| moody_now[name].as_u64().unwrap()), [1, 0, 0]);
+
+    post("correlations/open/cancel").await;
+    count("1/cancelled", 1).await;
+    count("2/cancelled", 1).await;
+    count("1/suspended", 0).await;
 }

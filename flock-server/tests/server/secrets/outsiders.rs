@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use axum::Router;
 use flock_core::Flock;
-use flock_core::store::Query;
+use flock_core::store::{Query, RunQuery};
 use futures_util::StreamExt;
 use hyper_util::rt::TokioIo;
 use hyper_util::service::TowerToHyperService;
@@ -15,6 +15,7 @@ use tokio_tungstenite::tungstenite::Message;
 use tokio_tungstenite::tungstenite::client::IntoClientRequest;
 
 use super::workflows::{AGENTS, CASCADES, INPUTS, TYPES};
+use crate::runs::ALL_STATES;
 use crate::shop::Client;
 
 /// By their tokens.
@@ -58,6 +59,7 @@ pub(super) async fn read_every_route(router: &Router, token: Option<&str>, flock
     let client = Client::new(router.clone()).reading_for(Duration::from_millis(1));
     let client = token.into_iter().fold(client, |client, token| client.token(token));
     let artifacts = flock.query(Query::new()).await.unwrap();
+    let runs = Vec::from_iter(flock.runs(RunQuery::new()).await.unwrap().iter().map(|run| run.id().to_string()));
     let traces = client.get("traces?limit=500").await.ok()["items"].as_array().unwrap().clone();
     let names_for = |path: &str| -> Vec<String> {
         match path.split('/').nth(3) {
@@ -68,6 +70,12 @@ pub(super) async fn read_every_route(router: &Router, token: Option<&str>, flock
             Some("correlations") => Vec::from_iter(BTreeSet::from_iter(
                 artifacts.iter().map(|it| it.correlation_id().to_string()).filter(|id| !is_generated(id)),
             )),
+            Some("runs") => runs.clone(),
+            Some("ids") => {
+                let others = artifacts.iter().flat_map(|it| [it.id().to_string(), it.correlation_id().to_string()]);
+                let with_ending = |id: String| [id[id.len().saturating_sub(8)..].to_owned(), id];
+                others.chain(runs.clone()).flat_map(with_ending).collect()
+            }
             Some("agents") => AGENTS.map(String::from).into(),
             Some("traces") => traces.iter().map(|trace| trace["trace_id"].as_str().unwrap().to_owned()).collect(),
             _ => panic!("what does {path} take?"),
@@ -80,7 +88,8 @@ pub(super) async fn read_every_route(router: &Router, token: Option<&str>, flock
             document["paths"].as_object().unwrap().iter().filter(|(_, methods)| methods[method].is_object())
         {
             for name in names_for(path) {
-                let uri = path.replace("{id}", &name).replace("{name}", &name) + query_for(method, path);
+                let uri = ["{id}", "{name}", "{text}"].iter().fold(path.clone(), |uri, it| uri.replace(it, &name));
+                let uri = uri + query_for(method, path);
                 for body in bodies_for(method, path) {
                     let answer = client.send(&method.to_uppercase(), &uri, body).await;
                     let text = if path.ends_with("/stats") { without_series(answer.json) } else { answer.text };
@@ -89,6 +98,10 @@ pub(super) async fn read_every_route(router: &Router, token: Option<&str>, flock
             }
         }
     }
+    // The posts have started runs and stopped others. Those of one moment are in the order of random ids.
+    let runs = client.get(&format!("runs?limit=500&{ALL_STATES}")).await.ok();
+    read.extend(runs["items"].as_array().unwrap().iter().map(|run| format!("{token:?} listed {run}")));
+    read.push(format!("{token:?} counted {}", client.get("activity").await.ok()));
     read
 }
 
