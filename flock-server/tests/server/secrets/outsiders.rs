@@ -133,7 +133,7 @@ fn without_series(mut stats: Value) -> String {
     stats.to_string()
 }
 
-/// A UUID, a trace's or span's id, or a time of day.
+/// A UUID, a trace's or span's id, a time of day, or a position made of such.
 fn is_generated(word: &str) -> bool {
     let word = word.trim_end_matches("@rerun");
     word.len() >= 16 && word.chars().all(|letter| letter.is_ascii_hexdigit() || "-:.+TZ_".contains(letter))
