@@ -5,8 +5,10 @@ mod agents;
 mod bodies;
 mod callers;
 mod dashboard;
+mod examples;
 mod following;
 mod inbox;
+mod kinds;
 mod listening;
 #[cfg(feature = "mcp")]
 mod mcp;

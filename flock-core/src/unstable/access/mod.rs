@@ -16,6 +16,7 @@ mod nesting;
 mod reading;
 mod rerun;
 mod runs;
+mod samples;
 mod writing;
 
 use std::sync::{Arc, Weak};

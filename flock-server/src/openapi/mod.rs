@@ -1,5 +1,7 @@
 //! The OpenAPI document, made from the same table as the routes.
 
+mod examples;
+
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
@@ -11,6 +13,7 @@ use schemars::generate::SchemaSettings;
 use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde_json::{Map, Value, json};
 
+use self::examples::Examples;
 use crate::overridable::overridable;
 use crate::python::constants::IDEMPOTENCY_HEADER;
 use crate::refusal::Refusal;
@@ -157,6 +160,10 @@ pub(crate) fn document(operations: impl Iterator<Item = Operation>, caller: &Acc
         if let Some(schema) = schemas.get_mut(name).filter(|_| !branches.is_empty()) {
             schema["oneOf"] = json!(branches);
         }
+    }
+    let mut examples = Examples::new(caller, &schemas);
+    for methods in paths.as_object_mut().into_iter().flat_map(Map::values_mut) {
+        methods.get_mut("post").into_iter().for_each(|operation| examples.add_to(operation));
     }
     json!({
         "openapi": "3.1.0",
