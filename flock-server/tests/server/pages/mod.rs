@@ -1,5 +1,7 @@
 //! The pages in Chromium. Each module starts the servers for the script of its name in `tests/pages`.
 
+mod api;
+mod forms;
 mod tour;
 
 use crate::shop::Serving;
