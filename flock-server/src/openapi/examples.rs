@@ -38,11 +38,11 @@ impl<'a> Examples<'a> {
     }
 
     /// An example of the path's parameter has the name of the body that it goes with.
-    pub(super) fn add_to(&mut self, operation: &mut Value) {
+    pub(super) fn add_to(&mut self, path: &str, operation: &mut Value) {
         let target = operation["requestBody"]["content"]["application/json"]["schema"]["$ref"].as_str();
         let Some(schema) = target.and_then(|target| target.strip_prefix(SCHEMAS)) else { return };
         let mut lacking = Vec::new();
-        for Example { name, body, segment } in self.of(schema) {
+        for Example { name, body, segment } in self.of(path, schema) {
             let Some(body) = body else {
                 lacking.push(name);
                 continue;
@@ -58,10 +58,13 @@ impl<'a> Examples<'a> {
         }
     }
 
-    fn of(&mut self, schema: &str) -> Vec<Example> {
+    fn of(&mut self, path: &str, schema: &str) -> Vec<Example> {
         match schema {
             "Publication" | "AwaitedPublication" => self.publications(),
             "Invocation" => self.invocations(),
+            "Answer" if path.contains("/missing-inputs/") => {
+                self.caller.types().into_iter().filter(|info| self.caller.is_input(info)).map(answer).collect()
+            }
             "Answer" => self.caller.answer_types().into_iter().map(answer).collect(),
             "TraceQuery" => vec![Example::new("Spans by name", Some(json!({ "sql": SQL })))],
             _ => vec![Example::new("Defaults", self.schemas.get(schema).and_then(defaults))],

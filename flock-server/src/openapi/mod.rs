@@ -162,8 +162,8 @@ pub(crate) fn document(operations: impl Iterator<Item = Operation>, caller: &Acc
         }
     }
     let mut examples = Examples::new(caller, &schemas);
-    for methods in paths.as_object_mut().into_iter().flat_map(Map::values_mut) {
-        methods.get_mut("post").into_iter().for_each(|operation| examples.add_to(operation));
+    for (path, methods) in paths.as_object_mut().into_iter().flatten() {
+        methods.get_mut("post").into_iter().for_each(|operation| examples.add_to(path, operation));
     }
     json!({
         "openapi": "3.1.0",

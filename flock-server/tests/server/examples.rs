@@ -51,12 +51,19 @@ async fn a_type_without_a_valid_example_is_named() {
     #[flock_type]
     struct Riddle(#[flock(validate = |it: &String| if it == "sesame" { Ok(()) } else { Err("is wrong") })] String);
 
-    #[agent(consumes(Riddle))]
-    async fn door(_: &Riddle) {}
+    #[flock_type]
+    struct Hinted {
+        #[schemars(example = &"sesame")]
+        riddle: Riddle,
+    }
+
+    #[agent(consumes(Riddle, Hinted))]
+    async fn door(_: &Riddle, _: &Hinted) {}
 
     let client = Client::new(staffed(Flock::builder().agent(door).build().await.unwrap()).router());
     let document = client.get("/openapi.json").await.ok();
     let body = &document["paths"]["/api/v1/artifacts"]["post"]["requestBody"];
     assert_eq!(body["description"], "No valid example could be made up for: Riddle.");
-    assert_eq!(body["content"]["application/json"]["examples"], json!(null));
+    let hinted = json!({ "type": "Hinted", "payload": { "riddle": "sesame" } });
+    assert_eq!(body["content"]["application/json"]["examples"], json!({ "Hinted": { "value": hinted } }));
 }
