@@ -27,14 +27,14 @@ function controls(scope) {
   };
 }
 
-/** A test of the form for one type, on a narrow screen. */
+/** A test of the form for one type, in a column of less than 320 px. */
 function formOf(type, name, use, settings) {
   visit(`${type}: ${name}`, async (tools) => {
     const { page, see, press } = tools;
     await see('Live');
     await press('Publish');
     await page.locator('dialog').getByLabel('Type', { exact: true }).selectOption(type);
-    await page.setViewportSize({ width: 400, height: 700 });
+    await page.setViewportSize({ width: 360, height: 700 });
     const faults = page.locator('.framed > .fault');
     await use({
       ...tools,
@@ -139,8 +139,10 @@ formOf('Files', 'only a whole file of the right kind is sent', async ({ page, se
 });
 
 formOf('Contract', 'a document is the whole value', async ({ see, named, stored }) => {
+  await named('Contract').setInputFiles({ ...pdf, buffer: Buffer.concat([pdf.buffer], 13 * 2 ** 20) });
+  await see('max_body_bytes', 'dialog');
   await named('Contract').setInputFiles(pdf);
-  await see('9 bytes', 'dialog');
+  await see('1 kB', 'dialog');
   assert.equal(await stored(), 'data:application/pdf;base64,JVBERi0xLjcK');
 });
 

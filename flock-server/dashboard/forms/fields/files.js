@@ -1,7 +1,7 @@
 // The picker for an `Image` or a `Document`, which reads as a `data:` URL.
 
 import { h } from '../../dom.js';
-import { count, reason } from '../../format.js';
+import { reason, size } from '../../format.js';
 import { button } from '../../widgets.js';
 import { flag, unflag } from './faults.js';
 
@@ -16,15 +16,9 @@ const IMAGES = {
 };
 const DOCUMENTS = { 'application/pdf': /%PDF-/ };
 
-/** @param {number} bytes @returns {string} */
-function sizeOf(bytes) {
-  if (bytes < 1024) return count(bytes, 'byte');
-  return bytes < MIB ? `${count(Math.round(bytes / 1024))} KiB` : `${count(bytes / MIB)} MiB`;
-}
-
 /** @param {File} file @param {Record<string, RegExp>} types @param {string} kind @returns {Promise<string>} */
 async function load(file, types, kind) {
-  if (file.size > MAX_BYTES) throw new Error(`${file.name} is larger than ${sizeOf(MAX_BYTES)}.`);
+  if (file.size > MAX_BYTES) throw new Error(`${file.name} is larger than ${MAX_BYTES / MIB} MiB.`);
   const start = String.fromCharCode(...new Uint8Array(await file.slice(0, 1028).arrayBuffer()));
   const type = Object.keys(types).find((it) => types[it].test(start));
   if (!type) throw new Error(`${file.name} is not ${kind}.`);
@@ -48,7 +42,7 @@ function preview(file, url) {
   const advice = 'A server refuses a request with more than 12 MiB of files, unless its max_body_bytes is raised.';
   return [
     url.startsWith('data:image/') && h('img', { src: url, alt: file.name }),
-    h('small', sizeOf(file.size)),
+    h('small', size(file.size)),
     !url.startsWith('data:image/') && button('Open', () => openDocument(file), 'link'),
     file.size > USUAL_BYTES && h('small.caution', advice),
   ];
