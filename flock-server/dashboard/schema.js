@@ -68,28 +68,3 @@ export function rulesOf(schema) {
     schema.type === 'string' && schema.format,
   ].filter(Boolean);
 }
-
-/**
- * The least value of the right shape, to start typing from.
- * @param {Schema} given
- * @param {Schema} root
- * @param {number} [depth]
- * @returns {unknown}
- */
-export function sampleOf(given, root, depth = 0) {
-  const schema = unwrap(given, root);
-  const [choices, branch] = [choicesOf(schema), (schema.oneOf ?? schema.anyOf)?.[0]];
-  if (schema.isNullable || depth > 8) return null;
-  if (choices) return choices[0];
-  if (branch) return sampleOf(branch, root, depth + 1);
-  /** @param {Schema} part */
-  const sample = (part) => sampleOf(part ?? {}, root, depth + 1);
-  if (schema.type === 'array') return schema.prefixItems?.map(sample) ?? [];
-  if (schema.type === 'string') return '';
-  if (schema.type === 'boolean') return false;
-  if (schema.type === 'integer' || schema.type === 'number') return schema.minimum ?? 0;
-  if (schema.type === 'null') return null;
-  /** @type {string[]} */
-  const required = schema.required ?? [];
-  return Object.fromEntries(required.map((name) => [name, sample(schema.properties?.[name])]));
-}

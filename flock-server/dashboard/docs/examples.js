@@ -2,10 +2,10 @@
 
 import { get, stringify } from '../api.js';
 import { h } from '../dom.js';
-import { gist, shortId } from '../format.js';
+import { shortId } from '../format.js';
 import { dropdown, labelled, options, problem } from '../widgets.js';
 
-const ANSWER = '/api/v1/inbox/{id}/answer';
+const ANSWER = /^\/api\/v1\/([\w-]+)\/\{id\}\/answer$/;
 
 /** @typedef {(body: string, segment?: string) => void} Fill Takes a body, and what the path must name for it. */
 
@@ -14,28 +14,35 @@ function bodyOf(examples, name) {
   return examples.has(name) ? stringify(examples.get(name)?.value, 2) : '';
 }
 
-/** What is valid depends on the question. @param {Map<string, Schema>} examples @param {Fill} fill @returns {Child} */
-function questionChooser(examples, fill) {
-  const [chooser, trouble] = [dropdown('Question', [['', 'Loading…']]), h('div')];
-  /** @type {{ id: string, agent: string, answer_type: string, may_answer: boolean, subject: Artifact }[]} */
+/**
+ * Which answer is valid depends on what it answers.
+ * @param {string} list The route of what waits.
+ * @param {Map<string, Schema>} examples By their type.
+ * @param {Fill} fill
+ * @returns {Child}
+ */
+function itemChooser(list, examples, fill) {
+  const [chooser, trouble] = [dropdown('What to answer', [['', 'Loading…']]), h('div')];
+  /** @type {{ id: string, answer_type: string, may_answer?: boolean, subject: Artifact }[]} */
   let open = [];
   const load = async () => {
-    open = /** @type {typeof open} */ ((await get('inbox')).items).filter((it) => it.may_answer);
-    const texts = open.map(({ id, agent, subject }) => [id, `${agent} · ${shortId(id)} · ${gist(subject.payload)}`]);
-    chooser.replaceChildren(...options([['', open.length ? 'Choose…' : 'None waits for you'], ...texts]));
+    open = /** @type {typeof open} */ ((await get(list, { preview: true })).items).filter((it) => it.may_answer ?? true);
+    const texts = open.map(({ id, subject }) => [id, `${shortId(id)} · ${subject.type} · ${subject.preview?.text}`]);
+    chooser.replaceChildren(...options([['', open.length ? 'Choose…' : 'Nothing waits for you'], ...texts]));
   };
   load().catch((error) => trouble.append(problem(error)));
   chooser.onchange = () => {
-    const question = open[chooser.selectedIndex - 1];
-    fill(question ? bodyOf(examples, question.answer_type) : '', question?.id ?? '');
+    const item = open[chooser.selectedIndex - 1];
+    fill(item ? bodyOf(examples, item.answer_type) : '', item?.id ?? '');
   };
-  return [labelled('Question', chooser, 'Of the oldest 50. Its example answers it for good when you send it.'), trouble];
+  return [labelled('What to answer', chooser, 'Of the oldest 50. An answer that is sent counts.'), trouble];
 }
 
 /** @param {Operation} operation @param {Fill} fill @returns {Child} Nothing, if there is no choice. */
 export function exampleChooser({ path, parameters, requestBody }, fill) {
   const examples = new Map(Object.entries(requestBody?.content['application/json'].examples ?? {}));
-  if (path === ANSWER) return questionChooser(examples, fill);
+  const list = ANSWER.exec(path)?.[1];
+  if (list) return itemChooser(list, examples, fill);
   const segments = new Map(Object.entries(/** @type {Schema} */ (parameters[0])?.examples ?? {}));
   const chooser = dropdown('Example', [...examples.keys()].map((it) => [it]));
   const choose = () => fill(bodyOf(examples, chooser.value), segments.get(chooser.value)?.value);

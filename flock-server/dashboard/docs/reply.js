@@ -2,7 +2,7 @@
 
 import { parse } from '../api.js';
 import { h } from '../dom.js';
-import { badge, button, json, problem } from '../widgets.js';
+import { badge, button, download, json, problem } from '../widgets.js';
 
 const MAX_CHARACTERS = 200_000;
 
@@ -33,7 +33,9 @@ function streamed(reply, unwanted) {
 
 /** @param {Response} reply @param {AbortSignal} unwanted Ends a stream. @returns {Promise<Child>} */
 export async function shown(reply, unwanted) {
-  const isJson = reply.headers.get('content-type') === 'application/json';
-  const body = isJson ? json(parse(await reply.text())) : streamed(reply, unwanted);
-  return [h('div', badge(reply.status, reply.ok ? 'good' : 'bad')), body];
+  const [type, status] = [reply.headers.get('content-type'), h('div', badge(reply.status, reply.ok ? 'good' : 'bad'))];
+  if (type === 'application/json') return [status, json(parse(await reply.text()))];
+  if (!type?.startsWith('image/')) return [status, streamed(reply, unwanted)];
+  const image = await reply.blob();
+  return [status, button(`Download the ${type}`, () => download('image', image), 'link')];
 }

@@ -4,10 +4,10 @@ import { stringify } from '../api.js';
 import { h } from '../dom.js';
 import { choicesOf, rulesOf, unwrap } from '../schema.js';
 
-/** @param {string} kind @param {Child} summary @param {() => HTMLElement} content @returns {HTMLElement} */
+/** @type {(kind: string, summary: Child, content: (element: HTMLElement) => HTMLElement) => HTMLElement} */
 export function lazily(kind, summary, content) {
   const element = h('details', { class: kind }, h('summary', summary));
-  element.addEventListener('toggle', () => element.append(content()), { once: true });
+  element.addEventListener('toggle', () => element.append(content(element)), { once: true });
   return element;
 }
 
@@ -16,9 +16,11 @@ function partsOf(schema, root) {
   if (choicesOf(schema)) return [];
   const branches = (schema.oneOf ?? schema.anyOf ?? []).map((/** @type {Schema} */ it) => [`or ${it.title ?? ''}`, it]);
   const fields = Object.entries(schema.properties ?? {}).map(([name, it]) => [name, it, !schema.required?.includes(name)]);
-  const item = schema.items ?? schema.additionalProperties;
-  const inner = typeof item === 'object' && [item].filter((it) => unwrap(it, root).type !== undefined);
-  return [...fields, ...branches, ...(inner || []).map((it) => ['each', it])];
+  const spread = (schema.allOf ?? []).map((/** @type {Schema} */ it) => ['and', it]);
+  const places = (schema.prefixItems ?? []).map((/** @type {Schema} */ it, /** @type {number} */ at) => [`[${at}]`, it]);
+  const [patterned] = Object.values(schema.patternProperties ?? {});
+  const item = schema.items ?? patterned ?? schema.additionalProperties ?? schema.unevaluatedProperties;
+  return [...fields, ...branches, ...spread, ...places, ...(typeof item === 'object' ? [['each', item]] : [])];
 }
 
 /** @param {Schema} given @param {Schema} root @returns {HTMLElement} */
