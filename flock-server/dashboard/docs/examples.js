@@ -26,7 +26,8 @@ function itemChooser(list, examples, fill) {
   /** @type {{ id: string, answer_type: string, may_answer?: boolean, subject: Artifact }[]} */
   let open = [];
   const load = async () => {
-    open = /** @type {typeof open} */ ((await get(list, { preview: true })).items).filter((it) => it.may_answer ?? true);
+    const { items } = await get(list, { preview: true });
+    open = /** @type {typeof open} */ (items).filter((it) => it.may_answer ?? true);
     const texts = open.map(({ id, subject }) => [id, `${shortId(id)} · ${subject.type} · ${subject.preview?.text}`]);
     chooser.replaceChildren(...options([['', open.length ? 'Choose…' : 'Nothing waits for you'], ...texts]));
   };

@@ -43,9 +43,10 @@ function page(text) {
     h('div', h('h2', `${root.info.title} API`),
       h('p.muted', 'What each route takes and gives. The same is in ', links(text), '.'),
       h('p.muted', 'What you send from here is real: a publish starts agents, and a run may call a model.')),
-    [...Map.groupBy(routes, (it) => it.tags[0])].map(([tag, group]) => section(tag, group.map((it) => entry(it, root)))),
+    [...Map.groupBy(routes, (it) => it.tags[0])].map(([tag, all]) => section(tag, all.map((it) => entry(it, root)))),
     section('Payloads', payloads.map(([name, schema]) =>
-      lazily('entry', [h('code', name.slice('payload.'.length)), schema.description], () => h('div', shape(schema, root))))),
+      lazily('entry', [h('code', name.slice('payload.'.length)), schema.description],
+        () => h('div', shape(schema, root))))),
     section('Refusals', shape(root.components.schemas.Refusal, root)),
   ];
 }

@@ -15,9 +15,10 @@ export function lazily(kind, summary, content) {
 function partsOf(schema, root) {
   if (choicesOf(schema)) return [];
   const branches = (schema.oneOf ?? schema.anyOf ?? []).map((/** @type {Schema} */ it) => [`or ${it.title ?? ''}`, it]);
-  const fields = Object.entries(schema.properties ?? {}).map(([name, it]) => [name, it, !schema.required?.includes(name)]);
+  const fields = Object.entries(schema.properties ?? {})
+    .map(([name, it]) => [name, it, !schema.required?.includes(name)]);
   const spread = (schema.allOf ?? []).map((/** @type {Schema} */ it) => ['and', it]);
-  const places = (schema.prefixItems ?? []).map((/** @type {Schema} */ it, /** @type {number} */ at) => [`[${at}]`, it]);
+  const places = Object.entries(schema.prefixItems ?? []).map(([at, it]) => [`[${at}]`, it]);
   const [patterned] = Object.values(schema.patternProperties ?? {});
   const item = schema.items ?? patterned ?? schema.additionalProperties ?? schema.unevaluatedProperties;
   return [...fields, ...branches, ...spread, ...places, ...(typeof item === 'object' ? [['each', item]] : [])];

@@ -36,7 +36,8 @@ visit('it shows real schemas and sends a request', async ({ page, see, press }) 
 }, { path: 'docs' });
 
 visit('the sample of every type and agent is accepted', async ({ page }) => {
-  for (const [path, published] of [['agents/{name}/run', 0], ['artifacts', 1], ['artifacts/sync', 2], ['artifacts/stream', 3]]) {
+  // A run publishes nothing, and each of the others one of each type.
+  for (const [published, path] of ['agents/{name}/run', 'artifacts', 'artifacts/sync', 'artifacts/stream'].entries()) {
     const { named, send } = await open(page, 'POST', path);
     const examples = await named('Example').locator('option').allInnerTexts();
     assert.equal(examples.length, 12);

@@ -54,9 +54,10 @@ function formOf(type, name, use, settings) {
       /** Publishes, and gives the payload that the server then has. */
       async stored() {
         await assertFits(page);
-        const reply = page.waitForResponse((it) => it.request().method() === 'POST');
+        const reply = page.waitForResponse((it) => it.request().method() === 'POST')
+          .catch(async () => assert.fail(`Nothing was sent: ${await faults.allInnerTexts()}`));
         await press('Publish', 'dialog');
-        const accepted = await (await reply.catch(async () => assert.fail(String(await faults.allInnerTexts())))).json();
+        const accepted = await (await reply).json();
         assert.ok(accepted.id, accepted.detail);
         const artifact = await fetch(`http://127.0.0.1:${ports[0]}/api/v1/artifacts/${accepted.id}`);
         return parseExactly(await artifact.text()).payload;
@@ -95,8 +96,9 @@ formOf('Scalars', 'every digit and character arrives', async ({ page, see, named
   assert.deepEqual(await form.stored(), {
     text: 'two\n<b>lines</b>', letter: '🦀', agreed: false, small: -128, low: '-9223372036854775808n',
     high: '18446744073709551615n', wide: '9007199254740993n', ratio: 2.75, price: '19.990',
-    tax: '0.1000000000000000000000000001', link: 'https://example.com/a%20b', id: '67e55044-10b1-426f-9247-bb680e5fe0c8',
-    host: '2001:db8::1', code: 'ABC', nothing: null, anything: { big: '12345678901234567890n', markup: MARKUP },
+    tax: '0.1000000000000000000000000001', link: 'https://example.com/a%20b',
+    id: '67e55044-10b1-426f-9247-bb680e5fe0c8', host: '2001:db8::1', code: 'ABC', nothing: null,
+    anything: { big: '12345678901234567890n', markup: MARKUP },
     ['__proto__']: { x: 2, y: 255 }, 'a.b': 'DOT',
   });
 });
@@ -176,8 +178,8 @@ formOf('Times', 'a time is that of the clock in Berlin', async ({ page, named, f
 formOf('Enums', 'every variant of every representation', async ({ see, add, choose, below, refused, stored }) => {
   // What is typed for each variant. The last of it is first typed wrongly.
   const variants = {
-    external: [['Still'], ['Named', { Named: 'ABC' }], ['Pair', { 'Pair 1': 1, 'Pair 2': 2 }], ['Moved', { y: 3, x: 4 }],
-      ['Gone']],
+    external: [['Still'], ['Named', { Named: 'ABC' }], ['Pair', { 'Pair 1': 1, 'Pair 2': 2 }],
+      ['Moved', { y: 3, x: 4 }], ['Gone']],
     internal: [['Still'], ['At', { y: 5, x: 6 }], ['Named', { code: 'DEF' }], ['Counted']],
     adjacent: [['Still'], ['Named', { c: 'GHI' }], ['Pair', { 'c 1': 7, 'c 2': 'JKL' }], ['Moved', { y: 9, x: 8 }]],
     untagged: [['Nothing'], ['Whole number', { 'Whole number': 2 }], ['Number', { Number: 2.5 }],
@@ -205,8 +207,10 @@ formOf('Enums', 'every variant of every representation', async ({ see, add, choo
   await choose('external 2', 'Named');
   assert.deepEqual(await stored(), {
     external: ['Still', { Named: 'ABC' }, { Pair: [1, 2] }, { Moved: { to: { x: 4, y: 3 } } }, 'Gone'],
-    internal: [{ kind: 'Still' }, { kind: 'At', x: 6, y: 5 }, { kind: 'Named', code: 'DEF' }, { kind: 'Counted', cats: 2 }],
-    adjacent: [{ t: 'Still' }, { t: 'Named', c: 'GHI' }, { t: 'Pair', c: [7, 'JKL'] }, { t: 'Moved', c: { to: { x: 8, y: 9 } } }],
+    internal: [{ kind: 'Still' }, { kind: 'At', x: 6, y: 5 }, { kind: 'Named', code: 'DEF' },
+      { kind: 'Counted', cats: 2 }],
+    adjacent: [{ t: 'Still' }, { t: 'Named', c: 'GHI' }, { t: 'Pair', c: [7, 'JKL'] },
+      { t: 'Moved', c: { to: { x: 8, y: 9 } } }],
     untagged: [null, 2, 2.5, [1, 'MNO'], { from: 1, to: 10 }],
   });
 });
@@ -303,7 +307,8 @@ formOf('Optional', 'a default can be refused', async ({ choose, stored }) => {
 formOf('Optional', 'each can be set', async ({ named, fill, choose, add, stored }) => {
   for (const name of ['point', 'list', 'map']) await named(`Set ${name}`).check();
   for (const name of ['list', 'list', 'map']) await add(name);
-  await fill({ text: 'a', x: 2, y: 1, 'list 2': 0, 'map key 1': '', pause: '0', anything: 'false', greeting: 'hi', limit: 0 });
+  await fill({ text: 'a', x: 2, y: 1, 'list 2': 0, 'map key 1': '', pause: '0', anything: 'false' });
+  await fill({ greeting: 'hi', limit: 0 });
   const choices = { flag: 'No', size: 'Large', step: 'Gone', 'map value 1': 'Yes' };
   for (const [name, label] of Object.entries(choices)) await choose(name, label);
   assert.deepEqual(await stored(), {
