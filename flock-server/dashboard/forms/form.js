@@ -57,7 +57,7 @@ export function form(fields, verbs, submit) {
 /** @param {Field} payload @returns {(error: unknown) => never} Marks the field that the server has refused. */
 export function markFault(payload) {
   return (error) => {
-    const isMarked = isRefusal(error, 400) && error.field && flagPath(payload, error.field, error.message);
+    const isMarked = isRefusal(error, 400) && error.field !== undefined && flagPath(payload, error.field, error.message);
     throw isMarked ? new Error('Correct the marked field.') : error;
   };
 }

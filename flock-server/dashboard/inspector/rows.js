@@ -61,7 +61,8 @@ export function withheldRow({ artifact_id: id, type, consumers, text }) {
 }
 
 /** @param {Run} run @returns {string} The caller of an inner run may have handled its failure. */
-export function runTone({ state, inner }) {
+export function runTone({ state, inner, superseded }) {
+  if (superseded) return 'idle';
   return state === 'failed' && inner ? 'warn' : RUN_TONES[state];
 }
 
@@ -77,7 +78,8 @@ export function runRow(run) {
   const notes = [attempts > 1 && count(attempts, 'attempt'), fallback && `fell back on ${fallback.agent}`,
     calls.length > 0 && count(calls.length, 'tool call'), run.reused_from && 'reused'];
   return h('div.item', { 'data-key': `${id} ${run.finished_at}`, class: runTone(run) },
-    h('div.head', agentLink(run.agent), badge(state, runTone(run)), idLink('cascade', run.correlation_id)),
+    h('div.head', agentLink(run.agent), badge(run.superseded ? 'tried again' : state, runTone(run)),
+      idLink('cascade', run.correlation_id)),
     h('div.head', idLink('run', id, 'Open the run'), h('small', runTime(run))),
     notes.some(Boolean) && h('small', notes.filter(Boolean).join(' · ')),
     (run.failure ?? fallback) && h('p', { class: state !== 'failed' && 'muted' }, (run.failure ?? fallback)?.message));

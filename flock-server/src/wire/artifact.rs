@@ -78,7 +78,7 @@ impl KnownIds {
         if caller.is_unrestricted() || ids.is_empty() {
             return Ok(Self(None));
         }
-        Ok(Self(Some(caller.query(Query::new().ids(ids)).await?.iter().map(|it| it.id().clone()).collect())))
+        Ok(Self(Some(caller.headers(Query::new().ids(ids)).await?.iter().map(|it| it.id().clone()).collect())))
     }
 
     pub(crate) fn of(&self, ids: &[ArtifactId]) -> Vec<String> {

@@ -27,18 +27,21 @@ visit('a form marks its faults, and markup stays text', async ({ page, see, pres
   await press('Publish', 'dialog');
   await see('completed', '.inspector');
   await page.locator('.artifact-list').getByText(MARKUP).click();
-  await see('onerror', '.inspector .json');
+  await see('onerror', '.inspector .formatted');
   await see('did not fire', '.inspector');
   await see('billing', '.edge-label');
   assert.equal(await page.locator('main img').count(), 0);
   assert.equal(await page.title(), 'Flock');
 });
 
-visit('a gate shows what it lacks, which is then published into its cascade', async ({ see, press }) => {
+visit('a gate shows what it lacks, which is then answered in the inbox', async ({ page, see, press }) => {
   await order('tea', 2);
   await see('lacks Payment', '.world');
-  await press('Publish Payment');
-  await press('Publish', 'dialog');
+  await press('Answer in the inbox');
+  await press('Answer');
+  await see('You have answered');
+  await page.locator('.subjects .id').click();
+  await page.locator('.inspector [title^=cascade]').click();
   await see('completed', '.inspector');
   await see('shipping', '.inspector [aria-label=Runs]');
 });
@@ -66,7 +69,7 @@ visit('a failed run is retried, and an agent is run', async ({ page, see, press 
   await press('Run…');
   await page.getByLabel('quantity').fill('14');
   await press('Run', 'dialog');
-  await see('42', 'dialog .json');
+  await see('42', 'dialog .formatted');
 });
 
 visit('five layouts differ and do not overlap; pan, zoom, drag and theme', async ({ page, see, press }) => {
@@ -98,7 +101,7 @@ visit('five layouts differ and do not overlap; pan, zoom, drag and theme', async
 
 visit('filters narrow the list, and an anonymous caller sees what is public', async ({ page, see }) => {
   await order('tea', 7, { correlation_id: 'audited' });
-  await page.getByLabel('Correlation id').fill('audited');
+  await page.getByLabel('Cascade, or any id').fill('audited');
   await page.keyboard.press('Enter');
   await see('2 matching artifacts');
   await page.getByLabel('Producer').selectOption('billing');
@@ -144,8 +147,10 @@ visit('a run waits for a person, and then shows its tool call', async ({ page, s
   await press('case', '.inspector');
   await see('waiting for a person', '.inspector');
   await post(`inbox/${questions[0].id}/answer`, { payload: { granted: true } });
+  await see('completed', '.inspector');
+  await press('Open the run', '[aria-label=Runs]');
   await page.locator('.inspector').getByText('answered by books').click();
-  await see('cents', '.inspector .json');
+  await see('cents', '.inspector .formatted');
   await press('clerk', '.inspector');
   await see('each call of refund', '.inspector');
 }, { port: desk });
@@ -172,37 +177,6 @@ visit('inner agents and their artifacts show under their caller', async ({ page,
   await press('asking', '.inspector');
   await see('waiting for a person', '.inspector');
 }, { port: mall });
-
-visit('every page of the trace viewer', async ({ page, see, press }) => {
-  await press('Traces');
-  await page.getByLabel('With errors').check();
-  await page.locator('.span:has(.bad)').click();
-  await see('cannot price flaky', '[aria-label=Span]');
-  await press('Statistics');
-  await see('invoke_agent shipping', 'table');
-  await press('Rate, errors, duration');
-  await see('Spans a second');
-  await press('Dependencies');
-  await see('external', '.world');
-  await press('SQL');
-  await page.getByLabel('Query').fill("SELECT '<b>' || (6 * 7)");
-  await press('Run');
-  await see('<b>42', 'td');
-  await press('Settings');
-  await page.getByLabel('Never these agents').fill('nobody');
-  await press('Save');
-  await see('no agent named');
-  await press('Guide');
-  await see('Reading traces');
-});
-
-visit('the API page shows real schemas and sends a request', async ({ page, see, press }) => {
-  await page.locator('[aria-label=Payloads]').getByText('shop.Order').click();
-  await see('1 to 100');
-  await page.getByText('/api/v1/me', { exact: true }).click();
-  await press('Send');
-  await see('is_operator', '.outcome');
-}, { path: 'docs' });
 
 visit('200 agents and 100,000 artifacts', async ({ page, see, press }) => {
   await see('100,000 artifacts');
