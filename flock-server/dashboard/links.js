@@ -12,9 +12,14 @@ export function link(content, place, kind) {
   return h('a', { href: addressWith(place), class: kind }, content);
 }
 
-/** @param {Selected['kind']} kind @param {string} id @param {string} [text] @returns {HTMLElement} */
-export function idLink(kind, id, text = shortId(id)) {
-  return h('a.id', { href: addressWith(placeOf({ kind, id })), title: `${kind} ${id}` }, text);
+/** @param {Selected['kind']} kind @param {string} id @returns {HTMLElement} */
+export function idLink(kind, id) {
+  return h('a.id', { href: addressWith(placeOf({ kind, id })), title: `${kind} ${id}` }, shortId(id));
+}
+
+/** @param {string} text @param {string} id @returns {HTMLElement} */
+export function runLink(text, id) {
+  return link(text, placeOf({ kind: 'run', id }));
 }
 
 /** @param {string} name @returns {Child} */

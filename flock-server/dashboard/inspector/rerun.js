@@ -5,7 +5,7 @@ import { h } from '../dom.js';
 import { count } from '../format.js';
 import { dialog } from '../forms/dialog.js';
 import { form } from '../forms/form.js';
-import { agentLink, idLink, inboxLink, link } from '../links.js';
+import { agentLink, idLink, inboxLink, link, runLink } from '../links.js';
 import { go, param } from '../live/address.js';
 import { activity } from '../live/flock.js';
 import { placeOf } from '../live/selection.js';
@@ -57,7 +57,7 @@ function result(run, label, otherwise) {
     facts(usageFacts(run.usage)),
     run.failure ? h('p.prose', run.failure.message) : run.outputs.slice(0, OUTPUTS_SHOWN).map(payloadOf),
     !run.failure && !run.outputs.length && h('p.muted', 'It gave nothing that you may see.'),
-    run.outputs.length > OUTPUTS_SHOWN && idLink('run', run.id, `All ${count(run.outputs.length, 'output')}`));
+    run.outputs.length > OUTPUTS_SHOWN && runLink(`All ${count(run.outputs.length, 'output')}`, run.id));
 }
 
 /** @param {string} id Of the rerun. @returns {Promise<() => Child>} */

@@ -3,7 +3,7 @@
 import { post } from '../api.js';
 import { h } from '../dom.js';
 import { amounts, cost, count, duration, reason, time } from '../format.js';
-import { agentLink, idLink, inboxLink, rowLink, typeLink } from '../links.js';
+import { agentLink, idLink, inboxLink, rowLink, runLink, typeLink } from '../links.js';
 import { flock } from '../live/flock.js';
 import { placeOf } from '../live/selection.js';
 import { agentState, artifactCard } from '../views/marks.js';
@@ -80,7 +80,7 @@ export function runRow(run) {
   return h('div.item', { 'data-key': `${id} ${run.finished_at}`, class: runTone(run) },
     h('div.head', agentLink(run.agent), badge(run.superseded ? 'tried again' : state, runTone(run)),
       idLink('cascade', run.correlation_id)),
-    h('div.head', idLink('run', id, 'Open the run'), h('small', runTime(run))),
+    h('div.head', runLink('Open the run', id), h('small', runTime(run))),
     notes.some(Boolean) && h('small', notes.filter(Boolean).join(' · ')),
     (run.failure ?? fallback) && h('p', { class: state !== 'failed' && 'muted' }, (run.failure ?? fallback)?.message));
 }

@@ -66,7 +66,7 @@ export async function runPanel(id) {
       section('Inputs', inputs.map(artifactRow), cut(run.inputs)),
       section('Tool calls', calls.slice(0, LISTED).map(toolCallRow), cut(calls)),
       section('Reasoning', run.reasoning && h('pre.transcript', run.reasoning)),
-      section('Outputs', outputs.map(outputs.length <= OPENED ? outputRow : artifactRow), cut(run.outputs)),
+      section('Outputs', outputs.map(outputs.length <= OPENED && !failure ? outputRow : artifactRow), cut(run.outputs)),
       section('Before its retry', earlier.map(runRow)),
     ];
   };

@@ -14,7 +14,7 @@ import { slotsOf, wire } from './wiring.js';
 
 const graph = new Graph('agents', 'Down');
 let wired = { agents: flock.agents, ...wire([], []) };
-let revealed = '';
+let [revealed, fitted] = ['', ''];
 
 /** @returns {{ caller?: string, name?: string, agents: Agent[] }} The flock, or the inner workflow that is open. */
 function shownWorkflow() {
@@ -59,7 +59,7 @@ function agentNode(agent) {
     h('span.head', h('b', { title: name }, name.split('/').at(-1)),
       !!now?.failed && badge(`${count(now.failed)} failed`, now.caller ? 'warn' : 'bad'),
       !!now?.withheld_total && badge(`${count(now.withheld_total)} withheld`, 'warn'),
-      tone === 'idle' ? h('span.muted', count(now?.succeeded ?? 0, 'run')) : badge(text, tone)),
+      tone === 'idle' ? h('span.muted', now && `${count(now.succeeded)} done`) : badge(text, tone)),
     detail(agent),
   ];
   return { ...node, class: `${node.class} ${tone}`, width: 264, height: 78, content };
@@ -91,6 +91,8 @@ export const agentView = {
       ? h('p.caption', link('Whole flock', { caller: '', workflow: '' }), ' › ', agentLink(caller), ` › ${name}`)
       : !agents.length && empty('This flock has no agents', 'Add some to its builder or its workflow.');
     graph.show([...wired.types.map((type) => typeNode(type, !!caller)), ...agents.map(agentNode)], edges, notice);
+    if (fitted !== `${caller} ${name}`) graph.fit();
+    fitted = `${caller} ${name}`;
     if (chosen !== revealed) graph.reveal((revealed = chosen));
   },
   step(by) {

@@ -203,7 +203,7 @@ async fn main() -> Result<(), BoxError> {
         .agent(worker)
         .agent(Mailroom)
         .state(AtomicBool::new(false))
-        .engine(Llm::new("openai/gpt-4.1").base_url(model_url).api_key("sk-test"))
+        .engine(Llm::new("openai/gpt-4.1").base_url(model_url).api_key("sk-test").stream(true))
         .price("openai/gpt-4.1", Price::per_million_tokens(2.0, 8.0))
         .store(Sqlite::open(database).await?);
     let mut server = Server::new(flock.build().await?).bind(address);
