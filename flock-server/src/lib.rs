@@ -18,6 +18,7 @@ mod mcp;
 mod openapi;
 mod outgoing;
 mod overridable;
+mod previews;
 mod python;
 mod refusal;
 mod routes;

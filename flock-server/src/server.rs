@@ -23,6 +23,7 @@ use crate::idempotency::Replies;
 use crate::intake::{DEFAULT_MAX_BYTES, Intake};
 use crate::listen::{self, Listening};
 use crate::outgoing::Outgoing;
+use crate::previews::Previews;
 use crate::tally::Tally;
 use crate::thumbnails::Thumbnails;
 use crate::{Identity, assets, routes};
@@ -58,6 +59,7 @@ pub(crate) struct Shared {
     pub(crate) guard: Guard,
     pub(crate) tally: Arc<Tally>,
     pub(crate) replies: Replies,
+    pub(crate) previews: Previews,
     pub(crate) thumbnails: Thumbnails,
     pub(crate) intake: Intake,
     pub(crate) outgoing: Arc<Outgoing>,
@@ -212,6 +214,7 @@ impl Server {
             guard: self.guard,
             tally: self.tally,
             replies: Replies::default(),
+            previews: Previews::default(),
             thumbnails: Thumbnails::default(),
             intake: Intake::new(self.max_body_bytes),
             outgoing: Arc::default(),

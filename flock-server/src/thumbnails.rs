@@ -2,14 +2,15 @@
 
 use std::io::Cursor;
 use std::num::NonZeroUsize;
-use std::time::SystemTime;
 
 use axum::body::Bytes;
-use flock_core::{AnyArtifact, ArtifactId, BoxError, Image};
+use flock_core::{AnyArtifact, BoxError, Image};
 use image::{DynamicImage, ImageDecoder, ImageFormat, ImageReader, ImageResult, Limits};
 use lru::LruCache;
 use parking_lot::Mutex;
 use tokio::sync::Semaphore;
+
+use crate::previews::{CacheKey, cache_key};
 
 /// The longer side, in pixels.
 const SIZE: u32 = 256;
@@ -26,7 +27,7 @@ pub(crate) struct Thumbnail {
     pub(crate) bytes: Bytes,
 }
 
-pub(crate) struct Thumbnails(Mutex<LruCache<(ArtifactId, SystemTime), Thumbnail>>);
+pub(crate) struct Thumbnails(Mutex<LruCache<CacheKey, Thumbnail>>);
 
 impl Default for Thumbnails {
     fn default() -> Self {
@@ -37,8 +38,7 @@ impl Default for Thumbnails {
 impl Thumbnails {
     /// Of the artifact's first image. `None` if it has none.
     pub(crate) async fn of(&self, artifact: &AnyArtifact) -> Result<Option<Thumbnail>, BoxError> {
-        // An id is free again once its artifact has been pruned.
-        let key = (artifact.id().clone(), artifact.created_at());
+        let key = cache_key(artifact);
         if let Some(kept) = self.0.lock().get(&key) {
             return Ok(Some(kept.clone()));
         }

@@ -25,7 +25,7 @@ export function probabilities(decision, limit) {
 /** @param {Artifact} artifact @returns {string} */
 export function artifactGist({ payload, preview }) {
   // Beside a preview, only a decision has a payload.
-  if (!payload?.probabilities) return preview?.text ?? '';
+  if (!payload?.probabilities) return preview?.text.replaceAll(/\[image \d+\] · | · \[image \d+\]/g, '') ?? '';
   const share = payload.probabilities[payload.choice];
   return `${payload.choice ?? 'Unsure'}${share === undefined ? '' : ` · ${percent(share)}`}`;
 }

@@ -66,7 +66,11 @@ struct Pagination {
     total: Option<usize>,
 }
 
-pub(super) async fn list(caller: Caller, Params(params): Params<ListParams>) -> Reply<ArtifactPage> {
+pub(super) async fn list(
+    caller: Caller,
+    State(shared): State<Arc<Shared>>,
+    Params(params): Params<ListParams>,
+) -> Reply<ArtifactPage> {
     let (limit, offset) = (page_size(params.limit)?, params.offset);
     let mut query = if params.newest_first { Query::new().newest_first() } else { Query::new() };
     if params.id.len() > MAX_PAGE {
@@ -79,14 +83,17 @@ pub(super) async fn list(caller: Caller, Params(params): Params<ListParams>) -> 
         query = query.after(caller.cursor(id.into()).await?);
     }
     let (mut matching, mut page, mut total) =
-        (pin!(params.filter(&caller).await?.select(query, &caller)), Vec::new(), 0);
+        (pin!(params.filter(&caller).await?.select(query, Detail::of(params.preview), &caller)), Vec::new(), 0);
     while !(params.skip_total && page.len() == limit)
         && let Some(artifact) = matching.try_next().await?
     {
         page.extend((total >= offset && page.len() < limit).then_some(artifact));
         total += 1;
     }
-    let mut items = Envelope::all(&page, Detail::of(params.preview), &caller).await?;
+    let mut items = match params.preview {
+        true => Envelope::previews(&page, &shared.previews, &caller).await?,
+        false => Envelope::all(&page, Detail::Whole, &caller).await?,
+    };
     if params.embed_meta {
         add_consumptions(&mut items, &page, &caller).await?;
     }

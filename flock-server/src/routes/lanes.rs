@@ -2,8 +2,10 @@
 
 use std::collections::HashMap;
 use std::pin::pin;
+use std::sync::Arc;
 
 use axum::Json;
+use axum::extract::State;
 use flock_core::store::Query;
 use flock_core::unstable::Access;
 use flock_core::unstable::spec::TypeInfo;
@@ -14,6 +16,8 @@ use serde::{Deserialize, Serialize};
 
 use super::Reply;
 use crate::extract::{Caller, Params, Segment};
+use crate::previews::Previews;
+use crate::server::Shared;
 use crate::wire::artifact::Envelope;
 use crate::wire::filter::page_size;
 use crate::wire::preview::Detail;
@@ -56,17 +60,31 @@ struct DecidedSubject {
     subject: Option<Envelope>,
 }
 
-pub(super) async fn list(caller: Caller, Segment(name): Segment, Params(params): Params<LaneParams>) -> Reply<Lanes> {
+pub(super) async fn list(
+    caller: Caller,
+    State(shared): State<Arc<Shared>>,
+    Segment(name): Segment,
+    Params(params): Params<LaneParams>,
+) -> Reply<Lanes> {
     let limit = page_size(params.limit)?;
     let agent = caller.agents().find(|agent| agent.name == name).ok_or_else(|| Error::UnknownAgent(name.clone()))?;
     let mut questions = Vec::new();
     for info in agent.outputs.iter().map(|output| output.info).filter(|info| info.question().is_some()) {
-        questions.push(DecidedQuestion { r#type: info.name(), lanes: lanes_of(&name, info, limit, &caller).await? });
+        questions.push(DecidedQuestion {
+            r#type: info.name(),
+            lanes: lanes_of(&name, info, limit, &shared.previews, &caller).await?,
+        });
     }
     Ok(Json(Lanes { questions }))
 }
 
-async fn lanes_of(agent: &str, info: &'static TypeInfo, limit: usize, caller: &Access) -> Result<Vec<Lane>> {
+async fn lanes_of(
+    agent: &str,
+    info: &'static TypeInfo,
+    limit: usize,
+    previews: &Previews,
+    caller: &Access,
+) -> Result<Vec<Lane>> {
     let options = Access::choices_of(info).into_iter().map(Some).chain([None]);
     let mut lanes = Vec::from_iter(options.map(|option| Lane { option, total: 0, items: Vec::new() }));
     let query = Query::new().type_name(info.name()).produced_by(agent).produced_by("external");
@@ -90,8 +108,8 @@ async fn lanes_of(agent: &str, info: &'static TypeInfo, limit: usize, caller: &A
         }
     }
 
-    let subjects = caller.query(Query::new().ids(listed.iter().map(|(_, _, subject)| subject))).await?;
-    let previews = Envelope::all(&subjects, Detail::Preview, caller).await?;
+    let subjects = caller.headers(Query::new().ids(listed.iter().map(|(_, _, subject)| subject))).await?;
+    let previews = Envelope::previews(&subjects, previews, caller).await?;
     let previews: HashMap<_, _> = subjects.iter().map(AnyArtifact::id).zip(previews).collect();
     let decisions = Vec::from_iter(listed.iter().map(|(_, decision, _)| decision.clone()));
     for ((lane, _, subject), decision) in listed.iter().zip(Envelope::all(&decisions, Detail::Whole, caller).await?) {

@@ -19,6 +19,7 @@ use crate::python::summary::window_span_label;
 use crate::python::time::Moment;
 use crate::python::visibility::VisibilityKind;
 use crate::wire::filter::FilterParams;
+use crate::wire::preview::Detail;
 
 #[derive(Serialize, JsonSchema)]
 pub(super) struct ArtifactSummary {
@@ -84,7 +85,7 @@ pub(super) async fn of_artifacts(caller: Caller, Params(params): Params<FilterPa
         period = Some(period.map_or((at, at), |(first, last)| (first.min(at), last.max(at))));
         ready(Ok(()))
     };
-    filter.select(Query::new(), &caller).try_for_each(add).await?;
+    filter.select(Query::new(), Detail::Preview, &caller).try_for_each(add).await?;
     let span = period.map(|(first, last)| last.duration_since(first).unwrap_or_default());
     summary.window_span_label = window_span_label(span);
     (summary.earliest_created_at, summary.latest_created_at) = period.map(|it| (Moment(it.0), Moment(it.1))).unzip();
@@ -111,6 +112,6 @@ pub(super) async fn of_agent(
         }
         ready(Ok(()))
     };
-    filter.select(Query::new(), &caller).try_for_each(add).await?;
+    filter.select(Query::new(), Detail::Preview, &caller).try_for_each(add).await?;
     Ok(Json(AgentSummary { agent_id, summary }))
 }

@@ -11,7 +11,8 @@ use serde_json::Value;
 use serde_json::value::RawValue;
 
 use super::call::Call;
-use super::preview::{Detail, Preview};
+use super::preview::{Content, Detail, Preview};
+use crate::previews::Previews;
 use crate::python::constants::ARTIFACT_VERSION;
 use crate::python::partition;
 use crate::python::time::Moment;
@@ -81,6 +82,10 @@ impl KnownIds {
         Ok(Self(Some(caller.headers(Query::new().ids(ids)).await?.iter().map(|it| it.id().clone()).collect())))
     }
 
+    pub(crate) async fn of_parents(artifacts: &[AnyArtifact], caller: &Access) -> Result<Self> {
+        Self::among(artifacts.iter().flat_map(AnyArtifact::parents).cloned().collect(), caller).await
+    }
+
     pub(crate) fn of(&self, ids: &[ArtifactId]) -> Vec<String> {
         ids.iter()
             .filter(|id| self.0.as_ref().is_none_or(|known| known.contains(id)))
@@ -91,8 +96,7 @@ impl KnownIds {
 
 impl Envelope {
     pub(crate) async fn all(artifacts: &[AnyArtifact], detail: Detail, caller: &Access) -> Result<Vec<Self>> {
-        let parents =
-            KnownIds::among(artifacts.iter().flat_map(AnyArtifact::parents).cloned().collect(), caller).await?;
+        let parents = KnownIds::of_parents(artifacts, caller).await?;
         Ok(artifacts.iter().map(|artifact| Self::new(artifact, &parents, detail, caller)).collect())
     }
 
@@ -100,16 +104,25 @@ impl Envelope {
         Ok(Self::new(artifact, &KnownIds::among(artifact.parents().to_vec(), caller).await?, Detail::Whole, caller))
     }
 
+    /// The artifacts need not have their values.
+    pub(crate) async fn previews(artifacts: &[AnyArtifact], cache: &Previews, caller: &Access) -> Result<Vec<Self>> {
+        let parents = KnownIds::of_parents(artifacts, caller).await?;
+        let contents = artifacts.iter().zip(cache.of(artifacts, caller).await?);
+        Ok(contents.map(|(artifact, content)| Self::with_content(artifact, content, &parents, caller)).collect())
+    }
+
     pub(crate) fn new(artifact: &AnyArtifact, parents: &KnownIds, detail: Detail, caller: &Access) -> Self {
+        Self::with_content(artifact, Content::of(artifact, detail), parents, caller)
+    }
+
+    fn with_content(artifact: &AnyArtifact, content: Content, parents: &KnownIds, caller: &Access) -> Self {
         let mut tags = artifact.tags().to_vec();
         let partition_key = partition::take_key(&mut tags);
-        let has_payload = detail == Detail::Whole || Access::is_decision(artifact);
-        let payload = has_payload.then(|| Access::payload_text(artifact).and_then(RawValue::from_string).ok());
         Self {
             id: artifact.id().to_string(),
             r#type: artifact.type_name().to_owned(),
-            payload: payload.flatten().unwrap_or_default(),
-            preview: (detail == Detail::Preview).then(|| Preview::of(artifact)),
+            payload: content.payload,
+            preview: content.preview,
             produced_by: artifact.produced_by().to_owned(),
             visibility: Visibility::of(artifact.visibility(), artifact.created_at()),
             visibility_kind: VisibilityKind::of(artifact.visibility()),

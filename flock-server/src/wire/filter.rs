@@ -8,6 +8,7 @@ use flock_core::unstable::Access;
 use flock_core::{AnyArtifact, CorrelationId, Result};
 use futures_util::{Stream, TryStreamExt};
 
+use super::preview::Detail;
 use crate::python::time::parse_moment;
 use crate::python::type_names;
 use crate::python::visibility::VisibilityKind;
@@ -81,10 +82,11 @@ impl<'a> Filter<'a> {
         Ok(self)
     }
 
-    /// What passes, in the order and from the cursor of `query`.
+    /// What passes, in the order and from the cursor of `query`. Unless it is read whole, it may lack its values.
     pub(crate) fn select(
         &self,
         mut query: Query,
+        detail: Detail,
         caller: &Access,
     ) -> impl Stream<Item = Result<AnyArtifact>> + use<'a> {
         query = self.types.iter().fold(query, |query, name| with_type(query, name, caller));
@@ -98,7 +100,8 @@ impl<'a> Filter<'a> {
         query = self.since.into_iter().fold(query, Query::since);
         query = self.until.into_iter().fold(query, Query::until);
         let Self { kinds, tags, .. } = *self;
-        caller.stream(query).try_filter(move |artifact| {
+        let found = if detail == Detail::Whole { caller.stream(query) } else { caller.stream_headers(query) };
+        found.try_filter(move |artifact| {
             let is_of_kind = kinds.is_empty() || kinds.contains(&VisibilityKind::of(artifact.visibility()));
             let is_within = around.as_ref().is_none_or(|cascade| Access::is_within(artifact, cascade));
             ready(is_of_kind && is_within && tags.iter().all(|tag| artifact.tags().contains(tag)))

@@ -1,9 +1,11 @@
 //! What a list shows of a payload.
 
 use flock_core::AnyArtifact;
+use flock_core::unstable::Access;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+use serde_json::value::RawValue;
 
 use crate::python::boolean;
 
@@ -30,6 +32,22 @@ impl Detail {
     }
 }
 
+/// What a reply says of an artifact's value.
+#[derive(Clone, Default)]
+pub(crate) struct Content {
+    pub(super) payload: Box<RawValue>,
+    pub(super) preview: Option<Preview>,
+}
+
+impl Content {
+    pub(crate) fn of(artifact: &AnyArtifact, detail: Detail) -> Self {
+        let has_payload = detail == Detail::Whole || Access::is_decision(artifact);
+        let payload = has_payload.then(|| Access::payload_text(artifact).and_then(RawValue::from_string).ok());
+        let preview = (detail == Detail::Preview).then(|| Preview::of(artifact));
+        Self { payload: payload.flatten().unwrap_or_default(), preview }
+    }
+}
+
 /// A payload in a few words.
 #[derive(Clone, Serialize, JsonSchema)]
 pub(crate) struct Preview {
@@ -41,7 +59,7 @@ pub(crate) struct Preview {
 }
 
 impl Preview {
-    pub(crate) fn of(artifact: &AnyArtifact) -> Self {
+    fn of(artifact: &AnyArtifact) -> Self {
         let (mut images, mut documents, mut text) = (Vec::new(), Vec::new(), String::new());
         add_values(&artifact.to_json_with_files(&mut images, &mut documents).unwrap_or_default(), &mut text);
         if let Some((end, _)) = text.char_indices().nth(MAX_CHARACTERS) {

@@ -1,10 +1,15 @@
 //! A flock as a caller from outside the process uses it: by names and JSON, and limited to what that caller may see.
 //!
 //! The server and the command line are built on this. It is not public API. This file has the caller's identity and the
-//! flock's description, `reading.rs` has the queries, `writing.rs` has publish, invoke and cancel, `rerun.rs` has
-//! reruns, `calling.rs` has calls, `nesting.rs` has inner workflows, `inbox.rs` has the questions for people, and
-//! `missing_inputs.rs` what gates lack of them.
-//! `activity.rs` counts runs, `runs.rs` lists them with their states, and `ids.rs` finds what an id stands for.
+//! flock's description.
+//!
+//! | File | Has |
+//! |---|---|
+//! | `reading`, `ids` | The queries; what an id stands for |
+//! | `activity`, `runs` | Counts of runs; lists of them, with their states |
+//! | `writing`, `calling`, `rerun` | Publish, invoke and cancel; calls; reruns |
+//! | `inbox`, `missing_inputs` | The questions for people; what gates lack of them |
+//! | `boundary`, `nesting`, `samples` | The flock's inputs and outputs; inner workflows; a valid value of a type |
 
 mod activity;
 mod boundary;

@@ -25,6 +25,11 @@ impl Access {
         self.flock.stream(self.restrict(query))
     }
 
+    /// Like [`stream`](Self::stream), for a caller that reads no value.
+    pub fn stream_headers(&self, query: Query) -> BoxStream<'static, Result<AnyArtifact>> {
+        self.stream(query.without_values())
+    }
+
     /// The visible artifact that the caller means by this id. Its own tenant's comes first.
     pub async fn artifact(&self, id: ArtifactId) -> Result<AnyArtifact> {
         let found =

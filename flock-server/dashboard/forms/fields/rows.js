@@ -16,7 +16,7 @@ export function rows(name, least = 0, most = Infinity, make) {
   /** @type {Set<Field[]>} */
   const all = new Set();
   const isFixed = least === most && least <= MAX_FIRST_ROWS;
-  const holder = h('div.rows');
+  const holder = h('div.list-rows');
   let made = 0;
   const changed = () => {
     adder.disabled = all.size >= most;

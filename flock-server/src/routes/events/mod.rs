@@ -124,8 +124,7 @@ impl Feed {
         let _turn = self.shared.catching_up.acquire().await?;
         let caller = self.identity.access(&self.shared.flock);
         let artifacts = caller.query(Query::new().with_inner().after(&*after).limit(limit)).await?;
-        let known =
-            KnownIds::among(artifacts.iter().flat_map(AnyArtifact::parents).cloned().collect(), &caller).await?;
+        let known = KnownIds::of_parents(&artifacts, &caller).await?;
         let mut page = Vec::new();
         let mut bytes = 0;
         for artifact in &artifacts {
