@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::options::Options;
+use crate::trace::CallTrace;
 
 /// For a budget, until the provider has counted.
 const BYTES_A_TOKEN: usize = 4;
@@ -46,14 +47,12 @@ impl Files {
 }
 
 #[derive(Clone, Copy, Default)]
-#[cfg_attr(not(feature = "hosted"), allow(dead_code))]
 pub(crate) struct FileCount {
     images: usize,
     documents: usize,
 }
 
 /// The files that go with one turn.
-#[cfg(feature = "hosted")]
 #[derive(Default)]
 pub(crate) struct Attached<'a> {
     pub(crate) images: &'a [Image],
@@ -75,7 +74,6 @@ pub(crate) struct Chat {
     /// In the model's dialect. `None` if the schema is in the prompt.
     pub(crate) output: Option<OutputSchema>,
     /// Whether the provider is to hold the model to JSON of any shape.
-    #[cfg_attr(not(feature = "hosted"), allow(dead_code))]
     pub(crate) wants_json: bool,
     /// The keys under which the reply may have outputs. No other member of it is streamed.
     pub(crate) answer_keys: Vec<String>,
@@ -126,6 +124,9 @@ pub(crate) struct Completion {
     pub(crate) verbatim: Value,
     /// Why the provider could not read what the model wrote, which may have been a tool call.
     pub(crate) fumble: Option<String>,
+    /// The span of the request, which stays open until the reply has been judged.
+    #[serde(skip)]
+    pub(crate) trace: CallTrace,
 }
 
 impl Chat {
@@ -148,7 +149,6 @@ impl Chat {
     }
 
     /// Each turn with its files.
-    #[cfg(feature = "hosted")]
     pub(crate) fn turns_with_files(&self) -> impl Iterator<Item = (Role, &str, Attached<'_>)> {
         let mut ends = self.examples.iter().copied().chain([self.files.count()]);
         let mut start = FileCount::default();

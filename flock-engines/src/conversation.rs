@@ -11,6 +11,7 @@ use crate::options::{Options, SchemaMode};
 use crate::prompt::{self, Prompt};
 use crate::tools::as_answers::{self, Menu};
 use crate::tools::{Toolbox, as_text};
+use crate::trace::CallTrace;
 use crate::{LlmError, turn};
 
 /// The tool calls of a run so far, with their results. A fallback model starts from them, and need not repeat them.
@@ -42,8 +43,8 @@ impl Conversation<'_> {
     pub(crate) async fn run(&self, model: &Model, results: &mut Results) -> Result<EngineReply, BoxError> {
         let mut corrections = Vec::new();
         if self.abilities.takes_tools && !self.toolbox.is_empty() {
-            let reply = self.use_tools(model, results).await?;
-            match self.accept(&reply, model) {
+            let (reply, trace) = self.use_tools(model, results).await?;
+            match self.accept(&reply, model).inspect_err(|fault| trace.reject(fault)) {
                 Ok(outputs) => return Ok(outputs),
                 Err(fault) => corrections.extend(prompt::reask(reply, &fault)),
             }
@@ -95,20 +96,23 @@ impl Conversation<'_> {
     }
 
     /// Gives the first reply that neither calls a tool nor tries to.
-    async fn use_tools(&self, model: &Model, results: &mut Results) -> Result<String, BoxError> {
+    async fn use_tools(&self, model: &Model, results: &mut Results) -> Result<(String, CallTrace), BoxError> {
         let (mut chat, mut fumbles) = (self.tool_chat(results), 0);
         loop {
-            let Completion { text, calls, verbatim, fumble, .. } = self.complete(model, &chat, results).await?;
+            let Completion { text, calls, verbatim, fumble, trace, .. } = self.complete(model, &chat, results).await?;
             if !calls.is_empty() {
                 self.request.restart_text();
-                self.check_turns(chat.rounds.len() - fumbles as usize, model)?;
+                self.admit(&calls, chat.rounds.len() - fumbles as usize, model, trace)?;
                 let new = self.toolbox.call_all(self.request.ctx(), calls).await;
                 results.extend(new.iter().cloned());
                 chat.rounds.push(Round::Calls { reply: verbatim, results: new });
                 continue;
             }
             // Held to the schema and without its tools, a model that wanted one could only guess.
-            let Some(fault) = fumble.or_else(|| self.fumble_in(&text, &chat, results)) else { return Ok(text) };
+            let Some(fault) = fumble.or_else(|| self.fumble_in(&text, &chat, results)) else {
+                return Ok((text, trace));
+            };
+            trace.reject(&fault);
             fumbles += 1;
             if fumbles > self.max_tool_turns {
                 return Err(invalid_reply(model, fumbles, fault, &text).into());
@@ -129,20 +133,28 @@ impl Conversation<'_> {
     async fn use_menu(&self, model: &Model, results: &mut Results) -> Result<(), BoxError> {
         let menu = Menu::new(&self.toolbox)?;
         for turns in 0.. {
-            let call = menu.read(&self.complete(model, &self.menu_chat(&menu, results), results).await?.text);
+            let Completion { text, trace, .. } = self.complete(model, &self.menu_chat(&menu, results), results).await?;
+            let call = menu.read(&text);
             // A small model that has what it needs tends to ask for it again.
             let Some(call) = call.filter(|call| results.iter().all(|(earlier, _)| earlier != call)) else { break };
-            self.check_turns(turns, model)?;
+            self.admit(std::slice::from_ref(&call), turns, model, trace)?;
             results.extend(self.toolbox.call_all(self.request.ctx(), vec![call]).await);
         }
         Ok(())
     }
 
-    fn check_turns(&self, taken: usize, model: &Model) -> Result<(), LlmError> {
-        if taken < self.max_tool_turns as usize {
-            return Ok(());
+    /// Fails if the model has `taken` all its turns. Either way it ends the span of the reply that has these calls.
+    fn admit(&self, calls: &[ToolCall], taken: usize, model: &Model, trace: CallTrace) -> Result<(), LlmError> {
+        if taken >= self.max_tool_turns as usize {
+            let error = LlmError::TooManyTurns { model: model.name().to_owned(), limit: self.max_tool_turns };
+            trace.reject(&error.to_string());
+            return Err(error);
         }
-        Err(LlmError::TooManyTurns { model: model.name().to_owned(), limit: self.max_tool_turns })
+        if trace.is_on() {
+            drop(trace);
+            self.toolbox.trace_invalid(self.request.ctx(), calls);
+        }
+        Ok(())
     }
 
     /// Gives the outputs, and the reply that held them.
@@ -158,8 +170,8 @@ impl Conversation<'_> {
         let (mut refused, mut attempts) = (None, 0);
         loop {
             let chat = self.answer_chat(schema.clone(), results, &corrections);
-            let reply = match self.complete(model, &chat, results).await {
-                Ok(completion) => completion.text,
+            let (reply, trace) = match self.complete(model, &chat, results).await {
+                Ok(Completion { text, trace, .. }) => (text, trace),
                 Err(error) if may_drop_schema && schema.is_some() && is_about_schema(&error) => {
                     tracing::warn!(%error, "asking again with the schema in the prompt");
                     refused = schema.take();
@@ -174,6 +186,7 @@ impl Conversation<'_> {
                 Ok(outputs) => return Ok((outputs, reply)),
                 Err(fault) => fault,
             };
+            trace.reject(&fault);
             let agent = self.request.ctx().agent();
             tracing::debug!(agent, model = model.name(), attempts, fault, "the reply is invalid");
             if attempts > self.max_reasks {

@@ -7,13 +7,15 @@ use std::time::Duration;
 use flock_core::{BoxError, Charge, EngineRequest};
 use flock_inference::{Generation, Inquiry, LocalError, LocalModel};
 use parking_lot::Mutex;
+use serde_json::{Value, json};
 
 use crate::answer::Answer;
 use crate::chat::{Chat, Completion, Files, Role, estimate_tokens};
 use crate::model::ModelName;
 use crate::options::Options;
 use crate::schema::Dialect;
-use crate::trace::{self, Asked};
+use crate::trace::messages::{message, text, turns};
+use crate::trace::{Asked, CallTrace};
 use crate::{LlmError, streamed};
 
 /// Weights take gigabytes, so every `Llm` that names a model shares one copy, until the last of them is dropped.
@@ -56,7 +58,14 @@ impl Embedded {
         let (input, output) = chat.estimate();
         let mut call = request.reserve_call(&self.name, input, output).await?;
         call.charge(Charge::Unknown);
-        Asked::Chat(chat, &chat.options).describe(&mut call);
+        let trace = CallTrace::of(&call);
+        trace.ask(chat, &chat.options, || Asked { messages: turns(chat), parameters: Value::Null });
+        // The model's thread may outlive a call that is given up, and must not keep its span open.
+        let (mut listener, overheard) = (streamed::listener(chat, request), trace.without_span());
+        let on_token = move |piece: &str| {
+            overheard.hear(|heard| heard.text.push_str(piece));
+            listener(piece);
+        };
         let role = |role| match role {
             Role::System => flock_inference::Role::System,
             Role::User => flock_inference::Role::User,
@@ -70,19 +79,18 @@ impl Embedded {
             temperature: chat.options.temperature,
             top_p: chat.options.top_p,
             seed: chat.options.seed.map(Into::into),
-            on_token: Some(Box::new(streamed::listener(chat, request))),
+            on_token: Some(Box::new(on_token)),
         });
-        let generated =
-            self.within(chat.options.timeout, generation).await.inspect_err(|error| trace::fail(&mut call, error))?;
+        let generated = self.within(chat.options.timeout, generation).await.inspect_err(|error| trace.fail(error))?;
         call.charge(
             generated
                 .as_ref()
                 .map_or(Charge::Nothing, |it| Charge::Tokens { input: it.input_tokens, output: it.output_tokens }),
         );
-        let completion = generated.map(|it| Completion { text: it.text, ..Completion::default() });
-        let completion = completion.map_err(|error| self.failure(&error));
-        trace::conclude(&mut call, &completion, trace::completion);
-        Ok(completion?)
+        let generated = generated.map_err(|error| self.failure(&error)).inspect_err(|error| trace.fail(error))?;
+        trace.hear(|heard| heard.text.clone_from(&generated.text));
+        trace.succeed("stop");
+        Ok(Completion { text: generated.text, trace, ..Completion::default() })
     }
 
     /// For each query, the probability of each of its replies.
@@ -96,17 +104,18 @@ impl Embedded {
         let input = estimate_tokens(inquiry.instructions.len() + inquiry.subject.len() + questions, &[]);
         let mut call = request.reserve_call(&self.name, input, 0).await?;
         call.charge(Charge::Unknown);
-        let questions = inquiry.queries.iter().map(|query| &*query.text);
-        let text = || [&*inquiry.instructions, "\n\n", &inquiry.subject].into_iter().chain(questions.clone()).collect();
-        Asked::Decisions(&text).describe(&mut call);
+        let trace = CallTrace::of(&call);
+        let questions = inquiry.queries.iter().map(|it| json!({ "text": it.text, "replies": it.replies }));
+        trace.ask_to_decide(|| questions.collect(), || asked_in(&inquiry));
         let decided = self.within(timeout, self.model.decide(inquiry)).await;
-        let decided = decided.inspect_err(|error| trace::fail(&mut call, error))?;
+        let decided = decided.inspect_err(|error| trace.fail(error))?;
         call.charge(
             decided.as_ref().map_or(Charge::Nothing, |it| Charge::Tokens { input: it.input_tokens, output: 0 }),
         );
-        let probabilities = decided.map(|it| it.probabilities).map_err(|error| self.failure(&error));
-        trace::conclude(&mut call, &probabilities, |it| trace::decisions(&format!("{it:?}")));
-        Ok(probabilities?)
+        let decided = decided.map_err(|error| self.failure(&error)).inspect_err(|error| trace.fail(error))?;
+        trace.hear(|heard| heard.text = json!(decided.probabilities).to_string());
+        trace.succeed("stop");
+        Ok(decided.probabilities)
     }
 
     pub(crate) fn refuse_files(&self, files: &Files) -> Result<(), LlmError> {
@@ -128,4 +137,10 @@ impl Embedded {
     fn failure(&self, error: &LocalError) -> LlmError {
         LlmError::Embedded { model: self.name.clone(), reason: error.to_string() }
     }
+}
+
+fn asked_in(Inquiry { instructions, examples, subject, .. }: &Inquiry) -> Asked {
+    let examples = examples.iter().flat_map(|(question, reply)| [("user", question), ("assistant", reply)]);
+    let turns = [("system", instructions)].into_iter().chain(examples).chain([("user", subject)]);
+    Asked { messages: turns.map(|(role, content)| message(role, [text(content)])).collect(), parameters: Value::Null }
 }

@@ -19,6 +19,7 @@ pub use crate::setup::Tracing;
 #[doc(hidden)]
 pub mod unstable {
     pub use crate::file::{
-        Export, Period, Settings, StoredSpan, Table, Timing, TraceFilter, TraceSummary, Traces, query_file,
+        Content, Export, Period, Settings, StoredSpan, StoredTrace, Table, Timing, Tokens, TraceFilter, TraceOrder,
+        TraceSummary, Traces, query_file,
     };
 }

@@ -3,7 +3,7 @@
 use flock_core::unstable::trace::{Span, SpanKind};
 use flock_core::{BoxError, Visibility};
 use opentelemetry::trace::{self, Link, SpanContext, SpanId, Status, TraceFlags, TraceState};
-use opentelemetry::{InstrumentationScope, KeyValue};
+use opentelemetry::{Array, InstrumentationScope, KeyValue};
 use opentelemetry_sdk::trace::{Sampler, SamplingDecision, ShouldSample, SpanData, SpanLinks};
 use serde_json::Value;
 
@@ -63,11 +63,18 @@ fn convert(span: Span, has_payloads: bool) -> SpanData {
     };
     let (span_kind, input, output) = match span.kind {
         SpanKind::Publish => (trace::SpanKind::Producer, "flock.input", "flock.output"),
-        SpanKind::Run | SpanKind::Custom => (trace::SpanKind::Internal, "flock.input", "flock.output"),
+        SpanKind::Run | SpanKind::Attempt | SpanKind::Custom => {
+            (trace::SpanKind::Internal, "flock.input", "flock.output")
+        }
         SpanKind::Model => (trace::SpanKind::Client, "gen_ai.input.messages", "gen_ai.output.messages"),
         SpanKind::Tool => (trace::SpanKind::Internal, "gen_ai.tool.call.arguments", "gen_ai.tool.call.result"),
     };
-    let texts = [("flock.correlation_id", span.correlation_id), (input, span.input), (output, span.output)];
+    let texts = [
+        ("flock.correlation_id", span.correlation_id),
+        (input, span.payloads.input),
+        ("flock.request", span.payloads.request),
+        (output, span.payloads.output),
+    ];
     let texts = texts.into_iter().filter_map(|(name, text)| Some(KeyValue::new(name, text?)));
     let mut links = SpanLinks::default();
     links.links.extend(span.links.iter().map(|&(trace_id, span_id)| Link::with_context(context(trace_id, span_id))));
@@ -95,6 +102,10 @@ fn attribute((name, value): (String, Value)) -> KeyValue {
         (Some(integer), ..) => KeyValue::new(name, integer),
         (_, Some(float), _) => KeyValue::new(name, float),
         (.., Value::String(text)) => KeyValue::new(name, text),
+        (.., Value::Array(items)) => {
+            let texts = items.iter().filter_map(Value::as_str).map(|text| text.to_owned().into());
+            KeyValue::new(name, opentelemetry::Value::Array(Array::String(texts.collect())))
+        }
         (.., other) => KeyValue::new(name, other.to_string()),
     }
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use flock_core::BoxError;
-use flock_core::unstable::trace::{Span, warn_operator};
+use flock_core::unstable::trace::{Span, SpanPayloads, warn_operator};
 use parking_lot::{Condvar, Mutex, MutexGuard};
 
 const MAX_SPANS: usize = 32_768;
@@ -42,7 +42,9 @@ struct State {
 }
 
 fn weight(span: &Span) -> usize {
-    let texts = span.input.iter().chain(&span.output).chain(span.error.as_ref().map(|error| &error.message));
+    let SpanPayloads { gist, input, request, output } = &span.payloads;
+    let texts = [gist, input, request, output].into_iter().flatten().chain(&span.output_ids);
+    let texts = texts.chain(span.error.as_ref().map(|error| &error.message));
     texts.map(String::len).sum::<usize>() + span.links.len() * 32 + 1024
 }
 

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use flock_core::unstable::trace::{Recorder, Span};
+use flock_core::unstable::trace::{Recorder, Span, SpanPayloads};
 
 use crate::file::TraceFile;
 use crate::otlp::Otlp;
@@ -28,25 +28,18 @@ impl Recorder for Sinks {
     }
 
     fn record(&self, mut span: Span) {
-        let payloads = (span.input.take(), span.output.take());
-        let copy = |with_payloads: bool| {
-            let (input, output) = if with_payloads { payloads.clone() } else { (None, None) };
-            Span { input, output, ..span.clone() }
-        };
-        if let Some(file) = self.file.as_ref().filter(|file| file.wants(&span)) {
-            let has_payloads = file.wants_payloads(&span);
-            let mut stored = copy(has_payloads);
-            // The text of an error may quote a payload.
-            if let Some(error) = stored.error.as_mut().filter(|_| !has_payloads) {
-                error.message.clone_from(&error.kind);
-            }
-            file.queue.push(stored);
-        }
+        let payloads = std::mem::take(&mut span.payloads);
         if let Some(otlp) = self.otlp.as_ref().filter(|_| span.is_sampled) {
-            otlp.queue.push(copy(otlp.has_payloads));
+            let payloads = if otlp.has_payloads { payloads.clone() } else { SpanPayloads::default() };
+            otlp.queue.push(Span { payloads, ..span.clone() });
         }
         if let Some(console) = &self.console {
-            console.push(span);
+            console.push(span.clone());
+        }
+        if let Some(file) = &self.file
+            && let Some(span) = file.admit(Span { payloads, ..span })
+        {
+            file.queue.push(span);
         }
     }
 

@@ -284,5 +284,8 @@ async fn a_run_that_falls_back_is_one_span_that_names_its_backup() {
     let of_run = ["flock.run.fallback.agent", "flock.run.fallback.cause", "flock.run.attempts"];
     assert_eq!(of_run.map(|key| of("invoke_agent oracle", key)), ["scholar", "error", "IntValue(2)"]);
     assert_eq!(["chat m", "execute_tool lookup"].map(|name| of(name, "gen_ai.agent.name")), ["scholar"; 2]);
-    assert!(!format!("{spans:?}").contains("owl"));
+    assert_eq!(["attempt 1", "chat m"].map(|name| of(name, "flock.run.attempt")), ["IntValue(1)", "IntValue(2)"]);
+    let (attempts, others): (Vec<_>, Vec<_>) = spans.iter().partition(|it| it.name == "attempt 1");
+    assert_eq!(attempts[0].status.as_ref().unwrap().message, "no owls");
+    assert!(!format!("{others:?}").contains("owl"));
 }

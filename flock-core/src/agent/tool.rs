@@ -14,7 +14,7 @@ use tracing::Instrument;
 use crate::agent::AgentFuture;
 use crate::agent::behavior::StateNeed;
 use crate::agent::callee::DeclaredWorkflow;
-use crate::agent::trace::OpenSpan;
+use crate::agent::trace::{INVALID_ARGUMENTS, OpenSpan};
 use crate::base::causes::{panic_message, with_causes};
 use crate::base::unwind::catch_panics;
 use crate::data::types::validate::validate;
@@ -25,6 +25,8 @@ use crate::{ApprovalRule, BoxError, Ctx, FlockType, Workflow};
 type ToolFn = dyn Fn(Ctx, Value) -> BoxFuture<'static, Result<Value, BoxError>> + Send + Sync;
 
 type Annotate = dyn Fn(&mut Value) + Send + Sync;
+
+type TakesArguments = dyn Fn(&Value) -> bool + Send + Sync;
 
 type CompleteArguments = fn(&Value) -> Result<Value, BoxError>;
 
@@ -38,6 +40,8 @@ pub struct Tool {
     approval: Option<ApprovalRule>,
     /// Checks arguments, and gives them as the fn will get them, with its defaults. Only a typed tool can.
     complete_arguments: Option<CompleteArguments>,
+    /// Whether `call` can read these arguments, if that is known without calling it.
+    pub(super) takes_arguments: Option<Arc<TakesArguments>>,
     call: Arc<ToolFn>,
     /// Adds to the arguments of a call what its record should say as well.
     annotate: Option<Arc<Annotate>>,
@@ -61,6 +65,7 @@ impl Tool {
             is_parallel: false,
             approval: None,
             complete_arguments: None,
+            takes_arguments: None,
             call,
             annotate: None,
             takes_ctx: false,
@@ -129,17 +134,23 @@ impl Tool {
 
     /// What [`call`](Self::call) does once it is clear that the call is to be made.
     pub(crate) async fn execute(&self, ctx: &Ctx, arguments: Value) -> Result<Value, BoxError> {
-        let span = OpenSpan::tool(ctx, self.name(), &arguments);
+        let traced = OpenSpan::tool(ctx, self.name(), &arguments).map(|span| (span, arguments.clone()));
         let call = catch_panics(async { (self.call)(ctx.clone(), arguments).await });
         let outcome = call.instrument(tracing::info_span!("tool", tool = self.name())).await;
         let outcome = outcome.unwrap_or_else(|panic| Err(panicked(&*panic)));
-        if let Some(mut span) = span {
+        if let Some((span, arguments)) = traced {
             match &outcome {
                 Ok(result) => span.succeed_with(|| result.clone()),
-                Err(error) => span.fail("error", error),
+                Err(error) => span.fail(self.kind_of_error(&arguments, "error"), error),
             }
         }
         outcome
+    }
+
+    /// How a span names the error of a call: as `usual`, unless the arguments are at fault.
+    pub(crate) fn kind_of_error<'a>(&self, arguments: &Value, usual: &'a str) -> &'a str {
+        let is_refused = || self.takes_arguments.as_ref().is_some_and(|takes| !takes(arguments));
+        if catch_unwind(AssertUnwindSafe(is_refused)).unwrap_or(false) { INVALID_ARGUMENTS } else { usual }
     }
 }
 
@@ -305,7 +316,12 @@ pub fn typed_tool<A: FlockType>(
     }
     let call = move |ctx, json| async move { call(ctx, read_arguments(&json)?).await };
     let complete_arguments = |json: &Value| Ok(A::INFO.methods.write_json(&read_arguments::<A>(json)?)?);
-    Tool { complete_arguments: Some(complete_arguments), takes_ctx, ..Tool::new(name, description, parameters, call) }
+    Tool {
+        complete_arguments: Some(complete_arguments),
+        takes_arguments: Some(Arc::new(|json| read_arguments::<A>(json).is_ok())),
+        takes_ctx,
+        ..Tool::new(name, description, parameters, call)
+    }
 }
 
 fn read_arguments<A: FlockType>(json: &Value) -> Result<A, BoxError> {

@@ -1,5 +1,7 @@
 //! `tools(Inner)`: a workflow that an agent's model may call.
 
+use std::sync::Arc;
+
 use heck::ToSnakeCase;
 use serde_json::Value as Json;
 
@@ -27,9 +29,12 @@ fn tool(workflow: &'static WorkflowSpec, input: ToolInput) -> Tool {
     };
     let description = format!("{}\n\n{}", workflow.doc, input.description());
     let parameters = input.schema().clone();
+    let input = Arc::new(input);
+    let checked = input.clone();
     let mut tool = Tool::new(&name, description.trim(), parameters, move |ctx, arguments| {
         call(ctx, workflow, read_input(&input, arguments))
     });
+    tool.takes_arguments = Some(Arc::new(move |arguments| read_input(&checked, arguments.clone()).is_ok()));
     // The inner agents descend from the run's inputs, and may read them.
     tool.takes_ctx = true;
     tool

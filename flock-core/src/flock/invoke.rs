@@ -105,7 +105,7 @@ impl<Output> Invoke<'_, Output> {
             BatchGroups::of(&ctx).map_err(Error::InvalidArgument)?;
         }
         let log_span = ctx.span();
-        let mut trace_span = OpenSpan::run(&ctx);
+        let trace_span = OpenSpan::run(&ctx);
         let execute = async {
             let executor = runtime.executor(PauseBy::Sleeping);
             let outputs = executor.execute(&mut ctx).await.map_err(|stop| match stop {
@@ -117,7 +117,7 @@ impl<Output> Invoke<'_, Output> {
         let outcome = execute.instrument(log_span).await;
         run.end_journal();
         let outputs = outcome.map_err(|mut fault| {
-            if let Some(trace_span) = &mut trace_span {
+            if let Some(trace_span) = &trace_span {
                 trace_span.end_run(ctx.attempt, Err::<std::iter::Empty<_>, _>((fault.kind, &fault.message)));
             }
             if reader.is_some_and(|reader| !reader.sees(&run.record_visibility(runtime.clock.now()))) {
@@ -130,7 +130,7 @@ impl<Output> Invoke<'_, Output> {
         // The inputs are never published, so the outputs name no parents.
         let origin = Arc::new(Origin { agent: run.agent.name().clone(), inputs: [].into_iter().collect() });
         let artifacts: Vec<_> = outputs.into_artifacts(&runtime.plan, &run, &origin, runtime.clock.now()).collect();
-        if let Some(mut trace_span) = trace_span {
+        if let Some(trace_span) = trace_span {
             trace_span.end_run(ctx.attempt, Ok(artifacts.iter()));
         }
         if publish_outputs {

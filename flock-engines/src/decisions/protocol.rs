@@ -58,7 +58,7 @@ impl Protocol {
             Form::Choice(options) | Form::Scale(options) => options.len() as u64,
             Form::YesNo | Form::Item(_) => 1,
         });
-        Ok(Post { endpoint, body, estimate: (input, output.sum()) })
+        Ok(Post { endpoint, body, images: inquiry.images.clone(), estimate: (input, output.sum()) })
     }
 
     /// One entry for each query, or what is wrong with the answers.

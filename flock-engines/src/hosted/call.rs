@@ -3,25 +3,24 @@
 use std::borrow::Cow;
 use std::time::Duration;
 
-use flock_core::unstable::trace::span_of;
 use flock_core::{BoxError, Charge, EngineRequest};
-use serde_json::Value;
 
 use super::Hosted;
 use super::bill::Bill;
 use super::retry::Retries;
 use crate::LlmError;
-use crate::trace::{self, Asked};
+use crate::trace::CallTrace;
 
 impl Hosted {
-    /// `send` makes one try, with the model that it is given: only that one has the token, and can redact it.
+    /// `send` makes one try, with the model that it is given: only that one has the token, and can redact it. It
+    /// tells the span of a success.
     pub(super) async fn call<'a, T, Sent>(
         &'a self,
         request: &EngineRequest,
         (input, output): (u64, u64),
         limit: Duration,
-        (asked, reply): (Asked<'_>, fn(&T) -> Value),
-        send: impl Fn(Cow<'a, Self>) -> Sent,
+        describe: impl Fn(&CallTrace),
+        send: impl Fn(Cow<'a, Self>, CallTrace) -> Sent,
     ) -> Result<T, BoxError>
     where
         Sent: Future<Output = (Result<T, LlmError>, Bill)>,
@@ -29,20 +28,22 @@ impl Hosted {
         let mut retries = Retries::new(self.max_retries);
         loop {
             let mut call = request.reserve_call(&self.name, input, output).await?;
-            asked.describe(&mut call);
+            let trace = CallTrace::of(&call);
+            trace.conceal(self.settings.secrets());
+            describe(&trace);
             let permit = self.limiter.admit(input + output).await;
-            let authorized = self.with_token(limit).await.inspect_err(|error| trace::fail(&mut call, error))?;
-            if let Some(span) = span_of(&mut call) {
-                authorized.settings.secrets().for_each(|secret| span.conceal(&secret));
-            }
+            let authorized = self.with_token(limit).await.inspect_err(|error| trace.fail(error))?;
+            trace.conceal(authorized.settings.secrets());
             call.charge(Charge::Unknown);
-            let sent = tokio::time::timeout(limit, Box::pin(send(authorized)));
+            let sent = tokio::time::timeout(limit, Box::pin(send(authorized, trace.clone())));
             let timed_out = |_| (Err(LlmError::Timeout { model: self.name.clone(), limit }), Bill::default());
             let (outcome, Bill { charge, details }) = sent.await.unwrap_or_else(timed_out);
             call.charge(charge);
             call.itemize(details);
-            trace::conclude(&mut call, &outcome, reply);
-            drop(call);
+            if let Err(error) = &outcome {
+                trace.fail(error);
+            }
+            drop((call, trace));
             match charge {
                 Charge::Tokens { input, output } => permit.count(input + output),
                 Charge::Nothing => permit.count(0),

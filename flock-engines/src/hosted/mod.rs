@@ -2,7 +2,8 @@
 //!
 //! `complete` leads. A chat is fitted to its model in `plan`, and `request` hands it to genai with the fields that
 //! `wire` has mended. `call` sends it within budgets and limits. What comes back becomes a `reply` or a `failure`, and
-//! `learned` says if a changed request might pass. Decisions and Ollama go by `post`, without genai.
+//! `learned` says if a changed request might pass. Decisions and Ollama go by `post`, without genai. `sent`
+//! describes each request to its span.
 
 mod bill;
 mod call;
@@ -18,6 +19,7 @@ mod provider;
 mod reply;
 mod request;
 mod retry;
+mod sent;
 mod settings;
 mod stream;
 mod vertex;

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::time::Duration;
 
-use flock_core::{BoxError, Charge, EngineRequest};
+use flock_core::{BoxError, Charge, EngineRequest, Image};
 use reqwest::header::CONTENT_TYPE;
 use reqwest::{Response, StatusCode, Url};
 use serde_json::Value;
@@ -15,7 +15,7 @@ use super::plan;
 use super::request::merge;
 use crate::LlmError;
 use crate::options::Options;
-use crate::trace::{self, Asked};
+use crate::trace::CallTrace;
 
 pub(super) const MAX_REPLY_MEGABYTES: usize = 8;
 const LONGEST_CODE: usize = 64;
@@ -24,6 +24,8 @@ pub(crate) struct Post {
     /// After the root of the provider's API.
     pub(crate) endpoint: &'static str,
     pub(crate) body: String,
+    /// Those in the body.
+    pub(crate) images: Vec<Image>,
     /// About how many tokens the model will read and write.
     pub(crate) estimate: (u64, u64),
 }
@@ -38,23 +40,18 @@ impl Hosted {
         read: impl Fn(&Value) -> Result<T, String>,
     ) -> Result<(T, String), BoxError> {
         let read = &|answers: &Value| Ok((read(answers)?, answers.to_string()));
-        let send = |model: Cow<'a, Self>| async move {
+        let send = |model: Cow<'a, Self>, trace: CallTrace| async move {
             match model.exchange(post).await {
                 Ok(reply) => {
+                    trace.hear(|heard| heard.text = reply["answers"].to_string());
+                    trace.succeed("stop");
                     (read(&reply["answers"]).map_err(|fault| model.invalid(fault)), Bill::read(&reply["usage"]))
                 }
                 Err(failure) => failure.into_outcome(),
             }
         };
-        let asked = Asked::Decisions(&|| post.body.clone());
-        self.call(
-            request,
-            post.estimate,
-            plan::timeout(&Options { timeout, ..Options::default() }),
-            (asked, |(_, answers): &(T, String)| trace::decisions(answers)),
-            send,
-        )
-        .await
+        let limit = plan::timeout(&Options { timeout, ..Options::default() });
+        self.call(request, post.estimate, limit, |trace| self.trace_post(trace, post), send).await
     }
 
     pub(super) async fn post_json(&self, url: Url, body: String) -> Result<Response, Failure> {

@@ -10,6 +10,7 @@ use super::failure::{Failure, error_in};
 use super::plan::Plan;
 use crate::LlmError;
 use crate::chat::{Chat, Completion, ToolCall};
+use crate::trace::CallTrace;
 
 /// Reasons to stop that genai does not know, in lower case.
 const CUT_OFF: [&str; 1] = ["max_output_tokens"];
@@ -48,16 +49,33 @@ impl Reply {
     fn is_blank(&self) -> bool {
         self.text.is_empty() && self.calls.is_empty()
     }
+
+    /// Tells a span the parts that it has. For the others, what a stream has brought in pieces stays.
+    pub(super) fn tell(&self, trace: &CallTrace) {
+        trace.hear(|heard| {
+            for (known, own) in [(&mut heard.text, &self.text), (&mut heard.reasoning, &self.reasoning)] {
+                if !own.is_empty() {
+                    known.clone_from(own);
+                }
+            }
+            if !self.calls.is_empty() {
+                heard.calls.clone_from(&self.calls);
+            }
+            heard.refusal = self.refusal.clone().or(heard.refusal.take());
+            heard.stop_reason.clone_from(&self.stop_reason);
+        });
+    }
 }
 
 impl Hosted {
     /// The reply, unless the `body` from which it was read has an error in the place of one.
-    pub(super) fn unless_failed(&self, reply: Reply, body: &Value) -> Result<Reply, Failure> {
+    pub(super) fn unless_failed(&self, reply: Reply, body: &Value, trace: &CallTrace) -> Result<Reply, Failure> {
         let is_no_reply = reply.stop_reason.is_none() && reply.is_blank();
         let has_failed = error_in(body).is_some() || is_no_reply || reply.stopped_for(&BROKEN);
         if !has_failed || reply.refusal.is_some() || reply.stopped_for(&FUMBLED) {
             return Ok(reply);
         }
+        reply.tell(trace);
         let status = if error_in(body).is_none() && reply.stopped_for(&BROKEN) { 502 } else { 200 };
         let bill = if reply.is_blank() && !reply.bill.is_counted() { Charge::Nothing.into() } else { reply.bill };
         self.rejected(status, &body.to_string(), None).map_err(|failure| Failure { bill, ..failure })
@@ -96,6 +114,6 @@ impl Hosted {
         // Only this request knows its token, so nobody later could redact it.
         let text = if self.token_source.is_some() { self.settings.redact_keys(&text) } else { text };
         let reasoning = Some(self.settings.redact_keys(reasoning.trim())).filter(|text| !text.is_empty());
-        Ok(Completion { text, reasoning, calls, verbatim, fumble })
+        Ok(Completion { text, reasoning, calls, verbatim, fumble, trace: CallTrace::default() })
     }
 }

@@ -3,6 +3,7 @@
 pub(crate) mod as_answers;
 pub(crate) mod as_text;
 
+use flock_core::unstable::trace::OpenSpan;
 use flock_core::{Ctx, Tool};
 use futures_util::future::join_all;
 use serde_json::Value;
@@ -82,7 +83,29 @@ impl<'a> Toolbox<'a> {
         calls.into_iter().zip(results).collect()
     }
 
-    async fn call(&self, ctx: &Ctx, ToolCall { name, arguments, .. }: &ToolCall) -> Result<String, String> {
+    /// Gives a span to each of `calls` that will never reach a tool.
+    pub(crate) fn trace_invalid(&self, ctx: &Ctx, calls: &[ToolCall]) {
+        for call in calls.iter().take(MAX_CALLS_A_TURN) {
+            match (self.prepare(call), self.find(&call.name)) {
+                (Ok(_), _) => {}
+                (Err(fault), Some(entry)) => {
+                    OpenSpan::invalid_tool_call(ctx, entry.tool.name(), &call.arguments, &fault)
+                }
+                (Err(fault), None) => OpenSpan::unknown_tool_call(ctx, &call.name, &call.arguments, &fault),
+            }
+        }
+    }
+
+    async fn call(&self, ctx: &Ctx, call: &ToolCall) -> Result<String, String> {
+        let (tool, arguments) = self.prepare(call)?;
+        match tool.call(ctx, arguments).await.map_err(|error| error.to_string())? {
+            Value::String(text) => Ok(text),
+            json => Ok(json.to_string()),
+        }
+    }
+
+    /// The tool, and the arguments as it takes them.
+    fn prepare(&self, ToolCall { name, arguments, .. }: &ToolCall) -> Result<(&'a Tool, Value), String> {
         let Some(Entry { tool, parameters, .. }) = self.find(name) else {
             let names: Vec<_> = self.tools().map(|(name, _)| name).collect();
             return Err(format!("there is no tool {}; the tools are {}", excerpt(name), names.join(", ")));
@@ -95,11 +118,7 @@ impl<'a> Toolbox<'a> {
                 return Err(format!("the arguments are not a JSON object: {}", excerpt(&written)));
             }
         };
-        let arguments = parameters.restore(arguments).map_err(|fault| format!("invalid arguments: {fault}"))?;
-        match tool.call(ctx, arguments).await.map_err(|error| error.to_string())? {
-            Value::String(text) => Ok(text),
-            json => Ok(json.to_string()),
-        }
+        Ok((tool, parameters.restore(arguments).map_err(|fault| format!("invalid arguments: {fault}"))?))
     }
 }
 

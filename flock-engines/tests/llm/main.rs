@@ -22,6 +22,7 @@ mod production;
 mod real;
 mod sdks;
 mod settings;
+mod spans;
 mod streams;
 mod text;
 mod tools;

@@ -1,13 +1,13 @@
 //! The table of a trace file, and how one is told from other databases.
 
 use std::path::Path;
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
 use flock_core::BoxError;
 use rusqlite::{Connection, OpenFlags, TransactionBehavior};
 
 const APPLICATION_ID: i32 = i32::from_be_bytes(*b"FlTr");
-const VERSION: i32 = 1;
+const VERSION: i32 = 2;
 
 /// The large columns are last, so that a scan of the others does not read them.
 const SCHEMA: &str = "
@@ -29,14 +29,25 @@ CREATE TABLE spans (
     links TEXT NOT NULL,
     error TEXT,
     attributes TEXT NOT NULL,
+    output_ids TEXT,
+    gist TEXT,
     input TEXT,
+    request TEXT,
     output TEXT
 ) STRICT;
 CREATE INDEX spans_by_trace ON spans (trace_id);
+CREATE INDEX spans_by_id ON spans (span_id);
 ";
+
+const COLUMNS_OF_FORMAT_1: &str = "seq, trace_id, span_id, parent_id, depth, name, kind, agent, correlation_id, \
+    started_at, start_us, duration_ms, visibility, content_visibility, links, error, attributes, input, output";
 
 pub(super) fn micros(time: SystemTime) -> i64 {
     time.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default().as_micros().try_into().unwrap_or(i64::MAX)
+}
+
+pub(super) fn moment(micros: i64) -> SystemTime {
+    SystemTime::UNIX_EPOCH + Duration::from_micros(micros.try_into().unwrap_or_default())
 }
 
 pub(super) fn open_to_write(path: &Path) -> Result<Connection, BoxError> {
@@ -61,7 +72,14 @@ pub(super) fn open_to_write(path: &Path) -> Result<Connection, BoxError> {
         transaction.pragma_update(None, "application_id", APPLICATION_ID)?;
         transaction.pragma_update(None, "user_version", VERSION)?;
     }
-    check(&transaction)?;
+    if format_of(&transaction)? == 1 {
+        // `ADD COLUMN` would put the small new columns behind the large ones.
+        transaction.execute_batch(&format!(
+            "ALTER TABLE spans RENAME TO old_spans; DROP INDEX spans_by_trace; {SCHEMA}
+            INSERT INTO spans ({COLUMNS_OF_FORMAT_1}) SELECT {COLUMNS_OF_FORMAT_1} FROM old_spans;
+            DROP TABLE old_spans; PRAGMA user_version = {VERSION};"
+        ))?;
+    }
     transaction.commit()?;
     connection.pragma_update(None, "journal_mode", "WAL")?;
     connection.pragma_update(None, "synchronous", "NORMAL")?;
@@ -69,18 +87,19 @@ pub(super) fn open_to_write(path: &Path) -> Result<Connection, BoxError> {
     Ok(connection)
 }
 
+/// It leaves an older format as it is.
 pub(super) fn open_to_read(path: &Path) -> Result<Connection, BoxError> {
     let open = || {
         let connection = Connection::open_with_flags(path, OpenFlags::SQLITE_OPEN_READ_ONLY)?;
-        check(&connection).map(|()| connection)
+        format_of(&connection).map(|_| connection)
     };
     open().map_err(|error| format!("cannot read the trace file {}: {error}", path.display()).into())
 }
 
-fn check(connection: &Connection) -> Result<(), BoxError> {
+fn format_of(connection: &Connection) -> Result<i32, BoxError> {
     let read = |pragma| connection.pragma_query_value(None, pragma, |row| row.get::<_, i32>(0));
     match (read("application_id")?, read("user_version")?) {
-        (APPLICATION_ID, VERSION) => Ok(()),
+        (APPLICATION_ID, known @ 1..=VERSION) => Ok(known),
         (APPLICATION_ID, other) => {
             Err(format!("it has format {other}, and this Flock knows {VERSION}; upgrade Flock or move the file").into())
         }

@@ -1,20 +1,30 @@
-//! The local trace file: its `format`, and what goes into it (`write`) and comes out (`read`, `sql`, `export`).
+//! The local trace file: its `format`, what goes into it (`write`), and what comes out.
+//!
+//! A caller's `reader` has a `view` of what it may see, in which it finds a `list` of traces, their `spans` and their
+//! `usage`. An operator also has `sql` and the `export`.
 
 mod export;
 mod format;
-mod read;
+mod list;
+mod reader;
+mod spans;
 mod sql;
+mod usage;
+mod view;
 mod write;
 
 use std::path::{Path, PathBuf};
 
 use flock_core::BoxError;
-use flock_core::unstable::trace::Span;
+use flock_core::unstable::trace::{Span, SpanPayloads};
 use parking_lot::{RwLock, RwLockReadGuard};
 
 pub use self::export::{Export, export_json_lines};
-pub use self::read::{Period, StoredSpan, Timing, TraceFilter, TraceSummary, Traces};
+pub use self::list::{TraceFilter, TraceOrder, TraceSummary};
+pub use self::reader::{Period, Traces};
+pub use self::spans::{Content, StoredSpan, StoredTrace, Timing};
 pub use self::sql::{Table, query_file};
+pub use self::usage::Tokens;
 pub(crate) use self::write::Bounds;
 use crate::queue::Queue;
 
@@ -51,12 +61,22 @@ impl TraceFile {
         self.settings.read()
     }
 
-    pub(crate) fn wants(&self, span: &Span) -> bool {
+    fn wants(&self, span: &Span) -> bool {
         let Settings { include, exclude, .. } = &*self.settings();
         span.agent.iter().all(|agent| (include.is_empty() || include.contains(agent)) && !exclude.contains(agent))
     }
 
     pub(crate) fn wants_payloads(&self, span: &Span) -> bool {
         self.wants(span) && self.settings().capture_payloads
+    }
+
+    /// As much of `span` as the settings let into the file.
+    pub(crate) fn admit(&self, mut span: Span) -> Option<Span> {
+        if !self.wants_payloads(&span) {
+            span.payloads = SpanPayloads::default();
+            // The text of an error may quote a payload.
+            span.error.iter_mut().for_each(|error| error.message.clone_from(&error.kind));
+        }
+        self.wants(&span).then_some(span)
     }
 }

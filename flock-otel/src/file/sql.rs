@@ -14,7 +14,7 @@ const MAX_TIME: Duration = Duration::from_secs(2);
 const MAX_ROWS: usize = 1000;
 const MAX_BYTES: usize = 8 << 20;
 /// A whole span fits.
-const MAX_VALUE_BYTES: i32 = 256 << 10;
+const MAX_VALUE_BYTES: i32 = 1 << 20;
 const ONLY_READS: &str = "only one SELECT can run here, such as `SELECT name, duration_ms FROM spans`";
 
 /// The result of a query.

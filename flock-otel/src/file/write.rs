@@ -28,7 +28,7 @@ impl Bounds {
 
 pub(super) fn append(connection: &mut Connection, spans: Vec<Span>, bounds: Bounds) -> Result<(), BoxError> {
     let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
-    spans.into_iter().try_for_each(|span| insert(&transaction, span))?;
+    spans.into_iter().try_for_each(|span| insert(&transaction, "spans", span))?;
     transaction.execute("DELETE FROM spans WHERE seq <= (SELECT max(seq) FROM spans) - ?", [bounds.spans])?;
     let too_large = "SELECT (page_count - freelist_count) * page_size > ?
         FROM pragma_page_count, pragma_freelist_count, pragma_page_size";
@@ -39,17 +39,18 @@ pub(super) fn append(connection: &mut Connection, spans: Vec<Span>, bounds: Boun
     Ok(transaction.commit()?)
 }
 
-fn insert(connection: &Connection, span: Span) -> Result<(), BoxError> {
+pub(super) fn insert(connection: &Connection, table: &str, span: Span) -> Result<(), BoxError> {
     let kind = match span.kind {
         SpanKind::Publish => "publish",
         SpanKind::Run => "run",
+        SpanKind::Attempt => "attempt",
         SpanKind::Model => "model",
         SpanKind::Tool => "tool",
         SpanKind::Custom => "custom",
     };
     let link = |(trace, span)| json!({ "trace_id": format!("{trace:032x}"), "span_id": format!("{span:016x}") });
-    let sql = "INSERT INTO spans VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)";
-    connection.prepare_cached(sql)?.execute(params![
+    let sql = format!("INSERT INTO {table} VALUES (NULL{})", ", ?".repeat(21));
+    connection.prepare_cached(&sql)?.execute(params![
         format!("{:032x}", span.trace_id),
         format!("{:016x}", span.span_id),
         span.parent_id.map(|id| format!("{id:016x}")),
@@ -66,8 +67,11 @@ fn insert(connection: &Connection, span: Span) -> Result<(), BoxError> {
         Value::from_iter(span.links.into_iter().map(link)).to_string(),
         span.error.map(|error| error.message),
         Value::from(span.attributes).to_string(),
-        span.input,
-        span.output,
+        (!span.output_ids.is_empty()).then(|| Value::from(span.output_ids).to_string()),
+        span.payloads.gist,
+        span.payloads.input,
+        span.payloads.request,
+        span.payloads.output,
     ])?;
     Ok(())
 }

@@ -109,14 +109,17 @@ fn operations() -> Vec<Operation> {
         Op::get("/api/v1/ids/{text}", "Find what has this id, or an id that ends so", ids::find)
             .reply::<ids::FoundIds>(),
         #[cfg(feature = "traces")]
-        Op::get("/api/v1/traces", "List traces, newest first", traces::list)
-            .query::<traces::TraceParams>().reply::<traces::TracePage>(),
+        Op::get("/api/v1/traces", "List traces, or find them by any id", traces::list::read)
+            .query::<traces::list::TraceParams>().reply::<traces::list::TracePage>(),
         #[cfg(feature = "traces")]
         Op::get("/api/v1/traces/stats", "Sum up spans by operation, time and dependency", traces::stats::read)
             .query::<traces::stats::StatsParams>().reply::<traces::stats::TraceStats>(),
         #[cfg(feature = "traces")]
-        Op::get("/api/v1/traces/{id}", "Read the spans of a trace", traces::one)
-            .reply::<traces::Trace>(),
+        Op::get("/api/v1/traces/{id}", "Read the spans of a trace", traces::spans::of_trace)
+            .query::<traces::spans::SpanParams>().reply::<traces::spans::Trace>(),
+        #[cfg(feature = "traces")]
+        Op::get("/api/v1/traces/spans/{id}", "Read the payloads of a span", traces::spans::payloads)
+            .reply::<traces::spans::SpanPayloads>(),
         #[cfg(feature = "traces")]
         Op::post("/api/v1/traces/query", "Read spans with SQL; for the operator", traces::console::query)
             .body::<traces::console::TraceQuery>().reply::<traces::console::TraceRows>(),

@@ -1,3 +1,7 @@
+mod debugging;
+mod finding;
+pub(crate) mod library;
+
 use flock_core::Visibility;
 use flock_otel::Tracing;
 use serde_json::{Value, json};

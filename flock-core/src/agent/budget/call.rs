@@ -40,14 +40,14 @@ pub struct ModelCall {
     details: TokenDetails,
     reservations: Vec<Reservation>,
     on_model_call: Option<OnModelCall>,
-    span: Option<Box<OpenSpan>>,
+    span: Option<OpenSpan>,
     /// Whether the store has the estimate, which stays if the process dies during the call.
     is_written_ahead: bool,
 }
 
 /// The span of a call, if tracing is on, for the engine to say what was asked and answered.
-pub fn span_of(call: &mut ModelCall) -> Option<&mut OpenSpan> {
-    call.span.as_deref_mut()
+pub fn span_of(call: &ModelCall) -> Option<OpenSpan> {
+    call.span.clone()
 }
 
 impl EngineRequest {
@@ -115,7 +115,7 @@ impl Drop for ModelCall {
             Charge::Unknown => Usage::estimated(self.estimate.0, self.estimate.1, self.price),
             Charge::Tokens { input, output } => Usage::counted(input, output, self.details, self.price),
         };
-        if let Some(span) = &mut self.span {
+        if let Some(span) = &self.span {
             span.end_model(self.charge, usage);
         }
         self.ctx.run.totals().usage += usage;

@@ -70,8 +70,9 @@ impl Tool {
         let result = match self.refusal(ctx, &mut call).await? {
             Some((outcome, error)) => {
                 call.outcome = outcome;
-                if let Some(mut span) = OpenSpan::tool(ctx, self.name(), &call.arguments) {
-                    span.fail(serde_json::json!(outcome).as_str().unwrap_or("error"), &error);
+                if let Some(span) = OpenSpan::tool(ctx, self.name(), &call.arguments) {
+                    let word = serde_json::json!(outcome);
+                    span.fail(self.kind_of_error(&call.arguments, word.as_str().unwrap_or("error")), &error);
                 }
                 Err(error)
             }

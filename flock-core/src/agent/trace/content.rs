@@ -1,13 +1,17 @@
-//! Prepares payloads for a span: redacts secrets, and bounds their size.
+//! Prepares payloads for a span: takes out secrets and the data of files, and bounds their size.
 
 use std::collections::VecDeque;
 
 use parking_lot::RwLock;
 use serde_json::{Value, json};
 
+use super::cut::{Items, fit, middle, size};
 use crate::AnyArtifact;
 
 const MAX_PAYLOAD_BYTES: usize = 64 << 10;
+const MAX_CONVERSATION_BYTES: usize = 256 << 10;
+/// A shorter `data:` URL crowds nothing out.
+const MAX_DATA_URL_BYTES: usize = 256;
 /// Access tokens are renewed, so the list would grow for ever. The oldest secrets are evicted.
 const MAX_SECRETS: usize = 256;
 
@@ -32,40 +36,63 @@ impl Secrets {
         text
     }
 
-    fn redact_json(&self, json: Value) -> Value {
+    /// `json` without secrets, and with a note in the place of each file.
+    pub(super) fn clean(&self, json: Value) -> Value {
         match json {
-            Value::String(text) => self.redact(text).into(),
-            Value::Array(items) => items.into_iter().map(|item| self.redact_json(item)).collect(),
+            Value::String(text) => self.redact(note_on_file(&text).unwrap_or(text)).into(),
+            Value::Array(items) => items.into_iter().map(|item| self.clean(item)).collect(),
             Value::Object(fields) => {
-                fields.into_iter().map(|(name, field)| (self.redact(name), self.redact_json(field))).collect()
+                fields.into_iter().map(|(name, field)| (self.redact(name), self.clean(field))).collect()
             }
             other => other,
         }
     }
+}
 
-    /// Serialises `json` without secrets. The result is valid JSON even if it had to be truncated.
-    pub(super) fn payload(&self, json: Value) -> String {
-        let text = self.redact_json(json).to_string();
-        if text.len() <= MAX_PAYLOAD_BYTES {
-            return text;
-        }
-        // Escaping JSON as a string at most doubles its length.
-        let end = text.floor_char_boundary(MAX_PAYLOAD_BYTES / 2 - 32);
-        json!({ "truncated": true, "start": text[..end] }).to_string()
+/// Such as `[image/png, 48213 bytes]`, if `text` is a long `data:` URL.
+fn note_on_file(text: &str) -> Option<String> {
+    let (media_type, data) = text.strip_prefix("data:")?.split_once(";base64,")?;
+    let is_file = text.len() > MAX_DATA_URL_BYTES && !text.bytes().any(|byte| byte.is_ascii_whitespace());
+    is_file.then(|| format!("[{media_type}, {} bytes]", data.trim_end_matches('=').len() * 3 / 4))
+}
+
+/// What a payload is, which decides how it is cut.
+#[derive(Clone, Copy)]
+pub(super) enum Form {
+    /// What a model was sent, or has answered.
+    Messages,
+    /// What a model was sent beside its messages.
+    Request,
+    Plain,
+}
+
+impl Form {
+    pub(super) fn write(self, json: Value) -> String {
+        let (room, items) = match self {
+            Self::Messages => (MAX_CONVERSATION_BYTES, Items::Messages),
+            Self::Request => (MAX_CONVERSATION_BYTES, Items::Anything),
+            Self::Plain => (MAX_PAYLOAD_BYTES, Items::Anything),
+        };
+        fit(json, room, items).to_string()
     }
 }
 
-/// A JSON array of `artifacts`. A batch may be huge, so the array ends once it holds more than a span keeps.
+/// A JSON array of `artifacts`. A batch may be huge, so only as many from its two ends are written as a span keeps.
 pub(super) fn of_artifacts<'a>(artifacts: impl IntoIterator<Item = &'a AnyArtifact>) -> Value {
+    const MOST: usize = MAX_PAYLOAD_BYTES / 2;
+    let artifacts: Vec<_> = artifacts.into_iter().collect();
     let mut items = Vec::new();
-    let mut bytes = 0;
-    for artifact in artifacts {
-        if bytes > 2 * MAX_PAYLOAD_BYTES {
-            break;
-        }
+    let gap = middle(artifacts.len(), MOST, |at| {
+        let artifact = artifacts[at];
         let item = json!({ "type": artifact.type_name(), "id": artifact.id(), "payload": artifact.to_json().ok() });
-        bytes += item.to_string().len();
-        items.push(item);
-    }
-    items.into()
+        // A long one will be cut, so it takes only a share of the room. A huge one takes more, to bound the work.
+        let bytes = size(&item);
+        let cost = bytes.min((bytes >> 10).clamp(MOST / 16, MOST / 2));
+        items.push((at, item));
+        cost
+    });
+    items.retain(|(at, _)| !gap.contains(at));
+    items.extend((!gap.is_empty()).then(|| (gap.start, Items::Anything.note(gap.len()))));
+    items.sort_by_key(|(at, _)| *at);
+    items.into_iter().map(|(_, item)| item).collect()
 }

@@ -1,12 +1,17 @@
 //! Makes spans along a cascade, and hands them to a recorder, which the crate `flock-otel` provides.
 //!
 //! An artifact carries the `SpanContext` of the span that made it, which becomes the `parent` of the run that consumes
-//! it. A publish from outside finds its parent in the task-local `scope`. A span is `open` until it is dropped, and
-//! then goes to the recorder as a finished `span`. `content` redacts and truncates its payloads.
+//! it. A publish from outside finds its parent in the task-local `scope`. A span of one of the `kinds` is
+//! `open` until it is dropped, and then goes to the recorder as a finished `span`. Until then a reader can see its
+//! `draft`. `content` prepares its payloads, with `cut` and `gist`.
 //!
 //! A flock without a recorder does none of this.
 
 mod content;
+mod cut;
+mod draft;
+mod gist;
+mod kinds;
 mod open;
 mod parent;
 pub(crate) mod scope;
@@ -17,11 +22,13 @@ use std::io::Write;
 use std::sync::{Arc, Once};
 
 use self::content::Secrets;
-pub(crate) use self::open::OpenSpan;
+use self::draft::Drafts;
+pub(crate) use self::kinds::INVALID_ARGUMENTS;
+pub use self::open::OpenSpan;
 pub(crate) use self::parent::ParentSpan;
 pub use self::scope::with_traceparent;
 use self::span::SpanError;
-pub use self::span::{Span, SpanKind, read_visibility, write_visibility};
+pub use self::span::{Span, SpanKind, SpanPayloads, read_visibility, write_visibility};
 use crate::BoxError;
 use crate::data::span_context::SpanContext;
 
@@ -53,10 +60,11 @@ pub struct DefaultTraceSetup(pub &'static dyn TraceSetup);
 
 inventory::collect!(DefaultTraceSetup);
 
-/// A flock's recorder, with the secrets to keep out of its spans.
+/// A flock's recorder, with the secrets to keep out of its spans, and the spans that are open.
 pub(crate) struct Tracer {
     pub(crate) recorder: Arc<dyn Recorder>,
     secrets: Secrets,
+    drafts: Drafts,
 }
 
 impl Tracer {
@@ -66,7 +74,9 @@ impl Tracer {
             ONCE.call_once(warn_if_env_asks_for_traces);
             return Ok(None);
         };
-        Ok(setup.start()?.map(|recorder| Arc::new(Self { recorder, secrets: Secrets::default() })))
+        Ok(setup
+            .start()?
+            .map(|recorder| Arc::new(Self { recorder, secrets: Secrets::default(), drafts: Drafts::default() })))
     }
 
     pub(crate) async fn flush(&self, last: bool) {

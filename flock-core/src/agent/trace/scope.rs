@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 
-use super::{OpenSpan, ParentSpan, SpanKind, Tracer};
+use super::draft::Subject;
+use super::{OpenSpan, ParentSpan, Span, SpanKind, Tracer};
 use crate::Visibility;
 use crate::base::clock::{Clock, Time};
 
@@ -66,8 +67,8 @@ pub(crate) async fn in_custom_span<F: IntoFuture>(
     let span_context = tracer.new_span_context(ParentSpan::current());
     let scope = TraceScope::new(ParentSpan::Local(span_context));
     let name = &name[..name.floor_char_boundary(MAX_NAME_BYTES)];
-    let mut span = OpenSpan::new(tracer, clock, span_context, SpanKind::Custom, name.to_owned());
-    span.scope = Some(scope.clone());
+    let span = Span::new(span_context, SpanKind::Custom, name.to_owned(), clock.now().into());
+    let span = OpenSpan::new(tracer, clock, span, Subject::Scope(scope.clone()));
     // A publish looks up its parent in `into_future`, so the conversion must happen inside the scope.
     let output = SCOPE.scope(scope, async { work.await }).await;
     span.succeed();

@@ -1,10 +1,11 @@
-//! A finished span, as a recorder receives it.
+//! A span, as a recorder receives it.
 
 use std::time::{Duration, SystemTime};
 
 use serde_json::{Map, Value};
 
 use crate::Visibility;
+use crate::data::span_context::SpanContext;
 use crate::store::StoredVisibility;
 
 /// What a span stands for.
@@ -13,6 +14,8 @@ use crate::store::StoredVisibility;
 pub enum SpanKind {
     Publish,
     Run,
+    /// An attempt that has failed, and after which its run has gone on.
+    Attempt,
     Model,
     Tool,
     Custom,
@@ -27,7 +30,19 @@ pub struct SpanError {
     pub message: String,
 }
 
-/// A span that has ended.
+/// What a span holds of content, if payloads are kept. All but the gist is JSON.
+#[derive(Clone, Debug, Default)]
+#[allow(missing_docs)]
+pub struct SpanPayloads {
+    /// The beginning of the input, as one line.
+    pub gist: Option<String>,
+    pub input: Option<String>,
+    /// What a model was sent beside its messages, such as tools and a schema.
+    pub request: Option<String>,
+    pub output: Option<String>,
+}
+
+/// A span that has ended, or an open one as it stands.
 #[derive(Clone, Debug)]
 #[allow(missing_docs)]
 pub struct Span {
@@ -47,14 +62,39 @@ pub struct Span {
     pub duration: Duration,
     pub error: Option<SpanError>,
     pub attributes: Map<String, Value>,
-    /// The input as JSON, if payloads are kept.
-    pub input: Option<String>,
-    /// The output as JSON, if payloads are kept.
-    pub output: Option<String>,
+    pub payloads: SpanPayloads,
+    /// The ids of what a run has published.
+    pub output_ids: Vec<String>,
     /// Who may know of the span, and see the input and error of a run.
     pub visibility: Visibility,
-    /// Who may see its output, and the input and error of a model or tool.
+    /// Who may see its output and their ids, and the input and error of any span but a run.
     pub content_visibility: Visibility,
+}
+
+impl Span {
+    pub(super) fn new(span_context: SpanContext, kind: SpanKind, name: String, started_at: SystemTime) -> Self {
+        let SpanContext { trace_id, span_id, parent_id, depth, is_sampled } = span_context;
+        Self {
+            trace_id,
+            span_id,
+            parent_id,
+            depth,
+            is_sampled,
+            links: Vec::new(),
+            kind,
+            name,
+            agent: None,
+            correlation_id: None,
+            started_at,
+            duration: Duration::ZERO,
+            error: None,
+            attributes: Map::new(),
+            payloads: SpanPayloads::default(),
+            output_ids: Vec::new(),
+            visibility: Visibility::Public,
+            content_visibility: Visibility::Public,
+        }
+    }
 }
 
 /// Serialises a visibility as the JSON that stores keep.

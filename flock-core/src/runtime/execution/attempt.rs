@@ -10,6 +10,7 @@ use super::{Executor, NoOutputs, PauseBy};
 use crate::agent::budget;
 use crate::agent::ctx::PendingWrites;
 use crate::agent::journal::Interruption;
+use crate::agent::trace::OpenSpan;
 use crate::board::ForcedFailure;
 use crate::data::report::Fault;
 use crate::{BudgetExceeded, Ctx, Error, Event, FailureKind};
@@ -72,6 +73,7 @@ impl Executor<'_> {
     /// Every attempt starts with `writes`.
     pub(super) async fn with_retries(self, ctx: &mut Ctx, writes: &PendingWrites) -> Result<Outputs, NoOutputs> {
         loop {
+            let began = ctx.services.resources.tracer.as_ref().map(|_| ctx.services.clock.now());
             let mut fault = match with_timeout(ctx, self.attempt(ctx, writes)).await {
                 Ok(outputs) => {
                     // An evaluation must not score what an agent has made up in place of a refused call.
@@ -89,7 +91,16 @@ impl Executor<'_> {
                 fault.kind = FailureKind::Budget;
                 return Err(fault.into());
             }
-            if fault.is_permanent || ctx.attempt > ctx.acting().declared.retries {
+            let is_last = fault.is_permanent || ctx.attempt > ctx.acting().declared.retries;
+            // Otherwise the span of the run ends here, with this error.
+            let goes_on = match is_last {
+                true => ctx.run.agent.backup.is_some() && !ctx.is_backup,
+                false => self.pause_by == PauseBy::Sleeping,
+            };
+            if let Some(began) = began.filter(|_| goes_on) {
+                OpenSpan::failed_attempt(ctx, began, &fault);
+            }
+            if is_last {
                 return Err(fault.into());
             }
             let delay = self.backoff.after(ctx.attempt);

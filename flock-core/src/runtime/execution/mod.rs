@@ -104,7 +104,7 @@ impl Executor<'_> {
         }
         let run = ctx.run.clone();
         let log_span = ctx.span();
-        let mut trace_span = OpenSpan::run(ctx);
+        let trace_span = OpenSpan::run(ctx);
         let result = run.unless_aborted(with_current_run(run.clone(), self.execute(ctx).instrument(log_span))).await;
         run.mark_ended();
         let started_at = std::mem::replace(now, ctx.services.clock.now());
@@ -117,13 +117,14 @@ impl Executor<'_> {
                 Err(failure.fault())
             }
             Some(Err(NoOutputs::NextAttemptAfter(fault, pause))) => {
-                if let Some(span) = &mut trace_span {
+                if let Some(span) = &trace_span {
+                    span.set("flock.run.retried", true);
                     span.end_run(ctx.attempt, Err::<std::iter::Empty<_>, _>((fault.kind, &fault.message)));
                 }
                 return RunOutcome::NextAttemptAfter(pause);
             }
             Some(Err(NoOutputs::Waits(waits))) => {
-                if let Some(span) = &mut trace_span {
+                if let Some(span) = &trace_span {
                     span.end_execution(ctx.attempt, &waits);
                 }
                 return Box::pin(self.suspend(ctx, waits, *now)).await;
@@ -132,9 +133,12 @@ impl Executor<'_> {
             Some(Ok(outputs)) => Ok(outputs),
         };
         let change = self.final_change(ctx, started_at, *now, result);
-        if let (Some(mut span), ChangeKind::Finish(_, record)) = (trace_span, &change.kind) {
+        if let (Some(span), ChangeKind::Finish(_, record)) = (trace_span, &change.kind) {
             let result = match record.failure() {
-                Some(failure) => Err((failure.kind(), failure.message())),
+                Some(failure) => {
+                    span.set_published(&Vec::from_iter(change.artifacts()));
+                    Err((failure.kind(), failure.message()))
+                }
                 None => Ok(change.artifacts()),
             };
             span.end_run(ctx.attempt, result);
@@ -155,7 +159,7 @@ impl Executor<'_> {
     /// Ends a run as failed, without calling its agent.
     pub(crate) async fn fail(self, ctx: &Ctx, now: &mut Time, fault: Fault) -> RunOutcome {
         ctx.run.mark_ended();
-        if let Some(mut span) = OpenSpan::run(ctx) {
+        if let Some(span) = OpenSpan::run(ctx) {
             span.end_run(ctx.attempt, Err::<std::iter::Empty<_>, _>((fault.kind, &fault.message)));
         }
         let change = self.final_change(ctx, *now, *now, Err(fault));

@@ -141,7 +141,7 @@ impl Executor<'_> {
         let copies = || arrivals.iter().map(|arrival| &arrival.artifact);
         let decided_subject = subject_lock.map(|lock| self.matcher.decided_subject(lock, &run.inputs[0], copies()));
         let withheld = self.matcher.withheld_among(&arrivals);
-        if let Some(mut span) = OpenSpan::run(ctx) {
+        if let Some(span) = OpenSpan::run(ctx) {
             span.set("flock.run.reused", true);
             span.end_run(ctx.attempt, Ok(copies()));
         }

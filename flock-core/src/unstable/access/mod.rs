@@ -34,7 +34,7 @@ pub use self::nesting::{AgentTree, CallSite, WorkflowTree};
 pub use self::runs::ListedRun;
 pub use self::writing::Submission;
 use crate::agent::events::Observer;
-use crate::agent::trace::Recorder;
+use crate::agent::trace::{Recorder, Span};
 use crate::data::types::TypeInfo;
 use crate::data::visibility::ReaderIdentity;
 use crate::spec::{AgentSpec, ApprovalSpec, WorkflowSpec};
@@ -98,6 +98,13 @@ impl Access {
     /// The recorder of the flock's spans, if tracing is on.
     pub fn recorder(&self) -> Option<Arc<dyn Recorder>> {
         Some(self.flock.runtime().services.resources.tracer.as_ref()?.recorder.clone())
+    }
+
+    /// The spans that this process has open, whatever the caller may see. `with_payloads` says which need those.
+    pub fn spans_under_way(&self, with_payloads: impl Fn(&Span) -> bool) -> Vec<Span> {
+        let runtime = self.flock.runtime();
+        let tracer = runtime.services.resources.tracer.as_ref();
+        tracer.map(|tracer| tracer.spans_under_way(runtime.clock.now(), with_payloads)).unwrap_or_default()
     }
 
     /// The flock's workflow, or `None` for a flock that was composed at run time.

@@ -130,6 +130,12 @@ fn assistant(reply: &Value, calls: &[Call<'_>]) -> Value {
     message
 }
 
+pub(super) fn sent_back(reply: &Value) -> (String, String) {
+    let (content, thinking) = split(&reply["content"]);
+    let reasoning = [&reply["reasoning_content"], &reply["reasoning"]].map(text).into_iter().find_map(non_empty);
+    (reasoning.unwrap_or(thinking), content)
+}
+
 pub(super) fn read(body: &Value) -> Reply {
     let (choice, message) = (&body["choices"][0], &body["choices"][0]["message"]);
     let call = |call: &Value| tool_call(&call["id"], &call["function"]["name"], &call["function"]["arguments"]);

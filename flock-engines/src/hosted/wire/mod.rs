@@ -10,6 +10,7 @@ pub(super) mod through_genai;
 use serde_json::{Value, json};
 
 use self::through_genai::Parsed;
+use super::history::Call;
 use super::reply::Reply;
 use crate::chat::{Role, ToolCall, ToolOffer};
 use crate::options::ReasoningEffort;
@@ -38,6 +39,17 @@ impl Wire {
             Self::Ollama => ollama::read(body),
             _ => through_genai::read(self, body, parsed),
         }
+    }
+
+    /// The reasoning and the text of a `reply` with `calls`, as far as they go back to the provider.
+    pub(super) fn sent_back(self, reply: &Value, calls: &[Call<'_>]) -> (String, String) {
+        let (reasoning, content) = match self {
+            Self::ChatCompletions => chat_completions::sent_back(reply),
+            Self::Responses => responses::sent_back(reply, calls),
+            Self::Ollama => (text(&reply["thinking"]).to_owned(), text(&reply["content"]).to_owned()),
+            _ => through_genai::sent_back(self, reply),
+        };
+        (reasoning, if content.trim().is_empty() { String::new() } else { content })
     }
 
     /// Builds up the body that the reply would have had without a stream, as far as `read` needs it. Gives any new text
@@ -119,7 +131,7 @@ fn without_blanks(json: &Value) -> Value {
 }
 
 /// As OpenAI spells it.
-fn effort_word(effort: ReasoningEffort) -> String {
+pub(super) fn effort_word(effort: ReasoningEffort) -> String {
     if effort == ReasoningEffort::Off { "none".to_owned() } else { format!("{effort:?}").to_lowercase() }
 }
 

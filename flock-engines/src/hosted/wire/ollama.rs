@@ -19,7 +19,9 @@ use crate::hosted::plan::Plan;
 use crate::hosted::post::MAX_REPLY_MEGABYTES;
 use crate::hosted::reply::Reply;
 use crate::hosted::request::merge;
+use crate::hosted::stream::Frames;
 use crate::options::{Options, ReasoningEffort};
+use crate::trace::CallTrace;
 
 /// Ollama's default on a small machine. On a large one it is more, which a short prompt should not take away.
 pub(in crate::hosted) const LEAST_DEFAULT_WINDOW: u32 = 4096;
@@ -39,6 +41,7 @@ impl Hosted {
         chat: &Chat,
         plan: &Plan,
         emit: impl FnMut(&str),
+        trace: &CallTrace,
     ) -> Result<Reply, Failure> {
         let (mut url, mut request) = (self.settings.url.clone(), self.ollama_request(chat, plan));
         url.set_path(&format!("{}api/chat", url.path().trim_end_matches("v1/")));
@@ -48,23 +51,28 @@ impl Hosted {
         let response = self.post_json(url, request.to_string()).await?;
         let (status, retry_after) = (response.status(), retry_after(response.headers()));
         if status.is_success() && plan.streams {
-            return self.read_ollama_stream(response, emit).await;
+            return self.read_ollama_stream(response, emit, trace).await;
         }
         let bytes = self.bounded_body(response).await?;
         match serde_json::from_slice(&bytes) {
-            Ok(body) if status.is_success() => self.unless_failed(read(&body), &body),
+            Ok(body) if status.is_success() => self.unless_failed(read(&body), &body, trace),
             _ => self.rejected(status.as_u16(), &String::from_utf8_lossy(&bytes), retry_after),
         }
     }
 
     /// Ollama streams one JSON object on each line.
-    async fn read_ollama_stream(&self, response: Response, mut emit: impl FnMut(&str)) -> Result<Reply, Failure> {
+    async fn read_ollama_stream(
+        &self,
+        response: Response,
+        mut emit: impl FnMut(&str),
+        trace: &CallTrace,
+    ) -> Result<Reply, Failure> {
         let bytes = response.bytes_stream().map_err(|error| io::Error::other(error.without_url()));
         let lines =
             FramedRead::new(StreamReader::new(bytes), LinesCodec::new_with_max_length(MAX_REPLY_MEGABYTES << 20));
         let mut lines = lines.try_filter(|line| future::ready(!line.trim().is_empty()));
-        let mut body = json!({});
-        while body["done"] != true && error_in(&body).is_none() {
+        let mut so_far = Frames::new(Wire::Ollama, trace);
+        while so_far.body["done"] != true && error_in(&so_far.body).is_none() {
             let line = match lines.next().await.ok_or_else(|| self.broke_off())? {
                 Ok(line) => line,
                 Err(LinesCodecError::MaxLineLengthExceeded) => return Err(self.too_long(StatusCode::OK, None)),
@@ -76,11 +84,12 @@ impl Hosted {
                 Err(error) if error.is_eof() && lines.next().await.is_none() => return Err(self.broke_off()),
                 _ => return self.rejected(200, &line, None),
             };
-            if let Some(text) = Wire::Ollama.add_frame(&mut body, frame) {
+            if let Some(text) = so_far.add(frame) {
                 emit(&text);
             }
         }
-        self.unless_failed(read(&body), &body)
+        let body = so_far.into_body();
+        self.unless_failed(read(&body), &body, trace)
     }
 
     fn ollama_request(&self, chat: &Chat, plan: &Plan) -> Value {

@@ -3,13 +3,16 @@
 
 use serde_json::{Map, Value, json};
 
-use super::{declaration, effort_word, items, mark_end, non_empty, push, text, tool_call, turn, without_blanks};
+use super::{
+    append, declaration, effort_word, items, mark_end, non_empty, push, text, tool_call, turn, without_blanks,
+};
 use crate::chat::{Attached, Chat};
 use crate::hosted::Hosted;
 use crate::hosted::bill::Bill;
 use crate::hosted::history::{Call, Step};
 use crate::hosted::plan::Plan;
 use crate::hosted::reply::Reply;
+use crate::trace::Heard;
 
 pub(in crate::hosted) fn fields(model: &Hosted, chat: &Chat, steps: &[Step<'_>], plan: &Plan) -> Value {
     let mut fields = json!({ "model": model.model, "store": false, "input": input(chat, steps) });
@@ -105,6 +108,16 @@ fn own_items(output: &[Value], calls: &[Call<'_>]) -> Vec<Value> {
     own
 }
 
+pub(super) fn sent_back(reply: &Value, calls: &[Call<'_>]) -> (String, String) {
+    let own = own_items(items(reply), calls);
+    let reasoning = own.iter().filter(|item| item["type"] == "reasoning").map(reasoning_in);
+    (reasoning.collect::<Vec<_>>().join("\n"), own.iter().map(|item| text(&item["content"])).collect())
+}
+
+fn reasoning_in(item: &Value) -> String {
+    joined(&item["summary"], "text") + &joined(&item["content"], "text")
+}
+
 fn joined(parts: &Value, field: &str) -> String {
     items(parts).iter().map(|part| text(&part[field])).collect()
 }
@@ -113,7 +126,7 @@ pub(super) fn read(body: &Value) -> Reply {
     let of_type = |name: &'static str| items(&body["output"]).iter().filter(move |item| item["type"] == name);
     let has_answer = of_type("message").any(|message| message["phase"] != "commentary");
     let answer = of_type("message").filter(|message| !has_answer || message["phase"] != "commentary");
-    let reasoning = of_type("reasoning").map(|it| joined(&it["summary"], "text") + &joined(&it["content"], "text"));
+    let reasoning = of_type("reasoning").map(reasoning_in);
     let calls = of_type("function_call").map(|call| tool_call(&call["call_id"], &call["name"], &call["arguments"]));
     let stop_reason = match text(&body["status"]) {
         "failed" | "cancelled" => "error",
@@ -128,6 +141,22 @@ pub(super) fn read(body: &Value) -> Reply {
         refusal: non_empty(&of_type("message").map(|it| joined(&it["content"], "refusal")).collect::<String>()),
         fumble: None,
         bill: Bill::read(&body["usage"]),
+    }
+}
+
+/// Notes the pieces of what `add_frame` keeps only once it is whole.
+pub(in crate::hosted) fn overhear(heard: &mut Heard, frame: &Value) {
+    let (piece, item) = (text(&frame["delta"]), &frame["item"]);
+    match text(&frame["type"]) {
+        "response.reasoning_summary_text.delta" | "response.reasoning_text.delta" => heard.reasoning.push_str(piece),
+        "response.refusal.delta" => heard.refusal.get_or_insert_default().push_str(piece),
+        "response.output_item.added" if item["type"] == "function_call" => {
+            heard.calls.push(tool_call(&item["call_id"], &item["name"], &Value::Null));
+        }
+        "response.function_call_arguments.delta" => {
+            heard.calls.last_mut().into_iter().for_each(|call| append(&mut call.arguments, piece));
+        }
+        _ => {}
     }
 }
 

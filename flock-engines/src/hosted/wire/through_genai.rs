@@ -82,6 +82,19 @@ fn round(reply: &Value, calls: &[Call<'_>]) -> [ChatMessage; 2] {
     [ChatMessage::assistant(content(parts)), ChatMessage::tool(content(results.map(ContentPart::ToolResponse)))]
 }
 
+pub(super) fn sent_back(wire: Wire, reply: &Value) -> (String, String) {
+    let content = serde_json::from_value::<MessageContent>(reply.clone()).unwrap_or_default();
+    // Gemini gets only the signature of its thoughts.
+    let mut reasoning = if wire == Wire::Gemini { String::new() } else { content.reasoning_contents().concat() };
+    if reasoning.is_empty() {
+        reasoning.extend(content.parts().iter().filter_map(|part| match part {
+            ContentPart::Custom(block) => block.data["thinking"].as_str(),
+            _ => None,
+        }));
+    }
+    (reasoning, content.texts().concat())
+}
+
 fn content(parts: impl Iterator<Item = ContentPart>) -> MessageContent {
     MessageContent::from_parts(parts.collect::<Vec<_>>())
 }

@@ -15,7 +15,7 @@ use serde_json::{Map, Value, json};
 use crate::mock::{Mock, Request};
 use crate::{Ticket, ticket};
 
-const PROVIDERS: [&str; 4] = ["jev/m", "clef/m", "azure/m", "openai/m"];
+pub(crate) const PROVIDERS: [&str; 4] = ["jev/m", "clef/m", "azure/m", "openai/m"];
 
 /// Which team?
 #[decision]
@@ -74,7 +74,7 @@ async fn only<Q: Question>(flock: &Flock) -> Decision<Q> {
 }
 
 /// A provider that answers each yes or no with `yes(name)`, and gives the second of two options 0.9.
-async fn deciding(yes: fn(&str) -> f64) -> Mock {
+pub(crate) async fn deciding(yes: fn(&str) -> f64) -> Mock {
     Mock::new(move |request, _| answering(request, yes)).await
 }
 

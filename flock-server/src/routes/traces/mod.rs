@@ -1,26 +1,22 @@
-//! The spans in the flock's trace file.
+//! The spans in the flock's trace file, and those that are under way.
 
 pub(super) mod console;
+pub(super) mod list;
+pub(super) mod spans;
 pub(super) mod stats;
 
-use std::collections::HashSet;
+use std::time::Duration;
 
-use axum::Json;
 use axum::http::StatusCode;
 use flock_core::unstable::Access;
 use flock_core::{BoxError, Error};
-use flock_otel::unstable::{StoredSpan, TraceFilter, TraceSummary, Traces};
+use flock_otel::unstable::{Period, Tokens, Traces};
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
-use serde_json::{Map, Value};
+use serde::Serialize;
 use tokio::sync::Semaphore;
 
-use super::Reply;
-use crate::extract::{Caller, Params, Segment};
-use crate::python::boolean;
-use crate::python::time::Moment;
 use crate::refusal::Refusal;
-use crate::wire::filter::{cascade_named, page_size, period};
+use crate::wire::filter;
 
 /// A read may scan the whole file, on a thread that stores need too.
 static READERS: Semaphore = Semaphore::const_new(4);
@@ -36,113 +32,36 @@ async fn blocking<T: Send + 'static>(read: impl FnOnce() -> Result<T, BoxError> 
     Ok(task.await.map_err(BoxError::from)??)
 }
 
-#[derive(Default, Deserialize, JsonSchema)]
-#[serde(default, deny_unknown_fields)]
-pub(super) struct TraceParams {
-    correlation_id: Option<String>,
-    /// Only those in which this agent ran.
-    agent: Option<String>,
-    /// Only those with a span that failed.
-    #[serde(deserialize_with = "boolean::deserialize")]
-    failed: bool,
-    #[schemars(range(min = 0))]
-    min_duration_ms: Option<f64>,
-    /// Only those that started at this ISO 8601 time or later.
-    from: Option<String>,
-    /// Only those that started at this time or earlier.
-    to: Option<String>,
-    /// The default is 50.
-    #[schemars(range(min = 1, max = 500))]
-    limit: Option<usize>,
-    offset: usize,
+/// A `to` that has no fraction includes its whole second.
+fn period(from: &Option<String>, to: &Option<String>) -> Result<Period, Refusal> {
+    let (since, until) = filter::period(from, to)?;
+    let has_fraction = to.as_ref().is_some_and(|to| to.contains(['.', ',']));
+    Ok((since, until.map(|until| if has_fraction { until } else { until + Duration::from_micros(999_999) })))
 }
 
+/// Of the model calls that the caller may see. The tokens and the cost are those of the counted calls, and null if
+/// there are none.
 #[derive(Serialize, JsonSchema)]
-pub(super) struct TracePage {
-    /// Whether the flock records traces.
-    enabled: bool,
-    items: Vec<TraceItem>,
+struct TraceUsage {
+    calls: u32,
+    /// Those that were cut short, or whose provider gave no count.
+    uncounted_calls: u32,
+    input_tokens: Option<u64>,
+    output_tokens: Option<u64>,
+    /// Also null if a model has no price.
+    cost: Option<f64>,
 }
 
-/// The part of a trace that the caller may see.
-#[derive(Serialize, JsonSchema)]
-struct TraceItem {
-    trace_id: String,
-    /// Of its first span.
-    name: String,
-    started_at: Moment,
-    duration_ms: f64,
-    span_count: u32,
-    error_count: u32,
-    /// Of its first span that has one.
-    correlation_id: Option<String>,
-}
-
-pub(super) async fn list(caller: Caller, Params(params): Params<TraceParams>) -> Reply<TracePage> {
-    let TraceParams { correlation_id, agent, failed, min_duration_ms, from, to, limit, offset } = params;
-    let (period, limit) = (period(&from, &to)?, page_size(limit)?);
-    let min_duration_ms = Some(min_duration_ms.unwrap_or(0.0)).filter(|millis| *millis >= 0.0);
-    let min_duration_ms =
-        min_duration_ms.ok_or_else(|| Refusal::malformed(["query", "min_duration_ms"], "it must be 0 or more"))?;
-    let Some(traces) = Traces::of(&caller) else { return Ok(Json(TracePage { enabled: false, items: Vec::new() })) };
-    let correlation_id = cascade_named(&correlation_id, &caller).await?.map(|id| id.to_string());
-    let filter = TraceFilter { correlation_id, agent, failed, min_duration_ms, period, limit, offset };
-    let item = |TraceSummary { trace_id, name, started_at, duration_ms, span_count, error_count, correlation_id }| {
-        let started_at = Moment(started_at);
-        let correlation_id = Option::map(correlation_id, |id: String| caller.cascade_name(&id.into()));
-        TraceItem { trace_id, name, started_at, duration_ms, span_count, error_count, correlation_id }
-    };
-    let items = blocking(move || traces.list(&filter)).await?.into_iter().map(item).collect();
-    Ok(Json(TracePage { enabled: true, items }))
-}
-
-#[derive(Serialize, JsonSchema)]
-pub(super) struct Trace {
-    /// In the order of their starts.
-    spans: Vec<Span>,
-    /// Whether spans after the first 5,000, or payloads after the first 16 MiB, were left out.
-    truncated: bool,
-}
-
-#[derive(Serialize, JsonSchema)]
-struct Span {
-    span_id: String,
-    /// Only an operator is told of a parent that is not among the spans.
-    parent_id: Option<String>,
-    name: String,
-    /// `publish`, `run`, `model`, `tool` or `custom`.
-    kind: String,
-    agent: Option<String>,
-    started_at: Moment,
-    /// From the start of the first span.
-    offset_ms: f64,
-    duration_ms: f64,
-    error: Option<String>,
-    #[schemars(with = "Map<String, Value>")]
-    attributes: Value,
-    /// Null if it was not recorded, or is hidden from the caller, like `output`.
-    input: Value,
-    output: Value,
-}
-
-pub(super) async fn one(caller: Caller, Segment(id): Segment) -> Reply<Trace> {
-    let traces = recorded(&caller)?;
-    let (spans, truncated) = blocking(move || traces.spans(&id)).await?;
-    let start = spans.first().ok_or_else(|| Refusal::new(StatusCode::NOT_FOUND, "trace not found"))?.timing.started_at;
-    let visible: HashSet<_> = spans.iter().map(|span| span.timing.span_id.clone()).collect();
-    let span = |StoredSpan { timing, error, attributes, input, output }| Span {
-        span_id: timing.span_id,
-        parent_id: timing.parent_id.filter(|parent| caller.is_unrestricted() || visible.contains(parent)),
-        name: timing.name,
-        kind: timing.kind,
-        agent: timing.agent,
-        started_at: Moment(timing.started_at),
-        offset_ms: timing.started_at.duration_since(start).unwrap_or_default().as_micros() as f64 / 1000.0,
-        duration_ms: timing.duration_ms,
-        error,
-        attributes,
-        input,
-        output,
-    };
-    Ok(Json(Trace { spans: spans.into_iter().map(span).collect(), truncated }))
+impl TraceUsage {
+    /// `None` if there was no call.
+    fn of(Tokens { counted_calls, uncounted_calls, unpriced_calls, input, output, cost }: Tokens) -> Option<Self> {
+        let (calls, is_known) = (counted_calls + uncounted_calls, counted_calls > 0);
+        (calls > 0).then_some(Self {
+            calls,
+            uncounted_calls,
+            input_tokens: is_known.then_some(input),
+            output_tokens: is_known.then_some(output),
+            cost: (is_known && unpriced_calls == 0).then_some(cost),
+        })
+    }
 }

@@ -8,11 +8,10 @@ use flock_otel::unstable::Timing;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{blocking, recorded};
+use super::{blocking, period, recorded};
 use crate::extract::{Caller, Params};
 use crate::python::time::Moment;
 use crate::routes::Reply;
-use crate::wire::filter::period;
 
 const MAX_BUCKETS: u64 = 120;
 const DAY: u64 = 86_400;
@@ -23,7 +22,7 @@ const BUCKET_SECONDS: [u64; 9] = [1, 5, 15, 60, 300, 900, 3600, 6 * 3600, DAY];
 pub(crate) struct StatsParams {
     /// Only spans that started at this ISO 8601 time or later.
     from: Option<String>,
-    /// Only spans that started at this time or earlier.
+    /// Only spans that started at this time or earlier. One without a fraction includes its whole second.
     to: Option<String>,
 }
 
@@ -70,7 +69,11 @@ struct Figures {
 #[derive(Serialize, JsonSchema)]
 struct Dependency {
     from: String,
+    /// `publish` or `run`.
+    from_kind: String,
     to: String,
+    /// `run`, `model` or `tool`. The same name may be that of an agent, a model and a tool.
+    to_kind: String,
     count: usize,
     errors: usize,
 }
@@ -147,17 +150,21 @@ fn dependencies(spans: &[Timing]) -> Vec<Dependency> {
         let sources = span.parent_id.iter().chain(&span.links).filter_map(|id| nodes.get(id).copied());
         sources.filter_map(|from| Some((from, node(span)?))).collect::<BTreeSet<_>>()
     });
-    let dependency = |((from, to), spans): ((&str, &str), Vec<_>)| {
+    let dependency = |(((from, from_kind), (to, to_kind)), spans): ((Node<'_>, Node<'_>), Vec<_>)| {
         let Figures { count, errors, .. } = figures(&spans);
-        Dependency { from: from.to_owned(), to: to.to_owned(), count, errors }
+        let [from, from_kind, to, to_kind] = [from, from_kind, to, to_kind].map(str::to_owned);
+        Dependency { from, from_kind, to, to_kind, count, errors }
     };
     edges.into_iter().map(dependency).collect()
 }
 
-fn node(span: &Timing) -> Option<&str> {
+/// A name and a kind.
+type Node<'a> = (&'a str, &'a str);
+
+fn node(span: &Timing) -> Option<Node<'_>> {
     match &*span.kind {
-        "publish" => Some("external"),
-        "custom" => None,
-        _ => Some(span.name.split_once(' ')?.1),
+        "publish" => Some(("external", "publish")),
+        "attempt" | "custom" => None,
+        kind => Some((span.name.split_once(' ')?.1, kind)),
     }
 }

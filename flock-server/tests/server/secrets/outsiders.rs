@@ -16,7 +16,7 @@ use tokio_tungstenite::tungstenite::client::IntoClientRequest;
 
 use super::workflows::{AGENTS, CASCADES, INPUTS, TYPES};
 use crate::runs::ALL_STATES;
-use crate::shop::Client;
+use crate::shop::{Client, each, text};
 
 /// By their tokens.
 pub(super) const CALLERS: [Option<&str>; 2] = [None, Some("globex")];
@@ -61,6 +61,11 @@ pub(super) async fn read_every_route(router: &Router, token: Option<&str>, flock
     let artifacts = flock.query(Query::new()).await.unwrap();
     let runs = Vec::from_iter(flock.runs(RunQuery::new()).await.unwrap().iter().map(|run| run.id().to_string()));
     let traces = client.get("traces?limit=500").await.ok()["items"].as_array().unwrap().clone();
+    let mut spans = Vec::new();
+    for trace in &traces {
+        let trace = client.get(&format!("traces/{}?outline=true", text(&trace["trace_id"]))).await.ok();
+        spans.extend(each(&trace["spans"], "/span_id").split(' ').map(str::to_owned));
+    }
     let names_for = |path: &str| -> Vec<String> {
         match path.split('/').nth(3) {
             _ if !path.contains('{') => vec![String::new()],
@@ -77,6 +82,7 @@ pub(super) async fn read_every_route(router: &Router, token: Option<&str>, flock
                 others.chain(runs.clone()).flat_map(with_ending).collect()
             }
             Some("agents") => AGENTS.map(String::from).into(),
+            Some("traces") if path.contains("/spans/") => spans.clone(),
             Some("traces") => traces.iter().map(|trace| trace["trace_id"].as_str().unwrap().to_owned()).collect(),
             _ => panic!("what does {path} take?"),
         }
