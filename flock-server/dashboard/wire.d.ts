@@ -65,24 +65,6 @@ type FlockEvent =
   | { type: 'token'; run_id: string; agent: string; text: string }
   | { type: 'run_finished'; run: Run };
 
-interface Trace {
-  trace_id: string; name: string; started_at: string; duration_ms: number; span_count: number; error_count: number;
-  correlation_id: string | null;
-}
-interface Span {
-  span_id: string; parent_id: string | null; name: string; kind: string; agent: string | null; started_at: string;
-  offset_ms: number; duration_ms: number; error: string | null; attributes: object; input: unknown; output: unknown;
-}
-interface Bucket { at: string; count: number; errors: number; p50_ms: number; p95_ms: number }
-interface TraceStats {
-  spans: number; traces: number; errors: number; bucket_seconds: number; series: Bucket[];
-  operations: {
-    name: string; kind: string; agent: string | null; count: number; errors: number;
-    p50_ms: number; p95_ms: number; p99_ms: number;
-  }[];
-  dependencies: { from: string; to: string; count: number; errors: number }[];
-}
-
 /** A route of the OpenAPI document. */
 interface Operation {
   method: string; path: string; summary: string; tags: string[]; requestBody?: Schema; responses: Schema;

@@ -4,7 +4,7 @@ import { h } from '../dom.js';
 import { facts, section } from '../widgets.js';
 
 const COLUMNS = 'trace_id, span_id, parent_id, name, kind, agent, correlation_id, started_at, duration_ms, error, ' +
-  'attributes, links, input, output';
+  'attributes, links, output_ids, gist, input, request, output';
 
 /** @returns {HTMLElement} */
 export function howToRecord() {
@@ -20,7 +20,8 @@ export const guidePage = {
       'and its model calls and tool calls stand below it. You see the spans whose inputs you may see.'),
     section('Recording', howToRecord()),
     section('Where to look', facts({
-      'Why was this slow?': 'Timeline. A gap before a bar is time in a queue, or at a gate.',
+      'Why is this answer wrong?': 'Timeline. Enter its id, and open the model calls below its run.',
+      'Why was this slow?': 'Timeline, longest first. A gap before a bar is time in a queue, or at a gate.',
       'Which agent is slow, or fails?': 'Statistics. Compare p95 with the median.',
       'Since when?': 'Rate, errors, duration.',
       'What feeds it, and what does it call?': 'Dependencies.',

@@ -2,17 +2,20 @@
 
 import { get } from '../api.js';
 import { h, patch } from '../dom.js';
+import { periodFilter, periodParams } from '../filters.js';
 import { count, duration, percent, time } from '../format.js';
 import { Graph } from '../graph/canvas.js';
+import { param } from '../live/address.js';
 import { Resource } from '../live/resource.js';
-import { badge, empty, problem, table, tiles } from '../widgets.js';
+import { badge, empty, problem, tiles } from '../widgets.js';
+import { kindWord } from './marks.js';
+import { stackingTable } from './table.js';
 
-const period = h('select');
-const bar = h('div.filters', { onchange: () => stats.reload() }, period);
 const graph = new Graph('dependencies', 'Across');
 
 /** @type {Resource<TraceStats>} */
-const stats = new Resource(() => get('traces/stats', {}), { restMs: 2000 });
+const stats = new Resource(() => get('traces/stats', periodParams()),
+  { restMs: 2000, about: () => ['period', 'from', 'to'].map(param) });
 
 /** @returns {Child} Why there is nothing to show. */
 function nothing() {
@@ -22,13 +25,12 @@ function nothing() {
 
 /** @param {HTMLElement} content @param {(stats: TraceStats | undefined) => void} draw @returns {View} */
 function page(content, draw) {
-  const element = h('div.filtered', content);
+  const bar = h('div.filters');
   return {
-    element,
-    load: stats.refresh,
+    element: h('div.filtered', bar, content),
+    load: () => stats.refresh(),
     draw() {
-      // The pages share one period.
-      if (element.firstChild !== bar) element.prepend(bar);
+      patch(bar, periodFilter({ offset: '' }));
       draw(stats.value);
     },
   };
@@ -48,9 +50,10 @@ function sheet(content) {
 
 export const statisticsPage = sheet(({ operations }) => {
   const slowest = Math.max(0.001, ...operations.map((it) => it.p95_ms));
-  return table(['Operation', 'Agent', 'Count', 'Errors', 'Median', 'p95', 'p99', 'p95 against the slowest'],
+  return stackingTable(['Operation', 'Agent', 'Count', 'Errors', 'Median', 'p95', 'p99', 'p95 against the slowest'],
     operations.map(({ name, agent, count: total, errors, p50_ms, p95_ms, p99_ms }) => [
-      h('b', name), agent, count(total), errors > 0 ? badge(`${count(errors)} · ${percent(errors / total)}`, 'bad') : '0',
+      h('b', name), agent, count(total),
+      errors > 0 ? badge(`${count(errors)} · ${percent(errors / total)}`, 'bad') : '0',
       ...[p50_ms, p95_ms, p99_ms].map(duration), h('span.meter.busy', { vars: { share: p95_ms / slowest } }),
     ]));
 });
@@ -76,14 +79,22 @@ export const ratesPage = sheet(({ series, bucket_seconds }) => h('div.charts',
   chart(series, 'Share that failed', 'bad', (it) => it.errors / (it.count || 1), percent),
   chart(series, 'Duration, p95', 'good', (it) => it.p95_ms, duration)));
 
+/** @param {string} id A kind and a name, since an agent and a tool may have the same name. @returns {GraphNode} */
+function node(id) {
+  const [kind, name] = id.split(/ (.*)/s);
+  const content = [h('b', name), h('small', kindWord(kind))];
+  return { id, class: 'type-node', width: 48 + 8 * id.length, height: 36, content };
+}
+
 /** @param {TraceStats | undefined} all @returns {void} */
 function drawDependencies(all) {
-  const edges = (all?.dependencies ?? []).map(({ from, to, count: total, errors }) => {
-    return { from, to, label: `${count(total)}${errors ? `, ${count(errors)} failed` : ''}`, class: errors ? 'bad' : '' };
-  });
-  const names = [...new Set(edges.flatMap((it) => [it.from, it.to]))];
-  const nodes = names.map((id) => ({ id, class: 'type-node', width: 32 + 8 * id.length, height: 36, content: h('b', id) }));
-  graph.show(nodes, edges, nothing() || h('p.caption', 'How often each agent fed another, or called a model or a tool'));
+  const edges = (all?.dependencies ?? []).map(({ from, from_kind, to, to_kind, count: total, errors }) => ({
+    from: `${from_kind} ${from}`, to: `${to_kind} ${to}`, class: errors ? 'bad' : '',
+    label: `${count(total)}${errors ? `, ${count(errors)} failed` : ''}`,
+  }));
+  const nodes = [...new Set(edges.flatMap((it) => [it.from, it.to]))].map(node);
+  graph.show(nodes, edges, nothing()
+    || h('p.caption', 'How often each agent fed another, or called a model or a tool'));
 }
 
 /** @type {View} */

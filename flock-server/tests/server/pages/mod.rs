@@ -3,6 +3,7 @@
 mod api;
 mod forms;
 mod tour;
+mod traces;
 
 use crate::shop::Serving;
 
