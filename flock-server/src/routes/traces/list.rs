@@ -1,8 +1,9 @@
 //! Lists traces, and finds them by any id.
 
+use std::sync::Arc;
+
 use axum::Json;
-use flock_core::BoxError;
-use flock_core::unstable::Access;
+use flock_core::unstable::{Access, FoundId, IdKind};
 use flock_otel::unstable::{TraceFilter, TraceOrder, TraceSummary, Traces};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -113,22 +114,19 @@ pub(crate) async fn read(caller: Caller, Params(params): Params<TraceParams>) ->
         TraceSort::Start => TraceOrder::Newest,
         TraceSort::Duration => TraceOrder::Longest,
     };
-    let by_cascade = cascade_of_artifact(id.as_deref(), &caller).await;
-    let filter = TraceFilter { id, correlation_id, agent, failed, min_duration_ms, period, order, limit, offset };
-    let found = blocking(move || {
-        let is_named =
-            || Ok::<_, BoxError>(!traces.list(&TraceFilter { offset: 0, limit: 1, ..filter.clone() })?.is_empty());
-        match by_cascade {
-            Some(cascade) if !is_named()? => traces.list(&TraceFilter { id: Some(cascade), ..filter }),
-            _ => traces.list(&filter),
-        }
-    });
-    let items = found.await?.into_iter().map(|trace| TraceItem::new(trace, &caller)).collect();
+    let mut filter = TraceFilter { id, correlation_id, agent, failed, min_duration_ms, period, order, limit, offset };
+    let traces = Arc::new(traces);
+    let list = async |filter| {
+        let traces = traces.clone();
+        blocking(move || traces.list(&filter)).await
+    };
+    // No span names a question or a person's answer, so their traces are those of their cascade.
+    if let Some(id) = &filter.id
+        && list(TraceFilter { offset: 0, limit: 1, ..filter.clone() }).await?.is_empty()
+        && let [FoundId { kind: IdKind::Artifact, correlation_id, .. }] = &caller.find_id(id).await?[..]
+    {
+        filter.id = Some(correlation_id.clone());
+    }
+    let items = list(filter).await?.into_iter().map(|trace| TraceItem::new(trace, &caller)).collect();
     Ok(Json(TracePage { enabled: true, items }))
-}
-
-/// No span names a question or a person's answer, so their traces are those of their cascade.
-async fn cascade_of_artifact(id: Option<&str>, caller: &Access) -> Option<String> {
-    let artifact = caller.artifact(id?.into()).await.ok()?;
-    Some(caller.cascade_name(artifact.correlation_id()))
 }

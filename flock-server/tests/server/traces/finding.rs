@@ -56,7 +56,7 @@ async fn each_tenant_finds_its_own_by_the_name_that_it_gave() {
 #[tokio::test]
 async fn a_call_and_a_question_are_found_too() {
     let folder = tempfile::tempdir().unwrap();
-    let flock = crate::nesting::builder().tracing(Tracing::new().file(folder.path().join("traces.db")));
+    let flock = crate::nesting::mall_builder().tracing(Tracing::new().file(folder.path().join("traces.db")));
     let root = Client::new(staffed(flock.build().await.unwrap()).router()).token("root");
     root.post("artifacts/sync", json!({ "type": "Basket", "payload": 7 })).await;
     let trace = root.get("traces").await.ok()["items"][0]["trace_id"].take();
