@@ -9,7 +9,7 @@
 //! - `key` turns the key of a `join` into bytes, `into_answer` what a person says into a value, and `outputs` what a
 //!   call has made into what its caller asks for.
 //! - `record`, `run_state`, `tool_call`, `report`, `usage` and `error` say what happened, and `serialize` writes that
-//!   for a program's logs.
+//!   for a program's logs. `gist` puts a value into one line.
 //! - `reads` and `rerun` are what a run and an artifact keep so that a cascade can run again.
 //! - `retention` and `text_limit` are limits, and `bits` and `shared_list` are collections.
 
@@ -18,6 +18,7 @@ pub(crate) mod artifact;
 pub(crate) mod bits;
 pub(crate) mod decision;
 pub(crate) mod error;
+pub(crate) mod gist;
 pub(crate) mod input;
 pub(crate) mod into_answer;
 pub(crate) mod key;

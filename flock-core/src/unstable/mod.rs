@@ -33,6 +33,7 @@ pub use crate::agent::events::Observer;
 pub use crate::agent::services::is_evaluated;
 #[cfg(feature = "cluster")]
 pub use crate::cluster::exports as cluster;
+pub use crate::data::gist::gist;
 pub use crate::data::run_state::RunState;
 pub use crate::eval::json_evaluation::{JsonCase, JsonEvaluation};
 pub use crate::store::census::AgentTotals;

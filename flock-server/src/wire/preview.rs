@@ -1,15 +1,12 @@
 //! What a list shows of a payload.
 
 use flock_core::AnyArtifact;
-use flock_core::unstable::Access;
+use flock_core::unstable::{Access, gist};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
 use serde_json::value::RawValue;
 
 use crate::python::boolean;
-
-const MAX_CHARACTERS: usize = 200;
 
 #[derive(Clone, Copy, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
@@ -51,7 +48,7 @@ impl Content {
 /// A payload in a few words.
 #[derive(Clone, Serialize, JsonSchema)]
 pub(crate) struct Preview {
-    /// Its first values, in one line of up to 200 characters.
+    /// Its first values, in one line that is cut after 160 characters.
     text: String,
     /// How many images it has. `/artifacts/{id}/thumbnail` gives the first.
     images: usize,
@@ -60,33 +57,8 @@ pub(crate) struct Preview {
 
 impl Preview {
     fn of(artifact: &AnyArtifact) -> Self {
-        let (mut images, mut documents, mut text) = (Vec::new(), Vec::new(), String::new());
-        add_values(&artifact.to_json_with_files(&mut images, &mut documents).unwrap_or_default(), &mut text);
-        if let Some((end, _)) = text.char_indices().nth(MAX_CHARACTERS) {
-            text.truncate(text.floor_char_boundary(end - 1));
-            text.push('…');
-        }
-        Self { text, images: images.len(), documents: documents.len() }
-    }
-}
-
-/// Stops once `line` is too long.
-fn add_values(value: &Value, line: &mut String) {
-    if line.chars().count() > MAX_CHARACTERS {
-        return;
-    }
-    let mut add = |text: &str| {
-        let beginning = String::from_iter(text.trim().chars().take(2 * MAX_CHARACTERS));
-        if !line.is_empty() && !beginning.is_empty() {
-            line.push_str(" · ");
-        }
-        line.push_str(&Vec::from_iter(beginning.split_whitespace()).join(" "));
-    };
-    match value {
-        Value::Null => {}
-        Value::String(text) => add(text),
-        Value::Bool(_) | Value::Number(_) => add(&value.to_string()),
-        Value::Array(items) => items.iter().take(MAX_CHARACTERS).for_each(|item| add_values(item, line)),
-        Value::Object(fields) => fields.values().take(MAX_CHARACTERS).for_each(|field| add_values(field, line)),
+        let (mut images, mut documents) = (Vec::new(), Vec::new());
+        let value = artifact.to_json_with_files(&mut images, &mut documents).unwrap_or_default();
+        Self { text: gist(&value).unwrap_or_default(), images: images.len(), documents: documents.len() }
     }
 }

@@ -30,7 +30,7 @@ inStudio('every kind is listed oldest first, and answered beside its subject', a
   assert.deepEqual(await rows(page).locator('b').allInnerTexts(),
     ['Lacks Signoff', 'Lacks Signoff', 'Question', 'Unsure decision', 'Tool approval', 'Tool approval']);
 
-  await rows(page).filter({ has: page.getByText('15', { exact: true }) }).click();
+  await rows(page).filter({ has: page.getByText('cents 15') }).click();
   await page.locator(SUBJECT).getByText('15', { exact: true }).waitFor();
   const [left, right] = [await page.locator(SUBJECT).boundingBox(), await page.locator(ANSWER).boundingBox()];
   assert.ok(left.y === right.y && left.x + left.width <= right.x);
@@ -131,7 +131,7 @@ inStudio('all items are reached, a page at a time', async ({ page, press, studio
   for (let nth = 1000; nth < 1060; nth++) {
     await studio.sync('Brief', String(nth));
     await studio.sync('Claim', [nth]);
-    expected.push(`Buy ${nth}`, String(nth));
+    expected.push(`Buy ${nth}`, `cents ${nth}`);
   }
   await press('Inbox');
   const seen = [];

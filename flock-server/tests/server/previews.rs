@@ -64,7 +64,7 @@ async fn a_preview_is_one_short_line_whatever_the_payload() {
     assert_eq!((&short["preview"], &short["payload"]), (&expected, &json!(null)));
     let long = api.get("artifacts?preview=true&id=long&id=unknown").await.ok();
     let line = text(&long["items"][0]["preview"]["text"]);
-    assert!(line.starts_with("größer größer") && line.ends_with('…') && line.chars().count() == 200, "{line}");
+    assert!(line.starts_with("größer größer") && line.ends_with('…') && line.chars().count() == 161, "{line}");
     assert_eq!(long["pagination"]["total"], 1);
 
     let decision = &api.get("artifacts?preview=true&type=Scene").await.ok()["items"][0];

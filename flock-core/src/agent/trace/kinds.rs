@@ -6,11 +6,11 @@ use serde_json::{Value, json};
 
 use super::content::of_artifacts;
 use super::draft::Subject;
-use super::gist::gist;
 use super::{OpenSpan, ParentSpan, Span, SpanContext, SpanKind, Tracer};
 use crate::agent::journal::Wait;
 use crate::agent::services::Services;
 use crate::base::clock::Time;
+use crate::data::gist::gist;
 use crate::data::report::Fault;
 use crate::{AnyArtifact, Charge, Ctx, FailureKind, Result, Usage, Visibility};
 

@@ -3,14 +3,13 @@
 //! An artifact carries the `SpanContext` of the span that made it, which becomes the `parent` of the run that consumes
 //! it. A publish from outside finds its parent in the task-local `scope`. A span of one of the `kinds` is
 //! `open` until it is dropped, and then goes to the recorder as a finished `span`. Until then a reader can see its
-//! `draft`. `content` prepares its payloads, with `cut` and `gist`.
+//! `draft`. `content` prepares its payloads, with `cut`.
 //!
 //! A flock without a recorder does none of this.
 
 mod content;
 mod cut;
 mod draft;
-mod gist;
 mod kinds;
 mod open;
 mod parent;

@@ -7,13 +7,13 @@ use serde_json::Value;
 
 use super::content::{Form, of_artifacts};
 use super::draft::{Draft, State, Subject};
-use super::gist::gist;
 use super::scope::TraceScope;
 use super::{Span, SpanError, SpanKind, SpanPayloads, Tracer};
 use crate::AnyArtifact;
 use crate::agent::journal::Journal;
 use crate::agent::run::Run;
 use crate::base::clock::Clock;
+use crate::data::gist::gist;
 
 const CANCELLED: &str = "cancelled";
 const MAX_ERROR_BYTES: usize = 8192;

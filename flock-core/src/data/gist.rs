@@ -5,7 +5,7 @@ use serde_json::Value;
 const MAX_CHARS: usize = 160;
 
 /// The first values in `json`, such as `Tea for two · quantity 7`. `None` if it has none.
-pub(super) fn gist(json: &Value) -> Option<String> {
+pub fn gist(json: &Value) -> Option<String> {
     let mut line = Vec::new();
     add(&mut line, None, json);
     if line.len() > MAX_CHARS {
