@@ -7,7 +7,9 @@ use smallvec::SmallVec;
 
 use super::lineage::{Side, SideRole};
 use super::waiting_inputs::Location;
-use super::{Arrival, ArtifactRef, Board, BoardTimer, Effect, ForcedFailure, GateMatch, MatchOutcome, RunKey, Seq};
+use super::{
+    Arrival, ArtifactRef, Board, BoardTimer, Effect, ForcedFailure, GateMatch, MatchOutcome, Plan, RunKey, Seq,
+};
 use crate::CorrelationId;
 use crate::base::clock::Time;
 use crate::data::lineage::Lineage;
@@ -141,7 +143,12 @@ impl<T: ArtifactRef> Board<T> {
     /// is, or its copies would take the partners of other cascades. So is a call.
     pub(super) fn isolating_cascade(&self, input: &Input<T>) -> Option<CorrelationId> {
         let lineage = input.artifact.lineage();
-        let is_isolated = self.plan.limits.is_isolated || lineage.cascade.is_rerun() || lineage.is_inner();
-        is_isolated.then(|| lineage.cascade.clone())
+        self.plan.isolates(lineage).then(|| lineage.cascade.clone())
+    }
+}
+
+impl Plan {
+    pub(super) fn isolates(&self, lineage: &Lineage) -> bool {
+        self.limits.is_isolated || lineage.cascade.is_rerun() || lineage.is_inner()
     }
 }

@@ -238,3 +238,76 @@ async fn an_item_is_its_tenants_alone() {
     office.sign("globex", item, 1).await.refused(404, "no question");
     assert_eq!(office.refunds().await, ["15:2"]);
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_plain_publish_and_its_answers_stay_one_group() {
+    #[agent(consumes(Proposal, Signoff, Signoff), publishes(Refund))]
+    async fn four_eyes(proposal: &Proposal, [one, other]: [Signoff; 2]) -> Refund {
+        Refund(format!("{}:{}:{}", proposal.0, one.cents, other.cents))
+    }
+
+    let office = Office::open(Flock::builder().agent(four_eyes)).await;
+    office.flock.publish_many([Proposal(15), Proposal(70)]).await.unwrap();
+    office.sign("books", &office.item_on(70).await, 1).await.ok();
+    assert_eq!(each(&json!(office.items().await), "/answer_type"), "Signoff Signoff");
+    office.sign("root", &office.item_on(70).await, 2).await.ok();
+    assert_eq!(office.refunds().await, ["70:1:2"]);
+    assert_eq!(each(&json!(office.items().await), "/subject/payload"), "15");
+}
+
+#[tokio::test(start_paused = true)]
+async fn answers_in_other_cascades_hide_no_item_of_a_global_gate() {
+    #[agent(consumes(Proposal, Signoff, Signoff, scope = global), publishes(Refund))]
+    async fn four_eyes(proposal: &Proposal, [one, other]: [Signoff; 2]) -> Refund {
+        Refund(format!("{}:{}:{}", proposal.0, one.cents, other.cents))
+    }
+
+    let office = Office::with_claim(Flock::builder().agent(four_eyes), &[15]).await;
+    office.flock.publish(Claim(vec![70])).await.unwrap();
+    for (proposal, cents) in [(15, 1), (70, 2), (70, 3), (15, 4)] {
+        office.sign("root", &office.item_on(proposal).await, cents).await.ok();
+    }
+    assert_eq!(office.refunds().await, ["70:2:3", "15:1:4"]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_partners_of_a_join_are_one_item() {
+    #[agent(
+        consumes(
+            Proposal,
+            Risk,
+            Signoff,
+            join(by = |it: &Proposal| it.0, by = |it: &Risk| it.0, by = |it: &Signoff| it.cents)
+        ),
+        publishes(Refund)
+    )]
+    async fn matcher(proposal: &Proposal, _: &Risk, _: &Signoff) -> Refund {
+        Refund(proposal.0.to_string())
+    }
+
+    let office = Office::with_claim(Flock::builder().agent(matcher), &[15]).await;
+    office.flock.publish(Risk(15)).correlation_id("elsewhere").await.unwrap();
+    let [item] = &office.items().await[..] else { panic!("not one item") };
+    assert_eq!(each(&item["others"], "/type"), "Risk");
+    assert_eq!(office.api.get("missing-inputs?correlation_id=elsewhere").await.ok()["items"][0], *item);
+    office.sign("root", item, 15).await.ok();
+    assert_eq!(office.refunds().await, ["15"]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_item_has_what_its_gate_has_collected_for_it() {
+    #[agent(consumes(Proposal, Signoff, all(Risk)), publishes(Refund))]
+    async fn thorough(proposal: &Proposal, _: &Signoff, risks: Vec<Risk>) -> Refund {
+        Refund(format!("{}:{}", proposal.0, risks[0].0))
+    }
+
+    let cents = Vec::from_iter((1..=20).rev());
+    let office = Office::with_claim(Flock::builder().agent(assessor).agent(thorough), &cents).await;
+    let items = office.items().await;
+    assert_eq!(items.len(), 20);
+    for item in &items {
+        assert_eq!(each(&item["others"], "/payload"), item["subject"]["payload"].to_string());
+    }
+    office.sign("root", &office.item_on(7).await, 1).await.ok();
+    assert_eq!(office.refunds().await, ["7:7"]);
+}

@@ -3,6 +3,7 @@
 //! An answer is a reply to one of the inputs that wait. An item has the id that its answer will have, so the store
 //! takes one answer, however many people give theirs at once.
 
+use std::collections::BTreeMap;
 use std::collections::hash_map::Entry;
 use std::time::SystemTime;
 
@@ -12,7 +13,6 @@ use super::{Access, Submission};
 use crate::board::{GateId, IncompleteGroup, MatchOutcome};
 use crate::data::artifact::{EXTERNAL, Metadata};
 use crate::data::lineage::WorkflowId;
-use crate::data::report::WaitReason;
 use crate::data::types::{TypeInfo, Value};
 use crate::flock::publish::{PublishRequest, publish_value};
 use crate::spec::SlotSpec;
@@ -31,7 +31,7 @@ pub struct MissingInput {
     pub info: &'static TypeInfo,
     /// The input that the answer replies to.
     pub subject: AnyArtifact,
-    /// The other inputs of its group that the caller may see, oldest first.
+    /// The other inputs of its group that the caller may see.
     pub others: Vec<AnyArtifact>,
     /// The agents that wait.
     pub agents: Vec<String>,
@@ -56,7 +56,10 @@ impl Access {
         limit: usize,
     ) -> Result<Vec<MissingInput>> {
         let mut candidates = Vec::from_iter(self.awaited_by_gates().await?.into_values());
-        candidates.retain(|item| cascade.is_none_or(|cascade| Self::is_within(&item.subject, cascade)));
+        let is_of = |item: &MissingInput, cascade| {
+            item.others.iter().chain([&item.subject]).any(|input| Self::is_within(input, cascade))
+        };
+        candidates.retain(|item| cascade.is_none_or(|cascade| is_of(item, cascade)));
         candidates.retain(|item| after.as_ref().is_none_or(|after| item.position() > *after));
         candidates.sort_by_cached_key(MissingInput::position);
 
@@ -64,7 +67,10 @@ impl Access {
         while items.len() < limit && candidates.peek().is_some() {
             let chunk = Vec::from_iter(candidates.by_ref().take(CHECKED_AT_ONCE));
             // A gate goes on waiting after an answer that its filter refuses, such as a denial.
-            let answers = self.flock.query(Query::new().ids(chunk.iter().map(|item| &item.id)).on_own_board()).await?;
+            let answers = self
+                .flock
+                .query(Query::new().ids(chunk.iter().map(|item| &item.id)).on_own_board().without_values())
+                .await?;
             let answered = HashSet::from_iter(answers.iter().map(AnyArtifact::id));
             items.extend(chunk.into_iter().filter(|item| !answered.contains(&item.id)));
         }
@@ -154,16 +160,20 @@ impl Access {
         };
         let gates = Vec::from_iter((0..runtime.plan.gates.len()).filter(|&gate| takes_publishes(gate)));
 
-        let mut items = HashMap::default();
+        let mut stalls = BTreeMap::<_, Vec<_>>::new();
         for stall in runtime.driver().stalls_at(runtime, &gates).await? {
-            let (gate, slots) = (stall.gate, runtime.plan.gates[stall.gate].spec.slots);
-            let deadline = if let WaitReason::Optional { deadline, .. } = stall.reason { deadline } else { None };
-            for IncompleteGroup { held, vacant_slots } in runtime.plan.incomplete_groups(stall) {
+            let gate = stall.gate;
+            stalls.entry(gate).or_default().push(stall.map(|it| runtime.matcher.match_stored(gate, &it, false).ok()));
+        }
+        let mut items = HashMap::default();
+        for (gate, stalls) in stalls {
+            let slots = runtime.plan.gates[gate].spec.slots;
+            for group in runtime.plan.incomplete_groups(gate, stalls) {
                 // A person should not decide before the agents' part is there.
-                if !vacant_slots.iter().all(|&slot| is_outside(&slots[slot])) {
+                if !group.vacant_slots.iter().all(|&slot| is_outside(&slots[slot])) {
                     continue;
                 }
-                for item in vacant_slots.iter().filter_map(|&slot| self.item_for(&held, slots[slot].info)) {
+                for item in group.vacant_slots.iter().filter_map(|&slot| self.item_for(&group, slots[slot].info)) {
                     let item = match items.entry(item.id.clone()) {
                         Entry::Occupied(known) => known.into_mut(),
                         Entry::Vacant(place) => place.insert(item),
@@ -171,7 +181,7 @@ impl Access {
                     let agent = agent_of(gate).name().to_string();
                     item.agents.extend((!item.agents.contains(&agent)).then_some(agent));
                     item.gates.push(gate);
-                    item.deadline = item.deadline.into_iter().chain(deadline.map(Into::into)).min();
+                    item.deadline = item.deadline.into_iter().chain(group.deadline.map(Into::into)).min();
                 }
             }
         }
@@ -179,11 +189,13 @@ impl Access {
     }
 
     /// `None` if the caller may not see the subject.
-    fn item_for(&self, held: &[AnyArtifact], info: &'static TypeInfo) -> Option<MissingInput> {
+    fn item_for(&self, group: &IncompleteGroup, info: &'static TypeInfo) -> Option<MissingInput> {
+        let held = &group.held;
         // The newest work of an agent says best which branch is meant, and stays the subject while answers come.
         let subject = held.iter().rfind(|it| it.produced_by() != EXTERNAL).or(held.first())?;
         let answers = held.iter().filter(|it| it.type_name() == info.name).count();
-        let others = held.iter().filter(|it| it.id() != subject.id() && self.sees(it.visibility()));
+        let others =
+            held.iter().chain(&group.collected).filter(|it| it.id() != subject.id() && self.sees(it.visibility()));
         self.sees(subject.visibility()).then(|| MissingInput {
             id: subject.id().missing_input_id(info.name, answers),
             info,
