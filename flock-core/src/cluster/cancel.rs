@@ -11,6 +11,7 @@ use super::stand_ins::CascadeEntries;
 use crate::agent::run::Run;
 use crate::board::{CancelEffects, StandIns, Start};
 use crate::data::lineage::Lineage;
+use crate::data::record::RunRecord;
 use crate::store::durable::rows::{self, CANCELLED};
 use crate::store::shared::WriteSet;
 use crate::{AnyArtifact, CorrelationId, Result};
@@ -114,15 +115,15 @@ impl ClusterNode {
         Ok(self.result_if_cancelled(lineage, &cancelled).unwrap_or_else(|| self.empty_result()))
     }
 
-    /// Adds the records of the runs that a shard has stopped, unless they had ended. Call it inside the transaction.
-    pub(super) async fn record_stopped(&self, jobs: &[RunJob], edit: &mut WriteSet) -> Result<()> {
+    /// The records of the runs that a shard has stopped, by the ids of their receipts. This reads much, so call it
+    /// before the transaction, which holds up every process.
+    pub(super) async fn records_of_stopped(&self, jobs: &[RunJob]) -> Result<Vec<(String, RunRecord)>> {
+        let mut records = Vec::new();
         for jobs in jobs.chunks(STOPPED_PER_READ) {
-            let receipts = self.find_receipts(jobs.iter().map(|job| self.receipt_id(job)).collect()).await?;
-            let ended: HashSet<_> = receipts.into_iter().map(|receipt| receipt.id).collect();
             let inputs =
                 self.store().artifacts_by_ids(&Vec::from_iter(jobs.iter().flat_map(RunJob::input_ids))).await?;
             let by_id: HashMap<_, _> = inputs.iter().map(|input| (input.id(), input)).collect();
-            for job in jobs.iter().filter(|job| !ended.contains(&self.receipt_id(job))) {
+            for job in jobs {
                 let inputs: Option<Vec<_>> = job.input_ids().map(|id| by_id.get(id).copied().cloned()).collect();
                 let Some(inputs) = inputs else { continue };
                 let (agent, lineage) = (self.layout.agent_of(job), job.lineage.clone());
@@ -131,9 +132,29 @@ impl ClusterNode {
                 let start = start.unwrap_or_else(|_| Start::new(agent, inputs.into(), lineage));
                 let run = Run::new(self.runtime.agents[agent].clone(), start);
                 self.load_journal(job, &run).await?;
-                let record = run.record_of_abort(false, self.runtime.clock.now());
-                rows::push_aborted_run(&record, &mut edit.records).map_err(store_error)?;
+                records.push((self.receipt_id(job), run.record_of_abort(false, self.runtime.clock.now())));
             }
+        }
+        Ok(records)
+    }
+
+    /// Adds the `records` of those stopped runs that had not ended, and removes the journals of all. Call it inside the
+    /// transaction.
+    pub(super) async fn add_stopped_runs(
+        &self,
+        records: Vec<(String, RunRecord)>,
+        jobs: &[RunJob],
+        edit: &mut WriteSet,
+    ) -> Result<()> {
+        for records in records.chunks(STOPPED_PER_READ) {
+            let receipts = self.find_receipts(records.iter().map(|(id, _)| id.clone()).collect()).await?;
+            let ended: HashSet<_> = receipts.into_iter().map(|receipt| receipt.id).collect();
+            for (_, record) in records.iter().filter(|(id, _)| !ended.contains(id)) {
+                rows::push_aborted_run(record, &mut edit.records).map_err(store_error)?;
+            }
+        }
+        for job in jobs {
+            self.remove_journal_of_stopped(job, edit).await?;
         }
         Ok(())
     }

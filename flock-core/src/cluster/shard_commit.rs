@@ -31,17 +31,17 @@ impl ClusterNode {
     pub async fn commit_update(&self, shard: &str, update: InlineOrRef<ShardUpdate>) -> Result<()> {
         let Some(update) = self.load_payload(update).await? else { return Ok(()) };
         let mut edit = self.edit_for_update(shard, &update).await?;
+        let stopped = self.records_of_stopped(&update.stopped).await?;
         let transaction = self.begin_write().await?;
-        self.record_stopped(&update.stopped, &mut edit).await?;
-        for job in &update.stopped {
-            self.remove_journal_of_stopped(job, &mut edit).await?;
-        }
-        self.add_ends_of_calls(shard, &update, &mut edit).await?;
         let is_new = match self.find(by_key(&shard_key(shard))).await?.pop() {
             Some(last) => from_json::<UpdateNumber>(&last.data)? < update.number,
             // An empty shard has no entry, so the update is new only if its messages have not been removed.
             None => self.exists(handled_messages(shard, &update)).await?,
         };
+        if is_new {
+            self.add_stopped_runs(stopped, &update.stopped, &mut edit).await?;
+            self.add_ends_of_calls(shard, &update, &mut edit).await?;
+        }
         self.commit_and_signal(transaction, if is_new { edit } else { WriteSet::default() }).await?;
         self.abort_stopped(&update.stopped);
         Ok(())
