@@ -80,7 +80,11 @@ pub enum Reason {
 impl Explanation {
     /// Whether a run on the artifact has started.
     pub fn fired(&self) -> bool {
-        self.reasons.iter().any(|reason| matches!(reason, Reason::Running(_) | Reason::Calling | Reason::Ran(_)))
+        self.reasons.iter().any(|reason| match reason {
+            Reason::Running(_) | Reason::Calling | Reason::Ran(_) => true,
+            Reason::Waiting(waiting) => waiting.is_for_person(),
+            _ => false,
+        })
     }
 
     /// Whether the artifact has consumers and [none of them](crate::Withheld) may see it.

@@ -73,6 +73,8 @@ async fn a_question_is_no_result_and_its_answer_lets_the_run_go_on() {
     let question = &outcome["questions"][0];
     let id = text(&question["id"]);
     assert_eq!(api.get(&format!("inbox/{id}")).await.ok(), *question);
+    let explained = api.get(&format!("artifacts/{}/explain", text(&outcome["artifacts"][0]["id"]))).await.ok();
+    assert_eq!(each(&explained["explanations"], "/fired"), "true");
     assert_eq!(question["subject"]["payload"], json!({ "text": "unchecked" }));
     assert_eq!(question["answer_schema"]["properties"]["stars"]["maximum"], 5);
     assert_eq!(each(&api.get("correlations/c/status").await.ok()["waiting"], "/for_person"), "true");
