@@ -36,18 +36,19 @@ impl Default for Thumbnails {
 }
 
 impl Thumbnails {
+    /// The artifact need not have its value.
+    pub(crate) fn kept(&self, artifact: &AnyArtifact) -> Option<Thumbnail> {
+        self.0.lock().get(&cache_key(artifact)).cloned()
+    }
+
     /// Of the artifact's first image. `None` if it has none.
-    pub(crate) async fn of(&self, artifact: &AnyArtifact) -> Result<Option<Thumbnail>, BoxError> {
-        let key = cache_key(artifact);
-        if let Some(kept) = self.0.lock().get(&key) {
-            return Ok(Some(kept.clone()));
-        }
+    pub(crate) async fn make(&self, artifact: &AnyArtifact) -> Result<Option<Thumbnail>, BoxError> {
         let mut images = Vec::new();
         artifact.to_json_with_files(&mut images, &mut Vec::new())?;
         let Some(first) = images.into_iter().next() else { return Ok(None) };
         let turn = DECODING.acquire().await?;
         let thumbnail = tokio::task::spawn_blocking(move || (shrink(&first), drop(turn)).0).await??;
-        self.0.lock().put(key, thumbnail.clone());
+        self.0.lock().put(cache_key(artifact), thumbnail.clone());
         Ok(Some(thumbnail))
     }
 }

@@ -127,11 +127,14 @@ async fn add_consumptions(items: &mut [Envelope], page: &[AnyArtifact], caller: 
 
 pub(super) async fn one(
     caller: Caller,
+    State(shared): State<Arc<Shared>>,
     Segment(id): Segment,
     Params(params): Params<PreviewParams>,
 ) -> Reply<Envelope> {
-    let artifact = caller.artifact(id.into()).await?;
-    Ok(Json(Envelope::all(&[artifact], Detail::of(params.preview), &caller).await?.remove(0)))
+    Ok(Json(match params.preview {
+        true => Envelope::previews(&[caller.header(id.into()).await?], &shared.previews, &caller).await?.remove(0),
+        false => Envelope::one(&caller.artifact(id.into()).await?, &caller).await?,
+    }))
 }
 
 pub(super) async fn thumbnail(
@@ -141,7 +144,10 @@ pub(super) async fn thumbnail(
 ) -> Result<Response, Refusal> {
     let unreadable =
         |error| Refusal::new(StatusCode::UNPROCESSABLE_ENTITY, format!("its image cannot be read: {error}"));
-    let thumbnail = shared.thumbnails.of(&caller.artifact(id.into()).await?).await.map_err(unreadable)?;
+    let thumbnail = match shared.thumbnails.kept(&caller.header((&id).into()).await?) {
+        None => shared.thumbnails.make(&caller.artifact(id.into()).await?).await.map_err(unreadable)?,
+        kept => kept,
+    };
     let thumbnail = thumbnail.ok_or_else(|| Refusal::new(StatusCode::NOT_FOUND, "this artifact has no image"))?;
     Ok(([(header::CONTENT_TYPE, thumbnail.media_type)], thumbnail.bytes).into_response())
 }

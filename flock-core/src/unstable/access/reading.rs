@@ -32,8 +32,16 @@ impl Access {
 
     /// The visible artifact that the caller means by this id. Its own tenant's comes first.
     pub async fn artifact(&self, id: ArtifactId) -> Result<AnyArtifact> {
-        let found =
-            find_artifact(&id, self.tenant(), self.restrict(Query::new()), self.flock.runtime().store()).await?;
+        self.artifact_among(Query::new(), id).await
+    }
+
+    /// Like [`artifact`](Self::artifact), for a caller that reads no value.
+    pub async fn header(&self, id: ArtifactId) -> Result<AnyArtifact> {
+        self.artifact_among(Query::new().without_values(), id).await
+    }
+
+    async fn artifact_among(&self, among: Query, id: ArtifactId) -> Result<AnyArtifact> {
+        let found = find_artifact(&id, self.tenant(), self.restrict(among), self.flock.runtime().store()).await?;
         found.ok_or(Error::UnknownArtifact(id))
     }
 
