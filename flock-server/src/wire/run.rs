@@ -141,7 +141,7 @@ impl Run {
 
     /// A run that has just ended.
     pub(crate) fn new(run: &RunRecord, outputs: &KnownIds, caller: &Access) -> Self {
-        Self::of_listed(&run.clone().into(), outputs, caller)
+        Self::of_listed(&ListedRun::just_ended(run.clone()), outputs, caller)
     }
 
     fn of_listed(listed: &ListedRun, outputs: &KnownIds, caller: &Access) -> Self {

@@ -43,11 +43,9 @@ impl ListedRun {
     fn of_end(end: RunEnd, Standing { state, is_superseded }: Standing) -> Self {
         Self { record: end.run, state, is_superseded, has_ended: true }
     }
-}
 
-/// A run that has just ended.
-impl From<RunRecord> for ListedRun {
-    fn from(record: RunRecord) -> Self {
+    /// A run that has ended just now, so that nothing has become of it yet.
+    pub fn just_ended(record: RunRecord) -> Self {
         let state = if record.failure().is_some() { RunState::Failed } else { RunState::Succeeded };
         Self { record, state, is_superseded: false, has_ended: true }
     }
