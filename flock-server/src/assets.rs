@@ -59,6 +59,7 @@ const FILES: &[(&str, &str)] = &files![
     "graph/edges.js",
     "graph/layered.js",
     "graph/layouts.js",
+    "graph/packing.js",
     "icon.svg",
     "inbox/answer.js",
     "inbox/detail.js",

@@ -4,6 +4,7 @@ import { h, patch, svg } from '../dom.js';
 import { button, iconButton } from '../widgets.js';
 import { direct, routed } from './edges.js';
 import { LAYOUTS } from './layouts.js';
+import { boundsOf } from './packing.js';
 
 const [MIN_SCALE, MAX_SCALE] = [0.02, 2.5];
 /** A pointer that moves less than this has clicked. */
@@ -83,16 +84,12 @@ export class Graph {
   /** @returns {void} */
   fit() {
     this.#isFitted = true;
-    const bends = this.#routes.flatMap((it) => it?.points ?? []).map((it) => ({ ...it, width: 60, height: 0 }));
-    let [left, top, right, bottom] = [Infinity, Infinity, -Infinity, -Infinity];
-    for (const { x, y, width, height } of [...this.#nodes.map((it) => this.#box(it)), ...bends]) {
-      [left, right] = [Math.min(left, x - width / 2), Math.max(right, x + width / 2)];
-      [top, bottom] = [Math.min(top, y - height / 2), Math.max(bottom, y + height / 2)];
-    }
     if (!this.#nodes.length) return;
+    const centres = new Map([...this.#placement.centres, ...this.#dragged]);
+    const { x, y, width, height } = boundsOf(this.#nodes, { ...this.#placement, centres });
     const { clientWidth, clientHeight } = this.#surface;
-    const scale = Math.min(1.1, (clientWidth - 48) / (right - left), (clientHeight - 84) / (bottom - top));
-    this.#aim({ x: (left + right) / 2, y: (top + bottom) / 2 }, Math.max(MIN_SCALE, scale));
+    const scale = Math.min(1.1, (clientWidth - 48) / width, (clientHeight - 84) / height);
+    this.#aim({ x: x + width / 2, y: y + height / 2 }, Math.max(MIN_SCALE, scale));
   }
 
   /** Brings a node near, unless it can be read where it is. @param {string} id @returns {void} */
@@ -125,6 +122,8 @@ export class Graph {
   #look(x, y, scale) {
     this.#camera = { x, y, scale };
     this.#world.style.transform = `translate(${x}px, ${y}px) scale(${scale})`;
+    this.#world.style.setProperty('--scale', String(scale));
+    this.#world.classList.toggle('small', scale < 0.7);
     this.#world.classList.toggle('far', scale < 0.35);
   }
 

@@ -1,6 +1,7 @@
 // The five ways to place a graph. Each gives the same graph the same places every time.
 
 import { layered, ranks } from './layered.js';
+import { packed } from './packing.js';
 
 /** @typedef {(nodes: GraphNode[], edges: GraphEdge[]) => Placement} Layout */
 
@@ -82,8 +83,8 @@ function force(nodes, edges) {
 
 /** @type {Record<string, Layout>} */
 export const LAYOUTS = {
-  Across: (nodes, edges) => layered(nodes, edges, 'x'),
-  Down: (nodes, edges) => layered(nodes, edges, 'y'),
+  Across: packed((nodes, edges) => layered(nodes, edges, 'x')),
+  Down: packed((nodes, edges) => layered(nodes, edges, 'y')),
   Circular: (nodes, edges) => inOrder(nodes, edges, ring(nodes.length)),
   Grid: grid,
   Force: force,
