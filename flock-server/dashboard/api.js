@@ -1,6 +1,6 @@
 // Calls the server as whoever holds the token.
 
-import { isUsable, token } from './token.js';
+import { isUsable, noteVerdict, token } from './token.js';
 
 /** How long a read waits for its reply to begin. */
 const PATIENCE_MS = 30_000;
@@ -51,7 +51,10 @@ export async function send(url, options = {}) {
     headers.set('prefer', 'handling=strict');
   }
   if (options.body) headers.set('content-type', 'application/json');
-  return fetch(url, { ...options, headers }).catch(noReply);
+  const used = token();
+  const response = await fetch(url, { ...options, headers }).catch(noReply);
+  if (used === token() && (response.ok || response.status === 401)) noteVerdict(response.ok);
+  return response;
 }
 
 /** @returns {never} */

@@ -11,7 +11,7 @@ import { addressWith, param } from './live/address.js';
 import { activity, flock, follow } from './live/flock.js';
 import { paced } from './live/pace.js';
 import { changes } from './live/resource.js';
-import { hasInspector } from './live/selection.js';
+import { hasInspector, placeOfView } from './live/selection.js';
 import { applyTheme, brand, caller, signInPrompt, themeButton } from './masthead.js';
 import { pressKey, showShortcuts } from './shortcuts.js';
 import { keepPointedRowInPlace } from './steady.js';
@@ -48,7 +48,7 @@ function trouble() {
 /** @returns {void} */
 function drawMasthead() {
   const tabs = [...VIEWS].map(([view, it]) =>
-    h('a', { href: addressWith({ view }), 'aria-current': it === currentView() && 'page' },
+    h('a', { href: addressWith(placeOfView(view)), 'aria-current': it === currentView() && 'page' },
       view[0].toUpperCase() + view.slice(1)));
   const isLive = flock.isConnected && !activity.error;
   patch(masthead, brand(flock.workflow),
@@ -64,6 +64,7 @@ function draw() {
   main.hidden = !flock.me || isRefused();
   drawMasthead();
   patch(banner, trouble());
+  if (isRefused()) document.querySelectorAll('dialog').forEach((it) => it.close());
   if (main.hidden) return;
   inspector.element.hidden = !hasInspector();
   main.classList.toggle('wide', hasInspector() && !!param('wide'));

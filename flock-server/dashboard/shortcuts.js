@@ -4,15 +4,15 @@ import { h } from './dom.js';
 import { dialog } from './forms/dialog.js';
 import { openPublish } from './forms/publish.js';
 import { go } from './live/address.js';
-import { select } from './live/selection.js';
+import { placeOfView, select } from './live/selection.js';
 import { toggleTheme } from './masthead.js';
 
 /** @type {[key: string, meaning: string, act: (view: View) => unknown][]} */
 const SHORTCUTS = [
-  ['1', 'Agents', () => go({ view: 'agents' })],
-  ['2', 'Blackboard', () => go({ view: 'blackboard' })],
-  ['3', 'Traces', () => go({ view: 'traces' })],
-  ['4', 'Inbox', () => go({ view: 'inbox' })],
+  ['1', 'Agents', () => go(placeOfView('agents'))],
+  ['2', 'Blackboard', () => go(placeOfView('blackboard'))],
+  ['3', 'Traces', () => go(placeOfView('traces'))],
+  ['4', 'Inbox', () => go(placeOfView('inbox'))],
   ['p', 'Publish', () => openPublish()],
   ['/', 'Filter', focusFilter],
   ['j', 'Next in the list', (view) => step(view, 1)],
@@ -52,11 +52,13 @@ export function showShortcuts() {
 export function pressKey(event, view) {
   if (document.querySelector('dialog[open]') || event.ctrlKey || event.metaKey || event.altKey) return;
   const control = /** @type {HTMLElement} */ (event.target);
-  const isTyping = control.matches('input:not([type=checkbox], [type=radio]), textarea, select');
+  // A filter keeps the focus after a choice, and would take a key for the first letter of another.
+  const isTyping = control.matches('input:not([type=checkbox], [type=radio]), textarea, select:not(.filters *)');
   // A search field would empty itself on Esc.
   const leaveField = event.key === 'Escape' ? () => control.blur() : undefined;
   const act = isTyping ? leaveField : SHORTCUTS.find(([key]) => key === event.key)?.[2];
   if (!act) return;
   event.preventDefault();
+  if (control.matches('select')) control.blur();
   act(view);
 }

@@ -4,6 +4,9 @@
 const KEY = `flock.token ${new URL(document.baseURI).pathname}`;
 const otherTabs = new BroadcastChannel(KEY);
 
+/** @type {'unknown' | 'accepted' | 'refused' | 'outdated'} A token is outdated if it is refused after it has worked. */
+let verdict = 'unknown';
+
 /** @returns {string} Empty for an anonymous caller. */
 export function token() {
   return sessionStorage.getItem(KEY) ?? '';
@@ -25,7 +28,15 @@ export function tokenIn(text) {
 /** The window then hears `token`. @param {string} value @returns {void} */
 export function signIn(value) {
   sessionStorage.setItem(KEY, value);
+  verdict = 'unknown';
   dispatchEvent(new Event('token'));
+}
+
+/** After a restart with a new token, one sign-in thus serves all tabs. @param {boolean} isAccepted @returns {void} */
+export function noteVerdict(isAccepted) {
+  const last = verdict;
+  verdict = isAccepted ? 'accepted' : last === 'accepted' || last === 'outdated' ? 'outdated' : 'refused';
+  if (token() && verdict !== last) otherTabs.postMessage(isAccepted ? { offers: token() } : { asks: true });
 }
 
 /** Reloads, so that nothing of the last caller stays on the page. @returns {void} */
@@ -45,8 +56,9 @@ function takeFromAddress(place) {
 
 /** @param {MessageEvent<{ asks?: true, offers?: string, signedOut?: string }>} message @returns {void} */
 function hearOtherTab({ data: { asks, offers, signedOut } }) {
-  if (asks && token()) otherTabs.postMessage({ offers: token() });
-  if (offers && sessionStorage.getItem(KEY) === null) signIn(offers);
+  if (asks && token() && verdict === 'accepted') otherTabs.postMessage({ offers: token() });
+  const needsOne = sessionStorage.getItem(KEY) === null || (token() && verdict === 'outdated');
+  if (offers && offers !== token() && needsOne) signIn(offers);
   if (signedOut && signedOut === token()) signOut();
 }
 

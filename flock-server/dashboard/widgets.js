@@ -4,7 +4,8 @@ import { stringify } from './api.js';
 import { h, svg } from './dom.js';
 import { reason } from './format.js';
 
-const MAX_CHARACTERS = 20_000;
+/** In characters of JSON. */
+const [MAX_COLOURED, MAX_SHOWN] = [50_000, 500_000];
 const ICONS = {
   close: 'M4 4l8 8M12 4l-8 8',
   plus: 'M8 3v10M3 8h10',
@@ -48,7 +49,7 @@ export function section(title, ...content) {
   return hasContent && h('section', { 'data-key': title, 'aria-label': title }, h('h3', title), content);
 }
 
-/** A section whose rows keep still under the pointer. @type {(title: string, rows: Child[]) => Child} */
+/** A section whose rows keep still under the pointer. @param {string} title @param {Child[]} rows @returns {Child} */
 export function listSection(title, rows) {
   const attributes = { 'data-key': title, 'aria-label': title, 'data-steady': true };
   return rows.some(Boolean) && h('section', attributes, h('h3', title), rows);
@@ -81,13 +82,18 @@ export function table(head, rows) {
   return h('div.table', h('table', h('thead', h('tr', head.map((it) => h('th', it)))), body));
 }
 
+/** @param {string} text Of JSON. @returns {Child} */
+function coloured(text) {
+  const parts = text.split(/("(?:[^"\\]|\\.)*":?)/);
+  return parts.map((it, at) => (at % 2 ? h('span', { class: it.endsWith(':') ? 'key' : 'text' }, it) : it));
+}
+
 /** @param {unknown} value @returns {HTMLElement} */
 export function json(value) {
   const text = stringify(value, 2);
-  const parts = text.slice(0, MAX_CHARACTERS).split(/("(?:[^"\\]|\\.)*":?)/);
-  const coloured = parts.map((it, at) => (at % 2 ? h('span', { class: it.endsWith(':') ? 'key' : 'text' }, it) : it));
   const whole = () => download('value.json', new Blob([text]));
-  return h('pre.json', coloured, text.length > MAX_CHARACTERS && ['…\n', button('Download all of it', whole, 'link')]);
+  return h('pre.json', text.length <= MAX_COLOURED ? coloured(text) : text.slice(0, MAX_SHOWN),
+    text.length > MAX_SHOWN && ['…\n', button('Download all of it', whole, 'link')]);
 }
 
 /** @param {string} name @param {Blob} content @returns {void} */

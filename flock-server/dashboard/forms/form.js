@@ -2,7 +2,7 @@
 
 import { isRefusal } from '../api.js';
 import { h } from '../dom.js';
-import { problem } from '../widgets.js';
+import { button, problem } from '../widgets.js';
 import { flagPath } from './fields.js';
 
 /** Not `randomUUID`, which a page without TLS lacks. @returns {string} */
@@ -10,13 +10,13 @@ function newKey() {
   return crypto.getRandomValues(new BigUint64Array(2)).join('-');
 }
 
-/** @param {unknown} error @returns {HTMLElement} */
-function explain(error) {
+/** @param {unknown} error @param {() => void} sendAnew @returns {Child} */
+function explain(error, sendAnew) {
   if (isRefusal(error, 0, 502, 504)) {
     return problem('No reply came, so this may or may not have arrived. Send it again: nothing is done twice.');
   }
-  const wasChanged = isRefusal(error, 409) && error.message.includes('idempotency key');
-  return problem(wasChanged ? 'This has arrived already, as you sent it before you changed it.' : error);
+  if (!isRefusal(error, 409) || !error.message.includes('idempotency key')) return problem(error);
+  return [problem('This has arrived already, as you sent it before you changed it.'), button('Send this one too', sendAnew)];
 }
 
 /**
@@ -35,12 +35,16 @@ export function form(fields, verbs, submit) {
     event.preventDefault();
     if (buttons[0].disabled) return;
     buttons.forEach((it) => (it.disabled = true));
+    outcome.replaceChildren(h('p.muted', 'Sending…'));
     try {
       const shown = await submit(key, event.submitter?.getAttribute('value') ?? buttons[0].value);
       outcome.replaceChildren(h('div', shown ?? null));
       key = newKey();
     } catch (error) {
-      outcome.replaceChildren(h('div', explain(error)));
+      outcome.replaceChildren(h('div', explain(error, () => {
+        key = newKey();
+        element.requestSubmit(event.submitter);
+      })));
     }
     buttons.forEach((it) => (it.disabled = false));
     // A faulty field has the focus, and must stay in sight.

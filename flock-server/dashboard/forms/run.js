@@ -4,7 +4,7 @@ import { post } from '../api.js';
 import { h } from '../dom.js';
 import { flock } from '../live/flock.js';
 import { viewerOf } from '../values/payload.js';
-import { typeMark } from '../views/marks.js';
+import { noOutputs, typeMark } from '../views/marks.js';
 import { slotName } from '../views/wiring.js';
 import { dropdown, labelled, section } from '../widgets.js';
 import { draftDialog } from './dialog.js';
@@ -42,7 +42,7 @@ function runForm({ name, subscriptions: gates }) {
     /** @type {{ artifacts: Artifact[] }} The server does not say which of several inputs has a faulty field. */
     const { artifacts } = await (inputs.length === 1 ? request.catch(markFault(chosen())) : request);
     const outputs = artifacts.map((it) => h('div.field', typeMark(it.type), viewerOf(it)));
-    return section('Outputs', outputs.length ? outputs : h('p.muted', 'It gave nothing that you may see.'));
+    return section('Outputs', outputs.length ? outputs : h('p.muted', noOutputs()));
   };
   return form([
     gates.length > 1 && labelled('Gate', gate),

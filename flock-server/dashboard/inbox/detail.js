@@ -104,6 +104,7 @@ export function drawDetail(next) {
   const subjects = value?.item ? [value.item.subject, ...(value.item.others ?? [])] : [value?.subject];
   return [
     !!error && flock.isConnected && problem(error),
+    !value && !!param('item') && h('p.muted', 'Loading…'),
     value && h('div.sides', { 'data-key': value.id },
       h('div.subjects', { role: 'group', 'aria-label': 'What is being decided' }, subjects.map((it) => it && shown(it))),
       h('div.sheet-card', { role: 'group', 'aria-label': 'Your answer' },

@@ -8,19 +8,20 @@ import { go, param, redirect } from '../live/address.js';
 import { flock } from '../live/flock.js';
 import { CascadeParam } from '../live/ids.js';
 import { Resource } from '../live/resource.js';
+import { placeOfView } from '../live/selection.js';
 import { thumbnail } from '../values/thumbnail.js';
 import { artifactGist } from '../views/marks.js';
 import { empty, problem, steadyList } from '../widgets.js';
 import { detail, drawDetail } from './detail.js';
-import { askersOf, fetchItems, kindOf } from './items.js';
+import { askersOf, fetchItems, inboxSize, kindOf } from './items.js';
 
 const PAGE = 50;
 const FIRST_PAGE = { later: '', item: '' };
 const KINDS = [['', 'Everything'], ['question', 'Questions, approvals, decisions'], ['input', 'Missing inputs']];
 const [bar, list, pager, sheet] = [h('div'), h('div.artifact-list'), h('div.pager'), h('div.sheet')];
 const cascade = new CascadeParam('of');
-/** The list whose first item has been opened. After `Esc`, none stays open. */
-let opened = '';
+/** After `Esc`, the first item is not opened again until the user has moved on. */
+let isLeftEmpty = false;
 
 const page = new Resource(
   () => fetchItems({ limit: PAGE, cascade: param('of'), only: param('kind'), after: param('later') }),
@@ -50,19 +51,21 @@ export const inboxView = {
     page.refresh();
     detail.refresh();
   },
-  leave: () => go({ item: '' }),
+  leave() {
+    go({ item: '' });
+    isLeftEmpty = true;
+  },
   draw() {
     const { items = [], next } = page.value ?? {};
-    if (items.length && opened !== page.subject) {
-      opened = page.subject;
-      if (!param('item')) redirect({ item: keyOf(items[0]) });
-    }
+    if (param('item')) isLeftEmpty = false;
+    else if (items.length && !isLeftEmpty) redirect({ item: keyOf(items[0]) });
     const isNarrowed = ['of', 'kind', 'later'].some(param);
     patch(bar, h('div.filters', textFilter('Cascade, or any id', 'of', FIRST_PAGE), choiceFilter('Kind', 'kind', KINDS, FIRST_PAGE),
-      isNarrowed && link('Show all', { of: '', kind: '', later: '' })), cascade.notice());
+      isNarrowed && link('Show all', placeOfView('inbox'))), cascade.notice());
     patch(list, !!page.error && flock.isConnected && problem(page.error), steadyList(page.subject, items.map(row)),
       page.value?.items.length === 0 && empty(isNarrowed ? 'Nothing here waits' : 'Nothing waits for you',
-        'Questions, tool approvals, unsure decisions and missing inputs come here.'));
+        'Questions, tool approvals, unsure decisions and missing inputs come here.',
+        isNarrowed && inboxSize.value && link(`Show the ${inboxSize.value} elsewhere`, { ...placeOfView('inbox'), item: '' })));
     patch(pager, pageLink('Oldest', !!param('later') && FIRST_PAGE), h('span.muted', 'Oldest first'),
       pageLink('Newer', !!next && { later: next, item: '' }));
     const other = items.find((it) => keyOf(it) !== param('item'));

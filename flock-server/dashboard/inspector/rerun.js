@@ -10,6 +10,7 @@ import { go, param } from '../live/address.js';
 import { activity } from '../live/flock.js';
 import { placeOf } from '../live/selection.js';
 import { payloadOf } from '../values/payload.js';
+import { noOutputs } from '../views/marks.js';
 import { badge, facts } from '../widgets.js';
 import { pairRuns } from './pair-runs.js';
 import { runTime, runTone, stateBadge, usageFacts } from './rows.js';
@@ -56,7 +57,7 @@ function result(run, label, otherwise) {
     h('div.head', h('b', label), badge(run.state, runTone(run)), h('small', runTime(run)), idLink('run', run.id)),
     facts(usageFacts(run.usage)),
     run.failure ? h('p.prose', run.failure.message) : run.outputs.slice(0, OUTPUTS_SHOWN).map(payloadOf),
-    !run.failure && !run.outputs.length && h('p.muted', 'It gave nothing that you may see.'),
+    !run.failure && !run.outputs.length && h('p.muted', noOutputs()),
     run.outputs.length > OUTPUTS_SHOWN && runLink(`All ${count(run.outputs.length, 'output')}`, run.id));
 }
 

@@ -86,8 +86,8 @@ function noteStream(event) {
     const stream = flock.streams.get(agent);
     if (stream?.run === run) stream.isOpen = false;
   } else if (['live', 'lagged', 'cancelled'].includes(event.type)) {
-    // The end of the run may never be heard of.
-    for (const stream of flock.streams.values()) stream.isOpen = false;
+    // The end of the run may never be heard of, and half an answer would pass for its result.
+    for (const [agent, stream] of flock.streams) if (stream.isOpen) flock.streams.delete(agent);
   }
 }
 

@@ -9,7 +9,13 @@ import { hasInspector } from './selection.js';
 
 /** @param {string} text @returns {Promise<FoundId[]>} */
 export async function findId(text) {
-  return (await get(['ids', text.trim()])).items;
+  /** @type {{ items: FoundId[] }} */
+  const { items } = await get(['ids', text.trim()]);
+  if (items.length) return items;
+  // The id of a trace or a span stands for its cascade. A server without the `otel` feature has no such route.
+  /** @type {{ items: { correlation_id: string | null }[] }} */
+  const traces = await get('traces', { id: text.trim(), limit: 1 }).catch(() => ({ items: [] }));
+  return traces.items.flatMap(({ correlation_id: id }) => (id ? [{ kind: 'cascade', id, correlation_id: id }] : []));
 }
 
 /** A parameter that names a cascade. Whatever id it is given, it becomes the whole id of the cascade that has that. */

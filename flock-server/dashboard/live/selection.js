@@ -21,6 +21,11 @@ export function hasInspector() {
   return !['traces', 'inbox'].includes(param('view'));
 }
 
+/** The inbox's tab counts all that waits, so it leads to all of that. @param {string} view @returns {Place} */
+export function placeOfView(view) {
+  return view === 'inbox' ? { view, of: '', kind: '', later: '' } : { view };
+}
+
 /** @param {Selected} [it] By default the overview. @returns {Place} */
 export function placeOf(it) {
   const view = hasInspector() ? param('view') : it?.kind === 'agent' || it?.kind === 'type' ? 'agents' : 'blackboard';

@@ -39,6 +39,11 @@ export function artifactCard(artifact, ...badges) {
     h('span.gist', artifactGist(artifact))));
 }
 
+/** @returns {string} */
+export function noOutputs() {
+  return flock.me?.is_operator ? 'It gave no output.' : 'It gave nothing that you may see.';
+}
+
 /** @param {string} name @returns {{ text: string, tone: string }} A caller is at work while its inner agents are. */
 export function agentState(name) {
   const agent = agentNamed(name);

@@ -142,3 +142,18 @@ inStudio('all items are reached, a page at a time', async ({ page, press, studio
   }
   assert.deepEqual(seen, expected);
 });
+
+inStudio('a link narrows the inbox to one cascade, and its tab shows all again', async ({ page, see, press, studio }) => {
+  await studio.sync('Brief', 'tea');
+  await studio.sync('Brief', 'cake');
+  for (const _ of [1, 2]) {
+    await press('Answer in the inbox');
+    await see('Buy tea', SUBJECT);
+    assert.equal(await rows(page).count(), 1);
+    await page.goBack();
+  }
+  await page.goForward();
+  await press('Agents');
+  await press('Inbox');
+  await rows(page).nth(1).waitFor();
+});

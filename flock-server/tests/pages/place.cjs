@@ -53,7 +53,10 @@ inStudio('a short id works in the filter and in the form', async ({ page, see, p
   const short = await page.locator('.inspector [aria-label=Waiting] .id').innerText();
   assert.ok(short.length < cascade.length);
   const [run] = (await studio.api('runs?agent=support')).items;
-  for (const [text, kind] of [[` ${short.toUpperCase()} `, 'cascade'], [id.slice(-8), 'artifact'], [run.id.slice(-8), 'run']]) {
+  let trace;
+  while (!trace) [trace] = (await studio.api(`traces?id=${cascade}`)).items;
+  for (const [text, kind] of [[` ${short.toUpperCase()} `, 'cascade'], [id.slice(-8), 'artifact'], [run.id.slice(-8), 'run'],
+    [trace.trace_id, 'cascade']]) {
     await enter(page, ANY_ID, text);
     await page.locator('.inspector header').getByText(kind, { exact: true }).waitFor();
     await see('2 matching artifacts');
@@ -108,6 +111,16 @@ inStudio('a form keeps its text on Esc, and a lost reply publishes once', async 
   await press('Publish');
   await type.selectOption('Signoff');
   assert.equal(await page.getByLabel('remark').inputValue(), '');
+
+  await page.getByLabel('remark').fill('first');
+  await page.route('**/api/v1/artifacts', (route) => route.fetch().then(() => route.abort()), { times: 1 });
+  await press('Publish', 'dialog');
+  await see('No reply came');
+  await page.getByLabel('remark').fill('second');
+  await press('Publish', 'dialog');
+  await press('Send this one too');
+  await page.locator('dialog').waitFor({ state: 'detached' });
+  assert.deepEqual((await studio.payloads('Signoff')).map((it) => it.remark), ['much thought', 'first', 'second']);
 });
 
 inStudio('the keys work in every view', async ({ page, see, studio }) => {
@@ -141,4 +154,8 @@ inStudio('the keys work in every view', async ({ page, see, studio }) => {
     await page.keyboard.press('Escape');
     if (key !== '3') await page.locator('.stage .selected').waitFor({ state: 'detached' });
   }
+  await page.getByLabel('Type').focus();
+  await page.keyboard.press('p');
+  await page.locator('dialog[open]').waitFor();
+  assert.ok(!page.url().includes('type='));
 });

@@ -12,7 +12,8 @@ inStudio('a streamed answer is read as paragraphs and a table, wide, raw and cop
   let resume;
   studio.model.pause = new Promise((resolve) => (resume = resolve));
   await studio.publish('Topic', 'sales');
-  await see('Essay number 1', '.world .stream');
+  await page.locator('.world').getByText('author').click();
+  await see('Essay number 1', '.inspector .transcript');
   resume();
   await press('Blackboard');
   await page.locator('.artifact-list').getByText('Essay number 1').click();
@@ -159,3 +160,14 @@ inStudio('nothing scrolls sideways at 400 px', async ({ page, see, press, studio
     await page.keyboard.press('Escape');
   }
 }, { viewport: { width: 400, height: 800 } });
+
+inStudio('Back turns a page of runs under the pointer', async ({ page, press, studio }) => {
+  for (let left = 13; left; left--) await studio.sync('Job', 'fine');
+  await press('worker', '.inspector');
+  await press('Next');
+  const runs = page.locator('[aria-label="Ended runs"] .item:not([data-gone])');
+  await runs.nth(3).waitFor({ state: 'detached' });
+  await runs.first().hover();
+  await page.goBack();
+  await runs.nth(9).waitFor();
+});

@@ -83,7 +83,8 @@ inStudio('withheld artifacts and inner workflows show', async ({ page, see, pres
   await see('for nobody', '.inspector');
   await see('Labelled board', '.inspector');
 
-  await page.locator('.world').getByText('workflow Franking').click();
+  await page.locator('.world').getByText('mailroom').click();
+  await see('Workflow Franking', '.inspector');
   await press('Show its graph');
   await see('Weight', '.edge-label');
   await page.locator('.world').getByText('tariff').click();
@@ -116,3 +117,31 @@ inStudio('sign out leaves nothing in any tab, and no token gives a blank page', 
   await press('Use this token');
   await see('books', '.masthead');
 }, { environment: { STUDIO_TOKENS: '1' } });
+
+inStudio('after a restart, one sign-in serves every tab, and half an answer is gone', async ({ page, see, press, studio }) => {
+  studio.model.pause = new Promise(() => {});
+  await press('author', '.inspector');
+  await studio.publish('Topic', 'sales');
+  await see('Essay number 1', '.transcript');
+  studio.model.pause = undefined;
+  await studio.kill();
+  await studio.start();
+  await see('does not accept your token');
+
+  for (const address of [studio.address, page.url()]) {
+    const other = tools(await page.context().newPage());
+    await other.page.goto(address);
+    await other.see('Live');
+  }
+  await see('succeeded', '.inspector');
+  assert.equal(await page.getByText('Essay number 1').count(), 0);
+});
+
+inStudio('the names of agents can be read at 1024 px', async ({ page }) => {
+  await page.locator('.agent-node').nth(11).waitFor();
+  const names = await page.locator('.agent-node b[title]').evaluateAll((all) => all.map((it) => ({
+    size: parseFloat(getComputedStyle(it).fontSize) * (it.getBoundingClientRect().width / it.offsetWidth),
+    isCut: it.scrollWidth > it.clientWidth,
+  })));
+  assert.ok(names.every(({ size, isCut }) => size >= 11 && !isCut), JSON.stringify(names));
+}, { viewport: { width: 1024, height: 768 } });
