@@ -63,6 +63,6 @@ function hearOtherTab({ data: { asks, offers, signedOut } }) {
 }
 
 takeFromAddress('');
-addEventListener('hashchange', ({ oldURL }) => takeFromAddress(new URL(oldURL).hash));
+addEventListener('hashchange', ({ oldURL, newURL }) => newURL === location.href && takeFromAddress(new URL(oldURL).hash));
 otherTabs.onmessage = hearOtherTab;
 if (sessionStorage.getItem(KEY) === null) otherTabs.postMessage({ asks: true });

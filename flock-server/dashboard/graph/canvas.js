@@ -123,7 +123,7 @@ export class Graph {
     this.#camera = { x, y, scale };
     this.#world.style.transform = `translate(${x}px, ${y}px) scale(${scale})`;
     this.#world.style.setProperty('--scale', String(scale));
-    this.#world.classList.toggle('small', scale < 0.7);
+    this.#world.classList.toggle('small', scale < 0.6);
     this.#world.classList.toggle('far', scale < 0.35);
   }
 
