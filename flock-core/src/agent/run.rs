@@ -237,6 +237,13 @@ impl Run {
         if quotes_reply { self.output_visibility(now) } else { self.visibility(now) }
     }
 
+    /// That a run exists gives away the answers that its gate has waited for. Until it has read those, its visibility
+    /// does not cover them, so only an operator may know of it.
+    pub(crate) fn has_unread_answers(&self) -> bool {
+        let has_read = |extras: &RunExtras| extras.answers.get().is_some() || extras.journal.spending().is_some();
+        self.agent.declared.has_when_conditions() && !self.extras.get().is_some_and(|extras| has_read(extras))
+    }
+
     /// The metadata for the run's record, or `None` if it is the default.
     pub(crate) fn metadata(&self, writes: Option<PendingWrites>, now: Time) -> Option<Arc<RunMetadata>> {
         if writes.is_none() && self.is_trivially_public() {
@@ -266,10 +273,7 @@ impl Run {
     pub(crate) fn record_of_abort(&self, is_started: bool, now: Time) -> RunRecord {
         let journal = self.journal();
         let mut metadata = self.metadata(None, now);
-        // That the run exists gives away the answers that its gate has waited for, and it has yet to read those.
-        let has_read_answers =
-            || self.extras.get().is_some_and(|it| it.answers.get().is_some() || it.journal.spending().is_some());
-        if self.agent.declared.has_when_conditions() && !has_read_answers() {
+        if self.has_unread_answers() {
             Arc::make_mut(metadata.get_or_insert_default()).visibility = Visibility::Private(Vec::new());
         }
         let attempts = self.total_attempts(journal.map_or(0, Journal::attempt).max(is_started.into()));

@@ -1,3 +1,4 @@
+mod answers;
 mod debugging;
 mod finding;
 pub(crate) mod library;

@@ -81,6 +81,7 @@ impl Draft {
         match &self.subject {
             // The inputs of an invoked run were never published, so nobody has said who may see them.
             Subject::Run(run) if run.is_invoked() => span.visibility = Visibility::Private(Vec::new()),
+            Subject::Run(run) if run.has_unread_answers() => span.visibility = Visibility::Private(Vec::new()),
             Subject::Run(run) => {
                 span.visibility = run.record_visibility(now);
                 content.push(run.output_visibility(now));
@@ -91,15 +92,6 @@ impl Draft {
         content.push(span.visibility.clone());
         span.content_visibility = Visibility::All(content).resolve(now, &Visibility::Public);
     }
-
-    /// Whether the span may already give away more than its visibility says: a scope's name what will be published in
-    /// it, and the start of a run the answers that its gate has waited for.
-    fn is_premature(&self) -> bool {
-        match &self.subject {
-            Subject::Run(run) => run.agent.declared.has_when_conditions() && run.extras().answers.get().is_none(),
-            Subject::Scope(_) | Subject::Artifact => true,
-        }
-    }
 }
 
 impl Tracer {
@@ -107,9 +99,9 @@ impl Tracer {
     pub(crate) fn spans_under_way(&self, now: Time, with_payloads: impl Fn(&Span) -> bool) -> Vec<Span> {
         let drafts: Vec<_> = self.drafts.0.lock().values().cloned().collect();
         let as_it_stands = |draft: Arc<Draft>| {
-            let is_premature = draft.is_premature();
             let mut span = Span { error: None, ..draft.to_span(self, now, &with_payloads) };
-            if is_premature {
+            // The name of a scope may give away what is yet to be published in it.
+            if !matches!(draft.subject, Subject::Run(_)) {
                 span.visibility = Visibility::Private(Vec::new());
             }
             span

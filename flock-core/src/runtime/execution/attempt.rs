@@ -51,10 +51,16 @@ impl Executor<'_> {
         result
     }
 
-    async fn with_budget(self, ctx: &mut Ctx) -> Result<Outputs, NoOutputs> {
-        if ctx.run.agent.declared.has_when_conditions() {
-            self.matcher.load_answers(ctx).await.map_err(|error| Fault::of_error(FailureKind::Error, error.into()))?;
+    /// However a run ends, it must first have read the answers that its gate has waited for, to be as hidden as they.
+    pub(super) async fn read_answers(self, ctx: &Ctx) -> Result<(), Fault> {
+        if !ctx.run.agent.declared.has_when_conditions() || ctx.run.extras().answers.get().is_some() {
+            return Ok(());
         }
+        self.matcher.load_answers(ctx).await.map_err(|error| Fault::of_error(FailureKind::Error, error.into()))
+    }
+
+    async fn with_budget(self, ctx: &mut Ctx) -> Result<Outputs, NoOutputs> {
+        self.read_answers(ctx).await?;
         if let Some(forced_failure) = &ctx.run.forced_failure {
             return Err(forced_failure.fault().into());
         }

@@ -158,6 +158,8 @@ impl Executor<'_> {
 
     /// Ends a run as failed, without calling its agent.
     pub(crate) async fn fail(self, ctx: &Ctx, now: &mut Time, fault: Fault) -> RunOutcome {
+        // If the store fails too, `fault` is still the one to report. Boxed, so that a worker's future stays small.
+        _ = Box::pin(ctx.run.unless_aborted(self.read_answers(ctx))).await;
         ctx.run.mark_ended();
         if let Some(span) = OpenSpan::run(ctx) {
             span.end_run(ctx.attempt, Err::<std::iter::Empty<_>, _>((fault.kind, &fault.message)));

@@ -58,6 +58,7 @@ impl Executor<'_> {
             Err(Error::NotRerunnable { .. }) if has_begun => return Ok(None),
             original => original.map_err(to_fault)?,
         };
+        self.read_answers(ctx).await?;
         let stored = match original.runs.get(&run_key(run.agent.name(), inputs.clone())) {
             Some(Some(stored)) => stored,
             Some(None) => return Ok(None),
@@ -141,6 +142,8 @@ impl Executor<'_> {
         let copies = || arrivals.iter().map(|arrival| &arrival.artifact);
         let decided_subject = subject_lock.map(|lock| self.matcher.decided_subject(lock, &run.inputs[0], copies()));
         let withheld = self.matcher.withheld_among(&arrivals);
+        // The span tells as much as the record, which covers all that the original has read.
+        ctx.note_seen(record.visibility());
         if let Some(span) = OpenSpan::run(ctx) {
             span.set("flock.run.reused", true);
             span.end_run(ctx.attempt, Ok(copies()));
