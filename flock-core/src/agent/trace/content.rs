@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 use parking_lot::RwLock;
 use serde_json::{Value, json};
 
-use super::cut::{Items, fit, middle, size};
+use super::cut::{Items, fit, fit_made};
 use crate::AnyArtifact;
 
 const MAX_PAYLOAD_BYTES: usize = 64 << 10;
@@ -77,22 +77,10 @@ impl Form {
     }
 }
 
-/// A JSON array of `artifacts`. A batch may be huge, so only as many from its two ends are written as a span keeps.
-pub(super) fn of_artifacts<'a>(artifacts: impl IntoIterator<Item = &'a AnyArtifact>) -> Value {
-    const MOST: usize = MAX_PAYLOAD_BYTES / 2;
-    let artifacts: Vec<_> = artifacts.into_iter().collect();
-    let mut items = Vec::new();
-    let gap = middle(artifacts.len(), MOST, |at| {
+/// A JSON array of `artifacts`, cleaned and cut. A batch may be huge, so those that a span leaves out are not read.
+pub(super) fn of_artifacts(artifacts: &[&AnyArtifact], secrets: &Secrets) -> Value {
+    fit_made(artifacts.len(), MAX_PAYLOAD_BYTES, |at| {
         let artifact = artifacts[at];
-        let item = json!({ "type": artifact.type_name(), "id": artifact.id(), "payload": artifact.to_json().ok() });
-        // A long one will be cut, so it takes only a share of the room. A huge one takes more, to bound the work.
-        let bytes = size(&item);
-        let cost = bytes.min((bytes >> 10).clamp(MOST / 16, MOST / 2));
-        items.push((at, item));
-        cost
-    });
-    items.retain(|(at, _)| !gap.contains(at));
-    items.extend((!gap.is_empty()).then(|| (gap.start, Items::Anything.note(gap.len()))));
-    items.sort_by_key(|(at, _)| *at);
-    items.into_iter().map(|(_, item)| item).collect()
+        secrets.clean(json!({ "type": artifact.type_name(), "id": artifact.id(), "payload": artifact.to_json().ok() }))
+    })
 }

@@ -1,5 +1,7 @@
 //! Makes JSON fit a size and keep its shape. What is too long loses its middle, and says so there.
 
+use std::collections::BTreeMap;
+
 use serde_json::{Map, Value, json};
 
 /// Room for the note on what is left out.
@@ -18,7 +20,7 @@ pub(super) enum Items {
 }
 
 impl Items {
-    pub(super) fn note(self, left_out: usize) -> Value {
+    fn note(self, left_out: usize) -> Value {
         let part = |noun| json!({ "type": "text", "content": note(left_out, noun) });
         match self {
             Self::Messages => json!({ "role": "gap", "parts": [part("messages")] }),
@@ -36,7 +38,7 @@ fn note(left_out: usize, noun: &str) -> String {
     format!("[… {left_out} {noun} left out …]")
 }
 
-pub(super) fn size(json: &Value) -> usize {
+fn size(json: &Value) -> usize {
     json.to_string().len()
 }
 
@@ -46,9 +48,20 @@ pub(super) fn fit(json: Value, room: usize, items: Items) -> Value {
         json if size(&json) <= room => json,
         _ if room < NOTE_BYTES => "[…]".into(),
         Value::String(text) => fit_text(&text, room).into(),
-        Value::Array(list) => fit_list(list, room - NOTE_BYTES, items),
+        Value::Array(list) => fit_list(list, 0, room - NOTE_BYTES, items),
         Value::Object(fields) => fit_fields(fields, room - NOTE_BYTES, items),
         other => other,
+    }
+}
+
+/// What [`fit`] gives for a list of `count` items, without making those that it leaves out.
+pub(super) fn fit_made(count: usize, room: usize, mut make: impl FnMut(usize) -> Value) -> Value {
+    let mut ends = BTreeMap::new();
+    middle(count, room, |at| least_cost(ends.entry(at).or_insert(make(at)), room - NOTE_BYTES));
+    let ends: Vec<_> = ends.into_values().collect();
+    match count - ends.len() {
+        0 => fit(ends.into(), room, Items::Anything),
+        unmade => fit_list(ends, unmade, room - NOTE_BYTES, Items::Anything),
     }
 }
 
@@ -71,14 +84,19 @@ fn bytes_within(mut room: usize, letters: impl Iterator<Item = char>) -> usize {
     fitting.sum()
 }
 
-fn fit_list(mut list: Vec<Value>, room: usize, items: Items) -> Value {
-    let least = (room / ITEMS_KEPT).max(MIN_ITEM_BYTES).min(room / 2).max(MIN_FIELD_BYTES);
-    let gap = middle(list.len(), room, |at| size(&list[at]).min(least) + 1);
+/// What an item takes of a list's `room`, if it is cut as far as it may be.
+fn least_cost(item: &Value, room: usize) -> usize {
+    size(item).min((room / ITEMS_KEPT).max(MIN_ITEM_BYTES).min(room / 2).max(MIN_FIELD_BYTES)) + 1
+}
+
+/// `unmade` items are missing from the middle of `list` already.
+fn fit_list(mut list: Vec<Value>, unmade: usize, room: usize, items: Items) -> Value {
+    let gap = middle(list.len(), room, |at| least_cost(&list[at], room));
     list.drain(gap.clone());
     let share = fair_share(list.iter().map(size).collect(), room - list.len());
     let mut list: Vec<_> = list.into_iter().map(|item| fit(item, share, items.inner())).collect();
     if !gap.is_empty() {
-        list.insert(gap.start, items.note(gap.len()));
+        list.insert(gap.start, items.note(gap.len() + unmade));
     }
     list.into()
 }
@@ -98,7 +116,7 @@ fn fit_fields(fields: Map<String, Value>, room: usize, items: Items) -> Value {
 }
 
 /// The positions that are left out if `count` things are taken in turn from the end and the start, while there is room.
-pub(super) fn middle(count: usize, mut room: usize, mut cost: impl FnMut(usize) -> usize) -> std::ops::Range<usize> {
+fn middle(count: usize, mut room: usize, mut cost: impl FnMut(usize) -> usize) -> std::ops::Range<usize> {
     let mut gap = 0..count;
     while !gap.is_empty() {
         let is_from_end = count - gap.end <= gap.start;
@@ -147,6 +165,17 @@ mod tests {
             let cut = fit(json.clone(), room, [Items::Messages, Items::Anything][rng.usize(..2)]);
             assert!(cut.to_string().len() <= room, "seed {seed}");
             assert_eq!(cut == json, json.to_string().len() <= room, "seed {seed}");
+        }
+    }
+
+    #[test]
+    fn a_list_that_is_made_as_needed_is_cut_as_a_whole_one_is() {
+        for seed in 0..300 {
+            let mut rng = Rng::with_seed(seed);
+            let list: Vec<_> = (0..rng.usize(..100)).map(|_| any_json(&mut rng, 1)).collect();
+            let room = rng.usize(NOTE_BYTES..20_000);
+            let made = fit_made(list.len(), room, |at| list[at].clone());
+            assert_eq!(made, fit(list.into(), room, Items::Anything), "seed {seed}");
         }
     }
 

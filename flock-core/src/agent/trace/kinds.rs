@@ -4,13 +4,11 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 
-use super::content::of_artifacts;
 use super::draft::Subject;
 use super::{OpenSpan, ParentSpan, Span, SpanContext, SpanKind, Tracer};
 use crate::agent::journal::Wait;
 use crate::agent::services::Services;
 use crate::base::clock::Time;
-use crate::data::gist::gist;
 use crate::data::report::Fault;
 use crate::{AnyArtifact, Charge, Ctx, FailureKind, Result, Usage, Visibility};
 
@@ -111,7 +109,7 @@ impl OpenSpan {
         let open = Self::under_run(ctx, SpanKind::Tool, "execute_tool", name)?;
         open.set("gen_ai.tool.name", name);
         open.set("gen_ai.tool.type", "function");
-        open.set_input(|| arguments.clone(), gist);
+        open.set_arguments(arguments);
         Some(open)
     }
 
@@ -182,7 +180,7 @@ impl OpenSpan {
             Ok(outputs) => {
                 let outputs: Vec<_> = outputs.collect();
                 self.set_published(&outputs);
-                self.succeed_with(|| of_artifacts(outputs));
+                self.succeed_with_artifacts(&outputs);
             }
             Err((kind, message)) => self.fail_as(kind, message),
         }

@@ -92,15 +92,27 @@ impl OpenSpan {
     }
 
     pub(super) fn set_artifacts<'a>(&self, inputs: impl IntoIterator<Item = &'a AnyArtifact>) {
-        self.set_input(|| of_artifacts(inputs), |all| all.get(0).and_then(|first| gist(&first["payload"])));
+        if self.keeps_payloads() {
+            let inputs = of_artifacts(&Vec::from_iter(inputs), &self.0.tracer.secrets);
+            self.set_input(gist(&inputs[0]["payload"]), inputs.to_string());
+        }
     }
 
-    pub(super) fn set_input(&self, input: impl FnOnce() -> Value, gist: impl FnOnce(&Value) -> Option<String>) {
+    pub(super) fn set_arguments(&self, arguments: &Value) {
         if self.keeps_payloads() {
-            let input = self.0.tracer.secrets.clean(input());
-            let (gist, input) = (gist(&input), Some(Form::Plain.write(input)));
-            self.state().payloads = SpanPayloads { gist, input, ..SpanPayloads::default() };
+            let arguments = self.0.tracer.secrets.clean(arguments.clone());
+            self.set_input(gist(&arguments), Form::Plain.write(arguments));
         }
+    }
+
+    fn set_input(&self, gist: Option<String>, input: String) {
+        self.state().payloads = SpanPayloads { gist, input: Some(input), ..SpanPayloads::default() };
+    }
+
+    pub(super) fn succeed_with_artifacts(&self, outputs: &[&AnyArtifact]) {
+        let output = self.keeps_payloads().then(|| of_artifacts(outputs, &self.0.tracer.secrets).to_string());
+        self.state().payloads.output = output;
+        self.succeed();
     }
 
     /// Marks the span as successful, and sets its output. `output` is called only if payloads are kept.
