@@ -30,6 +30,8 @@ const BROKEN: [&str; 3] = ["error", "network_error", "insufficient_system_resour
 pub(super) struct Reply {
     pub(super) text: String,
     pub(super) reasoning: String,
+    /// What the model has said on its way to `text`. Only a span keeps it.
+    pub(super) commentary: String,
     pub(super) calls: Vec<ToolCall>,
     /// For [`Completion::verbatim`].
     pub(super) verbatim: Value,
@@ -57,6 +59,10 @@ impl Reply {
                 if !own.is_empty() {
                     known.clone_from(own);
                 }
+            }
+            // A stream has brought both as one text.
+            if !self.commentary.is_empty() {
+                (heard.commentary, heard.text) = (self.commentary.clone(), self.text.clone());
             }
             if !self.calls.is_empty() {
                 heard.calls.clone_from(&self.calls);

@@ -3,17 +3,20 @@
 use serde_json::{Value, json};
 
 use super::Hosted;
+use super::family::Family;
 use super::history::{Call, Step};
 use super::plan::Plan;
 use super::post::Post;
-use super::wire::effort_word;
+use super::wire::{Wire, anthropic, effort_word, gemini, ollama};
 use crate::chat::{Chat, ToolCall};
+use crate::options::{Options, ReasoningEffort};
 use crate::trace::messages::{image, message, text, tool_call, turns, written};
 use crate::trace::{Asked, CallTrace};
 
 impl Hosted {
     pub(super) fn trace_chat(&self, trace: &CallTrace, chat: &Chat, plan: &Plan) {
-        trace.ask(chat, &plan.options, || {
+        let options = self.options_as_sent(plan);
+        trace.ask(chat, &options, || {
             let mut messages = turns(chat);
             for step in self.history(chat, plan.wire) {
                 match step {
@@ -29,13 +32,33 @@ impl Hosted {
             let parameters = json!({
                 "stream": plan.streams,
                 "json_mode": (chat.wants_json && chat.output.is_none()).then_some(true),
-                "reasoning_effort": plan.options.effort.map(effort_word),
-                "thinking_budget": plan.options.thinking_budget,
+                "reasoning_effort": options.effort.map(effort_word),
+                "thinking_budget": options.thinking_budget,
                 "context_window": plan.window,
                 "extra_body": self.extra_body.as_ref().map(without_texts),
             });
             Asked { messages, parameters }
         });
+    }
+
+    fn options_as_sent(&self, plan: &Plan) -> Options {
+        use ReasoningEffort::{High, Low, Off};
+        let mut options = plan.options;
+        (options.effort, options.thinking_budget) = match plan.wire {
+            Wire::Anthropic => anthropic::reasoning(self.family, &options),
+            Wire::Gemini => gemini::reasoning(self.family, &options),
+            Wire::Ollama => (ollama::effort(&options), None),
+            Wire::Bedrock if matches!(self.family, Family::Claude(_)) => (None, anthropic::budget(&options)),
+            // Here genai chooses among Nova's three levels, and leaves out what Nova refuses beside the highest.
+            Wire::Bedrock if self.model.contains("amazon.nova") => {
+                if options.effort >= Some(High) {
+                    (options.max_tokens, options.temperature, options.top_p) = (None, None, None);
+                }
+                (options.effort.filter(|effort| *effort != Off).map(|effort| effort.clamp(Low, High)), None)
+            }
+            Wire::ChatCompletions | Wire::Responses | Wire::Bedrock | Wire::Cohere => return options,
+        };
+        options
     }
 
     pub(super) fn trace_post(&self, trace: &CallTrace, post: &Post) {

@@ -8,6 +8,7 @@ use crate::chat::ToolCall;
 #[derive(Default)]
 pub(crate) struct Heard {
     pub(crate) reasoning: String,
+    pub(crate) commentary: String,
     pub(crate) text: String,
     pub(crate) refusal: Option<String>,
     pub(crate) calls: Vec<ToolCall>,
@@ -21,7 +22,8 @@ impl Heard {
     /// Null if nothing has come.
     pub(super) fn to_messages(&self) -> Value {
         let refusal = self.refusal.iter().map(|content| json!({ "type": "refusal", "content": content }));
-        let parts = written(&self.reasoning, &self.text).chain(refusal).chain(self.calls.iter().map(tool_call));
+        let said = written(&self.reasoning, &self.commentary).chain(written("", &self.text));
+        let parts = said.chain(refusal).chain(self.calls.iter().map(tool_call));
         let parts: Vec<_> = parts.collect();
         if parts.is_empty() && self.stop_reason.is_none() && self.finish_reason.is_none_or(|it| it == "error") {
             return Value::Null;

@@ -18,11 +18,13 @@ pub(crate) struct Said {
     pub(crate) text: String,
     /// The id, the name and the arguments.
     pub(crate) calls: Vec<(String, String, Value)>,
+    /// Only Chat Completions, Responses and Ollama send it.
+    pub(crate) reasoning: Option<&'static str>,
 }
 
 impl Said {
     pub(crate) fn text(text: &str) -> Self {
-        Self { text: text.to_owned(), calls: Vec::new() }
+        Self { text: text.to_owned(), ..Self::default() }
     }
 
     pub(crate) fn call(mut self, id: &str, name: &str, arguments: Value) -> Self {
@@ -64,10 +66,14 @@ fn as_text(arguments: &Value) -> String {
     arguments.as_str().map_or_else(|| arguments.to_string(), str::to_owned)
 }
 
-fn chat_completions(Said { text, calls }: &Said) -> (Value, Vec<Value>) {
+fn chat_completions(Said { text, calls, reasoning }: &Said) -> (Value, Vec<Value>) {
     let delta = |delta: Value| json!({ "choices": [{ "delta": delta }], "error": null });
     let mut frames: Vec<_> = halves(text).map(|half| delta(json!({ "content": half, "channel": "final" }))).collect();
     let mut message = json!({ "role": "assistant", "content": text, "refusal": null, "annotations": [] });
+    if let Some(reasoning) = *reasoning {
+        frames.splice(..0, halves(reasoning).map(|half| delta(json!({ "reasoning_content": half }))));
+        message["reasoning_content"] = reasoning.into();
+    }
     let calls = calls.iter().enumerate().map(|(index, (id, name, arguments))| {
         let (function, extra) = (json!({ "name": name }), json!({ "google": { "thought_signature": SIGNATURE } }));
         let mut call =
@@ -87,11 +93,12 @@ fn chat_completions(Said { text, calls }: &Said) -> (Value, Vec<Value>) {
     (json!({ "choices": [{ "message": message, "finish_reason": reason }], "usage": usage }), frames)
 }
 
-fn responses(Said { text, calls }: &Said) -> (Value, Vec<Value>) {
+fn responses(Said { text, calls, reasoning }: &Said) -> (Value, Vec<Value>) {
     let phase = if calls.is_empty() { "final_answer" } else { "commentary" };
     let content = json!([{ "type": "output_text", "text": text, "annotations": [] }]);
+    let summary: Value = reasoning.iter().map(|text| json!({ "type": "summary_text", "text": text })).collect();
     let mut output = vec![
-        json!({ "type": "reasoning", "id": "rs_1", "summary": [], "encrypted_content": SIGNATURE, "status": null }),
+        json!({ "type": "reasoning", "id": "rs_1", "summary": summary, "encrypted_content": SIGNATURE, "status": null }),
         json!({ "type": "message", "id": "msg_1", "role": "assistant", "phase": phase, "content": content }),
     ];
     output.extend(calls.iter().map(|(id, name, arguments)| {
@@ -105,7 +112,7 @@ fn responses(Said { text, calls }: &Said) -> (Value, Vec<Value>) {
     (whole, frames)
 }
 
-fn anthropic(Said { text, calls }: &Said) -> (Value, Vec<Value>) {
+fn anthropic(Said { text, calls, .. }: &Said) -> (Value, Vec<Value>) {
     let mut blocks = vec![
         json!({ "type": "thinking", "thinking": "Hm.", "signature": SIGNATURE }),
         json!({ "type": "text", "text": text }),
@@ -133,7 +140,7 @@ fn anthropic(Said { text, calls }: &Said) -> (Value, Vec<Value>) {
     (json!({ "content": blocks, "stop_reason": reason, "usage": usage }), frames)
 }
 
-fn gemini(Said { text, calls }: &Said) -> (Value, Vec<Value>) {
+fn gemini(Said { text, calls, .. }: &Said) -> (Value, Vec<Value>) {
     let calls = calls.iter().map(|(id, name, args)| {
         json!({ "functionCall": { "id": id, "name": name, "args": args }, "thoughtSignature": SIGNATURE })
     });
@@ -148,12 +155,13 @@ fn gemini(Said { text, calls }: &Said) -> (Value, Vec<Value>) {
     (end(with(&parts)), parts.chunks(1).map(with).chain([end(with(&[]))]).collect())
 }
 
-fn ollama(Said { text, calls }: &Said) -> (Value, Vec<Value>) {
+fn ollama(Said { text, calls, reasoning }: &Said) -> (Value, Vec<Value>) {
     let calls = calls
         .iter()
         .map(|(id, name, arguments)| json!({ "id": id, "function": { "name": name, "arguments": arguments } }));
+    let thinking = reasoning.unwrap_or(SIGNATURE);
     let rest =
-        json!({ "role": "assistant", "content": "", "thinking": SIGNATURE, "tool_calls": calls.collect::<Value>() });
+        json!({ "role": "assistant", "content": "", "thinking": thinking, "tool_calls": calls.collect::<Value>() });
     let mut end = json!({
         "message": rest, "done": true, "done_reason": "stop",
         "prompt_eval_count": 100, "prompt_eval_cached_count": 60, "eval_count": 20,
@@ -166,7 +174,7 @@ fn ollama(Said { text, calls }: &Said) -> (Value, Vec<Value>) {
     (end, frames)
 }
 
-fn bedrock(Said { text, calls }: &Said) -> Value {
+fn bedrock(Said { text, calls, .. }: &Said) -> Value {
     let calls =
         calls.iter().map(|(id, name, input)| json!({ "toolUse": { "toolUseId": id, "name": name, "input": input } }));
     let content: Value = [json!({ "text": text })].into_iter().chain(calls).collect();

@@ -3,7 +3,7 @@
 
 use serde_json::{Value, json};
 
-use super::{budget_of, declaration, effort_word};
+use super::{Reasoning, budget_of, declaration, effort_word};
 use crate::chat::Chat;
 use crate::hosted::Hosted;
 use crate::hosted::family::Family;
@@ -22,17 +22,25 @@ pub(in crate::hosted) fn fields(model: &Hosted, chat: &Chat, plan: &Plan) -> Val
     if let Some(output) = &chat.output {
         fields["output_config"]["format"] = json!({ "type": "json_schema", "schema": output.schema });
     }
-    let version = if let Family::Claude(version) = model.family { version } else { (0, 0) };
-    match (plan.options.effort, budget(&plan.options)) {
+    match reasoning(model.family, &plan.options) {
         (Some(ReasoningEffort::Off), _) => fields["thinking"] = json!({ "type": "disabled" }),
-        (Some(effort), _) if version >= (4, 6) => {
+        (Some(effort), _) => {
             fields["thinking"] = json!({ "type": "adaptive" });
-            fields["output_config"]["effort"] = effort_word(effort.max(ReasoningEffort::Low)).into();
+            fields["output_config"]["effort"] = effort_word(effort).into();
         }
-        (_, Some(tokens)) => fields["thinking"] = json!({ "type": "enabled", "budget_tokens": tokens }),
-        (_, None) => {}
+        (None, Some(tokens)) => fields["thinking"] = json!({ "type": "enabled", "budget_tokens": tokens }),
+        (None, None) => {}
     }
     fields
+}
+
+pub(in crate::hosted) fn reasoning(family: Family, options: &Options) -> Reasoning {
+    let takes_levels = matches!(family, Family::Claude(version) if version >= (4, 6));
+    match options.effort {
+        Some(ReasoningEffort::Off) => (options.effort, None),
+        Some(effort) if takes_levels => (Some(effort.max(ReasoningEffort::Low)), None),
+        _ => (None, budget(options)),
+    }
 }
 
 /// The tokens to think for, which must leave room for the reply.

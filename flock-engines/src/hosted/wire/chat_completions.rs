@@ -146,6 +146,7 @@ pub(super) fn read(body: &Value) -> Reply {
     Reply {
         text: content,
         reasoning: reasoning.into_iter().find_map(non_empty).unwrap_or(thinking),
+        commentary: String::new(),
         calls: items(&message["tool_calls"]).iter().map(call).collect(),
         verbatim: message.clone(),
         stop_reason: native_reason.or_else(|| non_empty(text(&choice["finish_reason"]))),

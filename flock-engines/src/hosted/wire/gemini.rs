@@ -3,7 +3,7 @@
 
 use serde_json::{Value, json};
 
-use super::{budget_of, declaration, effort_word, without_blanks};
+use super::{Reasoning, budget_of, declaration, effort_word, without_blanks};
 use crate::chat::Chat;
 use crate::hosted::family::Family;
 use crate::options::{Options, ReasoningEffort};
@@ -28,16 +28,22 @@ pub(in crate::hosted) fn fields(family: Family, chat: &Chat, options: &Options) 
 }
 
 fn thinking(family: Family, options: &Options) -> Option<Value> {
-    let takes_levels = !matches!(family, Family::Gemini((..=2, _)));
-    Some(match (options.effort, options.thinking_budget) {
-        (_, Some(tokens)) => json!({ "thinkingBudget": tokens, "includeThoughts": true }),
-        (Some(effort), _) if takes_levels => {
-            let level = effort_word(effort.clamp(ReasoningEffort::Minimal, ReasoningEffort::High)).to_uppercase();
-            json!({ "thinkingLevel": level, "includeThoughts": true })
-        }
-        (Some(effort), _) => {
-            json!({ "thinkingBudget": budget_of(effort), "includeThoughts": effort != ReasoningEffort::Off })
+    Some(match reasoning(family, options) {
+        (Some(effort), _) => json!({ "thinkingLevel": effort_word(effort).to_uppercase(), "includeThoughts": true }),
+        (None, Some(tokens)) => {
+            let has_thoughts = tokens > 0 || options.thinking_budget.is_some();
+            json!({ "thinkingBudget": tokens, "includeThoughts": has_thoughts })
         }
         (None, None) => return None,
     })
+}
+
+pub(in crate::hosted) fn reasoning(family: Family, options: &Options) -> Reasoning {
+    let takes_levels = !matches!(family, Family::Gemini((..=2, _)));
+    match (options.effort, options.thinking_budget) {
+        (Some(effort), None) if takes_levels => {
+            (Some(effort.clamp(ReasoningEffort::Minimal, ReasoningEffort::High)), None)
+        }
+        (effort, budget) => (None, budget.or(effort.map(budget_of))),
+    }
 }

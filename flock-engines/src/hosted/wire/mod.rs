@@ -15,6 +15,9 @@ use super::reply::Reply;
 use crate::chat::{Role, ToolCall, ToolOffer};
 use crate::options::ReasoningEffort;
 
+/// The effort and the budget of tokens that a model is sent, which may not be those of the options.
+pub(super) type Reasoning = (Option<ReasoningEffort>, Option<u32>);
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Wire {
     ChatCompletions,

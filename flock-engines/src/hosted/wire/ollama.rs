@@ -35,6 +35,12 @@ pub(in crate::hosted) fn window(chat: &Chat, least: u32) -> Option<u32> {
     (window > LEAST_DEFAULT_WINDOW).then_some(window)
 }
 
+/// The nearest that Ollama has.
+pub(in crate::hosted) fn effort(options: &Options) -> Option<ReasoningEffort> {
+    use ReasoningEffort::{High, Low, Off};
+    options.effort.map(|effort| if effort == Off { Off } else { effort.clamp(Low, High) })
+}
+
 impl Hosted {
     pub(in crate::hosted) async fn ask_ollama(
         &self,
@@ -93,15 +99,15 @@ impl Hosted {
     }
 
     fn ollama_request(&self, chat: &Chat, plan: &Plan) -> Value {
-        let Options { max_tokens, temperature, top_p, seed, effort, .. } = plan.options;
+        let Options { max_tokens, temperature, top_p, seed, .. } = plan.options;
         let tool = |tool| json!({ "type": "function", "function": declaration(tool, "parameters") });
         let schema = chat.output.as_ref().map(|output| output.schema.clone());
         let options = json!({
             "num_ctx": plan.window, "num_predict": max_tokens, "temperature": temperature, "top_p": top_p, "seed": seed,
         });
-        let think = effort.map(|effort| match effort {
+        let think = effort(&plan.options).map(|effort| match effort {
             ReasoningEffort::Off => json!(false),
-            _ => json!(effort_word(effort.clamp(ReasoningEffort::Low, ReasoningEffort::High))),
+            _ => json!(effort_word(effort)),
         });
         without_blanks(&json!({
             "model": self.model,

@@ -125,7 +125,9 @@ fn joined(parts: &Value, field: &str) -> String {
 pub(super) fn read(body: &Value) -> Reply {
     let of_type = |name: &'static str| items(&body["output"]).iter().filter(move |item| item["type"] == name);
     let has_answer = of_type("message").any(|message| message["phase"] != "commentary");
-    let answer = of_type("message").filter(|message| !has_answer || message["phase"] != "commentary");
+    let (commentary, answer): (Vec<_>, Vec<_>) =
+        of_type("message").partition(|message| has_answer && message["phase"] == "commentary");
+    let text_of = |message: &Value| joined(&message["content"], "text");
     let reasoning = of_type("reasoning").map(reasoning_in);
     let calls = of_type("function_call").map(|call| tool_call(&call["call_id"], &call["name"], &call["arguments"]));
     let stop_reason = match text(&body["status"]) {
@@ -133,7 +135,8 @@ pub(super) fn read(body: &Value) -> Reply {
         status => body["incomplete_details"]["reason"].as_str().unwrap_or(status),
     };
     Reply {
-        text: answer.map(|message| joined(&message["content"], "text")).collect(),
+        text: answer.into_iter().map(text_of).collect(),
+        commentary: commentary.into_iter().map(text_of).collect::<Vec<_>>().join("\n"),
         reasoning: reasoning.collect::<Vec<_>>().join("\n"),
         calls: calls.collect(),
         verbatim: body["output"].clone(),

@@ -126,6 +126,7 @@ pub(super) fn read(wire: Wire, body: &Value, Parsed { content, reasoning, stop_r
     Reply {
         text: content.texts().concat(),
         reasoning: reasoning.unwrap_or_default(),
+        commentary: String::new(),
         calls: calls.collect(),
         verbatim: json!(content),
         stop_reason,

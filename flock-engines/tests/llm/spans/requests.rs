@@ -1,13 +1,14 @@
 //! Each span against the request that a mock has got. The reader of the formats here shares nothing with the engine.
 
 use flock_core::{Document, Flock, Image, agent, flock_tool, flock_type};
+use flock_engines::ReasoningEffort;
 use serde_json::{Value, json};
 
 use super::{items, model_spans, replied, spans_of};
 use crate::decisions::{PROVIDERS, Urgent, deciding};
 use crate::formats::{MODELS, Said};
 use crate::history::{Clerk, asking_for, oddities};
-use crate::mock::{KEY, Mock};
+use crate::mock::{KEY, Mock, Request};
 use crate::{Sorter, Ticket, Triage, VALID, ticket};
 
 #[flock_type]
@@ -53,12 +54,15 @@ fn read_wire(json: &Value, key: &str, role: &str, found: &mut Lines) {
             let arguments = arguments.as_str().map_or_else(|| arguments.clone(), |text| text.parse().unwrap());
             say(format!("call {} {arguments}", json["name"]));
         }
+        Value::Object(_) if json["type"] == "summary_text" => {
+            say(format!("reasoning {}", json["text"].as_str().unwrap()));
+        }
         Value::Object(fields) => fields.iter().for_each(|(key, field)| read_wire(field, key, role, found)),
         Value::Array(list) => list.iter().for_each(|item| read_wire(item, key, role, found)),
         Value::String(text) => match key {
             _ if text.trim().is_empty() => {}
             "text" | "content" | "message" | "output" => say(format!("text {text}")),
-            "thinking" => say(format!("reasoning {text}")),
+            "thinking" | "reasoning_content" => say(format!("reasoning {text}")),
             _ if text.contains("R0lGODlh") => say("image".to_owned()),
             _ if text.contains("JVBERi0x") => say("document".to_owned()),
             _ => {}
@@ -106,6 +110,69 @@ fn tools_in(json: &Value) -> Vec<Value> {
     }
 }
 
+/// Where the formats have each parameter, by its name in a span.
+const PARAMETERS: [(&str, &str); 7] = [
+    ("temperature", "/temperature"),
+    ("seed", "/seed /random_seed"),
+    ("top_p", "/top_p /topP /p"),
+    ("max_tokens", "/max_tokens /max_completion_tokens /max_output_tokens /maxOutputTokens /maxTokens /num_predict"),
+    ("context_window", "/num_ctx"),
+    ("thinking_budget", "/thinking/budget_tokens /thinkingConfig/thinkingBudget /reasoning/max_tokens"),
+    (
+        "reasoning_effort",
+        "/reasoning_effort /reasoning/effort /output_config/effort /thinkingConfig/thinkingLevel /think \
+         /reasoningConfig/maxReasoningEffort",
+    ),
+];
+const SCHEMAS: &str =
+    "/response_format/json_schema/schema /text/format/schema /output_config/format/schema /responseJsonSchema /format";
+const CONVERSATION: &str =
+    "/system /systemInstruction /preamble /messages /input /contents /chat_history /message /tools /toolConfig";
+/// What is sent and is not in a span, and why not.
+const IGNORED: [(&str, &str); 7] = [
+    ("/anthropic_version /stream_options", "It belongs to the protocol"),
+    ("/store /include /prompt_cache_options", "It is about what the provider keeps, and not about the reply"),
+    ("/truncate /shift", "It is always off"),
+    ("/thinking/type /reasoningConfig/type /thinkingConfig/includeThoughts", "It follows from the effort or budget"),
+    ("/response_format/type /text/format/type /output_config/format/type /responseMimeType", "A schema implies it"),
+    ("/response_format/json_schema/strict /text/format/strict", "It is always on"),
+    ("/response_format/json_schema/name /text/format/name", "It only labels the schema"),
+];
+
+/// Takes what is at any of the `places` out of `body`, also from the objects in which formats keep their options.
+fn take(body: &mut Value, places: &str) -> Value {
+    let more = "/additionalModelRequestFields";
+    let within = ["", "/options", "/generationConfig", "/inferenceConfig", more, &format!("{more}/inferenceConfig")];
+    let places = places.split(' ').flat_map(|place| within.map(|object| format!("{object}{place}")));
+    places.filter_map(|place| Some(body.pointer_mut(&place)?.take())).reduce(|first, _| first).unwrap_or_default()
+}
+
+fn is_hollow(json: &Value) -> bool {
+    json.is_null() || json.as_object().is_some_and(|fields| fields.values().all(is_hollow))
+}
+
+/// Fails on anything in the request that is neither compared nor [`IGNORED`].
+#[track_caller]
+fn assert_same_settings(span: &Value, sent: &Request, model: &str) {
+    let mut rest = sent.body.clone();
+    let mut parameters = Value::from_iter(PARAMETERS.map(|(name, places)| (name, take(&mut rest, places))));
+    parameters["stream"] = (take(&mut rest, "/stream") == true || sent.uri.contains("stream")).into();
+    parameters["reasoning_effort"] = match &parameters["reasoning_effort"] {
+        Value::String(level) => level.to_lowercase().into(),
+        think if think == false || sent.body["thinking"]["type"] == "disabled" => "none".into(),
+        other => other.clone(),
+    };
+    parameters.as_object_mut().unwrap().retain(|_, value| !value.is_null());
+    assert_eq!(span["request"]["parameters"], parameters, "{model}");
+    assert_eq!(span["request"]["schema"], take(&mut rest, SCHEMAS), "{model}");
+    let (name, in_body) = (span["attributes"]["gen_ai.request.model"].as_str().unwrap(), take(&mut rest, "/model"));
+    assert!(in_body == name || in_body.is_null() && sent.uri.contains(name), "{model}");
+    for places in IGNORED.map(|(places, _why)| places).into_iter().chain([CONVERSATION]) {
+        take(&mut rest, places);
+    }
+    assert!(is_hollow(&rest), "{model} was also sent {rest}");
+}
+
 #[track_caller]
 fn assert_same(spans: &[Value], mock: &Mock, model: &str) {
     assert_eq!(spans.len(), mock.requests().len(), "{model}");
@@ -113,27 +180,7 @@ fn assert_same(spans: &[Value], mock: &Mock, model: &str) {
         let (body, request) = (&sent.body, &span["request"]);
         assert_eq!(in_the_span(span), on_the_wire(body), "{model}");
         assert_eq!(tools_in(&request["tools"]), tools_in(first_of(body, &["/tools", "/toolConfig"])), "{model}");
-        let schemas = [
-            "/response_format/json_schema/schema",
-            "/text/format/schema",
-            "/output_config/format/schema",
-            "/generationConfig/responseJsonSchema",
-            "/format",
-        ];
-        assert_eq!(&request["schema"], first_of(body, &schemas), "{model}");
-        let options = first_of(body, &["/options", "/generationConfig", "/inferenceConfig", ""]);
-        let limits = ["/max_completion_tokens", "/max_output_tokens", "/maxOutputTokens", "/maxTokens", "/num_predict"];
-        for (name, others) in [
-            ("temperature", &[][..]),
-            ("seed", &["/random_seed"]),
-            ("top_p", &["/topP", "/p"]),
-            ("max_tokens", &limits),
-        ] {
-            let on_wire = first_of(options, &[&[&*format!("/{name}")], others].concat());
-            assert_eq!(&request["parameters"][name], on_wire, "{model} {name}");
-        }
-        let streams = body["stream"] == true || sent.uri.contains("stream");
-        assert_eq!(request["parameters"]["stream"] == true, streams, "{model}");
+        assert_same_settings(span, &sent, model);
         assert_eq!(request["questions"], body["questions"], "{model}");
         for part in items(&span["input"]).iter().flat_map(|message| items(&message["parts"])) {
             let id = part["id"].as_str().unwrap_or_default();
@@ -149,7 +196,7 @@ async fn a_span_has_what_each_provider_was_sent_and_has_answered() {
         let mut odd = oddities();
         // A stream with these is refused by the client, before any tool is called.
         odd.calls.retain(|(.., arguments)| arguments.is_object());
-        let looking = Said { text: "A look".into(), ..asking_for("tea") };
+        let looking = Said { text: "A look".into(), reasoning: Some("Hm."), ..asking_for("tea") };
         let replies = [looking, odd, Said::text("<tool_call>stock"), Said::text("{}"), Said::text(VALID)];
         let mock = Mock::saying(replies).await;
         let llm = match model.starts_with("vertex") {
@@ -170,14 +217,49 @@ async fn a_span_has_what_each_provider_was_sent_and_has_answered() {
         let (reply, parts) = (&spans[0]["output"][0], items(&spans[0]["output"][0]["parts"]));
         assert_eq!(parts.last().unwrap()["arguments"], json!({ "product": "tea" }), "{model}");
         assert_eq!([&reply["finish_reason"], &spans[4]["output"][0]["finish_reason"]], ["tool_call", "stop"]);
-        assert_eq!(
-            replied(&spans[0], "reasoning") == "Hm.",
-            model.contains("claude-sonnet") || model.contains("haiku")
-        );
+        let mock_thinks = !model.starts_with("gemini") && !model.starts_with("bedrock");
+        assert_eq!(replied(&spans[0], "reasoning"), if mock_thinks { "Hm." } else { "" }, "{model}");
         let errors = Value::from_iter(spans.iter().map(|span| span["attributes"]["error.type"].clone()));
         assert_eq!(errors, json!([null, null, "rejected", "rejected", null]), "{model}");
         assert!(spans[3]["error"].as_str().unwrap().contains("title"), "{}", spans[3]["error"]);
     }
+}
+
+#[tokio::test]
+async fn reasoning_is_as_it_went_over_the_wire_and_not_as_it_was_set() {
+    use ReasoningEffort::{Max, Medium, Minimal, Off};
+    let by_budget = [
+        "anthropic/claude-haiku-4-5",
+        "anthropic/claude-sonnet-4-6",
+        "bedrock_api/anthropic.claude-haiku-4-5",
+        "gemini/gemini-2.5-flash",
+        "gemini/gemini-3-flash",
+        "open_router/m",
+    ];
+    let by_level =
+        ["openai/gpt-5", "openai/gpt-5.6", "ollama/m", "bedrock_api/amazon.nova-2-lite", "bedrock_api/openai.m"];
+    let levels =
+        by_budget.into_iter().chain(by_level).flat_map(|it| [Off, Minimal, Medium, Max].map(|e| (it, Some(e))));
+    for (model, effort) in levels.chain(by_budget.map(|model| (model, None))) {
+        let mock = Mock::saying([Said::text(VALID)]).await;
+        let llm = mock.llm(model).max_tokens(6000).temperature(0.5);
+        let llm = match effort {
+            Some(effort) => llm.reasoning_effort(effort),
+            None => llm.thinking_budget(1500),
+        };
+        let spans = model_spans(Flock::builder().agent(Sorter).engine(llm), ticket()).await;
+        assert_eq!(spans.len(), 1);
+        assert_same(&spans, &mock, &format!("{model} {effort:?}"));
+    }
+}
+
+#[tokio::test]
+async fn commentary_stays_beside_an_answer() {
+    let message = |phase, text| json!({ "type": "message", "phase": phase, "content": [{ "text": text }] });
+    let output = [message("commentary", "Let me see."), message("final_answer", VALID)];
+    let mock = Mock::sending(200, json!({ "status": "completed", "output": output })).await;
+    let spans = model_spans(Flock::builder().agent(Sorter).engine(mock.llm("openai/gpt-5.6")), ticket()).await;
+    assert_eq!((spans.len(), replied(&spans[0], "text")), (1, format!("Let me see.{VALID}")));
 }
 
 #[tokio::test]
