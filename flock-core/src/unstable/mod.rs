@@ -64,8 +64,8 @@ pub mod input {
 pub mod trace {
     pub use crate::agent::budget::span_of;
     pub use crate::agent::trace::{
-        DefaultTraceSetup, OpenSpan, Recorder, Span, SpanKind, SpanPayloads, read_visibility, warn_operator,
-        with_traceparent, write_visibility,
+        DefaultTraceSetup, OpenSpan, Recorder, Span, SpanKind, SpanPayloads, is_short_for, read_visibility,
+        warn_operator, with_traceparent, write_visibility,
     };
 }
 

@@ -35,12 +35,24 @@ CREATE TABLE spans (
     request TEXT,
     output TEXT
 ) STRICT;
-CREATE INDEX spans_by_trace ON spans (trace_id);
-CREATE INDEX spans_by_id ON spans (span_id);
 ";
 
-const COLUMNS_OF_FORMAT_1: &str = "seq, trace_id, span_id, parent_id, depth, name, kind, agent, correlation_id, \
-    started_at, start_us, duration_ms, visibility, content_visibility, links, error, attributes, input, output";
+/// It rewrites no row, however large the file is. The price is that these columns come after the large ones.
+const FROM_FORMAT_1: &str = "
+ALTER TABLE spans ADD COLUMN output_ids TEXT;
+ALTER TABLE spans ADD COLUMN gist TEXT;
+ALTER TABLE spans ADD COLUMN request TEXT;
+";
+
+/// For a table of spans, by their traces, their ids and their runs.
+pub(super) fn indexes(table: &str) -> String {
+    format!(
+        r#"CREATE INDEX IF NOT EXISTS {table}_by_trace ON {table} (trace_id);
+        CREATE INDEX IF NOT EXISTS {table}_by_id ON {table} (span_id);
+        CREATE INDEX IF NOT EXISTS {table}_by_run ON {table} (json_extract(attributes, '$."flock.run.id"'))
+            WHERE kind = 'run';"#
+    )
+}
 
 pub(super) fn micros(time: SystemTime) -> i64 {
     time.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default().as_micros().try_into().unwrap_or(i64::MAX)
@@ -73,13 +85,10 @@ pub(super) fn open_to_write(path: &Path) -> Result<Connection, BoxError> {
         transaction.pragma_update(None, "user_version", VERSION)?;
     }
     if format_of(&transaction)? == 1 {
-        // `ADD COLUMN` would put the small new columns behind the large ones.
-        transaction.execute_batch(&format!(
-            "ALTER TABLE spans RENAME TO old_spans; DROP INDEX spans_by_trace; {SCHEMA}
-            INSERT INTO spans ({COLUMNS_OF_FORMAT_1}) SELECT {COLUMNS_OF_FORMAT_1} FROM old_spans;
-            DROP TABLE old_spans; PRAGMA user_version = {VERSION};"
-        ))?;
+        transaction.execute_batch(FROM_FORMAT_1)?;
+        transaction.pragma_update(None, "user_version", VERSION)?;
     }
+    transaction.execute_batch(&indexes("spans"))?;
     transaction.commit()?;
     connection.pragma_update(None, "journal_mode", "WAL")?;
     connection.pragma_update(None, "synchronous", "NORMAL")?;

@@ -3,15 +3,14 @@
 use std::time::SystemTime;
 
 use flock_core::BoxError;
+use flock_core::unstable::trace::is_short_for;
 use rusqlite::functions::FunctionFlags;
 use rusqlite::{Connection, OptionalExtension, Row, named_params};
 
 use super::format::moment;
 use super::reader::range;
-use super::view::{BY_START, SEES_INPUT};
+use super::view::{BY_START, IS_FAILURE, SEES_INPUT};
 use super::{Period, Tokens, Traces, usage};
-
-const SHORT_ID_CHARS: usize = 8;
 
 /// Whether the wanted id names a span, or its run, or something that it has published. `:in_json` is how that id ends a
 /// string of JSON, which spares most spans the parsing.
@@ -56,8 +55,9 @@ pub struct TraceSummary {
     pub duration_ms: f64,
     pub span_count: u32,
     pub error_count: u32,
+    pub cancelled_runs: u32,
     pub is_running: bool,
-    /// Whether a publish was refused, or the last span of some run has failed.
+    /// Whether a publish was refused, or a run has failed and was not retried.
     pub has_failed: bool,
     pub tokens: Tokens,
     pub correlation_id: Option<String>,
@@ -72,7 +72,7 @@ impl Traces {
         let (wanted, caller) = (filter.id.clone().unwrap_or_default(), self.caller.clone());
         view.create_scalar_function("names", 1, FunctionFlags::SQLITE_UTF8, move |call| {
             let id = call.get_raw(0).as_str().ok().filter(|id| id.ends_with(&wanted));
-            Ok(id.is_some_and(|id| short_form(id) == Some(&wanted) || caller.cascade_name(&id.into()) == wanted))
+            Ok(id.is_some_and(|id| is_short_for(&wanted, id) || caller.cascade_name(&id.into()) == wanted))
         })?;
         let in_json = filter.id.as_deref().map(|id| serde_json::Value::from(id).to_string()[1..].to_owned());
         let order = match filter.order {
@@ -80,7 +80,7 @@ impl Traces {
             TraceOrder::Longest => "millis DESC, start DESC",
         };
         let sql = format!(
-            "SELECT trace_id, min(start_us) AS start, count(*), count(error) AS errors, max(is_running),
+            "SELECT trace_id, min(start_us) AS start, count(*), sum(is_error) AS errors, max(is_running),
                 (max(start_us + round(duration_ms * 1000)) - min(start_us)) / 1000 AS millis
             FROM visible GROUP BY trace_id
             HAVING start >= :since AND start < :until AND errors >= :failed AND millis >= :millis
@@ -104,13 +104,6 @@ impl Traces {
     }
 }
 
-/// The end of a generated id, with any `@rerun` or `@call`. An id that somebody has chosen has none.
-fn short_form(id: &str) -> Option<&str> {
-    let generated = id.strip_suffix("@rerun").or_else(|| id.strip_suffix("@call")).unwrap_or(id);
-    let is_generated = generated.len() >= 16 && generated.bytes().all(|byte| byte.is_ascii_hexdigit() || byte == b'-');
-    is_generated.then(|| &id[generated.len() - SHORT_ID_CHARS..])
-}
-
 fn summarize(view: &Connection, row: &Row<'_>, in_json: Option<&str>) -> rusqlite::Result<TraceSummary> {
     let (trace_id, start, span_count, error_count, is_running, duration_ms): (String, _, _, u32, _, _) =
         row.try_into()?;
@@ -119,11 +112,13 @@ fn summarize(view: &Connection, row: &Row<'_>, in_json: Option<&str>) -> rusqlit
             format!("SELECT {column} FROM visible WHERE trace_id = ? AND {condition} ORDER BY {BY_START} LIMIT 1");
         view.prepare_cached(&sql)?.query_row([&trace_id], |row| row.get::<_, String>(0)).optional()
     };
+    let (has_failed, cancelled_runs) = endings(view, &trace_id)?;
     Ok(TraceSummary {
         name: first("name", "TRUE")?.unwrap_or_default(),
         gist: first("gist", &format!("gist NOT NULL AND kind IN ('publish', 'run') AND {SEES_INPUT}"))?,
         correlation_id: first("correlation_id", "correlation_id NOT NULL")?,
-        has_failed: error_count > 0 && has_failed(view, &trace_id)?,
+        has_failed,
+        cancelled_runs,
         tokens: usage::by_run(view, &trace_id)?.into_values().sum(),
         found_span_id: in_json.map(|id| span_named(view, &trace_id, id)).transpose()?.flatten(),
         started_at: moment(start),
@@ -135,17 +130,13 @@ fn summarize(view: &Connection, row: &Row<'_>, in_json: Option<&str>) -> rusqlit
     })
 }
 
-/// A run that is retried has a later span. One that is cancelled has not failed.
-fn has_failed(view: &Connection, trace_id: &str) -> rusqlite::Result<bool> {
-    let sql = r#"
-        SELECT count(*) > 0 FROM (
-            SELECT attributes, row_number() OVER (
-                PARTITION BY coalesce(attributes ->> '$."flock.run.id"', span_id)
-                ORDER BY is_running DESC, seq DESC) AS newness
-            FROM visible WHERE trace_id = ? AND kind IN ('publish', 'run'))
-        WHERE newness = 1 AND attributes ->> '$."error.type"' != 'cancelled'
-            AND attributes ->> '$."flock.run.retried"' IS NULL"#;
-    view.prepare_cached(sql)?.query_row([trace_id], |row| row.get(0))
+/// Whether the trace has a failure that stands, and how many of its runs were cancelled.
+fn endings(view: &Connection, trace_id: &str) -> rusqlite::Result<(bool, u32)> {
+    let sql = format!(
+        "SELECT max({IS_FAILURE}), sum(kind = 'run' AND error NOT NULL AND NOT is_error AND NOT is_retried)
+        FROM visible WHERE trace_id = ?"
+    );
+    view.prepare_cached(&sql)?.query_row([trace_id], |row| row.try_into())
 }
 
 /// Of a run it is the last span, and of a call the first.

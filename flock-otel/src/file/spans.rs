@@ -8,14 +8,14 @@ use serde_json::Value;
 
 use super::format::moment;
 use super::reader::range;
-use super::view::{BY_START, SEES_INPUT};
+use super::view::{BY_START, IS_FAILURE, SEES_INPUT};
 use super::{Period, Tokens, Traces, usage};
 
 const MAX_SPANS: usize = 5000;
 /// Beyond this, the spans of one trace come without payloads.
 const MAX_PAYLOAD_BYTES: usize = 16 << 20;
 
-const TIMING: &str = "trace_id, span_id, parent_id, links, name, kind, agent, start_us, duration_ms, error NOT NULL";
+const TIMING: &str = "trace_id, span_id, parent_id, links, name, kind, agent, start_us, duration_ms, is_error";
 
 /// What statistics need of a span.
 #[allow(missing_docs)]
@@ -30,7 +30,10 @@ pub struct Timing {
     pub agent: Option<String>,
     pub started_at: SystemTime,
     pub duration_ms: f64,
-    pub failed: bool,
+    /// One that was cancelled has none.
+    pub has_error: bool,
+    /// Whether it is a refused publish, or a run that has failed and was not retried.
+    pub is_failure: bool,
 }
 
 /// What the caller may see of a span.
@@ -38,6 +41,8 @@ pub struct Timing {
 pub struct StoredSpan {
     pub timing: Timing,
     pub is_running: bool,
+    /// Whether it is a run that has ended in an error, and was taken up again.
+    pub is_retried: bool,
     pub correlation_id: Option<String>,
     pub gist: Option<String>,
     pub error: Option<String>,
@@ -73,7 +78,8 @@ impl Traces {
         let view = self.view(|span| Some(span.trace_id) == id)?;
         let by_run = usage::by_run(&view, trace_id)?;
         let mut outlines = view.prepare(&format!(
-            r#"SELECT {TIMING}, is_running, correlation_id, attributes, iif({SEES_INPUT}, gist, NULL) AS gist,
+            r#"SELECT {TIMING}, {IS_FAILURE}, is_running, is_retried, correlation_id, attributes,
+                iif({SEES_INPUT}, gist, NULL) AS gist,
                 iif({SEES_INPUT}, error, attributes ->> '$."error.type"') AS message
             FROM visible WHERE trace_id = ? ORDER BY {BY_START} LIMIT {MAX_SPANS} + 1"#
         ))?;
@@ -81,6 +87,7 @@ impl Traces {
             let timing = timing(row)?;
             Ok(StoredSpan {
                 is_running: row.get("is_running")?,
+                is_retried: row.get("is_retried")?,
                 correlation_id: row.get("correlation_id")?,
                 gist: row.get("gist")?,
                 error: row.get("message")?,
@@ -112,7 +119,9 @@ impl Traces {
 
     /// The spans that started in a period, and have ended.
     pub fn timings(&self, period: Period) -> Result<Vec<Timing>, BoxError> {
-        let sql = format!("SELECT {TIMING} FROM visible WHERE start_us >= ? AND start_us < ? AND NOT is_running");
+        let sql = format!(
+            "SELECT {TIMING}, {IS_FAILURE} FROM visible WHERE start_us >= ? AND start_us < ? AND NOT is_running"
+        );
         Ok(self.view(|_| false)?.prepare(&sql)?.query_map(range(period), timing)?.collect::<Result<_, _>>()?)
     }
 }
@@ -140,9 +149,22 @@ fn parse(json: String) -> Value {
 }
 
 fn timing(row: &Row<'_>) -> rusqlite::Result<Timing> {
-    let (trace_id, span_id, parent_id, links, name, kind, agent, start, duration_ms, failed) = row.try_into()?;
+    let (trace_id, span_id, parent_id, links, name, kind, agent, start, duration_ms, has_error, is_failure) =
+        row.try_into()?;
     let links = parse(links);
     let links = links.as_array().into_iter().flatten().filter_map(|link| Some(link["span_id"].as_str()?.to_owned()));
     let (links, started_at) = (links.collect(), moment(start));
-    Ok(Timing { trace_id, span_id, parent_id, links, name, kind, agent, started_at, duration_ms, failed })
+    Ok(Timing {
+        trace_id,
+        span_id,
+        parent_id,
+        links,
+        name,
+        kind,
+        agent,
+        started_at,
+        duration_ms,
+        has_error,
+        is_failure,
+    })
 }

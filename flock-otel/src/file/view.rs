@@ -8,6 +8,7 @@ use rusqlite::Connection;
 use rusqlite::functions::FunctionFlags;
 
 use super::Traces;
+use super::format::indexes;
 use super::write::insert;
 
 const OUTLINE: &str = "trace_id, span_id, parent_id, depth, name, kind, agent, correlation_id, start_us, duration_ms, \
@@ -15,6 +16,8 @@ const OUTLINE: &str = "trace_id, span_id, parent_id, depth, name, kind, agent, c
 
 /// Whether the caller may see the input and the error of a span that it sees.
 pub(super) const SEES_INPUT: &str = "(kind = 'run' OR sees(content_visibility))";
+/// Whether the span is a failure that stands. What goes wrong within a run may be mended there.
+pub(super) const IS_FAILURE: &str = "(is_error AND kind IN ('publish', 'run') AND NOT is_retried)";
 pub(super) const BY_START: &str = "start_us, depth, is_running, seq";
 
 impl Traces {
@@ -28,15 +31,20 @@ impl Traces {
             let stored = call.get_raw(0).as_str().unwrap_or_default();
             Ok(caller.is_unrestricted() || caller.sees(&read_visibility(stored)))
         })?;
+        let indexes = indexes("under_way");
+        let (has_later, is_resumed) = (later_span("spans", "later.seq > spans.seq"), later_span("under_way", "TRUE"));
         connection.execute_batch(&format!(
-            "PRAGMA temp_store = MEMORY;
+            r#"PRAGMA temp_store = MEMORY;
             BEGIN;
             CREATE TEMP TABLE under_way AS SELECT * FROM spans LIMIT 0;
-            CREATE INDEX under_way_by_trace ON under_way (trace_id);
-            CREATE INDEX under_way_by_id ON under_way (span_id);
+            {indexes}
             CREATE TEMP VIEW visible AS
-                SELECT seq, FALSE AS is_running, {OUTLINE} FROM spans WHERE sees(visibility)
-                UNION ALL SELECT rowid, TRUE, {OUTLINE} FROM under_way WHERE sees(visibility);"
+                SELECT seq, FALSE AS is_running, {OUTLINE},
+                    iif(error IS NULL, FALSE, attributes ->> '$."error.type"' IS NOT 'cancelled') AS is_error,
+                    iif(error IS NULL OR kind != 'run', FALSE,
+                        attributes ->> '$."flock.run.retried"' NOT NULL OR {has_later} OR {is_resumed}) AS is_retried
+                FROM spans WHERE sees(visibility)
+                UNION ALL SELECT rowid, TRUE, {OUTLINE}, FALSE, FALSE FROM under_way WHERE sees(visibility);"#
         ))?;
         for span in under_way.into_iter().filter_map(|span| file.admit(span)) {
             insert(&connection, "under_way", span)?;
@@ -45,4 +53,15 @@ impl Traces {
         connection.execute(&format!("DELETE FROM under_way WHERE {has_ended}"), [])?;
         Ok(connection)
     }
+}
+
+/// Whether the caller sees a span in `table` of the same run as the row of `spans`. It may be in any trace, since a
+/// store keeps no trace ids.
+fn later_span(table: &str, is_later: &str) -> String {
+    format!(
+        r#"EXISTS (SELECT 1 FROM {table} AS later
+            WHERE later.kind = 'run' AND {is_later} AND later.correlation_id = spans.correlation_id
+                AND json_extract(later.attributes, '$."flock.run.id"') = spans.attributes ->> '$."flock.run.id"'
+                AND sees(later.visibility))"#
+    )
 }

@@ -8,6 +8,9 @@ use serde_json::{Value, json};
 use super::format::micros;
 
 const FEWEST_BYTES: u64 = 1 << 20;
+/// By name, since their order depends on the format in which a file began.
+const COLUMNS: &str = "trace_id, span_id, parent_id, depth, name, kind, agent, correlation_id, started_at, start_us, \
+    duration_ms, visibility, content_visibility, links, error, attributes, output_ids, gist, input, request, output";
 
 #[derive(Clone, Copy)]
 pub(crate) struct Bounds {
@@ -49,7 +52,7 @@ pub(super) fn insert(connection: &Connection, table: &str, span: Span) -> Result
         SpanKind::Custom => "custom",
     };
     let link = |(trace, span)| json!({ "trace_id": format!("{trace:032x}"), "span_id": format!("{span:016x}") });
-    let sql = format!("INSERT INTO {table} VALUES (NULL{})", ", ?".repeat(21));
+    let sql = format!("INSERT INTO {table} ({COLUMNS}) VALUES (?{})", ", ?".repeat(20));
     connection.prepare_cached(&sql)?.execute(params![
         format!("{:032x}", span.trace_id),
         format!("{:016x}", span.span_id),

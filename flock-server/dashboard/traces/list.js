@@ -50,9 +50,11 @@ export function listFilters() {
 }
 
 /** @param {TraceItem} trace @returns {Child} */
-function state({ running, has_failure, error_count }) {
+function state({ running, has_failure, error_count, cancelled_runs }) {
   if (running) return badge('running', 'busy pulse');
-  return has_failure ? badge('failed', 'bad') : error_count > 0 && badge(count(error_count, 'error'), 'warn');
+  if (has_failure) return badge('failed', 'bad');
+  if (cancelled_runs) return badge(`${count(cancelled_runs, 'run')} cancelled`, 'idle');
+  return error_count > 0 && badge(count(error_count, 'error'), 'warn');
 }
 
 /** @param {TraceItem} trace @returns {HTMLElement} */

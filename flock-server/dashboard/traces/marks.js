@@ -24,18 +24,23 @@ export function targetOf({ kind, name }) {
 }
 
 /** Red is for a run that has failed. What goes wrong within one may be mended. @param {Span} span @returns {string} */
-export function toneOf({ kind, running, error, attributes }) {
+export function toneOf({ kind, running, error, retried, attributes }) {
   if (running) return 'busy';
   if (error === null) return '';
   if (attributes['error.type'] === 'cancelled') return 'idle';
-  return ['run', 'publish'].includes(kind) && !attributes['flock.run.retried'] ? 'bad' : 'warn';
+  return ['run', 'publish'].includes(kind) && !retried ? 'bad' : 'warn';
+}
+
+/** @param {{ errors: number, failures: number }} figures Of several spans. @returns {string} */
+export function toneOfAll({ errors, failures }) {
+  return failures ? 'bad' : errors ? 'warn' : '';
 }
 
 /** @param {Span} span @returns {Child} */
 export function spanBadges(span) {
-  const { kind, running, error, attributes } = span;
+  const { kind, running, error, retried, attributes } = span;
   if (running) return badge('running', 'busy pulse');
-  const isAttempt = kind === 'attempt' || attributes['flock.run.retried'];
+  const isAttempt = kind === 'attempt' || (retried && attributes['error.type'] !== 'cancelled');
   const ending = isAttempt ? 'failed attempt' : (ENDINGS.get(attributes['error.type']) ?? 'failed');
   const [attempts, backup] = [attributes['flock.run.attempts'], attributes['flock.run.fallback.agent']];
   return [

@@ -47,14 +47,16 @@ function usageFacts(span) {
 }
 
 /** @param {Span} span @returns {Record<string, Child>} */
-function idFacts({ span_id, attributes }) {
-  /** @type {(kind: Selected['kind'], name: string) => Child} */
-  const named = (kind, name) => attributes[name] && idLink(kind, attributes[name]);
+function idFacts({ span_id, parent_id, kind, attributes }) {
+  const isInRun = ['attempt', 'model', 'tool'].includes(kind);
+  const ofRun = isInRun ? trace.value?.spans.find((it) => it.span_id === parent_id)?.attributes : attributes;
+  /** @type {(kind: Selected['kind'], id: string | undefined) => Child} */
+  const named = (kind, id) => id && idLink(kind, id);
   /** @param {string} id */
   const own = (id) => h('span.id', { title: id }, link(shortId(id), { id, offset: '' }));
   return {
-    Run: named('run', 'flock.run.id'), Artifact: named('artifact', 'flock.artifact.id'),
-    Call: named('cascade', 'flock.call.id'), Span: own(span_id), Trace: own(param('trace')),
+    Run: named('run', ofRun?.['flock.run.id']), Artifact: named('artifact', attributes['flock.artifact.id']),
+    Call: named('cascade', attributes['flock.call.id']), Span: own(span_id), Trace: own(param('trace')),
   };
 }
 

@@ -8,7 +8,7 @@ import { Graph } from '../graph/canvas.js';
 import { param } from '../live/address.js';
 import { Resource } from '../live/resource.js';
 import { badge, empty, problem, tiles } from '../widgets.js';
-import { kindWord } from './marks.js';
+import { kindWord, toneOfAll } from './marks.js';
 import { stackingTable } from './table.js';
 
 const graph = new Graph('dependencies', 'Across');
@@ -36,12 +36,17 @@ function page(content, draw) {
   };
 }
 
+/** @param {number} value @param {string} noun @returns {Record<string, string>} */
+function tile(value, noun) {
+  return { [value === 1 ? noun : `${noun}s`]: count(value) };
+}
+
 /** @param {(stats: TraceStats) => Child} content @returns {View} */
 function sheet(content) {
   const element = h('div.sheet');
   return page(element, (all) => patch(element, nothing() || (all && [
     tiles({
-      traces: count(all.traces), spans: count(all.spans), errors: count(all.errors),
+      ...tile(all.traces, 'trace'), ...tile(all.spans, 'span'), ...tile(all.errors, 'error'),
       'error rate': percent(all.errors / all.spans),
     }),
     content(all),
@@ -51,9 +56,9 @@ function sheet(content) {
 export const statisticsPage = sheet(({ operations }) => {
   const slowest = Math.max(0.001, ...operations.map((it) => it.p95_ms));
   return stackingTable(['Operation', 'Agent', 'Count', 'Errors', 'Median', 'p95', 'p99', 'p95 against the slowest'],
-    operations.map(({ name, agent, count: total, errors, p50_ms, p95_ms, p99_ms }) => [
+    operations.map(({ name, agent, count: total, errors, failures, p50_ms, p95_ms, p99_ms }) => [
       h('b', name), agent, count(total),
-      errors > 0 ? badge(`${count(errors)} · ${percent(errors / total)}`, 'bad') : '0',
+      errors > 0 ? badge(`${count(errors)} · ${percent(errors / total)}`, toneOfAll({ errors, failures })) : '0',
       ...[p50_ms, p95_ms, p99_ms].map(duration), h('span.meter.busy', { vars: { share: p95_ms / slowest } }),
     ]));
 });
@@ -88,9 +93,11 @@ function node(id) {
 
 /** @param {TraceStats | undefined} all @returns {void} */
 function drawDependencies(all) {
-  const edges = (all?.dependencies ?? []).map(({ from, from_kind, to, to_kind, count: total, errors }) => ({
-    from: `${from_kind} ${from}`, to: `${to_kind} ${to}`, class: errors ? 'bad' : '',
-    label: `${count(total)}${errors ? `, ${count(errors)} failed` : ''}`,
+  const edges = (all?.dependencies ?? []).map(({ from, from_kind, to, to_kind, count: total, errors, failures }) => ({
+    from: `${from_kind} ${from}`, to: `${to_kind} ${to}`, class: toneOfAll({ errors, failures }),
+    label: [
+      count(total), failures && `${count(failures)} failed`, errors > failures && count(errors - failures, 'error'),
+    ].filter(Boolean).join(', '),
   }));
   const nodes = [...new Set(edges.flatMap((it) => [it.from, it.to]))].map(node);
   graph.show(nodes, edges, nothing()

@@ -14,16 +14,7 @@ export const waterfall = h('div.waterfall', { role: 'group', 'aria-label': 'Span
 
 /** @returns {Promise<Trace | undefined>} */
 async function fetchTrace() {
-  if (!param('trace')) return undefined;
-  /** @type {Trace} */
-  const whole = await get(['traces', param('trace')], { outline: true });
-  // A run that has failed cannot know that somebody will retry it.
-  for (const spans of Map.groupBy(whole.spans, (it) => it.attributes['flock.run.id'] ?? it).values()) {
-    for (const { attributes } of spans.slice(0, -1)) {
-      if (![undefined, 'cancelled'].includes(attributes['error.type'])) attributes['flock.run.retried'] = true;
-    }
-  }
-  return whole;
+  return param('trace') ? get(['traces', param('trace')], { outline: true }) : undefined;
 }
 
 export const trace = new Resource(fetchTrace, { restMs: 1000, about: () => param('trace') });

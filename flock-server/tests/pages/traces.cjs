@@ -50,6 +50,10 @@ visit('a model call reads as a conversation, and what went wrong says so', async
   await page.getByText('Schema', { exact: true }).click();
   await see('additionalProperties', '.offers');
   assert.match(await page.locator('[aria-label=reply]').innerText(), /Try shelf 3\.\nIt is <b>upstairs<\/b>\./);
+  await page.locator(`${SPAN} a[title^="run "]`).click();
+  await see('Run again from here');
+  await page.goBack();
+  await see('Try shelf 3.', SPAN);
   await page.keyboard.press('Escape');
   await page.locator(SPAN).waitFor({ state: 'hidden' });
 
@@ -57,6 +61,10 @@ visit('a model call reads as a conversation, and what went wrong says so', async
   await see('external', '.world');
   const namesakes = await page.locator('.node', { hasText: 'lookup' }).locator('small').allTextContents();
   assert.deepEqual(namesakes.sort(), ['agent', 'tool']);
+  await page.locator('.edge-label.warn').first().waitFor();
+  assert.equal(await page.locator('.edge-label.bad').count(), 0);
+  await press('Statistics');
+  await page.locator('.tiles > div', { hasText: /^1 trace$/ }).waitFor();
   assert.notEqual(await page.title(), '1');
 });
 
@@ -92,6 +100,7 @@ visit('a run under way shows its reply so far, and only an open span has its pay
   await see('It was given up here.', '[aria-label=reply]');
   await see('Once upon a time', '[aria-label=reply]');
   await row(page, /reference_librarian.*cancelled/).waitFor();
+  await see('1 run cancelled', LIST);
 });
 
 visit('the place is in the address', async (tools) => {

@@ -27,7 +27,7 @@ pub use self::open::OpenSpan;
 pub(crate) use self::parent::ParentSpan;
 pub use self::scope::with_traceparent;
 use self::span::SpanError;
-pub use self::span::{Span, SpanKind, SpanPayloads, read_visibility, write_visibility};
+pub use self::span::{Span, SpanKind, SpanPayloads, is_short_for, read_visibility, write_visibility};
 use crate::BoxError;
 use crate::data::span_context::SpanContext;
 

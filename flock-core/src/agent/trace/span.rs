@@ -3,8 +3,10 @@
 use std::time::{Duration, SystemTime};
 
 use serde_json::{Map, Value};
+use uuid::Uuid;
 
 use crate::Visibility;
+use crate::base::id::split_suffix;
 use crate::data::span_context::SpanContext;
 use crate::store::StoredVisibility;
 
@@ -95,6 +97,13 @@ impl Span {
             content_visibility: Visibility::Public,
         }
     }
+}
+
+/// Whether `text` is the last 8 or more characters of a generated `id`, with any `@rerun` or `@call` after them.
+pub fn is_short_for(text: &str, id: &str) -> bool {
+    // The id of a trace reads as a UUID too.
+    let is_generated = |id: &str| Uuid::try_parse(id).is_ok() || id.len() == 16 && u64::from_str_radix(id, 16).is_ok();
+    id.ends_with(text) && split_suffix(text).0.len() >= 8 && is_generated(split_suffix(id).0)
 }
 
 /// Serialises a visibility as the JSON that stores keep.

@@ -19,8 +19,8 @@ use crate::wire::filter::{cascade_named, page_size};
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct TraceParams {
-    /// Of a trace, a span, a cascade, a call, a run or an artifact. Of a generated id the last 8 characters will do,
-    /// with any `@rerun` or `@call` after them.
+    /// Of a trace, a span, a cascade, a call, a run or an artifact. Of a generated id the last 8 characters or more will
+    /// do, with any `@rerun` or `@call` after them.
     id: Option<String>,
     correlation_id: Option<String>,
     /// Only those in which this agent ran.
@@ -69,11 +69,12 @@ struct TraceItem {
     started_at: Moment,
     duration_ms: f64,
     span_count: u32,
-    /// How many spans have failed, mended or not.
+    /// How many spans have failed, mended or not. One that was cancelled has not.
     error_count: u32,
+    cancelled_runs: u32,
     /// Whether a span of it is under way.
     running: bool,
-    /// Whether a publish was refused, or a run has failed and was not retried within this trace.
+    /// Whether a publish was refused, or a run has failed and was not retried.
     has_failure: bool,
     usage: Option<TraceUsage>,
     /// Of its first span that has one.
@@ -93,6 +94,7 @@ impl TraceItem {
             duration_ms: trace.duration_ms,
             span_count: trace.span_count,
             error_count: trace.error_count,
+            cancelled_runs: trace.cancelled_runs,
             running: trace.is_running,
             has_failure: trace.has_failed,
             usage: TraceUsage::of(trace.tokens),
@@ -114,19 +116,49 @@ pub(crate) async fn read(caller: Caller, Params(params): Params<TraceParams>) ->
         TraceSort::Start => TraceOrder::Newest,
         TraceSort::Duration => TraceOrder::Longest,
     };
-    let mut filter = TraceFilter { id, correlation_id, agent, failed, min_duration_ms, period, order, limit, offset };
-    let traces = Arc::new(traces);
-    let list = async |filter| {
-        let traces = traces.clone();
-        blocking(move || traces.list(&filter)).await
-    };
-    // No span names a question or a person's answer, so their traces are those of their cascade.
-    if let Some(id) = &filter.id
-        && list(TraceFilter { offset: 0, limit: 1, ..filter.clone() }).await?.is_empty()
-        && let [FoundId { kind: IdKind::Artifact, correlation_id, .. }] = &caller.find_id(id).await?[..]
-    {
-        filter.id = Some(correlation_id.clone());
+    let filter = TraceFilter { id, correlation_id, agent, failed, min_duration_ms, period, order, limit, offset };
+    let found = search(&caller, Arc::new(traces), filter).await?;
+    Ok(Json(TracePage { enabled: true, items: found.into_iter().map(|it| TraceItem::new(it, &caller)).collect() }))
+}
+
+/// Takes the id as it is written, and only if no trace has that, for what else it may stand for.
+async fn search(caller: &Access, traces: Arc<Traces>, filter: TraceFilter) -> Result<Vec<TraceSummary>, Refusal> {
+    if let Some(found) = page(&traces, filter.clone()).await? {
+        return Ok(found);
     }
-    let items = list(filter).await?.into_iter().map(|trace| TraceItem::new(trace, &caller)).collect();
-    Ok(Json(TracePage { enabled: true, items }))
+    for id in other_readings(caller, filter.id.as_deref().unwrap_or_default()).await? {
+        if let Some(found) = page(&traces, TraceFilter { id: Some(id), ..filter.clone() }).await? {
+            return Ok(found);
+        }
+    }
+    Ok(Vec::new())
+}
+
+/// `None` if the filter's id finds no trace on any page.
+async fn page(traces: &Arc<Traces>, filter: TraceFilter) -> flock_core::Result<Option<Vec<TraceSummary>>> {
+    let traces = traces.clone();
+    blocking(move || {
+        let page = traces.list(&filter)?;
+        let is_known = !page.is_empty()
+            || filter.id.is_none()
+            || filter.offset > 0 && !traces.list(&TraceFilter { offset: 0, limit: 1, ..filter })?.is_empty();
+        Ok(is_known.then_some(page))
+    })
+    .await
+}
+
+async fn other_readings(caller: &Access, written: &str) -> Result<Vec<String>, Refusal> {
+    let found = caller.find_id(written).await?;
+    let mut ids = match &found[..] {
+        // No span names a question or a person's answer, so their traces are those of their cascade.
+        [FoundId { kind: IdKind::Artifact, id, correlation_id }] => vec![id.clone(), correlation_id.clone()],
+        [first, others @ ..] if others.iter().all(|other| other.id == first.id) => vec![first.id.clone()],
+        // The store knows no id of a trace or a span, and may have forgotten any other. Those are in lower case.
+        _ if written.trim().bytes().all(|byte| byte.is_ascii_hexdigit() || byte == b'-') => {
+            vec![written.trim().to_ascii_lowercase()]
+        }
+        _ => Vec::new(),
+    };
+    ids.retain(|id| id != written);
+    Ok(ids)
 }

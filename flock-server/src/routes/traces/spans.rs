@@ -52,6 +52,8 @@ struct Span {
     duration_ms: f64,
     running: bool,
     error: Option<String>,
+    /// Whether it is a run that has ended in this `error` and was taken up again, in this trace or another.
+    retried: bool,
     #[schemars(with = "Map<String, Value>")]
     attributes: Value,
     /// Of a run's own model calls.
@@ -80,23 +82,27 @@ pub(crate) async fn of_trace(caller: Caller, Segment(id): Segment, Params(params
     let StoredTrace { spans, tokens, is_truncated } = blocking(move || traces.trace(&id, !params.outline)).await?;
     let start = spans.first().ok_or_else(|| Refusal::new(StatusCode::NOT_FOUND, "trace not found"))?.timing.started_at;
     let visible: HashSet<_> = spans.iter().map(|span| span.timing.span_id.clone()).collect();
-    let span = |StoredSpan { timing, is_running, correlation_id, gist, error, attributes, tokens, content }| Span {
-        span_id: timing.span_id,
-        parent_id: timing.parent_id.filter(|parent| caller.is_unrestricted() || visible.contains(parent)),
-        name: timing.name,
-        kind: timing.kind,
-        agent: timing.agent,
-        correlation_id: correlation_id.map(|id| caller.cascade_name(&id.into())),
-        gist,
-        started_at: Moment(timing.started_at),
-        offset_ms: timing.started_at.duration_since(start).unwrap_or_default().as_micros() as f64 / 1000.0,
-        duration_ms: timing.duration_ms,
-        running: is_running,
-        error,
-        attributes,
-        usage: tokens.and_then(TraceUsage::of),
-        payloads: content.into(),
-    };
+    let span =
+        |StoredSpan { timing, is_running, is_retried, correlation_id, gist, error, attributes, tokens, content }| {
+            Span {
+                span_id: timing.span_id,
+                parent_id: timing.parent_id.filter(|parent| caller.is_unrestricted() || visible.contains(parent)),
+                name: timing.name,
+                kind: timing.kind,
+                agent: timing.agent,
+                correlation_id: correlation_id.map(|id| caller.cascade_name(&id.into())),
+                gist,
+                started_at: Moment(timing.started_at),
+                offset_ms: timing.started_at.duration_since(start).unwrap_or_default().as_micros() as f64 / 1000.0,
+                duration_ms: timing.duration_ms,
+                running: is_running,
+                error,
+                retried: is_retried,
+                attributes,
+                usage: tokens.and_then(TraceUsage::of),
+                payloads: content.into(),
+            }
+        };
     let spans = spans.into_iter().map(span).collect();
     Ok(Json(Trace { spans, usage: TraceUsage::of(tokens), truncated: is_truncated }))
 }

@@ -30,7 +30,7 @@ pub(crate) struct StatsParams {
 pub(crate) struct TraceStats {
     spans: usize,
     traces: usize,
-    /// How many spans failed.
+    /// How many spans failed, mended or not. One that was cancelled has not.
     errors: usize,
     /// The most frequent first.
     operations: Vec<OperationStats>,
@@ -61,6 +61,8 @@ struct Bucket {
 struct Figures {
     count: usize,
     errors: usize,
+    /// Those of the `errors` that are a refused publish, or a run that was not retried.
+    failures: usize,
     p50_ms: f64,
     p95_ms: f64,
 }
@@ -76,6 +78,8 @@ struct Dependency {
     to_kind: String,
     count: usize,
     errors: usize,
+    /// Those of the `errors` that are a run that was not retried.
+    failures: usize,
 }
 
 pub(crate) async fn read(caller: Caller, Params(params): Params<StatsParams>) -> Reply<TraceStats> {
@@ -100,7 +104,7 @@ fn summarize(mut spans: Vec<Timing>) -> TraceStats {
     TraceStats {
         spans: spans.len(),
         traces: spans.iter().map(|span| &span.trace_id).collect::<HashSet<_>>().len(),
-        errors: spans.iter().filter(|span| span.failed).count(),
+        errors: spans.iter().filter(|span| span.has_error).count(),
         operations,
         bucket_seconds,
         series,
@@ -125,8 +129,9 @@ fn percentile(sorted: &[&Timing], percent: usize) -> f64 {
 }
 
 fn figures(sorted: &[&Timing]) -> Figures {
-    let errors = sorted.iter().filter(|span| span.failed).count();
-    Figures { count: sorted.len(), errors, p50_ms: percentile(sorted, 50), p95_ms: percentile(sorted, 95) }
+    let errors = sorted.iter().filter(|span| span.has_error).count();
+    let failures = sorted.iter().filter(|span| span.is_failure).count();
+    Figures { count: sorted.len(), errors, failures, p50_ms: percentile(sorted, 50), p95_ms: percentile(sorted, 95) }
 }
 
 fn series(spans: &[Timing]) -> (u64, Vec<Bucket>) {
@@ -151,9 +156,9 @@ fn dependencies(spans: &[Timing]) -> Vec<Dependency> {
         sources.filter_map(|from| Some((from, node(span)?))).collect::<BTreeSet<_>>()
     });
     let dependency = |(((from, from_kind), (to, to_kind)), spans): ((Node<'_>, Node<'_>), Vec<_>)| {
-        let Figures { count, errors, .. } = figures(&spans);
+        let Figures { count, errors, failures, .. } = figures(&spans);
         let [from, from_kind, to, to_kind] = [from, from_kind, to, to_kind].map(str::to_owned);
-        Dependency { from, from_kind, to, to_kind, count, errors }
+        Dependency { from, from_kind, to, to_kind, count, errors, failures }
     };
     edges.into_iter().map(dependency).collect()
 }

@@ -1,7 +1,8 @@
 //! What a trace says of a run that goes wrong, or has not ended.
 
-use flock_core::{Event, Flock, agent, flock_type};
+use flock_core::{Event, Flock, Image, agent, flock_type};
 use flock_otel::Tracing;
+use flock_stores::Sqlite;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
@@ -119,6 +120,10 @@ async fn a_run_under_way_shows_with_its_reply_so_far_and_a_crash_leaves_none() {
     _ = flock.shutdown().await;
     let (item, spans) = newest(&later.token("root"), "").await;
     assert_eq!((errors(&spans), &item["has_failure"]), (json!([null, "cancelled", "cancelled"]), &json!(false)));
+    assert_eq!([&item["error_count"], &item["cancelled_runs"]], [0, 1]);
+    assert_eq!(root.get("traces?failed=true").await.ok()["items"], json!([]));
+    let stats = root.get("traces/stats").await.ok();
+    assert_eq!((&stats["errors"], &*each(&stats["dependencies"], "/errors")), (&json!(0), "0 0"));
     assert_eq!(
         (&spans[2]["output"][0]["parts"][0]["content"], &item["usage"]["uncounted_calls"]),
         (&so_far, &json!(1))
@@ -136,6 +141,49 @@ async fn a_failure_that_a_retry_has_mended_is_none() {
     root.post(&format!("{cascade}/retry"), json!({})).await.ok();
     while failed().await["span_count"] == trace["span_count"] {}
     assert_eq!(json!([failed().await["has_failure"], failed().await["error_count"]]), json!([false, 1]));
+}
+
+#[tokio::test]
+async fn nor_is_one_whose_retry_has_begun_another_trace() {
+    let folder = tempfile::tempdir().unwrap();
+    let store = Sqlite::open(folder.path().join("flock.db")).await.unwrap();
+    let flock = builder().store(store).tracing(Tracing::new().file(folder.path().join("traces.db")));
+    let flock = flock.build().await.unwrap();
+    let api = Client::new(staffed(flock.clone()).router());
+    api.post("artifacts/sync", with(order("flaky", 1), json!({ "correlation_id": "c" }))).await;
+    let state = async || {
+        let item = api.get("traces?failed=true").await.ok()["items"][0].take();
+        let run = api.get(&format!("traces/{}", text(&item["trace_id"]))).await.ok()["spans"][1].take();
+        let edge = api.get("traces/stats").await.ok()["dependencies"][0].take();
+        json!([item["has_failure"], run["retried"], edge["errors"], edge["failures"]])
+    };
+    assert_eq!(state().await, json!([true, false, 1, 1]));
+    api.token("root").post("correlations/c/retry", json!({})).await.ok();
+    _ = flock.run_until_idle().await;
+    assert_eq!(each(&api.get("traces").await.ok()["items"], "/span_count"), "1 2");
+    assert_eq!(state().await, json!([false, true, 1, 0]));
+}
+
+#[tokio::test]
+async fn outputs_that_fit_a_span_are_all_there_however_large_their_images() {
+    #[flock_type]
+    struct Slide(Option<Image>);
+
+    #[agent(consumes(Order), publishes(Slide, fan_out = 1..=500))]
+    async fn designer(order: &Order) -> Vec<Slide> {
+        let image = || Image::from_bytes([&b"GIF89a\x01\0\x01\0"[..], &[7; 5000]].concat()).unwrap();
+        (0..420).map(|_| Slide((order.item == "images").then(image))).collect()
+    }
+
+    let folder = tempfile::tempdir().unwrap();
+    let flock = Flock::builder().agent(designer).tracing(Tracing::new().file(folder.path().join("traces.db")));
+    let client = Client::new(staffed(flock.build().await.unwrap()).router());
+    for (item, payload) in [("blanks", json!(null)), ("images", json!("[image/gif, 5010 bytes]"))] {
+        client.sync(order(item, 1)).await;
+        let outputs = newest(&client, "").await.1[1]["output"].take();
+        let payloads: Vec<_> = outputs.as_array().unwrap().iter().map(|it| it["payload"].clone()).collect();
+        assert_eq!(payloads, vec![payload; 420]);
+    }
 }
 
 #[tokio::test]

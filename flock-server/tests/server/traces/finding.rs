@@ -29,12 +29,13 @@ async fn any_id_finds_its_trace_and_its_span_unless_it_is_hidden() {
         (text(&spans[1]["output"][0]["id"]), &spans[1]),
         (margin, &spans[2]),
     ] {
-        for form in [id, short(id)] {
+        for form in [id, short(id), &id[id.len() - 12..], &id.to_uppercase(), &short(id).to_uppercase()] {
             let items = found(&root, form).await;
             assert_eq!((&*each(&items, "/trace_id"), &items[0]["found_span_id"]), (TRACE, &span["span_id"]), "{form}");
             assert_eq!(found(&client, form).await == json!([]), id == margin, "{form}");
         }
-        assert_eq!(found(&root, &id[1..]).await, json!([]));
+        assert_eq!(found(&root, &short(id)[1..]).await, json!([]));
+        assert_eq!(found(&root, &format!("{id}&offset=1")).await, json!([]));
     }
     for odd in ["", "%25", "%22", "%00", "%C3%A9"] {
         assert_eq!(found(&root, odd).await, json!([]), "{odd}");
@@ -51,6 +52,14 @@ async fn each_tenant_finds_its_own_by_the_name_that_it_gave() {
         assert_eq!(each(&found(&client.token(tenant), "order-1").await, "/gist"), format!("{tenant} · quantity 1"));
     }
     assert_eq!(found(&client, "order-1").await, json!([]));
+}
+
+#[tokio::test]
+async fn the_end_of_a_chosen_id_will_do_as_it_does_elsewhere() {
+    let (client, _folder) = traced().await;
+    client.sync(with(order("cake", 1), json!({ "correlation_id": "Order-of-Monday" }))).await;
+    assert_eq!(each(&found(&client, "of-Monday").await, "/gist"), "cake · quantity 1");
+    assert_eq!(found(&client, "order-of-monday").await, json!([]));
 }
 
 #[tokio::test]
@@ -103,4 +112,16 @@ async fn every_format_of_the_file_is_read_and_written_on() {
             payloads["input"][0]["payload"].is_object() && payloads["input"] == text(&old[1]).parse::<Value>().unwrap()
         );
     }
+}
+
+#[tokio::test]
+async fn an_older_file_is_converted_without_a_copy_of_its_spans() {
+    let folder = tempfile::tempdir().unwrap();
+    let file = folder.path().join("traces.db");
+    std::fs::copy("../tests/fixtures/traces-1.db", &file).unwrap();
+    builder().tracing(Tracing::new().file(&file)).build().await.unwrap();
+    let definition = "SELECT sql FROM sqlite_schema WHERE name = 'spans'";
+    let table = flock_otel::unstable::query_file(&file, definition, None).unwrap();
+    let columns = text(&table.rows[0][0]);
+    assert!(columns.find("input").unwrap() < columns.find("gist").unwrap(), "{columns}");
 }
