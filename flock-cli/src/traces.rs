@@ -10,7 +10,8 @@ use crate::arguments::Traces;
 use crate::terminal::{print, table, tell};
 
 const NEWEST: &str = "
-    SELECT trace_id, min(started_at) AS started_at, name, count(*) AS spans, count(error) AS errors, correlation_id
+    SELECT trace_id, min(started_at) AS started_at, name, count(*) AS spans,
+        count(error) FILTER (WHERE attributes ->> '$.\"error.type\"' IS NOT 'cancelled') AS errors, correlation_id
     FROM spans GROUP BY trace_id ORDER BY 2 DESC LIMIT 20";
 const ONE: &str = "
     SELECT printf('%*s%s', 2 * min(depth, 20), '', name) || CASE
