@@ -34,7 +34,8 @@ export function textFilter(label, name, also) {
 export function checkFilter(label, name, also) {
   /** @param {{ target: HTMLInputElement }} event */
   const onchange = ({ target }) => go({ ...also, [name]: target.checked ? '1' : '' });
-  return h('label.check', { 'data-key': name }, h('input', { type: 'checkbox', checked: !!param(name), onchange }), label);
+  return h('label.check', { 'data-key': name },
+    h('input', { type: 'checkbox', checked: !!param(name), onchange }), label);
 }
 
 /** @param {'from' | 'to'} name @returns {Date | undefined} */

@@ -22,7 +22,9 @@ import { filterBar, loadFilters } from './views/artifact-filters.js';
 import { blackboardView } from './views/blackboard.js';
 import { badge, button, empty, iconButton } from './widgets.js';
 
-const VIEWS = new Map([['agents', agentView], ['blackboard', blackboardView], ['traces', traceView], ['inbox', inboxView]]);
+const VIEWS = new Map([
+  ['agents', agentView], ['blackboard', blackboardView], ['traces', traceView], ['inbox', inboxView],
+]);
 const [masthead, banner, filters, stage] = [h('header.masthead'), h('div'), h('div'), h('div.stage')];
 const main = h('main', h('div.workspace', filters, stage), inspector.element);
 
@@ -40,7 +42,8 @@ function isRefused() {
 function trouble() {
   const { error, me } = flock;
   if (isRefused()) return kept(`sign in ${!!token()}`, signInPrompt);
-  if (!me) return error ? empty('The flock cannot be reached', `${reason(error)} Trying again…`) : empty('Connecting…');
+  if (!me && !error) return empty('Connecting…');
+  if (!me) return empty('The flock cannot be reached', `${reason(error)} Trying again…`);
   const cause = error ?? activity.error;
   return !!cause && h('p.banner', { role: 'alert' }, `${reason(cause)} What you see may be out of date. Reconnecting…`);
 }
@@ -52,10 +55,12 @@ function drawMasthead() {
       view[0].toUpperCase() + view.slice(1)));
   const isLive = flock.isConnected && !activity.error;
   patch(masthead, brand(flock.workflow),
-    h('nav.tabs', tabs, !isRefused() && inboxSize.value && h('span.badge.warn', { title: 'In the inbox' }, inboxSize.value)),
+    h('nav.tabs', tabs,
+      !isRefused() && inboxSize.value && h('span.badge.warn', { title: 'In the inbox' }, inboxSize.value)),
     isLive ? badge('Live', 'good pulse') : badge('Offline', 'bad pulse'),
     h('a.quiet', { href: 'docs' }, 'API'), caller(isRefused() ? undefined : flock.me), themeButton(),
-    iconButton('help', 'Keyboard shortcuts', showShortcuts), !main.hidden && button('Publish', () => openPublish(), 'primary'));
+    iconButton('help', 'Keyboard shortcuts', showShortcuts),
+    !main.hidden && button('Publish', () => openPublish(), 'primary'));
 }
 
 /** @returns {void} */

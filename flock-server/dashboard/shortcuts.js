@@ -30,7 +30,10 @@ const SHORTCUTS = [
 function focusFilter() {
   go({ wide: '' });
   // After the page has been drawn for that address.
-  queueMicrotask(() => /** @type {HTMLElement | null} */ (document.querySelector('.filters :is(input, select)'))?.focus());
+  queueMicrotask(() => {
+    const first = document.querySelector('.filters :is(input, select)');
+    if (first instanceof HTMLElement) first.focus();
+  });
 }
 
 /** @param {View} view @param {1 | -1} by @returns {void} */

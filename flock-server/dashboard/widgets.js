@@ -116,7 +116,8 @@ export function dropdown(label, choices) {
 
 /** @param {string[][]} choices @param {string} [chosen] @returns {HTMLElement[]} */
 export function options(choices, chosen) {
-  return choices.map(([value, text = value]) => h('option', { value, 'data-key': value, selected: value === chosen }, text));
+  return choices.map(([value, text = value]) =>
+    h('option', { value, 'data-key': value, selected: value === chosen }, text));
 }
 
 /** @param {string} text With commas between. @returns {string[]} */

@@ -45,7 +45,8 @@ type RunState = 'queued' | 'running' | 'waiting' | 'succeeded' | 'failed' | 'men
 interface Run {
   id: string; agent: string; correlation_id: string; state: RunState; inputs: string[]; outputs: string[];
   started_at: string | null; finished_at: string | null; attempts: number; usage: Usage; reused_from?: string;
-  superseded: boolean; failure: Failure | null; fallback: Fallback | null; reasoning: string | null; tool_calls: ToolCall[]; inner?: Call;
+  superseded: boolean; failure: Failure | null; fallback: Fallback | null; reasoning: string | null;
+  tool_calls: ToolCall[]; inner?: Call;
 }
 interface Activity {
   name: string; caller?: string; running: number; queued: number; succeeded: number; failed: number; usage: Usage;

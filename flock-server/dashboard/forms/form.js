@@ -16,7 +16,10 @@ function explain(error, sendAnew) {
     return problem('No reply came, so this may or may not have arrived. Send it again: nothing is done twice.');
   }
   if (!isRefusal(error, 409) || !error.message.includes('idempotency key')) return problem(error);
-  return [problem('This has arrived already, as you sent it before you changed it.'), button('Send this one too', sendAnew)];
+  return [
+    problem('This has arrived already, as you sent it before you changed it.'),
+    button('Send this one too', sendAnew),
+  ];
 }
 
 /**

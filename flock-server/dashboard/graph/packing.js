@@ -54,7 +54,9 @@ export function packed(layout) {
       /** @type {(point: Point) => Point} */
       const moved = ({ x, y }) => ({ x: x - bounds.x + left, y: y - bounds.y + top });
       for (const [id, centre] of centres) all.centres.set(id, moved(centre));
-      for (const [edge, route] of routes) all.routes.set(edge, { points: route.points.map(moved), label: moved(route.label) });
+      for (const [edge, route] of routes) {
+        all.routes.set(edge, { points: route.points.map(moved), label: moved(route.label) });
+      }
       [left, bottom] = [left + bounds.width + GAP, Math.max(bottom, top + bounds.height)];
     }
     return { ...all, axis: parts[0]?.axis };

@@ -60,15 +60,17 @@ export const inboxView = {
     if (param('item')) isLeftEmpty = false;
     else if (items.length && !isLeftEmpty) redirect({ item: keyOf(items[0]) });
     const isNarrowed = ['of', 'kind', 'later'].some(param);
-    patch(bar, h('div.filters', textFilter('Cascade, or any id', 'of', FIRST_PAGE), choiceFilter('Kind', 'kind', KINDS, FIRST_PAGE),
-      isNarrowed && link('Show all', placeOfView('inbox'))), cascade.notice());
+    patch(bar, h('div.filters', textFilter('Cascade, or any id', 'of', FIRST_PAGE),
+      choiceFilter('Kind', 'kind', KINDS, FIRST_PAGE), isNarrowed && link('Show all', placeOfView('inbox'))), cascade.notice());
     patch(list, !!page.error && flock.isConnected && problem(page.error), steadyList(page.subject, items.map(row)),
       page.value?.items.length === 0 && empty(isNarrowed ? 'Nothing here waits' : 'Nothing waits for you',
         'Questions, tool approvals, unsure decisions and missing inputs come here.',
-        isNarrowed && inboxSize.value && link(`Show the ${inboxSize.value} elsewhere`, { ...placeOfView('inbox'), item: '' })));
+        isNarrowed && inboxSize.value &&
+          link(`Show the ${inboxSize.value} elsewhere`, { ...placeOfView('inbox'), item: '' })));
     patch(pager, pageLink('Oldest', !!param('later') && FIRST_PAGE), h('span.muted', 'Oldest first'),
       pageLink('Newer', !!next && { later: next, item: '' }));
     const other = items.find((it) => keyOf(it) !== param('item'));
-    patch(sheet, drawDetail(other && { item: keyOf(other) }), !param('item') && items.length > 0 && empty('Choose an item'));
+    patch(sheet, drawDetail(other && { item: keyOf(other) }),
+      !param('item') && items.length > 0 && empty('Choose an item'));
   },
 };

@@ -45,7 +45,8 @@ async function fetchRuns(agent) {
     h('div.panel', { 'data-key': `${chosen?.[0]} ${skip}` },
       listSection('Under way', underWay.map(runRow)),
       listSection(chosen ? `Runs: ${chosen[1]}` : 'Ended runs', listed.slice(0, PAGE).map(runRow))),
-    !listed.length && !underWay.length && h('p.muted', chosen || skip ? 'There are no such runs.' : 'It has not run yet.'),
+    !listed.length && !underWay.length &&
+      h('p.muted', chosen || skip ? 'There are no such runs.' : 'It has not run yet.'),
     (skip > 0 || listed.length > PAGE) && h('div.line',
       pageLink('Previous', skip > 0 && { skip: String(Math.max(0, skip - PAGE) || '') }),
       pageLink('Next', listed.length > PAGE && { skip: String(skip + PAGE) })),

@@ -18,7 +18,8 @@ async function explain(id, agent) {
   const { explanations } = await get(['artifacts', id, 'explain'], { agent });
   return () => explanations.map(({ agent, fired, withheld, text }) =>
     h('div.item', { 'data-key': agent, class: fired ? 'good' : 'warn' },
-      h('div.head', agentLink(agent), fired ? badge('fired', 'good') : badge(withheld ? 'withheld' : 'did not fire', 'warn')),
+      h('div.head', agentLink(agent),
+        fired ? badge('fired', 'good') : badge(withheld ? 'withheld' : 'did not fire', 'warn')),
       h('p', text)));
 }
 

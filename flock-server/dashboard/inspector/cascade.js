@@ -54,7 +54,8 @@ export async function cascadePanel(id) {
       !inner && failures.length > 1 && retryButton('Retry all', id),
       cascade.has_pending_work && button('Cancel…', () => confirmCancel(id), 'danger')),
     listSection('Failures', failures.slice(0, SHOWN).map(({ run_id, agent, kind, message }) =>
-      h('div.item.bad', { 'data-key': run_id }, h('div.head', agentLink(agent), badge(kind, 'bad'), idLink('run', run_id)),
+      h('div.item.bad', { 'data-key': run_id },
+        h('div.head', agentLink(agent), badge(kind, 'bad'), idLink('run', run_id)),
         h('p', message), !inner && retryButton('Retry', id, run_id)))),
     listSection('Stopped by the cancellation of', cascade.stopped_by.slice(0, SHOWN).map((partner) =>
       h('div.item', { 'data-key': partner }, idLink('cascade', partner)))),

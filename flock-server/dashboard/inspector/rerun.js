@@ -80,7 +80,8 @@ export async function rerunPanel(id) {
   const isCut = Math.max(originals.length, reruns.length, artifacts.items.length) >= MAX_RUNS;
   /** @type {(label: string, id: string, cascade: Cascade) => HTMLElement} */
   const summary = (label, id, cascade) =>
-    h('div.result', h('div.head', h('b', label), stateBadge(cascade), idLink('cascade', id)), facts(usageFacts(cascade.usage)));
+    h('div.result', h('div.head', h('b', label), stateBadge(cascade), idLink('cascade', id)),
+      facts(usageFacts(cascade.usage)));
 
   return () => {
     const shown = (Number(param('skip')) || 0) + PAIRS_AT_ONCE;

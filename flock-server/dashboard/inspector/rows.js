@@ -34,7 +34,8 @@ export function artifactRow(artifact) {
 /** @param {Call | undefined} call @returns {Record<string, Child>} */
 export function callFacts(call) {
   if (!call) return {};
-  return { 'Called by': call.caller && agentLink(call.caller), 'Part of': idLink('cascade', call.outermost_correlation_id) };
+  const { caller, outermost_correlation_id: outermost } = call;
+  return { 'Called by': caller && agentLink(caller), 'Part of': idLink('cascade', outermost) };
 }
 
 /** @param {Cascade} cascade @returns {HTMLElement} */

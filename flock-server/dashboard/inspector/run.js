@@ -22,7 +22,8 @@ async function previews(ids) {
 
 /** @param {Artifact} artifact @returns {HTMLElement} */
 function outputRow({ id, type, inner }) {
-  return h('div.field', { 'data-key': id }, h('div.head', typeLink(type, !!inner), idLink('artifact', id)), payloadOf(id));
+  return h('div.field', { 'data-key': id },
+    h('div.head', typeLink(type, !!inner), idLink('artifact', id)), payloadOf(id));
 }
 
 /** @param {ToolCall} call @returns {HTMLElement} */
@@ -60,9 +61,11 @@ export async function runPanel(id) {
         state === 'failed' && !run.inner && retryButton('Retry', cascade, id),
         tracesLink('Show its trace', id),
         state === 'waiting' && inboxLink('Answer in the inbox', cascade)),
-      section('Failure', failure && h('div.item', { class: runTone(run) }, h('small', failure.kind), h('p.prose', failure.message))),
+      section('Failure', failure &&
+        h('div.item', { class: runTone(run) }, h('small', failure.kind), h('p.prose', failure.message))),
       section(`Fell back on ${fallback?.agent}`, fallback && h('p.prose', fallback.message)),
-      section('Streamed output', state === 'running' && stream?.run === id && h('pre.transcript', h('span', stream.text))),
+      section('Streamed output', state === 'running' && stream?.run === id &&
+        h('pre.transcript', h('span', stream.text))),
       section('Inputs', inputs.map(artifactRow), cut(run.inputs)),
       section('Tool calls', calls.slice(0, LISTED).map(toolCallRow), cut(calls)),
       section('Reasoning', run.reasoning && h('pre.transcript', run.reasoning)),

@@ -31,11 +31,12 @@ export const inspector = {
   load: () => panel.refresh(),
   draw() {
     const it = selected();
+    const title = it ? shortId(it.id) : (flock.workflow ?? 'This flock');
     const width = param('wide')
       ? iconButton('narrow', 'Narrow the panel', () => go({ wide: '' }))
       : iconButton('widen', 'Widen the panel', () => go({ wide: '1' }));
     patch(element,
-      h('header', h('div', h('small', it?.kind ?? 'overview'), h('h2', it ? shortId(it.id) : (flock.workflow ?? 'This flock'))),
+      h('header', h('div', h('small', it?.kind ?? 'overview'), h('h2', title)),
         width, it && iconButton('close', 'Back to the overview', () => select())),
       !!panel.error && flock.isConnected && problem(panel.error),
       h('div.panel', { 'data-key': panel.subject }, panel.value?.()));

@@ -56,6 +56,7 @@ export class CascadeParam {
     const found = this.#found.value;
     if (!found || found.length === 1) return null;
     if (!found.length) return h('p.banner', 'No cascade, artifact or run that you may see has this id.');
-    return h('p.banner', 'Several have this id:', found.map((it) => [' ', link(`${it.kind} ${it.id}`, this.#placeOf(it))]));
+    return h('p.banner', 'Several have this id:',
+      found.map((it) => [' ', link(`${it.kind} ${it.id}`, this.#placeOf(it))]));
   }
 }

@@ -52,7 +52,8 @@ function paragraphs(text, drawing) {
 
 /** @param {unknown} value @param {number} length @returns {boolean} Whether it fits on part of a line. */
 function isShort(value, length) {
-  return typeof value === 'string' ? value.length <= length && !value.includes('\n') : !value || typeof value !== 'object';
+  if (typeof value === 'string') return value.length <= length && !value.includes('\n');
+  return value === null || typeof value !== 'object';
 }
 
 /** @param {Schema} record @param {string} name @returns {Schema | undefined} */

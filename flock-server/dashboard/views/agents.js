@@ -80,7 +80,9 @@ export const agentView = {
   graph,
   draw() {
     const { caller, name, agents } = shownWorkflow();
-    if (wired.agents !== agents) wired = { agents, ...wire(agents, caller ? typesOf(agents) : [...flock.types.values()]) };
+    if (wired.agents !== agents) {
+      wired = { agents, ...wire(agents, caller ? typesOf(agents) : [...flock.types.values()]) };
+    }
     const chosen = param('selected');
     const edges = wired.feeds.map((feed) => {
       const isActive = activity.value?.get(feed.consumer ?? '')?.running;

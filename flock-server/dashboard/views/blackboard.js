@@ -18,7 +18,8 @@ const [list, pager] = [h('div.artifact-list', { 'aria-label': 'Artifacts', role:
 
 /** @param {Params} params @returns {Promise<Artifact[]>} With one more than a page, if there is another. */
 async function fetchPage(params) {
-  return (await get('artifacts', { ...filterParams(), ...params, preview: true, skip_total: true, limit: PAGE + 1 })).items;
+  const all = { ...filterParams(), ...params, preview: true, skip_total: true, limit: PAGE + 1 };
+  return (await get('artifacts', all)).items;
 }
 
 const page = new Resource(() => fetchPage({ newest_first: true, after: param('after') }),

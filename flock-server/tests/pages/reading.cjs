@@ -171,3 +171,22 @@ inStudio('Back turns a page of runs under the pointer', async ({ page, press, st
   await page.goBack();
   await runs.nth(9).waitFor();
 });
+
+inStudio('the items of a fan-out are compared with their own, in whatever order they end', async ({ page }) => {
+  const run = (id, agent, inputs, outputs, reused_from) => ({ id, agent, inputs, outputs, reused_from });
+  const before = [run('o0', 'read', ['in'], ['doc']), run('o1', 'split', ['doc'], ['a', 'b']),
+    run('o2', 'check', ['a'], []), run('o3', 'check', ['b'], []), run('o4', 'warn', ['a'], [])];
+  const after = [run('n0', 'read', ['IN'], ['DOC'], 'o0'), run('n1', 'split', ['DOC'], ['A', 'B', 'C']),
+    run('n2', 'check', ['B'], []), run('n3', 'check', ['C'], []), run('n4', 'check', ['A'], [])];
+  const pairs = await page.evaluate(async ([before, after]) => {
+    const { pairRuns } = await import('./assets/inspector/pair-runs.js');
+    return pairRuns(before, after, new Map([['IN', 'in'], ['DOC', 'doc']])).map((it) => [it.before?.id, it.after?.id].join());
+  }, [before, after]);
+  assert.deepEqual(pairs, ['o1,n1', 'o3,n2', ',n3', 'o2,n4', 'o4,']);
+});
+
+inStudio('only nothing is 0%, and only all is 100%', async ({ page }) => {
+  const shown = await page.evaluate(async () =>
+    [0, 0.00001, 0.0025, 0.031, 0.5, 0.996, 0.99999, 1].map((await import('./assets/format.js')).percent));
+  assert.deepEqual(shown, ['0%', '<0.01%', '0.25%', '3.1%', '50%', '99.6%', '>99.9%', '100%']);
+});
