@@ -62,6 +62,7 @@ const FILES: &[(&str, &str)] = &files![
     "graph/packing.js",
     "icon.svg",
     "inbox/answer.js",
+    "inbox/background.js",
     "inbox/detail.js",
     "inbox/items.js",
     "inbox/view.js",

@@ -11,6 +11,7 @@ import { payloadOf } from '../values/payload.js';
 import { probabilities } from '../views/marks.js';
 import { facts, problem, section } from '../widgets.js';
 import { answerForm } from './answer.js';
+import { background } from './background.js';
 import { SOURCES, askersOf, kindOf } from './items.js';
 
 /**
@@ -101,12 +102,14 @@ function closedSide({ id, answer }, next) {
 /** @param {Place | undefined} next The oldest other item. @returns {Child} */
 export function drawDetail(next) {
   const { value, error } = detail;
-  const subjects = value?.item ? [value.item.subject, ...(value.item.others ?? [])] : [value?.subject];
+  const subjects = value?.item ? [value.item.subject, ...(value.item.others ?? [])] : value?.subject ? [value.subject] : [];
   return [
     !!error && flock.isConnected && problem(error),
     !value && !!param('item') && h('p.muted', 'Loading…'),
     value && h('div.sides', { 'data-key': value.id },
-      h('div.subjects', { role: 'group', 'aria-label': 'What is being decided' }, subjects.map((it) => it && shown(it))),
+      h('div.subjects',
+        h('div.subjects', { role: 'group', 'aria-label': 'What is being decided' }, subjects.map(shown)),
+        background(subjects)),
       h('div.sheet-card', { role: 'group', 'aria-label': 'Your answer' },
         value.item ? openSide(value.item) : closedSide(value, next))),
   ];

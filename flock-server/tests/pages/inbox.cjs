@@ -43,6 +43,7 @@ inStudio('every kind is listed oldest first, and answered beside its subject', a
   assert.deepEqual(await results(studio, 'Refund', 'claim'), ['15 fine']);
 
   await open(page, 'Buy tea');
+  await see('tea', '[aria-label="Made from"] .formatted');
   await page.getByLabel('comment').fill('catchy');
   await page.keyboard.press('Escape');
   await open(page, 'fog');

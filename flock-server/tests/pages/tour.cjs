@@ -40,7 +40,7 @@ visit('a gate shows what it lacks, which is then answered in the inbox', async (
   await press('Answer in the inbox');
   await press('Answer');
   await see('You have answered');
-  await page.locator('.subjects .id').click();
+  await page.locator('.subjects .id').first().click();
   await page.locator('.inspector [title^=cascade]').click();
   await see('completed', '.inspector');
   await see('shipping', '.inspector [aria-label=Runs]');
