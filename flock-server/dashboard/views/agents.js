@@ -55,14 +55,16 @@ function agentNode(agent) {
   const { name } = agent;
   const [now, { text, tone }] = [activity.value?.get(name), agentState(name)];
   const node = selectable({ kind: 'agent', id: name }, summary.value?.by_producer[name]);
+  const label = name.replace(/.*\//, '');
   const content = [
-    h('span.head', h('b', { title: name }, name.split('/').at(-1)),
+    h('span.flags',
       !!now?.failed && badge(`${count(now.failed)} failed`, now.caller ? 'warn' : 'bad'),
       !!now?.withheld_total && badge(`${count(now.withheld_total)} withheld`, 'warn'),
-      tone === 'idle' ? h('span.muted', now && `${count(now.succeeded)} done`) : badge(text, tone)),
+      tone !== 'idle' && badge(text, tone)),
+    h('span.head', h('b', { title: name }, label), h('span.muted', now && `${count(now.succeeded)} done`)),
     detail(agent),
   ];
-  return { ...node, class: `${node.class} ${tone}`, width: 264, height: 78, content };
+  return { ...node, class: `${node.class} ${tone}`, width: Math.max(264, 100 + 13 * label.length), height: 78, content };
 }
 
 /** @param {string} type @param {boolean} isInner @returns {GraphNode} */

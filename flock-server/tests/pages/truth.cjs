@@ -137,8 +137,10 @@ inStudio('after a restart, one sign-in serves every tab, and half an answer is g
   assert.equal(await page.getByText('Essay number 1').count(), 0);
 });
 
-inStudio('the names of agents can be read at 1024 px', async ({ page }) => {
-  await page.locator('.agent-node').nth(11).waitFor();
+inStudio('the names of agents can be read at 1024 px', async ({ page, see, studio }) => {
+  await studio.sync('Job', 'broken');
+  await studio.publish('Job', 'endless');
+  await see('1 running', '.world');
   const names = await page.locator('.agent-node b[title]').evaluateAll((all) => all.map((it) => ({
     size: parseFloat(getComputedStyle(it).fontSize) * (it.getBoundingClientRect().width / it.offsetWidth),
     isCut: it.scrollWidth > it.clientWidth,
