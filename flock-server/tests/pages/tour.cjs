@@ -65,7 +65,7 @@ visit('a failed run is retried, and an agent is run', async ({ page, see, press 
   await press('shaky');
   await press('Retry');
   await see('completed', '.inspector');
-  await press('billing', '.inspector');
+  await press('billing', '[aria-label=Runs]');
   await press('Run…');
   await page.getByLabel('quantity').fill('14');
   await press('Run', 'dialog');
