@@ -13,7 +13,7 @@ use super::{AnyStore, Filter, RunQuery, RunRecord, Standing};
 use crate::data::run_state::RunState;
 use crate::{CorrelationId, Result, RunId};
 
-const MAX_HOMES: NonZeroUsize = NonZeroUsize::new(1000).unwrap();
+const MAX_KEPT_CASCADES: NonZeroUsize = NonZeroUsize::new(1000).unwrap();
 
 /// One record of a run: a success, a failure, or that it was stopped.
 #[derive(Clone, Copy)]
@@ -72,11 +72,11 @@ fn kinds_for(states: &[RunState]) -> Vec<&'static str> {
 
 /// The cascades of the runs that were last looked up. Records are indexed by cascade, so this spares a scan each time
 /// that a page asks for the run which it shows.
-pub(super) struct RunHomes(Mutex<LruCache<RunId, CorrelationId>>);
+pub(super) struct RunCascades(Mutex<LruCache<RunId, CorrelationId>>);
 
-impl Default for RunHomes {
+impl Default for RunCascades {
     fn default() -> Self {
-        Self(Mutex::new(LruCache::sparse(MAX_HOMES)))
+        Self(Mutex::new(LruCache::sparse(MAX_KEPT_CASCADES)))
     }
 }
 
@@ -152,11 +152,11 @@ impl AnyStore {
 
     /// Every record of one run. Without its `cascade`, that is searched for unless it is still known.
     pub(crate) async fn ends_of_run(&self, id: &RunId, cascade: Option<&CorrelationId>) -> Result<Vec<RunEnd>> {
-        let RunHomes(homes) = match self {
-            Self::Memory(memory) => &memory.run_homes,
-            Self::Durable(durable) => &durable.run_homes,
+        let RunCascades(cascades) = match self {
+            Self::Memory(memory) => &memory.run_cascades,
+            Self::Durable(durable) => &durable.run_cascades,
         };
-        let known = cascade.cloned().or_else(|| homes.lock().get(id).cloned());
+        let known = cascade.cloned().or_else(|| cascades.lock().get(id).cloned());
         if let Some(known) = known {
             let ends = self.ends_of_run_in(id, &known).await?;
             // After a prune, the same inputs may have been published into another cascade.
@@ -171,7 +171,7 @@ impl AnyStore {
         };
         self.search_runs(&to_strings([id]), take_first).await?;
         let Some(found) = found else { return Ok(Vec::new()) };
-        homes.lock().put(id.clone(), found.clone());
+        cascades.lock().put(id.clone(), found.clone());
         self.ends_of_run_in(id, &found).await
     }
 

@@ -39,7 +39,7 @@ pub(crate) use self::rows::StoredVisibility;
 use self::write::WriteState;
 use super::Backend;
 use super::backend::DynBackend;
-use super::run_ends::RunHomes;
+use super::run_ends::RunCascades;
 use super::tally::Tallies;
 use crate::board::Plan;
 use crate::data::lineage::WorkflowId;
@@ -65,7 +65,7 @@ pub(crate) struct DurableStore {
     write_state: Mutex<WriteState>,
     list_cache: ListCache,
     pub(super) tallies: Tallies,
-    pub(super) run_homes: RunHomes,
+    pub(super) run_cascades: RunCascades,
     census: CachedCensus,
 }
 
@@ -79,7 +79,7 @@ impl DurableStore {
             write_state: Mutex::default(),
             list_cache: ListCache::default(),
             tallies: Tallies::new(MAX_TALLY_BYTES),
-            run_homes: RunHomes::default(),
+            run_cascades: RunCascades::default(),
             census: CachedCensus::default(),
         }
     }

@@ -29,7 +29,7 @@ use self::index::{ByCascade, ById, ByType, Lazy};
 use self::log::Log;
 use self::notes::Notes;
 use self::retention::Trimmer;
-use super::run_ends::RunHomes;
+use super::run_ends::RunCascades;
 use super::tally::Tallies;
 use super::{Census, Change, ChangeKind, Receipt, RunEnd, RunRecord};
 use crate::board::{ArtifactRef, StandIns};
@@ -44,7 +44,7 @@ const STEPS_PER_YIELD: usize = 16;
 pub struct MemoryStore {
     contents: Mutex<Contents>,
     pub(super) tallies: Tallies,
-    pub(super) run_homes: RunHomes,
+    pub(super) run_cascades: RunCascades,
 }
 
 #[derive(Default)]
@@ -98,7 +98,7 @@ impl MemoryStore {
     /// An empty store.
     pub fn new() -> Self {
         // A tally shares its records with the store, and goes when its cascade does.
-        Self { contents: Mutex::default(), tallies: Tallies::new(usize::MAX), run_homes: RunHomes::default() }
+        Self { contents: Mutex::default(), tallies: Tallies::new(usize::MAX), run_cascades: RunCascades::default() }
     }
 
     pub(crate) fn commit(&self, change: &Change) -> Receipt {
