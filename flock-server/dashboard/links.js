@@ -60,6 +60,15 @@ export function rowLink(key, place, isCurrent, ...content) {
   return h('a.row', { 'data-key': key, href: addressWith(place), class: isCurrent && 'selected' }, content);
 }
 
+/** Selects a neighbour in the first list. @param {Element} within @param {1 | -1} by @returns {void} */
+export function stepThroughRows(within, by) {
+  const links = within.querySelector('.rows')?.querySelectorAll('a') ?? [];
+  const rows = [...links].filter((it) => !it.matches('[data-gone]'));
+  const next = rows[rows.findIndex((it) => it.matches('.selected')) + by];
+  next?.click();
+  next?.scrollIntoView({ block: 'nearest' });
+}
+
 /** @param {string} text @param {Place | false} place `false` if there is no such page. @returns {HTMLElement} */
 export function pageLink(text, place) {
   return place ? link(text, place, 'button') : h('a.button', { 'aria-disabled': 'true' }, text);

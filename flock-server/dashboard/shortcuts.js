@@ -3,6 +3,7 @@
 import { h } from './dom.js';
 import { dialog } from './forms/dialog.js';
 import { openPublish } from './forms/publish.js';
+import { stepThroughRows } from './links.js';
 import { go } from './live/address.js';
 import { placeOfView, select } from './live/selection.js';
 import { toggleTheme } from './masthead.js';
@@ -38,11 +39,8 @@ function focusFilter() {
 
 /** @param {View} view @param {1 | -1} by @returns {void} */
 function step(view, by) {
-  if (view.step) return view.step(by);
-  const rows = [...(view.element.querySelector('.rows')?.querySelectorAll('a') ?? [])];
-  const next = rows[rows.findIndex((it) => it.matches('.selected')) + by];
-  next?.click();
-  next?.scrollIntoView({ block: 'nearest' });
+  if (view.step) view.step(by);
+  else stepThroughRows(view.element, by);
 }
 
 /** @returns {void} */

@@ -5,9 +5,9 @@ import { h, kept, patch } from '../dom.js';
 import { cost, count, duration, shortId, time } from '../format.js';
 import { agentLink, idLink, link, typeLink } from '../links.js';
 import { go, param } from '../live/address.js';
-import { flock } from '../live/flock.js';
 import { Resource } from '../live/resource.js';
 import { formatted } from '../values/formatted.js';
+import { viewerOf } from '../values/payload.js';
 import { valueViewer } from '../values/viewer.js';
 import { facts, iconButton, problem, section } from '../widgets.js';
 import { conversation, folded, isConversation } from './conversation.js';
@@ -67,7 +67,7 @@ function payloadSection({ span_id, kind, attributes }, title, value) {
   /** @param {Partial<Artifact> | string} it */
   const artifact = (it) => (typeof it === 'string' || !it.id || !it.type ? formatted(it) : [
     h('div.line', typeLink(it.type, isInner), idLink('artifact', it.id)),
-    valueViewer(it.payload, { title: it.type, schema: isInner ? undefined : flock.types.get(it.type)?.schema }),
+    viewerOf({ payload: it.payload, type: it.type, inner: isInner }),
   ]);
   const hasArtifacts = ['publish', 'run'].includes(kind) && Array.isArray(value);
   if (value === null || (hasArtifacts && !value.length)) return null;

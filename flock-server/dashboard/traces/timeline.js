@@ -1,6 +1,7 @@
 // The list of traces, the spans of one, and one of those, side by side as far as there is room.
 
 import { h, patch } from '../dom.js';
+import { stepThroughRows } from '../links.js';
 import { go, param, redirect } from '../live/address.js';
 import { changed } from '../live/resource.js';
 import { drawList, listFilters, shelf, traces } from './list.js';
@@ -38,10 +39,7 @@ export const timelinePage = {
   },
   step(by) {
     const isInTrace = param('span') || !shelf.checkVisibility();
-    const rows = [...(isInTrace ? waterfall : shelf).querySelectorAll('.rows > a:not([data-gone])')];
-    const next = /** @type {HTMLElement | undefined} */ (rows[rows.findIndex((it) => it.matches('.selected')) + by]);
-    next?.click();
-    next?.scrollIntoView({ block: 'nearest' });
+    stepThroughRows(isInTrace ? waterfall : shelf, by);
   },
   leave() {
     go(param('span') || !hasOnePane.matches ? { span: '' } : { id: '', trace: '' });

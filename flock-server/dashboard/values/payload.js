@@ -6,7 +6,7 @@ import { flock } from '../live/flock.js';
 import { button, problem } from '../widgets.js';
 import { valueViewer } from './viewer.js';
 
-/** @param {Artifact} artifact @returns {HTMLElement} */
+/** @param {{ payload?: unknown, type: string, inner?: unknown }} artifact @returns {HTMLElement} */
 export function viewerOf({ payload, type, inner }) {
   // An inner workflow's type is not the flock's type of that name.
   return valueViewer(payload, { title: type, schema: inner ? undefined : flock.types.get(type)?.schema });
