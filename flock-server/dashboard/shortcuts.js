@@ -54,7 +54,9 @@ export function pressKey(event, view) {
   if (document.querySelector('dialog[open]') || event.ctrlKey || event.metaKey || event.altKey) return;
   const control = /** @type {HTMLElement} */ (event.target);
   // A filter keeps the focus after a choice, and would take a key for the first letter of another.
-  const isTyping = control.matches('input:not([type=checkbox], [type=radio]), textarea, select:not(.filters *)');
+  const isField = control.matches('input:not([type=checkbox], [type=radio]), textarea, select:not(.filters *)');
+  // A dialog that has just closed keeps the focus until the next frame.
+  const isTyping = isField && !control.closest('dialog');
   // A search field would empty itself on Esc.
   const leaveField = event.key === 'Escape' ? () => control.blur() : undefined;
   const act = isTyping ? leaveField : SHORTCUTS.find(([key]) => key === event.key)?.[2];

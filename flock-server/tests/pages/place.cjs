@@ -159,3 +159,12 @@ inStudio('the keys work in every view', async ({ page, see, studio }) => {
   await page.locator('dialog[open]').waitFor();
   assert.ok(!page.url().includes('type='));
 });
+
+inStudio('a key right after a dialog has closed is not lost in its field', async ({ page, see }) => {
+  await page.keyboard.press('p');
+  await page.locator('dialog[open]').evaluate((dialog) => {
+    dialog.close();
+    document.activeElement.dispatchEvent(new KeyboardEvent('keydown', { key: '?', bubbles: true }));
+  });
+  await see('These shortcuts');
+});
