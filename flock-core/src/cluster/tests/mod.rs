@@ -1,8 +1,9 @@
-//! Pins what Temporal has stored, without a server. Every expected value here comes from an earlier Flock.
+//! Tests that need no server. In those of what Temporal has stored, every expected value comes from an earlier Flock.
 #![allow(clippy::unwrap_used)]
 
 mod carried;
 mod digests;
+mod stand_ins;
 
 use std::sync::Arc;
 use std::time::Duration;
