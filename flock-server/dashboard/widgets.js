@@ -76,12 +76,6 @@ export function tiles(figures) {
   return h('div.tiles', Object.entries(figures).map(([name, value]) => h('div', h('b', value), ' ', h('span', name))));
 }
 
-/** @param {Child[]} head @param {Child[][]} rows @returns {HTMLElement} */
-export function table(head, rows) {
-  const body = h('tbody', rows.map((row) => h('tr', row.map((cell) => h('td', cell)))));
-  return h('div.table', h('table', h('thead', h('tr', head.map((it) => h('th', it)))), body));
-}
-
 /** @param {string} text Of JSON. @returns {Child} */
 function coloured(text) {
   const parts = text.split(/("(?:[^"\\]|\\.)*":?)/);
