@@ -49,6 +49,19 @@ export function section(title, ...content) {
   return hasContent && h('section', { 'data-key': title, 'aria-label': title }, h('h3', title), content);
 }
 
+/**
+ * A `details` element whose content is made when it is first opened.
+ * @param {string} kind
+ * @param {Child} summary
+ * @param {(element: HTMLElement) => HTMLElement} content
+ * @returns {HTMLElement}
+ */
+export function lazyDetails(kind, summary, content) {
+  const element = h('details', { class: kind }, h('summary', summary));
+  element.addEventListener('toggle', () => element.append(content(element)), { once: true });
+  return element;
+}
+
 /** A section whose rows keep still under the pointer. @param {string} title @param {Child[]} rows @returns {Child} */
 export function listSection(title, rows) {
   const attributes = { 'data-key': title, 'aria-label': title, 'data-steady': true };

@@ -4,8 +4,8 @@ import { accepted, get, isRefusal, parse, send } from '../api.js';
 import { h } from '../dom.js';
 import { applyTheme, brand, caller, signInPrompt, themeButton } from '../masthead.js';
 import { token } from '../token.js';
-import { badge, problem, section } from '../widgets.js';
-import { lazily, shape } from './shape.js';
+import { badge, lazyDetails, problem, section } from '../widgets.js';
+import { shape } from './shape.js';
 import { tryOut } from './try.js';
 
 /** @param {Operation} route @param {Schema} root @returns {HTMLElement} */
@@ -17,7 +17,7 @@ function entry(route, root) {
     return schema ? shape(schema, root) : type;
   };
   const head = [badge(method.toUpperCase(), method === 'get' ? 'good' : 'busy'), h('code', path), summary];
-  return lazily('entry', head, (element) =>
+  return lazyDetails('entry', head, (element) =>
     h('div', section('Request', body(requestBody)), section('Reply', body(responses[200])),
       section('Try it', tryOut(route, element))));
 }
@@ -45,7 +45,7 @@ function page(text) {
       h('p.muted', 'What you send from here is real: a publish starts agents, and a run may call a model.')),
     [...Map.groupBy(routes, (it) => it.tags[0])].map(([tag, all]) => section(tag, all.map((it) => entry(it, root)))),
     section('Payloads', payloads.map(([name, schema]) =>
-      lazily('entry', [h('code', name.slice('payload.'.length)), schema.description],
+      lazyDetails('entry', [h('code', name.slice('payload.'.length)), schema.description],
         () => h('div', shape(schema, root))))),
     section('Refusals', shape(root.components.schemas.Refusal, root)),
   ];

@@ -3,13 +3,7 @@
 import { stringify } from '../api.js';
 import { h } from '../dom.js';
 import { choicesOf, rulesOf, unwrap } from '../schema.js';
-
-/** @type {(kind: string, summary: Child, content: (element: HTMLElement) => HTMLElement) => HTMLElement} */
-export function lazily(kind, summary, content) {
-  const element = h('details', { class: kind }, h('summary', summary));
-  element.addEventListener('toggle', () => element.append(content(element)), { once: true });
-  return element;
-}
+import { lazyDetails } from '../widgets.js';
 
 /** @param {Schema} schema @param {Schema} root @returns {[string, Schema, boolean?][]} And whether each is optional. */
 function partsOf(schema, root) {
@@ -38,5 +32,5 @@ function row([name, given, isOptional], root) {
   const kind = (choicesOf(schema)?.map((it) => stringify(it)) ?? [type].flat()).join(' | ');
   const notes = [isOptional && 'optional', ...rulesOf(schema), schema.description].filter(Boolean).join(' · ');
   const line = [name && h('code', name), h('span.kind', kind, schema.isNullable && ' | null'), h('small', notes)];
-  return partsOf(schema, root).length ? lazily('', line, () => shape(given, root)) : h('div', line);
+  return partsOf(schema, root).length ? lazyDetails('', line, () => shape(given, root)) : h('div', line);
 }

@@ -4,14 +4,14 @@ import { get } from '../api.js';
 import { h, kept } from '../dom.js';
 import { payloadOf } from '../values/payload.js';
 import { artifactCard } from '../views/marks.js';
-import { problem, section } from '../widgets.js';
+import { lazyDetails, problem, section } from '../widgets.js';
 
 const SHOWN = 20;
 
 /** @param {Artifact} artifact @param {number} at @returns {HTMLElement} Its payload is fetched when it is opened. */
 function ancestor(artifact, at) {
-  const element = h('details.sheet-card', { open: at === 0 }, h('summary', artifactCard(artifact)));
-  element.addEventListener('toggle', () => element.append(payloadOf(artifact.id)), { once: true });
+  const element = lazyDetails('sheet-card', artifactCard(artifact), () => payloadOf(artifact.id));
+  element.toggleAttribute('open', at === 0);
   return element;
 }
 

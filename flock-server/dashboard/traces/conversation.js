@@ -5,7 +5,7 @@ import { h, kept } from '../dom.js';
 import { count, size } from '../format.js';
 import { formatted } from '../values/formatted.js';
 import { valueViewer } from '../values/viewer.js';
-import { button, json } from '../widgets.js';
+import { button, json, lazyDetails } from '../widgets.js';
 
 /** Of a long text that was sent, this much of each end shows at first. */
 const END_CHARACTERS = 600;
@@ -32,9 +32,7 @@ function jsonIn(text) {
 
 /** @param {string} summary @param {() => Child} make @returns {HTMLElement} It is made when it is first opened. */
 export function folded(summary, make) {
-  const element = h('details', h('summary', summary));
-  element.addEventListener('toggle', () => element.append(h('div', make())), { once: true });
-  return element;
+  return lazyDetails('', summary, () => h('div', make()));
 }
 
 /** @param {MessagePart} call @param {MessagePart} [result] @returns {HTMLElement} */
