@@ -8,8 +8,8 @@ import { param } from '../live/address.js';
 import { flock } from '../live/flock.js';
 import { Resource } from '../live/resource.js';
 import { payloadOf } from '../values/payload.js';
-import { probabilities } from '../views/marks.js';
-import { facts, problem, section } from '../widgets.js';
+import { fetchProblem, probabilities } from '../views/marks.js';
+import { facts, section } from '../widgets.js';
 import { answerForm } from './answer.js';
 import { background } from './background.js';
 import { SOURCES, askersOf, kindOf } from './items.js';
@@ -101,10 +101,10 @@ function closedSide({ id, answer }, next) {
 
 /** @param {Place | undefined} next The oldest other item. @returns {Child} */
 export function drawDetail(next) {
-  const { value, error } = detail;
+  const { value } = detail;
   const subjects = value?.item ? [value.item.subject, ...(value.item.others ?? [])] : value?.subject ? [value.subject] : [];
   return [
-    !!error && flock.isConnected && problem(error),
+    fetchProblem(detail),
     !value && !!param('item') && h('p.muted', 'Loading…'),
     value && h('div.sides', { 'data-key': value.id },
       h('div.subjects',

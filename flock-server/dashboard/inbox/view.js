@@ -5,13 +5,12 @@ import { choiceFilter, textFilter } from '../filters.js';
 import { time } from '../format.js';
 import { link, pageLink, rowLink } from '../links.js';
 import { go, param, redirect } from '../live/address.js';
-import { flock } from '../live/flock.js';
 import { CascadeParam } from '../live/ids.js';
 import { Resource } from '../live/resource.js';
 import { placeOfView } from '../live/selection.js';
 import { thumbnail } from '../values/thumbnail.js';
-import { artifactGist } from '../views/marks.js';
-import { empty, problem, steadyList } from '../widgets.js';
+import { artifactGist, fetchProblem } from '../views/marks.js';
+import { empty, steadyList } from '../widgets.js';
 import { detail, drawDetail } from './detail.js';
 import { askersOf, fetchItems, inboxSize, kindOf } from './items.js';
 
@@ -62,7 +61,7 @@ export const inboxView = {
     const isNarrowed = ['of', 'kind', 'later'].some(param);
     patch(bar, h('div.filters', textFilter('Cascade, or any id', 'of', FIRST_PAGE),
       choiceFilter('Kind', 'kind', KINDS, FIRST_PAGE), isNarrowed && link('Show all', placeOfView('inbox'))), cascade.notice());
-    patch(list, !!page.error && flock.isConnected && problem(page.error), steadyList(page.subject, items.map(row)),
+    patch(list, fetchProblem(page), steadyList(page.subject, items.map(row)),
       page.value?.items.length === 0 && empty(isNarrowed ? 'Nothing here waits' : 'Nothing waits for you',
         'Questions, tool approvals, unsure decisions and missing inputs come here.',
         isNarrowed && inboxSize.value &&

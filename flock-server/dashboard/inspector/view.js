@@ -6,7 +6,8 @@ import { go, param } from '../live/address.js';
 import { flock } from '../live/flock.js';
 import { Resource } from '../live/resource.js';
 import { select, selected } from '../live/selection.js';
-import { iconButton, problem } from '../widgets.js';
+import { fetchProblem } from '../views/marks.js';
+import { iconButton } from '../widgets.js';
 import { agentPanel, typePanel } from './agent.js';
 import { artifactPanel } from './artifact.js';
 import { cascadePanel } from './cascade.js';
@@ -38,7 +39,7 @@ export const inspector = {
     patch(element,
       h('header', h('div', h('small', it?.kind ?? 'overview'), h('h2', title)),
         width, it && iconButton('close', 'Back to the overview', () => select())),
-      !!panel.error && flock.isConnected && problem(panel.error),
+      fetchProblem(panel),
       h('div.panel', { 'data-key': panel.subject }, panel.value?.()));
   },
 };

@@ -8,7 +8,8 @@ import { pageLink, rowLink } from '../links.js';
 import { param, redirect } from '../live/address.js';
 import { flock } from '../live/flock.js';
 import { Resource } from '../live/resource.js';
-import { badge, empty, problem, steadyList } from '../widgets.js';
+import { fetchProblem } from '../views/marks.js';
+import { badge, empty, steadyList } from '../widgets.js';
 import { usageWords } from './marks.js';
 
 const PAGE = 50;
@@ -71,7 +72,7 @@ export function drawList() {
   const isEmpty = traces.value?.length === 0;
   if (isEmpty && param('offset')) return redirect({ offset: '' });
   const why = param('id') ? 'has this id' : 'passes these filters';
-  patch(rows, !!traces.error && flock.isConnected && problem(traces.error),
+  patch(rows, fetchProblem(traces),
     steadyList(traces.subject, traces.value?.slice(0, PAGE).map(row) ?? []),
     isEmpty && empty('No traces', `None that you may see ${why}.`));
   /** @param {number} to */

@@ -5,9 +5,9 @@ import { h, patch } from '../dom.js';
 import { count, duration, time } from '../format.js';
 import { idLink, link, rowLink } from '../links.js';
 import { param } from '../live/address.js';
-import { flock } from '../live/flock.js';
 import { Resource } from '../live/resource.js';
-import { empty, problem, steadyList } from '../widgets.js';
+import { fetchProblem } from '../views/marks.js';
+import { empty, steadyList } from '../widgets.js';
 import { kindWord, spanBadges, targetOf, toneOf, usageOf, usageWords } from './marks.js';
 
 export const waterfall = h('div.waterfall', { role: 'group', 'aria-label': 'Spans' });
@@ -68,5 +68,5 @@ export function drawWaterfall() {
   const isGone = isRefusal(trace.error, 404);
   patch(waterfall, link('All traces', { id: '', trace: '', span: '' }, 'back'),
     isGone ? empty('No such trace', 'It is older than what the trace file keeps, or you may not see it.')
-      : [!!trace.error && flock.isConnected && problem(trace.error), trace.value && content(trace.value)]);
+      : [fetchProblem(trace), trace.value && content(trace.value)]);
 }

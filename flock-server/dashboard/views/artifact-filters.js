@@ -9,7 +9,7 @@ import { param } from '../live/address.js';
 import { flock } from '../live/flock.js';
 import { CascadeParam } from '../live/ids.js';
 import { Resource } from '../live/resource.js';
-import { problem } from '../widgets.js';
+import { fetchProblem } from './marks.js';
 
 const NAMES = ['cascade', 'type', 'producer', 'period', 'from', 'to'];
 const FIRST_PAGE = { after: '' };
@@ -59,6 +59,6 @@ export function filterBar() {
       isFiltered() && link('Clear filters', { ...Object.fromEntries(NAMES.map((it) => [it, ''])), ...FIRST_PAGE }),
       h('span.total', total !== undefined && count(total, isFiltered() ? 'matching artifact' : 'artifact'))),
     cascade.notice(),
-    !!summary.error && flock.isConnected && problem(summary.error),
+    fetchProblem(summary),
   ];
 }

@@ -5,13 +5,13 @@ import { h, patch } from '../dom.js';
 import { openPublish } from '../forms/publish.js';
 import { pageLink, rowLink } from '../links.js';
 import { go, param } from '../live/address.js';
-import { flock, withheldArtifacts } from '../live/flock.js';
+import { withheldArtifacts } from '../live/flock.js';
 import { Resource } from '../live/resource.js';
 import { isSelected, placeOf } from '../live/selection.js';
-import { badge, button, empty, problem, steadyList } from '../widgets.js';
+import { badge, button, empty, steadyList } from '../widgets.js';
 import { filterParams, filterValues, isFiltered } from './artifact-filters.js';
 import { lineageView, showFirst } from './lineage.js';
-import { artifactCard } from './marks.js';
+import { artifactCard, fetchProblem } from './marks.js';
 
 const PAGE = 100;
 const [list, pager] = [h('div.artifact-list', { 'aria-label': 'Artifacts', role: 'group' }), h('div.pager')];
@@ -41,7 +41,7 @@ function drawList() {
       button('Publish the first artifact', () => openPublish()));
   const rows = items.map((it) => rowLink(it.id, placeOf({ kind: 'artifact', id: it.id }), isSelected('artifact', it.id),
     artifactCard(it, withheld.has(it.id) && badge('withheld', 'warn')), h('small.gist', `by ${it.produced_by}`)));
-  patch(list, !!page.error && flock.isConnected && problem(page.error), steadyList(page.subject, rows),
+  patch(list, fetchProblem(page), steadyList(page.subject, rows),
     page.value?.length === 0 && nothing);
   const newer = Object.assign(button('Newer', turnToNewer), { disabled: !param('after') });
   patch(pager, newer, h('span.muted', 'Newest first'),

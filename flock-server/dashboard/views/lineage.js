@@ -5,11 +5,9 @@ import { h } from '../dom.js';
 import { count } from '../format.js';
 import { Graph } from '../graph/canvas.js';
 import { idLink } from '../links.js';
-import { flock } from '../live/flock.js';
 import { Resource } from '../live/resource.js';
 import { isSelected, select, selected } from '../live/selection.js';
-import { problem } from '../widgets.js';
-import { artifactCard } from './marks.js';
+import { artifactCard, fetchProblem } from './marks.js';
 
 const MAX_NODES = 200;
 const graph = new Graph('blackboard', 'Down');
@@ -79,7 +77,7 @@ export const lineageView = {
     }));
     const size = isCut ? `only its first ${MAX_NODES} artifacts` : count(items.length, 'artifact');
     const caption = id && h('p.caption', 'Cascade ', idLink('cascade', id), ` · ${size}`);
-    graph.show(nodes, edges, family.error && flock.isConnected ? problem(family.error) : caption);
+    graph.show(nodes, edges, fetchProblem(family) || caption);
     const chosen = items.find((it) => isSelected('artifact', it.id))?.id ?? '';
     if (chosen !== revealed) graph.reveal((revealed = chosen));
   },

@@ -4,7 +4,7 @@ import { h } from '../dom.js';
 import { percent, time } from '../format.js';
 import { activity, agentNamed, agentsUnder, flock } from '../live/flock.js';
 import { thumbnail } from '../values/thumbnail.js';
-import { badge } from '../widgets.js';
+import { badge, problem } from '../widgets.js';
 
 /** Steps of the golden angle keep the hues of a flock's types far apart. @param {string} type @returns {HTMLElement} */
 export function typeMark(type) {
@@ -37,6 +37,11 @@ export function artifactCard(artifact, ...badges) {
     h('span.head', typeMark(type), badges, visibility !== 'Public' && badge(visibility, 'warn'), inner && badge('inner'),
       h('span.muted', time(created_at))),
     h('span.gist', artifactGist(artifact))));
+}
+
+/** Without a connection every fetch fails, and the banner says so once. @type {(of: { error: unknown }) => Child} */
+export function fetchProblem({ error }) {
+  return !!error && flock.isConnected && problem(error);
 }
 
 /** @returns {string} */
