@@ -214,10 +214,14 @@ impl Run {
     fn is_trivially_public(&self) -> bool {
         self.tenant.is_none()
             && self.extras.get().is_none()
+            && !self.has_unread_answers()
             && self.inputs.iter().all(|input| input.header().metadata.is_none())
     }
 
     fn inherited_visibility(&self, now: Time) -> Visibility {
+        if self.has_unread_answers() {
+            return Visibility::Private(Vec::new());
+        }
         let totals = self.extras.get().map(|_| self.totals());
         let tenant = self.tenant.as_deref().map(Visibility::tenant);
         let inputs = self.inputs.iter().map(AnyArtifact::visibility);
@@ -237,11 +241,13 @@ impl Run {
         if quotes_reply { self.output_visibility(now) } else { self.visibility(now) }
     }
 
-    /// That a run exists gives away the answers that its gate has waited for. Until it has read those, its visibility
-    /// does not cover them, so only an operator may know of it.
-    pub(crate) fn has_unread_answers(&self) -> bool {
+    /// That a run exists gives away the answers that its gate has waited for. Until it has read those, nobody knows
+    /// how hidden they are, so only an operator may know of it.
+    fn has_unread_answers(&self) -> bool {
         let has_read = |extras: &RunExtras| extras.answers.get().is_some() || extras.journal.spending().is_some();
-        self.agent.declared.has_when_conditions() && !self.extras.get().is_some_and(|extras| has_read(extras))
+        self.agent.declared.has_when_conditions()
+            && !self.is_invoked()
+            && !self.extras.get().is_some_and(|extras| has_read(extras))
     }
 
     /// The metadata for the run's record, or `None` if it is the default.
@@ -272,10 +278,7 @@ impl Run {
     /// The record of a run that the board stops now, with what it has done so far.
     pub(crate) fn record_of_abort(&self, is_started: bool, now: Time) -> RunRecord {
         let journal = self.journal();
-        let mut metadata = self.metadata(None, now);
-        if self.has_unread_answers() {
-            Arc::make_mut(metadata.get_or_insert_default()).visibility = Visibility::Private(Vec::new());
-        }
+        let metadata = self.metadata(None, now);
         let attempts = self.total_attempts(journal.map_or(0, Journal::attempt).max(is_started.into()));
         let started_at = journal.and_then(Journal::started_at);
         let record = RunRecord::unfinished(Arc::new(self.origin()), self.lineage.clone(), started_at, now);

@@ -80,9 +80,7 @@ impl Draft {
         let mut content = vec![std::mem::take(&mut span.content_visibility)];
         match &self.subject {
             // The inputs of an invoked run were never published, so nobody has said who may see them.
-            Subject::Run(run) if run.is_invoked() || run.has_unread_answers() => {
-                span.visibility = Visibility::Private(Vec::new());
-            }
+            Subject::Run(run) if run.is_invoked() => span.visibility = Visibility::Private(Vec::new()),
             Subject::Run(run) => {
                 span.visibility = run.record_visibility(now);
                 content.push(run.output_visibility(now));

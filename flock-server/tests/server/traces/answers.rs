@@ -1,5 +1,7 @@
-//! However a run ends, its span must not give away the hidden answer that its gate has waited for.
+//! However a run ends, its span, record and error must not give away the hidden answer that its gate has waited for.
 
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use flock_core::store::{Backend, Batch, Filter, MemoryBackend, Row, Table, Work};
@@ -72,12 +74,16 @@ async fn a_reused_run_is_as_hidden_as_its_original() {
     assert_eq!(json!(printed(&guest, "flock.run.reused").await), json!([]));
 }
 
-/// A store that takes a second for each read.
-struct Distant(MemoryBackend);
+/// A store that takes a second for each read, and fails it while the flag is set.
+#[derive(Default)]
+struct Distant(MemoryBackend, Arc<AtomicBool>);
 
 impl Backend for Distant {
     async fn select(&self, table: Table, filter: Filter) -> Result<Vec<Row>, BoxError> {
         tokio::time::sleep(Duration::from_secs(1)).await;
+        if self.1.load(Ordering::Relaxed) {
+            return Err("the connection is lost".into());
+        }
         self.0.select(table, filter).await
     }
 
@@ -106,7 +112,7 @@ impl Backend for Distant {
 
 #[tokio::test(start_paused = true)]
 async fn so_is_one_that_is_cancelled_at_any_moment() {
-    let (flock, guest, _folder) = open(Flock::builder().store(Distant(MemoryBackend::new()))).await;
+    let (flock, guest, _folder) = open(Flock::builder().store(Distant::default())).await;
     for millis in (0..8000).step_by(700) {
         let cascade = format!("after {millis}");
         publish(&flock, &cascade, true).await;
@@ -118,6 +124,25 @@ async fn so_is_one_that_is_cancelled_at_any_moment() {
     let [of_root, of_books] = ["root", "books"].map(|name| guest.token(name));
     assert!(printed(&of_root, "error.type").await.len() > printed(&of_books, "error.type").await.len());
     assert_eq!(json!(printed(&guest, "error.type").await), json!([]));
+}
+
+#[tokio::test(start_paused = true)]
+async fn so_is_one_whose_store_fails_at_any_moment() {
+    let store = Distant::default();
+    let is_down = store.1.clone();
+    let (flock, guest, _folder) = open(Flock::builder().store(store)).await;
+    for millis in (0..8000).step_by(700) {
+        publish(&flock, &format!("after {millis}"), false).await;
+        tokio::time::sleep(Duration::from_millis(millis)).await;
+        is_down.store(true, Ordering::Relaxed);
+        tokio::time::sleep(Duration::from_secs(1)).await;
+        is_down.store(false, Ordering::Relaxed);
+        tokio::time::sleep(Duration::from_secs(20)).await;
+    }
+    for path in ["runs?agent=printer&failed=true", "artifacts?produced_by=printer"] {
+        assert_ne!(guest.token("root").get(path).await.ok()["items"], json!([]), "{path}");
+        assert_eq!(guest.get(path).await.ok()["items"], json!([]), "{path}");
+    }
 }
 
 #[test]
