@@ -74,39 +74,42 @@ async fn a_reused_run_is_as_hidden_as_its_original() {
     assert_eq!(json!(printed(&guest, "flock.run.reused").await), json!([]));
 }
 
-/// A store that takes a second for each read, and fails it while the flag is set.
+/// A store that takes a second for each read, and fails it while `is_down`.
 #[derive(Default)]
-struct Distant(MemoryBackend, Arc<AtomicBool>);
+struct Distant {
+    rows: MemoryBackend,
+    is_down: Arc<AtomicBool>,
+}
 
 impl Backend for Distant {
     async fn select(&self, table: Table, filter: Filter) -> Result<Vec<Row>, BoxError> {
         tokio::time::sleep(Duration::from_secs(1)).await;
-        if self.1.load(Ordering::Relaxed) {
+        if self.is_down.load(Ordering::Relaxed) {
             return Err("the connection is lost".into());
         }
-        self.0.select(table, filter).await
+        self.rows.select(table, filter).await
     }
 
     async fn lead(&self) -> Result<Vec<Work>, BoxError> {
-        self.0.lead().await
+        self.rows.lead().await
     }
 
     fn resign(&self) {}
 
     async fn write(&self, batch: Batch) -> Result<(), BoxError> {
-        self.0.write(batch).await
+        self.rows.write(batch).await
     }
 
     async fn last_batch(&self) -> Result<i64, BoxError> {
-        self.0.last_batch().await
+        self.rows.last_batch().await
     }
 
     async fn work(&self) -> Result<Vec<Work>, BoxError> {
-        self.0.work().await
+        self.rows.work().await
     }
 
     async fn remove(&self, cascades: Vec<String>) -> Result<(), BoxError> {
-        self.0.remove(cascades).await
+        self.rows.remove(cascades).await
     }
 }
 
@@ -129,7 +132,7 @@ async fn so_is_one_that_is_cancelled_at_any_moment() {
 #[tokio::test(start_paused = true)]
 async fn so_is_one_whose_store_fails_at_any_moment() {
     let store = Distant::default();
-    let is_down = store.1.clone();
+    let is_down = store.is_down.clone();
     let (flock, guest, _folder) = open(Flock::builder().store(store)).await;
     for millis in (0..8000).step_by(700) {
         publish(&flock, &format!("after {millis}"), false).await;
@@ -143,6 +146,15 @@ async fn so_is_one_whose_store_fails_at_any_moment() {
         assert_ne!(guest.token("root").get(path).await.ok()["items"], json!([]), "{path}");
         assert_eq!(guest.get(path).await.ok()["items"], json!([]), "{path}");
     }
+
+    // The operator finds those failures in the report, and can retry them.
+    let failed = flock.run_until_idle().await.unwrap_err();
+    assert!(failed.report().failures().iter().any(|failure| failure.agent() == "printer"));
+    for failure in failed.report().failures() {
+        flock.retry(failure).await.unwrap();
+    }
+    flock.run_until_idle().await.unwrap();
+    assert_eq!(guest.get("runs?agent=printer").await.ok()["items"], json!([]));
 }
 
 #[test]
