@@ -12,6 +12,7 @@ fn main() -> Result<(), Box<dyn Error>> {
     let mut mains = Vec::new();
     for (index, stage) in page::stages().iter().enumerate() {
         let program = stage.items.join("\n\n");
+        code += "#[allow(clippy::items_after_test_module, reason = \"items stand in the page's order\")]\n";
         code += &format!("mod stage_{index} {{\n{program}\n\npub(crate) const MAIN: super::Main = main;\n}}\n\n");
         mains.push(format!("stage_{index}::MAIN"));
     }
