@@ -12,6 +12,7 @@
 //! | `callee`, `workflow_tool` | The workflows that an agent uses |
 //! | `registered`, `inner_workflow`, `services` | The agents and shared resources of a built flock |
 //! | `run`, `ctx`, `groups` | One run, and the agent's handle to it |
+//! | `cache_scope` | Which runs may share an engine's cache of prompts |
 //! | `journal`, `tool_approval` | What a run has done, and how it waits for people |
 //! | `engine`, `tool`, `context`, `semantic`, `component` | Traits that users implement to extend an agent |
 //! | `skills` | Folders of instructions that a model loads through tools |
@@ -19,6 +20,7 @@
 
 pub(crate) mod behavior;
 pub(crate) mod budget;
+pub(crate) mod cache_scope;
 pub(crate) mod callee;
 pub(crate) mod closures;
 pub(crate) mod component;

@@ -3,6 +3,7 @@
 use std::any::{Any, TypeId};
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use foldhash::HashMap;
 
@@ -81,6 +82,8 @@ pub(crate) type WithEvents = Box<dyn Fn(&mut dyn FnMut(&mut Broadcaster)) + Send
 /// Aligned, so that the count of its `Arc`, which every worker changes, has a cache line to itself.
 #[repr(align(128))]
 pub(crate) struct Services {
+    /// Tells this flock from every other that the process has built.
+    pub(crate) id: u64,
     pub(crate) resources: Resources,
     pub(crate) meters: Meters,
     pub(crate) clock: Clock,
@@ -98,13 +101,15 @@ impl Services {
         with_events: WithEvents,
         journals: Box<dyn JournalStore>,
     ) -> Self {
+        static NEXT_ID: AtomicU64 = AtomicU64::new(0);
+        let id = NEXT_ID.fetch_add(1, Ordering::Relaxed);
         let clock = Clock::start();
         let meters = match &resources.sandbox_of {
             Some(flock) => flock.meters.for_sandbox(),
             None => Meters::new(resources.budgets.flock, clock.now()),
         };
         let agents = agents.iter().enumerate().map(|(id, agent)| (agent.name().clone(), (id, agent.clone()))).collect();
-        Self { resources, meters, clock, plan, agents, with_events, journals }
+        Self { id, resources, meters, clock, plan, agents, with_events, journals }
     }
 
     pub(crate) fn store(&self) -> &AnyStore {

@@ -27,6 +27,7 @@ pub use self::access::{
 };
 pub use self::import::{ImportedArtifact, import};
 pub use self::operating::OperatorBuilder;
+pub use crate::agent::cache_scope::cache_scope;
 pub use crate::agent::ctx::note_quoted_reply;
 pub use crate::agent::engine::add_whole_json;
 pub use crate::agent::events::Observer;
