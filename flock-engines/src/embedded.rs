@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
-use flock_core::{BoxError, Charge, EngineRequest};
+use flock_core::unstable::cache_scope;
+use flock_core::{BoxError, Charge, EngineRequest, ModelCall, TokenDetails};
 use flock_inference::{Generation, Inquiry, LocalError, LocalModel};
 use parking_lot::Mutex;
 use serde_json::{Value, json};
@@ -55,6 +56,7 @@ impl Embedded {
 
     pub(crate) async fn complete(&self, chat: &Chat, request: &EngineRequest) -> Result<Completion, BoxError> {
         self.refuse_files(&chat.files)?;
+        let scope = scope_of(request, &chat.options).await?;
         let (input, output) = chat.estimate();
         let mut call = request.reserve_call(&self.name, input, output).await?;
         call.charge(Charge::Unknown);
@@ -71,7 +73,7 @@ impl Embedded {
             Role::User => flock_inference::Role::User,
             Role::Assistant => flock_inference::Role::Assistant,
         };
-        let generation = self.model.generate(Generation {
+        let generation = Generation {
             label: request.contract().agent().to_owned(),
             turns: chat.turns.iter().map(|(who, text)| (role(*who), text.clone())).collect(),
             schema: chat.output.as_ref().map_or(true.into(), |output| output.schema.clone()),
@@ -80,13 +82,13 @@ impl Embedded {
             top_p: chat.options.top_p,
             seed: chat.options.seed.map(Into::into),
             on_token: Some(Box::new(on_token)),
-        });
-        let generated = self.within(chat.options.timeout, generation).await.inspect_err(|error| trace.fail(error))?;
-        call.charge(
-            generated
-                .as_ref()
-                .map_or(Charge::Nothing, |it| Charge::Tokens { input: it.input_tokens, output: it.output_tokens }),
-        );
+        };
+        let generated = self.within(chat.options.timeout, self.model.generate(generation, scope)).await;
+        let generated = generated.inspect_err(|error| trace.fail(error))?;
+        match &generated {
+            Ok(it) => charge(&mut call, it.input_tokens, it.cached_tokens, it.output_tokens),
+            Err(_) => call.charge(Charge::Nothing),
+        }
         let generated = generated.map_err(|error| self.failure(&error)).inspect_err(|error| trace.fail(error))?;
         trace.hear(|heard| heard.text.clone_from(&generated.text));
         trace.succeed("stop");
@@ -98,8 +100,9 @@ impl Embedded {
         &self,
         inquiry: Inquiry,
         request: &EngineRequest,
-        timeout: Option<Duration>,
+        options: &Options,
     ) -> Result<Vec<Vec<f64>>, BoxError> {
+        let scope = scope_of(request, options).await?;
         let questions: usize = inquiry.queries.iter().map(|query| query.text.len()).sum();
         let input = estimate_tokens(inquiry.instructions.len() + inquiry.subject.len() + questions, &[]);
         let mut call = request.reserve_call(&self.name, input, 0).await?;
@@ -107,11 +110,12 @@ impl Embedded {
         let trace = CallTrace::of(&call);
         let questions = inquiry.queries.iter().map(|it| json!({ "text": it.text, "replies": it.replies }));
         trace.ask_to_decide(|| questions.collect(), || asked_in(&inquiry));
-        let decided = self.within(timeout, self.model.decide(inquiry)).await;
+        let decided = self.within(options.timeout, self.model.decide(inquiry, scope)).await;
         let decided = decided.inspect_err(|error| trace.fail(error))?;
-        call.charge(
-            decided.as_ref().map_or(Charge::Nothing, |it| Charge::Tokens { input: it.input_tokens, output: 0 }),
-        );
+        match &decided {
+            Ok(it) => charge(&mut call, it.input_tokens, it.cached_tokens, 0),
+            Err(_) => call.charge(Charge::Nothing),
+        }
         let decided = decided.map_err(|error| self.failure(&error)).inspect_err(|error| trace.fail(error))?;
         trace.hear(|heard| heard.text = json!(decided.probabilities).to_string());
         trace.succeed("stop");
@@ -137,6 +141,18 @@ impl Embedded {
     fn failure(&self, error: &LocalError) -> LlmError {
         LlmError::Embedded { model: self.name.clone(), reason: error.to_string() }
     }
+}
+
+/// The part of the model's prefix cache that the run may use, if any.
+async fn scope_of(request: &EngineRequest, options: &Options) -> flock_core::Result<Option<String>> {
+    if options.prompt_caching == Some(false) { Ok(None) } else { cache_scope(request.ctx()).await.map(Some) }
+}
+
+fn charge(call: &mut ModelCall, input: u64, cached: u64, output: u64) {
+    let mut details = TokenDetails::default();
+    details.cached = cached;
+    call.charge(Charge::Tokens { input, output });
+    call.itemize(details);
 }
 
 fn asked_in(Inquiry { instructions, examples, subject, .. }: &Inquiry) -> Asked {

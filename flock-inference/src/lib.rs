@@ -3,8 +3,9 @@
 //! Programs reach it through `Llm::new("local/..")`; this interface is for `flock-engines` and may change in any
 //! release. The model has a crate of its own so that it alone is optimised in a debug build.
 //!
-//! Loading goes `files` -> `weights` -> `llama`. Generation goes `chat` -> `llama` -> `sampling` -> `grammar`, in the
-//! decode loop in `loaded`. A decision goes `chat` -> `decision` -> `llama`. `encoder` is the text embedding model.
+//! Loading goes `files` -> `weights` -> `network`. Generation goes `chat` -> `prefill`, and then `network` ->
+//! `sampling` -> `grammar` in the decode loop in `loaded`. A decision goes `chat` -> `decision` -> `prefill`. `prefill`
+//! reads only what `prefix_cache` does not hold. `encoder` is the text embedding model.
 
 mod blocking;
 mod chat;
@@ -14,9 +15,11 @@ mod encoder;
 mod error;
 mod files;
 mod grammar;
-mod llama;
 mod loaded;
 mod model;
+mod network;
+mod prefill;
+mod prefix_cache;
 mod progress;
 mod sampling;
 #[cfg(test)]

@@ -6,7 +6,9 @@ use crate::blocking::Cancellation;
 use crate::chat::ChatTokenizer;
 use crate::files::{Hub, ModelFiles, read_json};
 use crate::grammar::{Answer, GrammarCompiler};
-use crate::llama::{Config, Llama, PREFILL_CHUNK_TOKENS};
+use crate::network::{Config, Network};
+use crate::prefill::Prefill;
+use crate::prefix_cache::PrefixCache;
 use crate::sampling::Sampler;
 use crate::weights::Weights;
 use crate::{Generated, Generation, LocalError, progress};
@@ -16,7 +18,7 @@ const DEFAULT_MAX_TOKENS: usize = 1024;
 pub(crate) struct LoadedModel {
     pub(crate) chat: ChatTokenizer,
     grammar_compiler: GrammarCompiler,
-    pub(crate) network: Llama,
+    pub(crate) network: Network,
 }
 
 /// A request with its prompt tokenised and its schema compiled, known to fit the context window.
@@ -37,7 +39,7 @@ impl LoadedModel {
         Ok(Self {
             chat,
             grammar_compiler: GrammarCompiler::new(vocabulary)?,
-            network: Llama::load(name, config, &weights, cancellation)?,
+            network: Network::load(name, config, &weights, cancellation)?,
         })
     }
 
@@ -67,17 +69,15 @@ impl LoadedModel {
     pub(crate) fn generate(
         &self,
         prepared: PreparedGeneration,
+        prefixes: &mut PrefixCache,
+        scope: Option<&str>,
         cancellation: &Cancellation,
     ) -> Result<Generated, LocalError> {
         let PreparedGeneration { mut request, prompt, mut answer } = prepared;
         let mut kv_cache = self.network.new_kv_cache();
-        let mut logits = Vec::new();
-        let prefill_bar = progress::steps(format!("{} is reading", request.label), prompt.len());
-        for tokens in prompt.chunks(PREFILL_CHUNK_TOKENS) {
-            logits = self.network.forward(tokens, &mut kv_cache, cancellation)?;
-            prefill_bar.inc(tokens.len() as u64);
-        }
-        drop(prefill_bar);
+        let mut prefill = Prefill { network: &self.network, prefixes, scope, label: &request.label, cancellation };
+        let prefilled = prefill.read(&[&prompt], &mut kv_cache)?;
+        let mut logits = self.network.logits(&prefilled.states[0])?;
 
         let decode_bar = progress::tokens(format!("{} is writing", request.label));
         let mut sampler = Sampler::new(request.temperature, request.top_p, request.seed);
@@ -106,6 +106,7 @@ impl LoadedModel {
         Ok(Generated {
             text: answer.text().to_owned(),
             input_tokens: prompt.len() as u64,
+            cached_tokens: prefilled.cached_tokens as u64,
             output_tokens: answer.tokens().len() as u64,
         })
     }

@@ -9,15 +9,25 @@ use tokio::sync::{Mutex, OnceCell};
 use crate::decision::{BaselineCache, Decided, Inquiry, TokenisedInquiry};
 use crate::files::Hub;
 use crate::loaded::LoadedModel;
+use crate::prefix_cache::PrefixCache;
 use crate::{LocalError, blocking};
 
 /// A chat model that is loaded on its first use.
+///
+/// A call may name a *cache scope*. It then skips whatever beginning its prompt shares with recent prompts of the same
+/// scope, and gives the answer that it would have given anyway. With `None`, nothing is reused or kept.
 pub struct LocalModel {
     name: String,
     loaded: OnceCell<Arc<LoadedModel>>,
     /// The lock also makes all calls, generations too, run one at a time in order of arrival. One call already uses
     /// every core, and each needs memory of its own.
-    baselines: Arc<Mutex<BaselineCache>>,
+    caches: Arc<Mutex<Caches>>,
+}
+
+#[derive(Default)]
+pub(crate) struct Caches {
+    pub(crate) prefixes: PrefixCache,
+    pub(crate) baselines: BaselineCache,
 }
 
 /// Who speaks in a turn.
@@ -63,6 +73,8 @@ pub struct Generated {
     pub text: String,
     /// The number of tokens in the prompt, with its chat template.
     pub input_tokens: u64,
+    /// How many of those came from the prefix cache.
+    pub cached_tokens: u64,
     /// The number of tokens in the answer.
     pub output_tokens: u64,
 }
@@ -70,7 +82,7 @@ pub struct Generated {
 impl LocalModel {
     /// `name` is what follows `local/`: a Hugging Face repository or a folder. No I/O.
     pub fn new(name: &str) -> Self {
-        Self { name: name.to_owned(), loaded: OnceCell::new(), baselines: Arc::default() }
+        Self { name: name.to_owned(), loaded: OnceCell::new(), caches: Arc::default() }
     }
 
     /// Downloads, quantises and loads, once. Concurrent callers share the work, and a failure may be tried again.
@@ -86,27 +98,29 @@ impl LocalModel {
     }
 
     /// Writes a whole JSON document of the request's schema. Dropping the future stops the work.
-    pub async fn generate(&self, request: Generation) -> Result<Generated, LocalError> {
+    pub async fn generate(&self, request: Generation, cache_scope: Option<String>) -> Result<Generated, LocalError> {
         let model = self.loaded().await?;
         // Prepared before waiting for the lock, so that a request that cannot work is refused at once.
         let (prepared, model) = blocking::run(move |_| Ok((model.prepare(request)?, model))).await?;
-        let guard = Arc::clone(&self.baselines).lock_owned().await;
+        // Moved to the blocking thread, so that the lock outlasts a dropped future until the work stops.
+        let mut caches = Arc::clone(&self.caches).lock_owned().await;
         blocking::run(move |cancellation| {
-            // Held by the blocking thread, so that the lock outlasts a dropped future until the work stops.
-            let _guard = guard;
-            model.generate(prepared, cancellation)
+            model.generate(prepared, &mut caches.prefixes, cache_scope.as_deref(), cancellation)
         })
         .await
     }
 
     /// Computes the probability of each reply to each query, and generates no text. Dropping the future stops the work.
-    pub async fn decide(&self, inquiry: Inquiry) -> Result<Decided, LocalError> {
+    pub async fn decide(&self, inquiry: Inquiry, cache_scope: Option<String>) -> Result<Decided, LocalError> {
         let model = self.loaded().await?;
         let (prepared, model) =
             blocking::run(move |cancellation| Ok((TokenisedInquiry::new(inquiry, &model, cancellation)?, model)))
                 .await?;
-        let mut baselines = Arc::clone(&self.baselines).lock_owned().await;
-        blocking::run(move |cancellation| prepared.decide(&model.network, &mut baselines, cancellation)).await
+        let mut caches = Arc::clone(&self.caches).lock_owned().await;
+        blocking::run(move |cancellation| {
+            prepared.decide(&model.network, &mut caches, cache_scope.as_deref(), cancellation)
+        })
+        .await
     }
 
     pub(crate) async fn loaded(&self) -> Result<Arc<LoadedModel>, LocalError> {

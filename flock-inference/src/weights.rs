@@ -13,7 +13,7 @@ use safetensors::tensor::Metadata;
 use crate::LocalError;
 use crate::blocking::Cancellation;
 use crate::files::write_atomically;
-use crate::llama::Matrix;
+use crate::network::Matrix;
 
 /// The folder of quantised matrices in the cache. Raise its version whenever the layout of [`Matrix`] changes.
 const CACHE_FOLDER: &str = "flock-q8-v1";

@@ -1,7 +1,5 @@
 //! One run with the embedded model, which weighs each option as a reply that it might write.
 
-use std::time::Duration;
-
 use flock_core::{AnyArtifact, BoxError, EngineReply, EngineRequest};
 use serde_json::{Value, json};
 
@@ -10,11 +8,12 @@ use super::inquiry::{Form, Inquiry, Probabilities, Query};
 use crate::cache::Cache;
 use crate::chat::Files;
 use crate::embedded::Embedded;
+use crate::options::Options;
 
 pub(super) async fn decide(
     model: &Embedded,
     request: &EngineRequest,
-    timeout: Option<Duration>,
+    options: &Options,
     cache: Option<&Cache>,
 ) -> Result<EngineReply, BoxError> {
     let inquiry = Inquiry::of(request)?;
@@ -23,7 +22,7 @@ pub(super) async fn decide(
     let slot = cache.map(|cache| cache.slot(&model.name, &worded, &Files::default(), request.ctx()));
     let weighed = match slot.as_ref().and_then(|slot| serde_json::from_str(&slot.get()?).ok()) {
         Some(weighed) => weighed,
-        None => model.decide(worded, request, timeout).await?,
+        None => model.decide(worded, request, options).await?,
     };
     slot.into_iter().for_each(|slot| slot.put(&json!(weighed).to_string()));
     let found: Vec<_> = inquiry.queries.iter().zip(weighed).map(|(query, weights)| named(query, weights)).collect();
@@ -40,7 +39,7 @@ pub(super) fn preview(request: &EngineRequest) -> Result<String, BoxError> {
     Ok(format!("\n--- system\n{}\n\n{examples}--- user\n{}{queries}", worded.instructions, worded.subject))
 }
 
-/// The options stand in the system turn, which the model reads once for all of an agent's runs.
+/// The options stand in the system turn, which is the same in all of an agent's runs, and so is cached.
 fn word(inquiry: &Inquiry<'_>, request: &EngineRequest) -> flock_inference::Inquiry {
     let legends: Vec<_> = inquiry.queries.iter().filter_map(legend).collect();
     let manner = if legends.is_empty() { "Answer yes or no." } else { "Reply with the category that fits best." };

@@ -17,15 +17,13 @@ mod protocol;
 #[cfg(feature = "hosted")]
 mod system_one;
 
-use std::time::Duration;
-
 use flock_core::{BoxError, Contract, EngineReply, EngineRequest};
 use tracing::Instrument;
 
 use crate::LlmError;
 use crate::cache::Cache;
 use crate::model::{Model, ModelName};
-use crate::options::Api;
+use crate::options::{Api, Options};
 
 pub(crate) fn are_asked_by(contract: &Contract) -> bool {
     contract.outputs().iter().any(|output| output.question().is_some())
@@ -65,15 +63,15 @@ pub(crate) fn preview(name: ModelName<'_>, api: Option<Api>, request: &EngineReq
 pub(crate) async fn run(
     model: &Model,
     request: &EngineRequest,
-    timeout: Option<Duration>,
+    options: &Options,
     cache: Option<&Cache>,
 ) -> Result<EngineReply, BoxError> {
     let decided = async {
         match model {
             #[cfg(feature = "hosted")]
-            Model::Hosted(model) => hosted::decide(model, request, timeout, cache).await,
+            Model::Hosted(model) => hosted::decide(model, request, options.timeout, cache).await,
             #[cfg(feature = "local")]
-            Model::Embedded(model) => local::decide(model, request, timeout, cache).await,
+            Model::Embedded(model) => local::decide(model, request, options, cache).await,
         }
     };
     decided.instrument(tracing::info_span!("model", model = model.name())).await

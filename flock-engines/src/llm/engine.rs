@@ -105,7 +105,7 @@ impl Llm {
             ("`reasoning_effort`", self.options.effort.is_some()),
             ("`thinking_budget`", self.options.thinking_budget.is_some()),
             ("`schema_mode`", self.options.schema_mode != SchemaMode::Auto),
-            ("`prompt_caching`", self.options.prompt_caching.is_some()),
+            ("`prompt_caching`", self.options.prompt_caching.is_some() && name.provider != "local"),
             ("`api`", self.access.api.is_some_and(|api| api != Api::Decisions)),
             ("`reasoning`", self.reasoning),
             ("`stream`", self.options.stream),
@@ -192,7 +192,7 @@ impl Engine for Llm {
             } else {
                 // An agent that is only invoked has not been through `build()`.
                 decisions::check(name, request.contract())?;
-                decisions::run(&*llm.open(name).await?, &request, llm.options.timeout, llm.cache.as_deref()).await
+                decisions::run(&*llm.open(name).await?, &request, &llm.options, llm.cache.as_deref()).await
             };
             match outcome {
                 Err(error) if chain.peek().is_some() && error.downcast_ref().is_some_and(LlmError::is_outage) => {

@@ -164,8 +164,8 @@ impl Llm {
         self
     }
 
-    /// Says whether the stable part of a prompt is marked for the provider's cache, where that needs a mark. The
-    /// default is `true`.
+    /// Says whether the stable part of a prompt is marked for the provider's cache, where that needs a mark, and
+    /// whether the embedded model uses its prefix cache. The default is `true`.
     pub fn prompt_caching(mut self, is_on: bool) -> Self {
         self.options.prompt_caching = Some(is_on);
         self

@@ -3,52 +3,52 @@
 use std::collections::VecDeque;
 
 use super::branching::Prompt;
-use super::scorer::Scorer;
+use super::scorer::score;
 use crate::LocalError;
-use crate::blocking::Cancellation;
-use crate::llama::Llama;
+use crate::network::KvCache;
+use crate::prefill::Prefill;
 
-/// The limit on all KV caches together: about 0.8 GB for a 1.7B model. The newest baseline is kept whatever its size.
-const MAX_CACHED_TOKENS: usize = 2048;
+/// The limit on the prompts of all baselines together, which is 4 MB. The newest is kept whatever its size.
+const MAX_TOKENS: usize = 1 << 20;
 
 /// Recent baselines, the most recently used first.
 #[derive(Default)]
 pub(crate) struct BaselineCache(VecDeque<Baseline>);
 
-pub(super) struct Baseline {
+struct Baseline {
+    /// As in the prefix cache, and for the same reason: a hit saves time, and so shows.
+    scope: String,
     blank_prompts: Vec<Prompt>,
-    /// For each blank prompt, the log probability of each reply.
-    pub(super) log_probabilities: Vec<Vec<f64>>,
-    /// A scorer whose KV cache holds the instructions and the examples, and never a real subject.
-    pub(super) scorer: Scorer,
+    log_probabilities: Vec<Vec<f64>>,
 }
 
 impl BaselineCache {
+    /// For each blank prompt, the log probability of each reply.
     pub(super) fn get_or_compute(
         &mut self,
         blank_prompts: Vec<Prompt>,
-        network: &Llama,
-        label: &str,
-        cancellation: &Cancellation,
-    ) -> Result<&Baseline, LocalError> {
-        let cached_index = self.0.iter().position(|baseline| baseline.blank_prompts == blank_prompts);
-        let baseline = match cached_index.and_then(|index| self.0.remove(index)) {
+        prefill: &mut Prefill<'_>,
+        kv_cache: &mut KvCache,
+    ) -> Result<Vec<Vec<f64>>, LocalError> {
+        let Some(scope) = prefill.scope else { return Ok(score(&blank_prompts, prefill, kv_cache)?.log_probabilities) };
+        let position = self.0.iter().position(|it| it.scope == scope && it.blank_prompts == blank_prompts);
+        let baseline = match position.and_then(|position| self.0.remove(position)) {
             Some(baseline) => baseline,
             None => {
-                let mut scorer = Scorer::new(network);
-                let scores = scorer.score(&blank_prompts, network, label, cancellation)?;
-                Baseline { blank_prompts, log_probabilities: scores.log_probabilities, scorer }
+                let log_probabilities = score(&blank_prompts, prefill, kv_cache)?.log_probabilities;
+                Baseline { scope: scope.to_owned(), blank_prompts, log_probabilities }
             }
         };
         self.0.push_front(baseline);
-        while self.0.len() > 1 && self.cached_tokens() > MAX_CACHED_TOKENS {
+        while self.0.len() > 1 && self.tokens() > MAX_TOKENS {
             self.0.pop_back();
         }
-        Ok(&self.0[0])
+        Ok(self.0[0].log_probabilities.clone())
     }
 
-    /// The tokens in all KV caches. Each baseline counts as at least one, so that their number is bounded too.
-    pub(crate) fn cached_tokens(&self) -> usize {
-        self.0.iter().map(|baseline| baseline.scorer.cached_tokens().max(1)).sum()
+    /// Each baseline counts as at least 1,000, so that their number is bounded too.
+    pub(crate) fn tokens(&self) -> usize {
+        let length = |baseline: &Baseline| baseline.blank_prompts.iter().map(|it| it.tokens.len()).sum::<usize>();
+        self.0.iter().map(|baseline| length(baseline).max(1000)).sum()
     }
 }

@@ -9,10 +9,12 @@ mod scorer;
 
 pub(crate) use self::baselines::BaselineCache;
 use self::branching::Prompt;
-use self::scorer::log_sum_exp;
+use self::scorer::{log_sum_exp, score};
 use crate::blocking::Cancellation;
-use crate::llama::Llama;
 use crate::loaded::LoadedModel;
+use crate::model::Caches;
+use crate::network::Network;
+use crate::prefill::Prefill;
 use crate::{LocalError, Role};
 
 /// Examples remove part of the bias, and the model then takes the blank for one more case, to which some replies do fit
@@ -24,9 +26,9 @@ const CALIBRATION_WITH_EXAMPLES: f64 = 0.5;
 pub struct Inquiry {
     /// The agent's name, for the progress bar.
     pub label: String,
-    /// The system turn. It is read once for all inquiries that differ only in their subject.
+    /// The system turn.
     pub instructions: String,
-    /// Earlier turns, each a question and its reply. They are read once, with the instructions.
+    /// Earlier turns, each a question and its reply.
     pub examples: Vec<(String, String)>,
     /// The start of the user's turn. It is read once for all queries.
     pub subject: String,
@@ -54,6 +56,8 @@ pub struct Decided {
     pub probabilities: Vec<Vec<f64>>,
     /// The length of the prompts, in which shared tokens count once.
     pub input_tokens: u64,
+    /// How many of those came from the prefix cache.
+    pub cached_tokens: u64,
 }
 
 /// An inquiry as tokens, known to fit the model's context window.
@@ -97,18 +101,26 @@ impl TokenisedInquiry {
 
     pub(crate) fn decide(
         self,
-        network: &Llama,
-        baselines: &mut BaselineCache,
+        network: &Network,
+        Caches { prefixes, baselines }: &mut Caches,
+        scope: Option<&str>,
         cancellation: &Cancellation,
     ) -> Result<Decided, LocalError> {
-        let baseline = baselines.get_or_compute(self.blank_prompts, network, &self.label, cancellation)?;
-        let scores = baseline.scorer.clone().score(&self.prompts, network, &self.label, cancellation)?;
-        let by_query = scores.log_probabilities.iter().zip(&baseline.log_probabilities);
+        let mut prefill = Prefill { network, prefixes, scope, label: &self.label, cancellation };
+        let mut kv_cache = network.new_kv_cache();
+        // The real subject comes first, so that only what earlier calls have read counts as cached.
+        let scores = score(&self.prompts, &mut prefill, &mut kv_cache)?;
+        let baseline = baselines.get_or_compute(self.blank_prompts, &mut prefill, &mut kv_cache)?;
+        let by_query = scores.log_probabilities.iter().zip(&baseline);
         let probabilities: Vec<_> = by_query.map(|(real, blank)| calibrate(real, blank, self.calibration)).collect();
         if probabilities.iter().flatten().any(|probability| probability.is_nan()) {
             return Err(LocalError::Inference("its logits are not finite; fetch the weights again".to_owned()));
         }
-        Ok(Decided { probabilities, input_tokens: scores.input_tokens as u64 })
+        Ok(Decided {
+            probabilities,
+            input_tokens: scores.input_tokens as u64,
+            cached_tokens: scores.cached_tokens as u64,
+        })
     }
 }
 

@@ -4,9 +4,10 @@ use std::fs;
 
 use super::folders::write_model;
 use crate::blocking::{self, Cancellation};
-use crate::decision::{BaselineCache, TokenisedInquiry};
+use crate::decision::TokenisedInquiry;
 use crate::files::Hub;
 use crate::loaded::LoadedModel;
+use crate::model::Caches;
 use crate::{Decided, Inquiry, LocalError, Query, Role};
 
 const REPLIES: [&str; 5] = ["[tech]", "[tech_a]", "[tech_b]", "[team]", "[bill]"];
@@ -38,10 +39,10 @@ fn inquiry(instructions: &str, subject: &str, questions: &[String]) -> Inquiry {
 fn decide(
     model: &LoadedModel,
     inquiry: Inquiry,
-    baselines: &mut BaselineCache,
+    caches: &mut Caches,
     cancellation: &Cancellation,
 ) -> Result<Decided, LocalError> {
-    TokenisedInquiry::new(inquiry, model, cancellation)?.decide(&model.network, baselines, cancellation)
+    TokenisedInquiry::new(inquiry, model, cancellation)?.decide(&model.network, caches, Some("acme"), cancellation)
 }
 
 /// The probability of each reply if the model wrote one of them token by token, with nothing shared or cached.
@@ -68,9 +69,9 @@ async fn many_questions_at_once_get_the_answers_that_each_would_get_alone() {
         // The last question is asked twice. The first subject crosses a group of keys in the KV cache, the second
         // begins like the blank, and the third is the blank.
         let questions: Vec<_> = (0..120).chain([119]).map(|item| format!(" Item {item}?")).collect();
-        let mut baselines = BaselineCache::default();
+        let mut caches = Caches::default();
         for subject in ["My parcel is a week late", "-x", "-"] {
-            let decided = decide(model, inquiry("Sort.", subject, &questions), &mut baselines, cancellation).unwrap();
+            let decided = decide(model, inquiry("Sort.", subject, &questions), &mut caches, cancellation).unwrap();
             assert_eq!(decided.probabilities.len(), questions.len());
             for (question, actual) in questions.iter().zip(&decided.probabilities).step_by(8) {
                 let [real, blank] = [subject, "-"]
@@ -91,12 +92,12 @@ async fn many_questions_at_once_get_the_answers_that_each_would_get_alone() {
 #[tokio::test]
 async fn examples_are_earlier_turns_and_halve_the_calibration() {
     with_model(|model, cancellation| {
-        let mut baselines = BaselineCache::default();
+        let mut caches = Caches::default();
         // The second example must not find the baseline of the first.
         for reply in ["[bill]", "[team]"] {
             let examples = vec![("paid?".to_owned(), reply.to_owned())];
             let taught = Inquiry { examples, ..inquiry("Sort.", "late", &["?".to_owned()]) };
-            let actual = decide(model, taught, &mut baselines, cancellation).unwrap().probabilities.remove(0);
+            let actual = decide(model, taught, &mut caches, cancellation).unwrap().probabilities.remove(0);
             let [real, blank] =
                 ["late?", "-?"].map(|last| reference_probabilities(model, &["paid?", reply, last], cancellation));
             let ratios: Vec<_> = real.iter().zip(blank).map(|(real, blank)| real / blank.sqrt()).collect();
@@ -108,20 +109,37 @@ async fn examples_are_earlier_turns_and_halve_the_calibration() {
 }
 
 #[tokio::test]
-async fn shared_tokens_count_once_and_baselines_are_kept_within_a_limit() {
+async fn shared_tokens_count_once_and_a_hit_changes_no_probability() {
     with_model(|model, cancellation| {
-        let questions = ["a".to_owned(), "b".to_owned()];
-        let mut baselines = BaselineCache::default();
-        let mut ask = |instructions: &str, subject| {
-            let decided =
-                decide(model, inquiry(instructions, subject, &questions), &mut baselines, cancellation).unwrap();
-            (decided.input_tokens, baselines.cached_tokens())
+        let mut caches = Caches::default();
+        let mut ask = |subject, scope| {
+            let inquiry = inquiry("Sort.", subject, &["a".to_owned(), "b".to_owned()]);
+            let inquiry = TokenisedInquiry::new(inquiry, model, cancellation).unwrap();
+            let decided = inquiry.decide(&model.network, &mut caches, scope, cancellation).unwrap();
+            // `Sort.`, `<end>` and the subject, and then for each question its letter, `<end>` and `[tech_`.
+            assert_eq!(decided.input_tokens, 9 + 2 * 8);
+            (decided.probabilities, decided.cached_tokens)
         };
-        // `Sort.`, `<end>` and `one`, and then for each question its letter, `<end>` and `[tech_`.
-        assert_eq!(ask("Sort.", "one"), (9 + 2 * 8, 15));
-        assert_eq!(ask("Sort.", "two"), (9 + 2 * 8, 15));
-        let kept = (0..60).map(|n| ask(&format!("{n:040}"), "one").1).max();
-        assert!(kept.is_some_and(|kept| (2000..=2048).contains(&kept)), "{kept:?}");
+        let (one, two) = (ask("one", None).0, ask("two", None).0);
+        assert_ne!(one, two);
+        assert_eq!(ask("one", Some("acme")), (one.clone(), 0));
+        assert_eq!(ask("two", Some("acme")), (two.clone(), 6));
+        assert_eq!(ask("one", Some("acme")), (one, 9));
+        assert_eq!(ask("two", Some("globex")), (two, 0));
+        // One for each scope, and each counts as 1,000 tokens.
+        assert_eq!(caches.baselines.tokens(), 2000);
+    })
+    .await;
+}
+
+#[tokio::test]
+async fn baselines_are_kept_within_a_limit() {
+    with_model(|model, cancellation| {
+        let mut caches = Caches::default();
+        for number in 0..1100 {
+            decide(model, inquiry(&number.to_string(), "x", &["?".to_owned()]), &mut caches, cancellation).unwrap();
+        }
+        assert_eq!(caches.baselines.tokens(), 1_048_000);
     })
     .await;
 }
@@ -131,7 +149,7 @@ async fn a_subject_beyond_the_window_is_refused() {
     with_model(|model, cancellation| {
         for length in [60, 6_000_000] {
             let long = inquiry("Sort.", &"x".repeat(length), &["?".to_owned()]);
-            let refused = decide(model, long, &mut BaselineCache::default(), cancellation);
+            let refused = decide(model, long, &mut Caches::default(), cancellation);
             assert!(matches!(refused, Err(LocalError::ContextOverflow { window: 64, .. })), "{refused:?}");
         }
     })

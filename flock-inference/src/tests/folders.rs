@@ -9,6 +9,7 @@ use serde_json::{Map, json};
 
 use crate::files::Hub;
 use crate::loaded::LoadedModel;
+use crate::prefix_cache::PrefixCache;
 use crate::{Generation, LocalError, LocalModel, Role, blocking};
 
 /// Writes a one-layer model in three shards, with one token for each printable ASCII character.
@@ -78,7 +79,7 @@ async fn answer(folder: &Path) -> Result<String, LocalError> {
     };
     blocking::run(move |cancellation| {
         let model = LoadedModel::load(&name, &hub, cancellation)?;
-        Ok(model.generate(model.prepare(request)?, cancellation)?.text)
+        Ok(model.generate(model.prepare(request)?, &mut PrefixCache::default(), None, cancellation)?.text)
     })
     .await
 }

@@ -1,24 +1,23 @@
-//! The Llama network: tokens in, the next token's logits out.
+//! The network: tokens in, the next token's logits out.
 
 mod attention;
 mod config;
+mod kv_cache;
 mod matrix;
 
 use candle_core::{Device, Tensor};
 use candle_nn::ops::rms_norm;
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
-use self::attention::{Attention, HeadCache, RotaryEmbedding};
+use self::attention::{Attention, RotaryEmbedding};
 pub(crate) use self::config::Config;
-pub(crate) use self::matrix::Matrix;
+pub(crate) use self::kv_cache::{KvCache, PAGE_TOKENS, Page};
+pub(crate) use self::matrix::{Kernel, Matrix};
 use crate::blocking::Cancellation;
 use crate::weights::Weights;
 use crate::{LocalError, progress};
 
-/// A prompt is prefilled in chunks of this many tokens, which bounds the working memory.
-pub(crate) const PREFILL_CHUNK_TOKENS: usize = 120;
-
-pub(crate) struct Llama {
+pub(crate) struct Network {
     config: Config,
     rotary_frequencies: Vec<f32>,
     embeddings: Matrix,
@@ -40,15 +39,7 @@ struct Layer {
     down: Matrix,
 }
 
-/// The attention keys and values of the tokens of one sequence.
-#[derive(Clone)]
-pub(crate) struct KvCache {
-    /// Indexed by layer, then by key-value head.
-    layers: Vec<Vec<HeadCache>>,
-    next_position: usize,
-}
-
-impl Llama {
+impl Network {
     pub(crate) fn load(
         name: &str,
         config: Config,
@@ -62,21 +53,22 @@ impl Llama {
         let key_width = config.key_value_heads() * head_size;
         let bar = progress::steps(format!("loading {name}"), config.num_hidden_layers);
         let load_layer = |index| {
-            let tensor_name = |part| format!("model.layers.{index}.{part}.weight");
-            let matrix = |part, rows, columns| weights.matrix(&tensor_name(part), rows, columns, cancellation);
+            let tensor_name = |part: &str| format!("model.layers.{index}.{part}");
+            let vector = |part: &str, length| weights.vector(&tensor_name(part), length);
+            let matrix = |part: &str, rows, columns| weights.matrix(&tensor_name(part), rows, columns, cancellation);
             Ok(Layer {
-                attention_norm: weights.vector(&tensor_name("input_layernorm"), hidden)?,
+                attention_norm: vector("input_layernorm.weight", hidden)?,
                 attention: Attention {
-                    query: matrix("self_attn.q_proj", query_width, hidden)?,
-                    key: matrix("self_attn.k_proj", key_width, hidden)?,
-                    value: matrix("self_attn.v_proj", key_width, hidden)?,
-                    output: matrix("self_attn.o_proj", hidden, query_width)?,
+                    query: matrix("self_attn.q_proj.weight", query_width, hidden)?,
+                    key: matrix("self_attn.k_proj.weight", key_width, hidden)?,
+                    value: matrix("self_attn.v_proj.weight", key_width, hidden)?,
+                    output: matrix("self_attn.o_proj.weight", hidden, query_width)?,
                     head_size,
                 },
-                feed_forward_norm: weights.vector(&tensor_name("post_attention_layernorm"), hidden)?,
-                gate: matrix("mlp.gate_proj", intermediate, hidden)?,
-                up: matrix("mlp.up_proj", intermediate, hidden)?,
-                down: matrix("mlp.down_proj", hidden, intermediate)?,
+                feed_forward_norm: vector("post_attention_layernorm.weight", hidden)?,
+                gate: matrix("mlp.gate_proj.weight", intermediate, hidden)?,
+                up: matrix("mlp.up_proj.weight", intermediate, hidden)?,
+                down: matrix("mlp.down_proj.weight", hidden, intermediate)?,
             })
         };
         let vocabulary_matrix = |name| weights.matrix(name, config.vocab_size, hidden, cancellation);
@@ -98,8 +90,7 @@ impl Llama {
     }
 
     pub(crate) fn new_kv_cache(&self) -> KvCache {
-        let heads = vec![HeadCache::default(); self.config.key_value_heads()];
-        KvCache { layers: vec![heads; self.layers.len()], next_position: 0 }
+        KvCache::new(self.layers.len(), self.config.key_value_heads())
     }
 
     /// Appends `tokens`, at least one, to the cached sequence and returns the logits of the next token.
@@ -109,41 +100,50 @@ impl Llama {
         kv_cache: &mut KvCache,
         cancellation: &Cancellation,
     ) -> Result<Vec<f32>, LocalError> {
-        let positions: Vec<_> = (kv_cache.next_position..).take(tokens.len()).collect();
-        let last_state =
-            self.hidden_states(tokens, &positions, kv_cache, cancellation)?.narrow(0, tokens.len() - 1, 1)?;
-        let logits = self.thread_pool.install(|| self.lm_head().forward(&last_state))?;
-        Ok(logits.flatten_all()?.to_vec1()?)
+        let positions: Vec<_> = (kv_cache.tokens.len()..).take(tokens.len()).collect();
+        let states =
+            self.hidden_states(tokens, &positions, kv_cache, Kernel::fastest_for(tokens.len()), cancellation)?;
+        self.logits(&states[tokens.len() - 1])
     }
 
     /// Runs `tokens`, at least one, through the network and returns the final hidden state of each.
     ///
     /// A position may step back, which truncates the KV cache there. So one pass can evaluate a tree, depth first.
+    /// After an error the KV cache is of no further use.
     pub(crate) fn hidden_states(
         &self,
         tokens: &[u32],
         positions: &[usize],
         kv_cache: &mut KvCache,
+        kernel: Kernel,
         cancellation: &Cancellation,
-    ) -> Result<Tensor, LocalError> {
+    ) -> Result<Vec<Vec<f32>>, LocalError> {
         self.thread_pool.install(|| {
             let norm = |input: &Tensor, weights| rms_norm(input, weights, self.config.rms_norm_eps);
             let rotary = RotaryEmbedding::new(&self.rotary_frequencies, positions)?;
-            if let Some(last) = positions.last() {
-                kv_cache.next_position = last + 1;
+            for (&token, &position) in tokens.iter().zip(positions) {
+                kv_cache.tokens.truncate(position);
+                kv_cache.tokens.push(token);
             }
             let embedded = tokens.iter().flat_map(|&token| self.embeddings.row(token as usize)).collect();
             let mut state = Tensor::from_vec(embedded, (tokens.len(), self.config.hidden_size), &Device::Cpu)?;
             for (layer, heads) in self.layers.iter().zip(&mut kv_cache.layers) {
                 cancellation.check()?;
-                let attended = layer.attention.forward(&norm(&state, &layer.attention_norm)?, &rotary, heads)?;
-                state = (attended + state)?;
+                let input = norm(&state, &layer.attention_norm)?;
+                state = (layer.attention.forward(&input, &rotary, heads, kernel)? + state)?;
                 let input = norm(&state, &layer.feed_forward_norm)?;
-                let gated = (layer.gate.forward(&input)?.silu()? * layer.up.forward(&input)?)?;
-                state = (layer.down.forward(&gated)? + state)?;
+                let gated = (layer.gate.forward(&input, kernel)?.silu()? * layer.up.forward(&input, kernel)?)?;
+                state = (layer.down.forward(&gated, kernel)? + state)?;
             }
-            Ok(norm(&state, &self.norm)?)
+            Ok(norm(&state, &self.norm)?.to_vec2()?)
         })
+    }
+
+    /// The logits of the next token, for a final hidden state.
+    pub(crate) fn logits(&self, state: &[f32]) -> Result<Vec<f32>, LocalError> {
+        let state = Tensor::from_slice(state, (1, state.len()), &Device::Cpu)?;
+        let logits = self.thread_pool.install(|| self.lm_head().forward(&state, Kernel::TokenByToken))?;
+        Ok(logits.flatten_all()?.to_vec1()?)
     }
 
     /// The logit of one token for a final hidden state, without the cost of the whole vocabulary.

@@ -7,8 +7,8 @@ use candle_nn::rotary_emb::rope_thd;
 use pulp::{Arch, Simd, WithSimd};
 use rayon::prelude::*;
 
-use super::Matrix;
-use super::matrix::{BLOCK_ROWS as LANES, add_product};
+use super::kv_cache::{HeadCache, PAGE_TOKENS};
+use super::matrix::{BLOCK_ROWS as LANES, Kernel, Matrix, add_product};
 
 pub(super) struct Attention {
     pub(super) query: Matrix,
@@ -16,17 +16,6 @@ pub(super) struct Attention {
     pub(super) value: Matrix,
     pub(super) output: Matrix,
     pub(super) head_size: usize,
-}
-
-/// The KV cache of one key-value head, laid out so that the scores and the output are each a [`weighted_sum`].
-#[derive(Clone, Default)]
-pub(super) struct HeadCache {
-    /// Indexed by group of `LANES` positions, then by dimension.
-    keys: Vec<Vec<[f32; LANES]>>,
-    /// Indexed by group of `LANES` dimensions, then by position.
-    values: Vec<Vec<[f32; LANES]>>,
-    /// The number of cached positions.
-    len: usize,
 }
 
 /// The rotation that encodes the position of each token of one forward pass.
@@ -56,11 +45,12 @@ impl Attention {
         input: &Tensor,
         rotary: &RotaryEmbedding<'_>,
         heads: &mut [HeadCache],
+        kernel: Kernel,
     ) -> Result<Tensor> {
         let head_size = self.head_size;
-        let queries = rotary.apply(&self.query.forward(input)?, head_size)?;
-        let keys = rotary.apply(&self.key.forward(input)?, head_size)?;
-        let values = self.value.forward(input)?.to_vec2::<f32>()?;
+        let queries = rotary.apply(&self.query.forward(input, kernel)?, head_size)?;
+        let keys = rotary.apply(&self.key.forward(input, kernel)?, head_size)?;
+        let values = self.value.forward(input, kernel)?.to_vec2::<f32>()?;
         let tokens = queries.len();
         // The combined width of the query heads that share one key-value head.
         let group_width = queries[0].len() / heads.len();
@@ -70,10 +60,9 @@ impl Attention {
             for (token, &position) in rotary.positions.iter().enumerate() {
                 let key = &keys[token][head * head_size..][..head_size];
                 let value = &values[token][head * head_size..][..head_size];
-                cache.truncate(position);
-                cache.push(key, value);
+                cache.write(position, key, value);
                 for query in queries[token][head * group_width..][..group_width].chunks(head_size) {
-                    attended.extend(Arch::new().dispatch(AttentionKernel { cache, query }));
+                    attended.extend(Arch::new().dispatch(AttentionKernel { cache, len: position + 1, query }));
                 }
             }
             attended
@@ -86,38 +75,15 @@ impl Attention {
                 by_token.extend_from_slice(&attended[token * group_width..][..group_width]);
             }
         }
-        self.output.forward(&Tensor::from_vec(by_token, (tokens, ()), &Device::Cpu)?)
-    }
-}
-
-impl HeadCache {
-    /// Drops the positions from `position` on. Stale keys may stay: `push` overwrites them, and
-    /// [`AttentionKernel`] discards their scores.
-    fn truncate(&mut self, position: usize) {
-        for values in &mut self.values {
-            values.truncate(position);
-        }
-        self.len = position;
-    }
-
-    fn push(&mut self, key: &[f32], value: &[f32]) {
-        self.keys.resize_with(self.len / LANES + 1, || vec![[0.0; LANES]; key.len()]);
-        for (lanes, key) in self.keys[self.len / LANES].iter_mut().zip(key) {
-            lanes[self.len % LANES] = *key;
-        }
-        self.values.resize_with(value.len().div_ceil(LANES), Vec::new);
-        for (positions, value) in self.values.iter_mut().zip(value.chunks(LANES)) {
-            let mut lanes = [0.0; LANES];
-            lanes[..value.len()].copy_from_slice(value);
-            positions.push(lanes);
-        }
-        self.len += 1;
+        self.output.forward(&Tensor::from_vec(by_token, (tokens, ()), &Device::Cpu)?, kernel)
     }
 }
 
 /// Scaled dot-product attention for one query: the cached values, weighted by how well their keys match it.
 struct AttentionKernel<'a> {
     cache: &'a HeadCache,
+    /// The number of positions in `cache`.
+    len: usize,
     query: &'a [f32],
 }
 
@@ -126,24 +92,28 @@ impl WithSimd for AttentionKernel<'_> {
 
     #[inline(always)]
     fn with_simd<S: Simd>(self, simd: S) -> Vec<f32> {
-        let mut scores = Vec::with_capacity(self.cache.keys.len() * LANES);
-        for keys in &self.cache.keys {
-            scores.extend(weighted_sum(simd, keys, self.query));
+        let pages = &self.cache.pages;
+        let mut scores = vec![[0.0; PAGE_TOKENS]; pages.len()];
+        for (scores, page) in scores.iter_mut().zip(pages) {
+            *scores = add_weighted_rows(simd, *scores, &page.keys, self.query);
         }
-        scores.truncate(self.cache.len);
-        softmax(&mut scores, (self.query.len() as f32).sqrt().recip());
-        let mut attended = Vec::with_capacity(self.cache.values.len() * LANES);
-        for values in &self.cache.values {
-            attended.extend(weighted_sum(simd, values, &scores));
+        let scores = &mut scores.as_flattened_mut()[..self.len];
+        softmax(scores, (self.query.len() as f32).sqrt().recip());
+
+        let mut attended = vec![[0.0; LANES]; self.query.len().div_ceil(LANES)];
+        for (scores, page) in scores.chunks(PAGE_TOKENS).zip(pages) {
+            for (sums, values) in attended.iter_mut().zip(&page.values) {
+                *sums = add_weighted_rows(simd, *sums, values, scores);
+            }
         }
+        let mut attended = attended.into_flattened();
         attended.truncate(self.query.len());
         attended
     }
 }
 
 #[inline(always)]
-fn weighted_sum<S: Simd>(simd: S, rows: &[[f32; LANES]], weights: &[f32]) -> [f32; LANES] {
-    let mut sums = [0.0; LANES];
+fn add_weighted_rows<S: Simd>(simd: S, mut sums: [f32; LANES], rows: &[[f32; LANES]], weights: &[f32]) -> [f32; LANES] {
     for (row, weight) in rows.iter().zip(weights) {
         add_product(simd, &mut sums, row, &[*weight; LANES]);
     }

@@ -24,6 +24,19 @@ const MIN_TOKENS_FOR_TILES: usize = 6;
 /// Tiled input is padded to a multiple of this many tokens. Each tile size in [`MatmulKernel::with_simd`] divides it.
 const TOKEN_ALIGNMENT: usize = 12;
 
+/// The two ways to multiply. They round differently, but neither lets one token's result depend on the other tokens.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Kernel {
+    TokenByToken,
+    Tiles,
+}
+
+impl Kernel {
+    pub(crate) fn fastest_for(tokens: usize) -> Self {
+        if tokens < MIN_TOKENS_FOR_TILES { Self::TokenByToken } else { Self::Tiles }
+    }
+}
+
 /// Indexed by column, then by row.
 type Block<T> = [[T; BLOCK_ROWS]; BLOCK_COLUMNS];
 
@@ -85,10 +98,9 @@ impl Matrix {
     }
 
     /// Maps `(tokens, columns)` to `(tokens, rows)`.
-    pub(super) fn forward(&self, input: &Tensor) -> candle_core::Result<Tensor> {
+    pub(super) fn forward(&self, input: &Tensor, kernel: Kernel) -> candle_core::Result<Tensor> {
         let tokens = input.dim(0)?;
-        let padded_tokens =
-            if tokens < MIN_TOKENS_FOR_TILES { tokens } else { tokens.next_multiple_of(TOKEN_ALIGNMENT) };
+        let padded_tokens = if kernel == Kernel::Tiles { tokens.next_multiple_of(TOKEN_ALIGNMENT) } else { tokens };
         let blocks_per_panel = self.columns.div_ceil(BLOCK_COLUMNS);
 
         let mut inputs = vec![[0.0; BLOCK_COLUMNS]; blocks_per_panel * padded_tokens];
@@ -104,7 +116,7 @@ impl Matrix {
         // Short tasks, so that a thread that loses its core holds up little work.
         let tasks = sums.par_chunks_mut(PANELS_PER_TASK * padded_tokens).zip(blocks.zip(scales)).with_max_len(1);
         tasks.for_each(|(sums, (blocks, scales))| {
-            Arch::new().dispatch(MatmulKernel { blocks, scales, inputs: &inputs, sums, padded_tokens });
+            Arch::new().dispatch(MatmulKernel { blocks, scales, inputs: &inputs, sums, padded_tokens, kernel });
         });
 
         let mut output = Vec::with_capacity(tokens * self.rows + BLOCK_ROWS);
@@ -128,6 +140,7 @@ struct MatmulKernel<'a> {
     inputs: &'a [[f32; BLOCK_COLUMNS]],
     sums: &'a mut [[f32; BLOCK_ROWS]],
     padded_tokens: usize,
+    kernel: Kernel,
 }
 
 impl WithSimd for MatmulKernel<'_> {
@@ -135,7 +148,7 @@ impl WithSimd for MatmulKernel<'_> {
 
     #[inline(always)]
     fn with_simd<S: Simd>(self, simd: S) {
-        if self.padded_tokens < MIN_TOKENS_FOR_TILES {
+        if self.kernel == Kernel::TokenByToken {
             self.token_by_token(simd);
         } else if S::REGISTER_COUNT >= 32 {
             self.in_tiles::<S, 12>(simd);
@@ -272,8 +285,10 @@ mod tests {
                 matrix.set_row(row, values);
                 assert!(matrix.row(row).zip(values).all(|(dequantised, value)| (dequantised - value).abs() < 0.002));
             }
-            let error = (matrix.forward(&input).unwrap() - input.matmul(&weights.t().unwrap()).unwrap()).unwrap();
-            assert!(error.abs().unwrap().max_all().unwrap().to_scalar::<f32>().unwrap() < 0.02);
+            for kernel in [Kernel::TokenByToken, Kernel::Tiles] {
+                let error = matrix.forward(&input, kernel).unwrap() - input.matmul(&weights.t().unwrap()).unwrap();
+                assert!(error.unwrap().abs().unwrap().max_all().unwrap().to_scalar::<f32>().unwrap() < 0.02);
+            }
         }
     }
 }
