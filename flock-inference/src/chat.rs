@@ -5,7 +5,7 @@ use std::fs;
 use llguidance::toktrie::{TokRxInfo, TokTrie};
 use minijinja::{Environment, ErrorKind};
 use serde_json::{Value, json};
-use tokenizers::Tokenizer;
+use tokenizers::{AddedToken, Tokenizer};
 
 use crate::files::{ModelFiles, read_json};
 use crate::{LocalError, Role};
@@ -14,7 +14,7 @@ use crate::{LocalError, Role};
 pub(crate) struct ChatTokenizer {
     templates: Environment<'static>,
     tokenizer: Tokenizer,
-    special_tokens: Vec<String>,
+    control_tokens: Vec<String>,
     bos_token: String,
     eos_token: String,
     max_token_bytes: usize,
@@ -46,16 +46,23 @@ impl ChatTokenizer {
         if token_bytes.len() > vocab_size {
             return Err(LocalError::file(&path, format!("it has more tokens than the model's {vocab_size}")));
         }
+        // A network may have more logits than there are tokens. A token without bytes is never chosen.
         token_bytes.resize(vocab_size, Vec::new());
+        let mut control_tokens = Vec::new();
+        for (id, token) in tokenizer.get_added_tokens_decoder().into_iter().filter(|(_, token)| is_control(token)) {
+            // The marker keeps it out of answers.
+            if let Some(bytes) = token_bytes.get_mut(id as usize) {
+                *bytes = [&[TokTrie::SPECIAL_TOKEN_MARKER], token.content.as_bytes()].concat();
+            }
+            control_tokens.push(token.content);
+        }
         let eos_id = tokenizer.token_to_id(&eos_token);
         let eos_id = eos_id.ok_or_else(|| LocalError::file(&config_path, "it names no known `eos_token`"))?;
         let vocabulary = TokTrie::from(&TokRxInfo::new(vocab_size as u32, eos_id), &token_bytes);
 
-        let added = tokenizer.get_added_tokens_decoder().into_values();
-        let special_tokens = added.filter(|token| token.special).map(|token| token.content).collect();
         let templates = compile_template(template)?;
         let max_token_bytes = vocabulary.max_token_len().max(1);
-        Ok((Self { templates, tokenizer, special_tokens, bos_token, eos_token, max_token_bytes }, vocabulary))
+        Ok((Self { templates, tokenizer, control_tokens, bos_token, eos_token, max_token_bytes }, vocabulary))
     }
 
     /// A cheap lower bound on the prompt's length, to refuse inputs that are too large to be worth tokenising.
@@ -65,14 +72,14 @@ impl ChatTokenizer {
 
     /// The tokens of the prompt that leads up to the assistant's next turn.
     pub(crate) fn encode_prompt(&self, turns: &[(Role, String)]) -> Result<Vec<u32>, LocalError> {
-        // A special token that a turn spells out must stay plain text. So a separator, a noncharacter that no turn
+        // A control token that a turn spells out must stay plain text. So a separator, a noncharacter that no turn
         // contains, is put inside the token, and the pieces between separators are tokenised apart.
         let separator = ('\u{FDD0}'..='\u{FDEF}')
             .find(|&separator| turns.iter().all(|(_, text)| !text.contains(separator)))
             .ok_or_else(|| LocalError::Prompt("it is full of Unicode noncharacters".to_owned()))?;
         let message = |(role, text): &(Role, String)| {
             let mut content = text.clone();
-            for token in &self.special_tokens {
+            for token in &self.control_tokens {
                 let (first, rest) = token.split_at(token.ceil_char_boundary(1));
                 content = content.replace(token, &format!("{first}{separator}{rest}"));
             }
@@ -81,10 +88,16 @@ impl ChatTokenizer {
         let context = json!({
             "messages": turns.iter().map(message).collect::<Vec<_>>(),
             "add_generation_prompt": true,
+            // The answer is JSON from its first token on, so there is no room for Qwen3 to think.
+            "enable_thinking": false,
             "bos_token": self.bos_token,
             "eos_token": self.eos_token,
         });
-        let text = self.render(&context).map_err(|error| LocalError::Prompt(error.to_string()))?;
+        let mut text = self.render(&context).map_err(|error| LocalError::Prompt(error.to_string()))?;
+        // The template of a model that always thinks opens the block whatever it is told.
+        if text.ends_with("<think>\n") {
+            text.push_str("\n</think>\n\n");
+        }
         let mut tokens = Vec::new();
         for piece in text.split(separator) {
             tokens.extend(self.encode(piece)?);
@@ -101,6 +114,11 @@ impl ChatTokenizer {
     fn render(&self, context: &Value) -> Result<String, minijinja::Error> {
         self.templates.get_template("chat")?.render(context)
     }
+}
+
+/// Whether a token gives a conversation its structure. Qwen does not mark `<think>` or `<tool_call>` as special.
+fn is_control(token: &AddedToken) -> bool {
+    token.special || (token.content.starts_with('<') && token.content.ends_with('>'))
 }
 
 /// Compiles a chat template with the Jinja settings that Python's `transformers` uses.

@@ -18,7 +18,9 @@ pub enum LocalError {
     MissingFile { model: String, file: String },
     #[error("cannot use {}: {reason}", path.display())]
     File { path: PathBuf, reason: String },
-    #[error("the embedded engine cannot run a model with {0}; choose a Llama-architecture model such as SmolLM2")]
+    #[error(
+        "the embedded engine cannot run a model with {0}; choose a plain Llama, Qwen2 or Qwen3 model, such as SmolLM2"
+    )]
     Unsupported(String),
     #[error("cannot turn the conversation into a prompt: {0}")]
     Prompt(String),

@@ -1,4 +1,4 @@
-//! Flock's embedded model: a Llama network on the CPU, with decoding constrained to a JSON Schema.
+//! Flock's embedded model: a Llama or Qwen network on the CPU, with decoding constrained to a JSON Schema.
 //!
 //! Programs reach it through `Llm::new("local/..")`; this interface is for `flock-engines` and may change in any
 //! release. The model has a crate of its own so that it alone is optimised in a debug build.

@@ -3,6 +3,7 @@
 //! This module avoids candle's `matmul`, which counts the processors by reading `/proc/cpuinfo` on every call.
 
 use candle_core::{Device, Result, Tensor};
+use candle_nn::ops::rms_norm;
 use candle_nn::rotary_emb::rope_thd;
 use pulp::{Arch, Simd, WithSimd};
 use rayon::prelude::*;
@@ -11,11 +12,33 @@ use super::kv_cache::{HeadCache, PAGE_TOKENS};
 use super::matrix::{BLOCK_ROWS as LANES, Kernel, Matrix, add_product};
 
 pub(super) struct Attention {
-    pub(super) query: Matrix,
-    pub(super) key: Matrix,
-    pub(super) value: Matrix,
+    pub(super) query: Projection,
+    pub(super) key: Projection,
+    pub(super) value: Projection,
     pub(super) output: Matrix,
     pub(super) head_size: usize,
+}
+
+/// Maps a hidden state to the queries, the keys or the values of all heads.
+pub(super) struct Projection {
+    pub(super) weights: Matrix,
+    pub(super) bias: Option<Tensor>,
+    /// The weights and the epsilon of an RMS norm of each head.
+    pub(super) head_norm: Option<(Tensor, f32)>,
+}
+
+impl Projection {
+    fn forward(&self, input: &Tensor, kernel: Kernel) -> Result<Tensor> {
+        let mut output = self.weights.forward(input, kernel)?;
+        if let Some(bias) = &self.bias {
+            output = output.broadcast_add(bias)?;
+        }
+        if let Some((weights, epsilon)) = &self.head_norm {
+            let heads = output.reshape(((), weights.elem_count()))?;
+            output = rms_norm(&heads, weights, *epsilon)?.reshape(output.shape())?;
+        }
+        Ok(output)
+    }
 }
 
 /// The rotation that encodes the position of each token of one forward pass.

@@ -1,4 +1,6 @@
 //! The network: tokens in, the next token's logits out.
+//!
+//! It is Llama's. Qwen2 adds a bias to the queries, keys and values, and Qwen3 a norm to each query and key.
 
 mod attention;
 mod config;
@@ -9,7 +11,8 @@ use candle_core::{Device, Tensor};
 use candle_nn::ops::rms_norm;
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
-use self::attention::{Attention, RotaryEmbedding};
+use self::attention::{Attention, Projection, RotaryEmbedding};
+use self::config::Architecture;
 pub(crate) use self::config::Config;
 pub(crate) use self::kv_cache::{KvCache, PAGE_TOKENS, Page};
 pub(crate) use self::matrix::{Kernel, Matrix};
@@ -56,12 +59,22 @@ impl Network {
             let tensor_name = |part: &str| format!("model.layers.{index}.{part}");
             let vector = |part: &str, length| weights.vector(&tensor_name(part), length);
             let matrix = |part: &str, rows, columns| weights.matrix(&tensor_name(part), rows, columns, cancellation);
+            let projection = |letter: char, width| -> Result<_, LocalError> {
+                let has_bias = config.architecture == Architecture::Qwen2;
+                let has_norm = config.architecture == Architecture::Qwen3 && letter != 'v';
+                let norm = has_norm.then(|| vector(&format!("self_attn.{letter}_norm.weight"), head_size));
+                Ok(Projection {
+                    weights: matrix(&format!("self_attn.{letter}_proj.weight"), width, hidden)?,
+                    bias: has_bias.then(|| vector(&format!("self_attn.{letter}_proj.bias"), width)).transpose()?,
+                    head_norm: norm.transpose()?.map(|weights| (weights, config.rms_norm_eps)),
+                })
+            };
             Ok(Layer {
                 attention_norm: vector("input_layernorm.weight", hidden)?,
                 attention: Attention {
-                    query: matrix("self_attn.q_proj.weight", query_width, hidden)?,
-                    key: matrix("self_attn.k_proj.weight", key_width, hidden)?,
-                    value: matrix("self_attn.v_proj.weight", key_width, hidden)?,
+                    query: projection('q', query_width)?,
+                    key: projection('k', key_width)?,
+                    value: projection('v', key_width)?,
                     output: matrix("self_attn.o_proj.weight", hidden, query_width)?,
                     head_size,
                 },

@@ -1,5 +1,6 @@
 //! Tests of whole models, and the schemas that they share with the tests of `grammar`.
 
+mod architectures;
 mod decision;
 mod folders;
 mod real_model;
