@@ -6,6 +6,7 @@ pub(crate) mod ids;
 mod inheritance;
 mod nested;
 mod nested_agreement;
+mod prefix_cache;
 pub(crate) mod withheld;
 
 use std::time::Duration;

@@ -3,5 +3,6 @@
 mod architectures;
 mod decision;
 mod folders;
+mod prefix_cache;
 mod real_model;
 pub(crate) mod schemas;
