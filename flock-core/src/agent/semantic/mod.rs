@@ -50,11 +50,14 @@ pub(crate) fn missing_embedder_message(user: &str) -> String {
     format!("{user} needs an embedder: give the builder one, such as `.embedder(flock::engines::MiniLm::new())`")
 }
 
-/// The strings in a value, one per line, without its images.
+/// The strings in a value, one per line, without its images and documents.
 pub fn text_of<T: Serialize + ?Sized>(value: &T) -> String {
+    fn is_file(text: &str) -> bool {
+        text.starts_with("data:image/") || text.starts_with("data:application/pdf")
+    }
     fn collect<'a>(value: &'a Value, lines: &mut Vec<&'a str>) {
         match value {
-            Value::String(text) if text.trim().is_empty() || text.starts_with("data:image/") => {}
+            Value::String(text) if text.trim().is_empty() || is_file(text) => {}
             Value::String(text) => lines.push(text),
             Value::Array(items) => {
                 for item in items {
@@ -78,4 +81,16 @@ pub fn text_of<T: Serialize + ?Sized>(value: &T) -> String {
 /// [`text_of`] the value of an artifact.
 pub(crate) fn text_of_artifact(artifact: &AnyArtifact) -> String {
     text_of(&artifact.to_json().unwrap_or_default())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::Document;
+
+    #[test]
+    fn a_document_is_no_part_of_the_text() {
+        let document = Document::from_bytes(b"%PDF-1.7 secret".to_vec()).unwrap();
+        assert_eq!(text_of(&("An invoice", document, "data: none")), "An invoice\ndata: none");
+    }
 }
