@@ -52,6 +52,10 @@ impl Engine for Invented {
         }
         Ok(reply)
     }
+
+    fn describe(&self) -> String {
+        format!("{self:?}")
+    }
 }
 
 /// A valid value of a type, which is the same on every call.

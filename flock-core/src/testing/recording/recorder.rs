@@ -48,6 +48,10 @@ impl<E: Engine> Engine for Recorder<E> {
         self.engine.models(contract)
     }
 
+    fn describe(&self) -> String {
+        self.engine.describe()
+    }
+
     async fn preview(&self, request: EngineRequest) -> Result<String, BoxError> {
         self.engine.preview(request).await
     }

@@ -194,6 +194,10 @@ impl Engine for Replay {
         self.live.as_ref().map(|live| live.engine.models(contract)).unwrap_or_default()
     }
 
+    fn describe(&self) -> String {
+        self.live.as_ref().map_or_else(|| std::any::type_name::<Self>().to_owned(), |live| live.engine.describe())
+    }
+
     async fn preview(&self, request: EngineRequest) -> Result<String, BoxError> {
         let live = self.live.as_ref().ok_or("a replay has no prompt to show")?;
         live.engine.preview(request).await
