@@ -192,9 +192,13 @@ impl Server {
     ///
     /// # Panics
     ///
-    /// If the path for MCP is no plain one, or is one of Flock's own.
+    /// If a token, an allowed host or an allowed origin is malformed, or if the path for MCP is no plain one or is one of
+    /// Flock's own.
     #[track_caller]
     pub fn router(self) -> Router {
+        if let Err(why) = self.guard.check() {
+            panic!("{why}");
+        }
         #[cfg(feature = "mcp")]
         if let Some(Err(why)) = self.mcp_path.as_deref().map(crate::mcp::http::check_path) {
             panic!("{why}");

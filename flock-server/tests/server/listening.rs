@@ -41,6 +41,12 @@ async fn a_server_that_cannot_start_says_why() {
 }
 
 #[tokio::test]
+#[should_panic(expected = "`allow_origin` takes")]
+async fn a_router_with_a_malformed_setting_is_not_made() {
+    _ = Server::new(shop().await).allow_origin("*").router();
+}
+
+#[tokio::test]
 async fn a_connection_beyond_the_limit_is_turned_away() {
     let serving = Serving::start(staffed(shop().await).max_connections(1)).await;
     let mut first = request(&serving, "GET /health", "").await;
