@@ -1,55 +1,78 @@
 //! A bit set of small numbers, which needs no allocation below 64.
 
-use smallvec::SmallVec;
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct BitSet(Words);
 
-#[derive(Clone, Debug, Default, PartialEq)]
-pub(crate) struct BitSet(SmallVec<[u64; 1]>);
+/// Two words in size, where a `SmallVec` has three. Every lineage holds some.
+#[derive(Clone, Debug, PartialEq)]
+enum Words {
+    One(u64),
+    /// None, or more than one.
+    Other(Box<[u64]>),
+}
+
+impl Default for BitSet {
+    fn default() -> Self {
+        Self(Words::Other(Box::default()))
+    }
+}
 
 impl BitSet {
     /// The number `n` is bit `n % 64` of word `n / 64`.
-    pub(crate) fn from_words(words: SmallVec<[u64; 1]>) -> Self {
-        Self(words)
+    pub(crate) fn from_words(words: &[u64]) -> Self {
+        Self(if let [only] = words { Words::One(*only) } else { Words::Other(words.into()) })
     }
 
     /// The inverse of [`from_words`](Self::from_words).
     pub(crate) fn words(&self) -> &[u64] {
-        &self.0
+        match &self.0 {
+            Words::One(word) => std::slice::from_ref(word),
+            Words::Other(words) => words,
+        }
     }
 
     /// The set `0..end`.
     pub(crate) fn below(end: usize) -> Self {
-        let partial_word = (!end.is_multiple_of(64)).then(|| (1 << (end % 64)) - 1);
-        Self(std::iter::repeat_n(u64::MAX, end / 64).chain(partial_word).collect())
+        match end {
+            0 => Self::default(),
+            1..=64 => Self(Words::One(u64::MAX >> (64 - end))),
+            _ => (0..end).rev().collect(),
+        }
     }
 
     pub(crate) fn is_empty(&self) -> bool {
-        self.0.is_empty()
+        self.words().is_empty()
     }
 
     pub(crate) fn contains(&self, number: usize) -> bool {
-        self.0.get(number / 64).is_some_and(|word| word & (1 << (number % 64)) != 0)
+        self.words().get(number / 64).is_some_and(|word| word & (1 << (number % 64)) != 0)
     }
 
     pub(crate) fn insert(&mut self, number: usize) {
-        self.grow_to(number / 64 + 1);
-        self.0[number / 64] |= 1 << (number % 64);
+        self.grow_to(number / 64 + 1)[number / 64] |= 1 << (number % 64);
     }
 
     pub(crate) fn union_with(&mut self, other: &Self) {
-        self.grow_to(other.0.len());
-        for (mine, theirs) in self.0.iter_mut().zip(&other.0) {
+        for (mine, theirs) in self.grow_to(other.words().len()).iter_mut().zip(other.words()) {
             *mine |= theirs;
         }
     }
 
     pub(crate) fn iter(&self) -> impl Iterator<Item = usize> {
-        let end = self.0.last().map_or(0, |last| self.0.len() * 64 - last.leading_zeros() as usize);
+        let words = self.words();
+        let end = words.last().map_or(0, |last| words.len() * 64 - last.leading_zeros() as usize);
         (0..end).filter(|&number| self.contains(number))
     }
 
-    fn grow_to(&mut self, words: usize) {
-        while self.0.len() < words {
-            self.0.push(0);
+    /// The words, with zeros added until there are at least `count`.
+    fn grow_to(&mut self, count: usize) -> &mut [u64] {
+        if self.words().len() < count {
+            let padded = self.words().iter().copied().chain(std::iter::repeat(0)).take(count);
+            self.0 = if count == 1 { Words::One(0) } else { Words::Other(padded.collect()) };
+        }
+        match &mut self.0 {
+            Words::One(word) => std::slice::from_mut(word),
+            Words::Other(words) => words,
         }
     }
 }

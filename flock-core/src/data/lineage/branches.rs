@@ -74,7 +74,7 @@ fn write_words<S: Serializer>(bits: &BitSet, serializer: S) -> Result<S::Ok, S::
 }
 
 fn read_words<'de, D: Deserializer<'de>>(deserializer: D) -> Result<BitSet, D::Error> {
-    SmallVec::deserialize(deserializer).map(BitSet::from_words)
+    SmallVec::<[u64; 1]>::deserialize(deserializer).map(|words| BitSet::from_words(&words))
 }
 
 impl Branch {
