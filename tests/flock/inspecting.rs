@@ -80,13 +80,42 @@ async fn events_tell_a_cascade_in_order_and_end_with_the_flock() {
     assert_eq!(told, ["A", "x started", "B", "x finished", "Settled(\"w\")"]);
 }
 
+/// The `v` of each published `A` to the end of the stream, with what it has missed before them.
+async fn read_to_end(mut events: flock::Events) -> (u64, Vec<u32>) {
+    let (mut missed, mut values) = (0, Vec::new());
+    while let Some(event) = events.next().await {
+        match event {
+            Event::Lagged(count) if values.is_empty() => missed += count,
+            Event::Published(artifact) => values.push(artifact.downcast::<A>().unwrap().v),
+            other => panic!("{other:?}"),
+        }
+    }
+    (missed, values)
+}
+
 #[tokio::test]
-async fn a_slow_reader_stalls_nothing_and_learns_how_much_it_missed() {
+async fn a_slow_reader_stalls_nobody_and_learns_how_much_it_missed() {
     let flock = Flock::builder().build().await.unwrap();
-    let mut events = flock.events();
-    flock.publish_many((0..5000).map(a)).await.unwrap();
-    assert!(matches!(events.next().await, Some(Event::Lagged(904))));
-    assert!(matches!(events.next().await, Some(Event::Published(next)) if next.downcast::<A>().unwrap().v == 904));
+    let (slow, leaving, quick) = (flock.events(), flock.events(), tokio::spawn(read_to_end(flock.events())));
+    flock.publish_many((0..66_000).map(a)).await.unwrap();
+    drop(leaving);
+    let late = flock.events();
+    flock.publish(a(66_000)).await.unwrap();
+    drop(flock);
+    assert_eq!(quick.await.unwrap(), (0, Vec::from_iter(0..=66_000)));
+    assert_eq!(read_to_end(late).await, (0, vec![66_000]));
+    assert_eq!(read_to_end(slow).await, (465, Vec::from_iter(465..=66_000)));
+}
+
+#[tokio::test]
+async fn a_reader_that_outlasts_the_others_gets_each_event_once() {
+    let flock = Flock::builder().build().await.unwrap();
+    let (behind, mut ahead) = (flock.events(), flock.events());
+    flock.publish_many((0..1000).map(a)).await.unwrap();
+    ahead.next().await.unwrap();
+    drop(behind);
+    drop(flock);
+    assert_eq!(read_to_end(ahead).await, (0, Vec::from_iter(1..1000)));
 }
 
 #[tokio::test]

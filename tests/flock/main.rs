@@ -5,6 +5,7 @@ mod agents;
 mod applications;
 mod budgets;
 mod building;
+mod bursts;
 mod callees;
 mod calls;
 mod choices;

@@ -197,6 +197,11 @@ impl Behavior {
         own.chain(of_servers)
     }
 
+    /// Whether it has `workflow = ..`.
+    pub(crate) fn has_workflow_body(&self) -> bool {
+        self.callees.iter().any(|callee| callee.is_body)
+    }
+
     pub(crate) fn uses_engine(&self) -> bool {
         self.body.is_none() || self.takes_ctx || self.hands_off_by_model()
     }

@@ -12,6 +12,7 @@ use crate::agent::component::DynAgentComponent;
 use crate::agent::engine::DynEngine;
 use crate::agent::semantic::missing_embedder_message;
 use crate::base::clock::Time;
+use crate::base::id::RunNamespace;
 use crate::data::artifact::{Metadata, check_not_reserved};
 use crate::data::lineage::WorkflowId;
 use crate::data::visibility::Viewer;
@@ -26,6 +27,7 @@ use crate::{Contract, Example, Tool, Visibility};
 #[repr(align(128))]
 pub(crate) struct RegisteredAgent {
     pub(crate) name: Arc<str>,
+    pub(crate) run_namespace: RunNamespace,
     /// Identifies the agent's `Declared` type, which renamed copies share.
     pub(crate) type_id: TypeId,
     pub(crate) declared: &'static AgentSpec<'static>,
@@ -123,6 +125,7 @@ impl RegisteredAgent {
         let Agent { name, type_id, declared, behavior } = agent;
         Self {
             teaching_problems: teaching::problems(&contract, declared, &behavior),
+            run_namespace: RunNamespace::of(&name),
             name,
             type_id,
             declared,

@@ -24,7 +24,7 @@ use crate::data::reads::Reads;
 use crate::data::record::{RunMetadata, RunRecord};
 use crate::data::span_context::SpanContext;
 use crate::store::durable::CrashCount;
-use crate::{AnyArtifact, ArtifactId, BudgetExceeded, CorrelationId, Fallback, Usage, Visibility};
+use crate::{AnyArtifact, ArtifactId, BudgetExceeded, CorrelationId, Fallback, RunId, Usage, Visibility};
 
 /// The state of a run that all its attempts share. The fields that come from the board are described in [`Start`].
 pub(crate) struct Run {
@@ -128,7 +128,7 @@ impl Run {
             ..Start::new(self.agent_id, self.inputs.clone(), self.lineage.clone())
         };
         let next = Self::new(self.agent.clone(), start);
-        next.restore_journal(self.origin().run_id(), None, self.extras().journal.take_entries());
+        next.restore_journal(self.id(), None, self.extras().journal.take_entries());
         next
     }
 
@@ -211,6 +211,7 @@ impl Run {
     }
 
     /// A cheap test for the common case: the inputs have default metadata, and there is no other read and no tenant.
+    #[inline]
     fn is_trivially_public(&self) -> bool {
         self.tenant.is_none()
             && self.extras.get().is_none()
@@ -251,11 +252,16 @@ impl Run {
     }
 
     /// The metadata for the run's record, or `None` if it is the default.
+    #[inline]
     pub(crate) fn metadata(&self, writes: Option<PendingWrites>, now: Time) -> Option<Arc<RunMetadata>> {
         if writes.is_none() && self.is_trivially_public() {
             return None;
         }
-        let PendingWrites { state, reasoning, .. } = writes.unwrap_or_default();
+        self.collect_metadata(writes.unwrap_or_default(), now)
+    }
+
+    fn collect_metadata(&self, writes: PendingWrites, now: Time) -> Option<Arc<RunMetadata>> {
+        let PendingWrites { state, reasoning, .. } = writes;
         let visibility = self.record_visibility(now);
         let state_visibility = self.visibility(now);
         let (usage, fallback) = (self.totals().usage, self.fallback().cloned().map(Box::new));
@@ -293,7 +299,7 @@ impl Run {
     /// The lineage that the outputs extend: the run's own, with its round, and with a stand-in cascade in place of a
     /// long list of cascades.
     pub(crate) fn output_lineage(&self, now: Time) -> &Arc<Lineage> {
-        if !self.lineage.may_span_cascades() && self.lineage.cycle_entry.is_none() {
+        if !self.lineage.may_span_cascades() && self.lineage.extras.cycle_entry.is_none() {
             return &self.lineage;
         }
         let extend = || match (self.lineage.with_stand_in(|| CorrelationId::generate(now)), self.round()) {
@@ -305,6 +311,11 @@ impl Run {
         self.extras().output_lineage.get_or_init(extend).as_ref().unwrap_or(&self.lineage)
     }
 
+    pub(crate) fn id(&self) -> RunId {
+        self.agent.run_namespace.run_id(self.inputs.iter().map(AnyArtifact::id))
+    }
+
+    #[inline]
     pub(crate) fn origin(&self) -> Origin {
         let mut inputs = SmallVec::with_capacity(self.inputs.len());
         for input in &self.inputs {

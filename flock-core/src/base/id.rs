@@ -7,6 +7,7 @@ use std::num::NonZeroU64;
 use std::sync::Arc;
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use sha1::{Digest, Sha1};
 use uuid::Uuid;
 
 use crate::base::clock::Time;
@@ -298,12 +299,31 @@ impl RunId {
         matches!(Id::from(text), Id::Uuid(high, low) if Uuid::from_u64_pair(high.get(), low).get_version_num() == 5)
     }
 
-    /// Hashes the agent's name and then each input, as a chain of version 5 UUIDs.
     pub(crate) fn derive(agent: &str, inputs: &[ArtifactId]) -> Self {
-        let agent_namespace = Uuid::new_v5(&Uuid::NAMESPACE_OID, agent.as_bytes());
-        let chain = |so_far, input: &ArtifactId| input.0.with_text(|text| Uuid::new_v5(&so_far, text.as_bytes()));
-        Self(inputs.iter().fold(agent_namespace, chain).into())
+        RunNamespace::of(agent).run_id(inputs)
     }
+}
+
+/// What the ids of one agent's runs have in common. An id hashes the agent's name and then each input, as a chain of
+/// version 5 UUIDs. That is part of the stored format.
+#[derive(Clone, Copy)]
+pub(crate) struct RunNamespace(Uuid);
+
+impl RunNamespace {
+    pub(crate) fn of(agent: &str) -> Self {
+        Self(Uuid::new_v5(&Uuid::NAMESPACE_OID, agent.as_bytes()))
+    }
+
+    pub(crate) fn run_id<'a>(self, inputs: impl IntoIterator<Item = &'a ArtifactId>) -> RunId {
+        RunId(inputs.into_iter().fold(self.0, |so_far, input| input.with_text(|text| uuid_v5(so_far, text))).into())
+    }
+}
+
+/// `Uuid::new_v5`, but with the processor's SHA-1 instructions. A reader of events needs an id for every run.
+fn uuid_v5(namespace: Uuid, name: &str) -> Uuid {
+    let digest: [u8; 20] = Sha1::new().chain_update(namespace).chain_update(name).finalize().into();
+    let [first_sixteen @ .., _, _, _, _] = digest;
+    uuid::Builder::from_sha1_bytes(first_sixteen).into_uuid()
 }
 
 #[cfg(test)]
@@ -316,6 +336,14 @@ mod tests {
         for text in [uuid, &uuid.to_uppercase(), &uuid.replace('-', ""), &Uuid::nil().to_string(), "order-1", ""] {
             assert_eq!(ArtifactId::from(text).to_string(), text);
         }
+    }
+
+    #[test]
+    fn a_run_id_is_a_chain_of_version_5_uuids() {
+        let chain = ["merge", "left-1", "right-1"]
+            .iter()
+            .fold(Uuid::NAMESPACE_OID, |so_far, name| Uuid::new_v5(&so_far, name.as_bytes()));
+        assert_eq!(RunId::derive("merge", &["left-1".into(), "right-1".into()]).to_string(), chain.to_string());
     }
 
     #[test]

@@ -6,6 +6,7 @@
 //!   the panics of a future.
 //! - `loops` and `const_text` supply the loops and string comparisons that a `const fn` lacks. They run in rustc's
 //!   const interpreter, so their speed is the user's compile time.
+//! - `sparse` keeps seldom-set fields out of a struct.
 //! - `yaml` parses YAML within limits.
 //! - `arity` and `u128_halves` are helpers for trait impls and for serde.
 
@@ -19,6 +20,7 @@ pub(crate) mod clock;
 pub(crate) mod const_text;
 pub(crate) mod id;
 pub(crate) mod permanent;
+pub(crate) mod sparse;
 #[cfg(feature = "cluster")]
 pub(crate) mod u128_halves;
 pub(crate) mod unwind;

@@ -56,14 +56,14 @@ pub(crate) struct GateMatch {
     pub(crate) publish_routes: PublishRoutes,
     /// Whether the cascade already had the gate's [`type_before_late_offer`](super::Plan::type_before_late_offer).
     pub(crate) follows_required: bool,
-    /// The tenant and the outcome, or `None` for no tenant and `Accepted`. Boxed, because matches are moved often.
-    pub(super) details: Option<Box<(Option<Arc<str>>, MatchOutcome)>>,
+    /// The tenant and the outcome, or `None` for no tenant and `Accepted`. Shared, because matches are copied often.
+    pub(super) details: Option<Arc<(Option<Arc<str>>, MatchOutcome)>>,
 }
 
 impl GateMatch {
     pub(crate) fn new(gate: GateId, slot: usize, tenant: Option<Arc<str>>, outcome: MatchOutcome) -> Self {
         let has_details = tenant.is_some() || !matches!(outcome, MatchOutcome::Accepted);
-        let details = has_details.then(|| Box::new((tenant, outcome)));
+        let details = has_details.then(|| Arc::new((tenant, outcome)));
         Self { gate, slot, publish_routes: PublishRoutes::default(), follows_required: false, details }
     }
 

@@ -23,8 +23,8 @@ impl Plan {
         let name_hash = self.agents[agent].name_hash;
         let inputs = || paired.iter().map(|(_, artifact)| *artifact);
         let is_from_outside =
-            |input: &&T| input.lineage().cycle_entry.as_ref().is_none_or(|entry| entry.cycle != cycle);
-        let mut cycle_entry = match (inputs().find(is_from_outside), &lineage.cycle_entry) {
+            |input: &&T| input.lineage().extras.cycle_entry.as_ref().is_none_or(|entry| entry.cycle != cycle);
+        let mut cycle_entry = match (inputs().find(is_from_outside), &lineage.extras.cycle_entry) {
             (None, Some(cycle_entry)) => CycleEntry::clone(cycle_entry),
             (outside_input, _) => {
                 let entry = outside_input.unwrap_or(paired[0].1).fingerprint();
@@ -41,7 +41,7 @@ impl Plan {
         if let Some(index) = earlier_visit {
             cycle_entry.runs[index] = run_hash;
         }
-        Arc::make_mut(lineage).cycle_entry = Some(Arc::new(cycle_entry));
+        Arc::make_mut(lineage).extras.cycle_entry = Some(Arc::new(cycle_entry));
         earlier_visit.is_some()
     }
 }
@@ -49,7 +49,7 @@ impl Plan {
 impl<T: ArtifactRef> Board<T> {
     /// Counts a re-entry into `agent`. Returns the failure for the run if that exceeds the limit.
     pub(super) fn count_iteration(&mut self, agent: AgentId, lineage: &Lineage) -> Option<ForcedFailure> {
-        let cycle_entry = lineage.cycle_entry.as_ref()?;
+        let cycle_entry = lineage.extras.cycle_entry.as_ref()?;
         let limit = self.plan.limits.max_agent_iterations;
         let extras = self.cascade_mut(&lineage.cascade).extras();
         let runs = extras.iterations.entry((cycle_entry.entry, agent)).or_insert(1);

@@ -84,7 +84,7 @@ impl<T: ArtifactRef> Board<T> {
                 }
             }
             for input in inputs {
-                board.arrive_unless_cancelled(input);
+                board.arrive_unless_cancelled(&input);
             }
         });
     }

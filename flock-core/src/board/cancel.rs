@@ -42,7 +42,7 @@ impl<T: ArtifactRef> Board<T> {
         let running = runs.iter().filter_map(|run| Some(&self.running.get(*run)?.lineage));
         let waiting = held.iter().filter_map(|key| Some(self.held.get(*key)?.input.artifact.lineage()));
         let mut stopped = Vec::new();
-        for members in running.chain(waiting).filter_map(|lineage| lineage.members.as_ref()) {
+        for members in running.chain(waiting).filter_map(|lineage| lineage.extras.members.as_ref()) {
             let partners = cancel_effects.ended().flat_map(|ended| members.paired_with(ended));
             stopped.extend(partners.filter(|partner| !self.was_cancelled(partner)).cloned());
         }

@@ -27,7 +27,7 @@ pub(super) struct Cascade<T> {
     /// How many of the held inputs count towards `max_waiting` here.
     pub(super) counted: usize,
     /// May have stale keys, of runs that have ended.
-    pub(super) runs: SmallVec<[RunKey; 2]>,
+    pub(super) runs: SmallVec<[RunKey; 3]>,
     /// Uncorrelated publishes first, then oldest first. May have stale keys, of inputs that have left.
     pub(super) held: VecDeque<HeldKey>,
     pub(super) cancelled: bool,
@@ -64,6 +64,10 @@ impl SettleQueue {
     #[inline]
     fn push(&mut self, id: CorrelationId) {
         if id.is_call() { self.calls.push(id) } else { self.others.push(id) }
+    }
+
+    pub(super) fn is_empty(&self) -> bool {
+        self.calls.is_empty() && self.others.is_empty()
     }
 
     #[inline]
@@ -199,7 +203,7 @@ impl<T: ArtifactRef> Board<T> {
 
     pub(super) fn record_run_started(&mut self, lineage: &Lineage, run: RunKey) {
         self.stand_ins.add_from_lineage(lineage);
-        for id in lineage.cascades() {
+        lineage.for_each_cascade(|id| {
             let cascade = self.cascades.entry(id.clone()).or_default();
             if cascade.runs.len() > 2 * cascade.active + MAX_STALE_KEYS
                 || cascade.runs.len() == cascade.runs.inline_size()
@@ -209,13 +213,13 @@ impl<T: ArtifactRef> Board<T> {
             cascade.runs.push(run);
             cascade.active += 1;
             cascade.queue_for_settling(id, &mut self.to_settle);
-        }
+        });
     }
 
     pub(super) fn record_input_held(&mut self, lineage: &Lineage, held: HeldKey, timed: bool) {
         self.stand_ins.add_from_lineage(lineage);
         let mut counted = self.counts_as_waiting(&self.held[held]);
-        for id in lineage.cascades() {
+        lineage.for_each_cascade(|id| {
             let cascade = self.cascades.entry(id.clone()).or_default();
             // Only in its own cascade, which is the first.
             cascade.counted += usize::from(std::mem::take(&mut counted));
@@ -231,7 +235,7 @@ impl<T: ArtifactRef> Board<T> {
             cascade.waiting += 1;
             cascade.timed += usize::from(timed);
             cascade.queue_for_settling(id, &mut self.to_settle);
-        }
+        });
     }
 
     pub(super) fn record_run_ended(&mut self, lineage: &Lineage, run: RunKey) {
@@ -252,12 +256,12 @@ impl<T: ArtifactRef> Board<T> {
     }
 
     fn update_cascades(&mut self, lineage: &Lineage, mut change: impl FnMut(&mut Cascade<T>)) {
-        for id in lineage.cascades() {
+        lineage.for_each_cascade(|id| {
             if let Some(cascade) = self.cascades.get_mut(id) {
                 change(cascade);
                 cascade.queue_for_settling(id, &mut self.to_settle);
             }
-        }
+        });
     }
 
     /// Reports a cascade that has settled, and forgets or parks it. This waits for the end of the step, because

@@ -62,14 +62,29 @@ impl UpstreamWork {
     }
 }
 
+impl Plan {
+    /// Whether any gate waits for work upstream of it.
+    fn tracks_sources(&self) -> bool {
+        self.has_collector || self.has_choice
+    }
+}
+
 impl<T: ArtifactRef> Board<T> {
     pub(super) fn feeds_of(&self, upstream: UpstreamWork) -> Vec<FedCollector> {
         if self.plan.has_collector { upstream.feeds(&self.plan).collect() } else { Vec::new() }
     }
 
     /// Makes the collectors downstream of some work wait for it.
+    #[inline]
     pub(super) fn add_source(&mut self, upstream: UpstreamWork, lineage: &Arc<Lineage>) -> SourceHandle {
         let seq = self.next_seq();
+        if self.plan.tracks_sources() {
+            self.begin_source(seq, upstream, lineage);
+        }
+        SourceHandle { seq, upstream }
+    }
+
+    fn begin_source(&mut self, seq: Seq, upstream: UpstreamWork, lineage: &Arc<Lineage>) {
         for FedCollector { gate, .. } in self.feeds_of(upstream) {
             let source_lineage = (!self.plan.gates[gate].awaits_every_branch).then(|| lineage.clone());
             let source =
@@ -79,17 +94,19 @@ impl<T: ArtifactRef> Board<T> {
         if self.plan.has_choice {
             self.add_choice_source(seq, upstream, lineage);
         }
-        SourceHandle { seq, upstream }
     }
 
+    #[inline]
     pub(super) fn remove_source(
         &mut self,
         SourceHandle { seq, upstream }: SourceHandle,
         lineage: &Lineage,
         failed: bool,
     ) {
-        let agent = self.plan.gates[upstream.gate()].agent;
-        self.end_source(seq, upstream, lineage, failed.then_some(agent));
+        if self.plan.tracks_sources() {
+            let agent = self.plan.gates[upstream.gate()].agent;
+            self.end_source(seq, upstream, lineage, failed.then_some(agent));
+        }
     }
 
     /// Removes a source, and queues the groups that watched it for a check. `failed` is the agent whose failure ended

@@ -48,18 +48,19 @@ pub(super) fn tenant_of<T>(inputs: &[Input<T>]) -> Option<Arc<str>> {
 
 impl<T: ArtifactRef> Board<T> {
     /// Passes an artifact to each gate that matched it.
-    pub(super) fn arrive(&mut self, Arrival { artifact, is_uncorrelated, embargo, matches }: Arrival<T>) {
+    pub(super) fn arrive(&mut self, arrival: &Arrival<T>) {
+        let Arrival { ref artifact, is_uncorrelated, embargo, ref matches } = *arrival;
         let seq = self.next_seq();
-        for gate_match in matches {
+        for gate_match in matches.iter().cloned() {
             self.admit(Input { artifact: artifact.clone(), seq, is_uncorrelated, gate_match }, embargo);
         }
     }
 
-    pub(super) fn arrive_unless_cancelled(&mut self, arrival: Arrival<T>) {
+    pub(super) fn arrive_unless_cancelled(&mut self, arrival: &Arrival<T>) {
         if !self.is_cancelled(arrival.artifact.lineage()) {
             self.arrive(arrival);
         } else {
-            self.drop_arrival(&arrival);
+            self.drop_arrival(arrival);
         }
     }
 
@@ -70,12 +71,12 @@ impl<T: ArtifactRef> Board<T> {
     }
 
     /// Delivers a run's outputs. A batch outlives the cancellation of some members, whose outputs are then dropped.
-    pub(super) fn deliver_outputs(&mut self, run: RunKey, outputs: impl IntoIterator<Item = Arrival<T>>) {
+    pub(super) fn deliver_outputs(&mut self, run: RunKey, outputs: &[Arrival<T>]) {
         let is_batch = self.running.get(run).is_some_and(|running| running.lineage.has_several_members());
         for output in outputs {
             // Its call was abandoned while the run's end was being committed.
             if output.artifact.lineage().is_inner() && !self.running.contains_key(run) {
-                self.drop_arrival(&output);
+                self.drop_arrival(output);
             } else if is_batch {
                 self.arrive_unless_cancelled(output);
             } else {
@@ -148,6 +149,17 @@ impl<T: ArtifactRef> Board<T> {
 }
 
 impl Plan {
+    /// Whether the arrival begins a cascade, and does nothing there but start runs that have it as their only input.
+    /// No other work can then depend on when it arrives.
+    pub(crate) fn only_starts_runs<T>(&self, arrival: &Arrival<T>) -> bool {
+        let starts_at_once = |gate_match: &GateMatch| {
+            let gate = &self.gates[gate_match.gate];
+            gate.group_size == 1 && !gate.holds_groups && gate_match.details.is_none()
+        };
+        let is_plain = arrival.is_uncorrelated && arrival.embargo.is_none() && !self.has_choice;
+        is_plain && !arrival.matches.is_empty() && arrival.matches.iter().all(starts_at_once)
+    }
+
     pub(super) fn isolates(&self, lineage: &Lineage) -> bool {
         self.limits.is_isolated || lineage.cascade.is_rerun() || lineage.is_inner()
     }

@@ -187,7 +187,7 @@ impl<T: ArtifactRef> Board<T> {
         }
     }
 
-    pub(crate) fn publish(&mut self, now: Time, arrival: Arrival<T>) {
+    pub(crate) fn publish(&mut self, now: Time, arrival: &Arrival<T>) {
         self.step(now, |board| board.arrive(arrival));
     }
 
@@ -199,8 +199,8 @@ impl<T: ArtifactRef> Board<T> {
         now: Time,
         run: RunKey,
         failed: bool,
-        outputs: impl IntoIterator<Item = Arrival<T>>,
-        subject: Option<Arrival<T>>,
+        outputs: &[Arrival<T>],
+        subject: Option<&Arrival<T>>,
     ) {
         self.step(now, |board| {
             board.deliver_outputs(run, outputs);
@@ -231,6 +231,11 @@ impl<T: ArtifactRef> Board<T> {
         self.timers.first_key_value().map(|((at, _), _)| *at)
     }
 
+    pub(crate) fn has_effects(&self) -> bool {
+        !self.effects.is_empty()
+    }
+
+    #[inline]
     pub(crate) fn next_effect(&mut self) -> Option<Effect<T>> {
         self.effects.pop_front()
     }

@@ -68,11 +68,15 @@ impl<'a> PartnerSearch<'a> {
     }
 
     pub(super) fn partners(mut self) -> Option<SmallVec<[HeldKey; 4]>> {
-        self.complete().then(|| self.chosen.iter().filter_map(|choice| Some(choice.held?.1)).collect())
+        let missing = (0..self.pool.len()).map(|slot| self.lacks(slot)).sum();
+        self.complete(missing).then(|| self.chosen.iter().filter_map(|choice| Some(choice.held?.1)).collect())
     }
 
-    /// Fills the remaining slots. If that is impossible it returns false, and leaves `chosen` as it was.
-    fn complete(&mut self) -> bool {
+    /// Finds the `missing` inputs. If that is impossible it returns false, and leaves `chosen` as it was.
+    fn complete(&mut self, missing: usize) -> bool {
+        if missing == 0 {
+            return true;
+        }
         let unfilled = (0..self.pool.len()).filter(|&slot| self.lacks(slot) > 0);
         // Alternating between the slots rules out a wrong branch after one choice, not after a whole count.
         let Some(slot) = unfilled.clone().min_by_key(|&slot| self.chosen_in(slot).count()) else { return true };
@@ -82,7 +86,7 @@ impl<'a> PartnerSearch<'a> {
             self.pool[slot].len() < lacks
                 || self.pool[slot].fitting(&fit, self.last_chosen(slot)).nth(lacks - 1).is_none()
         };
-        if unfilled.filter(|&other| other != slot || self.lacks(slot) > 1).any(cannot_fill) {
+        if missing > 1 && unfilled.filter(|&other| other != slot || self.lacks(slot) > 1).any(cannot_fill) {
             return false;
         }
         let pool = self.pool;
@@ -93,7 +97,7 @@ impl<'a> PartnerSearch<'a> {
             }
             let held = Some((entry.seq, entry.value));
             self.chosen.push(Choice { slot, side: entry.side(), tenant: entry.tenant.as_deref(), held });
-            if self.complete() {
+            if self.complete(missing - 1) {
                 return true;
             }
             self.chosen.pop();

@@ -9,7 +9,9 @@ use crate::data::lineage::{Lineage, MemberCascade, Members, one_member_each};
 
 impl Lineage {
     pub(super) fn has_cascades_of(&self, other: &Self) -> bool {
-        self.cascade == other.cascade && self.others == other.others && self.members == other.members
+        self.cascade == other.cascade
+            && self.extras.others == other.extras.others
+            && self.extras.members == other.extras.members
     }
 
     /// Adds the cascades of all inputs of a run to `self`, which is a copy of the first input's lineage.
@@ -25,7 +27,7 @@ impl Lineage {
             return;
         }
         // Work that format 1 merged stops only once all its cascades are cancelled, and so do its descendants.
-        let is_format_1 = inputs().any(|input| input.others.is_some() || input.has_several_members());
+        let is_format_1 = inputs().any(|input| input.extras.others.is_some() || input.has_several_members());
         let mut list = if is_format_1 {
             one_member_each(inputs().flat_map(Self::member_cascades))
         } else {
@@ -38,15 +40,15 @@ impl Lineage {
             seen.insert(Vec::from_iter(member.iter().map(|member_cascade| member_cascade.id().clone())))
         });
         let members = Members::from(list);
-        self.others = None;
-        self.members = None;
+        self.extras.others = None;
+        self.extras.members = None;
         if members.cascades() == std::slice::from_ref(&self.cascade) {
             return;
         }
-        if is_format_1 && inputs().all(|input| input.members.is_none()) {
-            self.others = Some(members.cascades()[1..].into());
+        if is_format_1 && inputs().all(|input| input.extras.members.is_none()) {
+            self.extras.others = Some(members.cascades()[1..].into());
         } else {
-            self.members = Some(Arc::new(members));
+            self.extras.members = Some(Arc::new(members));
         }
     }
 }

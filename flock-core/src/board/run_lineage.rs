@@ -6,7 +6,7 @@ use std::sync::Arc;
 use smallvec::SmallVec;
 
 use super::{ArtifactRef, GateId, Plan};
-use crate::data::lineage::{Branches, HandleLoop, Lineage};
+use crate::data::lineage::{Branches, Extras, HandleLoop, Lineage};
 use crate::spec::{AgentSpec, GateSpec, Pairing, SlotSpec};
 
 /// The inputs of a run, each with its slot, in the order of the slots.
@@ -96,16 +96,17 @@ impl Lineage {
     fn merge(plan: &Plan, gate: GateId, paired: &[&Arc<Self>], collected: &[&Arc<Self>]) -> Arc<Self> {
         let first = paired[0];
         let adds_nothing = |lineage: &&Arc<Self>| {
-            lineage.has_cascades_of(first) && !lineage.after_error && lineage.handle_loop.is_none()
+            lineage.has_cascades_of(first) && !lineage.extras.after_error && lineage.extras.handle_loop.is_none()
         };
         if paired.iter().all(|lineage| *lineage == first) && collected.iter().all(adds_nothing) {
             return first.clone();
         }
         let mut merged = Self::clone(first);
         merged.merge_cascades(plan, gate, paired, collected);
-        merged.after_error = paired.iter().chain(collected).any(|lineage| lineage.after_error);
-        merged.handle_loop =
-            HandleLoop::furthest(paired.iter().chain(collected).filter_map(|lineage| lineage.handle_loop.as_ref()));
+        let inputs = paired.iter().chain(collected).map(|lineage| &lineage.extras);
+        let after_error = inputs.clone().any(|input| input.after_error);
+        let handle_loop = HandleLoop::furthest(inputs.filter_map(|input| input.handle_loop.as_ref()));
+        merged.extras = Extras { after_error, handle_loop, ..Extras::clone(&merged.extras) }.into();
         Arc::new(merged)
     }
 }

@@ -58,7 +58,13 @@ impl StandIns {
     /// Adds the stand-ins of a lineage, and those behind them.
     #[inline]
     pub(crate) fn add_from_lineage(&mut self, lineage: &Lineage) {
-        for stand_in in lineage.stand_ins() {
+        if let Some(members) = &lineage.extras.members {
+            self.add_from_members(members);
+        }
+    }
+
+    fn add_from_members(&mut self, members: &Members) {
+        for stand_in in members.stand_ins() {
             if let Some(members) = stand_in.members() {
                 self.insert(stand_in.id(), members);
             }

@@ -5,8 +5,9 @@ use crate::base::clock::Time;
 
 impl<T: ArtifactRef> Board<T> {
     /// Applies one change and all that follows from it. Due timers fire first, so a late tick changes no outcome.
+    #[inline]
     pub(super) fn step<R>(&mut self, now: Time, change: impl FnOnce(&mut Self) -> R) -> R {
-        while self.fire_next_due(now) {
+        while !self.timers.is_empty() && self.fire_next_due(now) {
             self.finish_step();
         }
         self.now = self.now.max(now);
@@ -16,7 +17,19 @@ impl<T: ArtifactRef> Board<T> {
     }
 
     /// Does the work that was put off until the end of the step. Each kind may queue more of the others.
+    #[inline]
     pub(super) fn finish_step(&mut self) {
+        let has_nothing_queued = self.to_stop.is_empty()
+            && self.calls.to_abandon.is_empty()
+            && self.to_resolve.is_empty()
+            && self.to_recheck.is_empty()
+            && self.to_settle.is_empty();
+        if !has_nothing_queued || self.plan.limits.max_waiting.is_some() {
+            self.do_queued_work();
+        }
+    }
+
+    fn do_queued_work(&mut self) {
         loop {
             if let Some((gate, group, firing)) = self.to_stop.pop() {
                 self.stop_losers(gate, &group, &firing);

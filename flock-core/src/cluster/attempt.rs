@@ -19,7 +19,7 @@ use crate::runtime::execution::{PauseBy, RunOutcome};
 use crate::runtime::{Backoff, HookEvent};
 use crate::store::durable::CrashCount;
 use crate::store::{Change, ChangeKind, Receipt};
-use crate::{Ctx, Error, Event, Result, Usage};
+use crate::{Ctx, Error, Result, Usage};
 
 /// How long a paused worker keeps a run that it was given, before another worker gets the chance.
 const MAX_WAIT_FOR_RESUME: Duration = Duration::from_secs(30);
@@ -195,7 +195,7 @@ impl ClusterNode {
         if retry_state.failures == 0 {
             self.runtime.locked(|locked| {
                 locked.queue_hook(|| HookEvent::Scheduled(run.clone()));
-                locked.state.events.emit(|| Event::run_started(&run));
+                locked.state.events.emit_run_started(&run);
             });
         } else if run.journal().and_then(Journal::spending).is_none() {
             run.totals().usage = retry_state.usage;

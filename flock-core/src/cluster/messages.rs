@@ -42,8 +42,8 @@ impl ArtifactStub {
 /// The lineage as history may hold it.
 pub(super) fn without_principal(lineage: &Arc<Lineage>) -> Arc<Lineage> {
     let mut lineage = lineage.clone();
-    if lineage.principal.is_some() {
-        Arc::make_mut(&mut lineage).principal = None;
+    if lineage.extras.principal.is_some() {
+        Arc::make_mut(&mut lineage).extras.principal = None;
     }
     lineage
 }

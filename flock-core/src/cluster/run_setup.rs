@@ -40,8 +40,8 @@ impl ClusterNode {
             job.inputs.iter().filter_map(|(id, span)| Some(self.with_span(inputs_by_id.get(id)?, *span))).collect();
         // History has no principals, so the run takes that of its first input.
         let mut lineage = job.lineage.clone();
-        if let Some(principal) = inputs.first().and_then(|first| first.header().lineage.principal.clone()) {
-            Arc::make_mut(&mut lineage).principal = Some(principal);
+        if let Some(principal) = inputs.first().and_then(|first| first.header().lineage.extras.principal.clone()) {
+            Arc::make_mut(&mut lineage).extras.principal = Some(principal);
         }
 
         let agent = self.layout.agent_of(job);

@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
 use crate::base::clock::Time;
+use crate::base::sparse::Usual;
 use crate::data::lineage::Lineage;
 use crate::data::rerun::CopyOf;
 use crate::data::span_context::SpanContext;
@@ -74,12 +75,27 @@ pub(crate) struct HandOffChoice {
     pub(crate) to: Option<String>,
 }
 
+impl Usual for Metadata {
+    const USUAL: &'static Self = &Self {
+        visibility: Visibility::Public,
+        tags: Vec::new(),
+        topic: None,
+        hand_off: None,
+        claimed_by: None,
+        published_by: None,
+        answered_by: None,
+        similarities: Vec::new(),
+        copy_of: None,
+        span_context: None,
+    };
+}
+
 impl Metadata {
     /// Sorts and deduplicates the tags, and gives the form that a [`Header`] holds: `None` if all fields are defaults.
     pub(crate) fn into_shared(mut self) -> Option<Arc<Self>> {
         self.tags.sort_unstable();
         self.tags.dedup();
-        (self != Self::default()).then(|| Arc::new(self))
+        (self != *Self::USUAL).then(|| Arc::new(self))
     }
 }
 

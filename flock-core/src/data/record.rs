@@ -103,7 +103,7 @@ impl RunRecord {
 
     /// The run that has called its workflow, if it is a run of an inner workflow.
     pub fn called_by(&self) -> Option<&RunId> {
-        Some(&self.lineage.call.as_ref()?.caller)
+        Some(&self.lineage.extras.call.as_ref()?.caller)
     }
 
     /// Its inputs, in declared order.

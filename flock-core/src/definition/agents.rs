@@ -74,7 +74,7 @@ fn defined_agent(declared: AgentSpec<'static>, behavior: Behavior) -> Agent {
     let type_id = TypeId::of::<Definition>();
     let declared = AgentSpec {
         callees: Vec::from_iter(behavior.callees.iter().map(|callee| callee.workflow)).leak(),
-        has_workflow_body: behavior.callees.iter().any(|callee| callee.is_body),
+        has_workflow_body: behavior.has_workflow_body(),
         ..declared
     };
     Agent { name: declared.name.into(), type_id, declared: Box::leak(Box::new(declared)), behavior }

@@ -66,7 +66,7 @@ impl<W> Flock<W> {
                 None => format!("{} no longer takes a {}, and asks anew", item.agent(), item.answer_type()),
                 Some(_) => format!("this flock no longer decides {}", item.answer_type()),
             };
-            runtime.submit(caller, &mut Some(Change::closing(item.question, JournalEntry::Outdated, None))).await?;
+            runtime.submit(caller, &mut Change::closing(item.question, JournalEntry::Outdated, None)).await?;
             return Err(Error::Incompatible(message));
         };
         let mut value = make(answer_type)?;
@@ -103,7 +103,7 @@ impl<W> Flock<W> {
             Change::closing(item.question.clone(), outcome, Some(artifact.clone()))
         };
         let receipt = match item.decision {
-            None => runtime.submit(caller, &mut Some(closing())).await?,
+            None => runtime.submit(caller, &mut closing()).await?,
             Some(_) => self.commit_decision(&item, &artifact, caller, closing).await?,
         };
         match receipt {
@@ -123,7 +123,7 @@ impl<W> Flock<W> {
         let runtime = self.runtime();
         loop {
             // Room comes before the subject's lock, for which the runs that fill the queue may be waiting.
-            runtime.with_room(caller, |_| Some(())).await?;
+            runtime.with_room(caller, |_| ()).await?;
             let decided_subject = Some(runtime.matcher.decided_by_person(&item.subject, answer).await?);
             let mut change = Change { decided_subject, ..closing() };
             runtime.matcher.score_similarity(vec![&mut change]).await;

@@ -137,7 +137,7 @@ impl<Output> Invoke<'_, Output> {
             let arrivals = artifacts.iter().map(|artifact| runtime.matcher.arrival(artifact.clone(), false)).collect();
             let mut change = Change::new(arrivals, ChangeKind::Publish(PublishDetails::default()));
             change.withheld = runtime.matcher.withheld_among(&change.arrivals);
-            runtime.submit(caller, &mut Some(change)).await?;
+            runtime.submit(caller, &mut change).await?;
         }
         Ok(artifacts)
     }

@@ -31,7 +31,7 @@ impl<W> Flock<W> {
             return Err(refused("it is part of an inner workflow, so retry the run that has called that"));
         }
         // Room comes before the lock: a component that waits for the lock may be what keeps the queue full.
-        runtime.with_room(self.caller(), |_| Some(())).await?;
+        runtime.with_room(self.caller(), |_| ()).await?;
         let guard = runtime.retry_lock.clone().lock_owned().await;
         if runtime.locked(|locked| runtime.driver().blocks_retry(locked, cascade, &run_id)) {
             return Err(refused("it is running"));

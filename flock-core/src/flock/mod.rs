@@ -168,7 +168,7 @@ impl<W> Flock<W> {
         self.runtime().check_health().await
     }
 
-    /// The flock's events from now on. A receiver that falls more than 4,096 events behind gets
+    /// The flock's events from now on. A receiver that falls more than 65,536 events behind gets
     /// [`Event::Lagged`](crate::Event::Lagged) in place of those that it missed, and never slows the flock.
     pub fn events(&self) -> Events {
         self.runtime().locked(|locked| locked.state.events.subscribe(false))

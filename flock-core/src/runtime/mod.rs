@@ -33,6 +33,7 @@ mod questions;
 mod report_log;
 mod reports;
 pub(crate) mod rerun;
+mod room_waiters;
 pub(crate) mod schedule;
 mod settings;
 mod spin_lock;
@@ -54,6 +55,7 @@ use self::local::LocalDriver;
 use self::matching::Matcher;
 pub(crate) use self::questions::{FoundQuestion, QuestionFilter, waiting_for};
 use self::rerun::Reruns;
+use self::room_waiters::RoomWaiters;
 pub(crate) use self::settings::{Backoff, Settings};
 use self::state::RuntimeState;
 pub(crate) use self::state::{Caller, Locked};
@@ -88,8 +90,7 @@ pub(crate) struct Runtime {
     state: Mutex<RuntimeState>,
     /// Notified when the flock may have become idle, an aborted run has ended, or a pause is over.
     idle_notify: Notify,
-    /// Notified when the queue has room again.
-    room_notify: Notify,
+    room_waiters: RoomWaiters,
 }
 
 impl Runtime {
@@ -124,7 +125,7 @@ impl Runtime {
                 driver: OnceLock::new(),
                 state: Mutex::new(RuntimeState::new(plan.clone(), &agents, &settings)),
                 idle_notify: Notify::new(),
-                room_notify: Notify::new(),
+                room_waiters: RoomWaiters::default(),
                 settings,
                 services,
                 agents,

@@ -79,18 +79,19 @@ impl Runtime {
 
 /// The `report_` methods are for what has happened in any process.
 impl Locked<'_> {
+    #[inline]
     pub(crate) fn report_published(&mut self, artifact: &AnyArtifact) {
         self.state.events.tell_observers(|observer| observer.published(artifact));
         self.state.events.emit(|| Event::Published(artifact.clone()));
     }
 
-    pub(crate) fn report_finished(&mut self, run: RunRecord) {
+    pub(crate) fn report_finished(&mut self, run: &RunRecord) {
         // What goes wrong in an inner workflow is reported by its caller, unless that handles it.
         if let Some(failure) = run.failure.as_ref().filter(|_| !run.lineage.is_inner()) {
             self.state.reports.failures.push(failure.clone(), run.lineage.clone(), Some(run.id()));
         }
-        self.state.events.tell_observers(|observer| observer.finished(&run));
-        self.state.events.emit(|| Event::RunFinished(run));
+        self.state.events.tell_observers(|observer| observer.finished(run));
+        self.state.events.emit(|| Event::RunFinished(run.clone()));
     }
 
     /// Only the process that retries a run withdraws its failure, and may do so before it has heard of that. So each
@@ -98,12 +99,12 @@ impl Locked<'_> {
     #[cfg(feature = "cluster")]
     pub(crate) fn report_finished_anywhere(&mut self, run: RunRecord) {
         self.state.reports.failures.retract(run.id());
-        self.report_finished(run);
+        self.report_finished(&run);
     }
 
     pub(crate) fn report_suspended(&mut self, run: &Run) {
         self.state.events.emit(|| Event::RunWaiting {
-            run_id: run.origin().run_id(),
+            run_id: run.id(),
             agent: run.agent.name().to_string(),
             correlation_id: run.lineage.cascade.clone(),
             is_for_person: run.journal().is_some_and(Journal::has_open_question),

@@ -2,8 +2,6 @@
 
 use std::sync::Arc;
 
-use tokio::sync::Notify;
-
 use super::hooks::HookQueue;
 use super::local::{self, LocalState};
 use super::outbox::Outbox;
@@ -33,7 +31,7 @@ pub(crate) struct RuntimeState {
     pub(super) halted: Option<String>,
     /// Who waits on `idle_notify`. To notify is not free, so it is done only for them.
     idle_waiter: Option<Caller>,
-    /// Whether anybody waits on `room_notify`.
+    /// Whether anybody may be among the `room_waiters`.
     has_room_waiter: bool,
 }
 
@@ -91,12 +89,19 @@ pub(crate) struct Locked<'a> {
 impl Runtime {
     /// Runs `step` under the lock, and then wakes whatever can go on: hooks, waiting callers and workers.
     pub(crate) fn locked<R>(self: &Arc<Self>, step: impl FnOnce(&mut Locked<'_>) -> R) -> R {
+        self.locked_during_burst(|locked| {
+            locked.end_burst();
+            step(locked)
+        })
+    }
+
+    /// Like [`locked`](Self::locked), for a step that looks for no cascade on the board. The board may lack the newest:
+    /// see `local::burst`.
+    pub(super) fn locked_during_burst<R>(self: &Arc<Self>, step: impl FnOnce(&mut Locked<'_>) -> R) -> R {
         let mut state = spin_lock(&self.state);
         let mut locked = Locked { runtime: self, state: &mut state };
         let result = step(&mut locked);
-        locked.queue_idle_hook();
-        locked.notify_waiters();
-        let needs_standby_worker = local::end_step(&mut locked);
+        let needs_standby_worker = locked.end_step();
         drop(state);
         if needs_standby_worker {
             local::spawn_standby_worker(self);
@@ -105,37 +110,38 @@ impl Runtime {
     }
 
     /// Runs `step` under the lock until it gives an answer: now, and each time that the flock may have become idle.
-    pub(crate) fn poll_on_idle<R>(
-        self: &Arc<Self>,
-        step: impl FnMut(&mut Locked<'_>) -> Option<R>,
-    ) -> impl Future<Output = R> {
-        self.poll_on(&self.idle_notify, step)
-    }
-
-    /// Runs `step` under the lock once the queue has room for outside publishes.
-    pub(crate) fn with_room<R>(
-        self: &Arc<Self>,
-        caller: Caller,
-        mut step: impl FnMut(&mut Locked<'_>) -> Option<R>,
-    ) -> impl Future<Output = Result<R>> {
-        self.poll_on(&self.room_notify, move |locked| match locked.has_room(caller) {
-            Ok(true) => step(locked).map(Ok),
-            Ok(false) => None,
-            Err(error) => Some(Err(error)),
-        })
-    }
-
-    async fn poll_on<R>(self: &Arc<Self>, notify: &Notify, mut step: impl FnMut(&mut Locked<'_>) -> Option<R>) -> R {
-        if let Some(answer) = self.locked(&mut step) {
-            return answer;
-        }
+    /// Until it is idle, the board may lack the newest cascades.
+    pub(crate) async fn poll_on_idle<R>(self: &Arc<Self>, mut step: impl FnMut(&mut Locked<'_>) -> Option<R>) -> R {
         loop {
             // Created first, so that a notification between the step and the wait is not missed.
-            let notified = notify.notified();
-            if let Some(answer) = self.locked(&mut step) {
+            let notified = self.idle_notify.notified();
+            if let Some(answer) = self.locked_during_burst(&mut step) {
                 return answer;
             }
             notified.await;
+        }
+    }
+
+    /// Runs `step` under the lock once the queue has room for outside publishes. It may only submit changes.
+    pub(crate) async fn with_room<R>(
+        self: &Arc<Self>,
+        caller: Caller,
+        mut step: impl FnMut(&mut Locked<'_>) -> R,
+    ) -> Result<R> {
+        let mut step_if_room = |locked: &mut Locked<'_>| match locked.has_room(caller) {
+            Ok(has_room) => has_room.then(|| Ok(step(locked))),
+            Err(error) => Some(Err(error)),
+        };
+        if let Some(answer) = self.locked_during_burst(&mut step_if_room) {
+            return answer;
+        }
+        // It looks again after it has joined, so that no room is missed in between.
+        let waiter = self.room_waiters.join();
+        loop {
+            if let Some(answer) = self.locked_during_burst(&mut step_if_room) {
+                return answer;
+            }
+            waiter.woken().await;
         }
     }
 }
@@ -205,16 +211,19 @@ impl Locked<'_> {
         self.state.idle_waiter.is_some() || !self.state.hooks.is_done()
     }
 
-    fn notify_waiters(&mut self) {
+    /// True if the caller must spawn a standby worker after unlocking.
+    fn end_step(&mut self) -> bool {
+        self.state.events.flush();
+        self.queue_idle_hook();
         if self.state.idle_waiter.is_some_and(|caller| self.is_idle(caller)) {
             self.state.idle_waiter = None;
             self.runtime.idle_notify.notify_waiters();
         }
-        if self.state.has_room_waiter
-            && (self.state.backlog() < self.runtime.settings.max_pending || self.state.phase != Phase::Open)
-        {
-            self.state.has_room_waiter = false;
-            self.runtime.room_notify.notify_waiters();
+        let may_go_on = self.state.backlog() < self.runtime.settings.max_pending || self.state.phase != Phase::Open;
+        // Only one, whose own step wakes the next. To wake all for each free place would take quadratic time.
+        if self.state.has_room_waiter && may_go_on {
+            self.state.has_room_waiter = self.runtime.room_waiters.wake_one();
         }
+        local::end_step(self)
     }
 }

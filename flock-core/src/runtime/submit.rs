@@ -48,11 +48,11 @@ async fn refuse_ambiguous(
 
 impl Runtime {
     /// Commits a change from outside, once the queue has room. It is borrowed so that the future stays small.
-    pub(crate) async fn submit(self: &Arc<Self>, caller: Caller, change: &mut Option<Change>) -> Result<Receipt> {
+    pub(crate) async fn submit(self: &Arc<Self>, caller: Caller, change: &mut Change) -> Result<Receipt> {
         if self.matcher.has_second_step {
-            Box::pin(self.matcher.finish_matching(change.iter_mut().collect())).await;
+            Box::pin(self.matcher.finish_matching(vec![&mut *change])).await;
         }
-        let pending = self.with_room(caller, |locked| change.take().map(|change| locked.submit(change))).await?;
+        let pending = self.with_room(caller, |locked| locked.submit(change.take())).await?;
         pending.wait(self).await
     }
 }

@@ -50,7 +50,7 @@ pub(crate) enum ChangeKind {
     /// A call is cancelled, because its caller has ended. Nobody waits for this, and it ends no group of commits.
     Abandon(CorrelationId),
     /// A waiting input has expired.
-    Expire(Expired),
+    Expire(Box<Expired>),
     /// Retention has dropped something that an `all(..)` needs.
     Lose(Loss),
     Cancel(CorrelationId),
@@ -93,6 +93,11 @@ impl Change {
     /// A change that adds no artifact.
     pub(crate) fn without_artifacts(kind: ChangeKind, pending_edits: Vec<(String, Option<PendingWork>)>) -> Self {
         Self { pending_edits, ..Self::new(SmallVec::new(), kind) }
+    }
+
+    /// Moves the change out, and leaves one that does nothing.
+    pub(crate) fn take(&mut self) -> Self {
+        std::mem::replace(self, Self::new(SmallVec::new(), ChangeKind::Bookkeeping))
     }
 
     pub(crate) fn artifacts(&self) -> impl Iterator<Item = &AnyArtifact> {

@@ -88,7 +88,7 @@ impl Publisher {
     /// Whether nothing in `publish` says that somebody else has made it. The callers of one tenant are not told apart,
     /// and nor are those without a tenant from the program. A caller's publish never has a principal.
     pub(crate) fn may_have_made(&self, publish: &AnyArtifact) -> bool {
-        publish.header().lineage.principal.is_none()
+        publish.header().lineage.extras.principal.is_none()
             && owner_of(publish).unwrap_or(NO_TENANT) == self.tenant.as_deref().unwrap_or(NO_TENANT)
     }
 

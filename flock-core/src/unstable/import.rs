@@ -74,9 +74,9 @@ impl ImportedArtifact {
 /// Stores artifacts without triggering any agent, and returns how many of them were new.
 pub async fn import<W>(flock: &Flock<W>, artifacts: Vec<ImportedArtifact>) -> Result<usize> {
     let mut changes: Vec<_> = artifacts.into_iter().map(ImportedArtifact::into_change).collect();
-    let submit_all = flock.runtime().with_room(flock.caller(), |locked| {
-        Some(changes.drain(..).map(|change| locked.submit(change)).collect::<Vec<_>>())
-    });
+    let submit_all = flock
+        .runtime()
+        .with_room(flock.caller(), |locked| changes.drain(..).map(|change| locked.submit(change)).collect::<Vec<_>>());
     let mut new_count = 0;
     for pending in submit_all.await? {
         if matches!(pending.wait(flock.runtime()).await?, Receipt::Committed) {

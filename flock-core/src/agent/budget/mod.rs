@@ -208,7 +208,7 @@ impl Ctx {
     /// Whether the run has consumed a `WorkflowError`, or works for one that has.
     pub(crate) fn handles_error(&self) -> bool {
         self.inputs().iter().any(|input| input.payload().is::<WorkflowError>())
-            || self.run.lineage.call.as_ref().is_some_and(|call| call.handles_error)
+            || self.run.lineage.extras.call.as_ref().is_some_and(|call| call.handles_error)
     }
 
     /// The meters that this run is charged to: its cascade's, if any, and then the flock's.

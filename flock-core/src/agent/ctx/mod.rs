@@ -91,7 +91,7 @@ impl Ctx {
 
     /// The id of the run. It is the same in every attempt, so it serves as an idempotency key.
     pub fn run_id(&self) -> RunId {
-        self.run.origin().run_id()
+        self.run.id()
     }
 
     /// Which attempt this is, from 1. A `fallback` counts its own.
@@ -114,7 +114,7 @@ impl Ctx {
 
     /// Whose request this run serves, in an [`Application`](crate::application::Application).
     pub fn principal(&self) -> Option<&str> {
-        self.run.lineage.principal.as_deref().map(String::as_str)
+        self.run.lineage.extras.principal.as_deref().map(String::as_str)
     }
 
     fn viewer(&self) -> Viewer<'_> {

@@ -11,14 +11,11 @@ use foldhash::{HashMap, HashSet};
 use slotmap::{SlotMap, new_key_type};
 use tokio::sync::Notify;
 
-use super::Event;
 use super::trail::Trail;
+use super::{Event, MAX_UNREAD_EVENTS};
 use crate::agent::run::Run;
 use crate::data::artifact::Origin;
 use crate::{AnyArtifact, ArtifactId, CorrelationId, RunId, Withheld};
-
-/// How far a follower may fall behind its own events before it misses some.
-const CAPACITY: usize = 65_536;
 
 new_key_type! {
     pub(crate) struct FollowerKey;
@@ -84,7 +81,7 @@ impl Follower {
             }
             return;
         }
-        if self.news.events.len() == CAPACITY {
+        if self.news.events.len() == MAX_UNREAD_EVENTS {
             self.news.events.pop_front();
             self.news.missed += 1;
         }
@@ -231,7 +228,7 @@ impl Followers {
     pub(crate) fn note_attempt(&mut self, run: &Run) {
         if !self.is_empty() {
             run.inputs.iter().for_each(|input| self.announce(input));
-            self.add_run(&run.origin().run_id(), &run.inputs);
+            self.add_run(&run.id(), &run.inputs);
         }
     }
 

@@ -1,9 +1,11 @@
 //! A stream of what happens in a flock.
 //!
-//! `followers` gives each event to those who follow its ancestors, `trail` keeps what a call needs of those, and `text`
-//! makes the events of a streamed reply.
+//! `channel` carries all events to the readers of the whole flock, in the form of `queued`. `followers` gives each to those who follow its
+//! ancestors, `trail` keeps what a call needs of those, and `text` makes the events of a streamed reply.
 
+mod channel;
 pub(crate) mod followers;
+mod queued;
 pub(crate) mod text;
 pub(crate) mod trail;
 
@@ -15,15 +17,16 @@ use std::time::Duration;
 
 use futures_util::stream::{self, BoxStream};
 use futures_util::{Stream, StreamExt};
-use tokio::sync::broadcast::{self, error::RecvError};
 
+use self::channel::Channel;
 use self::followers::Followers;
+use self::queued::QueuedEvent;
 use crate::agent::run::Run;
 use crate::data::record::RunRecord;
 use crate::{AnyArtifact, ArtifactId, CorrelationId, Expired, RunId, ToolCallRecord, Visibility};
 
-/// How far a reader may fall behind before it misses events.
-const CAPACITY: usize = 4096;
+/// How far a reader or a follower may fall behind before it misses events.
+const MAX_UNREAD_EVENTS: usize = 65_536;
 
 /// Something that happened in a flock.
 #[derive(Clone, Debug)]
@@ -152,17 +155,6 @@ pub enum Event {
     Lagged(u64),
 }
 
-impl Event {
-    pub(crate) fn run_started(run: &Run) -> Self {
-        Self::RunStarted {
-            run_id: run.origin().run_id(),
-            agent: run.agent.name().to_string(),
-            correlation_id: run.lineage.cascade.clone(),
-            inputs: run.inputs.to_vec(),
-        }
-    }
-}
-
 /// The [`Stream`] that [`Flock::events`](crate::Flock::events) gives. It ends with the flock.
 pub struct Events(BoxStream<'static, Event>);
 
@@ -199,13 +191,11 @@ pub trait Observer: Send + Sync {
 }
 
 /// Sends events to subscribers and followers, and holds the observers.
-///
-/// The channel exists only while there are subscribers, so an event otherwise costs one branch.
 #[derive(Default)]
 pub(crate) struct Broadcaster {
-    sender: Option<broadcast::Sender<Event>>,
+    channel: Channel,
     /// For those who want [`Event::Text`] too. It would fill the channel of the others twice as fast.
-    sender_with_text: Option<broadcast::Sender<Event>>,
+    channel_with_text: Channel,
     closed: bool,
     pub(crate) followers: Followers,
     pub(crate) observers: Vec<Weak<dyn Observer>>,
@@ -213,7 +203,11 @@ pub(crate) struct Broadcaster {
 
 impl Broadcaster {
     /// Calls `tell` on each observer, and forgets those that were dropped.
+    #[inline]
     pub(crate) fn tell_observers(&mut self, tell: impl Fn(&dyn Observer)) {
+        if self.observers.is_empty() {
+            return;
+        }
         self.observers.retain(|observer| {
             let Some(observer) = observer.upgrade() else { return false };
             tell(&*observer);
@@ -223,12 +217,12 @@ impl Broadcaster {
 
     /// Whether an event would reach anybody.
     pub(crate) fn has_subscribers(&self) -> bool {
-        self.sender.is_some() || self.sender_with_text.is_some() || !self.followers.is_empty()
+        self.channel.has_readers() || self.channel_with_text.has_readers() || !self.followers.is_empty()
     }
 
     /// Whether an [`Event::Text`] might reach anybody.
     pub(crate) fn has_readers_of_text(&self) -> bool {
-        self.sender_with_text.is_some() || self.followers.has_readers()
+        self.channel_with_text.has_readers() || self.followers.has_readers()
     }
 
     /// Whether there is a subscriber or an observer.
@@ -244,6 +238,17 @@ impl Broadcaster {
         }
     }
 
+    #[inline]
+    pub(crate) fn emit_run_started(&mut self, run: &Run) {
+        if !self.followers.is_empty() {
+            self.followers.route(&QueuedEvent::run_started(run).into());
+        }
+        if self.channel.has_readers() || self.channel_with_text.has_readers() {
+            self.push(QueuedEvent::run_started(run));
+        }
+    }
+
+    #[inline]
     fn send(&mut self, event: Event) {
         if !self.followers.is_empty() {
             self.followers.route(&event);
@@ -252,32 +257,41 @@ impl Broadcaster {
     }
 
     /// Gives an event to the readers of the whole flock.
+    #[inline]
     pub(crate) fn broadcast(&mut self, event: Event) {
-        // Sending fails once the last subscriber is gone.
-        self.sender_with_text.take_if(|sender| sender.send(event.clone()).is_err());
         if !matches!(event, Event::Text { .. }) {
-            self.sender.take_if(|sender| sender.send(event).is_err());
+            self.push(event.into());
+        } else if self.channel_with_text.has_readers() {
+            self.channel_with_text.push(event.into());
         }
+    }
+
+    fn push(&mut self, event: QueuedEvent) {
+        if self.channel_with_text.has_readers() {
+            self.channel_with_text.push(event.clone());
+        }
+        if self.channel.has_readers() {
+            self.channel.push(event);
+        }
+    }
+
+    /// Sends what has been emitted so far. Every locked step ends with this.
+    #[inline]
+    pub(crate) fn flush(&mut self) {
+        self.channel.flush();
+        self.channel_with_text.flush();
     }
 
     pub(crate) fn subscribe(&mut self, with_text: bool) -> Events {
         if self.closed {
             return Events(stream::empty().boxed());
         }
-        let sender = if with_text { &mut self.sender_with_text } else { &mut self.sender };
-        let receiver = sender.get_or_insert_with(|| broadcast::Sender::new(CAPACITY)).subscribe();
-        let events = stream::unfold(receiver, |mut receiver| async {
-            match receiver.recv().await {
-                Ok(event) => Some((event, receiver)),
-                Err(RecvError::Lagged(missed)) => Some((Event::Lagged(missed), receiver)),
-                Err(RecvError::Closed) => None,
-            }
-        });
-        Events(events.fuse().boxed())
+        if with_text { self.channel_with_text.subscribe() } else { self.channel.subscribe() }
     }
 
     /// Ends every stream, and makes later subscriptions empty.
     pub(crate) fn close(&mut self) {
+        self.flush();
         // Followers keep the events that they have yet to read.
         let followers = std::mem::take(&mut self.followers);
         followers.wake_all();

@@ -132,7 +132,7 @@ impl JournalState {
     }
 
     fn owner(&mut self, run: &Run) -> &JournalOwner {
-        self.owner.get_or_insert_with(|| run.as_journal_owner(run.origin().run_id(), None))
+        self.owner.get_or_insert_with(|| run.as_journal_owner(run.id(), None))
     }
 }
 

@@ -57,7 +57,7 @@ impl From<StoredGateMatch> for GateMatch {
             slot,
             publish_routes,
             follows_required,
-            details: details.map(|(tenant, outcome)| Box::new((tenant, outcome.into()))),
+            details: details.map(|(tenant, outcome)| Arc::new((tenant, outcome.into()))),
         }
     }
 }

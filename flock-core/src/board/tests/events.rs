@@ -201,11 +201,11 @@ impl<'a> Driver<'a> {
     /// Leaves the effects on the board.
     pub(super) fn feed(&mut self, now: Time, event: &Event) {
         match event {
-            Event::Publish(artifact) => self.board.publish(now, self.arrival(artifact)),
+            Event::Publish(artifact) => self.board.publish(now, &self.arrival(artifact)),
             Event::Finish { run, failed, outputs } => {
                 let (_, key, ..) = self.running.remove(self.running.iter().position(|it| it.0 == *run).unwrap());
                 let outputs: Vec<_> = outputs.iter().map(|output| self.arrival(output)).collect();
-                self.board.finish(now, key, *failed, outputs, None);
+                self.board.finish(now, key, *failed, &outputs, None);
             }
             Event::Cancel(cascade) => self.board.cancel(now, &cascade_id(*cascade)),
             Event::Flush => while self.board.flush(now) {},

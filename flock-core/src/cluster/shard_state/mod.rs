@@ -136,7 +136,7 @@ impl ShardState {
                 self.advance_to(at);
                 for arrival in arrivals.into_iter().map(Arrival::from) {
                     self.send_held(&arrival);
-                    self.board.publish(at, arrival);
+                    self.board.publish(at, &arrival);
                 }
                 self.drain_effects(None);
                 self.outgoing.extend(then);
@@ -282,7 +282,7 @@ impl ShardState {
                 self.send_released(gate, input);
             }
             // For this board, the run is over once it has been handed on.
-            self.board.finish(Time::default(), key, false, [], None);
+            self.board.finish(Time::default(), key, false, &[], None);
         } else {
             self.index_journal(key, &job);
             self.queue_run(ShardRun { key, job, retry: None });
@@ -366,7 +366,7 @@ impl ShardState {
         }
         self.advance_to(at);
         self.board.changed().extend(job.lineage.cascades().cloned());
-        self.board.finish(at, key, failed, arrivals.into_iter().map(Into::into), None);
+        self.board.finish(at, key, failed, &Vec::from_iter(arrivals.into_iter().map(Into::into)), None);
         self.drain_effects(None);
         if let Some(job) = retry {
             self.retry(*job);

@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::{EXTERNAL_PRODUCER, Lineage};
+use super::{EXTERNAL_PRODUCER, Extras, Lineage};
 use crate::base::const_text::hash_name;
 use crate::{ArtifactId, CorrelationId, RunId};
 
@@ -47,30 +47,25 @@ impl Lineage {
         handles_error: bool,
     ) -> Self {
         let enclosing = self.own_and_enclosing().cloned().collect();
-        Self {
-            others: self.others.clone(),
-            members: self.members.clone(),
-            handle_loop: self.handle_loop.clone(),
-            principal: self.principal.clone(),
-            call: Some(Arc::new(Call { workflow, caller, handles_error, enclosing })),
-            ..Self::new(cascade)
-        }
+        let call = Some(Arc::new(Call { workflow, caller, handles_error, enclosing }));
+        let extras = Extras { call, cycle_entry: None, after_error: false, ..Extras::clone(&self.extras) };
+        Self { extras: extras.into(), ..Self::new(cascade) }
     }
 
     #[inline]
     pub(crate) fn is_inner(&self) -> bool {
-        self.call.is_some()
+        self.extras.call.is_some()
     }
 
     #[inline]
     pub(crate) fn workflow(&self) -> WorkflowId {
-        self.call.as_ref().map_or(WorkflowId::OUTERMOST, |call| call.workflow)
+        self.extras.call.as_ref().map_or(WorkflowId::OUTERMOST, |call| call.workflow)
     }
 
     /// The cascades of the callers, nearest first.
     #[inline]
     pub(crate) fn enclosing(&self) -> &[CorrelationId] {
-        self.call.as_ref().map_or(&[], |call| &call.enclosing)
+        self.extras.call.as_ref().map_or(&[], |call| &call.enclosing)
     }
 
     /// The cascades whose usage includes this work.

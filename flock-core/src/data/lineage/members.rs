@@ -12,7 +12,7 @@ use std::sync::{Arc, OnceLock};
 use foldhash::HashSet;
 use serde::{Deserialize, Serialize, Serializer};
 
-use super::Lineage;
+use super::{Extras, Lineage};
 use crate::CorrelationId;
 
 /// With more partners from one gate than this, a stand-in cascade replaces them.
@@ -154,12 +154,21 @@ impl Lineage {
         self.own_and_enclosing().chain(self.partners())
     }
 
+    /// Calls `visit` with each of the [`cascades`](Self::cascades). It is quicker where there is only one.
+    #[inline]
+    pub(crate) fn for_each_cascade(&self, mut visit: impl FnMut(&CorrelationId)) {
+        visit(&self.cascade);
+        if !self.extras.is_untouched() {
+            self.cascades().skip(1).for_each(&mut visit as &mut dyn FnMut(_));
+        }
+    }
+
     /// The cascades that gates have put beside the outermost one.
     #[inline]
     fn partners(&self) -> impl Iterator<Item = &CorrelationId> {
-        let others = match &self.members {
+        let others = match &self.extras.members {
             Some(members) => members.cascades(),
-            None => self.others.as_deref().unwrap_or_default(),
+            None => self.extras.others.as_deref().unwrap_or_default(),
         };
         others.iter().filter(|id| *id != self.outermost())
     }
@@ -170,8 +179,8 @@ impl Lineage {
         let mut lists = Vec::new();
         for lineage in lineages {
             real.extend(lineage.own_and_enclosing());
-            real.extend(lineage.others.as_deref().unwrap_or_default());
-            lists.extend(lineage.members.as_deref());
+            real.extend(lineage.extras.others.as_deref().unwrap_or_default());
+            lists.extend(lineage.extras.members.as_deref());
         }
         real.extend(Members::real_cascades(lists));
         let mut seen = HashSet::default();
@@ -180,17 +189,17 @@ impl Lineage {
     }
 
     pub(crate) fn stand_ins(&self) -> impl Iterator<Item = &MemberCascade> {
-        self.members.iter().flat_map(|members| members.stand_ins())
+        self.extras.members.iter().flat_map(|members| members.stand_ins())
     }
 
     /// Whether the lineage may count towards more cascades than its own.
     pub(crate) fn may_span_cascades(&self) -> bool {
-        self.members.is_some() || self.others.is_some() || self.is_inner()
+        self.extras.members.is_some() || self.extras.others.is_some() || self.is_inner()
     }
 
     /// Whether this is the lineage of a batch that goes on when only some of its members are cancelled.
     pub(crate) fn has_several_members(&self) -> bool {
-        self.members.as_ref().is_some_and(|members| members.list.len() > 1)
+        self.extras.members.as_ref().is_some_and(|members| members.list.len() > 1)
     }
 
     /// Whether cancellations stop work that has this lineage. No other code decides this. `is_cancelled` must answer
@@ -200,7 +209,7 @@ impl Lineage {
         if calls.any(&is_cancelled) {
             return true;
         }
-        match &self.members {
+        match &self.extras.members {
             Some(members) => members.are_all_cancelled(is_cancelled),
             None => is_cancelled(self.outermost()) && self.partners().all(is_cancelled),
         }
@@ -215,7 +224,7 @@ impl Lineage {
     /// The lineage for the outputs of a run that has this one, or `None` if they need no stand-in cascade. `new_id`
     /// makes the stand-in cascade's id.
     pub(crate) fn with_stand_in(&self, new_id: impl FnOnce() -> CorrelationId) -> Option<Self> {
-        let member = match &self.members {
+        let member = match &self.extras.members {
             // A batch: one stand-in replaces all the members.
             Some(members) if self.has_several_members() => {
                 vec![MemberCascade::stand_in(new_id(), Vec::new(), members.clone())]
@@ -233,7 +242,7 @@ impl Lineage {
                 rest
             }
             // Format 1: each cascade counts as a member.
-            None if self.others.is_some() => {
+            None if self.extras.others.is_some() => {
                 vec![MemberCascade::stand_in(
                     new_id(),
                     Vec::new(),
@@ -242,19 +251,21 @@ impl Lineage {
             }
             None => return None,
         };
-        Some(Self { others: None, members: Some(Arc::new(vec![member].into())), ..self.clone() })
+        let members = Some(Arc::new(vec![member].into()));
+        Some(self.with_extras(Extras { others: None, members, ..Extras::clone(&self.extras) }))
     }
 
     /// The lineage that format 1 would have merged from the same inputs.
     #[cfg(feature = "cluster")]
     pub(crate) fn in_format_1(&self) -> Self {
         let others: Vec<_> = self.cascades().skip(1).cloned().collect();
-        Self { others: (!others.is_empty()).then(|| others.into()), members: None, ..self.clone() }
+        let others = (!others.is_empty()).then(|| others.into());
+        self.with_extras(Extras { others, members: None, ..Extras::clone(&self.extras) })
     }
 
     /// The cascades of all members, one member after the other.
     pub(crate) fn member_cascades(&self) -> Vec<MemberCascade> {
-        match &self.members {
+        match &self.extras.members {
             Some(members) => members.list.concat(),
             None => self.cascades().cloned().map(MemberCascade::new).collect(),
         }

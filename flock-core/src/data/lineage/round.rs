@@ -26,9 +26,9 @@ impl Lineage {
         agent: &str,
         inputs: impl Iterator<Item = &'a Self> + Clone,
     ) -> Option<Round> {
-        let entry = self.cycle_entry.as_ref()?;
+        let entry = self.extras.cycle_entry.as_ref()?;
         let agent = Some(hash_name(agent)).filter(|agent| entry.visited.contains(agent))?;
-        let entries = inputs.filter_map(|input| input.cycle_entry.as_ref()).filter(|it| it.cycle == entry.cycle);
+        let entries = inputs.filter_map(|input| input.extras.cycle_entry.as_ref()).filter(|it| it.cycle == entry.cycle);
         let rounds = entries.filter_map(|entry| entry.round.as_ref());
         let number = rounds.clone().map(|round| round.number).max().unwrap_or(1);
         let mut agents: Vec<_> = rounds.filter(|it| it.number == number).flat_map(|it| &it.agents).copied().collect();
@@ -43,7 +43,7 @@ impl Lineage {
 
     /// The lineage of the outputs of a run in this round.
     pub(crate) fn in_round(mut self, round: Round) -> Self {
-        if let Some(entry) = &mut self.cycle_entry {
+        if let Some(entry) = &mut self.extras.cycle_entry {
             Arc::make_mut(entry).round = Some(round);
         }
         self

@@ -64,7 +64,7 @@ impl<W> FlockBuilder<W> {
         self.assign_lessons();
         let position = self.agents.iter().position(|known| known.name == name);
         let agent = self.agents.remove(position.ok_or_else(|| Error::UnknownAgent(name.to_string()))?);
-        if agent.behavior.callees.iter().any(|callee| callee.is_body) {
+        if agent.behavior.has_workflow_body() {
             let under =
                 self.agents.iter().filter(|inner| agent.behavior.inner_workflows.iter().any(|it| it.contains(inner)));
             let asking: Vec<_> = under.filter(|inner| inner.behavior.uses_engine()).map(|inner| &*inner.name).collect();

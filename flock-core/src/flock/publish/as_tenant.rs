@@ -41,8 +41,8 @@ impl ArtifactTemplate<'_> {
 
             let header = self.header(value.info, id);
             let artifact = value.into_artifact(header);
-            let change = self.change_with_new_owner(&artifact, chosen_id.is_some(), new_owner);
-            match runtime.submit(caller, &mut Some(change)).await {
+            let mut change = self.change_with_new_owner(&artifact, chosen_id.is_some(), new_owner);
+            match runtime.submit(caller, &mut change).await {
                 // Somebody else has taken the cascade's id or the artifact's since the lookup. The next one sees that.
                 Ok(Receipt::CascadeTaken) => {}
                 Ok(Receipt::Duplicate(existing)) if can_still_add_prefix && existing.visibility().owner() != tenant => {

@@ -82,7 +82,7 @@ async fn commit_together(
     }
     let submit_all = runtime.with_room(caller, |locked| {
         let mut submit = |(artifact, change)| (artifact, locked.submit(change));
-        Some(prepared.drain(..).map(|publish| publish.map(&mut submit)).collect::<Vec<_>>())
+        prepared.drain(..).map(|publish| publish.map(&mut submit)).collect::<Vec<_>>()
     });
     let mut outcomes = Vec::new();
     for submitted in submit_all.await? {

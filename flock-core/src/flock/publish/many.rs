@@ -73,7 +73,7 @@ async fn publish_in_chunks<T: FlockType>(
             while let Some((artifact, change)) = chunk.pop_front_if(|_| matches!(locked.has_room(caller), Ok(true))) {
                 submitted.push((artifact, locked.submit(change)));
             }
-            Some(submitted)
+            submitted
         });
         for (artifact, pending) in submit_while_there_is_room.await? {
             let receipt = pending.wait(runtime).await;

@@ -6,6 +6,7 @@ use super::reply::ReplyContext;
 use crate::agent::events::followers::FollowerKey;
 use crate::agent::trace::ParentSpan;
 use crate::base::id::without_tenant_prefix;
+use crate::base::sparse::Sparse;
 use crate::data::artifact::{Metadata, check_not_reserved};
 use crate::data::text_limit::{MAX_TEXT_BYTES, check_text};
 use crate::data::visibility::ReaderIdentity;
@@ -24,7 +25,7 @@ pub(crate) struct PublishOptions {
     pub(crate) cascade_is_new: bool,
     pub(crate) visibility: Option<Visibility>,
     /// The tags and the topic.
-    pub(crate) metadata: Metadata,
+    pub(crate) metadata: Sparse<Metadata>,
     /// The artifact that the publish answers, until [`resolve_reply`](Self::resolve_reply) turns it into `reply`.
     pub(crate) reply_to: Option<ArtifactId>,
     pub(crate) reply: Option<Box<ReplyContext>>,
@@ -42,6 +43,13 @@ pub(crate) struct PublishOptions {
     pub(crate) follower: Option<FollowerKey>,
     /// Who is to get its events, if the `follower` is a call's and so gives none.
     pub(crate) listener: Option<FollowerKey>,
+}
+
+impl PublishOptions {
+    /// Whether the publish names a cascade that may exist already.
+    pub(super) fn chose_cascade(&self) -> bool {
+        self.cascade.is_some() && !self.cascade_is_new
+    }
 }
 
 /// Checks the number of tags, and the text of the correlation id, of each tag and of the topic.

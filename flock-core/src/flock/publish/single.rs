@@ -75,7 +75,7 @@ pub(super) fn publish_one<'a, Output: Send + 'a>(
     }
 
     record_ids(&span, &artifact);
-    let mut change = Some(span.in_scope(|| template.change(&artifact, chose_id)));
+    let mut change = span.in_scope(|| template.change(&artifact, chose_id));
     let publish = async move {
         // A loop of publishes must let other tasks run, even if none of the publishes ever has to wait.
         tokio::task::coop::consume_budget().await;

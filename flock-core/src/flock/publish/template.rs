@@ -45,23 +45,8 @@ pub(super) struct ArtifactTemplate<'a> {
 
 impl<'a> ArtifactTemplate<'a> {
     /// Checks that this type may be published with these options. `reply_to` must have been resolved.
-    pub(super) fn new(runtime: &'a Arc<Runtime>, info: &TypeInfo, options: PublishOptions) -> Result<Self> {
-        let PublishOptions {
-            cascade,
-            cascade_is_new,
-            visibility,
-            mut metadata,
-            reply_to: _,
-            reply,
-            trace_parent,
-            principal,
-            authenticated_caller,
-            id_is_unique,
-            continues_turn,
-            follower,
-            listener,
-        } = options;
-        if let Some(call) = cascade.as_ref().filter(|cascade| cascade.is_call()) {
+    pub(super) fn new(runtime: &'a Arc<Runtime>, info: &TypeInfo, mut options: PublishOptions) -> Result<Self> {
+        if let Some(call) = options.cascade.as_ref().filter(|cascade| cascade.is_call()) {
             return Err(Error::Refused(format!("`{call}` is a call of an inner workflow, which takes no publishes")));
         }
         if runtime.matcher.has_name_clash(info) {
@@ -73,53 +58,31 @@ impl<'a> ArtifactTemplate<'a> {
             })?,
             None => VisibilitySpec::Public,
         };
-        metadata.visibility = visibility.unwrap_or_default();
-        if let Some(reason) = metadata.visibility.publish_error(false) {
+        if let Some(reason) = options.visibility.as_ref().and_then(|asked| asked.publish_error(false)) {
             return Err(Error::Refused(reason.to_owned()));
         }
-        check_limits(cascade.as_ref(), &metadata)?;
+        check_limits(options.cascade.as_ref(), &options.metadata)?;
 
-        // A rerun has checked the visibility of what it repeats, and nobody else can have its ids.
-        let is_repeated = metadata.copy_of.is_some();
-
-        // What the workflow declares for this input holds as well as what the publisher asks for.
-        if !matches!(declared_visibility, VisibilitySpec::Public) && !is_repeated {
-            metadata.visibility = Visibility::All(vec![declared_visibility.into(), metadata.visibility]);
-        }
-        if metadata.visibility != Visibility::Public {
-            metadata.visibility = metadata.visibility.resolve(runtime.clock.now(), &Visibility::Public);
-        }
-
-        let tenant = metadata.visibility.owner();
-        if let Some(tenant) = tenant {
-            check_text("a tenant", tenant).map_err(Error::Refused)?;
-        }
-        let publisher = match authenticated_caller {
-            Some(caller) => Some(Publisher::of_caller(&caller)),
-            None if is_repeated => None,
-            None => tenant.map(|tenant| Publisher { tenant: Some(tenant.to_owned()), caller: None }),
-        };
-        let chose_cascade = cascade.is_some() && !cascade_is_new;
-        // A reply never begins a cascade, so it records no owner.
-        if let Some(publisher) = &publisher
-            && reply.is_none()
-        {
-            publisher.record_owner(&mut metadata, chose_cascade);
-        }
+        let is_plain = matches!(declared_visibility, VisibilitySpec::Public)
+            && options.visibility.is_none()
+            && options.metadata.is_untouched()
+            && options.authenticated_caller.is_none();
+        let (metadata, publisher) =
+            if is_plain { (None, None) } else { resolve_metadata(runtime, declared_visibility, &mut options)? };
 
         Ok(Self {
             runtime,
-            cascade,
-            chose_cascade,
-            metadata: metadata.into_shared(),
-            trace_parent,
-            principal,
+            chose_cascade: options.chose_cascade(),
+            cascade: options.cascade,
+            metadata,
+            trace_parent: options.trace_parent,
+            principal: options.principal,
             handle_loop: runtime.count_publish_of_run()?,
-            reply,
-            has_begun_turn: AtomicBool::new(continues_turn),
-            publisher: publisher.map(Box::new),
-            id_is_unique,
-            followers: [follower, listener],
+            reply: options.reply,
+            has_begun_turn: AtomicBool::new(options.continues_turn),
+            publisher,
+            id_is_unique: options.id_is_unique,
+            followers: [options.follower, options.listener],
         })
     }
 
@@ -134,9 +97,11 @@ impl<'a> ArtifactTemplate<'a> {
         };
         let order = if self.cascade.is_some() { next_order(now) } else { FIRST_ORDER };
         self.runtime.plan.add_publish_branch(&mut lineage, info.name_hash, id.fingerprint(), order);
-        lineage.handle_loop.clone_from(&self.handle_loop);
+        if self.handle_loop.is_some() {
+            lineage.extras.handle_loop.clone_from(&self.handle_loop);
+        }
         if self.principal.is_some() {
-            lineage.principal.clone_from(&self.principal);
+            lineage.extras.principal.clone_from(&self.principal);
         }
 
         let origin = self.reply.as_ref().map(|reply| reply.origin.clone());
@@ -173,6 +138,44 @@ impl<'a> ArtifactTemplate<'a> {
         let kind = ChangeKind::Publish(PublishDetails { chose_id, chose_cascade, begins_turn, new_owner });
         Change { arrivals: arrivals.into(), withheld, decided_subject: None, kind, pending_edits: Vec::new() }
     }
+}
+
+/// Works out who may see a publish and who owns it. It takes the metadata and the visibility out of `options`.
+fn resolve_metadata(
+    runtime: &Runtime,
+    declared_visibility: VisibilitySpec,
+    options: &mut PublishOptions,
+) -> Result<(Option<Arc<Metadata>>, Option<Box<Publisher>>)> {
+    let mut metadata = std::mem::take(&mut options.metadata).into_inner();
+    metadata.visibility = options.visibility.take().unwrap_or_default();
+
+    // A rerun has checked the visibility of what it repeats, and nobody else can have its ids.
+    let is_repeated = metadata.copy_of.is_some();
+
+    // What the workflow declares for this input holds as well as what the publisher asks for.
+    if !matches!(declared_visibility, VisibilitySpec::Public) && !is_repeated {
+        metadata.visibility = Visibility::All(vec![declared_visibility.into(), metadata.visibility]);
+    }
+    if metadata.visibility != Visibility::Public {
+        metadata.visibility = metadata.visibility.resolve(runtime.clock.now(), &Visibility::Public);
+    }
+
+    let tenant = metadata.visibility.owner();
+    if let Some(tenant) = tenant {
+        check_text("a tenant", tenant).map_err(Error::Refused)?;
+    }
+    let publisher = match &options.authenticated_caller {
+        Some(caller) => Some(Publisher::of_caller(caller)),
+        None if is_repeated => None,
+        None => tenant.map(|tenant| Publisher { tenant: Some(tenant.to_owned()), caller: None }),
+    };
+    // A reply never begins a cascade, so it records no owner.
+    if let Some(publisher) = &publisher
+        && options.reply.is_none()
+    {
+        publisher.record_owner(&mut metadata, options.chose_cascade());
+    }
+    Ok((metadata.into_shared(), publisher.map(Box::new)))
 }
 
 /// A number that orders the publishes into a cascade: the time in microseconds, raised so that no two are equal.

@@ -186,6 +186,6 @@ fn check_stands_alone(cascade: &WholeCascade, id: &CorrelationId) -> Result<(), 
 
 /// A run of another cascade may have made the first publishes. That run is no part of the rerun.
 fn is_published_by_run(publish: &AnyArtifact, cascade: &WholeCascade) -> bool {
-    let handle_loop = &publish.header().lineage.handle_loop;
-    handle_loop.is_some() && *handle_loop != cascade.artifacts[0].header().lineage.handle_loop
+    let handle_loop = &publish.header().lineage.extras.handle_loop;
+    handle_loop.is_some() && *handle_loop != cascade.artifacts[0].header().lineage.extras.handle_loop
 }

@@ -225,8 +225,8 @@ impl<W> Flock<W> {
         let options = PublishOptions {
             cascade: Some(cascade.clone()),
             visibility: Some(publish.visibility().clone()),
-            metadata: publish.metadata_for_copy(replacement.is_some(), is_first.then(|| original.plan.clone())),
-            principal: publish.header().lineage.principal.clone(),
+            metadata: publish.metadata_for_copy(replacement.is_some(), is_first.then(|| original.plan.clone())).into(),
+            principal: publish.header().lineage.extras.principal.clone(),
             ..PublishOptions::default()
         };
         let value = match replacement {

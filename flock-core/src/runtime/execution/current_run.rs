@@ -35,7 +35,7 @@ impl Runtime {
     pub(crate) fn count_publish_of_run(&self) -> Result<Option<Arc<HandleLoop>>> {
         let Ok(Some(run)) = CURRENT_RUN.try_with(|run| self.owns(run).then(|| run.clone())) else { return Ok(None) };
         let (handle_loop, rounds) = run.extras().handle_loop.get_or_init(|| {
-            let earlier = run.lineage.handle_loop.clone().unwrap_or_default();
+            let earlier = run.lineage.extras.handle_loop.clone().unwrap_or_default();
             let (handle_loop, rounds) = earlier.visited_by(hash_name(run.agent.name()));
             (Arc::new(handle_loop), rounds)
         });

@@ -209,7 +209,7 @@ impl Executor<'_> {
                     "run failed"
                 );
                 // A handler that fails must not feed itself, or another handler, for ever.
-                if !run.lineage.after_error {
+                if !run.lineage.extras.after_error {
                     add_output(error_artifact(plan, run, &origin, &failure, now));
                 }
                 Some(failure)

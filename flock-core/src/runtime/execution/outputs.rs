@@ -9,7 +9,7 @@ use crate::agent::groups::BatchGroups;
 use crate::agent::registered::RegisteredAgent;
 use crate::agent::teaching::check::BoundChecks;
 use crate::data::report::Fault;
-use crate::data::types::Value;
+use crate::data::types::{ValidationError, Value};
 use crate::runtime::matching::SubjectLock;
 use crate::spec::{Amount, OutputSpec};
 use crate::{Ctx, EngineReply, FailureKind};
@@ -69,7 +69,9 @@ impl Outputs {
     /// Checks the number and the values of each type, and then drops the outputs that a `where` refuses.
     fn check_and_filter(mut self, ctx: &Ctx) -> Result<Self, Fault> {
         let agent = ctx.acting();
-        self.list.sort_by_key(|output| output.position);
+        if self.list.len() > 1 {
+            self.list.sort_by_key(|output| output.position);
+        }
         let mut unchecked = &mut self.list[..];
         for (position, spec) in agent.declared.outputs.iter().enumerate() {
             let count = unchecked.partition_point(|output| output.position == position);
@@ -159,6 +161,7 @@ impl Outputs {
     }
 }
 
+#[inline]
 fn check_count(ctx: &Ctx, spec: &OutputSpec, count: usize) -> Result<(), Fault> {
     let bounds = match spec.amount {
         Amount::Each => {
@@ -173,10 +176,11 @@ fn check_count(ctx: &Ctx, spec: &OutputSpec, count: usize) -> Result<(), Fault> 
 /// Draws the conclusion of a decision from its probabilities, and checks the rules of the value's type.
 fn validate(value: &mut Value, agent: &RegisteredAgent) -> Result<(), Fault> {
     // A body passes on what an inner agent has concluded, by its own threshold.
-    let is_body = agent.behavior.callees.iter().any(|callee| callee.is_body);
-    let concluded =
-        if is_body { Ok(()) } else { value.conclude_decision(agent.declared.threshold.unwrap_or_default()) };
-    concluded.and_then(|()| value.validate()).map_err(|error| Fault::of_error(FailureKind::InvalidOutput, error.into()))
+    let invalid = |error: ValidationError| Fault::of_error(FailureKind::InvalidOutput, error.into());
+    if value.info.question.is_some() && !agent.behavior.has_workflow_body() {
+        value.conclude_decision(agent.declared.threshold.unwrap_or_default()).map_err(invalid)?;
+    }
+    value.validate().map_err(invalid)
 }
 
 fn invalid_output(message: String) -> Fault {

@@ -1,7 +1,6 @@
 //! Commits a change, moves the board by it, and does what the board then asks for.
 
 use foldhash::HashSet;
-use smallvec::SmallVec;
 
 use super::pending::{claim_run, release_input};
 use crate::board::{Arrival, Effect, RunKey};
@@ -13,6 +12,12 @@ use crate::{AnyArtifact, CorrelationId, Event, Expired};
 impl Locked<'_> {
     /// The memory store takes a change at once. A durable one gets it from the writer.
     pub(super) fn submit_locally(&mut self, mut change: Change) -> PendingReceipt {
+        self.submit_in_place(&mut change)
+    }
+
+    /// Like [`submit_locally`](Self::submit_locally), but the caller can drop what is left of the change after it has
+    /// let go of the lock.
+    pub(super) fn submit_in_place(&mut self, change: &mut Change) -> PendingReceipt {
         if let (ChangeKind::Publish(PublishDetails { chose_cascade: true, new_owner: None, .. }), [arrival]) =
             (&change.kind, &change.arrivals[..])
             && let Some(ambiguity) = self.state.local.board.ambiguity_of(arrival)
@@ -24,12 +29,12 @@ impl Locked<'_> {
             return PendingReceipt::Ready(Receipt::Committed);
         }
         match self.runtime.store() {
-            AnyStore::Memory(_) if self.state.local.is_stale(&change) => PendingReceipt::Ready(Receipt::Stale),
+            AnyStore::Memory(_) if self.state.local.is_stale(change) => PendingReceipt::Ready(Receipt::Stale),
             AnyStore::Memory(memory) => {
-                self.state.local.update_for_commit(&mut change);
-                self.add_deliveries(&mut change);
-                let receipt = memory.commit(&change);
-                if self.take_receipt(&change, &receipt) {
+                self.state.local.update_for_commit(change);
+                self.add_deliveries(change);
+                let receipt = memory.commit(change);
+                if self.take_receipt(change, &receipt) {
                     self.apply(change);
                 }
                 PendingReceipt::Ready(receipt)
@@ -38,37 +43,61 @@ impl Locked<'_> {
                 if let ChangeKind::Retry(retry) = &change.kind {
                     change.pending_edits = claim_run(self.runtime, &retry.start);
                 }
-                self.queue_for_writer(change)
+                self.queue_for_writer(change.take())
             }
         }
     }
 
-    /// Moves the board by a committed change.
-    pub(super) fn apply(&mut self, change: Change) {
-        let Change { arrivals, withheld, decided_subject, kind, pending_edits } = change;
-        for (_, work) in pending_edits {
-            if let Some(PendingWork::Delivery(delivery)) = work {
-                self.send_delivery(delivery);
-            }
-        }
-        for Arrival { artifact, .. } in &arrivals {
+    /// Moves the board by a committed change. It takes out of the change what it keeps.
+    pub(super) fn apply(&mut self, change: &mut Change) {
+        for artifact in change.artifacts() {
             self.follow_clock_back(artifact.header().created_at);
             self.report_published(artifact);
             if !artifact.stays_inside() {
                 self.queue_hook(|| HookEvent::Published(artifact.clone()));
             }
         }
-        for withheld in withheld {
-            self.report_withheld(withheld);
+        if !change.pending_edits.is_empty() || !change.withheld.is_empty() {
+            self.pass_on_side_effects(change);
         }
-        let local = &mut self.state.local;
-        match kind {
+        match &change.kind {
             ChangeKind::Publish(_) => {
-                for arrival in arrivals {
-                    local.board.publish(arrival.artifact.header().created_at, arrival);
+                for arrival in &change.arrivals {
+                    if self.may_wait_in_burst(arrival) {
+                        self.state.local.burst.push(arrival);
+                    } else {
+                        self.end_burst();
+                        self.state.local.board.publish(arrival.artifact.header().created_at, arrival);
+                    }
                 }
             }
-            ChangeKind::Finish(key, record) => self.finish_run(key, record, arrivals, decided_subject),
+            ChangeKind::Finish(key, record) => {
+                self.finish_run(*key, record, &change.arrivals, change.decided_subject.take());
+            }
+            _ => return self.apply_other(change.take()),
+        }
+        self.handle_effects();
+        self.trim_store();
+    }
+
+    /// Sends a change's webhook deliveries, and reports what it has withheld.
+    fn pass_on_side_effects(&mut self, change: &mut Change) {
+        for (_, work) in change.pending_edits.drain(..) {
+            if let Some(PendingWork::Delivery(delivery)) = work {
+                self.send_delivery(delivery);
+            }
+        }
+        for withheld in change.withheld.drain(..) {
+            self.report_withheld(withheld);
+        }
+    }
+
+    /// Moves the board by any change but a publish or the end of a run, which make up nearly all.
+    #[cold]
+    fn apply_other(&mut self, change: Change) {
+        let Change { arrivals, decided_subject, kind, .. } = change;
+        let local = &mut self.state.local;
+        match kind {
             ChangeKind::Claim(key) => {
                 if let Some(run) = local.claiming.remove(&key) {
                     self.enqueue(run);
@@ -85,7 +114,7 @@ impl Locked<'_> {
             ChangeKind::Return(returned) => self.wake_caller(*returned),
             ChangeKind::Close(closing) => {
                 if let Some(subject) = decided_subject {
-                    local.board.publish(self.runtime.clock.now(), subject.arrival);
+                    local.board.publish(self.runtime.clock.now(), &subject.arrival);
                 }
                 self.close_question(*closing);
             }
@@ -106,7 +135,9 @@ impl Locked<'_> {
                 local.uncommitted_aborts.remove(&key);
                 return;
             }
-            ChangeKind::Expire(_)
+            ChangeKind::Publish(_)
+            | ChangeKind::Finish(..)
+            | ChangeKind::Expire(_)
             | ChangeKind::Lose(_)
             | ChangeKind::Import(_)
             | ChangeKind::Delivered(_)
@@ -121,15 +152,15 @@ impl Locked<'_> {
     fn finish_run(
         &mut self,
         key: RunKey,
-        record: RunRecord,
-        outputs: SmallVec<[Arrival<AnyArtifact>; 1]>,
+        record: &RunRecord,
+        outputs: &[Arrival<AnyArtifact>],
         subject: Option<Box<DecidedSubject>>,
     ) {
         if let Some(run) = self.state.local.scheduler.remove(key) {
             self.state.local.withdraw_questions(&run);
             // An evaluation publishes nothing, and its failures must raise no alarm.
             if !run.components().is_empty() && !self.runtime.services.is_sandbox() {
-                self.queue_agent_hooks(run, &record, outputs.iter().map(|output| output.artifact.clone()).collect());
+                self.queue_agent_hooks(run, record, outputs.iter().map(|output| output.artifact.clone()).collect());
             }
         } else {
             self.state.local.uncommitted_aborts.remove(&key);
@@ -139,13 +170,20 @@ impl Locked<'_> {
             self.add_unsure(subject.unsure);
             subject.arrival
         });
-        self.state.local.board.finish(record.finished_at, key, record.failure.is_some(), outputs, subject);
-        self.record_own_run(&record);
+        self.state.local.board.finish(record.finished_at, key, record.failure.is_some(), outputs, subject.as_ref());
+        self.record_own_run(record);
         self.report_finished(record);
     }
 
     /// Does all that the board has asked for since the last call.
+    #[inline]
     pub(super) fn handle_effects(&mut self) {
+        if self.state.local.board.has_effects() {
+            self.handle_each_effect();
+        }
+    }
+
+    fn handle_each_effect(&mut self) {
         let runtime = self.runtime;
         // Collected only while somebody listens to events.
         let mut settled = Vec::new();
@@ -169,7 +207,7 @@ impl Locked<'_> {
                     let expired = Expired::new(agent, &artifact, reason, candidates, runtime.clock.now());
                     self.report_expired(&expired);
                     self.submit_locally(Change::without_artifacts(
-                        ChangeKind::Expire(expired),
+                        ChangeKind::Expire(Box::new(expired)),
                         release_input(runtime, gate, &artifact),
                     ));
                 }

@@ -39,7 +39,7 @@ impl Locked<'_> {
     /// The commit follows those of all that the call has done, which its caller then reads.
     pub(super) fn commit_return(&mut self, caller: RunKey, call: CorrelationId) {
         let Some(run) = self.state.local.run(caller) else { return };
-        let journal = run.origin().run_id();
+        let journal = run.id();
         let entry = Arc::new(JournalEntry::returned(self.runtime.clock.now()));
         let mut edits = Vec::new();
         if self.runtime.store().durable().is_some() {

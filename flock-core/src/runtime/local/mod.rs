@@ -1,12 +1,14 @@
 //! The driver that has the whole board in this process.
 //!
 //! A committed change moves the board in `apply`. The runs that this starts wait in the `scheduler` for a `worker`,
-//! whose results are changes again. With a durable store, `pending` keeps unfinished work on record, and after a
+//! whose results are changes again. A `burst` of publishes waits before the board.
+//! With a durable store, `pending` keeps unfinished work on record, and after a
 //! restart `resume` takes it up. The `quarantine` keeps the runs apart that may have caused a crash. A run that
 //! waits for a person is `suspended`, and its questions are in the `inbox`, as are `unsure` decisions. So is a
 //! run that `calls` an inner workflow. `under_way` lists the runs at any of these places.
 
 mod apply;
+mod burst;
 mod calls;
 mod inbox;
 mod past_choices;
@@ -29,6 +31,7 @@ use std::sync::Arc;
 use foldhash::{HashMap, HashSet};
 use futures_util::future::BoxFuture;
 
+use self::burst::Burst;
 use self::inbox::Inbox;
 use self::quarantine::Quarantine;
 use self::resume::StrandedInput;
@@ -57,6 +60,7 @@ pub(crate) struct LocalDriver;
 
 pub(super) struct LocalState {
     board: Board<AnyArtifact>,
+    burst: Burst,
     scheduler: Scheduler,
     quarantine: Quarantine,
     workers: Workers,
@@ -85,6 +89,7 @@ impl LocalState {
         let agent_limits = agents.iter().map(|agent| agent.declared.max_concurrency);
         Self {
             board: Board::new(plan),
+            burst: Burst::default(),
             scheduler: Scheduler::new(settings.max_concurrency, agent_limits),
             quarantine: Quarantine::default(),
             workers: Workers::default(),
@@ -103,12 +108,17 @@ impl LocalState {
     }
 
     pub(super) fn queued_runs(&self) -> usize {
-        self.scheduler.queued()
+        self.scheduler.queued() + self.burst.runs()
     }
 
     /// How many runs are queued, executing or committing.
     pub(super) fn unfinished_runs(&self) -> usize {
-        self.scheduler.len() + self.claiming.len()
+        self.scheduler.len() + self.claiming.len() + self.burst.runs()
+    }
+
+    /// How many runs could start now.
+    fn startable(&self) -> usize {
+        self.scheduler.free_slots().min(self.scheduler.waiting_for_slot() + self.burst.runs())
     }
 
     pub(super) fn has_waiting_inputs(&self) -> bool {
@@ -164,13 +174,17 @@ pub(super) fn end_step(locked: &mut Locked<'_>) -> bool {
     if local.quarantine.take_end_of_round(&local.scheduler) {
         locked.runtime.idle_notify.notify_waiters();
     }
-    let can_start_run = !locked.is_paused() && locked.state.local.scheduler.startable() > 0;
+    let can_start_run = !locked.is_paused() && locked.state.local.startable() > 0;
     locked.state.local.workers.take_standby_request(can_start_run)
 }
 
 impl Driver for LocalDriver {
-    fn submit(&self, locked: &mut Locked<'_>, change: Change) -> PendingReceipt {
-        locked.submit_locally(change)
+    fn submit(&self, locked: &mut Locked<'_>, mut change: Change) -> PendingReceipt {
+        // Any other change may concern a cascade of the burst.
+        if !matches!(&change.arrivals[..], [only] if only.is_uncorrelated) {
+            locked.end_burst();
+        }
+        locked.submit_in_place(&mut change)
     }
 
     fn prepare(&self, locked: &mut Locked<'_>, change: &mut Change) -> bool {
@@ -200,13 +214,13 @@ impl Driver for LocalDriver {
         true
     }
 
-    fn apply(&self, locked: &mut Locked<'_>, change: Change) {
-        locked.apply(change);
+    fn apply(&self, locked: &mut Locked<'_>, mut change: Change) {
+        locked.apply(&mut change);
     }
 
     fn is_idle(&self, locked: &Locked<'_>) -> bool {
-        let scheduler = &locked.state.local.scheduler;
-        scheduler.executing() == 0 && (scheduler.queued() == 0 || locked.is_paused())
+        let local = &locked.state.local;
+        local.scheduler.executing() == 0 && (local.queued_runs() == 0 || locked.is_paused())
     }
 
     fn wait_until_idle<'a>(&'a self, runtime: &'a Arc<Runtime>, caller: Caller, flush: bool) -> BoxFuture<'a, Report> {

@@ -38,7 +38,7 @@ pub(super) fn release_run(runtime: &Runtime, run: &Run, failed: bool) -> Pending
         }
     }
     if run.is_claimed {
-        edits.push((PendingWork::run_key(&run.origin().run_id()), None));
+        edits.push((PendingWork::run_key(&run.id()), None));
     }
     if run.resumed().is_some() {
         edits.push((crash_key(run), None));
@@ -56,7 +56,7 @@ pub(super) fn release_run(runtime: &Runtime, run: &Run, failed: bool) -> Pending
 
 /// The key of a run's crash count in the list.
 pub(super) fn crash_key(run: &Run) -> String {
-    PendingWork::crash_key(&run.origin().run_id())
+    PendingWork::crash_key(&run.id())
 }
 
 /// Commits what a run's crash count is to be if the process dies now.

@@ -85,9 +85,19 @@ impl Scheduler {
         self.queued
     }
 
-    /// How many runs could start now.
-    pub(super) fn startable(&self) -> usize {
-        (self.max_concurrency - self.executing).min(self.ready.len() + self.follow_ups.len())
+    /// How many more runs the flock's limit lets execute.
+    pub(super) fn free_slots(&self) -> usize {
+        self.max_concurrency - self.executing
+    }
+
+    /// How many runs have their agent's permit, and have yet to start.
+    pub(super) fn waiting_for_slot(&self) -> usize {
+        self.ready.len() + self.follow_ups.len()
+    }
+
+    /// How many of those take their turn, and overtake none.
+    pub(super) fn in_line(&self) -> usize {
+        self.ready.len()
     }
 
     pub(super) fn executing(&self) -> usize {

@@ -66,7 +66,7 @@ impl LocalState {
         if self.stored_journals.is_empty() {
             return;
         }
-        let id = run.origin().run_id();
+        let id = run.id();
         if let Some(StoredJournal { entries, questions, .. }) = self.stored_journals.remove(&id) {
             run.restore_journal(id, None, entries);
             for question in questions {

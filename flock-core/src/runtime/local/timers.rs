@@ -132,7 +132,7 @@ async fn commit_firing(
     loop {
         // A chosen id has the store look for a duplicate, so that a second try cannot commit the tick twice.
         let chose_id = runtime.store().durable().is_some();
-        let change = Change {
+        let mut change = Change {
             decided_subject: None,
             withheld: Vec::new(),
             arrivals: tick.iter().cloned().collect(),
@@ -142,7 +142,7 @@ async fn commit_firing(
                 Some(PendingWork::Schedule(progress.clone())),
             )],
         };
-        match runtime.submit(Caller::Program, &mut Some(change)).await {
+        match runtime.submit(Caller::Program, &mut change).await {
             Err(Error::Store(_)) => tokio::time::sleep(PAUSE_AFTER_ERROR).await,
             Ok(_) => return,
             // The flock is ending, and will abort this task.

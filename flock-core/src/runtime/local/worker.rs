@@ -12,16 +12,16 @@ use std::time::Duration;
 use parking_lot::Mutex;
 
 use super::pending::{crash_key, release_run, write_crash_count};
+use crate::Ctx;
 use crate::agent::run::Run;
 use crate::base::clock::Time;
 use crate::runtime::crash_count::run_counting_crashes;
 use crate::runtime::execution::{PauseBy, RunOutcome};
 use crate::runtime::{Locked, Runtime};
 use crate::store::ChangeKind;
-use crate::{Ctx, Event};
 
 /// A worker ends after this many locked steps or this long, so that the program's other tasks get to run.
-const MAX_STEPS: usize = 16;
+const MAX_STEPS: usize = 32;
 const MAX_TIME: Duration = Duration::from_millis(2);
 const MAX_LOCAL_RUNS: usize = 64;
 
@@ -35,13 +35,18 @@ pub(super) struct Workers {
     stolen: VecDeque<Arc<Run>>,
 }
 
-#[derive(Default)]
 struct LocalQueue {
     to_do: VecDeque<Arc<Run>>,
-    /// The runs that have ended, and whose changes are yet to be submitted.
+    /// The runs that have ended. The worker frees them outside the runtime's lock.
     done: Vec<(Arc<Run>, RunOutcome)>,
-    /// The runs whose changes have been submitted, left for the worker to free outside the runtime's lock.
-    to_drop: Vec<Arc<Run>>,
+    /// How many of those have had their changes submitted.
+    submitted: usize,
+}
+
+impl LocalQueue {
+    fn new() -> Self {
+        Self { to_do: VecDeque::with_capacity(MAX_LOCAL_RUNS), done: Vec::with_capacity(MAX_LOCAL_RUNS), submitted: 0 }
+    }
 }
 
 impl Workers {
@@ -62,30 +67,29 @@ pub(in crate::runtime) fn spawn_standby_worker(runtime: &Arc<Runtime>) {
 }
 
 async fn work(runtime: Arc<Runtime>) {
-    let Some(first) = runtime.locked(|locked| locked.steal_and_take_run()) else { return };
+    let Some(first) = runtime.locked_during_burst(|locked| locked.steal_and_take_run()) else { return };
     let mut now = runtime.clock.now();
     let deadline = now.after(MAX_TIME);
     let mut ctx = Ctx::new(runtime.services.clone(), first);
     let mut local_queue: Option<Arc<Mutex<LocalQueue>>> = None;
-    for step in 1.. {
+    let mut step = 0;
+    loop {
         let mut outcome = execute(&runtime, &mut ctx, &mut now).await;
-        while now < deadline
-            && let Some(queue) = &local_queue
-        {
-            {
-                let mut queue = queue.lock();
-                let Some(next) = queue.to_do.pop_front() else { break };
+        if let Some(queue) = local_queue.as_ref().filter(|_| now < deadline) {
+            let mut queue = queue.lock();
+            if let Some(next) = queue.to_do.pop_front() {
                 queue.done.push((ctx.run, outcome));
                 ctx = Ctx::new(ctx.services, next);
+                continue;
             }
-            outcome = execute(&runtime, &mut ctx, &mut now).await;
         }
-        let next = runtime.locked(|locked| {
+        step += 1;
+        let next = runtime.locked_during_burst(|locked| {
             if let Some(queue) = &local_queue {
                 locked.state.local.workers.local_queues.retain(|other| !Arc::ptr_eq(other, queue));
                 locked.empty_local_queue(queue);
             }
-            locked.end_run(&ctx.run, outcome);
+            locked.end_run(&ctx.run, &mut outcome);
             if step >= MAX_STEPS || now >= deadline {
                 return None;
             }
@@ -95,7 +99,9 @@ async fn work(runtime: Arc<Runtime>) {
             Some(next)
         });
         if let Some(queue) = &local_queue {
-            queue.lock().to_drop.clear();
+            let mut queue = queue.lock();
+            queue.done.clear();
+            queue.submitted = 0;
         }
         let Some(next) = next else { return };
         ctx = Ctx::new(ctx.services, next);
@@ -142,15 +148,16 @@ impl Locked<'_> {
         if self.is_paused() {
             return None;
         }
+        while self.state.local.scheduler.in_line() == 0 && self.advance_burst() {}
         let run = self.state.local.scheduler.start_next()?;
-        self.state.events.emit(|| Event::run_started(&run));
+        self.state.events.emit_run_started(&run);
         Some(run)
     }
 
     /// Only a backlog is worth a local queue.
     fn fill_local_queue(&mut self, queue: &mut Option<Arc<Mutex<LocalQueue>>>, count: usize) {
-        if self.state.local.scheduler.startable() > MAX_LOCAL_RUNS {
-            let queue = queue.get_or_insert_default();
+        if self.state.local.startable() > MAX_LOCAL_RUNS {
+            let queue = queue.get_or_insert_with(|| Arc::new(Mutex::new(LocalQueue::new())));
             queue.lock().to_do.extend(std::iter::from_fn(|| self.take_run()).take(count));
             self.state.local.workers.local_queues.push(queue.clone());
         }
@@ -158,21 +165,30 @@ impl Locked<'_> {
 
     /// Submits what a local queue has done, and takes back what it has not begun.
     fn empty_local_queue(&mut self, queue: &Mutex<LocalQueue>) {
-        let LocalQueue { to_do, done, to_drop } = &mut *queue.lock();
+        let LocalQueue { to_do, done, submitted } = &mut *queue.lock();
         self.state.local.workers.stolen.append(to_do);
-        for (run, outcome) in done.drain(..) {
-            self.end_run(&run, outcome);
-            to_drop.push(run);
+        for (run, outcome) in &mut done[*submitted..] {
+            self.end_run(run, outcome);
         }
+        *submitted = done.len();
     }
 
-    fn end_run(&mut self, run: &Run, outcome: RunOutcome) {
+    fn end_run(&mut self, run: &Run, outcome: &mut RunOutcome) {
+        let in_line = self.state.local.scheduler.in_line();
         self.state.local.scheduler.end_execution(run.agent_id);
         match outcome {
-            RunOutcome::Finished(change) if !run.is_aborted() => _ = self.submit_locally(change),
-            RunOutcome::Suspended(change) if !run.is_aborted() => _ = self.submit_locally(*change),
-            // A `cancel` waits for the runs that it has aborted.
-            _ => self.runtime.idle_notify.notify_waiters(),
+            RunOutcome::Finished(change) if !run.is_aborted() => _ = self.submit_in_place(change),
+            RunOutcome::Suspended(change) if !run.is_aborted() => _ = self.submit_in_place(change),
+            _ => {
+                // Its change may hold the lock on a decision's subject.
+                *outcome = RunOutcome::Aborted;
+                // A `cancel` waits for the runs that it has aborted.
+                self.runtime.idle_notify.notify_waiters();
+            }
+        }
+        // The burst has its turn only when the line is empty, so it would starve behind runs that keep joining that.
+        if self.state.local.scheduler.in_line() > in_line {
+            self.end_burst();
         }
     }
 }

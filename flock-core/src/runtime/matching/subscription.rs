@@ -184,7 +184,7 @@ pub(super) fn check_visibility<'a>(
     artifact: &'a AnyArtifact,
 ) -> Result<Option<&'a str>, Mismatch> {
     let visibility = artifact.visibility();
-    let principal = artifact.header().lineage.principal.as_deref().map(String::as_str);
+    let principal = artifact.header().lineage.extras.principal.as_deref().map(String::as_str);
     let tenant = visibility.owner().or(principal).filter(|_| matches!(agent.spec().tenancy, Tenancy::Each));
     if visibility.admits(&agent.viewer(tenant)) { Ok(tenant) } else { Err(Mismatch::Hidden) }
 }

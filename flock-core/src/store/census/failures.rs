@@ -160,7 +160,7 @@ impl Failures {
     fn unindex(&mut self, id: &RunId, lineage: Option<Arc<Lineage>>) {
         let Some(lineage) = lineage else { return };
         lineage.cascades().for_each(|cascade| remove_from(&mut self.by_cascade, cascade, id));
-        if let Some(call) = &lineage.call {
+        if let Some(call) = &lineage.extras.call {
             remove_from(&mut self.by_caller, &call.caller, id);
         }
     }

@@ -84,8 +84,8 @@ impl MemoryStore {
         let mut next = 0;
         self.in_steps(|contents| {
             let mut rest = contents.artifacts.range(next..i64::MAX);
-            for (position, stored) in rest.by_ref().take(STEP) {
-                if stored.artifact.header().created_at >= time {
+            for (position, artifact) in rest.by_ref().take(STEP) {
+                if artifact.header().created_at >= time {
                     return Some(());
                 }
                 next = position + 1;
@@ -125,7 +125,8 @@ impl Contents {
         let Self { artifacts, by_type, artifacts_by_cascade, .. } = self;
         let artifacts = &*artifacts;
         let range = scan.positions.clone();
-        let at = |position: i64| Some((position, &artifacts.get(position)?.artifact));
+        let mut get = artifacts.getter();
+        let mut at = move |position: i64| Some((position, get(position)?));
         Some(if let Some(listed) = &scan.listed {
             Box::new(listed.range(range).copied().filter_map(at))
         } else if let Some(cascade) = &query.correlation_id {
@@ -136,7 +137,7 @@ impl Contents {
             let of_type = by_type.get(&hash_name(type_name)).into_iter().flat_map(move |log| log.range(range.clone()));
             Box::new(of_type.filter_map(move |(position, ())| at(position)))
         } else {
-            Box::new(artifacts.range(range).map(|(position, stored)| (position, &stored.artifact)))
+            Box::new(artifacts.range(range))
         })
     }
 }

@@ -20,10 +20,10 @@ impl Contents {
         let is_cancelled = |id: &CorrelationId| notes.get(id).is_some_and(|notes| notes.cancelled);
         let mut uncounted = records.range(census.end..end);
         for (position, record) in uncounted.by_ref().take(STEP) {
-            if let Some(run) = record.as_end(position) {
-                census.add_run(run, is_cancelled);
-            } else if let Record::Withheld(withheld) = record {
+            if let Record::Withheld(withheld) = record {
                 census.add_withheld(position, withheld);
+            } else {
+                record.read_end(position, |run| census.add_run(run, is_cancelled));
             }
             census.end = position + 1;
         }
@@ -34,10 +34,10 @@ impl Contents {
         if position >= self.census.end {
             return;
         }
-        if let Some(run) = record.as_end(position) {
-            self.census.remove_run(run);
-        } else if let Record::Withheld(withheld) = record {
+        if let Record::Withheld(withheld) = record {
             self.census.remove_withheld(position, withheld);
+        } else {
+            record.read_end(position, |run| self.census.remove_run(run));
         }
     }
 

@@ -8,10 +8,9 @@ use std::ops::{Deref, Range};
 use foldhash::HashMap;
 
 use super::log::Log;
-use super::{Record, TypedArtifact};
-use crate::board::ArtifactRef;
+use super::record::Record;
 use crate::data::lineage::Lineage;
-use crate::{ArtifactId, CorrelationId};
+use crate::{AnyArtifact, ArtifactId, CorrelationId};
 
 pub(super) trait Index<E> {
     fn add(&mut self, position: i64, entry: &E);
@@ -61,7 +60,7 @@ impl<I> Lazy<I> {
     where
         I: Index<E>,
     {
-        if self.state != LazyState::Unused && self.catch_up(log, 2) {
+        if self.state == LazyState::Current || (self.state == LazyState::CatchingUp && self.catch_up(log, 2)) {
             self.index.add(position, entry);
             self.end = position + 1;
         }
@@ -87,26 +86,26 @@ impl<I> Deref for Lazy<I> {
 
 pub(super) type ById = BTreeMap<ArtifactId, i64>;
 
-impl Index<TypedArtifact> for ById {
-    fn add(&mut self, position: i64, stored: &TypedArtifact) {
-        self.insert(stored.artifact.id().clone(), position);
+impl Index<AnyArtifact> for ById {
+    fn add(&mut self, position: i64, artifact: &AnyArtifact) {
+        self.insert(artifact.id().clone(), position);
     }
 
-    fn remove(&mut self, _: i64, stored: &TypedArtifact) {
-        BTreeMap::remove(self, stored.artifact.id());
+    fn remove(&mut self, _: i64, artifact: &AnyArtifact) {
+        BTreeMap::remove(self, artifact.id());
     }
 }
 
 /// Keyed by the hash of the type's name.
 pub(super) type ByType = HashMap<u64, Log<()>>;
 
-impl Index<TypedArtifact> for ByType {
-    fn add(&mut self, position: i64, stored: &TypedArtifact) {
-        self.entry(stored.type_hash).or_default().push(position, ());
+impl Index<AnyArtifact> for ByType {
+    fn add(&mut self, position: i64, artifact: &AnyArtifact) {
+        self.entry(artifact.header().info.name_hash).or_default().push(position, ());
     }
 
-    fn remove(&mut self, position: i64, stored: &TypedArtifact) {
-        if let Some(positions) = self.get_mut(&stored.type_hash) {
+    fn remove(&mut self, position: i64, artifact: &AnyArtifact) {
+        if let Some(positions) = self.get_mut(&artifact.header().info.name_hash) {
             positions.remove(position);
         }
     }
@@ -143,20 +142,15 @@ pub(super) trait HasLineage {
     fn lineage(&self) -> &Lineage;
 }
 
-impl HasLineage for TypedArtifact {
+impl HasLineage for AnyArtifact {
     fn lineage(&self) -> &Lineage {
-        self.artifact.lineage()
+        &self.header().lineage
     }
 }
 
 impl HasLineage for Record {
     fn lineage(&self) -> &Lineage {
-        match self {
-            Self::Run(run) => &run.lineage,
-            Self::Aborted(run) => &run.lineage,
-            Self::Expired(expired) => &expired.lineage,
-            Self::Withheld(withheld) => &withheld.lineage,
-        }
+        Record::lineage(self)
     }
 }
 

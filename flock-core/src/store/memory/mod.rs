@@ -2,7 +2,7 @@
 //!
 //! | Module | Job |
 //! |---|---|
-//! | `log`, `index`, `notes` | What it holds |
+//! | `log`, `record`, `index`, `notes` | What it holds |
 //! | `artifacts`, `records`, `census` | Reads |
 //! | `prune`, `retention` | Choose what `removal` takes out. `cursors` remembers where that was |
 //!
@@ -16,6 +16,7 @@ mod index;
 mod log;
 mod notes;
 mod prune;
+mod record;
 mod records;
 mod removal;
 mod retention;
@@ -28,12 +29,13 @@ use self::cursors::DroppedIds;
 use self::index::{ByCascade, ById, ByType, Lazy};
 use self::log::Log;
 use self::notes::Notes;
+use self::record::Record;
 use self::retention::Trimmer;
 use super::run_ends::RunCascades;
 use super::tally::Tallies;
-use super::{Census, Change, ChangeKind, Receipt, RunEnd, RunRecord};
+use super::{Census, Change, ChangeKind, Receipt};
 use crate::board::{ArtifactRef, StandIns};
-use crate::{AnyArtifact, CorrelationId, Expired, Withheld};
+use crate::{AnyArtifact, CorrelationId};
 
 /// How many entries a read looks at in one step, while it holds the lock.
 const STEP: usize = 256;
@@ -51,7 +53,7 @@ pub struct MemoryStore {
 struct Contents {
     /// The position of the next entry. Artifacts and records are numbered together.
     end: i64,
-    artifacts: Log<TypedArtifact>,
+    artifacts: Log<AnyArtifact>,
     by_id: Lazy<ById>,
     by_type: Lazy<ByType>,
     artifacts_by_cascade: Lazy<ByCascade>,
@@ -64,34 +66,6 @@ struct Contents {
     census: Census,
     /// Set if the flock has a `Retention`.
     trimmer: Option<Box<Trimmer>>,
-}
-
-struct TypedArtifact {
-    /// A copy from the artifact's header, so that indexing by type follows no pointer.
-    type_hash: u64,
-    artifact: AnyArtifact,
-}
-
-#[derive(Clone)]
-enum Record {
-    Run(RunRecord),
-    Aborted(Box<RunRecord>),
-    Expired(Box<Expired>),
-    Withheld(Box<Withheld>),
-}
-
-impl Record {
-    fn as_run(&self) -> Option<&RunRecord> {
-        if let Self::Run(run) = self { Some(run) } else { None }
-    }
-
-    fn as_end(&self, position: i64) -> Option<RunEnd<&RunRecord>> {
-        match self {
-            Self::Run(run) => Some(RunEnd { position, run, is_aborted: false }),
-            Self::Aborted(run) => Some(RunEnd { position, run, is_aborted: true }),
-            Self::Expired(_) | Self::Withheld(_) => None,
-        }
-    }
 }
 
 impl MemoryStore {
@@ -126,7 +100,7 @@ impl MemoryStore {
 
 impl Contents {
     fn artifact(&self, position: i64) -> Option<&AnyArtifact> {
-        self.artifacts.get(position).map(|stored| &stored.artifact)
+        self.artifacts.get(position)
     }
 
     fn next_position(&mut self) -> i64 {
@@ -163,12 +137,10 @@ impl Contents {
         for artifact in change.artifacts() {
             self.stand_ins.add_from_lineage(artifact.lineage());
             let position = self.next_position();
-            let type_hash = artifact.header().info.name_hash;
-            let stored = TypedArtifact { type_hash, artifact: artifact.clone() };
-            self.by_id.keep_up(&self.artifacts, position, &stored);
-            self.by_type.keep_up(&self.artifacts, position, &stored);
-            self.artifacts_by_cascade.keep_up(&self.artifacts, position, &stored);
-            self.artifacts.push(position, stored);
+            self.by_id.keep_up(&self.artifacts, position, artifact);
+            self.by_type.keep_up(&self.artifacts, position, artifact);
+            self.artifacts_by_cascade.keep_up(&self.artifacts, position, artifact);
+            self.artifacts.push(position, artifact.clone());
         }
     }
 
@@ -183,15 +155,15 @@ impl Contents {
         match &change.kind {
             ChangeKind::Import(runs) => {
                 for run in runs {
-                    self.push_record(Record::Run(run.clone()));
+                    self.push_record(Record::of_run(run, None));
                 }
             }
             ChangeKind::Finish(_, run) => {
                 self.note_state(run);
-                self.push_record(Record::Run(run.clone()));
+                self.push_record(Record::of_run(run, change.artifacts().next()));
             }
             ChangeKind::Abort(_, run) => self.push_record(Record::Aborted(run.clone())),
-            ChangeKind::Expire(expired) => self.push_record(Record::Expired(Box::new(expired.clone()))),
+            ChangeKind::Expire(expired) => self.push_record(Record::Expired(expired.clone())),
             ChangeKind::Lose(loss) => self.notes_mut(&loss.cascade).has_loss = true,
             ChangeKind::Cancel(id) | ChangeKind::Abandon(id) => self.note_cancelled(id),
             ChangeKind::CancelEffects(effects) => {
@@ -208,6 +180,7 @@ impl Contents {
         }
     }
 
+    #[inline]
     fn push_record(&mut self, record: Record) {
         let position = self.next_position();
         self.records_by_cascade.keep_up(&self.records, position, &record);

@@ -66,9 +66,9 @@ impl Contents {
     /// Passes one artifact or note, and gives its cascade unless that comes up elsewhere. `None` at the end.
     fn next_to_prune(&self, pruning: &mut Pruning) -> Option<Option<CorrelationId>> {
         let first_position = |cascade| self.artifacts_by_cascade.own.of(cascade).next();
-        if let Some((position, stored)) = self.artifacts.range(pruning.positions.clone()).next() {
+        if let Some((position, artifact)) = self.artifacts.range(pruning.positions.clone()).next() {
             pruning.positions.start = position + 1;
-            let cascade = stored.artifact.correlation_id();
+            let cascade = artifact.correlation_id();
             return Some((first_position(cascade) == Some(position)).then(|| cascade.clone()));
         }
         let (cascade, notes) = self.notes.range((pruning.notes_from.clone(), Bound::Unbounded)).next()?;

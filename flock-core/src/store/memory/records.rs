@@ -1,5 +1,6 @@
 //! Reads runs and histories from the memory store, in steps.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::ops::{ControlFlow, Range};
 
@@ -37,7 +38,7 @@ impl MemoryStore {
                 positions = if query.newest_first { positions.start..position } else { position + 1..positions.end };
                 match record.as_run().filter(|run| query.admits(run)) {
                     Some(_) if to_skip > 0 => to_skip -= 1,
-                    admitted => found.extend(admitted.cloned()),
+                    admitted => found.extend(admitted.map(Cow::into_owned)),
                 }
             }
             None
@@ -57,7 +58,7 @@ impl MemoryStore {
             for _ in 0..STEP {
                 let Some((position, record)) = records.next() else { return Some(()) };
                 before = position;
-                if record.as_end(position).is_some_and(|end| visit(end).is_break()) {
+                if record.read_end(position, &mut visit).is_some_and(|flow| flow.is_break()) {
                     return Some(());
                 }
             }
@@ -81,7 +82,12 @@ impl MemoryStore {
             .await;
         for (position, record) in records {
             match record {
-                Record::Run(run) => history.push_run(position, run),
+                Record::Run(run) => history.push_run(position, *run),
+                Record::PlainRun { .. } => {
+                    if let Some(run) = record.as_run() {
+                        history.push_run(position, run.into_owned());
+                    }
+                }
                 Record::Aborted(run) => history.aborted.push((position, *run)),
                 Record::Expired(expired) => history.expired.push(*expired),
                 Record::Withheld(withheld) => history.withheld.push(*withheld),
@@ -103,7 +109,7 @@ impl MemoryStore {
             let shared = positions.filter_map(|at| Some((at, contents.records.get(at)?.as_run()?)));
             let count_before = runs.len();
             for (position, run) in shared.take_while(|(_, run)| run.finished_at >= since).take(STEP) {
-                runs.push(run.clone());
+                runs.push(run.into_owned());
                 before = position;
             }
             if runs.len() - count_before < STEP {

@@ -1,9 +1,11 @@
 //! Takes the entries of a cascade out of the memory store. The indexes by cascade must be up to date.
 
+use std::borrow::Cow;
+
 use foldhash::HashSet;
 
+use super::Contents;
 use super::index::HasLineage;
-use super::{Contents, Record};
 use crate::data::lineage::Lineage;
 use crate::data::record::RunRecord;
 use crate::{AnyArtifact, CorrelationId};
@@ -40,16 +42,14 @@ impl Contents {
             self.by_type.remove(position, &stored);
             self.artifacts_by_cascade.remove(position, &stored);
             stand_ins.extend(stored.lineage().stand_ins().map(|stand_in| stand_in.id().clone()));
-            removed.artifacts.push((position, stored.artifact));
+            removed.artifacts.push((position, stored));
         }
         for position in Vec::from_iter(self.records_by_cascade.own.within(cascade, 0..before)) {
             let Some(record) = self.records.remove(position) else { continue };
             self.records_by_cascade.remove(position, &record);
             self.remove_from_census(position, &record);
             stand_ins.extend(record.lineage().stand_ins().map(|stand_in| stand_in.id().clone()));
-            if let Record::Run(run) = record {
-                removed.runs.push(run);
-            }
+            removed.runs.extend(record.as_run().map(Cow::into_owned));
         }
         for stand_in in &stand_ins {
             self.remove_stand_in_if_unused(stand_in);

@@ -115,7 +115,7 @@ impl Access {
             ..Submission::default()
         };
         let PublishRequest { value, mut options, .. } = self.publish_request(item.info, payload, submission).await?;
-        let value = self.check_reaches_a_gate(&item, value, options.metadata.clone())?;
+        let value = self.check_reaches_a_gate(&item, value, options.metadata.clone().into_inner())?;
         options.metadata.answered_by = by.map(str::to_owned);
 
         let outcome = publish_value(self.flock.runtime(), self.flock.caller(), value, Some(id.clone()), options).await;

@@ -119,6 +119,6 @@ impl Access {
 }
 
 fn call_site<'a>(lineage: &'a Lineage, caller: impl FnOnce() -> Option<&'a str>) -> Option<CallSite<'a>> {
-    let call = lineage.call.as_ref()?;
+    let call = lineage.extras.call.as_ref()?;
     Some(CallSite { caller: caller(), run_id: &call.caller, outermost: lineage.outermost() })
 }

@@ -144,7 +144,7 @@ impl Access {
         let options = PublishOptions {
             cascade,
             visibility,
-            metadata,
+            metadata: metadata.into(),
             reply_to,
             authenticated_caller,
             id_is_unique: true,
