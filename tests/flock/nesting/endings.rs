@@ -121,6 +121,31 @@ async fn cancelling_the_call_alone_fails_its_caller() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_permanent_failure_of_a_call_can_be_matched_and_is_not_retried() {
+    #[agent(consumes(Order), publishes(Price), calls(Pricing), retries = 2)]
+    async fn caller(order: &Order, ctx: Ctx, effects: State<Effects>) -> flock::Result<Price> {
+        let result = ctx.call(Pricing, order.clone()).await;
+        if let Err(flock::Error::InnerWorkflow { workflow, .. }) = &result {
+            effects.add(format!("{workflow} failed"));
+        }
+        result
+    }
+    on_both_stores(
+        || Flock::builder().agent(caller),
+        async |site| {
+            site.order(60).await;
+            tokio::time::sleep(Duration::from_secs(1)).await;
+            let runs = site.flock.runs(RunQuery::new()).await.unwrap();
+            let inner = runs.iter().find(|run| run.agent().ends_with("/tax")).unwrap();
+            site.flock.cancel(inner.correlation_id()).await.unwrap();
+            assert!(site.failure().await.contains("cancelled"));
+            assert_eq!(site.effects.list(), ["Pricing failed"]);
+        },
+    )
+    .await;
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_restart_goes_on_inside_and_repeats_no_run_that_has_ended() {
     let builder = || Flock::builder().agent(Mall);
     let site = Site::durable(builder()).await;

@@ -3,8 +3,9 @@
 use foldhash::HashSet;
 
 use crate::agent::inner_workflow::InnerWorkflow;
+use crate::base::permanent;
 use crate::store::{History, Query};
-use crate::{AnyArtifact, CorrelationId, Ctx, Error, ExpiryReason, FailureKind, Report, Result, Visibility, permanent};
+use crate::{AnyArtifact, CorrelationId, Ctx, Error, ExpiryReason, FailureKind, Report, Result, Visibility};
 
 /// Why a call has no outputs to give.
 pub(super) struct FailedCall {
@@ -86,7 +87,7 @@ impl Ctx {
     ) -> Result<Vec<AnyArtifact>> {
         let reader = self.reader();
         // A body only passes them on, with their embargo.
-        let is_body = self.acting().behavior.callees.iter().any(|callee| callee.is_body);
+        let is_body = self.acting().behavior.has_workflow_body();
         let may_see =
             |visibility| if is_body { reader.sees_after_embargo(visibility) } else { reader.sees(visibility) };
         if let Some(hidden) = outputs.iter().find(|output| !may_see(output.visibility())) {
@@ -110,7 +111,10 @@ impl Ctx {
         } else {
             cause = Error::Refused("its error is hidden, like some of what it read".to_owned());
         }
-        let error = Error::InnerWorkflow { workflow: workflow.spec.name, cause: Box::new(cause) };
-        if is_permanent { Error::Other(permanent(error)) } else { error }
+        // The mark goes on the cause, so that the caller can always match the error.
+        if is_permanent && !permanent::is_permanent(&cause) {
+            cause = Error::Other(permanent::permanent(cause));
+        }
+        Error::InnerWorkflow { workflow: workflow.spec.name, cause: Box::new(cause) }
     }
 }
