@@ -95,13 +95,13 @@ pub(crate) fn check() -> Result<()> {
         }
     }
     let [plain, small, large, small_secret, large_secret] = best;
-    let compare = |work, time: f64, base: f64, target| {
-        row(work, &format!("{time:.1} s against {base:.1} s"), &format!("{:.2} ×", time / base), target)
+    let compare = |work, time: f64, base: f64| {
+        row(work, &format!("{time:.1} s against {base:.1} s"), &format!("{:.2} ×", time / base))
     };
-    compare("`cargo check` of 200 types and 200 agents, against plain derives", small, plain, "3 ×");
-    compare("The same at 1,000, against 200", large, small, "7 ×");
-    compare("`cargo check` of 200 agents that all inherit a secret, against plain derives", small_secret, plain, "3 ×");
-    compare("The same at 1,000, against 200", large_secret, small_secret, "7 ×");
+    compare("`cargo check` of 200 types and 200 agents, against plain derives", small, plain);
+    compare("The same at 1,000, against 200", large, small);
+    compare("`cargo check` of 200 agents that all inherit a secret, against plain derives", small_secret, plain);
+    compare("The same at 1,000, against 200", large_secret, small_secret);
     Ok(())
 }
 
@@ -112,7 +112,7 @@ pub(crate) fn build() -> Result<()> {
         let crates: BTreeSet<_> =
             tree.lines().skip(1).map(|line| line.split(' ').take(2).collect::<Vec<_>>()).collect();
         let (seconds, _) = scratch.cargo("fn main() {}", &["build"])?;
-        row(&format!("Clean debug build, {features}"), &format!("{} crates, {seconds:.0} s", crates.len()), "", "");
+        row(&format!("Clean debug build, {features}"), &format!("{} crates, {seconds:.0} s", crates.len()), "");
     }
     Ok(())
 }

@@ -6,16 +6,24 @@ use std::time::{Duration, Instant};
 
 use flock::prelude::*;
 use flock::store::Query;
-use flock::{FlockBuilder, Retention};
+use flock::{Event, Events, FlockBuilder, Retention};
 use serde::{Deserialize, Serialize};
 
 use crate::Result;
 use crate::workload::Jobs;
 
+const PUBLISHERS: u64 = 100;
+/// Four artifacts, the start and the end of three runs, and the cascade's settling.
+const EVENTS_PER_DIAMOND: u64 = 11;
+
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub(crate) enum Variant {
     OneByOne,
     Many,
+    /// [`PUBLISHERS`] tasks share the jobs, and each publishes its own one by one.
+    FromTasks,
+    /// One by one, while a task reads `events()`. It must miss none.
+    WithEvents,
     UnrelatedAgents,
     WaitingKeys,
     Retention,
@@ -85,12 +93,12 @@ pub(crate) async fn run(variant: Variant, jobs: Jobs) -> Result<Duration> {
     let tallied = Arc::new(AtomicUsize::new(0));
     let builder = builder(jobs);
     let builder = match variant {
-        Variant::OneByOne | Variant::Many | Variant::Call | Variant::PublishAndWait => builder,
         Variant::UnrelatedAgents => {
             (0..1000).fold(builder, |builder, n| builder.agent(unrelated.named(format!("unrelated_{n}"))))
         }
         Variant::WaitingKeys => builder.agent(unrelated),
         Variant::Retention => builder.agent(tally).state(tallied.clone()).retention(Retention::at_most(100_000)),
+        _ => builder,
     };
     let flock = builder.build().await?;
     if variant == Variant::WaitingKeys {
@@ -118,7 +126,7 @@ async fn measure_answers(flock: &Flock, variant: Variant, jobs: Jobs) -> Result<
 }
 
 async fn is_answered(flock: Flock, variant: Variant, id: u64) -> flock::Result<bool> {
-    let job = Job { id, text: Jobs::text() };
+    let job = job(id);
     let is_right = |done: &Done| done.0 == id && done.1 == id;
     if variant == Variant::Call {
         return Ok(is_right(&flock.call(job).await?));
@@ -132,18 +140,46 @@ pub(crate) async fn measure(flock: &Flock, variant: Variant, jobs: Jobs) -> Resu
     let earlier = flock.query(Query::new().of::<Done>().newest_first().limit(1)).await?;
     let results = earlier.iter().fold(Query::new().of::<Done>(), |query, last| query.after(last.id()));
     let start = Instant::now();
-    let inputs = (0..jobs.count).map(|id| Job { id, text: Jobs::text() });
-    if variant == Variant::Many {
-        flock.publish_many(inputs).await?;
-    } else {
-        for job in inputs {
-            flock.publish(job).await?;
+    let reader = (variant == Variant::WithEvents).then(|| tokio::spawn(read_all(flock.events(), jobs)));
+    match variant {
+        Variant::Many => _ = flock.publish_many((0..jobs.count).map(job)).await?,
+        Variant::FromTasks => {
+            let share = |first| (first..jobs.count).step_by(PUBLISHERS as usize);
+            let tasks =
+                Vec::from_iter((0..PUBLISHERS).map(|nth| tokio::spawn(publish_each(flock.clone(), share(nth)))));
+            for task in tasks {
+                task.await??;
+            }
         }
+        _ => publish_each(flock.clone(), 0..jobs.count).await?,
     }
     let _report = flock.run_until_idle().await?;
+    if let Some(reader) = reader {
+        reader.await??;
+    }
     if variant != Variant::Retention {
         let results = flock.query(results).await?;
         jobs.expect_all(results.iter().filter_map(|it| it.downcast::<Done>()).filter(|done| done.0 == done.1).count())?;
     }
     Ok(start.elapsed())
+}
+
+fn job(id: u64) -> Job {
+    Job { id, text: Jobs::text() }
+}
+
+async fn publish_each(flock: Flock, ids: impl Iterator<Item = u64>) -> flock::Result<()> {
+    for id in ids {
+        flock.publish(job(id)).await?;
+    }
+    Ok(())
+}
+
+async fn read_all(mut events: Events, jobs: Jobs) -> Result<()> {
+    for _ in 0..jobs.count * EVENTS_PER_DIAMOND {
+        if let Event::Lagged(missed) = events.next().await.ok_or("the events ended early")? {
+            return Err(format!("the reader missed {missed} events").into());
+        }
+    }
+    Ok(())
 }

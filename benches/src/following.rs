@@ -26,10 +26,10 @@ async fn review(request: EngineRequest) -> std::result::Result<EngineReply, BoxE
 
 pub(crate) fn following() -> Result<()> {
     let [many, few] = medians([100_000, 10_000].map(Workload::Followers))?;
-    row("100,000 followers at once, against 10,000", &times(many, few), &ratio(many.seconds / few.seconds), "13 ×");
+    row("100,000 followers at once, against 10,000", &times(many, few), &ratio(many.seconds / few.seconds));
     let [many, few] = medians([20_000, 2_000].map(Workload::UsageOfEach))?;
     let work = "The usage of each of 20,000 artifacts in one cascade, against 2,000";
-    row(work, &times(many, few), &ratio(many.seconds / few.seconds), "13 ×");
+    row(work, &times(many, few), &ratio(many.seconds / few.seconds));
     Ok(())
 }
 

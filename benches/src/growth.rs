@@ -50,7 +50,7 @@ pub(crate) fn growth() -> Result<()> {
         for (case, work) in CASES {
             let [large, small] = medians([10 * size, size].map(|size| Workload::Growth(case, store, size)))?;
             let work = format!("{work}, {name}: {} against {size}", 10 * size);
-            row(&work, &times(large, small), &ratio(large.seconds / small.seconds), "13 ×");
+            row(&work, &times(large, small), &ratio(large.seconds / small.seconds));
         }
     }
     reading::reading()

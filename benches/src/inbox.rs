@@ -33,9 +33,9 @@ pub(crate) fn inbox() -> Result<()> {
         let [many, few] = medians([MANY, FEW].map(|waiting| Workload::Inbox(store, waiting)))?;
         let work = format!("The first {PAGE} of 100,000 waiting questions against those of {FEW}, {name}");
         let measured = format!("{:.0} µs against {:.0} µs", many.seconds * 1e6, few.seconds * 1e6);
-        row(&work, &measured, &ratio(many.seconds / few.seconds), "flat");
+        row(&work, &measured, &ratio(many.seconds / few.seconds));
         let memory = format!("{:.2} KB", (many.peak_kb - few.peak_kb) / f64::from(MANY - FEW));
-        row(&format!("Peak memory a waiting question, {name}"), &memory, "", "");
+        row(&format!("Peak memory a waiting question, {name}"), &memory, "");
     }
     Ok(())
 }

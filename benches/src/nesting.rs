@@ -26,21 +26,17 @@ pub(crate) enum Case {
 
 pub(crate) fn nesting() -> Result<()> {
     for (store, name, size) in [(Store::Memory, "in memory", 10_000), (Store::Sqlite, "on SQLite", 1000)] {
-        let compare = |work: &str, cases: [(Case, u32); 2], target| -> Result<()> {
+        let compare = |work: &str, cases: [(Case, u32); 2]| -> Result<()> {
             let [measured, base] = medians(cases.map(|(case, size)| Workload::Nesting(case, store, size)))?;
-            row(&format!("{work}, {name}"), &times(measured, base), &ratio(measured.seconds / base.seconds), target);
+            row(&format!("{work}, {name}"), &times(measured, base), &ratio(measured.seconds / base.seconds));
             Ok(())
         };
         let large = 10 * size;
-        compare(
-            &format!("{large} nested diamonds against flat ones"),
-            [(Case::Cascades, large), (Case::Flat, large)],
-            "",
-        )?;
+        compare(&format!("{large} nested diamonds against flat ones"), [(Case::Cascades, large), (Case::Flat, large)])?;
         for (case, work) in [(Case::Cascades, "cascades with a call each"), (Case::FanOut, "callers in one cascade")] {
-            compare(&format!("{large} {work} against {size}"), [(case, large), (case, size)], "13 ×")?;
+            compare(&format!("{large} {work} against {size}"), [(case, large), (case, size)])?;
         }
-        compare("1000 calls in a row from one fn against 100", [(Case::OneRun, 1000), (Case::OneRun, 100)], "")?;
+        compare("1000 calls in a row from one fn against 100", [(Case::OneRun, 1000), (Case::OneRun, 100)])?;
     }
     Ok(())
 }

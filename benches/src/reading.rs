@@ -20,7 +20,7 @@ pub(crate) fn reading() -> Result<()> {
     let [large, small] = medians([1_000_000, 100_000].map(Workload::Reading))?;
     let measured = format!("{:.1} ms against {:.1} ms", large.seconds * 1e3, small.seconds * 1e3);
     let work = "The slowest job beside reads of the memory store: 1000000 cascades against 100000";
-    row(work, &measured, &ratio(large.seconds / small.seconds), "flat");
+    row(work, &measured, &ratio(large.seconds / small.seconds));
     Ok(())
 }
 

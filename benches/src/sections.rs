@@ -24,9 +24,10 @@ pub(crate) fn ratio(ratio: f64) -> String {
 
 pub(crate) fn run() -> Result<()> {
     let (jobs, none) = (Jobs::instant(COUNT), Jobs::instant(1));
-    let [flock, many, graph_flow, tokio, empty] = medians([
+    let [flock, many, with_events, graph_flow, tokio, empty] = medians([
         Flock(Variant::OneByOne, jobs),
         Flock(Variant::Many, jobs),
+        Flock(Variant::WithEvents, jobs),
         GraphFlow(jobs),
         Tokio(jobs),
         Flock(Variant::OneByOne, none),
@@ -34,20 +35,17 @@ pub(crate) fn run() -> Result<()> {
     let against_peers = |it: Sample| {
         format!("{} graph-flow, {} tokio", ratio(graph_flow.seconds / it.seconds), ratio(tokio.seconds / it.seconds))
     };
-    row(
-        "100,000 diamonds, `publish`",
-        &rate(COUNT, flock.seconds),
-        &against_peers(flock),
-        "2 × graph-flow; aim 1 × tokio",
-    );
-    row("100,000 diamonds, `publish_many`", &rate(COUNT, many.seconds), &against_peers(many), "");
-    row("100,000 diamonds on graph-flow", &rate(COUNT, graph_flow.seconds), "", "");
-    row("100,000 diamonds on tokio by hand", &rate(COUNT, tokio.seconds), "", "");
+    row("100,000 diamonds, `publish`", &rate(COUNT, flock.seconds), &against_peers(flock));
+    row("100,000 diamonds, `publish_many`", &rate(COUNT, many.seconds), &against_peers(many));
+    let against_unread = format!("{} the rate without", ratio(flock.seconds / with_events.seconds));
+    row("100,000 diamonds, `publish`, with a reader of `events()`", &rate(COUNT, with_events.seconds), &against_unread);
+    row("100,000 diamonds on graph-flow", &rate(COUNT, graph_flow.seconds), "");
+    row("100,000 diamonds on tokio by hand", &rate(COUNT, tokio.seconds), "");
     python_peers(COUNT as f64 / flock.seconds)?;
 
     let memory = |it: Sample| format!("{:.2} KB", (it.peak_kb - empty.peak_kb) / COUNT as f64);
     let peers = format!("graph-flow {}, tokio {}", memory(graph_flow), memory(tokio));
-    row("Memory a diamond, history kept", &memory(flock), &peers, "2 KB; aim 1 KB");
+    row("Memory a diamond, history kept", &memory(flock), &peers);
 
     let [call, by_hand, few_calls] = medians([
         Flock(Variant::Call, jobs),
@@ -55,9 +53,9 @@ pub(crate) fn run() -> Result<()> {
         Flock(Variant::Call, Jobs::instant(COUNT / 10)),
     ])?;
     let work = "100,000 diamonds at once by `call`, against `publish`, `wait` and a query";
-    row(work, &times(call, by_hand), &ratio(call.seconds / by_hand.seconds), "");
+    row(work, &times(call, by_hand), &ratio(call.seconds / by_hand.seconds));
     let work = "100,000 calls at once, against 10,000";
-    row(work, &times(call, few_calls), &ratio(call.seconds / few_calls.seconds), "13 ×");
+    row(work, &times(call, few_calls), &ratio(call.seconds / few_calls.seconds));
 
     let sleepy = Jobs { count: 1000, sleep_ms: 200 };
     let [flock, tokio] = medians([Flock(Variant::OneByOne, sleepy), Tokio(sleepy)])?;
@@ -65,15 +63,14 @@ pub(crate) fn run() -> Result<()> {
         "1,000 diamonds with 200 ms agents, against tokio",
         &times(flock, tokio),
         &ratio(flock.seconds / tokio.seconds),
-        "1.1 ×",
     );
 
     let [latency] = medians([Latency])?;
     let measured = format!("median {:.0} µs, p99 {:.0} µs", latency.seconds * 1e6, latency.p99_seconds * 1e6);
-    row("Publish to start, on an idle flock", &measured, "", "");
+    row("Publish to start, on an idle flock", &measured, "");
 
     let [two, one] = medians([Crunch { threads: 2 }, Crunch { threads: 1 }])?;
-    row("CPU-heavy agents on 2 threads, against 1", &times(two, one), &ratio(two.seconds / one.seconds), "");
+    row("CPU-heavy agents on 2 threads, against 1", &times(two, one), &ratio(two.seconds / one.seconds));
     Ok(())
 }
 
@@ -84,9 +81,9 @@ fn python_peers(flock_rate: f64) -> Result<()> {
         let work = format!("1,000 diamonds on {name}");
         match python_sample(module, script, &["1000"])?.map(|sample| sample.seconds) {
             Some(seconds) => {
-                row(&work, &rate(1000, seconds), &format!("Flock is {:.0} ×", flock_rate * seconds / 1000.0), "")
+                row(&work, &rate(1000, seconds), &format!("Flock is {:.0} ×", flock_rate * seconds / 1000.0))
             }
-            None => row(&work, "not installed", "", ""),
+            None => row(&work, "not installed", ""),
         }
     }
     Ok(())
@@ -114,26 +111,20 @@ pub(crate) fn scale() -> Result<()> {
         diamonds(Variant::WaitingKeys, COUNT),
     ])?;
     let each = format!("{:.1} µs against {:.1} µs", million.seconds, base.seconds * 10.0);
-    row("Time a diamond, at 1,000,000 against 100,000", &each, &ratio(million.seconds / base.seconds / 10.0), "1.3 ×");
-    row("With 1,000 unrelated agents", &times(agents, base), &ratio(agents.seconds / base.seconds), "1.3 ×");
-    row("With 100,000 join keys waiting", &times(keys, base), &ratio(keys.seconds / base.seconds), "1.3 ×");
+    row("Time a diamond, at 1,000,000 against 100,000", &each, &ratio(million.seconds / base.seconds / 10.0));
+    row("With 1,000 unrelated agents", &times(agents, base), &ratio(agents.seconds / base.seconds));
+    row("With 100,000 join keys waiting", &times(keys, base), &ratio(keys.seconds / base.seconds));
 
     let [wide, narrow] = medians([FanOut(COUNT), FanOut(COUNT / 10)])?;
     row(
         "A fan-out of 100,000, paired and gathered, against 10,000",
         &times(wide, narrow),
         &ratio(wide.seconds / narrow.seconds),
-        "13 ×",
     );
 
     let (long, short) =
         (once(diamonds(Variant::Retention, 50 * COUNT))?, once(diamonds(Variant::Retention, 10 * COUNT))?);
     let peaks = format!("{:.0} MB against {:.0} MB", long.peak_kb / 1024.0, short.peak_kb / 1024.0);
-    row(
-        "Peak memory with retention, at 5,000,000 against 1,000,000",
-        &peaks,
-        &ratio(long.peak_kb / short.peak_kb),
-        "flat",
-    );
+    row("Peak memory with retention, at 5,000,000 against 1,000,000", &peaks, &ratio(long.peak_kb / short.peak_kb));
     Ok(())
 }

@@ -41,12 +41,12 @@ pub(crate) fn http() -> Result<()> {
                 let _child = python.stdout(Stdio::null()).stderr(Stdio::null()).kill_on_drop(true).spawn()?;
                 let (their_accepted, theirs) = timeout(PATIENCE, load(address, ON_PYTHON)).await??;
                 let measured = format!("{}, accepted at {}", rate(ON_PYTHON, theirs), rate(ON_PYTHON, their_accepted));
-                row("1,000 diamonds over HTTP on Python Flock", &measured, "", "");
+                row("1,000 diamonds over HTTP on Python Flock", &measured, "");
                 ratio(ON_FLOCK as f64 / finished * theirs / ON_PYTHON as f64)
             }
         };
         let measured = format!("{}, accepted at {}", rate(ON_FLOCK, finished), rate(ON_FLOCK, accepted));
-        row("100,000 diamonds over HTTP, on 200 connections", &measured, &against, "10 ×");
+        row("100,000 diamonds over HTTP, on 200 connections", &measured, &against);
         Ok(())
     })
 }

@@ -120,9 +120,9 @@ async fn main() -> Result<()> {
     });
     let millis = |seconds: f64| 1000.0 * seconds / (3 * QUICK_DIAMONDS) as f64;
     let cost = format!("{:.1} ms against {:.1} ms | {:.2} ×", millis(flock), millis(bare), flock / bare);
-    println!("| A run on Temporal, against an activity of a bare workflow | {cost} | 2.5 × |");
+    println!("| A run on Temporal, against an activity of a bare workflow | {cost} |");
     println!(
-        "| Two workers against one, with sleeping agents | {two:.1} s against {one:.1} s | {:.2} × as fast | 1.7 × |",
+        "| Two workers against one, with sleeping agents | {two:.1} s against {one:.1} s | {:.2} × as fast |",
         one / two
     );
     Ok(())
