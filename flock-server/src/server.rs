@@ -244,11 +244,25 @@ impl Server {
     /// Serves until SIGTERM or Ctrl-C, and then lets requests and runs end and shuts the flock down.
     ///
     /// It prints its address to stderr, with a new token for the operator unless one was given.
+    ///
+    /// # Errors
+    ///
+    /// - [`Error::Misconfigured`] if a token, an allowed host or origin, or the path for MCP is malformed. Also if
+    ///   other machines can reach the address, and the server has neither authentication nor
+    ///   [`allow_anonymous`](Self::allow_anonymous).
+    /// - [`Error::Other`] if it cannot listen on the address, or if requests or runs are unfinished after the
+    ///   [`drain_timeout`](Self::drain_timeout).
+    /// - [`Error::RunsFailed`] if the flock had halted by the time of the stop. A run that has failed is no error of
+    ///   the server.
     pub async fn run(self) -> Result<()> {
         self.run_until(listen::termination()?).await
     }
 
     /// Like [`run`](Self::run), with `stop` in place of the signals.
+    ///
+    /// # Errors
+    ///
+    /// Those of [`run`](Self::run).
     pub async fn run_until(mut self, stop: impl Future<Output = ()>) -> Result<()> {
         self.guard.check().map_err(Error::Misconfigured)?;
         #[cfg(feature = "mcp")]

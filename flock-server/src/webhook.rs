@@ -49,7 +49,11 @@ struct Endpoint {
 }
 
 impl Webhook {
-    /// It fails unless `url` is an `http` or `https` URL.
+    /// A webhook that posts to `url`.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Misconfigured`] unless `url` is an `http` or `https` URL, and [`Error::Other`] if TLS cannot be set up.
     pub fn new(url: &str) -> Result<Self> {
         // The error leaves the URL out, since it may hold a secret.
         let url = Url::parse(url).ok().filter(|url| matches!(url.scheme(), "http" | "https"));

@@ -169,7 +169,11 @@ pub trait ToolServer: Send + Sync + 'static {
     /// The tools that the server offers now. It is called whenever an engine needs them, and connects if necessary.
     fn tools(&self) -> impl Future<Output = Result<Vec<Tool>, BoxError>> + Send;
 
-    /// Called by `build()`, and an error fails the build. It should start nothing.
+    /// Called by `build()`. It should start nothing.
+    ///
+    /// # Errors
+    ///
+    /// Give an error for a wrong setting. It becomes one of the problems of [`Error::Build`](crate::Error::Build).
     fn check(&self) -> Result<(), BoxError> {
         Ok(())
     }

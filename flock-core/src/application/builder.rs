@@ -52,6 +52,11 @@ impl<W: Workflow> ApplicationBuilder<W> {
     }
 
     /// Builds the flock. Unless that has a `retention`, it keeps 10,000 artifacts of requests that have ended.
+    ///
+    /// # Errors
+    ///
+    /// Those of [`FlockBuilder::build`]. It is also [`Error::Build`] if a required type is no output of the workflow,
+    /// an agent has a schedule, a limit is 0, or `WorkflowError` is among the outputs.
     pub async fn build(mut self) -> Result<Application<W>> {
         let problems = self.problems();
         if !problems.is_empty() {

@@ -65,8 +65,15 @@ impl<W: Workflow> Application<W> {
         ApplicationBuilder::new(flock)
     }
 
-    /// Starts a request when awaited. It never queues: it fails if the input is invalid, or with
-    /// [`Error::AtCapacity`] or [`Error::ShutDown`].
+    /// Starts a request when awaited. It never queues.
+    ///
+    /// # Errors
+    ///
+    /// - [`Error::AtCapacity`] if as many requests are in flight as the [`capacity`](ApplicationBuilder::capacity)
+    ///   allows.
+    /// - [`Error::ShutDown`] once a shutdown has begun.
+    /// - [`Error::InvalidArgument`] if the [`principal`](Request::principal) is empty or too long.
+    /// - Those of [`Flock::publish`], such as [`Error::Invalid`] for an input that breaks a field rule.
     pub fn start<T: FlockType>(&self, input: T) -> Request
     where
         W: Accepts<T>,

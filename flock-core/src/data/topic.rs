@@ -25,6 +25,10 @@ pub struct TopicPattern(String);
 
 impl TopicPattern {
     /// Checks a pattern.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::InvalidArgument`], with the reason, if the text is no pattern, as when it has more than 64 segments.
     pub fn new(pattern: impl Into<String>) -> Result<Self> {
         let pattern = pattern.into();
         match syntax_error(&pattern) {

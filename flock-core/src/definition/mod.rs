@@ -96,7 +96,12 @@ impl Definition {
         self
     }
 
-    /// Looks names up and runs the checks of a `#[workflow]`. The error lists every problem, each with its line.
+    /// Looks names up and runs the checks of a `#[workflow]`.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Build`](crate::Error::Build) lists every problem, each with its line: a key or a name that is not
+    /// known, a value that does not fit, or a mistake in the wiring.
     pub fn builder(&self, registry: &Registry) -> Result<FlockBuilder> {
         load::load(self, registry)
     }

@@ -17,6 +17,11 @@ const MAX_BYTES: u64 = 4 << 20;
 
 impl Definition {
     /// Reads a TOML file of up to 4 MiB.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::File`] if the file cannot be read, is too large or is not UTF-8, and [`Error::Build`] if it is not
+    /// TOML.
     pub fn open(path: impl AsRef<Path>) -> Result<Self> {
         let path = path.as_ref();
         let unreadable = |source: BoxError| Error::File { action: "read", path: path.to_owned(), source };
@@ -36,11 +41,19 @@ impl Definition {
     }
 
     /// Reads the text of a TOML file.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Build`], with the line, if the text is not TOML. What it says is checked by [`builder`](Self::builder).
     pub fn from_toml(text: &str) -> Result<Self> {
         Self::parse(text, "line ".to_owned())
     }
 
-    /// TOML that gives the same flock. Comments are not kept. It fails for JSON that TOML cannot hold, such as `null`.
+    /// TOML that gives the same flock. Comments are not kept.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Unsupported`] if the definition has JSON that TOML cannot hold, such as `null`.
     pub fn to_toml(&self) -> Result<String> {
         toml::to_string(&self.tree).map_err(|error| Error::Unsupported(format!("TOML cannot hold this: {error}")))
     }

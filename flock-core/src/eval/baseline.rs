@@ -50,6 +50,10 @@ pub(super) struct SavedCase {
 
 impl Baseline {
     /// Reads a file that [`Report::save`] has written.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::File`] if the file cannot be read, is no saved report, or has a version that this Flock does not read.
     pub fn open(path: impl AsRef<Path>) -> Result<Self> {
         let path = path.as_ref();
         let text = std::fs::read_to_string(path).map_err(BoxError::from);

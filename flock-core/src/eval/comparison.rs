@@ -85,7 +85,7 @@ impl Comparison {
     ///
     /// # Errors
     ///
-    /// It must be finite, and not negative.
+    /// [`Error::InvalidArgument`] if the tolerance is negative or not finite.
     pub fn tolerance(self, tolerance: f64) -> Result<Self> {
         if !(0.0..f64::INFINITY).contains(&tolerance) {
             return Err(Error::InvalidArgument(format!("the tolerance is {tolerance}: give a number from 0 up")));

@@ -28,8 +28,12 @@ impl<W> Flock<W> {
     ///
     /// # Errors
     ///
-    /// A case that fails is no error: it counts as wrong. The evaluation fails if an input is invalid, a score panics
-    /// or gives no usable number, or the flock's [`budget`](crate::FlockBuilder::budget) is used up.
+    /// A case that fails is no error: it counts as wrong.
+    ///
+    /// - [`Error::InvalidArgument`] if there is no case, an input is invalid, a setting is 0, or a score panics or
+    ///   gives no usable number. Without a score, also if what the cases expect fits no output.
+    /// - [`Error::Misconfigured`] if the flock lacks something that an agent needs, such as an engine.
+    /// - [`Error::Budget`] if the flock's [`budget`](crate::FlockBuilder::budget) is used up.
     pub fn evaluate<'a, Kind, In, Expected, Output>(
         &'a self,
         subject: impl Evaluable<Kind, In, Output>,

@@ -17,8 +17,9 @@ impl Report {
     ///
     /// # Errors
     ///
-    /// `precision` must be above 0 and at most 1, the cases must expect answers to `Q`, and some threshold must reach
-    /// the precision. The agent may not `escalate`, since its threshold then decides which model answers.
+    /// [`Error::InvalidArgument`] if `precision` is not above 0 and at most 1, if a case expects no answer to `Q`, or
+    /// if no threshold reaches the precision. Also if the agent has `escalate`, since its threshold then decides which
+    /// model answers.
     pub fn fit_threshold<Q: Question>(&self, precision: f64) -> Result<Threshold<Q>> {
         if !(precision > 0.0 && precision <= 1.0) {
             let problem = format!("the precision is {precision}: give a share above 0 and up to 1, such as 0.95");
@@ -64,7 +65,8 @@ impl<Q: Question> Threshold<Q> {
     ///
     /// # Errors
     ///
-    /// None of them may be a case that it was fitted to.
+    /// [`Error::InvalidArgument`] if the report has a case that the threshold was fitted to or that expects no answer
+    /// to `Q`, or if its agent has `escalate`.
     pub fn on_held_out(&self, report: &Report) -> Result<ThresholdOutcome> {
         if let Some(case) = report.cases.iter().find(|case| self.fitted_cases.contains(&case.fingerprint)) {
             let name = case.name();

@@ -23,8 +23,14 @@ impl<W> Flock<W> {
     ///
     /// # Errors
     ///
-    /// [`Error::QuestionClosed`] if another answer has come first, the deadline has passed or the run was cancelled.
-    /// A value of another type, or one that breaks a field rule, is refused, and the question stays open.
+    /// - [`Error::UnknownQuestion`] if no question has this id.
+    /// - [`Error::QuestionClosed`] if another answer has come first, the deadline has passed or the run was cancelled.
+    /// - [`Error::InvalidArgument`] if the value is of another type than the question takes, and [`Error::Invalid`] if
+    ///   it breaks a field rule. The question then stays open.
+    /// - [`Error::Incompatible`] if an earlier version of the program has asked, and this one no longer takes that
+    ///   answer.
+    /// - [`Error::Store`] if the store fails.
+    /// - [`Error::ShutDown`], [`Error::Halted`] or [`Error::ReadOnly`] if the flock takes no more work.
     pub fn answer<Kind>(&self, question: impl Into<ArtifactId>, value: impl IntoAnswer<Kind>) -> Answer {
         let flock = Flock::non_owning(self.runtime().clone());
         Answer { flock, caller: self.caller(), question: question.into(), value: value.into_value(), by: None }

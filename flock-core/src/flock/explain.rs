@@ -107,6 +107,11 @@ impl<W> Flock<W> {
     /// Says why an agent did or did not fire on an artifact. Give the agent as to [`invoke`](Self::invoke), or its
     /// name. For an artifact of an inner workflow, an agent of that workflow means its copy there. It asks the gate's
     /// predicates again, but no model.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::UnknownAgent`] or [`Error::UnknownArtifact`] if the flock has no such agent or artifact, and
+    /// [`Error::Store`] if the store cannot be read.
     pub async fn explain<Kind>(
         &self,
         agent: impl AgentName<Kind>,

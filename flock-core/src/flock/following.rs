@@ -31,6 +31,11 @@ impl<W> Flock<W> {
     /// each of its descendants so far. Of a run that has begun already, they lack the text.
     ///
     /// To miss nothing, use [`Publish::follow`](crate::Publish::follow).
+    ///
+    /// # Errors
+    ///
+    /// [`Error::UnknownArtifact`](crate::Error::UnknownArtifact) if no artifact has this id, and
+    /// [`Error::Store`](crate::Error::Store) if the store cannot be read.
     pub async fn follow(&self, artifact: impl Into<ArtifactId>) -> Result<Following> {
         let artifact = self.artifact(artifact.into()).await?;
         Follower::new(self.runtime()).follow(artifact).await

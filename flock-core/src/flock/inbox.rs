@@ -31,6 +31,10 @@ impl<W> Flock<W> {
     /// }
     /// # Ok(()) }
     /// ```
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Store`](crate::Error::Store) if the store cannot be read.
     pub fn inbox(&self) -> Inbox<'_> {
         self.inbox_for(None)
     }

@@ -30,6 +30,16 @@ impl<W> Flock<W> {
     /// The agent need not be in the flock, whose engine and states it uses. Its retries, timeout, fallback, `best_of`,
     /// budgets and the hooks up to `post_evaluate` apply; its gates and the limits on concurrency do not. Nothing is
     /// published unless you ask.
+    ///
+    /// # Errors
+    ///
+    /// - [`Error::Invalid`] if an input breaks a field rule.
+    /// - [`Error::Misconfigured`] if the flock lacks something that the agent needs, such as an engine or a state.
+    /// - [`Error::Invoke`] if the run fails, after its retries and its fallback. So does one that would have to wait
+    ///   for a person.
+    /// - [`Error::Other`] if an output is missing, because the agent declined or its `where` dropped it.
+    /// - With [`publish_outputs`](Invoke::publish_outputs), [`Error::Store`] if the store fails, and
+    ///   [`Error::ShutDown`], [`Error::Halted`] or [`Error::ReadOnly`] if the flock takes no more work.
     pub fn invoke<A, Kind, Input, Output>(&self, agent: A, input: Input) -> Invoke<'_, Output>
     where
         A: IntoAgent<Kind>,

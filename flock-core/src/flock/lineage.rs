@@ -11,6 +11,11 @@ impl<W> Flock<W> {
     /// [`parents`](AnyArtifact::parents) gives the edges.
     ///
     /// What a run has made also descends from the work of the inner workflows that it has called, unless they failed.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::UnknownArtifact`](crate::Error::UnknownArtifact) if no artifact has this id, and
+    /// [`Error::Store`](crate::Error::Store) if the store cannot be read.
     pub async fn lineage(&self, artifact: impl Into<ArtifactId>) -> Result<Vec<AnyArtifact>> {
         let artifact = self.artifact(artifact.into()).await?;
         let runtime = self.runtime();
@@ -32,6 +37,11 @@ impl<W> Flock<W> {
 
     /// What the runs that descend from an artifact have used, such as those on one contract of many. It counts the runs
     /// that have ended, whether they succeeded or failed, and not the run that made the artifact.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::UnknownArtifact`](crate::Error::UnknownArtifact) if no artifact has this id, and
+    /// [`Error::Store`](crate::Error::Store) if the store cannot be read.
     pub async fn usage_of(&self, artifact: impl Into<ArtifactId>) -> Result<ArtifactUsage> {
         self.runtime().store().usage_of(&self.artifact(artifact.into()).await?, None).await
     }

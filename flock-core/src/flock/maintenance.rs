@@ -20,6 +20,15 @@ impl<W> Flock<W> {
     ///
     /// The failure comes from a report, a [`status`](Self::status) or [`runs`](Self::runs). The run may have
     /// failed before a restart.
+    ///
+    /// # Errors
+    ///
+    /// - [`Error::NotRetryable`], with the reason, if the run is under way, has succeeded since or is part of an inner
+    ///   workflow, if it was a predicate of its gate that failed, or if the gate no longer takes its inputs.
+    /// - [`Error::UnknownArtifact`] or [`Error::Unreadable`] if an input is no longer stored, or no longer loads.
+    /// - [`Error::Cancelled`] if its cascade was cancelled.
+    /// - [`Error::Store`] if the store fails.
+    /// - [`Error::ShutDown`], [`Error::Halted`] or [`Error::ReadOnly`] if the flock takes no more work.
     pub async fn retry(&self, failure: &Failure) -> Result<()> {
         let runtime = self.runtime();
         let run_id = failure.run_id();
@@ -71,6 +80,10 @@ impl<W> Flock<W> {
 
     /// Sets the runs, tokens and cost that count against the flock's [`budget`](crate::FlockBuilder::budget) back to
     /// zero, as at the start of a month. On a durable store a restart does not do that.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::ShutDown`], [`Error::Halted`] or [`Error::ReadOnly`] if the flock takes no more work.
     pub async fn reset_budget(&self) -> Result<()> {
         let runtime = self.runtime();
         runtime.locked(|locked| locked.check_open())?;
@@ -84,6 +97,11 @@ impl<W> Flock<W> {
     /// Removes this board's cascades in which nothing has happened since `before`, and returns their number. It keeps
     /// every cascade that unfinished work belongs to or descends from. The unsure decisions from before that time leave
     /// the inbox.
+    ///
+    /// # Errors
+    ///
+    /// - [`Error::Store`] if the store fails.
+    /// - [`Error::ShutDown`], [`Error::Halted`] or [`Error::ReadOnly`] if the flock takes no more work.
     pub async fn prune(&self, before: SystemTime) -> Result<usize> {
         let runtime = self.runtime();
         runtime.locked(|locked| locked.check_open())?;

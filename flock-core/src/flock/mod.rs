@@ -111,12 +111,19 @@ impl<W> Flock<W> {
 
     /// Waits until nothing runs or can run now. Batch timeouts and embargoes stay armed, and are not waited for.
     ///
-    /// It fails if a run has failed that no report has shown yet. A failure does not stop the other runs.
+    /// # Errors
+    ///
+    /// [`RunsFailed`] if a run has failed that no report has shown yet, or if the flock has [halted](Report::halted). A
+    /// failure does not stop the other runs, and the error has the whole report.
     pub async fn run_until_idle(&self) -> Result<Report, RunsFailed> {
         self.wait_until_idle(false).await.into_result()
     }
 
     /// Like [`run_until_idle`](Self::run_until_idle), but partial batches run too.
+    ///
+    /// # Errors
+    ///
+    /// Those of [`run_until_idle`](Self::run_until_idle).
     pub async fn drain(&self) -> Result<Report, RunsFailed> {
         self.wait_until_idle(true).await.into_result()
     }
@@ -140,7 +147,12 @@ impl<W> Flock<W> {
     /// Waits until one cascade has settled: nothing more happens in it unless something is published. That includes
     /// waiting for its batch timeouts and embargoes, and going on with a [rerun](Self::rerun) that has publishes left.
     ///
-    /// The report covers this cascade alone, and is an error if a run of this cascade has failed.
+    /// The report covers this cascade alone.
+    ///
+    /// # Errors
+    ///
+    /// [`RunsFailed`] if a run of this cascade has failed, or if the flock has [halted](Report::halted) or shut down
+    /// before the cascade settled.
     pub async fn wait(&self, cascade: impl Into<CorrelationId>) -> Result<Report, RunsFailed> {
         let cascade = cascade.into();
         if cascade.is_rerun() {
@@ -152,6 +164,14 @@ impl<W> Flock<W> {
     /// Drops the running futures and waiting inputs of a cascade, and refuses further publishes into it.
     ///
     /// A run that also serves a cascade that is not cancelled goes on. A cascade that has finished stays as it is.
+    ///
+    /// # Errors
+    ///
+    /// - [`Error::UnknownCascade`](crate::Error::UnknownCascade) if no cascade has this id.
+    /// - [`Error::Store`](crate::Error::Store) if the store fails.
+    /// - [`Error::ShutDown`](crate::Error::ShutDown), [`Error::Halted`](crate::Error::Halted) or
+    ///   [`Error::ReadOnly`](crate::Error::ReadOnly) if the flock takes no more work. While a shutdown waits for runs,
+    ///   they can still be cancelled.
     pub async fn cancel(&self, cascade: impl Into<CorrelationId>) -> Result<()> {
         let cascade = cascade.into();
         let had_unfinished_work = self.runtime().cancel(&cascade).await?;
@@ -162,8 +182,13 @@ impl<W> Flock<W> {
         Ok(())
     }
 
-    /// Fails if the flock takes no publishes, or if its durable store cannot be read or written within three seconds.
-    /// It is cheap enough for a load balancer's probe.
+    /// Checks that the flock takes publishes and that its store works. It is cheap enough for a load balancer's probe.
+    ///
+    /// # Errors
+    ///
+    /// - [`Error::ShutDown`](crate::Error::ShutDown), [`Error::Halted`](crate::Error::Halted) or
+    ///   [`Error::ReadOnly`](crate::Error::ReadOnly) if the flock takes no more work.
+    /// - [`Error::Store`](crate::Error::Store) if a durable store cannot be read and written within three seconds.
     pub async fn check_health(&self) -> Result<()> {
         self.runtime().check_health().await
     }

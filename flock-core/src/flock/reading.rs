@@ -10,13 +10,22 @@ use crate::store::{Query, RunQuery, Scan, Summary};
 use crate::{AnyArtifact, Artifact, ArtifactId, CorrelationId, Error, FlockType, Result};
 
 impl<W> Flock<W> {
-    /// Every artifact of type `T`, oldest first. It fails if a stored one no longer loads; [`query`](Self::query) and
-    /// [`parse`](AnyArtifact::parse) let you skip it.
+    /// Every artifact of type `T`, oldest first.
+    ///
+    /// # Errors
+    ///
+    /// - [`Error::Unreadable`] if a stored one is no valid `T` any more. To skip such artifacts, use
+    ///   [`query`](Self::query) and [`parse`](AnyArtifact::parse).
+    /// - [`Error::Store`] if the store cannot be read.
     pub async fn get_by_type<T: FlockType>(&self) -> Result<Vec<Artifact<T>>> {
         self.query_as(Query::new()).await
     }
 
     /// Like [`get_by_type`](Self::get_by_type), in one cascade. An unknown cascade has no artifacts.
+    ///
+    /// # Errors
+    ///
+    /// Those of [`get_by_type`](Self::get_by_type).
     pub async fn get_in_cascade<T: FlockType>(&self, cascade: impl Into<CorrelationId>) -> Result<Vec<Artifact<T>>> {
         self.query_as(Query::new().correlation_id(cascade)).await
     }
@@ -36,12 +45,20 @@ impl<W> Flock<W> {
         Ok(())
     }
 
-    /// The artifacts that match.
+    /// The artifacts that match, of any type. [`AnyArtifact::downcast`] gives the typed value of one.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Store`] if the store cannot be read.
     pub async fn query(&self, query: Query) -> Result<Vec<AnyArtifact>> {
         self.runtime().store().artifacts(&query).await
     }
 
     /// The artifacts that match, read a page at a time.
+    ///
+    /// # Errors
+    ///
+    /// The last item is [`Error::Store`] if the store cannot be read.
     pub fn stream(&self, query: Query) -> BoxStream<'static, Result<AnyArtifact>> {
         let start = (self.runtime().clone(), query, None::<Scan>);
         let pages = stream::try_unfold(start, |(runtime, query, scan)| async move {
@@ -56,6 +73,10 @@ impl<W> Flock<W> {
     }
 
     /// Counts the artifacts that match. It reads each of them.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Store`] if the store cannot be read.
     pub async fn summary(&self, query: Query) -> Result<Summary> {
         let mut summary = Summary::default();
         let count = |artifact| {
@@ -67,11 +88,19 @@ impl<W> Flock<W> {
     }
 
     /// The runs that have ended and that match.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Store`] if the store cannot be read.
     pub async fn runs(&self, query: RunQuery) -> Result<Vec<RunRecord>> {
         self.runtime().store().runs(&query).await
     }
 
     /// The runs that have consumed an artifact, successfully or not.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::UnknownArtifact`] if no artifact has this id, and [`Error::Store`] if the store cannot be read.
     pub async fn consumptions(&self, artifact: impl Into<ArtifactId>) -> Result<Vec<RunRecord>> {
         let artifact = self.artifact(artifact.into()).await?;
         let mut runs = self.runs(RunQuery::new().correlation_id(artifact.correlation_id())).await?;

@@ -103,7 +103,11 @@ struct Recorded {
 }
 
 impl<W> Flock<W> {
-    /// Where one cascade stands. It fails for an id that the blackboard does not know.
+    /// Where one cascade stands: its state, runs, failures, waiting inputs and usage.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::UnknownCascade`] if no cascade has this id, and [`Error::Store`] if the store cannot be read.
     pub async fn status(&self, cascade: impl Into<CorrelationId>) -> Result<CascadeStatus> {
         self.status_for(None, cascade.into()).await
     }

@@ -33,6 +33,10 @@ impl<W> Flock<W> {
     ///
     /// A [paused](Self::pause) flock leaves its queued runs in a durable store. Without one it resumes, so as not to
     /// lose them. To bound the wait, use [`shutdown_within`](Self::shutdown_within).
+    ///
+    /// # Errors
+    ///
+    /// Those of [`run_until_idle`](Self::run_until_idle). The flock has shut down even so.
     pub async fn shutdown(&self) -> Result<Report, RunsFailed> {
         let report = self.finish_work().await;
         self.close(&report).await;
@@ -43,7 +47,12 @@ impl<W> Flock<W> {
     ///
     /// With a durable store it starts nothing new, and drops the runs that have not ended in time. The next flock
     /// takes up all that is left, which [`Report::unfinished_runs`] counts. Without one it drains for as long as it
-    /// may, and fails if runs are lost.
+    /// may.
+    ///
+    /// # Errors
+    ///
+    /// Those of [`shutdown`](Self::shutdown). Without a durable store it is also [`RunsFailed`] if the time was up and
+    /// runs are lost, which [`Report::halted`] then says.
     pub async fn shutdown_within(&self, limit: Duration) -> Result<Report, RunsFailed> {
         let started_at = Instant::now();
         let time_left = || limit.saturating_add(LAST_STEPS).saturating_sub(started_at.elapsed());

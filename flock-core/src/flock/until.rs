@@ -128,8 +128,13 @@ impl ArtifactCounter {
 }
 
 impl<W> Flock<W> {
-    /// Waits until a condition holds, or fails with [`Error::TimedOut`]. Agents go on running either way, and their
-    /// failures stay for the next report.
+    /// Waits until a condition holds. Agents go on running after that, and their failures stay for the next report.
+    ///
+    /// # Errors
+    ///
+    /// - [`Error::TimedOut`] if the condition does not hold within `timeout`. No work is stopped.
+    /// - [`Error::ShutDown`] or [`Error::Halted`] if the flock ends first.
+    /// - [`Error::Store`] if the store cannot be read.
     pub async fn run_until(&self, condition: Until, timeout: Duration) -> Result<()> {
         let wait = self.wait_for_condition(condition.0);
         tokio::time::timeout(timeout, wait).await.unwrap_or(Err(Error::TimedOut(timeout)))

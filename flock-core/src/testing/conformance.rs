@@ -56,11 +56,19 @@ fn ids(artifacts: &[AnyArtifact]) -> String {
     artifacts.iter().map(|artifact| artifact.id().to_string()).collect::<Vec<_>>().join(" ")
 }
 
-/// Checks that a store behaves as a flock needs, and panics where it does not.
+/// Checks that a store behaves as a flock needs.
 ///
 /// `open` is called with names of lower-case letters. It must return an empty store the first time that it gets a name,
 /// and another handle to the same contents after that. For a [`MemoryStore`](crate::store::MemoryStore), the checks
 /// that need a second handle are skipped.
+///
+/// # Errors
+///
+/// The error of a flock on the store, which is [`Error::Store`] if the store itself has given one.
+///
+/// # Panics
+///
+/// If the store answers wrongly, as when it loses a row or lets two flocks commit.
 pub async fn check_store<S: Store>(open: impl AsyncFn(&str) -> S) -> Result<()> {
     let is_broken = Arc::default();
     let flock = async |name| builder(open(name).await, &is_broken).build().await;

@@ -14,6 +14,11 @@ use super::sql::to_json;
 /// number. A flock may be writing to the file meanwhile. It blocks.
 ///
 /// The keys are the file's columns. Those that hold JSON stay text, so that every line has the same shape.
+///
+/// # Errors
+///
+/// [`Error::Other`](flock_core::Error::Other) if the file cannot be read or is no trace file, or if `output` cannot be
+/// written.
 pub fn export_json_lines(trace_file: impl AsRef<Path>, mut output: impl Write) -> flock_core::Result<u64> {
     let mut spans = 0;
     for lines in Export::new(open_to_read(trace_file.as_ref())?)? {

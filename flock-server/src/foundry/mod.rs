@@ -115,16 +115,32 @@ impl Foundry {
     }
 
     /// The routes, for your own service, which then sees to the address and drains the application.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Misconfigured`] if `SSE_KEEPALIVE_INTERVAL` is no whole number up to 65535, and [`Error::Other`] if the
+    /// client of the platform's storage cannot be set up, as when the project's endpoint is no URL.
     pub fn router(self) -> Result<Router> {
         self.host().map(routes::router)
     }
 
     /// Serves until SIGTERM or Ctrl-C, and then drains the application.
+    ///
+    /// # Errors
+    ///
+    /// - Those of [`router`](Self::router).
+    /// - [`Error::Misconfigured`] if `PORT` is no port.
+    /// - [`Error::Other`] if it cannot listen on the address, or if requests are still open ten seconds after the
+    ///   application has drained.
     pub async fn run(self) -> Result<()> {
         self.run_until(listen::termination()?).await
     }
 
     /// Like [`run`](Self::run), with `stop` in place of the signals.
+    ///
+    /// # Errors
+    ///
+    /// Those of [`run`](Self::run).
     pub async fn run_until(mut self, stop: impl Future<Output = ()>) -> Result<()> {
         let listener = match (self.listener.take(), &self.address) {
             (Some(listener), _) => listener,

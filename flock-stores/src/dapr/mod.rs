@@ -43,12 +43,21 @@ impl Dapr {
     /// Blackboards of different names share nothing.
     ///
     /// The sidecar is at `DAPR_HTTP_ENDPOINT`, or else on this machine at `DAPR_HTTP_PORT` or 3500.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Store`] if `blackboard` is not made of ASCII letters, digits, `-` and `_`, or if the state store cannot
+    /// be read through the sidecar.
     pub async fn connect(component: &str, blackboard: &str) -> flock_core::Result<Self> {
         let local = || format!("http://127.0.0.1:{}", variable("DAPR_HTTP_PORT").as_deref().unwrap_or("3500"));
         Self::connect_to(&variable("DAPR_HTTP_ENDPOINT").unwrap_or_else(local), component, blackboard).await
     }
 
     /// The same with the sidecar's URL. Both send `DAPR_API_TOKEN` if it is set.
+    ///
+    /// # Errors
+    ///
+    /// Those of [`connect`](Self::connect). A `sidecar` that is no URL is [`Error::Store`] too.
     pub async fn connect_to(sidecar: &str, component: &str, blackboard: &str) -> flock_core::Result<Self> {
         let connect = async {
             let is_allowed = |c: char| c.is_ascii_alphanumeric() || matches!(c, '-' | '_');

@@ -54,6 +54,11 @@ impl Postgres {
     /// missing.
     ///
     /// `sslmode` and `sslrootcert` are libpq's, except that `require` always checks the certificate.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Store`] if the URL is malformed, the server cannot be reached or refuses the login, or the tables
+    /// cannot be created or are those of a newer Flock.
     pub async fn connect(url: &str) -> flock_core::Result<Self> {
         let connect = async {
             let server = Server::new(url)?;

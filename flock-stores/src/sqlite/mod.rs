@@ -30,7 +30,12 @@ struct Shared {
 }
 
 impl Sqlite {
-    /// Opens the file, or creates it. One of another program, or of a newer Flock, is refused and left as it is.
+    /// Opens the file, or creates it.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Store`] if the file cannot be opened or created, or is that of another program or of a newer Flock.
+    /// Such a file is left as it is.
     pub async fn open(path: impl AsRef<Path>) -> flock_core::Result<Self> {
         let path = path.as_ref().to_owned();
         let named = format!("cannot open {}", path.display());

@@ -59,6 +59,15 @@ impl PythonImport {
     }
 
     /// Copies, oldest first. Doing it again adds only what is missing.
+    ///
+    /// # Errors
+    ///
+    /// An artifact that cannot be read is no error: it is listed as skipped in the result.
+    ///
+    /// - [`Error::File`] if the file cannot be read, is no blackboard of Python Flock, or lacks a type that is to be
+    ///   renamed.
+    /// - [`Error::Store`] if the flock's store fails.
+    /// - [`Error::ShutDown`], [`Error::Halted`] or [`Error::ReadOnly`] if the flock takes no more work.
     pub async fn run<W>(self, flock: &Flock<W>) -> Result<Imported> {
         let path = self.path.clone();
         let (sender, mut chunks) = tokio::sync::mpsc::channel(1);

@@ -51,8 +51,14 @@ pub fn span_of(call: &ModelCall) -> Option<OpenSpan> {
 }
 
 impl EngineRequest {
-    /// Waits until the budgets have room for a request to `model` of about this many tokens, or fails if one is used
-    /// up. An engine that calls a model does this before each request.
+    /// Waits until the budgets have room for a request to `model` of about this many tokens. An engine that calls a
+    /// model does this before each request.
+    ///
+    /// # Errors
+    ///
+    /// - [`Error::Budget`] if the flock's or the cascade's budget is used up.
+    /// - [`Error::Misconfigured`] if a budget limits cost, and the builder has no [`price`](crate::FlockBuilder::price)
+    ///   for `model`.
     pub async fn reserve_call(&self, model: &str, input_tokens: u64, output_tokens: u64) -> Result<ModelCall> {
         let ctx = self.ctx();
         let budgets = &ctx.services.resources.budgets;

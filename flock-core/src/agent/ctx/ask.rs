@@ -52,6 +52,13 @@ impl Ctx {
     ///
     /// It can be called only inside the fn of that agent, where it takes `&self`. A helper fn can be handed the
     /// [`Ask`], or a closure that makes one.
+    ///
+    /// # Errors
+    ///
+    /// - [`Error::Invalid`] if the question breaks a field rule.
+    /// - [`Error::Misconfigured`] if another agent calls this fn, and does not declare the question itself.
+    /// - [`Error::Other`], marked as [`permanent`](crate::permanent), if the run cannot wait: it was
+    ///   [invoked](crate::Flock::invoke), or its journal is full.
     // Method lookup tries `&self` before `&mut self`, so the method that `#[agent]` generates wins over this one.
     pub fn ask<Q: AskedOutsideAnAgent<A>, A>(&mut self, question: Q) -> Ask<Q, A> {
         Ask { ctx: self.clone(), spec: Q::SPEC, question, answer: PhantomData }
@@ -74,7 +81,11 @@ pub struct Ask<Q, A> {
 
 // There is no `FlockType` bound, so that a type without `#[flock_type]` causes one error only, in the agent's spec.
 impl<Q: Send + Sync + 'static, A: 'static> Ask<Q, A> {
-    /// Gives `None` if nobody has answered after `limit`.
+    /// Waits for the answer, and gives `None` if nobody has answered after `limit`.
+    ///
+    /// # Errors
+    ///
+    /// Those of [`Ctx::ask`].
     pub async fn within(self, limit: Duration) -> Result<Option<A>> {
         self.answer(Some(limit)).await
     }

@@ -60,8 +60,11 @@ impl Ctx {
     ///
     /// # Errors
     ///
-    /// If the agent does not declare the workflow, an input is invalid, the workflow fails, or it makes another number
-    /// of an output than `Out` takes.
+    /// - [`Error::InnerWorkflow`] if the workflow ends without a result, as when one of its runs fails. Where a retry
+    ///   could not mend that, it comes inside an [`Error::Other`] that is marked as [`permanent`](crate::permanent).
+    /// - [`Error::OutputCount`] if the workflow makes another number of an output than `Out` takes.
+    /// - [`Error::Invalid`] if an input breaks a field rule, and [`Error::InvalidArgument`] if there is none.
+    /// - [`Error::Misconfigured`] if the agent does not have the workflow in its `calls(..)`.
     // With an `async fn`, rustc would report a wrong input three times.
     pub fn call<Out: FromOutputs<W> + 'static, W: Workflow>(
         &self,

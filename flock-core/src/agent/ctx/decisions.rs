@@ -8,6 +8,10 @@ use crate::{AnyArtifact, Artifact, Decision, Error, FlockType, Question, Result}
 impl Ctx {
     /// The answer to `Q` about the artifact that passed `when(..)`. Every question that had been answered by then is
     /// available, even one that the `when` does not name.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::NoDecision`] if `Q` had not been answered when the gate fired. Name it in `when(..)` to wait for it.
     pub fn decision<Q: Question>(&self) -> Result<Artifact<Decision<Q>>> {
         let missing = || Error::NoDecision { agent: self.agent().to_owned(), question: Decision::<Q>::NAME };
         self.decisions().into_iter().next().ok_or_else(missing)

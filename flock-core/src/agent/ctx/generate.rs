@@ -13,6 +13,13 @@ impl Ctx {
     ///
     /// The run's journal keeps the answer across waits and crashes. A retry asks anew, unless a later request has
     /// failed, or a step, a tool or a question has followed this one.
+    ///
+    /// # Errors
+    ///
+    /// - [`Error::Invalid`] if the input breaks a field rule, or the value that the engine made breaks one or fails the
+    ///   `check`.
+    /// - [`Error::Other`] with the engine's own error, or if the agent has no engine, or if that makes anything but one
+    ///   `T`.
     pub async fn generate<T: FlockType>(&self, input: &impl EngineInput) -> Result<T> {
         let agent = self.acting();
         let engine = agent.engine.as_ref().ok_or_else(|| Error::Other(agent.missing_engine_message().into()))?;

@@ -41,6 +41,10 @@ impl Ctx {
     /// The runs on this branch that would have led to the gate's `all(.., partial)` or `maybe(..)`, and have failed,
     /// in the order of their branches. A run is left out if this agent may not see all that it read, or if it has been
     /// retried with success since.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Store`](crate::Error::Store) if the store cannot be read.
     pub async fn missing(&self) -> Result<Vec<Missing>> {
         self.tell_observer(Action::Other("called `ctx.missing()`"));
         if self.run.is_invoked() {

@@ -15,6 +15,10 @@ use crate::{AnyArtifact, Artifact, Context, ContextProvider, CorrelationId, Floc
 
 impl Ctx {
     /// The artifacts that match and that this agent may see. They are not consumed, and the outputs inherit from them.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Store`](crate::Error::Store) if the store cannot be read.
     pub async fn query(&self, query: Query) -> Result<Vec<AnyArtifact>> {
         let producers = query.producers.iter().map(|name| self.run.agent.full_name_of(name)).collect();
         let artifacts = self.query_visible(Query { producers, ..query.clone() }).await?;
@@ -24,6 +28,10 @@ impl Ctx {
     }
 
     /// The nearest `T` among the inputs and their ancestors that this agent may see. It is not consumed.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Store`](crate::Error::Store) if the store cannot be read.
     pub async fn ancestor<T: FlockType>(&self) -> Result<Option<Artifact<T>>> {
         let found = self.nearest_visible(|artifact| artifact.downcast::<T>().is_some()).await?;
         self.note_all_seen(found.as_slice());
@@ -51,6 +59,10 @@ impl Ctx {
     }
 
     /// The runs of this cascade that have ended, oldest first, if this agent may see all that they read.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Store`](crate::Error::Store) if the store cannot be read.
     pub async fn history(&self) -> Result<Vec<RunRecord>> {
         self.tell_observer(Action::Other("called `ctx.history()`"));
         self.note_read(Read::Anything);

@@ -62,7 +62,13 @@ impl Ctx {
     /// Sets a value in the state of this cascade. It is committed if this run succeeds, and can be read by the agents
     /// that may see all that this run has read. A key has 1 to 512 bytes, and a value at most 1 MB of JSON.
     ///
-    /// On a durable store, it fails if a Flock type in the value cannot read back what it writes.
+    /// # Errors
+    ///
+    /// - [`Error::InvalidArgument`] if the key is empty or too long, and [`Error::TooLarge`] if the value is too long.
+    /// - [`Error::Invalid`] if a Flock type in the value breaks a field rule or, on a durable store, cannot read back
+    ///   what it writes.
+    /// - [`Error::Other`] if the value cannot be written as JSON.
+    /// - [`Error::AttemptEnded`] outside an attempt, as in a task that has outlived it.
     pub fn set<T: Serialize + ?Sized>(&self, key: &str, value: &T) -> Result<()> {
         check_text("a key", key).map_err(Error::InvalidArgument)?;
         validate("state value", &value)?;
@@ -82,6 +88,10 @@ impl Ctx {
 
     /// The value that this run has set, or else the last that was committed in this cascade and that it may see.
     /// The Flock types in a stored value are migrated.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::StateMismatch`] if the value is not a `T`, and [`Error::Store`] if the store cannot be read.
     pub async fn get<T: DeserializeOwned>(&self, key: &str) -> Result<Option<T>> {
         let found = self.visible_state(key).await?;
         self.tell_observer(Action::ReadState(key, found.as_ref().map(|(value, _)| value)));

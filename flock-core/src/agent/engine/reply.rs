@@ -24,6 +24,11 @@ impl EngineReply {
 
     /// Adds one output from its JSON, and applies the field rules and the agent's `check`, so that an engine can ask
     /// its model again. With `fan_out = each`, the n-th value of a type in this reply is for the n-th group.
+    ///
+    /// # Errors
+    ///
+    /// A [`ValidationError`] that names the field, if the JSON does not fit the type, breaks a field rule or fails the
+    /// `check`.
     pub fn with_json(mut self, output: &ExpectedOutput, json: &serde_json::Value) -> Result<Self, ValidationError> {
         let is_numbered = output.is_for_each() && output.checks.is_some();
         let item = if is_numbered { self.values.iter().filter(|value| value.info.is(output.info)).count() } else { 0 };

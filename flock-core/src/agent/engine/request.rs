@@ -56,6 +56,10 @@ impl EngineRequest {
     }
 
     /// The first input of type `T`.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::MissingInput`] if the run has no input of this type.
     pub fn input<T: FlockType>(&self) -> Result<Artifact<T>> {
         let input = self.inputs.iter().find_map(AnyArtifact::downcast);
         input.ok_or_else(|| Error::MissingInput { agent: self.contract.agent().to_owned(), type_name: T::NAME })
@@ -83,6 +87,10 @@ impl EngineRequest {
     }
 
     /// What the agent's [`ContextProvider`](crate::ContextProvider) gives, oldest first. This call fetches it.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Other`] with the provider's error, as when the store or the embedder fails.
     pub async fn context(&self) -> Result<Vec<AnyArtifact>> {
         self.ctx.context().await
     }
@@ -101,6 +109,11 @@ impl EngineRequest {
 
     /// The agent's `tools(..)`, those that load its `skills(..)`, and those of its `mcp(..)` servers, which this call
     /// starts. If the name of a server's tool is taken, the server's name is prefixed to it.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Other`] if an MCP server cannot be started or reached, or lacks a tool that the agent names in
+    /// `allow(..)` or `approve(..)`.
     pub async fn tools(&self) -> Result<Vec<Tool>> {
         let tools = if self.contract.has_tools() { self.ctx.tools().await? } else { Vec::new() };
         self.ctx.tell_observer(Action::ListedTools(&tools));

@@ -26,8 +26,11 @@ impl Ctx {
     ///
     /// # Errors
     ///
-    /// With the error of `work`, after which the step may be tried again. Also if the run has a step of this name
-    /// already, if the value cannot be written and read back, or if the journal is full.
+    /// - [`Error::Other`] with the error of `work`, after which the step may be tried again.
+    /// - [`Error::Other`], marked as [`permanent`], if the run has a step of this name already, if the value cannot be
+    ///   written and read back, or if the journal has reached its 64 MB.
+    /// - [`Error::InvalidArgument`] unless the name has 1 to 512 bytes.
+    /// - [`Error::Unsupported`] in a spawned task that has outlived the agent's fn.
     pub async fn step<T, E>(&self, name: &str, work: impl IntoFuture<Output = Result<T, E>>) -> Result<T>
     where
         T: Serialize + DeserializeOwned,

@@ -25,7 +25,12 @@ pub(super) fn recorded_in(entries: &Entries) -> Vec<ToolCallRecord> {
 
 impl Tool {
     /// Calls the tool on behalf of a run, unless the run's journal has the result of this very call. If the call needs
-    /// approval, the run is suspended until a person answers. A panic, a denial and an expiry become errors.
+    /// approval, the run is suspended until a person answers.
+    ///
+    /// # Errors
+    ///
+    /// The tool's own error, or one that says that the arguments are invalid, that the tool has panicked, or that its
+    /// approval was denied or has expired. An engine gives its text to the model as the result.
     pub async fn call(&self, ctx: &Ctx, arguments: Json) -> Result<Json, BoxError> {
         let written = canonical_json::with_schema(arguments.clone(), self.parameters().clone());
         let ctx = ctx.in_scope(ctx.next_key(&["tool", self.name(), &written]).key);

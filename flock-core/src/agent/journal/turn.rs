@@ -19,6 +19,10 @@ impl EngineRequest {
     ///
     /// `input` tells the turn from the others of this request, such as the model's name and the tool results so far.
     /// The request's inputs and its contract count already.
+    ///
+    /// # Errors
+    ///
+    /// Only the error of `exchange`. It is not kept, so the same turn can be tried again.
     pub async fn turn<T, E>(&self, input: &str, exchange: impl Future<Output = Result<T, E>>) -> Result<T, E>
     where
         T: Serialize + DeserializeOwned,

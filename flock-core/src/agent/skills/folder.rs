@@ -34,7 +34,8 @@ impl Skills {
     ///
     /// # Errors
     ///
-    /// With [`Error::File`] if there is no skill, or if one breaks the specification or a limit.
+    /// [`Error::File`] if the folder cannot be read or has no skill, if two skills have the same name, or if one breaks
+    /// the specification or a limit.
     pub fn open(folder: impl AsRef<Path>) -> Result<Self> {
         let folder = folder.as_ref();
         let root = folder.canonicalize().map_err(|error| unreadable(folder, error))?;

@@ -28,6 +28,10 @@ pub struct Document {
 
 impl Document {
     /// Takes the contents of a PDF file.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::TooLarge`] above 20 MB, and [`Error::InvalidArgument`] if the bytes do not begin as a PDF file does.
     pub fn from_bytes(bytes: impl Into<Arc<[u8]>>) -> Result<Self> {
         let bytes = bytes.into();
         check_size("a document", &bytes)?;
@@ -38,6 +42,10 @@ impl Document {
     }
 
     /// Reads a PDF file. This blocks the thread.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::File`] if the file cannot be read, or if [`from_bytes`](Self::from_bytes) refuses its contents.
     pub fn open(path: impl AsRef<Path>) -> Result<Self> {
         open(path.as_ref(), Self::from_bytes)
     }

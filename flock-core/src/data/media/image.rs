@@ -26,6 +26,11 @@ pub struct Image {
 
 impl Image {
     /// Takes the contents of an image file.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::TooLarge`] above 20 MB, and [`Error::InvalidArgument`] if the bytes are not those of a PNG, JPEG, GIF
+    /// or WebP file.
     pub fn from_bytes(bytes: impl Into<Arc<[u8]>>) -> Result<Self> {
         let bytes = bytes.into();
         check_size("an image", &bytes)?;
@@ -36,6 +41,10 @@ impl Image {
     }
 
     /// Reads an image file. This blocks the thread.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::File`] if the file cannot be read, or if [`from_bytes`](Self::from_bytes) refuses its contents.
     pub fn open(path: impl AsRef<Path>) -> Result<Self> {
         open(path.as_ref(), Self::from_bytes)
     }

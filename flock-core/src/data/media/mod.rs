@@ -33,12 +33,20 @@ thread_local! {
 impl AnyArtifact {
     /// The value as JSON, with a placeholder such as `[image 1]` for each [`Image`]. The images are appended to
     /// `images`, and a placeholder's number is the position there, from 1.
+    ///
+    /// # Errors
+    ///
+    /// Those of [`to_json`](Self::to_json).
     pub fn to_json_with_images(&self, images: &mut Vec<Image>) -> Result<serde_json::Value> {
         extracting(&IMAGES, images, || self.to_json())
     }
 
     /// Like [`to_json_with_images`](Self::to_json_with_images), and with a placeholder such as `[document 1]` for each
     /// [`Document`] too.
+    ///
+    /// # Errors
+    ///
+    /// Those of [`to_json`](Self::to_json).
     pub fn to_json_with_files(
         &self,
         images: &mut Vec<Image>,

@@ -123,7 +123,7 @@ impl<In, Expected> Dataset<In, Expected> {
     ///
     /// # Errors
     ///
-    /// If `share` is not between 0 and 1.
+    /// [`Error::InvalidArgument`] if `share` is not between 0 and 1.
     pub fn split(self, share: f64, seed: u64) -> Result<(Self, Self)> {
         if !(0.0..=1.0).contains(&share) {
             return Err(Error::InvalidArgument(format!("the share of a split is between 0 and 1, and not {share}")));

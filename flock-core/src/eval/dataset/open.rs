@@ -35,8 +35,9 @@ impl<In: CaseValue, Expected: CaseValue> Dataset<In, Expected> {
     ///
     /// # Errors
     ///
-    /// If a case does not fit the types or breaks a field rule. The error names the file, the line and the field. YAML,
-    /// CSV and TSV fail without the feature `datasets`.
+    /// - [`Error::File`] if the file cannot be read, or if a case does not fit the types or breaks a field rule. It
+    ///   names the line and the field. YAML, CSV and TSV also give it without the feature `datasets`.
+    /// - [`Error::Unsupported`] if no file could describe `In` or `Expected`.
     pub fn open(path: impl AsRef<Path>) -> Result<Self> {
         let layout = Self::layout()?;
         Reader::new(&layout, &|input, expected| Self::convert(&layout, input, expected)).open(path.as_ref(), None)
@@ -46,7 +47,9 @@ impl<In: CaseValue, Expected: CaseValue> Dataset<In, Expected> {
     ///
     /// # Errors
     ///
-    /// If a case does not fit the types or breaks a field rule. The error names the line and the field.
+    /// - [`Error::InvalidArgument`] if a line is not JSON, or if its case does not fit the types or breaks a field
+    ///   rule. It names the line and the field.
+    /// - [`Error::Unsupported`] if no file could describe `In` or `Expected`.
     pub fn from_json_lines(text: &str) -> Result<Self> {
         let layout = Self::layout()?;
         let convert = |input, expected| Self::convert(&layout, input, expected);

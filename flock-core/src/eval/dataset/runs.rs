@@ -29,6 +29,10 @@ impl<In: Values, Expected: Values> Dataset<In, Expected> {
     /// A dataset goes into files, and as examples into prompts, where no visibility applies. So a run is left out
     /// unless all its inputs and outputs are public, under no embargo and of no tenant. So is one that failed, that a
     /// fallback finished, that a rerun reused or whose decision was unsure. [`left_out`](Self::left_out) counts them.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Store`](crate::Error::Store) if the store cannot be read.
     pub async fn from_runs<W, A, Kind>(flock: &Flock<W>, agent: A, runs: RunQuery) -> Result<Self>
     where
         A: IntoAgent<Kind>,

@@ -18,7 +18,8 @@ impl<In: Serialize, Expected: Serialize> Dataset<In, Expected> {
     ///
     /// # Errors
     ///
-    /// If a case breaks a field rule, or the format cannot hold the dataset. YAML fails without the feature `datasets`.
+    /// [`Error::File`] if the file cannot be written, a case breaks a field rule, or the format cannot hold the
+    /// dataset. YAML also gives it without the feature `datasets`.
     pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
         let path = path.as_ref();
         let saved = FileKind::of(path).and_then(|kind| Ok(replace(path, &self.to_text(kind)?)?));

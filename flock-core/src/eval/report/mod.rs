@@ -107,6 +107,10 @@ impl Report {
 
     /// Writes each case's name and scores to a file that [`Baseline::open`] reads. It has no input and no output. An
     /// earlier file is replaced in one step.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::File`](crate::Error::File) if the file cannot be written.
     pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
         Baseline::from(self).save(path.as_ref())
     }
@@ -115,7 +119,8 @@ impl Report {
     ///
     /// # Errors
     ///
-    /// Both must have the same cases, in any order, and this report must have each score of the baseline.
+    /// [`Error::InvalidArgument`](crate::Error::InvalidArgument) if the two have different cases, or if this report
+    /// lacks a score of the baseline. The order of the cases does not matter.
     pub fn compare(&self, baseline: impl Into<Baseline>) -> Result<Comparison> {
         Comparison::new(&baseline.into(), self)
     }

@@ -67,7 +67,8 @@ impl TunedExamples {
     ///
     /// # Errors
     ///
-    /// The agent's types must be those that the file was made for. Their doc comments may differ.
+    /// [`Error::File`] if the file cannot be read or holds no tuned examples, or if the agent's types are not those
+    /// that it was made for. Their doc comments may differ.
     pub fn open<A: IntoAgent<Kind>, Kind>(agent: A, path: impl AsRef<Path>) -> Result<Self> {
         let path = path.as_ref();
         let text = std::fs::read_to_string(path).map_err(BoxError::from);
@@ -76,6 +77,11 @@ impl TunedExamples {
     }
 
     /// Like [`open`](Self::open), for the text of such a file, as from `include_str!`.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::InvalidArgument`] if the text holds no tuned examples, or if the agent's types are not those that it
+    /// was made for.
     pub fn from_json<A: IntoAgent<Kind>, Kind>(agent: A, text: &str) -> Result<Self> {
         let read = Self::parse::<A::Declared>(agent.into_name(), text);
         read.map_err(|error| Error::InvalidArgument(format!("cannot read the examples: {error}")))

@@ -33,7 +33,10 @@ impl<W> Flock<W> {
     ///
     /// # Errors
     ///
-    /// It fails as an evaluation does, if the agent cannot use a case of `train`, or if no set could be scored.
+    /// - Those of [`evaluate`](Self::evaluate).
+    /// - [`Error::InvalidArgument`] if the cases of `train` cannot be examples for the agent, or if `max_examples` or
+    ///   `candidates` is 0.
+    /// - [`Error::Other`] if no set of examples could be scored.
     pub fn tune<'a, A, Kind, In, Label, Output>(
         &'a self,
         agent: A,

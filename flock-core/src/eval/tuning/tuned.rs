@@ -74,6 +74,10 @@ impl Tuned {
 
     /// Writes the chosen examples to a JSON file that [`TunedExamples::open`] reads. An earlier file is replaced in one
     /// step.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::File`](crate::Error::File) if the file cannot be written.
     pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
         self.examples.save(path.as_ref())
     }

@@ -31,7 +31,15 @@ pub(crate) struct RuntimeParts {
 }
 
 impl<W> FlockBuilder<W> {
-    /// Checks the wiring, states and engines, and starts the flock. The error lists every problem.
+    /// Checks the wiring, states and engines, and starts the flock. With a durable store it resumes the unfinished
+    /// work.
+    ///
+    /// # Errors
+    ///
+    /// - [`Error::Build`] lists every problem that the checks find: a mistake in the wiring; an engine, a state, a
+    ///   skill or an MCP server that an agent needs and the builder lacks; an engine or a component that cannot start,
+    ///   as without its key; a limit of 0; no tokio runtime.
+    /// - [`Error::Store`] if a durable store fails, or refuses because another process drives it.
     pub async fn build(mut self) -> Result<Flock<W>> {
         let tracing = self.tracing.take();
         let RuntimeParts { agents, mut resources, settings, driver, mut problems } = self.assemble();

@@ -66,6 +66,10 @@ impl Flock {
     }
 
     /// A flock that only reads a store, which another process may be driving. It has no agents and no events.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Build`](crate::Error::Build) if it is called outside a tokio runtime.
     pub fn reader(store: impl Store) -> Result<Self> {
         let FlockBuilder { resources, settings, .. } = Self::builder().store(store);
         let flock = Self::unstarted(Vec::new(), resources, settings)?;
@@ -196,7 +200,8 @@ impl<W> FlockBuilder<W> {
         self
     }
 
-    /// Sets the context of every agent that has no `context = ..`. The default is [`Context::cascade`](crate::Context).
+    /// Sets what the engine of every agent that has no `context = ..` sees beside its inputs. The default is
+    /// [`Context::past`](crate::Context::past).
     pub fn context(mut self, provider: impl ContextProvider) -> Self {
         self.resources.context = Some(Arc::new(provider));
         self

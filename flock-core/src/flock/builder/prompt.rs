@@ -21,6 +21,14 @@ impl<W> FlockBuilder<W> {
     ///
     /// The blackboard is empty, so there is no context. The agent's components run, its MCP servers are asked for
     /// their tools, and a fn runs up to its first `ctx.generate`.
+    ///
+    /// # Errors
+    ///
+    /// - [`Error::Misconfigured`] if the agent has no engine, or lacks something else that it needs, such as a state.
+    /// - [`Error::Unsupported`] if the agent is a workflow, or ends without asking its engine.
+    /// - [`Error::Build`] if one of its components cannot start.
+    /// - [`Error::Invalid`] if the input breaks a field rule, and [`Error::Invoke`] if the run fails before it asks.
+    /// - [`Error::Other`] with the error of [`Engine::preview`], as for an engine that has no prompt.
     pub async fn prompt<A, Kind, Input, Output>(self, agent: A, input: Input) -> Result<String>
     where
         A: IntoAgent<Kind>,

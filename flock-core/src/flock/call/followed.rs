@@ -16,6 +16,11 @@ use crate::{AnyArtifact, Error, Event, Result};
 impl<Output> Call<Output> {
     /// Begins the call, and gives the events of its input and of all that descends from that. The result comes from
     /// [`output`](FollowedCall::output).
+    ///
+    /// # Errors
+    ///
+    /// Those of [`Flock::publish`](crate::Flock::publish), and [`Error::Refused`] if an agent of this flock makes the
+    /// call. What goes wrong later is the error of `output`.
     pub async fn follow(self) -> Result<FollowedCall<Output>> {
         let Self { flock, inputs, mut options, output_types, from_outputs } = self;
         let listener = Arc::new(Follower::of_several(flock.runtime()));
@@ -55,6 +60,10 @@ impl<Output> FollowedCall<Output> {
     }
 
     /// Waits for the end, and gives what [`Flock::call`](crate::Flock::call) gives. Unread events are dropped.
+    ///
+    /// # Errors
+    ///
+    /// Those that [`Flock::call`](crate::Flock::call) has once its input is published, such as [`Error::RunsFailed`].
     pub async fn output(self) -> Result<Output> {
         let Self { outputs, from_outputs, listener, woken, .. } = self;
         drop((listener, woken));

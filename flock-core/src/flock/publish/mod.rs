@@ -44,6 +44,25 @@ impl<W> Flock<W> {
     /// Publishes a value when awaited, and returns its artifact. It starts a new cascade unless it names one.
     ///
     /// It waits while `max_pending` runs are queued, and never for the runs that it starts.
+    ///
+    /// # Errors
+    ///
+    /// A run that fails later is no error of the publish: it comes in the [`Report`](crate::Report).
+    ///
+    /// - [`Error::Invalid`](crate::Error::Invalid) if the value breaks a field rule.
+    /// - [`Error::Refused`](crate::Error::Refused) if the type is no input of the workflow, an id, a tag or the topic
+    ///   breaks its limit, or the options contradict each other.
+    /// - [`Error::IdTaken`](crate::Error::IdTaken) if the [`id`](Publish::id) belongs to an artifact of another type or
+    ///   tenant.
+    /// - [`Error::UnknownArtifact`](crate::Error::UnknownArtifact) if [`reply_to`](Publish::reply_to) names no
+    ///   artifact.
+    /// - [`Error::Ambiguous`](crate::Error::Ambiguous) if a gate holds several inputs that the value could pair with,
+    ///   and it has no `reply_to`.
+    /// - [`Error::Cancelled`](crate::Error::Cancelled) if the cascade that it names was cancelled.
+    /// - [`Error::Store`](crate::Error::Store) if the store fails. It may have committed the artifact even so: set an
+    ///   `id` to make a second try safe.
+    /// - [`Error::ShutDown`](crate::Error::ShutDown), [`Error::Halted`](crate::Error::Halted) or
+    ///   [`Error::ReadOnly`](crate::Error::ReadOnly) if the flock takes no more work.
     pub fn publish<T: FlockType>(&self, value: T) -> Publish<'_, T>
     where
         W: Accepts<T>,
@@ -53,12 +72,24 @@ impl<W> Flock<W> {
 
     /// Like [`publish`](Self::publish), with the type given by name and the value as JSON. Use it for a type that a
     /// [signature](crate::Definition::signature) declares.
+    ///
+    /// # Errors
+    ///
+    /// Those of [`publish`](Self::publish). A name that is no input of this flock is
+    /// [`Error::Refused`](crate::Error::Refused), and JSON that does not fit the type is
+    /// [`Error::Invalid`](crate::Error::Invalid).
     pub fn publish_json(&self, type_name: &str, json: serde_json::Value) -> Publish<'_, Json> {
         let value = Json { type_name: type_name.to_owned(), json };
         Publish { runtime: self.runtime(), caller: self.caller(), value, id: None, options: PublishOptions::default() }
     }
 
     /// Publishes values in order, each as [`publish`](Self::publish) would. If one is invalid, none is published.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Item`](crate::Error::Item) has the position of the value that was refused, how many were published
+    /// before it, and the error of its [`publish`](Self::publish). An error in the type or the options, which all
+    /// values share, is not wrapped in an `Item`.
     pub fn publish_many<T: FlockType>(&self, values: impl IntoIterator<Item = T>) -> PublishMany<'_, T>
     where
         W: Accepts<T>,
@@ -173,6 +204,10 @@ impl<T: FlockType> Publish<'_, T> {
     /// Publishes, and gives the events of this artifact and of its descendants alone, from the first to the last.
     ///
     /// If the [`id`](Self::id) was published before, that artifact is followed, as by [`Flock::follow`].
+    ///
+    /// # Errors
+    ///
+    /// Those of [`Flock::publish`].
     pub async fn follow(self) -> Result<Following> {
         self.follow_as().await
     }
@@ -180,6 +215,10 @@ impl<T: FlockType> Publish<'_, T> {
 
 impl Publish<'_, Json> {
     /// Publishes, and gives the events of this artifact and of its descendants alone, from the first to the last.
+    ///
+    /// # Errors
+    ///
+    /// Those of [`Flock::publish_json`].
     pub async fn follow(self) -> Result<Following> {
         self.follow_as().await
     }

@@ -30,8 +30,16 @@ impl<W> Flock<W> {
     ///
     /// # Errors
     ///
-    /// [`Error::NotRerunnable`](crate::Error::NotRerunnable) if the cascade is still running, is no longer whole, or
-    /// has shared a run with another cascade. An inner workflow runs again only as a whole, with its caller.
+    /// - [`Error::UnknownCascade`](crate::Error::UnknownCascade) or [`Error::UnknownAgent`](crate::Error::UnknownAgent)
+    ///   if the flock has no such cascade, or no agent that `from` names.
+    /// - [`Error::NotRerunnable`](crate::Error::NotRerunnable) if the cascade is still running, is no longer whole, or
+    ///   has shared a run with another cascade, or if `from` or `replace` names something that has no part in it. An
+    ///   inner workflow runs again only as a whole, with its caller.
+    /// - [`Error::InvalidArgument`](crate::Error::InvalidArgument) if a replacement is of another type, and
+    ///   [`Error::Invalid`](crate::Error::Invalid) if it breaks a field rule.
+    /// - [`Error::Store`](crate::Error::Store) if the store fails.
+    /// - [`Error::ShutDown`](crate::Error::ShutDown), [`Error::Halted`](crate::Error::Halted) or
+    ///   [`Error::ReadOnly`](crate::Error::ReadOnly) if the flock takes no more work.
     pub fn rerun(&self, cascade: impl Into<CorrelationId>) -> Rerun {
         let flock = Flock::non_owning(self.runtime().clone());
         Rerun { flock, caller: self.caller(), cascade: cascade.into(), from: Vec::new(), replacements: Vec::new() }

@@ -22,6 +22,10 @@ pub struct Recorder<E> {
 
 impl<E: Engine> Recorder<E> {
     /// Starts a new recording, in place of any file at `path`.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::File`] if the file cannot be created.
     pub fn create(path: impl AsRef<Path>, engine: E) -> Result<Self> {
         let path = path.as_ref();
         let file = File::create(path).map_err(|error| unwritable(path, error))?;
@@ -29,6 +33,10 @@ impl<E: Engine> Recorder<E> {
     }
 
     /// Adds to the recording at `path`, or starts one. Use it for a run that waits across a restart.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::File`] if the file cannot be read and written.
     pub fn append(path: impl AsRef<Path>, engine: E) -> Result<Self> {
         Ok(Self { engine, file: RecordingFile::append(path.as_ref())? })
     }

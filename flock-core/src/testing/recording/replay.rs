@@ -48,6 +48,10 @@ struct Followed {
 
 impl Replay {
     /// Reads a recording.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::File`](crate::Error::File) if the file cannot be read, or is no recording.
     pub fn open(path: impl AsRef<Path>) -> Result<Self> {
         Ok(Self { library: Library::open(path.as_ref())?, calls_tools: false, live: None })
     }
