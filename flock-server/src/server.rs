@@ -28,14 +28,21 @@ use crate::tally::Tally;
 use crate::thumbnails::Thumbnails;
 use crate::{Identity, assets, routes};
 
-/// Serves one flock over HTTP.
+/// Serves one flock over HTTP: a REST API, its events, and a dashboard.
 ///
 /// ```no_run
-/// # async fn serve(flock: flock_core::Flock) -> flock_core::Result<()> {
-/// # use flock_server::Server;
-/// Server::new(flock).bind("127.0.0.1:8344").run().await
+/// # mod flock { pub use {flock_core::*, flock_server as server}; }
+/// # use flock::Flock;
+/// use flock::server::{Identity, Server};
+///
+/// # #[tokio::main] async fn main() -> flock::Result<()> {
+/// # let (flock, token) = (Flock::builder().build().await?, "a-secret");
+/// let server = Server::new(flock).bind("127.0.0.1:8344").token(token, Identity::operator());
+/// server.run().await // until SIGTERM or Ctrl-C
 /// # }
 /// ```
+///
+/// To serve it as a part of your own axum service, take its [`router`](Self::router).
 #[must_use = "nothing is served until `run` is awaited"]
 pub struct Server {
     flock: Flock,
@@ -173,6 +180,7 @@ impl Server {
     }
 
     /// Wraps every route in a tower layer, outside authentication and any earlier layer.
+    #[doc(alias = "middleware")]
     pub fn layer<L>(mut self, layer: L) -> Self
     where
         L: Layer<Route> + Clone + Send + Sync + 'static,

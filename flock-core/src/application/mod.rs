@@ -29,6 +29,7 @@ use crate::{Accepts, AnyArtifact, CorrelationId, Error, Flock, FlockBuilder, Flo
 /// A workflow that serves requests. No gate, batch or context reaches from one request into another.
 ///
 /// It is cheap to clone.
+#[doc(alias = "request isolation")]
 pub struct Application<W> {
     flock: Flock<W>,
     state: Arc<ApplicationState>,

@@ -12,7 +12,8 @@ use super::causes::BoxError;
 /// stay those of `error`.
 ///
 /// ```
-/// let error = flock_core::permanent("no such article");
+/// # use flock_core as flock;
+/// let error = flock::permanent("no such article");
 /// assert_eq!(error.to_string(), "no such article");
 /// ```
 pub fn permanent(error: impl Into<BoxError>) -> BoxError {

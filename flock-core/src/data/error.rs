@@ -17,6 +17,9 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 ///
 /// Its message is complete in itself. [`source`](std::error::Error::source) gives its cause to downcast, such as an
 /// agent's own error.
+///
+/// An agent's own error does not end the flock. It fails one run, and reaches you as a [`Failure`] in [`RunsFailed`],
+/// and other agents as a [`WorkflowError`](crate::WorkflowError).
 #[derive(thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {

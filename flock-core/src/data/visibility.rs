@@ -17,6 +17,24 @@ use crate::base::clock::Time;
 const MAX_PARTS: usize = 8;
 
 /// Decides which agents an artifact triggers, and who can read it. The holder of the `Flock` sees everything.
+///
+/// ```
+/// # include!(concat!(env!("CARGO_MANIFEST_DIR"), "/doctests/counting.rs"));
+/// # #[tokio::main] async fn main() -> flock::Result<()> {
+/// # let flock = Counting::builder().build().await?;
+/// let secret = Text("the password is swordfish".into());
+/// flock.publish(secret.clone()).visibility(Visibility::private(["auditor"])).await?;
+/// let report = flock.run_until_idle().await?;
+/// assert_eq!(report.withheld().len(), 1); // `counter` may not see it
+///
+/// flock.publish(secret).visibility(Visibility::private(["counter"])).await?;
+/// flock.run_until_idle().await?;
+/// let words = flock.get_by_type::<Words>().await?;
+/// assert_eq!(words[0].visibility(), &Visibility::private(["counter"])); // what is made of a secret stays secret
+/// # Ok(()) }
+/// ```
+///
+/// Here `flock` is the one on the page of [`Flock`](crate::Flock).
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]

@@ -26,6 +26,21 @@ impl<W> Flock<W> {
     /// Nothing is published here. An agent runs as in [`invoke`](Self::invoke), and a workflow gets each input as a
     /// publish.
     ///
+    /// ```
+    /// # include!(concat!(env!("CARGO_MANIFEST_DIR"), "/doctests/counting.rs"));
+    /// use flock::eval::Dataset;
+    ///
+    /// # #[tokio::main] async fn main() -> flock::Result<()> {
+    /// # let flock = Counting::builder().build().await?;
+    /// let cases = Dataset::from_iter([
+    ///     (Text("to be or not".into()), Words(4)),
+    ///     (Text("well-known".into()), Words(2)), // which `counter` gets wrong
+    /// ]);
+    /// let report = flock.evaluate(counter, &cases).await?;
+    /// assert_eq!(report.mean("match"), Some(0.5));
+    /// # Ok(()) }
+    /// ```
+    ///
     /// # Errors
     ///
     /// A case that fails is no error: it counts as wrong.
@@ -34,6 +49,7 @@ impl<W> Flock<W> {
     ///   gives no usable number. Without a score, also if what the cases expect fits no output.
     /// - [`Error::Misconfigured`] if the flock lacks something that an agent needs, such as an engine.
     /// - [`Error::Budget`] if the flock's [`budget`](crate::FlockBuilder::budget) is used up.
+    #[doc(alias("evals", "benchmark", "llm as a judge"))]
     pub fn evaluate<'a, Kind, In, Expected, Output>(
         &'a self,
         subject: impl Evaluable<Kind, In, Output>,

@@ -21,6 +21,8 @@ impl<W> Flock<W> {
     /// has asked then goes on. An unsure decision is answered with an option such as `Route::Billing`, which then
     /// routes its subject.
     ///
+    /// [`inbox`](Self::inbox) has an example.
+    ///
     /// # Errors
     ///
     /// - [`Error::UnknownQuestion`] if no question has this id.
@@ -31,6 +33,7 @@ impl<W> Flock<W> {
     ///   answer.
     /// - [`Error::Store`] if the store fails.
     /// - [`Error::ShutDown`], [`Error::Halted`] or [`Error::ReadOnly`] if the flock takes no more work.
+    #[doc(alias = "approve")]
     pub fn answer<Kind>(&self, question: impl Into<ArtifactId>, value: impl IntoAnswer<Kind>) -> Answer {
         let flock = Flock::non_owning(self.runtime().clone());
         Answer { flock, caller: self.caller(), question: question.into(), value: value.into_value(), by: None }

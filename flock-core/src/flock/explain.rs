@@ -112,6 +112,7 @@ impl<W> Flock<W> {
     ///
     /// [`Error::UnknownAgent`] or [`Error::UnknownArtifact`] if the flock has no such agent or artifact, and
     /// [`Error::Store`] if the store cannot be read.
+    #[doc(alias = "debugging")]
     pub async fn explain<Kind>(
         &self,
         agent: impl AgentName<Kind>,

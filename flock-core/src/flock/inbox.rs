@@ -24,17 +24,42 @@ impl<W> Flock<W> {
     /// The questions, tool calls and unsure decisions that wait for a person, oldest first. [`answer`](Self::answer)
     /// closes one.
     ///
+    /// Here `settle` is the agent from [`Ctx::ask`](crate::Ctx::ask).
+    ///
     /// ```
-    /// # async fn example(flock: flock_core::Flock) -> flock_core::Result<()> {
+    /// # include!(concat!(env!("CARGO_MANIFEST_DIR"), "/doctests/flock.rs"));
+    /// # use flock::prelude::*;
+    /// # #[flock_type]
+    /// # struct Refund(u32);
+    /// # #[flock_type]
+    /// # struct Proposal(u32);
+    /// # #[flock_type]
+    /// # struct Verdict(bool);
+    /// # #[flock_type]
+    /// # struct Payout(u32);
+    /// # #[agent(consumes(Refund), publishes(Payout), asks(Proposal -> Verdict))]
+    /// # async fn settle(refund: &Refund, ctx: Ctx) -> flock::Result<Option<Payout>> {
+    /// #     let Verdict(is_granted) = ctx.ask(Proposal(refund.0)).await?;
+    /// #     Ok(is_granted.then_some(Payout(refund.0)))
+    /// # }
+    /// # #[tokio::main] async fn main() -> flock::Result<()> {
+    /// let flock = Flock::builder().agent(settle).build().await?;
+    /// flock.publish(Refund(40)).await?;
+    /// flock.run_until_idle().await?;
+    ///
     /// for item in flock.inbox().limit(20).await? {
-    ///     println!("{} asks about {}", item.agent(), item.subject().to_json()?);
+    ///     let cents = item.subject().parse::<Proposal>()?.0;
+    ///     flock.answer(item.id(), Verdict(cents < 100)).by("claims-desk").await?;
     /// }
+    /// flock.run_until_idle().await?;
+    /// assert_eq!(flock.get_by_type::<Payout>().await?[0].0, 40);
     /// # Ok(()) }
     /// ```
     ///
     /// # Errors
     ///
     /// [`Error::Store`](crate::Error::Store) if the store cannot be read.
+    #[doc(alias("human in the loop", "human-in-the-loop", "hitl"))]
     pub fn inbox(&self) -> Inbox<'_> {
         self.inbox_for(None)
     }

@@ -31,6 +31,16 @@ impl<W> Flock<W> {
     /// budgets and the hooks up to `post_evaluate` apply; its gates and the limits on concurrency do not. Nothing is
     /// published unless you ask.
     ///
+    /// ```
+    /// # include!(concat!(env!("CARGO_MANIFEST_DIR"), "/doctests/counting.rs"));
+    /// # #[tokio::main] async fn main() -> flock::Result<()> {
+    /// # let flock = Counting::builder().build().await?;
+    /// let words = flock.invoke(counter, Text("to be or not".into())).await?;
+    /// assert_eq!(words.0, 4);
+    /// assert!(flock.get_by_type::<Words>().await?.is_empty());
+    /// # Ok(()) }
+    /// ```
+    ///
     /// # Errors
     ///
     /// - [`Error::Invalid`] if an input breaks a field rule.

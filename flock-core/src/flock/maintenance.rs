@@ -21,6 +21,29 @@ impl<W> Flock<W> {
     /// The failure comes from a report, a [`status`](Self::status) or [`runs`](Self::runs). The run may have
     /// failed before a restart.
     ///
+    /// ```
+    /// # include!(concat!(env!("CARGO_MANIFEST_DIR"), "/doctests/flock.rs"));
+    /// use flock::prelude::*;
+    /// use std::sync::atomic::{AtomicBool, Ordering};
+    ///
+    /// #[flock_type]
+    /// struct Order(u32);
+    ///
+    /// #[agent(consumes(Order))]
+    /// async fn ship(_order: &Order, is_down: State<AtomicBool>) -> Result<(), &'static str> {
+    ///     if is_down.swap(false, Ordering::Relaxed) { Err("the carrier is down") } else { Ok(()) }
+    /// }
+    ///
+    /// # #[tokio::main] async fn main() -> flock::Result<()> {
+    /// let flock = Flock::builder().agent(ship).state(AtomicBool::new(true)).build().await?;
+    /// let order = flock.publish(Order(7)).await?;
+    /// let failed = flock.wait(order.correlation_id()).await.expect_err("the first run fails");
+    ///
+    /// flock.retry(&failed.report().failures()[0]).await?;
+    /// assert!(flock.wait(order.correlation_id()).await.is_ok());
+    /// # Ok(()) }
+    /// ```
+    ///
     /// # Errors
     ///
     /// - [`Error::NotRetryable`], with the reason, if the run is under way, has succeeded since or is part of an inner
@@ -29,6 +52,7 @@ impl<W> Flock<W> {
     /// - [`Error::Cancelled`] if its cascade was cancelled.
     /// - [`Error::Store`] if the store fails.
     /// - [`Error::ShutDown`], [`Error::Halted`] or [`Error::ReadOnly`] if the flock takes no more work.
+    #[doc(alias("dead letter", "redrive"))]
     pub async fn retry(&self, failure: &Failure) -> Result<()> {
         let runtime = self.runtime();
         let run_id = failure.run_id();

@@ -67,11 +67,57 @@ pub use self::until::Until;
 use crate::runtime::{Caller, Runtime};
 use crate::{CorrelationId, Events, Graph, Report, Result, RunsFailed, Untyped, Usage, Workflow};
 
-/// A blackboard and its agents.
+/// A blackboard and its agents. The builder of a [`workflow`](macro@crate::workflow) makes one.
 ///
-/// Agents run as soon as their inputs are there, on the tokio runtime on which the flock was built. The handle is
-/// cheap to clone, and sees every artifact whatever its visibility. Dropping the last one ends every task of the
-/// flock; [`shutdown`](Self::shutdown) lets them finish first.
+/// ```
+/// # include!(concat!(env!("CARGO_MANIFEST_DIR"), "/doctests/flock.rs"));
+/// use flock::prelude::*;
+///
+/// #[flock_type]
+/// struct Text(String);
+///
+/// #[flock_type]
+/// struct Words(usize);
+///
+/// #[agent(consumes(Text), publishes(Words))]
+/// async fn counter(text: &Text) -> Result<Words, &'static str> {
+///     match text.0.split_whitespace().count() {
+///         0 => Err("there are no words"),
+///         count => Ok(Words(count)),
+///     }
+/// }
+///
+/// #[workflow(inputs(Text), agents(counter), outputs(Words))]
+/// struct Counting;
+///
+/// #[tokio::main]
+/// async fn main() -> flock::Result<()> {
+///     let flock = Counting::builder().build().await?;
+///     let words: Words = flock.call(Text("to be or not".into())).await?;
+///     assert_eq!(words.0, 4);
+///     Ok(())
+/// }
+/// ```
+///
+/// The examples of the methods use this workflow and this `flock`, unless they show their own.
+///
+/// | To | Use |
+/// |---|---|
+/// | Get the answer to one input | [`call`](Self::call) |
+/// | Start work, and wait for it later | [`publish`](Self::publish), and [`wait`](Self::wait) or [`run_until_idle`](Self::run_until_idle) |
+/// | Read results | [`get_by_type`](Self::get_by_type), [`get_in_cascade`](Self::get_in_cascade), [`query`](Self::query) |
+/// | Stream progress and text | [`Call::follow`], [`events`](Self::events) |
+/// | Put a human in the loop | [`inbox`](Self::inbox), [`answer`](Self::answer) |
+/// | Find out what went wrong, and mend it | [`status`](Self::status), [`explain`](Self::explain), [`retry`](Self::retry), [`rerun`](Self::rerun) |
+/// | Test or measure one agent | [`invoke`](Self::invoke), [`evaluate`](Self::evaluate) |
+/// | Stop | [`cancel`](Self::cancel), [`pause`](Self::pause), [`shutdown`](Self::shutdown) |
+///
+/// Agents run as soon as their inputs are there, on the tokio runtime on which the flock was built. The handle is cheap
+/// to clone, and sees every artifact whatever its visibility. Dropping the last one ends every task of the flock;
+/// [`shutdown`](Self::shutdown) lets them finish first.
+///
+/// `W` is the workflow, by which the compiler checks what you publish and ask for. A flock from [`Flock::builder`] has
+/// none.
 pub struct Flock<W = Untyped> {
     runtime: Arc<Runtime>,
     /// `None` in a [non-owning](Flock::non_owning) handle.
@@ -111,6 +157,17 @@ impl<W> Flock<W> {
 
     /// Waits until nothing runs or can run now. Batch timeouts and embargoes stay armed, and are not waited for.
     ///
+    /// ```
+    /// # include!(concat!(env!("CARGO_MANIFEST_DIR"), "/doctests/counting.rs"));
+    /// # #[tokio::main] async fn main() -> flock::Result<()> {
+    /// # let flock = Counting::builder().build().await?;
+    /// flock.publish(Text("one".into())).await?;
+    /// flock.publish(Text("two words".into())).await?;
+    /// flock.run_until_idle().await?;
+    /// assert_eq!(flock.get_by_type::<Words>().await?.len(), 2);
+    /// # Ok(()) }
+    /// ```
+    ///
     /// # Errors
     ///
     /// [`RunsFailed`] if a run has failed that no report has shown yet, or if the flock has [halted](Report::halted). A
@@ -149,6 +206,17 @@ impl<W> Flock<W> {
     ///
     /// The report covers this cascade alone.
     ///
+    /// ```
+    /// # include!(concat!(env!("CARGO_MANIFEST_DIR"), "/doctests/counting.rs"));
+    /// # #[tokio::main] async fn main() -> flock::Result<()> {
+    /// # let flock = Counting::builder().build().await?;
+    /// let good = flock.publish(Text("to be or not".into())).await?;
+    /// let bad = flock.publish(Text("".into())).await?;
+    /// assert!(flock.wait(good.correlation_id()).await.is_ok());
+    /// assert!(flock.wait(bad.correlation_id()).await.is_err());
+    /// # Ok(()) }
+    /// ```
+    ///
     /// # Errors
     ///
     /// [`RunsFailed`] if a run of this cascade has failed, or if the flock has [halted](Report::halted) or shut down
@@ -172,6 +240,7 @@ impl<W> Flock<W> {
     /// - [`Error::ShutDown`](crate::Error::ShutDown), [`Error::Halted`](crate::Error::Halted) or
     ///   [`Error::ReadOnly`](crate::Error::ReadOnly) if the flock takes no more work. While a shutdown waits for runs,
     ///   they can still be cancelled.
+    #[doc(alias = "abort")]
     pub async fn cancel(&self, cascade: impl Into<CorrelationId>) -> Result<()> {
         let cascade = cascade.into();
         let had_unfinished_work = self.runtime().cancel(&cascade).await?;
@@ -189,12 +258,31 @@ impl<W> Flock<W> {
     /// - [`Error::ShutDown`](crate::Error::ShutDown), [`Error::Halted`](crate::Error::Halted) or
     ///   [`Error::ReadOnly`](crate::Error::ReadOnly) if the flock takes no more work.
     /// - [`Error::Store`](crate::Error::Store) if a durable store cannot be read and written within three seconds.
+    #[doc(alias("liveness", "readiness"))]
     pub async fn check_health(&self) -> Result<()> {
         self.runtime().check_health().await
     }
 
     /// The flock's events from now on. A receiver that falls more than 65,536 events behind gets
     /// [`Event::Lagged`](crate::Event::Lagged) in place of those that it missed, and never slows the flock.
+    ///
+    /// ```
+    /// # include!(concat!(env!("CARGO_MANIFEST_DIR"), "/doctests/counting.rs"));
+    /// use flock::Event;
+    ///
+    /// # #[tokio::main] async fn main() -> flock::Result<()> {
+    /// # let flock = Counting::builder().build().await?;
+    /// let mut events = flock.events();
+    /// flock.publish(Text("to be or not".into())).await?;
+    /// while let Some(event) = events.next().await {
+    ///     if let Event::RunFinished(run) = event {
+    ///         assert_eq!(run.agent(), "counter");
+    ///         break;
+    ///     }
+    /// }
+    /// # Ok(()) }
+    /// ```
+    #[doc(alias("streaming", "subscribe", "callbacks"))]
     pub fn events(&self) -> Events {
         self.runtime().locked(|locked| locked.state.events.subscribe(false))
     }
@@ -210,6 +298,7 @@ impl<W> Flock<W> {
     }
 
     /// How the flock's agents are wired, to draw with Mermaid or Graphviz.
+    #[doc(alias("diagram", "visualize"))]
     pub fn graph(&self) -> Graph {
         let runtime = self.runtime();
         let agents: Vec<_> = runtime.outer_agents().iter().map(|agent| agent.spec()).collect();

@@ -12,6 +12,17 @@ use crate::{AnyArtifact, Artifact, ArtifactId, CorrelationId, Error, FlockType, 
 impl<W> Flock<W> {
     /// Every artifact of type `T`, oldest first.
     ///
+    /// ```
+    /// # include!(concat!(env!("CARGO_MANIFEST_DIR"), "/doctests/counting.rs"));
+    /// # #[tokio::main] async fn main() -> flock::Result<()> {
+    /// # let flock = Counting::builder().build().await?;
+    /// flock.publish(Text("to be or not".into())).await?;
+    /// flock.run_until_idle().await?;
+    /// let words = flock.get_by_type::<Words>().await?;
+    /// assert_eq!((words[0].0, words[0].produced_by()), (4, "counter"));
+    /// # Ok(()) }
+    /// ```
+    ///
     /// # Errors
     ///
     /// - [`Error::Unreadable`] if a stored one is no valid `T` any more. To skip such artifacts, use
@@ -46,6 +57,20 @@ impl<W> Flock<W> {
     }
 
     /// The artifacts that match, of any type. [`AnyArtifact::downcast`] gives the typed value of one.
+    ///
+    /// ```
+    /// # include!(concat!(env!("CARGO_MANIFEST_DIR"), "/doctests/counting.rs"));
+    /// use flock::store::Query;
+    ///
+    /// # #[tokio::main] async fn main() -> flock::Result<()> {
+    /// # let flock = Counting::builder().build().await?;
+    /// flock.publish(Text("to be or not".into())).tags(["play"]).await?;
+    /// flock.publish(Text("milk and eggs".into())).await?;
+    /// let plays = flock.query(Query::new().of::<Text>().tags(["play"])).await?;
+    /// assert_eq!(plays.len(), 1);
+    /// assert_eq!(plays[0].parse::<Text>()?.0, "to be or not");
+    /// # Ok(()) }
+    /// ```
     ///
     /// # Errors
     ///

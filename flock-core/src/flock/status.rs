@@ -105,6 +105,16 @@ struct Recorded {
 impl<W> Flock<W> {
     /// Where one cascade stands: its state, runs, failures, waiting inputs and usage.
     ///
+    /// ```
+    /// # include!(concat!(env!("CARGO_MANIFEST_DIR"), "/doctests/counting.rs"));
+    /// # #[tokio::main] async fn main() -> flock::Result<()> {
+    /// # let flock = Counting::builder().build().await?;
+    /// let text = flock.publish(Text("to be or not".into())).await?;
+    /// flock.wait(text.correlation_id()).await?;
+    /// assert_eq!(flock.status(text.correlation_id()).await?.state(), CascadeState::Completed);
+    /// # Ok(()) }
+    /// ```
+    ///
     /// # Errors
     ///
     /// [`Error::UnknownCascade`] if no cascade has this id, and [`Error::Store`] if the store cannot be read.

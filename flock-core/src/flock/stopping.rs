@@ -37,6 +37,7 @@ impl<W> Flock<W> {
     /// # Errors
     ///
     /// Those of [`run_until_idle`](Self::run_until_idle). The flock has shut down even so.
+    #[doc(alias = "graceful shutdown")]
     pub async fn shutdown(&self) -> Result<Report, RunsFailed> {
         let report = self.finish_work().await;
         self.close(&report).await;

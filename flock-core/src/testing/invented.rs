@@ -23,6 +23,31 @@ const NUMBER_SPREAD: i128 = 100;
 const WORDS: [&str; 8] = ["amber", "brook", "cedar", "dune", "ember", "fjord", "grove", "heath"];
 
 /// An engine that makes up valid outputs from their schemas. The same seed, agent and inputs give the same outputs.
+///
+/// ```
+/// # include!(concat!(env!("CARGO_MANIFEST_DIR"), "/doctests/flock.rs"));
+/// use flock::prelude::*;
+/// use flock::testing::Invented;
+///
+/// #[flock_type]
+/// struct Essay(String);
+///
+/// #[flock_type]
+/// struct Grade {
+///     #[flock(range(min = 1, max = 5))]
+///     stars: u8,
+/// }
+///
+/// #[agent(consumes(Essay), publishes(Grade))]
+/// struct Critic;
+///
+/// # #[tokio::main] async fn main() -> flock::Result<()> {
+/// let flock = Flock::builder().agent(Critic).engine(Invented::new(1)).build().await?;
+/// let grade: Grade = flock.call(Essay("Bees hum.".into())).await?;
+/// assert!((1..=5).contains(&grade.stars));
+/// # Ok(()) }
+/// ```
+#[doc(alias("mock", "fake"))]
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Invented {
     seed: u64,

@@ -10,6 +10,32 @@ use crate::data::types::Values;
 use crate::{AnyArtifact, BoxError, Engine, EngineReply, EngineRequest, IntoAgent};
 
 /// An engine that gives each agent its next scripted reply, and fails when there is none left. Clones share the script.
+///
+/// ```
+/// # include!(concat!(env!("CARGO_MANIFEST_DIR"), "/doctests/flock.rs"));
+/// use flock::prelude::*;
+/// use flock::testing::Scripted;
+///
+/// #[flock_type]
+/// struct Topic(String);
+///
+/// #[flock_type]
+/// struct Poem(String);
+///
+/// /// Writes a short poem on the topic.
+/// #[agent(consumes(Topic), publishes(Poem))]
+/// struct Poet;
+///
+/// # #[tokio::main] async fn main() -> flock::Result<()> {
+/// let script = Scripted::new().reply(Poet, Poem("Bees hum.".into())).fail(Poet, "the model is down");
+/// let flock = Flock::builder().agent(Poet).engine(script.clone()).build().await?;
+///
+/// assert_eq!(flock.invoke(Poet, Topic("bees".into())).await?.0, "Bees hum.");
+/// assert!(flock.invoke(Poet, Topic("wasps".into())).await.is_err());
+/// assert_eq!(script.requests(Poet).len(), 2);
+/// # Ok(()) }
+/// ```
+#[doc(alias("mock", "fake", "stub"))]
 #[derive(Clone, Debug, Default)]
 #[must_use]
 pub struct Scripted(Arc<Mutex<HashMap<Arc<str>, AgentScript>>>);

@@ -19,19 +19,45 @@ use crate::options::{Api, Options, ReasoningEffort, SchemaMode};
 
 /// An engine that asks a language model, hosted or embedded, and validates its reply.
 ///
+/// ```
+/// # mod flock {
+/// #     pub use flock_core::*;
+/// #     pub mod prelude { pub use {flock_core::{Flock, agent, flock_type}, flock_engines::Llm}; }
+/// # }
+/// use flock::prelude::*;
+///
+/// #[flock_type]
+/// struct Topic(String);
+///
+/// #[flock_type]
+/// struct Poem(String);
+///
+/// /// Writes a short poem on the topic.
+/// #[agent(consumes(Topic), publishes(Poem))]
+/// struct Poet;
+///
+/// # #[tokio::main] async fn main() -> flock::Result<()> {
+/// let builder = Flock::builder().agent(Poet).engine(Llm::new("openai/gpt-4.1").max_tokens(200));
+///
+/// // `builder.build()` would need a key. To see the request needs none.
+/// # #[cfg(feature = "hosted")] {
+/// let prompt = builder.prompt(Poet, Topic("bees".into())).await?;
+/// assert!(prompt.contains("Writes a short poem on the topic.") && prompt.contains("bees"));
+/// # }
+/// # Ok(()) }
+/// ```
+///
 /// The prompt is made from the agent's doc comment, its inputs and its output types. Making an `Llm` cannot fail:
 /// `build()` reports an unknown provider or a missing key. Clones share their connections.
 ///
-/// For an agent with `decides(..)` it asks a decision model, which gives probabilities and writes no text.
+/// | For | Write |
+/// |---|---|
+/// | A hosted model | `Llm::new("openai/gpt-4.1")` |
+/// | Your own server | `Llm::new("ollama/qwen3").base_url("http://127.0.0.1:11434")` |
+/// | A model in this process | `Llm::new("local/HuggingFaceTB/SmolLM2-1.7B-Instruct")` |
+/// | A decision model | `Llm::new("jev/jev-latest")` |
 ///
-/// ```
-/// # use std::time::Duration;
-/// # use flock_engines::Llm;
-/// let hosted = Llm::new("openai/gpt-4.1").timeout(Duration::from_secs(60));
-/// let self_hosted = Llm::new("ollama/qwen3").base_url("http://127.0.0.1:11434");
-/// let embedded = Llm::new("local/HuggingFaceTB/SmolLM2-1.7B-Instruct");
-/// let decider = Llm::new("jev/jev-latest");
-/// ```
+/// For an agent with `decides(..)` it asks a decision model, which gives probabilities and writes no text.
 #[derive(Clone)]
 #[must_use]
 pub struct Llm {
@@ -108,7 +134,8 @@ impl Llm {
     ///
     /// ```
     /// # use serde_json::json;
-    /// let llm = flock_engines::Llm::new("ollama/qwen3").extra_body(json!({ "options": { "top_k": 20 } }));
+    /// # use flock_engines::Llm;
+    /// let llm = Llm::new("ollama/qwen3").extra_body(json!({ "options": { "top_k": 20 } }));
     /// ```
     pub fn extra_body(mut self, fields: Value) -> Self {
         self.access.extra_body = Some(fields);
@@ -190,24 +217,28 @@ impl Llm {
 
     /// Sets how often a request is sent again after a timeout, a broken connection, or HTTP 408, 429 or 5xx. The
     /// default is 3.
+    #[doc(alias = "retry")]
     pub fn max_retries(mut self, max_retries: u32) -> Self {
         self.pacing.max_retries = Some(max_retries);
         Self { opened: Arc::default(), ..self }
     }
 
     /// Sends each model at most this many requests in any minute, from the whole process.
+    #[doc(alias("rate limit", "throttle"))]
     pub fn requests_per_minute(mut self, requests: u64) -> Self {
         self.pacing.rates.requests = Some(requests);
         Self { opened: Arc::default(), ..self }
     }
 
     /// Uses at most this many tokens of each model in any minute, in the whole process.
+    #[doc(alias("rate limit", "throttle"))]
     pub fn tokens_per_minute(mut self, tokens: u64) -> Self {
         self.pacing.rates.tokens = Some(tokens);
         Self { opened: Arc::default(), ..self }
     }
 
     /// Turns to another model, with its own options, when those before it cannot be reached or answer with errors.
+    #[doc(alias = "failover")]
     pub fn fallback(mut self, mut other: Self) -> Self {
         let further = std::mem::take(&mut other.fallbacks);
         self.fallbacks.extend([other].into_iter().chain(further));
@@ -220,6 +251,7 @@ impl Llm {
     }
 
     /// Sends the text of each reply to [`Flock::events`](flock_core::Flock::events) while it is written.
+    #[doc(alias = "streaming")]
     pub fn stream(mut self, stream: bool) -> Self {
         self.options.stream = stream;
         self

@@ -50,8 +50,46 @@ pub trait AskedOutsideAnAgent<A> {
 impl Ctx {
     /// Asks a person, and gives their answer. The agent declares both types, as in `asks(Proposal -> Verdict)`.
     ///
+    /// The question goes into the flock's [`inbox`](crate::Flock::inbox). While the run waits it holds no task, and
+    /// once the answer is there its fn executes again from the start. So put each effect before the question into a
+    /// [`step`](Self::step).
+    ///
     /// It can be called only inside the fn of that agent, where it takes `&self`. A helper fn can be handed the
     /// [`Ask`], or a closure that makes one.
+    ///
+    /// ```
+    /// # include!(concat!(env!("CARGO_MANIFEST_DIR"), "/doctests/flock.rs"));
+    /// use flock::prelude::*;
+    ///
+    /// #[flock_type]
+    /// struct Refund(u32);
+    ///
+    /// #[flock_type]
+    /// struct Proposal(u32);
+    ///
+    /// #[flock_type]
+    /// struct Verdict(bool);
+    ///
+    /// #[flock_type]
+    /// struct Payout(u32);
+    ///
+    /// #[agent(consumes(Refund), publishes(Payout), asks(Proposal -> Verdict))]
+    /// async fn settle(refund: &Refund, ctx: Ctx) -> flock::Result<Option<Payout>> {
+    ///     let Verdict(is_granted) = ctx.ask(Proposal(refund.0)).await?;
+    ///     Ok(is_granted.then_some(Payout(refund.0)))
+    /// }
+    ///
+    /// # #[tokio::main] async fn main() -> flock::Result<()> {
+    /// let flock = Flock::builder().agent(settle).build().await?;
+    /// flock.publish(Refund(40)).await?;
+    /// flock.run_until_idle().await?;
+    ///
+    /// let question = &flock.inbox().await?[0];
+    /// flock.answer(question.id(), Verdict(true)).await?;
+    /// flock.run_until_idle().await?;
+    /// assert_eq!(flock.get_by_type::<Payout>().await?[0].0, 40);
+    /// # Ok(()) }
+    /// ```
     ///
     /// # Errors
     ///
@@ -59,6 +97,7 @@ impl Ctx {
     /// - [`Error::Misconfigured`] if another agent calls this fn, and does not declare the question itself.
     /// - [`Error::Other`], marked as [`permanent`](crate::permanent), if the run cannot wait: it was
     ///   [invoked](crate::Flock::invoke), or its journal is full.
+    #[doc(alias("human in the loop", "human-in-the-loop", "hitl", "interrupt"))]
     // Method lookup tries `&self` before `&mut self`, so the method that `#[agent]` generates wins over this one.
     pub fn ask<Q: AskedOutsideAnAgent<A>, A>(&mut self, question: Q) -> Ask<Q, A> {
         Ask { ctx: self.clone(), spec: Q::SPEC, question, answer: PhantomData }

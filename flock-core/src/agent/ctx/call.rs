@@ -58,6 +58,29 @@ impl Ctx {
     /// The run waits as it does for a person: it holds no slot, and its fn executes again from the start once the
     /// workflow has ended. So put each effect before the call into a [`step`](Self::step).
     ///
+    /// Here `Counting` is the workflow on the page of [`Flock`](crate::Flock).
+    ///
+    /// ```
+    /// # include!(concat!(env!("CARGO_MANIFEST_DIR"), "/doctests/counting.rs"));
+    /// #[flock_type]
+    /// struct Essay(String);
+    ///
+    /// #[flock_type]
+    /// struct Fee(usize);
+    ///
+    /// #[agent(consumes(Essay), publishes(Fee), calls(Counting))]
+    /// async fn quote(essay: &Essay, ctx: Ctx) -> flock::Result<Fee> {
+    ///     let words: Words = ctx.call(Counting, Text(essay.0.clone())).await?;
+    ///     Ok(Fee(words.0 * 10))
+    /// }
+    ///
+    /// # #[tokio::main] async fn main() -> flock::Result<()> {
+    /// let flock = Flock::builder().agent(quote).build().await?;
+    /// let fee: Fee = flock.call(Essay("to be or not".into())).await?;
+    /// assert_eq!(fee.0, 40);
+    /// # Ok(()) }
+    /// ```
+    ///
     /// # Errors
     ///
     /// - [`Error::InnerWorkflow`] if the workflow ends without a result, as when one of its runs fails. Where a retry
@@ -65,6 +88,7 @@ impl Ctx {
     /// - [`Error::OutputCount`] if the workflow makes another number of an output than `Out` takes.
     /// - [`Error::Invalid`] if an input breaks a field rule, and [`Error::InvalidArgument`] if there is none.
     /// - [`Error::Misconfigured`] if the agent does not have the workflow in its `calls(..)`.
+    #[doc(alias("subgraph", "subworkflow", "child workflow"))]
     // With an `async fn`, rustc would report a wrong input three times.
     pub fn call<Out: FromOutputs<W> + 'static, W: Workflow>(
         &self,

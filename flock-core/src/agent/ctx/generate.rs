@@ -20,6 +20,7 @@ impl Ctx {
     ///   `check`.
     /// - [`Error::Other`] with the engine's own error, or if the agent has no engine, or if that makes anything but one
     ///   `T`.
+    #[doc(alias = "structured output")]
     pub async fn generate<T: FlockType>(&self, input: &impl EngineInput) -> Result<T> {
         let agent = self.acting();
         let engine = agent.engine.as_ref().ok_or_else(|| Error::Other(agent.missing_engine_message().into()))?;

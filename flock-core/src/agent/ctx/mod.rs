@@ -36,6 +36,41 @@ use crate::data::visibility::Viewer;
 use crate::{AnyArtifact, CorrelationId, Error, Result, RunId};
 
 /// An agent's handle to its current run. Take it as a parameter, in any position.
+///
+/// ```
+/// # include!(concat!(env!("CARGO_MANIFEST_DIR"), "/doctests/flock.rs"));
+/// use flock::prelude::*;
+///
+/// #[flock_type]
+/// struct Url(String);
+///
+/// #[flock_type]
+/// struct Page(String);
+///
+/// #[agent(consumes(Url), publishes(Page), retries = 1)]
+/// async fn fetch(url: &Url, ctx: Ctx) -> Result<Page, &'static str> {
+///     match ctx.attempt() {
+///         1 => Err("the site is busy"),
+///         attempt => Ok(Page(format!("{}, at attempt {attempt}", url.0))),
+///     }
+/// }
+///
+/// #[tokio::main]
+/// async fn main() -> flock::Result<()> {
+///     let flock = Flock::builder().agent(fetch).build().await?;
+///     let page: Page = flock.call(Url("example.com".into())).await?;
+///     assert_eq!(page.0, "example.com, at attempt 2");
+///     Ok(())
+/// }
+/// ```
+///
+/// | To | Use |
+/// |---|---|
+/// | Have an effect that a retry or a restart does not repeat | [`step`](Self::step), [`run_id`](Self::run_id) |
+/// | Ask a person, a model or another workflow | [`ask`](Self::ask), [`generate`](Self::generate), [`call`](Self::call) |
+/// | Read the blackboard | [`ancestor`](Self::ancestor), [`query`](Self::query), [`history`](Self::history) |
+/// | Keep a value for later runs of the cascade | [`set`](Self::set), [`get`](Self::get) |
+/// | Know where the run stands | [`attempt`](Self::attempt), [`round`](Self::round), [`tenant`](Self::tenant) |
 #[derive(Clone)]
 pub struct Ctx {
     pub(crate) services: Arc<Services>,
@@ -90,6 +125,7 @@ impl Ctx {
     }
 
     /// The id of the run. It is the same in every attempt, so it serves as an idempotency key.
+    #[doc(alias = "idempotency")]
     pub fn run_id(&self) -> RunId {
         self.run.id()
     }
@@ -108,6 +144,7 @@ impl Ctx {
     }
 
     /// The tenant that this run serves: the agent's own, or for a `per_tenant` agent that of its inputs.
+    #[doc(alias = "multi-tenancy")]
     pub fn tenant(&self) -> Option<&str> {
         self.viewer().tenant
     }

@@ -69,6 +69,7 @@ impl Ctx {
     ///   what it writes.
     /// - [`Error::Other`] if the value cannot be written as JSON.
     /// - [`Error::AttemptEnded`] outside an attempt, as in a task that has outlived it.
+    #[doc(alias("memory", "session state"))]
     pub fn set<T: Serialize + ?Sized>(&self, key: &str, value: &T) -> Result<()> {
         check_text("a key", key).map_err(Error::InvalidArgument)?;
         validate("state value", &value)?;

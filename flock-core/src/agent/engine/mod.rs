@@ -14,10 +14,40 @@ pub use self::request::EngineRequest;
 pub(crate) use self::request::OnModelCall;
 use crate::BoxError;
 
-/// Turns a run's inputs into its outputs.
+/// Turns a run's inputs into its outputs, for an agent that has no fn of its own. `Llm` is the engine that asks a
+/// language model.
 ///
-/// Any `async fn(EngineRequest) -> Result<EngineReply, E>` is an engine. Implement the trait only to check
-/// something in `build()`. The flock validates whatever an engine returns.
+/// ```
+/// # include!(concat!(env!("CARGO_MANIFEST_DIR"), "/doctests/flock.rs"));
+/// use flock::prelude::*;
+///
+/// #[flock_type]
+/// struct Topic(String);
+///
+/// #[flock_type]
+/// struct Poem(String);
+///
+/// /// Writes a short poem on the topic.
+/// #[agent(consumes(Topic), publishes(Poem))]
+/// struct Poet;
+///
+/// async fn rhymer(request: EngineRequest) -> flock::Result<EngineReply> {
+///     let topic = request.input::<Topic>()?;
+///     Ok(EngineReply::new().with(Poem(format!("Roses are red, and so are {}.", topic.0))))
+/// }
+///
+/// #[tokio::main]
+/// async fn main() -> flock::Result<()> {
+///     let flock = Flock::builder().agent(Poet).engine(rhymer).build().await?;
+///     let poem: Poem = flock.call(Topic("bricks".into())).await?;
+///     assert_eq!(poem.0, "Roses are red, and so are bricks.");
+///     Ok(())
+/// }
+/// ```
+///
+/// Any `async fn(EngineRequest) -> Result<EngineReply, E>` is an engine. Implement the trait only to check something in
+/// `build()`. The flock validates whatever an engine returns. An error fails the attempt, and the agent's `retries`
+/// apply unless it is [`permanent`](crate::permanent).
 #[diagnostic::on_unimplemented(
     message = "this is not an engine",
     note = "an engine is an `Llm`, or an `async fn(EngineRequest) -> Result<EngineReply, E>`"

@@ -17,10 +17,30 @@ impl Ctx {
     /// that it has [`set`](Self::set). Only a crash or a timeout before the value is kept has the work done again.
     ///
     /// ```
-    /// # use flock_core::{BoxError, Ctx};
-    /// # async fn charge_card(_cents: u32) -> Result<String, BoxError> { Ok(String::new()) }
-    /// # async fn agent(ctx: Ctx) -> Result<(), BoxError> {
-    /// let receipt = ctx.step("charge", charge_card(1_200)).await?;
+    /// # include!(concat!(env!("CARGO_MANIFEST_DIR"), "/doctests/flock.rs"));
+    /// use flock::prelude::*;
+    /// use flock::BoxError;
+    ///
+    /// #[flock_type]
+    /// struct Order(u32);
+    ///
+    /// #[flock_type]
+    /// struct Receipt(String);
+    ///
+    /// #[agent(consumes(Order), publishes(Receipt), retries = 1)]
+    /// async fn checkout(order: &Order, ctx: Ctx) -> Result<Receipt, BoxError> {
+    ///     let charge = async { Ok::<_, BoxError>(format!("{} cents at attempt {}", order.0, ctx.attempt())) };
+    ///     let charged = ctx.step("charge", charge).await?;
+    ///     if ctx.attempt() == 1 {
+    ///         return Err("the printer is jammed".into());
+    ///     }
+    ///     Ok(Receipt(charged))
+    /// }
+    ///
+    /// # #[tokio::main] async fn main() -> flock::Result<()> {
+    /// let flock = Flock::builder().agent(checkout).build().await?;
+    /// let receipt: Receipt = flock.call(Order(1_200)).await?;
+    /// assert_eq!(receipt.0, "1200 cents at attempt 1"); // the retry has not charged again
     /// # Ok(()) }
     /// ```
     ///
@@ -31,6 +51,7 @@ impl Ctx {
     ///   written and read back, or if the journal has reached its 64 MB.
     /// - [`Error::InvalidArgument`] unless the name has 1 to 512 bytes.
     /// - [`Error::Unsupported`] in a spawned task that has outlived the agent's fn.
+    #[doc(alias("checkpoint", "idempotency", "side effect", "durable execution"))]
     pub async fn step<T, E>(&self, name: &str, work: impl IntoFuture<Output = Result<T, E>>) -> Result<T>
     where
         T: Serialize + DeserializeOwned,

@@ -27,6 +27,23 @@ use crate::{Error, Usage};
 const MAX_PRINTED_ITEMS: usize = 10;
 
 /// Everything that did not simply succeed, and what models were used. It prints one sentence a line.
+///
+/// ```
+/// # include!(concat!(env!("CARGO_MANIFEST_DIR"), "/doctests/counting.rs"));
+/// # #[tokio::main] async fn main() -> flock::Result<()> {
+/// # let flock = Counting::builder().build().await?;
+/// flock.publish(Text("to be or not".into())).await?;
+/// let report = flock.run_until_idle().await?;
+/// assert_eq!(report.to_string(), "nothing failed, waits or expired");
+///
+/// flock.publish(Text("".into())).await?;
+/// let failed = flock.run_until_idle().await.expect_err("a run has failed");
+/// let failure = &failed.report().failures()[0];
+/// assert_eq!((failure.agent(), failure.message()), ("counter", "there are no words"));
+/// # Ok(()) }
+/// ```
+///
+/// Here `flock` is the one on the page of [`Flock`](crate::Flock).
 #[derive(Clone, Debug, Default)]
 pub struct Report {
     pub(crate) failures: Vec<Failure>,

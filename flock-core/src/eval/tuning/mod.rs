@@ -37,6 +37,7 @@ impl<W> Flock<W> {
     /// - [`Error::InvalidArgument`] if the cases of `train` cannot be examples for the agent, or if `max_examples` or
     ///   `candidates` is 0.
     /// - [`Error::Other`] if no set of examples could be scored.
+    #[doc(alias("optimize", "prompt optimization"))]
     pub fn tune<'a, A, Kind, In, Label, Output>(
         &'a self,
         agent: A,

@@ -43,6 +43,49 @@ pub(crate) const DEFAULT_MAX_CONCURRENCY: usize = 10_000;
 pub(crate) const DEFAULT_MAX_PENDING: usize = 100_000;
 
 /// Builds a [`Flock`]. Get one from a workflow's `builder()`, or from [`Flock::builder`].
+///
+/// ```
+/// # include!(concat!(env!("CARGO_MANIFEST_DIR"), "/doctests/flock.rs"));
+/// use flock::prelude::*;
+///
+/// #[flock_type]
+/// struct Name(String);
+///
+/// #[flock_type]
+/// struct Greeting(String);
+///
+/// struct Salutation {
+///     word: &'static str,
+/// }
+///
+/// #[agent(consumes(Name), publishes(Greeting))]
+/// async fn greeter(name: &Name, salutation: State<Salutation>) -> Greeting {
+///     Greeting(format!("{}, {}", salutation.word, name.0))
+/// }
+///
+/// #[workflow(inputs(Name), agents(greeter), outputs(Greeting))]
+/// struct Greeter;
+///
+/// #[tokio::main]
+/// async fn main() -> flock::Result<()> {
+///     let flock = Greeter::builder().state(Salutation { word: "Ahoy" }).max_concurrency(8).build().await?;
+///     let greeting: Greeting = flock.call(Name("world".into())).await?;
+///     assert_eq!(greeting.0, "Ahoy, world");
+///     Ok(())
+/// }
+/// ```
+///
+/// No setter fails: [`build`](Self::build) reports all problems at once.
+///
+/// | To set | Use |
+/// |---|---|
+/// | The model of agents that have no fn | [`engine`](Self::engine), [`engine_for`](Self::engine_for) |
+/// | What agents share, such as a client or a pool | [`state`](Self::state) |
+/// | A store that survives a crash | [`store`](Self::store) |
+/// | Concurrency and backpressure | [`max_concurrency`](Self::max_concurrency), [`max_pending`](Self::max_pending) |
+/// | Limits on tokens, cost and memory | [`budget`](Self::budget), [`cascade_budget`](Self::cascade_budget), [`retention`](Self::retention) |
+/// | Middleware | [`agent_component`](Self::agent_component), [`component`](Self::component) |
+/// | A mock in place of an agent | [`replace`](Self::replace) |
 #[must_use]
 pub struct FlockBuilder<W = Untyped> {
     pub(crate) agents: Vec<Agent>,
@@ -136,7 +179,34 @@ impl<W> FlockBuilder<W> {
         self
     }
 
-    /// Sets the engine of every agent that has none of its own.
+    /// Sets the [`Engine`] of every agent that has none of its own. In a program that is mostly a language model, such
+    /// as `Llm::new("openai/gpt-4.1")`, and in a test one from [`testing`](crate::testing).
+    ///
+    /// An agent with `decides(..)` takes the [`decision_model`](Self::decision_model) instead.
+    ///
+    /// ```
+    /// # include!(concat!(env!("CARGO_MANIFEST_DIR"), "/doctests/flock.rs"));
+    /// use flock::prelude::*;
+    /// use flock::testing::Scripted;
+    ///
+    /// #[flock_type]
+    /// struct Topic(String);
+    ///
+    /// #[flock_type]
+    /// struct Poem(String);
+    ///
+    /// /// Writes a short poem on the topic.
+    /// #[agent(consumes(Topic), publishes(Poem))]
+    /// struct Poet;
+    ///
+    /// # #[tokio::main] async fn main() -> flock::Result<()> {
+    /// let engine = Scripted::new().reply(Poet, Poem("Bees hum.".into()));
+    /// let flock = Flock::builder().agent(Poet).engine(engine).build().await?;
+    /// let poem: Poem = flock.call(Topic("bees".into())).await?;
+    /// assert_eq!(poem.0, "Bees hum.");
+    /// # Ok(()) }
+    /// ```
+    #[doc(alias = "model")]
     pub fn engine(mut self, engine: impl Engine) -> Self {
         self.resources.engine = Some(Arc::new(engine));
         self
@@ -171,6 +241,16 @@ impl<W> FlockBuilder<W> {
 
     /// Replaces an agent's body or engine with a closure, for a test. The closure takes and returns what
     /// [`invoke`](Flock::invoke) does. The gates and options stay, and the agent no longer needs its states or tools.
+    ///
+    /// ```
+    /// # include!(concat!(env!("CARGO_MANIFEST_DIR"), "/doctests/counting.rs"));
+    /// # #[tokio::main] async fn main() -> flock::Result<()> {
+    /// let flock = Counting::builder().replace(counter, |_: Text| async { Ok(Words(99)) }).build().await?;
+    /// let words: Words = flock.call(Text("one".into())).await?;
+    /// assert_eq!(words.0, 99);
+    /// # Ok(()) }
+    /// ```
+    #[doc(alias("mock", "stub"))]
     pub fn replace<A, Kind, Input, Output, Fut>(
         mut self,
         agent: A,
@@ -249,7 +329,32 @@ impl<W> FlockBuilder<W> {
         self
     }
 
-    /// Provides the value that agents take as `State<T>`. There is one for each type.
+    /// Provides the value that agents and tools take as [`State<T>`](crate::State). There is one for each type, and all
+    /// runs share it.
+    ///
+    /// ```
+    /// # include!(concat!(env!("CARGO_MANIFEST_DIR"), "/doctests/flock.rs"));
+    /// use flock::prelude::*;
+    /// use std::sync::Arc;
+    /// use std::sync::atomic::{AtomicU32, Ordering};
+    ///
+    /// #[flock_type]
+    /// struct Visit;
+    ///
+    /// #[agent(consumes(Visit))]
+    /// async fn tally(_visit: &Visit, visits: State<Arc<AtomicU32>>) {
+    ///     visits.fetch_add(1, Ordering::Relaxed);
+    /// }
+    ///
+    /// # #[tokio::main] async fn main() -> flock::Result<()> {
+    /// let visits = Arc::new(AtomicU32::new(0));
+    /// let flock = Flock::builder().agent(tally).state(visits.clone()).build().await?;
+    /// flock.publish_many([Visit, Visit]).await?;
+    /// flock.run_until_idle().await?;
+    /// assert_eq!(visits.load(Ordering::Relaxed), 2);
+    /// # Ok(()) }
+    /// ```
+    #[doc(alias("dependency injection", "deps"))]
     pub fn state<T: Send + Sync + 'static>(mut self, value: T) -> Self {
         self.resources.states.insert(TypeId::of::<T>(), Arc::new(value));
         self
@@ -257,6 +362,26 @@ impl<W> FlockBuilder<W> {
 
     /// Sets the store, which is a [`MemoryStore`](crate::store::MemoryStore) by default. With a durable one,
     /// `build()` resumes its unfinished work.
+    ///
+    /// The durable stores are in `flock::stores`, as in `.store(Sqlite::open("flock.db").await?)`. Here a
+    /// [`MemoryBackend`](crate::store::MemoryBackend) stands in for the file.
+    ///
+    /// ```
+    /// # include!(concat!(env!("CARGO_MANIFEST_DIR"), "/doctests/counting.rs"));
+    /// use flock::store::MemoryBackend;
+    ///
+    /// # #[tokio::main] async fn main() -> flock::Result<()> {
+    /// let store = MemoryBackend::new();
+    /// let first = Counting::builder().store(store.clone()).paused().build().await?;
+    /// first.publish(Text("to be or not".into())).await?;
+    /// drop(first); // as in a crash, before `counter` has run
+    ///
+    /// let second = Counting::builder().store(store).build().await?;
+    /// second.run_until_idle().await?;
+    /// assert_eq!(second.get_by_type::<Words>().await?[0].0, 4);
+    /// # Ok(()) }
+    /// ```
+    #[doc(alias("checkpoint", "checkpointer", "persistence", "durable execution"))]
     pub fn store(mut self, store: impl Store) -> Self {
         self.resources.store = store.seal().0;
         self
@@ -270,6 +395,9 @@ impl<W> FlockBuilder<W> {
     }
 
     /// Sets how many runs may execute at once, 10,000 by default.
+    ///
+    /// An agent can have a lower limit of its own, as in `#[agent(.., max_concurrency = 4)]`.
+    #[doc(alias("concurrency", "parallelism"))]
     pub fn max_concurrency(mut self, runs: usize) -> Self {
         self.settings.max_concurrency = runs;
         self
@@ -277,6 +405,24 @@ impl<W> FlockBuilder<W> {
 
     /// Sets how many runs may be queued before an outside publish waits, 100,000 by default. The outputs of agents
     /// never wait.
+    ///
+    /// ```
+    /// # include!(concat!(env!("CARGO_MANIFEST_DIR"), "/doctests/counting.rs"));
+    /// use std::time::Duration;
+    /// use tokio::time::timeout;
+    ///
+    /// # #[tokio::main] async fn main() -> flock::Result<()> {
+    /// let flock = Counting::builder().max_pending(1).paused().build().await?;
+    /// flock.publish(Text("first".into())).await?;
+    ///
+    /// let second = flock.publish(Text("second".into()));
+    /// assert!(timeout(Duration::from_millis(1), second).await.is_err()); // it waits for room
+    ///
+    /// flock.resume();
+    /// flock.publish(Text("second".into())).await?;
+    /// # Ok(()) }
+    /// ```
+    #[doc(alias("backpressure", "queue size"))]
     pub fn max_pending(mut self, runs: usize) -> Self {
         self.settings.max_pending = runs;
         self
@@ -284,6 +430,7 @@ impl<W> FlockBuilder<W> {
 
     /// Sets how often an agent may run after one artifact's entry into a cycle, 1,000 by default. After the first run,
     /// only the runs that feed the loop again count.
+    #[doc(alias("recursion limit", "circuit breaker"))]
     pub fn max_agent_iterations(mut self, runs: u32) -> Self {
         self.settings.max_agent_iterations = runs;
         self
@@ -291,6 +438,7 @@ impl<W> FlockBuilder<W> {
 
     /// Sets the pause before an agent's `retries`. It doubles from `first` up to `longest`, less up to a quarter at
     /// random; by default from 100 ms to 30 s.
+    #[doc(alias("retry", "retries"))]
     pub fn retry_backoff(mut self, first: Duration, longest: Duration) -> Self {
         self.settings.backoff = Backoff { first, longest };
         self
@@ -310,6 +458,7 @@ impl<W> FlockBuilder<W> {
     }
 
     /// Sets where spans go, in place of the environment. It takes a `flock::otel::Tracing`.
+    #[doc(alias("opentelemetry", "observability"))]
     pub fn tracing(mut self, tracing: impl TraceSetup) -> Self {
         self.tracing = Some(Box::new(tracing));
         self
@@ -317,6 +466,7 @@ impl<W> FlockBuilder<W> {
 
     /// Runs the flock on Temporal, with other processes. It takes a `flock::temporal::Temporal`, and needs a
     /// PostgreSQL [`store`](Self::store).
+    #[doc(alias("distributed", "cluster"))]
     pub fn temporal(mut self, temporal: impl DriverSetup) -> Self {
         self.driver = Box::new(temporal);
         self

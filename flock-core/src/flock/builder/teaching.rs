@@ -19,6 +19,7 @@ impl<W> FlockBuilder<W> {
     ///
     /// Each is a pair of what [`invoke`](crate::Flock::invoke) takes and gives, with a
     /// [plain label](IntoExampleOutput) for a decision. One that breaks a field rule or a `check` fails `build()`.
+    #[doc(alias = "few-shot")]
     pub fn examples<A, Kind, Input, Output, Label>(
         mut self,
         agent: A,
@@ -37,6 +38,7 @@ impl<W> FlockBuilder<W> {
     }
 
     /// Sets the task that an agent's engine is given, in place of the agent's doc comment.
+    #[doc(alias = "system prompt")]
     pub fn instructions<Kind>(mut self, agent: impl AgentName<Kind>, text: impl Into<String>) -> Self {
         self.lessons.push((AgentSelector::of(agent), Lesson::Instructions(text.into().into())));
         self

@@ -17,10 +17,31 @@ impl<Output> Call<Output> {
     /// Begins the call, and gives the events of its input and of all that descends from that. The result comes from
     /// [`output`](FollowedCall::output).
     ///
+    /// ```
+    /// # include!(concat!(env!("CARGO_MANIFEST_DIR"), "/doctests/counting.rs"));
+    /// use flock::Event;
+    ///
+    /// # #[tokio::main] async fn main() -> flock::Result<()> {
+    /// # let flock = Counting::builder().build().await?;
+    /// let mut call = flock.call::<Words>(Text("to be or not".into())).follow().await?;
+    /// let mut agents = Vec::new();
+    /// while let Some(event) = call.next().await {
+    ///     match event {
+    ///         Event::RunStarted { agent, .. } => agents.push(agent),
+    ///         Event::Text { text, .. } => print!("{text}"), // what a model writes, piece by piece
+    ///         _ => {}
+    ///     }
+    /// }
+    /// assert_eq!(agents, ["counter"]);
+    /// assert_eq!(call.output().await?.0, 4);
+    /// # Ok(()) }
+    /// ```
+    ///
     /// # Errors
     ///
     /// Those of [`Flock::publish`](crate::Flock::publish), and [`Error::Refused`] if an agent of this flock makes the
     /// call. What goes wrong later is the error of `output`.
+    #[doc(alias = "streaming")]
     pub async fn follow(self) -> Result<FollowedCall<Output>> {
         let Self { flock, inputs, mut options, output_types, from_outputs } = self;
         let listener = Arc::new(Follower::of_several(flock.runtime()));

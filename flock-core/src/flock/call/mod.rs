@@ -32,27 +32,15 @@ impl<W> Flock<W> {
     /// asked. **To drop the future cancels the cascade**, so `tokio::time::timeout` gives it a deadline.
     ///
     /// ```
-    /// # use flock_core::{agent, flock_type, workflow};
-    /// #[flock_type]
-    /// struct Text(String);
-    ///
-    /// #[flock_type]
-    /// struct Words(usize);
-    ///
-    /// #[agent(consumes(Text), publishes(Words))]
-    /// async fn counter(text: &Text) -> Words {
-    ///     Words(text.0.split_whitespace().count())
-    /// }
-    ///
-    /// #[workflow(inputs(Text), agents(counter), outputs(Words))]
-    /// struct Counting;
-    ///
-    /// # async fn count() -> flock_core::Result<()> {
-    /// let flock = Counting::builder().build().await?;
+    /// # include!(concat!(env!("CARGO_MANIFEST_DIR"), "/doctests/counting.rs"));
+    /// # #[tokio::main] async fn main() -> flock::Result<()> {
+    /// # let flock = Counting::builder().build().await?;
     /// let words: Words = flock.call(Text("to be or not".into())).await?;
     /// assert_eq!(words.0, 4);
-    /// # Ok(())
-    /// # }
+    ///
+    /// let failed = flock.call::<Words>(Text("".into())).await;
+    /// assert!(matches!(failed, Err(flock::Error::RunsFailed(_))));
+    /// # Ok(()) }
     /// ```
     ///
     /// # Errors
@@ -69,6 +57,7 @@ impl<W> Flock<W> {
     /// | [`Expired`](crate::Error::Expired) | A gate has dropped an input |
     /// | [`Stuck`](crate::Error::Stuck) | A gate holds an input that only another publish could move |
     /// | [`OutputCount`](crate::Error::OutputCount) | An output is missing, or there are too many |
+    #[doc(alias("invoke", "kickoff", "execute"))]
     pub fn call<Output: FromOutputs<W>>(&self, input: impl IntoInputs<W>) -> Call<Output> {
         let mut inputs = Vec::new();
         input.put_inputs(&mut inputs);

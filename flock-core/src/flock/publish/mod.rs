@@ -41,9 +41,22 @@ use crate::runtime::{Caller, Runtime};
 use crate::{Accepts, AnyArtifact, Artifact, ArtifactId, CorrelationId, FlockType, Result, Visibility};
 
 impl<W> Flock<W> {
-    /// Publishes a value when awaited, and returns its artifact. It starts a new cascade unless it names one.
+    /// Puts a value on the blackboard when awaited, and returns its artifact. It starts a new cascade unless it names
+    /// one with an option of [`Publish`].
     ///
-    /// It waits while `max_pending` runs are queued, and never for the runs that it starts.
+    /// It never waits for the runs that it starts. It does wait while [`max_pending`](crate::FlockBuilder::max_pending)
+    /// runs are queued, which is the flock's backpressure.
+    ///
+    /// ```
+    /// # include!(concat!(env!("CARGO_MANIFEST_DIR"), "/doctests/counting.rs"));
+    /// # #[tokio::main] async fn main() -> flock::Result<()> {
+    /// # let flock = Counting::builder().build().await?;
+    /// let text = flock.publish(Text("to be or not".into())).await?;
+    /// flock.wait(text.correlation_id()).await?;
+    /// let words = flock.get_in_cascade::<Words>(text.correlation_id()).await?;
+    /// assert_eq!(words[0].0, 4);
+    /// # Ok(()) }
+    /// ```
     ///
     /// # Errors
     ///
@@ -63,6 +76,7 @@ impl<W> Flock<W> {
     ///   `id` to make a second try safe.
     /// - [`Error::ShutDown`](crate::Error::ShutDown), [`Error::Halted`](crate::Error::Halted) or
     ///   [`Error::ReadOnly`](crate::Error::ReadOnly) if the flock takes no more work.
+    #[doc(alias("send", "submit", "enqueue"))]
     pub fn publish<T: FlockType>(&self, value: T) -> Publish<'_, T>
     where
         W: Accepts<T>,
@@ -182,6 +196,18 @@ impl<T> Publish<'_, T> {
 
     /// Sets the artifact's id, any text of 1 to 512 bytes. Publishing an id again changes nothing, and returns the
     /// existing artifact. A tenant has ids of its own, and never gets another's artifact.
+    ///
+    /// ```
+    /// # include!(concat!(env!("CARGO_MANIFEST_DIR"), "/doctests/counting.rs"));
+    /// # #[tokio::main] async fn main() -> flock::Result<()> {
+    /// # let flock = Counting::builder().build().await?;
+    /// flock.publish(Text("to be or not".into())).id("hamlet").await?;
+    /// flock.publish(Text("to be or not".into())).id("hamlet").await?;
+    /// flock.run_until_idle().await?;
+    /// assert_eq!(flock.get_by_type::<Words>().await?.len(), 1);
+    /// # Ok(()) }
+    /// ```
+    #[doc(alias("idempotency", "deduplication"))]
     pub fn id(mut self, id: impl Into<ArtifactId>) -> Self {
         self.id = Some(id.into());
         self
@@ -205,9 +231,27 @@ impl<T: FlockType> Publish<'_, T> {
     ///
     /// If the [`id`](Self::id) was published before, that artifact is followed, as by [`Flock::follow`].
     ///
+    /// ```
+    /// # include!(concat!(env!("CARGO_MANIFEST_DIR"), "/doctests/counting.rs"));
+    /// use flock::Event;
+    ///
+    /// # #[tokio::main] async fn main() -> flock::Result<()> {
+    /// # let flock = Counting::builder().build().await?;
+    /// let mut following = flock.publish(Text("to be or not".into())).follow().await?;
+    /// let mut published = Vec::new();
+    /// while let Some(event) = following.next().await {
+    ///     if let Event::Published(artifact) = event {
+    ///         published.push(artifact.type_name().to_owned());
+    ///     }
+    /// }
+    /// assert_eq!(published, ["Text", "Words"]);
+    /// # Ok(()) }
+    /// ```
+    ///
     /// # Errors
     ///
     /// Those of [`Flock::publish`].
+    #[doc(alias = "streaming")]
     pub async fn follow(self) -> Result<Following> {
         self.follow_as().await
     }

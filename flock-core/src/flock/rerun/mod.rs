@@ -40,6 +40,7 @@ impl<W> Flock<W> {
     /// - [`Error::Store`](crate::Error::Store) if the store fails.
     /// - [`Error::ShutDown`](crate::Error::ShutDown), [`Error::Halted`](crate::Error::Halted) or
     ///   [`Error::ReadOnly`](crate::Error::ReadOnly) if the flock takes no more work.
+    #[doc(alias("time travel", "fork"))]
     pub fn rerun(&self, cascade: impl Into<CorrelationId>) -> Rerun {
         let flock = Flock::non_owning(self.runtime().clone());
         Rerun { flock, caller: self.caller(), cascade: cascade.into(), from: Vec::new(), replacements: Vec::new() }

@@ -14,6 +14,35 @@ use crate::{BoxError, Contract, Engine, EngineReply, EngineRequest, Error, Resul
 ///
 /// The file holds the outputs, the usage, the arguments of tool calls and the state that they set. It holds only
 /// digests of the requests, their context and the tools' results, and none of the engine's settings or keys.
+///
+/// ```
+/// # include!(concat!(env!("CARGO_MANIFEST_DIR"), "/doctests/flock.rs"));
+/// use flock::prelude::*;
+/// use flock::testing::{Recorder, Replay};
+///
+/// #[flock_type]
+/// struct Topic(String);
+///
+/// #[flock_type]
+/// struct Poem(String);
+///
+/// /// Writes a short poem on the topic.
+/// #[agent(consumes(Topic), publishes(Poem))]
+/// struct Poet;
+///
+/// # #[tokio::main] async fn main() -> flock::Result<()> {
+/// # let path = std::env::temp_dir().join(format!("flock-poet-{}.jsonl", std::process::id()));
+/// # let llm = flock::testing::Scripted::new().reply(Poet, Poem("Bees hum.".into()));
+/// let live = Flock::builder().agent(Poet).engine(Recorder::create(&path, llm)?).build().await?;
+/// let written: Poem = live.call(Topic("bees".into())).await?;
+///
+/// let offline = Flock::builder().agent(Poet).engine(Replay::open(&path)?).build().await?;
+/// let replayed: Poem = offline.call(Topic("bees".into())).await?;
+/// assert_eq!(replayed.0, written.0);
+/// # std::fs::remove_file(path)?;
+/// # Ok(()) }
+/// ```
+#[doc(alias("vcr", "cassette"))]
 #[derive(Debug)]
 pub struct Recorder<E> {
     engine: E,

@@ -22,6 +22,7 @@ use crate::{BoxError, Contract, Engine, EngineReply, EngineRequest, Result, perm
 ///
 /// A request that was not recorded fails, and the error says which part of it has changed. One that was recorded
 /// several times gets those replies in order, and then the last one again.
+#[doc(alias("mock", "vcr", "cassette"))]
 #[derive(Debug)]
 pub struct Replay {
     library: Library,
