@@ -1,4 +1,5 @@
 //! How Flock's crates reach other machines. It is not public API, and may change in any release.
+#![allow(clippy::missing_errors_doc, reason = "not public API")]
 
 use std::sync::Arc;
 

@@ -103,6 +103,7 @@ fn turn_away(stream: TcpStream) {
 }
 
 /// Listens from this call on, so that a signal that comes early is not fatal.
+#[allow(clippy::missing_errors_doc, reason = "not public API")]
 pub fn termination() -> io::Result<impl Future<Output = ()>> {
     #[cfg(unix)]
     let (mut terminate, mut interrupt) = {

@@ -72,6 +72,7 @@ impl Webhook {
     }
 
     /// Signs each body, as `X-Flock-Signature: sha256=<its HMAC-SHA256 in hex>`.
+    #[allow(clippy::missing_panics_doc, reason = "HMAC takes a key of any length")]
     pub fn secret(mut self, secret: impl AsRef<[u8]>) -> Self {
         self.endpoint.signer = Some(Hmac::new_from_slice(secret.as_ref()).expect("HMAC takes a key of any length"));
         self

@@ -1,4 +1,5 @@
 //! Records and replays the history of a shard, for Flock's own tests.
+#![allow(clippy::missing_errors_doc, reason = "not public API")]
 
 use std::sync::Arc;
 

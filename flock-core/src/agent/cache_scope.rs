@@ -11,6 +11,7 @@ use crate::store::{Query, owner_of};
 use crate::{Ctx, Result, Visibility};
 
 /// A text that is equal for two runs only if each may learn how the other's prompts begin.
+#[allow(clippy::missing_errors_doc, reason = "not public API")]
 pub async fn cache_scope(ctx: &Ctx) -> Result<String> {
     let services = &ctx.services;
     let visibility = ctx.run.visibility(services.clock.now());

@@ -1,4 +1,5 @@
 //! The workflows that an agent uses: as its body, through `ctx.call(..)`, or as tools.
+#![allow(clippy::missing_panics_doc, reason = "these panics are compile errors")]
 
 use std::any::TypeId;
 use std::collections::HashSet;

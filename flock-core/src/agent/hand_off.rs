@@ -1,4 +1,5 @@
 //! What the fn of a `hand_off(.., by = pick)` may take and return.
+#![allow(clippy::missing_errors_doc, reason = "not public API")]
 
 use futures_util::future::BoxFuture;
 

@@ -2,6 +2,7 @@
 //!
 //! There is a trait for each shape of input, so that each can say in its error what to write. None has a
 //! `FlockType` bound, so a type that lacks `#[flock_type]` causes one error only, in the agent's spec.
+#![allow(clippy::missing_errors_doc, reason = "not public API")]
 
 use std::any::type_name;
 

@@ -2,6 +2,7 @@
 //!
 //! The macro takes apart the `Result` and the tuple that it can see, so that an error points at the part that is
 //! wrong. The impls for `Result` here serve return types behind an alias.
+#![allow(clippy::missing_errors_doc, reason = "not public API")]
 
 use super::behavior::Returned;
 use crate::BoxError;

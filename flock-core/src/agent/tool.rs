@@ -351,6 +351,7 @@ pub fn approval_when<A: FlockType>(condition: fn(&A) -> bool) -> ApprovalRule {
     label = "a tool's result must implement `Serialize`",
     note = "return a `String`, a number, a `#[flock_type]`, or a `Result` of one"
 )]
+#[allow(clippy::missing_errors_doc, reason = "not public API")]
 pub trait ToolResult {
     /// Validates the result, and converts it to JSON.
     fn into_json(self) -> Result<Value, BoxError>;

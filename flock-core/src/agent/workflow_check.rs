@@ -1,4 +1,5 @@
 //! Runs a workflow's wiring checks during `cargo build`, and turns the first problem into a compile error.
+#![allow(clippy::missing_panics_doc, reason = "these panics are compile errors")]
 
 use crate::agent::workflow::Workflow;
 use crate::spec::wiring::{self, ProblemSite, Sizes};

@@ -25,6 +25,7 @@
 //! | `webhooks` | Store deliveries, and choose the process that sends them |
 //! | `entries`, `stand_ins` | Read and write entries |
 //! | `messages`, `payload` | The wire format |
+#![allow(clippy::missing_errors_doc, reason = "not public API")]
 
 mod attempt;
 mod calls;

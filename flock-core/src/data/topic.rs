@@ -104,6 +104,7 @@ const fn syntax_error(pattern: &str) -> Option<&'static str> {
 
 /// Fails the build at the literal of a `watch(..)`.
 #[track_caller]
+#[allow(clippy::missing_panics_doc, reason = "this panic is a compile error")]
 pub const fn check_pattern(pattern: &str) {
     if let Some(reason) = syntax_error(pattern) {
         panic!("{}", reason);

@@ -15,6 +15,7 @@
 //! | [`outbox`]: deliveries that survive a crash | The server's webhooks |
 //! | [`shared_store`]: a store that several processes write to | `flock-stores` |
 //! | `cluster`: the driver for many processes, with the feature of that name | `flock-temporal` |
+#![allow(clippy::missing_errors_doc, reason = "not public API")]
 
 mod access;
 pub mod evaluating;

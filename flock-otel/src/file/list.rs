@@ -1,4 +1,5 @@
 //! Finds traces, and sums each up.
+#![allow(clippy::missing_errors_doc, reason = "not public API")]
 
 use std::time::SystemTime;
 

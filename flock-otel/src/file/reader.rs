@@ -1,4 +1,5 @@
 //! One caller's way into a flock's trace file.
+#![allow(clippy::missing_errors_doc, reason = "not public API")]
 
 use std::any::Any;
 use std::sync::Arc;

@@ -1,4 +1,5 @@
 //! Reads spans, with as much of their content as the caller may see.
+#![allow(clippy::missing_errors_doc, reason = "not public API")]
 
 use std::time::SystemTime;
 

@@ -1,4 +1,5 @@
 //! Runs an operator's SQL, which can only read, and only so much.
+#![allow(clippy::missing_errors_doc, reason = "not public API")]
 
 use std::path::Path;
 use std::time::{Duration, Instant};

@@ -1,4 +1,5 @@
 //! The transport of lines on a pair of streams, for one client that has started the process.
+#![allow(clippy::missing_errors_doc, reason = "not public API")]
 
 use std::pin::pin;
 use std::sync::Arc;

@@ -52,6 +52,7 @@ impl ExpectedOutput {
 
 /// Like [`EngineReply::with_json`] for the output's `item`-th value, and fails too if the type would drop a part of the
 /// JSON.
+#[allow(clippy::missing_errors_doc, reason = "not public API")]
 pub fn add_whole_json(
     reply: &mut EngineReply,
     output: &ExpectedOutput,

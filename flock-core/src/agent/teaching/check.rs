@@ -1,4 +1,5 @@
 //! `publishes(T, check = ..)`: a rule about an output and the inputs that it was made from.
+#![allow(clippy::missing_errors_doc, reason = "not public API")]
 
 use std::fmt::Display;
 use std::panic::{AssertUnwindSafe, catch_unwind};

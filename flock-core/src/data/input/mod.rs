@@ -4,6 +4,7 @@
 //! `json` reads JSON and JSON Lines. A `table` is CSV or TSV: its `rows` follow a `header`, whose `columns` say which
 //! field each `cell` fills, and so whether it is a `number` or one of some `words`. `records` chooses between the two.
 //! Tables need the feature `datasets`.
+#![allow(clippy::missing_errors_doc, reason = "not public API")]
 
 #[cfg(feature = "datasets")]
 mod cell;

@@ -11,6 +11,7 @@
 //! - `tree` writes the tree as JSON.
 //!
 //! `schema` does the same for a key that is JSON already.
+#![allow(clippy::missing_errors_doc, reason = "not public API")]
 
 mod canonical_text;
 mod equality;

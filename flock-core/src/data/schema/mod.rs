@@ -3,6 +3,7 @@
 //! `read` turns a schema into a [`Shape`], which has only what every provider can express. `restore` turns a value of
 //! that shape into the JSON of the Rust type, and `outside` does both for a file. `tool` writes the schemas of a
 //! workflow that is offered as a tool.
+#![allow(clippy::missing_errors_doc, reason = "not public API")]
 
 mod outside;
 mod read;

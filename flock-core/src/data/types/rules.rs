@@ -1,4 +1,5 @@
 //! The field rules of `#[flock(..)]`. Each checks a field, and as a `Transform` writes itself into the schema.
+#![allow(clippy::missing_errors_doc, clippy::missing_panics_doc, reason = "not public API")]
 
 use std::cmp::Ordering;
 use std::fmt::Display;

@@ -2,6 +2,7 @@
 //!
 //! [`validate`] serializes the value with a [`Walker`], which reaches into any container. The generated `Serialize` of
 //! a type with rules first calls [`enforce`], which does nothing unless this thread is validating.
+#![allow(clippy::missing_errors_doc, reason = "not public API")]
 
 use std::cell::Cell;
 use std::fmt;

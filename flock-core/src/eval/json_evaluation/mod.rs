@@ -1,4 +1,5 @@
 //! Describes a [`Job`] whose types are known only at run time.
+#![allow(clippy::missing_errors_doc, reason = "not public API")]
 
 mod judge;
 

@@ -1,4 +1,5 @@
 //! Deserializes each Flock type in a stored value from the version with which it was stored.
+#![allow(clippy::missing_errors_doc, reason = "not public API")]
 
 use std::any::TypeId;
 use std::cell::RefCell;

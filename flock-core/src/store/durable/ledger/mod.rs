@@ -4,6 +4,7 @@
 //! and each record of an input with a *note* of where it came from. `backend` writes both, and `past` reads them. What
 //! follows from them is for the command line to decide. It sees no call of an inner workflow as a cascade: what happens
 //! there counts as part of the cascade around it.
+#![allow(clippy::missing_errors_doc, reason = "not public API")]
 
 mod backend;
 mod journals;
