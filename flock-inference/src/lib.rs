@@ -6,6 +6,7 @@
 //! Loading goes `files` -> `weights` -> `network`. Generation goes `chat` -> `prefill`, and then `network` ->
 //! `sampling` -> `grammar` in the decode loop in `loaded`. A decision goes `chat` -> `decision` -> `prefill`. `prefill`
 //! reads only what `prefix_cache` does not hold. `encoder` is the text embedding model.
+#![allow(clippy::missing_errors_doc, clippy::missing_panics_doc, reason = "not public API")]
 
 mod blocking;
 mod chat;

@@ -122,6 +122,23 @@ struct ArtifactInner<P: ?Sized> {
 pub struct AnyArtifact(Arc<ArtifactInner<Payload>>);
 
 /// An immutable, validated `T` on the blackboard. It dereferences to `T`, and cloning it is cheap.
+///
+/// ```
+/// # include!(concat!(env!("CARGO_MANIFEST_DIR"), "/doctests/counting.rs"));
+/// # #[tokio::main] async fn main() -> flock::Result<()> {
+/// # let flock = Counting::builder().build().await?;
+/// let text = flock.publish(Text("to be or not".into())).await?;
+/// flock.run_until_idle().await?;
+///
+/// let words: &Artifact<Words> = &flock.get_by_type().await?[0];
+/// assert_eq!(words.0, 4); // a field of `Words`
+/// assert_eq!(words.produced_by(), "counter");
+/// assert_eq!(words.parents(), [text.id().clone()]);
+/// assert_eq!(words.correlation_id(), text.correlation_id());
+/// # Ok(()) }
+/// ```
+///
+/// Here `flock` is the one on the page of [`Flock`](crate::Flock).
 pub struct Artifact<T> {
     any: AnyArtifact,
     payload: PhantomData<fn() -> T>,
@@ -170,7 +187,13 @@ impl AnyArtifact {
         self.parse().ok()
     }
 
-    /// The typed artifact, or why this is not a valid `T`. A stored one of an older version is migrated.
+    /// The typed artifact. A stored one of an older version is migrated.
+    ///
+    /// # Errors
+    ///
+    /// - [`Error::Unreadable`] if it is of another type, or if the stored value does not fit `T`, breaks a field rule
+    ///   or fails its migration.
+    /// - [`Error::Incompatible`] if it is a value of another Rust type that has the same name as `T`.
     pub fn parse<T: FlockType>(&self) -> Result<Artifact<T>> {
         self.clone().into_parsed()
     }
@@ -210,6 +233,10 @@ impl AnyArtifact {
     }
 
     /// Its value as JSON.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Other`] if the value cannot be written as JSON, as when a map has structs as its keys.
     pub fn to_json(&self) -> Result<serde_json::Value> {
         self.header().info.methods.write_json(self.payload()).map_err(|error| Error::Other(error.into()))
     }
