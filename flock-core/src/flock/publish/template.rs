@@ -67,8 +67,12 @@ impl<'a> ArtifactTemplate<'a> {
             && options.visibility.is_none()
             && options.metadata.is_untouched()
             && options.authenticated_caller.is_none();
-        let (metadata, publisher) =
-            if is_plain { (None, None) } else { resolve_metadata(runtime, declared_visibility, &mut options)? };
+        let (metadata, publisher) = if is_plain {
+            (None, None)
+        } else {
+            let (metadata, publisher) = resolve_metadata(runtime, declared_visibility, &mut options)?;
+            (metadata.into_shared(), publisher.map(Box::new))
+        };
 
         Ok(Self {
             runtime,
@@ -145,7 +149,7 @@ fn resolve_metadata(
     runtime: &Runtime,
     declared_visibility: VisibilitySpec,
     options: &mut PublishOptions,
-) -> Result<(Option<Arc<Metadata>>, Option<Box<Publisher>>)> {
+) -> Result<(Metadata, Option<Publisher>)> {
     let mut metadata = std::mem::take(&mut options.metadata).into_inner();
     metadata.visibility = options.visibility.take().unwrap_or_default();
 
@@ -175,7 +179,7 @@ fn resolve_metadata(
     {
         publisher.record_owner(&mut metadata, options.chose_cascade());
     }
-    Ok((metadata.into_shared(), publisher.map(Box::new)))
+    Ok((metadata, publisher))
 }
 
 /// A number that orders the publishes into a cascade: the time in microseconds, raised so that no two are equal.
