@@ -16,12 +16,16 @@ use super::{Event, Events, MAX_UNREAD_EVENTS};
 
 /// How many events one of several readers copies while it holds the queue's lock.
 const MAX_COPIED: usize = 256;
+/// With this many unread events, a reader is behind.
+const MANY_UNREAD: usize = MAX_UNREAD_EVENTS / 8;
 
 /// The sending end. It has no queue while nobody reads, so an event then costs one branch.
 #[derive(Default)]
 pub(super) struct Channel {
     shared: Option<Arc<Shared>>,
     unsent: Vec<QueuedEvent>,
+    /// As of the last flush.
+    pub(super) has_reader_behind: bool,
 }
 
 #[derive(Default)]
@@ -67,6 +71,7 @@ impl Channel {
         queue.events.extend(self.unsent.drain(..));
         let oldest_kept = queue.end().saturating_sub(MAX_UNREAD_EVENTS as u64);
         queue.drop_before(oldest_kept);
+        self.has_reader_behind = queue.events.len() >= MANY_UNREAD;
         let must_wake = std::mem::take(&mut queue.has_waiting_reader);
         let is_unread = queue.readers.is_empty();
         drop(queue);

@@ -220,6 +220,10 @@ impl Broadcaster {
         self.channel.has_readers() || self.channel_with_text.has_readers() || !self.followers.is_empty()
     }
 
+    pub(crate) fn has_reader_behind(&self) -> bool {
+        self.channel.has_reader_behind || self.channel_with_text.has_reader_behind
+    }
+
     /// Whether an [`Event::Text`] might reach anybody.
     pub(crate) fn has_readers_of_text(&self) -> bool {
         self.channel_with_text.has_readers() || self.followers.has_readers()

@@ -21,8 +21,10 @@ use crate::runtime::{Locked, Runtime};
 use crate::store::ChangeKind;
 
 /// A worker ends after this many locked steps or this long, so that the program's other tasks get to run.
-const MAX_STEPS: usize = 32;
+const MAX_STEPS: usize = 16;
 const MAX_TIME: Duration = Duration::from_millis(2);
+/// Fewer while a reader of events is behind. tokio may let 61 tasks pass before one that another thread has woken.
+const MAX_STEPS_BEFORE_READER: usize = 6;
 const MAX_LOCAL_RUNS: usize = 64;
 
 #[derive(Default)]
@@ -90,7 +92,8 @@ async fn work(runtime: Arc<Runtime>) {
                 locked.empty_local_queue(queue);
             }
             locked.end_run(&ctx.run, &mut outcome);
-            if step >= MAX_STEPS || now >= deadline {
+            let max_steps = if locked.state.events.has_reader_behind() { MAX_STEPS_BEFORE_READER } else { MAX_STEPS };
+            if step >= max_steps || now >= deadline {
                 return None;
             }
             let next = locked.take_run()?;
