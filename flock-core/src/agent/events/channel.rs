@@ -93,7 +93,7 @@ impl Channel {
         let batches = stream::unfold(Reader { shared, key }, async |reader| {
             let (missed, events) = reader.next_batch().await?;
             let lagged = (missed > 0).then_some(Event::Lagged(missed));
-            Some((stream::iter(lagged.into_iter().chain(events.into_iter().map(Event::from))), reader))
+            Some((stream::iter(lagged.into_iter().chain(events.into_iter().map(QueuedEvent::into_event))), reader))
         });
         Events(batches.flatten().fuse().boxed())
     }

@@ -245,7 +245,7 @@ impl Broadcaster {
     #[inline]
     pub(crate) fn emit_run_started(&mut self, run: &Run) {
         if !self.followers.is_empty() {
-            self.followers.route(&QueuedEvent::run_started(run).into());
+            self.followers.route(&QueuedEvent::run_started(run).into_event());
         }
         if self.channel.has_readers() || self.channel_with_text.has_readers() {
             self.push(QueuedEvent::run_started(run));

@@ -35,6 +35,21 @@ impl QueuedEvent {
             inputs: run.inputs.clone(),
         }
     }
+
+    pub(super) fn into_event(self) -> Event {
+        match self {
+            Self::Published(artifact) => Event::Published(artifact),
+            Self::RunStarted { agent, namespace, cascade, inputs } => Event::RunStarted {
+                run_id: namespace.run_id(inputs.iter().map(AnyArtifact::id)),
+                agent: agent.as_ref().into(),
+                correlation_id: cascade,
+                inputs: inputs.into_vec(),
+            },
+            Self::RunFinished(run) => Event::RunFinished(run),
+            Self::Settled(cascade) => Event::Settled(cascade),
+            Self::Other(event) => *event,
+        }
+    }
 }
 
 impl From<Event> for QueuedEvent {
@@ -45,23 +60,6 @@ impl From<Event> for QueuedEvent {
             Event::RunFinished(run) => Self::RunFinished(run),
             Event::Settled(cascade) => Self::Settled(cascade),
             other => Self::Other(Box::new(other)),
-        }
-    }
-}
-
-impl From<QueuedEvent> for Event {
-    fn from(queued: QueuedEvent) -> Self {
-        match queued {
-            QueuedEvent::Published(artifact) => Self::Published(artifact),
-            QueuedEvent::RunStarted { agent, namespace, cascade, inputs } => Self::RunStarted {
-                run_id: namespace.run_id(inputs.iter().map(AnyArtifact::id)),
-                agent: agent.as_ref().into(),
-                correlation_id: cascade,
-                inputs: inputs.into_vec(),
-            },
-            QueuedEvent::RunFinished(run) => Self::RunFinished(run),
-            QueuedEvent::Settled(cascade) => Self::Settled(cascade),
-            QueuedEvent::Other(event) => *event,
         }
     }
 }
