@@ -7,7 +7,7 @@ mod tools;
 use std::path::Path;
 
 use flock::prelude::*;
-use flock::testing::{Recorder, Replay};
+use flock::testing::{Invented, Recorder, Replay};
 use flock::{BoxError, Engine, FlockBuilder};
 use serde_json::{Value, json};
 use tempfile::NamedTempFile;
@@ -92,4 +92,16 @@ async fn examples_and_the_instructions_of_the_builder_are_compared() {
     assert_fails(chat(taught(replay(), "other"), &[&["b"]]).await, "in its examples;");
     assert_fails(chat(replay(), &[&["b"]]).await, "in its examples;");
     assert_fails(chat(taught(replay(), "A").instructions(Desk, "Shout."), &[&["b"]]).await, "in its instructions;");
+}
+
+/// The command line reuses a stored result for as long as this stays the same.
+#[test]
+fn a_stand_in_describes_what_makes_its_results() {
+    let file = NamedTempFile::new().unwrap();
+    let recorder = |seed| Recorder::create(file.path(), Invented::new(seed)).unwrap().describe();
+    let replay = |seed| Replay::open(file.path()).unwrap().or_record(Invented::new(seed)).describe();
+    assert_eq!(recorder(1), Invented::new(1).describe());
+    assert_eq!(replay(1), Invented::new(1).describe());
+    assert_ne!(recorder(1), recorder(2));
+    assert_ne!(Replay::open(file.path()).unwrap().describe(), replay(1));
 }
