@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use foldhash::HashSet;
 use futures_util::StreamExt;
+use futures_util::future::BoxFuture;
 use futures_util::stream::FuturesUnordered;
 use serde_json::Value as Json;
 use tokio::time::Instant;
@@ -73,7 +74,12 @@ impl<'a> Job<'a> {
         }
     }
 
-    pub(super) async fn run(mut self) -> Result<Report> {
+    /// Boxed, so that it is compiled once, and not for each type of evaluation.
+    pub(super) fn run(self) -> BoxFuture<'a, Result<Report>> {
+        Box::pin(self.check_and_run())
+    }
+
+    async fn check_and_run(mut self) -> Result<Report> {
         self.check_settings().and_then(|()| self.check_cases()).map_err(Error::InvalidArgument)?;
         let expectation = Expectation::find(&self.subject, &self.cases, self.expected_type).map(Arc::new);
         if self.scorers.is_empty() || self.scores_each_field {

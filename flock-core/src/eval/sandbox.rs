@@ -78,7 +78,7 @@ impl Sandbox {
 
     pub(super) async fn invoke(&self, agent: &Arc<RegisteredAgent>, inputs: Vec<Value>) -> Result<Outcome> {
         let cascade = CorrelationId::generate(self.board.runtime().clock.now());
-        let invoke = self.board.invoke_registered::<()>(agent.clone(), inputs).in_cascade(cascade.clone());
+        let invoke = self.board.invocation(agent.clone(), inputs).in_cascade(cascade.clone());
         let ending = match tokio::time::timeout(self.timeout, invoke.run_for(None)).await {
             Ok(Ok(outputs)) => return self.conclude(&cascade, Ending::Done { undone: None }, &outputs),
             Ok(Err(Error::Invoke(failure))) => Ending::Failed(vec![failure]),

@@ -59,29 +59,24 @@ impl<W> Flock<W> {
         let registered = self.runtime().resolve_to_invoke(Agent::new(agent));
         let mut inputs = Vec::new();
         input.put(&mut inputs);
-        self.invoke_registered(registered, inputs)
+        Invoke { invocation: self.invocation(registered, inputs), output: PhantomData }
     }
 
-    pub(crate) fn invoke_registered<Output>(
-        &self,
-        agent: Arc<RegisteredAgent>,
-        inputs: Vec<Value>,
-    ) -> Invoke<'_, Output> {
-        Invoke {
-            runtime: self.runtime(),
-            caller: self.caller(),
-            agent,
-            inputs,
-            cascade: None,
-            publish_outputs: false,
-            output: PhantomData,
-        }
+    pub(crate) fn invocation(&self, agent: Arc<RegisteredAgent>, inputs: Vec<Value>) -> Invocation<'_> {
+        let (runtime, caller) = (self.runtime(), self.caller());
+        Invocation { runtime, caller, agent, inputs, cascade: None, publish_outputs: false }
     }
 }
 
 /// A run that happens when it is awaited.
 #[must_use = "the agent does not run until this is awaited"]
 pub struct Invoke<'a, Output> {
+    invocation: Invocation<'a>,
+    output: PhantomData<fn() -> Output>,
+}
+
+/// An [`Invoke`] without its output's type, so that its code is compiled once.
+pub(crate) struct Invocation<'a> {
     runtime: &'a Arc<Runtime>,
     caller: Caller,
     agent: Arc<RegisteredAgent>,
@@ -89,18 +84,23 @@ pub struct Invoke<'a, Output> {
     /// The id of its cascade, which is otherwise generated.
     cascade: Option<CorrelationId>,
     publish_outputs: bool,
-    output: PhantomData<fn() -> Output>,
 }
 
 impl<Output> std::fmt::Debug for Invoke<'_, Output> {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.debug_struct("Invoke").field("agent", self.agent.name()).finish_non_exhaustive()
+        f.debug_struct("Invoke").field("agent", self.invocation.agent.name()).finish_non_exhaustive()
     }
 }
 
 impl<Output> Invoke<'_, Output> {
     /// Also publishes the outputs, in a new cascade, where they trigger other agents. The inputs are never published.
     pub fn publish_outputs(self, publish_outputs: bool) -> Self {
+        Self { invocation: self.invocation.publish_outputs(publish_outputs), ..self }
+    }
+}
+
+impl<'a> Invocation<'a> {
+    pub(crate) fn publish_outputs(self, publish_outputs: bool) -> Self {
         Self { publish_outputs, ..self }
     }
 
@@ -108,13 +108,13 @@ impl<Output> Invoke<'_, Output> {
         Self { cascade: Some(cascade), ..self }
     }
 
-    pub(super) async fn run(self) -> Result<Vec<Value>> {
-        Ok(self.run_for(None).await?.iter().map(AnyArtifact::to_value).collect())
+    pub(super) fn run(self) -> BoxFuture<'a, Result<Vec<Value>>> {
+        Box::pin(async { Ok(self.run_for(None).await?.iter().map(AnyArtifact::to_value).collect()) })
     }
 
     /// Runs the agent for `reader`. The outputs have the visibility that they have on the blackboard, or would have.
     pub(crate) async fn run_for(self, reader: Option<&ReaderIdentity>) -> Result<Vec<AnyArtifact>> {
-        let Self { runtime, caller, agent, inputs, cascade, publish_outputs, .. } = self;
+        let Self { runtime, caller, agent, inputs, cascade, publish_outputs } = self;
         check_can_run(runtime, &agent, publish_outputs)?;
         let tenant = reader.and_then(|reader| reader.tenant.as_deref());
         let start = start_in_new_cascade(runtime, &agent, inputs, cascade, tenant)?;
@@ -206,10 +206,10 @@ impl<'a, Output: Values + 'a> IntoFuture for Invoke<'a, Output> {
     type IntoFuture = BoxFuture<'a, Self::Output>;
 
     fn into_future(self) -> Self::IntoFuture {
+        let agent = self.invocation.agent.name().clone();
+        let outputs = self.invocation.run();
         Box::pin(async move {
-            let agent = self.agent.name().clone();
-            let outputs = self.run().await?;
-            Output::take(&mut outputs.into())
+            Output::take(&mut outputs.await?.into())
                 .ok_or_else(|| Error::Other(format!("{agent} declined, or its `where` dropped an output").into()))
         })
     }

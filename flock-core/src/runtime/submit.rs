@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use futures_util::FutureExt;
 use tokio::sync::oneshot;
 
 use super::{Caller, Locked, Runtime};
@@ -24,7 +25,7 @@ impl PendingReceipt {
             Self::Queued(answer) => answer.await.unwrap_or_else(|_| Err(runtime.closed_error())),
             Self::Ambiguous(refused) => {
                 let (publish, ambiguity) = *refused;
-                Box::pin(refuse_ambiguous(runtime, publish, ambiguity)).await
+                refuse_ambiguous(runtime, publish, ambiguity).boxed().await
             }
         }
     }
@@ -50,7 +51,7 @@ impl Runtime {
     /// Commits a change from outside, once the queue has room. It is borrowed so that the future stays small.
     pub(crate) async fn submit(self: &Arc<Self>, caller: Caller, change: &mut Change) -> Result<Receipt> {
         if self.matcher.has_second_step {
-            Box::pin(self.matcher.finish_matching(vec![&mut *change])).await;
+            self.matcher.finish_matching(vec![&mut *change]).boxed().await;
         }
         let pending = self.with_room(caller, |locked| locked.submit(change.take())).await?;
         pending.wait(self).await

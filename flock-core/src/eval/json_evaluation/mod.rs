@@ -151,7 +151,7 @@ impl<'a> IntoFuture for JsonEvaluation<'a> {
     type IntoFuture = BoxFuture<'a, Self::Output>;
 
     fn into_future(self) -> Self::IntoFuture {
-        Box::pin(self.0.run())
+        self.0.run()
     }
 }
 

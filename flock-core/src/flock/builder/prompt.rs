@@ -53,8 +53,8 @@ impl<W> FlockBuilder<W> {
         if !problems.is_empty() {
             return Err(Error::Build(problems));
         }
-        let invoke = flock.invoke_registered::<()>(agent.clone(), inputs);
-        match select(pin!(previews.recv()), pin!(invoke.run())).await {
+        let invoke = flock.invocation(agent.clone(), inputs);
+        match select(pin!(previews.recv()), invoke.run()).await {
             Either::Left((Some(preview), _)) => Ok(preview?),
             Either::Right((Err(error), _)) => Err(error),
             _ => Err(Error::Unsupported(format!("`{name}` did not ask its engine for anything"))),

@@ -278,7 +278,7 @@ impl<'a, T: FlockType> IntoFuture for Publish<'a, T> {
 
     fn into_future(self) -> Self::IntoFuture {
         let Self { runtime, caller, value, id, options } = self;
-        let make_artifact = move |header| {
+        let make_artifact = move |runtime: &Runtime, header| {
             runtime.services.validate(T::INFO, &value)?;
             Ok(AnyArtifact::new(header, value))
         };

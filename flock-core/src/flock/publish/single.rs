@@ -23,7 +23,7 @@ pub(crate) fn publish_value(
     options: PublishOptions,
 ) -> BoxFuture<'_, Result<AnyArtifact>> {
     let info = value.info;
-    let make_artifact = move |header| {
+    let make_artifact = move |runtime: &Runtime, header| {
         runtime.services.validate(info, &*value.payload)?;
         Ok(value.into_artifact(header))
     };
@@ -34,19 +34,19 @@ pub(crate) fn publish_value(
 ///
 /// `make_artifact` validates the value and gives it its header. `into_output` converts the stored artifact to what the
 /// caller gets. This is no `async fn`, so that the boxed future holds only what the commit needs.
-pub(super) fn publish_one<'a, Output: Send + 'a>(
+pub(super) fn publish_one<'a, Output: Send + 'static>(
     runtime: &'a Arc<Runtime>,
     caller: Caller,
     info: &'static TypeInfo,
     id: Option<ArtifactId>,
-    mut options: PublishOptions,
-    make_artifact: impl FnOnce(Header) -> Result<AnyArtifact> + Send + 'a,
+    options: PublishOptions,
+    make_artifact: impl FnOnce(&Runtime, Header) -> Result<AnyArtifact> + Send + 'static,
     into_output: fn(AnyArtifact) -> Result<Output>,
 ) -> BoxFuture<'a, Result<Output>> {
     if options.reply_to.is_some() {
         return Box::pin(async move {
             // This clears `reply_to`, so the second call goes past this branch.
-            options.resolve_reply(runtime).await?;
+            let options = with_reply_resolved(runtime, options).await?;
             publish_one(runtime, caller, info, id, options, make_artifact, into_output).await
         });
     }
@@ -55,23 +55,18 @@ pub(super) fn publish_one<'a, Output: Send + 'a>(
     let prepared = span.in_scope(|| {
         let template = ArtifactTemplate::new(runtime, info, options)?;
         check_artifact_id(id.as_ref())?;
-        let artifact = make_artifact(template.header(info, id.clone()))?;
+        let artifact = make_artifact(runtime, template.header(info, id.clone()))?;
         Ok((artifact, template))
     });
-    let (artifact, mut template) = match prepared {
+    let (artifact, template) = match prepared {
         Ok(prepared) => prepared,
         Err(error) => return Box::pin(std::future::ready(Err(error))),
     };
 
     let chose_id = id.is_some();
     if template.needs_id_lookup(chose_id) {
-        let publish = async move {
-            tokio::task::coop::consume_budget().await;
-            let artifact = template.publish_as_tenant(caller, artifact.to_value(), id).await?;
-            record_ids(&Span::current(), &artifact);
-            into_output(artifact)
-        };
-        return Box::pin(publish.instrument(span));
+        let publish = publish_as_tenant(template, caller, artifact.to_value(), id, span);
+        return Box::pin(async move { into_output(publish.await?) });
     }
 
     record_ids(&span, &artifact);
@@ -84,6 +79,31 @@ pub(super) fn publish_one<'a, Output: Send + 'a>(
         }
         let receipt = runtime.submit(caller, &mut change).await;
         into_output(finish_publish(runtime, artifact, receipt)?)
+    };
+    Box::pin(publish.instrument(span))
+}
+
+// The rarer paths are not generic, and are boxed. So they are compiled once, and not for each type that is published.
+
+fn with_reply_resolved(runtime: &Runtime, mut options: PublishOptions) -> BoxFuture<'_, Result<PublishOptions>> {
+    Box::pin(async move {
+        options.resolve_reply(runtime).await?;
+        Ok(options)
+    })
+}
+
+fn publish_as_tenant(
+    mut template: ArtifactTemplate<'_>,
+    caller: Caller,
+    value: Value,
+    id: Option<ArtifactId>,
+    span: Span,
+) -> BoxFuture<'_, Result<AnyArtifact>> {
+    let publish = async move {
+        tokio::task::coop::consume_budget().await;
+        let artifact = template.publish_as_tenant(caller, value, id).await?;
+        record_ids(&Span::current(), &artifact);
+        Ok(artifact)
     };
     Box::pin(publish.instrument(span))
 }

@@ -185,7 +185,7 @@ impl Access {
             None if gates.is_empty() && inputs.is_empty() => {}
             None => return Err(Error::InvalidArgument(format!("`{name}` takes {}", describe_inputs(gates)))),
         }
-        let invoke = self.flock.invoke_registered::<()>(agent.clone(), inputs).publish_outputs(publish_outputs);
+        let invoke = self.flock.invocation(agent.clone(), inputs).publish_outputs(publish_outputs);
         let mut outputs = invoke.run_for(self.reader.as_ref()).await?;
         outputs.retain(|output| self.sees(output.visibility()));
         Ok(outputs)
