@@ -95,8 +95,8 @@ impl Scheduler {
         self.ready.len() + self.follow_ups.len()
     }
 
-    /// How many of those take their turn, and overtake none.
-    pub(super) fn in_line(&self) -> usize {
+    /// How many of those are in the ready queue, where they overtake none.
+    pub(super) fn ready_runs(&self) -> usize {
         self.ready.len()
     }
 

@@ -151,7 +151,7 @@ impl Locked<'_> {
         if self.is_paused() {
             return None;
         }
-        while self.state.local.scheduler.in_line() == 0 && self.advance_burst() {}
+        while self.state.local.scheduler.ready_runs() == 0 && self.advance_burst() {}
         let run = self.state.local.scheduler.start_next()?;
         self.state.events.emit_run_started(&run);
         Some(run)
@@ -177,7 +177,7 @@ impl Locked<'_> {
     }
 
     fn end_run(&mut self, run: &Run, outcome: &mut RunOutcome) {
-        let in_line = self.state.local.scheduler.in_line();
+        let ready_before = self.state.local.scheduler.ready_runs();
         self.state.local.scheduler.end_execution(run.agent_id);
         match outcome {
             RunOutcome::Finished(change) if !run.is_aborted() => _ = self.submit_in_place(change),
@@ -189,8 +189,8 @@ impl Locked<'_> {
                 self.runtime.idle_notify.notify_waiters();
             }
         }
-        // The burst has its turn only when the line is empty, so it would starve behind runs that keep joining that.
-        if self.state.local.scheduler.in_line() > in_line {
+        // The burst has its turn only when the ready queue is empty, so it would starve behind runs that keep joining that.
+        if self.state.local.scheduler.ready_runs() > ready_before {
             self.end_burst();
         }
     }
