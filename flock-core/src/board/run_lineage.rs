@@ -106,7 +106,7 @@ impl Lineage {
         let inputs = paired.iter().chain(collected).map(|lineage| &lineage.extras);
         let after_error = inputs.clone().any(|input| input.after_error);
         let handle_loop = HandleLoop::furthest(inputs.filter_map(|input| input.handle_loop.as_ref()));
-        merged.extras = Extras { after_error, handle_loop, ..Extras::clone(&merged.extras) }.into();
+        merged.extras = Extras { after_error, handle_loop, ..merged.extras.into_inner() }.into();
         Arc::new(merged)
     }
 }

@@ -19,6 +19,7 @@ impl<T: ArtifactRef> Board<T> {
     /// Does the work that was put off until the end of the step. Each kind may queue more of the others.
     #[inline]
     pub(super) fn finish_step(&mut self) {
+        // Most steps queue nothing. This must name each queue that `do_queued_work` empties.
         let has_nothing_queued = self.to_stop.is_empty()
             && self.calls.to_abandon.is_empty()
             && self.to_resolve.is_empty()

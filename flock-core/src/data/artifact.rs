@@ -46,7 +46,7 @@ impl Origin {
 }
 
 /// The header fields that most artifacts leave at their defaults. They are kept apart so that a header stays small.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Metadata {
     pub(crate) visibility: Visibility,
     pub(crate) tags: Vec<String>,
@@ -88,6 +88,12 @@ impl Usual for Metadata {
         copy_of: None,
         span_context: None,
     };
+}
+
+impl Default for Metadata {
+    fn default() -> Self {
+        Self::USUAL.clone()
+    }
 }
 
 impl Metadata {

@@ -1,7 +1,8 @@
 //! A stream of what happens in a flock.
 //!
-//! `channel` carries all events to the readers of the whole flock, in the form of `queued`. `followers` gives each to those who follow its
-//! ancestors, `trail` keeps what a call needs of those, and `text` makes the events of a streamed reply.
+//! `channel` carries all events to the readers of the whole flock, in the form of `queued`. `followers` gives each to
+//! those who follow its ancestors, `trail` keeps what a call needs of those, and `text` makes the events of a streamed
+//! reply.
 
 mod channel;
 pub(crate) mod followers;
@@ -205,9 +206,6 @@ impl Broadcaster {
     /// Calls `tell` on each observer, and forgets those that were dropped.
     #[inline]
     pub(crate) fn tell_observers(&mut self, tell: impl Fn(&dyn Observer)) {
-        if self.observers.is_empty() {
-            return;
-        }
         self.observers.retain(|observer| {
             let Some(observer) = observer.upgrade() else { return false };
             tell(&*observer);

@@ -69,9 +69,7 @@ impl Outputs {
     /// Checks the number and the values of each type, and then drops the outputs that a `where` refuses.
     fn check_and_filter(mut self, ctx: &Ctx) -> Result<Self, Fault> {
         let agent = ctx.acting();
-        if self.list.len() > 1 {
-            self.list.sort_by_key(|output| output.position);
-        }
+        self.list.sort_by_key(|output| output.position);
         let mut unchecked = &mut self.list[..];
         for (position, spec) in agent.declared.outputs.iter().enumerate() {
             let count = unchecked.partition_point(|output| output.position == position);
@@ -177,7 +175,7 @@ fn check_count(ctx: &Ctx, spec: &OutputSpec, count: usize) -> Result<(), Fault> 
 fn validate(value: &mut Value, agent: &RegisteredAgent) -> Result<(), Fault> {
     // A body passes on what an inner agent has concluded, by its own threshold.
     let invalid = |error: ValidationError| Fault::of_error(FailureKind::InvalidOutput, error.into());
-    if value.info.question.is_some() && !agent.behavior.has_workflow_body() {
+    if !agent.behavior.has_workflow_body() {
         value.conclude_decision(agent.declared.threshold.unwrap_or_default()).map_err(invalid)?;
     }
     value.validate().map_err(invalid)

@@ -2,10 +2,11 @@
 //!
 //! A committed change moves the board in `apply`. The runs that this starts wait in the `scheduler` for a `worker`,
 //! whose results are changes again. A `burst` of publishes waits before the board.
-//! With a durable store, `pending` keeps unfinished work on record, and after a
-//! restart `resume` takes it up. The `quarantine` keeps the runs apart that may have caused a crash. A run that
-//! waits for a person is `suspended`, and its questions are in the `inbox`, as are `unsure` decisions. So is a
-//! run that `calls` an inner workflow. `under_way` lists the runs at any of these places.
+//!
+//! With a durable store, `pending` keeps unfinished work on record, and after a restart `resume` takes it up. The
+//! `quarantine` keeps the runs apart that may have caused a crash. A run is `suspended` while it waits for a person or
+//! `calls` an inner workflow. Its questions are in the `inbox`, as are `unsure` decisions. `under_way` lists the runs at
+//! any of these places.
 
 mod apply;
 mod burst;
