@@ -27,6 +27,18 @@ pub(crate) const fn bytes_eq(left: &[u8], right: &[u8]) -> bool {
     }
 }
 
+/// `left < right`.
+pub(crate) const fn str_lt(left: &str, right: &str) -> bool {
+    let mut rest = (left.as_bytes(), right.as_bytes());
+    loop {
+        match rest {
+            ([a, left @ ..], [b, right @ ..]) if *a == *b => rest = (left, right),
+            ([a, ..], [b, ..]) => return *a < *b,
+            (_, right) => return !right.is_empty(),
+        }
+    }
+}
+
 /// `names.contains(&wanted)`.
 pub(crate) const fn contains(names: &[&str], wanted: &str) -> bool {
     each!(name in names => {

@@ -2,6 +2,7 @@
 //! complete before it is.
 
 use super::report::{ProblemReport, ProblemSite};
+use crate::base::const_text::{str_eq, str_lt};
 use crate::spec::{AgentSpec, MAX_NESTING, WorkflowSpec};
 
 /// One step from a workflow into another.
@@ -17,7 +18,7 @@ struct Step<'a> {
 }
 
 /// Whether the nesting below `workflow` ends. If it does not, only one workflow of the circle reports that: each of
-/// them finds the same circle first, and the one with the lowest id speaks for all.
+/// them finds the same circle first, and the one whose name sorts first speaks for all.
 pub(super) const fn check(workflow: &WorkflowSpec, report: &mut ProblemReport<'_>) -> bool {
     ends(workflow, None, report)
 }
@@ -46,17 +47,17 @@ const fn ends(workflow: &WorkflowSpec, previous: Option<&Step<'_>>, report: &mut
 const fn may_enter(workflow: &WorkflowSpec, last: &Step<'_>, report: &mut ProblemReport<'_>) -> bool {
     let id = workflow.members.id;
     let mut step = last;
-    let mut is_lowest = true;
+    let mut sorts_first = true;
     while let Some(previous) = step.previous {
         if step.workflow.members.id == id {
             return false;
         }
-        is_lowest &= id < step.workflow.members.id;
+        sorts_first &= sorts_before(workflow, step.workflow);
         step = previous;
     }
     let site = ProblemSite::Agent(step.position);
     if step.workflow.members.id == id {
-        if is_lowest {
+        if sorts_first {
             report.add(site, "the workflow `{0}` contains itself: ", &[workflow.name]);
             append_path(last, report);
             let rest = "`{0}`; each use of a workflow is a copy of its agents, so this would never end; remove one of \
@@ -75,6 +76,11 @@ const fn may_enter(workflow: &WorkflowSpec, last: &Step<'_>, report: &mut Proble
         return false;
     }
     true
+}
+
+/// The id only breaks a tie. It follows from a file's path, and an error should not move with the user's folder.
+const fn sorts_before(one: &WorkflowSpec, other: &WorkflowSpec) -> bool {
+    if str_eq(one.name, other.name) { one.members.id < other.members.id } else { str_lt(one.name, other.name) }
 }
 
 /// Writes "`A` -> agent `a` -> `B` -> agent `b` -> ".
