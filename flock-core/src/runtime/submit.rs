@@ -51,6 +51,7 @@ impl Runtime {
     /// Commits a change from outside, once the queue has room. It is borrowed so that the future stays small.
     pub(crate) async fn submit(self: &Arc<Self>, caller: Caller, change: &mut Change) -> Result<Receipt> {
         if self.matcher.has_second_step {
+            // Boxed as a `dyn`, so that it is not compiled again for each type that is published.
             self.matcher.finish_matching(vec![&mut *change]).boxed().await;
         }
         let pending = self.with_room(caller, |locked| locked.submit(change.take())).await?;

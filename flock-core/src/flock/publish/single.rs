@@ -34,6 +34,8 @@ pub(crate) fn publish_value(
 ///
 /// `make_artifact` validates the value and gives it its header. `into_output` converts the stored artifact to what the
 /// caller gets. This is no `async fn`, so that the boxed future holds only what the commit needs.
+///
+/// The bounds are `'static` because rustc is much slower to prove a future `Send` under a bound like `Output: 'a`.
 pub(super) fn publish_one<'a, Output: Send + 'static>(
     runtime: &'a Arc<Runtime>,
     caller: Caller,

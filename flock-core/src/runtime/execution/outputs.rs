@@ -173,8 +173,8 @@ fn check_count(ctx: &Ctx, spec: &OutputSpec, count: usize) -> Result<(), Fault> 
 
 /// Draws the conclusion of a decision from its probabilities, and checks the rules of the value's type.
 fn validate(value: &mut Value, agent: &RegisteredAgent) -> Result<(), Fault> {
-    // A body passes on what an inner agent has concluded, by its own threshold.
     let invalid = |error: ValidationError| Fault::of_error(FailureKind::InvalidOutput, error.into());
+    // A body passes on what an inner agent has concluded, by its own threshold.
     if !agent.behavior.has_workflow_body() {
         value.conclude_decision(agent.declared.threshold.unwrap_or_default()).map_err(invalid)?;
     }

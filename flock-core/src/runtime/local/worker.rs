@@ -23,8 +23,8 @@ use crate::store::ChangeKind;
 /// A worker ends after this many locked steps or this long, so that the program's other tasks get to run.
 const MAX_STEPS: usize = 16;
 const MAX_TIME: Duration = Duration::from_millis(2);
-/// Fewer while a reader of events is behind. tokio may let 61 tasks pass before one that another thread has woken.
-const MAX_STEPS_BEFORE_READER: usize = 6;
+/// Fewer while a reader of events is behind, since tokio may run 61 workers before it gets to the reader's task.
+const MAX_STEPS_WHILE_READER_LAGS: usize = 6;
 const MAX_LOCAL_RUNS: usize = 64;
 
 #[derive(Default)]
@@ -92,7 +92,8 @@ async fn work(runtime: Arc<Runtime>) {
                 locked.empty_local_queue(queue);
             }
             locked.end_run(&ctx.run, &mut outcome);
-            let max_steps = if locked.state.events.has_reader_behind() { MAX_STEPS_BEFORE_READER } else { MAX_STEPS };
+            let max_steps =
+                if locked.state.events.has_reader_behind() { MAX_STEPS_WHILE_READER_LAGS } else { MAX_STEPS };
             if step >= max_steps || now >= deadline {
                 return None;
             }
@@ -189,7 +190,7 @@ impl Locked<'_> {
                 self.runtime.idle_notify.notify_waiters();
             }
         }
-        // The burst has its turn only when the ready queue is empty, so it would starve behind runs that keep joining that.
+        // The burst advances only when the ready queue is empty, so runs that keep refilling the queue would starve it.
         if self.state.local.scheduler.ready_runs() > ready_before {
             self.end_burst();
         }
